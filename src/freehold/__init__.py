@@ -1,0 +1,1 @@
+"""Models propose, policy decides, one gateway executes, a ledger records."""

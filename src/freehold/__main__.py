@@ -1,0 +1,3 @@
+from freehold.cli.main import main
+
+main()

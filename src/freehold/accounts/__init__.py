@@ -1,0 +1,1 @@
+"""People, their groups and their credentials."""

@@ -1,0 +1,83 @@
+"""Builds everything once, from the settings."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from freehold.accounts.passwords import Passwords
+from freehold.agents import Agent, load_agents
+from freehold.errors import FreeholdError
+from freehold.ledger.chain import Ledger
+from freehold.models.catalogue import Catalogue
+from freehold.policy.cedar import CedarPolicy
+from freehold.runs.chats import Chats
+from freehold.runs.dispatch import Dispatch
+from freehold.runs.journal import Journal
+from freehold.runs.live import Live
+from freehold.runs.stopping import Stopping
+from freehold.runs.worker import Worker
+from freehold.settings import Settings
+from freehold.store.database import Database
+from freehold.store.migrate import open_database
+from freehold.tools.builtin import BUILT_IN
+from freehold.tools.gateway import Gateway
+from freehold.workspace.commands import Commands
+from freehold.workspace.files import Workspaces
+from freehold.workspace.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class App:
+    settings: Settings
+    database: Database
+    passwords: Passwords
+    agents: Mapping[str, Agent]
+    catalogue: Catalogue
+    sandbox: Sandbox
+    live: Live
+    journal: Journal
+    chats: Chats
+    stopping: Stopping
+
+
+@asynccontextmanager
+async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
+    """Freehold with its worker at work. Only one process may do this for a home."""
+    agents = load_agents(home, BUILT_IN)
+    gateway = Gateway(BUILT_IN, CedarPolicy(home), settings.runs.approval_hours)
+    async with AsyncExitStack() as stack:
+        catalogue = Catalogue(home, settings)
+        stack.push_async_callback(catalogue.close)
+        if both := agents.keys() & catalogue.models.keys():
+            raise FreeholdError(
+                f"{both.pop()} names both an agent and a model. Rename one of them."
+            )
+
+        database = stack.enter_context(open_database(home, settings.database_url(home)))
+        with database.writing() as tx:
+            ledger = Ledger.open(tx, home)
+
+        sandbox, workspaces = Sandbox(home, settings.sandbox), Workspaces(home)
+        await sandbox.probe()
+        commands = Commands(sandbox)
+        stack.push_async_callback(commands.close)
+
+        live, dispatch = Live(), Dispatch(database, settings.runs.concurrency)
+        journal = Journal(ledger, live, dispatch.enqueue)
+        worker = Worker(database, journal, catalogue, agents, gateway, workspaces, commands)
+        stack.push_async_callback(dispatch.stop)
+        await dispatch.start(worker.advance)
+
+        yield App(
+            settings=settings,
+            database=database,
+            passwords=Passwords(database),
+            agents=agents,
+            catalogue=catalogue,
+            sandbox=sandbox,
+            live=live,
+            journal=journal,
+            chats=Chats(journal, catalogue, agents),
+            stopping=Stopping(database, journal, dispatch, commands, workspaces),
+        )

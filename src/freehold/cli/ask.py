@@ -1,0 +1,134 @@
+"""`freehold ask`: one run, shown as it happens."""
+
+import asyncio
+import sys
+from collections import Counter
+from contextlib import aclosing, suppress
+from urllib.parse import quote
+
+from freehold.cli.client import Client, connect
+from freehold.cli.installation import Installation
+from freehold.cli.prompts import describe_call, prompt_for
+from freehold.cli.terminal import inert, tell
+from freehold.errors import Conflict, FreeholdError
+from freehold.ledger.events import Json
+
+EXIT_WAITING = 3
+EXIT_STOPPED = 130
+
+_RESULT_LINES = 6
+
+
+def ask(text: str, user: str | None, chat_id: str | None, new_chat: Json) -> int:
+    try:
+        return asyncio.run(_ask(Installation(), text, user, chat_id, new_chat))
+    except KeyboardInterrupt:
+        return EXIT_STOPPED
+
+
+async def _ask(
+    installation: Installation, text: str, user: str | None, chat_id: str | None, new_chat: Json
+) -> int:
+    async with connect(installation, user) as client:
+        chat_id = chat_id or (await client.call("POST", "/api/chats", new_chat))["id"]
+        if not client.hosted:
+            for notice in (await client.call("GET", "/api/status"))["notices"]:
+                tell(notice)
+        path = f"/api/chats/{quote(chat_id, safe='')}/messages"
+        run_id = (await client.call("POST", path, {"text": text}))["run_id"]
+        tell(f"Run {run_id} in chat {chat_id}")
+        try:
+            ending = await _watch(client, run_id)
+        except asyncio.CancelledError:
+            await client.call("POST", f"/api/runs/{run_id}/cancel")
+            tell("\nStopped.")
+            raise
+        code = _report(ending, chat_id)
+        await client.finish_others()
+        return code
+
+
+async def _watch(client: Client, run_id: str) -> Json | None:
+    """Return how the run ended, or None if it waits and nobody is here to decide."""
+    screen = _Screen()
+    async with aclosing(client.events(run_id)) as events:
+        async for name, event in events:
+            screen.show(name, event)
+            if name == "ledger" and event["type"] == "run.ended":
+                return dict(event["data"])
+            if name == "ledger" and event["type"] == "run.waiting":
+                for decision in (await client.call("GET", f"/api/runs/{run_id}"))["pending"]:
+                    if (settlement := await prompt_for(decision)) is None:
+                        return None
+                    with suppress(Conflict):  # Settled elsewhere in the meantime.
+                        await client.call("POST", f"/api/decisions/{decision['id']}", settlement)
+    raise AssertionError("the events go on until the run ends")
+
+
+def _report(ending: Json | None, chat_id: str) -> int:
+    if ending is None:
+        tell(
+            "\nThere is no input to decide with, so the run is left waiting. To decide, run this "
+            f'in a terminal, as the same user: freehold ask --chat {chat_id} "go on"'
+        )
+        return EXIT_WAITING
+    if ending["state"] != "done":
+        raise FreeholdError(ending["error"] or "The run was stopped.")
+    if not sys.stdout.isatty():
+        print(ending["answer"], flush=True)
+    if ending["truncated"]:
+        tell("The answer was cut short at the model's output limit.")
+    return 0
+
+
+class _Screen:
+    """On a terminal the text streams. In a pipe, standard output gets only the final answer."""
+
+    def __init__(self) -> None:
+        self._out = (
+            sys.stdout if sys.stdout.isatty() else sys.stderr if sys.stderr.isatty() else None
+        )
+        self._shown: Counter[int] = Counter()
+        self._received: Counter[int] = Counter()
+        self._mid_line = False
+
+    def show(self, name: str, event: Json) -> None:
+        if name == "connected":
+            self._received.clear()
+        elif name == "token":
+            self._write(event["turn"], event["text"])
+        elif name == "reset" and self._shown.pop(event["turn"], 0):
+            self._end_line()
+            tell("(That reply was cut off. Asking again.)")
+        elif name == "ledger":
+            self._show_event(event["type"], event["data"])
+
+    def _write(self, turn: int, text: str) -> None:
+        new = text[max(0, self._shown[turn] - self._received[turn]) :]
+        self._received[turn] += len(text)
+        if self._out and new:
+            self._shown[turn] = self._received[turn]
+            print(
+                inert(new if self._mid_line else new.lstrip("\n")),
+                end="",
+                file=self._out,
+                flush=True,
+            )
+            self._mid_line = True
+
+    def _show_event(self, kind: str, data: Json) -> None:
+        if kind in ("model.replied", "run.ended"):
+            self._end_line()
+        elif kind == "call.judged" and data["outcome"] != "needs_approval":
+            tell(f"> {describe_call(data['tool'], data['arguments'])[:200]}")
+        elif kind == "call.finished":
+            lines = data["text"].splitlines()
+            for line in lines[:_RESULT_LINES]:
+                tell(f"  {line[:200]}")
+            if len(lines) > _RESULT_LINES:
+                tell(f"  ({len(lines) - _RESULT_LINES} more lines)")
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            print(file=self._out, flush=True)
+            self._mid_line = False

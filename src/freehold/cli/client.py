@@ -1,0 +1,128 @@
+"""The terminal's connection: to the running server, or to one started for the purpose."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+import aiohttp
+import orjson
+import sqlalchemy as sa
+
+from freehold.accounts import people, tokens
+from freehold.cli.installation import Installation
+from freehold.cli.terminal import tell
+from freehold.errors import Conflict, FreeholdError
+from freehold.runs import status
+from freehold.store.schema import new_id
+
+if TYPE_CHECKING:
+    from freehold.app import App
+
+TERMINAL_ACCOUNT = "terminal"
+
+_LOST = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
+
+
+class Client:
+    """Survives the loss of its server, by finding the next one or becoming it."""
+
+    def __init__(
+        self, installation: Installation, http: aiohttp.ClientSession, stack: AsyncExitStack
+    ) -> None:
+        self.hosted: App | None = None
+        self._installation = installation
+        self._http = http
+        self._stack = stack
+
+    async def call(self, method: str, path: str, body: object = None) -> Any:
+        headers = {"Idempotency-Key": new_id()}
+        while True:
+            try:
+                url = await self._address() + path
+                async with self._http.request(method, url, json=body, headers=headers) as response:
+                    await _check(response)
+                    return await response.json()
+            except _LOST:
+                await asyncio.sleep(0.2)
+
+    async def events(self, run_id: str) -> AsyncGenerator[tuple[str, Any]]:
+        """Yield each event's name and data. `connected` marks where the text starts again."""
+        seen = 0
+        while True:
+            try:
+                url = f"{await self._address()}/api/runs/{run_id}/events"
+                async with self._http.get(url, headers={"Last-Event-ID": str(seen)}) as response:
+                    await _check(response)
+                    yield "connected", None
+                    async for name, data in _parse_events(response):
+                        seen = data["seq"] if name == "ledger" else seen
+                        yield name, data
+            except _LOST:
+                pass
+            await asyncio.sleep(0.2)
+
+    async def _address(self) -> str:
+        while True:
+            if not self.hosted and self._installation.try_to_host():
+                await self._host()
+            if host := self._installation.host():
+                return host.address
+            await asyncio.sleep(0.1)
+
+    async def _host(self) -> None:
+        from freehold.cli.hosting import hosting
+        from freehold.server.listen import bind
+
+        listener = self._stack.enter_context(bind("127.0.0.1", 0))
+        host = hosting(self._installation, listener, temporary=True)
+        self.hosted = await self._stack.enter_async_context(host)
+
+    async def finish_others(self) -> None:
+        """Leaving now would interrupt the runs that this process took on for others."""
+        if self.hosted is None:
+            return
+        if await self.hosted.database.read(status.any_at_work):
+            tell("Finishing other runs of this home first. Ctrl+C leaves them for the next start.")
+            while await self.hosted.database.read(status.any_at_work):  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
+
+
+@asynccontextmanager
+async def connect(installation: Installation, user: str | None) -> AsyncIterator[Client]:
+    """Whoever can open the home can read all of it, so they may act as any account."""
+    async with AsyncExitStack() as stack:
+        database = stack.enter_context(installation.database())
+        token = await database.write(_sign_in, user)
+        stack.push_async_callback(database.write, tokens.revoke, token)
+        http = aiohttp.ClientSession(
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=aiohttp.ClientTimeout(total=None),
+            # One event is one line, and can hold a whole reply.
+            read_bufsize=64 << 20,
+        )
+        yield Client(installation, await stack.enter_async_context(http), stack)
+
+
+def _sign_in(tx: sa.Connection, user: str | None) -> str:
+    if user is None:
+        account = people.find(tx, TERMINAL_ACCOUNT) or people.add(tx, TERMINAL_ACCOUNT)
+    else:
+        account = people.named(tx, user)
+    return tokens.issue(tx, "terminal", account.id)
+
+
+async def _check(response: aiohttp.ClientResponse) -> None:
+    if not response.ok:
+        kind = Conflict if response.status == 409 else FreeholdError
+        raise kind((await response.json())["error"]["message"])
+
+
+async def _parse_events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, Any]]:
+    name = ""
+    async for line in response.content:
+        field, _, value = line.partition(b": ")
+        if field == b"event":
+            name = value.decode().strip()
+        elif field == b"data":
+            yield name, orjson.loads(value)

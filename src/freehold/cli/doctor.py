@@ -1,0 +1,109 @@
+"""`freehold doctor`: try each configured path, and say how to mend what fails."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from freehold.agents import load_agents
+from freehold.cli.installation import Installation
+from freehold.cli.terminal import inert
+from freehold.errors import FreeholdError
+from freehold.ledger.chain import Ledger
+from freehold.models.catalogue import Catalogue, Model
+from freehold.models.engine import Engine
+from freehold.policy.cedar import CedarPolicy
+from freehold.tools.builtin import BUILT_IN
+from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import Sandbox
+
+_LOW_DISK = 200 << 20
+_MODEL_SECONDS = 120
+
+
+def doctor() -> bool:
+    return asyncio.run(_Doctor().examine())
+
+
+class _Doctor:
+    def __init__(self) -> None:
+        self._healthy = True
+
+    async def examine(self) -> bool:
+        await self._try("settings", self._settings)
+        if self._healthy:
+            await self._try("disk", self._disk)
+            await self._try("database", self._database)
+            await self._try("policy", self._policy)
+            await self._try("agents", self._agents)
+            await self._try("sandbox", self._sandbox)
+            await self._try("models", self._models)
+        return self._healthy
+
+    async def _try(self, name: str, check: Callable[[], Awaitable[str | None]]) -> None:
+        try:
+            if finding := await check():
+                print(inert(f"ok    {name}: {finding}"), flush=True)
+        except (FreeholdError, OSError) as error:
+            self._healthy = False
+            print(inert(f"FAIL  {name}: {error}"), flush=True)
+
+    async def _settings(self) -> str:
+        self._installation = Installation()
+        self._home = self._installation.home
+        return f"the home is {self._home}"
+
+    async def _disk(self) -> str:
+        free = shutil.disk_usage(self._home).free
+        if free < _LOW_DISK:
+            raise FreeholdError(f"The home's disk has only {free >> 20} MiB left. Free some space.")
+        return f"{free / (1 << 30):.1f} GiB free"
+
+    async def _database(self) -> str:
+        with self._installation.database() as database, database.writing() as tx:
+            Ledger.open(tx, self._home)
+            return f"{tx.dialect.name}, with the current schema and the ledger's key"
+
+    async def _policy(self) -> str:
+        return f"valid, with the digest {CedarPolicy(self._home).digest[:12]}"
+
+    async def _agents(self) -> str:
+        return ", ".join(load_agents(self._home, BUILT_IN))
+
+    async def _sandbox(self) -> str:
+        sandbox = Sandbox(self._home, self._installation.settings.sandbox)
+        await sandbox.probe()
+        with tempfile.TemporaryDirectory(dir=self._home) as folder:
+            workspace = Workspace(Path(folder))
+            process = await sandbox.start(workspace, "echo works > proof", network=False)
+            await process.communicate()
+            with workspace.reading("proof") as proof:
+                return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"
+
+    async def _models(self) -> None:
+        catalogue = Catalogue(self._home, self._installation.settings)
+        try:
+            for model in catalogue.models.values():
+                await self._try(f"model {model.name}", partial(self._model, model))
+        finally:
+            await catalogue.close()
+
+    async def _model(self, model: Model) -> str:
+        engine = model.source if isinstance(model.source, Engine) else None
+        if engine and not engine.profile.path(self._home).exists():
+            return "not tried, as it is not downloaded yet. The first start downloads it."
+        try:
+            async with asyncio.timeout(_MODEL_SECONDS):
+                endpoint = await model.source.connect()
+                hello = [{"role": "user", "content": "Say hello."}]
+                await endpoint.reply(endpoint.request(hello, [], {"max_tokens": 8}), self)
+        except TimeoutError:
+            raise FreeholdError(
+                f"No reply in {_MODEL_SECONDS} s. Is its server overloaded?"
+            ) from None
+        return f"{endpoint.settings.model or model.name} replied. {(engine and engine.choice.notice) or ''}"
+
+    def add(self, text: str, reasoning: str) -> None:
+        """What the model says does not matter."""

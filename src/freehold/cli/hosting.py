@@ -1,0 +1,41 @@
+"""Run Freehold in this process."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from freehold.app import App, running
+from freehold.cli.installation import Host, Installation
+from freehold.cli.terminal import download_bar, start_logging, tell
+from freehold.models.engine import Engine
+from freehold.server.listen import address_of, serving
+
+
+@asynccontextmanager
+async def hosting(
+    installation: Installation, listener: socket.socket, *, temporary: bool
+) -> AsyncIterator[App]:
+    """The caller has won `try_to_host`."""
+    start_logging(installation.home)
+    async with running(installation.home, installation.settings) as app, serving(app, listener):
+        installation.announce(Host(address=address_of(listener), temporary=temporary))
+        if app.sandbox.problem:
+            tell(app.sandbox.problem)
+        showing = asyncio.create_task(_start_engine(app.catalogue.engine))
+        try:
+            yield app
+        finally:
+            showing.cancel()
+            installation.withdraw()
+
+
+async def _start_engine(engine: Engine | None) -> None:
+    if engine is None:
+        return
+    starting = engine.start()
+    with download_bar() as show:
+        while not starting.done():
+            if progress := engine.progress:
+                show(progress.title, progress.done, progress.total)
+            await asyncio.wait([starting], timeout=0.2)

@@ -1,0 +1,61 @@
+"""Putting a decision to the person at the terminal."""
+
+import asyncio
+import json
+import sys
+import termios
+import threading
+from concurrent.futures import Future
+
+from freehold.cli.terminal import tell
+from freehold.ledger.events import Json
+
+_CHOICES = {
+    "approval": (
+        "Approve? [y/N] ",
+        {"y": "approve", "yes": "approve", "n": "deny", "no": "deny", "": "deny"},
+    ),
+    "unknown_outcome": (
+        "It [h]appened, [r]etry it, or [s]kip it? ",
+        {spelling: word for word in ("happened", "retry", "skip") for spelling in (word, word[0])},
+    ),
+}
+
+
+def describe_call(tool: str, arguments: Json) -> str:
+    return f"{tool} {json.dumps(arguments, ensure_ascii=False)}"
+
+
+async def prompt_for(decision: Json) -> Json | None:
+    """Return the body that settles it, or None at the end of input."""
+    if sys.stdin and sys.stdin.isatty():
+        # What was typed before the question appeared is no answer to it.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    if decision["kind"] == "question":
+        tell(f"\n{decision['question']}")
+        while (line := await _read("Your answer: ")) == "":
+            pass
+        return {"answer": line} if line else None
+    tell(f"\n{describe_call(decision['tool'], decision['arguments'])}\n{decision['reason']}")
+    prompt, verdicts = _CHOICES[decision["kind"]]
+    while (line := await _read(prompt)) is not None:
+        if line.lower() in verdicts:
+            return {"verdict": verdicts[line.lower()]}
+    return None
+
+
+async def _read(prompt: str) -> str | None:
+    tell(prompt, end="")
+    line: Future[bytes] = Future()
+    line.set_running_or_notify_cancel()
+
+    def read() -> None:
+        with open(0, "rb", buffering=0, closefd=False) as keyboard:
+            line.set_result(keyboard.readline())
+
+    # A daemon on the raw file, so that Ctrl+C need not wait for Enter.
+    threading.Thread(
+        target=read if sys.stdin else lambda: line.set_result(b""), daemon=True
+    ).start()
+    typed = await asyncio.wrap_future(line)
+    return typed.decode(errors="replace").strip() if typed else None

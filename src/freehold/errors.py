@@ -1,0 +1,58 @@
+"""Failures that are expected. Each carries one message that a person can act on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+class FreeholdError(Exception):
+    """Shown as it is, with no traceback."""
+
+
+class Invalid(FreeholdError):
+    """The input is malformed."""
+
+
+class TooLarge(FreeholdError):
+    """The input is past a stated limit."""
+
+
+class Unauthenticated(FreeholdError):
+    """The caller is unknown."""
+
+
+class Forbidden(FreeholdError):
+    """The caller is known, and may not do this."""
+
+
+class NotFound(FreeholdError):
+    """The object does not exist, or is somebody else's."""
+
+
+class Conflict(FreeholdError):
+    """The object is not in a state that allows this."""
+
+
+class Unavailable(FreeholdError):
+    """The database cannot be used now. Nothing was written, so trying again is safe."""
+
+
+class DiskFull(Unavailable):
+    """The database has no room to grow."""
+
+
+class ModelError(FreeholdError):
+    """A model could not be reached, or gave no usable reply."""
+
+
+def describe(found: Sequence[Mapping[str, Any]]) -> str:
+    """Put pydantic's faults in a line, without echoing values, which may be secret."""
+    faults = []
+    for fault in found[:5]:
+        if fault["type"] == "default_factory_not_called":
+            continue
+        key = ".".join(str(part) for part in fault["loc"])
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            message = "unknown key"
+        faults.append(f"{key}: {message}" if key else message)
+    return "; ".join(faults)

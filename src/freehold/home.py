@@ -1,0 +1,46 @@
+"""The one folder that holds all state."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from freehold.errors import FreeholdError
+
+
+def open_home() -> Path:
+    """Return the home, created if it is new, and closed to everyone but its owner."""
+    named = os.environ.get("FREEHOLD_HOME")
+    home = Path(named).expanduser().resolve() if named else platformdirs.user_data_path("freehold")
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        home.chmod(0o700)
+    except OSError as error:
+        raise FreeholdError(
+            f"Cannot use {home} as the home: {error.strerror}. "
+            "Set FREEHOLD_HOME to a folder that you own."
+        ) from error
+    return home
+
+
+def read_text(path: Path) -> str:
+    """Read a file that the operator wrote."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FreeholdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise FreeholdError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Leave the old content or the new, whatever happens in between."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(0o600)
+        draft.replace(path)

@@ -1,0 +1,151 @@
+"""Append to a run's chain, read it, and erase its contents."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+
+from freehold.errors import FreeholdError
+from freehold.home import write_atomically
+from freehold.ledger.events import BODIES, Body, Event
+from freehold.store.schema import metadata, now
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("type", sa.Text, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
+    sa.Column("salt", sa.Text),
+    sa.Column("body", sa.Text),
+)
+
+heads = sa.Table(
+    "heads",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("seq", sa.Integer, nullable=False),
+    sa.Column("hash", sa.Text, nullable=False),
+    sa.Column("erased", sa.Boolean, nullable=False),
+    sa.Column("seal", sa.Text, nullable=False),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    run_id: str
+    seq: int = 0
+    hash: str = ""
+    erased: bool = False
+
+
+def digest_of(salt: str, body: str) -> str:
+    """The chain covers this in place of the body, so it outlives erasure and reveals nothing."""
+    return hashlib.sha256((salt + body).encode()).hexdigest()
+
+
+class Ledger:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+
+    @classmethod
+    def open(cls, tx: sa.Connection, home: Path) -> "Ledger":
+        path = home / "ledger.key"
+        if not path.exists():
+            if tx.execute(sa.select(heads.c.run_id).limit(1)).first():
+                raise FreeholdError(
+                    f"The database holds a ledger, but its key {path} is missing. "
+                    "Copy the key from the home that wrote it."
+                )
+            write_atomically(path, secrets.token_bytes(32))
+        return cls(path.read_bytes())
+
+    def lock(self, tx: sa.Connection, run_id: str) -> Head:
+        """Return the head, which nobody else can move until the transaction ends."""
+        query = sa.select(heads).where(heads.c.run_id == run_id).with_for_update()
+        row = tx.execute(query).one()
+        head = Head(row.run_id, row.seq, row.hash, row.erased)
+        if row.seal != self.seal(head):
+            # Appending would seal the head afresh, and so hide the change.
+            raise FreeholdError(
+                f"The ledger of run {run_id} was altered. Run: freehold ledger verify"
+            )
+        return head
+
+    def append(self, tx: sa.Connection, head: Head, bodies: Sequence[Body]) -> list[Event]:
+        """Add events after `head`. If it is stale, this fails on the `(run, seq)` key."""
+        at, link, rows, added = now(), head.hash, [], []
+        for seq, body in enumerate(bodies, head.seq + 1):
+            salt, text = secrets.token_hex(16), body.model_dump_json()
+            row = {"run_id": head.run_id, "seq": seq, "type": body.type, "version": body.version}
+            row |= {"at": at, "salt": salt, "body": text, "digest": digest_of(salt, text)}
+            link = self.link(link, row)
+            rows.append(row | {"hash": link})
+            added.append(Event(head.run_id, seq, at, body))
+        tx.execute(events.insert(), rows)
+        self._move(tx, Head(head.run_id, added[-1].seq, link), new=head.seq == 0)
+        return added
+
+    def erase(self, tx: sa.Connection, run_id: str) -> None:
+        head = self.lock(tx, run_id)
+        tx.execute(events.update().where(events.c.run_id == run_id).values(salt=None, body=None))
+        self._move(tx, Head(run_id, head.seq, head.hash, erased=True))
+
+    def link(self, previous: str, row: dict[str, Any]) -> str:
+        covered = ("run_id", "seq", "type", "version", "at", "digest")
+        return self._sign("event", previous, *(row[name] for name in covered))
+
+    def seal(self, head: Head) -> str:
+        return self._sign("head", head.run_id, head.seq, head.hash, head.erased)
+
+    def _sign(self, *parts: object) -> str:
+        return hmac.digest(self._key, orjson.dumps(parts, default=repr), "sha256").hex()
+
+    def _move(self, tx: sa.Connection, head: Head, *, new: bool = False) -> None:
+        values = {
+            "seq": head.seq,
+            "hash": head.hash,
+            "erased": head.erased,
+            "seal": self.seal(head),
+        }
+        if new:
+            tx.execute(heads.insert(), values | {"run_id": head.run_id})
+        else:
+            tx.execute(heads.update().where(heads.c.run_id == head.run_id), values)
+
+
+_CONTENTS = sa.select(
+    events.c.run_id, events.c.seq, events.c.at, events.c.type, events.c.version, events.c.body
+).where(events.c.body.is_not(None))
+
+
+def read(tx: sa.Connection, run_id: str, after: int = 0) -> list[Event]:
+    query = _CONTENTS.where(events.c.run_id == run_id, events.c.seq > after).order_by(events.c.seq)
+    return [_event(*row) for row in tx.execute(query)]
+
+
+def read_many(tx: sa.Connection, run_ids: Sequence[str]) -> list[Event]:
+    """The events of several runs, in the order in which the runs are named."""
+    found: dict[str, list[Event]] = {run_id: [] for run_id in run_ids}
+    query = _CONTENTS.where(events.c.run_id.in_(run_ids)).order_by(events.c.run_id, events.c.seq)
+    for row in tx.execute(query):
+        found[row.run_id].append(_event(*row))
+    return [event for run in found.values() for event in run]
+
+
+def readable_runs(tx: sa.Connection) -> Sequence[str]:
+    return tx.scalars(sa.select(heads.c.run_id).where(~heads.c.erased)).all()
+
+
+def _event(run_id: str, seq: int, at: int, kind: str, version: int, body: str) -> Event:
+    return Event(run_id, seq, at, BODIES[kind, version].model_validate_json(body))

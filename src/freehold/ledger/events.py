@@ -1,0 +1,188 @@
+"""Every kind of event. Stored ledgers depend on these shapes: add to them, never reinterpret."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel
+
+from freehold.labels import Labels
+
+Json = dict[str, Any]
+Origin = Literal["app", "terminal", "api", "openai"]
+Effect = Literal["read", "workspace", "outward", "lasting"]
+DecisionKind = Literal["approval", "question", "unknown_outcome"]
+Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
+CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
+Ending = Literal["done", "failed", "cancelled"]
+
+
+class Body(BaseModel, frozen=True):
+    type: ClassVar[str]
+    version: ClassVar[int] = 1
+
+
+class RunStarted(Body, frozen=True):
+    type = "run.started"
+    owner: str
+    origin: Origin
+    model: str
+    labels: Labels
+    model_picked: bool = False
+    chat: str | None = None
+    parent: str | None = None
+    #: Without an agent the run is one request to the model alone.
+    agent: str | None = None
+    text: str | None = None
+    #: Messages that a `/v1` client supplied as what came before.
+    history: list[Json] = []
+    #: Sampling options that a `/v1` client asked for.
+    options: Json = {}
+    #: Digests of the outward effects that earlier tries at the same request began.
+    earlier_effects: list[str] = []
+
+
+class RunSteered(Body, frozen=True):
+    type = "run.steered"
+    text: str
+    origin: Origin
+
+
+class RunClaimed(Body, frozen=True):
+    """A worker took the run. Any earlier worker can append nothing more."""
+
+    type = "run.claimed"
+
+
+class RunReleased(Body, frozen=True):
+    """The worker shut down in good order, so the next claim does not count as a crash."""
+
+    type = "run.released"
+
+
+class RunWaiting(Body, frozen=True):
+    type = "run.waiting"
+
+
+class RunWoken(Body, frozen=True):
+    type = "run.woken"
+
+
+class RunEnded(Body, frozen=True):
+    type = "run.ended"
+    state: Ending
+    answer: str | None = None
+    error: str | None = None
+    #: The answer stops at the model's output limit.
+    truncated: bool = False
+    #: What the model had written of a reply that it never finished.
+    partial: str = ""
+
+
+class PromptBuilt(Body, frozen=True):
+    """The whole prompt at this point. Earlier events are not needed to make later requests."""
+
+    type = "prompt.built"
+    system: str
+    tools: list[Json]
+    messages: list[Json]
+    unread: list[str]
+
+
+class ModelRequested(Body, frozen=True):
+    type = "model.requested"
+    model: str
+    #: The request, less what the events before this one already say.
+    options: Json
+    #: Tools were written into the messages, for a model whose template has none.
+    prompted: bool = False
+    digest: str
+
+
+class ProposedCall(BaseModel, frozen=True):
+    id: str
+    name: str
+    arguments: str
+
+
+class ModelReplied(Body, frozen=True):
+    type = "model.replied"
+    text: str
+    reasoning: str = ""
+    calls: list[ProposedCall] = []
+    truncated: bool = False
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class CallJudged(Body, frozen=True):
+    type = "call.judged"
+    call: str
+    tool: str
+    effect: Effect
+    arguments: Json
+    digest: str
+    outcome: Literal["allow", "deny", "needs_approval"]
+    rules: list[str]
+    policy: str
+
+
+class CallStarted(Body, frozen=True):
+    """The intent. It is on disk before the tool runs."""
+
+    type = "call.started"
+    call: str
+    effect: Effect
+    digest: str
+    #: The branch's labels from here on. They rise first, since a crash can lose the result.
+    labels: Labels
+    decision: str | None = None
+
+
+class CallFinished(Body, frozen=True):
+    type = "call.finished"
+    call: str
+    status: CallStatus
+    text: str
+
+
+class DecisionOpened(Body, frozen=True):
+    type = "decision.opened"
+    id: str
+    kind: DecisionKind
+    call: str
+    tool: str
+    arguments: Json
+    digest: str
+    reason: str = ""
+    question: str | None = None
+    rules: list[str] = []
+    expires_at: int | None = None
+
+
+class DecisionSettled(Body, frozen=True):
+    type = "decision.settled"
+    id: str
+    verdict: Verdict
+    answer: str | None = None
+    origin: Origin | None = None
+
+
+BODIES = {(body.type, body.version): body for body in Body.__subclasses__()}
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    run_id: str
+    seq: int
+    at: int
+    body: Body
+
+    def as_json(self) -> Json:
+        return {
+            "seq": self.seq,
+            "type": self.body.type,
+            "version": self.body.version,
+            "at": self.at,
+            "data": self.body.model_dump(mode="json"),
+        }

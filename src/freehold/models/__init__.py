@@ -1,0 +1,1 @@
+"""Ways to run weights: endpoints and the embedded engine."""

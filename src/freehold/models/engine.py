@@ -1,0 +1,135 @@
+"""The embedded engine: choose a profile, download it, start it, and start it again if it dies."""
+
+import asyncio
+import logging
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+import psutil
+
+from freehold.errors import ModelError
+from freehold.models.child import Child
+from freehold.models.download import HubRefused, Progress, download
+from freehold.models.endpoint import Endpoint
+from freehold.models.profiles import TINY, Choice, Profile, profile_named, usable_memory
+from freehold.settings import EMBEDDED, EngineSettings, ModelSettings
+
+log = logging.getLogger(__name__)
+
+# Threads that spin while they wait decode several times slower on a busy machine.
+_ENVIRONMENT = {"OMP_WAIT_POLICY": "PASSIVE"}
+
+
+class Engine:
+    def __init__(self, http: aiohttp.ClientSession, home: Path, settings: EngineSettings) -> None:
+        self.choice = Choice.load(home) or Choice.for_memory(usable_memory())
+        self.progress: Progress | None = None
+        self.failure: str | None = None
+        self._http = http
+        self._home = home
+        self._settings = settings
+        self._child: Child | None = None
+        self._starting: asyncio.Task[Endpoint | None] | None = None
+
+    @property
+    def profile(self) -> Profile:
+        return profile_named(self.choice.profile)
+
+    @property
+    def is_starting(self) -> bool:
+        return self._starting is not None and not self._starting.done()
+
+    def start(self) -> asyncio.Task[Endpoint | None]:
+        """Begin to start, unless the engine is running or on its way."""
+        alive = self._child is not None and self._child.process.returncode is None
+        if self._starting is None or not (alive or self.is_starting):
+            self._starting = asyncio.create_task(self._start())
+        return self._starting
+
+    async def connect(self) -> Endpoint:
+        # Stopping one run must not stop a download that others wait for.
+        if endpoint := await asyncio.shield(self.start()):
+            return await endpoint.connect()
+        raise ModelError(self.failure)
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._starting
+        await self._stop_child()
+
+    async def _start(self) -> Endpoint | None:
+        self.failure = None
+        try:
+            await self._obtain()
+            if self.choice.notice:
+                log.warning(self.choice.notice)
+            return await self._launch()
+        except (ModelError, OSError) as error:
+            self.failure = f"The embedded model is not available. {error}"
+            log.error(self.failure)
+            await self._stop_child()
+            return None
+
+    async def _obtain(self) -> None:
+        chosen = Choice.load(self._home)
+        try:
+            await self._download(self.profile)
+        except HubRefused as refusal:
+            if chosen or self.profile is TINY:
+                raise
+            await self._download(TINY)
+            self.choice = Choice(profile=TINY.name, reason=str(refusal))
+        if not Choice.load(self._home):
+            self.choice.save(self._home)
+
+    async def _download(self, profile: Profile) -> None:
+        if not profile.path(self._home).exists():
+            log.info(profile.announcement)
+        try:
+            await download(self._home, profile, self._note)
+        finally:
+            self.progress = None
+
+    def _note(self, progress: Progress) -> None:
+        self.progress = progress
+
+    async def _launch(self) -> Endpoint:
+        await self._stop_child()
+        key, errors = secrets.token_urlsafe(32), self._home / "models" / "engine.log"
+        context = self._settings.context or self.profile.context
+        orders = {
+            "weights": str(self.profile.path(self._home)),
+            "context": context,
+            "threads": self._settings.threads or _cores(),
+            "key": key,
+        }
+        self._child = await Child.start(
+            "freehold.models.engine_process", orders, _ENVIRONMENT, errors
+        )
+        async for report in self._child.reports():
+            settings = ModelSettings(
+                url=f"{report['address']}/v1",
+                model=self.profile.title,
+                context=context,
+                max_output=context // 4,
+            )
+            return Endpoint(self._http, EMBEDDED, settings, key)
+        raise ModelError(
+            f"The engine could not load {orders['weights']}; the cause is in {errors}. "
+            "If the file is damaged, delete it and it will be downloaded again."
+        )
+
+    async def _stop_child(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            await child.stop()
+
+
+def _cores() -> int:
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(1024)
+    return min(len(allowed), max(2, psutil.cpu_count(logical=False) or 0))

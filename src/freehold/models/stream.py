@@ -1,0 +1,157 @@
+"""Turn the bytes of an OpenAI-style stream into one reply."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import orjson
+
+from freehold.errors import ModelError
+from freehold.ledger.events import Json, ModelReplied, ProposedCall
+from freehold.models.prompted import CallTags
+from freehold.models.tags import ThinkTags
+
+MAX_REPLY_BYTES = 16 << 20
+MAX_CALLS = 128
+
+
+class Listener(Protocol):
+    def add(self, text: str, reasoning: str) -> None: ...
+
+
+@dataclass
+class _Call:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+
+
+def new_call_id() -> str:
+    # Mistral's template accepts nine letters or digits, and nothing else.
+    return secrets.token_hex(5)[:9]
+
+
+def error_message(payload: Any) -> str | None:
+    """Find an error in a body or a chunk. SGLang's is flat; the others wrap theirs."""
+    if not isinstance(payload, dict):
+        return None
+    error = payload if payload.get("object") == "error" else payload.get("error")
+    if isinstance(error, dict):
+        error = error.get("message") or error
+    return str(error)[:1000] if error else None
+
+
+class ReplyParser:
+    def __init__(self, listener: Listener, *, prompted: bool = False) -> None:
+        #: Chunks that held part of the reply. Keep-alives and the opening role do not count.
+        self.progress = 0
+        self._listener = listener
+        self._line = bytearray()
+        self._size = 0
+        self._think = ThinkTags()
+        self._call_tags = CallTags() if prompted else None
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._calls: list[_Call] = []
+        self._by_index: dict[object, _Call] = {}
+        self._finish: str | None = None
+        self._usage: dict[str, int | None] = {}
+
+    def feed(self, data: bytes) -> None:
+        self._line += data
+        if b"\n" in data:
+            *lines, self._line = self._line.split(b"\n")
+            for line in lines:
+                self._read_line(line)
+        if self._size + len(self._line) > MAX_REPLY_BYTES or len(self._calls) > MAX_CALLS:
+            raise ModelError(
+                f"sent over {MAX_REPLY_BYTES >> 20} MiB or {MAX_CALLS} calls in a reply"
+            )
+
+    def finish(self) -> ModelReplied:
+        self._read_line(self._line)
+        if self._finish is None:
+            # Ollama turns an error in mid-stream into empty chunks.
+            raise ModelError("ended its stream before the reply was complete")
+        self._emit(*self._think.finish())
+        if self._call_tags:
+            text, written = self._call_tags.finish()
+            self._call_tags = None
+            self._emit("", text)
+            self._calls += [_Call("", name, [arguments]) for name, arguments in written[:MAX_CALLS]]
+        calls = [
+            ProposedCall(
+                id=c.id or new_call_id(), name=c.name, arguments="".join(c.arguments) or "{}"
+            )
+            for c in self._calls
+        ]
+        return ModelReplied(
+            text="".join(self._text),
+            reasoning="".join(self._reasoning),
+            calls=calls,
+            truncated=self._finish == "length",
+            prompt_tokens=self._usage.get("prompt"),
+            cached_tokens=self._usage.get("cached"),
+            output_tokens=self._usage.get("output"),
+        )
+
+    def _read_line(self, line: bytearray) -> None:
+        if not line.startswith(b"data:") or (data := bytes(line[5:]).strip()) in (b"", b"[DONE]"):
+            return
+        try:
+            self._read_chunk(orjson.loads(data))
+        except (ValueError, TypeError, AttributeError, LookupError) as error:
+            start = data[:200].decode(errors="replace")
+            raise ModelError(f"sent something that is not a chat chunk: {start}") from error
+
+    def _read_chunk(self, chunk: Json) -> None:
+        if message := error_message(chunk):
+            raise ModelError(f"failed in mid-reply: {message}")
+        if usage := chunk.get("usage"):
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            counts = {
+                "prompt": usage.get("prompt_tokens"),
+                "output": usage.get("completion_tokens"),
+                "cached": (chunk.get("timings") or {}).get("cache_n", cached),
+            }
+            self._usage = {name: int(n) for name, n in counts.items() if n is not None}
+        if choices := chunk.get("choices"):
+            self._finish = choices[0].get("finish_reason") or self._finish
+            self._read_delta(choices[0].get("delta") or {})
+
+    def _read_delta(self, delta: Json) -> None:
+        reasoning = _string(delta.get("reasoning_content") or delta.get("reasoning"))
+        content, calls = _string(delta.get("content")), delta.get("tool_calls") or []
+        self.progress += bool(reasoning or content or calls)
+        self._size += len(reasoning) + len(content)
+        thought, text = self._think.feed(content)
+        self._emit(reasoning + thought, text)
+        for part in calls:
+            self._read_call(part)
+
+    def _read_call(self, part: Json) -> None:
+        call, given_id = self._by_index.get(part.get("index")), _string(part.get("id"))
+        # Ollama gives every call the index 0, so a new id opens a new call.
+        if call is None or (given_id and call.id and given_id != call.id):
+            call = self._by_index[part.get("index")] = _Call()
+            self._calls.append(call)
+        function = part.get("function") or {}
+        call.id = call.id or given_id
+        call.name = call.name or _string(function.get("name"))
+        if arguments := _string(function.get("arguments")):
+            call.arguments.append(arguments)
+            self._size += len(arguments)
+
+    def _emit(self, reasoning: str, text: str) -> None:
+        if self._call_tags:
+            text = self._call_tags.feed(text)
+        if text or reasoning:
+            self._text.append(text)
+            self._reasoning.append(reasoning)
+            self._listener.add(text, reasoning)
+
+
+def _string(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    raise TypeError(value)

@@ -1,0 +1,1 @@
+"""Deterministic rulings on what a model proposes."""

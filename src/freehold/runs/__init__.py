@@ -1,0 +1,1 @@
+"""The loop, and everything that starts, steers, watches or ends a run."""

@@ -1,0 +1,107 @@
+"""A worker's hold on a run."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Self, TypeVar
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.context.prompt import Prompt
+from freehold.errors import NotFound, Unavailable
+from freehold.ledger import chain
+from freehold.ledger.events import Body, Event, RunClaimed, RunEnded
+from freehold.runs import branch
+from freehold.runs.journal import Journal
+from freehold.runs.state import RunState
+from freehold.store.database import Database
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class Superseded(Exception):
+    """The run was stopped, or another worker has it now."""
+
+
+class Claim:
+    def __init__(
+        self, database: Database, journal: Journal, state: RunState, prompt: Prompt
+    ) -> None:
+        self.state = state
+        self.prompt = prompt
+        self._database = database
+        self._journal = journal
+
+    @classmethod
+    async def take(cls, database: Database, journal: Journal, run_id: str, ticket: int) -> Self:
+        def take(tx: sa.Connection) -> tuple[RunState, list[Event]]:
+            head = journal.ledger.lock(tx, run_id)
+            events = chain.read(tx, run_id)
+            state = RunState(events) if events else None
+            # After a crash the engine may repeat a delivery whose work was already done.
+            if not state or state.ticket != ticket or state.state not in ("queued", "running"):
+                raise Superseded
+            state.apply(*journal.append(tx, head, [RunClaimed()]))
+            return state, events
+
+        state, events = await _patiently(lambda: database.write(take))
+        parent = state.started.parent
+        prompt = await _patiently(lambda: database.read(branch.prompt_after, parent, events))
+        return cls(database, journal, state, prompt)
+
+    async def owner(self) -> people.Account:
+        return await _patiently(lambda: self._database.read(people.get, self.state.started.owner))
+
+    async def record(self, *bodies: Body) -> None:
+        await self._commit(bodies, only_if_current=False)
+
+    async def record_if_current(self, *bodies: Body) -> bool:
+        """Record only if nothing has arrived since this worker last looked; else catch up."""
+        return await self._commit(bodies, only_if_current=True)
+
+    async def fail(self, error: str) -> None:
+        def fail(tx: sa.Connection) -> None:
+            try:
+                head, current = self._journal.lock(tx, self.state.id)
+            except NotFound:
+                return
+            if current.state == "running" and current.claim == self.state.claim:
+                self._journal.cut_short(tx, head, current, "failed", error)
+
+        await _patiently(lambda: self._database.write(fail))
+
+    async def _commit(self, bodies: Sequence[Body], *, only_if_current: bool) -> bool:
+        run_id, seen = self.state.id, self.state.seq
+
+        def commit(tx: sa.Connection) -> tuple[list[Event], bool]:
+            head = self._journal.ledger.lock(tx, run_id)
+            missed = chain.read(tx, run_id, seen) if head.seq > seen else []
+            if head.erased or any(isinstance(e.body, RunClaimed | RunEnded) for e in missed):
+                raise Superseded
+            if any(event.body == bodies[0] for event in missed):
+                return missed, True  # An earlier try committed, and only its reply was lost.
+            if missed and only_if_current:
+                return missed, False
+            return missed + self._journal.append(tx, head, bodies), True
+
+        events, recorded = await _patiently(lambda: self._database.write(commit))
+        for event in events:
+            self.state.apply(event)
+            self.prompt.apply(event.body)
+        return recorded
+
+
+async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Outwait a full disk or a database that is down, holding on to what must be recorded."""
+    pause = 0.0
+    while True:
+        try:
+            return await attempt()
+        except Unavailable as error:
+            if not pause:
+                log.error("%s Runs are paused, and will go on by themselves.", error)
+            pause = min(5, pause * 2 or 0.2)
+            await asyncio.sleep(pause)

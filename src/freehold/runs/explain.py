@@ -1,0 +1,101 @@
+"""What a run saw, proposed, was allowed and did."""
+
+from collections.abc import Iterator, Sequence
+
+import orjson
+import sqlalchemy as sa
+
+from freehold.errors import FreeholdError, NotFound
+from freehold.ledger import chain
+from freehold.ledger import events as e
+from freehold.models.request import Request
+from freehold.runs import branch
+
+
+def events_of(tx: sa.Connection, run_id: str) -> list[e.Event]:
+    if events := chain.read(tx, run_id):
+        return events
+    raise NotFound(f"There is no run {run_id}, or its chat was deleted.")
+
+
+def request_at(tx: sa.Connection, run_id: str, seq: int) -> bytes:
+    """The exact bytes that were sent to the model, made again from the ledger."""
+    events = events_of(tx, run_id)[: max(seq, 1)]
+    started, asked = events[0].body, events[-1].body
+    assert isinstance(started, e.RunStarted)
+    if events[-1].seq != seq or not isinstance(asked, e.ModelRequested):
+        raise NotFound(f"Event {seq} of this run is not a model request.")
+    prompt = branch.prompt_after(tx, started.parent, events)
+    request = Request.make(
+        asked.model, prompt.messages, prompt.tools, asked.options, prompted=asked.prompted
+    )
+    if request.event.digest != asked.digest:
+        raise FreeholdError("The request made from the ledger does not match its recorded digest.")
+    return request.body
+
+
+def story(events: Sequence[e.Event]) -> Iterator[tuple[e.Event, str, str]]:
+    """Each event with a verb and its particulars."""
+    for event in events:
+        for verb, text in (*_of_run(event.body), *_of_model(event.body), *_of_call(event.body)):
+            yield event, verb, text
+
+
+def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
+    match body:
+        case e.RunStarted():
+            labels = body.labels.data_class + (", untrusted" if body.labels.untrusted else "")
+            yield (
+                "started",
+                f"{body.agent or 'no agent'} on {body.model}, by {body.origin} ({labels})",
+            )
+            if body.parent:
+                yield "saw", f"the chat up to run {body.parent}"
+            if body.text:
+                yield "saw", body.text
+        case e.RunSteered():
+            yield "steered", body.text
+        case e.RunClaimed():
+            yield "claimed", "a worker took the run"
+        case e.RunReleased():
+            yield "released", "the worker shut down"
+        case e.RunWaiting():
+            yield "waiting", "for a decision"
+        case e.RunEnded():
+            yield body.state, body.error or body.answer or body.partial
+
+
+def _of_model(body: e.Body) -> Iterator[tuple[str, str]]:
+    match body:
+        case e.PromptBuilt():
+            tools = ", ".join(tool["function"]["name"] for tool in body.tools)
+            yield "saw", f"{body.system}\ntools: {tools or 'none'}".lstrip()
+        case e.ModelRequested():
+            yield "requested", f"{body.model} ({body.options['model']})"
+        case e.ModelReplied():
+            counts = {
+                "in": body.prompt_tokens,
+                "cached": body.cached_tokens,
+                "out": body.output_tokens,
+            }
+            usage = ", ".join(f"{n} {name}" for name, n in counts.items() if n is not None)
+            yield "replied", f"{body.text}\ntokens: {usage or 'not reported'}".lstrip()
+            for call in body.calls:
+                yield "proposed", f"[{call.id}] {call.name} {call.arguments}"
+
+
+def _of_call(body: e.Body) -> Iterator[tuple[str, str]]:
+    match body:
+        case e.CallJudged():
+            call = f"[{body.call}] {body.tool} {orjson.dumps(body.arguments).decode()}"
+            basis = f"rule {', '.join(body.rules)} of policy {body.policy[:12]}"
+            yield "policy", f"{call}\n{body.outcome}: {body.effect} effect, {basis}"
+        case e.DecisionOpened():
+            yield "asked", f"[{body.call}] {body.kind} {body.id}: {body.question or body.reason}"
+        case e.DecisionSettled():
+            by = f", by {body.origin}" if body.origin else ""
+            yield "settled", f"{body.id}: {body.answer or body.verdict}{by}"
+        case e.CallStarted():
+            yield "began", f"[{body.call}]"
+        case e.CallFinished():
+            yield "result", f"[{body.call}] {body.status}: {body.text}"

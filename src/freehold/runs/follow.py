@@ -1,0 +1,108 @@
+"""A run as a viewer sees it: its events, with its text in between."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from dataclasses import dataclass
+
+from freehold.ledger import chain
+from freehold.ledger.events import Event, ModelReplied, ModelRequested, RunClaimed, RunEnded
+from freehold.runs import status
+from freehold.runs.live import Draft, Live
+from freehold.store.database import Database
+
+_HEARTBEAT_SECONDS = 15
+_COALESCE_SECONDS = 0.03
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    turn: int
+    text: str
+    reasoning: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reset:
+    """The request was cut off and will be made again. Drop its text."""
+
+    turn: int
+
+
+@dataclass(frozen=True, slots=True)
+class Heartbeat:
+    pass
+
+
+Update = Event | Tokens | Reset | Heartbeat
+
+
+async def follow(
+    database: Database, live: Live, owner_id: str, run_id: str
+) -> AsyncGenerator[Update]:
+    """Yield the run from its start until it ends, or until Freehold shuts down."""
+    text, seq = _Text(), 0
+    with live.watch(run_id) as viewer:
+        while not live.closed:
+            viewer.woken.clear()
+            if viewer.behind:
+                viewer.behind = False
+                events = await database.read(chain.read, run_id, seq)
+                if not events:
+                    await database.read(status.get_run, owner_id, run_id)  # Raises if deleted.
+                for event in events:
+                    seq = event.seq
+                    for update in (*text.before(event), event):
+                        yield update
+                    if isinstance(event.body, RunEnded):
+                        return
+            if tokens := text.new_in(live.drafts.get(run_id)):
+                yield tokens
+                await asyncio.sleep(_COALESCE_SECONDS)
+            try:
+                await asyncio.wait_for(viewer.woken.wait(), _HEARTBEAT_SECONDS)
+            except TimeoutError:
+                yield Heartbeat()
+
+
+class _Text:
+    """Gives each piece of text once, whether it is first seen live or in the ledger."""
+
+    def __init__(self) -> None:
+        self._any_text = False
+        self._turn: int | None = None
+        self._parts = self._text = self._reasoning = 0
+
+    def before(self, event: Event) -> Iterator[Tokens | Reset]:
+        body = event.body
+        if isinstance(body, ModelRequested | RunClaimed):
+            if self._turn:
+                yield Reset(self._turn)
+            self._begin(event.seq if isinstance(body, ModelRequested) else None)
+        elif isinstance(body, ModelReplied):
+            yield from self._rest(body.text, body.reasoning)
+        elif isinstance(body, RunEnded):
+            yield from self._rest(body.partial, "")
+
+    def new_in(self, draft: Draft | None) -> Tokens | None:
+        if draft is None or draft.turn != self._turn:
+            return None
+        parts, self._parts = draft.parts[self._parts :], len(draft.parts)
+        return self._tokens("".join(part[0] for part in parts), "".join(part[1] for part in parts))
+
+    def _begin(self, turn: int | None) -> None:
+        self._turn = turn
+        self._parts = self._text = self._reasoning = 0
+
+    def _rest(self, text: str, reasoning: str) -> Iterator[Tokens]:
+        if tokens := self._tokens(text[self._text :], reasoning[self._reasoning :]):
+            yield tokens
+        self._any_text |= bool(text)
+        self._begin(None)
+
+    def _tokens(self, text: str, reasoning: str) -> Tokens | None:
+        if self._turn is None or not (text or reasoning):
+            return None
+        gap = "\n\n" if text and self._any_text and not self._text else ""
+        self._text += len(text)
+        self._reasoning += len(reasoning)
+        return Tokens(self._turn, gap + text, reasoning)

@@ -1,0 +1,39 @@
+"""A request that is sent again under the same key gets the first one's result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import accounts
+from freehold.errors import Conflict
+from freehold.runs.tables import idempotency_keys as keys
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    #: Of the request, so that a key reused for something else is noticed.
+    digest: str
+
+
+def once(tx: sa.Connection, owner_id: str, key: Key | None, start: Callable[[], str]) -> str:
+    if key is None:
+        return start()
+    # Twins that arrive together take turns on their owner's row.
+    tx.execute(
+        sa.select(accounts.c.id).where(accounts.c.id == owner_id).with_for_update(key_share=True)
+    )
+    query = sa.select(keys).where(keys.c.owner_id == owner_id, keys.c.key == key.name)
+    if earlier := tx.execute(query).first():
+        if earlier.digest != key.digest:
+            raise Conflict("This Idempotency-Key was already used for a different request.")
+        return str(earlier.result_id)
+    result_id = start()
+    row = {"owner_id": owner_id, "key": key.name, "digest": key.digest, "result_id": result_id}
+    tx.execute(keys.insert(), row)
+    return result_id
+
+
+def forget(tx: sa.Connection, owner_id: str, result_ids: Sequence[str]) -> None:
+    tx.execute(keys.delete().where(keys.c.owner_id == owner_id, keys.c.result_id.in_(result_ids)))

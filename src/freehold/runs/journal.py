@@ -1,0 +1,66 @@
+"""The one path by which a run changes: ledger, status tables and queue, in one transaction."""
+
+from collections.abc import Callable, Sequence
+
+import sqlalchemy as sa
+
+from freehold.errors import NotFound
+from freehold.ledger import chain
+from freehold.ledger.chain import Head, Ledger
+from freehold.ledger.events import (
+    Body,
+    CallFinished,
+    DecisionSettled,
+    Ending,
+    Event,
+    RunEnded,
+    RunStarted,
+    RunWoken,
+)
+from freehold.runs import status
+from freehold.runs.live import Live
+from freehold.runs.state import RunState
+from freehold.store.database import after_commit
+from freehold.tools.gateway import INTERRUPTED
+
+Enqueue = Callable[[sa.Connection, str, int], None]
+
+
+class Journal:
+    def __init__(self, ledger: Ledger, live: Live, enqueue: Enqueue) -> None:
+        self.ledger = ledger
+        self.live = live
+        self._enqueue = enqueue
+
+    def lock(self, tx: sa.Connection, run_id: str) -> tuple[Head, RunState]:
+        head = self.ledger.lock(tx, run_id)
+        if head.erased:
+            raise NotFound("There is no such run.")
+        return head, RunState(chain.read(tx, run_id))
+
+    def append(self, tx: sa.Connection, head: Head, bodies: Sequence[Body]) -> list[Event]:
+        events = self.ledger.append(tx, head, bodies)
+        status.project(tx, events)
+        for event in events:
+            if isinstance(event.body, RunStarted | RunWoken):
+                self._enqueue(tx, event.run_id, event.seq)
+        after_commit(tx, lambda: self.live.recorded(head.run_id))
+        return events
+
+    def cut_short(
+        self, tx: sa.Connection, head: Head, run: RunState, state: Ending, error: str | None = None
+    ) -> None:
+        """End a run wherever it is, leaving no decision open and no call without a result."""
+        bodies: list[Body] = [
+            DecisionSettled(id=d.id, verdict="withdrawn") for d in run.calls.pending
+        ]
+        for call in run.calls.open.values():
+            if call.intent:
+                bodies.append(
+                    CallFinished(call=call.id, status="interrupted", text=INTERRUPTED.text)
+                )
+            else:
+                text = "Not run: the run ended first."
+                bodies.append(CallFinished(call=call.id, status="skipped", text=text))
+        partial = "" if run.reply else self.live.partial(run.id)
+        self.append(tx, head, [*bodies, RunEnded(state=state, error=error, partial=partial)])

@@ -1,0 +1,68 @@
+"""Tokens in flight, and the viewers who wait for them. None of this is stored."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Viewer:
+    def __init__(self) -> None:
+        self.woken = asyncio.Event()
+        #: The ledger may hold events that this viewer has not read.
+        self.behind = True
+
+
+class Draft:
+    """The reply that a model is writing."""
+
+    def __init__(self, live: "Live", run_id: str, turn: int) -> None:
+        #: The `seq` of the request.
+        self.turn = turn
+        self.parts: list[tuple[str, str]] = []
+        self._live = live
+        self._run_id = run_id
+
+    def add(self, text: str, reasoning: str) -> None:
+        self.parts.append((text, reasoning))
+        self._live.wake(self._run_id)
+
+
+class Live:
+    def __init__(self) -> None:
+        self.drafts: dict[str, Draft] = {}
+        self.closed = False
+        self._viewers: dict[str, set[Viewer]] = {}
+        self._loop = asyncio.get_running_loop()
+
+    def begin_draft(self, run_id: str, turn: int) -> Draft:
+        self.drafts[run_id] = Draft(self, run_id, turn)
+        return self.drafts[run_id]
+
+    def partial(self, run_id: str) -> str:
+        draft = self.drafts.get(run_id)
+        return "".join(text for text, _ in draft.parts) if draft else ""
+
+    @contextmanager
+    def watch(self, run_id: str) -> Iterator[Viewer]:
+        viewer = Viewer()
+        self._viewers.setdefault(run_id, set()).add(viewer)
+        try:
+            yield viewer
+        finally:
+            self._viewers[run_id].remove(viewer)
+            if not self._viewers[run_id]:
+                del self._viewers[run_id]
+
+    def recorded(self, run_id: str) -> None:
+        """Say, from any thread, that the run's ledger has changed."""
+        self._loop.call_soon_threadsafe(self.wake, run_id, True)
+
+    def wake(self, run_id: str, behind: bool = False) -> None:
+        for viewer in self._viewers.get(run_id, ()):
+            viewer.behind |= behind
+            viewer.woken.set()
+
+    def close(self) -> None:
+        self.closed = True
+        for run_id in self._viewers:
+            self.wake(run_id)

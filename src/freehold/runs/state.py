@@ -1,0 +1,87 @@
+"""Everything that the loop knows about a run, folded from its events."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from freehold.ledger.events import (
+    Body,
+    CallStarted,
+    Ending,
+    Event,
+    ModelReplied,
+    ModelRequested,
+    RunClaimed,
+    RunEnded,
+    RunReleased,
+    RunStarted,
+    RunSteered,
+    RunWaiting,
+    RunWoken,
+)
+from freehold.tools.calls import Calls
+
+State = Literal["queued", "running", "waiting"] | Ending
+
+_STATE_AFTER: dict[type[Body], State] = {
+    RunStarted: "queued",
+    RunWoken: "queued",
+    RunReleased: "queued",
+    RunClaimed: "running",
+    RunWaiting: "waiting",
+}
+
+
+def state_after(body: Body) -> State | None:
+    return body.state if isinstance(body, RunEnded) else _STATE_AFTER.get(type(body))
+
+
+class RunState:
+    def __init__(self, events: Sequence[Event]) -> None:
+        assert isinstance(events[0].body, RunStarted)
+        self.id = events[0].run_id
+        self.started = events[0].body
+        self.labels = self.started.labels
+        self.state: State = "queued"
+        self.ended = False
+        self.calls = Calls()
+        self.seq = 0
+        #: The event that last put the run in the queue, and the claim of its present worker.
+        self.ticket = self.claim = 0
+        #: Claims since the run last got anywhere.
+        self.fruitless_claims = 0
+        self.steps = 0
+        self.worked_ms = 0
+        self.reply: ModelReplied | None = None
+        #: A message has arrived since the latest request.
+        self.steered = False
+        self._last_at = events[0].at
+        for event in events:
+            self.apply(event)
+
+    def apply(self, event: Event) -> None:
+        body = event.body
+        # The gap before a claim is time during which no worker was alive.
+        if self.state == "running" and not isinstance(body, RunClaimed):
+            self.worked_ms += event.at - self._last_at
+        self.seq, self._last_at = event.seq, event.at
+        self.state = state_after(body) or self.state
+        self.calls.apply(body)
+        if not isinstance(body, RunClaimed | ModelRequested):
+            self.fruitless_claims = 0
+        match body:
+            case RunStarted() | RunWoken():
+                self.ticket = event.seq
+            case RunClaimed():
+                self.claim = event.seq
+                self.fruitless_claims += 1
+            case RunSteered():
+                self.steered = True
+            case ModelRequested():
+                self.reply, self.steered = None, False
+            case ModelReplied():
+                self.reply = body
+                self.steps += 1
+            case CallStarted():
+                self.labels |= body.labels
+            case RunEnded():
+                self.ended = True

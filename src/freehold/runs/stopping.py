@@ -1,0 +1,57 @@
+"""Stop a run, or delete a chat with everything that it holds."""
+
+import asyncio
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from freehold.runs import idempotency, status
+from freehold.runs.chats import get_chat
+from freehold.runs.dispatch import Dispatch
+from freehold.runs.journal import Journal
+from freehold.runs.tables import chats, decisions, runs
+from freehold.store.database import Database
+from freehold.workspace.commands import Commands
+from freehold.workspace.files import Workspaces
+
+
+@dataclass
+class Stopping:
+    database: Database
+    journal: Journal
+    dispatch: Dispatch
+    commands: Commands
+    workspaces: Workspaces
+
+    async def cancel(self, owner_id: str, run_id: str) -> None:
+        """Once the ledger says so, no worker can start anything more. Then end what is running."""
+
+        def cancel(tx: sa.Connection) -> None:
+            status.get_run(tx, owner_id, run_id)
+            head, run = self.journal.lock(tx, run_id)
+            if not run.ended:
+                self.journal.cut_short(tx, head, run, "cancelled")
+
+        await self.database.write(cancel)
+        self.dispatch.interrupt(run_id)
+        await self.commands.stop_run(run_id)
+
+    async def delete_chat(self, owner_id: str, chat_id: str) -> None:
+        for run_id in await self.database.write(self._erase, owner_id, chat_id):
+            self.dispatch.interrupt(run_id)
+            self.journal.live.recorded(run_id)
+        workspace = self.workspaces.of(chat_id)
+        await self.commands.stop_workspace(workspace)
+        await asyncio.to_thread(workspace.delete)
+
+    def _erase(self, tx: sa.Connection, owner_id: str, chat_id: str) -> list[str]:
+        get_chat(tx, owner_id, chat_id, lock=True)
+        of_chat = sa.select(runs.c.id).where(runs.c.chat_id == chat_id)
+        run_ids = list(tx.scalars(of_chat))
+        for run_id in run_ids:
+            self.journal.ledger.erase(tx, run_id)
+        idempotency.forget(tx, owner_id, [chat_id, *run_ids])
+        tx.execute(decisions.delete().where(decisions.c.run_id.in_(of_chat)))
+        tx.execute(runs.delete().where(runs.c.chat_id == chat_id))
+        tx.execute(chats.delete().where(chats.c.id == chat_id))
+        return run_ids

@@ -1,0 +1,60 @@
+"""The tables of this package. `runs` and `decisions` only restate the ledger."""
+
+import sqlalchemy as sa
+
+from freehold.store.schema import metadata
+
+chats = sa.Table(
+    "chats",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner_id", sa.Text, sa.ForeignKey("accounts.id"), nullable=False),
+    sa.Column("origin", sa.Text, nullable=False),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("model", sa.Text),
+    sa.Column("data_class", sa.Text, nullable=False),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("head_id", sa.Text),
+    sa.Column("cursor", sa.Text, nullable=False),
+    sa.Column("fingerprint", sa.Text),
+    sa.Index("chats_by_owner", "owner_id", "cursor"),
+    sa.Index("chats_by_fingerprint", "fingerprint"),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner_id", sa.Text, nullable=False),
+    sa.Column("chat_id", sa.Text),
+    sa.Column("parent_id", sa.Text),
+    sa.Column("agent", sa.Text),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("builds_prompt", sa.Boolean, nullable=False),
+    sa.Column("labels", sa.JSON, nullable=False),
+    sa.Column("ending", sa.JSON),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Index("runs_by_owner", "owner_id", "id"),
+    sa.Index("runs_by_chat", "chat_id"),
+    sa.Index("runs_by_state", "state", "owner_id"),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, sa.ForeignKey("runs.id"), nullable=False),
+    sa.Column("pending", sa.Boolean, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Index("decisions_by_run", "run_id"),
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    sa.Column("owner_id", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("result_id", sa.Text, nullable=False),
+)

@@ -1,0 +1,109 @@
+"""Runs as the messages that a person reads."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.errors import NotFound
+from freehold.ledger import chain
+from freehold.ledger.events import (
+    CallFinished,
+    CallStarted,
+    CallStatus,
+    DecisionOpened,
+    Event,
+    ModelReplied,
+    ModelRequested,
+    RunEnded,
+    RunStarted,
+    RunSteered,
+)
+from freehold.runs import branch, status
+from freehold.runs.chats import Chat, get_chat
+from freehold.runs.status import Run
+from freehold.store.schema import Page
+
+RUNS_PER_PAGE = 20
+
+
+class ToolCall(BaseModel):
+    id: str
+    tool: str
+    #: As the model wrote them, which is not always JSON.
+    arguments: str
+    status: CallStatus | Literal["proposed", "waiting", "running"] = "proposed"
+    result: str | None = None
+
+
+class Message(BaseModel):
+    run_id: str
+    #: For the model's messages, the `turn` under which their tokens were streamed.
+    seq: int
+    role: Literal["user", "assistant"]
+    text: str
+    reasoning: str = ""
+    calls: list[ToolCall] = []
+
+
+class RunWithMessages(Run):
+    messages: list[Message]
+
+
+class ChatWithMessages(Chat):
+    messages: Page[Message]
+    #: The runs to which those messages belong.
+    runs: list[Run]
+
+
+def run_with_messages(tx: sa.Connection, owner_id: str, run_id: str) -> RunWithMessages:
+    run = status.get_run(tx, owner_id, run_id)
+    return RunWithMessages(**dict(run), messages=_messages(chain.read(tx, run_id)))
+
+
+def chat_with_messages(
+    tx: sa.Connection, owner_id: str, chat_id: str, cursor: str | None
+) -> ChatWithMessages:
+    chat = get_chat(tx, owner_id, chat_id)
+    last = cursor or chat.head_id
+    if cursor and status.get_run(tx, owner_id, cursor).chat_id != chat_id:
+        raise NotFound("The cursor is not from this chat.")
+    run_ids = branch.newest_runs(tx, last, RUNS_PER_PAGE) if last else []
+    runs = status.get_runs(tx, owner_id, run_ids)
+    messages = _messages(chain.read_many(tx, run_ids))
+    page = Page[Message](items=messages, next=runs[0].parent_id if runs else None)
+    return ChatWithMessages(**dict(chat), messages=page, runs=runs)
+
+
+def _messages(events: Sequence[Event]) -> list[Message]:
+    messages: list[Message] = []
+    calls: dict[str, ToolCall] = {}
+    turn = 0
+    for event in events:
+        run_id = event.run_id
+        match body := event.body:
+            case RunStarted(text=str(text)) | RunSteered(text=text):
+                messages.append(Message(run_id=run_id, seq=event.seq, role="user", text=text))
+            case ModelRequested():
+                turn = event.seq
+            case ModelReplied():
+                calls = {
+                    c.id: ToolCall(id=c.id, tool=c.name, arguments=c.arguments) for c in body.calls
+                }
+                message = Message(run_id=run_id, seq=turn, role="assistant", text=body.text)
+                message.reasoning, message.calls = body.reasoning, list(calls.values())
+                messages.append(message)
+            case RunEnded() if body.partial:
+                messages.append(
+                    Message(run_id=run_id, seq=turn, role="assistant", text=body.partial)
+                )
+            case DecisionOpened():
+                calls[body.call].status = "waiting"
+            case CallStarted():
+                calls[body.call].status = "running"
+            case CallFinished():
+                calls[body.call].status, calls[body.call].result = body.status, body.text
+    order = {run_id: n for n, run_id in enumerate(dict.fromkeys(m.run_id for m in messages))}
+    # A steering message goes after the reply that was being written when it came.
+    return sorted(messages, key=lambda message: (order[message.run_id], message.seq))

@@ -1,0 +1,70 @@
+"""Signing in and out, and the one-time links that set a password."""
+
+from typing import Annotated
+
+from fastapi import Request, Response
+from pydantic import BaseModel, Field
+
+from freehold.accounts import passwords, tokens
+from freehold.accounts.people import Account
+from freehold.server.requests import COOKIE, Input, Name, TheApp, Who, new_router
+
+router = new_router("/api", "accounts")
+
+Password = Annotated[str, Field(max_length=1024)]
+
+
+class Credentials(Input):
+    name: Name
+    password: Password
+
+
+class Link(Input):
+    token: Name
+
+
+class Redemption(Link):
+    #: Needed only by the link that creates the admin.
+    name: Annotated[str, Field(max_length=200)] = ""
+    password: Password
+
+
+class LinkTarget(BaseModel):
+    name: str | None
+
+
+@router.get("/me")
+async def get_me(person: Who) -> Account:
+    return person.account
+
+
+@router.post("/sign-in", status_code=204)
+async def sign_in(given: Credentials, app: TheApp, request: Request, response: Response) -> None:
+    _set_cookie(request, response, await app.passwords.sign_in(given.name, given.password))
+
+
+@router.post("/sign-out", status_code=204)
+async def sign_out(person: Who, app: TheApp, request: Request, response: Response) -> None:
+    await app.database.write(tokens.revoke, request.cookies.get(COOKIE, ""))
+    response.delete_cookie(COOKIE)
+
+
+@router.post("/links/check")
+async def check_link(given: Link, app: TheApp) -> LinkTarget:
+    """Say whose password a link sets. `name` is null if it creates the admin."""
+    account = await app.database.write(passwords.link_account, given.token)
+    return LinkTarget(name=account.name if account else None)
+
+
+@router.post("/links/redeem", status_code=204)
+async def redeem_link(given: Redemption, app: TheApp, request: Request, response: Response) -> None:
+    """Use a link up to set a password, and sign in."""
+    cookie = await app.passwords.redeem(given.token, given.name, given.password)
+    _set_cookie(request, response, cookie)
+
+
+def _set_cookie(request: Request, response: Response, token: str) -> None:
+    # Behind a proxy that ends TLS, only the browser knows that the page is on HTTPS.
+    secure = request.headers.get("origin", request.url.scheme).startswith("https")
+    seconds = (tokens.LIFETIME_DAYS["cookie"] or 0) * 86_400
+    response.set_cookie(COOKIE, token, seconds, httponly=True, samesite="lax", secure=secure)

@@ -1,0 +1,102 @@
+"""The body of a chat completion request."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, PositiveInt, model_validator
+
+from freehold.ledger.events import Json
+from freehold.runs.completions import Completion
+from freehold.server.requests import Name
+
+
+class _Passed(BaseModel, extra="allow"):
+    """What Freehold does not read reaches the model as it came."""
+
+
+class TextPart(_Passed):
+    type: Literal["text"]
+    text: str
+
+
+class ImageUrl(_Passed):
+    # The model's server would fetch any other address, from inside the operator's network.
+    url: str = Field(pattern="^data:")
+
+
+class ImagePart(_Passed):
+    type: Literal["image_url"]
+    image_url: ImageUrl
+
+
+class CalledFunction(_Passed):
+    name: str
+    arguments: str
+
+
+class ToolCall(_Passed):
+    function: CalledFunction
+
+
+class Message(_Passed):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[Annotated[TextPart | ImagePart, Field(discriminator="type")]] | None = None
+    tool_calls: list[ToolCall] | None = None
+
+
+class Function(_Passed):
+    name: str
+
+
+class Tool(_Passed):
+    function: Function
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class Options(BaseModel):
+    """Others are dropped: servers have private options that reach other users' state."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    seed: Annotated[int, Field(ge=-(1 << 63), lt=1 << 63)] | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None
+    stop: str | list[str] | None = None
+    max_tokens: Annotated[PositiveInt, Field(le=1 << 31)] | None = None
+    reasoning_effort: str | None = None
+    response_format: Json | None = None
+    logit_bias: dict[str, float] | None = None
+    tool_choice: str | Json | None = None
+    parallel_tool_calls: bool | None = None
+
+
+class CompletionRequest(Options):
+    model: Name
+    messages: list[Message] = Field(min_length=1, max_length=10_000)
+    tools: Annotated[list[Tool], Field(max_length=1000)] | None = None
+    max_completion_tokens: Annotated[PositiveInt, Field(le=1 << 31)] | None = None
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+    n: Literal[1] | None = None
+    logprobs: Literal[False] | None = None
+
+    @model_validator(mode="after")
+    def _one_name_for_the_limit(self) -> Self:
+        self.max_tokens = self.max_completion_tokens or self.max_tokens
+        return self
+
+    def completion(self) -> Completion:
+        tools = [] if self.tool_choice == "none" else self.tools or []
+        wanted = set(Options.model_fields) - (
+            set() if tools else {"tool_choice", "parallel_tool_calls"}
+        )
+        return Completion(
+            name=self.model,
+            messages=[message.model_dump(exclude_unset=True) for message in self.messages],
+            tools=[tool.model_dump() for tool in tools],
+            options=self.model_dump(include=wanted, exclude_none=True),
+        )

@@ -1,0 +1,112 @@
+"""A run's updates, in the shapes of OpenAI's replies."""
+
+import time
+from collections import Counter
+
+from freehold.errors import ModelError
+from freehold.ledger.events import (
+    DecisionOpened,
+    DecisionSettled,
+    Event,
+    Json,
+    ModelReplied,
+    RunEnded,
+)
+from freehold.runs.follow import Tokens, Update
+
+_WAITS_FOR = {
+    "approval": "your approval to use {tool}",
+    "question": "your answer to this question: {question}",
+    "unknown_outcome": "you to say whether an interrupted call to {tool} happened",
+}
+
+
+class Reply:
+    def __init__(self, run_id: str, name: str, address: str, *, governed: bool) -> None:
+        self.run_id = run_id
+        self.finish_reason: str | None = None
+        self.streamed: list[str] = []
+        self.answer = ""
+        self._head = {"id": f"chatcmpl-{run_id}", "created": int(time.time()), "model": name}
+        self._address = address
+        self._governed = governed
+        self._reasoning = ""
+        self._calls: list[Json] = []
+        self._usage: Counter[str] = Counter()
+        self._pending: dict[str, DecisionOpened] = {}
+
+    def read(self, update: Update) -> Json | None:
+        """Return the delta that an update adds, if it adds one. Raise if the run failed."""
+        if isinstance(update, Tokens):
+            self.streamed.append(update.text)
+            delta = {"content": update.text, "reasoning_content": update.reasoning}
+            return {name: text for name, text in delta.items() if text}
+        match body := update.body if isinstance(update, Event) else None:
+            case ModelReplied():
+                return self._replied(body)
+            case DecisionOpened():
+                self._pending[body.id] = body
+            case DecisionSettled():
+                del self._pending[body.id]
+            case RunEnded(state="done"):
+                self.answer = body.answer or ""
+                complete = "tool_calls" if self._calls else "stop"
+                self.finish_reason = "length" if body.truncated else complete
+            case RunEnded():
+                raise ModelError(body.error or "The run was stopped.")
+        return None
+
+    def asks(self, decision_id: str) -> bool:
+        return decision_id in self._pending
+
+    def wait(self) -> Json:
+        """End the reply by saying what the run waits for."""
+        self.finish_reason = "stop"
+        self.answer = "\n\n".join(
+            f"This run is waiting for {_WAITS_FOR[asked.kind].format_map(dict(asked))}\n\n"
+            f"Decide here, and it will carry on: {self._address}/decisions/{asked.id}"
+            for asked in self._pending.values()
+        )
+        self.streamed.append(("\n\n" if any(self.streamed) else "") + self.answer)
+        return {"content": self.streamed[-1]}
+
+    def chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return self._head | {"object": "chat.completion.chunk", "choices": [choice]}
+
+    def usage_chunk(self) -> Json:
+        return self.chunk({}) | {"choices": [], "usage": self._totals()}
+
+    def whole(self) -> Json:
+        message: Json = {"role": "assistant", "content": self.answer}
+        if self._reasoning:
+            message["reasoning_content"] = self._reasoning
+        if self._calls:
+            message |= {"content": self.answer or None, "tool_calls": self._calls}
+        choice = {"index": 0, "message": message, "finish_reason": self.finish_reason}
+        return self._head | {
+            "object": "chat.completion",
+            "choices": [choice],
+            "usage": self._totals(),
+        }
+
+    def _replied(self, reply: ModelReplied) -> Json | None:
+        self._reasoning = reply.reasoning
+        self._usage["prompt"] += reply.prompt_tokens or 0
+        self._usage["cached"] += reply.cached_tokens or 0
+        self._usage["output"] += reply.output_tokens or 0
+        if self._governed or not reply.calls:
+            return None
+        self._calls = [
+            {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}
+            for call in reply.calls
+        ]
+        return {"tool_calls": [{"index": n} | call for n, call in enumerate(self._calls)]}
+
+    def _totals(self) -> Json:
+        return {
+            "prompt_tokens": self._usage["prompt"],
+            "completion_tokens": self._usage["output"],
+            "total_tokens": self._usage["prompt"] + self._usage["output"],
+            "prompt_tokens_details": {"cached_tokens": self._usage["cached"]},
+        }

@@ -1,0 +1,155 @@
+"""`/v1/models` and `/v1/chat/completions`."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+
+import anyio
+import sqlalchemy as sa
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
+
+from freehold.app import App
+from freehold.errors import FreeholdError, NotFound, Unavailable
+from freehold.ledger.events import Event, Json, RunWaiting
+from freehold.runs import completions, status
+from freehold.runs.decisions import Person
+from freehold.runs.follow import Heartbeat, follow
+from freehold.runs.idempotency import once
+from freehold.server import sse
+from freehold.server.failures import failure
+from freehold.server.openai.body import CompletionRequest
+from freehold.server.openai.reply import Reply
+from freehold.server.requests import IdempotencyKey, TheApp, Who, new_router
+
+router = new_router("/v1", "openai")
+
+
+@router.get("/models")
+async def list_models(person: Who, app: TheApp) -> Json:
+    """The agents, then the models that are granted to the caller."""
+    names = [*app.agents, *(model.name for model in app.catalogue.granted(person.account))]
+    data = [{"id": name, "object": "model", "created": 0, "owned_by": "freehold"} for name in names]
+    return {"object": "list", "data": data}
+
+
+@router.get("/models/{name:path}")
+async def get_model(name: str, person: Who, app: TheApp) -> Json:
+    models: list[Json] = (await list_models(person, app))["data"]
+    if found := next((model for model in models if model["id"] == name), None):
+        return found
+    raise NotFound("There is no such model.")
+
+
+@router.post("/chat/completions")
+async def complete(
+    given: CompletionRequest, request: Request, person: Who, app: TheApp, key: IdempotencyKey
+) -> Response:
+    """An agent's name starts a governed run. A model's name asks that model alone."""
+    person, asked = Person(person.account, "openai"), given.completion()
+
+    def start(tx: sa.Connection) -> str:
+        return once(
+            tx, person.account.id, key, lambda: completions.start(tx, app.chats, person, asked)
+        )
+
+    run_id = await app.database.write(start)
+    address = app.settings.public_url or str(request.base_url).rstrip("/")
+    reply = Reply(run_id, asked.name, address, governed=asked.name in app.agents)
+    exchange = _Exchange(app, person, asked, reply, bool(given.stream), may_return=key is not None)
+    try:
+        response = await _unless_abandoned(request, exchange.respond(given))
+    except FreeholdError as error:
+        # OpenAI's clients repeat a request after a 5xx, which would repeat the run's effects.
+        response = JSONResponse(failure(str(error), "run_failed"), 502, {"X-Should-Retry": "false"})
+    response.headers["X-Freehold-Run"] = run_id
+    return response
+
+
+@dataclass
+class _Exchange:
+    app: App
+    person: Person
+    asked: completions.Completion
+    reply: Reply
+    streaming: bool
+    #: With an idempotency key, a client that loses its connection can come back for the answer.
+    may_return: bool
+
+    async def respond(self, given: CompletionRequest) -> Response:
+        deltas = self._deltas()
+        if not self.streaming:
+            async for _ in deltas:
+                pass
+            return JSONResponse(self.reply.whole())
+        # Until the first delta or heartbeat, a failure can still get its proper status.
+        first = await anext(deltas, None)
+        usage = bool(given.stream_options and given.stream_options.include_usage)
+        return sse.respond(self._frames(first, deltas, usage))
+
+    async def _frames(
+        self, first: Json | None, rest: AsyncGenerator[Json], usage: bool
+    ) -> AsyncIterator[bytes]:
+        async with aclosing(rest):
+            yield sse.frame(self.reply.chunk({"role": "assistant", "content": ""} | (first or {})))
+            try:
+                async for delta in rest:
+                    yield sse.frame(self.reply.chunk(delta)) if delta else sse.HEARTBEAT
+            except FreeholdError as error:
+                yield sse.frame(failure(str(error), "run_failed"))
+                return
+        yield sse.frame(self.reply.chunk({}, self.reply.finish_reason))
+        if usage:
+            yield sse.frame(self.reply.usage_chunk())
+        yield b"data: [DONE]\n\n"
+
+    async def _deltas(self) -> AsyncGenerator[Json]:
+        """Yield the reply's deltas, and an empty one now and then while there is none."""
+        app, owner_id, run_id = self.app, self.person.account.id, self.reply.run_id
+        try:
+            async with aclosing(follow(app.database, app.live, owner_id, run_id)) as updates:
+                async for update in updates:
+                    if (delta := self.reply.read(update)) or isinstance(update, Heartbeat):
+                        yield delta or {}
+                    if isinstance(update, Event) and await self._still_waits(update):
+                        yield self.reply.wait()
+                        return
+        except (asyncio.CancelledError, GeneratorExit):
+            # Closing the connection is how these clients say Stop.
+            if not (self.may_return or app.live.closed or self.reply.finish_reason):
+                with anyio.CancelScope(shield=True), suppress(NotFound, Unavailable):
+                    await app.stopping.cancel(owner_id, run_id)
+            raise
+        if self.reply.finish_reason is None:
+            raise Unavailable(
+                f"Freehold is shutting down. Run {run_id} will go on when it is back."
+            )
+        if self.asked.name in app.agents:
+            said = "".join(self.reply.streamed) if self.streaming else self.reply.answer
+            with suppress(Unavailable):
+                await app.database.write(
+                    completions.remember, self.person, self.asked, run_id, said
+                )
+
+    async def _still_waits(self, event: Event) -> bool:
+        # A request repeated under its key reads the run from the start, past waits that are over.
+        if not isinstance(event.body, RunWaiting):
+            return False
+        run = await self.app.database.read(status.get_run, self.person.account.id, event.run_id)
+        return run.state == "waiting" and self.reply.asks(run.pending[0].id)
+
+
+async def _unless_abandoned(request: Request, work: Coroutine[None, None, Response]) -> Response:
+    """Cancel the work if the client goes away. The body is read, so only that can arrive."""
+    working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        leaving.cancel()
+        working.cancel()
+    await asyncio.wait([working])
+    if working.cancelled():
+        raise ClientDisconnect
+    return working.result()

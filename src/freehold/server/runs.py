@@ -1,0 +1,90 @@
+"""Runs and their live events."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, suppress
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Header, Response
+from fastapi.responses import StreamingResponse
+
+from freehold.errors import NotFound, Unavailable
+from freehold.ledger.events import Event
+from freehold.runs import explain, status, transcript
+from freehold.runs.follow import Heartbeat, Reset, Tokens, Update, follow
+from freehold.runs.idempotency import once
+from freehold.runs.state import State
+from freehold.server import sse
+from freehold.server.chats import Started
+from freehold.server.requests import Cursor, Id, IdempotencyKey, Limit, TheApp, Who, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api/runs", "runs")
+
+
+@router.get("")
+async def list_runs(
+    person: Who, app: TheApp, state: State | None = None, cursor: Cursor = None, limit: Limit = 50
+) -> Page[status.Run]:
+    return await app.database.read(status.list_runs, person.account.id, state, cursor, limit)
+
+
+@router.get("/{id}")
+async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessages:
+    return await app.database.read(transcript.run_with_messages, person.account.id, id)
+
+
+@router.get("/{id}/events", response_class=StreamingResponse)
+async def follow_run(
+    id: Id, person: Who, app: TheApp, last_event_id: Annotated[int, Header(ge=0)] = 0
+) -> StreamingResponse:
+    """Server-sent events: `ledger`, `token`, `reasoning` and `reset`. Ends when the run does."""
+    await app.database.read(status.get_run, person.account.id, id)
+
+    async def frames() -> AsyncIterator[bytes]:
+        # The status is already sent. A viewer that reconnects is told what went wrong.
+        with suppress(NotFound, Unavailable):
+            async with aclosing(follow(app.database, app.live, person.account.id, id)) as updates:
+                async for update in updates:
+                    if framed := b"".join(_frames(update, last_event_id)):
+                        yield framed
+
+    return sse.respond(frames())
+
+
+def _frames(update: Update, after: int) -> Iterator[bytes]:
+    match update:
+        case Event() if update.seq > after:
+            yield sse.frame(update.as_json(), "ledger", update.seq)
+        case Tokens():
+            for name, text in (("reasoning", update.reasoning), ("token", update.text)):
+                if text:
+                    yield sse.frame({"text": text, "turn": update.turn}, name)
+        case Reset():
+            yield sse.frame({"turn": update.turn}, "reset")
+        case Heartbeat():
+            yield sse.HEARTBEAT
+
+
+@router.get("/{id}/requests/{seq}")
+async def get_request(id: Id, seq: int, person: Who, app: TheApp) -> Response:
+    """The exact request that the model was sent at a `model.requested` event."""
+    await app.database.read(status.get_run, person.account.id, id)
+    body = await app.database.read(explain.request_at, id, seq)
+    return Response(body, media_type="application/json")
+
+
+@router.post("/{id}/cancel")
+async def cancel_run(id: Id, person: Who, app: TheApp) -> status.Run:
+    await app.stopping.cancel(person.account.id, id)
+    return await app.database.read(status.get_run, person.account.id, id)
+
+
+@router.post("/{id}/retry")
+async def retry_run(id: Id, person: Who, app: TheApp, key: IdempotencyKey) -> Started:
+    """Carry on from a failed run, in a new one."""
+
+    def retry(tx: sa.Connection) -> str:
+        return once(tx, person.account.id, key, lambda: app.chats.retry(tx, person, id))
+
+    return Started(run_id=await app.database.write(retry))

@@ -1,0 +1,38 @@
+"""Whether Freehold is ready, and what people should know about how it is running."""
+
+from pydantic import BaseModel
+
+from freehold.models.download import Progress
+from freehold.server.requests import TheApp, Who, new_router
+
+router = new_router("", "status")
+
+
+class Health(BaseModel):
+    status: str = "ready"
+
+
+class Status(BaseModel):
+    model: str
+    #: The embedded model is being downloaded or loaded. Runs wait for it.
+    starting: bool = False
+    download: Progress | None = None
+    notices: list[str]
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    return Health()
+
+
+@router.get("/api/status")
+async def get_status(person: Who, app: TheApp) -> Status:
+    notices, engine = [app.sandbox.problem], app.catalogue.engine
+    if engine is None:
+        return Status(model=app.catalogue.default, notices=list(filter(None, notices)))
+    return Status(
+        model=engine.profile.title,
+        starting=engine.is_starting,
+        download=engine.progress,
+        notices=list(filter(None, [engine.failure, engine.choice.notice, *notices])),
+    )

@@ -1,0 +1,145 @@
+"""Transactions on SQLite or PostgreSQL: synchronous inside, awaitable outside."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+
+from freehold.errors import DiskFull, FreeholdError, Unavailable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_THREADS = 8
+_AFTER_COMMIT = "freehold.after_commit"
+_POSTGRES_DISK_FULL = "53100"
+_SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
+def after_commit(tx: sa.Connection, callback: Callable[[], object]) -> None:
+    """Call back, on the writing thread, if this transaction commits."""
+    tx.info[_AFTER_COMMIT].append(callback)
+
+
+class Database:
+    def __init__(self, home: Path, url: str | None) -> None:
+        self.is_sqlite = url is None
+        if url is None:
+            # One write connection, shared with the execution engine: writers queue in the
+            # process, and SQLite's write-ahead log race between connections cannot arise.
+            self.engine = _sqlite(home / "freehold.db", connections=1)
+            self._reader = _sqlite(home / "freehold.db", connections=_THREADS)
+        else:
+            self.engine = _postgres(url)
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+        self._readers = ThreadPoolExecutor(_THREADS, "read")
+        self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _THREADS, "write")
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One consistent snapshot."""
+        with _plain_errors(), self._reader.connect() as tx:
+            if self.is_sqlite:
+                tx.exec_driver_sql("BEGIN")
+            yield tx
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, on disk when the block ends."""
+        callbacks: list[Callable[[], object]] = []
+        with _plain_errors(), self.engine.begin() as tx:
+            if self.is_sqlite:
+                # The driver would begin only at the first write, leaving earlier reads unlocked.
+                tx.exec_driver_sql("BEGIN IMMEDIATE")
+            tx.info[_AFTER_COMMIT] = callbacks
+            yield tx
+        for callback in callbacks:
+            callback()
+
+    async def read(
+        self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def run() -> T:
+            with self.reading() as tx:
+                return query(tx, *args, **kwargs)
+
+        return await asyncio.wrap_future(self._readers.submit(run))
+
+    async def write(
+        self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def run() -> T:
+            with self.writing() as tx:
+                return change(tx, *args, **kwargs)
+
+        return await asyncio.wrap_future(self._writers.submit(run))
+
+    def close(self) -> None:
+        self._readers.shutdown()
+        self._writers.shutdown()
+        self._reader.dispose()
+        self.engine.dispose()
+
+
+def _sqlite(path: Path, connections: int) -> sa.Engine:
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(path)),
+        pool_size=connections,
+        max_overflow=0,
+        hide_parameters=True,
+        connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"},
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres(url: str) -> sa.Engine:
+    scheme, _, rest = url.partition("://")
+    wrong = FreeholdError("database: must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
+    if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
+        raise wrong
+    try:
+        return sa.create_engine(
+            f"postgresql+psycopg://{rest}",
+            pool_size=2 * _THREADS,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": 10},
+        )
+    except (sa.exc.ArgumentError, ValueError):
+        raise wrong from None
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.TimeoutError as error:
+        raise Unavailable("The database is too busy to answer. Try again.") from error
+    except sa.exc.DatabaseError as error:
+        # SQLite reports a damaged file with the base class; other subclasses are our own bugs.
+        if type(error) not in (sa.exc.OperationalError, sa.exc.DatabaseError):
+            raise
+        cause = error.orig
+        if (
+            getattr(cause, "sqlite_errorcode", None) in _SQLITE_DISK_FULL
+            or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
+        ):
+            raise DiskFull("The disk that holds the database is full. Free some space.") from error
+        reason = str(cause).partition("\n")[0]
+        raise Unavailable(f"Cannot use the database: {reason}.") from error

@@ -1,0 +1,34 @@
+"""What every package's tables share: the metadata, ids, times and paging."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from typing import Generic, Self, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+T = TypeVar("T")
+
+metadata = sa.MetaData()
+
+
+def now() -> int:
+    """Milliseconds since the epoch, the form in which times are stored."""
+    return time.time_ns() // 1_000_000
+
+
+def new_id() -> str:
+    """An id that sorts by age, so that it can serve as a cursor."""
+    return f"{time.time_ns() // 1000:013x}{secrets.token_hex(6)}"
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = None
+
+    @classmethod
+    def of(cls, found: Sequence[T], limit: int, cursor: Callable[[T], str]) -> Self:
+        """Make a page from a query that asked for one item more than `limit`."""
+        more = len(found) > limit
+        return cls(items=list(found[:limit]), next=cursor(found[limit - 1]) if more else None)

@@ -1,0 +1,10 @@
+"""The tools that ship with Freehold."""
+
+from freehold.tools.ask import AskUser
+from freehold.tools.files import EditFile, ReadFile, WriteFile
+from freehold.tools.shell import CheckCommand, Shell, StopCommand
+from freehold.tools.tool import Tool
+
+_ALL: list[type[Tool]] = [Shell, CheckCommand, StopCommand, ReadFile, WriteFile, EditFile, AskUser]
+
+BUILT_IN = {tool.name: tool for tool in _ALL}

@@ -1,0 +1,105 @@
+"""Tools that read and change files in the workspace."""
+
+import asyncio
+from abc import abstractmethod
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from freehold.errors import FreeholdError
+from freehold.tools.tool import Place, Result, SystemText, Tool
+from freehold.workspace.files import Workspace
+
+PART_BYTES = 12_000
+MAX_EDIT_BYTES = 16 << 20
+
+
+class FileTool(Tool, frozen=True):
+    path: Annotated[SystemText, Field(max_length=1024)]
+
+    def canonical(self, place: Place) -> Self:
+        return self.model_copy(update={"path": place.workspace.resolve(self.path)})
+
+    async def run(self, place: Place) -> Result:
+        return Result(await asyncio.to_thread(self.apply, place.workspace))
+
+    @abstractmethod
+    def apply(self, workspace: Workspace) -> str: ...
+
+    def decode(self, content: bytes) -> str:
+        # UTF-16 without a mark is valid UTF-8, but full of NULs.
+        try:
+            if b"\0" not in content:
+                return content.decode()
+        except UnicodeDecodeError:
+            pass
+        raise FreeholdError(f"{self.path} is not UTF-8 text. Convert or inspect it with shell.")
+
+
+class ReadFile(FileTool, frozen=True):
+    """Read a text file in the workspace. A long one comes in parts."""
+
+    name = "read_file"
+    declared_effect = "read"
+
+    offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to start from")
+
+    def apply(self, workspace: Workspace) -> str:
+        with workspace.reading(self.path) as file:
+            size = file.seek(0, 2)
+            file.seek(min(self.offset, size))
+            content = file.read(PART_BYTES + 3)
+        start, end = _character_start(content, 0), _character_start(content, PART_BYTES)
+        text = self.decode(content[start:end]).removeprefix("\ufeff")
+        if (following := self.offset + end) < size:
+            return f"{text}\n[{size - following} more bytes: continue with offset={following}]"
+        return text or f"[nothing to read: the file has {size} bytes]"
+
+
+class WriteFile(FileTool, frozen=True):
+    """Create or replace a text file in the workspace."""
+
+    name = "write_file"
+    declared_effect = "workspace"
+
+    content: str
+
+    def apply(self, workspace: Workspace) -> str:
+        content = self.content.encode()
+        workspace.write(self.path, content)
+        return f"Wrote {len(content)} bytes to {self.path}."
+
+
+class EditFile(FileTool, frozen=True):
+    """Replace one exact passage of a text file. `old` must occur exactly once."""
+
+    name = "edit_file"
+    declared_effect = "workspace"
+
+    old: str = Field(min_length=1)
+    new: str
+
+    def apply(self, workspace: Workspace) -> str:
+        with workspace.reading(self.path) as file:
+            content = file.read(MAX_EDIT_BYTES + 1)
+        if len(content) > MAX_EDIT_BYTES:
+            raise FreeholdError(
+                f"{self.path} is over {MAX_EDIT_BYTES >> 20} MiB. Edit it with shell."
+            )
+        text, old, new = self.decode(content), self.old, self.new
+        if 0 < text.count("\n") == text.count("\r\n"):
+            # Models write \n, and a file from Windows should keep its own line ends.
+            old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+        if (count := text.count(old)) != 1:
+            advice = "Include more of the text around it." if count else "Read the file again."
+            raise FreeholdError(f"`old` occurs {count} times in {self.path}. {advice}")
+        workspace.write(self.path, text.replace(old, new).encode())
+        return f"Edited {self.path}."
+
+
+def _character_start(content: bytes, position: int) -> int:
+    """Move past the continuation bytes of a UTF-8 character."""
+    limit = min(position + 3, len(content))
+    while position < limit and content[position] & 0xC0 == 0x80:
+        position += 1
+    return position

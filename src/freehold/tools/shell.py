@@ -1,0 +1,91 @@
+"""Tools that run commands in the sandbox."""
+
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from freehold.ledger.events import Effect, Json
+from freehold.tools.tool import Place, Result, SystemText, Tool
+from freehold.workspace.commands import Command
+
+_MAX_WAIT = 600
+
+Wait = Annotated[int, Field(ge=0, le=_MAX_WAIT, description="Seconds to wait for it")]
+
+
+class Shell(Tool, frozen=True):
+    """Run a bash command in the workspace. One that outlasts `wait` goes on in the background."""
+
+    name = "shell"
+    declared_effect = "workspace"
+    timeout_seconds = _MAX_WAIT + 30
+
+    # At four bytes a character, this stays under Linux's limit on one argument.
+    command: Annotated[SystemText, Field(max_length=32_000)]
+    network: bool = Field(False, description="Set if it needs the network; the user is asked")
+    wait: Wait = 60
+
+    @property
+    def effect(self) -> Effect:
+        return "outward" if self.network else self.declared_effect
+
+    @property
+    def reads_untrusted(self) -> bool:
+        return self.network
+
+    @property
+    def identity(self) -> Json:
+        return {"command": self.command.strip(), "network": self.network}
+
+    def canonical(self, place: Place) -> Self:
+        # Nobody should be asked to approve a command that cannot run.
+        place.commands.sandbox.require()
+        return self
+
+    async def run(self, place: Place) -> Result:
+        command = await place.commands.start(
+            place.workspace, place.run_id, self.command, network=self.network
+        )
+        return await _report(command, self.wait)
+
+
+class CheckCommand(Tool, frozen=True):
+    """Wait for a background command, and get its new output."""
+
+    name = "check_command"
+    declared_effect = "read"
+    timeout_seconds = _MAX_WAIT + 30
+
+    id: str
+    wait: Wait = 60
+
+    async def run(self, place: Place) -> Result:
+        return await _report(place.commands.find(place.workspace, self.id), self.wait)
+
+
+class StopCommand(Tool, frozen=True):
+    """Stop a background command."""
+
+    name = "stop_command"
+    declared_effect = "workspace"
+
+    id: str
+
+    async def run(self, place: Place) -> Result:
+        command = place.commands.find(place.workspace, self.id)
+        command.stop("you asked for that")
+        return Result((await _report(command, None)).text)
+
+
+async def _report(command: Command, wait: int | None) -> Result:
+    await command.wait(wait)
+    if command.exit_code is None:
+        command.output.keep()
+        status = f"still running as {command.id}: use check_command or stop_command"
+    elif command.stopped:
+        status = f"stopped, because {command.stopped}"
+    else:
+        status = f"exit code {command.exit_code}"
+    output = command.output.take()
+    separator = "\n" if output and not output.endswith("\n") else ""
+    return Result(f"{output}{separator}[{status}]", "error" if command.exit_code else "ok")

@@ -1,0 +1,1 @@
+"""A chat's working folder, and the sandbox in which its commands run."""

@@ -1,0 +1,139 @@
+"""Files in a workspace, which the agent controls to the last link.
+
+A path is first resolved as the sandbox would resolve it, so that policy judges the real target.
+It is then opened one name at a time without following links, so that a command that swaps a
+folder for a link in the meantime causes an error and not an escape.
+"""
+
+import errno
+import os
+import secrets
+import stat
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+from freehold.errors import FreeholdError
+
+MOUNT = PurePosixPath("/workspace")
+
+_MAX_LINKS = 40
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def create(self) -> None:
+        self.root.mkdir(parents=True, exist_ok=True)
+
+    def delete(self) -> None:
+        """Call this only when no command is running in it."""
+        # Neither follows a link, and unlike shutil.rmtree both cope with any depth of folders.
+        if self.root.exists():
+            subprocess.run(["chmod", "-R", "u+rwX", self.root], check=False)
+            subprocess.run(["rm", "-rf", self.root], check=True)
+
+    def resolve(self, path: str) -> str:
+        """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
+        here, left, links = MOUNT, list(PurePosixPath(path).parts), 0
+        while left:
+            name = left.pop(0)
+            here = here.parent if name == ".." else here / name
+            if target := self._link_target(here):
+                here, left, links = here.parent, [*PurePosixPath(target).parts, *left], links + 1
+                if links > _MAX_LINKS:
+                    raise FreeholdError(f"{path} is a loop of links.")
+        if not here.is_relative_to(MOUNT):
+            raise FreeholdError(f"{path} leads outside the workspace. Use a path inside it.")
+        return str(here.relative_to(MOUNT))
+
+    @contextmanager
+    def reading(self, path: str) -> Iterator[BinaryIO]:
+        with self._folder_of(path) as (folder, name):
+            # Without O_NONBLOCK, opening a named pipe would wait for ever.
+            handle = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            try:
+                _require_file(path, os.fstat(handle).st_mode)
+                with open(handle, "rb", closefd=False) as file:
+                    yield file
+            finally:
+                os.close(handle)
+
+    def write(self, path: str, content: bytes) -> None:
+        """Replace the file whole, so that a full disk or a crash leaves the old one."""
+        with self._folder_of(path, create=True) as (folder, name):
+            mode = 0o644
+            with suppress(FileNotFoundError):
+                mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+                _require_file(path, mode)
+            draft = f".draft-{secrets.token_hex(8)}"
+            try:
+                with _new_file(folder, draft) as file:
+                    file.write(content)
+                    file.flush()
+                    os.fchmod(file.fileno(), mode & 0o777)
+                    os.fsync(file.fileno())
+                os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(draft, dir_fd=folder)
+
+    def new_file(self, path: str) -> BinaryIO:
+        with self._folder_of(path, create=True) as (folder, name):
+            return _new_file(folder, name)
+
+    def _link_target(self, seen_inside: PurePosixPath) -> str | None:
+        if seen_inside == MOUNT or not seen_inside.is_relative_to(MOUNT):
+            return None
+        path = str(seen_inside.relative_to(MOUNT))
+        with suppress(FreeholdError), self._folder_of(path) as (folder, name):
+            return os.readlink(name, dir_fd=folder)
+        return None
+
+    @contextmanager
+    def _folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+        *parents, name = PurePosixPath(path).parts or (".",)
+        if path.startswith("/") or ".." in (*parents, name):
+            raise ValueError(f"{path} was not resolved")
+        folder = None
+        try:
+            if create:
+                self.create()
+            folder = os.open(self.root, _FOLDER)
+            for parent in parents:
+                if create:
+                    with suppress(FileExistsError):
+                        os.mkdir(parent, dir_fd=folder)
+                outer, folder = folder, os.open(parent, _FOLDER, dir_fd=folder)
+                os.close(outer)
+            yield folder, name
+        except OSError as error:
+            reason = "The disk is full" if error.errno == errno.ENOSPC else error.strerror
+            raise FreeholdError(f"{path}: {reason}.") from error
+        finally:
+            if folder is not None:
+                os.close(folder)
+
+
+class Workspaces:
+    def __init__(self, home: Path) -> None:
+        self._folder = home / "workspaces"
+
+    def of(self, chat_id: str) -> Workspace:
+        return Workspace(self._folder / chat_id)
+
+
+def _new_file(folder: int, name: str) -> BinaryIO:
+    return os.fdopen(
+        os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder), "wb"
+    )
+
+
+def _require_file(path: str, mode: int) -> None:
+    if not stat.S_ISREG(mode):
+        kind = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
+        raise FreeholdError(f"{path} is {kind}.")

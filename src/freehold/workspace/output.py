@@ -1,0 +1,61 @@
+"""A command's output: its two ends in memory, and all of it in a file once it is long."""
+
+from contextlib import suppress
+from typing import BinaryIO
+
+from freehold.errors import FreeholdError
+from freehold.workspace.files import Workspace
+
+SHOWN_BYTES = 6000
+
+_END = SHOWN_BYTES // 2
+
+
+class Output:
+    def __init__(self, workspace: Workspace, path: str) -> None:
+        self.size = 0
+        self._workspace = workspace
+        self._path = path
+        self._start = bytearray()
+        self._file: BinaryIO | None = None
+        self._failure: str | None = None
+        self._unread = bytearray()
+        self._skipped = 0
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        self._unread += chunk
+        if (excess := len(self._unread) - SHOWN_BYTES) > 0:
+            del self._unread[_END : _END + excess]
+            self._skipped += excess
+        if not self._failure:
+            self._start += chunk
+            if self._file or self.size > SHOWN_BYTES:
+                self.keep()
+
+    def keep(self) -> None:
+        """Write the output so far to the file, and from now on the rest."""
+        try:
+            self._file = self._file or self._workspace.new_file(self._path)
+            self._file.write(self._start)
+            self._file.flush()
+            self._start.clear()
+        except (FreeholdError, OSError) as error:
+            self._failure = str(error)
+
+    def take(self) -> str:
+        """What has arrived since the last call."""
+        unread, skipped = self._unread, self._skipped
+        self._unread, self._skipped = bytearray(), 0
+        if skipped:
+            where = f"The whole output is in {self._path}"
+            if self._failure:
+                where = f"It could not be saved: {self._failure}"
+            unread[_END:_END] = f"\n[{skipped} bytes left out. {where}]\n".encode()
+        return unread.decode(errors="replace")
+
+    def close(self) -> None:
+        if self._file:
+            # A write that failed is tried again here; `keep` has already noted it.
+            with suppress(OSError):
+                self._file.close()

@@ -1,0 +1,109 @@
+"""Bubblewrap: what a command can see, and how much it can use."""
+
+import asyncio
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from freehold.errors import FreeholdError
+from freehold.settings import SandboxSettings
+from freehold.workspace.files import MOUNT, Workspace
+
+_MIB = 1 << 20
+_MAX_PROCESSES = 512
+_SYSTEM = (
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/etc/ssl/certs",
+    "/etc/pki/tls/certs",
+    "/etc/pki/ca-trust/extracted",
+)
+_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
+_ENVIRONMENT = {
+    "PATH": "/usr/local/bin:/usr/bin:/bin",
+    "HOME": str(MOUNT),
+    "USER": "agent",
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+}
+_MISSING = "bubblewrap is not installed. Install it (apt install bubblewrap) and restart Freehold."
+_BLOCKED = (
+    "It needs bubblewrap 0.8 or later, and unprivileged user namespaces. On Ubuntu, allow those "
+    "with an AppArmor profile for bwrap; in a container, with its seccomp and AppArmor options "
+    "(see docs/sandbox.md). Then restart Freehold."
+)
+
+
+class Sandbox:
+    def __init__(self, home: Path, limits: SandboxSettings) -> None:
+        self.limits = limits
+        self._home = home
+        self._bwrap = shutil.which("bwrap") or ""
+        #: Why commands cannot run here, with the remedy.
+        self.problem: str | None = "The sandbox has not been tried yet."
+
+    async def probe(self) -> None:
+        if not self._bwrap:
+            self.problem = f"The shell tool is off: {_MISSING}"
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            process = await self._spawn(Workspace(Path(folder)), "true", network=False)
+            output, _ = await process.communicate()
+        said = output.decode(errors="replace").strip()
+        broken = f"The shell tool is off: the sandbox does not start ({said}). {_BLOCKED}"
+        self.problem = broken if process.returncode else None
+
+    def require(self) -> None:
+        if self.problem:
+            raise FreeholdError(self.problem)
+
+    async def start(
+        self, workspace: Workspace, command: str, *, network: bool
+    ) -> asyncio.subprocess.Process:
+        self.require()
+        return await self._spawn(workspace, command, network=network)
+
+    async def _spawn(
+        self, workspace: Workspace, command: str, *, network: bool
+    ) -> asyncio.subprocess.Process:
+        workspace.create()
+        memory = self.limits.memory_mib * _MIB
+        return await asyncio.create_subprocess_exec(
+            self._bwrap,
+            *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
+            *("--uid", "1000", "--gid", "1000", "--hostname", "sandbox"),
+            *("--die-with-parent", "--new-session"),
+            *(["--share-net"] if network else []),
+            *self._mounts(workspace, network),
+            *("--", "prlimit", "--core=0", f"--nproc={_MAX_PROCESSES}", f"--data={memory}"),
+            *(f"--fsize={self.limits.file_mib * _MIB}", "--", "bash", "-c", command),
+            # Bubblewrap stays behind as process 1, where /proc shows its own environment.
+            # So it must never have had ours; --clearenv would not be enough.
+            env=_ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+    def _mounts(self, workspace: Workspace, network: bool) -> list[str]:
+        mounts = []
+        for path in _SYSTEM + (_NETWORK if network else ()):
+            mounts += ["--ro-bind-try", path, path]
+            if self._home.is_relative_to(real := Path(path).resolve()):
+                cover = str(path / self._home.relative_to(real))
+                mounts += ["--tmpfs", cover, "--remount-ro", cover]
+        mounts += ["--proc", "/proc", "--dev", "/dev"]
+        for path in ("/tmp", "/dev/shm"):
+            mounts += ["--size", str(self.limits.memory_mib * _MIB // 4), "--tmpfs", path]
+        mounts += ["--bind", str(workspace.root), str(MOUNT), "--chdir", str(MOUNT)]
+        # Both are in memory with no bound on their size.
+        return [*mounts, "--remount-ro", "/dev", "--remount-ro", "/"]

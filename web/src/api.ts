@@ -1,0 +1,34 @@
+export class ApiError extends Error {
+  /** `status` is 0 when there was no reply. */
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+export const SIGNED_OUT = "freehold:signed-out";
+
+async function call<T>(method: string, path: string, body?: unknown, key?: string): Promise<T> {
+  const response = await fetch(`/api${path}`, {
+    method,
+    headers: { "Content-Type": "application/json", ...(key && { "Idempotency-Key": key }) },
+    body: JSON.stringify(body),
+  }).catch(() => {
+    throw new ApiError("Freehold cannot be reached. Check that it is running.", 0);
+  });
+  const reply = await response.json().catch(() => null);
+  if (response.ok) return reply;
+  if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
+  const message = reply?.error?.message ?? `The server answered ${response.status}.`;
+  throw new ApiError(message, response.status);
+}
+
+export const get = <T>(path: string) => call<T>("GET", path);
+export const post = <T>(path: string, body?: unknown, key?: string) =>
+  call<T>("POST", path, body, key);
+export const remove = (path: string) => call<null>("DELETE", path);
+
+/** `crypto.randomUUID` is missing on plain HTTP, which home networks use. */
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

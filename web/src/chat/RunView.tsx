@@ -1,0 +1,69 @@
+import type { Message, RunWithMessages } from "../types";
+import { Markdown } from "../ui/Markdown";
+import { CallLine } from "./CallLine";
+import { DecisionCard } from "./DecisionCard";
+import type { Draft } from "./useLiveRun";
+
+interface Props {
+  run: RunWithMessages;
+  drafts?: Record<number, Draft>;
+  onRetry?: () => void;
+}
+
+export function RunView({ run, drafts = {}, onRetry }: Props) {
+  const streaming = Object.entries(drafts)
+    .map(([turn, draft]): Message => {
+      return { ...draft, run_id: run.id, seq: Number(turn), role: "assistant", calls: [] };
+    })
+    .filter(({ seq, text, reasoning }) => {
+      return (text || reasoning) && !run.messages.some((message) => message.seq === seq);
+    });
+  const messages = [...run.messages, ...streaming].sort((a, b) => a.seq - b.seq);
+  const calling = messages.some(({ calls }) => calls.some((call) => call.status === "running"));
+
+  return (
+    <>
+      {messages.map((message) =>
+        message.role === "user" ? (
+          <p key={message.seq} class="said">
+            {message.text}
+          </p>
+        ) : (
+          <div key={message.seq} class="reply">
+            {message.reasoning && (
+              <details class="reasoning">
+                <summary>Reasoning</summary>
+                <p>{message.reasoning.trim()}</p>
+              </details>
+            )}
+            {message.text.trim() && <Markdown text={message.text} />}
+            {message.calls.map((call) => {
+              const decision = run.pending.find((pending) => pending.call === call.id);
+              return decision ? (
+                <DecisionCard key={decision.id} decision={decision} />
+              ) : (
+                <CallLine key={call.id} call={call} />
+              );
+            })}
+          </div>
+        ),
+      )}
+      {run.state === "queued" && <p class="working">Waiting for a worker</p>}
+      {run.state === "running" && !streaming.length && !calling && (
+        <p class="working">Waiting for the model</p>
+      )}
+      {run.state === "cancelled" && <p class="hint">Stopped.</p>}
+      {run.truncated && <p class="hint">The answer was cut short at the model's output limit.</p>}
+      {run.state === "failed" && (
+        <div class="problem failure">
+          <p>{run.error}</p>
+          {onRetry && (
+            <button type="button" onClick={onRetry}>
+              Retry
+            </button>
+          )}
+        </div>
+      )}
+    </>
+  );
+}

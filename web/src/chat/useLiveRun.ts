@@ -1,0 +1,75 @@
+import { useEffect, useState } from "preact/hooks";
+import { get } from "../api";
+import type { Run, RunWithMessages } from "../types";
+
+export interface Draft {
+  text: string;
+  reasoning: string;
+}
+
+const RECONNECT_MS = 1000;
+
+export const isOver = (run: Run) => ["done", "failed", "cancelled"].includes(run.state);
+
+/** Follows a run: passes on each new state of it, and returns its streamed text by turn. */
+export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMessages) => void) {
+  const [drafts, setDrafts] = useState<Record<number, Draft>>({});
+  const [offline, setOffline] = useState(false);
+
+  useEffect(() => {
+    if (!runId) return;
+    let source: EventSource;
+    let timer: number;
+    let stopped = false;
+    let fetching = false;
+    let stale = false;
+
+    // Events come in bursts, and one fetch at a time keeps the replies in order.
+    const refresh = async () => {
+      stale = true;
+      if (fetching) return;
+      fetching = true;
+      while (stale && !stopped) {
+        stale = false;
+        const run = await get<RunWithMessages>(`/runs/${runId}`).catch(() => null);
+        if (stopped) return;
+        setOffline(!run);
+        if (run) onUpdate(run);
+      }
+      fetching = false;
+    };
+
+    const connect = () => {
+      source = new EventSource(`/api/runs/${runId}/events`);
+      const on = (name: string, change: (draft: Draft, text: string) => Draft) =>
+        source.addEventListener(name, (event) => {
+          const { turn, text } = JSON.parse(event.data);
+          const empty = { text: "", reasoning: "" };
+          setDrafts((old) => ({ ...old, [turn]: change(old[turn] ?? empty, text) }));
+        });
+      on("token", (draft, text) => ({ ...draft, text: draft.text + text }));
+      on("reasoning", (draft, text) => ({ ...draft, reasoning: draft.reasoning + text }));
+      on("reset", () => ({ text: "", reasoning: "" }));
+      source.addEventListener("ledger", refresh);
+      // Each connection starts with all the text so far.
+      source.onopen = () => setDrafts({});
+      // The browser would not reconnect after an error status, such as a proxy's 502.
+      source.onerror = () => {
+        source.close();
+        refresh();
+        timer = setTimeout(connect, RECONNECT_MS);
+      };
+    };
+
+    connect();
+    return () => {
+      stopped = true;
+      source.close();
+      clearTimeout(timer);
+      setDrafts({});
+      setOffline(false);
+    };
+  }, [runId, onUpdate]);
+
+  return { drafts, offline };
+}

@@ -1,0 +1,7 @@
+import { render } from "preact";
+import { App } from "./App";
+import "./styles/base.css";
+import "./styles/shell.css";
+import "./styles/chat.css";
+
+render(<App />, document.getElementById("app") as HTMLElement);

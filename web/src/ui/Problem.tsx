@@ -1,0 +1,7 @@
+export function Problem({ text }: { text?: string | null }) {
+  return text ? (
+    <p class="problem" role="alert">
+      {text}
+    </p>
+  ) : null;
+}

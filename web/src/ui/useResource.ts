@@ -1,0 +1,33 @@
+import { useCallback, useEffect, useRef, useState } from "preact/hooks";
+import { type ApiError, get } from "../api";
+
+const RETRY_MS = 2000;
+
+/** What the API has at a path. While the server is away it keeps the last reply, and tries again. */
+export function useResource<T>(path: string) {
+  const [state, setState] = useState<{ data?: T; error?: ApiError }>({});
+  const latest = useRef(0);
+  const reload = useCallback(async () => {
+    const mine = ++latest.current;
+    try {
+      const data = await get<T>(path);
+      if (mine === latest.current) setState({ data });
+    } catch (error) {
+      if (mine === latest.current) setState((old) => ({ ...old, error: error as ApiError }));
+    }
+  }, [path]);
+
+  useEffect(() => {
+    reload();
+    addEventListener("focus", reload);
+    return () => removeEventListener("focus", reload);
+  }, [reload]);
+
+  useEffect(() => {
+    if (!state.error || (state.error.status >= 400 && state.error.status < 500)) return;
+    const timer = setTimeout(reload, RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [state.error, reload]);
+
+  return { ...state, reload };
+}
