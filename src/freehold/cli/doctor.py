@@ -103,7 +103,8 @@ class _Doctor:
             raise FreeholdError(
                 f"No reply in {_MODEL_SECONDS} s. Is its server overloaded?"
             ) from None
-        return f"{endpoint.settings.model or model.name} replied. {(engine and engine.choice.notice) or ''}"
+        notice = engine.choice.notice if engine else None
+        return f"{endpoint.settings.model or model.name} replied. {notice or ''}".rstrip()
 
     def add(self, text: str, reasoning: str) -> None:
         """What the model says does not matter."""

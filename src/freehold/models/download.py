@@ -9,6 +9,9 @@ from freehold.errors import ModelError
 from freehold.models.child import Child
 from freehold.models.profiles import Profile
 
+# Xet would keep a cache and logs of its own outside the home.
+_ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
+
 
 class Progress(BaseModel):
     title: str
@@ -27,7 +30,7 @@ async def download(home: Path, profile: Profile, show: Callable[[Progress], None
     child = await Child.start(
         "freehold.models.download_process",
         {"profile": profile.name, "target": str(profile.path(home))},
-        {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"},
+        _ENVIRONMENT,
         log,
     )
     try:

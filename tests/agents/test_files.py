@@ -1,0 +1,39 @@
+import pytest
+
+from freehold.agents import load_agents
+from freehold.errors import FreeholdError
+from freehold.tools.builtin import BUILT_IN
+
+CLEAN = "---\ntools: [shell]\nmax_steps: 5\n---\nCook well.\nTaste often.\n"
+
+
+def load(home, content):
+    (home / "agents").mkdir(exist_ok=True)
+    (home / "agents" / "cook.md").write_bytes(content.encode())
+    return load_agents(home, BUILT_IN)["cook"]
+
+
+@pytest.mark.parametrize(
+    "saved", [CLEAN, f"\ufeff{CLEAN}", f"\n{CLEAN}", CLEAN.replace("\n", "\r\n")]
+)
+def test_an_agent_reads_the_same_however_it_was_saved(tmp_path, saved):
+    cook = load(tmp_path, saved)
+    assert (cook.tools, cook.max_steps, cook.instructions) == (
+        ["shell"],
+        5,
+        "Cook well.\nTaste often.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("---\ntools: [oven]\n---\n", "there is no oven"),
+        ("---\nmax_step: 3\n---\n", "max_step: unknown key"),
+        ("---\ntools: [shell\n---\n", "not valid YAML"),
+        ("---\ntools: [shell]\nCook.", "no closing"),
+    ],
+)
+def test_a_broken_agent_names_its_file_and_fault(tmp_path, content, cause):
+    with pytest.raises(FreeholdError, match=f"cook.md: .*{cause}"):
+        load(tmp_path, content)

@@ -1,0 +1,35 @@
+import socket
+
+from tests.support.installation import free_port
+
+
+def test_a_taken_port_is_named(install):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        message = install().run("serve", "--port", port, expect=1).stderr
+    assert (
+        message
+        == f"Error: Port {port} on 127.0.0.1 is already in use. Choose another with --port.\n"
+    )
+
+
+def test_a_second_server_on_one_home_is_refused(freehold):
+    assert f"already serving this home, at {freehold.url}" in freehold.run("serve", expect=1).stderr
+
+
+def test_doctor_passes_a_sound_installation(freehold):
+    report = freehold.run("doctor").stdout
+    assert all(line.startswith("ok") for line in report.splitlines())
+    assert "model main: main replied" in report
+
+
+def test_doctor_names_each_fault_and_goes_on(install, tmp_path):
+    freehold = install(extra=f'[models.dead]\nurl = "http://127.0.0.1:{free_port()}/v1"')
+    freehold.write("policies/house.cedar", "permit everything")
+    freehold.environment["PATH"] = str(tmp_path)
+    report = freehold.run("doctor", expect=1).stdout
+    failed = [line.split(":")[0] for line in report.splitlines() if line.startswith("FAIL")]
+    assert failed == ["FAIL  policy", "FAIL  sandbox", "FAIL  model dead"]
+
+    freehold.configure("colour = 'red'")
+    assert "colour: unknown key" in freehold.run("doctor", expect=1).stdout

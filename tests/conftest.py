@@ -1,0 +1,73 @@
+from contextlib import ExitStack, closing
+
+import pytest
+from hypothesis import settings
+
+from tests.support.installation import Installation, table
+from tests.support.model import ScriptedModel
+from tests.support.outside import Outside
+from tests.support.postgres import Postgres
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def model():
+    with closing(ScriptedModel()) as model:
+        yield model
+
+
+@pytest.fixture
+def own_model():
+    """A second model server, for a test that counts or changes what a server gets."""
+    with closing(ScriptedModel()) as model:
+        yield model
+
+
+@pytest.fixture
+def outside():
+    with closing(Outside()) as outside:
+        yield outside
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def new_database(request):
+    if request.param == "sqlite":
+        return lambda: None
+    return request.getfixturevalue("postgres").new_database
+
+
+@pytest.fixture
+def install(tmp_path_factory, model):
+    """Make installations of the test's own. They use the scripted model unless told otherwise."""
+    with ExitStack() as stack:
+
+        def install(settings=None, *, extra="", database=None):
+            settings = table(model, extra=extra) if settings is None else settings
+            home = tmp_path_factory.mktemp("home")
+            return stack.enter_context(closing(Installation(home, settings, database)))
+
+        yield install
+
+
+@pytest.fixture(scope="session")
+def freehold(tmp_path_factory, model, new_database):
+    """A running installation that tests share, once on each database."""
+    home = tmp_path_factory.mktemp("shared")
+    with closing(Installation(home, table(model), new_database())) as installation:
+        installation.environment["SERVER_SECRET"] = "only-the-server-knows"
+        installation.write("agents/brief.md", "---\ntools: [shell]\nmax_steps: 3\n---\nBe brief.")
+        installation.write("agents/hasty.md", "---\ntools: [shell]\nmax_minutes: 0.03\n---\nHurry.")
+        yield installation.start()
+
+
+@pytest.fixture
+def user(freehold):
+    return freehold.user()

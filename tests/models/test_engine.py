@@ -1,0 +1,126 @@
+"""The real engine, with the real tiny model, which is downloaded as a user's would be."""
+
+import os
+import re
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import openai
+import psutil
+import pytest
+
+from freehold.models.profiles import DEFAULT, TINY, Choice
+from tests.support.installation import Installation, eventually
+
+pytestmark = pytest.mark.xdist_group("engine")
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    with closing(Installation(tmp_path_factory.mktemp("tiny"))) as installation:
+        installation.environment["HF_HUB_CACHE"] = str(installation.home / "empty-cache")
+        assert "100% of 269 MB" in installation.run("model", "pull", "tiny").stderr
+        return TINY.path(installation.home)
+
+
+@pytest.fixture
+def refusing_hub():
+    class Refuse(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            hub.asked.append(self.path)
+            self.send_error(403)
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refuse) as hub:
+        hub.asked = []
+        threading.Thread(target=hub.serve_forever, args=(0.02,), daemon=True).start()
+        yield hub
+        hub.shutdown()
+
+
+@pytest.fixture
+def embedded(install, weights, refusing_hub):
+    """A home with no settings, whose hub refuses everything that it does not already have."""
+    installation = install("")
+    installation.environment["HF_ENDPOINT"] = f"http://127.0.0.1:{refusing_hub.server_port}"
+    (installation.home / "models").mkdir()
+    os.link(weights, TINY.path(installation.home))
+    return installation
+
+
+def engine_of(installation):
+    [child] = psutil.Process(installation.process.pid).children()
+    return child
+
+
+def test_a_refused_model_is_replaced_in_plain_words_and_only_once(embedded, refusing_hub):
+    result = embedded.run("ask", "What is the capital of France?")
+    assert result.stdout.strip()
+    assert "hub refused Qwen3.5" in result.stderr
+    assert "freehold model pull default" in result.stderr
+
+    asked = len(refusing_hub.asked)
+    [notice] = embedded.start().user().read("/api/status")["notices"]
+    assert notice in result.stderr
+    assert len(refusing_hub.asked) == asked > 0
+    assert "Nothing was changed" in embedded.run("model", "pull", "default", expect=1).stderr
+    assert re.search(r"tiny .* in use", embedded.run("model", "list").stdout)
+
+
+def test_the_tiny_model_answers_and_calls_a_tool(embedded):
+    with openai.OpenAI(
+        base_url=f"{embedded.start().url}/v1", api_key=embedded.user().key
+    ) as client:
+
+        def ask(text):
+            messages = [{"role": "user", "content": text}]
+            return client.chat.completions.create(
+                model="supervisor", messages=messages, temperature=0
+            )
+
+        assert "Paris" in ask("What is the capital of France?").choices[0].message.content
+        reply = ask("Write a file named hello.txt with the text: good morning")
+    [written] = embedded.home.glob("workspaces/*/hello.txt")
+    assert written.read_text() == "good morning"
+    story = embedded.run("explain", reply.id.removeprefix("chatcmpl-")).stdout
+    assert re.search(
+        r"proposed .* write_file.*allow.*Wrote 12 bytes to hello.txt", story, re.DOTALL
+    )
+    assert "ok    model embedded: SmolLM2 135M replied" in embedded.run("doctor").stdout
+
+
+def test_the_engine_has_a_key_is_restarted_and_dies_with_the_server(embedded):
+    user = embedded.start().user()
+    hello = {"model": "embedded", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 4}
+    assert user.act("/v1/chat/completions", **hello)["choices"][0]["finish_reason"]
+    first = engine_of(embedded)
+    [address] = [c.laddr for c in first.net_connections() if c.status == "LISTEN"]
+    assert address.ip == "127.0.0.1"
+    direct = httpx.post(f"http://127.0.0.1:{address.port}/v1/chat/completions", json=hello)
+    assert direct.status_code == 401
+
+    first.kill()
+    eventually(lambda: not first.is_running())
+    assert user.act("/v1/chat/completions", **hello)["choices"][0]["finish_reason"]
+    second = engine_of(embedded)
+    embedded.kill()
+    assert psutil.wait_procs([second], timeout=60)[1] == [] or second.status() == "zombie"
+
+
+def test_damaged_weights_are_named(embedded):
+    DEFAULT.path(embedded.home).write_bytes(b"GGUF, but not really")
+    embedded.run("model", "pull", "default")
+    assert "could not load" in embedded.run("ask", "Hello", expect=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("gib", "profile"), [(16, "default"), (7.6, "default"), (3.8, "small"), (1.9, "tiny")]
+)
+def test_a_machine_short_of_memory_gets_a_smaller_profile_and_is_told(gib, profile):
+    choice = Choice.for_memory(int(gib * (1 << 30)))
+    assert choice.profile == profile
+    assert (f"only {gib} GiB" in (choice.notice or "")) == (profile != "default")

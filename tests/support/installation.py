@@ -1,0 +1,203 @@
+"""A real Freehold in its own processes, driven through its commands and its API."""
+
+import json
+import os
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+import sqlalchemy as sa
+
+from freehold.accounts import people, tokens
+from freehold.store.migrate import open_database
+
+OVER = ("done", "failed", "cancelled")
+
+
+def eventually(check, seconds=60):
+    """Return the first true result. The limit is only there to end a hang."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Installation:
+    def __init__(self, home, settings="", database=None):
+        self.home = home
+        self.database = database
+        self.program = [sys.executable, "-m", "freehold"]
+        self.environment = os.environ | {"FREEHOLD_HOME": str(home)}
+        self.port = 0
+        self.process = None
+        self._log = home.with_name(f"{home.name}.output")
+        self._users = []
+        self.configure(settings)
+
+    def configure(self, settings):
+        self.write(
+            "freehold.toml", (f'database = "{self.database}"\n' if self.database else "") + settings
+        )
+
+    def write(self, name, text):
+        (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / name).write_text(text)
+
+    def run(self, *arguments, typed="", expect=0):
+        result = subprocess.run(
+            [*self.program, *arguments],
+            env=self.environment,
+            input=typed,
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert result.returncode == expect, result.stdout + result.stderr
+        return result
+
+    def start(self):
+        with self._log.open("w") as log:
+            command = [*self.program, "serve", "--port", str(self.port)]
+            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+
+        def address():
+            assert self.process.poll() is None, self.output
+            return re.search(r"ready at (\S+:(\d+))", self.output)
+
+        self.url, self.port = eventually(address, 200).groups()
+        return self
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def crash(self):
+        self.kill()
+        self.start()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            assert self.process.wait(60) == 0, self.output
+        finally:
+            self.kill()
+
+    def close(self):
+        for user in self._users:
+            user.close()
+        if self.process:
+            self.kill()
+            assert "Traceback" not in self.output, self.output
+            assert "internal error" not in self.output, (self.home / "freehold.log").read_text()
+
+    def user(self, *groups):
+        """A new account with a key. The commands that do the same have their own tests."""
+        with self.transaction() as tx:
+            account = people.add(tx, f"user-{secrets.token_hex(4)}", groups=groups)
+            key = tokens.issue(tx, "key", account.id)
+        return self.client(key, account.name)
+
+    def client(self, key, name=""):
+        self._users.append(User(self, name, key))
+        return self._users[-1]
+
+    @contextmanager
+    def transaction(self):
+        with open_database(self.home, self.database) as database, database.writing() as tx:
+            yield tx
+
+    def sql(self, statement, **values):
+        with self.transaction() as tx:
+            result = tx.execute(sa.text(statement), values)
+            return result.all() if result.returns_rows else None
+
+    def workspace(self, run):
+        return self.home / "workspaces" / run["chat_id"]
+
+
+class User(httpx.Client):
+    def __init__(self, installation, name, key):
+        headers = {"Authorization": f"Bearer {key}"}
+        super().__init__(base_url=installation.url, headers=headers, timeout=60, verify=False)
+        self.name = name
+        self.key = key
+
+    def read(self, path, **query):
+        return _json(self.get(path, params=query))
+
+    def act(self, path, **body):
+        return _json(self.post(path, json=body))
+
+    def chat(self, **choices):
+        return self.act("/api/chats", **choices)["id"]
+
+    def say(self, text, chat=None):
+        text = getattr(text, "text", text)
+        return self.act(f"/api/chats/{chat or self.chat()}/messages", text=text)["run_id"]
+
+    def run(self, run_id):
+        return self.read(f"/api/runs/{run_id}")
+
+    def rest(self, run_id):
+        """The run, once it has ended or must wait."""
+
+        def at_rest():
+            run = self.run(run_id)
+            return run if run["state"] in (*OVER, "waiting") else None
+
+        return eventually(at_rest, 200)
+
+    def ask(self, text, chat=None):
+        return self.rest(self.say(text, chat))
+
+    def decide(self, run, verdict):
+        """Settle the run's first decision, and return the run at its next rest."""
+        self.act(f"/api/decisions/{run['pending'][0]['id']}", verdict=verdict)
+        return self.rest(run["id"])
+
+    def events(self, run_id, **headers):
+        """Yield each server-sent event as (name, data, id)."""
+        with self.stream("GET", f"/api/runs/{run_id}/events", headers=headers) as response:
+            assert response.status_code == 200
+            fields = {}
+            for line in response.iter_lines():
+                if line:
+                    name, _, fields[name] = line.partition(": ")
+                elif "data" in fields:
+                    yield fields["event"], json.loads(fields["data"]), fields.get("id")
+                    fields = {}
+
+    def ledger(self, run_id, kind=None):
+        """The events of a run that has ended."""
+        events = [data for name, data, _ in self.events(run_id) if name == "ledger"]
+        return [event["data"] for event in events if event["type"] == kind] if kind else events
+
+
+def _json(response):
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def error_of(response, status):
+    assert response.status_code == status, response.text
+    return response.json()["error"]["message"]
+
+
+def table(model, name="main", extra=""):
+    return f'[models.{name}]\nurl = "{model.url}"\n{extra}\n'

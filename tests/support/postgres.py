@@ -1,0 +1,49 @@
+"""A real PostgreSQL server on loopback."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+from tests.support.installation import free_port
+
+
+class Postgres:
+    def __init__(self):
+        self._programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
+        self._folder = tempfile.mkdtemp(prefix="freehold-postgres-")
+        self._port = free_port()
+        # PostgreSQL refuses to run as root.
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "--auth=trust", "--username=freehold", "--encoding=UTF8", "--no-sync")
+        self.start()
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        self._run("pg_ctl", "start", "--options", options, "--log", f"{self._folder}/log")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        name, server = (
+            f"test_{secrets.token_hex(4)}",
+            f"postgresql://freehold@127.0.0.1:{self._port}",
+        )
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "--pgdata", f"{self._folder}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd="/", check=True, stdout=subprocess.DEVNULL)
