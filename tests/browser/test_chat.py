@@ -82,8 +82,8 @@ def test_a_question_a_failure_and_its_retry(served, page, model):
 def test_what_a_model_writes_stays_text(served, page, model, outside):
     markup = f'<img src="{outside.url}/a" onerror="alert(1)">'
     markup += f" ![b]({outside.url}/b) [c](javascript:alert(1))"
-    say(page, model.script(f"Look: {markup} End."))
+    say(page, model.script(f"Look: {markup} <code> if a<b and <kbd> <button>c End."))
     answer = page.locator(".markdown")
-    expect(answer).to_contain_text(re.compile('<img src=".*End'))
-    assert answer.locator("img, [href^=javascript]").count() == 0
+    expect(answer).to_contain_text(re.compile('<img src=".*if a<b and <kbd> <button>c End'))
+    assert answer.locator("img, button, [href^=javascript]").count() == 0
     assert not outside.hits

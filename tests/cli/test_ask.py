@@ -53,7 +53,7 @@ def test_without_input_the_run_is_left_waiting_and_can_be_taken_up(install, mode
     result = freehold.run("ask", model.script(calls(outside.reach("a")), "Sent.").text, expect=3)
     assert (result.stdout, outside.hits) == ("", {})
     chat = re.search(r"--chat (\w+)", result.stderr)[1]
-    assert freehold.run("ask", "--chat", chat, "go on", typed="y\n").stdout == "Sent.\n"
+    assert freehold.run("ask", "--chat", chat, typed="y\n").stdout == "Sent.\n"
     assert outside.hits == {"a": 1}
 
 

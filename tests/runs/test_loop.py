@@ -159,3 +159,16 @@ def test_runs_past_the_concurrency_limit_queue_and_waiting_runs_hold_no_slot(
     assert user.run(queued)["state"] == "queued"
     hold.set()
     assert user.rest(queued)["state"] == "done"
+
+
+def test_a_command_that_is_stopped_as_it_starts_has_no_later_effect(freehold, model, user):
+    script, workspaces = model.script(shell("sleep 1; touch ran")), []
+    for _ in range(25):
+        run = user.run(user.say(script))
+        for _, event, _ in user.events(run["id"]):
+            if event.get("type") == "call.started":
+                user.act(f"/api/runs/{run['id']}/cancel")
+        workspaces.append((freehold.workspace(run), (freehold.workspace(run) / "ran").exists()))
+    user.ask(model.script(shell("sleep 1.5"), "Long enough."))
+    assert all((workspace / "ran").exists() == had for workspace, had in workspaces)
+    assert not all(had for _, had in workspaces)

@@ -1,4 +1,5 @@
 import threading
+import time
 
 from tests.support.installation import eventually
 from tests.support.model import Reply, call, calls, shell
@@ -93,3 +94,16 @@ def test_a_worker_that_was_replaced_can_do_nothing_more(install, model, postgres
     assert not (stale.home / "workspaces").exists()
     assert fresh.client(user.key).ledger(run_id)[-1]["type"] == "run.ended"
     fresh.run("ledger", "verify")
+
+
+def test_time_spent_down_is_not_working_time(install, model):
+    freehold, hold = install(), threading.Event()
+    freehold.write("agents/supervisor.md", "---\nmax_minutes: 0.1\n---\nHurry.")
+    user, script = freehold.start().user(), model.script(Reply("In time.", hold=hold))
+    run = user.run(user.say(script))
+    eventually(lambda: script.requests)
+    freehold.kill()
+    time.sleep(6)
+    hold.set()
+    freehold.start()
+    assert user.ask("Still there?", run["chat_id"])["state"] == "done"

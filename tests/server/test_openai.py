@@ -142,3 +142,33 @@ def test_a_client_that_hangs_up_stops_the_run(freehold, model, user, name, strea
     connection.close()
     assert script.abandoned.wait(60)
     assert user.read("/api/runs")["items"][0]["state"] == "cancelled"
+
+
+def test_a_conversation_keeps_its_chat_through_waits_and_regenerations(
+    model, user, complete, outside
+):
+    asking = Reply("One thing.", [call("ask_user", question="Where to?")])
+    script = model.script(asking, calls(outside.reach("a", " > got")), "Fetched.")
+    history = [script.text]
+
+    def turn(*said):
+        history.extend(said)
+        completion = complete("supervisor", *history)
+        history.append({"role": "assistant", "content": completion.choices[0].message.content})
+        return run_of(user, completion)
+
+    first = turn()
+    assert "Where to?" in history[-1]["content"]
+    waiting = turn("There")
+    assert (waiting["id"], script.results) == (first["id"], ["There"])
+    assert history[-1]["content"].startswith("This run is waiting for your approval")
+    user.decide(waiting, "approve")
+
+    reading = model.script(shell("cat got"), "Read.")
+    next_turn = turn(reading.text)
+    history.pop()
+    again = turn()
+    assert reading.results[-1] == "received\n[exit code 0]"
+    assert reading.bodies[2] == reading.bodies[0]
+    for run in (next_turn, again):
+        assert (run["parent_id"], run["labels"]["untrusted"]) == (first["id"], True)

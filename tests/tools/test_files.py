@@ -35,6 +35,7 @@ def test_what_cannot_be_read_or_edited_is_named_and_left_alone(freehold, model, 
         call("read_file", path="folder"): "is a folder",
         call("read_file", path="pipe"): "not a regular file",
         call("read_file", path="loop"): "loop of links",
+        call("read_file", path="odd"): "name that is not UTF-8",
         call("read_file", path="latin"): "not UTF-8",
         call("write_file", path=".", content=""): "is a folder",
         call("write_file", path="twice/inner", content=""): "Not a directory",
@@ -45,6 +46,7 @@ def test_what_cannot_be_read_or_edited_is_named_and_left_alone(freehold, model, 
     setup = (
         r"mkdir folder; mkfifo pipe; ln -s loop loop; printf 'caf\xe9' > latin; echo a a > twice"
     )
+    setup += r"; ln -s $'caf\xe9' odd"
     script = model.script(shell(setup), calls(*attempts), "Done.")
     workspace = freehold.workspace(user.ask(script))
     for result, cause in zip(script.results[1:], attempts.values(), strict=True):

@@ -34,11 +34,11 @@ def _load(path: Path, known_tools: Collection[str]) -> Agent:
         if instructions.startswith("---"):
             raise FreeholdError(f"{path}: the front matter has no closing --- line.")
         agent = Agent.model_validate(fields | {"name": path.stem, "instructions": instructions})
-    except yaml.YAMLError as error:
-        reason = " ".join(str(error).split())
-        raise FreeholdError(f"{path}: the front matter is not valid YAML: {reason}") from error
     except ValidationError as error:
         raise FreeholdError(f"{path}: {describe(error.errors())}.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        reason = " ".join(str(error).split())
+        raise FreeholdError(f"{path}: the front matter is not valid YAML: {reason}") from error
     if missing := [name for name in agent.tools if name not in known_tools]:
         raise FreeholdError(
             f"{path}: tools: there is no {missing[0]}. The tools are {', '.join(known_tools)}."

@@ -19,7 +19,7 @@ EXIT_STOPPED = 130
 _RESULT_LINES = 6
 
 
-def ask(text: str, user: str | None, chat_id: str | None, new_chat: Json) -> int:
+def ask(text: str | None, user: str | None, chat_id: str | None, new_chat: Json) -> int:
     try:
         return asyncio.run(_ask(Installation(), text, user, chat_id, new_chat))
     except KeyboardInterrupt:
@@ -27,15 +27,22 @@ def ask(text: str, user: str | None, chat_id: str | None, new_chat: Json) -> int
 
 
 async def _ask(
-    installation: Installation, text: str, user: str | None, chat_id: str | None, new_chat: Json
+    installation: Installation,
+    text: str | None,
+    user: str | None,
+    chat_id: str | None,
+    new_chat: Json,
 ) -> int:
     async with connect(installation, user) as client:
         chat_id = chat_id or (await client.call("POST", "/api/chats", new_chat))["id"]
         if not client.hosted:
             for notice in (await client.call("GET", "/api/status"))["notices"]:
                 tell(notice)
-        path = f"/api/chats/{quote(chat_id, safe='')}/messages"
-        run_id = (await client.call("POST", path, {"text": text}))["run_id"]
+        path = f"/api/chats/{quote(chat_id, safe='')}"
+        if text is not None:
+            run_id = (await client.call("POST", f"{path}/messages", {"text": text}))["run_id"]
+        elif not (run_id := (await client.call("GET", path))["head_id"]):
+            raise FreeholdError("This chat has no run to take up. Give a request.")
         tell(f"Run {run_id} in chat {chat_id}")
         try:
             ending = await _watch(client, run_id)
@@ -69,7 +76,7 @@ def _report(ending: Json | None, chat_id: str) -> int:
     if ending is None:
         tell(
             "\nThere is no input to decide with, so the run is left waiting. To decide, run this "
-            f'in a terminal, as the same user: freehold ask --chat {chat_id} "go on"'
+            f"in a terminal, as the same user: freehold ask --chat {chat_id}"
         )
         return EXIT_WAITING
     if ending["state"] != "done":

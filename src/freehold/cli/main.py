@@ -1,6 +1,7 @@
 """The `freehold` command. Each subcommand imports what it needs, so that all start quickly."""
 
 import errno
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -44,7 +45,9 @@ def serve(
 
 @cli.command()
 def ask(
-    text: Annotated[str, typer.Argument(help="The request.")],
+    text: Annotated[
+        str | None, typer.Argument(help="The request. Without it, --chat takes up a waiting run.")
+    ] = None,
     user: Annotated[
         str | None, typer.Option(help="The account to ask as. Default: one named terminal.")
     ] = None,
@@ -58,6 +61,8 @@ def ask(
 
     if chat and (agent or model or data_class):
         raise FreeholdError("--agent, --model and --data-class are for a new chat, not for --chat.")
+    if text is None and not chat:
+        raise FreeholdError('Give the request, as in: freehold ask "What time is it?"')
     new_chat = {"agent": agent, "model": model, "data_class": data_class}
     raise typer.Exit(ask(text, user, chat, new_chat))
 
@@ -72,6 +77,8 @@ def doctor() -> None:
 
 def main() -> None:
     os.umask(0o077)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli()
     except FreeholdError as error:

@@ -48,13 +48,13 @@ class Prompt:
             case ModelRequested():
                 self.history += self._unread_messages()
                 self.unread = []
-            case ModelReplied() if body.text or body.calls:
+            case ModelReplied() if body.text.strip() or body.calls:
                 self.history.append(_assistant(body.text, body.calls))
             case CallFinished():
                 self.history.append(
                     {"role": "tool", "tool_call_id": body.call, "content": body.text}
                 )
-            case RunEnded(state="cancelled") if body.partial:
+            case RunEnded(state="cancelled") if body.partial.strip():
                 self.history.append(_assistant(body.partial, []))
 
     def _unread_messages(self) -> list[Json]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from freehold.errors import FreeholdError
 from freehold.home import write_atomically
@@ -148,4 +149,8 @@ def readable_runs(tx: sa.Connection) -> Sequence[str]:
 
 
 def _event(run_id: str, seq: int, at: int, kind: str, version: int, body: str) -> Event:
-    return Event(run_id, seq, at, BODIES[kind, version].model_validate_json(body))
+    try:
+        return Event(run_id, seq, at, BODIES[kind, version].model_validate_json(body))
+    except (KeyError, ValidationError) as error:
+        unreadable = f"Event {seq} of run {run_id} cannot be read. Run: freehold ledger verify"
+        raise FreeholdError(unreadable) from error

@@ -82,6 +82,7 @@ class Engine:
         except HubRefused as refusal:
             if chosen or self.profile is TINY:
                 raise
+            log.warning("Falling back to the tiny model, because %s.", refusal)
             await self._download(TINY)
             self.choice = Choice(profile=TINY.name, reason=str(refusal))
         if not Choice.load(self._home):

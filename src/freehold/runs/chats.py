@@ -106,12 +106,16 @@ class Chats:
         chat: Chat,
         text: str | None,
         *,
+        after: str | None = None,
         retrying: RunState | None = None,
         history: Sequence[Json] = (),
         untrusted: bool = False,
         options: Json | None = None,
     ) -> str:
-        """Add a run to a locked chat whose last run has ended."""
+        """Add a run to a locked chat whose last run has ended, `after` that one or an earlier.
+
+        Branches share the workspace, so a new one takes the labels of the latest run in any case.
+        """
         labels = Labels(data_class=chat.data_class, untrusted=untrusted)
         if chat.head_id:
             labels |= status.get_run(tx, person.account.id, chat.head_id).labels
@@ -119,7 +123,7 @@ class Chats:
             owner=person.account.id,
             origin=person.origin,
             chat=chat.id,
-            parent=chat.head_id,
+            parent=after or chat.head_id,
             agent=chat.agent,
             model=self._admit(person, chat, labels),
             model_picked=chat.model is not None,
@@ -131,7 +135,7 @@ class Chats:
         )
         run_id = new_id()
         self.journal.append(tx, Head(run_id), [started])
-        changes: dict[str, Any] = {"head_id": run_id, "cursor": run_id, "fingerprint": None}
+        changes: dict[str, Any] = {"head_id": run_id, "cursor": run_id}
         changes["title"] = chat.title or _title(text or "")
         tx.execute(chats.update().where(chats.c.id == chat.id), changes)
         return run_id

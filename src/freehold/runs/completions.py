@@ -8,12 +8,14 @@ import sqlalchemy as sa
 
 from freehold.errors import Invalid
 from freehold.labels import Labels
+from freehold.ledger import chain
 from freehold.ledger.chain import Head
 from freehold.ledger.events import Json, PromptBuilt, RunStarted
 from freehold.models.prompted import plain_text
-from freehold.runs.chats import Chat, Chats
+from freehold.runs import status
+from freehold.runs.chats import Chats, get_chat
 from freehold.runs.decisions import Person
-from freehold.runs.tables import chats as chat_table
+from freehold.runs.tables import conversations
 from freehold.store.schema import new_id
 
 
@@ -46,11 +48,18 @@ def start(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) ->
 
 
 def remember(tx: sa.Connection, person: Person, asked: Completion, run_id: str, said: str) -> None:
-    """Note the conversation as the client now holds it, so that its next turn finds this chat."""
+    """Note the conversation as the client now holds it, so that its next turn finds this run."""
+    status.get_run(tx, person.account.id, run_id)
     messages = [*asked.messages, {"role": "assistant", "content": said}]
-    at_this_run = (chat_table.c.owner_id == person.account.id) & (chat_table.c.cursor == run_id)
-    fingerprint = _fingerprint(person, asked.name, messages)
-    tx.execute(chat_table.update().where(at_this_run).values(fingerprint=fingerprint))
+    row = {"run_id": run_id, "fingerprint": _fingerprint(person, asked.name, messages)}
+    if not tx.execute(sa.select(conversations).filter_by(**row)).first():
+        tx.execute(conversations.insert(), row)
+
+
+def joined_at(tx: sa.Connection, run_id: str) -> int:
+    """Where a client last spoke to a run. It has already been sent the text before that."""
+    spoken = (e for e in chain.read(tx, run_id) if getattr(e.body, "origin", None) == "openai")
+    return max((event.seq for event in spoken), default=0)
 
 
 def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) -> str:
@@ -63,12 +72,18 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
             raise Invalid("messages: an agent reads only text. Name a model to send it images.")
     options = {key: value for key, value in asked.options.items() if key != "tool_choice"}
 
-    same = chat_table.c.fingerprint == _fingerprint(person, asked.name, earlier)
-    # Two conversations that read alike cannot be told apart, so neither is continued.
-    known = tx.execute(sa.select(chat_table).where(same).limit(2).with_for_update()).all()
-    if len(known) == 1:
-        text = plain_text(last["content"])
-        return chats.start(tx, person, Chat.model_validate(known[0]), text, options=options)
+    untrusted = any(message["role"] == "tool" for message in earlier)
+    if known := _latest_match(tx, person, asked.name, earlier):
+        chat, text = (
+            get_chat(tx, person.account.id, known.chat_id or "", lock=True),
+            plain_text(last["content"]),
+        )
+        head = chats.journal.lock(tx, chat.head_id or known.id)[1]
+        if head.ended:
+            return chats.start(tx, person, chat, text, after=known.id, options=options)
+        if head.id == known.id:
+            return chats.send(tx, person, chat.id, text)
+        untrusted |= known.labels.untrusted  # Another branch is at work in that chat.
 
     *history, question = _alternating(asked.messages)
     return chats.start(
@@ -77,9 +92,17 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
         chats.create(tx, person, asked.name, None, "private"),
         question["content"],
         history=history,
-        untrusted=any(message["role"] == "tool" for message in earlier),
+        untrusted=untrusted,
         options=options,
     )
+
+
+def _latest_match(
+    tx: sa.Connection, person: Person, agent: str, messages: list[Json]
+) -> status.Run | None:
+    same = conversations.c.fingerprint == _fingerprint(person, agent, messages)
+    run_id = tx.scalar(sa.select(sa.func.max(conversations.c.run_id)).where(same))
+    return status.get_run(tx, person.account.id, run_id) if run_id else None
 
 
 def _alternating(messages: list[Json]) -> list[Json]:

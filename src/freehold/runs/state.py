@@ -6,6 +6,7 @@ from typing import Literal
 from freehold.ledger.events import (
     Body,
     CallStarted,
+    DecisionSettled,
     Ending,
     Event,
     ModelReplied,
@@ -50,6 +51,7 @@ class RunState:
         #: Claims since the run last got anywhere.
         self.fruitless_claims = 0
         self.steps = 0
+        self.asked: ModelRequested | None = None
         self.worked_ms = 0
         self.reply: ModelReplied | None = None
         #: A message has arrived since the latest request.
@@ -60,10 +62,12 @@ class RunState:
 
     def apply(self, event: Event) -> None:
         body = event.body
-        # The gap before a claim is time during which no worker was alive.
-        if self.state == "running" and not isinstance(body, RunClaimed):
-            self.worked_ms += event.at - self._last_at
-        self.seq, self._last_at = event.seq, event.at
+        # Only a worker's own events show that it was alive, and not down, since the last one.
+        if not isinstance(body, RunSteered | DecisionSettled):
+            if self.state == "running" and not isinstance(body, RunClaimed):
+                self.worked_ms += event.at - self._last_at
+            self._last_at = event.at
+        self.seq = event.seq
         self.state = state_after(body) or self.state
         self.calls.apply(body)
         if not isinstance(body, RunClaimed | ModelRequested):
@@ -77,7 +81,7 @@ class RunState:
             case RunSteered():
                 self.steered = True
             case ModelRequested():
-                self.reply, self.steered = None, False
+                self.asked, self.reply, self.steered = body, None, False
             case ModelReplied():
                 self.reply = body
                 self.steps += 1

@@ -9,7 +9,7 @@ from freehold.runs import idempotency, status
 from freehold.runs.chats import get_chat
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.journal import Journal
-from freehold.runs.tables import chats, decisions, runs
+from freehold.runs.tables import chats, conversations, decisions, runs
 from freehold.store.database import Database
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
@@ -51,7 +51,8 @@ class Stopping:
         for run_id in run_ids:
             self.journal.ledger.erase(tx, run_id)
         idempotency.forget(tx, owner_id, [chat_id, *run_ids])
-        tx.execute(decisions.delete().where(decisions.c.run_id.in_(of_chat)))
+        for table in (decisions, conversations):
+            tx.execute(table.delete().where(table.c.run_id.in_(of_chat)))
         tx.execute(runs.delete().where(runs.c.chat_id == chat_id))
         tx.execute(chats.delete().where(chats.c.id == chat_id))
         return run_ids

@@ -16,9 +16,7 @@ chats = sa.Table(
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("head_id", sa.Text),
     sa.Column("cursor", sa.Text, nullable=False),
-    sa.Column("fingerprint", sa.Text),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
-    sa.Index("chats_by_fingerprint", "fingerprint"),
 )
 
 runs = sa.Table(
@@ -57,4 +55,13 @@ idempotency_keys = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("digest", sa.Text, nullable=False),
     sa.Column("result_id", sa.Text, nullable=False),
+)
+
+# What a `/v1` client holds after each run, by which its next request finds the chat again.
+conversations = sa.Table(
+    "conversations",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.Text, primary_key=True),
+    sa.Index("conversations_by_fingerprint", "fingerprint"),
 )

@@ -88,7 +88,7 @@ class Worker:
             raise FreeholdError(f"Halted at {limit}.") from None
 
     async def _as_model_alone(self, claim: Claim) -> None:
-        if claim.state.fruitless_claims > 1:
+        if claim.state.asked and not claim.state.reply:
             # Its client lost the connection, and a second reply would be paid for and not read.
             raise FreeholdError("Freehold restarted during this request. Send it again.")
         while (reply := claim.state.reply) is None:

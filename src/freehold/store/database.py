@@ -18,6 +18,7 @@ T = TypeVar("T")
 _THREADS = 8
 _AFTER_COMMIT = "freehold.after_commit"
 _POSTGRES_DISK_FULL = "53100"
+_POSTGRES_DENIED = "42501"
 _SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
@@ -132,6 +133,9 @@ def _plain_errors() -> Iterator[None]:
     except sa.exc.TimeoutError as error:
         raise Unavailable("The database is too busy to answer. Try again.") from error
     except sa.exc.DatabaseError as error:
+        if getattr(error.orig, "sqlstate", None) == _POSTGRES_DENIED:
+            denied = "The PostgreSQL user lacks a permission. Make it the owner of the database."
+            raise FreeholdError(denied) from error
         # SQLite reports a damaged file with the base class; other subclasses are our own bugs.
         if type(error) not in (sa.exc.OperationalError, sa.exc.DatabaseError):
             raise

@@ -154,7 +154,7 @@ class Gateway:
 
     async def _judge(self, run: Caller, call: Call, earlier: set[str]) -> _Judged | Result:
         try:
-            tool = self._check(run, call)
+            tool = await asyncio.to_thread(self._check(run, call).canonical, run.place)
         except FreeholdError as error:
             return Result(f"Not run. {error}", "error")
         owner, arguments = await run.owner(), tool.model_dump(mode="json")
@@ -192,12 +192,11 @@ class Gateway:
             offered = ", ".join(run.agent.tools) or "none"
             raise FreeholdError(f"There is no tool named {name!r}. The tools are: {offered}.")
         try:
-            tool = self.tools[name].model_validate_json(call.proposed.arguments)
+            return self.tools[name].model_validate_json(call.proposed.arguments)
         except ValidationError as error:
             raise FreeholdError(
                 f"Invalid arguments for {name}: {describe(error.errors())}."
             ) from error
-        return tool.canonical(run.place)
 
     def _approval(self, judged: _Judged) -> DecisionOpened:
         expiry = now() + self._approval_ms

@@ -2,12 +2,11 @@
 
 import asyncio
 import secrets
-from contextlib import suppress
 
 from freehold.errors import FreeholdError
 from freehold.workspace.files import Workspace
 from freehold.workspace.output import Output
-from freehold.workspace.sandbox import Sandbox
+from freehold.workspace.sandbox import Sandbox, kill
 
 MAX_RUNNING = 8
 
@@ -43,9 +42,7 @@ class Command:
     def stop(self, reason: str) -> None:
         if self._process.returncode is None:
             self.stopped = self.stopped or reason
-            # Its process namespace, and everything in it, dies with bubblewrap.
-            with suppress(ProcessLookupError):
-                self._process.kill()
+            kill(self._process)
 
     async def _collect(self, max_seconds: float, max_mib: int) -> None:
         assert self._process.stdout

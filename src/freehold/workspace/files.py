@@ -7,6 +7,7 @@ folder for a link in the meantime causes an error and not an escape.
 
 import errno
 import os
+import re
 import secrets
 import stat
 import subprocess
@@ -19,7 +20,8 @@ from freehold.errors import FreeholdError
 
 MOUNT = PurePosixPath("/workspace")
 
-_MAX_LINKS = 40
+_MAX_STEPS = 256
+_UNDECODABLE = re.compile("[\udc80-\udcff]")
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -39,14 +41,16 @@ class Workspace:
 
     def resolve(self, path: str) -> str:
         """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
-        here, left, links = MOUNT, list(PurePosixPath(path).parts), 0
+        here, left, steps = MOUNT, list(PurePosixPath(path).parts), 0
         while left:
+            if (steps := steps + 1) > _MAX_STEPS:
+                raise FreeholdError(f"{path} is a loop of links, or over {_MAX_STEPS} names long.")
             name = left.pop(0)
             here = here.parent if name == ".." else here / name
             if target := self._link_target(here):
-                here, left, links = here.parent, [*PurePosixPath(target).parts, *left], links + 1
-                if links > _MAX_LINKS:
-                    raise FreeholdError(f"{path} is a loop of links.")
+                here, left = here.parent, [*PurePosixPath(target).parts, *left]
+        if _UNDECODABLE.search(str(here)):
+            raise FreeholdError(f"{path} leads to a name that is not UTF-8. Use shell for it.")
         if not here.is_relative_to(MOUNT):
             raise FreeholdError(f"{path} leads outside the workspace. Use a path inside it.")
         return str(here.relative_to(MOUNT))

@@ -1,9 +1,12 @@
 """Bubblewrap: what a command can see, and how much it can use."""
 
 import asyncio
+import os
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from freehold.errors import FreeholdError
@@ -34,12 +37,21 @@ _ENVIRONMENT = {
     "LANG": "C.UTF-8",
     "TERM": "dumb",
 }
+# Bubblewrap arms --die-with-parent some milliseconds in. So the command waits for a word from us,
+# and never begins if we were killed or stopped in that gap.
+_GATE = 'printf "\\0" && read -r && exec bash -c -- "$0" </dev/null'
 _MISSING = "bubblewrap is not installed. Install it (apt install bubblewrap) and restart Freehold."
 _BLOCKED = (
     "It needs bubblewrap 0.8 or later, and unprivileged user namespaces. On Ubuntu, allow those "
     "with an AppArmor profile for bwrap; in a container, with its seccomp and AppArmor options "
     "(see docs/sandbox.md). Then restart Freehold."
 )
+
+
+def kill(process: asyncio.subprocess.Process) -> None:
+    """End a sandbox. Its process 1 is in this group, and takes all the others with it."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
 
 
 class Sandbox:
@@ -54,12 +66,13 @@ class Sandbox:
         if not self._bwrap:
             self.problem = f"The shell tool is off: {_MISSING}"
             return
-        with tempfile.TemporaryDirectory() as folder:
-            process = await self._spawn(Workspace(Path(folder)), "true", network=False)
-            output, _ = await process.communicate()
-        said = output.decode(errors="replace").strip()
-        broken = f"The shell tool is off: the sandbox does not start ({said}). {_BLOCKED}"
-        self.problem = broken if process.returncode else None
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                process = await self._spawn(Workspace(Path(folder)), "true", network=False)
+                await process.communicate()
+            self.problem = None
+        except FreeholdError as error:
+            self.problem = f"The shell tool is off. {error} {_BLOCKED}"
 
     def require(self) -> None:
         if self.problem:
@@ -76,23 +89,34 @@ class Sandbox:
     ) -> asyncio.subprocess.Process:
         workspace.create()
         memory = self.limits.memory_mib * _MIB
-        return await asyncio.create_subprocess_exec(
+        process = await asyncio.create_subprocess_exec(
             self._bwrap,
             *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
             *("--uid", "1000", "--gid", "1000", "--hostname", "sandbox"),
-            *("--die-with-parent", "--new-session"),
+            "--die-with-parent",
             *(["--share-net"] if network else []),
             *self._mounts(workspace, network),
             *("--", "prlimit", "--core=0", f"--nproc={_MAX_PROCESSES}", f"--data={memory}"),
-            *(f"--fsize={self.limits.file_mib * _MIB}", "--", "bash", "-c", command),
+            *(f"--fsize={self.limits.file_mib * _MIB}", "--", "bash", "-c", _GATE, command),
             # Bubblewrap stays behind as process 1, where /proc shows its own environment.
             # So it must never have had ours; --clearenv would not be enough.
             env=_ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            # It has no terminal to type into, and is one process group that `kill` can end.
             start_new_session=True,
         )
+        assert process.stdin
+        assert process.stdout
+        try:
+            if (first := await process.stdout.read(1)) != b"\0":
+                said = (first + await process.stdout.read()).decode(errors="replace").strip()
+                raise FreeholdError(f"The sandbox does not start ({said}).")
+            process.stdin.write(b"\n")
+        finally:
+            process.stdin.close()
+        return process
 
     def _mounts(self, workspace: Workspace, network: bool) -> list[str]:
         mounts = []

@@ -16,7 +16,7 @@ from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.ledger.events import Event, Json, RunWaiting
 from freehold.runs import completions, status
 from freehold.runs.decisions import Person
-from freehold.runs.follow import Heartbeat, follow
+from freehold.runs.follow import Heartbeat, Tokens, follow
 from freehold.runs.idempotency import once
 from freehold.server import sse
 from freehold.server.failures import failure
@@ -109,13 +109,16 @@ class _Exchange:
         """Yield the reply's deltas, and an empty one now and then while there is none."""
         app, owner_id, run_id = self.app, self.person.account.id, self.reply.run_id
         try:
+            joined = await app.database.read(completions.joined_at, run_id)
             async with aclosing(follow(app.database, app.live, owner_id, run_id)) as updates:
                 async for update in updates:
+                    if isinstance(update, Tokens) and update.turn < joined:
+                        continue
                     if (delta := self.reply.read(update)) or isinstance(update, Heartbeat):
                         yield delta or {}
                     if isinstance(update, Event) and await self._still_waits(update):
                         yield self.reply.wait()
-                        return
+                        break
         except (asyncio.CancelledError, GeneratorExit):
             # Closing the connection is how these clients say Stop.
             if not (self.may_return or app.live.closed or self.reply.finish_reason):
@@ -128,7 +131,7 @@ class _Exchange:
             )
         if self.asked.name in app.agents:
             said = "".join(self.reply.streamed) if self.streaming else self.reply.answer
-            with suppress(Unavailable):
+            with suppress(NotFound, Unavailable):
                 await app.database.write(
                     completions.remember, self.person, self.asked, run_id, said
                 )

@@ -67,9 +67,7 @@ def _runs() -> None:
         sa.Column("title", sa.Text, nullable=False),
         sa.Column("head_id", sa.Text),
         sa.Column("cursor", sa.Text, nullable=False),
-        sa.Column("fingerprint", sa.Text),
         sa.Index("chats_by_owner", "owner_id", "cursor"),
-        sa.Index("chats_by_fingerprint", "fingerprint"),
     )
     op.create_table(
         "runs",
@@ -102,4 +100,10 @@ def _runs() -> None:
         sa.Column("key", sa.Text, primary_key=True),
         sa.Column("digest", sa.Text, nullable=False),
         sa.Column("result_id", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "conversations",
+        sa.Column("run_id", sa.Text, primary_key=True),
+        sa.Column("fingerprint", sa.Text, primary_key=True),
+        sa.Index("conversations_by_fingerprint", "fingerprint"),
     )
