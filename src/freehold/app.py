@@ -1,5 +1,6 @@
 """Builds everything once, from the settings."""
 
+import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -7,9 +8,11 @@ from pathlib import Path
 
 from freehold.accounts.passwords import Passwords
 from freehold.agents import Agent, load_agents
+from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
 from freehold.models.catalogue import Catalogue
+from freehold.models.prefixes.slot import CachedSlot
 from freehold.policy.cedar import CedarPolicy
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
@@ -44,11 +47,13 @@ class App:
 @asynccontextmanager
 async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
     """Freehold with its worker at work. Only one process may do this for a home."""
-    agents = load_agents(home, BUILT_IN)
+    agents, layers = load_agents(home, BUILT_IN), Layers.load(home)
     gateway = Gateway(BUILT_IN, CedarPolicy(home), settings.runs.approval_hours)
     async with AsyncExitStack() as stack:
-        catalogue = Catalogue(home, settings)
+        slot = CachedSlot(home, settings.engine)
+        catalogue = Catalogue(home, settings, slot if sys.platform == "linux" else None)
         stack.push_async_callback(catalogue.close)
+        stack.push_async_callback(slot.close)
         if both := agents.keys() & catalogue.models.keys():
             raise FreeholdError(
                 f"{both.pop()} names both an agent and a model. Rename one of them."
@@ -65,7 +70,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
 
         live, dispatch = Live(), Dispatch(database, settings.runs.concurrency)
         journal = Journal(ledger, live, dispatch.enqueue)
-        worker = Worker(database, journal, catalogue, agents, gateway, workspaces, commands)
+        worker = Worker(database, journal, catalogue, agents, layers, gateway, workspaces, commands)
         stack.push_async_callback(dispatch.stop)
         await dispatch.start(worker.advance)
 
@@ -79,5 +84,5 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             live=live,
             journal=journal,
             chats=Chats(journal, catalogue, agents),
-            stopping=Stopping(database, journal, dispatch, commands, workspaces),
+            stopping=Stopping(database, journal, dispatch, commands, workspaces, slot),
         )

@@ -33,7 +33,7 @@ class Conflict(FreeholdError):
 
 
 class Unavailable(FreeholdError):
-    """The database cannot be used now. Nothing was written, so trying again is safe."""
+    """Something that Freehold needs is down. Nothing was written, so trying again is safe."""
 
 
 class DiskFull(Unavailable):

@@ -11,6 +11,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
@@ -92,6 +93,8 @@ class ModelSettings(Table):
     )
     price: Price | None = None
     tool_calls: Literal["auto", "native", "prompted"] = "auto"
+    replay_reasoning: bool | None = None
+    opens_thinking: bool = False
     first_token_timeout: PositiveFloat = 900
     stall_timeout: PositiveFloat = 180
 
@@ -109,6 +112,8 @@ class ModelSettings(Table):
 class EngineSettings(Table):
     context: Annotated[int, Field(ge=1024)] | None = None
     threads: PositiveInt | None = None
+    memory_cache_mib: NonNegativeInt | None = None
+    disk_cache_mib: NonNegativeInt = 8192
 
 
 class SandboxSettings(Table):

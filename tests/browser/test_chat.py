@@ -87,3 +87,26 @@ def test_what_a_model_writes_stays_text(served, page, model, outside):
     expect(answer).to_contain_text(re.compile('<img src=".*if a<b and <kbd> <button>c End'))
     assert answer.locator("img, button, [href^=javascript]").count() == 0
     assert not outside.hits
+
+
+def test_guidance_the_meter_and_one_counted_title(served, page, model):
+    page.get_by_role("link", name="admin").click()
+    page.get_by_label("Guidance").fill("Call me Captain.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    page.get_by_role("link", name="New chat").click()
+
+    usage = {"prompt_tokens": 1200, "prompt_tokens_details": {"cached_tokens": 600}}
+    script = model.script(Reply("Aye.", usage=usage), '"Planning the garden"')
+    page.get_by_label("Message").fill(
+        f"{script.text} and a great many words about the garden and the roof"
+    )
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("navigation")).to_contain_text("Planning the garden")
+    expect(page.locator(".meter")).to_have_text("1,200 tokens, window unknowncounted, 50% cached")
+    expect(page.locator(".markdown")).to_have_text("Aye.")
+
+    answer, title = script.requests
+    assert "Call me Captain." in answer["messages"][0]["content"]
+    assert (title["tools"], title["messages"][:2]) == (answer["tools"], answer["messages"])
+    assert page.request.get(f"{served.url}/api/usage").json()["model_calls"] == 2

@@ -1,55 +1,16 @@
 """The real engine, with the real tiny model, which is downloaded as a user's would be."""
 
-import os
 import re
-import threading
-from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import openai
 import psutil
 import pytest
 
-from freehold.models.profiles import DEFAULT, TINY, Choice
-from tests.support.installation import Installation, eventually
+from freehold.models.profiles import DEFAULT, Choice
+from tests.support.installation import eventually
 
 pytestmark = pytest.mark.xdist_group("engine")
-
-
-@pytest.fixture(scope="session")
-def weights(tmp_path_factory):
-    with closing(Installation(tmp_path_factory.mktemp("tiny"))) as installation:
-        installation.environment["HF_HUB_CACHE"] = str(installation.home / "empty-cache")
-        assert "100% of 269 MB" in installation.run("model", "pull", "tiny").stderr
-        return TINY.path(installation.home)
-
-
-@pytest.fixture
-def refusing_hub():
-    class Refuse(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            hub.asked.append(self.path)
-            self.send_error(403)
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Refuse) as hub:
-        hub.asked = []
-        threading.Thread(target=hub.serve_forever, args=(0.02,), daemon=True).start()
-        yield hub
-        hub.shutdown()
-
-
-@pytest.fixture
-def embedded(install, weights, refusing_hub):
-    """A home with no settings, whose hub refuses everything that it does not already have."""
-    installation = install("")
-    installation.environment["HF_ENDPOINT"] = f"http://127.0.0.1:{refusing_hub.server_port}"
-    (installation.home / "models").mkdir()
-    os.link(weights, TINY.path(installation.home))
-    return installation
 
 
 def engine_of(installation):

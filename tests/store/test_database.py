@@ -57,7 +57,7 @@ def test_a_full_disk_pauses_runs_and_loses_nothing(install, model):
     home, settings = installation.home, (installation.home / "freehold.toml").read_text()
     # The server gets a small disk of its own, which the test reaches through /proc.
     small = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--size", str(8 << 20)]
-    prepare = 'printf %s "$0" > $FREEHOLD_HOME/freehold.toml; "$@"'
+    prepare = 'printf %s "$0" > $FREEHOLD_HOME/freehold.toml; exec "$@"'
     installation.program = [
         *small,
         "--tmpfs",

@@ -29,6 +29,8 @@ class Reply:
     raw: list | None = None
     #: Refuse with this status and body.
     refusal: tuple | None = None
+    #: By default, a token for every four bytes of the request.
+    usage: dict | None = None
 
 
 def call(name, **arguments):
@@ -65,7 +67,7 @@ class ScriptedModel:
     def __init__(self):
         self.requests = []
         self.headers = []
-        #: What to answer at other paths, such as `/props`.
+        #: What to answer at other paths, such as `/props`: JSON, or a function of the body.
         self.pages = {}
         #: Answers the requests that name no script.
         self.otherwise = lambda request: Reply("Hello from the model.")
@@ -103,6 +105,8 @@ class ScriptedModel:
 
     async def _page(self, request):
         page = self.pages.get(request.path)
+        if callable(page):
+            page = page(json.loads(await request.read() or "{}"))
         return web.json_response(page) if page is not None else web.Response(status=404)
 
     def _find(self, request):
@@ -161,5 +165,5 @@ async def _chunks(reply, request_size):
         yield chunk(tool_calls=[{"index": index, "function": {"arguments": arguments[5:]}}])
     yield chunk(reply.finish or ("tool_calls" if reply.calls else "stop"))
     usage = {"prompt_tokens": request_size // 4, "completion_tokens": len(words)}
-    yield {"choices": [], "usage": usage}
+    yield {"choices": [], "usage": usage if reply.usage is None else reply.usage}
     yield b"data: [DONE]\n\n"

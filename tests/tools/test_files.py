@@ -14,7 +14,7 @@ def test_a_long_file_is_read_in_parts_that_join_up(freehold, model, user):
     script = model.script(start, read_on)
     user.ask(script)
     parts = [re.sub(r"\n\[\d+ more bytes.*\]$", "", part) for part in script.results[1:]]
-    assert len(parts) == 3
+    assert len(parts) > 1
     assert "".join(parts) == text
 
 

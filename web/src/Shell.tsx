@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { AccountPage } from "./AccountPage";
 import { post } from "./api";
 import { ChatPage, NewChatPage } from "./chat/ChatPage";
 import mark from "./mark.svg";
@@ -59,7 +60,7 @@ export function Shell({ account }: { account: Account }) {
         </ul>
         <Problem text={signOut.error} />
         <footer>
-          <span>{account.name}</span>
+          <Link to="/account">{account.name}</Link>
           <button type="button" class="quiet" onClick={() => signOut.run()}>
             Sign out
           </button>
@@ -69,6 +70,7 @@ export function Shell({ account }: { account: Account }) {
         <Notices />
         {section === "chats" && id && <ChatPage key={id} id={id} onChange={refresh} />}
         {section === "decisions" && id && <DecisionLink id={id} />}
+        {section === "account" && <AccountPage />}
         {!section && <NewChatPage />}
       </main>
     </div>

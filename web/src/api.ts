@@ -28,6 +28,7 @@ async function call<T>(method: string, path: string, body?: unknown, key?: strin
 export const get = <T>(path: string) => call<T>("GET", path);
 export const post = <T>(path: string, body?: unknown, key?: string) =>
   call<T>("POST", path, body, key);
+export const patch = <T>(path: string, body: unknown) => call<T>("PATCH", path, body);
 export const remove = (path: string) => call<null>("DELETE", path);
 
 /** `crypto.randomUUID` is missing on plain HTTP, which home networks use. */

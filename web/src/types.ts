@@ -9,6 +9,7 @@ export interface Account {
   id: string;
   name: string;
   admin: boolean;
+  guidance: string;
 }
 
 export interface Status {
@@ -31,6 +32,13 @@ export interface Decision {
   rules: string[];
 }
 
+export interface Meter {
+  tokens: number | null;
+  window: number | null;
+  basis: "counted" | "estimated" | "unknown";
+  cached_share: number | null;
+}
+
 export interface Run {
   id: string;
   chat_id: string;
@@ -38,6 +46,8 @@ export interface Run {
   state: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
   error: string | null;
   truncated: boolean;
+  activity: string | null;
+  context: Meter;
   pending: Decision[];
 }
 
@@ -64,6 +74,7 @@ export interface Message {
   text: string;
   reasoning: string;
   calls: ToolCall[];
+  after_compaction?: boolean;
 }
 
 export interface RunWithMessages extends Run {

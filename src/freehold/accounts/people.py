@@ -19,6 +19,7 @@ accounts = sa.Table(
     sa.Column("admin", sa.Boolean, nullable=False),
     sa.Column("groups", sa.JSON, nullable=False),
     sa.Column("password_hash", sa.Text),
+    sa.Column("guidance", sa.JSON, nullable=False, server_default='""'),
 )
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
@@ -29,6 +30,8 @@ class Account(BaseModel, frozen=True, from_attributes=True):
     name: str
     admin: bool
     groups: list[str]
+    #: What the person wants every agent to know.
+    guidance: str = ""
 
 
 def add(
@@ -64,6 +67,11 @@ def named(tx: sa.Connection, name: str) -> Account:
 def get(tx: sa.Connection, account_id: str) -> Account:
     row = tx.execute(sa.select(accounts).where(accounts.c.id == account_id)).one()
     return Account.model_validate(row)
+
+
+def set_guidance(tx: sa.Connection, account_id: str, guidance: str) -> Account:
+    tx.execute(accounts.update().where(accounts.c.id == account_id).values(guidance=guidance))
+    return get(tx, account_id)
 
 
 def has_admin(tx: sa.Connection) -> bool:

@@ -107,6 +107,8 @@ class _Screen:
         elif name == "reset" and self._shown.pop(event["turn"], 0):
             self._end_line()
             tell("(That reply was cut off. Asking again.)")
+        elif name == "status" and (event["seconds"] // 5) % 6 == 1:
+            tell(f"Waiting for the model ({event['seconds']} s)")
         elif name == "ledger":
             self._show_event(event["type"], event["data"])
 
@@ -128,6 +130,8 @@ class _Screen:
             self._end_line()
         elif kind == "call.judged" and data["outcome"] != "needs_approval":
             tell(f"> {describe_call(data['tool'], data['arguments'])[:200]}")
+        elif kind == "prompt.built" and data["reason"] == "compaction":
+            tell("(Earlier messages were summarised, to fit the model's window.)")
         elif kind == "call.finished":
             lines = data["text"].splitlines()
             for line in lines[:_RESULT_LINES]:

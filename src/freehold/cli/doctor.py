@@ -10,10 +10,12 @@ from pathlib import Path
 from freehold.agents import load_agents
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import inert
+from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
 from freehold.models.catalogue import Catalogue, Model
 from freehold.models.engine import Engine
+from freehold.models.stream import Unheard
 from freehold.policy.cedar import CedarPolicy
 from freehold.tools.builtin import BUILT_IN
 from freehold.workspace.files import Workspace
@@ -70,6 +72,7 @@ class _Doctor:
         return f"valid, with the digest {CedarPolicy(self._home).digest[:12]}"
 
     async def _agents(self) -> str:
+        Layers.load(self._home)
         return ", ".join(load_agents(self._home, BUILT_IN))
 
     async def _sandbox(self) -> str:
@@ -98,13 +101,14 @@ class _Doctor:
             async with asyncio.timeout(_MODEL_SECONDS):
                 endpoint = await model.source.connect()
                 hello = [{"role": "user", "content": "Say hello."}]
-                await endpoint.reply(endpoint.request(hello, [], {"max_tokens": 8}), self)
+                request = endpoint.request(hello, [], {"max_tokens": 8}, "doctor")
+                await endpoint.reply(request, Unheard(), None)
         except TimeoutError:
             raise FreeholdError(
                 f"No reply in {_MODEL_SECONDS} s. Is its server overloaded?"
             ) from None
-        notice = engine.choice.notice if engine else None
-        return f"{endpoint.settings.model or model.name} replied. {notice or ''}".rstrip()
-
-    def add(self, text: str, reasoning: str) -> None:
-        """What the model says does not matter."""
+        budget, notice = endpoint.budget, engine.choice.notice if engine else None
+        window = (
+            f"Its window is {budget.window}." if budget else "Its window is unknown: set context."
+        )
+        return f"{endpoint.settings.model or model.name} replied. {window} {notice or ''}".rstrip()

@@ -45,14 +45,14 @@ def verify() -> None:
 @ledger.command()
 def rebuild() -> None:
     """Make the status tables again from the ledger. Stop the server first."""
-    from freehold.runs import status
+    from freehold.runs import projection
 
     installation = Installation()
     if not installation.try_to_host():
         raise FreeholdError("Freehold is running on this home. Stop it first.")
     _verify(installation)
     with installation.database() as database, database.writing() as tx:
-        count = status.rebuild(tx)
+        count = projection.rebuild(tx)
     print(f"Rebuilt the status of {count} runs.")
 
 

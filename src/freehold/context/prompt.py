@@ -1,11 +1,15 @@
-"""The prompt is a fold over a branch's events. An event can add to its end, and nothing else."""
+"""The prompt is a fold over a branch's events. What a model has answered is never changed."""
+
+from typing import Any
 
 import orjson
 
 from freehold.ledger.events import (
     Body,
     CallFinished,
+    InstructionsChanged,
     Json,
+    MessageFiled,
     ModelReplied,
     ModelRequested,
     PromptBuilt,
@@ -14,6 +18,8 @@ from freehold.ledger.events import (
     RunStarted,
     RunSteered,
 )
+from freehold.models.prompted import plain_text
+from freehold.models.request import REASONING, content_of
 
 _NO_REPLY = "(Interrupted before replying.)"
 
@@ -23,57 +29,127 @@ class Prompt:
         self.system: str | None = None
         self.tools: list[Json] = []
         self.history: list[Json] = []
-        #: What the person has said that no request has carried yet.
+        #: How much of the history a model has answered, and so has in its cache.
+        self.answered = 0
+        #: What no request has carried yet: Freehold's notes, and the person's words and images.
+        self.notes: list[str] = []
         self.unread: list[str] = []
+        self.images: list[str] = []
+        #: The instructions and the time that the model was last told.
+        self.instructions = self.clock = ""
+        #: The person's latest message, which a compaction keeps word for word.
+        self.request = ""
+        #: The latest request whose size the server reported, and that size.
+        self.measured: tuple[ModelRequested, int] | None = None
+        self._asked: ModelRequested | None = None
+
+    @property
+    def preamble(self) -> list[Json]:
+        return [{"role": "system", "content": self.system}] if self.system else []
 
     @property
     def messages(self) -> list[Json]:
         """The messages of the next request."""
-        system = [{"role": "system", "content": self.system}] if self.system else []
-        return [*system, *self.history, *self._unread_messages()]
+        said = self.unread_message
+        return [*self.preamble, *self.history, *(following(self.history, said) if said else [])]
 
-    def built(self, system: str, tools: list[Json]) -> PromptBuilt:
-        return PromptBuilt(system=system, tools=tools, messages=self.history, unread=self.unread)
+    @property
+    def unread_message(self) -> Json | None:
+        if not self.unread:
+            return None
+        text = "\n\n".join([*self.notes, *self.unread])
+        return {"role": "user", "content": content_of(text, self.images)}
+
+    def beside(self, shared: int | None, messages: list[Json]) -> tuple[list[Json], list[Json]]:
+        """The messages and tools of a request that starts as the chat does, or stands alone."""
+        if shared is None:
+            return messages, []
+        return [*self.preamble, *self.history[:shared], *messages], self.tools
+
+    def built(self, system: str, tools: list[Json], **changes: Any) -> PromptBuilt:
+        kept = {
+            name: getattr(self, name) for name in ("notes", "unread", "images", "clock", "request")
+        }
+        return PromptBuilt(
+            system=system, tools=tools, **{"messages": self.history} | kept | changes
+        )
 
     def apply(self, body: Body) -> None:
         match body:
             case PromptBuilt():
-                self.system, self.tools = body.system, body.tools
-                self.history, self.unread = list(body.messages), list(body.unread)
+                self._rebuild(body)
             case RunStarted():
-                self.history += body.history
-                self.unread += [body.text] if body.text else []
+                self._start(body)
             case RunSteered():
                 self.unread.append(body.text)
+            case InstructionsChanged():
+                self.instructions = body.instructions
+                self.notes.append(body.note)
+            case MessageFiled(position=None):
+                self.unread = [body.text]
+            case MessageFiled(position=int(position)):
+                self.history[position] = self.history[position] | {"content": body.text}
+                if self.history[position]["role"] == "user":
+                    self.request = body.text
             case ModelRequested():
-                self.history += self._unread_messages()
-                self.unread = []
-            case ModelReplied() if body.text.strip() or body.calls:
-                self.history.append(_assistant(body.text, body.calls))
+                self._send(body)
+            case ModelReplied():
+                self._receive(body)
             case CallFinished():
                 self.history.append(
                     {"role": "tool", "tool_call_id": body.call, "content": body.text}
                 )
             case RunEnded(state="cancelled") if body.partial.strip():
-                self.history.append(_assistant(body.partial, []))
+                self.history.append(assistant(body.partial))
 
-    def _unread_messages(self) -> list[Json]:
-        if not self.unread:
-            return []
-        said = {"role": "user", "content": "\n\n".join(self.unread)}
-        # Strict templates refuse a user message that follows another, or a tool result.
-        if self.history and self.history[-1]["role"] != "assistant":
-            return [_assistant(_NO_REPLY, []), said]
-        return [said]
+    def _rebuild(self, built: PromptBuilt) -> None:
+        self.system, self.instructions, self.tools = built.system, built.system, built.tools
+        self.history, self.answered, self.measured = list(built.messages), 0, None
+        self.notes, self.unread, self.images = (
+            list(built.notes),
+            list(built.unread),
+            list(built.images),
+        )
+        self.clock, self.request = built.clock, built.request
+
+    def _start(self, started: RunStarted) -> None:
+        self.history += started.history
+        if started.text:
+            self.unread.append(started.text)
+            self.images += started.images
+            if started.clock != self.clock:
+                self.clock = started.clock
+                self.notes.append(f"[{started.clock}]")
+
+    def _send(self, asked: ModelRequested) -> None:
+        self._asked = asked
+        if said := self.unread_message:
+            self.history += following(self.history, said)
+            self.request = plain_text(said["content"])
+            self.notes, self.unread, self.images = [], [], []
+
+    def _receive(self, reply: ModelReplied) -> None:
+        self.answered = len(self.history)
+        if self._asked and reply.prompt_tokens:
+            self.measured = self._asked, reply.prompt_tokens
+        if reply.text.strip() or reply.calls:
+            message = assistant(reply.text)
+            if reply.calls:
+                message["tool_calls"] = [_replayable(call) for call in reply.calls]
+            self.history.append(
+                message | {REASONING: reply.reasoning} if reply.reasoning else message
+            )
 
 
-def _assistant(text: str, calls: list[ProposedCall]) -> Json:
-    message: Json = {"role": "assistant", "content": text}
-    if calls:
-        message["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": _replayable(call)} for call in calls
-        ]
-    return message
+def assistant(text: str) -> Json:
+    return {"role": "assistant", "content": text}
+
+
+def following(history: list[Json], said: Json) -> list[Json]:
+    """Strict templates refuse a user message that follows another, or a tool result."""
+    if history and history[-1]["role"] != "assistant":
+        return [assistant(_NO_REPLY), said]
+    return [said]
 
 
 def _replayable(call: ProposedCall) -> Json:
@@ -82,4 +158,5 @@ def _replayable(call: ProposedCall) -> Json:
         whole = isinstance(orjson.loads(call.arguments), dict)
     except orjson.JSONDecodeError:
         whole = False
-    return {"name": call.name or "unnamed", "arguments": call.arguments if whole else "{}"}
+    function = {"name": call.name or "unnamed", "arguments": call.arguments if whole else "{}"}
+    return {"id": call.id, "type": "function", "function": function}

@@ -13,6 +13,7 @@ Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
+Purpose = Literal["summary", "title"]
 Ending = Literal["done", "failed", "cancelled"]
 
 
@@ -32,7 +33,13 @@ class RunStarted(Body, frozen=True):
     parent: str | None = None
     #: Without an agent the run is one request to the model alone.
     agent: str | None = None
+    #: Set where Freehold started the run for itself.
+    purpose: Purpose | None = None
     text: str | None = None
+    #: `data:` addresses.
+    images: list[str] = []
+    #: The time, as the model is told it.
+    clock: str = ""
     #: Messages that a `/v1` client supplied as what came before.
     history: list[Json] = []
     #: Sampling options that a `/v1` client asked for.
@@ -76,6 +83,8 @@ class RunEnded(Body, frozen=True):
     truncated: bool = False
     #: What the model had written of a reply that it never finished.
     partial: str = ""
+    #: Set where the request, and not the model's server, was at fault.
+    code: Literal["context_length_exceeded", "invalid_request"] | None = None
 
 
 class PromptBuilt(Body, frozen=True):
@@ -85,17 +94,90 @@ class PromptBuilt(Body, frozen=True):
     system: str
     tools: list[Json]
     messages: list[Json]
-    unread: list[str]
+    reason: Literal["start", "compaction", "tool withdrawn"] = "start"
+    unread: list[str] = []
+    notes: list[str] = []
+    images: list[str] = []
+    clock: str = ""
+    request: str = ""
 
 
-class ModelRequested(Body, frozen=True):
-    type = "model.requested"
-    model: str
-    #: The request, less what the events before this one already say.
-    options: Json
+class InstructionsChanged(Body, frozen=True):
+    type = "prompt.instructions"
+    instructions: str
+    note: str
+
+
+class MessageFiled(Body, frozen=True):
+    """A message too large for the window went to a file, and `text` stands in for it."""
+
+    type = "prompt.filed"
+    #: In the history, or None for the unread message.
+    position: int | None
+    text: str
+
+
+class Dialect(BaseModel, frozen=True):
+    """How the prompt was written out for one server."""
+
     #: Tools were written into the messages, for a model whose template has none.
     prompted: bool = False
+    grammar: bool = False
+    reasoning_field: str | None = None
+    images: bool = True
+
+
+class Requested(Body, frozen=True):
+    """A request, less what the events before it already say."""
+
+    model: str
+    options: Json
+    dialect: Dialect = Dialect()
     digest: str
+
+
+class ModelRequested(Requested, frozen=True):
+    type = "model.requested"
+    #: The prompt's size three ways. The next count starts from these.
+    bytes: int = 0
+    estimate: int = 0
+    tokens: int | None = None
+    window: int | None = None
+    #: The most tokens that one part of a long read may take.
+    room: int | None = None
+
+
+class AsideRequested(Requested, frozen=True):
+    """A request that is no part of the chat."""
+
+    type = "aside.requested"
+    purpose: Purpose
+    #: How many of the chat's messages come before `messages`. None if it stands alone.
+    shared: int | None
+    messages: list[Json]
+
+
+class Spent(Body, frozen=True):
+    """The outcome of a request, with the tokens that the server reported."""
+
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @property
+    def usage(self) -> Json:
+        return self.model_dump(include=set(Spent.model_fields))
+
+
+class AsideReplied(Spent, frozen=True):
+    type = "aside.replied"
+    purpose: Purpose
+    text: str
+
+
+class ModelFailed(Spent, frozen=True):
+    type = "model.failed"
+    error: str
 
 
 class ProposedCall(BaseModel, frozen=True):
@@ -104,15 +186,12 @@ class ProposedCall(BaseModel, frozen=True):
     arguments: str
 
 
-class ModelReplied(Body, frozen=True):
+class ModelReplied(Spent, frozen=True):
     type = "model.replied"
     text: str
     reasoning: str = ""
     calls: list[ProposedCall] = []
     truncated: bool = False
-    prompt_tokens: int | None = None
-    cached_tokens: int | None = None
-    output_tokens: int | None = None
 
 
 class CallJudged(Body, frozen=True):
@@ -168,7 +247,12 @@ class DecisionSettled(Body, frozen=True):
     origin: Origin | None = None
 
 
-BODIES = {(body.type, body.version): body for body in Body.__subclasses__()}
+BODIES = {
+    (body.type, body.version): body
+    for base in (Body, Requested, Spent)
+    for body in base.__subclasses__()
+    if hasattr(body, "type")
+}
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from freehold.errors import Forbidden, NotFound
 from freehold.labels import Labels
 from freehold.models.endpoint import Endpoint, open_session
 from freehold.models.engine import Engine
+from freehold.models.prefixes.slot import CachedSlot
 from freehold.settings import EMBEDDED, MEMBERS, Settings
 
 
@@ -24,7 +25,7 @@ class Model:
 
 
 class Catalogue:
-    def __init__(self, home: Path, settings: Settings) -> None:
+    def __init__(self, home: Path, settings: Settings, slot: CachedSlot | None = None) -> None:
         keys = {
             name: table.api_key.reveal(home, f"models.{name}.api_key")
             for name, table in settings.models.items()
@@ -42,7 +43,7 @@ class Catalogue:
         }
         self.engine = None
         if not self.models:
-            self.engine = Engine(self._http, home, settings.engine)
+            self.engine = Engine(self._http, home, settings.engine, slot)
             self.models[EMBEDDED] = Model(EMBEDDED, "local", [MEMBERS], self.engine)
         local_first = min(self.models.values(), key=lambda model: model.location != "local")
         self.default = settings.default_model or local_first.name

@@ -1,19 +1,26 @@
 """An OpenAI-compatible server."""
 
 import asyncio
-from contextlib import suppress
-from typing import Any
+import io
+import time
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass
+from typing import Protocol
 
 import aiohttp
 import orjson
 
 from freehold.errors import ModelError
-from freehold.ledger.events import Json, ModelReplied
+from freehold.ledger.events import Dialect, Json, ModelReplied
+from freehold.models.budget import Budget
+from freehold.models.probe import Probe, Traits
+from freehold.models.refusals import NoImages, Overflow, Passing, error_in, refusal
 from freehold.models.request import Request
-from freehold.models.stream import Listener, ReplyParser, error_message
+from freehold.models.stream import Listener, ReplyParser
 from freehold.settings import ModelSettings
 
-_PROBE_TIMEOUT = aiohttp.ClientTimeout(total=5)
+_TRAITS_SECONDS = 300
+_MAX_RETRY_AFTER = 60
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -25,49 +32,136 @@ def open_session() -> aiohttp.ClientSession:
     )
 
 
+@dataclass(frozen=True)
+class Thread:
+    """Whose conversation a request continues."""
+
+    owner: str
+    id: str
+    #: It is a chat, so what is cached for it may be kept on disk, and is deleted with it.
+    saved: bool
+
+
+class Slot(Protocol):
+    def holding(self, thread: Thread | None) -> AbstractAsyncContextManager[None]: ...
+
+
 class Endpoint:
     def __init__(
         self, http: aiohttp.ClientSession, name: str, settings: ModelSettings, key: str | None
     ) -> None:
         self.name = name
         self.settings = settings
+        self.traits = Traits()
+        self.slot: Slot | None = None
         self._http = http
         self._key = key
         self._headers = {"Content-Type": "application/json"}
         if key:
             self._headers["Authorization"] = f"Bearer {key}"
-        self._prompted = {"native": False, "prompted": True}.get(settings.tool_calls)
+        self.probe = Probe(http, settings.url, self._headers, settings.model or name)
+        self._probing = asyncio.Lock()
+        self._probe_after = 0.0
+        # What the server's replies have shown, which outranks what it says of itself.
+        self._seen_window: int | None = None
+        self._seen_blind = self._seen_reasoning = False
 
     async def connect(self) -> "Endpoint":
-        """Learn whether the model's template has tools. One that has none drops them silently."""
-        if self._prompted is None and self.settings.location == "local":
+        """Learn the server's traits, and again now and then, as it may be started anew."""
+        async with self._probing:
+            # If it cannot be asked, the request itself will find out why.
             with suppress(aiohttp.ClientError, TimeoutError):
-                match await self._ask(self.settings.url.removesuffix("/v1") + "/props"):
-                    case {"chat_template_caps": {"supports_tools": False}}:
-                        self._prompted = True
-                    case _:
-                        self._prompted = False
+                if time.monotonic() >= self._probe_after:
+                    traits = await self.probe.traits(local=self.settings.location == "local")
+                    if traits.window != self.traits.window:
+                        self._seen_window = None
+                    self.traits, self._probe_after = traits, time.monotonic() + _TRAITS_SECONDS
         return self
 
-    def request(self, messages: list[Json], tools: list[Json], options: Json) -> Request:
+    @property
+    def budget(self) -> Budget | None:
+        known = filter(None, (self.settings.context, self.traits.window, self._seen_window))
+        window = min(known, default=None)
+        return Budget.of(window, self.settings.max_output) if window else None
+
+    @property
+    def dialect(self) -> Dialect:
+        settings, traits = self.settings, self.traits
+        prompted = {"native": False, "prompted": True}.get(
+            settings.tool_calls, not traits.template_has_tools
+        )
+        replay = (
+            traits.template_keeps_reasoning
+            if settings.replay_reasoning is None
+            else settings.replay_reasoning
+        )
+        field = "reasoning" if traits.server == "ollama" else "reasoning_content"
+        return Dialect(
+            prompted=prompted,
+            grammar=prompted and traits.server == "llama",
+            reasoning_field=field if replay else None,
+            images=traits.sees_images and not self._seen_blind,
+        )
+
+    def limit_window(self, window: int) -> None:
+        self._seen_window = min(window, self._seen_window or window)
+
+    def request(
+        self,
+        messages: list[Json],
+        tools: list[Json],
+        options: Json,
+        owner: str,
+        *,
+        think: bool = True,
+    ) -> Request:
         fixed: Json = {"model": self.settings.model or self.name}
         if limit := self.settings.max_output:
             fixed["max_tokens"] = min(limit, options.get("max_tokens") or limit)
-        return Request.make(
-            self.name, messages, tools, options | fixed, prompted=bool(self._prompted)
-        )
+        if self.traits.server in ("llama", "vllm"):
+            # Templates that know these then show a turn the same way once it is in the past.
+            keep = {"preserve_thinking": True, "preserve_reasoning": True}
+            fixed["chat_template_kwargs"] = keep if think else keep | {"enable_thinking": False}
+        if self.traits.server == "vllm":
+            fixed["cache_salt"] = owner  # A shared cache tells one person what another asked.
+        return Request(messages, tools, options | fixed, self.dialect)
 
-    async def reply(self, request: Request, listener: Listener) -> ModelReplied:
+    async def count(self, request: Request) -> int | None:
+        if b'"url":"data:' in request.prompt and self.traits.server == "llama":
+            return None  # Its tokeniser sees only a marker where the image is.
+        return await self.probe.count(self.traits.server, request.body)
+
+    async def reply(
+        self, request: Request, listener: Listener, thread: Thread | None
+    ) -> ModelReplied:
         """Stream one reply. Cancelling this closes the connection, which stops the server."""
-        parser = ReplyParser(listener, prompted=request.event.prompted)
+        parser = ReplyParser(
+            listener, prompted=request.prompted, thinking=self._opens_thinking(request)
+        )
         try:
-            await self._stream(request.body, parser)
+            async with self.slot.holding(thread) if self.slot else nullcontext():
+                await self._stream(request.body, parser)
+            self._seen_reasoning |= parser.server_separates_reasoning
             return parser.finish()
-        except (ModelError, aiohttp.ClientError, TimeoutError) as error:
-            cause = self._cause(error, started=parser.progress > 0)
-            if self._key:
-                cause = cause.replace(self._key, "[key]")
-            raise ModelError(f"The model {self.name} at {self.settings.url} {cause}") from error
+        except (ModelError, aiohttp.ClientError, TimeoutError) as cause:
+            error = self._explain(cause, started=parser.progress > 0)
+            self._learn_from(error)
+            message = (
+                f"The model {self.name} at {self.settings.url} {str(error).removesuffix('.')}."
+            )
+            error.args = (message.replace(self._key, "[key]") if self._key else message,)
+            raise error from None
+
+    def _opens_thinking(self, request: Request) -> bool:
+        asked = request.options.get("chat_template_kwargs", {}).get("enable_thinking", True)
+        opens = self.settings.opens_thinking or self.traits.template_opens_thinking
+        return asked and opens and not self._seen_reasoning
+
+    def _learn_from(self, error: ModelError) -> None:
+        self._probe_after = 0
+        self._seen_blind |= isinstance(error, NoImages)
+        if isinstance(error, Overflow) and error.window:
+            self.limit_window(error.window)
 
     async def _stream(self, body: bytes, parser: ReplyParser) -> None:
         url, loop = f"{self.settings.url}/chat/completions", asyncio.get_running_loop()
@@ -75,51 +169,45 @@ class Endpoint:
             asyncio.timeout(self.settings.first_token_timeout) as deadline,
             # A redirect would take the prompt to a host that the operator never configured.
             self._http.post(
-                url, data=body, headers=self._headers, allow_redirects=False
+                url, data=io.BytesIO(body), headers=self._headers, allow_redirects=False
             ) as response,
         ):
             if response.status != 200 or response.content_type != "text/event-stream":
-                raise ModelError(await _refusal(response))
+                raise await _refusal(response)
             async for data in response.content.iter_any():
                 before = parser.progress
                 parser.feed(data)
                 if parser.progress > before:
                     deadline.reschedule(loop.time() + self.settings.stall_timeout)
 
-    def _cause(self, error: Exception, *, started: bool) -> str:
+    def _explain(self, error: Exception, *, started: bool) -> ModelError:
         match error:
+            case ModelError():
+                return error
             case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
-                return f"cannot be reached ({error}). Check that its server is running."
+                return Passing(f"cannot be reached ({error}). Check that its server is running")
             case TimeoutError() if started:
-                return f"sent nothing more for {self.settings.stall_timeout:g} s (stall_timeout)."
+                seconds = self.settings.stall_timeout
+                return ModelError(f"sent nothing more for {seconds:g} s (stall_timeout)")
             case TimeoutError():
                 seconds = self.settings.first_token_timeout
-                return f"sent no first token within {seconds:g} s (first_token_timeout)."
-            case aiohttp.ClientError():
-                return "closed the connection before the reply was complete."
-        return str(error).removesuffix(".") + "."
-
-    async def _ask(self, url: str) -> Any:
-        """Return the JSON at an address, or None if this kind of server has no such thing."""
-        async with self._http.get(
-            url, headers=self._headers, timeout=_PROBE_TIMEOUT, allow_redirects=False
-        ) as response:
-            if response.status == 503:  # Still loading its weights: ask again later.
-                response.raise_for_status()
-            with suppress(orjson.JSONDecodeError):
-                return orjson.loads(await response.read()) if response.status == 200 else None
-        return None
+                return ModelError(f"sent no first token within {seconds:g} s (first_token_timeout)")
+        return Passing("closed the connection before the reply was complete")
 
 
-async def _refusal(response: aiohttp.ClientResponse) -> str:
+async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
     try:
         body = await response.content.readexactly(1 << 16)
     except asyncio.IncompleteReadError as short:
         body = short.partial
     said = None
     with suppress(orjson.JSONDecodeError):
-        said = error_message(orjson.loads(body))
+        said = error_in(orjson.loads(body))
     if response.status == 200 and not said:
-        return f"answered with {response.content_type}, not a stream. Check its url"
+        return ModelError(f"answered with {response.content_type}, not a stream. Check its url")
     said = said or " ".join(body[:300].decode(errors="replace").split()) or response.reason
-    return f"answered {response.status}: {said}"
+    error = refusal(f"answered {response.status}", said, response.status)
+    if isinstance(error, Passing):
+        with suppress(ValueError):
+            error.retry_after = min(float(response.headers.get("Retry-After", 0)), _MAX_RETRY_AFTER)
+    return error

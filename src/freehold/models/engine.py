@@ -1,20 +1,26 @@
 """The embedded engine: choose a profile, download it, start it, and start it again if it dies."""
 
 import asyncio
+import hashlib
 import logging
 import os
 import secrets
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import aiohttp
+import orjson
 import psutil
 
 from freehold.errors import ModelError
+from freehold.models.budget import Budget
 from freehold.models.child import Child
 from freehold.models.download import HubRefused, Progress, download
 from freehold.models.endpoint import Endpoint
+from freehold.models.prefixes.slot import CachedSlot
 from freehold.models.profiles import TINY, Choice, Profile, profile_named, usable_memory
+from freehold.models.weights import Weights
 from freehold.settings import EMBEDDED, EngineSettings, ModelSettings
 
 log = logging.getLogger(__name__)
@@ -24,13 +30,20 @@ _ENVIRONMENT = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
 class Engine:
-    def __init__(self, http: aiohttp.ClientSession, home: Path, settings: EngineSettings) -> None:
+    def __init__(
+        self,
+        http: aiohttp.ClientSession,
+        home: Path,
+        settings: EngineSettings,
+        slot: CachedSlot | None,
+    ) -> None:
         self.choice = Choice.load(home) or Choice.for_memory(usable_memory())
         self.progress: Progress | None = None
         self.failure: str | None = None
         self._http = http
         self._home = home
         self._settings = settings
+        self._slot = slot
         self._child: Child | None = None
         self._starting: asyncio.Task[Endpoint | None] | None = None
 
@@ -41,6 +54,10 @@ class Engine:
     @property
     def is_starting(self) -> bool:
         return self._starting is not None and not self._starting.done()
+
+    @property
+    def is_loading(self) -> bool:
+        return self.is_starting and self.profile.path(self._home).exists()
 
     def start(self) -> asyncio.Task[Endpoint | None]:
         """Begin to start, unless the engine is running or on its way."""
@@ -69,7 +86,7 @@ class Engine:
             if self.choice.notice:
                 log.warning(self.choice.notice)
             return await self._launch()
-        except (ModelError, OSError) as error:
+        except (ModelError, OSError, aiohttp.ClientError) as error:
             self.failure = f"The embedded model is not available. {error}"
             log.error(self.failure)
             await self._stop_child()
@@ -100,12 +117,34 @@ class Engine:
         self.progress = progress
 
     async def _launch(self) -> Endpoint:
+        path = self.profile.path(self._home)
+        weights = await asyncio.to_thread(Weights.of, path)
+        endpoint = await self._spawn(weights)
+        if weights.template is None:
+            weights.template = (await endpoint.probe.ask("/props") or {}).get("chat_template", "")
+            weights.save(path)
+            if weights.steady_template:
+                endpoint = await self._spawn(weights)
+        return await endpoint.connect()
+
+    async def _spawn(self, weights: Weights) -> Endpoint:
         await self._stop_child()
         key, errors = secrets.token_urlsafe(32), self._home / "models" / "engine.log"
         context = self._settings.context or self.profile.context
-        orders = {
-            "weights": str(self.profile.path(self._home)),
+        # All that decides what the bytes of a saved prefix mean. The hash covers the quantisation
+        # and the weights' own template.
+        representation = {
+            "sha256": weights.sha256,
+            "template": weights.steady_template,
+            "cache": "GGML_TYPE_F16",
+            "speculation": "COMMON_SPECULATIVE_TYPE_NONE",
             "context": context,
+            "engine": version("xllamacpp"),
+        }
+        orders = representation | {
+            "weights": str(self.profile.path(self._home)),
+            "links": f"{self._slot.links}/" if self._slot else "",
+            "temperature": self.profile.temperature,
             "threads": self._settings.threads or _cores(),
             "key": key,
         }
@@ -116,10 +155,14 @@ class Engine:
             settings = ModelSettings(
                 url=f"{report['address']}/v1",
                 model=self.profile.title,
-                context=context,
-                max_output=context // 4,
+                max_output=Budget.of(context).output,
             )
-            return Endpoint(self._http, EMBEDDED, settings, key)
+            endpoint = Endpoint(self._http, EMBEDDED, settings, key)
+            if self._slot:
+                namespace = hashlib.sha256(orjson.dumps(representation)).hexdigest()[:24]
+                self._slot.attach(endpoint.probe, namespace)
+                endpoint.slot = self._slot
+            return endpoint
         raise ModelError(
             f"The engine could not load {orders['weights']}; the cause is in {errors}. "
             "If the file is damaged, delete it and it will be downloaded again."

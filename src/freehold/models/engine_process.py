@@ -16,8 +16,17 @@ def main() -> None:
     # Without a key, any user of the machine and any page in a browser could use it.
     params.api_keys = [parent.orders["key"]]
     params.ui = False
+    params.sampling.temp = parent.orders["temperature"]
+    params.chat_template = parent.orders["template"]
+    params.cache_type_k = params.cache_type_v = getattr(xllamacpp.ggml_type, parent.orders["cache"])
+    speculation = getattr(xllamacpp.common_speculative_type, parent.orders["speculation"])
+    params.speculative.types = [speculation]
+    # Freehold keeps other chats' prefixes itself, where it knows whose they are.
     params.n_parallel = 1
-    params.cache_ram_mib = 1024
+    params.cache_ram_mib = 0
+    params.slot_save_path = parent.orders["links"]
+    # Each holds a recurrent model's whole state, and is saved with the slot. A request makes three.
+    params.n_ctx_checkpoints = 4
     params.verbosity = 2
     server = xllamacpp.Server(params)
     parent.report(address=server.listening_address)

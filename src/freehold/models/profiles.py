@@ -22,6 +22,7 @@ class Profile:
     gigabytes: float
     #: The machine's memory below which a smaller profile is chosen.
     needs_memory: int
+    temperature: float = 0.6
     revision: str = "main"
     #: The repository has only safetensors, from which `file` is made.
     converted: bool = False
@@ -54,6 +55,7 @@ TINY = Profile(
     context=8192,
     gigabytes=0.3,
     needs_memory=0,
+    temperature=0.1,
     revision="12fd25f77366fa6b3b4b768ec3050bf629380bac",
     converted=True,
 )

@@ -83,7 +83,8 @@ def _as_text(messages: list[Json]) -> list[Json]:
         if role == "assistant":
             calls = [call["function"] for call in message.get("tool_calls") or []]
             text = "".join(_call(call["name"], call["arguments"]) for call in calls)
-            rewritten.append({"role": role, "content": plain_text(message.get("content")) + text})
+            rest = {key: value for key, value in message.items() if key != "tool_calls"}
+            rewritten.append(rest | {"content": plain_text(message.get("content")) + text})
         elif role != "tool":
             rewritten.append(message)
         elif previous == "tool":

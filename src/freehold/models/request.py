@@ -2,32 +2,75 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import orjson
 
-from freehold.ledger.events import Json, ModelRequested
+from freehold.ledger.events import Dialect, Json
+from freehold.models import tokens
+from freehold.models.grammar import grammar_for
 from freehold.models.prompted import STOP, with_tools_as_text
+
+#: Where a message of Freehold's own keeps its reasoning, until the server's name for it is known.
+REASONING = "freehold_reasoning"
+
+_UNSEEN = {"type": "text", "text": "[An image, which this model cannot see.]"}
 
 
 @dataclass(frozen=True)
 class Request:
-    body: bytes
-    event: ModelRequested
+    messages: list[Json]
+    tools: list[Json]
+    options: Json
+    dialect: Dialect
 
-    @classmethod
-    def make(
-        cls, model: str, messages: list[Json], tools: list[Json], options: Json, *, prompted: bool
-    ) -> "Request":
-        prompted = prompted and bool(tools)
-        fields = options | {"stream": True, "stream_options": {"include_usage": True}}
-        if prompted:
-            messages = with_tools_as_text(messages, tools)
+    @property
+    def prompted(self) -> bool:
+        return self.dialect.prompted and bool(self.tools)
+
+    @cached_property
+    def body(self) -> bytes:
+        fields = self.options | {"stream": True, "stream_options": {"include_usage": True}}
+        if self.prompted:
             fields = {"stop": [STOP]} | fields
             fields.pop("tool_choice", None)
-        elif tools:
-            fields["tools"] = tools
-        body = orjson.dumps(fields | {"messages": messages})
-        digest = hashlib.sha256(body).hexdigest()
-        return cls(
-            body, ModelRequested(model=model, options=options, prompted=prompted, digest=digest)
-        )
+            if self.dialect.grammar and "response_format" not in fields:
+                fields["grammar"] = grammar_for(self.tools)
+        return orjson.dumps(fields)[:-1] + b"," + self.prompt[1:]
+
+    @cached_property
+    def prompt(self) -> bytes:
+        """The part of the body that the model reads."""
+        messages = [self._in_dialect(message) for message in self.messages]
+        if self.prompted:
+            return orjson.dumps({"messages": with_tools_as_text(messages, self.tools)})
+        return orjson.dumps(({"tools": self.tools} if self.tools else {}) | {"messages": messages})
+
+    @cached_property
+    def estimate(self) -> int:
+        return tokens.estimate(self.prompt)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.body).hexdigest()
+
+    def _in_dialect(self, message: Json) -> Json:
+        if REASONING in message:
+            message = dict(message)
+            reasoning = message.pop(REASONING)
+            if self.dialect.reasoning_field:
+                message[self.dialect.reasoning_field] = reasoning
+        if not self.dialect.images and has_images(message):
+            parts = [part if part["type"] == "text" else _UNSEEN for part in message["content"]]
+            message = message | {"content": parts}
+        return message
+
+
+def has_images(message: Json) -> bool:
+    parts = message.get("content")
+    return isinstance(parts, list) and any(part["type"] != "text" for part in parts)
+
+
+def content_of(text: str, images: list[str]) -> str | list[Json]:
+    parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
+    return [{"type": "text", "text": text}, *parts] if images else text

@@ -2,13 +2,14 @@
 
 import secrets
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json, ModelReplied, ProposedCall
 from freehold.models.prompted import CallTags
+from freehold.models.refusals import Passing, error_in, refusal
 from freehold.models.tags import ThinkTags
 
 MAX_REPLY_BYTES = 16 << 20
@@ -17,6 +18,11 @@ MAX_CALLS = 128
 
 class Listener(Protocol):
     def add(self, text: str, reasoning: str) -> None: ...
+
+
+class Unheard:
+    def add(self, text: str, reasoning: str) -> None:
+        """For a reply that nobody watches."""
 
 
 @dataclass
@@ -31,24 +37,17 @@ def new_call_id() -> str:
     return secrets.token_hex(5)[:9]
 
 
-def error_message(payload: Any) -> str | None:
-    """Find an error in a body or a chunk. SGLang's is flat; the others wrap theirs."""
-    if not isinstance(payload, dict):
-        return None
-    error = payload if payload.get("object") == "error" else payload.get("error")
-    if isinstance(error, dict):
-        error = error.get("message") or error
-    return str(error)[:1000] if error else None
-
-
 class ReplyParser:
-    def __init__(self, listener: Listener, *, prompted: bool = False) -> None:
+    def __init__(
+        self, listener: Listener, *, prompted: bool = False, thinking: bool = False
+    ) -> None:
+        self.server_separates_reasoning = False
         #: Chunks that held part of the reply. Keep-alives and the opening role do not count.
         self.progress = 0
         self._listener = listener
         self._line = bytearray()
         self._size = 0
-        self._think = ThinkTags()
+        self._think = ThinkTags(opened=thinking)
         self._call_tags = CallTags() if prompted else None
         self._text: list[str] = []
         self._reasoning: list[str] = []
@@ -72,8 +71,12 @@ class ReplyParser:
         self._read_line(self._line)
         if self._finish is None:
             # Ollama turns an error in mid-stream into empty chunks.
-            raise ModelError("ended its stream before the reply was complete")
+            raise Passing("ended its stream before the reply was complete")
         self._emit(*self._think.finish())
+        if self._think.only_presumed and self._finish != "length":
+            # It ended in good order with no closing tag, so there never was a think block.
+            answer, self._reasoning = "".join(self._reasoning), []
+            self._emit("", answer)
         if self._call_tags:
             text, written = self._call_tags.finish()
             self._call_tags = None
@@ -96,6 +99,8 @@ class ReplyParser:
         )
 
     def _read_line(self, line: bytearray) -> None:
+        if line.startswith(b"error:"):  # As llama-server sent them in 2025.
+            raise refusal("failed in mid-reply", line[6:].decode(errors="replace").strip(), 500)
         if not line.startswith(b"data:") or (data := bytes(line[5:]).strip()) in (b"", b"[DONE]"):
             return
         try:
@@ -105,8 +110,8 @@ class ReplyParser:
             raise ModelError(f"sent something that is not a chat chunk: {start}") from error
 
     def _read_chunk(self, chunk: Json) -> None:
-        if message := error_message(chunk):
-            raise ModelError(f"failed in mid-reply: {message}")
+        if error := error_in(chunk):
+            raise refusal("failed in mid-reply", error, 500)
         if usage := chunk.get("usage"):
             cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
             counts = {
@@ -114,7 +119,9 @@ class ReplyParser:
                 "output": usage.get("completion_tokens"),
                 "cached": (chunk.get("timings") or {}).get("cache_n", cached),
             }
-            self._usage = {name: int(n) for name, n in counts.items() if n is not None}
+            self._usage = {
+                name: min(abs(int(n)), 1 << 40) for name, n in counts.items() if n is not None
+            }
         if choices := chunk.get("choices"):
             self._finish = choices[0].get("finish_reason") or self._finish
             self._read_delta(choices[0].get("delta") or {})
@@ -124,6 +131,9 @@ class ReplyParser:
         content, calls = _string(delta.get("content")), delta.get("tool_calls") or []
         self.progress += bool(reasoning or content or calls)
         self._size += len(reasoning) + len(content)
+        if reasoning:
+            self.server_separates_reasoning = True
+            self._think.stop_presuming()
         thought, text = self._think.feed(content)
         self._emit(reasoning + thought, text)
         for part in calls:

@@ -25,10 +25,20 @@ class ThinkTags:
     Tags count only before the answer begins, so one that is quoted in it stays.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, opened: bool) -> None:
+        """`opened` says that the template ends inside a think block."""
         self._state: Literal["before", "thinking", "answering"] = "before"
         self._held = ""
         self._tagged = False
+        self._opened = opened
+
+    @property
+    def only_presumed(self) -> bool:
+        """Everything so far was taken for reasoning on the template's word alone."""
+        return self._opened and not self._tagged
+
+    def stop_presuming(self) -> None:
+        self._opened = False
 
     def feed(self, chunk: str) -> tuple[str, str]:
         """Return the reasoning and the answer that are now certain."""
@@ -42,13 +52,15 @@ class ThinkTags:
                 reasoning += thought
                 if not closed:
                     return reasoning, ""
-                self._state = "before"
+                self._state, self._tagged = "before", True
             start = self._held.lstrip()
             if tag := next((tag for tag in (_OPEN, _CLOSE) if start.startswith(tag)), None):
                 self._state = "thinking" if tag == _OPEN else "before"
                 self._held, self._tagged = start.removeprefix(tag), True
             elif _OPEN.startswith(start) or _CLOSE.startswith(start):
                 return reasoning, ""
+            elif self.only_presumed:
+                self._state = "thinking"
             else:
                 self._state = "answering"
                 return reasoning, self.finish()[1]

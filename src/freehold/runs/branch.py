@@ -6,8 +6,20 @@ import sqlalchemy as sa
 
 from freehold.context.prompt import Prompt
 from freehold.ledger import chain
-from freehold.ledger.events import Event
+from freehold.ledger.events import (
+    CallFinished,
+    Event,
+    ModelReplied,
+    PromptBuilt,
+    RunEnded,
+    RunStarted,
+    RunSteered,
+)
+from freehold.models.prompted import plain_text
 from freehold.runs.tables import runs
+from freehold.tools.history import History
+
+_BATCH = 500
 
 
 def newest_runs(tx: sa.Connection, run_id: str, count: int) -> Sequence[str]:
@@ -22,10 +34,35 @@ def prompt_after(tx: sa.Connection, run_id: str | None, events: Sequence[Event] 
     model sees, and not the length of the saved chat.
     """
     earlier = _walk(tx, run_id, lambda walked: ~walked.c.builds_prompt) if run_id else []
+    bodies = [event.body for event in (*chain.read_many(tx, earlier), *events)]
+    start = max((n for n, body in enumerate(bodies) if isinstance(body, PromptBuilt)), default=0)
     prompt = Prompt()
-    for event in (*chain.read_many(tx, earlier), *events):
-        prompt.apply(event.body)
+    for body in bodies[start:]:
+        prompt.apply(body)
     return prompt
+
+
+def saved_messages(tx: sa.Connection, run_id: str) -> list[str]:
+    """Every message of the branch, but for the history tool's own, which only echo the rest."""
+    run_ids, messages, echoes = _walk(tx, run_id, lambda _: sa.true()), [], set()
+    for start in range(0, len(run_ids), _BATCH):
+        for event in chain.read_many(tx, run_ids[start : start + _BATCH]):
+            match body := event.body:
+                case RunStarted():
+                    messages += [f"{m['role']}: {plain_text(m['content'])}" for m in body.history]
+                    messages += [f"user: {body.text}"] if body.text else []
+                case RunSteered():
+                    messages.append(f"user: {body.text}")
+                case ModelReplied():
+                    echoes = {call.id for call in body.calls if call.name == History.name}
+                    calls = [f"{c.name} {c.arguments}" for c in body.calls if c.id not in echoes]
+                    if said := "\n".join([body.text, *calls]).strip():
+                        messages.append(f"assistant: {said}")
+                case CallFinished() if body.call not in echoes:
+                    messages.append(f"tool: {body.text}")
+                case RunEnded() if body.partial:
+                    messages.append(f"assistant: {body.partial}")
+    return messages
 
 
 def _walk(

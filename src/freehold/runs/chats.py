@@ -8,19 +8,18 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.agents import Agent
+from freehold.context.layers import clock
 from freehold.errors import Conflict, NotFound
 from freehold.labels import DataClass, Labels
 from freehold.ledger.chain import Head
 from freehold.ledger.events import DecisionSettled, Json, RunStarted, RunSteered
 from freehold.models.catalogue import Catalogue
-from freehold.runs import decisions, status
+from freehold.runs import decisions, status, titles
 from freehold.runs.decisions import Person
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.runs.tables import chats
 from freehold.store.schema import Page, new_id
-
-_TITLE_LENGTH = 60
 
 
 class Chat(BaseModel, from_attributes=True):
@@ -108,6 +107,7 @@ class Chats:
         *,
         after: str | None = None,
         retrying: RunState | None = None,
+        images: Sequence[str] = (),
         history: Sequence[Json] = (),
         untrusted: bool = False,
         options: Json | None = None,
@@ -129,6 +129,8 @@ class Chats:
             model_picked=chat.model is not None,
             labels=labels,
             text=text,
+            images=list(images),
+            clock=clock(),
             history=list(history),
             options=options or {},
             earlier_effects=sorted(retrying.calls.outward) if retrying else [],
@@ -136,15 +138,10 @@ class Chats:
         run_id = new_id()
         self.journal.append(tx, Head(run_id), [started])
         changes: dict[str, Any] = {"head_id": run_id, "cursor": run_id}
-        changes["title"] = chat.title or _title(text or "")
+        changes["title"] = chat.title or titles.first_words(text or "")
         tx.execute(chats.update().where(chats.c.id == chat.id), changes)
         return run_id
 
     def _admit(self, person: Person, chat: Chat, labels: Labels) -> str:
         name = chat.model or self.catalogue.default
         return self.catalogue.admit(name, person.account, labels, picked=bool(chat.model)).name
-
-
-def _title(text: str) -> str:
-    words = " ".join(text.lstrip()[: 4 * _TITLE_LENGTH].replace("\0", "").split())
-    return words if len(words) <= _TITLE_LENGTH else words[: _TITLE_LENGTH - 1].rstrip() + "…"

@@ -28,10 +28,11 @@ class Superseded(Exception):
 
 class Claim:
     def __init__(
-        self, database: Database, journal: Journal, state: RunState, prompt: Prompt
+        self, database: Database, journal: Journal, state: RunState, events: list[Event]
     ) -> None:
         self.state = state
-        self.prompt = prompt
+        self.prompt = Prompt()
+        self._unfolded = events
         self._database = database
         self._journal = journal
 
@@ -47,10 +48,13 @@ class Claim:
             state.apply(*journal.append(tx, head, [RunClaimed()]))
             return state, events
 
-        state, events = await _patiently(lambda: database.write(take))
-        parent = state.started.parent
-        prompt = await _patiently(lambda: database.read(branch.prompt_after, parent, events))
-        return cls(database, journal, state, prompt)
+        return cls(database, journal, *await _patiently(lambda: database.write(take)))
+
+    async def load_prompt(self) -> None:
+        parent, events, self._unfolded = self.state.started.parent, self._unfolded, []
+        self.prompt = await _patiently(
+            lambda: self._database.read(branch.prompt_after, parent, events)
+        )
 
     async def owner(self) -> people.Account:
         return await _patiently(lambda: self._database.read(people.get, self.state.started.owner))
@@ -62,14 +66,14 @@ class Claim:
         """Record only if nothing has arrived since this worker last looked; else catch up."""
         return await self._commit(bodies, only_if_current=True)
 
-    async def fail(self, error: str) -> None:
+    async def fail(self, ending: RunEnded) -> None:
         def fail(tx: sa.Connection) -> None:
             try:
                 head, current = self._journal.lock(tx, self.state.id)
             except NotFound:
                 return
             if current.state == "running" and current.claim == self.state.claim:
-                self._journal.cut_short(tx, head, current, "failed", error)
+                self._journal.cut_short(tx, head, current, ending)
 
         await _patiently(lambda: self._database.write(fail))
 

@@ -12,6 +12,7 @@ from freehold.ledger import chain
 from freehold.ledger.chain import Head
 from freehold.ledger.events import Json, PromptBuilt, RunStarted
 from freehold.models.prompted import plain_text
+from freehold.models.request import content_of, has_images
 from freehold.runs import status
 from freehold.runs.chats import Chats, get_chat
 from freehold.runs.decisions import Person
@@ -41,7 +42,7 @@ def start(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) ->
         labels=labels,
         options=asked.options,
     )
-    prompt = PromptBuilt(system="", tools=asked.tools, messages=asked.messages, unread=[])
+    prompt = PromptBuilt(system="", tools=asked.tools, messages=asked.messages)
     run_id = new_id()
     chats.journal.append(tx, Head(run_id), [started, prompt])
     return run_id
@@ -64,24 +65,20 @@ def joined_at(tx: sa.Connection, run_id: str) -> int:
 
 def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) -> str:
     *earlier, last = asked.messages
-    if last["role"] != "user" or not plain_text(last.get("content")).strip():
-        raise Invalid("messages: for an agent, the last message must be the user's, with text.")
-    for message in asked.messages:
-        parts = message.get("content")
-        if isinstance(parts, list) and any(part["type"] != "text" for part in parts):
-            raise Invalid("messages: an agent reads only text. Name a model to send it images.")
+    text, images = _text(last), _images(last)
+    if last["role"] != "user" or not text.strip():
+        raise Invalid("messages: for an agent, the last message must be the user's, and not empty.")
     options = {key: value for key, value in asked.options.items() if key != "tool_choice"}
 
     untrusted = any(message["role"] == "tool" for message in earlier)
     if known := _latest_match(tx, person, asked.name, earlier):
-        chat, text = (
-            get_chat(tx, person.account.id, known.chat_id or "", lock=True),
-            plain_text(last["content"]),
-        )
+        chat = get_chat(tx, person.account.id, known.chat_id or "", lock=True)
         head = chats.journal.lock(tx, chat.head_id or known.id)[1]
         if head.ended:
-            return chats.start(tx, person, chat, text, after=known.id, options=options)
-        if head.id == known.id:
+            return chats.start(
+                tx, person, chat, text, after=known.id, images=images, options=options
+            )
+        if head.id == known.id and not images:
             return chats.send(tx, person, chat.id, text)
         untrusted |= known.labels.untrusted  # Another branch is at work in that chat.
 
@@ -90,7 +87,8 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
         tx,
         person,
         chats.create(tx, person, asked.name, None, "private"),
-        question["content"],
+        _text(question),
+        images=_images(question),
         history=history,
         untrusted=untrusted,
         options=options,
@@ -107,16 +105,33 @@ def _latest_match(
 
 def _alternating(messages: list[Json]) -> list[Json]:
     """Reduce a conversation to user and assistant in turn. The system message is the agent's."""
-    turns: list[tuple[str, list[str]]] = []
+    turns: list[tuple[str, list[Json]]] = []
     for message in messages:
         role = "assistant" if turns and message["role"] == "assistant" else "user"
-        if text := plain_text(message.get("content")):
+        if _text(message):
             if not turns or turns[-1][0] != role:
                 turns.append((role, []))
-            turns[-1][1].append(text)
-    return [{"role": role, "content": "\n\n".join(texts)} for role, texts in turns]
+            turns[-1][1].append(message)
+    return [
+        {
+            "role": role,
+            "content": content_of(
+                "\n\n".join(map(_text, said)), [i for m in said for i in _images(m)]
+            ),
+        }
+        for role, said in turns
+    ]
+
+
+def _text(message: Json) -> str:
+    return plain_text(message.get("content")) or ("(An image.)" if _images(message) else "")
+
+
+def _images(message: Json) -> list[str]:
+    parts = message["content"] if has_images(message) and message["role"] == "user" else []
+    return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
 
 
 def _fingerprint(person: Person, agent: str, messages: list[Json]) -> str:
-    said = [(message["role"], plain_text(message.get("content")).strip()) for message in messages]
+    said = [(message["role"], _text(message).strip(), _images(message)) for message in messages]
     return hashlib.sha256(orjson.dumps([person.account.id, agent, said])).hexdigest()

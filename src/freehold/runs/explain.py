@@ -23,13 +23,14 @@ def request_at(tx: sa.Connection, run_id: str, seq: int) -> bytes:
     events = events_of(tx, run_id)[: max(seq, 1)]
     started, asked = events[0].body, events[-1].body
     assert isinstance(started, e.RunStarted)
-    if events[-1].seq != seq or not isinstance(asked, e.ModelRequested):
+    if events[-1].seq != seq or not isinstance(asked, e.Requested):
         raise NotFound(f"Event {seq} of this run is not a model request.")
     prompt = branch.prompt_after(tx, started.parent, events)
-    request = Request.make(
-        asked.model, prompt.messages, prompt.tools, asked.options, prompted=asked.prompted
-    )
-    if request.event.digest != asked.digest:
+    messages, tools = prompt.messages, prompt.tools
+    if isinstance(asked, e.AsideRequested):
+        messages, tools = prompt.beside(asked.shared, asked.messages)
+    request = Request(messages, tools, asked.options, asked.dialect)
+    if request.digest != asked.digest:
         raise FreeholdError("The request made from the ledger does not match its recorded digest.")
     return request.body
 
@@ -67,21 +68,33 @@ def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
 
 def _of_model(body: e.Body) -> Iterator[tuple[str, str]]:
     match body:
+        case e.InstructionsChanged():
+            yield "saw", body.note
+        case e.MessageFiled():
+            yield "filed", body.text
+        case e.AsideRequested():
+            yield "requested", f"a {body.purpose} from {body.model}"
+        case e.AsideReplied():
+            yield body.purpose, f"{body.text}\n{_usage(body)}".lstrip()
+        case e.ModelFailed():
+            yield "no reply", body.error
         case e.PromptBuilt():
+            if body.reason != "start":
+                yield "rebuilt", f"the prompt, with {len(body.messages)} messages: {body.reason}"
             tools = ", ".join(tool["function"]["name"] for tool in body.tools)
             yield "saw", f"{body.system}\ntools: {tools or 'none'}".lstrip()
         case e.ModelRequested():
             yield "requested", f"{body.model} ({body.options['model']})"
         case e.ModelReplied():
-            counts = {
-                "in": body.prompt_tokens,
-                "cached": body.cached_tokens,
-                "out": body.output_tokens,
-            }
-            usage = ", ".join(f"{n} {name}" for name, n in counts.items() if n is not None)
-            yield "replied", f"{body.text}\ntokens: {usage or 'not reported'}".lstrip()
+            yield "replied", f"{body.text}\n{_usage(body)}".lstrip()
             for call in body.calls:
                 yield "proposed", f"[{call.id}] {call.name} {call.arguments}"
+
+
+def _usage(spent: e.Spent) -> str:
+    counts = {"in": spent.prompt_tokens, "cached": spent.cached_tokens, "out": spent.output_tokens}
+    told = ", ".join(f"{n} {name}" for name, n in counts.items() if n is not None)
+    return f"tokens: {told or 'not reported'}"
 
 
 def _of_call(body: e.Body) -> Iterator[tuple[str, str]]:

@@ -5,12 +5,21 @@ from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 
 from freehold.ledger import chain
-from freehold.ledger.events import Event, ModelReplied, ModelRequested, RunClaimed, RunEnded
+from freehold.ledger.events import (
+    Event,
+    ModelReplied,
+    ModelRequested,
+    Requested,
+    RunClaimed,
+    RunEnded,
+    RunSteered,
+)
 from freehold.runs import status
 from freehold.runs.live import Draft, Live
 from freehold.store.database import Database
+from freehold.store.schema import now
 
-_HEARTBEAT_SECONDS = 15
+_HEARTBEAT_SECONDS = 5
 _COALESCE_SECONDS = 0.03
 
 
@@ -30,7 +39,10 @@ class Reset:
 
 @dataclass(frozen=True, slots=True)
 class Heartbeat:
-    pass
+    """Nothing has happened for a while."""
+
+    #: When a request was sent that has had no word in reply, how long ago that was.
+    waiting_seconds: int | None
 
 
 Update = Event | Tokens | Reset | Heartbeat
@@ -40,7 +52,7 @@ async def follow(
     database: Database, live: Live, owner_id: str, run_id: str
 ) -> AsyncGenerator[Update]:
     """Yield the run from its start until it ends, or until Freehold shuts down."""
-    text, seq = _Text(), 0
+    text, seq, asked_at = _Text(), 0, None
     with live.watch(run_id) as viewer:
         while not live.closed:
             viewer.woken.clear()
@@ -51,17 +63,20 @@ async def follow(
                     await database.read(status.get_run, owner_id, run_id)  # Raises if deleted.
                 for event in events:
                     seq = event.seq
+                    if not isinstance(event.body, RunSteered):
+                        asked_at = event.at if isinstance(event.body, Requested) else None
                     for update in (*text.before(event), event):
                         yield update
                     if isinstance(event.body, RunEnded):
                         return
             if tokens := text.new_in(live.drafts.get(run_id)):
+                asked_at = None
                 yield tokens
                 await asyncio.sleep(_COALESCE_SECONDS)
             try:
                 await asyncio.wait_for(viewer.woken.wait(), _HEARTBEAT_SECONDS)
             except TimeoutError:
-                yield Heartbeat()
+                yield Heartbeat(asked_at and (now() - asked_at) // 1000)
 
 
 class _Text:

@@ -11,14 +11,13 @@ from freehold.ledger.events import (
     Body,
     CallFinished,
     DecisionSettled,
-    Ending,
     Event,
     RunEnded,
     RunStarted,
     RunWoken,
 )
-from freehold.runs import status
 from freehold.runs.live import Live
+from freehold.runs.projection import project
 from freehold.runs.state import RunState
 from freehold.store.database import after_commit
 from freehold.tools.gateway import INTERRUPTED
@@ -40,16 +39,14 @@ class Journal:
 
     def append(self, tx: sa.Connection, head: Head, bodies: Sequence[Body]) -> list[Event]:
         events = self.ledger.append(tx, head, bodies)
-        status.project(tx, events)
+        project(tx, events)
         for event in events:
             if isinstance(event.body, RunStarted | RunWoken):
                 self._enqueue(tx, event.run_id, event.seq)
         after_commit(tx, lambda: self.live.recorded(head.run_id))
         return events
 
-    def cut_short(
-        self, tx: sa.Connection, head: Head, run: RunState, state: Ending, error: str | None = None
-    ) -> None:
+    def cut_short(self, tx: sa.Connection, head: Head, run: RunState, ending: RunEnded) -> None:
         """End a run wherever it is, leaving no decision open and no call without a result."""
         bodies: list[Body] = [
             DecisionSettled(id=d.id, verdict="withdrawn") for d in run.calls.pending
@@ -63,4 +60,4 @@ class Journal:
                 text = "Not run: the run ended first."
                 bodies.append(CallFinished(call=call.id, status="skipped", text=text))
         partial = "" if run.reply else self.live.partial(run.id)
-        self.append(tx, head, [*bodies, RunEnded(state=state, error=error, partial=partial)])
+        self.append(tx, head, [*bodies, ending.model_copy(update={"partial": partial})])

@@ -5,7 +5,7 @@ carries on from the top.
 """
 
 from freehold.ledger.events import RunEnded, RunWaiting
-from freehold.runs.turns import AgentRun
+from freehold.runs.agent_run import AgentRun
 from freehold.tools.gateway import Gateway
 
 MAX_REPEATED_FAILURES = 3

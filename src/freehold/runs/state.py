@@ -11,6 +11,7 @@ from freehold.ledger.events import (
     Event,
     ModelReplied,
     ModelRequested,
+    Requested,
     RunClaimed,
     RunEnded,
     RunReleased,
@@ -70,7 +71,7 @@ class RunState:
         self.seq = event.seq
         self.state = state_after(body) or self.state
         self.calls.apply(body)
-        if not isinstance(body, RunClaimed | ModelRequested):
+        if not isinstance(body, RunClaimed | Requested):
             self.fruitless_claims = 0
         match body:
             case RunStarted() | RunWoken():

@@ -1,28 +1,21 @@
-"""The status tables: kept in step with the ledger, rebuilt from it, and read by the API."""
+"""Runs and decisions as the API shows them, read from the status tables."""
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.errors import NotFound
 from freehold.labels import Labels
-from freehold.ledger import chain
 from freehold.ledger.events import (
-    CallStarted,
     DecisionKind,
-    DecisionOpened,
-    DecisionSettled,
-    Event,
     Json,
-    PromptBuilt,
-    RunEnded,
-    RunStarted,
+    Purpose,
 )
-from freehold.runs.state import State, state_after
-from freehold.runs.tables import decisions, runs
+from freehold.runs.state import State
+from freehold.runs.tables import USAGE, decisions, runs
 from freehold.store.schema import Page
 
 
@@ -41,13 +34,37 @@ class Decision(BaseModel):
     expires_at: datetime | None
 
 
+class Usage(BaseModel):
+    """Every request, summaries, titles and failed tries included."""
+
+    model_calls: int
+    prompt_tokens: int
+    cached_tokens: int
+    output_tokens: int
+
+
+class Meter(BaseModel):
+    """The latest request's prompt, against the model's whole window."""
+
+    tokens: int | None = None
+    window: int | None = None
+    basis: Literal["counted", "estimated", "unknown"] = "unknown"
+    cached_tokens: int | None = None
+    cached_share: float | None = None
+
+
 class Run(BaseModel):
     id: str
     chat_id: str | None
     parent_id: str | None
     agent: str | None
     model: str
+    purpose: Purpose | None
     state: State
+    #: What a running run is doing while it has nothing to show.
+    activity: str | None
+    usage: Usage
+    context: Meter
     labels: Labels
     created_at: datetime
     answer: str | None = None
@@ -56,51 +73,9 @@ class Run(BaseModel):
     pending: list[Decision]
 
 
-def project(tx: sa.Connection, events: Sequence[Event]) -> None:
-    """Apply new events of one run."""
-    changes: dict[str, Any] = {}
-    for event in events:
-        if state := state_after(event.body):
-            changes["state"] = state
-        match body := event.body:
-            case RunStarted():
-                tx.execute(runs.insert(), _new_row(event, body) | {"state": changes.pop("state")})
-            case PromptBuilt():
-                changes["builds_prompt"] = True
-            case CallStarted():
-                changes["labels"] = body.labels.model_dump()
-            case RunEnded():
-                changes["ending"] = body.model_dump(include={"answer", "error", "truncated"})
-            case DecisionOpened():
-                row = {"id": body.id, "run_id": event.run_id, "details": body.model_dump()}
-                tx.execute(decisions.insert(), row | {"pending": True})
-            case DecisionSettled():
-                tx.execute(decisions.update().where(decisions.c.id == body.id), {"pending": False})
-    if changes:
-        tx.execute(runs.update().where(runs.c.id == events[0].run_id), changes)
-
-
-def _new_row(event: Event, started: RunStarted) -> dict[str, Any]:
-    return {
-        "id": event.run_id,
-        "owner_id": started.owner,
-        "chat_id": started.chat,
-        "parent_id": started.parent,
-        "agent": started.agent,
-        "model": started.model,
-        "builds_prompt": False,
-        "labels": started.labels.model_dump(),
-        "created_at": event.at,
-    }
-
-
-def rebuild(tx: sa.Connection) -> int:
-    tx.execute(decisions.delete())
-    tx.execute(runs.delete())
-    run_ids = chain.readable_runs(tx)
-    for run_id in run_ids:
-        project(tx, chain.read(tx, run_id))
-    return len(run_ids)
+def total_usage(tx: sa.Connection, owner_id: str) -> Usage:
+    sums = (sa.func.coalesce(sa.func.sum(runs.c[name]), 0).label(name) for name in USAGE)
+    return Usage(**tx.execute(sa.select(*sums).where(runs.c.owner_id == owner_id)).one()._asdict())
 
 
 def all_ids(tx: sa.Connection) -> Sequence[str]:
@@ -148,9 +123,27 @@ def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
     rows = tx.execute(query).mappings().all()
     pending = _decisions(tx, decisions.c.pending, runs.c.id.in_([row["id"] for row in rows]))
     return [
-        Run(**row, **row["ending"] or {}, pending=[d for d in pending if d.run_id == row["id"]])
+        Run(
+            **row,
+            **row["ending"] or {},
+            usage=Usage(**row),
+            context=_meter(row),
+            pending=[d for d in pending if d.run_id == row["id"]],
+        )
         for row in rows
     ]
+
+
+def _meter(row: sa.RowMapping) -> Meter:
+    counted, cached, window = row["meter_counted"], row["meter_cached"], row["meter_window"]
+    if counted:
+        share = None if cached is None else min(1, cached / counted)
+        return Meter(
+            tokens=counted, window=window, basis="counted", cached_tokens=cached, cached_share=share
+        )
+    if row["meter_estimated"]:
+        return Meter(tokens=row["meter_estimated"], window=window, basis="estimated")
+    return Meter(window=window)
 
 
 def _decisions(tx: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Decision]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from freehold.ledger.events import RunEnded
+from freehold.models.prefixes.slot import CachedSlot
 from freehold.runs import idempotency, status
 from freehold.runs.chats import get_chat
 from freehold.runs.dispatch import Dispatch
@@ -22,6 +24,7 @@ class Stopping:
     dispatch: Dispatch
     commands: Commands
     workspaces: Workspaces
+    slot: CachedSlot
 
     async def cancel(self, owner_id: str, run_id: str) -> None:
         """Once the ledger says so, no worker can start anything more. Then end what is running."""
@@ -30,7 +33,7 @@ class Stopping:
             status.get_run(tx, owner_id, run_id)
             head, run = self.journal.lock(tx, run_id)
             if not run.ended:
-                self.journal.cut_short(tx, head, run, "cancelled")
+                self.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
 
         await self.database.write(cancel)
         self.dispatch.interrupt(run_id)
@@ -40,6 +43,7 @@ class Stopping:
         for run_id in await self.database.write(self._erase, owner_id, chat_id):
             self.dispatch.interrupt(run_id)
             self.journal.live.recorded(run_id)
+        await self.slot.forget(chat_id)
         workspace = self.workspaces.of(chat_id)
         await self.commands.stop_workspace(workspace)
         await asyncio.to_thread(workspace.delete)

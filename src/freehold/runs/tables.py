@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from freehold.store.schema import metadata
 
+USAGE = ("model_calls", "prompt_tokens", "cached_tokens", "output_tokens")
+
 chats = sa.Table(
     "chats",
     metadata,
@@ -33,6 +35,13 @@ runs = sa.Table(
     sa.Column("labels", sa.JSON, nullable=False),
     sa.Column("ending", sa.JSON),
     sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Column("purpose", sa.Text),
+    sa.Column("activity", sa.Text),
+    *(sa.Column(name, sa.BigInteger, nullable=False, server_default="0") for name in USAGE),
+    *(
+        sa.Column(f"meter_{name}", sa.BigInteger)
+        for name in ("window", "estimated", "counted", "cached")
+    ),
     sa.Index("runs_by_owner", "owner_id", "id"),
     sa.Index("runs_by_chat", "chat_id"),
     sa.Index("runs_by_state", "state", "owner_id"),

@@ -16,13 +16,14 @@ from freehold.ledger.events import (
     Event,
     ModelReplied,
     ModelRequested,
+    PromptBuilt,
     RunEnded,
     RunStarted,
     RunSteered,
 )
 from freehold.runs import branch, status
 from freehold.runs.chats import Chat, get_chat
-from freehold.runs.status import Run
+from freehold.runs.status import Meter, Run
 from freehold.store.schema import Page
 
 RUNS_PER_PAGE = 20
@@ -45,6 +46,8 @@ class Message(BaseModel):
     text: str
     reasoning: str = ""
     calls: list[ToolCall] = []
+    #: From this reply on, the model saw a summary in place of the earlier messages.
+    after_compaction: bool = False
 
 
 class RunWithMessages(Run):
@@ -53,6 +56,7 @@ class RunWithMessages(Run):
 
 class ChatWithMessages(Chat):
     messages: Page[Message]
+    context: Meter
     #: The runs to which those messages belong.
     runs: list[Run]
 
@@ -72,19 +76,22 @@ def chat_with_messages(
     run_ids = branch.newest_runs(tx, last, RUNS_PER_PAGE) if last else []
     runs = status.get_runs(tx, owner_id, run_ids)
     messages = _messages(chain.read_many(tx, run_ids))
+    context = next((run.context for run in reversed(runs) if run.context.tokens), Meter())
     page = Page[Message](items=messages, next=runs[0].parent_id if runs else None)
-    return ChatWithMessages(**dict(chat), messages=page, runs=runs)
+    return ChatWithMessages(**dict(chat), messages=page, runs=runs, context=context)
 
 
 def _messages(events: Sequence[Event]) -> list[Message]:
     messages: list[Message] = []
     calls: dict[str, ToolCall] = {}
-    turn = 0
+    turn, compacted = 0, False
     for event in events:
         run_id = event.run_id
         match body := event.body:
             case RunStarted(text=str(text)) | RunSteered(text=text):
                 messages.append(Message(run_id=run_id, seq=event.seq, role="user", text=text))
+            case PromptBuilt(reason="compaction"):
+                compacted = True
             case ModelRequested():
                 turn = event.seq
             case ModelReplied():
@@ -93,6 +100,7 @@ def _messages(events: Sequence[Event]) -> list[Message]:
                 }
                 message = Message(run_id=run_id, seq=turn, role="assistant", text=body.text)
                 message.reasoning, message.calls = body.reasoning, list(calls.values())
+                message.after_compaction, compacted = compacted, False
                 messages.append(message)
             case RunEnded() if body.partial:
                 messages.append(

@@ -5,15 +5,22 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from freehold.agents import Agent
-from freehold.errors import FreeholdError
+from freehold.context.layers import Layers
+from freehold.errors import FreeholdError, Unavailable
 from freehold.ledger.events import RunEnded, RunReleased
 from freehold.models.catalogue import Catalogue
+from freehold.models.endpoint import Endpoint
+from freehold.models.refusals import NoImages, Overflow, Rejected
+from freehold.models.request import has_images
+from freehold.runs import branch, titles
+from freehold.runs.agent_run import AgentRun
+from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim, Superseded
 from freehold.runs.journal import Journal
 from freehold.runs.loop import pursue
-from freehold.runs.turns import AgentRun, ModelRun
 from freehold.store.database import Database
 from freehold.tools.gateway import Gateway
 from freehold.tools.tool import Place
@@ -31,6 +38,7 @@ class Worker:
     journal: Journal
     catalogue: Catalogue
     agents: Mapping[str, Agent]
+    layers: Layers
     gateway: Gateway
     workspaces: Workspaces
     commands: Commands
@@ -39,9 +47,9 @@ class Worker:
         with suppress(Superseded):
             claim = await Claim.take(self.database, self.journal, run_id, ticket)
             try:
-                if error := await self._work(claim):
+                if failure := await self._work(claim):
                     await self.commands.stop_run(run_id)
-                    await claim.fail(error)
+                    await claim.fail(failure)
             except asyncio.CancelledError:
                 # A shutdown. After Stop, the run has ended and this is refused.
                 with suppress(TimeoutError):
@@ -50,47 +58,70 @@ class Worker:
             finally:
                 self.journal.live.drafts.pop(run_id, None)
 
-    async def _work(self, claim: Claim) -> str | None:
-        """Return what went wrong, if anything did."""
-        if claim.state.fruitless_claims > MAX_CRASHES:
-            return (
-                f"Freehold crashed {MAX_CRASHES} times in a row while on this run, so it gave up."
-            )
+    async def _work(self, claim: Claim) -> RunEnded | None:
+        """Return the failure, if there was one."""
+        started, asker = claim.state.started, Asker(claim, self.catalogue, self.journal.live)
         try:
-            if name := claim.state.started.agent:
-                await self._as_agent(claim, name)
-            else:
-                await self._as_model_alone(claim)
+            if claim.state.fruitless_claims > MAX_CRASHES:
+                raise FreeholdError(
+                    f"Freehold crashed {MAX_CRASHES} times in a row on this run, and gave up."
+                )
+            await claim.load_prompt()
+            if started.agent:
+                await self._as_agent(asker, started.agent)
+            elif started.purpose is None:
+                await _as_model_alone(asker)
+            elif title := await titles.write(asker):
+                await self.database.write(titles.apply, started.chat, title)
         except Superseded:
             raise
+        except Overflow as error:
+            return RunEnded(state="failed", error=str(error), code="context_length_exceeded")
         except FreeholdError as error:
-            return str(error)
+            code = "invalid_request" if isinstance(error, Rejected) else None
+            return RunEnded(state="failed", error=str(error), code=code)
         except Exception:
             # A run that stayed `running` for ever would be worse than one that fails.
             log.exception("Run %s met an internal error; see freehold.log.", claim.state.id)
-            return "Freehold met an internal error. The details are in freehold.log."
+            return RunEnded(
+                state="failed", error="Freehold met an internal error. See freehold.log."
+            )
         return None
 
-    async def _as_agent(self, claim: Claim, name: str) -> None:
+    async def _as_agent(self, asker: Asker, name: str) -> None:
         if (agent := self.agents.get(name)) is None:
             raise FreeholdError(f"The agent {name} no longer exists.")
-        state = claim.state
-        place = Place(state.id, self.workspaces.of(state.started.chat or state.id), self.commands)
-        while claim.prompt.system is None:
-            tools = [self.gateway.tools[tool].declaration() for tool in agent.tools]
-            await claim.record_if_current(claim.prompt.built(agent.instructions, tools))
-        run = AgentRun(claim, self.catalogue, self.journal.live, agent, place)
+        state = asker.claim.state
+        workspace = self.workspaces.of(state.started.chat or state.id)
+        saved = partial(self.database.read, branch.saved_messages, state.id)
+        tools = [self.gateway.tools[tool].declaration() for tool in agent.tools]
+        place = Place(state.id, workspace, self.commands, saved)
         try:
             async with asyncio.timeout(agent.max_minutes * 60 - state.worked_ms / 1000):
-                await pursue(run, self.gateway)
+                await pursue(
+                    AgentRun(asker.claim, asker, agent, self.layers, tools, place), self.gateway
+                )
         except TimeoutError:
             limit = f"the time limit of {agent.max_minutes:g} minutes (max_minutes)"
             raise FreeholdError(f"Halted at {limit}.") from None
+        if titles.is_wanted(state):
+            with suppress(Unavailable):
+                await self.database.write(titles.start, self.journal, state)
 
-    async def _as_model_alone(self, claim: Claim) -> None:
-        if claim.state.asked and not claim.state.reply:
-            # Its client lost the connection, and a second reply would be paid for and not read.
-            raise FreeholdError("Freehold restarted during this request. Send it again.")
-        while (reply := claim.state.reply) is None:
-            await ModelRun(claim, self.catalogue, self.journal.live).ask_model()
-        await claim.record(RunEnded(state="done", answer=reply.text, truncated=reply.truncated))
+
+async def _as_model_alone(asker: Asker) -> None:
+    """The client manages its own context, so its messages go as they are."""
+    state, prompt = asker.claim.state, asker.claim.prompt
+    if state.asked and not state.reply:
+        # Its client lost the connection, and a second reply would be paid for and not read.
+        raise FreeholdError("Freehold restarted during this request. Send it again.")
+
+    async def ask(endpoint: Endpoint) -> None:
+        if not endpoint.dialect.images and any(map(has_images, prompt.messages)):
+            raise NoImages(f"The model {endpoint.name} cannot see images.")
+        request = asker.request(endpoint, prompt.messages, prompt.tools, **state.started.options)
+        await asker.ask(endpoint, request, request.estimate, None)
+
+    while (reply := state.reply) is None:
+        await asker.with_retries(ask)
+    await asker.claim.record(RunEnded(state="done", answer=reply.text, truncated=reply.truncated))

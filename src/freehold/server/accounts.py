@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
-from freehold.accounts import passwords, tokens
+from freehold.accounts import passwords, people, tokens
 from freehold.accounts.people import Account
 from freehold.server.requests import COOKIE, Input, Name, TheApp, Who, new_router
 
@@ -29,6 +29,10 @@ class Redemption(Link):
     password: Password
 
 
+class Preferences(Input):
+    guidance: Annotated[str, Field(max_length=4000)]
+
+
 class LinkTarget(BaseModel):
     name: str | None
 
@@ -36,6 +40,11 @@ class LinkTarget(BaseModel):
 @router.get("/me")
 async def get_me(person: Who) -> Account:
     return person.account
+
+
+@router.patch("/me")
+async def change_me(given: Preferences, person: Who, app: TheApp) -> Account:
+    return await app.database.write(people.set_guidance, person.account.id, given.guidance.strip())
 
 
 @router.post("/sign-in", status_code=204)

@@ -22,8 +22,8 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
 }
 
 
-def failure(message: str, kind: str) -> Json:
-    return {"error": {"message": message, "type": kind}}
+def failure(message: str, kind: str, code: str | None = None) -> Json:
+    return {"error": {"message": message, "type": kind, "code": code}}
 
 
 def handle_failures(api: FastAPI) -> None:

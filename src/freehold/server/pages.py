@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 
 STATIC = Path(__file__).with_name("static")
 
-_PAGES = ("/", "/welcome", "/chats/{id}", "/decisions/{id}")
+_PAGES = ("/", "/welcome", "/account", "/chats/{id}", "/decisions/{id}")
 _HEADERS = {
     # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
     "Content-Security-Policy": (

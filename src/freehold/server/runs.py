@@ -31,14 +31,17 @@ async def list_runs(
 
 @router.get("/{id}")
 async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessages:
-    return await app.database.read(transcript.run_with_messages, person.account.id, id)
+    run = await app.database.read(transcript.run_with_messages, person.account.id, id)
+    if (draft := app.live.drafts.get(id)) and draft.parts:
+        run.activity = None
+    return run
 
 
 @router.get("/{id}/events", response_class=StreamingResponse)
 async def follow_run(
     id: Id, person: Who, app: TheApp, last_event_id: Annotated[int, Header(ge=0)] = 0
 ) -> StreamingResponse:
-    """Server-sent events: `ledger`, `token`, `reasoning` and `reset`. Ends when the run does."""
+    """Server-sent events: `ledger`, `token`, `reasoning`, `reset` and `status`."""
     await app.database.read(status.get_run, person.account.id, id)
 
     async def frames() -> AsyncIterator[bytes]:
@@ -62,6 +65,8 @@ def _frames(update: Update, after: int) -> Iterator[bytes]:
                     yield sse.frame({"text": text, "turn": update.turn}, name)
         case Reset():
             yield sse.frame({"turn": update.turn}, "reset")
+        case Heartbeat(waiting_seconds=int(seconds)):
+            yield sse.frame({"activity": "waiting for the model", "seconds": seconds}, "status")
         case Heartbeat():
             yield sse.HEARTBEAT
 

@@ -2,7 +2,9 @@
 
 from pydantic import BaseModel
 
+from freehold.errors import Unavailable
 from freehold.models.download import Progress
+from freehold.runs import status
 from freehold.server.requests import TheApp, Who, new_router
 
 router = new_router("", "status")
@@ -21,8 +23,16 @@ class Status(BaseModel):
 
 
 @router.get("/healthz")
-async def health() -> Health:
+async def health(app: TheApp) -> Health:
+    if app.catalogue.engine and app.catalogue.engine.is_loading:
+        raise Unavailable("The embedded model is loading.")
     return Health()
+
+
+@router.get("/api/usage")
+async def get_usage(person: Who, app: TheApp) -> status.Usage:
+    """All the model requests of the caller's runs."""
+    return await app.database.read(status.total_usage, person.account.id)
 
 
 @router.get("/api/status")

@@ -2,9 +2,19 @@
 
 from freehold.tools.ask import AskUser
 from freehold.tools.files import EditFile, ReadFile, WriteFile
+from freehold.tools.history import History
 from freehold.tools.shell import CheckCommand, Shell, StopCommand
 from freehold.tools.tool import Tool
 
-_ALL: list[type[Tool]] = [Shell, CheckCommand, StopCommand, ReadFile, WriteFile, EditFile, AskUser]
+_ALL: list[type[Tool]] = [
+    Shell,
+    CheckCommand,
+    StopCommand,
+    ReadFile,
+    WriteFile,
+    EditFile,
+    AskUser,
+    History,
+]
 
 BUILT_IN = {tool.name: tool for tool in _ALL}

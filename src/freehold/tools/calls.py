@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from pydantic_core import from_json
+
 from freehold.ledger.events import (
     Body,
     CallFinished,
@@ -66,8 +68,9 @@ class Calls:
                 self.open = {proposed.id: Call(proposed) for proposed in body.calls}
                 self.ids.update(self.open)
                 self._failed_in_reply.clear()
-                if body.truncated and body.calls:
-                    self.open[body.calls[-1].id].cut = True
+                for call in self.open.values():
+                    is_last = call.proposed is body.calls[-1]
+                    call.cut = (body.truncated and is_last) or _ends_early(call.proposed.arguments)
             case CallJudged():
                 self.open[body.call].judged = body
             case DecisionOpened():
@@ -80,7 +83,7 @@ class Calls:
                 if body.effect == "outward":
                     self.outward.add(body.digest)
             case CallFinished():
-                self._count(self.open.pop(body.call).proposed, worked=body.status == "ok")
+                self._count(self.open.pop(body.call), worked=body.status == "ok")
 
     def _settle(self, body: DecisionSettled) -> None:
         for call in self.open.values():
@@ -89,10 +92,20 @@ class Calls:
                 if body.verdict == "retry":
                     call.intent = None
 
-    def _count(self, proposed: ProposedCall, *, worked: bool) -> None:
-        signature = proposed.name, proposed.arguments
+    def _count(self, call: Call, *, worked: bool) -> None:
+        # Cut calls differ each time, and are all the same mistake.
+        signature = call.proposed.name, "" if call.cut else call.proposed.arguments
         if worked:
             self.failures.clear()
         elif signature not in self._failed_in_reply:
             self._failed_in_reply.add(signature)
             self.failures[signature] += 1
+
+
+def _ends_early(arguments: str) -> bool:
+    # vLLM gives `tool_calls` as the finish reason even when the output limit ended the reply.
+    try:
+        from_json(arguments)
+    except ValueError as error:
+        return "EOF while parsing" in str(error)
+    return False

@@ -7,8 +7,8 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from freehold.errors import FreeholdError
+from freehold.models import tokens
 from freehold.tools.tool import Place, Result, SystemText, Tool
-from freehold.workspace.files import Workspace
 
 PART_BYTES = 12_000
 MAX_EDIT_BYTES = 16 << 20
@@ -21,10 +21,10 @@ class FileTool(Tool, frozen=True):
         return self.model_copy(update={"path": place.workspace.resolve(self.path)})
 
     async def run(self, place: Place) -> Result:
-        return Result(await asyncio.to_thread(self.apply, place.workspace))
+        return Result(await asyncio.to_thread(self.apply, place))
 
     @abstractmethod
-    def apply(self, workspace: Workspace) -> str: ...
+    def apply(self, place: Place) -> str: ...
 
     def decode(self, content: bytes) -> str:
         # UTF-16 without a mark is valid UTF-8, but full of NULs.
@@ -44,14 +44,15 @@ class ReadFile(FileTool, frozen=True):
 
     offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to start from")
 
-    def apply(self, workspace: Workspace) -> str:
-        with workspace.reading(self.path) as file:
+    def apply(self, place: Place) -> str:
+        with place.workspace.reading(self.path) as file:
             size = file.seek(0, 2)
             file.seek(min(self.offset, size))
             content = file.read(PART_BYTES + 3)
         start, end = _character_start(content, 0), _character_start(content, PART_BYTES)
-        text = self.decode(content[start:end]).removeprefix("\ufeff")
-        if (following := self.offset + end) < size:
+        text = tokens.head(self.decode(content[start:end]), place.room)
+        following, text = self.offset + start + len(text.encode()), text.removeprefix("\ufeff")
+        if following < size:
             return f"{text}\n[{size - following} more bytes: continue with offset={following}]"
         return text or f"[nothing to read: the file has {size} bytes]"
 
@@ -64,9 +65,9 @@ class WriteFile(FileTool, frozen=True):
 
     content: str
 
-    def apply(self, workspace: Workspace) -> str:
+    def apply(self, place: Place) -> str:
         content = self.content.encode()
-        workspace.write(self.path, content)
+        place.workspace.write(self.path, content)
         return f"Wrote {len(content)} bytes to {self.path}."
 
 
@@ -79,8 +80,8 @@ class EditFile(FileTool, frozen=True):
     old: str = Field(min_length=1)
     new: str
 
-    def apply(self, workspace: Workspace) -> str:
-        with workspace.reading(self.path) as file:
+    def apply(self, place: Place) -> str:
+        with place.workspace.reading(self.path) as file:
             content = file.read(MAX_EDIT_BYTES + 1)
         if len(content) > MAX_EDIT_BYTES:
             raise FreeholdError(
@@ -93,7 +94,7 @@ class EditFile(FileTool, frozen=True):
         if (count := text.count(old)) != 1:
             advice = "Include more of the text around it." if count else "Read the file again."
             raise FreeholdError(f"`old` occurs {count} times in {self.path}. {advice}")
-        workspace.write(self.path, text.replace(old, new).encode())
+        place.workspace.write(self.path, text.replace(old, new).encode())
         return f"Edited {self.path}."
 
 

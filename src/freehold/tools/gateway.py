@@ -187,7 +187,7 @@ class Gateway:
     def _check(self, run: Caller, call: Call) -> Tool:
         name = call.proposed.name
         if call.cut:
-            raise FreeholdError("The output limit cut this call short. Do it in smaller steps.")
+            raise FreeholdError("It was cut short by the output limit. Do it in smaller steps.")
         if name not in run.agent.tools:
             offered = ", ".join(run.agent.tools) or "none"
             raise FreeholdError(f"There is no tool named {name!r}. The tools are: {offered}.")

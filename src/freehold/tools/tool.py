@@ -1,7 +1,9 @@
 """What a tool is: a class of arguments that knows its effect and how to have it."""
 
 from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -18,6 +20,9 @@ class Place:
     run_id: str
     workspace: Workspace
     commands: Commands
+    saved_messages: Callable[[], Awaitable[Sequence[str]]]
+    #: The most tokens that one part of a long read may take.
+    room: int = 4000
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ class Tool(BaseModel, frozen=True, extra="forbid"):
     async def run(self, place: Place) -> Result | Question: ...
 
     @classmethod
+    @cache
     def declaration(cls) -> Json:
         schema = cls.model_json_schema()
         # Bounds are enforced here. In a prompt they cost tokens, and in a grammar, memory.
@@ -79,7 +85,11 @@ class Tool(BaseModel, frozen=True, extra="forbid"):
             name: {key: field[key] for key in shown if key in field}
             for name, field in schema["properties"].items()
         }
-        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+        parameters = {
+            "type": "object",
+            "properties": properties,
+            "required": schema.get("required", []),
+        }
         description = " ".join(schema["description"].split())
         function = {"name": cls.name, "description": description, "parameters": parameters}
         return {"type": "function", "function": function}

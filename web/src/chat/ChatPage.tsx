@@ -4,6 +4,7 @@ import { navigate } from "../router";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
 import { Composer } from "./Composer";
+import { ContextMeter } from "./ContextMeter";
 import { RunView } from "./RunView";
 import { useChat } from "./useChat";
 
@@ -59,6 +60,7 @@ export function ChatPage({ id, onChange }: { id: string; onChange: () => Promise
       {chat.title !== undefined && (
         <header class="chat-head">
           <h1>{chat.title || "Untitled"}</h1>
+          <ContextMeter meter={chat.runs.findLast((run) => run.context.tokens)?.context} />
           <button type="button" class="quiet" onClick={() => action.run(deleteChat)}>
             Delete
           </button>

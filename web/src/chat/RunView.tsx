@@ -1,3 +1,4 @@
+import { useEffect, useState } from "preact/hooks";
 import type { Message, RunWithMessages } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
@@ -8,6 +9,24 @@ interface Props {
   run: RunWithMessages;
   drafts?: Record<number, Draft>;
   onRetry?: () => void;
+}
+
+function Waiting({ what }: { what: string }) {
+  const [seconds, setSeconds] = useState(0);
+  useEffect(() => {
+    const began = Date.now();
+    const timer = setInterval(() => setSeconds(Math.round((Date.now() - began) / 1000)), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return (
+    <p class="working">
+      {what.charAt(0).toUpperCase() + what.slice(1)}
+      <span aria-hidden="true">
+        {seconds >= 5 && ` (${seconds} s)`}
+        {seconds >= 30 && ". Reading a long chat for the first time can take minutes."}
+      </span>
+    </p>
+  );
 }
 
 export function RunView({ run, drafts = {}, onRetry }: Props) {
@@ -30,6 +49,9 @@ export function RunView({ run, drafts = {}, onRetry }: Props) {
           </p>
         ) : (
           <div key={message.seq} class="reply">
+            {message.after_compaction && (
+              <p class="divider">Earlier messages were summarised to fit the model's window</p>
+            )}
             {message.reasoning && (
               <details class="reasoning">
                 <summary>Reasoning</summary>
@@ -50,7 +72,7 @@ export function RunView({ run, drafts = {}, onRetry }: Props) {
       )}
       {run.state === "queued" && <p class="working">Waiting for a worker</p>}
       {run.state === "running" && !streaming.length && !calling && (
-        <p class="working">Waiting for the model</p>
+        <Waiting key={messages.length} what={run.activity ?? "waiting for the model"} />
       )}
       {run.state === "cancelled" && <p class="hint">Stopped.</p>}
       {run.truncated && <p class="hint">The answer was cut short at the model's output limit.</p>}

@@ -30,6 +30,14 @@ export function useChat(id: string) {
 
   const last = runs.at(-1);
   const active = last && !isOver(last) ? last : undefined;
+  // The model's title comes from a run of its own, a moment after the first answer.
+  const awaitsTitle = runs.length === 1 && !active && data?.title.endsWith("…");
+  useEffect(() => {
+    if (!awaitsTitle) return;
+    const timers = [500, 2000, 6000, 20000].map((delay) => setTimeout(reload, delay));
+    return () => timers.forEach(clearTimeout);
+  }, [awaitsTitle, reload]);
+
   const earlier = runs[0]?.parent_id;
   const loadEarlier = async () =>
     merge(...runsOf(await get<ChatWithMessages>(`/chats/${id}?cursor=${earlier}`)));

@@ -20,7 +20,7 @@ class TextPart(_Passed):
 
 class ImageUrl(_Passed):
     # The model's server would fetch any other address, from inside the operator's network.
-    url: str = Field(pattern="^data:")
+    url: str = Field(pattern="^data:image/")
 
 
 class ImagePart(_Passed):

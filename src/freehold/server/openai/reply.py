@@ -11,6 +11,7 @@ from freehold.ledger.events import (
     Json,
     ModelReplied,
     RunEnded,
+    Spent,
 )
 from freehold.runs.follow import Tokens, Update
 
@@ -27,6 +28,7 @@ class Reply:
         self.finish_reason: str | None = None
         self.streamed: list[str] = []
         self.answer = ""
+        self.failure_code: str | None = None
         self._head = {"id": f"chatcmpl-{run_id}", "created": int(time.time()), "model": name}
         self._address = address
         self._governed = governed
@@ -41,7 +43,10 @@ class Reply:
             self.streamed.append(update.text)
             delta = {"content": update.text, "reasoning_content": update.reasoning}
             return {name: text for name, text in delta.items() if text}
-        match body := update.body if isinstance(update, Event) else None:
+        body = update.body if isinstance(update, Event) else None
+        if isinstance(body, Spent):
+            self._usage.update({name: count or 0 for name, count in body.usage.items()})
+        match body:
             case ModelReplied():
                 return self._replied(body)
             case DecisionOpened():
@@ -53,6 +58,7 @@ class Reply:
                 complete = "tool_calls" if self._calls else "stop"
                 self.finish_reason = "length" if body.truncated else complete
             case RunEnded():
+                self.failure_code = body.code
                 raise ModelError(body.error or "The run was stopped.")
         return None
 
@@ -92,9 +98,6 @@ class Reply:
 
     def _replied(self, reply: ModelReplied) -> Json | None:
         self._reasoning = reply.reasoning
-        self._usage["prompt"] += reply.prompt_tokens or 0
-        self._usage["cached"] += reply.cached_tokens or 0
-        self._usage["output"] += reply.output_tokens or 0
         if self._governed or not reply.calls:
             return None
         self._calls = [
@@ -105,8 +108,8 @@ class Reply:
 
     def _totals(self) -> Json:
         return {
-            "prompt_tokens": self._usage["prompt"],
-            "completion_tokens": self._usage["output"],
-            "total_tokens": self._usage["prompt"] + self._usage["output"],
-            "prompt_tokens_details": {"cached_tokens": self._usage["cached"]},
+            "prompt_tokens": self._usage["prompt_tokens"],
+            "completion_tokens": self._usage["output_tokens"],
+            "total_tokens": self._usage["prompt_tokens"] + self._usage["output_tokens"],
+            "prompt_tokens_details": {"cached_tokens": self._usage["cached_tokens"]},
         }

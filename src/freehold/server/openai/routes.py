@@ -63,7 +63,9 @@ async def complete(
         response = await _unless_abandoned(request, exchange.respond(given))
     except FreeholdError as error:
         # OpenAI's clients repeat a request after a 5xx, which would repeat the run's effects.
-        response = JSONResponse(failure(str(error), "run_failed"), 502, {"X-Should-Retry": "false"})
+        code = reply.failure_code
+        body = failure(str(error), "run_failed", code)
+        response = JSONResponse(body, 400 if code else 502, {"X-Should-Retry": "false"})
     response.headers["X-Freehold-Run"] = run_id
     return response
 
@@ -98,7 +100,7 @@ class _Exchange:
                 async for delta in rest:
                     yield sse.frame(self.reply.chunk(delta)) if delta else sse.HEARTBEAT
             except FreeholdError as error:
-                yield sse.frame(failure(str(error), "run_failed"))
+                yield sse.frame(failure(str(error), "run_failed", self.reply.failure_code))
                 return
         yield sse.frame(self.reply.chunk({}, self.reply.finish_reason))
         if usage:

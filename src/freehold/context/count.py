@@ -1,0 +1,72 @@
+"""How large the next request is, and whether the server read all of the last one."""
+
+from freehold.context.prompt import Prompt
+from freehold.errors import ModelError
+from freehold.ledger.events import ModelReplied, ModelRequested
+from freehold.models import tokens
+from freehold.models.endpoint import Endpoint
+from freehold.models.request import Request
+
+# No Ollama has served a smaller window, and a smaller count is no real prompt's.
+_SMALLEST_WINDOW = 2048
+_SMALLEST_PROMPT = 256
+# What a template may drop from each earlier reply, such as an empty think block.
+_SLACK_PER_REPLY = 6
+
+
+async def count(endpoint: Endpoint, prompt: Prompt, request: Request, threshold: float) -> int:
+    """The server's last count, plus an estimate of the rest. Near the threshold, its tokeniser."""
+    known, new, new_bytes = 0, request.estimate, len(request.prompt)
+    if measured := _measured(endpoint, prompt, request):
+        asked, known = measured
+        new = round((request.estimate - asked.estimate) * max(1, known / asked.estimate))
+        new_bytes -= asked.bytes
+    # A token is at least a byte, so below this no tokeniser could disagree.
+    if known + max(new, new_bytes) <= threshold:
+        return known + new
+    return await endpoint.count(request) or known + new
+
+
+def check_all_was_read(
+    endpoint: Endpoint, prompt: Prompt, request: Request, reply: ModelReplied
+) -> None:
+    """Ollama drops the oldest messages that pass its window, and only its usage shows it."""
+    read = reply.prompt_tokens or 0
+    if endpoint.traits.server in ("llama", "vllm") or endpoint.settings.location == "cloud":
+        return
+    if read < _SMALLEST_PROMPT or request.estimate < _SMALLEST_WINDOW:
+        return
+    earlier, least = 0, tokens.at_least(request.prompt)
+    if (measured := _measured(endpoint, prompt, request)) and not request.dialect.reasoning_field:
+        asked, earlier = measured
+        least = earlier + tokens.at_least(request.prompt[asked.bytes :]) - _slack(prompt)
+    if read < least:
+        window = max(_SMALLEST_WINDOW, 1 << (max(read, earlier) - 1).bit_length())
+        endpoint.limit_window(window)
+        raise ModelError(
+            f"The server of {endpoint.name} read only {read} of at least {least} prompt tokens, so "
+            "the reply was discarded. Ollama silently truncates to its own context window: raise "
+            f"OLLAMA_CONTEXT_LENGTH on that server, or retry, and Freehold will keep to {window}."
+        )
+
+
+def _measured(
+    endpoint: Endpoint, prompt: Prompt, request: Request
+) -> tuple[ModelRequested, int] | None:
+    if prompt.measured is None:
+        return None
+    asked, reported = prompt.measured
+    same = (asked.model, asked.options["model"], asked.dialect) == (
+        endpoint.name,
+        request.options["model"],
+        request.dialect,
+    )
+    # Some gateways report made-up usage.
+    return prompt.measured if same and 0 < asked.estimate < 20 * reported else None
+
+
+def _slack(prompt: Prompt) -> int:
+    """Count the replies of the turn that a new user message has just put in the past."""
+    roles = [message["role"] for message in prompt.history]
+    starts = [n for n, role in enumerate(roles) if role == "user"]
+    return _SLACK_PER_REPLY * roles[starts[-2] if len(starts) > 1 else 0 :].count("assistant")

@@ -1,0 +1,1 @@
+"""The embedded engine's cached prefixes: in its slot, in memory, and on disk."""

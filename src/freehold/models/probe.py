@@ -1,0 +1,160 @@
+"""Ask a server what it is, how large its window is, and how many tokens a prompt has."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import aiohttp
+import orjson
+
+from freehold.ledger.events import Json
+
+_TIMEOUT = 10
+_LOAD_TIMEOUT = 600
+_HELLO: Json = {"messages": [{"role": "user", "content": "Hello"}]}
+
+
+@dataclass
+class Traits:
+    #: SGLang answers as vLLM does.
+    server: Literal["llama", "vllm", "ollama", "other"] = "other"
+    window: int | None = None
+    template_has_tools: bool = True
+    #: The template shows earlier turns' reasoning, so sending it back keeps the prompt stable.
+    template_keeps_reasoning: bool = False
+    #: The template ends in `<think>`, so the reply begins inside it.
+    template_opens_thinking: bool = False
+    sees_images: bool = True
+
+
+class Probe:
+    def __init__(
+        self, http: aiohttp.ClientSession, url: str, headers: dict[str, str], model: str
+    ) -> None:
+        self._http = http
+        self._url = url
+        self._root = url.removesuffix("/v1")
+        self._headers = headers
+        self._model = model
+
+    async def traits(self, *, local: bool) -> Traits:
+        """Raises aiohttp's errors if the server is not there or not ready."""
+        if local and (traits := _of_llama(await self.ask("/props"))):
+            traits.template_opens_thinking = _opens_thinking(await self._rendered(_HELLO))
+            return traits
+        if window := _window_in(await self.ask("/models", base=self._url), self._model):
+            if not local:
+                return Traits(window=window)
+            match await self.ask(
+                "/tokenize", _HELLO | {"model": self._model, "return_token_strs": True}
+            ):
+                case {"token_strs": [*_, str(before_last), str(last)]}:
+                    ending = (before_last + last).replace("Ċ", "\n")  # Byte-level BPE's newline.
+                    return Traits("vllm", window, template_opens_thinking=_opens_thinking(ending))
+            return Traits("vllm", window)
+        return await self._of_ollama() if local else Traits()
+
+    async def count(self, server: str, body: bytes) -> int | None:
+        """The exact size of a request's prompt, where the server can tell."""
+        with suppress(aiohttp.ClientError, TimeoutError):
+            fields = {k: v for k, v in orjson.loads(body).items() if k in _TEMPLATE_INPUTS}
+            answer = None
+            if server == "vllm":
+                answer = await self.ask("/tokenize", fields)
+            elif server == "llama" and (prompt := await self._rendered(fields)):
+                answer = await self.ask("/tokenize", {"content": prompt, "add_special": True})
+            match answer:
+                case {"count": int(count)}:
+                    return count
+                case {"tokens": list(tokens)}:
+                    return len(tokens)
+        return None
+
+    async def ask(
+        self,
+        path: str,
+        body: Json | None = None,
+        *,
+        base: str | None = None,
+        seconds: float = _TIMEOUT,
+    ) -> Any:
+        """Return the JSON at a path, or None if this kind of server has no such thing."""
+        async with self._http.request(
+            "GET" if body is None else "POST",
+            (base or self._root) + path,
+            data=None if body is None else io.BytesIO(orjson.dumps(body)),
+            headers=self._headers,
+            timeout=aiohttp.ClientTimeout(total=seconds),
+            allow_redirects=False,
+        ) as response:
+            if response.status == 503:  # Still loading its weights.
+                response.raise_for_status()
+            with suppress(orjson.JSONDecodeError):
+                return orjson.loads(await response.read()) if response.status == 200 else None
+        return None
+
+    async def _rendered(self, fields: Json) -> str:
+        match await self.ask("/apply-template", fields):
+            case {"prompt": str(prompt)}:
+                return prompt
+        return ""
+
+    async def _of_ollama(self) -> Traits:
+        if not isinstance(loaded := await self.ask("/api/ps"), dict) or "models" not in loaded:
+            return Traits()
+        if not (window := _window_in(loaded, self._model)):
+            # Only a loaded model has a window. A request without a prompt loads it.
+            await self.ask("/api/generate", {"model": self._model}, seconds=_LOAD_TIMEOUT)
+            window = _window_in(await self.ask("/api/ps"), self._model)
+        traits = Traits("ollama", window)
+        match await self.ask("/api/show", {"model": self._model}):
+            case {"capabilities": list(able)}:
+                traits.template_has_tools, traits.sees_images = "tools" in able, "vision" in able
+        return traits
+
+
+_TEMPLATE_INPUTS = ("model", "messages", "tools", "chat_template_kwargs")
+
+
+def _of_llama(props: Any) -> Traits | None:
+    if not isinstance(props, dict) or not {"default_generation_settings", "chat_template_caps"} & {
+        *props
+    }:
+        return None
+    window = _field(props, "default_generation_settings", "n_ctx")
+    return Traits(
+        "llama",
+        window if isinstance(window, int) and window > 0 else None,
+        template_has_tools=_field(props, "chat_template_caps", "supports_tools") is not False,
+        template_keeps_reasoning=bool(
+            _field(props, "chat_template_caps", "supports_preserve_reasoning")
+        ),
+        sees_images=_field(props, "modalities", "vision") is not False,
+    )
+
+
+def _field(props: Json, table: str, name: str) -> Any:
+    return props[table].get(name) if isinstance(props.get(table), dict) else None
+
+
+def _window_in(listing: Any, model: str) -> int | None:
+    """Read `/v1/models` or Ollama's `/api/ps`."""
+    match listing:
+        case {"data": [dict(only)]}:  # SGLang serves its one model under any name.
+            entries = [only]
+        case {"data": list(listed)} | {"models": list(listed)}:
+            names = (model, f"{model}:latest")
+            entries = [
+                e for e in listed if isinstance(e, dict) and e.get("id", e.get("name")) in names
+            ]
+        case _:
+            return None
+    for entry in entries:
+        if isinstance(window := entry.get("max_model_len") or entry.get("context_length"), int):
+            return window
+    return None
+
+
+def _opens_thinking(prompt: str) -> bool:
+    return prompt.rstrip().endswith("<think>")

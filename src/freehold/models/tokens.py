@@ -1,0 +1,45 @@
+"""Token counts without a tokeniser. They err high, most of all for ordinary prose."""
+
+import re
+import string
+
+IMAGE_TOKENS = 1000
+
+_IMAGE = re.compile(rb'"url":"data:[^"]*"')
+# Tenths of a token for each byte. Digits and capitals are dear, as in hashes and base64.
+_TENTHS = {
+    3: (string.ascii_lowercase + " ").encode(),
+    6: bytes(range(128, 256)),
+    7: string.punctuation.encode(),
+}
+
+
+def estimate(data: bytes | str) -> int:
+    """It adds up over parts, so the difference of two estimates is that of the text between."""
+    rest, images = _IMAGE.subn(b"", data.encode() if isinstance(data, str) else data)
+    tenths = 0
+    for cost, members in _TENTHS.items():
+        before, rest = len(rest), rest.translate(None, members)
+        tenths += cost * (before - len(rest))
+    return images * IMAGE_TOKENS + (tenths + 9) // 10 + len(rest)
+
+
+def at_least(data: bytes) -> int:
+    """A count that no tokeniser goes under: none puts more than two words in a token."""
+    return len(data.split()) * 9 // 20
+
+
+def head(text: str, tokens: float) -> str:
+    """The start of the text that fits."""
+    text = text[: max(0, int(tokens * 10 / min(_TENTHS)))]
+    while text and (size := estimate(text)) > tokens:
+        text = text[: int(len(text) * tokens / size)]
+    return text
+
+
+def ends(text: str, tokens: float) -> str:
+    """The text if it fits, and otherwise its two ends."""
+    if len(head(text, tokens)) == len(text):
+        return text
+    half = tokens / 2 - 2
+    return f"{head(text, half)} […] {head(text[::-1], half)[::-1]}"

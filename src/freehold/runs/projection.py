@@ -1,0 +1,89 @@
+"""Keep the status tables in step with the ledger, or make them again from it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from freehold.ledger import chain
+from freehold.ledger import events as e
+from freehold.runs.state import state_after
+from freehold.runs.tables import decisions, runs
+
+
+def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
+    """Apply new events of one run."""
+    changes: dict[str, Any] = {}
+    for event in events:
+        if state := state_after(event.body):
+            changes |= {"state": state, "activity": None}
+        changes |= _meter(event.body)
+        for name, amount in _usage(event.body).items():
+            changes[name] = changes.get(name, runs.c[name]) + amount
+        match body := event.body:
+            case e.RunStarted():
+                tx.execute(runs.insert(), _new_row(event, body) | changes)
+                changes.clear()
+            case e.PromptBuilt():
+                changes["builds_prompt"] = True
+            case e.CallStarted():
+                changes["labels"] = body.labels.model_dump()
+            case e.RunEnded():
+                changes["ending"] = body.model_dump(include={"answer", "error", "truncated"})
+            case e.DecisionOpened():
+                row = {"id": body.id, "run_id": event.run_id, "details": body.model_dump()}
+                tx.execute(decisions.insert(), row | {"pending": True})
+            case e.DecisionSettled():
+                tx.execute(decisions.update().where(decisions.c.id == body.id), {"pending": False})
+    if changes:
+        tx.execute(runs.update().where(runs.c.id == events[0].run_id).values(changes))
+
+
+def _meter(body: e.Body) -> dict[str, Any]:
+    match body:
+        case e.ModelRequested():
+            sizes = {"meter_window": body.window, "meter_estimated": body.tokens}
+            return sizes | {
+                "meter_counted": None,
+                "meter_cached": None,
+                "activity": "waiting for the model",
+            }
+        case e.ModelReplied():
+            return {
+                "meter_counted": body.prompt_tokens,
+                "meter_cached": body.cached_tokens,
+                "activity": None,
+            }
+        case e.AsideRequested(purpose="summary"):
+            return {"activity": "summarising the chat"}
+    return {}
+
+
+def _usage(body: e.Body) -> dict[str, int]:
+    if isinstance(body, e.Requested):
+        return {"model_calls": 1}
+    return {name: n for name, n in body.usage.items() if n} if isinstance(body, e.Spent) else {}
+
+
+def _new_row(event: e.Event, started: e.RunStarted) -> dict[str, Any]:
+    return {
+        "id": event.run_id,
+        "owner_id": started.owner,
+        "chat_id": started.chat,
+        "parent_id": started.parent,
+        "agent": started.agent,
+        "model": started.model,
+        "purpose": started.purpose,
+        "builds_prompt": False,
+        "labels": started.labels.model_dump(),
+        "created_at": event.at,
+    }
+
+
+def rebuild(tx: sa.Connection) -> int:
+    tx.execute(decisions.delete())
+    tx.execute(runs.delete())
+    run_ids = chain.readable_runs(tx)
+    for run_id in run_ids:
+        project(tx, chain.read(tx, run_id))
+    return len(run_ids)

@@ -1,0 +1,171 @@
+"""One step of an agent's run: make the prompt fit the window, and ask the model."""
+
+import asyncio
+import hashlib
+import math
+from dataclasses import dataclass
+
+from freehold.context import compaction
+from freehold.context.compaction import Oversized, Room
+from freehold.context.count import count
+from freehold.context.prompt import following
+from freehold.errors import FreeholdError, ModelError
+from freehold.ledger.events import Json, MessageFiled
+from freehold.models import tokens
+from freehold.models.endpoint import Endpoint
+from freehold.models.refusals import NoImages, Overflow
+from freehold.models.request import Request
+from freehold.runs.asking import Asker
+from freehold.tools.files import ReadFile
+from freehold.tools.history import History
+from freehold.workspace.files import Workspace
+
+_MAX_OVERFLOWS = 4
+_MAX_ROUNDS = 6
+_LEAST_ROOM = 500
+_SQUEEZE = 0.6
+
+
+@dataclass
+class Step:
+    asker: Asker
+    workspace: Workspace
+    #: As they stand today. A compaction is the moment to put them in the prompt.
+    instructions: str
+    tools: list[Json]
+    #: A threshold below the budget's, once the server has refused a prompt that seemed to fit.
+    ceiling: float = math.inf
+    _base: float = 0
+    _size: int = 0
+
+    async def take(self) -> None:
+        for _ in range(_MAX_OVERFLOWS):
+            try:
+                return await self.asker.with_retries(self._ask)
+            except Overflow as overflow:
+                self._squeeze(overflow)
+            except NoImages:
+                if self.asker.claim.state.started.images:
+                    raise
+        return await self.asker.with_retries(self._ask)
+
+    async def _ask(self, endpoint: Endpoint) -> None:
+        prompt = self.asker.claim.prompt
+        if self.asker.claim.state.started.images and not endpoint.dialect.images:
+            raise ModelError(
+                f"The model {endpoint.name} cannot see images. Send text, or use one that can."
+            )
+        budget = endpoint.budget
+        threshold = min(budget.threshold if budget else math.inf, self.ceiling)
+        for round_ in range(_MAX_ROUNDS):
+            request = self._request(endpoint, prompt.messages)
+            self._size = await count(endpoint, prompt, request, threshold)
+            room = self._room(endpoint, request, threshold, rounds=round_)
+            if self._size <= threshold:
+                part = room.part if room.free < math.inf else None
+                return await self.asker.ask(endpoint, request, self._size, part)
+            if room.free < _LEAST_ROOM / 2:
+                break
+            if too_large := compaction.oversized(prompt, room):
+                await self._file(too_large)
+            else:
+                await self._compact(endpoint, room)
+        raise ModelError(
+            f"The prompt needs {self._size} tokens and cannot be made smaller, but {endpoint.name} "
+            f"has room for {threshold:.0f}. Shorten the instructions, or give it a larger window."
+        )
+
+    def _request(self, endpoint: Endpoint, messages: list[Json]) -> Request:
+        options = dict(self.asker.claim.state.started.options)
+        if budget := endpoint.budget:
+            options["max_tokens"] = min(budget.output, options.get("max_tokens", budget.output))
+        return self.asker.request(endpoint, messages, self.asker.claim.prompt.tools, **options)
+
+    def _room(self, endpoint: Endpoint, request: Request, threshold: float, rounds: int) -> Room:
+        """Plans are in estimates, scaled by how this prompt's estimate compares to its count."""
+        density = max(0.6, self._size / request.estimate)
+        base = self.asker.request(
+            endpoint, [{"role": "system", "content": self.instructions}], self.tools
+        )
+        self._base = base.estimate * min(density, 1)
+        # Filing and then compacting is normal. More rounds mean that the text is unevenly dense.
+        free = (threshold - self._base) / density * 0.8 ** max(0, rounds - 1)
+        return Room(free, with_reasoning=request.dialect.reasoning_field is not None)
+
+    def _squeeze(self, overflow: Overflow) -> None:
+        if overflow.window is None or overflow.window > self._size or self.ceiling < math.inf:
+            smaller = (min(self._size, self.ceiling) - self._base) * _SQUEEZE
+            self.ceiling = self._base + max(smaller, _LEAST_ROOM)
+
+    async def _file(self, messages: list[Oversized]) -> None:
+        filed = [
+            MessageFiled(position=m.position, text=compaction.stand_in(m, await self._keep(m.text)))
+            for m in messages
+        ]
+        recorded = await self.asker.claim.record_if_current(*filed)
+        if (
+            recorded
+            and messages[0].position is None
+            and not self._offers(ReadFile.name, History.name)
+        ):
+            raise ModelError(
+                "The message is too large for the model's window, and this agent has no tool "
+                "with which to read it in parts. Send less, or use another agent."
+            )
+
+    async def _keep(self, text: str) -> str:
+        content = text.encode()
+        path = f".freehold/messages/{hashlib.sha256(content).hexdigest()[:8]}.txt"
+        try:
+            await asyncio.to_thread(self.workspace.write, path, content)
+        except FreeholdError as error:
+            return f"It could not be saved ({error}) The history tool has it."
+        return f"Read it in parts with read_file, in {path}"
+
+    async def _compact(self, endpoint: Endpoint, room: Room) -> None:
+        claim = self.asker.claim
+        prompt = claim.prompt
+        if not (cut := compaction.cut_point(prompt, room)):
+            return
+        summary = await self._summary_in_place(endpoint, room, cut)
+        summary = summary or await self._summary_in_pieces(endpoint, room, cut)
+        hint = self._offers(History.name)
+        while True:  # A message that arrives meanwhile joins the new prompt.
+            messages = compaction.checkpointed(prompt, cut, summary, room, hint=hint)
+            built = prompt.built(
+                self.instructions, self.tools, messages=messages, reason="compaction"
+            )
+            if await claim.record_if_current(built):
+                return
+
+    async def _summary_in_place(self, endpoint: Endpoint, room: Room, cut: int) -> str:
+        """Ask at the end of what the server has cached, so that it reads nothing twice."""
+        prompt, budget = self.asker.claim.prompt, endpoint.budget
+        if budget is None or self.ceiling < math.inf:
+            return ""
+        shared = max(cut, prompt.answered + 1)
+        while shared < len(prompt.history) and prompt.history[shared]["role"] == "tool":
+            shared += 1
+        shared = min(shared, len(prompt.history)) if cut > prompt.answered else prompt.answered
+        question = following(prompt.history[:shared], compaction.summary_question(room))
+        request = self._request(endpoint, prompt.beside(shared, question)[0])
+        size = await count(endpoint, prompt, request, budget.threshold)
+        output = min(budget.output, budget.window - size - budget.headroom // 4)
+        if output < min(room.summary, budget.output):
+            return ""
+        reply = await self.asker.aside(endpoint, "summary", shared, question, output)
+        return "" if reply.calls else reply.text.strip()
+
+    async def _summary_in_pieces(self, endpoint: Endpoint, room: Room, cut: int) -> str:
+        summary, budget = "", endpoint.budget
+        for piece in compaction.pieces(self.asker.claim.prompt.history[:cut], room):
+            question = [compaction.piece_question(summary, piece, room)]
+            reply = await self.asker.aside(
+                endpoint, "summary", None, question, budget.output if budget else None, think=False
+            )
+            # A model that gives no summary must not end the chat. Excerpts are better than nothing.
+            summary = reply.text.strip() or tokens.ends(f"{summary}\n{piece}", room.summary)
+        return summary
+
+    def _offers(self, *names: str) -> bool:
+        return any(tool["function"]["name"] in names for tool in self.tools)
