@@ -45,8 +45,9 @@ def ask(freehold: Installation, key: str, messages: list[dict[str, str]]) -> Tur
             stream=True,
             stream_options={"include_usage": True},
         ):
-            first = first or time.perf_counter() - began
-            texts += [choice.delta.content or "" for choice in chunk.choices]
+            texts += [choice.delta.content for choice in chunk.choices if choice.delta.content]
+            if texts and not first:
+                first = time.perf_counter() - began
     context = freehold.client(key).run(chunk.id.removeprefix("chatcmpl-"))["context"]
     return Turn(first, "".join(texts), context["tokens"], context["cached_tokens"])
 
@@ -82,9 +83,9 @@ def main() -> None:
         # Each copy is the home as a crash would leave it.
         restarted, cold, changed = (home(name, live) for name in ("restarted", "cold", "changed"))
         restarted.start()
-        eventually(
-            lambda: time.localtime().tm_sec < 40
-        )  # The prompt holds the time, to the minute.
+        eventually(lambda: restarted.client(key).get("/healthz").is_success)
+        # The prompt holds the time, so both must be asked within one minute.
+        eventually(lambda: time.localtime().tm_sec < 50)
         warm_turn, restored_turn = ask(live, key, second_turn), ask(restarted, key, second_turn)
         restarted.stop()
         shutil.rmtree(cold.home / "cache")

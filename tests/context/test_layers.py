@@ -36,7 +36,7 @@ def test_the_prefix_holds_through_a_new_time_instructions_and_a_restart(install,
     assert all(bodies[n + 1].startswith(bodies[n].removesuffix(b"]}")) for n in range(5))
     told = second.requests[0]["messages"][-1]["content"]
     assert "House rule two." in told
-    assert "LATE]" in told
+    assert "LATE, " in told
     assert bodies[-1].count(b"House rule two.") == 1
 
 

@@ -25,4 +25,4 @@ class Layers:
 
 
 def clock() -> str:
-    return datetime.now().astimezone().strftime("%A %Y-%m-%d %H:%M %Z")
+    return datetime.now().astimezone().strftime("%A %Y-%m-%d %Z, %H:%M")

@@ -118,8 +118,9 @@ class Prompt:
             self.unread.append(started.text)
             self.images += started.images
             if started.clock != self.clock:
+                day, _, time = started.clock.rpartition(", ")
+                self.notes.append(f"[{time if self.clock.startswith(day) else started.clock}]")
                 self.clock = started.clock
-                self.notes.append(f"[{started.clock}]")
 
     def _send(self, asked: ModelRequested) -> None:
         self._asked = asked

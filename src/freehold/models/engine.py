@@ -137,6 +137,8 @@ class Engine:
             "sha256": weights.sha256,
             "template": weights.steady_template,
             "cache": "GGML_TYPE_F16",
+            # On a CPU it is slow for a short turn late in a chat, which is the usual case.
+            "flash_attention": "LLAMA_FLASH_ATTN_TYPE_DISABLED",
             "speculation": "COMMON_SPECULATIVE_TYPE_NONE",
             "context": context,
             "engine": version("xllamacpp"),

@@ -21,6 +21,9 @@ def main() -> None:
     params.cache_type_k = params.cache_type_v = getattr(xllamacpp.ggml_type, parent.orders["cache"])
     speculation = getattr(xllamacpp.common_speculative_type, parent.orders["speculation"])
     params.speculative.types = [speculation]
+    flash_attention = parent.orders["flash_attention"]
+    params.flash_attn_type = getattr(xllamacpp.llama_flash_attn_type, flash_attention)
+    params.n_ubatch = 128  # Attention scores take this times the window in memory, for each head.
     # Freehold keeps other chats' prefixes itself, where it knows whose they are.
     params.n_parallel = 1
     params.cache_ram_mib = 0

@@ -24,6 +24,13 @@ _EXAMPLES_NOTE = "The first {count} requests below only show the form. They did 
 # The request, the tool, its arguments, its result, and the answer.
 _EXAMPLES = [
     (
+        "Use the shell tool to run echo ok > log.txt",
+        "shell",
+        {"command": "echo ok > log.txt"},
+        "[exit code 0]",
+        "I ran it.",
+    ),
+    (
         "Run the command: uname",
         "shell",
         {"command": "uname"},

@@ -98,6 +98,8 @@ def _sqlite(path: Path, connections: int) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
+        # A commit changes a few short rows in many pages, and each page is written whole.
+        connection.execute("PRAGMA page_size=2048")
         for pragma in (
             "journal_mode=WAL",
             "synchronous=FULL",

@@ -5,7 +5,6 @@ import shutil
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from freehold.models.prefixes.snapshot import Snapshot
 
@@ -14,48 +13,47 @@ _LEAVE_FREE = 1 << 30
 
 
 class DiskTier:
-    """A file is named `CHAT.NAMESPACE`, and holds a checksum and then the snapshot."""
+    """A file is named `CHAT.NAMESPACE.CHECKSUM`, and the engine reads it as it is."""
 
     def __init__(self, home: Path, limit: int) -> None:
         self._folder = home / "cache" / "prefixes"
         self._limit = limit
 
-    def load(self, chat_id: str, namespace: str) -> Snapshot | None:
-        path = self._folder / f"{chat_id}.{namespace}"
-        with suppress(OSError), path.open("rb") as file:
-            expected, snapshot = file.read(4), Snapshot()
-            with snapshot.path.open("wb") as memory:
+    def find(self, chat_id: str, namespace: str) -> Path | None:
+        for path in self._folder.glob(f"{chat_id}.{namespace}.*"):
+            with suppress(OSError):
                 # The engine would take damaged state, or another model's, and write nonsense.
-                if _copy(file, memory, path.name) == expected:
+                if path.suffix == f".{_checksum(path, namespace)}":
                     os.utime(path)
-                    return snapshot
-            path.unlink()
+                    return path
+                path.unlink()
         return None
 
     def store(self, chat_id: str, namespace: str, snapshot: Snapshot) -> None:
-        path, draft = self._folder / f"{chat_id}.{namespace}", self._folder / "draft"
+        draft = self._folder / "draft"
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
-            try:
-                if self._make_room(snapshot.size + 4, replacing=path):
-                    with snapshot.path.open("rb") as memory, draft.open("wb") as file:
-                        file.seek(4)
-                        checksum = _copy(memory, file, path.name)
-                        file.seek(0)
-                        file.write(checksum)
-                    draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            older = list(self._folder.glob(f"{chat_id}.{namespace}.*"))
+            if self._make_room(snapshot.size, replacing=older):
+                name = f"{chat_id}.{namespace}.{_checksum(snapshot.path, namespace)}"
+                try:
+                    shutil.copyfile(snapshot.path, draft)
+                    draft.replace(self._folder / name)
+                finally:
+                    draft.unlink(missing_ok=True)
+                for path in older:
+                    if path.name != name:
+                        path.unlink()
 
     def delete(self, chat_id: str) -> None:
         # A crash can leave a draft, and nothing says whose it is.
         for path in [*self._folder.glob(f"{chat_id}.*"), self._folder / "draft"]:
             path.unlink(missing_ok=True)
 
-    def _make_room(self, size: int, replacing: Path) -> bool:
+    def _make_room(self, size: int, replacing: list[Path]) -> bool:
         if size > self._limit:
             return False
-        others = {path: path.stat() for path in self._folder.glob("*.*") if path != replacing}
+        others = {path: path.stat() for path in self._folder.glob("*.*") if path not in replacing}
         used = sum(stat.st_size for stat in others.values())
         for path in sorted(others, key=lambda path: others[path].st_mtime_ns):
             if used + size <= self._limit and self._free() >= size:
@@ -68,9 +66,9 @@ class DiskTier:
         return shutil.disk_usage(self._folder).free - _LEAVE_FREE
 
 
-def _copy(source: BinaryIO, target: BinaryIO, name: str) -> bytes:
-    checksum = zlib.crc32(name.encode())
-    while block := source.read(1 << 20):
-        checksum = zlib.crc32(block, checksum)
-        target.write(block)
-    return checksum.to_bytes(4)
+def _checksum(path: Path, namespace: str) -> str:
+    checksum = zlib.crc32(namespace.encode())
+    with path.open("rb") as file:
+        while block := file.read(1 << 18):
+            checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"

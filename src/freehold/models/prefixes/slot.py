@@ -83,17 +83,19 @@ class CachedSlot:
         snapshot = self._memory.get(thread) if thread else None
         await self._save()
         last, self._resident = self._resident, thread
-        if thread and thread.saved and snapshot is None:
-            loading = self._writer.submit(self._disk.load, thread.id, self._namespace)
-            snapshot = await asyncio.wrap_future(loading)
-        if thread and snapshot is None:
+        path = snapshot.path if snapshot else None
+        if thread and thread.saved and path is None:
+            finding = self._writer.submit(self._disk.find, thread.id, self._namespace)
+            path = await asyncio.wrap_future(finding)
+        if thread and path is None:
             if last and last.owner == thread.owner:
                 return
             # A person's chats begin alike, so another of theirs saves reading the instructions.
             own = (kept for t, kept in reversed(self._memory.items()) if t.owner == thread.owner)
             snapshot = next(own, None)
+            path = snapshot.path if snapshot else None
         # Left in place, someone else's prompt would show in how much of this one is cached.
-        if not (snapshot and await self._act("restore", snapshot)):
+        if not (path and await self._act("restore", path)):
             await self._act("erase")
 
     async def _save(self) -> None:
@@ -101,7 +103,7 @@ class CachedSlot:
         if thread is None or not unsaved:
             return
         snapshot = Snapshot()
-        if not await self._act("save", snapshot) or thread.id in self._deleted:
+        if not await self._act("save", snapshot.path) or thread.id in self._deleted:
             return
         self._memory.pop(thread, None)
         self._memory[thread] = snapshot
@@ -113,13 +115,13 @@ class CachedSlot:
         if thread.saved:
             self._writer.submit(self._disk.store, thread.id, self._namespace, snapshot)
 
-    async def _act(self, action: str, snapshot: Snapshot | None = None) -> bool:
+    async def _act(self, action: str, file: Path | None = None) -> bool:
         with suppress(aiohttp.ClientError, OSError):
-            if snapshot:
+            if file:
                 # The engine opens only names in its own folder.
                 self._link.parent.mkdir(parents=True, exist_ok=True)
                 self._link.unlink(missing_ok=True)
-                self._link.symlink_to(snapshot.path)
+                self._link.symlink_to(file)
             if self._probe:
                 path, body = f"/slots/0?action={action}", {"filename": self._link.name}
                 return await self._probe.ask(path, body, seconds=_TRANSFER_SECONDS) is not None
