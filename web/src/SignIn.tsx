@@ -4,6 +4,7 @@ import { post } from "./api";
 import mark from "./mark.svg";
 import { Problem } from "./ui/Problem";
 import { useAction } from "./ui/useAction";
+import { useResource } from "./ui/useResource";
 
 type Fields = Record<string, FormDataEntryValue>;
 
@@ -59,13 +60,26 @@ function CredentialsForm(props: {
 }
 
 export function SignIn() {
+  const provider = useResource<{ oidc: string | null }>("/sign-in").data?.oidc;
+  const [failure] = useState(() => new URLSearchParams(location.search).get("error"));
+  useEffect(() => {
+    // Left in the address, the message would come back with every reload.
+    if (failure) history.replaceState(null, "", location.pathname);
+  }, [failure]);
+
   const signIn = async (fields: Fields) => {
     await post("/sign-in", fields);
     location.reload();
   };
   return (
     <Gate title="Sign in to Freehold">
+      <Problem text={failure && `Single sign-on failed: ${failure.slice(0, 300)}`} />
       <CredentialsForm action="Sign in" onSubmit={signIn} />
+      {provider && (
+        <a class="button" href="/api/oidc/start">
+          Continue with {provider}
+        </a>
+      )}
       <p class="hint">
         No account yet? On the first start, open the link that Freehold printed in its terminal.
         After that, ask your admin.

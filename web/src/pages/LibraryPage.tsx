@@ -1,0 +1,109 @@
+import { useState } from "preact/hooks";
+import { patch, remove } from "../api";
+import { contentOf, Download, PreviewButton } from "./files/Preview";
+import { DropZone, FileButton, Transfers, useUploads } from "./files/Uploads";
+import { useSearch } from "./files/useSearch";
+import { Confirm, DialogButton } from "./parts/Dialog";
+import { Choice, Form, Text, type Values } from "./parts/Form";
+import { bytes, day } from "./parts/format";
+import { Row, Rows } from "./parts/Rows";
+import { Sheet, Tag } from "./parts/Sheet";
+import { Switch } from "./parts/Switch";
+import { useList } from "./parts/useList";
+import type { DataClass, LibraryFile, Space } from "./types";
+
+const SPACES = { private: "My files", shared: "Shared" };
+const CLASSES: Record<DataClass, string> = {
+  private: "Private",
+  "local-only": "Local only",
+  public: "Public",
+};
+const EMPTY = {
+  private: "No files yet. What you upload, attach or publish is kept here.",
+  shared: "Nothing is shared yet. Everyone with a library can read what you put here.",
+};
+
+export default function LibraryPage() {
+  const [space, setSpace] = useState<Space>("private");
+  const [dataClass, setDataClass] = useState("private");
+  const { q, field } = useSearch();
+
+  const files = useList<LibraryFile>(`/files?${new URLSearchParams({ space, ...(q && { q }) })}`);
+  const uploads = useUploads("/files", files.reload);
+  const add = (chosen: File[]) => uploads.start(chosen, { space, data_class: dataClass });
+  const where = space === "shared" ? "share them with everyone" : "add them to your own";
+  const refused = (files.error as { status?: number } | undefined)?.status === 403;
+
+  if (refused) {
+    return (
+      <Sheet title="Library">
+        <p class="sheet-empty">Your account has no library. An admin can grant it.</p>
+      </Sheet>
+    );
+  }
+  return (
+    <Sheet title="Library" hint="Files that outlast a chat. Agents can find and use them.">
+      <div class="files-bar">
+        <Switch label="Space" options={SPACES} value={space} onChange={setSpace} />
+        {field}
+      </div>
+      <div class="files-upload">
+        <FileButton label="Upload" class="primary" multiple onFiles={add} />
+        <p class="hint">Or drop files here to {where}.</p>
+        <Choice
+          label="Data class"
+          name="data_class"
+          options={Object.entries(CLASSES)}
+          onChange={setDataClass}
+        />
+      </div>
+      <DropZone label={`Drop files to ${where}`} onFiles={add} />
+      <Transfers uploads={uploads} />
+      <Rows list={files} empty={q ? `No file matches “${q}”.` : EMPTY[space]}>
+        {(file) => <FileRow key={file.id} file={file} onChange={files.reload} />}
+      </Rows>
+    </Sheet>
+  );
+}
+
+function FileRow({ file, onChange }: { file: LibraryFile; onChange: () => Promise<void> }) {
+  const { id, name, size, data_class } = file;
+  const rename = (values: Values) =>
+    patch(`/files/${id}`, { name: values.text("name").trim() }).then(onChange);
+  return (
+    <Row
+      title={<PreviewButton name={name} size={size} url={contentOf(id)} />}
+      tags={
+        <Tag tone={data_class === "local-only" ? "wary" : undefined}>{CLASSES[data_class]}</Tag>
+      }
+      facts={[bytes(size), day(file.created_at), !file.mine && "from someone else"]}
+    >
+      <Download name={name} url={contentOf(id)} />
+      {file.mine && (
+        <>
+          <DialogButton label="Rename" subject={name} title={`Rename ${name}`}>
+            {(close) => (
+              <Form action="Rename" onSubmit={(v) => rename(v).then(close)} onCancel={close}>
+                <Text
+                  label="Name"
+                  name="name"
+                  hint="Links to it keep working."
+                  initial={name}
+                  required
+                />
+              </Form>
+            )}
+          </DialogButton>
+          <Confirm
+            label="Delete"
+            subject={name}
+            title={`Delete ${name}?`}
+            onConfirm={() => remove(`/files/${id}`).then(onChange)}
+          >
+            The file is deleted for good, and links to it stop working.
+          </Confirm>
+        </>
+      )}
+    </Row>
+  );
+}

@@ -1,0 +1,92 @@
+import { useEffect } from "preact/hooks";
+import { Link } from "../router";
+import type { Run } from "../types";
+import { useResource } from "../ui/useResource";
+import { count, duration, share } from "./parts/format";
+import { Loaded } from "./parts/Loaded";
+import { Figures, Sheet } from "./parts/Sheet";
+import { useList } from "./parts/useList";
+import { StepRow } from "./timeline/StepRow";
+import "./timeline/timeline.css";
+import type { Step } from "./types";
+
+const POLL_MS = 1500;
+const STATES: Record<Run["state"], string> = {
+  queued: "This run has not started yet.",
+  running: "This run is still going.",
+  waiting: "This run waits for your decision.",
+  done: "All that this run did, in order.",
+  failed: "This run failed.",
+  cancelled: "This run was stopped.",
+};
+
+export default function TimelinePage({ runId }: { runId: string }) {
+  const run = useResource<Run>(`/runs/${runId}`);
+  const steps = useList<Step>(`/runs/${runId}/timeline`, { all: true });
+  const live = ["queued", "running", "waiting"].includes(run.data?.state ?? "");
+  useEffect(() => {
+    if (!live) return;
+    // The steps are read second, so they are complete when the run is seen to be over.
+    const timer = setInterval(() => run.reload().then(steps.reload), POLL_MS);
+    return () => clearInterval(timer);
+  }, [live, run.reload, steps.reload]);
+
+  return (
+    <Sheet
+      title="Run timeline"
+      hint={run.data && STATES[run.data.state]}
+      actions={
+        run.data && (
+          <Link to={`/chats/${run.data.chat_id}`} class="button">
+            Back to the chat
+          </Link>
+        )
+      }
+    >
+      <Loaded from={steps}>
+        {(items) =>
+          items.length ? (
+            <Timeline runId={runId} steps={items} />
+          ) : (
+            <p class="sheet-empty">Nothing has happened yet.</p>
+          )
+        }
+      </Loaded>
+    </Sheet>
+  );
+}
+
+function Timeline({ runId, steps }: { runId: string; steps: Step[] }) {
+  const span = Math.max(1, ...steps.map((step) => step.start_ms + (step.duration_ms ?? 0)));
+  const sum = (field: "prompt_tokens" | "cached_tokens" | "output_tokens") =>
+    steps.reduce((total, step) => total + (step[field] ?? 0), 0);
+  const many = (kind: Step["kind"]) => count(steps.filter((step) => step.kind === kind).length);
+  return (
+    <>
+      <Figures
+        values={{
+          Time: duration(span),
+          "Model calls": many("model"),
+          "Tool calls": many("call"),
+          "Tokens in": count(sum("prompt_tokens")),
+          "From the cache": share(sum("cached_tokens"), sum("prompt_tokens")),
+          "Tokens out": count(sum("output_tokens")),
+        }}
+      />
+      <div class="timeline">
+        <div class="timeline-axis" aria-hidden="true">
+          <div>
+            <span>0</span>
+            <span>{duration(span / 2)}</span>
+            <span>{duration(span)}</span>
+          </div>
+        </div>
+        <ol aria-label="Steps">
+          {steps.map((step) => (
+            <StepRow key={`${step.kind}${step.seq}`} runId={runId} step={step} span={span} />
+          ))}
+        </ol>
+      </div>
+    </>
+  );
+}

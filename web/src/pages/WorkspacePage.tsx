@@ -1,0 +1,135 @@
+import { Fragment } from "preact";
+import { useState } from "preact/hooks";
+import { post } from "../api";
+import { Link } from "../router";
+import { Problem } from "../ui/Problem";
+import { useAction } from "../ui/useAction";
+import { useResource } from "../ui/useResource";
+import { Download, PreviewButton } from "./files/Preview";
+import { bytes } from "./parts/format";
+import { Loaded } from "./parts/Loaded";
+import { Row, Rows } from "./parts/Rows";
+import { Sheet, Tag } from "./parts/Sheet";
+import { useList } from "./parts/useList";
+import { TerminalSection } from "./terminal/TerminalSection";
+import type { Entry, Me } from "./types";
+
+export default function WorkspacePage({ chatId }: { chatId: string }) {
+  const me = useResource<Me>("/me");
+  const chat = useResource<{ title: string }>(`/chats/${chatId}?limit=1`);
+  const both = { data: chat.data && me.data, error: chat.error ?? me.error };
+  return (
+    <Sheet
+      title="Workspace"
+      hint={chat.data && `The working files of “${chat.data.title || "Untitled"}”.`}
+      actions={
+        <Link to={`/chats/${chatId}`} class="button">
+          Back to the chat
+        </Link>
+      }
+    >
+      <Loaded from={both}>
+        {({ grants }) =>
+          grants.includes("workspace") ? (
+            <Fragment key={chatId}>
+              <Browser
+                base={`/chats/${chatId}/workspace`}
+                canPublish={grants.includes("library")}
+              />
+              <TerminalSection chatId={chatId} />
+            </Fragment>
+          ) : (
+            <p class="sheet-empty">Your account has no workspace. An admin can grant it.</p>
+          )
+        }
+      </Loaded>
+    </Sheet>
+  );
+}
+
+function Browser({ base, canPublish }: { base: string; canPublish: boolean }) {
+  const [trail, setTrail] = useState<string[]>([]);
+  const entries = useList<Entry>(`${base}?path=${encodeURIComponent(trail.join("/") || ".")}`);
+  const enter = (path: string) => {
+    setTrail(path.split("/").filter((part) => part && part !== "."));
+    // The folder's own button is about to go, and the keyboard's place with it.
+    document.querySelector<HTMLElement>(".files-trail button")?.focus();
+  };
+  return (
+    <>
+      <nav class="files-trail" aria-label="Folders">
+        {["All files", ...trail].map((name, depth) => (
+          <Fragment key={depth}>
+            {depth > 0 && <span aria-hidden="true">/</span>}
+            <button
+              type="button"
+              class="sheet-link"
+              aria-current={depth === trail.length ? "location" : undefined}
+              onClick={() => setTrail(trail.slice(0, depth))}
+            >
+              {name}
+            </button>
+          </Fragment>
+        ))}
+        <button type="button" class="quiet" onClick={entries.reload}>
+          Refresh
+        </button>
+      </nav>
+      <Rows list={entries} empty="No files here yet.">
+        {(entry) =>
+          entry.kind === "file" ? (
+            <FileRow key={entry.path} entry={entry} base={base} canPublish={canPublish} />
+          ) : entry.kind === "folder" ? (
+            <Row
+              key={entry.path}
+              title={
+                <button type="button" class="sheet-link" onClick={() => enter(entry.path)}>
+                  {entry.name}/
+                </button>
+              }
+              facts={["Folder"]}
+            />
+          ) : (
+            <Row key={entry.path} title={entry.name} facts={["A link or a special file"]} />
+          )
+        }
+      </Rows>
+    </>
+  );
+}
+
+function FileRow(props: { entry: Entry; base: string; canPublish: boolean }) {
+  const { name, path, size } = props.entry;
+  const url = `/api${props.base}/content?path=${encodeURIComponent(path)}`;
+  const [published, setPublished] = useState(false);
+  const publish = useAction(async () => {
+    setPublished(false);
+    await post(`${props.base}/publish`, { path });
+    setPublished(true);
+  });
+  return (
+    <Row
+      title={<PreviewButton name={name} size={size} url={url} />}
+      tags={
+        <>
+          <span role="status">{published && <Tag tone="good">Copied to your library</Tag>}</span>
+          <Problem text={publish.error} />
+        </>
+      }
+      facts={[bytes(size)]}
+    >
+      <Download name={name} url={url} />
+      {props.canPublish && (
+        <button
+          type="button"
+          class="quiet"
+          aria-label={`Publish ${name} to the library`}
+          aria-disabled={publish.busy}
+          onClick={() => publish.busy || publish.run()}
+        >
+          Publish
+        </button>
+      )}
+    </Row>
+  );
+}

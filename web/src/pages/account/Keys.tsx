@@ -1,0 +1,94 @@
+import { useState } from "preact/hooks";
+import { post } from "../../api";
+import { DialogButton } from "../parts/Dialog";
+import { Choice, Form, Text, Ticks, type Values } from "../parts/Form";
+import { KeyRows } from "../parts/KeyRows";
+import { Secret } from "../parts/Secret";
+import { Section } from "../parts/Sheet";
+import { useList } from "../parts/useList";
+import type { Key } from "../types";
+
+const SCOPES = [
+  { name: "openai", description: "The OpenAI-compatible API under /v1." },
+  { name: "chats", description: "Read and write your chats." },
+  { name: "decisions", description: "Approve calls and answer questions." },
+  { name: "library", description: "Read and add files." },
+  { name: "admin", description: "Manage people, groups and models." },
+];
+
+export function Keys({ admin }: { admin: boolean }) {
+  const keys = useList<Key>("/keys");
+  return (
+    <Section
+      title="API keys"
+      hint="A key lets a program act as you."
+      actions={
+        <DialogButton label="New key" title="New key" class="button">
+          {(close) => <NewKey admin={admin} onMade={keys.reload} close={close} />}
+        </DialogButton>
+      }
+    >
+      <KeyRows list={keys} path="/keys" />
+    </Section>
+  );
+}
+
+function NewKey(props: { admin: boolean; onMade: () => void; close: () => void }) {
+  const [key, setKey] = useState("");
+  const [access, setAccess] = useState("some");
+  const make = async (values: Values) => {
+    const scopes = access === "all" ? null : values.all("scopes");
+    if (scopes?.length === 0) throw new Error("Tick at least one scope.");
+    const made = await post<{ key: string }>("/keys", {
+      name: values.text("name"),
+      scopes,
+      expires_in_days: values.number("days") ?? undefined,
+    });
+    setKey(made.key);
+    props.onMade();
+  };
+
+  if (key) {
+    return (
+      <Secret label="Your key" value={key} onDone={props.close}>
+        Copy it now. It is shown only this once.
+      </Secret>
+    );
+  }
+  return (
+    <Form action="Create key" onSubmit={make} onCancel={props.close}>
+      <Text label="Name" name="name" hint="The program or device that will use it." required />
+      <div class="sheet-pair">
+        <Choice
+          label="Access"
+          name="access"
+          onChange={setAccess}
+          options={[
+            ["some", "Chosen scopes"],
+            ["all", "All that I can do"],
+          ]}
+        />
+        <Choice
+          label="Expires"
+          name="days"
+          initial="90"
+          options={[
+            ["7", "In 7 days"],
+            ["30", "In 30 days"],
+            ["90", "In 90 days"],
+            ["365", "In a year"],
+            ["", "Never"],
+          ]}
+        />
+      </div>
+      {access === "some" && (
+        <Ticks
+          label="Scopes"
+          name="scopes"
+          options={SCOPES.filter(({ name }) => props.admin || name !== "admin")}
+          initial={["openai"]}
+        />
+      )}
+    </Form>
+  );
+}

@@ -1,0 +1,57 @@
+import { patch } from "../../api";
+import { useResource } from "../../ui/useResource";
+import { Choice, Form, Prose, Tick, type Values } from "../parts/Form";
+import type { Me } from "../types";
+
+export function Profile({ account }: { account: Me }) {
+  const { theme, enter_sends, model } = account.preferences;
+  const options = useResource<{ models: { name: string }[] }>("/options");
+  // Until the list has loaded, saving must not drop the model that is set.
+  const models = options.data?.models.map(({ name }) => name) ?? (model ? [model] : []);
+
+  const save = async (values: Values) => {
+    await patch("/me", {
+      guidance: values.text("guidance"),
+      preferences: {
+        theme: values.text("theme"),
+        enter_sends: values.has("enter_sends"),
+        model: values.text("model") || null,
+      },
+    });
+    dispatchEvent(new Event("freehold:account"));
+  };
+  return (
+    <Form action="Save" done="Saved." onSubmit={save}>
+      <Prose
+        label="Guidance"
+        name="guidance"
+        hint="What every agent should know about you, and how you like answers."
+        initial={account.guidance}
+      />
+      <div class="sheet-pair">
+        <Choice
+          label="Theme"
+          name="theme"
+          initial={theme}
+          options={[
+            ["system", "Same as the device"],
+            ["light", "Light"],
+            ["dark", "Dark"],
+          ]}
+        />
+        <Choice
+          label="Model for new chats"
+          name="model"
+          initial={model ?? ""}
+          options={[["", "The default"], ...models.map((name): [string, string] => [name, name])]}
+        />
+      </div>
+      <Tick
+        label="Enter sends"
+        name="enter_sends"
+        hint="Shift+Enter then starts a new line."
+        initial={enter_sends}
+      />
+    </Form>
+  );
+}

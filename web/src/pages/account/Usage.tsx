@@ -1,0 +1,26 @@
+import { useResource } from "../../ui/useResource";
+import { count, share } from "../parts/format";
+import { Loaded } from "../parts/Loaded";
+import { Figures, Section } from "../parts/Sheet";
+
+type Totals = Record<"model_calls" | "prompt_tokens" | "cached_tokens" | "output_tokens", number>;
+
+export function Usage() {
+  const usage = useResource<Totals>("/usage");
+  return (
+    <Section title="Usage" hint="Every request to a model, titles and summaries included.">
+      <Loaded from={usage}>
+        {(totals) => (
+          <Figures
+            values={{
+              "Model calls": count(totals.model_calls),
+              "Tokens in": count(totals.prompt_tokens),
+              "From the cache": share(totals.cached_tokens, totals.prompt_tokens),
+              "Tokens out": count(totals.output_tokens),
+            }}
+          />
+        )}
+      </Loaded>
+    </Section>
+  );
+}

@@ -1,0 +1,128 @@
+import { post, remove } from "../../api";
+import { Confirm, DialogButton } from "../parts/Dialog";
+import { Amount, Choice, Form, Text, Tick, type Values } from "../parts/Form";
+import { Loaded } from "../parts/Loaded";
+import { Row, Rows } from "../parts/Rows";
+import { Section, Tag } from "../parts/Sheet";
+import { useList } from "../parts/useList";
+import type { Group, Model } from "../types";
+import { GroupTicks } from "./GroupTicks";
+
+export function Models() {
+  const models = useList<Model>("/admin/models");
+  const changed = () => {
+    dispatchEvent(new Event("freehold:account"));
+    return models.reload();
+  };
+  return (
+    <Section
+      title="Models"
+      hint="Any server that speaks the OpenAI API will do."
+      actions={
+        <DialogButton label="Add a model" title="Add a model" class="primary">
+          {(close) => <NewModel onMade={changed} close={close} />}
+        </DialogButton>
+      }
+    >
+      <Rows list={models} empty="No models yet.">
+        {(model) => (
+          <Row
+            key={model.name}
+            title={model.name}
+            tags={
+              <>
+                {model.default && <Tag tone="good">Default</Tag>}
+                {model.location === "cloud" ? <Tag tone="wary">Cloud</Tag> : <Tag>Local</Tag>}
+              </>
+            }
+            facts={[
+              model.url ?? "Runs inside Freehold",
+              model.model,
+              model.groups?.length ? `for ${model.groups.join(", ")}` : "for everyone",
+              !model.removable && model.url !== null && "set in freehold.toml",
+            ]}
+          >
+            {model.removable && (
+              <Confirm
+                label="Remove"
+                subject={model.name}
+                title={`Remove ${model.name}?`}
+                onConfirm={() =>
+                  remove(`/admin/models/${encodeURIComponent(model.name)}`).then(changed)
+                }
+              >
+                Chats that used it are kept, and need another model to go on.
+              </Confirm>
+            )}
+          </Row>
+        )}
+      </Rows>
+    </Section>
+  );
+}
+
+function endpointOf(values: Values) {
+  const [input, output] = [values.number("input"), values.number("output")];
+  const groups = values.all("groups");
+  return {
+    name: values.text("name").trim(),
+    url: values.text("url"),
+    model: values.text("model").trim() || undefined,
+    api_key: values.text("api_key").trim() || undefined,
+    location: values.text("location") || undefined,
+    groups: groups.length ? groups : undefined,
+    context: values.number("context") ?? undefined,
+    price: (input ?? output) === null ? undefined : { input: input ?? 0, output: output ?? 0 },
+    default: values.has("default"),
+  };
+}
+
+function NewModel({ onMade, close }: { onMade: () => Promise<void>; close: () => void }) {
+  const groups = useList<Group>("/admin/groups", { all: true });
+  const add = (values: Values) =>
+    post("/admin/models", endpointOf(values)).then(onMade).then(close);
+  return (
+    <Form action="Try it and add" onSubmit={add} onCancel={close}>
+      <Text label="Name" name="name" hint="What people see in the model picker." required />
+      <Text label="Address" name="url" kind="url" placeholder="http://127.0.0.1:8080/v1" required />
+      <div class="sheet-pair">
+        <Text label="Model id" name="model" hint="If the server has several." />
+        <Text
+          label="API key"
+          name="api_key"
+          kind="password"
+          autocomplete="new-password"
+          hint="If the server needs one."
+        />
+      </div>
+      <Choice
+        label="Where it runs"
+        name="location"
+        hint="Local-only data never goes to a cloud model."
+        options={[
+          ["", "Tell from the address"],
+          ["local", "On our own machines"],
+          ["cloud", "In the cloud"],
+        ]}
+      />
+      <Tick label="Make it the default" name="default" />
+      <details>
+        <summary>Groups, window and price</summary>
+        <div class="sheet-form">
+          <Loaded from={groups}>
+            {(known) => <GroupTicks groups={known} hint="With none ticked, it is for everyone." />}
+          </Loaded>
+          <Amount
+            label="Context window"
+            name="context"
+            hint="In tokens, if the server does not say."
+          />
+          <div class="sheet-pair">
+            <Amount label="Input price" name="input" hint="Per million tokens." fractions />
+            <Amount label="Output price" name="output" hint="Per million tokens." fractions />
+          </div>
+        </div>
+      </details>
+    </Form>
+  );
+}

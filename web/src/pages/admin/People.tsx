@@ -1,0 +1,161 @@
+import { useState } from "preact/hooks";
+import { patch, post } from "../../api";
+import { DialogButton } from "../parts/Dialog";
+import { Amount, Form, Text, Tick, type Values } from "../parts/Form";
+import { plural } from "../parts/format";
+import { KeyRows } from "../parts/KeyRows";
+import { Loaded } from "../parts/Loaded";
+import { Row, Rows } from "../parts/Rows";
+import { Secret } from "../parts/Secret";
+import { Section, Tag } from "../parts/Sheet";
+import { type List, useList } from "../parts/useList";
+import type { Group, Key, Person } from "../types";
+import { GroupTicks } from "./GroupTicks";
+
+const ADMIN_HINT = "Manages people, groups and models.";
+
+export function People({ myId }: { myId: string }) {
+  const people = useList<Person>("/admin/accounts");
+  const groups = useList<Group>("/admin/groups", { all: true });
+  return (
+    <Section
+      title="People"
+      hint="An invitation is a link that you pass on yourself."
+      actions={
+        <DialogButton label="Invite" title="Invite someone" class="primary">
+          {(close) => (
+            <Loaded from={groups}>
+              {(known) => <Invite groups={known} onMade={people.reload} close={close} />}
+            </Loaded>
+          )}
+        </DialogButton>
+      }
+    >
+      <Rows list={people} empty="Nobody yet.">
+        {(person) => (
+          <PersonRow
+            key={person.id}
+            person={person}
+            isMe={person.id === myId}
+            groups={groups}
+            onChange={people.reload}
+          />
+        )}
+      </Rows>
+    </Section>
+  );
+}
+
+function PersonRow(props: {
+  person: Person;
+  isMe: boolean;
+  groups: List<Group>;
+  onChange: () => Promise<void>;
+}) {
+  const { person } = props;
+  const { name } = person;
+  const path = `/admin/accounts/${person.id}`;
+  const save = async (values: Values) => {
+    await patch(path, {
+      admin: values.has("admin"),
+      groups: values.all("groups"),
+      disabled: values.has("disabled"),
+      runs_per_minute: values.number("rate"),
+    });
+    if (props.isMe) dispatchEvent(new Event("freehold:account"));
+    await props.onChange();
+  };
+  return (
+    <Row
+      title={name}
+      tags={
+        <>
+          {props.isMe && <Tag>You</Tag>}
+          {person.admin && <Tag tone="good">Admin</Tag>}
+          {person.sso && <Tag>Single sign-on</Tag>}
+          {person.disabled && <Tag tone="bad">Disabled</Tag>}
+        </>
+      }
+      facts={[
+        person.groups.join(", ") || "No groups",
+        person.runs_per_minute !== null && `${plural(person.runs_per_minute, "run")} a minute`,
+      ]}
+    >
+      <DialogButton label="Edit" subject={name} title={`Edit ${name}`}>
+        {(close) => (
+          <Loaded from={props.groups}>
+            {(groups) => (
+              <Form action="Save" onSubmit={(values) => save(values).then(close)} onCancel={close}>
+                <GroupTicks groups={groups} initial={person.groups} />
+                <Amount
+                  label="Runs per minute"
+                  name="rate"
+                  hint="Leave it empty for this Freehold's usual limit."
+                  initial={person.runs_per_minute}
+                />
+                <Tick label="Admin" name="admin" hint={ADMIN_HINT} initial={person.admin} />
+                <Tick
+                  label="Disabled"
+                  name="disabled"
+                  hint="Cannot sign in or use keys. Chats and files are kept."
+                  initial={person.disabled}
+                />
+              </Form>
+            )}
+          </Loaded>
+        )}
+      </DialogButton>
+      <DialogButton label="Keys" subject={`of ${name}`} title={`Keys of ${name}`}>
+        {() => <TheirKeys path={`${path}/keys`} />}
+      </DialogButton>
+      <DialogButton
+        label="Reset password"
+        subject={`of ${name}`}
+        title={`New password for ${name}`}
+      >
+        {(close) => <Reset name={name} path={`${path}/link`} close={close} />}
+      </DialogButton>
+    </Row>
+  );
+}
+
+function Invite(props: { groups: Group[]; onMade: () => void; close: () => void }) {
+  const [made, setMade] = useState<{ name: string; link: string }>();
+  const invite = async (values: Values) => {
+    const name = values.text("name").trim();
+    const person = { name, admin: values.has("admin"), groups: values.all("groups") };
+    setMade(await post<{ name: string; link: string }>("/admin/accounts", person));
+    props.onMade();
+  };
+  if (made) return <OneTimeLink {...made} close={props.close} />;
+  return (
+    <Form action="Create invitation" onSubmit={invite} onCancel={props.close}>
+      <Text label="Name" name="name" hint="They sign in with it." required />
+      <GroupTicks groups={props.groups} hint="Each group adds its grants." />
+      <Tick label="Admin" name="admin" hint={ADMIN_HINT} />
+    </Form>
+  );
+}
+
+function Reset({ name, path, close }: { name: string; path: string; close: () => void }) {
+  const [link, setLink] = useState("");
+  const make = async () => setLink((await post<{ link: string }>(path)).link);
+  if (link) return <OneTimeLink name={name} link={link} close={close} />;
+  return (
+    <Form action="Create link" onSubmit={make} onCancel={close}>
+      <p>Whoever opens the link chooses this account's new password.</p>
+    </Form>
+  );
+}
+
+function OneTimeLink({ name, link, close }: { name: string; link: string; close: () => void }) {
+  return (
+    <Secret label="Link" value={new URL(link, location.origin).href} onDone={close}>
+      Give this link to {name} and nobody else. It works once, to choose a password.
+    </Secret>
+  );
+}
+
+function TheirKeys({ path }: { path: string }) {
+  return <KeyRows list={useList<Key>(path)} path={path} />;
+}

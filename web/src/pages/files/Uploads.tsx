@@ -1,0 +1,114 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { upload } from "../parts/request";
+import "./files.css";
+
+interface Transfer {
+  control: AbortController;
+  name: string;
+  sent: number;
+  error?: string;
+}
+
+/** Sends files one after another, which leaves the browser's few connections free for the rest. */
+export function useUploads<T>(path: string, onEach: (reply: T) => unknown) {
+  const [transfers, setTransfers] = useState<Transfer[]>([]);
+  const queue = useRef(Promise.resolve());
+  const end = (control: AbortController) => {
+    control.abort();
+    setTransfers((all) => all.filter((one) => one.control !== control));
+  };
+
+  const enqueue = (file: File, fields: Record<string, string>) => {
+    const control = new AbortController();
+    const update = (change: Partial<Transfer>) =>
+      setTransfers((all) =>
+        all.map((one) => (one.control === control ? { ...one, ...change } : one)),
+      );
+    const watch = { signal: control.signal, onProgress: (sent: number) => update({ sent }) };
+    setTransfers((all) => [...all, { control, name: file.name, sent: 0 }]);
+    queue.current = queue.current
+      .then(() => upload<T>(path, file, fields, watch))
+      .then(onEach)
+      .then(
+        () => end(control),
+        (error) => update({ error: error.message }),
+      );
+  };
+  const start = (files: File[], fields: Record<string, string> = {}) => {
+    for (const file of files) enqueue(file, fields);
+  };
+  return { transfers, start, end };
+}
+
+export function Transfers({ uploads }: { uploads: ReturnType<typeof useUploads> }) {
+  if (!uploads.transfers.length) return null;
+  return (
+    <ul class="sheet-rows files-transfers" aria-label="Uploads">
+      {uploads.transfers.map(({ control, name, sent, error }) => (
+        <li key={control}>
+          <div class="sheet-row-text">
+            <p>{name}</p>
+            {error ? (
+              <p role="alert">{error}</p>
+            ) : (
+              // Once all is sent, the server is still storing it, for a time that nobody knows.
+              <progress key={sent < 1} aria-label={name} {...(sent < 1 && { value: sent })} />
+            )}
+          </div>
+          <button type="button" class="quiet" onClick={() => uploads.end(control)}>
+            {error ? "Dismiss" : "Cancel"}
+          </button>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function FileButton(props: {
+  label: string;
+  class?: string;
+  accept?: string;
+  multiple?: boolean;
+  onFiles: (files: File[]) => void;
+}) {
+  const input = useRef<HTMLInputElement>(null);
+  const take = (chooser: HTMLInputElement) => {
+    props.onFiles([...(chooser.files ?? [])]);
+    // Otherwise choosing the same file again is no change.
+    chooser.value = "";
+  };
+  return (
+    <>
+      <button type="button" class={props.class} onClick={() => input.current?.click()}>
+        {props.label}
+      </button>
+      <input
+        ref={input}
+        hidden
+        type="file"
+        accept={props.accept}
+        multiple={props.multiple}
+        onChange={(event) => take(event.currentTarget)}
+      />
+    </>
+  );
+}
+
+/** Takes files that are dropped anywhere in the window. */
+export function DropZone({ label, onFiles }: { label: string; onFiles: (files: File[]) => void }) {
+  const [over, setOver] = useState(false);
+  useEffect(() => {
+    const handle = (event: DragEvent) => {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      setOver(event.type === "dragover" || (event.type === "dragleave" && !!event.relatedTarget));
+      if (event.type === "drop") onFiles([...event.dataTransfer.files]);
+    };
+    const listening = new AbortController();
+    for (const type of ["dragover", "dragleave", "drop"] as const) {
+      addEventListener(type, handle, { signal: listening.signal });
+    }
+    return () => listening.abort();
+  }, [onFiles]);
+  return over ? <p class="files-drop">{label}</p> : null;
+}

@@ -1,0 +1,230 @@
+import type { ComponentChildren } from "preact";
+import { useId, useState } from "preact/hooks";
+import { Problem } from "../../ui/Problem";
+import { useAction } from "../../ui/useAction";
+
+export interface Values {
+  text(name: string): string;
+  number(name: string): number | null;
+  all(name: string): string[];
+  has(name: string): boolean;
+}
+
+function valuesOf(form: HTMLFormElement): Values {
+  const data = new FormData(form);
+  const text = (name: string) => String(data.get(name) ?? "");
+  return {
+    text,
+    number: (name) => (text(name) ? Number(text(name)) : null),
+    all: (name) => data.getAll(name).map(String),
+    has: (name) => data.has(name),
+  };
+}
+
+export function Form(props: {
+  action: string;
+  /** What to say once it has worked. */
+  done?: string;
+  danger?: boolean;
+  onSubmit: (values: Values, form: HTMLFormElement) => Promise<unknown>;
+  onCancel?: () => void;
+  children: ComponentChildren;
+}) {
+  const [done, setDone] = useState(false);
+  const { run, busy, error } = useAction(async (form: HTMLFormElement) => {
+    setDone(false);
+    await props.onSubmit(valuesOf(form), form);
+    setDone(true);
+  });
+  const submit = (event: SubmitEvent) => {
+    event.preventDefault();
+    // A dialog's form can lie inside another one.
+    event.stopPropagation();
+    if (!busy) run(event.target as HTMLFormElement);
+  };
+  return (
+    <form class="sheet-form" onSubmit={submit} onInput={() => setDone(false)}>
+      {props.children}
+      <Problem text={error} />
+      <div class="sheet-buttons">
+        {/* A disabled button would lose the keyboard's focus. */}
+        <button type="submit" class="primary" data-danger={props.danger} aria-disabled={busy}>
+          {props.action}
+        </button>
+        {props.onCancel && (
+          <button type="button" onClick={props.onCancel}>
+            Cancel
+          </button>
+        )}
+        <span role="status" class="hint">
+          {done && props.done}
+        </span>
+      </div>
+    </form>
+  );
+}
+
+/** The hint describes the control, and is no part of its name. */
+export function Field(props: {
+  label: string;
+  hint?: string;
+  children: (control: { id: string; "aria-describedby"?: string }) => ComponentChildren;
+}) {
+  const id = useId();
+  const hint = props.hint && `${id}-hint`;
+  return (
+    <div class="sheet-field">
+      <label for={id}>{props.label}</label>
+      {hint && (
+        <span id={hint} class="hint">
+          {props.hint}
+        </span>
+      )}
+      {props.children({ id, "aria-describedby": hint })}
+    </div>
+  );
+}
+
+interface Named {
+  label: string;
+  name: string;
+  hint?: string;
+}
+
+export function Text({
+  label,
+  hint,
+  initial,
+  kind,
+  ...rest
+}: Named & {
+  initial?: string;
+  kind?: "password" | "url";
+  required?: boolean;
+  autocomplete?: string;
+  placeholder?: string;
+  minLength?: number;
+}) {
+  const type = (kind ?? "text") as "text";
+  return (
+    <Field label={label} hint={hint}>
+      {(control) => (
+        <input
+          type={type}
+          autocomplete="off"
+          autocapitalize="none"
+          defaultValue={initial}
+          {...control}
+          {...rest}
+        />
+      )}
+    </Field>
+  );
+}
+
+export function Amount(props: Named & { initial?: number | null; fractions?: boolean }) {
+  return (
+    <Field label={props.label} hint={props.hint}>
+      {(control) => (
+        <input
+          type="number"
+          name={props.name}
+          min={props.fractions ? 0 : 1}
+          step={props.fractions ? "any" : 1}
+          defaultValue={props.initial?.toString()}
+          {...control}
+        />
+      )}
+    </Field>
+  );
+}
+
+export function Prose(props: Named & { initial: string; rows?: number }) {
+  return (
+    <Field label={props.label} hint={props.hint}>
+      {(control) => (
+        <textarea
+          name={props.name}
+          rows={props.rows ?? 5}
+          defaultValue={props.initial}
+          {...control}
+        />
+      )}
+    </Field>
+  );
+}
+
+export function Choice(
+  props: Named & {
+    options: [value: string, label: string][];
+    initial?: string;
+    onChange?: (value: string) => void;
+  },
+) {
+  const [value, setValue] = useState(props.initial ?? props.options[0]?.[0]);
+  const choose = (chosen: string) => {
+    setValue(chosen);
+    props.onChange?.(chosen);
+  };
+  return (
+    <Field label={props.label} hint={props.hint}>
+      {(control) => (
+        <select
+          name={props.name}
+          value={value}
+          onChange={(event) => choose(event.currentTarget.value)}
+          {...control}
+        >
+          {props.options.map(([option, label]) => (
+            <option key={option} value={option}>
+              {label}
+            </option>
+          ))}
+        </select>
+      )}
+    </Field>
+  );
+}
+
+export function Tick(props: Named & { value?: string; initial?: boolean }) {
+  const id = useId();
+  return (
+    <div class="sheet-tick">
+      <input
+        id={id}
+        type="checkbox"
+        name={props.name}
+        value={props.value ?? "on"}
+        defaultChecked={props.initial}
+        aria-describedby={props.hint && `${id}-hint`}
+      />
+      <label for={id}>{props.label}</label>
+      {props.hint && (
+        <span id={`${id}-hint`} class="hint">
+          {props.hint}
+        </span>
+      )}
+    </div>
+  );
+}
+
+export function Ticks(
+  props: Named & { options: { name: string; description?: string }[]; initial?: string[] },
+) {
+  return (
+    <fieldset>
+      <legend>{props.label}</legend>
+      {props.hint && <p class="hint">{props.hint}</p>}
+      {props.options.map(({ name, description }) => (
+        <Tick
+          key={name}
+          name={props.name}
+          value={name}
+          label={name}
+          hint={description}
+          initial={props.initial?.includes(name)}
+        />
+      ))}
+    </fieldset>
+  );
+}

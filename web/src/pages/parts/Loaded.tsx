@@ -1,0 +1,23 @@
+import type { ComponentChildren } from "preact";
+import { Problem } from "../../ui/Problem";
+
+export interface Resource<T> {
+  data?: T;
+  error?: Error;
+}
+
+/** What was last loaded stays in view below an error, so a lost connection hides nothing. */
+export function Loaded<T>(props: { from: Resource<T>; children: (data: T) => ComponentChildren }) {
+  const { data, error } = props.from;
+  return (
+    <>
+      <Problem text={error?.message} />
+      {data !== undefined && props.children(data)}
+      {data === undefined && !error && (
+        <p class="sheet-loading" role="status">
+          Loading…
+        </p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,65 @@
+import { visible } from "../../chat/Arguments";
+import { DialogButton } from "../parts/Dialog";
+import { count, duration, share } from "../parts/format";
+import { Tag } from "../parts/Sheet";
+import type { Step } from "../types";
+import { ExactRequest } from "./ExactRequest";
+
+const SHORT_DETAIL = 90;
+
+function toneOf(word: string) {
+  if (/^(ok|done|allow|approve)/.test(word)) return "good";
+  if (/^(error|fail|den|interrupt|cancel)/.test(word)) return "bad";
+  return /^(ask|wait|pending)/.test(word) ? "wary" : undefined;
+}
+
+function factsOf(step: Step): string {
+  const { prompt_tokens: sent, cached_tokens: cached, output_tokens: written } = step;
+  return [
+    step.duration_ms ? duration(step.duration_ms) : `at ${duration(step.start_ms)}`,
+    sent !== null && `${count(sent)} tokens in`,
+    sent !== null && cached !== null && `${share(cached, sent)} cached`,
+    written !== null && `${count(written)} out`,
+    step.effect && `effect: ${step.effect}`,
+    step.rules.length > 0 &&
+      `${step.rules.length > 1 ? "rules" : "rule"}: ${step.rules.join(", ")}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+function Detail({ text }: { text: string }) {
+  if (text.length <= SHORT_DETAIL && !text.includes("\n")) return <p>{text}</p>;
+  return (
+    <details>
+      <summary>{text.slice(0, SHORT_DETAIL)}</summary>
+      <pre class="sheet-text">{text}</pre>
+    </details>
+  );
+}
+
+export function StepRow({ runId, step, span }: { runId: string; step: Step; span: number }) {
+  const percent = (ms: number) => `${(100 * ms) / span}%`;
+  const place = { left: percent(step.start_ms), width: percent(step.duration_ms ?? 0) };
+  return (
+    <li data-kind={step.kind} data-tone={toneOf(step.status ?? "")}>
+      <div class="timeline-text">
+        <div class="sheet-row-title">
+          <bdi>{visible(step.title)}</bdi>
+          {step.status && <Tag tone={toneOf(step.status)}>{step.status}</Tag>}
+          {step.outcome && <Tag tone={toneOf(step.outcome)}>policy: {step.outcome}</Tag>}
+        </div>
+        {step.detail && <Detail text={visible(step.detail)} />}
+        <p class="hint">{factsOf(step)}</p>
+        {step.kind === "model" && (
+          <DialogButton label="Exact request" title="What the model saw" class="sheet-link" wide>
+            {() => <ExactRequest path={`/api/runs/${runId}/requests/${step.seq}`} />}
+          </DialogButton>
+        )}
+      </div>
+      <div class="timeline-track" aria-hidden="true">
+        <span style={place} />
+      </div>
+    </li>
+  );
+}

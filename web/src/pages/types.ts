@@ -1,0 +1,96 @@
+/** The shapes of the public API that only these pages read. */
+
+export type DataClass = "public" | "private" | "local-only";
+export type Space = "private" | "shared";
+
+export interface Me {
+  id: string;
+  name: string;
+  admin: boolean;
+  groups: string[];
+  grants: string[];
+  guidance: string;
+  preferences: { theme: string; enter_sends: boolean; model: string | null };
+}
+
+export interface Key {
+  id: string;
+  name: string;
+  scopes: string[] | null;
+  created_at: string;
+  expires_at: string | null;
+}
+
+export interface Person {
+  id: string;
+  name: string;
+  admin: boolean;
+  groups: string[];
+  disabled: boolean;
+  sso: boolean;
+  runs_per_minute: number | null;
+}
+
+export interface Group {
+  name: string;
+  grants: string[];
+}
+
+export interface Grant {
+  name: string;
+  description: string;
+}
+
+export interface Model {
+  name: string;
+  url: string | null;
+  model: string | null;
+  location: string;
+  groups: string[] | null;
+  removable: boolean;
+  default: boolean;
+}
+
+export interface FileRef {
+  id: string;
+  name: string;
+  size: number;
+}
+
+export interface LibraryFile extends FileRef {
+  media_type: string;
+  space: Space;
+  data_class: DataClass;
+  mine: boolean;
+  created_at: string;
+}
+
+export interface Entry {
+  name: string;
+  path: string;
+  kind: "file" | "folder" | "other";
+  size: number;
+}
+
+export interface Project {
+  id: string;
+  name: string;
+  instructions: string;
+  files: FileRef[];
+}
+
+export interface Step {
+  seq: number;
+  kind: "message" | "model" | "call" | "decision" | "prompt" | "end";
+  title: string;
+  detail: string | null;
+  start_ms: number;
+  duration_ms: number | null;
+  status: string | null;
+  prompt_tokens: number | null;
+  cached_tokens: number | null;
+  output_tokens: number | null;
+  outcome: string | null;
+  rules: string[];
+  effect: string | null;
+}
