@@ -18,6 +18,11 @@ const CLASSES: Record<DataClass, string> = {
   "local-only": "Local only",
   public: "Public",
 };
+const REACH: Record<string, string> = {
+  private: "Private files reach a cloud model only if you pick one for the chat.",
+  "local-only": "Local-only files never reach a cloud model or the network.",
+  public: "Public files may reach any model.",
+};
 const EMPTY = {
   private: "No files yet. What you upload, attach or publish is kept here.",
   shared: "Nothing is shared yet. Everyone with a library can read what you put here.",
@@ -49,7 +54,9 @@ export default function LibraryPage() {
       </div>
       <div class="files-upload">
         <FileButton label="Upload" class="primary" multiple onFiles={add} />
-        <p class="hint">Or drop files here to {where}.</p>
+        <p class="hint">
+          Or drop files here to {where}. {REACH[dataClass]}
+        </p>
         <Choice
           label="Data class"
           name="data_class"

@@ -1,7 +1,10 @@
 import { Ticks } from "../parts/Form";
 import type { Group } from "../types";
 
-/** A group that is only named, in the settings or by single sign-on, is offered too, or saving would drop it. */
+/** The group that an account and a local model start in. */
+export const MEMBERS = "members";
+
+/** A group that is held but not defined is offered too, or saving would drop it. */
 export function GroupTicks(props: { groups: Group[]; initial?: string[]; hint?: string }) {
   const options = new Map((props.initial ?? []).map((name) => [name, ""]));
   for (const { name, grants } of props.groups) options.set(name, grants.join(", ") || "No grants");

@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import { post, remove } from "../../api";
 import { Confirm, DialogButton } from "../parts/Dialog";
 import { Amount, Choice, Form, Text, Tick, type Values } from "../parts/Form";
@@ -6,7 +7,9 @@ import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
 import type { Group, Model } from "../types";
-import { GroupTicks } from "./GroupTicks";
+import { GroupTicks, MEMBERS } from "./GroupTicks";
+
+const PRICE = "Dollars per million tokens.";
 
 export function Models() {
   const models = useList<Model>("/admin/models");
@@ -38,7 +41,7 @@ export function Models() {
             facts={[
               model.url ?? "Runs inside Freehold",
               model.model,
-              model.groups?.length ? `for ${model.groups.join(", ")}` : "for everyone",
+              model.groups?.length ? `for ${model.groups.join(", ")}` : "granted to nobody",
               !model.removable && model.url !== null && "set in freehold.toml",
             ]}
           >
@@ -63,22 +66,22 @@ export function Models() {
 
 function endpointOf(values: Values) {
   const [input, output] = [values.number("input"), values.number("output")];
-  const groups = values.all("groups");
   return {
     name: values.text("name").trim(),
     url: values.text("url"),
     model: values.text("model").trim() || undefined,
     api_key: values.text("api_key").trim() || undefined,
-    location: values.text("location") || undefined,
-    groups: groups.length ? groups : undefined,
+    location: values.text("location"),
+    groups: values.all("groups"),
     context: values.number("context") ?? undefined,
-    price: (input ?? output) === null ? undefined : { input: input ?? 0, output: output ?? 0 },
+    price: input === null ? undefined : { input, output },
     default: values.has("default"),
   };
 }
 
 function NewModel({ onMade, close }: { onMade: () => Promise<void>; close: () => void }) {
   const groups = useList<Group>("/admin/groups", { all: true });
+  const [where, setWhere] = useState("local");
   const add = (values: Values) =>
     post("/admin/models", endpointOf(values)).then(onMade).then(close);
   return (
@@ -98,31 +101,35 @@ function NewModel({ onMade, close }: { onMade: () => Promise<void>; close: () =>
       <Choice
         label="Where it runs"
         name="location"
+        onChange={setWhere}
         hint="Local-only data never goes to a cloud model."
         options={[
-          ["", "Tell from the address"],
           ["local", "On our own machines"],
           ["cloud", "In the cloud"],
         ]}
       />
-      <Tick label="Make it the default" name="default" />
-      <details>
-        <summary>Groups, window and price</summary>
-        <div class="sheet-form">
-          <Loaded from={groups}>
-            {(known) => <GroupTicks groups={known} hint="With none ticked, it is for everyone." />}
-          </Loaded>
-          <Amount
-            label="Context window"
-            name="context"
-            hint="In tokens, if the server does not say."
-          />
-          <div class="sheet-pair">
-            <Amount label="Input price" name="input" hint="Per million tokens." fractions />
-            <Amount label="Output price" name="output" hint="Per million tokens." fractions />
-          </div>
+      {where === "cloud" && (
+        <div class="sheet-pair">
+          <Amount label="Input price" name="input" hint={PRICE} fractions required />
+          <Amount label="Output price" name="output" hint={PRICE} fractions required />
         </div>
-      </details>
+      )}
+      <Loaded from={groups}>
+        {(known) => (
+          <GroupTicks
+            key={where}
+            groups={known}
+            initial={where === "local" ? [MEMBERS] : []}
+            hint="Who may use it."
+          />
+        )}
+      </Loaded>
+      <Amount
+        label="Context window"
+        name="context"
+        hint="In tokens. Leave it empty to ask the server."
+      />
+      <Tick label="Make it the default" name="default" />
     </Form>
   );
 }

@@ -10,7 +10,7 @@ import { Secret } from "../parts/Secret";
 import { Section, Tag } from "../parts/Sheet";
 import { type List, useList } from "../parts/useList";
 import type { Group, Key, Person } from "../types";
-import { GroupTicks } from "./GroupTicks";
+import { GroupTicks, MEMBERS } from "./GroupTicks";
 
 const ADMIN_HINT = "Manages people, groups and models.";
 
@@ -131,7 +131,7 @@ function Invite(props: { groups: Group[]; onMade: () => void; close: () => void 
   return (
     <Form action="Create invitation" onSubmit={invite} onCancel={props.close}>
       <Text label="Name" name="name" hint="They sign in with it." required />
-      <GroupTicks groups={props.groups} hint="Each group adds its grants." />
+      <GroupTicks groups={props.groups} initial={[MEMBERS]} hint="Each group adds its grants." />
       <Tick label="Admin" name="admin" hint={ADMIN_HINT} />
     </Form>
   );

@@ -122,12 +122,15 @@ export function Text({
   );
 }
 
-export function Amount(props: Named & { initial?: number | null; fractions?: boolean }) {
+export function Amount(
+  props: Named & { initial?: number | null; fractions?: boolean; required?: boolean },
+) {
   return (
     <Field label={props.label} hint={props.hint}>
       {(control) => (
         <input
           type="number"
+          required={props.required}
           name={props.name}
           min={props.fractions ? 0 : 1}
           step={props.fractions ? "any" : 1}
