@@ -4,7 +4,10 @@ import { usePath } from "./router";
 import { Shell } from "./Shell";
 import { SignIn, Welcome } from "./SignIn";
 import type { Account } from "./types";
-import { Problem } from "./ui/Problem";
+import { ACCOUNT_CHANGED, AccountContext } from "./ui/account";
+import { Pending } from "./ui/Pending";
+import { applyTheme } from "./ui/theme";
+import { useEvent } from "./ui/useEvent";
 import { useResource } from "./ui/useResource";
 
 export function App() {
@@ -14,17 +17,21 @@ export function App() {
 function Session() {
   const me = useResource<Account>("/me");
   const [signedOut, setSignedOut] = useState(false);
-  useEffect(() => {
-    const leave = () => setSignedOut(true);
-    addEventListener(SIGNED_OUT, leave);
-    return () => removeEventListener(SIGNED_OUT, leave);
-  }, []);
+  useEvent(SIGNED_OUT, () => setSignedOut(true));
+  useEvent(ACCOUNT_CHANGED, me.reload);
+  const theme = me.data?.preferences.theme;
+  useEffect(() => theme && applyTheme(theme), [theme]);
 
   if (signedOut || me.error?.status === 401) return <SignIn />;
-  if (me.data) return <Shell account={me.data} />;
+  if (!me.data)
+    return (
+      <main class="gate">
+        <Pending error={me.error} />
+      </main>
+    );
   return (
-    <main class="gate">
-      <Problem text={me.error?.message} />
-    </main>
+    <AccountContext.Provider value={me.data}>
+      <Shell />
+    </AccountContext.Provider>
   );
 }

@@ -1,116 +1,93 @@
-import { useEffect, useState } from "preact/hooks";
-import { AccountPage } from "./AccountPage";
-import { post } from "./api";
-import { ChatPage, NewChatPage } from "./chat/ChatPage";
+import { useState } from "preact/hooks";
+import { ChatPage } from "./chat/ChatPage";
+import { DecisionPage, DecisionsPage } from "./chat/DecisionsPage";
+import { ArchivePage } from "./chat/finding/ArchivePage";
+import { ListsContext, useListsSource } from "./chat/finding/lists";
+import { SearchDialog } from "./chat/finding/SearchDialog";
+import { Sidebar } from "./chat/finding/Sidebar";
+import { NewChatPage } from "./chat/NewChatPage";
 import mark from "./mark.svg";
-import { Link, navigate, usePath } from "./router";
-import type { Account, Chat, Decision, Page, Run, Status } from "./types";
-import { Problem } from "./ui/Problem";
-import { useAction } from "./ui/useAction";
-import { useResource } from "./ui/useResource";
+import { Notices } from "./Notices";
+import { Link, usePath } from "./router";
+import { useAccount } from "./ui/account";
+import { Icon } from "./ui/Icon";
+import { lazy } from "./ui/lazy";
+import { useEvent } from "./ui/useEvent";
 
-export function Shell({ account }: { account: Account }) {
-  const [, section, id] = usePath().split("/");
+const AccountPage = lazy(() => import("./pages/AccountPage"));
+const AdminPage = lazy(() => import("./pages/AdminPage"));
+const LibraryPage = lazy(() => import("./pages/LibraryPage"));
+const ProjectPage = lazy(() => import("./pages/ProjectPage"));
+const TimelinePage = lazy(() => import("./pages/TimelinePage"));
+const WorkspacePage = lazy(() => import("./pages/WorkspacePage"));
+
+function CurrentPage() {
+  const [, section, id, part] = usePath().split("/");
+  const { admin, grants } = useAccount();
+  if (!section) return <NewChatPage />;
+  if (section === "chats" && id && !part) return <ChatPage key={id} id={id} />;
+  if (section === "chats" && id && part === "workspace" && grants.includes("workspace"))
+    return <WorkspacePage key={id} chatId={id} />;
+  if (section === "runs" && id) return <TimelinePage key={id} runId={id} />;
+  if (section === "projects" && id) return <ProjectPage key={id} id={id} />;
+  if (section === "decisions") return id ? <DecisionPage key={id} id={id} /> : <DecisionsPage />;
+  if (section === "archive") return <ArchivePage />;
+  if (section === "account") return <AccountPage />;
+  if (section === "library" && grants.includes("library")) return <LibraryPage />;
+  if (section === "admin" && admin) return <AdminPage section={id} />;
+  return (
+    <div class="empty column">
+      <h1>This page is not open to you</h1>
+      <p class="hint">
+        If you need it, ask your admin. <Link to="/">Start a chat</Link>
+      </p>
+    </div>
+  );
+}
+
+export function Shell() {
   const [menuOpen, setMenuOpen] = useState(false);
-  const [listed, setListed] = useState(50);
-  const chats = useResource<Page<Chat>>(`/chats?limit=${listed}`);
-  const waiting = useResource<Page<Run>>("/runs?state=waiting");
-  const signOut = useAction(() => post("/sign-out").then(() => location.assign("/")));
-
-  useEffect(() => {
-    const close = () => setMenuOpen(false);
-    addEventListener("popstate", close);
-    return () => removeEventListener("popstate", close);
-  }, []);
-  const refresh = () => Promise.all([chats.reload(), waiting.reload()]);
-  const waits = new Set(waiting.data?.items.map((run) => run.chat_id));
-  const unlisted = [...waits].filter((chat) => !chats.data?.items.some(({ id }) => id === chat));
+  const [searching, setSearching] = useState(false);
+  const lists = useListsSource();
+  useEvent("popstate", () => setMenuOpen(false));
+  useEvent("keydown", (event: KeyboardEvent) => {
+    if (event.key === "Escape" && !document.querySelector("dialog, [popover]")) setMenuOpen(false);
+    if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    setSearching(true);
+  });
 
   return (
-    <div class="shell" data-menu-open={menuOpen}>
-      <header class="bar">
-        <img src={mark} alt="" width="24" height="24" />
-        <strong>Freehold</strong>
-        <button type="button" aria-expanded={menuOpen} onClick={() => setMenuOpen(!menuOpen)}>
-          Chats
-        </button>
-      </header>
-      <nav class="sidebar" aria-label="Chats">
-        <Link to="/" class="button">
-          New chat
-        </Link>
-        <ul>
-          {[...unlisted.map((id) => ({ id, title: "" })), ...(chats.data?.items ?? [])].map(
-            (chat) => (
-              <li key={chat.id}>
-                <Link to={`/chats/${chat.id}`}>
-                  <span>{chat.title || "Untitled"}</span>
-                  {waits.has(chat.id) && <span class="badge">Waiting</span>}
-                </Link>
-              </li>
-            ),
-          )}
-          {chats.data?.next && listed < 1000 && (
-            <li>
-              <button type="button" class="quiet" onClick={() => setListed(listed + 50)}>
-                Show more
-              </button>
-            </li>
-          )}
-        </ul>
-        <Problem text={signOut.error} />
-        <footer>
-          <Link to="/account">{account.name}</Link>
-          <button type="button" class="quiet" onClick={() => signOut.run()}>
-            Sign out
+    <ListsContext.Provider value={lists}>
+      <div class="shell" data-menu-open={menuOpen}>
+        <header class="bar">
+          <button
+            type="button"
+            class="skip"
+            onClick={() => document.querySelector("main")?.focus()}
+          >
+            Skip to the page
           </button>
-        </footer>
-      </nav>
-      <main>
-        <Notices />
-        {section === "chats" && id && <ChatPage key={id} id={id} onChange={refresh} />}
-        {section === "decisions" && id && <DecisionLink id={id} />}
-        {section === "account" && <AccountPage />}
-        {!section && <NewChatPage />}
-      </main>
-    </div>
-  );
-}
-
-function Notices() {
-  const { data, reload } = useResource<Status>("/status");
-  useEffect(() => {
-    if (!data?.starting) return;
-    const timer = setInterval(reload, 1000);
-    return () => clearInterval(timer);
-  }, [data?.starting, reload]);
-
-  return (
-    <div class="notices" role="status">
-      {data?.download ? (
-        <label>
-          Downloading {data.download.title}: {Math.round(data.download.done / 1e6)} of{" "}
-          {Math.round(data.download.total / 1e6)} MB. Messages will wait for it.
-          <progress value={data.download.done} max={data.download.total} />
-        </label>
-      ) : (
-        data?.starting && <p>Getting the model ready. Messages will wait for it.</p>
-      )}
-      {data?.notices.map((notice) => (
-        <p key={notice}>{notice}</p>
-      ))}
-    </div>
-  );
-}
-
-function DecisionLink({ id }: { id: string }) {
-  const { data, error } = useResource<Decision>(`/decisions/${id}`);
-  useEffect(() => {
-    if (data) navigate(`/chats/${data.chat_id}`, { replace: true });
-  }, [data]);
-  return (
-    <div class="column">
-      <Problem text={error?.message} />
-    </div>
+          <button
+            type="button"
+            class="icon-button"
+            aria-label="Menu"
+            aria-expanded={menuOpen}
+            onClick={() => setMenuOpen(!menuOpen)}
+          >
+            <Icon name={menuOpen ? "close" : "menu"} />
+            {!menuOpen && Boolean(lists.decisions.data?.items.length) && <span class="dot" />}
+          </button>
+          <img src={mark} alt="" width="24" height="24" />
+          <strong>Freehold</strong>
+        </header>
+        <Sidebar onSearch={() => setSearching(true)} />
+        <main tabIndex={-1}>
+          <Notices offline={lists.recent.error?.status === 0} />
+          <CurrentPage />
+        </main>
+        {searching && <SearchDialog onClose={() => setSearching(false)} />}
+      </div>
+    </ListsContext.Provider>
   );
 }

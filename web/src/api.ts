@@ -16,19 +16,24 @@ async function call<T>(method: string, path: string, body?: unknown, key?: strin
     headers: { "Content-Type": "application/json", ...(key && { "Idempotency-Key": key }) },
     body: JSON.stringify(body),
   }).catch(() => {
-    throw new ApiError("Freehold cannot be reached. Check that it is running.", 0);
+    throw failure(0);
   });
   const reply = await response.json().catch(() => null);
   if (response.ok) return reply;
-  if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
-  const message = reply?.error?.message ?? `The server answered ${response.status}.`;
-  throw new ApiError(message, response.status);
+  throw failure(response.status, reply);
+}
+
+export function failure(status: number, reply?: { error?: { message?: string } } | null) {
+  if (!status) return new ApiError("Freehold cannot be reached. Check that it is running.", 0);
+  if (status === 401) dispatchEvent(new Event(SIGNED_OUT));
+  return new ApiError(reply?.error?.message ?? `The server answered ${status}.`, status);
 }
 
 export const get = <T>(path: string) => call<T>("GET", path);
 export const post = <T>(path: string, body?: unknown, key?: string) =>
   call<T>("POST", path, body, key);
 export const patch = <T>(path: string, body: unknown) => call<T>("PATCH", path, body);
+export const put = <T>(path: string, body: unknown) => call<T>("PUT", path, body);
 export const remove = (path: string) => call<null>("DELETE", path);
 
 /** `crypto.randomUUID` is missing on plain HTTP, which home networks use. */

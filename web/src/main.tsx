@@ -3,5 +3,8 @@ import { App } from "./App";
 import "./styles/base.css";
 import "./styles/shell.css";
 import "./styles/chat.css";
+import "./styles/markdown.css";
+import { restoreTheme } from "./ui/theme";
 
+restoreTheme();
 render(<App />, document.getElementById("app") as HTMLElement);

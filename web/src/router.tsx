@@ -6,16 +6,19 @@ export function navigate(path: string, { replace = false } = {}) {
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-export function usePath(): string {
-  const [path, setPath] = useState(location.pathname);
+function useLocation(part: "pathname" | "search"): string {
+  const [, setSeen] = useState(location[part]);
   useEffect(() => {
-    const update = () => setPath(location.pathname);
+    const update = () => setSeen(location[part]);
     addEventListener("popstate", update);
     update();
     return () => removeEventListener("popstate", update);
-  }, []);
-  return path;
+  }, [part]);
+  return location[part];
 }
+
+export const usePath = () => useLocation("pathname");
+export const useQuery = (name: string) => new URLSearchParams(useLocation("search")).get(name);
 
 export function Link(props: { to: string; class?: string; children: ComponentChildren }) {
   const follow = (event: MouseEvent) => {

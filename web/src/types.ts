@@ -9,7 +9,41 @@ export interface Account {
   id: string;
   name: string;
   admin: boolean;
+  groups: string[];
+  grants: string[];
   guidance: string;
+  preferences: Preferences;
+}
+
+export interface Preferences {
+  theme: "system" | "light" | "dark";
+  enter_sends: boolean;
+  model: string | null;
+}
+
+export interface Options {
+  agents: { name: string; description: string }[];
+  models: { name: string; location: "local" | "cloud" }[];
+  default_model: string;
+}
+
+export type DataClass = "public" | "private" | "local-only";
+
+export interface Labels {
+  data_class: DataClass;
+  untrusted: boolean;
+  sources: string[];
+}
+
+export interface Attachment {
+  id: string;
+  name: string;
+  size: number;
+}
+
+export interface Project {
+  id: string;
+  name: string;
 }
 
 export interface Status {
@@ -23,13 +57,17 @@ export interface Decision {
   id: string;
   kind: "approval" | "question" | "unknown_outcome";
   run_id: string;
-  chat_id: string;
+  chat_id: string | null;
+  chat_title: string | null;
   call: string;
   tool: string;
   arguments: Record<string, unknown>;
   reason: string;
   question: string | null;
   rules: string[];
+  labels: Labels;
+  preview: string | null;
+  expires_at: string | null;
 }
 
 export interface Meter {
@@ -49,6 +87,9 @@ export interface Run {
   activity: string | null;
   context: Meter;
   pending: Decision[];
+  model: string;
+  siblings: string[];
+  rating: 1 | -1 | null;
 }
 
 export interface ToolCall {
@@ -74,6 +115,7 @@ export interface Message {
   text: string;
   reasoning: string;
   calls: ToolCall[];
+  files?: Attachment[];
   after_compaction?: boolean;
 }
 
@@ -84,6 +126,23 @@ export interface RunWithMessages extends Run {
 export interface Chat {
   id: string;
   title: string;
+  agent: string;
+  model: string | null;
+  data_class: DataClass;
+  head_id: string | null;
+  project_id: string | null;
+  pinned: boolean;
+  archived: boolean;
+  unread: boolean;
+  waiting: boolean;
+  updated_at: string;
+}
+
+export interface SearchHit {
+  chat_id: string;
+  title: string;
+  run_id: string | null;
+  snippet: string;
 }
 
 export interface ChatWithMessages extends Chat {

@@ -9,11 +9,22 @@ const VERBS = new Map([
   ["write_file", "Write"],
   ["edit_file", "Edit"],
   ["ask_user", "Ask"],
+  ["history", "Look back in this chat"],
 ]);
+
+const LIBRARY_VERBS = new Map<unknown, string>([
+  ["list", "List the library"],
+  ["search", "Search the library"],
+  ["fetch", "Fetch from the library"],
+  ["publish", "Publish to the library"],
+  ["rename", "Rename in the library"],
+]);
+
+const SUBJECTS = ["command", "path", "question", "query", "name", "id"];
 
 const STATUS: Record<ToolCall["status"], string> = {
   proposed: "Next",
-  waiting: "Next",
+  waiting: "Waiting",
   running: "Running",
   ok: "Done",
   error: "Failed",
@@ -33,16 +44,17 @@ function parse(written: string): Record<string, unknown> {
 
 export function CallLine({ call }: { call: ToolCall }) {
   const values = parse(call.arguments);
-  const subject = values.command ?? values.path ?? values.question ?? values.id;
+  const subject = SUBJECTS.map((name) => values[name]).find(Boolean);
+  const verb = call.tool === "library" ? LIBRARY_VERBS.get(values.action) : VERBS.get(call.tool);
   return (
     <details class="call" data-status={call.status}>
       <summary>
-        <span>{VERBS.get(call.tool) ?? (call.tool || "Unreadable call")}</span>
+        <span>{verb ?? (call.tool || "Unreadable call")}</span>
         <code>{typeof subject === "string" && visible(subject)}</code>
         <span class="call-status">{STATUS[call.status]}</span>
       </summary>
       <Arguments values={values} />
-      {call.result !== null && <pre>{call.result}</pre>}
+      {call.result !== null && <pre tabIndex={0}>{call.result}</pre>}
     </details>
   );
 }

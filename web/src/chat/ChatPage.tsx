@@ -1,104 +1,153 @@
-import { useEffect, useRef } from "preact/hooks";
-import { post, remove } from "../api";
-import { navigate } from "../router";
+import { useEffect, useMemo, useRef } from "preact/hooks";
+import { newKey, post, put } from "../api";
+import { Link } from "../router";
+import type { Chat, Meter } from "../types";
+import { useGrant } from "../ui/account";
+import { Icon } from "../ui/Icon";
+import { Pending } from "../ui/Pending";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
-import { Composer } from "./Composer";
+import { useTitle } from "../ui/useTitle";
+import { Composer, type Send } from "./Composer";
 import { ContextMeter } from "./ContextMeter";
+import { ChatMenu } from "./finding/ChatMenu";
+import { changeChat, chatsChanged, useLists } from "./finding/lists";
+import { Pickers } from "./Pickers";
+import type { RunActions } from "./RunTools";
 import { RunView } from "./RunView";
 import { useChat } from "./useChat";
+import { useReveal } from "./useReveal";
 
-export function NewChatPage() {
-  const send = async (text: string, key: string) => {
-    const { id } = await post<{ id: string }>("/chats", {}, `chat-${key}`);
-    await post(`/chats/${id}/messages`, { text }, key);
-    navigate(`/chats/${id}`);
-  };
-  useEffect(() => {
-    document.title = "Freehold";
-  }, []);
+function ChatHead({ chat, meter }: { chat: Chat; meter?: Meter }) {
+  const project = useLists().projects.data?.items.find(({ id }) => id === chat.project_id);
   return (
-    <>
-      <div class="empty column">
-        <h1>What shall we work on?</h1>
-        <p class="hint">
-          Each chat has its own workspace, where Freehold can write files and run commands. It asks
-          before anything reaches outside.
-        </p>
-      </div>
-      <Composer onSend={send} />
-    </>
+    <header class="chat-head">
+      {project && (
+        <Link to={`/projects/${project.id}`} class="crumb clipped">
+          {project.name}
+        </Link>
+      )}
+      <h1>{chat.title || "Untitled"}</h1>
+      {chat.archived && <span class="badge">Archived</span>}
+      <ContextMeter meter={meter} />
+      {useGrant("workspace") && (
+        <Link to={`/chats/${chat.id}/workspace`} class="button quiet">
+          <Icon name="terminal" />
+          <span class="wide-only">Workspace</span>
+        </Link>
+      )}
+      <ChatMenu chat={chat} label="Chat options" />
+    </header>
   );
 }
 
-export function ChatPage({ id, onChange }: { id: string; onChange: () => Promise<unknown> }) {
-  const chat = useChat(id);
-  const { active } = chat;
+/** Asks for older messages well before the reader reaches the top. */
+function Earlier({ onWanted }: { onWanted: () => void }) {
+  const button = useRef<HTMLButtonElement>(null);
+  useEffect(() => {
+    if (!button.current) return;
+    const watch = { root: button.current.closest(".scroller"), rootMargin: "1500px" };
+    const observer = new IntersectionObserver(
+      (seen) => seen.at(-1)?.isIntersecting && onWanted(),
+      watch,
+    );
+    observer.observe(button.current);
+    return () => observer.disconnect();
+  }, []);
+  return (
+    <button ref={button} type="button" class="quiet" onClick={onWanted}>
+      Show earlier messages
+    </button>
+  );
+}
+
+export function ChatPage({ id }: { id: string }) {
+  const { chat, error, runs, active, drafts, offline, reload, update, loadEarlier } = useChat(id);
   const scroller = useRef<HTMLDivElement>(null);
   const action = useAction((work: () => Promise<unknown>) => work());
+  useTitle(chat?.title);
 
-  useEffect(() => {
-    document.title = chat.title || "Freehold";
-    onChange();
-  }, [chat.title, active?.state === "waiting"]);
-
-  const send = async (text: string, key: string) => {
-    await post(`/chats/${id}/messages`, { text }, key);
-    await chat.reload();
+  const showNewRun = async () => {
+    await reload();
     scroller.current?.scrollTo({ top: 0 });
-    onChange();
+    chatsChanged();
   };
-  const deleteChat = async () => {
-    if (!confirm("Delete this chat and its workspace? This cannot be undone.")) return;
-    await remove(`/chats/${id}`);
-    navigate("/");
-    onChange();
+  const send: Send = async (message, key) => {
+    await post(`/chats/${id}/messages`, message, key);
+    showNewRun();
   };
+  // Made once, so that runs which have not changed need not be drawn again.
+  const actions = useMemo((): RunActions => {
+    const regenerate = (runId: string, text?: string) =>
+      post(`/runs/${runId}/regenerate`, { text }, newKey()).then(showNewRun);
+    return {
+      edit: regenerate,
+      regenerate: (runId) => action.run(() => regenerate(runId)),
+      retry: (runId) => action.run(() => post(`/runs/${runId}/retry`).then(showNewRun)),
+      switchTo: (runId) => action.run(() => changeChat(id, { head_id: runId })),
+      rate: (runId, rating) =>
+        action.run(() =>
+          put(`/runs/${runId}/rating`, { rating }).then(() => update(runId, { rating })),
+        ),
+    };
+  }, [id]);
+  const showEarlier = loadEarlier && (() => action.run(loadEarlier));
+  useReveal(runs, showEarlier, actions.switchTo);
 
+  if (error?.status === 404) {
+    return (
+      <div class="empty column">
+        <h1>There is no such chat</h1>
+        <p class="hint">
+          It may have been deleted. <Link to="/">Start another</Link>
+        </p>
+      </div>
+    );
+  }
   return (
     <>
-      {chat.title !== undefined && (
-        <header class="chat-head">
-          <h1>{chat.title || "Untitled"}</h1>
-          <ContextMeter meter={chat.runs.findLast((run) => run.context.tokens)?.context} />
-          <button type="button" class="quiet" onClick={() => action.run(deleteChat)}>
-            Delete
-          </button>
-        </header>
-      )}
+      {chat && <ChatHead chat={chat} meter={runs.findLast((run) => run.context.tokens)?.context} />}
       <div class="scroller" ref={scroller}>
         <div class="column thread" role="log" aria-busy={active?.state === "running"}>
-          {chat.loadEarlier && (
-            <button type="button" onClick={() => chat.loadEarlier && action.run(chat.loadEarlier)}>
-              Show earlier messages
-            </button>
-          )}
-          {chat.runs.map((run) => (
+          {!chat && <Pending error={error} />}
+          {chat && !chat.head_id && <p class="nothing">Nothing has been said here yet.</p>}
+          {showEarlier && <Earlier key={`before-${runs[0]?.id}`} onWanted={showEarlier} />}
+          {runs.map((run) => (
+            // Siblings share a key, so the branch switcher keeps the focus.
             <RunView
-              key={run.id}
+              key={run.parent_id ?? id}
               run={run}
-              drafts={run === active ? chat.drafts : undefined}
-              onRetry={
-                run === chat.runs.at(-1)
-                  ? () => action.run(() => post(`/runs/${run.id}/retry`).then(chat.reload))
-                  : undefined
-              }
+              drafts={run === active ? drafts : undefined}
+              last={run === runs.at(-1)}
+              busy={Boolean(active)}
+              actions={actions}
             />
           ))}
-          {chat.offline ? (
+          {offline && (
             <p class="working">
               The connection is lost. The run will carry on when Freehold is back.
             </p>
-          ) : (
-            <Problem text={action.error || chat.error?.message} />
           )}
         </div>
       </div>
-      {chat.error?.status !== 404 && (
+      {action.error && (
+        <div class="column composer">
+          <Problem text={action.error} />
+        </div>
+      )}
+      {chat && (
         <Composer
+          place={id}
+          dataClass={chat.data_class}
           onSend={send}
           onStop={active && (() => action.run(() => post(`/runs/${active.id}/cancel`)))}
-        />
+        >
+          <Pickers
+            choices={chat}
+            started
+            onChange={(changes) => action.run(() => changeChat(id, changes))}
+          />
+        </Composer>
       )}
     </>
   );

@@ -1,56 +1,150 @@
+import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { newKey } from "../api";
+import type { DataClass } from "../types";
+import { useGrant } from "../ui/account";
+import { Icon, IconButton } from "../ui/Icon";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
+import { useEvent } from "../ui/useEvent";
+import { FileChip, UploadChip } from "./FileChip";
+import { useDraft } from "./useDraft";
+import { hasKeyboard, useSendKey } from "./useSendKey";
+import { useUploads } from "./useUploads";
+
+export type Send = (message: { text: string; files: string[] }, key: string) => Promise<void>;
 
 interface Props {
-  /** `key` stays the same until the text changes, so that sending again cannot send twice. */
-  onSend: (text: string, key: string) => Promise<void>;
+  /** Where the draft is kept. */
+  place: string;
+  dataClass: DataClass;
+  onSend: Send;
   onStop?: () => void;
+  children: ComponentChildren;
 }
 
-export function Composer({ onSend, onStop }: Props) {
-  const [draft, setDraft] = useState({ text: "", key: "" });
+/** Whether files are being dragged over the window. */
+function useDrop(onDrop?: (files?: FileList) => void) {
+  const [over, setOver] = useState(false);
+  const claim = (event: DragEvent) => {
+    const hasFiles = Boolean(event.dataTransfer?.types.includes("Files"));
+    // Otherwise the browser would leave the app to show the file.
+    if (hasFiles) event.preventDefault();
+    return hasFiles;
+  };
+  useEvent("dragover", (event: DragEvent) => setOver(claim(event) && Boolean(onDrop)));
+  useEvent("dragleave", (event: DragEvent) => event.relatedTarget || setOver(false));
+  useEvent("drop", (event: DragEvent) => {
+    setOver(false);
+    if (claim(event)) onDrop?.(event.dataTransfer?.files);
+  });
+  return over;
+}
+
+export function Composer({ place, dataClass, onSend, onStop, children }: Props) {
+  const [draft, change] = useDraft(place);
+  const canAttach = useGrant("library");
+  const { uploads, add, dismiss } = useUploads(dataClass, (file) =>
+    change(({ files }) => ({ files: [...files, file] })),
+  );
+  const dropping = useDrop(canAttach ? add : undefined);
   const box = useRef<HTMLTextAreaElement>(null);
-  const hasKeyboard = matchMedia("(pointer: fine)").matches;
+  const picker = useRef<HTMLInputElement>(null);
   const send = useAction(async () => {
-    await onSend(draft.text, draft.key);
-    setDraft((now) => (now.key === draft.key ? { text: "", key: "" } : now));
+    await onSend({ text: draft.text, files: draft.files.map(({ id }) => id) }, draft.key);
+    // Whatever was added meanwhile stays.
+    change(({ text, files }) => ({
+      text: text.startsWith(draft.text) ? text.slice(draft.text.length) : text,
+      files: files.filter((file) => !draft.files.includes(file)),
+    }));
   });
   useEffect(() => {
-    if (hasKeyboard) box.current?.focus();
-  }, [hasKeyboard]);
+    if (hasKeyboard()) box.current?.focus();
+  }, []);
 
+  const ready = Boolean(draft.text.trim() || draft.files.length) && !uploads.length && !send.busy;
   const submit = (event: Event) => {
     event.preventDefault();
-    if (draft.text.trim() && !send.busy) send.run();
+    if (ready) send.run();
   };
-  const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key === "Enter" && hasKeyboard && !event.shiftKey && !event.isComposing)
-      submit(event);
+  const onPaste = (event: ClipboardEvent) => {
+    const pasted = event.clipboardData;
+    // Office programs put a picture of the selection beside its text.
+    if (
+      !canAttach ||
+      !pasted?.files.length ||
+      (pasted.types.includes("text/html") && pasted.getData("text/plain"))
+    )
+      return;
+    event.preventDefault();
+    add(pasted.files);
   };
 
   return (
     <form class="column composer" onSubmit={submit}>
       <Problem text={send.error} />
-      <div class="composer-box">
+      <div class="composer-box" data-dropping={dropping}>
+        <ul class="file-chips" aria-label="Attachments">
+          {draft.files.map((file) => (
+            <FileChip
+              key={file.id}
+              file={file}
+              onRemove={() =>
+                change(({ files }) => ({ files: files.filter(({ id }) => id !== file.id) }))
+              }
+            />
+          ))}
+          {uploads.map((upload) => (
+            <UploadChip key={upload.key} upload={upload} onRemove={() => dismiss(upload.key)} />
+          ))}
+        </ul>
         <textarea
           ref={box}
           rows={1}
           aria-label="Message"
-          placeholder={onStop ? "Add to the run in progress" : "Message Freehold"}
+          placeholder={
+            dropping ? "Drop to attach" : onStop ? "Add to the run in progress" : "Message Freehold"
+          }
           value={draft.text}
-          onInput={(event) => setDraft({ text: event.currentTarget.value, key: newKey() })}
-          onKeyDown={onKeyDown}
+          onInput={({ currentTarget }) => change(() => ({ text: currentTarget.value }))}
+          onKeyDown={useSendKey()}
+          onPaste={onPaste}
         />
-        {onStop && (
-          <button type="button" onClick={onStop}>
-            Stop
+        <div class="composer-tools">
+          {canAttach && (
+            <>
+              <IconButton
+                icon="plus"
+                label="Attach files"
+                onClick={() => picker.current?.click()}
+              />
+              <input
+                ref={picker}
+                type="file"
+                multiple
+                hidden
+                onChange={({ currentTarget }) => {
+                  add(currentTarget.files);
+                  currentTarget.value = "";
+                }}
+              />
+            </>
+          )}
+          <div class="pickers">{children}</div>
+          {onStop && (
+            <button type="button" class="round" aria-label="Stop" title="Stop" onClick={onStop}>
+              <Icon name="stop" />
+            </button>
+          )}
+          <button
+            type="submit"
+            class="round primary"
+            aria-label="Send"
+            title="Send"
+            disabled={!ready}
+          >
+            <Icon name="send" />
           </button>
-        )}
-        <button type="submit" class="primary" disabled={send.busy || !draft.text.trim()}>
-          Send
-        </button>
+        </div>
       </div>
     </form>
   );

@@ -3,7 +3,7 @@ import type { Meter } from "../types";
 const number = (value: number) => value.toLocaleString("en");
 
 export function ContextMeter({ meter }: { meter?: Meter }) {
-  if (!meter?.tokens) return <span class="meter">Context unknown</span>;
+  if (!meter?.tokens) return null;
   const { tokens, window, basis, cached_share } = meter;
   return (
     <span class="meter" title="The latest request's prompt, against the model's whole window">

@@ -1,14 +1,18 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Message, RunWithMessages } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
 import { DecisionCard } from "./DecisionCard";
-import type { Draft } from "./useLiveRun";
+import { type RunActions, RunTools } from "./RunTools";
+import { Said } from "./Said";
+import { type Draft, isOver } from "./useLiveRun";
 
 interface Props {
   run: RunWithMessages;
   drafts?: Record<number, Draft>;
-  onRetry?: () => void;
+  last: boolean;
+  busy: boolean;
+  actions: RunActions;
 }
 
 function Waiting({ what }: { what: string }) {
@@ -29,7 +33,12 @@ function Waiting({ what }: { what: string }) {
   );
 }
 
-export function RunView({ run, drafts = {}, onRetry }: Props) {
+/** Each streamed token draws the chat again, so a run that has not changed is left as it is. */
+export function RunView(props: Props) {
+  return useMemo(() => <Exchange {...props} />, Object.values(props));
+}
+
+function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
   const streaming = Object.entries(drafts)
     .map(([turn, draft]): Message => {
       return { ...draft, run_id: run.id, seq: Number(turn), role: "assistant", calls: [] };
@@ -41,12 +50,14 @@ export function RunView({ run, drafts = {}, onRetry }: Props) {
   const calling = messages.some(({ calls }) => calls.some((call) => call.status === "running"));
 
   return (
-    <>
-      {messages.map((message) =>
+    <div class="run" id={`run-${run.id}`} tabIndex={-1}>
+      {messages.map((message, at) =>
         message.role === "user" ? (
-          <p key={message.seq} class="said">
-            {message.text}
-          </p>
+          <Said
+            key={message.seq}
+            message={message}
+            onEdit={at === 0 && !busy ? (text) => actions.edit(run.id, text) : undefined}
+          />
         ) : (
           <div key={message.seq} class="reply">
             {message.after_compaction && (
@@ -54,11 +65,15 @@ export function RunView({ run, drafts = {}, onRetry }: Props) {
             )}
             {message.reasoning && (
               <details class="reasoning">
-                <summary>Reasoning</summary>
+                <summary>
+                  {streaming.includes(message) && !message.text ? "Reasoning…" : "Reasoning"}
+                </summary>
                 <p>{message.reasoning.trim()}</p>
               </details>
             )}
-            {message.text.trim() && <Markdown text={message.text} />}
+            {message.text.trim() && (
+              <Markdown text={message.text} streaming={streaming.includes(message)} />
+            )}
             {message.calls.map((call) => {
               const decision = run.pending.find((pending) => pending.call === call.id);
               return decision ? (
@@ -79,13 +94,14 @@ export function RunView({ run, drafts = {}, onRetry }: Props) {
       {run.state === "failed" && (
         <div class="problem failure">
           <p>{run.error}</p>
-          {onRetry && (
-            <button type="button" onClick={onRetry}>
+          {last && (
+            <button type="button" onClick={() => actions.retry(run.id)}>
               Retry
             </button>
           )}
         </div>
       )}
-    </>
+      {isOver(run) && <RunTools run={run} busy={busy} actions={actions} />}
+    </div>
   );
 }

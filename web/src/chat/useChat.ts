@@ -1,7 +1,9 @@
-import { useCallback, useEffect, useState } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { get } from "../api";
 import type { ChatWithMessages, RunWithMessages } from "../types";
+import { useEvent } from "../ui/useEvent";
 import { useResource } from "../ui/useResource";
+import { CHATS_CHANGED, changeChat, chatsChanged, useLists } from "./finding/lists";
 import { isOver, useLiveRun } from "./useLiveRun";
 
 function runsOf(page: ChatWithMessages): RunWithMessages[] {
@@ -11,22 +13,45 @@ function runsOf(page: ChatWithMessages): RunWithMessages[] {
   }));
 }
 
-/** A chat's runs, oldest first, kept current while the last one is in progress. */
+/** The newest page of the branch, after the runs already loaded that lead up to it. */
+function withNewest(old: RunWithMessages[], page: RunWithMessages[]) {
+  const earlier = old.slice(0, old.findIndex(({ id }) => id === page[0]?.parent_id) + 1);
+  const newest = page.map((fresh) => {
+    const known = old.findLast(({ id }) => id === fresh.id);
+    if (!known) return fresh;
+    // A run in progress has a stream of its own, which may be ahead of this page.
+    return !isOver(fresh) || JSON.stringify(known) === JSON.stringify(fresh) ? known : fresh;
+  });
+  return [...earlier, ...newest];
+}
+
+/** A chat and the runs of its current branch, oldest first, kept current. */
 export function useChat(id: string) {
   const { data, error, reload } = useResource<ChatWithMessages>(`/chats/${id}`);
   const [runs, setRuns] = useState<RunWithMessages[]>([]);
+  useLayoutEffect(() => data && setRuns((old) => withNewest(old, runsOf(data))), [data]);
+  useEvent(CHATS_CHANGED, reload);
 
-  const merge = useCallback((...fresh: RunWithMessages[]) => {
-    setRuns((old) => {
-      const byId = new Map(old.map((run) => [run.id, run]));
-      for (const run of fresh) {
-        const known = byId.get(run.id);
-        if (!known || !isOver(known)) byId.set(run.id, run);
-      }
-      return [...byId.values()].sort((a, b) => (a.id < b.id ? -1 : 1));
-    });
+  const update = useCallback((runId: string, changes: Partial<RunWithMessages>) => {
+    setRuns((old) => old.map((run) => (run.id === runId ? { ...run, ...changes } : run)));
   }, []);
-  useEffect(() => data && merge(...runsOf(data)), [data, merge]);
+  const follow = useCallback(
+    (run: RunWithMessages) => {
+      update(run.id, run);
+      if (isOver(run) || run.state === "waiting") chatsChanged();
+    },
+    [update],
+  );
+
+  // The sidebar's lists are polled, and so show what another device has done here.
+  const { recent, pinned } = useLists();
+  const listed = [recent, pinned]
+    .flatMap((list) => list.data?.items ?? [])
+    .find((chat) => chat.id === id);
+  useEffect(() => {
+    if (data && listed && (listed.head_id !== data.head_id || listed.title !== data.title))
+      reload();
+  }, [listed]);
 
   const last = runs.at(-1);
   const active = last && !isOver(last) ? last : undefined;
@@ -34,21 +59,29 @@ export function useChat(id: string) {
   const awaitsTitle = runs.length === 1 && !active && data?.title.endsWith("…");
   useEffect(() => {
     if (!awaitsTitle) return;
-    const timers = [500, 2000, 6000, 20000].map((delay) => setTimeout(reload, delay));
+    const timers = [500, 2000].map((delay) => setTimeout(chatsChanged, delay));
     return () => timers.forEach(clearTimeout);
-  }, [awaitsTitle, reload]);
+  }, [awaitsTitle]);
+
+  useEffect(() => {
+    // If this fails, the mark stays until the chat is next loaded.
+    if (data?.unread && !document.hidden) changeChat(id, { unread: false }).catch(console.warn);
+  }, [data, id]);
 
   const earlier = runs[0]?.parent_id;
-  const loadEarlier = async () =>
-    merge(...runsOf(await get<ChatWithMessages>(`/chats/${id}?cursor=${earlier}`)));
+  const loadEarlier = async () => {
+    const page = runsOf(await get<ChatWithMessages>(`/chats/${id}?cursor=${earlier}`));
+    setRuns((old) => (old[0]?.parent_id === earlier ? [...page, ...old] : old));
+  };
 
   return {
-    title: data?.title,
+    chat: data,
     error,
     runs,
     active,
     reload,
+    update,
     loadEarlier: earlier ? loadEarlier : undefined,
-    ...useLiveRun(active?.id, merge),
+    ...useLiveRun(active?.id, follow),
   };
 }

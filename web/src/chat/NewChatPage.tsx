@@ -1,0 +1,66 @@
+import { useMemo, useState } from "preact/hooks";
+import { newKey, post } from "../api";
+import mark from "../mark.svg";
+import { Link, navigate, useQuery } from "../router";
+import { useAccount } from "../ui/account";
+import { Composer, type Send } from "./Composer";
+import { chatsChanged, useLists } from "./finding/lists";
+import { type Choices, Pickers } from "./Pickers";
+
+export function NewChatPage() {
+  const { preferences, grants } = useAccount();
+  const { projects, options } = useLists();
+  const project_id = useQuery("project");
+  const project = projects.data?.items.find(({ id }) => id === project_id);
+  const [picked, setPicked] = useState<Partial<Choices>>({});
+  // A preferred model may since have been removed.
+  const withdrawn = options.data?.models.every(({ name }) => name !== preferences.model);
+  const choices: Choices = {
+    agent: "supervisor",
+    model: withdrawn ? null : preferences.model,
+    data_class: "private",
+    ...picked,
+  };
+  // The server refuses a key that comes again with other choices.
+  const attempt = useMemo(newKey, [picked, project_id, choices.model]);
+
+  const send: Send = async (message, key) => {
+    const { id } = await post<{ id: string }>(
+      "/chats",
+      { ...choices, project_id },
+      `chat-${attempt}`,
+    );
+    await post(`/chats/${id}/messages`, message, `${attempt}-${key}`);
+    navigate(`/chats/${id}`);
+    chatsChanged();
+  };
+  return (
+    <>
+      <div class="empty column">
+        <img src={mark} alt="" width="44" height="44" />
+        <h1>What shall we work on?</h1>
+        {project ? (
+          <p class="hint">
+            This chat will be in <Link to={`/projects/${project.id}`}>{project.name}</Link>, and
+            will use its instructions and files.
+          </p>
+        ) : (
+          grants.includes("workspace") && (
+            <p class="hint">
+              Each chat has its own workspace, where Freehold can write files and run commands. It
+              asks before anything reaches outside.
+            </p>
+          )
+        )}
+      </div>
+      <Composer
+        key={project_id}
+        place={`new:${project_id ?? ""}`}
+        dataClass={choices.data_class}
+        onSend={send}
+      >
+        <Pickers choices={choices} onChange={(changes) => setPicked({ ...picked, ...changes })} />
+      </Composer>
+    </>
+  );
+}

@@ -1,0 +1,71 @@
+import type { Chat, DataClass } from "../types";
+import { useLists } from "./finding/lists";
+
+export type Choices = Pick<Chat, "agent" | "model" | "data_class">;
+
+const CLASSES: [DataClass, string][] = [
+  ["public", "Public"],
+  ["private", "Private"],
+  ["local-only", "Local only"],
+];
+
+interface Props {
+  choices: Choices;
+  /** A chat that exists keeps its agent, and its data class can only rise. */
+  started?: boolean;
+  onChange: (changes: Partial<Choices>) => void;
+}
+
+export function Pickers({ choices, started, onChange }: Props) {
+  const options = useLists().options.data;
+  if (!options) return null;
+  const { agent, model, data_class } = choices;
+  const lowest = started ? CLASSES.findIndex(([name]) => name === data_class) : 0;
+  return (
+    <>
+      {options.agents.length > 1 && (
+        <select
+          aria-label="Agent"
+          title="Agent"
+          value={agent}
+          disabled={started}
+          onChange={(event) => onChange({ agent: event.currentTarget.value })}
+        >
+          {options.agents.map(({ name, description }) => (
+            <option key={name} value={name} title={description}>
+              {name}
+            </option>
+          ))}
+        </select>
+      )}
+      <select
+        aria-label="Model"
+        title="Model"
+        value={model ?? ""}
+        onChange={(event) => onChange({ model: event.currentTarget.value || null })}
+      >
+        <option value="">{options.default_model} (default)</option>
+        {options.models.map(({ name, location }) => (
+          <option key={name} value={name}>
+            {location === "cloud" ? `${name} (cloud)` : name}
+          </option>
+        ))}
+        {model && !options.models.some(({ name }) => name === model) && (
+          <option value={model}>{model} (unavailable)</option>
+        )}
+      </select>
+      <select
+        aria-label="Data class"
+        title="The data class decides where this chat's contents may go. It can be raised later, but never lowered."
+        value={data_class}
+        onChange={(event) => onChange({ data_class: event.currentTarget.value as DataClass })}
+      >
+        {CLASSES.map(([name, label], rank) => (
+          <option key={name} value={name} disabled={rank < lowest}>
+            {label}
+          </option>
+        ))}
+      </select>
+    </>
+  );
+}

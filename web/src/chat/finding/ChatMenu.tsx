@@ -1,0 +1,117 @@
+import { useState } from "preact/hooks";
+import { remove } from "../../api";
+import { navigate } from "../../router";
+import type { Chat } from "../../types";
+import { useAccount } from "../../ui/account";
+import { FormDialog } from "../../ui/Dialog";
+import { Menu } from "../../ui/Menu";
+import { Problem } from "../../ui/Problem";
+import { forgetDraft } from "../useDraft";
+import { changeChat, chatsChanged, useLists } from "./lists";
+
+type Asking = "rename" | "move" | "delete" | { changes: Partial<Chat>; error: string };
+
+export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
+  const [asking, setAsking] = useState<Asking>();
+  const account = useAccount();
+  const projects = useLists().projects.data?.items ?? [];
+  const onClose = () => setAsking(undefined);
+  const leave = () => location.pathname.startsWith(`/chats/${chat.id}`) && navigate("/");
+  const change = (changes: Partial<Chat>) =>
+    changeChat(chat.id, changes).catch((error) => setAsking({ changes, error: error.message }));
+  const markUnread = () => {
+    // An open chat would be marked as read again at once.
+    leave();
+    change({ unread: true });
+  };
+  const erase = async () => {
+    await remove(`/chats/${chat.id}`);
+    forgetDraft(account.id, chat.id);
+    leave();
+    chatsChanged();
+  };
+  const item = (text: string, onClick: () => unknown) => (
+    <button type="button" role="menuitem" onClick={onClick}>
+      {text}
+    </button>
+  );
+  const download = (text: string, format: string) => (
+    <a role="menuitem" href={`/api/chats/${chat.id}/export?format=${format}`} download>
+      {text}
+    </a>
+  );
+
+  return (
+    <>
+      <Menu label={label}>
+        {item("Rename", () => setAsking("rename"))}
+        {item(chat.pinned ? "Unpin" : "Pin", () => change({ pinned: !chat.pinned }))}
+        {chat.unread
+          ? item("Mark as read", () => change({ unread: false }))
+          : item("Mark as unread", markUnread)}
+        {projects.length > 0 && item("Move to project", () => setAsking("move"))}
+        {download("Export as Markdown", "markdown")}
+        {download("Export as JSON", "json")}
+        {item(chat.archived ? "Restore" : "Archive", () => change({ archived: !chat.archived }))}
+        {item("Delete", () => setAsking("delete"))}
+      </Menu>
+      {asking === "rename" && (
+        <FormDialog
+          title="Rename chat"
+          action="Rename"
+          onClose={onClose}
+          onSubmit={({ title }) => changeChat(chat.id, { title })}
+        >
+          <label>
+            Title
+            <input name="title" defaultValue={chat.title} autocomplete="off" required />
+          </label>
+        </FormDialog>
+      )}
+      {asking === "move" && (
+        <FormDialog
+          title="Move chat"
+          action="Move"
+          onClose={onClose}
+          onSubmit={({ project }) => changeChat(chat.id, { project_id: project || null })}
+        >
+          <label>
+            Project
+            <select name="project">
+              <option value="">No project</option>
+              {projects.map(({ id, name }) => (
+                <option key={id} value={id} selected={id === chat.project_id}>
+                  {name}
+                </option>
+              ))}
+            </select>
+          </label>
+        </FormDialog>
+      )}
+      {asking === "delete" && (
+        <FormDialog
+          title="Delete this chat?"
+          action="Delete"
+          danger
+          onClose={onClose}
+          onSubmit={erase}
+        >
+          <p>
+            “{chat.title || "Untitled"}” will be erased, with all its branches and its own
+            workspace. This cannot be undone. Files in the library stay.
+          </p>
+        </FormDialog>
+      )}
+      {typeof asking === "object" && (
+        <FormDialog
+          title="The chat was not changed"
+          action="Try again"
+          onClose={onClose}
+          onSubmit={() => changeChat(chat.id, asking.changes)}
+        >
+          <Problem text={asking.error} />
+        </FormDialog>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,49 @@
+import { createContext } from "preact";
+import { useContext, useEffect, useState } from "preact/hooks";
+import { patch } from "../../api";
+import type { Chat, Decision, Options, Page, Project } from "../../types";
+import { useEvent } from "../../ui/useEvent";
+import { useResource } from "../../ui/useResource";
+
+export const CHATS_CHANGED = "freehold:chats";
+export const chatsChanged = () => void dispatchEvent(new Event(CHATS_CHANGED));
+export const changeChat = (id: string, changes: Partial<Chat>) =>
+  patch(`/chats/${id}`, changes).then(chatsChanged);
+
+const POLL_MS = 5000;
+const STEP = 50;
+const MOST = 1000;
+
+/** The newest chats that match a filter, and a way to see more of them. */
+export function useChats(filter: string) {
+  const [limit, setLimit] = useState(STEP);
+  const chats = useResource<Page<Chat>>(`/chats?${filter}&limit=${limit}`);
+  useEvent(CHATS_CHANGED, chats.reload);
+  const more = chats.data?.next && limit < MOST ? () => setLimit(limit + STEP) : undefined;
+  return { ...chats, more };
+}
+
+export function useListsSource() {
+  const recent = useChats("archived=false&pinned=false");
+  const pinned = useChats("archived=false&pinned=true");
+  const decisions = useResource<Page<Decision>>("/decisions");
+  const projects = useResource<Page<Project>>("/projects");
+  const options = useResource<Options>("/options");
+  useEvent(CHATS_CHANGED, () => Promise.all([decisions.reload(), projects.reload()]));
+  useEvent("popstate", options.reload);
+
+  // Runs end, and other devices write, without a word to this page.
+  useEffect(() => {
+    const poll = () => {
+      if (!document.hidden) for (const list of [recent, pinned, decisions]) list.reload();
+    };
+    const timer = setInterval(poll, POLL_MS);
+    return () => clearInterval(timer);
+  }, [recent.reload, pinned.reload, decisions.reload]);
+
+  return { recent, pinned, decisions, projects, options };
+}
+
+type Lists = ReturnType<typeof useListsSource>;
+export const ListsContext = createContext<Lists | null>(null);
+export const useLists = () => useContext(ListsContext) as Lists;
