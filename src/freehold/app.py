@@ -1,5 +1,7 @@
 """Builds everything once, from the settings."""
 
+import asyncio
+import logging
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -7,13 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from freehold.accounts.passwords import Passwords
+from freehold.accounts.throttle import Throttle
 from freehold.agents import Agent, load_agents
 from freehold.context.layers import Layers
-from freehold.errors import FreeholdError
+from freehold.errors import FreeholdError, Unavailable
+from freehold.home import signing_key
 from freehold.ledger.chain import Ledger
+from freehold.library.library import Library
+from freehold.library.stores import Stores
 from freehold.models.catalogue import Catalogue
 from freehold.models.prefixes.slot import CachedSlot
 from freehold.policy.cedar import CedarPolicy
+from freehold.runs.agent_run import Equipment
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.journal import Journal
@@ -23,6 +30,7 @@ from freehold.runs.worker import Worker
 from freehold.settings import Settings
 from freehold.store.database import Database
 from freehold.store.migrate import open_database
+from freehold.store.schema import now
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
 from freehold.workspace.commands import Commands
@@ -42,6 +50,13 @@ class App:
     journal: Journal
     chats: Chats
     stopping: Stopping
+    library: Library
+    workspaces: Workspaces
+    commands: Commands
+    #: How often each account starts work.
+    starts: Throttle
+    signing_key: bytes
+    oidc_secret: str | None
 
 
 @asynccontextmanager
@@ -63,14 +78,22 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         with database.writing() as tx:
             ledger = Ledger.open(tx, home)
 
-        sandbox, workspaces = Sandbox(home, settings.sandbox), Workspaces(home)
+        library = Library(database, Stores(home, settings.library))
+        sweeping = asyncio.create_task(_sweep(library, before=now()))
+        stack.callback(sweeping.cancel)
+
+        sandbox, workspaces = (
+            Sandbox(home, settings.sandbox),
+            Workspaces(home, settings.sandbox.users),
+        )
         await sandbox.probe()
         commands = Commands(sandbox)
         stack.push_async_callback(commands.close)
 
         live, dispatch = Live(), Dispatch(database, settings.runs.concurrency)
         journal = Journal(ledger, live, dispatch.enqueue)
-        worker = Worker(database, journal, catalogue, agents, layers, gateway, workspaces, commands)
+        equipment = Equipment(layers, BUILT_IN, workspaces, commands, library)
+        worker = Worker(database, journal, catalogue, agents, gateway, equipment)
         stack.push_async_callback(dispatch.stop)
         await dispatch.start(worker.advance)
 
@@ -84,5 +107,20 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             live=live,
             journal=journal,
             chats=Chats(journal, catalogue, agents),
+            library=library,
+            workspaces=workspaces,
+            commands=commands,
+            starts=Throttle(60, "You are past your limit of {limit} runs a minute."),
+            signing_key=signing_key(home),
+            oidc_secret=settings.oidc.client_secret.reveal(home, "oidc.client_secret")
+            if settings.oidc
+            else None,
             stopping=Stopping(database, journal, dispatch, commands, workspaces, slot),
         )
+
+
+async def _sweep(library: Library, before: int) -> None:
+    try:
+        await library.sweep(before)
+    except Unavailable as error:
+        logging.getLogger(__name__).warning("Unfinished uploads could not be removed. %s", error)

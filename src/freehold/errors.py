@@ -16,6 +16,14 @@ class TooLarge(FreeholdError):
     """The input is past a stated limit."""
 
 
+class TooMany(FreeholdError):
+    """The caller is past a limit on rate."""
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class Unauthenticated(FreeholdError):
     """The caller is unknown."""
 

@@ -1,6 +1,7 @@
 """The one folder that holds all state."""
 
 import os
+import secrets
 import tempfile
 from pathlib import Path
 
@@ -32,6 +33,13 @@ def read_text(path: Path) -> str:
         raise FreeholdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
         raise FreeholdError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def signing_key(home: Path) -> bytes:
+    """For signed addresses and sign-ins in progress. Losing it only ends those early."""
+    if not (path := home / "signing.key").exists():
+        write_atomically(path, secrets.token_bytes(32))
+    return path.read_bytes()
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -10,9 +10,16 @@ DataClass = Literal["public", "private", "local-only"]
 class Labels(BaseModel, frozen=True):
     data_class: DataClass = "public"
     untrusted: bool = False
+    #: The latest untrusted things that it read, for a person who is asked to approve something.
+    sources: tuple[str, ...] = ()
+
+    @classmethod
+    def having_read(cls, source: str | None) -> "Labels":
+        return cls(untrusted=True, sources=(source[:200],)) if source else cls()
 
     def __or__(self, other: "Labels") -> "Labels":
         return Labels(
             data_class=max(self.data_class, other.data_class, key=get_args(DataClass).index),
             untrusted=self.untrusted or other.untrusted,
+            sources=tuple(dict.fromkeys(self.sources + other.sources))[-20:],
         )

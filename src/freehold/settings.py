@@ -121,10 +121,38 @@ class SandboxSettings(Table):
     memory_mib: PositiveInt = 4096
     file_mib: PositiveInt = 4096
     output_mib: PositiveInt = 64
+    #: Account to Linux user. Once this is set, an account that it lacks runs no command.
+    users: dict[str, str] | None = None
+
+
+class Bucket(Table):
+    url: Url
+    bucket: str
+    region: str = "us-east-1"
+    access_key: Secret
+    secret_key: Secret
+
+
+class LibrarySettings(Table):
+    s3: Bucket | None = None
+    users: dict[str, Bucket] = {}
+    signed_url_seconds: Annotated[int, Field(ge=1, le=3600)] = 300
+
+
+class OidcSettings(Table):
+    issuer: Url
+    client_id: str
+    client_secret: Secret
+    groups: dict[str, str]
+    admin_group: str | None = None
+    groups_claim: str = "groups"
+    scope: str = "openid profile email"
+    label: str = "single sign-on"
 
 
 class RunSettings(Table):
     concurrency: PositiveInt = 64
+    per_minute: PositiveInt = 2000
     approval_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
 
 
@@ -132,6 +160,9 @@ class Settings(Table):
     default_model: str | None = None
     database: Secret | str | None = None
     public_url: Url | None = None
+    allowed_hosts: list[str] = []
+    oidc: OidcSettings | None = None
+    library: LibrarySettings = LibrarySettings()
     models: dict[str, ModelSettings] = {}
     engine: EngineSettings = EngineSettings()
     sandbox: SandboxSettings = SandboxSettings()

@@ -26,7 +26,7 @@ def test_on_a_new_home_only_the_answer_is_printed_and_explain_tells_the_rest(ins
 
     run_id = re.search(r"Run (\w+)", result.stderr)[1]
     story = freehold.run("explain", run_id).stdout
-    told = [script.text, "proposed", "allow: workspace effect, rule members", "ok: 42", "It is 42."]
+    told = [script.text, "proposed", "allow: workspace effect, rule granted", "ok: 42", "It is 42."]
     assert re.search(".*".join(told), story, re.DOTALL)
     seq = re.search(r"(\d+) +\S+ +requested", story)[1]
     assert (

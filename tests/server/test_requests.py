@@ -43,7 +43,7 @@ def test_unknown_names_and_ids_are_named(user):
 def test_an_oversized_request_is_refused_before_its_body_is_sent(freehold):
     with socket.create_connection(("127.0.0.1", freehold.port)) as connection:
         connection.sendall(
-            b"POST /api/chats HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999\r\n\r\n"
+            b"POST /api/sign-in HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999999\r\n\r\n"
         )
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
 

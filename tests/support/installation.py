@@ -109,7 +109,7 @@ class Installation:
     def user(self, *groups):
         """A new account with a key. The commands that do the same have their own tests."""
         with self.transaction() as tx:
-            account = people.add(tx, f"user-{secrets.token_hex(4)}", groups=groups)
+            account = people.add(tx, f"user-{secrets.token_hex(4)}", groups=groups or None)
             key = tokens.issue(tx, "key", account.id)
         return self.client(key, account.name)
 

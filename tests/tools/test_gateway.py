@@ -46,5 +46,5 @@ def test_the_ruling_and_the_intent_are_recorded_before_the_result(model, user):
     events = [event for event in user.ledger(run["id"]) if event["type"].startswith("call.")]
     assert [event["type"] for event in events] == ["call.judged", "call.started", "call.finished"]
     judged = events[0]["data"]
-    assert (judged["arguments"]["path"], judged["rules"]) == ("b", ["members"])
+    assert (judged["arguments"]["path"], judged["rules"]) == ("b", ["granted"])
     assert len(judged["policy"]) == 64

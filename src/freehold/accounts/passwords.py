@@ -8,10 +8,14 @@ from pwdlib import PasswordHash
 
 from freehold.accounts import people, tokens
 from freehold.accounts.people import Account, accounts
-from freehold.errors import Invalid, Unauthenticated
+from freehold.accounts.throttle import Throttle
+from freehold.errors import Forbidden, Invalid, Unauthenticated
 from freehold.store.database import Database
 
 MIN_LENGTH = 8
+
+_TRIES_PER_NAME = 10
+_TRIES_PER_ADDRESS = 100
 
 
 def new_link(tx: sa.Connection, account_id: str | None) -> str:
@@ -23,7 +27,9 @@ def new_link(tx: sa.Connection, account_id: str | None) -> str:
 def link_account(tx: sa.Connection, token: str) -> Account | None:
     """Whose password a link sets, or None if it creates the first admin."""
     if account_id := tokens.link_target(tx, token):
-        return people.get(tx, account_id)
+        if (account := people.get(tx, account_id)).disabled:
+            raise Unauthenticated("This account is disabled.")
+        return account
     if people.has_admin(tx):
         raise Unauthenticated("This link has expired: the admin account already exists.")
     return None
@@ -33,34 +39,55 @@ class Passwords:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._argon2 = PasswordHash.recommended()
+        self._tries = Throttle(900, "Too many wrong passwords.")
         # Each hash takes 64 MiB, and anyone who can reach the port can ask for one.
         self._hashing = asyncio.Semaphore(2)
 
     async def redeem(self, token: str, name: str, password: str) -> str:
         """Use up a link to set a password, and return a cookie."""
-        if len(password) < MIN_LENGTH:
-            raise Invalid(f"Choose a password of at least {MIN_LENGTH} characters.")
-        hashed = await self._hash(password)
+        await self._database.write(link_account, token)  # Before the work of hashing.
+        hashed = await self._hash_new(password)
 
         def redeem(tx: sa.Connection) -> str:
             account = link_account(tx, token) or people.add(tx, name, admin=True)
-            tx.execute(
-                accounts.update().where(accounts.c.id == account.id), {"password_hash": hashed}
-            )
             tokens.revoke(tx, token)
-            tokens.revoke_all(tx, account.id, "cookie")
-            return tokens.issue(tx, "cookie", account.id)
+            return _set(tx, account.id, hashed)
 
         return await self._database.write(redeem)
 
-    async def sign_in(self, name: str, password: str) -> str:
+    async def change(self, account: Account, current: str, new: str, address: str) -> str:
+        """Sign the account out everywhere, and return a new cookie."""
+        if not await self._check(account.name, current, address):
+            raise Forbidden("The current password is wrong.")
+        return await self._database.write(_set, account.id, await self._hash_new(new))
+
+    async def sign_in(self, name: str, password: str, address: str) -> str:
         """Return a cookie."""
+        if account_id := await self._check(name, password, address):
+            return await self._database.write(tokens.issue, "cookie", account_id)
+        raise Unauthenticated("The name or the password is wrong, or the account is disabled.")
+
+    async def _check(self, name: str, password: str, address: str) -> str | None:
+        # Each try is counted before it is made, or a burst would all get through.
+        limits = {
+            f"from {address}": _TRIES_PER_ADDRESS,
+            f"as {people.fold_name(name)}": _TRIES_PER_NAME,
+        }
+        for key, limit in limits.items():
+            self._tries.take(key, limit)
         account_id, hashed = await self._database.read(_stored, name)
         if hashed is None:
             await self._hash(password)  # An unknown name takes as long as a wrong password.
         elif await self._verify(password, hashed):
-            return await self._database.write(tokens.issue, "cookie", account_id)
-        raise Unauthenticated("The name or the password is wrong.")
+            for key, limit in limits.items():
+                self._tries.give_back(key, limit)
+            return account_id
+        return None
+
+    async def _hash_new(self, password: str) -> str:
+        if len(password) < MIN_LENGTH:
+            raise Invalid(f"Choose a password of at least {MIN_LENGTH} characters.")
+        return await self._hash(password)
 
     async def _hash(self, password: str) -> str:
         async with self._hashing:
@@ -71,12 +98,18 @@ class Passwords:
             return await asyncio.to_thread(self._argon2.verify, _normal(password), hashed)
 
 
+def _set(tx: sa.Connection, account_id: str, hashed: str) -> str:
+    people.change(tx, account_id, password_hash=hashed)
+    tokens.revoke_all(tx, account_id, "cookie")
+    return tokens.issue(tx, "cookie", account_id)
+
+
 def _normal(password: str) -> str:
     return unicodedata.normalize("NFKC", password)
 
 
 def _stored(tx: sa.Connection, name: str) -> tuple[str | None, str | None]:
-    if account := people.find(tx, name):
+    if (account := people.find(tx, name)) and not account.disabled:
         query = sa.select(accounts.c.password_hash).where(accounts.c.id == account.id)
         return account.id, tx.scalar(query)
     return None, None

@@ -1,15 +1,17 @@
-"""Accounts and their groups."""
+"""Accounts."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from freehold.errors import Conflict, Invalid, NotFound
+from freehold.accounts import groups as group_table
+from freehold.errors import Conflict, Forbidden, Invalid, NotFound
 from freehold.settings import MEMBERS
-from freehold.store.schema import metadata, new_id
+from freehold.store.schema import flag, metadata, new_id
 
 accounts = sa.Table(
     "accounts",
@@ -20,42 +22,104 @@ accounts = sa.Table(
     sa.Column("groups", sa.JSON, nullable=False),
     sa.Column("password_hash", sa.Text),
     sa.Column("guidance", sa.JSON, nullable=False, server_default='""'),
+    flag("disabled"),
+    sa.Column("preferences", sa.JSON, nullable=False, server_default="{}"),
+    sa.Column("runs_per_minute", sa.Integer),
+    sa.Column("subject", sa.Text),
+    sa.Index("accounts_by_subject", "subject", unique=True),
 )
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
 
-class Account(BaseModel, frozen=True, from_attributes=True):
+class Preferences(BaseModel, frozen=True, extra="forbid"):
+    theme: Literal["system", "light", "dark"] = "system"
+    enter_sends: bool = True
+    model: Annotated[str, Field(max_length=200)] | None = None
+
+
+class Standing(BaseModel, frozen=True):
+    """What an admin sees of an account."""
+
     id: str
     name: str
     admin: bool
     groups: list[str]
+    disabled: bool
+    sso: bool
+    runs_per_minute: int | None
+
+
+class Account(Standing, frozen=True):
+    grants: list[str]
     #: What the person wants every agent to know.
-    guidance: str = ""
+    guidance: str
+    preferences: Preferences
+
+    def require(self, grant: str) -> None:
+        if grant not in self.grants:
+            raise Forbidden(f"No group of {self.name} has the grant {grant}. Ask an admin.")
 
 
 def add(
-    tx: sa.Connection, name: str, *, admin: bool = False, groups: Sequence[str] = ()
+    tx: sa.Connection, name: str, *, admin: bool = False, groups: Sequence[str] | None = None
 ) -> Account:
-    name = _fold(name)
-    for given in (name, *groups):
-        if not _NAME.fullmatch(given):
-            raise Invalid(
-                f"{given!r} is not a valid name. Use up to 64 letters, digits and . @ + - _"
-            )
+    name = check_name(fold_name(name))
     if find(tx, name):
         raise Conflict(f"There is already an account named {name}.")
-    account = Account(id=new_id(), name=name, admin=admin, groups=sorted({*groups} or {MEMBERS}))
-    tx.execute(accounts.insert(), account.model_dump())
+    account_id = new_id()
+    tx.execute(accounts.insert().values(id=account_id, name=name, admin=admin, groups=[]))
+    return change(tx, account_id, groups=[MEMBERS] if groups is None else groups)
+
+
+def change(tx: sa.Connection, /, account_id: str, **changes: Any) -> Account:
+    get(tx, account_id)
+    if "groups" in changes:
+        changes["groups"] = sorted({check_name(name) for name in changes["groups"]})
+        group_table.ensure(tx, changes["groups"])
+    if changes:
+        tx.execute(accounts.update().where(accounts.c.id == account_id).values(changes))
+    return get(tx, account_id)
+
+
+def administer(tx: sa.Connection, /, account_id: str, **changes: Any) -> Account:
+    """Change an account, unless that would leave nobody able to change it back."""
+    able = sa.select(accounts.c.id).where(accounts.c.admin, ~accounts.c.disabled)
+    tx.execute(able.order_by(accounts.c.id).with_for_update(key_share=True)).all()
+    account = change(tx, account_id, **changes)
+    if not tx.execute(able.limit(1)).first():
+        raise Conflict("That would leave Freehold with no admin. Make someone else one first.")
     return account
 
 
+def delete_group(tx: sa.Connection, name: str) -> None:
+    if name == MEMBERS:
+        raise Conflict("New accounts join members, so it stays. You can take its grants away.")
+    if not tx.execute(group_table.groups.delete().filter_by(name=name)).rowcount:
+        raise NotFound("There is no such group.")
+    for account in everyone(tx):
+        if name in account.groups:
+            change(tx, account.id, groups={*account.groups} - {name})
+
+
+def where(tx: sa.Connection, condition: sa.ColumnElement[bool]) -> Account | None:
+    row = tx.execute(sa.select(accounts).where(condition)).mappings().first()
+    return from_row(tx, row) if row else None
+
+
+def from_row(tx: sa.Connection, row: sa.RowMapping) -> Account:
+    grants = [] if row["disabled"] else group_table.grants_of(tx, row["groups"])
+    return Account(**row, sso=row["subject"] is not None, grants=grants)
+
+
+def everyone(tx: sa.Connection) -> list[Account]:
+    rows = tx.execute(sa.select(accounts).order_by(accounts.c.name)).mappings().all()
+    return [from_row(tx, row) for row in rows]
+
+
 def find(tx: sa.Connection, name: str) -> Account | None:
-    name = _fold(name)
-    if not _NAME.fullmatch(name):
-        return None
-    row = tx.execute(sa.select(accounts).where(accounts.c.name == name)).first()
-    return Account.model_validate(row) if row else None
+    name = fold_name(name)
+    return where(tx, accounts.c.name == name) if _NAME.fullmatch(name) else None
 
 
 def named(tx: sa.Connection, name: str) -> Account:
@@ -65,19 +129,21 @@ def named(tx: sa.Connection, name: str) -> Account:
 
 
 def get(tx: sa.Connection, account_id: str) -> Account:
-    row = tx.execute(sa.select(accounts).where(accounts.c.id == account_id)).one()
-    return Account.model_validate(row)
-
-
-def set_guidance(tx: sa.Connection, account_id: str, guidance: str) -> Account:
-    tx.execute(accounts.update().where(accounts.c.id == account_id).values(guidance=guidance))
-    return get(tx, account_id)
+    if account := where(tx, accounts.c.id == account_id):
+        return account
+    raise NotFound("There is no such account.")
 
 
 def has_admin(tx: sa.Connection) -> bool:
-    return tx.execute(sa.select(accounts.c.id).where(accounts.c.admin).limit(1)).first() is not None
+    return where(tx, accounts.c.admin == sa.true()) is not None
 
 
-def _fold(name: str) -> str:
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise Invalid(f"{name!r} is not a valid name. Use up to 64 letters, digits and . @ + - _")
+    return name
+
+
+def fold_name(name: str) -> str:
     # Phones capitalise and pad what is typed.
     return unicodedata.normalize("NFKC", name.strip()).lower()

@@ -2,15 +2,20 @@
 
 import hashlib
 import secrets
-from typing import Literal
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
-from freehold.accounts.people import Account, accounts
-from freehold.errors import Unauthenticated
+from freehold.accounts.people import Account, accounts, from_row
+from freehold.errors import NotFound, Unauthenticated
 from freehold.store.schema import metadata, now
 
 Kind = Literal["key", "cookie", "terminal", "link"]
+
+Scope = Literal["openai", "chats", "decisions", "library", "admin"]
 
 tokens = sa.Table(
     "tokens",
@@ -20,14 +25,36 @@ tokens = sa.Table(
     sa.Column("account_id", sa.Text, sa.ForeignKey("accounts.id")),
     sa.Column("created_at", sa.BigInteger, nullable=False),
     sa.Column("expires_at", sa.BigInteger),
+    sa.Column("name", sa.Text, nullable=False, server_default=""),
+    sa.Column("scopes", sa.JSON),
 )
 
 LIFETIME_DAYS: dict[Kind, int | None] = {"key": None, "cookie": 30, "terminal": 7, "link": 7}
 
 
-def issue(tx: sa.Connection, kind: Kind, account_id: str | None) -> str:
+_ID_LENGTH = 16
+
+
+class Key(BaseModel):
+    id: str
+    name: str
+    #: What it may be used for. Without any, everything that its account may do.
+    scopes: list[Scope] | None
+    created_at: datetime
+    expires_at: datetime | None
+
+
+def issue(
+    tx: sa.Connection,
+    kind: Kind,
+    account_id: str | None,
+    *,
+    name: str = "",
+    scopes: Sequence[Scope] | None = None,
+    days: float | None = None,
+) -> str:
     """Make a token. A link without an account creates the first admin."""
-    token, days = f"fh-{secrets.token_urlsafe(32)}", LIFETIME_DAYS[kind]
+    token, days = f"fh-{secrets.token_urlsafe(32)}", days or LIFETIME_DAYS[kind]
     tx.execute(tokens.delete().where(tokens.c.expires_at < now()))
     tx.execute(
         tokens.insert().values(
@@ -35,17 +62,37 @@ def issue(tx: sa.Connection, kind: Kind, account_id: str | None) -> str:
             kind=kind,
             account_id=account_id,
             created_at=now(),
-            expires_at=days and now() + days * 86_400_000,
+            expires_at=now() + int(days * 86_400_000) if days else None,
+            name=name,
+            scopes=scopes,
         )
     )
     return token
 
 
-def identify(tx: sa.Connection, token: str) -> tuple[Account, Kind]:
-    query = sa.select(accounts, tokens.c.kind).join(tokens).where(_valid(token), ~_is_link())
-    if row := tx.execute(query).first():
-        return Account.model_validate(row), row.kind
-    raise Unauthenticated("This key or sign-in is unknown or has expired.")
+def identify(tx: sa.Connection, token: str) -> tuple[Account, Kind, Key]:
+    held = tx.execute(sa.select(tokens).where(_valid(token), ~_is_link())).first()
+    able = (accounts.c.id == (held and held.account_id)) & ~accounts.c.disabled
+    if held and (row := tx.execute(sa.select(accounts).where(able)).mappings().first()):
+        return from_row(tx, row), held.kind, _key(held)
+    raise Unauthenticated("This key or sign-in is unknown, has expired, or was disabled.")
+
+
+def keys_of(tx: sa.Connection, account_id: str, token: str | None = None) -> list[Key]:
+    query = sa.select(tokens).filter_by(account_id=account_id, kind="key").order_by("created_at")
+    return [_key(row) for row in tx.execute(query.filter_by(hash=_hash(token)) if token else query)]
+
+
+def revoke_key(tx: sa.Connection, account_id: str, key_id: str) -> None:
+    theirs = tokens.delete().filter_by(account_id=account_id, kind="key")
+    if not tx.execute(
+        theirs.where(sa.func.substr(tokens.c.hash, 1, _ID_LENGTH) == key_id)
+    ).rowcount:
+        raise NotFound("There is no such key.")
+
+
+def _key(row: sa.Row[*tuple[Any, ...]]) -> Key:
+    return Key(**row._asdict(), id=row.hash[:_ID_LENGTH])
 
 
 def link_target(tx: sa.Connection, token: str) -> str | None:

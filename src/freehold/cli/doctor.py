@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,16 +13,16 @@ from freehold.cli.terminal import inert
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
+from freehold.library.stores import Stores
 from freehold.models.catalogue import Catalogue, Model
 from freehold.models.engine import Engine
-from freehold.models.stream import Unheard
 from freehold.policy.cedar import CedarPolicy
+from freehold.store.schema import new_id
 from freehold.tools.builtin import BUILT_IN
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import Sandbox
 
 _LOW_DISK = 200 << 20
-_MODEL_SECONDS = 120
 
 
 def doctor() -> bool:
@@ -41,6 +41,7 @@ class _Doctor:
             await self._try("policy", self._policy)
             await self._try("agents", self._agents)
             await self._try("sandbox", self._sandbox)
+            await self._try("library", self._library)
             await self._try("models", self._models)
         return self._healthy
 
@@ -85,6 +86,20 @@ class _Doctor:
             with workspace.reading("proof") as proof:
                 return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"
 
+    async def _library(self) -> str:
+        stores, key = Stores(self._home, self._installation.settings.library), new_id()
+
+        async def proof() -> AsyncIterator[bytes]:
+            yield b"works"
+
+        for store in stores.names:
+            await stores.put(store, key, proof())
+            read = [chunk async for chunk in await stores.get(store, key, 0, 5)]
+            await stores.delete(store, key)
+            if read != [b"works"]:
+                raise FreeholdError(f"The store {store} did not return what was put in it.")
+        return f"wrote, read and deleted an object in {', '.join(stores.names)}"
+
     async def _models(self) -> None:
         catalogue = Catalogue(self._home, self._installation.settings)
         try:
@@ -97,16 +112,8 @@ class _Doctor:
         engine = model.source if isinstance(model.source, Engine) else None
         if engine and not engine.profile.path(self._home).exists():
             return "not tried, as it is not downloaded yet. The first start downloads it."
-        try:
-            async with asyncio.timeout(_MODEL_SECONDS):
-                endpoint = await model.source.connect()
-                hello = [{"role": "user", "content": "Say hello."}]
-                request = endpoint.request(hello, [], {"max_tokens": 8}, "doctor")
-                await endpoint.reply(request, Unheard(), None)
-        except TimeoutError:
-            raise FreeholdError(
-                f"No reply in {_MODEL_SECONDS} s. Is its server overloaded?"
-            ) from None
+        endpoint = await model.source.connect()
+        await endpoint.greet()
         budget, notice = endpoint.budget, engine.choice.notice if engine else None
         window = (
             f"Its window is {budget.window}." if budget else "Its window is unknown: set context."

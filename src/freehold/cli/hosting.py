@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -10,6 +11,7 @@ from freehold.cli.installation import Host, Installation
 from freehold.cli.terminal import download_bar, start_logging, tell
 from freehold.models.engine import Engine
 from freehold.server.listen import address_of, serving
+from freehold.settings import EMBEDDED
 
 
 @asynccontextmanager
@@ -18,11 +20,16 @@ async def hosting(
 ) -> AsyncIterator[App]:
     """The caller has won `try_to_host`."""
     start_logging(installation.home)
+    # Uploads pass through here. The system's folder is shared, and on some machines is memory.
+    (scratch := installation.home / "tmp").mkdir(exist_ok=True)
+    tempfile.tempdir = str(scratch)
     async with running(installation.home, installation.settings) as app, serving(app, listener):
         installation.announce(Host(address=address_of(listener), temporary=temporary))
         if app.sandbox.problem:
             tell(app.sandbox.problem)
-        showing = asyncio.create_task(_start_engine(app.catalogue.engine))
+        showing = asyncio.create_task(
+            _start_engine(app.catalogue.engine if app.catalogue.default == EMBEDDED else None)
+        )
         try:
             yield app
         finally:

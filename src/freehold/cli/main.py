@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from freehold.cli import ledger, models, users
+from freehold.cli import ledger, library, models, users
 from freehold.cli.terminal import tell
 from freehold.errors import FreeholdError
 from freehold.labels import DataClass
@@ -19,7 +19,9 @@ cli.add_typer(users.user, name="user")
 cli.add_typer(users.key, name="key")
 cli.add_typer(models.model, name="model")
 cli.add_typer(ledger.ledger, name="ledger")
+cli.add_typer(library.library, name="library")
 cli.command()(ledger.explain)
+cli.command("import")(library.import_chats)
 
 
 @cli.callback(invoke_without_command=True)

@@ -25,7 +25,7 @@ def add(
     from freehold.accounts import people
 
     with Installation().database() as database, database.writing() as tx:
-        account = people.add(tx, name, admin=admin, groups=group or ())
+        account = people.add(tx, name, admin=admin, groups=group or None)
     tell(f"Added {account.name}, in {', '.join(account.groups)}.")
     link(name)
 
@@ -48,5 +48,5 @@ def create(name: Name) -> None:
     from freehold.accounts import people, tokens
 
     with Installation().database() as database, database.writing() as tx:
-        token = tokens.issue(tx, "key", people.named(tx, name).id)
+        token = tokens.issue(tx, "key", people.named(tx, name).id, name="From the command line")
     print(token)

@@ -15,6 +15,7 @@ from freehold.ledger.events import (
     PromptBuilt,
     ProposedCall,
     RunEnded,
+    RunImported,
     RunStarted,
     RunSteered,
 )
@@ -81,7 +82,9 @@ class Prompt:
             case RunStarted():
                 self._start(body)
             case RunSteered():
-                self.unread.append(body.text)
+                self.unread.append(_said(body))
+            case RunImported():
+                self._flush()
             case InstructionsChanged():
                 self.instructions = body.instructions
                 self.notes.append(body.note)
@@ -99,6 +102,9 @@ class Prompt:
                 self.history.append(
                     {"role": "tool", "tool_call_id": body.call, "content": body.text}
                 )
+                if body.image:  # Servers take images only in a user's message.
+                    self.unread.append("[The image that was read.]")
+                    self.images.append(body.image)
             case RunEnded(state="cancelled") if body.partial.strip():
                 self.history.append(assistant(body.partial))
 
@@ -114,16 +120,19 @@ class Prompt:
 
     def _start(self, started: RunStarted) -> None:
         self.history += started.history
-        if started.text:
-            self.unread.append(started.text)
+        if said := _said(started):
+            self.unread.append(said)
             self.images += started.images
-            if started.clock != self.clock:
+            if started.clock and started.clock != self.clock:
                 day, _, time = started.clock.rpartition(", ")
                 self.notes.append(f"[{time if self.clock.startswith(day) else started.clock}]")
                 self.clock = started.clock
 
     def _send(self, asked: ModelRequested) -> None:
         self._asked = asked
+        self._flush()
+
+    def _flush(self) -> None:
         if said := self.unread_message:
             self.history += following(self.history, said)
             self.request = plain_text(said["content"])
@@ -140,6 +149,14 @@ class Prompt:
             self.history.append(
                 message | {REASONING: reply.reasoning} if reply.reasoning else message
             )
+
+
+def _said(body: RunStarted | RunSteered) -> str:
+    """An attachment is only named. The model reads it if it needs to."""
+    attached = [
+        f"[Attached, in the workspace: {file.path} ({file.size} bytes)]" for file in body.files
+    ]
+    return "\n".join([*attached, body.text or ""]).strip("\n") if attached else body.text or ""
 
 
 def assistant(text: str) -> Json:

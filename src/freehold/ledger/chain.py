@@ -83,9 +83,11 @@ class Ledger:
             )
         return head
 
-    def append(self, tx: sa.Connection, head: Head, bodies: Sequence[Body]) -> list[Event]:
+    def append(
+        self, tx: sa.Connection, head: Head, bodies: Sequence[Body], at: int | None = None
+    ) -> list[Event]:
         """Add events after `head`. If it is stale, this fails on the `(run, seq)` key."""
-        at, link, rows, added = now(), head.hash, [], []
+        at, link, rows, added = at or now(), head.hash, [], []
         for seq, body in enumerate(bodies, head.seq + 1):
             salt, text = secrets.token_hex(16), body.model_dump_json()
             row = {"run_id": head.run_id, "seq": seq, "type": body.type, "version": body.version}

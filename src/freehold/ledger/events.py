@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from freehold.labels import Labels
 
 Json = dict[str, Any]
-Origin = Literal["app", "terminal", "api", "openai"]
+Origin = Literal["app", "terminal", "api", "openai", "import"]
 Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
@@ -22,6 +22,14 @@ class Body(BaseModel, frozen=True):
     version: ClassVar[int] = 1
 
 
+class Attachment(BaseModel, frozen=True):
+    id: str
+    name: str
+    size: int
+    #: Where its working copy goes.
+    path: str
+
+
 class RunStarted(Body, frozen=True):
     type = "run.started"
     owner: str
@@ -30,7 +38,11 @@ class RunStarted(Body, frozen=True):
     labels: Labels
     model_picked: bool = False
     chat: str | None = None
+    project: str | None = None
     parent: str | None = None
+    #: The first run for the same request, where this one is a retry or a regeneration.
+    request: str | None = None
+    files: list[Attachment] = []
     #: Without an agent the run is one request to the model alone.
     agent: str | None = None
     #: Set where Freehold started the run for itself.
@@ -52,6 +64,22 @@ class RunSteered(Body, frozen=True):
     type = "run.steered"
     text: str
     origin: Origin
+    files: list[Attachment] = []
+    #: The branch's labels from here on.
+    labels: Labels | None = None
+
+
+class LabelsRaised(Body, frozen=True):
+    """The run's project has files, or a workspace, with higher labels than the run's own."""
+
+    type = "run.labelled"
+    labels: Labels
+
+
+class RunImported(Body, frozen=True):
+    """What follows happened in another product. No request was made from here."""
+
+    type = "run.imported"
 
 
 class RunClaimed(Body, frozen=True):
@@ -223,6 +251,8 @@ class CallFinished(Body, frozen=True):
     call: str
     status: CallStatus
     text: str
+    #: A `data:` address.
+    image: str | None = None
 
 
 class DecisionOpened(Body, frozen=True):
@@ -235,6 +265,8 @@ class DecisionOpened(Body, frozen=True):
     digest: str
     reason: str = ""
     question: str | None = None
+    #: The diff, or a sentence that says what goes where.
+    preview: str | None = None
     rules: list[str] = []
     expires_at: int | None = None
 
@@ -253,6 +285,11 @@ BODIES = {
     for body in base.__subclasses__()
     if hasattr(body, "type")
 }
+
+
+def labels_in(body: Body) -> Labels | None:
+    labelled = isinstance(body, RunStarted | RunSteered | LabelsRaised | CallStarted)
+    return getattr(body, "labels", None) if labelled else None
 
 
 @dataclass(frozen=True, slots=True)

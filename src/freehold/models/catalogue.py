@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, NotFound
-from freehold.labels import Labels
+from freehold.labels import DataClass, Labels
+from freehold.models.added import Added, load_added
 from freehold.models.endpoint import Endpoint, open_session
 from freehold.models.engine import Engine
 from freehold.models.prefixes.slot import CachedSlot
@@ -21,7 +23,12 @@ class Model:
     source: Endpoint | Engine
 
     def is_granted(self, account: Account) -> bool:
-        return not set(self.groups).isdisjoint(account.groups)
+        by_group = not set(self.groups).isdisjoint(account.groups)
+        return not account.disabled and (by_group or f"model:{self.name}" in account.grants)
+
+    def readable(self, *, picked: bool) -> list[DataClass]:
+        """The classes of data that may be sent to it."""
+        return list(get_args(DataClass)[: 3 if self.location == "local" else 2 if picked else 1])
 
 
 class Catalogue:
@@ -46,7 +53,47 @@ class Catalogue:
             self.engine = Engine(self._http, home, settings.engine, slot)
             self.models[EMBEDDED] = Model(EMBEDDED, "local", [MEMBERS], self.engine)
         local_first = min(self.models.values(), key=lambda model: model.location != "local")
-        self.default = settings.default_model or local_first.name
+        self._home = home
+        self._configured_default = settings.default_model or local_first.name
+        self.added: dict[str, Added] = {}
+        for added in load_added(home):
+            if added.name not in self.models:
+                self._include(added, self._endpoint(added))
+
+    @property
+    def default(self) -> str:
+        chosen = (added.name for added in reversed(self.added.values()) if added.default)
+        return next(chosen, self._configured_default)
+
+    def default_for(self, account: Account) -> str:
+        """The default, or for someone who lacks it, a local model that they have."""
+        local = [model.name for model in self.granted(account) if model.location == "local"]
+        return (
+            local[0]
+            if local and not self.models[self.default].is_granted(account)
+            else self.default
+        )
+
+    async def add(self, added: Added) -> Model:
+        endpoint = await self._endpoint(added).connect()
+        await endpoint.greet()
+        added.save(self._home)
+        return self._include(added, endpoint)
+
+    def remove(self, name: str) -> None:
+        if name not in self.added:
+            raise NotFound("No model of that name was added here. Others are in freehold.toml.")
+        self.added.pop(name).delete(self._home)
+        self.models = {key: model for key, model in self.models.items() if key != name}
+
+    def _endpoint(self, added: Added) -> Endpoint:
+        return Endpoint(self._http, added.name, added.settings, added.key)
+
+    def _include(self, added: Added, endpoint: Endpoint) -> Model:
+        model = Model(added.name, added.settings.location, added.settings.groups, endpoint)
+        self.added[added.name] = added
+        self.models = self.models | {added.name: model}  # Other threads may be reading the old one.
+        return model
 
     def granted(self, account: Account) -> list[Model]:
         return [model for model in self.models.values() if model.is_granted(account)]
@@ -59,9 +106,9 @@ class Catalogue:
             raise NotFound(f"There is no model {name}. Your models: {names}.")
         if not model.is_granted(account):
             raise Forbidden(f"The model {name} is not granted to any group of {account.name}.")
-        if model.location == "cloud" and labels.data_class == "local-only":
-            raise Forbidden(f"This chat is local-only, and {name} is a cloud model.")
-        if model.location == "cloud" and labels.data_class == "private" and not picked:
+        if labels.data_class not in model.readable(picked=picked):
+            if labels.data_class == "local-only":
+                raise Forbidden(f"This chat is local-only, and {name} is a cloud model.")
             raise Forbidden(
                 f"{name} is a cloud model, which a private chat reaches only if you pick it."
             )

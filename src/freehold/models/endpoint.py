@@ -16,10 +16,11 @@ from freehold.models.budget import Budget
 from freehold.models.probe import Probe, Traits
 from freehold.models.refusals import NoImages, Overflow, Passing, error_in, refusal
 from freehold.models.request import Request
-from freehold.models.stream import Listener, ReplyParser
+from freehold.models.stream import Listener, ReplyParser, Unheard
 from freehold.settings import ModelSettings
 
 _TRAITS_SECONDS = 300
+_GREETING_SECONDS = 120
 _MAX_RETRY_AFTER = 60
 
 
@@ -125,6 +126,18 @@ class Endpoint:
         if self.traits.server == "vllm":
             fixed["cache_salt"] = owner  # A shared cache tells one person what another asked.
         return Request(messages, tools, options | fixed, self.dialect)
+
+    async def greet(self) -> None:
+        """Prove that the model answers."""
+        request = self.request(
+            [{"role": "user", "content": "Say hello."}], [], {"max_tokens": 8}, "nobody"
+        )
+        try:
+            await asyncio.wait_for(self.reply(request, Unheard(), None), _GREETING_SECONDS)
+        except TimeoutError:
+            raise ModelError(
+                f"No reply in {_GREETING_SECONDS} s. Is its server overloaded?"
+            ) from None
 
     async def count(self, request: Request) -> int | None:
         if b'"url":"data:' in request.prompt and self.traits.server == "llama":

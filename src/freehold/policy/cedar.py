@@ -95,6 +95,8 @@ def _request(proposal: Proposal) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     user = {"type": "User", "id": proposal.owner}
     groups = [{"type": "Group", "id": group} for group in proposal.groups]
     context = {
+        "grants": list(proposal.grants),
+        "needs": list(proposal.needs),
         "agent": proposal.agent,
         "origin": proposal.origin,
         "effect": proposal.effect,

@@ -1,10 +1,8 @@
 // The shipped policy. An operator's rule with the same @id replaces one here, unless it is @fixed.
 
-@id("members")
-permit (principal in Group::"members", action, resource);
-
-@id("questions")
-permit (principal, action, resource == Tool::"ask_user");
+@id("granted")
+permit (principal, action, resource)
+when { context.grants.containsAll(context.needs) };
 
 @id("outward")
 @approval("It reaches outside the workspace.")

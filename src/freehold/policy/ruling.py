@@ -11,6 +11,9 @@ from freehold.labels import Labels
 class Proposal:
     owner: str
     groups: Sequence[str]
+    #: What the groups grant, and what the tool needs.
+    grants: Sequence[str]
+    needs: Sequence[str]
     agent: str
     origin: str
     labels: Labels

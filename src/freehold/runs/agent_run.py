@@ -1,17 +1,38 @@
 """A claimed run with an agent, as the loop and the gateway see it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
-from freehold.accounts.people import Account
 from freehold.agents import Agent
 from freehold.context.layers import Layers
+from freehold.errors import NotFound
 from freehold.labels import Labels
-from freehold.ledger.events import Body, InstructionsChanged, Json, Origin
+from freehold.ledger.events import Body, InstructionsChanged, Json, LabelsRaised, Origin
+from freehold.library import records
+from freehold.library.library import Library
+from freehold.runs import branch
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
+from freehold.runs.projects import Project
 from freehold.runs.step import Step
 from freehold.tools.calls import Calls
-from freehold.tools.tool import Place
+from freehold.tools.library import copy_in
+from freehold.tools.tool import Place, Tool
+from freehold.workspace.commands import Commands
+from freehold.workspace.files import Workspaces
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What every agent's run works with."""
+
+    layers: Layers
+    tools: Mapping[str, type[Tool]]
+    workspaces: Workspaces
+    commands: Commands
+    library: Library
 
 
 @dataclass
@@ -19,49 +40,92 @@ class AgentRun:
     claim: Claim
     asker: Asker
     agent: Agent
-    layers: Layers
-    tools: list[Json]
-    surroundings: Place
-
-    async def ask_model(self) -> None:
-        instructions = self.layers.instructions(self.agent, await self.owner())
-        if change := self._change_of_setup(instructions):
-            await self.claim.record_if_current(change)
-        else:
-            await Step(self.asker, self.place.workspace, instructions, self.tools).take()
-
-    def _change_of_setup(self, instructions: str) -> Body | None:
-        """New instructions are appended. New tools wait for a compaction; a lost one cannot."""
-        prompt = self.claim.prompt
-        if prompt.system is None:
-            return prompt.built(instructions, self.tools)
-        if any(tool["function"]["name"] not in self.agent.tools for tool in prompt.tools):
-            return prompt.built(instructions, self.tools, reason="tool withdrawn")
-        if prompt.unread and instructions != prompt.instructions:
-            note = f"[Your instructions have changed. They are now:\n{instructions}\n]"
-            return InstructionsChanged(instructions=instructions, note=note)
-        return None
-
-    @property
-    def place(self) -> Place:
-        asked = self.claim.state.asked
-        most = self.surroundings.room
-        return replace(self.surroundings, room=min(most, (asked and asked.room) or most))
+    equipment: Equipment
 
     @property
     def origin(self) -> Origin:
         return self.claim.state.started.origin
 
     @property
-    def labels(self) -> Labels:
-        return self.claim.state.labels
-
-    @property
     def calls(self) -> Calls:
         return self.claim.state.calls
 
-    async def owner(self) -> Account:
-        return await self.claim.owner()
-
     async def record(self, *bodies: Body) -> None:
         await self.claim.record(*bodies)
+
+    async def place(self) -> Place:
+        return (await self._survey())[0]
+
+    async def ask_model(self) -> None:
+        place, project = await self._survey()
+        instructions = self.equipment.layers.instructions(self.agent, place.owner, project)
+        granted = (self.equipment.tools[name] for name in self.agent.tools)
+        tools = [tool.declaration() for tool in granted if tool.grants <= {*place.owner.grants}]
+        if change := self._change_of_setup(instructions, tools):
+            await self.claim.record_if_current(change)
+        else:
+            await Step(
+                self.asker, place.workspace, instructions, tools, partial(self._place_files, place)
+            ).take()
+
+    async def _survey(self) -> tuple[Place, str]:
+        """The run's surroundings as they are now, and what the model is told of its project."""
+        state, owner, kit = self.claim.state, await self.claim.owner(), self.equipment
+        started = state.started
+        model = self.asker.catalogue.admit(
+            started.model, owner, state.labels, picked=started.model_picked
+        )
+        readable = model.readable(picked=started.model_picked)
+        told = ""
+        if project := await self.claim.project():
+            files = [file for file in project.files if file.data_class in readable]
+            told, labels = _about(project, files), state.labels | project.labels
+            for file in files:
+                labels |= Labels(data_class=file.data_class)
+            if labels != state.labels:
+                await self.record(LabelsRaised(labels=labels))
+        place = Place(
+            run_id=state.id,
+            workspace=kit.workspaces.of(started.project or started.chat or state.id, owner.name),
+            commands=kit.commands,
+            saved_messages=partial(kit.library.database.read, branch.saved_messages, state.id),
+            library=kit.library,
+            owner=owner,
+            labels=state.labels,
+            readable=readable,
+            room=min(Place.room, (state.asked and state.asked.room) or Place.room),
+        )
+        return place, told
+
+    async def _place_files(self, place: Place) -> None:
+        """Make a working copy of each new attachment, unless the chat already has one."""
+        unplaced = self.claim.state.unplaced
+        while unplaced:
+            attached = unplaced.pop()
+            with suppress(NotFound):  # Deleted since. The model finds that out if it looks.
+                file = await place.library.database.read(records.get, place.owner.id, attached.id)
+                if not place.workspace.has(attached.path):
+                    await copy_in(place.library, file, place.workspace, attached.path)
+
+    def _change_of_setup(self, instructions: str, tools: list[Json]) -> Body | None:
+        """New instructions are appended. New tools wait for a compaction; a lost one cannot."""
+        prompt = self.claim.prompt
+        if prompt.system is None:
+            return prompt.built(instructions, tools)
+        if not _names(prompt.tools) <= _names(tools):
+            return prompt.built(instructions, tools, reason="tool withdrawn")
+        if prompt.unread and instructions != prompt.instructions:
+            note = f"[Your instructions have changed. They are now:\n{instructions}\n]"
+            return InstructionsChanged(instructions=instructions, note=note)
+        return None
+
+
+def _about(project: Project, files: list[records.File]) -> str:
+    listed = [f"Its file {file.name!r} has the library id {file.id}." for file in files]
+    return "\n".join(
+        [f"This chat is in the project {project.name}.", project.instructions, *listed]
+    )
+
+
+def _names(tools: list[Json]) -> set[str]:
+    return {tool["function"]["name"] for tool in tools}

@@ -27,6 +27,15 @@ def newest_runs(tx: sa.Connection, run_id: str, count: int) -> Sequence[str]:
     return _walk(tx, run_id, lambda walked: walked.c.depth < count)
 
 
+def newest_leaf(tx: sa.Connection, chat_id: str, run_id: str) -> str:
+    """The end of the branch that takes the latest turn at each fork below a run."""
+    of_chat = sa.select(runs.c.parent_id, runs.c.id).filter_by(chat_id=chat_id, purpose=None)
+    newest_child = {row.parent_id: row.id for row in tx.execute(of_chat.order_by(runs.c.id))}
+    while run_id in newest_child:
+        run_id = newest_child[run_id]
+    return run_id
+
+
 def prompt_after(tx: sa.Connection, run_id: str | None, events: Sequence[Event] = ()) -> Prompt:
     """The prompt once `run_id` is over and `events` have followed it.
 

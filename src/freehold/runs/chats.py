@@ -1,52 +1,28 @@
-"""Chats: start a run in one, steer the run that it has, or try a failed one again."""
+"""Chats: start a run in one, steer the run that it has, or try a request again."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 
 from freehold.agents import Agent
 from freehold.context.layers import clock
-from freehold.errors import Conflict, NotFound
+from freehold.errors import Conflict, Invalid, NotFound
 from freehold.labels import DataClass, Labels
+from freehold.ledger import chain
 from freehold.ledger.chain import Head
-from freehold.ledger.events import DecisionSettled, Json, RunStarted, RunSteered
+from freehold.ledger.events import Attachment, DecisionSettled, RunStarted, RunSteered
+from freehold.library import records
 from freehold.models.catalogue import Catalogue
-from freehold.runs import decisions, status, titles
+from freehold.runs import branch, decisions, projects, status, titles
 from freehold.runs.decisions import Person
 from freehold.runs.journal import Journal
+from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.state import RunState
-from freehold.runs.tables import chats
-from freehold.store.schema import Page, new_id
-
-
-class Chat(BaseModel, from_attributes=True):
-    id: str
-    title: str
-    agent: str
-    #: Set where the owner picked one. Otherwise each run takes the default of its day.
-    model: str | None
-    data_class: DataClass
-    head_id: str | None
-
-
-def get_chat(tx: sa.Connection, owner_id: str, chat_id: str, *, lock: bool = False) -> Chat:
-    query = sa.select(chats).where(chats.c.id == chat_id, chats.c.owner_id == owner_id)
-    if row := tx.execute(query.with_for_update() if lock else query).first():
-        return Chat.model_validate(row)
-    raise NotFound("There is no such chat.")
-
-
-def list_chats(tx: sa.Connection, owner_id: str, cursor: str | None, limit: int) -> Page[Chat]:
-    """Most recently used first. A `/v1` client keeps its own list, so its chats are left out."""
-    query = sa.select(chats).where(chats.c.owner_id == owner_id, chats.c.origin != "openai")
-    if cursor:
-        query = query.where(chats.c.cursor < cursor)
-    rows = tx.execute(query.order_by(chats.c.cursor.desc()).limit(limit + 1)).all()
-    cursors = {row.id: row.cursor for row in rows}
-    return Page.of([Chat.model_validate(row) for row in rows], limit, lambda chat: cursors[chat.id])
+from freehold.runs.tables import chats, runs
+from freehold.store.schema import new_id, now
+from freehold.tools.library import working_path
 
 
 @dataclass
@@ -62,32 +38,83 @@ class Chats:
         agent: str,
         model: str | None,
         data_class: DataClass,
+        project_id: str | None = None,
     ) -> Chat:
         if agent not in self.agents:
             raise NotFound(f"There is no agent {agent}. The agents: {', '.join(self.agents)}.")
-        chat = Chat(
-            id=new_id(), title="", agent=agent, model=model, data_class=data_class, head_id=None
+        chat_id = new_id()
+        row = {"id": chat_id, "owner_id": person.account.id, "origin": person.origin, "title": ""}
+        tx.execute(
+            chats.insert(), row | {"agent": agent, "cursor": chat_id, "data_class": data_class}
         )
-        self._admit(person, chat, Labels(data_class=data_class))
-        row = {"owner_id": person.account.id, "origin": person.origin, "cursor": chat.id}
-        tx.execute(chats.insert(), chat.model_dump() | row)
+        return self.change(tx, person, chat_id, model=model, project_id=project_id)
+
+    def change(self, tx: sa.Connection, /, person: Person, chat_id: str, **changes: Any) -> Chat:
+        chat = get_chat(tx, person.account.id, chat_id, lock=True)
+        if changes.keys() & {"head_id", "project_id", "data_class"}:
+            self._require_at_rest(tx, chat)
+        if "unread" in changes:
+            changes["seen_at"] = 0 if changes.pop("unread") else now()
+        if "head_id" in changes:
+            if status.get_run(tx, person.account.id, changes["head_id"]).chat_id != chat_id:
+                raise NotFound("There is no such run in this chat.")
+            changes["head_id"] = branch.newest_leaf(tx, chat_id, changes["head_id"])
+        wanted = changes.get("data_class", chat.data_class)
+        if (
+            chat.head_id
+            and (Labels(data_class=wanted) | Labels(data_class=chat.data_class)).data_class
+            != wanted
+        ):
+            raise Invalid(f"This chat holds {chat.data_class} data, so its class can only rise.")
+        if changes:
+            if changes.get("project_id"):
+                projects.get(tx, person.account.id, changes["project_id"])
+            if changes.get("model") and changes["model"] not in self.catalogue.models:
+                self.catalogue.admit(changes["model"], person.account, Labels(), picked=True)
+            tx.execute(chats.update().where(chats.c.id == chat_id), changes)
+        chat = get_chat(tx, person.account.id, chat_id)
+        if changes.keys() & {"model", "data_class"}:
+            self._admit(person, chat, self.labels(tx, person, chat))
         return chat
 
-    def send(self, tx: sa.Connection, person: Person, chat_id: str, text: str) -> str:
+    def labels(self, tx: sa.Connection, person: Person, chat: Chat) -> Labels:
+        """Branches share a workspace, as a project's chats do. So they share their labels too."""
+        labels = Labels(data_class=chat.data_class)
+        for latest in status.get_runs(tx, person.account.id, [chat.cursor]):
+            labels |= latest.labels
+        if chat.project_id:
+            labels |= projects.get(tx, person.account.id, chat.project_id).labels
+        return labels
+
+    def send(
+        self,
+        tx: sa.Connection,
+        person: Person,
+        chat_id: str,
+        text: str,
+        file_ids: Sequence[str] = (),
+    ) -> str:
         """Return the run that will read the message: the one in progress, or a new one."""
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
-        if chat.head_id is None:
-            return self.start(tx, person, chat, text)
-        head, run = self.journal.lock(tx, chat.head_id)
-        if run.ended:
-            return self.start(tx, person, chat, text)
-        if question := next((d for d in run.calls.pending if d.kind == "question"), None):
+        files, labels = _attachments(tx, person, file_ids)
+        head, run = self.journal.lock(tx, chat.head_id) if chat.head_id else (None, None)
+        if head is None or run is None or run.ended:
+            return self.start(tx, person, chat, chat.head_id, labels, text=text, files=files)
+        question = next((d for d in run.calls.pending if d.kind == "question"), None)
+        if files or not question:
+            labels |= run.labels
+            self.catalogue.admit(
+                run.started.model, person.account, labels, picked=run.started.model_picked
+            )
+            said = RunSteered(
+                text="" if question else text, origin=person.origin, files=files, labels=labels
+            )
+            self.journal.append(tx, head, [said], run.started.project)
+        if question:
             answer = DecisionSettled(
                 id=question.id, verdict="answer", answer=text, origin=person.origin
             )
-            decisions.record(tx, self.journal, head, run, answer)
-        else:
-            self.journal.append(tx, head, [RunSteered(text=text, origin=person.origin)])
+            decisions.record(tx, self.journal, self.journal.ledger.lock(tx, run.id), run, answer)
         return run.id
 
     def retry(self, tx: sa.Connection, person: Person, run_id: str) -> str:
@@ -96,52 +123,85 @@ class Chats:
         chat = failed.chat_id and get_chat(tx, person.account.id, failed.chat_id, lock=True)
         if not chat or chat.head_id != run_id or failed.state != "failed":
             raise Conflict("Only a failed run at the end of a chat can be tried again.")
-        return self.start(tx, person, chat, None, retrying=self.journal.lock(tx, run_id)[1])
+        return self.start(tx, person, chat, run_id, Labels(), **_same_request(tx, chat, run_id))
+
+    def regenerate(self, tx: sa.Connection, person: Person, run_id: str, text: str | None) -> str:
+        """Make the request again, or an edit of it, on a new branch."""
+        run = status.get_run(tx, person.account.id, run_id)
+        if run.chat_id is None or run.purpose:
+            raise Conflict("Only a run in a chat can be regenerated.")
+        chat = get_chat(tx, person.account.id, run.chat_id, lock=True)
+        self._require_at_rest(tx, chat)
+        asked = RunState(chain.read(tx, run_id)).started
+        while asked.text is None and asked.parent:  # A retry, which has no message of its own.
+            asked = RunState(chain.read(tx, asked.parent)).started
+        said = {name: getattr(asked, name) for name in ("files", "images", "history")}
+        said |= {"text": text or asked.text} | _same_request(tx, chat, run_id)
+        return self.start(tx, person, chat, asked.parent, Labels(), **said)
 
     def start(
         self,
         tx: sa.Connection,
         person: Person,
         chat: Chat,
-        text: str | None,
-        *,
-        after: str | None = None,
-        retrying: RunState | None = None,
-        images: Sequence[str] = (),
-        history: Sequence[Json] = (),
-        untrusted: bool = False,
-        options: Json | None = None,
+        parent: str | None,
+        read: Labels,
+        **request: Any,
     ) -> str:
-        """Add a run to a locked chat whose last run has ended, `after` that one or an earlier.
-
-        Branches share the workspace, so a new one takes the labels of the latest run in any case.
-        """
-        labels = Labels(data_class=chat.data_class, untrusted=untrusted)
-        if chat.head_id:
-            labels |= status.get_run(tx, person.account.id, chat.head_id).labels
+        """Add a run to a locked chat that has none in progress."""
+        labels = self.labels(tx, person, chat) | read
         started = RunStarted(
             owner=person.account.id,
             origin=person.origin,
             chat=chat.id,
-            parent=after or chat.head_id,
+            project=chat.project_id,
+            parent=parent,
             agent=chat.agent,
             model=self._admit(person, chat, labels),
             model_picked=chat.model is not None,
             labels=labels,
-            text=text,
-            images=list(images),
             clock=clock(),
-            history=list(history),
-            options=options or {},
-            earlier_effects=sorted(retrying.calls.outward) if retrying else [],
+            **request,
         )
-        run_id = new_id()
-        self.journal.append(tx, Head(run_id), [started])
-        changes: dict[str, Any] = {"head_id": run_id, "cursor": run_id}
-        changes["title"] = chat.title or titles.first_words(text or "")
+        run_id = new_id(after=chat.cursor)
+        self.journal.append(tx, Head(run_id), [started], chat.project_id)
+        title = chat.title or titles.first_words(
+            started.text or " ".join(f.name for f in started.files)
+        )
+        changes = {"head_id": run_id, "cursor": run_id, "title": title, "archived": False}
         tx.execute(chats.update().where(chats.c.id == chat.id), changes)
         return run_id
 
+    def _require_at_rest(self, tx: sa.Connection, chat: Chat) -> None:
+        if chat.head_id and not self.journal.lock(tx, chat.head_id)[1].ended:
+            raise Conflict("A run is in progress in this chat. Let it finish, or stop it.")
+
     def _admit(self, person: Person, chat: Chat, labels: Labels) -> str:
-        name = chat.model or self.catalogue.default
+        name = chat.model or self.catalogue.default_for(person.account)
         return self.catalogue.admit(name, person.account, labels, picked=bool(chat.model)).name
+
+
+def _attachments(
+    tx: sa.Connection, person: Person, file_ids: Sequence[str]
+) -> tuple[list[Attachment], Labels]:
+    attached, labels = [], Labels()
+    for file_id in dict.fromkeys(file_ids):
+        file = records.get(tx, person.account.id, file_id)
+        for grant in ("library", "workspace"):
+            person.account.require(grant)
+        attached.append(
+            Attachment(id=file.id, name=file.name, size=file.size, path=working_path(file))
+        )
+        labels |= file.labels
+    return attached, labels
+
+
+def _same_request(tx: sa.Connection, chat: Chat, run_id: str) -> dict[str, Any]:
+    """Each try inherits the outward effects of those before it, so the latest knows them all."""
+    request_id = sa.func.coalesce(runs.c.request_id, runs.c.id)
+    request = tx.scalar(sa.select(request_id).where(runs.c.id == run_id))
+    tries = sa.select(sa.func.max(runs.c.id)).where(
+        runs.c.chat_id == chat.id, request_id == request
+    )
+    latest = RunState(chain.read(tx, tx.execute(tries).scalar_one()))
+    return {"request": request, "earlier_effects": sorted(latest.calls.outward)}

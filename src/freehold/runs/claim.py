@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Self, TypeVar
 
 import sqlalchemy as sa
@@ -10,9 +12,10 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.context.prompt import Prompt
 from freehold.errors import NotFound, Unavailable
+from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import Body, Event, RunClaimed, RunEnded
-from freehold.runs import branch
+from freehold.ledger.events import Body, Event, RunClaimed, RunEnded, labels_in
+from freehold.runs import branch, projects
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.store.database import Database
@@ -59,6 +62,12 @@ class Claim:
     async def owner(self) -> people.Account:
         return await _patiently(lambda: self._database.read(people.get, self.state.started.owner))
 
+    async def project(self) -> projects.Project | None:
+        owner, project = self.state.started.owner, self.state.started.project
+        if project is None:
+            return None
+        return await _patiently(lambda: self._database.read(projects.get, owner, project))
+
     async def record(self, *bodies: Body) -> None:
         await self._commit(bodies, only_if_current=False)
 
@@ -89,13 +98,23 @@ class Claim:
                 return missed, True  # An earlier try committed, and only its reply was lost.
             if missed and only_if_current:
                 return missed, False
-            return missed + self._journal.append(tx, head, bodies), True
+            # An attachment may have raised the labels since these were made.
+            raised = [labels for event in missed if (labels := labels_in(event.body))]
+            current = [_raised(body, raised) for body in bodies]
+            return missed + self._journal.append(
+                tx, head, current, self.state.started.project
+            ), True
 
         events, recorded = await _patiently(lambda: self._database.write(commit))
         for event in events:
             self.state.apply(event)
             self.prompt.apply(event.body)
         return recorded
+
+
+def _raised(body: Body, others: list[Labels]) -> Body:
+    own = labels_in(body)
+    return body.model_copy(update={"labels": reduce(or_, others, own)}) if own and others else body
 
 
 async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:

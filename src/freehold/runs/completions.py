@@ -14,8 +14,9 @@ from freehold.ledger.events import Json, PromptBuilt, RunStarted
 from freehold.models.prompted import plain_text
 from freehold.models.request import content_of, has_images
 from freehold.runs import status
-from freehold.runs.chats import Chats, get_chat
+from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
+from freehold.runs.shelf import get_chat
 from freehold.runs.tables import conversations
 from freehold.store.schema import new_id
 
@@ -70,27 +71,29 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
         raise Invalid("messages: for an agent, the last message must be the user's, and not empty.")
     options = {key: value for key, value in asked.options.items() if key != "tool_choice"}
 
-    untrusted = any(message["role"] == "tool" for message in earlier)
+    from_tools = any(message["role"] == "tool" for message in earlier)
+    read = Labels.having_read("tool results that the client sent" if from_tools else None)
     if known := _latest_match(tx, person, asked.name, earlier):
         chat = get_chat(tx, person.account.id, known.chat_id or "", lock=True)
         head = chats.journal.lock(tx, chat.head_id or known.id)[1]
         if head.ended:
             return chats.start(
-                tx, person, chat, text, after=known.id, images=images, options=options
+                tx, person, chat, known.id, Labels(), text=text, images=images, options=options
             )
         if head.id == known.id and not images:
             return chats.send(tx, person, chat.id, text)
-        untrusted |= known.labels.untrusted  # Another branch is at work in that chat.
+        read |= known.labels  # Another branch is at work in that chat.
 
     *history, question = _alternating(asked.messages)
     return chats.start(
         tx,
         person,
         chats.create(tx, person, asked.name, None, "private"),
-        _text(question),
+        None,
+        read,
+        text=_text(question),
         images=_images(question),
         history=history,
-        untrusted=untrusted,
         options=options,
     )
 

@@ -10,12 +10,15 @@ from freehold.ledger.chain import Head, Ledger
 from freehold.ledger.events import (
     Body,
     CallFinished,
+    CallStarted,
     DecisionSettled,
     Event,
     RunEnded,
     RunStarted,
     RunWoken,
+    labels_in,
 )
+from freehold.runs import projects
 from freehold.runs.live import Live
 from freehold.runs.projection import project
 from freehold.runs.state import RunState
@@ -37,10 +40,16 @@ class Journal:
             raise NotFound("There is no such run.")
         return head, RunState(chain.read(tx, run_id))
 
-    def append(self, tx: sa.Connection, head: Head, bodies: Sequence[Body]) -> list[Event]:
+    def append(
+        self, tx: sa.Connection, head: Head, bodies: Sequence[Body], project_id: str | None = None
+    ) -> list[Event]:
         events = self.ledger.append(tx, head, bodies)
         project(tx, events)
         for event in events:
+            # Only a tool or an attachment can put something in the project's workspace.
+            writes = isinstance(event.body, CallStarted) or getattr(event.body, "files", None)
+            if project_id and writes and (labels := labels_in(event.body)):
+                projects.raise_labels(tx, project_id, labels)
             if isinstance(event.body, RunStarted | RunWoken):
                 self._enqueue(tx, event.run_id, event.seq)
         after_commit(tx, lambda: self.live.recorded(head.run_id))

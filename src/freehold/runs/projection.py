@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from freehold.ledger import chain
 from freehold.ledger import events as e
 from freehold.runs.state import state_after
-from freehold.runs.tables import decisions, runs
+from freehold.runs.tables import decisions, passages, runs
+from freehold.store.text import fold
 
 
 def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
@@ -17,6 +18,10 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
     for event in events:
         if state := state_after(event.body):
             changes |= {"state": state, "activity": None}
+        if state in ("waiting", "done", "failed"):
+            changes["rested_at"] = event.at
+        if labels := e.labels_in(event.body):
+            changes["labels"] = labels.model_dump()
         changes |= _meter(event.body)
         for name, amount in _usage(event.body).items():
             changes[name] = changes.get(name, runs.c[name]) + amount
@@ -26,8 +31,6 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
                 changes.clear()
             case e.PromptBuilt():
                 changes["builds_prompt"] = True
-            case e.CallStarted():
-                changes["labels"] = body.labels.model_dump()
             case e.RunEnded():
                 changes["ending"] = body.model_dump(include={"answer", "error", "truncated"})
             case e.DecisionOpened():
@@ -35,8 +38,15 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
                 tx.execute(decisions.insert(), row | {"pending": True})
             case e.DecisionSettled():
                 tx.execute(decisions.update().where(decisions.c.id == body.id), {"pending": False})
+        _index(tx, event)
     if changes:
         tx.execute(runs.update().where(runs.c.id == events[0].run_id).values(changes))
+
+
+def _index(tx: sa.Connection, event: e.Event) -> None:
+    if isinstance(event.body, e.RunStarted | e.RunSteered | e.ModelReplied) and event.body.text:
+        row = {"run_id": event.run_id, "seq": event.seq, "folded": fold(event.body.text)}
+        tx.execute(passages.insert(), row)
 
 
 def _meter(body: e.Body) -> dict[str, Any]:
@@ -74,6 +84,7 @@ def _new_row(event: e.Event, started: e.RunStarted) -> dict[str, Any]:
         "agent": started.agent,
         "model": started.model,
         "purpose": started.purpose,
+        "request_id": started.request,
         "builds_prompt": False,
         "labels": started.labels.model_dump(),
         "created_at": event.at,
@@ -81,6 +92,7 @@ def _new_row(event: e.Event, started: e.RunStarted) -> dict[str, Any]:
 
 
 def rebuild(tx: sa.Connection) -> int:
+    tx.execute(passages.delete())
     tx.execute(decisions.delete())
     tx.execute(runs.delete())
     run_ids = chain.readable_runs(tx)

@@ -15,7 +15,7 @@ from freehold.ledger.events import (
     Purpose,
 )
 from freehold.runs.state import State
-from freehold.runs.tables import USAGE, decisions, runs
+from freehold.runs.tables import USAGE, chats, decisions, ratings, runs
 from freehold.store.schema import Page
 
 
@@ -31,7 +31,11 @@ class Decision(BaseModel):
     reason: str
     question: str | None
     rules: list[str]
+    preview: str | None = None
     expires_at: datetime | None
+    chat_title: str | None
+    #: `sources` names the untrusted content that the run had read.
+    labels: Labels
 
 
 class Usage(BaseModel):
@@ -71,6 +75,9 @@ class Run(BaseModel):
     error: str | None = None
     truncated: bool = False
     pending: list[Decision]
+    rating: int | None
+    #: The runs with the same parent, this one among them, oldest first.
+    siblings: list[str]
 
 
 def total_usage(tx: sa.Connection, owner_id: str) -> Usage:
@@ -115,8 +122,28 @@ def get_decision(tx: sa.Connection, owner_id: str, decision_id: str) -> Decision
     raise NotFound("There is no such decision.")
 
 
+def pending_decisions(tx: sa.Connection, owner_id: str) -> list[Decision]:
+    return _decisions(
+        tx, decisions.c.pending, runs.c.state == "waiting", runs.c.owner_id == owner_id
+    )
+
+
+def unfinished(tx: sa.Connection, owner_id: str) -> Sequence[str]:
+    open_ = runs.c.state.in_(["queued", "running", "waiting"])
+    return tx.scalars(sa.select(runs.c.id).where(open_, runs.c.owner_id == owner_id)).all()
+
+
+def rate(tx: sa.Connection, owner_id: str, run_id: str, rating: int | None) -> None:
+    get_run(tx, owner_id, run_id)
+    tx.execute(sa.select(runs.c.id).filter_by(id=run_id).with_for_update())
+    tx.execute(ratings.delete().filter_by(run_id=run_id))
+    if rating:
+        tx.execute(ratings.insert().values(run_id=run_id, rating=rating))
+
+
 def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(runs).where(runs.c.owner_id == owner_id)
+    rated = sa.select(runs, ratings.c.rating).outerjoin(ratings, ratings.c.run_id == runs.c.id)
+    return rated.where(runs.c.owner_id == owner_id)
 
 
 def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
@@ -128,10 +155,20 @@ def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
             **row["ending"] or {},
             usage=Usage(**row),
             context=_meter(row),
+            siblings=_siblings(tx, row),
             pending=[d for d in pending if d.run_id == row["id"]],
         )
         for row in rows
     ]
+
+
+def _siblings(tx: sa.Connection, row: sa.RowMapping) -> list[str]:
+    if row["chat_id"] is None or row["purpose"]:
+        return [row["id"]]
+    same = sa.select(runs.c.id).filter_by(
+        chat_id=row["chat_id"], parent_id=row["parent_id"], purpose=None
+    )
+    return sorted(tx.scalars(same))
 
 
 def _meter(row: sa.RowMapping) -> Meter:
@@ -147,6 +184,9 @@ def _meter(row: sa.RowMapping) -> Meter:
 
 
 def _decisions(tx: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Decision]:
-    query = sa.select(decisions, runs.c.chat_id).join(runs).where(*conditions)
+    query = sa.select(decisions, runs.c.chat_id, runs.c.labels, chats.c.title.label("chat_title"))
+    query = query.select_from(
+        decisions.join(runs).outerjoin(chats, chats.c.id == runs.c.chat_id)
+    ).where(*conditions)
     rows = tx.execute(query.order_by(decisions.c.id)).mappings()
     return [Decision.model_validate({**row, **row["details"]}) for row in rows]

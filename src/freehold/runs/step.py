@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import math
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from freehold.context import compaction
@@ -33,6 +34,7 @@ class Step:
     #: As they stand today. A compaction is the moment to put them in the prompt.
     instructions: str
     tools: list[Json]
+    place_files: Callable[[], Awaitable[None]]
     #: A threshold below the budget's, once the server has refused a prompt that seemed to fit.
     ceiling: float = math.inf
     _base: float = 0
@@ -58,6 +60,7 @@ class Step:
         budget = endpoint.budget
         threshold = min(budget.threshold if budget else math.inf, self.ceiling)
         for round_ in range(_MAX_ROUNDS):
+            await self.place_files()
             request = self._request(endpoint, prompt.messages)
             self._size = await count(endpoint, prompt, request, threshold)
             room = self._room(endpoint, request, threshold, rounds=round_)

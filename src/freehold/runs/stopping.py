@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from freehold.errors import Conflict
 from freehold.ledger.events import RunEnded
 from freehold.models.prefixes.slot import CachedSlot
 from freehold.runs import idempotency, status
-from freehold.runs.chats import get_chat
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.journal import Journal
-from freehold.runs.tables import chats, conversations, decisions, runs
+from freehold.runs.projects import get as get_project
+from freehold.runs.shelf import get_chat
+from freehold.runs.tables import chats, conversations, decisions, passages, projects, ratings, runs
 from freehold.store.database import Database
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
@@ -39,14 +41,34 @@ class Stopping:
         self.dispatch.interrupt(run_id)
         await self.commands.stop_run(run_id)
 
+    async def cancel_all(self, owner_id: str) -> None:
+        for run_id in await self.database.read(status.unfinished, owner_id):
+            await self.cancel(owner_id, run_id)
+
     async def delete_chat(self, owner_id: str, chat_id: str) -> None:
         for run_id in await self.database.write(self._erase, owner_id, chat_id):
             self.dispatch.interrupt(run_id)
             self.journal.live.recorded(run_id)
         await self.slot.forget(chat_id)
-        workspace = self.workspaces.of(chat_id)
+        await self._delete_workspace(chat_id)
+
+    async def delete_project(self, owner_id: str, project_id: str) -> None:
+        def delete(tx: sa.Connection) -> None:
+            get_project(tx, owner_id, project_id)
+            heads = sa.select(chats.c.head_id).filter_by(owner_id=owner_id, project_id=project_id)
+            if {*tx.scalars(heads.with_for_update())} & {*status.unfinished(tx, owner_id)}:
+                raise Conflict("A run is in progress in this project. Let it finish, or stop it.")
+            tx.execute(chats.update().filter_by(project_id=project_id).values(project_id=None))
+            tx.execute(projects.delete().filter_by(id=project_id))
+
+        await self.database.write(delete)
+        await self._delete_workspace(project_id)
+
+    async def _delete_workspace(self, workspace_id: str) -> None:
+        workspace = self.workspaces.of(workspace_id)
         await self.commands.stop_workspace(workspace)
         await asyncio.to_thread(workspace.delete)
+        await self.database.scrub()
 
     def _erase(self, tx: sa.Connection, owner_id: str, chat_id: str) -> list[str]:
         get_chat(tx, owner_id, chat_id, lock=True)
@@ -55,7 +77,7 @@ class Stopping:
         for run_id in run_ids:
             self.journal.ledger.erase(tx, run_id)
         idempotency.forget(tx, owner_id, [chat_id, *run_ids])
-        for table in (decisions, conversations):
+        for table in (decisions, conversations, passages, ratings):
             tx.execute(table.delete().where(table.c.run_id.in_(of_chat)))
         tx.execute(runs.delete().where(runs.c.chat_id == chat_id))
         tx.execute(chats.delete().where(chats.c.id == chat_id))

@@ -1,8 +1,8 @@
-"""The tables of this package. `runs` and `decisions` only restate the ledger."""
+"""The tables of this package. `runs`, `decisions` and `passages` only restate the ledger."""
 
 import sqlalchemy as sa
 
-from freehold.store.schema import metadata
+from freehold.store.schema import flag, metadata
 
 USAGE = ("model_calls", "prompt_tokens", "cached_tokens", "output_tokens")
 
@@ -18,6 +18,12 @@ chats = sa.Table(
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("head_id", sa.Text),
     sa.Column("cursor", sa.Text, nullable=False),
+    flag("pinned"),
+    flag("archived"),
+    sa.Column("project_id", sa.Text),
+    sa.Column("seen_at", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("imported_as", sa.Text),
+    sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
 )
 
@@ -43,7 +49,9 @@ runs = sa.Table(
         for name in ("window", "estimated", "counted", "cached")
     ),
     sa.Index("runs_by_owner", "owner_id", "id"),
-    sa.Index("runs_by_chat", "chat_id"),
+    sa.Column("request_id", sa.Text),
+    sa.Column("rested_at", sa.BigInteger),
+    sa.Index("runs_by_chat", "chat_id", "parent_id"),
     sa.Index("runs_by_state", "state", "owner_id"),
 )
 
@@ -73,4 +81,31 @@ conversations = sa.Table(
     sa.Column("run_id", sa.Text, primary_key=True),
     sa.Column("fingerprint", sa.Text, primary_key=True),
     sa.Index("conversations_by_fingerprint", "fingerprint"),
+)
+
+projects = sa.Table(
+    "projects",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner_id", sa.Text, sa.ForeignKey("accounts.id"), nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("instructions", sa.JSON, nullable=False),
+    sa.Column("file_ids", sa.JSON, nullable=False),
+    sa.Column("labels", sa.JSON, nullable=False),
+)
+
+ratings = sa.Table(
+    "ratings",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("rating", sa.Integer, nullable=False),
+)
+
+# The messages of chats, folded for searching.
+passages = sa.Table(
+    "passages",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True),
+    sa.Column("folded", sa.Text, nullable=False),
 )

@@ -17,9 +17,9 @@ _MAX_TOKENS = 24
 _QUESTION = "[Title this chat in two to six words of the user's language. Reply with that alone.]"
 
 
-def first_words(text: str) -> str:
-    words = " ".join(text.lstrip()[: 4 * _LENGTH].replace("\0", "").split())
-    return words if len(words) <= _LENGTH else words[: _LENGTH - 1].rstrip() + "…"
+def first_words(text: str, length: int = _LENGTH) -> str:
+    words = " ".join(text.lstrip()[: 4 * length].replace("\0", "").split())
+    return words if len(words) <= length else words[: length - 1].rstrip() + "…"
 
 
 def is_wanted(run: RunState) -> bool:

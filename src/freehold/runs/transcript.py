@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from freehold.errors import NotFound
 from freehold.ledger import chain
 from freehold.ledger.events import (
+    Attachment,
     CallFinished,
     CallStarted,
     CallStatus,
@@ -22,7 +23,7 @@ from freehold.ledger.events import (
     RunSteered,
 )
 from freehold.runs import branch, status
-from freehold.runs.chats import Chat, get_chat
+from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.status import Meter, Run
 from freehold.store.schema import Page
 
@@ -46,6 +47,7 @@ class Message(BaseModel):
     text: str
     reasoning: str = ""
     calls: list[ToolCall] = []
+    files: list[Attachment] = []
     #: From this reply on, the model saw a summary in place of the earlier messages.
     after_compaction: bool = False
 
@@ -63,7 +65,7 @@ class ChatWithMessages(Chat):
 
 def run_with_messages(tx: sa.Connection, owner_id: str, run_id: str) -> RunWithMessages:
     run = status.get_run(tx, owner_id, run_id)
-    return RunWithMessages(**dict(run), messages=_messages(chain.read(tx, run_id)))
+    return RunWithMessages(**dict(run), messages=messages_of(chain.read(tx, run_id)))
 
 
 def chat_with_messages(
@@ -75,13 +77,13 @@ def chat_with_messages(
         raise NotFound("The cursor is not from this chat.")
     run_ids = branch.newest_runs(tx, last, RUNS_PER_PAGE) if last else []
     runs = status.get_runs(tx, owner_id, run_ids)
-    messages = _messages(chain.read_many(tx, run_ids))
+    messages = messages_of(chain.read_many(tx, run_ids))
     context = next((run.context for run in reversed(runs) if run.context.tokens), Meter())
     page = Page[Message](items=messages, next=runs[0].parent_id if runs else None)
     return ChatWithMessages(**dict(chat), messages=page, runs=runs, context=context)
 
 
-def _messages(events: Sequence[Event]) -> list[Message]:
+def messages_of(events: Sequence[Event]) -> list[Message]:
     messages: list[Message] = []
     calls: dict[str, ToolCall] = {}
     turn, compacted = 0, False
@@ -89,7 +91,10 @@ def _messages(events: Sequence[Event]) -> list[Message]:
         run_id = event.run_id
         match body := event.body:
             case RunStarted(text=str(text)) | RunSteered(text=text):
-                messages.append(Message(run_id=run_id, seq=event.seq, role="user", text=text))
+                turn = 0 if isinstance(body, RunStarted) else turn
+                messages.append(
+                    Message(run_id=run_id, seq=event.seq, role="user", text=text, files=body.files)
+                )
             case PromptBuilt(reason="compaction"):
                 compacted = True
             case ModelRequested():
@@ -98,7 +103,9 @@ def _messages(events: Sequence[Event]) -> list[Message]:
                 calls = {
                     c.id: ToolCall(id=c.id, tool=c.name, arguments=c.arguments) for c in body.calls
                 }
-                message = Message(run_id=run_id, seq=turn, role="assistant", text=body.text)
+                message = Message(
+                    run_id=run_id, seq=turn or event.seq, role="assistant", text=body.text
+                )
                 message.reasoning, message.calls = body.reasoning, list(calls.values())
                 message.after_compaction, compacted = compacted, False
                 messages.append(message)

@@ -5,27 +5,22 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from freehold.agents import Agent
-from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
 from freehold.ledger.events import RunEnded, RunReleased
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.refusals import NoImages, Overflow, Rejected
 from freehold.models.request import has_images
-from freehold.runs import branch, titles
-from freehold.runs.agent_run import AgentRun
+from freehold.runs import titles
+from freehold.runs.agent_run import AgentRun, Equipment
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim, Superseded
 from freehold.runs.journal import Journal
 from freehold.runs.loop import pursue
 from freehold.store.database import Database
 from freehold.tools.gateway import Gateway
-from freehold.tools.tool import Place
-from freehold.workspace.commands import Commands
-from freehold.workspace.files import Workspaces
 
 MAX_CRASHES = 3
 
@@ -38,17 +33,15 @@ class Worker:
     journal: Journal
     catalogue: Catalogue
     agents: Mapping[str, Agent]
-    layers: Layers
     gateway: Gateway
-    workspaces: Workspaces
-    commands: Commands
+    equipment: Equipment
 
     async def advance(self, run_id: str, ticket: int) -> None:
         with suppress(Superseded):
             claim = await Claim.take(self.database, self.journal, run_id, ticket)
             try:
                 if failure := await self._work(claim):
-                    await self.commands.stop_run(run_id)
+                    await self.equipment.commands.stop_run(run_id)
                     await claim.fail(failure)
             except asyncio.CancelledError:
                 # A shutdown. After Stop, the run has ended and this is refused.
@@ -92,15 +85,9 @@ class Worker:
         if (agent := self.agents.get(name)) is None:
             raise FreeholdError(f"The agent {name} no longer exists.")
         state = asker.claim.state
-        workspace = self.workspaces.of(state.started.chat or state.id)
-        saved = partial(self.database.read, branch.saved_messages, state.id)
-        tools = [self.gateway.tools[tool].declaration() for tool in agent.tools]
-        place = Place(state.id, workspace, self.commands, saved)
         try:
             async with asyncio.timeout(agent.max_minutes * 60 - state.worked_ms / 1000):
-                await pursue(
-                    AgentRun(asker.claim, asker, agent, self.layers, tools, place), self.gateway
-                )
+                await pursue(AgentRun(asker.claim, asker, agent, self.equipment), self.gateway)
         except TimeoutError:
             limit = f"the time limit of {agent.max_minutes:g} minutes (max_minutes)"
             raise FreeholdError(f"Halted at {limit}.") from None

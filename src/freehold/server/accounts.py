@@ -7,9 +7,19 @@ from pydantic import BaseModel, Field
 
 from freehold.accounts import passwords, people, tokens
 from freehold.accounts.people import Account
-from freehold.server.requests import COOKIE, Input, Name, TheApp, Who, new_router
+from freehold.server.requests import (
+    COOKIE,
+    Change,
+    Input,
+    Name,
+    TheApp,
+    Who,
+    address_of,
+    new_router,
+)
 
-router = new_router("/api", "accounts")
+router = new_router("/api", "account")
+credentials = new_router("/api", "credentials")
 
 Password = Annotated[str, Field(max_length=1024)]
 
@@ -29,8 +39,19 @@ class Redemption(Link):
     password: Password
 
 
-class Preferences(Input):
-    guidance: Annotated[str, Field(max_length=4000)]
+class OwnChange(Change):
+    guidance: Annotated[str, Field(max_length=4000)] = ""
+    preferences: people.Preferences = people.Preferences()
+
+
+class PasswordChange(Input):
+    current: Password
+    new: Password
+
+
+class WaysIn(BaseModel):
+    #: The label of the single sign-on button.
+    oidc: str | None
 
 
 class LinkTarget(BaseModel):
@@ -43,13 +64,29 @@ async def get_me(person: Who) -> Account:
 
 
 @router.patch("/me")
-async def change_me(given: Preferences, person: Who, app: TheApp) -> Account:
-    return await app.database.write(people.set_guidance, person.account.id, given.guidance.strip())
+async def change_me(given: OwnChange, person: Who, app: TheApp) -> Account:
+    return await app.database.write(people.change, person.account.id, **given.changes)
+
+
+@credentials.post("/me/password", status_code=204)
+async def change_password(
+    given: PasswordChange, person: Who, app: TheApp, request: Request, response: Response
+) -> None:
+    """Signs every other browser out."""
+    cookie = await app.passwords.change(person.account, given.current, given.new, _caller(request))
+    set_cookie(request, response, cookie)
+
+
+@router.get("/sign-in")
+async def ways_in(app: TheApp) -> WaysIn:
+    return WaysIn(oidc=app.settings.oidc.label if app.settings.oidc else None)
 
 
 @router.post("/sign-in", status_code=204)
 async def sign_in(given: Credentials, app: TheApp, request: Request, response: Response) -> None:
-    _set_cookie(request, response, await app.passwords.sign_in(given.name, given.password))
+    set_cookie(
+        request, response, await app.passwords.sign_in(given.name, given.password, _caller(request))
+    )
 
 
 @router.post("/sign-out", status_code=204)
@@ -69,11 +106,15 @@ async def check_link(given: Link, app: TheApp) -> LinkTarget:
 async def redeem_link(given: Redemption, app: TheApp, request: Request, response: Response) -> None:
     """Use a link up to set a password, and sign in."""
     cookie = await app.passwords.redeem(given.token, given.name, given.password)
-    _set_cookie(request, response, cookie)
+    set_cookie(request, response, cookie)
 
 
-def _set_cookie(request: Request, response: Response, token: str) -> None:
+def _caller(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def set_cookie(request: Request, response: Response, token: str) -> None:
     # Behind a proxy that ends TLS, only the browser knows that the page is on HTTPS.
-    secure = request.headers.get("origin", request.url.scheme).startswith("https")
+    secure = request.headers.get("origin", address_of(request)).startswith("https")
     seconds = (tokens.LIFETIME_DAYS["cookie"] or 0) * 86_400
     response.set_cookie(COOKIE, token, seconds, httponly=True, samesite="lax", secure=secure)

@@ -3,10 +3,26 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.middleware.sessions import SessionMiddleware
 
 from freehold.app import App
-from freehold.server import accounts, chats, decisions, runs, status
+from freehold.server import (
+    accounts,
+    admin_models,
+    admin_people,
+    chats,
+    decisions,
+    files,
+    imports,
+    keys,
+    oidc,
+    projects,
+    runs,
+    status,
+    workspaces,
+)
 from freehold.server.failures import handle_failures
+from freehold.server.guard import Guard
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
 
@@ -22,7 +38,17 @@ def build_api(app: App) -> FastAPI:
     )
     api.state.app = app
     handle_failures(api)
-    for resource in (status, accounts, chats, runs, decisions, openai):
+    for resource in (
+        *(status, accounts, oidc, keys, admin_people, admin_models),
+        *(chats, runs, decisions, projects, imports, files, workspaces, openai),
+    ):
         api.include_router(resource.router)
+    api.include_router(accounts.credentials)
+    if app.settings.oidc:
+        # It holds the state and nonce of a sign-in in progress, and nothing else.
+        api.add_middleware(
+            SessionMiddleware, app.signing_key.hex(), "freehold-oidc", max_age=600, path="/api/oidc"
+        )
+    api.add_middleware(Guard, settings=app.settings)
     add_pages(api)
     return api

@@ -1,22 +1,28 @@
 """Chats and their messages."""
 
+from typing import Annotated, Literal, Self
+
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from fastapi import Query, Response
+from pydantic import BaseModel, Field, model_validator
 
 from freehold.agents import SUPERVISOR
-from freehold.errors import NotFound
 from freehold.labels import DataClass
-from freehold.runs import chats, transcript
+from freehold.runs import export, shelf, transcript
 from freehold.runs.idempotency import once
+from freehold.server.downloads import disposition
 from freehold.server.requests import (
+    MAX_TEXT_CHARACTERS,
+    Change,
     Cursor,
     Id,
     IdempotencyKey,
     Input,
     Limit,
     Name,
-    Text,
+    Starter,
     TheApp,
+    Title,
     Who,
     new_router,
 )
@@ -29,11 +35,30 @@ class NewChat(Input):
     agent: Name | None = None
     model: Name | None = None
     data_class: DataClass | None = None
+    project_id: Name | None = None
+
+
+class ChatChange(Change):
+    title: Title = "Untitled"
+    pinned: bool = False
+    archived: bool = False
+    unread: bool = False
+    model: Name | None = None
+    data_class: DataClass = "private"
+    project_id: Name | None = None
+    #: Any run of the chat. The newest branch through it is shown.
+    head_id: Title = "none"
 
 
 class NewMessage(Input):
-    text: Text
+    text: str = Field("", max_length=MAX_TEXT_CHARACTERS)
     files: list[Name] = Field([], max_length=100)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.text.strip() and not self.files:
+            raise ValueError("text: must not be blank")
+        return self
 
 
 class Created(BaseModel):
@@ -49,7 +74,12 @@ async def create_chat(
     person: Who, app: TheApp, key: IdempotencyKey, given: NewChat | None = None
 ) -> Created:
     given = given or NewChat()
-    choices = given.agent or SUPERVISOR, given.model, given.data_class or "private"
+    choices = (
+        given.agent or SUPERVISOR,
+        given.model,
+        given.data_class or "private",
+        given.project_id,
+    )
 
     def create(tx: sa.Connection) -> str:
         return once(tx, person.account.id, key, lambda: app.chats.create(tx, person, *choices).id)
@@ -59,9 +89,23 @@ async def create_chat(
 
 @router.get("")
 async def list_chats(
-    person: Who, app: TheApp, cursor: Cursor = None, limit: Limit = 50
-) -> Page[chats.Chat]:
-    return await app.database.read(chats.list_chats, person.account.id, cursor, limit)
+    person: Who,
+    app: TheApp,
+    archived: bool = False,
+    pinned: bool | None = None,
+    project: Cursor = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[shelf.Chat]:
+    only = {"archived": archived, "pinned": pinned, "project_id": project}
+    return await app.database.read(shelf.list_chats, person.account.id, cursor, limit, **only)
+
+
+@router.get("/search")
+async def search_chats(
+    q: Annotated[str, Query(max_length=500)], person: Who, app: TheApp, limit: Limit = 20
+) -> Page[shelf.Hit]:
+    return Page(items=await app.database.read(shelf.search, person.account.id, q, limit))
 
 
 @router.get("/{id}")
@@ -72,6 +116,25 @@ async def get_chat(
     return await app.database.read(transcript.chat_with_messages, person.account.id, id, cursor)
 
 
+@router.patch("/{id}")
+async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> shelf.Chat:
+    return await app.database.write(app.chats.change, person, id, **given.changes)
+
+
+@router.get("/{id}/export")
+async def export_chat(
+    id: Id, person: Who, app: TheApp, format: Literal["json", "markdown"] = "json"
+) -> Response:
+    """JSON has every branch, and Markdown the one that is showing."""
+    chat = await app.database.read(shelf.get_chat, person.account.id, id)
+    write, suffix = (export.as_json, "json") if format == "json" else (export.as_markdown, "md")
+    content = await app.database.read(write, person.account.id, chat)
+    media_type = "application/json" if format == "json" else "text/markdown"
+    return Response(
+        content, headers=disposition(f"{chat.title or 'Chat'}.{suffix}"), media_type=media_type
+    )
+
+
 @router.delete("/{id}", status_code=204)
 async def delete_chat(id: Id, person: Who, app: TheApp) -> None:
     """Erase the chat's contents from the ledger, and delete its workspace."""
@@ -80,13 +143,16 @@ async def delete_chat(id: Id, person: Who, app: TheApp) -> None:
 
 @router.post("/{id}/messages")
 async def send_message(
-    id: Id, given: NewMessage, person: Who, app: TheApp, key: IdempotencyKey
+    id: Id, given: NewMessage, person: Starter, app: TheApp, key: IdempotencyKey
 ) -> Started:
     """Start a run. If one is in progress, the message steers it, or answers its question."""
-    if given.files:
-        raise NotFound(f"There is no file {given.files[0]}.")
 
     def send(tx: sa.Connection) -> str:
-        return once(tx, person.account.id, key, lambda: app.chats.send(tx, person, id, given.text))
+        return once(
+            tx,
+            person.account.id,
+            key,
+            lambda: app.chats.send(tx, person, id, given.text, given.files),
+        )
 
     return Started(run_id=await app.database.write(send))

@@ -8,6 +8,7 @@ from freehold.errors import Conflict
 from freehold.ledger.events import DecisionSettled
 from freehold.runs import decisions, status
 from freehold.server.requests import Id, Input, Text, TheApp, Who, new_router
+from freehold.store.schema import Page
 
 router = new_router("/api/decisions", "decisions")
 
@@ -21,6 +22,12 @@ class Settlement(Input):
         if (self.verdict is None) == (self.answer is None):
             raise ValueError("give either a verdict or an answer")
         return self
+
+
+@router.get("")
+async def list_decisions(person: Who, app: TheApp) -> Page[status.Decision]:
+    """All that waits for the caller, oldest first."""
+    return Page(items=await app.database.read(status.pending_decisions, person.account.id))
 
 
 @router.get("/{id}")

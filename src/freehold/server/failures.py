@@ -16,6 +16,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.NotFound: (404, "not_found_error"),
     errors.Conflict: (409, "conflict_error"),
     errors.TooLarge: (413, "request_too_large"),
+    errors.TooMany: (429, "rate_limit_error"),
     errors.ModelError: (502, "model_error"),
     errors.Unavailable: (503, "unavailable_error"),
     errors.DiskFull: (507, "disk_full_error"),
@@ -43,6 +44,8 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
         case HTTPException():
             status, message, kind = error.status_code, error.detail, "invalid_request_error"
             headers = dict(error.headers or {})
+        case errors.TooMany():
+            headers = {"Retry-After": str(error.retry_after)}
         case ClientDisconnect():
             status, message, kind = 400, "The request ended early.", "invalid_request_error"
         case _ if not isinstance(error, errors.FreeholdError):

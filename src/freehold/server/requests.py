@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator, BaseModel, Field
+from starlette.requests import HTTPConnection
 
 from freehold.accounts import tokens
 from freehold.app import App
@@ -32,11 +33,18 @@ class _BoundedRoute(APIRoute):
 
         async def bounded(request: Request) -> Response:
             if request.method not in ("GET", "HEAD"):
-                _refuse_other_sites(request)
-                request = await _read(request)
+                refuse_other_sites(request)
+                # No body is read for a caller who may not send it. An upload reads its own.
+                if self._needs_person():
+                    request.state.person = await identify(request, str(self.tags[0]))
+                if not self.openapi_extra:
+                    request = await _read(request)
             return await handle(request)
 
         return bounded
+
+    def _needs_person(self) -> bool:
+        return any(needed.call in (_person, _starter) for needed in self.dependant.dependencies)
 
 
 class _ReadRequest(Request):
@@ -51,6 +59,7 @@ class _ReadRequest(Request):
 
 
 def new_router(prefix: str, tag: str) -> APIRouter:
+    """The tag is also the scope that a key needs."""
     return APIRouter(prefix=prefix, tags=[tag], route_class=_BoundedRoute)
 
 
@@ -90,7 +99,7 @@ def _parse(content: bytes) -> Any:
     return parsed
 
 
-def _refuse_other_sites(request: Request) -> None:
+def refuse_other_sites(request: HTTPConnection) -> None:
     # SameSite ignores ports, so on its own it trusts every other page served from this machine.
     origin, app = request.headers.get("origin"), request.app.state.app
     if origin is None or "authorization" in request.headers:
@@ -113,14 +122,40 @@ async def _person(
     app: TheApp,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
 ) -> Person:
+    known: Person | None = getattr(request.state, "person", None)
+    return known or await identify(request, request.scope["route"].tags[0])
+
+
+async def _starter(person: Annotated[Person, Depends(_person)], app: TheApp) -> Person:
+    """Someone who is starting work."""
+    app.starts.take(
+        person.account.id, person.account.runs_per_minute or app.settings.runs.per_minute
+    )
+    return person
+
+
+async def identify(request: HTTPConnection, scope: str) -> Person:
     # A key that is wrong must fail, and not fall back to the cookie.
-    token = bearer and bearer.credentials
-    if "authorization" not in request.headers:
-        token = request.cookies.get(COOKIE)
-    if not token:
+    scheme, _, token = request.headers.get(
+        "authorization", f"Bearer {request.cookies.get(COOKIE, '')}"
+    ).partition(" ")
+    if scheme.lower() != "bearer" or not token:
         raise Unauthenticated("Sign in, or send the header Authorization: Bearer KEY.")
-    account, kind = await app.database.read(tokens.identify, token)
+    app: App = request.app.state.app
+    account, kind, key = await app.database.read(tokens.identify, token.strip())
+    # A key that will expire must not be able to make one that will not.
+    limited = scope == "credentials" and kind == "key" and key.expires_at
+    if limited or (key.scopes is not None and scope not in (*key.scopes, "status")):
+        raise Forbidden(f"This key cannot be used for {scope}.")
+    if scope == "admin" and not account.admin:
+        raise Forbidden("Only an admin can do this.")
     return Person(account, _ORIGINS[kind])
+
+
+def address_of(request: Request) -> str:
+    """Where people reach Freehold."""
+    app: App = request.app.state.app
+    return app.settings.public_url or str(request.base_url).rstrip("/")
 
 
 async def _key(
@@ -148,13 +183,25 @@ def _not_blank(text: str) -> str:
 
 
 Who = Annotated[Person, Depends(_person)]
+Starter = Annotated[Person, Depends(_starter)]
 IdempotencyKey = Annotated[Key | None, Depends(_key)]
 Id = Annotated[str, Path(), AfterValidator(_known_form)]
 Cursor = Annotated[str | None, Query(pattern="^[0-9a-f]{1,64}$")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+Title = Annotated[
+    str, Field(max_length=200, pattern=r"^[^\x00-\x1f]+$"), AfterValidator(_not_blank)
+]
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(_not_blank)]
 
 
 class Input(BaseModel, extra="forbid"):
     """A misspelt `data_class` must not pass unnoticed."""
+
+
+class Change(Input):
+    """A field that is left out stays as it is."""
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return self.model_dump(include=self.model_fields_set)

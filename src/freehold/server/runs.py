@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from fastapi import Header, Response
@@ -14,12 +14,32 @@ from freehold.runs import explain, status, transcript
 from freehold.runs.follow import Heartbeat, Reset, Tokens, Update, follow
 from freehold.runs.idempotency import once
 from freehold.runs.state import State
+from freehold.runs.timeline import Step, timeline
 from freehold.server import sse
 from freehold.server.chats import Started
-from freehold.server.requests import Cursor, Id, IdempotencyKey, Limit, TheApp, Who, new_router
+from freehold.server.requests import (
+    Cursor,
+    Id,
+    IdempotencyKey,
+    Input,
+    Limit,
+    Starter,
+    Text,
+    TheApp,
+    Who,
+    new_router,
+)
 from freehold.store.schema import Page
 
-router = new_router("/api/runs", "runs")
+router = new_router("/api/runs", "chats")
+
+
+class Regeneration(Input):
+    text: Text | None = None
+
+
+class Rating(Input):
+    rating: Literal[1, -1] | None
 
 
 @router.get("")
@@ -86,10 +106,34 @@ async def cancel_run(id: Id, person: Who, app: TheApp) -> status.Run:
 
 
 @router.post("/{id}/retry")
-async def retry_run(id: Id, person: Who, app: TheApp, key: IdempotencyKey) -> Started:
+async def retry_run(id: Id, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
     """Carry on from a failed run, in a new one."""
 
     def retry(tx: sa.Connection) -> str:
         return once(tx, person.account.id, key, lambda: app.chats.retry(tx, person, id))
 
     return Started(run_id=await app.database.write(retry))
+
+
+@router.post("/{id}/regenerate")
+async def regenerate_run(
+    id: Id, person: Starter, app: TheApp, key: IdempotencyKey, given: Regeneration | None = None
+) -> Started:
+    """Make the request again on a new branch, with `text` in place of its message if given."""
+    text = given.text if given else None
+
+    def regenerate(tx: sa.Connection) -> str:
+        return once(tx, person.account.id, key, lambda: app.chats.regenerate(tx, person, id, text))
+
+    return Started(run_id=await app.database.write(regenerate))
+
+
+@router.put("/{id}/rating", status_code=204)
+async def rate_run(id: Id, given: Rating, person: Who, app: TheApp) -> None:
+    await app.database.write(status.rate, person.account.id, id, given.rating)
+
+
+@router.get("/{id}/timeline")
+async def get_timeline(id: Id, person: Who, app: TheApp) -> Page[Step]:
+    await app.database.read(status.get_run, person.account.id, id)
+    return Page(items=timeline(await app.database.read(explain.events_of, id)))

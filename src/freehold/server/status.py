@@ -6,6 +6,7 @@ from freehold.errors import Unavailable
 from freehold.models.download import Progress
 from freehold.runs import status
 from freehold.server.requests import TheApp, Who, new_router
+from freehold.settings import EMBEDDED
 
 router = new_router("", "status")
 
@@ -22,11 +23,29 @@ class Status(BaseModel):
     notices: list[str]
 
 
+class Options(BaseModel):
+    agents: list[dict[str, str]]
+    models: list[dict[str, str]]
+    default_model: str
+
+
 @router.get("/healthz")
 async def health(app: TheApp) -> Health:
     if app.catalogue.engine and app.catalogue.engine.is_loading:
         raise Unavailable("The embedded model is loading.")
     return Health()
+
+
+@router.get("/api/options")
+async def get_options(person: Who, app: TheApp) -> Options:
+    """What the caller can choose for a chat."""
+    return Options(
+        agents=[{"name": a.name, "description": a.description} for a in app.agents.values()],
+        models=[
+            {"name": m.name, "location": m.location} for m in app.catalogue.granted(person.account)
+        ],
+        default_model=app.catalogue.default_for(person.account),
+    )
 
 
 @router.get("/api/usage")
@@ -38,7 +57,7 @@ async def get_usage(person: Who, app: TheApp) -> status.Usage:
 @router.get("/api/status")
 async def get_status(person: Who, app: TheApp) -> Status:
     notices, engine = [app.sandbox.problem], app.catalogue.engine
-    if engine is None:
+    if engine is None or app.catalogue.default != EMBEDDED:
         return Status(model=app.catalogue.default, notices=list(filter(None, notices)))
     return Status(
         model=engine.profile.title,

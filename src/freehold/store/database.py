@@ -80,6 +80,16 @@ class Database:
 
         return await asyncio.wrap_future(self._writers.submit(run))
 
+    async def scrub(self) -> None:
+        """Drop the copies of deleted rows that SQLite's write-ahead log still holds."""
+
+        def checkpoint() -> None:
+            with _plain_errors(), self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        if self.is_sqlite:
+            await asyncio.wrap_future(self._writers.submit(checkpoint))
+
     def close(self) -> None:
         self._readers.shutdown()
         self._writers.shutdown()

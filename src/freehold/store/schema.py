@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from typing import Generic, Self, TypeVar
 
 import sqlalchemy as sa
@@ -18,9 +19,18 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-def new_id() -> str:
-    """An id that sorts by age, so that it can serve as a cursor."""
-    return f"{time.time_ns() // 1000:013x}{secrets.token_hex(6)}"
+def new_id(*, at: int | None = None, after: str = "") -> str:
+    """An id that sorts by age, so that it can serve as a cursor, and in any case after another."""
+    microseconds = time.time_ns() // 1000 if at is None else at * 1000
+    return f"{max(microseconds, int(after[:13] or '0', 16) + 1):013x}{secrets.token_hex(6)}"
+
+
+def time_of(made_id: str) -> datetime:
+    return datetime.fromtimestamp(int(made_id[:13], 16) / 1e6, UTC)
+
+
+def flag(name: str) -> sa.Column[bool]:
+    return sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
 
 
 class Page(BaseModel, Generic[T]):

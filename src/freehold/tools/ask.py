@@ -10,6 +10,7 @@ class AskUser(Tool, frozen=True):
 
     name = "ask_user"
     declared_effect = "read"
+    grants = frozenset()
 
     question: str = Field(min_length=1, max_length=10_000)
 

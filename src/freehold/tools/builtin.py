@@ -3,6 +3,7 @@
 from freehold.tools.ask import AskUser
 from freehold.tools.files import EditFile, ReadFile, WriteFile
 from freehold.tools.history import History
+from freehold.tools.library import LibraryTool
 from freehold.tools.shell import CheckCommand, Shell, StopCommand
 from freehold.tools.tool import Tool
 
@@ -15,6 +16,7 @@ _ALL: list[type[Tool]] = [
     EditFile,
     AskUser,
     History,
+    LibraryTool,
 ]
 
 BUILT_IN = {tool.name: tool for tool in _ALL}

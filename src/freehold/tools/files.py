@@ -1,17 +1,25 @@
 """Tools that read and change files in the workspace."""
 
 import asyncio
+import base64
+import difflib
 from abc import abstractmethod
+from contextlib import suppress
 from typing import Annotated, Self
 
 from pydantic import Field
 
 from freehold.errors import FreeholdError
+from freehold.library.library import media_type_of
 from freehold.models import tokens
 from freehold.tools.tool import Place, Result, SystemText, Tool
 
 PART_BYTES = 12_000
 MAX_EDIT_BYTES = 16 << 20
+MAX_IMAGE_BYTES = 8 << 20
+
+_MAX_DIFFED = 200_000
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class FileTool(Tool, frozen=True):
@@ -26,6 +34,22 @@ class FileTool(Tool, frozen=True):
     @abstractmethod
     def apply(self, place: Place) -> str: ...
 
+    def whole(self, place: Place, limit: int = MAX_EDIT_BYTES) -> bytes:
+        with place.workspace.reading(self.path) as file:
+            if len(content := file.read(limit + 1)) > limit:
+                raise FreeholdError(
+                    f"{self.path} is over {limit >> 20} MiB. Work on it with shell."
+                )
+        return content
+
+    def diff(self, old: str, new: str) -> str:
+        if len(old) + len(new) > _MAX_DIFFED:
+            return f"{self.path} is too long for a diff."
+        lines = difflib.unified_diff(
+            old.splitlines(), new.splitlines(), self.path, self.path, lineterm=""
+        )
+        return "\n".join(lines)
+
     def decode(self, content: bytes) -> str:
         # UTF-16 without a mark is valid UTF-8, but full of NULs.
         try:
@@ -37,12 +61,20 @@ class FileTool(Tool, frozen=True):
 
 
 class ReadFile(FileTool, frozen=True):
-    """Read a text file in the workspace. A long one comes in parts."""
+    """Read a text file or an image in the workspace. A long text comes in parts."""
 
     name = "read_file"
     declared_effect = "read"
 
     offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to start from")
+
+    async def run(self, place: Place) -> Result:
+        if (media_type := media_type_of(self.path)) not in _IMAGES:
+            return await super().run(place)
+        content = base64.b64encode(
+            await asyncio.to_thread(self.whole, place, MAX_IMAGE_BYTES)
+        ).decode()
+        return Result("The image follows.", image=f"data:{media_type};base64,{content}")
 
     def apply(self, place: Place) -> str:
         with place.workspace.reading(self.path) as file:
@@ -65,6 +97,12 @@ class WriteFile(FileTool, frozen=True):
 
     content: str
 
+    def preview(self, place: Place) -> str:
+        old = ""
+        with suppress(FreeholdError):
+            old = self.whole(place).decode(errors="replace")
+        return self.diff(old, self.content)
+
     def apply(self, place: Place) -> str:
         content = self.content.encode()
         place.workspace.write(self.path, content)
@@ -80,13 +118,11 @@ class EditFile(FileTool, frozen=True):
     old: str = Field(min_length=1)
     new: str
 
+    def preview(self, place: Place) -> str:
+        return self.diff(self.old, self.new)
+
     def apply(self, place: Place) -> str:
-        with place.workspace.reading(self.path) as file:
-            content = file.read(MAX_EDIT_BYTES + 1)
-        if len(content) > MAX_EDIT_BYTES:
-            raise FreeholdError(
-                f"{self.path} is over {MAX_EDIT_BYTES >> 20} MiB. Edit it with shell."
-            )
+        content = self.whole(place)
         text, old, new = self.decode(content), self.old, self.new
         if 0 < text.count("\n") == text.count("\r\n"):
             # Models write \n, and a file from Windows should keep its own line ends.

@@ -9,7 +9,6 @@ from typing import Any, Protocol
 import rfc8785
 from pydantic import ValidationError
 
-from freehold.accounts.people import Account
 from freehold.agents import Agent
 from freehold.errors import FreeholdError, describe
 from freehold.labels import Labels
@@ -58,14 +57,10 @@ class Caller(Protocol):
     @property
     def origin(self) -> Origin: ...
     @property
-    def labels(self) -> Labels: ...
-    @property
     def calls(self) -> Calls: ...
-    @property
-    def place(self) -> Place: ...
 
-    async def owner(self) -> Account:
-        """The account as it is now, so that a grant revoked during a wait counts."""
+    async def place(self) -> Place:
+        """With the account as it is now, so that a grant revoked during a wait counts."""
 
     async def record(self, *bodies: Body) -> None:
         """Commit events, or raise if the run was stopped or taken over."""
@@ -76,6 +71,9 @@ class _Judged:
     tool: Tool
     event: CallJudged
     reason: str
+    place: Place
+    #: Of what the call will read.
+    reads: Labels
 
 
 class Gateway:
@@ -113,7 +111,7 @@ class Gateway:
             denial = Result(f"Denied by policy. {judged.reason}", "denied")
             await run.record(judged.event, _finished(call, denial))
         elif judged.event.outcome == "needs_approval" and not _covers(call, judged.event):
-            await run.record(judged.event, self._approval(judged))
+            await run.record(judged.event, await self._approval(judged))
         else:
             await self._execute(run, call, judged)
 
@@ -123,12 +121,12 @@ class Gateway:
             call=call.id,
             effect=tool.effect,
             digest=judged.event.digest,
-            labels=run.labels | Labels(untrusted=tool.reads_untrusted),
+            labels=judged.place.labels | judged.reads,
             decision=call.settled.id if call.settled else None,
         )
         await run.record(judged.event, intent)
         try:
-            outcome = await asyncio.wait_for(tool.run(run.place), tool.timeout_seconds)
+            outcome = await asyncio.wait_for(tool.run(judged.place), tool.timeout_seconds)
         except TimeoutError:
             if tool.effect != "read":
                 return  # An intent without a result, which `_advance` treats as after a crash.
@@ -149,23 +147,27 @@ class Gateway:
                 continue
             judged = await self._judge(run, call, earlier)
             if isinstance(judged, _Judged) and judged.event.outcome == "needs_approval":
-                await run.record(judged.event, self._approval(judged))
+                await run.record(judged.event, await self._approval(judged))
                 earlier.add(judged.event.digest)
 
     async def _judge(self, run: Caller, call: Call, earlier: set[str]) -> _Judged | Result:
+        place = await run.place()
         try:
-            tool = await asyncio.to_thread(self._check(run, call).canonical, run.place)
+            tool = await asyncio.to_thread(self._check(run, call).canonical, place)
+            reads = await tool.labels(place) if tool.grants <= {*place.owner.grants} else Labels()
         except FreeholdError as error:
             return Result(f"Not run. {error}", "error")
-        owner, arguments = await run.owner(), tool.model_dump(mode="json")
+        owner, arguments = place.owner, tool.model_dump(mode="json")
         digest = hashlib.sha256(rfc8785.dumps([tool.name, tool.identity])).hexdigest()
         ruling = self._policy.decide(
             Proposal(
                 owner=owner.name,
                 groups=owner.groups,
+                grants=owner.grants,
+                needs=sorted(tool.grants),
                 agent=run.agent.name,
                 origin=run.origin,
-                labels=run.labels,
+                labels=place.labels,
                 tool=tool.name,
                 effect=tool.effect,
                 arguments=arguments,
@@ -182,7 +184,7 @@ class Gateway:
             rules=ruling.rules,
             policy=self._policy.digest,
         )
-        return _Judged(tool, event, ruling.reason)
+        return _Judged(tool, event, ruling.reason, place, reads)
 
     def _check(self, run: Caller, call: Call) -> Tool:
         name = call.proposed.name
@@ -198,9 +200,12 @@ class Gateway:
                 f"Invalid arguments for {name}: {describe(error.errors())}."
             ) from error
 
-    def _approval(self, judged: _Judged) -> DecisionOpened:
+    async def _approval(self, judged: _Judged) -> DecisionOpened:
+        preview = await asyncio.to_thread(judged.tool.preview, judged.place)
         expiry = now() + self._approval_ms
-        return _decision("approval", judged.event, reason=judged.reason, expires_at=expiry)
+        return _decision(
+            "approval", judged.event, reason=judged.reason, preview=preview, expires_at=expiry
+        )
 
 
 def _covers(call: Call, judged: CallJudged) -> bool:
@@ -221,4 +226,4 @@ def _finished(call: Call, result: Result, *, bounded: bool = True) -> CallFinish
     text, half = result.text, MAX_RESULT_CHARACTERS // 2
     if bounded and len(text) > MAX_RESULT_CHARACTERS:
         text = f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"
-    return CallFinished(call=call.id, status=result.status, text=text)
+    return CallFinished(call=call.id, status=result.status, text=text, image=result.image)

@@ -19,6 +19,7 @@ class History(Tool, frozen=True):
 
     name = "history"
     declared_effect = "read"
+    grants = frozenset()
 
     query: str = Field("", max_length=500)
     message: int = Field(0, ge=0, lt=1 << 53)

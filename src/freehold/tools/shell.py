@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
+from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
 from freehold.tools.tool import Place, Result, SystemText, Tool
 from freehold.workspace.commands import Command
@@ -29,9 +30,8 @@ class Shell(Tool, frozen=True):
     def effect(self) -> Effect:
         return "outward" if self.network else self.declared_effect
 
-    @property
-    def reads_untrusted(self) -> bool:
-        return self.network
+    async def labels(self, place: Place) -> Labels:
+        return Labels.having_read(f"the output of: {self.command}" if self.network else None)
 
     @property
     def identity(self) -> Json:
@@ -39,7 +39,7 @@ class Shell(Tool, frozen=True):
 
     def canonical(self, place: Place) -> Self:
         # Nobody should be asked to approve a command that cannot run.
-        place.commands.sandbox.require()
+        place.commands.sandbox.require(place.workspace)
         return self
 
     async def run(self, place: Place) -> Result:

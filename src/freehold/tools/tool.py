@@ -8,7 +8,10 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from freehold.accounts.people import Account
+from freehold.labels import DataClass, Labels
 from freehold.ledger.events import CallStatus, Effect, Json
+from freehold.library.library import Library
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace
 
@@ -21,6 +24,11 @@ class Place:
     workspace: Workspace
     commands: Commands
     saved_messages: Callable[[], Awaitable[Sequence[str]]]
+    library: Library
+    owner: Account
+    labels: Labels
+    #: The classes of data that the run's model may be sent.
+    readable: Sequence[DataClass]
     #: The most tokens that one part of a long read may take.
     room: int = 4000
 
@@ -29,6 +37,7 @@ class Place:
 class Result:
     text: str
     status: CallStatus = "ok"
+    image: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,15 +62,20 @@ class Tool(BaseModel, frozen=True, extra="forbid"):
 
     name: ClassVar[str]
     declared_effect: ClassVar[Effect]
+    grants: ClassVar[frozenset[str]] = frozenset({"workspace"})
     timeout_seconds: ClassVar[float] = 60
 
     @property
     def effect(self) -> Effect:
         return self.declared_effect
 
-    @property
-    def reads_untrusted(self) -> bool:
-        return False
+    async def labels(self, place: Place) -> Labels:
+        """Of what it is about to read."""
+        return Labels()
+
+    def preview(self, place: Place) -> str | None:
+        """What a person who is asked to approve it should see, besides its arguments."""
+        return None
 
     @property
     def identity(self) -> Json:

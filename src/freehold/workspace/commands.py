@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 
 from freehold.errors import FreeholdError
 from freehold.workspace.files import Workspace
@@ -65,12 +66,20 @@ class Commands:
         self._known: dict[str, Command] = {}
 
     async def start(
-        self, workspace: Workspace, run_id: str, line: str, *, network: bool
+        self,
+        workspace: Workspace,
+        run_id: str,
+        line: str,
+        *,
+        network: bool,
+        descriptors: Sequence[int] = (),
     ) -> Command:
         if len(running := self._running_in(workspace)) >= MAX_RUNNING:
             ids = ", ".join(command.id for command in running)
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
-        process = await self.sandbox.start(workspace, line, network=network)
+        process = await self.sandbox.start(
+            workspace, line, network=network, descriptors=descriptors
+        )
         command = Command(process, workspace, run_id, self.sandbox)
         self._known[command.id] = command
         for old in list(self._known.values())[:-_REMEMBERED]:

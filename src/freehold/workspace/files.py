@@ -6,17 +6,21 @@ folder for a link in the meantime causes an error and not an escape.
 """
 
 import errno
+import itertools
 import os
+import pwd
 import re
 import secrets
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
-from freehold.errors import FreeholdError
+from pydantic import BaseModel
+
+from freehold.errors import FreeholdError, Invalid
 
 MOUNT = PurePosixPath("/workspace")
 
@@ -25,12 +29,59 @@ _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
+MAX_ENTRIES = 5000
+
+Kind = Literal["file", "folder", "other"]
+_KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}
+
+
+class Entry(BaseModel):
+    name: str
+    path: str
+    kind: Kind
+    size: int
+
+
 class Workspace:
-    def __init__(self, root: Path) -> None:
+    def __init__(
+        self, root: Path, user: pwd.struct_passwd | None = None, refusal: str = ""
+    ) -> None:
         self.root = root
+        #: The Linux user that its commands run as, where accounts are mapped to users.
+        self.user = user
+        #: Why no command may run in it.
+        self.refusal = refusal
 
     def create(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
+        if self.user and self.root.stat().st_uid != self.user.pw_uid:
+            owner = f"{self.user.pw_uid}:{self.user.pw_gid}"
+            subprocess.run(["chown", "-RhP", owner, self.root], check=False)
+
+    def has(self, path: str) -> bool:
+        with suppress(FreeholdError), self.reading(path):
+            return True
+        return False
+
+    def entries(self, path: str) -> list[Entry]:
+        if path == "." and not self.root.exists():
+            return []
+        found = []
+        with self._folder_of(f"{path}/_") as (folder, _), os.scandir(folder) as listing:
+            for entry in itertools.islice(listing, MAX_ENTRIES):
+                with suppress(FileNotFoundError):
+                    about = entry.stat(follow_symlinks=False)
+                    name = _UNDECODABLE.sub("\ufffd", entry.name)
+                    kind = _KINDS.get(stat.S_IFMT(about.st_mode), "other")
+                    found.append(
+                        Entry(
+                            name=name,
+                            path=str(PurePosixPath(path, name)),
+                            kind=kind,
+                            size=about.st_size,
+                        )
+                    )
+        return sorted(found, key=lambda entry: (entry.kind != "folder", entry.name.casefold()))
 
     def delete(self) -> None:
         """Call this only when no command is running in it."""
@@ -44,15 +95,15 @@ class Workspace:
         here, left, steps = MOUNT, list(PurePosixPath(path).parts), 0
         while left:
             if (steps := steps + 1) > _MAX_STEPS:
-                raise FreeholdError(f"{path} is a loop of links, or over {_MAX_STEPS} names long.")
+                raise Invalid(f"{path} is a loop of links, or over {_MAX_STEPS} names long.")
             name = left.pop(0)
             here = here.parent if name == ".." else here / name
             if target := self._link_target(here):
                 here, left = here.parent, [*PurePosixPath(target).parts, *left]
         if _UNDECODABLE.search(str(here)):
-            raise FreeholdError(f"{path} leads to a name that is not UTF-8. Use shell for it.")
+            raise Invalid(f"{path} leads to a name that is not UTF-8. Use shell for it.")
         if not here.is_relative_to(MOUNT):
-            raise FreeholdError(f"{path} leads outside the workspace. Use a path inside it.")
+            raise Invalid(f"{path} leads outside the workspace. Use a path inside it.")
         return str(here.relative_to(MOUNT))
 
     @contextmanager
@@ -68,6 +119,11 @@ class Workspace:
                 os.close(handle)
 
     def write(self, path: str, content: bytes) -> None:
+        with self.writing(path) as file:
+            file.write(content)
+
+    @contextmanager
+    def writing(self, path: str) -> Iterator[BinaryIO]:
         """Replace the file whole, so that a full disk or a crash leaves the old one."""
         with self._folder_of(path, create=True) as (folder, name):
             mode = 0o644
@@ -77,7 +133,8 @@ class Workspace:
             draft = f".draft-{secrets.token_hex(8)}"
             try:
                 with _new_file(folder, draft) as file:
-                    file.write(content)
+                    self._hand_over(file.fileno())
+                    yield file
                     file.flush()
                     os.fchmod(file.fileno(), mode & 0o777)
                     os.fsync(file.fileno())
@@ -89,6 +146,10 @@ class Workspace:
     def new_file(self, path: str) -> BinaryIO:
         with self._folder_of(path, create=True) as (folder, name):
             return _new_file(folder, name)
+
+    def _hand_over(self, descriptor: int) -> None:
+        if self.user:
+            os.fchown(descriptor, self.user.pw_uid, self.user.pw_gid)
 
     def _link_target(self, seen_inside: PurePosixPath) -> str | None:
         if seen_inside == MOUNT or not seen_inside.is_relative_to(MOUNT):
@@ -114,21 +175,36 @@ class Workspace:
                         os.mkdir(parent, dir_fd=folder)
                 outer, folder = folder, os.open(parent, _FOLDER, dir_fd=folder)
                 os.close(outer)
+                if create:
+                    self._hand_over(folder)
             yield folder, name
         except OSError as error:
             reason = "The disk is full" if error.errno == errno.ENOSPC else error.strerror
-            raise FreeholdError(f"{path}: {reason}.") from error
+            raise Invalid(f"{path}: {reason}.") from error
         finally:
             if folder is not None:
                 os.close(folder)
 
 
 class Workspaces:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, linux_users: Mapping[str, str] | None) -> None:
         self._folder = home / "workspaces"
+        self._linux_users = linux_users
 
-    def of(self, chat_id: str) -> Workspace:
-        return Workspace(self._folder / chat_id)
+    def of(self, workspace_id: str, account_name: str = "") -> Workspace:
+        root = self._folder / workspace_id
+        if self._linux_users is None:
+            return Workspace(root)
+        with suppress(KeyError):
+            user = pwd.getpwnam(self._linux_users[account_name])
+            if os.geteuid() != 0:
+                return Workspace(root, refusal="sandbox.users needs Freehold to run as root.")
+            if user.pw_uid != 0:
+                return Workspace(root, user)
+        unmapped = (
+            f"sandbox.users maps {account_name} to no ordinary Linux user, so it runs no command."
+        )
+        return Workspace(root, refusal=unmapped)
 
 
 def _new_file(folder: int, name: str) -> BinaryIO:
@@ -140,4 +216,4 @@ def _new_file(folder: int, name: str) -> BinaryIO:
 def _require_file(path: str, mode: int) -> None:
     if not stat.S_ISREG(mode):
         kind = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
-        raise FreeholdError(f"{path} is {kind}.")
+        raise Invalid(f"{path} is {kind}.")

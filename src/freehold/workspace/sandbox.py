@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import pwd
 import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +31,7 @@ _SYSTEM = (
     "/etc/pki/tls/certs",
     "/etc/pki/ca-trust/extracted",
 )
+_PARENTS = ("/etc", "/etc/ssl", "/etc/pki", "/etc/pki/tls", "/etc/pki/ca-trust")
 _NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 _ENVIRONMENT = {
     "PATH": "/usr/local/bin:/usr/bin:/bin",
@@ -54,6 +57,21 @@ def kill(process: asyncio.subprocess.Process) -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
+def _identity(user: pwd.struct_passwd | None) -> tuple[list[str], list[str]]:
+    """Options for bubblewrap, and a command that runs first inside it."""
+    if user is None:
+        return ["--unshare-user", "--disable-userns", "--uid", "1000", "--gid", "1000"], []
+    # That user cannot pass through the home, so root mounts the workspace and then steps down.
+    needed = ("CAP_SETUID", "CAP_SETGID", "CAP_DAC_READ_SEARCH")
+    ids = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+    return [word for cap in needed for word in ("--cap-add", cap)], [
+        "setpriv",
+        *ids,
+        "--inh-caps=-all",
+        "--",
+    ]
+
+
 class Sandbox:
     def __init__(self, home: Path, limits: SandboxSettings) -> None:
         self.limits = limits
@@ -74,33 +92,42 @@ class Sandbox:
         except FreeholdError as error:
             self.problem = f"The shell tool is off. {error} {_BLOCKED}"
 
-    def require(self) -> None:
-        if self.problem:
-            raise FreeholdError(self.problem)
+    def require(self, workspace: Workspace) -> None:
+        if problem := self.problem or workspace.refusal:
+            raise FreeholdError(problem)
 
     async def start(
-        self, workspace: Workspace, command: str, *, network: bool
+        self, workspace: Workspace, command: str, *, network: bool, descriptors: Sequence[int] = ()
     ) -> asyncio.subprocess.Process:
-        self.require()
-        return await self._spawn(workspace, command, network=network)
+        self.require(workspace)
+        return await self._spawn(workspace, command, network=network, descriptors=descriptors)
 
     async def _spawn(
-        self, workspace: Workspace, command: str, *, network: bool
+        self, workspace: Workspace, command: str, *, network: bool, descriptors: Sequence[int] = ()
     ) -> asyncio.subprocess.Process:
         workspace.create()
         memory = self.limits.memory_mib * _MIB
+        identity, becoming = _identity(workspace.user)
         process = await asyncio.create_subprocess_exec(
             self._bwrap,
-            *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
-            *("--uid", "1000", "--gid", "1000", "--hostname", "sandbox"),
+            *("--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
+            *("--cap-drop", "ALL", "--hostname", "sandbox", *identity),
             "--die-with-parent",
-            *(["--share-net"] if network else []),
+            *([] if network else ["--unshare-net"]),
             *self._mounts(workspace, network),
-            *("--", "prlimit", "--core=0", f"--nproc={_MAX_PROCESSES}", f"--data={memory}"),
+            *(
+                "--",
+                *becoming,
+                "prlimit",
+                "--core=0",
+                f"--nproc={_MAX_PROCESSES}",
+                f"--data={memory}",
+            ),
             *(f"--fsize={self.limits.file_mib * _MIB}", "--", "bash", "-c", _GATE, command),
             # Bubblewrap stays behind as process 1, where /proc shows its own environment.
             # So it must never have had ours; --clearenv would not be enough.
             env=_ENVIRONMENT,
+            pass_fds=descriptors,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -119,7 +146,8 @@ class Sandbox:
         return process
 
     def _mounts(self, workspace: Workspace, network: bool) -> list[str]:
-        mounts = []
+        # Made on the way to a mount, these would be closed to a mapped user.
+        mounts = [word for path in _PARENTS for word in ("--dir", path)]
         for path in _SYSTEM + (_NETWORK if network else ()):
             mounts += ["--ro-bind-try", path, path]
             if self._home.is_relative_to(real := Path(path).resolve()):
@@ -127,7 +155,14 @@ class Sandbox:
                 mounts += ["--tmpfs", cover, "--remount-ro", cover]
         mounts += ["--proc", "/proc", "--dev", "/dev"]
         for path in ("/tmp", "/dev/shm"):
-            mounts += ["--size", str(self.limits.memory_mib * _MIB // 4), "--tmpfs", path]
+            mounts += [
+                "--perms",
+                "1777",
+                "--size",
+                str(self.limits.memory_mib * _MIB // 4),
+                "--tmpfs",
+                path,
+            ]
         mounts += ["--bind", str(workspace.root), str(MOUNT), "--chdir", str(MOUNT)]
         # Both are in memory with no bound on their size.
         return [*mounts, "--remount-ro", "/dev", "--remount-ro", "/"]

@@ -22,7 +22,7 @@ from freehold.server import sse
 from freehold.server.failures import failure
 from freehold.server.openai.body import CompletionRequest
 from freehold.server.openai.reply import Reply
-from freehold.server.requests import IdempotencyKey, TheApp, Who, new_router
+from freehold.server.requests import IdempotencyKey, Starter, TheApp, Who, address_of, new_router
 
 router = new_router("/v1", "openai")
 
@@ -45,7 +45,7 @@ async def get_model(name: str, person: Who, app: TheApp) -> Json:
 
 @router.post("/chat/completions")
 async def complete(
-    given: CompletionRequest, request: Request, person: Who, app: TheApp, key: IdempotencyKey
+    given: CompletionRequest, request: Request, person: Starter, app: TheApp, key: IdempotencyKey
 ) -> Response:
     """An agent's name starts a governed run. A model's name asks that model alone."""
     person, asked = Person(person.account, "openai"), given.completion()
@@ -56,8 +56,7 @@ async def complete(
         )
 
     run_id = await app.database.write(start)
-    address = app.settings.public_url or str(request.base_url).rstrip("/")
-    reply = Reply(run_id, asked.name, address, governed=asked.name in app.agents)
+    reply = Reply(run_id, asked.name, address_of(request), governed=asked.name in app.agents)
     exchange = _Exchange(app, person, asked, reply, bool(given.stream), may_return=key is not None)
     try:
         response = await _unless_abandoned(request, exchange.respond(given))

@@ -1,0 +1,58 @@
+"""Groups add grants, each independently of the others."""
+
+import re
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.errors import Invalid
+from freehold.store.schema import metadata
+
+GRANTS = {
+    "workspace": "Files, commands and a terminal, in a sandbox",
+    "library": "Uploading and using files",
+    "research": "Research, for policy rules to read",
+    "images": "Images, for policy rules to read",
+    "documents": "Documents, for policy rules to read",
+}
+
+groups = sa.Table(
+    "groups",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("grants", sa.JSON, nullable=False),
+)
+
+_NAMED_GRANT = re.compile(r"(model|tools|assets):\S.*")
+
+
+class Group(BaseModel, from_attributes=True):
+    name: str
+    grants: list[str]
+
+
+def grants_of(tx: sa.Connection, names: Sequence[str]) -> list[str]:
+    held = tx.scalars(sa.select(groups.c.grants).where(groups.c.name.in_(names)))
+    return sorted({grant for grants in held for grant in grants})
+
+
+def list_groups(tx: sa.Connection) -> list[Group]:
+    return [Group.model_validate(row) for row in tx.execute(sa.select(groups).order_by("name"))]
+
+
+def put(tx: sa.Connection, name: str, grants: Sequence[str]) -> Group:
+    for grant in grants:
+        if grant not in GRANTS and not _NAMED_GRANT.fullmatch(grant):
+            known = ", ".join([*GRANTS, "model:NAME", "tools:NAME", "assets:NAME"])
+            raise Invalid(f"There is no grant {grant!r}. The grants are {known}.")
+    group = Group(name=name, grants=sorted({*grants}))
+    if not tx.execute(groups.update().where(groups.c.name == name), group.model_dump()).rowcount:
+        tx.execute(groups.insert(), group.model_dump())
+    return group
+
+
+def ensure(tx: sa.Connection, names: Sequence[str]) -> None:
+    """A group comes into being, with no grants, when it is first named."""
+    for name in {*names} - {*tx.scalars(sa.select(groups.c.name))}:
+        put(tx, name, [])

@@ -1,0 +1,52 @@
+"""`freehold import` and `freehold library`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from freehold.cli.installation import Installation
+from freehold.cli.terminal import inert, tell
+
+library = typer.Typer(help="Look after the library.", no_args_is_help=True)
+
+_DAY_MS = 86_400_000
+
+
+def import_chats(
+    file: Annotated[Path, typer.Argument(help="Open WebUI's chat export.")],
+    user: Annotated[str, typer.Option(help="The account that gets the chats.")],
+) -> None:
+    """Import chats from Open WebUI. Those imported before are skipped."""
+    from freehold.accounts import people
+    from freehold.ledger.chain import Ledger
+    from freehold.runs import open_webui
+
+    installation = Installation()
+    with installation.database() as database, file.open("rb") as export:
+        with database.writing() as tx:
+            owner, ledger = people.named(tx, user), Ledger.open(tx, installation.home)
+        report = open_webui.import_chats(database, ledger, owner.id, export)
+    for problem in report.problems:
+        tell(problem)
+    print(f"Imported {report.imported} chats. {report.skipped} were already here.")
+    raise typer.Exit(bool(report.problems))
+
+
+@library.command()
+def sweep() -> None:
+    """Remove what crashes left behind, and list objects and records that do not match."""
+    from freehold.library.library import Library
+    from freehold.library.stores import Stores
+    from freehold.store.schema import now
+
+    installation = Installation()
+    # A running server may be in the middle of an upload.
+    before = now() - (0 if installation.try_to_host() else _DAY_MS)
+    with installation.database() as database:
+        files = Library(database, Stores(installation.home, installation.settings.library))
+        print(f"Removed {asyncio.run(files.sweep(before))} unfinished files.")
+        for mismatch in (found := asyncio.run(files.mismatches())):
+            print(inert(mismatch))
+    raise typer.Exit(bool(found))

@@ -1,0 +1,1 @@
+"""Durable originals: their records, and the stores that hold their bytes."""

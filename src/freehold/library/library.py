@@ -1,0 +1,130 @@
+"""Adding, reading and deleting files, so that records and objects agree after any crash."""
+
+import asyncio
+import hashlib
+import io
+import mimetypes
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import BinaryIO
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import Account
+from freehold.errors import Conflict, TooLarge, Unavailable
+from freehold.labels import Labels
+from freehold.library import records
+from freehold.library.records import File, Space, files
+from freehold.library.stores import Stores
+from freehold.store.database import Database
+from freehold.store.schema import new_id, now
+
+MAX_FILE_BYTES = 512 << 20
+TOO_LARGE = f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB."
+
+
+def media_type_of(name: str) -> str:
+    suffix = "." + name.rpartition(".")[2].lower()
+    return {".webp": "image/webp", ".md": "text/markdown"}.get(suffix) or mimetypes.types_map.get(
+        suffix, "application/octet-stream"
+    )
+
+
+class Library:
+    def __init__(self, database: Database, stores: Stores) -> None:
+        self.database = database
+        self.stores = stores
+
+    async def add(
+        self, owner: Account, name: str, source: BinaryIO, space: Space, labels: Labels
+    ) -> File:
+        """Return only once the original is stored, always under a new id."""
+        owner.require("library")
+        if (size := source.seek(0, io.SEEK_END)) > MAX_FILE_BYTES:
+            raise TooLarge(TOO_LARGE)
+        file_id, store = new_id(), self.stores.choose(owner.name if space == "private" else None)
+        row = records.named(name) | labels.model_dump(include={"data_class", "untrusted"})
+        row |= {"id": file_id, "owner_id": owner.id, "space": space, "store": store, "size": size}
+        row |= {
+            "ready": False,
+            "sha256": "",
+            "media_type": media_type_of(name),
+            "created_at": now(),
+        }
+        await self.database.write(lambda tx: tx.execute(files.insert(), row))
+        try:
+            hashed = _Hashed(source, size)
+            await self.stores.put(store, file_id, hashed.chunks())
+            done = (
+                files.update()
+                .filter_by(id=file_id)
+                .values(ready=True, sha256=hashed.sha256.hexdigest())
+            )
+            await self.database.write(lambda tx: tx.execute(done))
+        except (Conflict, Unavailable):
+            with suppress(Unavailable):
+                await self._remove(store, file_id)
+            raise
+        return await self.database.read(records.get, owner.id, file_id)
+
+    async def read(
+        self, file: File, start: int = 0, end: int | None = None
+    ) -> AsyncIterator[bytes]:
+        return await self.stores.get(file.store, file.id, start, file.size if end is None else end)
+
+    async def delete(self, owner_id: str, file_id: str) -> None:
+        file = await self.database.write(records.change, owner_id, file_id, {"ready": False})
+        with suppress(Unavailable):  # Nobody can see it now, and the sweep will finish this.
+            await self._remove(file.store, file_id)
+
+    async def sweep(self, before: int) -> int:
+        """Remove what a crash left half written or half deleted."""
+        query = sa.select(files.c.store, files.c.id).where(
+            ~files.c.ready, files.c.created_at < before
+        )
+        left = await self.database.read(lambda tx: tx.execute(query).all())
+        for store, file_id in left:
+            await self._remove(store, file_id)
+        return len(left)
+
+    async def mismatches(self) -> list[str]:
+        """Objects without a record, and the reverse. No crash makes either, so both are left."""
+        query, found = sa.select(files.c.id, files.c.store, files.c.ready), []
+        for store in self.stores.names:
+            before = await self.database.read(lambda tx: tx.execute(query).all())
+            keys = set(await self.stores.keys(store))
+            known = {
+                row.id
+                for row in [*before, *await self.database.read(lambda tx: tx.execute(query).all())]
+            }
+            found += [f"{store}: the object {key} has no record" for key in sorted(keys - known)]
+            lost = (
+                row.id for row in before if row.ready and row.store == store and row.id not in keys
+            )
+            found += [f"{store}: the file {file_id} has no object" for file_id in lost]
+        return found
+
+    async def _remove(self, store: str, file_id: str) -> None:
+        await self.stores.delete(store, file_id)
+        await self.database.write(lambda tx: tx.execute(files.delete().filter_by(id=file_id)))
+
+
+class _Hashed:
+    """Hashes the very bytes that are stored. A command may be writing to the source meanwhile."""
+
+    def __init__(self, source: BinaryIO, size: int) -> None:
+        self.sha256 = hashlib.sha256()
+        self._source = source
+        self._left = size
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        self._source.seek(0)
+        while self._left:
+            yield await asyncio.to_thread(self._next)
+
+    def _next(self) -> bytes:
+        if not (chunk := self._source.read(min(self._left, 1 << 20))):
+            raise Conflict("The file changed while it was being stored. Try again.")
+        self._left -= len(chunk)
+        self.sha256.update(chunk)
+        return chunk

@@ -1,0 +1,113 @@
+"""What the library holds. A person sees their own files and the shared space."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from freehold.errors import Invalid, NotFound
+from freehold.labels import DataClass, Labels
+from freehold.store.schema import Page, metadata
+from freehold.store.text import fold, has_all
+
+Space = Literal["private", "shared"]
+
+files = sa.Table(
+    "files",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner_id", sa.Text, sa.ForeignKey("accounts.id"), nullable=False),
+    sa.Column("space", sa.Text, nullable=False),
+    sa.Column("store", sa.Text, nullable=False),
+    # False while its object is being written or deleted, so that a crash leaves a trace.
+    sa.Column("ready", sa.Boolean, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("folded_name", sa.Text, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("sha256", sa.Text, nullable=False),
+    sa.Column("media_type", sa.Text, nullable=False),
+    sa.Column("data_class", sa.Text, nullable=False),
+    sa.Column("untrusted", sa.Boolean, nullable=False),
+    sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Index("files_by_owner", "owner_id", "id"),
+    sa.Index("files_by_space", "space", "id"),
+)
+
+
+class File(BaseModel):
+    id: str
+    name: str
+    size: int
+    sha256: str
+    media_type: str
+    space: Space
+    data_class: DataClass
+    untrusted: bool
+    mine: bool
+    created_at: datetime
+    store: str = Field(exclude=True)
+
+    @property
+    def labels(self) -> Labels:
+        # What one person trusts is still a stranger's text to another.
+        source = f"the file {self.name}" if self.untrusted or not self.mine else None
+        return Labels(data_class=self.data_class) | Labels.having_read(source)
+
+    @property
+    def link(self) -> str:
+        return f"/api/files/{self.id}/content"
+
+
+def named(name: str) -> dict[str, str]:
+    """A name is only ever shown, so it is kept as it came."""
+    if not name.strip() or len(name) > 255 or any(char < " " for char in name):
+        raise Invalid("A file's name has 1 to 255 characters, and no control characters.")
+    return {"name": name, "folded_name": fold(name)}
+
+
+def get(tx: sa.Connection, viewer_id: str, file_id: str) -> File:
+    if found := get_many(tx, viewer_id, [file_id]):
+        return found[0]
+    raise NotFound("There is no such file.")
+
+
+def get_many(tx: sa.Connection, viewer_id: str, file_ids: Sequence[str]) -> list[File]:
+    wanted = [file_id for file_id in file_ids if file_id.isprintable()]
+    return _visible(tx, viewer_id, sa.select(files).where(files.c.id.in_(wanted)).order_by("id"))
+
+
+def search(
+    tx: sa.Connection,
+    viewer_id: str,
+    query: str,
+    cursor: str | None,
+    limit: int,
+    *,
+    space: Space | None = None,
+    classes: Sequence[DataClass] | None = None,
+) -> Page[File]:
+    found = sa.select(files).where(has_all(files.c.folded_name, query))
+    if space:
+        found = found.where(files.c.space == space)
+    if classes:
+        found = found.where(files.c.data_class.in_(classes))
+    if cursor:
+        found = found.where(files.c.id < cursor)
+    newest = found.order_by(files.c.id.desc()).limit(limit + 1)
+    return Page.of(_visible(tx, viewer_id, newest), limit, lambda file: file.id)
+
+
+def change(tx: sa.Connection, owner_id: str, file_id: str, changes: dict[str, Any]) -> File:
+    file = get(tx, owner_id, file_id)
+    if not file.mine:
+        raise NotFound("There is no such file of yours.")
+    tx.execute(files.update().where(files.c.id == file_id), changes)
+    return file.model_copy(update={"name": changes.get("name", file.name)})
+
+
+def _visible(tx: sa.Connection, viewer_id: str, query: sa.Select[*tuple[Any, ...]]) -> list[File]:
+    visible = files.c.ready & ((files.c.owner_id == viewer_id) | (files.c.space == "shared"))
+    rows = tx.execute(query.where(visible)).mappings()
+    return [File(**row, mine=row["owner_id"] == viewer_id) for row in rows]

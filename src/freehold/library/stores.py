@@ -1,0 +1,110 @@
+"""Where the bytes are: a folder in the home, or S3 buckets. An object's key is its file's id."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+import obstore
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, S3Store
+
+from freehold.errors import DiskFull, Unavailable
+from freehold.settings import Bucket, LibrarySettings
+
+FOLDER, MAIN = "folder", "s3"
+
+_PART = 5 << 20
+_PREFIX = "freehold"
+
+
+class Stores:
+    def __init__(self, home: Path, settings: LibrarySettings) -> None:
+        self._folder = home / "library"
+        self._stores: dict[str, LocalStore | S3Store] = {
+            FOLDER: LocalStore(self._folder, mkdir=True)
+        }
+        buckets = {f"s3:{name}": (f"library.users.{name}", b) for name, b in settings.users.items()}
+        if settings.s3:
+            buckets[MAIN] = "library.s3", settings.s3
+        for name, (key, bucket) in buckets.items():
+            self._stores[name] = _s3(home, key, bucket)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._stores)
+
+    def choose(self, account_name: str | None) -> str:
+        """The store for a new file: a person's private one, or with None, a shared one."""
+        own = [f"s3:{account_name}"] if account_name else []
+        return next(name for name in (*own, MAIN, FOLDER) if name in self._stores)
+
+    async def put(self, store: str, key: str, source: AsyncIterator[bytes]) -> None:
+        with self._using(store) as objects:
+            await obstore.put_async(objects, key, source, chunk_size=_PART, max_concurrency=1)
+            if store == FOLDER:
+                await asyncio.to_thread(_sync, self._folder / key, self._folder)
+
+    async def get(self, store: str, key: str, start: int, end: int) -> AsyncIterator[bytes]:
+        """Fails here if the object is missing, before any of it is promised."""
+        with self._using(store) as objects:
+            found = await obstore.get_async(
+                objects, key, options={"range": (start, end)} if end else {}
+            )
+
+        async def chunks() -> AsyncIterator[bytes]:
+            with self._using(store):
+                async for chunk in found.stream(min_chunk_size=1 << 20):
+                    yield bytes(chunk)
+
+        return chunks()
+
+    async def delete(self, store: str, key: str) -> None:
+        with self._using(store) as objects:
+            with suppress(FileNotFoundError):
+                await obstore.delete_async(objects, key)
+            for unfinished in self._folder.glob(f"{key}#*"):
+                unfinished.unlink()
+
+    async def keys(self, store: str) -> list[str]:
+        with self._using(store) as objects:
+            return [item["path"] async for batch in obstore.list(objects) for item in batch]
+
+    @contextmanager
+    def _using(self, store: str) -> Iterator[LocalStore | S3Store]:
+        if store not in self._stores:
+            raise Unavailable(f"This file is in the store {store}, which is no longer configured.")
+        try:
+            yield self._stores[store]
+        except (BaseError, OSError) as error:
+            cause = str(error).partition("\n")[0][:300]
+            if "No space left" in cause:
+                raise DiskFull(
+                    "The disk that holds the library is full. Free some space."
+                ) from error
+            raise Unavailable(f"The library's store ({store}) failed: {cause}") from error
+
+
+def _s3(home: Path, key: str, bucket: Bucket) -> S3Store:
+    return S3Store(
+        bucket.bucket,
+        prefix=_PREFIX,
+        endpoint=bucket.url,
+        region=bucket.region,
+        # Given none, the library would ask a cloud's metadata service for them.
+        access_key_id=bucket.access_key.reveal(home, f"{key}.access_key"),
+        secret_access_key=bucket.secret_key.reveal(home, f"{key}.secret_key"),
+        client_options={"allow_http": True, "timeout": timedelta(hours=1)},
+        retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=20)},
+    )
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

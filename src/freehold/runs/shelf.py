@@ -1,0 +1,125 @@
+"""Finding and arranging one's chats."""
+
+import bisect
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.errors import NotFound
+from freehold.labels import DataClass
+from freehold.ledger import chain
+from freehold.runs.tables import chats, passages, runs
+from freehold.store.schema import Page, time_of
+from freehold.store.text import fold, has_all, words_of
+
+_BEFORE, _SHOWN = 40, 160
+
+
+class Chat(BaseModel):
+    id: str
+    title: str
+    agent: str
+    #: Set where the owner picked one. Otherwise each run takes the default of its day.
+    model: str | None
+    data_class: DataClass
+    head_id: str | None
+    project_id: str | None
+    pinned: bool
+    archived: bool
+    unread: bool
+    waiting: bool
+    updated_at: datetime
+    #: Its latest run on any branch, or its own id while it has none.
+    cursor: str
+
+    @property
+    def workspace_id(self) -> str:
+        return self.project_id or self.id
+
+
+class Hit(BaseModel):
+    chat_id: str
+    title: str
+    run_id: str | None
+    snippet: str
+
+
+def get_chat(tx: sa.Connection, owner_id: str, chat_id: str, *, lock: bool = False) -> Chat:
+    if lock:
+        tx.execute(sa.select(chats.c.id).filter_by(id=chat_id, owner_id=owner_id).with_for_update())
+    if found := _chats(tx, _owned(owner_id).where(chats.c.id == chat_id)):
+        return found[0]
+    raise NotFound("There is no such chat.")
+
+
+def list_chats(
+    tx: sa.Connection, /, owner_id: str, cursor: str | None, limit: int, **only: Any
+) -> Page[Chat]:
+    """Most recently used first. A `/v1` client keeps its own list, so its chats are left out."""
+    query = _owned(owner_id).where(chats.c.origin != "openai")
+    query = query.where(
+        *(chats.c[name] == value for name, value in only.items() if value is not None)
+    )
+    if cursor:
+        query = query.where(chats.c.cursor < cursor)
+    found = _chats(tx, query.order_by(chats.c.cursor.desc()).limit(limit + 1))
+    return Page.of(found, limit, lambda chat: chat.cursor)
+
+
+def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit]:
+    """Chats whose title, or one of whose messages, has every word. Titles come first."""
+    if not (words := words_of(query)):
+        return []
+    mine = sa.select(chats.c.id, chats.c.title).filter_by(owner_id=owner_id)
+    titles = {row.id: row.title for row in tx.execute(mine.order_by(chats.c.cursor.desc()))}
+    hits = {
+        chat_id: Hit(chat_id=chat_id, title=title, run_id=None, snippet="")
+        for chat_id, title in titles.items()
+        if all(word in fold(title) for word in words)
+    }
+    latest = sa.func.max(runs.c.id)
+    matching = sa.select(runs.c.chat_id, latest).join(passages, passages.c.run_id == runs.c.id)
+    matching = matching.where(
+        runs.c.owner_id == owner_id, runs.c.chat_id.is_not(None), has_all(passages.c.folded, query)
+    )
+    for chat_id, run_id in tx.execute(
+        matching.group_by(runs.c.chat_id).order_by(latest.desc()).limit(limit)
+    ).all():
+        seq = tx.scalar(
+            sa.select(passages.c.seq)
+            .filter_by(run_id=run_id)
+            .where(has_all(passages.c.folded, query))
+        )
+        text = getattr(chain.read(tx, run_id, (seq or 1) - 1)[0].body, "text", "")
+        hits[chat_id] = Hit(
+            chat_id=chat_id, title=titles[chat_id], run_id=run_id, snippet=_snippet(text, words[0])
+        )
+    return list(hits.values())[:limit]
+
+
+def _snippet(text: str, word: str) -> str:
+    # Folding changes lengths, so the place is found again in the original.
+    folded_at = fold(text).find(word)
+    at = bisect.bisect_left(range(len(text)), folded_at, key=lambda n: len(fold(text[:n])))
+    start = max(0, at - _BEFORE)
+    return "…" * (start > 0) + " ".join(text[start : start + _SHOWN].split())
+
+
+def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
+    with_head = chats.outerjoin(runs, runs.c.id == chats.c.head_id)
+    query = sa.select(chats, runs.c.state, runs.c.rested_at).select_from(with_head)
+    return query.where(chats.c.owner_id == owner_id)
+
+
+def _chats(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Chat]:
+    return [
+        Chat(
+            **row,
+            unread=(row["rested_at"] or 0) > row["seen_at"],
+            waiting=row["state"] == "waiting",
+            updated_at=time_of(row["cursor"]),
+        )
+        for row in tx.execute(query).mappings()
+    ]

@@ -1,0 +1,98 @@
+"""A run as steps in time."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import orjson
+from pydantic import BaseModel
+
+from freehold.ledger import events as e
+
+Kind = Literal["message", "model", "call", "decision", "prompt", "end"]
+
+
+class Step(BaseModel):
+    seq: int
+    kind: Kind
+    title: str
+    detail: str = ""
+    start_ms: int
+    duration_ms: int = 0
+    status: str | None = None
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    outcome: str | None = None
+    rules: list[str] = []
+    effect: e.Effect | None = None
+
+
+def timeline(events: Sequence[e.Event]) -> list[Step]:
+    steps: list[Step] = []
+    #: Steps that have begun: the model's request, calls by id, and decisions by id.
+    open_: dict[str, Step] = {}
+    tools: dict[str, e.ProposedCall] = {}
+    for event in events:
+        at, body = event.at - events[0].at, event.body
+        if isinstance(body, e.ModelReplied):
+            tools |= {call.id: call for call in body.calls}
+        if opening := _opening(body, tools, open_):
+            key, step = opening[0], Step(seq=event.seq, start_ms=at, **opening[1])
+            steps.append(step)
+            open_[key] = step
+        if (closing := _closing(body)) and closing[0] in open_:
+            step = open_.pop(closing[0])
+            step.duration_ms, step.status = at - step.start_ms, closing[1]
+            step.detail = f"{step.detail}\n\n{closing[2]}".strip()
+            for name, count in body.usage.items() if isinstance(body, e.Spent) else ():
+                setattr(step, name, count)
+    return steps
+
+
+def _opening(
+    body: e.Body, tools: dict[str, e.ProposedCall], open_: dict[str, Step]
+) -> tuple[str, e.Json] | None:
+    match body:
+        case e.RunStarted() | e.RunSteered():
+            title = "Request" if isinstance(body, e.RunStarted) else "Steering"
+            return "", {"kind": "message", "title": title, "detail": body.text or ""}
+        case e.Requested():
+            purpose = f" ({body.purpose})" if isinstance(body, e.AsideRequested) else ""
+            return "model", {"kind": "model", "title": body.model + purpose}
+        case e.PromptBuilt() if body.reason != "start":
+            return "", {"kind": "prompt", "title": f"Prompt rebuilt: {body.reason}"}
+        case e.CallJudged() if body.outcome != "needs_approval" or f"call {body.call}" in open_:
+            return f"call {body.call}", _judged(body)
+        case e.CallJudged():
+            return f"call {body.call}", _judged(body) | {"status": "asked"}
+        case e.CallFinished() if f"call {body.call}" not in open_:
+            call = tools[body.call]
+            return f"call {call.id}", {"kind": "call", "title": call.name, "detail": call.arguments}
+        case e.DecisionOpened():
+            title = f"{body.kind.replace('_', ' ').capitalize()}: {body.tool}"
+            asked = {"detail": body.question or body.reason, "rules": body.rules}
+            return f"decision {body.id}", {"kind": "decision", "title": title} | asked
+        case e.RunEnded():
+            ended = {"status": body.state, "detail": body.error or ""}
+            return "", {"kind": "end", "title": body.state.capitalize()} | ended
+    return None
+
+
+def _judged(body: e.CallJudged) -> e.Json:
+    step = {"kind": "call", "title": body.tool, "detail": orjson.dumps(body.arguments).decode()}
+    return step | body.model_dump(include={"outcome", "rules", "effect"})
+
+
+def _closing(body: e.Body) -> tuple[str, str, str] | None:
+    match body:
+        case e.ModelReplied() | e.AsideReplied():
+            return "model", "ok", body.text
+        case e.ModelFailed():
+            return "model", "error", body.error
+        case e.RunEnded():
+            return "model", "interrupted", body.partial
+        case e.CallFinished():
+            return f"call {body.call}", body.status, body.text
+        case e.DecisionSettled():
+            return f"decision {body.id}", body.verdict, body.answer or ""
+    return None

@@ -1,0 +1,126 @@
+"""The library."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import Query, Request
+from fastapi.responses import StreamingResponse
+from itsdangerous import BadData, URLSafeTimedSerializer
+from pydantic import BaseModel, ValidationError
+
+from freehold.accounts import people
+from freehold.app import App
+from freehold.errors import Forbidden, Invalid, Unauthenticated, describe
+from freehold.labels import DataClass, Labels
+from freehold.library import records
+from freehold.library.records import File, Space
+from freehold.server import uploads
+from freehold.server.downloads import send_file
+from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Who, address_of, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api", "library")
+
+
+class Placement(Input):
+    space: Space = "private"
+    data_class: DataClass = "private"
+
+
+class Renaming(Input):
+    name: str
+
+
+class SignedUrl(BaseModel):
+    url: str
+    expires_in: float
+
+
+@router.post("/files", openapi_extra=uploads.documented(*Placement.model_fields))
+async def upload_file(request: Request, person: Who, app: TheApp) -> File:
+    person.account.require("library")
+    async with uploads.received(request) as (upload, form):
+        try:
+            place = Placement.model_validate(
+                {**request.query_params, **{k: v for k, v in form.items() if k != "file"}}
+            )
+        except ValidationError as error:
+            raise Invalid(f"{describe(error.errors())}.") from error
+        labels = Labels(data_class=place.data_class, untrusted=True)
+        # Browsers write a quotation mark in a form's file name this way.
+        name = (upload.filename or "").replace("%22", '"')
+        return await app.library.add(person.account, name, upload.file, place.space, labels)
+
+
+@router.get("/files")
+async def list_files(
+    person: Who,
+    app: TheApp,
+    q: Annotated[str, Query(max_length=500)] = "",
+    space: Space | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[File]:
+    person.account.require("library")
+    return await app.database.read(records.search, person.account.id, q, cursor, limit, space=space)
+
+
+@router.get("/files/{id}")
+async def get_file(id: Id, person: Who, app: TheApp) -> File:
+    file = await app.database.read(records.get, person.account.id, id)
+    person.account.require("library")
+    return file
+
+
+@router.patch("/files/{id}")
+async def rename_file(id: Id, given: Renaming, person: Who, app: TheApp) -> File:
+    """Only the name that is shown changes."""
+    await get_file(id, person, app)
+    return await app.database.write(
+        records.change, person.account.id, id, records.named(given.name)
+    )
+
+
+@router.delete("/files/{id}", status_code=204)
+async def delete_file(id: Id, person: Who, app: TheApp) -> None:
+    await app.library.delete(person.account.id, id)
+
+
+@router.get("/files/{id}/content", response_class=StreamingResponse)
+async def download_file(
+    id: Id, request: Request, person: Who, app: TheApp, download: bool = False
+) -> StreamingResponse:
+    return await _send(request, app, await get_file(id, person, app), download)
+
+
+@router.post("/files/{id}/signed-url")
+async def sign_url(id: Id, request: Request, person: Who, app: TheApp) -> SignedUrl:
+    """For a processor that cannot hold a key. People get `/content`, which needs a sign-in."""
+    if (await get_file(id, person, app)).data_class == "local-only":
+        raise Forbidden("A local-only file has no address that works without a key.")
+    token = _signer(app).dumps([person.account.id, id])
+    url = f"{address_of(request)}/api/signed/{token}"
+    return SignedUrl(url=url, expires_in=app.settings.library.signed_url_seconds)
+
+
+@router.get("/signed/{token}", response_class=StreamingResponse)
+async def download_signed(token: str, request: Request, app: TheApp) -> StreamingResponse:
+    try:
+        account_id, file_id = _signer(app).loads(
+            token, max_age=app.settings.library.signed_url_seconds
+        )
+    except BadData as error:
+        raise Unauthenticated("This address is not valid, or has expired.") from error
+    (await app.database.read(people.get, account_id)).require("library")
+    return await _send(
+        request, app, await app.database.read(records.get, account_id, file_id), True
+    )
+
+
+def _signer(app: App) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(app.signing_key, salt="file")
+
+
+async def _send(request: Request, app: App, file: File, download: bool) -> StreamingResponse:
+    read = partial(app.library.read, file)
+    return await send_file(request, file.name, file.media_type, file.size, read, download=download)

@@ -1,0 +1,46 @@
+"""One's own API keys."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from freehold.accounts import tokens
+from freehold.server.requests import Id, Input, TheApp, Title, Who, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api/keys", "credentials")
+
+
+class NewKey(Input):
+    name: Title
+    scopes: Annotated[list[tokens.Scope], Field(min_length=1, max_length=20)] | None = None
+    expires_in_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
+
+
+class IssuedKey(tokens.Key):
+    key: str
+
+
+@router.post("")
+async def create_key(given: NewKey, person: Who, app: TheApp) -> IssuedKey:
+    """The reply is the only time that the key is shown."""
+    secret = await app.database.write(
+        tokens.issue,
+        "key",
+        person.account.id,
+        name=given.name,
+        scopes=given.scopes,
+        days=given.expires_in_days,
+    )
+    [key] = await app.database.read(tokens.keys_of, person.account.id, secret)
+    return IssuedKey(**dict(key), key=secret)
+
+
+@router.get("")
+async def list_keys(person: Who, app: TheApp) -> Page[tokens.Key]:
+    return Page(items=await app.database.read(tokens.keys_of, person.account.id))
+
+
+@router.delete("/{id}", status_code=204)
+async def revoke_key(id: Id, person: Who, app: TheApp) -> None:
+    await app.database.write(tokens.revoke_key, person.account.id, id)

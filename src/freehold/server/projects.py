@@ -1,0 +1,54 @@
+"""Projects."""
+
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from freehold.runs import projects
+from freehold.runs.projects import Project
+from freehold.server.requests import Change, Id, Name, TheApp, Title, Who, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api/projects", "chats")
+
+
+class ProjectChange(Change):
+    name: Title = "Untitled"
+    instructions: Annotated[str, Field(max_length=20_000)] = ""
+    files: list[Name] = Field([], max_length=100)
+
+
+class NewProject(ProjectChange):
+    name: Title
+
+
+@router.post("")
+async def create_project(given: NewProject, person: Who, app: TheApp) -> Project:
+    def create(tx: sa.Connection) -> Project:
+        return projects.get(
+            tx, person.account.id, projects.create(tx, person.account.id, **given.changes)
+        )
+
+    return await app.database.write(create)
+
+
+@router.get("")
+async def list_projects(person: Who, app: TheApp) -> Page[Project]:
+    return Page(items=await app.database.read(projects.list_projects, person.account.id))
+
+
+@router.get("/{id}")
+async def get_project(id: Id, person: Who, app: TheApp) -> Project:
+    return await app.database.read(projects.get, person.account.id, id)
+
+
+@router.patch("/{id}")
+async def change_project(id: Id, given: ProjectChange, person: Who, app: TheApp) -> Project:
+    return await app.database.write(projects.change, person.account.id, id, **given.changes)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_project(id: Id, person: Who, app: TheApp) -> None:
+    """Its chats stay. Its workspace goes."""
+    await app.stopping.delete_project(person.account.id, id)

@@ -1,0 +1,139 @@
+"""A person's view into a chat's workspace."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import Query, Request, WebSocket, WebSocketDisconnect
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field, ValidationError
+
+from freehold.app import App
+from freehold.errors import FreeholdError
+from freehold.library.library import media_type_of
+from freehold.library.records import File
+from freehold.runs.decisions import Person
+from freehold.runs.shelf import get_chat
+from freehold.server.downloads import send_file
+from freehold.server.requests import (
+    Id,
+    Input,
+    TheApp,
+    Who,
+    identify,
+    new_router,
+    refuse_other_sites,
+)
+from freehold.store.schema import Page
+from freehold.workspace.files import Entry, Workspace
+from freehold.workspace.terminal import Terminal, open_terminal
+
+router = new_router("/api/chats/{id}", "chats")
+
+_RECHECK_SECONDS = 5
+
+InnerPath = Annotated[str, Query(min_length=1, max_length=1024, pattern=r"^[^\x00]+$")]
+
+
+class Publication(Input):
+    path: str = Field(max_length=1024, pattern=r"^[^\x00]+$")
+
+
+class Size(BaseModel):
+    rows: int = Field(ge=1, le=1000)
+    columns: int = Field(ge=1, le=1000)
+
+
+async def _workspace(app: App, person: Person, chat_id: str) -> Workspace:
+    chat = await app.database.read(get_chat, person.account.id, chat_id)
+    person.account.require("workspace")
+    return app.workspaces.of(chat.workspace_id, person.account.name)
+
+
+@router.get("/workspace")
+async def list_workspace(id: Id, person: Who, app: TheApp, path: InnerPath = ".") -> Page[Entry]:
+    workspace = await _workspace(app, person, id)
+    return Page(items=await asyncio.to_thread(lambda: workspace.entries(workspace.resolve(path))))
+
+
+@router.get("/workspace/content", response_class=StreamingResponse)
+async def download_working_copy(
+    id: Id, path: InnerPath, request: Request, person: Who, app: TheApp, download: bool = False
+) -> StreamingResponse:
+    workspace = await _workspace(app, person, id)
+    real, name = await asyncio.to_thread(workspace.resolve, path), PurePosixPath(path).name
+    with workspace.reading(real) as file:
+        size = file.seek(0, 2)
+
+    async def chunks(start: int, end: int) -> AsyncIterator[bytes]:
+        with workspace.reading(real) as file:
+            file.seek(start)
+            while chunk := await asyncio.to_thread(file.read, min(end - file.tell(), 1 << 20)):
+                yield chunk
+
+    async def read(start: int, end: int) -> AsyncIterator[bytes]:
+        return chunks(start, end)
+
+    return await send_file(request, name, media_type_of(name), size, read, download=download)
+
+
+@router.post("/workspace/publish")
+async def publish(id: Id, given: Publication, person: Who, app: TheApp) -> File:
+    """Copy a file into one's own library, with the chat's labels."""
+    workspace = await _workspace(app, person, id)
+    labels = await app.database.read(
+        lambda tx: app.chats.labels(tx, person, get_chat(tx, person.account.id, id))
+    )
+    with workspace.reading(await asyncio.to_thread(workspace.resolve, given.path)) as source:
+        name = PurePosixPath(given.path).name
+        return await app.library.add(person.account, name, source, "private", labels)
+
+
+@router.websocket("/terminal")
+async def terminal(id: Id, socket: WebSocket) -> None:
+    app: App = socket.app.state.app
+
+    async def admit() -> Workspace:
+        refuse_other_sites(socket)
+        return await _workspace(app, await identify(socket, "chats"), id)
+
+    async def stay_admitted() -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_SECONDS)
+            await admit()
+
+    await socket.accept()
+    with suppress(WebSocketDisconnect, RuntimeError):  # Starlette's two ways to say that it left.
+        try:
+            async with open_terminal(app.commands, await admit()) as shell:
+                work = [
+                    asyncio.create_task(w)
+                    for w in (_show(shell, socket), _type(socket, shell), stay_admitted())
+                ]
+                try:
+                    done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
+                    done.pop().result()
+                finally:
+                    for task in work:
+                        task.cancel()
+                    await asyncio.gather(*work, return_exceptions=True)
+        except FreeholdError as error:
+            await socket.send_bytes(f"\r\n{error}\r\n".encode())
+        await socket.close()
+
+
+async def _show(shell: Terminal, socket: WebSocket) -> None:
+    while data := await shell.read():
+        await socket.send_bytes(data)
+        await asyncio.sleep(0)  # A command that never stops printing must not hold the loop.
+
+
+async def _type(socket: WebSocket, shell: Terminal) -> None:
+    with suppress(OSError):
+        while (message := await socket.receive())["type"] == "websocket.receive":
+            await shell.write(message.get("bytes") or b"")
+            with suppress(ValidationError):
+                size = Size.model_validate_json(message.get("text") or "")
+                shell.resize(size.rows, size.columns)

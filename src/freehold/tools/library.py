@@ -1,0 +1,130 @@
+"""The tool that moves files between the workspace and the library."""
+
+import asyncio
+import os
+from pathlib import PurePosixPath
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from freehold.errors import FreeholdError
+from freehold.labels import Labels
+from freehold.ledger.events import Effect
+from freehold.library import records
+from freehold.library.library import Library
+from freehold.library.records import File
+from freehold.tools.tool import Place, Result, SystemText, Tool
+from freehold.workspace.files import Workspace
+
+_LISTED = 30
+_NEEDS = {"fetch": ["id"], "publish": ["path"], "rename": ["id", "title"]}
+
+
+class LibraryTool(Tool, frozen=True):
+    """The user's lasting files: list (or search by `title`), fetch `id` into the workspace,
+    publish `path` to give the user a link, or rename `id` to `title`."""
+
+    name = "library"
+    grants = frozenset({"library", "workspace"})
+    declared_effect = "workspace"
+    timeout_seconds = 1800
+
+    action: Literal["list", "fetch", "publish", "rename"]
+    id: str = Field("", max_length=64)
+    path: Annotated[SystemText, Field(max_length=1024)] | Literal[""] = Field(
+        "", json_schema_extra={"type": "string"}
+    )
+    title: str = Field("", max_length=255)
+    shared: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if missing := [name for name in _NEEDS.get(self.action, []) if not getattr(self, name)]:
+            raise ValueError(f"{self.action} needs {' and '.join(missing)}")
+        return self
+
+    @property
+    def effect(self) -> Effect:
+        if self.action == "publish" and self.shared:
+            return "outward"
+        return "read" if self.action == "list" else self.declared_effect
+
+    def canonical(self, place: Place) -> Self:
+        return self.model_copy(update={"path": self.path and place.workspace.resolve(self.path)})
+
+    def preview(self, place: Place) -> str | None:
+        if self.action != "publish":
+            return None
+        where = (
+            "the shared library, which every account can read" if self.shared else "your library"
+        )
+        return f"A copy of {self.path} goes into {where}, as {self._title}."
+
+    async def labels(self, place: Place) -> Labels:
+        if self.action == "fetch":
+            return (await self._file(place)).labels
+        labels = Labels()
+        for file in await self._listed(place) if self.action == "list" else []:
+            labels |= Labels(data_class=file.data_class)
+            labels |= Labels.having_read(None if file.mine else "names in the shared library")
+        return labels
+
+    async def run(self, place: Place) -> Result:
+        library, owner = place.library, place.owner
+        if self.action == "list":
+            lines = [
+                f"{f.id} {f.name} ({f.size} bytes, {f.space})" for f in await self._listed(place)
+            ]
+            more = ["[Only the newest are shown. Search by title.]"] * (len(lines) == _LISTED)
+            return Result("\n".join(lines + more) or "No file matches.")
+        if self.action == "publish":
+            with place.workspace.reading(self.path) as source:
+                space: records.Space = "shared" if self.shared else "private"
+                file = await library.add(owner, self._title, source, space, place.labels)
+            return Result(
+                f"Published as {file.id}. Give the user this link: [{file.name}]({file.link})"
+            )
+        file = await self._file(place)
+        if self.action == "fetch":
+            path = self.path or working_path(file)
+            await copy_in(library, file, place.workspace, path)
+            return Result(f"A working copy is at {path} ({file.size} bytes).")
+        # The new name is this chat's text, and would be shown wherever the file is.
+        if file.space == "shared" or (file.labels | place.labels).data_class != file.data_class:
+            raise FreeholdError("Others could read that name. The user can rename it on the page.")
+        await library.database.write(records.change, owner.id, file.id, records.named(self.title))
+        return Result(f"Renamed to {self.title}.")
+
+    @property
+    def _title(self) -> str:
+        return self.title or PurePosixPath(self.path).name
+
+    async def _file(self, place: Place) -> File:
+        file = await place.library.database.read(records.get, place.owner.id, self.id)
+        if file.data_class not in place.readable:
+            raise FreeholdError(
+                f"That file is {file.data_class}, which this chat's model may not read."
+            )
+        return file
+
+    async def _listed(self, place: Place) -> list[File]:
+        # A name alone should not make a chat local-only.
+        classes = [c for c in place.readable if c != "local-only" or c == place.labels.data_class]
+        page = await place.library.database.read(
+            records.search, place.owner.id, self.title, None, _LISTED, classes=classes
+        )
+        return page.items
+
+
+def working_path(file: File) -> str:
+    """Two files of one name get two paths."""
+    name = file.name.replace("/", "_").encode()[-200:].decode(errors="ignore")
+    return f"files/{file.id[-6:]}/{name if name.strip('.') else 'file'}"
+
+
+async def copy_in(library: Library, file: File, workspace: Workspace, path: str) -> None:
+    chunks = await library.read(file)
+    with workspace.writing(path) as target:
+        async for chunk in chunks:
+            await asyncio.to_thread(target.write, chunk)
+        await asyncio.to_thread(os.fsync, target.fileno())

@@ -1,0 +1,62 @@
+"""A person's own shell in a workspace, under the same sandbox as the agent's, with no network."""
+
+import asyncio
+import os
+import termios
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from freehold.workspace.commands import Command, Commands
+from freehold.workspace.files import Workspace
+
+_SETTINGS = "TERM=xterm-256color HISTFILE= PS1='\\w \\$ '"
+
+
+class Terminal:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        os.set_blocking(descriptor, False)
+
+    async def read(self) -> bytes:
+        """Return nothing once the shell has ended."""
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                return os.read(self._descriptor, 1 << 16)
+            except BlockingIOError:
+                ready = asyncio.Event()
+                loop.add_reader(self._descriptor, ready.set)
+                try:
+                    await ready.wait()
+                finally:
+                    loop.remove_reader(self._descriptor)
+            except OSError:
+                return b""
+
+    async def write(self, data: bytes) -> None:
+        while data:
+            try:
+                data = data[os.write(self._descriptor, data) :]
+            except BlockingIOError:
+                await asyncio.sleep(0.02)
+
+    def resize(self, rows: int, columns: int) -> None:
+        termios.tcsetwinsize(self._descriptor, (rows, columns))
+
+
+@asynccontextmanager
+async def open_terminal(commands: Commands, workspace: Workspace) -> AsyncIterator[Terminal]:
+    ours, theirs = os.openpty()
+    shell: Command | None = None
+    try:
+        try:
+            # The agent writes the workspace, so no start-up file there is trusted.
+            line = f"{_SETTINGS} exec setsid -cw bash --norc -i <&{theirs} >&0 2>&0"
+            shell = await commands.start(workspace, "", line, network=False, descriptors=[theirs])
+        finally:
+            os.close(theirs)
+        yield Terminal(ours)
+    finally:
+        if shell:
+            shell.stop("its terminal was closed")
+        os.close(ours)
