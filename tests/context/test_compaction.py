@@ -204,3 +204,39 @@ def test_the_meter_shows_the_latest_request_and_never_a_sum(install, own_model):
     silent = user.ask(own_model.script(Reply("No usage.", usage={})), chat)["context"]
     assert (silent["basis"], silent["cached_share"]) == ("estimated", None)
     assert 1000 < silent["tokens"] < 1200
+
+
+def test_a_chat_recovers_once_its_instructions_are_shortened_or_changed(small):
+    _, user, chat = small
+    user.patch("/api/me", json={"guidance": "庭" * 3900})
+    assert "Shorten the instructions" in user.ask("Hello", chat)["error"]
+    for guidance in ("", FILLER, f"{FILLER} Be kind."):
+        user.patch("/api/me", json={"guidance": guidance})
+        assert user.ask("Hello", chat)["error"] is None
+
+
+def test_pasted_json_with_a_data_address_is_text_like_any_other(small):
+    strict, user, chat = small
+    assert (
+        user.ask('{"url":"data:image/png;base64,' + "QUJD" * 20_000 + '"}', chat)["error"] is None
+    )
+    assert "Too long to show whole" in last(strict.served[-1])
+
+
+def test_the_stump_of_a_summary_is_not_a_checkpoint(small):
+    strict, user, chat = small
+    strict.summary = lambda request: (
+        Reply("The user", finish="length") if "tools" in request else "All of it."
+    )
+    fill(user, chat, 5)
+    assert "All of it." in strict.served[-1]["messages"][1]["content"]
+
+
+def test_one_persons_error_or_a_failed_probe_changes_nothing_for_others(small):
+    strict, user, chat = small
+    quoted = "Failed to parse input at pos 12: its context length is 1024 tokens"
+    replies = iter([Reply(refusal=(500, {"error": {"message": quoted}})), "Fine.", "Fine."])
+    strict.answer = lambda request: strict.model.pages.clear() or next(replies)
+    user.ask("Hello", chat)
+    assert strict.freehold.user().ask("Hello")["context"]["window"] == 4096
+    assert "cache_salt" in strict.served[-1]

@@ -1,11 +1,13 @@
 """How large the next request is, and whether the server read all of the last one."""
 
+from dataclasses import replace
+
 from freehold.context.prompt import Prompt
 from freehold.errors import ModelError
 from freehold.ledger.events import ModelReplied, ModelRequested
 from freehold.models import tokens
 from freehold.models.endpoint import Endpoint
-from freehold.models.request import Request
+from freehold.models.request import REASONING, Request
 
 # No Ollama has served a smaller window, and a smaller count is no real prompt's.
 _SMALLEST_WINDOW = 2048
@@ -34,19 +36,28 @@ def check_all_was_read(
     read = reply.prompt_tokens or 0
     if endpoint.traits.server in ("llama", "vllm") or endpoint.settings.location == "cloud":
         return
+    if any(
+        "reasoning" in key for message in request.messages for key in message if key != REASONING
+    ):
+        return  # A client's own, which the template may rightly have dropped.
     if read < _SMALLEST_PROMPT or request.estimate < _SMALLEST_WINDOW:
         return
     earlier, least = 0, tokens.at_least(request.prompt)
-    if (measured := _measured(endpoint, prompt, request)) and not request.dialect.reasoning_field:
+    if request.dialect.reasoning_field:
+        bare = request.dialect.model_copy(update={"reasoning_field": None})
+        least = tokens.at_least(replace(request, dialect=bare).prompt)
+    elif measured := _measured(endpoint, prompt, request):
         asked, earlier = measured
         least = earlier + tokens.at_least(request.prompt[asked.bytes :]) - _slack(prompt)
     if read < least:
-        window = max(_SMALLEST_WINDOW, 1 << (max(read, earlier) - 1).bit_length())
-        endpoint.limit_window(window)
+        remedy = "raise OLLAMA_CONTEXT_LENGTH on that server, or set context to its window"
+        # One count says little about the window. A chat that outgrew it has just filled it.
+        if earlier >= _SMALLEST_WINDOW / 2 and endpoint.traits.window is None:
+            endpoint.limit_window(window := max(1 << (max(read, earlier) - 1).bit_length(), 4096))
+            remedy += f". If you retry, Freehold will keep to {window}"
         raise ModelError(
             f"The server of {endpoint.name} read only {read} of at least {least} prompt tokens, so "
-            "the reply was discarded. Ollama silently truncates to its own context window: raise "
-            f"OLLAMA_CONTEXT_LENGTH on that server, or retry, and Freehold will keep to {window}."
+            f"the reply was discarded. Ollama silently truncates to its context window: {remedy}."
         )
 
 

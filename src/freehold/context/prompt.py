@@ -18,7 +18,6 @@ from freehold.ledger.events import (
     RunStarted,
     RunSteered,
 )
-from freehold.models.prompted import plain_text
 from freehold.models.request import REASONING, content_of
 
 _NO_REPLY = "(Interrupted before replying.)"
@@ -33,6 +32,7 @@ class Prompt:
         self.answered = 0
         #: What no request has carried yet: Freehold's notes, and the person's words and images.
         self.notes: list[str] = []
+        self._new_instructions: list[str] = []
         self.unread: list[str] = []
         self.images: list[str] = []
         #: The instructions and the time that the model was last told.
@@ -57,7 +57,7 @@ class Prompt:
     def unread_message(self) -> Json | None:
         if not self.unread:
             return None
-        text = "\n\n".join([*self.notes, *self.unread])
+        text = "\n\n".join([*self.notes, *self._new_instructions, *self.unread])
         return {"role": "user", "content": content_of(text, self.images)}
 
     def beside(self, shared: int | None, messages: list[Json]) -> tuple[list[Json], list[Json]]:
@@ -84,7 +84,7 @@ class Prompt:
                 self.unread.append(body.text)
             case InstructionsChanged():
                 self.instructions = body.instructions
-                self.notes.append(body.note)
+                self._new_instructions = [body.note]
             case MessageFiled(position=None):
                 self.unread = [body.text]
             case MessageFiled(position=int(position)):
@@ -110,7 +110,7 @@ class Prompt:
             list(built.unread),
             list(built.images),
         )
-        self.clock, self.request = built.clock, built.request
+        self.clock, self.request, self._new_instructions = built.clock, built.request, []
 
     def _start(self, started: RunStarted) -> None:
         self.history += started.history
@@ -126,8 +126,8 @@ class Prompt:
         self._asked = asked
         if said := self.unread_message:
             self.history += following(self.history, said)
-            self.request = plain_text(said["content"])
-            self.notes, self.unread, self.images = [], [], []
+            self.request = "\n\n".join(self.unread)
+            self.notes, self._new_instructions, self.unread, self.images = [], [], [], []
 
     def _receive(self, reply: ModelReplied) -> None:
         self.answered = len(self.history)

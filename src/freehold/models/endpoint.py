@@ -15,7 +15,7 @@ from freehold.ledger.events import Dialect, Json, ModelReplied
 from freehold.models.budget import Budget
 from freehold.models.probe import Probe, Traits
 from freehold.models.refusals import NoImages, Overflow, Passing, error_in, refusal
-from freehold.models.request import Request
+from freehold.models.request import Request, has_images
 from freehold.models.stream import Listener, ReplyParser
 from freehold.settings import ModelSettings
 
@@ -70,12 +70,18 @@ class Endpoint:
         """Learn the server's traits, and again now and then, as it may be started anew."""
         async with self._probing:
             # If it cannot be asked, the request itself will find out why.
-            with suppress(aiohttp.ClientError, TimeoutError):
+            try:
                 if time.monotonic() >= self._probe_after:
                     traits = await self.probe.traits(local=self.settings.location == "local")
+                    if traits.server == "other" and self.traits.server != "other":
+                        traits = self.traits  # More likely a hiccup than another kind of server.
                     if traits.window != self.traits.window:
                         self._seen_window = None
                     self.traits, self._probe_after = traits, time.monotonic() + _TRAITS_SECONDS
+            except TimeoutError:
+                self._probe_after = time.monotonic() + 5  # Those in the queue need not wait too.
+            except aiohttp.ClientError:
+                pass
         return self
 
     @property
@@ -145,7 +151,7 @@ class Endpoint:
             return parser.finish()
         except (ModelError, aiohttp.ClientError, TimeoutError) as cause:
             error = self._explain(cause, started=parser.progress > 0)
-            self._learn_from(error)
+            self._learn_from(error, request)
             message = (
                 f"The model {self.name} at {self.settings.url} {str(error).removesuffix('.')}."
             )
@@ -157,10 +163,12 @@ class Endpoint:
         opens = self.settings.opens_thinking or self.traits.template_opens_thinking
         return asked and opens and not self._seen_reasoning
 
-    def _learn_from(self, error: ModelError) -> None:
+    def _learn_from(self, error: ModelError, request: Request) -> None:
         self._probe_after = 0
-        self._seen_blind |= isinstance(error, NoImages)
-        if isinstance(error, Overflow) and error.window:
+        # What is learnt binds everyone, so it must fit the request that was refused.
+        self._seen_blind |= isinstance(error, NoImages) and any(map(has_images, request.messages))
+        most = len(request.prompt) + request.options.get("max_tokens", 0)
+        if isinstance(error, Overflow) and error.window and error.window < most:
             self.limit_window(error.window)
 
     async def _stream(self, body: bytes, parser: ReplyParser) -> None:

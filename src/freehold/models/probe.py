@@ -88,7 +88,7 @@ class Probe:
             timeout=aiohttp.ClientTimeout(total=seconds),
             allow_redirects=False,
         ) as response:
-            if response.status == 503:  # Still loading its weights.
+            if response.status in (429, 502, 503, 504):  # Busy, or still loading its weights.
                 response.raise_for_status()
             with suppress(orjson.JSONDecodeError):
                 return orjson.loads(await response.read()) if response.status == 200 else None

@@ -5,15 +5,16 @@ from typing import Any
 
 from freehold.errors import ModelError
 
-_PASSING = (408, 409, 429, 500, 502, 503, 504, 529)
+_PASSING = (408, 409, 429, *range(500, 600))
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|context_length_exceeded|context (length|size|window)"
-    r"|maximum allowed length|max_(completion_)?tokens'? is too large|prompt is too long",
+    r"|maximum allowed length|prompt is too long",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
     r"(?:'n_ctx': |context length (?:is|of) |context (?:length|size) \(|allowed length \()(\d{4,})"
 )
+_QUOTES_OUTPUT = re.compile("failed to parse|error parsing tool call", re.IGNORECASE)
 _NO_IMAGES = re.compile(
     r"image input is not supported|not a multimodal model|does not support (image|vision)"
     r"|missing data required for image",
@@ -51,12 +52,16 @@ def error_in(payload: Any) -> Any:
 def refusal(lead: str, error: Any, status: int) -> ModelError:
     said = error.get("message") or error if isinstance(error, dict) else error
     message, everything = f"{lead}: {str(said)[:1000]}", str(error)[:10_000]
+    if _QUOTES_OUTPUT.search(everything):
+        return Passing(message)  # The rest is the model's words, and says nothing of the server.
     # llama-server has sent overflows as 500 and in mid-stream, so the status is no guide.
     if _OVERFLOW.search(everything) and status != 429:
         overflow = Overflow(message)
         if stated := _WINDOW.search(everything):
             overflow.window = int(stated[1])
         return overflow
+    if re.search(r"tokens'? is too large", everything):
+        message += " (max_output sets that limit)"
     if _NO_IMAGES.search(everything):
         return NoImages(message)
     if status in _PASSING:

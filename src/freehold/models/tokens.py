@@ -16,7 +16,8 @@ _TENTHS = {
 
 def estimate(data: bytes | str) -> int:
     """It adds up over parts, so the difference of two estimates is that of the text between."""
-    rest, images = _IMAGE.subn(b"", data.encode() if isinstance(data, str) else data)
+    # Only in serialised messages, where a quotation mark in someone's text is escaped.
+    rest, images = (data.encode(), 0) if isinstance(data, str) else _IMAGE.subn(b"", data)
     tenths = 0
     for cost, members in _TENTHS.items():
         before, rest = len(rest), rest.translate(None, members)

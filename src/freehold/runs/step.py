@@ -10,7 +10,7 @@ from freehold.context.compaction import Oversized, Room
 from freehold.context.count import count
 from freehold.context.prompt import following
 from freehold.errors import FreeholdError, ModelError
-from freehold.ledger.events import Json, MessageFiled
+from freehold.ledger.events import Json, MessageFiled, ModelReplied
 from freehold.models import tokens
 from freehold.models.endpoint import Endpoint
 from freehold.models.refusals import NoImages, Overflow
@@ -18,6 +18,7 @@ from freehold.models.request import Request
 from freehold.runs.asking import Asker
 from freehold.tools.files import ReadFile
 from freehold.tools.history import History
+from freehold.tools.shell import Shell
 from freehold.workspace.files import Workspace
 
 _MAX_OVERFLOWS = 4
@@ -64,9 +65,13 @@ class Step:
             if self._size <= threshold:
                 part = room.part if room.free < math.inf else None
                 return await self.asker.ask(endpoint, request, self._size, part)
-            if room.free < _LEAST_ROOM / 2:
+            if prompt.system != self.instructions and not compaction.cut_point(prompt, room):
+                # There is nothing to summarise, but the old instructions can give way.
+                rebuilt = prompt.built(self.instructions, self.tools, reason="compaction")
+                await self.asker.claim.record_if_current(rebuilt)
+            elif room.free < _LEAST_ROOM / 2:
                 break
-            if too_large := compaction.oversized(prompt, room):
+            elif too_large := compaction.oversized(prompt, room):
                 await self._file(too_large)
             else:
                 await self._compact(endpoint, room)
@@ -106,7 +111,7 @@ class Step:
         if (
             recorded
             and messages[0].position is None
-            and not self._offers(ReadFile.name, History.name)
+            and not self._offers(ReadFile.name, History.name, Shell.name)
         ):
             raise ModelError(
                 "The message is too large for the model's window, and this agent has no tool "
@@ -120,7 +125,13 @@ class Step:
             await asyncio.to_thread(self.workspace.write, path, content)
         except FreeholdError as error:
             return f"It could not be saved ({error}) The history tool has it."
-        return f"Read it in parts with read_file, in {path}"
+        if self._offers(ReadFile.name):
+            return f"Read it in parts with read_file, in {path}"
+        return (
+            "Read it in parts with the history tool."
+            if self._offers(History.name)
+            else f"It is in {path}"
+        )
 
     async def _compact(self, endpoint: Endpoint, room: Room) -> None:
         claim = self.asker.claim
@@ -129,7 +140,7 @@ class Step:
             return
         summary = await self._summary_in_place(endpoint, room, cut)
         summary = summary or await self._summary_in_pieces(endpoint, room, cut)
-        hint = self._offers(History.name)
+        hint = any(tool["function"]["name"] == History.name for tool in self.tools)
         while True:  # A message that arrives meanwhile joins the new prompt.
             messages = compaction.checkpointed(prompt, cut, summary, room, hint=hint)
             built = prompt.built(
@@ -154,7 +165,7 @@ class Step:
         if output < min(room.summary, budget.output):
             return ""
         reply = await self.asker.aside(endpoint, "summary", shared, question, output)
-        return "" if reply.calls else reply.text.strip()
+        return _usable(reply, room)
 
     async def _summary_in_pieces(self, endpoint: Endpoint, room: Room, cut: int) -> str:
         summary, budget = "", endpoint.budget
@@ -164,8 +175,14 @@ class Step:
                 endpoint, "summary", None, question, budget.output if budget else None, think=False
             )
             # A model that gives no summary must not end the chat. Excerpts are better than nothing.
-            summary = reply.text.strip() or tokens.ends(f"{summary}\n{piece}", room.summary)
+            summary = _usable(reply, room) or tokens.ends(f"{summary}\n{piece}", room.summary)
         return summary
 
     def _offers(self, *names: str) -> bool:
-        return any(tool["function"]["name"] in names for tool in self.tools)
+        return any(tool["function"]["name"] in names for tool in self.asker.claim.prompt.tools)
+
+
+def _usable(reply: ModelReplied, room: Room) -> str:
+    """A model that spent its allowance on thinking leaves only the first words of a summary."""
+    stump = reply.truncated and tokens.estimate(reply.text) < room.summary / 2
+    return "" if reply.calls or stump else reply.text.strip()
