@@ -117,3 +117,13 @@ def test_decisions_gather_in_one_list_for_their_owner(household, member, device,
     expect(page.get_by_text("Nothing waits for you.")).to_be_visible()
     assert member.rest(asking["id"])["answer"] == "Noted."
     assert outside.hits == {"read": 1}
+
+
+def test_sharing_a_file_is_previewed_and_then_linked(answered):
+    sharing = call("library", action="publish", path="list.txt", shared=True)
+    page = answered(calls(call("write_file", path="list.txt", content="eggs"), sharing), "Shared.")
+    expect(page.get_by_role("region", name="Approval")).to_contain_text("every account can read")
+    press(page, "Approve")
+    line = page.locator(".call", has_text="Publish to the library")
+    line.click()
+    assert page.request.get(line.get_by_role("link").get_attribute("href")).text() == "eggs"

@@ -13,14 +13,25 @@ const VERBS = new Map([
 ]);
 
 const LIBRARY_VERBS = new Map<unknown, string>([
-  ["list", "List the library"],
-  ["search", "Search the library"],
+  ["list", "Look in the library"],
   ["fetch", "Fetch from the library"],
   ["publish", "Publish to the library"],
   ["rename", "Rename in the library"],
 ]);
 
-const SUBJECTS = ["command", "path", "question", "query", "name", "id"];
+const SUBJECTS = ["command", "path", "question", "query", "title", "id"];
+const FILE_LINK = /(\/api\/files\/[\w-]+\/content)/;
+
+const linked = (text: string) =>
+  text.split(FILE_LINK).map((part, at) =>
+    at % 2 ? (
+      <a key={at} href={part} target="_blank" rel="noopener">
+        {part}
+      </a>
+    ) : (
+      part
+    ),
+  );
 
 const STATUS: Record<ToolCall["status"], string> = {
   proposed: "Next",
@@ -54,7 +65,7 @@ export function CallLine({ call }: { call: ToolCall }) {
         <span class="call-status">{STATUS[call.status]}</span>
       </summary>
       <Arguments values={values} />
-      {call.result !== null && <pre tabIndex={0}>{call.result}</pre>}
+      {call.result !== null && <pre tabIndex={0}>{linked(call.result)}</pre>}
     </details>
   );
 }

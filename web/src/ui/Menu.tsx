@@ -22,12 +22,11 @@ export function Menu({ label, children }: { label: string; children: ComponentCh
     items()[0]?.focus();
   }, [open]);
 
-  const close = () => {
-    button.current?.focus();
-    setOpen(false);
-  };
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key === "Tab") return close();
+    if (event.key === "Tab" || event.key === "Escape") {
+      button.current?.focus();
+      return setOpen(false);
+    }
     const step = STEPS[event.key];
     if (!step) return;
     event.preventDefault();
@@ -55,7 +54,9 @@ export function Menu({ label, children }: { label: string; children: ComponentCh
           role="menu"
           aria-label={label}
           popover="auto"
-          onClick={close}
+          // Before the item acts, so that a dialog which it opens hands the focus back here.
+          onClickCapture={() => button.current?.focus()}
+          onClick={() => setOpen(false)}
           onKeyDown={onKeyDown}
           onToggle={(event) => event.newState === "closed" && setOpen(false)}
         >

@@ -2,8 +2,9 @@ import { Marked, type Token, type TokenizerExtension } from "marked";
 
 const DISPLAY = /^(?:\$\$((?:(?!\$\$)[\s\S])+)\$\$|\\\[((?:(?!\\\])[\s\S])+)\\\])/;
 const BRACKETED = /^\\\(([\s\S]+?)\\\)/;
-// "$5 and $10" and "$5-$10" are prices: maths hugs both signs, and no word follows the second.
-const DOLLARS = /^\$(?![\s$])((?:\\.|[^\\$\n`])+?)(?<!\s)\$(?!\w)/;
+// "$5 and $10", "$5-$10" and "$3 or 4$" are prices. Maths hugs both signs, does not open with an
+// amount and a word, and has no word straight after it.
+const DOLLARS = /^\$(?![\s$]|[\d.,]+ +[a-z]{2})((?:\\.|[^\\$\n`])+?)(?<!\s)\$(?!\w)/;
 
 function maths(match: RegExpExecArray | null, display: boolean) {
   return match ? { type: "maths", raw: match[0], text: match[1] ?? match[2], display } : undefined;
@@ -39,8 +40,13 @@ const inline: TokenizerExtension = {
 
 const marked = new Marked({
   breaks: true,
-  // Without these two rules, what looks like HTML is ordinary text.
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  tokenizer: {
+    // Without these two rules, what looks like HTML is ordinary text.
+    html: () => undefined,
+    tag: () => undefined,
+    // An "=" on its own line in a formula underlines nothing. `false` means the usual rule.
+    lheading: (source) => (/^(?:.+\n)+? *(?:\$\$|\\\[) *\n/.test(source) ? undefined : false),
+  },
   extensions: [block, inline],
 });
 
