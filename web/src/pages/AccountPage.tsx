@@ -1,33 +1,26 @@
-import { useResource } from "../ui/useResource";
+import type { Account } from "../types";
+import { useAccount } from "../ui/account";
 import { Import } from "./account/Import";
 import { Keys } from "./account/Keys";
 import { Password } from "./account/Password";
 import { Profile } from "./account/Profile";
 import { Usage } from "./account/Usage";
-import { Loaded } from "./parts/Loaded";
 import { Sheet } from "./parts/Sheet";
-import type { Me } from "./types";
 
-function standing({ name, admin, groups }: Me) {
+function standing({ name, admin, groups }: Account) {
   const within = groups.length ? ` Groups: ${groups.join(", ")}.` : "";
   return `Signed in as ${name}${admin ? ", with admin rights" : ""}.${within}`;
 }
 
 export default function AccountPage() {
-  const me = useResource<Me>("/me");
+  const account = useAccount();
   return (
-    <Sheet title="Your account" hint={me.data && standing(me.data)}>
-      <Loaded from={me}>
-        {(account) => (
-          <>
-            <Profile account={account} />
-            <Password name={account.name} />
-            <Keys admin={account.admin} />
-            <Usage />
-            <Import />
-          </>
-        )}
-      </Loaded>
+    <Sheet title="Your account" hint={standing(account)}>
+      <Profile account={account} />
+      <Password name={account.name} />
+      <Keys admin={account.admin} />
+      <Usage />
+      <Import />
     </Sheet>
   );
 }

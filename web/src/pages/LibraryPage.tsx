@@ -37,15 +37,7 @@ export default function LibraryPage() {
   const uploads = useUploads("/files", files.reload);
   const add = (chosen: File[]) => uploads.start(chosen, { space, data_class: dataClass });
   const where = space === "shared" ? "share them with everyone" : "add them to your own";
-  const refused = (files.error as { status?: number } | undefined)?.status === 403;
 
-  if (refused) {
-    return (
-      <Sheet title="Library">
-        <p class="sheet-empty">Your account has no library. An admin can grant it.</p>
-      </Sheet>
-    );
-  }
   return (
     <Sheet title="Library" hint="Files that outlast a chat. Agents can find and use them.">
       <div class="files-bar">

@@ -12,10 +12,6 @@ import type { Project } from "./types";
 const announce = () => dispatchEvent(new Event("freehold:chats"));
 
 export default function ProjectPage({ id }: { id: string }) {
-  return <ProjectSheet key={id} id={id} />;
-}
-
-function ProjectSheet({ id }: { id: string }) {
   const path = `/projects/${id}`;
   const project = useResource<Project>(path);
   const save = async (values: Values) => {

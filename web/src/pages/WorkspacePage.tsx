@@ -2,6 +2,7 @@ import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import { post } from "../api";
 import { Link } from "../router";
+import { useGrant } from "../ui/account";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
 import { useResource } from "../ui/useResource";
@@ -12,12 +13,10 @@ import { Row, Rows } from "./parts/Rows";
 import { Sheet, Tag } from "./parts/Sheet";
 import { useList } from "./parts/useList";
 import { TerminalSection } from "./terminal/TerminalSection";
-import type { Entry, Me } from "./types";
+import type { Entry } from "./types";
 
 export default function WorkspacePage({ chatId }: { chatId: string }) {
-  const me = useResource<Me>("/me");
-  const chat = useResource<{ title: string }>(`/chats/${chatId}?limit=1`);
-  const both = { data: chat.data && me.data, error: chat.error ?? me.error };
+  const chat = useResource<{ title: string }>(`/chats/${chatId}`);
   return (
     <Sheet
       title="Workspace"
@@ -28,26 +27,19 @@ export default function WorkspacePage({ chatId }: { chatId: string }) {
         </Link>
       }
     >
-      <Loaded from={both}>
-        {({ grants }) =>
-          grants.includes("workspace") ? (
-            <Fragment key={chatId}>
-              <Browser
-                base={`/chats/${chatId}/workspace`}
-                canPublish={grants.includes("library")}
-              />
-              <TerminalSection chatId={chatId} />
-            </Fragment>
-          ) : (
-            <p class="sheet-empty">Your account has no workspace. An admin can grant it.</p>
-          )
-        }
+      <Loaded from={chat}>
+        {() => (
+          <>
+            <Browser base={`/chats/${chatId}/workspace`} />
+            <TerminalSection chatId={chatId} />
+          </>
+        )}
       </Loaded>
     </Sheet>
   );
 }
 
-function Browser({ base, canPublish }: { base: string; canPublish: boolean }) {
+function Browser({ base }: { base: string }) {
   const [trail, setTrail] = useState<string[]>([]);
   const entries = useList<Entry>(`${base}?path=${encodeURIComponent(trail.join("/") || ".")}`);
   const enter = (path: string) => {
@@ -78,7 +70,7 @@ function Browser({ base, canPublish }: { base: string; canPublish: boolean }) {
       <Rows list={entries} empty="No files here yet.">
         {(entry) =>
           entry.kind === "file" ? (
-            <FileRow key={entry.path} entry={entry} base={base} canPublish={canPublish} />
+            <FileRow key={entry.path} entry={entry} base={base} />
           ) : entry.kind === "folder" ? (
             <Row
               key={entry.path}
@@ -98,9 +90,10 @@ function Browser({ base, canPublish }: { base: string; canPublish: boolean }) {
   );
 }
 
-function FileRow(props: { entry: Entry; base: string; canPublish: boolean }) {
+function FileRow(props: { entry: Entry; base: string }) {
   const { name, path, size } = props.entry;
   const url = `/api${props.base}/content?path=${encodeURIComponent(path)}`;
+  const hasLibrary = useGrant("library");
   const [published, setPublished] = useState(false);
   const publish = useAction(async () => {
     setPublished(false);
@@ -119,7 +112,7 @@ function FileRow(props: { entry: Entry; base: string; canPublish: boolean }) {
       facts={[bytes(size)]}
     >
       <Download name={name} url={url} />
-      {props.canPublish && (
+      {hasLibrary && (
         <button
           type="button"
           class="quiet"

@@ -3,16 +3,6 @@
 export type DataClass = "public" | "private" | "local-only";
 export type Space = "private" | "shared";
 
-export interface Me {
-  id: string;
-  name: string;
-  admin: boolean;
-  groups: string[];
-  grants: string[];
-  guidance: string;
-  preferences: { theme: string; enter_sends: boolean; model: string | null };
-}
-
 export interface Key {
   id: string;
   name: string;

@@ -1,9 +1,10 @@
 import { patch } from "../../api";
+import type { Account } from "../../types";
+import { ACCOUNT_CHANGED } from "../../ui/account";
 import { useResource } from "../../ui/useResource";
 import { Choice, Form, Prose, Tick, type Values } from "../parts/Form";
-import type { Me } from "../types";
 
-export function Profile({ account }: { account: Me }) {
+export function Profile({ account }: { account: Account }) {
   const { theme, enter_sends, model } = account.preferences;
   const options = useResource<{ models: { name: string }[] }>("/options");
   // Until the list has loaded, saving must not drop the model that is set.
@@ -18,7 +19,7 @@ export function Profile({ account }: { account: Me }) {
         model: values.text("model") || null,
       },
     });
-    dispatchEvent(new Event("freehold:account"));
+    dispatchEvent(new Event(ACCOUNT_CHANGED));
   };
   return (
     <Form action="Save" done="Saved." onSubmit={save}>

@@ -1,9 +1,9 @@
-import { remove } from "../../api";
+import { put, remove } from "../../api";
+import { ACCOUNT_CHANGED } from "../../ui/account";
 import { Confirm, DialogButton } from "../parts/Dialog";
 import { Form, Prose, Text, Ticks, type Values } from "../parts/Form";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
-import { put } from "../parts/request";
 import { Section } from "../parts/Sheet";
 import { type List, useList } from "../parts/useList";
 import type { Grant, Group } from "../types";
@@ -51,7 +51,7 @@ export function Groups() {
 
 function changed(groups: List<Group>) {
   // The admin's own grants may be among those that changed.
-  dispatchEvent(new Event("freehold:account"));
+  dispatchEvent(new Event(ACCOUNT_CHANGED));
   return groups.reload();
 }
 

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { post, remove } from "../../api";
+import { ACCOUNT_CHANGED } from "../../ui/account";
 import { Confirm, DialogButton } from "../parts/Dialog";
 import { Amount, Choice, Form, Text, Tick, type Values } from "../parts/Form";
 import { Loaded } from "../parts/Loaded";
@@ -14,7 +15,7 @@ const PRICE = "Dollars per million tokens.";
 export function Models() {
   const models = useList<Model>("/admin/models");
   const changed = () => {
-    dispatchEvent(new Event("freehold:account"));
+    dispatchEvent(new Event(ACCOUNT_CHANGED));
     return models.reload();
   };
   return (

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { patch, post } from "../../api";
+import { ACCOUNT_CHANGED, useAccount } from "../../ui/account";
 import { DialogButton } from "../parts/Dialog";
 import { Amount, Form, Text, Tick, type Values } from "../parts/Form";
 import { plural } from "../parts/format";
@@ -14,7 +15,8 @@ import { GroupTicks, MEMBERS } from "./GroupTicks";
 
 const ADMIN_HINT = "Manages people, groups and models.";
 
-export function People({ myId }: { myId: string }) {
+export function People() {
+  const myId = useAccount().id;
   const people = useList<Person>("/admin/accounts");
   const groups = useList<Group>("/admin/groups", { all: true });
   return (
@@ -62,7 +64,7 @@ function PersonRow(props: {
       disabled: values.has("disabled"),
       runs_per_minute: values.number("rate"),
     });
-    if (props.isMe) dispatchEvent(new Event("freehold:account"));
+    if (props.isMe) dispatchEvent(new Event(ACCOUNT_CHANGED));
     await props.onChange();
   };
   return (

@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
+import { Dialog } from "../../ui/Dialog";
+import { IconButton } from "../../ui/Icon";
 import { Form } from "./Form";
 
 interface Props {
@@ -11,17 +13,12 @@ interface Props {
   class?: string;
 }
 
-/** A button, and the dialog that it opens. The browser holds the focus there and gives it back. */
+/** A button, and the dialog that it opens. */
 export function DialogButton(
   props: Props & { wide?: boolean; children: (close: () => void) => ComponentChildren },
 ) {
   const [open, setOpen] = useState(false);
-  const dialog = useRef<HTMLDialogElement>(null);
-  const id = useId();
-  const close = () => dialog.current?.close();
-  useLayoutEffect(() => {
-    if (open) dialog.current?.showModal();
-  }, [open]);
+  const close = () => setOpen(false);
 
   return (
     <>
@@ -35,20 +32,20 @@ export function DialogButton(
         {props.label}
       </button>
       {open && (
-        <dialog
-          ref={dialog}
-          class="sheet-dialog"
-          data-wide={props.wide}
-          aria-labelledby={id}
-          onClose={() => setOpen(false)}
+        <Dialog
+          title={props.title}
+          class={props.wide ? "sheet-dialog wide" : "sheet-dialog"}
+          onClose={close}
         >
-          <h2 id={id}>{props.title}</h2>
-          {props.children(close)}
-          {/* Last, so that the focus starts in the first field. */}
-          <button type="button" class="quiet sheet-close" aria-label="Close" onClick={close}>
-            ✕
-          </button>
-        </dialog>
+          <div class="sheet-form">
+            <h2>{props.title}</h2>
+            {props.children(close)}
+            {/* Last, so that the focus starts in the first field. */}
+            <span class="sheet-close">
+              <IconButton icon="close" label="Close" onClick={close} />
+            </span>
+          </div>
+        </Dialog>
       )}
     </>
   );

@@ -48,7 +48,7 @@ export function Form(props: {
       <Problem text={error} />
       <div class="sheet-buttons">
         {/* A disabled button would lose the keyboard's focus. */}
-        <button type="submit" class="primary" data-danger={props.danger} aria-disabled={busy}>
+        <button type="submit" class={props.danger ? "destructive" : "primary"} aria-disabled={busy}>
           {props.action}
         </button>
         {props.onCancel && (

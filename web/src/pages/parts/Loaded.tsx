@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { Pending } from "../../ui/Pending";
 import { Problem } from "../../ui/Problem";
 
 export interface Resource<T> {
@@ -13,11 +14,7 @@ export function Loaded<T>(props: { from: Resource<T>; children: (data: T) => Com
     <>
       <Problem text={error?.message} />
       {data !== undefined && props.children(data)}
-      {data === undefined && !error && (
-        <p class="sheet-loading" role="status">
-          Loading…
-        </p>
-      )}
+      {data === undefined && !error && <Pending />}
     </>
   );
 }

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
+import { useTitle } from "../../ui/useTitle";
 import "./sheet.css";
 
 interface Props {
@@ -11,6 +12,7 @@ interface Props {
 
 /** The frame of a page: it scrolls, and has the heading. */
 export function Sheet({ title, hint, actions, children }: Props) {
+  useTitle(title);
   return (
     <div class="sheet">
       <div class="sheet-body">

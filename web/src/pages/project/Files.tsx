@@ -1,7 +1,7 @@
 import { get, patch } from "../../api";
+import { useGrant } from "../../ui/account";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
-import { useResource } from "../../ui/useResource";
 import { LibraryPicker } from "../files/LibraryPicker";
 import { contentOf, PreviewButton } from "../files/Preview";
 import { DropZone, FileButton, Transfers, useUploads } from "../files/Uploads";
@@ -9,10 +9,10 @@ import { DialogButton } from "../parts/Dialog";
 import { bytes } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";
-import type { FileRef, Me, Project } from "../types";
+import type { FileRef, Project } from "../types";
 
 export function Files(props: { path: string; files: FileRef[]; onChange: () => Promise<void> }) {
-  const hasLibrary = useResource<Me>("/me").data?.grants.includes("library");
+  const hasLibrary = useGrant("library");
   // The list is replaced whole, and may have changed since an upload began.
   const change = async (edit: (ids: string[]) => string[]) => {
     const { files } = await get<Project>(props.path);

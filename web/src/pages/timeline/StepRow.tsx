@@ -10,7 +10,7 @@ const SHORT_DETAIL = 90;
 function toneOf(word: string) {
   if (/^(ok|done|allow|approve)/.test(word)) return "good";
   if (/^(error|fail|den|interrupt|cancel)/.test(word)) return "bad";
-  return /^(ask|wait|pending)/.test(word) ? "wary" : undefined;
+  return /^(ask|needs)/.test(word) ? "wary" : undefined;
 }
 
 function factsOf(step: Step): string {
@@ -47,7 +47,9 @@ export function StepRow({ runId, step, span }: { runId: string; step: Step; span
         <div class="sheet-row-title">
           <bdi>{visible(step.title)}</bdi>
           {step.status && <Tag tone={toneOf(step.status)}>{step.status}</Tag>}
-          {step.outcome && <Tag tone={toneOf(step.outcome)}>policy: {step.outcome}</Tag>}
+          {step.outcome && (
+            <Tag tone={toneOf(step.outcome)}>policy: {step.outcome.replaceAll("_", " ")}</Tag>
+          )}
         </div>
         {step.detail && <Detail text={visible(step.detail)} />}
         <p class="hint">{factsOf(step)}</p>
