@@ -44,7 +44,12 @@ def servers(tmp_path_factory):
 class RandomChat:
     def __init__(self, user, strict, name, seed):
         self.user, self.window, self.chance = user, strict.window, random.Random(seed)
-        self.chat = user.chat(model=name)
+        self.file = user.upload("notes.txt", b"Some notes. " * 5000)["id"]
+        project = user.act("/api/projects", name="Garden", files=[self.file])["id"]
+        self.project, self.chat = (
+            f"/api/projects/{project}",
+            user.chat(model=name, project_id=project),
+        )
         self.said = []
         strict.answer = self.answer
         strict.summary = lambda request: self.chance.choice(
@@ -58,7 +63,12 @@ class RandomChat:
 
     def say(self, share):
         self.said.append(f"<{len(self.said)}> {self.text(share)}")
-        return self.user.say(self.said[-1], self.chat)
+        if self.chance.random() < 0.1:
+            self.user.patch(self.project, json={"instructions": f"Version {len(self.said)}."})
+        files = [self.file] * (self.chance.random() < 0.3)
+        return self.user.act(f"/api/chats/{self.chat}/messages", text=self.said[-1], files=files)[
+            "run_id"
+        ]
 
     def answer(self, request):
         if self.chance.random() < 0.12:
@@ -73,6 +83,7 @@ class RandomChat:
             call("read_file", path="big"),
             call("history", query="garden roof"),
             call("history", message=1),
+            call("library", action="fetch", id=self.file, path="big"),
             call("ask_user", question="More?"),
             call("shell", command="true", network=True),
             ("write_file", '{"path": "cut'),

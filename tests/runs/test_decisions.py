@@ -79,6 +79,7 @@ def test_a_repeat_is_held_back_even_where_policy_allows_the_effect(install, mode
 def test_policy_is_asked_again_after_an_approval(freehold, model, user, outside):
     script = model.script(calls(outside.reach("mail")), "Done.")
     run = user.ask(script)
+    freehold.user(admin=True).put("/api/admin/groups/guests", json={"grants": ["model:main"]})
     freehold.sql("UPDATE accounts SET groups = '[\"guests\"]' WHERE name = :name", name=user.name)
     run = user.decide(run, "approve")
     assert user.ledger(run["id"], "call.finished")[0]["status"] == "denied"

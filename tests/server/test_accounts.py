@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 from tests.support.installation import error_of, eventually
-from tests.support.model import calls
 
 PASSWORD = "correct horse"
 
@@ -58,26 +57,3 @@ def test_an_account_from_the_commands_sets_a_password_signs_in_and_out(freehold)
         assert not any(secret in stored for secret in (key, cookie, PASSWORD))
         browser.post("/sign-out")
         assert browser.get("/me", headers={"Cookie": f"freehold={cookie}"}).status_code == 401
-
-
-def test_another_persons_things_do_not_exist(freehold, model, user, outside):
-    run = user.ask(model.script(calls(outside.reach("a"))))
-    chat, decision = f"/api/chats/{run['chat_id']}", f"/api/decisions/{run['pending'][0]['id']}"
-    mine = f"/api/runs/{run['id']}"
-    attempts = [
-        *(
-            ("GET", path, None)
-            for path in (chat, decision, mine, f"{mine}/events", f"{mine}/requests/4")
-        ),
-        ("POST", f"{chat}/messages", {"text": "Hi"}),
-        ("POST", decision, {"verdict": "approve"}),
-        ("POST", f"{mine}/cancel", None),
-        ("POST", f"{mine}/retry", None),
-        ("DELETE", chat, None),
-    ]
-    other, unknown = freehold.user(), freehold.client("fh-unknown")
-    for method, path, body in attempts:
-        assert other.request(method, path, json=body).status_code == 404
-        assert unknown.request(method, path, json=body).status_code == 401
-    assert other.read("/api/runs") == other.read("/api/chats") == {"items": [], "next": None}
-    assert user.run(run["id"]) == run

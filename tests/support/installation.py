@@ -106,10 +106,12 @@ class Installation:
             assert "Traceback" not in self.output, self.output
             assert "internal error" not in self.output, (self.home / "freehold.log").read_text()
 
-    def user(self, *groups):
+    def user(self, *groups, admin=False):
         """A new account with a key. The commands that do the same have their own tests."""
         with self.transaction() as tx:
-            account = people.add(tx, f"user-{secrets.token_hex(4)}", groups=groups or None)
+            account = people.add(
+                tx, f"user-{secrets.token_hex(4)}", groups=groups or None, admin=admin
+            )
             key = tokens.issue(tx, "key", account.id)
         return self.client(key, account.name)
 
@@ -143,6 +145,9 @@ class User(httpx.Client):
 
     def act(self, path, **body):
         return _json(self.post(path, json=body))
+
+    def upload(self, name, content, **fields):
+        return _json(self.post("/api/files", files={"file": (name, content)}, data=fields))
 
     def chat(self, **choices):
         return self.act("/api/chats", **choices)["id"]

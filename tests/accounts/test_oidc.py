@@ -1,0 +1,64 @@
+"""Single sign-on, against a real provider on loopback."""
+
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.installation import eventually, free_port
+
+SETTINGS = """
+[oidc]
+issuer = "{}"
+client_id = "freehold"
+client_secret = {{ env = "OIDC_SECRET" }}
+groups = {{ family = "members", helpers = "guests" }}
+admin_group = "parents"
+"""
+
+
+@pytest.fixture
+def provider():
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    port = free_port()
+    command = [Path(sys.executable).with_name("oidc-provider-mock"), "--port", str(port)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            eventually(listening)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def test_the_providers_groups_decide_who_gets_in_and_as_what(install, provider):
+    freehold = install(extra=SETTINGS.format(provider))
+    freehold.environment["OIDC_SECRET"] = "secret"
+    local = freehold.start().user()
+
+    def sign_in(subject, name, groups, *, same_browser=True):
+        httpx.put(
+            f"{provider}/users/{subject}", json={"preferred_username": name, "groups": groups}
+        )
+        with httpx.Client() as browser:
+            form = browser.get(f"{freehold.url}/api/oidc/start").headers["location"]
+            back = httpx.post(form, data={"sub": subject}).headers["location"]
+            if not same_browser:
+                browser.cookies.clear()
+            landing = httpx.URL(browser.get(back).headers["location"])
+            me = browser.get(f"{freehold.url}/api/me")
+            assert me.is_success == ("error" not in landing.params)
+            return landing.params.get("error") or me.json()
+
+    first = sign_in("1", "one", ["family", "parents", "unrelated"])
+    assert (first["name"], first["groups"], first["admin"]) == ("one", ["members"], True)
+    later = sign_in("1", "renamed", ["helpers"])
+    assert (later["id"], later["groups"], later["admin"]) == (first["id"], ["guests"], False)
+    assert "none of the groups" in sign_in("2", "two", ["unrelated"])
+    assert "already an account" in sign_in("3", local.name, ["family"])
+    assert "state" in sign_in("1", "one", ["family"], same_browser=False)

@@ -1,0 +1,101 @@
+"""Generated from the OpenAPI document, so that a new route is covered without being named."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from tests.support.model import call, calls
+
+PUBLIC = {
+    "GET /healthz",
+    "GET /api/sign-in",
+    "POST /api/sign-in",
+    "POST /api/links/check",
+    "POST /api/links/redeem",
+    "GET /api/oidc/start",
+    "GET /api/oidc/callback",
+}
+# Bodies that would work for the owner, where the empty one would be refused as malformed.
+BODIES = [{}, {"text": "x"}, {"verdict": "approve"}, {"name": "x"}, {"rating": 1}, {"path": "a"}]
+
+
+def routes_of(freehold):
+    paths = httpx.get(f"{freehold.url}/openapi.json").json()["paths"]
+    return [(method.upper(), path) for path in paths for method in paths[path]]
+
+
+def things_of(user, model, outside):
+    """An id for each kind of path. A route of a new kind fails the test until it has one here."""
+    run = user.ask(
+        model.script(calls(call("write_file", path="a", content="a"), outside.reach("a")))
+    )
+    return {
+        "chats": run["chat_id"],
+        "runs": run["id"],
+        "decisions": run["pending"][0]["id"],
+        "files": user.upload("a", b"a")["id"],
+        "projects": user.act("/api/projects", name="Garden")["id"],
+        "keys": user.act("/api/keys", name="Spare")["id"],
+    }
+
+
+def test_no_route_answers_without_a_key_or_to_a_member_on_admin_matters(freehold, user):
+    with httpx.Client(base_url=freehold.url) as nobody:
+        for method, path in routes_of(freehold):
+            url = re.sub(r"{\w+}", "1", path)
+            if f"{method} {path}" not in PUBLIC:
+                assert nobody.request(method, url).status_code == 401, path
+            if path.startswith("/api/admin/"):
+                assert user.request(method, url).status_code == 403, path
+
+
+def test_no_route_shows_or_changes_another_persons_things_even_for_an_admin(
+    freehold, model, user, outside
+):
+    ids, other = things_of(user, model, outside), freehold.user(admin=True)
+    before = [user.read(f"/api/{kind}") for kind in ids]
+    for method, path in routes_of(freehold):
+        if "{" not in path and method == "GET" and "/oidc/" not in path:
+            shown = other.get(path, params={"q": "script"}).text
+            assert not [thing for thing in ids.values() if thing in shown], path
+        elif "{" in path and not path.startswith(("/api/admin/", "/api/signed/", "/v1/models/")):
+            url = path.format(id=ids[path.split("/")[2]], seq=4)
+            statuses = {
+                other.request(method, url, json=b, params={"path": "a"}).status_code for b in BODIES
+            }
+            assert statuses - {422} == {404}, f"{method} {path}"
+
+    chat = f"/api/chats/{other.chat()}"
+    for method, url, body in [
+        ("POST", "/api/chats", {"project_id": ids["projects"]}),
+        ("PATCH", chat, {"project_id": ids["projects"]}),
+        ("PATCH", chat, {"head_id": ids["runs"]}),
+        ("POST", f"{chat}/messages", {"text": "x", "files": [ids["files"]]}),
+        ("POST", "/api/projects", {"name": "x", "files": [ids["files"]]}),
+    ]:
+        assert other.request(method, url, json=body).status_code == 404
+    assert [user.read(f"/api/{kind}") for kind in ids] == before
+
+
+def test_schemathesis_finds_no_server_error(install, model, outside, new_database, tmp_path):
+    freehold = install(database=new_database()).start()
+    user = freehold.user(admin=True)
+    things_of(user, model, outside)
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{freehold.url}/openapi.json",
+    ]
+    command += ["--header", f"Authorization: Bearer {user.key}", "--checks=not_a_server_error"]
+    command += ["--seed=1", "--max-examples=12", "--phases=examples,fuzzing", "--no-color"]
+    # A made-up model's address would be contacted, a run's stream ends only with the run, and
+    # the others could take away the key that the rest are tried with.
+    for name in ("POST /api/admin/models", "GET /api/runs/{id}/events", "DELETE /api/keys/{id}",
+                 "DELETE /api/admin/accounts/{id}/keys/{key_id}"):  # fmt: skip
+        command += ["--exclude-name", name]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-6000:]
+    assert user.get("/api/me").is_success
