@@ -38,7 +38,9 @@ def commands_of(command, name="freehold"):
 
 def test_the_settings_page_lists_exactly_the_settings():
     listed = page("settings.md").partition("## Keys")[2].partition("\n## ")[0]
-    assert set(re.findall(r"^\| `(\S+)` \|", listed, re.MULTILINE)) == set(keys_of(Settings))
+    assert {
+        key for row in listed.split("\n| ") for key in re.findall(r"`(\S+)`", row.split(" |")[0])
+    } == set(keys_of(Settings))
 
 
 def test_every_command_and_tool_is_documented():

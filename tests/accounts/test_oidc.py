@@ -2,7 +2,6 @@
 
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import httpx
@@ -10,6 +9,7 @@ import pytest
 
 from tests.support.installation import eventually, free_port
 
+PROVIDER = Path(__file__).parents[2] / ".tools/oidc/bin/oidc-provider-mock"
 SETTINGS = """
 [oidc]
 issuer = "{}"
@@ -27,7 +27,7 @@ def provider():
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     port = free_port()
-    command = [Path(sys.executable).with_name("oidc-provider-mock"), "--port", str(port)]
+    command = [PROVIDER, "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             eventually(listening)

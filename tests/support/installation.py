@@ -140,10 +140,10 @@ class User(httpx.Client):
         self.name = name
         self.key = key
 
-    def read(self, path, **query):
+    def read(self, path, /, **query):
         return _json(self.get(path, params=query))
 
-    def act(self, path, **body):
+    def act(self, path, /, **body):
         return _json(self.post(path, json=body))
 
     def upload(self, name, content, **fields):

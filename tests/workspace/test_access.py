@@ -51,7 +51,8 @@ def test_a_mapped_account_runs_as_its_linux_user_and_any_other_runs_nothing(inst
     freehold.run("user", "add", "mapped")
     mapped = freehold.start().client(freehold.run("key", "create", "mapped").stdout.strip())
     writing = call("write_file", path="d/a", content="")
-    probe = f"echo more >> d/a && touch d/b /tmp/b && id -u; grep CapEff /proc/self/status; ls {freehold.home}"
+    probe = "echo more >> d/a && touch d/b /tmp/b && id -u"
+    probe += f"; grep CapEff /proc/self/status; ls {freehold.home}"
     script, refused = (
         model.script(calls(writing, call("shell", command=probe)), "Done."),
         model.script(shell("id"), "Done."),
