@@ -7,7 +7,7 @@ import typer
 from pydantic import BaseModel
 
 from freehold.cli.main import cli
-from freehold.settings import Settings
+from freehold.settings import Secret, Settings
 from freehold.tools.builtin import BUILT_IN
 
 PROJECT = Path(__file__).parents[1]
@@ -22,7 +22,7 @@ def keys_of(table, prefix=""):
         kind = field.annotation
         if typing.get_origin(kind) is dict and issubclass(typing.get_args(kind)[1], BaseModel):
             yield from keys_of(typing.get_args(kind)[1], f"{prefix}{name}.NAME.")
-        elif isinstance(kind, type) and issubclass(kind, BaseModel):
+        elif isinstance(kind, type) and issubclass(kind, BaseModel) and kind is not Secret:
             yield from keys_of(kind, f"{prefix}{name}.")
         else:
             yield prefix + name

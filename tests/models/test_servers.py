@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from tests.support.installation import error_of, eventually, table
-from tests.support.model import Reply, chunk, shell
+from tests.support.model import Reply, call, calls, chunk, shell
 from tests.support.strict import OVERFLOWS, count, render
 
 PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "QUJD" * 20_000}}
@@ -173,3 +173,16 @@ def test_vllm_gets_a_cache_salt_for_each_person(install, own_model):
         user.ask("Hello")
     salts = [request["cache_salt"] for request in own_model.requests]
     assert salts[0] == salts[1] != salts[2]
+
+
+def test_read_file_shows_an_image_and_one_that_the_server_refuses_is_dropped(model, user):
+    def look(request):
+        broken = Reply(refusal=(400, {"error": {"message": "Failed to load image or audio file"}}))
+        return broken if "image_url" in str(request) else "It is damaged."
+
+    script = model.script(
+        shell("printf junk > a.png"), calls(call("read_file", path="a.png")), look
+    )
+    assert user.ask(script)["answer"] == "It is damaged."
+    shown = script.requests[2]["messages"][-1]
+    assert shown["content"][1]["image_url"]["url"] == "data:image/png;base64,anVuaw=="

@@ -122,7 +122,7 @@ class PromptBuilt(Body, frozen=True):
     system: str
     tools: list[Json]
     messages: list[Json]
-    reason: Literal["start", "compaction", "tool withdrawn"] = "start"
+    reason: Literal["start", "compaction", "tool withdrawn", "images refused"] = "start"
     unread: list[str] = []
     notes: list[str] = []
     images: list[str] = []

@@ -60,10 +60,15 @@ class Request:
             reasoning = message.pop(REASONING)
             if self.dialect.reasoning_field:
                 message[self.dialect.reasoning_field] = reasoning
-        if not self.dialect.images and has_images(message):
-            parts = [part if part["type"] == "text" else _UNSEEN for part in message["content"]]
-            message = message | {"content": parts}
+        return message if self.dialect.images else without_images(message)
+
+
+def without_images(message: Json) -> Json:
+    if not has_images(message):
         return message
+    return message | {
+        "content": [p if p["type"] == "text" else _UNSEEN for p in message["content"]]
+    }
 
 
 def has_images(message: Json) -> bool:

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Iterator
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, Literal
 
 import ijson
 import sqlalchemy as sa
@@ -44,7 +44,7 @@ class _Item(BaseModel):
 
 class _Message(BaseModel):
     parent: str | None = Field(None, alias="parentId")
-    role: str = "assistant"
+    role: Literal["user", "assistant", "system"] = "assistant"
     content: Text = ""
     model: str | None = None
     timestamp: float | None = Field(None, ge=0, lt=1e14)

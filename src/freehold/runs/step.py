@@ -15,7 +15,7 @@ from freehold.ledger.events import Json, MessageFiled, ModelReplied
 from freehold.models import tokens
 from freehold.models.endpoint import Endpoint
 from freehold.models.refusals import NoImages, Overflow
-from freehold.models.request import Request
+from freehold.models.request import Request, has_images, without_images
 from freehold.runs.asking import Asker
 from freehold.tools.files import ReadFile
 from freehold.tools.history import History
@@ -47,10 +47,27 @@ class Step:
                 return await self.asker.with_retries(self._ask)
             except Overflow as overflow:
                 self._squeeze(overflow)
-            except NoImages:
-                if self.asker.claim.state.started.images:
+            except ModelError as error:
+                if not await self._drop_images(error):
                     raise
         return await self.asker.with_retries(self._ask)
+
+    async def _drop_images(self, error: ModelError) -> bool:
+        """An image that the server cannot take would fail every later request of the chat."""
+        claim = self.asker.claim
+        refused = isinstance(error, NoImages) or "image" in str(error).lower()
+        if (
+            not refused
+            or claim.state.started.images
+            or not any(map(has_images, claim.prompt.history))
+        ):
+            return False
+        messages = [without_images(message) for message in claim.prompt.history]
+        built = claim.prompt.built(
+            self.instructions, self.tools, messages=messages, reason="images refused"
+        )
+        await claim.record_if_current(built)
+        return True
 
     async def _ask(self, endpoint: Endpoint) -> None:
         prompt = self.asker.claim.prompt
