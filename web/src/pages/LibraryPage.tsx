@@ -25,7 +25,7 @@ const REACH: Record<string, string> = {
 };
 const EMPTY = {
   private: "No files yet. What you upload, attach or publish is kept here.",
-  shared: "Nothing is shared yet. Everyone with a library can read what you put here.",
+  shared: "Nothing is shared yet.",
 };
 
 export default function LibraryPage() {
@@ -46,15 +46,17 @@ export default function LibraryPage() {
       </div>
       <div class="files-upload">
         <FileButton label="Upload" class="primary" multiple onFiles={add} />
-        <p class="hint">
-          Or drop files here to {where}. {REACH[dataClass]}
-        </p>
+        <p class="hint">or drop files here</p>
         <Choice
           label="Data class"
           name="data_class"
           options={Object.entries(CLASSES)}
           onChange={setDataClass}
         />
+        <p class="hint files-reach">
+          {space === "shared" && "Everyone with a library can read these. "}
+          {REACH[dataClass]}
+        </p>
       </div>
       <DropZone label={`Drop files to ${where}`} onFiles={add} />
       <Transfers uploads={uploads} />
@@ -73,7 +75,9 @@ function FileRow({ file, onChange }: { file: LibraryFile; onChange: () => Promis
     <Row
       title={<PreviewButton name={name} size={size} url={contentOf(id)} />}
       tags={
-        <Tag tone={data_class === "local-only" ? "wary" : undefined}>{CLASSES[data_class]}</Tag>
+        data_class !== "private" && (
+          <Tag tone={data_class === "local-only" ? "wary" : undefined}>{CLASSES[data_class]}</Tag>
+        )
       }
       facts={[bytes(size), day(file.created_at), !file.mine && "from someone else"]}
     >

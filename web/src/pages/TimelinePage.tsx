@@ -69,7 +69,7 @@ function Timeline({ runId, steps }: { runId: string; steps: Step[] }) {
           "Model calls": many("model"),
           "Tool calls": many("call"),
           "Tokens in": count(sum("prompt_tokens")),
-          "From the cache": share(sum("cached_tokens"), sum("prompt_tokens")),
+          Cached: share(sum("cached_tokens"), sum("prompt_tokens")),
           "Tokens out": count(sum("output_tokens")),
         }}
       />

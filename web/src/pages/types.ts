@@ -36,7 +36,7 @@ export interface Model {
   url: string | null;
   model: string | null;
   location: string;
-  groups: string[] | null;
+  groups: string[];
   removable: boolean;
   default: boolean;
 }

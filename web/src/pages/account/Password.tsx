@@ -9,7 +9,10 @@ async function change(values: Values, form: HTMLFormElement) {
 
 export function Password({ name }: { name: string }) {
   return (
-    <Section title="Password" hint="Use 8 characters or more.">
+    <Section
+      title="Password"
+      hint="Use 8 characters or more. Changing it signs your other browsers out."
+    >
       <Form action="Change password" done="Your password is changed." onSubmit={change}>
         {/* Tells a password manager which entry to update. */}
         <input hidden readOnly autocomplete="username" defaultValue={name} />

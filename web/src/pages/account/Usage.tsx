@@ -15,7 +15,7 @@ export function Usage() {
             values={{
               "Model calls": count(totals.model_calls),
               "Tokens in": count(totals.prompt_tokens),
-              "From the cache": share(totals.cached_tokens, totals.prompt_tokens),
+              Cached: share(totals.cached_tokens, totals.prompt_tokens),
               "Tokens out": count(totals.output_tokens),
             }}
           />

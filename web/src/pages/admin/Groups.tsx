@@ -6,16 +6,31 @@ import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";
 import { type List, useList } from "../parts/useList";
-import type { Grant, Group } from "../types";
+import type { Grant, Group, Model } from "../types";
+import { MEMBERS } from "./GroupTicks";
 
 const pathOf = (name: string) => `/admin/groups/${encodeURIComponent(name)}`;
 
 export function Groups() {
   const groups = useList<Group>("/admin/groups", { all: true });
   const grants = useList<Grant>("/admin/grants", { all: true });
+  const models = useList<Model>("/admin/models", { all: true });
+  // A model can name its groups itself, and an empty box beside it would mislead.
+  const explain = (grant: Grant, group?: Group): Grant => {
+    const model = models.data?.find(({ name }) => grant.name === `model:${name}`);
+    if (!group || !model?.groups.includes(group.name)) return grant;
+    return { ...grant, description: "This group has it already, by the model's own settings" };
+  };
   const editor = (close: () => void, group?: Group) => (
     <Loaded from={grants}>
-      {(known) => <Editor group={group} groups={groups} grants={known} close={close} />}
+      {(known) => (
+        <Editor
+          group={group}
+          groups={groups}
+          grants={known.map((grant) => explain(grant, group))}
+          close={close}
+        />
+      )}
     </Loaded>
   );
   return (
@@ -34,14 +49,16 @@ export function Groups() {
             <DialogButton label="Edit" subject={group.name} title={`Edit ${group.name}`}>
               {(close) => editor(close, group)}
             </DialogButton>
-            <Confirm
-              label="Delete"
-              subject={group.name}
-              title={`Delete ${group.name}?`}
-              onConfirm={() => remove(pathOf(group.name)).then(() => changed(groups))}
-            >
-              Its members keep their accounts, and lose what only this group granted.
-            </Confirm>
+            {group.name !== MEMBERS && (
+              <Confirm
+                label="Delete"
+                subject={group.name}
+                title={`Delete ${group.name}?`}
+                onConfirm={() => remove(pathOf(group.name)).then(() => changed(groups))}
+              >
+                Its members keep their accounts, and lose what only this group granted.
+              </Confirm>
+            )}
           </Row>
         )}
       </Rows>

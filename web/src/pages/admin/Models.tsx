@@ -6,7 +6,7 @@ import { Amount, Choice, Form, Text, Tick, type Values } from "../parts/Form";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
-import { useList } from "../parts/useList";
+import { type List, useList } from "../parts/useList";
 import type { Group, Model } from "../types";
 import { GroupTicks, MEMBERS } from "./GroupTicks";
 
@@ -14,6 +14,12 @@ const PRICE = "Dollars per million tokens.";
 
 export function Models() {
   const models = useList<Model>("/admin/models");
+  const groups = useList<Group>("/admin/groups", { all: true });
+  const audience = (model: Model) => {
+    const granted = groups.data?.filter(({ grants }) => grants.includes(`model:${model.name}`));
+    const names = new Set([...model.groups, ...(granted ?? []).map(({ name }) => name)]);
+    return names.size ? `for ${[...names].join(", ")}` : "granted to no group";
+  };
   const changed = () => {
     dispatchEvent(new Event(ACCOUNT_CHANGED));
     return models.reload();
@@ -24,7 +30,7 @@ export function Models() {
       hint="Any server that speaks the OpenAI API will do."
       actions={
         <DialogButton label="Add a model" title="Add a model" class="primary">
-          {(close) => <NewModel onMade={changed} close={close} />}
+          {(close) => <NewModel groups={groups} onMade={changed} close={close} />}
         </DialogButton>
       }
     >
@@ -42,7 +48,7 @@ export function Models() {
             facts={[
               model.url ?? "Runs inside Freehold",
               model.model,
-              model.groups?.length ? `for ${model.groups.join(", ")}` : "granted to nobody",
+              audience(model),
               !model.removable && model.url !== null && "set in freehold.toml",
             ]}
           >
@@ -80,8 +86,8 @@ function endpointOf(values: Values) {
   };
 }
 
-function NewModel({ onMade, close }: { onMade: () => Promise<void>; close: () => void }) {
-  const groups = useList<Group>("/admin/groups", { all: true });
+function NewModel(props: { groups: List<Group>; onMade: () => Promise<void>; close: () => void }) {
+  const { groups, onMade, close } = props;
   const [where, setWhere] = useState("local");
   const add = (values: Values) =>
     post("/admin/models", endpointOf(values)).then(onMade).then(close);

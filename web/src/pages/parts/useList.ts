@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { get } from "../../api";
 import type { Page } from "../../types";
 import { useResource } from "../../ui/useResource";
@@ -14,7 +14,9 @@ export function useList<T>(path: string, { all = false } = {}) {
   const [wanted, setWanted] = useState({ path, pages: 1 });
   const [longer, setLonger] = useState<{ path: string; page?: Page<T>; error?: Error }>();
   const pages = wanted.path === path ? wanted.pages : 1;
-  const extended = Boolean(first.data?.next) && (all || pages > 1);
+  const loadedFor = useMemo(() => path, [first.data]);
+  const stale = loadedFor !== path;
+  const extended = !stale && Boolean(first.data?.next) && (all || pages > 1);
 
   useEffect(() => {
     let current = true;
@@ -34,7 +36,8 @@ export function useList<T>(path: string, { all = false } = {}) {
   }, [first.data, extended, all, pages, path]);
 
   const rest = extended && longer?.path === path ? longer : undefined;
-  const page = rest?.page ?? first.data;
+  // The previous list may bridge a short wait, but must not pass for one that failed to load.
+  const page = stale && first.error ? undefined : (rest?.page ?? first.data);
   return {
     data: page?.items,
     error: first.error ?? rest?.error,

@@ -4,6 +4,7 @@ import { LEAVE } from "./leave";
 
 export function TerminalSection({ chatId }: { chatId: string }) {
   const [open, setOpen] = useState(false);
+  const [reader, setReader] = useState(false);
   const toggle = useRef<HTMLButtonElement>(null);
   useEffect(() => {
     const receive = ({ origin, data }: MessageEvent) => {
@@ -23,13 +24,18 @@ export function TerminalSection({ chatId }: { chatId: string }) {
         </button>
       }
     >
-      {open && (
+      {open ? (
         <iframe
           class="files-terminal"
           title="Terminal"
-          src={`/terminal?chat=${encodeURIComponent(chatId)}`}
+          src={`/terminal?chat=${encodeURIComponent(chatId)}&reader=${reader}`}
           onLoad={(event) => event.currentTarget.scrollIntoView({ block: "nearest" })}
         />
+      ) : (
+        <label class="sheet-tick hint">
+          <input type="checkbox" checked={reader} onChange={() => setReader(!reader)} />
+          Open it for a screen reader
+        </label>
       )}
     </Section>
   );

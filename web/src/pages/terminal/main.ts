@@ -6,7 +6,8 @@ import "@xterm/xterm/css/xterm.css";
 import { LEAVE } from "./leave";
 import "./terminal.css";
 
-const chat = new URLSearchParams(location.search).get("chat") ?? "";
+const query = new URLSearchParams(location.search);
+const chat = query.get("chat") ?? "";
 const address = `${location.origin.replace("http", "ws")}/api/chats/${encodeURIComponent(chat)}/terminal`;
 const screen = document.getElementById("terminal") as HTMLElement;
 const fit = new FitAddon();
@@ -14,7 +15,8 @@ const terminal = new Terminal({
   fontFamily: 'ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace',
   fontSize: 14,
   minimumContrastRatio: 4.5,
-  screenReaderMode: true,
+  // Only on request, because it drops text that comes without a key press, as from a phone.
+  screenReaderMode: query.get("reader") === "true",
   scrollback: 5000,
   theme: { background: "#131614", foreground: "#e9ebe7", cursor: "#8fd0ae" },
 });
