@@ -123,3 +123,11 @@ def test_an_unknown_host_name_is_refused(user):
         user.get("/api/me", headers={"Host": "rebound.example"}), 400
     )
     assert user.get("/api/me", headers={"Host": "localhost:1"}).status_code == 200
+
+
+def test_a_limited_key_cannot_obtain_more_than_it_has(freehold, admin):
+    key = freehold.client(admin.act("/api/keys", name="Limited", scopes=["admin", "chats"])["key"])
+    message = {"text": "Hi", "files": [admin.upload("a", b"a")["id"]]}
+    assert key.post(f"/api/chats/{key.chat()}/messages", json=message).status_code == 403
+    assert key.post(f"/api/admin/accounts/{admin.read('/api/me')['id']}/link").status_code == 403
+    assert key.get("/api/admin/accounts").status_code == 200

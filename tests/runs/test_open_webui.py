@@ -24,7 +24,7 @@ MESSAGES = {
     "2": message("1", "assistant", "stale", 0, output=OUTPUT),
     "3": message("2", "user", "Then?", 5),
     "4": message("3", "assistant", "", 5, error={"content": "It broke"}),
-    "5": message("3", "assistant", "Second try", 6),
+    "5": message("3", "assistant", "Second try \udc00🏠", 6),
     "6": message("2", "user", "Edited", 9),
 }
 LOOP = {"1": message("2", "user", "a", 0), "2": message("1", "assistant", "b", 0)}
@@ -51,7 +51,7 @@ def test_an_export_comes_in_with_its_branches_once_and_can_be_continued(
     asked, calling, *rest = shown["messages"]["items"]
     assert "list.txt" in asked["text"]
     assert (calling["reasoning"], calling["calls"][0]["result"]) == ("Hm.", "saved")
-    assert [m["text"] for m in rest] == ["Noted, café.", "Then?", "Second try"]
+    assert [m["text"] for m in rest] == ["Noted, café.", "Then?", "Second try \ufffd🏠"]
     assert [user.run(run)["error"] for run in shown["runs"][1]["siblings"]] == [
         "It broke",
         None,

@@ -67,3 +67,22 @@ def test_a_mapped_account_runs_as_its_linux_user_and_any_other_runs_nothing(inst
         assert "No such file" in script.results[1]
     else:
         assert "run as root" in script.results[1]
+
+
+def test_a_terminal_or_a_move_gives_the_project_the_chats_labels_and_files(freehold, model, user):
+    typed, moved = (user.act("/api/projects", name=name)["id"] for name in "ab")
+    with terminal(freehold, user, user.chat(project_id=typed, data_class="local-only")) as socket:
+        socket.send(b"exit\n")
+        list(socket)
+    user.ask(
+        model.script(shell("mkdir d; echo theirs > d/a"), "Done."), user.chat(project_id=moved)
+    )
+    chat = user.chat(data_class="local-only")
+    user.ask(model.script(shell("mkdir d; echo mine | tee d/a d/b"), "Done."), chat)
+    user.patch(f"/api/chats/{chat}", json={"project_id": moved})
+    assert [p["labels"]["data_class"] for p in user.read("/api/projects")["items"]] == [
+        "local-only"
+    ] * 2
+    script = model.script(shell("cat d/a d/b d/*-a"), "Done.")
+    user.ask(script, chat)
+    assert script.results[-1] == "theirs\nmine\nmine\n[exit code 0]"

@@ -58,7 +58,7 @@ class Account(Standing, frozen=True):
 
     def require(self, grant: str) -> None:
         if grant not in self.grants:
-            raise Forbidden(f"No group of {self.name} has the grant {grant}. Ask an admin.")
+            raise Forbidden(f"This needs the grant {grant}, which {self.name} or this key lacks.")
 
 
 def add(

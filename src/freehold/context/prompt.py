@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 
 from freehold.ledger.events import (
+    Attachment,
     Body,
     CallFinished,
     InstructionsChanged,
@@ -36,6 +37,7 @@ class Prompt:
         self._new_instructions: list[str] = []
         self.unread: list[str] = []
         self.images: list[str] = []
+        self.attachments: list[Attachment] = []
         #: The instructions and the time that the model was last told.
         self.instructions = self.clock = ""
         #: The person's latest message, which a compaction keeps word for word.
@@ -69,7 +71,8 @@ class Prompt:
 
     def built(self, system: str, tools: list[Json], **changes: Any) -> PromptBuilt:
         kept = {
-            name: getattr(self, name) for name in ("notes", "unread", "images", "clock", "request")
+            name: getattr(self, name)
+            for name in ("notes", "unread", "images", "attachments", "clock", "request")
         }
         return PromptBuilt(
             system=system, tools=tools, **{"messages": self.history} | kept | changes
@@ -83,6 +86,7 @@ class Prompt:
                 self._start(body)
             case RunSteered():
                 self.unread.append(_said(body))
+                self.attachments += body.files
             case RunImported():
                 self._flush()
             case InstructionsChanged():
@@ -110,6 +114,7 @@ class Prompt:
 
     def _rebuild(self, built: PromptBuilt) -> None:
         self.system, self.instructions, self.tools = built.system, built.system, built.tools
+        self.attachments = list(built.attachments)
         self.history, self.answered, self.measured = list(built.messages), 0, None
         self.notes, self.unread, self.images = (
             list(built.notes),
@@ -123,13 +128,14 @@ class Prompt:
         if said := _said(started):
             self.unread.append(said)
             self.images += started.images
+            self.attachments += started.files
             if started.clock and started.clock != self.clock:
                 day, _, time = started.clock.rpartition(", ")
                 self.notes.append(f"[{time if self.clock.startswith(day) else started.clock}]")
                 self.clock = started.clock
 
     def _send(self, asked: ModelRequested) -> None:
-        self._asked = asked
+        self._asked, self.attachments = asked, []
         self._flush()
 
     def _flush(self) -> None:

@@ -125,6 +125,7 @@ class PromptBuilt(Body, frozen=True):
     reason: Literal["start", "compaction", "tool withdrawn", "images refused"] = "start"
     unread: list[str] = []
     notes: list[str] = []
+    attachments: list[Attachment] = []
     images: list[str] = []
     clock: str = ""
     request: str = ""

@@ -83,16 +83,23 @@ class Library:
             ~files.c.ready, files.c.created_at < before
         )
         left = await self.database.read(lambda tx: tx.execute(query).all())
+        removed = 0
         for store, file_id in left:
-            await self._remove(store, file_id)
-        return len(left)
+            with suppress(Unavailable):  # One store that is down must not hold up the others.
+                await self._remove(store, file_id)
+                removed += 1
+        return removed
 
     async def mismatches(self) -> list[str]:
         """Objects without a record, and the reverse. No crash makes either, so both are left."""
         query, found = sa.select(files.c.id, files.c.store, files.c.ready), []
         for store in self.stores.names:
             before = await self.database.read(lambda tx: tx.execute(query).all())
-            keys = set(await self.stores.keys(store))
+            try:
+                keys = set(await self.stores.keys(store))
+            except Unavailable as error:
+                found.append(str(error))
+                continue
             known = {
                 row.id
                 for row in [*before, *await self.database.read(lambda tx: tx.execute(query).all())]

@@ -65,8 +65,9 @@ class Stores:
         with self._using(store) as objects:
             with suppress(FileNotFoundError):
                 await obstore.delete_async(objects, key)
-            for unfinished in self._folder.glob(f"{key}#*"):
-                unfinished.unlink()
+            if store == FOLDER:
+                for unfinished in await asyncio.to_thread(list, self._folder.glob(f"{key}#*")):
+                    unfinished.unlink()
 
     async def keys(self, store: str) -> list[str]:
         with self._using(store) as objects:

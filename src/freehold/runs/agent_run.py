@@ -82,6 +82,7 @@ class AgentRun:
             told, labels = _about(project, files), state.labels | project.labels
             for file in files:
                 labels |= Labels(data_class=file.data_class)
+                labels |= Labels.having_read(None if file.mine else "names in the shared library")
             if labels != state.labels:
                 await self.record(LabelsRaised(labels=labels))
         place = Place(
@@ -99,11 +100,11 @@ class AgentRun:
 
     async def _place_files(self, place: Place) -> None:
         """Make a working copy of each new attachment, unless the chat already has one."""
-        unplaced = self.claim.state.unplaced
-        while unplaced:
-            attached = unplaced.pop()
+        for attached in self.claim.prompt.attachments:
             with suppress(NotFound):  # Deleted since. The model finds that out if it looks.
                 file = await place.library.database.read(records.get, place.owner.id, attached.id)
+                if self.claim.state.labels.data_class == "local-only":
+                    await place.commands.take_offline(place.workspace)
                 if not place.workspace.has(attached.path):
                     await copy_in(place.library, file, place.workspace, attached.path)
 

@@ -68,14 +68,24 @@ class Chats:
             raise Invalid(f"This chat holds {chat.data_class} data, so its class can only rise.")
         if changes:
             if changes.get("project_id"):
-                projects.get(tx, person.account.id, changes["project_id"])
+                projects.get(tx, person.account.id, changes["project_id"], lock=True)
             if changes.get("model") and changes["model"] not in self.catalogue.models:
                 self.catalogue.admit(changes["model"], person.account, Labels(), picked=True)
             tx.execute(chats.update().where(chats.c.id == chat_id), changes)
         chat = get_chat(tx, person.account.id, chat_id)
+        if changes.get("project_id") and chat.head_id:
+            self.share_labels(tx, person, chat.id)  # Its files are about to move in.
         if changes.keys() & {"model", "data_class"}:
             self._admit(person, chat, self.labels(tx, person, chat))
         return chat
+
+    def share_labels(self, tx: sa.Connection, person: Person, chat_id: str) -> Labels:
+        """Call before anything but a run puts the chat's data in its workspace."""
+        chat = get_chat(tx, person.account.id, chat_id)
+        labels = self.labels(tx, person, chat)
+        if chat.project_id:
+            projects.raise_labels(tx, chat.project_id, labels)
+        return labels
 
     def labels(self, tx: sa.Connection, person: Person, chat: Chat) -> Labels:
         """Branches share a workspace, as a project's chats do. So they share their labels too."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.errors import Conflict, Invalid
+from freehold.errors import Conflict, Forbidden, Invalid
 from freehold.ledger.chain import Head
 from freehold.ledger.events import Body, DecisionKind, DecisionSettled, Origin, RunWoken, Verdict
 from freehold.runs import status
@@ -29,6 +29,12 @@ class Person:
 
     account: Account
     origin: Origin
+    #: They hold a key with scopes or an expiry, and so must not obtain anything wider.
+    limited: bool = False
+
+    def require_unlimited(self) -> None:
+        if self.limited:
+            raise Forbidden("A key with scopes or an expiry cannot be used for credentials.")
 
 
 def settle(tx: sa.Connection, journal: Journal, person: Person, given: DecisionSettled) -> Verdict:

@@ -1,6 +1,7 @@
 """Bring in Open WebUI's chat export, with its branches."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO, Literal
 
@@ -21,6 +22,7 @@ from freehold.store.database import Database
 from freehold.store.schema import new_id, now
 
 _LABELS = Labels(data_class="private") | Labels.having_read("a chat imported from Open WebUI")
+_ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _NOT_AN_EXPORT = "This is not a chat export of Open WebUI, which is a JSON list in UTF-8"
 
 
@@ -86,12 +88,26 @@ def import_chats(database: Database, ledger: Ledger, owner_id: str, export: Bina
                 added = _import(tx, ledger, owner_id, chat)
             report.imported += added
             report.skipped += not added
-        except (ValidationError, ValueError, Invalid) as error:
+        except (ValueError, RecursionError, Invalid) as error:
             cause = describe(error.errors()) if isinstance(error, ValidationError) else error
             report.problems += [f"Chat {number} was left out: {cause}."] * (
                 len(report.problems) < 100
             )
     return report
+
+
+class _Mended:
+    """Where JavaScript cut a text in the middle of an emoji, it wrote an escape for half of one."""
+
+    def __init__(self, export: BinaryIO) -> None:
+        self._export = export
+
+    def read(self, size: int) -> bytes:
+        block = self._export.read(size)
+        # End clear of any escape, so that none is cut in two.
+        while size and b"\\" in block[-12:] and (more := self._export.read(4096)):
+            block += more
+        return _ESCAPE.sub(lambda found: found[1] or b"\\ufffd", block)
 
 
 def _items(export: BinaryIO) -> Iterator[Any]:
@@ -101,7 +117,7 @@ def _items(export: BinaryIO) -> Iterator[Any]:
         raise Invalid(f"{_NOT_AN_EXPORT}.")
     export.seek(start)
     try:
-        yield from ijson.items(export, "item")
+        yield from ijson.items(_Mended(export), "item")
     except (ijson.JSONError, UnicodeError) as error:
         cause = str(error).partition("\n")[0]
         raise Invalid(f"{_NOT_AN_EXPORT}: {cause}. The chats before that point came in.") from error

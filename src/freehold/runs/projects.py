@@ -37,7 +37,9 @@ def change(tx: sa.Connection, /, owner_id: str, project_id: str, **changes: Any)
     return get(tx, owner_id, project_id)
 
 
-def get(tx: sa.Connection, owner_id: str, project_id: str) -> Project:
+def get(tx: sa.Connection, owner_id: str, project_id: str, *, lock: bool = False) -> Project:
+    if lock and project_id.isprintable():
+        tx.execute(sa.select(projects.c.id).filter_by(id=project_id).with_for_update())
     if project_id.isprintable() and (found := list_projects(tx, owner_id, id=project_id)):
         return found[0]
     raise NotFound("There is no such project.")

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 from freehold.ledger.events import (
-    Attachment,
     Body,
     DecisionSettled,
     Ending,
@@ -53,8 +52,6 @@ class RunState:
         #: Claims since the run last got anywhere.
         self.fruitless_claims = 0
         self.steps = 0
-        #: Attachments that the model has not been told of, whose working copies may not exist yet.
-        self.unplaced: list[Attachment] = []
         self.asked: ModelRequested | None = None
         self.worked_ms = 0
         self.reply: ModelReplied | None = None
@@ -75,8 +72,6 @@ class RunState:
         self.state = state_after(body) or self.state
         self.calls.apply(body)
         self.labels |= labels_in(body) or self.labels
-        if isinstance(body, RunStarted | RunSteered):
-            self.unplaced += body.files
         if not isinstance(body, RunClaimed | Requested):
             self.fruitless_claims = 0
         match body:
@@ -88,7 +83,7 @@ class RunState:
             case RunSteered():
                 self.steered = True
             case ModelRequested():
-                self.asked, self.reply, self.steered, self.unplaced = body, None, False, []
+                self.asked, self.reply, self.steered = body, None, False
             case ModelReplied():
                 self.reply = body
                 self.steps += 1

@@ -42,19 +42,28 @@ class Stopping:
         await self.commands.stop_run(run_id)
 
     async def cancel_all(self, owner_id: str) -> None:
-        for run_id in await self.database.read(status.unfinished, owner_id):
+        busy = await self.database.read(
+            status.get_runs, owner_id, self.commands.runs_with_commands()
+        )
+        for run_id in {
+            *await self.database.read(status.unfinished, owner_id),
+            *(run.id for run in busy),
+        }:
             await self.cancel(owner_id, run_id)
 
     async def delete_chat(self, owner_id: str, chat_id: str) -> None:
-        for run_id in await self.database.write(self._erase, owner_id, chat_id):
+        run_ids = await self.database.write(self._erase, owner_id, chat_id)
+        for run_id in run_ids:
             self.dispatch.interrupt(run_id)
             self.journal.live.recorded(run_id)
+        for run_id in {*run_ids} & {*self.commands.runs_with_commands()}:
+            await self.commands.stop_run(run_id)  # In a project, the workspace stays.
         await self.slot.forget(chat_id)
         await self._delete_workspace(chat_id)
 
     async def delete_project(self, owner_id: str, project_id: str) -> None:
         def delete(tx: sa.Connection) -> None:
-            get_project(tx, owner_id, project_id)
+            get_project(tx, owner_id, project_id, lock=True)
             heads = sa.select(chats.c.head_id).filter_by(owner_id=owner_id, project_id=project_id)
             if {*tx.scalars(heads.with_for_update())} & {*status.unfinished(tx, owner_id)}:
                 raise Conflict("A run is in progress in this project. Let it finish, or stop it.")

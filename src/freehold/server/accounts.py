@@ -65,7 +65,11 @@ async def get_me(person: Who) -> Account:
 
 @router.patch("/me")
 async def change_me(given: OwnChange, person: Who, app: TheApp) -> Account:
-    return await app.database.write(people.change, person.account.id, **given.changes)
+    changes = given.changes
+    if "preferences" in changes:
+        named = given.preferences.model_dump(exclude_unset=True)
+        changes["preferences"] = person.account.preferences.model_dump() | named
+    return await app.database.write(people.change, person.account.id, **changes)
 
 
 @credentials.post("/me/password", status_code=204)

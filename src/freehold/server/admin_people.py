@@ -55,6 +55,8 @@ async def list_accounts(admin: Who, app: TheApp) -> Page[Standing]:
 async def invite(given: NewAccount, request: Request, admin: Who, app: TheApp) -> Invited:
     """Create an account. Its owner sets a password through the link."""
 
+    admin.require_unlimited()
+
     def invite(tx: sa.Connection) -> Invited:
         account = people.add(tx, given.name, admin=given.admin, groups=given.groups)
         return Invited(
@@ -66,6 +68,8 @@ async def invite(given: NewAccount, request: Request, admin: Who, app: TheApp) -
 
 @router.patch("/accounts/{id}")
 async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) -> Standing:
+    if given.admin:
+        admin.require_unlimited()
     account = await app.database.write(people.administer, id, **given.changes)
     if given.disabled:
         await app.stopping.cancel_all(id)
@@ -74,6 +78,7 @@ async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) 
 
 @router.post("/accounts/{id}/link")
 async def reset_password(id: Id, request: Request, admin: Who, app: TheApp) -> Link:
+    admin.require_unlimited()
     path = await app.database.write(lambda tx: passwords.new_link(tx, people.get(tx, id).id))
     return Link(link=address_of(request) + path)
 

@@ -1,5 +1,6 @@
 """Chats and their messages."""
 
+import asyncio
 from typing import Annotated, Literal, Self
 
 import sqlalchemy as sa
@@ -118,7 +119,14 @@ async def get_chat(
 
 @router.patch("/{id}")
 async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> shelf.Chat:
-    return await app.database.write(app.chats.change, person, id, **given.changes)
+    chat = await app.database.write(app.chats.change, person, id, **given.changes)
+    if given.project_id:
+        own, shared = (app.workspaces.of(w, person.account.name) for w in (id, given.project_id))
+        await app.commands.stop_workspace(own)
+        if (await app.database.read(app.chats.labels, person, chat)).data_class == "local-only":
+            await app.commands.take_offline(shared)
+        await asyncio.to_thread(own.move_into, shared)
+    return chat
 
 
 @router.get("/{id}/export")

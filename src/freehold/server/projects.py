@@ -25,6 +25,9 @@ class NewProject(ProjectChange):
 
 @router.post("")
 async def create_project(given: NewProject, person: Who, app: TheApp) -> Project:
+    if given.files:
+        person.account.require("library")
+
     def create(tx: sa.Connection) -> Project:
         return projects.get(
             tx, person.account.id, projects.create(tx, person.account.id, **given.changes)
@@ -45,6 +48,8 @@ async def get_project(id: Id, person: Who, app: TheApp) -> Project:
 
 @router.patch("/{id}")
 async def change_project(id: Id, given: ProjectChange, person: Who, app: TheApp) -> Project:
+    if given.files:
+        person.account.require("library")
     return await app.database.write(projects.change, person.account.id, id, **given.changes)
 
 

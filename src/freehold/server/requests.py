@@ -143,13 +143,17 @@ async def identify(request: HTTPConnection, scope: str) -> Person:
         raise Unauthenticated("Sign in, or send the header Authorization: Bearer KEY.")
     app: App = request.app.state.app
     account, kind, key = await app.database.read(tokens.identify, token.strip())
-    # A key that will expire must not be able to make one that will not.
-    limited = scope == "credentials" and kind == "key" and key.expires_at
-    if limited or (key.scopes is not None and scope not in (*key.scopes, "status")):
+    if key.scopes is not None and scope not in (*key.scopes, "status"):
         raise Forbidden(f"This key cannot be used for {scope}.")
     if scope == "admin" and not account.admin:
         raise Forbidden("Only an admin can do this.")
-    return Person(account, _ORIGINS[kind])
+    if key.scopes is not None and "library" not in key.scopes:
+        # Other routes reach files too, by attaching and publishing.
+        account = account.model_copy(update={"grants": sorted({*account.grants} - {"library"})})
+    person = Person(account, _ORIGINS[kind], kind == "key" and bool(key.scopes or key.expires_at))
+    if scope == "credentials":
+        person.require_unlimited()
+    return person
 
 
 def address_of(request: Request) -> str:

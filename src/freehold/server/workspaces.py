@@ -97,7 +97,13 @@ async def terminal(id: Id, socket: WebSocket) -> None:
 
     async def admit() -> Workspace:
         refuse_other_sites(socket)
-        return await _workspace(app, await identify(socket, "chats"), id)
+        person = await identify(socket, "chats")
+        workspace = await _workspace(app, person, id)
+        if (
+            await app.database.write(app.chats.share_labels, person, id)
+        ).data_class == "local-only":
+            await app.commands.take_offline(workspace)
+        return workspace
 
     async def stay_admitted() -> None:
         while True:

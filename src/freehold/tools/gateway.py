@@ -125,6 +125,8 @@ class Gateway:
             decision=call.settled.id if call.settled else None,
         )
         await run.record(judged.event, intent)
+        if intent.labels.data_class == "local-only":
+            await judged.place.commands.take_offline(judged.place.workspace)
         try:
             outcome = await asyncio.wait_for(tool.run(judged.place), tool.timeout_seconds)
         except TimeoutError:

@@ -66,7 +66,7 @@ class LibraryTool(Tool, frozen=True):
         labels = Labels()
         for file in await self._listed(place) if self.action == "list" else []:
             labels |= Labels(data_class=file.data_class)
-            labels |= Labels.having_read(None if file.mine else "names in the shared library")
+            labels |= Labels.having_read("names in the library" if file.labels.untrusted else None)
         return labels
 
     async def run(self, place: Place) -> Result:
@@ -92,7 +92,11 @@ class LibraryTool(Tool, frozen=True):
         # The new name is this chat's text, and would be shown wherever the file is.
         if file.space == "shared" or (file.labels | place.labels).data_class != file.data_class:
             raise FreeholdError("Others could read that name. The user can rename it on the page.")
-        await library.database.write(records.change, owner.id, file.id, records.named(self.title))
+        changes = {
+            **records.named(self.title),
+            "untrusted": file.untrusted or place.labels.untrusted,
+        }
+        await library.database.write(records.change, owner.id, file.id, changes)
         return Result(f"Renamed to {self.title}.")
 
     @property

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
+from pathlib import Path
 
 from freehold.errors import FreeholdError
 from freehold.workspace.files import Workspace
@@ -12,6 +13,7 @@ from freehold.workspace.sandbox import Sandbox, kill
 MAX_RUNNING = 8
 
 _REMEMBERED = 1000
+_OFFLINE = "the workspace now holds local-only data"
 
 
 def _output_path(command_id: str) -> str:
@@ -25,6 +27,7 @@ class Command:
         self.id = secrets.token_hex(4)
         self.workspace = workspace
         self.run_id = run_id
+        self.network = False
         self.output = Output(workspace, _output_path(self.id))
         #: Why Freehold ended it, if it did.
         self.stopped: str | None = None
@@ -64,6 +67,7 @@ class Commands:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self._known: dict[str, Command] = {}
+        self._offline: set[Path] = set()
 
     async def start(
         self,
@@ -77,11 +81,15 @@ class Commands:
         if len(running := self._running_in(workspace)) >= MAX_RUNNING:
             ids = ", ".join(command.id for command in running)
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
+        if network and workspace.root in self._offline:
+            raise FreeholdError(f"Not run, because {_OFFLINE}.")
         process = await self.sandbox.start(
             workspace, line, network=network, descriptors=descriptors
         )
         command = Command(process, workspace, run_id, self.sandbox)
-        self._known[command.id] = command
+        self._known[command.id], command.network = command, network
+        if network and workspace.root in self._offline:
+            command.stop(_OFFLINE)
         for old in list(self._known.values())[:-_REMEMBERED]:
             if old.exit_code is not None:
                 del self._known[old.id]
@@ -99,6 +107,16 @@ class Commands:
     async def stop_run(self, run_id: str) -> None:
         await _stop([command for command in self._known.values() if command.run_id == run_id])
 
+    def runs_with_commands(self) -> list[str]:
+        return [command.run_id for command in self._known.values() if command.exit_code is None]
+
+    async def take_offline(self, workspace: Workspace) -> None:
+        """Call before local-only data enters: a command approved earlier could send it out."""
+        self._offline.add(workspace.root)
+        await _stop(
+            [command for command in self._running_in(workspace) if command.network], _OFFLINE
+        )
+
     async def stop_workspace(self, workspace: Workspace) -> None:
         await _stop(self._running_in(workspace))
 
@@ -110,8 +128,8 @@ class Commands:
         return [c for c in known if c.exit_code is None and c.workspace.root == workspace.root]
 
 
-async def _stop(commands: list[Command]) -> None:
+async def _stop(commands: list[Command], reason: str = "its run was stopped") -> None:
     for command in commands:
-        command.stop("its run was stopped")
+        command.stop(reason)
     for command in commands:
         await command.wait()

@@ -58,6 +58,23 @@ class Workspace:
             owner = f"{self.user.pw_uid}:{self.user.pw_gid}"
             subprocess.run(["chown", "-RhP", owner, self.root], check=False)
 
+    def move_into(self, other: "Workspace", path: str = ".") -> None:
+        """Keep each file's path where that is free, and otherwise move it under a longer name."""
+        if not self.root.exists():
+            return
+        with (
+            self._folder_of(f"{path}/_") as (source, _),
+            other._folder_of(f"{path}/_", create=True) as (target, _),
+        ):
+            taken = set(os.listdir(target))  # noqa: PTH208
+            for name in os.listdir(source):  # noqa: PTH208
+                modes = (os.lstat(name, dir_fd=folder).st_mode for folder in (source, target))
+                if name in taken and path.count("/") < 8 and all(map(stat.S_ISDIR, modes)):
+                    self.move_into(other, f"{path}/{name}")
+                else:
+                    free = f"{secrets.token_hex(3)}-{name[-60:]}" if name in taken else name
+                    os.rename(name, free, src_dir_fd=source, dst_dir_fd=target)
+
     def has(self, path: str) -> bool:
         with suppress(FreeholdError), self.reading(path):
             return True

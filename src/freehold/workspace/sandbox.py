@@ -105,7 +105,7 @@ class Sandbox:
     async def _spawn(
         self, workspace: Workspace, command: str, *, network: bool, descriptors: Sequence[int] = ()
     ) -> asyncio.subprocess.Process:
-        workspace.create()
+        await asyncio.to_thread(workspace.create)
         memory = self.limits.memory_mib * _MIB
         identity, becoming = _identity(workspace.user)
         process = await asyncio.create_subprocess_exec(
