@@ -4,20 +4,20 @@ import io
 import json
 import re
 import secrets
+import threading
 import wave
 from base64 import b64decode
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import serious_faults
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import Reply, call, calls
 
 pytestmark = pytest.mark.xdist_group("browser")
 
-AXE = Path(__file__).parents[2] / "web/node_modules/axe-core/axe.min.js"
 PASSWORD = "correct horse"
 PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 MARKUP = "<script>document.title = 'ran'</script><b>bold</b>"
@@ -31,8 +31,13 @@ class Visitor:
         self.page = context.new_page()
         self.errors = []
         self.page.on("pageerror", lambda error: self.errors.append(error))
+        self.page.on("console", self._note_refusal)
         self.main = self.page.get_by_role("main")
         self.dialog = self.page.get_by_role("dialog")
+
+    def _note_refusal(self, message):
+        if "Content Security Policy" in message.text:
+            self.errors.append(message.text)
 
     def open(self, path):
         self.page.goto(self.site.url + path)
@@ -72,7 +77,7 @@ class Visitor:
         options = {"data": body or None, "headers": {"Origin": self.site.url}}
         response = self.page.request.fetch(f"{self.site.url}/api{path}", method=method, **options)
         assert response.ok, response.text()
-        return response.json()
+        return response.json() if response.body() else None
 
 
 def file(name, content, media_type="text/plain"):
@@ -123,7 +128,8 @@ def admin(visit, admin_session):
 def guest(visit, admin):
     guest = visit()
     guest.name = f"guest-{secrets.token_hex(2)}"
-    guest.redeem(admin.api("/admin/accounts", name=guest.name, groups=["members"])["link"])
+    token = admin.api("/admin/accounts", name=guest.name)["link"].partition("#")[2]
+    guest.api("/links/redeem", token=token, name=guest.name, password=PASSWORD)
     return guest
 
 
@@ -291,6 +297,20 @@ def test_only_shared_files_reach_others_and_only_the_owner_changes_them(admin, g
     expect(guest.main).to_contain_text("Nothing is shared yet.")
 
 
+def test_a_long_library_comes_in_pages_and_keeps_its_place(guest, site):
+    owner = site.client(guest.api("/keys", name="uploads")["key"])
+    for number in range(52):
+        owner.post("/api/files", files={"file": (f"{number}.txt", b"x")}).raise_for_status()
+    guest.open("/library")
+    rows = guest.main.get_by_role("listitem")
+    expect(rows).to_have_count(50)
+    guest.press("Show more")
+    expect(rows).to_have_count(52)
+    guest.press("Delete 0.txt")
+    guest.finish("Delete")
+    expect(rows).to_have_count(51)
+
+
 def test_previews_show_media_and_keep_markup_as_text(admin):
     drawing = f'<svg xmlns="http://www.w3.org/2000/svg">{MARKUP}</svg>'
     admin.open("/library")
@@ -388,6 +408,17 @@ def test_the_timeline_shows_the_exact_request_to_its_owner_alone(admin, guest, w
     expect(guest.main).not_to_contain_text("write_file")
 
 
+def test_the_timeline_follows_a_run_to_its_end(admin, model):
+    script = model.script(Reply("At last.", hold=(hold := threading.Event())))
+    chat = admin.api("/chats", data_class="private")["id"]
+    run = admin.api(f"/chats/{chat}/messages", text=script.text)["run_id"]
+    admin.open(f"/runs/{run}")
+    expect(admin.main).to_contain_text("This run is still going.")
+    hold.set()
+    expect(admin.row("At last.")).to_contain_text("tokens in")
+    expect(admin.main).to_contain_text("All that this run did")
+
+
 def test_a_project_gives_its_chats_instructions_and_leaves_them_behind(guest, model):
     project = guest.api("/projects", name="Untitled")["id"]
     guest.open(f"/projects/{project}")
@@ -453,20 +484,7 @@ def test_sign_in_offers_the_provider_and_shows_its_failure_as_text(visit):
     expect(stranger.main.get_by_role("alert")).to_contain_text("<b>Refused</b>")
     link = stranger.main.get_by_role("link", name="Continue with Home")
     expect(link).to_have_attribute("href", "/api/oidc/start")
-
-
-def serious_findings(page):
-    page.evaluate(AXE.read_text())
-    found = []
-    for scheme in ("light", "dark"):
-        page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-        report = page.evaluate("axe.run({resultTypes: ['violations']})")
-        found += [
-            (scheme, violation["id"], [node["html"] for node in violation["nodes"]])
-            for violation in report["violations"]
-            if violation["impact"] in ("serious", "critical")
-        ]
-    return found
+    assert serious_faults(stranger.page) == []
 
 
 def test_axe_finds_nothing_serious_on_any_page_or_its_dialog(admin, worked):
@@ -489,4 +507,4 @@ def test_axe_finds_nothing_serious_on_any_page_or_its_dialog(admin, worked):
         for step in (button.focus, button.click):
             step()
             expect(admin.main.get_by_text("Loading…")).to_have_count(0)
-            assert serious_findings(admin.page) == [], path
+            assert serious_faults(admin.page) == [], path
