@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
@@ -89,11 +89,8 @@ class _Doctor:
     async def _library(self) -> str:
         stores, key = Stores(self._home, self._installation.settings.library), new_id()
 
-        async def proof() -> AsyncIterator[bytes]:
-            yield b"works"
-
         for store in stores.names:
-            await stores.put(store, key, proof())
+            await stores.put(store, key, iter([b"works"]))
             read = [chunk async for chunk in await stores.get(store, key, 0, 5)]
             await stores.delete(store, key)
             if read != [b"works"]:

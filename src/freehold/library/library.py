@@ -1,10 +1,9 @@
 """Adding, reading and deleting files, so that records and objects agree after any crash."""
 
-import asyncio
 import hashlib
 import io
 import mimetypes
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -55,6 +54,8 @@ class Library:
         try:
             hashed = _Hashed(source, size)
             await self.stores.put(store, file_id, hashed.chunks())
+            if hashed.missing:
+                raise Conflict("The file changed while it was being stored. Try again.")
             done = (
                 files.update()
                 .filter_by(id=file_id)
@@ -122,16 +123,11 @@ class _Hashed:
     def __init__(self, source: BinaryIO, size: int) -> None:
         self.sha256 = hashlib.sha256()
         self._source = source
-        self._left = size
+        self.missing = size
 
-    async def chunks(self) -> AsyncIterator[bytes]:
+    def chunks(self) -> Iterator[bytes]:
         self._source.seek(0)
-        while self._left:
-            yield await asyncio.to_thread(self._next)
-
-    def _next(self) -> bytes:
-        if not (chunk := self._source.read(min(self._left, 1 << 20))):
-            raise Conflict("The file changed while it was being stored. Try again.")
-        self._left -= len(chunk)
-        self.sha256.update(chunk)
-        return chunk
+        while chunk := self._source.read(min(self.missing, 1 << 20)):
+            self.missing -= len(chunk)
+            self.sha256.update(chunk)
+            yield chunk

@@ -21,6 +21,8 @@ _PREFIX = "freehold"
 
 
 class Stores:
+    """Uses obstore's blocking calls, in threads. Its async ones can crash Python as it exits."""
+
     def __init__(self, home: Path, settings: LibrarySettings) -> None:
         self._folder = home / "library"
         self._stores: dict[str, LocalStore | S3Store] = {
@@ -41,22 +43,25 @@ class Stores:
         own = [f"s3:{account_name}"] if account_name else []
         return next(name for name in (*own, MAIN, FOLDER) if name in self._stores)
 
-    async def put(self, store: str, key: str, source: AsyncIterator[bytes]) -> None:
+    async def put(self, store: str, key: str, source: Iterator[bytes]) -> None:
         with self._using(store) as objects:
-            await obstore.put_async(objects, key, source, chunk_size=_PART, max_concurrency=1)
+            await asyncio.to_thread(
+                obstore.put, objects, key, source, chunk_size=_PART, max_concurrency=1
+            )
             if store == FOLDER:
                 await asyncio.to_thread(_sync, self._folder / key, self._folder)
 
     async def get(self, store: str, key: str, start: int, end: int) -> AsyncIterator[bytes]:
         """Fails here if the object is missing, before any of it is promised."""
         with self._using(store) as objects:
-            found = await obstore.get_async(
-                objects, key, options={"range": (start, end)} if end else {}
+            found = await asyncio.to_thread(
+                obstore.get, objects, key, options={"range": (start, end)} if end else {}
             )
 
         async def chunks() -> AsyncIterator[bytes]:
             with self._using(store):
-                async for chunk in found.stream(min_chunk_size=1 << 20):
+                stream = iter(found.stream(min_chunk_size=1 << 20))
+                while (chunk := await asyncio.to_thread(next, stream, None)) is not None:
                     yield bytes(chunk)
 
         return chunks()
@@ -64,14 +69,14 @@ class Stores:
     async def delete(self, store: str, key: str) -> None:
         with self._using(store) as objects:
             with suppress(FileNotFoundError):
-                await obstore.delete_async(objects, key)
+                await asyncio.to_thread(obstore.delete, objects, key)
             if store == FOLDER:
                 for unfinished in await asyncio.to_thread(list, self._folder.glob(f"{key}#*")):
                     unfinished.unlink()
 
     async def keys(self, store: str) -> list[str]:
         with self._using(store) as objects:
-            return [item["path"] async for batch in obstore.list(objects) for item in batch]
+            return [item["path"] for item in await asyncio.to_thread(obstore.list(objects).collect)]
 
     @contextmanager
     def _using(self, store: str) -> Iterator[LocalStore | S3Store]:
