@@ -212,6 +212,8 @@ def test_a_draft_outlives_a_failed_send_and_a_reload(member, device):
     page.context.set_offline(True)
     say(page, "Buy eggs")
     expect(page.locator(".composer").get_by_role("alert")).to_contain_text("cannot be reached")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.get_by_text("Offline.")).to_be_visible()
     page.context.set_offline(False)
     page.reload()
     expect(box).to_have_value("Buy eggs")
@@ -240,7 +242,11 @@ def test_preferences_and_pickers(member, device):
 
     assert choices() == ("brief", "second", "public")
     page.get_by_label("Model").select_option("main (default)")
+    page.get_by_label("Data class").select_option("Local only")
+    press(page, "Cancel")
+    expect(page.get_by_label("Data class")).to_have_value("public")
     page.get_by_label("Data class").select_option("Private")
+    press(page, "Raise")
     expect(page.get_by_role("option", name="Public")).to_be_disabled()
     assert eventually(lambda: choices() == ("brief", None, "private"))
 

@@ -1,8 +1,9 @@
-import { useEffect, useMemo, useRef } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { newKey, post, put } from "../api";
 import { Link } from "../router";
-import type { Chat, Meter } from "../types";
+import type { Chat, DataClass, Meter } from "../types";
 import { useGrant } from "../ui/account";
+import { FormDialog } from "../ui/Dialog";
 import { Icon } from "../ui/Icon";
 import { Pending } from "../ui/Pending";
 import { Problem } from "../ui/Problem";
@@ -65,6 +66,7 @@ export function ChatPage({ id }: { id: string }) {
   const { chat, error, runs, active, drafts, offline, reload, update, loadEarlier } = useChat(id);
   const scroller = useRef<HTMLDivElement>(null);
   const action = useAction((work: () => Promise<unknown>) => work());
+  const [raising, setRaising] = useState<DataClass>();
   useTitle(chat?.title);
 
   const showNewRun = async () => {
@@ -145,9 +147,26 @@ export function ChatPage({ id }: { id: string }) {
           <Pickers
             choices={chat}
             started
-            onChange={(changes) => action.run(() => changeChat(id, changes))}
+            onChange={(changes) =>
+              changes.data_class
+                ? setRaising(changes.data_class)
+                : action.run(() => changeChat(id, changes))
+            }
           />
         </Composer>
+      )}
+      {raising && (
+        <FormDialog
+          title={`Make this chat ${raising}?`}
+          action="Raise"
+          onSubmit={() => changeChat(id, { data_class: raising })}
+          onClose={() => setRaising(undefined)}
+        >
+          <p>
+            This limits where its contents may go from now on. A chat's data class cannot be lowered
+            again.
+          </p>
+        </FormDialog>
       )}
     </>
   );

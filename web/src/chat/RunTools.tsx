@@ -64,7 +64,7 @@ export function RunTools({ run, busy, actions }: Props) {
       />
       <Link to={`/runs/${run.id}`} class="button quiet">
         <Icon name="timeline" />
-        Timeline
+        <span class="wide-only">Timeline</span>
       </Link>
     </div>
   );

@@ -6,6 +6,8 @@ import { useResource } from "../ui/useResource";
 import { CHATS_CHANGED, changeChat, chatsChanged, useLists } from "./finding/lists";
 import { isOver, useLiveRun } from "./useLiveRun";
 
+const WATCHED = ["head_id", "title", "unread", "model", "data_class"] as const;
+
 function runsOf(page: ChatWithMessages): RunWithMessages[] {
   return page.runs.map((run) => ({
     ...run,
@@ -49,8 +51,7 @@ export function useChat(id: string) {
     .flatMap((list) => list.data?.items ?? [])
     .find((chat) => chat.id === id);
   useEffect(() => {
-    if (data && listed && (listed.head_id !== data.head_id || listed.title !== data.title))
-      reload();
+    if (data && listed && WATCHED.some((field) => listed[field] !== data[field])) reload();
   }, [listed]);
 
   const last = runs.at(-1);

@@ -2,6 +2,9 @@ import { useEffect, useState } from "preact/hooks";
 import { useDark } from "../theme";
 import { Code } from "./Code";
 
+/** Below this scale the labels cannot be read, so a wide diagram scrolls instead. */
+const SMALLEST = 0.65;
+
 export function Diagram({ text }: { text: string }) {
   const dark = useDark();
   const [drawing, setDrawing] = useState<{ src: string; width: number } | null>();
@@ -20,7 +23,9 @@ export function Diagram({ text }: { text: string }) {
     );
   return (
     <figure class="diagram">
-      <img {...drawing} alt="Diagram" />
+      <div tabIndex={0}>
+        <img {...drawing} alt="Diagram" style={{ minWidth: `${drawing.width * SMALLEST}px` }} />
+      </div>
       <details>
         <summary>Diagram source</summary>
         {source}
