@@ -16,6 +16,7 @@ import { changeChat, chatsChanged, useLists } from "./finding/lists";
 import { Pickers } from "./Pickers";
 import type { RunActions } from "./RunTools";
 import { RunView } from "./RunView";
+import { useBlocks } from "./useBlocks";
 import { useChat } from "./useChat";
 import { useReveal } from "./useReveal";
 
@@ -67,6 +68,7 @@ export function ChatPage({ id }: { id: string }) {
   const scroller = useRef<HTMLDivElement>(null);
   const action = useAction((work: () => Promise<unknown>) => work());
   const [raising, setRaising] = useState<DataClass>();
+  const blocks = useBlocks(runs);
   useTitle(chat?.title);
 
   const showNewRun = async () => {
@@ -114,16 +116,20 @@ export function ChatPage({ id }: { id: string }) {
           {!chat && <Pending error={error} />}
           {chat && !chat.head_id && <p class="nothing">Nothing has been said here yet.</p>}
           {showEarlier && <Earlier key={`before-${runs[0]?.id}`} onWanted={showEarlier} />}
-          {runs.map((run) => (
-            // Siblings share a key, so the branch switcher keeps the focus.
-            <RunView
-              key={run.parent_id ?? id}
-              run={run}
-              drafts={run === active ? drafts : undefined}
-              last={run === runs.at(-1)}
-              busy={Boolean(active)}
-              actions={actions}
-            />
+          {blocks.map(([number, block]) => (
+            <div key={number} class="run-block">
+              {block.map((run) => (
+                // Siblings share a key, so the branch switcher keeps the focus.
+                <RunView
+                  key={run.parent_id ?? id}
+                  run={run}
+                  drafts={run === active ? drafts : undefined}
+                  last={run === runs.at(-1)}
+                  busy={Boolean(active)}
+                  actions={actions}
+                />
+              ))}
+            </div>
           ))}
           {offline && (
             <p class="working">
