@@ -1,8 +1,9 @@
-import { useEffect, useMemo, useRef } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { newKey, post, put } from "../api";
 import { Link } from "../router";
-import type { Chat, Meter } from "../types";
+import type { Chat, DataClass, Meter } from "../types";
 import { useGrant } from "../ui/account";
+import { FormDialog } from "../ui/Dialog";
 import { Icon } from "../ui/Icon";
 import { Pending } from "../ui/Pending";
 import { Problem } from "../ui/Problem";
@@ -15,6 +16,7 @@ import { changeChat, chatsChanged, useLists } from "./finding/lists";
 import { Pickers } from "./Pickers";
 import type { RunActions } from "./RunTools";
 import { RunView } from "./RunView";
+import { useBlocks } from "./useBlocks";
 import { useChat } from "./useChat";
 import { useReveal } from "./useReveal";
 
@@ -65,6 +67,8 @@ export function ChatPage({ id }: { id: string }) {
   const { chat, error, runs, active, drafts, offline, reload, update, loadEarlier } = useChat(id);
   const scroller = useRef<HTMLDivElement>(null);
   const action = useAction((work: () => Promise<unknown>) => work());
+  const [raising, setRaising] = useState<DataClass>();
+  const blocks = useBlocks(runs);
   useTitle(chat?.title);
 
   const showNewRun = async () => {
@@ -112,16 +116,20 @@ export function ChatPage({ id }: { id: string }) {
           {!chat && <Pending error={error} />}
           {chat && !chat.head_id && <p class="nothing">Nothing has been said here yet.</p>}
           {showEarlier && <Earlier key={`before-${runs[0]?.id}`} onWanted={showEarlier} />}
-          {runs.map((run) => (
-            // Siblings share a key, so the branch switcher keeps the focus.
-            <RunView
-              key={run.parent_id ?? id}
-              run={run}
-              drafts={run === active ? drafts : undefined}
-              last={run === runs.at(-1)}
-              busy={Boolean(active)}
-              actions={actions}
-            />
+          {blocks.map(([number, block]) => (
+            <div key={number} class="run-block">
+              {block.map((run) => (
+                // Siblings share a key, so the branch switcher keeps the focus.
+                <RunView
+                  key={run.parent_id ?? id}
+                  run={run}
+                  drafts={run === active ? drafts : undefined}
+                  last={run === runs.at(-1)}
+                  busy={Boolean(active)}
+                  actions={actions}
+                />
+              ))}
+            </div>
           ))}
           {offline && (
             <p class="working">
@@ -145,9 +153,26 @@ export function ChatPage({ id }: { id: string }) {
           <Pickers
             choices={chat}
             started
-            onChange={(changes) => action.run(() => changeChat(id, changes))}
+            onChange={(changes) =>
+              changes.data_class
+                ? setRaising(changes.data_class)
+                : action.run(() => changeChat(id, changes))
+            }
           />
         </Composer>
+      )}
+      {raising && (
+        <FormDialog
+          title={`Make this chat ${raising}?`}
+          action="Raise"
+          onSubmit={() => changeChat(id, { data_class: raising })}
+          onClose={() => setRaising(undefined)}
+        >
+          <p>
+            This limits where its contents may go from now on. A chat's data class cannot be lowered
+            again.
+          </p>
+        </FormDialog>
       )}
     </>
   );
