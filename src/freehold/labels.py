@@ -7,6 +7,10 @@ from pydantic import BaseModel
 DataClass = Literal["public", "private", "local-only"]
 
 
+def higher(one: DataClass, other: DataClass) -> DataClass:
+    return max(one, other, key=get_args(DataClass).index)
+
+
 class Labels(BaseModel, frozen=True):
     data_class: DataClass = "public"
     untrusted: bool = False
@@ -19,7 +23,7 @@ class Labels(BaseModel, frozen=True):
 
     def __or__(self, other: "Labels") -> "Labels":
         return Labels(
-            data_class=max(self.data_class, other.data_class, key=get_args(DataClass).index),
+            data_class=higher(self.data_class, other.data_class),
             untrusted=self.untrusted or other.untrusted,
             sources=tuple(dict.fromkeys(self.sources + other.sources))[-20:],
         )

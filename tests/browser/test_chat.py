@@ -186,7 +186,7 @@ def test_attachments_by_button_drop_and_paste(member, device, model):
     expect(chips).to_have_count(3)
 
     page.get_by_label("Message").evaluate(HAND_OVER, ["drop", "huge.bin", 513 << 20])
-    expect(page.get_by_role("alert")).to_contain_text("at most 512 MiB")
+    expect(page.get_by_role("alert")).to_contain_text("512 MiB at most")
     expect(page.get_by_role("button", name="Send")).to_be_disabled()
     press(page, "Remove huge.bin")
     full = {"error": {"message": "The disk is full."}}

@@ -127,3 +127,17 @@ def test_sharing_a_file_is_previewed_and_then_linked(answered):
     line = page.locator(".call", has_text="Publish to the library")
     line.click()
     assert page.request.get(line.get_by_role("link").get_attribute("href")).text() == "eggs"
+
+
+def test_maths_cannot_be_drawn_over_an_approval(answered, outside):
+    patch = r"\raisebox{-7em}{\colorbox{white}{\rule{40em}{14em}}}"
+    page = answered(
+        Reply(rf"Hi $\reflectbox{{\reflectbox{{\smash{{{patch}}}}}}}$", [outside.reach("a")])
+    )
+    expect(page.locator("math")).to_be_attached()
+    command = page.get_by_role("region", name="Approval").get_by_text("curl -sS").first
+    on_top = """(shown) => {
+        const { x, y, width, height } = shown.getBoundingClientRect();
+        return shown.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+    }"""
+    assert command.evaluate(on_top)

@@ -126,3 +126,18 @@ def test_a_phone_reaches_everything_through_the_menu(member, device, model):
     expect(page.get_by_role("navigation")).to_be_hidden()
     assert page.evaluate("document.querySelector('main').scrollWidth") == 360
     assert serious_faults(page) == []
+
+
+def test_a_new_chats_class_outlives_a_reload_and_covers_earlier_attachments(member, device):
+    page = device(member)
+    page.locator("input[type=file]").set_input_files(
+        {"name": "tax.txt", "mimeType": "text/plain", "buffer": b"1"}
+    )
+    expect(page.get_by_role("button", name="Send")).to_be_enabled()
+    page.get_by_label("Data class").select_option("local-only")
+    page.reload()
+    expect(page.get_by_label("Data class")).to_have_value("local-only")
+    say(page, "Keep this here")
+    expect(page.locator(".markdown")).to_be_visible()
+    for kind in ("files", "chats"):
+        assert member.read(f"/api/{kind}")["items"][0]["data_class"] == "local-only"

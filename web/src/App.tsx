@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { SIGNED_OUT } from "./api";
+import { forgetOthersDrafts } from "./chat/useDraft";
 import { usePath } from "./router";
 import { Shell } from "./Shell";
 import { SignIn, Welcome } from "./SignIn";
@@ -21,6 +22,11 @@ function Session() {
   useEvent(ACCOUNT_CHANGED, me.reload);
   const theme = me.data?.preferences.theme;
   useEffect(() => theme && applyTheme(theme), [theme]);
+
+  const id = me.data?.id;
+  useEffect(() => {
+    if (id) forgetOthersDrafts(id);
+  }, [id]);
 
   if (signedOut || me.error?.status === 401) return <SignIn />;
   if (!me.data)

@@ -9,6 +9,7 @@ export interface Account {
   id: string;
   name: string;
   admin: boolean;
+  sso: boolean;
   groups: string[];
   grants: string[];
   guidance: string;
@@ -146,6 +147,7 @@ export interface SearchHit {
 }
 
 export interface ChatWithMessages extends Chat {
+  labels: { data_class: DataClass };
   messages: Page<Message>;
   runs: Run[];
 }

@@ -104,7 +104,7 @@ def change(tx: sa.Connection, owner_id: str, file_id: str, changes: dict[str, An
     if not file.mine:
         raise NotFound("There is no such file of yours.")
     tx.execute(files.update().where(files.c.id == file_id), changes)
-    return file.model_copy(update={"name": changes.get("name", file.name)})
+    return file
 
 
 def _visible(tx: sa.Connection, viewer_id: str, query: sa.Select[*tuple[Any, ...]]) -> list[File]:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from freehold.agents import Agent
 from freehold.context.layers import clock
 from freehold.errors import Conflict, Invalid, NotFound
-from freehold.labels import DataClass, Labels
+from freehold.labels import DataClass, Labels, higher
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
 from freehold.ledger.events import Attachment, DecisionSettled, RunStarted, RunSteered
@@ -60,11 +60,7 @@ class Chats:
                 raise NotFound("There is no such run in this chat.")
             changes["head_id"] = branch.newest_leaf(tx, chat_id, changes["head_id"])
         wanted = changes.get("data_class", chat.data_class)
-        if (
-            chat.head_id
-            and (Labels(data_class=wanted) | Labels(data_class=chat.data_class)).data_class
-            != wanted
-        ):
+        if higher(wanted, chat.data_class) != wanted:
             raise Invalid(f"This chat holds {chat.data_class} data, so its class can only rise.")
         if changes:
             if changes.get("project_id"):
@@ -73,8 +69,6 @@ class Chats:
                 self.catalogue.admit(changes["model"], person.account, Labels(), picked=True)
             tx.execute(chats.update().where(chats.c.id == chat_id), changes)
         chat = get_chat(tx, person.account.id, chat_id)
-        if changes.get("project_id") and chat.head_id:
-            self.share_labels(tx, person, chat.id)  # Its files are about to move in.
         if changes.keys() & {"model", "data_class"}:
             self._admit(person, chat, self.labels(tx, person, chat))
         return chat

@@ -8,7 +8,7 @@ from fastapi import Query, Response
 from pydantic import BaseModel, Field, model_validator
 
 from freehold.agents import SUPERVISOR
-from freehold.labels import DataClass
+from freehold.labels import DataClass, Labels
 from freehold.runs import export, shelf, transcript
 from freehold.runs.idempotency import once
 from freehold.server.downloads import disposition
@@ -62,6 +62,11 @@ class NewMessage(Input):
         return self
 
 
+class LabelledChat(transcript.ChatWithMessages):
+    #: What its next run will carry, which files or its project can raise above `data_class`.
+    labels: Labels
+
+
 class Created(BaseModel):
     id: str
 
@@ -110,11 +115,14 @@ async def search_chats(
 
 
 @router.get("/{id}")
-async def get_chat(
-    id: Id, person: Who, app: TheApp, cursor: Cursor = None
-) -> transcript.ChatWithMessages:
+async def get_chat(id: Id, person: Who, app: TheApp, cursor: Cursor = None) -> LabelledChat:
     """The chat with its newest page of messages. `messages.next` is the cursor for older ones."""
-    return await app.database.read(transcript.chat_with_messages, person.account.id, id, cursor)
+
+    def read(tx: sa.Connection) -> LabelledChat:
+        chat = transcript.chat_with_messages(tx, person.account.id, id, cursor)
+        return LabelledChat(**dict(chat), labels=app.chats.labels(tx, person, chat))
+
+    return await app.database.read(read)
 
 
 @router.patch("/{id}")
@@ -123,7 +131,9 @@ async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> sh
     if given.project_id:
         own, shared = (app.workspaces.of(w, person.account.name) for w in (id, given.project_id))
         await app.commands.stop_workspace(own)
-        if (await app.database.read(app.chats.labels, person, chat)).data_class == "local-only":
+        if (
+            await app.database.write(app.chats.share_labels, person, id)
+        ).data_class == "local-only":
             await app.commands.take_offline(shared)
         await asyncio.to_thread(own.move_into, shared)
     return chat

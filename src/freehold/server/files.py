@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from freehold.accounts import people
 from freehold.app import App
 from freehold.errors import Forbidden, Invalid, Unauthenticated, describe
-from freehold.labels import DataClass, Labels
+from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
 from freehold.library.records import File, Space
 from freehold.server import uploads
@@ -27,8 +27,10 @@ class Placement(Input):
     data_class: DataClass = "private"
 
 
-class Renaming(Input):
-    name: str
+class FileChange(Input):
+    name: str | None = None
+    #: The least that it is to be. A class never falls.
+    data_class: DataClass | None = None
 
 
 class SignedUrl(BaseModel):
@@ -73,12 +75,14 @@ async def get_file(id: Id, person: Who, app: TheApp) -> File:
 
 
 @router.patch("/files/{id}")
-async def rename_file(id: Id, given: Renaming, person: Who, app: TheApp) -> File:
-    """Only the name that is shown changes."""
-    await get_file(id, person, app)
-    return await app.database.write(
-        records.change, person.account.id, id, records.named(given.name)
-    )
+async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> File:
+    """The bytes never change."""
+    file = await get_file(id, person, app)
+    changes = records.named(file.name if given.name is None else given.name)
+    if given.data_class and higher(given.data_class, file.data_class) != file.data_class:
+        changes["data_class"] = given.data_class
+    await app.database.write(records.change, person.account.id, id, changes)
+    return await get_file(id, person, app)
 
 
 @router.delete("/files/{id}", status_code=204)

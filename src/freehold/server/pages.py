@@ -18,15 +18,13 @@ _PAGES = (
 # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'"
 _APP = f"{_POLICY}; img-src 'self' blob: data:; frame-ancestors 'none'"
-# The diagram and terminal libraries write inline styles, so each gets a frame of its own.
+# The terminal's library writes inline styles, so it gets a frame of its own.
 _FRAME = f"{_POLICY}; style-src 'self' 'unsafe-inline'; frame-ancestors 'self'"
 
 
 def add_pages(api: FastAPI) -> None:
     for path in _PAGES:
         api.add_api_route(path, _page("index.html", _APP), include_in_schema=False)
-    diagrams = _page("frame.html", f"{_FRAME}; connect-src 'none'; img-src data:")
-    api.add_api_route("/frame", diagrams, include_in_schema=False)
     api.add_api_route("/terminal", _page("terminal.html", _FRAME), include_in_schema=False)
     api.mount("/assets", GZipMiddleware(StaticFiles(directory=STATIC / "assets"), compresslevel=6))
 

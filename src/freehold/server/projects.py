@@ -48,7 +48,7 @@ async def get_project(id: Id, person: Who, app: TheApp) -> Project:
 
 @router.patch("/{id}")
 async def change_project(id: Id, given: ProjectChange, person: Who, app: TheApp) -> Project:
-    if given.files:
+    if {*given.files} - {file.id for file in (await get_project(id, person, app)).files}:
         person.account.require("library")
     return await app.database.write(projects.change, person.account.id, id, **given.changes)
 

@@ -146,12 +146,12 @@ export function ChatPage({ id }: { id: string }) {
       {chat && (
         <Composer
           place={id}
-          dataClass={chat.data_class}
+          dataClass={chat.labels.data_class}
           onSend={send}
           onStop={active && (() => action.run(() => post(`/runs/${active.id}/cancel`)))}
         >
           <Pickers
-            choices={chat}
+            choices={{ ...chat, data_class: chat.labels.data_class }}
             started
             onChange={(changes) =>
               changes.data_class

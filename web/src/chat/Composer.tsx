@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { patch } from "../api";
 import type { DataClass } from "../types";
 import { useGrant } from "../ui/account";
 import { Icon, IconButton } from "../ui/Icon";
@@ -42,7 +43,7 @@ function useDrop(onDrop?: (files?: FileList) => void) {
 
 export function Composer({ place, dataClass, onSend, onStop, children }: Props) {
   const [draft, change] = useDraft(place);
-  const canAttach = useGrant("library");
+  const canAttach = [useGrant("library"), useGrant("workspace")].every(Boolean);
   const { uploads, add, dismiss } = useUploads(dataClass, (file) =>
     change(({ files }) => ({ files: [...files, file] })),
   );
@@ -50,11 +51,14 @@ export function Composer({ place, dataClass, onSend, onStop, children }: Props) 
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const send = useAction(async () => {
-    await onSend({ text: draft.text, files: draft.files.map(({ id }) => id) }, draft.key);
+    const ids = draft.files.map(({ id }) => id);
+    // The class may have been raised since they were uploaded.
+    await Promise.all(ids.map((id) => patch(`/files/${id}`, { data_class: dataClass })));
+    await onSend({ text: draft.text, files: ids }, draft.key);
     // Whatever was added meanwhile stays.
     change(({ text, files }) => ({
       text: text.startsWith(draft.text) ? text.slice(draft.text.length) : text,
-      files: files.filter((file) => !draft.files.includes(file)),
+      files: files.filter((file) => !ids.includes(file.id)),
     }));
   });
   useEffect(() => {

@@ -1,4 +1,3 @@
-import { useMemo, useState } from "preact/hooks";
 import { newKey, post } from "../api";
 import mark from "../mark.svg";
 import { Link, navigate, useQuery } from "../router";
@@ -6,13 +5,15 @@ import { useAccount } from "../ui/account";
 import { Composer, type Send } from "./Composer";
 import { chatsChanged, useLists } from "./finding/lists";
 import { type Choices, Pickers } from "./Pickers";
+import { usePicks } from "./useDraft";
 
 export function NewChatPage() {
   const { preferences, grants } = useAccount();
   const { projects, options } = useLists();
   const project_id = useQuery("project");
   const project = projects.data?.items.find(({ id }) => id === project_id);
-  const [picked, setPicked] = useState<Partial<Choices>>({});
+  const place = `new:${project_id ?? ""}`;
+  const [{ picked, key: picksKey }, storePicks] = usePicks<Choices>(place);
   // A preferred model may since have been removed.
   const withdrawn = options.data?.models.every(({ name }) => name !== preferences.model);
   const choices: Choices = {
@@ -22,15 +23,17 @@ export function NewChatPage() {
     ...picked,
   };
   // The server refuses a key that comes again with other choices.
-  const attempt = useMemo(newKey, [picked, project_id, choices.model]);
+  const attempt = `${picksKey}-${encodeURIComponent(choices.model ?? "").slice(0, 80)}`;
 
   const send: Send = async (message, key) => {
+    storePicks((now) => now);
     const { id } = await post<{ id: string }>(
       "/chats",
       { ...choices, project_id },
       `chat-${attempt}`,
     );
     await post(`/chats/${id}/messages`, message, `${attempt}-${key}`);
+    storePicks(() => null);
     navigate(`/chats/${id}`);
     chatsChanged();
   };
@@ -53,13 +56,13 @@ export function NewChatPage() {
           )
         )}
       </div>
-      <Composer
-        key={project_id}
-        place={`new:${project_id ?? ""}`}
-        dataClass={choices.data_class}
-        onSend={send}
-      >
-        <Pickers choices={choices} onChange={(changes) => setPicked({ ...picked, ...changes })} />
+      <Composer key={project_id} place={place} dataClass={choices.data_class} onSend={send}>
+        <Pickers
+          choices={choices}
+          onChange={(changes) =>
+            storePicks(() => ({ picked: { ...picked, ...changes }, key: newKey() }))
+          }
+        />
       </Composer>
     </>
   );

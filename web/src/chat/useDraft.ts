@@ -1,8 +1,9 @@
-import { useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { newKey } from "../api";
 import type { Attachment } from "../types";
 import { useAccount } from "../ui/account";
 import { stored } from "../ui/stored";
+import { useStored } from "../ui/useStored";
 
 export interface Unsent {
   text: string;
@@ -17,17 +18,26 @@ const slot = (account: string, place: string) => `draft:${account}:${place}`;
 export const forgetDraft = (account: string, place: string) =>
   stored.write(slot(account, place), null);
 
+/** A sign-in can end without Sign out, and the next person must not inherit what was typed. */
+export function forgetOthersDrafts(account: string) {
+  for (const name of stored.names())
+    if (name.startsWith("draft:") && !name.startsWith(slot(account, ""))) stored.write(name, null);
+}
+
 /** What has been typed and attached at a place. It outlives a reload, and a visit elsewhere. */
 export function useDraft(place: string) {
-  const name = slot(useAccount().id, place);
-  const [draft, setDraft] = useState(() => stored.read<Unsent>(name) ?? EMPTY);
-  // A send can end after the page is left, when the state no longer follows.
-  const latest = useRef(draft);
-  const change = (edit: (now: Unsent) => Partial<Unsent>) => {
-    const next = { ...latest.current, ...edit(latest.current), key: newKey() };
-    latest.current = next;
-    stored.write(name, next.text || next.files.length ? next : null);
-    setDraft(next);
-  };
+  const [draft, store] = useStored(slot(useAccount().id, place), EMPTY);
+  const change = (edit: (now: Unsent) => Partial<Unsent>) =>
+    store((now) => {
+      const next = { ...now, ...edit(now), key: newKey() };
+      return next.text || next.files.length ? next : null;
+    });
   return [draft, change] as const;
+}
+
+/** What was picked for a chat that is yet to begin. It lasts as long as the draft does. */
+export function usePicks<T>(place: string) {
+  const [fresh] = useState(newKey);
+  const empty = { picked: {} as Partial<T>, key: fresh };
+  return useStored(slot(useAccount().id, `picks:${place}`), empty);
 }

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { get } from "../api";
 import type { Run, RunWithMessages } from "../types";
+import { useEvent } from "../ui/useEvent";
 
 export interface Draft {
   text: string;
@@ -16,8 +17,12 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
   const [drafts, setDrafts] = useState<Record<number, Draft>>({});
   const [offline, setOffline] = useState(false);
 
+  // A browser keeps six connections to a server, and tabs left open would use them all up.
+  const [hidden, setHidden] = useState(document.hidden);
+  useEvent("visibilitychange", () => setHidden(document.hidden));
+
   useEffect(() => {
-    if (!runId) return;
+    if (!runId || hidden) return;
     let source: EventSource;
     let timer: number;
     let stopped = false;
@@ -69,7 +74,7 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
       setDrafts({});
       setOffline(false);
     };
-  }, [runId, onUpdate]);
+  }, [runId, onUpdate, hidden]);
 
   return { drafts, offline };
 }

@@ -1,8 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { failure, newKey } from "../api";
+import { newKey } from "../api";
+import { upload as transfer } from "../transfer";
 import type { Attachment, DataClass } from "../types";
-
-const LARGEST = 512 << 20;
 
 export interface Upload {
   key: string;
@@ -14,7 +13,7 @@ export interface Upload {
 /** Files on their way to the library. One that fails stays listed until it is dismissed. */
 export function useUploads(dataClass: DataClass, onStored: (file: Attachment) => void) {
   const [uploads, setUploads] = useState<Upload[]>([]);
-  const requests = useRef(new Map<string, XMLHttpRequest>()).current;
+  const requests = useRef(new Map<string, AbortController>()).current;
   useEffect(
     () => () => {
       for (const request of requests.values()) request.abort();
@@ -35,26 +34,16 @@ export function useUploads(dataClass: DataClass, onStored: (file: Attachment) =>
         all.map((upload) => (upload.key === key ? { ...upload, ...changes } : upload)),
       );
     setUploads((all) => [...all, { key, name: file.name, share: 0 }]);
-    if (file.size > LARGEST) return update({ error: "A file can have at most 512 MiB." });
-
-    const form = new FormData();
-    form.set("data_class", dataClass);
-    form.set("file", file);
-    // `fetch` cannot report an upload's progress.
-    const request = new XMLHttpRequest();
+    const request = new AbortController();
     requests.set(key, request);
-    request.open("POST", "/api/files");
-    request.responseType = "json";
-    request.upload.onprogress = ({ loaded, total }) => update({ share: loaded / total });
-    request.onerror = () => update({ error: failure(0).message });
-    request.onload = () => {
-      if (request.status >= 300)
-        return update({ error: failure(request.status, request.response).message });
-      const { id, name, size } = request.response;
-      onStored({ id, name, size });
-      dismiss(key);
-    };
-    request.send(form);
+    const watch = { onProgress: (share: number) => update({ share }), signal: request.signal };
+    transfer<Attachment>("/files", file, { data_class: dataClass }, watch).then(
+      ({ id, name, size }) => {
+        onStored({ id, name, size });
+        dismiss(key);
+      },
+      (error) => update({ error: error.message }),
+    );
   };
 
   return { uploads, dismiss, add: (files?: FileList | null) => [...(files ?? [])].forEach(start) };

@@ -17,7 +17,7 @@ export default function AccountPage() {
   return (
     <Sheet title="Your account" hint={standing(account)}>
       <Profile account={account} />
-      <Password name={account.name} />
+      {!account.sso && <Password name={account.name} />}
       <Keys admin={account.admin} />
       <Usage />
       <Import />

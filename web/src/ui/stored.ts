@@ -13,6 +13,13 @@ export const stored = {
       else localStorage.setItem(key, JSON.stringify(value));
     } catch {}
   },
+  names(): string[] {
+    try {
+      return Object.keys(localStorage);
+    } catch {
+      return [];
+    }
+  },
   clear() {
     try {
       localStorage.clear();

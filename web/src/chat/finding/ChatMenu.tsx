@@ -86,6 +86,10 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
               ))}
             </select>
           </label>
+          <p class="hint">
+            The chat's files move into the project for good, and its other chats take on this one's
+            data class if that is higher.
+          </p>
         </FormDialog>
       )}
       {asking === "delete" && (

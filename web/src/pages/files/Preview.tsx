@@ -1,8 +1,8 @@
 import { useEffect, useState } from "preact/hooks";
+import { reach } from "../../transfer";
 import { DialogButton } from "../parts/Dialog";
 import { bytes } from "../parts/format";
 import { Loaded, type Resource } from "../parts/Loaded";
-import { reach } from "../parts/request";
 import "./files.css";
 
 const TEXT_LIMIT = 128 * 1024;

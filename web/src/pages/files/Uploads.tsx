@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { upload } from "../parts/request";
+import { upload } from "../../transfer";
 import "./files.css";
 
 interface Transfer {

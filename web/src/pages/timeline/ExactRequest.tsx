@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
+import { reach } from "../../transfer";
 import { plural } from "../parts/format";
 import { Loaded, type Resource } from "../parts/Loaded";
-import { reach } from "../parts/request";
 import { Switch } from "../parts/Switch";
 
 interface Sent {

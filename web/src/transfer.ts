@@ -1,4 +1,4 @@
-import { ApiError, failure } from "../../api";
+import { ApiError, failure } from "./api";
 
 const MAX_UPLOAD = 512 * 1024 ** 2;
 
