@@ -60,7 +60,10 @@ function Timeline({ runId, steps }: { runId: string; steps: Step[] }) {
   const span = Math.max(1, ...steps.map((step) => step.start_ms + (step.duration_ms ?? 0)));
   const sum = (field: "prompt_tokens" | "cached_tokens" | "output_tokens") =>
     steps.reduce((total, step) => total + (step[field] ?? 0), 0);
-  const many = (kind: Step["kind"]) => count(steps.filter((step) => step.kind === kind).length);
+  // A call that needed approval has a step for the asking and another for the doing.
+  const many = (kind: Step["kind"]) =>
+    count(steps.filter((step) => step.kind === kind && step.status !== "asked").length);
+  const cacheKnown = steps.some((step) => step.cached_tokens !== null);
   return (
     <>
       <Figures
@@ -69,7 +72,7 @@ function Timeline({ runId, steps }: { runId: string; steps: Step[] }) {
           "Model calls": many("model"),
           "Tool calls": many("call"),
           "Tokens in": count(sum("prompt_tokens")),
-          Cached: share(sum("cached_tokens"), sum("prompt_tokens")),
+          Cached: cacheKnown ? share(sum("cached_tokens"), sum("prompt_tokens")) : "Unknown",
           "Tokens out": count(sum("output_tokens")),
         }}
       />
