@@ -12,7 +12,9 @@ from tests.support.model import Reply, call, calls, shell
 
 def in_background(freehold, *arguments, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    return subprocess.Popen([*freehold.program, *arguments], env=freehold.environment, **streams)
+    # Tests that a shell started in the background would pass on that Ctrl+C is ignored.
+    command = ["env", "--default-signal=INT", *freehold.program, *arguments]
+    return subprocess.Popen(command, env=freehold.environment, **streams)
 
 
 def test_on_a_new_home_only_the_answer_is_printed_and_explain_tells_the_rest(install, model):
