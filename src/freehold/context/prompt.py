@@ -165,6 +165,10 @@ def _said(body: RunStarted | RunSteered) -> str:
     return "\n".join([*attached, body.text or ""]).strip("\n") if attached else body.text or ""
 
 
+def tool_names(tools: list[Json]) -> set[str]:
+    return {tool["function"]["name"] for tool in tools}
+
+
 def assistant(text: str) -> Json:
     return {"role": "assistant", "content": text}
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from freehold.agents import Agent
 from freehold.context.layers import Layers
+from freehold.context.prompt import tool_names
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger.events import Body, InstructionsChanged, Json, LabelsRaised, Origin
@@ -113,7 +114,7 @@ class AgentRun:
         prompt = self.claim.prompt
         if prompt.system is None:
             return prompt.built(instructions, tools)
-        if not _names(prompt.tools) <= _names(tools):
+        if not tool_names(prompt.tools) <= tool_names(tools):
             return prompt.built(instructions, tools, reason="tool withdrawn")
         if prompt.unread and instructions != prompt.instructions:
             note = f"[Your instructions have changed. They are now:\n{instructions}\n]"
@@ -126,7 +127,3 @@ def _about(project: Project, files: list[records.File]) -> str:
     return "\n".join(
         [f"This chat is in the project {project.name}.", project.instructions, *listed]
     )
-
-
-def _names(tools: list[Json]) -> set[str]:
-    return {tool["function"]["name"] for tool in tools}

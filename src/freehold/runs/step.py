@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from freehold.context import compaction
 from freehold.context.compaction import Oversized, Room
 from freehold.context.count import count
-from freehold.context.prompt import following
+from freehold.context.prompt import following, tool_names
 from freehold.errors import FreeholdError, ModelError
 from freehold.ledger.events import Json, MessageFiled, ModelReplied
 from freehold.models import tokens
@@ -160,7 +160,7 @@ class Step:
             return
         summary = await self._summary_in_place(endpoint, room, cut)
         summary = summary or await self._summary_in_pieces(endpoint, room, cut)
-        hint = any(tool["function"]["name"] == History.name for tool in self.tools)
+        hint = History.name in tool_names(self.tools)
         while True:  # A message that arrives meanwhile joins the new prompt.
             messages = compaction.checkpointed(prompt, cut, summary, room, hint=hint)
             built = prompt.built(
@@ -174,10 +174,7 @@ class Step:
         prompt, budget = self.asker.claim.prompt, endpoint.budget
         if budget is None or self.ceiling < math.inf:
             return ""
-        shared = max(cut, prompt.answered + 1)
-        while shared < len(prompt.history) and prompt.history[shared]["role"] == "tool":
-            shared += 1
-        shared = min(shared, len(prompt.history)) if cut > prompt.answered else prompt.answered
+        shared = max(cut, prompt.answered)
         question = following(prompt.history[:shared], compaction.summary_question(room))
         request = self._request(endpoint, prompt.beside(shared, question)[0])
         size = await count(endpoint, prompt, request, budget.threshold)
@@ -199,7 +196,7 @@ class Step:
         return summary
 
     def _offers(self, *names: str) -> bool:
-        return any(tool["function"]["name"] in names for tool in self.asker.claim.prompt.tools)
+        return not tool_names(self.asker.claim.prompt.tools).isdisjoint(names)
 
 
 def _usable(reply: ModelReplied, room: Room) -> str:
