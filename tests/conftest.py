@@ -57,6 +57,19 @@ def install(tmp_path_factory, model):
         yield install
 
 
+@pytest.fixture(scope="module")
+def keep():
+    """Close something when the module's tests are over."""
+    with ExitStack() as stack:
+        yield lambda thing: stack.enter_context(closing(thing))
+
+
+@pytest.fixture(scope="module")
+def install_for_module(keep, tmp_path_factory, model):
+    """One installation for a module, which is marked to stay on one worker."""
+    return lambda more: keep(Installation(tmp_path_factory.mktemp("home"), table(model) + more))
+
+
 @pytest.fixture(scope="session")
 def freehold(tmp_path_factory, model, new_database):
     """A running installation that tests share, once on each database."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from freehold.accounts.passwords import Passwords
 from freehold.accounts.throttle import Throttle
-from freehold.agents import Agent, load_agents
+from freehold.agents import Agent, load_agents, rules_of
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import signing_key
@@ -19,7 +19,7 @@ from freehold.library.library import Library
 from freehold.library.stores import Stores
 from freehold.models.catalogue import Catalogue
 from freehold.models.prefixes.slot import CachedSlot
-from freehold.policy.cedar import CedarPolicy
+from freehold.policy.files import WatchedPolicy
 from freehold.runs.agent_run import Equipment
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
@@ -33,6 +33,11 @@ from freehold.store.migrate import open_database
 from freehold.store.schema import now
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
+from freehold.tools.judging import Judge
+from freehold.tools.servers.load import load_servers, names_of
+from freehold.tools.servers.server import Surroundings
+from freehold.tools.toolbox import Toolbox
+from freehold.vault import Vault
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
@@ -53,6 +58,9 @@ class App:
     library: Library
     workspaces: Workspaces
     commands: Commands
+    toolbox: Toolbox
+    policy: WatchedPolicy
+    vault: Vault
     #: How often each account starts work.
     starts: Throttle
     signing_key: bytes
@@ -62,11 +70,18 @@ class App:
 @asynccontextmanager
 async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
     """Freehold with its worker at work. Only one process may do this for a home."""
-    agents, layers = load_agents(home, BUILT_IN), Layers.load(home)
-    gateway = Gateway(BUILT_IN, CedarPolicy(home), settings.runs.approval_hours)
+    agents, layers = load_agents(home, BUILT_IN, names_of(settings)), Layers.load(home)
+    policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
+        database = stack.enter_context(open_database(home, settings.database_url(home)))
+        with database.writing() as tx:
+            ledger = Ledger.open(tx, home)
+        vault = Vault(home, database, settings.secrets_key)
+        for handler in (*logging.getLogger().handlers, *logging.getLogger("freehold").handlers):
+            handler.addFilter(vault)
+
         slot = CachedSlot(home, settings.engine)
-        catalogue = Catalogue(home, settings, slot if sys.platform == "linux" else None)
+        catalogue = Catalogue(home, settings, vault, slot if sys.platform == "linux" else None)
         stack.push_async_callback(catalogue.close)
         stack.push_async_callback(slot.close)
         if both := agents.keys() & catalogue.models.keys():
@@ -74,25 +89,23 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
                 f"{both.pop()} names both an agent and a model. Rename one of them."
             )
 
-        database = stack.enter_context(open_database(home, settings.database_url(home)))
-        with database.writing() as tx:
-            ledger = Ledger.open(tx, home)
-
-        library = Library(database, Stores(home, settings.library))
+        library = Library(database, Stores(home, settings.library, vault))
         sweeping = asyncio.create_task(_sweep(library, before=now()))
         stack.callback(sweeping.cancel)
 
-        sandbox, workspaces = (
-            Sandbox(home, settings.sandbox),
-            Workspaces(home, settings.sandbox.users),
-        )
+        around = Surroundings.of(home, settings, vault)
+        sandbox, workspaces = around.sandbox, around.workspaces
         await sandbox.probe()
         commands = Commands(sandbox)
         stack.push_async_callback(commands.close)
 
+        toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
+        stack.push_async_callback(toolbox.close)
+        gateway = Gateway(Judge(toolbox, policy), vault, settings.runs.approval_hours)
+
         live, dispatch = Live(), Dispatch(database, settings.runs.concurrency)
         journal = Journal(ledger, live, dispatch.enqueue)
-        equipment = Equipment(layers, BUILT_IN, workspaces, commands, library)
+        equipment = Equipment(layers, toolbox, around.egress, workspaces, commands, library)
         worker = Worker(database, journal, catalogue, agents, gateway, equipment)
         stack.push_async_callback(dispatch.stop)
         await dispatch.start(worker.advance)
@@ -110,9 +123,12 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             library=library,
             workspaces=workspaces,
             commands=commands,
+            toolbox=toolbox,
+            policy=policy,
+            vault=vault,
             starts=Throttle(60, "You are past your limit of {limit} runs a minute."),
             signing_key=signing_key(home),
-            oidc_secret=settings.oidc.client_secret.reveal(home, "oidc.client_secret")
+            oidc_secret=vault.reveal(settings.oidc.client_secret, "oidc.client_secret")
             if settings.oidc
             else None,
             stopping=Stopping(database, journal, dispatch, commands, workspaces, slot),

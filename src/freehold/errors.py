@@ -48,6 +48,10 @@ class DiskFull(Unavailable):
     """The database has no room to grow."""
 
 
+class Unanswered(FreeholdError):
+    """A request was sent, and nothing says whether it was carried out."""
+
+
 class ModelError(FreeholdError):
     """A model could not be reached, or gave no usable reply."""
 

@@ -16,6 +16,12 @@ class Labels(BaseModel, frozen=True):
     untrusted: bool = False
     #: The latest untrusted things that it read, for a person who is asked to approve something.
     sources: tuple[str, ...] = ()
+    #: Where the stored private data that it read is kept: the library, or a tool server.
+    stores: tuple[str, ...] = ()
+
+    @classmethod
+    def of_stored(cls, store: str, data_class: DataClass) -> "Labels":
+        return cls(data_class=data_class, stores=() if data_class == "public" else (store,))
 
     @classmethod
     def having_read(cls, source: str | None) -> "Labels":
@@ -26,4 +32,5 @@ class Labels(BaseModel, frozen=True):
             data_class=higher(self.data_class, other.data_class),
             untrusted=self.untrusted or other.untrusted,
             sources=tuple(dict.fromkeys(self.sources + other.sources))[-20:],
+            stores=tuple(sorted({*self.stores, *other.stores})),
         )

@@ -109,6 +109,7 @@ def test_the_timeline_shows_requests_rulings_waits_and_effects(model, user, outs
         ("call", "asked"),
         ("decision", "approve"),
         ("call", "ok"),
+        ("host", "ok"),
         ("model", "ok"),
         ("end", "done"),
     ]

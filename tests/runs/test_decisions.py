@@ -12,7 +12,12 @@ def test_an_outward_call_waits_for_approval_and_marks_the_branch(model, user, ou
     assert (run["state"], asked["kind"], asked["rules"]) == ("waiting", "approval", ["outward"])
     assert asked["arguments"]["command"] == f"curl -sS {outside.url}/mail"
     assert not outside.hits
-    assert run["labels"] == {"data_class": "private", "untrusted": False, "sources": []}
+    assert run["labels"] == {
+        "data_class": "private",
+        "untrusted": False,
+        "sources": [],
+        "stores": [],
+    }
 
     run = user.decide(run, "approve")
     assert (run["answer"], run["pending"], outside.hits) == ("Sent.", [], {"mail": 1})

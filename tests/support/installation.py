@@ -47,9 +47,10 @@ class Installation:
         self.configure(settings)
 
     def configure(self, settings):
-        self.write(
-            "freehold.toml", (f'database = "{self.database}"\n' if self.database else "") + settings
-        )
+        shared = f'database = "{self.database}"\n' if self.database else ""
+        if "[network]" not in settings:  # The tests' outside world is on loopback.
+            shared += 'network.allow_hosts = ["127.0.0.1"]\n'
+        self.write("freehold.toml", shared + settings)
 
     def write(self, name, text):
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -129,6 +130,11 @@ class Installation:
             result = tx.execute(sa.text(statement), values)
             return result.all() if result.returns_rows else None
 
+    def holds(self, text):
+        """The files of the home, and of its output, in which a text can be read."""
+        files = [self._log, *(path for path in self.home.rglob("*") if path.is_file())]
+        return [path.name for path in files if text.encode() in path.read_bytes()]
+
     def workspace(self, run):
         return self.home / "workspaces" / run["chat_id"]
 
@@ -171,9 +177,9 @@ class User(httpx.Client):
     def ask(self, text, chat=None):
         return self.rest(self.say(text, chat))
 
-    def decide(self, run, verdict):
+    def decide(self, run, verdict=None, **more):
         """Settle the run's first decision, and return the run at its next rest."""
-        self.act(f"/api/decisions/{run['pending'][0]['id']}", verdict=verdict)
+        self.act(f"/api/decisions/{run['pending'][0]['id']}", verdict=verdict, **more)
         return self.rest(run["id"])
 
     def events(self, run_id, **headers):

@@ -33,7 +33,7 @@ class Reply:
     usage: dict | None = None
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return name, json.dumps(arguments)
 
 
@@ -43,6 +43,10 @@ def calls(*wanted):
 
 def shell(command, **more):
     return calls(call("shell", command=command, **more))
+
+
+def use(tool, /, **arguments):
+    return calls(call(tool, **arguments))
 
 
 def chunk(finish=None, **delta):

@@ -9,7 +9,7 @@ def test_a_bad_call_goes_back_to_the_model_and_is_never_run(freehold, model, use
         call("shell", command="touch x", sudo=True): "sudo: unknown key",
         call("shell", command="touch x\0"): "NUL",
         ("shell", '{"command": "touch x"'): "cut short",
-        ("shell", '["touch x"]'): "should be an object",
+        ("shell", '["touch x"]'): "must be an object",
         ("shell", "[" * 5000): "Invalid JSON",
         ("write_file", '{"path": "x", "content": "\\ud800"}'): "Invalid JSON",
     }

@@ -1,6 +1,7 @@
 """Agents: roles kept as Markdown files with YAML front matter."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import frontmatter
@@ -20,15 +21,30 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
     tools: list[str] = []
     max_steps: PositiveInt = 50
     max_minutes: PositiveFloat = 120
+    #: Cedar rules that narrow the central ones.
+    rules: str = ""
+
+    def may_call(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+
+    def may_use(self, server: str) -> bool:
+        patterns = (pattern.partition("__") for pattern in self.tools)
+        return any(fnmatchcase(server, start) for start, between, _ in patterns if between)
 
 
-def load_agents(home: Path, known_tools: Collection[str]) -> dict[str, Agent]:
+def load_agents(
+    home: Path, known_tools: Collection[str], servers: Collection[str] = ()
+) -> dict[str, Agent]:
     """The built-in agents, then the operator's, which replace those of the same name."""
     paths = [*Path(__file__).parent.glob("*.md"), *sorted(home.glob("agents/[!.]*.md"))]
-    return {path.stem: _load(path, known_tools) for path in paths}
+    return {path.stem: _load(path, known_tools, servers) for path in paths}
 
 
-def _load(path: Path, known_tools: Collection[str]) -> Agent:
+def rules_of(agents: Mapping[str, Agent]) -> dict[str, str]:
+    return {name: agent.rules for name, agent in agents.items()}
+
+
+def _load(path: Path, known_tools: Collection[str], servers: Collection[str]) -> Agent:
     try:
         fields, instructions = frontmatter.parse(read_text(path))
         if instructions.startswith("---"):
@@ -39,8 +55,10 @@ def _load(path: Path, known_tools: Collection[str]) -> Agent:
     except (yaml.YAMLError, ValueError) as error:
         reason = " ".join(str(error).split())
         raise FreeholdError(f"{path}: the front matter is not valid YAML: {reason}") from error
-    if missing := [name for name in agent.tools if name not in known_tools]:
-        raise FreeholdError(
-            f"{path}: tools: there is no {missing[0]}. The tools are {', '.join(known_tools)}."
-        )
+    known = [*known_tools, *(f"{server}__*" for server in (*servers, "*"))]
+    for name in agent.tools:
+        if ("{}__*".format(name.partition("__")[0]) if "__" in name else name) not in known:
+            raise FreeholdError(
+                f"{path}: tools: there is no {name}. The tools are {', '.join(known)}."
+            )
     return agent

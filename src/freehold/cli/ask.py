@@ -130,6 +130,10 @@ class _Screen:
             self._end_line()
         elif kind == "call.judged" and data["outcome"] != "needs_approval":
             tell(f"> {describe_call(data['tool'], data['arguments'])[:200]}")
+        elif kind == "host.reached":
+            tell(
+                f"  ({'reached' if data['addresses'] else 'refused'} {data['host']}:{data['port']})"
+            )
         elif kind == "prompt.built" and data["reason"] == "compaction":
             tell("(Earlier messages were summarised, to fit the model's window.)")
         elif kind == "call.finished":

@@ -1,14 +1,17 @@
 """`freehold doctor`: try each configured path, and say how to mend what fails."""
 
 import asyncio
+import fnmatch
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from freehold.agents import load_agents
+from freehold.accounts import people
 from freehold.cli.installation import Installation
+from freehold.cli.policy import rulebook_of
 from freehold.cli.terminal import inert
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
@@ -16,11 +19,13 @@ from freehold.ledger.chain import Ledger
 from freehold.library.stores import Stores
 from freehold.models.catalogue import Catalogue, Model
 from freehold.models.engine import Engine
-from freehold.policy.cedar import CedarPolicy
+from freehold.network.egress import Egress
+from freehold.network.proxy import Proxy
 from freehold.store.schema import new_id
-from freehold.tools.builtin import BUILT_IN
+from freehold.tools.servers.load import load_servers
+from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server, Surroundings
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import Sandbox
+from freehold.workspace.sandbox import Launch, Sandbox
 
 _LOW_DISK = 200 << 20
 
@@ -42,6 +47,7 @@ class _Doctor:
             await self._try("agents", self._agents)
             await self._try("sandbox", self._sandbox)
             await self._try("library", self._library)
+            await self._try("tool servers", self._servers)
             await self._try("models", self._models)
         return self._healthy
 
@@ -70,25 +76,26 @@ class _Doctor:
             return f"{tx.dialect.name}, with the current schema and the ledger's key"
 
     async def _policy(self) -> str:
-        return f"valid, with the digest {CedarPolicy(self._home).digest[:12]}"
+        return f"valid, with the digest {rulebook_of(self._installation).digest[:12]}"
 
     async def _agents(self) -> str:
         Layers.load(self._home)
-        return ", ".join(load_agents(self._home, BUILT_IN))
+        return ", ".join(self._installation.agents())
 
     async def _sandbox(self) -> str:
         sandbox = Sandbox(self._home, self._installation.settings.sandbox)
         await sandbox.probe()
         with tempfile.TemporaryDirectory(dir=self._home) as folder:
             workspace = Workspace(Path(folder))
-            process = await sandbox.start(workspace, "echo works > proof", network=False)
-            await process.communicate()
+            with closing(Proxy(Egress([]), lambda *_: asyncio.sleep(0))) as proxy:
+                process = await sandbox.start(workspace, Launch.shell("echo works > proof", proxy))
+                await process.communicate()
             with workspace.reading("proof") as proof:
                 return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"
 
     async def _library(self) -> str:
-        stores, key = Stores(self._home, self._installation.settings.library), new_id()
-
+        with self._installation.vault() as vault:
+            stores, key = Stores(self._home, self._installation.settings.library, vault), new_id()
         for store in stores.names:
             await stores.put(store, key, iter([b"works"]))
             read = [chunk async for chunk in await stores.get(store, key, 0, 5)]
@@ -97,8 +104,38 @@ class _Doctor:
                 raise FreeholdError(f"The store {store} did not return what was put in it.")
         return f"wrote, read and deleted an object in {', '.join(stores.names)}"
 
+    async def _servers(self) -> None:
+        settings = self._installation.settings
+        with self._installation.vault() as vault:
+            around = Surroundings.of(self._home, settings, vault)
+            await around.sandbox.probe()
+            accounts = await vault.database.read(people.everyone)
+            for server in load_servers(settings, around).values():
+                await self._try(
+                    f"tool server {server.name}", partial(self._server, server, accounts)
+                )
+                await server.close()
+
+    async def _server(self, server: Server, accounts: list[people.Account]) -> str:
+        if (owner := next(filter(server.is_granted, accounts), None)) is None:
+            if server.settings.groups:
+                return "not tried, as no account is in its groups yet."
+            raise FreeholdError(f"Nobody has it. Set groups in [{server.kind}.{server.name}].")
+        try:
+            await server.find(owner, "", fresh=True)
+        except (NeedsSecret, NeedsSignIn):
+            return f"it waits for {owner.name} to sign in, or store a secret, on the Tools page."
+        names = [spec.name.partition("__")[2] for spec in server.known(owner)]
+        for key in ("read_only", "destinations"):
+            for pattern in getattr(server.settings, key):
+                if not fnmatch.filter(names, pattern):
+                    raise FreeholdError(f"{key} names {pattern}, and it has no such tool.")
+        reads = sum(server.effect_of(spec.name) == "read" for spec in server.known(owner))
+        return f"{len(names)} tools for {owner.name}, {reads} of them read-only"
+
     async def _models(self) -> None:
-        catalogue = Catalogue(self._home, self._installation.settings)
+        with self._installation.vault() as vault:
+            catalogue = Catalogue(self._home, self._installation.settings, vault)
         try:
             for model in catalogue.models.values():
                 await self._try(f"model {model.name}", partial(self._model, model))

@@ -12,7 +12,9 @@ from freehold.home import open_home, write_atomically
 from freehold.settings import load_settings
 
 if TYPE_CHECKING:
+    from freehold.agents import Agent
     from freehold.store.database import Database
+    from freehold.vault import Vault
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8420"
 
@@ -38,6 +40,20 @@ class Installation:
 
         with open_database(self.home, self.settings.database_url(self.home)) as database:
             yield database
+
+    @contextmanager
+    def vault(self) -> Iterator["Vault"]:
+        from freehold.vault import Vault
+
+        with self.database() as database:
+            yield Vault(self.home, database, self.settings.secrets_key)
+
+    def agents(self) -> dict[str, "Agent"]:
+        from freehold.agents import load_agents
+        from freehold.tools.builtin import BUILT_IN
+        from freehold.tools.servers.load import names_of
+
+        return load_agents(self.home, BUILT_IN, names_of(self.settings))
 
     def try_to_host(self) -> bool:
         """Become the home's host for as long as this process lives, unless there is one."""

@@ -44,8 +44,9 @@ def sweep() -> None:
     installation = Installation()
     # A running server may be in the middle of an upload.
     before = now() - (0 if installation.try_to_host() else _DAY_MS)
-    with installation.database() as database:
-        files = Library(database, Stores(installation.home, installation.settings.library))
+    with installation.vault() as vault:
+        stores = Stores(installation.home, installation.settings.library, vault)
+        files = Library(vault.database, stores)
         print(f"Removed {asyncio.run(files.sweep(before))} unfinished files.")
         for mismatch in (found := asyncio.run(files.mismatches())):
             print(inert(mismatch))

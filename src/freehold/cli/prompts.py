@@ -8,7 +8,9 @@ import threading
 from concurrent.futures import Future
 
 from freehold.cli.terminal import tell
+from freehold.errors import Invalid
 from freehold.ledger.events import Json
+from freehold.tools import forms
 
 _CHOICES = {
     "approval": (
@@ -33,15 +35,46 @@ async def prompt_for(decision: Json) -> Json | None:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     if decision["kind"] == "question":
         tell(f"\n{decision['question']}")
+        if decision["link"]:
+            tell(f"Open this page: {decision['link']}")
+        if decision["form"]:
+            return await _fill(decision["form"])
         while (line := await _read("Your answer: ")) == "":
             pass
         return {"answer": line} if line else None
     tell(f"\n{describe_call(decision['tool'], decision['arguments'])}\n{decision['reason']}")
     prompt, verdicts = _CHOICES[decision["kind"]]
+    if decision["can_stand"]:
+        pinned = ", ".join(decision["destinations"])
+        like = f"with the same {pinned}" if pinned else "with any arguments"
+        tell(f"Type chat or always to approve later calls too, {like}.")
     while (line := await _read(prompt)) is not None:
         if line.lower() in verdicts:
             return {"verdict": verdicts[line.lower()]}
+        if decision["can_stand"] and line.lower() in ("chat", "always"):
+            return {"verdict": "approve", "standing": {"scope": line.lower()}}
     return None
+
+
+async def _fill(form: Json) -> Json | None:
+    if (line := await _read("Go on? [y/N] ")) is None:
+        return None
+    if line.lower() not in ("y", "yes"):
+        return {"verdict": "deny"}
+    values: Json = {}
+    for name, field in form["properties"].items():
+        hints = [
+            f"{key}: {field[key]}" for key in ("description", "enum", "default") if key in field
+        ]
+        if (line := await _read(f"{' | '.join([name, *hints])}\n> ")) is None:
+            return None
+        values |= {name: forms.from_text(field, line)} if line else {}
+    try:
+        forms.values_of(form, values)
+    except Invalid as error:
+        tell(str(error))
+        return await _fill(form)
+    return {"answer": values}
 
 
 async def _read(prompt: str) -> str | None:

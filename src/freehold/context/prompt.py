@@ -108,7 +108,7 @@ class Prompt:
                 )
                 if body.image:  # Servers take images only in a user's message.
                     self.unread.append("[The image that was read.]")
-                    self.images.append(body.image)
+                    self.images += [body.image, *body.more_images]
             case RunEnded(state="cancelled") if body.partial.strip():
                 self.history.append(assistant(body.partial))
 

@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -137,13 +137,24 @@ def read(tx: sa.Connection, run_id: str, after: int = 0) -> list[Event]:
     return [_event(*row) for row in tx.execute(query)]
 
 
-def read_many(tx: sa.Connection, run_ids: Sequence[str]) -> list[Event]:
+def read_many(
+    tx: sa.Connection, run_ids: Sequence[str], only: Sequence[type[Body]] = ()
+) -> list[Event]:
     """The events of several runs, in the order in which the runs are named."""
     found: dict[str, list[Event]] = {run_id: [] for run_id in run_ids}
     query = _CONTENTS.where(events.c.run_id.in_(run_ids)).order_by(events.c.run_id, events.c.seq)
+    if only:
+        query = query.where(events.c.type.in_([kind.type for kind in only]))
     for row in tx.execute(query):
         found[row.run_id].append(_event(*row))
     return [event for run in found.values() for event in run]
+
+
+def of_kind(tx: sa.Connection, kind: type[Body], since: int) -> Iterator[Event]:
+    """From the newest run to the oldest, without holding them all in memory."""
+    query = _CONTENTS.where(events.c.type == kind.type, events.c.at >= since)
+    query = query.order_by(events.c.run_id.desc(), events.c.seq).execution_options(yield_per=200)
+    return (_event(*row) for row in tx.execute(query))
 
 
 def readable_runs(tx: sa.Connection) -> Sequence[str]:

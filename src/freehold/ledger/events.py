@@ -9,6 +9,9 @@ from freehold.labels import Labels
 
 Json = dict[str, Any]
 Origin = Literal["app", "terminal", "api", "openai", "import"]
+#: Where a person types or speaks for themselves.
+OWNERS_ORIGINS = ("app", "terminal")
+Scope = Literal["chat", "schedule", "always"]
 Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
@@ -58,6 +61,23 @@ class RunStarted(Body, frozen=True):
     options: Json = {}
     #: Digests of the outward effects that earlier tries at the same request began.
     earlier_effects: list[str] = []
+    #: The text is from an earlier run, in which it was not the owner's own words.
+    borrowed: bool = False
+    schedule: str | None = None
+
+    @property
+    def scopes(self) -> dict[Scope, str | None]:
+        """Those in which a standing approval can hold for this run."""
+        named: dict[Scope, str | None] = {
+            "always": None,
+            "chat": self.chat,
+            "schedule": self.schedule,
+        }
+        return {scope: name for scope, name in named.items() if name or scope == "always"}
+
+    @property
+    def is_owners(self) -> bool:
+        return self.origin in OWNERS_ORIGINS and not self.borrowed
 
 
 class RunSteered(Body, frozen=True):
@@ -67,6 +87,10 @@ class RunSteered(Body, frozen=True):
     files: list[Attachment] = []
     #: The branch's labels from here on.
     labels: Labels | None = None
+
+    @property
+    def is_owners(self) -> bool:
+        return self.origin in OWNERS_ORIGINS
 
 
 class LabelsRaised(Body, frozen=True):
@@ -230,9 +254,11 @@ class CallJudged(Body, frozen=True):
     effect: Effect
     arguments: Json
     digest: str
-    outcome: Literal["allow", "deny", "needs_approval"]
+    outcome: Literal["allow", "deny", "needs_approval", "constrain", "redact", "record_only"]
     rules: list[str]
     policy: str
+    #: The rest of what policy saw, so that another policy can be tried on it.
+    facts: Json | None = None
 
 
 class CallStarted(Body, frozen=True):
@@ -245,6 +271,8 @@ class CallStarted(Body, frozen=True):
     #: The branch's labels from here on. They rise first, since a crash can lose the result.
     labels: Labels
     decision: str | None = None
+    #: The standing approval that it ran under.
+    standing: str | None = None
 
 
 class CallFinished(Body, frozen=True):
@@ -254,6 +282,16 @@ class CallFinished(Body, frozen=True):
     text: str
     #: A `data:` address.
     image: str | None = None
+    more_images: list[str] = []
+
+
+class HostReached(Body, frozen=True):
+    """One of the run's commands is about to connect. With no addresses, it was refused."""
+
+    type = "host.reached"
+    host: str
+    port: int
+    addresses: list[str]
 
 
 class DecisionOpened(Body, frozen=True):
@@ -270,6 +308,17 @@ class DecisionOpened(Body, frozen=True):
     preview: str | None = None
     rules: list[str] = []
     expires_at: int | None = None
+    #: Of the tool's description and schema.
+    fingerprint: str | None = None
+    #: The approval can be made a standing one.
+    can_stand: bool = False
+    #: Names of arguments: those that say where the effect lands, and the owner's own words.
+    destinations: list[str] = []
+    typed: list[str] = []
+    #: For a tool server's question: the answer's schema, a page to visit, and its sealed state.
+    form: Json | None = None
+    link: str | None = None
+    resume: str | None = None
 
 
 class DecisionSettled(Body, frozen=True):
@@ -278,6 +327,10 @@ class DecisionSettled(Body, frozen=True):
     verdict: Verdict
     answer: str | None = None
     origin: Origin | None = None
+    #: The fields of a form, less those left at their defaults.
+    values: Json | None = None
+    #: The scope and the pinned arguments, where the approval was made a standing one.
+    standing: Json | None = None
 
 
 BODIES = {

@@ -36,6 +36,10 @@ files = sa.Table(
 )
 
 
+#: As a store in labels. No tool server can have this name.
+LIBRARY = "the library"
+
+
 class File(BaseModel):
     id: str
     name: str
@@ -53,7 +57,7 @@ class File(BaseModel):
     def labels(self) -> Labels:
         # What one person trusts is still a stranger's text to another.
         source = f"the file {self.name}" if self.untrusted or not self.mine else None
-        return Labels(data_class=self.data_class) | Labels.having_read(source)
+        return Labels.of_stored(LIBRARY, self.data_class) | Labels.having_read(source)
 
     @property
     def link(self) -> str:

@@ -13,6 +13,7 @@ from obstore.store import LocalStore, S3Store
 
 from freehold.errors import DiskFull, Unavailable
 from freehold.settings import Bucket, LibrarySettings
+from freehold.vault import Vault
 
 FOLDER, MAIN = "folder", "s3"
 
@@ -23,7 +24,7 @@ _PREFIX = "freehold"
 class Stores:
     """Uses obstore's blocking calls, in threads. Its async ones can crash Python as it exits."""
 
-    def __init__(self, home: Path, settings: LibrarySettings) -> None:
+    def __init__(self, home: Path, settings: LibrarySettings, vault: Vault) -> None:
         self._folder = home / "library"
         self._stores: dict[str, LocalStore | S3Store] = {
             FOLDER: LocalStore(self._folder, mkdir=True)
@@ -32,7 +33,7 @@ class Stores:
         if settings.s3:
             buckets[MAIN] = "library.s3", settings.s3
         for name, (key, bucket) in buckets.items():
-            self._stores[name] = _s3(home, key, bucket)
+            self._stores[name] = _s3(vault, key, bucket)
 
     @property
     def names(self) -> list[str]:
@@ -93,15 +94,15 @@ class Stores:
             raise Unavailable(f"The library's store ({store}) failed: {cause}") from error
 
 
-def _s3(home: Path, key: str, bucket: Bucket) -> S3Store:
+def _s3(vault: Vault, key: str, bucket: Bucket) -> S3Store:
     return S3Store(
         bucket.bucket,
         prefix=_PREFIX,
         endpoint=bucket.url,
         region=bucket.region,
         # Given none, the library would ask a cloud's metadata service for them.
-        access_key_id=bucket.access_key.reveal(home, f"{key}.access_key"),
-        secret_access_key=bucket.secret_key.reveal(home, f"{key}.secret_key"),
+        access_key_id=vault.reveal(bucket.access_key, f"{key}.access_key"),
+        secret_access_key=vault.reveal(bucket.secret_key, f"{key}.secret_key"),
         client_options={"allow_http": True, "timeout": timedelta(hours=1)},
         retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=20)},
     )

@@ -12,7 +12,8 @@ from freehold.settings import ModelSettings
 class Added(BaseModel):
     name: str
     settings: ModelSettings
-    key: str | None = None
+    #: As the vault sealed it.
+    sealed_key: str | None = None
     default: bool = False
 
     def save(self, home: Path) -> None:

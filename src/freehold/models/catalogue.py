@@ -13,6 +13,7 @@ from freehold.models.endpoint import Endpoint, open_session
 from freehold.models.engine import Engine
 from freehold.models.prefixes.slot import CachedSlot
 from freehold.settings import EMBEDDED, MEMBERS, Settings
+from freehold.vault import INSTALLATION, Vault
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,11 @@ class Model:
 
 
 class Catalogue:
-    def __init__(self, home: Path, settings: Settings, slot: CachedSlot | None = None) -> None:
+    def __init__(
+        self, home: Path, settings: Settings, vault: Vault, slot: CachedSlot | None = None
+    ) -> None:
         keys = {
-            name: table.api_key.reveal(home, f"models.{name}.api_key")
+            name: vault.reveal(table.api_key, f"models.{name}.api_key")
             for name, table in settings.models.items()
             if table.api_key
         }
@@ -53,7 +56,7 @@ class Catalogue:
             self.engine = Engine(self._http, home, settings.engine, slot)
             self.models[EMBEDDED] = Model(EMBEDDED, "local", [MEMBERS], self.engine)
         local_first = min(self.models.values(), key=lambda model: model.location != "local")
-        self._home = home
+        self._home, self._vault = home, vault
         self._configured_default = settings.default_model or local_first.name
         self.added: dict[str, Added] = {}
         for added in load_added(home):
@@ -74,7 +77,8 @@ class Catalogue:
             else self.default
         )
 
-    async def add(self, added: Added) -> Model:
+    async def add(self, added: Added, key: str | None) -> Model:
+        added.sealed_key = key and self._vault.seal(key, added.name)
         endpoint = await self._endpoint(added).connect()
         await endpoint.greet()
         added.save(self._home)
@@ -87,7 +91,9 @@ class Catalogue:
         self.models = {key: model for key, model in self.models.items() if key != name}
 
     def _endpoint(self, added: Added) -> Endpoint:
-        return Endpoint(self._http, added.name, added.settings, added.key)
+        sealed, vault = added.sealed_key, self._vault
+        key = sealed and vault.learn(INSTALLATION, vault.unseal(sealed, added.name))
+        return Endpoint(self._http, added.name, added.settings, key)
 
     def _include(self, added: Added, endpoint: Endpoint) -> Model:
         model = Model(added.name, added.settings.location, added.settings.groups, endpoint)

@@ -1,115 +1,124 @@
-"""Policy in Cedar: the shipped rules and the operator's."""
+"""A whole policy: the shipped rules, the operator's, and each agent's. Cedar says which apply."""
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import cedarpy
 
-from freehold.errors import FreeholdError
+from freehold.errors import Invalid
 from freehold.home import read_text
-from freehold.policy.ruling import Proposal, Ruling
+from freehold.policy.rules import Rule, parse
+from freehold.policy.ruling import Bounds, Outcome, Proposal, Ruling
+from freehold.policy.schema import request_for
 
-Rules = dict[str, dict[str, Any]]
-
-_FOLDER = Path(__file__).parent
+SHIPPED = "shipped"
 
 
-class CedarPolicy:
-    """A `forbid` marked `@approval` asks a person. Any other denies, as does no permit."""
+class _Set:
+    """Rules that are all permits or all forbids, so that Cedar names each one that applies."""
 
-    def __init__(self, home: Path) -> None:
-        self._rules = _load(home)
-        self.digest = hashlib.sha256(json.dumps(self._rules, sort_keys=True).encode()).hexdigest()
-        asking = {name: rule for name, rule in self._rules.items() if _asks(rule)}
-        self._asking = _compile(asking)
-        self._binding = _compile({n: rule for n, rule in self._rules.items() if n not in asking})
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = {f"policy{number}": rule for number, rule in enumerate(rules)}
+        self._compiled = cedarpy.PolicySet.from_str("\n".join(rule.text for rule in rules))
+
+    def applying(self, proposal: Proposal) -> list[Rule]:
+        request, entities = request_for(proposal)
+        found = cedarpy.is_authorized(request, self._compiled, entities).diagnostics
+        # Cedar skips a rule that fails, which would turn a broken forbid into an allow.
+        if found.errors:
+            raise Invalid(found.errors[0])
+        return [rule for key, rule in self._rules.items() if key in found.reasons]
+
+
+class Rulebook:
+    def __init__(self, files: Mapping[str, str], agents: Mapping[str, str]) -> None:
+        """`files` has the operator's texts by their paths, and `agents` the agents' by name."""
+        self.central = _central(files)
+        self.of_agents = {name: _narrowing(name, text) for name, text in agents.items()}
+        texts = [
+            [(r.name, r.text) for r in rules]
+            for rules in (self.central, *self.of_agents.values())
+            if rules
+        ]
+        self.digest = hashlib.sha256(json.dumps(texts).encode()).hexdigest()
+        self._sets = [
+            _Set([rule for rule in self.central if rule.tree["effect"] == effect])
+            for effect in ("permit", "forbid")
+        ]
+        self._agent_sets = {name: _Set(rules) for name, rules in self.of_agents.items() if rules}
 
     def decide(self, proposal: Proposal) -> Ruling:
-        request, entities = _request(proposal)
-        binding = cedarpy.is_authorized(request, self._binding, entities)
-        asking = cedarpy.is_authorized(request, self._asking, entities)
-        # Cedar skips a rule that fails, which would turn a broken forbid into an allow.
-        if errors := binding.diagnostics.errors + asking.diagnostics.errors:
-            return Ruling("deny", ["error"], f"The policy could not be evaluated: {errors[0]}")
-        deciding = sorted(binding.diagnostics.reasons)
-        if not binding.allowed:
-            if not deciding:
-                return Ruling("deny", ["default"], "No rule permits it for this account.")
-            return Ruling("deny", deciding, self._explain(deciding, "reason", "forbids it"))
-        if asked := sorted(asking.diagnostics.reasons):
-            return Ruling("needs_approval", asked, self._explain(asked, "approval", "asks for it"))
-        return Ruling("allow", deciding)
+        own = [found for name, found in self._agent_sets.items() if name == proposal.agent]
+        try:
+            central = [rule for found in self._sets for rule in found.applying(proposal)]
+            narrowing = [rule for found in own for rule in found.applying(proposal)]
+        except Invalid as error:
+            reason = f"The policy could not be evaluated: {error}"
+            return Ruling("deny", ["error"], self.digest, reason)
+        waived = {name for rule in central for name in rule.waived}
+        # The central rules come last, so that their constraints have the last word.
+        return self._rule(proposal, [*narrowing, *(r for r in central if r.name not in waived)])
 
-    def _explain(self, names: list[str], annotation: str, otherwise: str) -> str:
-        return " ".join(
-            _notes(self._rules[name]).get(annotation) or f"The rule {name} {otherwise}."
-            for name in names
+    def _rule(self, proposal: Proposal, applying: list[Rule]) -> Ruling:
+        def of(*kinds: str) -> list[Rule]:
+            return [rule for rule in applying if rule.kind in kinds]
+
+        def ruling(outcome: Outcome, rules: list[Rule], **more: Any) -> Ruling:
+            reason = " ".join(rule.reason for rule in rules if rule.kind == outcome)
+            return Ruling(outcome, sorted(r.name for r in rules), self.digest, reason, **more)
+
+        if of("deny"):
+            return ruling("deny", of("deny"))
+        if not of("allow"):
+            return Ruling("deny", ["default"], self.digest, "No rule permits it for this account.")
+        if of("record_only"):
+            return ruling("record_only", of("record_only"))
+        constraints, arguments = [rule.constraint for rule in of("constrain")], proposal.arguments
+        for constraint in constraints:
+            arguments = constraint.apply(arguments, proposal.parameters)
+        bounds = Bounds(
+            min((c.seconds for c in constraints if c.seconds), default=None),
+            min((c.characters for c in constraints if c.characters), default=None),
+            [rule.notes["redact"] for rule in of("redact")],
         )
+        if arguments != proposal.arguments:
+            return ruling("constrain", of("constrain"), narrowed=arguments, bounds=bounds)
+        if asking := of("needs_approval"):
+            afresh = any(rule.fixed for rule in asking)
+            return ruling("needs_approval", asking, bounds=bounds, afresh=afresh)
+        if bounds.seconds or bounds.characters:
+            return ruling("constrain", of("constrain", "redact"), bounds=bounds)
+        if bounds.redactions:
+            return ruling("redact", of("redact"), bounds=bounds)
+        return ruling("allow", of("allow", "waiver"))
 
 
-def _load(home: Path) -> Rules:
-    rules = dict(_parse(_FOLDER / "default.cedar"))
-    replaceable = {name for name, rule in rules.items() if "fixed" not in _notes(rule)}
-    for path in sorted(home.glob("policies/[!.]*.cedar")):
-        for name, rule in _parse(path):
-            if name in rules and name not in replaceable:
-                raise FreeholdError(f'{path}: the @id "{name}" belongs to a fixed or earlier rule.')
-            replaceable.discard(name)
-            rules[name] = rule
+def _central(files: Mapping[str, str]) -> list[Rule]:
+    shipped = parse(SHIPPED, read_text(Path(__file__).with_name("default.cedar")))
+    rules = {rule.name: rule for rule in shipped}
+    for file, text in sorted(files.items()):
+        for rule in parse(file, text):
+            if (earlier := rules.get(rule.name)) and (earlier.fixed or earlier.file != SHIPPED):
+                raise rule.fault(f'the @id "{rule.name}" belongs to a fixed or earlier rule', "@id")
+            rules[rule.name] = rule
+    waivable = [n for n, rule in rules.items() if rule.kind == "needs_approval" and not rule.fixed]
+    for rule in rules.values():
+        for name in {*rule.waived} - {*waivable}:
+            raise rule.fault(f"@waives takes {', '.join(waivable)}, and not {name}", "@waives")
+    return list(rules.values())
+
+
+def _narrowing(agent: str, text: str) -> list[Rule]:
+    rules = []
+    for rule in parse(f"The rules of the agent {agent}", text):
+        if rule.tree["effect"] == "permit":
+            raise rule.fault("an agent's rules can only narrow, so each is a forbid", "permit")
+        if rule.kind == "constrain" and (rule.constraint.set or rule.constraint.drop):
+            raise rule.fault("an agent's rules can only narrow, so they cannot set or drop")
+        # With its agent in front, its name cannot pass for a central rule's.
+        notes = rule.notes | {"id": f"{agent}/{rule.notes.get('id') or rule.line}"}
+        rules.append(Rule(rule.file, rule.line, rule.text, rule.tree | {"annotations": notes}))
     return rules
-
-
-def _parse(path: Path) -> list[tuple[str, dict[str, Any]]]:
-    text = read_text(path)
-    try:
-        parsed = json.loads(cedarpy.policies_to_json_str(text))
-    except ValueError as error:
-        raise FreeholdError(f"{path} is not valid Cedar: {error}") from error
-    checked = cedarpy.validate_policies(text, read_text(_FOLDER / "schema.cedarschema"))
-    if not checked.validation_passed:
-        raise FreeholdError(f"{path}: {checked.errors[0].error}")
-    if parsed["templates"]:
-        raise FreeholdError(f"{path}: a rule with ?principal or ?resource would never apply.")
-    rules = parsed["staticPolicies"]
-    if any(_asks(rule) and rule["effect"] != "forbid" for rule in rules.values()):
-        raise FreeholdError(f"{path}: @approval goes on a forbid, not on a permit.")
-    return [(_notes(rule).get("id") or f"{path.stem}.{n}", rule) for n, rule in rules.items()]
-
-
-def _notes(rule: dict[str, Any]) -> dict[str, str | None]:
-    return rule.get("annotations") or {}
-
-
-def _asks(rule: dict[str, Any]) -> bool:
-    return "approval" in _notes(rule)
-
-
-def _compile(rules: Rules) -> cedarpy.PolicySet:
-    document = {"staticPolicies": rules, "templates": {}, "templateLinks": []}
-    return cedarpy.PolicySet.from_json_str(json.dumps(document))
-
-
-def _request(proposal: Proposal) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    user = {"type": "User", "id": proposal.owner}
-    groups = [{"type": "Group", "id": group} for group in proposal.groups]
-    context = {
-        "grants": list(proposal.grants),
-        "needs": list(proposal.needs),
-        "agent": proposal.agent,
-        "origin": proposal.origin,
-        "effect": proposal.effect,
-        "data_class": proposal.labels.data_class,
-        "untrusted": proposal.labels.untrusted,
-        "repeat": proposal.repeat,
-        # Cedar has neither floats nor nulls, and its schema names only strings and booleans.
-        "arguments": {k: v for k, v in proposal.arguments.items() if isinstance(v, str | bool)},
-    }
-    request = {
-        "principal": user,
-        "action": {"type": "Action", "id": "call"},
-        "resource": {"type": "Tool", "id": proposal.tool},
-        "context": context,
-    }
-    return request, [{"uid": user, "attrs": {}, "parents": groups}]

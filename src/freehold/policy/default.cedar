@@ -14,6 +14,19 @@ when { context.effect == "outward" };
 forbid (principal, action, resource)
 when { context.effect == "lasting" };
 
+@id("composed-address")
+@approval("The model made this address up after it read untrusted content.")
+forbid (principal, action, resource)
+when { context.effect == "read" && context.untrusted && !context.composed_addresses.isEmpty() };
+
+@id("composed-arguments")
+@approval("It sends the model's words to a cloud service, after untrusted and private content.")
+forbid (principal, action, resource)
+when {
+  context.effect == "read" && context.location == "cloud" &&
+  context.untrusted && context.read_private && !context.composed.isEmpty()
+};
+
 @id("repeat")
 @fixed
 @approval("It repeats an earlier action for the same request.")
@@ -24,4 +37,13 @@ when { context.repeat };
 @fixed
 @reason("This chat is local-only, so nothing may leave the machine.")
 forbid (principal, action, resource)
-when { context.data_class == "local-only" && context.effect == "outward" };
+when { context.data_class == "local-only" && context.location != "local" };
+
+@id("local-only-kept")
+@fixed
+@approval("This chat is local-only, and other chats can read what this tool server keeps.")
+forbid (principal, action, resource)
+when {
+  context.data_class == "local-only" && context.effect == "outward" &&
+  context.server_class != "local-only"
+};

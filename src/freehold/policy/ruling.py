@@ -1,38 +1,74 @@
 """The narrow interface through which the gateway sees policy."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
 
-from freehold.labels import Labels
+from pydantic import BaseModel
+
+from freehold.labels import DataClass
+
+Outcome = Literal["allow", "deny", "needs_approval", "constrain", "redact", "record_only"]
+
+
+class Facts(BaseModel, frozen=True):
+    """What a rule reads as `context.NAME`. Ledgers hold these, so a new one needs a default."""
+
+    #: What the owner's groups grant, and what the tool needs.
+    grants: list[str]
+    needs: list[str]
+    agent: str
+    origin: str
+    effect: str
+    #: Where the arguments go, and the class of what a tool server there keeps.
+    location: str = "local"
+    server_class: str = ""
+    data_class: DataClass = "private"
+    untrusted: bool = False
+    #: The branch has read stored private data, other than this tool server's own.
+    read_private: bool = False
+    #: The same outward effect came earlier in this request.
+    repeat: bool = False
+    #: Names of arguments: the owner's own words, the model's, and the model's that are addresses.
+    typed: list[str] = []
+    composed: list[str] = []
+    composed_addresses: list[str] = []
+    #: Names of the arguments that say where the effect lands, and the domains in them.
+    destinations: list[str] = []
+    domains: list[str] = []
+
+
+class Proposal(Facts, frozen=True):
+    owner: str
+    groups: list[str]
+    tool: str
+    server: str | None = None
+    arguments: dict[str, Any]
+    #: Every argument that the tool takes.
+    parameters: list[str] = []
 
 
 @dataclass(frozen=True)
-class Proposal:
-    owner: str
-    groups: Sequence[str]
-    #: What the groups grant, and what the tool needs.
-    grants: Sequence[str]
-    needs: Sequence[str]
-    agent: str
-    origin: str
-    labels: Labels
-    tool: str
-    effect: str
-    arguments: Mapping[str, object]
-    #: The same outward effect came earlier in this request.
-    repeat: bool
+class Bounds:
+    """What rules ask of a call that does run."""
+
+    seconds: float | None = None
+    characters: int | None = None
+    redactions: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Ruling:
-    outcome: Literal["allow", "deny", "needs_approval"]
+    outcome: Outcome
     rules: list[str]
+    #: The digest of the policy that ruled.
+    policy: str
     reason: str = ""
+    #: Set where a constraint changes the arguments. The changed call must be judged in its turn.
+    narrowed: dict[str, Any] | None = None
+    bounds: Bounds = Bounds()
+    #: It needs an approval that no standing one can give.
+    afresh: bool = False
 
 
 class Policy(Protocol):
-    @property
-    def digest(self) -> str: ...
-
-    def decide(self, proposal: Proposal) -> Ruling: ...
+    async def decide(self, proposal: Proposal) -> Ruling: ...

@@ -10,9 +10,19 @@ from freehold.context.layers import Layers
 from freehold.context.prompt import tool_names
 from freehold.errors import NotFound
 from freehold.labels import Labels
-from freehold.ledger.events import Body, InstructionsChanged, Json, LabelsRaised, Origin
+from freehold.ledger.events import (
+    Body,
+    HostReached,
+    InstructionsChanged,
+    Json,
+    LabelsRaised,
+    Origin,
+    Scope,
+)
 from freehold.library import records
 from freehold.library.library import Library
+from freehold.network.egress import Egress
+from freehold.network.proxy import Proxy
 from freehold.runs import branch
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
@@ -20,7 +30,9 @@ from freehold.runs.projects import Project
 from freehold.runs.step import Step
 from freehold.tools.calls import Calls
 from freehold.tools.library import copy_in
-from freehold.tools.tool import Place, Tool
+from freehold.tools.provenance import Heard
+from freehold.tools.tool import Place
+from freehold.tools.toolbox import Kit, Toolbox
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 
@@ -30,7 +42,8 @@ class Equipment:
     """What every agent's run works with."""
 
     layers: Layers
-    tools: Mapping[str, type[Tool]]
+    toolbox: Toolbox
+    egress: Egress
     workspaces: Workspaces
     commands: Commands
     library: Library
@@ -51,6 +64,13 @@ class AgentRun:
     def calls(self) -> Calls:
         return self.claim.state.calls
 
+    @property
+    def scopes(self) -> Mapping[Scope, str | None]:
+        return self.claim.state.started.scopes
+
+    async def heard(self) -> Heard:
+        return await self.equipment.library.database.read(branch.heard, self.claim.state.id)
+
     async def record(self, *bodies: Body) -> None:
         await self.claim.record(*bodies)
 
@@ -60,9 +80,9 @@ class AgentRun:
     async def ask_model(self) -> None:
         place, project = await self._survey()
         instructions = self.equipment.layers.instructions(self.agent, place.owner, project)
-        granted = (self.equipment.tools[name] for name in self.agent.tools)
-        tools = [tool.declaration() for tool in granted if tool.grants <= {*place.owner.grants}]
-        if change := self._change_of_setup(instructions, tools):
+        kit = Kit(self.equipment.toolbox, self.agent, place.owner, place.readable)
+        tools = await kit.declare(afresh=self.claim.prompt.system is None)
+        if change := self._change_of_setup(instructions, kit, tools):
             await self.claim.record_if_current(change)
         else:
             await Step(
@@ -71,7 +91,7 @@ class AgentRun:
 
     async def _survey(self) -> tuple[Place, str]:
         """The run's surroundings as they are now, and what the model is told of its project."""
-        state, owner, kit = self.claim.state, await self.claim.owner(), self.equipment
+        state, owner, has = self.claim.state, await self.claim.owner(), self.equipment
         started = state.started
         model = self.asker.catalogue.admit(
             started.model, owner, state.labels, picked=started.model_picked
@@ -82,22 +102,27 @@ class AgentRun:
             files = [file for file in project.files if file.data_class in readable]
             told, labels = _about(project, files), state.labels | project.labels
             for file in files:
-                labels |= Labels(data_class=file.data_class)
+                labels |= Labels.of_stored(records.LIBRARY, file.data_class)
                 labels |= Labels.having_read(None if file.mine else "names in the shared library")
             if labels != state.labels:
                 await self.record(LabelsRaised(labels=labels))
         place = Place(
             run_id=state.id,
-            workspace=kit.workspaces.of(started.project or started.chat or state.id, owner.name),
-            commands=kit.commands,
-            saved_messages=partial(kit.library.database.read, branch.saved_messages, state.id),
-            library=kit.library,
+            workspace=has.workspaces.of(started.project or started.chat or state.id, owner.name),
+            commands=has.commands,
+            proxy=partial(Proxy, has.egress, self._note_host),
+            find_tools=Kit(has.toolbox, self.agent, owner, readable).search,
+            saved_messages=partial(has.library.database.read, branch.saved_messages, state.id),
+            library=has.library,
             owner=owner,
             labels=state.labels,
             readable=readable,
             room=min(Place.room, (state.asked and state.asked.room) or Place.room),
         )
         return place, told
+
+    async def _note_host(self, host: str, port: int, addresses: list[str]) -> None:
+        await self.claim.interject(HostReached(host=host, port=port, addresses=addresses))
 
     async def _place_files(self, place: Place) -> None:
         """Make a working copy of each new attachment, unless the chat already has one."""
@@ -109,12 +134,12 @@ class AgentRun:
                 if not place.workspace.has(attached.path):
                     await copy_in(place.library, file, place.workspace, attached.path)
 
-    def _change_of_setup(self, instructions: str, tools: list[Json]) -> Body | None:
+    def _change_of_setup(self, instructions: str, kit: Kit, tools: list[Json]) -> Body | None:
         """New instructions are appended. New tools wait for a compaction; a lost one cannot."""
         prompt = self.claim.prompt
         if prompt.system is None:
             return prompt.built(instructions, tools)
-        if not tool_names(prompt.tools) <= tool_names(tools):
+        if kit.withdrew(tool_names(prompt.tools)):
             return prompt.built(instructions, tools, reason="tool withdrawn")
         if prompt.unread and instructions != prompt.instructions:
             note = f"[Your instructions have changed. They are now:\n{instructions}\n]"

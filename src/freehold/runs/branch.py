@@ -18,6 +18,10 @@ from freehold.ledger.events import (
 from freehold.models.prompted import plain_text
 from freehold.runs.tables import runs
 from freehold.tools.history import History
+from freehold.tools.provenance import TELLING, Heard
+
+#: How far back the owner's words count. With no bound, a call would cost more as a chat grew.
+HEARD_RUNS = 50
 
 _BATCH = 500
 
@@ -72,6 +76,11 @@ def saved_messages(tx: sa.Connection, run_id: str) -> list[str]:
                 case RunEnded() if body.partial:
                     messages.append(f"assistant: {body.partial}")
     return messages
+
+
+def heard(tx: sa.Connection, run_id: str) -> Heard:
+    events = chain.read_many(tx, newest_runs(tx, run_id, HEARD_RUNS), TELLING)
+    return Heard(event.body for event in events)
 
 
 def _walk(

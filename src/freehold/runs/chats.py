@@ -12,7 +12,7 @@ from freehold.errors import Conflict, Invalid, NotFound
 from freehold.labels import DataClass, Labels, higher
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
-from freehold.ledger.events import Attachment, DecisionSettled, RunStarted, RunSteered
+from freehold.ledger.events import Attachment, RunStarted, RunSteered
 from freehold.library import records
 from freehold.models.catalogue import Catalogue
 from freehold.runs import branch, decisions, projects, status, titles
@@ -115,9 +115,7 @@ class Chats:
             )
             self.journal.append(tx, head, [said], run.started.project)
         if question:
-            answer = DecisionSettled(
-                id=question.id, verdict="answer", answer=text, origin=person.origin
-            )
+            answer = decisions.answer_to(question, text, person)
             decisions.record(tx, self.journal, self.journal.ledger.lock(tx, run.id), run, answer)
         return run.id
 
@@ -141,6 +139,7 @@ class Chats:
             asked = RunState(chain.read(tx, asked.parent)).started
         said = {name: getattr(asked, name) for name in ("files", "images", "history")}
         said |= {"text": text or asked.text} | _same_request(tx, chat, run_id)
+        said["borrowed"] = not asked.is_owners and said["text"] == asked.text
         return self.start(tx, person, chat, asked.parent, Labels(), **said)
 
     def start(

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from freehold.accounts import people
 from freehold.context.prompt import Prompt
-from freehold.errors import NotFound, Unavailable
+from freehold.errors import Forbidden, NotFound, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import Body, Event, RunClaimed, RunEnded, labels_in
@@ -74,6 +74,17 @@ class Claim:
     async def record_if_current(self, *bodies: Body) -> bool:
         """Record only if nothing has arrived since this worker last looked; else catch up."""
         return await self._commit(bodies, only_if_current=True)
+
+    async def interject(self, body: Body) -> None:
+        """Record for a command, which goes on while its run waits, or another worker has it."""
+
+        def append(tx: sa.Connection) -> None:
+            head, current = self._journal.lock(tx, self.state.id)
+            if current.ended:
+                raise Forbidden("The run that was allowed the network has ended.")
+            self._journal.append(tx, head, [body])
+
+        await self._database.write(append)
 
     async def fail(self, ending: RunEnded) -> None:
         def fail(tx: sa.Connection) -> None:

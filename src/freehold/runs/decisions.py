@@ -1,17 +1,33 @@
 """Settling what only a person can settle."""
 
+import json
 from dataclasses import dataclass
+from functools import partial
+from typing import Literal, Self
 
 import sqlalchemy as sa
+from pydantic import BaseModel, model_validator
 
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, Forbidden, Invalid
 from freehold.ledger.chain import Head
-from freehold.ledger.events import Body, DecisionKind, DecisionSettled, Origin, RunWoken, Verdict
+from freehold.ledger.events import (
+    Body,
+    DecisionKind,
+    DecisionOpened,
+    DecisionSettled,
+    Json,
+    Origin,
+    RunWoken,
+    Scope,
+    Verdict,
+)
+from freehold.policy import standing
 from freehold.runs import status
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.store.schema import now
+from freehold.tools import forms
 
 _ALLOWED: dict[DecisionKind, tuple[tuple[Verdict, ...], str]] = {
     "approval": (("approve", "deny"), 'An approval takes the verdict "approve" or "deny".'),
@@ -37,21 +53,83 @@ class Person:
             raise Forbidden("A key with scopes or an expiry cannot be used for credentials.")
 
 
-def settle(tx: sa.Connection, journal: Journal, person: Person, given: DecisionSettled) -> Verdict:
+class Standing(BaseModel, extra="forbid"):
+    scope: Scope
+    #: The arguments that must be as they are now. By default, its destinations.
+    pin: list[str] | None = None
+
+
+class Settlement(BaseModel, extra="forbid"):
+    verdict: Literal["approve", "deny", "happened", "retry", "skip"] | None = None
+    #: For a question with a form, its fields or a text.
+    answer: str | Json | None = None
+    standing: Standing | None = None
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if (self.verdict is None) == (self.answer is None):
+            raise ValueError("give either a verdict or an answer")
+        if self.standing and self.verdict != "approve":
+            raise ValueError('standing goes with the verdict "approve"')
+        return self
+
+
+def settle(
+    tx: sa.Connection, journal: Journal, person: Person, decision_id: str, given: Settlement
+) -> Verdict:
     """Return the verdict that was recorded, which is `expired` if the given one came too late."""
-    run_id = status.get_decision(tx, person.account.id, given.id).run_id
+    run_id = status.get_decision(tx, person.account.id, decision_id).run_id
     # Concurrent verdicts take turns on this lock, and all but the first find nothing pending.
     head, run = journal.lock(tx, run_id)
-    asked = next((decision for decision in run.calls.pending if decision.id == given.id), None)
+    asked = next((decision for decision in run.calls.pending if decision.id == decision_id), None)
     if asked is None:
         raise Conflict("This decision is already settled.")
-    verdicts, hint = _ALLOWED[asked.kind]
-    if given.verdict not in verdicts:
+    verdict, (verdicts, hint) = given.verdict or "answer", _ALLOWED[asked.kind]
+    if verdict not in verdicts and not (asked.form and verdict == "deny"):
         raise Invalid(hint)
-    if given.verdict == "approve" and now() >= (asked.expires_at or 0):
-        given = DecisionSettled(id=given.id, verdict="expired")
-    record(tx, journal, head, run, given)
-    return given.verdict
+    if given.answer is not None:
+        settled = answer_to(asked, given.answer, person)
+    elif verdict == "approve" and now() >= (asked.expires_at or 0):
+        settled = DecisionSettled(id=asked.id, verdict="expired")
+    else:
+        held = given.standing and _stand(tx, person, run, asked, given.standing)
+        settled = DecisionSettled(id=asked.id, verdict=verdict, origin=person.origin, standing=held)
+    record(tx, journal, head, run, settled)
+    return settled.verdict
+
+
+def answer_to(asked: DecisionOpened, answer: str | Json, person: Person) -> DecisionSettled:
+    settled = partial(DecisionSettled, id=asked.id, origin=person.origin)
+    if asked.form is None:
+        if not isinstance(answer, str):
+            raise Invalid("This question takes a text.")
+        return settled(verdict="answer", answer=answer)
+    if (values := forms.values_of(asked.form, answer)) is None:
+        return settled(verdict="deny")
+    return settled(verdict="answer", answer=json.dumps(values, ensure_ascii=False), values=values)
+
+
+def _stand(
+    tx: sa.Connection, person: Person, run: RunState, asked: DecisionOpened, wish: Standing
+) -> Json:
+    if person.limited:
+        raise Forbidden("A key with scopes or an expiry cannot make a standing approval.")
+    if not asked.can_stand:
+        raise Invalid("The rule that asks for this one asks every time.")
+    if wish.scope not in run.started.scopes:
+        raise Invalid(f"This run does not belong to a {wish.scope}.")
+    names = asked.destinations if wish.pin is None else wish.pin
+    if unknown := {*names} - asked.arguments.keys():
+        raise Invalid(f"pin: this call has no argument {min(unknown)}.")
+    terms = {"scope": wish.scope, "pins": {name: asked.arguments[name] for name in names}}
+    standing.grant(
+        tx,
+        person.account.id,
+        **terms,
+        **asked.model_dump(include={"tool", "fingerprint", "rules"}),
+        scope_id=run.started.scopes[wish.scope],
+    )
+    return terms
 
 
 def record(

@@ -107,8 +107,13 @@ def _of_call(body: e.Body) -> Iterator[tuple[str, str]]:
             yield "asked", f"[{body.call}] {body.kind} {body.id}: {body.question or body.reason}"
         case e.DecisionSettled():
             by = f", by {body.origin}" if body.origin else ""
+            by += f", standing: {orjson.dumps(body.standing).decode()}" * bool(body.standing)
             yield "settled", f"{body.id}: {body.answer or body.verdict}{by}"
         case e.CallStarted():
-            yield "began", f"[{body.call}]"
+            under = f" under the standing approval {body.standing}" if body.standing else ""
+            yield "began", f"[{body.call}]{under}"
+        case e.HostReached():
+            at = f" at {', '.join(body.addresses)}" * bool(body.addresses)
+            yield "reached" if body.addresses else "refused", f"{body.host}:{body.port}{at}"
         case e.CallFinished():
             yield "result", f"[{body.call}] {body.status}: {body.text}"

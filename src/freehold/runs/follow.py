@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from freehold.ledger import chain
 from freehold.ledger.events import (
     Event,
+    HostReached,
     ModelReplied,
     ModelRequested,
     Requested,
@@ -63,7 +64,7 @@ async def follow(
                     await database.read(status.get_run, owner_id, run_id)  # Raises if deleted.
                 for event in events:
                     seq = event.seq
-                    if not isinstance(event.body, RunSteered):
+                    if not isinstance(event.body, RunSteered | HostReached):
                         asked_at = event.at if isinstance(event.body, Requested) else None
                     for update in (*text.before(event), event):
                         yield update

@@ -56,5 +56,7 @@ def raise_labels(tx: sa.Connection, project_id: str, labels: Labels) -> None:
     if held := tx.scalar(sa.select(projects.c.labels).where(row).with_for_update()):
         # What a chat read is that chat's to tell, and goes when it is deleted.
         source = "files that this project's chats brought in" if labels.untrusted else None
-        raised = Labels(**held) | Labels(data_class=labels.data_class) | Labels.having_read(source)
+        raised = (
+            Labels(**held) | labels.model_copy(update={"sources": ()}) | Labels.having_read(source)
+        )
         tx.execute(projects.update().where(row), {"labels": raised.model_dump()})

@@ -8,6 +8,7 @@ from freehold.ledger.events import (
     DecisionSettled,
     Ending,
     Event,
+    HostReached,
     ModelReplied,
     ModelRequested,
     Requested,
@@ -64,7 +65,7 @@ class RunState:
     def apply(self, event: Event) -> None:
         body = event.body
         # Only a worker's own events show that it was alive, and not down, since the last one.
-        if not isinstance(body, RunSteered | DecisionSettled):
+        if not isinstance(body, RunSteered | DecisionSettled | HostReached):
             if self.state == "running" and not isinstance(body, RunClaimed):
                 self.worked_ms += event.at - self._last_at
             self._last_at = event.at

@@ -33,6 +33,13 @@ class Decision(BaseModel):
     rules: list[str]
     preview: str | None = None
     expires_at: datetime | None
+    can_stand: bool = False
+    #: Names of arguments: those that say where the effect lands, and the owner's own words.
+    destinations: list[str] = []
+    typed: list[str] = []
+    #: For a tool server's question: the JSON Schema of the answer, and a page to visit first.
+    form: Json | None = None
+    link: str | None = None
     chat_title: str | None
     #: `sources` names the untrusted content that the run had read.
     labels: Labels

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from freehold.errors import Conflict
 from freehold.ledger.events import RunEnded
 from freehold.models.prefixes.slot import CachedSlot
+from freehold.policy import standing
 from freehold.runs import idempotency, status
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.journal import Journal
@@ -85,6 +86,7 @@ class Stopping:
         run_ids = list(tx.scalars(of_chat))
         for run_id in run_ids:
             self.journal.ledger.erase(tx, run_id)
+        standing.end_scope(tx, owner_id, chat_id)
         idempotency.forget(tx, owner_id, [chat_id, *run_ids])
         for table in (decisions, conversations, passages, ratings):
             tx.execute(table.delete().where(table.c.run_id.in_(of_chat)))

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from freehold.ledger import events as e
 
-Kind = Literal["message", "model", "call", "decision", "prompt", "end"]
+Kind = Literal["message", "model", "call", "decision", "prompt", "host", "end"]
 
 
 class Step(BaseModel):
@@ -40,6 +40,8 @@ def timeline(events: Sequence[e.Event]) -> list[Step]:
             key, step = opening[0], Step(seq=event.seq, start_ms=at, **opening[1])
             steps.append(step)
             open_[key] = step
+        if isinstance(body, e.CallStarted) and body.standing:
+            open_[f"call {body.call}"].outcome = "standing_approval"
         if (closing := _closing(body)) and closing[0] in open_:
             step = open_.pop(closing[0])
             step.duration_ms, step.status = at - step.start_ms, closing[1]
@@ -61,6 +63,12 @@ def _opening(
             return "model", {"kind": "model", "title": body.model + purpose}
         case e.PromptBuilt() if body.reason != "start":
             return "", {"kind": "prompt", "title": f"Prompt rebuilt: {body.reason}"}
+        case e.HostReached():
+            reached = {
+                "status": "ok" if body.addresses else "denied",
+                "detail": ", ".join(body.addresses),
+            }
+            return "", {"kind": "host", "title": f"{body.host}:{body.port}"} | reached
         case e.CallJudged() if body.outcome != "needs_approval" or f"call {body.call}" in open_:
             return f"call {body.call}", _judged(body)
         case e.CallJudged():

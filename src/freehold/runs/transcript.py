@@ -1,5 +1,6 @@
 """Runs as the messages that a person reads."""
 
+import json
 from collections.abc import Sequence
 from typing import Literal
 
@@ -11,6 +12,7 @@ from freehold.ledger import chain
 from freehold.ledger.events import (
     Attachment,
     CallFinished,
+    CallJudged,
     CallStarted,
     CallStatus,
     DecisionOpened,
@@ -113,6 +115,9 @@ def messages_of(events: Sequence[Event]) -> list[Message]:
                 messages.append(
                     Message(run_id=run_id, seq=turn, role="assistant", text=body.partial)
                 )
+            case CallJudged() if body.tool != calls[body.call].tool:
+                calls[body.call].tool = body.tool
+                calls[body.call].arguments = json.dumps(body.arguments, ensure_ascii=False)
             case DecisionOpened():
                 calls[body.call].status = "waiting"
             case CallStarted():

@@ -63,13 +63,8 @@ async def add_model(given: NewModel, admin: Who, app: TheApp) -> ModelView:
         raise Conflict(f"{given.name} already names a model or an agent.")
     try:
         fields = given.model_dump(exclude={"name", "api_key", "default"}, exclude_none=True)
-        added = Added(
-            name=given.name,
-            settings=ModelSettings(**fields),
-            key=given.api_key or None,
-            default=given.default,
-        )
-        return _view(app.catalogue, await app.catalogue.add(added))
+        added = Added(name=given.name, settings=ModelSettings(**fields), default=given.default)
+        return _view(app.catalogue, await app.catalogue.add(added, given.api_key or None))
     except ValidationError as error:
         raise Invalid(f"{describe(error.errors())}.") from error
     except ModelError as error:

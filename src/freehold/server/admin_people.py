@@ -113,6 +113,13 @@ async def list_grants(admin: Who, app: TheApp) -> Page[Grant]:
     models = {
         f"model:{m.name}": f"The {m.location} model {m.name}" for m in app.catalogue.models.values()
     }
+    servers = {
+        s.grant: f"The {s.settings.location} tool server {s.name}"
+        for s in app.toolbox.servers.values()
+    }
     return Page(
-        items=[Grant(name=n, description=text) for n, text in (groups.GRANTS | models).items()]
+        items=[
+            Grant(name=n, description=text)
+            for n, text in (groups.GRANTS | models | servers).items()
+        ]
     )

@@ -10,6 +10,8 @@ from freehold.server import (
     accounts,
     admin_models,
     admin_people,
+    admin_policy,
+    approvals,
     chats,
     decisions,
     files,
@@ -18,7 +20,9 @@ from freehold.server import (
     oidc,
     projects,
     runs,
+    secrets,
     status,
+    tool_servers,
     workspaces,
 )
 from freehold.server.failures import handle_failures
@@ -39,11 +43,13 @@ def build_api(app: App) -> FastAPI:
     api.state.app = app
     handle_failures(api)
     for resource in (
-        *(status, accounts, oidc, keys, admin_people, admin_models),
+        *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
+        *(approvals, secrets, tool_servers),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
     ):
         api.include_router(resource.router)
     api.include_router(accounts.credentials)
+    api.include_router(secrets.admin)
     if app.settings.oidc:
         # It holds the state and nonce of a sign-in in progress, and nothing else.
         api.add_middleware(

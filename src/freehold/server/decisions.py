@@ -1,27 +1,16 @@
 """Approvals, questions and unknown outcomes."""
 
-from typing import Literal, Self
-
-from pydantic import model_validator
-
 from freehold.errors import Conflict
-from freehold.ledger.events import DecisionSettled
+from freehold.ledger.events import Json
 from freehold.runs import decisions, status
-from freehold.server.requests import Id, Input, Text, TheApp, Who, new_router
+from freehold.server.requests import Id, Text, TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/decisions", "decisions")
 
 
-class Settlement(Input):
-    verdict: Literal["approve", "deny", "happened", "retry", "skip"] | None = None
-    answer: Text | None = None
-
-    @model_validator(mode="after")
-    def _one_of_them(self) -> Self:
-        if (self.verdict is None) == (self.answer is None):
-            raise ValueError("give either a verdict or an answer")
-        return self
+class Settlement(decisions.Settlement):
+    answer: Text | Json | None = None
 
 
 @router.get("")
@@ -38,9 +27,6 @@ async def get_decision(id: Id, person: Who, app: TheApp) -> status.Decision:
 @router.post("/{id}")
 async def settle_decision(id: Id, given: Settlement, person: Who, app: TheApp) -> status.Decision:
     """409 if it is already settled, or has expired."""
-    settled = DecisionSettled(
-        id=id, verdict=given.verdict or "answer", answer=given.answer, origin=person.origin
-    )
-    if await app.database.write(decisions.settle, app.journal, person, settled) == "expired":
+    if await app.database.write(decisions.settle, app.journal, person, id, given) == "expired":
         raise Conflict("This approval has expired, so the call was not run.")
     return await get_decision(id, person, app)

@@ -13,7 +13,7 @@ STATIC = Path(__file__).with_name("static")
 _PAGES = (
     *("/", "/welcome", "/account", "/archive", "/library", "/admin", "/admin/{section}"),
     *("/chats/{id}", "/chats/{id}/workspace", "/runs/{id}", "/projects/{id}"),
-    *("/decisions", "/decisions/{id}"),
+    *("/decisions", "/decisions/{id}", "/tools", "/tools/signed-in/{issuer}"),
 )
 # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'"

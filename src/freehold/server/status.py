@@ -57,6 +57,9 @@ async def get_usage(person: Who, app: TheApp) -> status.Usage:
 @router.get("/api/status")
 async def get_status(person: Who, app: TheApp) -> Status:
     notices, engine = [app.sandbox.problem], app.catalogue.engine
+    if person.account.admin:
+        await app.policy.current()
+        notices.append(app.policy.problem)
     if engine is None or app.catalogue.default != EMBEDDED:
         return Status(model=app.catalogue.default, notices=list(filter(None, notices)))
     return Status(

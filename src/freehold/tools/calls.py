@@ -38,6 +38,11 @@ class Call:
     def pending(self) -> DecisionOpened | None:
         return None if self.settled else self.asked
 
+    @property
+    def resumes(self) -> bool:
+        """It stopped at a question of its own, which has been settled."""
+        return bool(self.settled and self.asked and self.asked.resume)
+
 
 class Calls:
     def __init__(self) -> None:

@@ -74,7 +74,7 @@ class ReadFile(FileTool, frozen=True):
         content = base64.b64encode(
             await asyncio.to_thread(self.whole, place, MAX_IMAGE_BYTES)
         ).decode()
-        return Result("The image follows.", image=f"data:{media_type};base64,{content}")
+        return Result("The image follows.", images=[f"data:{media_type};base64,{content}"])
 
     def apply(self, place: Place) -> str:
         with place.workspace.reading(self.path) as file:

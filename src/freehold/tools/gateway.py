@@ -1,33 +1,25 @@
-"""The one door for effects: check, ask policy, record the intent, execute, record the result."""
+"""The one door for effects: judge the call, record the intent, execute, record the result."""
 
 import asyncio
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-import rfc8785
-from pydantic import ValidationError
-
-from freehold.agents import Agent
-from freehold.errors import FreeholdError, describe
-from freehold.labels import Labels
+from freehold.errors import Forbidden, FreeholdError, Unanswered
 from freehold.ledger.events import (
-    Body,
     CallFinished,
     CallJudged,
     CallStarted,
     DecisionKind,
     DecisionOpened,
-    Origin,
     Verdict,
 )
-from freehold.policy.ruling import Policy, Proposal
 from freehold.store.schema import new_id, now
-from freehold.tools.calls import Call, Calls
-from freehold.tools.tool import Place, Question, Result, Tool
-
-MAX_RESULT_CHARACTERS = 16_000
+from freehold.tools.calls import Call
+from freehold.tools.judging import Caller, Judge, Judged
+from freehold.tools.results import Screen
+from freehold.tools.tool import Question, Result
+from freehold.vault import Vault
 
 INTERRUPTED = Result(
     "Interrupted while it was running, so it may have done all, part or none of its work. "
@@ -35,10 +27,8 @@ INTERRUPTED = Result(
     "interrupted",
 )
 
-_UNKNOWN = (
-    "Freehold was interrupted while this was running, so it may or may not have happened. "
-    "It will not be run again unless you say so."
-)
+_CRASHED = "Freehold was interrupted while this was running."
+_UNKNOWN = "It may or may not have happened, and will not be run again unless you say so."
 
 # The verdicts that end a call without running it.
 _VERDICTS: dict[Verdict, Result] = {
@@ -49,40 +39,11 @@ _VERDICTS: dict[Verdict, Result] = {
 }
 
 
-class Caller(Protocol):
-    """The run on whose behalf the gateway acts."""
-
-    @property
-    def agent(self) -> Agent: ...
-    @property
-    def origin(self) -> Origin: ...
-    @property
-    def calls(self) -> Calls: ...
-
-    async def place(self) -> Place:
-        """With the account as it is now, so that a grant revoked during a wait counts."""
-
-    async def record(self, *bodies: Body) -> None:
-        """Commit events, or raise if the run was stopped or taken over."""
-
-
 @dataclass(frozen=True)
-class _Judged:
-    tool: Tool
-    event: CallJudged
-    reason: str
-    place: Place
-    #: Of what the call will read.
-    reads: Labels
-
-
 class Gateway:
-    def __init__(
-        self, tools: Mapping[str, type[Tool]], policy: Policy, approval_hours: float
-    ) -> None:
-        self.tools = tools
-        self._policy = policy
-        self._approval_ms = int(approval_hours * 3_600_000)
+    judge: Judge
+    vault: Vault
+    approval_hours: float
 
     async def carry_out(self, run: Caller) -> None:
         """Take the open calls, in order, until all have results or one needs a person."""
@@ -92,14 +53,16 @@ class Gateway:
             await self._ask_ahead(run)
 
     async def _advance(self, run: Caller, call: Call) -> None:
-        if call.settled and call.settled.verdict == "answer":
-            await run.record(_finished(call, Result(call.settled.answer or ""), bounded=False))
+        if call.resumes:
+            await self._attempt(run, call)
+        elif call.settled and call.settled.verdict == "answer":
+            await run.record(_finished(call, Result(call.settled.answer or "")))
         elif call.settled and call.settled.verdict in _VERDICTS:
             await run.record(_finished(call, _VERDICTS[call.settled.verdict]))
         elif call.intent and call.intent.effect == "workspace":
             await run.record(_finished(call, INTERRUPTED))
         elif call.intent and call.judged and call.intent.effect != "read":
-            await run.record(_decision("unknown_outcome", call.judged, reason=_UNKNOWN))
+            await run.record(_unknown(call.judged, _CRASHED))
         else:
             await self._attempt(run, call)
 
@@ -107,38 +70,49 @@ class Gateway:
         judged = await self._judge(run, call, run.calls.outward)
         if isinstance(judged, Result):
             await run.record(_finished(call, judged))
-        elif judged.event.outcome == "deny":
-            denial = Result(f"Denied by policy. {judged.reason}", "denied")
-            await run.record(judged.event, _finished(call, denial))
-        elif judged.event.outcome == "needs_approval" and not _covers(call, judged.event):
-            await run.record(judged.event, await self._approval(judged))
+        elif judged.ruling.outcome == "deny":
+            denial = Result(f"Denied by policy. {judged.ruling.reason}", "denied")
+            await run.record(*judged.events, _finished(call, denial))
+        elif judged.ruling.outcome == "record_only":
+            noted = Result(f"Recorded, and not run. {judged.ruling.reason}", "skipped")
+            await run.record(*judged.events, _finished(call, noted))
+        elif judged.needs_a_person and not _covers(call, judged):
+            await run.record(*judged.events, await self._approval(judged))
         else:
             await self._execute(run, call, judged)
 
-    async def _execute(self, run: Caller, call: Call, judged: _Judged) -> None:
-        tool = judged.tool
+    async def _execute(self, run: Caller, call: Call, judged: Judged) -> None:
+        use, place, screen = judged.use, judged.place, Screen(self.vault, judged)
+        resume = call.asked.resume if call.asked else None
+        answer = call.settled.values if call.settled else None
         intent = CallStarted(
             call=call.id,
-            effect=tool.effect,
+            effect=use.effect,
             digest=judged.event.digest,
-            labels=judged.place.labels | judged.reads,
+            labels=place.labels | judged.reads,
             decision=call.settled.id if call.settled else None,
+            standing=None if call.settled else judged.standing,
         )
-        await run.record(judged.event, intent)
+        await run.record(*judged.events, intent)
         if intent.labels.data_class == "local-only":
-            await judged.place.commands.take_offline(judged.place.workspace)
+            await place.commands.take_offline(place.workspace)
         try:
-            outcome = await asyncio.wait_for(tool.run(judged.place), tool.timeout_seconds)
-        except TimeoutError:
-            if tool.effect != "read":
-                return  # An intent without a result, which `_advance` treats as after a crash.
-            outcome = Result(f"It took over {tool.timeout_seconds:g} seconds.", "error")
+            work = use.resume(place, resume, answer) if resume else use.run(place)
+            outcome = await asyncio.wait_for(work, screen.seconds)
+        except (TimeoutError, Unanswered) as error:
+            late = f"It gave no answer in {screen.seconds:g} seconds."
+            outcome = Result(late if isinstance(error, TimeoutError) else str(error), "error")
+            if use.effect == "workspace":
+                outcome = INTERRUPTED
+            elif use.effect != "read":
+                await run.record(_unknown(judged.event, screen.text(outcome.text)))
+                return
         except (FreeholdError, OSError) as error:
             outcome = Result(str(error), "error")
         if isinstance(outcome, Question):
-            await run.record(_decision("question", judged.event, question=outcome.text))
+            await run.record(_decision("question", judged.event, **screen.question(outcome)))
         else:
-            await run.record(_finished(call, outcome))
+            await run.record(_finished(call, await asyncio.to_thread(screen.result, outcome)))
 
     async def _ask_ahead(self, run: Caller) -> None:
         """Open the approvals that later calls will need, so that a person sees them together."""
@@ -148,75 +122,45 @@ class Gateway:
                 earlier.add(call.asked.digest)
                 continue
             judged = await self._judge(run, call, earlier)
-            if isinstance(judged, _Judged) and judged.event.outcome == "needs_approval":
-                await run.record(judged.event, await self._approval(judged))
+            if isinstance(judged, Judged) and judged.needs_a_person:
+                await run.record(*judged.events, await self._approval(judged))
                 earlier.add(judged.event.digest)
 
-    async def _judge(self, run: Caller, call: Call, earlier: set[str]) -> _Judged | Result:
-        place = await run.place()
+    async def _judge(self, run: Caller, call: Call, earlier: Collection[str]) -> Judged | Result:
         try:
-            tool = await asyncio.to_thread(self._check(run, call).canonical, place)
-            reads = await tool.labels(place) if tool.grants <= {*place.owner.grants} else Labels()
+            return await self.judge.judge(run, call, earlier)
         except FreeholdError as error:
-            return Result(f"Not run. {error}", "error")
-        owner, arguments = place.owner, tool.model_dump(mode="json")
-        digest = hashlib.sha256(rfc8785.dumps([tool.name, tool.identity])).hexdigest()
-        ruling = self._policy.decide(
-            Proposal(
-                owner=owner.name,
-                groups=owner.groups,
-                grants=owner.grants,
-                needs=sorted(tool.grants),
-                agent=run.agent.name,
-                origin=run.origin,
-                labels=place.labels,
-                tool=tool.name,
-                effect=tool.effect,
-                arguments=arguments,
-                repeat=tool.effect == "outward" and digest in earlier,
-            )
-        )
-        event = CallJudged(
-            call=call.id,
-            tool=tool.name,
-            effect=tool.effect,
-            arguments=arguments,
-            digest=digest,
-            outcome=ruling.outcome,
-            rules=ruling.rules,
-            policy=self._policy.digest,
-        )
-        return _Judged(tool, event, ruling.reason, place, reads)
+            status = "Not finished" if call.resumes else "Not run"
+            text = self.vault.mask(f"{status}. {error}", (await run.place()).owner.id)[:4000]
+            return Result(text, "denied" if isinstance(error, Forbidden) else "error")
 
-    def _check(self, run: Caller, call: Call) -> Tool:
-        name = call.proposed.name
-        if call.cut:
-            raise FreeholdError("It was cut short by the output limit. Do it in smaller steps.")
-        if name not in run.agent.tools:
-            offered = ", ".join(run.agent.tools) or "none"
-            raise FreeholdError(f"There is no tool named {name!r}. The tools are: {offered}.")
-        try:
-            return self.tools[name].model_validate_json(call.proposed.arguments)
-        except ValidationError as error:
-            raise FreeholdError(
-                f"Invalid arguments for {name}: {describe(error.errors())}."
-            ) from error
-
-    async def _approval(self, judged: _Judged) -> DecisionOpened:
-        preview = await asyncio.to_thread(judged.tool.preview, judged.place)
-        expiry = now() + self._approval_ms
+    async def _approval(self, judged: Judged) -> DecisionOpened:
         return _decision(
-            "approval", judged.event, reason=judged.reason, preview=preview, expires_at=expiry
+            "approval",
+            judged.event,
+            reason=judged.ruling.reason,
+            preview=await asyncio.to_thread(judged.use.preview, judged.place),
+            expires_at=now() + int(self.approval_hours * 3_600_000),
+            fingerprint=judged.spec.fingerprint,
+            can_stand=not judged.ruling.afresh and judged.use.effect != "lasting",
+            destinations=judged.proposal.destinations,
+            typed=judged.proposal.typed,
         )
 
 
-def _covers(call: Call, judged: CallJudged) -> bool:
-    """Whether a person has agreed to these very arguments, knowing every rule that now asks."""
-    if not call.asked or not call.settled or call.asked.digest != judged.digest:
+def _covers(call: Call, judged: Judged) -> bool:
+    """Whether a person has agreed to this very call, knowing every rule that now asks."""
+    if not call.asked or not call.settled or call.asked.arguments != judged.event.arguments:
         return False
-    if call.settled.verdict == "retry":
+    if call.settled.verdict == "retry" or call.resumes:
         return True
-    return now() < (call.asked.expires_at or 0) and set(judged.rules) <= set(call.asked.rules)
+    unchanged = call.asked.fingerprint in (None, judged.spec.fingerprint)
+    known = {*judged.event.rules} <= {*call.asked.rules}
+    return unchanged and known and now() < (call.asked.expires_at or 0)
+
+
+def _unknown(judged: CallJudged, cause: str) -> DecisionOpened:
+    return _decision("unknown_outcome", judged, reason=f"{cause} {_UNKNOWN}")
 
 
 def _decision(kind: DecisionKind, judged: CallJudged, **details: Any) -> DecisionOpened:
@@ -224,8 +168,8 @@ def _decision(kind: DecisionKind, judged: CallJudged, **details: Any) -> Decisio
     return DecisionOpened(id=new_id(), kind=kind, **shared, **details)
 
 
-def _finished(call: Call, result: Result, *, bounded: bool = True) -> CallFinished:
-    text, half = result.text, MAX_RESULT_CHARACTERS // 2
-    if bounded and len(text) > MAX_RESULT_CHARACTERS:
-        text = f"{text[:half]}\n[{len(text) - 2 * half} characters left out]\n{text[-half:]}"
-    return CallFinished(call=call.id, status=result.status, text=text, image=result.image)
+def _finished(call: Call, result: Result) -> CallFinished:
+    first, more = next(iter(result.images), None), list(result.images[1:])
+    return CallFinished(
+        call=call.id, status=result.status, text=result.text, image=first, more_images=more
+    )

@@ -49,6 +49,15 @@ class LibraryTool(Tool, frozen=True):
             return "outward"
         return "read" if self.action == "list" else self.declared_effect
 
+    @property
+    def location(self) -> str:
+        return "shared" if self.effect == "outward" else "local"
+
+    @property
+    def destinations(self) -> list[str]:
+        # Everyone can read the shared library, so what matters is which file goes there.
+        return ["path"] if self.effect == "outward" else []
+
     def canonical(self, place: Place) -> Self:
         return self.model_copy(update={"path": self.path and place.workspace.resolve(self.path)})
 
@@ -65,7 +74,7 @@ class LibraryTool(Tool, frozen=True):
             return (await self._file(place)).labels
         labels = Labels()
         for file in await self._listed(place) if self.action == "list" else []:
-            labels |= Labels(data_class=file.data_class)
+            labels |= Labels.of_stored(records.LIBRARY, file.data_class)
             labels |= Labels.having_read("names in the library" if file.labels.untrusted else None)
         return labels
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
+from freehold.settings.hosts import Host
 from freehold.tools.tool import Place, Result, SystemText, Tool
 from freehold.workspace.commands import Command
 
@@ -24,7 +25,17 @@ class Shell(Tool, frozen=True):
     # At four bytes a character, this stays under Linux's limit on one argument.
     command: Annotated[SystemText, Field(max_length=32_000)]
     network: bool = Field(False, description="Set if it needs the network; the user is asked")
+    hosts: list[Host] = Field([], max_length=50, description="The only hosts that it needs")
     wait: Wait = 60
+
+    @property
+    def location(self) -> str:
+        return "cloud" if self.network else "local"
+
+    @property
+    def destinations(self) -> list[str]:
+        # Not the command, which may run a script that the model can rewrite.
+        return ["hosts"] if self.network else []
 
     @property
     def effect(self) -> Effect:
@@ -43,8 +54,9 @@ class Shell(Tool, frozen=True):
         return self
 
     async def run(self, place: Place) -> Result:
+        proxy = place.proxy(self.hosts) if self.network else None
         command = await place.commands.start(
-            place.workspace, place.run_id, self.command, network=self.network
+            place.workspace, place.run_id, self.command, proxy=proxy
         )
         return await _report(command, self.wait)
 
@@ -86,6 +98,8 @@ async def _report(command: Command, wait: int | None) -> Result:
         status = f"stopped, because {command.stopped}"
     else:
         status = f"exit code {command.exit_code}"
+    if command.proxy:
+        status = "]\n[".join([*command.proxy.refusals, status])
     output = command.output.take()
     separator = "\n" if output and not output.endswith("\n") else ""
     return Result(f"{output}{separator}[{status}]", "error" if command.exit_code else "ok")

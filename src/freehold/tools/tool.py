@@ -1,17 +1,21 @@
-"""What a tool is: a class of arguments that knows its effect and how to have it."""
+"""What a tool is: a `Spec` that is offered, and for each call a `Use` that can have its effect."""
 
-from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Annotated, ClassVar, Self
+from functools import cache, cached_property
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from freehold.accounts.people import Account
+from freehold.errors import Invalid, describe
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import CallStatus, Effect, Json
 from freehold.library.library import Library
+from freehold.network.proxy import Proxy
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace
 
@@ -23,7 +27,10 @@ class Place:
     run_id: str
     workspace: Workspace
     commands: Commands
+    #: Makes a way out to some hosts, or with none named to any, that records them in the run.
+    proxy: Callable[[Sequence[str]], Proxy]
     saved_messages: Callable[[], Awaitable[Sequence[str]]]
+    find_tools: Callable[[str, int], Awaitable[str]]
     library: Library
     owner: Account
     labels: Labels
@@ -37,14 +44,102 @@ class Place:
 class Result:
     text: str
     status: CallStatus = "ok"
-    image: str | None = None
+    #: `data:` addresses.
+    images: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Question:
-    """The tool's result is a person's answer. The run waits for it."""
+    """The run waits for a person's answer, which is the result unless there is a `resume`."""
 
     text: str
+    #: The JSON Schema of the answer.
+    form: Json | None = None
+    link: str | None = None
+    #: What `Use.resume` needs in order to go on with the answer.
+    resume: str | None = None
+
+
+class Use(ABC):
+    """One call, with valid arguments."""
+
+    @property
+    @abstractmethod
+    def arguments(self) -> Json: ...
+
+    @property
+    @abstractmethod
+    def effect(self) -> Effect: ...
+
+    @property
+    def location(self) -> str:
+        """Where the arguments go: `local`, `cloud`, or `shared` for other accounts to see."""
+        return "local"
+
+    @property
+    def identity(self) -> Json:
+        """The arguments that decide what happens. Two calls with the same ones are a repeat."""
+        return self.arguments
+
+    @property
+    def destinations(self) -> Collection[str]:
+        """The arguments that say where its effect lands."""
+        return ()
+
+    async def labels(self, place: Place) -> Labels:
+        """Of what it is about to read."""
+        return Labels()
+
+    def preview(self, place: Place) -> str | None:
+        """What a person who is asked to approve it should see, besides its arguments."""
+        return None
+
+    def canonical(self, place: Place) -> Self:
+        """The same call in the one spelling that policy judges and people approve."""
+        return self
+
+    @abstractmethod
+    async def run(self, place: Place) -> Result | Question: ...
+
+    async def resume(self, place: Place, resume: str, answer: Json | None) -> Result | Question:
+        """Go on after a question that had a `resume`. No answer means that it was declined."""
+        raise Invalid("This tool cannot go on after a question.")
+
+
+@dataclass(frozen=True)
+class Spec:
+    #: As policy and people know it.
+    name: str
+    #: As the model is told of it, perhaps under a shorter name.
+    declaration: Json
+    parse: Callable[[Json], Use]
+    grants: frozenset[str]
+    timeout_seconds: float
+    server: str | None = None
+    server_class: str = ""
+    #: All that its server says of it.
+    definition: Any = None
+
+    @property
+    def alias(self) -> str:
+        return str(self.declaration["function"]["name"])
+
+    @property
+    def parameters(self) -> Json:
+        return dict(self.declaration["function"]["parameters"]["properties"])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest_of(self.definition)
+
+
+def digest_of(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def declare(name: str, description: str, parameters: Json) -> Json:
+    function = {"name": name, "description": description, "parameters": parameters}
+    return {"type": "function", "function": function}
 
 
 def _no_nul(text: str) -> str:
@@ -57,8 +152,8 @@ def _no_nul(text: str) -> str:
 SystemText = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 
 
-class Tool(BaseModel, frozen=True, extra="forbid"):
-    """Fields are the arguments, and a subclass's docstring is what the model reads."""
+class Tool(BaseModel, Use, frozen=True, extra="forbid"):
+    """A built-in tool. Fields are the arguments, and the docstring is what the model reads."""
 
     name: ClassVar[str]
     declared_effect: ClassVar[Effect]
@@ -66,44 +161,39 @@ class Tool(BaseModel, frozen=True, extra="forbid"):
     timeout_seconds: ClassVar[float] = 60
 
     @property
+    def arguments(self) -> Json:
+        return self.model_dump(mode="json")
+
+    @property
     def effect(self) -> Effect:
         return self.declared_effect
 
-    async def labels(self, place: Place) -> Labels:
-        """Of what it is about to read."""
-        return Labels()
-
-    def preview(self, place: Place) -> str | None:
-        """What a person who is asked to approve it should see, besides its arguments."""
-        return None
-
-    @property
-    def identity(self) -> Json:
-        """The arguments that decide what happens. Two calls with the same ones are a repeat."""
-        return self.model_dump(mode="json")
-
-    def canonical(self, place: Place) -> Self:
-        """The same call in the one spelling that policy judges and people approve."""
-        return self
-
-    @abstractmethod
-    async def run(self, place: Place) -> Result | Question: ...
-
     @classmethod
     @cache
-    def declaration(cls) -> Json:
-        schema = cls.model_json_schema()
-        # Bounds are enforced here. In a prompt they cost tokens, and in a grammar, memory.
-        shown = ("type", "description", "default", "enum", "items")
-        properties = {
-            name: {key: field[key] for key in shown if key in field}
-            for name, field in schema["properties"].items()
-        }
-        parameters = {
-            "type": "object",
-            "properties": properties,
-            "required": schema.get("required", []),
-        }
-        description = " ".join(schema["description"].split())
-        function = {"name": cls.name, "description": description, "parameters": parameters}
-        return {"type": "function", "function": function}
+    def spec(cls) -> Spec:
+        return Spec(
+            cls.name, declaration_of(cls, cls.name), cls._parse, cls.grants, cls.timeout_seconds
+        )
+
+    @classmethod
+    def _parse(cls, arguments: Json) -> Self:
+        try:
+            return cls.model_validate(arguments)
+        except ValidationError as error:
+            raise Invalid(describe(error.errors())) from error
+
+
+def declaration_of(arguments: type[BaseModel], name: str) -> Json:
+    schema = arguments.model_json_schema()
+    # Bounds are enforced on the call. In a prompt they cost tokens, and in a grammar, memory.
+    shown = ("type", "description", "default", "enum", "items")
+    properties = {
+        parameter: {key: field[key] for key in shown if key in field}
+        for parameter, field in schema["properties"].items()
+    }
+    parameters = {
+        "type": "object",
+        "properties": properties,
+        "required": schema.get("required", []),
+    }
+    return declare(name, " ".join(schema["description"].split()), parameters)

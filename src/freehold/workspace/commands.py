@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from freehold.errors import FreeholdError
+from freehold.network.proxy import Proxy
 from freehold.workspace.files import Workspace
 from freehold.workspace.output import Output
-from freehold.workspace.sandbox import Sandbox, kill
+from freehold.workspace.sandbox import Launch, Sandbox, kill
 
 MAX_RUNNING = 8
 
@@ -22,12 +23,17 @@ def _output_path(command_id: str) -> str:
 
 class Command:
     def __init__(
-        self, process: asyncio.subprocess.Process, workspace: Workspace, run_id: str, box: Sandbox
+        self,
+        process: asyncio.subprocess.Process,
+        workspace: Workspace,
+        run_id: str,
+        box: Sandbox,
+        proxy: Proxy | None,
     ) -> None:
         self.id = secrets.token_hex(4)
         self.workspace = workspace
         self.run_id = run_id
-        self.network = False
+        self.proxy = proxy
         self.output = Output(workspace, _output_path(self.id))
         #: Why Freehold ended it, if it did.
         self.stopped: str | None = None
@@ -61,6 +67,8 @@ class Command:
         finally:
             limit.cancel()
             self.output.close()
+            if self.proxy:
+                self.proxy.close()
 
 
 class Commands:
@@ -75,20 +83,18 @@ class Commands:
         run_id: str,
         line: str,
         *,
-        network: bool,
+        proxy: Proxy | None = None,
         descriptors: Sequence[int] = (),
     ) -> Command:
         if len(running := self._running_in(workspace)) >= MAX_RUNNING:
             ids = ", ".join(command.id for command in running)
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
-        if network and workspace.root in self._offline:
+        if proxy and workspace.root in self._offline:
             raise FreeholdError(f"Not run, because {_OFFLINE}.")
-        process = await self.sandbox.start(
-            workspace, line, network=network, descriptors=descriptors
-        )
-        command = Command(process, workspace, run_id, self.sandbox)
-        self._known[command.id], command.network = command, network
-        if network and workspace.root in self._offline:
+        process = await self.sandbox.start(workspace, Launch.shell(line, proxy, descriptors))
+        command = Command(process, workspace, run_id, self.sandbox, proxy)
+        self._known[command.id] = command
+        if proxy and workspace.root in self._offline:
             command.stop(_OFFLINE)
         for old in list(self._known.values())[:-_REMEMBERED]:
             if old.exit_code is not None:
@@ -113,9 +119,7 @@ class Commands:
     async def take_offline(self, workspace: Workspace) -> None:
         """Call before local-only data enters: a command approved earlier could send it out."""
         self._offline.add(workspace.root)
-        await _stop(
-            [command for command in self._running_in(workspace) if command.network], _OFFLINE
-        )
+        await _stop([command for command in self._running_in(workspace) if command.proxy], _OFFLINE)
 
     async def stop_workspace(self, workspace: Workspace) -> None:
         await _stop(self._running_in(workspace))

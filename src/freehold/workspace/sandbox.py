@@ -5,50 +5,71 @@ import os
 import pwd
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
+
+import psutil
 
 from freehold.errors import FreeholdError
+from freehold.network.proxy import Proxy
 from freehold.settings import SandboxSettings
+from freehold.workspace import mounts
 from freehold.workspace.files import MOUNT, Workspace
+
+PATH = "/usr/local/bin:/usr/bin:/bin"
 
 _MIB = 1 << 20
 _MAX_PROCESSES = 512
-_SYSTEM = (
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/etc/alternatives",
-    "/etc/ld.so.cache",
-    "/etc/localtime",
-    "/etc/ssl/certs",
-    "/etc/pki/tls/certs",
-    "/etc/pki/ca-trust/extracted",
-)
-_PARENTS = ("/etc", "/etc/ssl", "/etc/pki", "/etc/pki/tls", "/etc/pki/ca-trust")
-_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 _ENVIRONMENT = {
-    "PATH": "/usr/local/bin:/usr/bin:/bin",
+    "PATH": PATH,
     "HOME": str(MOUNT),
     "USER": "agent",
     "LANG": "C.UTF-8",
     "TERM": "dumb",
 }
+_PROXY_PORT = 3128
+_PROXIED = {
+    spelling: f"http://127.0.0.1:{_PROXY_PORT}"
+    for name in ("http_proxy", "https_proxy", "all_proxy")
+    for spelling in (name, name.upper())
+} | {"NODE_USE_ENV_PROXY": "1"}
 # Bubblewrap arms --die-with-parent some milliseconds in. So the command waits for a word from us,
 # and never begins if we were killed or stopped in that gap.
-_GATE = 'printf "\\0" && read -r && exec bash -c -- "$0" </dev/null'
+_GATE = 'printf "\\0" && read -r && exec "$0" "$@"'
 _MISSING = "bubblewrap is not installed. Install it (apt install bubblewrap) and restart Freehold."
 _BLOCKED = (
     "It needs bubblewrap 0.8 or later, and unprivileged user namespaces. On Ubuntu, allow those "
     "with an AppArmor profile for bwrap; in a container, with its seccomp and AppArmor options "
     "(see docs/sandbox.md). Then restart Freehold."
 )
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A program, and what it gets beyond its workspace and the system's files."""
+
+    words: Sequence[str]
+    #: Its way out. Without one, it has no network.
+    proxy: Proxy | None = None
+    descriptors: Sequence[int] = ()
+    #: The rest is for programs that the operator chose.
+    host_network: bool = False
+    environment: Mapping[str, str] = field(default_factory=dict)
+    readable: Sequence[str] = ()
+    writable: Sequence[str] = ()
+    #: Its input stays open, and its errors have a pipe of their own.
+    converses: bool = False
+
+    @classmethod
+    def shell(cls, line: str, proxy: Proxy | None = None, descriptors: Sequence[int] = ()) -> Self:
+        return cls(["bash", "-c", 'exec bash -c -- "$0" </dev/null', line], proxy, descriptors)
 
 
 def kill(process: asyncio.subprocess.Process) -> None:
@@ -86,7 +107,7 @@ class Sandbox:
             return
         try:
             with tempfile.TemporaryDirectory() as folder:
-                process = await self._spawn(Workspace(Path(folder)), "true", network=False)
+                process = await self._spawn(Workspace(Path(folder)), Launch(["true"]))
                 await process.communicate()
             self.problem = None
         except FreeholdError as error:
@@ -96,41 +117,22 @@ class Sandbox:
         if problem := self.problem or workspace.refusal:
             raise FreeholdError(problem)
 
-    async def start(
-        self, workspace: Workspace, command: str, *, network: bool, descriptors: Sequence[int] = ()
-    ) -> asyncio.subprocess.Process:
+    async def start(self, workspace: Workspace, launch: Launch) -> asyncio.subprocess.Process:
+        """The caller closes the launch's proxy."""
         self.require(workspace)
-        return await self._spawn(workspace, command, network=network, descriptors=descriptors)
+        return await self._spawn(workspace, launch)
 
-    async def _spawn(
-        self, workspace: Workspace, command: str, *, network: bool, descriptors: Sequence[int] = ()
-    ) -> asyncio.subprocess.Process:
+    async def _spawn(self, workspace: Workspace, launch: Launch) -> asyncio.subprocess.Process:
         await asyncio.to_thread(workspace.create)
-        memory = self.limits.memory_mib * _MIB
-        identity, becoming = _identity(workspace.user)
         process = await asyncio.create_subprocess_exec(
-            self._bwrap,
-            *("--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
-            *("--cap-drop", "ALL", "--hostname", "sandbox", *identity),
-            "--die-with-parent",
-            *([] if network else ["--unshare-net"]),
-            *self._mounts(workspace, network),
-            *(
-                "--",
-                *becoming,
-                "prlimit",
-                "--core=0",
-                f"--nproc={_MAX_PROCESSES}",
-                f"--data={memory}",
-            ),
-            *(f"--fsize={self.limits.file_mib * _MIB}", "--", "bash", "-c", _GATE, command),
+            *self._words(workspace, launch),
             # Bubblewrap stays behind as process 1, where /proc shows its own environment.
             # So it must never have had ours; --clearenv would not be enough.
-            env=_ENVIRONMENT,
-            pass_fds=descriptors,
+            env={**_ENVIRONMENT, **(_PROXIED if launch.proxy else {}), **launch.environment},
+            pass_fds=launch.descriptors,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE if launch.converses else subprocess.STDOUT,
             # It has no terminal to type into, and is one process group that `kill` can end.
             start_new_session=True,
         )
@@ -138,31 +140,51 @@ class Sandbox:
         assert process.stdout
         try:
             if (first := await process.stdout.read(1)) != b"\0":
-                said = (first + await process.stdout.read()).decode(errors="replace").strip()
-                raise FreeholdError(f"The sandbox does not start ({said}).")
+                said = first + await (process.stderr or process.stdout).read()
+                reason = said.decode(errors="replace").strip()
+                raise FreeholdError(f"The sandbox does not start ({reason}).")
+            if launch.proxy:
+                await launch.proxy.serve(await asyncio.to_thread(_listen_inside, process.pid))
             process.stdin.write(b"\n")
-        finally:
+        except BaseException:
+            process.stdin.close()
+            raise
+        if not launch.converses:
             process.stdin.close()
         return process
 
-    def _mounts(self, workspace: Workspace, network: bool) -> list[str]:
-        # Made on the way to a mount, these would be closed to a mapped user.
-        mounts = [word for path in _PARENTS for word in ("--dir", path)]
-        for path in _SYSTEM + (_NETWORK if network else ()):
-            mounts += ["--ro-bind-try", path, path]
-            if self._home.is_relative_to(real := Path(path).resolve()):
-                cover = str(path / self._home.relative_to(real))
-                mounts += ["--tmpfs", cover, "--remount-ro", cover]
-        mounts += ["--proc", "/proc", "--dev", "/dev"]
-        for path in ("/tmp", "/dev/shm"):
-            mounts += [
-                "--perms",
-                "1777",
-                "--size",
-                str(self.limits.memory_mib * _MIB // 4),
-                "--tmpfs",
-                path,
-            ]
-        mounts += ["--bind", str(workspace.root), str(MOUNT), "--chdir", str(MOUNT)]
-        # Both are in memory with no bound on their size.
-        return [*mounts, "--remount-ro", "/dev", "--remount-ro", "/"]
+    def _words(self, workspace: Workspace, launch: Launch) -> list[str]:
+        memory = self.limits.memory_mib * _MIB
+        identity, becoming = _identity(workspace.user)
+        names = mounts.NAME_SERVICE if launch.host_network else ()
+        readable = [*mounts.SYSTEM, *names, *launch.readable]
+        return [
+            self._bwrap,
+            *("--unshare-ipc", "--unshare-pid", "--unshare-uts", "--unshare-cgroup-try"),
+            *("--cap-drop", "ALL", "--hostname", "sandbox", *identity, "--die-with-parent"),
+            *([] if launch.host_network else ["--unshare-net"]),
+            *("--bind", str(workspace.root), str(MOUNT), "--chdir", str(MOUNT)),
+            *mounts.options(self._home, readable, launch.writable, memory // 4),
+            # Both are in memory with no bound on their size.
+            *("--remount-ro", "/dev", "--remount-ro", "/"),
+            *("--", *becoming, "prlimit", "--core=0", f"--nproc={_MAX_PROCESSES}"),
+            *(f"--data={memory}", f"--fsize={self.limits.file_mib * _MIB}"),
+            *("--", "bash", "-c", _GATE, *launch.words),
+        ]
+
+
+def _listen_inside(bwrap: int) -> socket.socket:
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        try:
+            numbers = psutil.Process(bwrap).children()[0].pid, _PROXY_PORT, theirs.fileno()
+        except (psutil.Error, IndexError) as error:
+            raise FreeholdError("The sandbox ended before its command began.") from error
+        script = [sys.executable, "-IS", str(Path(__file__).with_name("listener.py"))]
+        done = subprocess.run(
+            [*script, *map(str, numbers)], pass_fds=numbers[2:], capture_output=True, text=True
+        )
+        if done.returncode:
+            reason = done.stderr.strip().rpartition("\n")[2]
+            raise FreeholdError(f"The sandbox cannot be given a network ({reason}).")
+        return socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])

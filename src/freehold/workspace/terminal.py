@@ -52,7 +52,7 @@ async def open_terminal(commands: Commands, workspace: Workspace) -> AsyncIterat
         try:
             # The agent writes the workspace, so no start-up file there is trusted.
             line = f"{_SETTINGS} exec setsid -cw bash --norc -i <&{theirs} >&0 2>&0"
-            shell = await commands.start(workspace, "", line, network=False, descriptors=[theirs])
+            shell = await commands.start(workspace, "", line, descriptors=[theirs])
         finally:
             os.close(theirs)
         yield Terminal(ours)

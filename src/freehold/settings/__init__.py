@@ -1,15 +1,10 @@
 """The typed contents of `freehold.toml`."""
 
-import ipaddress
-import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
     Field,
     NonNegativeInt,
     PositiveFloat,
@@ -21,57 +16,19 @@ from pydantic import (
 
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text
+from freehold.settings.hosts import Host
+from freehold.settings.servers import (
+    HttpSettings,
+    McpSettings,
+    OpenApiSettings,
+    PackageSettings,
+    ServerName,
+    ServerSettings,
+)
+from freehold.settings.values import Location, OutsideSecret, Secret, Table, Url
 
 MEMBERS = "members"
 EMBEDDED = "embedded"
-
-
-def _check_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be an address that starts with http:// or https://")
-    if parts.username or parts.query:
-        raise ValueError("must hold no credentials or query; a key goes in api_key")
-    return url.rstrip("/")
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-Url = Annotated[str, AfterValidator(_check_url)]
-
-
-class Table(BaseModel, extra="forbid", strict=True):
-    pass
-
-
-class Secret(Table):
-    """Where a secret is kept. The settings file itself can then be shared."""
-
-    env: str | None = None
-    file: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_source(cls, value: Any) -> Any:
-        if not isinstance(value, dict) or len(value) != 1:
-            raise ValueError('write it as { env = "NAME" } or { file = "PATH" }')
-        return value
-
-    def reveal(self, home: Path, key: str) -> str:
-        if self.file is not None:
-            value, source = read_text(home / Path(self.file).expanduser()), f"the file {self.file}"
-        else:
-            value, source = os.environ.get(self.env or "", ""), f"the variable {self.env}"
-        value = value.strip()
-        if not value or not value.isprintable():
-            raise FreeholdError(f"{key}: {source} must hold the secret, on one line.")
-        return value
 
 
 class Price(Table):
@@ -87,7 +44,7 @@ class ModelSettings(Table):
     api_key: Secret | None = None
     context: Annotated[int, Field(ge=1024)] | None = None
     max_output: PositiveInt | None = None
-    location: Literal["local", "cloud"] = "local"
+    location: Location = "local"
     groups: list[str] = Field(
         default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else []
     )
@@ -100,10 +57,7 @@ class ModelSettings(Table):
 
     @model_validator(mode="after")
     def _state_what_cannot_be_guessed(self) -> Self:
-        if "location" not in self.model_fields_set and not _is_loopback(self.url):
-            raise ValueError(
-                'location is required, "local" or "cloud", as the host is not loopback'
-            )
+        self.require_location(self.url)
         if self.location == "cloud" and self.price is None:
             raise ValueError('price is required where location is "cloud"')
         return self
@@ -156,9 +110,19 @@ class RunSettings(Table):
     approval_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
 
 
+class NetworkSettings(Table):
+    allow_hosts: list[Host] = []
+
+
+class ToolSettings(Table):
+    #: What tool servers' tools may take of the prompt. The rest are found when they are needed.
+    prompt_tokens: NonNegativeInt = 2000
+
+
 class Settings(Table):
     default_model: str | None = None
-    database: Secret | str | None = None
+    database: OutsideSecret | str | None = None
+    secrets_key: OutsideSecret | None = None
     public_url: Url | None = None
     allowed_hosts: list[str] = []
     oidc: OidcSettings | None = None
@@ -167,11 +131,28 @@ class Settings(Table):
     engine: EngineSettings = EngineSettings()
     sandbox: SandboxSettings = SandboxSettings()
     runs: RunSettings = RunSettings()
+    network: NetworkSettings = NetworkSettings()
+    tools: ToolSettings = ToolSettings()
+    mcp: dict[ServerName, McpSettings] = {}
+    openapi: dict[ServerName, OpenApiSettings] = {}
+    http: dict[ServerName, HttpSettings] = {}
+    packages: dict[ServerName, PackageSettings] = {}
+
+    @property
+    def servers(self) -> dict[str, ServerSettings]:
+        return {**self.mcp, **self.openapi, **self.http, **self.packages}
+
+    @model_validator(mode="after")
+    def _servers_differ(self) -> Self:
+        names = [*self.mcp, *self.openapi, *self.http, *self.packages]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two tool servers are named {twice[0]}")
+        return self
 
     @field_validator("database", mode="plain")
     @classmethod
-    def _address_or_secret(cls, value: Any) -> Secret | str:
-        return value if isinstance(value, str) else Secret.model_validate(value)
+    def _address_or_secret(cls, value: Any) -> OutsideSecret | str:
+        return value if isinstance(value, str) else OutsideSecret.model_validate(value)
 
     @model_validator(mode="after")
     def _default_exists(self) -> Self:
@@ -181,8 +162,8 @@ class Settings(Table):
         return self
 
     def database_url(self, home: Path) -> str | None:
-        if isinstance(self.database, Secret):
-            return self.database.reveal(home, "database")
+        if isinstance(self.database, OutsideSecret):
+            return self.database.read(home, "database")
         return self.database
 
 

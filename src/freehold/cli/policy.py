@@ -1,0 +1,95 @@
+"""`freehold policy`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from freehold.cli.installation import Installation
+from freehold.cli.terminal import inert, tell
+from freehold.errors import FreeholdError
+
+if TYPE_CHECKING:
+    from freehold.policy.cedar import Rulebook
+
+policy = typer.Typer(help="Check and try the policy.", no_args_is_help=True)
+
+_DRAFT = "A draft: a file that stands in for the one of its name, or a folder for them all."
+Drafts = Annotated[list[Path] | None, typer.Argument(help=_DRAFT)]
+
+_DAY_MS = 86_400_000
+
+
+def rulebook_of(installation: Installation, drafts: list[Path] | None = None) -> "Rulebook":
+    from freehold.agents import rules_of
+    from freehold.policy.cedar import Rulebook
+    from freehold.policy.files import read_files
+
+    return Rulebook(read_files(installation.home, drafts or ()), rules_of(installation.agents()))
+
+
+@policy.command()
+def check(drafts: Drafts = None) -> None:
+    """Exit 0 only if the policy is valid, and print its rules in plain words."""
+    from freehold.policy.words import describe_all
+
+    rulebook = rulebook_of(Installation(), drafts)
+    for rule in (rules := describe_all(rulebook)):
+        print(inert(f"{rule.name}: {rule.words}"))
+    tell(f"The {len(rules)} rules are valid. The digest is {rulebook.digest[:12]}.")
+
+
+@policy.command("test")
+def try_scenarios(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Scenario files. Default: policies/*.toml.")
+    ] = None,
+    draft: Annotated[list[Path] | None, typer.Option(help=_DRAFT)] = None,
+) -> None:
+    """Exit 0 only if every scenario has the outcome that it expects."""
+    from freehold.policy.files import FOLDER
+    from freehold.tools.scenarios import try_file
+    from freehold.tools.servers.load import load_servers
+    from freehold.tools.servers.server import Surroundings
+
+    installation = Installation()
+    rulebook, settings = rulebook_of(installation, draft), installation.settings
+    with installation.vault() as vault:
+        servers = load_servers(settings, Surroundings.of(installation.home, settings, vault))
+    paths = files or sorted(installation.home.glob(f"{FOLDER}/[!.]*.toml"))
+    tried = [pair for path in paths for pair in try_file(path, rulebook, servers)]
+    if not tried:
+        raise FreeholdError(f"There are no scenarios. Put some in {FOLDER}/NAME.toml in the home.")
+    for scenario, ruling in tried:
+        line = f"{scenario.name}: {ruling.outcome}, by {', '.join(ruling.rules)}"
+        wanted = scenario.expect + f", by {scenario.rule}" * bool(scenario.rule)
+        print(
+            inert(f"ok    {line}" if scenario.holds(ruling) else f"FAIL  {line}. Expected {wanted}")
+        )
+    if failed := sum(not scenario.holds(ruling) for scenario, ruling in tried):
+        raise FreeholdError(f"{failed} of {len(tried)} scenarios failed.")
+
+
+@policy.command()
+def replay(
+    drafts: Drafts = None,
+    days: Annotated[int | None, typer.Option(min=1, max=36500, help="Only this far back.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
+) -> None:
+    """List every past call whose outcome a draft would change."""
+    from freehold.runs.replay import replay
+    from freehold.store.schema import now
+
+    installation, calls, changed = Installation(), 0, 0
+    rulebook = rulebook_of(installation, drafts)
+    with installation.database() as database, database.reading() as tx:
+        for change in replay(tx, rulebook, now() - days * _DAY_MS if days else 0):
+            calls, changed = calls + 1, changed + bool(change)
+            if change and as_json:
+                print(json.dumps(change.model_dump(mode="json")))
+            elif change:
+                call = f"{change.tool} {json.dumps(change.arguments, ensure_ascii=False)[:200]}"
+                outcome = f"{change.before} -> {change.after} ({', '.join(change.rules_after)})"
+                print(inert(f"{change.run_id}  {change.owner}  {outcome}  {call}"))
+    tell(f"{changed} of {calls} outcomes would change.")

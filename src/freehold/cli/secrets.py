@@ -1,0 +1,62 @@
+"""`freehold secret`."""
+
+import getpass
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from freehold.cli.installation import Installation
+from freehold.cli.terminal import tell
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+
+    from freehold.vault import Vault
+
+secret = typer.Typer(help="Store secrets, encrypted.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The name that the settings know it by.")]
+User = Annotated[str | None, typer.Option(help="Whose it is. Default: the installation's.")]
+
+
+@secret.command("set")
+def set_secret(name: Name, user: User = None) -> None:
+    """Store a secret, read from standard input so that no command line shows it."""
+    typed = sys.stdin.isatty()
+    value = (
+        getpass.getpass("Secret: ")
+        if typed
+        else sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+    )
+    with _opened(user) as (vault, tx, owner_id):
+        vault.store(tx, owner_id, name, value)
+    tell(f"Stored {name}.")
+
+
+@secret.command("list")
+def list_secrets(user: User = None) -> None:
+    """Print the names of the stored secrets."""
+    from freehold.vault import names
+
+    with _opened(user) as (_, tx, owner_id):
+        for name in names(tx, owner_id):
+            print(name)
+
+
+@secret.command()
+def delete(name: Name, user: User = None) -> None:
+    """Delete a stored secret."""
+    with _opened(user) as (vault, tx, owner_id):
+        vault.delete(tx, owner_id, name)
+
+
+@contextmanager
+def _opened(user: str | None) -> Iterator[tuple["Vault", "sa.Connection", str]]:
+    from freehold.accounts import people
+    from freehold.vault import INSTALLATION
+
+    with Installation().vault() as vault, vault.database.writing() as tx:
+        yield vault, tx, people.named(tx, user).id if user else INSTALLATION

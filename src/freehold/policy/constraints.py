@@ -1,0 +1,41 @@
+"""What a rule's `@constrain` says, and what that does to a call's arguments."""
+
+import tomllib
+from collections.abc import Collection
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError
+
+from freehold.errors import Invalid, describe
+
+
+class Constraint(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_nan=False):
+    max: dict[str, int | float] = {}
+    set: dict[str, JsonValue] = {}
+    drop: list[str] = []
+    seconds: Annotated[float, Field(gt=0)] | None = None
+    characters: PositiveInt | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            constraint = cls.model_validate(tomllib.loads(f"it = {{ {text} }}")["it"])
+        except ValidationError as error:
+            raise Invalid(f"@constrain: {describe(error.errors())}") from error
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise Invalid('write it like @constrain("max.limit = 20, seconds = 5")') from error
+        if not constraint.model_fields_set:
+            raise Invalid("@constrain needs max, set, drop, seconds or characters")
+        return constraint
+
+    def apply(self, arguments: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
+        """A rule may cover many tools, so an argument that this one does not take is left out."""
+        known = {*parameters, *arguments}
+        narrowed = {name: value for name, value in arguments.items() if name not in self.drop}
+        narrowed |= {name: value for name, value in self.set.items() if name in known}
+        for name in self.max.keys() & known:
+            # Left out, or given as text, it could mean any amount.
+            given = narrowed.get(name)
+            if not isinstance(given, int | float) or given > self.max[name]:
+                narrowed[name] = self.max[name]
+        return narrowed

@@ -1,0 +1,165 @@
+"""Cedar text as checked rules. Cedar's own errors name no line, so each rule is read alone."""
+
+import bisect
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import Literal
+
+import cedarpy
+
+from freehold.errors import Invalid
+from freehold.policy.constraints import Constraint
+from freehold.policy.ruling import Outcome
+from freehold.policy.schema import Node, schema_for
+
+MAX_CHARACTERS = 500_000
+# Cedar's parser recurses on both, and would take the process down with it.
+MAX_NESTING = 24
+MAX_OPERATORS = 300
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"?|//[^\n]*|&&|\|\||\w+|\S', re.DOTALL)
+_OPERATORS = {"&&", "||", "+", "-", "*", ".", "[", "if"}
+_MARKS: dict[str, Outcome] = {
+    "approval": "needs_approval",
+    "constrain": "constrain",
+    "redact": "redact",
+    "record_only": "record_only",
+}
+_NOTES = {"id", "reason", "fixed", "waives", *_MARKS}
+
+
+@dataclass(frozen=True)
+class Rule:
+    file: str
+    line: int
+    text: str
+    tree: Node
+
+    @cached_property
+    def notes(self) -> dict[str, str]:
+        return {name: text or "" for name, text in (self.tree.get("annotations") or {}).items()}
+
+    @property
+    def name(self) -> str:
+        return self.notes.get("id") or f"{PurePath(self.file).stem}:{self.line}"
+
+    @cached_property
+    def kind(self) -> Outcome | Literal["waiver"]:
+        if self.tree["effect"] == "permit":
+            return "waiver" if "waives" in self.notes else "allow"
+        return next((_MARKS[name] for name in self.notes if name in _MARKS), "deny")
+
+    @property
+    def fixed(self) -> bool:
+        return "fixed" in self.notes
+
+    @property
+    def waived(self) -> list[str]:
+        return self.notes.get("waives", "").replace(",", " ").split()
+
+    @cached_property
+    def constraint(self) -> Constraint:
+        return Constraint.parse(self.notes["constrain"])
+
+    @property
+    def reason(self) -> str:
+        return next(
+            filter(None, map(self.notes.get, ("reason", "approval", "record_only"))),
+            f"The rule {self.name} {'asks for' if self.kind == 'needs_approval' else 'stops'} it.",
+        )
+
+    def fault(self, message: str, word: str = "") -> Invalid:
+        """At the line that has `word`, or else the rule's first."""
+        at = max(0, self.text.rfind(word)) if word else 0
+        return _fault(self.file, self.line + self.text.count("\n", 0, at), message)
+
+
+def parse(file: str, text: str) -> list[Rule]:
+    if len(text) > MAX_CHARACTERS:
+        raise Invalid(f"{file} is over the limit of {MAX_CHARACTERS} characters.")
+    return [_read(file, line, statement) for line, statement in _statements(file, text)]
+
+
+def _fault(file: str, line: int, message: str) -> Invalid:
+    return Invalid(f"{file}, line {line}: {message.rstrip('.')}.")
+
+
+def _statements(file: str, text: str) -> Iterator[tuple[int, str]]:
+    line, start, counted, depth, operators = 1, None, 0, 0, 0
+    for token in _TOKEN.finditer(text):
+        if token[0].startswith("//"):
+            continue
+        if start is None:
+            line += text.count("\n", counted, token.start())
+            start, counted, depth, operators = token.start(), token.start(), 0, 0
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        operators += token[0] in _OPERATORS
+        if depth > MAX_NESTING or operators > MAX_OPERATORS:
+            limits = f"{MAX_NESTING} levels or {MAX_OPERATORS} operators"
+            raise _fault(file, line, f"the rule has over {limits}. Split it, or use a set")
+        if token[0] == ";":
+            yield line, text[start : token.end()]
+            start = None
+    if start is not None:
+        yield line, text[start:].rstrip()
+
+
+def _read(file: str, line: int, text: str) -> Rule:
+    try:
+        parsed = json.loads(cedarpy.policies_to_json_str(text))
+    except ValueError as error:
+        hint = ". A rule ends with a semicolon" if not text.endswith(";") else ""
+        raise _fault(
+            file, line + _first_bad_line(text), f"not valid Cedar: {error}{hint}"
+        ) from error
+    if parsed["templates"]:
+        raise _fault(file, line, "a rule with ?principal or ?resource would never apply")
+    rule = Rule(file, line, text, *parsed["staticPolicies"].values())
+    _check_notes(rule)
+    checked = cedarpy.validate_policies(text, json.dumps(schema_for(rule.tree)))
+    if not checked.validation_passed:
+        message = checked.errors[0].error.removeprefix("for policy `policy0`, ")
+        named = re.search(r"`([^`]+)`", message)
+        hint = ". Test for it first, with has" if "optional attribute" in message else ""
+        raise rule.fault(message + hint, named[1] if named else "")
+    return rule
+
+
+def _first_bad_line(text: str) -> int:
+    """Any start of a rule that is right so far fails only for ending early."""
+    lines = text.split("\n")
+
+    def is_wrong(count: int) -> bool:
+        try:
+            cedarpy.policies_to_json_str("\n".join(lines[: count + 1]))
+        except ValueError as error:
+            return "end of input" not in str(error)
+        return False
+
+    return bisect.bisect_left(range(len(lines) - 1), True, key=is_wrong)
+
+
+def _check_notes(rule: Rule) -> None:
+    marks, permits = (
+        [name for name in rule.notes if name in _MARKS],
+        rule.tree["effect"] == "permit",
+    )
+    for name in rule.notes.keys() - _NOTES:
+        raise rule.fault(f"there is no @{name}. Use @{', @'.join(sorted(_NOTES))}", f"@{name}")
+    if marks and permits:
+        raise rule.fault(f"@{marks[0]} goes on a forbid, not on a permit", f"@{marks[0]}")
+    if len(marks) > 1:
+        raise rule.fault(f"@{marks[0]} and @{marks[1]} need a rule each", f"@{marks[1]}")
+    if "waives" in rule.notes and not (permits and rule.waived):
+        raise rule.fault("@waives goes on a permit, and names a rule that asks", "@waives")
+    try:
+        if rule.kind == "constrain":
+            Constraint.parse(rule.notes["constrain"])
+        if rule.kind == "redact" and re.compile(rule.notes["redact"]).fullmatch(""):
+            raise Invalid("@redact needs a pattern that takes at least one character")
+    except (Invalid, re.error, OverflowError, RecursionError) as error:
+        raise rule.fault(str(error), f"@{marks[0]}") from error

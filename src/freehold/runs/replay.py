@@ -1,0 +1,56 @@
+"""Try a draft policy on the calls in the ledger."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.ledger import chain
+from freehold.ledger.events import CallJudged, Json
+from freehold.policy.cedar import Rulebook
+from freehold.policy.ruling import Outcome, Proposal
+
+
+class Change(BaseModel):
+    at: datetime
+    owner: str
+    tool: str
+    before: Outcome
+    after: Outcome
+    rules_before: list[str]
+    rules_after: list[str]
+    #: Left out, on the page, for another person's call.
+    run_id: str | None
+    arguments: Json | None
+
+
+def replay(tx: sa.Connection, draft: Rulebook, since: int) -> Iterator[Change | None]:
+    """For each call from `since` on, newest run first: how it would change, or None."""
+    run_id, seen = "", set[tuple[str, str, str]]()
+    for event in chain.of_kind(tx, CallJudged, since):
+        judged = event.body
+        assert isinstance(judged, CallJudged)
+        if event.run_id != run_id:
+            run_id, seen = event.run_id, set()
+        # A call is judged again when its run resumes.
+        if judged.facts is None or (key := (judged.call, judged.digest, judged.outcome)) in seen:
+            continue
+        seen.add(key)
+        proposal = Proposal(
+            **judged.facts, **judged.model_dump(include={"tool", "effect", "arguments"})
+        )
+        ruling = draft.decide(proposal)
+        same_limits = ruling.outcome not in ("constrain", "redact") or ruling.rules == judged.rules
+        if ruling.outcome == judged.outcome and same_limits:
+            yield None
+            continue
+        yield Change(
+            at=event.at,
+            run_id=run_id,
+            **proposal.model_dump(include={"owner", "tool", "arguments"}),
+            before=judged.outcome,
+            after=ruling.outcome,
+            rules_before=judged.rules,
+            rules_after=ruling.rules,
+        )

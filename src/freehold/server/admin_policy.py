@@ -1,0 +1,73 @@
+"""The policy in plain words, and what a draft would change."""
+
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from freehold.policy.cedar import Rulebook
+from freehold.policy.rules import MAX_CHARACTERS
+from freehold.policy.words import Described, describe_all
+from freehold.runs.replay import Change, replay
+from freehold.server.requests import Input, TheApp, Who, new_router
+from freehold.store.schema import now
+
+router = new_router("/api/admin/policy", "admin")
+
+MAX_LISTED = 1000
+
+FileName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}\.[cC][eE][dD][aA][rR]$")]
+
+
+class PolicyView(BaseModel):
+    digest: str
+    #: Why the files on disk are not the policy in force.
+    problem: str | None
+    rules: list[Described]
+    #: The operator's files that are in force, by name.
+    files: dict[str, str]
+
+
+class Draft(Input):
+    #: In place of all the operator's files.
+    files: Annotated[
+        dict[FileName, Annotated[str, Field(max_length=MAX_CHARACTERS)]], Field(max_length=100)
+    ]
+    days: Annotated[int, Field(ge=1, le=36500)] = 30
+
+
+class Replay(BaseModel):
+    rules: list[Described]
+    calls: int = 0
+    changed: int = 0
+    #: The newest thousand.
+    changes: list[Change] = []
+
+
+@router.get("")
+async def get_policy(admin: Who, app: TheApp) -> PolicyView:
+    rulebook = await app.policy.current()
+    return PolicyView(
+        digest=rulebook.digest,
+        problem=app.policy.problem,
+        rules=describe_all(rulebook),
+        files=app.policy.files,
+    )
+
+
+@router.post("/replay")
+async def replay_draft(given: Draft, admin: Who, app: TheApp) -> Replay:
+    """Nothing is saved. 400, with the file and the line, if the draft has an error."""
+
+    def run(tx: sa.Connection) -> Replay:
+        draft = Rulebook(given.files, app.policy.agents)
+        found = Replay(rules=describe_all(draft))
+        for change in replay(tx, draft, now() - given.days * 86_400_000):
+            found.calls, found.changed = found.calls + 1, found.changed + bool(change)
+            if change and len(found.changes) < MAX_LISTED:
+                if change.owner != admin.account.name:
+                    change.run_id = change.arguments = None
+                found.changes.append(change)
+        return found
+
+    return await app.database.read(run)

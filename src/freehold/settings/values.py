@@ -1,0 +1,86 @@
+"""The kinds of value that several tables of the settings share."""
+
+import ipaddress
+import os
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from freehold.errors import FreeholdError
+from freehold.home import read_text
+
+SECRET_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an address that starts with http:// or https://")
+    if parts.username or parts.query:
+        raise ValueError("must hold no credentials or query; a secret has a key of its own")
+    return url
+
+
+ExactUrl = Annotated[str, AfterValidator(_check_url)]
+Url = Annotated[ExactUrl, AfterValidator(lambda url: url.rstrip("/"))]
+Location = Literal["local", "cloud"]
+SecretName = Annotated[str, Field(pattern=SECRET_NAME)]
+
+
+class Table(BaseModel, extra="forbid", strict=True):
+    def require_location(self, url: str) -> None:
+        host = urlsplit(url).hostname or ""
+        try:
+            loopback = ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            loopback = host == "localhost"
+        if not loopback and "location" not in self.model_fields_set:
+            raise ValueError(
+                'location is required, "local" or "cloud", as the host is not loopback'
+            )
+
+
+class OutsideSecret(Table):
+    """Where a secret is kept. The settings file itself can then be shared."""
+
+    sources: ClassVar[tuple[str, ...]] = ("env", "file")
+
+    env: str | None = None
+    file: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_source(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or len(value.keys() & cls.sources) != 1:
+            forms = (f'{{ {s} = "{"PATH" if s == "file" else "NAME"}" }}' for s in cls.sources)
+            raise ValueError(f"write it as {' or '.join(forms)}")
+        return value
+
+    def read(self, home: Path, key: str) -> str:
+        if self.file is not None:
+            value, source = read_text(home / Path(self.file).expanduser()), f"the file {self.file}"
+        else:
+            value, source = os.environ.get(self.env or "", ""), f"the variable {self.env}"
+        value = value.strip()
+        if not value or not value.isprintable():
+            raise FreeholdError(f"{key}: {source} must hold the secret, on one line.")
+        return value
+
+
+class Secret(OutsideSecret):
+    """One that is not needed to open the vault, and so can be in it."""
+
+    sources = (*OutsideSecret.sources, "stored")
+
+    stored: SecretName | None = None
+
+
+class Credential(Secret):
+    """One that a tool server is given, which can differ from person to person."""
+
+    sources = (*Secret.sources, "personal")
+
+    personal: SecretName | None = None
+    prefix: str = ""

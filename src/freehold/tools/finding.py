@@ -1,0 +1,106 @@
+"""The fixed pair through which a model reaches any number of tools."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
+
+from freehold.errors import Invalid, describe
+from freehold.ledger.events import Json
+from freehold.models import tokens
+from freehold.store.text import fold
+from freehold.tools.tool import Place, Result, Spec, Tool, declaration_of
+
+CALL_TOOL = "call_tool"
+
+_MATCHES = 6
+
+
+class FindTools(Tool, frozen=True):
+    """Search the tool servers for more tools, by keywords or name. An empty query lists them."""
+
+    name = "find_tools"
+    declared_effect = "read"
+    grants = frozenset()
+    timeout_seconds = 120
+
+    query: str = Field("", max_length=500)
+
+    async def run(self, place: Place) -> Result:
+        return Result(await place.find_tools(self.query, place.room))
+
+
+class _Call(BaseModel, extra="forbid"):
+    """Call a tool that find_tools gave you."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+def pair(servers: Sequence[str]) -> list[Json]:
+    """It names the servers and none of their tools, so it is the same whatever they offer."""
+    find = FindTools.spec().declaration
+    description = f"{find['function']['description']} The servers: {'; '.join(servers)}."
+    return [
+        find | {"function": find["function"] | {"description": description}},
+        declaration_of(_Call, CALL_TOOL),
+    ]
+
+
+def unwrap(name: str, arguments: Json) -> tuple[str, Json]:
+    """The real tool and its arguments, which are all that policy and people ever see."""
+    if name != CALL_TOOL:
+        return name, arguments
+    try:
+        inner = arguments.get("arguments", {})
+        # Small models write the inner object as text.
+        inner = from_json(inner, allow_inf_nan=False) if isinstance(inner, str) else inner
+        call = _Call.model_validate(arguments | {"arguments": inner})
+    except ValidationError as error:
+        raise Invalid(f"Invalid arguments for {name}: {describe(error.errors())}.") from error
+    except ValueError as error:
+        raise Invalid(f"Invalid arguments for {name}: arguments: must be an object.") from error
+    return call.name, call.arguments
+
+
+def search(specs: Sequence[Spec], query: str, room: int) -> str:
+    """The best matches with their schemas, or else as many names as fit."""
+    found: list[str] = []
+    for spec in _ranked(specs, query)[:_MATCHES]:
+        line = json.dumps(spec.declaration["function"], ensure_ascii=False)
+        if not found or tokens.estimate("\n".join([*found, line])) <= room:
+            found.append(line)
+    if found:
+        return "\n".join(found)
+    names = tokens.head(" ".join(spec.alias for spec in specs), room // 2)
+    shown = names.split() if len(names.split()) == len(specs) else names.split()[:-1]
+    opening = "No tool matches. " * bool(query.strip())
+    return f"{opening}{len(shown)} of {len(specs)} tools: {', '.join(shown)}"
+
+
+def _ranked(specs: Sequence[Spec], query: str) -> list[Spec]:
+    wanted = _words(query)
+    titles = [_words(spec.name) & wanted for spec in specs]
+    texts = [_words(spec.declaration["function"]["description"]) & wanted for spec in specs]
+    counts = Counter(
+        word for title, text in zip(titles, texts, strict=True) for word in title | text
+    )
+    # A word that few tools have says more than one that most have, and more still in a name.
+    weight = {word: math.log(1 + len(specs) / count) for word, count in counts.items()}
+    scores = [
+        sum(weight[word] for word in (*title, *title, *text)) + 1000 * (query in (s.name, s.alias))
+        for s, title, text in zip(specs, titles, texts, strict=True)
+    ]
+    order = sorted(range(len(specs)), key=lambda n: (-scores[n], len(specs[n].name)))
+    return [specs[n] for n in order if scores[n]]
+
+
+def _words(text: str) -> set[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    words = re.findall(r"[\u2e80-\U0003ffff]|[^\W_\u2e80-\U0003ffff]+", fold(spaced))
+    return {re.sub(r"(?<=...)(ing|ed|es|s|e)$", "", word) for word in words}

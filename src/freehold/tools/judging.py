@@ -1,0 +1,197 @@
+"""From what a model wrote to a ruling: find the real tool, check the arguments, ask policy."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic_core import from_json
+
+from freehold.agents import Agent
+from freehold.errors import Forbidden, Invalid
+from freehold.labels import Labels
+from freehold.ledger.events import Body, CallJudged, Json, Origin, Scope
+from freehold.policy import standing
+from freehold.policy.ruling import Policy, Proposal, Ruling
+from freehold.tools.calls import Call, Calls
+from freehold.tools.finding import unwrap
+from freehold.tools.provenance import Heard
+from freehold.tools.tool import Place, Spec, Use, digest_of
+from freehold.tools.toolbox import Kit, Toolbox
+
+MAX_DEPTH = 32
+
+_MAX_NARROWINGS = 3
+
+
+class Caller(Protocol):
+    """The run on whose behalf the gateway acts."""
+
+    @property
+    def agent(self) -> Agent: ...
+    @property
+    def origin(self) -> Origin: ...
+    @property
+    def calls(self) -> Calls: ...
+    @property
+    def scopes(self) -> Mapping[Scope, str | None]: ...
+
+    async def place(self) -> Place:
+        """With the account as it is now, so that a grant revoked during a wait counts."""
+
+    async def heard(self) -> Heard: ...
+
+    async def record(self, *bodies: Body) -> None:
+        """Commit events, or raise if the run was stopped or taken over."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    spec: Spec
+    use: Use
+    proposal: Proposal
+    #: The last of each is about the call as it would run. Any before it narrowed the call.
+    rulings: list[Ruling]
+    events: list[CallJudged]
+    place: Place
+    #: Of what the call will read.
+    reads: Labels
+    #: The standing approval that answers for a person.
+    standing: str | None
+
+    @property
+    def ruling(self) -> Ruling:
+        return self.rulings[-1]
+
+    @property
+    def event(self) -> CallJudged:
+        return self.events[-1]
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.ruling.outcome == "needs_approval" and not self.standing
+
+
+@dataclass(frozen=True)
+class Judge:
+    toolbox: Toolbox
+    policy: Policy
+
+    async def judge(self, run: Caller, call: Call, earlier: Collection[str]) -> Judged:
+        """`earlier` has the digests of this request's outward effects. Raises for a bad call."""
+        if call.cut:
+            raise Invalid("It was cut short by the output limit. Do it in smaller steps.")
+        name, arguments = unwrap(
+            call.proposed.name, _parse(call.proposed.name, call.proposed.arguments)
+        )
+        place = await run.place()
+        kit = Kit(self.toolbox, run.agent, place.owner, place.readable)
+        spec = await kit.find(name, fresh=not call.resumes)
+        if spec.server:  # That may have taken a while.
+            place = await run.place()
+        heard = await run.heard()
+        rulings: list[Ruling] = []
+        events: list[CallJudged] = []
+        for _ in range(_MAX_NARROWINGS):
+            use = await asyncio.to_thread(_use, spec, arguments, place, narrowed=bool(rulings))
+            digest = digest_of([spec.name, use.identity])
+            proposal = propose(
+                spec,
+                use,
+                place.labels,
+                await asyncio.to_thread(heard.facts, spec, use),
+                owner=place.owner.name,
+                groups=place.owner.groups,
+                grants=self.toolbox.grants_of(place.owner),
+                agent=run.agent.name,
+                origin=run.origin,
+                repeat=use.effect == "outward" and digest in earlier,
+            )
+            rulings.append(ruling := await self.policy.decide(proposal))
+            events.append(_event(call, proposal, digest, ruling))
+            if ruling.narrowed is None:
+                break
+            arguments = ruling.narrowed
+        else:
+            raise Forbidden(f"No call can meet the constraints of {', '.join(ruling.rules)}.")
+        reads = Labels() if ruling.outcome == "deny" else await use.labels(place)
+        held = None
+        if ruling.outcome == "needs_approval" and not ruling.afresh:
+            held = await place.library.database.read(
+                standing.find,
+                place.owner.id,
+                run.scopes.items(),
+                spec.fingerprint,
+                proposal,
+                ruling.rules,
+            )
+        return Judged(spec, use, proposal, rulings, events, place, reads, held)
+
+
+def propose(
+    spec: Spec, use: Use, labels: Labels, provenance: Json, **circumstances: Any
+) -> Proposal:
+    return Proposal(
+        tool=spec.name,
+        server=spec.server,
+        server_class=spec.server_class,
+        needs=sorted(spec.grants),
+        parameters=list(spec.parameters),
+        effect=use.effect,
+        location=use.location,
+        arguments=use.arguments,
+        data_class=labels.data_class,
+        untrusted=labels.untrusted,
+        read_private=bool({*labels.stores} - {spec.server}),
+        **provenance,
+        **circumstances,
+    )
+
+
+def _event(call: Call, proposal: Proposal, digest: str, ruling: Ruling) -> CallJudged:
+    shown = {"tool", "effect", "arguments"}
+    return CallJudged(
+        call=call.id,
+        **proposal.model_dump(include=shown),
+        digest=digest,
+        outcome=ruling.outcome,
+        rules=ruling.rules,
+        policy=ruling.policy,
+        facts=proposal.model_dump(exclude=shown, exclude_defaults=True),
+    )
+
+
+def _use(spec: Spec, arguments: Json, place: Place, *, narrowed: bool) -> Use:
+    try:
+        use = spec.parse(_plain(arguments))
+    except Invalid as error:
+        if narrowed:
+            raise Forbidden(f"The policy's constraint does not fit the tool: {error}.") from error
+        raise Invalid(f"Invalid arguments for {spec.alias}: {error}.") from error
+    return use.canonical(place)
+
+
+def _parse(name: str, text: str) -> Json:
+    try:
+        arguments = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise Invalid(f"Invalid arguments for {name}: Invalid JSON: {error}.") from error
+    if not isinstance(arguments, dict):
+        raise Invalid(f"Invalid arguments for {name}: they must be an object.")
+    return arguments
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """One spelling for each number, and none that the ledger cannot hold."""
+    if depth > MAX_DEPTH:
+        raise Invalid(f"they are nested over the limit of {MAX_DEPTH} levels")
+    match value:
+        case dict():
+            return {key: _plain(inner, depth + 1) for key, inner in value.items()}
+        case list():
+            return [_plain(inner, depth + 1) for inner in value]
+        case int() | float() if not abs(value) < 1 << 63:
+            raise Invalid("a number is too large")
+        case float() if value.is_integer():
+            return int(value)
+    return value

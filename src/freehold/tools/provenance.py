@@ -1,0 +1,147 @@
+"""Where the values in a call came from: the owner, a tool server, or the model."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from freehold.ledger.events import (
+    OWNERS_ORIGINS,
+    Body,
+    CallFinished,
+    CallJudged,
+    DecisionSettled,
+    Json,
+    RunStarted,
+    RunSteered,
+)
+from freehold.tools.tool import Spec, Use
+
+#: The events that `Heard` reads.
+TELLING = (RunStarted, RunSteered, DecisionSettled, CallJudged, CallFinished)
+#: In `domains`, for a destination that is not one plain address.
+NO_DOMAIN = "?"
+
+_MAX_PLACES = 1000
+_OPENING, _CLOSING = "([{<\"'“‘«*`$€£#", ")]}>\"'”’»*`.,;:!?%"  # noqa: RUF001
+_UNSPACED = "\u2e80"  # From here on are scripts that put no space around a Latin word.
+_URL = re.compile(r"([a-z][a-z0-9+.-]*:)?[/\\]{2}[^\s/]|\bwww\.", re.IGNORECASE)
+_ADDRESS_NAME = re.compile(r"(?:^|_)(?:url|uri|href|link|host|hostname)s?$|[a-z](?:Url|URL|Uri)s?$")
+_HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+"
+_MAIL = re.compile(rf"[\w.+'-]+@({_HOST})", re.ASCII)
+
+
+class Heard:
+    """What a branch has been told, and by whom."""
+
+    def __init__(self, bodies: Iterable[Body]) -> None:
+        self.words: list[str] = []
+        #: In order: a tool server's name with its result, or None with what the model wrote.
+        self._texts: list[tuple[str | None, str]] = []
+        servers: dict[str, str | None] = {}
+        for body in bodies:
+            match body:
+                case RunStarted() | RunSteered() if body.text and body.is_owners:
+                    self.words.append(body.text)
+                case DecisionSettled() if body.origin in OWNERS_ORIGINS:
+                    self.words += leaves(body.answer if body.values is None else body.values)
+                case CallJudged():
+                    servers[body.call] = (body.facts and body.facts.get("server")) or None
+                    self._texts.append((None, "\n".join(leaves(body.arguments))))
+                case CallFinished() if server := servers.pop(body.call, None):
+                    self._texts.append((server, body.text))
+
+    def typed(self, value: str) -> bool:
+        return any(_stands_in(value, text) for text in self.words)
+
+    def supplied(self, value: str, by: str | None = None) -> bool:
+        """A server may echo what it was sent, so what the model wrote first is the model's."""
+        for server, text in self._texts:
+            if server is None and value in text:
+                return False
+            if server and by in (None, server) and _stands_in(value, text):
+                return True
+        return False
+
+    def facts(self, spec: Spec, use: Use) -> Json:
+        """The part of a proposal that says where its arguments came from, and where they go."""
+        typed, composed, addresses = [], [], []
+        for name, value in use.arguments.items():
+            known = spec.parameters.get(name)
+            # The name of an argument that the tool never offered can carry data too.
+            values = [*leaves(value, known), *([name] if known is None else [])]
+            others = [text for text in values if not self.typed(text)]
+            if values and not others:
+                typed.append(name)
+            if not spec.server:
+                composed += [name] * bool(others)
+                continue
+            offered = [*leaves([(known or {}).get(key) for key in ("enum", "default")])]
+            others = [text for text in others if text not in offered]
+            if not all(self.supplied(text, spec.server) for text in others):
+                composed.append(name)
+            named = _ADDRESS_NAME.search(name)
+            if not all(self.supplied(text) for text in others if named or _URL.search(text)):
+                addresses.append(name)
+        destinations = [*use.destinations]
+        places = [[*leaves(use.arguments.get(name))] or [""] for name in destinations]
+        return {
+            "typed": sorted(typed),
+            "composed": sorted(composed),
+            "composed_addresses": sorted(addresses),
+            "destinations": sorted(destinations),
+            "domains": sorted({_domain(text) for texts in places for text in texts}),
+        }
+
+
+def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
+    """The texts and numbers in a value. With its schema, also the keys that the schema lacks."""
+    match value:
+        case dict():
+            for key, inner in value.items():
+                known = None if schema is None else schema.get("properties", {}).get(key, {})
+                yield from [key] if schema is not None and not known else []
+                yield from leaves(inner, known)
+        case list():
+            for inner in value:
+                yield from leaves(inner, schema and schema.get("items", {}))
+        case str() if value:
+            yield value
+        case int() | float() if not isinstance(value, bool):
+            yield json.dumps(value)
+
+
+def _stands_in(value: str, text: str) -> bool:
+    """As a whole: `bob@example.co` is not in `bob@example.com`, and no more is `b@example.com`."""
+    # Lists of addresses, and JSON, have no spaces.
+    gaps: Sequence[str] = ',;"' if "@" in value else '"'
+    at = -1
+    for _ in range(_MAX_PLACES):
+        if (at := text.find(value, at + 1)) < 0:
+            return False
+        end = at + len(value)
+        before, after = text[max(0, at - 8) : at][::-1], text[end : end + 8]
+        if _is_gap(before, _OPENING, gaps, value[0]) and _is_gap(after, _CLOSING, gaps, value[-1]):
+            return True
+    return False
+
+
+def _is_gap(beside: str, punctuation: str, gaps: Sequence[str], edge: str) -> bool:
+    for character in beside:
+        if character.isspace() or character in gaps or character >= _UNSPACED > edge:
+            return True
+        if character not in punctuation:
+            return False
+    return True
+
+
+def _domain(text: str) -> str:
+    if mail := _MAIL.fullmatch(text := text.lower()):
+        return mail[1]
+    with suppress(ValueError):
+        url = urlsplit(text if "//" in text else f"//{text}")
+        if text.isprintable() and (host := re.fullmatch(rf"({_HOST})(:\d+)?", url.netloc)):
+            return host[1] if " " not in text and "@" not in text else NO_DOMAIN
+    return NO_DOMAIN

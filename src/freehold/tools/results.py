@@ -1,0 +1,66 @@
+"""What comes back from a tool, as the ledger and the model may have it."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from freehold.ledger.events import Json
+from freehold.tools.judging import Judged
+from freehold.tools.tool import Question, Result
+from freehold.vault import Vault
+
+MAX_RESULT_CHARACTERS = 16_000
+REDACTED = "[redacted]"
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Masks secrets, and applies the bounds of every ruling on the call."""
+
+    vault: Vault
+    judged: Judged
+
+    @property
+    def seconds(self) -> float:
+        return min([self.judged.spec.timeout_seconds, *self._bounds("seconds")])
+
+    def text(self, text: str) -> str:
+        text = self.vault.mask(text, self.judged.place.owner.id)
+        for patterns in self._bounds("redactions"):
+            for pattern in patterns:
+                text = re.sub(pattern, _redact, text)
+        return text
+
+    def result(self, result: Result) -> Result:
+        # Masked first, since a cut could leave half of a secret.
+        text, images = self.text(result.text), result.images
+        half = min([MAX_RESULT_CHARACTERS, *self._bounds("characters")]) // 2
+        if (over := len(text) - 2 * half) > 0:
+            text = f"{text[:half]}\n[{over} characters left out]\n{text[half + over :]}"
+        if images and self._bounds("redactions"):
+            text, images = f"{text}\n[Images cannot be redacted, so they are left out.]", ()
+        if len(self.judged.events) > 1:
+            asked, ran = self.judged.events[0].arguments, self.judged.event.arguments
+            changed = {n: ran.get(n) for n in asked | ran if asked.get(n) != ran.get(n)}
+            text += f"\n[Policy changed the call: {json.dumps(changed, ensure_ascii=False)}]"
+        return Result(text, result.status, images)
+
+    def question(self, question: Question) -> Json:
+        return {
+            "question": self.text(question.text)[:MAX_RESULT_CHARACTERS],
+            "form": question.form,
+            "link": question.link,
+            "resume": question.resume,
+        }
+
+    def _bounds(self, name: str) -> list[Any]:
+        return [bound for ruling in self.judged.rulings if (bound := getattr(ruling.bounds, name))]
+
+
+def _redact(found: re.Match[str]) -> str:
+    """The first group, where the pattern has one, and otherwise all that it matched."""
+    if not found.re.groups or found[1] is None:
+        return REDACTED
+    start, end = (at - found.start() for at in found.span(1))
+    return found[0][:start] + REDACTED + found[0][end:]

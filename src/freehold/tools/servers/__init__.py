@@ -1,0 +1,1 @@
+"""Tool servers: MCP, OpenAPI, declared HTTP requests, and installed packages."""

@@ -1,0 +1,46 @@
+"""Make the tool servers that the settings and the installed packages name."""
+
+from collections.abc import Iterator
+from importlib.metadata import entry_points
+
+from freehold.errors import FreeholdError
+from freehold.settings import Settings
+from freehold.settings.servers import PackageSettings, check_name
+from freehold.tools.servers.server import Server, Surroundings
+
+ENTRY_POINTS = "freehold.tools"
+
+
+def names_of(settings: Settings) -> list[str]:
+    return list(dict.fromkeys([*settings.servers, *entry_points(group=ENTRY_POINTS).names]))
+
+
+def load_servers(settings: Settings, around: Surroundings) -> dict[str, Server]:
+    return {server.name: server for server in _load(settings, around)}
+
+
+def _load(settings: Settings, around: Surroundings) -> Iterator[Server]:
+    """A kind's libraries are imported only if it is used. MCP's take a second."""
+    if settings.mcp:
+        from freehold.tools.servers.mcp import McpServer
+
+        yield from (McpServer(name, table, around) for name, table in settings.mcp.items())
+    if settings.openapi or settings.http:
+        from freehold.tools.servers.openapi import OpenApiServer
+        from freehold.tools.servers.rest import DeclaredServer
+
+        yield from (OpenApiServer(name, table, around) for name, table in settings.openapi.items())
+        yield from (DeclaredServer(name, table, around) for name, table in settings.http.items())
+    installed = entry_points(group=ENTRY_POINTS)
+    for name in settings.packages.keys() - installed.names:
+        raise FreeholdError(f"packages.{name}: no installed package offers tools by that name.")
+    for entry in installed:
+        from freehold.tools.servers.packages import PackageServer
+
+        if entry.name in settings.servers.keys() - settings.packages.keys():
+            raise FreeholdError(f"{entry.name} names both a tool server and a package's tools.")
+        try:
+            table = settings.packages.get(check_name(entry.name), PackageSettings())
+        except ValueError as error:
+            raise FreeholdError(f"The entry point {entry.name}: {error}.") from error
+        yield PackageServer(entry, table, around)

@@ -1,0 +1,319 @@
+"""An MCP server, over streamable HTTP or stdio, with connections of their own for each person."""
+
+import asyncio
+import base64
+import json
+import logging
+import secrets
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from typing import Any
+
+import httpx2
+import mcp_types as types
+from mcp.client import oauth
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared import exceptions
+
+from freehold.accounts.people import Account
+from freehold.errors import FreeholdError, Unanswered, Unavailable
+from freehold.ledger.events import Json
+from freehold.settings.servers import McpSettings
+from freehold.tools import forms
+from freehold.tools.servers import stdio, web
+from freehold.tools.servers.calls import Definition, ServerCall, result_of
+from freehold.tools.servers.connection import Connection, Opener
+from freehold.tools.servers.oauth import SignIns
+from freehold.tools.servers.server import MAX_REPLY_BYTES, NeedsSignIn, Server, Surroundings
+from freehold.tools.tool import Question, Result
+
+IDLE_SECONDS = 600
+#: A server of a protocol before 2026 asks with its request still open, so that must be held.
+HELD_SECONDS = 3600
+MAX_HELD = 64
+MAX_AT_ONCE = 8
+MAX_ROUNDS = 20
+
+_STARTING_SECONDS = 60
+_PURPOSE = "question"
+
+
+class McpServer(Server):
+    kind = "mcp"
+    list_seconds = 0
+    settings: McpSettings
+
+    def __init__(self, name: str, settings: McpSettings, around: Surroundings) -> None:
+        super().__init__(name, settings, around)
+        keyed = settings.token or "authorization" in map(str.lower, settings.headers)
+        self.sign_ins = SignIns(name, settings, around) if settings.url and not keyed else None
+        self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
+        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(
+            partial(asyncio.Semaphore, MAX_AT_ONCE)
+        )
+        self._held: dict[str, Connection] = {}
+        self._all: set[Connection] = set()
+        # It would log what servers send, which can be private. A fault goes to its caller.
+        for library in ("mcp", "client"):
+            logging.getLogger(library).setLevel(logging.CRITICAL)
+
+    @property
+    def patience(self) -> float:
+        return max(self.settings.timeout, _STARTING_SECONDS if self.settings.command else 0)
+
+    async def list_tools(self, owner: Account) -> list[Definition]:
+        try:
+            was_connected = any(connection.is_open for connection in self._idle[owner.id])
+            tools = await self._list_once(owner)
+        except FreeholdError:
+            if not was_connected:
+                raise
+            self.disconnect(owner)  # It may have restarted, and forgotten us.
+            tools = await self._list_once(owner)
+        return [Definition(tool.name, tool.description or "", tool.input_schema) for tool in tools]
+
+    async def call(self, owner: Account, tool: Definition, arguments: Json) -> Result | Question:
+        return await self._rounds(
+            owner, tool, arguments, {"waiting": {}, "answers": {}, "round": 0}
+        )
+
+    async def resume(
+        self, use: ServerCall, owner: Account, resume: str, answer: Json | None
+    ) -> Result | Question:
+        state = json.loads(self.around.vault.unseal(resume, _PURPOSE))
+        key, asked = next(iter(state["waiting"].items()))
+        reply = forms.reply_to(asked.get("requestedSchema"), answer)
+        if "held" not in state:
+            state["answers"][key] = reply
+            del state["waiting"][key]
+            return await self._rounds(owner, use.tool, use.given, state)
+        connection = self._held.pop(state["held"], None)
+        if connection is None or not connection.is_open:
+            raise Unanswered(f"The connection to {self.name} ended before the answer was given.")
+        async with self._using(owner, connection):
+            answering = connection.answer(types.ElicitResult.model_validate(reply))
+            return self._outcome(owner, connection, await self._sent(owner, answering))
+
+    def disconnect(self, owner: Account) -> None:
+        for connection in self._idle.pop(owner.id, []):
+            connection.close()
+
+    async def close(self) -> None:
+        await super().close()
+        for connection in self._all:
+            connection.close()
+        await asyncio.gather(*(c.holder for c in self._all), return_exceptions=True)
+
+    async def _list_once(self, owner: Account) -> list[types.Tool]:
+        async with self._using(owner) as connection:
+            with self._plain_errors(owner, sent=False):
+                return await connection.list_tools()
+
+    async def _rounds(
+        self, owner: Account, tool: Definition, arguments: Json, state: Json
+    ) -> Result | Question:
+        """Since 2026 a server asks by ending its request, and is sent it again with the answers."""
+        while not state["waiting"]:
+            if state["round"] >= MAX_ROUNDS:
+                raise FreeholdError(f"The tool server {self.name} asked over {MAX_ROUNDS} times.")
+            answers = {k: types.ElicitResult.model_validate(v) for k, v in state["answers"].items()}
+            async with self._using(owner) as connection:
+                if not connection.has_listed:  # The list says which arguments go in headers too.
+                    with self._plain_errors(owner, sent=False):
+                        await connection.list_tools()
+                calling = connection.call(
+                    tool.name,
+                    arguments,
+                    input_responses=answers or None,
+                    request_state=state.get("token"),
+                )
+                reply = await self._sent(owner, calling)
+                if not isinstance(reply, types.InputRequiredResult):
+                    return self._outcome(owner, connection, reply)
+            requests = reply.input_requests or {}
+            if not all(isinstance(request, types.ElicitRequest) for request in requests.values()):
+                raise FreeholdError(f"The tool server {self.name} wants a model or files of ours.")
+            waiting = {key: _as_json(request.params) for key, request in requests.items()}
+            state = {
+                "waiting": waiting,
+                "answers": {},
+                "token": reply.request_state,
+                "round": state["round"] + 1,
+            }
+            await asyncio.sleep(0 if waiting else 0.25)
+        return self._question(owner, state)
+
+    async def _sent(self, owner: Account, work: Awaitable[Any]) -> Any:
+        with self._plain_errors(owner, sent=True):
+            return await work
+
+    def _outcome(self, owner: Account, connection: Connection, reply: Any) -> Result | Question:
+        if isinstance(reply, types.CallToolResult):
+            return result_of([*_parts(reply)], failed=bool(reply.is_error))
+        ticket = secrets.token_hex(16)
+        question = self._question(owner, {"waiting": {"": _as_json(reply)}, "held": ticket})
+        self._held = {key: held for key, held in self._held.items() if held.is_open}
+        if len(self._held) >= MAX_HELD:
+            self._held.pop(next(iter(self._held))).close()
+        self._held[ticket] = connection
+        return question
+
+    def _question(self, owner: Account, state: Json) -> Question:
+        asked = self.masked(owner, next(iter(state["waiting"].values())))
+        return Question(
+            f"The tool server {self.name} asks: {asked['message']}",
+            form=forms.checked(asked.get("requestedSchema") or {}),
+            link=forms.checked_link(asked.get("url")),
+            resume=self.around.vault.seal(json.dumps(state), _PURPOSE),
+        )
+
+    @asynccontextmanager
+    async def _using(
+        self, owner: Account, connection: Connection | None = None
+    ) -> AsyncIterator[Connection]:
+        async with self._slots[owner.id]:
+            connection = connection or await self._connection(owner)
+            connection.close_after(None)
+            try:
+                yield connection
+            except _Refused:
+                self._put_back(owner, connection)
+                raise
+            except BaseException:
+                connection.close()
+                raise
+            self._put_back(owner, connection)
+
+    def _put_back(self, owner: Account, connection: Connection) -> None:
+        held = connection in self._held.values()
+        connection.close_after(HELD_SECONDS if held else IDLE_SECONDS)
+        if not held:
+            self._idle[owner.id].append(connection)
+
+    async def _connection(self, owner: Account) -> Connection:
+        credentials: Any = await web.credentials_for(self, self.settings, owner)
+        opener: Opener = partial(self._over_http, owner, credentials)
+        if self.settings.command:
+            credentials = await self.reveal(owner, self.settings.env)
+            opener = partial(self._over_stdio, owner, credentials)
+        while self._idle[owner.id]:
+            if (idle := self._idle[owner.id].pop()).is_open and idle.credentials == credentials:
+                return idle
+            idle.close()
+        self._all.add(connection := Connection(opener, credentials))
+        connection.holder.add_done_callback(lambda _: self._all.discard(connection))
+        return connection
+
+    def _over_stdio(self, owner: Account, environment: dict[str, str], fail: stdio.Fail) -> Any:
+        folder = self.around.workspaces.of(f"{owner.id}.{self.name}", owner.name)
+        launch = stdio.launch_of(self.name, self.settings, environment, self.around)
+        return stdio.transport(self.around, folder, launch, fail)
+
+    @asynccontextmanager
+    async def _over_http(
+        self, owner: Account, credentials: web.Credentials, fail: stdio.Fail
+    ) -> AsyncIterator[Any]:
+        async def check(response: httpx2.Response) -> None:
+            """The SDK would report these with no status."""
+            if response.request.method == "POST" and response.status_code in web.LOST_BY_A_PROXY:
+                fail(Unanswered(f"a proxy answered HTTP {response.status_code}"))
+            elif (
+                response.request.method == "POST"
+                and response.status_code == 401
+                and not self.sign_ins
+            ):
+                fail(FreeholdError("it refused the credentials (HTTP 401)"))
+
+        url = httpx2.URL(self.settings.url or "")
+        async with web.new_client(web.Bounded(fail), credentials[0]) as client:
+            client.event_hooks["response"].append(check)
+            if self.sign_ins and not credentials[1]:
+                client.auth = self.sign_ins.auth(owner)
+            async with streamable_http_client(
+                str(url.copy_merge_params(credentials[1]))
+                if credentials[1]
+                else self.settings.url or "",
+                http_client=client,
+                max_sse_event_size=2 * MAX_REPLY_BYTES,
+            ) as streams:
+                yield streams
+
+    @contextmanager
+    def _plain_errors(self, owner: Account, *, sent: bool) -> Iterator[None]:
+        """`sent` says that the request can have an effect."""
+        it = f"The tool server {self.name}"
+        try:
+            yield
+        except oauth.AuthorizationRequiredError as error:
+            if self.sign_ins:
+                self.sign_ins.challenges[owner.id] = error.challenge
+            raise NeedsSignIn(
+                f"{it} needs the user to sign in, on the [Tools page](/tools)."
+            ) from error
+        except (*web.UNSENT, oauth.OAuthError, exceptions.SessionNotFoundError) as error:
+            raise Unavailable(f"{it} cannot be reached: {_brief(error)}.") from error
+        except (
+            Unanswered,
+            exceptions.ConnectionClosedError,
+            httpx2.TransportError,
+            OSError,
+        ) as error:
+            raise (Unanswered if sent else Unavailable)(
+                f"{it} broke off: {_brief(error)}."
+            ) from error
+        except (exceptions.MCPError, FreeholdError, ValueError, RuntimeError) as error:
+            garbled = (
+                isinstance(error, ValueError) or getattr(error, "code", 0) == types.PARSE_ERROR
+            )
+            reason = "it sent something that is not MCP" if garbled else _brief(error)
+            caution = " It may have carried the request out even so." * sent
+            kind = _Refused if type(error) is exceptions.MCPError and not garbled else FreeholdError
+            raise kind(f"{it} failed: {reason}.{caution}") from error
+
+
+class _Refused(FreeholdError):
+    """The server answered in good order, so the connection is still sound."""
+
+
+def _brief(error: Exception) -> str:
+    return str(error).strip().rstrip(".") or type(error).__name__
+
+
+def _as_json(params: Any) -> Json:
+    return dict(params.model_dump(mode="json", by_alias=True, exclude_none=True))
+
+
+def _parts(result: types.CallToolResult) -> Iterator[str | tuple[str, bytes]]:
+    for block in result.content:
+        match block.resource if isinstance(block, types.EmbeddedResource) else block:
+            case types.TextContent(text=text) | types.TextResourceContents(text=text):
+                yield text
+            case types.ResourceLink(name=name, uri=uri):
+                yield f"[A link to {name}: {uri}]"
+            case binary:
+                try:
+                    data = base64.b64decode(
+                        getattr(binary, "data", "") or getattr(binary, "blob", "")
+                    )
+                except ValueError:
+                    data = b""
+                yield getattr(binary, "mime_type", None) or "data", data
+    if (structured := result.structured_content) is not None and not _is_told(result):
+        yield json.dumps(structured, ensure_ascii=False)
+
+
+def _is_told(result: types.CallToolResult) -> bool:
+    """Whether the text already says what the structured content does, as most servers' does."""
+    told: list[Any] = []
+    for block in (block for block in result.content if isinstance(block, types.TextContent)):
+        try:
+            told.append(json.loads(block.text))
+        except (ValueError, RecursionError):
+            told.append(block.text)
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    forms_ = [told, texts, *told[:1], *texts[:1]]
+    return bool(told) and any(
+        result.structured_content in (form, {"result": form}) for form in forms_
+    )

@@ -1,0 +1,161 @@
+"""Each person's sign-in to an MCP server. The SDK runs it, and the vault has the tokens."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+import httpx2
+import sqlalchemy as sa
+from mcp.client import oauth
+
+from freehold.accounts.people import Account, accounts
+from freehold.errors import FreeholdError, Invalid, Unavailable
+from freehold.network.egress import Egress
+from freehold.settings.servers import McpSettings
+from freehold.tools.servers import web
+from freehold.tools.servers.server import Surroundings
+from freehold.vault import INSTALLATION, Vault
+
+#: The page that a provider sends people back to. It differs by provider, so that one cannot pass
+#: for another.
+RETURN_PATH = "/tools/signed-in/{issuer_hash}"
+
+
+class SignIns:
+    def __init__(self, name: str, settings: McpSettings, around: Surroundings) -> None:
+        self._name, self._url, self._settings = name, settings.url or "", settings
+        self._around = around
+        #: What the server last asked of each person, which may be more scopes.
+        self.challenges: dict[str, oauth.Challenge | None] = {}
+
+    @cached_property
+    def _app(self) -> oauth.OAuthApp:
+        try:
+            return oauth.OAuthApp(
+                "Freehold",
+                store=_Store(self._around.vault),
+                client_metadata_url=self._settings.oauth.client_metadata_url,
+                server_settings={self._url: self._provider()},
+                http_client_factory=self._client,
+            )
+        except ValueError as error:
+            raise FreeholdError(f"mcp.{self._name}.oauth: {error}.") from error
+
+    def auth(self, owner: Account) -> oauth.UserAuth:
+        return self._app.auth(self._url, user_id=owner.id, account=self._name)
+
+    async def is_signed_in(self, owner: Account) -> bool:
+        with suppress(FreeholdError, oauth.OAuthError):  # Listing its tools reports these.
+            authorized = (await self.auth(owner).status()).state == "authorized"
+            return authorized and self._settings.oauth.grant == "authorization_code"
+        return False
+
+    async def start(self, owner: Account, address: str) -> str:
+        """The provider's page to send the person to. `address` is where they reach Freehold."""
+        with self._plain_errors():
+            request = await self.auth(owner).start_authorization(
+                self.challenges.get(owner.id),
+                session_id=owner.id,
+                redirect_uri=address + RETURN_PATH,
+            )
+        return request.url
+
+    async def finish(self, owner: Account, returned_to: str) -> None:
+        with self._plain_errors():
+            await self._app.finish_authorization(returned_to, user_id=owner.id, session_id=owner.id)
+        self.challenges.pop(owner.id, None)
+
+    async def sign_out(self, owner: Account) -> None:
+        with self._plain_errors():
+            await self.auth(owner).delete_tokens()
+
+    def _provider(self) -> oauth.ServerSettings:
+        given, key, client = self._settings.oauth, f"mcp.{self._name}.oauth.client_secret", None
+        if given.client_id and given.issuer:
+            secret = given.client_secret and self._around.vault.reveal(given.client_secret, key)
+            client = oauth.RegisteredClient(
+                issuer=given.issuer, client_id=given.client_id, client_secret=secret
+            )
+        unattended = given.grant == "client_credentials"
+        return oauth.ServerSettings(
+            client=client,
+            issuer=given.issuer,
+            scopes=(given.scopes or []) if unattended else given.scopes,
+            grant=oauth.client_credentials if unattended else None,
+            allow_insecure_http=self._settings.location == "local",
+        )
+
+    def _client(self) -> httpx2.AsyncClient:
+        """The server names its provider. One in the cloud must not name a machine of ours."""
+        if self._settings.location == "local":
+            return web.new_client(web.Bounded())
+        chosen = [httpx2.URL(url) for url in (self._url, self._settings.oauth.issuer) if url]
+        return web.new_client(_Checked(self._around.egress, {url.netloc for url in chosen}))
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except oauth.PreRegistrationRequiredError as error:
+            raise Invalid(
+                f"The operator must register Freehold with {error.issuer}, with the redirect "
+                f"address {error.redirect_uri}, and set mcp.{self._name}.oauth.client_id."
+            ) from error
+        except (oauth.OAuthError, ValueError, RuntimeError) as error:
+            kind = Unavailable if isinstance(error, oauth.OAuthUnavailableError) else Invalid
+            raise kind(f"Signing in to {self._name} failed: {str(error).rstrip('.')}.") from error
+
+
+class _Checked(web.Bounded):
+    def __init__(self, egress: Egress, configured: set[bytes]) -> None:
+        super().__init__()
+        self._egress, self._configured = egress, configured
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if (url := request.url).netloc in self._configured:
+            return await super().handle_async_request(request)
+        port = url.port or (443 if url.scheme == "https" else 80)
+        try:
+            address = (await self._egress.resolve(url.host, port))[0]
+        except FreeholdError as error:
+            raise httpx2.ConnectError(str(error)) from error
+        pinned = httpx2.Request(
+            request.method,
+            url.copy_with(host=address),
+            headers=request.headers,
+            stream=request.stream,
+            extensions={**request.extensions, "sni_hostname": url.host},
+        )
+        return await super().handle_async_request(pinned)
+
+
+class _Store:
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+
+    async def get(self, key: oauth.StoreKey, /) -> str | None:
+        return self._learn(key, await self._vault.database.read(self._vault.get, *_place(key)))
+
+    async def compare_and_set(
+        self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None, /
+    ) -> bool:
+        def swap(tx: sa.Connection) -> bool:
+            owner = sa.select(accounts.c.id).filter_by(id=_place(key)[0])
+            tx.execute(owner.with_for_update(key_share=True))
+            if same := self._vault.get(tx, *_place(key)) == expected:
+                self._vault.put(tx, *_place(key), value, ttl or 0)
+            return same
+
+        self._learn(key, value)
+        return await self._vault.database.write(swap)
+
+    def _learn(self, key: oauth.StoreKey, value: str | None) -> str | None:
+        holds_tokens = value and key.kind in ("tokens", "grant_tokens")
+        if holds_tokens and (tokens := oauth.StoredTokens.model_validate_json(value or "").tokens):
+            for token in filter(None, (tokens.access_token, tokens.refresh_token)):
+                self._vault.learn(_place(key)[0], token)
+        return value
+
+
+def _place(key: oauth.StoreKey) -> tuple[str, str]:
+    return key.context.user_id if key.context else INSTALLATION, f"oauth:{key}"

@@ -1,0 +1,184 @@
+"""A REST service's operations as tools, from its OpenAPI 3 document."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from freehold.accounts.people import Account
+from freehold.errors import Invalid, Unavailable
+from freehold.home import read_text
+from freehold.ledger.events import Json
+from freehold.settings.servers import OpenApiSettings
+from freehold.tools.servers.calls import Definition
+from freehold.tools.servers.rest import RestServer
+from freehold.tools.servers.schemas import follow
+
+_METHODS = ("get", "post", "put", "patch", "delete")
+_NOT_THE_MODELS = {
+    "authorization",
+    "cookie",
+    "host",
+    "accept",
+    "content-type",
+    "content-length",
+    "transfer-encoding",
+    "x-http-method-override",
+}
+_DRAFT_4 = "http://json-schema.org/draft-04/schema#"
+_MAX_PIECES = 5_000_000
+_MAX_HOPS = 10
+
+
+class OpenApiServer(RestServer):
+    kind = "openapi"
+    list_seconds = 60
+    settings: OpenApiSettings
+
+    async def list_tools(self, owner: Account) -> list[Definition]:
+        source = self.settings.document or f"{self.settings.url}/openapi.json"
+        if source.startswith(("http://", "https://")):
+            reply = await self.send(owner, "GET", source, {}, {})
+            if not reply.is_success:
+                raise Unavailable(
+                    f"{source} answered HTTP {reply.status_code}. Check the key document."
+                )
+            text = reply.text.removeprefix("\ufeff")
+        else:
+            text = read_text(self.around.home / Path(source).expanduser())  # noqa: ASYNC240
+        try:
+            return await asyncio.to_thread(lambda: [*_Document(text, self.settings).tools()])
+        except (
+            yaml.YAMLError,
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            RecursionError,
+        ) as error:
+            reason = " ".join(str(error).split())[:300]
+            raise Invalid(f"{source} is not a usable OpenAPI 3 document: {reason}.") from error
+
+
+class _Document:
+    def __init__(self, text: str, settings: OpenApiSettings) -> None:
+        self._root = json.loads(text) if text.lstrip().startswith("{") else _from_yaml(text)
+        if not isinstance(self._root, dict) or not str(self._root.get("openapi")).startswith("3"):
+            raise ValueError("it has no `openapi: 3` field. Swagger 2 must be converted first")
+        self._reserved = _NOT_THE_MODELS | {n.lower() for n in (*settings.headers, *settings.query)}
+        # The document never chooses the host. It gives the path, where the settings have none.
+        declared = urlsplit((self._root.get("servers") or [{}])[0].get("url", "")).path.strip("/")
+        usable = declared and "{" not in declared and not urlsplit(settings.url).path
+        self._base = f"/{declared}" if usable else ""
+
+    def tools(self) -> Iterator[Definition]:
+        seen = set()
+        for path, item in self._root.get("paths", {}).items():
+            item = self._resolved(item) if path.startswith("/") else {}
+            for method in (method for method in _METHODS if method in item):
+                name = str(item[method].get("operationId", ""))
+                if not name or name in seen:
+                    name = "_".join([method, *re.findall(r"\w+", path)])
+                seen.add(name)
+                if tool := self._tool(name, method, path, item):
+                    yield tool
+
+    def _tool(self, name: str, method: str, path: str, item: Json) -> Definition | None:
+        operation, properties, places, required = item[method], {}, {}, set()
+        listed = [*item.get("parameters", []), *operation.get("parameters", [])]
+        # Where two share a name, the path's is the one that the call cannot do without.
+        for parameter in sorted(map(self._resolved, listed), key=lambda p: p["in"] == "path"):
+            key, place = parameter["name"], parameter["in"]
+            if place == "path" or (place != "cookie" and key.lower() not in self._reserved):
+                described = {k: parameter[k] for k in ("description",) if k in parameter}
+                properties[key] = parameter.get("schema", {}) | described
+                joined = place == "query" and parameter.get("explode") is False
+                places[key] = "joined" if joined else place
+                required |= {key} if place == "path" or parameter.get("required") else set()
+        body, encoding = self._resolved(operation.get("requestBody", {})), None
+        if content := body.get("content"):
+            media = next((m for m in content if re.search(r"json|form-urlencoded|\*/\*", m)), None)
+            if media is None and body.get("required"):
+                return None  # An upload, which a model cannot write.
+            if media:
+                encoding = "form" if "form" in media else "json"
+                whole = self._resolved(content[media].get("schema", {}))
+                fields = whole.get("properties", {})
+                if (
+                    not fields
+                    or fields.keys() & properties
+                    or whole.keys() & {"allOf", "anyOf", "oneOf"}
+                ):
+                    fields, whole = {"body": whole}, {"required": ["body"]}
+                    places["body"] = "body"
+                properties |= fields
+                places = dict.fromkeys(fields, "field") | places
+                required |= {*whole.get("required", [])} if body.get("required") else set()
+        schema = {
+            "properties": properties,
+            "required": sorted(required),
+            "additionalProperties": False,
+        }
+        about = (operation.get(key) for key in ("summary", "description"))
+        description = "\n".join(map(str, filter(None, about))) or f"{method.upper()} {path}"
+        details = {"method": method.upper(), "path": self._base + path, "places": places}
+        return Definition(name, description, self._whole(schema), details | {"body": encoding})
+
+    def _resolved(self, node: Json) -> Json:
+        for _ in range(_MAX_HOPS):
+            if "$ref" not in node:
+                return node
+            node = self._target(node["$ref"])
+        raise ValueError("its references go round in a circle")
+
+    def _target(self, reference: str) -> Any:
+        if (target := follow(self._root, reference)) is None:
+            raise ValueError(f"{reference} is not in it, and other files are not read")
+        return target
+
+    def _whole(self, schema: Json) -> Json:
+        """With a copy of each schema that it refers to, so that it can be checked alone."""
+        references: dict[str, int] = {}
+
+        def copy(node: Any) -> Any:
+            if isinstance(node, list):
+                return [copy(inner) for inner in node]
+            if not isinstance(node, dict):
+                return node
+            if isinstance(reference := node.get("$ref"), str):
+                return {
+                    "$ref": f"#/definitions/{references.setdefault(reference, len(references))}"
+                }
+            copied = {
+                k: copy(v)
+                for k, v in node.items()
+                if k not in ("example", "examples") or "type" not in node
+            }
+            if node.get("nullable") is True and isinstance(node.get("type"), str):
+                copied["type"] = [node["type"], "null"]
+            return (
+                copied
+                if node.get("required") != []
+                else {k: v for k, v in copied.items() if k != "required"}
+            )
+
+        whole, definitions = copy(schema), list[Any]()
+        while len(definitions) < len(references):
+            definitions += [copy(self._target(r)) for r in list(references)[len(definitions) :]]
+        whole["definitions"] = {str(number): inner for number, inner in enumerate(definitions)}
+        return dict(whole | ({"$schema": _DRAFT_4} if str(self._root["openapi"]) < "3.1" else {}))
+
+
+def _from_yaml(text: str) -> Any:
+    """Through JSON, which makes text of dates, and shows how far the aliases would expand."""
+    pieces = json.JSONEncoder(default=str).iterencode(yaml.load(text, yaml.CSafeLoader))
+    written = "".join(islice(pieces, _MAX_PIECES))
+    if next(pieces, None):
+        raise ValueError("it is too large")
+    return json.loads(written)

@@ -1,0 +1,125 @@
+"""Tools that are one HTTP request each, and the kind that is declared in the settings."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import parse_qsl, quote
+
+import httpx2
+
+from freehold.accounts.people import Account
+from freehold.errors import FreeholdError, Invalid, TooLarge, Unanswered, Unavailable
+from freehold.ledger.events import Json
+from freehold.settings.servers import HttpSettings, HttpTool, RestSettings
+from freehold.tools.servers import web
+from freehold.tools.servers.calls import Definition, result_of
+from freehold.tools.servers.server import Server
+from freehold.tools.tool import Result
+
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_TEXTUAL = re.compile(r"^$|^text/|json|xml|yaml|csv|urlencoded")
+
+
+class RestServer(Server):
+    """A tool's `details` has its `method`, its `path`, how its `body` is written, and `places`:
+    for each argument, `path`, `query`, `joined`, `header`, `field` of the body, or `body`."""
+
+    settings: RestSettings
+
+    async def call(self, owner: Account, tool: Definition, arguments: Json) -> Result:
+        def placed(place: str) -> Json:
+            return {n: v for n, v in arguments.items() if tool.details["places"].get(n) == place}
+
+        path, _, fixed = tool.details["path"].partition("?")
+        query = placed("query") | {n: _text(v) for n, v in placed("joined").items()}
+        headers = {name: _text(value) for name, value in placed("header").items()}
+        for name, value in headers.items():
+            web.check_header(name, value)
+        body = next(iter(placed("body").values()), placed("field"))
+        form = _fields(body) if isinstance(body, dict) else None
+        content = {"json": {"json": body}, "form": {"data": form}}.get(tool.details["body"], {})
+        url = self.settings.url + _PLACEHOLDER.sub(lambda f: _segment(arguments, f[1]), path)
+        query = _fields(query) | dict(parse_qsl(fixed))
+        reply = await self.send(owner, tool.details["method"], url, query, headers, **content)
+        if reply.status_code in web.LOST_BY_A_PROXY:
+            raise Unanswered(f"A proxy for {self.name} answered HTTP {reply.status_code}.")
+        media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+        part = reply.text if _TEXTUAL.search(media_type) else (media_type, reply.content)
+        if reply.is_success:
+            return result_of([part if reply.content else f"HTTP {reply.status_code}"])
+        moved = ". Redirects are not followed" * reply.is_redirect
+        return result_of([f"HTTP {reply.status_code}{moved}", part], failed=True)
+
+    async def send(
+        self,
+        owner: Account,
+        method: str,
+        url: str,
+        query: Json,
+        headers: dict[str, str],
+        **content: Any,
+    ) -> httpx2.Response:
+        secret_headers, secret_query = dict[str, str](), dict[str, str]()
+        if _origin(url) == _origin(self.settings.url):
+            secret_headers, secret_query = await web.credentials_for(self, self.settings, owner)
+        try:
+            async with web.new_client(web.Bounded(), headers) as client:
+                address = httpx2.URL(url).copy_merge_params(query | secret_query)
+                return await client.request(method, address, headers=secret_headers, **content)
+        except web.UNSENT as error:
+            raise Unavailable(f"The tool server {self.name} cannot be reached: {error}.") from error
+        except (httpx2.InvalidURL, httpx2.LocalProtocolError) as error:
+            raise Invalid(f"No request can be made of these arguments: {error}.") from error
+        except TooLarge as error:
+            raise FreeholdError(f"The tool server {self.name} answered, but {error}.") from error
+        except httpx2.TransportError as error:
+            raise Unanswered(f"The tool server {self.name} broke off: {error!r}.") from error
+
+
+class DeclaredServer(RestServer):
+    kind = "http"
+    settings: HttpSettings
+
+    async def list_tools(self, owner: Account) -> list[Definition]:
+        return [_declared(name, tool) for name, tool in self.settings.tools.items()]
+
+
+def _declared(name: str, tool: HttpTool) -> Definition:
+    method, path = tool.request.split(" ")
+    in_path, has_body = _PLACEHOLDER.findall(path), method not in ("GET", "DELETE")
+    properties = {name: {"type": "string"} for name in in_path} | {
+        name: {"type": "string", "description": given} if isinstance(given, str) else given
+        for name, given in tool.parameters.items()
+    }
+    required = [name for name in properties if name in in_path or name not in tool.optional]
+    schema = {"properties": properties, "required": required, "additionalProperties": False}
+    places = {n: "path" if n in in_path else "field" if has_body else "query" for n in properties}
+    details = {"method": method, "path": path, "places": places, "body": has_body and tool.body}
+    return Definition(name, tool.description, schema, details)
+
+
+def _segment(arguments: Json, name: str) -> str:
+    """One value stays one segment, so that it cannot reach another route."""
+    text = _text(arguments.get(name, ""))
+    # Some servers decode a path before they resolve its dots.
+    if not text or {".", ".."} & {*re.split(r"[/\\]", text)}:
+        raise Invalid(f"{name} cannot be empty, or hold . or .. as a part of a path.")
+    return quote(text, safe="")
+
+
+def _fields(values: Json) -> Json:
+    return {
+        name: [*map(_text, value)] if isinstance(value, list) else _text(value)
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(_text, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _origin(url: str) -> list[str]:
+    return url.lower().split("/")[:3]

@@ -1,0 +1,240 @@
+"""What every kind of tool server shares: grants, credentials, and each person's list of tools."""
+
+import asyncio
+import logging
+import math
+import time
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from freehold.accounts.people import Account
+from freehold.errors import FreeholdError, Unavailable
+from freehold.ledger.events import Effect, Json
+from freehold.network.egress import Egress
+from freehold.policy import standing
+from freehold.settings import Settings
+from freehold.settings.servers import ServerSettings
+from freehold.settings.values import Credential
+from freehold.tools.servers.calls import Definition, ServerCall, alias_of, is_among
+from freehold.tools.servers.schemas import MAX_DESCRIPTION, simplify
+from freehold.tools.tool import Question, Result, Spec, declare
+from freehold.vault import Vault
+from freehold.workspace.files import Workspaces
+from freehold.workspace.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from freehold.tools.servers.oauth import SignIns
+
+MAX_TOOLS = 5000
+MAX_REPLY_BYTES = 16 << 20
+
+_GLANCE_SECONDS = 1
+_FIRST_GLANCE_SECONDS = 15
+
+log = logging.getLogger(__name__)
+
+
+class NeedsSignIn(FreeholdError):
+    """The owner has to sign in to the server."""
+
+
+class NeedsSecret(FreeholdError):
+    """The owner has to store a secret of their own."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    home: Path
+    vault: Vault
+    egress: Egress
+    sandbox: Sandbox
+    workspaces: Workspaces
+
+    @classmethod
+    def of(cls, home: Path, settings: Settings, vault: Vault) -> Self:
+        egress, sandbox = Egress(settings.network.allow_hosts), Sandbox(home, settings.sandbox)
+        return cls(home, vault, egress, sandbox, Workspaces(home, settings.sandbox.users))
+
+
+@dataclass
+class _Listing:
+    definitions: list[Definition] = field(default_factory=list)
+    specs: list[Spec] = field(default_factory=list)
+    failure: FreeholdError | None = None
+    at: float = -math.inf
+    task: asyncio.Task[None] | None = None
+
+
+class Server(ABC):
+    kind: ClassVar[str]
+    #: How long a list of tools is believed.
+    list_seconds: ClassVar[float] = math.inf
+
+    def __init__(self, name: str, settings: ServerSettings, around: Surroundings) -> None:
+        self.name = name
+        self.settings = settings
+        self.around = around
+        self.sign_ins: SignIns | None = None
+        self.grant = f"tools:{name}"
+        self.title = f"{name} ({settings.description})" if settings.description else name
+        self._listings: defaultdict[str, _Listing] = defaultdict(_Listing)
+        self._revealed: defaultdict[str, dict[str, str]] = defaultdict(dict)
+
+    @abstractmethod
+    async def list_tools(self, owner: Account) -> list[Definition]: ...
+
+    @abstractmethod
+    async def call(self, owner: Account, tool: Definition, arguments: Json) -> Result | Question:
+        """Raise `Unanswered` if the request may have been carried out with no reply."""
+
+    async def resume(
+        self, use: ServerCall, owner: Account, resume: str, answer: Json | None
+    ) -> Result | Question:
+        raise FreeholdError(f"The tool server {self.name} can no longer take this answer.")
+
+    @property
+    def patience(self) -> float:
+        return self.settings.timeout
+
+    async def close(self) -> None:
+        tasks = [listing.task for listing in self._listings.values() if listing.task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def is_granted(self, owner: Account) -> bool:
+        by_group = not {*self.settings.groups}.isdisjoint(owner.groups)
+        return not owner.disabled and (by_group or self.grant in owner.grants)
+
+    def effect_of(self, tool: str) -> Effect:
+        name = tool.removeprefix(f"{self.name}__")
+        return "read" if is_among(name, self.settings.read_only) else "outward"
+
+    def known(self, owner: Account) -> list[Spec]:
+        return self._listings[owner.id].specs
+
+    def failure(self, owner: Account) -> FreeholdError | None:
+        listing = self._listings[owner.id]
+        if listing.at == -math.inf:
+            return Unavailable(f"The tool server {self.name} has not answered yet.")
+        return listing.failure
+
+    async def glance(self, owner: Account, *, again: bool = True, patient: bool = False) -> None:
+        """Ask for its tools, without letting a slow server hold up a chat."""
+        first = self._listings[owner.id].task is None
+        if first or again:
+            seconds = _FIRST_GLANCE_SECONDS if first or patient else _GLANCE_SECONDS
+            await asyncio.wait([self._refresh(owner)], timeout=seconds)
+
+    async def find(self, owner: Account, name: str, *, fresh: bool) -> Spec | None:
+        """As it is now. So a server that is down fails here, before anyone is asked anything."""
+        listing = self._listings[owner.id]
+        if fresh or not listing.specs:
+            await asyncio.wait([self._refresh(owner)])
+            if listing.failure:
+                raise type(listing.failure)(str(listing.failure))
+        return next((spec for spec in listing.specs if name in (spec.alias, spec.name)), None)
+
+    async def reveal(
+        self, owner: Account, values: Mapping[str, Credential | str]
+    ) -> dict[str, str]:
+        return {
+            key: value if isinstance(value, str) else await self._reveal(owner, key, value)
+            for key, value in values.items()
+        }
+
+    def mask(self, owner: Account, text: str) -> str:
+        return self.around.vault.mask(text, owner.id, self._revealed[owner.id].values())
+
+    def masked(self, owner: Account, value: Any) -> Any:
+        """The texts in a schema. A short secret could be one of its keywords, and is left."""
+        if isinstance(value, dict):
+            return {key: self.masked(owner, inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.masked(owner, inner) for inner in value]
+        return self.around.vault.mask(value, owner.id) if isinstance(value, str) else value
+
+    @contextmanager
+    def masking(self, owner: Account) -> Iterator[None]:
+        """A failure's message can quote what the server was sent."""
+        try:
+            yield
+        except FreeholdError as error:
+            raise type(error)(self.mask(owner, str(error))) from None
+
+    def spec_of(self, tool: Definition) -> Spec:
+        name = f"{self.name}__{tool.name}"
+        return Spec(
+            name=name,
+            declaration=declare(
+                alias_of(name), tool.description[:MAX_DESCRIPTION], simplify(tool.schema)
+            ),
+            parse=partial(ServerCall.parse, self, tool),
+            grants=frozenset({self.grant}),
+            timeout_seconds=self.settings.timeout,
+            server=self.name,
+            server_class=self.settings.data_class,
+            definition=[tool.description, tool.schema, tool.details],
+        )
+
+    async def _reveal(self, owner: Account, key: str, credential: Credential) -> str:
+        vault, setting = self.around.vault, f"{self.kind}.{self.name}: {key}"
+        if credential.personal is None:
+            value = await asyncio.to_thread(vault.reveal, credential, setting)
+        elif stored := await vault.database.read(vault.get, owner.id, credential.personal):
+            value = vault.learn(owner.id, stored)
+        else:
+            raise NeedsSecret(
+                f"The tool server {self.name} needs the user's secret {credential.personal}. "
+                "They can store it on the [Tools page](/tools), and must not type it in the chat."
+            )
+        self._revealed[owner.id][credential.model_dump_json()] = value
+        return credential.prefix + value
+
+    def _refresh(self, owner: Account) -> asyncio.Task[None]:
+        listing = self._listings[owner.id]
+        stale = listing.failure or time.monotonic() - listing.at >= self.list_seconds
+        if listing.task is None or (listing.task.done() and stale):
+            listing.task = asyncio.create_task(self._list(owner, listing))
+        return listing.task
+
+    async def _list(self, owner: Account, listing: _Listing) -> None:
+        vault = self.around.vault
+        try:
+            with self.masking(owner):
+                found = await asyncio.wait_for(self.list_tools(owner), self.patience)
+            if len(found) > MAX_TOOLS:
+                raise Unavailable(f"The tool server {self.name} has over {MAX_TOOLS} tools.")
+            if found != listing.definitions:
+                specs = await asyncio.to_thread(self._specs, owner, found)
+                fingerprints = {spec.name: spec.fingerprint for spec in specs}
+                await vault.database.write(standing.void_changed, owner.id, fingerprints)
+                listing.definitions, listing.specs = found, specs
+            listing.failure = None
+        except TimeoutError:
+            late = f"did not list its tools in {self.patience:g} seconds"
+            listing.failure = Unavailable(f"The tool server {self.name} {late}.")
+        except FreeholdError as error:
+            listing.failure = error
+        except Exception:
+            # Whatever one server sends, or one package does, the other tools must go on working.
+            log.exception("The tools of %s could not be read; see freehold.log.", self.name)
+            listing.failure = Unavailable(f"The tools of {self.name} could not be read.")
+        listing.at = time.monotonic()
+
+    def _specs(self, owner: Account, found: list[Definition]) -> list[Spec]:
+        offered = {tool.name: tool for tool in found if is_among(tool.name, self.settings.only)}
+        return [
+            self.spec_of(
+                Definition(
+                    t.name, self.mask(owner, t.description), self.masked(owner, t.schema), t.details
+                )
+            )
+            for _, t in sorted(offered.items())
+        ]

@@ -1,0 +1,85 @@
+"""HTTP to a tool server: with the caller's credentials, and with a bound on what comes back."""
+
+import ssl
+from collections.abc import AsyncIterator, Callable
+from functools import cache
+
+import httpx2
+
+from freehold.accounts.people import Account
+from freehold.errors import Invalid, TooLarge
+from freehold.settings.servers import WebSettings
+from freehold.tools.servers.server import MAX_REPLY_BYTES, Server
+
+#: After these, the request did not leave.
+UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
+#: What a proxy answers when it lost track of a request that it passed on.
+LOST_BY_A_PROXY = (502, 504)
+OVERSIZED = f"its reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB"
+
+Credentials = tuple[dict[str, str], dict[str, str]]
+
+
+async def credentials_for(server: Server, settings: WebSettings, owner: Account) -> Credentials:
+    """The headers, and the query."""
+    headers = dict(settings.headers)
+    if token := settings.token:
+        headers["Authorization"] = token.model_copy(update={"prefix": token.prefix or "Bearer "})
+    revealed = await server.reveal(owner, headers)
+    for name, value in revealed.items():
+        check_header(name, value)
+    return revealed, await server.reveal(owner, settings.query)
+
+
+def check_header(name: str, value: str) -> None:
+    if not (value.isascii() and value.isprintable()):
+        raise Invalid(f"The header {name} can hold only one line of ASCII.")
+
+
+def new_client(transport: "Bounded", headers: dict[str, str] | None = None) -> httpx2.AsyncClient:
+    """For one person, since it keeps cookies. The gateway bounds the time."""
+    return httpx2.AsyncClient(
+        transport=transport,
+        headers={"User-Agent": "Freehold"} | (headers or {}),
+        timeout=httpx2.Timeout(None, connect=10),
+        trust_env=False,
+    )
+
+
+class Bounded(httpx2.AsyncHTTPTransport):
+    def __init__(self, on_excess: Callable[[TooLarge], object] = lambda _: None) -> None:
+        super().__init__(verify=_trust())
+        self._on_excess = on_excess
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        # A compressed reply could be any size once it is unpacked.
+        request.headers["Accept-Encoding"] = "identity"
+        response = await super().handle_async_request(request)
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        packed = response.headers.get("content-encoding", "identity") != "identity"
+        response.stream = _Counted(response.stream, packed, self._on_excess)
+        return response
+
+
+class _Counted(httpx2.AsyncByteStream):
+    def __init__(
+        self, stream: httpx2.AsyncByteStream, packed: bool, on_excess: Callable[[TooLarge], object]
+    ) -> None:
+        self._stream, self._packed, self._on_excess = stream, packed, on_excess
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_REPLY_BYTES or self._packed:
+                error = TooLarge("it compressed its reply unasked" if self._packed else OVERSIZED)
+                self._on_excess(error)
+                raise error
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()

@@ -1,0 +1,112 @@
+"""Which tools an agent has for a person, and which of them the prompt declares."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import orjson
+
+from freehold.accounts.people import Account
+from freehold.agents import Agent
+from freehold.errors import Forbidden, NotFound
+from freehold.labels import DataClass
+from freehold.ledger.events import Json
+from freehold.models import tokens
+from freehold.tools import finding
+from freehold.tools.builtin import BUILT_IN
+from freehold.tools.finding import FindTools
+from freehold.tools.servers.server import Server
+from freehold.tools.tool import Spec
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    servers: Mapping[str, Server]
+    #: What tool servers' tools may take of a prompt.
+    prompt_tokens: int
+
+    def granted(self, owner: Account) -> list[Server]:
+        return [server for server in self.servers.values() if server.is_granted(owner)]
+
+    def grants_of(self, owner: Account) -> list[str]:
+        return sorted({*owner.grants, *(server.grant for server in self.granted(owner))})
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self.servers.values()))
+
+
+@dataclass(frozen=True)
+class Kit:
+    """The tools of one run, as things stand."""
+
+    toolbox: Toolbox
+    agent: Agent
+    owner: Account
+    #: The classes of data that the run's model may be sent.
+    readable: Collection[DataClass]
+
+    async def declare(self, *, afresh: bool) -> list[Json]:
+        declared = [spec.declaration for spec in self._built_in]
+        if not self._servers:
+            return declared
+        declared += finding.pair([server.title for server in self._servers])
+        await asyncio.gather(*(s.glance(self.owner, again=afresh) for s in self._servers))
+        room = self.toolbox.prompt_tokens
+        for server in self._servers:
+            tools = [spec.declaration for spec in self._specs(server)]
+            if tools and (size := tokens.estimate(orjson.dumps(tools))) <= room:
+                declared, room = declared + tools, room - size
+        return declared
+
+    def withdrew(self, declared: Collection[str]) -> bool:
+        """A server that is down, or has changed its list, is no reason to rebuild a prompt."""
+        servers = {server.name for server in self._servers}
+        held = {spec.name for spec in self._built_in}
+        held |= {FindTools.name, finding.CALL_TOOL} if servers else set()
+        return any(
+            name.partition("__")[0] not in servers if "__" in name else name not in held
+            for name in declared
+        )
+
+    async def find(self, name: str, *, fresh: bool) -> Spec:
+        if name in BUILT_IN and name in self.agent.tools:
+            return BUILT_IN[name].spec()
+        if name == FindTools.name and self._servers:
+            return FindTools.spec()
+        server = self.toolbox.servers.get(name.partition("__")[0])
+        if server and self.agent.may_use(server.name):
+            if not server.is_granted(self.owner):
+                raise Forbidden(f"The tool server {server.name} is not granted to this account.")
+            if (held := server.settings.data_class) not in self.readable:
+                raise Forbidden(f"{server.name} has {held} data, which this model may not read.")
+            spec = await server.find(self.owner, name, fresh=fresh)
+            if spec and self.agent.may_call(spec.name):
+                return spec
+        offered = [name for name in self.agent.tools if name in BUILT_IN]
+        offered += [f"those that {FindTools.name} finds"] * bool(self._servers)
+        raise NotFound(
+            f"There is no tool named {name!r}. The tools are: {', '.join(offered) or 'none'}."
+        )
+
+    async def search(self, query: str, room: int) -> str:
+        await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
+        specs = [spec for server in self._servers for spec in self._specs(server)]
+        failures = [f"[{failure}]" for s in self._servers if (failure := s.failure(self.owner))]
+        return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
+
+    @property
+    def _built_in(self) -> list[Spec]:
+        specs = (BUILT_IN[name].spec() for name in self.agent.tools if name in BUILT_IN)
+        return [spec for spec in specs if spec.grants <= {*self.owner.grants}]
+
+    @cached_property
+    def _servers(self) -> list[Server]:
+        return [
+            server
+            for server in self.toolbox.granted(self.owner)
+            if self.agent.may_use(server.name) and server.settings.data_class in self.readable
+        ]
+
+    def _specs(self, server: Server) -> list[Spec]:
+        return [spec for spec in server.known(self.owner) if self.agent.may_call(spec.name)]

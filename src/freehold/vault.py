@@ -1,0 +1,165 @@
+"""Secrets: encrypted in the database, and masked wherever they come back."""
+
+import base64
+import hashlib
+import json
+import logging
+import re
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import quote, quote_plus
+
+import sqlalchemy as sa
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from freehold.errors import FreeholdError, Invalid, NotFound
+from freehold.home import write_atomically
+from freehold.settings.values import SECRET_NAME, OutsideSecret, Secret
+from freehold.store.database import Database
+from freehold.store.schema import metadata, now
+
+#: In place of an account's id.
+INSTALLATION = ""
+MASK = "[secret]"
+MAX_CHARACTERS = 16_000
+MAX_SECRETS = 200
+
+# A shorter secret may be an ordinary word. Masking it everywhere would spoil results, and would
+# let anyone find it by printing a word list.
+_DISTINCTIVE = 12
+_NONCE = 12
+
+table = sa.Table(
+    "secrets",
+    metadata,
+    sa.Column("owner_id", sa.Text, primary_key=True),
+    # Freehold's own, such as sign-ins, have a colon, which a person's cannot have.
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("sealed", sa.Text, nullable=False),
+    sa.Column("expires_at", sa.BigInteger),
+)
+
+
+class Vault:
+    def __init__(self, home: Path, database: Database, key: OutsideSecret | None) -> None:
+        self.database = database
+        self._home = home
+        self._learning = threading.Lock()
+        material = key.read(home, "secrets_key").encode() if key else self._own_key()
+        if len(material) < 32:
+            raise FreeholdError("secrets_key: must have at least 32 random characters.")
+        self._cipher = AESGCM(hashlib.sha256(material).digest())
+        self._known: defaultdict[str, list[str]] = defaultdict(list)
+
+    def seal(self, text: str, purpose: str) -> str:
+        nonce = secrets.token_bytes(_NONCE)
+        sealed = self._cipher.encrypt(nonce, text.encode(), purpose.encode())
+        return base64.b64encode(nonce + sealed).decode()
+
+    def unseal(self, sealed: str, purpose: str) -> str:
+        raw = base64.b64decode(sealed)
+        try:
+            return self._cipher.decrypt(raw[:_NONCE], raw[_NONCE:], purpose.encode()).decode()
+        except InvalidTag:
+            raise FreeholdError(
+                "A secret was stored with another key. Put secrets.key back, or store it again."
+            ) from None
+
+    def get(self, tx: sa.Connection, owner_id: str, name: str) -> str | None:
+        live = sa.or_(table.c.expires_at.is_(None), table.c.expires_at > now())
+        query = sa.select(table.c.sealed).filter_by(owner_id=owner_id, name=name).where(live)
+        sealed = tx.scalar(query)
+        return sealed and self.unseal(sealed, f"{owner_id}/{name}")
+
+    def put(
+        self, tx: sa.Connection, owner_id: str, name: str, value: str | None, seconds: int = 0
+    ) -> None:
+        """None deletes it."""
+        same = sa.and_(table.c.owner_id == owner_id, table.c.name == name)
+        tx.execute(table.delete().where(same | (table.c.expires_at < now())))
+        if value is not None:
+            sealed = self.seal(value, f"{owner_id}/{name}")
+            row = {"owner_id": owner_id, "name": name, "sealed": sealed}
+            tx.execute(
+                table.insert(), row | {"expires_at": now() + seconds * 1000 if seconds else None}
+            )
+
+    def store(self, tx: sa.Connection, owner_id: str, name: str, value: str) -> None:
+        """Keep a secret that a person gave."""
+        if not re.fullmatch(SECRET_NAME, name):
+            raise Invalid("A secret's name has up to 64 letters, digits and . - _")
+        if not (value := value.strip()) or not value.isprintable() or len(value) > MAX_CHARACTERS:
+            raise Invalid(f"A secret is one line of up to {MAX_CHARACTERS} characters.")
+        if len({*names(tx, owner_id), name}) > MAX_SECRETS:
+            raise Invalid(f"That is past the limit of {MAX_SECRETS} secrets. Delete one first.")
+        self.put(tx, owner_id, name, value)
+        self.learn(owner_id, value)
+
+    def delete(self, tx: sa.Connection, owner_id: str, name: str) -> None:
+        if name not in names(tx, owner_id):
+            raise NotFound("There is no such secret.")
+        self.put(tx, owner_id, name, None)
+
+    def reveal(self, secret: Secret, key: str) -> str:
+        """The secret of the installation that the setting `key` names."""
+        if secret.stored is None:
+            return self.learn(INSTALLATION, secret.read(self._home, key))
+        with self.database.reading() as tx:
+            if value := self.get(tx, INSTALLATION, secret.stored):
+                return self.learn(INSTALLATION, value)
+        raise FreeholdError(f"{key}: it is not stored. Run: freehold secret set {secret.stored}")
+
+    def learn(self, owner_id: str, value: str) -> str:
+        """Mask this from now on, in the log and in its owner's results."""
+        if len(value) >= _DISTINCTIVE:
+            with self._learning:
+                # Tokens are replaced every hour, so those not used for longest are dropped.
+                others = [known for known in self._known[owner_id] if known != value]
+                self._known[owner_id] = [*others[-2 * MAX_SECRETS :], value]
+        return value
+
+    def mask(self, text: str, owner_id: str, also: Iterable[str] = ()) -> str:
+        return _mask(text, {*self._known[INSTALLATION], *self._known[owner_id], *also})
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        """For a log handler."""
+        known = {value for values in [*self._known.values()] for value in values}
+        record.msg, record.args = _mask(record.getMessage(), known), None
+        if record.exc_info:
+            record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
+        return True
+
+    def _own_key(self) -> bytes:
+        if not (path := self._home / "secrets.key").exists():
+            write_atomically(path, secrets.token_hex(32).encode(), replace=False)
+        return path.read_bytes().strip()
+
+
+def names(tx: sa.Connection, owner_id: str) -> list[str]:
+    query = sa.select(table.c.name).filter_by(owner_id=owner_id).where(~table.c.name.contains(":"))
+    return sorted(tx.scalars(query))
+
+
+def _mask(text: str, values: Iterable[str]) -> str:
+    spellings = {spelling for value in values for spelling in _spellings(value)}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, MASK)
+    return text
+
+
+@lru_cache(maxsize=4096)
+def _spellings(value: str) -> set[str]:
+    """How a server may echo it: in an address, in JSON, or anywhere in base64."""
+    quoted = json.dumps(value)[1:-1]
+    spellings = {value, quote(value), quote(value, safe=""), quote_plus(value), quoted}
+    spellings |= {quoted.replace("/", r"\/"), json.dumps(quoted)[1:-1]}
+    for skipped in range(3):
+        rest = value.encode()[skipped:]
+        if len(whole := rest[: len(rest) // 3 * 3]) >= 9:
+            spellings.add(base64.b64encode(whole).decode())
+    return spellings
