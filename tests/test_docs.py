@@ -7,22 +7,30 @@ import typer
 from pydantic import BaseModel
 
 from freehold.cli.main import cli
-from freehold.settings import Secret, Settings
+from freehold.settings import Settings
+from freehold.settings.values import Secret
 from freehold.tools.builtin import BUILT_IN
 
 PROJECT = Path(__file__).parents[1]
+SERVERS = ("mcp", "openapi", "http", "packages")
 
 
 def page(name):
     return (PROJECT / "docs" / name).read_text()
 
 
+def is_table(kind):
+    return isinstance(kind, type) and issubclass(kind, BaseModel) and not issubclass(kind, Secret)
+
+
 def keys_of(table, prefix=""):
     for name, field in table.model_fields.items():
         kind = field.annotation
-        if typing.get_origin(kind) is dict and issubclass(typing.get_args(kind)[1], BaseModel):
+        if not prefix and name in SERVERS:
+            yield f"{name}.NAME"
+        elif typing.get_origin(kind) is dict and is_table(typing.get_args(kind)[1]):
             yield from keys_of(typing.get_args(kind)[1], f"{prefix}{name}.NAME.")
-        elif isinstance(kind, type) and issubclass(kind, BaseModel) and kind is not Secret:
+        elif is_table(kind):
             yield from keys_of(kind, f"{prefix}{name}.")
         else:
             yield prefix + name
@@ -41,6 +49,12 @@ def test_the_settings_page_lists_exactly_the_settings():
     assert {
         key for row in listed.split("\n| ") for key in re.findall(r"`(\S+)`", row.split(" |")[0])
     } == set(keys_of(Settings))
+
+
+def test_every_key_of_a_tool_server_is_documented():
+    tables = [typing.get_args(Settings.model_fields[kind].annotation)[1] for kind in SERVERS]
+    keys = {key for table in tables for key in keys_of(table)}
+    assert {key for key in keys if f"`{key}`" not in page("tool-servers.md")} == set()
 
 
 def test_every_command_and_tool_is_documented():
@@ -62,11 +76,12 @@ def test_links_between_pages_lead_somewhere():
 
 
 def test_the_examples_load(install):
-    freehold = install()
-    freehold.write(
-        "policies/example.cedar", re.search("```cedar\n(.*?)```", page("policy.md"), re.S)[1]
-    )
-    freehold.write(
-        "agents/example.md", re.search("```markdown\n(.*?)```", page("agents.md"), re.S)[1]
-    )
-    assert "supervisor, example" in freehold.run("doctor").stdout
+    def examples(name, language):
+        return "".join(re.findall(f"```{language}\n(.*?)```", page(name), re.S))
+
+    freehold = install(extra=examples("tool-servers.md", "toml").partition("[project")[0])
+    freehold.write("policies/example.cedar", examples("policy.md", "cedar"))
+    freehold.write("policies/example.toml", examples("policy.md", "toml"))
+    freehold.write("agents/example.md", examples("agents.md", "markdown"))
+    assert "example/" in freehold.run("policy", "check").stdout
+    assert freehold.run("policy", "test").stdout.startswith("ok")

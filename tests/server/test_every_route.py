@@ -32,7 +32,13 @@ def things_of(user, model, outside):
     run = user.ask(
         model.script(calls(call("write_file", path="a", content="a"), outside.reach("a")))
     )
+    approved = user.ask(model.script(calls(outside.reach("b")), "Done."))
+    user.decide(approved, "approve", standing={"scope": "chat"})
+    assert user.put("/api/secrets/mine-alone", json={"value": "x"}).is_success
     return {
+        "approvals": user.read("/api/approvals")["items"][0]["id"],
+        "secrets": "mine-alone",
+        "tool-servers": "not-granted",
         "chats": run["chat_id"],
         "runs": run["id"],
         "decisions": run["pending"][0]["id"],
@@ -61,8 +67,11 @@ def test_no_route_shows_or_changes_another_persons_things_even_for_an_admin(
         if "{" not in path and method == "GET" and "/oidc/" not in path:
             shown = other.get(path, params={"q": "script"}).text
             assert not [thing for thing in ids.values() if thing in shown], path
+        elif (method, path) == ("PUT", "/api/secrets/{name}"):
+            continue  # It makes one of the caller's own.
         elif "{" in path and not path.startswith(("/api/admin/", "/api/signed/", "/v1/models/")):
-            url = path.format(id=ids[path.split("/")[2]], seq=4)
+            thing = ids[path.split("/")[2]]
+            url = path.format(id=thing, name=thing, seq=4)
             statuses = {
                 other.request(method, url, json=b, params={"path": "a"}).status_code for b in BODIES
             }

@@ -107,13 +107,13 @@ class Installation:
             assert "Traceback" not in self.output, self.output
             assert "internal error" not in self.output, (self.home / "freehold.log").read_text()
 
-    def user(self, *groups, admin=False):
-        """A new account with a key. The commands that do the same have their own tests."""
+    def user(self, *groups, admin=False, kind="key"):
+        """A new account. With the kind `terminal`, what it says is the owner's own words."""
         with self.transaction() as tx:
             account = people.add(
                 tx, f"user-{secrets.token_hex(4)}", groups=groups or None, admin=admin
             )
-            key = tokens.issue(tx, "key", account.id)
+            key = tokens.issue(tx, kind, account.id)
         return self.client(key, account.name)
 
     def client(self, key, name=""):
