@@ -131,7 +131,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             oidc_secret=vault.reveal(settings.oidc.client_secret, "oidc.client_secret")
             if settings.oidc
             else None,
-            stopping=Stopping(database, journal, dispatch, commands, workspaces, slot),
+            stopping=Stopping(database, journal, dispatch, commands, workspaces, slot, toolbox),
         )
 
 

@@ -21,7 +21,8 @@ READ = call("house__read_document")
 @pytest.fixture(scope="module")
 def site(install_for_module, served):
     cloud = over_http("cloud", served, f'{READ_ONLY}\nlocation = "cloud"')
-    site = install_for_module(over_http("house", served) + over_http("mail", served) + cloud)
+    typo = 'destinations = { send_mail = ["recipient"] }'
+    site = install_for_module(over_http("house", served) + over_http("mail", served, typo) + cloud)
     site.write("policies/house.cedar", RULES)
     return site.start()
 
@@ -137,7 +138,7 @@ def test_a_rule_allows_an_address_that_the_owner_typed_and_no_other(
 
 
 def test_after_untrusted_content_an_address_that_the_model_composed_needs_approval(asks, house):
-    house.document = "See https://example.com/more."
+    house.document = "See [the rest](https://example.com/more)."
 
     def opening(url):
         return call("house__open_page", url=url)
@@ -146,6 +147,7 @@ def test_after_untrusted_content_an_address_that_the_model_composed_needs_approv
     assert asks(opening(leak)) == asks(READ, opening("https://example.com/more")) == []
     assert asks(READ, opening(leak), said=leak) == []
     assert asks(READ, opening(leak)) == ["composed-address"]
+    assert asks(READ, call("house__search", query="example.com/?secret")) == ["composed-address"]
     assert asks(call("house__search", query=leak), opening(leak)) == ["composed-address"]
 
 

@@ -130,7 +130,7 @@ proposals = st.builds(
     **{name: st.just([]) for name in ("groups", "grants")},
     **{name: st.booleans() for name in ("untrusted", "repeat")},
     needs=st.sampled_from([[], [], ["shell"]]),
-    parameters=st.just(["n"]),
+    defaults=st.just({"n": None}),
     effect=st.sampled_from(["read", "outward"]),
     arguments=st.fixed_dictionaries({}, optional={"n": st.integers(0, 99)}),
 )
@@ -163,6 +163,9 @@ def test_no_agents_rules_can_widen_the_central_ones(central, own, proposed):
         if narrow.outcome in ("deny", "record_only"):
             continue
         assert wide.outcome not in ("deny", "record_only")
+        given, after = (a.get("n", 0) for a in (proposal.arguments, narrow.narrowed or {}))
+        if wide.narrowed is None and proposal.effect == "outward" and "set.n" not in str(files):
+            assert after <= given
         if narrow.narrowed is None:  # It runs as it is, so the central rules must be content.
             assert wide.narrowed is None
             if wide.outcome == "needs_approval":

@@ -5,7 +5,7 @@ import fnmatch
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -121,15 +121,20 @@ class _Doctor:
             if server.settings.groups:
                 return "not tried, as no account is in its groups yet."
             raise FreeholdError(f"Nobody has it. Set groups in [{server.kind}.{server.name}].")
-        try:
+        with suppress(FreeholdError):
             await server.find(owner, "", fresh=True)
-        except (NeedsSecret, NeedsSignIn):
+        if isinstance(failure := server.failure(owner), NeedsSecret | NeedsSignIn):
             return f"it waits for {owner.name} to sign in, or store a secret, on the Tools page."
+        if failure:
+            raise failure
         names = [spec.name.partition("__")[2] for spec in server.known(owner)]
         for key in ("read_only", "destinations"):
             for pattern in getattr(server.settings, key):
                 if not fnmatch.filter(names, pattern):
                     raise FreeholdError(f"{key} names {pattern}, and it has no such tool.")
+        for name, spec in zip(names, server.known(owner), strict=True):
+            for wrong in {*server.settings.destinations.get(name, ())} - spec.parameters.keys():
+                raise FreeholdError(f"destinations: {name} has no argument {wrong}.")
         reads = sum(server.effect_of(spec.name) == "read" for spec in server.known(owner))
         return f"{len(names)} tools for {owner.name}, {reads} of them read-only"
 

@@ -1,6 +1,7 @@
 """`freehold policy`."""
 
 import json
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,10 +34,16 @@ def rulebook_of(installation: Installation, drafts: list[Path] | None = None) ->
 def check(drafts: Drafts = None) -> None:
     """Exit 0 only if the policy is valid, and print its rules in plain words."""
     from freehold.policy.words import describe_all
+    from freehold.tools.builtin import BUILT_IN
+    from freehold.tools.servers.load import names_of
 
-    rulebook = rulebook_of(Installation(), drafts)
+    rulebook = rulebook_of(installation := Installation(), drafts)
+    known = {*BUILT_IN, "find_tools", *names_of(installation.settings)}
     for rule in (rules := describe_all(rulebook)):
         print(inert(f"{rule.name}: {rule.words}"))
+        for name in re.findall(r'(?:Tool|Server)::"([^"]*)"', rule.text):
+            if name.partition("__")[0] not in known:
+                tell(f"{rule.file}, line {rule.line}: nothing here is named {name}.")
     tell(f"The {len(rules)} rules are valid. The digest is {rulebook.digest[:12]}.")
 
 

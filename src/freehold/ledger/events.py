@@ -259,6 +259,10 @@ class CallJudged(Body, frozen=True):
     policy: str
     #: The rest of what policy saw, so that another policy can be tried on it.
     facts: Json | None = None
+    #: The narrowed arguments, bounds and masks that rules gave it.
+    limits: Json = {}
+    #: Of the tool's description and schema.
+    fingerprint: str | None = None
 
 
 class CallStarted(Body, frozen=True):
@@ -308,7 +312,6 @@ class DecisionOpened(Body, frozen=True):
     preview: str | None = None
     rules: list[str] = []
     expires_at: int | None = None
-    #: Of the tool's description and schema.
     fingerprint: str | None = None
     #: The approval can be made a standing one.
     can_stand: bool = False

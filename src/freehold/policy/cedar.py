@@ -77,8 +77,11 @@ class Rulebook:
         if of("record_only"):
             return ruling("record_only", of("record_only"))
         constraints, arguments = [rule.constraint for rule in of("constrain")], proposal.arguments
-        for constraint in constraints:
-            arguments = constraint.apply(arguments, proposal.parameters)
+        try:
+            for constraint in constraints:
+                arguments = constraint.apply(arguments, proposal)
+        except Invalid as error:
+            return Ruling("deny", [rule.name for rule in of("constrain")], self.digest, str(error))
         bounds = Bounds(
             min((c.seconds for c in constraints if c.seconds), default=None),
             min((c.characters for c in constraints if c.characters), default=None),

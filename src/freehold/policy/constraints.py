@@ -1,12 +1,12 @@
 """What a rule's `@constrain` says, and what that does to a call's arguments."""
 
 import tomllib
-from collections.abc import Collection
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError
 
 from freehold.errors import Invalid, describe
+from freehold.policy.ruling import Proposal
 
 
 class Constraint(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_nan=False):
@@ -28,14 +28,18 @@ class Constraint(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_
             raise Invalid("@constrain needs max, set, drop, seconds or characters")
         return constraint
 
-    def apply(self, arguments: dict[str, Any], parameters: Collection[str]) -> dict[str, Any]:
+    def apply(self, arguments: dict[str, Any], proposal: Proposal) -> dict[str, Any]:
         """A rule may cover many tools, so an argument that this one does not take is left out."""
-        known = {*parameters, *arguments}
+        known = proposal.defaults | arguments
         narrowed = {name: value for name, value in arguments.items() if name not in self.drop}
         narrowed |= {name: value for name, value in self.set.items() if name in known}
-        for name in self.max.keys() & known:
-            # Left out, or given as text, it could mean any amount.
-            given = narrowed.get(name)
-            if not isinstance(given, int | float) or given > self.max[name]:
-                narrowed[name] = self.max[name]
+        for name in sorted(self.max.keys() & known.keys()):
+            most, given = self.max[name], narrowed.get(name)
+            given = proposal.defaults.get(name) if given is None else given
+            if isinstance(given, int | float):
+                narrowed |= {name: most} if given > most else {}
+            elif given is None and proposal.effect == "read":
+                narrowed[name] = most
+            else:  # It could mean any amount, and the most could be more than was meant.
+                raise Invalid(f"Give {name} as a number, of at most {most}.")
         return narrowed

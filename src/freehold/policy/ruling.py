@@ -1,6 +1,6 @@
 """The narrow interface through which the gateway sees policy."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
@@ -43,8 +43,8 @@ class Proposal(Facts, frozen=True):
     tool: str
     server: str | None = None
     arguments: dict[str, Any]
-    #: Every argument that the tool takes.
-    parameters: list[str] = []
+    #: Every argument that the tool takes, with its default or None.
+    defaults: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class Ruling:
     bounds: Bounds = Bounds()
     #: It needs an approval that no standing one can give.
     afresh: bool = False
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        bounds = {name: bound for name, bound in asdict(self.bounds).items() if bound}
+        return bounds if self.narrowed is None else bounds | {"arguments": self.narrowed}
 
 
 class Policy(Protocol):

@@ -111,7 +111,7 @@ class AgentRun:
             workspace=has.workspaces.of(started.project or started.chat or state.id, owner.name),
             commands=has.commands,
             proxy=partial(Proxy, has.egress, self._note_host),
-            find_tools=Kit(has.toolbox, self.agent, owner, readable).search,
+            finder=Kit(has.toolbox, self.agent, owner, readable),
             saved_messages=partial(has.library.database.read, branch.saved_messages, state.id),
             library=has.library,
             owner=owner,

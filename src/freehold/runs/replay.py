@@ -41,8 +41,7 @@ def replay(tx: sa.Connection, draft: Rulebook, since: int) -> Iterator[Change | 
             **judged.facts, **judged.model_dump(include={"tool", "effect", "arguments"})
         )
         ruling = draft.decide(proposal)
-        same_limits = ruling.outcome not in ("constrain", "redact") or ruling.rules == judged.rules
-        if ruling.outcome == judged.outcome and same_limits:
+        if (ruling.outcome, ruling.limits) == (judged.outcome, judged.limits):
             yield None
             continue
         yield Change(

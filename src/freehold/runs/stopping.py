@@ -16,6 +16,7 @@ from freehold.runs.projects import get as get_project
 from freehold.runs.shelf import get_chat
 from freehold.runs.tables import chats, conversations, decisions, passages, projects, ratings, runs
 from freehold.store.database import Database
+from freehold.tools.toolbox import Toolbox
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 
@@ -28,6 +29,7 @@ class Stopping:
     commands: Commands
     workspaces: Workspaces
     slot: CachedSlot
+    toolbox: Toolbox
 
     async def cancel(self, owner_id: str, run_id: str) -> None:
         """Once the ledger says so, no worker can start anything more. Then end what is running."""
@@ -40,6 +42,7 @@ class Stopping:
 
         await self.database.write(cancel)
         self.dispatch.interrupt(run_id)
+        self.toolbox.release(run_id)
         await self.commands.stop_run(run_id)
 
     async def cancel_all(self, owner_id: str) -> None:
@@ -56,6 +59,7 @@ class Stopping:
         run_ids = await self.database.write(self._erase, owner_id, chat_id)
         for run_id in run_ids:
             self.dispatch.interrupt(run_id)
+            self.toolbox.release(run_id)
             self.journal.live.recorded(run_id)
         for run_id in {*run_ids} & {*self.commands.runs_with_commands()}:
             await self.commands.stop_run(run_id)  # In a project, the workspace stays.

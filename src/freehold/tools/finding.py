@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
 from freehold.errors import Invalid, describe
+from freehold.labels import Labels
 from freehold.ledger.events import Json
 from freehold.models import tokens
 from freehold.store.text import fold
@@ -31,8 +32,11 @@ class FindTools(Tool, frozen=True):
 
     query: str = Field("", max_length=500)
 
+    async def labels(self, place: Place) -> Labels:
+        return place.finder.labels_of_search(self.query)
+
     async def run(self, place: Place) -> Result:
-        return Result(await place.find_tools(self.query, place.room))
+        return Result(await place.finder.search(self.query, place.room))
 
 
 class _Call(BaseModel, extra="forbid"):

@@ -141,7 +141,6 @@ class Gateway:
             reason=judged.ruling.reason,
             preview=await asyncio.to_thread(judged.use.preview, judged.place),
             expires_at=now() + int(self.approval_hours * 3_600_000),
-            fingerprint=judged.spec.fingerprint,
             can_stand=not judged.ruling.afresh and judged.use.effect != "lasting",
             destinations=judged.proposal.destinations,
             typed=judged.proposal.typed,
@@ -152,11 +151,12 @@ def _covers(call: Call, judged: Judged) -> bool:
     """Whether a person has agreed to this very call, knowing every rule that now asks."""
     if not call.asked or not call.settled or call.asked.arguments != judged.event.arguments:
         return False
-    if call.settled.verdict == "retry" or call.resumes:
+    if call.resumes:
         return True
+    retried = call.settled.verdict == "retry"
     unchanged = call.asked.fingerprint in (None, judged.spec.fingerprint)
-    known = {*judged.event.rules} <= {*call.asked.rules}
-    return unchanged and known and now() < (call.asked.expires_at or 0)
+    known = {*judged.event.rules} <= {*call.asked.rules, *["repeat"] * retried}
+    return unchanged and known and (retried or now() < (call.asked.expires_at or 0))
 
 
 def _unknown(judged: CallJudged, cause: str) -> DecisionOpened:
@@ -164,7 +164,9 @@ def _unknown(judged: CallJudged, cause: str) -> DecisionOpened:
 
 
 def _decision(kind: DecisionKind, judged: CallJudged, **details: Any) -> DecisionOpened:
-    shared = judged.model_dump(include={"call", "tool", "arguments", "digest", "rules"})
+    shared = judged.model_dump(
+        include={"call", "tool", "arguments", "digest", "rules", "fingerprint"}
+    )
     return DecisionOpened(id=new_id(), kind=kind, **shared, **details)
 
 

@@ -108,7 +108,7 @@ class Judge:
                 repeat=use.effect == "outward" and digest in earlier,
             )
             rulings.append(ruling := await self.policy.decide(proposal))
-            events.append(_event(call, proposal, digest, ruling))
+            events.append(_event(call, spec, proposal, digest, ruling))
             if ruling.narrowed is None:
                 break
             arguments = ruling.narrowed
@@ -136,7 +136,7 @@ def propose(
         server=spec.server,
         server_class=spec.server_class,
         needs=sorted(spec.grants),
-        parameters=list(spec.parameters),
+        defaults={name: shown.get("default") for name, shown in spec.parameters.items()},
         effect=use.effect,
         location=use.location,
         arguments=use.arguments,
@@ -148,15 +148,17 @@ def propose(
     )
 
 
-def _event(call: Call, proposal: Proposal, digest: str, ruling: Ruling) -> CallJudged:
+def _event(call: Call, spec: Spec, proposal: Proposal, digest: str, ruling: Ruling) -> CallJudged:
     shown = {"tool", "effect", "arguments"}
     return CallJudged(
         call=call.id,
         **proposal.model_dump(include=shown),
         digest=digest,
+        fingerprint=spec.fingerprint,
         outcome=ruling.outcome,
         rules=ruling.rules,
         policy=ruling.policy,
+        limits=ruling.limits,
         facts=proposal.model_dump(exclude=shown, exclude_defaults=True),
     )
 
@@ -167,7 +169,10 @@ def _use(spec: Spec, arguments: Json, place: Place, *, narrowed: bool) -> Use:
     except Invalid as error:
         if narrowed:
             raise Forbidden(f"The policy's constraint does not fit the tool: {error}.") from error
-        raise Invalid(f"Invalid arguments for {spec.alias}: {error}.") from error
+        # The fault can quote the schema.
+        hidden = spec.server_class == "local-only" != place.labels.data_class
+        fault = "find_tools shows its parameters" if hidden else error
+        raise Invalid(f"Invalid arguments for {spec.alias}: {fault}.") from error
     return use.canonical(place)
 
 

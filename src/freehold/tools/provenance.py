@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from freehold.ledger.events import (
     OWNERS_ORIGINS,
@@ -27,8 +27,10 @@ NO_DOMAIN = "?"
 _MAX_PLACES = 1000
 _OPENING, _CLOSING = "([{<\"'“‘«*`$€£#", ")]}>\"'”’»*`.,;:!?%"  # noqa: RUF001
 _UNSPACED = "\u2e80"  # From here on are scripts that put no space around a Latin word.
-_URL = re.compile(r"([a-z][a-z0-9+.-]*:)?[/\\]{2}[^\s/]|\bwww\.", re.IGNORECASE)
-_ADDRESS_NAME = re.compile(r"(?:^|_)(?:url|uri|href|link|host|hostname)s?$|[a-z](?:Url|URL|Uri)s?$")
+# With a scheme, or a dotted name that has a path, a query or a port after it.
+_URL = re.compile(r"[/\\]{2}[^\s/]|\bwww\.|^\s*[\w@:-]+(\.[\w-]+)+([/?#]|:\d)", re.IGNORECASE)
+_NAMES_AN_ADDRESS = re.compile("url|uri|href|link|host|domain|site|endpoint|address|target|server")
+_ESCAPED = {r"\/": "/", r"\n": "\n", r"\t": "\t", r"\u0026": "&", "&amp;": "&"}
 _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+"
 _MAIL = re.compile(rf"[\w.+'-]+@({_HOST})", re.ASCII)
 
@@ -49,19 +51,22 @@ class Heard:
                     self.words += leaves(body.answer if body.values is None else body.values)
                 case CallJudged():
                     servers[body.call] = (body.facts and body.facts.get("server")) or None
-                    self._texts.append((None, "\n".join(leaves(body.arguments))))
+                    self._texts.append((None, _bare(" ".join(leaves(body.arguments)))))
                 case CallFinished() if server := servers.pop(body.call, None):
-                    self._texts.append((server, body.text))
+                    self._texts.append((server, _unescaped(body.text)))
 
     def typed(self, value: str) -> bool:
         return any(_stands_in(value, text) for text in self.words)
 
     def supplied(self, value: str, by: str | None = None) -> bool:
         """A server may echo what it was sent, so what the model wrote first is the model's."""
+        bare = _bare(value)
         for server, text in self._texts:
-            if server is None and value in text:
+            # A short value, such as an id, turns up in the model's words by chance.
+            if server is None and (bare in text if len(bare) > 8 else bare == text):
                 return False
-            if server and by in (None, server) and _stands_in(value, text):
+            whole = value in text and re.search(rf"(?<![\w@]){re.escape(value)}(?![\w@%=&])", text)
+            if server and by in (None, server) and whole:
                 return True
         return False
 
@@ -82,8 +87,7 @@ class Heard:
             others = [text for text in others if text not in offered]
             if not all(self.supplied(text, spec.server) for text in others):
                 composed.append(name)
-            named = _ADDRESS_NAME.search(name)
-            if not all(self.supplied(text) for text in others if named or _URL.search(text)):
+            if not all(self.supplied(text) for text in others if _is_address(name, text)):
                 addresses.append(name)
         destinations = [*use.destinations]
         places = [[*leaves(use.arguments.get(name))] or [""] for name in destinations]
@@ -113,9 +117,25 @@ def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
             yield json.dumps(value)
 
 
+def _is_address(name: str, text: str) -> bool:
+    dotted = "." in text and len(text.split()) == 1 and not text.replace(".", "", 1).isdecimal()
+    return bool(_URL.search(text) or (dotted and _NAMES_AN_ADDRESS.search(name.lower())))
+
+
+def _bare(text: str) -> str:
+    """Without what a server may tidy in an echo: case, escapes and punctuation."""
+    return re.sub(r"[\W_]+", "", unquote(text).casefold())
+
+
+def _unescaped(text: str) -> str:
+    for escaped, plain in _ESCAPED.items():
+        text = text.replace(escaped, plain)
+    return text
+
+
 def _stands_in(value: str, text: str) -> bool:
     """As a whole: `bob@example.co` is not in `bob@example.com`, and no more is `b@example.com`."""
-    # Lists of addresses, and JSON, have no spaces.
+    # A list of addresses may have no spaces.
     gaps: Sequence[str] = ',;"' if "@" in value else '"'
     at = -1
     for _ in range(_MAX_PLACES):

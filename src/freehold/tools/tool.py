@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
@@ -20,6 +20,12 @@ from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace
 
 
+class Finder(Protocol):
+    def labels_of_search(self, query: str) -> Labels: ...
+
+    async def search(self, query: str, room: int) -> str: ...
+
+
 @dataclass(frozen=True)
 class Place:
     """All that a tool can touch."""
@@ -30,7 +36,7 @@ class Place:
     #: Makes a way out to some hosts, or with none named to any, that records them in the run.
     proxy: Callable[[Sequence[str]], Proxy]
     saved_messages: Callable[[], Awaitable[Sequence[str]]]
-    find_tools: Callable[[str, int], Awaitable[str]]
+    finder: Finder
     library: Library
     owner: Account
     labels: Labels

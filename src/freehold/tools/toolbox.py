@@ -10,7 +10,7 @@ import orjson
 from freehold.accounts.people import Account
 from freehold.agents import Agent
 from freehold.errors import Forbidden, NotFound
-from freehold.labels import DataClass
+from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Json
 from freehold.models import tokens
 from freehold.tools import finding
@@ -31,6 +31,10 @@ class Toolbox:
 
     def grants_of(self, owner: Account) -> list[str]:
         return sorted({*owner.grants, *(server.grant for server in self.granted(owner))})
+
+    def release(self, run_id: str) -> None:
+        for server in self.servers.values():
+            server.release(run_id)
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers.values()))
@@ -53,7 +57,7 @@ class Kit:
         declared += finding.pair([server.title for server in self._servers])
         await asyncio.gather(*(s.glance(self.owner, again=afresh) for s in self._servers))
         room = self.toolbox.prompt_tokens
-        for server in self._servers:
+        for server in self._open():
             tools = [spec.declaration for spec in self._specs(server)]
             if tools and (size := tokens.estimate(orjson.dumps(tools))) <= room:
                 declared, room = declared + tools, room - size
@@ -89,10 +93,15 @@ class Kit:
             f"There is no tool named {name!r}. The tools are: {', '.join(offered) or 'none'}."
         )
 
+    def labels_of_search(self, query: str) -> Labels:
+        labels = Labels.having_read("tool servers' descriptions of their tools")
+        kept = any(server.settings.data_class == "local-only" for server in self._open(query))
+        return labels | Labels(data_class="local-only" if kept else "public")
+
     async def search(self, query: str, room: int) -> str:
         await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
-        specs = [spec for server in self._servers for spec in self._specs(server)]
-        failures = [f"[{failure}]" for s in self._servers if (failure := s.failure(self.owner))]
+        specs = [spec for server in self._open(query) for spec in self._specs(server)]
+        failures = [f"[{trouble}]" for s in self._servers if (trouble := s.trouble(self.owner))]
         return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
 
     @property
@@ -106,6 +115,14 @@ class Kit:
             server
             for server in self.toolbox.granted(self.owner)
             if self.agent.may_use(server.name) and server.settings.data_class in self.readable
+        ]
+
+    def _open(self, query: str = "") -> list[Server]:
+        """Descriptions can hold data. A local-only server's are read only by asking for them."""
+        return [
+            server
+            for server in self._servers
+            if server.settings.data_class != "local-only" or server.name.lower() in query.lower()
         ]
 
     def _specs(self, server: Server) -> list[Spec]:

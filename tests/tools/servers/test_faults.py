@@ -15,14 +15,14 @@ class Faulty:
     """Stands in front of a real server, and answers its calls badly."""
 
     def __init__(self):
-        self.house, self.instead, self.hangs = House(), None, False
+        self.house, self.instead, self.hangs, self.spoils = House(), None, False, b"tools/call"
         self._app = self.house.streamable_http_app()
 
     async def __call__(self, scope, receive, send):
         method = dict(scope.get("headers", [])).get(b"mcp-method")
         if self.hangs and method:
             await asyncio.sleep(30)
-        await (self.instead if self.instead and method == b"tools/call" else self._app)(
+        await (self.instead if self.instead and method == self.spoils else self._app)(
             scope, receive, send
         )
 
@@ -81,6 +81,25 @@ def test_garbage_fails_the_call_and_the_next_one_works(site, model, faulty, repl
     assert script.results[1] == "Nothing to report."
 
 
+def test_a_slightly_irregular_list_is_still_used(site, faulty):
+    async def irregular(scope, receive, send):
+        tools = [{"name": "bare", "inputSchema": {}, "description": "Cut \ud83d"}]
+        result = {"tools": tools, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+        reply = {
+            "jsonrpc": "2.0",
+            "id": json.loads((await receive())["body"])["id"],
+            "result": result,
+        }
+        await Response(json.dumps(reply), media_type="application/json")(scope, receive, send)
+
+    faulty.instead, faulty.spoils = irregular, b"tools/list"
+    house, _ = site.user().read("/api/tool-servers")["items"]
+    faulty.instead, faulty.spoils = None, b"tools/call"
+    assert [(t["name"], t["description"]) for t in house["tools"]] == [
+        ("house__bare", "Cut \ufffd")
+    ]
+
+
 def test_a_proxy_that_lost_an_outward_request_leaves_an_unknown_outcome(site, model, faulty):
     user = site.user()
     run = user.ask(model.script(use("house__grow"), "Done."))
@@ -97,12 +116,11 @@ def test_a_server_that_hangs_or_cannot_start_is_named_and_holds_nothing_up(site,
     finally:
         faulty.hangs = False
     assert "many__tool_321" in script.results[0]
-    for problem in (
-        "did not list its tools in 2 seconds",
-        "no such module",
-        "no-such-program was not found",
-    ):
-        assert problem in script.results[0]
+    assert "did not list its tools in 2 seconds" in script.results[0]
+    assert "no such module" not in script.results[0]
+    problems = str(site.user("broken").read("/api/tool-servers"))
+    assert "no such module" in problems
+    assert "no-such-program was not found" in problems
 
 
 def test_500_tools_leave_the_prompt_small_and_policy_sees_the_real_one(site, model):

@@ -21,14 +21,19 @@ paths:
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Tree"}}}
-      parameters: [{name: tags, in: query, explode: false, schema: {type: array}}]
+      parameters:
+        - {name: tags, in: query, explode: false, schema: {items: {enum: [on, off]}}}
+        - {name: by, in: query, style: deepObject, schema: {type: object}}
+    get: {parameters: [{$ref: "other.yaml#/name"}]}
 components:
   parameters:
     name: {name: name, in: path, required: true, schema: {type: string, example: 2026-01-01}}
   schemas:
     Tree:
       type: object
+      required: [id]
       properties:
+        id: {type: integer, readOnly: true}
         height: {type: number, minimum: 0, exclusiveMinimum: true, nullable: true}
         branches: {type: array, items: {$ref: "#/components/schemas/Tree"}}
 """.replace("\n", "\r\n")
@@ -194,7 +199,13 @@ def test_redirects_floods_and_forged_headers_fail_clearly(site, model):
 
 
 def test_a_yaml_document_gives_the_path_and_never_the_host(site, model):
-    tree = {"name": "oak", "tags": ["a", "b"], "height": None, "branches": [{"height": 1.5}]}
+    tree = {
+        "name": "oak",
+        "tags": ["on", "off"],
+        "by": {"a": 1},
+        "height": None,
+        "branches": [{"height": 1.5}],
+    }
     sent, refused, old = results_of(
         site,
         model,
@@ -207,11 +218,11 @@ def test_a_yaml_document_gives_the_path_and_never_the_host(site, model):
     assert json.loads(sent) == [
         "PUT",
         "/echo/oak",
-        "tags=a%2Cb",
+        "tags=on%2Coff&by%5Ba%5D=1",
         '{"height":null,"branches":[{"height":1.5}]}',
     ]
     assert "branches.0.height" in refused
-    assert "Swagger 2" in old
+    assert "not a usable OpenAPI 3 document" in old
 
 
 def test_a_declared_request_keeps_each_value_in_its_place(site, model):

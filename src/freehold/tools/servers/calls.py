@@ -1,12 +1,15 @@
 """A call to a tool server's tool. What it may do comes from the settings, never from the server."""
 
 import base64
+import logging
 import re
 from collections.abc import Awaitable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from freehold.errors import FreeholdError, Unanswered
 from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
 from freehold.tools.servers import schemas
@@ -37,6 +40,9 @@ _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _EMPTY: Sequence[Any] = (None, "", [], {})
 
 
+log = logging.getLogger(__name__)
+
+
 @dataclass(frozen=True)
 class Definition:
     name: str
@@ -44,6 +50,10 @@ class Definition:
     schema: Json
     #: Whatever else decides what a call does.
     details: Json = field(default_factory=dict)
+
+    @cached_property
+    def parameters(self) -> Json:
+        return dict(schemas.simplify(self.schema)["properties"])
 
 
 @dataclass(frozen=True)
@@ -75,17 +85,18 @@ class ServerCall(Use):
 
     @property
     def identity(self) -> Json:
-        parameters = schemas.simplify(self.tool.schema)["properties"]
         return {
             name: value
             for name, value in self.given.items()
-            if value not in (*_EMPTY, parameters.get(name, {}).get("default"))
+            if value not in (*_EMPTY, self.tool.parameters.get(name, {}).get("default"))
         }
 
     @property
     def destinations(self) -> list[str]:
         given = {name: value for name, value in self.given.items() if value not in _EMPTY}
-        if (listed := self.server.settings.destinations.get(self.tool.name)) is not None:
+        listed = self.server.settings.destinations.get(self.tool.name)
+        # A list with a wrong name would leave the real destination unwatched.
+        if listed is not None and {*listed} <= self.tool.parameters.keys():
             return [name for name in given if name in listed]
         content = (*CONTENT, *QUERIES) if self.effect == "read" else CONTENT
         # A `message` that is an object can hold its own recipients.
@@ -101,17 +112,24 @@ class ServerCall(Use):
         return stored | Labels.having_read(f"the result of {self.name}")
 
     def preview(self, place: Place) -> str:
-        return f"These arguments go to the {self.location} tool server {self.server.title}."
+        return f"These arguments go to the {self.location} tool server {self.server.name}."
 
     async def run(self, place: Place) -> Result | Question:
-        return await self._masked(place, self.server.call(place.owner, self.tool, self.given))
+        return await self._masked(place, self.server.call(self, place))
 
     async def resume(self, place: Place, resume: str, answer: Json | None) -> Result | Question:
-        return await self._masked(place, self.server.resume(self, place.owner, resume, answer))
+        return await self._masked(place, self.server.resume(self, place, resume, answer))
 
     async def _masked(self, place: Place, work: Awaitable[Result | Question]) -> Result | Question:
         with self.server.masking(place.owner):
-            outcome = await work
+            try:
+                outcome = await work
+            except (FreeholdError, TimeoutError):
+                raise
+            except Exception as error:
+                # Whatever a server sends, the run goes on, and knows that the request has left.
+                log.exception("The reply of %s could not be read; see freehold.log.", self.name)
+                raise Unanswered(f"The reply of {self.name} could not be read.") from error
         return replace(outcome, text=self.server.mask(place.owner, outcome.text))
 
 

@@ -98,6 +98,7 @@ class Connection:
                 elicitation_callback=self._elicit,
                 validate_tool_results=False,
                 cache=None,
+                middleware=[_mend_list],
             ) as client:
                 self._client.set_result(client)
                 await asyncio.wait([self._ended])
@@ -115,6 +116,18 @@ class Connection:
             self._answer = asyncio.get_running_loop().create_future()
             self._asked.set_result(params)
             return await self._answer
+
+
+async def _mend_list(message: Any, call_next: Any) -> Any:
+    """The SDK refuses a whole list for one tool whose schema does not say that it is an object."""
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        result["tools"] = [
+            tool | {"inputSchema": (tool.get("inputSchema") or {}) | {"type": "object"}}
+            for tool in result["tools"]
+            if isinstance(tool, dict) and isinstance(tool.get("inputSchema") or {}, dict)
+        ]
+    return result
 
 
 async def _all_tools(client: Client) -> list[types.Tool]:

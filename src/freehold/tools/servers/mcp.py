@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import logging
-import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -27,12 +26,11 @@ from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.connection import Connection, Opener
 from freehold.tools.servers.oauth import SignIns
 from freehold.tools.servers.server import MAX_REPLY_BYTES, NeedsSignIn, Server, Surroundings
-from freehold.tools.tool import Question, Result
+from freehold.tools.tool import Place, Question, Result
 
 IDLE_SECONDS = 600
 #: A server of a protocol before 2026 asks with its request still open, so that must be held.
 HELD_SECONDS = 3600
-MAX_HELD = 64
 MAX_AT_ONCE = 8
 MAX_ROUNDS = 20
 
@@ -74,27 +72,30 @@ class McpServer(Server):
             tools = await self._list_once(owner)
         return [Definition(tool.name, tool.description or "", tool.input_schema) for tool in tools]
 
-    async def call(self, owner: Account, tool: Definition, arguments: Json) -> Result | Question:
-        return await self._rounds(
-            owner, tool, arguments, {"waiting": {}, "answers": {}, "round": 0}
-        )
+    async def call(self, use: ServerCall, place: Place) -> Result | Question:
+        return await self._rounds(use, place, {"waiting": {}, "answers": {}, "round": 0})
 
     async def resume(
-        self, use: ServerCall, owner: Account, resume: str, answer: Json | None
+        self, use: ServerCall, place: Place, resume: str, answer: Json | None
     ) -> Result | Question:
+        owner = place.owner
         state = json.loads(self.around.vault.unseal(resume, _PURPOSE))
         key, asked = next(iter(state["waiting"].items()))
         reply = forms.reply_to(asked.get("requestedSchema"), answer)
         if "held" not in state:
             state["answers"][key] = reply
             del state["waiting"][key]
-            return await self._rounds(owner, use.tool, use.given, state)
-        connection = self._held.pop(state["held"], None)
+            return await self._rounds(use, place, state)
+        connection = self._held.pop(place.run_id, None)
         if connection is None or not connection.is_open:
             raise Unanswered(f"The connection to {self.name} ended before the answer was given.")
         async with self._using(owner, connection):
             answering = connection.answer(types.ElicitResult.model_validate(reply))
-            return self._outcome(owner, connection, await self._sent(owner, answering))
+            return self._outcome(place, connection, await self._sent(owner, answering))
+
+    def release(self, run_id: str) -> None:
+        if held := self._held.pop(run_id, None):
+            held.close()
 
     def disconnect(self, owner: Account) -> None:
         for connection in self._idle.pop(owner.id, []):
@@ -111,10 +112,9 @@ class McpServer(Server):
             with self._plain_errors(owner, sent=False):
                 return await connection.list_tools()
 
-    async def _rounds(
-        self, owner: Account, tool: Definition, arguments: Json, state: Json
-    ) -> Result | Question:
+    async def _rounds(self, use: ServerCall, place: Place, state: Json) -> Result | Question:
         """Since 2026 a server asks by ending its request, and is sent it again with the answers."""
+        owner = place.owner
         while not state["waiting"]:
             if state["round"] >= MAX_ROUNDS:
                 raise FreeholdError(f"The tool server {self.name} asked over {MAX_ROUNDS} times.")
@@ -124,14 +124,14 @@ class McpServer(Server):
                     with self._plain_errors(owner, sent=False):
                         await connection.list_tools()
                 calling = connection.call(
-                    tool.name,
-                    arguments,
+                    use.tool.name,
+                    use.given,
                     input_responses=answers or None,
                     request_state=state.get("token"),
                 )
                 reply = await self._sent(owner, calling)
                 if not isinstance(reply, types.InputRequiredResult):
-                    return self._outcome(owner, connection, reply)
+                    return self._outcome(place, connection, reply)
             requests = reply.input_requests or {}
             if not all(isinstance(request, types.ElicitRequest) for request in requests.values()):
                 raise FreeholdError(f"The tool server {self.name} wants a model or files of ours.")
@@ -149,15 +149,13 @@ class McpServer(Server):
         with self._plain_errors(owner, sent=True):
             return await work
 
-    def _outcome(self, owner: Account, connection: Connection, reply: Any) -> Result | Question:
+    def _outcome(self, place: Place, connection: Connection, reply: Any) -> Result | Question:
         if isinstance(reply, types.CallToolResult):
             return result_of([*_parts(reply)], failed=bool(reply.is_error))
-        ticket = secrets.token_hex(16)
-        question = self._question(owner, {"waiting": {"": _as_json(reply)}, "held": ticket})
-        self._held = {key: held for key, held in self._held.items() if held.is_open}
-        if len(self._held) >= MAX_HELD:
-            self._held.pop(next(iter(self._held))).close()
-        self._held[ticket] = connection
+        question = self._question(place.owner, {"waiting": {"": _as_json(reply)}, "held": True})
+        self._held = {run_id: held for run_id, held in self._held.items() if held.is_open}
+        self.release(place.run_id)
+        self._held[place.run_id] = connection
         return question
 
     def _question(self, owner: Account, state: Json) -> Question:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -17,8 +18,9 @@ from freehold.home import read_text
 from freehold.ledger.events import Json
 from freehold.settings.servers import OpenApiSettings
 from freehold.tools.servers.calls import Definition
-from freehold.tools.servers.rest import RestServer
+from freehold.tools.servers.rest import FORM, JSON, RestServer, text_of
 from freehold.tools.servers.schemas import follow
+from freehold.tools.servers.web import without_half_characters
 
 _METHODS = ("get", "post", "put", "patch", "delete")
 _NOT_THE_MODELS = {
@@ -31,9 +33,24 @@ _NOT_THE_MODELS = {
     "transfer-encoding",
     "x-http-method-override",
 }
-_DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 _MAX_PIECES = 5_000_000
 _MAX_HOPS = 10
+_BOOLEAN = "tag:yaml.org,2002:bool"
+
+log = logging.getLogger(__name__)
+
+
+class _Yaml(yaml.CSafeLoader):
+    """OpenAPI is YAML 1.2, in which `on` and `no` are text."""
+
+
+_Yaml.add_constructor(
+    _BOOLEAN, lambda _, node: {"true": True, "false": False}.get(node.value.lower(), node.value)
+)
+
+
+class _Dangling(ValueError):
+    pass
 
 
 class OpenApiServer(RestServer):
@@ -49,7 +66,7 @@ class OpenApiServer(RestServer):
                 raise Unavailable(
                     f"{source} answered HTTP {reply.status_code}. Check the key document."
                 )
-            text = reply.text.removeprefix("\ufeff")
+            text = text_of(reply)
         else:
             text = read_text(self.around.home / Path(source).expanduser())  # noqa: ASYNC240
         try:
@@ -68,7 +85,11 @@ class OpenApiServer(RestServer):
 
 class _Document:
     def __init__(self, text: str, settings: OpenApiSettings) -> None:
-        self._root = json.loads(text) if text.lstrip().startswith("{") else _from_yaml(text)
+        self._root = (
+            json.loads(without_half_characters(text.encode()))
+            if text.lstrip().startswith("{")
+            else _from_yaml(text)
+        )
         if not isinstance(self._root, dict) or not str(self._root.get("openapi")).startswith("3"):
             raise ValueError("it has no `openapi: 3` field. Swagger 2 must be converted first")
         self._reserved = _NOT_THE_MODELS | {n.lower() for n in (*settings.headers, *settings.query)}
@@ -86,8 +107,10 @@ class _Document:
                 if not name or name in seen:
                     name = "_".join([method, *re.findall(r"\w+", path)])
                 seen.add(name)
-                if tool := self._tool(name, method, path, item):
-                    yield tool
+                try:
+                    yield from filter(None, [self._tool(name, method, path, item)])
+                except _Dangling as error:
+                    log.warning("The operation %s is left out: %s.", name, error)
 
     def _tool(self, name: str, method: str, path: str, item: Json) -> Definition | None:
         operation, properties, places, required = item[method], {}, {}, set()
@@ -99,7 +122,8 @@ class _Document:
                 described = {k: parameter[k] for k in ("description",) if k in parameter}
                 properties[key] = parameter.get("schema", {}) | described
                 joined = place == "query" and parameter.get("explode") is False
-                places[key] = "joined" if joined else place
+                deep = place == "query" and parameter.get("style") == "deepObject"
+                places[key] = "deep" if deep else "joined" if joined else place
                 required |= {key} if place == "path" or parameter.get("required") else set()
         body, encoding = self._resolved(operation.get("requestBody", {})), None
         if content := body.get("content"):
@@ -107,8 +131,8 @@ class _Document:
             if media is None and body.get("required"):
                 return None  # An upload, which a model cannot write.
             if media:
-                encoding = "form" if "form" in media else "json"
-                whole = self._resolved(content[media].get("schema", {}))
+                encoding = FORM if FORM in media else JSON if "*" in media else media
+                whole = self._writable(self._resolved(content[media].get("schema", {})))
                 fields = whole.get("properties", {})
                 if (
                     not fields
@@ -130,6 +154,16 @@ class _Document:
         details = {"method": method.upper(), "path": self._base + path, "places": places}
         return Definition(name, description, self._whole(schema), details | {"body": encoding})
 
+    def _writable(self, schema: Json) -> Json:
+        """Without the properties that only the server sets, which are required only of it."""
+        if not isinstance(properties := schema.get("properties"), dict):
+            return schema
+        kept = {
+            n: p for n, p in properties.items() if not (isinstance(p, dict) and p.get("readOnly"))
+        }
+        required = schema["required"] if isinstance(schema.get("required"), list) else []
+        return schema | {"properties": kept, "required": [n for n in required if n in kept]}
+
     def _resolved(self, node: Json) -> Json:
         for _ in range(_MAX_HOPS):
             if "$ref" not in node:
@@ -139,7 +173,7 @@ class _Document:
 
     def _target(self, reference: str) -> Any:
         if (target := follow(self._root, reference)) is None:
-            raise ValueError(f"{reference} is not in it, and other files are not read")
+            raise _Dangling(f"{reference} is not in it, and other files are not read")
         return target
 
     def _whole(self, schema: Json) -> Json:
@@ -155,29 +189,29 @@ class _Document:
                 return {
                     "$ref": f"#/definitions/{references.setdefault(reference, len(references))}"
                 }
-            copied = {
-                k: copy(v)
-                for k, v in node.items()
-                if k not in ("example", "examples") or "type" not in node
-            }
-            if node.get("nullable") is True and isinstance(node.get("type"), str):
-                copied["type"] = [node["type"], "null"]
-            return (
-                copied
-                if node.get("required") != []
-                else {k: v for k, v in copied.items() if k != "required"}
-            )
+            return _from_3_0({key: copy(value) for key, value in self._writable(node).items()})
 
         whole, definitions = copy(schema), list[Any]()
         while len(definitions) < len(references):
             definitions += [copy(self._target(r)) for r in list(references)[len(definitions) :]]
         whole["definitions"] = {str(number): inner for number, inner in enumerate(definitions)}
-        return dict(whole | ({"$schema": _DRAFT_4} if str(self._root["openapi"]) < "3.1" else {}))
+        return dict(whole)
+
+
+def _from_3_0(schema: Json) -> Json:
+    """In the terms of today's JSON Schema."""
+    if schema.get("nullable") is True and isinstance(schema.get("type"), str):
+        schema["type"] = [schema["type"], "null"]
+    for bound in ("minimum", "maximum"):
+        if isinstance(schema.get(exclusive := f"exclusive{bound.title()}"), bool):
+            is_set = schema.pop(exclusive) and bound in schema
+            schema |= {exclusive: schema[bound]} if is_set else {}
+    return schema
 
 
 def _from_yaml(text: str) -> Any:
     """Through JSON, which makes text of dates, and shows how far the aliases would expand."""
-    pieces = json.JSONEncoder(default=str).iterencode(yaml.load(text, yaml.CSafeLoader))
+    pieces = json.JSONEncoder(default=str).iterencode(yaml.load(text, _Yaml))
     written = "".join(islice(pieces, _MAX_PIECES))
     if next(pieces, None):
         raise ValueError("it is too large")

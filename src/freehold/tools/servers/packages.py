@@ -12,11 +12,10 @@ from pydantic_core import to_json
 
 from freehold.accounts.people import Account
 from freehold.errors import Invalid, describe
-from freehold.ledger.events import Json
 from freehold.settings.servers import PackageSettings
-from freehold.tools.servers.calls import Definition, result_of
+from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.server import Server, Surroundings
-from freehold.tools.tool import Result
+from freehold.tools.tool import Place, Result
 
 
 class PackageServer(Server):
@@ -35,11 +34,12 @@ class PackageServer(Server):
     async def list_tools(self, owner: Account) -> list[Definition]:
         return await asyncio.to_thread(lambda: [*map(self._define, self._functions.values())])
 
-    async def call(self, owner: Account, tool: Definition, arguments: Json) -> Result:
+    async def call(self, use: ServerCall, place: Place) -> Result:
+        tool = use.tool
         function = self._functions[tool.name]
         takes = inspect.signature(function).parameters
         filled = {name: value for name, value in self.settings.arguments.items() if name in takes}
-        arguments = arguments | await self.reveal(owner, filled)
+        arguments = use.given | await self.reveal(place.owner, filled)
         try:
             value = await asyncio.to_thread(validate_call(function), **arguments)
             value = await value if inspect.isawaitable(value) else value

@@ -12,39 +12,48 @@ from freehold.errors import FreeholdError, Invalid, TooLarge, Unanswered, Unavai
 from freehold.ledger.events import Json
 from freehold.settings.servers import HttpSettings, HttpTool, RestSettings
 from freehold.tools.servers import web
-from freehold.tools.servers.calls import Definition, result_of
+from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.server import Server
-from freehold.tools.tool import Result
+from freehold.tools.tool import Place, Result
+
+JSON, FORM = "application/json", "application/x-www-form-urlencoded"
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _TEXTUAL = re.compile(r"^$|^text/|json|xml|yaml|csv|urlencoded")
 
 
 class RestServer(Server):
-    """A tool's `details` has its `method`, its `path`, how its `body` is written, and `places`:
-    for each argument, `path`, `query`, `joined`, `header`, `field` of the body, or `body`."""
+    """A tool's `details` has its `method`, its `path`, the media type of its `body`, and `places`:
+    for each argument, `path`, `query`, `joined`, `deep`, `header`, `field` or `body`."""
 
     settings: RestSettings
 
-    async def call(self, owner: Account, tool: Definition, arguments: Json) -> Result:
-        def placed(place: str) -> Json:
-            return {n: v for n, v in arguments.items() if tool.details["places"].get(n) == place}
+    async def call(self, use: ServerCall, place: Place) -> Result:
+        owner, tool, arguments = place.owner, use.tool, use.given
+
+        def placed(where: str) -> Json:
+            return {n: v for n, v in arguments.items() if tool.details["places"].get(n) == where}
 
         path, _, fixed = tool.details["path"].partition("?")
         query = placed("query") | {n: _text(v) for n, v in placed("joined").items()}
+        for name, fields in placed("deep").items():
+            query |= {f"{name}[{key}]": value for key, value in (fields or {}).items()}
         headers = {name: _text(value) for name, value in placed("header").items()}
         for name, value in headers.items():
             web.check_header(name, value)
         body = next(iter(placed("body").values()), placed("field"))
-        form = _fields(body) if isinstance(body, dict) else None
-        content = {"json": {"json": body}, "form": {"data": form}}.get(tool.details["body"], {})
+        content: Json = {}
+        if written := tool.details["body"]:
+            headers["Content-Type"] = written
+            is_form = written == FORM and isinstance(body, dict)
+            content = {"data": _fields(body)} if is_form else {"json": body}
         url = self.settings.url + _PLACEHOLDER.sub(lambda f: _segment(arguments, f[1]), path)
         query = _fields(query) | dict(parse_qsl(fixed))
         reply = await self.send(owner, tool.details["method"], url, query, headers, **content)
         if reply.status_code in web.LOST_BY_A_PROXY:
             raise Unanswered(f"A proxy for {self.name} answered HTTP {reply.status_code}.")
         media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
-        part = reply.text if _TEXTUAL.search(media_type) else (media_type, reply.content)
+        part = text_of(reply) if _TEXTUAL.search(media_type) else (media_type, reply.content)
         if reply.is_success:
             return result_of([part if reply.content else f"HTTP {reply.status_code}"])
         moved = ". Redirects are not followed" * reply.is_redirect
@@ -84,6 +93,10 @@ class DeclaredServer(RestServer):
         return [_declared(name, tool) for name, tool in self.settings.tools.items()]
 
 
+def text_of(reply: httpx2.Response) -> str:
+    return reply.content.decode(reply.encoding or "utf-8", "replace").removeprefix("\ufeff")
+
+
 def _declared(name: str, tool: HttpTool) -> Definition:
     method, path = tool.request.split(" ")
     in_path, has_body = _PLACEHOLDER.findall(path), method not in ("GET", "DELETE")
@@ -94,7 +107,8 @@ def _declared(name: str, tool: HttpTool) -> Definition:
     required = [name for name in properties if name in in_path or name not in tool.optional]
     schema = {"properties": properties, "required": required, "additionalProperties": False}
     places = {n: "path" if n in in_path else "field" if has_body else "query" for n in properties}
-    details = {"method": method, "path": path, "places": places, "body": has_body and tool.body}
+    body = has_body and (FORM if tool.body == "form" else JSON)
+    details = {"method": method, "path": path, "places": places, "body": body}
     return Definition(name, tool.description, schema, details)
 
 

@@ -1,6 +1,7 @@
 """A server's JSON Schema: whole for checking a call, and simplified for the model."""
 
 import re
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -21,7 +22,11 @@ def check(schema: Json, value: Json) -> None:
     try:
         # A reference is never fetched, and a pattern cannot backtrack for long.
         patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=1_000_000)
-        validator = jsonschema_rs.validator_for(schema, offline=True, pattern_options=patterns)
+        make = partial(jsonschema_rs.validator_for, offline=True, pattern_options=patterns)
+        try:
+            validator = make(schema)
+        except ValueError:  # Many servers write an older draft, and do not say so.
+            validator = make(schema | {"$schema": "http://json-schema.org/draft-07/schema#"})
         faults = [fault for _, fault in zip(range(5), validator.iter_errors(value), strict=False)]
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         reason = str(error).partition("\n")[0][:200]

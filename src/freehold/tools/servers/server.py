@@ -23,7 +23,7 @@ from freehold.settings.servers import ServerSettings
 from freehold.settings.values import Credential
 from freehold.tools.servers.calls import Definition, ServerCall, alias_of, is_among
 from freehold.tools.servers.schemas import MAX_DESCRIPTION, simplify
-from freehold.tools.tool import Question, Result, Spec, declare
+from freehold.tools.tool import Place, Question, Result, Spec, declare
 from freehold.vault import Vault
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
@@ -83,6 +83,7 @@ class Server(ABC):
         self.sign_ins: SignIns | None = None
         self.grant = f"tools:{name}"
         self.title = f"{name} ({settings.description})" if settings.description else name
+        self.title += ", found only by its name" * (settings.data_class == "local-only")
         self._listings: defaultdict[str, _Listing] = defaultdict(_Listing)
         self._revealed: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
@@ -90,13 +91,16 @@ class Server(ABC):
     async def list_tools(self, owner: Account) -> list[Definition]: ...
 
     @abstractmethod
-    async def call(self, owner: Account, tool: Definition, arguments: Json) -> Result | Question:
+    async def call(self, use: ServerCall, place: Place) -> Result | Question:
         """Raise `Unanswered` if the request may have been carried out with no reply."""
 
     async def resume(
-        self, use: ServerCall, owner: Account, resume: str, answer: Json | None
+        self, use: ServerCall, place: Place, resume: str, answer: Json | None
     ) -> Result | Question:
         raise FreeholdError(f"The tool server {self.name} can no longer take this answer.")
+
+    def release(self, run_id: str) -> None:  # noqa: B027
+        """Let go of whatever is held for a run that has ended."""
 
     @property
     def patience(self) -> float:
@@ -125,6 +129,11 @@ class Server(ABC):
             return Unavailable(f"The tool server {self.name} has not answered yet.")
         return listing.failure
 
+    def trouble(self, owner: Account) -> str | None:
+        """For the model. What follows a colon may be the server's words, which have no labels."""
+        ours, theirs, _ = str(self.failure(owner) or "").partition(": ")
+        return f"{ours}. The [Tools page](/tools) says why." if theirs else ours or None
+
     async def glance(self, owner: Account, *, again: bool = True, patient: bool = False) -> None:
         """Ask for its tools, without letting a slow server hold up a chat."""
         first = self._listings[owner.id].task is None
@@ -138,7 +147,7 @@ class Server(ABC):
         if fresh or not listing.specs:
             await asyncio.wait([self._refresh(owner)])
             if listing.failure:
-                raise type(listing.failure)(str(listing.failure))
+                raise Unavailable(self.trouble(owner))
         return next((spec for spec in listing.specs if name in (spec.alias, spec.name)), None)
 
     async def reveal(

@@ -16,7 +16,7 @@ from freehold.errors import FreeholdError, TooLarge, Unanswered
 from freehold.network.proxy import Proxy
 from freehold.settings.servers import McpSettings
 from freehold.tools.servers.server import MAX_REPLY_BYTES, Surroundings
-from freehold.tools.servers.web import OVERSIZED
+from freehold.tools.servers.web import OVERSIZED, without_half_characters
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PATH, Launch, kill
@@ -112,7 +112,8 @@ async def _read(
         # Many servers print a greeting, or a stray line of their own, between messages.
         for line in (line for line in lines if b'"jsonrpc"' in line and line.lstrip()[:1] == b"{"):
             try:
-                message = jsonrpc_message_adapter.validate_json(line, by_name=False)
+                mended = without_half_characters(bytes(line))
+                message = jsonrpc_message_adapter.validate_json(mended, by_name=False)
             except ValueError:
                 fail(FreeholdError("it sent something that is not MCP"))
                 return

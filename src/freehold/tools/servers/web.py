@@ -1,5 +1,6 @@
 """HTTP to a tool server: with the caller's credentials, and with a bound on what comes back."""
 
+import re
 import ssl
 from collections.abc import AsyncIterator, Callable
 from functools import cache
@@ -16,6 +17,8 @@ UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 #: What a proxy answers when it lost track of a request that it passed on.
 LOST_BY_A_PROXY = (502, 504)
 OVERSIZED = f"its reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB"
+
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 Credentials = tuple[dict[str, str], dict[str, str]]
 
@@ -34,6 +37,11 @@ async def credentials_for(server: Server, settings: WebSettings, owner: Account)
 def check_header(name: str, value: str) -> None:
     if not (value.isascii() and value.isprintable()):
         raise Invalid(f"The header {name} can hold only one line of ASCII.")
+
+
+def without_half_characters(json: bytes) -> bytes:
+    """JavaScript leaves one wherever it cuts an emoji, and strict parsers refuse it."""
+    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], json)
 
 
 def new_client(transport: "Bounded", headers: dict[str, str] | None = None) -> httpx2.AsyncClient:
@@ -58,6 +66,8 @@ class Bounded(httpx2.AsyncHTTPTransport):
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         packed = response.headers.get("content-encoding", "identity") != "identity"
         response.stream = _Counted(response.stream, packed, self._on_excess)
+        if re.search("json|event-stream", response.headers.get("content-type", "")):
+            response.stream = _Mended(response.stream)
         return response
 
 
@@ -75,6 +85,24 @@ class _Counted(httpx2.AsyncByteStream):
                 self._on_excess(error)
                 raise error
             yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+class _Mended(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        pending = bytearray()
+        async for chunk in self._stream:
+            # No escape spans two lines.
+            if end := max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1:
+                yield without_half_characters(bytes(pending) + chunk[:end])
+                pending.clear()
+            pending += chunk[end:]
+        yield without_half_characters(bytes(pending))
 
     async def aclose(self) -> None:
         await self._stream.aclose()
