@@ -1,6 +1,7 @@
 import { render } from "preact";
 import { App } from "./App";
 import "./styles/base.css";
+import "./styles/forms.css";
 import "./styles/shell.css";
 import "./styles/chat.css";
 import "./styles/markdown.css";

@@ -1,16 +1,18 @@
 import { useState } from "preact/hooks";
 import { patch, remove } from "../api";
+import type { DataClass } from "../types";
+import { Confirm, DialogButton } from "../ui/DialogButton";
+import { Form, type Values } from "../ui/Form";
+import { Choice, Text } from "../ui/fields";
 import { contentOf, Download, PreviewButton } from "./files/Preview";
 import { DropZone, FileButton, Transfers, useUploads } from "./files/Uploads";
 import { useSearch } from "./files/useSearch";
-import { Confirm, DialogButton } from "./parts/Dialog";
-import { Choice, Form, Text, type Values } from "./parts/Form";
 import { bytes, day } from "./parts/format";
 import { Row, Rows } from "./parts/Rows";
 import { Sheet, Tag } from "./parts/Sheet";
 import { Switch } from "./parts/Switch";
 import { useList } from "./parts/useList";
-import type { DataClass, LibraryFile, Space } from "./types";
+import type { LibraryFile, Space } from "./types";
 
 const SPACES = { private: "My files", shared: "Shared" };
 const CLASSES: Record<DataClass, string> = {

@@ -1,8 +1,9 @@
 import { patch, remove } from "../api";
 import { Link, navigate } from "../router";
+import { Confirm } from "../ui/DialogButton";
+import { Form, type Values } from "../ui/Form";
+import { Prose, Text } from "../ui/fields";
 import { useResource } from "../ui/useResource";
-import { Confirm } from "./parts/Dialog";
-import { Form, Prose, Text, type Values } from "./parts/Form";
 import { Loaded } from "./parts/Loaded";
 import { Sheet } from "./parts/Sheet";
 import { Chats } from "./project/Chats";

@@ -1,6 +1,7 @@
 /** The shapes of the public API that only these pages read. */
 
-export type DataClass = "public" | "private" | "local-only";
+import type { DataClass } from "../types";
+
 export type Space = "private" | "shared";
 
 export interface Key {

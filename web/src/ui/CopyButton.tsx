@@ -1,17 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
+import { copy } from "./clipboard";
 import { IconButton } from "./Icon";
-
-/** The clipboard API is missing on plain HTTP, which home networks use. */
-function copyWithoutApi(text: string) {
-  const fill = (event: ClipboardEvent) => {
-    event.clipboardData?.setData("text/plain", text);
-    event.preventDefault();
-  };
-  document.addEventListener("copy", fill);
-  const copied = document.execCommand("copy");
-  document.removeEventListener("copy", fill);
-  return copied;
-}
 
 export function CopyButton({ text, label }: { text: string; label: string }) {
   const [outcome, setOutcome] = useState("");
@@ -21,19 +10,11 @@ export function CopyButton({ text, label }: { text: string; label: string }) {
     return () => clearTimeout(timer);
   }, [outcome]);
 
-  const copy = async () => {
-    try {
-      await navigator.clipboard.writeText(text);
-      setOutcome("Copied");
-    } catch {
-      setOutcome(copyWithoutApi(text) ? "Copied" : "Could not copy");
-    }
-  };
   return (
     <IconButton
       icon={outcome === "Copied" ? "check" : "copy"}
       label={outcome || label}
-      onClick={copy}
+      onClick={async () => setOutcome((await copy(text)) ? "Copied" : "Could not copy")}
     />
   );
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { Problem } from "./Problem";
-import { useAction } from "./useAction";
+import { Form, type Values } from "./Form";
+import { IconButton } from "./Icon";
 
 interface Props {
   title: string;
@@ -34,34 +34,32 @@ export function Dialog({ title, onClose, children, ...rest }: Props) {
   );
 }
 
+/** A dialog with a heading and a button that closes it. */
+export function TitledDialog({ children, ...props }: Props) {
+  return (
+    <Dialog {...props}>
+      <div class="form">
+        <h2>{props.title}</h2>
+        {children}
+        {/* Last, so that the focus starts in the first field. */}
+        <span class="modal-close">
+          <IconButton icon="close" label="Close" onClick={props.onClose} />
+        </span>
+      </div>
+    </Dialog>
+  );
+}
+
 interface FormProps extends Props {
   action: string;
   danger?: boolean;
-  onSubmit: (fields: Record<string, string>) => Promise<unknown>;
+  onSubmit: (values: Values) => Promise<unknown>;
 }
 
-export function FormDialog({ title, action, danger, onSubmit, onClose, children }: FormProps) {
-  const submit = useAction(async (event: SubmitEvent) => {
-    event.preventDefault();
-    const fields = Object.fromEntries(new FormData(event.target as HTMLFormElement));
-    await onSubmit(fields as Record<string, string>);
-    onClose();
-  });
+export function FormDialog({ title, onSubmit, onClose, ...form }: FormProps) {
   return (
-    <Dialog title={title} onClose={onClose}>
-      <form onSubmit={submit.run}>
-        <h2>{title}</h2>
-        {children}
-        <Problem text={submit.error} />
-        <div class="actions">
-          <button type="button" onClick={onClose}>
-            Cancel
-          </button>
-          <button type="submit" class={danger ? "destructive" : "primary"} disabled={submit.busy}>
-            {action}
-          </button>
-        </div>
-      </form>
-    </Dialog>
+    <TitledDialog title={title} onClose={onClose}>
+      <Form {...form} onSubmit={(values) => onSubmit(values).then(onClose)} onCancel={onClose} />
+    </TitledDialog>
   );
 }

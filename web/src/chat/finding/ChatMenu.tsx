@@ -60,7 +60,7 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
           title="Rename chat"
           action="Rename"
           onClose={onClose}
-          onSubmit={({ title }) => changeChat(chat.id, { title })}
+          onSubmit={(values) => changeChat(chat.id, { title: values.text("title") })}
         >
           <label>
             Title
@@ -73,7 +73,7 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
           title="Move chat"
           action="Move"
           onClose={onClose}
-          onSubmit={({ project }) => changeChat(chat.id, { project_id: project || null })}
+          onSubmit={(values) => changeChat(chat.id, { project_id: values.text("project") || null })}
         >
           <label>
             Project

@@ -4,6 +4,7 @@ import { Link, navigate } from "../../router";
 import type { Project } from "../../types";
 import { useAccount } from "../../ui/account";
 import { FormDialog } from "../../ui/Dialog";
+import type { Values } from "../../ui/Form";
 import { Icon, IconButton } from "../../ui/Icon";
 import { Pending } from "../../ui/Pending";
 import { Problem } from "../../ui/Problem";
@@ -16,8 +17,8 @@ import { chatsChanged, useLists } from "./lists";
 function Projects() {
   const { projects } = useLists();
   const [adding, setAdding] = useState(false);
-  const create = async ({ name }: Record<string, string>) => {
-    const { id } = await post<Project>("/projects", { name });
+  const create = async (values: Values) => {
+    const { id } = await post<Project>("/projects", { name: values.text("name") });
     chatsChanged();
     navigate(`/projects/${id}`);
   };

@@ -1,10 +1,11 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
-import { DialogButton } from "../parts/Dialog";
-import { Choice, Form, Text, Ticks, type Values } from "../parts/Form";
+import { DialogButton } from "../../ui/DialogButton";
+import { Form, type Values } from "../../ui/Form";
+import { Choice, Text, Ticks } from "../../ui/fields";
 import { KeyRows } from "../parts/KeyRows";
-import { Secret } from "../parts/Secret";
 import { Section } from "../parts/Sheet";
+import { ShownOnce } from "../parts/ShownOnce";
 import { useList } from "../parts/useList";
 import type { Key } from "../types";
 
@@ -50,9 +51,9 @@ function NewKey(props: { admin: boolean; onMade: () => void; close: () => void }
 
   if (key) {
     return (
-      <Secret label="Your key" value={key} onDone={props.close}>
+      <ShownOnce label="Your key" value={key} onDone={props.close}>
         Copy it now. It is shown only this once.
-      </Secret>
+      </ShownOnce>
     );
   }
   return (

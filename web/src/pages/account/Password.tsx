@@ -1,5 +1,6 @@
 import { post } from "../../api";
-import { Form, Text, type Values } from "../parts/Form";
+import { Form, type Values } from "../../ui/Form";
+import { Text } from "../../ui/fields";
 import { Section } from "../parts/Sheet";
 
 async function change(values: Values, form: HTMLFormElement) {

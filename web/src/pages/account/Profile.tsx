@@ -1,8 +1,9 @@
 import { patch } from "../../api";
 import type { Account } from "../../types";
 import { ACCOUNT_CHANGED } from "../../ui/account";
+import { Form, type Values } from "../../ui/Form";
+import { Choice, Prose, Tick } from "../../ui/fields";
 import { useResource } from "../../ui/useResource";
-import { Choice, Form, Prose, Tick, type Values } from "../parts/Form";
 
 export function Profile({ account }: { account: Account }) {
   const { theme, enter_sends, model } = account.preferences;

@@ -1,4 +1,4 @@
-import { Ticks } from "../parts/Form";
+import { Ticks } from "../../ui/fields";
 import type { Group } from "../types";
 
 /** The group that an account and a local model start in. */

@@ -1,7 +1,8 @@
 import { put, remove } from "../../api";
 import { ACCOUNT_CHANGED } from "../../ui/account";
-import { Confirm, DialogButton } from "../parts/Dialog";
-import { Form, Prose, Text, Ticks, type Values } from "../parts/Form";
+import { Confirm, DialogButton } from "../../ui/DialogButton";
+import { Form, type Values } from "../../ui/Form";
+import { Prose, Text, Ticks } from "../../ui/fields";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";

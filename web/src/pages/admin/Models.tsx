@@ -1,8 +1,9 @@
 import { useState } from "preact/hooks";
 import { post, remove } from "../../api";
 import { ACCOUNT_CHANGED } from "../../ui/account";
-import { Confirm, DialogButton } from "../parts/Dialog";
-import { Amount, Choice, Form, Text, Tick, type Values } from "../parts/Form";
+import { Confirm, DialogButton } from "../../ui/DialogButton";
+import { Form, type Values } from "../../ui/Form";
+import { Amount, Choice, Text, Tick } from "../../ui/fields";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";

@@ -1,14 +1,15 @@
 import { useState } from "preact/hooks";
 import { patch, post } from "../../api";
 import { ACCOUNT_CHANGED, useAccount } from "../../ui/account";
-import { DialogButton } from "../parts/Dialog";
-import { Amount, Form, Text, Tick, type Values } from "../parts/Form";
+import { DialogButton } from "../../ui/DialogButton";
+import { Form, type Values } from "../../ui/Form";
+import { Amount, Text, Tick } from "../../ui/fields";
 import { plural } from "../parts/format";
 import { KeyRows } from "../parts/KeyRows";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
-import { Secret } from "../parts/Secret";
 import { Section, Tag } from "../parts/Sheet";
+import { ShownOnce } from "../parts/ShownOnce";
 import { type List, useList } from "../parts/useList";
 import type { Group, Key, Person } from "../types";
 import { GroupTicks, MEMBERS } from "./GroupTicks";
@@ -152,9 +153,9 @@ function Reset({ name, path, close }: { name: string; path: string; close: () =>
 
 function OneTimeLink({ name, link, close }: { name: string; link: string; close: () => void }) {
   return (
-    <Secret label="Link" value={new URL(link, location.origin).href} onDone={close}>
+    <ShownOnce label="Link" value={new URL(link, location.origin).href} onDone={close}>
       Give this link to {name} and nobody else. It works once, to choose a password.
-    </Secret>
+    </ShownOnce>
   );
 }
 

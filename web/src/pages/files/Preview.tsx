@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { reach } from "../../transfer";
-import { DialogButton } from "../parts/Dialog";
+import { DialogButton } from "../../ui/DialogButton";
 import { bytes } from "../parts/format";
 import { Loaded, type Resource } from "../parts/Loaded";
 import "./files.css";
@@ -73,7 +73,7 @@ function Preview({ name, size, url }: Source) {
   }, [name, size, url]);
   return (
     <>
-      <div class="sheet-buttons">
+      <div class="actions">
         <a class="button" href={downloadOf(url)} download={name}>
           Download
         </a>

@@ -1,6 +1,6 @@
 import { remove } from "../../api";
+import { Confirm } from "../../ui/DialogButton";
 import type { Key } from "../types";
-import { Confirm } from "./Dialog";
 import { day } from "./format";
 import { Row, Rows } from "./Rows";
 import { Tag } from "./Sheet";

@@ -21,7 +21,7 @@ export function Sheet({ title, hint, actions, children }: Props) {
             <h1>{title}</h1>
             {hint && <p class="hint">{hint}</p>}
           </div>
-          {actions && <div class="sheet-buttons">{actions}</div>}
+          {actions && <div class="actions">{actions}</div>}
         </div>
         {children}
       </div>
@@ -38,7 +38,7 @@ export function Section({ title, hint, actions, children }: Props) {
           <h2 id={id}>{title}</h2>
           {hint && <p class="hint">{hint}</p>}
         </div>
-        {actions && <div class="sheet-buttons">{actions}</div>}
+        {actions && <div class="actions">{actions}</div>}
       </div>
       {children}
     </section>

@@ -1,11 +1,11 @@
 import { get, patch } from "../../api";
 import { useGrant } from "../../ui/account";
+import { DialogButton } from "../../ui/DialogButton";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { LibraryPicker } from "../files/LibraryPicker";
 import { contentOf, PreviewButton } from "../files/Preview";
 import { DropZone, FileButton, Transfers, useUploads } from "../files/Uploads";
-import { DialogButton } from "../parts/Dialog";
 import { bytes } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";

@@ -32,7 +32,7 @@ export function TerminalSection({ chatId }: { chatId: string }) {
           onLoad={(event) => event.currentTarget.scrollIntoView({ block: "nearest" })}
         />
       ) : (
-        <label class="sheet-tick hint">
+        <label class="tick hint">
           <input type="checkbox" checked={reader} onChange={() => setReader(!reader)} />
           Open it for a screen reader
         </label>

@@ -33,7 +33,7 @@ export function ExactRequest({ path }: { path: string }) {
 
   return (
     <>
-      <div class="sheet-buttons">
+      <div class="actions">
         <Switch label="View" options={VIEWS} value={view} onChange={setView} />
         <a class="button quiet" href={path} download="request.json">
           Download
@@ -59,7 +59,7 @@ function textOf({ content, reasoning_content, tool_calls = [] }: Sent): string {
 
 function Readable({ messages = [], tools = [], ...settings }: Body) {
   return (
-    <div class="sheet-form timeline-request">
+    <div class="form timeline-request">
       <p class="hint">
         {Object.entries(settings)
           .map(([name, value]) => `${name}: ${JSON.stringify(value)}`)

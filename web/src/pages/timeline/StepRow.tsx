@@ -1,5 +1,5 @@
 import { visible } from "../../chat/Arguments";
-import { DialogButton } from "../parts/Dialog";
+import { DialogButton } from "../../ui/DialogButton";
 import { count, duration, share } from "../parts/format";
 import { Tag } from "../parts/Sheet";
 import type { Step } from "../types";

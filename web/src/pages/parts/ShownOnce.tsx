@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Field } from "./Form";
+import { copy } from "../../ui/clipboard";
+import { Field } from "../../ui/fields";
 
 /** A key or a link that is shown once. */
-export function Secret(props: {
+export function ShownOnce(props: {
   label: string;
   value: string;
   onDone: () => void;
@@ -13,18 +14,12 @@ export function Secret(props: {
   const [note, setNote] = useState("");
   useLayoutEffect(() => field.current?.focus(), []);
 
-  const copy = async () => {
+  const copyIt = async () => {
     field.current?.select();
-    try {
-      await navigator.clipboard.writeText(props.value);
-      setNote("Copied.");
-    } catch {
-      // There is no clipboard API on plain HTTP, which home networks use.
-      setNote(document.execCommand("copy") ? "Copied." : "It is selected. Copy it from there.");
-    }
+    setNote((await copy(props.value)) ? "Copied." : "It is selected. Copy it from there.");
   };
   return (
-    <div class="sheet-form">
+    <div class="form">
       <p>{props.children}</p>
       <Field label={props.label}>
         {(control) => (
@@ -38,8 +33,8 @@ export function Secret(props: {
           />
         )}
       </Field>
-      <div class="sheet-buttons">
-        <button type="button" class="primary" onClick={copy}>
+      <div class="actions">
+        <button type="button" class="primary" onClick={copyIt}>
           Copy
         </button>
         <button type="button" onClick={props.onDone}>

@@ -1,68 +1,5 @@
 import type { ComponentChildren } from "preact";
 import { useId, useState } from "preact/hooks";
-import { Problem } from "../../ui/Problem";
-import { useAction } from "../../ui/useAction";
-
-export interface Values {
-  text(name: string): string;
-  number(name: string): number | null;
-  all(name: string): string[];
-  has(name: string): boolean;
-}
-
-function valuesOf(form: HTMLFormElement): Values {
-  const data = new FormData(form);
-  const text = (name: string) => String(data.get(name) ?? "");
-  return {
-    text,
-    number: (name) => (text(name) ? Number(text(name)) : null),
-    all: (name) => data.getAll(name).map(String),
-    has: (name) => data.has(name),
-  };
-}
-
-export function Form(props: {
-  action: string;
-  /** What to say once it has worked. */
-  done?: string;
-  danger?: boolean;
-  onSubmit: (values: Values, form: HTMLFormElement) => Promise<unknown>;
-  onCancel?: () => void;
-  children: ComponentChildren;
-}) {
-  const [done, setDone] = useState(false);
-  const { run, busy, error } = useAction(async (form: HTMLFormElement) => {
-    setDone(false);
-    await props.onSubmit(valuesOf(form), form);
-    setDone(true);
-  });
-  const submit = (event: SubmitEvent) => {
-    event.preventDefault();
-    // A dialog's form can lie inside another one.
-    event.stopPropagation();
-    if (!busy) run(event.target as HTMLFormElement);
-  };
-  return (
-    <form class="sheet-form" onSubmit={submit} onInput={() => setDone(false)}>
-      {props.children}
-      <Problem text={error} />
-      <div class="sheet-buttons">
-        {/* A disabled button would lose the keyboard's focus. */}
-        <button type="submit" class={props.danger ? "destructive" : "primary"} aria-disabled={busy}>
-          {props.action}
-        </button>
-        {props.onCancel && (
-          <button type="button" onClick={props.onCancel}>
-            Cancel
-          </button>
-        )}
-        <span role="status" class="hint">
-          {done && props.done}
-        </span>
-      </div>
-    </form>
-  );
-}
 
 /** The hint describes the control, and is no part of its name. */
 export function Field(props: {
@@ -73,7 +10,7 @@ export function Field(props: {
   const id = useId();
   const hint = props.hint && `${id}-hint`;
   return (
-    <div class="sheet-field">
+    <div class="field">
       <label for={id}>{props.label}</label>
       {hint && (
         <span id={hint} class="hint">
@@ -192,7 +129,7 @@ export function Choice(
 export function Tick(props: Named & { value?: string; initial?: boolean }) {
   const id = useId();
   return (
-    <div class="sheet-tick">
+    <div class="tick">
       <input
         id={id}
         type="checkbox"

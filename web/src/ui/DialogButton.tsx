@@ -1,7 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { Dialog } from "../../ui/Dialog";
-import { IconButton } from "../../ui/Icon";
+import { TitledDialog } from "./Dialog";
 import { Form } from "./Form";
 
 interface Props {
@@ -32,20 +31,9 @@ export function DialogButton(
         {props.label}
       </button>
       {open && (
-        <Dialog
-          title={props.title}
-          class={props.wide ? "sheet-dialog wide" : "sheet-dialog"}
-          onClose={close}
-        >
-          <div class="sheet-form">
-            <h2>{props.title}</h2>
-            {props.children(close)}
-            {/* Last, so that the focus starts in the first field. */}
-            <span class="sheet-close">
-              <IconButton icon="close" label="Close" onClick={close} />
-            </span>
-          </div>
-        </Dialog>
+        <TitledDialog title={props.title} class={props.wide ? "wide" : "roomy"} onClose={close}>
+          {props.children(close)}
+        </TitledDialog>
       )}
     </>
   );
