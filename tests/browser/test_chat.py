@@ -258,6 +258,6 @@ def test_what_an_account_lacks_is_not_offered(household, member, device):
         expect(page.get_by_label("Message")).to_be_visible()
         expect(page.get_by_role("link", name="Library")).to_have_count(count)
         expect(page.get_by_role("button", name="Attach files")).to_have_count(count)
-        expect(page.get_by_role("link", name="People and models")).to_have_count(0)
+        expect(page.get_by_role("link", name="Admin", exact=True)).to_have_count(0)
     page.goto("/admin")
     expect(page.get_by_role("heading", name="not open to you")).to_be_visible()

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { ChatPage } from "./chat/ChatPage";
-import { DecisionPage, DecisionsPage } from "./chat/DecisionsPage";
+import { DecisionPage, DecisionsPage } from "./chat/decisions/DecisionsPage";
 import { ArchivePage } from "./chat/finding/ArchivePage";
 import { ListsContext, useListsSource } from "./chat/finding/lists";
 import { SearchDialog } from "./chat/finding/SearchDialog";
@@ -18,7 +18,9 @@ const AccountPage = lazy(() => import("./pages/AccountPage"));
 const AdminPage = lazy(() => import("./pages/AdminPage"));
 const LibraryPage = lazy(() => import("./pages/LibraryPage"));
 const ProjectPage = lazy(() => import("./pages/ProjectPage"));
+const SignedInPage = lazy(() => import("./pages/SignedInPage"));
 const TimelinePage = lazy(() => import("./pages/TimelinePage"));
+const ToolsPage = lazy(() => import("./pages/ToolsPage"));
 const WorkspacePage = lazy(() => import("./pages/WorkspacePage"));
 
 function CurrentPage() {
@@ -31,6 +33,7 @@ function CurrentPage() {
   if (section === "runs" && id) return <TimelinePage key={id} runId={id} />;
   if (section === "projects" && id) return <ProjectPage key={id} id={id} />;
   if (section === "decisions") return id ? <DecisionPage key={id} id={id} /> : <DecisionsPage />;
+  if (section === "tools") return id === "signed-in" ? <SignedInPage /> : <ToolsPage />;
   if (section === "archive") return <ArchivePage />;
   if (section === "account") return <AccountPage />;
   if (section === "library" && grants.includes("library")) return <LibraryPage />;

@@ -4,6 +4,7 @@ import "./styles/base.css";
 import "./styles/forms.css";
 import "./styles/shell.css";
 import "./styles/chat.css";
+import "./styles/decisions.css";
 import "./styles/markdown.css";
 import { restoreTheme } from "./ui/theme";
 

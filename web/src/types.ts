@@ -54,6 +54,14 @@ export interface Status {
   notices: string[];
 }
 
+/** JSON Schema as a tool server wrote it. */
+export type FieldSchema = Record<string, unknown>;
+
+export interface FormSchema {
+  properties: Record<string, FieldSchema>;
+  required: unknown[];
+}
+
 export interface Decision {
   id: string;
   kind: "approval" | "question" | "unknown_outcome";
@@ -69,6 +77,11 @@ export interface Decision {
   labels: Labels;
   preview: string | null;
   expires_at: string | null;
+  can_stand: boolean;
+  destinations: string[];
+  typed: string[];
+  form: FormSchema | null;
+  link: string | null;
 }
 
 export interface Meter {

@@ -2,7 +2,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Message, RunWithMessages } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
-import { DecisionCard } from "./DecisionCard";
+import { DecisionCard } from "./decisions/DecisionCard";
 import { type RunActions, RunTools } from "./RunTools";
 import { Said } from "./Said";
 import { type Draft, isOver } from "./useLiveRun";

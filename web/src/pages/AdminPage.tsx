@@ -2,6 +2,8 @@ import { Link } from "../router";
 import { Groups } from "./admin/Groups";
 import { Models } from "./admin/Models";
 import { People } from "./admin/People";
+import { Policy } from "./admin/Policy";
+import { Secrets } from "./parts/Secrets";
 import { Sheet } from "./parts/Sheet";
 
 export default function AdminPage({ section }: { section?: string }) {
@@ -14,6 +16,8 @@ export default function AdminPage({ section }: { section?: string }) {
         <Link to={section === "people" ? "/admin/people" : "/admin"}>People</Link>
         <Link to="/admin/groups">Groups</Link>
         <Link to="/admin/models">Models</Link>
+        <Link to="/admin/policy">Policy</Link>
+        <Link to="/admin/secrets">Secrets</Link>
       </nav>
       <Chosen section={section || "people"} />
     </Sheet>
@@ -24,5 +28,15 @@ function Chosen({ section }: { section: string }) {
   if (section === "people") return <People />;
   if (section === "groups") return <Groups />;
   if (section === "models") return <Models />;
+  if (section === "policy") return <Policy />;
+  if (section === "secrets")
+    return (
+      <Secrets
+        path="/admin/secrets"
+        title="Secrets"
+        hint={'The installation\'s own, which freehold.toml names as { stored = "NAME" }.'}
+        empty="No secrets are stored, and no tool server asks for one."
+      />
+    );
   return <p class="sheet-empty">There is no such section.</p>;
 }

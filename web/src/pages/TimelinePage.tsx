@@ -60,9 +60,11 @@ function Timeline({ runId, steps }: { runId: string; steps: Step[] }) {
   const span = Math.max(1, ...steps.map((step) => step.start_ms + (step.duration_ms ?? 0)));
   const sum = (field: "prompt_tokens" | "cached_tokens" | "output_tokens") =>
     steps.reduce((total, step) => total + (step[field] ?? 0), 0);
-  // A call that needed approval has a step for the asking and another for the doing.
+  // A call that was asked about, or narrowed, has a step for that and another for the doing.
+  const isPrelude = ({ status, outcome }: Step) =>
+    status === "asked" ? outcome !== "standing_approval" : !status && outcome === "constrain";
   const many = (kind: Step["kind"]) =>
-    count(steps.filter((step) => step.kind === kind && step.status !== "asked").length);
+    count(steps.filter((step) => step.kind === kind && !isPrelude(step)).length);
   const cacheKnown = steps.some((step) => step.cached_tokens !== null);
   return (
     <>

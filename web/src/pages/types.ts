@@ -70,9 +70,66 @@ export interface Project {
   files: FileRef[];
 }
 
+export interface ToolServer {
+  name: string;
+  description: string;
+  location: string;
+  data_class: DataClass;
+  state: "ready" | "needs_sign_in" | "needs_secret" | "unavailable";
+  problem: string | null;
+  signed_in: boolean;
+  tools: { name: string; description: string; effect: string }[];
+}
+
+export interface Secret {
+  name: string;
+  stored: boolean;
+  servers: string[];
+}
+
+export interface StandingApproval {
+  id: string;
+  tool: string;
+  scope: "chat" | "schedule" | "always";
+  scope_id: string | null;
+  pins: Record<string, unknown>;
+  void: boolean;
+  created_at: string;
+}
+
+export interface Rule {
+  name: string;
+  file: string;
+  line: number;
+  kind: string;
+  agent: string | null;
+  fixed: boolean;
+  words: string;
+  text: string;
+}
+
+export interface Change {
+  at: string;
+  owner: string;
+  tool: string;
+  before: string;
+  after: string;
+  rules_before: string[];
+  rules_after: string[];
+  run_id: string | null;
+  arguments: Record<string, unknown> | null;
+}
+
+export interface Replay {
+  rules: Rule[];
+  calls: number;
+  changed: number;
+  changes: Change[];
+}
+
 export interface Step {
   seq: number;
-  kind: "message" | "model" | "call" | "decision" | "prompt" | "end";
+  kind: "message" | "model" | "call" | "decision" | "prompt" | "host" | "end";
   title: string;
   detail: string | null;
   start_ms: number;

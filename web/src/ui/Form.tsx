@@ -27,6 +27,8 @@ export function Form(props: {
   done?: string;
   danger?: boolean;
   onSubmit: (values: Values, form: HTMLFormElement) => Promise<unknown>;
+  /** The text of the other button. */
+  cancel?: string;
   onCancel?: () => void;
   children: ComponentChildren;
 }) {
@@ -50,7 +52,7 @@ export function Form(props: {
         {/* First, so that a dialog with no fields does not start on what cannot be undone. */}
         {props.onCancel && (
           <button type="button" onClick={props.onCancel}>
-            Cancel
+            {props.cancel ?? "Cancel"}
           </button>
         )}
         {/* A disabled button would lose the keyboard's focus. */}

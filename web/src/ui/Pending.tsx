@@ -1,11 +1,11 @@
 import { Problem } from "./Problem";
 
 /** Stands in for something that is still loading, or could not be loaded. */
-export function Pending({ error }: { error?: { message: string } }) {
+export function Pending({ error, text }: { error?: { message: string }; text?: string }) {
   if (error) return <Problem text={error.message} />;
   return (
     <p class="hint pending" role="status">
-      Loading…
+      {text ?? "Loading…"}
     </p>
   );
 }

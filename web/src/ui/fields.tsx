@@ -41,6 +41,7 @@ export function Text({
   autocomplete?: string;
   placeholder?: string;
   minLength?: number;
+  pattern?: string;
 }) {
   const type = (kind ?? "text") as "text";
   return (
@@ -98,6 +99,7 @@ export function Choice(
   props: Named & {
     options: [value: string, label: string][];
     initial?: string;
+    required?: boolean;
     onChange?: (value: string) => void;
   },
 ) {
@@ -112,6 +114,7 @@ export function Choice(
         <select
           name={props.name}
           value={value}
+          required={props.required}
           onChange={(event) => choose(event.currentTarget.value)}
           {...control}
         >
@@ -149,18 +152,21 @@ export function Tick(props: Named & { value?: string; initial?: boolean }) {
 }
 
 export function Ticks(
-  props: Named & { options: { name: string; description?: string }[]; initial?: string[] },
+  props: Named & {
+    options: { name: string; label?: string; description?: string }[];
+    initial?: string[];
+  },
 ) {
   return (
     <fieldset>
       <legend>{props.label}</legend>
       {props.hint && <p class="hint">{props.hint}</p>}
-      {props.options.map(({ name, description }) => (
+      {props.options.map(({ name, label, description }) => (
         <Tick
           key={name}
           name={props.name}
           value={name}
-          label={name}
+          label={label ?? name}
           hint={description}
           initial={props.initial?.includes(name)}
         />

@@ -101,6 +101,10 @@ export function Sidebar({ onSearch }: { onSearch: () => void }) {
             Library
           </Link>
         )}
+        <Link to="/tools" class="side-link">
+          <Icon name="tools" />
+          Tools
+        </Link>
       </div>
       <div class="lists">
         <Projects />
@@ -124,7 +128,7 @@ export function Sidebar({ onSearch }: { onSearch: () => void }) {
         {account.admin && (
           <Link to="/admin" class="side-link">
             <Icon name="people" />
-            People and models
+            Admin
           </Link>
         )}
         <div class="me">

@@ -4,11 +4,12 @@ import { Loaded, type Resource } from "./Loaded";
 export function Rows<T>(props: {
   list: Resource<T[]> & { more?: () => void };
   empty: string;
+  loading?: string;
   children: (item: T) => ComponentChildren;
 }) {
   return (
     <>
-      <Loaded from={props.list}>
+      <Loaded from={props.list} loading={props.loading}>
         {(items) =>
           items.length ? (
             <ul class="sheet-rows">{items.map(props.children)}</ul>
@@ -29,7 +30,9 @@ export function Rows<T>(props: {
 export function Row(props: {
   title: ComponentChildren;
   tags?: ComponentChildren;
-  facts?: (string | false | null)[];
+  facts?: ComponentChildren[];
+  /** What takes the whole width, under the title and the buttons. */
+  below?: ComponentChildren;
   children?: ComponentChildren;
 }) {
   return (
@@ -39,9 +42,14 @@ export function Row(props: {
           <bdi>{props.title}</bdi>
           {props.tags}
         </div>
-        {props.facts && <p class="hint">{props.facts.filter(Boolean).join(" · ")}</p>}
+        {props.facts && (
+          <p class="hint">
+            {props.facts.filter(Boolean).flatMap((fact, at) => (at ? [" · ", fact] : [fact]))}
+          </p>
+        )}
       </div>
       {props.children && <div class="sheet-row-buttons">{props.children}</div>}
+      {props.below && <div class="sheet-row-below">{props.below}</div>}
     </li>
   );
 }

@@ -58,7 +58,9 @@ export function Figures({ values }: { values: Record<string, string> }) {
   );
 }
 
-export function Tag(props: { tone?: "good" | "wary" | "bad"; children: ComponentChildren }) {
+export type Tone = "good" | "wary" | "bad";
+
+export function Tag(props: { tone?: Tone; children: ComponentChildren }) {
   return (
     <span class="sheet-tag" data-tone={props.tone}>
       {props.children}

@@ -1,6 +1,7 @@
 import { visible } from "../../chat/Arguments";
 import { DialogButton } from "../../ui/DialogButton";
 import { count, duration, share } from "../parts/format";
+import { Outcome } from "../parts/Outcome";
 import { Tag } from "../parts/Sheet";
 import type { Step } from "../types";
 import { ExactRequest } from "./ExactRequest";
@@ -8,9 +9,14 @@ import { ExactRequest } from "./ExactRequest";
 const SHORT_DETAIL = 90;
 
 function toneOf(word: string) {
-  if (/^(ok|done|allow|approve)/.test(word)) return "good";
+  if (/^(ok|done|approve)/.test(word)) return "good";
   if (/^(error|fail|den|interrupt|cancel)/.test(word)) return "bad";
-  return /^(ask|needs)/.test(word) ? "wary" : undefined;
+  return word === "asked" ? "wary" : undefined;
+}
+
+function titleOf({ kind, status, title }: Step) {
+  if (kind !== "host") return title;
+  return `${status === "ok" ? "Connection to" : "Refused connection to"} ${title}`;
 }
 
 function factsOf(step: Step): string {
@@ -41,15 +47,16 @@ function Detail({ text }: { text: string }) {
 export function StepRow({ runId, step, span }: { runId: string; step: Step; span: number }) {
   const percent = (ms: number) => `${(100 * ms) / span}%`;
   const place = { left: percent(step.start_ms), width: percent(step.duration_ms ?? 0) };
+  // A call that a standing approval covers is "asked" until it ends, though nobody was.
+  const status =
+    step.status === "asked" && step.outcome === "standing_approval" ? null : step.status;
   return (
     <li data-kind={step.kind} data-tone={toneOf(step.status ?? "")}>
       <div class="timeline-text">
         <div class="sheet-row-title">
-          <bdi>{visible(step.title)}</bdi>
-          {step.status && <Tag tone={toneOf(step.status)}>{step.status}</Tag>}
-          {step.outcome && (
-            <Tag tone={toneOf(step.outcome)}>policy: {step.outcome.replaceAll("_", " ")}</Tag>
-          )}
+          <bdi>{visible(titleOf(step))}</bdi>
+          {status && <Tag tone={toneOf(status)}>{status}</Tag>}
+          {step.outcome && <Outcome of={step.outcome} prefix="policy: " />}
         </div>
         {step.detail && <Detail text={visible(step.detail)} />}
         <p class="hint">{factsOf(step)}</p>

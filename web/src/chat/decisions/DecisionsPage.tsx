@@ -1,11 +1,11 @@
 import { useEffect } from "preact/hooks";
-import { Link, navigate } from "../router";
-import type { Decision } from "../types";
-import { Pending } from "../ui/Pending";
-import { useResource } from "../ui/useResource";
-import { useTitle } from "../ui/useTitle";
+import { Link, navigate } from "../../router";
+import type { Decision } from "../../types";
+import { Pending } from "../../ui/Pending";
+import { useResource } from "../../ui/useResource";
+import { useTitle } from "../../ui/useTitle";
+import { useLists } from "../finding/lists";
 import { DecisionCard } from "./DecisionCard";
-import { useLists } from "./finding/lists";
 
 export function DecisionsPage() {
   const { data, error, reload } = useLists().decisions;

@@ -1,0 +1,24 @@
+import type { Decision } from "../../types";
+
+const DEFAULTS = new Map([
+  ["hosts", "[]"],
+  ["network", "false"],
+  ["wait", "60"],
+]);
+
+/** All of them, but for the shell's defaults, which Freehold filled in itself. */
+export const shownArguments = ({ tool, arguments: given }: Decision) =>
+  Object.fromEntries(
+    Object.entries(given).filter(
+      ([name, value]) => tool !== "shell" || DEFAULTS.get(name) !== JSON.stringify(value),
+    ),
+  );
+
+export const reachesAnyHost = (decision: Decision) =>
+  decision.tool === "shell" &&
+  decision.arguments.network === true &&
+  !("hosts" in shownArguments(decision));
+
+/** Without its command, an approval of the shell would cover every command. */
+export const usualPins = ({ tool, destinations }: Decision) =>
+  tool === "shell" ? ["command", ...destinations] : destinations;

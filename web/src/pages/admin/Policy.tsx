@@ -1,0 +1,33 @@
+import { Problem } from "../../ui/Problem";
+import { useResource } from "../../ui/useResource";
+import { Loaded } from "../parts/Loaded";
+import { Section } from "../parts/Sheet";
+import { Draft } from "../policy/Draft";
+import { Rules } from "../policy/Rules";
+import "../policy/policy.css";
+import type { Rule } from "../types";
+
+interface InForce {
+  problem: string | null;
+  rules: Rule[];
+  files: Record<string, string>;
+}
+
+export function Policy() {
+  const policy = useResource<InForce>("/admin/policy");
+  return (
+    <>
+      <Section title="Policy" hint="The rules in force. Every call to a tool is judged by them.">
+        <Loaded from={policy}>
+          {({ problem, rules, files }) => (
+            <>
+              <Problem text={problem && `The files in policies/ were refused. ${problem}`} />
+              <Rules rules={rules} files={Object.keys(files)} />
+            </>
+          )}
+        </Loaded>
+      </Section>
+      {policy.data && <Draft initial={policy.data.files} />}
+    </>
+  );
+}

@@ -1,0 +1,57 @@
+import { Outcome } from "../parts/Outcome";
+import { Row } from "../parts/Rows";
+import { Tag } from "../parts/Sheet";
+import type { Rule } from "../types";
+
+/** `files` names the operator's. */
+export function Rules({ rules, files }: { rules: Rule[]; files: string[] }) {
+  const central = rules.filter((rule) => !rule.agent);
+  const groups = {
+    "From your files": central.filter((rule) => files.includes(rule.file)),
+    "Shipped with Freehold": central.filter((rule) => !files.includes(rule.file)),
+    "From agents": rules.filter((rule) => rule.agent),
+  };
+  return (
+    <>
+      {Object.entries(groups).map(
+        ([heading, members]) =>
+          members.length > 0 && (
+            <div key={heading} class="policy-group">
+              <h3>{heading}</h3>
+              <RuleRows label={heading} rules={members} />
+            </div>
+          ),
+      )}
+    </>
+  );
+}
+
+export function RuleRows({ label, rules }: { label: string; rules: Rule[] }) {
+  return (
+    <ul class="sheet-rows" aria-label={label}>
+      {rules.map((rule) => (
+        <Row
+          key={rule.name}
+          title={rule.name}
+          tags={
+            <>
+              <Outcome of={rule.kind} />
+              {rule.fixed && <Tag>fixed</Tag>}
+            </>
+          }
+          below={
+            <>
+              <p>{rule.words}</p>
+              <details>
+                <summary class="hint">
+                  Cedar text, {rule.file}:{rule.line}
+                </summary>
+                <pre class="sheet-text">{rule.text}</pre>
+              </details>
+            </>
+          }
+        />
+      ))}
+    </ul>
+  );
+}
