@@ -1,8 +1,10 @@
 import { render } from "preact";
 import { App } from "./App";
 import "./styles/base.css";
+import "./styles/forms.css";
 import "./styles/shell.css";
 import "./styles/chat.css";
+import "./styles/decisions.css";
 import "./styles/markdown.css";
 import { restoreTheme } from "./ui/theme";
 

@@ -21,7 +21,7 @@ export function Sheet({ title, hint, actions, children }: Props) {
             <h1>{title}</h1>
             {hint && <p class="hint">{hint}</p>}
           </div>
-          {actions && <div class="sheet-buttons">{actions}</div>}
+          {actions && <div class="actions">{actions}</div>}
         </div>
         {children}
       </div>
@@ -38,7 +38,7 @@ export function Section({ title, hint, actions, children }: Props) {
           <h2 id={id}>{title}</h2>
           {hint && <p class="hint">{hint}</p>}
         </div>
-        {actions && <div class="sheet-buttons">{actions}</div>}
+        {actions && <div class="actions">{actions}</div>}
       </div>
       {children}
     </section>
@@ -58,7 +58,9 @@ export function Figures({ values }: { values: Record<string, string> }) {
   );
 }
 
-export function Tag(props: { tone?: "good" | "wary" | "bad"; children: ComponentChildren }) {
+export type Tone = "good" | "wary" | "bad";
+
+export function Tag(props: { tone?: Tone; children: ComponentChildren }) {
   return (
     <span class="sheet-tag" data-tone={props.tone}>
       {props.children}
