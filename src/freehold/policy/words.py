@@ -18,7 +18,7 @@ _NOUNS = {
     "typed": "the arguments that the owner typed",
     "composed": "the arguments that the model composed",
     "composed_addresses": "the addresses that the model composed",
-    "destinations": "the call's destinations",
+    "destinations": "the destinations",
     "domains": "the destinations' domains",
     "principal": "the person",
     "resource": "the tool",
@@ -41,7 +41,6 @@ _PHRASES = {
     "contains": ("{1} is among {0}", "{1} is not among {0}"),
     "containsAll": ("all of {1} are among {0}", "not all of {1} are among {0}"),
     "containsAny": ("any of {1} is among {0}", "none of {1} is among {0}"),
-    "isEmpty": ("there are none of {}", "there are any of {}"),
 }
 
 
@@ -107,6 +106,8 @@ def _clause(node: Node, negated: bool = False, within: str = "") -> str:
     if operator == "has":
         named = _term({".": operands}).removeprefix("the argument ")
         return f"the call has {'no ' * negated}{named}"
+    if operator == "isEmpty":
+        return f"it has {'no ' * (not negated)}{_term(operands['arg']).removeprefix('the ')}"
     if operator in _PHRASES:
         return _PHRASES[operator][negated].format(*map(_term, operands.values()))
     if (path := path_of(node)) and len(path) == 2 and path[1] in _FLAGS:

@@ -88,7 +88,11 @@ def _sign_ins(app: App, owner: Account, name: str) -> "SignIns":
 
 async def _view(server: Server, owner: Account) -> ServerView:
     await server.glance(owner, patient=True)
-    failure = server.failure(owner)
+    failure, sign_ins = server.failure(owner), server.sign_ins
+    signed_in = bool(sign_ins and await sign_ins.is_signed_in(owner))
+    # Some list their tools to anyone, and ask only when one is called.
+    if sign_ins and owner.id in sign_ins.challenges and not signed_in:
+        failure = failure or NeedsSignIn("A call needed a sign-in.")
     tools = [
         ToolView(
             name=s.name,
@@ -103,6 +107,6 @@ async def _view(server: Server, owner: Account) -> ServerView:
         **server.settings.model_dump(include={"description", "location", "data_class"}),
         state=_STATES.get(type(failure), "unavailable"),
         problem=failure and str(failure),
-        signed_in=bool(server.sign_ins and await server.sign_ins.is_signed_in(owner)),
+        signed_in=signed_in,
         tools=tools,
     )
