@@ -31,6 +31,11 @@ from freehold.settings import Settings
 from freehold.store.database import Database
 from freehold.store.migrate import open_database
 from freehold.store.schema import now
+from freehold.tasks.board import Board
+from freehold.tasks.checkout import Checkout
+from freehold.tasks.desk import Desk
+from freehold.tasks.returns import Returns
+from freehold.tasks.tools import Duties
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
@@ -54,6 +59,7 @@ class App:
     live: Live
     journal: Journal
     chats: Chats
+    desk: Desk
     stopping: Stopping
     library: Library
     workspaces: Workspaces
@@ -101,14 +107,42 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
 
         toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
         stack.push_async_callback(toolbox.close)
-        gateway = Gateway(Judge(toolbox, policy), vault, settings.runs.approval_hours)
+        gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours)
+
+        returns = Returns(home, settings.returns, vault)
+        stack.push_async_callback(returns.close)
+        await returns.start()
+
+        loop = asyncio.get_running_loop()
+
+        def halt(run_id: str) -> None:
+            asyncio.run_coroutine_threadsafe(stopping.halt(run_id), loop)
+
+        def open_checkout(task_id: str, account: str) -> Checkout:
+            folders = workspaces.of(task_id, account), workspaces.evidence_of(task_id, account)
+            return Checkout(sandbox, *folders)
 
         live, dispatch = Live(), Dispatch(database, settings.runs.concurrency)
-        journal = Journal(ledger, live, dispatch.enqueue)
-        equipment = Equipment(layers, toolbox, around.egress, workspaces, commands, library)
-        worker = Worker(database, journal, catalogue, agents, gateway, equipment)
+        board = Board(settings.tasks.slots, live, dispatch.enqueue, returns.announce)
+        journal = Journal(ledger, live, board, halt)
+        chats = Chats(journal, catalogue, agents)
+        stopping = Stopping(database, journal, dispatch, commands, workspaces, slot, toolbox)
+        desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
+        equipment = Equipment(
+            layers=layers,
+            toolbox=toolbox,
+            egress=around.egress,
+            workspaces=workspaces,
+            commands=commands,
+            library=library,
+            agents=agents,
+            subagents=settings.subagents,
+            duties=Duties(open_checkout),
+        )
+        worker = Worker(database, journal, catalogue, gateway, equipment)
         stack.push_async_callback(dispatch.stop)
         await dispatch.start(worker.advance)
+        await desk.recover()
 
         yield App(
             settings=settings,
@@ -119,7 +153,8 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             sandbox=sandbox,
             live=live,
             journal=journal,
-            chats=Chats(journal, catalogue, agents),
+            chats=chats,
+            desk=desk,
             library=library,
             workspaces=workspaces,
             commands=commands,
@@ -131,7 +166,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             oidc_secret=vault.reveal(settings.oidc.client_secret, "oidc.client_secret")
             if settings.oidc
             else None,
-            stopping=Stopping(database, journal, dispatch, commands, workspaces, slot, toolbox),
+            stopping=stopping,
         )
 
 

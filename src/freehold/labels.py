@@ -27,6 +27,10 @@ class Labels(BaseModel, frozen=True):
     def having_read(cls, source: str | None) -> "Labels":
         return cls(untrusted=True, sources=(source[:200],)) if source else cls()
 
+    def covers(self, other: "Labels") -> bool:
+        """In all that policy reads. Sources are only for show, and only the latest are kept."""
+        return (self | other).model_copy(update={"sources": self.sources}) == self
+
     def __or__(self, other: "Labels") -> "Labels":
         return Labels(
             data_class=higher(self.data_class, other.data_class),

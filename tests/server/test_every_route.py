@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.model import call, calls
+from tests.support.tasks import rested, submit
 
 PUBLIC = {
     "GET /healthz",
@@ -36,6 +37,7 @@ def things_of(user, model, outside):
     user.decide(approved, "approve", standing={"scope": "chat"})
     assert user.put("/api/secrets/mine-alone", json={"value": "x"}).is_success
     return {
+        "tasks": rested(user, submit(user, model.script("Done.")))["id"],
         "approvals": user.read("/api/approvals")["items"][0]["id"],
         "secrets": "mine-alone",
         "tool-servers": "not-granted",

@@ -12,6 +12,7 @@ from freehold.store.schema import metadata
 GRANTS = {
     "workspace": "Files, commands and a terminal, in a sandbox",
     "library": "Uploading and using files",
+    "tasks": "Handing over tasks",
     "research": "Research, for policy rules to read",
     "images": "Images, for policy rules to read",
     "documents": "Documents, for policy rules to read",

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from freehold.accounts import groups as group_table
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
-from freehold.settings import MEMBERS
+from freehold.settings.values import MEMBERS
 from freehold.store.schema import flag, metadata, new_id
 
 accounts = sa.Table(

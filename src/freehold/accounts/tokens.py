@@ -15,7 +15,7 @@ from freehold.store.schema import metadata, now
 
 Kind = Literal["key", "cookie", "terminal", "link"]
 
-Scope = Literal["openai", "chats", "decisions", "library", "admin"]
+Scope = Literal["openai", "chats", "decisions", "library", "admin", "tasks", "accept", "local"]
 
 tokens = sa.Table(
     "tokens",

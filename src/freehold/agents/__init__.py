@@ -1,12 +1,12 @@
 """Agents: roles kept as Markdown files with YAML front matter."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import frontmatter
 import yaml
-from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, PositiveFloat, PositiveInt, PrivateAttr, ValidationError
 
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text
@@ -23,13 +23,25 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
     max_minutes: PositiveFloat = 120
     #: Cedar rules that narrow the central ones.
     rules: str = ""
+    #: It is offered wherever an agent can be picked.
+    listed: bool = True
+
+    _above: Sequence["Agent"] = PrivateAttr(())
+
+    def under(self, above: Sequence["Agent"]) -> "Agent":
+        """As a subagent, which may do nothing that those above it may not."""
+        agent = self.model_copy()
+        agent._above = above
+        return agent
 
     def may_call(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+        return all(any(fnmatchcase(tool, p) for p in a.tools) for a in (self, *self._above))
 
     def may_use(self, server: str) -> bool:
-        patterns = (pattern.partition("__") for pattern in self.tools)
-        return any(fnmatchcase(server, start) for start, between, _ in patterns if between)
+        return all(
+            any(fnmatchcase(server, p.partition("__")[0]) for p in agent.tools if "__" in p)
+            for agent in (self, *self._above)
+        )
 
 
 def load_agents(

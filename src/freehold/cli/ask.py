@@ -63,7 +63,7 @@ async def _watch(client: Client, run_id: str) -> Json | None:
             screen.show(name, event)
             if name == "ledger" and event["type"] == "run.ended":
                 return dict(event["data"])
-            if name == "ledger" and event["type"] == "run.waiting":
+            if name == "ledger" and event["type"] in ("run.waiting", "child.asked"):
                 for decision in (await client.call("GET", f"/api/runs/{run_id}"))["pending"]:
                     if (settlement := await prompt_for(decision)) is None:
                         return None

@@ -1,8 +1,9 @@
 """The terminal's connection: to the running server, or to one started for the purpose."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import aiohttp
@@ -10,7 +11,7 @@ import orjson
 import sqlalchemy as sa
 
 from freehold.accounts import people, tokens
-from freehold.cli.installation import Installation
+from freehold.cli.installation import DEFAULT_ADDRESS, Installation
 from freehold.cli.terminal import tell
 from freehold.errors import Conflict, FreeholdError
 from freehold.runs import status
@@ -28,8 +29,9 @@ class Client:
     """Survives the loss of its server, by finding the next one or becoming it."""
 
     def __init__(
-        self, installation: Installation, http: aiohttp.ClientSession, stack: AsyncExitStack
+        self, installation: Installation | str, http: aiohttp.ClientSession, stack: AsyncExitStack
     ) -> None:
+        """`installation` is a home, or the address of a server elsewhere."""
         self.hosted: App | None = None
         self._installation = installation
         self._http = http
@@ -42,8 +44,11 @@ class Client:
                 url = await self._address() + path
                 async with self._http.request(method, url, json=body, headers=headers) as response:
                     await _check(response)
-                    return await response.json()
-            except _LOST:
+                    is_json = response.content_type == "application/json"
+                    return await (response.json() if is_json else response.read())
+            except _LOST as error:
+                if isinstance(self._installation, str):
+                    raise FreeholdError(f"{self._installation} cannot be reached.") from error
                 await asyncio.sleep(0.2)
 
     async def events(self, run_id: str) -> AsyncGenerator[tuple[str, Any]]:
@@ -63,19 +68,21 @@ class Client:
             await asyncio.sleep(0.2)
 
     async def _address(self) -> str:
+        if isinstance(self._installation, str):
+            return self._installation
         while True:
             if not self.hosted and self._installation.try_to_host():
-                await self._host()
+                await self._host(self._installation)
             if host := self._installation.host():
                 return host.address
             await asyncio.sleep(0.1)
 
-    async def _host(self) -> None:
+    async def _host(self, installation: Installation) -> None:
         from freehold.cli.hosting import hosting
         from freehold.server.listen import bind
 
         listener = self._stack.enter_context(bind("127.0.0.1", 0))
-        host = hosting(self._installation, listener, temporary=True)
+        host = hosting(installation, listener, temporary=True)
         self.hosted = await self._stack.enter_async_context(host)
 
     async def finish_others(self) -> None:
@@ -83,7 +90,7 @@ class Client:
         if self.hosted is None:
             return
         if await self.hosted.database.read(status.any_at_work):
-            tell("Finishing other runs of this home first. Ctrl+C leaves them for the next start.")
+            tell("No server is running, so this command finishes the runs. Ctrl+C leaves them.")
             while await self.hosted.database.read(status.any_at_work):  # noqa: ASYNC110
                 await asyncio.sleep(0.2)
 
@@ -95,13 +102,31 @@ async def connect(installation: Installation, user: str | None) -> AsyncIterator
         database = stack.enter_context(installation.database())
         token = await database.write(_sign_in, user)
         stack.push_async_callback(database.write, tokens.revoke, token)
-        http = aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=aiohttp.ClientTimeout(total=None),
-            # One event is one line, and can hold a whole reply.
-            read_bufsize=64 << 20,
-        )
-        yield Client(installation, await stack.enter_async_context(http), stack)
+        yield await stack.enter_async_context(_client(installation, token))
+
+
+def connect_with_key(user: str | None) -> AbstractAsyncContextManager[Client] | None:
+    """For a supervisor, which has a key and perhaps no home."""
+    if not (key := os.environ.get("FREEHOLD_KEY", "").strip()):
+        return None
+    if user:
+        raise FreeholdError("FREEHOLD_KEY already names an account. Leave --user out.")
+    address = os.environ.get("FREEHOLD_URL", DEFAULT_ADDRESS).rstrip("/")
+    if not address.startswith(("http://", "https://")):
+        raise FreeholdError("FREEHOLD_URL must start with http:// or https://.")
+    return _client(address, key)
+
+
+@asynccontextmanager
+async def _client(installation: Installation | str, token: str) -> AsyncIterator[Client]:
+    http = aiohttp.ClientSession(
+        headers={"Authorization": f"Bearer {token}"},
+        timeout=aiohttp.ClientTimeout(total=None),
+        # One event is one line, and can hold a whole reply.
+        read_bufsize=64 << 20,
+    )
+    async with http, AsyncExitStack() as stack:
+        yield Client(installation, http, stack)
 
 
 def _sign_in(tx: sa.Connection, user: str | None) -> str:
@@ -114,6 +139,8 @@ def _sign_in(tx: sa.Connection, user: str | None) -> str:
 
 async def _check(response: aiohttp.ClientResponse) -> None:
     if not response.ok:
+        if response.content_type != "application/json":
+            raise FreeholdError(f"The server answered HTTP {response.status}.")
         kind = Conflict if response.status == 409 else FreeholdError
         raise kind((await response.json())["error"]["message"])
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from freehold.cli import ledger, library, models, policy, secrets, users
+from freehold.cli import ledger, library, models, policy, secrets, tasks, users
 from freehold.cli.terminal import tell
 from freehold.errors import FreeholdError
 from freehold.labels import DataClass
@@ -18,6 +18,7 @@ cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 cli.add_typer(users.user, name="user")
 cli.add_typer(users.key, name="key")
 cli.add_typer(models.model, name="model")
+cli.add_typer(tasks.task, name="task")
 cli.add_typer(policy.policy, name="policy")
 cli.add_typer(secrets.secret, name="secret")
 cli.add_typer(ledger.ledger, name="ledger")

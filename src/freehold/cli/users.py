@@ -1,11 +1,12 @@
 """`freehold user` and `freehold key`."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import tell
+from freehold.errors import FreeholdError
 
 user = typer.Typer(help="Manage accounts.", no_args_is_help=True)
 key = typer.Typer(help="Manage API keys.", no_args_is_help=True)
@@ -43,10 +44,20 @@ def link(name: Name) -> None:
 
 
 @key.command()
-def create(name: Name) -> None:
+def create(
+    name: Name,
+    scope: Annotated[
+        list[str] | None, typer.Option(help="What it is for, such as tasks. May be repeated.")
+    ] = None,
+) -> None:
     """Print a new API key for an account. It cannot be shown again."""
     from freehold.accounts import people, tokens
 
+    known: tuple[tokens.Scope, ...] = get_args(tokens.Scope)
+    for wrong in {*(scope or ())} - {*known}:
+        raise FreeholdError(f"There is no scope {wrong}. The scopes are {', '.join(known)}.")
+    scopes = [one for one in known if one in (scope or ())] or None
     with Installation().database() as database, database.writing() as tx:
-        token = tokens.issue(tx, "key", people.named(tx, name).id, name="From the command line")
+        account = people.named(tx, name)
+        token = tokens.issue(tx, "key", account.id, name="From the command line", scopes=scopes)
     print(token)

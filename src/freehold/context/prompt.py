@@ -8,6 +8,7 @@ from freehold.ledger.events import (
     Attachment,
     Body,
     CallFinished,
+    ChildrenCollected,
     InstructionsChanged,
     Json,
     MessageFiled,
@@ -87,6 +88,8 @@ class Prompt:
             case RunSteered():
                 self.unread.append(_said(body))
                 self.attachments += body.files
+            case ChildrenCollected():
+                self.unread.append(f"[{body.text}\n]")
             case RunImported():
                 self._flush()
             case InstructionsChanged():
@@ -109,8 +112,14 @@ class Prompt:
                 if body.image:  # Servers take images only in a user's message.
                     self.unread.append("[The image that was read.]")
                     self.images += [body.image, *body.more_images]
-            case RunEnded(state="cancelled") if body.partial.strip():
-                self.history.append(assistant(body.partial))
+            case RunEnded():
+                self._end(body)
+
+    def _end(self, ended: RunEnded) -> None:
+        if ended.conclusion and ended.answer:
+            self.history.append(assistant(ended.answer))
+        elif ended.state == "cancelled" and ended.partial.strip():
+            self.history.append(assistant(ended.partial))
 
     def _rebuild(self, built: PromptBuilt) -> None:
         self.system, self.instructions, self.tools = built.system, built.system, built.tools

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from freehold.labels import Labels
 
 Json = dict[str, Any]
-Origin = Literal["app", "terminal", "api", "openai", "import"]
+Origin = Literal["app", "terminal", "api", "openai", "import", "task"]
 #: Where a person types or speaks for themselves.
 OWNERS_ORIGINS = ("app", "terminal")
 Scope = Literal["chat", "schedule", "always"]
@@ -16,7 +16,7 @@ Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
-Purpose = Literal["summary", "title"]
+Purpose = Literal["summary", "title", "subagent", "review"]
 Ending = Literal["done", "failed", "cancelled"]
 
 
@@ -64,6 +64,14 @@ class RunStarted(Body, frozen=True):
     #: The text is from an earlier run, in which it was not the owner's own words.
     borrowed: bool = False
     schedule: str | None = None
+    #: It works on a task, which is its chat's id too.
+    task: bool = False
+    #: The account whose authority it has, where that is not its owner's.
+    account: str | None = None
+    #: For a child: the run that delegated to it, the first of those, and their agents in order.
+    delegator: str | None = None
+    root: str | None = None
+    lineage: list[str] = []
 
     @property
     def scopes(self) -> dict[Scope, str | None]:
@@ -73,7 +81,11 @@ class RunStarted(Body, frozen=True):
             "chat": self.chat,
             "schedule": self.schedule,
         }
-        return {scope: name for scope, name in named.items() if name or scope == "always"}
+        return {
+            scope: name
+            for scope, name in named.items()
+            if name or (scope == "always" and not self.account)
+        }
 
     @property
     def is_owners(self) -> bool:
@@ -120,6 +132,7 @@ class RunReleased(Body, frozen=True):
 
 class RunWaiting(Body, frozen=True):
     type = "run.waiting"
+    for_children: bool = False
 
 
 class RunWoken(Body, frozen=True):
@@ -137,6 +150,10 @@ class RunEnded(Body, frozen=True):
     partial: str = ""
     #: Set where the request, and not the model's server, was at fault.
     code: Literal["context_length_exceeded", "invalid_request"] | None = None
+    #: It failed by meeting a limit.
+    halted: bool = False
+    #: The report or the verdict with which it ended itself.
+    conclusion: Json | None = None
 
 
 class PromptBuilt(Body, frozen=True):
@@ -336,9 +353,112 @@ class DecisionSettled(Body, frozen=True):
     standing: Json | None = None
 
 
+class CommandSeen(Body, frozen=True):
+    """With no exit code, it was still running."""
+
+    type = "command.seen"
+    id: str
+    exit_code: int | None
+
+
+class CallDelegated(Body, frozen=True):
+    """The call goes on once these children have ended. One may start with this very event."""
+
+    type = "call.delegated"
+    call: str
+    waits_for: list[str]
+    resume: str
+    child: str | None = None
+    started: RunStarted | None = None
+
+
+class ChildAsked(Body, frozen=True):
+    type = "child.asked"
+    child: str
+    decisions: list[str]
+
+
+class ChildEnded(Body, frozen=True):
+    type = "child.ended"
+    child: str
+    state: Ending
+    answer: str | None
+    error: str | None
+    conclusion: Json | None
+
+
+class ChildrenCollected(Body, frozen=True):
+    """The model is told how children ended that it never asked after."""
+
+    type = "child.collected"
+    children: list[str]
+    text: str
+
+
+class Checkpointed(Body, frozen=True):
+    type = "task.checkpointed"
+    text: str
+
+
+class Reviewed(Body, frozen=True):
+    type = "task.reviewed"
+    run: str
+    cycle: int
+    #: None if the reviewer gave no verdict.
+    findings: list[str] | None
+    #: The owner's, where this review made the task ask.
+    answer: str | None = None
+
+
+class ChangedFile(BaseModel, frozen=True):
+    path: str
+    #: Lines, for a text in a checkout. Bytes, where there is no checkout.
+    added: int | None = None
+    removed: int | None = None
+    size: int | None = None
+
+
+class CommandRun(BaseModel, frozen=True):
+    command: str
+    #: None if its end was not seen.
+    exit_code: int | None = None
+    run: str
+    seq: int
+
+
+class Evidence(BaseModel, frozen=True):
+    #: The reported files, in Freehold's own copy of the repository.
+    commit: str | None
+    #: Both lists are bounded, and the counts are of all.
+    files: list[ChangedFile]
+    file_count: int
+    commands: list[CommandRun]
+    command_count: int
+
+
+class Conclusion(Body, frozen=True):
+    """The run ends with this, unless a message has arrived that it has not read."""
+
+    summary: str
+
+
+class Reported(Conclusion, frozen=True):
+    type = "task.reported"
+    claims: str
+    evidence: Evidence
+
+
+class ReviewConcluded(Conclusion, frozen=True):
+    type = "review.concluded"
+    findings: list[str]
+
+
+#: Others add these to a run. They say nothing of whether its worker is alive.
+INTERJECTED = (RunSteered, DecisionSettled, HostReached, ChildAsked, ChildEnded)
+
 BODIES = {
     (body.type, body.version): body
-    for base in (Body, Requested, Spent)
+    for base in (Body, Requested, Spent, Conclusion)
     for body in base.__subclasses__()
     if hasattr(body, "type")
 }

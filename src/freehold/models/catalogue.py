@@ -12,7 +12,8 @@ from freehold.models.added import Added, load_added
 from freehold.models.endpoint import Endpoint, open_session
 from freehold.models.engine import Engine
 from freehold.models.prefixes.slot import CachedSlot
-from freehold.settings import EMBEDDED, MEMBERS, Settings
+from freehold.settings import EMBEDDED, Settings
+from freehold.settings.values import MEMBERS
 from freehold.vault import INSTALLATION, Vault
 
 

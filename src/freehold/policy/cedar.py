@@ -51,16 +51,26 @@ class Rulebook:
         self._agent_sets = {name: _Set(rules) for name, rules in self.of_agents.items() if rules}
 
     def decide(self, proposal: Proposal) -> Ruling:
-        own = [found for name, found in self._agent_sets.items() if name == proposal.agent]
+        """A subagent's call must also pass as a call of each agent above it."""
+        agents = dict.fromkeys([proposal.agent, *proposal.lineage])
         try:
-            central = [rule for found in self._sets for rule in found.applying(proposal)]
-            narrowing = [rule for found in own for rule in found.applying(proposal)]
+            each = [self._applying(proposal.model_copy(update={"agent": a})) for a in agents]
         except Invalid as error:
             reason = f"The policy could not be evaluated: {error}"
             return Ruling("deny", ["error"], self.digest, reason)
-        waived = {name for rule in central for name in rule.waived}
+        permitted = all(any(rule.kind == "allow" for rule in rules) for rules in each)
+        found = {id(r): r for rules in each for r in rules if permitted or r.kind != "allow"}
         # The central rules come last, so that their constraints have the last word.
-        return self._rule(proposal, [*narrowing, *(r for r in central if r.name not in waived)])
+        return self._rule(proposal, sorted(found.values(), key=self.central.__contains__))
+
+    def _applying(self, proposal: Proposal) -> list[Rule]:
+        central = [rule for found in self._sets for rule in found.applying(proposal)]
+        waived = {name for rule in central for name in rule.waived}
+        own = self._agent_sets.get(proposal.agent)
+        return [
+            *(own.applying(proposal) if own else ()),
+            *(r for r in central if r.name not in waived),
+        ]
 
     def _rule(self, proposal: Proposal, applying: list[Rule]) -> Ruling:
         def of(*kinds: str) -> list[Rule]:

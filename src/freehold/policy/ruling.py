@@ -40,6 +40,8 @@ class Facts(BaseModel, frozen=True):
 class Proposal(Facts, frozen=True):
     owner: str
     groups: list[str]
+    #: The agents that delegated down to this one.
+    lineage: list[str] = []
     tool: str
     server: str | None = None
     arguments: dict[str, Any]

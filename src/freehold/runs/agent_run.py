@@ -1,37 +1,39 @@
 """A claimed run with an agent, as the loop and the gateway see it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from freehold.accounts.people import Account
 from freehold.agents import Agent
-from freehold.context.layers import Layers
+from freehold.context.layers import Layers, clock
 from freehold.context.prompt import tool_names
 from freehold.errors import NotFound
-from freehold.labels import Labels
+from freehold.labels import DataClass, Labels
 from freehold.ledger.events import (
     Body,
+    CallDelegated,
     HostReached,
     InstructionsChanged,
     Json,
     LabelsRaised,
-    Origin,
-    Scope,
+    RunStarted,
 )
 from freehold.library import records
 from freehold.library.library import Library
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
-from freehold.runs import branch
+from freehold.runs import branch, family
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
 from freehold.runs.projects import Project
 from freehold.runs.step import Step
+from freehold.settings import SubagentSettings
 from freehold.tools.calls import Calls
 from freehold.tools.library import copy_in
 from freehold.tools.provenance import Heard
-from freehold.tools.tool import Place
+from freehold.tools.tool import Delegation, Place, Spec
 from freehold.tools.toolbox import Kit, Toolbox
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
@@ -47,6 +49,10 @@ class Equipment:
     workspaces: Workspaces
     commands: Commands
     library: Library
+    agents: Mapping[str, Agent]
+    subagents: SubagentSettings
+    #: The tools that a run has for what it is, whatever its agent.
+    duties: Callable[[RunStarted], Sequence[Spec]]
 
 
 @dataclass
@@ -57,19 +63,60 @@ class AgentRun:
     equipment: Equipment
 
     @property
-    def origin(self) -> Origin:
-        return self.claim.state.started.origin
+    def started(self) -> RunStarted:
+        return self.claim.state.started
 
     @property
     def calls(self) -> Calls:
         return self.claim.state.calls
 
-    @property
-    def scopes(self) -> Mapping[Scope, str | None]:
-        return self.claim.state.started.scopes
-
     async def heard(self) -> Heard:
-        return await self.equipment.library.database.read(branch.heard, self.claim.state.id)
+        return await self.claim.read(branch.heard, self.claim.state.id)
+
+    async def outward_elsewhere(self) -> set[str]:
+        if not self._root:
+            return set()
+        return await self.claim.read(family.outward, self._root, self.claim.state.id)
+
+    def kit(self, owner: Account, readable: Sequence[DataClass]) -> Kit:
+        has = self.equipment
+        return Kit(has.toolbox, self.agent, owner, readable, has.duties(self.started))
+
+    async def delegate(self, call_id: str, delegation: Delegation) -> None:
+        event = CallDelegated(
+            call=call_id, waits_for=delegation.waits_for, resume=delegation.resume
+        )
+        if (brief := delegation.start) is None:
+            return await self.record(event)
+        if (agent := brief.agent or self.agent.name) not in self.equipment.agents:
+            listed = (name for name, agent in self.equipment.agents.items() if agent.listed)
+            raise NotFound(f"There is no agent {agent}. The agents: {', '.join(listed)}.")
+        same = {
+            "owner",
+            "account",
+            "origin",
+            "model",
+            "model_picked",
+            "chat",
+            "project",
+            "schedule",
+        }
+        child = RunStarted(
+            **self.started.model_dump(include=same),
+            labels=self.claim.state.labels,
+            agent=agent,
+            purpose=brief.purpose,
+            text=brief.text,
+            borrowed=True,
+            clock=clock(),
+            delegator=self.claim.state.id,
+            root=self.started.root or self.claim.state.id,
+            lineage=[*self.started.lineage, self.agent.name],
+        )
+        return await self.claim.record(
+            event.model_copy(update={"child": brief.id, "started": child}),
+            check=lambda tx: family.check_room(tx, child, self.equipment.subagents),
+        )
 
     async def record(self, *bodies: Body) -> None:
         await self.claim.record(*bodies)
@@ -78,9 +125,11 @@ class AgentRun:
         return (await self._survey())[0]
 
     async def ask_model(self) -> None:
+        if self.started.purpose == "subagent":
+            (await self.claim.read(family.read, self._root)).check_budget(self.equipment.subagents)
         place, project = await self._survey()
         instructions = self.equipment.layers.instructions(self.agent, place.owner, project)
-        kit = Kit(self.equipment.toolbox, self.agent, place.owner, place.readable)
+        kit = self.kit(place.owner, place.readable)
         tools = await kit.declare(afresh=self.claim.prompt.system is None)
         if change := self._change_of_setup(instructions, kit, tools):
             await self.claim.record_if_current(change)
@@ -88,6 +137,11 @@ class AgentRun:
             await Step(
                 self.asker, place.workspace, instructions, tools, partial(self._place_files, place)
             ).take()
+
+    @property
+    def _root(self) -> str | None:
+        """Of its family, if it has one."""
+        return self.started.root or (self.claim.state.id if self.calls.children else None)
 
     async def _survey(self) -> tuple[Place, str]:
         """The run's surroundings as they are now, and what the model is told of its project."""
@@ -97,21 +151,25 @@ class AgentRun:
             started.model, owner, state.labels, picked=started.model_picked
         )
         readable = model.readable(picked=started.model_picked)
-        told = ""
+        told, labels = "", state.labels
+        if self._root:
+            labels |= (await self.claim.read(family.read, self._root)).labels
         if project := await self.claim.project():
             files = [file for file in project.files if file.data_class in readable]
-            told, labels = _about(project, files), state.labels | project.labels
+            told, labels = _about(project, files), labels | project.labels
             for file in files:
                 labels |= Labels.of_stored(records.LIBRARY, file.data_class)
                 labels |= Labels.having_read(None if file.mine else "names in the shared library")
-            if labels != state.labels:
-                await self.record(LabelsRaised(labels=labels))
+        if not state.labels.covers(labels):
+            await self.record(LabelsRaised(labels=labels))
         place = Place(
             run_id=state.id,
             workspace=has.workspaces.of(started.project or started.chat or state.id, owner.name),
             commands=has.commands,
             proxy=partial(Proxy, has.egress, self._note_host),
-            finder=Kit(has.toolbox, self.agent, owner, readable),
+            finder=self.kit(owner, readable),
+            calls=state.calls,
+            chat_id=started.chat or "",
             saved_messages=partial(has.library.database.read, branch.saved_messages, state.id),
             library=has.library,
             owner=owner,
@@ -128,7 +186,9 @@ class AgentRun:
         """Make a working copy of each new attachment, unless the chat already has one."""
         for attached in self.claim.prompt.attachments:
             with suppress(NotFound):  # Deleted since. The model finds that out if it looks.
-                file = await place.library.database.read(records.get, place.owner.id, attached.id)
+                file = await place.library.database.read(
+                    records.get, self.started.owner, attached.id
+                )
                 if self.claim.state.labels.data_class == "local-only":
                     await place.commands.take_offline(place.workspace)
                 if not place.workspace.has(attached.path):

@@ -131,6 +131,8 @@ class Asker:
 
     def _thread(self) -> Thread:
         started, history = self.claim.state.started, self.claim.prompt.history
+        if started.chat and started.root:  # It must not take the place of the chat's own prefix.
+            return Thread(started.owner, self.claim.state.id, saved=False)
         if started.chat:
             return Thread(started.owner, started.chat, saved=True)
         # A client's own conversation is known by how it opens.

@@ -6,6 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from freehold.accounts import people
 from freehold.agents import Agent
 from freehold.context.layers import clock
 from freehold.errors import Conflict, Invalid, NotFound
@@ -15,7 +16,7 @@ from freehold.ledger.chain import Head
 from freehold.ledger.events import Attachment, RunStarted, RunSteered
 from freehold.library import records
 from freehold.models.catalogue import Catalogue
-from freehold.runs import branch, decisions, projects, status, titles
+from freehold.runs import branch, decisions, family, projects, status, titles
 from freehold.runs.decisions import Person
 from freehold.runs.journal import Journal
 from freehold.runs.shelf import Chat, get_chat
@@ -39,11 +40,17 @@ class Chats:
         model: str | None,
         data_class: DataClass,
         project_id: str | None = None,
+        **more: Any,
     ) -> Chat:
         if agent not in self.agents:
             raise NotFound(f"There is no agent {agent}. The agents: {', '.join(self.agents)}.")
-        chat_id = new_id()
-        row = {"id": chat_id, "owner_id": person.account.id, "origin": person.origin, "title": ""}
+        chat_id = more.get("id") or new_id()
+        row = {
+            "id": chat_id,
+            "owner_id": person.account.id,
+            "origin": person.origin,
+            "title": "",
+        } | more
         tx.execute(
             chats.insert(), row | {"agent": agent, "cursor": chat_id, "data_class": data_class}
         )
@@ -64,13 +71,15 @@ class Chats:
             raise Invalid(f"This chat holds {chat.data_class} data, so its class can only rise.")
         if changes:
             if changes.get("project_id"):
+                if chat.task:
+                    raise Conflict("A task keeps its own workspace, so it cannot join a project.")
                 projects.get(tx, person.account.id, changes["project_id"], lock=True)
             if changes.get("model") and changes["model"] not in self.catalogue.models:
                 self.catalogue.admit(changes["model"], person.account, Labels(), picked=True)
             tx.execute(chats.update().where(chats.c.id == chat_id), changes)
         chat = get_chat(tx, person.account.id, chat_id)
         if changes.keys() & {"model", "data_class"}:
-            self._admit(person, chat, self.labels(tx, person, chat))
+            self._admit(tx, person, chat, self.labels(tx, person, chat))
         return chat
 
     def share_labels(self, tx: sa.Connection, person: Person, chat_id: str) -> Labels:
@@ -83,9 +92,7 @@ class Chats:
 
     def labels(self, tx: sa.Connection, person: Person, chat: Chat) -> Labels:
         """Branches share a workspace, as a project's chats do. So they share their labels too."""
-        labels = Labels(data_class=chat.data_class)
-        for latest in status.get_runs(tx, person.account.id, [chat.cursor]):
-            labels |= latest.labels
+        labels = Labels(data_class=chat.data_class) | family.read(tx, chat.cursor).labels
         if chat.project_id:
             labels |= projects.get(tx, person.account.id, chat.project_id).labels
         return labels
@@ -103,20 +110,29 @@ class Chats:
         files, labels = _attachments(tx, person, file_ids)
         head, run = self.journal.lock(tx, chat.head_id) if chat.head_id else (None, None)
         if head is None or run is None or run.ended:
-            return self.start(tx, person, chat, chat.head_id, labels, text=text, files=files)
-        question = next((d for d in run.calls.pending if d.kind == "question"), None)
+            # A task is one request, however often it is sent back.
+            same = _same_request(tx, chat, chat.cursor) if chat.task else {}
+            return self.start(
+                tx, person, chat, chat.head_id, labels, text=text, files=files, **same
+            )
+        pending = status.get_run(tx, person.account.id, run.id).pending
+        question = next((decision for decision in pending if decision.kind == "question"), None)
         if files or not question:
             labels |= run.labels
             self.catalogue.admit(
-                run.started.model, person.account, labels, picked=run.started.model_picked
+                run.started.model,
+                _acting(tx, person, chat),
+                labels,
+                picked=run.started.model_picked,
             )
             said = RunSteered(
                 text="" if question else text, origin=person.origin, files=files, labels=labels
             )
             self.journal.append(tx, head, [said], run.started.project)
         if question:
-            answer = decisions.answer_to(question, text, person)
-            decisions.record(tx, self.journal, self.journal.ledger.lock(tx, run.id), run, answer)
+            decisions.settle(
+                tx, self.journal, person, question.id, decisions.Settlement(answer=text)
+            )
         return run.id
 
     def retry(self, tx: sa.Connection, person: Person, run_id: str) -> str:
@@ -160,7 +176,9 @@ class Chats:
             project=chat.project_id,
             parent=parent,
             agent=chat.agent,
-            model=self._admit(person, chat, labels),
+            model=self._admit(tx, person, chat, labels),
+            task=chat.task,
+            account=chat.account_id,
             model_picked=chat.model is not None,
             labels=labels,
             clock=clock(),
@@ -179,9 +197,14 @@ class Chats:
         if chat.head_id and not self.journal.lock(tx, chat.head_id)[1].ended:
             raise Conflict("A run is in progress in this chat. Let it finish, or stop it.")
 
-    def _admit(self, person: Person, chat: Chat, labels: Labels) -> str:
-        name = chat.model or self.catalogue.default_for(person.account)
-        return self.catalogue.admit(name, person.account, labels, picked=bool(chat.model)).name
+    def _admit(self, tx: sa.Connection, person: Person, chat: Chat, labels: Labels) -> str:
+        account = _acting(tx, person, chat)
+        name = chat.model or self.catalogue.default_for(account)
+        return self.catalogue.admit(name, account, labels, picked=bool(chat.model)).name
+
+
+def _acting(tx: sa.Connection, person: Person, chat: Chat) -> people.Account:
+    return people.get(tx, chat.account_id) if chat.account_id else person.account
 
 
 def _attachments(
@@ -206,5 +229,5 @@ def _same_request(tx: sa.Connection, chat: Chat, run_id: str) -> dict[str, Any]:
     tries = sa.select(sa.func.max(runs.c.id)).where(
         runs.c.chat_id == chat.id, request_id == request
     )
-    latest = RunState(chain.read(tx, tx.execute(tries).scalar_one()))
-    return {"request": request, "earlier_effects": sorted(latest.calls.outward)}
+    effects = family.outward(tx, tx.execute(tries).scalar_one())
+    return {"request": request, "earlier_effects": sorted(effects)}

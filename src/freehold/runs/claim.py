@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import reduce
 from operator import or_
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 
@@ -21,6 +21,7 @@ from freehold.runs.state import RunState
 from freehold.store.database import Database
 
 T = TypeVar("T")
+Check = Callable[[sa.Connection], None]
 
 log = logging.getLogger(__name__)
 
@@ -55,21 +56,25 @@ class Claim:
 
     async def load_prompt(self) -> None:
         parent, events, self._unfolded = self.state.started.parent, self._unfolded, []
-        self.prompt = await _patiently(
-            lambda: self._database.read(branch.prompt_after, parent, events)
-        )
+        self.prompt = await self.read(branch.prompt_after, parent, events)
 
     async def owner(self) -> people.Account:
-        return await _patiently(lambda: self._database.read(people.get, self.state.started.owner))
+        """The account whose authority the run has."""
+        account_id = self.state.started.account or self.state.started.owner
+        return await self.read(people.get, account_id)
+
+    async def read(self, query: Callable[..., T], *arguments: Any) -> T:
+        return await _patiently(lambda: self._database.read(query, *arguments))
 
     async def project(self) -> projects.Project | None:
         owner, project = self.state.started.owner, self.state.started.project
         if project is None:
             return None
-        return await _patiently(lambda: self._database.read(projects.get, owner, project))
+        return await self.read(projects.get, owner, project)
 
-    async def record(self, *bodies: Body) -> None:
-        await self._commit(bodies, only_if_current=False)
+    async def record(self, *bodies: Body, check: Check | None = None) -> None:
+        """`check` may raise, in the same transaction, to keep them from being recorded."""
+        await self._commit(bodies, only_if_current=False, check=check)
 
     async def record_if_current(self, *bodies: Body) -> bool:
         """Record only if nothing has arrived since this worker last looked; else catch up."""
@@ -97,11 +102,13 @@ class Claim:
 
         await _patiently(lambda: self._database.write(fail))
 
-    async def _commit(self, bodies: Sequence[Body], *, only_if_current: bool) -> bool:
+    async def _commit(
+        self, bodies: Sequence[Body], *, only_if_current: bool, check: Check | None = None
+    ) -> bool:
         run_id, seen = self.state.id, self.state.seq
 
         def commit(tx: sa.Connection) -> tuple[list[Event], bool]:
-            head = self._journal.ledger.lock(tx, run_id)
+            head = self._journal.hold(tx, run_id, self.state.started.root)
             missed = chain.read(tx, run_id, seen) if head.seq > seen else []
             if head.erased or any(isinstance(e.body, RunClaimed | RunEnded) for e in missed):
                 raise Superseded
@@ -109,6 +116,8 @@ class Claim:
                 return missed, True  # An earlier try committed, and only its reply was lost.
             if missed and only_if_current:
                 return missed, False
+            if check:
+                check(tx)
             # An attachment may have raised the labels since these were made.
             raised = [labels for event in missed if (labels := labels_in(event.body))]
             current = [_raised(body, raised) for body in bodies]

@@ -10,15 +10,13 @@ from pydantic import BaseModel, model_validator
 
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, Forbidden, Invalid
-from freehold.ledger.chain import Head
+from freehold.labels import DataClass
 from freehold.ledger.events import (
-    Body,
     DecisionKind,
     DecisionOpened,
     DecisionSettled,
     Json,
     Origin,
-    RunWoken,
     Scope,
     Verdict,
 )
@@ -47,6 +45,15 @@ class Person:
     origin: Origin
     #: They hold a key with scopes or an expiry, and so must not obtain anything wider.
     limited: bool = False
+    #: Their key's. With none, they may do all that the account may.
+    scopes: frozenset[str] | None = None
+
+    def may(self, scope: str) -> bool:
+        return self.scopes is None or scope in self.scopes
+
+    def may_see(self, data_class: DataClass) -> bool:
+        """A supervisor counts as a cloud model, unless its key says otherwise."""
+        return data_class != "local-only" or self.may("local")
 
     def require_unlimited(self) -> None:
         if self.limited:
@@ -88,17 +95,17 @@ def settle(
     if verdict not in verdicts and not (asked.form and verdict == "deny"):
         raise Invalid(hint)
     if given.answer is not None:
-        settled = answer_to(asked, given.answer, person)
+        settled = _answer_to(asked, given.answer, person)
     elif verdict == "approve" and now() >= (asked.expires_at or 0):
         settled = DecisionSettled(id=asked.id, verdict="expired")
     else:
         held = given.standing and _stand(tx, person, run, asked, given.standing)
         settled = DecisionSettled(id=asked.id, verdict=verdict, origin=person.origin, standing=held)
-    record(tx, journal, head, run, settled)
+    journal.deliver(tx, head, run, settled)
     return settled.verdict
 
 
-def answer_to(asked: DecisionOpened, answer: str | Json, person: Person) -> DecisionSettled:
+def _answer_to(asked: DecisionOpened, answer: str | Json, person: Person) -> DecisionSettled:
     settled = partial(DecisionSettled, id=asked.id, origin=person.origin)
     if asked.form is None:
         if not isinstance(answer, str):
@@ -130,11 +137,3 @@ def _stand(
         scope_id=run.started.scopes[wish.scope],
     )
     return terms
-
-
-def record(
-    tx: sa.Connection, journal: Journal, head: Head, run: RunState, settled: DecisionSettled
-) -> None:
-    run.calls.apply(settled)
-    wake: list[Body] = [RunWoken()] if run.state == "waiting" and not run.calls.blocked else []
-    journal.append(tx, head, [settled, *wake])

@@ -61,7 +61,13 @@ def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
         case e.RunReleased():
             yield "released", "the worker shut down"
         case e.RunWaiting():
-            yield "waiting", "for a decision"
+            yield "waiting", "for a subagent" if body.for_children else "for a decision"
+        case e.CallDelegated(child=str(child)):
+            yield "delegated", f"to the run {child}"
+        case e.ChildEnded():
+            yield "heard", f"the run {body.child} is {body.state}"
+        case e.ChildrenCollected():
+            yield "saw", body.text
         case e.RunEnded():
             yield body.state, body.error or body.answer or body.partial
 

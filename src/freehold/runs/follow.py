@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from freehold.ledger import chain
 from freehold.ledger.events import (
+    INTERJECTED,
     Event,
-    HostReached,
     ModelReplied,
     ModelRequested,
     Requested,
     RunClaimed,
     RunEnded,
-    RunSteered,
 )
 from freehold.runs import status
 from freehold.runs.live import Draft, Live
@@ -64,7 +63,7 @@ async def follow(
                     await database.read(status.get_run, owner_id, run_id)  # Raises if deleted.
                 for event in events:
                     seq = event.seq
-                    if not isinstance(event.body, RunSteered | HostReached):
+                    if not isinstance(event.body, INTERJECTED):
                         asked_at = event.at if isinstance(event.body, Requested) else None
                     for update in (*text.before(event), event):
                         yield update

@@ -24,15 +24,22 @@ def once(tx: sa.Connection, owner_id: str, key: Key | None, start: Callable[[], 
     tx.execute(
         sa.select(accounts.c.id).where(accounts.c.id == owner_id).with_for_update(key_share=True)
     )
-    query = sa.select(keys).where(keys.c.owner_id == owner_id, keys.c.key == key.name)
-    if earlier := tx.execute(query).first():
-        if earlier.digest != key.digest:
-            raise Conflict("This Idempotency-Key was already used for a different request.")
-        return str(earlier.result_id)
+    if known := earlier(tx, owner_id, key):
+        return known
     result_id = start()
     row = {"owner_id": owner_id, "key": key.name, "digest": key.digest, "result_id": result_id}
     tx.execute(keys.insert(), row)
     return result_id
+
+
+def earlier(tx: sa.Connection, owner_id: str, key: Key | None) -> str | None:
+    if key and (
+        row := tx.execute(sa.select(keys).filter_by(owner_id=owner_id, key=key.name)).first()
+    ):
+        if row.digest != key.digest:
+            raise Conflict("This Idempotency-Key was already used for a different request.")
+        return str(row.result_id)
+    return None
 
 
 def forget(tx: sa.Connection, owner_id: str, result_ids: Sequence[str]) -> None:

@@ -1,6 +1,8 @@
 """The one path by which a run changes: ledger, status tables and queue, in one transaction."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol
 
 import sqlalchemy as sa
 
@@ -9,36 +11,59 @@ from freehold.ledger import chain
 from freehold.ledger.chain import Head, Ledger
 from freehold.ledger.events import (
     Body,
+    CallDelegated,
     CallFinished,
     CallStarted,
+    ChildAsked,
+    ChildEnded,
     DecisionSettled,
     Event,
     RunEnded,
     RunStarted,
+    RunWaiting,
     RunWoken,
     labels_in,
 )
-from freehold.runs import projects
+from freehold.runs import family, projects
 from freehold.runs.live import Live
 from freehold.runs.projection import project
 from freehold.runs.state import RunState
 from freehold.store.database import after_commit
 from freehold.tools.gateway import INTERRUPTED
 
-Enqueue = Callable[[sa.Connection, str, int], None]
+
+class Queue(Protocol):
+    def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
+        """The run needs a worker."""
+
+    def rested(self, tx: sa.Connection, run_id: str) -> None:
+        """The run waits, or has ended."""
+
+    def erased(self, tx: sa.Connection, chat_id: str) -> None:
+        """The chat is gone, with all its runs."""
 
 
 class Journal:
-    def __init__(self, ledger: Ledger, live: Live, enqueue: Enqueue) -> None:
+    def __init__(
+        self, ledger: Ledger, live: Live, queue: Queue, halt: Callable[[str], None]
+    ) -> None:
+        """`halt` is called on any thread, to end what is still running of a child that was cut."""
         self.ledger = ledger
         self.live = live
-        self._enqueue = enqueue
+        self.queue = queue
+        self._halt = halt
 
     def lock(self, tx: sa.Connection, run_id: str) -> tuple[Head, RunState]:
-        head = self.ledger.lock(tx, run_id)
+        head = self.hold(tx, run_id, family.root_of(tx, run_id))
         if head.erased:
             raise NotFound("There is no such run.")
         return head, RunState(chain.read(tx, run_id))
+
+    def hold(self, tx: sa.Connection, run_id: str, root_id: str | None) -> Head:
+        """The root's head comes first, so that a family's runs can change one another."""
+        if root_id:
+            self.ledger.lock(tx, root_id)
+        return self.ledger.lock(tx, run_id)
 
     def append(
         self, tx: sa.Connection, head: Head, bodies: Sequence[Body], project_id: str | None = None
@@ -50,10 +75,25 @@ class Journal:
             writes = isinstance(event.body, CallStarted) or getattr(event.body, "files", None)
             if project_id and writes and (labels := labels_in(event.body)):
                 projects.raise_labels(tx, project_id, labels)
-            if isinstance(event.body, RunStarted | RunWoken):
-                self._enqueue(tx, event.run_id, event.seq)
+            match body := event.body:
+                case RunStarted() | RunWoken():
+                    self.queue.enqueue(tx, event.run_id, event.seq)
+                case CallDelegated(child=str(child), started=RunStarted() as started):
+                    self.append(tx, Head(child), [started])
+                case RunWaiting():
+                    self._surface(tx, event.run_id)
+                case RunEnded():
+                    self._wind_up(tx, event.run_id, body)
+            if isinstance(body, RunWaiting | RunEnded):
+                self.queue.rested(tx, event.run_id)
         after_commit(tx, lambda: self.live.recorded(head.run_id))
         return events
+
+    def deliver(self, tx: sa.Connection, head: Head, run: RunState, body: Body) -> None:
+        """Add what the run may be waiting for, and wake it if so."""
+        run.calls.apply(body)
+        wake: list[Body] = [RunWoken()] if run.state == "waiting" and not run.calls.blocked else []
+        self.append(tx, head, [body, *wake])
 
     def cut_short(self, tx: sa.Connection, head: Head, run: RunState, ending: RunEnded) -> None:
         """End a run wherever it is, leaving no decision open and no call without a result."""
@@ -68,5 +108,22 @@ class Journal:
             else:
                 text = "Not run: the run ended first."
                 bodies.append(CallFinished(call=call.id, status="skipped", text=text))
-        partial = "" if run.reply else self.live.partial(run.id)
-        self.append(tx, head, [*bodies, ending.model_copy(update={"partial": partial})])
+        written = "" if run.reply else self.live.partial(run.id)
+        self.append(tx, head, [*bodies, ending.model_copy(update={"partial": written})])
+
+    def _surface(self, tx: sa.Connection, run_id: str) -> None:
+        """Whoever follows the root learns that a child needs them."""
+        if (root_id := family.root_of(tx, run_id)) and (
+            asked := self.lock(tx, run_id)[1].calls.pending
+        ):
+            told = ChildAsked(child=run_id, decisions=[decision.id for decision in asked])
+            self.append(tx, self.ledger.lock(tx, root_id), [told])
+
+    def _wind_up(self, tx: sa.Connection, run_id: str, ending: RunEnded) -> None:
+        delegator, children = family.ties_of(tx, run_id)
+        for child in children:
+            self.cut_short(tx, *self.lock(tx, child), RunEnded(state="cancelled"))
+            after_commit(tx, partial(self._halt, child))
+        if delegator and not (above := self.lock(tx, delegator))[1].ended:
+            told = ending.model_dump(include={"state", "answer", "error", "conclusion"})
+            self.deliver(tx, *above, ChildEnded(child=run_id, **told))

@@ -4,8 +4,10 @@ It keeps nothing that the ledger does not hold, so a worker can die on any line,
 carries on from the top.
 """
 
-from freehold.ledger.events import RunEnded, RunWaiting
+from freehold.ledger.events import Body, ChildrenCollected, RunEnded, RunWaiting
 from freehold.runs.agent_run import AgentRun
+from freehold.tools.calls import Calls
+from freehold.tools.delegate import news_of
 from freehold.tools.gateway import Gateway
 
 MAX_REPEATED_FAILURES = 3
@@ -17,19 +19,30 @@ async def pursue(run: AgentRun, gateway: Gateway) -> None:
     Both are recorded only if no message or verdict has arrived meanwhile, so none is ever missed.
     """
     while True:
+        rest: Body | None = None
         if run.calls.open:
             await gateway.carry_out(run)
-            if run.calls.blocked and await run.claim.record_if_current(RunWaiting()):
-                return
-        elif ending := _ending(run):
-            if await run.claim.record_if_current(ending):
-                return
-        else:
+            rest = RunWaiting(for_children=not run.calls.pending) if run.calls.blocked else None
+        elif (rest := _ending(run)) is None:
             await run.ask_model()
+        elif rest.state == "done" and run.calls.uncollected:
+            rest = _gather(run.calls)
+        if rest and await run.claim.record_if_current(rest) and run.claim.state.state != "running":
+            return
+
+
+def _gather(calls: Calls) -> Body:
+    """The model has answered without hearing from its subagents. It hears, and answers again."""
+    if all(calls.children[child] for child in calls.uncollected):
+        return ChildrenCollected(children=calls.uncollected, text=news_of(calls, calls.uncollected))
+    return RunWaiting(for_children=True)
 
 
 def _ending(run: AgentRun) -> RunEnded | None:
     state = run.claim.state
+    if state.conclusion and not state.steered:
+        concluded = state.conclusion.model_dump()
+        return RunEnded(state="done", answer=state.conclusion.summary, conclusion=concluded)
     if (reply := state.reply) and not reply.calls and not state.steered:
         if reply.text.strip() or (run.calls.ids and not reply.truncated):
             return RunEnded(state="done", answer=reply.text, truncated=reply.truncated)
@@ -38,11 +51,15 @@ def _ending(run: AgentRun) -> RunEnded | None:
         return _failed("The model replied with nothing.")
     for (tool, _), count in run.calls.failures.most_common(1):
         if count >= MAX_REPEATED_FAILURES:
-            return _failed(f"Halted: the model repeated a failing call to {tool} {count} times.")
+            return _halted(f"Halted: the model repeated a failing call to {tool} {count} times.")
     if state.steps >= run.agent.max_steps:
-        return _failed(f"Halted at the limit of {run.agent.max_steps} steps (max_steps).")
+        return _halted(f"Halted at the limit of {run.agent.max_steps} steps (max_steps).")
     return None
 
 
 def _failed(error: str) -> RunEnded:
     return RunEnded(state="failed", error=error)
+
+
+def _halted(error: str) -> RunEnded:
+    return RunEnded(state="failed", error=error, halted=True)

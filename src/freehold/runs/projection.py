@@ -18,7 +18,9 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
     for event in events:
         if state := state_after(event.body):
             changes |= {"state": state, "activity": None}
-        if state in ("waiting", "done", "failed"):
+        if getattr(event.body, "for_children", False):
+            changes["activity"] = "waiting for a subagent"
+        elif state in ("waiting", "done", "failed") or isinstance(event.body, e.ChildAsked):
             changes["rested_at"] = event.at
         if labels := e.labels_in(event.body):
             changes["labels"] = labels.model_dump()
@@ -32,7 +34,10 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
             case e.PromptBuilt():
                 changes["builds_prompt"] = True
             case e.RunEnded():
-                changes["ending"] = body.model_dump(include={"answer", "error", "truncated"})
+                changes["ending"] = body.model_dump(
+                    include={"answer", "error", "truncated", "halted"}
+                )
+                changes["ending"]["concluded"] = body.conclusion is not None
             case e.DecisionOpened():
                 row = {"id": body.id, "run_id": event.run_id, "details": body.model_dump()}
                 tx.execute(decisions.insert(), row | {"pending": True})
@@ -85,6 +90,8 @@ def _new_row(event: e.Event, started: e.RunStarted) -> dict[str, Any]:
         "model": started.model,
         "purpose": started.purpose,
         "request_id": started.request,
+        "root_id": started.root,
+        "delegator_id": started.delegator,
         "builds_prompt": False,
         "labels": started.labels.model_dump(),
         "created_at": event.at,

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from freehold.errors import NotFound
 from freehold.labels import DataClass
 from freehold.ledger import chain
-from freehold.runs.tables import chats, passages, runs
+from freehold.runs.tables import chats, decisions, passages, runs
 from freehold.store.schema import Page, time_of
 from freehold.store.text import fold, has_all, words_of
 
@@ -29,7 +29,11 @@ class Chat(BaseModel):
     pinned: bool
     archived: bool
     unread: bool
+    #: For a person.
     waiting: bool
+    #: It is a task's, which has the same id.
+    task: bool
+    account_id: str | None
     updated_at: datetime
     #: Its latest run on any branch, or its own id while it has none.
     cursor: str
@@ -82,7 +86,10 @@ def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit
     latest = sa.func.max(runs.c.id)
     matching = sa.select(runs.c.chat_id, latest).join(passages, passages.c.run_id == runs.c.id)
     matching = matching.where(
-        runs.c.owner_id == owner_id, runs.c.chat_id.is_not(None), has_all(passages.c.folded, query)
+        runs.c.owner_id == owner_id,
+        runs.c.chat_id.is_not(None),
+        runs.c.root_id.is_(None),
+        has_all(passages.c.folded, query),
     )
     for chat_id, run_id in tx.execute(
         matching.group_by(runs.c.chat_id).order_by(latest.desc()).limit(limit)
@@ -109,7 +116,10 @@ def _snippet(text: str, word: str) -> str:
 
 def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
     with_head = chats.outerjoin(runs, runs.c.id == chats.c.head_id)
-    query = sa.select(chats, runs.c.state, runs.c.rested_at).select_from(with_head)
+    asking = runs.alias()
+    of_head = (asking.c.id == chats.c.head_id) | (asking.c.root_id == chats.c.head_id)
+    asks = sa.exists().where(of_head, decisions.c.run_id == asking.c.id, decisions.c.pending)
+    query = sa.select(chats, asks.label("waiting"), runs.c.rested_at).select_from(with_head)
     return query.where(chats.c.owner_id == owner_id)
 
 
@@ -118,7 +128,7 @@ def _chats(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Chat]:
         Chat(
             **row,
             unread=(row["rested_at"] or 0) > row["seen_at"],
-            waiting=row["state"] == "waiting",
+            task=row["origin"] == "task",
             updated_at=time_of(row["cursor"]),
         )
         for row in tx.execute(query).mappings()

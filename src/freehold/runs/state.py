@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 from freehold.ledger.events import (
+    INTERJECTED,
     Body,
-    DecisionSettled,
+    ChildrenCollected,
+    Conclusion,
     Ending,
     Event,
-    HostReached,
     ModelReplied,
     ModelRequested,
     Requested,
@@ -58,6 +59,7 @@ class RunState:
         self.reply: ModelReplied | None = None
         #: A message has arrived since the latest request.
         self.steered = False
+        self.conclusion: Conclusion | None = None
         self._last_at = events[0].at
         for event in events:
             self.apply(event)
@@ -65,7 +67,7 @@ class RunState:
     def apply(self, event: Event) -> None:
         body = event.body
         # Only a worker's own events show that it was alive, and not down, since the last one.
-        if not isinstance(body, RunSteered | DecisionSettled | HostReached):
+        if not isinstance(body, INTERJECTED):
             if self.state == "running" and not isinstance(body, RunClaimed):
                 self.worked_ms += event.at - self._last_at
             self._last_at = event.at
@@ -81,10 +83,12 @@ class RunState:
             case RunClaimed():
                 self.claim = event.seq
                 self.fruitless_claims += 1
-            case RunSteered():
+            case Conclusion():
+                self.conclusion = body
+            case RunSteered() | ChildrenCollected():
                 self.steered = True
             case ModelRequested():
-                self.asked, self.reply, self.steered = body, None, False
+                self.asked, self.reply, self.steered, self.conclusion = body, None, False, None
             case ModelReplied():
                 self.reply = body
                 self.steps += 1

@@ -1,5 +1,6 @@
 """Runs and decisions as the API shows them, read from the status tables."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from freehold.ledger.events import (
     Purpose,
 )
 from freehold.runs.state import State
-from freehold.runs.tables import USAGE, chats, decisions, ratings, runs
+from freehold.runs.tables import UNFINISHED, USAGE, chats, decisions, ratings, runs
 from freehold.store.schema import Page
 
 
@@ -81,6 +82,12 @@ class Run(BaseModel):
     answer: str | None = None
     error: str | None = None
     truncated: bool = False
+    #: It ended with a report or a verdict.
+    concluded: bool = False
+    delegator_id: str | None
+    #: Its subagents and reviewers at every depth, oldest first.
+    children: list[str]
+    #: Its own, and its children's.
     pending: list[Decision]
     rating: int | None
     #: The runs with the same parent, this one among them, oldest first.
@@ -136,7 +143,7 @@ def pending_decisions(tx: sa.Connection, owner_id: str) -> list[Decision]:
 
 
 def unfinished(tx: sa.Connection, owner_id: str) -> Sequence[str]:
-    open_ = runs.c.state.in_(["queued", "running", "waiting"])
+    open_ = runs.c.state.in_(UNFINISHED)
     return tx.scalars(sa.select(runs.c.id).where(open_, runs.c.owner_id == owner_id)).all()
 
 
@@ -155,7 +162,9 @@ def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
 
 def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
     rows = tx.execute(query).mappings().all()
-    pending = _decisions(tx, decisions.c.pending, runs.c.id.in_([row["id"] for row in rows]))
+    below = _descendants(tx, rows)
+    run_ids = [run_id for row in rows for run_id in (row["id"], *below[row["id"]])]
+    pending = _decisions(tx, decisions.c.pending, runs.c.id.in_(run_ids))
     return [
         Run(
             **row,
@@ -163,10 +172,23 @@ def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
             usage=Usage(**row),
             context=_meter(row),
             siblings=_siblings(tx, row),
-            pending=[d for d in pending if d.run_id == row["id"]],
+            children=below[row["id"]],
+            pending=[d for d in pending if d.run_id in (row["id"], *below[row["id"]])],
         )
         for row in rows
     ]
+
+
+def _descendants(tx: sa.Connection, rows: Sequence[sa.RowMapping]) -> defaultdict[str, list[str]]:
+    roots = {row["root_id"] or row["id"] for row in rows}
+    query = sa.select(runs.c.id, runs.c.delegator_id).where(runs.c.root_id.in_(roots))
+    delegators = {row.id: row.delegator_id for row in tx.execute(query)}
+    below = defaultdict(list)
+    for child in sorted(delegators):
+        above = child
+        while above := delegators.get(above, ""):
+            below[above].append(child)
+    return below
 
 
 def _siblings(tx: sa.Connection, row: sa.RowMapping) -> list[str]:

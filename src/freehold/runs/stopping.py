@@ -41,6 +41,10 @@ class Stopping:
                 self.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
 
         await self.database.write(cancel)
+        await self.halt(run_id)
+
+    async def halt(self, run_id: str) -> None:
+        """End whatever is still going on for a run that has ended."""
         self.dispatch.interrupt(run_id)
         self.toolbox.release(run_id)
         await self.commands.stop_run(run_id)
@@ -63,7 +67,7 @@ class Stopping:
             self.journal.live.recorded(run_id)
         for run_id in {*run_ids} & {*self.commands.runs_with_commands()}:
             await self.commands.stop_run(run_id)  # In a project, the workspace stays.
-        await self.slot.forget(chat_id)
+        await self.slot.forget(chat_id, run_ids)
         await self._delete_workspace(chat_id)
 
     async def delete_project(self, owner_id: str, project_id: str) -> None:
@@ -81,13 +85,13 @@ class Stopping:
     async def _delete_workspace(self, workspace_id: str) -> None:
         workspace = self.workspaces.of(workspace_id)
         await self.commands.stop_workspace(workspace)
-        await asyncio.to_thread(workspace.delete)
+        await asyncio.to_thread(self.workspaces.delete, workspace_id)
         await self.database.scrub()
 
     def _erase(self, tx: sa.Connection, owner_id: str, chat_id: str) -> list[str]:
         get_chat(tx, owner_id, chat_id, lock=True)
         of_chat = sa.select(runs.c.id).where(runs.c.chat_id == chat_id)
-        run_ids = list(tx.scalars(of_chat))
+        run_ids = list(tx.scalars(of_chat.order_by(runs.c.id)))  # A root is locked before its own.
         for run_id in run_ids:
             self.journal.ledger.erase(tx, run_id)
         standing.end_scope(tx, owner_id, chat_id)
@@ -96,4 +100,5 @@ class Stopping:
             tx.execute(table.delete().where(table.c.run_id.in_(of_chat)))
         tx.execute(runs.delete().where(runs.c.chat_id == chat_id))
         tx.execute(chats.delete().where(chats.c.id == chat_id))
+        self.journal.queue.erased(tx, chat_id)
         return run_ids

@@ -5,6 +5,13 @@ import sqlalchemy as sa
 from freehold.store.schema import flag, metadata
 
 USAGE = ("model_calls", "prompt_tokens", "cached_tokens", "output_tokens")
+UNFINISHED = ("queued", "running", "waiting")
+
+
+def _index_where_set(name: str) -> sa.Index:
+    is_set = sa.text(f"{name}_id IS NOT NULL")
+    return sa.Index(f"runs_by_{name}", f"{name}_id", sqlite_where=is_set, postgresql_where=is_set)
+
 
 chats = sa.Table(
     "chats",
@@ -23,6 +30,7 @@ chats = sa.Table(
     sa.Column("project_id", sa.Text),
     sa.Column("seen_at", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("imported_as", sa.Text),
+    sa.Column("account_id", sa.Text),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
 )
@@ -51,6 +59,9 @@ runs = sa.Table(
     sa.Index("runs_by_owner", "owner_id", "id"),
     sa.Column("request_id", sa.Text),
     sa.Column("rested_at", sa.BigInteger),
+    sa.Column("root_id", sa.Text),
+    sa.Column("delegator_id", sa.Text),
+    *map(_index_where_set, ("root", "delegator")),
     sa.Index("runs_by_chat", "chat_id", "parent_id"),
     sa.Index("runs_by_state", "state", "owner_id"),
 )

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from freehold.ledger import events as e
 
-Kind = Literal["message", "model", "call", "decision", "prompt", "host", "end"]
+Kind = Literal["message", "model", "call", "decision", "prompt", "host", "child", "end"]
 
 
 class Step(BaseModel):
@@ -25,6 +25,8 @@ class Step(BaseModel):
     outcome: str | None = None
     rules: list[str] = []
     effect: e.Effect | None = None
+    #: A child's own run.
+    run_id: str | None = None
 
 
 def timeline(events: Sequence[e.Event]) -> list[Step]:
@@ -55,6 +57,8 @@ def _opening(
     body: e.Body, tools: dict[str, e.ProposedCall], open_: dict[str, Step]
 ) -> tuple[str, e.Json] | None:
     match body:
+        case e.CallJudged() if _goes_on(open_.get(f"call {body.call}")):
+            return None
         case e.RunStarted() | e.RunSteered():
             title = "Request" if isinstance(body, e.RunStarted) else "Steering"
             return "", {"kind": "message", "title": title, "detail": body.text or ""}
@@ -63,6 +67,9 @@ def _opening(
             return "model", {"kind": "model", "title": body.model + purpose}
         case e.PromptBuilt() if body.reason != "start":
             return "", {"kind": "prompt", "title": f"Prompt rebuilt: {body.reason}"}
+        case e.CallDelegated(child=str(child), started=e.RunStarted() as started):
+            title = f"{'Review' if started.purpose == 'review' else 'Subagent'}: {started.agent}"
+            return f"child {child}", {"kind": "child", "title": title, "run_id": child}
         case e.HostReached():
             reached = {
                 "status": "ok" if body.addresses else "denied",
@@ -86,6 +93,11 @@ def _opening(
     return None
 
 
+def _goes_on(step: Step | None) -> bool:
+    """A call that waited for a child is judged again, and is still the same step."""
+    return step is not None and step.outcome == "allow"
+
+
 def _judged(body: e.CallJudged) -> e.Json:
     step = {"kind": "call", "title": body.tool, "detail": orjson.dumps(body.arguments).decode()}
     return step | body.model_dump(include={"outcome", "rules", "effect"})
@@ -99,6 +111,8 @@ def _closing(body: e.Body) -> tuple[str, str, str] | None:
             return "model", "error", body.error
         case e.RunEnded():
             return "model", "interrupted", body.partial
+        case e.ChildEnded():
+            return f"child {body.child}", body.state, body.answer or body.error or ""
         case e.CallFinished():
             return f"call {body.call}", body.status, body.text
         case e.DecisionSettled():

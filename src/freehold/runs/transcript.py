@@ -11,6 +11,7 @@ from freehold.errors import NotFound
 from freehold.ledger import chain
 from freehold.ledger.events import (
     Attachment,
+    CallDelegated,
     CallFinished,
     CallJudged,
     CallStarted,
@@ -39,6 +40,8 @@ class ToolCall(BaseModel):
     arguments: str
     status: CallStatus | Literal["proposed", "waiting", "running"] = "proposed"
     result: str | None = None
+    #: The run of the subagent or reviewer that it started.
+    child: str | None = None
 
 
 class Message(BaseModel):
@@ -111,6 +114,10 @@ def messages_of(events: Sequence[Event]) -> list[Message]:
                 message.reasoning, message.calls = body.reasoning, list(calls.values())
                 message.after_compaction, compacted = compacted, False
                 messages.append(message)
+            case RunEnded(conclusion=dict(), answer=str(answer)):
+                messages.append(
+                    Message(run_id=run_id, seq=event.seq, role="assistant", text=answer)
+                )
             case RunEnded() if body.partial:
                 messages.append(
                     Message(run_id=run_id, seq=turn, role="assistant", text=body.partial)
@@ -118,6 +125,8 @@ def messages_of(events: Sequence[Event]) -> list[Message]:
             case CallJudged() if body.tool != calls[body.call].tool:
                 calls[body.call].tool = body.tool
                 calls[body.call].arguments = json.dumps(body.arguments, ensure_ascii=False)
+            case CallDelegated() if body.child:
+                calls[body.call].child = body.child
             case DecisionOpened():
                 calls[body.call].status = "waiting"
             case CallStarted():

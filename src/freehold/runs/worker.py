@@ -2,11 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from freehold.agents import Agent
 from freehold.errors import FreeholdError, Unavailable
 from freehold.ledger.events import RunEnded, RunReleased
 from freehold.models.catalogue import Catalogue
@@ -27,12 +25,15 @@ MAX_CRASHES = 3
 log = logging.getLogger(__name__)
 
 
+class _Halted(FreeholdError):
+    pass
+
+
 @dataclass
 class Worker:
     database: Database
     journal: Journal
     catalogue: Catalogue
-    agents: Mapping[str, Agent]
     gateway: Gateway
     equipment: Equipment
 
@@ -72,7 +73,8 @@ class Worker:
             return RunEnded(state="failed", error=str(error), code="context_length_exceeded")
         except FreeholdError as error:
             code = "invalid_request" if isinstance(error, Rejected) else None
-            return RunEnded(state="failed", error=str(error), code=code)
+            halted = isinstance(error, _Halted)
+            return RunEnded(state="failed", error=str(error), code=code, halted=halted)
         except Exception:
             # A run that stayed `running` for ever would be worse than one that fails.
             log.exception("Run %s met an internal error; see freehold.log.", claim.state.id)
@@ -82,15 +84,16 @@ class Worker:
         return None
 
     async def _as_agent(self, asker: Asker, name: str) -> None:
-        if (agent := self.agents.get(name)) is None:
-            raise FreeholdError(f"The agent {name} no longer exists.")
-        state = asker.claim.state
+        state, agents = asker.claim.state, self.equipment.agents
+        for missing in {name, *state.started.lineage} - agents.keys():
+            raise FreeholdError(f"The agent {missing} no longer exists.")
+        agent = agents[name].under([agents[above] for above in state.started.lineage])
         try:
             async with asyncio.timeout(agent.max_minutes * 60 - state.worked_ms / 1000):
                 await pursue(AgentRun(asker.claim, asker, agent, self.equipment), self.gateway)
         except TimeoutError:
             limit = f"the time limit of {agent.max_minutes:g} minutes (max_minutes)"
-            raise FreeholdError(f"Halted at {limit}.") from None
+            raise _Halted(f"Halted at {limit}.") from None
         if titles.is_wanted(state):
             with suppress(Unavailable):
                 await self.database.write(titles.start, self.journal, state)

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from starlette.middleware.sessions import SessionMiddleware
+from starlette.routing import Route
 
 from freehold.app import App
 from freehold.server import (
@@ -22,11 +23,13 @@ from freehold.server import (
     runs,
     secrets,
     status,
+    tasks,
     tool_servers,
     workspaces,
 )
 from freehold.server.failures import handle_failures
 from freehold.server.guard import Guard
+from freehold.server.mcp.route import McpRoute
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
 
@@ -44,12 +47,13 @@ def build_api(app: App) -> FastAPI:
     handle_failures(api)
     for resource in (
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
-        *(approvals, secrets, tool_servers),
+        *(approvals, secrets, tool_servers, tasks),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
     ):
         api.include_router(resource.router)
     api.include_router(accounts.credentials)
     api.include_router(secrets.admin)
+    api.router.routes.append(Route("/mcp", McpRoute()))
     if app.settings.oidc:
         # It holds the state and nonce of a sign-in in progress, and nothing else.
         api.add_middleware(

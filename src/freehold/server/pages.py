@@ -14,6 +14,7 @@ _PAGES = (
     *("/", "/welcome", "/account", "/archive", "/library", "/admin", "/admin/{section}"),
     *("/chats/{id}", "/chats/{id}/workspace", "/runs/{id}", "/projects/{id}"),
     *("/decisions", "/decisions/{id}", "/tools", "/tools/signed-in/{issuer}"),
+    *("/tasks", "/tasks/{id}"),
 )
 # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'"

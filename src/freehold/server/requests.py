@@ -101,8 +101,13 @@ def _parse(content: bytes) -> Any:
 
 def refuse_other_sites(request: HTTPConnection) -> None:
     # SameSite ignores ports, so on its own it trusts every other page served from this machine.
+    if "authorization" not in request.headers:
+        require_own_site(request)
+
+
+def require_own_site(request: HTTPConnection) -> None:
     origin, app = request.headers.get("origin"), request.app.state.app
-    if origin is None or "authorization" in request.headers:
+    if origin is None:
         return
     ours = {request.headers.get("host"), urlsplit(app.settings.public_url or "").netloc}
     if origin.partition("://")[2] not in ours - {""}:
@@ -128,10 +133,13 @@ async def _person(
 
 async def _starter(person: Annotated[Person, Depends(_person)], app: TheApp) -> Person:
     """Someone who is starting work."""
-    app.starts.take(
-        person.account.id, person.account.runs_per_minute or app.settings.runs.per_minute
-    )
+    count_start(app, person)
     return person
+
+
+def count_start(app: App, person: Person) -> None:
+    limit = person.account.runs_per_minute or app.settings.runs.per_minute
+    app.starts.take(person.account.id, limit)
 
 
 async def identify(request: HTTPConnection, scope: str) -> Person:
@@ -150,7 +158,8 @@ async def identify(request: HTTPConnection, scope: str) -> Person:
     if key.scopes is not None and "library" not in key.scopes:
         # Other routes reach files too, by attaching and publishing.
         account = account.model_copy(update={"grants": sorted({*account.grants} - {"library"})})
-    person = Person(account, _ORIGINS[kind], kind == "key" and bool(key.scopes or key.expires_at))
+    limited = kind == "key" and bool(key.scopes or key.expires_at)
+    person = Person(account, _ORIGINS[kind], limited, frozenset(key.scopes) if key.scopes else None)
     if scope == "credentials":
         person.require_unlimited()
     return person

@@ -40,7 +40,9 @@ async def health(app: TheApp) -> Health:
 async def get_options(person: Who, app: TheApp) -> Options:
     """What the caller can choose for a chat."""
     return Options(
-        agents=[{"name": a.name, "description": a.description} for a in app.agents.values()],
+        agents=[
+            {"name": a.name, "description": a.description} for a in app.agents.values() if a.listed
+        ],
         models=[
             {"name": m.name, "location": m.location} for m in app.catalogue.granted(person.account)
         ],

@@ -10,6 +10,7 @@ from fastapi import Query, Request, WebSocket, WebSocketDisconnect
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
 
+from freehold.accounts import people
 from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.library.library import media_type_of
@@ -49,7 +50,8 @@ class Size(BaseModel):
 async def _workspace(app: App, person: Person, chat_id: str) -> Workspace:
     chat = await app.database.read(get_chat, person.account.id, chat_id)
     person.account.require("workspace")
-    return app.workspaces.of(chat.workspace_id, person.account.name)
+    acting = await app.database.read(people.get, chat.account_id or person.account.id)
+    return app.workspaces.of(chat.workspace_id, acting.name)
 
 
 @router.get("/workspace")

@@ -25,9 +25,9 @@ from freehold.settings.servers import (
     ServerName,
     ServerSettings,
 )
-from freehold.settings.values import Location, OutsideSecret, Secret, Table, Url
+from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
+from freehold.settings.values import MEMBERS, Location, OutsideSecret, Secret, Table, Url
 
-MEMBERS = "members"
 EMBEDDED = "embedded"
 
 
@@ -119,6 +119,15 @@ class ToolSettings(Table):
     prompt_tokens: NonNegativeInt = 2000
 
 
+class SubagentSettings(Table):
+    """For one request. Steps and tokens are of all its subagents together."""
+
+    depth: NonNegativeInt = 2
+    count: NonNegativeInt = 8
+    steps: PositiveInt = 150
+    tokens: PositiveInt = 2_000_000
+
+
 class Settings(Table):
     default_model: str | None = None
     database: OutsideSecret | str | None = None
@@ -133,6 +142,10 @@ class Settings(Table):
     runs: RunSettings = RunSettings()
     network: NetworkSettings = NetworkSettings()
     tools: ToolSettings = ToolSettings()
+    subagents: SubagentSettings = SubagentSettings()
+    tasks: TaskSettings = TaskSettings()
+    repositories: dict[str, RepositorySettings] = {}
+    returns: dict[str, ReturnSettings] = {}
     mcp: dict[ServerName, McpSettings] = {}
     openapi: dict[ServerName, OpenApiSettings] = {}
     http: dict[ServerName, HttpSettings] = {}

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 from freehold.errors import FreeholdError
 from freehold.home import read_text
 
+MEMBERS = "members"
 SECRET_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
 

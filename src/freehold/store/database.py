@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 8
+_BEFORE_COMMIT = "freehold.before_commit"
 _AFTER_COMMIT = "freehold.after_commit"
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_DENIED = "42501"
@@ -25,6 +27,17 @@ _SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 def after_commit(tx: sa.Connection, callback: Callable[[], object]) -> None:
     """Call back, on the writing thread, if this transaction commits."""
     tx.info[_AFTER_COMMIT].append(callback)
+
+
+def before_commit(tx: sa.Connection, callback: Callable[[], object]) -> None:
+    """Call back as the last part of this transaction, in the order of asking."""
+    tx.info[_BEFORE_COMMIT].append(callback)
+
+
+def take_turn(tx: sa.Connection, name: str) -> None:
+    """Wait for every other transaction that has asked for this name. SQLite's always take turns."""
+    if tx.dialect.name == "postgresql":
+        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
 
 class Database:
@@ -57,8 +70,10 @@ class Database:
             if self.is_sqlite:
                 # The driver would begin only at the first write, leaving earlier reads unlocked.
                 tx.exec_driver_sql("BEGIN IMMEDIATE")
-            tx.info[_AFTER_COMMIT] = callbacks
+            tx.info[_AFTER_COMMIT], tx.info[_BEFORE_COMMIT] = callbacks, []
             yield tx
+            for callback in tx.info[_BEFORE_COMMIT]:
+                callback()
         for callback in callbacks:
             callback()
 

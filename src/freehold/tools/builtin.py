@@ -1,6 +1,7 @@
 """The tools that ship with Freehold."""
 
 from freehold.tools.ask import AskUser
+from freehold.tools.delegate import Collect, Delegate
 from freehold.tools.files import EditFile, ReadFile, WriteFile
 from freehold.tools.history import History
 from freehold.tools.library import LibraryTool
@@ -17,6 +18,8 @@ _ALL: list[type[Tool]] = [
     AskUser,
     History,
     LibraryTool,
+    Delegate,
+    Collect,
 ]
 
 BUILT_IN = {tool.name: tool for tool in _ALL}

@@ -7,11 +7,15 @@ from pydantic_core import from_json
 
 from freehold.ledger.events import (
     Body,
+    CallDelegated,
     CallFinished,
     CallJudged,
     CallStarted,
+    ChildEnded,
+    ChildrenCollected,
     DecisionOpened,
     DecisionSettled,
+    Json,
     ModelReplied,
     ProposedCall,
     RunStarted,
@@ -29,6 +33,7 @@ class Call:
     #: The latest decision about it. Beginning the call uses that decision up.
     asked: DecisionOpened | None = None
     settled: DecisionSettled | None = None
+    delegated: CallDelegated | None = None
 
     @property
     def id(self) -> str:
@@ -39,9 +44,21 @@ class Call:
         return None if self.settled else self.asked
 
     @property
-    def resumes(self) -> bool:
-        """It stopped at a question of its own, which has been settled."""
-        return bool(self.settled and self.asked and self.asked.resume)
+    def resumes(self) -> str | None:
+        """Where it stopped for a question that is now settled, or for children."""
+        if self.asked and self.asked.resume:
+            return self.asked.resume if self.settled else None
+        return self.delegated.resume if self.delegated else None
+
+    @property
+    def answer(self) -> Json | None:
+        if self.asked and self.settled and self.settled.verdict == "answer":
+            return self.settled.values if self.asked.form else {"text": self.settled.answer}
+        return None
+
+    @property
+    def waits_for(self) -> list[str]:
+        return self.delegated.waits_for if self.delegated else []
 
 
 class Calls:
@@ -53,13 +70,21 @@ class Calls:
         self.outward: set[str] = set()
         #: For each call, how many replies have made it in vain since anything last worked.
         self.failures: Counter[tuple[str, str]] = Counter()
+        #: Each child with its ending, once it has one, and those that the model has yet to hear of.
+        self.children: dict[str, ChildEnded | None] = {}
+        self.uncollected: list[str] = []
         self._failed_in_reply: set[tuple[str, str]] = set()
 
     @property
     def blocked(self) -> bool:
-        """Calls run in order, so only the first one's decision holds the run up."""
-        first = next(iter(self.open.values()), None)
-        return first is not None and first.pending is not None
+        """Calls run in order, so only the first one can hold the run up."""
+        if not self.open:
+            return False
+        return bool(self.first.pending) or not all(map(self.children.get, self.first.waits_for))
+
+    @property
+    def first(self) -> Call:
+        return next(iter(self.open.values()))
 
     @property
     def pending(self) -> list[DecisionOpened]:
@@ -88,7 +113,25 @@ class Calls:
                 if body.effect == "outward":
                     self.outward.add(body.digest)
             case CallFinished():
-                self._count(self.open.pop(body.call), worked=body.status == "ok")
+                self._count(call := self.open.pop(body.call), worked=body.status == "ok")
+                self._collect(call.waits_for)
+            case CallDelegated() | ChildEnded() | ChildrenCollected():
+                self._follow(body)
+
+    def _follow(self, body: CallDelegated | ChildEnded | ChildrenCollected) -> None:
+        match body:
+            case CallDelegated():
+                self.open[body.call].delegated = body
+                if body.child:
+                    self.children[body.child] = None
+                    self.uncollected.append(body.child)
+            case ChildEnded():
+                self.children[body.child] = body
+            case ChildrenCollected():
+                self._collect(body.children)
+
+    def _collect(self, children: list[str]) -> None:
+        self.uncollected = [child for child in self.uncollected if child not in children]
 
     def _settle(self, body: DecisionSettled) -> None:
         for call in self.open.values():

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from freehold.errors import Forbidden, FreeholdError, Unanswered
+from freehold.errors import Conflict, Forbidden, FreeholdError, Unanswered
 from freehold.ledger.events import (
     CallFinished,
     CallJudged,
@@ -18,7 +18,7 @@ from freehold.store.schema import new_id, now
 from freehold.tools.calls import Call
 from freehold.tools.judging import Caller, Judge, Judged
 from freehold.tools.results import Screen
-from freehold.tools.tool import Question, Result
+from freehold.tools.tool import Delegation, Question, Result
 from freehold.vault import Vault
 
 INTERRUPTED = Result(
@@ -48,8 +48,8 @@ class Gateway:
     async def carry_out(self, run: Caller) -> None:
         """Take the open calls, in order, until all have results or one needs a person."""
         while run.calls.open and not run.calls.blocked:
-            await self._advance(run, next(iter(run.calls.open.values())))
-        if run.calls.blocked:
+            await self._advance(run, run.calls.first)
+        if run.calls.pending:
             await self._ask_ahead(run)
 
     async def _advance(self, run: Caller, call: Call) -> None:
@@ -67,7 +67,7 @@ class Gateway:
             await self._attempt(run, call)
 
     async def _attempt(self, run: Caller, call: Call) -> None:
-        judged = await self._judge(run, call, run.calls.outward)
+        judged = await self._judge(run, call, run.calls.outward | await run.outward_elsewhere())
         if isinstance(judged, Result):
             await run.record(_finished(call, judged))
         elif judged.ruling.outcome == "deny":
@@ -83,8 +83,7 @@ class Gateway:
 
     async def _execute(self, run: Caller, call: Call, judged: Judged) -> None:
         use, place, screen = judged.use, judged.place, Screen(self.vault, judged)
-        resume = call.asked.resume if call.asked else None
-        answer = call.settled.values if call.settled else None
+        resume, answer = call.resumes, call.answer
         intent = CallStarted(
             call=call.id,
             effect=use.effect,
@@ -97,29 +96,34 @@ class Gateway:
         if intent.labels.data_class == "local-only":
             await place.commands.take_offline(place.workspace)
         try:
+            # Two subagents can be judged at once. Once both intents are in, one sees the other's.
+            fresh = use.effect == "outward" and not (judged.proposal.repeat or resume)
+            if fresh and intent.digest in await run.outward_elsewhere():
+                raise Conflict("Not run: another subagent began the very same call just now.")
             work = use.resume(place, resume, answer) if resume else use.run(place)
             outcome = await asyncio.wait_for(work, screen.seconds)
+            if isinstance(outcome, Delegation):
+                return await run.delegate(call.id, outcome)
         except (TimeoutError, Unanswered) as error:
             late = f"It gave no answer in {screen.seconds:g} seconds."
             outcome = Result(late if isinstance(error, TimeoutError) else str(error), "error")
             if use.effect == "workspace":
                 outcome = INTERRUPTED
             elif use.effect != "read":
-                await run.record(_unknown(judged.event, screen.text(outcome.text)))
-                return
+                return await run.record(_unknown(judged.event, screen.text(outcome.text)))
         except (FreeholdError, OSError) as error:
             outcome = Result(str(error), "error")
         if isinstance(outcome, Question):
-            await run.record(_decision("question", judged.event, **screen.question(outcome)))
-        else:
-            await run.record(_finished(call, await asyncio.to_thread(screen.result, outcome)))
+            return await run.record(_decision("question", judged.event, **screen.question(outcome)))
+        result = await asyncio.to_thread(screen.result, outcome)
+        return await run.record(_finished(call, result), *result.facts)
 
     async def _ask_ahead(self, run: Caller) -> None:
         """Open the approvals that later calls will need, so that a person sees them together."""
-        earlier = set(run.calls.outward)
+        earlier = run.calls.outward | await run.outward_elsewhere()
         for call in list(run.calls.open.values()):
-            if call.asked:
-                earlier.add(call.asked.digest)
+            if call.asked or call.delegated:
+                earlier |= {call.asked.digest} if call.asked else set()
                 continue
             judged = await self._judge(run, call, earlier)
             if isinstance(judged, Judged) and judged.needs_a_person:
@@ -149,6 +153,8 @@ class Gateway:
 
 def _covers(call: Call, judged: Judged) -> bool:
     """Whether a person has agreed to this very call, knowing every rule that now asks."""
+    if call.delegated:
+        return True
     if not call.asked or not call.settled or call.asked.arguments != judged.event.arguments:
         return False
     if call.resumes:

@@ -1,23 +1,24 @@
 """From what a model wrote to a ruling: find the real tool, check the arguments, ask policy."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from pydantic_core import from_json
 
+from freehold.accounts.people import Account
 from freehold.agents import Agent
 from freehold.errors import Forbidden, Invalid
-from freehold.labels import Labels
-from freehold.ledger.events import Body, CallJudged, Json, Origin, Scope
+from freehold.labels import DataClass, Labels
+from freehold.ledger.events import Body, CallJudged, Json, RunStarted
 from freehold.policy import standing
 from freehold.policy.ruling import Policy, Proposal, Ruling
 from freehold.tools.calls import Call, Calls
 from freehold.tools.finding import unwrap
 from freehold.tools.provenance import Heard
-from freehold.tools.tool import Place, Spec, Use, digest_of
-from freehold.tools.toolbox import Kit, Toolbox
+from freehold.tools.tool import Delegation, Place, Spec, Use, digest_of
+from freehold.tools.toolbox import Kit
 
 MAX_DEPTH = 32
 
@@ -30,11 +31,16 @@ class Caller(Protocol):
     @property
     def agent(self) -> Agent: ...
     @property
-    def origin(self) -> Origin: ...
+    def started(self) -> RunStarted: ...
     @property
     def calls(self) -> Calls: ...
-    @property
-    def scopes(self) -> Mapping[Scope, str | None]: ...
+
+    def kit(self, owner: Account, readable: Sequence[DataClass]) -> Kit: ...
+
+    async def outward_elsewhere(self) -> set[str]:
+        """The digests of the outward effects that the rest of its family has begun."""
+
+    async def delegate(self, call_id: str, delegation: Delegation) -> None: ...
 
     async def place(self) -> Place:
         """With the account as it is now, so that a grant revoked during a wait counts."""
@@ -74,7 +80,6 @@ class Judged:
 
 @dataclass(frozen=True)
 class Judge:
-    toolbox: Toolbox
     policy: Policy
 
     async def judge(self, run: Caller, call: Call, earlier: Collection[str]) -> Judged:
@@ -85,7 +90,7 @@ class Judge:
             call.proposed.name, _parse(call.proposed.name, call.proposed.arguments)
         )
         place = await run.place()
-        kit = Kit(self.toolbox, run.agent, place.owner, place.readable)
+        kit = run.kit(place.owner, place.readable)
         spec = await kit.find(name, fresh=not call.resumes)
         if spec.server:  # That may have taken a while.
             place = await run.place()
@@ -102,9 +107,10 @@ class Judge:
                 await asyncio.to_thread(heard.facts, spec, use),
                 owner=place.owner.name,
                 groups=place.owner.groups,
-                grants=self.toolbox.grants_of(place.owner),
+                grants=kit.toolbox.grants_of(place.owner),
                 agent=run.agent.name,
-                origin=run.origin,
+                lineage=run.started.lineage,
+                origin=run.started.origin,
                 repeat=use.effect == "outward" and digest in earlier,
             )
             rulings.append(ruling := await self.policy.decide(proposal))
@@ -119,8 +125,8 @@ class Judge:
         if ruling.outcome == "needs_approval" and not ruling.afresh:
             held = await place.library.database.read(
                 standing.find,
-                place.owner.id,
-                run.scopes.items(),
+                run.started.owner,
+                run.started.scopes.items(),
                 spec.fingerprint,
                 proposal,
                 ruling.rules,

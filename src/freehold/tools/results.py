@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from freehold.ledger.events import Json
@@ -44,7 +44,7 @@ class Screen:
             asked, ran = self.judged.events[0].arguments, self.judged.event.arguments
             changed = {n: ran.get(n) for n in asked | ran if asked.get(n) != ran.get(n)}
             text += f"\n[Policy changed the call: {json.dumps(changed, ensure_ascii=False)}]"
-        return Result(text, result.status, images)
+        return replace(result, text=text, images=images)
 
     def question(self, question: Question) -> Json:
         return {

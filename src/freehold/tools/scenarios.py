@@ -13,7 +13,7 @@ from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Origin, RunSteered
 from freehold.policy.cedar import Rulebook
 from freehold.policy.ruling import Outcome, Ruling
-from freehold.settings import MEMBERS
+from freehold.settings.values import MEMBERS
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.judging import propose
 from freehold.tools.provenance import Heard

@@ -1,11 +1,12 @@
 """Tools that run commands in the sandbox."""
 
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import Field
 
 from freehold.labels import Labels
-from freehold.ledger.events import Effect, Json
+from freehold.ledger.events import CommandSeen, Effect, Json
 from freehold.settings.hosts import Host
 from freehold.tools.tool import Place, Result, SystemText, Tool
 from freehold.workspace.commands import Command
@@ -86,7 +87,7 @@ class StopCommand(Tool, frozen=True):
     async def run(self, place: Place) -> Result:
         command = place.commands.find(place.workspace, self.id)
         command.stop("you asked for that")
-        return Result((await _report(command, None)).text)
+        return replace(await _report(command, None), status="ok")
 
 
 async def _report(command: Command, wait: int | None) -> Result:
@@ -102,4 +103,9 @@ async def _report(command: Command, wait: int | None) -> Result:
         status = "]\n[".join([*command.proxy.refusals, status])
     output = command.output.take()
     separator = "\n" if output and not output.endswith("\n") else ""
-    return Result(f"{output}{separator}[{status}]", "error" if command.exit_code else "ok")
+    command.collected = command.exit_code is not None
+    return Result(
+        f"{output}{separator}[{status}]",
+        "error" if command.exit_code else "ok",
+        facts=[CommandSeen(id=command.id, exit_code=command.exit_code)],
+    )

@@ -13,9 +13,10 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from freehold.accounts.people import Account
 from freehold.errors import Invalid, describe
 from freehold.labels import DataClass, Labels
-from freehold.ledger.events import CallStatus, Effect, Json
+from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose
 from freehold.library.library import Library
 from freehold.network.proxy import Proxy
+from freehold.tools.calls import Calls
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace
 
@@ -31,6 +32,8 @@ class Place:
     """All that a tool can touch."""
 
     run_id: str
+    chat_id: str
+    calls: Calls
     workspace: Workspace
     commands: Commands
     #: Makes a way out to some hosts, or with none named to any, that records them in the run.
@@ -52,6 +55,8 @@ class Result:
     status: CallStatus = "ok"
     #: `data:` addresses.
     images: Sequence[str] = ()
+    #: Recorded with it.
+    facts: Sequence[Body] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,29 @@ class Question:
     link: str | None = None
     #: What `Use.resume` needs in order to go on with the answer.
     resume: str | None = None
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a child run is given."""
+
+    id: str
+    #: Empty for its parent's.
+    agent: str
+    text: str
+    purpose: Purpose = "subagent"
+
+
+@dataclass(frozen=True)
+class Delegation:
+    """The run waits for these children, and then `Use.resume` goes on."""
+
+    waits_for: Sequence[str]
+    resume: str
+    start: Brief | None = None
+
+
+Outcome = Result | Question | Delegation
 
 
 class Use(ABC):
@@ -105,10 +133,10 @@ class Use(ABC):
         return self
 
     @abstractmethod
-    async def run(self, place: Place) -> Result | Question: ...
+    async def run(self, place: Place) -> Outcome: ...
 
-    async def resume(self, place: Place, resume: str, answer: Json | None) -> Result | Question:
-        """Go on after a question that had a `resume`. No answer means that it was declined."""
+    async def resume(self, place: Place, resume: str, answer: Json | None) -> Outcome:
+        """Go on after a wait. An answer has `text` or a form's fields, and is None if declined."""
         raise Invalid("This tool cannot go on after a question.")
 
 
@@ -178,11 +206,11 @@ class Tool(BaseModel, Use, frozen=True, extra="forbid"):
     @cache
     def spec(cls) -> Spec:
         return Spec(
-            cls.name, declaration_of(cls, cls.name), cls._parse, cls.grants, cls.timeout_seconds
+            cls.name, declaration_of(cls, cls.name), cls.parse, cls.grants, cls.timeout_seconds
         )
 
     @classmethod
-    def _parse(cls, arguments: Json) -> Self:
+    def parse(cls, arguments: Json) -> Self:
         try:
             return cls.model_validate(arguments)
         except ValidationError as error:

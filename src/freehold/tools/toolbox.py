@@ -1,7 +1,7 @@
 """Which tools an agent has for a person, and which of them the prompt declares."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,6 +49,7 @@ class Kit:
     owner: Account
     #: The classes of data that the run's model may be sent.
     readable: Collection[DataClass]
+    duties: Sequence[Spec] = ()
 
     async def declare(self, *, afresh: bool) -> list[Json]:
         declared = [spec.declaration for spec in self._built_in]
@@ -74,7 +75,9 @@ class Kit:
         )
 
     async def find(self, name: str, *, fresh: bool) -> Spec:
-        if name in BUILT_IN and name in self.agent.tools:
+        if duty := next((spec for spec in self.duties if spec.name == name), None):
+            return duty
+        if name in BUILT_IN and self.agent.may_call(name):
             return BUILT_IN[name].spec()
         if name == FindTools.name and self._servers:
             return FindTools.spec()
@@ -87,7 +90,7 @@ class Kit:
             spec = await server.find(self.owner, name, fresh=fresh)
             if spec and self.agent.may_call(spec.name):
                 return spec
-        offered = [name for name in self.agent.tools if name in BUILT_IN]
+        offered = [spec.name for spec in self._built_in]
         offered += [f"those that {FindTools.name} finds"] * bool(self._servers)
         raise NotFound(
             f"There is no tool named {name!r}. The tools are: {', '.join(offered) or 'none'}."
@@ -107,7 +110,10 @@ class Kit:
     @property
     def _built_in(self) -> list[Spec]:
         specs = (BUILT_IN[name].spec() for name in self.agent.tools if name in BUILT_IN)
-        return [spec for spec in specs if spec.grants <= {*self.owner.grants}]
+        held = (
+            s for s in specs if s.grants <= {*self.owner.grants} and self.agent.may_call(s.name)
+        )
+        return [*held, *self.duties]
 
     @cached_property
     def _servers(self) -> list[Server]:

@@ -14,6 +14,7 @@ from freehold.workspace.sandbox import Launch, Sandbox, kill
 MAX_RUNNING = 8
 
 _REMEMBERED = 1000
+_RUN_STOPPED = "its run was stopped"
 _OFFLINE = "the workspace now holds local-only data"
 
 
@@ -37,6 +38,8 @@ class Command:
         self.output = Output(workspace, _output_path(self.id))
         #: Why Freehold ended it, if it did.
         self.stopped: str | None = None
+        #: Its end has been reported to a model.
+        self.collected = False
         self._process = process
         self._pump = asyncio.create_task(
             self._collect(box.limits.max_seconds, box.limits.output_mib)
@@ -113,6 +116,11 @@ class Commands:
     async def stop_run(self, run_id: str) -> None:
         await _stop([command for command in self._known.values() if command.run_id == run_id])
 
+    def uncollected(self, workspace: Workspace) -> list[str]:
+        """A person's terminal has no run, and a command that its run took with it is over."""
+        mine = (c for c in self._known.values() if c.run_id and c.workspace.root == workspace.root)
+        return [c.id for c in mine if not c.collected and c.stopped != _RUN_STOPPED]
+
     def runs_with_commands(self) -> list[str]:
         return [command.run_id for command in self._known.values() if command.exit_code is None]
 
@@ -132,7 +140,7 @@ class Commands:
         return [c for c in known if c.exit_code is None and c.workspace.root == workspace.root]
 
 
-async def _stop(commands: list[Command], reason: str = "its run was stopped") -> None:
+async def _stop(commands: list[Command], reason: str = _RUN_STOPPED) -> None:
     for command in commands:
         command.stop(reason)
     for command in commands:

@@ -24,6 +24,7 @@ from freehold.errors import FreeholdError, Invalid
 
 MOUNT = PurePosixPath("/workspace")
 
+_EVIDENCE = ".+evidence"
 _MAX_STEPS = 256
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -207,6 +208,17 @@ class Workspaces:
     def __init__(self, home: Path, linux_users: Mapping[str, str] | None) -> None:
         self._folder = home / "workspaces"
         self._linux_users = linux_users
+
+    def evidence_of(self, workspace_id: str, account_name: str = "") -> Workspace:
+        """A folder beside a workspace, which no agent's command sees."""
+        return self.of(workspace_id + _EVIDENCE, account_name)
+
+    def with_evidence(self) -> set[str]:
+        return {path.stem for path in self._folder.glob(f"*{_EVIDENCE}")}
+
+    def delete(self, workspace_id: str) -> None:
+        self.of(workspace_id).delete()
+        self.evidence_of(workspace_id).delete()
 
     def of(self, workspace_id: str, account_name: str = "") -> Workspace:
         root = self._folder / workspace_id

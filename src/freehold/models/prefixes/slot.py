@@ -1,7 +1,7 @@
 """The engine's one slot. Whoever takes it finds their own prefix there, if any tier has it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -59,10 +59,11 @@ class CachedSlot:
                 self._unsaved = True
                 self._saving = asyncio.create_task(self._save_when_idle())
 
-    async def forget(self, chat_id: str) -> None:
-        self._deleted.add(chat_id)
+    async def forget(self, chat_id: str, run_ids: Sequence[str] = ()) -> None:
+        """A subagent's prefix is kept under its run's id."""
+        self._deleted |= {chat_id, *run_ids}
         self._memory = {
-            thread: kept for thread, kept in self._memory.items() if thread.id != chat_id
+            thread: kept for thread, kept in self._memory.items() if thread.id not in self._deleted
         }
         await asyncio.wrap_future(self._writer.submit(self._disk.delete, chat_id))
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 from freehold.errors import ModelError
 from freehold.ledger.events import (
+    ChildAsked,
     DecisionOpened,
-    DecisionSettled,
     Event,
     Json,
     ModelReplied,
@@ -14,6 +14,7 @@ from freehold.ledger.events import (
     Spent,
 )
 from freehold.runs.follow import Tokens, Update
+from freehold.runs.status import Decision
 
 _WAITS_FOR = {
     "approval": "your approval to use {tool}",
@@ -35,7 +36,7 @@ class Reply:
         self._reasoning = ""
         self._calls: list[Json] = []
         self._usage: Counter[str] = Counter()
-        self._pending: dict[str, DecisionOpened] = {}
+        self._asked: set[str] = set()
 
     def read(self, update: Update) -> Json | None:
         """Return the delta that an update adds, if it adds one. Raise if the run failed."""
@@ -50,9 +51,9 @@ class Reply:
             case ModelReplied():
                 return self._replied(body)
             case DecisionOpened():
-                self._pending[body.id] = body
-            case DecisionSettled():
-                del self._pending[body.id]
+                self._asked.add(body.id)
+            case ChildAsked():
+                self._asked.update(body.decisions)
             case RunEnded(state="done"):
                 self.answer = body.answer or ""
                 complete = "tool_calls" if self._calls else "stop"
@@ -63,15 +64,15 @@ class Reply:
         return None
 
     def asks(self, decision_id: str) -> bool:
-        return decision_id in self._pending
+        return decision_id in self._asked
 
-    def wait(self) -> Json:
+    def wait(self, pending: list[Decision]) -> Json:
         """End the reply by saying what the run waits for."""
         self.finish_reason = "stop"
         self.answer = "\n\n".join(
             f"This run is waiting for {_WAITS_FOR[asked.kind].format_map(dict(asked))}\n\n"
             f"Decide here, and it will carry on: {self._address}/decisions/{asked.id}"
-            for asked in self._pending.values()
+            for asked in pending
         )
         self.streamed.append(("\n\n" if any(self.streamed) else "") + self.answer)
         return {"content": self.streamed[-1]}

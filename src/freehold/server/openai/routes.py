@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from freehold.app import App
 from freehold.errors import FreeholdError, NotFound, Unavailable
-from freehold.ledger.events import Event, Json, RunWaiting
+from freehold.ledger.events import ChildAsked, Event, Json, RunWaiting
 from freehold.runs import completions, status
 from freehold.runs.decisions import Person
 from freehold.runs.follow import Heartbeat, Tokens, follow
@@ -30,7 +30,8 @@ router = new_router("/v1", "openai")
 @router.get("/models")
 async def list_models(person: Who, app: TheApp) -> Json:
     """The agents, then the models that are granted to the caller."""
-    names = [*app.agents, *(model.name for model in app.catalogue.granted(person.account))]
+    agents = (name for name, agent in app.agents.items() if agent.listed)
+    names = [*agents, *(model.name for model in app.catalogue.granted(person.account))]
     data = [{"id": name, "object": "model", "created": 0, "owned_by": "freehold"} for name in names]
     return {"object": "list", "data": data}
 
@@ -117,8 +118,8 @@ class _Exchange:
                         continue
                     if (delta := self.reply.read(update)) or isinstance(update, Heartbeat):
                         yield delta or {}
-                    if isinstance(update, Event) and await self._still_waits(update):
-                        yield self.reply.wait()
+                    if isinstance(update, Event) and (pending := await self._waits_for(update)):
+                        yield self.reply.wait(pending)
                         break
         except (asyncio.CancelledError, GeneratorExit):
             # Closing the connection is how these clients say Stop.
@@ -137,12 +138,13 @@ class _Exchange:
                     completions.remember, self.person, self.asked, run_id, said
                 )
 
-    async def _still_waits(self, event: Event) -> bool:
+    async def _waits_for(self, event: Event) -> list[status.Decision]:
         # A request repeated under its key reads the run from the start, past waits that are over.
-        if not isinstance(event.body, RunWaiting):
-            return False
+        if not isinstance(event.body, RunWaiting | ChildAsked):
+            return []
         run = await self.app.database.read(status.get_run, self.person.account.id, event.run_id)
-        return run.state == "waiting" and self.reply.asks(run.pending[0].id)
+        current = run.state == "waiting" and any(self.reply.asks(d.id) for d in run.pending)
+        return run.pending if current else []
 
 
 async def _unless_abandoned(request: Request, work: Coroutine[None, None, Response]) -> Response:

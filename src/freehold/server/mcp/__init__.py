@@ -1,0 +1,1 @@
+"""Freehold as an MCP server, at `/mcp`."""

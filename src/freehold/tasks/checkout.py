@@ -1,0 +1,196 @@
+"""A task's checkout, and Freehold's own copy of the repository, which the agent cannot reach.
+
+The agent controls the checkout's `.git`, so evidence never comes from there. Git runs outside the
+sandbox only to read the operator's repository.
+"""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from freehold.errors import FreeholdError, Invalid, NotFound, TooLarge
+from freehold.ledger.events import ChangedFile
+from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import Launch, Sandbox, kill
+
+MAX_BYTES = 256 << 20
+GIT_SECONDS = 900
+
+_STORE = "store.git"
+_PLAIN = {
+    "GIT_CONFIG_GLOBAL": "/dev/null",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    **{f"GIT_{role}_NAME": "Freehold" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "freehold@localhost" for role in ("AUTHOR", "COMMITTER")},
+}
+_ANY_OWNER = ("-c", "safe.directory=*")
+
+# In the store, `start` is the source's commit, and `base` is that with the hand-over.
+_PATCH = """
+git read-tree start
+git apply --cached --whitespace=nowarn handover
+git branch -f base "$(git commit-tree -p start -m 'Hand over unpublished work' "$(git write-tree)")"
+"""
+_BUNDLE = """
+heads=$(git bundle list-heads handover | cut -d' ' -f2)
+head=$(grep -x HEAD <<<"$heads" || echo "$heads")
+[ "$(wc -l <<<"$head")" = 1 ] || { echo "it has several branches, and no HEAD" >&2; exit 1; }
+git -c fetch.fsckObjects fetch -q --no-tags ./handover "+$head:refs/heads/base"
+shared=$(git merge-base start base) || { echo "their histories do not meet" >&2; exit 1; }
+git branch -f start "$shared"
+"""
+_CLONE = """
+unset GIT_DIR GIT_INDEX_FILE
+git init -q --template= --object-format="$(git -C store.git rev-parse --show-object-format)" "$1"
+git -C "$1" fetch -q --update-shallow --no-write-fetch-head "$PWD/store.git" "base:refs/heads/$2"
+git -C "$1" checkout -q "$2"
+git -C "$1" config user.name Freehold
+git -C "$1" config user.email freehold@localhost
+mkdir -p "$1/.git/info" store.git/info
+echo /.freehold/ | tee "$1/.git/info/exclude" > store.git/info/exclude
+echo '* !diff' > store.git/info/attributes
+"""
+_SNAPSHOT = """
+git read-tree base
+git -C "$1" --work-tree=. -c core.fsmonitor=false -c advice.addEmbeddedRepo=false add -A
+git commit-tree -p base -m "$2" "$(git write-tree)"
+"""
+_EXPORT = """
+git branch -f "$2" "$1"
+git bundle create -q - "start..$2"
+"""
+
+
+async def resolve(source: Path, name: str, revision: str) -> str:
+    try:
+        await _git("-C", source, "rev-parse", "--git-dir")
+    except Invalid as error:
+        raise Invalid(f"The repository {name} cannot be read. Check its path setting.") from error
+    try:
+        return await _git(
+            "-C", source, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
+    except Invalid as error:
+        raise NotFound(f"The repository {name} has no revision {revision}.") from error
+
+
+@dataclass(frozen=True)
+class Checkout:
+    sandbox: Sandbox
+    #: The agent's, and the one that holds the store.
+    workspace: Workspace
+    own: Workspace
+
+    async def create(self, source: Path, commit: str, branch: str, handover: bytes | None) -> None:
+        """Only the history of that commit is copied: no other branch, stash or unsaved file."""
+        self.sandbox.require(self.workspace)
+        store, hashes = self.own.root / _STORE, "sha1" if len(commit) == 40 else "sha256"
+        await _git("init", "-q", "--bare", "--template=", f"--object-format={hashes}", store)
+        await _git(
+            *("-C", store, "fetch", "-q", "--no-tags", "--update-shallow", "--no-write-fetch-head"),
+            "--upload-pack=git -c 'safe.directory=*' upload-pack",
+            *(source, f"{commit}:refs/heads/start", f"{commit}:refs/heads/base"),
+        )
+        if handover is not None:
+            await self._take_over(handover)
+        await asyncio.to_thread(self.workspace.create)
+        await self._run(_CLONE, self.workspace.root, branch, writable=[str(self.workspace.root)])
+
+    async def snapshot(self, message: str) -> str:
+        """Commit the checkout's files as they are, in the store."""
+        root = str(self.workspace.root)
+        return (await self._run(_SNAPSHOT, root, message, readable=[root])).decode().strip()
+
+    async def changes(self, commit: str) -> list[ChangedFile]:
+        listed = await self._run('git diff --numstat --no-renames -z base "$1"', commit)
+        rows = (row.split("\t", 2) for row in listed.decode(errors="replace").split("\0")[:-1])
+        return [
+            ChangedFile(path=path, **{} if added == "-" else {"added": added, "removed": removed})
+            for added, removed, path in rows
+        ]
+
+    async def diff(self, commit: str, *, whole: bool = False, binary: bool = True) -> bytes:
+        """What the agent changed, and with `whole` the hand-over too."""
+        options = ["--binary"] * binary + ["start" if whole else "base", commit]
+        return await self._run('git diff --no-ext-diff "$@" --', *options)
+
+    async def bundle(self, commit: str, branch: str) -> bytes:
+        return await self._run(_EXPORT, commit, branch)
+
+    async def _take_over(self, handover: bytes) -> None:
+        is_bundle = handover.startswith((b"# v2 git bundle", b"# v3 git bundle"))
+        if not is_bundle:
+            handover = _as_git_wrote_it(handover)
+        await asyncio.to_thread(self.own.write, "handover", handover)
+        try:
+            await self._run(_BUNDLE if is_bundle else _PATCH)
+        except Invalid as error:
+            kind = "bundle" if is_bundle else "patch"
+            raise Invalid(f"The {kind} does not apply to that revision: {error}") from error
+        (self.own.root / "handover").unlink()
+
+    async def _run(
+        self,
+        script: str,
+        *words: str | Path,
+        readable: Sequence[str] = (),
+        writable: Sequence[str] = (),
+    ) -> bytes:
+        launch = Launch(
+            ["bash", "-euo", "pipefail", "-c", script, "git", *map(str, words)],
+            environment=_PLAIN
+            | {"GIT_DIR": f"/workspace/{_STORE}", "GIT_INDEX_FILE": "/tmp/index"},
+            readable=readable,
+            writable=writable,
+            converses=True,
+        )
+        return await _finish(await self.sandbox.start(self.own, launch))
+
+
+def _as_git_wrote_it(patch: bytes) -> bytes:
+    patch = patch.removeprefix(b"\xef\xbb\xbf")
+    if b"\0" in patch[:100]:
+        raise Invalid("The patch is not UTF-8. Write it with: git diff --output=FILE")
+    # Git ends its own lines with LF, whatever the files use.
+    if patch.count(b"\n") == patch.count(b"\r\n"):
+        patch = patch.replace(b"\r\n", b"\n")
+    return patch if patch.endswith(b"\n") else patch + b"\n"
+
+
+async def _git(*words: str | Path) -> str:
+    if not (git := shutil.which("git")):
+        raise FreeholdError("A task with a repository needs git, which is not installed.")
+    process = await asyncio.create_subprocess_exec(
+        *(git, *_ANY_OWNER, *words),
+        env=_PLAIN | {"PATH": os.environ.get("PATH", os.defpath)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    return (await _finish(process)).decode().strip()
+
+
+async def _finish(process: asyncio.subprocess.Process) -> bytes:
+    assert process.stdout
+    assert process.stderr
+    output, errors = bytearray(), asyncio.create_task(process.stderr.read())
+    try:
+        async with asyncio.timeout(GIT_SECONDS):
+            while chunk := await process.stdout.read(1 << 20):
+                output += chunk
+                if len(output) > MAX_BYTES:
+                    raise TooLarge(f"The changes are over the limit of {MAX_BYTES >> 20} MiB.")
+            if await process.wait():
+                raise Invalid(" ".join((await errors).decode(errors="replace").split())[-600:])
+    except TimeoutError:
+        raise FreeholdError(f"Git took over {GIT_SECONDS} seconds.") from None
+    finally:
+        errors.cancel()
+        if process.returncode is None:
+            kill(process)
+    return bytes(output)

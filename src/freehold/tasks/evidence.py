@@ -1,0 +1,61 @@
+"""What Freehold itself saw of a task: its commands, and its files."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import sqlalchemy as sa
+
+from freehold.ledger import chain
+from freehold.ledger.events import CallJudged, CallStarted, ChangedFile, CommandRun, CommandSeen
+from freehold.runs.tables import runs
+from freehold.tools.shell import Shell
+from freehold.workspace.files import Workspace
+
+MAX_COMMANDS = 200
+MAX_FILES = 500
+
+_SHOWN = 1000
+_MAX_FOLDERS = 2000
+
+
+def runs_of(tx: sa.Connection, task_id: str) -> list[str]:
+    return list(tx.scalars(sa.select(runs.c.id).filter_by(chat_id=task_id).order_by(runs.c.id)))
+
+
+def commands(tx: sa.Connection, task_id: str) -> list[CommandRun]:
+    """Every command of every run, in the order in which they began."""
+    events = chain.read_many(tx, runs_of(tx, task_id), (CallJudged, CallStarted, CommandSeen))
+    found: list[CommandRun] = []
+    lines: dict[str, str | None] = {}
+    #: A run's command that has yet to be given its id, and all those that have one.
+    unnamed, named = dict[str, int](), dict[str, int]()
+    for event in sorted(events, key=lambda event: event.at):
+        match body := event.body:
+            case CallJudged():
+                lines[event.run_id] = body.arguments["command"] if body.tool == Shell.name else None
+                unnamed.pop(event.run_id, None)
+            case CallStarted() if line := lines[event.run_id]:
+                unnamed[event.run_id] = len(found)
+                shown = line if len(line) <= _SHOWN else f"{line[:_SHOWN]}…"
+                found.append(CommandRun(command=shown, run=event.run_id, seq=event.seq))
+            case CommandSeen():
+                if event.run_id in unnamed:
+                    named[body.id] = unnamed.pop(event.run_id)
+                if (at := named.get(body.id)) is not None:
+                    found[at] = found[at].model_copy(update={"exit_code": body.exit_code})
+    return found
+
+
+def files(workspace: Workspace) -> list[ChangedFile]:
+    """For a task with no checkout, in which every file is new."""
+    return list(islice(_walk(workspace), 20 * MAX_FILES))
+
+
+def _walk(workspace: Workspace) -> Iterator[ChangedFile]:
+    folders = ["."]
+    for folder in islice(folders, _MAX_FOLDERS):
+        for entry in workspace.entries(folder):
+            if entry.kind == "folder" and entry.path != ".freehold" and "\ufffd" not in entry.path:
+                folders.append(entry.path)
+            elif entry.kind == "file":
+                yield ChangedFile(path=entry.path, size=entry.size)

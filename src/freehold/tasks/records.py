@@ -1,0 +1,134 @@
+"""A task's compact record. Its full trace is its chat."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.errors import NotFound
+from freehold.labels import DataClass, higher
+from freehold.ledger import chain
+from freehold.ledger.events import Checkpointed, Evidence, Reported, Reviewed
+from freehold.runs import family, status
+from freehold.runs.decisions import Person
+from freehold.runs.shelf import get_chat
+from freehold.store.schema import Page, time_of
+from freehold.tasks import evidence
+from freehold.tasks.assignment import Assignment
+from freehold.tasks.tables import State, deliveries, tasks
+
+MAX_CHECKPOINTS = 20
+
+
+class Summary(BaseModel):
+    id: str
+    state: State
+    #: It has what it needs to go on, and waits its turn.
+    waiting_for_slot: bool
+    chat_id: str
+    run_id: str
+    created_at: datetime
+    data_class: DataClass
+    #: It is local-only, and the caller counts as a cloud model. All else is left out.
+    withheld: bool = False
+    title: str | None = None
+    repository: str | None = None
+
+
+class Note(BaseModel):
+    at: datetime
+    text: str
+
+
+class Delivery(BaseModel, from_attributes=True):
+    id: str
+    state: State
+    status: Literal["pending", "sending", "sent", "failed", "uncertain"]
+    attempts: int
+    detail: str
+
+
+class Task(Summary):
+    assignment: Assignment | None = None
+    checkpoints: list[Note] = []
+    question: str | None = None
+    pending: list[status.Decision] = []
+    #: The report's summary, and what the agent says of how it checked the work.
+    result: str | None = None
+    claims: str | None = None
+    #: What Freehold saw.
+    evidence: Evidence | None = None
+    reviews: list[Reviewed] = []
+    #: Why it stopped, or its last words, where it did not report.
+    error: str | None = None
+    deliveries: list[Delivery] = []
+
+
+def assignment_of(tx: sa.Connection, task_id: str) -> Assignment:
+    if found := tx.scalar(sa.select(tasks.c.assignment).filter_by(id=task_id)):
+        return Assignment(**found)
+    raise NotFound("There is no such task.")
+
+
+def list_tasks(
+    tx: sa.Connection, person: Person, states: list[State], cursor: str | None, limit: int
+) -> Page[Summary]:
+    query = sa.select(tasks).filter_by(owner_id=person.account.id).order_by(tasks.c.id.desc())
+    if states:
+        query = query.where(tasks.c.state.in_(states))
+    if cursor:
+        query = query.where(tasks.c.id < cursor)
+    rows = tx.execute(query.limit(limit + 1)).all()
+    return Page.of([_summary(tx, person, row) for row in rows], limit, lambda task: task.id)
+
+
+def get(tx: sa.Connection, person: Person, task_id: str) -> Task:
+    row = tx.execute(sa.select(tasks).filter_by(id=task_id, owner_id=person.account.id)).first()
+    if row is None:
+        raise NotFound("There is no such task.")
+    task = Task(**dict(_summary(tx, person, row)))
+    sent = sa.select(deliveries).filter_by(task_id=task_id).order_by(deliveries.c.id)
+    task.deliveries = [Delivery.model_validate(delivery) for delivery in tx.execute(sent)]
+    if task.withheld:
+        return task
+    run = status.get_run(tx, person.account.id, task.run_id)
+    task.assignment, task.pending = Assignment(**row.assignment), run.pending
+    task.question = next((asked.question for asked in run.pending if asked.question), None)
+    for event in chain.read_many(
+        tx, evidence.runs_of(tx, task_id), (Checkpointed, Reviewed, Reported)
+    ):
+        match body := event.body:
+            case Checkpointed():
+                task.checkpoints = [*task.checkpoints, Note(at=event.at, text=body.text)][
+                    -MAX_CHECKPOINTS:
+                ]
+            case Reviewed():
+                task.reviews.append(body)
+            case Reported() if run.concluded:
+                task.result, task.claims, task.evidence = body.summary, body.claims, body.evidence
+    if task.state in ("interrupted", "failed"):
+        said = (
+            f"It stopped without a report, saying: {run.answer}"
+            if run.answer
+            else "It was stopped."
+        )
+        task.error = (run.error or said)[:2000]
+    return task
+
+
+def _summary(tx: sa.Connection, person: Person, row: sa.Row[Any]) -> Summary:
+    chat = get_chat(tx, person.account.id, row.id)
+    data_class = higher(chat.data_class, family.read(tx, chat.cursor).labels.data_class)
+    withheld = not person.may_see(data_class)
+    return Summary(
+        id=row.id,
+        state=row.state,
+        waiting_for_slot=row.held_since is not None,
+        chat_id=row.id,
+        run_id=chat.cursor,
+        created_at=time_of(row.id),
+        data_class=data_class,
+        withheld=withheld,
+        **{} if withheld else {"title": chat.title, "repository": row.assignment["repository"]},
+    )

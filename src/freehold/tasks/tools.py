@@ -1,0 +1,181 @@
+"""The tools that only a task has: `checkpoint`, `report`, and its reviewer's `verdict`."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Self
+
+from pydantic import Field, PrivateAttr
+
+from freehold.errors import Conflict
+from freehold.ledger import chain
+from freehold.ledger.events import (
+    Checkpointed,
+    Evidence,
+    Json,
+    Reported,
+    ReviewConcluded,
+    Reviewed,
+    RunStarted,
+)
+from freehold.store.schema import new_id
+from freehold.tasks import evidence, records
+from freehold.tasks.assignment import Assignment, Points
+from freehold.tasks.checkout import GIT_SECONDS, Checkout
+from freehold.tools.tool import Brief, Delegation, Place, Question, Result, Spec, Tool
+
+REVIEWER = "reviewer"
+MAX_CYCLES = 3
+
+_MAX_REVIEWED = 400_000
+_AS_IT_IS = "ready"
+
+OpenCheckout = Callable[[str, str], Checkout]
+
+
+class _Duty(Tool, frozen=True):
+    declared_effect = "read"
+    grants = frozenset()
+
+    def require_last(self, place: Place) -> None:
+        if len(place.calls.open) > 1:
+            raise Conflict(f"Refused: {self.name} must be the last call of a reply.")
+
+
+class Checkpoint(_Duty, frozen=True):
+    """Note your progress in a sentence, for whoever looks in on the task."""
+
+    name = "checkpoint"
+
+    text: str = Field(min_length=1, max_length=500)
+
+    async def run(self, place: Place) -> Result:
+        return Result("Noted.", facts=[Checkpointed(text=self.text)])
+
+
+class Verdict(_Duty, frozen=True):
+    """End the review. Give one finding for each defect, or none if the work is sound."""
+
+    name = "verdict"
+
+    findings: list[Annotated[str, Field(min_length=1, max_length=2000)]] = Field(max_length=30)
+
+    async def run(self, place: Place) -> Result:
+        self.require_last(place)
+        summary = _listed(self.findings) or "No findings."
+        return Result("Recorded.", facts=[ReviewConcluded(summary=summary, findings=self.findings)])
+
+
+class Report(_Duty, frozen=True):
+    """Hand the finished task in. Freehold attaches the diff, the commands and the files."""
+
+    name = "report"
+    timeout_seconds = 3 * GIT_SECONDS
+
+    summary: str = Field(min_length=1, max_length=10_000)
+    evidence: Points = Field("", description="How you checked it")
+
+    _open: OpenCheckout = PrivateAttr()
+
+    @classmethod
+    def parse_with(cls, open_checkout: OpenCheckout, arguments: Json) -> Self:
+        report = cls.parse(arguments)
+        report._open = open_checkout
+        return report
+
+    async def run(self, place: Place) -> Result | Delegation:
+        self.require_last(place)
+        self._require_all_collected(place)
+        assignment = await place.library.database.read(records.assignment_of, place.chat_id)
+        checkout = self._open(place.chat_id, assignment.account)
+        report = await self._gather(place, assignment, checkout)
+        if not assignment.review:
+            return _ready(report)
+        # Without a checkout, the summary may be the whole of the work.
+        result = "\n".join([self.summary, *(f"File: {f.path}" for f in report.evidence.files)])
+        if commit := report.evidence.commit:
+            diff = (await checkout.diff(commit, binary=False)).decode(errors="replace")
+            result = diff[:_MAX_REVIEWED] or "Nothing was changed."
+            result += "\n[The diff is cut here. Read the files.]" * (len(diff) > _MAX_REVIEWED)
+        brief = Brief(new_id(), REVIEWER, assignment.for_reviewer(result), "review")
+        return Delegation([brief.id], report.model_dump_json(), brief)
+
+    async def resume(self, place: Place, resume: str, answer: Json | None) -> Result | Question:
+        """The reviewer has ended, or the owner has answered the question that that raised."""
+        report = Reported.model_validate_json(resume)
+        ended = [*filter(None, place.calls.children.values())][-1]
+        findings = ended.conclusion["findings"] if ended.conclusion else None
+        earlier = await place.library.database.read(chain.read_many, [place.run_id], [Reviewed])
+        reviews = [event.body for event in earlier if isinstance(event.body, Reviewed)]
+        cycle = reviews[-1].cycle + 1 if reviews and reviews[-1].answer is None else 1
+        review = Reviewed(
+            run=ended.child, cycle=cycle, findings=findings, answer=answer and answer["text"]
+        )
+        if findings == [] or (review.answer or "").strip(" \n.\"'").lower() == _AS_IT_IS:
+            return _ready(report, review)
+        found = (
+            f"The review found:\n{_listed(findings)}"
+            if findings
+            else (
+                f"The reviewer gave no verdict. {ended.error or ended.answer or 'It was stopped.'}"[
+                    :2000
+                ]
+            )
+        )
+        if review.answer is not None:
+            return Result(f"{found}\n\nThe owner says: {review.answer}", facts=[review])
+        if findings and cycle < MAX_CYCLES:
+            return Result(f"Not ready. {found}\nMend these, and report again.", facts=[review])
+        doubt = f"That is review {MAX_CYCLES}, so the design may be at fault. " * bool(findings)
+        way_out = f'Say how to go on, or answer "{_AS_IT_IS}" to take the work as it is.'
+        return Question(f"{found}\n\n{doubt}{way_out}", resume=resume)
+
+    def _require_all_collected(self, place: Place) -> None:
+        if commands := place.commands.uncollected(place.workspace):
+            raise Conflict(
+                f"Refused: the command {', '.join(commands)} is uncollected. "
+                "Use check_command or stop_command first."
+            )
+        if children := place.calls.uncollected:
+            raise Conflict(
+                f"Refused: the subagent {', '.join(children)} is uncollected. Use collect first."
+            )
+
+    async def _gather(self, place: Place, assignment: Assignment, checkout: Checkout) -> Reported:
+        commit = None
+        if assignment.repository:
+            commit = await checkout.snapshot(self.summary.replace("\0", ""))
+            files = await checkout.changes(commit)
+        else:
+            files = await asyncio.to_thread(evidence.files, place.workspace)
+        commands = await place.library.database.read(evidence.commands, place.chat_id)
+        seen = Evidence(
+            commit=commit,
+            files=files[: evidence.MAX_FILES],
+            file_count=len(files),
+            commands=commands[-evidence.MAX_COMMANDS :],
+            command_count=len(commands),
+        )
+        return Reported(summary=self.summary, claims=self.evidence, evidence=seen)
+
+
+@dataclass(frozen=True)
+class Duties:
+    open_checkout: OpenCheckout
+
+    def __call__(self, started: RunStarted) -> list[Spec]:
+        if started.purpose == "review":
+            return [Verdict.spec()]
+        if not started.task:
+            return []
+        report = replace(Report.spec(), parse=partial(Report.parse_with, self.open_checkout))
+        return [Checkpoint.spec(), report]
+
+
+def _ready(report: Reported, *before: Reviewed) -> Result:
+    return Result("The task is ready for review.", facts=[*before, report])
+
+
+def _listed(findings: list[str]) -> str:
+    return "\n".join(f"- {finding}" for finding in findings)
