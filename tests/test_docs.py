@@ -7,6 +7,7 @@ import typer
 from pydantic import BaseModel
 
 from freehold.cli.main import cli
+from freehold.server.mcp.tools import TOOLS
 from freehold.settings import Settings
 from freehold.settings.values import Secret
 from freehold.tools.builtin import BUILT_IN
@@ -61,6 +62,10 @@ def test_every_command_and_tool_is_documented():
     names = commands_of(typer.main.get_command(cli))
     assert [name for name in names if f"`{name}" not in page("commands.md")] == []
     assert [name for name in BUILT_IN if f"`{name}(" not in page("agents.md")] == []
+
+
+def test_every_tool_at_mcp_is_documented():
+    assert [name for name in TOOLS if f"`{name}`" not in page("tasks.md")] == []
 
 
 def test_every_route_is_documented(freehold):

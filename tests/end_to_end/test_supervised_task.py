@@ -1,30 +1,15 @@
 """A coding agent's whole round with a task, through the official MCP client."""
 
-import asyncio
 import json
 
 import pytest
-from mcp import Client
-from mcp.client.oauth import BearerAuth
 from standardwebhooks import Webhook
 
 from tests.support.installation import eventually
 from tests.support.model import calls, shell, use
-from tests.support.tasks import contents_of, git, new_repository, reviewed
+from tests.support.tasks import contents_of, git, new_repository, reviewed, supervising
 
 SECRET = "whsec_c2lnbmVkIGJ5IGZyZWVob2xkIGl0c2VsZg=="
-
-
-def supervising(freehold, key, mode="auto"):
-    def call(tool, **arguments):
-        async def once():
-            async with Client(f"{freehold.url}/mcp", auth=BearerAuth(key), mode=mode) as client:
-                return await client.call_tool(tool, arguments)
-
-        result = asyncio.run(once())
-        return result.content[0].text if result.is_error else result.structured_content
-
-    return call
 
 
 def test_from_submission_to_acceptance_across_a_crash(
@@ -83,8 +68,9 @@ def test_from_submission_to_acceptance_across_a_crash(
         ("notes.txt", 1),
         ("sums.sh", 1),
     ]
-    assert "unsaved.txt" not in script.results[1]
-    assert script.results[-1].startswith(ready["assignment"]["branch"])
+    results = [m["content"] for m in script.requests[-2]["messages"] if m["role"] == "tool"]
+    assert "unsaved.txt" not in results[1]
+    assert results[-1].startswith(ready["assignment"]["branch"])
     for review in map(json.dumps, reviews):
         assert all(part in review for part in ("Keep test.sh.", "+add()"))
         assert not any(part in review for part in ("Shall I", "by luck", "Multiplied"))

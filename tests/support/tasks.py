@@ -1,7 +1,11 @@
 """Tasks, and real repositories for them."""
 
+import asyncio
 import hashlib
 import subprocess
+
+from mcp import Client
+from mcp.client.oauth import BearerAuth
 
 from tests.support.model import use
 
@@ -57,3 +61,15 @@ def reviewed(model, replies, verdicts):
         return verdict if isinstance(verdict, str) else use("verdict", findings=verdict)
 
     return model.script(reply), reviews
+
+
+def supervising(freehold, key, mode="auto"):
+    def call(tool, **arguments):
+        async def once():
+            async with Client(f"{freehold.url}/mcp", auth=BearerAuth(key), mode=mode) as client:
+                return await client.call_tool(tool, arguments)
+
+        result = asyncio.run(once())
+        return result.content[0].text if result.is_error else result.structured_content
+
+    return call

@@ -247,7 +247,8 @@ def _speaker(person: Person) -> Person:
 
 
 def _granted(named: dict[str, Named], account: Account) -> dict[str, Named]:
-    return {name: named[name] for name in named if {*named[name].groups} & {*account.groups}}
+    groups = set(account.groups)
+    return {name: table for name, table in named.items() if groups.intersection(table.groups)}
 
 
 def _named(named: dict[str, Named], kind: str, name: str) -> Named:

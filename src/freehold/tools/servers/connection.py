@@ -98,7 +98,7 @@ class Connection:
                 elicitation_callback=self._elicit,
                 validate_tool_results=False,
                 cache=None,
-                middleware=[_mend_list],
+                middleware=[_mend],
             ) as client:
                 self._client.set_result(client)
                 await asyncio.wait([self._ended])
@@ -118,9 +118,11 @@ class Connection:
             return await self._answer
 
 
-async def _mend_list(message: Any, call_next: Any) -> Any:
-    """The SDK refuses a whole list for one tool whose schema does not say that it is an object."""
+async def _mend(message: Any, call_next: Any) -> Any:
+    """The SDK refuses a result with no type, and a whole list for one tool's untyped schema."""
     result = await call_next(message)
+    if message.method == "tools/call":
+        result.setdefault("resultType", "complete")
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
         result["tools"] = [
             tool | {"inputSchema": (tool.get("inputSchema") or {}) | {"type": "object"}}

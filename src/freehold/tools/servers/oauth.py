@@ -103,7 +103,9 @@ class SignIns:
             ) from error
         except (oauth.OAuthError, ValueError, RuntimeError) as error:
             kind = Unavailable if isinstance(error, oauth.OAuthUnavailableError) else Invalid
-            raise kind(f"Signing in to {self._name} failed: {str(error).rstrip('.')}.") from error
+            # Its later sentences are advice for a programmer.
+            reason = str(error).partition(". ")[0].rstrip(".")
+            raise kind(f"Signing in to {self._name} failed: {reason}.") from error
 
 
 class _Checked(web.Bounded):
