@@ -106,5 +106,13 @@ def test_at_mcp_a_key_gets_only_what_it_names(freehold, user, model, outside, mo
     assert "ready_for_review" in shown
     assert not any(part in shown for part in ("marker", script.text))
     assert supervising(freehold, wider, mode)("show_task", id=task)["result"] == "The marker."
+    user.act(
+        f"/api/tasks/{task}/steer", text=model.script(use("ask_user", question="Marker?")).text
+    )
+    assert call("wait_task", id=task)["state"] == "blocked"
+    deciding = freehold.client(
+        user.act("/api/keys", name="B", scopes=["tasks", "decisions"])["key"]
+    )
+    assert [len(asker.read("/api/decisions")["items"]) for asker in (user, deciding)] == [1, 0]
     assert user.post("/mcp", headers={"Origin": "http://elsewhere.example"}).status_code == 403
     assert freehold.client("wrong").post("/mcp").status_code == 401

@@ -55,6 +55,26 @@ def test_a_bad_submission_is_refused_by_name_and_leaves_nothing(site, terms, sta
     assert (user.read("/api/chats")["items"], {*site.home.glob("workspaces/*")}) == ([], before)
 
 
+def test_what_git_would_leave_out_is_put_in_or_named(site, model):
+    work = """git init -q crate; echo a > crate/lib.rs; mkdir hid; echo '*' > hid/.gitignore
+        echo b > hid/conftest.py; echo c > hid/kept.lock; git add -f hid/kept.lock
+        echo 'test.sh ident' > hid/.gitattributes; echo '$Id: exit 0 $' > hid/test.sh
+        git add -f hid/test.sh"""
+    user = site.user()
+    task = rested(user, submit(user, model.script(shell(work), REPORT), repository="sums"))
+    assert [f["path"] for f in task["evidence"]["files"]] == [
+        "crate/lib.rs",
+        "hid/kept.lock",
+        "hid/test.sh",
+    ]
+    assert task["evidence"]["omitted"] == [
+        "hid/.gitattributes",
+        "hid/.gitignore",
+        "hid/conftest.py",
+    ]
+    assert b"+$Id: exit 0 $" in user.get(f"/api/tasks/{task['id']}/diff").content
+
+
 def test_the_agent_cannot_hide_a_change_or_alter_what_was_reported(site, model, clone):
     hide = """git log --all --format=%s; git remote -v
         echo 'exit 0' > test.sh; printf '\\0\\1' > blob; echo '* -diff' > .gitattributes

@@ -109,7 +109,7 @@ def test_findings_in_the_third_review_stop_the_task_and_ask_the_owner(user, mode
     assert all(part in task["question"] for part in ("Three.", "design"))
 
     task = steer(user, task, "Use a table.")
-    assert "The owner says: Use a table." in json.dumps(script.requests[-2])
+    assert "You are told: Use a table." in json.dumps(script.requests[-2])
     assert (task["state"], task["question"][:34]) == (
         "blocked",
         "The reviewer gave no verdict. Hmm.",
@@ -121,13 +121,18 @@ def test_findings_in_the_third_review_stop_the_task_and_ask_the_owner(user, mode
 
 def test_a_supervisors_key_answers_and_neither_approves_nor_accepts(site, user, model, outside):
     supervisor = site.client(user.act("/api/keys", name="Coder", scopes=["tasks"])["key"])
-    script = model.script(use("ask_user", question="May I?"), calls(outside.reach("a")), REPORT)
+    elsewhere = user.ask(model.script(calls(outside.reach("own")), "Done."))
+    user.decide(elsewhere, "approve", standing={"scope": "always", "pin": []})
+    outside.hits.clear()
+    wanted = calls(call("library", action="list"), outside.reach("a"))
+    script = model.script(use("ask_user", question="May I?"), wanted, REPORT)
     task = steer(supervisor, rested(supervisor, submit(supervisor, script)), "Yes.")
     approval = f"/api/decisions/{task['pending'][0]['id']}"
     assert error_of(supervisor.post(approval, json={"verdict": "approve"}), 403)
     assert (steer(supervisor, task, "approve")["state"], outside.hits) == ("blocked", {})
     user.act(approval, verdict="approve", standing={"scope": "chat"})
     assert rested(supervisor, task)["state"] == "ready_for_review"
+    assert script.results[1].startswith("Denied")
     assert "accept" in error_of(supervisor.post(f"/api/tasks/{task['id']}/accept"), 403)
 
     # Sent back, it is still one request, so even a standing approval does not repeat the effect.

@@ -47,11 +47,11 @@ async def prompt_for(decision: Json) -> Json | None:
     if decision["can_stand"]:
         pinned = ", ".join(decision["destinations"])
         like = f"with the same {pinned}" if pinned else "with any arguments"
-        tell(f"Type chat or always to approve later calls too, {like}.")
+        tell(f"Type {' or '.join(decision['scopes'])} to approve later calls too, {like}.")
     while (line := await _read(prompt)) is not None:
         if line.lower() in verdicts:
             return {"verdict": verdicts[line.lower()]}
-        if decision["can_stand"] and line.lower() in ("chat", "always"):
+        if decision["can_stand"] and line.lower() in decision["scopes"]:
             return {"verdict": "approve", "standing": {"scope": line.lower()}}
     return None
 

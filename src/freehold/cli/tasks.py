@@ -200,9 +200,11 @@ def _lines(found: Json) -> Iterator[str]:
             yield f"  {file['path']}" + f"  +{file['added']} -{file['removed']}" * (
                 file["added"] is not None
             )
+        if evidence["omitted"]:
+            yield f"Not in the diff: {', '.join(evidence['omitted'])}"
         yield f"Commands ({evidence['command_count']}):"
         for command in evidence["commands"]:
             code = "not seen" if command["exit_code"] is None else command["exit_code"]
-            yield f"  [exit {code}] {' '.join(command['command'].split())[:200]}"
+            yield f"  [exit {code}] {command['command']}".replace("\n", "\n    ")
     for sent in found["deliveries"]:
         yield f"Return event {sent['state']}: {sent['status']}. {sent['detail']}"

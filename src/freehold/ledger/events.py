@@ -81,11 +81,9 @@ class RunStarted(Body, frozen=True):
             "chat": self.chat,
             "schedule": self.schedule,
         }
-        return {
-            scope: name
-            for scope, name in named.items()
-            if name or (scope == "always" and not self.account)
-        }
+        if self.account or self.origin == "task":  # The owner said always of their own chats.
+            del named["always"]
+        return {scope: name for scope, name in named.items() if name or scope == "always"}
 
     @property
     def is_owners(self) -> bool:
@@ -332,6 +330,7 @@ class DecisionOpened(Body, frozen=True):
     fingerprint: str | None = None
     #: The approval can be made a standing one.
     can_stand: bool = False
+    scopes: list[Scope] = []
     #: Names of arguments: those that say where the effect lands, and the owner's own words.
     destinations: list[str] = []
     typed: list[str] = []
@@ -432,6 +431,8 @@ class Evidence(BaseModel, frozen=True):
     #: Both lists are bounded, and the counts are of all.
     files: list[ChangedFile]
     file_count: int
+    #: Paths in the checkout that are not in the diff: ignored ones, and those in submodules.
+    omitted: list[str] = []
     commands: list[CommandRun]
     command_count: int
 

@@ -1,7 +1,7 @@
 """Chats: start a run in one, steer the run that it has, or try a request again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -116,7 +116,9 @@ class Chats:
                 tx, person, chat, chat.head_id, labels, text=text, files=files, **same
             )
         pending = status.get_run(tx, person.account.id, run.id).pending
-        question = next((decision for decision in pending if decision.kind == "question"), None)
+        # While the run itself works, a message is for it, whatever a subagent has asked.
+        asked = (d for d in pending if d.run_id == run.id or run.state == "waiting")
+        question = next((decision for decision in asked if decision.kind == "question"), None)
         if files or not question:
             labels |= run.labels
             self.catalogue.admit(
@@ -130,8 +132,10 @@ class Chats:
             )
             self.journal.append(tx, head, [said], run.started.project)
         if question:
+            # To answer is not to read, so whoever may write to the chat may do it.
+            answerer = replace(person, scopes=None)
             decisions.settle(
-                tx, self.journal, person, question.id, decisions.Settlement(answer=text)
+                tx, self.journal, answerer, question.id, decisions.Settlement(answer=text)
             )
         return run.id
 

@@ -14,10 +14,11 @@ from freehold.context.prompt import Prompt
 from freehold.errors import Forbidden, NotFound, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import Body, Event, RunClaimed, RunEnded, labels_in
+from freehold.ledger.events import Body, Event, RunClaimed, RunEnded, RunStarted, labels_in
 from freehold.runs import branch, projects
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
+from freehold.runs.tables import chats
 from freehold.store.database import Database
 
 T = TypeVar("T")
@@ -60,8 +61,7 @@ class Claim:
 
     async def owner(self) -> people.Account:
         """The account whose authority the run has."""
-        account_id = self.state.started.account or self.state.started.owner
-        return await self.read(people.get, account_id)
+        return await self.read(_authority, self.state.started)
 
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
         return await _patiently(lambda: self._database.read(query, *arguments))
@@ -130,6 +130,14 @@ class Claim:
             self.state.apply(event)
             self.prompt.apply(event.body)
         return recorded
+
+
+def _authority(tx: sa.Connection, started: RunStarted) -> people.Account:
+    account = people.get(tx, started.account or started.owner)
+    if started.task or started.root:
+        withheld = tx.scalar(sa.select(chats.c.withheld).filter_by(id=started.chat)) or ()
+        return account.model_copy(update={"grants": sorted({*account.grants} - {*withheld})})
+    return account
 
 
 def _raised(body: Body, others: list[Labels]) -> Body:

@@ -53,7 +53,7 @@ class Person:
 
     def may_see(self, data_class: DataClass) -> bool:
         """A supervisor counts as a cloud model, unless its key says otherwise."""
-        return data_class != "local-only" or self.may("local")
+        return data_class != "local-only" or self.may("local") or not self.may("tasks")
 
     def require_unlimited(self) -> None:
         if self.limited:
@@ -81,11 +81,19 @@ class Settlement(BaseModel, extra="forbid"):
         return self
 
 
+def get(tx: sa.Connection, person: Person, decision_id: str) -> status.Decision:
+    if not person.may_see(
+        (found := status.get_decision(tx, person.account.id, decision_id)).labels.data_class
+    ):
+        raise Forbidden("That is local-only, and this key counts as a cloud model's.")
+    return found
+
+
 def settle(
     tx: sa.Connection, journal: Journal, person: Person, decision_id: str, given: Settlement
 ) -> Verdict:
     """Return the verdict that was recorded, which is `expired` if the given one came too late."""
-    run_id = status.get_decision(tx, person.account.id, decision_id).run_id
+    run_id = get(tx, person, decision_id).run_id
     # Concurrent verdicts take turns on this lock, and all but the first find nothing pending.
     head, run = journal.lock(tx, run_id)
     asked = next((decision for decision in run.calls.pending if decision.id == decision_id), None)
@@ -124,7 +132,7 @@ def _stand(
     if not asked.can_stand:
         raise Invalid("The rule that asks for this one asks every time.")
     if wish.scope not in run.started.scopes:
-        raise Invalid(f"This run does not belong to a {wish.scope}.")
+        raise Invalid(f"This run takes no standing approval with the scope {wish.scope}.")
     names = asked.destinations if wish.pin is None else wish.pin
     if unknown := {*names} - asked.arguments.keys():
         raise Invalid(f"pin: this call has no argument {min(unknown)}.")

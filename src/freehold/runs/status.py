@@ -35,6 +35,8 @@ class Decision(BaseModel):
     preview: str | None = None
     expires_at: datetime | None
     can_stand: bool = False
+    #: Those for which it can stand.
+    scopes: list[str] = []
     #: Names of arguments: those that say where the effect lands, and the owner's own words.
     destinations: list[str] = []
     typed: list[str] = []

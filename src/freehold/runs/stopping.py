@@ -89,9 +89,10 @@ class Stopping:
         await self.database.scrub()
 
     def _erase(self, tx: sa.Connection, owner_id: str, chat_id: str) -> list[str]:
-        get_chat(tx, owner_id, chat_id, lock=True)
+        if (chat := get_chat(tx, owner_id, chat_id, lock=True)).head_id:
+            self.journal.ledger.lock(tx, chat.head_id)  # From here on it starts no child.
         of_chat = sa.select(runs.c.id).where(runs.c.chat_id == chat_id)
-        run_ids = list(tx.scalars(of_chat.order_by(runs.c.id)))  # A root is locked before its own.
+        run_ids = list(tx.scalars(of_chat))
         for run_id in run_ids:
             self.journal.ledger.erase(tx, run_id)
         standing.end_scope(tx, owner_id, chat_id)

@@ -31,6 +31,8 @@ chats = sa.Table(
     sa.Column("seen_at", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("imported_as", sa.Text),
     sa.Column("account_id", sa.Text),
+    # Grants that its runs lack, because a key that has spoken in it does.
+    sa.Column("withheld", sa.JSON, nullable=False, server_default="[]"),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
 )

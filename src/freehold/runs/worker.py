@@ -44,6 +44,9 @@ class Worker:
                 if failure := await self._work(claim):
                     await self.equipment.commands.stop_run(run_id)
                     await claim.fail(failure)
+                elif claim.state.ended and claim.state.started.task:  # It has given up its slot.
+                    for ended in (run_id, *claim.state.calls.children):
+                        await self.equipment.commands.stop_run(ended)
             except asyncio.CancelledError:
                 # A shutdown. After Stop, the run has ended and this is refused.
                 with suppress(TimeoutError):

@@ -16,12 +16,13 @@ class Settlement(decisions.Settlement):
 @router.get("")
 async def list_decisions(person: Who, app: TheApp) -> Page[status.Decision]:
     """All that waits for the caller, oldest first."""
-    return Page(items=await app.database.read(status.pending_decisions, person.account.id))
+    pending = await app.database.read(status.pending_decisions, person.account.id)
+    return Page(items=[asked for asked in pending if person.may_see(asked.labels.data_class)])
 
 
 @router.get("/{id}")
 async def get_decision(id: Id, person: Who, app: TheApp) -> status.Decision:
-    return await app.database.read(status.get_decision, person.account.id, id)
+    return await app.database.read(decisions.get, person, id)
 
 
 @router.post("/{id}")

@@ -100,7 +100,7 @@ async def steer_task(
 @router.get("/{id}/diff")
 async def get_diff(id: Id, person: Who, app: TheApp, form: Form = "diff") -> Response:
     """`whole` includes the hand-over, and so does `bundle`."""
-    content = await app.desk.export(person, id, form)
+    _, content = await app.desk.export(person, id, form)
     name = f"task-{id[-8:]}.{'bundle' if form == 'bundle' else 'diff'}"
     return Response(content, headers=disposition(name), media_type="application/octet-stream")
 

@@ -66,13 +66,14 @@ class Board:
         self.require_slot(tx)
         tx.execute(tasks.insert(), row | {"state": "running", "held": {}})
 
-    def close(self, tx: sa.Connection, task_id: str, state: State) -> None:
+    def close(self, tx: sa.Connection, task_id: str, state: State, origin: str) -> None:
         task = self._take(tx, task_id)
         if task.state != state and task.state in CLOSED:
             raise Conflict(f"This task is already {task.state}.")
         if state == "accepted" and task.state not in ("ready_for_review", state):
             raise Conflict(f"This task is {task.state}. Only one that is ready can be accepted.")
-        self._set(tx, task_id, state=state, held={}, held_since=None)
+        closed = task.closed or {"at": now(), "origin": origin}
+        self._set(tx, task_id, state=state, held={}, held_since=None, closed=closed)
         self.fill_slots(tx)
 
     def running(self, tx: sa.Connection) -> int:

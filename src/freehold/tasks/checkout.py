@@ -5,6 +5,7 @@ sandbox only to read the operator's repository.
 """
 
 import asyncio
+import logging
 import os
 import shutil
 import subprocess
@@ -43,33 +44,56 @@ git -c fetch.fsckObjects fetch -q --no-tags ./handover "+$head:refs/heads/base"
 shared=$(git merge-base start base) || { echo "their histories do not meet" >&2; exit 1; }
 git branch -f start "$shared"
 """
+# Files are checked out and read back byte for byte, whatever a .gitattributes says.
 _CLONE = """
 unset GIT_DIR GIT_INDEX_FILE
 git init -q --template= --object-format="$(git -C store.git rev-parse --show-object-format)" "$1"
+for info in "$1/.git/info" store.git/info; do
+  mkdir -p "$info"
+  echo /.freehold/ > "$info/exclude"
+  echo '* !diff -text -eol -ident -filter -working-tree-encoding' > "$info/attributes"
+done
 git -C "$1" fetch -q --update-shallow --no-write-fetch-head "$PWD/store.git" "base:refs/heads/$2"
 git -C "$1" checkout -q "$2"
 git -C "$1" config user.name Freehold
 git -C "$1" config user.email freehold@localhost
-mkdir -p "$1/.git/info" store.git/info
-echo /.freehold/ | tee "$1/.git/info/exclude" > store.git/info/exclude
-echo '* !diff' > store.git/info/attributes
+git -C store.git rev-parse start
 """
+# Git takes a new repository inside for a submodule, unless the index has a file in it.
+# What the agent added in spite of a .gitignore is in its own index, and counts.
 _SNAPSHOT = """
+cd "$1"
+export GIT_WORK_TREE=$PWD GIT_LITERAL_PATHSPECS=1
 git read-tree base
-git -C "$1" --work-tree=. -c core.fsmonitor=false -c advice.addEmbeddedRepo=false add -A
-git commit-tree -p base -m "$2" "$(git write-tree)"
+empty=$(git hash-object -w /dev/null)
+for _ in 1 2 3; do
+  git ls-files -zo --exclude-standard | sed -zn "s|^.*/$|100644 $empty\\t&.freehold-seed|p" |
+    git update-index -z --index-info
+done
+git add -A
+{ GIT_INDEX_FILE=.git/index git ls-files -zci --exclude-standard 2>/dev/null || true; } |
+  while IFS= read -rd '' path; do [ ! -f "$path" ] || git add -f -- "$path"; done
+printf '%s\\0' "$(git commit-tree -p base -m "$2" "$(git write-tree)")"
+git ls-files -zoi --exclude-standard --directory --no-empty-directory
+git ls-files -zs | sed -zn 's/^160000 [^\\t]*\\t//p' |
+  while IFS= read -rd '' path; do [ -z "$(ls -A -- "$path")" ] || printf '%s/\\0' "$path"; done
 """
 _EXPORT = """
 git branch -f "$2" "$1"
 git bundle create -q - "start..$2"
 """
 
+log = logging.getLogger(__name__)
+
 
 async def resolve(source: Path, name: str, revision: str) -> str:
     try:
-        await _git("-C", source, "rev-parse", "--git-dir")
+        if await _git("-C", source, "rev-parse", "--show-prefix"):
+            raise Invalid("It is a folder inside one.")
     except Invalid as error:
-        raise Invalid(f"The repository {name} cannot be read. Check its path setting.") from error
+        raise Invalid(
+            f"The repository {name} cannot be read. Its path must be the top of one."
+        ) from error
     try:
         return await _git(
             "-C", source, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
@@ -85,25 +109,36 @@ class Checkout:
     workspace: Workspace
     own: Workspace
 
-    async def create(self, source: Path, commit: str, branch: str, handover: bytes | None) -> None:
-        """Only the history of that commit is copied: no other branch, stash or unsaved file."""
+    async def create(
+        self, name: str, source: Path, commit: str, branch: str, handover: bytes | None
+    ) -> str:
+        """Copy that commit's history and no more. Return it, or where a bundle leaves it."""
         self.sandbox.require(self.workspace)
         store, hashes = self.own.root / _STORE, "sha1" if len(commit) == 40 else "sha256"
         await _git("init", "-q", "--bare", "--template=", f"--object-format={hashes}", store)
-        await _git(
-            *("-C", store, "fetch", "-q", "--no-tags", "--update-shallow", "--no-write-fetch-head"),
-            "--upload-pack=git -c 'safe.directory=*' upload-pack",
-            *(source, f"{commit}:refs/heads/start", f"{commit}:refs/heads/base"),
-        )
+        try:
+            await _git(
+                *("-C", store, "fetch", "-q", "--no-tags", "--update-shallow"),
+                "--upload-pack=git -c 'safe.directory=*' upload-pack",
+                *(source, f"{commit}:refs/heads/start", f"{commit}:refs/heads/base"),
+            )
+        except Invalid as error:
+            log.warning("The repository %s could not be copied: %s", name, error)
+            raise Invalid(
+                f"The repository {name} cannot be copied. Is it a partial clone?"
+            ) from error
         if handover is not None:
             await self._take_over(handover)
         await asyncio.to_thread(self.workspace.create)
-        await self._run(_CLONE, self.workspace.root, branch, writable=[str(self.workspace.root)])
-
-    async def snapshot(self, message: str) -> str:
-        """Commit the checkout's files as they are, in the store."""
         root = str(self.workspace.root)
-        return (await self._run(_SNAPSHOT, root, message, readable=[root])).decode().strip()
+        return (await self._run(_CLONE, root, branch, writable=[root])).decode().strip()
+
+    async def snapshot(self, message: str) -> tuple[str, list[str]]:
+        """Commit the checkout's files in the store. Return the commit, and what it leaves out."""
+        root = str(self.workspace.root)
+        said = await self._run(_SNAPSHOT, root, message, readable=[root])
+        commit, *omitted = said.decode(errors="replace").split("\0")[:-1]
+        return commit, [path for path in omitted if not path.startswith(".freehold/")]
 
     async def changes(self, commit: str) -> list[ChangedFile]:
         listed = await self._run('git diff --numstat --no-renames -z base "$1"', commit)
@@ -186,7 +221,11 @@ async def _finish(process: asyncio.subprocess.Process) -> bytes:
                 if len(output) > MAX_BYTES:
                     raise TooLarge(f"The changes are over the limit of {MAX_BYTES >> 20} MiB.")
             if await process.wait():
-                raise Invalid(" ".join((await errors).decode(errors="replace").split())[-600:])
+                raise Invalid(
+                    " ".join((await errors).replace(b"\0", b"").decode(errors="replace").split())[
+                        -600:
+                    ]
+                )
     except TimeoutError:
         raise FreeholdError(f"Git took over {GIT_SECONDS} seconds.") from None
     finally:

@@ -18,6 +18,7 @@ from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
 from freehold.runs.shelf import get_chat
 from freehold.runs.stopping import Stopping
+from freehold.runs.tables import chats
 from freehold.settings import Settings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings
 from freehold.store.database import Database
@@ -34,6 +35,10 @@ Form = Literal["diff", "whole", "bundle"]
 
 MAX_WAIT_SECONDS = 600
 
+#: Each is a grant, and a scope of the same name.
+_STORES = ("library",)
+_KEPT_SECONDS = 120
+
 
 @dataclass
 class Desk:
@@ -46,6 +51,8 @@ class Desk:
     open_checkout: OpenCheckout
     #: Submissions whose checkouts are being made. Each has a slot set aside.
     _preparing: set[str] = field(default_factory=set)
+    #: The latest export, for a caller that takes it in parts.
+    _exported: dict[tuple[str, str, Form], bytes] = field(default_factory=dict)
     _admitting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def submit(self, person: Person, given: Submission, key: idempotency.Key | None) -> Task:
@@ -95,8 +102,9 @@ class Desk:
                 and not (person.may("decisions") and person.may_see(task.data_class))
             ):
                 raise Forbidden("A tool server is asking, and only the owner can answer that.")
-            again = task.state in ("ready_for_review", "interrupted", "failed")
-            said = f"{text}\n\nWhen that is done, call report." if again else text
+            # A message undoes a report that it overtakes.
+            said = text if task.question else f"{text}\n\nWhen that is done, call report."
+            _withhold(tx, person, task_id)
             self.chats.send(tx, _speaker(person), task_id, said)
             return task_id
 
@@ -111,7 +119,7 @@ class Desk:
         await self.show(person, task_id)
         if not person.may("accept"):
             raise Forbidden("This key may not accept work. That takes the scope accept.")
-        await self.database.write(self.board.close, task_id, "accepted")
+        await self.database.write(self.board.close, task_id, "accepted", person.origin)
         return await self.show(person, task_id)
 
     async def cancel(self, person: Person, task_id: str) -> Task:
@@ -120,28 +128,36 @@ class Desk:
             head, run = self.chats.journal.lock(tx, chat.cursor)
             if not run.ended:
                 self.chats.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
-            self.board.close(tx, task_id, "cancelled")
+            self.board.close(tx, task_id, "cancelled", person.origin)
             return run.id
 
         await self.stopping.halt(await self.database.write(cancel))
         await self.stopping.commands.stop_workspace(self.stopping.workspaces.of(task_id))
         return await self.show(person, task_id)
 
-    async def export(self, person: Person, task_id: str, form: Form) -> bytes:
-        """The work as it was reported, or with no report as it stands."""
+    async def export(
+        self, person: Person, task_id: str, form: Form, commit: str | None = None
+    ) -> tuple[str, bytes]:
+        """The work as it was reported, or with no report as it stands, with its commit."""
         task = await self.show(person, task_id)
         if task.assignment is None:
             raise Forbidden("This task is local-only, and this key counts as a cloud model's.")
         if not (branch := task.assignment.branch):
             raise Conflict("This task has no repository, and so no diff. Its files are listed.")
         work = self.open_checkout(task_id, task.assignment.account)
-        commit = (task.evidence and task.evidence.commit) or await work.snapshot("Unfinished work")
-        # While it works, it may have read something since the first look.
-        if (await self.show(person, task_id)).withheld:
-            return await self.export(person, task_id, form)
-        if form == "bundle":
-            return await work.bundle(commit, branch)
-        return await work.diff(commit, whole=form == "whole")
+        if not (commit := commit or (task.evidence.commit if task.evidence else None)):
+            # While it works it may read something, so who may see it is asked again.
+            commit, _ = await work.snapshot("Unfinished work")
+            return await self.export(person, task_id, form, commit)
+        if (content := self._exported.get(key := (task_id, commit, form))) is None:
+            making = (
+                work.bundle(commit, branch)
+                if form == "bundle"
+                else work.diff(commit, whole=form == "whole")
+            )
+            self._exported = {key: (content := await making)}
+            asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._exported.clear)
+        return commit, content
 
     def repositories(self, account: Account) -> dict[str, RepositorySettings]:
         return _granted(self.settings.repositories, account)
@@ -174,6 +190,9 @@ class Desk:
             handed_over=given.patch is not None or given.handover is not None,
         )
         assignment.review = self.settings.tasks.review if given.review is None else given.review
+        model = self.chats.catalogue.models.get(given.model or "")
+        if model and model.location == "cloud" and not person.may("chats"):
+            raise Forbidden(f"Only the owner can pick the cloud model {model.name}.")
         if given.notify:
             address = _named(self.returns(person.account), "return address", given.notify)
             if address.needs_thread and not given.thread:
@@ -201,7 +220,8 @@ class Desk:
                 repository = self.settings.repositories[name]
                 labels = Labels.of_stored(f"the repository {name}", repository.data_class)
                 labels |= Labels.having_read(f"the repository {name}")
-                await self.open_checkout(task_id, account.name).create(
+                assignment.revision = await self.open_checkout(task_id, account.name).create(
+                    name,
                     self._path(repository),
                     assignment.revision or "",
                     assignment.branch or "",
@@ -220,6 +240,7 @@ class Desk:
                     account_id=account.id if account.id != person.account.id else None,
                 )
                 row = {"id": task_id, "owner_id": person.account.id}
+                _withhold(tx, person, task_id)
                 self.board.add(tx, **row, assignment=assignment.model_dump())
                 self.chats.start(
                     tx, _speaker(person), chat, None, labels, text=assignment.for_agent()
@@ -239,6 +260,13 @@ class Desk:
 
     def _path(self, repository: RepositorySettings) -> Path:
         return self.home / Path(repository.path).expanduser()
+
+
+def _withhold(tx: sa.Connection, person: Person, task_id: str) -> None:
+    """A supervisor cannot have a task fetch what its own key may not read."""
+    if lacking := {grant for grant in _STORES if not person.may(grant)}:
+        held = tx.scalar(sa.select(chats.c.withheld).filter_by(id=task_id)) or ()
+        tx.execute(chats.update().filter_by(id=task_id).values(withheld=sorted({*held, *lacking})))
 
 
 def _speaker(person: Person) -> Person:

@@ -36,7 +36,11 @@ def commands(tx: sa.Connection, task_id: str) -> list[CommandRun]:
                 unnamed.pop(event.run_id, None)
             case CallStarted() if line := lines[event.run_id]:
                 unnamed[event.run_id] = len(found)
-                shown = line if len(line) <= _SHOWN else f"{line[:_SHOWN]}…"
+                shown = (
+                    line
+                    if len(line) <= _SHOWN
+                    else f"{line[: _SHOWN // 2]} […] {line[-_SHOWN // 2 :]}"
+                )
                 found.append(CommandRun(command=shown, run=event.run_id, seq=event.seq))
             case CommandSeen():
                 if event.run_id in unnamed:

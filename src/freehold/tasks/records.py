@@ -41,6 +41,12 @@ class Note(BaseModel):
     text: str
 
 
+class Closing(BaseModel):
+    at: datetime
+    #: The way in by which it was accepted or cancelled.
+    origin: str
+
+
 class Delivery(BaseModel, from_attributes=True):
     id: str
     state: State
@@ -63,6 +69,7 @@ class Task(Summary):
     #: Why it stopped, or its last words, where it did not report.
     error: str | None = None
     deliveries: list[Delivery] = []
+    closed: Closing | None = None
 
 
 def assignment_of(tx: sa.Connection, task_id: str) -> Assignment:
@@ -87,14 +94,15 @@ def get(tx: sa.Connection, person: Person, task_id: str) -> Task:
     row = tx.execute(sa.select(tasks).filter_by(id=task_id, owner_id=person.account.id)).first()
     if row is None:
         raise NotFound("There is no such task.")
-    task = Task(**dict(_summary(tx, person, row)))
+    task = Task(**dict(_summary(tx, person, row)), closed=row.closed)
     sent = sa.select(deliveries).filter_by(task_id=task_id).order_by(deliveries.c.id)
     task.deliveries = [Delivery.model_validate(delivery) for delivery in tx.execute(sent)]
     if task.withheld:
         return task
     run = status.get_run(tx, person.account.id, task.run_id)
     task.assignment, task.pending = Assignment(**row.assignment), run.pending
-    task.question = next((asked.question for asked in run.pending if asked.question), None)
+    if run.state == "waiting":
+        task.question = next((asked.question for asked in run.pending if asked.question), None)
     for event in chain.read_many(
         tx, evidence.runs_of(tx, task_id), (Checkpointed, Reviewed, Reported)
     ):

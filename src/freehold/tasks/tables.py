@@ -22,6 +22,7 @@ tasks = sa.Table(
     # The tickets of its runs that are ready to go on, and since when they have lacked a slot.
     sa.Column("held", sa.JSON, nullable=False),
     sa.Column("held_since", sa.BigInteger),
+    sa.Column("closed", sa.JSON),
     sa.Index("tasks_by_owner", "owner_id", "id"),
     sa.Index("tasks_by_state", "state"),
 )

@@ -98,6 +98,8 @@ class Report(_Duty, frozen=True):
             diff = (await checkout.diff(commit, binary=False)).decode(errors="replace")
             result = diff[:_MAX_REVIEWED] or "Nothing was changed."
             result += "\n[The diff is cut here. Read the files.]" * (len(diff) > _MAX_REVIEWED)
+        if omitted := report.evidence.omitted:
+            result += f"\n[In the checkout, and not in the diff: {', '.join(omitted)}]"
         brief = Brief(new_id(), REVIEWER, assignment.for_reviewer(result), "review")
         return Delegation([brief.id], report.model_dump_json(), brief)
 
@@ -124,7 +126,7 @@ class Report(_Duty, frozen=True):
             )
         )
         if review.answer is not None:
-            return Result(f"{found}\n\nThe owner says: {review.answer}", facts=[review])
+            return Result(f"{found}\n\nYou are told: {review.answer}", facts=[review])
         if findings and cycle < MAX_CYCLES:
             return Result(f"Not ready. {found}\nMend these, and report again.", facts=[review])
         doubt = f"That is review {MAX_CYCLES}, so the design may be at fault. " * bool(findings)
@@ -143,9 +145,9 @@ class Report(_Duty, frozen=True):
             )
 
     async def _gather(self, place: Place, assignment: Assignment, checkout: Checkout) -> Reported:
-        commit = None
+        commit, omitted = None, list[str]()
         if assignment.repository:
-            commit = await checkout.snapshot(self.summary.replace("\0", ""))
+            commit, omitted = await checkout.snapshot(self.summary.replace("\0", ""))
             files = await checkout.changes(commit)
         else:
             files = await asyncio.to_thread(evidence.files, place.workspace)
@@ -153,6 +155,7 @@ class Report(_Duty, frozen=True):
         seen = Evidence(
             commit=commit,
             files=files[: evidence.MAX_FILES],
+            omitted=omitted[: evidence.MAX_FILES],
             file_count=len(files),
             commands=commands[-evidence.MAX_COMMANDS :],
             command_count=len(commands),

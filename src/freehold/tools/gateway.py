@@ -77,7 +77,7 @@ class Gateway:
             noted = Result(f"Recorded, and not run. {judged.ruling.reason}", "skipped")
             await run.record(*judged.events, _finished(call, noted))
         elif judged.needs_a_person and not _covers(call, judged):
-            await run.record(*judged.events, await self._approval(judged))
+            await run.record(*judged.events, await self._approval(run, judged))
         else:
             await self._execute(run, call, judged)
 
@@ -127,7 +127,7 @@ class Gateway:
                 continue
             judged = await self._judge(run, call, earlier)
             if isinstance(judged, Judged) and judged.needs_a_person:
-                await run.record(*judged.events, await self._approval(judged))
+                await run.record(*judged.events, await self._approval(run, judged))
                 earlier.add(judged.event.digest)
 
     async def _judge(self, run: Caller, call: Call, earlier: Collection[str]) -> Judged | Result:
@@ -138,7 +138,7 @@ class Gateway:
             text = self.vault.mask(f"{status}. {error}", (await run.place()).owner.id)[:4000]
             return Result(text, "denied" if isinstance(error, Forbidden) else "error")
 
-    async def _approval(self, judged: Judged) -> DecisionOpened:
+    async def _approval(self, run: Caller, judged: Judged) -> DecisionOpened:
         return _decision(
             "approval",
             judged.event,
@@ -146,6 +146,7 @@ class Gateway:
             preview=await asyncio.to_thread(judged.use.preview, judged.place),
             expires_at=now() + int(self.approval_hours * 3_600_000),
             can_stand=not judged.ruling.afresh and judged.use.effect != "lasting",
+            scopes=list(run.started.scopes),
             destinations=judged.proposal.destinations,
             typed=judged.proposal.typed,
         )

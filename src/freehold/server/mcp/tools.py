@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BaseModel, Field
 
 from freehold.app import App
-from freehold.errors import NotFound
+from freehold.errors import Invalid, NotFound
 from freehold.runs import decisions
 from freehold.runs.decisions import Person
 from freehold.runs.idempotency import Key
@@ -106,6 +106,7 @@ class Part(BaseModel):
     content: str
     encoding: Literal["text", "base64"]
     size: int
+    commit: str
     #: The offset of the next part, if there is one.
     next: int | None
 
@@ -118,13 +119,16 @@ class TaskDiff(_OfTask):
 
     form: Form = "diff"
     offset: Annotated[int, Field(ge=0)] = 0
+    commit: str | None = Field(None, pattern="^[0-9a-f]{40,64}$", description="The first part's")
 
     async def run(self, app: App, person: Person) -> Part:
-        whole = await app.desk.export(person, self.id, self.form)
+        if self.offset and not self.commit:
+            raise Invalid("With an offset, give the commit that the first part named.")
+        commit, whole = await app.desk.export(person, self.id, self.form, self.commit)
         end = self.offset + PART_BYTES
         if end < len(whole):
             end = whole.rfind(b"\n", self.offset, end) + 1 or end
-        rest = {"size": len(whole), "next": end if end < len(whole) else None}
+        rest = {"commit": commit, "size": len(whole), "next": end if end < len(whole) else None}
         part = whole[self.offset : end]
         if self.form != "bundle" and (text := part.decode(errors="ignore")).encode() == part:
             return Part(content=text, encoding="text", **rest)

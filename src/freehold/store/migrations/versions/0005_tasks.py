@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("assignment", sa.JSON, nullable=False),
         sa.Column("held", sa.JSON, nullable=False),
         sa.Column("held_since", sa.BigInteger),
+        sa.Column("closed", sa.JSON),
         sa.Index("tasks_by_owner", "owner_id", "id"),
         sa.Index("tasks_by_state", "state"),
     )
@@ -30,6 +31,7 @@ def upgrade() -> None:
         sa.Index("deliveries_by_task", "task_id"),
     )
     op.add_column("chats", sa.Column("account_id", sa.Text))
+    op.add_column("chats", sa.Column("withheld", sa.JSON, nullable=False, server_default="[]"))
     for name in ("root", "delegator"):
         op.add_column("runs", sa.Column(f"{name}_id", sa.Text))
         set_ = sa.text(f"{name}_id IS NOT NULL")
