@@ -95,6 +95,9 @@ export interface Run {
   id: string;
   chat_id: string;
   parent_id: string | null;
+  /** The run that started this one, as a subagent or a reviewer. */
+  delegator_id: string | null;
+  purpose: "summary" | "title" | "subagent" | "review" | null;
   state: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
   error: string | null;
   truncated: boolean;
@@ -120,6 +123,7 @@ export interface ToolCall {
     | "interrupted"
     | "skipped";
   result: string | null;
+  child: string | null;
 }
 
 export interface Message {
@@ -149,6 +153,7 @@ export interface Chat {
   archived: boolean;
   unread: boolean;
   waiting: boolean;
+  task: boolean;
   updated_at: string;
 }
 

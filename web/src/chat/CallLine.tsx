@@ -1,3 +1,4 @@
+import { Link } from "../router";
 import type { ToolCall } from "../types";
 import { Arguments, visible } from "./Arguments";
 
@@ -9,6 +10,10 @@ const VERBS = new Map([
   ["write_file", "Write"],
   ["edit_file", "Edit"],
   ["ask_user", "Ask"],
+  ["delegate", "Delegate"],
+  ["collect", "Collect from subagents"],
+  ["checkpoint", "Note progress"],
+  ["report", "Report"],
   ["history", "Look back in this chat"],
 ]);
 
@@ -19,7 +24,7 @@ const LIBRARY_VERBS = new Map<unknown, string>([
   ["rename", "Rename in the library"],
 ]);
 
-const SUBJECTS = ["command", "path", "question", "query", "title", "id"];
+const SUBJECTS = ["command", "path", "question", "query", "title", "task", "id"];
 const FILE_LINK = /(\/api\/files\/[\w-]+\/content)/;
 
 const linked = (text: string) =>
@@ -58,14 +63,21 @@ export function CallLine({ call }: { call: ToolCall }) {
   const subject = SUBJECTS.map((name) => values[name]).find(Boolean);
   const verb = call.tool === "library" ? LIBRARY_VERBS.get(values.action) : VERBS.get(call.tool);
   return (
-    <details class="call" data-status={call.status}>
-      <summary>
-        <span>{verb ?? (call.tool || "Unreadable call")}</span>
-        <code>{typeof subject === "string" && visible(subject)}</code>
-        <span class="call-status">{STATUS[call.status]}</span>
-      </summary>
-      <Arguments values={values} />
-      {call.result !== null && <pre tabIndex={0}>{linked(call.result)}</pre>}
-    </details>
+    <>
+      <details class="call" data-status={call.status}>
+        <summary>
+          <span>{verb ?? (call.tool || "Unreadable call")}</span>
+          <code>{typeof subject === "string" && visible(subject)}</code>
+          <span class="call-status">{STATUS[call.status]}</span>
+        </summary>
+        <Arguments values={values} />
+        {call.result !== null && <pre tabIndex={0}>{linked(call.result)}</pre>}
+      </details>
+      {call.child && (
+        <Link to={`/runs/${call.child}`} class="call-child">
+          Open the {call.tool === "report" ? "reviewer" : "subagent"}'s run
+        </Link>
+      )}
+    </>
   );
 }

@@ -3,9 +3,10 @@ import type { Message, RunWithMessages } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
 import { DecisionCard } from "./decisions/DecisionCard";
+import { SubagentDecision } from "./decisions/SubagentDecision";
 import { type RunActions, RunTools } from "./RunTools";
 import { Said } from "./Said";
-import { type Draft, isOver } from "./useLiveRun";
+import { awaitsSubagent, type Draft, isOver } from "./useLiveRun";
 
 interface Props {
   run: RunWithMessages;
@@ -48,6 +49,8 @@ function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
     });
   const messages = [...run.messages, ...streaming].sort((a, b) => a.seq - b.seq);
   const calling = messages.some(({ calls }) => calls.some((call) => call.status === "running"));
+  const own = run.pending.filter((decision) => decision.run_id === run.id);
+  const fromSubagents = run.pending.filter((decision) => decision.run_id !== run.id);
 
   return (
     <div class="run" id={`run-${run.id}`} tabIndex={-1}>
@@ -75,7 +78,7 @@ function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
               <Markdown text={message.text} streaming={streaming.includes(message)} />
             )}
             {message.calls.map((call) => {
-              const decision = run.pending.find((pending) => pending.call === call.id);
+              const decision = own.find((pending) => pending.call === call.id);
               return decision ? (
                 <DecisionCard key={decision.id} decision={decision} />
               ) : (
@@ -85,6 +88,10 @@ function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
           </div>
         ),
       )}
+      {fromSubagents.map((decision) => (
+        <SubagentDecision key={decision.id} decision={decision} />
+      ))}
+      {awaitsSubagent(run) && <p class="working">Waiting for a subagent</p>}
       {run.state === "queued" && <p class="working">Waiting for a worker</p>}
       {run.state === "running" && !streaming.length && !calling && (
         <Waiting key={messages.length} what={run.activity ?? "waiting for the model"} />

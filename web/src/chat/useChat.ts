@@ -1,12 +1,14 @@
 import { useCallback, useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { get } from "../api";
-import type { ChatWithMessages, RunWithMessages } from "../types";
+import type { ChatWithMessages, Run, RunWithMessages } from "../types";
 import { useEvent } from "../ui/useEvent";
 import { useResource } from "../ui/useResource";
 import { CHATS_CHANGED, changeChat, chatsChanged, useLists } from "./finding/lists";
 import { isOver, useLiveRun } from "./useLiveRun";
 
-const WATCHED = ["head_id", "title", "unread", "model", "data_class"] as const;
+const WATCHED = ["head_id", "title", "unread", "waiting", "model", "data_class"] as const;
+
+const askedIn = (run?: Run) => run?.pending.map(({ id }) => id).join();
 
 function runsOf(page: ChatWithMessages): RunWithMessages[] {
   return page.runs.map((run) => ({
@@ -40,7 +42,7 @@ export function useChat(id: string) {
   const follow = useCallback(
     (run: RunWithMessages) => {
       update(run.id, run);
-      if (isOver(run) || run.state === "waiting") chatsChanged();
+      if (isOver(run) || run.state === "waiting" || run.pending.length) chatsChanged();
     },
     [update],
   );
@@ -56,6 +58,12 @@ export function useChat(id: string) {
 
   const last = runs.at(-1);
   const active = last && !isOver(last) ? last : undefined;
+  const { refresh, ...live } = useLiveRun(active?.id, follow);
+  // The run's stream says nothing when a subagent's decision is settled.
+  useEffect(() => {
+    if (askedIn(data?.runs.at(-1)) !== askedIn(active)) refresh();
+  }, [data]);
+
   // The model's title comes from a run of its own, a moment after the first answer.
   const awaitsTitle = runs.length === 1 && !active && data?.title.endsWith("…");
   useEffect(() => {
@@ -83,6 +91,6 @@ export function useChat(id: string) {
     reload,
     update,
     loadEarlier: earlier ? loadEarlier : undefined,
-    ...useLiveRun(active?.id, follow),
+    ...live,
   };
 }

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { get } from "../api";
 import type { Run, RunWithMessages } from "../types";
 import { useEvent } from "../ui/useEvent";
@@ -11,11 +11,13 @@ export interface Draft {
 const RECONNECT_MS = 1000;
 
 export const isOver = (run: Run) => ["done", "failed", "cancelled"].includes(run.state);
+export const awaitsSubagent = (run: Run) => run.state === "waiting" && !run.pending.length;
 
 /** Follows a run: passes on each new state of it, and returns its streamed text by turn. */
 export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMessages) => void) {
   const [drafts, setDrafts] = useState<Record<number, Draft>>({});
   const [offline, setOffline] = useState(false);
+  const refresher = useRef<() => void>(undefined);
 
   // A browser keeps six connections to a server, and tabs left open would use them all up.
   const [hidden, setHidden] = useState(document.hidden);
@@ -66,6 +68,7 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
       };
     };
 
+    refresher.current = refresh;
     connect();
     return () => {
       stopped = true;
@@ -76,5 +79,5 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
     };
   }, [runId, onUpdate, hidden]);
 
-  return { drafts, offline };
+  return { drafts, offline, refresh: () => refresher.current?.() };
 }

@@ -1,4 +1,5 @@
 import { useEffect } from "preact/hooks";
+import { awaitsSubagent } from "../chat/useLiveRun";
 import { Link } from "../router";
 import type { Run } from "../types";
 import { useResource } from "../ui/useResource";
@@ -20,6 +21,14 @@ const STATES: Record<Run["state"], string> = {
   cancelled: "This run was stopped.",
 };
 
+const stateOf = (run: Run) =>
+  awaitsSubagent(run) ? "This run is still going, and waits for a subagent." : STATES[run.state];
+
+function titleOf(run?: Run) {
+  if (!run?.delegator_id) return "Run timeline";
+  return run.purpose === "review" ? "Reviewer's timeline" : "Subagent's timeline";
+}
+
 export default function TimelinePage({ runId }: { runId: string }) {
   const run = useResource<Run>(`/runs/${runId}`);
   const steps = useList<Step>(`/runs/${runId}/timeline`, { all: true });
@@ -33,13 +42,20 @@ export default function TimelinePage({ runId }: { runId: string }) {
 
   return (
     <Sheet
-      title="Run timeline"
-      hint={run.data && STATES[run.data.state]}
+      title={titleOf(run.data)}
+      hint={run.data && stateOf(run.data)}
       actions={
         run.data && (
-          <Link to={`/chats/${run.data.chat_id}`} class="button">
-            Back to the chat
-          </Link>
+          <>
+            {run.data.delegator_id && (
+              <Link to={`/runs/${run.data.delegator_id}`} class="button">
+                The run that started it
+              </Link>
+            )}
+            <Link to={`/chats/${run.data.chat_id}`} class="button">
+              Back to the chat
+            </Link>
+          </>
         )
       }
     >

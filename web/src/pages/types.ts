@@ -129,7 +129,7 @@ export interface Replay {
 
 export interface Step {
   seq: number;
-  kind: "message" | "model" | "call" | "decision" | "prompt" | "host" | "end";
+  kind: "message" | "model" | "call" | "decision" | "prompt" | "host" | "child" | "end";
   title: string;
   detail: string | null;
   start_ms: number;
@@ -141,4 +141,5 @@ export interface Step {
   outcome: string | null;
   rules: string[];
   effect: string | null;
+  run_id: string | null;
 }

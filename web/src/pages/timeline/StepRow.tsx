@@ -1,4 +1,5 @@
 import { visible } from "../../chat/Arguments";
+import { Link } from "../../router";
 import { DialogButton } from "../../ui/DialogButton";
 import { count, duration, share } from "../parts/format";
 import { Outcome } from "../parts/Outcome";
@@ -60,6 +61,11 @@ export function StepRow({ runId, step, span }: { runId: string; step: Step; span
         </div>
         {step.detail && <Detail text={visible(step.detail)} />}
         <p class="hint">{factsOf(step)}</p>
+        {step.run_id && (
+          <Link to={`/runs/${step.run_id}`} class="sheet-link">
+            Open its run
+          </Link>
+        )}
         {step.kind === "model" && (
           <DialogButton label="Exact request" title="What the model saw" class="sheet-link" wide>
             {() => <ExactRequest path={`/api/runs/${runId}/requests/${step.seq}`} />}
