@@ -14,6 +14,13 @@ const SCOPES = [
   { name: "chats", description: "Read and write your chats." },
   { name: "decisions", description: "Approve calls and answer questions." },
   { name: "library", description: "Read and add files." },
+  { name: "tasks", description: "Supervise tasks: submit, answer, steer and cancel them." },
+  { name: "accept", description: "With tasks: accept finished work." },
+  {
+    name: "local",
+    description:
+      "With tasks: see local-only ones. Never give this to a program that uses a cloud model.",
+  },
   { name: "admin", description: "Manage people, groups and models." },
 ];
 
