@@ -29,6 +29,12 @@ function ChatHead({ chat, meter }: { chat: Chat; meter?: Meter }) {
           {project.name}
         </Link>
       )}
+      {chat.task && (
+        <Link to={`/tasks/${chat.id}`} class="button quiet">
+          <Icon name="previous" />
+          Task
+        </Link>
+      )}
       <h1>{chat.title || "Untitled"}</h1>
       {chat.archived && <span class="badge">Archived</span>}
       <ContextMeter meter={meter} />

@@ -21,6 +21,7 @@ const PATHS = {
   search: "M11 5a6 6 0 1 0 0 12 6 6 0 0 0 0-12M15.5 15.5L20 20",
   send: "M12 19V5M6 11l6-6 6 6",
   stop: "M7 7h10v10H7z",
+  tasks: "M4 7l2 2 3-4M13 7h7M4 17l2 2 3-4M13 17h7",
   terminal: "M3 5h18v14H3zM7 10l3 2-3 2M12 15h4",
   tools: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3",
   timeline: "M4 6h8M8 12h9M13 18h7",

@@ -80,13 +80,14 @@ export function Amount(
   );
 }
 
-export function Prose(props: Named & { initial: string; rows?: number }) {
+export function Prose(props: Named & { initial: string; rows?: number; required?: boolean }) {
   return (
     <Field label={props.label} hint={props.hint}>
       {(control) => (
         <textarea
           name={props.name}
           rows={props.rows ?? 5}
+          required={props.required}
           defaultValue={props.initial}
           {...control}
         />

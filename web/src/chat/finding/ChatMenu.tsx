@@ -26,7 +26,7 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
   };
   const erase = async () => {
     await remove(`/chats/${chat.id}`);
-    forgetDraft(account.id, chat.id);
+    for (const place of [chat.id, `task:${chat.id}`]) forgetDraft(account.id, place);
     leave();
     chatsChanged();
   };
@@ -49,7 +49,7 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
         {chat.unread
           ? item("Mark as read", () => change({ unread: false }))
           : item("Mark as unread", markUnread)}
-        {projects.length > 0 && item("Move to project", () => setAsking("move"))}
+        {projects.length > 0 && !chat.task && item("Move to project", () => setAsking("move"))}
         {download("Export as Markdown", "markdown")}
         {download("Export as JSON", "json")}
         {item(chat.archived ? "Restore" : "Archive", () => change({ archived: !chat.archived }))}
@@ -104,6 +104,7 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
             “{chat.title || "Untitled"}” will be erased, with all its branches and its own
             workspace. This cannot be undone. Files in the library stay.
           </p>
+          {chat.task && <p>Its task is erased too, with the diff and the evidence.</p>}
         </FormDialog>
       )}
       {typeof asking === "object" && (

@@ -95,6 +95,12 @@ export function Sidebar({ onSearch }: { onSearch: () => void }) {
             </span>
           )}
         </Link>
+        {account.grants.includes("tasks") && (
+          <Link to="/tasks" class="side-link">
+            <Icon name="tasks" />
+            Tasks
+          </Link>
+        )}
         {account.grants.includes("library") && (
           <Link to="/library" class="side-link">
             <Icon name="library" />

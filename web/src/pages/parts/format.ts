@@ -9,6 +9,9 @@ export const share = (part: number, whole: number) =>
 export const day = (time: string) =>
   new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 
+export const moment = (time: string) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 export function bytes(size: number): string {
   if (size < 1024) return plural(size, "byte");
   const power = Math.min(3, Math.floor(Math.log2(size) / 10));

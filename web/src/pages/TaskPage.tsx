@@ -1,0 +1,95 @@
+import { DecisionCard } from "../chat/decisions/DecisionCard";
+import { SubagentDecision } from "../chat/decisions/SubagentDecision";
+import { Link } from "../router";
+import { useGrant } from "../ui/account";
+import { Problem } from "../ui/Problem";
+import { Loaded } from "./parts/Loaded";
+import { Sheet } from "./parts/Sheet";
+import { Closing } from "./tasks/Closing";
+import { Changes } from "./tasks/diff/Changes";
+import { Checkpoints, Deliveries, Reviews } from "./tasks/History";
+import { Report } from "./tasks/Report";
+import { Seen } from "./tasks/Seen";
+import { Steer } from "./tasks/Steer";
+import { isClosed, StandingTag } from "./tasks/standing";
+import { Terms } from "./tasks/Terms";
+import "./tasks/tasks.css";
+import type { Task } from "./tasks/types";
+import { isMissing, useTask } from "./tasks/useTask";
+
+export default function TaskPage({ id }: { id: string }) {
+  const loaded = useTask(id);
+  const task = loaded.data;
+  if (isMissing(loaded.error)) {
+    return (
+      <div class="empty column">
+        <h1>There is no such task</h1>
+        <p class="hint">
+          It may have been deleted with its chat. <Link to="/tasks">See all tasks</Link>
+        </p>
+      </div>
+    );
+  }
+  return (
+    <Sheet
+      title={task?.title || "Task"}
+      actions={task && !isClosed(task) && <Closing task={task} />}
+    >
+      <Loaded from={loaded}>
+        {(task) => (
+          <>
+            <Now task={task} />
+            <Work task={task} />
+          </>
+        )}
+      </Loaded>
+    </Sheet>
+  );
+}
+
+/** How it stands, and what it asks. */
+function Now({ task }: { task: Task }) {
+  return (
+    <>
+      <div class="task-line">
+        <span role="status">
+          <StandingTag task={task} />
+        </span>
+        <Link to={`/chats/${task.chat_id}`}>Full chat</Link>
+        {useGrant("workspace") && <Link to={`/chats/${task.chat_id}/workspace`}>Workspace</Link>}
+      </div>
+      {task.state === "running" && (
+        <p class="working">
+          {task.checkpoints.at(-1)?.text ?? "At work. You can leave this page."}
+        </p>
+      )}
+      {task.waiting_for_slot && (
+        <p class="hint">It needs nothing from you, and goes on when a slot is free.</p>
+      )}
+      <Problem text={task.error} />
+      {task.pending.map((decision) =>
+        decision.run_id === task.run_id ? (
+          <DecisionCard key={decision.id} decision={decision} />
+        ) : (
+          <SubagentDecision key={decision.id} decision={decision} />
+        ),
+      )}
+    </>
+  );
+}
+
+function Work({ task }: { task: Task }) {
+  return (
+    <>
+      {task.result && <Report result={task.result} claims={task.claims} />}
+      {task.evidence && <Seen evidence={task.evidence} />}
+      {task.reviews.length > 0 && <Reviews reviews={task.reviews} />}
+      {/* While a question is open, steering would be taken for its answer. */}
+      {!isClosed(task) && !task.question && <Steer task={task} />}
+      {task.assignment && <Terms assignment={task.assignment} />}
+      {task.assignment?.branch && <Changes key={task.run_id} task={task} />}
+      {task.checkpoints.length > 0 && <Checkpoints notes={task.checkpoints} />}
+      {task.deliveries.length > 0 && <Deliveries deliveries={task.deliveries} />}
+    </>
+  );
+}

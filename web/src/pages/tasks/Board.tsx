@@ -1,0 +1,74 @@
+import { useState } from "preact/hooks";
+import { Link } from "../../router";
+import { moment } from "../parts/format";
+import { Row, Rows } from "../parts/Rows";
+import { useList } from "../parts/useList";
+import { type Standing, StandingTag, standingOf } from "./standing";
+import type { Summary } from "./types";
+import { usePoll } from "./usePoll";
+
+/** What needs a person comes first. */
+const LANES: [title: string, standings: Standing[]][] = [
+  ["Needs you", ["blocked"]],
+  ["Ready for review", ["ready_for_review"]],
+  ["Interrupted or failed", ["interrupted", "failed"]],
+  ["Running", ["running"]],
+  ["Waiting for a slot", ["waiting_for_slot"]],
+];
+
+function TaskRow({ task, tagged }: { task: Summary; tagged: boolean }) {
+  return (
+    <Row
+      title={<Link to={`/tasks/${task.id}`}>{task.title || "Untitled"}</Link>}
+      tags={tagged && <StandingTag task={task} />}
+      facts={[
+        task.repository,
+        task.data_class === "local-only" && "local-only",
+        moment(task.created_at),
+      ]}
+    />
+  );
+}
+
+export function Board({ tasks }: { tasks: Summary[] }) {
+  return (
+    <>
+      {LANES.map(([title, standings]) => {
+        const here = tasks.filter((task) => standings.includes(standingOf(task)));
+        if (!here.length) return null;
+        return (
+          <section key={title} class="task-lane" data-standing={standings[0]} aria-label={title}>
+            <h2>
+              {title} <span class="hint">{here.length}</span>
+            </h2>
+            <ul class="sheet-rows">
+              {here.map((task) => (
+                <TaskRow key={task.id} task={task} tagged={standings.length > 1} />
+              ))}
+            </ul>
+          </section>
+        );
+      })}
+    </>
+  );
+}
+
+function ClosedRows() {
+  const closed = useList<Summary>("/tasks?state=accepted&state=cancelled&limit=20");
+  usePoll(closed.reload);
+  return (
+    <Rows list={closed} empty="No task has been accepted or cancelled.">
+      {(task) => <TaskRow key={task.id} task={task} tagged />}
+    </Rows>
+  );
+}
+
+export function Closed() {
+  const [open, setOpen] = useState(false);
+  return (
+    <details class="task-closed" onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>Closed</summary>
+      <div class="task-lane">{open && <ClosedRows />}</div>
+    </details>
+  );
+}

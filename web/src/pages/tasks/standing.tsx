@@ -1,0 +1,27 @@
+import { Tag, type Tone } from "../parts/Sheet";
+import type { State, Summary } from "./types";
+
+/** A state, with the two ways of being blocked told apart. */
+export type Standing = State | "waiting_for_slot";
+
+const WORDS: Record<Standing, [words: string, tone?: Tone]> = {
+  running: ["Running"],
+  waiting_for_slot: ["Waiting for a slot"],
+  blocked: ["Needs you", "wary"],
+  ready_for_review: ["Ready for review", "good"],
+  interrupted: ["Interrupted", "bad"],
+  failed: ["Failed", "bad"],
+  accepted: ["Accepted", "good"],
+  cancelled: ["Cancelled"],
+};
+
+export const standingOf = (task: Summary): Standing =>
+  task.waiting_for_slot ? "waiting_for_slot" : task.state;
+
+export const isClosed = ({ state }: Summary) => state === "accepted" || state === "cancelled";
+export const isAtWork = (task: Summary) => task.state === "running" || task.waiting_for_slot;
+
+export function StandingTag({ task }: { task: Summary }) {
+  const [words, tone] = WORDS[standingOf(task)];
+  return <Tag tone={tone}>{words}</Tag>;
+}
