@@ -32,7 +32,9 @@ SCENARIOS = {
 def run_freehold() -> None:
     from freehold.cli.main import main
     from freehold.errors import FreeholdError
-    from freehold.server.mcp.tools import TOOLS, ListTasks, McpTool
+    from freehold.server.mcp.protocol import TOOLS
+    from freehold.server.mcp.tasks import ListTasks
+    from freehold.server.mcp.tool import McpTool
 
     class Failing(McpTool):
         """Fails."""

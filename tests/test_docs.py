@@ -7,7 +7,7 @@ import typer
 from pydantic import BaseModel
 
 from freehold.cli.main import cli
-from freehold.server.mcp.tools import TOOLS
+from freehold.server.mcp.protocol import TOOLS
 from freehold.settings import Settings
 from freehold.settings.values import Secret
 from freehold.tools.builtin import BUILT_IN
@@ -65,7 +65,7 @@ def test_every_command_and_tool_is_documented():
 
 
 def test_every_tool_at_mcp_is_documented():
-    assert [name for name in TOOLS if f"`{name}`" not in page("tasks.md")] == []
+    assert [name for name in TOOLS if f"`{name}`" not in page("api.md")] == []
 
 
 def test_every_route_is_documented(freehold):

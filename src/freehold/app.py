@@ -14,9 +14,16 @@ from freehold.agents import Agent, load_agents, rules_of
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import signing_key
+from freehold.knowledge.convert import Converter
+from freehold.knowledge.knowledge import Knowledge
+from freehold.knowledge.sync import Sync
+from freehold.learning.proposals import Proposals
+from freehold.learning.reviews import Reviews
 from freehold.ledger.chain import Ledger
 from freehold.library.library import Library
-from freehold.library.stores import Stores
+from freehold.library.stores import Stores as ObjectStores
+from freehold.memory.memories import Memories
+from freehold.memory.packs import Packs
 from freehold.models.catalogue import Catalogue
 from freehold.models.prefixes.slot import CachedSlot
 from freehold.policy.files import WatchedPolicy
@@ -27,7 +34,10 @@ from freehold.runs.journal import Journal
 from freehold.runs.live import Live
 from freehold.runs.stopping import Stopping
 from freehold.runs.worker import Worker
+from freehold.search.encoders import Embedder, Reranker
+from freehold.search.index import Index
 from freehold.settings import Settings
+from freehold.skills.skills import Skills
 from freehold.store.database import Database
 from freehold.store.migrate import open_database
 from freehold.store.schema import now
@@ -41,6 +51,7 @@ from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
 from freehold.tools.servers.load import load_servers, names_of
 from freehold.tools.servers.server import Surroundings
+from freehold.tools.tool import Stores
 from freehold.tools.toolbox import Toolbox
 from freehold.vault import Vault
 from freehold.workspace.commands import Commands
@@ -60,6 +71,8 @@ class App:
     journal: Journal
     chats: Chats
     desk: Desk
+    stores: Stores
+    reviews: Reviews
     stopping: Stopping
     library: Library
     workspaces: Workspaces
@@ -95,7 +108,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
                 f"{both.pop()} names both an agent and a model. Rename one of them."
             )
 
-        library = Library(database, Stores(home, settings.library, vault))
+        library = Library(database, ObjectStores(home, settings.library, vault))
         sweeping = asyncio.create_task(_sweep(library, before=now()))
         stack.callback(sweeping.cancel)
 
@@ -128,6 +141,9 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         chats = Chats(journal, catalogue, agents)
         stopping = Stopping(database, journal, dispatch, commands, workspaces, slot, toolbox)
         desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
+        stores = await stack.enter_async_context(_stores(settings, around, library, policy, live))
+        reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
+        of_tasks = Duties(open_checkout)
         equipment = Equipment(
             layers=layers,
             toolbox=toolbox,
@@ -137,9 +153,11 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             library=library,
             agents=agents,
             subagents=settings.subagents,
-            duties=Duties(open_checkout),
+            stores=stores,
+            pack_tokens=settings.memory.pack_tokens,
+            duties=lambda started: [*of_tasks(started), *reviews.duties(started)],
         )
-        worker = Worker(database, journal, catalogue, gateway, equipment)
+        worker = Worker(database, journal, catalogue, gateway, equipment, reviews)
         stack.push_async_callback(dispatch.stop)
         await dispatch.start(worker.advance)
         await desk.recover()
@@ -155,6 +173,8 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             journal=journal,
             chats=chats,
             desk=desk,
+            stores=stores,
+            reviews=reviews,
             library=library,
             workspaces=workspaces,
             commands=commands,
@@ -168,6 +188,37 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             else None,
             stopping=stopping,
         )
+
+
+@asynccontextmanager
+async def _stores(
+    settings: Settings, around: Surroundings, library: Library, policy: WatchedPolicy, live: Live
+) -> AsyncIterator[Stores]:
+    """Knowledge, memory and skills, with their work in the background."""
+    home, vault, database = around.home, around.vault, library.database
+    embedder, reranker = (
+        Embedder(home, settings.embeddings, vault),
+        Reranker(home, settings.rerank, vault),
+    )
+    documents, facts = (
+        Index(name, database, embedder, reranker) for name in ("knowledge", "memory")
+    )
+    converter = Converter(around.sandbox, settings.knowledge)
+    sync = Sync(home, settings.collections, documents, library, converter, vault)
+    with database.writing() as tx:
+        for part in (documents, facts, sync):
+            part.open(tx)
+    work = [asyncio.create_task(part.keep_up(live.lull)) for part in (documents, facts, sync)]
+    knowledge, memories = (
+        Knowledge(database, documents, converter, sync),
+        Memories(database, facts, vault),
+    )
+    try:
+        yield Stores(knowledge, memories, Packs(memories, knowledge, policy), Skills(home))
+    finally:
+        for task in work:
+            task.cancel()
+        await asyncio.gather(*work, embedder.close(), reranker.close(), return_exceptions=True)
 
 
 async def _sweep(library: Library, before: int) -> None:

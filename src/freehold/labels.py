@@ -11,6 +11,11 @@ def higher(one: DataClass, other: DataClass) -> DataClass:
     return max(one, other, key=get_args(DataClass).index)
 
 
+def up_to(data_class: DataClass) -> tuple[DataClass, ...]:
+    classes: tuple[DataClass, ...] = get_args(DataClass)
+    return classes[: classes.index(data_class) + 1]
+
+
 class Labels(BaseModel, frozen=True):
     data_class: DataClass = "public"
     untrusted: bool = False

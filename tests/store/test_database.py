@@ -16,7 +16,9 @@ from tests.support.postgres import Postgres
 
 def test_the_migrations_make_the_tables_that_the_code_uses(install, new_database):
     with install(database=new_database()).transaction() as tx:
-        assert compare_metadata(MigrationContext.configure(tx), metadata) == []
+        # Each database has a keyword index of its own kind.
+        options = {"include_name": lambda name, *_: "_chunks_words" not in (name or "")}
+        assert compare_metadata(MigrationContext.configure(tx, opts=options), metadata) == []
 
 
 def test_a_database_from_a_newer_version_is_refused(install, new_database):

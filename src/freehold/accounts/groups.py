@@ -13,6 +13,10 @@ GRANTS = {
     "workspace": "Files, commands and a terminal, in a sandbox",
     "library": "Uploading and using files",
     "tasks": "Handing over tasks",
+    "knowledge": "Searching and adding documents",
+    "memory": "Memory",
+    "skills": "Skills, and learning new ones",
+    "skill:*": "Every shared skill",
     "research": "Research, for policy rules to read",
     "images": "Images, for policy rules to read",
     "documents": "Documents, for policy rules to read",
@@ -25,7 +29,7 @@ groups = sa.Table(
     sa.Column("grants", sa.JSON, nullable=False),
 )
 
-_NAMED_GRANT = re.compile(r"(model|tools|assets):\S.*")
+_NAMED_GRANT = re.compile(r"(model|tools|skill|assets):\S.*")
 
 
 class Group(BaseModel, from_attributes=True):
@@ -45,7 +49,7 @@ def list_groups(tx: sa.Connection) -> list[Group]:
 def put(tx: sa.Connection, name: str, grants: Sequence[str]) -> Group:
     for grant in grants:
         if grant not in GRANTS and not _NAMED_GRANT.fullmatch(grant):
-            known = ", ".join([*GRANTS, "model:NAME", "tools:NAME", "assets:NAME"])
+            known = ", ".join([*GRANTS, "model:NAME", "tools:NAME", "skill:NAME", "assets:NAME"])
             raise Invalid(f"There is no grant {grant!r}. The grants are {known}.")
     group = Group(name=name, grants=sorted({*grants}))
     if not tx.execute(groups.update().where(groups.c.name == name), group.model_dump()).rowcount:

@@ -15,7 +15,19 @@ from freehold.store.schema import metadata, now
 
 Kind = Literal["key", "cookie", "terminal", "link"]
 
-Scope = Literal["openai", "chats", "decisions", "library", "admin", "tasks", "accept", "local"]
+Scope = Literal[
+    "openai",
+    "chats",
+    "decisions",
+    "library",
+    "admin",
+    "tasks",
+    "accept",
+    "local",
+    "knowledge",
+    "memory",
+    "skills",
+]
 
 tokens = sa.Table(
     "tokens",

@@ -88,7 +88,9 @@ class _Doctor:
         with tempfile.TemporaryDirectory(dir=self._home) as folder:
             workspace = Workspace(Path(folder))
             with closing(Proxy(Egress([]), lambda *_: asyncio.sleep(0))) as proxy:
-                process = await sandbox.start(workspace, Launch.shell("echo works > proof", proxy))
+                process = await sandbox.start(
+                    workspace, Launch.shell("echo works > proof", proxy=proxy)
+                )
                 await process.communicate()
             with workspace.reading("proof") as proof:
                 return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"

@@ -19,9 +19,9 @@ class Layers:
         path = home / "instructions.md"
         return cls(read_text(path).strip() if path.exists() else "")
 
-    def instructions(self, agent: Agent, owner: Account, project: str) -> str:
+    def instructions(self, agent: Agent, owner: Account, *more: str) -> str:
         guidance = owner.guidance and f"The user's standing guidance:\n{owner.guidance}"
-        return "\n\n".join(filter(None, (self.shared, agent.instructions, guidance, project)))
+        return "\n\n".join(filter(None, (self.shared, agent.instructions, guidance, *more)))
 
 
 def clock() -> str:

@@ -9,6 +9,7 @@ from freehold.ledger.events import (
     Body,
     CallFinished,
     ChildrenCollected,
+    ContextPacked,
     InstructionsChanged,
     Json,
     MessageFiled,
@@ -16,11 +17,14 @@ from freehold.ledger.events import (
     ModelRequested,
     PromptBuilt,
     ProposedCall,
+    Remembered,
     RunEnded,
     RunImported,
     RunStarted,
     RunSteered,
+    SkillLoaded,
 )
+from freehold.memory.quotes import marked_in
 from freehold.models.request import REASONING, content_of
 
 _NO_REPLY = "(Interrupted before replying.)"
@@ -46,6 +50,11 @@ class Prompt:
         #: The latest request whose size the server reported, and that size.
         self.measured: tuple[ModelRequested, int] | None = None
         self._asked: ModelRequested | None = None
+        #: Every memory that the branch has had, those whose marks it holds now, and the forgotten
+        #: ones that have been taken out.
+        self.memories, self.recalled, self.dropped = set[str](), set[str](), set[str]()
+        #: Loaded since the prompt was last built.
+        self.skills: set[str] = set()
 
     @property
     def preamble(self) -> list[Json]:
@@ -75,6 +84,7 @@ class Prompt:
             name: getattr(self, name)
             for name in ("notes", "unread", "images", "attachments", "clock", "request")
         }
+        kept |= {"memories": sorted(self.memories), "dropped": sorted(self.dropped)}
         return PromptBuilt(
             system=system, tools=tools, **{"messages": self.history} | kept | changes
         )
@@ -88,8 +98,6 @@ class Prompt:
             case RunSteered():
                 self.unread.append(_said(body))
                 self.attachments += body.files
-            case ChildrenCollected():
-                self.unread.append(f"[{body.text}\n]")
             case RunImported():
                 self._flush()
             case InstructionsChanged():
@@ -114,6 +122,23 @@ class Prompt:
                     self.images += [body.image, *body.more_images]
             case RunEnded():
                 self._end(body)
+            case _:
+                self._hear(body)
+
+    def _hear(self, body: Body) -> None:
+        match body:
+            case ChildrenCollected():
+                self.unread.append(f"[{body.text}\n]")
+            case ContextPacked():
+                self.notes += filter(None, [body.note])
+                self.memories |= {*body.memories}
+                self.recalled |= {*body.memories}
+            case Remembered():
+                self.memories |= {body.memory, *body.beside}
+                self.recalled |= {*body.beside}
+            case SkillLoaded():
+                self.notes += filter(None, [body.note])
+                self.skills.add(body.name)
 
     def _end(self, ended: RunEnded) -> None:
         if ended.conclusion and ended.answer:
@@ -124,6 +149,9 @@ class Prompt:
     def _rebuild(self, built: PromptBuilt) -> None:
         self.system, self.instructions, self.tools = built.system, built.system, built.tools
         self.attachments = list(built.attachments)
+        self.memories, self.dropped, self.skills = {*built.memories}, {*built.dropped}, set()
+        marked = marked_in([built.messages, built.notes]) if built.memories else set()
+        self.recalled = self.memories & marked
         self.history, self.answered, self.measured = list(built.messages), 0, None
         self.notes, self.unread, self.images = (
             list(built.notes),

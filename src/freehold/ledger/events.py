@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from freehold.labels import Labels
 
 Json = dict[str, Any]
-Origin = Literal["app", "terminal", "api", "openai", "import", "task"]
+Origin = Literal["app", "terminal", "api", "openai", "import", "task", "proposal"]
 #: Where a person types or speaks for themselves.
 OWNERS_ORIGINS = ("app", "terminal")
 Scope = Literal["chat", "schedule", "always"]
@@ -16,7 +16,9 @@ Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
-Purpose = Literal["summary", "title", "subagent", "review"]
+Purpose = Literal["summary", "title", "subagent", "review", "lesson"]
+#: `write` is read and write.
+MemoryMode = Literal["off", "read", "write"]
 Ending = Literal["done", "failed", "cancelled"]
 
 
@@ -72,6 +74,7 @@ class RunStarted(Body, frozen=True):
     delegator: str | None = None
     root: str | None = None
     lineage: list[str] = []
+    memory: MemoryMode = "write"
 
     @property
     def scopes(self) -> dict[Scope, str | None]:
@@ -111,7 +114,7 @@ class LabelsRaised(Body, frozen=True):
 
 
 class RunImported(Body, frozen=True):
-    """What follows happened in another product. No request was made from here."""
+    """No request was made for what follows: another product said it, or Freehold itself."""
 
     type = "run.imported"
 
@@ -161,13 +164,23 @@ class PromptBuilt(Body, frozen=True):
     system: str
     tools: list[Json]
     messages: list[Json]
-    reason: Literal["start", "compaction", "tool withdrawn", "images refused"] = "start"
+    reason: Literal[
+        "start",
+        "compaction",
+        "tool withdrawn",
+        "images refused",
+        "memory forgotten",
+        "skill withdrawn",
+    ] = "start"
     unread: list[str] = []
     notes: list[str] = []
     attachments: list[Attachment] = []
     images: list[str] = []
     clock: str = ""
     request: str = ""
+    #: Every memory that the branch has had, and the forgotten ones that were taken out of it.
+    memories: list[str] = []
+    dropped: list[str] = []
 
 
 class InstructionsChanged(Body, frozen=True):
@@ -437,6 +450,42 @@ class Evidence(BaseModel, frozen=True):
     command_count: int
 
 
+class ContextPacked(Body, frozen=True):
+    """A memory's text is never here. The note, or the call's result, has a mark for each."""
+
+    type = "memory.packed"
+    pack: str
+    purpose: str
+    rules: list[str]
+    policy: str
+    tokens: int
+    memories: list[str]
+    passages: list[str]
+    #: Set where it comes unasked, with a message.
+    note: str = ""
+    labels: Labels | None = None
+
+
+class Remembered(Body, frozen=True):
+    type = "memory.saved"
+    memory: str
+    status: str
+    #: Similar ones, which the model was shown.
+    beside: list[str]
+
+
+class SkillLoaded(Body, frozen=True):
+    type = "skill.loaded"
+    name: str
+    #: Set where a message mentioned it.
+    note: str = ""
+    labels: Labels | None = None
+
+
+class LearningAsked(Body, frozen=True):
+    type = "skill.asked"
+
+
 class Conclusion(Body, frozen=True):
     """The run ends with this, unless a message has arrived that it has not read."""
 
@@ -454,6 +503,11 @@ class ReviewConcluded(Conclusion, frozen=True):
     findings: list[str]
 
 
+class SkillDrafted(Conclusion, frozen=True):
+    type = "skill.drafted"
+    proposal: str
+
+
 #: Others add these to a run. They say nothing of whether its worker is alive.
 INTERJECTED = (RunSteered, DecisionSettled, HostReached, ChildAsked, ChildEnded)
 
@@ -466,7 +520,9 @@ BODIES = {
 
 
 def labels_in(body: Body) -> Labels | None:
-    labelled = isinstance(body, RunStarted | RunSteered | LabelsRaised | CallStarted)
+    labelled = isinstance(
+        body, RunStarted | RunSteered | LabelsRaised | CallStarted | ContextPacked | SkillLoaded
+    )
     return getattr(body, "labels", None) if labelled else None
 
 

@@ -31,6 +31,7 @@ class Child:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=errors,
+                limit=16 << 20,
                 env=os.environ | environment,
                 # Ctrl+C is for the parent, which ends its children in order.
                 start_new_session=True,
@@ -45,6 +46,15 @@ class Child:
         async for line in self.process.stdout:
             yield orjson.loads(line)
 
+    async def ask(self, line: bytes | None) -> Json | None:
+        """For a child that converses: send a line, and take one report, or None if it has ended."""
+        assert self.process.stdin
+        assert self.process.stdout
+        if line is not None:
+            self.process.stdin.write(line + b"\n")
+        reply = await self.process.stdout.readline()
+        return dict(orjson.loads(reply)) if reply.endswith(b"\n") else None
+
     async def stop(self) -> None:
         with suppress(ProcessLookupError):
             self.process.kill()
@@ -54,16 +64,19 @@ class Child:
 class Parent:
     """The child's side."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, converses: bool = False) -> None:
+        """One that converses reads its input itself, and so sees it close."""
         self.orders: Json = orjson.loads(sys.stdin.readline())
         # Libraries print to standard output, which must carry only reports.
         self._reports = os.dup(1)
         os.dup2(2, 1)
         self.lifeline = threading.Thread(target=_exit_with_parent, daemon=True)
-        self.lifeline.start()
+        if not converses:
+            self.lifeline.start()
 
     def report(self, **fields: object) -> None:
-        os.write(self._reports, orjson.dumps(fields) + b"\n")
+        with open(self._reports, "wb", closefd=False) as reports:
+            reports.write(orjson.dumps(fields) + b"\n")
 
 
 def _exit_with_parent() -> None:

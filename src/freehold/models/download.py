@@ -10,7 +10,7 @@ from freehold.models.child import Child
 from freehold.models.profiles import Profile
 
 # Xet would keep a cache and logs of its own outside the home.
-_ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
+HUB_ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
 
 
 class Progress(BaseModel):
@@ -30,7 +30,7 @@ async def download(home: Path, profile: Profile, show: Callable[[Progress], None
     child = await Child.start(
         "freehold.models.download_process",
         {"profile": profile.name, "target": str(profile.path(home))},
-        _ENVIRONMENT,
+        HUB_ENVIRONMENT,
         log,
     )
     try:

@@ -1,5 +1,6 @@
 """A claimed run with an agent, as the loop and the gateway see it."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from freehold.agents import Agent
 from freehold.context.layers import Layers, clock
 from freehold.context.prompt import tool_names
 from freehold.errors import NotFound
-from freehold.labels import DataClass, Labels
+from freehold.labels import DataClass, Labels, up_to
 from freehold.ledger.events import (
     Body,
     CallDelegated,
@@ -22,21 +23,26 @@ from freehold.ledger.events import (
 )
 from freehold.library import records
 from freehold.library.library import Library
+from freehold.memory import quotes
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
-from freehold.runs import branch, family
+from freehold.runs import branch, briefing, family
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
 from freehold.runs.projects import Project
 from freehold.runs.step import Step
 from freehold.settings import SubagentSettings
+from freehold.skills.skills import summaries, summarised_in
 from freehold.tools.calls import Calls
 from freehold.tools.library import copy_in
 from freehold.tools.provenance import Heard
-from freehold.tools.tool import Delegation, Place, Spec
+from freehold.tools.stores import Recall, Remember, UseSkill
+from freehold.tools.tool import Delegation, Place, Spec, Stores
 from freehold.tools.toolbox import Kit, Toolbox
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
+
+_WITHOUT = {"off": (Recall.name, Remember.name), "read": (Remember.name,), "write": ()}
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,9 @@ class Equipment:
     workspaces: Workspaces
     commands: Commands
     library: Library
+    stores: Stores
+    #: For what is recalled with each message.
+    pack_tokens: int
     agents: Mapping[str, Agent]
     subagents: SubagentSettings
     #: The tools that a run has for what it is, whatever its agent.
@@ -80,7 +89,14 @@ class AgentRun:
 
     def kit(self, owner: Account, readable: Sequence[DataClass]) -> Kit:
         has = self.equipment
-        return Kit(has.toolbox, self.agent, owner, readable, has.duties(self.started))
+        return Kit(
+            has.toolbox,
+            self.agent,
+            owner,
+            readable,
+            has.duties(self.started),
+            _WITHOUT[self.started.memory],
+        )
 
     async def delegate(self, call_id: str, delegation: Delegation) -> None:
         event = CallDelegated(
@@ -100,6 +116,7 @@ class AgentRun:
             "chat",
             "project",
             "schedule",
+            "memory",
         }
         child = RunStarted(
             **self.started.model_dump(include=same),
@@ -128,12 +145,15 @@ class AgentRun:
         if self.started.purpose == "subagent":
             (await self.claim.read(family.read, self._root)).check_budget(self.equipment.subagents)
         place, project = await self._survey()
-        instructions = self.equipment.layers.instructions(self.agent, place.owner, project)
         kit = self.kit(place.owner, place.readable)
+        skills = summaries(place.skills) if kit.has(UseSkill.name) else ""
+        instructions = self.equipment.layers.instructions(self.agent, place.owner, project, skills)
         tools = await kit.declare(afresh=self.claim.prompt.system is None)
-        if change := self._change_of_setup(instructions, kit, tools):
+        recalls = kit.has(Recall.name)
+        cleaned = await briefing.without_the_forgotten(self.claim, recalls, instructions, tools)
+        if change := cleaned or self._change_of_setup(instructions, kit, tools):
             await self.claim.record_if_current(change)
-        else:
+        elif not await briefing.brief(self.claim, place, recalls, self.equipment.pack_tokens):
             await Step(
                 self.asker, place.workspace, instructions, tools, partial(self._place_files, place)
             ).take()
@@ -162,6 +182,8 @@ class AgentRun:
                 labels |= Labels.having_read(None if file.mine else "names in the shared library")
         if not state.labels.covers(labels):
             await self.record(LabelsRaised(labels=labels))
+        classes = {*readable} & {*up_to(state.labels.data_class)}
+        may_load = self.agent.may_call(UseSkill.name)
         place = Place(
             run_id=state.id,
             workspace=has.workspaces.of(started.project or started.chat or state.id, owner.name),
@@ -169,8 +191,10 @@ class AgentRun:
             proxy=partial(Proxy, has.egress, self._note_host),
             finder=self.kit(owner, readable),
             calls=state.calls,
-            chat_id=started.chat or "",
-            saved_messages=partial(has.library.database.read, branch.saved_messages, state.id),
+            started=started,
+            stores=has.stores,
+            skills=await self.claim.read(has.stores.skills.of, owner, classes) if may_load else {},
+            saved_messages=self._saved_messages,
             library=has.library,
             owner=owner,
             labels=state.labels,
@@ -178,6 +202,11 @@ class AgentRun:
             room=min(Place.room, (state.asked and state.asked.room) or Place.room),
         )
         return place, told
+
+    async def _saved_messages(self) -> list[str]:
+        messages = await self.claim.read(branch.saved_messages, self.claim.state.id)
+        traces = await self.claim.read(quotes.traces_of, self.claim.prompt.memories)
+        return list(await asyncio.to_thread(quotes.scrub, messages, traces))
 
     async def _note_host(self, host: str, port: int, addresses: list[str]) -> None:
         await self.claim.interject(HostReached(host=host, port=port, addresses=addresses))
@@ -201,6 +230,10 @@ class AgentRun:
             return prompt.built(instructions, tools)
         if kit.withdrew(tool_names(prompt.tools)):
             return prompt.built(instructions, tools, reason="tool withdrawn")
+        if (summarised_in(prompt.system) | summarised_in(prompt.instructions)) - summarised_in(
+            instructions
+        ):
+            return prompt.built(instructions, tools, reason="skill withdrawn")
         if prompt.unread and instructions != prompt.instructions:
             note = f"[Your instructions have changed. They are now:\n{instructions}\n]"
             return InstructionsChanged(instructions=instructions, note=note)

@@ -19,6 +19,7 @@ from freehold.ledger.events import (
     ModelRequested,
     Purpose,
 )
+from freehold.memory.quotes import fill
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint, Thread
 from freehold.models.refusals import Passing
@@ -26,6 +27,7 @@ from freehold.models.request import Request
 from freehold.models.stream import Unheard, new_call_id
 from freehold.runs.claim import Claim
 from freehold.runs.live import Live
+from freehold.runs.precedence import Precedence
 
 T = TypeVar("T")
 
@@ -37,6 +39,7 @@ class Asker:
     claim: Claim
     catalogue: Catalogue
     live: Live
+    precedence: Precedence
 
     async def with_retries(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:
         """A model call has no effect, so one that failed in passing is safe to make again."""
@@ -59,7 +62,9 @@ class Asker:
         **options: Any,
     ) -> Request:
         started = self.claim.state.started
-        return endpoint.request(messages, tools, options, started.owner, think=think)
+        return endpoint.request(
+            fill(messages, self.claim.quotes), tools, options, started.owner, think=think
+        )
 
     async def ask(
         self, endpoint: Endpoint, request: Request, tokens: int, room: float | None
@@ -76,10 +81,16 @@ class Asker:
         )
         if not await self.claim.record_if_current(asked):
             return
-        reply = None
-        try:
+
+        async def attempt() -> ModelReplied:
             draft = self.live.begin_draft(state.id, state.seq)
-            reply = await endpoint.reply(request, draft, self._thread())
+            return await endpoint.reply(request, draft, self._thread())
+
+        reply, patient = None, state.started.purpose == "lesson"
+        try:
+            reply = await (
+                self.precedence.in_background(endpoint.name, attempt) if patient else attempt()
+            )
             check_all_was_read(endpoint, self.claim.prompt, request, reply)
         except ModelError as error:
             await self.claim.record(ModelFailed(error=str(error), **reply.usage if reply else {}))
@@ -131,7 +142,8 @@ class Asker:
 
     def _thread(self) -> Thread:
         started, history = self.claim.state.started, self.claim.prompt.history
-        if started.chat and started.root:  # It must not take the place of the chat's own prefix.
+        if started.chat and started.purpose not in (None, "title"):
+            # It must not take the place of the chat's own prefix.
             return Thread(started.owner, self.claim.state.id, saved=False)
         if started.chat:
             return Thread(started.owner, started.chat, saved=True)

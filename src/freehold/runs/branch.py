@@ -55,9 +55,9 @@ def prompt_after(tx: sa.Connection, run_id: str | None, events: Sequence[Event] 
     return prompt
 
 
-def saved_messages(tx: sa.Connection, run_id: str) -> list[str]:
+def saved_messages(tx: sa.Connection, run_id: str, last_runs: int = 1 << 30) -> list[str]:
     """Every message of the branch, but for the history tool's own, which only echo the rest."""
-    run_ids, messages, echoes = _walk(tx, run_id, lambda _: sa.true()), [], set()
+    run_ids, messages, echoes = newest_runs(tx, run_id, last_runs), [], set()
     for start in range(0, len(run_ids), _BATCH):
         for event in chain.read_many(tx, run_ids[start : start + _BATCH]):
             match body := event.body:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
@@ -13,12 +13,21 @@ from freehold.errors import Conflict, Invalid, NotFound
 from freehold.labels import DataClass, Labels, higher
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
-from freehold.ledger.events import Attachment, RunStarted, RunSteered
+from freehold.ledger.events import (
+    Attachment,
+    MemoryMode,
+    ModelReplied,
+    RunEnded,
+    RunImported,
+    RunStarted,
+    RunSteered,
+)
 from freehold.library import records
 from freehold.models.catalogue import Catalogue
 from freehold.runs import branch, decisions, family, projects, status, titles
 from freehold.runs.decisions import Person
 from freehold.runs.journal import Journal
+from freehold.runs.projection import project
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.state import RunState
 from freehold.runs.tables import chats, runs
@@ -58,7 +67,7 @@ class Chats:
 
     def change(self, tx: sa.Connection, /, person: Person, chat_id: str, **changes: Any) -> Chat:
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
-        if changes.keys() & {"head_id", "project_id", "data_class"}:
+        if changes.keys() & {"head_id", "project_id", "data_class", "memory"}:
             self._require_at_rest(tx, chat)
         if "unread" in changes:
             changes["seen_at"] = 0 if changes.pop("unread") else now()
@@ -71,8 +80,8 @@ class Chats:
             raise Invalid(f"This chat holds {chat.data_class} data, so its class can only rise.")
         if changes:
             if changes.get("project_id"):
-                if chat.task:
-                    raise Conflict("A task keeps its own workspace, so it cannot join a project.")
+                if chat.task or (chat.proposal and chat.head_id):
+                    raise Conflict("The chat of a task or a proposal cannot join another project.")
                 projects.get(tx, person.account.id, changes["project_id"], lock=True)
             if changes.get("model") and changes["model"] not in self.catalogue.models:
                 self.catalogue.admit(changes["model"], person.account, Labels(), picked=True)
@@ -86,15 +95,15 @@ class Chats:
         """Call before anything but a run puts the chat's data in its workspace."""
         chat = get_chat(tx, person.account.id, chat_id)
         labels = self.labels(tx, person, chat)
-        if chat.project_id:
-            projects.raise_labels(tx, chat.project_id, labels)
+        if chat.shared_project:
+            projects.raise_labels(tx, chat.shared_project, labels)
         return labels
 
     def labels(self, tx: sa.Connection, person: Person, chat: Chat) -> Labels:
         """Branches share a workspace, as a project's chats do. So they share their labels too."""
         labels = Labels(data_class=chat.data_class) | family.read(tx, chat.cursor).labels
-        if chat.project_id:
-            labels |= projects.get(tx, person.account.id, chat.project_id).labels
+        if chat.shared_project:
+            labels |= projects.get(tx, person.account.id, chat.shared_project).labels
         return labels
 
     def send(
@@ -104,6 +113,7 @@ class Chats:
         chat_id: str,
         text: str,
         file_ids: Sequence[str] = (),
+        memory: MemoryMode | None = None,
     ) -> str:
         """Return the run that will read the message: the one in progress, or a new one."""
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
@@ -112,6 +122,7 @@ class Chats:
         if head is None or run is None or run.ended:
             # A task is one request, however often it is sent back.
             same = _same_request(tx, chat, chat.cursor) if chat.task else {}
+            same |= {"memory": memory} if memory else {}
             return self.start(
                 tx, person, chat, chat.head_id, labels, text=text, files=files, **same
             )
@@ -158,6 +169,7 @@ class Chats:
         while asked.text is None and asked.parent:  # A retry, which has no message of its own.
             asked = RunState(chain.read(tx, asked.parent)).started
         said = {name: getattr(asked, name) for name in ("files", "images", "history")}
+        said |= {"memory": min(asked.memory, chat.memory, key=get_args(MemoryMode).index)}
         said |= {"text": text or asked.text} | _same_request(tx, chat, run_id)
         said["borrowed"] = not asked.is_owners and said["text"] == asked.text
         return self.start(tx, person, chat, asked.parent, Labels(), **said)
@@ -177,7 +189,7 @@ class Chats:
             owner=person.account.id,
             origin=person.origin,
             chat=chat.id,
-            project=chat.project_id,
+            project=chat.shared_project,
             parent=parent,
             agent=chat.agent,
             model=self._admit(tx, person, chat, labels),
@@ -186,15 +198,42 @@ class Chats:
             model_picked=chat.model is not None,
             labels=labels,
             clock=clock(),
-            **request,
+            **{"memory": chat.memory} | request,
         )
         run_id = new_id(after=chat.cursor)
-        self.journal.append(tx, Head(run_id), [started], chat.project_id)
+        self.journal.append(tx, Head(run_id), [started], chat.shared_project)
         title = chat.title or titles.first_words(
             started.text or " ".join(f.name for f in started.files)
         )
         changes = {"head_id": run_id, "cursor": run_id, "title": title, "archived": False}
         tx.execute(chats.update().where(chats.c.id == chat.id), changes)
+        return run_id
+
+    def note(
+        self, tx: sa.Connection, person: Person, chat_id: str, said: str, told: str, read: Labels
+    ) -> str:
+        """Add an exchange to a locked chat, in which Freehold answers and no model is asked."""
+        self._require_at_rest(tx, chat := get_chat(tx, person.account.id, chat_id))
+        started = RunStarted(
+            owner=person.account.id,
+            origin=person.origin,
+            chat=chat_id,
+            parent=chat.head_id,
+            agent=chat.agent,
+            model=chat.model or self.catalogue.default,
+            labels=self.labels(tx, person, chat) | read,
+            text=said,
+        )
+        bodies = [
+            started,
+            RunImported(),
+            ModelReplied(text=told),
+            RunEnded(state="done", answer=told),
+        ]
+        project(
+            tx, self.journal.ledger.append(tx, Head(run_id := new_id(after=chat.cursor)), bodies)
+        )
+        tx.execute(chats.update().filter_by(id=chat_id).values(head_id=run_id, cursor=run_id))
         return run_id
 
     def _require_at_rest(self, tx: sa.Connection, chat: Chat) -> None:

@@ -15,6 +15,8 @@ from freehold.errors import Forbidden, NotFound, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import Body, Event, RunClaimed, RunEnded, RunStarted, labels_in
+from freehold.memory import records
+from freehold.memory.quotes import FORGOTTEN
 from freehold.runs import branch, projects
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
@@ -37,6 +39,8 @@ class Claim:
     ) -> None:
         self.state = state
         self.prompt = Prompt()
+        #: The text that each of the prompt's marks stands for.
+        self.quotes: dict[str, str] = {}
         self._unfolded = events
         self._database = database
         self._journal = journal
@@ -58,6 +62,11 @@ class Claim:
     async def load_prompt(self) -> None:
         parent, events, self._unfolded = self.state.started.parent, self._unfolded, []
         self.prompt = await self.read(branch.prompt_after, parent, events)
+
+    async def load_quotes(self, *, recalls: bool = True) -> None:
+        marks = self.prompt.memories
+        texts = await self.read(records.texts_of, marks) if marks and recalls else {}
+        self.quotes = dict.fromkeys(marks, FORGOTTEN) | texts
 
     async def owner(self) -> people.Account:
         """The account whose authority the run has."""

@@ -10,7 +10,7 @@ from freehold.errors import Invalid
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
-from freehold.ledger.events import Json, PromptBuilt, RunStarted
+from freehold.ledger.events import Json, MemoryMode, PromptBuilt, RunStarted
 from freehold.models.prompted import plain_text
 from freehold.models.request import content_of, has_images
 from freehold.runs import status
@@ -28,6 +28,7 @@ class Completion:
     messages: list[Json]
     tools: list[Json]
     options: Json
+    memory: MemoryMode = "write"
 
 
 def start(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) -> str:
@@ -78,7 +79,15 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
         head = chats.journal.lock(tx, chat.head_id or known.id)[1]
         if head.ended:
             return chats.start(
-                tx, person, chat, known.id, Labels(), text=text, images=images, options=options
+                tx,
+                person,
+                chat,
+                known.id,
+                Labels(),
+                text=text,
+                images=images,
+                options=options,
+                memory=asked.memory,
             )
         if head.id == known.id and not images:
             return chats.send(tx, person, chat.id, text)
@@ -94,6 +103,7 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
         text=_text(question),
         images=_images(question),
         history=history,
+        memory=asked.memory,
         options=options,
     )
 

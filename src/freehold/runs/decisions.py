@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel, model_validator
 
 from freehold.accounts.people import Account
-from freehold.errors import Conflict, Forbidden, Invalid
-from freehold.labels import DataClass
+from freehold.errors import Conflict, Forbidden, Invalid, NotFound
+from freehold.labels import DataClass, up_to
 from freehold.ledger.events import (
     DecisionKind,
     DecisionOpened,
@@ -24,6 +24,7 @@ from freehold.policy import standing
 from freehold.runs import status
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
+from freehold.search.reader import Reader
 from freehold.store.schema import now
 from freehold.tools import forms
 
@@ -47,13 +48,34 @@ class Person:
     limited: bool = False
     #: Their key's. With none, they may do all that the account may.
     scopes: frozenset[str] | None = None
+    #: A supervising agent, or any caller at `/mcp`.
+    is_a_model: bool = False
+
+    @property
+    def classes(self) -> tuple[DataClass, ...]:
+        """Of the documents, memories and skills that they may be given."""
+        return up_to("local-only" if self.may("local") else "private")
+
+    @property
+    def reader(self) -> Reader:
+        lacking = {grant for grant in ("knowledge", "memory") if not self.may(grant)}
+        grants = sorted({*self.account.grants} - lacking)
+        return Reader(self.account.model_copy(update={"grants": grants}), self.classes)
+
+    def require_sight(self, data_class: DataClass) -> None:
+        if data_class not in self.classes:
+            raise NotFound("There is no such thing.")
+
+    def require_a_person(self) -> None:
+        if self.is_a_model:
+            raise Forbidden("Only the owner can do this, and not a supervisor's key.")
 
     def may(self, scope: str) -> bool:
         return self.scopes is None or scope in self.scopes
 
     def may_see(self, data_class: DataClass) -> bool:
         """A supervisor counts as a cloud model, unless its key says otherwise."""
-        return data_class != "local-only" or self.may("local") or not self.may("tasks")
+        return data_class != "local-only" or self.may("local") or not self.is_a_model
 
     def require_unlimited(self) -> None:
         if self.limited:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from freehold.errors import FreeholdError, NotFound
 from freehold.ledger import chain
 from freehold.ledger import events as e
+from freehold.memory import quotes, records
 from freehold.models.request import Request
 from freehold.runs import branch
 
@@ -29,8 +30,15 @@ def request_at(tx: sa.Connection, run_id: str, seq: int) -> bytes:
     messages, tools = prompt.messages, prompt.tools
     if isinstance(asked, e.AsideRequested):
         messages, tools = prompt.beside(asked.shared, asked.messages)
-    request = Request(messages, tools, asked.options, asked.dialect)
+    request = Request(
+        quotes.fill(messages, records.texts_of(tx, prompt.memories)),
+        tools,
+        asked.options,
+        asked.dialect,
+    )
     if request.digest != asked.digest:
+        if quotes.traces_of(tx, prompt.memories):
+            raise NotFound("That request held a memory that has since been forgotten.")
         raise FreeholdError("The request made from the ledger does not match its recorded digest.")
     return request.body
 
@@ -76,6 +84,11 @@ def _of_model(body: e.Body) -> Iterator[tuple[str, str]]:
     match body:
         case e.InstructionsChanged():
             yield "saw", body.note
+        case e.ContextPacked():
+            found = ", ".join([*body.passages, *body.memories]) or "nothing"
+            yield "recalled", f"{found}\nfor {body.purpose}, by rule {', '.join(body.rules)}"
+        case e.SkillLoaded():
+            yield "saw", f"the skill {body.name}"
         case e.MessageFiled():
             yield "filed", body.text
         case e.AsideRequested():

@@ -16,7 +16,7 @@ def as_json(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
     of_chat = sa.select(runs.c.id).filter_by(chat_id=chat.id, purpose=None).order_by(runs.c.id)
     whole = [
         status.get_run(tx, owner_id, run_id).model_dump(mode="json")
-        | {"messages": [m.model_dump() for m in transcript.messages_of(chain.read(tx, run_id))]}
+        | {"messages": [m.model_dump() for m in transcript.messages_of(tx, chain.read(tx, run_id))]}
         for run_id in tx.scalars(of_chat).all()
     ]
     return orjson.dumps(chat.model_dump(mode="json") | {"runs": whole}, option=orjson.OPT_INDENT_2)
@@ -25,7 +25,7 @@ def as_json(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
 def as_markdown(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
     """The branch that is showing."""
     run_ids = branch.newest_runs(tx, chat.head_id, 1 << 30) if chat.head_id else []
-    messages = (m for run_id in run_ids for m in transcript.messages_of(chain.read(tx, run_id)))
+    messages = (m for run_id in run_ids for m in transcript.messages_of(tx, chain.read(tx, run_id)))
     return (
         "\n\n".join([f"# {chat.title}", *(p for m in messages for p in _parts(m))]).encode() + b"\n"
     )

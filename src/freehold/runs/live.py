@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MAX_LULL_SECONDS = 20
+
 
 class Viewer:
     def __init__(self) -> None:
@@ -37,6 +39,12 @@ class Live:
     def begin_draft(self, run_id: str, turn: int) -> Draft:
         self.drafts[run_id] = Draft(self, run_id, turn)
         return self.drafts[run_id]
+
+    async def lull(self) -> None:
+        """Wait, but not for ever, until no request is waiting for its first token."""
+        until = self._loop.time() + _MAX_LULL_SECONDS
+        while self._loop.time() < until and any(not d.parts for d in self.drafts.values()):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
 
     def partial(self, run_id: str) -> str:
         draft = self.drafts.get(run_id)

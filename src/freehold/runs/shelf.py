@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from freehold.errors import NotFound
 from freehold.labels import DataClass
 from freehold.ledger import chain
+from freehold.ledger.events import MemoryMode
 from freehold.runs.tables import chats, decisions, passages, runs
 from freehold.store.schema import Page, time_of
 from freehold.store.text import fold, has_all, words_of
@@ -34,13 +35,21 @@ class Chat(BaseModel):
     #: It is a task's, which has the same id.
     task: bool
     account_id: str | None
+    #: It is about a proposed skill, which has the same id.
+    proposal: bool
+    memory: MemoryMode
     updated_at: datetime
     #: Its latest run on any branch, or its own id while it has none.
     cursor: str
 
     @property
+    def shared_project(self) -> str | None:
+        """Proposals are only filed together. Each has the labels of the chat that it came from."""
+        return None if self.proposal else self.project_id
+
+    @property
     def workspace_id(self) -> str:
-        return self.project_id or self.id
+        return self.shared_project or self.id
 
 
 class Hit(BaseModel):
@@ -88,7 +97,7 @@ def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit
     matching = matching.where(
         runs.c.owner_id == owner_id,
         runs.c.chat_id.is_not(None),
-        runs.c.root_id.is_(None),
+        runs.c.purpose.is_(None),
         has_all(passages.c.folded, query),
     )
     for chat_id, run_id in tx.execute(
@@ -129,6 +138,7 @@ def _chats(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Chat]:
             **row,
             unread=(row["rested_at"] or 0) > row["seen_at"],
             task=row["origin"] == "task",
+            proposal=row["origin"] == "proposal",
             updated_at=time_of(row["cursor"]),
         )
         for row in tx.execute(query).mappings()

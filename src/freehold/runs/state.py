@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from freehold.labels import Labels
 from freehold.ledger.events import (
     INTERJECTED,
     Body,
     ChildrenCollected,
     Conclusion,
+    ContextPacked,
     Ending,
     Event,
+    LearningAsked,
     ModelReplied,
     ModelRequested,
     Requested,
@@ -60,6 +63,10 @@ class RunState:
         #: A message has arrived since the latest request.
         self.steered = False
         self.conclusion: Conclusion | None = None
+        #: What has been said, for which nothing has been recalled yet.
+        self.unbriefed = ""
+        self.tool_steps = 0
+        self.asked_to_learn = False
         self._last_at = events[0].at
         for event in events:
             self.apply(event)
@@ -77,6 +84,7 @@ class RunState:
         self.labels |= labels_in(body) or self.labels
         if not isinstance(body, RunClaimed | Requested):
             self.fruitless_claims = 0
+        self._follow_talk(body)
         match body:
             case RunStarted() | RunWoken():
                 self.ticket = event.seq
@@ -92,5 +100,15 @@ class RunState:
             case ModelReplied():
                 self.reply = body
                 self.steps += 1
+                self.tool_steps += bool(body.calls)
             case RunEnded():
                 self.ended = True
+
+    def _follow_talk(self, body: Body) -> None:
+        match body:
+            case RunStarted() | RunSteered():
+                self.unbriefed += f"{body.text}\n" * bool(body.text)
+            case ModelRequested() | ContextPacked(labels=Labels()):
+                self.unbriefed = ""
+            case LearningAsked():
+                self.asked_to_learn = True

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from freehold.errors import Conflict
 from freehold.ledger.events import RunEnded
+from freehold.memory import records
 from freehold.models.prefixes.slot import CachedSlot
 from freehold.policy import standing
 from freehold.runs import idempotency, status
@@ -95,6 +96,7 @@ class Stopping:
         run_ids = list(tx.scalars(of_chat))
         for run_id in run_ids:
             self.journal.ledger.erase(tx, run_id)
+        records.forget_chat(tx, chat_id)
         standing.end_scope(tx, owner_id, chat_id)
         idempotency.forget(tx, owner_id, [chat_id, *run_ids])
         for table in (decisions, conversations, passages, ratings):

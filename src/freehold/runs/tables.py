@@ -33,6 +33,9 @@ chats = sa.Table(
     sa.Column("account_id", sa.Text),
     # Grants that its runs lack, because a key that has spoken in it does.
     sa.Column("withheld", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("memory", sa.Text, nullable=False, server_default="write"),
+    # Tool-using steps since it was last reviewed for a skill.
+    sa.Column("practice", sa.Integer, nullable=False, server_default="0"),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
 )

@@ -70,6 +70,14 @@ def _opening(
         case e.CallDelegated(child=str(child), started=e.RunStarted() as started):
             title = f"{'Review' if started.purpose == 'review' else 'Subagent'}: {started.agent}"
             return f"child {child}", {"kind": "child", "title": title, "run_id": child}
+        case e.ContextPacked() if body.note:
+            counts = f"{len(body.memories)} memories and {len(body.passages)} passages"
+            return "", {
+                "kind": "prompt",
+                "title": "Recalled",
+                "detail": counts,
+                "rules": body.rules,
+            }
         case e.HostReached():
             reached = {
                 "status": "ok" if body.addresses else "denied",

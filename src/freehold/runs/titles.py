@@ -43,6 +43,7 @@ def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
 async def write(asker: Asker) -> str | None:
     """Ask at the end of the chat itself, which extends its cached prefix and evicts nothing."""
     prompt = asker.claim.prompt
+    await asker.claim.load_quotes()
 
     async def ask(endpoint: Endpoint) -> str:
         question = following(prompt.history, {"role": "user", "content": _QUESTION})

@@ -16,15 +16,20 @@ from freehold.ledger.events import (
     CallJudged,
     CallStarted,
     CallStatus,
+    ContextPacked,
     DecisionOpened,
     Event,
     ModelReplied,
     ModelRequested,
     PromptBuilt,
+    Remembered,
     RunEnded,
     RunStarted,
     RunSteered,
+    SkillLoaded,
 )
+from freehold.memory import records
+from freehold.memory.quotes import FORGOTTEN, fill
 from freehold.runs import branch, status
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.status import Meter, Run
@@ -42,6 +47,8 @@ class ToolCall(BaseModel):
     result: str | None = None
     #: The run of the subagent or reviewer that it started.
     child: str | None = None
+    #: The memory that it saved or proposed.
+    memory: str | None = None
 
 
 class Message(BaseModel):
@@ -53,6 +60,9 @@ class Message(BaseModel):
     reasoning: str = ""
     calls: list[ToolCall] = []
     files: list[Attachment] = []
+    #: For a person's message: the memories, by id, and the skills that came with it.
+    recalled: dict[str, str] = {}
+    skills: list[str] = []
     #: From this reply on, the model saw a summary in place of the earlier messages.
     after_compaction: bool = False
 
@@ -70,7 +80,7 @@ class ChatWithMessages(Chat):
 
 def run_with_messages(tx: sa.Connection, owner_id: str, run_id: str) -> RunWithMessages:
     run = status.get_run(tx, owner_id, run_id)
-    return RunWithMessages(**dict(run), messages=messages_of(chain.read(tx, run_id)))
+    return RunWithMessages(**dict(run), messages=messages_of(tx, chain.read(tx, run_id)))
 
 
 def chat_with_messages(
@@ -82,13 +92,38 @@ def chat_with_messages(
         raise NotFound("The cursor is not from this chat.")
     run_ids = branch.newest_runs(tx, last, RUNS_PER_PAGE) if last else []
     runs = status.get_runs(tx, owner_id, run_ids)
-    messages = messages_of(chain.read_many(tx, run_ids))
+    messages = messages_of(tx, chain.read_many(tx, run_ids))
     context = next((run.context for run in reversed(runs) if run.context.tokens), Meter())
     page = Page[Message](items=messages, next=runs[0].parent_id if runs else None)
     return ChatWithMessages(**dict(chat), messages=page, runs=runs, context=context)
 
 
-def messages_of(events: Sequence[Event]) -> list[Message]:
+def messages_of(tx: sa.Connection, events: Sequence[Event]) -> list[Message]:
+    messages, call_id = _messages(events), ""
+    for event in events:
+        said = (m for m in reversed(messages) if m.run_id == event.run_id and m.seq < event.seq)
+        match body := event.body:
+            case CallFinished():
+                call_id = body.call
+            case SkillLoaded() if body.note:
+                next(m for m in said if m.role == "user").skills += [body.name]
+            case ContextPacked() if body.note:
+                next(m for m in said if m.role == "user").recalled |= _texts(tx, body.memories)
+            case ContextPacked() | Remembered():
+                call = next(call for m in said for call in m.calls if call.id == call_id)
+                shown = body.beside if isinstance(body, Remembered) else body.memories
+                call.result, call.memory = (
+                    fill(call.result, _texts(tx, shown)),
+                    getattr(body, "memory", None),
+                )
+    return messages
+
+
+def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
+    return dict.fromkeys(ids, FORGOTTEN) | records.texts_of(tx, ids)
+
+
+def _messages(events: Sequence[Event]) -> list[Message]:
     messages: list[Message] = []
     calls: dict[str, ToolCall] = {}
     turn, compacted = 0, False

@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import sqlalchemy as sa
 
 from freehold.errors import FreeholdError, Unavailable
 from freehold.ledger.events import RunEnded, RunReleased
@@ -17,12 +20,20 @@ from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim, Superseded
 from freehold.runs.journal import Journal
 from freehold.runs.loop import pursue
+from freehold.runs.precedence import Precedence
+from freehold.runs.state import RunState
 from freehold.store.database import Database
 from freehold.tools.gateway import Gateway
 
 MAX_CRASHES = 3
 
 log = logging.getLogger(__name__)
+
+
+class Learner(Protocol):
+    def is_due_a_look(self, run: RunState) -> bool: ...
+
+    def after_run(self, tx: sa.Connection, run: RunState) -> None: ...
 
 
 class _Halted(FreeholdError):
@@ -36,12 +47,17 @@ class Worker:
     catalogue: Catalogue
     gateway: Gateway
     equipment: Equipment
+    learner: Learner
+    _precedence: Precedence = field(default_factory=Precedence)
 
     async def advance(self, run_id: str, ticket: int) -> None:
         with suppress(Superseded):
             claim = await Claim.take(self.database, self.journal, run_id, ticket)
             try:
-                if failure := await self._work(claim):
+                started, first = claim.state.started, self._precedence.foreground
+                with nullcontext() if started.purpose == "lesson" else first(started.model):
+                    failure = await self._work(claim)
+                if failure:
                     await self.equipment.commands.stop_run(run_id)
                     await claim.fail(failure)
                 elif claim.state.ended and claim.state.started.task:  # It has given up its slot.
@@ -57,7 +73,10 @@ class Worker:
 
     async def _work(self, claim: Claim) -> RunEnded | None:
         """Return the failure, if there was one."""
-        started, asker = claim.state.started, Asker(claim, self.catalogue, self.journal.live)
+        started, asker = (
+            claim.state.started,
+            Asker(claim, self.catalogue, self.journal.live, self._precedence),
+        )
         try:
             if claim.state.fruitless_claims > MAX_CRASHES:
                 raise FreeholdError(
@@ -100,6 +119,9 @@ class Worker:
         if titles.is_wanted(state):
             with suppress(Unavailable):
                 await self.database.write(titles.start, self.journal, state)
+        if self.learner.is_due_a_look(state):
+            with suppress(FreeholdError):
+                await self.database.write(self.learner.after_run, state)
 
 
 async def _as_model_alone(asker: Asker) -> None:

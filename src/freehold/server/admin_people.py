@@ -117,9 +117,10 @@ async def list_grants(admin: Who, app: TheApp) -> Page[Grant]:
         s.grant: f"The {s.settings.location} tool server {s.name}"
         for s in app.toolbox.servers.values()
     }
+    skills = {f"skill:{name}": f"The shared skill {name}" for name in app.stores.skills.shared()[0]}
     return Page(
         items=[
             Grant(name=n, description=text)
-            for n, text in (groups.GRANTS | models | servers).items()
+            for n, text in (groups.GRANTS | models | servers | skills).items()
         ]
     )

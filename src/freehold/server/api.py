@@ -18,10 +18,13 @@ from freehold.server import (
     files,
     imports,
     keys,
+    knowledge,
+    memories,
     oidc,
     projects,
     runs,
     secrets,
+    skills,
     status,
     tasks,
     tool_servers,
@@ -30,6 +33,7 @@ from freehold.server import (
 from freehold.server.failures import handle_failures
 from freehold.server.guard import Guard
 from freehold.server.mcp.route import McpRoute
+from freehold.server.openai import embeddings
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
 
@@ -47,7 +51,7 @@ def build_api(app: App) -> FastAPI:
     handle_failures(api)
     for resource in (
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
-        *(approvals, secrets, tool_servers, tasks),
+        *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
     ):
         api.include_router(resource.router)

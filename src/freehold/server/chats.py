@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from freehold.agents import SUPERVISOR
 from freehold.labels import DataClass, Labels
+from freehold.ledger.events import MemoryMode
 from freehold.runs import export, shelf, transcript
 from freehold.runs.idempotency import once
 from freehold.server.downloads import disposition
@@ -37,6 +38,7 @@ class NewChat(Input):
     model: Name | None = None
     data_class: DataClass | None = None
     project_id: Name | None = None
+    memory: MemoryMode = "write"
 
 
 class ChatChange(Change):
@@ -47,6 +49,7 @@ class ChatChange(Change):
     model: Name | None = None
     data_class: DataClass = "private"
     project_id: Name | None = None
+    memory: MemoryMode = "write"
     #: Any run of the chat. The newest branch through it is shown.
     head_id: Title = "none"
 
@@ -54,6 +57,8 @@ class ChatChange(Change):
 class NewMessage(Input):
     text: str = Field("", max_length=MAX_TEXT_CHARACTERS)
     files: list[Name] = Field([], max_length=100)
+    #: For the run that it starts, in place of the chat's.
+    memory: MemoryMode | None = None
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -88,7 +93,12 @@ async def create_chat(
     )
 
     def create(tx: sa.Connection) -> str:
-        return once(tx, person.account.id, key, lambda: app.chats.create(tx, person, *choices).id)
+        return once(
+            tx,
+            person.account.id,
+            key,
+            lambda: app.chats.create(tx, person, *choices, memory=given.memory).id,
+        )
 
     return Created(id=await app.database.write(create))
 
@@ -170,7 +180,10 @@ async def send_message(
             tx,
             person.account.id,
             key,
-            lambda: app.chats.send(tx, person, id, given.text, given.files),
+            lambda: (
+                app.reviews.proposals.reply(tx, person, id, given.text)
+                or app.chats.send(tx, person, id, given.text, given.files, given.memory)
+            ),
         )
 
     return Started(run_id=await app.database.write(send))

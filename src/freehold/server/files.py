@@ -82,12 +82,16 @@ async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> Fi
     if given.data_class and higher(given.data_class, file.data_class) != file.data_class:
         changes["data_class"] = given.data_class
     await app.database.write(records.change, person.account.id, id, changes)
+    await app.stores.knowledge.file_changed(id)
     return await get_file(id, person, app)
 
 
 @router.delete("/files/{id}", status_code=204)
 async def delete_file(id: Id, person: Who, app: TheApp) -> None:
-    await app.library.delete(person.account.id, id)
+    try:
+        await app.library.delete(person.account.id, id)
+    finally:
+        await app.stores.knowledge.file_changed(id)
 
 
 @router.get("/files/{id}/content", response_class=StreamingResponse)

@@ -14,7 +14,8 @@ _PAGES = (
     *("/", "/welcome", "/account", "/archive", "/library", "/admin", "/admin/{section}"),
     *("/chats/{id}", "/chats/{id}/workspace", "/runs/{id}", "/projects/{id}"),
     *("/decisions", "/decisions/{id}", "/tools", "/tools/signed-in/{issuer}"),
-    *("/tasks", "/tasks/{id}"),
+    *("/tasks", "/tasks/{id}", "/knowledge", "/knowledge/{id}", "/documents/{id}"),
+    *("/memory", "/memory/{id}", "/skills", "/skills/{name}"),
 )
 # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'"

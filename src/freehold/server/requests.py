@@ -159,7 +159,8 @@ async def identify(request: HTTPConnection, scope: str) -> Person:
         # Other routes reach files too, by attaching and publishing.
         account = account.model_copy(update={"grants": sorted({*account.grants} - {"library"})})
     limited = kind == "key" and bool(key.scopes or key.expires_at)
-    person = Person(account, _ORIGINS[kind], limited, frozenset(key.scopes) if key.scopes else None)
+    scopes = frozenset(key.scopes) if key.scopes else None
+    person = Person(account, _ORIGINS[kind], limited, scopes, "tasks" in (scopes or ()))
     if scope == "credentials":
         person.require_unlimited()
     return person

@@ -106,8 +106,9 @@ async def get_diff(id: Id, person: Who, app: TheApp, form: Form = "diff") -> Res
 
 
 @router.post("/{id}/accept")
-async def accept_task(id: Id, person: Who, app: TheApp) -> Task:
-    return await app.desk.accept(person, id)
+async def accept_task(id: Id, person: Who, app: TheApp, run_id: Cursor = None) -> Task:
+    """With `run_id`, 409 if the task has run again since that run."""
+    return await app.desk.accept(person, id, run_id)
 
 
 @router.post("/{id}/cancel")

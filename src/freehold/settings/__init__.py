@@ -25,6 +25,14 @@ from freehold.settings.servers import (
     ServerName,
     ServerSettings,
 )
+from freehold.settings.stores import (
+    CollectionSettings,
+    EmbeddingSettings,
+    KnowledgeSettings,
+    MemorySettings,
+    RerankSettings,
+    SkillSettings,
+)
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
 from freehold.settings.values import MEMBERS, Location, OutsideSecret, Secret, Table, Url
 
@@ -146,6 +154,12 @@ class Settings(Table):
     tasks: TaskSettings = TaskSettings()
     repositories: dict[str, RepositorySettings] = {}
     returns: dict[str, ReturnSettings] = {}
+    embeddings: EmbeddingSettings = EmbeddingSettings()
+    rerank: RerankSettings = RerankSettings()
+    collections: dict[str, CollectionSettings] = {}
+    knowledge: KnowledgeSettings = KnowledgeSettings()
+    memory: MemorySettings = MemorySettings()
+    skills: SkillSettings = SkillSettings()
     mcp: dict[ServerName, McpSettings] = {}
     openapi: dict[ServerName, OpenApiSettings] = {}
     http: dict[ServerName, HttpSettings] = {}

@@ -36,7 +36,7 @@ Form = Literal["diff", "whole", "bundle"]
 MAX_WAIT_SECONDS = 600
 
 #: Each is a grant, and a scope of the same name.
-_STORES = ("library",)
+_STORES = ("library", "knowledge", "memory")
 _KEPT_SECONDS = 120
 
 
@@ -114,12 +114,18 @@ class Desk:
         )
         return await self.show(person, task_id)
 
-    async def accept(self, person: Person, task_id: str) -> Task:
-        """It only closes the task. Nothing is pushed or merged."""
+    async def accept(self, person: Person, task_id: str, run_id: str | None = None) -> Task:
+        """It only closes the task. With `run_id`, only if that run's report is still the latest."""
+
+        def accept(tx: sa.Connection) -> None:
+            if run_id not in (None, get_chat(tx, person.account.id, task_id, lock=True).cursor):
+                raise Conflict("This task has been sent back since. Look at it again.")
+            self.board.close(tx, task_id, "accepted", person.origin)
+
         await self.show(person, task_id)
         if not person.may("accept"):
             raise Forbidden("This key may not accept work. That takes the scope accept.")
-        await self.database.write(self.board.close, task_id, "accepted", person.origin)
+        await self.database.write(accept)
         return await self.show(person, task_id)
 
     async def cancel(self, person: Person, task_id: str) -> Task:
@@ -236,6 +242,7 @@ class Desk:
                     given.model,
                     higher(given.data_class or "private", labels.data_class),
                     id=task_id,
+                    memory="read",
                     title=titles.first_words(assignment.objective),
                     account_id=account.id if account.id != person.account.id else None,
                 )

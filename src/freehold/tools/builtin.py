@@ -6,6 +6,7 @@ from freehold.tools.files import EditFile, ReadFile, WriteFile
 from freehold.tools.history import History
 from freehold.tools.library import LibraryTool
 from freehold.tools.shell import CheckCommand, Shell, StopCommand
+from freehold.tools.stores import Recall, Remember, Search, UseSkill
 from freehold.tools.tool import Tool
 
 _ALL: list[type[Tool]] = [
@@ -20,6 +21,10 @@ _ALL: list[type[Tool]] = [
     LibraryTool,
     Delegate,
     Collect,
+    Search,
+    Recall,
+    Remember,
+    UseSkill,
 ]
 
 BUILT_IN = {tool.name: tool for tool in _ALL}

@@ -3,13 +3,15 @@
 import asyncio
 import base64
 import difflib
+import io
 from abc import abstractmethod
 from contextlib import suppress
-from typing import Annotated, Self
+from typing import Annotated, BinaryIO, Self
 
 from pydantic import Field
 
 from freehold.errors import FreeholdError
+from freehold.knowledge.convert import MAX_FILE_BYTES, PACKED, suffix_of
 from freehold.library.library import media_type_of
 from freehold.models import tokens
 from freehold.tools.tool import Place, Result, SystemText, Tool
@@ -61,7 +63,7 @@ class FileTool(Tool, frozen=True):
 
 
 class ReadFile(FileTool, frozen=True):
-    """Read a text file or an image in the workspace. A long text comes in parts."""
+    """Read a text, document or image in the workspace. A long text comes in parts."""
 
     name = "read_file"
     declared_effect = "read"
@@ -69,6 +71,12 @@ class ReadFile(FileTool, frozen=True):
     offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to start from")
 
     async def run(self, place: Place) -> Result:
+        if suffix_of(self.path) in PACKED:
+            converter = place.stores.knowledge.converter
+            converter.sandbox.require(place.workspace)
+            packed = await asyncio.to_thread(self.whole, place, MAX_FILE_BYTES)
+            text = await converter.text_of(self.path, packed)
+            return Result(self._part(io.BytesIO(text.encode()), place))
         if (media_type := media_type_of(self.path)) not in _IMAGES:
             return await super().run(place)
         content = base64.b64encode(
@@ -78,9 +86,12 @@ class ReadFile(FileTool, frozen=True):
 
     def apply(self, place: Place) -> str:
         with place.workspace.reading(self.path) as file:
-            size = file.seek(0, 2)
-            file.seek(min(self.offset, size))
-            content = file.read(PART_BYTES + 3)
+            return self._part(file, place)
+
+    def _part(self, file: BinaryIO, place: Place) -> str:
+        size = file.seek(0, 2)
+        file.seek(min(self.offset, size))
+        content = file.read(PART_BYTES + 3)
         start, end = _character_start(content, 0), _character_start(content, PART_BYTES)
         text = tokens.head(self.decode(content[start:end]), place.room)
         following, text = self.offset + start + len(text.encode()), text.removeprefix("\ufeff")

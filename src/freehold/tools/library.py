@@ -121,10 +121,8 @@ class LibraryTool(Tool, frozen=True):
         return file
 
     async def _listed(self, place: Place) -> list[File]:
-        # A name alone should not make a chat local-only.
-        classes = [c for c in place.readable if c != "local-only" or c == place.labels.data_class]
         page = await place.library.database.read(
-            records.search, place.owner.id, self.title, None, _LISTED, classes=classes
+            records.search, place.owner.id, self.title, None, _LISTED, classes=place.reader.classes
         )
         return page.items
 

@@ -8,8 +8,10 @@ from pydantic import Field
 from freehold.labels import Labels
 from freehold.ledger.events import CommandSeen, Effect, Json
 from freehold.settings.hosts import Host
+from freehold.skills.skills import MOUNT
 from freehold.tools.tool import Place, Result, SystemText, Tool
 from freehold.workspace.commands import Command
+from freehold.workspace.sandbox import Launch
 
 _MAX_WAIT = 600
 
@@ -55,9 +57,10 @@ class Shell(Tool, frozen=True):
         return self
 
     async def run(self, place: Place) -> Result:
+        binds = {f"{MOUNT}/{name}": str(s.folder) for name, s in place.skills.items() if s.folder}
         proxy = place.proxy(self.hosts) if self.network else None
         command = await place.commands.start(
-            place.workspace, place.run_id, self.command, proxy=proxy
+            place.workspace, place.run_id, Launch.shell(self.command, proxy=proxy, binds=binds)
         )
         return await _report(command, self.wait)
 

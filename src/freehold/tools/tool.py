@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Protocol, Self
@@ -12,10 +12,15 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from freehold.accounts.people import Account
 from freehold.errors import Invalid, describe
+from freehold.knowledge.knowledge import Knowledge
 from freehold.labels import DataClass, Labels
-from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose
+from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose, RunStarted
 from freehold.library.library import Library
+from freehold.memory.memories import Memories
+from freehold.memory.packs import Packs
 from freehold.network.proxy import Proxy
+from freehold.search.reader import Reader
+from freehold.skills.skills import Skill, Skills
 from freehold.tools.calls import Calls
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace
@@ -28,11 +33,19 @@ class Finder(Protocol):
 
 
 @dataclass(frozen=True)
+class Stores:
+    knowledge: Knowledge
+    memories: Memories
+    packs: Packs
+    skills: Skills
+
+
+@dataclass(frozen=True)
 class Place:
     """All that a tool can touch."""
 
     run_id: str
-    chat_id: str
+    started: RunStarted
     calls: Calls
     workspace: Workspace
     commands: Commands
@@ -41,12 +54,24 @@ class Place:
     saved_messages: Callable[[], Awaitable[Sequence[str]]]
     finder: Finder
     library: Library
+    stores: Stores
+    skills: Mapping[str, Skill]
     owner: Account
     labels: Labels
     #: The classes of data that the run's model may be sent.
     readable: Sequence[DataClass]
     #: The most tokens that one part of a long read may take.
     room: int = 4000
+
+    @property
+    def chat_id(self) -> str:
+        return self.started.chat or ""
+
+    @property
+    def reader(self) -> Reader:
+        # A passage that happens to match should not make a chat local-only.
+        classes = [c for c in self.readable if c != "local-only" or c == self.labels.data_class]
+        return Reader(self.owner, classes, self.labels.data_class, True, self.started.project)
 
 
 @dataclass(frozen=True)
@@ -196,7 +221,7 @@ class Tool(BaseModel, Use, frozen=True, extra="forbid"):
 
     @property
     def arguments(self) -> Json:
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", by_alias=True)
 
     @property
     def effect(self) -> Effect:

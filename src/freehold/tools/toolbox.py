@@ -50,6 +50,8 @@ class Kit:
     #: The classes of data that the run's model may be sent.
     readable: Collection[DataClass]
     duties: Sequence[Spec] = ()
+    #: Built-in tools that this run goes without.
+    without: Collection[str] = ()
 
     async def declare(self, *, afresh: bool) -> list[Json]:
         declared = [spec.declaration for spec in self._built_in]
@@ -74,10 +76,13 @@ class Kit:
             for name in declared
         )
 
+    def has(self, name: str) -> bool:
+        return any(spec.name == name for spec in self._built_in)
+
     async def find(self, name: str, *, fresh: bool) -> Spec:
         if duty := next((spec for spec in self.duties if spec.name == name), None):
             return duty
-        if name in BUILT_IN and self.agent.may_call(name):
+        if name in BUILT_IN and self.agent.may_call(name) and name not in self.without:
             return BUILT_IN[name].spec()
         if name == FindTools.name and self._servers:
             return FindTools.spec()
@@ -109,7 +114,11 @@ class Kit:
 
     @property
     def _built_in(self) -> list[Spec]:
-        specs = (BUILT_IN[name].spec() for name in self.agent.tools if name in BUILT_IN)
+        specs = (
+            BUILT_IN[name].spec()
+            for name in self.agent.tools
+            if name in BUILT_IN.keys() - self.without
+        )
         held = (
             s for s in specs if s.grants <= {*self.owner.grants} and self.agent.may_call(s.name)
         )

@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
 from pathlib import Path
 
 from freehold.errors import FreeholdError
@@ -80,21 +79,14 @@ class Commands:
         self._known: dict[str, Command] = {}
         self._offline: set[Path] = set()
 
-    async def start(
-        self,
-        workspace: Workspace,
-        run_id: str,
-        line: str,
-        *,
-        proxy: Proxy | None = None,
-        descriptors: Sequence[int] = (),
-    ) -> Command:
+    async def start(self, workspace: Workspace, run_id: str, launch: Launch) -> Command:
+        proxy = launch.proxy
         if len(running := self._running_in(workspace)) >= MAX_RUNNING:
             ids = ", ".join(command.id for command in running)
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
         if proxy and workspace.root in self._offline:
             raise FreeholdError(f"Not run, because {_OFFLINE}.")
-        process = await self.sandbox.start(workspace, Launch.shell(line, proxy, descriptors))
+        process = await self.sandbox.start(workspace, launch)
         command = Command(process, workspace, run_id, self.sandbox, proxy)
         self._known[command.id] = command
         if proxy and workspace.root in self._offline:

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import psutil
 
@@ -59,6 +59,8 @@ class Launch:
     #: Its way out. Without one, it has no network.
     proxy: Proxy | None = None
     descriptors: Sequence[int] = ()
+    #: Folders that it can read, by where they appear.
+    binds: Mapping[str, str] = field(default_factory=dict)
     #: The rest is for programs that the operator chose.
     host_network: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -68,8 +70,8 @@ class Launch:
     converses: bool = False
 
     @classmethod
-    def shell(cls, line: str, proxy: Proxy | None = None, descriptors: Sequence[int] = ()) -> Self:
-        return cls(["bash", "-c", 'exec bash -c -- "$0" </dev/null', line], proxy, descriptors)
+    def shell(cls, line: str, **more: Any) -> Self:
+        return cls(["bash", "-c", 'exec bash -c -- "$0" </dev/null', line], **more)
 
 
 def kill(process: asyncio.subprocess.Process) -> None:
@@ -165,6 +167,11 @@ class Sandbox:
             *([] if launch.host_network else ["--unshare-net"]),
             *("--bind", str(workspace.root), str(MOUNT), "--chdir", str(MOUNT)),
             *mounts.options(self._home, readable, launch.writable, memory // 4),
+            *(
+                word
+                for at, path in launch.binds.items()
+                for word in ("--dir", str(Path(at).parent), "--ro-bind-try", path, at)
+            ),
             # Both are in memory with no bound on their size.
             *("--remount-ro", "/dev", "--remount-ro", "/"),
             *("--", *becoming, "prlimit", "--core=0", f"--nproc={_MAX_PROCESSES}"),

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 from freehold.workspace.commands import Command, Commands
 from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import Launch
 
 _SETTINGS = "TERM=xterm-256color HISTFILE= PS1='\\w \\$ '"
 
@@ -52,7 +53,7 @@ async def open_terminal(commands: Commands, workspace: Workspace) -> AsyncIterat
         try:
             # The agent writes the workspace, so no start-up file there is trusted.
             line = f"{_SETTINGS} exec setsid -cw bash --norc -i <&{theirs} >&0 2>&0"
-            shell = await commands.start(workspace, "", line, descriptors=[theirs])
+            shell = await commands.start(workspace, "", Launch.shell(line, descriptors=[theirs]))
         finally:
             os.close(theirs)
         yield Terminal(ours)

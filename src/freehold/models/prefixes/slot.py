@@ -1,7 +1,7 @@
 """The engine's one slot. Whoever takes it finds their own prefix there, if any tier has it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Collection, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -62,10 +62,16 @@ class CachedSlot:
     async def forget(self, chat_id: str, run_ids: Sequence[str] = ()) -> None:
         """A subagent's prefix is kept under its run's id."""
         self._deleted |= {chat_id, *run_ids}
-        self._memory = {
-            thread: kept for thread, kept in self._memory.items() if thread.id not in self._deleted
-        }
-        await asyncio.wrap_future(self._writer.submit(self._disk.delete, chat_id))
+        await self.drop([chat_id])
+
+    async def drop(self, chat_ids: Collection[str]) -> None:
+        """Discard what is cached for these chats, which may go on."""
+        gone = {*chat_ids, *self._deleted}
+        self._memory = {t: kept for t, kept in self._memory.items() if t.id not in gone}
+        if self._resident and self._resident.id in gone:
+            self._unsaved = False
+        for chat_id in chat_ids:
+            await asyncio.wrap_future(self._writer.submit(self._disk.delete, chat_id))
 
     async def close(self) -> None:
         async with self._lock:

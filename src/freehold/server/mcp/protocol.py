@@ -15,8 +15,11 @@ from starlette.types import Receive, Scope, Send
 from freehold.app import App
 from freehold.errors import FreeholdError, describe
 from freehold.runs.decisions import Person
-from freehold.server.mcp.tools import INSTRUCTIONS, TOOLS, McpTool
+from freehold.server.mcp import stores, tasks
+from freehold.server.mcp.tool import McpTool
 from freehold.server.requests import MAX_BODY_BYTES
+
+TOOLS = tasks.TOOLS | stores.TOOLS
 
 # It would log the requests that it cannot read, and they can be private.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
@@ -51,7 +54,7 @@ async def answer(app: App, person: Person, scope: Scope, receive: Receive, send:
     server = Server(
         "Freehold",
         version=version("freehold"),
-        instructions=INSTRUCTIONS,
+        instructions=tasks.INSTRUCTIONS if person.may("tasks") else None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

@@ -17,8 +17,10 @@ class McpRoute:
         require_own_site(request)
         if "authorization" not in request.headers:
             raise Unauthenticated("Send the header Authorization: Bearer KEY.")
-        person = await identify(request, "tasks")
+        person = await identify(request, "status")  # Each tool has a scope of its own.
         # The caller is a model. It gets more than a supervisor's part only if its key says so.
-        person = replace(person, origin="api", scopes=person.scopes or frozenset({"tasks"}))
+        person = replace(
+            person, origin="api", scopes=person.scopes or frozenset({"tasks"}), is_a_model=True
+        )
         protocol = await asyncio.to_thread(importlib.import_module, f"{__package__}.protocol")
         await protocol.answer(request.app.state.app, person, scope, receive, send)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
-from freehold.ledger.events import Json
+from freehold.ledger.events import Json, MemoryMode
 from freehold.runs.completions import Completion
 from freehold.server.requests import Name
 
@@ -89,6 +89,9 @@ class CompletionRequest(Options):
         self.max_tokens = self.max_completion_tokens or self.max_tokens
         return self
 
+    #: For an agent.
+    memory: MemoryMode = "write"
+
     def completion(self) -> Completion:
         tools = [] if self.tool_choice == "none" else self.tools or []
         wanted = set(Options.model_fields) - (
@@ -96,6 +99,7 @@ class CompletionRequest(Options):
         )
         return Completion(
             name=self.model,
+            memory=self.memory,
             messages=[message.model_dump(exclude_unset=True) for message in self.messages],
             tools=[tool.model_dump() for tool in tools],
             options=self.model_dump(include=wanted, exclude_none=True),

@@ -1,0 +1,1 @@
+"""Searchable documents, in collections."""

@@ -1,0 +1,101 @@
+"""Collections, and who can read and change each."""
+
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.accounts.people import Account, accounts
+from freehold.errors import Forbidden, Invalid, NotFound
+from freehold.labels import DataClass
+from freehold.store.schema import flag, metadata, new_id
+
+DEFAULT = "Documents"
+MAX_COLLECTIONS = 100
+
+table = sa.Table(
+    "collections",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("owner_id", sa.Text),
+    sa.Column("project_id", sa.Text),
+    sa.Column("group_name", sa.Text),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("data_class", sa.Text, nullable=False),
+    flag("canonical"),
+    sa.Column("problem", sa.Text),
+)
+
+
+class Collection(BaseModel, from_attributes=True):
+    id: str
+    name: str
+    owner_id: str | None
+    #: With neither of these it is private.
+    project_id: str | None
+    group_name: str | None
+    source: Literal["library", "folder", "paperless"]
+    #: The least that its documents have.
+    data_class: DataClass
+    #: It outranks memories.
+    canonical: bool
+    #: Why its source could not be read, the last time.
+    problem: str | None
+
+    def is_managed_by(self, account: Account) -> bool:
+        ours = self.owner_id == account.id or (account.admin and bool(self.group_name))
+        return ours and self.source == "library"
+
+
+def visible(tx: sa.Connection, account: Account) -> list[Collection]:
+    own = (table.c.owner_id == account.id) & table.c.group_name.is_(None)
+    query = sa.select(table).where(own | table.c.group_name.in_(account.groups))
+    rows = tx.execute(query.order_by(table.c.id)) if "knowledge" in account.grants else ()
+    return [Collection.model_validate(row) for row in rows]
+
+
+def get(
+    tx: sa.Connection, account: Account, collection_id: str, *, to_change: bool = False
+) -> Collection:
+    found = next((one for one in visible(tx, account) if one.id == collection_id), None)
+    if found is None:
+        raise NotFound("There is no such collection.")
+    if to_change and not found.is_managed_by(account):
+        raise Forbidden("This collection is someone else's, or is set up in freehold.toml.")
+    return found
+
+
+def create(tx: sa.Connection, /, account: Account, **fields: Any) -> Collection:
+    account.require("knowledge")
+    if sum(one.owner_id == account.id for one in visible(tx, account)) >= MAX_COLLECTIONS:
+        raise Invalid(f"That is past the limit of {MAX_COLLECTIONS} collections.")
+    if (group := fields.get("group_name")) and group not in account.groups:
+        raise NotFound(f"You are in no group {group}.")
+    row = {"id": new_id(), "owner_id": account.id, "source": "library", "data_class": "public"}
+    tx.execute(table.insert(), row | fields | {"canonical": False})
+    return change(tx, account, row["id"], canonical=fields.get("canonical", False))
+
+
+def change(
+    tx: sa.Connection, /, account: Account, collection_id: str, **changes: Any
+) -> Collection:
+    found = get(tx, account, collection_id, to_change=True)
+    if changes.get("canonical") and found.group_name and not account.admin:
+        raise Forbidden("Only an admin can make a group's collection canonical.")
+    if changes:
+        tx.execute(table.update().filter_by(id=collection_id), changes)
+    return get(tx, account, collection_id)
+
+
+def default_for(tx: sa.Connection, account: Account) -> Collection:
+    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
+    for one in visible(tx, account):
+        if (one.name, one.source, one.group_name, one.project_id) == (
+            DEFAULT,
+            "library",
+            None,
+            None,
+        ):
+            return one
+    return create(tx, account, name=DEFAULT)

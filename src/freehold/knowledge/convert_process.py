@@ -1,0 +1,115 @@
+"""The script that turns one document into text. It runs in the sandbox, with no part of Freehold.
+
+Its arguments are the file's suffix and its memory in bytes, and the file comes on standard input.
+"""
+
+import email
+import email.policy
+import io
+import os
+import re
+import resource
+import sys
+from typing import Any
+
+_SCAN_SCALE, _SCAN_PIXELS = 2.5, 2400
+_LEAST_TEXT = 20
+_CONVERTERS = {
+    ".docx": "Docx",
+    ".pptx": "Pptx",
+    ".xlsx": "Xlsx",
+    ".xls": "Xls",
+    ".epub": "Epub",
+    ".msg": "OutlookMsg",
+    ".html": "Html",
+    ".htm": "Html",
+}
+
+
+def _pdf(content: bytes) -> str:
+    import pypdfium2
+
+    pages, reader = [], None
+    for page in pypdfium2.PdfDocument(content):
+        text = page.get_textpage().get_text_range().replace("\ufffe", "").replace("\x02", "")
+        if len(text.strip()) < _LEAST_TEXT and next(page.get_objects(), None):
+            reader = reader or _ocr()
+            scale = min(_SCAN_SCALE, _SCAN_PIXELS / max(page.get_size()))
+            text = "\n".join(reader(page.render(scale=scale).to_numpy()).txts or ()) or text
+        pages.append(text.replace("\f", "\n"))
+        page.close()
+    return "\n\f".join(pages)
+
+
+def _ocr() -> Any:
+    from rapidocr import RapidOCR
+
+    return RapidOCR(params={"Global.log_level": "critical"})
+
+
+def _mail(content: bytes) -> str:
+    mail = email.message_from_bytes(content, policy=email.policy.default)
+    lines = [
+        f"{name}: {mail[name]}" for name in ("From", "To", "Cc", "Date", "Subject") if mail[name]
+    ]
+    lines += [f"Attached: {part.get_filename()}" for part in mail.iter_attachments()]
+    if body := mail.get_body(("plain", "html")):
+        text = body.get_content()
+        lines += [
+            "",
+            _marked(".html", text.encode(), "utf-8")
+            if body.get_content_subtype() == "html"
+            else text,
+        ]
+    return "\n".join(lines)
+
+
+def _marked(suffix: str, content: bytes, charset: str | None = None) -> str:
+    from bs4 import UnicodeDammit
+    from markitdown import StreamInfo, converters
+
+    if suffix in (".html", ".htm"):
+        charset = (
+            charset
+            or UnicodeDammit(content, user_encodings=["utf-8"], is_html=True).original_encoding
+        )
+    converter = getattr(converters, f"{_CONVERTERS[suffix]}Converter")()
+    text = converter.convert(
+        io.BytesIO(content), StreamInfo(extension=suffix, charset=charset)
+    ).markdown
+    # These are how an empty cell comes out.
+    return str(
+        re.sub(r"(?<=\| )(NaN|NaT|Unnamed: \d+)(?= \|)", "", text) if "xls" in suffix else text
+    )
+
+
+def main() -> None:
+    suffix, memory = sys.argv[1], int(sys.argv[2])
+    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+    os.nice(10)
+    content, output = sys.stdin.buffer.read(), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    try:
+        text = (
+            _pdf(content)
+            if suffix == ".pdf"
+            else _mail(content)
+            if suffix == ".eml"
+            else _marked(suffix, content)
+        )
+    except MemoryError:
+        sys.exit("it needs more memory than is allowed")
+    except Exception as error:  # noqa: BLE001 (A parser can raise anything at a damaged file.)
+        locked = "password" in str(error).lower() or content.startswith(b"\xd0\xcf\x11\xe0")
+        cause = (
+            "has a password, or is in an older format"
+            if locked
+            else f"is not a whole {suffix} file"
+        )
+        sys.exit(f"it {cause} ({' '.join(str(error).split())[:200]})")
+    with output:
+        output.write(text.encode(errors="replace"))
+
+
+if __name__ == "__main__":
+    main()

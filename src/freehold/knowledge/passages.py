@@ -1,0 +1,69 @@
+"""A document's text as passages, and what a Markdown note says of itself."""
+
+import re
+from dataclasses import dataclass, field
+
+import yaml
+from semantic_text_splitter import MarkdownSplitter
+
+from freehold.search.index import Passage
+
+PASSAGE_BYTES = 1800
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_WIKI_LINK = re.compile(
+    r"!?\[\[([^\[\]|#^\n]{0,200})[^\[\]|\n]{0,200}(?:\|([^\[\]\n]{1,200}))?\]\]"
+)
+_MAX_LINKS = 500
+_SPLIT_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class Content:
+    title: str
+    text: str
+    #: Aliases and tags, which find it as its title does.
+    names: list[str] = field(default_factory=list)
+    #: The notes that it links to.
+    links: list[str] = field(default_factory=list)
+
+    def passages(self) -> list[Passage]:
+        heading, text = " ".join([self.title, *self.names])[:300], self.text
+        # In a script of wide characters, fewer of them fill the embedder's window.
+        splitter = MarkdownSplitter(PASSAGE_BYTES * len(text) // max(1, len(text.encode())) or 1)
+        found, start = [], 0
+        while start < len(text):
+            end = start + _SPLIT_AT_ONCE
+            end = text.rfind("\n", start, end) + 1 or end if end < len(text) else end
+            found += [
+                Passage(part, start + at, heading)
+                for at, part in splitter.chunk_indices(text[start:end])
+            ]
+            start = end
+        # Asking for the terms here keeps that work out of the transaction that stores them.
+        return [passage for passage in found if passage.terms]
+
+
+def note_of(title: str, text: str) -> Content:
+    """Properties become lines of text, and a wiki-link the words that it shows."""
+    properties: dict[str, list[str]] = {}
+    if found := _FRONT_MATTER.match(text):
+        try:
+            loaded = yaml.load(found[1], yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError):
+            loaded = None
+        if isinstance(loaded, dict):
+            for name, value in loaded.items():
+                values = value if isinstance(value, list) else [value]
+                properties[name.lower()] = [one for one in values if one and isinstance(one, str)]
+            lines = [
+                f"{name}: {', '.join(values)}\n" for name, values in properties.items() if values
+            ]
+            text = "".join(lines)[:20_000] + text[found.end() :]
+    links = dict.fromkeys(link[1].strip() for link in _WIKI_LINK.finditer(text) if link[1].strip())
+    return Content(
+        next(iter(properties.get("title", ())), title),
+        _WIKI_LINK.sub(lambda link: f"{link[2]} ({link[1]})" if link[2] else link[1], text),
+        [*properties.get("aliases", ()), *properties.get("tags", ())],
+        list(links)[:_MAX_LINKS],
+    )

@@ -1,0 +1,138 @@
+"""Where a collection's documents are kept: a folder, or Paperless-ngx."""
+
+import asyncio
+import os
+import stat
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
+
+import aiohttp
+
+from freehold.errors import Invalid, Unavailable
+from freehold.knowledge.convert import (
+    MARKDOWN,
+    MAX_FILE_BYTES,
+    MAX_TEXT_BYTES,
+    READABLE,
+    Converter,
+    suffix_of,
+)
+from freehold.knowledge.passages import Content, note_of
+from freehold.settings.values import Secret
+from freehold.vault import Vault
+from freehold.workspace.files import Workspace
+
+_PAGE = 10_000
+
+
+class Source(Protocol):
+    """Both raise `Unavailable` when the source is at fault, and then nothing is removed."""
+
+    async def listing(self) -> dict[str, str]:
+        """Every document's key, with a text that changes when it does."""
+
+    async def read(self, key: str) -> Content: ...
+
+
+async def content_of(converter: Converter, name: str, content: bytes) -> Content:
+    text, title = await converter.text_of(name, content), PurePosixPath(name).stem
+    if suffix_of(name) in MARKDOWN:
+        return await asyncio.to_thread(note_of, title, text)
+    return Content(title, text)
+
+
+class Folder:
+    def __init__(self, path: Path, converter: Converter) -> None:
+        self._path, self._converter = path, converter
+
+    async def listing(self) -> dict[str, str]:
+        try:
+            return await asyncio.to_thread(self._walk)
+        except OSError as error:
+            raise Unavailable(f"The folder cannot be read: {error.strerror}.") from error
+
+    async def read(self, key: str) -> Content:
+        def read() -> bytes:
+            # Whoever can write to the folder must not reach other files through a link.
+            with Workspace(self._path.resolve()).reading(key) as file:
+                return file.read(MAX_FILE_BYTES + 1)
+
+        if not self._path.is_dir():
+            raise Unavailable("The folder has gone.")
+        return await content_of(self._converter, key, await asyncio.to_thread(read))
+
+    def _walk(self) -> dict[str, str]:
+        def fail(error: OSError) -> None:
+            raise error
+
+        found, anything = {}, False
+        for folder, inside, names in os.walk(self._path, onerror=fail):
+            anything |= bool(inside or names)
+            inside[:] = [name for name in inside if name[0] != "."]
+            for name in names:
+                path = Path(folder, name)
+                key = path.relative_to(self._path).as_posix()
+                if (
+                    not name.startswith((".", "~$"))
+                    and suffix_of(name) in READABLE
+                    and _is_text(key)
+                ):
+                    about = path.lstat()
+                    if stat.S_ISREG(about.st_mode):
+                        found[key] = f"{about.st_size} {about.st_mtime_ns}"
+        if not anything:  # That is how the place of a disk that is not mounted looks.
+            raise Unavailable("The folder is empty, so it is taken to be unmounted.")
+        return found
+
+
+class Paperless:
+    def __init__(self, url: str, token: Secret, setting: str, vault: Vault) -> None:
+        self._url, self._token, self._setting, self._vault = url, token, setting, vault
+
+    async def listing(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        try:
+            for number in range(1, 1000):
+                page = await self._get(
+                    "", page=number, page_size=_PAGE, fields="id,modified", ordering="id"
+                )
+                found |= {str(int(one["id"])): str(one["modified"]) for one in page["results"]}
+                if not page["next"]:
+                    break
+            # One that is deleted between two pages moves another out of sight.
+            if len(found) == page["count"] and (
+                number == 1 or {*map(str, page.get("all", found))} == {*found}
+            ):
+                return found
+        except (LookupError, TypeError, ValueError, Invalid) as error:
+            raise Unavailable("That address did not answer as Paperless-ngx does.") from error
+        raise Unavailable("Its documents changed while they were being listed.")
+
+    async def read(self, key: str) -> Content:
+        one = await self._get(f"{key}/", fields="id,title,content,created")
+        if not isinstance(one, dict) or not isinstance(text := one.get("content") or "", str):
+            raise Unavailable("That address did not answer as Paperless-ngx does.")
+        text = text[:MAX_TEXT_BYTES].encode(errors="replace").decode().replace("\0", "")
+        return Content(str(one.get("title") or key), text, [str(one.get("created") or "")[:10]])
+
+    async def _get(self, path: str, **query: Any) -> Any:
+        token = await asyncio.to_thread(self._vault.reveal, self._token, self._setting)
+        headers = {"Authorization": f"Token {token}", "Accept": "application/json; version=9"}
+        try:
+            async with (
+                aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(120)) as http,
+                http.get(
+                    f"{self._url}/api/documents/{path}", params=query, allow_redirects=False
+                ) as reply,
+            ):
+                if reply.status == 404:
+                    raise Invalid("Paperless-ngx no longer has it.")
+                if reply.status != 200:
+                    raise Unavailable(f"Paperless-ngx answered HTTP {reply.status}.")
+                return await reply.json(content_type=None)
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise Unavailable("Paperless-ngx cannot be reached, or sent no JSON.") from error
+
+
+def _is_text(name: str) -> bool:
+    return name.encode(errors="replace").decode() == name

@@ -1,0 +1,1 @@
+"""The learning loop: a chat is reviewed, a skill is drafted, and its owner decides."""

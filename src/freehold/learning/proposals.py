@@ -1,0 +1,221 @@
+"""A proposal: a chat in the owner's Skill Creation project, and the exact text that awaits them."""
+
+import difflib
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, computed_field
+
+from freehold.accounts.people import Account, accounts
+from freehold.errors import Conflict, Forbidden, NotFound
+from freehold.labels import Labels, higher
+from freehold.runs import projects
+from freehold.runs.chats import Chats
+from freehold.runs.decisions import Person
+from freehold.runs.shelf import get_chat
+from freehold.skills import format, personal
+from freehold.skills.format import Text
+from freehold.store.schema import metadata
+
+PROJECT = "Skill Creation"
+WRITER = "skill-writer"
+
+Verdict = Literal["approve", "reject"]
+
+# The whole message must be one of these. "Yes" may answer another question, and is not.
+_IN_WORDS: dict[Verdict, re.Pattern[str]] = {
+    "approve": re.compile(
+        r"((yes|ok|okay|great|looks good) )?(please )?"
+        r"((i )?approve|approved|save|apply|lgtm|looks good)"
+        r"( (it|this|that|the skill|to me))?( please| thanks| thank you)?"
+    ),
+    "reject": re.compile(
+        r"(no )?(please )?((i )?reject|rejected|discard|(do not|don t) save)"
+        r"( (it|this|that|the skill))?( please| thanks| thank you)?"
+    ),
+}
+
+table = sa.Table(
+    "skill_proposals",
+    metadata,
+    sa.Column("id", sa.Text, sa.ForeignKey("chats.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("owner_id", sa.Text, sa.ForeignKey("accounts.id"), nullable=False),
+    sa.Column("base", sa.Text),
+    *(
+        sa.Column(n, sa.Text, nullable=False)
+        for n in ("source_chat_id", "state", "name", "diff", "text")
+    ),
+    sa.Index("skill_proposals_by_owner", "owner_id", "id"),
+)
+
+
+class Proposal(BaseModel, from_attributes=True):
+    #: Its chat's id.
+    id: str
+    source_chat_id: str
+    state: Literal["pending", "approved", "rejected"]
+    name: str
+    text: str
+    #: The version that it amends, and how.
+    base: str | None
+    diff: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def digest(self) -> str:
+        """An approval names this, and so holds for no other text."""
+        return hashlib.sha256(f"{self.base} {self.text}".encode()).hexdigest()
+
+    @property
+    def shown(self) -> str:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", self.text + self.diff))])
+        parts = [
+            f"I propose {'a change to the' if self.base else 'a new'} skill `{self.name}`, "
+            f"from [this chat](/chats/{self.source_chat_id}).",
+            f"{fence}markdown\n{self.text}{fence}",
+            f"{fence}diff\n{self.diff}\n{fence}" * bool(self.base),
+            "Say *approve* or *reject*, or tell me what to change.",
+        ]
+        return "\n\n".join(filter(None, parts))
+
+
+def listed(tx: sa.Connection, /, account: Account, **only: str) -> list[Proposal]:
+    query = sa.select(table).filter_by(owner_id=account.id, **only).order_by(table.c.id.desc())
+    return [Proposal.model_validate(row) for row in tx.execute(query.limit(200))]
+
+
+def get(tx: sa.Connection, account: Account, proposal_id: str) -> Proposal:
+    for found in listed(tx, account, id=proposal_id):
+        return found
+    raise NotFound("There is no such proposal.")
+
+
+def verdict_in(text: str) -> Verdict | None:
+    words = " ".join(re.sub(r"[.,!'’]", " ", text[:200].lower()).split())  # noqa: RUF001
+    return next((verdict for verdict, said in _IN_WORDS.items() if said.fullmatch(words)), None)
+
+
+@dataclass(frozen=True)
+class Proposals:
+    chats: Chats
+
+    def draft(
+        self,
+        tx: sa.Connection,
+        account: Account,
+        chat_id: str,
+        labels: Labels,
+        name: str,
+        description: str,
+        body: str,
+    ) -> Proposal:
+        """From a proposal's own chat it revises that. From any other it opens a new one."""
+        chat, last = (
+            get_chat(tx, account.id, chat_id, lock=True),
+            personal.current(tx, account).get(name),
+        )
+        if last and higher(last.data_class, labels.data_class) != labels.data_class:
+            raise Conflict("That name is taken. Choose another.")
+        kept = format.parse(last.text).fields if last else {}
+        text = format.write(kept | {"name": name, "description": description}, body)
+        if last and last.text == text.whole:
+            raise Conflict("The skill already says exactly that.")
+        row = {
+            "name": name,
+            "text": text.whole,
+            "base": last.id if last else None,
+            "diff": _diff(last.text if last else "", text),
+        }
+        if chat.proposal:
+            if not tx.execute(table.update().filter_by(id=chat_id, state="pending"), row).rowcount:
+                raise Conflict("This proposal is already settled.")
+            return get(tx, account, chat_id)
+        person, titled = Person(account, "proposal"), {"title": f"Skill: {name}", "memory": "off"}
+        opened = self.chats.create(
+            tx, person, WRITER, chat.model, labels.data_class, _project(tx, account), **titled
+        )
+        tx.execute(
+            table.insert(),
+            row
+            | {
+                "id": opened.id,
+                "owner_id": account.id,
+                "source_chat_id": chat_id,
+                "state": "pending",
+            },
+        )
+        proposal = get(tx, account, opened.id)
+        self.chats.note(
+            tx, person, opened.id, "What can be learned from my chat?", proposal.shown, labels
+        )
+        return proposal
+
+    def settle(
+        self,
+        tx: sa.Connection,
+        person: Person,
+        proposal_id: str,
+        verdict: Verdict,
+        digest: str | None,
+        said: str,
+    ) -> str:
+        """Return the run that records it. With no digest, it is the text last shown."""
+        account = person.account
+        chat = get_chat(tx, account.id, get(tx, account, proposal_id).id, lock=True)
+        proposal = get(tx, account, proposal_id)
+        person.require_a_person()
+        if not person.may("skills"):
+            raise Forbidden("This key cannot be used for skills.")
+        if proposal.state != "pending":
+            raise Conflict(f"This proposal is already {proposal.state}.")
+        if verdict == "approve" and digest not in (None, proposal.digest):
+            raise Conflict("The proposal has been revised since you saw it. Read it again.")
+        tx.execute(
+            table.update()
+            .filter_by(id=proposal_id)
+            .values(state="approved" if verdict == "approve" else "rejected")
+        )
+        told = "Rejected. Nothing was changed."
+        if verdict == "approve":
+            last = personal.current(tx, account).get(proposal.name)
+            # The owner has read every word of it, but not the files of one that was imported.
+            labels = Labels(
+                data_class=self.chats.labels(tx, person, chat).data_class,
+                untrusted=bool(last and last.untrusted),
+            )
+            saved = personal.save(
+                tx,
+                account,
+                format.parse(proposal.text),
+                labels,
+                f"/chats/{proposal_id}",
+                base=proposal.base,
+            )
+            told = f"Saved as version {saved.number} of [{saved.name}](/skills/{saved.name})."
+        return self.chats.note(tx, person, proposal_id, said, told, Labels())
+
+    def reply(self, tx: sa.Connection, person: Person, chat_id: str, text: str) -> str | None:
+        """Settle it, if the message plainly does. Anything else goes to the model, which cannot."""
+        if (verdict := verdict_in(text)) and (found := listed(tx, person.account, id=chat_id)):
+            chat = get_chat(tx, person.account.id, found[0].id)
+            if chat.head_id != chat.cursor:
+                raise Conflict("An earlier branch is showing. Go to the latest, or use the button.")
+            return self.settle(tx, person, chat_id, verdict, None, text)
+        return None
+
+
+def _diff(old: str, new: Text) -> str:
+    return "\n".join(
+        difflib.unified_diff(
+            old.splitlines(), new.whole.splitlines(), "before", "after", lineterm=""
+        )
+    )
+
+
+def _project(tx: sa.Connection, account: Account) -> str:
+    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
+    found = projects.list_projects(tx, account.id, name=PROJECT)
+    return found[0].id if found else projects.create(tx, account.id, name=PROJECT)

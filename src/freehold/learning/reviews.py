@@ -1,0 +1,150 @@
+"""The background review of a chat, and the one tool that it has."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import sqlalchemy as sa
+from pydantic import Field, PrivateAttr
+
+from freehold.accounts import people
+from freehold.errors import Conflict, NotFound
+from freehold.labels import DataClass, up_to
+from freehold.learning.proposals import WRITER, Proposals
+from freehold.ledger import chain
+from freehold.ledger.chain import Head
+from freehold.ledger.events import OWNERS_ORIGINS, Json, RunStarted, SkillDrafted
+from freehold.memory import quotes
+from freehold.models import tokens
+from freehold.runs import branch
+from freehold.runs.decisions import Person
+from freehold.runs.shelf import get_chat
+from freehold.runs.state import RunState
+from freehold.runs.tables import UNFINISHED, chats, runs
+from freehold.skills import format
+from freehold.skills.skills import Skills
+from freehold.store.schema import new_id
+from freehold.tools.tool import Place, Result, Spec, Tool
+
+CHAT_TOKENS, SKILL_TOKENS = 3000, 1500
+
+_RUNS, _MESSAGE_TOKENS = 20, 300
+
+
+class ProposeSkill(Tool, frozen=True):
+    """Put a skill before its owner. `description` says when to use it, and `body` how."""
+
+    name = "propose_skill"
+    declared_effect = "workspace"
+    grants = frozenset({"skills"})
+
+    skill: str = Field(pattern=format.NAME, max_length=64, description="Its name, like-this")
+    description: str = Field(min_length=1, max_length=1024)
+    body: str = Field(min_length=1, max_length=20_000)
+
+    _proposals: Proposals = PrivateAttr()
+
+    @classmethod
+    def parse_with(cls, proposals: Proposals, arguments: Json) -> Self:
+        tool = cls.parse(arguments)
+        tool._proposals = proposals
+        return tool
+
+    async def run(self, place: Place) -> Result:
+        if len(place.calls.open) > 1:
+            raise Conflict("Propose one skill, in a reply of its own.")
+        given = place.owner, place.chat_id, place.labels, self.skill, self.description, self.body
+        proposal = await place.library.database.write(self._proposals.draft, *given)
+        return Result(
+            "Proposed.", facts=[SkillDrafted(summary=proposal.shown, proposal=proposal.id)]
+        )
+
+
+@dataclass(frozen=True)
+class Reviews:
+    proposals: Proposals
+    skills: Skills
+    #: Tool-using steps after which a chat is reviewed unasked.
+    after: int
+
+    def duties(self, started: RunStarted) -> list[Spec]:
+        if started.agent != WRITER or started.root:
+            return []
+        return [
+            replace(ProposeSkill.spec(), parse=partial(ProposeSkill.parse_with, self.proposals))
+        ]
+
+    def is_due_a_look(self, run: RunState) -> bool:
+        started = run.started
+        own = not (started.purpose or started.task or started.agent == WRITER)
+        practised = self.after and run.tool_steps and started.origin in OWNERS_ORIGINS
+        return bool(own and run.state == "done" and (practised or run.asked_to_learn))
+
+    def after_run(self, tx: sa.Connection, run: RunState) -> None:
+        counted = (
+            chats.update()
+            .filter_by(id=run.started.chat)
+            .values(practice=chats.c.practice + run.tool_steps)
+        )
+        practice = tx.scalar(counted.returning(chats.c.practice))
+        account = people.get(tx, run.started.owner)
+        if (
+            practice is not None
+            and (run.asked_to_learn or practice >= self.after)
+            and "skills" in account.grants
+        ):
+            self.start(tx, Person(account, run.started.origin), run.started.chat or "")
+
+    def start(self, tx: sa.Connection, person: Person, chat_id: str) -> str:
+        """A run of its own, with the chat's model and labels. One that is under way is enough."""
+        chat = get_chat(tx, person.account.id, chat_id, lock=True)
+        person.account.require("skills")
+        if chat.task or chat.proposal:
+            raise Conflict("Nothing is learned from a task's chat, or a proposal's.")
+        if chat.head_id is None:
+            raise NotFound("This chat has nothing to learn from yet.")
+        under_way = sa.select(runs.c.id).filter_by(chat_id=chat_id, purpose="lesson")
+        if known := tx.scalar(under_way.where(runs.c.state.in_(UNFINISHED))):
+            return str(known)
+        labels, latest = (
+            self.proposals.chats.labels(tx, person, chat),
+            RunState(chain.read(tx, chat.head_id)).started,
+        )
+        started = RunStarted(
+            **latest.model_dump(include={"owner", "model", "model_picked", "chat"}),
+            origin=person.origin,
+            agent=WRITER,
+            purpose="lesson",
+            labels=labels,
+            memory="off",
+            borrowed=True,
+            text=self._brief(tx, person, chat.head_id, up_to(labels.data_class)),
+        )
+        tx.execute(chats.update().filter_by(id=chat_id).values(practice=0))
+        self.proposals.chats.journal.append(tx, Head(run_id := new_id()), [started])
+        return run_id
+
+    def _brief(
+        self, tx: sa.Connection, person: Person, head_id: str, classes: tuple[DataClass, ...]
+    ) -> str:
+        kept, room = list[str](), CHAT_TOKENS
+        for message in reversed(branch.saved_messages(tx, head_id, _RUNS)):
+            if (room := room - tokens.estimate(part := tokens.ends(message, _MESSAGE_TOKENS))) < 0:
+                break
+            kept.insert(0, part)
+        forgotten = quotes.traces_of(tx, branch.prompt_after(tx, head_id).memories)
+        said, known, room = "\n".join(quotes.scrub(kept, forgotten)), list[str](), SKILL_TOKENS
+        held = self.skills.of(tx, person.account, classes)
+        for name in sorted(held, key=lambda name: name not in said):
+            text = held[name].text
+            fits = not held[name].labels.untrusted and tokens.estimate(text.whole) <= room
+            known.append(
+                text.whole if fits else f"{name}: {text.description[:100]} (not shown, so leave it)"
+            )
+            room -= tokens.estimate(known[-1])
+        existing = tokens.head("\n".join(known), 2 * SKILL_TOKENS) or "None."
+        return (
+            f"The existing skills:\n{existing}\n\n"
+            f"The latest part of a chat:\n{said}\n\n"
+            "If it holds a skill, call propose_skill. If not, answer: Nothing to keep."
+        )

@@ -1,0 +1,1 @@
+"""Reviewed facts about people and work."""

@@ -1,0 +1,274 @@
+"""Saving, reviewing, forgetting and finding memories."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.accounts.people import Account
+from freehold.errors import Conflict, NotFound
+from freehold.labels import Labels
+from freehold.memory import records
+from freehold.memory.quotes import Trace
+from freehold.memory.records import Memory, Relation, Scope, Status
+from freehold.memory.tables import forgotten, memories, relations, uses
+from freehold.search.index import Hit, Index, Passage, Query
+from freehold.search.reader import Reader
+from freehold.store.database import Database
+from freehold.store.schema import new_id, now
+from freehold.store.text import fold
+from freehold.vault import Vault
+
+MAX_EDGES = 100
+
+#: Memories this close in time are one sitting, in which each says something of its neighbours.
+_SITTING_MS = 30 * 60_000
+#: The share of a match that goes to the memory so many places after it, and to the whole sitting.
+_SPREAD, _SPREAD_WIDE = {-2: 0.15, -1: 0.15, 1: 0.35, 2: 0.15}, 0.4
+_RERANKED = 25
+
+
+class Draft(BaseModel):
+    text: str
+    scope: Scope = "personal"
+    project_id: str | None = None
+    source: str = ""
+    run_id: str | None = None
+    occurred_at: datetime | None = None
+    expires_at: datetime | None = None
+    replaces: str | None = None
+    relations: list[Relation] = []
+
+
+@dataclass(frozen=True)
+class Memories:
+    database: Database
+    index: Index
+    vault: Vault
+
+    def save(
+        self, tx: sa.Connection, account: Account, draft: Draft, labels: Labels, status: Status
+    ) -> Memory:
+        account.require("memory")
+        if draft.replaces and not records.get(tx, account, draft.replaces).mine:
+            raise NotFound("You have no such memory to replace.")
+        memory_id, text = new_id(), self.vault.mask(draft.text, account.id)
+        row = draft.model_dump(include={"scope", "project_id", "source", "run_id", "replaces"}) | {
+            "id": memory_id,
+            "owner_id": account.id,
+            "text": text,
+            "digest": digest_of(account, text),
+            "status": "proposed",
+            "occurred_at": _milliseconds(draft.occurred_at) if draft.occurred_at else now(),
+            "expires_at": draft.expires_at and _milliseconds(draft.expires_at),
+        }
+        tx.execute(memories.insert(), row | labels.model_dump(include={"data_class", "untrusted"}))
+        for position, one in enumerate(draft.relations):
+            keys = {"subject_key": _key(one.subject), "object_key": _key(one.object)}
+            tx.execute(
+                relations.insert(),
+                one.model_dump() | keys | {"memory_id": memory_id, "position": position},
+            )
+        return self.review(tx, account, memory_id, status)
+
+    def review(self, tx: sa.Connection, account: Account, memory_id: str, status: Status) -> Memory:
+        """Only a verified memory is in the index, and only then does it supersede anything."""
+        tx.execute(sa.select(memories.c.id).filter_by(id=memory_id).with_for_update())
+        memory = records.get(tx, account, memory_id, own=True)
+        if memory.status == status:
+            return memory
+        if status not in ("verified", "rejected"):
+            raise Conflict("A memory can be verified or rejected.")
+        self._set(tx, memory, status)
+        if status == "verified":
+            for older in _contradicted_by(tx, account, memory):
+                self._set(tx, older, "superseded", by=memory.id)
+        return records.get(tx, account, memory_id) if memory.mine else memory
+
+    def supersede(
+        self, tx: sa.Connection, account: Account, memory: Memory, older_id: str
+    ) -> Memory:
+        if not (older := records.get(tx, account, older_id)).mine:
+            raise NotFound("You have no such memory to replace.")
+        self._set(tx, older, "superseded", by=memory.id)
+        return memory
+
+    def forget(
+        self, tx: sa.Connection, account: Account, memory_id: str, *, undo: bool = False
+    ) -> set[str]:
+        """Return the chats that had it. With `undo`, what it superseded holds again."""
+        memory = records.get(tx, account, memory_id, own=True)
+        chats = {*tx.scalars(sa.select(uses.c.chat_id).filter_by(memory_id=memory.id))} - {None}
+        chats |= {memory.source.removeprefix("/chats/")} if memory.run_id else set()
+        self.index.remove(tx, [memory.id], without_trace=True)
+        if tx.execute(memories.delete().filter_by(id=memory.id)).rowcount:
+            tx.execute(forgotten.insert(), vars(Trace.of(memory.id, memory.text)))
+        for older in (
+            records.where(tx, account, memories.c.superseded_by == memory.id)
+            if undo and memory.mine
+            else ()
+        ):
+            self._set(tx, older, "verified")
+        return chats
+
+    async def search(
+        self,
+        reader: Reader,
+        text: str,
+        limit: int,
+        *,
+        thorough: bool = True,
+        patience: float = Query.patience,
+    ) -> list[tuple[Memory, Hit]]:
+        """Without `thorough`, only direct matches, and no reranking."""
+        places = await self.database.read(_places, reader)
+        query = Query(text, reader.data_class, places, reader.classes, patience)
+        if not places:
+            return []
+        if await self.database.read(self._expired):
+            await self.database.write(lambda tx: self.index.remove(tx, self._expired(tx)))
+        await self.index.catch_up(query)
+        hits = await self.index.search(query)
+        if thorough and hits:
+            hits = await self.database.read(_with_neighbours, reader, hits, max(limit, _RERANKED))
+            hits = await self.index.rerank(query, hits, _RERANKED)
+        wanted = memories.c.id.in_([hit.item_id for hit in hits[:limit]])
+        found = {
+            m.id: m
+            for m in await self.database.read(
+                records.where, reader.account, records.current(reader), wanted
+            )
+        }
+        return [
+            (found[h.item_id].model_copy(update={"score": h.score}), h)
+            for h in hits
+            if h.item_id in found
+        ]
+
+    def _expired(self, tx: sa.Connection) -> Sequence[str]:
+        indexed = sa.exists().where(self.index.chunks.c.item_id == memories.c.id)
+        return tx.scalars(
+            sa.select(memories.c.id).where(memories.c.expires_at <= now(), indexed).limit(5000)
+        ).all()
+
+    def _set(
+        self, tx: sa.Connection, memory: Memory, status: Status, by: str | None = None
+    ) -> None:
+        changed = memories.update().filter_by(id=memory.id).values(status=status, superseded_by=by)
+        row = tx.execute(changed.returning(memories)).one()
+        if status == "verified":
+            self.index.put(tx, memory.id, _place(row), memory.data_class, [_passage(row)])
+        else:
+            self.index.remove(tx, [memory.id])
+
+
+def walk(tx: sa.Connection, reader: Reader, entity: str, depth: int) -> list[Memory]:
+    """The memories whose relations lead from an entity, in either direction, nearest first."""
+    seen, edge, found = set[str](), {_key(entity)}, dict[str, Memory]()
+    for _ in range(depth):
+        seen |= edge
+        touching = sa.select(relations.c.memory_id).where(
+            relations.c.subject_key.in_(edge) | relations.c.object_key.in_(edge)
+        )
+        conditions = (
+            records.current(reader),
+            memories.c.id.in_(touching),
+            memories.c.id.not_in(found),
+        )
+        step = records.where(tx, reader.account, *conditions, limit=MAX_EDGES - len(found))
+        found |= {memory.id: memory for memory in step}
+        ends = [
+            {_key(one.subject), _key(one.object)} for memory in step for one in memory.relations
+        ]
+        edge = {key for pair in ends if pair & edge for key in pair} - seen
+    return list(found.values())
+
+
+def entities(tx: sa.Connection, reader: Reader) -> list[str]:
+    """The 500 that most relations name."""
+    rows = tx.execute(sa.select(relations).join(memories).where(records.current(reader)))
+    named = defaultdict(list)
+    for name in (name for row in rows for name in (row.subject, row.object)):
+        named[_key(name)].append(name)
+    return [names[0] for names in sorted(named.values(), key=len, reverse=True)[:500]]
+
+
+def digest_of(account: Account, text: str) -> str:
+    return hashlib.sha256(f"{account.id} {_key(text).rstrip('.')}".encode()).hexdigest()
+
+
+def _contradicted_by(tx: sa.Connection, account: Account, memory: Memory) -> list[Memory]:
+    ids = {memory.replaces}
+    for one in memory.relations:
+        for other in tx.execute(sa.select(relations).filter_by(subject_key=_key(one.subject))):
+            rival = _key(other.predicate) == _key(one.predicate) and other.object_key != _key(
+                one.object
+            )
+            ids |= {other.memory_id} if rival and (one.sole or other.sole) else set()
+    own = memories.c.owner_id == account.id, memories.c.status == "verified"
+    return [
+        older
+        for older in records.where(tx, account, *own, memories.c.id.in_(ids - {None, memory.id}))
+        if older.id == memory.replaces
+        or (
+            (older.scope, older.project_id) == (memory.scope, memory.project_id)
+            and older.occurred_at <= memory.occurred_at
+        )
+    ]
+
+
+def _places(tx: sa.Connection, reader: Reader) -> list[str]:
+    held = memories.c.scope, memories.c.owner_id, memories.c.project_id
+    return sorted(
+        {
+            _place(row)
+            for row in tx.execute(sa.select(*held).where(records.current(reader)).distinct())
+        }
+    )
+
+
+def _with_neighbours(tx: sa.Connection, reader: Reader, hits: list[Hit], limit: int) -> list[Hit]:
+    """What answers a question is often said just after the words that match it."""
+    order = sa.select(memories.c.id, memories.c.occurred_at).where(records.current(reader))
+    sittings, last = list[list[str]](), None
+    for row in tx.execute(order.order_by(memories.c.occurred_at, memories.c.id)):
+        sittings += [[]] if last is None or row.occurred_at - last > _SITTING_MS else []
+        sittings[-1].append(row.id)
+        last = row.occurred_at
+    direct, scores = {hit.item_id: hit for hit in hits}, defaultdict[str, float](float)
+    for sitting in sittings:
+        matches = [(place, direct[one].score) for place, one in enumerate(sitting) if one in direct]
+        best, reached = max((score for _, score in matches), default=0), set()
+        for place, score in matches:
+            for step, share in {0: 1, **_SPREAD}.items():
+                if 0 <= place + step < len(sitting):
+                    scores[sitting[place + step]] += share * score
+                    reached.add(sitting[place + step])
+        for one in reached:
+            scores[one] += _SPREAD_WIDE * best
+    top = sorted(scores, key=lambda one: -scores[one])[:limit]
+    for row in tx.execute(sa.select(memories).where(memories.c.id.in_({*top} - direct.keys()))):
+        direct[row.id] = Hit(row.id, _passage(row), row.data_class, 0)
+    return [replace(direct[one], score=scores[one]) for one in top]
+
+
+def _place(row: Any) -> str:
+    return "shared" if row.scope == "shared" else f"{row.owner_id} {row.project_id or ''}"
+
+
+def _passage(row: Any) -> Passage:
+    day = datetime.fromtimestamp(row.occurred_at / 1000, UTC)
+    return Passage(row.text, tags=f"{day.day} {day:%B %Y}")
+
+
+def _key(name: str) -> str:
+    return " ".join(fold(name).replace("_", " ").split())
+
+
+def _milliseconds(time: datetime) -> int:
+    return int((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1000)

@@ -1,0 +1,90 @@
+"""Memories in a prompt. The ledger holds only a mark for each, which is filled in for each request,
+so that forgetting one leaves no copy behind."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from freehold.memory.tables import forgotten
+
+FORGOTTEN = "[forgotten]"
+
+_MARK = re.compile("⟦([0-9a-f]{25})⟧")
+_WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
+
+
+def mark(memory_id: str) -> str:
+    return f"⟦{memory_id}⟧"
+
+
+def marked_in(value: Any) -> set[str]:
+    return set(_MARK.findall(json.dumps(value, ensure_ascii=False)))
+
+
+def fill(value: Any, texts: Mapping[str, str]) -> Any:
+    """Only the marks that `texts` names. Anyone can type one, and it must fetch nothing."""
+    if not texts:
+        return value
+    return _each_text(
+        value, lambda text: _MARK.sub(lambda found: texts.get(found[1], found[0]), text)
+    )
+
+
+@dataclass(frozen=True)
+class Trace:
+    """By this, a forgotten memory's text is known where a model or a person repeated it."""
+
+    id: str
+    length: int
+    digest: str
+
+    @classmethod
+    def of(cls, memory_id: str, text: str) -> "Trace":
+        core = text.strip().rstrip(".!。") or text
+        return cls(memory_id, len(core), _digest(memory_id, core))
+
+    def scrub(self, text: str) -> str:
+        kept, at = list[str](), 0
+        for start in (found.start() for found in _WORD_START.finditer(text)):
+            if start >= at and _digest(self.id, text[start : start + self.length]) == self.digest:
+                kept, at = [*kept, text[at:start], FORGOTTEN], start + self.length
+        return "".join([*kept, text[at:]])
+
+
+def traces_of(tx: sa.Connection, ids: Collection[str]) -> list[Trace]:
+    return [Trace(*row) for row in tx.execute(sa.select(forgotten).where(forgotten.c.id.in_(ids)))]
+
+
+def scrub(value: Any, traces: Sequence[Trace]) -> Any:
+    def scrubbed(text: str) -> str:
+        for trace in traces:
+            text = trace.scrub(text)
+        return text
+
+    return _each_text(value, scrubbed) if traces else value
+
+
+def _digest(salt: str, text: str) -> str:
+    return hashlib.sha256(f"{salt}{text.lower()}".encode()).hexdigest()
+
+
+def _each_text(value: Any, change: Callable[[str], str], key: str = "") -> Any:
+    """The texts of messages, but not their roles, ids or images."""
+    match value:
+        case dict():
+            return {name: _each_text(inner, change, name) for name, inner in value.items()}
+        case list():
+            return [_each_text(inner, change, key) for inner in value]
+        case str() if key == "arguments":
+            with suppress(ValueError):
+                if (changed := _each_text(given := json.loads(value), change)) != given:
+                    return json.dumps(changed, ensure_ascii=False)
+        case str() if key not in ("role", "type", "id", "tool_call_id", "name", "url"):
+            return change(value)
+    return value

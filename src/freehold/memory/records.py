@@ -1,0 +1,184 @@
+"""Memories, and who can read each. A memory's text never changes: a new one supersedes it."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, StringConstraints
+
+from freehold.accounts.people import Account
+from freehold.errors import NotFound
+from freehold.labels import DataClass, Labels
+from freehold.memory.tables import memories, relations, uses
+from freehold.search.reader import Reader
+from freehold.store.schema import Page, now, time_of
+
+#: As a store in labels.
+STORE = "the memory"
+MAX_CHARACTERS = 4000
+
+Scope = Literal["personal", "project", "shared"]
+Status = Literal["proposed", "verified", "rejected", "superseded"]
+Fact = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=MAX_CHARACTERS, pattern=r"^[^\x00]*$"
+    ),
+]
+Term = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,200}$")]
+
+
+class Relation(BaseModel, extra="forbid"):
+    subject: Term
+    predicate: Term
+    object: Term
+    #: The subject can have only one such object, so this contradicts any other.
+    sole: bool = False
+
+
+class Memory(BaseModel):
+    id: str
+    text: str
+    scope: Scope
+    project_id: str | None
+    status: Status
+    data_class: DataClass
+    #: It was drawn from untrusted content.
+    untrusted: bool
+    mine: bool
+    source: str
+    run_id: str | None
+    occurred_at: datetime
+    created_at: datetime
+    expires_at: datetime | None
+    expired: bool
+    replaces: str | None
+    superseded_by: str | None
+    relations: list[Relation]
+    score: float | None = None
+
+    @property
+    def labels(self) -> Labels:
+        # What one person trusts is still a stranger's text to another.
+        source = "a memory drawn from untrusted content" if self.mine else "a shared memory"
+        read = Labels.having_read(source if self.untrusted or not self.mine else None)
+        return Labels.of_stored(STORE, self.data_class) | read
+
+
+class Use(BaseModel):
+    at: datetime
+    purpose: str
+    origin: str
+    #: Of the policy that cleared it.
+    rules: list[str]
+    chat_id: str | None
+    run_id: str | None
+
+
+def current(reader: Reader) -> sa.ColumnElement[bool]:
+    """Those that a search, a pack or a walk may give this reader."""
+    held = memories.c
+    own = held.owner_id == reader.account.id
+    if reader.in_chat:
+        own &= held.project_id.is_(None) | (held.project_id == reader.project_id)
+    return sa.and_(
+        sa.literal("memory" in reader.account.grants),
+        own | (held.scope == "shared"),
+        held.status == "verified",
+        held.expires_at.is_(None) | (held.expires_at > now()),
+        held.data_class.in_(reader.classes),
+    )
+
+
+def known_to(account: Account) -> sa.ColumnElement[bool]:
+    """On their own page, a person also sees their proposed, rejected and outdated ones."""
+    return (memories.c.owner_id == account.id) | current(Reader(account))
+
+
+def where(
+    tx: sa.Connection,
+    account: Account,
+    *conditions: sa.ColumnElement[bool],
+    limit: int | None = None,
+) -> list[Memory]:
+    """Newest first."""
+    query = sa.select(memories).where(*conditions).order_by(memories.c.id.desc()).limit(limit)
+    rows, related = tx.execute(query).mappings().all(), defaultdict(list)
+    of_rows = relations.c.memory_id.in_([row["id"] for row in rows])
+    for one in (
+        tx.execute(sa.select(relations).where(of_rows).order_by(relations.c.position)).mappings()
+        if rows
+        else ()
+    ):
+        related[one["memory_id"]].append(
+            Relation(**{name: one[name] for name in Relation.model_fields})
+        )
+    return [_memory(row, account, related[row["id"]]) for row in rows]
+
+
+def get(tx: sa.Connection, account: Account, memory_id: str, *, own: bool = False) -> Memory:
+    if memory_id.isprintable():
+        for found in where(tx, account, known_to(account), memories.c.id == memory_id):
+            if found.mine or not own or account.admin:
+                return found
+    raise NotFound("There is no such memory.")
+
+
+def page(
+    tx: sa.Connection,
+    reader: Reader,
+    status: Status | Literal["expired"],
+    cursor: str | None,
+    limit: int,
+) -> Page[Memory]:
+    account = reader.account
+    own, conditions = memories.c.owner_id == account.id, [memories.c.id < cursor] if cursor else []
+    if status == "verified":
+        conditions.append(current(reader))
+    else:
+        conditions += [
+            own,
+            memories.c.data_class.in_(reader.classes),
+            memories.c.expires_at <= now() if status == "expired" else memories.c.status == status,
+        ]
+    return Page.of(
+        where(tx, account, *conditions, limit=limit + 1), limit, lambda memory: memory.id
+    )
+
+
+def texts_of(tx: sa.Connection, ids: Collection[str]) -> dict[str, str]:
+    return {
+        row.id: row.text for row in tx.execute(sa.select(memories).where(memories.c.id.in_(ids)))
+    }
+
+
+def uses_of(tx: sa.Connection, account: Account, memory_id: str) -> list[Use]:
+    """The newest 200. Of a shared memory, only the caller's own."""
+    query = sa.select(uses).filter_by(
+        memory_id=get(tx, account, memory_id).id, account_id=account.id
+    )
+    rows = tx.execute(query.order_by(uses.c.pack_id.desc()).limit(200)).mappings()
+    return [Use(**row, at=time_of(row["pack_id"])) for row in rows]
+
+
+def forget_chat(tx: sa.Connection, chat_id: str) -> None:
+    tx.execute(uses.delete().filter_by(chat_id=chat_id))
+
+
+def _memory(row: Any, account: Account, related: list[Relation]) -> Memory:
+    mine = row["owner_id"] == account.id
+    # Pydantic would take a small number for seconds.
+    times = {
+        n: datetime.fromtimestamp(row[n] / 1000, UTC)
+        for n in ("occurred_at", "expires_at")
+        if row[n] is not None
+    }
+    return Memory(
+        **{**row, **times} | ({} if mine else {"run_id": None}),
+        mine=mine,
+        created_at=time_of(row["id"]),
+        expired=row["expires_at"] is not None and row["expires_at"] <= now(),
+        relations=related,
+    )

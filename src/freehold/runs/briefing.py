@@ -1,0 +1,71 @@
+"""What joins a prompt besides the chat: recalled memories and skills. And what must leave it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from freehold.errors import Forbidden
+from freehold.ledger.events import Body, Json, PromptBuilt, SkillLoaded
+from freehold.memory import quotes
+from freehold.memory.packs import Wish
+from freehold.runs.claim import Claim
+from freehold.skills.skills import mentioned
+from freehold.tools.stores import packed
+from freehold.tools.tool import Place
+
+_PURPOSE = "answering a message"
+
+
+async def brief(claim: Claim, place: Place, recalls: bool, max_tokens: int) -> bool:
+    """Add what the unread message calls for. Return whether anything was added."""
+    prompt, said = claim.prompt, claim.state.unbriefed
+    claim.state.unbriefed = ""
+    if not said or not prompt.unread:
+        return False
+    labels, added = place.labels, list[Body]()
+    for name in (name for name in mentioned(place.skills, said) if name not in prompt.skills):
+        labels |= place.skills[name].labels
+        added.append(SkillLoaded(name=name, note=f"[{place.skills[name].loaded}\n]", labels=labels))
+    if recalls and max_tokens and not place.started.purpose:
+        wish = Wish(
+            place.reader,
+            _PURPOSE,
+            max_tokens,
+            said,
+            agent=place.started.agent or "",
+            origin=place.started.origin,
+            untrusted=labels.untrusted,
+            unasked=True,
+            but=prompt.recalled,
+        )
+        with suppress(Forbidden):
+            if (pack := await place.stores.packs.make(wish)).marked:
+                await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
+                added.append(packed(pack, f"[{pack.marked}\n]", labels | pack.labels))
+    if added:
+        await claim.record(*added)
+    return bool(added)
+
+
+async def without_the_forgotten(
+    claim: Claim, recalls: bool, system: str, tools: list[Json]
+) -> PromptBuilt | None:
+    """A new prompt, if this one holds a memory that it may no longer have."""
+    prompt = claim.prompt
+    await claim.load_quotes(recalls=recalls)
+    traces = (
+        await claim.read(quotes.traces_of, prompt.memories - prompt.dropped)
+        if prompt.memories
+        else []
+    )
+    gone = {trace.id for trace in traces} | (set() if recalls else prompt.recalled)
+    if not gone:
+        return None
+
+    def cleaned(value: Any) -> Any:
+        return quotes.scrub(quotes.fill(value, dict.fromkeys(gone, quotes.FORGOTTEN)), traces)
+
+    kept = {"messages": prompt.history, "notes": prompt.notes, "request": prompt.request}
+    changes = await asyncio.to_thread(cleaned, kept)
+    dropped = sorted(prompt.dropped | {trace.id for trace in traces})
+    return prompt.built(system, tools, **changes, dropped=dropped, reason="memory forgotten")

@@ -1,0 +1,1 @@
+"""Hybrid search over passages, and the small models that it needs."""

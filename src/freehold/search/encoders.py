@@ -1,0 +1,133 @@
+"""The embedder and the reranker: embedded, or any server that the settings name."""
+
+import asyncio
+import hashlib
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import aiohttp
+
+from freehold.errors import ModelError
+from freehold.search.embedded import Embedded
+from freehold.search.profiles import EMBEDDERS, RERANKER, Profile
+from freehold.settings.stores import EmbeddingSettings, RerankSettings
+from freehold.vault import Vault
+
+if TYPE_CHECKING:
+    import numpy as np
+
+_SECONDS = 120
+_LATIN = "\u0250"
+
+
+class _Encoder:
+    def __init__(
+        self,
+        name: str,
+        home: Path,
+        settings: EmbeddingSettings | RerankSettings,
+        profile: Profile,
+        vault: Vault,
+    ) -> None:
+        self.readable = settings.readable
+        self.embedded = None if settings.url else Embedded(home, profile)
+        self._name, self._vault, self._service = name, vault, settings
+
+    def understands(self, text: str) -> bool:
+        if self.embedded is None or not self.embedded.profile.english:
+            return True
+        letters = [character for character in text[:500] if character.isalpha()]
+        return 2 * sum(letter < _LATIN for letter in letters) > len(letters)
+
+    async def close(self) -> None:
+        if self.embedded:
+            await self.embedded.close()
+
+    async def _post(self, path: str, body: dict[str, Any]) -> Any:
+        service, headers = self._service, {}
+        if service.api_key:
+            key = await asyncio.to_thread(
+                self._vault.reveal, service.api_key, f"{self._name}.api_key"
+            )
+            headers["Authorization"] = f"Bearer {key}"
+        body |= {"model": service.model} if service.model else {}
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_SECONDS)) as http,
+                http.post(
+                    f"{service.url}{path}", json=body, headers=headers, allow_redirects=False
+                ) as reply,
+            ):
+                if reply.status != 200:
+                    kind = Refused if reply.status in (400, 413, 422) else ModelError
+                    raise kind(f"The {self._name} server answered HTTP {reply.status}.")
+                return await reply.json(content_type=None)
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise ModelError(f"The {self._name} server gave no answer that can be used.") from error
+
+
+class Refused(ModelError):
+    """The server will not take this input, which may be too long for it."""
+
+
+class Embedder(_Encoder):
+    def __init__(self, home: Path, settings: EmbeddingSettings, vault: Vault) -> None:
+        profile = EMBEDDERS[settings.profile]
+        super().__init__("embeddings", home, settings, profile, vault)
+        self.settings = settings
+        self.model = (settings.model or "default") if settings.url else profile.name
+        decisive = settings.url or profile, settings.model, settings.passage_prefix, self.readable
+        #: Vectors are compared only with others of the same.
+        self.identity = hashlib.sha256(repr(decisive).encode()).hexdigest()[:16]
+
+    async def embed(self, texts: Sequence[str]) -> "np.ndarray":
+        """A row of length one for each."""
+        import numpy as np
+
+        rows: np.ndarray
+        if self.embedded:
+            encoded = await self.embedded.encode(texts)
+            rows = np.frombuffer(encoded, np.float32).reshape(len(texts), -1)
+        else:
+            reply = await self._post("/embeddings", {"input": list(texts)})
+            try:
+                ordered = sorted(reply["data"], key=lambda item: item.get("index", 0))
+                rows = np.array([item["embedding"] for item in ordered], np.float32)
+            except (LookupError, TypeError, ValueError, AttributeError):
+                rows = np.empty(0, np.float32)
+            if (
+                rows.ndim != 2
+                or len(rows) != len(texts)
+                or not rows.size
+                or not np.isfinite(rows).all()
+            ):
+                raise ModelError("The embeddings server did not give a vector for each text.")
+        return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+
+
+class Reranker(_Encoder):
+    def __init__(self, home: Path, settings: RerankSettings, vault: Vault) -> None:
+        super().__init__("rerank", home, settings, RERANKER, vault)
+        self.settings = settings
+
+    async def scores(self, query: str, texts: Sequence[str]) -> list[float]:
+        """Log-odds that each text answers the query."""
+        if self.embedded:
+            rows = await self.embedded.encode([(query, text) for text in texts])
+            return list(memoryview(rows).cast("f"))
+        tei = self.settings.format == "tei"
+        given = {"texts": list(texts), "truncate": True} if tei else {"documents": list(texts)}
+        reply = await self._post("/rerank", {"query": query} | given)
+        try:
+            found = {
+                r["index"]: r["score" if tei else "relevance_score"]
+                for r in (reply if tei else reply["results"])
+            }
+            scores = [float(found[number]) for number in range(len(texts))]
+        except (LookupError, TypeError, ValueError) as error:
+            raise ModelError("The rerank server did not give a score for each text.") from error
+        if all(0 <= score <= 1 for score in scores):
+            return [math.log((score + 1e-6) / (1 - score + 1e-6)) for score in scores]
+        return scores

@@ -1,0 +1,303 @@
+"""Passages, found by their words at once, and by their meaning once they have been embedded."""
+
+import asyncio
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from freehold.errors import FreeholdError, ModelError
+from freehold.labels import DataClass
+from freehold.search import keywords
+from freehold.search.encoders import Embedder, Refused, Reranker
+from freehold.search.tables import TABLES, embedders
+from freehold.search.terms import terms_of
+from freehold.search.vectors import Vectors, open_vectors
+from freehold.store.database import Database, after_commit
+
+if TYPE_CHECKING:
+    import numpy as np
+
+CANDIDATES = 100
+
+_BATCH, _BATCH_CHARACTERS, _REMOTE_BATCH_CHARACTERS = 32, 8000, 64_000
+_RETRY_SECONDS = 15
+#: Below this cosine a passage has nothing to do with the query.
+_UNRELATED = 0.1
+_RERANK_SHARE = 0.04
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    start: int = 0
+    #: Searched with it: its document's title, say.
+    heading: str = ""
+    #: Words that find it, and that say nothing of its meaning.
+    tags: str = ""
+
+    @cached_property
+    def terms(self) -> str:
+        return " ".join(terms_of(f"{self.heading} {self.tags} {self.text}"))
+
+
+@dataclass(frozen=True)
+class Hit:
+    item_id: str
+    passage: Passage
+    data_class: DataClass
+    score: float
+    #: How it was found: the cosine, where it was among the nearest, and its BM25 score.
+    closeness: float = 0
+    words: float = 0
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    #: Of the text itself, which goes to the embedder.
+    data_class: DataClass
+    #: Whose passages, and of which classes.
+    places: Sequence[str]
+    classes: Sequence[DataClass]
+    #: How long to wait for a model, before going on without it.
+    patience: float = 120
+
+    @property
+    def shelves(self) -> list[str]:
+        return [shelf_of(place, data_class) for place in self.places for data_class in self.classes]
+
+
+def shelf_of(place: str, data_class: DataClass) -> str:
+    return hashlib.sha256(f"{data_class} {place}".encode()).hexdigest()[:24]
+
+
+class Index:
+    def __init__(
+        self, name: str, database: Database, embedder: Embedder, reranker: Reranker
+    ) -> None:
+        self.name, self.embedder = name, embedder
+        self._reranker, self._database = reranker, database
+        self.chunks, self._table = TABLES[name]
+        #: Why passages are not being embedded.
+        self.problem: str | None = None
+        self._vectors: Vectors | None = None
+        self._width = 0
+        self._woken, self._embedding = asyncio.Event(), asyncio.Lock()
+        self._loop = asyncio.get_running_loop()
+
+    def open(self, tx: sa.Connection) -> None:
+        """Where the embedder has changed, every passage waits for a new vector."""
+        self._vectors = open_vectors(tx, self.chunks, self._table)
+        known = tx.execute(sa.select(embedders).filter_by(name=self.name)).first()
+        if known and known.identity == self._identity:
+            self._width = known.width
+        else:
+            self._begin_again(tx, 0)
+
+    def put(
+        self,
+        tx: sa.Connection,
+        item_id: str,
+        place: str,
+        data_class: DataClass,
+        passages: Iterable[Passage],
+    ) -> None:
+        self.remove(tx, [item_id])
+        shared = {
+            "item_id": item_id,
+            "shelf": shelf_of(place, data_class),
+            "data_class": data_class,
+        }
+        rows = [
+            shared | {"start": p.start, "heading": p.heading, "text": p.text, "terms": p.terms}
+            for p in passages
+        ]
+        if rows:
+            tx.execute(self.chunks.insert(), rows)
+            after_commit(tx, lambda: self._loop.call_soon_threadsafe(self._woken.set))
+
+    def remove(
+        self, tx: sa.Connection, item_ids: Sequence[str], *, without_trace: bool = False
+    ) -> None:
+        assert self._vectors
+        gone = defaultdict(list)
+        deleted = self.chunks.delete().where(self.chunks.c.item_id.in_(item_ids))
+        for row in tx.execute(deleted.returning(self.chunks.c.id, self.chunks.c.shelf)).all():
+            gone[row.shelf].append(row.id)
+        for shelf, chunk_ids in gone.items():
+            self._vectors.removed(tx, shelf, chunk_ids)
+        if without_trace and tx.dialect.name == "sqlite":  # FTS5 only marks words as deleted.
+            words = f"{self.chunks.name}_words"
+            tx.exec_driver_sql(f"INSERT INTO {words}({words}) VALUES ('optimize')")
+
+    def waiting(self, shelves: Sequence[str]) -> sa.Select[Any]:
+        """The items that have a passage still to be embedded."""
+        chunks = self.chunks
+        return sa.select(chunks.c.item_id).where(
+            chunks.c.embedder.is_(None), chunks.c.shelf.in_(shelves)
+        )
+
+    async def search(self, query: Query) -> list[Hit]:
+        """The first stage, best first."""
+        if not query.shelves or not query.text.strip():
+            return []
+        by_words = self._database.read(
+            keywords.best, self.chunks, query.shelves, query.text, CANDIDATES
+        )
+        words, near = await asyncio.gather(by_words, self._nearest(query))
+        scores: defaultdict[int, float] = defaultdict(float)
+        for found, floor in ((words, 0.0), (near, _UNRELATED)):
+            for chunk_id, share in _normalised(found, floor).items():
+                scores[chunk_id] += share / 2
+        wanted = sa.select(self.chunks).where(self.chunks.c.id.in_(scores))
+        rows = await self._database.read(lambda tx: tx.execute(wanted).all())
+        hits = [
+            Hit(
+                r.item_id,
+                Passage(r.text, r.start, r.heading),
+                r.data_class,
+                scores[r.id],
+                near.get(r.id, 0),
+                words.get(r.id, 0),
+            )
+            for r in rows
+        ]
+        return sorted(hits, key=lambda hit: -hit.score)
+
+    async def rerank(self, query: Query, hits: list[Hit], depth: int) -> list[Hit]:
+        """The cross-encoder adds to the first stage's score. Alone it ranks worse than both."""
+        top, reranker = hits[:depth], self._reranker
+        classes = {query.data_class, *(hit.data_class for hit in top)}
+        usable = reranker.settings.enabled and reranker.understands(query.text)
+        if len(top) < 2 or not usable or not classes <= {*reranker.readable}:
+            return hits
+        try:
+            texts = [_whole(hit.passage) for hit in top]
+            scores = await asyncio.wait_for(reranker.scores(query.text, texts), query.patience)
+        except (FreeholdError, TimeoutError) as error:
+            log.warning("A search was not reranked. %s", error)
+            return hits
+        lifts = (_RERANK_SHARE * (score - min(scores)) for score in scores)
+        lifted = [
+            replace(hit, score=hit.score + lift) for hit, lift in zip(top, lifts, strict=True)
+        ]
+        return sorted(lifted, key=lambda hit: -hit.score) + hits[depth:]
+
+    async def keep_up(self, lull: Callable[[], Awaitable[None]]) -> None:
+        """Embed whatever waits, for ever, in small batches that give way to chats."""
+        while True:
+            self._woken.clear()
+            try:
+                while await self._embed_some():
+                    await lull()
+                self.problem = None
+                await self._woken.wait()
+            except FreeholdError as error:
+                if self.problem != (problem := f"Search is by keyword only for now. {error}"):
+                    log.warning(problem)
+                self.problem = problem
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def catch_up(self, query: Query) -> None:
+        """Embed what waits on these shelves first, for as long as the query can wait."""
+        with suppress(FreeholdError, TimeoutError):
+            async with asyncio.timeout(query.patience):
+                while await self._embed_some(query.shelves):
+                    pass
+
+    @property
+    def _identity(self) -> str:
+        return f"{self.embedder.identity} {type(self._vectors).__name__}"
+
+    async def _nearest(self, query: Query) -> dict[int, float]:
+        embedder, vectors = self.embedder, self._vectors
+        usable = query.data_class in embedder.readable and embedder.understands(query.text)
+        if not (vectors and self._width and usable):
+            return {}
+        try:
+            asked = embedder.embed([embedder.settings.query_prefix + query.text])
+            (row,) = await asyncio.wait_for(asked, query.patience)
+        except (FreeholdError, TimeoutError) as error:
+            log.warning("A search went by keyword only. %s", error)
+            return {}
+        if len(row) != self._width:  # The server has another model under the same name.
+            await self._database.write(self._begin_again, 0)
+            self._woken.set()
+            return {}
+        return await self._database.read(vectors.nearest, query.shelves, row, CANDIDATES)
+
+    async def _embed_some(self, shelves: Sequence[str] | None = None) -> bool:
+        chunks = self.chunks
+        due = sa.select(chunks).where(chunks.c.embedder.is_(None)).limit(_BATCH)
+        due = due if shelves is None else due.where(chunks.c.shelf.in_(shelves))
+        if not await self._database.read(lambda tx: tx.execute(due.limit(1)).first()):
+            return False
+        async with self._embedding:
+            batch: list[Any] = []
+            room = _BATCH_CHARACTERS if self.embedder.embedded else _REMOTE_BATCH_CHARACTERS
+            for chunk in await self._database.read(lambda tx: tx.execute(due).all()):
+                if room > 0:
+                    batch, room = [*batch, chunk], room - len(chunk.text)
+            sent = [chunk for chunk in batch if chunk.data_class in self.embedder.readable]
+            texts = [self.embedder.settings.passage_prefix + _whole(chunk) for chunk in sent]
+            await self._database.write(
+                self._keep, batch, sent, await self._embed(texts) if sent else None
+            )
+        return True
+
+    async def _embed(self, texts: list[str]) -> "np.ndarray":
+        try:
+            return await self.embedder.embed(texts)
+        except Refused as error:
+            if max(map(len, texts)) < 200:
+                raise ModelError(str(error)) from error
+            return await self._embed([text[: max(map(len, texts)) // 2] for text in texts])
+
+    def _keep(
+        self, tx: sa.Connection, batch: list[Any], sent: list[Any], rows: "np.ndarray | None"
+    ) -> None:
+        assert self._vectors
+        if rows is not None and rows.shape[1] != self._width:
+            self._begin_again(tx, rows.shape[1])
+        chunks = self.chunks
+        done = chunks.update().where(
+            chunks.c.id.in_([chunk.id for chunk in batch]), chunks.c.embedder.is_(None)
+        )
+        still_there = {
+            *tx.scalars(done.values(embedder=self.embedder.identity).returning(chunks.c.id))
+        }
+        if rows is not None and (places := [n for n, c in enumerate(sent) if c.id in still_there]):
+            self._vectors.add(tx, [sent[place] for place in places], rows[places])
+
+    def _begin_again(self, tx: sa.Connection, width: int) -> None:
+        assert self._vectors
+        self._vectors.reset(tx, width or 1)
+        tx.execute(
+            self.chunks.update().where(self.chunks.c.embedder.is_not(None)).values(embedder=None)
+        )
+        tx.execute(embedders.delete().filter_by(name=self.name))
+        tx.execute(embedders.insert().values(name=self.name, identity=self._identity, width=width))
+        after_commit(tx, lambda: setattr(self, "_width", width))
+
+
+def _whole(passage: Any) -> str:
+    return f"{passage.heading}\n{passage.text}".strip()
+
+
+def _normalised(scores: Mapping[int, float], floor: float) -> dict[int, float]:
+    """From 0 for the last that made the list, to 1 for the first."""
+    scores = {chunk_id: score for chunk_id, score in scores.items() if score > floor}
+    if not scores:
+        return {}
+    low = min(scores.values()) * 0.999 if len(scores) >= CANDIDATES else floor
+    high = max(scores.values())
+    return {chunk_id: (score - low) / (high - low) for chunk_id, score in scores.items()}

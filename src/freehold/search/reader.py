@@ -1,0 +1,21 @@
+"""Whoever searches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from freehold.accounts.people import Account
+from freehold.labels import DataClass, up_to
+
+
+@dataclass(frozen=True)
+class Reader:
+    account: Account
+    #: The classes that they may be given, and the class of what they ask.
+    classes: Sequence[DataClass] = up_to("local-only")
+    data_class: DataClass = "private"
+    #: A chat sees only its own project's things. A person sees those of all their projects.
+    in_chat: bool = False
+    project_id: str | None = None
+
+    def sees_project(self, project_id: str | None) -> bool:
+        return not self.in_chat or project_id in (None, self.project_id)

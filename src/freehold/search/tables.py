@@ -1,0 +1,59 @@
+"""Knowledge and memory have an index each, of the same shape."""
+
+import sqlalchemy as sa
+
+from freehold.store.schema import metadata
+
+
+def _chunks(name: str) -> sa.Table:
+    waiting = sa.text("embedder IS NULL")
+    return sa.Table(
+        f"{name}_chunks",
+        metadata,
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("item_id", sa.Text, nullable=False),
+        # Who can read it, and its data class. Every search names the shelves that it may look on.
+        sa.Column("shelf", sa.Text, nullable=False),
+        sa.Column("data_class", sa.Text, nullable=False),
+        sa.Column("embedder", sa.Text),
+        sa.Column("start", sa.Integer, nullable=False),
+        sa.Column("terms", sa.Text, nullable=False),
+        sa.Column("heading", sa.Text, nullable=False),
+        sa.Column("text", sa.Text, nullable=False),
+        sa.Index(f"{name}_chunks_by_item", "item_id"),
+        sa.Index(f"{name}_chunks_by_shelf", "shelf"),
+        sa.Index(
+            f"{name}_chunks_waiting",
+            "shelf",
+            "item_id",
+            sqlite_where=waiting,
+            postgresql_where=waiting,
+        ),
+        sqlite_autoincrement=True,
+    )
+
+
+def _vectors(name: str) -> sa.Table:
+    return sa.Table(
+        f"{name}_vectors",
+        metadata,
+        sa.Column(
+            "chunk_id",
+            sa.BigInteger().with_variant(sa.Integer, "sqlite"),
+            sa.ForeignKey(f"{name}_chunks.id", ondelete="CASCADE"),
+            primary_key=True,
+        ),
+        sa.Column("vector", sa.LargeBinary, nullable=False),
+    )
+
+
+TABLES = {name: (_chunks(name), _vectors(name)) for name in ("knowledge", "memory")}
+
+# How each index's vectors were last made and kept.
+embedders = sa.Table(
+    "embedders",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("identity", sa.Text, nullable=False),
+    sa.Column("width", sa.Integer, nullable=False),
+)

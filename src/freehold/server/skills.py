@@ -1,0 +1,206 @@
+"""Skills, their versions, and the proposals that the learning loop makes."""
+
+import asyncio
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Path, Request, Response
+from pydantic import BaseModel, Field
+
+from freehold.app import App
+from freehold.errors import NotFound, TooLarge
+from freehold.labels import DataClass, Labels, higher
+from freehold.learning import proposals
+from freehold.learning.proposals import Proposal, Verdict
+from freehold.runs.decisions import Person
+from freehold.server import uploads
+from freehold.server.chats import Started
+from freehold.server.downloads import disposition
+from freehold.server.requests import Id, Input, Starter, TheApp, Title, Who, new_router
+from freehold.skills import format, personal
+from freehold.skills.personal import Version
+from freehold.skills.skills import Skill
+from freehold.store.schema import Page
+
+router = new_router("/api", "skills")
+
+
+class SkillView(BaseModel):
+    name: str
+    description: str
+    #: None for a shared one, which the operator keeps.
+    version: Version | None
+    text: str
+    files: list[str]
+
+
+class Listed(Page[SkillView]):
+    #: For an admin: what is wrong with shared skills that cannot be used.
+    problems: list[str]
+
+
+class SkillText(Input):
+    text: Annotated[str, Field(max_length=format.MAX_CHARACTERS)]
+    #: The id of the version that it replaces. None for a new skill.
+    base: Title | None = None
+    data_class: DataClass = "private"
+
+
+class Decision(Input):
+    verdict: Verdict
+    digest: Title
+
+
+def _view(skill: Skill) -> SkillView:
+    text = skill.text
+    return SkillView(
+        name=text.name,
+        description=text.description,
+        version=skill.version,
+        text=text.whole,
+        files=skill.paths,
+    )
+
+
+def _get(tx: sa.Connection, app: App, person: Person, name: str) -> Skill:
+    if found := app.stores.skills.of(tx, person.account, person.classes).get(name):
+        return found
+    raise NotFound("There is no such skill.")
+
+
+@router.get("/skills")
+async def list_skills(person: Who, app: TheApp) -> Listed:
+    def read(tx: sa.Connection) -> Listed:
+        held = app.stores.skills.of(tx, person.account, person.classes).values()
+        return Listed(
+            items=[*map(_view, held)], problems=app.stores.skills.shared()[1] * person.account.admin
+        )
+
+    return await app.database.read(read)
+
+
+@router.post("/skills")
+async def save_skill(given: SkillText, person: Who, app: TheApp) -> Version:
+    """409 if the skill is not at the version `base`."""
+
+    def save(tx: sa.Connection) -> Version:
+        text = format.parse(given.text)
+        last = personal.current(tx, person.account).get(text.name)
+        labels = Labels(data_class=given.data_class)
+        if last:  # An edit keeps its class, unless it names a higher one.
+            named = given.data_class if "data_class" in given.model_fields_set else "public"
+            labels = Labels(data_class=higher(last.data_class, named), untrusted=last.untrusted)
+        return personal.save(tx, person.account, text, labels, "written", base=given.base)
+
+    person.require_a_person()
+    return await app.database.write(save)
+
+
+@router.post("/skills/import", openapi_extra=uploads.documented())
+async def import_skill(request: Request, person: Who, app: TheApp) -> Version:
+    """A SKILL.md, or a zip of a skill's folder. One of the same name becomes an earlier version."""
+    person.require_a_person()
+    async with uploads.received(request) as (upload, _):
+        if len(content := await upload.read(format.MAX_BYTES + 1)) > format.MAX_BYTES:
+            raise TooLarge(f"A skill has at most {format.MAX_BYTES >> 20} MiB.")
+    text, files = await asyncio.to_thread(format.unpack, content)
+
+    def save(tx: sa.Connection) -> Version:
+        last, labels = (
+            personal.current(tx, person.account).get(text.name),
+            Labels(data_class="private", untrusted=True),
+        )
+        return personal.save(
+            tx,
+            person.account,
+            text,
+            labels,
+            "imported",
+            base=last.id if last else None,
+            given=files,
+        )
+
+    return await app.database.write(save)
+
+
+@router.get("/skills/{name}")
+async def get_skill(name: Id, person: Who, app: TheApp) -> SkillView:
+    return await app.database.read(lambda tx: _view(_get(tx, app, person, name)))
+
+
+@router.get("/skills/{name}/export")
+async def export_skill(name: Id, person: Who, app: TheApp) -> Response:
+    def pack(tx: sa.Connection) -> bytes:
+        skill = _get(tx, app, person, name)
+        files = {path: (skill.folder / path).read_bytes() for path in skill.paths if skill.folder}
+        return format.pack(skill.text, files)
+
+    return Response(
+        await app.database.read(pack),
+        headers=disposition(f"{name}.zip"),
+        media_type="application/zip",
+    )
+
+
+@router.get("/skills/{name}/versions")
+async def list_versions(name: Id, person: Who, app: TheApp) -> Page[Version]:
+    found = await app.database.read(personal.history, person.account, name)
+    return Page(items=[version for version in found if version.data_class in person.classes])
+
+
+@router.post("/skills/{name}/versions/{seq}/restore")
+async def restore_version(
+    name: Id, seq: Annotated[int, Path()], person: Who, app: TheApp
+) -> Version:
+    """It comes back as a new version."""
+
+    def restore(tx: sa.Connection) -> Version:
+        found = personal.history(tx, person.account, name)
+        for old in (version for version in found if version.number == seq):
+            text, source = format.parse(old.text), f"version {seq}"
+            return personal.save(
+                tx, person.account, text, old.labels, source, base=found[0].id, given=old
+            )
+        raise NotFound("There is no such version.")
+
+    person.require_a_person()
+    return await app.database.write(restore)
+
+
+@router.delete("/skills/{name}", status_code=204)
+async def delete_skill(name: Id, person: Who, app: TheApp) -> None:
+    """With all its versions."""
+    person.require_a_person()
+    await asyncio.to_thread(
+        app.stores.skills.drop, await app.database.write(personal.delete, person.account, name)
+    )
+
+
+@router.post("/chats/{id}/learn")
+async def review_chat(id: Id, person: Starter, app: TheApp) -> Started:
+    """Start the background review. Its answer is the proposal, or that there is nothing to keep."""
+    person.require_a_person()
+    return Started(run_id=await app.database.write(app.reviews.start, person, id))
+
+
+@router.get("/proposals")
+async def list_proposals(person: Who, app: TheApp) -> Page[Proposal]:
+    """Those that wait for the caller."""
+    person.require_a_person()
+    return Page(items=await app.database.read(proposals.listed, person.account, state="pending"))
+
+
+@router.get("/proposals/{id}")
+async def get_proposal(id: Id, person: Who, app: TheApp) -> Proposal:
+    person.require_a_person()
+    return await app.database.read(proposals.get, person.account, id)
+
+
+@router.post("/proposals/{id}")
+async def settle_proposal(id: Id, given: Decision, person: Who, app: TheApp) -> Proposal:
+    """409 if it is settled, was revised since that digest, or its skill has changed."""
+    said = given.verdict.capitalize()
+    await app.database.write(
+        app.reviews.proposals.settle, person, id, given.verdict, given.digest, said
+    )
+    return await get_proposal(id, person, app)

@@ -1,0 +1,1 @@
+"""Procedures to reuse, in the Agent Skills format."""

@@ -1,0 +1,113 @@
+"""The Agent Skills format: a SKILL.md, and the files beside it."""
+
+import io
+import re
+import stat
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+import yaml
+
+from freehold.errors import Invalid, TooLarge
+
+MAIN = "SKILL.md"
+NAME = r"^[a-z0-9]+(-[a-z0-9]+)*$"
+MAX_CHARACTERS = 100_000
+MAX_BYTES = 20 << 20
+MAX_FILES = 500
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+    description: str
+    body: str
+    #: All of the front matter.
+    fields: dict[str, Any]
+    whole: str
+
+
+def parse(whole: str) -> Text:
+    whole = whole.removeprefix("\ufeff").replace("\r\n", "\n")
+    if len(whole) > MAX_CHARACTERS or "\0" in whole:
+        raise Invalid(f"{MAIN} must be text of at most {MAX_CHARACTERS} characters.")
+    if not (found := _FRONT_MATTER.match(whole)):
+        raise Invalid(f"{MAIN} must begin with its name and description, between two lines of ---.")
+    try:
+        fields = yaml.load(found[1], yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        reason = " ".join(str(error).split())
+        raise Invalid(
+            f"The front matter is not valid YAML. Quote any text with a colon. {reason}"
+        ) from error
+    name, description = (
+        fields.get(key) if isinstance(fields, dict) else None for key in ("name", "description")
+    )
+    if not isinstance(name, str) or len(name) > 64 or not re.fullmatch(NAME, name):
+        raise Invalid("name: it has 1 to 64 lowercase letters and digits, with single hyphens.")
+    if not isinstance(description, str) or not 0 < len(description.strip()) <= 1024:
+        raise Invalid("description: it has 1 to 1,024 characters.")
+    return Text(name, " ".join(description.split()), whole[found.end() :].strip(), fields, whole)
+
+
+def write(fields: Mapping[str, Any], body: str) -> Text:
+    front = yaml.safe_dump(dict(fields), sort_keys=False, allow_unicode=True, width=1 << 16)
+    return parse(f"---\n{front}---\n\n{body.strip()}\n")
+
+
+def decode(content: bytes) -> Text:
+    try:
+        return parse(content.decode())
+    except UnicodeDecodeError as error:
+        raise Invalid(f"{MAIN} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def unpack(content: bytes) -> tuple[Text, dict[str, bytes]]:
+    """From a SKILL.md alone, or a zip that has one at its top or in its one folder."""
+    if not content.startswith(b"PK"):
+        return decode(content), {}
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            entries = {PurePosixPath(e.filename.replace("\\", "/")): e for e in archive.infolist()}
+            entries = {path: e for path, e in entries.items() if _is_content(path, e)}
+            if len(entries) > MAX_FILES or sum(e.file_size for e in entries.values()) > MAX_BYTES:
+                raise TooLarge(f"A skill has at most {MAX_FILES} files, of {MAX_BYTES >> 20} MiB.")
+            mains = [path for path in entries if path.name.lower() == MAIN.lower()]
+            if len(mains) != 1:
+                raise Invalid(f"The zip must hold one {MAIN}, and it has {len(mains)}.")
+            files = {}
+            for path, entry in entries.items():
+                if (
+                    path.is_absolute()
+                    or ".." in path.parts
+                    or stat.S_ISLNK(entry.external_attr >> 16)
+                ):
+                    raise Invalid(f"The zip's {path} is a link, or leads out of it.")
+                if (
+                    entries.keys() & path.parents
+                    or max(len(part.encode()) for part in path.parts) > 255
+                ):
+                    raise Invalid(f"The zip's {path} cannot be a file's path.")
+                if path.is_relative_to(mains[0].parent):
+                    files[path.relative_to(mains[0].parent).as_posix()] = archive.read(entry)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError) as error:
+        raise Invalid(f"The zip cannot be read: {error}.") from error
+    return decode(files.pop(mains[0].name)), files
+
+
+def pack(text: Text, files: Mapping[str, bytes]) -> bytes:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, content in {MAIN: text.whole.encode(), **files}.items():
+            archive.writestr(f"{text.name}/{path}", content)
+    return packed.getvalue()
+
+
+def _is_content(path: PurePosixPath, entry: zipfile.ZipInfo) -> bool:
+    litter = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git"} & {*path.parts}
+    return bool(path.parts) and not (entry.filename.endswith(("/", "\\")) or litter)

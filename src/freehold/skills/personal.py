@@ -1,0 +1,139 @@
+"""A person's own skills. Each change is a new version, and the earlier ones are kept."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.accounts.people import Account, accounts
+from freehold.errors import Conflict, Invalid, NotFound
+from freehold.labels import DataClass, Labels
+from freehold.skills.format import Text
+from freehold.store.schema import flag, metadata, new_id, time_of
+
+MAX_SKILLS = 200
+
+versions = sa.Table(
+    "skill_versions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner_id", sa.Text, sa.ForeignKey("accounts.id"), nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    flag("current"),
+    sa.Column("description", sa.Text, nullable=False),
+    sa.Column("data_class", sa.Text, nullable=False),
+    flag("untrusted"),
+    # The version that brought its files, if it has any.
+    sa.Column("files_of", sa.Text),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Index("skill_versions_by_name", "owner_id", "name", "number", unique=True),
+)
+files = sa.Table(
+    "skill_files",
+    metadata,
+    sa.Column(
+        "version_id",
+        sa.Text,
+        sa.ForeignKey("skill_versions.id", ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    sa.Column("path", sa.Text, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+
+class Version(BaseModel):
+    #: No two versions share one, so it says exactly what a change was made against.
+    id: str
+    name: str
+    number: int
+    description: str
+    data_class: DataClass
+    #: It was imported, so a chat that loads it has read untrusted content.
+    untrusted: bool
+    files_of: str | None
+    source: str
+    text: str
+    created_at: datetime
+
+    @property
+    def labels(self) -> Labels:
+        source = f"the imported skill {self.name}" if self.untrusted else None
+        return Labels(data_class=self.data_class) | Labels.having_read(source)
+
+
+def current(tx: sa.Connection, account: Account) -> dict[str, Version]:
+    return {one.name: one for one in _where(tx, account, current=True)}
+
+
+def history(tx: sa.Connection, account: Account, name: str) -> list[Version]:
+    """Newest first."""
+    if found := _where(tx, account, name=name):
+        return found
+    raise NotFound("You have no such skill.")
+
+
+def save(
+    tx: sa.Connection,
+    account: Account,
+    text: Text,
+    labels: Labels,
+    source: str,
+    *,
+    base: str | None,
+    given: Mapping[str, bytes] | Version | None = None,
+) -> Version:
+    """`base` is the version that this replaces. The files are `given`, a version's, or its own."""
+    account.require("skills")
+    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
+    held = current(tx, account)
+    if ((last := held.get(text.name)) and last.id) != base:
+        raise Conflict(f"The skill {text.name} has changed since this was written.")
+    if last is None and len(held) >= MAX_SKILLS:
+        raise Invalid(f"That is past the limit of {MAX_SKILLS} skills.")
+    version_id, kept = new_id(), last if given is None else given
+    tx.execute(
+        versions.update().filter_by(owner_id=account.id, name=text.name).values(current=False)
+    )
+    row = {
+        "id": version_id,
+        "owner_id": account.id,
+        "name": text.name,
+        "current": True,
+        "source": source,
+    }
+    tx.execute(
+        versions.insert().values(
+            **row,
+            **labels.model_dump(include={"data_class", "untrusted"}),
+            number=last.number + 1 if last else 1,
+            description=text.description,
+            text=text.whole,
+            files_of=kept.files_of if isinstance(kept, Version) else version_id if kept else None,
+        )
+    )
+    for path, content in kept.items() if isinstance(kept, Mapping) else ():
+        tx.execute(files.insert().values(version_id=version_id, path=path, content=content))
+    return current(tx, account)[text.name]
+
+
+def files_of(tx: sa.Connection, version: Version) -> dict[str, bytes]:
+    return {
+        row.path: row.content
+        for row in tx.execute(sa.select(files).filter_by(version_id=version.files_of))
+    }
+
+
+def delete(tx: sa.Connection, account: Account, name: str) -> list[Version]:
+    found = history(tx, account, name)
+    tx.execute(versions.delete().filter_by(owner_id=account.id, name=name))
+    return found
+
+
+def _where(tx: sa.Connection, account: Account, **only: object) -> list[Version]:
+    query = sa.select(versions).filter_by(owner_id=account.id, **only)
+    rows = tx.execute(query.order_by(versions.c.name, versions.c.number.desc())).mappings()
+    return [Version(**row, created_at=time_of(row["id"])) for row in rows]

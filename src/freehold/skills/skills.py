@@ -1,0 +1,142 @@
+"""The skills that a person has: their own, and the operator's that they are granted."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import Account
+from freehold.errors import FreeholdError, Invalid
+from freehold.labels import DataClass, Labels
+from freehold.skills import format, personal
+from freehold.skills.format import MAIN, Text
+from freehold.skills.personal import Version
+
+MOUNT = "/skills"
+
+_HEADING = "Skills, which the skill tool loads:"
+_SUMMARISED, _SUMMARY = 30, 250
+
+
+@dataclass(frozen=True)
+class Skill:
+    text: Text
+    #: None for one of the operator's.
+    version: Version | None = None
+    #: Where its scripts and assets are, if it has any.
+    folder: Path | None = None
+
+    @property
+    def labels(self) -> Labels:
+        return self.version.labels if self.version else Labels()
+
+    @property
+    def paths(self) -> list[str]:
+        if self.folder is None:
+            return []
+        found = (
+            p
+            for p in islice(self.folder.rglob("*"), 4 * format.MAX_FILES)
+            if p.is_file() and not p.is_symlink()
+        )
+        return sorted({path.relative_to(self.folder).as_posix() for path in found} - {MAIN})
+
+    @property
+    def loaded(self) -> str:
+        """As the model is given it."""
+        name, paths = self.text.name, ", ".join(self.paths[:50])
+        return (
+            f"The skill {name}:\n{self.text.body}"
+            + f"\nIts files, in {MOUNT}/{name}: {paths}" * bool(paths)
+        )
+
+
+class Skills:
+    def __init__(self, home: Path) -> None:
+        self._shared, self._copies = home / "skills", home / "cache" / "skills"
+
+    def of(
+        self, tx: sa.Connection, account: Account, classes: Collection[DataClass]
+    ) -> dict[str, Skill]:
+        """A person's own takes the place of a shared one of the same name."""
+        if "skills" not in account.grants:
+            return {}
+        found = {
+            n: s
+            for n, s in self.shared()[0].items()
+            if {"skill:*", f"skill:{n}"} & {*account.grants}
+        }
+        for name, version in personal.current(tx, account).items():
+            if version.data_class in classes:
+                found[name] = Skill(_parse(version.text), version, self._copy(tx, version))
+        return found
+
+    def shared(self) -> tuple[dict[str, Skill], list[str]]:
+        """As they are now, and what is wrong with those that cannot be used."""
+        found, problems = {}, []
+        for path in sorted(self._shared.glob(f"[!.]*/{MAIN}")):
+            try:
+                text = _read(path, path.stat().st_ctime_ns)
+                if text.name != path.parent.name:
+                    raise Invalid(f"name: it must be the folder's, and is {text.name}.")
+                found[text.name] = Skill(text, folder=path.parent)
+            except (FreeholdError, OSError) as error:
+                problems.append(f"skills/{path.parent.name}/{MAIN}: {error}")
+        return found, problems
+
+    def drop(self, versions: Iterable[Version]) -> None:
+        for version in versions:
+            shutil.rmtree(self._copies / version.id, ignore_errors=True)
+
+    def _copy(self, tx: sa.Connection, version: Version) -> Path | None:
+        if version.files_of is None:
+            return None
+        if not (folder := self._copies / version.files_of).exists():
+            self._copies.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._copies) as scratch:
+                for name, content in personal.files_of(tx, version).items():
+                    (path := Path(scratch, "skill", name)).parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(content)
+                for path in Path(scratch).rglob("*"):
+                    path.chmod(0o755)
+                with suppress(OSError):  # Another thread was first.
+                    Path(scratch, "skill").rename(folder)
+        return folder
+
+
+def summaries(skills: Mapping[str, Skill]) -> str:
+    """The last layer of the instructions."""
+    lines = [
+        f"- {name}: {skill.text.description[:_SUMMARY] if number < _SUMMARISED else ''}".rstrip()
+        for number, (name, skill) in enumerate(skills.items())
+    ]
+    return "\n".join([_HEADING, *lines]) if lines else ""
+
+
+def summarised_in(instructions: str) -> set[str]:
+    _, heading, lines = instructions.rpartition(_HEADING)
+    return set(re.findall(r"^- ([a-z0-9-]+):", lines, re.MULTILINE)) if heading else set()
+
+
+def mentioned(skills: Mapping[str, Skill], text: str) -> list[str]:
+    """With $, / or @ in front, or by a name with a hyphen, which is no ordinary word."""
+    found = re.findall(r"(?<![\w/.@-])([$/@]?)([a-z0-9][a-z0-9-]*)(?![\w/])", text[:20_000].lower())
+    return [
+        *dict.fromkeys(name for sign, name in found if name in skills and (sign or "-" in name))
+    ]
+
+
+_parse = lru_cache(maxsize=1024)(format.parse)
+
+
+@lru_cache(maxsize=1024)
+def _read(path: Path, changed: int) -> Text:
+    with path.open("rb") as file:
+        return format.decode(file.read(4 * format.MAX_CHARACTERS + 4))
