@@ -3,6 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import settings
 
+from tests.support.embedder import searching
 from tests.support.installation import Installation, table
 from tests.support.model import ScriptedModel
 from tests.support.outside import Outside
@@ -74,7 +75,9 @@ def install_for_module(keep, tmp_path_factory, model):
 def freehold(tmp_path_factory, model, new_database):
     """A running installation that tests share, once on each database."""
     home = tmp_path_factory.mktemp("shared")
-    with closing(Installation(home, table(model), new_database())) as installation:
+    with closing(
+        Installation(home, table(model) + searching(model), new_database())
+    ) as installation:
         installation.environment["SERVER_SECRET"] = "only-the-server-knows"
         installation.write("agents/brief.md", "---\ntools: [shell]\nmax_steps: 3\n---\nBe brief.")
         installation.write("agents/hasty.md", "---\ntools: [shell]\nmax_minutes: 0.03\n---\nHurry.")

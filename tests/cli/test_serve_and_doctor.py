@@ -21,15 +21,19 @@ def test_doctor_passes_a_sound_installation(freehold):
     report = freehold.run("doctor").stdout
     assert all(line.startswith("ok") for line in report.splitlines())
     assert "model main: main replied" in report
+    assert "512 dimensions" in report
 
 
 def test_doctor_names_each_fault_and_goes_on(install, tmp_path):
-    freehold = install(extra=f'[models.dead]\nurl = "http://127.0.0.1:{free_port()}/v1"')
+    dead = f'url = "http://127.0.0.1:{free_port()}/v1"\n'
+    lost = '[collections.lost]\nfolder = "nowhere"\ngroup = "members"'
+    freehold = install(extra=f"[models.dead]\n{dead}[embeddings]\n{dead}{lost}")
     freehold.write("policies/house.cedar", "permit everything")
+    freehold.write("skills/bare/SKILL.md", "No front matter")
     freehold.environment["PATH"] = str(tmp_path)
     report = freehold.run("doctor", expect=1).stdout
-    failed = [line.split(":")[0] for line in report.splitlines() if line.startswith("FAIL")]
-    assert failed == ["FAIL  policy", "FAIL  sandbox", "FAIL  model dead"]
+    failed = [line.split(":")[0][6:] for line in report.splitlines() if line.startswith("FAIL")]
+    assert failed == ["policy", "sandbox", "model dead", "embedder", "collection lost", "skills"]
 
     freehold.configure("colour = 'red'")
     assert "colour: unknown key" in freehold.run("doctor", expect=1).stdout

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.model import call, calls
+from tests.support.documents import add, indexed
+from tests.support.embedder import searching
+from tests.support.model import call, calls, use
 from tests.support.tasks import rested, submit
 
 PUBLIC = {
@@ -21,6 +23,7 @@ PUBLIC = {
 }
 # Bodies that would work for the owner, where the empty one would be refused as malformed.
 BODIES = [{}, {"text": "x"}, {"verdict": "approve"}, {"name": "x"}, {"rating": 1}, {"path": "a"}]
+BODIES += [{"status": "verified"}, {"verdict": "approve", "digest": "x"}]
 
 
 def routes_of(freehold):
@@ -36,7 +39,16 @@ def things_of(user, model, outside):
     approved = user.ask(model.script(calls(outside.reach("b")), "Done."))
     user.decide(approved, "approve", standing={"scope": "chat"})
     assert user.put("/api/secrets/mine-alone", json={"value": "x"}).is_success
+    collection = user.act("/api/collections", name="Papers")["id"]
+    user.act("/api/skills", text="---\nname: my-own\ndescription: Mine.\n---\nDo it.")
+    drafting = model.script(use("propose_skill", skill="a", description="b", body="c"), "Done.")
+    user.rest(user.act(f"/api/chats/{user.ask(drafting)['chat_id']}/learn")["run_id"])
     return {
+        "collections": collection,
+        "documents": add(user, "Letter", "A script", collection_id=collection),
+        "memories": user.act("/api/memories", text="A script", data_class="local-only")["id"],
+        "skills": "my-own",
+        "proposals": user.read("/api/proposals")["items"][0]["id"],
         "tasks": rested(user, submit(user, model.script("Done.")))["id"],
         "approvals": user.read("/api/approvals")["items"][0]["id"],
         "secrets": "mine-alone",
@@ -64,6 +76,7 @@ def test_no_route_shows_or_changes_another_persons_things_even_for_an_admin(
     freehold, model, user, outside
 ):
     ids, other = things_of(user, model, outside), freehold.user(admin=True)
+    indexed(user)
     before = [user.read(f"/api/{kind}") for kind in ids]
     for method, path in routes_of(freehold):
         if "{" not in path and method == "GET" and "/oidc/" not in path:
@@ -86,13 +99,17 @@ def test_no_route_shows_or_changes_another_persons_things_even_for_an_admin(
         ("PATCH", chat, {"head_id": ids["runs"]}),
         ("POST", f"{chat}/messages", {"text": "x", "files": [ids["files"]]}),
         ("POST", "/api/projects", {"name": "x", "files": [ids["files"]]}),
+        ("POST", "/api/collections", {"name": "x", "project_id": ids["projects"]}),
+        ("POST", "/api/documents", {"file": ids["files"]}),
+        ("POST", "/api/documents", {"text": "x", "collection_id": ids["collections"]}),
+        ("POST", "/api/memories", {"text": "x", "replaces": ids["memories"]}),
     ]:
         assert other.request(method, url, json=body).status_code == 404
     assert [user.read(f"/api/{kind}") for kind in ids] == before
 
 
 def test_schemathesis_finds_no_server_error(install, model, outside, new_database, tmp_path):
-    freehold = install(database=new_database()).start()
+    freehold = install(extra=searching(model), database=new_database()).start()
     user = freehold.user(admin=True)
     things_of(user, model, outside)
     command = [

@@ -1,4 +1,4 @@
-"""A real PostgreSQL server on loopback."""
+"""A real PostgreSQL server on loopback, with pgvector."""
 
 import os
 import secrets
@@ -11,16 +11,13 @@ import psycopg
 
 from tests.support.installation import free_port
 
+PROGRAMS = Path(__file__).parents[2] / ".tools/servers/bin"
+
 
 class Postgres:
     def __init__(self):
-        self._programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
         self._folder = tempfile.mkdtemp(prefix="freehold-postgres-")
         self._port = free_port()
-        # PostgreSQL refuses to run as root.
-        self._user = "nobody" if os.geteuid() == 0 else None
-        if self._user:
-            shutil.chown(self._folder, self._user)
         self._run("initdb", "--auth=trust", "--username=freehold", "--encoding=UTF8", "--no-sync")
         self.start()
 
@@ -45,5 +42,7 @@ class Postgres:
         return f"{server}/{name}"
 
     def _run(self, program, *arguments):
-        command = [self._programs / program, "--pgdata", f"{self._folder}/data", *arguments]
-        subprocess.run(command, user=self._user, cwd="/", check=True, stdout=subprocess.DEVNULL)
+        # PostgreSQL refuses to run as root.
+        command = ["unshare", "--user", "--map-user=65534"] * (os.geteuid() == 0)
+        command += [PROGRAMS / program, "--pgdata", f"{self._folder}/data", *arguments]
+        subprocess.run(command, cwd="/", check=True, stdout=subprocess.DEVNULL)

@@ -15,12 +15,16 @@ from freehold.cli.policy import rulebook_of
 from freehold.cli.terminal import inert
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
+from freehold.knowledge.convert import Converter
+from freehold.knowledge.sources import Source, open_source
 from freehold.ledger.chain import Ledger
 from freehold.library.stores import Stores
 from freehold.models.catalogue import Catalogue, Model
 from freehold.models.engine import Engine
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
+from freehold.search.encoders import Embedder, Reranker
+from freehold.skills.skills import Skills
 from freehold.store.schema import new_id
 from freehold.tools.servers.load import load_servers
 from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server, Surroundings
@@ -49,6 +53,8 @@ class _Doctor:
             await self._try("library", self._library)
             await self._try("tool servers", self._servers)
             await self._try("models", self._models)
+            await self._try("knowledge", self._knowledge)
+            await self._try("skills", self._skills)
         return self._healthy
 
     async def _try(self, name: str, check: Callable[[], Awaitable[str | None]]) -> None:
@@ -160,3 +166,41 @@ class _Doctor:
             f"Its window is {budget.window}." if budget else "Its window is unknown: set context."
         )
         return f"{endpoint.settings.model or model.name} replied. {window} {notice or ''}".rstrip()
+
+    async def _knowledge(self) -> None:
+        settings = self._installation.settings
+        with self._installation.vault() as vault:
+            embedder = Embedder(self._home, settings.embeddings, vault)
+            await self._try("embedder", partial(_encoder, embedder))
+            if settings.rerank.enabled:
+                reranker = Reranker(self._home, settings.rerank, vault)
+                await self._try("reranker", partial(_encoder, reranker))
+            converter = Converter(Sandbox(self._home, settings.sandbox), settings.knowledge)
+            for name, table in settings.collections.items():
+                source = open_source(self._home, name, table, converter, vault)
+                owner = await vault.database.read(people.find, table.owner or "")
+                reached = bool(table.group or owner)
+                await self._try(f"collection {name}", partial(_source, source, reached))
+
+    async def _skills(self) -> str:
+        shared, problems = Skills(self._home).shared()
+        if problems:
+            raise FreeholdError(" ".join(problems))
+        return f"{len(shared)} shared"
+
+
+async def _encoder(encoder: Embedder | Reranker) -> str:
+    if encoder.embedded and not encoder.embedded.is_fetched:
+        return "not tried, as it is not downloaded yet. Its first use downloads it."
+    try:
+        if isinstance(encoder, Embedder):
+            return f"{encoder.model} gave {len((await encoder.embed(['Hello']))[0])} dimensions"
+        return f"it scored {len(await encoder.scores('Hello', ['Hello', 'Goodbye']))} texts"
+    finally:
+        await encoder.close()
+
+
+async def _source(source: Source, reached: bool) -> str:
+    if not reached:
+        raise FreeholdError("Its owner names no account.")
+    return f"its source lists {len(await source.listing())} documents"

@@ -18,6 +18,7 @@ from freehold.knowledge.convert import (
     suffix_of,
 )
 from freehold.knowledge.passages import Content, note_of
+from freehold.settings.stores import CollectionSettings
 from freehold.settings.values import Secret
 from freehold.vault import Vault
 from freehold.workspace.files import Workspace
@@ -32,6 +33,14 @@ class Source(Protocol):
         """Every document's key, with a text that changes when it does."""
 
     async def read(self, key: str) -> Content: ...
+
+
+def open_source(
+    home: Path, name: str, table: CollectionSettings, converter: Converter, vault: Vault
+) -> Source:
+    if table.paperless and table.token:
+        return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
+    return Folder(home / Path(table.folder or "").expanduser(), converter)
 
 
 async def content_of(converter: Converter, name: str, content: bytes) -> Content:

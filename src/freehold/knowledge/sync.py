@@ -16,7 +16,7 @@ from freehold.knowledge import collections, documents
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.convert import MAX_FILE_BYTES, Converter
 from freehold.knowledge.passages import Content
-from freehold.knowledge.sources import Folder, Paperless, Source, content_of
+from freehold.knowledge.sources import content_of, open_source
 from freehold.library import records
 from freehold.library.library import Library
 from freehold.search.index import Index
@@ -39,23 +39,12 @@ class Sync:
         converter: Converter,
         vault: Vault,
     ) -> None:
-        self._configured, self._index, self._library, self._converter = (
-            configured,
-            index,
-            library,
-            converter,
-        )
-        self._database = library.database
-        self._sources: dict[str, Source] = {}
-        for name, table in configured.items():
-            if table.paperless and table.token:
-                self._sources[name] = Paperless(
-                    table.paperless, table.token, f"collections.{name}.token", vault
-                )
-            else:
-                self._sources[name] = Folder(
-                    home / Path(table.folder or "").expanduser(), converter
-                )
+        self._configured, self._index, self._converter = configured, index, converter
+        self._library, self._database = library, library.database
+        self._sources = {
+            name: open_source(home, name, table, converter, vault)
+            for name, table in configured.items()
+        }
         self._woken = {name: asyncio.Event() for name in (*configured, None)}
 
     def open(self, tx: sa.Connection) -> None:

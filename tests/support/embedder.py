@@ -1,0 +1,30 @@
+"""An embeddings server's answers, for tests that need no real model: a word is a direction."""
+
+import re
+import zlib
+
+#: Words that mean the same.
+ALIKE = {"furnace": "boiler", "feline": "cat"}
+
+
+class Embedder:
+    def __init__(self, model, width=512):
+        self.texts = []
+        self.width = width
+        self.settings = f'[embeddings]\nurl = "{model.url}"\n'
+        model.pages["/v1/embeddings"] = self
+
+    def __call__(self, body):
+        self.texts += body["input"]
+        return {"data": [{"embedding": self._vector(text)} for text in body["input"]]}
+
+    def _vector(self, text):
+        vector = [0] * self.width
+        for word in re.findall(r"\w{3,}", text.lower()):
+            vector[zlib.crc32(ALIKE.get(word, word).encode()) % self.width] += 1
+        return vector
+
+
+def searching(model):
+    """The settings for search with no download."""
+    return f"{Embedder(model).settings}[rerank]\nenabled = false\n"
