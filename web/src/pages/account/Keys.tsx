@@ -14,6 +14,9 @@ const SCOPES = [
   { name: "chats", description: "Read and write your chats." },
   { name: "decisions", description: "Approve calls and answer questions." },
   { name: "library", description: "Read and add files." },
+  { name: "knowledge", description: "Search and add documents." },
+  { name: "memory", description: "Recall and add memories." },
+  { name: "skills", description: "Read and write skills, and settle their proposals." },
   { name: "tasks", description: "Supervise tasks: submit, answer, steer and cancel them." },
   { name: "accept", description: "With tasks: accept finished work." },
   {
