@@ -54,6 +54,7 @@ function Exit({ code }: { code: number | null }) {
 }
 
 export function Seen({ evidence }: { evidence: Evidence }) {
+  const { omitted } = evidence;
   return (
     <Section title="What Freehold saw" hint="Recorded by Freehold itself, whatever the agent says.">
       <Listing title="Files" items={evidence.files} total={evidence.file_count} keeps="first">
@@ -64,6 +65,16 @@ export function Seen({ evidence }: { evidence: Evidence }) {
           </li>
         )}
       </Listing>
+      {omitted.length > 0 && (
+        <Listing title="Files not in the diff" items={omitted} total={omitted.length} keeps="first">
+          {(path) => (
+            <li key={path}>
+              <code>{visible(path)}</code>
+              <span class="hint">ignored, or in a submodule</span>
+            </li>
+          )}
+        </Listing>
+      )}
       <Listing
         title="Commands"
         items={evidence.commands}

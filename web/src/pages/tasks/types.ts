@@ -42,6 +42,8 @@ export interface Evidence {
   commit: string | null;
   files: ChangedFile[];
   file_count: number;
+  /** In the checkout, and not in the diff. */
+  omitted: string[];
   commands: { command: string; exit_code: number | null; run: string; seq: number }[];
   command_count: number;
 }
