@@ -78,6 +78,8 @@ export interface Decision {
   preview: string | null;
   expires_at: string | null;
   can_stand: boolean;
+  /** Those for which it can stand. */
+  scopes: string[];
   destinations: string[];
   typed: string[];
   form: FormSchema | null;

@@ -7,6 +7,7 @@ import { reachesAnyHost, shownArguments, usualPins } from "./shell";
 
 const SCOPES: [string, string][] = [
   ["chat", "In this chat"],
+  ["schedule", "For this schedule"],
   ["always", "Always"],
 ];
 
@@ -23,7 +24,7 @@ export default function StandingForm({ decision }: { decision: Decision }) {
         <Choice
           label="Where it holds"
           name="scope"
-          options={SCOPES.filter(([scope]) => scope !== "chat" || decision.chat_id)}
+          options={SCOPES.filter(([scope]) => decision.scopes.includes(scope))}
         />
         {names.length > 0 && (
           <Ticks
