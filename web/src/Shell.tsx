@@ -16,10 +16,17 @@ import { useEvent } from "./ui/useEvent";
 
 const AccountPage = lazy(() => import("./pages/AccountPage"));
 const AdminPage = lazy(() => import("./pages/AdminPage"));
+const CollectionPage = lazy(() => import("./pages/CollectionPage"));
+const DocumentPage = lazy(() => import("./pages/DocumentPage"));
+const KnowledgePage = lazy(() => import("./pages/KnowledgePage"));
 const LibraryPage = lazy(() => import("./pages/LibraryPage"));
+const MemoriesPage = lazy(() => import("./pages/MemoriesPage"));
+const MemoryPage = lazy(() => import("./pages/MemoryPage"));
 const NewTaskPage = lazy(() => import("./pages/NewTaskPage"));
 const ProjectPage = lazy(() => import("./pages/ProjectPage"));
 const SignedInPage = lazy(() => import("./pages/SignedInPage"));
+const SkillPage = lazy(() => import("./pages/SkillPage"));
+const SkillsPage = lazy(() => import("./pages/SkillsPage"));
 const TaskPage = lazy(() => import("./pages/TaskPage"));
 const TasksPage = lazy(() => import("./pages/TasksPage"));
 const TimelinePage = lazy(() => import("./pages/TimelinePage"));
@@ -42,6 +49,13 @@ function CurrentPage() {
   if (section === "archive") return <ArchivePage />;
   if (section === "account") return <AccountPage />;
   if (section === "library" && grants.includes("library")) return <LibraryPage />;
+  if (section === "documents" && id) return <DocumentPage key={id} id={id} />;
+  if (section === "knowledge" && grants.includes("knowledge"))
+    return id ? <CollectionPage key={id} id={id} /> : <KnowledgePage />;
+  if (section === "memory" && grants.includes("memory"))
+    return id ? <MemoryPage key={id} id={id} /> : <MemoriesPage />;
+  if (section === "skills" && grants.includes("skills"))
+    return id ? <SkillPage key={id} name={id} /> : <SkillsPage />;
   if (section === "admin" && admin) return <AdminPage section={id} />;
   return (
     <div class="empty column">
@@ -57,6 +71,10 @@ export function Shell() {
   const [menuOpen, setMenuOpen] = useState(false);
   const [searching, setSearching] = useState(false);
   const lists = useListsSource();
+  const { decisions, proposedMemories, proposedSkills } = lists;
+  const somethingWaits = [decisions, proposedMemories, proposedSkills].some(
+    (list) => list.data?.items.length,
+  );
   useEvent("popstate", () => setMenuOpen(false));
   useEvent("keydown", (event: KeyboardEvent) => {
     if (event.key === "Escape" && !document.querySelector("dialog, [popover]")) setMenuOpen(false);
@@ -84,7 +102,7 @@ export function Shell() {
             onClick={() => setMenuOpen(!menuOpen)}
           >
             <Icon name={menuOpen ? "close" : "menu"} />
-            {!menuOpen && Boolean(lists.decisions.data?.items.length) && <span class="dot" />}
+            {!menuOpen && somethingWaits && <span class="dot" />}
           </button>
           <img src={mark} alt="" width="24" height="24" />
           <strong>Freehold</strong>

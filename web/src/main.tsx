@@ -5,6 +5,7 @@ import "./styles/forms.css";
 import "./styles/shell.css";
 import "./styles/chat.css";
 import "./styles/decisions.css";
+import "./styles/learning.css";
 import "./styles/markdown.css";
 import { restoreTheme } from "./ui/theme";
 

@@ -99,7 +99,7 @@ export interface Run {
   parent_id: string | null;
   /** The run that started this one, as a subagent or a reviewer. */
   delegator_id: string | null;
-  purpose: "summary" | "title" | "subagent" | "review" | null;
+  purpose: "summary" | "title" | "subagent" | "review" | "lesson" | null;
   state: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
   error: string | null;
   truncated: boolean;
@@ -126,6 +126,8 @@ export interface ToolCall {
     | "skipped";
   result: string | null;
   child: string | null;
+  /** The memory that it saved or proposed. */
+  memory: string | null;
 }
 
 export interface Message {
@@ -136,6 +138,9 @@ export interface Message {
   reasoning: string;
   calls: ToolCall[];
   files?: Attachment[];
+  /** The memories, by id, and the skills that came with a person's message. */
+  recalled?: Record<string, string>;
+  skills?: string[];
   after_compaction?: boolean;
 }
 
@@ -156,6 +161,8 @@ export interface Chat {
   unread: boolean;
   waiting: boolean;
   task: boolean;
+  proposal: boolean;
+  memory: "off" | "read" | "write";
   updated_at: string;
 }
 

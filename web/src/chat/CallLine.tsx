@@ -14,6 +14,11 @@ const VERBS = new Map([
   ["collect", "Collect from subagents"],
   ["checkpoint", "Note progress"],
   ["report", "Report"],
+  ["search", "Search documents"],
+  ["recall", "Recall"],
+  ["remember", "Remember"],
+  ["skill", "Use a skill"],
+  ["propose_skill", "Propose a skill"],
   ["history", "Look back in this chat"],
 ]);
 
@@ -24,7 +29,18 @@ const LIBRARY_VERBS = new Map<unknown, string>([
   ["rename", "Rename in the library"],
 ]);
 
-const SUBJECTS = ["command", "path", "question", "query", "title", "task", "id"];
+const SUBJECTS = [
+  "command",
+  "path",
+  "question",
+  "query",
+  "title",
+  "task",
+  "id",
+  "entity",
+  "skill",
+  "name",
+];
 const FILE_LINK = /(\/api\/files\/[\w-]+\/content)/;
 
 const linked = (text: string) =>

@@ -5,6 +5,7 @@ import type { Chat, DataClass, Meter } from "../types";
 import { useGrant } from "../ui/account";
 import { FormDialog } from "../ui/Dialog";
 import { Icon } from "../ui/Icon";
+import { lazy } from "../ui/lazy";
 import { Pending } from "../ui/Pending";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
@@ -19,6 +20,8 @@ import { RunView } from "./RunView";
 import { useBlocks } from "./useBlocks";
 import { useChat } from "./useChat";
 import { useReveal } from "./useReveal";
+
+const ProposalCard = lazy(() => import("./learning/ProposalCard"));
 
 function ChatHead({ chat, meter }: { chat: Chat; meter?: Meter }) {
   const project = useLists().projects.data?.items.find(({ id }) => id === chat.project_id);
@@ -137,6 +140,9 @@ export function ChatPage({ id }: { id: string }) {
               ))}
             </div>
           ))}
+          {chat?.proposal && (
+            <ProposalCard chatId={id} headId={chat.head_id} busy={Boolean(active)} />
+          )}
           {offline && (
             <p class="working">
               The connection is lost. The run will carry on when Freehold is back.

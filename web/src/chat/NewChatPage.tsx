@@ -20,6 +20,7 @@ export function NewChatPage() {
     agent: "supervisor",
     model: withdrawn ? null : preferences.model,
     data_class: "private",
+    memory: "write",
     ...picked,
   };
   // The server refuses a key that comes again with other choices.

@@ -1,13 +1,20 @@
 import type { Chat, DataClass } from "../types";
+import { useGrant } from "../ui/account";
 import { useLists } from "./finding/lists";
 
-export type Choices = Pick<Chat, "agent" | "model" | "data_class">;
+export type Choices = Pick<Chat, "agent" | "model" | "data_class" | "memory">;
 
 const CLASSES: [DataClass, string][] = [
   ["public", "Public"],
   ["private", "Private"],
   ["local-only", "Local only"],
 ];
+
+const MEMORY_MODES: Record<Chat["memory"], string> = {
+  write: "Memory: read and write",
+  read: "Memory: read",
+  off: "Memory: off",
+};
 
 interface Props {
   choices: Choices;
@@ -18,6 +25,7 @@ interface Props {
 
 export function Pickers({ choices, started, onChange }: Props) {
   const options = useLists().options.data;
+  const remembers = useGrant("memory");
   if (!options) return null;
   const { agent, model, data_class } = choices;
   const lowest = started ? CLASSES.findIndex(([name]) => name === data_class) : 0;
@@ -66,6 +74,20 @@ export function Pickers({ choices, started, onChange }: Props) {
           </option>
         ))}
       </select>
+      {remembers && (
+        <select
+          aria-label="Memory"
+          title="Whether this chat recalls memories, and whether it can save new ones"
+          value={choices.memory}
+          onChange={(event) => onChange({ memory: event.currentTarget.value as Chat["memory"] })}
+        >
+          {Object.entries(MEMORY_MODES).map(([mode, label]) => (
+            <option key={mode} value={mode}>
+              {label}
+            </option>
+          ))}
+        </select>
+      )}
     </>
   );
 }

@@ -1,7 +1,9 @@
 import { Link } from "../router";
 import type { Run, RunWithMessages } from "../types";
+import { useGrant } from "../ui/account";
 import { CopyButton } from "../ui/CopyButton";
 import { Icon, IconButton } from "../ui/Icon";
+import { RememberButton } from "./learning/RememberButton";
 
 export interface RunActions {
   /** Rejects on failure, so that the editor can keep the text. */
@@ -39,6 +41,7 @@ export function RunTools({ run, busy, actions }: Props) {
     .filter(({ role, text }) => role === "assistant" && text.trim())
     .map(({ text }) => text.trim())
     .join("\n\n");
+  const remembers = useGrant("memory");
   const rate = (rating: 1 | -1) => actions.rate(run.id, run.rating === rating ? null : rating);
   return (
     <div class="run-tools">
@@ -56,6 +59,7 @@ export function RunTools({ run, busy, actions }: Props) {
         pressed={run.rating === -1}
         onClick={() => rate(-1)}
       />
+      {remembers && answer && <RememberButton runId={run.id} answer={answer} />}
       <IconButton
         icon="regenerate"
         label="Regenerate"

@@ -4,6 +4,7 @@ import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
 import { DecisionCard } from "./decisions/DecisionCard";
 import { SubagentDecision } from "./decisions/SubagentDecision";
+import { Remembered } from "./learning/Remembered";
 import { type RunActions, RunTools } from "./RunTools";
 import { Said } from "./Said";
 import { awaitsSubagent, type Draft, isOver } from "./useLiveRun";
@@ -79,6 +80,7 @@ function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
             )}
             {message.calls.map((call) => {
               const decision = own.find((pending) => pending.call === call.id);
+              if (call.memory) return <Remembered key={call.id} id={call.memory} runId={run.id} />;
               return decision ? (
                 <DecisionCard key={decision.id} decision={decision} />
               ) : (

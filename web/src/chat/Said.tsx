@@ -5,6 +5,7 @@ import { IconButton } from "../ui/Icon";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
 import { FileChip } from "./FileChip";
+import { Briefing } from "./learning/Briefing";
 import { useSendKey } from "./useSendKey";
 
 type Edit = (text: string) => Promise<void>;
@@ -65,6 +66,7 @@ export function Said({ message, onEdit }: { message: Message; onEdit?: Edit }) {
         </div>
         {text && <p class="said">{text}</p>}
       </div>
+      <Briefing message={message} />
     </div>
   );
 }

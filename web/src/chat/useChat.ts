@@ -6,7 +6,7 @@ import { useResource } from "../ui/useResource";
 import { CHATS_CHANGED, changeChat, chatsChanged, useLists } from "./finding/lists";
 import { isOver, useLiveRun } from "./useLiveRun";
 
-const WATCHED = ["head_id", "title", "unread", "waiting", "model", "data_class"] as const;
+const WATCHED = ["head_id", "title", "unread", "waiting", "model", "data_class", "memory"] as const;
 
 const askedIn = (run?: Run) => run?.pending.map(({ id }) => id).join();
 

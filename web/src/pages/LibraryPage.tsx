@@ -1,25 +1,20 @@
 import { useState } from "preact/hooks";
 import { patch, remove } from "../api";
-import type { DataClass } from "../types";
 import { Confirm, DialogButton } from "../ui/DialogButton";
 import { Form, type Values } from "../ui/Form";
-import { Choice, Text } from "../ui/fields";
+import { Text } from "../ui/fields";
 import { contentOf, Download, PreviewButton } from "./files/Preview";
 import { DropZone, FileButton, Transfers, useUploads } from "./files/Uploads";
-import { useSearch } from "./files/useSearch";
+import { ClassChoice, ClassTag } from "./parts/DataClass";
 import { bytes, day } from "./parts/format";
 import { Row, Rows } from "./parts/Rows";
-import { Sheet, Tag } from "./parts/Sheet";
+import { Sheet } from "./parts/Sheet";
 import { Switch } from "./parts/Switch";
 import { useList } from "./parts/useList";
+import { useSearch } from "./parts/useSearch";
 import type { LibraryFile, Space } from "./types";
 
 const SPACES = { private: "My files", shared: "Shared" };
-const CLASSES: Record<DataClass, string> = {
-  private: "Private",
-  "local-only": "Local only",
-  public: "Public",
-};
 const REACH: Record<string, string> = {
   private: "Private files reach a cloud model only if you pick one for the chat.",
   "local-only": "Local-only files never reach a cloud model or the network.",
@@ -33,7 +28,7 @@ const EMPTY = {
 export default function LibraryPage() {
   const [space, setSpace] = useState<Space>("private");
   const [dataClass, setDataClass] = useState("private");
-  const { q, field } = useSearch();
+  const { q, field } = useSearch("Search files");
 
   const files = useList<LibraryFile>(`/files?${new URLSearchParams({ space, ...(q && { q }) })}`);
   const uploads = useUploads("/files", files.reload);
@@ -49,12 +44,7 @@ export default function LibraryPage() {
       <div class="files-upload">
         <FileButton label="Upload" class="primary" multiple onFiles={add} />
         <p class="hint">or drop files here</p>
-        <Choice
-          label="Data class"
-          name="data_class"
-          options={Object.entries(CLASSES)}
-          onChange={setDataClass}
-        />
+        <ClassChoice onChange={setDataClass} />
         <p class="hint files-reach">
           {space === "shared" && "Everyone with a library can read these. "}
           {REACH[dataClass]}
@@ -76,11 +66,7 @@ function FileRow({ file, onChange }: { file: LibraryFile; onChange: () => Promis
   return (
     <Row
       title={<PreviewButton name={name} size={size} url={contentOf(id)} />}
-      tags={
-        data_class !== "private" && (
-          <Tag tone={data_class === "local-only" ? "wary" : undefined}>{CLASSES[data_class]}</Tag>
-        )
-      }
+      tags={<ClassTag of={data_class} />}
       facts={[bytes(size), day(file.created_at), !file.mine && "from someone else"]}
     >
       <Download name={name} url={contentOf(id)} />

@@ -14,20 +14,18 @@ import { Steer } from "./tasks/Steer";
 import { isClosed, StandingTag } from "./tasks/standing";
 import { Terms } from "./tasks/Terms";
 import "./tasks/tasks.css";
+import { isMissing, Missing } from "./parts/Missing";
 import type { Task } from "./tasks/types";
-import { isMissing, useTask } from "./tasks/useTask";
+import { useTask } from "./tasks/useTask";
 
 export default function TaskPage({ id }: { id: string }) {
   const loaded = useTask(id);
   const task = loaded.data;
   if (isMissing(loaded.error)) {
     return (
-      <div class="empty column">
-        <h1>There is no such task</h1>
-        <p class="hint">
-          It may have been deleted with its chat. <Link to="/tasks">See all tasks</Link>
-        </p>
-      </div>
+      <Missing what="task">
+        It may have been deleted with its chat. <Link to="/tasks">See all tasks</Link>
+      </Missing>
     );
   }
   return (

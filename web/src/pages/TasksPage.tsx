@@ -6,8 +6,8 @@ import { Sheet } from "./parts/Sheet";
 import { useList } from "./parts/useList";
 import { Board, Closed } from "./tasks/Board";
 import "./tasks/tasks.css";
+import { usePoll } from "../ui/usePoll";
 import type { Summary, TaskOptions } from "./tasks/types";
-import { usePoll } from "./tasks/usePoll";
 
 const OPEN = ["running", "blocked", "ready_for_review", "interrupted", "failed"]
   .map((state) => `state=${state}`)

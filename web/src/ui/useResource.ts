@@ -3,11 +3,15 @@ import { type ApiError, get } from "../api";
 
 const RETRY_MS = 2000;
 
-/** What the API has at a path. While the server is away it keeps the last reply, and tries again. */
-export function useResource<T>(path: string) {
+/**
+ * What the API has at a path, if there is one to ask. While the server is away it keeps the last
+ * reply, and tries again.
+ */
+export function useResource<T>(path: string | null) {
   const [state, setState] = useState<{ data?: T; error?: ApiError }>({});
   const latest = useRef(0);
   const reload = useCallback(async () => {
+    if (path === null) return;
     const mine = ++latest.current;
     try {
       const data = await get<T>(path);

@@ -8,7 +8,10 @@ import { useLists } from "../finding/lists";
 import { DecisionCard } from "./DecisionCard";
 
 export function DecisionsPage() {
-  const { data, error, reload } = useLists().decisions;
+  const { decisions, proposedSkills, proposedMemories } = useLists();
+  const { data, error, reload } = decisions;
+  const skills = proposedSkills.data?.items ?? [];
+  const memories = proposedMemories.data?.items ?? [];
   useEffect(() => void reload(), [reload]);
   useTitle("Decisions");
   return (
@@ -16,7 +19,9 @@ export function DecisionsPage() {
       <h1>Decisions</h1>
       <p class="hint">Everything that waits for you, oldest first.</p>
       {!data && <Pending error={error} />}
-      {data?.items.length === 0 && <p class="nothing">Nothing waits for you.</p>}
+      {data?.items.length === 0 && !skills.length && !memories.length && (
+        <p class="nothing">Nothing waits for you.</p>
+      )}
       {data?.items.map((decision) => (
         <div key={decision.id} class="reply">
           {decision.chat_id && (
@@ -27,6 +32,16 @@ export function DecisionsPage() {
           <DecisionCard decision={decision} />
         </div>
       ))}
+      {skills.map(({ id, name }) => (
+        <p key={id}>
+          <Link to={`/chats/${id}`}>Review the proposed skill {name}</Link>
+        </p>
+      ))}
+      {memories.length > 0 && (
+        <p>
+          <Link to="/memory?view=proposed">Review the proposed memories</Link>
+        </p>
+      )}
     </div>
   );
 }

@@ -6,15 +6,17 @@ import { useAccount } from "../../ui/account";
 import { FormDialog } from "../../ui/Dialog";
 import { Menu } from "../../ui/Menu";
 import { Problem } from "../../ui/Problem";
+import { LearnDialog } from "../learning/LearnDialog";
 import { forgetDraft } from "../useDraft";
 import { changeChat, chatsChanged, useLists } from "./lists";
 
-type Asking = "rename" | "move" | "delete" | { changes: Partial<Chat>; error: string };
+type Asking = "rename" | "move" | "learn" | "delete" | { changes: Partial<Chat>; error: string };
 
 export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
   const [asking, setAsking] = useState<Asking>();
   const account = useAccount();
   const projects = useLists().projects.data?.items ?? [];
+  const teaches = account.grants.includes("skills") && chat.head_id && !chat.task && !chat.proposal;
   const onClose = () => setAsking(undefined);
   const leave = () => location.pathname.startsWith(`/chats/${chat.id}`) && navigate("/");
   const change = (changes: Partial<Chat>) =>
@@ -50,11 +52,13 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
           ? item("Mark as read", () => change({ unread: false }))
           : item("Mark as unread", markUnread)}
         {projects.length > 0 && !chat.task && item("Move to project", () => setAsking("move"))}
+        {teaches && item("Learn a skill from this chat", () => setAsking("learn"))}
         {download("Export as Markdown", "markdown")}
         {download("Export as JSON", "json")}
         {item(chat.archived ? "Restore" : "Archive", () => change({ archived: !chat.archived }))}
         {item("Delete", () => setAsking("delete"))}
       </Menu>
+      {asking === "learn" && <LearnDialog chatId={chat.id} onClose={onClose} />}
       {asking === "rename" && (
         <FormDialog
           title="Rename chat"

@@ -13,6 +13,7 @@ import { useAction } from "../../ui/useAction";
 import { ChatList } from "./ChatList";
 import { dateGroups } from "./dateGroups";
 import { chatsChanged, useLists } from "./lists";
+import { Place, Places } from "./Places";
 
 function Projects() {
   const { projects } = useLists();
@@ -59,7 +60,6 @@ function Projects() {
 export function Sidebar({ onSearch }: { onSearch: () => void }) {
   const account = useAccount();
   const { recent, pinned, decisions } = useLists();
-  const waiting = decisions.data?.items.length ?? 0;
   const signOut = useAction(async () => {
     await post("/sign-out");
     // Drafts must not wait on a shared computer for the next person.
@@ -85,34 +85,10 @@ export function Sidebar({ onSearch }: { onSearch: () => void }) {
           <span class="clipped">Search</span>
           <kbd>Ctrl K</kbd>
         </button>
-        <Link to="/decisions" class="side-link">
-          <Icon name="decisions" />
-          <span class="clipped">Decisions</span>
-          {waiting > 0 && (
-            <span class="badge">
-              {waiting}
-              {decisions.data?.next && "+"}
-            </span>
-          )}
-        </Link>
-        {account.grants.includes("tasks") && (
-          <Link to="/tasks" class="side-link">
-            <Icon name="tasks" />
-            Tasks
-          </Link>
-        )}
-        {account.grants.includes("library") && (
-          <Link to="/library" class="side-link">
-            <Icon name="library" />
-            Library
-          </Link>
-        )}
-        <Link to="/tools" class="side-link">
-          <Icon name="tools" />
-          Tools
-        </Link>
+        <Place to="/decisions" icon="decisions" label="Decisions" waiting={decisions.data} />
       </div>
       <div class="lists">
+        <Places />
         <Projects />
         <ChatList heading="Pinned" chats={pinned.data?.items ?? []} />
         {showMore(pinned.more)}

@@ -1,9 +1,12 @@
 import { createContext } from "preact";
-import { useContext, useEffect, useState } from "preact/hooks";
+import { useCallback, useContext, useState } from "preact/hooks";
 import { patch } from "../../api";
 import type { Chat, Decision, Options, Page, Project } from "../../types";
+import { useGrant } from "../../ui/account";
 import { useEvent } from "../../ui/useEvent";
+import { usePoll } from "../../ui/usePoll";
 import { useResource } from "../../ui/useResource";
+import type { Memory, Proposal } from "../learning/types";
 
 export const CHATS_CHANGED = "freehold:chats";
 export const chatsChanged = () => void dispatchEvent(new Event(CHATS_CHANGED));
@@ -29,19 +32,20 @@ export function useListsSource() {
   const decisions = useResource<Page<Decision>>("/decisions");
   const projects = useResource<Page<Project>>("/projects");
   const options = useResource<Options>("/options");
-  useEvent(CHATS_CHANGED, () => Promise.all([decisions.reload(), projects.reload()]));
+  const proposedSkills = useResource<Page<Proposal>>(useGrant("skills") ? "/proposals" : null);
+  const proposedMemories = useResource<Page<Memory>>(
+    useGrant("memory") ? "/memories?status=proposed" : null,
+  );
+  const waiting = [decisions, proposedSkills, proposedMemories];
+  useEvent(CHATS_CHANGED, () => Promise.all([...waiting, projects].map((list) => list.reload())));
   useEvent("popstate", options.reload);
 
   // Runs end, and other devices write, without a word to this page.
-  useEffect(() => {
-    const poll = () => {
-      if (!document.hidden) for (const list of [recent, pinned, decisions]) list.reload();
-    };
-    const timer = setInterval(poll, POLL_MS);
-    return () => clearInterval(timer);
-  }, [recent.reload, pinned.reload, decisions.reload]);
+  const polled = [recent, pinned, ...waiting].map((list) => list.reload);
+  const poll = useCallback(() => polled.map((reload) => reload()), polled);
+  usePoll(poll, { everyMs: POLL_MS });
 
-  return { recent, pinned, decisions, projects, options };
+  return { recent, pinned, decisions, proposedSkills, proposedMemories, projects, options };
 }
 
 type Lists = ReturnType<typeof useListsSource>;

@@ -3,14 +3,14 @@ import { useAction } from "../../ui/useAction";
 import { bytes } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { useList } from "../parts/useList";
+import { useSearch } from "../parts/useSearch";
 import type { FileRef, LibraryFile } from "../types";
-import { useSearch } from "./useSearch";
 
 export function LibraryPicker(props: {
   chosen: FileRef[];
   onChoose: (file: FileRef) => Promise<void>;
 }) {
-  const { q, field } = useSearch();
+  const { q, field } = useSearch("Search files");
   const files = useList<LibraryFile>(q ? `/files?q=${encodeURIComponent(q)}` : "/files");
   const choose = useAction(props.onChoose);
   return (

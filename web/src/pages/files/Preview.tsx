@@ -20,7 +20,7 @@ interface Sample {
 }
 
 export const contentOf = (id: string) => `/api/files/${id}/content`;
-const downloadOf = (url: string) => `${url}${url.includes("?") ? "&" : "?"}download=true`;
+export const downloadOf = (url: string) => `${url}${url.includes("?") ? "&" : "?"}download=true`;
 
 /** The server decides what is safe to show as media. All else is text, or nothing. */
 async function sample({ url, size }: Source): Promise<Sample> {

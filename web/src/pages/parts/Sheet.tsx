@@ -1,5 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
+import { Link } from "../../router";
+import { Icon } from "../../ui/Icon";
 import { useTitle } from "../../ui/useTitle";
 import "./sheet.css";
 
@@ -11,11 +13,18 @@ interface Props {
 }
 
 /** The frame of a page: it scrolls, and has the heading. */
-export function Sheet({ title, hint, actions, children }: Props) {
+export function Sheet(props: Props & { back?: [to: string, label: string] }) {
+  const { title, hint, actions, back, children } = props;
   useTitle(title);
   return (
     <div class="sheet">
       <div class="sheet-body">
+        {back && (
+          <Link to={back[0]} class="button quiet sheet-back">
+            <Icon name="previous" />
+            {back[1]}
+          </Link>
+        )}
         <div class="sheet-head">
           <div>
             <h1>{title}</h1>

@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
 import { Link } from "../../router";
+import { usePoll } from "../../ui/usePoll";
 import { moment } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { useList } from "../parts/useList";
 import { type Standing, StandingTag, standingOf } from "./standing";
 import type { Summary } from "./types";
-import { usePoll } from "./usePoll";
 
 /** What needs a person comes first. */
 const LANES: [title: string, standings: Standing[]][] = [

@@ -2,6 +2,7 @@ import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { type ApiError, get } from "../../api";
 import { CHATS_CHANGED } from "../../chat/finding/lists";
 import { useEvent } from "../../ui/useEvent";
+import { isMissing } from "../parts/Missing";
 import { isAtWork } from "./standing";
 import type { Task } from "./types";
 
@@ -9,9 +10,6 @@ import type { Task } from "./types";
 const WAIT_SECONDS = 3;
 const BETWEEN_WAITS_MS = 200;
 const POLL_MS = 3000;
-
-/** An id that is malformed gets a 422. */
-export const isMissing = (error?: ApiError) => error?.status === 404 || error?.status === 422;
 
 /** A task, kept current. `chatsChanged` has it read again at once. */
 export function useTask(id: string) {

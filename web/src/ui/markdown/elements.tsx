@@ -2,6 +2,7 @@
 
 import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, h } from "preact";
+import { Link } from "../../router";
 import { Code } from "./Code";
 import { Diagram } from "./Diagram";
 import { Maths } from "./Maths";
@@ -9,6 +10,7 @@ import { Maths } from "./Maths";
 type MathsToken = { type: "maths"; raw: string; text: string; display: boolean };
 
 const LIBRARY_FILE = /^\/api\/files\/[\w-]+\/content$/;
+const APP_PAGE = /^\/(?:chats|documents|memory|skills)\/[\w-]+(?:[?#]\S*)?$/;
 const SAFE_ADDRESS = /^(?:https?:\/\/|mailto:|\/(?![/\\]))/i;
 
 const decode = (text: string) =>
@@ -18,6 +20,7 @@ const decode = (text: string) =>
   );
 
 function link(href: string, children: ComponentChildren) {
+  if (APP_PAGE.test(href)) return <Link to={href}>{children}</Link>;
   if (!SAFE_ADDRESS.test(href)) return children;
   return (
     <a href={href} title={href} target="_blank" rel="noopener noreferrer">

@@ -1,0 +1,45 @@
+import { Link } from "../../router";
+import type { Page } from "../../types";
+import { useAccount } from "../../ui/account";
+import { Icon, type IconName } from "../../ui/Icon";
+import { useLists } from "./lists";
+
+export function Place(props: {
+  to: string;
+  icon: IconName;
+  label: string;
+  /** What waits there for the person. */
+  waiting?: Page<unknown>;
+}) {
+  const { waiting } = props;
+  return (
+    <Link to={props.to} class="side-link">
+      <Icon name={props.icon} />
+      <span class="clipped">{props.label}</span>
+      {waiting && waiting.items.length > 0 && (
+        <span class="badge">
+          {waiting.items.length}
+          {waiting.next && "+"}
+        </span>
+      )}
+    </Link>
+  );
+}
+
+/** The pages that a person's grants open. */
+export function Places() {
+  const { grants } = useAccount();
+  const { proposedMemories, proposedSkills } = useLists();
+  const place = (name: IconName, label: string, waiting?: Page<unknown>) =>
+    grants.includes(name) && <Place to={`/${name}`} icon={name} label={label} waiting={waiting} />;
+  return (
+    <div class="places">
+      {place("tasks", "Tasks")}
+      {place("library", "Library")}
+      {place("knowledge", "Knowledge")}
+      {place("memory", "Memory", proposedMemories.data)}
+      {place("skills", "Skills", proposedSkills.data)}
+      <Place to="/tools" icon="tools" label="Tools" />
+    </div>
+  );
+}

@@ -1,0 +1,114 @@
+import { useLayoutEffect, useState } from "preact/hooks";
+import { Link, useQuery } from "../router";
+import { useAccount } from "../ui/account";
+import { Problem } from "../ui/Problem";
+import { usePoll } from "../ui/usePoll";
+import { useResource } from "../ui/useResource";
+import { contentOf, downloadOf } from "./files/Preview";
+import { DocumentText, type Span } from "./knowledge/DocumentText";
+import "./knowledge/knowledge.css";
+import type { Excerpt } from "./knowledge/types";
+import { CLASSES } from "./parts/DataClass";
+import { share } from "./parts/format";
+import { Loaded } from "./parts/Loaded";
+import { isMissing, Missing } from "./parts/Missing";
+import { Row, Rows } from "./parts/Rows";
+import { Section, Sheet } from "./parts/Sheet";
+
+const PART = 60_000;
+
+function spanOf(at: string | null): Span {
+  const [, start = 0, end = 0] = /^(\d{1,9})-(\d{1,9})$/.exec(at ?? "") ?? [];
+  return Number(start) < Number(end) ? [Number(start), Number(end)] : [0, 0];
+}
+
+export default function DocumentPage({ id }: { id: string }) {
+  const at = useQuery("at");
+  return <Reader key={at} id={id} span={spanOf(at)} />;
+}
+
+function Reader({ id, span }: { id: string; span: Span }) {
+  const me = useAccount();
+  const [turnedTo, turnTo] = useState<number>();
+  const start = turnedTo ?? Math.max(0, span[0] - PART / 2);
+  const loaded = useResource<Excerpt>(`/documents/${id}?start=${start}&length=${PART}`);
+  const { data } = loaded;
+  usePoll(loaded.reload, { wanted: data?.state === "pending", everyMs: 1000 });
+  useLayoutEffect(() => {
+    const place = turnedTo === undefined ? ".knowledge-text mark" : ".knowledge-text";
+    document.querySelector(place)?.scrollIntoView();
+  }, [data?.start, data?.state]);
+
+  if (isMissing(loaded.error)) {
+    return (
+      <Missing what="document">
+        It may have been removed. <Link to="/knowledge">Search the others</Link>
+      </Missing>
+    );
+  }
+  const original = me.grants.includes("library") && data?.added_by === me.id && data.file_id;
+  return (
+    <Sheet
+      title={data?.title ?? "Document"}
+      back={data && [`/knowledge/${data.collection_id}`, "Collection"]}
+      hint={data && `${CLASSES[data.data_class]}. This is the text that searches read.`}
+      actions={
+        original && (
+          <a class="button" href={downloadOf(contentOf(original))} download>
+            Download the original
+          </a>
+        )
+      }
+    >
+      <Loaded from={loaded}>
+        {(excerpt) => (
+          <>
+            {excerpt.state === "failed" && <Problem text={excerpt.problem} />}
+            {excerpt.state === "pending" && <p class="working">It is being read</p>}
+            {excerpt.state === "ready" && span[1] > excerpt.length && (
+              <p class="hint">The cited passage is not here. The document may have changed.</p>
+            )}
+            {excerpt.start > 0 && (
+              <button
+                type="button"
+                onClick={() => turnTo(Math.max(0, Math.min(start, excerpt.length) - PART))}
+              >
+                Earlier text
+              </button>
+            )}
+            {excerpt.text && <DocumentText excerpt={excerpt} span={span} />}
+            {excerpt.start + PART < excerpt.length && (
+              <button type="button" onClick={() => turnTo(excerpt.start + PART)}>
+                Later text ({share(excerpt.start + PART, excerpt.length)} so far)
+              </button>
+            )}
+            {excerpt.links.length > 0 && <Links links={excerpt.links} />}
+          </>
+        )}
+      </Loaded>
+    </Sheet>
+  );
+}
+
+function Links({ links }: Pick<Excerpt, "links">) {
+  return (
+    <Section title="Links to">
+      <Rows list={{ data: links }} empty="">
+        {({ name, document_id }) =>
+          document_id ? (
+            <Row
+              key={name}
+              title={
+                <Link to={`/documents/${document_id}`} class="sheet-link">
+                  {name}
+                </Link>
+              }
+            />
+          ) : (
+            <Row key={name} title={name} facts={["not in this collection"]} />
+          )
+        }
+      </Rows>
+    </Section>
+  );
+}

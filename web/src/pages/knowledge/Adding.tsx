@@ -1,0 +1,62 @@
+import { useState } from "preact/hooks";
+import { post } from "../../api";
+import type { DataClass } from "../../types";
+import { useGrant } from "../../ui/account";
+import { DialogButton } from "../../ui/DialogButton";
+import { Form, type Values } from "../../ui/Form";
+import { Prose, Text } from "../../ui/fields";
+import { LibraryPicker } from "../files/LibraryPicker";
+import { DropZone, FileButton, Transfers, useUploads } from "../files/Uploads";
+import { ClassChoice } from "../parts/DataClass";
+import type { FileRef } from "../types";
+import type { Collection } from "./types";
+
+/** Without a collection, documents join the person's default one. */
+export function Adding(props: { collection?: Collection; onAdded: () => Promise<unknown> }) {
+  const { collection, onAdded } = props;
+  const initial = collection?.data_class === "local-only" ? "local-only" : "private";
+  const [data_class, setDataClass] = useState<DataClass>(initial);
+  const [chosen, setChosen] = useState<FileRef[]>([]);
+  const add = (fields: object) =>
+    post("/documents", { collection_id: collection?.id, data_class, ...fields }).then(onAdded);
+
+  const uploads = useUploads("/files", (file: FileRef) => add({ file: file.id }));
+  const upload = (files: File[]) => uploads.start(files, { data_class });
+  const choose = (file: FileRef) =>
+    add({ file: file.id }).then(() => setChosen((all) => [...all, file]));
+  const paste = (values: Values) => add({ title: values.text("title"), text: values.text("text") });
+  const hasLibrary = useGrant("library");
+
+  return (
+    <>
+      <div class="files-upload knowledge-adding">
+        <div class="actions">
+          {hasLibrary && (
+            <>
+              <FileButton label="Upload" class="primary" multiple onFiles={upload} />
+              <DialogButton label="From the library" title="Add from the library" class="button">
+                {() => <LibraryPicker chosen={chosen} onChoose={choose} />}
+              </DialogButton>
+              <DropZone label="Drop files to add them" onFiles={upload} />
+            </>
+          )}
+          <DialogButton label="Paste text" title="Add a text" class="button">
+            {(close) => (
+              <Form action="Add" onSubmit={(values) => paste(values).then(close)} onCancel={close}>
+                <Text label="Title" name="title" required />
+                <Prose label="Text" name="text" initial="" rows={10} required />
+              </Form>
+            )}
+          </DialogButton>
+        </div>
+        <ClassChoice initial={initial} lowest={collection?.data_class} onChange={setDataClass} />
+        <p class="hint files-reach">
+          {hasLibrary && "Or drop files here: PDF, Word, PowerPoint, Excel, EPUB, mail or text. "}
+          {!collection && "What you add here goes into your collection Documents."}
+          {collection?.group_name && `Everyone in ${collection.group_name} can read what you add.`}
+        </p>
+      </div>
+      <Transfers uploads={uploads} />
+    </>
+  );
+}

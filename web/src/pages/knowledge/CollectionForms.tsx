@@ -1,0 +1,76 @@
+import { patch, post } from "../../api";
+import { useLists } from "../../chat/finding/lists";
+import { navigate } from "../../router";
+import { useAccount } from "../../ui/account";
+import { Form, type Values } from "../../ui/Form";
+import { Choice, Text, Tick } from "../../ui/fields";
+import { ClassChoice } from "../parts/DataClass";
+import type { Collection } from "./types";
+
+function Canonical({ initial }: { initial?: boolean }) {
+  return (
+    <Tick
+      label="Canonical"
+      name="canonical"
+      hint="Its passages come with a message unasked, and outrank any memory."
+      initial={initial}
+    />
+  );
+}
+
+export function NewCollection({ close }: { close: () => void }) {
+  const projects = useLists().projects.data?.items ?? [];
+  const audiences = [
+    { label: "Only me", fields: {} },
+    ...projects.map(({ id, name }) => ({
+      label: `The project ${name}`,
+      fields: { project_id: id },
+    })),
+    ...useAccount().groups.map((name) => ({
+      label: `The group ${name}`,
+      fields: { group_name: name },
+    })),
+  ];
+  const create = async (values: Values) => {
+    const { id } = await post<Collection>("/collections", {
+      name: values.text("name").trim(),
+      data_class: values.text("data_class"),
+      canonical: values.has("canonical"),
+      ...JSON.parse(values.text("audience")),
+    });
+    navigate(`/knowledge/${id}`);
+  };
+  return (
+    <Form action="Create" onSubmit={create} onCancel={close}>
+      <Text label="Name" name="name" required />
+      <Choice
+        label="Who can search it"
+        name="audience"
+        options={audiences.map(({ label, fields }) => [JSON.stringify(fields), label])}
+      />
+      <ClassChoice hint="The least that its documents have. It cannot be changed later." />
+      <Canonical />
+    </Form>
+  );
+}
+
+export function EditCollection(props: {
+  collection: Collection;
+  onChange: () => Promise<void>;
+  close: () => void;
+}) {
+  const { id, name, canonical } = props.collection;
+  const save = async (values: Values) => {
+    // Only an admin may say that a group's is canonical, even one that already is.
+    const changed = values.has("canonical") !== canonical && { canonical: !canonical };
+    await patch(`/collections/${id}`, { name: values.text("name").trim(), ...changed });
+    await props.onChange();
+    props.close();
+  };
+  return (
+    <Form action="Save" onSubmit={save} onCancel={props.close}>
+      <Text label="Name" name="name" initial={name} required />
+      <Canonical initial={canonical} />
+    </Form>
+  );
+}

@@ -1,0 +1,44 @@
+import { Link } from "../../router";
+import { ClassTag } from "../parts/DataClass";
+import { Row, Rows } from "../parts/Rows";
+import { useList } from "../parts/useList";
+import type { Collection, Found } from "./types";
+
+const LEAD = 60;
+
+/** Only a few lines of a passage are shown, so they begin near the longest word that was sought. */
+function aroundMatch(text: string, q: string) {
+  const words = q.toLowerCase().split(/\s+/);
+  const lowered = text.toLowerCase();
+  const word = words.sort((a, b) => b.length - a.length).find((one) => lowered.includes(one));
+  const at = word ? lowered.indexOf(word) : 0;
+  const from = at > LEAD ? text.lastIndexOf(" ", at - LEAD) : -1;
+  return from > 0 ? `…${text.slice(from)}` : text;
+}
+
+export function Results(props: { q: string; only?: string; collections?: Collection[] }) {
+  const { q, only, collections } = props;
+  const query = new URLSearchParams({ q, limit: "20", ...(only && { collection: only }) });
+  const found = useList<Found>(`/search?${query}`);
+  return (
+    <Rows list={found} loading="Searching…" empty={`No document matches “${q}”.`}>
+      {({ link, title, text, data_class, collection_id }) => (
+        <Row
+          key={link}
+          title={
+            <Link to={link} class="sheet-link">
+              {title}
+            </Link>
+          }
+          tags={<ClassTag of={data_class} />}
+          facts={collections && [collections.find(({ id }) => id === collection_id)?.name]}
+          below={
+            <p class="sheet-excerpt" dir="auto">
+              {aroundMatch(text, q)}
+            </p>
+          }
+        />
+      )}
+    </Rows>
+  );
+}

@@ -1,0 +1,45 @@
+/** What is said of a collection, in the list and on its page. */
+
+import { useLists } from "../../chat/finding/lists";
+import { Problem } from "../../ui/Problem";
+import { usePoll } from "../../ui/usePoll";
+import { count, plural } from "../parts/format";
+import { useList } from "../parts/useList";
+import type { Collection } from "./types";
+
+const SOURCES = { library: "", folder: "follows a folder", paperless: "follows Paperless-ngx" };
+
+export function useCollections() {
+  const collections = useList<Collection>("/collections");
+  const busy = collections.data?.some(({ pending }) => pending);
+  // A source can bring new documents at any time.
+  usePoll(collections.reload, { everyMs: busy ? 1000 : 5000 });
+  return collections;
+}
+
+export function useDescription() {
+  const projects = useLists().projects.data?.items;
+  return ({ project_id, group_name, source, documents }: Collection) => {
+    const project = projects?.find(({ id }) => id === project_id)?.name ?? "";
+    const audience = project_id ? `for the project ${project}` : "only for you";
+    return [
+      plural(documents, "document"),
+      group_name ? `for the group ${group_name}` : audience,
+      SOURCES[source],
+    ].filter(Boolean);
+  };
+}
+
+export function SyncState({ of: { documents, pending, problem } }: { of: Collection }) {
+  return (
+    <>
+      {pending > 0 && (
+        <label class="hint knowledge-progress">
+          Indexing: {count(documents - pending)} of {count(documents)} done
+          <progress value={documents - pending} max={documents} />
+        </label>
+      )}
+      <Problem text={problem} />
+    </>
+  );
+}
