@@ -174,11 +174,11 @@ def excerpt(
     text, whole, names = tx.execute(
         sa.select(*part, texts.c.links).filter_by(id=document_id)
     ).first() or ("", 0, [])
-    beside = sa.select(table.c.key, table.c.id).filter_by(collection_id=document.collection_id)
-    notes = {
-        PurePosixPath(key).stem.lower(): found
-        for key, found in (tx.execute(beside) if names else ())
-    }
+    beside = sa.select(table).filter_by(collection_id=document.collection_id)
+    rows = tx.execute(beside).all() if names else []
+    # The key of an uploaded note is its file's id, so only its title can name it.
+    notes = {row.title.lower(): row.id for row in rows}
+    notes |= {PurePosixPath(row.key).stem.lower(): row.id for row in rows}
     links = [
         Link(name=n, document_id=notes.get(n.rpartition("/")[2].lower().removesuffix(".md")))
         for n in names
