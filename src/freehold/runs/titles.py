@@ -26,7 +26,7 @@ def is_wanted(run: RunState) -> bool:
     """A short first message is its own title, and only the app shows titles."""
     started = run.started
     first = run.state == "done" and started.parent is None and started.origin == "app"
-    first = first and not (started.task or started.root)
+    first = first and not (started.task or started.root or started.purpose)
     return first and first_words(started.text or "").endswith("…")
 
 
