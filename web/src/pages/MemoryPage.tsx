@@ -80,7 +80,7 @@ function Uses({ id }: { id: string }) {
           <Row
             key={`${at} ${run_id}`}
             title={purpose}
-            facts={[moment(at), `through ${origin}`, `allowed by ${rules.join(", ")}`]}
+            facts={[moment(at), `origin: ${origin}`, `rule: ${rules.join(", ")}`]}
           >
             {chat_id && (
               <Link to={`/chats/${chat_id}`} class="button quiet">

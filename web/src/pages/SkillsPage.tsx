@@ -66,7 +66,7 @@ export default function SkillsPage() {
   return (
     <Sheet
       title="Skills"
-      hint="Procedures that agents reuse. To use one, name it in a message, like $my-skill."
+      hint="Procedures that agents reuse. To use one, write $ and its name."
       actions={
         <>
           <FileButton label="Import" accept=".md,.zip,.skill" onFiles={imports.start} />
