@@ -77,3 +77,17 @@ def test_reading_is_bounded_in_memory(install, model):
     add_file(user := freehold.user(), "scan.pdf", made.scan("Too much work"))
     assert indexed(user)["failed"] == 1
     assert "memory" in user.read("/api/documents")["items"][0]["problem"]
+
+
+def test_code_in_a_note_stays_as_it_is_and_adding_a_file_again_keeps_its_class(user):
+    code = '```sh\nif [[ $# -gt 0 || -f a ]]; then\n```\nUse `rows[["a"]]`. See '
+    file = user.upload("note.md", f"{code}[[#Terms]] and [[Boiler#Parts|it]].".encode())["id"]
+    added = user.act("/api/documents", file=file, data_class="local-only")["id"]
+    user.act("/api/documents", file=file)
+    indexed(user)
+    note = user.read(f"/api/documents/{added}")
+    assert note["text"] == f"{code}Terms and it (Boiler Parts)."
+    assert (note["data_class"], [link["name"] for link in note["links"]]) == (
+        "local-only",
+        ["Boiler"],
+    )

@@ -75,6 +75,20 @@ def test_a_sync_that_is_killed_goes_on_where_it_was(install, own_model, tmp_path
     assert freehold.sql("SELECT count(*) FROM knowledge_vectors") == [(300,)]
 
 
+def test_a_disk_that_is_unmounted_in_mid_sync_loses_nothing(install, model, tmp_path):
+    (vault := tmp_path / "vault").mkdir()
+    for number in range(300):
+        (vault / f"{number}.txt").write_text(f"Note number{number}")
+    settings = f'{searching(model)}[collections.notes]\nfolder = "{vault}"\n{EVERYONES}'
+    user = install(extra=settings).start().user()
+    eventually(lambda: user.read("/api/documents", state="ready")["items"])
+    vault.rename(tmp_path / "away")
+    vault.mkdir()
+    eventually(lambda: problem_of(user))
+    (tmp_path / "away").rename(vault)
+    assert {note["state"] for note in held(user).values()} == {"ready"}
+
+
 class Paperless:
     """It gives two to a page, whatever is asked."""
 

@@ -127,3 +127,19 @@ def test_nothing_is_learned_from_tasks_proposals_or_programs(freehold, user, mod
         chat for (chat,) in freehold.sql("SELECT chat_id FROM runs WHERE purpose = 'lesson'")
     }
     assert not reviewed & {task["id"], by_key["chat_id"]}
+
+
+def test_words_do_not_approve_a_revision_that_another_branch_made(user, model):
+    proposal = propose(user, model)
+    revised = user.ask(model.script(proposing("Use cold water.")), proposal["id"])
+    user.rest(user.act(f"/api/runs/{revised['id']}/regenerate", text="Never mind.")["run_id"])
+    said = user.post(f"/api/chats/{proposal['id']}/messages", json={"text": "approve"})
+    assert "Another branch" in error_of(said, 409)
+    assert skills_of(user) == {}
+
+
+def test_a_key_without_the_scope_local_sees_no_local_only_proposal(freehold, user, model):
+    proposal = propose(user, model, data_class="local-only")
+    limited = freehold.client(user.act("/api/keys", name="k", scopes=["skills"])["key"])
+    assert limited.read("/api/proposals")["items"] == []
+    assert settle(limited, proposal).status_code == 404

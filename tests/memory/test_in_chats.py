@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.documents import add
 from tests.support.embedder import searching
-from tests.support.model import use
+from tests.support.model import Reply, use
 
 
 def tools_of(request):
@@ -57,6 +57,7 @@ def test_the_model_is_shown_what_a_new_fact_may_contradict_and_can_replace_it(us
     user.ask(script)
     assert f"The user lives in Leeds. (id {older})" in script.results[0]
     assert [m["text"] for m in user.read("/api/memories")["items"]] == [fact["text"]]
+    assert "contradictions" in user.read(f"/api/memories/{older}/uses")["items"][0]["purpose"]
 
 
 @pytest.mark.parametrize("mode", ["off", "read", "write"])
@@ -128,3 +129,37 @@ def test_forgetting_leaves_no_copy_in_the_home_and_the_ledger_still_verifies(ins
     user.delete(f"/api/memories/{memory}")
     assert freehold.holds("zyxwvut") == []
     freehold.run("ledger", "verify")
+
+
+def test_a_forgotten_outcome_or_relation_leaves_the_prompt_and_a_longer_number_stays(user, model):
+    saving = use("remember", text='The "rent" is 12.', relation=["flat", "costs", "twelve"])
+    run = user.ask(model.script(saving, 'Once the "rent" is 1250.'))
+    answered = user.ask(model.script("The safe code is qq7731."), run["chat_id"])
+    for memory in (saved_by(user, run), user.act(f"/api/runs/{answered['id']}/remember")):
+        user.delete(f"/api/memories/{memory['id']}")
+    script = model.script(use("history", query="rent"), "Done.")
+    user.ask(script, run["chat_id"])
+    sent = json.dumps(script.requests)
+    assert [word for word in ("twelve", "is 12.", "qq7731", "is 1250") if word in sent] == [
+        "is 1250"
+    ]
+
+
+def test_a_known_fact_takes_a_new_expiry_and_a_shared_one_is_replaced_only_by_approval(user, model):
+    user.act("/api/memories", text="I am vegan.", expires_at="2999-01-01T00:00:00Z")
+    user.ask(model.script(use("remember", text="I am vegan."), "Done."))
+    own = [m for m in user.read("/api/memories")["items"] if m["mine"]]
+    assert [(m["text"], m["expires_at"]) for m in own] == [("I am vegan.", None)]
+
+    shared = user.act("/api/memories", text="Bins go out on Tuesday.", scope="shared")["id"]
+    run = user.ask(model.script(use("remember", text="Bins go on Friday.", replaces=shared), "Ok."))
+    assert (saved_by(user, run)["status"], saved_by(user, run)["scope"]) == ("proposed", "shared")
+    assert user.read(f"/api/memories/{shared}")["status"] == "verified"
+    user.delete(f"/api/memories/{shared}")
+
+
+def test_a_retry_keeps_the_memory_setting_of_its_message(user, model):
+    script = model.script(Reply(refusal=(400, {"error": {"message": "No."}})))
+    said = user.act(f"/api/chats/{user.chat()}/messages", text=script.text, memory="off")
+    user.rest(user.act(f"/api/runs/{user.rest(said['run_id'])['id']}/retry")["run_id"])
+    assert [tools_of(request) & {"recall"} for request in script.requests] == [set(), set()]

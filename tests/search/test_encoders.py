@@ -1,4 +1,5 @@
 import pytest
+from aiohttp import web
 
 from tests.support.documents import add, indexed, titles
 from tests.support.embedder import Embedder
@@ -68,3 +69,18 @@ def test_a_rerank_server_reorders_and_search_survives_without_it(install, own_mo
     assert titles(user, "boiler") == ["A", "B"]
     own_model.pages["/v1/rerank"] = rerank
     assert titles(user, "boiler") == ["B", "A"]
+
+
+def test_a_passage_that_the_server_fails_on_holds_up_no_other(install, own_model):
+    embedder = Embedder(own_model)
+    own_model.pages["/v1/embeddings"] = lambda body: (
+        web.Response(status=500) if max(map(len, body["input"])) > 1200 else embedder(body)
+    )
+    user = (
+        install(table(own_model) + embedder.settings + "[rerank]\nenabled = false").start().user()
+    )
+    add(user, "Long", "The cat. " + "12,34,56 " * 190)
+    add(user, "Short", "The boiler")
+    indexed(user)
+    assert titles(user, "furnace") == ["Short"]
+    assert max(map(len, embedder.texts)) > 600

@@ -37,14 +37,23 @@ def test_an_imported_skills_files_mount_read_only_and_it_exports_whole(user, mod
     packed = {f"tidy/{name}": content for name, content in files.items()}
     assert bring(user, zipped(packed | {"__MACOSX/._x": ""})).is_success
     path = "/skills/tidy-up/scripts/run.sh"
-    script = model.script(use("skill", name="tidy-up"), shell(f"{path}; echo x >{path}"), "Done.")
+    loading, running = use("skill", name="tidy-up"), shell(f"{path}; echo x >{path}")
+    script = model.script(shell(path), loading, running, "Done.")
     assert user.ask(script)["labels"]["untrusted"]
-    assert "scripts/run.sh" in script.results[0]
-    assert "ran" in script.results[1]
-    assert "Read-only" in script.results[1]
+    assert "No such file" in script.results[0]
+    assert "scripts/run.sh" in script.results[1]
+    assert "ran" in script.results[2]
+    assert "Read-only" in script.results[2]
 
     with zipfile.ZipFile(io.BytesIO(user.get("/api/skills/tidy-up/export").content)) as archive:
         assert {n: archive.read(f"tidy-up/{n}").decode() for n in files} == files
+
+
+def test_a_long_skill_that_is_mentioned_is_left_for_the_tool(user, model):
+    user.act("/api/skills", text=skill_text(body="Do this step with care.\n" * 2000))
+    user.ask(f"{(script := model.script('Done.')).text} $tidy-up")
+    assert "tidy-up is too long" in (sent := json.dumps(script.requests))
+    assert "with care" not in sent
 
 
 def test_a_skill_as_windows_saves_it_is_the_same_skill(user):

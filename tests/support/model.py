@@ -111,6 +111,8 @@ class ScriptedModel:
         page = self.pages.get(request.path)
         if callable(page):
             page = page(json.loads(await request.read() or "{}"))
+        if isinstance(page, web.Response):
+            return page
         return web.json_response(page) if page is not None else web.Response(status=404)
 
     def _find(self, request):

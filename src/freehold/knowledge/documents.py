@@ -92,6 +92,7 @@ def add(
         "data_class": higher(data_class, collection.data_class),
     } | fields
     if known := tx.execute(same).first():
+        row["data_class"] = higher(data_class, known.data_class)
         tx.execute(table.update().filter_by(id=known.id), row)
         return str(known.id)
     document_id = new_id()

@@ -11,8 +11,12 @@ from freehold.search.index import Passage
 PASSAGE_BYTES = 1800
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+# Code comes first, since brackets in it are no link.
 _WIKI_LINK = re.compile(
-    r"!?\[\[([^\[\]|#^\n]{0,200})[^\[\]|\n]{0,200}(?:\|([^\[\]\n]{1,200}))?\]\]"
+    r"(?P<code>^[ \t]*```(?s:.*?)(?:^[ \t]*```|\Z)|`[^`\n]{1,500}`)"
+    r"|!?\[\[(?P<note>[^\[\]|#^\n]{0,200})(?P<part>[^\[\]|\n]{0,200})"
+    r"(?:\|(?P<words>[^\[\]\n]{1,200}))?\]\]",
+    re.MULTILINE,
 )
 _MAX_LINKS = 500
 _SPLIT_AT_ONCE = 200_000
@@ -60,10 +64,17 @@ def note_of(title: str, text: str) -> Content:
                 f"{name}: {', '.join(values)}\n" for name, values in properties.items() if values
             ]
             text = "".join(lines)[:20_000] + text[found.end() :]
-    links = dict.fromkeys(link[1].strip() for link in _WIKI_LINK.finditer(text) if link[1].strip())
+    links = dict.fromkeys((link["note"] or "").strip() for link in _WIKI_LINK.finditer(text))
     return Content(
         next(iter(properties.get("title", ())), title),
-        _WIKI_LINK.sub(lambda link: f"{link[2]} ({link[1]})" if link[2] else link[1], text),
+        _WIKI_LINK.sub(_shown, text),
         [*properties.get("aliases", ()), *properties.get("tags", ())],
-        list(links)[:_MAX_LINKS],
+        [*filter(None, links)][:_MAX_LINKS],
     )
+
+
+def _shown(link: re.Match[str]) -> str:
+    if link["code"]:
+        return link["code"]
+    target = " ".join(filter(None, [link["note"], link["part"].lstrip("#^")]))
+    return f"{link['words']} ({target})" if link["words"] else target

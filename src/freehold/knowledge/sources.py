@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import aiohttp
 
-from freehold.errors import Invalid, Unavailable
+from freehold.errors import FreeholdError, Invalid, Unavailable
 from freehold.knowledge.convert import (
     MARKDOWN,
     MAX_FILE_BYTES,
@@ -66,9 +66,13 @@ class Folder:
             with Workspace(self._path.resolve()).reading(key) as file:
                 return file.read(MAX_FILE_BYTES + 1)
 
-        if not self._path.is_dir():
-            raise Unavailable("The folder has gone.")
-        return await content_of(self._converter, key, await asyncio.to_thread(read))
+        try:
+            content = await asyncio.to_thread(read)
+        except (FreeholdError, OSError):
+            if not await asyncio.to_thread(os.path.lexists, self._path / key):
+                raise Unavailable("The folder changed while it was being read.") from None
+            raise
+        return await content_of(self._converter, key, content)
 
     def _walk(self) -> dict[str, str]:
         def fail(error: OSError) -> None:
@@ -88,7 +92,7 @@ class Folder:
                 ):
                     about = path.lstat()
                     if stat.S_ISREG(about.st_mode):
-                        found[key] = f"{about.st_size} {about.st_mtime_ns}"
+                        found[key] = f"{about.st_size} {about.st_mtime_ns} {about.st_mode}"
         if not anything:  # That is how the place of a disk that is not mounted looks.
             raise Unavailable("The folder is empty, so it is taken to be unmounted.")
         return found

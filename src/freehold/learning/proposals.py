@@ -12,7 +12,7 @@ from pydantic import BaseModel, computed_field
 from freehold.accounts.people import Account, accounts
 from freehold.errors import Conflict, Forbidden, NotFound
 from freehold.labels import Labels, higher
-from freehold.runs import projects
+from freehold.runs import branch, projects, status
 from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
 from freehold.runs.shelf import get_chat
@@ -199,12 +199,19 @@ class Proposals:
 
     def reply(self, tx: sa.Connection, person: Person, chat_id: str, text: str) -> str | None:
         """Settle it, if the message plainly does. Anything else goes to the model, which cannot."""
-        if (verdict := verdict_in(text)) and (found := listed(tx, person.account, id=chat_id)):
-            chat = get_chat(tx, person.account.id, found[0].id)
-            if chat.head_id != chat.cursor:
-                raise Conflict("An earlier branch is showing. Go to the latest, or use the button.")
+        if (verdict := verdict_in(text)) and listed(tx, person.account, id=chat_id):
+            chat = get_chat(tx, person.account.id, chat_id, lock=True)
+            shown = _last_shown(tx, person.account, chat.head_id or "")
+            if shown != get(tx, person.account, chat_id).shown:
+                raise Conflict("Another branch has revised this. Go to it, or use the button.")
             return self.settle(tx, person, chat_id, verdict, None, text)
         return None
+
+
+def _last_shown(tx: sa.Connection, account: Account, head_id: str) -> str | None:
+    """The first run of a proposal's chat shows it, and so does each that revises it."""
+    runs = status.get_runs(tx, account.id, branch.newest_runs(tx, head_id, 1000))
+    return next((r.answer for r in reversed(runs) if r.concluded or not r.parent_id), None)
 
 
 def _diff(old: str, new: Text) -> str:

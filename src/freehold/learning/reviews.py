@@ -118,21 +118,26 @@ class Reviews:
             labels=labels,
             memory="off",
             borrowed=True,
-            text=self._brief(tx, person, chat.head_id, up_to(labels.data_class)),
+            text=self._brief(tx, person, chat_id, chat.head_id, up_to(labels.data_class)),
         )
         tx.execute(chats.update().filter_by(id=chat_id).values(practice=0))
         self.proposals.chats.journal.append(tx, Head(run_id := new_id()), [started])
         return run_id
 
     def _brief(
-        self, tx: sa.Connection, person: Person, head_id: str, classes: tuple[DataClass, ...]
+        self,
+        tx: sa.Connection,
+        person: Person,
+        chat_id: str,
+        head_id: str,
+        classes: tuple[DataClass, ...],
     ) -> str:
         kept, room = list[str](), CHAT_TOKENS
         for message in reversed(branch.saved_messages(tx, head_id, _RUNS)):
             if (room := room - tokens.estimate(part := tokens.ends(message, _MESSAGE_TOKENS))) < 0:
                 break
             kept.insert(0, part)
-        forgotten = quotes.traces_of(tx, branch.prompt_after(tx, head_id).memories)
+        forgotten = quotes.traces_of(tx, branch.prompt_after(tx, head_id).memories, chat_id)
         said, known, room = "\n".join(quotes.scrub(kept, forgotten)), list[str](), SKILL_TOKENS
         held = self.skills.of(tx, person.account, classes)
         for name in sorted(held, key=lambda name: name not in said):

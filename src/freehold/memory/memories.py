@@ -103,18 +103,24 @@ class Memories:
     ) -> set[str]:
         """Return the chats that had it. With `undo`, what it superseded holds again."""
         memory = records.get(tx, account, memory_id, own=True)
-        chats = {*tx.scalars(sa.select(uses.c.chat_id).filter_by(memory_id=memory.id))} - {None}
-        chats |= {memory.source.removeprefix("/chats/")} if memory.run_id else set()
+        source = (
+            memory.source.removeprefix("/chats/") if memory.source.startswith("/chats/") else None
+        )
+        chats = {source, *tx.scalars(sa.select(uses.c.chat_id).filter_by(memory_id=memory.id))}
         self.index.remove(tx, [memory.id], without_trace=True)
         if tx.execute(memories.delete().filter_by(id=memory.id)).rowcount:
-            tx.execute(forgotten.insert(), vars(Trace.of(memory.id, memory.text)))
+            tx.execute(
+                forgotten.insert(),
+                vars(Trace.of(memory.id, memory.text))
+                | {"chat_id": source if memory.run_id else None},
+            )
         for older in (
             records.where(tx, account, memories.c.superseded_by == memory.id)
             if undo and memory.mine
             else ()
         ):
             self._set(tx, older, "verified")
-        return chats
+        return {*filter(None, chats)}
 
     async def search(
         self,

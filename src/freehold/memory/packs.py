@@ -50,6 +50,8 @@ class Wish:
     #: The gateway has let the call through, with a person's approval if it needed one.
     approved: bool = False
     but: Collection[str] = ()
+    #: Only trusted memories at least this close, and no passages.
+    alike: float = 0
 
 
 class Pack(BaseModel):
@@ -161,10 +163,13 @@ class Packs:
         for memory, hit in await self.memories.search(
             reader, query, _MAX_MEMORIES, thorough=not wish.unasked, patience=patience
         ):
-            found += [memory] * (not wish.unasked or hit.words > 0 or hit.closeness >= _CLOSE)
+            wanted = not wish.unasked or hit.words > 0 or hit.closeness >= _CLOSE
+            if wish.alike:
+                wanted = hit.closeness >= wish.alike and not memory.labels.untrusted
+            found += [memory] * wanted
         found = [*{memory.id: memory for memory in found if memory.id not in wish.but}.values()]
-        if wish.unasked and not found:
-            return [], []
+        if wish.alike or (wish.unasked and not found):
+            return found, []
         passages = await self.knowledge.search(
             reader, query, _MAX_PASSAGES, canonical=True, rerank=not wish.unasked, patience=patience
         )

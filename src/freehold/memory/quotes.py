@@ -17,6 +17,7 @@ FORGOTTEN = "[forgotten]"
 
 _MARK = re.compile("⟦([0-9a-f]{25})⟧")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
+_MID_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]")
 
 
 def mark(memory_id: str) -> str:
@@ -52,13 +53,18 @@ class Trace:
     def scrub(self, text: str) -> str:
         kept, at = list[str](), 0
         for start in (found.start() for found in _WORD_START.finditer(text)):
-            if start >= at and _digest(self.id, text[start : start + self.length]) == self.digest:
-                kept, at = [*kept, text[at:start], FORGOTTEN], start + self.length
+            end = start + self.length
+            same = start >= at and _digest(self.id, text[start:end]) == self.digest
+            if same and not _MID_WORD.match(text, end):
+                kept, at = [*kept, text[at:start], FORGOTTEN], end
         return "".join([*kept, text[at:]])
 
 
-def traces_of(tx: sa.Connection, ids: Collection[str]) -> list[Trace]:
-    return [Trace(*row) for row in tx.execute(sa.select(forgotten).where(forgotten.c.id.in_(ids)))]
+def traces_of(tx: sa.Connection, ids: Collection[str], chat_id: str | None) -> list[Trace]:
+    """Of those that a chat has had, and those that were drawn from it."""
+    known = forgotten.c.id.in_(ids) | (forgotten.c.chat_id == (chat_id or ""))
+    rows = tx.execute(sa.select(forgotten).where(known))
+    return [Trace(row.id, row.length, row.digest) for row in rows]
 
 
 def scrub(value: Any, traces: Sequence[Trace]) -> Any:

@@ -49,6 +49,9 @@ forgotten = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("length", sa.Integer, nullable=False),
     sa.Column("digest", sa.Text, nullable=False),
+    # The chat that it was drawn from.
+    sa.Column("chat_id", sa.Text),
+    sa.Index("forgotten_by_chat", "chat_id"),
 )
 
 uses = sa.Table(

@@ -205,7 +205,9 @@ class AgentRun:
 
     async def _saved_messages(self) -> list[str]:
         messages = await self.claim.read(branch.saved_messages, self.claim.state.id)
-        traces = await self.claim.read(quotes.traces_of, self.claim.prompt.memories)
+        traces = await self.claim.read(
+            quotes.traces_of, self.claim.prompt.memories, self.started.chat
+        )
         return list(await asyncio.to_thread(quotes.scrub, messages, traces))
 
     async def _note_host(self, host: str, port: int, addresses: list[str]) -> None:

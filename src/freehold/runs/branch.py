@@ -19,6 +19,7 @@ from freehold.models.prompted import plain_text
 from freehold.runs.tables import runs
 from freehold.tools.history import History
 from freehold.tools.provenance import TELLING, Heard
+from freehold.tools.stores import Remember
 
 #: How far back the owner's words count. With no bound, a call would cost more as a chat grew.
 HEARD_RUNS = 50
@@ -56,7 +57,7 @@ def prompt_after(tx: sa.Connection, run_id: str | None, events: Sequence[Event] 
 
 
 def saved_messages(tx: sa.Connection, run_id: str, last_runs: int = 1 << 30) -> list[str]:
-    """Every message of the branch, but for the history tool's own, which only echo the rest."""
+    """Every message of the branch, but for calls that only echo the rest, or a memory."""
     run_ids, messages, echoes = newest_runs(tx, run_id, last_runs), [], set()
     for start in range(0, len(run_ids), _BATCH):
         for event in chain.read_many(tx, run_ids[start : start + _BATCH]):
@@ -67,7 +68,7 @@ def saved_messages(tx: sa.Connection, run_id: str, last_runs: int = 1 << 30) -> 
                 case RunSteered():
                     messages.append(f"user: {body.text}")
                 case ModelReplied():
-                    echoes = {call.id for call in body.calls if call.name == History.name}
+                    echoes = {c.id for c in body.calls if c.name in (History.name, Remember.name)}
                     calls = [f"{c.name} {c.arguments}" for c in body.calls if c.id not in echoes]
                     if said := "\n".join([body.text, *calls]).strip():
                         messages.append(f"assistant: {said}")

@@ -2,15 +2,16 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from freehold.errors import Forbidden
 from freehold.ledger.events import Body, Json, PromptBuilt, SkillLoaded
 from freehold.memory import quotes
-from freehold.memory.packs import Wish
+from freehold.models import tokens
 from freehold.runs.claim import Claim
 from freehold.skills.skills import mentioned
-from freehold.tools.stores import packed
+from freehold.tools.stores import packed, wish_in, without_saving
 from freehold.tools.tool import Place
 
 _PURPOSE = "answering a message"
@@ -22,22 +23,16 @@ async def brief(claim: Claim, place: Place, recalls: bool, max_tokens: int) -> b
     claim.state.unbriefed = ""
     if not said or not prompt.unread:
         return False
-    labels, added = place.labels, list[Body]()
+    labels, added, room = place.labels, list[Body](), place.room
     for name in (name for name in mentioned(place.skills, said) if name not in prompt.skills):
         labels |= place.skills[name].labels
-        added.append(SkillLoaded(name=name, note=f"[{place.skills[name].loaded}\n]", labels=labels))
+        if tokens.estimate(text := place.skills[name].loaded) > room:
+            text = f"The skill {name} is too long to come with the message. Load it with the tool."
+        room -= tokens.estimate(text)
+        added.append(SkillLoaded(name=name, note=f"[{text}\n]", labels=labels))
     if recalls and max_tokens and not place.started.purpose:
-        wish = Wish(
-            place.reader,
-            _PURPOSE,
-            max_tokens,
-            said,
-            agent=place.started.agent or "",
-            origin=place.started.origin,
-            untrusted=labels.untrusted,
-            unasked=True,
-            but=prompt.recalled,
-        )
+        wish = wish_in(place, _PURPOSE, max_tokens, said, unasked=True, but=prompt.recalled)
+        wish = replace(wish, untrusted=labels.untrusted)
         with suppress(Forbidden):
             if (pack := await place.stores.packs.make(wish)).marked:
                 await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
@@ -53,11 +48,8 @@ async def without_the_forgotten(
     """A new prompt, if this one holds a memory that it may no longer have."""
     prompt = claim.prompt
     await claim.load_quotes(recalls=recalls)
-    traces = (
-        await claim.read(quotes.traces_of, prompt.memories - prompt.dropped)
-        if prompt.memories
-        else []
-    )
+    traces = await claim.read(quotes.traces_of, prompt.memories, claim.state.started.chat)
+    traces = [trace for trace in traces if trace.id not in prompt.dropped]
     gone = {trace.id for trace in traces} | (set() if recalls else prompt.recalled)
     if not gone:
         return None
@@ -65,7 +57,8 @@ async def without_the_forgotten(
     def cleaned(value: Any) -> Any:
         return quotes.scrub(quotes.fill(value, dict.fromkeys(gone, quotes.FORGOTTEN)), traces)
 
-    kept = {"messages": prompt.history, "notes": prompt.notes, "request": prompt.request}
+    history = without_saving(prompt.history, {trace.id for trace in traces})
+    kept = {"messages": history, "notes": prompt.notes, "request": prompt.request}
     changes = await asyncio.to_thread(cleaned, kept)
     dropped = sorted(prompt.dropped | {trace.id for trace in traces})
     return prompt.built(system, tools, **changes, dropped=dropped, reason="memory forgotten")

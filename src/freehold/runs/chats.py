@@ -156,7 +156,9 @@ class Chats:
         chat = failed.chat_id and get_chat(tx, person.account.id, failed.chat_id, lock=True)
         if not chat or chat.head_id != run_id or failed.state != "failed":
             raise Conflict("Only a failed run at the end of a chat can be tried again.")
-        return self.start(tx, person, chat, run_id, Labels(), **_same_request(tx, chat, run_id))
+        same = _same_request(tx, chat, run_id)
+        same["memory"] = _stricter(self.journal.lock(tx, run_id)[1].started.memory, chat.memory)
+        return self.start(tx, person, chat, run_id, Labels(), **same)
 
     def regenerate(self, tx: sa.Connection, person: Person, run_id: str, text: str | None) -> str:
         """Make the request again, or an edit of it, on a new branch."""
@@ -169,7 +171,7 @@ class Chats:
         while asked.text is None and asked.parent:  # A retry, which has no message of its own.
             asked = RunState(chain.read(tx, asked.parent)).started
         said = {name: getattr(asked, name) for name in ("files", "images", "history")}
-        said |= {"memory": min(asked.memory, chat.memory, key=get_args(MemoryMode).index)}
+        said |= {"memory": _stricter(asked.memory, chat.memory)}
         said |= {"text": text or asked.text} | _same_request(tx, chat, run_id)
         said["borrowed"] = not asked.is_owners and said["text"] == asked.text
         return self.start(tx, person, chat, asked.parent, Labels(), **said)
@@ -244,6 +246,10 @@ class Chats:
         account = _acting(tx, person, chat)
         name = chat.model or self.catalogue.default_for(account)
         return self.catalogue.admit(name, account, labels, picked=bool(chat.model)).name
+
+
+def _stricter(one: MemoryMode, other: MemoryMode) -> MemoryMode:
+    return min(one, other, key=get_args(MemoryMode).index)
 
 
 def _acting(tx: sa.Connection, person: Person, chat: Chat) -> people.Account:

@@ -37,7 +37,7 @@ def request_at(tx: sa.Connection, run_id: str, seq: int) -> bytes:
         asked.dialect,
     )
     if request.digest != asked.digest:
-        if quotes.traces_of(tx, prompt.memories):
+        if quotes.traces_of(tx, prompt.memories, None):
             raise NotFound("That request held a memory that has since been forgotten.")
         raise FreeholdError("The request made from the ledger does not match its recorded digest.")
     return request.body

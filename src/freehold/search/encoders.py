@@ -61,7 +61,8 @@ class _Encoder:
                 ) as reply,
             ):
                 if reply.status != 200:
-                    kind = Refused if reply.status in (400, 413, 422) else ModelError
+                    # llama-server answers 500 to an input that is too long.
+                    kind = Refused if reply.status in (400, 413, 422, 500) else ModelError
                     raise kind(f"The {self._name} server answered HTTP {reply.status}.")
                 return await reply.json(content_type=None)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:

@@ -255,12 +255,16 @@ class Index:
         return True
 
     async def _embed(self, texts: list[str]) -> "np.ndarray":
+        import numpy as np
+
         try:
             return await self.embedder.embed(texts)
         except Refused as error:
-            if max(map(len, texts)) < 200:
+            if half := len(texts) // 2:
+                return np.vstack([await self._embed(texts[:half]), await self._embed(texts[half:])])
+            if len(texts[0]) < 200:
                 raise ModelError(str(error)) from error
-            return await self._embed([text[: max(map(len, texts)) // 2] for text in texts])
+            return await self._embed([texts[0][: len(texts[0]) // 2]])
 
     def _keep(
         self, tx: sa.Connection, batch: list[Any], sent: list[Any], rows: "np.ndarray | None"

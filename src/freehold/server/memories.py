@@ -148,6 +148,7 @@ async def list_uses(id: Id, person: Who, app: TheApp) -> Page[Use]:
 @router.patch("/memories/{id}")
 async def review_memory(id: Id, given: Review, person: Who, app: TheApp) -> Memory:
     person.require_a_person()
+    await get_memory(id, person, app)
     return await app.database.write(app.stores.memories.review, person.account, id, given.status)
 
 
@@ -155,6 +156,7 @@ async def review_memory(id: Id, given: Review, person: Who, app: TheApp) -> Memo
 async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) -> None:
     """With `undo`, what it superseded holds again."""
     person.require_a_person()
+    await get_memory(id, person, app)
     chats = await app.database.write(app.stores.memories.forget, person.account, id, undo=undo)
     await app.stopping.slot.drop(chats)
     await app.database.scrub()

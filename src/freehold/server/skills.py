@@ -13,6 +13,7 @@ from freehold.labels import DataClass, Labels, higher
 from freehold.learning import proposals
 from freehold.learning.proposals import Proposal, Verdict
 from freehold.runs.decisions import Person
+from freehold.runs.shelf import get_chat
 from freehold.server import uploads
 from freehold.server.chats import Started
 from freehold.server.downloads import disposition
@@ -66,6 +67,10 @@ def _get(tx: sa.Connection, app: App, person: Person, name: str) -> Skill:
     if found := app.stores.skills.of(tx, person.account, person.classes).get(name):
         return found
     raise NotFound("There is no such skill.")
+
+
+def _class_of(tx: sa.Connection, app: App, person: Person, proposal: Proposal) -> DataClass:
+    return app.chats.labels(tx, person, get_chat(tx, person.account.id, proposal.id)).data_class
 
 
 @router.get("/skills")
@@ -156,7 +161,7 @@ async def restore_version(
 
     def restore(tx: sa.Connection) -> Version:
         found = personal.history(tx, person.account, name)
-        for old in (version for version in found if version.number == seq):
+        for old in (v for v in found if v.number == seq and v.data_class in person.classes):
             text, source = format.parse(old.text), f"version {seq}"
             return personal.save(
                 tx, person.account, text, old.labels, source, base=found[0].id, given=old
@@ -186,20 +191,28 @@ async def review_chat(id: Id, person: Starter, app: TheApp) -> Started:
 @router.get("/proposals")
 async def list_proposals(person: Who, app: TheApp) -> Page[Proposal]:
     """Those that wait for the caller."""
+
+    def read(tx: sa.Connection) -> list[Proposal]:
+        pending = proposals.listed(tx, person.account, state="pending")
+        return [one for one in pending if _class_of(tx, app, person, one) in person.classes]
+
     person.require_a_person()
-    return Page(items=await app.database.read(proposals.listed, person.account, state="pending"))
+    return Page(items=await app.database.read(read))
 
 
 @router.get("/proposals/{id}")
 async def get_proposal(id: Id, person: Who, app: TheApp) -> Proposal:
     person.require_a_person()
-    return await app.database.read(proposals.get, person.account, id)
+    found = await app.database.read(proposals.get, person.account, id)
+    person.require_sight(await app.database.read(_class_of, app, person, found))
+    return found
 
 
 @router.post("/proposals/{id}")
 async def settle_proposal(id: Id, given: Decision, person: Who, app: TheApp) -> Proposal:
     """409 if it is settled, was revised since that digest, or its skill has changed."""
     said = given.verdict.capitalize()
+    await get_proposal(id, person, app)
     await app.database.write(
         app.reviews.proposals.settle, person, id, given.verdict, given.digest, said
     )

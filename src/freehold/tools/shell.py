@@ -57,7 +57,9 @@ class Shell(Tool, frozen=True):
         return self
 
     async def run(self, place: Place) -> Result:
-        binds = {f"{MOUNT}/{name}": str(s.folder) for name, s in place.skills.items() if s.folder}
+        # An imported skill's files are there once it is loaded, which labels the chat.
+        held = {n: s.folder for n, s in place.skills.items() if place.labels.covers(s.labels)}
+        binds = {f"{MOUNT}/{name}": str(folder) for name, folder in held.items() if folder}
         proxy = place.proxy(self.hosts) if self.network else None
         command = await place.commands.start(
             place.workspace, place.run_id, Launch.shell(self.command, proxy=proxy, binds=binds)

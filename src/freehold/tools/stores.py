@@ -1,17 +1,21 @@
 """Tools that search documents, recall and save memories, and load skills."""
 
 import asyncio
+import re
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import reduce
 from operator import or_
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field, PrivateAttr
 
-from freehold.errors import Invalid, NotFound
+from freehold.errors import Forbidden, Invalid, NotFound
 from freehold.knowledge.knowledge import Found
 from freehold.labels import Labels
-from freehold.ledger.events import ContextPacked, LearningAsked, Remembered, SkillLoaded
+from freehold.ledger.events import ContextPacked, Json, LearningAsked, Remembered, SkillLoaded
 from freehold.memory import quotes, records
 from freehold.memory.memories import Draft, digest_of
 from freehold.memory.packs import Pack, Wish
@@ -23,7 +27,8 @@ from freehold.tools.tool import Place, Result, Tool
 from freehold.workspace.files import Workspace
 
 _PASSAGES = 5
-_SIMILAR, _ALIKE = 3, 0.55
+_SIMILAR_TOKENS, _ALIKE = 250, 0.55
+_SAVED = re.compile(r"(?:Saved|Proposed) as (\w+)")
 
 
 class Search(Tool, frozen=True):
@@ -64,16 +69,9 @@ class Recall(Tool, frozen=True):
     _made: tuple[Wish, Pack] = PrivateAttr()
 
     async def labels(self, place: Place) -> Labels:
-        wish = Wish(
-            place.reader,
-            self.purpose,
-            place.room // 2,
-            self.query or self.entity or self.purpose,
-            self.entity,
-            agent=place.started.agent or "",
-            origin=place.started.origin,
-            untrusted=place.labels.untrusted,
-            approved=True,
+        query = self.query or self.entity or self.purpose
+        wish = wish_in(
+            place, self.purpose, place.room // 2, query, entity=self.entity, approved=True
         )
         self._made = wish, await place.stores.packs.make(wish)
         return self._made[1].labels
@@ -97,19 +95,16 @@ class Remember(Tool, frozen=True):
     scope: Scope = "personal"
     days: int = Field(0, ge=0, le=36_500, description="Until it expires")
 
-    _similar: list[Memory] = PrivateAttr()
+    _similar: tuple[Wish, Pack] | None = PrivateAttr(None)
 
     async def labels(self, place: Place) -> Labels:
-        found = await place.stores.memories.search(
-            place.reader, self.text, _SIMILAR, thorough=False, patience=3
+        purpose, but = "checking a new fact for contradictions", [self.replaces]
+        wish = wish_in(
+            place, purpose, _SIMILAR_TOKENS, self.text, unasked=True, but=but, alike=_ALIKE
         )
-        alike = [
-            memory
-            for memory, hit in found
-            if hit.closeness >= _ALIKE and memory.id != self.replaces
-        ]
-        self._similar = [memory for memory in alike if not memory.labels.untrusted]
-        return reduce(or_, (memory.labels for memory in self._similar), Labels())
+        with suppress(Forbidden):
+            self._similar = wish, await place.stores.packs.make(wish)
+        return self._similar[1].labels if self._similar else Labels()
 
     async def run(self, place: Place) -> Result:
         if len(self.relation) not in (0, 3):
@@ -117,7 +112,11 @@ class Remember(Tool, frozen=True):
         if self.scope == "project" and not place.reader.project_id:
             raise Invalid("This chat is in no project.")
         memory = await place.library.database.write(self._save, place)
-        similar = [other for other in self._similar if other.id != memory.id]
+        similar: list[Memory] = []
+        if self._similar:
+            wish, pack = self._similar
+            pack.memories = similar = [other for other in pack.memories if other.id != memory.id]
+            await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
         lines = [f"Saved as {memory.id}."]
         if memory.status == "proposed":
             lines = [f"Proposed as {memory.id}. It counts once the user has approved it."]
@@ -130,38 +129,37 @@ class Remember(Tool, frozen=True):
         return Result("\n".join(lines), facts=[saved])
 
     def _save(self, tx: sa.Connection, place: Place) -> Memory:
-        store, project_id = (
-            place.stores.memories,
-            place.reader.project_id if self.scope == "project" else None,
-        )
-        if self.replaces and not records.where(
-            tx, place.owner, records.current(place.reader), memories.c.id == self.replaces
-        ):
+        def current(*conditions: sa.ColumnElement[bool]) -> list[Memory]:
+            return records.where(tx, place.owner, records.current(place.reader), *conditions)
+
+        older = current(memories.c.id == self.replaces) if self.replaces else []
+        if self.replaces and not older:
             raise NotFound("There is no such memory to replace.")
-        # What everyone will read, and what a stranger's text may have put here, wait for the owner.
-        at_once = not place.labels.untrusted and self.scope != "shared"
-        same = (
-            memories.c.digest == digest_of(place.owner, self.text),
-            memories.c.scope == self.scope,
-        )
-        for known in records.where(tx, place.owner, records.current(place.reader), *same):
-            if not self.replaces or known.id == self.replaces:
-                return known
-            if at_once:
-                return store.supersede(tx, place.owner, known, self.replaces)
-        names = ("subject", "predicate", "object")
+        scope = "shared" if older and older[0].scope == "shared" else self.scope
+        named = dict(zip(("subject", "predicate", "object"), self.relation, strict=False))
         draft = Draft(
             text=self.text,
-            scope=self.scope,
-            project_id=project_id,
+            scope=scope,
+            project_id=place.reader.project_id if scope == "project" else None,
             source=f"/chats/{place.chat_id}",
             run_id=place.run_id,
             expires_at=datetime.now(UTC) + timedelta(self.days) if self.days else None,
             replaces=self.replaces or None,
-            relations=[Relation.model_validate(dict(zip(names, self.relation, strict=True)))]
-            if self.relation
-            else [],
+            relations=[Relation.model_validate(named)] if named else [],
         )
+        # What everyone will read, and what a stranger's text may have put here, wait for the owner.
+        store, at_once = place.stores.memories, not place.labels.untrusted and scope != "shared"
+        same = memories.c.digest == digest_of(place.owner, self.text), memories.c.scope == scope
+        for known in current(*same):
+            adds = draft.expires_at != known.expires_at or any(
+                relation not in known.relations for relation in draft.relations
+            )
+            if adds:
+                draft.replaces = draft.replaces or known.id
+            elif self.replaces in ("", known.id):
+                return known
+            elif at_once:
+                return store.supersede(tx, place.owner, known, self.replaces)
         return store.save(
             tx, place.owner, draft, place.labels, "verified" if at_once else "proposed"
         )
@@ -202,6 +200,34 @@ class UseSkill(Tool, frozen=True):
                 f"There is no skill {self.skill}. The skills: {', '.join(place.skills) or 'none'}."
             )
         return place.skills[self.skill]
+
+
+def wish_in(place: Place, purpose: str, max_tokens: int, query: str, **more: Any) -> Wish:
+    return Wish(
+        place.reader,
+        purpose,
+        max_tokens,
+        query,
+        agent=place.started.agent or "",
+        origin=place.started.origin,
+        untrusted=place.labels.untrusted,
+        **more,
+    )
+
+
+def without_saving(history: list[Json], memory_ids: Collection[str]) -> list[Json]:
+    """Empty the calls that saved these memories. Their relations say the same in other words."""
+    cleaned, savers = [], set()
+    for message in reversed(history):
+        if message["role"] == "tool":
+            if (saved := _SAVED.match(message["content"])) and saved[1] in memory_ids:
+                savers.add(message["tool_call_id"])
+        elif savers and (calls := message.get("tool_calls")):
+            emptied = {"name": Remember.name, "arguments": f'{{"text": "{quotes.FORGOTTEN}"}}'}
+            calls = [c | {"function": emptied} if c["id"] in savers else c for c in calls]
+            message, savers = message | {"tool_calls": calls}, set()
+        cleaned.append(message)
+    return cleaned[::-1]
 
 
 def packed(pack: Pack, note: str = "", labels: Labels | None = None) -> ContextPacked:

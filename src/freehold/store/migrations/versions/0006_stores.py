@@ -140,7 +140,12 @@ def _memory() -> None:
         sa.Index("relations_by_object", "object_key"),
     )
     op.create_table(
-        "forgotten", _key(), sa.Column("length", sa.Integer, nullable=False), *_texts("digest")
+        "forgotten",
+        _key(),
+        sa.Column("length", sa.Integer, nullable=False),
+        *_texts("digest"),
+        *_texts("chat_id", nullable=True),
+        sa.Index("forgotten_by_chat", "chat_id"),
     )
     op.create_table(
         "memory_uses",
