@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,14 +24,18 @@ from freehold.library.library import Library
 from freehold.library.stores import Stores as ObjectStores
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
+from freehold.models import spending
 from freehold.models.catalogue import Catalogue
-from freehold.models.prefixes.slot import CachedSlot
+from freehold.models.lanes import Lanes
+from freehold.models.prefixes.tiers import Tiers
 from freehold.policy.files import WatchedPolicy
 from freehold.runs.agent_run import Equipment
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
+from freehold.runs.router import Router
+from freehold.runs.steward import Steward
 from freehold.runs.stopping import Stopping
 from freehold.runs.worker import Worker
 from freehold.search.encoders import Embedder, Reranker
@@ -61,11 +65,13 @@ from freehold.workspace.sandbox import Sandbox
 
 @dataclass(frozen=True)
 class App:
+    home: Path
     settings: Settings
     database: Database
     passwords: Passwords
     agents: Mapping[str, Agent]
     catalogue: Catalogue
+    steward: Steward
     sandbox: Sandbox
     live: Live
     journal: Journal
@@ -95,14 +101,14 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
         with database.writing() as tx:
             ledger = Ledger.open(tx, home)
+            spending.close_all(tx)
         vault = Vault(home, database, settings.secrets_key)
         for handler in (*logging.getLogger().handlers, *logging.getLogger("freehold").handlers):
             handler.addFilter(vault)
 
-        slot = CachedSlot(home, settings.engine)
-        catalogue = Catalogue(home, settings, vault, slot if sys.platform == "linux" else None)
+        tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
+        catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)
         stack.push_async_callback(catalogue.close)
-        stack.push_async_callback(slot.close)
         if both := agents.keys() & catalogue.models.keys():
             raise FreeholdError(
                 f"{both.pop()} names both an agent and a model. Rename one of them."
@@ -139,7 +145,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         board = Board(settings.tasks.slots, live, dispatch.enqueue, returns.announce)
         journal = Journal(ledger, live, board, halt)
         chats = Chats(journal, catalogue, agents)
-        stopping = Stopping(database, journal, dispatch, commands, workspaces, slot, toolbox)
+        stopping = Stopping(database, journal, dispatch, commands, workspaces, tiers, toolbox)
         desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
         stores = await stack.enter_async_context(_stores(settings, around, library, policy, live))
         reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
@@ -157,17 +163,26 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             pack_tokens=settings.memory.pack_tokens,
             duties=lambda started: [*of_tasks(started), *reviews.duties(started)],
         )
-        worker = Worker(database, journal, catalogue, gateway, equipment, reviews)
+        lanes = Lanes(lambda: settings.mode(catalogue.switches.mode).concurrency)
+        router = Router(catalogue, lanes, live, settings.runs.approval_hours)
+        steward = Steward(database, journal, catalogue, lanes)
+        worker = Worker(
+            database, journal, router, gateway, equipment, reviews, settings.cloud, steward
+        )
         stack.push_async_callback(dispatch.stop)
         await dispatch.start(worker.advance)
         await desk.recover()
+        await steward.look()
+        stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
 
         yield App(
+            home=home,
             settings=settings,
             database=database,
             passwords=Passwords(database),
             agents=agents,
             catalogue=catalogue,
+            steward=steward,
             sandbox=sandbox,
             live=live,
             journal=journal,

@@ -55,6 +55,9 @@ class Unanswered(FreeholdError):
 class ModelError(FreeholdError):
     """A model could not be reached, or gave no usable reply."""
 
+    #: The request never arrived, or was turned away, so nothing can be charged for it.
+    was_free = False
+
 
 def describe(found: Sequence[Mapping[str, Any]]) -> str:
     """Put pydantic's faults in a line, without echoing values, which may be secret."""

@@ -136,7 +136,7 @@ def guest(visit, admin):
 @pytest.fixture
 def worked(admin, model):
     """A finished run of the admin's, which wrote a file."""
-    usage = {"prompt_tokens": 1200, "prompt_tokens_details": {"cached_tokens": 600}}
+    usage = {"prompt_tokens": 4200, "prompt_tokens_details": {"cached_tokens": 2100}}
     writing = calls(call("write_file", path="notes/list.html", content=MARKUP))
     script = model.script(writing, Reply("It is written.", usage=usage))
     chat = admin.api("/chats", data_class="private")["id"]
@@ -394,9 +394,9 @@ def test_the_workspace_is_browsed_published_and_reached_by_terminal(admin, worke
 def test_the_timeline_shows_the_exact_request_to_its_owner_alone(admin, guest, worked):
     _, run, script = worked
     admin.open(f"/runs/{run}")
-    expect(admin.row("1,200 tokens in")).to_contain_text("50% cached")
+    expect(admin.row("4,200 tokens in")).to_contain_text("50% cached")
     expect(admin.row("policy: allow")).to_contain_text("write_file")
-    admin.row("1,200 tokens in").get_by_role("button", name="Exact request").click()
+    admin.row("4,200 tokens in").get_by_role("button", name="Exact request").click()
     expect(admin.dialog.get_by_role("heading", level=3)).to_have_text(
         ["system", "user", "assistant", "tool"]
     )

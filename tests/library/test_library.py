@@ -114,6 +114,7 @@ def test_an_attachment_is_named_read_on_purpose_and_raises_the_labels(model, use
         "data_class": "local-only",
         "untrusted": True,
         "sources": ["the file notes.txt"],
+        "stores": ["the library"],
     }
 
 

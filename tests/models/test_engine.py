@@ -7,7 +7,7 @@ import openai
 import psutil
 import pytest
 
-from freehold.models.profiles import DEFAULT, Choice
+from freehold.models.artifacts import DEFAULT, Choice
 from tests.support.installation import eventually
 
 pytestmark = pytest.mark.xdist_group("engine")
@@ -22,13 +22,13 @@ def test_a_refused_model_is_replaced_in_plain_words_and_only_once(embedded, refu
     result = embedded.run("ask", "What is the capital of France?")
     assert result.stdout.strip()
     assert "hub refused Qwen3.5" in result.stderr
-    assert "freehold model pull default" in result.stderr
+    assert "freehold model use default" in result.stderr
 
     asked = len(refusing_hub.asked)
     [notice] = embedded.start().user().read("/api/status")["notices"]
     assert notice in result.stderr
     assert len(refusing_hub.asked) == asked > 0
-    assert "Nothing was changed" in embedded.run("model", "pull", "default", expect=1).stderr
+    assert "Nothing was changed" in embedded.run("model", "use", "default", expect=1).stderr
     assert re.search(r"tiny .* in use", embedded.run("model", "list").stdout)
 
 
@@ -83,5 +83,5 @@ def test_damaged_weights_are_named(embedded):
 )
 def test_a_machine_short_of_memory_gets_a_smaller_profile_and_is_told(gib, profile):
     choice = Choice.for_memory(int(gib * (1 << 30)))
-    assert choice.profile == profile
+    assert choice.name == profile
     assert (f"only {gib} GiB" in (choice.notice or "")) == (profile != "default")

@@ -26,6 +26,8 @@ accounts = sa.Table(
     sa.Column("preferences", sa.JSON, nullable=False, server_default="{}"),
     sa.Column("runs_per_minute", sa.Integer),
     sa.Column("subject", sa.Text),
+    sa.Column("dollars_per_day", sa.Float),
+    sa.Column("tokens_per_day", sa.BigInteger),
     sa.Index("accounts_by_subject", "subject", unique=True),
 )
 
@@ -48,6 +50,9 @@ class Standing(BaseModel, frozen=True):
     disabled: bool
     sso: bool
     runs_per_minute: int | None
+    #: Quotas on cloud models, in place of those in the settings.
+    dollars_per_day: float | None
+    tokens_per_day: int | None
 
 
 class Account(Standing, frozen=True):

@@ -27,6 +27,7 @@ Scope = Literal[
     "knowledge",
     "memory",
     "skills",
+    "models",
 ]
 
 tokens = sa.Table(

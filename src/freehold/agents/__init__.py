@@ -3,13 +3,22 @@
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import frontmatter
 import yaml
-from pydantic import BaseModel, PositiveFloat, PositiveInt, PrivateAttr, ValidationError
+from pydantic import (
+    BaseModel,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text
+from freehold.needs import Needs
 
 SUPERVISOR = "supervisor"
 
@@ -25,8 +34,17 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
     rules: str = ""
     #: It is offered wherever an agent can be picked.
     listed: bool = True
+    needs: Needs = Needs()
+    #: With a JSON Schema for its answer, it is a specialist.
+    output: dict[str, Any] | None = None
 
     _above: Sequence["Agent"] = PrivateAttr(())
+
+    @model_validator(mode="after")
+    def _a_specialist_has_no_tools(self) -> "Agent":
+        if self.output is not None and (self.tools or self.output.get("type") != "object"):
+            raise ValueError("output: a specialist has no tools, and its schema is an object's")
+        return self
 
     def under(self, above: Sequence["Agent"]) -> "Agent":
         """As a subagent, which may do nothing that those above it may not."""
@@ -61,6 +79,7 @@ def _load(path: Path, known_tools: Collection[str], servers: Collection[str]) ->
         fields, instructions = frontmatter.parse(read_text(path))
         if instructions.startswith("---"):
             raise FreeholdError(f"{path}: the front matter has no closing --- line.")
+        fields |= {"listed": False} if "output" in fields else {}
         agent = Agent.model_validate(fields | {"name": path.stem, "instructions": instructions})
     except ValidationError as error:
         raise FreeholdError(f"{path}: {describe(error.errors())}.") from error

@@ -134,6 +134,10 @@ class _Screen:
             tell(
                 f"  ({'reached' if data['addresses'] else 'refused'} {data['host']}:{data['port']})"
             )
+        elif kind == "model.routed":
+            tell(f"(Going on with the model {data['model']}. {data['reason']})")
+        elif kind == "run.waiting" and data["deferred"]:
+            tell(f"(Deferred, and it will go on by itself. {data['deferred']})")
         elif kind == "prompt.built" and data["reason"] == "compaction":
             tell("(Earlier messages were summarised, to fit the model's window.)")
         elif kind == "call.finished":

@@ -51,6 +51,20 @@ class Client:
                     raise FreeholdError(f"{self._installation} cannot be reached.") from error
                 await asyncio.sleep(0.2)
 
+    @asynccontextmanager
+    async def sending(
+        self, method: str, path: str, **content: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """One try, for a reply that is read as it comes."""
+        try:
+            async with self._http.request(
+                method, await self._address() + path, **content
+            ) as response:
+                await _check(response)
+                yield response
+        except _LOST as error:
+            raise FreeholdError("The connection to Freehold was lost.") from error
+
     async def events(self, run_id: str) -> AsyncGenerator[tuple[str, Any]]:
         """Yield each event's name and data. `connected` marks where the text starts again."""
         seen = 0

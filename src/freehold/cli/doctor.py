@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from freehold.accounts import people
+from freehold.cli.client import connect
 from freehold.cli.installation import Installation
 from freehold.cli.policy import rulebook_of
 from freehold.cli.terminal import inert
@@ -19,8 +20,10 @@ from freehold.knowledge.convert import Converter
 from freehold.knowledge.sources import Source, open_source
 from freehold.ledger.chain import Ledger
 from freehold.library.stores import Stores
-from freehold.models.catalogue import Catalogue, Model
-from freehold.models.engine import Engine
+from freehold.models.artifacts import Choice
+from freehold.models.catalogue import Catalogue
+from freehold.models.engines.engine import Engine
+from freehold.models.model import Model
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.search.encoders import Embedder, Reranker
@@ -32,6 +35,7 @@ from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import Launch, Sandbox
 
 _LOW_DISK = 200 << 20
+_USE_THE_GPU = "Put a llama-server that is built for it on the PATH, and Freehold will use it."
 
 
 def doctor() -> bool:
@@ -67,7 +71,7 @@ class _Doctor:
 
     async def _settings(self) -> str:
         self._installation = Installation()
-        self._home = self._installation.home
+        self._home, self._served = self._installation.home, self._installation.is_hosted()
         return f"the home is {self._home}"
 
     async def _disk(self) -> str:
@@ -151,21 +155,48 @@ class _Doctor:
             catalogue = Catalogue(self._home, self._installation.settings, vault)
         try:
             for model in catalogue.models.values():
-                await self._try(f"model {model.name}", partial(self._model, model))
+                await self._try(f"model {model.name}", partial(self._model, catalogue, model))
+            for gpu in await catalogue.runtime.idle_gpus():
+                print(inert(f"note  GPU: {gpu} sits idle. {_USE_THE_GPU}"), flush=True)
         finally:
             await catalogue.close()
 
-    async def _model(self, model: Model) -> str:
-        engine = model.source if isinstance(model.source, Engine) else None
-        if engine and not engine.profile.path(self._home).exists():
-            return "not tried, as it is not downloaded yet. The first start downloads it."
-        endpoint = await model.source.connect()
-        await endpoint.greet()
-        budget, notice = endpoint.budget, engine.choice.notice if engine else None
-        window = (
-            f"Its window is {budget.window}." if budget else "Its window is unknown: set context."
+    async def _model(self, catalogue: Catalogue, model: Model) -> str:
+        engine, now = (
+            model.source if isinstance(model.source, Engine) else None,
+            catalogue.circumstances(),
         )
-        return f"{endpoint.settings.model or model.name} replied. {window} {notice or ''}".rstrip()
+        if engine:
+            missing = (a for a in (engine.artifact, engine.draft) if a and a.repository)
+            if not all(artifact.path(self._home).exists() for artifact in missing):
+                return "not tried, as it is not downloaded yet. Its first start downloads it."
+            if model.name in now.barred:
+                return f"not tried, as the host mode {now.mode} does not allow it."
+            if self._served:  # A second copy might not fit beside the server's.
+                return await self._through_the_server(model.name)
+        async with catalogue.reaching(model) as endpoint:
+            await endpoint.greet()
+        window = (
+            f"Its window is {model.window}."
+            if model.window
+            else "Its window is unknown: set context."
+        )
+        said = [f"{endpoint.settings.model or model.name} replied.", window]
+        if engine:
+            said.append(f"It runs on {engine.configuration['gpu'] or 'the CPU'}.")
+            said.append("" if engine.profile.artifact else Choice.of(self._home).notice or "")
+        return " ".join(said).rstrip()
+
+    async def _through_the_server(self, name: str) -> str:
+        async with connect(self._installation, None) as client:
+            await client.call("POST", f"/api/models/{name}/acquire", {"minutes": 1})
+            found = {"state": "starting"}
+            while found["state"] == "starting":
+                await asyncio.sleep(0.2)
+                found = (await client.call("GET", f"/api/models/{name}"))["profile"]
+        if found["state"] != "running":
+            raise FreeholdError(found["failure"] or f"It is {found['state']}.")
+        return f"{found['title']} is up in the running server, on {found['gpu'] or 'the CPU'}."
 
     async def _knowledge(self) -> None:
         settings = self._installation.settings

@@ -9,9 +9,8 @@ from contextlib import asynccontextmanager
 from freehold.app import App, running
 from freehold.cli.installation import Host, Installation
 from freehold.cli.terminal import download_bar, start_logging, tell
-from freehold.models.engine import Engine
+from freehold.models.catalogue import Catalogue
 from freehold.server.listen import address_of, serving
-from freehold.settings import EMBEDDED
 
 
 @asynccontextmanager
@@ -27,9 +26,7 @@ async def hosting(
         installation.announce(Host(address=address_of(listener), temporary=temporary))
         if app.sandbox.problem:
             tell(app.sandbox.problem)
-        showing = asyncio.create_task(
-            _start_engine(app.catalogue.engine if app.catalogue.default == EMBEDDED else None)
-        )
+        showing = asyncio.create_task(_start_default(app.catalogue))
         try:
             yield app
         finally:
@@ -37,12 +34,13 @@ async def hosting(
             installation.withdraw()
 
 
-async def _start_engine(engine: Engine | None) -> None:
-    if engine is None:
-        return
-    starting = engine.start()
-    with download_bar() as show:
-        while not starting.done():
-            if progress := engine.progress:
-                show(progress.title, progress.done, progress.total)
-            await asyncio.wait([starting], timeout=0.2)
+async def _start_default(catalogue: Catalogue) -> None:
+    now, runtime = catalogue.circumstances(), catalogue.runtime
+    if now.default in runtime.tenants.keys() - now.barred and (
+        starting := runtime.start(now.default)
+    ):
+        with download_bar() as show:
+            while not starting.done():
+                if (progress := runtime.download_for(now.default)) and progress.total:
+                    show(progress.title, progress.done, progress.total)
+                await asyncio.wait([starting], timeout=0.2)

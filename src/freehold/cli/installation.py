@@ -1,9 +1,11 @@
 """The home as commands meet it: its settings, its database, and the process that serves it."""
 
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -63,6 +65,14 @@ class Installation:
             return False
         self.withdraw()
         return True
+
+    def is_hosted(self) -> bool:
+        if (host := self.host()) is None:
+            return False
+        address = urlsplit(host.address)
+        with suppress(OSError), socket.create_connection((address.hostname, address.port), 2):
+            return True
+        return False
 
     def announce(self, host: Host) -> None:
         write_atomically(self._host_file, host.model_dump_json().encode())

@@ -23,6 +23,7 @@ cli.add_typer(policy.policy, name="policy")
 cli.add_typer(secrets.secret, name="secret")
 cli.add_typer(ledger.ledger, name="ledger")
 cli.add_typer(library.library, name="library")
+cli.command()(models.mode)
 cli.command()(ledger.explain)
 cli.command("import")(library.import_chats)
 

@@ -1,47 +1,155 @@
-"""`freehold model`."""
+"""`freehold model` and `freehold mode`."""
 
 import asyncio
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from freehold.cli.installation import Installation
-from freehold.cli.terminal import download_bar, tell
-from freehold.errors import FreeholdError
+from freehold.cli.terminal import download_bar, inert, tell
+from freehold.errors import FreeholdError, NotFound
+from freehold.models.added import load_added
+from freehold.models.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
 from freehold.models.download import HubRefused, download
-from freehold.models.profiles import PROFILES, Choice, profile_named
+from freehold.models.switches import Switches
+from freehold.settings.models import Mode
 
-model = typer.Typer(help="Manage the embedded model.", no_args_is_help=True)
+model = typer.Typer(help="Manage models and their weights.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="A model's name, or an artifact's.")]
 
 
 @model.command("list")
-def list_profiles() -> None:
-    """List the profiles that the embedded engine can run."""
+def list_models() -> None:
+    """List the models, and the artifacts that profiles can run."""
+    from rich.console import Console
+    from rich.table import Table
+
     installation = Installation()
-    choice = None if installation.settings.models else Choice.load(installation.home)
-    for profile in PROFILES.values():
-        state = "downloaded" if profile.path(installation.home).exists() else ""
-        if choice and choice.profile == profile.name:
-            state = "in use"
-        print(f"{profile.name:<8} {profile.title:<13} {profile.gigabytes} GB  {state}".rstrip())
+    home, artifacts = installation.home, artifacts_of(installation.home, installation.settings)
+    models, used = Table("Model", "Kind", "Runs", "State", box=None), set()
+    for found in asyncio.run(_models(installation)):
+        models.add_row(*map(inert, found))
+    for profile in installation.settings.profiles.values():
+        used |= {profile.artifact or Choice.of(home).name, profile.draft}
+    weights = Table("Artifact", "Title", "Size", "State", box=None)
+    for name, artifact in artifacts.items():
+        here = artifact.path(home).exists()
+        state = "in use" if here and name in used else "downloaded" if here else "not downloaded"
+        weights.add_row(name, artifact.title, f"{artifact.gigabytes or '?'} GB", state)
+    Console(markup=False, width=200).print(models, "", weights)
+
+
+async def _models(installation: Installation) -> list[list[str]]:
+    from freehold.cli.client import connect
+    from freehold.models.catalogue import Catalogue
+    from freehold.models.engines.engine import Engine
+
+    states, rows = {}, []
+    if installation.is_hosted():
+        async with connect(installation, None) as client:
+            served = (await client.call("GET", "/api/models"))["items"]
+        states = {one["name"]: one["profile"]["state"] for one in served if one["profile"]}
+    with installation.vault() as vault:
+        catalogue = Catalogue(installation.home, installation.settings, vault)
+    for name, found in catalogue.models.items():
+        if isinstance(source := found.source, Engine):
+            row, state = [name, "profile", source.artifact.title], [states.get(name, "stopped")]
+        else:
+            row, state = [name, f"{found.location} server", source.settings.url], []
+        rows.append([*row, ", ".join(state + ["default"] * (name == catalogue.default))])
+    await catalogue.close()
+    return rows
 
 
 @model.command()
-def pull(name: Annotated[str, typer.Argument(help="A profile's name.")] = "default") -> None:
-    """Download a profile, and make it the embedded model."""
-    installation, profile = Installation(), profile_named(name)
-    home = installation.home
-    if not profile.path(home).exists():
-        tell(profile.announcement)
+def pull(name: Name = "default") -> None:
+    """Download an artifact, or all that a profile needs."""
+    installation = Installation()
+    for artifact in _artifacts_for(installation, name):
+        _fetch(installation.home, artifact)
+        print(f"{artifact.title} is in {artifact.path(installation.home)}")
+    if name in BUILT_IN and not Choice.load(installation.home):
+        Choice(name=name).save(installation.home)
+    elif name in BUILT_IN and Choice.of(installation.home).name != name:
+        tell(f"To switch to it, run: freehold model use {name}")
+
+
+@model.command()
+def use(name: Name) -> None:
+    """Make a model the default, or switch to a built-in artifact. It takes effect at once."""
+    installation = Installation()
+    home, settings = installation.home, installation.settings
+    names = [*settings.profiles, *settings.models, *(added.name for added in load_added(home))]
+    following = [n for n, profile in settings.profiles.items() if profile.artifact is None]
+    if name not in names:
+        if not (name in BUILT_IN and following):
+            known = ", ".join([*names, *(BUILT_IN if following else ())])
+            raise NotFound(f"There is no model {name}. You can use {known}.")
+        _fetch(home, BUILT_IN[name])
+        Choice(name=name).save(home)
+        print(f"The model {following[0]} now runs {BUILT_IN[name].title}.")
+    Switches(home, settings).set_model(chosen := name if name in names else following[0])
+    print(f"New chats use {chosen}.")
+
+
+@model.command()
+def qualify(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Models to compare. Default: the default.")
+    ] = None,
+    user: Annotated[str | None, typer.Option(help="An account that has them.")] = None,
+    depth: Annotated[int, typer.Option(min=512, help="The longest prompt, in tokens.")] = 8192,
+    jobs: Annotated[bool, typer.Option(help="Run the agent jobs too.")] = True,
+    output: Annotated[Path | None, typer.Option(help="Default: in the home's reports/.")] = None,
+) -> None:
+    """Measure what a model can do on this machine, and write a report."""
+    from freehold.cli.qualify.command import qualify
+
+    asyncio.run(qualify(Installation(), names or [], user, depth, jobs, output))
+
+
+def mode(
+    name: Annotated[Mode | None, typer.Argument(help="The mode to switch to.")] = None,
+) -> None:
+    """Show the host mode, or switch to another at once."""
+    installation = Installation()
+    switches = Switches(installation.home, installation.settings)
+    if name:
+        switches.set_mode(name)
+    rules = installation.settings.mode(switches.mode)
+    print(switches.mode)
+    tell(
+        f"Profiles: {'all' if rules.profiles == ['*'] else ', '.join(rules.profiles) or 'none'}. "
+        f"Calls at once on this machine: {rules.concurrency or 'no limit'}. "
+        f"Background work: {'runs' if rules.background else 'is deferred'}."
+    )
+
+
+def _artifacts_for(installation: Installation, name: str) -> list[Artifact]:
+    artifacts, profiles = (
+        artifacts_of(installation.home, installation.settings),
+        installation.settings.profiles,
+    )
+    if name in artifacts:
+        return [artifacts[name]]
+    if name not in profiles:
+        known = ", ".join([*artifacts, *profiles])
+        raise NotFound(f"There is no artifact or profile {name}. There are {known}.")
+    needed = profiles[name].artifact or Choice.of(installation.home).name, profiles[name].draft
+    return [artifacts[one] for one in needed if one]
+
+
+def _fetch(home: Path, artifact: Artifact) -> None:
+    if artifact.repository and not artifact.path(home).exists():
+        tell(artifact.announcement)
     try:
         with download_bar() as show:
-            asyncio.run(download(home, profile, lambda at: show(at.title, at.done, at.total)))
+            asyncio.run(download(home, artifact, lambda at: show(at.title, at.done, at.total)))
     except HubRefused as refusal:
         raise FreeholdError(
-            f"Nothing was changed, because {refusal}. If you can get {profile.file} from "
-            f"{profile.repository} another way, put it in {home / 'models'} and run this again."
+            f"Nothing was changed, because {refusal}. If you can get it from "
+            f"{artifact.repository} another way, save it as {artifact.path(home)} "
+            "and run this again."
         ) from refusal
-    Choice(profile=name).save(home)
-    print(f"The embedded model is {profile.title}, from the next start of Freehold.")
-    if installation.settings.models:
-        tell("It is used only when freehold.toml has no [models.*] table.")

@@ -7,6 +7,7 @@ import orjson
 from freehold.context.prompt import Prompt, assistant
 from freehold.ledger.events import Json
 from freehold.models import tokens
+from freehold.models.anthropic import SIGNED
 from freehold.models.prompted import plain_text
 from freehold.models.request import REASONING
 
@@ -55,7 +56,9 @@ class Room:
 
     def size(self, messages: list[Json]) -> int:
         if not self.with_reasoning:
-            messages = [{k: v for k, v in m.items() if k != REASONING} for m in messages]
+            messages = [
+                {k: v for k, v in m.items() if k not in (REASONING, SIGNED)} for m in messages
+            ]
         return tokens.estimate(orjson.dumps(messages)) if messages else 0
 
 

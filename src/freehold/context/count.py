@@ -34,7 +34,10 @@ def check_all_was_read(
 ) -> None:
     """Ollama drops the oldest messages that pass its window, and only its usage shows it."""
     read = reply.prompt_tokens or 0
-    if endpoint.traits.server in ("llama", "vllm") or endpoint.settings.location == "cloud":
+    if (
+        endpoint.traits.server in ("llama", "vllm", "sglang")
+        or endpoint.settings.location == "cloud"
+    ):
         return
     if any(
         "reasoning" in key for message in request.messages for key in message if key != REASONING

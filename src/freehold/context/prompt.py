@@ -25,6 +25,7 @@ from freehold.ledger.events import (
     SkillLoaded,
 )
 from freehold.memory.quotes import marked_in
+from freehold.models.anthropic import SIGNED, unsigned
 from freehold.models.request import REASONING, content_of
 
 _NO_REPLY = "(Interrupted before replying.)"
@@ -85,9 +86,9 @@ class Prompt:
             for name in ("notes", "unread", "images", "attachments", "clock", "request")
         }
         kept |= {"memories": sorted(self.memories), "dropped": sorted(self.dropped)}
-        return PromptBuilt(
-            system=system, tools=tools, **{"messages": self.history} | kept | changes
-        )
+        # Signed thinking holds only after the very prompt that it followed.
+        messages = [*map(unsigned, changes.pop("messages", self.history))]
+        return PromptBuilt(system=system, tools=tools, messages=messages, **kept | changes)
 
     def apply(self, body: Body) -> None:
         match body:
@@ -189,9 +190,11 @@ class Prompt:
             message = assistant(reply.text)
             if reply.calls:
                 message["tool_calls"] = [_replayable(call) for call in reply.calls]
-            self.history.append(
-                message | {REASONING: reply.reasoning} if reply.reasoning else message
-            )
+            if reply.reasoning or reply.signed:
+                message |= {REASONING: reply.reasoning} | (
+                    {SIGNED: reply.signed} if reply.signed else {}
+                )
+            self.history.append(message)
 
 
 def _said(body: RunStarted | RunSteered) -> str:

@@ -16,6 +16,7 @@ from freehold.ledger.chain import Head
 from freehold.ledger.events import OWNERS_ORIGINS, Json, RunStarted, SkillDrafted
 from freehold.memory import quotes
 from freehold.models import tokens
+from freehold.needs import Needs
 from freehold.runs import branch
 from freehold.runs.decisions import Person
 from freehold.runs.shelf import get_chat
@@ -117,6 +118,7 @@ class Reviews:
             purpose="lesson",
             labels=labels,
             memory="off",
+            needs=Needs(latency="background"),
             borrowed=True,
             text=self._brief(tx, person, chat_id, chat.head_id, up_to(labels.data_class)),
         )

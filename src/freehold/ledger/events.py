@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel
 
 from freehold.labels import Labels
+from freehold.needs import Needs
 
 Json = dict[str, Any]
 Origin = Literal["app", "terminal", "api", "openai", "import", "task", "proposal"]
@@ -16,7 +17,7 @@ Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
-Purpose = Literal["summary", "title", "subagent", "review", "lesson"]
+Purpose = Literal["summary", "title", "subagent", "review", "lesson", "specialist"]
 #: `write` is read and write.
 MemoryMode = Literal["off", "read", "write"]
 Ending = Literal["done", "failed", "cancelled"]
@@ -75,6 +76,10 @@ class RunStarted(Body, frozen=True):
     root: str | None = None
     lineage: list[str] = []
     memory: MemoryMode = "write"
+    #: Its agent's and its request's together, with the latency settled.
+    needs: Needs = Needs()
+    #: For a child: the task or the request whose cap it shares.
+    job: str | None = None
 
     @property
     def scopes(self) -> dict[Scope, str | None]:
@@ -134,6 +139,8 @@ class RunReleased(Body, frozen=True):
 class RunWaiting(Body, frozen=True):
     type = "run.waiting"
     for_children: bool = False
+    #: Why it may not work now, where it waits for no person.
+    deferred: str | None = None
 
 
 class RunWoken(Body, frozen=True):
@@ -150,7 +157,7 @@ class RunEnded(Body, frozen=True):
     #: What the model had written of a reply that it never finished.
     partial: str = ""
     #: Set where the request, and not the model's server, was at fault.
-    code: Literal["context_length_exceeded", "invalid_request"] | None = None
+    code: Literal["context_length_exceeded", "invalid_request", "insufficient_quota"] | None = None
     #: It failed by meeting a limit.
     halted: bool = False
     #: The report or the verdict with which it ended itself.
@@ -201,6 +208,7 @@ class MessageFiled(Body, frozen=True):
 class Dialect(BaseModel, frozen=True):
     """How the prompt was written out for one server."""
 
+    api: Literal["openai", "openai-platform", "anthropic"] = "openai"
     #: Tools were written into the messages, for a model whose template has none.
     prompted: bool = False
     grammar: bool = False
@@ -244,9 +252,17 @@ class Spent(Body, frozen=True):
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
     output_tokens: int | None = None
+    cache_written_tokens: int | None = None
+    #: The cached tokens by where the server found them: `device`, `host` and `storage`.
+    cache_hits: dict[str, int] | None = None
+    dollars: float | None = None
 
     @property
     def usage(self) -> Json:
+        return self.model_dump(include={"prompt_tokens", "cached_tokens", "output_tokens"})
+
+    @property
+    def spent(self) -> Json:
         return self.model_dump(include=set(Spent.model_fields))
 
 
@@ -273,6 +289,23 @@ class ModelReplied(Spent, frozen=True):
     reasoning: str = ""
     calls: list[ProposedCall] = []
     truncated: bool = False
+    #: Thinking blocks that must go back unchanged, under the name of the model that signed them.
+    signed: dict[str, list[Json]] = {}
+
+
+class ModelRouted(Body, frozen=True):
+    """The run's requests go to this model from here on."""
+
+    type = "model.routed"
+    model: str
+    reason: str
+
+
+class Escalated(Body, frozen=True):
+    """The run wants the cloud lane, because its model failed or is unsure."""
+
+    type = "model.escalated"
+    reason: str
 
 
 class CallJudged(Body, frozen=True):
@@ -330,6 +363,7 @@ class DecisionOpened(Body, frozen=True):
     type = "decision.opened"
     id: str
     kind: DecisionKind
+    #: Empty where it is about the run's next request, and `tool` is `cloud` or `spend`.
     call: str
     tool: str
     arguments: Json

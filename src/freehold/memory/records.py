@@ -86,6 +86,7 @@ def current(reader: Reader) -> sa.ColumnElement[bool]:
     return sa.and_(
         sa.literal("memory" in reader.account.grants),
         own | (held.scope == "shared"),
+        sa.true() if reader.scopes is None else held.scope.in_(reader.scopes),
         held.status == "verified",
         held.expires_at.is_(None) | (held.expires_at > now()),
         held.data_class.in_(reader.classes),

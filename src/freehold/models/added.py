@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from freehold.home import write_atomically
-from freehold.settings import ModelSettings
+from freehold.settings.models import ModelSettings
 
 
 class Added(BaseModel):
@@ -14,7 +14,6 @@ class Added(BaseModel):
     settings: ModelSettings
     #: As the vault sealed it.
     sealed_key: str | None = None
-    default: bool = False
 
     def save(self, home: Path) -> None:
         self._path(home).parent.mkdir(exist_ok=True)

@@ -1,64 +1,49 @@
-"""The configured models, and who may send what to each."""
+"""The models that there are, and the way to reach each."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import get_args
 
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, NotFound
-from freehold.labels import DataClass, Labels
+from freehold.labels import Labels
 from freehold.models.added import Added, load_added
 from freehold.models.endpoint import Endpoint, open_session
-from freehold.models.engine import Engine
-from freehold.models.prefixes.slot import CachedSlot
-from freehold.settings import EMBEDDED, Settings
-from freehold.settings.values import MEMBERS
+from freehold.models.engines.engine import Engine
+from freehold.models.engines.runtime import Runtime
+from freehold.models.model import Model
+from freehold.models.prefixes.tiers import Tiers
+from freehold.models.routing import Circumstances, Route, Wanted, route
+from freehold.models.switches import Switches
+from freehold.needs import CHAT
+from freehold.settings import Settings
 from freehold.vault import INSTALLATION, Vault
-
-
-@dataclass(frozen=True)
-class Model:
-    name: str
-    location: str
-    groups: Sequence[str]
-    source: Endpoint | Engine
-
-    def is_granted(self, account: Account) -> bool:
-        by_group = not set(self.groups).isdisjoint(account.groups)
-        return not account.disabled and (by_group or f"model:{self.name}" in account.grants)
-
-    def readable(self, *, picked: bool) -> list[DataClass]:
-        """The classes of data that may be sent to it."""
-        return list(get_args(DataClass)[: 3 if self.location == "local" else 2 if picked else 1])
 
 
 class Catalogue:
     def __init__(
-        self, home: Path, settings: Settings, vault: Vault, slot: CachedSlot | None = None
+        self, home: Path, settings: Settings, vault: Vault, tiers: Tiers | None = None
     ) -> None:
         keys = {
             name: vault.reveal(table.api_key, f"models.{name}.api_key")
             for name, table in settings.models.items()
             if table.api_key
         }
-        self._http = open_session()
+        self._http, self._home, self._settings, self._vault = open_session(), home, settings, vault
+        self.switches = Switches(home, settings)
+        self.runtime = Runtime(self._http, home, settings, tiers)
         self.models = {
-            name: Model(
-                name,
-                table.location,
-                table.groups,
-                Endpoint(self._http, name, table, keys.get(name)),
-            )
-            for name, table in settings.models.items()
+            name: Model(name, "local", table.groups, table, self.runtime.tenants[name].engine)
+            for name, table in settings.profiles.items()
         }
-        self.engine = None
-        if not self.models:
-            self.engine = Engine(self._http, home, settings.engine, slot)
-            self.models[EMBEDDED] = Model(EMBEDDED, "local", [MEMBERS], self.engine)
-        local_first = min(self.models.values(), key=lambda model: model.location != "local")
-        self._home, self._vault = home, vault
-        self._configured_default = settings.default_model or local_first.name
+        for name, endpoint in settings.models.items():
+            self.models[name] = Model.at(Endpoint(self._http, name, endpoint, keys.get(name)))
+        usual = min(
+            self.models.values(),
+            key=lambda model: (model.location != "local", CHAT not in model.offer.capabilities),
+        )
+        self._configured_default = settings.default_model or usual.name
         self.added: dict[str, Added] = {}
         for added in load_added(home):
             if added.name not in self.models:
@@ -66,17 +51,53 @@ class Catalogue:
 
     @property
     def default(self) -> str:
-        chosen = (added.name for added in reversed(self.added.values()) if added.default)
-        return next(chosen, self._configured_default)
-
-    def default_for(self, account: Account) -> str:
-        """The default, or for someone who lacks it, a local model that they have."""
-        local = [model.name for model in self.granted(account) if model.location == "local"]
         return (
-            local[0]
-            if local and not self.models[self.default].is_granted(account)
-            else self.default
+            chosen if (chosen := self.switches.model) in self.models else self._configured_default
         )
+
+    def circumstances(self) -> Circumstances:
+        mode = self._settings.mode(name := self.switches.mode)
+        barred = [
+            profile
+            for profile in self._settings.profiles
+            if not any(fnmatchcase(profile, pattern) for pattern in mode.profiles)
+        ]
+        lane = self._settings.cloud.escalate_to
+        return Circumstances(
+            [*self.models.values()], self.default, lane, name, barred, mode.background
+        )
+
+    def has_lane(self, account: Account) -> bool:
+        return any(self.models[n].is_granted(account) for n in self._settings.cloud.escalate_to)
+
+    def route(self, wanted: Wanted) -> Route:
+        """By what is known of the models now."""
+        if wanted.picked:
+            self.named(wanted.picked, wanted.account)
+        return route(wanted, self.circumstances())
+
+    async def preflight(self, wanted: Wanted) -> Route:
+        """Where a window is needed, servers that have not told theirs are asked first."""
+        asked = set[str]()
+        while (found := self.route(wanted)).model and wanted.needs.context:
+            model = self.models[found.model]
+            if model.window_is_settled or model.name in asked or isinstance(model.source, Engine):
+                break
+            asked.add(model.name)
+            await model.source.connect()
+        return found
+
+    @asynccontextmanager
+    async def reaching(self, model: Model) -> AsyncIterator[Endpoint]:
+        """A profile is started if need be, and stays up for this block."""
+        if isinstance(model.source, Endpoint):
+            yield await model.source.connect()
+            return
+        endpoint = await self.runtime.acquire(model.name)
+        try:
+            yield endpoint
+        finally:
+            self.runtime.release(model.name)
 
     async def add(self, added: Added, key: str | None) -> Model:
         added.sealed_key = key and self._vault.seal(key, added.name)
@@ -90,6 +111,8 @@ class Catalogue:
             raise NotFound("No model of that name was added here. Others are in freehold.toml.")
         self.added.pop(name).delete(self._home)
         self.models = {key: model for key, model in self.models.items() if key != name}
+        if self.switches.model == name:
+            self.switches.set_model("")
 
     def _endpoint(self, added: Added) -> Endpoint:
         sealed, vault = added.sealed_key, self._vault
@@ -97,31 +120,27 @@ class Catalogue:
         return Endpoint(self._http, added.name, added.settings, key)
 
     def _include(self, added: Added, endpoint: Endpoint) -> Model:
-        model = Model(added.name, added.settings.location, added.settings.groups, endpoint)
         self.added[added.name] = added
-        self.models = self.models | {added.name: model}  # Other threads may be reading the old one.
+        # Other threads may be reading the old one.
+        self.models = self.models | {added.name: (model := Model.at(endpoint))}
         return model
 
     def granted(self, account: Account) -> list[Model]:
         return [model for model in self.models.values() if model.is_granted(account)]
 
+    def named(self, name: str, account: Account) -> Model:
+        if model := self.models.get(name):
+            return model
+        names = ", ".join(model.name for model in self.granted(account)) or "none"
+        raise NotFound(f"There is no model {name}. Your models: {names}.")
+
     def admit(self, name: str, account: Account, labels: Labels, *, picked: bool) -> Model:
         """Return the model, if this account may send it data with these labels."""
-        model = self.models.get(name)
-        if model is None:
-            names = ", ".join(model.name for model in self.granted(account)) or "none"
-            raise NotFound(f"There is no model {name}. Your models: {names}.")
-        if not model.is_granted(account):
-            raise Forbidden(f"The model {name} is not granted to any group of {account.name}.")
-        if labels.data_class not in model.readable(picked=picked):
-            if labels.data_class == "local-only":
-                raise Forbidden(f"This chat is local-only, and {name} is a cloud model.")
-            raise Forbidden(
-                f"{name} is a cloud model, which a private chat reaches only if you pick it."
-            )
+        model = self.named(name, account)
+        if barrier := model.barrier(account, labels.data_class, picked=picked):
+            raise Forbidden(barrier)
         return model
 
     async def close(self) -> None:
-        if self.engine:
-            await self.engine.close()
+        await self.runtime.close()
         await self._http.close()

@@ -5,9 +5,10 @@ A child reads one line of JSON, reports lines of JSON, and exits when its input 
 
 import asyncio
 import os
+import signal
 import sys
 import threading
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,31 +16,36 @@ import orjson
 
 from freehold.ledger.events import Json
 
+# The shell becomes the program, and leaves behind a watcher that ends the whole group.
+_WATCHED = 'exec 3<&0; (read _ <&3; kill -KILL 0) >&- 2>&- & exec "$@" >&2 </dev/null 3<&-'
+
 
 class Child:
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, *, leads: bool) -> None:
         self.process = process
+        self._leads = leads
 
     @classmethod
     async def start(
         cls, module: str, orders: Json, environment: Mapping[str, str], log: Path
     ) -> "Child":
-        log.parent.mkdir(exist_ok=True)
-        with log.open("wb") as errors:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", module),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=errors,
-                limit=16 << 20,
-                env=os.environ | environment,
-                # Ctrl+C is for the parent, which ends its children in order.
-                start_new_session=True,
-            )
+        process = await _spawn([sys.executable, "-P", "-m", module], environment, log)
         assert process.stdin
         # Orders can hold a key, which a command line would show to every user of the machine.
         process.stdin.write(orjson.dumps(orders) + b"\n")
-        return cls(process)
+        return cls(process, leads=False)
+
+    @classmethod
+    async def start_program(
+        cls, command: Sequence[str], environment: Mapping[str, str], log: Path
+    ) -> "Child":
+        """One that knows nothing of Freehold. It ends with its parent too, and so do its own."""
+        process = await _spawn(["/bin/sh", "-c", _WATCHED, "sh", *command], environment, log)
+        return cls(process, leads=True)
+
+    @property
+    def is_alive(self) -> bool:
+        return self.process.returncode is None
 
     async def reports(self) -> AsyncIterator[Json]:
         assert self.process.stdout
@@ -57,8 +63,28 @@ class Child:
 
     async def stop(self) -> None:
         with suppress(ProcessLookupError):
-            self.process.kill()
+            if self._leads:
+                os.killpg(self.process.pid, signal.SIGKILL)
+            else:
+                self.process.kill()
         await self.process.communicate()
+
+
+async def _spawn(
+    command: Sequence[str], environment: Mapping[str, str], log: Path
+) -> asyncio.subprocess.Process:
+    log.parent.mkdir(exist_ok=True)
+    with log.open("wb") as errors:
+        return await asyncio.create_subprocess_exec(
+            *command,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=errors,
+            limit=16 << 20,
+            env=os.environ | environment,
+            # Ctrl+C is for the parent, which ends its children in order.
+            start_new_session=True,
+        )
 
 
 class Parent:

@@ -1,4 +1,4 @@
-"""Make the tiny profile's GGUF from its publisher's safetensors."""
+"""Make the tiny artifact's GGUF from its publisher's safetensors."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The child process that downloads, and where needed converts, one profile."""
+"""The child process that downloads, and where needed converts, one artifact."""
 
 import io
 import shutil
@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
 from tqdm import tqdm
 
+from freehold.models.artifacts import Artifact
 from freehold.models.child import Parent
 from freehold.models.convert import SOURCES, convert
-from freehold.models.profiles import PROFILES, Profile
 
 _REFUSALS = (401, 403, 404, 410, 451)
 
 
-def _fetch(parent: Parent, profile: Profile, target: Path) -> None:
+def _fetch(parent: Parent, artifact: Artifact, target: Path) -> None:
     class Reporter(tqdm):  # type: ignore[misc]
         def __init__(self, *args: Any, **options: Any) -> None:
             super().__init__(*args, **options | {"file": io.StringIO(), "disable": False})
@@ -26,18 +26,17 @@ def _fetch(parent: Parent, profile: Profile, target: Path) -> None:
             if self.total and self.total > 10 << 20:
                 parent.report(done=int(self.n), total=int(self.total))
 
-    folder = target.with_suffix(".download")
-    for name in SOURCES if profile.converted else [profile.file]:
-        hf_hub_download(
-            profile.repository,
-            name,
-            revision=profile.revision,
-            local_dir=folder,
-            tqdm_class=Reporter,
-        )
-    if profile.converted:
-        convert(folder, folder / profile.file)
-    (folder / profile.file).replace(target)
+    folder, repository = Path(f"{target}.download"), artifact.repository or ""
+    options: dict[str, Any] = {"revision": artifact.revision, "local_dir": folder}
+    if artifact.file is None:
+        snapshot_download(repository, tqdm_class=Reporter, **options)
+        folder.replace(target)
+        return
+    for name in SOURCES if artifact.converted else [artifact.file]:
+        hf_hub_download(repository, name, tqdm_class=Reporter, **options)
+    if artifact.converted:
+        convert(folder, folder / artifact.file)
+    (folder / artifact.file).replace(target)
     shutil.rmtree(folder)
 
 
@@ -45,9 +44,9 @@ def main() -> None:
     parent = Parent()
     target = Path(parent.orders["target"])
     try:
-        with FileLock(target.with_suffix(".lock")):
+        with FileLock(f"{target}.lock"):
             if not target.exists():
-                _fetch(parent, PROFILES[parent.orders["profile"]], target)
+                _fetch(parent, Artifact(**parent.orders["artifact"]), target)
     except OSError as error:
         # The library wraps a refusal in an error that blames the connection.
         cause = error if isinstance(error, HfHubHTTPError) else error.__cause__ or error

@@ -1,27 +1,41 @@
-"""An OpenAI-compatible server."""
+"""A model's server, which speaks OpenAI's API or Anthropic's."""
 
 import asyncio
 import io
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
+from urllib.parse import urlsplit
 
 import aiohttp
 import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Dialect, Json, ModelReplied
+from freehold.models import anthropic
+from freehold.models.anthropic_stream import AnthropicParser
 from freehold.models.budget import Budget
 from freehold.models.probe import Probe, Traits
-from freehold.models.refusals import NoImages, Overflow, Passing, error_in, refusal
+from freehold.models.refusals import (
+    Failed,
+    NoImages,
+    Overflow,
+    Passing,
+    Rejected,
+    error_in,
+    refusal,
+)
 from freehold.models.request import Request, has_images
 from freehold.models.stream import Listener, ReplyParser, Unheard
-from freehold.settings import ModelSettings
+from freehold.settings.models import ModelSettings
 
 _TRAITS_SECONDS = 300
 _GREETING_SECONDS = 120
 _MAX_RETRY_AFTER = 60
+_PAID_OUTPUT = 4096
+#: These refuse `max_tokens` for their reasoning models.
+_OPENAI_PLATFORM = ("api.openai.com", ".openai.azure.com")
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -43,8 +57,8 @@ class Thread:
     saved: bool
 
 
-class Slot(Protocol):
-    def holding(self, thread: Thread | None) -> AbstractAsyncContextManager[None]: ...
+class Slots(Protocol):
+    def holding(self, thread: Thread | None) -> AbstractAsyncContextManager[int | None]: ...
 
 
 class Endpoint:
@@ -54,11 +68,14 @@ class Endpoint:
         self.name = name
         self.settings = settings
         self.traits = Traits()
-        self.slot: Slot | None = None
+        self.slots: Slots | None = None
+        self.was_probed = False
         self._http = http
         self._key = key
         self._headers = {"Content-Type": "application/json"}
-        if key:
+        if settings.api == "anthropic":
+            self._headers |= {"anthropic-version": anthropic.VERSION, "x-api-key": key or ""}
+        elif key:
             self._headers["Authorization"] = f"Bearer {key}"
         self.probe = Probe(http, settings.url, self._headers, settings.model or name)
         self._probing = asyncio.Lock()
@@ -73,12 +90,17 @@ class Endpoint:
             # If it cannot be asked, the request itself will find out why.
             try:
                 if time.monotonic() >= self._probe_after:
-                    traits = await self.probe.traits(local=self.settings.location == "local")
+                    traits = await (
+                        self.probe.traits_of_anthropic()
+                        if self.settings.api == "anthropic"
+                        else self.probe.traits(local=self.settings.location == "local")
+                    )
                     if traits.server == "other" and self.traits.server != "other":
                         traits = self.traits  # More likely a hiccup than another kind of server.
                     if traits.window != self.traits.window:
                         self._seen_window = None
                     self.traits, self._probe_after = traits, time.monotonic() + _TRAITS_SECONDS
+                    self.was_probed = True
             except TimeoutError:
                 self._probe_after = time.monotonic() + 5  # Those in the queue need not wait too.
             except aiohttp.ClientError:
@@ -89,11 +111,17 @@ class Endpoint:
     def budget(self) -> Budget | None:
         known = filter(None, (self.settings.context, self.traits.window, self._seen_window))
         window = min(known, default=None)
-        return Budget.of(window, self.settings.max_output) if window else None
+        if window is None:
+            return None
+        budget = Budget.of(window, self.settings.max_output)
+        return replace(budget, output=min(budget.output, self.traits.max_output or budget.output))
 
     @property
     def dialect(self) -> Dialect:
         settings, traits = self.settings, self.traits
+        if settings.api == "anthropic":
+            return Dialect(api="anthropic", images=not self._seen_blind)
+        platform = (urlsplit(settings.url).hostname or "").endswith(_OPENAI_PLATFORM)
         prompted = {"native": False, "prompted": True}.get(
             settings.tool_calls, not traits.template_has_tools
         )
@@ -104,6 +132,7 @@ class Endpoint:
         )
         field = "reasoning" if traits.server == "ollama" else "reasoning_content"
         return Dialect(
+            api="openai-platform" if platform else "openai",
             prompted=prompted,
             grammar=prompted and traits.server == "llama",
             reasoning_field=field if replay else None,
@@ -125,11 +154,17 @@ class Endpoint:
         fixed: Json = {"model": self.settings.model or self.name}
         if limit := self.settings.max_output:
             fixed["max_tokens"] = min(limit, options.get("max_tokens") or limit)
-        if self.traits.server in ("llama", "vllm"):
+        elif self.settings.location == "cloud" or self.settings.api == "anthropic":
+            # With no limit on the reply there is none on its cost.
+            usual = self.budget.output if self.budget else _PAID_OUTPUT
+            fixed["max_tokens"] = options.get("max_tokens") or usual
+        if self.traits.server in ("llama", "vllm", "sglang"):
             # Templates that know these then show a turn the same way once it is in the past.
             keep = {"preserve_thinking": True, "preserve_reasoning": True}
             fixed["chat_template_kwargs"] = keep if think else keep | {"enable_thinking": False}
-        if self.traits.server == "vllm":
+        if self.traits.server == "sglang":
+            fixed["return_cached_tokens_details"] = True
+        if self.traits.server in ("vllm", "sglang"):
             fixed["cache_salt"] = owner  # A shared cache tells one person what another asked.
         return Request(messages, tools, options | fixed, self.dialect)
 
@@ -157,9 +192,14 @@ class Endpoint:
         parser = ReplyParser(
             listener, prompted=request.prompted, thinking=self._opens_thinking(request)
         )
+        if request.dialect.api == "anthropic":
+            parser = AnthropicParser(listener, request.options["model"])
         try:
-            async with self.slot.holding(thread) if self.slot else nullcontext():
-                await self._stream(request.body, parser)
+            async with self.slots.holding(thread) if self.slots else nullcontext() as slot:
+                named = b"" if slot is None else b'"id_slot":%d,' % slot
+                await self._stream(
+                    b"{" + named + request.body[1:] if named else request.body, parser
+                )
             self._seen_reasoning |= parser.server_separates_reasoning
             return parser.finish()
         except (ModelError, aiohttp.ClientError, TimeoutError) as cause:
@@ -185,7 +225,8 @@ class Endpoint:
             self.limit_window(error.window)
 
     async def _stream(self, body: bytes, parser: ReplyParser) -> None:
-        url, loop = f"{self.settings.url}/chat/completions", asyncio.get_running_loop()
+        path = "messages" if self.settings.api == "anthropic" else "chat/completions"
+        url, loop = f"{self.settings.url}/{path}", asyncio.get_running_loop()
         async with (
             asyncio.timeout(self.settings.first_token_timeout) as deadline,
             # A redirect would take the prompt to a host that the operator never configured.
@@ -203,16 +244,20 @@ class Endpoint:
 
     def _explain(self, error: Exception, *, started: bool) -> ModelError:
         match error:
-            case ModelError():
+            case Failed() | Rejected():
                 return error
+            case ModelError():
+                return Failed(str(error))
             case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
-                return Passing(f"cannot be reached ({error}). Check that its server is running")
+                unsent = Passing(f"cannot be reached ({error}). Check that its server is running")
+                unsent.was_free = True
+                return unsent
             case TimeoutError() if started:
                 seconds = self.settings.stall_timeout
-                return ModelError(f"sent nothing more for {seconds:g} s (stall_timeout)")
+                return Failed(f"sent nothing more for {seconds:g} s (stall_timeout)")
             case TimeoutError():
                 seconds = self.settings.first_token_timeout
-                return ModelError(f"sent no first token within {seconds:g} s (first_token_timeout)")
+                return Failed(f"sent no first token within {seconds:g} s (first_token_timeout)")
         return Passing("closed the connection before the reply was complete")
 
 
@@ -228,7 +273,16 @@ async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
         return ModelError(f"answered with {response.content_type}, not a stream. Check its url")
     said = said or " ".join(body[:300].decode(errors="replace").split()) or response.reason
     error = refusal(f"answered {response.status}", said, response.status)
+    match response.headers.get("X-Should-Retry"):
+        case "true":
+            error = Passing(str(error))
+        case "false" if isinstance(error, Passing):
+            error = Failed(str(error))
     if isinstance(error, Passing):
         with suppress(ValueError):
-            error.retry_after = min(float(response.headers.get("Retry-After", 0)), _MAX_RETRY_AFTER)
+            seconds = float(response.headers.get("Retry-After-Ms", 0)) / 1000
+            seconds = seconds or float(response.headers.get("Retry-After", 0))
+            error.retry_after = min(seconds, _MAX_RETRY_AFTER)
+    # A gateway that gave up waiting does not know what the model behind it went on to do.
+    error.was_free = response.status not in (200, 502, 504, 524)
     return error

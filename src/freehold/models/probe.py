@@ -4,6 +4,7 @@ import io
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
+from urllib.parse import quote
 
 import aiohttp
 import orjson
@@ -17,9 +18,11 @@ _HELLO: Json = {"messages": [{"role": "user", "content": "Hello"}]}
 
 @dataclass
 class Traits:
-    #: SGLang answers as vLLM does.
-    server: Literal["llama", "vllm", "ollama", "other"] = "other"
+    server: Literal["llama", "vllm", "sglang", "ollama", "other"] = "other"
     window: int | None = None
+    max_output: int | None = None
+    #: The calls that it takes at once, where it makes the rest wait.
+    slots: int | None = None
     template_has_tools: bool = True
     #: The template shows earlier turns' reasoning, so sending it back keeps the prompt stable.
     template_keeps_reasoning: bool = False
@@ -43,24 +46,34 @@ class Probe:
         if local and (traits := _of_llama(await self.ask("/props"))):
             traits.template_opens_thinking = _opens_thinking(await self._rendered(_HELLO))
             return traits
-        if window := _window_in(await self.ask("/models", base=self._url), self._model):
+        if window := _window_in(listing := await self.ask("/models", base=self._url), self._model):
             if not local:
                 return Traits(window=window)
+            traits = Traits("vllm", window)
+            match listing:
+                case {"data": [{"owned_by": "sglang"}, *_]}:
+                    traits.server = "sglang"
             match await self.ask(
                 "/tokenize", _HELLO | {"model": self._model, "return_token_strs": True}
             ):
                 case {"token_strs": [*_, str(before_last), str(last)]}:
                     ending = (before_last + last).replace("Ċ", "\n")  # Byte-level BPE's newline.
-                    return Traits("vllm", window, template_opens_thinking=_opens_thinking(ending))
-            return Traits("vllm", window)
+                    traits.template_opens_thinking = _opens_thinking(ending)
+            return traits
         return await self._of_ollama() if local else Traits()
+
+    async def traits_of_anthropic(self) -> Traits:
+        match await self.ask(f"/models/{quote(self._model, safe='')}", base=self._url):
+            case {"max_input_tokens": int(window), "max_tokens": int(output)} if window >= 1024:
+                return Traits(window=window, max_output=output)
+        return Traits()
 
     async def count(self, server: str, body: bytes) -> int | None:
         """The exact size of a request's prompt, where the server can tell."""
         with suppress(aiohttp.ClientError, TimeoutError):
             fields = {k: v for k, v in orjson.loads(body).items() if k in _TEMPLATE_INPUTS}
             answer = None
-            if server == "vllm":
+            if server in ("vllm", "sglang"):
                 answer = await self.ask("/tokenize", fields)
             elif server == "llama" and (prompt := await self._rendered(fields)):
                 answer = await self.ask("/tokenize", {"content": prompt, "add_special": True})
@@ -107,7 +120,7 @@ class Probe:
             # Only a loaded model has a window. A request without a prompt loads it.
             await self.ask("/api/generate", {"model": self._model}, seconds=_LOAD_TIMEOUT)
             window = _window_in(await self.ask("/api/ps"), self._model)
-        traits = Traits("ollama", window)
+        traits = Traits("ollama", window, slots=1)
         match await self.ask("/api/show", {"model": self._model}):
             case {"capabilities": list(able)}:
                 traits.template_has_tools, traits.sees_images = "tools" in able, "vision" in able
@@ -126,6 +139,7 @@ def _of_llama(props: Any) -> Traits | None:
     return Traits(
         "llama",
         window if isinstance(window, int) and window > 0 else None,
+        slots=slots if isinstance(slots := props.get("total_slots"), int) and slots > 0 else None,
         template_has_tools=_field(props, "chat_template_caps", "supports_tools") is not False,
         template_keeps_reasoning=bool(
             _field(props, "chat_template_caps", "supports_preserve_reasoning")

@@ -22,7 +22,11 @@ _NO_IMAGES = re.compile(
 )
 
 
-class Passing(ModelError):
+class Failed(ModelError):
+    """The server is at fault, so another may do."""
+
+
+class Passing(Failed):
     """The same request may well work in a moment."""
 
     retry_after: float = 0
@@ -66,4 +70,4 @@ def refusal(lead: str, error: Any, status: int) -> ModelError:
         return NoImages(message)
     if status in _PASSING:
         return Passing(message)
-    return Rejected(message) if status in (400, 413, 422) else ModelError(message)
+    return Rejected(message) if status in (400, 413, 422) else Failed(message)

@@ -7,7 +7,7 @@ from functools import cached_property
 import orjson
 
 from freehold.ledger.events import Dialect, Json
-from freehold.models import tokens
+from freehold.models import anthropic, tokens
 from freehold.models.grammar import grammar_for
 from freehold.models.prompted import STOP, with_tools_as_text
 
@@ -30,7 +30,12 @@ class Request:
 
     @cached_property
     def body(self) -> bytes:
+        if self.dialect.api == "anthropic":
+            messages = self.messages if self.dialect.images else map(without_images, self.messages)
+            return orjson.dumps(anthropic.body_of(list(messages), self.tools, self.options))
         fields = self.options | {"stream": True, "stream_options": {"include_usage": True}}
+        if self.dialect.api == "openai-platform" and "max_tokens" in fields:
+            fields["max_completion_tokens"] = fields.pop("max_tokens")
         if self.prompted:
             fields = {"stop": [STOP]} | fields
             fields.pop("tool_choice", None)
@@ -56,7 +61,7 @@ class Request:
 
     def _in_dialect(self, message: Json) -> Json:
         if REASONING in message:
-            message = dict(message)
+            message = anthropic.unsigned(message)
             reasoning = message.pop(REASONING)
             if self.dialect.reasoning_field:
                 message[self.dialect.reasoning_field] = reasoning

@@ -15,6 +15,8 @@ from freehold.models.tags import ThinkTags
 MAX_REPLY_BYTES = 16 << 20
 MAX_CALLS = 128
 
+_TIERS = ("device", "host", "storage")
+
 
 class Listener(Protocol):
     def add(self, text: str, reasoning: str) -> None: ...
@@ -54,7 +56,7 @@ class ReplyParser:
         self._calls: list[_Call] = []
         self._by_index: dict[object, _Call] = {}
         self._finish: str | None = None
-        self._usage: dict[str, int | None] = {}
+        self._usage: Json = {}
 
     def feed(self, data: bytes) -> None:
         self._line += data
@@ -93,9 +95,7 @@ class ReplyParser:
             reasoning="".join(self._reasoning),
             calls=calls,
             truncated=self._finish == "length",
-            prompt_tokens=self._usage.get("prompt"),
-            cached_tokens=self._usage.get("cached"),
-            output_tokens=self._usage.get("output"),
+            **self._usage,
         )
 
     def _read_line(self, line: bytearray) -> None:
@@ -114,17 +114,19 @@ class ReplyParser:
             raise refusal("failed in mid-reply", error, 500)
         if usage := chunk.get("usage"):
             cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            counts = {
-                "prompt": usage.get("prompt_tokens"),
-                "output": usage.get("completion_tokens"),
-                "cached": (chunk.get("timings") or {}).get("cache_n", cached),
-            }
-            self._usage = {
-                name: min(abs(int(n)), 1 << 40) for name, n in counts.items() if n is not None
-            }
+            self._note_usage(
+                prompt_tokens=usage.get("prompt_tokens"),
+                output_tokens=usage.get("completion_tokens"),
+                cached_tokens=(chunk.get("timings") or {}).get("cache_n", cached),
+            )
+        if hits := (chunk.get("sglext") or {}).get("cached_tokens_details"):
+            self._usage["cache_hits"] = {tier: _count(hits.get(tier) or 0) for tier in _TIERS}
         if choices := chunk.get("choices"):
             self._finish = choices[0].get("finish_reason") or self._finish
             self._read_delta(choices[0].get("delta") or {})
+
+    def _note_usage(self, **counts: int | None) -> None:
+        self._usage |= {name: _count(n) for name, n in counts.items() if n is not None}
 
     def _read_delta(self, delta: Json) -> None:
         reasoning = _string(delta.get("reasoning_content") or delta.get("reasoning"))
@@ -159,6 +161,10 @@ class ReplyParser:
             self._text.append(text)
             self._reasoning.append(reasoning)
             self._listener.add(text, reasoning)
+
+
+def _count(value: int) -> int:
+    return min(abs(int(value)), 1 << 40)
 
 
 def _string(value: object) -> str:

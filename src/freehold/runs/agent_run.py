@@ -24,6 +24,8 @@ from freehold.ledger.events import (
 from freehold.library import records
 from freehold.library.library import Library
 from freehold.memory import quotes
+from freehold.models.routing import Wanted
+from freehold.needs import Needs
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.runs import branch, briefing, family
@@ -34,14 +36,16 @@ from freehold.runs.step import Step
 from freehold.settings import SubagentSettings
 from freehold.skills.skills import summaries, summarised_in
 from freehold.tools.calls import Calls
+from freehold.tools.escalate import Escalate
 from freehold.tools.library import copy_in
 from freehold.tools.provenance import Heard
 from freehold.tools.stores import Recall, Remember, UseSkill
-from freehold.tools.tool import Delegation, Place, Spec, Stores
+from freehold.tools.tool import Brief, Delegation, Place, Spec, Stores
 from freehold.tools.toolbox import Kit, Toolbox
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 
+_TOOLS_SHARE = 0.5
 _WITHOUT = {"off": (Recall.name, Remember.name), "read": (Remember.name,), "write": ()}
 
 
@@ -88,14 +92,16 @@ class AgentRun:
         return await self.claim.read(family.outward, self._root, self.claim.state.id)
 
     def kit(self, owner: Account, readable: Sequence[DataClass]) -> Kit:
-        has = self.equipment
+        has, without = self.equipment, [*_WITHOUT[self.started.memory]]
+        if self.started.model_picked or not self.asker.catalogue.has_lane(owner):
+            without.append(Escalate.name)
         return Kit(
             has.toolbox,
             self.agent,
             owner,
             readable,
             has.duties(self.started),
-            _WITHOUT[self.started.memory],
+            without,
         )
 
     async def delegate(self, call_id: str, delegation: Delegation) -> None:
@@ -104,35 +110,55 @@ class AgentRun:
         )
         if (brief := delegation.start) is None:
             return await self.record(event)
-        if (agent := brief.agent or self.agent.name) not in self.equipment.agents:
-            listed = (name for name, agent in self.equipment.agents.items() if agent.listed)
-            raise NotFound(f"There is no agent {agent}. The agents: {', '.join(listed)}.")
-        same = {
-            "owner",
-            "account",
-            "origin",
-            "model",
-            "model_picked",
-            "chat",
-            "project",
-            "schedule",
-            "memory",
-        }
-        child = RunStarted(
-            **self.started.model_dump(include=same),
-            labels=self.claim.state.labels,
-            agent=agent,
-            purpose=brief.purpose,
-            text=brief.text,
-            borrowed=True,
-            clock=clock(),
-            delegator=self.claim.state.id,
-            root=self.started.root or self.claim.state.id,
-            lineage=[*self.started.lineage, self.agent.name],
-        )
+        if (agent := self.equipment.agents.get(brief.agent or self.agent.name)) is None or (
+            brief.purpose == "specialist" and not agent.output
+        ):
+            kind = "specialist" if brief.purpose == "specialist" else "agent"
+            fitting = (
+                name
+                for name, one in self.equipment.agents.items()
+                if (one.output if kind == "specialist" else one.listed)
+            )
+            raise NotFound(f"There is no {kind} {brief.agent}. The {kind}s: {', '.join(fitting)}.")
+        child = await self._child(agent, brief)
         return await self.claim.record(
             event.model_copy(update={"child": brief.id, "started": child}),
             check=lambda tx: family.check_room(tx, child, self.equipment.subagents),
+        )
+
+    async def _child(self, agent: Agent, brief: Brief) -> RunStarted:
+        state, started = self.claim.state, self.started
+        # It is bound as its parent is, and asks of a model what its own agent does.
+        bounds = started.needs.model_dump(include={"latency", "memory"})
+        needs = agent.needs | Needs(
+            **bounds, location="local" if started.needs.location == "local" else None
+        )
+        if agent.name == self.agent.name:
+            needs = started.needs
+        same = {"owner", "account", "origin", "chat", "project", "schedule", "memory"}
+        picked = started.model_picked
+        if picked and (agent.needs.capability or agent.needs.location):
+            wanted = Wanted(await self.claim.owner(), state.labels.data_class, needs)
+            own = self.asker.catalogue.route(wanted)
+            models = self.asker.catalogue.models
+            picked = not own.model or not (
+                agent.needs.location or needs.capability in models[own.model].offer.capabilities
+            )
+        return RunStarted(
+            **started.model_dump(include=same) | ({"memory": "off"} if agent.output else {}),
+            model=state.placement.model,
+            model_picked=picked,
+            needs=needs,
+            job=state.job,
+            labels=state.labels,
+            agent=agent.name,
+            purpose="specialist" if agent.output else brief.purpose,
+            text=brief.text,
+            borrowed=True,
+            clock=clock(),
+            delegator=state.id,
+            root=started.root or state.id,
+            lineage=[*started.lineage, self.agent.name],
         )
 
     async def record(self, *bodies: Body) -> None:
@@ -144,19 +170,26 @@ class AgentRun:
     async def ask_model(self) -> None:
         if self.started.purpose == "subagent":
             (await self.claim.read(family.read, self._root)).check_budget(self.equipment.subagents)
-        place, project = await self._survey()
-        kit = self.kit(place.owner, place.readable)
-        skills = summaries(place.skills) if kit.has(UseSkill.name) else ""
-        instructions = self.equipment.layers.instructions(self.agent, place.owner, project, skills)
-        tools = await kit.declare(afresh=self.claim.prompt.system is None)
-        recalls = kit.has(Recall.name)
-        cleaned = await briefing.without_the_forgotten(self.claim, recalls, instructions, tools)
-        if change := cleaned or self._change_of_setup(instructions, kit, tools):
-            await self.claim.record_if_current(change)
-        elif not await briefing.brief(self.claim, place, recalls, self.equipment.pack_tokens):
-            await Step(
-                self.asker, place.workspace, instructions, tools, partial(self._place_files, place)
-            ).take()
+        await self.asker.with_a_model(self._step)
+
+    async def _step(self) -> None:
+        """The prompt is made once it has its turn, so that it is as things stand after the wait."""
+        while True:
+            place, project = await self._survey()
+            kit = self.kit(place.owner, place.readable)
+            for name in self.started.needs.tools:
+                await kit.require(name)
+            skills = summaries(place.skills) if kit.has(UseSkill.name) else ""
+            told = self.equipment.layers.instructions(self.agent, place.owner, project, skills)
+            most = await self.asker.threshold(place.owner) * _TOOLS_SHARE
+            tools = await kit.declare(afresh=self.claim.prompt.system is None, most=most)
+            recalls = kit.has(Recall.name)
+            cleaned = await briefing.without_the_forgotten(self.claim, recalls, told, tools)
+            if change := cleaned or self._change_of_setup(told, kit, tools):
+                await self.claim.record_if_current(change)
+            elif not await briefing.brief(self.claim, place, recalls, self.equipment.pack_tokens):
+                files = partial(self._place_files, place)
+                return await Step(self.asker, place.workspace, told, tools, files).take()
 
     @property
     def _root(self) -> str | None:
@@ -167,10 +200,7 @@ class AgentRun:
         """The run's surroundings as they are now, and what the model is told of its project."""
         state, owner, has = self.claim.state, await self.claim.owner(), self.equipment
         started = state.started
-        model = self.asker.catalogue.admit(
-            started.model, owner, state.labels, picked=started.model_picked
-        )
-        readable = model.readable(picked=started.model_picked)
+        readable = self.asker.model_for(owner).readable(picked=state.placement.is_chosen)
         told, labels = "", state.labels
         if self._root:
             labels |= (await self.claim.read(family.read, self._root)).labels

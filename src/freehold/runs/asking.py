@@ -1,15 +1,19 @@
-"""A claimed run's requests to its model. Every one is recorded, counted and held to its labels."""
+"""A claimed run's requests to its model. Every one is recorded, billed and held to its labels."""
 
 import asyncio
 import hashlib
+import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import orjson
+import sqlalchemy as sa
 
+from freehold.accounts.people import Account
 from freehold.context.count import check_all_was_read
-from freehold.errors import ModelError
+from freehold.errors import ModelError, Unavailable
 from freehold.ledger.events import (
     AsideReplied,
     AsideRequested,
@@ -18,39 +22,70 @@ from freehold.ledger.events import (
     ModelReplied,
     ModelRequested,
     Purpose,
+    Requested,
+    Spent,
 )
 from freehold.memory.quotes import fill
+from freehold.models.budget import Budget
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint, Thread
+from freehold.models.model import Model
 from freehold.models.refusals import Passing
 from freehold.models.request import Request
+from freehold.models.spending import Bill, Crowded
 from freehold.models.stream import Unheard, new_call_id
 from freehold.runs.claim import Claim
-from freehold.runs.live import Live
-from freehold.runs.precedence import Precedence
+from freehold.runs.router import Router, Work
+from freehold.settings.models import CloudSettings
 
 T = TypeVar("T")
 
 RETRY_SECONDS = (0.5, 1, 2)
 
+_CROWDED_SECONDS = 0.25
+_NOTHING = Spent(prompt_tokens=0, output_tokens=0)
+
 
 @dataclass
 class Asker:
     claim: Claim
-    catalogue: Catalogue
-    live: Live
-    precedence: Precedence
+    router: Router
+    caps: CloudSettings
+    #: As it was when the latest try began.
+    _owner: Account = field(init=False)
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.router.catalogue
+
+    async def with_a_model(self, work: Work) -> None:
+        """Every request is made inside this."""
+        await self.router.with_a_model(self.claim, work)
 
     async def with_retries(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:
         """A model call has no effect, so one that failed in passing is safe to make again."""
         for pause in RETRY_SECONDS:
             try:
-                return await attempt(await self._connect())
+                return await self._try(attempt)
             except Passing as error:
-                if not self._can_take_back():
+                if not self.claim.can_take_back:
                     raise
                 await asyncio.sleep(max(pause, error.retry_after))
-        return await attempt(await self._connect())
+        return await self._try(attempt)
+
+    async def threshold(self, owner: Account) -> float:
+        """The largest prompt that the run's model takes."""
+        if isinstance((model := self.model_for(owner)).source, Endpoint):
+            await model.source.connect()
+        return (
+            Budget.of(model.window, model.offer.max_output).threshold if model.window else math.inf
+        )
+
+    def model_for(self, owner: Account) -> Model:
+        state, placement = self.claim.state, self.claim.state.placement
+        return self.catalogue.admit(
+            placement.model, owner, state.labels, picked=placement.is_chosen
+        )
 
     def request(
         self,
@@ -79,24 +114,17 @@ class Asker:
             window=budget.window if budget else None,
             room=int(room) if room else None,
         )
-        if not await self.claim.record_if_current(asked):
-            return
 
-        async def attempt() -> ModelReplied:
-            draft = self.live.begin_draft(state.id, state.seq)
+        async def send() -> ModelReplied:
+            draft = self.router.live.begin_draft(state.id, state.seq)
             return await endpoint.reply(request, draft, self._thread())
 
-        reply, patient = None, state.started.purpose == "lesson"
-        try:
-            reply = await (
-                self.precedence.in_background(endpoint.name, attempt) if patient else attempt()
-            )
+        def finish(reply: ModelReplied) -> Spent:
             check_all_was_read(endpoint, self.claim.prompt, request, reply)
-        except ModelError as error:
-            await self.claim.record(ModelFailed(error=str(error), **reply.usage if reply else {}))
-            raise
-        await self.claim.record(_with_unique_ids(reply, state.calls.ids))
-        del self.live.drafts[state.id]
+            return _with_unique_ids(reply, state.calls.ids)
+
+        if await self._call(request, asked, send, finish):
+            del self.router.live.drafts[state.id]
 
     async def aside(
         self,
@@ -107,38 +135,79 @@ class Asker:
         max_tokens: int | None,
         *,
         think: bool = True,
+        **options: Any,
     ) -> ModelReplied:
         """Ask something that is no part of the chat, after the first `shared` of its messages."""
         whole, tools = self.claim.prompt.beside(shared, messages)
-        limit = {"max_tokens": max_tokens} if max_tokens else {}
-        request = self.request(endpoint, whole, tools, think=think, **limit)
-        await self.claim.record(
-            AsideRequested(
-                **_described(endpoint, request), purpose=purpose, shared=shared, messages=messages
-            )
+        options |= {"max_tokens": max_tokens} if max_tokens else {}
+        request = self.request(endpoint, whole, tools, think=think, **options)
+        asked = AsideRequested(
+            **_described(endpoint, request), purpose=purpose, shared=shared, messages=messages
         )
-        try:
-            reply = await endpoint.reply(
-                request, Unheard(), None if shared is None else self._thread()
+        thread, reply = None if shared is None else self._thread(), None
+        while reply is None:
+            reply = await self._call(
+                request,
+                asked,
+                lambda: endpoint.reply(request, Unheard(), thread),
+                lambda reply: AsideReplied(purpose=purpose, text=reply.text, **reply.spent),
             )
-        except ModelError as error:
-            await self.claim.record(ModelFailed(error=str(error)))
-            raise
-        await self.claim.record(AsideReplied(purpose=purpose, text=reply.text, **reply.usage))
         return reply
 
-    async def _connect(self) -> Endpoint:
-        state, owner = self.claim.state, await self.claim.owner()
-        started = state.started
-        model = self.catalogue.admit(
-            started.model, owner, state.labels, picked=started.model_picked
-        )
-        return await model.source.connect()
+    async def _try(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:
+        self._owner = await self.claim.owner()
+        async with self.catalogue.reaching(self.model_for(self._owner)) as endpoint:
+            return await attempt(endpoint)
 
-    def _can_take_back(self) -> bool:
-        # OpenAI's streams have no way to tell a client to drop what it was sent.
-        draft = self.live.drafts.get(self.claim.state.id)
-        return self.claim.state.started.origin != "openai" or not (draft and draft.parts)
+    async def _call(
+        self,
+        request: Request,
+        asked: Requested,
+        send: Callable[[], Awaitable[ModelReplied]],
+        finish: Callable[[ModelReplied], Spent],
+    ) -> ModelReplied | None:
+        """The one way that a request leaves. It does not, if something has arrived meanwhile."""
+        claim, started, reply = self.claim, self.claim.state.started, None
+        bill = Bill(
+            self.model_for(self._owner), request, self._owner, started.agent or "", claim.state.job
+        )
+        owed = bill.model.price is not None
+        try:
+            if not await self._record_request(asked, bill):
+                return None
+            try:
+                outcome = finish(reply := await send())
+            except ModelError as error:
+                spent = reply or (_NOTHING if error.was_free else None)
+                await self._record_outcome(ModelFailed(error=str(error)), bill, spent)
+                owed = False
+                raise
+            await self._record_outcome(outcome, bill, reply)
+            owed = False
+            return reply
+        finally:
+            if owed:  # It was stopped, and the provider may charge for all of it.
+                with suppress(Unavailable):
+                    await asyncio.shield(claim.write(bill.settle, reply))
+
+    async def _record_request(self, asked: Requested, bill: Bill) -> bool:
+        def reserve(tx: sa.Connection) -> None:
+            bill.reserve(tx, self.caps, self.claim.state.placement.task_dollars)
+
+        while True:
+            try:
+                return await self.claim.record_if_current(
+                    asked, check=reserve if bill.model.price else None
+                )
+            except Crowded:
+                await asyncio.sleep(_CROWDED_SECONDS)
+
+    async def _record_outcome(self, outcome: Spent, bill: Bill, spent: Spent | None) -> None:
+        known = {"dollars": bill.charge(spent).dollars}
+        counted = spent.spent if spent and spent is not _NOTHING else {}
+        await self.claim.record(
+            outcome.model_copy(update=counted | known), check=lambda tx: bill.settle(tx, spent)
+        )
 
     def _thread(self) -> Thread:
         started, history = self.claim.state.started, self.claim.prompt.history

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.agents import Agent
 from freehold.context.layers import clock
-from freehold.errors import Conflict, Invalid, NotFound
+from freehold.errors import Conflict, Forbidden, Invalid, NotFound
 from freehold.labels import DataClass, Labels, higher
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
@@ -24,6 +24,8 @@ from freehold.ledger.events import (
 )
 from freehold.library import records
 from freehold.models.catalogue import Catalogue
+from freehold.models.routing import Route, Wanted
+from freehold.needs import Needs
 from freehold.runs import branch, decisions, family, projects, status, titles
 from freehold.runs.decisions import Person
 from freehold.runs.journal import Journal
@@ -52,7 +54,10 @@ class Chats:
         **more: Any,
     ) -> Chat:
         if agent not in self.agents:
-            raise NotFound(f"There is no agent {agent}. The agents: {', '.join(self.agents)}.")
+            listed = ", ".join(name for name, one in self.agents.items() if one.listed)
+            raise NotFound(f"There is no agent {agent}. The agents: {listed}.")
+        if self.agents[agent].output:
+            raise Invalid(f"{agent} is a specialist, which only another agent can consult.")
         chat_id = more.get("id") or new_id()
         row = {
             "id": chat_id,
@@ -83,8 +88,8 @@ class Chats:
                 if chat.task or (chat.proposal and chat.head_id):
                     raise Conflict("The chat of a task or a proposal cannot join another project.")
                 projects.get(tx, person.account.id, changes["project_id"], lock=True)
-            if changes.get("model") and changes["model"] not in self.catalogue.models:
-                self.catalogue.admit(changes["model"], person.account, Labels(), picked=True)
+            if changes.get("model"):
+                self.catalogue.named(changes["model"], person.account)
             tx.execute(chats.update().where(chats.c.id == chat_id), changes)
         chat = get_chat(tx, person.account.id, chat_id)
         if changes.keys() & {"model", "data_class"}:
@@ -132,12 +137,18 @@ class Chats:
         question = next((decision for decision in asked if decision.kind == "question"), None)
         if files or not question:
             labels |= run.labels
-            self.catalogue.admit(
-                run.started.model,
-                _acting(tx, person, chat),
-                labels,
-                picked=run.started.model_picked,
-            )
+            acting, placement = _acting(tx, person, chat), run.placement
+            if (
+                run.state == "waiting" and not run.calls.open
+            ):  # It is routed afresh when it goes on.
+                _require(self.catalogue.route(placement.wanted(acting, labels)))
+            else:
+                self.catalogue.admit(
+                    placement.model,
+                    acting,
+                    labels,
+                    picked=placement.is_chosen or run.state == "queued",
+                )
             said = RunSteered(
                 text="" if question else text, origin=person.origin, files=files, labels=labels
             )
@@ -198,6 +209,7 @@ class Chats:
             task=chat.task,
             account=chat.account_id,
             model_picked=chat.model is not None,
+            needs=self.needs_of(chat.agent, chat.needs, task=chat.task),
             labels=labels,
             clock=clock(),
             **{"memory": chat.memory} | request,
@@ -243,9 +255,21 @@ class Chats:
             raise Conflict("A run is in progress in this chat. Let it finish, or stop it.")
 
     def _admit(self, tx: sa.Connection, person: Person, chat: Chat, labels: Labels) -> str:
-        account = _acting(tx, person, chat)
-        name = chat.model or self.catalogue.default_for(account)
-        return self.catalogue.admit(name, account, labels, picked=bool(chat.model)).name
+        holder = tx.scalar(sa.select(runs.c.model).filter_by(id=chat.head_id or ""))
+        needs = self.needs_of(chat.agent, chat.needs, task=chat.task)
+        wanted = Wanted(_acting(tx, person, chat), labels.data_class, needs, chat.model, holder)
+        return _require(self.catalogue.route(wanted))
+
+    def needs_of(self, agent: str, asked: Needs, *, task: bool = False) -> Needs:
+        needs = (self.agents[agent].needs if agent in self.agents else Needs()) | asked
+        usual = "background" if task else "interactive"
+        return needs.model_copy(update={"latency": needs.latency or usual})
+
+
+def _require(route: Route) -> str:
+    if route.model is None:
+        raise Forbidden(route.reason)
+    return route.model
 
 
 def _stricter(one: MemoryMode, other: MemoryMode) -> MemoryMode:

@@ -85,9 +85,22 @@ class Claim:
         """`check` may raise, in the same transaction, to keep them from being recorded."""
         await self._commit(bodies, only_if_current=False, check=check)
 
-    async def record_if_current(self, *bodies: Body) -> bool:
+    async def record_if_current(self, *bodies: Body, check: Check | None = None) -> bool:
         """Record only if nothing has arrived since this worker last looked; else catch up."""
-        return await self._commit(bodies, only_if_current=True)
+        return await self._commit(bodies, only_if_current=True, check=check)
+
+    async def catch_up(self) -> None:
+        """After work was cancelled, which may have been in the middle of recording."""
+        await self._commit([], only_if_current=False)
+
+    async def write(self, change: Callable[..., T], *arguments: Any) -> T:
+        return await self._database.write(change, *arguments)
+
+    @property
+    def can_take_back(self) -> bool:
+        """OpenAI's streams have no way to tell a client to drop what it was sent."""
+        draft = self._journal.live.drafts.get(self.state.id)
+        return self.state.started.origin != "openai" or not (draft and draft.parts)
 
     async def interject(self, body: Body) -> None:
         """Record for a command, which goes on while its run waits, or another worker has it."""
@@ -121,7 +134,7 @@ class Claim:
             missed = chain.read(tx, run_id, seen) if head.seq > seen else []
             if head.erased or any(isinstance(e.body, RunClaimed | RunEnded) for e in missed):
                 raise Superseded
-            if any(event.body == bodies[0] for event in missed):
+            if not bodies or any(event.body == bodies[0] for event in missed):
                 return missed, True  # An earlier try committed, and only its reply was lost.
             if missed and only_if_current:
                 return missed, False

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import orjson
 import sqlalchemy as sa
 
-from freehold.errors import Invalid
+from freehold.errors import Forbidden, Invalid, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
 from freehold.ledger.events import Json, MemoryMode, PromptBuilt, RunStarted
 from freehold.models.prompted import plain_text
 from freehold.models.request import content_of, has_images
+from freehold.models.routing import Wanted
+from freehold.needs import Needs
 from freehold.runs import status
 from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
@@ -28,7 +30,8 @@ class Completion:
     messages: list[Json]
     tools: list[Json]
     options: Json
-    memory: MemoryMode = "write"
+    memory: MemoryMode
+    needs: Needs
 
 
 def start(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) -> str:
@@ -36,6 +39,9 @@ def start(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) ->
         return _with_agent(tx, chats, person, asked)
     labels = Labels(data_class="private")
     model = chats.catalogue.admit(asked.name, person.account, labels, picked=True)
+    route = chats.catalogue.route(Wanted(person.account, "private", asked.needs, model.name))
+    if route.outcome != "use":
+        raise (Unavailable if route.outcome == "defer" else Forbidden)(route.reason)
     started = RunStarted(
         owner=person.account.id,
         origin=person.origin,
@@ -43,6 +49,7 @@ def start(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) ->
         model_picked=True,
         labels=labels,
         options=asked.options,
+        needs=asked.needs,
     )
     prompt = PromptBuilt(system="", tools=asked.tools, messages=asked.messages)
     run_id = new_id()
@@ -97,7 +104,7 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
     return chats.start(
         tx,
         person,
-        chats.create(tx, person, asked.name, None, "private"),
+        chats.create(tx, person, asked.name, None, "private", needs=asked.needs.model_dump()),
         None,
         read,
         text=_text(question),

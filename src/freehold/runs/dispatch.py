@@ -9,12 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
+from freehold.runs import status
 from freehold.store.database import Database, after_commit
 
 Advance = Callable[[str, int], Coroutine[None, None, None]]
 
 _NAME = "freehold"
-_QUEUE = "runs"
+#: Background runs have workers of their own, so that they never take the last one.
+_QUEUE, _BACKGROUND = "runs", "background"
 _WORKFLOW = "advance"
 # DBOS's default is a hash of the code, which would strand queued runs at every upgrade.
 _VERSION = "1"
@@ -63,21 +65,28 @@ class Dispatch:
                 await asyncio.Future()  # Stay pending, to be recovered at the next start.
 
         DBOS.launch()
-        await DBOS.register_queue_async(_QUEUE, worker_concurrency=self._concurrency)
+        for queue, seconds in ((_QUEUE, 1), (_BACKGROUND, 5)):
+            await DBOS.register_queue_async(
+                queue, worker_concurrency=self._concurrency, polling_interval_sec=seconds
+            )
 
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
+        background, others = status.place_in_line(tx, run_id)
+        queue = _BACKGROUND if background else _QUEUE
         self._client.enqueue_in_transaction(
             tx,
             {
                 "workflow_name": _WORKFLOW,
-                "queue_name": _QUEUE,
+                "queue_name": queue,
+                # One person's hundredth run comes after another's first.
+                "priority": 1 + others,
                 "workflow_id": f"{run_id}.{ticket}",
                 "app_version": _VERSION,
             },
             run_id,
             ticket,
         )
-        after_commit(tx, self._wake)
+        after_commit(tx, lambda: self._wake(queue))
 
     def interrupt(self, run_id: str) -> None:
         for task, working_on in self._tasks.items():
@@ -101,11 +110,11 @@ class Dispatch:
         await asyncio.wait([task])
         if len(self._tasks) >= self._concurrency:
             # DBOS frees the slot only once the workflow has returned.
-            asyncio.get_running_loop().call_later(0.02, self._wake)
+            asyncio.get_running_loop().call_later(0.02, self._wake, _QUEUE, _BACKGROUND)
         del self._tasks[task]
         if not task.cancelled() and (error := task.exception()):
             log.error("Run %s cannot go on: %s", run_id, error, exc_info=error)
 
-    def _wake(self) -> None:
-        if not self._closing:
-            DBOS.wake_queue(_QUEUE)
+    def _wake(self, *queues: str) -> None:
+        for queue in () if self._closing else queues:
+            DBOS.wake_queue(queue)

@@ -68,6 +68,8 @@ def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
             yield "claimed", "a worker took the run"
         case e.RunReleased():
             yield "released", "the worker shut down"
+        case e.RunWaiting(deferred=str(reason)):
+            yield "deferred", reason
         case e.RunWaiting():
             yield "waiting", "for a subagent" if body.for_children else "for a decision"
         case e.CallDelegated(child=str(child)):
@@ -95,6 +97,10 @@ def _of_model(body: e.Body) -> Iterator[tuple[str, str]]:
             yield "requested", f"a {body.purpose} from {body.model}"
         case e.AsideReplied():
             yield body.purpose, f"{body.text}\n{_usage(body)}".lstrip()
+        case e.ModelRouted():
+            yield "routed", f"to {body.model}. {body.reason}"
+        case e.Escalated():
+            yield "escalated", body.reason
         case e.ModelFailed():
             yield "no reply", body.error
         case e.PromptBuilt():
@@ -112,8 +118,11 @@ def _of_model(body: e.Body) -> Iterator[tuple[str, str]]:
 
 def _usage(spent: e.Spent) -> str:
     counts = {"in": spent.prompt_tokens, "cached": spent.cached_tokens, "out": spent.output_tokens}
+    counts |= {f"from {tier}": n for tier, n in (spent.cache_hits or {}).items()}
     told = ", ".join(f"{n} {name}" for name, n in counts.items() if n is not None)
-    return f"tokens: {told or 'not reported'}"
+    return f"tokens: {told or 'not reported'}" + (
+        f"; ${spent.dollars:.4f}" if spent.dollars else ""
+    )
 
 
 def _of_call(body: e.Body) -> Iterator[tuple[str, str]]:

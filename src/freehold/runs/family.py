@@ -13,6 +13,9 @@ from freehold.ledger.events import CallStarted, RunStarted
 from freehold.runs.tables import UNFINISHED, runs
 from freehold.settings import SubagentSettings
 
+#: The children that a model asks for, and that the limits on subagents bound.
+HELPERS = ("subagent", "specialist")
+
 
 @dataclass(frozen=True)
 class Family:
@@ -34,7 +37,7 @@ def includes(root_id: str) -> sa.ColumnElement[bool]:
 
 def read(tx: sa.Connection, root_id: str) -> Family:
     rows = tx.execute(sa.select(runs).where(includes(root_id))).all()
-    subagents = [row for row in rows if row.purpose == "subagent"]
+    subagents = [row for row in rows if row.purpose in HELPERS]
     return Family(
         labels=reduce(or_, (Labels(**row.labels) for row in rows), Labels()),
         subagents=len(subagents),
@@ -45,9 +48,9 @@ def read(tx: sa.Connection, root_id: str) -> Family:
 
 def check_room(tx: sa.Connection, child: RunStarted, limits: SubagentSettings) -> None:
     """Call this with the root's head locked."""
-    if child.purpose != "subagent":
+    if child.purpose not in HELPERS:
         return
-    if len(child.lineage) > limits.depth:
+    if child.purpose == "subagent" and len(child.lineage) > limits.depth:
         raise Forbidden(f"Subagents go only {limits.depth} deep. Do this part yourself.")
     family = read(tx, child.root or "")
     if family.subagents >= limits.count:

@@ -76,7 +76,8 @@ async def follow(
             try:
                 await asyncio.wait_for(viewer.woken.wait(), _HEARTBEAT_SECONDS)
             except TimeoutError:
-                yield Heartbeat(asked_at and (now() - asked_at) // 1000)
+                since = asked_at or live.queued.get(run_id)
+                yield Heartbeat(since and (now() - since) // 1000)
 
 
 class _Text:

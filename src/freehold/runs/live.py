@@ -32,6 +32,8 @@ class Draft:
 class Live:
     def __init__(self) -> None:
         self.drafts: dict[str, Draft] = {}
+        #: Runs that wait their turn for a model, and since when.
+        self.queued: dict[str, int] = {}
         self.closed = False
         self._viewers: dict[str, set[Viewer]] = {}
         self._loop = asyncio.get_running_loop()

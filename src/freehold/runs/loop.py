@@ -27,7 +27,9 @@ async def pursue(run: AgentRun, gateway: Gateway) -> None:
             await run.ask_model()
         elif rest.state == "done" and run.calls.uncollected:
             rest = _gather(run.calls)
-        if rest and await run.claim.record_if_current(rest) and run.claim.state.state != "running":
+        if rest:
+            await run.claim.record_if_current(rest)
+        if run.claim.state.state != "running":
             return
 
 

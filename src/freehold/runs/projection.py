@@ -17,9 +17,11 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
     changes: dict[str, Any] = {}
     for event in events:
         if state := state_after(event.body):
-            changes |= {"state": state, "activity": None}
+            changes |= {"state": state, "activity": None, "deferred": None}
         if getattr(event.body, "for_children", False):
             changes["activity"] = "waiting for a subagent"
+        elif deferred := getattr(event.body, "deferred", None):
+            changes["deferred"] = deferred
         elif state in ("waiting", "done", "failed") or isinstance(event.body, e.ChildAsked):
             changes["rested_at"] = event.at
         if labels := e.labels_in(event.body):
@@ -69,6 +71,8 @@ def _meter(body: e.Body) -> dict[str, Any]:
                 "meter_cached": body.cached_tokens,
                 "activity": None,
             }
+        case e.ModelRouted():
+            return {"model": body.model}
         case e.AsideRequested(purpose="summary"):
             return {"activity": "summarising the chat"}
     return {}
@@ -92,6 +96,7 @@ def _new_row(event: e.Event, started: e.RunStarted) -> dict[str, Any]:
         "request_id": started.request,
         "root_id": started.root,
         "delegator_id": started.delegator,
+        "background": started.needs.latency == "background",
         "builds_prompt": False,
         "labels": started.labels.model_dump(),
         "created_at": event.at,

@@ -11,6 +11,7 @@ from freehold.errors import NotFound
 from freehold.labels import DataClass
 from freehold.ledger import chain
 from freehold.ledger.events import MemoryMode
+from freehold.needs import Needs
 from freehold.runs.tables import chats, decisions, passages, runs
 from freehold.store.schema import Page, time_of
 from freehold.store.text import fold, has_all, words_of
@@ -22,7 +23,7 @@ class Chat(BaseModel):
     id: str
     title: str
     agent: str
-    #: Set where the owner picked one. Otherwise each run takes the default of its day.
+    #: Set where the owner picked one. Otherwise routing chooses.
     model: str | None
     data_class: DataClass
     head_id: str | None
@@ -38,6 +39,7 @@ class Chat(BaseModel):
     #: It is about a proposed skill, which has the same id.
     proposal: bool
     memory: MemoryMode
+    needs: Needs
     updated_at: datetime
     #: Its latest run on any branch, or its own id while it has none.
     cursor: str

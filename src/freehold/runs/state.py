@@ -25,6 +25,7 @@ from freehold.ledger.events import (
     RunWoken,
     labels_in,
 )
+from freehold.runs.placement import Placement
 from freehold.tools.calls import Calls
 
 State = Literal["queued", "running", "waiting"] | Ending
@@ -51,6 +52,7 @@ class RunState:
         self.state: State = "queued"
         self.ended = False
         self.calls = Calls()
+        self.placement = Placement(self.started)
         self.seq = 0
         #: The event that last put the run in the queue, and the claim of its present worker.
         self.ticket = self.claim = 0
@@ -71,6 +73,12 @@ class RunState:
         for event in events:
             self.apply(event)
 
+    @property
+    def job(self) -> str:
+        """What shares one cap on spending: a task, or a request with its retries and subagents."""
+        started = self.started
+        return (started.chat if started.task else started.job or started.request) or self.id
+
     def apply(self, event: Event) -> None:
         body = event.body
         # Only a worker's own events show that it was alive, and not down, since the last one.
@@ -81,6 +89,7 @@ class RunState:
         self.seq = event.seq
         self.state = state_after(body) or self.state
         self.calls.apply(body)
+        self.placement.apply(body)
         self.labels |= labels_in(body) or self.labels
         if not isinstance(body, RunClaimed | Requested):
             self.fruitless_claims = 0

@@ -77,6 +77,8 @@ class Run(BaseModel):
     state: State
     #: What a running run is doing while it has nothing to show.
     activity: str | None
+    #: Why a waiting run may not work now, where it waits for no person.
+    deferred: str | None
     usage: Usage
     context: Meter
     labels: Labels
@@ -108,6 +110,22 @@ def all_ids(tx: sa.Connection) -> Sequence[str]:
 def any_at_work(tx: sa.Connection) -> bool:
     query = sa.select(runs.c.id).where(runs.c.state.in_(["queued", "running"])).limit(1)
     return tx.scalar(query) is not None
+
+
+def place_in_line(tx: sa.Connection, run_id: str) -> tuple[bool, int]:
+    """Whether it is background work, and how many of its owner's runs are queued or running."""
+    others = runs.alias()
+    at_work = others.c.state.in_(["queued", "running"]), others.c.owner_id == runs.c.owner_id
+    count = sa.select(sa.func.count()).select_from(others).where(*at_work).scalar_subquery()
+    background, number = tx.execute(
+        sa.select(runs.c.background, count).where(runs.c.id == run_id)
+    ).one()
+    return background, number
+
+
+def deferred(tx: sa.Connection) -> Sequence[str]:
+    query = sa.select(runs.c.id).where(runs.c.state == "waiting", runs.c.deferred.is_not(None))
+    return tx.scalars(query.order_by(runs.c.id)).all()
 
 
 def get_run(tx: sa.Connection, owner_id: str, run_id: str) -> Run:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from freehold.errors import Conflict
 from freehold.ledger.events import RunEnded
 from freehold.memory import records
-from freehold.models.prefixes.slot import CachedSlot
+from freehold.models.prefixes.tiers import Tiers
 from freehold.policy import standing
 from freehold.runs import idempotency, status
 from freehold.runs.dispatch import Dispatch
@@ -29,7 +29,7 @@ class Stopping:
     dispatch: Dispatch
     commands: Commands
     workspaces: Workspaces
-    slot: CachedSlot
+    prefixes: Tiers
     toolbox: Toolbox
 
     async def cancel(self, owner_id: str, run_id: str) -> None:
@@ -68,7 +68,7 @@ class Stopping:
             self.journal.live.recorded(run_id)
         for run_id in {*run_ids} & {*self.commands.runs_with_commands()}:
             await self.commands.stop_run(run_id)  # In a project, the workspace stays.
-        await self.slot.forget(chat_id, run_ids)
+        await self.prefixes.forget(chat_id, run_ids)
         await self._delete_workspace(chat_id)
 
     async def delete_project(self, owner_id: str, project_id: str) -> None:

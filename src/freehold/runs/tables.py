@@ -36,6 +36,7 @@ chats = sa.Table(
     sa.Column("memory", sa.Text, nullable=False, server_default="write"),
     # Tool-using steps since it was last reviewed for a skill.
     sa.Column("practice", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("needs", sa.JSON, nullable=False, server_default="{}"),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
 )
@@ -66,6 +67,8 @@ runs = sa.Table(
     sa.Column("rested_at", sa.BigInteger),
     sa.Column("root_id", sa.Text),
     sa.Column("delegator_id", sa.Text),
+    sa.Column("deferred", sa.Text),
+    flag("background"),
     *map(_index_where_set, ("root", "delegator")),
     sa.Index("runs_by_chat", "chat_id", "parent_id"),
     sa.Index("runs_by_state", "state", "owner_id"),

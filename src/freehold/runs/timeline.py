@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from freehold.ledger import events as e
 
-Kind = Literal["message", "model", "call", "decision", "prompt", "host", "child", "end"]
+Kind = Literal["message", "model", "call", "decision", "prompt", "host", "child", "route", "end"]
 
 
 class Step(BaseModel):
@@ -22,6 +22,9 @@ class Step(BaseModel):
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
     output_tokens: int | None = None
+    #: The cached tokens by where SGLang found them: `device`, `host` and `storage`.
+    cache_hits: dict[str, int] | None = None
+    dollars: float | None = None
     outcome: str | None = None
     rules: list[str] = []
     effect: e.Effect | None = None
@@ -38,7 +41,7 @@ def timeline(events: Sequence[e.Event]) -> list[Step]:
         at, body = event.at - events[0].at, event.body
         if isinstance(body, e.ModelReplied):
             tools |= {call.id: call for call in body.calls}
-        if opening := _opening(body, tools, open_):
+        if opening := _routing(body) or _opening(body, tools, open_):
             key, step = opening[0], Step(seq=event.seq, start_ms=at, **opening[1])
             steps.append(step)
             open_[key] = step
@@ -48,8 +51,8 @@ def timeline(events: Sequence[e.Event]) -> list[Step]:
             step = open_.pop(closing[0])
             step.duration_ms, step.status = at - step.start_ms, closing[1]
             step.detail = f"{step.detail}\n\n{closing[2]}".strip()
-            for name, count in body.usage.items() if isinstance(body, e.Spent) else ():
-                setattr(step, name, count)
+            for name in body.spent.keys() & Step.model_fields if isinstance(body, e.Spent) else ():
+                setattr(step, name, getattr(body, name))
     return steps
 
 
@@ -68,7 +71,7 @@ def _opening(
         case e.PromptBuilt() if body.reason != "start":
             return "", {"kind": "prompt", "title": f"Prompt rebuilt: {body.reason}"}
         case e.CallDelegated(child=str(child), started=e.RunStarted() as started):
-            title = f"{'Review' if started.purpose == 'review' else 'Subagent'}: {started.agent}"
+            title = f"{(started.purpose or '').capitalize()}: {started.agent}"
             return f"child {child}", {"kind": "child", "title": title, "run_id": child}
         case e.ContextPacked() if body.note:
             counts = f"{len(body.memories)} memories and {len(body.passages)} passages"
@@ -101,6 +104,17 @@ def _opening(
     return None
 
 
+def _routing(body: e.Body) -> tuple[str, e.Json] | None:
+    match body:
+        case e.ModelRouted():
+            return "", {"kind": "route", "title": f"Moved to {body.model}", "detail": body.reason}
+        case e.Escalated():
+            return "", {"kind": "route", "title": "Asked for the cloud lane", "detail": body.reason}
+        case e.RunWaiting(deferred=str(reason)):
+            return "deferred", {"kind": "route", "title": "Deferred", "detail": reason}
+    return None
+
+
 def _goes_on(step: Step | None) -> bool:
     """A call that waited for a child is judged again, and is still the same step."""
     return step is not None and step.outcome == "allow"
@@ -117,6 +131,8 @@ def _closing(body: e.Body) -> tuple[str, str, str] | None:
             return "model", "ok", body.text
         case e.ModelFailed():
             return "model", "error", body.error
+        case e.RunWoken():
+            return "deferred", "ok", ""
         case e.RunEnded():
             return "model", "interrupted", body.partial
         case e.ChildEnded():

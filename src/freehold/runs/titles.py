@@ -26,7 +26,9 @@ def is_wanted(run: RunState) -> bool:
     """A short first message is its own title, and only the app shows titles."""
     started = run.started
     first = run.state == "done" and started.parent is None and started.origin == "app"
-    first = first and not (started.task or started.root or started.purpose)
+    first = first and not (
+        started.task or started.root or started.purpose or run.placement.escalation
+    )
     return first and first_words(started.text or "").endswith("…")
 
 
@@ -34,25 +36,28 @@ def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
     """A run of its own, with the chat's model and labels, so that no answer waits for it."""
     if tx.scalar(sa.select(chats.c.id).where(chats.c.id == first.started.chat).with_for_update()):
         same = first.started.model_dump(
-            include={"owner", "origin", "model", "model_picked", "chat"}
+            include={"owner", "origin", "model_picked", "chat", "needs"}
         )
-        started = RunStarted(**same, parent=first.id, labels=first.labels, purpose="title")
+        own = {"parent": first.id, "model": first.placement.model, "job": first.job}
+        started = RunStarted(**same, **own, labels=first.labels, purpose="title")
         journal.append(tx, Head(new_id()), [started])
 
 
 async def write(asker: Asker) -> str | None:
     """Ask at the end of the chat itself, which extends its cached prefix and evicts nothing."""
     prompt = asker.claim.prompt
-    await asker.claim.load_quotes()
+    said = [""]
 
-    async def ask(endpoint: Endpoint) -> str:
+    async def ask(endpoint: Endpoint) -> None:
+        await asker.claim.load_quotes()
         question = following(prompt.history, {"role": "user", "content": _QUESTION})
         reply = await asker.aside(
             endpoint, "title", len(prompt.history), question, _MAX_TOKENS, think=False
         )
-        return "" if reply.truncated or reply.calls else reply.text
+        said.append("" if reply.truncated or reply.calls else reply.text)
 
-    title = (await asker.with_retries(ask)).strip().removeprefix("Title:").strip(" \"'*#.")
+    await asker.with_a_model(lambda: asker.with_retries(ask))
+    title = said[-1].strip().removeprefix("Title:").strip(" \"'*#.")
     usable = title.isprintable() and 0 < len(title) <= _LENGTH
     await asker.claim.record(RunEnded(state="done", answer=title if usable else None))
     return title if usable else None

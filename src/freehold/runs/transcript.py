@@ -162,7 +162,7 @@ def _messages(events: Sequence[Event]) -> list[Message]:
                 calls[body.call].arguments = json.dumps(body.arguments, ensure_ascii=False)
             case CallDelegated() if body.child:
                 calls[body.call].child = body.child
-            case DecisionOpened():
+            case DecisionOpened() if body.call:
                 calls[body.call].status = "waiting"
             case CallStarted():
                 calls[body.call].status = "running"

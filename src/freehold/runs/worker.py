@@ -2,26 +2,29 @@
 
 import asyncio
 import logging
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Protocol
 
 import sqlalchemy as sa
 
 from freehold.errors import FreeholdError, Unavailable
 from freehold.ledger.events import RunEnded, RunReleased
-from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.refusals import NoImages, Overflow, Rejected
 from freehold.models.request import has_images
+from freehold.models.spending import CapReached
 from freehold.runs import titles
 from freehold.runs.agent_run import AgentRun, Equipment
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim, Superseded
 from freehold.runs.journal import Journal
 from freehold.runs.loop import pursue
-from freehold.runs.precedence import Precedence
+from freehold.runs.router import Router
+from freehold.runs.specialist import consult
 from freehold.runs.state import RunState
+from freehold.runs.steward import Steward, conditions_of
+from freehold.settings.models import CloudSettings
 from freehold.store.database import Database
 from freehold.tools.gateway import Gateway
 
@@ -44,19 +47,23 @@ class _Halted(FreeholdError):
 class Worker:
     database: Database
     journal: Journal
-    catalogue: Catalogue
+    router: Router
     gateway: Gateway
     equipment: Equipment
     learner: Learner
-    _precedence: Precedence = field(default_factory=Precedence)
+    caps: CloudSettings
+    steward: Steward
 
     async def advance(self, run_id: str, ticket: int) -> None:
         with suppress(Superseded):
             claim = await Claim.take(self.database, self.journal, run_id, ticket)
             try:
-                started, first = claim.state.started, self._precedence.foreground
-                with nullcontext() if started.purpose == "lesson" else first(started.model):
-                    failure = await self._work(claim)
+                before = conditions_of(self.router.catalogue)
+                failure = await self._work(claim)
+                if claim.state.state == "waiting" and before != conditions_of(
+                    self.router.catalogue
+                ):
+                    await self.steward.wake_deferred()  # It may have been deferred just too late.
                 if failure:
                     await self.equipment.commands.stop_run(run_id)
                     await claim.fail(failure)
@@ -70,13 +77,11 @@ class Worker:
                 raise
             finally:
                 self.journal.live.drafts.pop(run_id, None)
+                self.router.leave(claim)
 
     async def _work(self, claim: Claim) -> RunEnded | None:
         """Return the failure, if there was one."""
-        started, asker = (
-            claim.state.started,
-            Asker(claim, self.catalogue, self.journal.live, self._precedence),
-        )
+        started, asker = claim.state.started, Asker(claim, self.router, self.caps)
         try:
             if claim.state.fruitless_claims > MAX_CRASHES:
                 raise FreeholdError(
@@ -93,6 +98,8 @@ class Worker:
             raise
         except Overflow as error:
             return RunEnded(state="failed", error=str(error), code="context_length_exceeded")
+        except CapReached as error:
+            return RunEnded(state="failed", error=str(error), code="insufficient_quota")
         except FreeholdError as error:
             code = "invalid_request" if isinstance(error, Rejected) else None
             halted = isinstance(error, _Halted)
@@ -112,7 +119,8 @@ class Worker:
         agent = agents[name].under([agents[above] for above in state.started.lineage])
         try:
             async with asyncio.timeout(agent.max_minutes * 60 - state.worked_ms / 1000):
-                await pursue(AgentRun(asker.claim, asker, agent, self.equipment), self.gateway)
+                run = AgentRun(asker.claim, asker, agent, self.equipment)
+                await (consult(asker, agent) if agent.output else pursue(run, self.gateway))
         except TimeoutError:
             limit = f"the time limit of {agent.max_minutes:g} minutes (max_minutes)"
             raise _Halted(f"Halted at {limit}.") from None
@@ -138,5 +146,5 @@ async def _as_model_alone(asker: Asker) -> None:
         await asker.ask(endpoint, request, request.estimate, None)
 
     while (reply := state.reply) is None:
-        await asker.with_retries(ask)
+        await asker.with_a_model(lambda: asker.with_retries(ask))
     await asker.claim.record(RunEnded(state="done", answer=reply.text, truncated=reply.truncated))

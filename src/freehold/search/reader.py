@@ -16,6 +16,8 @@ class Reader:
     #: A chat sees only its own project's things. A person sees those of all their projects.
     in_chat: bool = False
     project_id: str | None = None
+    #: The scopes of memory that they may recall from. By default, all.
+    scopes: Sequence[str] | None = None
 
     def sees_project(self, project_id: str | None) -> bool:
         return not self.in_chat or project_id in (None, self.project_id)

@@ -6,10 +6,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from freehold.errors import Conflict, Invalid, ModelError, describe
 from freehold.models.added import Added
-from freehold.models.catalogue import Catalogue, Model
+from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
+from freehold.models.model import Model
 from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
-from freehold.settings import ModelSettings
+from freehold.settings.models import ModelSettings
 from freehold.store.schema import Page
 
 router = new_router("/api/admin/models", "admin")
@@ -18,6 +19,7 @@ router = new_router("/api/admin/models", "admin")
 class NewModel(Input):
     name: str = Field(pattern=r"^[A-Za-z0-9][\w.:-]{0,63}$")
     url: str = Field(max_length=1000)
+    api: Literal["openai", "anthropic"] | None = None
     model: Name | None = None
     #: The key itself. A path or a variable would let an admin read the server's other secrets.
     api_key: Annotated[str, Field(max_length=4000, pattern=r"^[!-~]*$")] | None = None
@@ -28,7 +30,7 @@ class NewModel(Input):
     default: bool = False
 
 
-class ModelView(BaseModel):
+class EndpointView(BaseModel):
     name: str
     url: str | None
     model: str | None
@@ -38,9 +40,9 @@ class ModelView(BaseModel):
     default: bool
 
 
-def _view(catalogue: Catalogue, model: Model) -> ModelView:
+def _view(catalogue: Catalogue, model: Model) -> EndpointView:
     settings = model.source.settings if isinstance(model.source, Endpoint) else None
-    return ModelView(
+    return EndpointView(
         name=model.name,
         url=settings.url if settings else None,
         model=settings.model if settings else None,
@@ -52,23 +54,26 @@ def _view(catalogue: Catalogue, model: Model) -> ModelView:
 
 
 @router.get("")
-async def list_models(admin: Who, app: TheApp) -> Page[ModelView]:
+async def list_endpoints(admin: Who, app: TheApp) -> Page[EndpointView]:
     return Page(items=[_view(app.catalogue, model) for model in app.catalogue.models.values()])
 
 
 @router.post("")
-async def add_model(given: NewModel, admin: Who, app: TheApp) -> ModelView:
+async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
     """The endpoint is kept only if it answers."""
     if given.name in app.agents or given.name in app.catalogue.models:
         raise Conflict(f"{given.name} already names a model or an agent.")
     try:
         fields = given.model_dump(exclude={"name", "api_key", "default"}, exclude_none=True)
-        added = Added(name=given.name, settings=ModelSettings(**fields), default=given.default)
-        return _view(app.catalogue, await app.catalogue.add(added, given.api_key or None))
+        added = Added(name=given.name, settings=ModelSettings(**fields))
+        model = await app.catalogue.add(added, given.api_key or None)
     except ValidationError as error:
         raise Invalid(f"{describe(error.errors())}.") from error
     except ModelError as error:
         raise Invalid(str(error)) from error
+    if given.default:
+        app.catalogue.switches.set_model(model.name)
+    return _view(app.catalogue, model)
 
 
 @router.delete("/{name}", status_code=204)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from freehold.accounts import groups, passwords, people, tokens
 from freehold.accounts.people import Standing
 from freehold.server.requests import Change, Id, Input, Name, TheApp, Who, address_of, new_router
+from freehold.settings.models import Dollars
 from freehold.store.schema import Page
 
 router = new_router("/api/admin", "admin")
@@ -27,6 +28,8 @@ class AccountChange(Change):
     groups: Names = Field([])
     disabled: bool = False
     runs_per_minute: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    dollars_per_day: Dollars | None = None
+    tokens_per_day: Annotated[int, Field(ge=0, le=1 << 50)] | None = None
 
 
 class Link(BaseModel):
@@ -73,6 +76,8 @@ async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) 
     account = await app.database.write(people.administer, id, **given.changes)
     if given.disabled:
         await app.stopping.cancel_all(id)
+    if given.changes.keys() & {"dollars_per_day", "tokens_per_day"}:
+        await app.steward.wake_deferred()
     return Standing(**dict(account))
 
 

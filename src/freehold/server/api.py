@@ -9,6 +9,7 @@ from starlette.routing import Route
 from freehold.app import App
 from freehold.server import (
     accounts,
+    admin_host,
     admin_models,
     admin_people,
     admin_policy,
@@ -20,6 +21,7 @@ from freehold.server import (
     keys,
     knowledge,
     memories,
+    models,
     oidc,
     projects,
     runs,
@@ -28,6 +30,7 @@ from freehold.server import (
     status,
     tasks,
     tool_servers,
+    usage,
     workspaces,
 )
 from freehold.server.failures import handle_failures
@@ -52,11 +55,13 @@ def build_api(app: App) -> FastAPI:
     for resource in (
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
+        *(models, admin_host, usage),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
     ):
         api.include_router(resource.router)
     api.include_router(accounts.credentials)
     api.include_router(secrets.admin)
+    api.include_router(usage.admin)
     api.router.routes.append(Route("/mcp", McpRoute()))
     if app.settings.oidc:
         # It holds the state and nonce of a sign-in in progress, and nothing else.

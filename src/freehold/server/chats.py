@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, model_validator
 from freehold.agents import SUPERVISOR
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import MemoryMode
+from freehold.needs import Needs
 from freehold.runs import export, shelf, transcript
 from freehold.runs.idempotency import once
 from freehold.server.downloads import disposition
@@ -39,6 +40,7 @@ class NewChat(Input):
     data_class: DataClass | None = None
     project_id: Name | None = None
     memory: MemoryMode = "write"
+    needs: Needs = Needs()
 
 
 class ChatChange(Change):
@@ -97,7 +99,11 @@ async def create_chat(
             tx,
             person.account.id,
             key,
-            lambda: app.chats.create(tx, person, *choices, memory=given.memory).id,
+            lambda: (
+                app.chats.create(
+                    tx, person, *choices, memory=given.memory, needs=given.needs.model_dump()
+                ).id
+            ),
         )
 
     return Created(id=await app.database.write(create))

@@ -158,7 +158,7 @@ async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) ->
     person.require_a_person()
     await get_memory(id, person, app)
     chats = await app.database.write(app.stores.memories.forget, person.account, id, undo=undo)
-    await app.stopping.slot.drop(chats)
+    await app.stopping.prefixes.drop(chats)
     await app.database.scrub()
 
 

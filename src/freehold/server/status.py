@@ -3,10 +3,11 @@
 from pydantic import BaseModel
 
 from freehold.errors import Unavailable
+from freehold.models.artifacts import Choice
 from freehold.models.download import Progress
-from freehold.runs import status
+from freehold.models.routing import Wanted
 from freehold.server.requests import TheApp, Who, new_router
-from freehold.settings import EMBEDDED
+from freehold.settings.models import Mode
 
 router = new_router("", "status")
 
@@ -17,7 +18,8 @@ class Health(BaseModel):
 
 class Status(BaseModel):
     model: str
-    #: The embedded model is being downloaded or loaded. Runs wait for it.
+    mode: Mode
+    #: The default model is being downloaded or loaded. Runs wait for it.
     starting: bool = False
     download: Progress | None = None
     notices: list[str]
@@ -31,8 +33,10 @@ class Options(BaseModel):
 
 @router.get("/healthz")
 async def health(app: TheApp) -> Health:
-    if app.catalogue.engine and app.catalogue.engine.is_loading:
-        raise Unavailable("The embedded model is loading.")
+    runtime, name = app.catalogue.runtime, app.catalogue.default
+    first = name in runtime.tenants and not runtime.tenants[name].has_run
+    if first and runtime.state(name) == "starting":
+        raise Unavailable("The default model is loading.")
     return Health()
 
 
@@ -46,27 +50,22 @@ async def get_options(person: Who, app: TheApp) -> Options:
         models=[
             {"name": m.name, "location": m.location} for m in app.catalogue.granted(person.account)
         ],
-        default_model=app.catalogue.default_for(person.account),
+        default_model=app.catalogue.route(Wanted(person.account, "public")).model
+        or app.catalogue.default,
     )
-
-
-@router.get("/api/usage")
-async def get_usage(person: Who, app: TheApp) -> status.Usage:
-    """All the model requests of the caller's runs."""
-    return await app.database.read(status.total_usage, person.account.id)
 
 
 @router.get("/api/status")
 async def get_status(person: Who, app: TheApp) -> Status:
-    notices, engine = [app.sandbox.problem], app.catalogue.engine
+    catalogue, name, notices = app.catalogue, app.catalogue.default, [app.sandbox.problem]
     if person.account.admin:
         await app.policy.current()
         notices.append(app.policy.problem)
-    if engine is None or app.catalogue.default != EMBEDDED:
-        return Status(model=app.catalogue.default, notices=list(filter(None, notices)))
-    return Status(
-        model=engine.profile.title,
-        starting=engine.is_starting,
-        download=engine.progress,
-        notices=list(filter(None, [engine.failure, engine.choice.notice, *notices])),
-    )
+    found = Status(model=name, mode=catalogue.switches.mode, notices=[])
+    if tenant := catalogue.runtime.tenants.get(name):
+        found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting
+        found.download = catalogue.runtime.download_for(name)
+        chosen = None if tenant.engine.profile.artifact else Choice.of(app.home).notice
+        notices = [tenant.failure, chosen, *notices]
+    found.notices = list(filter(None, notices))
+    return found

@@ -1,8 +1,9 @@
 """The typed contents of `freehold.toml`."""
 
 import tomllib
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -17,6 +18,19 @@ from pydantic import (
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text
 from freehold.settings.hosts import Host
+from freehold.settings.models import (
+    BUILT_IN_ARTIFACTS,
+    EMBEDDED,
+    MODES,
+    ArtifactSettings,
+    CloudSettings,
+    EngineSettings,
+    Mode,
+    ModelSettings,
+    ModeSettings,
+    Name,
+    ProfileSettings,
+)
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -34,48 +48,7 @@ from freehold.settings.stores import (
     SkillSettings,
 )
 from freehold.settings.tasks import RepositorySettings, ReturnSettings, TaskSettings
-from freehold.settings.values import MEMBERS, Location, OutsideSecret, Secret, Table, Url
-
-EMBEDDED = "embedded"
-
-
-class Price(Table):
-    """Dollars per million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-
-
-class ModelSettings(Table):
-    url: Url
-    model: str | None = None
-    api_key: Secret | None = None
-    context: Annotated[int, Field(ge=1024)] | None = None
-    max_output: PositiveInt | None = None
-    location: Location = "local"
-    groups: list[str] = Field(
-        default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else []
-    )
-    price: Price | None = None
-    tool_calls: Literal["auto", "native", "prompted"] = "auto"
-    replay_reasoning: bool | None = None
-    opens_thinking: bool = False
-    first_token_timeout: PositiveFloat = 900
-    stall_timeout: PositiveFloat = 180
-
-    @model_validator(mode="after")
-    def _state_what_cannot_be_guessed(self) -> Self:
-        self.require_location(self.url)
-        if self.location == "cloud" and self.price is None:
-            raise ValueError('price is required where location is "cloud"')
-        return self
-
-
-class EngineSettings(Table):
-    context: Annotated[int, Field(ge=1024)] | None = None
-    threads: PositiveInt | None = None
-    memory_cache_mib: NonNegativeInt | None = None
-    disk_cache_mib: NonNegativeInt = 8192
+from freehold.settings.values import OutsideSecret, Secret, Table, Url
 
 
 class SandboxSettings(Table):
@@ -145,7 +118,11 @@ class Settings(Table):
     oidc: OidcSettings | None = None
     library: LibrarySettings = LibrarySettings()
     models: dict[str, ModelSettings] = {}
+    artifacts: dict[Name, ArtifactSettings] = {}
+    profiles: dict[Name, ProfileSettings] = {}
     engine: EngineSettings = EngineSettings()
+    modes: dict[Mode, ModeSettings] = {}
+    cloud: CloudSettings = CloudSettings()
     sandbox: SandboxSettings = SandboxSettings()
     runs: RunSettings = RunSettings()
     network: NetworkSettings = NetworkSettings()
@@ -182,16 +159,37 @@ class Settings(Table):
         return value if isinstance(value, str) else OutsideSecret.model_validate(value)
 
     @model_validator(mode="after")
-    def _default_exists(self) -> Self:
-        names = list(self.models) or [EMBEDDED]
-        if self.default_model not in (None, *names):
-            raise ValueError(f"default_model: must be one of {', '.join(names)}")
+    def _names_lead_somewhere(self) -> Self:
+        if not (self.models or self.profiles):
+            self.profiles = {EMBEDDED: ProfileSettings()}
+        for name in self.models.keys() & self.profiles.keys():
+            raise ValueError(f"{name} names both a model and a profile")
+        for name in self.artifacts.keys() & {*BUILT_IN_ARTIFACTS}:
+            raise ValueError(f"artifacts.{name}: that is the name of a built-in one")
+        _among("default_model", [self.default_model], [*self.profiles, *self.models])
+        cloud = [name for name, model in self.models.items() if model.location == "cloud"]
+        _among("cloud.escalate_to", self.cloud.escalate_to, cloud)
+        for name, profile in self.profiles.items():
+            used = [profile.artifact, profile.draft]
+            _among(f"profiles.{name}", used, [*self.artifacts, *BUILT_IN_ARTIFACTS])
+        for name, mode in self.modes.items():
+            whole = [pattern for pattern in mode.profiles if "*" not in pattern]
+            _among(f"modes.{name}.profiles", whole, self.profiles)
         return self
+
+    def mode(self, name: Mode) -> ModeSettings:
+        given = self.modes.get(name, ModeSettings())
+        return MODES[name].model_copy(update=given.model_dump(exclude_unset=True))
 
     def database_url(self, home: Path) -> str | None:
         if isinstance(self.database, OutsideSecret):
             return self.database.read(home, "database")
         return self.database
+
+
+def _among(key: str, given: Iterable[str | None], known: Collection[str]) -> None:
+    for name in (name for name in given if name is not None and name not in known):
+        raise ValueError(f"{key}: {name} must be one of {', '.join(known) or 'none configured'}")
 
 
 def load_settings(home: Path) -> Settings:

@@ -24,6 +24,14 @@ def _check_url(url: str) -> str:
     return url
 
 
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 ExactUrl = Annotated[str, AfterValidator(_check_url)]
 Url = Annotated[ExactUrl, AfterValidator(lambda url: url.rstrip("/"))]
 Location = Literal["local", "cloud"]
@@ -32,12 +40,7 @@ SecretName = Annotated[str, Field(pattern=SECRET_NAME)]
 
 class Table(BaseModel, extra="forbid", strict=True):
     def require_location(self, url: str) -> None:
-        host = urlsplit(url).hostname or ""
-        try:
-            loopback = ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            loopback = host == "localhost"
-        if not loopback and "location" not in self.model_fields_set:
+        if not is_loopback(url) and "location" not in self.model_fields_set:
             raise ValueError(
                 'location is required, "local" or "cloud", as the host is not loopback'
             )

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Base64Bytes, BaseModel, BeforeValidator, Field, model_validator
 
 from freehold.labels import DataClass
+from freehold.needs import Needs
 
 THREAD = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$"
 
@@ -54,6 +55,7 @@ class Submission(Terms, extra="forbid"):
     agent: Label | None = None
     model: Label | None = None
     data_class: DataClass | None = None
+    needs: Needs = Needs()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -97,8 +97,10 @@ class Board:
     def _settle(self, tx: sa.Connection, task_id: str) -> None:
         if (task := self._take(tx, task_id)).state in CLOSED:
             return
-        unfinished = sa.select(runs.c.id, runs.c.state).filter_by(chat_id=task_id)
-        states = {r.id: r.state for r in tx.execute(unfinished.where(runs.c.state.in_(UNFINISHED)))}
+        unfinished = sa.select(runs.c.id, runs.c.state, runs.c.deferred).filter_by(chat_id=task_id)
+        rows = tx.execute(unfinished.where(runs.c.state.in_(UNFINISHED)))
+        # A deferred run needs nobody, so its task keeps its slot and calls no one back.
+        states = {row.id: "deferred" if row.deferred else row.state for row in rows}
         held = {run_id: ticket for run_id, ticket in task.held.items() if run_id in states}
         if task.state == "running" and {*states.values()} - {"waiting"}:
             self._release(tx, task_id, held)

@@ -243,6 +243,7 @@ class Desk:
                     higher(given.data_class or "private", labels.data_class),
                     id=task_id,
                     memory="read",
+                    needs=given.needs.model_dump(),
                     title=titles.first_words(assignment.objective),
                     account_id=account.id if account.id != person.account.id else None,
                 )

@@ -13,6 +13,7 @@ from freehold.ledger.events import Checkpointed, Evidence, Reported, Reviewed
 from freehold.runs import family, status
 from freehold.runs.decisions import Person
 from freehold.runs.shelf import get_chat
+from freehold.runs.tables import runs
 from freehold.store.schema import Page, time_of
 from freehold.tasks import evidence
 from freehold.tasks.assignment import Assignment
@@ -26,6 +27,8 @@ class Summary(BaseModel):
     state: State
     #: It has what it needs to go on, and waits its turn.
     waiting_for_slot: bool
+    #: Why it may not work now. It goes on by itself.
+    deferred: str | None
     chat_id: str
     run_id: str
     created_at: datetime
@@ -133,6 +136,9 @@ def _summary(tx: sa.Connection, person: Person, row: sa.Row[Any]) -> Summary:
         id=row.id,
         state=row.state,
         waiting_for_slot=row.held_since is not None,
+        deferred=tx.scalar(
+            sa.select(sa.func.max(runs.c.deferred)).where(family.includes(chat.cursor))
+        ),
         chat_id=row.id,
         run_id=chat.cursor,
         created_at=time_of(row.id),

@@ -1,7 +1,9 @@
 """The tools that ship with Freehold."""
 
 from freehold.tools.ask import AskUser
+from freehold.tools.consult import Consult
 from freehold.tools.delegate import Collect, Delegate
+from freehold.tools.escalate import Escalate
 from freehold.tools.files import EditFile, ReadFile, WriteFile
 from freehold.tools.history import History
 from freehold.tools.library import LibraryTool
@@ -21,6 +23,8 @@ _ALL: list[type[Tool]] = [
     LibraryTool,
     Delegate,
     Collect,
+    Consult,
+    Escalate,
     Search,
     Recall,
     Remember,

@@ -73,13 +73,15 @@ class Calls:
         #: Each child with its ending, once it has one, and those that the model has yet to hear of.
         self.children: dict[str, ChildEnded | None] = {}
         self.uncollected: list[str] = []
+        #: The pending decision about the run's next request, which belongs to no call.
+        self._own: DecisionOpened | None = None
         self._failed_in_reply: set[tuple[str, str]] = set()
 
     @property
     def blocked(self) -> bool:
         """Calls run in order, so only the first one can hold the run up."""
         if not self.open:
-            return False
+            return self._own is not None
         return bool(self.first.pending) or not all(map(self.children.get, self.first.waits_for))
 
     @property
@@ -88,7 +90,7 @@ class Calls:
 
     @property
     def pending(self) -> list[DecisionOpened]:
-        return [call.pending for call in self.open.values() if call.pending]
+        return [*filter(None, [self._own, *(call.pending for call in self.open.values())])]
 
     def apply(self, body: Body) -> None:
         match body:
@@ -103,6 +105,8 @@ class Calls:
                     call.cut = (body.truncated and is_last) or _ends_early(call.proposed.arguments)
             case CallJudged():
                 self.open[body.call].judged = body
+            case DecisionOpened(call=""):
+                self._own = body
             case DecisionOpened():
                 self.open[body.call].asked, self.open[body.call].settled = body, None
             case DecisionSettled():
@@ -134,6 +138,8 @@ class Calls:
         self.uncollected = [child for child in self.uncollected if child not in children]
 
     def _settle(self, body: DecisionSettled) -> None:
+        if self._own and self._own.id == body.id:
+            self._own = None
         for call in self.open.values():
             if call.asked and call.asked.id == body.id:
                 call.settled = body

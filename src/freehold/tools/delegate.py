@@ -11,7 +11,7 @@ from freehold.tools.calls import Calls
 from freehold.tools.tool import Brief, Delegation, Place, Result, Tool
 
 
-class _Waiting(Tool, frozen=True):
+class Waiting(Tool, frozen=True):
     # A child starts together with the record of it, so after a crash this is safe to do again.
     declared_effect = "read"
     grants = frozenset()
@@ -23,7 +23,7 @@ class _Waiting(Tool, frozen=True):
         return Result(f"Started the subagent {resume}. Get its answer with collect.")
 
 
-class Delegate(_Waiting, frozen=True):
+class Delegate(Waiting, frozen=True):
     """Hand a job to a subagent, which shares the workspace and sees nothing of this chat."""
 
     name = "delegate"
@@ -37,7 +37,7 @@ class Delegate(_Waiting, frozen=True):
         return Delegation([] if self.background else [brief.id], brief.id, brief)
 
 
-class Collect(_Waiting, frozen=True):
+class Collect(Waiting, frozen=True):
     """Wait for a background subagent, or with no id for all of them."""
 
     name = "collect"

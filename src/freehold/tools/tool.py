@@ -27,6 +27,8 @@ from freehold.workspace.files import Workspace
 
 
 class Finder(Protocol):
+    def has(self, name: str) -> bool: ...
+
     def labels_of_search(self, query: str) -> Labels: ...
 
     async def search(self, query: str, room: int) -> str: ...
@@ -71,7 +73,8 @@ class Place:
     def reader(self) -> Reader:
         # A passage that happens to match should not make a chat local-only.
         classes = [c for c in self.readable if c != "local-only" or c == self.labels.data_class]
-        return Reader(self.owner, classes, self.labels.data_class, True, self.started.project)
+        project, scopes = self.started.project, self.started.needs.memory
+        return Reader(self.owner, classes, self.labels.data_class, True, project, scopes)
 
 
 @dataclass(frozen=True)

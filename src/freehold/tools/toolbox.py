@@ -1,6 +1,8 @@
 """Which tools an agent has for a person, and which of them the prompt declares."""
 
 import asyncio
+import itertools
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,8 +55,14 @@ class Kit:
     #: Built-in tools that this run goes without.
     without: Collection[str] = ()
 
-    async def declare(self, *, afresh: bool) -> list[Json]:
-        declared = [spec.declaration for spec in self._built_in]
+    async def declare(self, *, afresh: bool, most: float = math.inf) -> list[Json]:
+        """Past `most` tokens, the built-in tools that the agent lists last are left out."""
+        specs = self._built_in
+        sizes = itertools.accumulate(tokens.estimate(orjson.dumps(s.declaration)) for s in specs)
+        fitting = (
+            s for s, size in zip(specs, sizes, strict=True) if size <= most or s in self.duties
+        )
+        declared = [spec.declaration for spec in fitting]
         if not self._servers:
             return declared
         declared += finding.pair([server.title for server in self._servers])
@@ -78,6 +86,15 @@ class Kit:
 
     def has(self, name: str) -> bool:
         return any(spec.name == name for spec in self._built_in)
+
+    async def require(self, name: str) -> None:
+        """Raise, unless it has this tool."""
+        try:
+            spec = await self.find(name, fresh=False)
+        except NotFound:
+            raise Forbidden(f"This work needs the tool {name}, which its agent lacks.") from None
+        for grant in spec.grants - {*self.toolbox.grants_of(self.owner)}:
+            raise Forbidden(f"This work needs the tool {name}, and so the grant {grant}.")
 
     async def find(self, name: str, *, fresh: bool) -> Spec:
         if duty := next((spec for spec in self.duties if spec.name == name), None):

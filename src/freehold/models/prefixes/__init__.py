@@ -1,1 +1,1 @@
-"""The embedded engine's cached prefixes: in its slot, in memory, and on disk."""
+"""Cached prefixes of the engines that Freehold starts: in a slot, in memory, and on disk."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
 from freehold.ledger.events import Json, MemoryMode
+from freehold.needs import Needs
 from freehold.runs.completions import Completion
 from freehold.server.requests import Name
 
@@ -91,6 +92,7 @@ class CompletionRequest(Options):
 
     #: For an agent.
     memory: MemoryMode = "write"
+    needs: Needs = Needs()
 
     def completion(self) -> Completion:
         tools = [] if self.tool_choice == "none" else self.tools or []
@@ -100,6 +102,7 @@ class CompletionRequest(Options):
         return Completion(
             name=self.model,
             memory=self.memory,
+            needs=self.needs,
             messages=[message.model_dump(exclude_unset=True) for message in self.messages],
             tools=[tool.model_dump() for tool in tools],
             options=self.model_dump(include=wanted, exclude_none=True),

@@ -70,7 +70,7 @@ class Reply:
         """End the reply by saying what the run waits for."""
         self.finish_reason = "stop"
         self.answer = "\n\n".join(
-            f"This run is waiting for {_WAITS_FOR[asked.kind].format_map(dict(asked))}\n\n"
+            f"This run is waiting for {_awaited(asked)}\n\n"
             f"Decide here, and it will carry on: {self._address}/decisions/{asked.id}"
             for asked in pending
         )
@@ -114,3 +114,8 @@ class Reply:
             "total_tokens": self._usage["prompt_tokens"] + self._usage["output_tokens"],
             "prompt_tokens_details": {"cached_tokens": self._usage["cached_tokens"]},
         }
+
+
+def _awaited(asked: Decision) -> str:
+    form = _WAITS_FOR[asked.kind] if asked.call else "your decision. {reason}"
+    return form.format_map(dict(asked))

@@ -65,7 +65,9 @@ async def complete(
         # OpenAI's clients repeat a request after a 5xx, which would repeat the run's effects.
         code = reply.failure_code
         body = failure(str(error), "run_failed", code)
-        response = JSONResponse(body, 400 if code else 502, {"X-Should-Retry": "false"})
+        response = JSONResponse(
+            body, {None: 502, "insufficient_quota": 429}.get(code, 400), {"X-Should-Retry": "false"}
+        )
     response.headers["X-Freehold-Run"] = run_id
     return response
 

@@ -1,0 +1,101 @@
+"""Take the measures and the jobs for each model, and write them side by side."""
+
+import json
+import platform
+import time
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+
+from freehold.cli.client import Client, connect
+from freehold.cli.installation import Installation
+from freehold.cli.qualify.jobs import JOBS, attempt
+from freehold.cli.qualify.measures import Measures
+from freehold.cli.terminal import inert, tell
+from freehold.errors import FreeholdError
+from freehold.ledger.events import Json
+from freehold.models.budget import Budget
+
+Column = dict[str, str]
+
+
+async def qualify(
+    installation: Installation,
+    names: list[str],
+    user: str | None,
+    depth: int,
+    jobs: bool,
+    output: Path | None,
+) -> None:
+    began, columns, configurations = datetime.now().astimezone(), {}, {}
+    if output is None:
+        (folder := installation.home / "reports").mkdir(exist_ok=True)
+        output = folder / f"qualify-{began:%Y%m%d-%H%M%S}.md"
+    output.open("a").close()  # A path that cannot be written should fail before the work.
+    async with connect(installation, user) as client:
+        names = names or [(await client.call("GET", "/api/options"))["default_model"]]
+        for name in names:
+            await _describe(client, name)
+        for name in names:
+            columns[name] = await _examine(client, name, depth, jobs)
+            configurations[name] = (await _describe(client, name))["configuration"]
+        await client.finish_others()
+    # A report is for showing to others, who need not know where the home is.
+    report = _report(began, columns, configurations).replace(
+        str(installation.home), "$FREEHOLD_HOME"
+    )
+    output.write_text(report, encoding="utf-8")
+    print(inert(report), end="")
+    tell(f"The report is in {output}")
+
+
+async def _describe(client: Client, name: str) -> Json:
+    return dict(await client.call("GET", f"/api/models/{quote(name, safe='')}"))
+
+
+async def _examine(client: Client, name: str, depth: int, jobs: bool) -> Column:
+    measures, column = Measures(client, name, depth), Column()
+    await measures.ask("Hello", 8)  # It is started, and a model that cannot answer ends here.
+    if window := (await _describe(client, name))["window"]:
+        measures.depth = min(depth, Budget.of(window).threshold)
+    for title, measure in measures.listed().items():
+        try:
+            column[title] = await measure()
+        except FreeholdError as error:
+            column[title] = f"failed: {error}"
+        tell(f"{name}: {title}: {column[title]}")
+    if jobs:
+        began, outcomes = time.monotonic(), Column()
+        for title, job in JOBS.items():
+            try:
+                outcomes[title] = "pass" if await attempt(client, name, job) else "fail"
+            except FreeholdError as error:
+                outcomes[title] = f"not run: {error}"
+            tell(f"{name}: {title}: {outcomes[title]}")
+        passed = [*outcomes.values()].count("pass")
+        column["**Agent jobs**"] = (
+            f"**{passed} of {len(JOBS)}**, in {time.monotonic() - began:.0f} s"
+        )
+        column |= outcomes
+    return column
+
+
+def _report(began: datetime, columns: dict[str, Column], configurations: dict[str, Json]) -> str:
+    memory = psutil.virtual_memory().total / (1 << 30)
+    rows = [["", *columns], ["---"] * (len(columns) + 1)]
+    rows += [
+        [title, *(c[title] for c in columns.values())] for title in next(iter(columns.values()))
+    ]
+    cells = ([" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows)
+    parts = [
+        f"# Qualification of {', '.join(columns)}",
+        f"Freehold {version('freehold')} on {began:%Y-%m-%d}, {platform.system()} "
+        f"{platform.machine()} with {psutil.cpu_count()} cores and {memory:.0f} GiB.",
+        "\n".join(f"| {' | '.join(row)} |" for row in cells),
+    ]
+    for name, configuration in configurations.items():
+        parts += [f"## {name}", f"```json\n{json.dumps(configuration, indent=2)}\n```"]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,223 @@
+"""A model alone: its speed, its cache, its reach, and whether it keeps to a form."""
+
+import asyncio
+import random
+import statistics
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from freehold.cli.client import Client
+from freehold.errors import FreeholdError, Invalid
+from freehold.ledger.events import Json
+from freehold.tools.servers import schemas
+from freehold.tools.tool import declare
+
+_WORDS = ("garden", "roof", "water", "market", "letter", "bridge", "winter", "school", "river")
+_PREFILL_TOKENS, _DECODE_TOKENS = 2000, 160
+_DEPTHS = (0.1, 0.5, 0.9)
+_TOPICS = ("lighthouses", "bread", "glaciers", "bicycles")
+
+
+def _tool(name: str, description: str, **kinds: str) -> Json:
+    properties = {parameter: {"type": kind} for parameter, kind in kinds.items()}
+    return declare(
+        name, description, {"type": "object", "properties": properties, "required": [*kinds]}
+    )
+
+
+_TOOLS = [
+    _tool("get_weather", "Get the weather in a city.", city="string"),
+    _tool("set_timer", "Set a timer.", minutes="integer"),
+    _tool("switch_light", "Switch the light of a room.", room="string", on="boolean"),
+]
+_CALLS: list[tuple[str, Any]] = [
+    ("What is the weather in Oslo?", ["get_weather", {"city": "oslo"}]),
+    ("Set a timer for 12 minutes.", ["set_timer", {"minutes": 12}]),
+    ("Turn off the light in the kitchen.", ["switch_light", {"room": "kitchen", "on": False}]),
+    ("Wake me in half an hour.", ["set_timer", {"minutes": 30}]),
+    ("What is the opposite of hot?", None),
+]
+_ORDER = {
+    "type": "object",
+    "properties": {"item": {"type": "string"}, "count": {"type": "integer"}},
+    "required": ["item", "count"],
+    "additionalProperties": False,
+}
+_ORDERS = {"We need 3 lamps.": 3, "Please send twelve eggs.": 12, "One ladder will do.": 1}
+
+
+@dataclass
+class Answer:
+    began: float = field(default_factory=time.perf_counter)
+    first: float = 0
+    last: float = 0
+    text: str = ""
+    calls: list[Json] = field(default_factory=list)
+    usage: Json = field(default_factory=dict)
+
+    @property
+    def rate(self) -> float:
+        return float(self.usage["completion_tokens"] - 1) / max(self.last - self.first, 1e-3)
+
+    @property
+    def reuse(self) -> str:
+        share = self.usage["prompt_tokens_details"]["cached_tokens"] / max(
+            1, self.usage["prompt_tokens"]
+        )
+        return f"{share:.1%} cached, first token in {self.first - self.began:.2f} s"
+
+
+@dataclass
+class Measures:
+    client: Client
+    model: str
+    depth: int
+    #: For a short answer. It grows once the model is seen to think first.
+    _room: int = 96
+    _long: list[Json] = field(default_factory=list)
+
+    def listed(self) -> dict[str, Callable[[], Awaitable[str]]]:
+        """In the order in which they must be taken."""
+        return {
+            "Cold prefill": self._prefill,
+            "Warm reuse": self._reuse,
+            "Reuse after a restart": self._reuse_after_restart,
+            "Decode, prose": lambda: self._decode([_essay(topic) for topic in _TOPICS[:3]]),
+            "Decode, copying": lambda: self._decode([_copying(n) for n in range(3)]),
+            "Decode, four at once": self._decode_together,
+            "Needles": self._needles,
+            "Tool calls": self._tool_calls,
+            "Structured output": self._structured,
+        }
+
+    async def ask(self, said: str | list[Json], max_tokens: int, **options: Any) -> Answer:
+        messages = [{"role": "user", "content": said}] if isinstance(said, str) else said
+        body: Json = {
+            "model": self.model,
+            "messages": messages,
+            "max_tokens": max_tokens,
+            "temperature": 0,
+        }
+        body |= options | {"stream": True, "stream_options": {"include_usage": True}}
+        answer = Answer()
+        async with self.client.sending("POST", "/v1/chat/completions", json=body) as response:
+            async for line in response.content:
+                if not line.startswith(b"data: {"):
+                    continue
+                if "error" in (chunk := orjson.loads(line[6:])):
+                    raise FreeholdError(chunk["error"]["message"])
+                answer.usage = chunk.get("usage") or answer.usage
+                for delta in (choice["delta"] for choice in chunk["choices"]):
+                    answer.text += delta.get("content") or ""
+                    answer.calls += delta.get("tool_calls") or []
+                    self._room = 1024 if delta.get("reasoning_content") else self._room
+                    if delta.get("content") or delta.get("reasoning_content"):
+                        answer.last = time.perf_counter()
+                        answer.first = answer.first or answer.last
+        answer.first = answer.first or time.perf_counter()
+        return answer
+
+    async def _prefill(self) -> str:
+        text = " ".join(_filler(min(self.depth, _PREFILL_TOKENS)))
+        self._long = [{"role": "user", "content": f"{text}\n\nWhat is the capital of Spain?"}]
+        answer = await self._talk_on()
+        tokens, seconds = answer.usage["prompt_tokens"], answer.first - answer.began
+        return f"{tokens / seconds:,.0f} tokens/s ({tokens:,} in {seconds:.1f} s)"
+
+    async def _talk_on(self) -> Answer:
+        answer = await self.ask(self._long, 16)
+        self._long += [{"role": "assistant", "content": answer.text or "Yes."}]
+        self._long += [{"role": "user", "content": "And of France?"}]
+        return answer
+
+    async def _reuse(self) -> str:
+        return (await self._talk_on()).reuse
+
+    async def _reuse_after_restart(self) -> str:
+        if not (await self.client.call("GET", f"/api/models/{self.model}"))["profile"]:
+            return "not measured, as Freehold does not start this server"
+        await self.client.call("POST", f"/api/models/{self.model}/stop")
+        await self.ask("Hello", 1)  # So that loading the weights is not counted.
+        return (await self._talk_on()).reuse
+
+    async def _decode(self, prompts: list[str]) -> str:
+        rates = [(await self.ask(prompt, _DECODE_TOKENS)).rate for prompt in prompts]
+        return f"{statistics.median(rates):,.1f} tokens/s"
+
+    async def _decode_together(self) -> str:
+        answers = await asyncio.gather(*(self.ask(_essay(t), _DECODE_TOKENS) for t in _TOPICS))
+        seconds = max(a.last for a in answers) - min(a.first for a in answers)
+        written = sum(answer.usage["completion_tokens"] for answer in answers)
+        return f"{written / max(seconds, 1e-3):,.1f} tokens/s in all"
+
+    async def _needles(self) -> str:
+        found, size, filler = list[str](), 0, _filler(self.depth)
+        for share in reversed(_DEPTHS):
+            code, at = str(4000 + int(share * 5791)), int(len(filler) * share)
+            text = " ".join([*filler[:at], f"The code of the safe is {code}.", *filler[at:]])
+            answer = await self.ask(f"{text}\n\nWhat is the code of the safe?", self._room)
+            found, size = (
+                [f"{share:.0%}"] * (code in answer.text) + found,
+                answer.usage["prompt_tokens"],
+            )
+        return (
+            f"{len(found)} of {len(_DEPTHS)} in {size:,} tokens"
+            + f" (at {', '.join(found)})" * bool(found)
+        )
+
+    async def _tool_calls(self) -> str:
+        right = 0
+        for said, wanted in _CALLS:
+            made = [
+                call["function"] for call in (await self.ask(said, self._room, tools=_TOOLS)).calls
+            ]
+            right += [[c["name"], _parsed(c["arguments"].lower())] for c in made] == [
+                wanted
+            ] * bool(wanted)
+        return f"{right} of {len(_CALLS)} right"
+
+    async def _structured(self) -> str:
+        form = {"type": "json_schema", "json_schema": {"name": "order", "schema": _ORDER}}
+        valid = right = 0
+        for said, count in _ORDERS.items():
+            asked = f"Give the item and the count in this order, as JSON: {said}"
+            order = _parsed((await self.ask(asked, self._room, response_format=form)).text)
+            with suppress(Invalid):
+                schemas.check(_ORDER, order)
+                valid, right = valid + 1, right + (order["count"] == count)
+        return f"{valid} of {len(_ORDERS)} valid, {right} right"
+
+
+def _filler(tokens: int) -> list[str]:
+    """Sentences of about seven tokens. It opens anew each time, so that no cache has it."""
+    chance = random.Random(tokens)
+    sentences = (
+        f"The {chance.choice(_WORDS)} is by the {chance.choice(_WORDS)}."
+        for _ in range(tokens // 7)
+    )
+    return [f"Note {time.time_ns()}.", *sentences]
+
+
+def _essay(topic: str) -> str:
+    return f"Write a long essay on the history of {topic}."
+
+
+def _copying(seed: int) -> str:
+    chance = random.Random(seed)
+    lines = "\n".join(
+        f"{a}_{n} = {b}_{chance.randrange(99)} + {chance.randrange(999)}"
+        for n in range(14)
+        for a, b in [chance.sample(_WORDS, 2)]
+    )
+    return f"Repeat this code exactly, with no other words:\n\n```python\n{lines}\n```"
+
+
+def _parsed(text: str) -> Any:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(text)
+    return None

@@ -1,0 +1,149 @@
+"""One profile's process: launch it, say how much memory it takes, and stop it."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+import aiohttp
+import psutil
+
+from freehold.ledger.events import Json
+from freehold.models.artifacts import Artifact, Choice
+from freehold.models.budget import Budget
+from freehold.models.endpoint import Endpoint
+from freehold.models.engines import llama, sglang
+from freehold.models.engines.launch import Launched, Plan, identity_of
+from freehold.models.prefixes.slots import Slots
+from freehold.models.prefixes.tiers import Tiers
+from freehold.models.weights import Weights, files_of
+from freehold.settings.models import ModelSettings, ProfileSettings
+
+#: For a guess, until the process has been measured.
+_BYTES_A_TOKEN, _OVERHEAD = 32 << 10, 128 << 20
+
+
+class Engine:
+    def __init__(
+        self,
+        http: aiohttp.ClientSession,
+        home: Path,
+        name: str,
+        profile: ProfileSettings,
+        artifacts: dict[str, Artifact],
+        tiers: Tiers | None,
+    ) -> None:
+        self.name, self.profile = name, profile
+        self.draft = artifacts[profile.draft] if profile.draft else None
+        self.endpoint: Endpoint | None = None
+        #: How it was last started, and with which weights.
+        self.configuration: Json = {}
+        self._launched_with: Artifact | None = None
+        self._http, self._home, self._artifacts = http, home, artifacts
+        self._tiers = None if profile.engine == "sglang" else tiers
+        self._launched: Launched | None = None
+        self._slots: Slots | None = None
+        self._measured = 0
+
+    @property
+    def artifact(self) -> Artifact:
+        named = self.profile.artifact
+        return self._artifacts[named] if named else Choice.of(self._home).artifact
+
+    @property
+    def context(self) -> int:
+        usual = sglang.CONTEXT if self.profile.engine == "sglang" else self.artifact.context
+        return self.profile.context or usual
+
+    @property
+    def parallel(self) -> int | None:
+        return self.profile.parallel or (None if self.profile.engine == "sglang" else 1)
+
+    @property
+    def speculation(self) -> str:
+        return self.profile.speculation or "none"
+
+    @property
+    def is_up(self) -> bool:
+        return self._launched is not None and self._launched.child.is_alive
+
+    @property
+    def has_died(self) -> bool:
+        return self._launched is not None and not self.is_up
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.is_up and self.artifact != self._launched_with
+
+    @property
+    def memory(self) -> int | None:
+        """None if it takes all that there is, as SGLang does of its GPU."""
+        if self.profile.memory_mib or self.profile.engine == "sglang":
+            return self.profile.memory_mib and self.profile.memory_mib << 20
+        paths = [artifact.path(self._home) for artifact in (self.artifact, self.draft) if artifact]
+        size = sum(f.stat().st_size for path in paths if path.exists() for f in files_of(path))
+        cache = self.context * (self.parallel or 1) * _BYTES_A_TOKEN
+        return max(self._measured, size + cache + _OVERHEAD)
+
+    def measure(self) -> None:
+        if self._launched:
+            with suppress(psutil.Error):
+                self._measured = psutil.Process(self._launched.child.process.pid).memory_info().rss
+
+    async def launch(self) -> None:
+        artifact, self._measured = self.artifact, 0
+        path = artifact.path(self._home)
+        weights = await asyncio.to_thread(Weights.of, self._home, path)
+        endpoint = await self._spawn(artifact, weights)
+        if weights.template is None and self.profile.engine != "sglang":
+            weights.template = (await endpoint.probe.ask("/props") or {}).get("chat_template", "")
+            weights.save(self._home, path)
+            if weights.steady_template:
+                endpoint = await self._spawn(artifact, weights)
+        self.endpoint = await endpoint.connect()
+
+    async def stop(self, *, saving: bool = True) -> None:
+        launched, slots = self._launched, self._slots
+        self.endpoint = self._launched = self._slots = None
+        try:
+            if slots:
+                await slots.close(saving=saving and bool(launched and launched.child.is_alive))
+        finally:
+            if launched:
+                await launched.child.stop()
+
+    async def _spawn(self, artifact: Artifact, weights: Weights) -> Endpoint:
+        await self.stop()
+        draft, home = self.draft, self._home
+        drafting = await asyncio.to_thread(Weights.of, home, draft.path(home)) if draft else None
+        links = home / "cache" / "links" / self.name if self._tiers else None
+        if links:
+            links.mkdir(parents=True, exist_ok=True)
+        key = secrets.token_urlsafe(32)
+        plan = Plan(
+            home,
+            self.name,
+            self.profile,
+            artifact,
+            weights,
+            draft,
+            drafting,
+            self.context,
+            key,
+            links,
+        )
+        start = sglang.start if self.profile.engine == "sglang" else llama.start
+        self._launched, self._launched_with = (launched := await start(self._http, plan)), artifact
+        self.configuration = launched.representation | launched.details
+        settings = ModelSettings(
+            url=f"{launched.address}/v1",
+            model=self.name if self.profile.engine == "sglang" else artifact.title,
+            max_output=Budget.of(plan.context, self.profile.max_output).output,
+        )
+        endpoint = Endpoint(self._http, self.name, settings, key)
+        if self._tiers and links:
+            namespace, count = identity_of(launched.representation), self.parallel or 1
+            endpoint.slots = self._slots = Slots(
+                self._tiers, endpoint.probe, namespace, links, count
+            )
+        return endpoint

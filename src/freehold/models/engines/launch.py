@@ -1,0 +1,123 @@
+"""What every engine is launched from, and what it gives back."""
+
+import asyncio
+import hashlib
+import shutil
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import orjson
+
+from freehold.errors import ModelError
+from freehold.ledger.events import Json
+from freehold.models.artifacts import Artifact
+from freehold.models.child import Child
+from freehold.models.weights import Weights
+from freehold.settings.models import ProfileSettings
+
+_LOAD_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Plan:
+    home: Path
+    name: str
+    profile: ProfileSettings
+    artifact: Artifact
+    weights: Weights
+    draft: Artifact | None
+    draft_weights: Weights | None
+    context: int
+    key: str
+    #: The folder through which prefixes are saved and restored, where Freehold can keep them.
+    links: Path | None
+
+    @property
+    def path(self) -> Path:
+        return self.artifact.path(self.home)
+
+    @property
+    def log(self) -> Path:
+        return self.home / "models" / f"engine-{self.name}.log"
+
+    @property
+    def failure(self) -> ModelError:
+        again = " If the file is damaged, delete it and it will be downloaded again."
+        return ModelError(
+            f"The engine could not load {self.path}; the cause is in {self.log}."
+            + again * bool(self.artifact.repository)
+        )
+
+
+@dataclass(frozen=True)
+class Launched:
+    child: Child
+    address: str
+    #: All that decides what the bytes of a cached prefix mean.
+    representation: Json
+    #: The rest of how it was started.
+    details: Json
+
+
+def identity_of(representation: Json) -> str:
+    return hashlib.sha256(orjson.dumps(representation, option=orjson.OPT_SORT_KEYS)).hexdigest()[
+        :24
+    ]
+
+
+def find_program(home: Path, profile: ProfileSettings, usual: str) -> str | None:
+    named = profile.program or usual
+    return shutil.which(home / Path(named).expanduser() if "/" in named else named)
+
+
+def require_program(plan: Plan, usual: str) -> str:
+    if program := find_program(plan.home, plan.profile, usual):
+        return program
+    raise ModelError(
+        f"There is no program {plan.profile.program or usual}. "
+        f"Install it, or set profiles.{plan.name}.program."
+    )
+
+
+async def output_of(*command: str) -> str:
+    """Nothing, if it cannot be run."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = await asyncio.to_thread(
+            subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120
+        )
+        return (done.stdout + done.stderr).decode(errors="replace")
+    return ""
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+async def serve(
+    http: aiohttp.ClientSession,
+    plan: Plan,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    address: str,
+) -> Child:
+    """Start a program, and wait until its server is ready."""
+    child = await Child.start_program(command, environment, plan.log)
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LOAD_SECONDS):
+                while child.is_alive:
+                    with suppress(aiohttp.ClientError):
+                        async with http.get(f"{address}/health") as reply:
+                            if reply.status == 200:
+                                return child
+                    await asyncio.sleep(0.1)
+        raise plan.failure
+    except BaseException:
+        await child.stop()
+        raise

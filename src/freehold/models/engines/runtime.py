@@ -1,0 +1,254 @@
+"""Which profiles are up. They start on demand and stop when idle, within a budget of memory.
+
+It is asked only by a profile's name. Paths, ports and flags come from the settings alone.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import aiohttp
+
+from freehold.errors import FreeholdError, ModelError
+from freehold.models.artifacts import TINY, Artifact, Choice, artifacts_of, usable_memory
+from freehold.models.download import HubRefused, Progress, download
+from freehold.models.endpoint import Endpoint
+from freehold.models.engines import gpus
+from freehold.models.engines.engine import Engine
+from freehold.models.prefixes.tiers import Tiers
+from freehold.models.refusals import Failed
+from freehold.settings import Settings
+
+State = Literal["stopped", "downloading", "starting", "running", "failed"]
+
+_LOOK_SECONDS = 0.05
+#: After so many crashes in so long, it starts again only when it is asked for.
+_MAX_CRASHES, _CRASH_SECONDS = 3, 300
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Tenant:
+    engine: Engine
+    #: Calls in flight, or waiting for it to start.
+    users: int = 0
+    last_used: float = 0
+    #: Accounts that asked to keep it up, and until when.
+    holds: dict[str, float] = field(default_factory=dict)
+    starting: asyncio.Task[None] | None = None
+    #: It takes no new call, and stops once those in flight are over.
+    leaving: int = 0
+    failure: str | None = None
+    crashes: list[float] = field(default_factory=list)
+    has_run: bool = False
+
+    @property
+    def is_starting(self) -> bool:
+        return self.starting is not None and not self.starting.done()
+
+    @property
+    def is_held(self) -> bool:
+        return any(until > time.monotonic() for until in self.holds.values())
+
+
+class Runtime:
+    def __init__(
+        self, http: aiohttp.ClientSession, home: Path, settings: Settings, tiers: Tiers | None
+    ) -> None:
+        self.artifacts = artifacts_of(home, settings)
+        self.tenants = {
+            name: Tenant(Engine(http, home, name, profile, self.artifacts, tiers))
+            for name, profile in settings.profiles.items()
+        }
+        given = settings.engine.memory_mib
+        self.budget = given << 20 if given else usable_memory() * 4 // 5
+        #: By artifact: downloads under way, and why the last one failed.
+        self.progress: dict[str, Progress] = {}
+        self.problems: dict[str, str] = {}
+        self._home, self._settings = home, settings.engine
+        self._downloads: dict[str, asyncio.Task[ModelError | None]] = {}
+        self._room = asyncio.Lock()
+        self._idle_gpus: list[str] | None = None
+
+    def state(self, name: str) -> State:
+        tenant = self.tenants[name]
+        if tenant.is_starting:
+            return "downloading" if self.download_for(name) else "starting"
+        return "running" if tenant.engine.is_up else "failed" if tenant.failure else "stopped"
+
+    def download_for(self, name: str) -> Progress | None:
+        engine = self.tenants[name].engine
+        # One with no artifact of its own may be falling back to the tiny one.
+        needed = (engine.draft, engine.artifact, None if engine.profile.artifact else TINY)
+        under_way = (self.progress.get(artifact.name) for artifact in needed if artifact)
+        return next(filter(None, under_way), None)
+
+    async def idle_gpus(self) -> list[str]:
+        engines = [tenant.engine for tenant in self.tenants.values()]
+        if self._idle_gpus is None:
+            self._idle_gpus = await gpus.idle_gpus(self._home, [e.profile for e in engines])
+        return [] if any(engine.configuration.get("gpu") for engine in engines) else self._idle_gpus
+
+    async def acquire(self, name: str) -> Endpoint:
+        """It is not evicted until `release`."""
+        tenant = self.tenants[name]
+        while tenant.leaving:  # noqa: ASYNC110
+            await asyncio.sleep(_LOOK_SECONDS)
+        tenant.users += 1
+        try:
+            if starting := self.start(name):
+                # Stopping one run must not stop a download that others wait for.
+                await asyncio.wait([starting])
+            if endpoint := tenant.engine.endpoint:
+                return await endpoint.connect()
+            raise Failed(tenant.failure or f"The model {name} was stopped while it was starting.")
+        except BaseException:
+            self.release(name)
+            raise
+
+    def release(self, name: str) -> None:
+        self.tenants[name].users -= 1
+        self.tenants[name].last_used = time.monotonic()
+
+    def start(self, name: str) -> asyncio.Task[None] | None:
+        """Begin to start it, unless it is up. Return what to wait for."""
+        tenant = self.tenants[name]
+        if not (tenant.is_starting or tenant.engine.is_up):
+            tenant.starting = asyncio.create_task(self._start(tenant))
+        return tenant.starting if tenant.is_starting else None
+
+    def pull(self, artifact: Artifact) -> asyncio.Task[ModelError | None]:
+        if artifact.name not in self._downloads:
+            self.problems.pop(artifact.name, None)
+            self.progress[artifact.name] = Progress(title=artifact.title, done=0, total=0)
+            self._downloads[artifact.name] = asyncio.create_task(self._download(artifact))
+        return self._downloads[artifact.name]
+
+    async def stop(self, name: str, *, at_once: bool = False) -> None:
+        """Unless `at_once`, after the calls in flight."""
+        tenant = self.tenants[name]
+        if at_once and tenant.starting:
+            tenant.starting.cancel()
+            await asyncio.wait([tenant.starting])
+        tenant.leaving += 1
+        try:
+            while tenant.users and tenant.engine.is_up and not at_once:  # noqa: ASYNC110
+                await asyncio.sleep(_LOOK_SECONDS)
+            if not tenant.is_starting:
+                await tenant.engine.stop()
+        finally:
+            tenant.leaving -= 1
+
+    async def tend(self, allowed: Callable[[str], bool]) -> None:
+        """Call this often. It waits for no call in flight."""
+        now = time.monotonic()
+        for name, tenant in self.tenants.items():
+            engine, idle = tenant.engine, now - tenant.last_used
+            unwanted = idle > self._settings.idle_minutes * 60 and not tenant.is_held
+            if not allowed(name):
+                if tenant.is_starting or engine.is_up or engine.has_died:
+                    await self.stop(name, at_once=True)
+            elif tenant.is_starting or tenant.leaving:
+                continue
+            elif engine.has_died:
+                await self._revive(tenant)
+            elif engine.is_up and not tenant.users:
+                engine.measure()
+                crowded = self._over_budget(self._up()) and tenant is self._victim(self._up())
+                if unwanted or crowded or engine.is_outdated:
+                    await self.stop(name)
+
+    async def close(self) -> None:
+        for task in self._downloads.values():
+            task.cancel()
+        await asyncio.gather(*self._downloads.values(), return_exceptions=True)
+        await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
+
+    async def _revive(self, tenant: Tenant) -> None:
+        name, now = tenant.engine.name, time.monotonic()
+        tenant.crashes = [*(at for at in tenant.crashes if now - at < _CRASH_SECONDS), now]
+        if len(tenant.crashes) <= _MAX_CRASHES:
+            log.warning("The engine of %s died, and is starting again.", name)
+            self.start(name)
+        else:
+            tenant.failure = f"The engine of {name} keeps dying. See models/engine-{name}.log."
+            await self.stop(name)
+
+    async def _start(self, tenant: Tenant) -> None:
+        engine, tenant.failure = tenant.engine, None
+        try:
+            await engine.stop()
+            await self._obtain(engine)
+            async with self._room:
+                await self._make_room(tenant)
+                await engine.launch()
+            tenant.last_used, tenant.has_run = time.monotonic(), True
+        except (FreeholdError, OSError, aiohttp.ClientError) as error:
+            tenant.failure = f"The model {engine.name} is not available. {error}"
+            log.error(tenant.failure)
+        finally:
+            if engine.endpoint is None:
+                await engine.stop()
+
+    async def _make_room(self, tenant: Tenant) -> None:
+        if self._settings.memory_mib and (needed := tenant.engine.memory or 0) > self.budget:
+            raise ModelError(
+                f"It needs about {needed >> 20} MiB, and engine.memory_mib is {self.budget >> 20}."
+            )
+        while self._over_budget([tenant, *(others := self._up())]):
+            await self.stop(self._victim(others).engine.name)
+
+    def _up(self) -> list[Tenant]:
+        return [tenant for tenant in self.tenants.values() if tenant.engine.is_up]
+
+    def _over_budget(self, tenants: list[Tenant]) -> bool:
+        return (
+            len(tenants) > 1 and sum(t.engine.memory or self.budget for t in tenants) > self.budget
+        )
+
+    def _victim(self, tenants: list[Tenant]) -> Tenant:
+        return min(tenants, key=lambda t: (t.users > 0, t.is_held, t.last_used))
+
+    async def _obtain(self, engine: Engine) -> None:
+        if engine.draft:
+            await self._fetch(engine.draft)
+        if engine.profile.artifact:
+            return await self._fetch(engine.artifact)
+        choice = Choice.of(self._home)
+        try:
+            await self._fetch(choice.artifact)
+        except HubRefused as refusal:
+            if Choice.load(self._home) or choice.artifact is TINY:
+                raise
+            log.warning("Falling back to the tiny model, because %s.", refusal)
+            await self._fetch(TINY)
+            choice = Choice(name=TINY.name, reason=str(refusal))
+        if not Choice.load(self._home):
+            choice.save(self._home)
+        if choice.notice and not self.tenants[engine.name].has_run:
+            log.warning(choice.notice)
+        return None
+
+    async def _fetch(self, artifact: Artifact) -> None:
+        missing = not artifact.path(self._home).exists()
+        if missing and (error := await asyncio.shield(self.pull(artifact))):
+            raise error
+
+    async def _download(self, artifact: Artifact) -> ModelError | None:
+        if artifact.repository and not artifact.path(self._home).exists():
+            log.info(artifact.announcement)
+        try:
+            await download(
+                self._home, artifact, lambda at: self.progress.update({artifact.name: at})
+            )
+        except (ModelError, OSError) as error:
+            self.problems[artifact.name] = str(error)
+            return error if isinstance(error, ModelError) else ModelError(str(error))
+        finally:
+            del self._downloads[artifact.name], self.progress[artifact.name]
+        return None

@@ -1,0 +1,134 @@
+"""Whose call goes to a model next. Someone who waits comes first, and people share alike."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TypeVar
+
+from freehold.models.model import Model
+
+T = TypeVar("T")
+
+#: How long a place is kept for an interactive run while its tools work.
+_KEPT_SECONDS = 30
+
+
+class Urgency(IntEnum):
+    INTERACTIVE = 0
+    BACKGROUND = 1
+    #: It runs only while nobody else needs the model, and is dropped when someone does.
+    SPARE = 2
+
+
+class Dropped(Exception):
+    """The turn was taken away. The work can be done again."""
+
+
+@dataclass(eq=False)
+class Turn:
+    model: Model
+    owner: str
+    #: A run, with its subagents.
+    family: str
+    urgency: Urgency
+    _given: asyncio.Event = field(default_factory=asyncio.Event)
+    _task: asyncio.Task[object] | None = None
+    _dropped: bool = False
+
+
+class Lanes:
+    def __init__(self, host_limit: Callable[[], int | None]) -> None:
+        self._host_limit = host_limit
+        #: In order of arrival.
+        self._waiting: list[Turn] = []
+        self._working: list[Turn] = []
+        self._kept: dict[str, tuple[Turn, asyncio.TimerHandle]] = {}
+        self._last_served: dict[str, int] = {}
+        self._count = itertools.count(1)
+
+    def load(self, model: Model) -> tuple[int, int]:
+        """Calls in flight, and calls that wait."""
+        working, waiting = (
+            sum(t.model is model for t in ts) for ts in (self._working, self._waiting)
+        )
+        return working, waiting
+
+    async def take(self, turn: Turn, work: Callable[[], Awaitable[T]]) -> T:
+        self._waiting.append(turn)
+        turn._task = task = asyncio.current_task()
+        assert task
+        try:
+            self.review()
+            await turn._given.wait()
+            return await work()
+        except asyncio.CancelledError:
+            if turn._dropped and not task.uncancel():
+                raise Dropped from None
+            raise
+        finally:
+            (self._working if turn in self._working else self._waiting).remove(turn)
+            if turn.urgency is Urgency.INTERACTIVE:
+                self._keep(turn, _KEPT_SECONDS)
+            self.review()
+
+    def leave(self, family: str, after: float = 0) -> None:
+        """The run will ask nothing more. With `after`, another of its family soon may."""
+        if family in self._kept:
+            self._keep(self._kept[family][0], after)
+            self.review()
+
+    def drop(self, doomed: Callable[[Turn], bool]) -> None:
+        for turn in filter(doomed, [*self._waiting, *self._working]):
+            if turn._task and not turn._dropped:
+                turn._dropped = True
+                turn._task.cancel()
+
+    def review(self) -> None:
+        """Give out the places that are free."""
+        limit = self._host_limit() if self._waiting else None
+        while ready := [turn for turn in self._waiting if self._has_room(turn, limit)]:
+            turn = min(ready, key=self._rank)
+            self._waiting.remove(turn)
+            self._working.append(turn)
+            self._last_served[turn.owner] = next(self._count)
+            turn._given.set()
+        others = [t for t in (*self._waiting, *self._working) if t.urgency is not Urgency.SPARE]
+        self.drop(
+            lambda turn: (
+                turn.urgency is Urgency.SPARE
+                and turn._given.is_set()
+                and any(_compete(turn, other) for other in others)
+            )
+        )
+
+    def _rank(self, turn: Turn) -> tuple[int, int, int]:
+        has = sum(t.owner == turn.owner and t.model is turn.model for t in self._working)
+        return turn.urgency, has, self._last_served.get(turn.owner, 0)
+
+    def _has_room(self, turn: Turn, host_limit: int | None) -> bool:
+        ahead, model = list(self._working), turn.model
+        if turn.urgency is not Urgency.INTERACTIVE:
+            at_work = {other.family for other in ahead}
+            ahead += [kept for family, (kept, _) in self._kept.items() if family not in at_work]
+        if turn.urgency is Urgency.SPARE:
+            others = (t for t in (*ahead, *self._waiting) if t.urgency is not Urgency.SPARE)
+            if any(_compete(turn, other) for other in others):
+                return False
+        if model.parallel and sum(other.model is model for other in ahead) >= model.parallel:
+            return False
+        here = (other.model.is_on_this_machine for other in ahead)
+        return not (host_limit and model.is_on_this_machine and sum(here) >= host_limit)
+
+    def _keep(self, turn: Turn, seconds: float) -> None:
+        if kept := self._kept.pop(turn.family, None):
+            kept[1].cancel()
+        if seconds:
+            timer = asyncio.get_running_loop().call_later(seconds, self.leave, turn.family)
+            self._kept[turn.family] = turn, timer
+
+
+def _compete(one: Turn, other: Turn) -> bool:
+    here = one.model.is_on_this_machine and other.model.is_on_this_machine
+    return here or one.model is other.model

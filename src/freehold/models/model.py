@@ -1,0 +1,85 @@
+"""A way to run weights: someone else's server, or a profile that Freehold starts."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+from freehold.accounts.people import Account
+from freehold.labels import DataClass
+from freehold.models.endpoint import Endpoint
+from freehold.models.engines.engine import Engine
+from freehold.settings.models import Offer, Price
+from freehold.settings.values import Location, is_loopback
+
+_DOWN_SECONDS = 30
+
+
+@dataclass(eq=False)
+class Model:
+    name: str
+    location: Location
+    groups: Sequence[str]
+    offer: Offer
+    source: Endpoint | Engine
+    _down_until: float = 0
+
+    @classmethod
+    def at(cls, endpoint: Endpoint) -> "Model":
+        table = endpoint.settings
+        return cls(endpoint.name, table.location, table.groups, table, endpoint)
+
+    @property
+    def is_healthy(self) -> bool:
+        return time.monotonic() >= self._down_until
+
+    def note_health(self, *, answered: bool) -> None:
+        self._down_until = 0 if answered else time.monotonic() + _DOWN_SECONDS
+
+    @cached_property
+    def is_on_this_machine(self) -> bool:
+        source = self.source
+        return isinstance(source, Engine) or (
+            self.location == "local" and is_loopback(source.settings.url)
+        )
+
+    @property
+    def window(self) -> int | None:
+        if isinstance(self.source, Engine):
+            return self.source.context
+        return budget.window if (budget := self.source.budget) else None
+
+    @property
+    def window_is_settled(self) -> bool:
+        """If not, its server has yet to be asked."""
+        return isinstance(self.source, Engine) or self.source.was_probed or bool(self.window)
+
+    @property
+    def parallel(self) -> int | None:
+        if isinstance(self.source, Engine):
+            return self.source.parallel
+        return self.offer.parallel or self.source.traits.slots
+
+    @property
+    def price(self) -> Price | None:
+        paid = isinstance(self.source, Endpoint) and self.location == "cloud"
+        return getattr(self.offer, "price", None) if paid else None
+
+    def is_granted(self, account: Account) -> bool:
+        by_group = not set(self.groups).isdisjoint(account.groups)
+        return not account.disabled and (by_group or f"model:{self.name}" in account.grants)
+
+    def readable(self, *, picked: bool) -> list[DataClass]:
+        """The classes of data that may be sent to it."""
+        return list(get_args(DataClass)[: 3 if self.location == "local" else 2 if picked else 1])
+
+    def barrier(self, account: Account, data_class: DataClass, *, picked: bool) -> str | None:
+        """Why this account may not send it such data."""
+        if not self.is_granted(account):
+            return f"The model {self.name} is not granted to any group of {account.name}."
+        if data_class in self.readable(picked=picked):
+            return None
+        if data_class == "local-only":
+            return f"This chat is local-only, and {self.name} is a cloud model."
+        return f"{self.name} is a cloud model, which a private chat reaches only if you pick it."

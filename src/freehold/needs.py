@@ -1,0 +1,36 @@
+"""What an agent or a request asks of a model. It never names one."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+CHAT = "chat"
+
+Capability = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
+Latency = Literal["interactive", "background"]
+MemoryScope = Literal["personal", "project", "shared"]
+
+
+class Needs(BaseModel, frozen=True, extra="forbid"):
+    capability: Capability | None = None
+    #: The smallest window, in tokens.
+    context: Annotated[int, Field(ge=0, le=1 << 30)] = 0
+    latency: Latency | None = None
+    location: Literal["local", "cloud"] | None = None
+    #: The scopes that it may recall from. By default, all.
+    memory: Annotated[list[MemoryScope], Field(max_length=3)] | None = None
+    #: It cannot do without these.
+    tools: list[Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")]] = Field([], max_length=100)
+
+    def __or__(self, request: "Needs") -> "Needs":
+        """An agent's, with a request's. Neither can take away what the other asks."""
+        scopes = [{*one.memory} for one in (self, request) if one.memory is not None]
+        locations = (self.location, request.location)
+        return Needs(
+            capability=self.capability or request.capability,
+            context=max(self.context, request.context),
+            latency=request.latency or self.latency,
+            location="local" if "local" in locations else self.location or request.location,
+            memory=sorted(set.intersection(*scopes)) if scopes else None,
+            tools=sorted({*self.tools, *request.tools})[:100],
+        )

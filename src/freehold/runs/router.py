@@ -1,0 +1,152 @@
+"""Get a claimed run a turn on the right model: fail over, escalate, defer, or ask its owner."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from freehold.errors import Forbidden
+from freehold.ledger.events import (
+    Body,
+    DecisionOpened,
+    Escalated,
+    Json,
+    ModelRouted,
+    RunStarted,
+    RunWaiting,
+)
+from freehold.models.catalogue import Catalogue
+from freehold.models.lanes import Dropped, Lanes, Turn, Urgency
+from freehold.models.model import Model
+from freehold.models.refusals import Failed
+from freehold.models.routing import Route, Wanted
+from freehold.models.spending import CapReached
+from freehold.runs.claim import Claim
+from freehold.runs.live import Live
+from freehold.runs.placement import CLOUD, SPEND
+from freehold.store.schema import new_id, now
+from freehold.tools.tool import digest_of
+
+Work = Callable[[], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Router:
+    catalogue: Catalogue
+    lanes: Lanes
+    live: Live
+    approval_hours: float
+
+    async def with_a_model(self, claim: Claim, work: Work) -> None:
+        """Do the work, or return with it undone and the run perhaps waiting."""
+        failures: dict[str, Failed] = {}
+        while True:
+            state = claim.state
+            wanted = state.placement.wanted(await claim.owner(), state.labels)
+            route = await self.catalogue.preflight(wanted := replace(wanted, failed=failures))
+            if route.outcome == "refuse":
+                await self._escalate(claim, wanted, route, [*failures.values()])
+                continue
+            if route.outcome != "use":
+                return await self._hold_up(claim, route)
+            model = self.catalogue.named(route.model or "", wanted.account)
+            if model.name != state.placement.model:
+                passed = (str(failures.get(name, why)) for name, why in route.passed_over.items())
+                await claim.record(
+                    ModelRouted(model=model.name, reason=" ".join([route.reason, *passed]))
+                )
+            try:
+                return await self._in_turn(claim, model, work)
+            except Dropped:
+                await claim.catch_up()
+            except CapReached as reached:
+                return await self._at_a_cap(claim, model, reached)
+            except Failed as failure:
+                model.note_health(answered=False)
+                failures[model.name] = failure
+                if not claim.can_take_back:
+                    raise
+
+    def leave(self, claim: Claim) -> None:
+        state = claim.state
+        others_go_on = state.started.root or (state.state == "waiting" and state.calls.children)
+        self.lanes.leave(state.started.root or state.id, 1 if others_go_on else 0)
+
+    async def _in_turn(self, claim: Claim, model: Model, work: Work) -> None:
+        run_id, started = claim.state.id, claim.state.started
+
+        async def begin() -> None:
+            del self.live.queued[run_id]
+            await work()
+            model.note_health(answered=True)
+
+        self.live.queued[run_id] = now()
+        try:
+            turn = Turn(model, started.owner, started.root or run_id, _urgency(started))
+            await self.lanes.take(turn, begin)
+        except Dropped:
+            self.live.drafts.pop(run_id, None)
+            raise
+        finally:
+            self.live.queued.pop(run_id, None)
+
+    async def _escalate(
+        self, claim: Claim, wanted: Wanted, refusal: Route, failures: list[Failed]
+    ) -> None:
+        """Raise, unless local models have failed and the cloud lane is open to this run."""
+        if not failures:
+            raise Forbidden(refusal.reason)
+        aside = claim.state.started.purpose in ("title", "lesson")
+        lane = self.catalogue.route(replace(wanted, escalated=True))
+        if wanted.escalated or aside or lane.outcome == "refuse":
+            raise Failed(" ".join(map(str, failures)))
+        await claim.record(Escalated(reason=str(failures[0])))
+
+    async def _hold_up(self, claim: Claim, route: Route) -> None:
+        if route.outcome == "defer":
+            # Such a client holds its connection open, and has no way to hear of a long wait.
+            if claim.state.started.origin == "openai":
+                raise Forbidden(route.reason)
+            return await self._wait(claim, route.reason, RunWaiting(deferred=route.reason))
+        why = claim.state.placement.escalation or "This work needs a cloud model."
+        reason = (
+            f"{why} To go on, this private chat would be sent to the cloud model {route.model}."
+        )
+        return await self._ask(claim, CLOUD, {"model": route.model}, reason)
+
+    async def _at_a_cap(self, claim: Claim, model: Model, reached: CapReached) -> None:
+        if claim.state.started.agent is None:
+            raise reached
+        if reached.cap == "task":
+            offer = f"Approve to let it spend up to ${reached.raised_to:,.2f}."
+            terms = {"model": model.name, "dollars": reached.raised_to}
+            return await self._ask(claim, SPEND, terms, f"{reached} {offer}")
+        if claim.state.placement.waits_for_room:
+            return await self._wait(claim, str(reached), RunWaiting(deferred=str(reached)))
+        offer = "Approve to have it wait, and go on once there is room."
+        return await self._ask(claim, SPEND, {"model": model.name}, f"{reached} {offer}")
+
+    async def _ask(self, claim: Claim, subject: str, terms: Json, reason: str) -> None:
+        if claim.state.started.purpose == "lesson":
+            raise Forbidden(reason)
+        asked = DecisionOpened(
+            id=new_id(),
+            kind="approval",
+            call="",
+            tool=subject,
+            arguments=terms,
+            digest=digest_of([subject, terms]),
+            reason=reason,
+            expires_at=now() + int(self.approval_hours * 3_600_000),
+        )
+        await self._wait(claim, reason, asked, RunWaiting())
+
+    async def _wait(self, claim: Claim, reason: str, *bodies: Body) -> None:
+        if claim.state.started.agent is None:  # A title, or a request to a model alone.
+            raise Forbidden(reason)
+        await claim.record_if_current(*bodies)
+
+
+def _urgency(started: RunStarted) -> Urgency:
+    if started.purpose == "lesson":
+        return Urgency.SPARE
+    waited_for = started.needs.latency != "background" and started.purpose != "title"
+    return Urgency.INTERACTIVE if waited_for else Urgency.BACKGROUND

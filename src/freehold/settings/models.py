@@ -1,0 +1,152 @@
+"""The tables that say which models there are, how each is run, and what may be spent."""
+
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from freehold.needs import CHAT, Capability, Latency
+from freehold.settings.values import MEMBERS, Location, Secret, Table, Url
+
+#: The profile of a home whose settings name no model.
+EMBEDDED = "embedded"
+BUILT_IN_ARTIFACTS = ("default", "small", "tiny")
+
+Mode = Literal["desktop", "compute", "studio"]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Window = Annotated[int, Field(ge=1024)]
+Dollars = Annotated[float, Field(ge=0, le=1e9)]
+
+
+class Price(Table):
+    """Dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+
+
+class Offer(Table):
+    """What routing knows of a model, whoever runs it."""
+
+    capabilities: list[Capability] = [CHAT]
+    #: With `background`, it is too slow to be chosen for someone who waits.
+    latency: Latency = "interactive"
+    context: Window | None = None
+    max_output: PositiveInt | None = None
+    #: The calls that it takes at once.
+    parallel: PositiveInt | None = None
+
+
+class ModelSettings(Offer):
+    url: Url
+    api: Literal["openai", "anthropic"] = Field(
+        default_factory=lambda given: (
+            "anthropic" if urlsplit(given["url"]).hostname == "api.anthropic.com" else "openai"
+        )
+    )
+    model: str | None = None
+    api_key: Secret | None = None
+    location: Location = "local"
+    groups: list[str] = Field(
+        default_factory=lambda given: [MEMBERS] if given.get("location") == "local" else []
+    )
+    price: Price | None = None
+    tool_calls: Literal["auto", "native", "prompted"] = "auto"
+    replay_reasoning: bool | None = None
+    opens_thinking: bool = False
+    first_token_timeout: PositiveFloat = 900
+    stall_timeout: PositiveFloat = 180
+
+    @model_validator(mode="after")
+    def _state_what_cannot_be_guessed(self) -> Self:
+        self.require_location(self.url)
+        if self.location == "cloud" and self.price is None:
+            raise ValueError('price is required where location is "cloud"')
+        return self
+
+
+class ArtifactSettings(Table):
+    """Weights: one file, or a whole checkpoint."""
+
+    repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    file: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")] | None = None
+    revision: str = "main"
+    path: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.repository) == bool(self.path) or (self.file and self.path):
+            raise ValueError("give either repository, with file for a GGUF, or path")
+        return self
+
+
+class ProfileSettings(Offer):
+    #: By default, the built-in one that this home has chosen.
+    artifact: str | None = None
+    engine: Literal["auto", "embedded", "llama-server", "sglang"] = "auto"
+    program: str | None = None
+    groups: list[str] = [MEMBERS]
+    cache: Literal["f16", "q8_0", "q4_0", "fp8_e4m3"] | None = None
+    #: Or the number of the one to use.
+    gpu: bool | NonNegativeInt = True
+    speculation: Literal["none", "ngram", "draft", "mtp"] | None = None
+    draft: str | None = None
+    threads: PositiveInt | None = None
+    memory_mib: PositiveInt | None = None
+    token_map: str | None = None
+    flags: dict[Annotated[str, Field(pattern="^[a-z][a-z0-9-]*$")], str | bool | int | float] = {}
+
+    @model_validator(mode="after")
+    def _fits_its_engine(self) -> Self:
+        sglang = self.engine == "sglang"
+        faults = {
+            'draft goes with speculation = "draft"': bool(self.draft)
+            != (self.speculation == "draft"),
+            'token_map goes with sglang and speculation = "mtp"': self.token_map
+            and not (sglang and self.speculation == "mtp"),
+            "flags go with the engines llama-server and sglang": self.flags
+            and self.engine in ("auto", "embedded"),
+            "sglang needs a GPU": sglang and self.gpu is False,
+            "sglang needs an artifact of your own": sglang
+            and self.artifact in (None, *BUILT_IN_ARTIFACTS),
+            'sglang has no recipe for speculation = "ngram"': sglang
+            and self.speculation == "ngram",
+            f"this engine has no cache format {self.cache}": self.cache
+            in (("q8_0", "q4_0") if sglang else ("fp8_e4m3",)),
+        }
+        for fault in (fault for fault, found in faults.items() if found):
+            raise ValueError(fault)
+        return self
+
+
+class EngineSettings(Table):
+    memory_mib: PositiveInt | None = None
+    idle_minutes: PositiveFloat = 30
+    memory_cache_mib: NonNegativeInt | None = None
+    disk_cache_mib: NonNegativeInt = 8192
+
+
+class ModeSettings(Table):
+    #: Patterns, with `*`.
+    profiles: list[str] = ["*"]
+    #: Calls at once, to all the models on this machine together.
+    concurrency: PositiveInt | None = None
+    background: bool = True
+
+
+MODES: dict[Mode, ModeSettings] = {
+    "desktop": ModeSettings(concurrency=1, background=False),
+    "compute": ModeSettings(),
+    "studio": ModeSettings(profiles=[], concurrency=1, background=False),
+}
+
+
+class CloudSettings(Table):
+    #: In order. With none, no run escalates.
+    escalate_to: list[str] = []
+    task_dollars: Dollars = 5
+    agent_dollars: Dollars = 10
+    day_dollars: Dollars = 30
+    person_dollars: Dollars | None = None
+    person_tokens: NonNegativeInt | None = None

@@ -1,0 +1,50 @@
+"""The tool that hands one job, and the material for it, to a specialist."""
+
+import asyncio
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from freehold.errors import Forbidden, TooLarge
+from freehold.knowledge.convert import MAX_FILE_BYTES, PACKED, suffix_of
+from freehold.store.schema import new_id
+from freehold.tools.delegate import Waiting
+from freehold.tools.files import ReadFile
+from freehold.tools.tool import Brief, Delegation, Place, SystemText
+
+#: What parts a specialist's job from its material.
+MATERIAL = "\n\nThe material:\n"
+
+_MAX_CHARACTERS = 2_000_000
+
+
+class Consult(Waiting, frozen=True):
+    """Give one job to a specialist: summariser, code-reviewer, extractor, classifier or
+    evaluator. It sees only `text` and `files`."""
+
+    name = "consult"
+    timeout_seconds = 900
+
+    specialist: str = Field(min_length=1, max_length=200)
+    job: str = Field(min_length=1, max_length=4000)
+    text: str = Field("", max_length=100_000)
+    files: list[Annotated[SystemText, Field(max_length=1024)]] = Field([], max_length=50)
+
+    def canonical(self, place: Place) -> Self:
+        if self.files and not place.finder.has(ReadFile.name):
+            raise Forbidden("This agent cannot read files.")
+        return self.model_copy(update={"files": [*map(place.workspace.resolve, self.files)]})
+
+    async def run(self, place: Place) -> Delegation:
+        parts, converter = [self.text], place.stores.knowledge.converter
+        for path in self.files:
+            if suffix_of(path) in PACKED:
+                converter.sandbox.require(place.workspace)
+            content = await asyncio.to_thread(ReadFile(path=path).whole, place, MAX_FILE_BYTES)
+            name = path if suffix_of(path) in PACKED else "text"
+            parts.append(f"[The file {path}]\n{await converter.text_of(name, content)}")
+            if sum(map(len, parts)) > _MAX_CHARACTERS:
+                raise TooLarge(f"A specialist takes at most {_MAX_CHARACTERS:,} characters.")
+        text = self.job + MATERIAL + "\n\n".join(filter(None, parts))
+        brief = Brief(new_id(), self.specialist, text, "specialist")
+        return Delegation([brief.id], brief.id, brief)
