@@ -28,7 +28,7 @@ def test_a_vault_is_followed_and_one_that_is_gone_deletes_nothing(
     (vault / ".obsidian").mkdir(parents=True)
     (vault / ".obsidian/hidden.md").write_text("Hidden boiler")
     (vault / "Boiler.md").write_text(
-        "---\naliases: [Heizung]\n---\nCall [[Plumber]] or [[Nobody]]."
+        "---\naliases: [Heizung]\nparts: {valve: brass}\n---\nCall [[Plumber]] or [[Nobody]]."
     )
     (vault / "Plumber.md").write_text("Comes on Mondays.")
     (vault / "Shed.md").write_text("Needs paint.")
@@ -39,7 +39,7 @@ def test_a_vault_is_followed_and_one_that_is_gone_deletes_nothing(
     user = freehold.start().user()
 
     notes = eventually(lambda: len(found := held(user)) == 3 and found)
-    assert titles(user, "Heizung") == titles(user, "boiler") == ["Boiler"]
+    assert titles(user, "Heizung") == titles(user, "brass") == titles(user, "boiler") == ["Boiler"]
     assert user.read(f"/api/documents/{notes['Boiler']['id']}")["links"] == [
         {"name": "Plumber", "document_id": notes["Plumber"]["id"]},
         {"name": "Nobody", "document_id": None},
@@ -56,6 +56,7 @@ def test_a_vault_is_followed_and_one_that_is_gone_deletes_nothing(
     vault.rename(tmp_path / "away")
     eventually(lambda: "cannot be read" in (problem_of(user) or ""))
     vault.mkdir()
+    (vault / ".DS_Store").touch()
     eventually(lambda: "unmounted" in problem_of(user))
     assert titles(user, "Fridays") == ["Plumber"]
     shutil.copytree(tmp_path / "away", vault, dirs_exist_ok=True, symlinks=True)

@@ -3,8 +3,9 @@ import secrets
 
 import pytest
 
-from tests.support.documents import add
+from tests.support.documents import add, indexed
 from tests.support.embedder import searching
+from tests.support.installation import eventually
 from tests.support.model import Reply, use
 
 
@@ -96,10 +97,14 @@ def test_no_later_prompt_holds_a_forgotten_memory_however_it_got_there(user, mod
     wrote = user.ask(model.script(use("remember", text=f"{fact}."), f"I saved: {fact}."))
     recalled = user.ask(model.script(use("recall", purpose="x", query="gate"), f"So, {fact}!"))
     unasked = user.ask(f"{model.script('Done.').text} the gate code")
+    child = model.script(use("recall", purpose="x", query="gate"), f"Found: {fact}")
+    filing = use("write_file", path="a", content=f"# Notes\n{fact}")
+    told = user.say(model.script(use("delegate", task=child.text), filing, "Done."))
+    told = eventually(lambda: (run := user.run(told))["state"] == "done" and run)
     memory = saved_by(user, wrote)["id"]
     assert user.delete(f"/api/memories/{memory}").is_success
 
-    for run in (wrote, recalled, unasked):
+    for run in (wrote, recalled, unasked, told):
         script = model.script(use("history", query="gate"), "Done.")
         later = user.ask(f"{script.text} ⟦{memory}⟧ gate", run["chat_id"])
         assert "[forgotten]" in json.dumps(script.requests[0])
@@ -163,3 +168,25 @@ def test_a_retry_keeps_the_memory_setting_of_its_message(user, model):
     said = user.act(f"/api/chats/{user.chat()}/messages", text=script.text, memory="off")
     user.rest(user.act(f"/api/runs/{user.rest(said['run_id'])['id']}/retry")["run_id"])
     assert [tools_of(request) & {"recall"} for request in script.requests] == [set(), set()]
+
+
+def test_a_long_canonical_passage_comes_with_the_memory_that_it_outranks(user, model):
+    handbook = user.act("/api/collections", name="Handbook", canonical=True)["id"]
+    padding = "Holiday notice goes to the office in writing. " * 18
+    add(user, "Rules", f"{padding}Holiday notice is thirty days. {padding}", collection_id=handbook)
+    user.act("/api/memories", text="Holiday notice is twenty days.")
+    indexed(user)
+    user.ask(f"{(script := model.script('Done.')).text} Holiday notice is how many days?")
+    sent = script.requests[0]["messages"][-1]["content"]
+    assert sent.index("thirty days") < sent.index("twenty days")
+
+
+def test_a_correction_keeps_its_scope_a_promotion_its_chats_class_and_a_verdict_holds(user, model):
+    project = user.act("/api/projects", name="Garden")["id"]
+    older = user.act("/api/memories", text="Sow in May.", scope="project", project_id=project)["id"]
+    script = model.script(use("remember", text="Sow in June.", replaces=older), "Done.")
+    run = user.ask(script, user.chat(project_id=project))
+    assert saved_by(user, run)["project_id"] == project
+    assert user.patch(f"/api/memories/{older}", json={"status": "verified"}).status_code == 409
+    user.patch(f"/api/chats/{run['chat_id']}", json={"data_class": "local-only"})
+    assert user.act(f"/api/runs/{run['id']}/remember")["data_class"] == "local-only"

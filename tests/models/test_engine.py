@@ -51,7 +51,7 @@ def test_the_tiny_model_answers_and_calls_a_tool(embedded):
     assert re.search(
         r"proposed .* write_file.*allow.*Wrote 12 bytes to hello.txt", story, re.DOTALL
     )
-    assert "ok    model embedded: SmolLM2 135M replied" in embedded.run("doctor").stdout
+    assert "SmolLM2 135M is up in the running server" in embedded.run("doctor").stdout
 
 
 def test_the_engine_has_a_key_is_restarted_and_dies_with_the_server(embedded):

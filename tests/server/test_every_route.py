@@ -53,6 +53,7 @@ def things_of(user, model, outside):
         "approvals": user.read("/api/approvals")["items"][0]["id"],
         "secrets": "mine-alone",
         "tool-servers": "not-granted",
+        "models": "not-granted",
         "chats": run["chat_id"],
         "runs": run["id"],
         "decisions": run["pending"][0]["id"],
@@ -119,10 +120,15 @@ def test_schemathesis_finds_no_server_error(install, model, outside, new_databas
     ]
     command += ["--header", f"Authorization: Bearer {user.key}", "--checks=not_a_server_error"]
     command += ["--seed=1", "--max-examples=12", "--phases=examples,fuzzing", "--no-color"]
-    # A made-up model's address would be contacted, a run's stream ends only with the run, and
-    # the others could take away the key that the rest are tried with.
-    for name in ("POST /api/admin/models", "GET /api/runs/{id}/events", "DELETE /api/keys/{id}",
-                 "DELETE /api/admin/accounts/{id}/keys/{key_id}"):  # fmt: skip
+    # A made-up model's address or the hub would be contacted, a run's stream ends only with the
+    # run, and the others could take away the key that the rest are tried with.
+    for name in (
+        "POST /api/admin/models",
+        "POST /api/admin/artifacts/{name}/pull",
+        "GET /api/runs/{id}/events",
+        "DELETE /api/keys/{id}",
+        "DELETE /api/admin/accounts/{id}/keys/{key_id}",
+    ):
         command += ["--exclude-name", name]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-6000:]

@@ -54,6 +54,19 @@ def test_a_long_skill_that_is_mentioned_is_left_for_the_tool(user, model):
     user.ask(f"{(script := model.script('Done.')).text} $tidy-up")
     assert "tidy-up is too long" in (sent := json.dumps(script.requests))
     assert "with care" not in sent
+    script = model.script(use("skill", name="tidy-up", offset=40_000), "Done.")
+    user.ask(script)
+    assert script.results[0].endswith("with care.")
+
+
+def test_a_new_version_keeps_the_class_and_loads_at_the_next_mention(user, model):
+    user.act("/api/skills", text=skill_text(body="One"), data_class="local-only")
+    said = f"{(script := model.script('Done.')).text} $tidy-up"
+    chat = user.ask(said, user.chat(data_class="local-only"))["chat_id"]
+    saved = bring(user, skill_text(body="Two", description=r'"Tea \ud83d\ude00"').encode()).json()
+    assert (saved["data_class"], saved["description"]) == ("local-only", "Tea 😀")
+    user.ask(said, chat)
+    assert "tidy-up:\nTwo" in script.requests[-1]["messages"][-1]["content"]
 
 
 def test_a_skill_as_windows_saves_it_is_the_same_skill(user):
@@ -95,6 +108,8 @@ def test_shared_skills_come_by_grant_and_leave_a_chat_with_it(install, model):
     freehold = install()
     for name in ("payroll", "recipes"):
         freehold.write(f"skills/{name}/SKILL.md", skill_text(name, f"Steps of {name}."))
+    for path in ("stir.sh", ".git/config"):
+        freehold.write(f"skills/recipes/{path}", "")
     freehold.write("skills/broken/SKILL.md", "No front matter")
     admin = freehold.start().user(admin=True)
     assert "skills/broken/SKILL.md" in admin.read("/api/skills")["problems"][0]
@@ -113,3 +128,6 @@ def test_shared_skills_come_by_grant_and_leave_a_chat_with_it(install, model):
     grant()
     cook.ask(later := model.script("Done."), chat)
     assert "recipes" not in later.requests[0]["messages"][0]["content"]
+
+    admin.act("/api/skills", text=skill_text("recipes", "My way."))
+    assert admin.read("/api/skills/recipes")["files"] == ["stir.sh"]

@@ -89,6 +89,10 @@ class ScriptedModel:
         self._scripts[script.text] = script
         return script
 
+    def adopt(self, text, *replies):
+        """Answer another server's script, in a way of its own."""
+        self._scripts[text] = Script(replies)
+
     def close(self):
         self._on_loop(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)

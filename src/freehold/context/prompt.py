@@ -54,8 +54,8 @@ class Prompt:
         #: Every memory that the branch has had, those whose marks it holds now, and the forgotten
         #: ones that have been taken out.
         self.memories, self.recalled, self.dropped = set[str](), set[str](), set[str]()
-        #: Loaded since the prompt was last built.
-        self.skills: set[str] = set()
+        #: Loaded since the prompt was last built, each with the digest of its text.
+        self.skills: dict[str, str] = {}
 
     @property
     def preamble(self) -> list[Json]:
@@ -139,7 +139,7 @@ class Prompt:
                 self.recalled |= {*body.beside}
             case SkillLoaded():
                 self.notes += filter(None, [body.note])
-                self.skills.add(body.name)
+                self.skills[body.name] = body.digest
 
     def _end(self, ended: RunEnded) -> None:
         if ended.conclusion and ended.answer:
@@ -150,7 +150,7 @@ class Prompt:
     def _rebuild(self, built: PromptBuilt) -> None:
         self.system, self.instructions, self.tools = built.system, built.system, built.tools
         self.attachments = list(built.attachments)
-        self.memories, self.dropped, self.skills = {*built.memories}, {*built.dropped}, set()
+        self.memories, self.dropped, self.skills = {*built.memories}, {*built.dropped}, {}
         marked = marked_in([built.messages, built.notes]) if built.memories else set()
         self.recalled = self.memories & marked
         self.history, self.answered, self.measured = list(built.messages), 0, None

@@ -1,9 +1,11 @@
 """Adding documents, and the one search that serves the chat, the page and `/mcp`."""
 
 import asyncio
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -17,8 +19,10 @@ from freehold.knowledge.passages import Content
 from freehold.knowledge.sync import Sync
 from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
+from freehold.models import tokens
 from freehold.search.index import Hit, Index, Query
 from freehold.search.reader import Reader
+from freehold.search.terms import query_terms, terms_of
 from freehold.store.database import Database
 from freehold.store.schema import new_id
 
@@ -26,6 +30,7 @@ from freehold.store.schema import new_id
 STORE = "the documents"
 
 _RERANKED = 10
+_SENTENCE = re.compile(r".+?(?:[.!?]\s|[。\n]|\Z)", re.DOTALL)
 
 
 class Found(BaseModel):
@@ -46,6 +51,19 @@ class Found(BaseModel):
         return Labels.of_stored(STORE, self.data_class) | Labels.having_read(
             f"the document {self.title}"
         )
+
+    def shortened(self, query: str, room: int) -> "Found":
+        """The sentences around the one that best matches the query, as many as fit."""
+        if tokens.estimate(self.text) <= room:
+            return self
+        sentences, wanted = _SENTENCE.findall(self.text), {*query_terms(query)}
+        best = max(range(len(sentences)), key=lambda n: len(wanted & {*terms_of(sentences[n])}))
+        first = best
+        while first and tokens.estimate("".join(sentences[first - 1 : best + 1])) <= room / 2:
+            first -= 1
+        text = tokens.head("".join(sentences[first:]), room)
+        start = self.start + len("".join(sentences[:first]))
+        return self.model_copy(update=_placed(self.document_id, start, text))
 
     @property
     def cited(self) -> str:
@@ -101,9 +119,10 @@ class Knowledge:
                 "file_id": file.id,
                 "added_by": account.id,
             }
-            return documents.add(
-                tx, collection, file.id, higher(file.data_class, data_class or "public"), **fields
-            )
+            named = higher(file.data_class, data_class or "public")
+            added = documents.add(tx, collection, file.id, named, **fields, version=new_id())
+            documents.empty(tx, self.index, added)  # Its old passages may have a lower class.
+            return added
 
         account.require("library")
         added = await self.database.write(add)
@@ -162,23 +181,29 @@ def _to_add_to(tx: sa.Connection, account: Account, collection_id: str | None) -
     return collection
 
 
+def _placed(document_id: str, start: int, text: str) -> dict[str, Any]:
+    end = start + len(text)
+    return {
+        "text": text,
+        "start": start,
+        "end": end,
+        "link": f"/documents/{document_id}?at={start}-{end}",
+    }
+
+
 def _found(tx: sa.Connection, hits: list[Hit]) -> list[Found]:
     wanted = sa.select(documents.table).where(
         documents.table.c.id.in_({hit.item_id for hit in hits})
     )
     rows, found = {row.id: row for row in tx.execute(wanted)}, []
     for hit in (hit for hit in hits if hit.item_id in rows):
-        start, end = hit.passage.start, hit.passage.start + len(hit.passage.text)
         found.append(
             Found(
                 document_id=hit.item_id,
                 collection_id=rows[hit.item_id].collection_id,
                 title=rows[hit.item_id].title,
-                text=hit.passage.text,
                 score=hit.score,
-                start=start,
-                end=end,
-                link=f"/documents/{hit.item_id}?at={start}-{end}",
+                **_placed(hit.item_id, hit.passage.start, hit.passage.text),
                 data_class=hit.data_class,
                 closeness=hit.closeness,
             )

@@ -1,12 +1,14 @@
 """A document's text as passages, and what a Markdown note says of itself."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field
 
 import yaml
 from semantic_text_splitter import MarkdownSplitter
 
 from freehold.search.index import Passage
+from freehold.store.text import paired
 
 PASSAGE_BYTES = 1800
 
@@ -18,7 +20,7 @@ _WIKI_LINK = re.compile(
     r"(?:\|(?P<words>[^\[\]\n]{1,200}))?\]\]",
     re.MULTILINE,
 )
-_MAX_LINKS = 500
+_MAX_LINKS, _MAX_VALUES = 500, 200
 _SPLIT_AT_ONCE = 200_000
 
 
@@ -58,8 +60,7 @@ def note_of(title: str, text: str) -> Content:
             loaded = None
         if isinstance(loaded, dict):
             for name, value in loaded.items():
-                values = value if isinstance(value, list) else [value]
-                properties[name.lower()] = [one for one in values if one and isinstance(one, str)]
+                properties[paired(name).lower()] = [*map(paired, _texts_in(value))]
             lines = [
                 f"{name}: {', '.join(values)}\n" for name, values in properties.items() if values
             ]
@@ -71,6 +72,22 @@ def note_of(title: str, text: str) -> Content:
         [*properties.get("aliases", ()), *properties.get("tags", ())],
         [*filter(None, links)][:_MAX_LINKS],
     )
+
+
+def _texts_in(value: object) -> list[str]:
+    """Aliases can make a short text a huge or endless tree, so only so much of it is walked."""
+    found, ahead = [], deque([value])
+    for _ in range(_MAX_VALUES):
+        match ahead.popleft() if ahead else None:
+            case None:
+                break
+            case str(text) if text:
+                found.append(text[:2000])
+            case list(inner):
+                ahead.extend(inner[:_MAX_VALUES])
+            case dict(inner):
+                ahead.extend(part for pair in inner.items() for part in pair)
+    return found
 
 
 def _shown(link: re.Match[str]) -> str:

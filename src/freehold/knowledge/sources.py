@@ -30,7 +30,10 @@ class Source(Protocol):
     """Both raise `Unavailable` when the source is at fault, and then nothing is removed."""
 
     async def listing(self) -> dict[str, str]:
-        """Every document's key, with a text that changes when it does."""
+        """Every document's key, with a text that changes when it does.
+
+        A key that ends in a slash is a part that cannot be read.
+        """
 
     async def read(self, key: str) -> Content: ...
 
@@ -76,12 +79,15 @@ class Folder:
 
     def _walk(self) -> dict[str, str]:
         def fail(error: OSError) -> None:
-            raise error
+            if not isinstance(error, PermissionError) or Path(error.filename) == self._path:
+                raise error
+            found[f"{Path(error.filename).relative_to(self._path).as_posix()}/"] = ""
 
-        found, anything = {}, False
+        found: dict[str, str] = {}
+        anything = False
         for folder, inside, names in os.walk(self._path, onerror=fail):
-            anything |= bool(inside or names)
-            inside[:] = [name for name in inside if name[0] != "."]
+            inside[:] = [name for name in inside if name[0] != "." and name != "lost+found"]
+            anything |= bool(inside) or any(name[0] != "." for name in names)
             for name in names:
                 path = Path(folder, name)
                 key = path.relative_to(self._path).as_posix()

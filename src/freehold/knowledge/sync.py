@@ -84,6 +84,10 @@ class Sync:
         try:
             listing = await self._sources[name].listing()
             known = await self._database.read(_versions, collection.id)
+            if closed := tuple(key for key in listing if key.endswith("/")):
+                problem = f"Freehold may not read {', '.join(map(ascii, closed[:3]))}."
+                listing = {key: one for key, one in listing.items() if key not in closed}
+                listing |= {key: one for key, one in known.items() if key.startswith(closed)}
             if known != listing:
                 await self._database.write(self._plan, collection, known, listing)
             await self._read_waiting(collection, lull)

@@ -54,6 +54,11 @@ class ProposeSkill(Tool, frozen=True):
     async def run(self, place: Place) -> Result:
         if len(place.calls.open) > 1:
             raise Conflict("Propose one skill, in a reply of its own.")
+        held = await place.library.database.read(place.stores.skills.of, place.owner, ())
+        if self.skill in held:
+            raise Conflict(
+                "That is a shared skill, which only the operator changes. Use another name."
+            )
         given = place.owner, place.chat_id, place.labels, self.skill, self.description, self.body
         proposal = await place.library.database.write(self._proposals.draft, *given)
         return Result(
@@ -144,7 +149,11 @@ class Reviews:
         held = self.skills.of(tx, person.account, classes)
         for name in sorted(held, key=lambda name: name not in said):
             text = held[name].text
-            fits = not held[name].labels.untrusted and tokens.estimate(text.whole) <= room
+            fits = (
+                held[name].version
+                and not held[name].labels.untrusted
+                and tokens.estimate(text.whole) <= room
+            )
             known.append(
                 text.whole if fits else f"{name}: {text.description[:100]} (not shown, so leave it)"
             )

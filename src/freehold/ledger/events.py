@@ -511,6 +511,7 @@ class Remembered(Body, frozen=True):
 class SkillLoaded(Body, frozen=True):
     type = "skill.loaded"
     name: str
+    digest: str
     #: Set where a message mentioned it.
     note: str = ""
     labels: Labels | None = None

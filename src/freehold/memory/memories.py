@@ -82,8 +82,8 @@ class Memories:
         memory = records.get(tx, account, memory_id, own=True)
         if memory.status == status:
             return memory
-        if status not in ("verified", "rejected"):
-            raise Conflict("A memory can be verified or rejected.")
+        if memory.status != "proposed" and (memory.status, status) != ("verified", "rejected"):
+            raise Conflict(f"This memory is already {memory.status}.")
         self._set(tx, memory, status)
         if status == "verified":
             for older in _contradicted_by(tx, account, memory):
@@ -103,24 +103,19 @@ class Memories:
     ) -> set[str]:
         """Return the chats that had it. With `undo`, what it superseded holds again."""
         memory = records.get(tx, account, memory_id, own=True)
-        source = (
-            memory.source.removeprefix("/chats/") if memory.source.startswith("/chats/") else None
-        )
-        chats = {source, *tx.scalars(sa.select(uses.c.chat_id).filter_by(memory_id=memory.id))}
+        chats = {*tx.scalars(sa.select(uses.c.chat_id).filter_by(memory_id=memory.id))} - {None}
+        chats |= {memory.source.removeprefix("/chats/")} - {""} if memory.run_id else set()
         self.index.remove(tx, [memory.id], without_trace=True)
         if tx.execute(memories.delete().filter_by(id=memory.id)).rowcount:
-            tx.execute(
-                forgotten.insert(),
-                vars(Trace.of(memory.id, memory.text))
-                | {"chat_id": source if memory.run_id else None},
-            )
+            trace = vars(Trace.of(memory.id, memory.text))
+            tx.execute(forgotten.insert(), [trace | {"chat_id": one} for one in chats or [""]])
         for older in (
             records.where(tx, account, memories.c.superseded_by == memory.id)
             if undo and memory.mine
             else ()
         ):
             self._set(tx, older, "verified")
-        return {*filter(None, chats)}
+        return chats
 
     async def search(
         self,

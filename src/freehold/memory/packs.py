@@ -126,7 +126,10 @@ class Packs:
             rules=ruling.rules,
             policy=ruling.policy,
         )
-        offered: list[Found | Memory] = [*passages, *found]
+        # Passages get up to two thirds, or a memory would be there without what outranks it.
+        share = room * 2 // 3 // max(1, len(passages)) - _OF_A_LINE
+        cut = [passage.shortened(wish.query, max(share, 10)) for passage in passages]
+        offered: list[Found | Memory] = [*cut, *found]
         for item in offered:
             size = tokens.estimate(item.text) + _OF_A_LINE
             # A memory is given whole or not at all.

@@ -4,6 +4,7 @@ so that forgetting one leaves no copy behind."""
 import hashlib
 import json
 import re
+import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -48,23 +49,26 @@ class Trace:
     @classmethod
     def of(cls, memory_id: str, text: str) -> "Trace":
         core = text.strip().rstrip(".!。") or text
-        return cls(memory_id, len(core), _digest(memory_id, core))
+        return cls(memory_id, len(core), _hint(core) + _digest(memory_id, core))
 
     def scrub(self, text: str) -> str:
         kept, at = list[str](), 0
         for start in (found.start() for found in _WORD_START.finditer(text)):
             end = start + self.length
-            same = start >= at and _digest(self.id, text[start:end]) == self.digest
+            likely = start >= at and self.digest.startswith(
+                _hint(text[start : min(end, start + 16)])
+            )
+            same = likely and self.digest.endswith(_digest(self.id, text[start:end]))
             if same and not _MID_WORD.match(text, end):
                 kept, at = [*kept, text[at:start], FORGOTTEN], end
         return "".join([*kept, text[at:]])
 
 
 def traces_of(tx: sa.Connection, ids: Collection[str], chat_id: str | None) -> list[Trace]:
-    """Of those that a chat has had, and those that were drawn from it."""
-    known = forgotten.c.id.in_(ids) | (forgotten.c.chat_id == (chat_id or ""))
+    """Of these, and of any that the chat has had, on any branch or in a subagent."""
+    known = forgotten.c.id.in_(ids) | (forgotten.c.chat_id == chat_id)
     rows = tx.execute(sa.select(forgotten).where(known))
-    return [Trace(row.id, row.length, row.digest) for row in rows]
+    return [*{Trace(row.id, row.length, row.digest) for row in rows}]
 
 
 def scrub(value: Any, traces: Sequence[Trace]) -> Any:
@@ -74,6 +78,11 @@ def scrub(value: Any, traces: Sequence[Trace]) -> Any:
         return text
 
     return _each_text(value, scrubbed) if traces else value
+
+
+def _hint(text: str) -> str:
+    """Eight bits, which rule out most places cheaply and tell next to nothing."""
+    return f"{zlib.crc32(text[:16].lower().encode()) & 255:02x}"
 
 
 def _digest(salt: str, text: str) -> str:

@@ -49,8 +49,8 @@ forgotten = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("length", sa.Integer, nullable=False),
     sa.Column("digest", sa.Text, nullable=False),
-    # The chat that it was drawn from.
-    sa.Column("chat_id", sa.Text),
+    # A row for each chat that has had it, or that it was drawn from.
+    sa.Column("chat_id", sa.Text, primary_key=True),
     sa.Index("forgotten_by_chat", "chat_id"),
 )
 

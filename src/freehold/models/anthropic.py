@@ -9,7 +9,7 @@ import orjson
 from freehold.ledger.events import Json
 from freehold.models.prompted import plain_text
 
-VERSION = "2023-06-01"
+VERSION = "2026-10-21"
 #: Where a message of Freehold's own keeps its thinking blocks, which must go back unchanged.
 SIGNED = "freehold_signed"
 
@@ -22,7 +22,7 @@ def unsigned(message: Json) -> Json:
 
 
 def body_of(messages: list[Json], tools: list[Json], options: Json) -> Json:
-    """Sampling options are left out. Its current models refuse them."""
+    """Sampling options are left out. This version of the API refuses them."""
     body = {name: options[name] for name in ("model", "max_tokens")}
     body |= {"stream": True, "cache_control": {"type": "ephemeral"}} | _constraints(options)
     if tools:

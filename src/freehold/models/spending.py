@@ -116,9 +116,10 @@ class Bill:
                     f"{name} on cloud models is {shown[0]}. {shown[1]} is used, and the next "
                     f"request to {self.model.name} can take up to {shown[2]}.",
                     "task" if scope is limits[0][1] else "daily",
-                    round(
-                        max(settled + needed, room + caps.task_dollars * MICROS) / MICROS + 0.005, 2
-                    ),
+                    math.ceil(
+                        max(settled + needed, room + round(caps.task_dollars * MICROS)) / 10_000
+                    )
+                    / 100,
                 )
         if crowded:
             raise Crowded

@@ -1,7 +1,9 @@
 """A branch: a run and its ancestors."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
+import orjson
 import sqlalchemy as sa
 
 from freehold.context.prompt import Prompt
@@ -18,7 +20,7 @@ from freehold.ledger.events import (
 from freehold.models.prompted import plain_text
 from freehold.runs.tables import runs
 from freehold.tools.history import History
-from freehold.tools.provenance import TELLING, Heard
+from freehold.tools.provenance import TELLING, Heard, leaves
 from freehold.tools.stores import Remember
 
 #: How far back the owner's words count. With no bound, a call would cost more as a chat grew.
@@ -69,7 +71,11 @@ def saved_messages(tx: sa.Connection, run_id: str, last_runs: int = 1 << 30) -> 
                     messages.append(f"user: {body.text}")
                 case ModelReplied():
                     echoes = {c.id for c in body.calls if c.name in (History.name, Remember.name)}
-                    calls = [f"{c.name} {c.arguments}" for c in body.calls if c.id not in echoes]
+                    calls = [
+                        f"{c.name} {_in_words(c.arguments)}"
+                        for c in body.calls
+                        if c.id not in echoes
+                    ]
                     if said := "\n".join([body.text, *calls]).strip():
                         messages.append(f"assistant: {said}")
                 case CallFinished() if body.call not in echoes:
@@ -82,6 +88,14 @@ def saved_messages(tx: sa.Connection, run_id: str, last_runs: int = 1 << 30) -> 
 def heard(tx: sa.Connection, run_id: str) -> Heard:
     events = chain.read_many(tx, newest_runs(tx, run_id, HEARD_RUNS), TELLING)
     return Heard(event.body for event in events)
+
+
+def _in_words(arguments: str) -> str:
+    """Without JSON's escapes, behind which a search or a forgotten text would miss it."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        named = orjson.loads(arguments).items()
+        return "; ".join(f"{name}: {' '.join(leaves(value))}" for name, value in named)
+    return arguments
 
 
 def _walk(

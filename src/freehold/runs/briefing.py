@@ -24,12 +24,14 @@ async def brief(claim: Claim, place: Place, recalls: bool, max_tokens: int) -> b
     if not said or not prompt.unread:
         return False
     labels, added, room = place.labels, list[Body](), place.room
-    for name in (name for name in mentioned(place.skills, said) if name not in prompt.skills):
+    for name in mentioned(place.skills, said):
+        if prompt.skills.get(name) == (digest := place.skills[name].digest):
+            continue
         labels |= place.skills[name].labels
         if tokens.estimate(text := place.skills[name].loaded) > room:
             text = f"The skill {name} is too long to come with the message. Load it with the tool."
         room -= tokens.estimate(text)
-        added.append(SkillLoaded(name=name, note=f"[{text}\n]", labels=labels))
+        added.append(SkillLoaded(name=name, digest=digest, note=f"[{text}\n]", labels=labels))
     if recalls and max_tokens and not place.started.purpose:
         wish = wish_in(place, _PURPOSE, max_tokens, said, unasked=True, but=prompt.recalled)
         wish = replace(wish, untrusted=labels.untrusted)
@@ -61,4 +63,10 @@ async def without_the_forgotten(
     kept = {"messages": history, "notes": prompt.notes, "request": prompt.request}
     changes = await asyncio.to_thread(cleaned, kept)
     dropped = sorted(prompt.dropped | {trace.id for trace in traces})
-    return prompt.built(system, tools, **changes, dropped=dropped, reason="memory forgotten")
+    return prompt.built(
+        system,
+        tools,
+        **changes,
+        dropped=dropped,
+        reason="start" if prompt.system is None else "memory forgotten",
+    )

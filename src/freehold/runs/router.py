@@ -49,7 +49,7 @@ class Router:
                 return await self._hold_up(claim, route)
             model = self.catalogue.named(route.model or "", wanted.account)
             if model.name != state.placement.model:
-                passed = (str(failures.get(name, why)) for name, why in route.passed_over.items())
+                passed = (route.passed_over | {n: str(why) for n, why in failures.items()}).values()
                 await claim.record(
                     ModelRouted(model=model.name, reason=" ".join([route.reason, *passed]))
                 )

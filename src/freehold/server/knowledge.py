@@ -101,6 +101,8 @@ async def get_overview(person: Who, app: TheApp) -> Overview:
 
 @router.post("/collections")
 async def create_collection(given: NewCollection, person: Who, app: TheApp) -> Collection:
+    if given.canonical:
+        person.require_a_person()
     if given.project_id:
         await app.database.read(projects.get, person.account.id, given.project_id)
     return await app.database.write(collections.create, person.account, **given.model_dump())
@@ -110,12 +112,14 @@ async def create_collection(given: NewCollection, person: Who, app: TheApp) -> C
 async def change_collection(
     id: Id, given: CollectionChange, person: Who, app: TheApp
 ) -> Collection:
+    person.require_a_person()
     return await app.database.write(collections.change, person.account, id, **given.changes)
 
 
 @router.delete("/collections/{id}", status_code=204)
 async def delete_collection(id: Id, person: Who, app: TheApp) -> None:
     """Library files stay in the library."""
+    person.require_a_person()
     await app.database.write(app.stores.knowledge.delete_collection, person.account, id)
 
 
@@ -171,6 +175,7 @@ async def get_document(
 
 @router.delete("/documents/{id}", status_code=204)
 async def delete_document(id: Id, person: Who, app: TheApp) -> None:
+    person.require_sight((await app.database.read(documents.get, person.account, id)).data_class)
     await app.database.write(documents.delete, app.stores.knowledge.index, person.account, id)
 
 

@@ -16,6 +16,7 @@ from freehold.memory.packs import Pack, Wish
 from freehold.memory.records import MAX_CHARACTERS, Fact, Memory, Relation, Scope, Status, Term, Use
 from freehold.runs import family, projects, status
 from freehold.runs.decisions import Person
+from freehold.runs.shelf import get_chat
 from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Title, Who, new_router
 from freehold.store.schema import Page
 
@@ -175,6 +176,8 @@ async def promote_outcome(
         if len(text) > MAX_CHARACTERS:
             raise Invalid(f"A memory has at most {MAX_CHARACTERS} characters. Give a shorter text.")
         labels = family.read(tx, id).labels
+        if run.chat_id:
+            labels |= app.chats.labels(tx, person, get_chat(tx, person.account.id, run.chat_id))
         draft = Draft(text=text, source=f"/chats/{run.chat_id}" if run.chat_id else "", run_id=id)
         return app.stores.memories.save(
             tx, person.account, draft, labels, "proposed" if labels.untrusted else "verified"

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from freehold.app import App
 from freehold.errors import NotFound, TooLarge
-from freehold.labels import DataClass, Labels, higher
+from freehold.labels import DataClass, Labels
 from freehold.learning import proposals
 from freehold.learning.proposals import Proposal, Verdict
 from freehold.runs.decisions import Person
@@ -94,8 +94,12 @@ async def save_skill(given: SkillText, person: Who, app: TheApp) -> Version:
         labels = Labels(data_class=given.data_class)
         if last:  # An edit keeps its class, unless it names a higher one.
             named = given.data_class if "data_class" in given.model_fields_set else "public"
-            labels = Labels(data_class=higher(last.data_class, named), untrusted=last.untrusted)
-        return personal.save(tx, person.account, text, labels, "written", base=given.base)
+            labels = Labels(data_class=named, untrusted=last.untrusted)
+        shared = None if last else app.stores.skills.of(tx, person.account, ()).get(text.name)
+        files = shared.files if shared else None  # It will hide that one.
+        return personal.save(
+            tx, person.account, text, labels, "written", base=given.base, given=files
+        )
 
     person.require_a_person()
     return await app.database.write(save)
@@ -137,8 +141,7 @@ async def get_skill(name: Id, person: Who, app: TheApp) -> SkillView:
 async def export_skill(name: Id, person: Who, app: TheApp) -> Response:
     def pack(tx: sa.Connection) -> bytes:
         skill = _get(tx, app, person, name)
-        files = {path: (skill.folder / path).read_bytes() for path in skill.paths if skill.folder}
-        return format.pack(skill.text, files)
+        return format.pack(skill.text, skill.files)
 
     return Response(
         await app.database.read(pack),

@@ -13,12 +13,14 @@ from typing import Any
 import yaml
 
 from freehold.errors import Invalid, TooLarge
+from freehold.store.text import paired
 
 MAIN = "SKILL.md"
 NAME = r"^[a-z0-9]+(-[a-z0-9]+)*$"
 MAX_CHARACTERS = 100_000
 MAX_BYTES = 20 << 20
 MAX_FILES = 500
+LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git"}
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 
@@ -53,7 +55,9 @@ def parse(whole: str) -> Text:
         raise Invalid("name: it has 1 to 64 lowercase letters and digits, with single hyphens.")
     if not isinstance(description, str) or not 0 < len(description.strip()) <= 1024:
         raise Invalid("description: it has 1 to 1,024 characters.")
-    return Text(name, " ".join(description.split()), whole[found.end() :].strip(), fields, whole)
+    return Text(
+        name, " ".join(paired(description).split()), whole[found.end() :].strip(), fields, whole
+    )
 
 
 def write(fields: Mapping[str, Any], body: str) -> Text:
@@ -109,5 +113,5 @@ def pack(text: Text, files: Mapping[str, bytes]) -> bytes:
 
 
 def _is_content(path: PurePosixPath, entry: zipfile.ZipInfo) -> bool:
-    litter = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git"} & {*path.parts}
+    litter = LITTER & {*path.parts}
     return bool(path.parts) and not (entry.filename.endswith(("/", "\\")) or litter)

@@ -94,6 +94,8 @@ def save(
         raise Conflict(f"The skill {text.name} has changed since this was written.")
     if last is None and len(held) >= MAX_SKILLS:
         raise Invalid(f"That is past the limit of {MAX_SKILLS} skills.")
+    if last:  # A later version may hold what an earlier one did.
+        labels |= Labels(data_class=last.data_class)
     version_id, kept = new_id(), last if given is None else given
     tx.execute(
         versions.update().filter_by(owner_id=account.id, name=text.name).values(current=False)

@@ -1,5 +1,6 @@
 """The skills that a person has: their own, and the operator's that they are granted."""
 
+import hashlib
 import re
 import shutil
 import tempfile
@@ -7,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -38,13 +39,25 @@ class Skill:
         return self.version.labels if self.version else Labels()
 
     @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.body.encode()).hexdigest()[:16]
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {path: (self.folder / path).read_bytes() for path in self.paths if self.folder}
+
+    @property
     def paths(self) -> list[str]:
         if self.folder is None:
             return []
+        tops = (top for top in self.folder.iterdir() if top.name not in format.LITTER)
+        inside = (p for top in tops if not top.is_symlink() for p in chain([top], top.rglob("*")))
         found = (
             p
-            for p in islice(self.folder.rglob("*"), 4 * format.MAX_FILES)
-            if p.is_file() and not p.is_symlink()
+            for p in islice(inside, 4 * format.MAX_FILES)
+            if p.is_file()
+            and not p.is_symlink()
+            and format.LITTER.isdisjoint(p.parts[len(self.folder.parts) :])
         )
         return sorted({path.relative_to(self.folder).as_posix() for path in found} - {MAIN})
 

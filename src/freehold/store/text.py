@@ -21,3 +21,8 @@ def words_of(query: str) -> list[str]:
 
 def has_all(folded: sa.ColumnElement[str], query: str) -> sa.ColumnElement[bool]:
     return sa.and_(sa.true(), *(folded.contains(word, autoescape=True) for word in words_of(query)))
+
+
+def paired(text: str) -> str:
+    """YAML leaves the two escapes in which JSON writes an emoji as halves, which UTF-8 refuses."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

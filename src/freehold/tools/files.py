@@ -76,7 +76,7 @@ class ReadFile(FileTool, frozen=True):
             converter.sandbox.require(place.workspace)
             packed = await asyncio.to_thread(self.whole, place, MAX_FILE_BYTES)
             text = await converter.text_of(self.path, packed)
-            return Result(self._part(io.BytesIO(text.encode()), place))
+            return Result(self.part(io.BytesIO(text.encode()), place))
         if (media_type := media_type_of(self.path)) not in _IMAGES:
             return await super().run(place)
         content = base64.b64encode(
@@ -86,9 +86,9 @@ class ReadFile(FileTool, frozen=True):
 
     def apply(self, place: Place) -> str:
         with place.workspace.reading(self.path) as file:
-            return self._part(file, place)
+            return self.part(file, place)
 
-    def _part(self, file: BinaryIO, place: Place) -> str:
+    def part(self, file: BinaryIO, place: Place) -> str:
         size = file.seek(0, 2)
         file.seek(min(self.offset, size))
         content = file.read(PART_BYTES + 3)

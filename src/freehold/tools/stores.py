@@ -1,6 +1,7 @@
 """Tools that search documents, recall and save memories, and load skills."""
 
 import asyncio
+import io
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from pydantic import Field, PrivateAttr
 
 from freehold.errors import Forbidden, Invalid, NotFound
+from freehold.knowledge.convert import MAX_FILE_BYTES
 from freehold.knowledge.knowledge import Found
 from freehold.labels import Labels
 from freehold.ledger.events import ContextPacked, Json, LearningAsked, Remembered, SkillLoaded
@@ -23,6 +25,7 @@ from freehold.memory.records import Fact, Memory, Relation, Scope, Term
 from freehold.memory.tables import memories
 from freehold.models import tokens
 from freehold.skills.skills import Skill
+from freehold.tools.files import ReadFile
 from freehold.tools.tool import Place, Result, Tool
 from freehold.workspace.files import Workspace
 
@@ -135,7 +138,8 @@ class Remember(Tool, frozen=True):
         older = current(memories.c.id == self.replaces) if self.replaces else []
         if self.replaces and not older:
             raise NotFound("There is no such memory to replace.")
-        scope = "shared" if older and older[0].scope == "shared" else self.scope
+        # A correction stays where the fact was, unless it is to be shared.
+        scope = older[0].scope if older and self.scope != "shared" else self.scope
         named = dict(zip(("subject", "predicate", "object"), self.relation, strict=False))
         draft = Draft(
             text=self.text,
@@ -174,6 +178,7 @@ class UseSkill(Tool, frozen=True):
 
     skill: str = Field("", max_length=64, alias="name")
     file: str = Field("", max_length=1024, pattern=r"^[^\x00]*$")
+    offset: int = Field(0, ge=0, lt=1 << 53)
 
     async def labels(self, place: Place) -> Labels:
         return self._skill(place).labels if self.skill else Labels()
@@ -187,12 +192,17 @@ class UseSkill(Tool, frozen=True):
             )
         skill = self._skill(place)
         if not self.file:
-            return Result(skill.loaded, facts=[SkillLoaded(name=self.skill)])
+            loaded = [SkillLoaded(name=self.skill, digest=skill.digest)]
+            return Result(self._part(skill.loaded, place), facts=loaded)
         if skill.folder is None or self.file not in skill.paths:
             raise NotFound(f"Its files are: {', '.join(skill.paths) or 'none'}.")
         with Workspace(skill.folder.resolve()).reading(self.file) as file:
-            content = await asyncio.to_thread(file.read, 1 << 20)
-        return Result(await place.stores.knowledge.converter.text_of(self.file, content))
+            content = await asyncio.to_thread(file.read, MAX_FILE_BYTES + 1)
+        text = await place.stores.knowledge.converter.text_of(self.file, content)
+        return Result(self._part(text, place))
+
+    def _part(self, text: str, place: Place) -> str:
+        return ReadFile(path="skill", offset=self.offset).part(io.BytesIO(text.encode()), place)
 
     def _skill(self, place: Place) -> Skill:
         if self.skill not in place.skills:

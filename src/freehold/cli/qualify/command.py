@@ -34,7 +34,8 @@ async def qualify(
     if output is None:
         (folder := installation.home / "reports").mkdir(exist_ok=True)
         output = folder / f"qualify-{began:%Y%m%d-%H%M%S}.md"
-    output.open("a").close()  # A path that cannot be written should fail before the work.
+    elif not output.parent.is_dir():
+        raise FreeholdError(f"--output: there is no folder {output.parent}.")
     async with connect(installation, user) as client:
         names = names or [(await client.call("GET", "/api/options"))["default_model"]]
         for name in names:

@@ -123,7 +123,7 @@ async def attempt(client: Client, model: str, job: Job) -> bool:
             (form := aiohttp.FormData()).add_field("file", content.encode(), filename=name)
             async with client.sending("POST", "/api/files", data=form) as response:
                 files.append(await response.json())
-        paths = [working_path(File(**file)) for file in files]
+        paths = [working_path(File.model_construct(**file)) for file in files]
         said = {"text": job.request.format(*paths), "files": [file["id"] for file in files]}
         run = await _at_rest(
             client, (await client.call("POST", f"{path}/messages", said))["run_id"]

@@ -69,7 +69,8 @@ class Answer:
         share = self.usage["prompt_tokens_details"]["cached_tokens"] / max(
             1, self.usage["prompt_tokens"]
         )
-        return f"{share:.1%} cached, first token in {self.first - self.began:.2f} s"
+        cached = f"{share:.1%} cached" if share else "no cache hit reported"
+        return f"{cached}, first token in {self.first - self.began:.2f} s"
 
 
 @dataclass

@@ -144,7 +144,7 @@ def _memory() -> None:
         _key(),
         sa.Column("length", sa.Integer, nullable=False),
         *_texts("digest"),
-        *_texts("chat_id", nullable=True),
+        _key("chat_id"),
         sa.Index("forgotten_by_chat", "chat_id"),
     )
     op.create_table(
