@@ -1,30 +1,34 @@
-import { useEffect } from "preact/hooks";
+import { Link } from "./router";
 import type { Status } from "./types";
+import { Download } from "./ui/Download";
+import { useEvent } from "./ui/useEvent";
+import { usePoll } from "./ui/usePoll";
 import { useResource } from "./ui/useResource";
+
+export const HOST_CHANGED = "freehold:host";
 
 export function Notices({ offline }: { offline: boolean }) {
   const { data, reload } = useResource<Status>("/status");
-  useEffect(() => {
-    if (!data?.starting) return;
-    const timer = setInterval(reload, 1000);
-    return () => clearInterval(timer);
-  }, [data?.starting, reload]);
+  // The mode can also be switched from a terminal, or by another admin.
+  usePoll(reload, { everyMs: data?.starting || data?.download ? 1000 : 10_000 });
+  useEvent(HOST_CHANGED, reload);
 
   return (
     <div class="notices" role="status">
       {offline && <p>Offline. This page will catch up when Freehold can be reached again.</p>}
       {data?.download ? (
-        <label>
-          Downloading {data.download.title}: {Math.round(data.download.done / 1e6)} of{" "}
-          {Math.round(data.download.total / 1e6)} MB. Messages will wait for it.
-          <progress value={data.download.done} max={data.download.total} />
-        </label>
+        <Download of={data.download} more="Messages will wait for it." />
       ) : (
         data?.starting && <p>Getting the model ready. Messages will wait for it.</p>
       )}
       {data?.notices.map((notice) => (
         <p key={notice}>{notice}</p>
       ))}
+      {data && data.mode !== "compute" && (
+        <p class="calm">
+          The host is in <Link to="/models">{data.mode} mode</Link>. Work may wait.
+        </p>
+      )}
     </div>
   );
 }

@@ -47,10 +47,20 @@ export interface Project {
   name: string;
 }
 
+export type Mode = "desktop" | "compute" | "studio";
+
+export interface Progress {
+  title: string;
+  done: number;
+  /** 0 until the size is known. */
+  total: number;
+}
+
 export interface Status {
   model: string;
+  mode: Mode;
   starting: boolean;
-  download: { title: string; done: number; total: number } | null;
+  download: Progress | null;
   notices: string[];
 }
 
@@ -68,6 +78,7 @@ export interface Decision {
   run_id: string;
   chat_id: string | null;
   chat_title: string | null;
+  /** Empty where it is about a request to a model. `tool` is then "cloud" or "spend". */
   call: string;
   tool: string;
   arguments: Record<string, unknown>;
@@ -99,11 +110,14 @@ export interface Run {
   parent_id: string | null;
   /** The run that started this one, as a subagent or a reviewer. */
   delegator_id: string | null;
-  purpose: "summary" | "title" | "subagent" | "review" | "lesson" | null;
+  purpose: "summary" | "title" | "subagent" | "review" | "lesson" | "specialist" | null;
   state: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
   error: string | null;
   truncated: boolean;
   activity: string | null;
+  /** Why a waiting run may not work now. It goes on by itself. */
+  deferred: string | null;
+  usage: { model_calls: number };
   context: Meter;
   pending: Decision[];
   model: string;

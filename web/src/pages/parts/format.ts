@@ -3,6 +3,13 @@ export const count = (value: number) => value.toLocaleString();
 export const plural = (value: number, noun: string) =>
   `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+/** One call often costs less than a cent. */
+export const dollars = (value: number) =>
+  `$${value.toLocaleString(undefined, {
+    minimumFractionDigits: 2,
+    maximumFractionDigits: value < 0.0001 ? 6 : value < 0.1 ? 4 : 2,
+  })}`;
+
 export const share = (part: number, whole: number) =>
   `${whole ? Math.round((100 * part) / whole) : 0}%`;
 
