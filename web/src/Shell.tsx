@@ -1,7 +1,5 @@
 import { useState } from "preact/hooks";
 import { ChatPage } from "./chat/ChatPage";
-import { DecisionPage, DecisionsPage } from "./chat/decisions/DecisionsPage";
-import { ArchivePage } from "./chat/finding/ArchivePage";
 import { ListsContext, useListsSource } from "./chat/finding/lists";
 import { SearchDialog } from "./chat/finding/SearchDialog";
 import { Sidebar } from "./chat/finding/Sidebar";
@@ -16,12 +14,15 @@ import { useEvent } from "./ui/useEvent";
 
 const AccountPage = lazy(() => import("./pages/AccountPage"));
 const AdminPage = lazy(() => import("./pages/AdminPage"));
+const ArchivePage = lazy(() => import("./chat/finding/ArchivePage"));
 const CollectionPage = lazy(() => import("./pages/CollectionPage"));
+const DecisionsPage = lazy(() => import("./chat/decisions/DecisionsPage"));
 const DocumentPage = lazy(() => import("./pages/DocumentPage"));
 const KnowledgePage = lazy(() => import("./pages/KnowledgePage"));
 const LibraryPage = lazy(() => import("./pages/LibraryPage"));
 const MemoriesPage = lazy(() => import("./pages/MemoriesPage"));
 const MemoryPage = lazy(() => import("./pages/MemoryPage"));
+const ModelsPage = lazy(() => import("./pages/ModelsPage"));
 const NewTaskPage = lazy(() => import("./pages/NewTaskPage"));
 const ProjectPage = lazy(() => import("./pages/ProjectPage"));
 const SignedInPage = lazy(() => import("./pages/SignedInPage"));
@@ -31,6 +32,7 @@ const TaskPage = lazy(() => import("./pages/TaskPage"));
 const TasksPage = lazy(() => import("./pages/TasksPage"));
 const TimelinePage = lazy(() => import("./pages/TimelinePage"));
 const ToolsPage = lazy(() => import("./pages/ToolsPage"));
+const UsagePage = lazy(() => import("./pages/UsagePage"));
 const WorkspacePage = lazy(() => import("./pages/WorkspacePage"));
 
 function CurrentPage() {
@@ -42,12 +44,14 @@ function CurrentPage() {
     return <WorkspacePage key={id} chatId={id} />;
   if (section === "runs" && id) return <TimelinePage key={id} runId={id} />;
   if (section === "projects" && id) return <ProjectPage key={id} id={id} />;
-  if (section === "decisions") return id ? <DecisionPage key={id} id={id} /> : <DecisionsPage />;
+  if (section === "decisions") return <DecisionsPage id={id} />;
   if (section === "tools") return id === "signed-in" ? <SignedInPage /> : <ToolsPage />;
   if (section === "tasks" && id && id !== "new") return <TaskPage key={id} id={id} />;
   if (section === "tasks" && grants.includes("tasks")) return id ? <NewTaskPage /> : <TasksPage />;
   if (section === "archive") return <ArchivePage />;
   if (section === "account") return <AccountPage />;
+  if (section === "models") return <ModelsPage />;
+  if (section === "usage") return <UsagePage />;
   if (section === "library" && grants.includes("library")) return <LibraryPage />;
   if (section === "documents" && id) return <DocumentPage key={id} id={id} />;
   if (section === "knowledge" && grants.includes("knowledge"))

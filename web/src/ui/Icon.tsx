@@ -14,6 +14,7 @@ const PATHS = {
   library: "M4 4h4v16H4zM8 7h4v13H8zM14 7l4-1 3 13-4 1z",
   memory: "M6 4h12v17l-6-4-6 4z",
   menu: "M4 7h16M4 12h16M4 17h16",
+  models: "M6 6h12v12H6zM10 10h4v4h-4zM9 3v3M15 3v3M9 18v3M15 18v3M3 9h3M3 15h3M18 9h3M18 15h3",
   more: "M5 11.5v1M12 11.5v1M19 11.5v1",
   next: "M10 6l6 6-6 6",
   people:

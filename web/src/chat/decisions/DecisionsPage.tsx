@@ -7,7 +7,11 @@ import { useTitle } from "../../ui/useTitle";
 import { useLists } from "../finding/lists";
 import { DecisionCard } from "./DecisionCard";
 
-export function DecisionsPage() {
+export default function DecisionsPage({ id }: { id?: string }) {
+  return id ? <ToItsChat key={id} id={id} /> : <AllThatWaits />;
+}
+
+function AllThatWaits() {
   const { decisions, proposedSkills, proposedMemories } = useLists();
   const { data, error, reload } = decisions;
   const skills = proposedSkills.data?.items ?? [];
@@ -47,7 +51,7 @@ export function DecisionsPage() {
 }
 
 /** A link to a decision leads to its chat, where it can be judged in context. */
-export function DecisionPage({ id }: { id: string }) {
+function ToItsChat({ id }: { id: string }) {
   const { data, error } = useResource<Decision>(`/decisions/${id}`);
   useEffect(() => {
     if (data) navigate(data.chat_id ? `/chats/${data.chat_id}` : "/decisions", { replace: true });

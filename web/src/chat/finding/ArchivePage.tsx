@@ -4,7 +4,7 @@ import { ChatList } from "./ChatList";
 import { dateGroups } from "./dateGroups";
 import { useChats } from "./lists";
 
-export function ArchivePage() {
+export default function ArchivePage() {
   const { data, error, more } = useChats("archived=true");
   useTitle("Archive");
   return (

@@ -40,6 +40,7 @@ export function Places() {
       {place("memory", "Memory", proposedMemories.data)}
       {place("skills", "Skills", proposedSkills.data)}
       <Place to="/tools" icon="tools" label="Tools" />
+      <Place to="/models" icon="models" label="Models" />
     </div>
   );
 }

@@ -1,3 +1,4 @@
+import { Link } from "../../router";
 import { useResource } from "../../ui/useResource";
 import { count, share } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
@@ -8,7 +9,15 @@ type Totals = Record<"model_calls" | "prompt_tokens" | "cached_tokens" | "output
 export function Usage() {
   const usage = useResource<Totals>("/usage");
   return (
-    <Section title="Usage" hint="Every request to a model, titles and summaries included.">
+    <Section
+      title="Usage"
+      hint="Every request to a model in the chats that you have kept, titles and summaries included."
+      actions={
+        <Link to="/usage" class="button">
+          Usage and cost by day
+        </Link>
+      }
+    >
       <Loaded from={usage}>
         {(totals) => (
           <Figures

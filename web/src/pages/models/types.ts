@@ -1,0 +1,70 @@
+/** The shapes of the models and host APIs. */
+
+import type { Mode, Progress } from "../../types";
+
+export interface Profile {
+  state: "stopped" | "downloading" | "starting" | "running" | "failed";
+  title: string;
+  engine: string;
+  gpu: string | null;
+  speculation: string;
+  /** Null if it takes the whole budget. */
+  memory_mib: number | null;
+  /** The host mode allows it. */
+  allowed: boolean;
+  /** This person keeps it loaded. */
+  held: boolean;
+  download: Progress | null;
+  failure: string | null;
+}
+
+export interface Price {
+  input: number;
+  output: number;
+  cached: number | null;
+}
+
+export interface OfferedModel {
+  name: string;
+  location: "local" | "cloud";
+  default: boolean;
+  granted: boolean;
+  healthy: boolean;
+  /** Runs escalate to it. */
+  in_lane: boolean;
+  capabilities: string[];
+  latency: string;
+  window: number | null;
+  price: Price | null;
+  calls_in_flight: number;
+  calls_waiting: number;
+  /** Null for a server that Freehold does not start. */
+  profile: Profile | null;
+}
+
+export interface ModeRules {
+  /** Patterns, with `*`. */
+  profiles: string[];
+  concurrency: number | null;
+  background: boolean;
+}
+
+export interface Artifact {
+  name: string;
+  title: string;
+  repository: string | null;
+  gigabytes: number | null;
+  downloaded: boolean;
+  choosable: boolean;
+  chosen: boolean;
+  download: Progress | null;
+  problem: string | null;
+}
+
+export interface Host {
+  mode: Mode;
+  modes: Record<Mode, ModeRules>;
+  memory_budget_mib: number;
+  idle_gpus: string[];
+  artifacts: Artifact[];
+}

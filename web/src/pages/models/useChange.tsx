@@ -1,0 +1,27 @@
+import { patch } from "../../api";
+import { HOST_CHANGED } from "../../Notices";
+import { Problem } from "../../ui/Problem";
+import { useAction } from "../../ui/useAction";
+
+export const changeHost = (changes: object) => patch("/admin/host", changes);
+
+/** A row's buttons, each of which changes the host, and why the last one failed. */
+export function useChange(subject: string) {
+  const { run, busy, error } = useAction(async (change: () => Promise<unknown>) => {
+    await change();
+    dispatchEvent(new Event(HOST_CHANGED));
+  });
+  const button = (label: string, change: () => Promise<unknown>) => (
+    // A disabled button would lose the keyboard's focus.
+    <button
+      type="button"
+      class="quiet"
+      aria-label={`${label}: ${subject}`}
+      aria-disabled={busy}
+      onClick={() => busy || run(change)}
+    >
+      {label}
+    </button>
+  );
+  return { button, problem: <Problem text={error} /> };
+}

@@ -1,0 +1,41 @@
+import { dollars, share } from "../parts/format";
+import { ShareLines, StackedBars } from "./Plot";
+import { daysOf, nameOf, seriesOf, tokensOf } from "./series";
+import type { Report } from "./types";
+
+const compact = (value: number) =>
+  value.toLocaleString(undefined, { notation: "compact", maximumSignificantDigits: 3 });
+
+export function Plots({ report }: { report: Report }) {
+  const { total } = report;
+  const shown = { days: daysOf(report), series: seriesOf(report) };
+  return (
+    <>
+      <ul class="plot-legend" aria-label="Legend">
+        {shown.series.map((one, rank) => (
+          <li key={one.name} data-series={rank}>
+            <bdi>{nameOf(one)}</bdi>
+          </li>
+        ))}
+      </ul>
+      <StackedBars {...shown} title="Tokens per day" measure={tokensOf} format={compact} />
+      <ShareLines
+        {...shown}
+        title="Cached share of the prompts per day"
+        summary={`Over the period it was ${share(total.cached_tokens, total.prompt_tokens)}.`}
+        measure={(used) => Math.min(1, used.cached_tokens / used.prompt_tokens)}
+        format={(value) => share(value, 1)}
+      />
+      {total.dollars > 0 ? (
+        <StackedBars
+          {...shown}
+          title="Cost per day"
+          measure={(used) => used.dollars}
+          format={dollars}
+        />
+      ) : (
+        <p class="hint">Nothing was spent in this period.</p>
+      )}
+    </>
+  );
+}
