@@ -241,7 +241,7 @@ def test_preferences_and_pickers(member, device):
         return chat["agent"], chat["model"], chat["data_class"]
 
     assert choices() == ("brief", "second", "public")
-    page.get_by_label("Model").select_option("main (default)")
+    page.get_by_label("Model").select_option("Automatic")
     page.get_by_label("Data class").select_option("Local only")
     press(page, "Cancel")
     expect(page.get_by_label("Data class")).to_have_value("public")

@@ -12,6 +12,8 @@ const VERBS = new Map([
   ["ask_user", "Ask"],
   ["delegate", "Delegate"],
   ["collect", "Collect from subagents"],
+  ["consult", "Consult"],
+  ["escalate", "Escalate"],
   ["checkpoint", "Note progress"],
   ["report", "Report"],
   ["search", "Search documents"],
@@ -27,6 +29,11 @@ const LIBRARY_VERBS = new Map<unknown, string>([
   ["fetch", "Fetch from the library"],
   ["publish", "Publish to the library"],
   ["rename", "Rename in the library"],
+]);
+
+const CHILDREN = new Map([
+  ["report", "reviewer"],
+  ["consult", "specialist"],
 ]);
 
 const SUBJECTS = [
@@ -74,9 +81,26 @@ function parse(written: string): Record<string, unknown> {
   }
 }
 
+function subjectOf(tool: string, values: Record<string, unknown>) {
+  if (tool === "consult") return [values.specialist, values.job].filter(Boolean).join(": ");
+  return tool === "escalate" ? values.reason : SUBJECTS.map((name) => values[name]).find(Boolean);
+}
+
+function Result({ tool, text }: { tool: string; text: string }) {
+  // A specialist's answer is one line of JSON, among words that are meant for the model.
+  const answer = tool === "consult" && text.match(/^\{.*\}$/m)?.[0];
+  if (!answer) return <pre tabIndex={0}>{linked(text)}</pre>;
+  return (
+    <div class="call-answer" tabIndex={0}>
+      <p>The specialist's answer</p>
+      <Arguments values={parse(answer)} />
+    </div>
+  );
+}
+
 export function CallLine({ call }: { call: ToolCall }) {
   const values = parse(call.arguments);
-  const subject = SUBJECTS.map((name) => values[name]).find(Boolean);
+  const subject = subjectOf(call.tool, values);
   const verb = call.tool === "library" ? LIBRARY_VERBS.get(values.action) : VERBS.get(call.tool);
   return (
     <>
@@ -87,11 +111,11 @@ export function CallLine({ call }: { call: ToolCall }) {
           <span class="call-status">{STATUS[call.status]}</span>
         </summary>
         <Arguments values={values} />
-        {call.result !== null && <pre tabIndex={0}>{linked(call.result)}</pre>}
+        {call.result !== null && <Result tool={call.tool} text={call.result} />}
       </details>
       {call.child && (
         <Link to={`/runs/${call.child}`} class="call-child">
-          Open the {call.tool === "report" ? "reviewer" : "subagent"}'s run
+          Open the {CHILDREN.get(call.tool) ?? "subagent"}'s run
         </Link>
       )}
     </>

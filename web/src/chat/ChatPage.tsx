@@ -17,6 +17,7 @@ import { changeChat, chatsChanged, useLists } from "./finding/lists";
 import { Pickers } from "./Pickers";
 import type { RunActions } from "./RunTools";
 import { RunView } from "./RunView";
+import { useAnswerers } from "./useAnswerers";
 import { useBlocks } from "./useBlocks";
 import { useChat } from "./useChat";
 import { useReveal } from "./useReveal";
@@ -78,6 +79,7 @@ export function ChatPage({ id }: { id: string }) {
   const action = useAction((work: () => Promise<unknown>) => work());
   const [raising, setRaising] = useState<DataClass>();
   const blocks = useBlocks(runs);
+  const answerers = useAnswerers(runs);
   useTitle(chat?.title);
 
   const showNewRun = async () => {
@@ -97,6 +99,7 @@ export function ChatPage({ id }: { id: string }) {
       edit: regenerate,
       regenerate: (runId) => action.run(() => regenerate(runId)),
       retry: (runId) => action.run(() => post(`/runs/${runId}/retry`).then(showNewRun)),
+      stop: (runId) => action.run(() => post(`/runs/${runId}/cancel`)),
       switchTo: (runId) => action.run(() => changeChat(id, { head_id: runId })),
       rate: (runId, rating) =>
         action.run(() =>
@@ -133,6 +136,7 @@ export function ChatPage({ id }: { id: string }) {
                   key={run.parent_id ?? id}
                   run={run}
                   drafts={run === active ? drafts : undefined}
+                  answerer={answerers.get(run.id)}
                   last={run === runs.at(-1)}
                   busy={Boolean(active)}
                   actions={actions}
@@ -160,7 +164,7 @@ export function ChatPage({ id }: { id: string }) {
           place={id}
           dataClass={chat.labels.data_class}
           onSend={send}
-          onStop={active && (() => action.run(() => post(`/runs/${active.id}/cancel`)))}
+          onStop={active && (() => actions.stop(active.id))}
         >
           <Pickers
             choices={{ ...chat, data_class: chat.labels.data_class }}

@@ -48,11 +48,11 @@ export function Pickers({ choices, started, onChange }: Props) {
       )}
       <select
         aria-label="Model"
-        title="Model"
+        title={`Automatic starts with ${options.default_model}, and can move to another model. One that you pick is the only one used.`}
         value={model ?? ""}
         onChange={(event) => onChange({ model: event.currentTarget.value || null })}
       >
-        <option value="">{options.default_model} (default)</option>
+        <option value="">Automatic</option>
         {options.models.map(({ name, location }) => (
           <option key={name} value={name}>
             {location === "cloud" ? `${name} (cloud)` : name}

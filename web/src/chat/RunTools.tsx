@@ -10,6 +10,7 @@ export interface RunActions {
   edit: (runId: string, text: string) => Promise<void>;
   regenerate: (runId: string) => void;
   retry: (runId: string) => void;
+  stop: (runId: string) => void;
   switchTo: (runId: string) => void;
   rate: (runId: string, rating: Run["rating"]) => void;
 }

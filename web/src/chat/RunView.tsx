@@ -2,6 +2,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Message, RunWithMessages } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
+import { Deferred } from "./Deferred";
 import { DecisionCard } from "./decisions/DecisionCard";
 import { SubagentDecision } from "./decisions/SubagentDecision";
 import { Remembered } from "./learning/Remembered";
@@ -12,6 +13,8 @@ import { awaitsSubagent, type Draft, isOver } from "./useLiveRun";
 interface Props {
   run: RunWithMessages;
   drafts?: Record<number, Draft>;
+  /** Its model, where that is worth saying. */
+  answerer?: string;
   last: boolean;
   busy: boolean;
   actions: RunActions;
@@ -40,7 +43,7 @@ export function RunView(props: Props) {
   return useMemo(() => <Exchange {...props} />, Object.values(props));
 }
 
-function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
+function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
   const streaming = Object.entries(drafts)
     .map(([turn, draft]): Message => {
       return { ...draft, run_id: run.id, seq: Number(turn), role: "assistant", calls: [] };
@@ -51,6 +54,7 @@ function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
   const messages = [...run.messages, ...streaming].sort((a, b) => a.seq - b.seq);
   const calling = messages.some(({ calls }) => calls.some((call) => call.status === "running"));
   const own = run.pending.filter((decision) => decision.run_id === run.id);
+  const aboutRequests = own.filter((decision) => !decision.call);
   const fromSubagents = run.pending.filter((decision) => decision.run_id !== run.id);
 
   return (
@@ -90,9 +94,13 @@ function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
           </div>
         ),
       )}
+      {aboutRequests.map((decision) => (
+        <DecisionCard key={decision.id} decision={decision} />
+      ))}
       {fromSubagents.map((decision) => (
         <SubagentDecision key={decision.id} decision={decision} />
       ))}
+      {run.deferred && <Deferred reason={run.deferred} onStop={() => actions.stop(run.id)} />}
       {awaitsSubagent(run) && <p class="working">Waiting for a subagent</p>}
       {run.state === "queued" && <p class="working">Waiting for a worker</p>}
       {run.state === "running" && !streaming.length && !calling && (
@@ -110,6 +118,7 @@ function Exchange({ run, drafts = {}, last, busy, actions }: Props) {
           )}
         </div>
       )}
+      {answerer && <p class="hint answerer">Answered by {answerer}</p>}
       {isOver(run) && <RunTools run={run} busy={busy} actions={actions} />}
     </div>
   );

@@ -11,7 +11,8 @@ export interface Draft {
 const RECONNECT_MS = 1000;
 
 export const isOver = (run: Run) => ["done", "failed", "cancelled"].includes(run.state);
-export const awaitsSubagent = (run: Run) => run.state === "waiting" && !run.pending.length;
+export const awaitsSubagent = (run: Run) =>
+  run.state === "waiting" && !run.pending.length && !run.deferred;
 
 /** Follows a run: passes on each new state of it, and returns its streamed text by turn. */
 export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMessages) => void) {

@@ -1,3 +1,4 @@
+import { Deferred } from "../chat/Deferred";
 import { DecisionCard } from "../chat/decisions/DecisionCard";
 import { SubagentDecision } from "../chat/decisions/SubagentDecision";
 import { Link } from "../router";
@@ -56,7 +57,8 @@ function Now({ task }: { task: Task }) {
         <Link to={`/chats/${task.chat_id}`}>Full chat</Link>
         {useGrant("workspace") && <Link to={`/chats/${task.chat_id}/workspace`}>Workspace</Link>}
       </div>
-      {task.state === "running" && (
+      {task.deferred && <Deferred reason={task.deferred} />}
+      {task.state === "running" && !task.deferred && (
         <p class="working">
           {task.checkpoints.at(-1)?.text ?? "At work. You can leave this page."}
         </p>

@@ -7,6 +7,7 @@ import { visible } from "../Arguments";
 import { CallArguments, Preview, Untrusted } from "./Evidence";
 import { settle } from "./settle";
 
+const RequestApproval = lazy(() => import("./RequestApproval"));
 const ServerQuestion = lazy(() => import("./ServerQuestion"));
 const StandingForm = lazy(() => import("./StandingForm"));
 
@@ -43,6 +44,7 @@ export function DecisionCard({ decision }: { decision: Decision }) {
     ) : (
       <Question decision={decision} />
     );
+  if (!decision.call) return <RequestApproval decision={decision} />;
 
   const approval = decision.kind === "approval";
   return (

@@ -45,7 +45,7 @@ export function Profile({ account }: { account: Account }) {
           label="Model for new chats"
           name="model"
           initial={model ?? ""}
-          options={[["", "The default"], ...models.map((name): [string, string] => [name, name])]}
+          options={[["", "Automatic"], ...models.map((name): [string, string] => [name, name])]}
         />
       </div>
       <Tick

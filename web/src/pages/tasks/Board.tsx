@@ -13,6 +13,7 @@ const LANES: [title: string, standings: Standing[]][] = [
   ["Ready for review", ["ready_for_review"]],
   ["Interrupted or failed", ["interrupted", "failed"]],
   ["Running", ["running"]],
+  ["Deferred", ["deferred"]],
   ["Waiting for a slot", ["waiting_for_slot"]],
 ];
 
@@ -25,6 +26,7 @@ function TaskRow({ task, tagged }: { task: Summary; tagged: boolean }) {
         task.repository,
         task.data_class === "local-only" && "local-only",
         moment(task.created_at),
+        task.deferred,
       ]}
     />
   );

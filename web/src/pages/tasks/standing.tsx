@@ -1,12 +1,13 @@
 import { Tag, type Tone } from "../parts/Sheet";
 import type { State, Summary } from "./types";
 
-/** A state, with the two ways of being blocked told apart. */
-export type Standing = State | "waiting_for_slot";
+/** A state, with the waits that need nobody told apart. */
+export type Standing = State | "waiting_for_slot" | "deferred";
 
 const WORDS: Record<Standing, [words: string, tone?: Tone]> = {
   running: ["Running"],
   waiting_for_slot: ["Waiting for a slot"],
+  deferred: ["Deferred"],
   blocked: ["Needs you", "wary"],
   ready_for_review: ["Ready for review", "good"],
   interrupted: ["Interrupted", "bad"],
@@ -15,8 +16,10 @@ const WORDS: Record<Standing, [words: string, tone?: Tone]> = {
   cancelled: ["Cancelled"],
 };
 
-export const standingOf = (task: Summary): Standing =>
-  task.waiting_for_slot ? "waiting_for_slot" : task.state;
+export function standingOf(task: Summary): Standing {
+  if (task.waiting_for_slot) return "waiting_for_slot";
+  return task.state === "running" && task.deferred ? "deferred" : task.state;
+}
 
 export const isClosed = ({ state }: Summary) => state === "accepted" || state === "cancelled";
 export const isAtWork = (task: Summary) => task.state === "running" || task.waiting_for_slot;

@@ -9,6 +9,8 @@ export interface Summary {
   id: string;
   state: State;
   waiting_for_slot: boolean;
+  /** Why it may not work now. It goes on by itself. */
+  deferred: string | null;
   chat_id: string;
   run_id: string;
   created_at: string;

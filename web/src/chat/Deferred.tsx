@@ -1,0 +1,14 @@
+export function Deferred({ reason, onStop }: { reason: string; onStop?: () => void }) {
+  return (
+    <div class="deferred">
+      <p>
+        <strong>Deferred, and it will go on by itself.</strong> {reason}
+      </p>
+      {onStop && (
+        <button type="button" onClick={onStop}>
+          Stop waiting
+        </button>
+      )}
+    </div>
+  );
+}
