@@ -3,7 +3,7 @@ import { awaitsSubagent } from "../chat/useLiveRun";
 import { Link } from "../router";
 import type { Run } from "../types";
 import { useResource } from "../ui/useResource";
-import { count, duration, share } from "./parts/format";
+import { count, dollars, duration, share } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
 import { Figures, Sheet } from "./parts/Sheet";
 import { useList } from "./parts/useList";
@@ -21,11 +21,16 @@ const STATES: Record<Run["state"], string> = {
   cancelled: "This run was stopped.",
 };
 
-const stateOf = (run: Run) =>
-  awaitsSubagent(run) ? "This run is still going, and waits for a subagent." : STATES[run.state];
+function stateOf(run: Run) {
+  if (run.deferred) return `This run is deferred, and will go on by itself. ${run.deferred}`;
+  return awaitsSubagent(run)
+    ? "This run is still going, and waits for a subagent."
+    : STATES[run.state];
+}
 
 function titleOf(run?: Run) {
   if (!run?.delegator_id) return "Run timeline";
+  if (run.purpose === "specialist") return "Specialist's timeline";
   return run.purpose === "review" ? "Reviewer's timeline" : "Subagent's timeline";
 }
 
@@ -74,7 +79,7 @@ export default function TimelinePage({ runId }: { runId: string }) {
 
 function Timeline({ runId, steps }: { runId: string; steps: Step[] }) {
   const span = Math.max(1, ...steps.map((step) => step.start_ms + (step.duration_ms ?? 0)));
-  const sum = (field: "prompt_tokens" | "cached_tokens" | "output_tokens") =>
+  const sum = (field: "prompt_tokens" | "cached_tokens" | "output_tokens" | "dollars") =>
     steps.reduce((total, step) => total + (step[field] ?? 0), 0);
   // A call that was asked about, or narrowed, has a step for that and another for the doing.
   const isPrelude = ({ status, outcome }: Step) =>
@@ -92,6 +97,7 @@ function Timeline({ runId, steps }: { runId: string; steps: Step[] }) {
           "Tokens in": count(sum("prompt_tokens")),
           Cached: cacheKnown ? share(sum("cached_tokens"), sum("prompt_tokens")) : "Unknown",
           "Tokens out": count(sum("output_tokens")),
+          ...(sum("dollars") > 0 && { Cost: dollars(sum("dollars")) }),
         }}
       />
       <div class="timeline">

@@ -20,6 +20,8 @@ export interface Person {
   disabled: boolean;
   sso: boolean;
   runs_per_minute: number | null;
+  dollars_per_day: number | null;
+  tokens_per_day: number | null;
 }
 
 export interface Group {
@@ -129,7 +131,7 @@ export interface Replay {
 
 export interface Step {
   seq: number;
-  kind: "message" | "model" | "call" | "decision" | "prompt" | "host" | "child" | "end";
+  kind: "message" | "model" | "call" | "decision" | "prompt" | "host" | "child" | "route" | "end";
   title: string;
   detail: string | null;
   start_ms: number;
@@ -138,6 +140,8 @@ export interface Step {
   prompt_tokens: number | null;
   cached_tokens: number | null;
   output_tokens: number | null;
+  cache_hits: Partial<Record<"device" | "host" | "storage", number>> | null;
+  dollars: number | null;
   outcome: string | null;
   rules: string[];
   effect: string | null;

@@ -61,7 +61,7 @@ export function Text({
 }
 
 export function Amount(
-  props: Named & { initial?: number | null; fractions?: boolean; required?: boolean },
+  props: Named & { initial?: number | null; min?: number; fractions?: boolean; required?: boolean },
 ) {
   return (
     <Field label={props.label} hint={props.hint}>
@@ -70,7 +70,7 @@ export function Amount(
           type="number"
           required={props.required}
           name={props.name}
-          min={props.fractions ? 0 : 1}
+          min={props.min ?? (props.fractions ? 0 : 1)}
           step={props.fractions ? "any" : 1}
           defaultValue={props.initial?.toString()}
           {...control}

@@ -17,6 +17,7 @@ const SCOPES = [
   { name: "knowledge", description: "Search and add documents." },
   { name: "memory", description: "Recall and add memories." },
   { name: "skills", description: "Read and write skills, and settle their proposals." },
+  { name: "models", description: "See your models, and keep one loaded." },
   { name: "tasks", description: "Supervise tasks: submit, answer, steer and cancel them." },
   { name: "accept", description: "With tasks: accept finished work." },
   {

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { post, remove } from "../../api";
+import { Link } from "../../router";
 import { ACCOUNT_CHANGED } from "../../ui/account";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
@@ -28,7 +29,12 @@ export function Models() {
   return (
     <Section
       title="Models"
-      hint="Any server that speaks the OpenAI API will do."
+      hint={
+        <>
+          Any server that speaks the OpenAI API or Anthropic's will do. The host mode and downloads
+          are on <Link to="/models">the models page</Link>.
+        </>
+      }
       actions={
         <DialogButton label="Add a model" title="Add a model" class="primary">
           {(close) => <NewModel groups={groups} onMade={changed} close={close} />}
@@ -77,6 +83,7 @@ function endpointOf(values: Values) {
   return {
     name: values.text("name").trim(),
     url: values.text("url"),
+    api: values.text("api") || undefined,
     model: values.text("model").trim() || undefined,
     api_key: values.text("api_key").trim() || undefined,
     location: values.text("location"),
@@ -106,6 +113,16 @@ function NewModel(props: { groups: List<Group>; onMade: () => Promise<void>; clo
           hint="If the server needs one."
         />
       </div>
+      <Choice
+        label="Protocol"
+        name="api"
+        hint="Only api.anthropic.com is taken to speak Anthropic's."
+        options={[
+          ["", "Go by the host"],
+          ["openai", "OpenAI API"],
+          ["anthropic", "Anthropic Messages API"],
+        ]}
+      />
       <Choice
         label="Where it runs"
         name="location"

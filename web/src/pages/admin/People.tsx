@@ -4,7 +4,7 @@ import { ACCOUNT_CHANGED, useAccount } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Text, Tick } from "../../ui/fields";
-import { plural } from "../parts/format";
+import { dollars, plural } from "../parts/format";
 import { KeyRows } from "../parts/KeyRows";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
@@ -15,6 +15,7 @@ import type { Group, Key, Person } from "../types";
 import { GroupTicks, MEMBERS } from "./GroupTicks";
 
 const ADMIN_HINT = "Manages people, groups and models.";
+const QUOTA_HINT = "On cloud models. Empty is the usual quota, and 0 allows none.";
 
 export function People() {
   const myId = useAccount().id;
@@ -64,6 +65,8 @@ function PersonRow(props: {
       groups: values.all("groups"),
       disabled: values.has("disabled"),
       runs_per_minute: values.number("rate"),
+      dollars_per_day: values.number("dollars"),
+      tokens_per_day: values.number("tokens"),
     });
     if (props.isMe) dispatchEvent(new Event(ACCOUNT_CHANGED));
     await props.onChange();
@@ -82,6 +85,8 @@ function PersonRow(props: {
       facts={[
         person.groups.join(", ") || "No groups",
         person.runs_per_minute !== null && `${plural(person.runs_per_minute, "run")} a minute`,
+        person.dollars_per_day !== null && `${dollars(person.dollars_per_day)} a day`,
+        person.tokens_per_day !== null && `${plural(person.tokens_per_day, "cloud token")} a day`,
       ]}
     >
       <DialogButton label="Edit" subject={name} title={`Edit ${name}`}>
@@ -96,6 +101,22 @@ function PersonRow(props: {
                   hint="Leave it empty for this Freehold's usual limit."
                   initial={person.runs_per_minute}
                 />
+                <div class="sheet-pair">
+                  <Amount
+                    label="Dollars per day"
+                    name="dollars"
+                    hint={QUOTA_HINT}
+                    initial={person.dollars_per_day}
+                    fractions
+                  />
+                  <Amount
+                    label="Tokens per day"
+                    name="tokens"
+                    hint={QUOTA_HINT}
+                    initial={person.tokens_per_day}
+                    min={0}
+                  />
+                </div>
                 <Tick label="Admin" name="admin" hint={ADMIN_HINT} initial={person.admin} />
                 <Tick
                   label="Disabled"

@@ -1,7 +1,7 @@
 import { visible } from "../../chat/Arguments";
 import { Link } from "../../router";
 import { DialogButton } from "../../ui/DialogButton";
-import { count, duration, share } from "../parts/format";
+import { count, dollars, duration, share } from "../parts/format";
 import { Outcome } from "../parts/Outcome";
 import { Tag } from "../parts/Sheet";
 import type { Step } from "../types";
@@ -20,13 +20,21 @@ function titleOf({ kind, status, title }: Step) {
   return `${status === "ok" ? "Connection to" : "Refused connection to"} ${title}`;
 }
 
+function hitsOf({ cache_hits: hits }: Step) {
+  if (!hits) return null;
+  const { device = 0, host = 0, storage = 0 } = hits;
+  return `cache hits: ${count(device)} device, ${count(host)} host, ${count(storage)} storage`;
+}
+
 function factsOf(step: Step): string {
   const { prompt_tokens: sent, cached_tokens: cached, output_tokens: written } = step;
   return [
     step.duration_ms ? duration(step.duration_ms) : `at ${duration(step.start_ms)}`,
     sent !== null && `${count(sent)} tokens in`,
     sent !== null && cached !== null && `${share(cached, sent)} cached`,
+    hitsOf(step),
     written !== null && `${count(written)} out`,
+    step.dollars !== null && dollars(step.dollars),
     step.effect && `effect: ${step.effect}`,
     step.rules.length > 0 &&
       `${step.rules.length > 1 ? "rules" : "rule"}: ${step.rules.join(", ")}`,
