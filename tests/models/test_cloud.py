@@ -127,10 +127,10 @@ def test_a_task_with_its_subagents_stops_at_its_cap_until_that_is_raised(user, c
     assert report["projected_dollars"] >= report["month_dollars"] == report["today_dollars"] == 0.3
 
 
-@pytest.mark.parametrize("quota", [{"dollars_per_day": 0.15}, {"tokens_per_day": 1000}])
+@pytest.mark.parametrize("quota", [{"dollars_per_day": 0.15}, {"tokens_per_day": 25_000}])
 def test_a_persons_quota_holds_a_run_until_it_has_room(house, user, cloud, quota):
     admin, path = house.user(admin=True), f"/api/admin/accounts/{user.read('/api/me')['id']}"
-    cloud.otherwise = costing(100)
+    cloud.otherwise = Reply("Paid.", usage={"prompt_tokens": 24_000, "completion_tokens": 76})
     user.act("/v1/chat/completions", model="sky", messages=HELLO)
     admin.patch(path, json=quota)
     alone = user.post("/v1/chat/completions", json={"model": "sky", "messages": HELLO})
@@ -142,6 +142,8 @@ def test_a_persons_quota_holds_a_run_until_it_has_room(house, user, cloud, quota
 
     admin.patch(path, json=dict.fromkeys(quota))
     assert user.rest(waiting["id"])["answer"] == "Paid."
+    admin.patch(path, json=dict.fromkeys(quota, 0))
+    assert "An admin can raise that" in user.ask("Hi", user.chat(model="sky"))["error"]
     everyone = {g["name"]: g["dollars"] for g in admin.read("/api/admin/usage")["groups"]}
     assert everyone[user.name] == 0.2
     assert [g["name"] for g in user.read("/api/usage/report", by="person")["groups"]] == [user.name]

@@ -21,6 +21,7 @@ from freehold.models import tokens
 from freehold.policy.ruling import Policy, Proposal
 from freehold.search.index import Query
 from freehold.search.reader import Reader
+from freehold.search.terms import query_terms, terms_of
 from freehold.store.schema import new_id
 
 TOOL = "recall"
@@ -176,4 +177,11 @@ class Packs:
         passages = await self.knowledge.search(
             reader, query, _MAX_PASSAGES, canonical=True, rerank=not wish.unasked, patience=patience
         )
-        return found, [p for p in passages if not wish.unasked or p.closeness >= _CLOSE_PASSAGE]
+        return found, [p for p in passages if not wish.unasked or _bears_on(p, query)]
+
+
+def _bears_on(passage: Found, query: str) -> bool:
+    """One sentence in a long passage hardly moves its meaning, so its words count too."""
+    asked = {*query_terms(query)}
+    shared = len(asked & {*terms_of(passage.text)})
+    return passage.closeness >= _CLOSE_PASSAGE or shared >= max(2, len(asked) / 2)

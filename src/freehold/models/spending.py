@@ -47,7 +47,9 @@ table = sa.Table(
 
 
 class CapReached(FreeholdError):
-    def __init__(self, message: str, cap: Literal["task", "daily"], raised_to: float) -> None:
+    def __init__(
+        self, message: str, cap: Literal["task", "daily", "hopeless"], raised_to: float
+    ) -> None:
         super().__init__(message)
         self.cap = cap
         #: The dollars that the task would be allowed, if its owner let it go on.
@@ -112,10 +114,14 @@ class Bill:
             crowded |= sum(used.values()) + needed > room
             if settled + needed > room:
                 shown = [_shown(n, unit) for n in (room, settled, needed)]
+                daily: Literal["daily", "hopeless"] = "daily" if needed <= room else "hopeless"
+                remedy = " An admin can raise that, or lower the model's max_output."
                 raise CapReached(
                     f"{name} on cloud models is {shown[0]}. {shown[1]} is used, and the next "
-                    f"request to {self.model.name} can take up to {shown[2]}.",
-                    "task" if scope is limits[0][1] else "daily",
+                    f"request to {self.model.name} can take up to {shown[2]}."
+                    + remedy
+                    * (needed > room),
+                    "task" if scope is limits[0][1] else daily,
                     math.ceil(
                         max(settled + needed, room + round(caps.task_dollars * MICROS)) / 10_000
                     )

@@ -113,7 +113,7 @@ class Router:
         return await self._ask(claim, CLOUD, {"model": route.model}, reason)
 
     async def _at_a_cap(self, claim: Claim, model: Model, reached: CapReached) -> None:
-        if claim.state.started.agent is None:
+        if claim.state.started.agent is None or reached.cap == "hopeless":
             raise reached
         if reached.cap == "task":
             offer = f"Approve to let it spend up to ${reached.raised_to:,.2f}."

@@ -77,7 +77,7 @@ class Run(BaseModel):
     state: State
     #: What a running run is doing while it has nothing to show.
     activity: str | None
-    #: Why a waiting run may not work now, where it waits for no person.
+    #: Why it, or one of its children, may not work now, where it waits for no person.
     deferred: str | None
     usage: Usage
     context: Meter
@@ -185,9 +185,12 @@ def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
     below = _descendants(tx, rows)
     run_ids = [run_id for row in rows for run_id in (row["id"], *below[row["id"]])]
     pending = _decisions(tx, decisions.c.pending, runs.c.id.in_(run_ids))
+    children = [child for row in rows for child in below[row["id"]]]
+    held_up = sa.select(runs.c.id, runs.c.deferred).where(runs.c.id.in_(children))
+    deferrals = {row.id: row.deferred for row in tx.execute(held_up)} if children else {}
     return [
         Run(
-            **row,
+            **{**row, "deferred": row["deferred"] or _first(deferrals, below[row["id"]])},
             **row["ending"] or {},
             usage=Usage(**row),
             context=_meter(row),
@@ -197,6 +200,10 @@ def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
         )
         for row in rows
     ]
+
+
+def _first(reasons: dict[str, str | None], run_ids: Sequence[str]) -> str | None:
+    return next(filter(None, map(reasons.get, run_ids)), None)
 
 
 def _descendants(tx: sa.Connection, rows: Sequence[sa.RowMapping]) -> defaultdict[str, list[str]]:

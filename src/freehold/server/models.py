@@ -97,7 +97,7 @@ def _view(app: App, person: Person, model: Model) -> ModelView:
             speculation=engine.speculation,
             memory_mib=engine.memory and engine.memory >> 20,
             allowed=model.name not in now.barred,
-            held=tenant.holds.get(person.account.id, 0) > time.monotonic(),
+            held=tenant.holds.get(person.account.id, 0) > time.monotonic() and not tenant.failure,
             download=runtime.download_for(model.name),
             failure=tenant.failure,
         )

@@ -15,7 +15,7 @@ _PAGES = (
     *("/chats/{id}", "/chats/{id}/workspace", "/runs/{id}", "/projects/{id}"),
     *("/decisions", "/decisions/{id}", "/tools", "/tools/signed-in/{issuer}"),
     *("/tasks", "/tasks/{id}", "/knowledge", "/knowledge/{id}", "/documents/{id}"),
-    *("/memory", "/memory/{id}", "/skills", "/skills/{name}"),
+    *("/memory", "/memory/{id}", "/skills", "/models", "/usage", "/skills/{name}"),
 )
 # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'"
