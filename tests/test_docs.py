@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from freehold.cli.main import cli
 from freehold.server.mcp.protocol import TOOLS
-from freehold.settings import Settings
+from freehold.settings import Settings, load_settings
 from freehold.settings.values import Secret
 from freehold.tools.builtin import BUILT_IN
 
@@ -78,6 +78,15 @@ def test_links_between_pages_lead_somewhere():
     for path in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):
             assert (path.parent / target).exists(), f"{path.name} links to {target}"
+
+
+def test_the_examples_of_models_load(tmp_path):
+    tables = (
+        re.findall("```toml\n(.*?)```", page(f"{n}.md"), re.S)
+        for n in ("models", "routing", "cloud")
+    )
+    (tmp_path / "freehold.toml").write_text("".join(map("".join, tables)))
+    assert load_settings(tmp_path).mode("studio").profiles == ["sorter"]
 
 
 def test_the_examples_load(install):

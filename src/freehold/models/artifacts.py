@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import psutil
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from freehold.home import write_atomically
 from freehold.settings import Settings
@@ -77,10 +77,10 @@ def artifacts_of(home: Path, settings: Settings) -> dict[str, Artifact]:
     return found
 
 
-class Choice(BaseModel):
+class Choice(BaseModel, validate_by_name=True, serialize_by_alias=True):
     """Kept on disk, so that the model changes only when a person asks."""
 
-    name: str
+    name: str = Field(alias="profile")
     #: Why this is not the default one, where Freehold made the choice.
     reason: str | None = None
 
