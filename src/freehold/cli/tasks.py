@@ -174,6 +174,7 @@ def _is_at_work(found: Json) -> bool:
 
 def _headline(found: Json) -> str:
     state = found["state"] + " (waiting for a slot)" * found["waiting_for_slot"]
+    state += f" (deferred: {found['deferred']})" * bool(found["deferred"])
     return f"{found['id']}  {state}  {found['title'] or '(local-only)'}"
 
 

@@ -36,9 +36,11 @@ class Text:
 
 
 def parse(whole: str) -> Text:
-    whole = whole.removeprefix("\ufeff").replace("\r\n", "\n")
-    if len(whole) > MAX_CHARACTERS or "\0" in whole:
-        raise Invalid(f"{MAIN} must be text of at most {MAX_CHARACTERS} characters.")
+    whole = whole.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in whole:
+        raise Invalid(f"{MAIN} holds a NUL character. Save it as UTF-8 text.")
+    if len(whole) > MAX_CHARACTERS:
+        raise Invalid(f"{MAIN} has at most {MAX_CHARACTERS} characters.")
     if not (found := _FRONT_MATTER.match(whole)):
         raise Invalid(f"{MAIN} must begin with its name and description, between two lines of ---.")
     try:
