@@ -26,6 +26,7 @@ def load(home, content):
         ("[profiles.a]\nartifact = 'big'", "profiles.a: big must be one of default"),
         ("[profiles.a]\nspeculation = 'draft'", "profiles.a: draft goes with"),
         ("[profiles.a]\nengine = 'sglang'", "profiles.a: sglang needs an artifact"),
+        ("[profiles.a]\nengine = 'llama-server'\nflags.parallel = 2", "Freehold sets parallel"),
         ("[artifacts.a]\nfile = 'a.gguf'", "artifacts.a: give either repository"),
         ("[modes.studio]\nprofiles = ['b']", "modes.studio.profiles: b must be one of embedded"),
         ("[cloud]\nescalate_to = ['embedded']", "cloud.escalate_to: embedded must be one of"),

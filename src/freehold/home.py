@@ -26,6 +26,11 @@ def open_home() -> Path:
     return home
 
 
+def located(home: Path, path: str) -> Path:
+    """A path in the settings. `Path.expanduser` would raise for a user who does not exist."""
+    return home / os.path.expanduser(path)  # noqa: PTH111
+
+
 def read_text(path: Path) -> str:
     """Read a file that the operator wrote."""
     try:

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from freehold.errors import Invalid
+
 CHAT = "chat"
 
 Capability = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
@@ -26,10 +28,14 @@ class Needs(BaseModel, frozen=True, extra="forbid"):
         """An agent's, with a request's. Neither can take away what the other asks."""
         scopes = [{*one.memory} for one in (self, request) if one.memory is not None]
         locations = (self.location, request.location)
+        if self.capability and request.capability not in (None, self.capability):
+            raise Invalid(f"needs.capability: this agent already needs {self.capability}.")
         return Needs(
             capability=self.capability or request.capability,
             context=max(self.context, request.context),
-            latency=request.latency or self.latency,
+            latency="background"
+            if self.latency == "background"
+            else request.latency or self.latency,
             location="local" if "local" in locations else self.location or request.location,
             memory=sorted(set.intersection(*scopes)) if scopes else None,
             tools=sorted({*self.tools, *request.tools})[:100],

@@ -191,7 +191,8 @@ def test_a_client_of_openais_api_reaches_it_with_images_and_a_schema(provider, u
     provider.expect(stream(events(text("{"), stop="max_tokens")))
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,QUJD"}}
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": [image]}]
-    form = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"type": "object"}}}
+    schema = {"type": "object", "properties": {"minimum": {"type": "integer", "minimum": 1}}}
+    form = {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}}
     options = {"temperature": 0, "stop": "END", "response_format": form}
     reply = user.act("/v1/chat/completions", model="claude", messages=messages, **options)
     assert reply["choices"][0]["finish_reason"] == "length"
@@ -199,7 +200,8 @@ def test_a_client_of_openais_api_reaches_it_with_images_and_a_schema(provider, u
     source = {"type": "base64", "media_type": "image/png", "data": "QUJD"}
     assert sent["messages"] == [{"role": "user", "content": [{"type": "image", "source": source}]}]
     assert (sent["system"], sent["stop_sequences"]) == ("Be brief.", ["END"])
-    assert sent["output_config"]["format"] == {"type": "json_schema", "schema": {"type": "object"}}
+    plain = {"properties": {"minimum": {"type": "integer"}}, "additionalProperties": False}
+    assert sent["output_config"]["format"] == {"type": "json_schema", "schema": schema | plain}
 
 
 @pytest.mark.parametrize(
@@ -243,4 +245,5 @@ def test_a_prompt_that_is_too_long_and_a_refusal_are_named(provider, user):
         == "context_length_exceeded"
     )
     provider.expect(stream(events(text("I"), stop="refusal")))
-    assert "declined" in user.ask("Hi", user.chat(model="claude"))["error"]
+    assert "declined" in (run := user.ask("Hi", user.chat(model="claude")))["error"]
+    assert user.ledger(run["id"], "model.failed")[0]["dollars"] == 0.0054

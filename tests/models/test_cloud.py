@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.installation import OVER, error_of, eventually, table
-from tests.support.model import Reply, ScriptedModel, use
+from tests.support.model import Reply, ScriptedModel, call, shell, use
 
 pytestmark = pytest.mark.xdist_group("cloud")
 
@@ -93,6 +93,46 @@ def test_data_that_turns_local_only_while_it_asks_does_not_follow_the_approval(u
     file = user.upload("a.txt", b"a", data_class="local-only")["id"]
     user.act(f"/api/chats/{run['chat_id']}/messages", files=[file])
     assert (user.decide(run, "approve")["model"], cloud.requests) == ("main", [])
+
+
+def test_a_public_run_in_the_cloud_asks_once_a_subagent_has_read_something_private(
+    user, model, cloud
+):
+    user.act("/api/memories", text="The gate code is 1234.")
+    child = model.script(use("recall", purpose="x", query="gate code"), "It is 1234.")
+    cloud.otherwise = costing(1, calls=[call("delegate", task=child.text), call("history")])
+    run = user.say(
+        on_both(model, cloud, use("escalate", reason="Too hard")), user.chat(data_class="public")
+    )
+    [asked] = eventually(lambda: user.run(run)["pending"])
+    assert (asked["tool"], "1234" in json.dumps(cloud.requests)) == ("cloud", False)
+
+
+def test_a_specialist_that_meets_a_cap_pays_for_no_part_twice(install, own_model):
+    own_model.otherwise = costing(100, text=json.dumps({"summary": "Lines.", "points": []}))
+    small = paid(own_model, caps="task_dollars = 0.35").replace(
+        "max_output", "context = 12000\nmax_output"
+    )
+    user, document = install(small).start().user(), "".join(f"Line {n}.\n" for n in range(8000))
+    consulting = use("consult", specialist="summariser", job="Sum up.", files=["a"])
+    writing = shell("seq -f 'Line %g.' 0 7999 > a")
+    script = own_model.script(
+        *(costing(0, calls=step.calls) for step in (writing, consulting)), costing(0)
+    )
+    run, approved = user.say(script, user.chat(model="sky")), []
+
+    def approve_until_done():
+        for asked in (found := user.run(run))["pending"]:
+            approved.append(user.act(f"/api/decisions/{asked['id']}", verdict="approve"))
+        return found["state"] in OVER
+
+    eventually(approve_until_done)
+    read = (r["messages"][1]["content"] for r in own_model.requests if "response_format" in r)
+    assert approved
+    assert (
+        "".join(part.partition("The material:\n")[2] for part in read)
+        == f"[The file a]\n{document}"
+    )
 
 
 def test_an_agent_can_require_the_cloud(user):

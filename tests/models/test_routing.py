@@ -104,6 +104,21 @@ def test_someone_who_waits_goes_first_for_a_whole_turn_and_people_take_turns(hou
     assert order == ["first", "waiting", "waiting", "modest", "greedy", "greedy", "greedy"]
 
 
+def test_a_background_step_gives_way_between_its_calls(house, model):
+    user, order, arrived = house.user(), [], threading.Event()
+
+    def busy_until_someone_comes(request):
+        order.append("background")
+        return "Done." if arrived.is_set() else Reply(refusal=(503, {"error": {"message": "Busy"}}))
+
+    run = user.say(
+        model.script(busy_until_someone_comes), user.chat(needs={"latency": "background"})
+    )
+    eventually(lambda: order)
+    user.ask(model.script(lambda _: arrived.set() or order.append("waiting") or "Done."))
+    assert (user.rest(run)["state"], order[-2:]) == ("done", ["waiting", "background"])
+
+
 def test_background_runs_never_take_the_last_worker(install, model):
     user, hold = install(extra="[runs]\nconcurrency = 1").start().user(), threading.Event()
     script = model.script(Reply("Hm", hold=hold))
@@ -133,6 +148,9 @@ def test_a_mode_defers_background_work_at_once_and_it_goes_on_later(install, mod
     eventually(deferred)
     assert (user.read(f"/api/tasks/{task['id']}")["state"], len(script.requests)) == ("running", 2)
 
+    agent = freehold.client(user.act("/api/keys", name="k", scopes=["tasks"])["key"])
+    urgent = submit(agent, model.script(REPORT), needs={"latency": "interactive"})
+    eventually(lambda: agent.read(f"/api/tasks/{urgent['id']}")["deferred"])
     supervisor = admin.act("/api/keys", name="k", scopes=["admin", "tasks"])["key"]
     for caller in (user, freehold.client(supervisor)):
         assert caller.patch("/api/admin/host", json={"mode": "compute"}).status_code == 403

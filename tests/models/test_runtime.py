@@ -1,6 +1,7 @@
 """Profiles of the real tiny model, on the embedded engine and on a real llama-server."""
 
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import httpx
 import psutil
 import pytest
 
+from freehold.models.artifacts import SMALL, TINY
 from tests.support.installation import error_of, eventually
 
 pytestmark = pytest.mark.xdist_group("engine")
@@ -109,6 +111,23 @@ def test_profiles_speculate_and_several_slots_keep_their_prefixes_and_people_apa
         first = list(pool.map(lambda text: cached(user, text), texts))
     assert min(cached(user, text) for text in texts) > max(first) + 20
     assert cached(other, texts[2]) == 0
+
+
+def test_a_switch_of_artifact_takes_effect_under_load_with_the_weights_own_window(embedded):
+    shutil.copy(TINY.path(embedded.home), SMALL.path(embedded.home))
+    embedded.run("model", "use", "tiny")
+    user = embedded.start().user(admin=True)
+
+    def runs_small():
+        complete(user, "embedded")
+        return SMALL.place in user.read("/api/models/embedded")["configuration"]["weights"]
+
+    assert not runs_small()
+    with ThreadPoolExecutor(3) as pool:
+        working = [pool.submit(eventually, runs_small) for _ in range(3)]
+        embedded.run("model", "use", "small")
+        assert all(work.result() for work in working)
+    assert (SMALL.context, user.read("/api/models/embedded")["window"]) == (16384, 8192)
 
 
 def test_doctor_names_an_idle_gpu_and_a_llama_server_that_sees_it_is_used(embedded, tmp_path):

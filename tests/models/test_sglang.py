@@ -61,7 +61,11 @@ def test_the_recipes_launch_report_cache_hits_and_keep_a_folder_for_each_represe
     config = {
         "text_config": {"max_position_embeddings": 262144, "rope_parameters": {"rope_theta": 7}}
     }
-    files = {"big/config.json": json.dumps(config), "big/model.safetensors": "1", "little/a": "2"}
+    files = {
+        "big/config.json": json.dumps(config),
+        "big/model.safetensors": "1",
+        "little/config.json": json.dumps(config),
+    }
     for name, text in (files | {"map.pt": "3", "sglang": f"#!{sys.executable}{STAND_IN}"}).items():
         freehold.write(name, text)
     (freehold.home / "sglang").chmod(0o755)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import aiohttp
 
 from freehold.errors import FreeholdError, Invalid, Unavailable
+from freehold.home import located
 from freehold.knowledge.convert import (
     MARKDOWN,
     MAX_FILE_BYTES,
@@ -43,7 +44,7 @@ def open_source(
 ) -> Source:
     if table.paperless and table.token:
         return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
-    return Folder(home / Path(table.folder or "").expanduser(), converter)
+    return Folder(located(home, table.folder or ""), converter)
 
 
 async def content_of(converter: Converter, name: str, content: bytes) -> Content:

@@ -116,6 +116,7 @@ class Reviews:
             self.proposals.chats.labels(tx, person, chat),
             RunState(chain.read(tx, chat.head_id)).started,
         )
+        stays = latest.needs.location == "local"
         started = RunStarted(
             **latest.model_dump(include={"owner", "model", "model_picked", "chat"}),
             origin=person.origin,
@@ -123,7 +124,7 @@ class Reviews:
             purpose="lesson",
             labels=labels,
             memory="off",
-            needs=Needs(latency="background"),
+            needs=Needs(latency="background", location="local" if stays else None),
             borrowed=True,
             text=self._brief(tx, person, chat_id, chat.head_id, up_to(labels.data_class)),
         )

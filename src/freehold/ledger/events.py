@@ -517,6 +517,14 @@ class SkillLoaded(Body, frozen=True):
     labels: Labels | None = None
 
 
+class PartAnswered(Body, frozen=True):
+    """A specialist's answer for the next so many characters of its material."""
+
+    type = "specialist.answered"
+    characters: int
+    answer: Json
+
+
 class LearningAsked(Body, frozen=True):
     type = "skill.asked"
 

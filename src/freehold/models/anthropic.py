@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 import orjson
 
@@ -14,6 +15,10 @@ VERSION = "2026-10-21"
 SIGNED = "freehold_signed"
 
 _IMAGE = re.compile(r"data:([^;,]*)[^,]*,")
+_KEYWORDS = (
+    *("type", "title", "description", "enum", "const", "required", "properties", "items"),
+    *("anyOf", "allOf", "$ref", "$defs"),
+)
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
 
@@ -44,8 +49,21 @@ def _constraints(options: Json) -> Json:
             found["tool_choice"] = {"type": _CHOICES[choice]}
     match options.get("response_format"):
         case {"json_schema": {"schema": schema}}:
-            found["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+            found["output_config"] = {"format": {"type": "json_schema", "schema": _plain(schema)}}
     return found
+
+
+def _plain(schema: Any) -> Any:
+    """It refuses bounds on numbers and lengths, and an object that may have other keys."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: value for key, value in schema.items() if key in _KEYWORDS}
+    for key in kept.keys() & {"properties", "$defs"}:
+        if isinstance(kept[key], dict):
+            kept[key] = {name: _plain(inner) for name, inner in kept[key].items()}
+    for key in kept.keys() & {"items", "anyOf", "allOf"}:
+        kept[key] = [*map(_plain, kept[key])] if isinstance(kept[key], list) else _plain(kept[key])
+    return kept | ({"additionalProperties": False} if kept.get("type") == "object" else {})
 
 
 def _tool(function: Json) -> Json:

@@ -1,7 +1,7 @@
 """Turn the events of Anthropic's Messages API into one reply."""
 
 from freehold.ledger.events import Json, ModelReplied
-from freehold.models.refusals import Passing, Rejected, refusal
+from freehold.models.refusals import Declined, Passing, refusal
 from freehold.models.stream import Listener, ReplyParser
 
 _CUT = ("max_tokens", "model_context_window_exceeded")
@@ -20,7 +20,9 @@ class AnthropicParser(ReplyParser):
     def finish(self) -> ModelReplied:
         reply = super().finish()
         if self._stop_reason == "refusal":
-            raise Rejected("declined to answer this")
+            declined = Declined("declined to answer this")
+            declined.spent = reply
+            raise declined
         signed = [b for b in self._thinking.values() if b.get("signature") or b.get("data")]
         return reply.model_copy(update={"signed": {self._model: signed} if signed else {}})
 

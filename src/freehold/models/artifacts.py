@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 from pydantic import BaseModel, Field
 
-from freehold.home import write_atomically
+from freehold.home import located, write_atomically
 from freehold.settings import Settings
 
 _GIB = 1 << 30
@@ -70,7 +70,7 @@ def artifacts_of(home: Path, settings: Settings) -> dict[str, Artifact]:
     for name, table in settings.artifacts.items():
         # Another revision or file is another download, so a change of settings is never missed.
         source = "--".join(filter(None, [table.repository, table.revision, table.file]))
-        place = home / Path(table.path).expanduser() if table.path else source.replace("/", "--")
+        place = located(home, table.path) if table.path else source.replace("/", "--")
         found[name] = Artifact(
             name=name, title=name, place=str(place), **table.model_dump(exclude={"path"})
         )

@@ -73,6 +73,14 @@ class Lanes:
                 self._keep(turn, _KEPT_SECONDS)
             self.review()
 
+    def give_way(self) -> None:
+        """Call before each request. A turn can make several, and others must not wait for all."""
+        mine = next(turn for turn in self._working if turn._task is asyncio.current_task())
+        if urgent := [turn for turn in self._waiting if turn.urgency < mine.urgency]:
+            others, limit = [turn for turn in self._working if turn is not mine], self._host_limit()
+            if any(self._has_room(turn, others, limit) for turn in urgent):
+                raise Dropped
+
     def leave(self, family: str, after: float = 0) -> None:
         """The run will ask nothing more. With `after`, another of its family soon may."""
         if family in self._kept:
@@ -80,7 +88,9 @@ class Lanes:
             self.review()
 
     def drop(self, doomed: Callable[[Turn], bool]) -> None:
-        for turn in filter(doomed, [*self._waiting, *self._working]):
+        """A paid call in flight is left to finish. Cut off, it would be paid for twice."""
+        free = (turn for turn in self._working if turn.model.price is None)
+        for turn in filter(doomed, [*self._waiting, *free]):
             if turn._task and not turn._dropped:
                 turn._dropped = True
                 turn._task.cancel()
@@ -88,7 +98,9 @@ class Lanes:
     def review(self) -> None:
         """Give out the places that are free."""
         limit = self._host_limit() if self._waiting else None
-        while ready := [turn for turn in self._waiting if self._has_room(turn, limit)]:
+        while ready := [
+            turn for turn in self._waiting if self._has_room(turn, self._working, limit)
+        ]:
             turn = min(ready, key=self._rank)
             self._waiting.remove(turn)
             self._working.append(turn)
@@ -107,8 +119,8 @@ class Lanes:
         has = sum(t.owner == turn.owner and t.model is turn.model for t in self._working)
         return turn.urgency, has, self._last_served.get(turn.owner, 0)
 
-    def _has_room(self, turn: Turn, host_limit: int | None) -> bool:
-        ahead, model = list(self._working), turn.model
+    def _has_room(self, turn: Turn, working: list[Turn], host_limit: int | None) -> bool:
+        ahead, model = list(working), turn.model
         if turn.urgency is not Urgency.INTERACTIVE:
             at_work = {other.family for other in ahead}
             ahead += [kept for family, (kept, _) in self._kept.items() if family not in at_work]
@@ -131,4 +143,4 @@ class Lanes:
 
 def _compete(one: Turn, other: Turn) -> bool:
     here = one.model.is_on_this_machine and other.model.is_on_this_machine
-    return here or one.model is other.model
+    return here or (one.model is other.model and one.model.location == "local")

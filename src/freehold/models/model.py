@@ -47,7 +47,7 @@ class Model:
     @property
     def window(self) -> int | None:
         if isinstance(self.source, Engine):
-            return self.source.context
+            return self.source.window
         return budget.window if (budget := self.source.budget) else None
 
     @property

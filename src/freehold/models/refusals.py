@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from freehold.errors import ModelError
+from freehold.ledger.events import Spent
 
 _PASSING = (408, 409, 429, *range(500, 600))
 _OVERFLOW = re.compile(
@@ -40,6 +41,12 @@ class Overflow(Rejected):
     """The prompt is larger than the window."""
 
     window: int | None = None
+
+
+class Declined(Rejected):
+    """The model would not answer. What it read and wrote is charged for all the same."""
+
+    spent: Spent | None = None
 
 
 class NoImages(Rejected):

@@ -81,6 +81,11 @@ def has_images(message: Json) -> bool:
     return isinstance(parts, list) and any(part["type"] != "text" for part in parts)
 
 
+def images_in(message: Json) -> list[str]:
+    parts = message["content"] if has_images(message) else []
+    return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
+
+
 def content_of(text: str, images: list[str]) -> str | list[Json]:
     parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
     return [{"type": "text", "text": text}, *parts] if images else text

@@ -1,7 +1,7 @@
 """What each call cost. The most that a paid one can cost is set aside before it leaves."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -10,9 +10,8 @@ import sqlalchemy as sa
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json, Spent
-from freehold.models import tokens
 from freehold.models.model import Model
-from freehold.models.request import Request
+from freehold.models.request import Request, images_in, without_images
 from freehold.settings.models import CloudSettings
 from freehold.store.database import take_turn
 from freehold.store.schema import flag, metadata, new_id
@@ -22,6 +21,7 @@ MICROS = 1_000_000
 
 #: What a provider may add to a prompt, such as its own instructions for tools.
 _ADDED_TOKENS = 1000
+_IMAGE_TOKENS = 50_000
 #: Anthropic's price for writing to its cache and for reading from it, as shares of the input's.
 _WRITTEN, _READ = 1.25, 0.1
 
@@ -85,6 +85,8 @@ class Bill:
     #: The task, or the request with its retries and subagents.
     job: str
     id: str = field(default_factory=new_id)
+    #: Its caller has gone, though a thread may still be on the way to reserve for it.
+    abandoned: bool = False
 
     def reserve(self, tx: sa.Connection, caps: CloudSettings, task_dollars: float | None) -> None:
         take_turn(tx, table.name)
@@ -127,7 +129,7 @@ class Bill:
                     )
                     / 100,
                 )
-        if crowded:
+        if crowded or self.abandoned:
             raise Crowded
         tx.execute(table.insert(), row | {"open": True})
 
@@ -142,6 +144,7 @@ class Bill:
     def settle(self, tx: sa.Connection, spent: Spent | None) -> None:
         row = self._row(self.charge(spent))
         if self.model.price:
+            take_turn(tx, table.name)
             del row["day"]  # It belongs to the day on which it left.
             tx.execute(table.update().filter_by(id=self.id, open=True), row | {"open": False})
         else:
@@ -149,7 +152,14 @@ class Bill:
 
     @property
     def _most(self) -> Spent:
-        prompt = tokens.at_most(self.request.body) + _ADDED_TOKENS
+        # A token is at least a byte, but an image costs by its size on screen.
+        images = [url for message in self.request.messages for url in images_in(message)]
+        bare = replace(self.request, messages=[*map(without_images, self.request.messages)])
+        prompt = (
+            len((bare if images else self.request).body)
+            + _ADDED_TOKENS
+            + len(images) * _IMAGE_TOKENS
+        )
         written = prompt * (self.request.dialect.api == "anthropic")
         output = self.request.options["max_tokens"]
         return Spent(prompt_tokens=prompt, cache_written_tokens=written, output_tokens=output)

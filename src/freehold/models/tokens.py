@@ -6,8 +6,6 @@ import string
 IMAGE_TOKENS = 1000
 
 _IMAGE = re.compile(rb'"url":"data:[^"]*"')
-_ANY_IMAGE = re.compile(rb'"url":"data:image/[^"]*"|"base64","media_type":"[^"]*","data":"[^"]*"')
-_DEAREST_IMAGE = 50_000
 # Tenths of a token for each byte. Digits and capitals are dear, as in hashes and base64.
 _TENTHS = {
     3: (string.ascii_lowercase + " ").encode(),
@@ -30,12 +28,6 @@ def estimate(data: bytes | str) -> int:
 def at_least(data: bytes) -> int:
     """A count that no tokeniser goes under: none puts more than two words in a token."""
     return len(data.split()) * 9 // 20
-
-
-def at_most(data: bytes) -> int:
-    """A count that no tokeniser goes over: a token is at least a byte."""
-    rest, images = _ANY_IMAGE.subn(b"", data)
-    return len(rest) + images * _DEAREST_IMAGE
 
 
 def head(text: str, tokens: float) -> str:

@@ -176,6 +176,8 @@ class AgentRun:
         """The prompt is made once it has its turn, so that it is as things stand after the wait."""
         while True:
             place, project = await self._survey()
+            if not self.asker.may_send(place.owner):
+                return None
             kit = self.kit(place.owner, place.readable)
             for name in self.started.needs.tools:
                 await kit.require(name)
@@ -200,7 +202,7 @@ class AgentRun:
         """The run's surroundings as they are now, and what the model is told of its project."""
         state, owner, has = self.claim.state, await self.claim.owner(), self.equipment
         started = state.started
-        readable = self.asker.model_for(owner).readable(picked=state.placement.is_chosen)
+        readable = self.asker.model_of(owner).readable(picked=state.placement.is_chosen)
         told, labels = "", state.labels
         if self._root:
             labels |= (await self.claim.read(family.read, self._root)).labels

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import math
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -13,7 +12,7 @@ import sqlalchemy as sa
 
 from freehold.accounts.people import Account
 from freehold.context.count import check_all_was_read
-from freehold.errors import ModelError, Unavailable
+from freehold.errors import ModelError
 from freehold.ledger.events import (
     AsideReplied,
     AsideRequested,
@@ -73,18 +72,21 @@ class Asker:
                 await asyncio.sleep(max(pause, error.retry_after))
         return await self._try(attempt)
 
+    def model_of(self, owner: Account) -> Model:
+        return self.catalogue.named(self.claim.state.placement.model, owner)
+
+    def may_send(self, owner: Account) -> bool:
+        """If not, its labels have risen since it was routed."""
+        state = self.claim.state
+        picked = state.placement.is_chosen
+        return not self.model_of(owner).barrier(owner, state.labels.data_class, picked=picked)
+
     async def threshold(self, owner: Account) -> float:
         """The largest prompt that the run's model takes."""
-        if isinstance((model := self.model_for(owner)).source, Endpoint):
+        if isinstance((model := self.model_of(owner)).source, Endpoint):
             await model.source.connect()
         return (
             Budget.of(model.window, model.offer.max_output).threshold if model.window else math.inf
-        )
-
-    def model_for(self, owner: Account) -> Model:
-        state, placement = self.claim.state, self.claim.state.placement
-        return self.catalogue.admit(
-            placement.model, owner, state.labels, picked=placement.is_chosen
         )
 
     def request(
@@ -156,7 +158,7 @@ class Asker:
 
     async def _try(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:
         self._owner = await self.claim.owner()
-        async with self.catalogue.reaching(self.model_for(self._owner)) as endpoint:
+        async with self.catalogue.reaching(self._admitted()) as endpoint:
             return await attempt(endpoint)
 
     async def _call(
@@ -167,28 +169,37 @@ class Asker:
         finish: Callable[[ModelReplied], Spent],
     ) -> ModelReplied | None:
         """The one way that a request leaves. It does not, if something has arrived meanwhile."""
-        claim, started, reply = self.claim, self.claim.state.started, None
-        bill = Bill(
-            self.model_for(self._owner), request, self._owner, started.agent or "", claim.state.job
-        )
-        owed = bill.model.price is not None
+        claim, started = self.claim, self.claim.state.started
+        bill = Bill(self._admitted(), request, self._owner, started.agent or "", claim.state.job)
+        self.router.lanes.give_way()
+        # What to settle at if this is cut short. A provider may charge for all that it was sent.
+        owed: Spent | None = _NOTHING
+        settled = bill.model.price is None
         try:
             if not await self._record_request(asked, bill):
                 return None
             try:
-                outcome = finish(reply := await send())
+                owed = None
+                owed = reply = await send()
+                outcome = finish(reply)
             except ModelError as error:
-                spent = reply or (_NOTHING if error.was_free else None)
-                await self._record_outcome(ModelFailed(error=str(error)), bill, spent)
-                owed = False
+                owed = owed or (_NOTHING if error.was_free else getattr(error, "spent", None))
+                await self._record_outcome(ModelFailed(error=str(error)), bill, owed)
+                settled = True
                 raise
             await self._record_outcome(outcome, bill, reply)
-            owed = False
+            settled = True
             return reply
         finally:
-            if owed:  # It was stopped, and the provider may charge for all of it.
-                with suppress(Unavailable):
-                    await asyncio.shield(claim.write(bill.settle, reply))
+            if not settled:
+                bill.abandoned = True
+                await asyncio.wait([asyncio.create_task(claim.write(bill.settle, owed))], timeout=2)
+
+    def _admitted(self) -> Model:
+        state, placement = self.claim.state, self.claim.state.placement
+        return self.catalogue.admit(
+            placement.model, self._owner, state.labels, picked=placement.is_chosen
+        )
 
     async def _record_request(self, asked: Requested, bill: Bill) -> bool:
         def reserve(tx: sa.Connection) -> None:

@@ -94,7 +94,7 @@ class Claim:
         await self._commit([], only_if_current=False)
 
     async def write(self, change: Callable[..., T], *arguments: Any) -> T:
-        return await self._database.write(change, *arguments)
+        return await _patiently(lambda: self._database.write(change, *arguments))
 
     @property
     def can_take_back(self) -> bool:

@@ -12,7 +12,7 @@ from freehold.ledger import chain
 from freehold.ledger.chain import Head
 from freehold.ledger.events import Json, MemoryMode, PromptBuilt, RunStarted
 from freehold.models.prompted import plain_text
-from freehold.models.request import content_of, has_images
+from freehold.models.request import content_of, images_in
 from freehold.models.routing import Wanted
 from freehold.needs import Needs
 from freehold.runs import status
@@ -148,8 +148,7 @@ def _text(message: Json) -> str:
 
 
 def _images(message: Json) -> list[str]:
-    parts = message["content"] if has_images(message) and message["role"] == "user" else []
-    return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
+    return images_in(message) if message["role"] == "user" else []
 
 
 def _fingerprint(person: Person, agent: str, messages: list[Json]) -> str:

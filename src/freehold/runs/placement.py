@@ -3,6 +3,7 @@
 from freehold.accounts.people import Account
 from freehold.labels import Labels
 from freehold.ledger.events import (
+    AsideReplied,
     Body,
     DecisionOpened,
     DecisionSettled,
@@ -54,7 +55,7 @@ class Placement:
                 self.model = body.model
             case Escalated():
                 self.escalation = body.reason
-            case ModelReplied():
+            case ModelReplied() | AsideReplied():
                 self.waits_for_room = False
             case DecisionOpened(call=""):
                 self._asked = body

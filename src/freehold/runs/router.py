@@ -56,7 +56,7 @@ class Router:
             try:
                 return await self._in_turn(claim, model, work)
             except Dropped:
-                await claim.catch_up()
+                return await claim.catch_up()
             except CapReached as reached:
                 return await self._at_a_cap(claim, model, reached)
             except Failed as failure:
@@ -83,6 +83,8 @@ class Router:
             turn = Turn(model, started.owner, started.root or run_id, _urgency(started))
             await self.lanes.take(turn, begin)
         except Dropped:
+            if not claim.can_take_back:
+                raise Forbidden("The host mode changed in the middle of this reply.") from None
             self.live.drafts.pop(run_id, None)
             raise
         finally:

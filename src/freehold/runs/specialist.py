@@ -4,7 +4,7 @@ import orjson
 
 from freehold.agents import Agent
 from freehold.errors import FreeholdError, Invalid, TooLarge
-from freehold.ledger.events import Json, RunEnded
+from freehold.ledger.events import Json, PartAnswered, RunEnded
 from freehold.models import tokens
 from freehold.models.endpoint import Endpoint
 from freehold.runs.asking import Asker
@@ -24,29 +24,31 @@ _ADVICE = "This is a specialist's opinion. Weigh it against what you know before
 
 async def consult(asker: Asker, agent: Agent) -> None:
     """Material that passes the window is read in parts, and each part gets an answer."""
-    job, _, material = (asker.claim.state.started.text or "").partition(MATERIAL)
+    job, _, whole = (asker.claim.state.started.text or "").partition(MATERIAL)
     system = f"{agent.instructions}\n{_FORM}\n{orjson.dumps(agent.output).decode()}"
-    answers: list[Json] = []
+    parts = asker.claim.state.parts
+
+    def unread() -> str:
+        return whole[sum(part.characters for part in parts) :]
 
     async def read_on(endpoint: Endpoint) -> None:
-        nonlocal material
-        budget = endpoint.budget
+        material, budget = unread(), endpoint.budget
         # A second try also holds the first one's fault.
         room = (budget.threshold if budget else _UNKNOWN_ROOM) - tokens.estimate(system + job) - 400
-        if tokens.estimate(material) > room * (MAX_PARTS - len(answers)) or room < 100:
+        if tokens.estimate(material) > room * (MAX_PARTS - len(parts)) or room < 100:
             raise TooLarge(f"That is more than {MAX_PARTS} windows of {endpoint.name}. Send less.")
         part = tokens.head(material, room)
         if len(part) < len(material):
             part = part[: part.rfind("\n", len(part) * 9 // 10) + 1 or None]
         question = job + MATERIAL + part if part else job
-        answers.append(await _answer(asker, endpoint, agent.output or {}, system, question))
-        material = material[len(part) :]
+        answer = await _answer(asker, endpoint, agent.output or {}, system, question)
+        await asker.claim.record(PartAnswered(characters=len(part), answer=answer))
 
-    while material or not answers:
+    while unread() or not parts:
         await asker.with_a_model(lambda: asker.with_retries(read_on))
         if asker.claim.state.state != "running":
             return
-    output = answers[0] if len(answers) == 1 else {"parts": answers}
+    output = parts[0].answer if len(parts) == 1 else {"parts": [part.answer for part in parts]}
     said = f"{orjson.dumps(output).decode()}\n{_ADVICE}"
     await asker.claim.record(RunEnded(state="done", answer=said, conclusion={"output": output}))
 

@@ -15,6 +15,7 @@ from freehold.ledger.events import (
     LearningAsked,
     ModelReplied,
     ModelRequested,
+    PartAnswered,
     Requested,
     RunClaimed,
     RunEnded,
@@ -69,6 +70,7 @@ class RunState:
         self.unbriefed = ""
         self.tool_steps = 0
         self.asked_to_learn = False
+        self.parts: list[PartAnswered] = []
         self._last_at = events[0].at
         for event in events:
             self.apply(event)
@@ -121,3 +123,5 @@ class RunState:
                 self.unbriefed = ""
             case LearningAsked():
                 self.asked_to_learn = True
+            case PartAnswered():
+                self.parts.append(body)

@@ -141,7 +141,7 @@ async def list_models(person: Who, app: TheApp) -> Page[ModelView]:
     return Page(items=[_view(app, person, model) for model in _visible(app, person).values()])
 
 
-@router.get("/models/{name}")
+@router.get("/models/{name:path}")
 async def get_model(name: Id, person: Who, app: TheApp) -> Described:
     source = (model := _get(app, person, name)).source
     if isinstance(source, Endpoint):

@@ -64,7 +64,7 @@ async def get_status(person: Who, app: TheApp) -> Status:
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
     if tenant := catalogue.runtime.tenants.get(name):
         found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting
-        found.download = catalogue.runtime.download_for(name)
+        found.download = catalogue.runtime.download_for(name) if found.starting else None
         chosen = None if tenant.engine.profile.artifact else Choice.of(app.home).notice
         notices = [tenant.failure, chosen, *notices]
     found.notices = list(filter(None, notices))

@@ -12,6 +12,13 @@ from freehold.settings.values import MEMBERS, Location, Secret, Table, Url
 EMBEDDED = "embedded"
 BUILT_IN_ARTIFACTS = ("default", "small", "tiny")
 
+#: With another value for one of these, people's prefixes would not be kept apart, or found.
+_OWN_FLAGS = {
+    *("host", "port", "api-key", "api-key-file", "model", "model-path", "served-model-name"),
+    *("parallel", "ctx-size", "context-length", "model-draft", "spec-draft-model"),
+    *("slot-save-path", "cache-ram", "kv-unified", "config"),
+}
+
 Mode = Literal["desktop", "compute", "studio"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Window = Annotated[int, Field(ge=1024)]
@@ -99,7 +106,7 @@ class ProfileSettings(Offer):
 
     @model_validator(mode="after")
     def _fits_its_engine(self) -> Self:
-        sglang = self.engine == "sglang"
+        sglang, taken = self.engine == "sglang", sorted(self.flags.keys() & _OWN_FLAGS)
         faults = {
             'draft goes with speculation = "draft"': bool(self.draft)
             != (self.speculation == "draft"),
@@ -107,6 +114,7 @@ class ProfileSettings(Offer):
             and not (sglang and self.speculation == "mtp"),
             "flags go with the engines llama-server and sglang": self.flags
             and self.engine in ("auto", "embedded"),
+            f"flags: Freehold sets {', '.join(taken)} itself": taken,
             "sglang needs a GPU": sglang and self.gpu is False,
             "sglang needs an artifact of your own": sglang
             and self.artifact in (None, *BUILT_IN_ARTIFACTS),

@@ -11,8 +11,10 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
+from freehold.home import located
 from freehold.labels import Labels, higher
 from freehold.ledger.events import RunEnded
+from freehold.needs import Needs
 from freehold.runs import idempotency, titles
 from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
@@ -199,6 +201,8 @@ class Desk:
         model = self.chats.catalogue.models.get(given.model or "")
         if model and model.location == "cloud" and not person.may("chats"):
             raise Forbidden(f"Only the owner can pick the cloud model {model.name}.")
+        if given.needs.location == "cloud" and not person.may("chats"):
+            raise Forbidden("Only the owner can ask for a cloud model.")
         if given.notify:
             address = _named(self.returns(person.account), "return address", given.notify)
             if address.needs_thread and not given.thread:
@@ -221,6 +225,8 @@ class Desk:
         account: Account,
     ) -> str:
         labels, started = Labels(), None
+        # A supervisor cannot claim that someone waits, and so get round the host mode.
+        needs = Needs(latency="background" if person.is_a_model else None) | given.needs
         try:
             if name := assignment.repository:
                 repository = self.settings.repositories[name]
@@ -243,7 +249,7 @@ class Desk:
                     higher(given.data_class or "private", labels.data_class),
                     id=task_id,
                     memory="read",
-                    needs=given.needs.model_dump(),
+                    needs=needs.model_dump(),
                     title=titles.first_words(assignment.objective),
                     account_id=account.id if account.id != person.account.id else None,
                 )
@@ -267,7 +273,7 @@ class Desk:
                 await asyncio.to_thread(self.stopping.workspaces.delete, task_id)
 
     def _path(self, repository: RepositorySettings) -> Path:
-        return self.home / Path(repository.path).expanduser()
+        return located(self.home, repository.path)
 
 
 def _withhold(tx: sa.Connection, person: Person, task_id: str) -> None:

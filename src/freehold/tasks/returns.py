@@ -15,6 +15,7 @@ import orjson
 import sqlalchemy as sa
 
 from freehold.errors import FreeholdError, Unavailable
+from freehold.home import located
 from freehold.settings.tasks import ReturnSettings
 from freehold.tasks.tables import deliveries, tasks
 from freehold.vault import Vault
@@ -113,7 +114,7 @@ class Returns:
                 words = [word.replace(f"{{{name}}}", value) for word in words]
             return words
         files = {"IdentityFile": address.identity, "UserKnownHostsFile": address.known_hosts}
-        options = [f'{key}="{self._home / Path(p).expanduser()}"' for key, p in files.items() if p]
+        options = [f'{key}="{located(self._home, p)}"' for key, p in files.items() if p]
         options += [
             "BatchMode=yes",
             "IdentitiesOnly=yes",

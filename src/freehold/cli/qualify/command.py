@@ -34,8 +34,8 @@ async def qualify(
     if output is None:
         (folder := installation.home / "reports").mkdir(exist_ok=True)
         output = folder / f"qualify-{began:%Y%m%d-%H%M%S}.md"
-    elif not output.parent.is_dir():
-        raise FreeholdError(f"--output: there is no folder {output.parent}.")
+    elif output.is_dir() or not output.parent.is_dir():
+        raise FreeholdError("--output must name a file, in a folder that exists.")
     async with connect(installation, user) as client:
         names = names or [(await client.call("GET", "/api/options"))["default_model"]]
         for name in names:
@@ -48,8 +48,8 @@ async def qualify(
     report = _report(began, columns, configurations).replace(
         str(installation.home), "$FREEHOLD_HOME"
     )
-    output.write_text(report, encoding="utf-8")
     print(inert(report), end="")
+    output.write_text(report, encoding="utf-8")
     tell(f"The report is in {output}")
 
 
@@ -66,7 +66,7 @@ async def _examine(client: Client, name: str, depth: int, jobs: bool) -> Column:
         try:
             column[title] = await measure()
         except FreeholdError as error:
-            column[title] = f"failed: {error}"
+            column[title] = f"not measured: {error}"
         tell(f"{name}: {title}: {column[title]}")
     if jobs:
         began, outcomes = time.monotonic(), Column()

@@ -19,6 +19,7 @@ from freehold.tools.tool import declare
 
 _WORDS = ("garden", "roof", "water", "market", "letter", "bridge", "winter", "school", "river")
 _PREFILL_TOKENS, _DECODE_TOKENS = 2000, 160
+_LEAST_SECONDS = 0.1
 _DEPTHS = (0.1, 0.5, 0.9)
 _TOPICS = ("lighthouses", "bread", "glaciers", "bicycles")
 
@@ -60,9 +61,21 @@ class Answer:
     calls: list[Json] = field(default_factory=list)
     usage: Json = field(default_factory=dict)
 
+    def count(self, name: str) -> int:
+        if not self.usage[name]:
+            raise FreeholdError("its server reports no counts of tokens")
+        return int(self.usage[name])
+
+    @property
+    def seconds(self) -> float:
+        """From the first token to the last."""
+        if self.last - self.first < _LEAST_SECONDS:
+            raise FreeholdError("its reply was too short, or came all at once")
+        return self.last - self.first
+
     @property
     def rate(self) -> float:
-        return float(self.usage["completion_tokens"] - 1) / max(self.last - self.first, 1e-3)
+        return (self.count("completion_tokens") - 1) / self.seconds
 
     @property
     def reuse(self) -> str:
@@ -127,7 +140,7 @@ class Measures:
         text = " ".join(_filler(min(self.depth, _PREFILL_TOKENS)))
         self._long = [{"role": "user", "content": f"{text}\n\nWhat is the capital of Spain?"}]
         answer = await self._talk_on()
-        tokens, seconds = answer.usage["prompt_tokens"], answer.first - answer.began
+        tokens, seconds = answer.count("prompt_tokens"), answer.first - answer.began
         return f"{tokens / seconds:,.0f} tokens/s ({tokens:,} in {seconds:.1f} s)"
 
     async def _talk_on(self) -> Answer:
@@ -141,7 +154,7 @@ class Measures:
 
     async def _reuse_after_restart(self) -> str:
         if not (await self.client.call("GET", f"/api/models/{self.model}"))["profile"]:
-            return "not measured, as Freehold does not start this server"
+            return "not measured: Freehold does not start this server"
         await self.client.call("POST", f"/api/models/{self.model}/stop")
         await self.ask("Hello", 1)  # So that loading the weights is not counted.
         return (await self._talk_on()).reuse
@@ -152,9 +165,9 @@ class Measures:
 
     async def _decode_together(self) -> str:
         answers = await asyncio.gather(*(self.ask(_essay(t), _DECODE_TOKENS) for t in _TOPICS))
-        seconds = max(a.last for a in answers) - min(a.first for a in answers)
-        written = sum(answer.usage["completion_tokens"] for answer in answers)
-        return f"{written / max(seconds, 1e-3):,.1f} tokens/s in all"
+        seconds = max(a.first + a.seconds for a in answers) - min(a.first for a in answers)
+        written = sum(answer.count("completion_tokens") for answer in answers)
+        return f"{written / seconds:,.1f} tokens/s in all"
 
     async def _needles(self) -> str:
         found, size, filler = list[str](), 0, _filler(self.depth)
@@ -164,7 +177,7 @@ class Measures:
             answer = await self.ask(f"{text}\n\nWhat is the code of the safe?", self._room)
             found, size = (
                 [f"{share:.0%}"] * (code in answer.text) + found,
-                answer.usage["prompt_tokens"],
+                (answer.usage["prompt_tokens"] or self.depth),
             )
         return (
             f"{len(found)} of {len(_DEPTHS)} in {size:,} tokens"

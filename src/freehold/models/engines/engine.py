@@ -44,6 +44,7 @@ class Engine:
         self._launched: Launched | None = None
         self._slots: Slots | None = None
         self._measured = 0
+        self._seen_window: int | None = None
 
     @property
     def artifact(self) -> Artifact:
@@ -76,14 +77,29 @@ class Engine:
         return self.is_up and self.artifact != self._launched_with
 
     @property
-    def memory(self) -> int | None:
-        """None if it takes all that there is, as SGLang does of its GPU."""
+    def window(self) -> int:
+        """llama.cpp gives no more than the weights were trained for."""
+        return (
+            min(self.context, self._seen_window or self.context) if self._is_known else self.context
+        )
+
+    @property
+    def guess(self) -> int | None:
+        """Of its memory. None if it takes all that there is, as SGLang does of its GPU."""
         if self.profile.memory_mib or self.profile.engine == "sglang":
             return self.profile.memory_mib and self.profile.memory_mib << 20
         paths = [artifact.path(self._home) for artifact in (self.artifact, self.draft) if artifact]
         size = sum(f.stat().st_size for path in paths if path.exists() for f in files_of(path))
-        cache = self.context * (self.parallel or 1) * _BYTES_A_TOKEN
-        return max(self._measured, size + cache + _OVERHEAD)
+        return size + self.window * (self.parallel or 1) * _BYTES_A_TOKEN + _OVERHEAD
+
+    @property
+    def memory(self) -> int | None:
+        measured = self._is_known and not self.profile.memory_mib
+        return (guess := self.guess) and max(guess, self._measured if measured else 0)
+
+    @property
+    def _is_known(self) -> bool:
+        return self.artifact == self._launched_with
 
     def measure(self) -> None:
         if self._launched:
@@ -100,7 +116,10 @@ class Engine:
             weights.save(self._home, path)
             if weights.steady_template:
                 endpoint = await self._spawn(artifact, weights)
-        self.endpoint = await endpoint.connect()
+        self._seen_window = (await endpoint.connect()).traits.window
+        endpoint.settings.max_output = Budget.of(self.window, self.profile.max_output).output
+        self.measure()
+        self.endpoint = endpoint
 
     async def stop(self, *, saving: bool = True) -> None:
         launched, slots = self._launched, self._slots
@@ -119,7 +138,7 @@ class Engine:
         links = home / "cache" / "links" / self.name if self._tiers else None
         if links:
             links.mkdir(parents=True, exist_ok=True)
-        key = secrets.token_urlsafe(32)
+        key = secrets.token_hex(32)
         plan = Plan(
             home,
             self.name,
@@ -138,9 +157,11 @@ class Engine:
         settings = ModelSettings(
             url=f"{launched.address}/v1",
             model=self.name if self.profile.engine == "sglang" else artifact.title,
-            max_output=Budget.of(plan.context, self.profile.max_output).output,
+            context=plan.context,
         )
         endpoint = Endpoint(self._http, self.name, settings, key)
+        if self.profile.engine == "sglang":  # Even if it cannot be asked, people are kept apart.
+            endpoint.traits.server = "sglang"
         if self._tiers and links:
             namespace, count = identity_of(launched.representation), self.parallel or 1
             endpoint.slots = self._slots = Slots(

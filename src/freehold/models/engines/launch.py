@@ -14,6 +14,7 @@ import aiohttp
 import orjson
 
 from freehold.errors import ModelError
+from freehold.home import located
 from freehold.ledger.events import Json
 from freehold.models.artifacts import Artifact
 from freehold.models.child import Child
@@ -48,9 +49,11 @@ class Plan:
     @property
     def failure(self) -> ModelError:
         again = " If the file is damaged, delete it and it will be downloaded again."
+        hint = again * bool(self.artifact.repository)
+        if self.profile.speculation in ("draft", "mtp"):
+            hint = f' These weights may not suit speculation = "{self.profile.speculation}".'
         return ModelError(
-            f"The engine could not load {self.path}; the cause is in {self.log}."
-            + again * bool(self.artifact.repository)
+            f"The engine could not load {self.path}; the cause is in {self.log}.{hint}"
         )
 
 
@@ -72,7 +75,7 @@ def identity_of(representation: Json) -> str:
 
 def find_program(home: Path, profile: ProfileSettings, usual: str) -> str | None:
     named = profile.program or usual
-    return shutil.which(home / Path(named).expanduser() if "/" in named else named)
+    return shutil.which(located(home, named) if "/" in named else named)
 
 
 def require_program(plan: Plan, usual: str) -> str:

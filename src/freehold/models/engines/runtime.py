@@ -43,6 +43,7 @@ class Tenant:
     starting: asyncio.Task[None] | None = None
     #: It takes no new call, and stops once those in flight are over.
     leaving: int = 0
+    stopping: asyncio.Task[None] | None = None
     failure: str | None = None
     crashes: list[float] = field(default_factory=list)
     has_run: bool = False
@@ -84,7 +85,8 @@ class Runtime:
     def download_for(self, name: str) -> Progress | None:
         engine = self.tenants[name].engine
         # One with no artifact of its own may be falling back to the tiny one.
-        needed = (engine.draft, engine.artifact, None if engine.profile.artifact else TINY)
+        falls_back = self.tenants[name].is_starting and not engine.profile.artifact
+        needed = (engine.draft, engine.artifact, TINY if falls_back else None)
         under_way = (self.progress.get(artifact.name) for artifact in needed if artifact)
         return next(filter(None, under_way), None)
 
@@ -157,17 +159,20 @@ class Runtime:
                 continue
             elif engine.has_died:
                 await self._revive(tenant)
-            elif engine.is_up and not tenant.users:
+            elif engine.is_up:
                 engine.measure()
                 crowded = self._over_budget(self._up()) and tenant is self._victim(self._up())
-                if unwanted or crowded or engine.is_outdated:
-                    await self.stop(name)
+                crowded &= not any(other.leaving for other in self.tenants.values())
+                if (unwanted and not tenant.users) or crowded or engine.is_outdated:
+                    tenant.stopping = asyncio.create_task(self.stop(name))
+                    await asyncio.sleep(0)  # It is now marked as leaving.
 
     async def close(self) -> None:
         for task in self._downloads.values():
             task.cancel()
         await asyncio.gather(*self._downloads.values(), return_exceptions=True)
         await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
+        await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
 
     async def _revive(self, tenant: Tenant) -> None:
         name, now = tenant.engine.name, time.monotonic()
@@ -187,21 +192,25 @@ class Runtime:
             async with self._room:
                 await self._make_room(tenant)
                 await engine.launch()
+                self._require_room_for(engine.memory)
             tenant.last_used, tenant.has_run = time.monotonic(), True
         except (FreeholdError, OSError, aiohttp.ClientError) as error:
             tenant.failure = f"The model {engine.name} is not available. {error}"
             log.error(tenant.failure)
         finally:
-            if engine.endpoint is None:
+            if tenant.failure or engine.endpoint is None:
                 await engine.stop()
 
     async def _make_room(self, tenant: Tenant) -> None:
-        if self._settings.memory_mib and (needed := tenant.engine.memory or 0) > self.budget:
+        self._require_room_for(tenant.engine.guess)
+        while self._over_budget([tenant, *(others := self._up())]):
+            await self.stop(self._victim(others).engine.name)
+
+    def _require_room_for(self, needed: int | None) -> None:
+        if self._settings.memory_mib and needed and needed > self.budget:
             raise ModelError(
                 f"It needs about {needed >> 20} MiB, and engine.memory_mib is {self.budget >> 20}."
             )
-        while self._over_budget([tenant, *(others := self._up())]):
-            await self.stop(self._victim(others).engine.name)
 
     def _up(self) -> list[Tenant]:
         return [tenant for tenant in self.tenants.values() if tenant.engine.is_up]
@@ -218,10 +227,13 @@ class Runtime:
         if engine.draft:
             await self._fetch(engine.draft)
         if engine.profile.artifact:
-            return await self._fetch(engine.artifact)
+            await self._fetch(engine.artifact)
+            return None
         choice = Choice.of(self._home)
         try:
-            await self._fetch(choice.artifact)
+            # Someone who will not wait for a large download can choose another meanwhile.
+            if not await self._fetch(choice.artifact, lambda: Choice.of(self._home) == choice):
+                return await self._obtain(engine)
         except HubRefused as refusal:
             if Choice.load(self._home) or choice.artifact is TINY:
                 raise
@@ -234,10 +246,15 @@ class Runtime:
             log.warning(choice.notice)
         return None
 
-    async def _fetch(self, artifact: Artifact) -> None:
-        missing = not artifact.path(self._home).exists()
-        if missing and (error := await asyncio.shield(self.pull(artifact))):
-            raise error
+    async def _fetch(self, artifact: Artifact, wanted: Callable[[], bool] = lambda: True) -> bool:
+        while not artifact.path(self._home).exists():
+            await asyncio.wait([pulling := self.pull(artifact)], timeout=0.5)
+            if pulling.done() and not pulling.cancelled() and (error := pulling.result()):
+                raise error
+            if not wanted():
+                pulling.cancel()
+                return False
+        return True
 
     async def _download(self, artifact: Artifact) -> ModelError | None:
         if artifact.repository and not artifact.path(self._home).exists():

@@ -7,7 +7,7 @@ import aiohttp
 import orjson
 
 from freehold.errors import ModelError
-from freehold.home import read_text, write_atomically
+from freehold.home import located, read_text, write_atomically
 from freehold.ledger.events import Json
 from freehold.models.download import HUB_ENVIRONMENT
 from freehold.models.engines import launch
@@ -83,7 +83,7 @@ async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
 def _flags(plan: Plan) -> Json:
     profile = plan.profile
     flags = _RECIPE | {"context-length": plan.context} | _stretched(plan)
-    flags["kv-cache-dtype"] = "auto" if profile.cache == "f16" else "fp8_e4m3"
+    flags["kv-cache-dtype"] = "bf16" if profile.cache == "f16" else "fp8_e4m3"
     if profile.parallel:
         flags["max-running-requests"] = profile.parallel
     if algorithm := _ALGORITHMS.get(profile.speculation or ""):
@@ -92,7 +92,7 @@ def _flags(plan: Plan) -> Json:
         flags["speculative-draft-model-path"] = str(plan.draft.path(plan.home))
     if profile.token_map:
         # SGLang would take a path that is missing for the name of something to download.
-        if not (path := plan.home / Path(profile.token_map).expanduser()).is_file():
+        if not (path := located(plan.home, profile.token_map)).is_file():
             raise ModelError(f"profiles.{plan.name}.token_map: there is no file {path}.")
         flags["speculative-token-map"] = str(path)
     return flags | profile.flags
@@ -100,16 +100,15 @@ def _flags(plan: Plan) -> Json:
 
 def _stretched(plan: Plan) -> Json:
     """Past the window that it was trained for, a model needs YaRN, or it writes nonsense."""
-    try:
-        config = orjson.loads(read_text(plan.path / "config.json"))
-        text = config.get("text_config", config)
-        trained = int(text["max_position_embeddings"])
-    except (ValueError, LookupError, AttributeError, TypeError):
-        raise ModelError(f"{plan.path / 'config.json'} does not give the model's window.") from None
-    key = "rope_parameters" if "rope_parameters" in text else "rope_scaling"
-    rope = text.get(key) or {}
+    nested, key, rope, trained = form = _positions(plan.path)
     if plan.context <= trained:
         return {}
+    # SGLang applies the one override to the draft too.
+    if plan.draft and _positions(plan.draft.path(plan.home)) != form:
+        raise ModelError(
+            f"The draft cannot be stretched as {plan.artifact.name} must be, since their positions "
+            f"are set up differently. Set profiles.{plan.name}.context to {trained}."
+        )
     if rope.get("rope_type", rope.get("type", "default")) != "default":
         raise ModelError(
             f"{plan.artifact.name} is already stretched to {trained} tokens. "
@@ -117,5 +116,18 @@ def _stretched(plan: Plan) -> Json:
         )
     yarn = {"rope_type": "yarn", "factor": plan.context / trained}
     change = {key: rope | yarn | {"original_max_position_embeddings": trained}}
-    override = change if text is config else {"text_config": change}
+    override = {"text_config": change} if nested else change
     return {"json-model-override-args": orjson.dumps(override).decode()}
+
+
+def _positions(checkpoint: Path) -> tuple[bool, str, Json, int]:
+    """Where its configuration has the rotary settings, what they are, and its own window."""
+    try:
+        config = orjson.loads(read_text(checkpoint / "config.json"))
+        text = config.get("text_config", config)
+        key = "rope_parameters" if "rope_parameters" in text else "rope_scaling"
+        return text is not config, key, text.get(key) or {}, int(text["max_position_embeddings"])
+    except (ValueError, LookupError, AttributeError, TypeError):
+        raise ModelError(
+            f"{checkpoint / 'config.json'} does not give the model's window."
+        ) from None

@@ -6,7 +6,6 @@ import logging
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,7 +13,7 @@ import yaml
 
 from freehold.accounts.people import Account
 from freehold.errors import Invalid, Unavailable
-from freehold.home import read_text
+from freehold.home import located, read_text
 from freehold.ledger.events import Json
 from freehold.settings.servers import OpenApiSettings
 from freehold.tools.servers.calls import Definition
@@ -68,7 +67,7 @@ class OpenApiServer(RestServer):
                 )
             text = text_of(reply)
         else:
-            text = read_text(self.around.home / Path(source).expanduser())  # noqa: ASYNC240
+            text = read_text(located(self.around.home, source))
         try:
             return await asyncio.to_thread(lambda: [*_Document(text, self.settings).tools()])
         except (

@@ -13,6 +13,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from freehold.errors import FreeholdError, TooLarge, Unanswered
+from freehold.home import located
 from freehold.network.proxy import Proxy
 from freehold.settings.servers import McpSettings
 from freehold.tools.servers.server import MAX_REPLY_BYTES, Surroundings
@@ -35,7 +36,7 @@ def launch_of(
     """It sees its own program, the paths among its arguments, and those in the settings."""
 
     def absolute(path: str) -> Path:
-        return around.home / Path(path).expanduser()
+        return located(around.home, path)
 
     async def note(host: str, port: int, addresses: list[str]) -> None:
         log.info(
