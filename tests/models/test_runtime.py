@@ -100,7 +100,8 @@ def test_profiles_speculate_and_several_slots_keep_their_prefixes_and_people_apa
     embedded.configure("".join(profile(*pair) for pair in extras.items()))
     user, other = embedded.start().user(admin=True), embedded.user()
     for name, kind in (("ngram", "ngram-simple"), ("draft", "draft-simple")):
-        assert complete(user, name, COUNTING, 12)["usage"]["completion_tokens"] == 12
+        for person in (user, other, user):  # The last finds its prefix gone from the slot.
+            assert complete(person, name, COUNTING, 12)["usage"]["completion_tokens"] == 12
         assert user.read(f"/api/models/{name}")["configuration"]["speculation"] == kind
 
     def cached(person, text):

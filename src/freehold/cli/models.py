@@ -37,7 +37,9 @@ def list_models() -> None:
     for name, artifact in artifacts.items():
         here = artifact.path(home).exists()
         state = "in use" if here and name in used else "downloaded" if here else "not downloaded"
-        weights.add_row(name, artifact.title, f"{artifact.gigabytes or '?'} GB", state)
+        weights.add_row(
+            name, artifact.title, f"{artifact.gigabytes} GB" * bool(artifact.gigabytes), state
+        )
     Console(markup=False, width=200).print(models, "", weights)
 
 

@@ -26,6 +26,8 @@ class Artifact(BaseModel, frozen=True):
     gigabytes: float | None = None
     context: int = 32768
     temperature: float = 0.6
+    #: For a profile that does not say. It is on only where a gain has been measured.
+    speculation: str = "none"
 
     def path(self, home: Path) -> Path:
         return home / "models" / self.place
@@ -61,6 +63,7 @@ TINY = Artifact(
     gigabytes=0.3,
     context=8192,
     temperature=0.1,
+    speculation="ngram",
 )
 BUILT_IN = {artifact.name: artifact for artifact in (DEFAULT, SMALL, TINY)}
 

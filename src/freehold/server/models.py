@@ -148,7 +148,11 @@ async def get_model(name: Id, person: Who, app: TheApp) -> Described:
         own = source.settings.model_dump(exclude={"api_key", "groups"}, exclude_none=True)
         own["server"] = source.traits.server
     else:
-        own = {"artifact": source.artifact.model_dump(exclude_none=True)} | source.configuration
+        own = {
+            "artifact": source.artifact.model_dump(
+                include={"title", "repository", "file", "revision"}, exclude_none=True
+            )
+        } | source.configuration
     return Described(
         **dict(_view(app, person, model)), configuration=own if is_operator(person) else None
     )

@@ -62,7 +62,7 @@ class Engine:
 
     @property
     def speculation(self) -> str:
-        return self.profile.speculation or "none"
+        return self.profile.speculation or self.artifact.speculation
 
     @property
     def is_up(self) -> bool:
@@ -163,8 +163,10 @@ class Engine:
         if self.profile.engine == "sglang":  # Even if it cannot be asked, people are kept apart.
             endpoint.traits.server = "sglang"
         if self._tiers and links:
+            # llama.cpp saves no state for a draft, and fails on a prefix restored without it.
+            saves = self.speculation in ("none", "ngram")
             namespace, count = identity_of(launched.representation), self.parallel or 1
             endpoint.slots = self._slots = Slots(
-                self._tiers, endpoint.probe, namespace, links, count
+                self._tiers, endpoint.probe, namespace, links, count, saves=saves
             )
         return endpoint

@@ -105,7 +105,7 @@ def _shared(plan: Plan) -> Json:
         "sha256": plan.weights.sha256,
         "template": plan.weights.steady_template,
         "cache": plan.profile.cache or "f16",
-        "speculation": _SPECULATION[plan.profile.speculation or "none"],
+        "speculation": _SPECULATION[plan.profile.speculation or plan.artifact.speculation],
         "draft_sha256": plan.draft_weights and plan.draft_weights.sha256,
         "context": plan.context,
         "parallel": plan.profile.parallel or 1,

@@ -18,7 +18,11 @@ _TRANSFER_SECONDS = 120
 
 
 class Slots:
-    def __init__(self, tiers: Tiers, probe: Probe, namespace: str, links: Path, count: int) -> None:
+    def __init__(
+        self, tiers: Tiers, probe: Probe, namespace: str, links: Path, count: int, *, saves: bool
+    ) -> None:
+        """Without `saves`, it only keeps people apart."""
+        self._saves = saves
         self._tiers, self._probe, self._namespace, self._links = tiers, probe, namespace, links
         #: Least recently used first. A slot's lock is held for a request, and for a transfer.
         self._locks = {Slot(number): asyncio.Lock() for number in range(count)}
@@ -44,7 +48,7 @@ class Slots:
                     try:
                         yield slot.number if len(self._locks) > 1 else None
                     finally:
-                        slot.unsaved = True
+                        slot.unsaved = self._saves
                         self._saving[slot] = asyncio.create_task(self._save_when_idle(slot))
             finally:
                 self._taken.remove(slot)
