@@ -33,4 +33,6 @@ python_environment() {
   fi
   [ -d .venv ] || say "Installing Freehold into .venv. This takes a minute the first time."
   UV_PROJECT_ENVIRONMENT=.venv uv sync --quiet --frozen "$@"
+  # uv compiles only the dependencies, and some machines keep Python from saving bytecode itself.
+  .venv/bin/python -m compileall -q src >&2 || true
 }
