@@ -182,8 +182,10 @@ def test_a_chat_escalates_waits_for_its_quota_and_goes_on(admin, member, device,
         press(people, "Save")
         expect(people.get_by_role("dialog")).to_have_count(0)
 
-    set_quota("0")
-    expect(row(people, member.name)).to_contain_text("$1.50 a day · 0 cloud tokens a day")
+    costly = model.script(Reply("Hm.", usage={"prompt_tokens": 29_000, "completion_tokens": 1}))
+    member.ask(costly, member.chat(model="far"))
+    set_quota("30000")
+    expect(row(people, member.name)).to_contain_text("$1.50 a day · 30,000 cloud tokens a day")
     hits = {"device": 1000, "host": 600, "storage": 400}
     usage = {"prompt_tokens": 4000, "completion_tokens": 100}
     usage["prompt_tokens_details"] = {"cached_tokens": 2000}

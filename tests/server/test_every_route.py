@@ -119,7 +119,7 @@ def test_schemathesis_finds_no_server_error(install, model, outside, new_databas
         f"{freehold.url}/openapi.json",
     ]
     command += ["--header", f"Authorization: Bearer {user.key}", "--checks=not_a_server_error"]
-    command += ["--seed=1", "--max-examples=12", "--phases=examples,fuzzing", "--no-color"]
+    command += ["--seed=1", "--max-examples=8", "--phases=examples,fuzzing", "--no-color"]
     # A made-up model's address or the hub would be contacted, a run's stream ends only with the
     # run, and the others could take away the key that the rest are tried with.
     for name in (

@@ -1,6 +1,7 @@
 """The `freehold` command. Each subcommand imports what it needs, so that all start quickly."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -44,6 +45,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8420,
 ) -> None:
     """Run the web app, the API and a worker."""
+    gc.disable()  # Until it is ready. All that starting makes is kept, so looking is wasted.
     from freehold.cli.serve import serve
 
     serve(host, port)

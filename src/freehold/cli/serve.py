@@ -1,6 +1,7 @@
 """`freehold serve`."""
 
 import asyncio
+import gc
 import signal
 import socket
 import time
@@ -36,6 +37,8 @@ async def _serve(installation: Installation, listener: socket.socket) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with hosting(installation, listener, temporary=False) as app:
+        gc.freeze()
+        gc.enable()
         tell(f"Freehold is ready at {address_of(listener)} (home: {installation.home})")
         with app.database.writing() as tx:
             link = None if people.has_admin(tx) else passwords.new_link(tx, None)
