@@ -118,3 +118,17 @@ def test_shared_memories_reach_everyone_and_policy_can_refuse_a_pack(install, mo
 
     refused = freehold.user().post("/api/memories/pack", json={"purpose": "x", "query": "bins"})
     assert "Not by key." in error_of(refused, 403)
+
+
+def test_a_passage_that_policy_would_redact_is_left_out_whole(install, model):
+    freehold = install(extra=searching(model))
+    freehold.write(
+        "policies/cards.cedar", r'@redact("\\d{4} \\d{4}") forbid (principal, action, resource);'
+    )
+    user = freehold.start().user()
+    handbook = user.act("/api/collections", name="Handbook", canonical=True)["id"]
+    for title, end in (("Open", "is at the desk"), ("Closed", "is 4111 2222 3333 4444")):
+        text = f"The card is blue. {'More words follow here. ' * 40}Its number {end}."
+        user.act("/api/documents", title=title, text=text, collection_id=handbook)
+    pack = user.act("/api/memories/pack", purpose="x", query="blue card", max_tokens=200)
+    assert [passage["title"] for passage in pack["passages"]] == ["Open"]

@@ -54,8 +54,9 @@ class ProposeSkill(Tool, frozen=True):
     async def run(self, place: Place) -> Result:
         if len(place.calls.open) > 1:
             raise Conflict("Propose one skill, in a reply of its own.")
-        held = await place.library.database.read(place.stores.skills.of, place.owner, ())
-        if self.skill in held:
+        classes = up_to(place.labels.data_class)
+        held = await place.library.database.read(place.stores.skills.of, place.owner, classes)
+        if self.skill in held and held[self.skill].version is None:
             raise Conflict(
                 "That is a shared skill, which only the operator changes. Use another name."
             )

@@ -127,6 +127,12 @@ class Packs:
             rules=ruling.rules,
             policy=ruling.policy,
         )
+
+        # On the whole text, since a cut could leave part of what a pattern would have matched.
+        def is_clear(item: Found | Memory) -> bool:
+            return not any(re.search(pattern, item.text) for pattern in ruling.bounds.redactions)
+
+        passages, found = [*filter(is_clear, passages)], [*filter(is_clear, found)]
         # Passages get up to two thirds, or a memory would be there without what outranks it.
         share = room * 2 // 3 // max(1, len(passages)) - _OF_A_LINE
         cut = [passage.shortened(wish.query, max(share, 10)) for passage in passages]
@@ -134,9 +140,7 @@ class Packs:
         for item in offered:
             size = tokens.estimate(item.text) + _OF_A_LINE
             # A memory is given whole or not at all.
-            if pack.tokens + size <= room and not any(
-                re.search(p, item.text) for p in ruling.bounds.redactions
-            ):
+            if pack.tokens + size <= room:
                 pack.tokens += size
                 pack.passages += [item] if isinstance(item, Found) else []
                 pack.memories += [item] if isinstance(item, Memory) else []

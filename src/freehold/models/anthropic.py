@@ -17,7 +17,7 @@ SIGNED = "freehold_signed"
 _IMAGE = re.compile(r"data:([^;,]*)[^,]*,")
 _KEYWORDS = (
     *("type", "title", "description", "enum", "const", "required", "properties", "items"),
-    *("anyOf", "allOf", "$ref", "$defs"),
+    *("anyOf", "allOf", "$ref", "$defs", "definitions"),
 )
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
@@ -57,8 +57,11 @@ def _plain(schema: Any) -> Any:
     """It refuses bounds on numbers and lengths, and an object that may have other keys."""
     if not isinstance(schema, dict):
         return schema
+    if schema.get("additionalProperties"):  # It would be narrowed to fewer answers than it allows.
+        return schema
+    schema = {"anyOf" if key == "oneOf" else key: value for key, value in schema.items()}
     kept = {key: value for key, value in schema.items() if key in _KEYWORDS}
-    for key in kept.keys() & {"properties", "$defs"}:
+    for key in kept.keys() & {"properties", "$defs", "definitions"}:
         if isinstance(kept[key], dict):
             kept[key] = {name: _plain(inner) for name, inner in kept[key].items()}
     for key in kept.keys() & {"items", "anyOf", "allOf"}:

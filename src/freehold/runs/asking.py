@@ -52,6 +52,8 @@ class Asker:
     caps: CloudSettings
     #: As it was when the latest try began.
     _owner: Account = field(init=False)
+    #: By the request's digest, so that a step which gave way need not summarise them again.
+    _pieces: dict[str, ModelReplied] = field(default_factory=dict)
 
     @property
     def catalogue(self) -> Catalogue:
@@ -146,7 +148,7 @@ class Asker:
         asked = AsideRequested(
             **_described(endpoint, request), purpose=purpose, shared=shared, messages=messages
         )
-        thread, reply = None if shared is None else self._thread(), None
+        thread, reply = None if shared is None else self._thread(), self._pieces.get(request.digest)
         while reply is None:
             reply = await self._call(
                 request,
@@ -154,6 +156,8 @@ class Asker:
                 lambda: endpoint.reply(request, Unheard(), thread),
                 lambda reply: AsideReplied(purpose=purpose, text=reply.text, **reply.spent),
             )
+        if purpose == "summary" and shared is None:
+            self._pieces[request.digest] = reply
         return reply
 
     async def _try(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:

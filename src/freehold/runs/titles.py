@@ -46,7 +46,7 @@ def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
 async def write(asker: Asker) -> str | None:
     """Ask at the end of the chat itself, which extends its cached prefix and evicts nothing."""
     prompt = asker.claim.prompt
-    said = [""]
+    said: list[str] = []
 
     async def ask(endpoint: Endpoint) -> None:
         await asker.claim.load_quotes()
@@ -56,7 +56,8 @@ async def write(asker: Asker) -> str | None:
         )
         said.append("" if reply.truncated or reply.calls else reply.text)
 
-    await asker.with_a_model(lambda: asker.with_retries(ask))
+    while not said:
+        await asker.with_a_model(lambda: asker.with_retries(ask))
     title = said[-1].strip().removeprefix("Title:").strip(" \"'*#.")
     usable = title.isprintable() and 0 < len(title) <= _LENGTH
     await asker.claim.record(RunEnded(state="done", answer=title if usable else None))

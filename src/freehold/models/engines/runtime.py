@@ -168,11 +168,12 @@ class Runtime:
                     await asyncio.sleep(0)  # It is now marked as leaving.
 
     async def close(self) -> None:
+        await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
+        await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
+        # Last, since a profile that is still starting would begin its download again.
         for task in self._downloads.values():
             task.cancel()
         await asyncio.gather(*self._downloads.values(), return_exceptions=True)
-        await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
-        await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
 
     async def _revive(self, tenant: Tenant) -> None:
         name, now = tenant.engine.name, time.monotonic()
