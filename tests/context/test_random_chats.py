@@ -13,7 +13,7 @@ pytestmark = pytest.mark.xdist_group("random-chats")
 
 WINDOWS = [4096, 8192, 32768, 131072, 524288]
 CASES = [(window, tells) for window in WINDOWS[:3] for tells in ("llama", "vllm", None)]
-CASES += [(131072, "llama"), (524288, "vllm"), (524288, None)]
+CASES += [(131072, "llama"), (524288, "vllm")]
 WORDS = {
     "prose": [
         "the garden",

@@ -19,7 +19,8 @@ def engine_of(installation):
 
 
 def test_a_refused_model_is_replaced_in_plain_words_and_only_once(embedded, refusing_hub):
-    result = embedded.run("ask", "What is the capital of France?")
+    embedded.write("agents/plain.md", "Be brief.")
+    result = embedded.run("ask", "--agent", "plain", "What is the capital of France?")
     assert result.stdout.strip()
     assert "hub refused Qwen3.5" in result.stderr
     assert "freehold model use default" in result.stderr

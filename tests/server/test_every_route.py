@@ -109,8 +109,9 @@ def test_no_route_shows_or_changes_another_persons_things_even_for_an_admin(
     assert [user.read(f"/api/{kind}") for kind in ids] == before
 
 
-def test_schemathesis_finds_no_server_error(install, model, outside, new_database, tmp_path):
-    freehold = install(extra=searching(model), database=new_database()).start()
+def test_schemathesis_finds_no_server_error(install, model, outside, postgres, tmp_path):
+    """On PostgreSQL, which refuses more values than SQLite does."""
+    freehold = install(extra=searching(model), database=postgres.new_database()).start()
     user = freehold.user(admin=True)
     things_of(user, model, outside)
     command = [
