@@ -53,6 +53,7 @@ def test_after_untrusted_content_it_is_a_proposal_and_so_is_a_promoted_outcome(u
 
 def test_the_model_is_shown_what_a_new_fact_may_contradict_and_can_replace_it(user, model):
     older = user.act("/api/memories", text="The user lives in Leeds.")["id"]
+    assert user.read("/api/memories", q="Leeds")["items"]  # It waits until that is embedded.
     fact = {"text": "The user lives in York."}
     script = model.script(use("remember", **fact), use("remember", **fact, replaces=older), "Done.")
     user.ask(script)

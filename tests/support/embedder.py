@@ -3,6 +3,8 @@
 import re
 import zlib
 
+from tests.support.model import MARK
+
 #: Words that mean the same.
 ALIKE = {"furnace": "boiler", "feline": "cat"}
 
@@ -20,7 +22,8 @@ class Embedder:
 
     def _vector(self, text):
         vector = [0] * self.width
-        for word in re.findall(r"\w{3,}", text.lower()):
+        # A script's name is random, and would now and then share a direction with a real word.
+        for word in re.findall(r"\w{3,}", MARK.sub("script", text).lower()):
             vector[zlib.crc32(ALIKE.get(word, word).encode()) % self.width] += 1
         return vector
 
