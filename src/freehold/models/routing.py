@@ -110,8 +110,9 @@ def _obstacle(model: Model, wanted: Wanted, *, may_ask: bool) -> str | None:
         return barrier
     capability = needs.capability or CHAT
     can = capability in able or (CHAT in able and capability in GENERAL)
-    small = needs.context > (model.window or 0) and model.window_is_settled
-    size = f"a window of {model.window}" if model.window else "no known window"
+    window = model.window
+    small = needs.context > (window or 0) and model.window_is_settled
+    size = f"a window of {window}" if window else "no known window"
     slow = needs.latency != "background" and model.offer.latency == "background"
     obstacles = {
         f"{name} has just failed.": name in wanted.failed,

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 import sqlalchemy as sa
@@ -150,16 +151,13 @@ class Bill:
         else:
             tx.execute(table.insert(), row)
 
-    @property
+    @cached_property
     def _most(self) -> Spent:
         # A token is at least a byte, but an image costs by its size on screen.
-        images = [url for message in self.request.messages for url in images_in(message)]
-        bare = replace(self.request, messages=[*map(without_images, self.request.messages)])
-        prompt = (
-            len((bare if images else self.request).body)
-            + _ADDED_TOKENS
-            + len(images) * _IMAGE_TOKENS
-        )
+        request = self.request
+        if images := sum(len(images_in(message)) for message in request.messages):
+            request = replace(request, messages=[*map(without_images, request.messages)])
+        prompt = len(request.body) + _ADDED_TOKENS + images * _IMAGE_TOKENS
         written = prompt * (self.request.dialect.api == "anthropic")
         output = self.request.options["max_tokens"]
         return Spent(prompt_tokens=prompt, cache_written_tokens=written, output_tokens=output)

@@ -87,9 +87,8 @@ class Asker:
         """The largest prompt that the run's model takes."""
         if isinstance((model := self.model_of(owner)).source, Endpoint):
             await model.source.connect()
-        return (
-            Budget.of(model.window, model.offer.max_output).threshold if model.window else math.inf
-        )
+        window = model.window
+        return Budget.of(window, model.offer.max_output).threshold if window else math.inf
 
     def request(
         self,

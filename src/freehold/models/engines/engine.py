@@ -79,9 +79,8 @@ class Engine:
     @property
     def window(self) -> int:
         """llama.cpp gives no more than the weights were trained for."""
-        return (
-            min(self.context, self._seen_window or self.context) if self._is_known else self.context
-        )
+        asked = self.context
+        return min(asked, self._seen_window or asked) if self._is_known else asked
 
     @property
     def guess(self) -> int | None:
@@ -121,12 +120,12 @@ class Engine:
         self.measure()
         self.endpoint = endpoint
 
-    async def stop(self, *, saving: bool = True) -> None:
-        launched, slots = self._launched, self._slots
+    async def stop(self) -> None:
+        launched, slots, was_up = self._launched, self._slots, self.is_up
         self.endpoint = self._launched = self._slots = None
         try:
             if slots:
-                await slots.close(saving=saving and bool(launched and launched.child.is_alive))
+                await slots.close(saving=was_up)
         finally:
             if launched:
                 await launched.child.stop()
