@@ -3,14 +3,18 @@
 import asyncio
 import logging
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from freehold.accounts import people
 from freehold.accounts.passwords import Passwords
 from freehold.accounts.throttle import Throttle
-from freehold.agents import Agent, load_agents, rules_of
+from freehold.agents import rules_of
+from freehold.agents.roster import Roster
+from freehold.automation.automation import Automation
+from freehold.automation.programs.lane import Lane
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import signing_key
@@ -29,6 +33,7 @@ from freehold.models.catalogue import Catalogue
 from freehold.models.lanes import Lanes
 from freehold.models.prefixes.tiers import Tiers
 from freehold.policy.files import WatchedPolicy
+from freehold.runs import handover
 from freehold.runs.agent_run import Equipment
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
@@ -53,9 +58,10 @@ from freehold.tasks.tools import Duties
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
+from freehold.tools.missing import in_words, missing_tools
 from freehold.tools.servers.load import load_servers, names_of
 from freehold.tools.servers.server import Surroundings
-from freehold.tools.tool import Stores
+from freehold.tools.tool import Scheduler, Stores
 from freehold.tools.toolbox import Toolbox
 from freehold.vault import Vault
 from freehold.workspace.commands import Commands
@@ -69,7 +75,9 @@ class App:
     settings: Settings
     database: Database
     passwords: Passwords
-    agents: Mapping[str, Agent]
+    agents: Roster
+    #: For each agent, the tools that it names and their servers lack.
+    missing_tools: dict[str, list[str]]
     catalogue: Catalogue
     steward: Steward
     sandbox: Sandbox
@@ -77,6 +85,8 @@ class App:
     journal: Journal
     chats: Chats
     desk: Desk
+    automation: Automation
+    lane: Lane
     stores: Stores
     reviews: Reviews
     stopping: Stopping
@@ -91,11 +101,20 @@ class App:
     signing_key: bytes
     oidc_secret: str | None
 
+    async def check_agents(self) -> None:
+        accounts = await self.database.read(people.everyone)
+        found = await missing_tools(self.agents.values(), self.toolbox.servers, accounts)
+        self.missing_tools.clear()
+        self.missing_tools.update(found)
+        for problem in in_words(found):
+            logging.getLogger(__name__).error(problem)
+
 
 @asynccontextmanager
 async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
     """Freehold with its worker at work. Only one process may do this for a home."""
-    agents, layers = load_agents(home, BUILT_IN, names_of(settings)), Layers.load(home)
+    agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
+    layers = Layers.load(home)
     policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
@@ -147,7 +166,11 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         chats = Chats(journal, catalogue, agents)
         stopping = Stopping(database, journal, dispatch, commands, workspaces, tiers, toolbox)
         desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
-        stores = await stack.enter_async_context(_stores(settings, around, library, policy, live))
+        automation = Automation(home, settings, vault, chats, stopping)
+        lane = Lane(settings, catalogue, around)
+        stores = await stack.enter_async_context(
+            _stores(settings, around, library, policy, live, automation.schedules)
+        )
         reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
         of_tasks = Duties(open_checkout)
         equipment = Equipment(
@@ -161,7 +184,12 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             subagents=settings.subagents,
             stores=stores,
             pack_tokens=settings.memory.pack_tokens,
-            duties=lambda started: [*of_tasks(started), *reviews.duties(started)],
+            duties=lambda started: [
+                *of_tasks(started),
+                *reviews.duties(started),
+                *lane.duties(started),
+                *handover.duties(agents, started),
+            ],
         )
         lanes = Lanes(lambda: settings.mode(catalogue.switches.mode).concurrency)
         router = Router(catalogue, lanes, live, settings.runs.approval_hours)
@@ -181,6 +209,9 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             database=database,
             passwords=Passwords(database),
             agents=agents,
+            missing_tools={},
+            automation=automation,
+            lane=lane,
             catalogue=catalogue,
             steward=steward,
             sandbox=sandbox,
@@ -207,7 +238,12 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
 
 @asynccontextmanager
 async def _stores(
-    settings: Settings, around: Surroundings, library: Library, policy: WatchedPolicy, live: Live
+    settings: Settings,
+    around: Surroundings,
+    library: Library,
+    policy: WatchedPolicy,
+    live: Live,
+    schedules: Scheduler,
 ) -> AsyncIterator[Stores]:
     """Knowledge, memory and skills, with their work in the background."""
     home, vault, database = around.home, around.vault, library.database
@@ -229,7 +265,9 @@ async def _stores(
         Memories(database, facts, vault),
     )
     try:
-        yield Stores(knowledge, memories, Packs(memories, knowledge, policy), Skills(home))
+        yield Stores(
+            knowledge, memories, Packs(memories, knowledge, policy), Skills(home), schedules
+        )
     finally:
         for task in work:
             task.cancel()

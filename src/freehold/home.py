@@ -48,7 +48,9 @@ def signing_key(home: Path) -> bytes:
     return path.read_bytes()
 
 
-def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> None:
+def write_atomically(
+    path: Path, content: bytes, *, replace: bool = True, mode: int = 0o600
+) -> None:
     """Leave the old content or the new, whatever happens in between."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
@@ -56,7 +58,7 @@ def write_atomically(path: Path, content: bytes, *, replace: bool = True) -> Non
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.chmod(0o600)
+        draft.chmod(mode)
         if replace:
             draft.replace(path)
         else:

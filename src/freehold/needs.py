@@ -24,6 +24,11 @@ class Needs(BaseModel, frozen=True, extra="forbid"):
     #: It cannot do without these.
     tools: list[Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")]] = Field([], max_length=100)
 
+    def passed_to(self, agents: "Needs") -> "Needs":
+        """Another agent is bound as this one is, and asks of a model what it asks itself."""
+        location = "local" if self.location == "local" else None
+        return agents | Needs(latency=self.latency, memory=self.memory, location=location)
+
     def __or__(self, request: "Needs") -> "Needs":
         """An agent's, with a request's. Neither can take away what the other asks."""
         scopes = [{*one.memory} for one in (self, request) if one.memory is not None]

@@ -13,6 +13,8 @@ GRANTS = {
     "workspace": "Files, commands and a terminal, in a sandbox",
     "library": "Uploading and using files",
     "tasks": "Handing over tasks",
+    "inbox": "Sending work to the inbox, by voice, chat message, webhook or alert",
+    "schedules": "Schedules, and digests of their own runs",
     "knowledge": "Searching and adding documents",
     "memory": "Memory",
     "skills": "Skills, and learning new ones",

@@ -28,6 +28,9 @@ Scope = Literal[
     "memory",
     "skills",
     "models",
+    "inbox",
+    "alerts",
+    "schedules",
 ]
 
 tokens = sa.Table(

@@ -16,11 +16,13 @@ from pydantic import (
     model_validator,
 )
 
-from freehold.errors import FreeholdError, describe
+from freehold.errors import Invalid, describe
 from freehold.home import read_text
+from freehold.labels import DataClass
 from freehold.needs import Needs
 
-SUPERVISOR = "supervisor"
+SUPERVISOR, TRIAGER, INVESTIGATOR = "supervisor", "triager", "investigator"
+BUILT_IN_FOLDER = Path(__file__).parent
 
 
 class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
@@ -28,6 +30,12 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
     instructions: str
     description: str = ""
     tools: list[str] = []
+    #: Built-in tools that it looks up when it needs them, and that take no room until then.
+    more_tools: list[str] = []
+    #: The agents to which it may hand its work.
+    hands_to: list[str] = []
+    #: The least class of any chat with it.
+    data_class: DataClass = "public"
     max_steps: PositiveInt = 50
     max_minutes: PositiveFloat = 120
     #: Cedar rules that narrow the central ones.
@@ -42,7 +50,9 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
 
     @model_validator(mode="after")
     def _a_specialist_has_no_tools(self) -> "Agent":
-        if self.output is not None and (self.tools or self.output.get("type") != "object"):
+        if self.output is not None and (
+            self.tools or self.more_tools or self.output.get("type") != "object"
+        ):
             raise ValueError("output: a specialist has no tools, and its schema is an object's")
         return self
 
@@ -53,7 +63,10 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
         return agent
 
     def may_call(self, tool: str) -> bool:
-        return all(any(fnmatchcase(tool, p) for p in a.tools) for a in (self, *self._above))
+        return all(
+            tool in agent.more_tools or any(fnmatchcase(tool, p) for p in agent.tools)
+            for agent in (self, *self._above)
+        )
 
     def may_use(self, server: str) -> bool:
         return all(
@@ -62,34 +75,59 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
         )
 
 
+def paths_of(home: Path) -> dict[str, Path]:
+    """The built-in agents, then the operator's, which replace those of the same name."""
+    paths = [*sorted(BUILT_IN_FOLDER.glob("*.md")), *sorted(home.glob("agents/[!.]*.md"))]
+    return {path.stem: path for path in sorted(paths, key=lambda path: path.stem != SUPERVISOR)}
+
+
 def load_agents(
     home: Path, known_tools: Collection[str], servers: Collection[str] = ()
 ) -> dict[str, Agent]:
-    """The built-in agents, then the operator's, which replace those of the same name."""
-    paths = [*Path(__file__).parent.glob("*.md"), *sorted(home.glob("agents/[!.]*.md"))]
-    return {path.stem: _load(path, known_tools, servers) for path in paths}
+    agents = {
+        name: parse(name, read_text(path), str(path), known_tools, servers)
+        for name, path in paths_of(home).items()
+    }
+    check_ties(agents)
+    return agents
 
 
 def rules_of(agents: Mapping[str, Agent]) -> dict[str, str]:
     return {name: agent.rules for name, agent in agents.items()}
 
 
-def _load(path: Path, known_tools: Collection[str], servers: Collection[str]) -> Agent:
+def check_ties(agents: Mapping[str, Agent]) -> None:
+    for agent in agents.values():
+        for name in agent.hands_to:
+            if name not in agents or agents[name].output or name == TRIAGER:
+                raise Invalid(f"{agent.name}.md: hands_to: no agent {name} can take work.")
+
+
+def parse(
+    name: str, text: str, where: str, known_tools: Collection[str], servers: Collection[str]
+) -> Agent:
+    fields, instructions = front_matter(text, where)
+    fields |= {"listed": False} if "output" in fields else {}
     try:
-        fields, instructions = frontmatter.parse(read_text(path))
-        if instructions.startswith("---"):
-            raise FreeholdError(f"{path}: the front matter has no closing --- line.")
-        fields |= {"listed": False} if "output" in fields else {}
-        agent = Agent.model_validate(fields | {"name": path.stem, "instructions": instructions})
+        agent = Agent.model_validate(fields | {"name": name, "instructions": instructions})
     except ValidationError as error:
-        raise FreeholdError(f"{path}: {describe(error.errors())}.") from error
-    except (yaml.YAMLError, ValueError) as error:
-        reason = " ".join(str(error).split())
-        raise FreeholdError(f"{path}: the front matter is not valid YAML: {reason}") from error
+        raise Invalid(f"{where}: {describe(error.errors())}.") from error
     known = [*known_tools, *(f"{server}__*" for server in (*servers, "*"))]
-    for name in agent.tools:
-        if ("{}__*".format(name.partition("__")[0]) if "__" in name else name) not in known:
-            raise FreeholdError(
-                f"{path}: tools: there is no {name}. The tools are {', '.join(known)}."
-            )
+    for key, among in (("tools", known), ("more_tools", known_tools)):
+        for tool in getattr(agent, key):
+            if ("{}__*".format(tool.partition("__")[0]) if "__" in tool else tool) not in among:
+                raise Invalid(
+                    f"{where}: {key}: there is no {tool}. The tools are {', '.join(among)}."
+                )
     return agent
+
+
+def front_matter(text: str, where: str) -> tuple[dict[str, Any], str]:
+    try:
+        fields, body = frontmatter.parse(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        reason = " ".join(str(error).split())
+        raise Invalid(f"{where}: the front matter is not valid YAML: {reason}") from error
+    if body.startswith("---"):
+        raise Invalid(f"{where}: the front matter has no closing --- line.")
+    return fields, body

@@ -14,7 +14,7 @@ from freehold.home import open_home, write_atomically
 from freehold.settings import load_settings
 
 if TYPE_CHECKING:
-    from freehold.agents import Agent
+    from freehold.agents.roster import Roster
     from freehold.store.database import Database
     from freehold.vault import Vault
 
@@ -50,12 +50,12 @@ class Installation:
         with self.database() as database:
             yield Vault(self.home, database, self.settings.secrets_key)
 
-    def agents(self) -> dict[str, "Agent"]:
-        from freehold.agents import load_agents
+    def agents(self) -> "Roster":
+        from freehold.agents.roster import Roster
         from freehold.tools.builtin import BUILT_IN
         from freehold.tools.servers.load import names_of
 
-        return load_agents(self.home, BUILT_IN, names_of(self.settings))
+        return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
 
     def try_to_host(self) -> bool:
         """Become the home's host for as long as this process lives, unless there is one."""

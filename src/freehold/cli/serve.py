@@ -36,7 +36,7 @@ async def _serve(installation: Installation, listener: socket.socket) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with hosting(installation, listener, temporary=False) as app:
+    async with hosting(installation, listener, temporary=False) as app, app.automation.at_work():
         gc.freeze()
         gc.enable()
         tell(f"Freehold is ready at {address_of(listener)} (home: {installation.home})")
@@ -45,5 +45,7 @@ async def _serve(installation: Installation, listener: socket.socket) -> None:
         if link:
             tell("Create the admin account with this one-time link:")
             tell(installation.public_address + link)
+        checking = asyncio.create_task(app.check_agents())
         await stop.wait()
+        checking.cancel()
         tell("Stopping. Unfinished runs will go on at the next start.")

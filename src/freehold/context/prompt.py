@@ -10,6 +10,7 @@ from freehold.ledger.events import (
     CallFinished,
     ChildrenCollected,
     ContextPacked,
+    HandedOver,
     InstructionsChanged,
     Json,
     MessageFiled,
@@ -56,6 +57,8 @@ class Prompt:
         self.memories, self.recalled, self.dropped = set[str](), set[str](), set[str]()
         #: Loaded since the prompt was last built, each with the digest of its text.
         self.skills: dict[str, str] = {}
+        #: The system message and the tools are still those of an earlier agent.
+        self.handed_over = False
 
     @property
     def preamble(self) -> list[Json]:
@@ -128,6 +131,8 @@ class Prompt:
 
     def _hear(self, body: Body) -> None:
         match body:
+            case HandedOver():
+                self.handed_over = True
             case ChildrenCollected():
                 self.unread.append(f"[{body.text}\n]")
             case ContextPacked():
@@ -149,7 +154,7 @@ class Prompt:
 
     def _rebuild(self, built: PromptBuilt) -> None:
         self.system, self.instructions, self.tools = built.system, built.system, built.tools
-        self.attachments = list(built.attachments)
+        self.attachments, self.handed_over = list(built.attachments), False
         self.memories, self.dropped, self.skills = {*built.memories}, {*built.dropped}, {}
         marked = marked_in([built.messages, built.notes]) if built.memories else set()
         self.recalled = self.memories & marked

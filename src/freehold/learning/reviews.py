@@ -1,8 +1,6 @@
 """The background review of a chat, and the one tool that it has."""
 
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 from pydantic import Field, PrivateAttr
@@ -13,7 +11,7 @@ from freehold.labels import DataClass, up_to
 from freehold.learning.proposals import WRITER, Proposals
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
-from freehold.ledger.events import OWNERS_ORIGINS, Json, RunStarted, SkillDrafted
+from freehold.ledger.events import OWNERS_ORIGINS, RunStarted, SkillDrafted
 from freehold.memory import quotes
 from freehold.models import tokens
 from freehold.needs import Needs
@@ -45,12 +43,6 @@ class ProposeSkill(Tool, frozen=True):
 
     _proposals: Proposals = PrivateAttr()
 
-    @classmethod
-    def parse_with(cls, proposals: Proposals, arguments: Json) -> Self:
-        tool = cls.parse(arguments)
-        tool._proposals = proposals
-        return tool
-
     async def run(self, place: Place) -> Result:
         if len(place.calls.open) > 1:
             raise Conflict("Propose one skill, in a reply of its own.")
@@ -77,9 +69,7 @@ class Reviews:
     def duties(self, started: RunStarted) -> list[Spec]:
         if started.agent != WRITER or started.root:
             return []
-        return [
-            replace(ProposeSkill.spec(), parse=partial(ProposeSkill.parse_with, self.proposals))
-        ]
+        return [ProposeSkill.spec_with(proposals=self.proposals)]
 
     def is_due_a_look(self, run: RunState) -> bool:
         started = run.started

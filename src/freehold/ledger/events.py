@@ -1,15 +1,21 @@
 """Every kind of event. Stored ledgers depend on these shapes: add to them, never reinterpret."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel
 
 from freehold.labels import Labels
+from freehold.ledger.terms import Terms
 from freehold.needs import Needs
 
 Json = dict[str, Any]
-Origin = Literal["app", "terminal", "api", "openai", "import", "task", "proposal"]
+Unattended = Literal["inbox", "webhook", "alert", "schedule"]
+Origin = (
+    Literal["app", "terminal", "api", "openai", "import", "task", "proposal", "notification"]
+    | Unattended
+)
+UNATTENDED = get_args(Unattended)
 #: Where a person types or speaks for themselves.
 OWNERS_ORIGINS = ("app", "terminal")
 Scope = Literal["chat", "schedule", "always"]
@@ -17,7 +23,7 @@ Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
-Purpose = Literal["summary", "title", "subagent", "review", "lesson", "specialist"]
+Purpose = Literal["summary", "title", "subagent", "review", "lesson", "specialist", "triage"]
 #: `write` is read and write.
 MemoryMode = Literal["off", "read", "write"]
 Ending = Literal["done", "failed", "cancelled"]
@@ -80,6 +86,8 @@ class RunStarted(Body, frozen=True):
     needs: Needs = Needs()
     #: For a child: the task or the request whose cap it shares.
     job: str | None = None
+    #: Set where nobody attends it.
+    terms: Terms | None = None
 
     @property
     def scopes(self) -> dict[Scope, str | None]:
@@ -89,7 +97,8 @@ class RunStarted(Body, frozen=True):
             "chat": self.chat,
             "schedule": self.schedule,
         }
-        if self.account or self.origin == "task":  # The owner said always of their own chats.
+        # The owner said always of their own chats.
+        if self.account or self.origin in ("task", *UNATTENDED):
             del named["always"]
         return {scope: name for scope, name in named.items() if name or scope == "always"}
 
@@ -115,6 +124,16 @@ class LabelsRaised(Body, frozen=True):
     """The run's project has files, or a workspace, with higher labels than the run's own."""
 
     type = "run.labelled"
+    labels: Labels
+
+
+class HandedOver(Body, frozen=True):
+    """The run is this agent's from here on."""
+
+    type = "run.handed"
+    agent: str
+    reason: str
+    needs: Needs
     labels: Labels
 
 
@@ -162,6 +181,8 @@ class RunEnded(Body, frozen=True):
     halted: bool = False
     #: The report or the verdict with which it ended itself.
     conclusion: Json | None = None
+    #: Its check found that no model was needed.
+    idle: bool = False
 
 
 class PromptBuilt(Body, frozen=True):
@@ -178,6 +199,7 @@ class PromptBuilt(Body, frozen=True):
         "images refused",
         "memory forgotten",
         "skill withdrawn",
+        "handed over",
     ] = "start"
     unread: list[str] = []
     notes: list[str] = []
@@ -563,10 +585,7 @@ BODIES = {
 
 
 def labels_in(body: Body) -> Labels | None:
-    labelled = isinstance(
-        body, RunStarted | RunSteered | LabelsRaised | CallStarted | ContextPacked | SkillLoaded
-    )
-    return getattr(body, "labels", None) if labelled else None
+    return getattr(body, "labels", None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,9 @@ class Rulebook:
     def __init__(self, files: Mapping[str, str], agents: Mapping[str, str]) -> None:
         """`files` has the operator's texts by their paths, and `agents` the agents' by name."""
         self.central = _central(files)
-        self.of_agents = {name: _narrowing(name, text) for name, text in agents.items()}
+        self.of_agents = {
+            name: _narrowing(f"the agent {name}", name, text) for name, text in agents.items()
+        }
         texts = [
             [(r.name, r.text) for r in rules]
             for rules in (self.central, *self.of_agents.values())
@@ -69,6 +72,7 @@ class Rulebook:
         own = self._agent_sets.get(proposal.agent)
         return [
             *(own.applying(proposal) if own else ()),
+            *(of_schedule(proposal.rules).applying(proposal) if proposal.rules else ()),
             *(r for r in central if r.name not in waived),
         ]
 
@@ -124,14 +128,19 @@ def _central(files: Mapping[str, str]) -> list[Rule]:
     return list(rules.values())
 
 
-def _narrowing(agent: str, text: str) -> list[Rule]:
+@lru_cache(maxsize=256)
+def of_schedule(text: str) -> _Set:
+    return _Set(_narrowing("the schedule", "schedule", text))
+
+
+def _narrowing(whose: str, prefix: str, text: str) -> list[Rule]:
     rules = []
-    for rule in parse(f"The rules of the agent {agent}", text):
+    for rule in parse(f"The rules of {whose}", text):
         if rule.tree["effect"] == "permit":
-            raise rule.fault("an agent's rules can only narrow, so each is a forbid", "permit")
+            raise rule.fault("these rules can only narrow, so each is a forbid", "permit")
         if rule.kind == "constrain" and (rule.constraint.set or rule.constraint.drop):
-            raise rule.fault("an agent's rules can only narrow, so they cannot set or drop")
-        # With its agent in front, its name cannot pass for a central rule's.
-        notes = rule.notes | {"id": f"{agent}/{rule.notes.get('id') or rule.line}"}
+            raise rule.fault("these rules can only narrow, so they cannot set or drop")
+        # With the prefix, its name cannot pass for a central rule's.
+        notes = rule.notes | {"id": f"{prefix}/{rule.notes.get('id') or rule.line}"}
         rules.append(Rule(rule.file, rule.line, rule.text, rule.tree | {"annotations": notes}))
     return rules

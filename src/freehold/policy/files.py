@@ -3,8 +3,8 @@
 import asyncio
 import json
 import logging
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from freehold.errors import FreeholdError
@@ -41,7 +41,7 @@ class WatchedPolicy:
         self.problem: str | None = None
         self._home = home
         self._last_good = home / "policy-in-force.json"
-        self._turn = asyncio.Lock()
+        self.turn = asyncio.Lock()
         self._seen = self._look()
         try:
             self._adopt()
@@ -55,8 +55,15 @@ class WatchedPolicy:
     async def decide(self, proposal: Proposal) -> Ruling:
         return (await self.current()).decide(proposal)
 
+    @contextmanager
+    def with_agents(self, agents: Mapping[str, str]) -> Iterator[None]:
+        """Their rules are checked first, and in force if the block succeeds. Hold `turn`."""
+        rulebook = Rulebook(self.files, agents)
+        yield
+        self._rulebook, self.agents = rulebook, agents
+
     async def current(self) -> Rulebook:
-        async with self._turn:
+        async with self.turn:
             while (found := self._look()) != self._seen:
                 await asyncio.sleep(_SETTLE_SECONDS)
                 if self._look() == found:

@@ -42,6 +42,8 @@ class Proposal(Facts, frozen=True):
     groups: list[str]
     #: The agents that delegated down to this one.
     lineage: list[str] = []
+    #: Its schedule's, which narrow the rest.
+    rules: str = ""
     tool: str
     server: str | None = None
     arguments: dict[str, Any]

@@ -25,10 +25,9 @@ from freehold.library import records
 from freehold.library.library import Library
 from freehold.memory import quotes
 from freehold.models.routing import Wanted
-from freehold.needs import Needs
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
-from freehold.runs import branch, briefing, family
+from freehold.runs import activity, branch, briefing, family
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
 from freehold.runs.projects import Project
@@ -72,8 +71,15 @@ class Equipment:
 class AgentRun:
     claim: Claim
     asker: Asker
-    agent: Agent
     equipment: Equipment
+
+    @property
+    def agent(self) -> Agent:
+        """As it is now, since its file can be changed while it works."""
+        agents, names = self.equipment.agents, [self.started.agent or "", *self.started.lineage]
+        for missing in (name for name in names if name not in agents):
+            raise NotFound(f"The agent {missing} no longer exists.")
+        return agents[names[0]].under([agents[above] for above in names[1:]])
 
     @property
     def started(self) -> RunStarted:
@@ -128,17 +134,13 @@ class AgentRun:
 
     async def _child(self, agent: Agent, brief: Brief) -> RunStarted:
         state, started = self.claim.state, self.started
-        # It is bound as its parent is, and asks of a model what its own agent does.
-        bounds = started.needs.model_dump(include={"latency", "memory"})
-        needs = agent.needs | Needs(
-            **bounds, location="local" if started.needs.location == "local" else None
-        )
-        if agent.name == self.agent.name:
-            needs = started.needs
+        same_agent = agent.name == self.agent.name
+        needs = started.needs if same_agent else started.needs.passed_to(agent.needs)
+        labels = state.labels | Labels(data_class=agent.data_class)
         same = {"owner", "account", "origin", "chat", "project", "schedule", "memory"}
         picked = started.model_picked
         if picked and (agent.needs.capability or agent.needs.location):
-            wanted = Wanted(await self.claim.owner(), state.labels.data_class, needs)
+            wanted = Wanted(await self.claim.owner(), labels.data_class, needs)
             own = self.asker.catalogue.route(wanted)
             models = self.asker.catalogue.models
             picked = not own.model or not (
@@ -150,7 +152,8 @@ class AgentRun:
             model_picked=picked,
             needs=needs,
             job=state.job,
-            labels=state.labels,
+            labels=labels,
+            terms=started.terms and started.terms.for_a_child,
             agent=agent.name,
             purpose="specialist" if agent.output else brief.purpose,
             text=brief.text,
@@ -182,7 +185,8 @@ class AgentRun:
             for name in self.started.needs.tools:
                 await kit.require(name)
             skills = summaries(place.skills) if kit.has(UseSkill.name) else ""
-            told = self.equipment.layers.instructions(self.agent, place.owner, project, skills)
+            more = project, skills, self.started.terms.note if self.started.terms else ""
+            told = self.equipment.layers.instructions(self.agent, place.owner, *more)
             most = await self.asker.threshold(place.owner) * _TOOLS_SHARE
             tools = await kit.declare(afresh=self.claim.prompt.system is None, most=most)
             recalls = kit.has(Recall.name)
@@ -212,6 +216,7 @@ class AgentRun:
             for file in files:
                 labels |= Labels.of_stored(records.LIBRARY, file.data_class)
                 labels |= Labels.having_read(None if file.mine else "names in the shared library")
+        labels |= Labels(data_class=self.agent.data_class)
         if not state.labels.covers(labels):
             await self.record(LabelsRaised(labels=labels))
         classes = {*readable} & {*up_to(state.labels.data_class)}
@@ -227,6 +232,7 @@ class AgentRun:
             stores=has.stores,
             skills=await self.claim.read(has.stores.skills.of, owner, classes) if may_load else {},
             saved_messages=self._saved_messages,
+            activity=partial(self.claim.read, activity.summary, started.owner),
             library=has.library,
             owner=owner,
             labels=state.labels,
@@ -262,6 +268,8 @@ class AgentRun:
         prompt = self.claim.prompt
         if prompt.system is None:
             return prompt.built(instructions, tools)
+        if prompt.handed_over:
+            return prompt.built(instructions, tools, reason="handed over")
         if kit.withdrew(tool_names(prompt.tools)):
             return prompt.built(instructions, tools, reason="tool withdrawn")
         if (summarised_in(prompt.system) | summarised_in(prompt.instructions)) - summarised_in(

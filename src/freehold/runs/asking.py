@@ -36,6 +36,7 @@ from freehold.models.stream import Unheard, new_call_id
 from freehold.runs.claim import Claim
 from freehold.runs.router import Router, Work
 from freehold.settings.models import CloudSettings
+from freehold.tools.calls import PLANNED
 
 T = TypeVar("T")
 
@@ -249,6 +250,7 @@ def _with_unique_ids(reply: ModelReplied, used: set[str]) -> ModelReplied:
     # Some servers count each reply's calls from zero, and the ledger tells calls apart by id.
     calls, used = [], set(used)
     for call in reply.calls:
-        calls.append(call.model_copy(update={"id": new_call_id()}) if call.id in used else call)
+        taken = call.id in used or call.id.startswith(PLANNED)
+        calls.append(call.model_copy(update={"id": new_call_id()}) if taken else call)
         used.add(calls[-1].id)
     return reply.model_copy(update={"calls": calls})

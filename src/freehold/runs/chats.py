@@ -14,6 +14,7 @@ from freehold.labels import DataClass, Labels, higher
 from freehold.ledger import chain
 from freehold.ledger.chain import Head
 from freehold.ledger.events import (
+    UNATTENDED,
     Attachment,
     MemoryMode,
     ModelReplied,
@@ -59,6 +60,7 @@ class Chats:
         if self.agents[agent].output:
             raise Invalid(f"{agent} is a specialist, which only another agent can consult.")
         chat_id = more.get("id") or new_id()
+        data_class = higher(data_class, self.agents[agent].data_class)
         row = {
             "id": chat_id,
             "owner_id": person.account.id,
@@ -168,7 +170,11 @@ class Chats:
         if not chat or chat.head_id != run_id or failed.state != "failed":
             raise Conflict("Only a failed run at the end of a chat can be tried again.")
         same = _same_request(tx, chat, run_id)
-        same["memory"] = _stricter(self.journal.lock(tx, run_id)[1].started.memory, chat.memory)
+        started = self.journal.lock(tx, run_id)[1].started
+        same |= {"schedule": started.schedule, "terms": started.terms}
+        same |= {"memory": _stricter(started.memory, chat.memory)}
+        if failed.answer is not None:  # The model has had its say, and needs something to answer.
+            same |= {"text": "Try again.", "borrowed": True}
         return self.start(tx, person, chat, run_id, Labels(), **same)
 
     def regenerate(self, tx: sa.Connection, person: Person, run_id: str, text: str | None) -> str:
@@ -258,7 +264,11 @@ class Chats:
         holder = tx.scalar(sa.select(runs.c.model).filter_by(id=chat.head_id or ""))
         needs = self.needs_of(chat.agent, chat.needs, task=chat.task)
         wanted = Wanted(_acting(tx, person, chat), labels.data_class, needs, chat.model, holder)
-        return _require(self.catalogue.route(wanted))
+        route = self.catalogue.route(wanted)
+        # With nobody there to be refused, the run starts, and its failure is reported.
+        return route.model or (
+            self.catalogue.default if person.origin in UNATTENDED else _require(route)
+        )
 
     def needs_of(self, agent: str, asked: Needs, *, task: bool = False) -> Needs:
         needs = (self.agents[agent].needs if agent in self.agents else Needs()) | asked

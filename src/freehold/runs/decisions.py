@@ -120,7 +120,7 @@ def settle(
     head, run = journal.lock(tx, run_id)
     asked = next((decision for decision in run.calls.pending if decision.id == decision_id), None)
     if asked is None:
-        raise Conflict("This decision is already settled.")
+        raise Conflict("This decision is already settled, or has expired.")
     verdict, (verdicts, hint) = given.verdict or "answer", _ALLOWED[asked.kind]
     if verdict not in verdicts and not (asked.form and verdict == "deny"):
         raise Invalid(hint)

@@ -64,6 +64,8 @@ def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
                 yield "saw", body.text
         case e.RunSteered():
             yield "steered", body.text
+        case e.HandedOver():
+            yield "handed", f"to {body.agent}. {body.reason}"
         case e.RunClaimed():
             yield "claimed", "a worker took the run"
         case e.RunReleased():

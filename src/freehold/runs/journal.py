@@ -43,6 +43,10 @@ class Queue(Protocol):
         """The chat is gone, with all its runs."""
 
 
+#: Told, in its transaction, of each event by which a run starts, waits or ends.
+Watcher = Callable[[sa.Connection, Event], None]
+
+
 class Journal:
     def __init__(
         self, ledger: Ledger, live: Live, queue: Queue, halt: Callable[[str], None]
@@ -51,6 +55,7 @@ class Journal:
         self.ledger = ledger
         self.live = live
         self.queue = queue
+        self.watchers: list[Watcher] = []
         self._halt = halt
 
     def lock(self, tx: sa.Connection, run_id: str) -> tuple[Head, RunState]:
@@ -86,6 +91,8 @@ class Journal:
                     self._wind_up(tx, event.run_id, body)
             if isinstance(body, RunWaiting | RunEnded):
                 self.queue.rested(tx, event.run_id)
+            for watch in self.watchers * isinstance(body, RunStarted | RunWaiting | RunEnded):
+                watch(tx, event)
         after_commit(tx, lambda: self.live.recorded(head.run_id))
         return events
 

@@ -5,7 +5,9 @@ carries on from the top.
 """
 
 from freehold.ledger.events import Body, ChildrenCollected, RunEnded, RunWaiting
+from freehold.ledger.terms import is_silence
 from freehold.runs.agent_run import AgentRun
+from freehold.runs.plan import planned
 from freehold.tools.calls import Calls
 from freehold.tools.delegate import news_of
 from freehold.tools.gateway import Gateway
@@ -14,22 +16,25 @@ MAX_REPEATED_FAILURES = 3
 
 
 async def pursue(run: AgentRun, gateway: Gateway) -> None:
-    """Work until the run ends or must wait.
+    """Work until the run ends, must wait, or is another agent's.
 
     Both are recorded only if no message or verdict has arrived meanwhile, so none is ever missed.
     """
+    agent = run.started.agent
     while True:
         rest: Body | None = None
         if run.calls.open:
             await gateway.carry_out(run)
             rest = RunWaiting(for_children=not run.calls.pending) if run.calls.blocked else None
+        elif steps := planned(run.claim.state):
+            await run.claim.record_if_current(*steps)
         elif (rest := _ending(run)) is None:
             await run.ask_model()
         elif rest.state == "done" and run.calls.uncollected:
             rest = _gather(run.calls)
         if rest:
             await run.claim.record_if_current(rest)
-        if run.claim.state.state != "running":
+        if run.claim.state.state != "running" or run.started.agent != agent:
             return
 
 
@@ -47,6 +52,8 @@ def _ending(run: AgentRun) -> RunEnded | None:
         return RunEnded(state="done", answer=state.conclusion.summary, conclusion=concluded)
     if (reply := state.reply) and not reply.calls and not state.steered:
         if reply.text.strip() or (run.calls.ids and not reply.truncated):
+            if trouble := _trouble(run, reply.text):
+                return RunEnded(state="failed", error=trouble, answer=reply.text)
             return RunEnded(state="done", answer=reply.text, truncated=reply.truncated)
         if reply.truncated:
             return _failed("The reply was truncated at the output limit before any answer began.")
@@ -56,6 +63,18 @@ def _ending(run: AgentRun) -> RunEnded | None:
             return _halted(f"Halted: the model repeated a failing call to {tool} {count} times.")
     if state.steps >= run.agent.max_steps:
         return _halted(f"Halted at the limit of {run.agent.max_steps} steps (max_steps).")
+    return None
+
+
+def _trouble(run: AgentRun, answer: str) -> str | None:
+    """A model that could not do a scheduled job often says that all is well, or nothing."""
+    calls = run.calls
+    if not run.started.schedule or run.started.root:
+        return None
+    if calls.refusal:
+        return f"A call was refused. {calls.refusal}"
+    if calls.error and (is_silence(answer) or not calls.any_worked):
+        return f"A call failed. {calls.error}"
     return None
 
 

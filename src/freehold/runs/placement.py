@@ -8,6 +8,7 @@ from freehold.ledger.events import (
     DecisionOpened,
     DecisionSettled,
     Escalated,
+    HandedOver,
     ModelReplied,
     ModelRouted,
     RunStarted,
@@ -29,6 +30,9 @@ class Placement:
         #: Its owner has chosen to wait until the daily caps have room.
         self.waits_for_room = False
         self._started = started
+        self._needs = started.needs
+        #: The model has the prompt in its cache, which a new agent has no use for.
+        self._holds = True
         self._cleared: set[str] = set()
         self._asked: DecisionOpened | None = None
 
@@ -41,9 +45,9 @@ class Placement:
         return Wanted(
             owner,
             labels.data_class,
-            self._started.needs,
+            self._needs,
             picked=self._started.model if self._started.model_picked else None,
-            holder=self.model,
+            holder=self.model if self._holds else None,
             escalated=self.escalation is not None,
             cleared=self._cleared,
             declined=self.declined,
@@ -56,7 +60,9 @@ class Placement:
             case Escalated():
                 self.escalation = body.reason
             case ModelReplied() | AsideReplied():
-                self.waits_for_room = False
+                self.waits_for_room, self._holds = False, True
+            case HandedOver():
+                self._needs, self._holds = body.needs, False
             case DecisionOpened(call=""):
                 self._asked = body
             case DecisionSettled() if self._asked and body.id == self._asked.id:

@@ -33,6 +33,8 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
             case e.RunStarted():
                 tx.execute(runs.insert(), _new_row(event, body) | changes)
                 changes.clear()
+            case e.HandedOver():
+                changes["agent"] = body.agent
             case e.PromptBuilt():
                 changes["builds_prompt"] = True
             case e.RunEnded():

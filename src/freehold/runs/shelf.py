@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from freehold.errors import NotFound
 from freehold.labels import DataClass
 from freehold.ledger import chain
-from freehold.ledger.events import MemoryMode
+from freehold.ledger.events import UNATTENDED, MemoryMode
 from freehold.needs import Needs
 from freehold.runs.tables import chats, decisions, passages, runs
 from freehold.store.schema import Page, time_of
@@ -72,8 +72,9 @@ def get_chat(tx: sa.Connection, owner_id: str, chat_id: str, *, lock: bool = Fal
 def list_chats(
     tx: sa.Connection, /, owner_id: str, cursor: str | None, limit: int, **only: Any
 ) -> Page[Chat]:
-    """Most recently used first. A `/v1` client keeps its own list, so its chats are left out."""
-    query = _owned(owner_id).where(chats.c.origin != "openai")
+    """Most recently used first. A `/v1` client keeps its own list, and so does the inbox."""
+    unlisted = chats.c.origin.in_(["openai", *UNATTENDED])
+    query = _owned(owner_id).where(~unlisted | chats.c.pinned | chats.c.project_id.is_not(None))
     query = query.where(
         *(chats.c[name] == value for name, value in only.items() if value is not None)
     )
@@ -130,7 +131,10 @@ def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
     asking = runs.alias()
     of_head = (asking.c.id == chats.c.head_id) | (asking.c.root_id == chats.c.head_id)
     asks = sa.exists().where(of_head, decisions.c.run_id == asking.c.id, decisions.c.pending)
-    query = sa.select(chats, asks.label("waiting"), runs.c.rested_at).select_from(with_head)
+    # A run that is handed over takes its chat with it.
+    agent = sa.func.coalesce(runs.c.agent, chats.c.agent).label("agent")
+    own = (column for column in chats.c if column.name != "agent")
+    query = sa.select(*own, agent, asks.label("waiting"), runs.c.rested_at).select_from(with_head)
     return query.where(chats.c.owner_id == owner_id)
 
 

@@ -4,7 +4,7 @@ import orjson
 
 from freehold.agents import Agent
 from freehold.errors import FreeholdError, Invalid, TooLarge
-from freehold.ledger.events import Json, PartAnswered, RunEnded
+from freehold.ledger.events import Json, PartAnswered, Purpose, RunEnded
 from freehold.models import tokens
 from freehold.models.endpoint import Endpoint
 from freehold.runs.asking import Asker
@@ -22,10 +22,14 @@ _FORM = (
 _ADVICE = "This is a specialist's opinion. Weigh it against what you know before you rely on it."
 
 
+class Unfit(FreeholdError):
+    """The model's answer does not fit the schema."""
+
+
 async def consult(asker: Asker, agent: Agent) -> None:
     """Material that passes the window is read in parts, and each part gets an answer."""
     job, _, whole = (asker.claim.state.started.text or "").partition(MATERIAL)
-    system = f"{agent.instructions}\n{_FORM}\n{orjson.dumps(agent.output).decode()}"
+    system = _system(agent.instructions, agent.output or {})
     parts = asker.claim.state.parts
 
     def unread() -> str:
@@ -41,7 +45,7 @@ async def consult(asker: Asker, agent: Agent) -> None:
         if len(part) < len(material):
             part = part[: part.rfind("\n", len(part) * 9 // 10) + 1 or None]
         question = job + MATERIAL + part if part else job
-        answer = await _answer(asker, endpoint, agent.output or {}, system, question)
+        answer = await answer_of(asker, endpoint, agent.output or {}, agent.instructions, question)
         await asker.claim.record(PartAnswered(characters=len(part), answer=answer))
 
     while unread() or not parts:
@@ -53,19 +57,24 @@ async def consult(asker: Asker, agent: Agent) -> None:
     await asker.claim.record(RunEnded(state="done", answer=said, conclusion={"output": output}))
 
 
-async def _answer(
-    asker: Asker, endpoint: Endpoint, schema: Json, system: str, question: str
+async def answer_of(
+    asker: Asker,
+    endpoint: Endpoint,
+    schema: Json,
+    instructions: str,
+    question: str,
+    purpose: Purpose = "specialist",
 ) -> Json:
     form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
     limit, fault = endpoint.budget.output if endpoint.budget else None, ""
     for _ in range(_TRIES):
         again = f"\n\n[Your last answer was refused: {fault}]" * bool(fault)
         messages = [
-            {"role": "system", "content": system},
+            {"role": "system", "content": _system(instructions, schema)},
             {"role": "user", "content": question + again},
         ]
         reply = await asker.aside(
-            endpoint, "specialist", None, messages, limit, think=False, response_format=form
+            endpoint, purpose, None, messages, limit, think=False, response_format=form
         )
         try:
             text = reply.text.strip().removeprefix("```json").strip("`")
@@ -73,4 +82,8 @@ async def _answer(
             return dict(answer)
         except (orjson.JSONDecodeError, Invalid) as error:
             fault = "it was cut off, so be briefer" if reply.truncated else str(error)[:300]
-    raise FreeholdError(f"Its answer did not fit the schema: {fault}.")
+    raise Unfit(f"Its answer did not fit the schema: {fault}.")
+
+
+def _system(instructions: str, schema: Json) -> str:
+    return f"{instructions}\n{_FORM}\n{orjson.dumps(schema).decode()}"

@@ -12,6 +12,7 @@ from freehold.ledger.events import (
     ContextPacked,
     Ending,
     Event,
+    HandedOver,
     LearningAsked,
     ModelReplied,
     ModelRequested,
@@ -102,6 +103,10 @@ class RunState:
             case RunClaimed():
                 self.claim = event.seq
                 self.fruitless_claims += 1
+            case HandedOver():
+                changes = {"agent": body.agent, "needs": body.needs}
+                self.started = self.started.model_copy(update=changes)
+                self.steps = self.worked_ms = 0
             case Conclusion():
                 self.conclusion = body
             case RunSteered() | ChildrenCollected():

@@ -108,6 +108,8 @@ def _routing(body: e.Body) -> tuple[str, e.Json] | None:
     match body:
         case e.ModelRouted():
             return "", {"kind": "route", "title": f"Moved to {body.model}", "detail": body.reason}
+        case e.HandedOver():
+            return "", {"kind": "route", "title": f"Handed to {body.agent}", "detail": body.reason}
         case e.Escalated():
             return "", {"kind": "route", "title": "Asked for the cloud lane", "detail": body.reason}
         case e.RunWaiting(deferred=str(reason)):

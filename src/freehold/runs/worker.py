@@ -8,6 +8,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
+from freehold.agents import TRIAGER
 from freehold.errors import FreeholdError, Unavailable
 from freehold.ledger.events import RunEnded, RunReleased
 from freehold.models.endpoint import Endpoint
@@ -18,6 +19,7 @@ from freehold.runs import titles
 from freehold.runs.agent_run import AgentRun, Equipment
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim, Superseded
+from freehold.runs.handover import triage
 from freehold.runs.journal import Journal
 from freehold.runs.loop import pursue
 from freehold.runs.router import Router
@@ -89,7 +91,7 @@ class Worker:
                 )
             await claim.load_prompt()
             if started.agent:
-                await self._as_agent(asker, started.agent)
+                await self._with_agents(asker)
             elif started.purpose is None:
                 await _as_model_alone(asker)
             elif title := await titles.write(asker):
@@ -112,24 +114,30 @@ class Worker:
             )
         return None
 
-    async def _as_agent(self, asker: Asker, name: str) -> None:
-        state, agents = asker.claim.state, self.equipment.agents
-        for missing in {name, *state.started.lineage} - agents.keys():
-            raise FreeholdError(f"The agent {missing} no longer exists.")
-        agent = agents[name].under([agents[above] for above in state.started.lineage])
-        try:
-            async with asyncio.timeout(agent.max_minutes * 60 - state.worked_ms / 1000):
-                run = AgentRun(asker.claim, asker, agent, self.equipment)
-                await (consult(asker, agent) if agent.output else pursue(run, self.gateway))
-        except TimeoutError:
-            limit = f"the time limit of {agent.max_minutes:g} minutes (max_minutes)"
-            raise _Halted(f"Halted at {limit}.") from None
+    async def _with_agents(self, asker: Asker) -> None:
+        state = asker.claim.state
+        while state.state == "running":
+            await self._as_agent(AgentRun(asker.claim, asker, self.equipment))
         if titles.is_wanted(state):
             with suppress(Unavailable):
                 await self.database.write(titles.start, self.journal, state)
         if self.learner.is_due_a_look(state):
             with suppress(FreeholdError):
                 await self.database.write(self.learner.after_run, state)
+
+    async def _as_agent(self, run: AgentRun) -> None:
+        asker, state, agent = run.asker, run.claim.state, run.agent
+        try:
+            async with asyncio.timeout(agent.max_minutes * 60 - state.worked_ms / 1000):
+                if agent.name == TRIAGER:
+                    await triage(asker, agent, self.equipment.agents)
+                elif agent.output:
+                    await consult(asker, agent)
+                else:
+                    await pursue(run, self.gateway)
+        except TimeoutError:
+            limit = f"the time limit of {agent.max_minutes:g} minutes (max_minutes)"
+            raise _Halted(f"Halted at {limit}.") from None
 
 
 async def _as_model_alone(asker: Asker) -> None:

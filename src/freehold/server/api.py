@@ -9,25 +9,32 @@ from starlette.routing import Route
 from freehold.app import App
 from freehold.server import (
     accounts,
+    admin_agents,
     admin_host,
     admin_models,
     admin_people,
     admin_policy,
+    alerts,
     approvals,
     chats,
     decisions,
     files,
+    hooks,
     imports,
+    inbox,
     keys,
     knowledge,
     memories,
     models,
     oidc,
+    outputs,
     projects,
     runs,
+    schedules,
     secrets,
     skills,
     status,
+    taps,
     tasks,
     tool_servers,
     usage,
@@ -56,12 +63,14 @@ def build_api(app: App) -> FastAPI:
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
         *(models, admin_host, usage),
+        *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
     ):
         api.include_router(resource.router)
     api.include_router(accounts.credentials)
     api.include_router(secrets.admin)
     api.include_router(usage.admin)
+    api.include_router(alerts.hook)
     api.router.routes.append(Route("/mcp", McpRoute()))
     if app.settings.oidc:
         # It holds the state and nonce of a sign-in in progress, and nothing else.

@@ -16,6 +16,8 @@ _PAGES = (
     *("/decisions", "/decisions/{id}", "/tools", "/tools/signed-in/{issuer}"),
     *("/tasks", "/tasks/{id}", "/knowledge", "/knowledge/{id}", "/documents/{id}"),
     *("/memory", "/memory/{id}", "/skills", "/models", "/usage", "/skills/{name}"),
+    *("/inbox", "/inbox/{id}", "/schedules", "/schedules/{id}", "/alerts", "/outputs", "/tap"),
+    "/admin/agents/{name}",
 )
 # Nothing that a model writes can run, load anything from elsewhere, or frame an approval.
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'"

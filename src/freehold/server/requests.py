@@ -63,18 +63,22 @@ def new_router(prefix: str, tag: str) -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=_BoundedRoute)
 
 
-async def _read(request: Request) -> Request:
-    too_large = TooLarge(f"The request is over the limit of {MAX_BODY_BYTES >> 20} MiB.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def body_of(request: Request, most: int = MAX_BODY_BYTES) -> bytes:
+    too_large = TooLarge(f"The request is over the limit of {most >> 20} MiB.")
+    if int(request.headers.get("content-length", 0)) > most:
         raise too_large
     content = bytearray()
     async for chunk in request.stream():
         content += chunk
-        if len(content) > MAX_BODY_BYTES:
+        if len(content) > most:
             raise too_large
+    return bytes(content)
+
+
+async def _read(request: Request) -> Request:
     read = _ReadRequest(request.scope, request.receive)
-    read.content = bytes(content)
-    if content:
+    read.content = await body_of(request)
+    if read.content:
         if not request.headers.get("content-type", "").lower().startswith("application/json"):
             raise Invalid("Send the body as JSON, with the header Content-Type: application/json.")
         read.parsed = _parse(read.content)

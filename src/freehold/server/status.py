@@ -8,6 +8,7 @@ from freehold.models.download import Progress
 from freehold.models.routing import Wanted
 from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.models import Mode
+from freehold.tools.missing import in_words
 
 router = new_router("", "status")
 
@@ -60,7 +61,8 @@ async def get_status(person: Who, app: TheApp) -> Status:
     catalogue, name, notices = app.catalogue, app.catalogue.default, [app.sandbox.problem]
     if person.account.admin:
         await app.policy.current()
-        notices.append(app.policy.problem)
+        notices += [app.policy.problem, *in_words(app.missing_tools)]
+        notices += app.automation.files.problems.values()
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
     if tenant := catalogue.runtime.tenants.get(name):
         found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting

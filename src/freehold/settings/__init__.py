@@ -17,6 +17,16 @@ from pydantic import (
 
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text
+from freehold.settings.automation import (
+    AlertRoute,
+    AlertSettings,
+    InboxRule,
+    InboxSettings,
+    OutputSettings,
+    ScheduleSettings,
+    WebhookSettings,
+    ZulipSettings,
+)
 from freehold.settings.hosts import Host
 from freehold.settings.models import (
     BUILT_IN_ARTIFACTS,
@@ -31,6 +41,7 @@ from freehold.settings.models import (
     Name,
     ProfileSettings,
 )
+from freehold.settings.programs import ProgramSettings
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -38,6 +49,7 @@ from freehold.settings.servers import (
     PackageSettings,
     ServerName,
     ServerSettings,
+    ServiceSettings,
 )
 from freehold.settings.stores import (
     CollectionSettings,
@@ -89,6 +101,7 @@ class RunSettings(Table):
     concurrency: PositiveInt = 64
     per_minute: PositiveInt = 2000
     approval_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
+    chase_minutes: list[Annotated[float, Field(gt=0, le=1e6)]] = [30, 240]
 
 
 class NetworkSettings(Table):
@@ -131,6 +144,13 @@ class Settings(Table):
     tasks: TaskSettings = TaskSettings()
     repositories: dict[str, RepositorySettings] = {}
     returns: dict[str, ReturnSettings] = {}
+    inbox: InboxSettings = InboxSettings()
+    schedules: ScheduleSettings = ScheduleSettings()
+    alerts: AlertSettings = AlertSettings()
+    webhooks: dict[Name, WebhookSettings] = {}
+    zulip: ZulipSettings | None = None
+    outputs: dict[Name, OutputSettings] = {}
+    programs: dict[Name, ProgramSettings] = {}
     embeddings: EmbeddingSettings = EmbeddingSettings()
     rerank: RerankSettings = RerankSettings()
     collections: dict[str, CollectionSettings] = {}
@@ -141,14 +161,15 @@ class Settings(Table):
     openapi: dict[ServerName, OpenApiSettings] = {}
     http: dict[ServerName, HttpSettings] = {}
     packages: dict[ServerName, PackageSettings] = {}
+    services: dict[ServerName, ServiceSettings] = {}
 
     @property
     def servers(self) -> dict[str, ServerSettings]:
-        return {**self.mcp, **self.openapi, **self.http, **self.packages}
+        return {**self.mcp, **self.openapi, **self.http, **self.packages, **self.services}
 
     @model_validator(mode="after")
     def _servers_differ(self) -> Self:
-        names = [*self.mcp, *self.openapi, *self.http, *self.packages]
+        names = [*self.mcp, *self.openapi, *self.http, *self.packages, *self.services]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two tool servers are named {twice[0]}")
         return self
@@ -169,6 +190,8 @@ class Settings(Table):
         _among("default_model", [self.default_model], [*self.profiles, *self.models])
         cloud = [name for name, model in self.models.items() if model.location == "cloud"]
         _among("cloud.escalate_to", self.cloud.escalate_to, cloud)
+        for name, program in self.programs.items():
+            _among(f"programs.{name}.model", [program.model], cloud)
         for name, profile in self.profiles.items():
             used = [profile.artifact, profile.draft]
             _among(f"profiles.{name}", used, [*self.artifacts, *BUILT_IN_ARTIFACTS])
@@ -176,6 +199,31 @@ class Settings(Table):
             whole = [pattern for pattern in mode.profiles if "*" not in pattern]
             _among(f"modes.{name}.profiles", whole, self.profiles)
         return self
+
+    @model_validator(mode="after")
+    def _outputs_can_be_reached(self) -> Self:
+        services = {output.service for output in self.outputs.values()} - {"vault"}
+        if (services or self.zulip) and not self.public_url:
+            raise ValueError("public_url is required, for the links in notifications")
+        if "zulip" in services and not self.zulip:
+            raise ValueError("an output to zulip needs the table [zulip]")
+        for key, table in self._routes.items():
+            _among(f"{key}.outputs", getattr(table, "outputs", None) or (), self.outputs)
+        return self
+
+    @property
+    def named_agents(self) -> dict[str, str]:
+        """The agents to which work is routed, by the key that names each."""
+        return {f"{key}.agent": table.agent for key, table in self._routes.items() if table.agent}
+
+    @property
+    def _routes(self) -> dict[str, AlertSettings | AlertRoute | WebhookSettings | InboxRule]:
+        return {
+            "alerts": self.alerts,
+            **{f"alerts.routes.{n}": route for n, route in enumerate(self.alerts.routes)},
+            **{f"inbox.rules.{n}": rule for n, rule in enumerate(self.inbox.rules)},
+            **{f"webhooks.{name}": hook for name, hook in self.webhooks.items()},
+        }
 
     def mode(self, name: Mode) -> ModeSettings:
         given = self.modes.get(name, ModeSettings())

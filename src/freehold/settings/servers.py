@@ -130,6 +130,12 @@ class HttpSettings(RestSettings):
     tools: dict[str, HttpTool]
 
 
+class ServiceSettings(ServerSettings):
+    """A service that Freehold has tools for."""
+
+    kind: str
+
+
 class PackageSettings(ServerSettings):
     #: Nothing says where a package's code connects to.
     location: Location = "cloud"

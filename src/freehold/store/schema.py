@@ -4,12 +4,14 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 T = TypeVar("T")
+
+Row = sa.Row[*tuple[Any, ...]]
 
 metadata = sa.MetaData()
 
@@ -23,6 +25,15 @@ def new_id(*, at: int | None = None, after: str = "") -> str:
     """An id that sorts by age, so that it can serve as a cursor, and in any case after another."""
     microseconds = time.time_ns() // 1000 if at is None else at * 1000
     return f"{max(microseconds, int(after[:13] or '0', 16) + 1):013x}{secrets.token_hex(6)}"
+
+
+def first_id(at: int) -> str:
+    """Every id that is made from that time on sorts after this."""
+    return f"{at * 1000:013x}"
+
+
+def made_at(made_id: str) -> int:
+    return int(made_id[:13], 16) // 1000
 
 
 def time_of(made_id: str) -> datetime:

@@ -1,8 +1,6 @@
 """Return events: a task's id and state, and nothing else, to an address that the operator named."""
 
 import asyncio
-import base64
-import hmac
 import os
 import subprocess
 import time
@@ -16,6 +14,7 @@ import sqlalchemy as sa
 
 from freehold.errors import FreeholdError, Unavailable
 from freehold.home import located
+from freehold.network.signing import signature
 from freehold.settings.tasks import ReturnSettings
 from freehold.tasks.tables import deliveries, tasks
 from freehold.vault import Vault
@@ -135,15 +134,12 @@ class Returns:
 
 
 async def _post(url: str, key: str, event: sa.Row[Any], thread: str) -> Outcome:
-    """Signed as Standard Webhooks has it."""
     body, at = orjson.dumps({"task_id": event.task_id, "state": event.state}), int(time.time())
-    raw = base64.b64decode(key[6:] + "==") if key.startswith("whsec_") else key.encode()
-    signature = hmac.digest(raw, f"{event.id}.{at}.".encode() + body, "sha256")
     headers = {
         "Content-Type": "application/json",
         "Webhook-Id": event.id,
         "Webhook-Timestamp": str(at),
-        "Webhook-Signature": f"v1,{base64.b64encode(signature).decode()}",
+        "Webhook-Signature": signature(key, event.id, str(at), body),
     } | ({"Freehold-Thread": thread} if thread else {})
     try:
         async with (

@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Annotated, Self
+from dataclasses import dataclass
+from typing import Annotated
 
 from pydantic import Field, PrivateAttr
 
@@ -37,10 +36,6 @@ OpenCheckout = Callable[[str, str], Checkout]
 class _Duty(Tool, frozen=True):
     declared_effect = "read"
     grants = frozenset()
-
-    def require_last(self, place: Place) -> None:
-        if len(place.calls.open) > 1:
-            raise Conflict(f"Refused: {self.name} must be the last call of a reply.")
 
 
 class Checkpoint(_Duty, frozen=True):
@@ -77,12 +72,6 @@ class Report(_Duty, frozen=True):
     evidence: Points = Field("", description="How you checked it")
 
     _open: OpenCheckout = PrivateAttr()
-
-    @classmethod
-    def parse_with(cls, open_checkout: OpenCheckout, arguments: Json) -> Self:
-        report = cls.parse(arguments)
-        report._open = open_checkout
-        return report
 
     async def run(self, place: Place) -> Result | Delegation:
         self.require_last(place)
@@ -172,8 +161,7 @@ class Duties:
             return [Verdict.spec()]
         if not started.task:
             return []
-        report = replace(Report.spec(), parse=partial(Report.parse_with, self.open_checkout))
-        return [Checkpoint.spec(), report]
+        return [Checkpoint.spec(), Report.spec_with(open=self.open_checkout)]
 
 
 def _ready(report: Reported, *before: Reviewed) -> Result:

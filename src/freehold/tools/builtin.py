@@ -1,5 +1,6 @@
 """The tools that ship with Freehold."""
 
+from freehold.tools.activity import Activity
 from freehold.tools.ask import AskUser
 from freehold.tools.consult import Consult
 from freehold.tools.delegate import Collect, Delegate
@@ -7,6 +8,7 @@ from freehold.tools.escalate import Escalate
 from freehold.tools.files import EditFile, ReadFile, WriteFile
 from freehold.tools.history import History
 from freehold.tools.library import LibraryTool
+from freehold.tools.schedule import ProposeSchedule
 from freehold.tools.shell import CheckCommand, Shell, StopCommand
 from freehold.tools.stores import Recall, Remember, Search, UseSkill
 from freehold.tools.tool import Tool
@@ -29,6 +31,8 @@ _ALL: list[type[Tool]] = [
     Recall,
     Remember,
     UseSkill,
+    ProposeSchedule,
+    Activity,
 ]
 
 BUILT_IN = {tool.name: tool for tool in _ALL}

@@ -15,11 +15,15 @@ from freehold.ledger.events import (
     ChildrenCollected,
     DecisionOpened,
     DecisionSettled,
+    HandedOver,
     Json,
     ModelReplied,
     ProposedCall,
     RunStarted,
 )
+
+#: How the id of a call begins, where Freehold makes it and no model does. Its kind follows.
+PLANNED = "planned_"
 
 
 @dataclass
@@ -27,6 +31,8 @@ class Call:
     proposed: ProposedCall
     #: The model's output limit fell inside it.
     cut: bool = False
+    #: Its place among the calls of the run's present agent, from 1.
+    number: int = 0
     judged: CallJudged | None = None
     #: It was begun, and nothing says how it went.
     intent: CallStarted | None = None
@@ -73,6 +79,13 @@ class Calls:
         #: Each child with its ending, once it has one, and those that the model has yet to hear of.
         self.children: dict[str, ChildEnded | None] = {}
         self.uncollected: list[str] = []
+        #: The results of the calls that Freehold itself planned, by kind.
+        self.planned: dict[str, CallFinished] = {}
+        #: The latest call that was refused, though not by its owner, and the latest that failed.
+        self.refusal = self.error = ""
+        self.any_worked = False
+        self.hops = 0
+        self._made = 0
         #: The pending decision about the run's next request, which belongs to no call.
         self._own: DecisionOpened | None = None
         self._failed_in_reply: set[tuple[str, str]] = set()
@@ -101,6 +114,7 @@ class Calls:
                 self.ids.update(self.open)
                 self._failed_in_reply.clear()
                 for call in self.open.values():
+                    call.number = self._made = self._made + 1
                     is_last = call.proposed is body.calls[-1]
                     call.cut = (body.truncated and is_last) or _ends_early(call.proposed.arguments)
             case CallJudged():
@@ -119,8 +133,21 @@ class Calls:
             case CallFinished():
                 self._count(call := self.open.pop(body.call), worked=body.status == "ok")
                 self._collect(call.waits_for)
+                self._note(call, body)
+            case HandedOver():
+                self.hops, self._made = self.hops + 1, 0
             case CallDelegated() | ChildEnded() | ChildrenCollected():
                 self._follow(body)
+
+    def _note(self, call: Call, result: CallFinished) -> None:
+        if call.id.startswith(PLANNED):
+            self.planned[call.id.split("_")[1]] = result
+            return
+        told = f"{call.judged.tool if call.judged else call.proposed.name}: {result.text[:500]}"
+        if result.status == "denied" and not (call.settled and call.settled.verdict == "deny"):
+            self.refusal = told
+        self.error = told if result.status == "error" else self.error
+        self.any_worked |= result.status == "ok"
 
     def _follow(self, body: CallDelegated | ChildEnded | ChildrenCollected) -> None:
         match body:

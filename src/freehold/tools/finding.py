@@ -23,7 +23,7 @@ _MATCHES = 6
 
 
 class FindTools(Tool, frozen=True):
-    """Search the tool servers for more tools, by keywords or name. An empty query lists them."""
+    """Look up more tools, by keywords or name. An empty query lists them."""
 
     name = "find_tools"
     declared_effect = "read"
@@ -46,10 +46,12 @@ class _Call(BaseModel, extra="forbid"):
     arguments: dict[str, Any]
 
 
-def pair(servers: Sequence[str]) -> list[Json]:
+def pair(built_in: Sequence[str], servers: Sequence[str]) -> list[Json]:
     """It names the servers and none of their tools, so it is the same whatever they offer."""
     find = FindTools.spec().declaration
-    description = f"{find['function']['description']} The servers: {'; '.join(servers)}."
+    description = find["function"]["description"]
+    description += f" There are: {', '.join(built_in)}." * bool(built_in)
+    description += f" The servers: {'; '.join(servers)}." * bool(servers)
     return [
         find | {"function": find["function"] | {"description": description}},
         declaration_of(_Call, CALL_TOOL),

@@ -33,7 +33,7 @@ _UNKNOWN = "It may or may not have happened, and will not be run again unless yo
 # The verdicts that end a call without running it.
 _VERDICTS: dict[Verdict, Result] = {
     "deny": Result("The user refused this. Do not try it another way.", "denied"),
-    "expired": Result("Not run: the request for approval expired.", "denied"),
+    "expired": Result("Not done: nobody decided in time, so the request expired.", "denied"),
     "happened": Result("Interrupted, but the user confirms that it happened. Its output is lost."),
     "skip": Result("Interrupted with an unknown outcome. The user chose to leave it.", "skipped"),
 }
@@ -57,6 +57,8 @@ class Gateway:
             await self._attempt(run, call)
         elif call.settled and call.settled.verdict == "answer":
             await run.record(_finished(call, Result(call.settled.answer or "")))
+        elif call.intent and call.settled and call.settled.verdict == "expired":
+            await run.record(_finished(call, INTERRUPTED))
         elif call.settled and call.settled.verdict in _VERDICTS:
             await run.record(_finished(call, _VERDICTS[call.settled.verdict]))
         elif call.intent and call.intent.effect == "workspace":

@@ -9,9 +9,10 @@ from pydantic_core import from_json
 
 from freehold.accounts.people import Account
 from freehold.agents import Agent
-from freehold.errors import Forbidden, Invalid
+from freehold.errors import Forbidden, Invalid, TooLarge
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Body, CallJudged, Json, RunStarted
+from freehold.ledger.terms import Terms
 from freehold.policy import standing
 from freehold.policy.ruling import Policy, Proposal, Ruling
 from freehold.tools.calls import Call, Calls
@@ -92,6 +93,9 @@ class Judge:
         place = await run.place()
         kit = run.kit(place.owner, place.readable)
         spec = await kit.find(name, fresh=not call.resumes)
+        terms = run.started.terms or Terms()
+        if call.number > (terms.max_calls or call.number) and spec not in kit.duties:
+            raise TooLarge(f"All {terms.max_calls} calls are used up. Report what you have found.")
         if spec.server:  # That may have taken a while.
             place = await run.place()
         heard = await run.heard()
@@ -110,6 +114,7 @@ class Judge:
                 grants=kit.toolbox.grants_of(place.owner),
                 agent=run.agent.name,
                 lineage=run.started.lineage,
+                rules=terms.rules,
                 origin=run.started.origin,
                 repeat=use.effect == "outward" and digest in earlier,
             )

@@ -4,14 +4,15 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
+import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from freehold.accounts.people import Account
-from freehold.errors import Invalid, describe
+from freehold.errors import Conflict, Invalid, describe
 from freehold.knowledge.knowledge import Knowledge
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose, RunStarted
@@ -34,12 +35,25 @@ class Finder(Protocol):
     async def search(self, query: str, room: int) -> str: ...
 
 
+class Scheduler(Protocol):
+    """`fields` are the arguments of the tool `schedule`."""
+
+    @property
+    def timezone(self) -> str: ...
+
+    def describe(self, owner: Account, fields: Json) -> str:
+        """When it would run, in words. Raises if it could not."""
+
+    def adopt(self, tx: sa.Connection, owner_id: str, fields: Json, labels: Labels) -> str: ...
+
+
 @dataclass(frozen=True)
 class Stores:
     knowledge: Knowledge
     memories: Memories
     packs: Packs
     skills: Skills
+    schedules: Scheduler
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,8 @@ class Place:
     #: Makes a way out to some hosts, or with none named to any, that records them in the run.
     proxy: Callable[[Sequence[str]], Proxy]
     saved_messages: Callable[[], Awaitable[Sequence[str]]]
+    #: The owner's runs of these classes in so many hours, in words, with their labels.
+    activity: Callable[[int, Collection[DataClass]], Awaitable[tuple[str, Labels]]]
     finder: Finder
     library: Library
     stores: Stores
@@ -236,6 +252,22 @@ class Tool(BaseModel, Use, frozen=True, extra="forbid"):
         return Spec(
             cls.name, declaration_of(cls, cls.name), cls.parse, cls.grants, cls.timeout_seconds
         )
+
+    @classmethod
+    def spec_with(cls, **private: Any) -> Spec:
+        """For a tool that needs more than its place has: each call gets these as `_NAME`."""
+
+        def parse(arguments: Json) -> Use:
+            tool = cls.parse(arguments)
+            for name, value in private.items():
+                setattr(tool, f"_{name}", value)
+            return tool
+
+        return replace(cls.spec(), parse=parse)
+
+    def require_last(self, place: Place) -> None:
+        if len(place.calls.open) > 1:
+            raise Conflict(f"Refused: {self.name} must be the last call of a reply.")
 
     @classmethod
     def parse(cls, arguments: Json) -> Self:

@@ -57,15 +57,14 @@ class Kit:
 
     async def declare(self, *, afresh: bool, most: float = math.inf) -> list[Json]:
         """Past `most` tokens, the built-in tools that the agent lists last are left out."""
-        specs = self._built_in
+        specs = [spec for spec in self._built_in if spec.name not in self._occasional]
         sizes = itertools.accumulate(tokens.estimate(orjson.dumps(s.declaration)) for s in specs)
         fitting = (
             s for s, size in zip(specs, sizes, strict=True) if size <= most or s in self.duties
         )
         declared = [spec.declaration for spec in fitting]
-        if not self._servers:
-            return declared
-        declared += finding.pair([server.title for server in self._servers])
+        if self._finds:
+            declared += finding.pair([*self._occasional], [s.title for s in self._servers])
         await asyncio.gather(*(s.glance(self.owner, again=afresh) for s in self._servers))
         room = self.toolbox.prompt_tokens
         for server in self._open():
@@ -78,7 +77,7 @@ class Kit:
         """A server that is down, or has changed its list, is no reason to rebuild a prompt."""
         servers = {server.name for server in self._servers}
         held = {spec.name for spec in self._built_in}
-        held |= {FindTools.name, finding.CALL_TOOL} if servers else set()
+        held |= {FindTools.name, finding.CALL_TOOL} if self._finds else set()
         return any(
             name.partition("__")[0] not in servers if "__" in name else name not in held
             for name in declared
@@ -101,7 +100,7 @@ class Kit:
             return duty
         if name in BUILT_IN and self.agent.may_call(name) and name not in self.without:
             return BUILT_IN[name].spec()
-        if name == FindTools.name and self._servers:
+        if name == FindTools.name and self._finds:
             return FindTools.spec()
         server = self.toolbox.servers.get(name.partition("__")[0])
         if server and self.agent.may_use(server.name):
@@ -113,19 +112,24 @@ class Kit:
             if spec and self.agent.may_call(spec.name):
                 return spec
         offered = [spec.name for spec in self._built_in]
-        offered += [f"those that {FindTools.name} finds"] * bool(self._servers)
+        offered += [f"those that {FindTools.name} finds"] * self._finds
         raise NotFound(
             f"There is no tool named {name!r}. The tools are: {', '.join(offered) or 'none'}."
         )
 
     def labels_of_search(self, query: str) -> Labels:
+        if self._named(query) or not self._servers:
+            return Labels()
         labels = Labels.having_read("tool servers' descriptions of their tools")
         kept = any(server.settings.data_class == "local-only" for server in self._open(query))
         return labels | Labels(data_class="local-only" if kept else "public")
 
     async def search(self, query: str, room: int) -> str:
+        if named := self._named(query):
+            return finding.search(named, query, room)
         await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
         specs = [spec for server in self._open(query) for spec in self._specs(server)]
+        specs += self._occasional.values()
         failures = [f"[{trouble}]" for s in self._servers if (trouble := s.trouble(self.owner))]
         return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
 
@@ -133,13 +137,27 @@ class Kit:
     def _built_in(self) -> list[Spec]:
         specs = (
             BUILT_IN[name].spec()
-            for name in self.agent.tools
+            for name in dict.fromkeys([*self.agent.tools, *self.agent.more_tools])
             if name in BUILT_IN.keys() - self.without
         )
         held = (
             s for s in specs if s.grants <= {*self.owner.grants} and self.agent.may_call(s.name)
         )
         return [*held, *self.duties]
+
+    @cached_property
+    def _occasional(self) -> dict[str, Spec]:
+        """Built-in tools that the prompt only names."""
+        return {spec.name: spec for spec in self._built_in if spec.name in self.agent.more_tools}
+
+    @property
+    def _finds(self) -> bool:
+        return bool(self._servers or self._occasional)
+
+    def _named(self, query: str) -> list[Spec]:
+        """Asked for by name, these come without any words of a tool server's."""
+        specs = [self._occasional.get(name) for name in query.replace(",", " ").split()]
+        return [*filter(None, specs)] if all(specs) else []
 
     @cached_property
     def _servers(self) -> list[Server]:

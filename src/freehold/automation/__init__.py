@@ -1,0 +1,1 @@
+"""Unattended work: the inbox, schedules, alerts, and word of them to their owners."""

@@ -1,0 +1,148 @@
+"""Take in unattended work. It is a run from the moment that it is stored."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import Account
+from freehold.agents import TRIAGER
+from freehold.automation import items
+from freehold.automation.items import Way
+from freehold.automation.outbox import Outbox
+from freehold.automation.tables import items as table
+from freehold.errors import Conflict, TooMany
+from freehold.labels import Labels
+from freehold.ledger.events import Json, Unattended
+from freehold.ledger.terms import NOTHING, Terms
+from freehold.needs import Needs
+from freehold.runs import titles
+from freehold.runs.chats import Chats
+from freehold.runs.decisions import Person
+from freehold.runs.shelf import Chat, get_chat
+from freehold.settings.automation import InboxSettings
+from freehold.store.schema import made_at, now
+
+_REPORT = (
+    "Nobody is watching this run. Do the work with your tools. Your last message is sent to the "
+    "owner as its report: keep it short and plain, and say so if anything could not be done."
+)
+_QUIET = f"{_REPORT} If there is nothing that the owner needs to hear, reply only: {NOTHING}"
+_NOTES: dict[Way, str] = {
+    "api": _REPORT,
+    "voice": "Your reply is read aloud. Use a sentence or two, with no lists, links or markup.",
+    "zulip": "Your reply is posted as a chat message. Keep it short.",
+    "webhook": _QUIET,
+    "alert": _REPORT,
+    "schedule": _QUIET,
+}
+_ORIGINS: dict[Way, Unattended] = {"webhook": "webhook", "alert": "alert", "schedule": "schedule"}
+#: Someone is waiting for the answer.
+_SPOKEN: tuple[Way, ...] = ("voice", "zulip")
+_CONVERSATION_MS = 30 * 60_000
+_MATCHED = 4000
+
+
+@dataclass(frozen=True)
+class Work:
+    way: Way
+    text: str
+    source: str = ""
+    #: Without one, the rules and then triage choose.
+    agent: str | None = None
+    title: str = ""
+    labels: Labels = field(default_factory=lambda: Labels(data_class="private"))
+    #: Without any, its owner's usual ones.
+    outputs: list[str] | None = None
+    #: The Zulip conversation that it came from.
+    reply: Json | None = None
+    held_until: int = 0
+    terms: Terms = field(default_factory=Terms)
+
+
+@dataclass(frozen=True)
+class Inbox:
+    chats: Chats
+    outbox: Outbox
+    settings: InboxSettings
+
+    def take(self, tx: sa.Connection, account: Account, work: Work) -> str:
+        """Work that someone sent. Return its run."""
+        account.require("inbox")
+        self.outbox.require(account, work.outputs or ())
+        if len(items.unfinished(tx, owner_id=account.id)) >= self.settings.backlog:
+            backlog = self.settings.backlog
+            raise TooMany(f"Your inbox has {backlog} unfinished items, which is its limit.", 60)
+        work = replace(work, agent=work.agent or self._by_rule(work))
+        if work.agent or not (chat := self._conversation(tx, account, work)):
+            return self.start(tx, account, work)
+        if chat.head_id and not self.chats.journal.lock(tx, chat.head_id)[1].ended:
+            # It steers the run or answers its question, if that run's report will come back here.
+            if items.of_run(tx, chat.head_id):
+                return self.chats.send(tx, Person(account, "inbox"), chat.id, work.text)
+            chat = None
+        return self.start(tx, account, work, chat)
+
+    def start(
+        self, tx: sa.Connection, account: Account, work: Work, chat: Chat | None = None
+    ) -> str:
+        person = Person(account, _ORIGINS.get(work.way, "inbox"))
+        chat = chat or self.chats.create(
+            tx,
+            person,
+            work.agent or TRIAGER,
+            None,
+            work.labels.data_class,
+            title=titles.first_words(work.title),
+            needs=Needs(latency=None if work.way in _SPOKEN else "background").model_dump(),
+        )
+        # The operator gave that kind of work to that agent, perhaps for the tools that it lacks.
+        falls_back = person.origin == "inbox" or work.agent is None
+        terms = work.terms.model_copy(update={"note": _NOTES[work.way], "falls_back": falls_back})
+        schedule = work.source if work.way == "schedule" else None
+        run_id = self.chats.start(
+            tx,
+            person,
+            chat,
+            chat.head_id,
+            work.labels,
+            text=work.text,
+            terms=terms,
+            schedule=schedule,
+        )
+        kept = {n: getattr(work, n) for n in ("way", "source", "outputs", "reply", "held_until")}
+        ids = {"id": run_id, "run_id": run_id, "chat_id": chat.id, "owner_id": account.id}
+        tx.execute(table.insert(), kept | ids)
+        return run_id
+
+    def retry(self, tx: sa.Connection, person: Person, item_id: str) -> str:
+        item = items.get(tx, person, item_id)
+        return self.chats.retry(
+            tx, Person(person.account, _ORIGINS.get(item.way, "inbox")), item.run_id
+        )
+
+    def dismiss(self, tx: sa.Connection, person: Person, item_id: str) -> None:
+        if items.get(tx, person, item_id).state != "failed":
+            raise Conflict("Only an item that has failed can be dismissed.")
+        tx.execute(table.update().filter_by(id=item_id).values(dismissed=True))
+
+    def _by_rule(self, work: Work) -> str | None:
+        addressed = re.match(r"\s*@?([\w-]+)\s*[:,]", work.text)
+        if addressed and (agent := self.chats.agents.get(addressed[1].lower())) and agent.listed:
+            return agent.name
+        text = work.text[:_MATCHED]
+        matching = (r for r in self.settings.rules if re.search(r.match, text, re.IGNORECASE))
+        return next((rule.agent for rule in matching), None)
+
+    def _conversation(self, tx: sa.Connection, account: Account, work: Work) -> Chat | None:
+        """The chat of what was lately said in the same place."""
+        if work.way not in _SPOKEN or not work.source:
+            return None
+        same: dict[str, Any] = {"owner_id": account.id, "way": work.way, "source": work.source}
+        latest = sa.select(table.c.chat_id).filter_by(**same).order_by(table.c.id.desc()).limit(1)
+        if (chat_id := tx.scalar(latest)) is None:
+            return None
+        chat = get_chat(tx, account.id, chat_id, lock=True)
+        recent = now() - made_at(chat.cursor) < _CONVERSATION_MS
+        return chat if recent and chat.agent in self.chats.agents else None

@@ -1,0 +1,1 @@
+"""The services to which messages go, one in each file."""

@@ -1,0 +1,80 @@
+"""A waiting decision is announced, chased, and in the end given up."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from freehold.automation import items
+from freehold.automation.alarm import Alarm
+from freehold.automation.outbox import Outbox
+from freehold.automation.tables import reminders
+from freehold.ledger.events import DecisionSettled, Event, RunWaiting
+from freehold.runs.journal import Journal
+from freehold.runs.tables import decisions, runs
+from freehold.settings import RunSettings
+from freehold.store.database import Database, after_commit
+from freehold.store.schema import Row, made_at, now
+
+_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Reminders:
+    database: Database
+    journal: Journal
+    outbox: Outbox
+    settings: RunSettings
+    alarm: Alarm = field(default_factory=Alarm)
+
+    def watch(self, tx: sa.Connection, event: Event) -> None:
+        if not isinstance(event.body, RunWaiting):
+            return
+        known = sa.exists().where(reminders.c.id == decisions.c.id)
+        for asked in tx.execute(_pending().where(runs.c.id == event.run_id, ~known)).all():
+            tx.execute(reminders.insert(), {"id": asked.id, "due_at": self._next_for(asked)})
+            after_commit(tx, self.alarm.ring)
+            # Whoever is in a chat sees it there, and is told only if they leave it waiting.
+            if item := items.of_run(tx, event.run_id):
+                self.outbox.decision(tx, asked.owner_id, item, {"id": asked.id, "chased": False})
+
+    async def look(self) -> int | None:
+        first = sa.select(reminders).order_by(reminders.c.due_at).limit(_AT_ONCE)
+        rows = await self.database.read(lambda tx: tx.execute(first).all())
+        for row in rows:
+            if row.due_at > now():
+                return int(row.due_at)
+            await self.database.write(self._remind, row.id)
+        return 0 if rows else None
+
+    def _remind(self, tx: sa.Connection, decision_id: str) -> None:
+        asked = tx.execute(_pending().where(decisions.c.id == decision_id)).first()
+        if asked and now() < self._expiry_of(asked):
+            about = {"id": decision_id, "chased": True}
+            self.outbox.decision(tx, asked.owner_id, items.of_run(tx, asked.run_id), about)
+            tx.execute(
+                reminders.update().filter_by(id=decision_id), {"due_at": self._next_for(asked)}
+            )
+            return
+        if asked:
+            head, run = self.journal.lock(tx, asked.run_id)
+            if any(decision.id == decision_id for decision in run.calls.pending):
+                self.journal.deliver(
+                    tx, head, run, DecisionSettled(id=decision_id, verdict="expired")
+                )
+        tx.execute(reminders.delete().filter_by(id=decision_id))
+
+    def _next_for(self, asked: Row) -> int:
+        """Reminders that were missed while Freehold was down come as one."""
+        times = (
+            made_at(asked.id) + int(minutes * 60_000) for minutes in self.settings.chase_minutes
+        )
+        return min([self._expiry_of(asked), *(at for at in times if at > now())])
+
+    def _expiry_of(self, asked: Row) -> int:
+        usual = made_at(asked.id) + self.settings.approval_hours * 3_600_000
+        return int(asked.details["expires_at"] or usual)
+
+
+def _pending() -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(decisions, runs.c.owner_id).join(runs).where(decisions.c.pending)

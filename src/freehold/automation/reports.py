@@ -1,0 +1,57 @@
+"""How an item ended, and who is told. Both commit with the end of its run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from freehold.automation import items
+from freehold.automation.items import Outcome
+from freehold.automation.outbox import Outbox
+from freehold.automation.tables import items as table
+from freehold.errors import Conflict
+from freehold.ledger.events import Event, RunEnded, RunStarted, RunWaiting
+from freehold.ledger.terms import is_silence
+from freehold.store.database import take_turn
+from freehold.store.schema import Row
+
+#: Told of an item that waits, with no outcome, or that has ended.
+Listener = Callable[[sa.Connection, Row, Outcome | None], None]
+
+
+@dataclass(frozen=True)
+class Reports:
+    outbox: Outbox
+    #: By way in.
+    listeners: Mapping[str, Listener]
+
+    def watch(self, tx: sa.Connection, event: Event) -> None:
+        match body := event.body:
+            case RunStarted(request=str(item_id)) if body.terms:
+                self._reopen(tx, item_id, event.run_id)
+            case RunWaiting() | RunEnded() if item := items.of_run(tx, event.run_id):
+                outcome = None
+                if isinstance(body, RunEnded) and item.run_id == event.run_id:
+                    outcome = _outcome(item, body)
+                    tx.execute(table.update().filter_by(id=item.id).values(outcome=outcome))
+                    if outcome in ("reported", "failed"):
+                        self.outbox.report(tx, item, failed=outcome == "failed")
+                if listener := self.listeners.get(item.way):
+                    listener(tx, item, outcome)
+
+    def _reopen(self, tx: sa.Connection, item_id: str, run_id: str) -> None:
+        if (item := items.row_of(tx, item_id)) and item.way == "schedule":
+            take_turn(tx, item.source)
+            if items.unfinished(tx, source=item.source):
+                raise Conflict("Another run of this schedule is under way. Let it finish first.")
+        reopened = {"run_id": run_id, "outcome": None, "dismissed": False}
+        tx.execute(table.update().filter_by(id=item_id).values(reopened))
+
+
+def _outcome(item: Row, ending: RunEnded) -> Outcome:
+    if ending.state != "done":
+        return ending.state
+    if ending.idle:
+        return "idle"
+    asked_for = item.way not in ("schedule", "webhook")
+    return "reported" if asked_for or not is_silence(ending.answer or "") else "silent"

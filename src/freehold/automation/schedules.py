@@ -1,0 +1,252 @@
+"""Schedules: what they are, and the changes that people make to them."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+import tzlocal
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
+
+from freehold.accounts import people
+from freehold.accounts.people import Account
+from freehold.agents import SUPERVISOR
+from freehold.automation.alarm import Alarm
+from freehold.automation.outbox import Outbox
+from freehold.automation.tables import schedules as table
+from freehold.automation.times import When, in_words
+from freehold.errors import Conflict, Forbidden, Invalid, NotFound, describe
+from freehold.labels import DataClass, Labels, higher
+from freehold.ledger.events import Json
+from freehold.ledger.terms import Check
+from freehold.policy import standing
+from freehold.policy.cedar import of_schedule
+from freehold.runs.chats import Chats
+from freehold.runs.decisions import Person
+from freehold.settings import Settings
+from freehold.store.database import after_commit, take_turn
+from freehold.store.schema import Row, new_id, now
+
+MAX_SCHEDULES = 200
+BY_ITS_OWNER = "You paused it."
+
+#: A standing approval was given for the job as it then was.
+_THE_JOB = {"text", "agent", "check", "program"}
+_SHOWN_TIMES = 3
+
+Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")]
+
+
+class Definition(When):
+    title: Annotated[
+        str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x00-\x1f]{1,200}$")
+    ]
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
+    agent: Name = SUPERVISOR
+    check: Check | None = None
+    #: A command-line agent, which does the work in a model's place.
+    program: Name | None = None
+    #: Left out, its owner's usual ones.
+    outputs: Annotated[list[Name], Field(max_length=20)] | None = None
+    data_class: DataClass = "private"
+    rules: Annotated[str, Field(max_length=20_000)] = ""
+
+
+class Schedule(BaseModel):
+    id: str
+    definition: Definition
+    #: When it runs, in words.
+    words: str
+    next: list[datetime]
+    next_in_words: list[str]
+    #: Why it is paused.
+    paused: str | None
+    #: The file in the home that defines it.
+    file: str | None
+    #: In a row.
+    failures: int
+    #: Times that it was due while its last run was still under way.
+    skipped: int
+
+
+def shown(row: Row) -> Schedule:
+    definition = Definition.model_validate(row.definition)
+    times = definition.times(datetime.now(UTC), _SHOWN_TIMES) if row.next_at else []
+    derived = {"words": definition.words, "next": times, "next_in_words": [*map(in_words, times)]}
+    return Schedule(**row._asdict() | derived)
+
+
+def listed(tx: sa.Connection, /, person: Person, **only: str) -> list[Schedule]:
+    query = sa.select(table).filter_by(owner_id=person.account.id, **only).order_by(table.c.id)
+    return [
+        shown(row) for row in tx.execute(query) if row.definition["data_class"] in person.classes
+    ]
+
+
+def get(tx: sa.Connection, person: Person, schedule_id: str) -> Schedule:
+    for found in listed(tx, person, id=schedule_id):
+        return found
+    raise NotFound("There is no such schedule.")
+
+
+def count_self_paused(tx: sa.Connection, owner_id: str) -> int:
+    reasons = tx.scalars(sa.select(table.c.paused).filter_by(owner_id=owner_id))
+    return sum(reason not in (None, BY_ITS_OWNER) for reason in reasons)
+
+
+def locked(tx: sa.Connection, schedule_id: str) -> Row | None:
+    take_turn(tx, schedule_id)
+    return tx.execute(sa.select(table).filter_by(id=schedule_id)).first()
+
+
+def next_time(definition: When) -> int | None:
+    times = definition.times(datetime.now(UTC), 1)
+    return int(times[0].timestamp() * 1000) if times else None
+
+
+def change(tx: sa.Connection, /, schedule_id: str, **changes: Any) -> None:
+    tx.execute(table.update().filter_by(id=schedule_id).values(changes))
+
+
+@dataclass
+class Schedules:
+    chats: Chats
+    outbox: Outbox
+    settings: Settings
+    alarm: Alarm = field(default_factory=Alarm)
+
+    @cached_property
+    def timezone(self) -> str:
+        try:
+            return self.settings.schedules.timezone or tzlocal.get_localzone_name() or "UTC"
+        except (LookupError, ValueError) as error:
+            raise Invalid(
+                "This machine's time zone has no name. Set schedules.timezone."
+            ) from error
+
+    def create(self, tx: sa.Connection, owner: Account, given: Definition, **more: Any) -> str:
+        definition = self.checked(owner, given)
+        if (
+            tx.execute(sa.select(sa.func.count()).where(table.c.owner_id == owner.id)).scalar_one()
+            >= MAX_SCHEDULES
+        ):
+            raise Invalid(f"That is past the limit of {MAX_SCHEDULES} schedules. Delete one first.")
+        next_at = next_time(definition) if "file" in more else _to_come(definition)
+        row: Json = {"id": new_id(), "owner_id": owner.id, "labels": {}, "next_at": next_at} | more
+        tx.execute(table.insert(), row | {"definition": definition.model_dump(mode="json")})
+        after_commit(tx, self.alarm.ring)
+        return str(row["id"])
+
+    def edit(self, tx: sa.Connection, person: Person, schedule_id: str, given: Definition) -> None:
+        self.redefine(
+            tx, person.account, self._own(tx, person, schedule_id, unless_filed=True), given
+        )
+
+    def redefine(self, tx: sa.Connection, owner: Account, row: Row, given: Definition) -> None:
+        new, old = self.checked(owner, given), Definition.model_validate(row.definition)
+        if higher(new.data_class, Labels(**row.labels).data_class) != new.data_class:
+            raise Invalid(
+                f"data_class: it came from a {row.labels['data_class']} chat, and stays so."
+            )
+        changes: Json = {"definition": new.model_dump(mode="json")}
+        if new.model_dump(include={*When.model_fields}) != old.model_dump(
+            include={*When.model_fields}
+        ):
+            next_at = next_time(new) if row.file else _to_come(new)
+            changes["next_at"] = None if row.paused else next_at
+        if new.model_dump(include=_THE_JOB) != old.model_dump(include=_THE_JOB):
+            standing.end_scope(tx, owner.id, row.id)
+            changes["checked"] = None
+        change(tx, row.id, **changes)
+        after_commit(tx, self.alarm.ring)
+
+    def delete(self, tx: sa.Connection, person: Person, schedule_id: str) -> None:
+        self.remove(tx, self._own(tx, person, schedule_id, unless_filed=True))
+
+    def remove(self, tx: sa.Connection, row: Row) -> None:
+        """Its reports stay in the inbox."""
+        standing.end_scope(tx, row.owner_id, row.id)
+        tx.execute(table.delete().filter_by(id=row.id))
+
+    def set_paused(self, tx: sa.Connection, person: Person, schedule_id: str, paused: bool) -> None:
+        row = self._own(tx, person, schedule_id)
+        if paused and not row.paused:
+            change(tx, row.id, paused=BY_ITS_OWNER, next_at=None)
+        elif row.paused and not paused:
+            next_at = next_time(
+                self.checked(person.account, Definition.model_validate(row.definition))
+            )
+            change(tx, row.id, paused=None, failures=0, resumed_at=now(), next_at=next_at)
+            after_commit(tx, self.alarm.ring)
+
+    def pause_itself(self, tx: sa.Connection, row: Row, reason: str) -> None:
+        if row.paused:
+            return
+        change(tx, row.id, paused=reason, next_at=None)
+        agent = self.chats.agents.get(row.definition["agent"])
+        kept_in = "local-only" in (row.definition["data_class"], agent and agent.data_class)
+        title = "A schedule has paused" if kept_in else f"Paused: {row.definition['title']}"
+        about = {"title": title, "text": reason, "path": f"/schedules/{row.id}", "urgent": True}
+        self.outbox.notice(tx, row.owner_id, about)
+
+    def checked(self, owner: Account, given: Definition) -> Definition:
+        """With its time zone settled. Raises if this account could not run it."""
+        owner.require("schedules")
+        agent = self.chats.agents.get(given.agent)
+        if agent is None or agent.output:
+            names = ", ".join(name for name, one in self.chats.agents.items() if one.listed)
+            raise NotFound(f"There is no agent {given.agent}. The agents: {names}.")
+        if given.check and not agent.may_call(given.check.tool):
+            raise Invalid(f"check: the agent {agent.name} lacks the tool {given.check.tool}.")
+        if given.program:
+            if given.program not in self.programs(owner):
+                raise Forbidden(
+                    f"No command-line agent {given.program} is set up for {owner.name}."
+                )
+            if "local-only" in (given.data_class, agent.data_class):
+                raise Invalid("program: local-only work cannot go to a command-line agent.")
+        self.outbox.require(owner, given.outputs or ())
+        of_schedule(given.rules)
+        return given.model_copy(update={"timezone": given.timezone or self.timezone})
+
+    def programs(self, owner: Account) -> list[str]:
+        models = self.chats.catalogue.models
+        return [
+            n for n, one in self.settings.programs.items() if models[one.model].is_granted(owner)
+        ]
+
+    def describe(self, owner: Account, fields: Json) -> str:
+        definition = self.checked(owner, _proposed(fields))
+        _to_come(definition)
+        times = "; ".join(map(in_words, definition.times(datetime.now(UTC), _SHOWN_TIMES)))
+        return f"{definition.words}, by the agent {definition.agent}. Next: {times}."
+
+    def adopt(self, tx: sa.Connection, owner_id: str, fields: Json, labels: Labels) -> str:
+        """The owner has read its text, so it is trusted. It keeps the rest of its chat's labels."""
+        kept = Labels(data_class=labels.data_class, stores=labels.stores).model_dump()
+        definition = _proposed(fields | {"data_class": labels.data_class})
+        return self.create(tx, people.get(tx, owner_id), definition, labels=kept)
+
+    def _own(
+        self, tx: sa.Connection, person: Person, schedule_id: str, *, unless_filed: bool = False
+    ) -> Row:
+        if (row := locked(tx, get(tx, person, schedule_id).id)) is None:
+            raise NotFound("There is no such schedule.")
+        person.require_a_person()
+        if row.file and unless_filed:
+            raise Conflict(f"This schedule is the file schedules/{row.file}. Change it there.")
+        return row
+
+
+def _proposed(fields: Json) -> Definition:
+    try:
+        return Definition.model_validate({name: value for name, value in fields.items() if value})
+    except ValidationError as error:
+        raise Invalid(f"{describe(error.errors())}.") from error
+
+
+def _to_come(definition: When) -> int:
+    if next_at := next_time(definition):
+        return next_at
+    raise Invalid(f"at: that time has passed in {definition.timezone}.")

@@ -1,0 +1,112 @@
+"""Start each schedule's run when it is due, and note how it ended."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.automation import items, schedules, tables, usefulness
+from freehold.automation.inbox import Inbox, Work
+from freehold.automation.items import Outcome
+from freehold.automation.schedules import Definition, Schedules
+from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
+from freehold.labels import Labels
+from freehold.ledger import chain
+from freehold.ledger.terms import Check, Program, Terms
+from freehold.runs.decisions import Person
+from freehold.runs.plan import CHECK
+from freehold.runs.state import RunState
+from freehold.runs.stopping import Stopping
+from freehold.runs.tables import chats
+from freehold.store.database import Database
+from freehold.store.schema import Row, now
+
+#: A check that runs every minute would otherwise leave half a million chats a year.
+KEPT_IDLE = 20
+
+
+@dataclass(frozen=True)
+class Ticker:
+    database: Database
+    schedules: Schedules
+    inbox: Inbox
+    stopping: Stopping
+
+    async def look(self) -> int | None:
+        table = tables.schedules.c
+        query = sa.select(table.id, table.next_at).where(table.next_at.is_not(None))
+        first = query.order_by(table.next_at).limit(1)
+        due = await self.database.read(lambda tx: tx.execute(first).first())
+        if due is None or due.next_at > now():
+            return due and due.next_at
+        try:
+            await self.database.write(self._tick, due.id)
+        except Unavailable:
+            raise
+        except FreeholdError as error:
+            await self.database.write(self._give_up, due.id, f"It could not start. {error}")
+        for old in await self.database.read(_old_and_idle, due.id):
+            with suppress(NotFound):
+                await self.stopping.delete_chat(old.owner_id, old.chat_id)
+        return 0
+
+    def run_now(self, tx: sa.Connection, person: Person, schedule_id: str) -> str:
+        row = schedules.locked(tx, schedules.get(tx, person, schedule_id).id)
+        if row is None or items.unfinished(tx, source=schedule_id):
+            raise Conflict("A run of this schedule is still under way.")
+        return self._start(tx, row)
+
+    def ended(self, tx: sa.Connection, item: Row, outcome: Outcome | None) -> None:
+        if outcome in (None, "cancelled") or (row := schedules.locked(tx, item.source)) is None:
+            return
+        if outcome == "failed":
+            schedules.change(tx, row.id, failures=(failures := row.failures + 1))
+            if failures >= self.schedules.settings.schedules.max_failures:
+                self.schedules.pause_itself(tx, row, f"It failed {failures} times in a row.")
+            return
+        # A change counts as seen only now, so that a run which fails does not swallow it.
+        found = RunState(chain.read(tx, item.run_id)).calls.planned.get(CHECK)
+        schedules.change(tx, row.id, failures=0, checked=found and Check.digest(found.text))
+
+    def _tick(self, tx: sa.Connection, schedule_id: str) -> None:
+        """The next time is counted from now, so however many were missed, this is one run."""
+        if (row := schedules.locked(tx, schedule_id)) is None or (row.next_at or now() + 1) > now():
+            return
+        schedules.change(
+            tx, row.id, next_at=schedules.next_time(Definition.model_validate(row.definition))
+        )
+        if reason := usefulness.case_against(tx, row):
+            self.schedules.pause_itself(tx, row, reason)
+        elif items.unfinished(tx, source=row.id):
+            schedules.change(tx, row.id, skipped=row.skipped + 1)
+        else:
+            self._start(tx, row)
+
+    def _give_up(self, tx: sa.Connection, schedule_id: str, reason: str) -> None:
+        if row := schedules.locked(tx, schedule_id):
+            self.schedules.pause_itself(tx, row, reason)
+
+    def _start(self, tx: sa.Connection, row: Row) -> str:
+        owner = people.get(tx, row.owner_id)
+        job = self.schedules.checked(owner, Definition.model_validate(row.definition))
+        program = Program(name=job.program, prompt=job.text) if job.program else None
+        work = Work(
+            "schedule",
+            job.text,
+            source=row.id,
+            agent=job.agent,
+            title=job.title,
+            labels=Labels(**row.labels) | Labels(data_class=job.data_class),
+            outputs=job.outputs,
+            terms=Terms(rules=job.rules, check=job.check, previous=row.checked, program=program),
+        )
+        return self.inbox.start(tx, owner, work)
+
+
+def _old_and_idle(tx: sa.Connection, schedule_id: str) -> list[Row]:
+    """Those in which nobody has said anything since."""
+    item, chat = tables.items.c, chats.c
+    query = sa.select(item.owner_id, item.chat_id).join(chats).where(chat.cursor == item.run_id)
+    query = query.where(item.source == schedule_id, item.outcome == "idle", ~chat.pinned)
+    return list(tx.execute(query.order_by(item.id.desc()).offset(KEPT_IDLE)))

@@ -1,0 +1,81 @@
+"""When a schedule runs: by cron in a time zone, or once."""
+
+import itertools
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from freehold.settings.automation import Zone
+
+_SHORT = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def _cron(text: str) -> str:
+    fields = _SHORT.get(text.strip().lower(), text).split()
+    if len(fields) != 5:
+        raise ValueError("must have five fields: minute, hour, day, month and weekday")
+    try:
+        next(CronSim(" ".join(fields), datetime.now(UTC)))
+    except (CronSimError, ValueError) as error:
+        raise ValueError(f"is not valid: {str(error).lower()}") from error
+    except StopIteration:
+        raise ValueError("names a day that never comes") from None
+    return " ".join(fields)
+
+
+def _within_reach(at: datetime) -> datetime:
+    if not 1970 < at.year < 3000:
+        raise ValueError("must be in a year between 1971 and 2999")
+    return at
+
+
+Cron = Annotated[str, Field(max_length=200), AfterValidator(_cron)]
+Moment = Annotated[datetime, AfterValidator(_within_reach)]
+
+
+class When(BaseModel, extra="forbid"):
+    cron: Cron | None = None
+    #: With no offset, it is in the time zone.
+    at: Moment | None = None
+    #: Left out, it is the home's.
+    timezone: Zone | None = None
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if (self.cron is None) == (self.at is None):
+            raise ValueError("give either cron or at")
+        return self
+
+    @property
+    def words(self) -> str:
+        how = CronSim(self.cron, datetime.now(UTC)).explain() if self.cron else "Once"
+        return f"{how} ({self.timezone})"
+
+    def times(self, after: datetime, count: int) -> list[datetime]:
+        return list(itertools.islice(self._times(self._local(after)), count))
+
+    def _times(self, after: datetime) -> Iterator[datetime]:
+        # Two times of one zone compare by the wall clock, which is wrong in a repeated hour.
+        latest = after.timestamp()
+        for at in CronSim(self.cron, after) if self.cron else [self._local(self.at or after)]:
+            if at.timestamp() > latest:
+                latest = at.timestamp()
+                yield at
+
+    def _local(self, at: datetime) -> datetime:
+        zone = ZoneInfo(self.timezone or "UTC")
+        return at.replace(tzinfo=at.tzinfo or zone).astimezone(UTC).astimezone(zone)
+
+
+def in_words(at: datetime) -> str:
+    return f"{at:%A} {at.day} {at:%B %Y} at {at:%H:%M %Z}"

@@ -1,0 +1,90 @@
+"""The agents' files."""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from freehold.agents import rules_of
+from freehold.agents.roster import digest_of
+from freehold.app import App
+from freehold.errors import Conflict, NotFound
+from freehold.labels import DataClass
+from freehold.server.requests import Id, Input, TheApp, Who, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api/admin/agents", "admin")
+
+
+class Listed(BaseModel):
+    name: str
+    description: str
+    tools: list[str]
+    listed: bool
+    data_class: DataClass
+    built_in: bool
+    #: The home has a file for it.
+    own_file: bool
+    #: Tools that it names, and that their server lacks.
+    missing: list[str]
+
+
+class AgentFile(Listed):
+    text: str
+    digest: str
+
+
+class Edit(Input):
+    text: Annotated[str, Field(min_length=1, max_length=100_000)]
+    #: The digest of the text that was edited. A new agent has none.
+    base: str | None = None
+
+
+@router.get("")
+async def list_agents(person: Who, app: TheApp) -> Page[Listed]:
+    return Page(items=[_listed(app, name) for name in app.agents])
+
+
+@router.get("/{name}")
+async def get_agent(name: Id, person: Who, app: TheApp) -> AgentFile:
+    if name not in app.agents:
+        raise NotFound("There is no such agent.")
+    text = app.agents.text_of(name) or ""
+    return AgentFile(**dict(_listed(app, name)), text=text, digest=text and digest_of(text))
+
+
+@router.put("/{name}")
+async def save_agent(name: Id, given: Edit, person: Who, app: TheApp) -> AgentFile:
+    """It is in force at once. A file with a fault is refused, and nothing changes."""
+    if name in app.catalogue.models:
+        raise Conflict(f"{name} is the name of a model.")
+    await _change(app, name, given.text, given.base or None)
+    return await get_agent(name, person, app)
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_agent(name: Id, person: Who, app: TheApp) -> None:
+    """A built-in agent of that name comes back."""
+    await _change(app, name, None, None)
+
+
+async def _change(app: App, name: str, text: str | None, base: str | None) -> None:
+    def change() -> None:
+        agents = app.agents.draft(name, text, base)
+        with app.policy.with_agents(rules_of(agents)):
+            app.agents.adopt(name, text, agents)
+
+    async with app.policy.turn:  # No call is judged with the new agent and the old rules.
+        await asyncio.to_thread(change)
+    await app.check_agents()
+
+
+def _listed(app: App, name: str) -> Listed:
+    agent = app.agents[name]
+    return Listed(
+        **agent.model_dump(include={"name", "description", "listed", "data_class"}),
+        tools=[*agent.tools, *agent.more_tools],
+        built_in=app.agents.is_built_in(name),
+        own_file=app.agents.has_own_file(name),
+        missing=app.missing_tools.get(name, []),
+    )

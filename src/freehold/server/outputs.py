@@ -1,0 +1,45 @@
+"""Where a person's reports can go, and what has been sent."""
+
+from pydantic import BaseModel
+
+from freehold.automation import outbox
+from freehold.automation.outbox import Delivery
+from freehold.server.requests import Cursor, Id, Limit, Starter, TheApp, Who, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api/outputs", "inbox")
+
+
+class Output(BaseModel):
+    name: str
+    service: str
+    #: It is the caller's alone.
+    own: bool
+    #: Their reports go to it where they name no output.
+    default: bool
+
+
+@router.get("")
+async def list_outputs(person: Who, app: TheApp) -> Page[Output]:
+    found = []
+    for name, output in app.automation.outbox.usable(person.account).items():
+        own = outbox.is_owner(output, person.account)
+        found.append(
+            Output(name=name, service=output.service, own=own, default=own and output.default)
+        )
+    return Page(items=found)
+
+
+@router.get("/deliveries")
+async def list_deliveries(
+    person: Who, app: TheApp, cursor: Cursor = None, limit: Limit = 50
+) -> Page[Delivery]:
+    return await app.database.read(outbox.deliveries, person.account.id, cursor, limit)
+
+
+@router.post("/{name}/test", status_code=204)
+async def send_test(name: Id, person: Starter, app: TheApp) -> None:
+    """How it went is among the deliveries."""
+    app.automation.outbox.require(person.account, [name])
+    about = {"title": "A test from Freehold", "text": "This output works.", "path": "/inbox"}
+    await app.database.write(app.automation.outbox.notice, person.account.id, about, only=name)

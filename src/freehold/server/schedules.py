@@ -1,0 +1,118 @@
+"""Schedules."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from freehold.automation import schedules, usefulness
+from freehold.automation.schedules import Definition, Schedule
+from freehold.automation.times import Moment, When, in_words
+from freehold.automation.usefulness import Usefulness
+from freehold.runs.idempotency import once
+from freehold.server.chats import Started
+from freehold.server.requests import Id, IdempotencyKey, Starter, TheApp, Who, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api/schedules", "schedules")
+
+
+class Asked(When):
+    after: Moment | None = None
+    count: Annotated[int, Field(ge=1, le=1000)] = 5
+
+
+class Preview(Page[str]):
+    words: str
+    in_words: list[str]
+
+
+class ScheduleOptions(BaseModel):
+    timezone: str
+    programs: list[str]
+
+
+@router.get("")
+async def list_schedules(person: Who, app: TheApp) -> Page[Schedule]:
+    return Page(items=await app.database.read(schedules.listed, person))
+
+
+@router.post("")
+async def create_schedule(
+    given: Definition, person: Who, app: TheApp, key: IdempotencyKey
+) -> Schedule:
+    person.require_a_person()
+    person.require_sight(given.data_class)
+
+    def create(tx: sa.Connection) -> Schedule:
+        owner = person.account
+        made = once(tx, owner.id, key, lambda: app.automation.schedules.create(tx, owner, given))
+        return schedules.get(tx, person, made)
+
+    return await app.database.write(create)
+
+
+@router.get("/preview")
+async def preview(asked: Annotated[Asked, Query()], person: Who, app: TheApp) -> Preview:
+    """The next times, in ISO 8601 with their offset."""
+    asked.timezone = asked.timezone or app.automation.schedules.timezone
+    times = asked.times(asked.after or datetime.now(UTC), asked.count)
+    return Preview(
+        items=[at.isoformat() for at in times], words=asked.words, in_words=[*map(in_words, times)]
+    )
+
+
+@router.get("/options")
+async def get_schedule_options(person: Who, app: TheApp) -> ScheduleOptions:
+    known = app.automation.schedules
+    return ScheduleOptions(timezone=known.timezone, programs=known.programs(person.account))
+
+
+@router.get("/{id}")
+async def get_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
+    return await app.database.read(schedules.get, person, id)
+
+
+@router.put("/{id}")
+async def edit_schedule(id: Id, given: Definition, person: Who, app: TheApp) -> Schedule:
+    """A change of its text, agent, check or program ends its standing approvals."""
+    person.require_sight(given.data_class)
+    await app.database.write(app.automation.schedules.edit, person, id, given)
+    return await get_schedule(id, person, app)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_schedule(id: Id, person: Who, app: TheApp) -> None:
+    await app.database.write(app.automation.schedules.delete, person, id)
+
+
+@router.post("/{id}/pause")
+async def pause_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
+    await app.database.write(app.automation.schedules.set_paused, person, id, True)
+    return await get_schedule(id, person, app)
+
+
+@router.post("/{id}/resume")
+async def resume_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
+    """Its failures and ratings so far no longer count against it."""
+    await app.database.write(app.automation.schedules.set_paused, person, id, False)
+    return await get_schedule(id, person, app)
+
+
+@router.post("/{id}/run")
+async def run_schedule(id: Id, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
+    """Now, even if it is paused. 409 while a run of it is under way."""
+
+    def run(tx: sa.Connection) -> str:
+        return once(
+            tx, person.account.id, key, lambda: app.automation.ticker.run_now(tx, person, id)
+        )
+
+    return Started(run_id=await app.database.write(run))
+
+
+@router.get("/{id}/usefulness")
+async def get_usefulness(id: Id, person: Who, app: TheApp) -> Usefulness:
+    return await app.database.read(lambda tx: usefulness.of(tx, schedules.get(tx, person, id)))
