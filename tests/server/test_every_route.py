@@ -9,8 +9,10 @@ import httpx
 
 from tests.support.documents import add, indexed
 from tests.support.embedder import searching
+from tests.support.installation import eventually
 from tests.support.model import call, calls, use
 from tests.support.tasks import rested, submit
+from tests.support.unattended import alert, fire, run_once, schedule
 
 PUBLIC = {
     "GET /healthz",
@@ -24,6 +26,7 @@ PUBLIC = {
 # Bodies that would work for the owner, where the empty one would be refused as malformed.
 BODIES = [{}, {"text": "x"}, {"verdict": "approve"}, {"name": "x"}, {"rating": 1}, {"path": "a"}]
 BODIES += [{"status": "verified"}, {"verdict": "approve", "digest": "x"}]
+BODIES += [{"rating": "noise"}, {"title": "x", "text": "x", "cron": "@daily"}]
 
 
 def routes_of(freehold):
@@ -43,7 +46,14 @@ def things_of(user, model, outside):
     user.act("/api/skills", text="---\nname: my-own\ndescription: Mine.\n---\nDo it.")
     drafting = model.script(use("propose_skill", skill="a", description="b", body="c"), "Done.")
     user.rest(user.act(f"/api/chats/{user.ask(drafting)['chat_id']}/learn")["run_id"])
+    job = schedule(user, model.script("A report."))
     return {
+        "schedules": job["id"],
+        "inbox": run_once(user, job)["id"],
+        "investigations": fire(user, *(alert("A", status=s) for s in ("firing", "resolved")))[
+            "investigations"
+        ][0],
+        "outputs": "not-granted",
         "collections": collection,
         "documents": add(user, "Letter", "A script", collection_id=collection),
         "memories": user.act("/api/memories", text="A script", data_class="local-only")["id"],
@@ -78,6 +88,7 @@ def test_no_route_shows_or_changes_another_persons_things_even_for_an_admin(
 ):
     ids, other = things_of(user, model, outside), freehold.user(admin=True)
     indexed(user)
+    eventually(lambda: user.read("/api/investigations")["items"][0]["state"] == "closed")
     before = [user.read(f"/api/{kind}") for kind in ids]
     for method, path in routes_of(freehold):
         if "{" not in path and method == "GET" and "/oidc/" not in path:
@@ -85,7 +96,9 @@ def test_no_route_shows_or_changes_another_persons_things_even_for_an_admin(
             assert not [thing for thing in ids.values() if thing in shown], path
         elif (method, path) == ("PUT", "/api/secrets/{name}"):
             continue  # It makes one of the caller's own.
-        elif "{" in path and not path.startswith(("/api/admin/", "/api/signed/", "/v1/models/")):
+        elif "{" in path and not path.startswith(
+            ("/api/admin/", "/api/signed/", "/v1/models/", "/hooks/")
+        ):
             thing = ids[path.split("/")[2]]
             url = path.format(id=thing, name=thing, seq=4)
             statuses = {

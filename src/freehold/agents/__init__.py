@@ -127,6 +127,7 @@ def front_matter(text: str, where: str) -> tuple[dict[str, Any], str]:
         fields, body = frontmatter.parse(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         reason = " ".join(str(error).split())
+        reason += ". Put a value that begins with * in quotes." * ("alias" in reason)
         raise Invalid(f"{where}: the front matter is not valid YAML: {reason}") from error
     if body.startswith("---"):
         raise Invalid(f"{where}: the front matter has no closing --- line.")

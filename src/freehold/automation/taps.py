@@ -1,5 +1,6 @@
 """The tokens behind a notification's buttons. Each stands for one verdict, or one rating."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -65,4 +66,4 @@ class Taps:
 
     @property
     def _serializer(self) -> URLSafeSerializer:
-        return URLSafeSerializer(self.key, "tap", signer_kwargs={"digest_method": "sha256"})
+        return URLSafeSerializer(self.key, "tap", signer_kwargs={"digest_method": hashlib.sha256})

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from freehold.accounts import people
 from freehold.cli.client import connect
+from freehold.cli.doctor_automation import checks
 from freehold.cli.installation import Installation
 from freehold.cli.policy import rulebook_of
 from freehold.cli.terminal import inert
@@ -29,6 +30,7 @@ from freehold.network.proxy import Proxy
 from freehold.search.encoders import Embedder, Reranker
 from freehold.skills.skills import Skills
 from freehold.store.schema import new_id
+from freehold.tools.missing import in_words, missing_tools
 from freehold.tools.servers.load import load_servers
 from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server, Surroundings
 from freehold.workspace.files import Workspace
@@ -59,6 +61,7 @@ class _Doctor:
             await self._try("models", self._models)
             await self._try("knowledge", self._knowledge)
             await self._try("skills", self._skills)
+            await self._try("unattended work", self._automation)
         return self._healthy
 
     async def _try(self, name: str, check: Callable[[], Awaitable[str | None]]) -> None:
@@ -122,11 +125,15 @@ class _Doctor:
             around = Surroundings.of(self._home, settings, vault)
             await around.sandbox.probe()
             accounts = await vault.database.read(people.everyone)
-            for server in load_servers(settings, around).values():
-                await self._try(
-                    f"tool server {server.name}", partial(self._server, server, accounts)
-                )
-                await server.close()
+            servers = load_servers(settings, around)
+            try:
+                for name, server in servers.items():
+                    await self._try(f"tool server {name}", partial(self._server, server, accounts))
+                agents = self._installation.agents().values()
+                if missing := in_words(await missing_tools(agents, servers, accounts)):
+                    raise FreeholdError(" ".join(missing))
+            finally:
+                await asyncio.gather(*(server.close() for server in servers.values()))
 
     async def _server(self, server: Server, accounts: list[people.Account]) -> str:
         if (owner := next(filter(server.is_granted, accounts), None)) is None:
@@ -212,6 +219,11 @@ class _Doctor:
                 owner = await vault.database.read(people.find, table.owner or "")
                 reached = bool(table.group or owner)
                 await self._try(f"collection {name}", partial(_source, source, reached))
+
+    async def _automation(self) -> None:
+        with self._installation.vault() as vault:
+            for name, check in checks(self._home, self._installation.settings, vault):
+                await self._try(name, check)
 
     async def _skills(self) -> str:
         shared, problems = Skills(self._home).shared()

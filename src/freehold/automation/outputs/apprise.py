@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from freehold.automation.outputs import text
 from freehold.automation.outputs.output import Later, Message, Output, Unreachable
@@ -11,6 +12,9 @@ from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 from freehold.settings.values import Secret
 from freehold.vault import Vault
+
+if TYPE_CHECKING:
+    import apprise
 
 # Apprise gives a service's status only in the words of a warning.
 _STATUS = re.compile(r"error=(\d{3})\b")
@@ -28,17 +32,24 @@ class Apprise(Output):
         await asyncio.to_thread(self._send, message)
         return ""
 
-    def _send(self, message: Message) -> None:
+    async def check(self) -> str:
+        return f"Apprise knows it as {self._services('')[0].service_name}"
+
+    def _services(self, site: str) -> "apprise.Apprise":
         import apprise  # With its plug-ins, it takes a second.
 
         key = f"outputs.{self.name}.address"
-        named: Json = {"app_id": "Freehold", "app_desc": "Freehold", "app_url": message.site}
+        named: Json = {"app_id": "Freehold", "app_desc": "Freehold", "app_url": site}
         asset = apprise.AppriseAsset(
             **named, image_url_mask="", image_url_logo="", async_mode=False
         )
         services = apprise.Apprise(asset=asset)
         if not services.add(self.vault.reveal(self.address, key)) or len(services) != 1:
             raise FreeholdError(f"{key}: it must be one address that Apprise knows.")
+        return services
+
+    def _send(self, message: Message) -> None:
+        services = self._services(message.site)
         title = text.plain(text.one_line(message.title))[:200]
         kept = "\n\n".join(filter(None, [text.plain(message.footer), message.link]))
         room = (
@@ -48,9 +59,7 @@ class Apprise(Output):
             - (0 if services[0].title_maxlen else len(title))
         )
         said = text.cut(text.plain(message.text[:room]), room)
-        result = services.notify(
-            f"{said}\n\n{kept}".strip(), title, body_format=apprise.NotifyFormat.TEXT
-        )
+        result = services.notify(f"{said}\n\n{kept}".strip(), title, body_format="text")
         if result:
             return
         warned = " ".join(entry.message for entry in result.logs()) or "Apprise could not send it."

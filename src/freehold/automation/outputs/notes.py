@@ -1,6 +1,7 @@
 """A folder of Markdown notes."""
 
 import asyncio
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,11 @@ class Notes(Output):
             return await asyncio.to_thread(self._write, message)
         except OSError as error:
             raise Unreachable(f"Cannot write to {self.folder}: {error.strerror}.") from error
+
+    async def check(self) -> str:
+        if not os.access(self.folder if self.folder.exists() else self.folder.parent, os.W_OK):
+            raise Unreachable(f"Cannot write to {self.folder}.")
+        return f"notes go to {self.folder}"
 
     def _write(self, message: Message) -> str:
         title, at = text.one_line(message.title), time_of(message.id).astimezone()

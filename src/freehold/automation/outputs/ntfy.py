@@ -1,6 +1,7 @@
 """ntfy, with buttons where the topic is closed to strangers."""
 
 import asyncio
+import time
 from dataclasses import dataclass, field
 
 import orjson
@@ -25,6 +26,7 @@ OPEN_TOPIC = "Anyone can read this topic, so it gets no buttons or arguments."
 # A longer message would become an attachment.
 _MESSAGE_BYTES, _DETAIL_BYTES, _REQUEST_BYTES = 3500, 2500, 8000
 _BURST, _SECONDS_EACH = 60, 5
+_BELIEVED_SECONDS = 60
 _DAILY_QUOTA = "42908"
 
 
@@ -36,6 +38,7 @@ class Ntfy(Output):
     settings: OutputSettings
     vault: Vault
     _pace: Throttle = field(default_factory=lambda: Throttle(_BURST * _SECONDS_EACH, "Paced."))
+    _closed_until: float = 0
 
     async def send(self, message: Message) -> str:
         try:
@@ -60,15 +63,29 @@ class Ntfy(Output):
             raise
         return OPEN_TOPIC * is_open
 
+    async def check(self) -> str:
+        is_open = await self.is_open()
+        if self.settings.token:
+            # Unlike a topic's /auth, this needs no right to read.
+            async with request(
+                "GET", f"{self.settings.url}/v1/account", headers=await self._key()
+            ) as reply:
+                await require_success(reply, _SECONDS_EACH)
+        return OPEN_TOPIC if is_open and self.settings.owner else "ntfy answered."
+
     async def is_open(self) -> bool:
         """Whoever can read a button can press it. So ask, with no key, whether strangers can."""
+        if time.monotonic() < self._closed_until:  # Asking counts towards ntfy's limit too.
+            return False
         try:
             async with request("GET", f"{self.settings.url}/{self.settings.topic}/auth") as reply:
                 if reply.status == 429 or reply.status >= 500:
                     await require_success(reply, _SECONDS_EACH)
-                return reply.status not in (401, 403)
+                closed = reply.status in (401, 403)
         except Unanswered as error:
             raise Unreachable(str(error)) from error
+        self._closed_until = time.monotonic() + _BELIEVED_SECONDS * closed
+        return not closed
 
     async def _key(self) -> dict[str, str]:
         if not (secret := self.settings.token):

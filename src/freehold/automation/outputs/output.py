@@ -57,6 +57,10 @@ class Output(ABC):
     async def send(self, message: Message) -> str:
         """Return a remark, if any. Raise `Later`, `Unanswered`, or any other error to give up."""
 
+    @abstractmethod
+    async def check(self) -> str:
+        """Try as much of the way as can be tried without sending anything."""
+
 
 @asynccontextmanager
 async def request(method: str, url: str, **more: Any) -> AsyncIterator[aiohttp.ClientResponse]:

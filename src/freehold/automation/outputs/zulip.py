@@ -46,14 +46,24 @@ class Bot:
     async def post(self, form: Json) -> None:
         if (wait := self._spent_until - time.time()) > 0:
             raise Later("It waits its turn, within Zulip's limit.", wait)
-        key = await asyncio.to_thread(self.vault.reveal, self.settings.api_key, "zulip.api_key")
-        signed = {"Authorization": aiohttp.encode_basic_auth(self.settings.email, key)}
         url = f"{self.settings.url}/api/v1/messages"
-        async with request("POST", url, data=form, headers=signed) as reply:
+        async with request("POST", url, data=form, headers=await self._key()) as reply:
             if reply.headers.get("X-RateLimit-Remaining") == "0":
                 reset = seconds_in(reply.headers.get("X-RateLimit-Reset"))
                 self._spent_until = min(reset, time.time() + 60)
             await require_success(reply, 60)
+
+    async def check(self) -> str:
+        self.vault.reveal(self.settings.token, "zulip.token")
+        async with request(
+            "GET", f"{self.settings.url}/api/v1/users/me", headers=await self._key()
+        ) as reply:
+            await require_success(reply, 60)
+        return f"it knows the bot {self.settings.email}"
+
+    async def _key(self) -> dict[str, str]:
+        key = await asyncio.to_thread(self.vault.reveal, self.settings.api_key, "zulip.api_key")
+        return {"Authorization": aiohttp.encode_basic_auth(self.settings.email, key)}
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,9 @@ class Zulip(Output):
             }
         await self.bot.post(form)
         return ""
+
+    async def check(self) -> str:
+        return await self.bot.check()
 
     def _content(self, message: Message) -> str:
         details = message.details and text.fenced(message.details)
