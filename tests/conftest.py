@@ -81,7 +81,8 @@ def freehold(tmp_path_factory, model, new_database):
         installation.environment["SERVER_SECRET"] = "only-the-server-knows"
         installation.write("agents/brief.md", "---\ntools: [shell]\nmax_steps: 3\n---\nBe brief.")
         installation.write("agents/hasty.md", "---\ntools: [shell]\nmax_minutes: 0.03\n---\nHurry.")
-        yield installation.start()
+        # A fork would show another environment in /proc, where the sandbox's tests look for it.
+        yield installation.start(fresh=True)
 
 
 @pytest.fixture

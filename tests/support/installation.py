@@ -10,14 +10,17 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import sqlalchemy as sa
 
 from freehold.accounts import people, tokens
 from freehold.store.migrate import open_database
+from tests.support import forks
 
 OVER = ("done", "failed", "cancelled")
+PROGRAM = (sys.executable, "-m", "freehold")
 
 
 def eventually(check, seconds=60):
@@ -35,15 +38,18 @@ def free_port():
 
 
 class Installation:
+    """Its processes are forks, which spares their imports. `fresh` asks for a new interpreter."""
+
     def __init__(self, home, settings="", database=None):
         self.home = home
         self.database = database
-        self.program = [sys.executable, "-m", "freehold"]
+        self.program = list(PROGRAM)
         self.environment = os.environ | {"FREEHOLD_HOME": str(home)}
         self.port = 0
         self.process = None
         self._log = home.with_name(f"{home.name}.output")
         self._users = []
+        self._starts = 0
         self.configure(settings)
 
     def configure(self, settings):
@@ -56,22 +62,38 @@ class Installation:
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
         (self.home / name).write_text(text)
 
-    def run(self, *arguments, typed="", expect=0):
-        result = subprocess.run(
-            [*self.program, *arguments],
-            env=self.environment,
-            input=typed,
-            capture_output=True,
-            text=True,
-        )
+    def _can_fork(self):
+        return tuple(self.program) == PROGRAM and forks.can_fork(self.environment)
+
+    def run(self, *arguments, typed="", expect=0, fresh=False):
+        # `ask` imports a server part of the way through, which only a new interpreter tries.
+        if fresh or arguments[:1] == ("ask",) or not self._can_fork():
+            result = subprocess.run(
+                [*self.program, *arguments],
+                env=self.environment,
+                input=typed,
+                capture_output=True,
+                text=True,
+            )
+        else:
+            result = forks.run(arguments, self.environment, typed)
         assert "Traceback" not in result.stderr, result.stderr
         assert result.returncode == expect, result.stdout + result.stderr
         return result
 
-    def start(self):
-        with self._log.open("w") as log:
-            command = [*self.program, "serve", "--port", str(self.port)]
-            self.process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+    def start(self, *, fresh=False):
+        arguments = ("serve", "--port", str(self.port))
+        with self._log.open("w") as log, Path(os.devnull).open() as nothing:
+            if fresh or not self._can_fork():
+                command = [*self.program, *arguments]
+                self.process = subprocess.Popen(
+                    command, env=self.environment, stdout=log, stderr=log
+                )
+            else:
+                # A restart changes the order of sets, and what must outlast one cannot rest on it.
+                streams = [nothing.fileno(), log.fileno(), log.fileno()]
+                self.process = forks.fork(arguments, self.environment, streams, self._starts % 2)
+        self._starts += 1
 
         def address():
             assert self.process.poll() is None, self.output
