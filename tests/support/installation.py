@@ -23,12 +23,14 @@ OVER = ("done", "failed", "cancelled")
 PROGRAM = (sys.executable, "-m", "freehold")
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=60, *, longest_pause=0.1):
     """Return the first true result. The limit is only there to end a hang."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        # Asking a server every 20 ms takes a quarter of a core from the work that is awaited.
+        time.sleep(min(0.02 + waited / 3, longest_pause))
     return result
 
 
@@ -194,7 +196,7 @@ class User(httpx.Client):
             run = self.run(run_id)
             return run if run["state"] in (*OVER, "waiting") else None
 
-        return eventually(at_rest, 200)
+        return eventually(at_rest, 200, longest_pause=0.3)
 
     def ask(self, text, chat=None):
         return self.rest(self.say(text, chat))

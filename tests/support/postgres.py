@@ -22,7 +22,8 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        # No test takes the machine down, so nothing needs to be flushed to its disk.
+        options = f"-F -h 127.0.0.1 -p {self._port} -k {self._folder}"
         self._run("pg_ctl", "start", "--options", options, "--log", f"{self._folder}/log")
 
     def stop(self):
