@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.embedder import searching
 from tests.support.installation import OVER, error_of, eventually, table
 from tests.support.model import Reply, ScriptedModel, call, shell, use
 
@@ -34,8 +35,8 @@ def cloud(keep):
 
 
 @pytest.fixture(scope="module")
-def house(install_for_module, cloud):
-    freehold = install_for_module(paid(cloud, caps="task_dollars = 0.25"))
+def house(install_for_module, model, cloud):
+    freehold = install_for_module(paid(cloud, caps="task_dollars = 0.25") + searching(model))
     freehold.write("agents/remote.md", "---\nneeds: {location: cloud}\ntools: [delegate]\n---\nHi.")
     return freehold.start()
 
