@@ -1,6 +1,6 @@
 import socket
 
-from tests.support.installation import free_port
+from tests.support.installation import free_port, on_one_database
 
 
 def test_a_taken_port_is_named(install):
@@ -13,6 +13,7 @@ def test_a_taken_port_is_named(install):
     )
 
 
+@on_one_database
 def test_a_second_server_on_one_home_is_refused(freehold):
     assert f"already serving this home, at {freehold.url}" in freehold.run("serve", expect=1).stderr
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from tests.support.installation import error_of, free_port, table
+from tests.support.installation import error_of, free_port, on_one_database, table
 from tests.support.model import Reply, chunk
 
 CLOUD = 'location = "cloud"\nprice = { input = 1.0, output = 1.0 }\n'
@@ -22,6 +22,7 @@ CLOUD = 'location = "cloud"\nprice = { input = 1.0, output = 1.0 }\n'
         (Reply(raw=[chunk("stop")]), "replied with nothing"),
     ],
 )
+@on_one_database
 def test_a_broken_reply_fails_the_run_with_its_cause(model, user, reply, cause):
     run = user.ask(model.script(reply))
     assert (run["state"], run["answer"]) == ("failed", None)

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.support.installation import error_of, eventually, table
+from tests.support.installation import error_of, eventually, on_one_database, table
 from tests.support.model import Reply, call, calls, chunk, shell
 from tests.support.strict import OVERFLOWS, count, render
 
@@ -12,6 +12,7 @@ PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + 
 PROSE = "We talked about the garden and the roof at some length. " * 60
 
 
+@on_one_database
 def test_a_call_without_an_id_gets_one_that_its_result_uses(model, user):
     opening = {"index": 0, "function": {"name": "shell", "arguments": '{"command": "echo hi"}'}}
     script = model.script(
@@ -23,11 +24,13 @@ def test_a_call_without_an_id_gets_one_that_its_result_uses(model, user):
     assert result["content"] == "hi\n[exit code 0]"
 
 
+@on_one_database
 def test_a_call_with_empty_arguments_runs_once(model, user):
     run = user.ask(model.script(Reply(calls=[("history", "")]), "Done."))
     assert len(user.ledger(run["id"], "call.started")) == 1
 
 
+@on_one_database
 def test_a_cut_call_is_never_run_or_repaired_and_its_retries_are_bounded(model, user):
     def cut(request):
         return Reply(calls=[("shell", '{"command": "rm -r x' + "x" * len(request["messages"]))])
@@ -88,6 +91,7 @@ def test_passing_failures_are_retried_and_each_try_is_counted(model, user):
     assert len(set(script.bodies)) == 1
 
 
+@on_one_database
 def test_a_reply_that_an_openai_client_has_begun_to_read_is_not_retried(model, user):
     script = model.script(Reply(raw=[chunk(content="Half"), {"error": "Worker died"}]))
     body = {
@@ -99,6 +103,7 @@ def test_a_reply_that_an_openai_client_has_begun_to_read_is_not_retried(model, u
     assert len(script.requests) == 1
 
 
+@on_one_database
 def test_an_overflow_of_a_model_alone_is_the_clients_to_handle(model, user):
     script = model.script(Reply(refusal=(400, OVERFLOWS["ollama"](1, 1))))
     body = {"model": "main", "messages": [{"role": "user", "content": script.text}]}

@@ -2,7 +2,7 @@ import threading
 
 import psutil
 
-from tests.support.installation import error_of, eventually
+from tests.support.installation import error_of, eventually, on_one_database
 from tests.support.model import Reply, call, calls, shell
 
 
@@ -105,6 +105,7 @@ def test_stop_kills_the_command_and_skips_the_calls_after_it(freehold, model, us
     assert not (freehold.workspace(run) / "late").exists()
 
 
+@on_one_database
 def test_a_run_halts_at_its_step_limit(model, user):
     script = model.script(shell("true"))
     run = user.ask(script, user.chat(agent="brief"))
@@ -118,6 +119,7 @@ def test_a_run_halts_at_its_time_limit(model, user):
     assert "time limit" in run["error"]
 
 
+@on_one_database
 def test_a_run_halts_when_the_model_repeats_a_failing_call(model, user):
     script = model.script(calls(call("read_file", path="missing")))
     run = user.ask(script)
@@ -125,11 +127,13 @@ def test_a_run_halts_when_the_model_repeats_a_failing_call(model, user):
     assert "repeated a failing call to read_file" in run["error"]
 
 
+@on_one_database
 def test_a_failing_check_may_be_repeated_between_fixes(model, user):
     script = model.script(*[shell("false"), shell("true")] * 4, "Gave it my best.")
     assert user.ask(script)["state"] == "done"
 
 
+@on_one_database
 def test_an_answer_cut_by_the_output_limit_says_so(model, user):
     run = user.ask(model.script(Reply("Once upon a", finish="length")))
     assert (run["state"], run["answer"], run["truncated"]) == ("done", "Once upon a", True)

@@ -4,7 +4,7 @@ import socket
 import httpx
 import pytest
 
-from tests.support.installation import error_of
+from tests.support.installation import error_of, on_one_database
 
 
 @pytest.mark.parametrize(
@@ -40,6 +40,7 @@ def test_unknown_names_and_ids_are_named(user):
         assert error_of(user.get(path), 404)
 
 
+@on_one_database
 def test_an_oversized_request_is_refused_before_its_body_is_sent(freehold):
     with socket.create_connection(("127.0.0.1", freehold.port)) as connection:
         connection.sendall(
@@ -48,11 +49,13 @@ def test_an_oversized_request_is_refused_before_its_body_is_sent(freehold):
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
 
 
+@on_one_database
 def test_an_oversized_request_without_a_length_is_refused_at_the_limit(user):
     reply = user.post("/api/chats", content=iter([bytes(1 << 20)] * 17))
     assert "limit of 16 MiB" in error_of(reply, 413)
 
 
+@on_one_database
 def test_health_the_api_document_and_the_page_need_no_key_and_load_nothing_remote(freehold):
     assert httpx.get(f"{freehold.url}/healthz").status_code == 200
     assert "/api/chats/{id}/messages" in httpx.get(f"{freehold.url}/openapi.json").json()["paths"]

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import pytest
 import sqlalchemy as sa
 
 from freehold.accounts import people, tokens
@@ -21,6 +22,8 @@ from tests.support import forks
 
 OVER = ("done", "failed", "cancelled")
 PROGRAM = (sys.executable, "-m", "freehold")
+#: For a test of the shared installation whose subject involves no SQL or locking of its own.
+on_one_database = pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
 
 
 def eventually(check, seconds=60, *, longest_pause=0.1):

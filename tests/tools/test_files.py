@@ -1,6 +1,9 @@
 import re
 
+from tests.support.installation import on_one_database
 from tests.support.model import call, calls, shell
+
+pytestmark = on_one_database
 
 
 def test_a_long_file_is_read_in_parts_that_join_up(freehold, model, user):

@@ -1,3 +1,4 @@
+from tests.support.installation import on_one_database
 from tests.support.model import Reply, call, calls
 
 
@@ -25,6 +26,7 @@ def test_a_bad_call_goes_back_to_the_model_and_is_never_run(freehold, model, use
     assert replayed[5]["function"]["arguments"] == "{}"
 
 
+@on_one_database
 def test_an_agent_can_use_only_its_own_tools(model, user):
     script = model.script(calls(call("write_file", path="x", content="")), "Sorry.")
     user.ask(script, user.chat(agent="brief"))
@@ -32,6 +34,7 @@ def test_an_agent_can_use_only_its_own_tools(model, user):
     assert "no tool named 'write_file'" in script.results[0]
 
 
+@on_one_database
 def test_a_call_at_the_output_limit_is_not_run(model, user):
     script = model.script(
         Reply(calls=[call("shell", command="echo rm")], finish="length"), "Sorry."

@@ -1,8 +1,10 @@
 import re
 
+from tests.support.installation import on_one_database
 from tests.support.model import call, calls, shell
 
 
+@on_one_database
 def test_a_long_output_shows_its_two_ends_and_is_kept_whole(freehold, model, user):
     script = model.script(shell("seq 100000"), "Done.")
     run = user.ask(script)
@@ -14,6 +16,7 @@ def test_a_long_output_shows_its_two_ends_and_is_kept_whole(freehold, model, use
     assert kept.read_text().split() == [str(n) for n in range(1, 100001)]
 
 
+@on_one_database
 def test_a_command_that_outlives_its_call_is_polled_and_stopped(model, user):
     def with_id(tool, position, *first):
         def reply(request):
@@ -36,6 +39,7 @@ def test_a_command_that_outlives_its_call_is_polled_and_stopped(model, user):
     ]
 
 
+@on_one_database
 def test_a_command_cannot_be_polled_from_another_chat(model, user):
     starter = model.script(shell("sleep 500", wait=0), "Started.")
     run = user.ask(starter)

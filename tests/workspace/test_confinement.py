@@ -1,6 +1,9 @@
 import pytest
 
+from tests.support.installation import on_one_database
 from tests.support.model import call, calls, shell
+
+pytestmark = on_one_database
 
 SECRET = "a-neighbours-diary"
 
