@@ -8,6 +8,7 @@ import importlib
 import json
 import os
 import runpy
+import signal
 import socket
 import sys
 import time
@@ -48,7 +49,10 @@ if __name__ == "__main__":
     assert "huggingface_hub" not in sys.modules, "it would miss a test's HF_ENDPOINT"
     # A collection in a fork would touch every object, and so copy every page.
     gc.freeze()
+    # After Ctrl+C, the fixtures still ask how their forks ended.
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     with socket.socket(fileno=int(sys.argv[1])) as channel:
         become(*await_command(channel))
+    signal.signal(signal.SIGINT, on_interrupt)
     gc.enable()
     runpy.run_module("freehold", run_name="__main__", alter_sys=True)
