@@ -144,7 +144,8 @@ def site(install_for_module, keep, tmp_path_factory):
     (about / "METADATA").write_text("Name: sums\nVersion: 1\n")
     (about / "entry_points.txt").write_text("[freehold.tools]\nsums = sums:TOOLS\n")
     (packages / "sums.py").write_text(PACKAGE)
-    site.environment |= {"HOME_KEY": "a key/with odd&signs", "PYTHONPATH": str(packages)}
+    path = f"{packages}:{site.environment.get('PYTHONPATH', '')}".rstrip(":")
+    site.environment |= {"HOME_KEY": "a key/with odd&signs", "PYTHONPATH": path}
     site.run("secret", "set", "shop", typed="\ufeffthe-shops-own-key\r\n")
     return site.start()
 
