@@ -19,6 +19,18 @@ ServerName = Annotated[str, AfterValidator(check_name)]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Values = dict[str, Credential | str]
 
+_WEB = ("token", "headers", "query")
+#: For each kind of service, the key that it needs, and those that it may have.
+_SERVICE_KEYS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "prometheus": ("url", (*_WEB, "user", "password")),
+    "loki": ("url", (*_WEB, "user", "password")),
+    "frigate": ("url", (*_WEB, "user", "password")),
+    "home-assistant": ("url", _WEB),
+    "osv": ("url", _WEB),
+    "notes": ("path", ()),
+}
+_OSV = {"url": "https://api.osv.dev", "location": "cloud", "data_class": "public"}
+
 
 class ServerSettings(Table):
     description: str = ""
@@ -130,10 +142,36 @@ class HttpSettings(RestSettings):
     tools: dict[str, HttpTool]
 
 
-class ServiceSettings(ServerSettings):
+class ServiceSettings(RestSettings):
     """A service that Freehold has tools for."""
 
-    kind: str
+    kind: Literal["prometheus", "loki", "home-assistant", "frigate", "osv", "notes"]
+    url: Url = ""
+    user: str = ""
+    password: Credential | None = None
+    #: Absolute, or in the home.
+    path: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_osv_is(cls, given: Any) -> Any:
+        return _OSV | given if isinstance(given, dict) and given.get("kind") == "osv" else given
+
+    @model_validator(mode="after")
+    def _located(self) -> Self:
+        needed, optional = _SERVICE_KEYS[self.kind]
+        if not getattr(self, needed):
+            raise ValueError(f"{self.kind} needs {needed}")
+        if "read_only" in self.model_fields_set:
+            raise ValueError("read_only does not go here, as a service's tools say that themselves")
+        for key in sorted(self.model_fields_set - {*ServerSettings.model_fields, "kind", needed}):
+            if key not in optional:
+                raise ValueError(f"{key} does not go with {self.kind}")
+        if bool(self.user) != bool(self.password) or (self.user and self.token):
+            raise ValueError("give user and password together, and then no token")
+        if self.url:
+            self.require_location(self.url)
+        return self
 
 
 class PackageSettings(ServerSettings):

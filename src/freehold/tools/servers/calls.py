@@ -94,7 +94,7 @@ class ServerCall(Use):
     @property
     def destinations(self) -> list[str]:
         given = {name: value for name, value in self.given.items() if value not in _EMPTY}
-        listed = self.server.settings.destinations.get(self.tool.name)
+        listed = self.server.destinations_of(self.tool.name)
         # A list with a wrong name would leave the real destination unwatched.
         if listed is not None and {*listed} <= self.tool.parameters.keys():
             return [name for name in given if name in listed]

@@ -47,7 +47,9 @@ class RestServer(Server):
             headers["Content-Type"] = written
             is_form = written == FORM and isinstance(body, dict)
             content = {"data": _fields(body)} if is_form else {"json": body}
-        url = self.settings.url + _PLACEHOLDER.sub(lambda f: _segment(arguments, f[1]), path)
+        url = self.settings.url + _PLACEHOLDER.sub(
+            lambda f: segment(f[1], arguments.get(f[1], "")), path
+        )
         query = _fields(query) | dict(parse_qsl(fixed))
         reply = await self.send(owner, tool.details["method"], url, query, headers, **content)
         if reply.status_code in web.LOST_BY_A_PROXY:
@@ -112,9 +114,9 @@ def _declared(name: str, tool: HttpTool) -> Definition:
     return Definition(name, tool.description, schema, details)
 
 
-def _segment(arguments: Json, name: str) -> str:
+def segment(name: str, value: Any) -> str:
     """One value stays one segment, so that it cannot reach another route."""
-    text = _text(arguments.get(name, ""))
+    text = _text(value)
     # Some servers decode a path before they resolve its dots.
     if not text or {".", ".."} & {*re.split(r"[/\\]", text)}:
         raise Invalid(f"{name} cannot be empty, or hold . or .. as a part of a path.")

@@ -6,7 +6,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -119,6 +119,10 @@ class Server(ABC):
     def effect_of(self, tool: str) -> Effect:
         name = tool.removeprefix(f"{self.name}__")
         return "read" if is_among(name, self.settings.read_only) else "outward"
+
+    def destinations_of(self, tool: str) -> Sequence[str] | None:
+        """None where they have to be inferred."""
+        return self.settings.destinations.get(tool)
 
     def known(self, owner: Account) -> list[Spec]:
         return self._listings[owner.id].specs

@@ -1,0 +1,1 @@
+"""Tool servers that ship with Freehold, one for each kind of service."""

@@ -1,0 +1,91 @@
+"""What a note holds. It is scanned by line, as a full parser would take minutes over a vault."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+
+import yaml
+
+from freehold.store.text import fold
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(\n|$)", re.DOTALL)
+_FENCE = re.compile(r"[\s>]*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})(.*)")
+_CODE = re.compile(r"``.{1,1000}?``|`[^`]{1,1000}`")
+_BOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s+\[(.)\]\s+\S")
+_TODO = re.compile(r"\bTODO\b")
+_DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
+_HEADING = re.compile(r"[\s>]*#{1,6}\s+(.*)")
+_UNDERLINE = re.compile(r" {0,3}(=+|-+)\s*")
+_BLOCK = re.compile(r"(?:^|\s)(\^[\w-]+)\s*$")
+_ADDRESS = re.compile(r"\]\([^()]*\)")
+
+
+def anchor(heading: str) -> str:
+    """Editors make different slugs of a heading, and all keep its letters and digits."""
+    return re.sub(r"[\W_]+", "", fold(heading))
+
+
+@dataclass(frozen=True)
+class Note:
+    path: str
+    text: str
+    changed: float
+
+    @cached_property
+    def lines(self) -> list[tuple[int, str]]:
+        """Numbered, without those in fenced code."""
+        kept, fence = [], ""
+        for number, line in enumerate(self.text.split("\n"), 1):
+            found = _FENCE.match(line)
+            if fence:
+                closes = found and found[1].startswith(fence) and not found[2].strip()
+                fence = "" if closes else fence
+            elif found:
+                fence = found[1]
+            else:
+                kept.append((number, line))
+        return kept
+
+    def prose(self) -> Iterator[tuple[int, str]]:
+        return ((number, _CODE.sub(" ", line)) for number, line in self.lines)
+
+    def anchors(self) -> set[str]:
+        found, above = set[str](), ""
+        for _, line in self.lines:
+            if heading := _HEADING.match(line):
+                found.add(anchor(_ADDRESS.sub("", heading[1])))
+            elif _UNDERLINE.fullmatch(line):
+                found.add(anchor(above))
+            elif block := _BLOCK.search(line):
+                found.add(anchor(block[1]))
+            above = line
+        return found
+
+    def aliases(self) -> list[str]:
+        front = _FRONT_MATTER.match(self.text)
+        if front and "aliases" in front[0]:
+            # This loader leaves every value as the text that was written.
+            with suppress(yaml.YAMLError, RecursionError):
+                fields = yaml.load(front[1], yaml.BaseLoader)
+                given = fields.get("aliases") if isinstance(fields, dict) else None
+                names = given if isinstance(given, list) else [given]
+                return [name for name in names if isinstance(name, str)]
+        return []
+
+    def todos(self) -> Iterator[tuple[int, str, date]]:
+        """Each with its day: the one in its line or in the path, or that of the last edit."""
+        edited = datetime.fromtimestamp(self.changed, UTC).astimezone().date()
+        for number, line in self.lines:
+            box = _BOX.match(line)
+            if box[1] == " " if box else _TODO.search(_CODE.sub("", line)):
+                yield number, line, _day_in(line) or _day_in(self.path) or edited
+
+
+def _day_in(text: str) -> date | None:
+    for written in sorted(_DAY.findall(text)):
+        with suppress(ValueError):
+            return date.fromisoformat(written)
+    return None
