@@ -75,12 +75,29 @@ def close_all(tx: sa.Connection) -> None:
     tx.execute(table.update().where(table.c.paid, table.c.open).values(open=False))
 
 
+@dataclass(frozen=True)
+class Size:
+    """What bounds the cost of a request, whoever wrote it."""
+
+    api: str
+    #: Without its images.
+    bytes: int
+    images: int
+    max_output: int
+
+    @classmethod
+    def of(cls, request: Request) -> "Size":
+        if images := sum(len(images_in(message)) for message in request.messages):
+            request = replace(request, messages=[*map(without_images, request.messages)])
+        return cls(request.dialect.api, len(request.body), images, request.options["max_tokens"])
+
+
 @dataclass
 class Bill:
     """For one call."""
 
     model: Model
-    request: Request
+    request: Request | Size
     owner: Account
     agent: str
     #: The task, or the request with its retries and subagents.
@@ -152,14 +169,15 @@ class Bill:
             tx.execute(table.insert(), row)
 
     @cached_property
+    def _size(self) -> Size:
+        return self.request if isinstance(self.request, Size) else Size.of(self.request)
+
+    @property
     def _most(self) -> Spent:
         # A token is at least a byte, but an image costs by its size on screen.
-        request = self.request
-        if images := sum(len(images_in(message)) for message in request.messages):
-            request = replace(request, messages=[*map(without_images, request.messages)])
-        prompt = len(request.body) + _ADDED_TOKENS + images * _IMAGE_TOKENS
-        written = prompt * (self.request.dialect.api == "anthropic")
-        output = self.request.options["max_tokens"]
+        size = self._size
+        prompt = size.bytes + _ADDED_TOKENS + size.images * _IMAGE_TOKENS
+        written, output = prompt * (size.api == "anthropic"), size.max_output
         return Spent(prompt_tokens=prompt, cache_written_tokens=written, output_tokens=output)
 
     def _micros(self, spent: Spent) -> int:
@@ -167,7 +185,7 @@ class Bill:
             return 0
         prompt, written = spent.prompt_tokens or 0, spent.cache_written_tokens or 0
         cached = min(spent.cached_tokens or 0, prompt)
-        usual = price.input * (_READ if self.request.dialect.api == "anthropic" else 1)
+        usual = price.input * (_READ if self._size.api == "anthropic" else 1)
         cost = (prompt - cached + written * (_WRITTEN - 1)) * price.input
         cost += cached * (usual if price.cached is None else min(price.cached, price.input))
         return math.ceil(round(cost + (spent.output_tokens or 0) * price.output, 6))

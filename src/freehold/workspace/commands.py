@@ -5,10 +5,9 @@ import secrets
 from pathlib import Path
 
 from freehold.errors import FreeholdError
-from freehold.network.proxy import Proxy
 from freehold.workspace.files import Workspace
 from freehold.workspace.output import Output
-from freehold.workspace.sandbox import Launch, Sandbox, kill
+from freehold.workspace.sandbox import Launch, Sandbox, WayOut, kill
 
 MAX_RUNNING = 8
 
@@ -28,7 +27,7 @@ class Command:
         workspace: Workspace,
         run_id: str,
         box: Sandbox,
-        proxy: Proxy | None,
+        proxy: WayOut | None,
     ) -> None:
         self.id = secrets.token_hex(4)
         self.workspace = workspace

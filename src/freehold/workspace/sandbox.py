@@ -13,17 +13,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import psutil
 
 from freehold.errors import FreeholdError
-from freehold.network.proxy import Proxy
 from freehold.settings import SandboxSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import MOUNT, Workspace
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
+#: On a sandbox's own loopback, where its way out listens.
+PROXY_PORT = 3128
 
 _MIB = 1 << 20
 _MAX_PROCESSES = 512
@@ -34,9 +35,8 @@ _ENVIRONMENT = {
     "LANG": "C.UTF-8",
     "TERM": "dumb",
 }
-_PROXY_PORT = 3128
 _PROXIED = {
-    spelling: f"http://127.0.0.1:{_PROXY_PORT}"
+    spelling: f"http://127.0.0.1:{PROXY_PORT}"
     for name in ("http_proxy", "https_proxy", "all_proxy")
     for spelling in (name, name.upper())
 } | {"NODE_USE_ENV_PROXY": "1"}
@@ -51,13 +51,24 @@ _BLOCKED = (
 )
 
 
+class WayOut(Protocol):
+    """Serves the one socket through which a sandbox reaches anything."""
+
+    #: Why it turned things away.
+    refusals: dict[str, None]
+
+    async def serve(self, listener: socket.socket) -> None: ...
+
+    def close(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Launch:
     """A program, and what it gets beyond its workspace and the system's files."""
 
     words: Sequence[str]
     #: Its way out. Without one, it has no network.
-    proxy: Proxy | None = None
+    proxy: WayOut | None = None
     descriptors: Sequence[int] = ()
     #: Folders that it can read, by where they appear.
     binds: Mapping[str, str] = field(default_factory=dict)
@@ -184,7 +195,7 @@ def _listen_inside(bwrap: int) -> socket.socket:
     ours, theirs = socket.socketpair()
     with ours, theirs:
         try:
-            numbers = psutil.Process(bwrap).children()[0].pid, _PROXY_PORT, theirs.fileno()
+            numbers = psutil.Process(bwrap).children()[0].pid, PROXY_PORT, theirs.fileno()
         except (psutil.Error, IndexError) as error:
             raise FreeholdError("The sandbox ended before its command began.") from error
         script = [sys.executable, "-IS", str(Path(__file__).with_name("listener.py"))]
