@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -42,7 +43,7 @@ from freehold.server import (
 )
 from freehold.server.failures import handle_failures
 from freehold.server.guard import Guard
-from freehold.server.mcp.route import McpRoute
+from freehold.server.mcp.route import McpRoute, answer_a_program
 from freehold.server.openai import embeddings
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
@@ -72,6 +73,7 @@ def build_api(app: App) -> FastAPI:
     api.include_router(usage.admin)
     api.include_router(alerts.hook)
     api.router.routes.append(Route("/mcp", McpRoute()))
+    app.lane.mcp.set_result(partial(answer_a_program, app))
     if app.settings.oidc:
         # It holds the state and nonce of a sign-in in progress, and nothing else.
         api.add_middleware(

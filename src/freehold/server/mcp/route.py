@@ -5,9 +5,12 @@ import importlib
 from dataclasses import replace
 
 from fastapi import Request
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
+from freehold.app import App
+from freehold.automation.programs.relay import Headers, McpReply
 from freehold.errors import Unauthenticated
+from freehold.runs.decisions import Person
 from freehold.server.requests import identify, require_own_site
 
 
@@ -22,5 +25,25 @@ class McpRoute:
         person = replace(
             person, origin="api", scopes=person.scopes or frozenset({"tasks"}), is_a_model=True
         )
-        protocol = await asyncio.to_thread(importlib.import_module, f"{__package__}.protocol")
-        await protocol.answer(request.app.state.app, person, scope, receive, send)
+        await _answer(request.app.state.app, person, scope, receive, send)
+
+
+async def answer_a_program(app: App, person: Person, headers: Headers, body: bytes) -> McpReply:
+    """A command-line agent has no key. Its lane knows whose it is by the socket that it came by."""
+    incoming = asyncio.Queue[Message]()
+    incoming.put_nowait({"type": "http.request", "body": body})
+    sent: list[Message] = []
+
+    async def send(message: Message) -> None:
+        sent.append(message)
+
+    scope = {"type": "http", "method": "POST", "path": "/mcp", "query_string": b""}
+    await _answer(app, person, scope | {"headers": headers}, incoming.get, send)
+    start, *parts = sent
+    whole = b"".join(part.get("body", b"") for part in parts)
+    return McpReply(start["status"], start["headers"], whole)
+
+
+async def _answer(app: App, person: Person, scope: Scope, receive: Receive, send: Send) -> None:
+    protocol = await asyncio.to_thread(importlib.import_module, f"{__package__}.protocol")
+    await protocol.answer(app, person, scope, receive, send)

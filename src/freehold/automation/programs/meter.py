@@ -1,0 +1,82 @@
+"""Hold each of a program's requests to its turns, its owner's grant and the caps."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.errors import Forbidden
+from freehold.ledger.events import Spent
+from freehold.models.model import Model
+from freehold.models.spending import Bill, Crowded, Size
+from freehold.settings.models import CloudSettings
+from freehold.tools.tool import Place
+
+FREE = Spent(prompt_tokens=0, output_tokens=0)
+
+_CROWDED_SECONDS = 0.25
+_SUMMED = ("prompt_tokens", "cached_tokens", "cache_written_tokens", "output_tokens", "dollars")
+
+
+class OutOfTurns(Forbidden):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"It reached its limit of {limit} turns (max_turns).")
+
+
+@dataclass
+class Turn:
+    #: With None, it stands at the most that it can have cost.
+    owed: Spent | None = FREE
+
+
+@dataclass
+class Meter:
+    model: Model
+    caps: CloudSettings
+    max_turns: int
+    place: Place
+    #: Requests that the provider took, and those in flight.
+    turns: int = 0
+    _charges: list[Spent] = field(default_factory=list)
+
+    @property
+    def spent(self) -> Spent:
+        charges = self._charges
+        return Spent(**{name: sum(getattr(one, name) or 0 for one in charges) for name in _SUMMED})
+
+    @asynccontextmanager
+    async def turn(self, size: Size) -> AsyncIterator[Turn]:
+        if self.turns >= self.max_turns:
+            raise OutOfTurns(self.max_turns)
+        self.turns += 1
+        place, started, turn = self.place, self.place.started, Turn()
+        job = started.job or started.request or place.run_id
+        bill = Bill(self.model, size, place.owner, started.agent or "", job)
+        try:
+            while True:
+                try:
+                    await place.library.database.write(self._reserve, bill)
+                    break
+                except Crowded:
+                    await asyncio.sleep(_CROWDED_SECONDS)
+            yield turn
+        finally:
+            bill.abandoned = True
+            self.turns -= turn.owed is FREE
+            self._charges.append(bill.charge(turn.owed))
+            # The program often exits, and this is cancelled, as soon as it has its last reply.
+            settling = asyncio.create_task(place.library.database.write(bill.settle, turn.owed))
+            try:
+                await asyncio.shield(settling)
+            except asyncio.CancelledError:
+                await settling
+                raise
+
+    def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
+        bill.owner = owner = people.get(tx, bill.owner.id)
+        if barrier := self.model.barrier(owner, self.place.labels.data_class, picked=True):
+            raise Forbidden(barrier)
+        bill.reserve(tx, self.caps, None)

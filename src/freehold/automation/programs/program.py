@@ -1,0 +1,125 @@
+"""One configured command-line agent: whether it may run, and running it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from freehold.accounts import people
+from freehold.automation.programs import process
+from freehold.automation.programs.claude import Claude
+from freehold.automation.programs.codex import Codex
+from freehold.automation.programs.kind import Kind, Orders
+from freehold.automation.programs.meter import Meter, OutOfTurns
+from freehold.automation.programs.process import Exit, Installed
+from freehold.automation.programs.relay import Headers, McpReply, Relay
+from freehold.automation.programs.upstream import Upstream
+from freehold.errors import Forbidden, FreeholdError
+from freehold.ledger.events import AsideReplied, RunStarted
+from freehold.models.endpoint import open_session
+from freehold.models.model import Model
+from freehold.runs.decisions import Person
+from freehold.settings.models import CloudSettings, ModelSettings
+from freehold.settings.programs import ProgramSettings
+from freehold.store.schema import new_id
+from freehold.tools.servers.server import Surroundings
+from freehold.tools.tool import Place, Result
+from freehold.workspace.sandbox import PROXY_PORT
+
+#: Among the workspaces. No chat's id can be this.
+SCRATCH = "+programs"
+KINDS: dict[str, Kind] = {"claude": Claude(), "codex": Codex()}
+
+McpHandler = Callable[[Person, Headers, bytes], Awaitable[McpReply]]
+
+_RELAY = f"http://127.0.0.1:{PROXY_PORT}"
+#: With no limit on the reply there is none on its cost.
+_USUAL_OUTPUT = 16_000
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    settings: ProgramSettings
+    model: Model
+    provider: ModelSettings
+    key: str | None
+    caps: CloudSettings
+    around: Surroundings
+    mcp: "asyncio.Future[McpHandler]"
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.settings.kind]
+
+    def scopes(self, started: RunStarted) -> frozenset[str]:
+        # `/mcp` has all of the memory or none, and a task would have it too.
+        limited = started.memory != "write" or started.needs.memory is not None
+        return frozenset(self.settings.scopes) - ({"memory"} if limited else set())
+
+    def require(self, place: Place) -> Installed:
+        """Raises unless it can run here. Whether the chat's data may leave is for policy."""
+        if place.started.needs.location == "local":
+            raise Forbidden(f"This agent needs a local model, and {self.name} uses a cloud one.")
+        if barrier := self.model.barrier(place.owner, "public", picked=True):
+            raise Forbidden(barrier)
+        self.around.sandbox.require(place.workspace)
+        return Installed.find(self.around.home, self.settings)
+
+    async def run(self, place: Place, prompt: str) -> Result:
+        meter = Meter(self.model, self.caps, self.settings.max_turns, place)
+        try:
+            result = Result(self._answer_in(await self._invoke(place, prompt, meter)))
+        except FreeholdError as error:
+            result = Result(f"The command-line agent {self.name} failed. {error}", "error")
+        told = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
+        usage = AsideReplied(purpose="subagent", text=told, **meter.spent.spent)
+        return Result(result.text, result.status, facts=[usage])
+
+    async def _invoke(self, place: Place, prompt: str, meter: Meter) -> Exit:
+        installed = await asyncio.to_thread(self.require, place)
+        scopes, kind = self.scopes(place.started), self.kind
+        orders = Orders(
+            model=self.provider.model or self.model.name,
+            max_output=self.provider.max_output or _USUAL_OUTPUT,
+            max_turns=self.settings.max_turns,
+            relay=_RELAY,
+            mcp=f"{_RELAY}/mcp" if scopes else None,
+        )
+        workspace = self.around.workspaces.of(f"{SCRATCH}/{new_id()}", place.owner.name)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(asyncio.to_thread, workspace.delete)
+            http = await stack.enter_async_context(open_session())
+            upstream = Upstream(http, self.provider.url, self.key, kind.wire, orders, meter)
+            relay = Relay(upstream, partial(self._at_mcp, place, scopes) if scopes else None)
+            stack.push_async_callback(relay.wait_closed)
+            stack.callback(relay.close)
+            launch = installed.launch(kind.arguments(orders), kind.environment(orders), relay)
+            minutes = self.settings.max_minutes
+            return await process.run(self.around.sandbox, workspace, launch, relay, prompt, minutes)
+
+    async def _at_mcp(
+        self, place: Place, scopes: frozenset[str], headers: Headers, body: bytes
+    ) -> McpReply:
+        """As the account is now, so that a grant which is revoked meanwhile counts."""
+        owner = await place.library.database.read(people.get, place.owner.id)
+        if barrier := self.model.barrier(owner, "private", picked=True):
+            raise Forbidden(barrier)
+        person = Person(owner, "api", limited=True, scopes=scopes, is_a_model=True)
+        return await (await asyncio.shield(self.mcp))(person, headers, body)
+
+    def _answer_in(self, ended: Exit) -> str:
+        ending = self.kind.ending(ended.events)
+        if ending and ending.out_of_turns:
+            raise OutOfTurns(self.settings.max_turns)
+        if ending and ending.failed:
+            raise FreeholdError(f"It said: {ending.text}")
+        if ending is None or ended.code:
+            lacking = "" if ending else " and no result"
+            raise FreeholdError(
+                f"It exited with code {ended.code}{lacking}. {ended.errors}".strip()
+            )
+        if not ending.text.strip():
+            raise FreeholdError("It answered with nothing.")
+        return ending.text
