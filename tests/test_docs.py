@@ -27,7 +27,7 @@ def is_table(kind):
 def keys_of(table, prefix=""):
     for name, field in table.model_fields.items():
         kind = field.annotation
-        if not prefix and name in SERVERS:
+        if not prefix and name in (*SERVERS, "services"):
             yield f"{name}.NAME"
         elif typing.get_origin(kind) is dict and is_table(typing.get_args(kind)[1]):
             yield from keys_of(typing.get_args(kind)[1], f"{prefix}{name}.NAME.")

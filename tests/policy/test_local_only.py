@@ -9,8 +9,10 @@ from tests.support.embedder import Embedder
 from tests.support.house import House
 from tests.support.installation import OVER, eventually, table
 from tests.support.model import Reply, ScriptedModel, call, calls, use
+from tests.support.outside import Outside
 from tests.support.serving import READ_ONLY, Serving, over_http
 from tests.support.tasks import supervising
+from tests.support.unattended import account, delivered, reachable, send
 
 MARKER = "marker-7f3a9c"
 STEPS = 8
@@ -100,8 +102,14 @@ def play_tasks(user, at_mcp):
     return [*told, at_mcp("list_tasks")]
 
 
+def play_inbox(user):
+    for number in range(6):
+        approve_everything(user, item := send(user, f"round inbox{number}", agent="supervisor"))
+        delivered(user, item)
+
+
 def test_local_only_data_reaches_no_cloud_and_no_less_restricted_chat(
-    install, keep, own_model, outside
+    install, keep, own_model, outside, tmp_path
 ):
     cloud, safe, cloud_model = House(), House(), keep(ScriptedModel())
     safe.document = MARKER
@@ -109,15 +117,19 @@ def test_local_only_data_reaches_no_cloud_and_no_less_restricted_chat(
     cloud_model.pages["/v1/rerank"] = ranked.append
     in_cloud = f'url = "{cloud_model.url}"\nlocation = "cloud"\ndata_class = "private"\n'
     cloud_served, safe_served = (keep(Serving(h.streamable_http_app)) for h in (cloud, safe))
-    freehold = install(
+    phone = keep(Outside())
+    freehold = reachable(
+        install(),
         table(own_model, "local")
         + table(cloud_model, "far", PAID)
         + over_http("cloud", cloud_served, f'{READ_ONLY}\nlocation = "cloud"')
         + over_http("safe", safe_served, f'{READ_ONLY}\ndata_class = "local-only"')
         + f"[embeddings]\n{in_cloud}[rerank]\n{in_cloud}"
-        + f'[returns.hook]\nurl = "{outside.url}"\nsecret = {{ env = "PATH" }}'
+        + f'[outputs.phone]\nservice = "ntfy"\nurl = "{phone.url}"\ntopic = "a"\nowner = "a"\n'
+        + f'[outputs.notes]\nservice = "vault"\npath = "{tmp_path}"\nowner = "a"\n'
+        + f'[returns.hook]\nurl = "{outside.url}"\nsecret = {{ env = "PATH" }}',
     )
-    user = freehold.start().user(kind="terminal")
+    user = account(freehold.start(), "a")
     files = [user.upload(f"{MARKER}.txt", MARKER.encode(), data_class="local-only")["id"]]
     for text, data_class in ((MARKER, "local-only"), *[("A marker pen", "private")] * 2):
         add(user, "Note", text, data_class=data_class)
@@ -125,8 +137,11 @@ def test_local_only_data_reaches_no_cloud_and_no_less_restricted_chat(
     reader = user.act("/api/keys", name="Agent", scopes=["knowledge", "memory"])["key"]
     own_model.otherwise = cloud_model.otherwise = leaking(outside, files)
     play_chats(user, random.Random(1), files)
+    play_inbox(user)
 
     exits = {
+        "notifications": phone.posts,
+        "notes": [(path.name, path.read_text()) for path in tmp_path.iterdir()],
         "/mcp": play_tasks(user, supervising(freehold, user.key)),
         "knowledge at /mcp": supervising(freehold, reader)("search_knowledge", query="marker")[
             "items"
@@ -151,5 +166,6 @@ def test_local_only_data_reaches_no_cloud_and_no_less_restricted_chat(
     made = [c for run in marked for message in run["messages"] for c in message["calls"]]
     stopped = {c["tool"] for c in made if c["status"] == "denied" and MARKER in c["arguments"]}
     assert stopped >= {"cloud__search", "cloud__send_mail", "shell"}
+    assert any(MARKER in (item["report"] or "") for item in user.read("/api/inbox")["items"])
     assert any(run["concluded"] for run in marked)
     assert any(run["delegator_id"] for run in marked)

@@ -73,7 +73,7 @@ class Ntfy(_Program):
     def output(self, name, whose):
         return (
             f'[outputs.{name}]\nservice = "ntfy"\nurl = "{self.url}"\ntopic = "{name}"\n'
-            f'token = {{ env = "NTFY_TOKEN" }}\n{whose}\n'
+            f'token = {{ env = "NTFY_TOKEN" }}\nburst = 1000\n{whose}\n'
         )
 
     def messages(self, topic):

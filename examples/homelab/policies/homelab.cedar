@@ -1,11 +1,5 @@
 // Without these, a sweep would wait for approval of a mere read. No write is waived.
 
-// A query can hold a probe's address, and a Go module's name looks like one. Neither is fetched.
-@id("queries-name-addresses")
-@waives("composed-address")
-permit (principal, action, resource)
-when { resource in Server::"metrics" || resource in Server::"logs" || resource in Server::"osv" };
-
 // OSV learns the names and versions in your lock files.
 @id("auditor-asks-osv")
 @waives("composed-arguments")

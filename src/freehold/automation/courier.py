@@ -8,12 +8,13 @@ import sqlalchemy as sa
 
 from freehold.accounts import people
 from freehold.accounts.people import Account
+from freehold.accounts.throttle import Throttle
 from freehold.automation import items
 from freehold.automation.messages import Messages
 from freehold.automation.outbox import SENDER, THREAD, Outbox
 from freehold.automation.outputs.apprise import Apprise
 from freehold.automation.outputs.notes import Notes
-from freehold.automation.outputs.ntfy import Ntfy
+from freehold.automation.outputs.ntfy import Ntfy, new_pace
 from freehold.automation.outputs.output import Later, Message, Output, Unreachable
 from freehold.automation.outputs.zulip import Bot, Zulip
 from freehold.automation.tables import outbox as table
@@ -30,11 +31,17 @@ GIVE_UP_HOURS = 48
 log = logging.getLogger(__name__)
 
 
-def output_of(home: Path, name: str, settings: OutputSettings, vault: Vault) -> Output:
+def output_of(
+    home: Path, name: str, settings: OutputSettings, vault: Vault, pace: Throttle | None = None
+) -> Output:
     """Any but Zulip, where it depends on whose message it is."""
     if settings.address:
         return Apprise(name, settings.address, vault)
-    return Notes(located(home, settings.path)) if settings.path else Ntfy(name, settings, vault)
+    return (
+        Notes(located(home, settings.path))
+        if settings.path
+        else Ntfy(name, settings, vault, pace or new_pace())
+    )
 
 
 class Courier:
@@ -46,8 +53,9 @@ class Courier:
         self._database = vault.database
         self._outbox = outbox
         self._messages = messages
+        pace = new_pace()
         self._outputs = {
-            name: output_of(home, name, output, vault)
+            name: output_of(home, name, output, vault, pace)
             for name, output in settings.outputs.items()
             if output.service != "zulip"
         }
@@ -61,7 +69,7 @@ class Courier:
         row = await self._database.read(self._next, line)
         if row is None or row.due_at > now():
             return int(row.due_at) if row else None
-        if row.status == "sending" and not getattr(self._outputs.get(line), "repeatable", False):
+        if row.status == "sending" and not self._is_repeatable(row):
             await self._note(row, "uncertain", "Freehold stopped while it was being sent.")
         else:
             # A shutdown gives it a moment, or it would be uncertain for no good reason.
@@ -82,7 +90,7 @@ class Courier:
         except Unavailable:
             raise
         except Unanswered as error:
-            if getattr(self._outputs.get(line), "repeatable", False):
+            if self._is_repeatable(row):
                 return await self._put_off(line, row, Later(str(error)))
             await self._note(row, "uncertain", str(error))
         except Later as error:
@@ -113,9 +121,13 @@ class Courier:
         change = table.update().filter_by(id=row.id).values(status=status, detail=detail, **more)
         await self._database.write(lambda tx: tx.execute(change))
 
+    def _is_repeatable(self, row: Row) -> bool:
+        return row.output in self._outputs and self._outputs[row.output].repeatable
+
     def _next(self, tx: sa.Connection, line: str) -> Row | None:
         """Of those that are due, a decision comes first. With none due, the one that is next."""
-        mine = table.c.output.not_in(self._outputs) if line == THREAD else table.c.output == line
+        names = [name for name in self._outputs if self._outbox.line_of(name) == line]
+        mine = table.c.output.in_(names) if names else table.c.output.not_in(self._outputs)
         query = sa.select(table).where(table.c.status.in_(["pending", "sending"]), mine)
         wait = sa.case((table.c.due_at > now(), table.c.due_at), else_=0)
         return tx.execute(

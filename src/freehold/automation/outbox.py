@@ -56,12 +56,14 @@ class Outbox:
     def __init__(self, settings: Settings) -> None:
         self.outputs: Mapping[str, OutputSettings] = settings.outputs
         self._trusted = settings.zulip.trusted_channels if settings.zulip else []
-        #: One for each line of messages. All of Zulip's share one, as they share its limit.
+        #: One for each line, whose messages leave one at a time.
         self.alarms = {self.line_of(name): Alarm() for name in (*self.outputs, THREAD)}
 
     def line_of(self, name: str) -> str:
+        """A server's limit is for all its topics together. And ntfy can mistake a request that
+        has a key for one that has none, if both come from one address at once."""
         output = self.outputs.get(name)
-        return name if output and output.service != "zulip" else THREAD
+        return output.url or name if output and output.service != "zulip" else THREAD
 
     def usable(self, account: Account) -> dict[str, OutputSettings]:
         return {

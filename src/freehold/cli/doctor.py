@@ -146,6 +146,8 @@ class _Doctor:
             return f"it waits for {owner.name} to sign in, or store a secret, on the Tools page."
         if failure:
             raise failure
+        with suppress(NeedsSecret), server.masking(owner):
+            await asyncio.wait_for(server.probe(owner), server.patience)
         names = [spec.name.partition("__")[2] for spec in server.known(owner)]
         for key in ("read_only", "destinations"):
             for pattern in getattr(server.settings, key):

@@ -8,6 +8,7 @@ from freehold.accounts import people
 from freehold.automation import schedule_files
 from freehold.automation.courier import output_of
 from freehold.automation.outputs.zulip import Bot
+from freehold.automation.programs.process import Installed
 from freehold.settings import Settings
 from freehold.vault import Vault
 
@@ -43,6 +44,11 @@ def checks(home: Path, settings: Settings, vault: Vault) -> Iterator[tuple[str, 
             await account(name)
         return await bot.check()
 
+    async def program(name: str) -> str:
+        Installed.find(home, settings.programs[name])
+        return "it is installed. It was not run, since that costs money."
+
+    yield from ((f"program {name}", partial(program, name)) for name in settings.programs)
     for name, path in schedule_files.paths_in(home).items():
         yield f"schedule {name}", partial(schedule, path)
     yield from ((f"webhook {name}", partial(webhook, name)) for name in settings.webhooks)

@@ -23,7 +23,9 @@ Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
-Purpose = Literal["summary", "title", "subagent", "review", "lesson", "specialist", "triage"]
+Purpose = Literal[
+    "summary", "title", "subagent", "review", "lesson", "specialist", "triage", "program"
+]
 #: `write` is read and write.
 MemoryMode = Literal["off", "read", "write"]
 Ending = Literal["done", "failed", "cancelled"]

@@ -1,7 +1,6 @@
 """Unattended work: sending it, and its reports, ratings and dead letters."""
 
 import asyncio
-import textwrap
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -111,27 +110,24 @@ async def speak(given: Utterance, person: Starter, app: TheApp, key: Idempotency
                 await viewer.woken.wait()
     run = await app.database.read(status.get_run, person.account.id, run_id)
     finished = run.state not in UNFINISHED
-    if run.labels.data_class not in person.classes:
-        return Spoken(
-            run_id=run_id, finished=finished, speech="That is private. Please look in Freehold."
-        )
-    if finished:
+    may_hear = run.labels.data_class in person.classes
+    if finished and may_hear:
         await app.database.write(app.automation.outbox.drop_report, run_id)
-    return Spoken(run_id=run_id, finished=finished, speech=_speech(run))
+    return Spoken(run_id=run_id, finished=finished, speech=_speech(run, may_hear))
 
 
-def _speech(run: status.Run) -> str:
-    if run.pending:
-        return plain_speech(
-            run.pending[0].question or "That needs your approval. I have asked you in Freehold."
-        )
+def _speech(run: status.Run, may_hear: bool) -> str:
     said = {
-        "done": plain_speech(run.answer or "") or "Done.",
+        "done": plain_speech(run.answer or "") if may_hear else "The answer is in Freehold.",
         "failed": "Sorry, that failed. The reason is in Freehold.",
         "cancelled": "That was stopped.",
-    }
-    whole = said.get(run.state, "I am working on it, and will send you the answer.")
-    return textwrap.shorten(whole, _SPOKEN_CHARACTERS, placeholder=". The rest is in Freehold.")
+    }.get(run.state, "I am working on it, and will send you the answer.")
+    if run.pending:
+        question = plain_speech(run.pending[0].question or "") * may_hear
+        said = question or "That needs your decision. I have asked you in Freehold."
+    if len(said) > _SPOKEN_CHARACTERS:
+        return f"{said[:_SPOKEN_CHARACTERS].rpartition(' ')[0]}. The rest is in Freehold."
+    return said or "Done."
 
 
 @router.get("")

@@ -11,7 +11,7 @@ from freehold.settings.values import Secret, Table, Url
 
 #: For each service, the keys that it needs, and those that it may have.
 _KEYS = {
-    "ntfy": ({"url", "topic"}, {"token"}),
+    "ntfy": ({"url", "topic"}, {"token", "burst"}),
     "zulip": (set(), {"channel", "topic"}),
     "apprise": ({"address"}, set[str]()),
     "vault": ({"path"}, set()),
@@ -102,6 +102,8 @@ class OutputSettings(Table):
     url: Url | None = None
     topic: str | None = None
     token: Secret | None = None
+    #: Messages to ntfy in five minutes.
+    burst: PositiveInt = 60
     channel: str | None = None
     address: Secret | None = None
     path: str | None = None

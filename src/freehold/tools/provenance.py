@@ -87,7 +87,8 @@ class Heard:
             others = [text for text in others if text not in offered]
             if not all(self.supplied(text, spec.server) for text in others):
                 composed.append(name)
-            if not all(self.supplied(text) for text in others if _is_address(name, text)):
+            visited = (text for text in others if spec.may_fetch and _is_address(name, text))
+            if not all(map(self.supplied, visited)):
                 addresses.append(name)
         destinations = [*use.destinations]
         places = [[*leaves(use.arguments.get(name))] or [""] for name in destinations]

@@ -197,6 +197,8 @@ class Spec:
     server_class: str = ""
     #: All that its server says of it.
     definition: Any = None
+    #: An address among its arguments may be visited. Otherwise it is only a word in a query.
+    may_fetch: bool = True
 
     @property
     def alias(self) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import orjson
 
@@ -25,9 +25,13 @@ OPEN_TOPIC = "Anyone can read this topic, so it gets no buttons or arguments."
 
 # A longer message would become an attachment.
 _MESSAGE_BYTES, _DETAIL_BYTES, _REQUEST_BYTES = 3500, 2500, 8000
-_BURST, _SECONDS_EACH = 60, 5
+_SECONDS_EACH, _PACE_SECONDS = 5, 300
 _BELIEVED_SECONDS = 60
 _DAILY_QUOTA = "42908"
+
+
+def new_pace() -> Throttle:
+    return Throttle(_PACE_SECONDS, "")
 
 
 @dataclass
@@ -37,16 +41,18 @@ class Ntfy(Output):
     name: str
     settings: OutputSettings
     vault: Vault
-    _pace: Throttle = field(default_factory=lambda: Throttle(_BURST * _SECONDS_EACH, "Paced."))
+    #: Shared by every topic.
+    pace: Throttle
     _closed_until: float = 0
 
     async def send(self, message: Message) -> str:
         try:
-            self._pace.take("", _BURST)
+            self.pace.take(self.settings.url or "", self.settings.burst)
         except TooMany as error:
             raise Later("It waits its turn, within ntfy's limit.", error.retry_after) from None
         personal = bool(self.settings.owner and (message.details or message.buttons))
-        is_open = personal and await self.is_open()
+        # Twice, since ntfy can take the question for the owner's, if theirs comes in the same instant.
+        is_open = personal and await self.is_open() and await self.is_open()
         alone = personal and not is_open and len(message.details.encode()) <= _DETAIL_BYTES
         room = _MESSAGE_BYTES
         # JSON's escapes count towards the limit on a request.

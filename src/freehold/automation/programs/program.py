@@ -74,7 +74,7 @@ class Program:
         except FreeholdError as error:
             result = Result(f"The command-line agent {self.name} failed. {error}", "error")
         told = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
-        usage = AsideReplied(purpose="subagent", text=told, **meter.spent.spent)
+        usage = AsideReplied(purpose="program", text=told, **meter.spent.spent)
         return Result(result.text, result.status, facts=[usage])
 
     async def _invoke(self, place: Place, prompt: str, meter: Meter) -> Exit:

@@ -99,6 +99,9 @@ class Server(ABC):
     ) -> Result | Question:
         raise FreeholdError(f"The tool server {self.name} can no longer take this answer.")
 
+    async def probe(self, owner: Account) -> None:  # noqa: B027
+        """Raise if it cannot be used, where listing its tools would not show that."""
+
     def release(self, run_id: str) -> None:  # noqa: B027
         """Let go of whatever is held for a run that has ended."""
 

@@ -56,6 +56,12 @@ class Service(Server, Generic[A]):
         done = await self.perform(self._named[use.tool.name].parse(use.given), place.owner)
         return Result(done) if isinstance(done, str) else done
 
+    async def probe(self, owner: Account) -> None:
+        for action in self.actions:
+            if action.effect == "read" and not action.definition().schema.get("required"):
+                await self.perform(action(), owner)
+                return
+
     def effect_of(self, tool: str) -> Effect:
         action = self._named.get(tool.removeprefix(f"{self.name}__"))
         return action.effect if action else "outward"
@@ -69,7 +75,7 @@ class Service(Server, Generic[A]):
             self._named[tool.name].parse(arguments)
             return ServerCall.parse(self, tool, arguments)
 
-        return replace(super().spec_of(tool), parse=parse)
+        return replace(super().spec_of(tool), parse=parse, may_fetch=False)
 
     @cached_property
     def _named(self) -> dict[str, type[A]]:
