@@ -10,5 +10,5 @@ export default defineConfig({
     chunkSizeWarningLimit: 2000,
     rolldownOptions: { input: ["index.html", "terminal.html"] },
   },
-  server: { proxy: { "/api": { target: "http://127.0.0.1:8420" } } },
+  server: { proxy: { "^/(api|hooks)/": { target: "http://127.0.0.1:8420" } } },
 });

@@ -6,13 +6,18 @@ import { Shell } from "./Shell";
 import { SignIn, Welcome } from "./SignIn";
 import type { Account } from "./types";
 import { ACCOUNT_CHANGED, AccountContext } from "./ui/account";
+import { lazy } from "./ui/lazy";
 import { Pending } from "./ui/Pending";
 import { applyTheme } from "./ui/theme";
 import { useEvent } from "./ui/useEvent";
 import { useResource } from "./ui/useResource";
 
+const TapPage = lazy(() => import("./pages/TapPage"));
+
 export function App() {
-  return usePath() === "/welcome" ? <Welcome /> : <Session />;
+  const path = usePath();
+  if (path === "/tap") return <TapPage />;
+  return path === "/welcome" ? <Welcome /> : <Session />;
 }
 
 function Session() {

@@ -1,3 +1,4 @@
+import { useLists } from "./chat/finding/lists";
 import { Link } from "./router";
 import type { Status } from "./types";
 import { Download } from "./ui/Download";
@@ -12,6 +13,7 @@ export function Notices({ offline }: { offline: boolean }) {
   // The mode can also be switched from a terminal, or by another admin.
   usePoll(reload, { everyMs: data?.starting || data?.download ? 1000 : 10_000 });
   useEvent(HOST_CHANGED, reload);
+  const { failed = 0, paused = 0 } = useLists().inbox.data ?? {};
 
   return (
     <div class="notices" role="status">
@@ -24,6 +26,21 @@ export function Notices({ offline }: { offline: boolean }) {
       {data?.notices.map((notice) => (
         <p key={notice}>{notice}</p>
       ))}
+      {failed + paused > 0 && (
+        <p class="grave">
+          {failed > 0 && (
+            <Link to="/inbox?state=failed">
+              {failed} unattended {failed > 1 ? "runs have" : "run has"} failed.
+            </Link>
+          )}{" "}
+          {paused > 0 && (
+            <Link to="/schedules">
+              {paused}{" "}
+              {paused > 1 ? "schedules have paused themselves" : "schedule has paused itself"}.
+            </Link>
+          )}
+        </p>
+      )}
       {data && data.mode !== "compute" && (
         <p class="calm">
           The host is in <Link to="/models">{data.mode} mode</Link>. Work may wait.

@@ -7,7 +7,7 @@ import { NewChatPage } from "./chat/NewChatPage";
 import mark from "./mark.svg";
 import { Notices } from "./Notices";
 import { Link, usePath } from "./router";
-import { useAccount } from "./ui/account";
+import { hasInbox, useAccount } from "./ui/account";
 import { Icon } from "./ui/Icon";
 import { lazy } from "./ui/lazy";
 import { useEvent } from "./ui/useEvent";
@@ -33,6 +33,7 @@ const TasksPage = lazy(() => import("./pages/TasksPage"));
 const TimelinePage = lazy(() => import("./pages/TimelinePage"));
 const ToolsPage = lazy(() => import("./pages/ToolsPage"));
 const UsagePage = lazy(() => import("./pages/UsagePage"));
+const UnattendedPages = lazy(() => import("./pages/UnattendedPages"));
 const WorkspacePage = lazy(() => import("./pages/WorkspacePage"));
 
 function CurrentPage() {
@@ -48,6 +49,8 @@ function CurrentPage() {
   if (section === "tools") return id === "signed-in" ? <SignedInPage /> : <ToolsPage />;
   if (section === "tasks" && id && id !== "new") return <TaskPage key={id} id={id} />;
   if (section === "tasks" && grants.includes("tasks")) return id ? <NewTaskPage /> : <TasksPage />;
+  if (hasInbox(grants) && ["inbox", "schedules", "alerts", "outputs"].includes(section))
+    return <UnattendedPages section={section} id={id} />;
   if (section === "archive") return <ArchivePage />;
   if (section === "account") return <AccountPage />;
   if (section === "models") return <ModelsPage />;
@@ -60,7 +63,7 @@ function CurrentPage() {
     return id ? <MemoryPage key={id} id={id} /> : <MemoriesPage />;
   if (section === "skills" && grants.includes("skills"))
     return id ? <SkillPage key={id} name={id} /> : <SkillsPage />;
-  if (section === "admin" && admin) return <AdminPage section={id} />;
+  if (section === "admin" && admin) return <AdminPage section={id} name={part} />;
   return (
     <div class="empty column">
       <h1>This page is not open to you</h1>
@@ -76,9 +79,9 @@ export function Shell() {
   const [searching, setSearching] = useState(false);
   const lists = useListsSource();
   const { decisions, proposedMemories, proposedSkills } = lists;
-  const somethingWaits = [decisions, proposedMemories, proposedSkills].some(
-    (list) => list.data?.items.length,
-  );
+  const somethingWaits =
+    [decisions, proposedMemories, proposedSkills].some((list) => list.data?.items.length) ||
+    Boolean(lists.inbox.data?.unread);
   useEvent("popstate", () => setMenuOpen(false));
   useEvent("keydown", (event: KeyboardEvent) => {
     if (event.key === "Escape" && !document.querySelector("dialog, [popover]")) setMenuOpen(false);

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { post } from "./api";
 import mark from "./mark.svg";
+import { keepPlace } from "./place";
 import { Problem } from "./ui/Problem";
 import { useAction } from "./ui/useAction";
 import { useResource } from "./ui/useResource";
@@ -76,7 +77,7 @@ export function SignIn() {
       <Problem text={failure && `Single sign-on failed: ${failure.slice(0, 300)}`} />
       <CredentialsForm action="Sign in" onSubmit={signIn} />
       {provider && (
-        <a class="button" href="/api/oidc/start">
+        <a class="button" href="/api/oidc/start" onClick={keepPlace}>
           Continue with {provider}
         </a>
       )}

@@ -1,5 +1,6 @@
 import { render } from "preact";
 import { App } from "./App";
+import { returnToPlace } from "./place";
 import "./styles/base.css";
 import "./styles/forms.css";
 import "./styles/shell.css";
@@ -10,4 +11,5 @@ import "./styles/markdown.css";
 import { restoreTheme } from "./ui/theme";
 
 restoreTheme();
+returnToPlace();
 render(<App />, document.getElementById("app") as HTMLElement);

@@ -64,6 +64,13 @@ export interface Status {
   notices: string[];
 }
 
+/** What needs a look: reports, dead letters, and schedules that paused themselves. */
+export interface InboxSummary {
+  unread: number;
+  failed: number;
+  paused: number;
+}
+
 /** JSON Schema as a tool server wrote it. */
 export type FieldSchema = Record<string, unknown>;
 

@@ -21,6 +21,7 @@ const VERBS = new Map([
   ["remember", "Remember"],
   ["skill", "Use a skill"],
   ["propose_skill", "Propose a skill"],
+  ["schedule", "Schedule"],
   ["history", "Look back in this chat"],
 ]);
 

@@ -1,4 +1,6 @@
 import { Link } from "../router";
+import { AgentPage } from "./admin/AgentPage";
+import { Agents } from "./admin/Agents";
 import { Groups } from "./admin/Groups";
 import { Models } from "./admin/Models";
 import { People } from "./admin/People";
@@ -6,7 +8,8 @@ import { Policy } from "./admin/Policy";
 import { Secrets } from "./parts/Secrets";
 import { Sheet } from "./parts/Sheet";
 
-export default function AdminPage({ section }: { section?: string }) {
+export default function AdminPage({ section, name }: { section?: string; name?: string }) {
+  if (section === "agents" && name) return <AgentPage key={name} name={name} />;
   return (
     <Sheet
       title="Admin"
@@ -16,6 +19,7 @@ export default function AdminPage({ section }: { section?: string }) {
         <Link to={section === "people" ? "/admin/people" : "/admin"}>People</Link>
         <Link to="/admin/groups">Groups</Link>
         <Link to="/admin/models">Models</Link>
+        <Link to="/admin/agents">Agents</Link>
         <Link to="/admin/policy">Policy</Link>
         <Link to="/admin/secrets">Secrets</Link>
       </nav>
@@ -28,6 +32,7 @@ function Chosen({ section }: { section: string }) {
   if (section === "people") return <People />;
   if (section === "groups") return <Groups />;
   if (section === "models") return <Models />;
+  if (section === "agents") return <Agents />;
   if (section === "policy") return <Policy />;
   if (section === "secrets")
     return (

@@ -44,6 +44,22 @@ export interface Model {
   default: boolean;
 }
 
+export interface Agent {
+  name: string;
+  description: string;
+  listed: boolean;
+  data_class: DataClass;
+  built_in: boolean;
+  own_file: boolean;
+  /** Tools that it names, and that their server lacks. */
+  missing: string[];
+}
+
+export interface AgentFile extends Agent {
+  text: string;
+  digest: string;
+}
+
 export interface FileRef {
   id: string;
   name: string;

@@ -10,6 +10,7 @@ const PATHS = {
   folder: "M3 6h6l2 2h10v11H3z",
   good: "M4 11h4v9H4zM8 11l4-7 2 1-1 5h7l-2 10H8",
   bad: "M4 13h4V4H4zM8 13l4 7 2-1-1-5h7L18 4H8",
+  inbox: "M3 6h18v12H3zM3 7l9 6 9-6",
   knowledge: "M12 6c-2-1.5-5-2-9-2v14c4 0 7 .5 9 2 2-1.5 5-2 9-2V4c-4 0-7 .5-9 2zM12 6v14",
   library: "M4 4h4v16H4zM8 7h4v13H8zM14 7l4-1 3 13-4 1z",
   memory: "M6 4h12v17l-6-4-6 4z",

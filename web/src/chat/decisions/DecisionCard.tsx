@@ -4,7 +4,7 @@ import { lazy } from "../../ui/lazy";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { visible } from "../Arguments";
-import { CallArguments, Preview, Untrusted } from "./Evidence";
+import { Call, questionOf, Untrusted } from "./Evidence";
 import { settle } from "./settle";
 
 const RequestApproval = lazy(() => import("./RequestApproval"));
@@ -49,10 +49,9 @@ export function DecisionCard({ decision }: { decision: Decision }) {
   const approval = decision.kind === "approval";
   return (
     <section class="decision" aria-label={approval ? "Approval" : "Unknown outcome"}>
-      <h2>{approval ? `Allow this call to ${visible(decision.tool)}?` : "Did this happen?"}</h2>
+      <h2>{approval ? visible(questionOf(decision)) : "Did this happen?"}</h2>
       <p>{decision.reason}</p>
-      <CallArguments decision={decision} />
-      {decision.preview && <Preview text={decision.preview} />}
+      <Call decision={decision} />
       {approval ? (
         <>
           <Untrusted labels={decision.labels} />

@@ -24,6 +24,27 @@ function Origin({ decision, name }: { decision: Decision; name: string }) {
   );
 }
 
+export function questionOf({ tool, arguments: given }: Decision) {
+  if (tool === "schedule") return "Create this schedule?";
+  if (tool === "run_program") return `Hand this job to the command-line agent ${given.program}?`;
+  return `Allow this call to ${tool}?`;
+}
+
+export function Call({ decision }: { decision: Decision }) {
+  const { tool, preview } = decision;
+  return (
+    <>
+      {/* Its first line has the times in words. The rest repeats an argument. */}
+      {tool === "schedule" && <strong>{preview?.split("\n")[0]}</strong>}
+      <CallArguments decision={decision} />
+      {tool !== "schedule" && preview && <Preview text={preview} />}
+      {tool === "run_program" && (
+        <p>The prompt goes to that program's model. This covers its whole run.</p>
+      )}
+    </>
+  );
+}
+
 export function CallArguments({ decision }: { decision: Decision }) {
   return (
     <>

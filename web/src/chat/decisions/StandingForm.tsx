@@ -5,9 +5,10 @@ import { visible } from "../Arguments";
 import { settle } from "./settle";
 import { reachesAnyHost, shownArguments, usualPins } from "./shell";
 
+/** Each run of a schedule has a new chat, so where there is a schedule it is the default. */
 const SCOPES: [string, string][] = [
-  ["chat", "In this chat"],
   ["schedule", "For this schedule"],
+  ["chat", "In this chat"],
   ["always", "Always"],
 ];
 

@@ -6,12 +6,13 @@ const DEFAULTS = new Map([
   ["wait", "60"],
 ]);
 
-/** All of them, but for the shell's defaults, which Freehold filled in itself. */
+const isDefault = (tool: string, name: string, value: unknown) =>
+  tool === "shell" ? DEFAULTS.get(name) === JSON.stringify(value) : tool === "schedule" && !value;
+
+/** All of them, but for the defaults that Freehold filled in itself. */
 export const shownArguments = ({ tool, arguments: given }: Decision) =>
   Object.fromEntries(
-    Object.entries(given).filter(
-      ([name, value]) => tool !== "shell" || DEFAULTS.get(name) !== JSON.stringify(value),
-    ),
+    Object.entries(given).filter(([name, value]) => !isDefault(tool, name, value)),
   );
 
 export const reachesAnyHost = (decision: Decision) =>

@@ -1,6 +1,6 @@
 import { Link } from "../../router";
 import type { Page } from "../../types";
-import { useAccount } from "../../ui/account";
+import { hasInbox, useAccount } from "../../ui/account";
 import { Icon, type IconName } from "../../ui/Icon";
 import { useLists } from "./lists";
 
@@ -26,6 +26,18 @@ export function Place(props: {
   );
 }
 
+function InboxPlace() {
+  const { unread = 0, failed = 0, paused = 0 } = useLists().inbox.data ?? {};
+  const count = unread + failed + paused;
+  return (
+    <Link to="/inbox" class="side-link">
+      <Icon name="inbox" />
+      <span class="clipped">Inbox</span>
+      {count > 0 && <span class={count > unread ? "badge destructive" : "badge"}>{count}</span>}
+    </Link>
+  );
+}
+
 /** The pages that a person's grants open. */
 export function Places() {
   const { grants } = useAccount();
@@ -34,6 +46,7 @@ export function Places() {
     grants.includes(name) && <Place to={`/${name}`} icon={name} label={label} waiting={waiting} />;
   return (
     <div class="places">
+      {hasInbox(grants) && <InboxPlace />}
       {place("tasks", "Tasks")}
       {place("library", "Library")}
       {place("knowledge", "Knowledge")}

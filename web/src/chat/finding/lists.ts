@@ -1,8 +1,8 @@
 import { createContext } from "preact";
 import { useCallback, useContext, useState } from "preact/hooks";
 import { patch } from "../../api";
-import type { Chat, Decision, Options, Page, Project } from "../../types";
-import { useGrant } from "../../ui/account";
+import type { Chat, Decision, InboxSummary, Options, Page, Project } from "../../types";
+import { hasInbox, useAccount, useGrant } from "../../ui/account";
 import { useEvent } from "../../ui/useEvent";
 import { usePoll } from "../../ui/usePoll";
 import { useResource } from "../../ui/useResource";
@@ -36,7 +36,8 @@ export function useListsSource() {
   const proposedMemories = useResource<Page<Memory>>(
     useGrant("memory") ? "/memories?status=proposed" : null,
   );
-  const waiting = [decisions, proposedSkills, proposedMemories];
+  const inbox = useResource<InboxSummary>(hasInbox(useAccount().grants) ? "/inbox/summary" : null);
+  const waiting = [decisions, proposedSkills, proposedMemories, inbox];
   useEvent(CHATS_CHANGED, () => Promise.all([...waiting, projects].map((list) => list.reload())));
   useEvent("popstate", options.reload);
 
@@ -45,7 +46,7 @@ export function useListsSource() {
   const poll = useCallback(() => polled.map((reload) => reload()), polled);
   usePoll(poll, { everyMs: POLL_MS });
 
-  return { recent, pinned, decisions, proposedSkills, proposedMemories, projects, options };
+  return { recent, pinned, decisions, proposedSkills, proposedMemories, inbox, projects, options };
 }
 
 type Lists = ReturnType<typeof useListsSource>;

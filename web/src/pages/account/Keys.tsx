@@ -25,6 +25,9 @@ const SCOPES = [
     description:
       "With tasks: see local-only ones. Never give this to a program that uses a cloud model.",
   },
+  { name: "inbox", description: "Send work to the inbox, also by voice, and read its reports." },
+  { name: "alerts", description: "Send alerts, as Alertmanager does. It can read nothing." },
+  { name: "schedules", description: "See your schedules, and run them." },
   { name: "admin", description: "Manage people, groups and models." },
 ];
 

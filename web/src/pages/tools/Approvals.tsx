@@ -29,7 +29,13 @@ export function Approvals({ servers }: { servers?: ToolServer[] }) {
 }
 
 function Scope({ scope, scope_id }: StandingApproval) {
-  if (scope !== "chat") return <>{scope === "always" ? "Always" : "For one schedule"}</>;
+  if (scope === "always") return <>Always</>;
+  if (scope === "schedule")
+    return (
+      <>
+        For <Link to={`/schedules/${scope_id}`}>one schedule</Link>
+      </>
+    );
   return (
     <>
       In <Link to={`/chats/${scope_id}`}>one chat</Link>

@@ -1,5 +1,6 @@
 import { dollars, share } from "../parts/format";
-import { ShareLines, StackedBars } from "./Plot";
+import { Legend, StackedBars } from "../parts/Plot";
+import { ShareLines } from "./ShareLines";
 import { daysOf, nameOf, seriesOf, tokensOf } from "./series";
 import type { Report } from "./types";
 
@@ -8,16 +9,11 @@ const compact = (value: number) =>
 
 export function Plots({ report }: { report: Report }) {
   const { total } = report;
-  const shown = { days: daysOf(report), series: seriesOf(report) };
+  const series = seriesOf(report).map((one) => ({ ...one, name: nameOf(one) }));
+  const shown = { days: daysOf(report), series, numbers: "The tables below have the numbers." };
   return (
     <>
-      <ul class="plot-legend" aria-label="Legend">
-        {shown.series.map((one, rank) => (
-          <li key={one.name} data-series={rank}>
-            <bdi>{nameOf(one)}</bdi>
-          </li>
-        ))}
-      </ul>
+      <Legend names={series.map(({ name }) => name)} />
       <StackedBars {...shown} title="Tokens per day" measure={tokensOf} format={compact} />
       <ShareLines
         {...shown}

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { count, dollars, share } from "../parts/format";
-import { daysOf, nameOf, shortDay } from "./series";
+import { shortDay } from "../parts/Plot";
+import { daysOf, nameOf } from "./series";
 import type { Amounts, Report } from "./types";
 
 const COLUMNS: Record<string, (amounts: Amounts) => string> = {

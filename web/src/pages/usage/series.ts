@@ -11,10 +11,6 @@ export type Series = Pick<Group, "name" | "days">;
 export const nameOf = ({ name }: Series) => name || "No agent";
 export const tokensOf = (amounts: Amounts) => amounts.prompt_tokens + amounts.output_tokens;
 
-/** The days are the server's, so the browser's time zone must not move them. */
-export const shortDay = (day: string) =>
-  new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
-
 export function daysOf({ first_day, last_day }: Report): string[] {
   const first = Date.parse(first_day);
   return Array.from({ length: (Date.parse(last_day) - first) / DAY_MS + 1 }, (_, at) =>

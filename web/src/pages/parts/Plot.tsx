@@ -1,18 +1,28 @@
 /** Plots by day. Every length is a percentage, so they fit any width and their text keeps its size. */
 
 import type { ComponentChildren } from "preact";
-import { nameOf, type Series, shortDay } from "./series";
-import type { Amounts } from "./types";
+import "./plot.css";
 
-interface Props {
+export interface Series<T> {
+  name: string;
+  days: Record<string, T>;
+}
+
+export interface Props<T> {
   title: string;
+  /** Where someone who cannot see it finds the numbers. */
+  numbers: string;
   days: string[];
-  series: Series[];
-  measure: (amounts: Amounts) => number;
+  series: Series<T>[];
+  measure: (amounts: T) => number;
   format: (value: number) => string;
 }
 
-const percent = (share: number) => `${100 * share}%`;
+/** The days are the server's, so the browser's time zone must not move them. */
+export const shortDay = (day: string) =>
+  new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+
+export const percent = (share: number) => `${100 * share}%`;
 
 /** The next number up whose half is also round. */
 function roundUp(value: number) {
@@ -20,7 +30,21 @@ function roundUp(value: number) {
   return unit * ([1, 1.2, 1.6, 2, 3, 4, 6, 8].find((step) => step * unit >= value) ?? 10);
 }
 
-function Frame(props: Props & { top: number; summary: string; children: ComponentChildren }) {
+export function Legend({ names }: { names: string[] }) {
+  return (
+    <ul class="plot-legend" aria-label="Legend">
+      {names.map((name, rank) => (
+        <li key={name} data-series={rank}>
+          <bdi>{name}</bdi>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Frame<T>(
+  props: Props<T> & { top: number; summary: string; children: ComponentChildren },
+) {
   const { title, days, top, format } = props;
   const marked = [0, days.length >> 1, -1].map((at) => shortDay(days.at(at) ?? ""));
   return (
@@ -31,7 +55,7 @@ function Frame(props: Props & { top: number; summary: string; children: Componen
           <span key={value}>{format(value)}</span>
         ))}
       </div>
-      <svg role="img" aria-label={`${title}. ${props.summary} The tables below have the numbers.`}>
+      <svg role="img" aria-label={`${title}. ${props.summary} ${props.numbers}`}>
         {["0", "50%", "100%"].map((y) => (
           <line key={y} class="plot-rule" x2="100%" y1={y} y2={y} />
         ))}
@@ -46,9 +70,9 @@ function Frame(props: Props & { top: number; summary: string; children: Componen
   );
 }
 
-export function StackedBars(props: Props) {
+export function StackedBars<T>(props: Props<T>) {
   const { days, series, measure, format } = props;
-  const heightOf = (day: string, stack: Series[]) =>
+  const heightOf = (day: string, stack: Series<T>[]) =>
     stack.reduce((sum, { days: used }) => sum + (used[day] ? measure(used[day]) : 0), 0);
   const totals = days.map((day) => heightOf(day, series));
   const most = Math.max(...totals);
@@ -69,40 +93,8 @@ export function StackedBars(props: Props) {
                   width={percent(0.76 / days.length)}
                   height={percent(value / top)}
                 >
-                  <title>{`${shortDay(day)}, ${nameOf(one)}: ${format(value)}`}</title>
+                  <title>{`${shortDay(day)}, ${one.name}: ${format(value)}`}</title>
                 </rect>
-              )
-            );
-          })}
-        </g>
-      ))}
-    </Frame>
-  );
-}
-
-/** For shares of one. A day without use has no share, and leaves a gap in its line. */
-export function ShareLines(props: Props & { summary: string }) {
-  const { days, series, measure, format } = props;
-  const pointOf = (one: Series, at: number) => {
-    const amounts = one.days[days[at] ?? ""];
-    if (!amounts?.prompt_tokens) return null;
-    const value = measure(amounts);
-    return { value, x: percent((at + 0.5) / days.length), y: percent(1 - value) };
-  };
-  return (
-    <Frame {...props} top={1}>
-      {series.map((one, rank) => (
-        <g key={one.name} data-series={rank}>
-          {days.map((day, at) => {
-            const [before, here] = [pointOf(one, at - 1), pointOf(one, at)];
-            return (
-              here && (
-                <g key={day}>
-                  {before && <line x1={before.x} y1={before.y} x2={here.x} y2={here.y} />}
-                  <circle cx={here.x} cy={here.y} r={days.length > 31 ? 1.5 : 3}>
-                    <title>{`${shortDay(day)}, ${nameOf(one)}: ${format(here.value)}`}</title>
-                  </circle>
-                </g>
               )
             );
           })}

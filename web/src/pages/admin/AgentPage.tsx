@@ -1,0 +1,109 @@
+import { useState } from "preact/hooks";
+import { ApiError, get, put, remove } from "../../api";
+import { Link, navigate } from "../../router";
+import { Confirm } from "../../ui/DialogButton";
+import { Form, type Values } from "../../ui/Form";
+import { Prose } from "../../ui/fields";
+import { Problem } from "../../ui/Problem";
+import { useResource } from "../../ui/useResource";
+import { Loaded } from "../parts/Loaded";
+import { isMissing, Missing } from "../parts/Missing";
+import { Sheet } from "../parts/Sheet";
+import type { AgentFile } from "../types";
+import { AgentTags, FILE_HINT, missingInWords } from "./Agents";
+
+function Editor(props: { agent: AgentFile; onSaved: () => Promise<void> }) {
+  // As it was when the editing began, however often the page has been loaded since.
+  const [first] = useState(props.agent);
+  const [base, setBase] = useState(first.digest);
+  const [rival, setRival] = useState<AgentFile>();
+  const path = `/admin/agents/${first.name}`;
+
+  const save = async (values: Values) => {
+    try {
+      setBase((await put<AgentFile>(path, { text: values.text("text"), base })).digest);
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status !== 409) throw error;
+      const now = await get<AgentFile>(path).catch(() => undefined);
+      if (now?.digest === base) throw error;
+      setRival(now);
+      setBase(now?.digest ?? "");
+      throw new Error(
+        "Not saved: the file has changed since you began. Your text is still here. Save again to replace it.",
+      );
+    }
+    setRival(undefined);
+    await props.onSaved();
+  };
+  const hint = props.agent.own_file
+    ? FILE_HINT
+    : `${FILE_HINT} Saving makes a file of your own, and you can go back.`;
+  return (
+    <div class="sheet-source">
+      <Form action="Save" done="Saved, and in force." onSubmit={save}>
+        <Prose
+          label={`${first.name}.md`}
+          name="text"
+          hint={hint}
+          initial={first.text}
+          rows={18}
+          required
+        />
+        {rival && (
+          <details open>
+            <summary>What it says now</summary>
+            <pre class="sheet-text">{rival.text}</pre>
+          </details>
+        )}
+      </Form>
+    </div>
+  );
+}
+
+export function AgentPage({ name }: { name: string }) {
+  const path = `/admin/agents/${name}`;
+  const loaded = useResource<AgentFile>(path);
+  const agent = loaded.data;
+  // Its text must outlive a deletion from elsewhere.
+  if (isMissing(loaded.error) && !agent) {
+    return (
+      <Missing what="agent">
+        It may have been deleted. <Link to="/admin/agents">See all agents</Link>
+      </Missing>
+    );
+  }
+  return (
+    <Sheet
+      title={name}
+      hint={agent?.description}
+      back={["/admin/agents", "Agents"]}
+      actions={
+        agent?.own_file && (
+          <Confirm
+            label={agent.built_in ? "Go back to the built-in" : "Delete"}
+            title={`Delete ${name}.md?`}
+            class="button"
+            onConfirm={() => remove(path).then(() => navigate("/admin/agents"))}
+          >
+            The file is deleted for good.{" "}
+            {agent.built_in
+              ? "The built-in agent takes its place."
+              : "Chats and schedules that use this agent stop working."}
+          </Confirm>
+        )
+      }
+    >
+      <Loaded from={loaded}>
+        {(agent) => (
+          <>
+            <div class="sheet-line">
+              <AgentTags agent={agent} />
+            </div>
+            <Problem text={missingInWords(agent)} />
+            <Editor agent={agent} onSaved={loaded.reload} />
+          </>
+        )}
+      </Loaded>
+    </Sheet>
+  );
+}

@@ -1,0 +1,83 @@
+import { useState } from "preact/hooks";
+import { post } from "../../api";
+import { useAccount } from "../../ui/account";
+import { Problem } from "../../ui/Problem";
+import { useAction } from "../../ui/useAction";
+import { Row, Rows } from "../parts/Rows";
+import { Section, Tag } from "../parts/Sheet";
+import { Snippet } from "../parts/Snippet";
+import { useList } from "../parts/useList";
+import { DeliveryRow } from "./DeliveryRow";
+import type { Delivery, Output } from "./types";
+import { useLive } from "./useLive";
+
+const example = (owner: string) => `[outputs.phone]
+service = "ntfy"
+owner = ${JSON.stringify(owner)}
+url = "https://ntfy.example.org"
+topic = "freehold"
+token = { stored = "ntfy-token" }`;
+
+function OutputRow({ output, onSent }: { output: Output; onSent: () => unknown }) {
+  const { name, service, own } = output;
+  const [sent, setSent] = useState(false);
+  const test = useAction(async () => {
+    setSent(false);
+    await post(`/outputs/${encodeURIComponent(name)}/test`);
+    await onSent();
+    setSent(true);
+  });
+  return (
+    <Row
+      title={name}
+      tags={output.default && <Tag tone="good">Usual</Tag>}
+      facts={[
+        service,
+        own ? "yours alone" : "shared with others",
+        output.default ? "used unless the work names its outputs" : "used only where it is named",
+      ]}
+      below={
+        <>
+          <p class="hint" role="status">
+            {sent && "The deliveries below show how the test went."}
+          </p>
+          <Problem text={test.error} />
+        </>
+      }
+    >
+      <button
+        type="button"
+        class="quiet"
+        aria-label={`Send a test to ${name}`}
+        onClick={() => test.busy || test.run()}
+      >
+        Send a test
+      </button>
+    </Row>
+  );
+}
+
+export function Outputs() {
+  const { name } = useAccount();
+  const outputs = useList<Output>("/outputs");
+  const deliveries = useLive(useList<Delivery>("/outputs/deliveries?limit=20"));
+  return (
+    <>
+      {outputs.data?.length === 0 ? (
+        <Snippet title="You have no outputs" text={example(name)}>
+          Reports stay in the inbox until an admin adds an output to <code>freehold.toml</code>:
+          ntfy, Zulip, a Markdown vault, or mail and the like through Apprise.
+        </Snippet>
+      ) : (
+        <Rows list={outputs} empty="">
+          {(output) => <OutputRow key={output.name} output={output} onSent={deliveries.reload} />}
+        </Rows>
+      )}
+      <Section title="Recent deliveries">
+        <Rows list={deliveries} empty="Nothing has been sent yet.">
+          {(delivery) => <DeliveryRow key={delivery.id} delivery={delivery} linked />}
+        </Rows>
+      </Section>
+    </>
+  );
+}

@@ -1,0 +1,38 @@
+import { Tag, type Tone } from "../parts/Sheet";
+import type { Item, Rating, State, Way } from "./types";
+
+export const RATINGS: Record<Rating, string> = {
+  useful: "Useful",
+  acted: "Acted on",
+  noise: "Noise",
+};
+
+const WAYS: Record<Way, string> = {
+  api: "Sent by you",
+  voice: "Voice",
+  zulip: "Zulip",
+  webhook: "Webhook",
+  alert: "Alert",
+  schedule: "Schedule",
+};
+
+const STATES: Record<State, [words: string, tone?: Tone]> = {
+  working: ["Working"],
+  waiting: ["Needs you", "wary"],
+  reported: ["Reported"],
+  silent: ["Nothing to say"],
+  idle: ["No model needed"],
+  failed: ["Failed", "bad"],
+  cancelled: ["Stopped"],
+};
+
+export const wayOf = ({ way, source }: Item) =>
+  way === "webhook" ? `Webhook ${source}` : WAYS[way];
+export const isOpen = ({ state }: Item) => state === "working" || state === "waiting";
+
+export function StateTag({ item }: { item: Item }) {
+  if (isOpen(item) && item.deferred) return <Tag>Deferred</Tag>;
+  if (item.dismissed) return <Tag>Failed, dismissed</Tag>;
+  const [words, tone] = STATES[item.state];
+  return <Tag tone={tone}>{words}</Tag>;
+}

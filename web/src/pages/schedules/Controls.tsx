@@ -1,0 +1,69 @@
+import { post, remove } from "../../api";
+import { chatsChanged } from "../../chat/finding/lists";
+import { navigate } from "../../router";
+import { Confirm } from "../../ui/DialogButton";
+import { Problem } from "../../ui/Problem";
+import { useAction } from "../../ui/useAction";
+import { usePostOnce } from "../parts/usePostOnce";
+import { pausedItself, StandingTag } from "./standing";
+import type { Schedule } from "./types";
+
+export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () => void }) {
+  const { paused, file, definition } = schedule;
+  const path = `/schedules/${schedule.id}`;
+  const postOnce = usePostOnce();
+  const { run, busy, error } = useAction((act: () => Promise<unknown>) =>
+    act().finally(chatsChanged),
+  );
+  const button = (label: string, act: () => Promise<unknown>) => (
+    <button type="button" aria-disabled={busy} onClick={() => busy || run(act)}>
+      {label}
+    </button>
+  );
+  const runNow = async () => {
+    const { run_id } = await postOnce<{ run_id: string }>(`${path}/run`);
+    navigate(`/inbox/${run_id}`);
+  };
+  // A pause that is its owner's raises no alarm, and only a schedule that is on can be paused.
+  const keepPaused = () => post(`${path}/resume`).then(() => post(`${path}/pause`));
+  const deleteIt = () =>
+    remove(path)
+      .then(() => navigate("/schedules"))
+      .then(chatsChanged);
+
+  return (
+    <>
+      <div class="sheet-line" role="status">
+        <StandingTag schedule={schedule} />
+        {schedule.words}
+      </div>
+      {pausedItself(schedule) && (
+        <p class="problem">
+          <strong>It paused itself.</strong> {paused} Once you resume it, its failures and ratings
+          so far no longer count.
+        </p>
+      )}
+      <div class="actions">
+        {button(paused ? "Resume" : "Pause", () => post(`${path}/${paused ? "resume" : "pause"}`))}
+        {pausedItself(schedule) && button("Keep it paused", keepPaused)}
+        {button("Run now", runNow)}
+        {!file && (
+          <>
+            <button type="button" onClick={onEdit}>
+              Edit
+            </button>
+            <Confirm
+              label="Delete"
+              title={`Delete ${definition.title}?`}
+              class="button"
+              onConfirm={deleteIt}
+            >
+              It will not run again, and its standing approvals end. Its reports stay in the inbox.
+            </Confirm>
+          </>
+        )}
+      </div>
+      <Problem text={error} />
+    </>
+  );
+}

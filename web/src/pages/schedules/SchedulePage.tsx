@@ -1,0 +1,85 @@
+import { useState } from "preact/hooks";
+import { put } from "../../api";
+import { Link, navigate } from "../../router";
+import { useResource } from "../../ui/useResource";
+import { ItemRows } from "../inbox/ItemRows";
+import { useLive } from "../inbox/useLive";
+import { Loaded } from "../parts/Loaded";
+import { isMissing, Missing } from "../parts/Missing";
+import { Section, Sheet } from "../parts/Sheet";
+import { usePostOnce } from "../parts/usePostOnce";
+import { Controls } from "./Controls";
+import { blank, ScheduleForm } from "./ScheduleForm";
+import "./schedules.css";
+import { Terms } from "./Terms";
+import type { Definition, Schedule } from "./types";
+import { UsefulnessPlot } from "./UsefulnessPlot";
+
+export function NewSchedulePage() {
+  const postOnce = usePostOnce();
+  const create = async (definition: Definition) => {
+    const { id } = await postOnce<Schedule>("/schedules", definition);
+    navigate(`/schedules/${id}`, { replace: true });
+  };
+  return (
+    <Sheet title="New schedule" back={["/schedules", "Schedules"]}>
+      <ScheduleForm
+        initial={blank()}
+        action="Create schedule"
+        onSubmit={create}
+        onCancel={() => navigate("/schedules")}
+      />
+    </Sheet>
+  );
+}
+
+export function SchedulePage({ id }: { id: string }) {
+  const loaded = useLive(useResource<Schedule>(`/schedules/${id}`));
+  const definition = loaded.data?.definition;
+  const [editing, setEditing] = useState(false);
+  const save = async (changed: Definition) => {
+    await put(`/schedules/${id}`, changed);
+    await loaded.reload();
+    setEditing(false);
+  };
+
+  if (editing && definition) {
+    return (
+      <Sheet
+        key="edit"
+        title={`Edit ${definition.title}`}
+        hint="Changing the job, the agent, the check or the program ends this schedule's standing approvals."
+      >
+        <ScheduleForm
+          initial={definition}
+          action="Save"
+          onSubmit={save}
+          onCancel={() => setEditing(false)}
+        />
+      </Sheet>
+    );
+  }
+  if (isMissing(loaded.error)) {
+    return (
+      <Missing what="schedule">
+        It may have been deleted. <Link to="/schedules">See all schedules</Link>
+      </Missing>
+    );
+  }
+  return (
+    <Sheet title={definition?.title ?? "Schedule"} back={["/schedules", "Schedules"]}>
+      <Loaded from={loaded}>
+        {(schedule) => (
+          <>
+            <Controls schedule={schedule} onEdit={() => setEditing(true)} />
+            <Terms schedule={schedule} />
+            <UsefulnessPlot id={id} />
+            <Section title="Recent runs">
+              <ItemRows query={`source=${id}`} empty="It has not run yet." />
+            </Section>
+          </>
+        )}
+      </Loaded>
+    </Sheet>
+  );
+}

@@ -1,0 +1,53 @@
+import { Link } from "../../router";
+import { useGrant } from "../../ui/account";
+import { useLive } from "../inbox/useLive";
+import { Row, Rows } from "../parts/Rows";
+import { Tag } from "../parts/Sheet";
+import { useList } from "../parts/useList";
+import { pausedItself, StandingTag } from "./standing";
+import type { Schedule } from "./types";
+
+function ScheduleRow({ schedule }: { schedule: Schedule }) {
+  const { id, definition, words, next_in_words, file, paused } = schedule;
+  return (
+    <Row
+      title={<Link to={`/schedules/${id}`}>{definition.title}</Link>}
+      tags={
+        <>
+          <StandingTag schedule={schedule} />
+          {file && <Tag>From a file</Tag>}
+        </>
+      }
+      facts={[words, definition.program ?? definition.agent]}
+      below={
+        <>
+          {pausedItself(schedule) && <p class="inbox-error">{paused}</p>}
+          {next_in_words[0] && <p class="hint">Next: {next_in_words[0]}</p>}
+        </>
+      }
+    />
+  );
+}
+
+export function Schedules() {
+  const list = useLive(useList<Schedule>("/schedules"));
+  const data = list.data?.toSorted((a, b) => Number(pausedItself(b)) - Number(pausedItself(a)));
+  return (
+    <>
+      {useGrant("schedules") && (
+        <div class="inbox-bar">
+          <p class="hint">You can also ask for one in a chat.</p>
+          <Link to="/schedules/new" class="button primary">
+            New schedule
+          </Link>
+        </div>
+      )}
+      <Rows
+        list={{ ...list, data }}
+        empty="No schedules yet. A morning digest or a weekly look at the backups makes a good first one."
+      >
+        {(schedule) => <ScheduleRow key={schedule.id} schedule={schedule} />}
+      </Rows>
+    </>
+  );
+}

@@ -1,0 +1,48 @@
+import type { DataClass } from "../../types";
+
+export interface When {
+  cron?: string | null;
+  /** With no offset, it is in the time zone. */
+  at?: string | null;
+  timezone: string;
+}
+
+export interface Check {
+  tool: string;
+  arguments: Record<string, unknown>;
+  contains?: string | null;
+  lacks?: string | null;
+}
+
+export interface Definition extends When {
+  title: string;
+  text: string;
+  agent: string;
+  check: Check | null;
+  program: string | null;
+  /** With null, its owner's usual ones. */
+  outputs: string[] | null;
+  data_class: DataClass;
+  rules: string;
+}
+
+export interface Schedule {
+  id: string;
+  definition: Definition;
+  words: string;
+  next_in_words: string[];
+  /** Why it is paused. */
+  paused: string | null;
+  file: string | null;
+  failures: number;
+  skipped: number;
+}
+
+export type Kind = "useful" | "acted" | "noise" | "unrated" | "silent" | "failed";
+
+export interface Usefulness {
+  days: ({ day: string } & Record<Kind, number>)[];
+  ratings: number;
+  share: number | null;
+  recent_noise: number;
+}
