@@ -102,7 +102,7 @@ function Tap({ token }: { token: string }) {
         {button}
       </button>
       <p class="hint">
-        Nothing happens until you press it. To answer otherwise, use another link of the message.
+        Nothing happens until you press it. For another answer, go back to the message.
       </p>
     </>
   );

@@ -30,12 +30,22 @@ export function questionOf({ tool, arguments: given }: Decision) {
   return `Allow this call to ${tool}?`;
 }
 
+/** A schedule's preview has them in its first line. The rest repeats an argument. */
+function Times({ preview }: { preview: string }) {
+  const [when, next] = preview.replace(/\n.*/s, "").split(/(?= Next: )/);
+  return (
+    <p>
+      <strong>{when}</strong>
+      {next}
+    </p>
+  );
+}
+
 export function Call({ decision }: { decision: Decision }) {
   const { tool, preview } = decision;
   return (
     <>
-      {/* Its first line has the times in words. The rest repeats an argument. */}
-      {tool === "schedule" && <strong>{preview?.split("\n")[0]}</strong>}
+      {tool === "schedule" && preview && <Times preview={preview} />}
       <CallArguments decision={decision} />
       {tool !== "schedule" && preview && <Preview text={preview} />}
       {tool === "run_program" && (
@@ -45,7 +55,7 @@ export function Call({ decision }: { decision: Decision }) {
   );
 }
 
-export function CallArguments({ decision }: { decision: Decision }) {
+function CallArguments({ decision }: { decision: Decision }) {
   return (
     <>
       <Arguments

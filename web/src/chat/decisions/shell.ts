@@ -20,6 +20,10 @@ export const reachesAnyHost = (decision: Decision) =>
   decision.arguments.network === true &&
   !("hosts" in shownArguments(decision));
 
-/** Without its command, an approval of the shell would cover every command. */
+/** Without these, an approval would cover every command, or every program. */
 export const usualPins = ({ tool, destinations }: Decision) =>
-  tool === "shell" ? ["command", ...destinations] : destinations;
+  tool === "shell"
+    ? ["command", ...destinations]
+    : tool === "run_program"
+      ? ["program", ...destinations]
+      : destinations;

@@ -24,6 +24,7 @@ export function AgentTags({ agent }: { agent: Agent }) {
   return (
     <>
       {agent.own_file ? <Tag tone="good">{own}</Tag> : <Tag>Built in</Tag>}
+      {!agent.listed && <Tag>Unlisted</Tag>}
       {agent.data_class === "local-only" && <ClassTag of={agent.data_class} />}
       {agent.missing.length > 0 && <Tag tone="bad">Missing tools</Tag>}
     </>
@@ -73,11 +74,7 @@ export function Agents() {
             key={agent.name}
             title={<Link to={`/admin/agents/${agent.name}`}>{agent.name}</Link>}
             tags={<AgentTags agent={agent} />}
-            facts={[
-              agent.description,
-              !agent.listed && "not offered in lists",
-              missingInWords(agent),
-            ]}
+            facts={[agent.description, missingInWords(agent)]}
           />
         )}
       </Rows>

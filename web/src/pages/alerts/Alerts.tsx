@@ -86,7 +86,8 @@ function All() {
     return (
       <Snippet title="No alerts have arrived" text={RECEIVER}>
         Make <Link to="/account">a key</Link> with the scope <code>alerts</code>. Then add this
-        receiver to Alertmanager's configuration, and route alerts to it.
+        receiver to Alertmanager's configuration, and route alerts to it. Alerts stop arriving when
+        the key expires.
       </Snippet>
     );
   return (

@@ -2,7 +2,7 @@ import { useEffect } from "preact/hooks";
 import { Deferred } from "../../chat/Deferred";
 import { DecisionCard } from "../../chat/decisions/DecisionCard";
 import { SubagentDecision } from "../../chat/decisions/SubagentDecision";
-import { changeChat } from "../../chat/finding/lists";
+import { changeChat, chatsChanged } from "../../chat/finding/lists";
 import { Link } from "../../router";
 import type { Run } from "../../types";
 import { Markdown } from "../../ui/Markdown";
@@ -26,6 +26,8 @@ export function ItemPage({ id }: { id: string }) {
   const item = loaded.data;
   const markRead = useAction((chatId: string) => changeChat(chatId, { unread: false }));
   useEffect(() => void (item?.unread && markRead.run(item.chat_id)), [item?.unread]);
+  // The badge and the notice must not lag behind the page.
+  useEffect(() => void (item?.state === "failed" && chatsChanged()), [item?.state]);
 
   if (isMissing(loaded.error)) {
     return (

@@ -11,7 +11,9 @@ import { DeliveryRow } from "./DeliveryRow";
 import type { Delivery, Output } from "./types";
 import { useLive } from "./useLive";
 
-const example = (owner: string) => `[outputs.phone]
+const example = (owner: string) => `public_url = "${location.origin}"
+
+[outputs.phone]
 service = "ntfy"
 owner = ${JSON.stringify(owner)}
 url = "https://ntfy.example.org"

@@ -69,13 +69,7 @@ export function ScheduleForm(props: {
   };
   return (
     <Form action={props.action} onSubmit={submit} onCancel={props.onCancel}>
-      <Text
-        label="Title"
-        name="title"
-        initial={initial.title}
-        placeholder="Check the backups"
-        required
-      />
+      <Text label="Title" name="title" initial={initial.title} required />
       <Prose
         label="What is to be done"
         name="text"

@@ -30,7 +30,7 @@ export function WhenFields({
   ].sort();
   return (
     <>
-      <div class="sheet-pair">
+      <div class="sheet-pair schedule-when">
         <Choice
           label="How often"
           name="repeat"
