@@ -48,9 +48,6 @@ export function Call({ decision }: { decision: Decision }) {
       {tool === "schedule" && preview && <Times preview={preview} />}
       <CallArguments decision={decision} />
       {tool !== "schedule" && preview && <Preview text={preview} />}
-      {tool === "run_program" && (
-        <p>The prompt goes to that program's model. This covers its whole run.</p>
-      )}
     </>
   );
 }

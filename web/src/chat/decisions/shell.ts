@@ -20,10 +20,6 @@ export const reachesAnyHost = (decision: Decision) =>
   decision.arguments.network === true &&
   !("hosts" in shownArguments(decision));
 
-/** Without these, an approval would cover every command, or every program. */
+/** Without its command, an approval of the shell would cover every command. */
 export const usualPins = ({ tool, destinations }: Decision) =>
-  tool === "shell"
-    ? ["command", ...destinations]
-    : tool === "run_program"
-      ? ["program", ...destinations]
-      : destinations;
+  tool === "shell" ? ["command", ...destinations] : destinations;
