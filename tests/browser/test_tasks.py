@@ -36,7 +36,7 @@ def region(page, name):
 
 
 def expect_state(page, words):
-    expect(page.locator(".task-line").get_by_role("status")).to_have_text(words)
+    expect(page.locator(".sheet-line").get_by_role("status")).to_have_text(words)
 
 
 def answer(page, text):

@@ -127,5 +127,5 @@ class Prometheus(_Program):
         (folder / "prometheus.yml").write_text(json.dumps(config))
         (folder / "rules.yml").write_text(json.dumps({"groups": [{"name": "a", "rules": rules}]}))
         flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=series"]
-        flags += [f"--web.listen-address=127.0.0.1:{port}", "--rules.alert.resend-delay=1s"]
+        flags += [f"--web.listen-address=127.0.0.1:{port}"]
         super().__init__(folder, port, "prometheus", *flags)

@@ -24,7 +24,7 @@ STORM = ""
 #: Later than this, an alert of the same group is news, and the report on the group is not about it.
 _JOIN_MS = 15 * 60_000
 #: So long after its resolution, "firing" is no longer a message that was overtaken on its way.
-_OVERTAKEN_MS = 10 * 60_000
+_OVERTAKEN_MS = 60_000
 _HOUR_MS = 3_600_000
 _BATCH = 500
 

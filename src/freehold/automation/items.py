@@ -105,8 +105,8 @@ def counts(tx: sa.Connection, person: Person) -> Counts:
     )
 
 
-def mark_read(tx: sa.Connection, owner_id: str) -> None:
-    theirs = sa.select(items.c.chat_id).join(runs, runs.c.id == items.c.run_id)
+def mark_read(tx: sa.Connection, /, owner_id: str, **only: str) -> None:
+    theirs = sa.select(items.c.chat_id).filter_by(**only).join(runs, runs.c.id == items.c.run_id)
     theirs = theirs.where(items.c.owner_id == owner_id, runs.c.rested_at > chats.c.seen_at)
     tx.execute(chats.update().where(chats.c.id.in_(theirs)).values(seen_at=now()))
 

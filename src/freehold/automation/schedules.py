@@ -62,6 +62,7 @@ class Schedule(BaseModel):
     next_in_words: list[str]
     #: Why it is paused.
     paused: str | None
+    paused_itself: bool
     #: The file in the home that defines it.
     file: str | None
     #: In a row.
@@ -74,7 +75,7 @@ def shown(row: Row) -> Schedule:
     definition = Definition.model_validate(row.definition)
     times = definition.times(datetime.now(UTC), _SHOWN_TIMES) if row.next_at else []
     derived = {"words": definition.words, "next": times, "next_in_words": [*map(in_words, times)]}
-    return Schedule(**row._asdict() | derived)
+    return Schedule(**row._asdict() | derived, paused_itself=row.paused not in (None, BY_ITS_OWNER))
 
 
 def listed(tx: sa.Connection, /, person: Person, **only: str) -> list[Schedule]:
@@ -171,7 +172,7 @@ class Schedules:
 
     def set_paused(self, tx: sa.Connection, person: Person, schedule_id: str, paused: bool) -> None:
         row = self._own(tx, person, schedule_id)
-        if paused and not row.paused:
+        if paused:
             change(tx, row.id, paused=BY_ITS_OWNER, next_at=None)
         elif row.paused and not paused:
             next_at = next_time(

@@ -63,7 +63,8 @@ class Ticker:
         if outcome == "failed":
             schedules.change(tx, row.id, failures=(failures := row.failures + 1))
             if failures >= self.schedules.settings.schedules.max_failures:
-                self.schedules.pause_itself(tx, row, f"It failed {failures} times in a row.")
+                times = f"{failures} times in a row" if failures > 1 else "once"
+                self.schedules.pause_itself(tx, row, f"It failed {times}.")
             return
         # A change counts as seen only now, so that a run which fails does not swallow it.
         found = RunState(chain.read(tx, item.run_id)).calls.planned.get(CHECK)

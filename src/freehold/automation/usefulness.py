@@ -50,6 +50,7 @@ def rate(
     schedule = schedules.locked(tx, item.source) if item.way == "schedule" else None
     if rating != item.rating:
         tx.execute(table.update().filter_by(id=item_id).values(rating=rating, rated_at=now()))
+    items.mark_read(tx, person.account.id, id=item_id)
     if schedule and (reason := case_against(tx, schedule)):
         all_schedules.pause_itself(tx, schedule, reason)
 

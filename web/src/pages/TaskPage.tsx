@@ -50,7 +50,7 @@ export default function TaskPage({ id }: { id: string }) {
 function Now({ task }: { task: Task }) {
   return (
     <>
-      <div class="sheet-line task-line">
+      <div class="sheet-line">
         <span role="status">
           <StandingTag task={task} />
         </span>

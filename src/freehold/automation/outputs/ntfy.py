@@ -51,7 +51,7 @@ class Ntfy(Output):
         except TooMany as error:
             raise Later("It waits its turn, within ntfy's limit.", error.retry_after) from None
         personal = bool(self.settings.owner and (message.details or message.buttons))
-        # Twice, since ntfy can take the question for the owner's, if theirs comes in the same instant.
+        # Twice, since ntfy can take it for the owner's, if they ask in the same instant.
         is_open = personal and await self.is_open() and await self.is_open()
         alone = personal and not is_open and len(message.details.encode()) <= _DETAIL_BYTES
         room = _MESSAGE_BYTES

@@ -5,7 +5,7 @@ import { Confirm } from "../../ui/DialogButton";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { usePostOnce } from "../parts/usePostOnce";
-import { pausedItself, StandingTag } from "./standing";
+import { StandingTag } from "./standing";
 import type { Schedule } from "./types";
 
 export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () => void }) {
@@ -24,8 +24,6 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
     const { run_id } = await postOnce<{ run_id: string }>(`${path}/run`);
     navigate(`/inbox/${run_id}`);
   };
-  // A pause that is its owner's raises no alarm, and only a schedule that is on can be paused.
-  const keepPaused = () => post(`${path}/resume`).then(() => post(`${path}/pause`));
   const deleteIt = () =>
     remove(path)
       .then(() => navigate("/schedules"))
@@ -37,7 +35,7 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
         <StandingTag schedule={schedule} />
         {schedule.words}
       </div>
-      {pausedItself(schedule) && (
+      {schedule.paused_itself && (
         <p class="problem">
           <strong>It paused itself.</strong> {paused} Once you resume it, its failures and ratings
           so far no longer count.
@@ -45,7 +43,7 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
       )}
       <div class="actions">
         {button(paused ? "Resume" : "Pause", () => post(`${path}/${paused ? "resume" : "pause"}`))}
-        {pausedItself(schedule) && button("Keep it paused", keepPaused)}
+        {schedule.paused_itself && button("Keep it paused", () => post(`${path}/pause`))}
         {button("Run now", runNow)}
         {!file && (
           <>

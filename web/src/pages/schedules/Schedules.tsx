@@ -4,7 +4,7 @@ import { useLive } from "../inbox/useLive";
 import { Row, Rows } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
-import { pausedItself, StandingTag } from "./standing";
+import { StandingTag } from "./standing";
 import type { Schedule } from "./types";
 
 function ScheduleRow({ schedule }: { schedule: Schedule }) {
@@ -21,7 +21,7 @@ function ScheduleRow({ schedule }: { schedule: Schedule }) {
       facts={[words, definition.program ?? definition.agent]}
       below={
         <>
-          {pausedItself(schedule) && <p class="inbox-error">{paused}</p>}
+          {schedule.paused_itself && <p class="inbox-error">{paused}</p>}
           {next_in_words[0] && <p class="hint">Next: {next_in_words[0]}</p>}
         </>
       }
@@ -31,7 +31,7 @@ function ScheduleRow({ schedule }: { schedule: Schedule }) {
 
 export function Schedules() {
   const list = useLive(useList<Schedule>("/schedules"));
-  const data = list.data?.toSorted((a, b) => Number(pausedItself(b)) - Number(pausedItself(a)));
+  const data = list.data?.toSorted((a, b) => Number(b.paused_itself) - Number(a.paused_itself));
   return (
     <>
       {useGrant("schedules") && (

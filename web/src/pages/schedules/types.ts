@@ -33,6 +33,7 @@ export interface Schedule {
   next_in_words: string[];
   /** Why it is paused. */
   paused: string | null;
+  paused_itself: boolean;
   file: string | null;
   failures: number;
   skipped: number;
