@@ -32,6 +32,9 @@ def test_an_agent_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("---\nmax_step: 3\n---\n", "max_step: unknown key"),
         ("---\ntools: [shell\n---\n", "not valid YAML"),
         ("---\ntools: [shell]\nCook.", "no closing"),
+        ("---\ndata_class:local-only\n---\nCook.", "a space after the colon"),
+        ("# Mine\n---\ndata_class: local-only\n---\nCook.", "at the very top"),
+        ("---\ndata_class: local-only\ndata_class: public\n---\n", "given twice"),
     ],
 )
 def test_a_broken_agent_names_its_file_and_fault(tmp_path, content, cause):

@@ -100,6 +100,12 @@ def test_an_approval_given_for_always_does_not_reach_unattended_work(member, mod
     script = model.script(calls(outside.reach("a")), "Done.")
     member.decide(member.ask(script), "approve", standing={"scope": "always", "pin": []})
     assert member.rest(send(member, script, agent="supervisor"))["state"] == "waiting"
+    faults = [Reply(refusal=(400, {"error": {"message": "No."}}))]
+    failing = model.script(lambda _: faults.pop() if faults else calls(outside.reach("a")))
+    failed = ended(member, send(member, failing, agent="supervisor"))
+    assert (
+        member.rest(member.act(f"/api/runs/{failed['id']}/retry")["run_id"])["state"] == "waiting"
+    )
     assert outside.hits["a"] == 1
 
 
@@ -145,6 +151,24 @@ def test_a_voice_gets_plain_words_and_a_slow_answer_follows_by_notification(home
     assert not say(model.script(Reply("A slow answer.", hold=hold)), wait=0)["finished"]
     hold.set()
     home.ntfy.awaited("phone", "A slow answer.")
+
+
+def test_a_spoken_answer_keeps_its_class_and_an_approval_swallows_no_request(home, model, outside):
+    def say(text, **more):
+        return home.keeper.act("/api/inbox/voice", text=text, conversation="hall", wait=60, **more)
+
+    waiting = say(model.script(calls(outside.reach("a"))).text, agent="supervisor")
+    asking = say(
+        model.script(use("ask_user", question="Which?"), "Noted.").text,
+        agent="supervisor",
+        outputs=["notes"],
+    )
+    assert asking["run_id"] != waiting["run_id"]
+    assert say("The roses", data_class="local-only")["run_id"] == asking["run_id"]
+    assert ended(home.keeper, asking["run_id"])["labels"]["data_class"] == "local-only"
+    assert ("notes", "sent") in [
+        (d["output"], d["status"]) for d in delivered(home.keeper, asking["run_id"])
+    ]
 
 
 def signed(body, delivery="msg_1", age=0, secret=HOOK_SECRET):
@@ -217,7 +241,8 @@ def test_a_dead_letter_is_listed_notified_and_retried_without_repeating_its_effe
 
 def test_the_historian_reads_the_ledger_but_not_what_is_local_only(member, model, outside):
     member.decide(member.ask(model.script(calls(outside.reach("a")), "I mailed it.")), "approve")
-    member.ask(model.script("A diagnosis."), member.chat(data_class="local-only"))
+    raised = member.ask(model.script("A diagnosis."))["chat_id"]
+    member.patch(f"/api/chats/{raised}", json={"data_class": "local-only"})
     script = model.script(use("activity"), "A digest.")
     item = ended(member, send(member, script, agent="historian"))
     assert "2 done" in script.results[0]

@@ -49,7 +49,7 @@ def test_a_report_reaches_each_kind_of_output_as_inert_text(home, member, model)
     assert "@**" not in home.zulip.awaited(item_id)["content"]
 
     (note,) = home.notes.glob(f"*{script.text}*.md")
-    assert not re.search("<img|dataviewjs", MarkdownIt().render(note.read_text()))
+    assert not re.search("<img|language-dataviewjs", MarkdownIt().render(note.read_text()))
     assert item_id in note.read_text()
 
 

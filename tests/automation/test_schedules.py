@@ -146,6 +146,8 @@ def test_a_job_that_is_refused_its_command_tells_its_owner_and_pauses(home, mode
     assert "3 times in a row" in home.ntfy.awaited("phone", f"Paused: {title}")["message"]
     assert (now_of(user, job)["next"], outside.hits) == ([], {})
     assert user.act(f"/api/schedules/{job['id']}/resume")["next"]
+    user.put(f"/api/schedules/{job['id']}", json=job["definition"] | {"data_class": "local-only"})
+    assert "changed since" in error_of(user.post(f"/api/inbox/{item['id']}/retry"), 409)
     assert user.post(f"/api/inbox/{item['id']}/dismiss").is_success
     assert item["id"] not in [one["id"] for one in user.read("/api/inbox", state="failed")["items"]]
 

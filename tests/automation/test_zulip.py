@@ -69,6 +69,14 @@ def test_links_that_decide_go_only_in_a_direct_message(home, model, outside, say
     assert nobody.post("/hooks/tap/check", content=token).status_code == 409
 
 
+def test_a_question_about_a_mention_is_answered_in_a_direct_message(home, model, say):
+    script = model.script(use("ask_user", question="Which bed?"), "Planted in that bed.")
+    say(home.zulip.hook(f"supervisor: {script.text}", 8, channel="garden", topic="beds"))
+    assert home.zulip.awaited("Which bed?")["to"] == [8]
+    say(home.zulip.hook("The one with the roses", 8))
+    assert home.zulip.awaited("Planted in that bed.")["topic"] == "beds"
+
+
 def test_a_long_report_keeps_its_link_within_zulips_limits(home, member, model):
     script = model.script("Long. " + "a@b.example " * 2000)
     item_id = send(member, f"{script.text} {'tomato ' * 20}", outputs=["team"])

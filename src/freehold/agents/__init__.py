@@ -5,8 +5,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import frontmatter
-import yaml
 from pydantic import (
     BaseModel,
     PositiveFloat,
@@ -16,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from freehold.agents.front_matter import front_matter
 from freehold.errors import Invalid, describe
 from freehold.home import read_text
 from freehold.labels import DataClass
@@ -120,15 +119,3 @@ def parse(
                     f"{where}: {key}: there is no {tool}. The tools are {', '.join(among)}."
                 )
     return agent
-
-
-def front_matter(text: str, where: str) -> tuple[dict[str, Any], str]:
-    try:
-        fields, body = frontmatter.parse(text)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        reason = " ".join(str(error).split())
-        reason += ". Put a value that begins with * in quotes." * ("alias" in reason)
-        raise Invalid(f"{where}: the front matter is not valid YAML: {reason}") from error
-    if body.startswith("---"):
-        raise Invalid(f"{where}: the front matter has no closing --- line.")
-    return fields, body

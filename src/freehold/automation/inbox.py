@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -17,10 +16,11 @@ from freehold.labels import Labels
 from freehold.ledger.events import Json, Unattended
 from freehold.ledger.terms import NOTHING, Terms
 from freehold.needs import Needs
-from freehold.runs import titles
+from freehold.runs import status, titles
 from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
 from freehold.runs.shelf import Chat, get_chat
+from freehold.runs.tables import UNFINISHED
 from freehold.settings.automation import InboxSettings
 from freehold.store.schema import made_at, now
 
@@ -74,15 +74,22 @@ class Inbox:
         if len(items.unfinished(tx, owner_id=account.id)) >= self.settings.backlog:
             backlog = self.settings.backlog
             raise TooMany(f"Your inbox has {backlog} unfinished items, which is its limit.", 60)
-        work = replace(work, agent=work.agent or self._by_rule(work))
-        if work.agent or not (chat := self._conversation(tx, account, work)):
-            return self.start(tx, account, work)
-        if chat.head_id and not self.chats.journal.lock(tx, chat.head_id)[1].ended:
-            # It steers the run or answers its question, if that run's report will come back here.
-            if items.of_run(tx, chat.head_id):
-                return self.chats.send(tx, Person(account, "inbox"), chat.id, work.text)
+        addressed = self._addressed(work.text)
+        chat = self._conversation(tx, account, work)
+        run = status.get_run(tx, account.id, chat.head_id) if chat and chat.head_id else None
+        if chat and run and run.state in UNFINISHED:
+            # What is said goes to that run only if it would read it now, and report back here.
+            asks = any(decision.kind == "question" for decision in run.pending)
+            listens = asks or (run.state != "waiting" and not self._by_rule(work.text))
+            if listens and addressed in (None, chat.agent) and items.of_run(tx, run.id):
+                person = Person(account, "inbox")
+                return self.chats.send(
+                    tx, person, chat.id, work.text, data_class=work.labels.data_class
+                )
             chat = None
-        return self.start(tx, account, work, chat)
+        agent = work.agent or addressed or self._by_rule(work.text)
+        same = chat and agent in (None, chat.agent)
+        return self.start(tx, account, replace(work, agent=agent), chat if same else None)
 
     def start(
         self, tx: sa.Connection, account: Account, work: Work, chat: Chat | None = None
@@ -117,31 +124,37 @@ class Inbox:
         return run_id
 
     def retry(self, tx: sa.Connection, person: Person, item_id: str) -> str:
-        item = items.get(tx, person, item_id)
-        return self.chats.retry(
-            tx, Person(person.account, _ORIGINS.get(item.way, "inbox")), item.run_id
-        )
+        return self.chats.retry(tx, person, items.get(tx, person, item_id).run_id)
 
     def dismiss(self, tx: sa.Connection, person: Person, item_id: str) -> None:
         if items.get(tx, person, item_id).state != "failed":
             raise Conflict("Only an item that has failed can be dismissed.")
         tx.execute(table.update().filter_by(id=item_id).values(dismissed=True))
 
-    def _by_rule(self, work: Work) -> str | None:
-        addressed = re.match(r"\s*@?([\w-]+)\s*[:,]", work.text)
-        if addressed and (agent := self.chats.agents.get(addressed[1].lower())) and agent.listed:
-            return agent.name
-        text = work.text[:_MATCHED]
-        matching = (r for r in self.settings.rules if re.search(r.match, text, re.IGNORECASE))
-        return next((rule.agent for rule in matching), None)
+    def _addressed(self, text: str) -> str | None:
+        name = re.match(r"\s*@?([\w-]+)\s*[:,]", text)
+        agent = self.chats.agents.get(name[1].lower()) if name else None
+        return agent.name if agent and agent.listed else None
+
+    def _by_rule(self, text: str) -> str | None:
+        rules = (
+            r for r in self.settings.rules if re.search(r.match, text[:_MATCHED], re.IGNORECASE)
+        )
+        return next((rule.agent for rule in rules), None)
 
     def _conversation(self, tx: sa.Connection, account: Account, work: Work) -> Chat | None:
-        """The chat of what was lately said in the same place."""
+        """The chat that has asked a question here, or else what was lately said here."""
         if work.way not in _SPOKEN or not work.source:
             return None
-        same: dict[str, Any] = {"owner_id": account.id, "way": work.way, "source": work.source}
-        latest = sa.select(table.c.chat_id).filter_by(**same).order_by(table.c.id.desc()).limit(1)
-        if (chat_id := tx.scalar(latest)) is None:
+        latest = sa.select(table.c.chat_id).filter_by(owner_id=account.id, way=work.way)
+        latest = latest.order_by(table.c.id.desc()).limit(1)
+        if work.reply and work.reply.get("users") == [work.reply["sender"]]:
+            # Questions are put directly, wherever their work came from.
+            pending = status.pending_decisions(tx, account.id)
+            asking = [decision.chat_id for decision in pending if decision.kind == "question"]
+            if chat_id := tx.scalar(latest.where(table.c.chat_id.in_(asking))):
+                return get_chat(tx, account.id, chat_id, lock=True)
+        if (chat_id := tx.scalar(latest.filter_by(source=work.source))) is None:
             return None
         chat = get_chat(tx, account.id, chat_id, lock=True)
         recent = now() - made_at(chat.cursor) < _CONVERSATION_MS

@@ -150,7 +150,7 @@ class Investigations:
         if item:
             count = get(tx, row.owner_id, row.id).alerts
             text = "The alert is over." if count == 1 else f"All {count} alerts are over."
-            about = {"title": f"Resolved. {row.title}", "text": text, "path": f"/inbox/{item.id}"}
+            about = {"title": "Resolved.", "text": text, "path": f"/inbox/{item.id}"}
             self.inbox.outbox.notice(tx, row.owner_id, about, item)
 
     def _brief(self, tx: sa.Connection, row: Row) -> str:

@@ -146,9 +146,12 @@ def evidence(tx: sa.Connection, item: Item) -> list[Evidence]:
 
 def _seen_by(person: Person) -> sa.Select[*tuple[Any, ...]]:
     of_run = (runs.c[name] for name in ("agent", "state", "deferred", "ending", "labels"))
-    query = sa.select(items, *of_run, runs.c.rested_at, chats.c.title, chats.c.seen_at)
+    query = sa.select(
+        items, *of_run, runs.c.rested_at, chats.c.title, chats.c.seen_at, chats.c.data_class
+    )
     query = query.select_from(items.join(chats).join(runs, runs.c.id == items.c.run_id))
-    visible = runs.c.labels["data_class"].as_string().in_(person.classes)
+    visible: sa.ColumnElement[bool] = runs.c.labels["data_class"].as_string().in_(person.classes)
+    visible &= chats.c.data_class.in_(person.classes)
     return query.where(items.c.owner_id == person.account.id, visible)
 
 
@@ -158,6 +161,8 @@ def _item(row: Row) -> Item:
     derived = {
         "state": row.outcome or ("waiting" if row.state == "waiting" else "working"),
         "report": report or ("Done, with nothing to add." if row.outcome == "reported" else None),
+        # Its chat's class may have been raised since it ran.
+        "labels": Labels(**row.labels) | Labels(data_class=row.data_class),
         "error": ending.get("error"),
         "unread": row.outcome == "reported" and row.rested_at > row.seen_at,
         "created_at": time_of(row.id),

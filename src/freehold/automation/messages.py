@@ -11,6 +11,8 @@ from freehold.accounts.people import Account
 from freehold.automation import items
 from freehold.automation.items import Evidence, Item
 from freehold.automation.outputs.output import Message
+from freehold.automation.outputs.text import one_line
+from freehold.automation.outputs.text import plain as plain_text
 from freehold.automation.taps import Tap, Taps, digest_for
 from freehold.runs import status
 from freehold.runs.decisions import Person
@@ -44,7 +46,8 @@ class Messages:
         if item and item.labels.data_class != "local-only":
             blank = replace(blank, thread=item.title)
         if row.kind == "notice":
-            return replace(blank, **row.about)
+            title = row.about["title"] and f"{row.about['title']} {blank.thread}".strip()
+            return replace(blank, **row.about | {"title": title})
         if row.kind == "decision":
             return self._decision(
                 blank, owner, status.get_decision(tx, owner.id, row.about["id"]), row
@@ -84,10 +87,7 @@ class Messages:
             title="" if item.way == "zulip" else item.title,
             text=item.report or "",
             footer="\n".join(footer),
-            details="\n".join(
-                f"{c.tool} {c.arguments[:120]}\n  {' '.join(c.excerpt.split())[:120]}"
-                for c in shown
-            ),
+            details=plain_text("\n".join(map(_line, shown))),
             buttons=buttons,
         )
 
@@ -102,7 +102,7 @@ class Messages:
             return replace(plain, text=_KEPT_IN, thread="")
         plain = replace(plain, text=f"For: {asked.chat_title}")
         if asked.kind == "question":
-            return replace(plain, details=asked.question or "")
+            return replace(plain, details=plain_text(asked.question or ""))
         ends = asked.expires_at or time_of(asked.id)
         expires_at = int(
             ends.timestamp() * 1000 + (0 if asked.expires_at else self.decision_hours * 3.6e6)
@@ -133,6 +133,10 @@ def _shown(value: Any) -> str:
     """On one line, and with nothing invisible, so that what is approved is what was read."""
     written = json.dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in written)
+
+
+def _line(call: Evidence) -> str:
+    return f"{call.tool} {call.arguments[:120]}\n  {one_line(call.excerpt)[:120]}"
 
 
 def _tally(calls: list[Evidence]) -> str:

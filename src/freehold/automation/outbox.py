@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from freehold.accounts import people
 from freehold.accounts.people import Account
+from freehold.automation import items, tables
 from freehold.automation.alarm import Alarm
 from freehold.automation.tables import outbox
 from freehold.errors import NotFound
@@ -116,10 +117,16 @@ class Outbox:
             tx, owner_id, [only] if only else names, "notice", about, item.id if item else None
         )
 
-    def drop_report(self, tx: sa.Connection, item_id: str) -> None:
-        """Its owner has just heard it."""
-        held = outbox.update().filter_by(item_id=item_id, status="pending", kind="report")
-        tx.execute(held.values(status="dropped"))
+    def release(self, tx: sa.Connection, item_id: str, *, heard: bool) -> None:
+        """Nobody waits any longer. One who has heard the answer needs no notification unasked."""
+        tx.execute(tables.items.update().filter_by(id=item_id).values(held_until=0))
+        held = outbox.update().filter_by(item_id=item_id, status="pending")
+        if heard and (item := items.row_of(tx, item_id)) and item.outputs is None:
+            told = outbox.c.output.in_(self._for_people(self.outputs))
+            tx.execute(held.where(told, outbox.c.kind == "report").values(status="dropped"))
+        tx.execute(held.values(due_at=0))
+        for alarm in self.alarms.values():
+            after_commit(tx, alarm.ring)
 
     def _privately(self, tx: sa.Connection, item: Row, what: str) -> str:
         if item.reply.get("users") != [item.reply["sender"]]:

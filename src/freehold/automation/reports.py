@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from freehold.automation import items
+from freehold.automation import items, schedules
 from freehold.automation.items import Outcome
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import items as table
 from freehold.errors import Conflict
 from freehold.ledger.events import Event, RunEnded, RunStarted, RunWaiting
 from freehold.ledger.terms import is_silence
-from freehold.store.database import take_turn
-from freehold.store.schema import Row
+from freehold.store.schema import Row, made_at
 
 #: Told of an item that waits, with no outcome, or that has ended.
 Listener = Callable[[sa.Connection, Row, Outcome | None], None]
@@ -41,7 +40,9 @@ class Reports:
 
     def _reopen(self, tx: sa.Connection, item_id: str, run_id: str) -> None:
         if (item := items.row_of(tx, item_id)) and item.way == "schedule":
-            take_turn(tx, item.source)
+            schedule = schedules.locked(tx, item.source)
+            if schedule and schedule.changed_at > made_at(item.id):
+                raise Conflict("Its schedule has been changed since. Run that instead.")
             if items.unfinished(tx, source=item.source):
                 raise Conflict("Another run of this schedule is under way. Let it finish first.")
         reopened = {"run_id": run_id, "outcome": None, "dismissed": False}

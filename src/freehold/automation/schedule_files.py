@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from freehold.accounts import people
-from freehold.agents import front_matter
+from freehold.agents.front_matter import front_matter
 from freehold.automation import schedules
 from freehold.automation.schedules import Definition, Schedules
 from freehold.automation.tables import schedules as table

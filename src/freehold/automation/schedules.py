@@ -14,6 +14,7 @@ from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR
 from freehold.automation.alarm import Alarm
 from freehold.automation.outbox import Outbox
+from freehold.automation.tables import items
 from freehold.automation.tables import schedules as table
 from freehold.automation.times import When, in_words
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound, describe
@@ -26,7 +27,7 @@ from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
 from freehold.settings import Settings
 from freehold.store.database import after_commit, take_turn
-from freehold.store.schema import Row, new_id, now
+from freehold.store.schema import Row, first_id, new_id, now
 
 MAX_SCHEDULES = 200
 BY_ITS_OWNER = "You paused it."
@@ -159,6 +160,8 @@ class Schedules:
         if new.model_dump(include=_THE_JOB) != old.model_dump(include=_THE_JOB):
             standing.end_scope(tx, owner.id, row.id)
             changes["checked"] = None
+        if "checked" in changes or (new.rules, new.data_class) != (old.rules, old.data_class):
+            changes["changed_at"] = now()
         change(tx, row.id, **changes)
         after_commit(tx, self.alarm.ring)
 
@@ -175,9 +178,8 @@ class Schedules:
         if paused:
             change(tx, row.id, paused=BY_ITS_OWNER, next_at=None)
         elif row.paused and not paused:
-            next_at = next_time(
-                self.checked(person.account, Definition.model_validate(row.definition))
-            )
+            job = self.checked(person.account, Definition.model_validate(row.definition))
+            next_at = next_time(job) or _if_missed(tx, row.id, job)
             change(tx, row.id, paused=None, failures=0, resumed_at=now(), next_at=next_at)
             after_commit(tx, self.alarm.ring)
 
@@ -245,6 +247,13 @@ def _proposed(fields: Json) -> Definition:
         return Definition.model_validate({name: value for name, value in fields.items() if value})
     except ValidationError as error:
         raise Invalid(f"{describe(error.errors())}.") from error
+
+
+def _if_missed(tx: sa.Connection, schedule_id: str, once: When) -> int | None:
+    """Its one time, if that went by while it was paused."""
+    at = int(once.times(datetime.fromtimestamp(0, UTC), 1)[0].timestamp() * 1000)
+    since = sa.select(items.c.id).filter_by(source=schedule_id).where(items.c.id >= first_id(at))
+    return None if tx.scalar(since.limit(1)) else at
 
 
 def _to_come(definition: When) -> int:

@@ -58,6 +58,8 @@ schedules = sa.Table(
     sa.Column("checked", sa.Text),
     # Ratings from before this no longer count against it.
     _count("resumed_at"),
+    # Runs from before this had another job, or other bounds, and are not tried again.
+    _count("changed_at"),
     sa.Index("schedules_by_owner", "owner_id", "id"),
     sa.Index("schedules_by_time", "next_at"),
 )

@@ -25,6 +25,8 @@ from freehold.store.schema import Row, now
 #: A check that runs every minute would otherwise leave half a million chats a year.
 KEPT_IDLE = 20
 
+_PUT_OFF_MS = 30_000
+
 
 @dataclass(frozen=True)
 class Ticker:
@@ -79,7 +81,9 @@ class Ticker:
         )
         if reason := usefulness.case_against(tx, row):
             self.schedules.pause_itself(tx, row, reason)
-        elif items.unfinished(tx, source=row.id):
+        elif (busy := items.unfinished(tx, source=row.id)) and not row.definition["cron"]:
+            schedules.change(tx, row.id, next_at=now() + _PUT_OFF_MS)  # It has no other time.
+        elif busy:
             schedules.change(tx, row.id, skipped=row.skipped + 1)
         else:
             self._start(tx, row)

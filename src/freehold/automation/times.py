@@ -7,10 +7,11 @@ from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
 from freehold.settings.automation import Zone
 
+_LAST_YEAR = 2999
 _SHORT = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -34,8 +35,8 @@ def _cron(text: str) -> str:
 
 
 def _within_reach(at: datetime) -> datetime:
-    if not 1970 < at.year < 3000:
-        raise ValueError("must be in a year between 1971 and 2999")
+    if not 1970 < at.year <= _LAST_YEAR:
+        raise ValueError(f"must be in a year between 1971 and {_LAST_YEAR}")
     return at
 
 
@@ -49,6 +50,13 @@ class When(BaseModel, extra="forbid"):
     at: Moment | None = None
     #: Left out, it is the home's.
     timezone: Zone | None = None
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _has_a_time(cls, given: object) -> object:
+        if isinstance(given, str) and ":" not in given:
+            raise ValueError("give a day and a time, such as 2031-05-04 09:00")
+        return given
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
@@ -68,6 +76,8 @@ class When(BaseModel, extra="forbid"):
         # Two times of one zone compare by the wall clock, which is wrong in a repeated hour.
         latest = after.timestamp()
         for at in CronSim(self.cron, after) if self.cron else [self._local(self.at or after)]:
+            if at.year > _LAST_YEAR:
+                return
             if at.timestamp() > latest:
                 latest = at.timestamp()
                 yield at

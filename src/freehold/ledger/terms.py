@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
 NOTHING = "NOTHING"
 
@@ -21,7 +21,7 @@ class Check(BaseModel, frozen=True, extra="forbid"):
     """A call that decides whether a model is needed. By default it is, when the result changes."""
 
     tool: Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")]
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, JsonValue] = {}
     contains: Phrase | None = None
     lacks: Phrase | None = None
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from freehold.accounts.people import accounts
 from freehold.models.spending import MICROS, table, today
+from freehold.store.schema import first_id
 
 Grouping = Literal["person", "agent", "model"]
 
@@ -72,6 +73,17 @@ def report(tx: sa.Connection, owner_id: str | None, by: Grouping, days: int) -> 
         month_dollars=so_far,
         projected_dollars=so_far / last.day * calendar.monthrange(last.year, last.month)[1],
     )
+
+
+def by_agent(
+    tx: sa.Connection, owner_id: str, since: int, until: int
+) -> list[tuple[str, int, float]]:
+    """Each agent's tokens and dollars between two times."""
+    sums = sa.func.sum(table.c.prompt_tokens + table.c.output_tokens), sa.func.sum(table.c.micros)
+    query = sa.select(table.c.agent, *sums).filter_by(owner_id=owner_id, open=False)
+    query = query.where(table.c.id.between(first_id(since), first_id(until)))
+    rows = tx.execute(query.group_by(table.c.agent).order_by(table.c.agent))
+    return [(agent, int(tokens), int(micros) / MICROS) for agent, tokens, micros in rows]
 
 
 def _sum(found: Iterable[Any]) -> Amounts:

@@ -13,7 +13,7 @@ from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, CallJudged
 from freehold.models import usage
 from freehold.runs.tables import chats, runs
-from freehold.store.schema import first_id, now
+from freehold.store.schema import Row, first_id, now
 
 MAX_RUNS = 2000
 
@@ -24,12 +24,14 @@ def summary(
     tx: sa.Connection, owner_id: str, hours: int, classes: Collection[DataClass]
 ) -> tuple[str, Labels]:
     """With the labels of every run that it quotes. Those of other classes are only counted."""
-    query = sa.select(runs, chats.c.title, chats.c.origin).join(chats, chats.c.id == runs.c.chat_id)
+    query = sa.select(runs, chats.c.title, chats.c.origin, chats.c.data_class).join(
+        chats, chats.c.id == runs.c.chat_id
+    )
     query = query.where(runs.c.owner_id == owner_id, runs.c.purpose.is_(None))
-    query = query.where(runs.c.id >= first_id(now() - hours * 3_600_000))
+    query = query.where(runs.c.id >= first_id(since := now() - hours * 3_600_000))
     rows = tx.execute(query.order_by(runs.c.id.desc()).limit(MAX_RUNS)).all()
     rows = [row for row in rows if row.state not in ("queued", "running")]
-    told = [row for row in rows if row.labels["data_class"] in classes]
+    told = [row for row in rows if _labels(row).data_class in classes]
     told = [row for row in told if row.model_calls or row.state != "done"]
     told = sorted(told, key=lambda row: row.state == "done")[:_SHOWN]
     effects = _effects(tx, [row.id for row in told])
@@ -43,18 +45,19 @@ def summary(
         lines.append(
             f"- {at:%a %H:%M} {row.origin}, {row.agent}: {row.title} ({row.state}){did} {said}"
         )
-    spent = usage.report(tx, owner_id, "agent", days := -(-hours // 24) + 1)
-    lines.append(f"Use of models over {days} calendar days, by agent:")
-    for group in spent.groups:
-        tokens = group.prompt_tokens + group.output_tokens
-        lines.append(
-            f"- {group.name or 'none'}: {group.calls} calls, {tokens} tokens, ${group.dollars:.2f}"
+    for name, end in (("in that time", now()), ("in as many hours before", since)):
+        used = usage.by_agent(tx, owner_id, end - hours * 3_600_000, end)
+        each = (
+            f"{agent or 'none'} {tokens} tokens ${dollars:.2f}" for agent, tokens, dollars in used
         )
-    lines.append(
-        f"This month: ${spent.month_dollars:.2f}, on course for ${spent.projected_dollars:.2f}."
-    )
-    read = (Labels(**row.labels) for row in told)
+        lines.append(f"Use of models {name}: {'; '.join(each) or 'none'}.")
+    read = map(_labels, told)
     return "\n".join(lines), reduce(or_, read, Labels.of_stored("ledger", "private"))
+
+
+def _labels(row: Row) -> Labels:
+    """Its chat's class may have been raised since it ran."""
+    return Labels(**row.labels) | Labels(data_class=row.data_class)
 
 
 def _effects(tx: sa.Connection, run_ids: list[str]) -> dict[str, list[str]]:

@@ -121,10 +121,12 @@ class Chats:
         text: str,
         file_ids: Sequence[str] = (),
         memory: MemoryMode | None = None,
+        data_class: DataClass = "public",
     ) -> str:
         """Return the run that will read the message: the one in progress, or a new one."""
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
         files, labels = _attachments(tx, person, file_ids)
+        labels |= Labels(data_class=data_class)
         head, run = self.journal.lock(tx, chat.head_id) if chat.head_id else (None, None)
         if head is None or run is None or run.ended:
             # A task is one request, however often it is sent back.
@@ -137,7 +139,7 @@ class Chats:
         # While the run itself works, a message is for it, whatever a subagent has asked.
         asked = (d for d in pending if d.run_id == run.id or run.state == "waiting")
         question = next((decision for decision in asked if decision.kind == "question"), None)
-        if files or not question:
+        if files or not question or not run.labels.covers(labels):
             labels |= run.labels
             acting, placement = _acting(tx, person, chat), run.placement
             if (
@@ -171,6 +173,8 @@ class Chats:
             raise Conflict("Only a failed run at the end of a chat can be tried again.")
         same = _same_request(tx, chat, run_id)
         started = self.journal.lock(tx, run_id)[1].started
+        if started.terms:  # Whoever asks for it, it is still unattended.
+            person = replace(person, origin=started.origin)
         same |= {"schedule": started.schedule, "terms": started.terms}
         same |= {"memory": _stricter(started.memory, chat.memory)}
         if failed.answer is not None:  # The model has had its say, and needs something to answer.

@@ -111,8 +111,7 @@ async def speak(given: Utterance, person: Starter, app: TheApp, key: Idempotency
     run = await app.database.read(status.get_run, person.account.id, run_id)
     finished = run.state not in UNFINISHED
     may_hear = run.labels.data_class in person.classes
-    if finished and may_hear:
-        await app.database.write(app.automation.outbox.drop_report, run_id)
+    await app.database.write(app.automation.outbox.release, run_id, heard=finished and may_hear)
     return Spoken(run_id=run_id, finished=finished, speech=_speech(run, may_hear))
 
 

@@ -136,6 +136,16 @@ class Workspace:
             finally:
                 os.close(handle)
 
+    def append(self, path: str, content: bytes) -> None:
+        """In place, so that the file keeps its owner, and whatever else is written to it."""
+        with self._folder_of(path) as (folder, name):
+            flags = os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
+            with os.fdopen(os.open(name, flags, dir_fd=folder), "ab") as file:
+                _require_file(path, os.fstat(file.fileno()).st_mode)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+
     def write(self, path: str, content: bytes) -> None:
         with self.writing(path) as file:
             file.write(content)

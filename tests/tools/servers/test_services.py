@@ -389,7 +389,7 @@ def test_a_batch_follows_each_package_to_its_last_page(results):
     assert "at most 1000" in many
 
 
-def test_notes_read_alike_however_they_were_saved(results, notes):
+def test_notes_read_alike_however_they_were_saved(lab, results, notes):
     text = "# Café\nThe boiler's valve\n"
     saved = {
         "clean.md": text,
@@ -404,9 +404,13 @@ def test_notes_read_alike_however_they_were_saved(results, notes):
         call("notes__read", path=f"{at}/long"),
         call("notes__read", path=f"{at}/long", offset=12_000),
     )
-    assert read == [text] * 3
+    assert read[:2] == [text] * 2
+    assert "Save it as UTF-8" in read[2]
     assert listed.split("\n") == [f"{at}/{n}" for n in ("long.md", "wide.md", "windows.MD")]
-    assert found.split("\n") == [f"{at}/{name}:2: The boiler's valve" for name in sorted(saved)]
+    *lines, caveat = found.split("\n")
+    assert lines == [f"{at}/{name}:2: The boiler's valve" for name in ("clean.md", "windows.MD")]
+    assert "wide.md" in caveat
+    (lab.folder / at / "wide.md").unlink()
     assert start.endswith("offset = 12000]")
     assert rest == "end"
 

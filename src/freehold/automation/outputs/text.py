@@ -10,6 +10,7 @@ import unicodedata
 _WORD = re.compile(r"\S+")
 _ADDRESS = re.compile(r"://|\bwww\.|\w\.\w+[/?#]|\w\.[\w-]+\.[^\W\d]{2}")
 _ACTIVE_IN_ZULIP = re.compile(r"[@\[\]<#/]\S|\S[@\[\]/]|[\[\]]|\w\.[^\W\d]{2}|\$\$|~~~")
+_NAMED_FENCE = re.compile(r"^([ >*+\d.)-]*+(?:`{3,}+(?!.*`)|~{3,}+)) *+(?=\S)", re.MULTILINE)
 _DIRECTIONS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
@@ -53,7 +54,7 @@ def fenced(text: str) -> str:
 
 def for_notes(text: str) -> str:
     """Editors load images, and their plug-ins run tags, named code blocks and some code spans."""
-    text = re.sub(r"(`{3,}|~{3,})[^\n]*", r"\1", visible(text))
+    text = _NAMED_FENCE.sub(r"\1text ", visible(text))
     text = re.sub(r"`\s*(\$?=)", r"`'\1", text)
     return re.sub(r"<(?=[^\s\d=])", "&lt;", text).replace("![", "! [")
 

@@ -4,10 +4,12 @@ import asyncio
 from dataclasses import replace
 from functools import reduce
 from operator import or_
+from pathlib import Path
 from typing import Self
 
 from freehold.automation.programs.program import SCRATCH, McpHandler, Program
 from freehold.errors import Forbidden, FreeholdError
+from freehold.home import located
 from freehold.knowledge import knowledge
 from freehold.labels import Labels
 from freehold.ledger.events import RunStarted
@@ -79,6 +81,7 @@ class Lane:
         self.mcp: asyncio.Future[McpHandler] = asyncio.get_running_loop().create_future()
         self._specs: dict[str, Spec] = {}
         for name, table in settings.programs.items():
+            _check_mounts(around.home, settings, name)
             provider, model = settings.models[table.model], catalogue.models[table.model]
             secret, setting = provider.api_key, f"models.{table.model}.api_key"
             key = around.vault.reveal(secret, setting) if secret else None
@@ -107,3 +110,20 @@ class Lane:
                 program.provider.url,
             ],
         )
+
+
+def _check_mounts(home: Path, settings: Settings, name: str) -> None:
+    """What a program can read goes to the cloud."""
+    folders = [
+        *((s.path, s.data_class) for s in settings.services.values()),
+        *((r.path, r.data_class) for r in settings.repositories.values()),
+        *((c.folder, c.data_class) for c in settings.collections.values()),
+    ]
+    kept_in = [located(home, path).resolve() for path, c in folders if path and c == "local-only"]
+    for path in settings.programs[name].mounts:
+        mount = located(home, path).resolve()
+        overlaps = any(mount.is_relative_to(kept) or kept.is_relative_to(mount) for kept in kept_in)
+        if overlaps or mount.is_relative_to(home):
+            raise FreeholdError(
+                f"programs.{name}.mounts: {path} is in the home, or has local-only data."
+            )

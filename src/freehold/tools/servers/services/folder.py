@@ -2,12 +2,14 @@
 
 import codecs
 import os
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from freehold.errors import FreeholdError, Invalid, TooLarge
+from freehold.errors import FreeholdError, Invalid, NotFound, TooLarge
+from freehold.tools.servers.services.links import key_of
 from freehold.tools.servers.services.markdown import Note
 from freehold.workspace.files import Workspace
 
@@ -64,24 +66,42 @@ class Folder:
                 self._skipped.add(path)
 
     def read(self, path: str) -> Note:
-        content, changed = self._load(path)
-        text = content.decode("utf-16" if _is_utf16(content) else "utf-8-sig", "replace")
+        content, changed = self._load(path := self.stored(path))
+        text = _decoded(path, content)
         return Note(path, self.mask(text.replace("\r\n", "\n").replace("\r", "\n")), changed)
 
     def create(self, path: str, text: str) -> None:
-        with Workspace(self.root).new_file(path) as file:
+        with Workspace(self.root).new_file(self.stored(path)) as file:
             file.write(_as_lines(text, b"\n"))
 
     def append(self, path: str, text: str) -> None:
         """What is there stays byte for byte, and the new lines end as its own do."""
-        old, _ = self._load(path)
-        if _is_utf16(old):
-            raise Invalid(f"{path} is UTF-16. Save it as UTF-8 first.")
+        old, _ = self._load(path := self.stored(path))
+        _decoded(path, old)
         ending = b"\r\n" if b"\r\n" in old else b"\n"
         is_open = old.removeprefix(codecs.BOM_UTF8) and not old.endswith((b"\n", b"\r"))
-        Workspace(self.root).write(
-            path, old + (ending if is_open else b"") + _as_lines(text, ending)
-        )
+        more = (ending if is_open else b"") + _as_lines(text, ending)
+        if len(old) + len(more) > MAX_NOTE_BYTES:
+            raise TooLarge(f"{path} would pass the limit of {MAX_NOTE_BYTES >> 20} MiB for a note.")
+        Workspace(self.root).append(path, more)
+
+    def stored(self, path: str) -> str:
+        """As it is spelled on disk, where macOS keeps accents apart from their letters."""
+        found = self.root
+        for part in PurePosixPath(path).parts:
+            spellings = (part, *(unicodedata.normalize(form, part) for form in ("NFC", "NFD")))
+            found /= next((one for one in spellings if os.path.lexists(found / one)), part)
+        return "/".join(found.relative_to(self.root).parts)
+
+    def within(self, folder: str) -> Callable[[str], bool]:
+        """A folder that is misspelt must not pass for one with nothing to report."""
+
+        def holds(path: str) -> bool:
+            return not folder or key_of(path).startswith(f"{key_of(folder)}/")
+
+        if not (any(map(holds, self.files)) or (self.root / self.stored(folder)).is_dir()):
+            raise NotFound(f"There is no folder {folder}.")
+        return holds
 
     def _load(self, path: str) -> tuple[bytes, float]:
         with Workspace(self.root).reading(path) as file:
@@ -94,8 +114,11 @@ class Folder:
         self._skipped.add(os.path.relpath(error.filename, self.root))
 
 
-def _is_utf16(content: bytes) -> bool:
-    return content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _decoded(path: str, content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8 first.") from None
 
 
 def _as_lines(text: str, ending: bytes) -> bytes:

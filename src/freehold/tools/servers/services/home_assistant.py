@@ -1,6 +1,7 @@
 """Home Assistant: the states of entities, and its services."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -14,7 +15,7 @@ from freehold.tools.servers.services.client import Client, Request, WebService
 from freehold.tools.servers.services.text import listing, moment
 
 _DOTTED = r"[a-z0-9_]{1,100}\.[a-z0-9_]{1,255}"
-_TARGETS = {"entity_id", "device_id", "area_id", "floor_id", "label_id", "entities", "target"}
+_TARGETS = re.compile("entit|members|target|(device|area|floor|label)_id")
 # A camera's picture is an address that holds its token, and opens without a sign-in.
 _UNSHOWN = {"friendly_name", "unit_of_measurement", "icon", "access_token", "entity_picture"}
 
@@ -88,7 +89,7 @@ class CallService(Request):
     @field_validator("data")
     @classmethod
     def _names_no_target(cls, data: dict[str, Any]) -> dict[str, Any]:
-        for key in sorted(data.keys() & _TARGETS):
+        for key in filter(_TARGETS.search, data):
             raise ValueError(f"{key} cannot be here. Name one entity in entity")
         return data
 

@@ -42,16 +42,16 @@ class _Index:
         self._names: defaultdict[str, list[str]] = defaultdict(list)
         self._anchors: dict[str, set[str]] = {}
         for path in files:
-            parts = _key(path).split("/")
+            parts = key_of(path).split("/")
             for at in range(len(parts)):
                 self._names["/".join(parts[at:])].append(path)
                 self._paths.setdefault("/".join(parts[:at]) or ".", "")
-            self._paths[_key(path)] = path
+            self._paths[key_of(path)] = path
 
     def add(self, note: Note) -> None:
         self._anchors[note.path] = note.anchors()
         for alias in note.aliases():
-            self._names[_key(alias)].append(note.path)
+            self._names[key_of(alias)].append(note.path)
 
     def fault_of(self, link: Link) -> str | None:
         start = "" if link.target.startswith("/") else posixpath.dirname(link.note)
@@ -85,10 +85,10 @@ def _links_in(note: Note) -> Iterator[Link]:
                 yield Link(note.path, number, written, target, unquote(heading), is_wiki=False)
 
 
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
     """macOS and Windows ignore case, and macOS stores accents apart from their letters."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def _spellings(name: str) -> tuple[str, str]:
-    return _key(name), f"{_key(name)}.md"
+    return key_of(name), f"{key_of(name)}.md"

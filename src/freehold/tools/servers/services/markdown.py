@@ -13,13 +13,14 @@ from freehold.store.text import fold
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(\n|$)", re.DOTALL)
 _FENCE = re.compile(r"[\s>]*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})(.*)")
-_CODE = re.compile(r"``.{1,1000}?``|`[^`]{1,1000}`")
+_CODE = re.compile(r"``.{1,1000}?``|`[^`]{1,1000}`|%%.{1,1000}?%%")
 _BOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s+\[(.)\]\s+\S")
 _TODO = re.compile(r"\bTODO\b")
 _DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 _HEADING = re.compile(r"[\s>]*#{1,6}\s+(.*)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-+)\s*")
 _BLOCK = re.compile(r"(?:^|\s)(\^[\w-]+)\s*$")
+_HTML_ID = re.compile(r"""\b(?:id|name)=["']([^"']{1,200})""")
 _ADDRESS = re.compile(r"\]\([^()]*\)")
 
 
@@ -61,6 +62,7 @@ class Note:
                 found.add(anchor(above))
             elif block := _BLOCK.search(line):
                 found.add(anchor(block[1]))
+            found |= {*map(anchor, _HTML_ID.findall(line))}
             above = line
         return found
 
@@ -80,7 +82,7 @@ class Note:
         edited = datetime.fromtimestamp(self.changed, UTC).astimezone().date()
         for number, line in self.lines:
             box = _BOX.match(line)
-            if box[1] == " " if box else _TODO.search(_CODE.sub("", line)):
+            if box[1].isspace() if box else _TODO.search(_CODE.sub("", line)):
                 yield number, line, _day_in(line) or _day_in(self.path) or edited
 
 

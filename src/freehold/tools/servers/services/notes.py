@@ -47,7 +47,8 @@ class List(Errand):
     offset: int = Field(0, ge=0)
 
     def run(self, notes: Folder) -> str:
-        paths = [path for path in notes.files if is_note(path) and _is_in(path, self.folder)]
+        wanted = notes.within(self.folder)
+        paths = [path for path in notes.files if is_note(path) and wanted(path)]
         rest = paths[self.offset :]
         advice = "Raise offset by as many."
         return (listing(rest, len(rest), 100, advice) or "No notes.") + notes.caveat
@@ -100,11 +101,11 @@ class Todos(Errand):
     folder: Within = ""
 
     def run(self, notes: Folder) -> str:
-        today = datetime.now().astimezone().date()
+        today, wanted = datetime.now().astimezone().date(), notes.within(self.folder)
         found = sorted(
             (day, note.path, number, cut(line, 200))
             for note in notes.notes()
-            if _is_in(note.path, self.folder)
+            if wanted(note.path)
             for number, line, day in note.todos()
             if not self.days or (today - day).days >= self.days
         )
@@ -122,10 +123,11 @@ class DeadLinks(Errand):
     folder: Within = ""
 
     def run(self, notes: Folder) -> str:
+        wanted = notes.within(self.folder)
         lines = [
             f"{link.note}:{link.line}: {cut(link.written, 200)} ({fault})"
             for link, fault in dead_links(notes.files, notes.notes())
-            if _is_in(link.note, self.folder)
+            if wanted(link.note)
         ]
         return (listing(lines, len(lines), 50, "Name a folder.") or "No dead links.") + notes.caveat
 
@@ -169,7 +171,7 @@ class Notes(Service[Errand]):
         notes = await asyncio.to_thread(self._open, owner)
         if action.effect == "read":
             return await asyncio.to_thread(action.run, notes)
-        async with self._writing:  # An append reads the note, and then replaces it.
+        async with self._writing:  # An append first reads how the note ends.
             return await asyncio.to_thread(action.run, notes)
 
     @cached_property
@@ -184,10 +186,6 @@ class Notes(Service[Errand]):
         if self.around.home.is_relative_to(root):
             raise Forbidden(f"The folder of {self.name} holds Freehold's home. Choose another.")
         return Folder(root, partial(self.mask, owner))
-
-
-def _is_in(path: str, folder: str) -> bool:
-    return not folder or path.casefold().startswith(f"{folder.casefold()}/")
 
 
 def _age(days: int) -> str:

@@ -19,7 +19,10 @@ _ECOSYSTEMS = {name.lower(): name for name in _NAMES.split()} | {
     "pip": "PyPI",
     "cargo": "crates.io",
 }
-_PINNED = re.compile(r"(@?[^\s@=]+)\s*(?:==|@|\s)\s*([^\s@=]+)")
+# Python's extras and markers are no part of a name or a version.
+_PINNED = re.compile(
+    r"(@?[^\s@=<>~!\[]+)(?:\[[^\]]*\])?\s*(?:==|@|\s)\s*(\w[\w.:+~!-]*)\s*(?:;.*)?"
+)
 
 
 def _spelled(ecosystem: str) -> str:
@@ -29,7 +32,7 @@ def _spelled(ecosystem: str) -> str:
 
 def _pinned(package: str) -> str:
     if not (found := _PINNED.fullmatch(package.strip())):
-        raise ValueError("write it as name@version")
+        raise ValueError("write it as name@version, with one exact version")
     return f"{found[1]}@{found[2]}"
 
 
@@ -75,8 +78,13 @@ class _Advisory(BaseModel):
     def rating(self) -> Any:
         return "withdrawn" if self.withdrawn else self.database_specific.get("severity")
 
-    def for_package(self, name: str) -> str:
-        own = (one for one in self.affected if _same(one.package.get("name", ""), name))
+    def for_package(self, ecosystem: str, name: str) -> str:
+        own = (
+            one
+            for one in self.affected
+            if _same(one.package.get("name", ""), name)
+            and f"{one.package.get('ecosystem', '')}:".startswith(f"{ecosystem}:")
+        )
         fixes = dict.fromkeys(e["fixed"] for one in own for e in one.events if "fixed" in e)
         fixed = f"fixed in {', '.join(fixes)}" if fixes else "no fix listed"
         return f"{self.heading}, {fixed}: {self.summary or self.details}"
@@ -110,7 +118,7 @@ class Query(Request):
             if not (token := page.next_page_token):
                 break
         found.sort(key=lambda one: one.id)
-        lines = (client.short(one.for_package(self.name), 300) for one in found)
+        lines = (client.short(one.for_package(self.ecosystem, self.name), 300) for one in found)
         text = listing(lines, len(found), 40, "Give a version, or a later one.")
         return f"{text}\n{_UNFINISHED}".lstrip() if token else text or _NONE
 
