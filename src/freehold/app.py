@@ -55,6 +55,7 @@ from freehold.tasks.checkout import Checkout
 from freehold.tasks.desk import Desk
 from freehold.tasks.returns import Returns
 from freehold.tasks.tools import Duties
+from freehold.tools.abilities import Abilities
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
@@ -88,6 +89,7 @@ class App:
     automation: Automation
     lane: Lane
     stores: Stores
+    abilities: Abilities
     reviews: Reviews
     stopping: Stopping
     library: Library
@@ -143,6 +145,9 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         commands = Commands(sandbox)
         stack.push_async_callback(commands.close)
 
+        abilities = Abilities.of(home, settings, vault, sandbox)
+        stack.push_async_callback(abilities.close)
+
         toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
         stack.push_async_callback(toolbox.close)
         gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours)
@@ -183,6 +188,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             agents=agents,
             subagents=settings.subagents,
             stores=stores,
+            abilities=abilities,
             pack_tokens=settings.memory.pack_tokens,
             duties=lambda started: [
                 *of_tasks(started),
@@ -220,6 +226,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             chats=chats,
             desk=desk,
             stores=stores,
+            abilities=abilities,
             reviews=reviews,
             library=library,
             workspaces=workspaces,

@@ -19,9 +19,11 @@ GRANTS = {
     "memory": "Memory",
     "skills": "Skills, and learning new ones",
     "skill:*": "Every shared skill",
-    "research": "Research, for policy rules to read",
-    "images": "Images, for policy rules to read",
-    "documents": "Documents, for policy rules to read",
+    "research": "Searching the web, and reading its pages",
+    "browser": "A browser that stays signed in to their sites",
+    "documents": "Making slides, documents, sheets and diagrams",
+    "images": "Making and editing images",
+    "speech": "Dictation and reading aloud",
 }
 
 groups = sa.Table(

@@ -31,6 +31,7 @@ Scope = Literal[
     "inbox",
     "alerts",
     "schedules",
+    "browser",
 ]
 
 tokens = sa.Table(

@@ -30,6 +30,7 @@ from freehold.network.proxy import Proxy
 from freehold.search.encoders import Embedder, Reranker
 from freehold.skills.skills import Skills
 from freehold.store.schema import new_id
+from freehold.tools.abilities import Abilities
 from freehold.tools.missing import in_words, missing_tools
 from freehold.tools.servers.load import load_servers
 from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server, Surroundings
@@ -61,6 +62,7 @@ class _Doctor:
             await self._try("models", self._models)
             await self._try("knowledge", self._knowledge)
             await self._try("skills", self._skills)
+            await self._try("abilities", self._abilities)
             await self._try("unattended work", self._automation)
         return self._healthy
 
@@ -221,6 +223,17 @@ class _Doctor:
                 owner = await vault.database.read(people.find, table.owner or "")
                 reached = bool(table.group or owner)
                 await self._try(f"collection {name}", partial(_source, source, reached))
+
+    async def _abilities(self) -> None:
+        settings = self._installation.settings
+        await (sandbox := Sandbox(self._home, settings.sandbox)).probe()
+        with self._installation.vault() as vault:
+            abilities = Abilities.of(self._home, settings, vault, sandbox)
+            try:
+                for name, ability in vars(abilities).items():
+                    await self._try(name, ability.check)
+            finally:
+                await abilities.close()
 
     async def _automation(self) -> None:
         with self._installation.vault() as vault:

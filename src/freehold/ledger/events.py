@@ -396,6 +396,8 @@ class DecisionOpened(Body, frozen=True):
     question: str | None = None
     #: The diff, or a sentence that says what goes where.
     preview: str | None = None
+    #: A `data:` address.
+    picture: str | None = None
     rules: list[str] = []
     expires_at: int | None = None
     fingerprint: str | None = None

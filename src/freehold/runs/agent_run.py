@@ -34,6 +34,7 @@ from freehold.runs.projects import Project
 from freehold.runs.step import Step
 from freehold.settings import SubagentSettings
 from freehold.skills.skills import summaries, summarised_in
+from freehold.tools.abilities import Abilities
 from freehold.tools.calls import Calls
 from freehold.tools.escalate import Escalate
 from freehold.tools.library import copy_in
@@ -59,6 +60,7 @@ class Equipment:
     commands: Commands
     library: Library
     stores: Stores
+    abilities: Abilities
     #: For what is recalled with each message.
     pack_tokens: int
     agents: Mapping[str, Agent]
@@ -230,6 +232,7 @@ class AgentRun:
             calls=state.calls,
             started=started,
             stores=has.stores,
+            abilities=has.abilities,
             skills=await self.claim.read(has.stores.skills.of, owner, classes) if may_load else {},
             saved_messages=self._saved_messages,
             activity=partial(self.claim.read, activity.summary, started.owner),

@@ -33,6 +33,7 @@ class Decision(BaseModel):
     question: str | None
     rules: list[str]
     preview: str | None = None
+    picture: str | None = None
     expires_at: datetime | None
     can_stand: bool = False
     #: Those for which it can stand.

@@ -15,8 +15,10 @@ from freehold.server import (
     admin_models,
     admin_people,
     admin_policy,
+    admin_research,
     alerts,
     approvals,
+    browser,
     chats,
     decisions,
     files,
@@ -44,7 +46,7 @@ from freehold.server import (
 from freehold.server.failures import handle_failures
 from freehold.server.guard import Guard
 from freehold.server.mcp.route import McpRoute, answer_a_program
-from freehold.server.openai import embeddings
+from freehold.server.openai import audio, embeddings, images
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
 
@@ -64,6 +66,7 @@ def build_api(app: App) -> FastAPI:
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
         *(models, admin_host, usage),
+        *(admin_research, browser, images, audio),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
     ):

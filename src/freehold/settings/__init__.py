@@ -27,7 +27,10 @@ from freehold.settings.automation import (
     WebhookSettings,
     ZulipSettings,
 )
+from freehold.settings.browser import BrowserSettings
+from freehold.settings.documents import DocumentSettings
 from freehold.settings.hosts import Host
+from freehold.settings.images import ImageSettings
 from freehold.settings.models import (
     BUILT_IN_ARTIFACTS,
     EMBEDDED,
@@ -42,6 +45,7 @@ from freehold.settings.models import (
     ProfileSettings,
 )
 from freehold.settings.programs import ProgramSettings
+from freehold.settings.research import ResearchSettings
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -51,6 +55,7 @@ from freehold.settings.servers import (
     ServerSettings,
     ServiceSettings,
 )
+from freehold.settings.speech import SpeechSettings
 from freehold.settings.stores import (
     CollectionSettings,
     EmbeddingSettings,
@@ -151,6 +156,13 @@ class Settings(Table):
     zulip: ZulipSettings | None = None
     outputs: dict[Name, OutputSettings] = {}
     programs: dict[Name, ProgramSettings] = {}
+    research: ResearchSettings = ResearchSettings()
+    browser: BrowserSettings = BrowserSettings()
+    documents: DocumentSettings = DocumentSettings()
+    images: ImageSettings = ImageSettings()
+    speech: SpeechSettings = SpeechSettings()
+    #: Each GPU that endpoints share, with the jobs that it takes at once.
+    gpus: dict[Name, PositiveInt] = {}
     embeddings: EmbeddingSettings = EmbeddingSettings()
     rerank: RerankSettings = RerankSettings()
     collections: dict[str, CollectionSettings] = {}

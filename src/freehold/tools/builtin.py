@@ -1,5 +1,6 @@
 """The tools that ship with Freehold."""
 
+from freehold.tools import browser, documents, images, research
 from freehold.tools.activity import Activity
 from freehold.tools.ask import AskUser
 from freehold.tools.consult import Consult
@@ -33,6 +34,10 @@ _ALL: list[type[Tool]] = [
     UseSkill,
     ProposeSchedule,
     Activity,
+    *research.TOOLS,
+    *browser.TOOLS,
+    *documents.TOOLS,
+    *images.TOOLS,
 ]
 
 BUILT_IN = {tool.name: tool for tool in _ALL}

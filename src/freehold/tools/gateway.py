@@ -146,6 +146,7 @@ class Gateway:
             judged.event,
             reason=judged.ruling.reason,
             preview=await asyncio.to_thread(judged.use.preview, judged.place),
+            picture=await judged.use.picture(judged.place),
             expires_at=now() + int(self.approval_hours * 3_600_000),
             can_stand=not judged.ruling.afresh and judged.use.effect != "lasting",
             scopes=list(run.started.scopes),

@@ -24,6 +24,8 @@ TELLING = (RunStarted, RunSteered, DecisionSettled, CallJudged, CallFinished)
 #: In `domains`, for a destination that is not one plain address.
 NO_DOMAIN = "?"
 
+#: Built-in tools whose results the model cannot have written itself, as it can a file or a command.
+_FROM_OUTSIDE = ("fetch", "web_search", "browser", "search")
 _MAX_PLACES = 1000
 _OPENING, _CLOSING = "([{<\"'“‘«*`$€£#", ")]}>\"'”’»*`.,;:!?%"  # noqa: RUF001
 _UNSPACED = "\u2e80"  # From here on are scripts that put no space around a Latin word.
@@ -42,7 +44,9 @@ class Heard:
         self.words: list[str] = []
         #: In order: a tool server's name with its result, or None with what the model wrote.
         self._texts: list[tuple[str | None, str]] = []
-        servers: dict[str, str | None] = {}
+        #: Addresses that a built-in tool has been to.
+        self._visited: set[str] = set()
+        judged: dict[str, CallJudged] = {}
         for body in bodies:
             match body:
                 case RunStarted() | RunSteered() if body.text and body.is_owners:
@@ -50,10 +54,16 @@ class Heard:
                 case DecisionSettled() if body.origin in OWNERS_ORIGINS:
                     self.words += leaves(body.answer if body.values is None else body.values)
                 case CallJudged():
-                    servers[body.call] = (body.facts and body.facts.get("server")) or None
+                    judged[body.call] = body
                     self._texts.append((None, _bare(" ".join(leaves(body.arguments)))))
-                case CallFinished() if server := servers.pop(body.call, None):
-                    self._texts.append((server, _unescaped(body.text)))
+                case CallFinished() if call := judged.pop(body.call, None):
+                    self._hear(call, body)
+
+    def _hear(self, call: CallJudged, result: CallFinished) -> None:
+        if server := (call.facts or {}).get("server") or (call.tool in _FROM_OUTSIDE and call.tool):
+            self._texts.append((server, _unescaped(result.text)))
+        if call.tool in _FROM_OUTSIDE and result.status == "ok":
+            self._visited |= {*leaves(call.arguments.get("url"))}
 
     def typed(self, value: str) -> bool:
         return any(_stands_in(value, text) for text in self.words)
@@ -81,7 +91,10 @@ class Heard:
             if values and not others:
                 typed.append(name)
             if not spec.server:
-                composed += [name] * bool(others)
+                if name in use.visits:
+                    others = [t for t in others if t not in self._visited and not self.supplied(t)]
+                    addresses += [name] * bool(others)
+                composed += [name] * bool(others and name in use.sends)
                 continue
             offered = [*leaves([(known or {}).get(key) for key in ("enum", "default")])]
             others = [text for text in others if text not in offered]

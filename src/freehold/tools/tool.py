@@ -22,6 +22,7 @@ from freehold.memory.packs import Packs
 from freehold.network.proxy import Proxy
 from freehold.search.reader import Reader
 from freehold.skills.skills import Skill, Skills
+from freehold.tools.abilities import Abilities
 from freehold.tools.calls import Calls
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace
@@ -73,6 +74,7 @@ class Place:
     finder: Finder
     library: Library
     stores: Stores
+    abilities: Abilities
     skills: Mapping[str, Skill]
     owner: Account
     labels: Labels
@@ -164,12 +166,26 @@ class Use(ABC):
         """The arguments that say where its effect lands."""
         return ()
 
+    @property
+    def visits(self) -> Collection[str]:
+        """For a built-in tool, the arguments that are addresses to which it goes."""
+        return ()
+
+    @property
+    def sends(self) -> Collection[str]:
+        """The arguments that leave the machine, where its location is not local."""
+        return self.arguments.keys()
+
     async def labels(self, place: Place) -> Labels:
         """Of what it is about to read."""
         return Labels()
 
     def preview(self, place: Place) -> str | None:
         """What a person who is asked to approve it should see, besides its arguments."""
+        return None
+
+    async def picture(self, place: Place) -> str | None:
+        """A `data:` address of what they should see with it."""
         return None
 
     def canonical(self, place: Place) -> Self:

@@ -90,5 +90,5 @@ def upgrade() -> None:
     groups = sa.table("groups", sa.column("name"), sa.column("grants", sa.JSON))
     members = groups.c.name == "members"
     held = op.get_bind().scalar(sa.select(groups.c.grants).where(members))
-    grants = sorted({*(held or ()), "inbox", "schedules"})
+    grants = sorted({*(held or ()), "inbox", "schedules", "speech"})
     op.get_bind().execute(groups.update().where(members).values(grants=grants))

@@ -1,0 +1,1 @@
+"""A real browser, with each person's own profile."""

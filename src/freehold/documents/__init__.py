@@ -1,0 +1,1 @@
+"""Making slides, documents, sheets and diagrams in the sandbox."""

@@ -1,0 +1,19 @@
+"""Speech."""
+
+from pathlib import Path
+
+from freehold.media.gpus import Gpus
+from freehold.settings.speech import SpeechSettings
+from freehold.vault import Vault
+
+
+class Speech:
+    def __init__(self, home: Path, settings: SpeechSettings, vault: Vault, gpus: Gpus) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass
+
+    async def check(self) -> str | None:
+        """For the doctor. None where it is not set up."""
+        return None

@@ -1,0 +1,43 @@
+"""What reaches beyond chat and files. Each has a grant of its own, and fails alone."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from freehold.browser.browsers import Browsers
+from freehold.documents.toolchain import Toolchain
+from freehold.knowledge.convert import Converter
+from freehold.media.gpus import Gpus
+from freehold.media.images.studio import Studio
+from freehold.media.speech.speech import Speech
+from freehold.network.egress import Egress
+from freehold.research.research import Research
+from freehold.settings import Settings
+from freehold.vault import Vault
+from freehold.workspace.files import Workspaces
+from freehold.workspace.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Abilities:
+    research: Research
+    browser: Browsers
+    documents: Toolchain
+    images: Studio
+    speech: Speech
+
+    @classmethod
+    def of(cls, home: Path, settings: Settings, vault: Vault, sandbox: Sandbox) -> Self:
+        egress, gpus = Egress(settings.network.allow_hosts), Gpus(settings.gpus)
+        workspaces = Workspaces(home, settings.sandbox.users)
+        return cls(
+            Research(home, settings.research, egress, Converter(sandbox, settings.knowledge)),
+            Browsers(home, settings.browser, sandbox, workspaces, egress),
+            Toolchain(home, settings.documents, sandbox),
+            Studio(home, settings.images, vault, gpus),
+            Speech(home, settings.speech, vault, gpus),
+        )
+
+    async def close(self) -> None:
+        await asyncio.gather(*(ability.close() for ability in vars(self).values()))
