@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
+import orjson
+
 from freehold.errors import Invalid, TooLarge
 from freehold.settings.stores import KnowledgeSettings
 from freehold.workspace import mounts
@@ -48,6 +50,13 @@ class Converter:
             raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
         if suffix not in (*PACKED, ".html", ".htm"):
             return await asyncio.to_thread(_plain, content)
+        return await self._converted(suffix, content)
+
+    async def article_of(self, url: str, charset: str | None, html: bytes) -> str:
+        """A web page's title on one line, and then its text without what surrounds it."""
+        return await self._converted("article", orjson.dumps([url, charset]) + b"\n" + html)
+
+    async def _converted(self, suffix: str, content: bytes) -> str:
         key = await asyncio.to_thread(lambda: hashlib.sha256(content).digest() + suffix.encode())
         if (text := self._recent.get(key)) is None:
             async with self._slots:

@@ -6,6 +6,7 @@ Its arguments are the file's suffix and its memory in bytes, and the file comes 
 import email
 import email.policy
 import io
+import json
 import os
 import re
 import resource
@@ -64,6 +65,22 @@ def _mail(content: bytes) -> str:
     return "\n".join(lines)
 
 
+def _article(content: bytes) -> str:
+    import trafilatura
+
+    about, _, page = content.partition(b"\n")
+    url, charset = json.loads(about)
+    tree = trafilatura.load_html(page.decode(charset, "replace") if charset else page)
+    if tree is None:
+        return "\n"
+    title = " ".join((tree.findtext(".//title") or "").split())
+    tree.make_links_absolute(url, handle_failures="discard")
+    text = trafilatura.extract(
+        tree, url, output_format="markdown", include_links=True, favor_recall=True
+    )
+    return f"{title}\n{text or ''}"
+
+
 def _marked(suffix: str, content: bytes, charset: str | None = None) -> str:
     from bs4 import UnicodeDammit
     from markitdown import StreamInfo, converters
@@ -90,13 +107,8 @@ def main() -> None:
     content, output = sys.stdin.buffer.read(), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     try:
-        text = (
-            _pdf(content)
-            if suffix == ".pdf"
-            else _mail(content)
-            if suffix == ".eml"
-            else _marked(suffix, content)
-        )
+        read = {".pdf": _pdf, ".eml": _mail, "article": _article}.get(suffix)
+        text = read(content) if read else _marked(suffix, content)
     except MemoryError:
         sys.exit("it needs more memory than is allowed")
     except Exception as error:  # noqa: BLE001 (A parser can raise anything at a damaged file.)

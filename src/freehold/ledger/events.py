@@ -383,6 +383,13 @@ class HostReached(Body, frozen=True):
     addresses: list[str]
 
 
+class PageFetched(Body, frozen=True):
+    type = "page.fetched"
+    #: After any redirects.
+    url: str
+    title: str
+
+
 class DecisionOpened(Body, frozen=True):
     type = "decision.opened"
     id: str

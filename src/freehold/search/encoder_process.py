@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 import orjson
 from filelock import FileLock
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 from freehold.models.child import Parent
 
@@ -47,12 +47,13 @@ def main() -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-    truncation = Truncation(parent.orders["max_tokens"])
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(parent.orders["max_tokens"])
 
     # One sequence to a thread: nothing is padded, and no result depends on its neighbours.
     def encode(given: str | list[str]) -> np.ndarray:
-        tokens = tokenizer.encode(given, padding=None, truncation=truncation)
+        tokens = tokenizer.encode(given) if isinstance(given, str) else tokenizer.encode(*given)
         inputs = {
             "word": tokens.ids,
             "position": range(len(tokens.ids)),

@@ -18,6 +18,7 @@ from freehold.policy.ruling import Policy, Proposal, Ruling
 from freehold.tools.calls import Call, Calls
 from freehold.tools.finding import unwrap
 from freehold.tools.provenance import Heard
+from freehold.tools.research import through_a_server
 from freehold.tools.tool import Delegation, Place, Spec, Use, digest_of
 from freehold.tools.toolbox import Kit
 
@@ -92,6 +93,7 @@ class Judge:
         )
         place = await run.place()
         kit = run.kit(place.owner, place.readable)
+        name, arguments = through_a_server(place, name, arguments)
         spec = await kit.find(name, fresh=not call.resumes)
         terms = run.started.terms or Terms()
         if call.number > (terms.max_calls or call.number) and spec not in kit.duties:

@@ -5,6 +5,7 @@ import { Groups } from "./admin/Groups";
 import { Models } from "./admin/Models";
 import { People } from "./admin/People";
 import { Policy } from "./admin/Policy";
+import { Research } from "./admin/Research";
 import { Secrets } from "./parts/Secrets";
 import { Sheet } from "./parts/Sheet";
 
@@ -20,6 +21,7 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/groups">Groups</Link>
         <Link to="/admin/models">Models</Link>
         <Link to="/admin/agents">Agents</Link>
+        <Link to="/admin/research">Research</Link>
         <Link to="/admin/policy">Policy</Link>
         <Link to="/admin/secrets">Secrets</Link>
       </nav>
@@ -33,6 +35,7 @@ function Chosen({ section }: { section: string }) {
   if (section === "groups") return <Groups />;
   if (section === "models") return <Models />;
   if (section === "agents") return <Agents />;
+  if (section === "research") return <Research />;
   if (section === "policy") return <Policy />;
   if (section === "secrets")
     return (

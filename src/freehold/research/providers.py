@@ -1,0 +1,74 @@
+"""The services that search the web."""
+
+import asyncio
+import importlib.util
+
+import aiohttp
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
+
+from freehold.errors import Unavailable
+
+SECONDS = 20
+NO_EXTRA = "This needs the extra research. Start Freehold with scripts/run, which installs it."
+
+
+class Hit(BaseModel, from_attributes=True):
+    url: str = Field(validation_alias=AliasChoices("url", "href"))
+    title: str | None = None
+    content: str | None = Field(None, validation_alias=AliasChoices("content", "body"))
+
+
+class _Found(BaseModel):
+    results: list[Hit]
+    unresponsive_engines: list[list[str]] = []
+
+
+async def searxng(url: str, query: str) -> list[Hit]:
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(SECONDS)) as http,
+            http.get(
+                f"{url}/search", params={"q": query, "format": "json"}, allow_redirects=False
+            ) as reply,
+        ):
+            advice = {
+                403: " Add json to search.formats in its settings.yml.",
+                429: " Its limiter allows few of these. Turn it off, or let this machine pass.",
+            }
+            if reply.status != 200:
+                raise Unavailable(
+                    f"SearXNG answered HTTP {reply.status}.{advice.get(reply.status, '')}"
+                )
+            found = _Found.model_validate_json(await reply.read())
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise Unavailable("SearXNG cannot be reached, or did not answer in time.") from error
+    except ValidationError as error:
+        raise Unavailable("research.searxng names something that is not SearXNG.") from error
+    if not found.results and found.unresponsive_engines:
+        failed = "; ".join(": ".join(pair) for pair in found.unresponsive_engines)
+        raise Unavailable(f"SearXNG found nothing, and its engines failed ({failed[:300]}).")
+    return found.results
+
+
+async def duckduckgo(query: str) -> list[Hit]:
+    require_extra("ddgs")
+    return await asyncio.to_thread(_duckduckgo, query)
+
+
+def _duckduckgo(query: str) -> list[Hit]:
+    # The library's front door turns to other engines by itself, which nobody has agreed to.
+    from ddgs.engines.duckduckgo import Duckduckgo
+    from ddgs.exceptions import DDGSException
+
+    try:
+        found = Duckduckgo(timeout=SECONDS).search(query, region="wt-wt")
+    except DDGSException as error:
+        raise Unavailable("DuckDuckGo cannot be reached.") from error
+    if found is None:
+        raise Unavailable("DuckDuckGo refused the search, as it does after many. Try again later.")
+    return [Hit.model_validate(one) for one in found if one.href]
+
+
+def require_extra(module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise Unavailable(NO_EXTRA)
