@@ -130,7 +130,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
         catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)
         stack.push_async_callback(catalogue.close)
-        if both := agents.keys() & catalogue.models.keys():
+        if both := set(filter(agents.holds_its_name, catalogue.models)):
             raise FreeholdError(
                 f"{both.pop()} names both an agent and a model. Rename one of them."
             )

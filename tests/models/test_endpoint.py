@@ -74,7 +74,7 @@ def test_a_cloud_model_needs_a_grant_a_pick_and_a_data_class_that_allows_it(inst
         assert cause in error_of(user.post("/api/chats", json=choices), 403)
     alone = {"model": "sky", "messages": [{"role": "user", "content": "Hi"}]}
     assert "not granted" in error_of(member.post("/v1/chat/completions", json=alone), 403)
-    assert [model["id"] for model in member.read("/v1/models")["data"]] == ["supervisor"]
+    assert not {"sky", "closed"} & {model["id"] for model in member.read("/v1/models")["data"]}
     assert own_model.requests == []
 
     for choices in ({"model": "sky"}, {"data_class": "public"}):

@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.installation import error_of
@@ -94,9 +93,9 @@ def test_policy_is_asked_again_after_an_approval(freehold, model, user, outside)
 def test_an_expired_approval_runs_nothing(install, model, outside):
     user = install(extra="[runs]\napproval_hours = 0.00001").start().user()
     script = model.script(calls(outside.reach("mail")), "Too late.")
-    run = user.ask(script)
-    time.sleep(0.1)
-    late = user.post(f"/api/decisions/{run['pending'][0]['id']}", json={"verdict": "approve"})
+    run = {"id": user.say(script)}
+    (asked,) = user.ledger(run["id"], "decision.opened")
+    late = user.post(f"/api/decisions/{asked['id']}", json={"verdict": "approve"})
     assert "expired" in error_of(late, 409)
     assert user.rest(run["id"])["answer"] == "Too late."
     assert not outside.hits

@@ -42,7 +42,9 @@ def run_of(user, completion):
 
 
 def test_the_models_are_the_agents_and_the_granted_models(client):
-    assert {model.id for model in client.models.list()} == {"supervisor", "brief", "hasty", "main"}
+    names = {model.id for model in client.models.list()}
+    assert names >= {"supervisor", "coder", "brief", "hasty", "main"}
+    assert not names & {"triager", "summariser"}
     assert client.models.retrieve("main").id == "main"
 
 

@@ -47,6 +47,10 @@ class Roster(Mapping[str, Agent]):
     def has_own_file(self, name: str) -> bool:
         return self._path(name).exists()
 
+    def holds_its_name(self, name: str) -> bool:
+        """At `/v1` one name can mean only one thing. A built-in agent gives way to a model."""
+        return name == SUPERVISOR or (name in self and self.has_own_file(name))
+
     def text_of(self, name: str) -> str | None:
         return read_text(path) if (path := paths_of(self._home).get(name)) else None
 

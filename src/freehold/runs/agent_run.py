@@ -189,7 +189,8 @@ class AgentRun:
             skills = summaries(place.skills) if kit.has(UseSkill.name) else ""
             more = project, skills, self.started.terms.note if self.started.terms else ""
             told = self.equipment.layers.instructions(self.agent, place.owner, *more)
-            most = await self.asker.threshold(place.owner) * _TOOLS_SHARE
+            threshold = partial(self.asker.threshold, place.owner)
+            most = (room := await threshold()) * _TOOLS_SHARE
             tools = await kit.declare(afresh=self.claim.prompt.system is None, most=most)
             recalls = kit.has(Recall.name)
             cleaned = await briefing.without_the_forgotten(self.claim, recalls, told, tools)
@@ -197,7 +198,9 @@ class AgentRun:
                 await self.claim.record_if_current(change)
             elif not await briefing.brief(self.claim, place, recalls, self.equipment.pack_tokens):
                 files = partial(self._place_files, place)
-                return await Step(self.asker, place.workspace, told, tools, files).take()
+                return await Step(
+                    self.asker, place.workspace, told, tools, files, threshold, room
+                ).take()
 
     @property
     def _root(self) -> str | None:

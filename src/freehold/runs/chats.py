@@ -274,6 +274,10 @@ class Chats:
             self.catalogue.default if person.origin in UNATTENDED else _require(route)
         )
 
+    def is_an_agent(self, name: str) -> bool:
+        """Where it could be a model's name too."""
+        return name in self.agents and name not in self.catalogue.models
+
     def needs_of(self, agent: str, asked: Needs, *, task: bool = False) -> Needs:
         needs = (self.agents[agent].needs if agent in self.agents else Needs()) | asked
         usual = "background" if task else "interactive"

@@ -35,7 +35,7 @@ class Completion:
 
 
 def start(tx: sa.Connection, chats: Chats, person: Person, asked: Completion) -> str:
-    if asked.name in chats.agents:
+    if chats.is_an_agent(asked.name):
         return _with_agent(tx, chats, person, asked)
     labels = Labels(data_class="private")
     model = chats.catalogue.admit(asked.name, person.account, labels, picked=True)

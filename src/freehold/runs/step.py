@@ -36,16 +36,22 @@ class Step:
     instructions: str
     tools: list[Json]
     place_files: Callable[[], Awaitable[None]]
+    #: The model's threshold as it is now, and as it was when the tools were chosen.
+    threshold: Callable[[], Awaitable[float]]
+    planned_for: float
     #: A threshold below the budget's, once the server has refused a prompt that seemed to fit.
     ceiling: float = math.inf
     _base: float = 0
     _size: int = 0
 
     async def take(self) -> None:
+        """It returns undone if it learns of a smaller window, which fewer tools may fit."""
         for _ in range(_MAX_OVERFLOWS):
             try:
                 return await self.asker.with_retries(self._ask)
             except Overflow as overflow:
+                if await self.threshold() < self.planned_for:
+                    return None
                 self._squeeze(overflow)
             except ModelError as error:
                 if not await self._drop_images(error):
@@ -85,8 +91,9 @@ class Step:
             if self._size <= threshold:
                 part = room.part if room.free < math.inf else None
                 return await self.asker.ask(endpoint, request, self._size, part)
-            if prompt.system != self.instructions and not compaction.cut_point(prompt, room):
-                # There is nothing to summarise, but the old instructions can give way.
+            outdated = (prompt.system, prompt.tools) != (self.instructions, self.tools)
+            if outdated and not compaction.cut_point(prompt, room):
+                # There is nothing to summarise, but the old instructions and tools can give way.
                 rebuilt = prompt.built(self.instructions, self.tools, reason="compaction")
                 await self.asker.claim.record_if_current(rebuilt)
             elif room.free < _LEAST_ROOM / 2:

@@ -53,7 +53,11 @@ def main() -> None:
 
     # One sequence to a thread: nothing is padded, and no result depends on its neighbours.
     def encode(given: str | list[str]) -> np.ndarray:
-        tokens = tokenizer.encode(given) if isinstance(given, str) else tokenizer.encode(*given)
+        tokens = (
+            tokenizer.encode(given)
+            if isinstance(given, str)
+            else tokenizer.encode(given[0], given[1])
+        )
         inputs = {
             "word": tokens.ids,
             "position": range(len(tokens.ids)),

@@ -61,7 +61,7 @@ async def list_endpoints(admin: Who, app: TheApp) -> Page[EndpointView]:
 @router.post("")
 async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
     """The endpoint is kept only if it answers."""
-    if given.name in app.agents or given.name in app.catalogue.models:
+    if app.agents.holds_its_name(given.name) or given.name in app.catalogue.models:
         raise Conflict(f"{given.name} already names a model or an agent.")
     try:
         fields = given.model_dump(exclude={"name", "api_key", "default"}, exclude_none=True)

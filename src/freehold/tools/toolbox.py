@@ -58,13 +58,14 @@ class Kit:
     async def declare(self, *, afresh: bool, most: float = math.inf) -> list[Json]:
         """Past `most` tokens, the built-in tools that the agent lists last are left out."""
         specs = [spec for spec in self._built_in if spec.name not in self._occasional]
+        titles = [server.title for server in self._servers]
+        pair = finding.pair([*self._occasional], titles) * self._finds
         sizes = itertools.accumulate(tokens.estimate(orjson.dumps(s.declaration)) for s in specs)
+        most -= tokens.estimate(orjson.dumps(pair))
         fitting = (
             s for s, size in zip(specs, sizes, strict=True) if size <= most or s in self.duties
         )
-        declared = [spec.declaration for spec in fitting]
-        if self._finds:
-            declared += finding.pair([*self._occasional], [s.title for s in self._servers])
+        declared = [spec.declaration for spec in fitting] + pair
         await asyncio.gather(*(s.glance(self.owner, again=afresh) for s in self._servers))
         room = self.toolbox.prompt_tokens
         for server in self._open():
@@ -129,7 +130,7 @@ class Kit:
             return finding.search(named, query, room)
         await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
         specs = [spec for server in self._open(query) for spec in self._specs(server)]
-        specs += self._occasional.values()
+        specs += self._built_in  # A small window may have had no room for some.
         failures = [f"[{trouble}]" for s in self._servers if (trouble := s.trouble(self.owner))]
         return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
 

@@ -106,7 +106,7 @@ def test_a_server_that_is_not_granted_is_neither_offered_nor_called(site, model,
     script, before = model.script(use("web__read_document"), "Done."), len(houses["web"].calls)
     user = site.user()
     user.ask(script)
-    assert "find_tools" not in declared(script.requests[0])
+    assert "servers" not in declared(script.requests[0])["find_tools"]["description"]
     assert "not granted" in script.results[0]
     assert (len(houses["web"].calls), user.read("/api/tool-servers")["items"]) == (before, [])
 

@@ -58,15 +58,7 @@ class Ntfy(Output):
         # JSON's escapes count towards the limit on a request.
         while len(body := orjson.dumps(self._body(message, alone, room))) > _REQUEST_BYTES:
             alone, room = alone and room > _DETAIL_BYTES, room * 3 // 4
-        try:
-            async with request(
-                "POST", f"{self.settings.url}/", data=body, headers=await self._key()
-            ) as reply:
-                await require_success(reply, _SECONDS_EACH)
-        except Later as error:
-            if error.seconds and _DAILY_QUOTA in str(error):
-                error.seconds = 3600
-            raise
+        await self._post(body)
         return OPEN_TOPIC * is_open
 
     async def check(self) -> str:
@@ -92,6 +84,20 @@ class Ntfy(Output):
             raise Unreachable(str(error)) from error
         self._closed_until = time.monotonic() + _BELIEVED_SECONDS * closed
         return not closed
+
+    async def _post(self, body: bytes, *, again: bool = True) -> None:
+        try:
+            async with request(
+                "POST", f"{self.settings.url}/", data=body, headers=await self._key()
+            ) as reply:
+                # ntfy can overlook a key, if a request with none comes from here at that moment.
+                if reply.status == 403 and again:
+                    return await self._post(body, again=False)
+                return await require_success(reply, _SECONDS_EACH)
+        except Later as error:
+            if error.seconds and _DAILY_QUOTA in str(error):
+                error.seconds = 3600
+            raise
 
     async def _key(self) -> dict[str, str]:
         if not (secret := self.settings.token):

@@ -30,7 +30,9 @@ router = new_router("/v1", "openai")
 @router.get("/models")
 async def list_models(person: Who, app: TheApp) -> Json:
     """The agents, then the models that are granted to the caller."""
-    agents = (name for name, agent in app.agents.items() if agent.listed)
+    agents = (
+        name for name, agent in app.agents.items() if agent.listed and app.chats.is_an_agent(name)
+    )
     names = [*agents, *(model.name for model in app.catalogue.granted(person.account))]
     data = [{"id": name, "object": "model", "created": 0, "owned_by": "freehold"} for name in names]
     return {"object": "list", "data": data}
@@ -57,7 +59,9 @@ async def complete(
         )
 
     run_id = await app.database.write(start)
-    reply = Reply(run_id, asked.name, address_of(request), governed=asked.name in app.agents)
+    reply = Reply(
+        run_id, asked.name, address_of(request), governed=app.chats.is_an_agent(asked.name)
+    )
     exchange = _Exchange(app, person, asked, reply, bool(given.stream), may_return=key is not None)
     try:
         response = await _unless_abandoned(request, exchange.respond(given))
@@ -133,7 +137,7 @@ class _Exchange:
             raise Unavailable(
                 f"Freehold is shutting down. Run {run_id} will go on when it is back."
             )
-        if self.asked.name in app.agents:
+        if app.chats.is_an_agent(self.asked.name):
             said = "".join(self.reply.streamed) if self.streaming else self.reply.answer
             with suppress(NotFound, Unavailable):
                 await app.database.write(
