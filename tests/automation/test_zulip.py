@@ -74,7 +74,7 @@ def test_a_question_about_a_mention_is_answered_in_a_direct_message(home, model,
     say(home.zulip.hook(f"supervisor: {script.text}", 8, channel="garden", topic="beds"))
     assert home.zulip.awaited("Which bed?")["to"] == [8]
     say(home.zulip.hook("The one with the roses", 8))
-    assert home.zulip.awaited("Planted in that bed.")["topic"] == "beds"
+    assert home.zulip.awaited("Planted in that bed.")["to"] == [8]
 
 
 def test_a_long_report_keeps_its_link_within_zulips_limits(home, member, model):

@@ -6,7 +6,7 @@ from itertools import repeat
 import pytest
 from ddgs.engines.duckduckgo import Duckduckgo
 from fastapi import FastAPI, Response
-from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, StreamingResponse
 from reportlab.pdfgen.canvas import Canvas
 
 from freehold.errors import Unavailable
@@ -43,7 +43,7 @@ class Site(Serving):
         paper, packed = pdf.getpdfdata(), {"Content-Encoding": "gzip"}
         pages = {
             "article": lambda: Response(
-                ARTICLE.encode("latin-1"), media_type="text/html; charset=latin-1"
+                ARTICLE.encode("latin-1"), media_type="text/html; charset=iso-8859-1"
             ),
             "more": lambda: Response("The second part.", media_type="text/plain"),
             "long": lambda: Response(
@@ -54,11 +54,15 @@ class Site(Serving):
             "bomb": lambda: Response(gzip.compress(bytes(50 << 20), 1), 200, packed, "text/html"),
             "photo": lambda: Response(b"x", media_type="image/png"),
             "loop": lambda: RedirectResponse("/loop"),
+            "json": lambda: JSONResponse({"link": f"{self.url}/more", "code": "4711"}),
             "ducks": lambda: HTMLResponse(DUCKS),
         }
         for name, page in pages.items():
             app.add_route(f"/{name}", lambda _, page=page: page())
         app.get("/to")(lambda url: RedirectResponse(url))
+        app.get("/text")(
+            lambda charset: Response(b"5 \x80", media_type=f"text/plain; charset={charset}")
+        )
         app.get("/search")(self._search)
         super().__init__(lambda: app)
 
@@ -158,6 +162,22 @@ def test_after_untrusted_content_only_an_address_that_the_model_composed_asks(ow
     ]
 
 
+def test_an_address_does_not_take_the_words_beside_it_along(owner, model, site):
+    listing = f'{site.url}/more","code":"4711'
+    for carrier in (f"{site.url}/json and my PIN is 4711", listing):
+        script = model.script(use("fetch", url=f"{site.url}/json"), use("fetch", url=carrier))
+        run = owner.ask(f"{script.text} Read {site.url}/json and my PIN is 4711")
+        assert listing in script.results[0]
+        assert run["pending"][0]["rules"] == ["composed-address"]
+
+
+def test_text_is_decoded_as_a_browser_would(owner, model, site):
+    urls = [f"{site.url}/text?charset={name}" for name in ("iso-8859-1", "punycode")]
+    western, odd = fetched(owner, model, *urls)
+    assert western.endswith("5 €")
+    assert odd.endswith("5 \ufffd")
+
+
 def test_after_private_data_a_query_asks_once_for_the_chat(owner, model):
     owner.upload("diary.txt", b"x")
     script = model.script(
@@ -192,7 +212,8 @@ def test_searxngs_faults_are_named(owner, model):
 
 
 def test_a_tool_server_can_be_the_search(install, model, site):
-    server = f'[http.web]\nurl = "{site.url}"\ngroups = ["members"]\nread_only = ["*"]\n'
+    server = f'[http.web]\nurl = "{site.url}"\ngroups = ["members"]\nlocation = "cloud"\n'
+    server += 'read_only = ["*"]\n'
     server += 'tools.find = { request = "GET /search?format=json", description = "A", '
     server += 'parameters = { q = "A" } }'
     user = install(extra=f'[research]\ntool = "web__find"\nargument = "q"\n{server}').start().user()

@@ -81,7 +81,11 @@ class Inbox:
             # What is said goes to that run only if it would read it now, and report back here.
             asks = any(decision.kind == "question" for decision in run.pending)
             listens = asks or (run.state != "waiting" and not self._by_rule(work.text))
-            if listens and addressed in (None, chat.agent) and items.of_run(tx, run.id):
+            meant = (work.agent or addressed) in (None, chat.agent)
+            if listens and meant and (item := items.of_run(tx, run.id)):
+                # What was said directly must not be repeated in the channel where the work began.
+                moved = table.update().filter_by(chat_id=chat.id, way=item.way)
+                tx.execute(moved.values(reply=work.reply, source=work.source))
                 person = Person(account, "inbox")
                 return self.chats.send(
                     tx, person, chat.id, work.text, data_class=work.labels.data_class

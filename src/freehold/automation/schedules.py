@@ -14,7 +14,6 @@ from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR
 from freehold.automation.alarm import Alarm
 from freehold.automation.outbox import Outbox
-from freehold.automation.tables import items
 from freehold.automation.tables import schedules as table
 from freehold.automation.times import When, in_words
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound, describe
@@ -27,7 +26,7 @@ from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
 from freehold.settings import Settings
 from freehold.store.database import after_commit, take_turn
-from freehold.store.schema import Row, first_id, new_id, now
+from freehold.store.schema import Row, new_id, now
 
 MAX_SCHEDULES = 200
 BY_ITS_OWNER = "You paused it."
@@ -179,7 +178,7 @@ class Schedules:
             change(tx, row.id, paused=BY_ITS_OWNER, next_at=None)
         elif row.paused and not paused:
             job = self.checked(person.account, Definition.model_validate(row.definition))
-            next_at = next_time(job) or _if_missed(tx, row.id, job)
+            next_at = next_time(job) or _if_missed(row, job)
             change(tx, row.id, paused=None, failures=0, resumed_at=now(), next_at=next_at)
             after_commit(tx, self.alarm.ring)
 
@@ -249,11 +248,10 @@ def _proposed(fields: Json) -> Definition:
         raise Invalid(f"{describe(error.errors())}.") from error
 
 
-def _if_missed(tx: sa.Connection, schedule_id: str, once: When) -> int | None:
+def _if_missed(row: Row, once: When) -> int | None:
     """Its one time, if that went by while it was paused."""
     at = int(once.times(datetime.fromtimestamp(0, UTC), 1)[0].timestamp() * 1000)
-    since = sa.select(items.c.id).filter_by(source=schedule_id).where(items.c.id >= first_id(at))
-    return None if tx.scalar(since.limit(1)) else at
+    return at if row.ticked_at < at else None
 
 
 def _to_come(definition: When) -> int:

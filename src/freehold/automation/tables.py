@@ -60,6 +60,7 @@ schedules = sa.Table(
     _count("resumed_at"),
     # Runs from before this had another job, or other bounds, and are not tried again.
     _count("changed_at"),
+    _count("ticked_at"),
     sa.Index("schedules_by_owner", "owner_id", "id"),
     sa.Index("schedules_by_time", "next_at"),
 )

@@ -86,6 +86,7 @@ class Ticker:
         elif busy:
             schedules.change(tx, row.id, skipped=row.skipped + 1)
         else:
+            schedules.change(tx, row.id, ticked_at=now())
             self._start(tx, row)
 
     def _give_up(self, tx: sa.Connection, schedule_id: str, reason: str) -> None:

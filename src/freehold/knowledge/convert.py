@@ -39,6 +39,8 @@ class Converter:
         self.sandbox = sandbox
         self._limits = limits
         self._slots = asyncio.Semaphore(_AT_ONCE)
+        #: Someone waits for a web page, and a scan that is being indexed takes minutes.
+        self._page_slots = asyncio.Semaphore(_AT_ONCE)
         #: A long document is read in parts, and should be converted once.
         self._recent: dict[bytes, str] = {}
 
@@ -52,14 +54,14 @@ class Converter:
             return await asyncio.to_thread(_plain, content)
         return await self._converted(suffix, content)
 
-    async def article_of(self, url: str, charset: str | None, html: bytes) -> str:
+    async def article_of(self, url: str, charset: str, html: bytes) -> str:
         """A web page's title on one line, and then its text without what surrounds it."""
         return await self._converted("article", orjson.dumps([url, charset]) + b"\n" + html)
 
     async def _converted(self, suffix: str, content: bytes) -> str:
         key = await asyncio.to_thread(lambda: hashlib.sha256(content).digest() + suffix.encode())
         if (text := self._recent.get(key)) is None:
-            async with self._slots:
+            async with self._page_slots if suffix == "article" else self._slots:
                 text = _plain((await self._convert(suffix, content)).replace(b"\0", b""))
             self._recent = dict([*self._recent.items()][1 - _KEPT :]) | {key: text}
         return text

@@ -67,10 +67,12 @@ def _mail(content: bytes) -> str:
 
 def _article(content: bytes) -> str:
     import trafilatura
+    import webencodings
 
     about, _, page = content.partition(b"\n")
     url, charset = json.loads(about)
-    tree = trafilatura.load_html(page.decode(charset, "replace") if charset else page)
+    encoding = webencodings.lookup(charset)
+    tree = trafilatura.load_html(webencodings.decode(page, encoding)[0] if encoding else page)
     if tree is None:
         return "\n"
     title = " ".join((tree.findtext(".//title") or "").split())

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from dataclasses import dataclass
+from typing import Any
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -16,6 +17,7 @@ MAX_PAGE_BYTES, MAX_DOCUMENT_BYTES = 5 << 20, 32 << 20
 SECONDS = 30
 
 _MOVED = (301, 302, 303, 307, 308)
+_LONG_HEADERS: dict[str, Any] = {"max_line_size": 1 << 16, "max_field_size": 1 << 16}
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Freehold)",
     "Accept": "text/html, text/*;q=0.9, application/pdf;q=0.9, */*;q=0.5",
@@ -27,7 +29,9 @@ class Download:
     #: After any redirects.
     url: str
     media_type: str
-    charset: str | None
+    charset: str
+    #: As its server or its address has it.
+    name: str
     content: bytes
 
 
@@ -58,7 +62,9 @@ async def download(egress: Egress, address: str, hops: Hops) -> Download:
                     aiohttp.ClientSession(
                         connector=aiohttp.TCPConnector(resolver=resolver), cookie_jar=cookies
                     ) as http,
-                    http.get(url, headers=_HEADERS, allow_redirects=False) as reply,
+                    http.get(
+                        url, headers=_HEADERS, allow_redirects=False, **_LONG_HEADERS
+                    ) as reply,
                 ):
                     if reply.status not in _MOVED or "Location" not in reply.headers:
                         return await _read(reply)
@@ -87,7 +93,7 @@ async def _admit(egress: Egress, url: URL, hops: Hops) -> "_Pinned":
 async def _read(reply: aiohttp.ClientResponse) -> Download:
     if reply.status >= 300:
         raise Unavailable(f"{reply.url.host} answered HTTP {reply.status}.")
-    media_type = reply.content_type
+    media_type = reply.content_type if "Content-Type" in reply.headers else "text/html"
     if media_type.partition("/")[0] in ("image", "audio", "video", "font"):
         raise Invalid(f"That is {media_type[:60]}, and not a page or a document.")
     most = MAX_PAGE_BYTES if media_type.startswith("text/") else MAX_DOCUMENT_BYTES
@@ -96,7 +102,10 @@ async def _read(reply: aiohttp.ClientResponse) -> Download:
         content += chunk
         if max(len(content), reply.content_length or 0) > most:
             raise TooLarge(f"It is over the limit of {most >> 20} MiB.")
-    return Download(str(reply.url), media_type, reply.charset, bytes(content))
+    name = (
+        reply.content_disposition.filename if reply.content_disposition else ""
+    ) or reply.url.name
+    return Download(str(reply.url), media_type, reply.charset or "", name, bytes(content))
 
 
 @dataclass

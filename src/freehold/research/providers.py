@@ -13,7 +13,7 @@ NO_EXTRA = "This needs the extra research. Start Freehold with scripts/run, whic
 
 
 class Hit(BaseModel, from_attributes=True):
-    url: str = Field(validation_alias=AliasChoices("url", "href"))
+    url: str | None = Field(None, validation_alias=AliasChoices("url", "href"))
     title: str | None = None
     content: str | None = Field(None, validation_alias=AliasChoices("content", "body"))
 
@@ -47,7 +47,7 @@ async def searxng(url: str, query: str) -> list[Hit]:
     if not found.results and found.unresponsive_engines:
         failed = "; ".join(": ".join(pair) for pair in found.unresponsive_engines)
         raise Unavailable(f"SearXNG found nothing, and its engines failed ({failed[:300]}).")
-    return found.results
+    return [hit for hit in found.results if hit.url]
 
 
 async def duckduckgo(query: str) -> list[Hit]:

@@ -1,12 +1,14 @@
 """Search the web, and read a page or a document on it as text."""
 
+import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
-from freehold.errors import Invalid, Unavailable
+import webencodings
+
+from freehold.errors import Invalid, TooLarge, Unavailable
 from freehold.home import write_atomically
 from freehold.knowledge.convert import PACKED, Converter, suffix_of
 from freehold.network.egress import Egress
@@ -17,7 +19,10 @@ from freehold.settings.research import ResearchSettings
 
 Provider = Literal["searxng", "tool", "duckduckgo"]
 
+READ_SECONDS = 120
+
 _KEPT = 16
+_OFFICE = {"wordprocessingml": ".docx", "presentationml": ".pptx", "spreadsheetml": ".xlsx"}
 _TEXTUAL = ("json", "xml", "yaml", "javascript")
 
 
@@ -66,7 +71,11 @@ class Research:
 
     async def read(self, reader: str, url: str, hops: Hops, *, afresh: bool) -> Page:
         if afresh or (reader, url) not in self._recent:
-            self._recent[reader, url] = await self._page(await download(self._egress, url, hops))
+            got = await download(self._egress, url, hops)
+            try:
+                self._recent[reader, url] = await asyncio.wait_for(self._page(got), READ_SECONDS)
+            except TimeoutError:
+                raise TooLarge(f"Reading it took over {READ_SECONDS} seconds.") from None
         self._recent.move_to_end((reader, url))
         while len(self._recent) > _KEPT:
             self._recent.popitem(last=False)
@@ -81,15 +90,11 @@ class Research:
         return f"{self.provider} gave {len(await self.search('weather'))} results"
 
     async def _page(self, got: Download) -> Page:
-        parts = urlsplit(got.url)
-        title = parts.path.rpartition("/")[2] or parts.hostname or ""
-        # Many servers send any file as a stream of bytes.
-        suffix = ".pdf" if got.content.startswith(b"%PDF-") else suffix_of(parts.path)
-        if "html" in got.media_type and not got.content.startswith(b"%PDF-"):
+        title, suffix = got.name or got.url, _suffix(got)
+        if "html" in got.media_type and suffix != ".pdf":
             providers.require_extra("trafilatura")
-            found = await self._converter.article_of(
-                got.url, got.charset, got.content[:MAX_PAGE_BYTES]
-            )
+            page = got.content[:MAX_PAGE_BYTES]
+            found = await self._converter.article_of(got.url, got.charset, page)
             heading, _, text = found.partition("\n")
             title = heading or title
         elif suffix in PACKED:
@@ -97,7 +102,7 @@ class Research:
             if len(pages := text.split("\f")) > 1:
                 text = "\n".join(f"[Page {n}]\n{page}" for n, page in enumerate(pages, 1))
         elif got.media_type.startswith("text/") or got.media_type.endswith(_TEXTUAL):
-            text = _decoded(got)
+            text = webencodings.decode(got.content, webencodings.lookup(got.charset) or "utf-8")[0]
         else:
             raise Invalid(f"That is {got.media_type[:60]}, which cannot be read as text.")
         if not text.strip():
@@ -105,8 +110,9 @@ class Research:
         return Page(got.url, " ".join(title.split())[:200], text.strip())
 
 
-def _decoded(got: Download) -> str:
-    try:
-        return got.content.decode(got.charset or "utf-8", "replace").removeprefix("\ufeff")
-    except (LookupError, UnicodeError):
-        raise Invalid("It is in an encoding that is not known.") from None
+def _suffix(got: Download) -> str:
+    """Many servers send any file as a stream of bytes, and many addresses name no file."""
+    if got.content.startswith(b"%PDF-"):
+        return ".pdf"
+    typed = (suffix for kind, suffix in _OFFICE.items() if kind in got.media_type)
+    return "" if "html" in got.media_type else next(typed, suffix_of(got.name))

@@ -189,6 +189,8 @@ class Chats:
         chat = get_chat(tx, person.account.id, run.chat_id, lock=True)
         self._require_at_rest(tx, chat)
         asked = RunState(chain.read(tx, run_id)).started
+        if asked.terms:  # It would go without its schedule's rules, and unreported.
+            raise Conflict("Unattended work is not regenerated. Retry it, or send a new message.")
         while asked.text is None and asked.parent:  # A retry, which has no message of its own.
             asked = RunState(chain.read(tx, asked.parent)).started
         said = {name: getattr(asked, name) for name in ("files", "images", "history")}

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
-from freehold.ledger.events import CallFinished, CallJudged, Event, PageFetched
+from freehold.ledger.events import CallFinished, CallJudged, Event, ModelReplied, PageFetched
 
 _ADDRESS = re.compile(r"https?://(?:[^\s<>()\[\]\"`]|\([^\s()]*\))+")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
@@ -25,7 +25,9 @@ def sources_of(events: Sequence[Event], answer: str) -> list[Source]:
     for event in events:
         own = event.run_id == events[-1].run_id
         match body := event.body:
-            case CallJudged(tool="fetch" | "browser" | "web_search"):
+            case ModelReplied():  # Where a tool server searches, it is its tool that is judged.
+                researched |= own and any(call.name == "web_search" for call in body.calls)
+            case CallJudged(tool="fetch" | "browser"):
                 researched |= own
                 asked[body.call] = str(body.arguments.get("url") or "")
             case CallFinished() if (url := asked.pop(body.call, "")) and body.status == "ok":
@@ -40,4 +42,4 @@ def sources_of(events: Sequence[Event], answer: str) -> list[Source]:
 
 
 def _key(url: str) -> str:
-    return unquote(url.partition("#")[0].rpartition("://")[2]).rstrip("/").lower()
+    return unquote(url.partition("#")[0].split("://", 1)[-1]).rstrip("/").lower()

@@ -202,6 +202,14 @@ class Settings(Table):
         _among("default_model", [self.default_model], [*self.profiles, *self.models])
         cloud = [name for name, model in self.models.items() if model.location == "cloud"]
         _among("cloud.escalate_to", self.cloud.escalate_to, cloud)
+        if tool := self.research.tool:
+            searching = [
+                name for name, server in self.servers.items() if server.location == "cloud"
+            ]
+            if tool.partition("__")[0] not in searching:
+                raise ValueError(
+                    'research.tool: it must be of a tool server with location = "cloud"'
+                )
         for name, program in self.programs.items():
             _among(f"programs.{name}.model", [program.model], cloud)
         for name, profile in self.profiles.items():

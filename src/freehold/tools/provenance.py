@@ -31,6 +31,7 @@ _OPENING, _CLOSING = "([{<\"'“‘«*`$€£#", ")]}>\"'”’»*`.,;:!?%"  # n
 _UNSPACED = "\u2e80"  # From here on are scripts that put no space around a Latin word.
 # With a scheme, or a dotted name that has a path, a query or a port after it.
 _URL = re.compile(r"[/\\]{2}[^\s/]|\bwww\.|^\s*[\w@:-]+(\.[\w-]+)+([/?#]|:\d)", re.IGNORECASE)
+_ONE_ADDRESS = re.compile(r"(?:[^\s\"'`<>()\[\]{}|\\,;]|\(\w*\)|\[[\w:]*\])+")
 _NAMES_AN_ADDRESS = re.compile("url|uri|href|link|host|domain|site|endpoint|address|target|server")
 _ESCAPED = {r"\/": "/", r"\n": "\n", r"\t": "\t", r"\u0026": "&", "&amp;": "&"}
 _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+"
@@ -55,7 +56,7 @@ class Heard:
                     self.words += leaves(body.answer if body.values is None else body.values)
                 case CallJudged():
                     judged[body.call] = body
-                    self._texts.append((None, _bare(" ".join(leaves(body.arguments)))))
+                    self._texts.append((None, _bare(" ".join(leaves(_own_part(body))))))
                 case CallFinished() if call := judged.pop(body.call, None):
                     self._hear(call, body)
 
@@ -80,6 +81,12 @@ class Heard:
                 return True
         return False
 
+    def _gave(self, address: str) -> bool:
+        """Alone. With the words that stood after it, it would carry those to its host."""
+        if self.typed(address):
+            return len(address.split()) == 1
+        return bool(_ONE_ADDRESS.fullmatch(address)) and self.supplied(address)
+
     def facts(self, spec: Spec, use: Use) -> Json:
         """The part of a proposal that says where its arguments came from, and where they go."""
         typed, composed, addresses = [], [], []
@@ -92,7 +99,7 @@ class Heard:
                 typed.append(name)
             if not spec.server:
                 if name in use.visits:
-                    others = [t for t in others if t not in self._visited and not self.supplied(t)]
+                    others = [t for t in values if t not in self._visited and not self._gave(t)]
                     addresses += [name] * bool(others)
                 composed += [name] * bool(others and name in use.sends)
                 continue
@@ -100,8 +107,10 @@ class Heard:
             others = [text for text in others if text not in offered]
             if not all(self.supplied(text, spec.server) for text in others):
                 composed.append(name)
-            visited = (text for text in others if spec.may_fetch and _is_address(name, text))
-            if not all(map(self.supplied, visited)):
+            visited = (
+                t for t in values if spec.may_fetch and t not in offered and _is_address(name, t)
+            )
+            if not all(map(self._gave, visited)):
                 addresses.append(name)
         destinations = [*use.destinations]
         places = [[*leaves(use.arguments.get(name))] or [""] for name in destinations]
@@ -129,6 +138,12 @@ def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
             yield value
         case int() | float() if not isinstance(value, bool):
             yield json.dumps(value)
+
+
+def _own_part(call: CallJudged) -> Json:
+    """An address that the model was given does not become its own by being visited."""
+    given = call.tool in _FROM_OUTSIDE and not (call.facts or {}).get("composed_addresses")
+    return {name: value for name, value in call.arguments.items() if not (given and name == "url")}
 
 
 def _is_address(name: str, text: str) -> bool:

@@ -43,7 +43,8 @@ class WebSearch(_OnTheWeb, frozen=True):
     async def run(self, place: Place) -> Result:
         hits = (await place.abilities.research.search(self.query))[:_HITS]
         lines = (
-            f"{_line(h.title, 150)}\n{h.url[:1000]}\n{_line(h.content, 300)}".strip() for h in hits
+            f"{_line(h.title, 150)}\n{_line(h.url, 1000)}\n{_line(h.content, 300)}".strip()
+            for h in hits
         )
         listed = tokens.head("\n\n".join(lines), place.room)
         return Result(f"{listed}\n\n[Fetch a page before you cite it.]" if hits else "No results.")

@@ -45,7 +45,7 @@ def upgrade() -> None:
         *_texts("file", "checked", nullable=True),
         sa.Column("paused", sa.JSON),
         sa.Column("next_at", sa.BigInteger),
-        *_counts("failures", "skipped", "resumed_at", "changed_at"),
+        *_counts("failures", "skipped", "resumed_at", "changed_at", "ticked_at"),
         sa.Index("schedules_by_owner", "owner_id", "id"),
         sa.Index("schedules_by_time", "next_at"),
     )
