@@ -38,6 +38,8 @@ class Preferences(BaseModel, frozen=True, extra="forbid"):
     theme: Literal["system", "light", "dark"] = "system"
     enter_sends: bool = True
     model: Annotated[str, Field(max_length=200)] | None = None
+    #: For reading aloud. One that is no longer offered counts as none.
+    voice: Annotated[str, Field(max_length=200)] | None = None
 
 
 class Standing(BaseModel, frozen=True):

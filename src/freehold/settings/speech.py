@@ -1,7 +1,56 @@
 """The settings of speech."""
 
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from freehold.settings.stores import _Service
 from freehold.settings.values import Table
+
+WhisperSize = Literal["tiny", "base", "small"]
+Language = Annotated[str, Field(pattern=r"^[a-z]{2,3}$")]
+VoiceName = Annotated[str, Field(min_length=1, max_length=200)]
+
+PIPER_VOICE = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
+
+
+class SpeechService(_Service):
+    gpu: str | None = None
+
+    @model_validator(mode="after")
+    def _served(self) -> Self:
+        if self.url and not self.model:
+            raise ValueError("url goes with model, the name that the server knows")
+        if self.gpu and not self.url:
+            raise ValueError("gpu goes with url, as the embedded models use the CPU")
+        return self
+
+
+class TranscriptionSettings(SpeechService):
+    whisper: WhisperSize = "base"
+    #: By default it is told from each recording.
+    language: Language | None = None
+    max_minutes: Annotated[float, Field(gt=0, le=120)] = 30
+
+
+class SynthesisSettings(SpeechService):
+    #: What people choose from. The first is the default.
+    voices: Annotated[list[VoiceName], Field(min_length=1)] = [
+        "en_US-ljspeech-medium",
+        "en_US-john-medium",
+        "en_GB-cori-high",
+    ]
+
+    @model_validator(mode="after")
+    def _voiced(self) -> Self:
+        if self.url and "voices" not in self.model_fields_set:
+            raise ValueError("url goes with voices, the names that the server knows")
+        if not self.url and not all(map(PIPER_VOICE.fullmatch, self.voices)):
+            raise ValueError("voices must be named as Piper's are, such as de_DE-thorsten-medium")
+        return self
 
 
 class SpeechSettings(Table):
-    pass
+    transcription: TranscriptionSettings = TranscriptionSettings()
+    synthesis: SynthesisSettings = SynthesisSettings()

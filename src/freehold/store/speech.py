@@ -3,20 +3,51 @@
 import re
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+_ADDRESS = re.compile(r"\bhttps?://\S*[\w/]")
+# "$5 and $10" are prices: maths hugs both signs, and has no word straight after it. A displayed
+# formula may be unclosed because the rest of it is yet to come.
+_MATHS = re.compile(
+    r"\$\$(?=\s|\\|[a-z]).+?(?:\$\$|\Z)|\\\[\s.+?(?:\\\]|\Z)|\\\((.{1,500}?)\\\)"
+    r"|\$(?![\s$]|[\d.,]+ +[a-z]{2})([^$`\n]{1,500})(?<!\s)\$(?!\w)",
+    re.S,
+)
+# Check boxes, footnote marks, emoji, and emphasis that is unclosed. A voice would name each.
+_SILENT = re.compile(
+    r"^\[[ xX]\] | ?\[\^?\d{1,3}\](?!\w)|[\U0001f000-\U0001faff\u2600-\u27bf\ufe0f\u200d]"
+    r"|\*\*+|(?<!\S)\*(?=\S)|~~|`"
+)
+_UNSPOKEN = re.compile(r"[|\x00-\x1f\ud800-\udfff]")
+
+
+def _maths(state: StateInline, silent: bool) -> bool:
+    if not (found := _MATHS.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        inline = found[1] or found[2] or ""
+        state.pending += inline if re.fullmatch(r"[^\\^_{]+", inline) else "a formula"
+    state.pos = found.end()
+    return True
+
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-_ADDRESS = re.compile(r"\bhttps?://\S*[\w/]")
+_PARSER.inline.ruler.before("escape", "maths", _maths)
+
+
+def _words(part: Token) -> str:
+    if part.type in ("text", "code_inline"):
+        return part.content
+    return " " if part.type.endswith("break") or part.content.startswith("<br") else ""
 
 
 def plain_speech(markdown: str) -> str:
     """Without code blocks, images, addresses or markup. Each block ends as a sentence does."""
     blocks = []
     for block in _PARSER.parse(markdown):
-        parts = (
-            " " if part.type.endswith("break") else part.content
-            for part in block.children or ()
-            if part.type in ("text", "code_inline", "softbreak", "hardbreak")
-        )
-        if said := " ".join(_ADDRESS.sub("a link", "".join(parts)).split()):
+        words = "".join(map(_words, block.children or ()))
+        words = _SILENT.sub("", _ADDRESS.sub("a link", words))
+        if said := " ".join(_UNSPOKEN.sub(" ", words).split()):
             blocks.append(said + "." * said[-1].isalnum())
     return " ".join(blocks)

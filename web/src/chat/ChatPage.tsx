@@ -88,8 +88,9 @@ export function ChatPage({ id }: { id: string }) {
     chatsChanged();
   };
   const send: Send = async (message, key) => {
-    await post(`/chats/${id}/messages`, message, key);
+    const sent = await post<{ run_id: string }>(`/chats/${id}/messages`, message, key);
     showNewRun();
+    return { ...sent, chat_id: id };
   };
   // Made once, so that runs which have not changed need not be drawn again.
   const actions = useMemo((): RunActions => {
@@ -162,7 +163,8 @@ export function ChatPage({ id }: { id: string }) {
       {chat && (
         <Composer
           place={id}
-          dataClass={chat.labels.data_class}
+          source={{ data_class: chat.labels.data_class, chat_id: id }}
+          activeId={active?.id}
           onSend={send}
           onStop={active && (() => actions.stop(active.id))}
         >

@@ -1,23 +1,32 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { patch } from "../api";
-import type { DataClass } from "../types";
 import { useGrant } from "../ui/account";
 import { Icon, IconButton } from "../ui/Icon";
+import { lazy } from "../ui/lazy";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
 import { useEvent } from "../ui/useEvent";
 import { FileChip, UploadChip } from "./FileChip";
+import type { Source } from "./speech/requests";
+import { SPEECH_WANTED, shared, type Wanted, want } from "./speech/wanted";
 import { useDraft } from "./useDraft";
 import { hasKeyboard, useSendKey } from "./useSendKey";
 import { useUploads } from "./useUploads";
 
-export type Send = (message: { text: string; files: string[] }, key: string) => Promise<void>;
+const SpeechBar = lazy(() => import("./speech/SpeechBar"));
+
+export type Send = (
+  message: { text: string; files: string[] },
+  key: string,
+) => Promise<{ chat_id: string; run_id: string }>;
 
 interface Props {
   /** Where the draft is kept. */
   place: string;
-  dataClass: DataClass;
+  source: Source;
+  /** The run in progress. */
+  activeId?: string;
   onSend: Send;
   onStop?: () => void;
   children: ComponentChildren;
@@ -41,13 +50,18 @@ function useDrop(onDrop?: (files?: FileList) => void) {
   return over;
 }
 
-export function Composer({ place, dataClass, onSend, onStop, children }: Props) {
+export function Composer({ place, source, activeId, onSend, onStop, children }: Props) {
+  const dataClass = source.data_class;
   const [draft, change] = useDraft(place);
   const canAttach = [useGrant("library"), useGrant("workspace")].every(Boolean);
   const { uploads, add, dismiss } = useUploads(dataClass, (file) =>
     change(({ files }) => ({ files: [...files, file] })),
   );
   const dropping = useDrop(canAttach ? add : undefined);
+  const speaks = useGrant("speech");
+  const [wanted, setWanted] = useState<Wanted | undefined>(shared.talking ? "voice" : undefined);
+  // Nothing takes the place of a dictation, whose words would be lost.
+  useEvent(SPEECH_WANTED, ({ detail }: CustomEvent) => wanted === "dictation" || setWanted(detail));
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const send = useAction(async () => {
@@ -86,6 +100,16 @@ export function Composer({ place, dataClass, onSend, onStop, children }: Props) 
   return (
     <form class="column composer" onSubmit={submit}>
       <Problem text={send.error} />
+      {wanted && (
+        <SpeechBar
+          {...{ wanted, source, onSend }}
+          onWords={(words) => {
+            change(({ text }) => ({ text: text + (/\S$/.test(text) ? " " : "") + words }));
+            if (hasKeyboard()) box.current?.focus();
+          }}
+          onClose={() => setWanted(undefined)}
+        />
+      )}
       <div class="composer-box" data-dropping={dropping}>
         <ul class="file-chips" aria-label="Attachments">
           {draft.files.map((file) => (
@@ -134,6 +158,16 @@ export function Composer({ place, dataClass, onSend, onStop, children }: Props) 
             </>
           )}
           <div class="pickers">{children}</div>
+          {speaks && !wanted && (
+            <>
+              <IconButton icon="microphone" label="Dictate" onClick={() => want("dictation")} />
+              <IconButton
+                icon={activeId ? "speaker" : "voice"}
+                label={activeId ? "Read aloud as it comes" : "Voice mode"}
+                onClick={() => want(activeId ? { read: activeId } : "voice")}
+              />
+            </>
+          )}
           {onStop && (
             <button type="button" class="round" aria-label="Stop" title="Stop" onClick={onStop}>
               <Icon name="stop" />

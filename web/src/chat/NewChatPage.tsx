@@ -33,10 +33,15 @@ export function NewChatPage() {
       { ...choices, project_id },
       `chat-${attempt}`,
     );
-    await post(`/chats/${id}/messages`, message, `${attempt}-${key}`);
+    const sent = await post<{ run_id: string }>(
+      `/chats/${id}/messages`,
+      message,
+      `${attempt}-${key}`,
+    );
     storePicks(() => null);
     navigate(`/chats/${id}`);
     chatsChanged();
+    return { ...sent, chat_id: id };
   };
   return (
     <>
@@ -57,7 +62,12 @@ export function NewChatPage() {
           )
         )}
       </div>
-      <Composer key={project_id} place={place} dataClass={choices.data_class} onSend={send}>
+      <Composer
+        key={project_id}
+        place={place}
+        source={{ data_class: choices.data_class, project_id: project_id ?? undefined }}
+        onSend={send}
+      >
         <Pickers
           choices={choices}
           onChange={(changes) =>

@@ -4,6 +4,7 @@ import { useGrant } from "../ui/account";
 import { CopyButton } from "../ui/CopyButton";
 import { Icon, IconButton } from "../ui/Icon";
 import { RememberButton } from "./learning/RememberButton";
+import { want } from "./speech/wanted";
 
 export interface RunActions {
   /** Rejects on failure, so that the editor can keep the text. */
@@ -43,11 +44,15 @@ export function RunTools({ run, busy, actions }: Props) {
     .map(({ text }) => text.trim())
     .join("\n\n");
   const remembers = useGrant("memory");
+  const speaks = useGrant("speech");
   const rate = (rating: 1 | -1) => actions.rate(run.id, run.rating === rating ? null : rating);
   return (
     <div class="run-tools">
       <Branches run={run} busy={busy} actions={actions} />
       {answer && <CopyButton text={answer} label="Copy answer" />}
+      {speaks && answer && (
+        <IconButton icon="speaker" label="Read aloud" onClick={() => want({ read: run.id })} />
+      )}
       <IconButton
         icon="good"
         label="Good answer"

@@ -5,6 +5,7 @@ import { Keys } from "./account/Keys";
 import { Password } from "./account/Password";
 import { Profile } from "./account/Profile";
 import { Usage } from "./account/Usage";
+import { Voice } from "./account/Voice";
 import { Sheet } from "./parts/Sheet";
 
 function standing({ name, admin, groups }: Account) {
@@ -17,6 +18,7 @@ export default function AccountPage() {
   return (
     <Sheet title="Your account" hint={standing(account)}>
       <Profile account={account} />
+      {account.grants.includes("speech") && <Voice />}
       {!account.sso && <Password name={account.name} />}
       <Keys admin={account.admin} />
       <Usage />

@@ -15,6 +15,7 @@ const PATHS = {
   library: "M4 4h4v16H4zM8 7h4v13H8zM14 7l4-1 3 13-4 1z",
   memory: "M6 4h12v17l-6-4-6 4z",
   menu: "M4 7h16M4 12h16M4 17h16",
+  microphone: "M9 6a3 3 0 0 1 6 0v5a3 3 0 0 1-6 0zM5 11a7 7 0 0 0 14 0M12 18v3",
   models: "M6 6h12v12H6zM10 10h4v4h-4zM9 3v3M15 3v3M9 18v3M15 18v3M3 9h3M3 15h3M18 9h3M18 15h3",
   more: "M5 11.5v1M12 11.5v1M19 11.5v1",
   next: "M10 6l6 6-6 6",
@@ -25,11 +26,13 @@ const PATHS = {
   search: "M11 5a6 6 0 1 0 0 12 6 6 0 0 0 0-12M15.5 15.5L20 20",
   send: "M12 19V5M6 11l6-6 6 6",
   skills: "M13 3L5 14h6l-1 7 9-11h-6z",
+  speaker: "M4 9h4l5-4v14l-5-4H4zM17 8a6 6 0 0 1 0 8",
   stop: "M7 7h10v10H7z",
   tasks: "M4 7l2 2 3-4M13 7h7M4 17l2 2 3-4M13 17h7",
   terminal: "M3 5h18v14H3zM7 10l3 2-3 2M12 15h4",
   tools: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3",
   timeline: "M4 6h8M8 12h9M13 18h7",
+  voice: "M4 10v4M8 7v10M12 4v16M16 7v10M20 10v4",
 };
 
 export type IconName = keyof typeof PATHS;

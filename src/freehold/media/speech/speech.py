@@ -1,19 +1,44 @@
-"""Speech."""
+"""Both directions of speech."""
 
 from pathlib import Path
 
+from freehold.errors import Unavailable
 from freehold.media.gpus import Gpus
+from freehold.media.speech.synthesiser import Synthesiser
+from freehold.media.speech.transcriber import Transcriber
+from freehold.media.speech.transcript import Hints
 from freehold.settings.speech import SpeechSettings
 from freehold.vault import Vault
+
+_SAMPLE = "Good morning. This is a test of the voice."
 
 
 class Speech:
     def __init__(self, home: Path, settings: SpeechSettings, vault: Vault, gpus: Gpus) -> None:
-        pass
+        self._is_configured = bool(settings.model_fields_set)
+        self.transcriber = Transcriber(home, settings.transcription, vault, gpus)
+        self.synthesiser = Synthesiser(home, settings.synthesis, vault, gpus)
 
     async def close(self) -> None:
-        pass
+        await self.transcriber.close()
+        await self.synthesiser.close()
 
     async def check(self) -> str | None:
-        """For the doctor. None where it is not set up."""
-        return None
+        """For the doctor: say something, and hear it. It fetches no model unless it must."""
+        try:
+            self.transcriber.require_ready("public")
+            self.synthesiser.require_ready("public")
+        except Unavailable as missing:
+            if self._is_configured:
+                raise
+            return f"off. {missing}"
+        voice = self.synthesiser.voice(None)
+        # A transcription server cannot be tried without something to hear.
+        if self.synthesiser.download(voice) and not self.transcriber.remote:
+            awaited = filter(None, (self.transcriber.download, self.synthesiser.download(voice)))
+            return f"the first use will download {' and '.join(awaited)}"
+        sound = await self.synthesiser.clip(_SAMPLE, voice, "public")
+        if self.transcriber.download:
+            return f"{voice} speaks; dictation will download {self.transcriber.download}"
+        heard = await self.transcriber.transcribe(sound, Hints(), "public")
+        return f'{voice} said "{_SAMPLE}", which was heard as "{heard.text}"'

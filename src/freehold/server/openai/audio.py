@@ -1,5 +1,144 @@
 """OpenAI's routes for speech."""
 
-from freehold.server.requests import new_router
+import asyncio
+import base64
+import itertools
+import textwrap
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
 
-router = new_router("", "openai")
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
+from pydantic import BaseModel, Field, ValidationError
+
+from freehold.errors import Invalid, describe
+from freehold.media.speech.formats import FORMATS, Format
+from freehold.media.speech.sentences import pieces
+from freehold.media.speech.transcript import Hints, Transcript
+from freehold.server import speech, sse, uploads
+from freehold.server.requests import Name, Starter, Text, TheApp, body_of, new_router
+from freehold.server.speech import Source
+from freehold.settings.speech import Language
+from freehold.store.speech import plain_speech
+
+MAX_RECORDING_BYTES = 25 << 20
+# OpenAI takes no more than this. Up to it, a WAV or FLAC file waits so as to state its length.
+_SHORT_TEXT = 4096
+
+_openai = new_router("/v1/audio", "openai")
+
+
+class VoiceId(BaseModel):
+    id: Name
+
+
+class SpeechRequest(Source):
+    input: Text
+    #: There is one model, whatever it is called.
+    model: str = "default"
+    voice: Name | VoiceId = "default"
+    response_format: Format = "mp3"
+    speed: Annotated[float, Field(ge=0.25, le=4)] = 1
+    stream_format: Literal["audio", "sse"] = "audio"
+
+
+class TranscriptionRequest(Source):
+    model: str = "default"
+    language: Language | None = None
+    prompt: Annotated[str, Field(max_length=4000)] | None = None
+    response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
+    temperature: Annotated[float, Field(ge=0, le=1)] = 0
+    stream: bool = False
+
+
+@_openai.post("/speech", response_class=StreamingResponse)
+async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> StreamingResponse:
+    """The input is read as Markdown, without its code and markup."""
+    person.account.require("speech")
+    mouth, kind = app.abilities.speech.synthesiser, given.response_format
+    asked = given.voice if isinstance(given.voice, str) else given.voice.id
+    voice = mouth.voice(person.account.preferences.voice, asked)
+    data_class = await app.database.read(given.highest, app, person)
+    sentences = pieces(await asyncio.to_thread(plain_speech, textwrap.dedent(given.input)))
+    if (opening := await asyncio.to_thread(next, sentences, "")) == "":
+        raise Invalid("input: there is nothing to say, once code and markup are left out.")
+    held = kind in ("wav", "flac") and len(given.input) <= _SHORT_TEXT
+    parts = mouth.speak(
+        itertools.chain([opening], sentences), voice, data_class, kind, speed=given.speed, held=held
+    )
+    # Until something is sent, a failure can still have its status.
+    while not (first := await anext(parts, None)):
+        if first is None:
+            raise Invalid("input: the voice found nothing in it to say.")
+
+    async def sound() -> AsyncIterator[bytes]:
+        yield first
+        async for part in parts:
+            yield part
+
+    if given.stream_format == "sse":
+        return sse.respond(_as_events(sound()))
+    headers = {"X-Accel-Buffering": "no"}
+    return StreamingResponse(sound(), headers=headers, media_type=FORMATS[kind].media_type)
+
+
+async def _as_events(sound: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async for part in sound:
+        yield sse.frame({"type": "speech.audio.delta", "audio": base64.b64encode(part).decode()})
+    yield sse.frame({"type": "speech.audio.done"})
+
+
+@_openai.post(
+    "/transcriptions", openapi_extra=uploads.documented(*TranscriptionRequest.model_fields)
+)
+async def transcribe(request: Request, person: Starter, app: TheApp) -> Response:
+    person.account.require("speech")
+    recording, fields, units = await _form_of(request)
+    try:
+        given = TranscriptionRequest.model_validate(fields)
+    except ValidationError as error:
+        raise Invalid(f"{describe(error.errors())}.") from error
+    hints = Hints(
+        **given.model_dump(include={"language", "prompt", "temperature"}),
+        timed=given.response_format not in ("json", "text"),
+        words=given.response_format == "verbose_json" and "word" in units,
+    )
+    data_class = await app.database.read(given.highest, app, person)
+    heard = await app.abilities.speech.transcriber.transcribe(
+        recording, hints, data_class, request.is_disconnected
+    )
+    return _as_asked(heard, given)
+
+
+async def _form_of(request: Request) -> tuple[bytes, dict[str, Any], list[Any]]:
+    """The library's limit on an upload is far higher than a recording's."""
+    body = await body_of(request, MAX_RECORDING_BYTES)
+
+    async def again() -> dict[str, Any]:
+        return {"type": "http.request", "body": body}
+
+    async with uploads.received(Request(request.scope, again)) as (file, form):
+        fields = {**request.query_params, **{name: value for name, value in form.items() if value}}
+        return await file.read(), fields, form.getlist("timestamp_granularities[]")
+
+
+def _as_asked(heard: Transcript, given: TranscriptionRequest) -> Response:
+    if given.stream:
+        delta = sse.frame({"type": "transcript.text.delta", "delta": heard.text})
+        done = sse.frame({"type": "transcript.text.done", "text": heard.text})
+        return Response(delta + done, media_type="text/event-stream")
+    match given.response_format:
+        case "json":
+            return JSONResponse({"text": heard.text})
+        case "text":
+            return PlainTextResponse(f"{heard.text}\n")
+        case "verbose_json":
+            return JSONResponse({"task": "transcribe"} | heard.model_dump(exclude_none=True))
+        case kind:
+            media_type = "text/vtt" if kind == "vtt" else "text/plain"
+            return Response(heard.subtitles(kind), media_type=media_type)
+
+
+router = APIRouter()
+router.include_router(_openai)
+router.include_router(speech.router)

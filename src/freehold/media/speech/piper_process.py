@@ -1,0 +1,60 @@
+"""The child process that runs Piper. Piper is under the GPL, and nothing else imports it."""
+
+import base64
+import io
+import json
+import wave
+from functools import lru_cache
+from pathlib import Path
+
+import onnxruntime
+from piper import PiperConfig, PiperVoice, SynthesisConfig
+
+from freehold.ledger.events import Json
+from freehold.media.speech.serving import THREADS, fetch, serve
+from freehold.settings.speech import PIPER_VOICE
+
+_REPOSITORY = "rhasspy/piper-voices"
+_REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
+_PAUSE_SECONDS = 0.2
+
+
+@lru_cache(3)
+def _voice(folder: Path) -> PiperVoice:
+    named = PIPER_VOICE.fullmatch(folder.name.removeprefix("piper-"))
+    assert named
+    locale, language, speaker, quality = named.groups()
+    files = (f"{named[0]}.onnx.json", f"{named[0]}.onnx")
+    sources = [f"{language}/{locale}/{speaker}/{quality}/{file}" for file in files]
+
+    def keep(downloads: Path, made: Path) -> None:
+        for source, file in zip(sources, files, strict=True):
+            (downloads / source).replace(made / file)
+
+    fetch(_REPOSITORY, _REVISION, sources, folder, keep)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return PiperVoice(
+        onnxruntime.InferenceSession(folder / files[1], options, ["CPUExecutionProvider"]),
+        PiperConfig.from_dict(json.loads((folder / files[0]).read_bytes())),
+        download_dir=folder,
+    )
+
+
+def _answer(request: Json) -> Json:
+    voice = _voice(Path(request["folder"]))
+    pace = SynthesisConfig(length_scale=voice.config.length_scale / request["speed"], volume=0.9)
+    rate = voice.config.sample_rate
+    pause = bytes(2 * int(rate * _PAUSE_SECONDS / request["speed"]))
+    with wave.open(sound := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, rate, 0, "NONE", ""))
+        # Between double brackets, Piper would take the text for phonemes.
+        for sentence in voice.synthesize(request["text"].replace("[", " "), pace):
+            file.writeframes(sentence.audio_int16_bytes + pause)
+    return {"sound": base64.b64encode(sound.getvalue()).decode()}
+
+
+if __name__ == "__main__":
+    onnxruntime.disable_telemetry_events()
+    serve(_answer)

@@ -1,0 +1,97 @@
+"""Text to speech."""
+
+import asyncio
+import base64
+import logging
+from collections.abc import AsyncIterator, Iterable
+from importlib import import_module
+from pathlib import Path
+
+from freehold.errors import Invalid, ModelError, TooLarge
+from freehold.labels import DataClass
+from freehold.media.gpus import Gpus
+from freehold.media.speech.formats import RATE, Format
+from freehold.media.speech.remote import Remote
+from freehold.media.speech.worker import Worker, require_installed
+from freehold.settings.speech import SynthesisSettings
+from freehold.vault import Vault
+
+# Many clients can send no others.
+_STANDARD_NAMES = (
+    *("default", "alloy", "ash", "ballad", "cedar", "coral", "echo", "fable", "marin"),
+    *("nova", "onyx", "sage", "shimmer", "verse"),
+)
+_MAX_PIECE_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+class Synthesiser:
+    def __init__(self, home: Path, settings: SynthesisSettings, vault: Vault, gpus: Gpus) -> None:
+        self.settings = settings
+        self.remote = Remote("synthesis", settings, vault, gpus) if settings.url else None
+        self._models, self._worker = home / "models", Worker(home, "piper")
+
+    def voice(self, preferred: str | None, asked: str = "default") -> str:
+        voices = self.settings.voices
+        if asked in voices:
+            return asked
+        if asked not in _STANDARD_NAMES:
+            raise Invalid(f"voice: give default, or one of {', '.join(voices)}.")
+        return preferred if preferred in voices else voices[0]
+
+    def download(self, voice: str) -> str | None:
+        """What the next use of a voice has to fetch first."""
+        return None if self.remote or self._folder(voice).exists() else f"the voice {voice}"
+
+    def require_ready(self, data_class: DataClass) -> None:
+        require_installed("av", *(() if self.remote else ("piper",)))
+        if self.remote:
+            self.remote.require_fit(data_class)
+
+    async def speak(
+        self,
+        pieces: Iterable[str],
+        voice: str,
+        data_class: DataClass,
+        kind: Format = "mp3",
+        *,
+        speed: float = 1,
+        held: bool = False,
+    ) -> AsyncIterator[bytes]:
+        """One file, in a part for each piece. Nothing is made before it is asked for."""
+        self.require_ready(data_class)
+        await asyncio.to_thread(import_module, "freehold.media.speech.codecs")
+        from freehold.media.speech.codecs import Encoder, decode
+
+        encoder = Encoder(kind, held=held)
+        for piece in pieces:
+            sound = await self._sound(piece, voice, speed, data_class)
+            try:
+                # Whatever was asked for, servers send the format and the rate that they have.
+                decoded = await asyncio.to_thread(decode, sound, RATE, _MAX_PIECE_SECONDS)
+            except (Invalid, TooLarge) as error:
+                raise ModelError("The synthesis server's answer is not audio.") from error
+            yield await asyncio.to_thread(encoder.add, decoded.samples)
+        yield await asyncio.to_thread(encoder.finish)
+
+    async def clip(self, piece: str, voice: str, data_class: DataClass) -> bytes:
+        """An MP3 file of its own."""
+        return b"".join([part async for part in self.speak([piece], voice, data_class)])
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    def _folder(self, voice: str) -> Path:
+        return self._models / f"piper-{voice}"
+
+    async def _sound(self, text: str, voice: str, speed: float, data_class: DataClass) -> bytes:
+        if self.remote:
+            body = {"model": self.settings.model, "input": text, "voice": voice, "speed": speed}
+            return await self.remote.post(
+                "/audio/speech", data_class, json=body | {"response_format": "wav"}
+            )
+        if download := self.download(voice):
+            log.info("Downloading %s from the model hub, for reading aloud.", download)
+        reply = await self._worker.ask(folder=str(self._folder(voice)), text=text, speed=speed)
+        return base64.b64decode(reply["sound"])

@@ -1,0 +1,142 @@
+"""Speech to text."""
+
+import asyncio
+import base64
+import itertools
+import logging
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import aiohttp
+from pydantic import ValidationError
+
+from freehold.errors import Invalid, ModelError
+from freehold.labels import DataClass
+from freehold.ledger.events import Json
+from freehold.media.gpus import Gpus
+from freehold.media.speech.remote import Remote
+from freehold.media.speech.transcript import NO_SPEECH, Hints, Transcript
+from freehold.media.speech.worker import Worker, require_installed
+from freehold.settings.speech import TranscriptionSettings, WhisperSize
+from freehold.vault import Vault
+
+#: Each size's revision, and its download in MB.
+_WHISPERS: dict[WhisperSize, tuple[str, int]] = {
+    "tiny": ("169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 151),
+    "base": ("e37978b90ca9030d5170a5c07aadb050351a65bb", 290),
+    "small": ("973afd24965f72e36ca33b3055d56a652f456b4d", 967),
+}
+# Each is held in memory, decoded, while it is heard.
+_AT_ONCE = 4
+
+log = logging.getLogger(__name__)
+
+Abandoned = Callable[[], Awaitable[bool]]
+
+
+class Transcriber:
+    def __init__(
+        self, home: Path, settings: TranscriptionSettings, vault: Vault, gpus: Gpus
+    ) -> None:
+        self.settings = settings
+        self.remote = Remote("transcription", settings, vault, gpus) if settings.url else None
+        self._revision, self._megabytes = _WHISPERS[settings.whisper]
+        self._repository = f"openai/whisper-{settings.whisper}"
+        self._folder = home / "models" / f"whisper-{settings.whisper}-{self._revision[:8]}"
+        self._worker = Worker(home, "whisper")
+        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._numbers, self._jobs = itertools.count(), set[int]()
+
+    @property
+    def download(self) -> str | None:
+        """What the next use has to fetch first."""
+        if self.remote or self._folder.exists():
+            return None
+        return f"{self._repository} ({self._megabytes} MB)"
+
+    def require_ready(self, data_class: DataClass) -> None:
+        require_installed("av", "faster_whisper")
+        if self.remote:
+            self.remote.require_fit(data_class)
+
+    async def transcribe(
+        self,
+        recording: bytes,
+        hints: Hints,
+        data_class: DataClass,
+        abandoned: Abandoned | None = None,
+    ) -> Transcript:
+        self.require_ready(data_class)
+        if not recording:
+            raise Invalid("The recording is empty.")
+        hints = hints.model_copy(update={"language": hints.language or self.settings.language})
+        async with self._room:
+            self._jobs.add(job := next(self._numbers))
+            try:
+                checked = await self._check(job, recording, hints)
+                heard = None if self.remote else await self._hear(job, abandoned)
+            finally:
+                self._jobs.discard(job)
+        heard = heard or await self._pass_on(recording, checked["suffix"], hints, data_class)
+        if not any(map(str.isalnum, heard.text)):
+            raise Invalid(NO_SPEECH)
+        return heard.model_copy(
+            update={"text": heard.text.strip(), "duration": checked["duration"]}
+        )
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    async def _step(self, job: int, **more: object) -> Json:
+        # The set itself, as other jobs come and go while this one waits for its turn.
+        return await self._worker.ask(job=job, wanted=self._jobs, **more)
+
+    async def _check(self, job: int, recording: bytes, hints: Hints) -> Json:
+        """Also for a server, which would make words up for silence just as readily."""
+        return await self._step(
+            job,
+            recording=base64.b64encode(recording).decode(),
+            max_seconds=self.settings.max_minutes * 60,
+            hints=hints.model_dump(),
+            model={
+                "repository": self._repository,
+                "revision": self._revision,
+                "folder": str(self._folder),
+            },
+        )
+
+    async def _hear(self, job: int, abandoned: Abandoned | None) -> Transcript:
+        if self.download:
+            log.info("Downloading %s from the model hub, for dictation.", self.download)
+        language, segments, words = (await self._step(job))["language"], [], []
+        while step := await self._step(job):
+            if abandoned and await abandoned():
+                raise Invalid("The request ended early.")
+            segments.append(step["segment"])
+            words += step["words"]
+        text = "".join(segment["text"] for segment in segments)
+        return Transcript(text=text, language=language, segments=segments, words=words or None)
+
+    async def _pass_on(
+        self, recording: bytes, suffix: str, hints: Hints, data_class: DataClass
+    ) -> Transcript:
+        assert self.remote
+        form = aiohttp.FormData()
+        # Servers go by the suffix, and a client's own may be missing or wrong.
+        media_type = f"audio/{'mpeg' if suffix == 'mp3' else suffix}"
+        form.add_field("file", recording, filename=f"recording.{suffix}", content_type=media_type)
+        for name, value in (
+            ("model", self.settings.model),
+            ("response_format", "verbose_json" if hints.timed else "json"),
+            ("language", hints.language),
+            ("prompt", hints.prompt),
+            ("temperature", hints.temperature),
+            *(("timestamp_granularities[]", unit) for unit in ("segment", "word") if hints.words),
+        ):
+            if value:
+                form.add_field(name, str(value))
+        reply = await self.remote.post("/audio/transcriptions", data_class, data=form)
+        try:
+            return Transcript.model_validate_json(reply)
+        except ValidationError as error:
+            raise ModelError("The transcription server's answer is not a transcript.") from error

@@ -1,0 +1,57 @@
+"""What was heard in a recording, as OpenAI's API gives it."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+NO_SPEECH = "No speech was heard in the recording."
+
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Hints(BaseModel):
+    language: str | None = None
+    prompt: str | None = None
+    temperature: float = 0
+    #: The language and the times of segments are wanted.
+    timed: bool = False
+    #: The times of words are wanted.
+    words: bool = False
+
+
+class Word(BaseModel):
+    word: str
+    start: Seconds
+    end: Seconds
+
+
+class Segment(BaseModel, extra="allow"):
+    start: Seconds
+    end: Seconds
+    text: str
+
+
+class Transcript(BaseModel):
+    text: str
+    language: str | None = None
+    duration: float | None = None
+    segments: list[Segment] | None = None
+    words: list[Word] | None = None
+
+    def subtitles(self, kind: Literal["srt", "vtt"]) -> str:
+        whole = Segment(start=0, end=self.duration or 0, text=self.text)
+        cues = ["WEBVTT\n\n"] if kind == "vtt" else []
+        for number, segment in enumerate(self.segments or [whole], 1):
+            times = f"{_clock(segment.start)} --> {_clock(segment.end)}"
+            text = " ".join(segment.text.split())
+            if kind == "vtt":
+                text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+                cues.append(f"{times}\n{text}\n\n")
+            else:
+                cues.append(f"{number}\n{times.replace('.', ',')}\n{text}\n\n")
+        return "".join(cues)
+
+
+def _clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

@@ -1,0 +1,69 @@
+"""A run as a listener hears it: its sentences as they are written, and what it waits for."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from freehold.ledger.events import Event, ModelReplied, RunEnded, RunWaiting
+from freehold.media.speech.sentences import Reader, pieces
+from freehold.runs import status
+from freehold.runs.follow import Heartbeat, Reset, Tokens, follow
+from freehold.runs.live import Live
+from freehold.store.database import Database
+from freehold.store.speech import plain_speech
+
+_WAITS = {
+    "approval": "An approval is waiting for you on the screen.",
+    "question": "A question is waiting for you on the screen.",
+    "unknown_outcome": "A step was interrupted. Say on the screen whether it happened.",
+}
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    turn: int
+
+
+@dataclass(frozen=True)
+class Waiting:
+    decision: str
+    #: It is a question that was read out, and plain words answer it.
+    asks: bool
+
+
+async def narrate(
+    database: Database, live: Live, owner_id: str, run_id: str, after: int
+) -> AsyncGenerator[Sentence | Waiting | Heartbeat]:
+    """Without the turns up to `after`."""
+    reader, markdown, turn, told = Reader(), "", 0, set[str]()
+    async with aclosing(follow(database, live, owner_id, run_id)) as updates:
+        async for update in updates:
+            said: list[str] = []
+            match update:
+                case Tokens() if update.turn > after and update.text:
+                    markdown, turn = markdown + update.text, update.turn
+                    said = await asyncio.to_thread(reader.more, markdown, whole=False)
+                case Event(body=ModelReplied() | RunEnded()):
+                    said = await asyncio.to_thread(reader.more, markdown, whole=True)
+                    reader, markdown = Reader(), ""
+                case Reset():
+                    reader, markdown = Reader(), ""
+                # A subagent's decision makes no event in this run.
+                case Event(body=RunWaiting()) | Heartbeat():
+                    yield Heartbeat(None)
+                    for decision in (await database.read(status.get_run, owner_id, run_id)).pending:
+                        if decision.id not in told:
+                            told.add(decision.id)
+                            question = [*pieces(plain_speech(_question_in(decision)))]
+                            for text in question or [_WAITS[decision.kind]]:
+                                yield Sentence(text, turn)
+                            yield Waiting(decision.id, bool(question))
+            for text in said:
+                yield Sentence(text, turn)
+
+
+def _question_in(decision: status.Decision) -> str:
+    plain = decision.kind == "question" and not (decision.form or decision.link)
+    return decision.question or "" if plain else ""
