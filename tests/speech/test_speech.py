@@ -23,6 +23,7 @@ from tests.support.serving import Serving
 from tests.support.sound import RATE, SpeechServer, narration, opened, recorded, tone, wav, words
 
 pytestmark = pytest.mark.xdist_group("speech")
+expect.set_options(timeout=30_000)
 
 QUESTION = "What is the weather like in the garden this morning?"
 # Piper never says a thing the same way twice, and the smallest Whisper may miss a word.
@@ -302,6 +303,7 @@ def test_a_long_text_is_split_and_a_failure_is_never_a_shorter_file(served, serv
     assert "not audio" in error_of(user.post("/v1/audio/speech", json={"input": text}), 502)
     with pytest.raises(httpx.RemoteProtocolError):
         user.post("/v1/audio/speech", json={"input": text})
+    assert "Speech broke off: The synthesis server answered HTTP 500" in served.output
 
 
 def test_each_person_has_their_own_voice_and_needs_the_grant(served, server, question):

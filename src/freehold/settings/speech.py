@@ -39,7 +39,6 @@ class SynthesisSettings(SpeechService):
     voices: Annotated[list[VoiceName], Field(min_length=1)] = [
         "en_US-ljspeech-medium",
         "en_US-john-medium",
-        "en_GB-cori-high",
     ]
 
     @model_validator(mode="after")

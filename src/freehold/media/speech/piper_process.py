@@ -34,6 +34,8 @@ def _voice(folder: Path) -> PiperVoice:
     fetch(_REPOSITORY, _REVISION, sources, folder, keep)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
+    # Each voice would keep the memory of its longest sentence.
+    options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return PiperVoice(
         onnxruntime.InferenceSession(folder / files[1], options, ["CPUExecutionProvider"]),

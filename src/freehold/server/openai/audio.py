@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import itertools
+import logging
 import textwrap
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
@@ -10,8 +11,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
+from starlette.types import Send
 
-from freehold.errors import Invalid, describe
+from freehold.errors import FreeholdError, Invalid, describe
 from freehold.media.speech.formats import FORMATS, Format
 from freehold.media.speech.sentences import pieces
 from freehold.media.speech.transcript import Hints, Transcript
@@ -26,6 +28,17 @@ MAX_RECORDING_BYTES = 25 << 20
 _SHORT_TEXT = 4096
 
 _openai = new_router("/v1/audio", "openai")
+
+log = logging.getLogger(__name__)
+
+
+class _Sound(StreamingResponse):
+    async def stream_response(self, send: Send) -> None:
+        try:
+            await super().stream_response(send)
+        except FreeholdError as error:
+            # The reply is left unfinished, so that no client takes a part for the whole.
+            log.warning("Speech broke off: %s", error)
 
 
 class VoiceId(BaseModel):
@@ -76,10 +89,10 @@ async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> Streaming
         async for part in parts:
             yield part
 
-    if given.stream_format == "sse":
-        return sse.respond(_as_events(sound()))
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(sound(), headers=headers, media_type=FORMATS[kind].media_type)
+    if given.stream_format == "sse":
+        return _Sound(_as_events(sound()), headers=headers, media_type="text/event-stream")
+    return _Sound(sound(), headers=headers, media_type=FORMATS[kind].media_type)
 
 
 async def _as_events(sound: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -12,12 +12,12 @@ import { Section } from "../parts/Sheet";
 
 const SAMPLE = "Hello. This is how answers will sound.";
 
-/** Piper's "en_GB-cori-high" is "Cori, British English (high quality)". */
+/** Piper's "en_GB-cori-high" is "Cori, British English (high)". */
 function described(voice: string) {
   const [, language, region, name, quality] = /^([a-z]+)_([A-Z]{2})-(\w+)-(\w+)$/.exec(voice) ?? [];
   if (!name) return voice;
   const spoken = new Intl.DisplayNames("en", { type: "language" }).of(`${language}-${region}`);
-  return `${name.charAt(0).toUpperCase()}${name.slice(1)}, ${spoken} (${quality} quality)`;
+  return `${name.charAt(0).toUpperCase()}${name.slice(1)}, ${spoken} (${quality})`;
 }
 
 function Picker({ options, reload }: { options: SpeechOptions; reload: () => void }) {
