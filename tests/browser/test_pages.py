@@ -190,7 +190,12 @@ def test_preferences_a_new_password_and_its_reset(admin, guest, visit):
     expect(guest.main).to_contain_text("Saved.")
     me = guest.api("/me")
     assert me["guidance"] == "Answer briefly."
-    assert me["preferences"] == {"theme": "dark", "enter_sends": False, "model": None}
+    assert me["preferences"] == {
+        "theme": "dark",
+        "enter_sends": False,
+        "model": None,
+        "voice": None,
+    }
 
     guest.field("Current password").fill("not this one")
     guest.field("New password").fill("battery staple")

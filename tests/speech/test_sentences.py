@@ -1,7 +1,7 @@
 import pytest
 
+from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import MAX_PIECE, Reader, pieces
-from freehold.store.speech import plain_speech
 
 ANSWER = """# The plan 🎉
 

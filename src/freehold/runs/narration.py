@@ -6,12 +6,12 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from freehold.ledger.events import Event, ModelReplied, RunEnded, RunWaiting
+from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import Reader, pieces
 from freehold.runs import status
 from freehold.runs.follow import Heartbeat, Reset, Tokens, follow
 from freehold.runs.live import Live
 from freehold.store.database import Database
-from freehold.store.speech import plain_speech
 
 _WAITS = {
     "approval": "An approval is waiting for you on the screen.",

@@ -36,6 +36,7 @@ from freehold.server import (
     schedules,
     secrets,
     skills,
+    speech,
     status,
     taps,
     tasks,
@@ -66,7 +67,7 @@ def build_api(app: App) -> FastAPI:
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
         *(models, admin_host, usage),
-        *(admin_research, browser, images, audio),
+        *(admin_research, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
     ):

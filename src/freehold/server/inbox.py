@@ -14,6 +14,7 @@ from freehold.automation.inbox import Work
 from freehold.automation.items import Evidence, Item, Rating, State
 from freehold.automation.outbox import Delivery
 from freehold.labels import DataClass, Labels
+from freehold.media.speech.plain import plain_speech
 from freehold.runs import status
 from freehold.runs.decisions import Person
 from freehold.runs.idempotency import Key, once
@@ -34,7 +35,6 @@ from freehold.server.requests import (
     new_router,
 )
 from freehold.store.schema import Page, now
-from freehold.store.speech import plain_speech
 
 router = new_router("/api/inbox", "inbox")
 

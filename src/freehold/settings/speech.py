@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from freehold.settings.stores import _Service
+from freehold.settings.stores import Service
 from freehold.settings.values import Table
 
 WhisperSize = Literal["tiny", "base", "small"]
@@ -15,7 +15,7 @@ VoiceName = Annotated[str, Field(min_length=1, max_length=200)]
 PIPER_VOICE = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 
 
-class SpeechService(_Service):
+class SpeechService(Service):
     gpu: str | None = None
 
     @model_validator(mode="after")

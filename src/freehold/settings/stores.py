@@ -8,7 +8,7 @@ from freehold.labels import DataClass, up_to
 from freehold.settings.values import Location, Secret, Table, Url
 
 
-class _Service(Table):
+class Service(Table):
     url: Url | None = None
     model: str | None = None
     api_key: Secret | None = None
@@ -29,13 +29,13 @@ class _Service(Table):
         return self
 
 
-class EmbeddingSettings(_Service):
+class EmbeddingSettings(Service):
     profile: Literal["english", "multilingual"] = "english"
     query_prefix: str = ""
     passage_prefix: str = ""
 
 
-class RerankSettings(_Service):
+class RerankSettings(Service):
     enabled: bool = True
     format: Literal["cohere", "tei"] = "cohere"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 
-from freehold.store.speech import plain_speech
+from freehold.media.speech.plain import plain_speech
 
 MAX_PIECE = 300
 

@@ -8,26 +8,26 @@ import textwrap
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
 from starlette.types import Send
 
 from freehold.errors import FreeholdError, Invalid, describe
 from freehold.media.speech.formats import FORMATS, Format
+from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import pieces
 from freehold.media.speech.transcript import Hints, Transcript
-from freehold.server import speech, sse, uploads
+from freehold.server import sse, uploads
 from freehold.server.requests import Name, Starter, Text, TheApp, body_of, new_router
 from freehold.server.speech import Source
 from freehold.settings.speech import Language
-from freehold.store.speech import plain_speech
 
 MAX_RECORDING_BYTES = 25 << 20
 # OpenAI takes no more than this. Up to it, a WAV or FLAC file waits so as to state its length.
 _SHORT_TEXT = 4096
 
-_openai = new_router("/v1/audio", "openai")
+router = new_router("/v1/audio", "openai")
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class TranscriptionRequest(Source):
     stream: bool = False
 
 
-@_openai.post("/speech", response_class=StreamingResponse)
+@router.post("/speech", response_class=StreamingResponse)
 async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> StreamingResponse:
     """The input is read as Markdown, without its code and markup."""
     person.account.require("speech")
@@ -101,7 +101,7 @@ async def _as_events(sound: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     yield sse.frame({"type": "speech.audio.done"})
 
 
-@_openai.post(
+@router.post(
     "/transcriptions", openapi_extra=uploads.documented(*TranscriptionRequest.model_fields)
 )
 async def transcribe(request: Request, person: Starter, app: TheApp) -> Response:
@@ -150,8 +150,3 @@ def _as_asked(heard: Transcript, given: TranscriptionRequest) -> Response:
         case kind:
             media_type = "text/vtt" if kind == "vtt" else "text/plain"
             return Response(heard.subtitles(kind), media_type=media_type)
-
-
-router = APIRouter()
-router.include_router(_openai)
-router.include_router(speech.router)
