@@ -1,18 +1,136 @@
-"""The document toolchain."""
+"""What the grants `documents` and `assets:NAME` add to a sandbox, and running the kit in one."""
 
+import asyncio
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
+from pydantic import BaseModel, ValidationError
+
+from freehold.errors import FreeholdError, Invalid, TooLarge
 from freehold.settings.documents import DocumentSettings
-from freehold.workspace.sandbox import Sandbox
+from freehold.skills import brands
+from freehold.workspace import mounts
+from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
+
+GRANT = "documents"
+
+_KIT = "/toolchain/dockit"
+_LIBRARIES = ("pptx", "docx", "openpyxl", "matplotlib", "reportlab")
+_CONFIGURATION = ("/etc/fonts", "/etc/libreoffice", "/var/cache/fontconfig")
+_ENVIRONMENT = {
+    "PYTHONPATH": str(Path(_KIT).parent),
+    "FONTCONFIG_FILE": f"{_KIT}/fonts.conf",
+    "MPLCONFIGDIR": "/tmp/matplotlib",
+    "ORT_DISABLE_TELEMETRY": "1",
+    # Each thread reserves memory, which on a machine with many cores passes the sandbox's limit.
+    "OPENBLAS_NUM_THREADS": "1",
+}
+_MAX_OUTPUT = 1 << 20
+
+
+class Report(BaseModel):
+    """What the kit says of a file. Paths are in the workspace."""
+
+    file: str
+    pages: int
+    pictures: list[str]
+    overviews: list[str]
+    problems: list[str]
+    remarks: list[str]
 
 
 class Toolchain:
     def __init__(self, home: Path, settings: DocumentSettings, sandbox: Sandbox) -> None:
-        pass
+        self.settings = settings
+        self._home, self._sandbox = home, sandbox
+        self._slots = asyncio.Semaphore(settings.at_once)
+
+    def packs(self, grants: Collection[str]) -> dict[str, Path]:
+        return brands.granted(self._home, grants)
+
+    def equip(self, launch: Launch, grants: Collection[str]) -> Launch:
+        packs = {f"{brands.MOUNT}/{name}": str(path) for name, path in self.packs(grants).items()}
+        launch = replace(launch, binds={**launch.binds, **packs})
+        if GRANT not in grants:
+            return launch
+        path = f"{Path(sys.executable).parent}:{PATH}"
+        return replace(
+            launch,
+            binds={**launch.binds, _KIT: str(Path(__file__).with_name("dockit"))},
+            readable=[*launch.readable, *self._python, *_CONFIGURATION],
+            environment={**_ENVIRONMENT, "PATH": path, **launch.environment},
+        )
+
+    async def run(self, workspace: Workspace, grants: Collection[str], *words: str) -> Report:
+        said = await self._run(workspace, grants, "--json", *words)
+        try:
+            return Report.model_validate_json(said)
+        except ValidationError as error:
+            raise FreeholdError("The document toolchain gave no usable report.") from error
 
     async def close(self) -> None:
-        pass
+        """Nothing outlasts a call."""
 
     async def check(self) -> str | None:
-        """For the doctor. None where it is not set up."""
-        return None
+        """Make and render a deck, in the built-in theme and then in each pack's."""
+        packs = brands.packs(self._home)
+        installed = shutil.which("soffice") and all(map(find_spec, _LIBRARIES))
+        if not (installed or packs or self.settings.model_fields_set):
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            workspace = Workspace(Path(folder))
+            workspace.write("trial.md", b"# Trial\n\n## Slide\n\n- Text\n")
+            for name in ("", *packs):
+                words = "deck", f"--template={name}", "trial.md"
+                report = await self.run(workspace, [GRANT, f"assets:{name}"], *words)
+                if report.problems:
+                    raise FreeholdError(f"{name or 'The built-in theme'}: {report.problems[0]}")
+            await self._run(workspace, [GRANT], "programs")
+        return f"a deck was made and rendered; brand packs: {', '.join(packs) or 'none'}"
+
+    @cached_property
+    def _python(self) -> list[str]:
+        return mounts.of_program(sys.executable)[1]
+
+    async def _run(self, workspace: Workspace, grants: Collection[str], *words: str) -> bytes:
+        if not all(map(find_spec, _LIBRARIES)):
+            raise FreeholdError(
+                "The document libraries are not installed. Install the extra freehold[documents]."
+            )
+        # With -P, a pptx.py in the workspace does not hide the library.
+        launch = Launch([sys.executable, "-P", "-m", "dockit", *words], converses=True)
+        async with self._slots:
+            process = await self._sandbox.start(workspace, self.equip(launch, grants))
+            assert process.stdin
+            process.stdin.close()
+            try:
+                async with asyncio.timeout(self.settings.seconds):
+                    said, errors = await asyncio.gather(_end(process.stdout), _end(process.stderr))
+                    await process.wait()
+            except TimeoutError:
+                raise TooLarge(
+                    f"It took over {self.settings.seconds:g} seconds (documents.seconds)."
+                ) from None
+            finally:
+                if process.returncode is None:
+                    kill(process)
+                    await process.wait()
+        if process.returncode:
+            last = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            raise Invalid(last[:2000] or "The document toolchain crashed, or ran out of memory.")
+        return said
+
+
+async def _end(stream: asyncio.StreamReader | None) -> bytes:
+    assert stream
+    kept = b""
+    while chunk := await stream.read(1 << 16):
+        kept = (kept + chunk)[-_MAX_OUTPUT:]
+    return kept

@@ -29,7 +29,7 @@ router = new_router("/api", "skills")
 class SkillView(BaseModel):
     name: str
     description: str
-    #: None for a shared one, which the operator keeps.
+    #: None for a shared one, which the operator keeps, or a built-in one.
     version: Version | None
     text: str
     files: list[str]

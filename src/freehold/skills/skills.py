@@ -1,4 +1,4 @@
-"""The skills that a person has: their own, and the operator's that they are granted."""
+"""The skills that a person has: their own, and the shared and built-in ones granted to them."""
 
 import hashlib
 import re
@@ -6,8 +6,8 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid
 from freehold.labels import DataClass, Labels
-from freehold.skills import format, personal
+from freehold.skills import brands, format, personal
 from freehold.skills.format import MAIN, Text
 from freehold.skills.personal import Version
 
@@ -24,12 +24,13 @@ MOUNT = "/skills"
 
 _HEADING = "Skills, which the skill tool loads:"
 _SUMMARISED, _SUMMARY = 30, 250
+_BUILT_IN = Path(__file__).parents[1] / "documents" / "skills"
 
 
 @dataclass(frozen=True)
 class Skill:
     text: Text
-    #: None for one of the operator's.
+    #: None for one of the operator's, or a built-in one.
     version: Version | None = None
     #: Where its scripts and assets are, if it has any.
     folder: Path | None = None
@@ -73,12 +74,13 @@ class Skill:
 
 class Skills:
     def __init__(self, home: Path) -> None:
+        self._home = home
         self._shared, self._copies = home / "skills", home / "cache" / "skills"
 
     def of(
         self, tx: sa.Connection, account: Account, classes: Collection[DataClass]
     ) -> dict[str, Skill]:
-        """A person's own takes the place of a shared one of the same name."""
+        """A person's own takes the place of a shared one of that name, and both of a built-in."""
         if "skills" not in account.grants:
             return {}
         found = {
@@ -89,7 +91,16 @@ class Skills:
         for name, version in personal.current(tx, account).items():
             if version.data_class in classes:
                 found[name] = Skill(_parse(version.text), version, self._copy(tx, version))
+        if "documents" in account.grants:
+            for text in _built_in():
+                found.setdefault(text.name, Skill(self._with_packs(text, account)))
         return found
+
+    def _with_packs(self, text: Text, account: Account) -> Text:
+        """Its summary is how a model comes to know of the person's brand packs."""
+        if text.name != "pptx" or not (packs := brands.granted(self._home, account.grants)):
+            return text
+        return replace(text, description=f"{text.description} Brand packs: {', '.join(packs)}.")
 
     def shared(self) -> tuple[dict[str, Skill], list[str]]:
         """As they are now, and what is wrong with those that cannot be used."""
@@ -147,6 +158,11 @@ def mentioned(skills: Mapping[str, Skill], text: str) -> list[str]:
 
 
 _parse = lru_cache(maxsize=1024)(format.parse)
+
+
+@cache
+def _built_in() -> list[Text]:
+    return [format.decode(path.read_bytes()) for path in sorted(_BUILT_IN.glob(f"*/{MAIN}"))]
 
 
 @lru_cache(maxsize=1024)

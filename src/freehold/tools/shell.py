@@ -61,9 +61,9 @@ class Shell(Tool, frozen=True):
         held = {n: s.folder for n, s in place.skills.items() if place.labels.covers(s.labels)}
         binds = {f"{MOUNT}/{name}": str(folder) for name, folder in held.items() if folder}
         proxy = place.proxy(self.hosts) if self.network else None
-        command = await place.commands.start(
-            place.workspace, place.run_id, Launch.shell(self.command, proxy=proxy, binds=binds)
-        )
+        launch = Launch.shell(self.command, proxy=proxy, binds=binds)
+        launch = place.abilities.documents.equip(launch, place.owner.grants)
+        command = await place.commands.start(place.workspace, place.run_id, launch)
         return await _report(command, self.wait)
 
 

@@ -1,0 +1,1 @@
+"""The commands and helpers that a sandbox gets as `dockit`. They import no part of Freehold."""

@@ -1,0 +1,176 @@
+"""Native charts on slides, whose data can be edited."""
+
+import re
+from typing import Any
+
+from pptx.chart.data import CategoryChartData
+from pptx.chart.xlsx import CategoryWorkbookWriter
+from pptx.enum.chart import XL_CHART_TYPE as Kind
+from pptx.enum.chart import XL_LABEL_POSITION, XL_LEGEND_POSITION, XL_TICK_LABEL_POSITION
+from pptx.enum.chart import XL_TICK_MARK as Tick
+from pptx.enum.dml import MSO_THEME_COLOR as Colour
+from pptx.util import Pt
+
+from .basics import Box, Refusal, quoted
+from .ooxml import emus
+from .outline import Table
+from .prose import plain
+
+_KINDS = {
+    "stacked bar": Kind.BAR_STACKED,
+    "stacked": Kind.COLUMN_STACKED,
+    "column": Kind.COLUMN_CLUSTERED,
+    "bar": Kind.BAR_CLUSTERED,
+    "line": Kind.LINE,
+    "area": Kind.AREA_STACKED,
+    "pie": Kind.PIE,
+    "doughnut": Kind.DOUGHNUT,
+    "donut": Kind.DOUGHNUT,
+}
+_ROUND = (Kind.PIE, Kind.DOUGHNUT)
+_ACCENTS = [getattr(Colour, f"ACCENT_{n}") for n in range(1, 7)]
+_MAX_POINTS, _MAX_SERIES = 200, 12
+_VALUE = re.compile(
+    r"([+-]?)([$€£¥]?) ?(-?)([1-9]\d{0,2}(?:[, ]\d{3})+|\d+|(?=\.\d))(\.\d+)?"
+    r" ?([^\W\d]{0,8}|[%€$£]|°[CF]?)"
+)
+
+
+class _Writer(CategoryWorkbookWriter):
+    def _populate_worksheet(self, workbook: Any, worksheet: Any) -> None:
+        worksheet.add_write_handler(str, lambda sheet, *given: sheet.write_string(*given))
+        populate: Any = super()._populate_worksheet
+        populate(workbook, worksheet)
+
+
+class ChartData(CategoryChartData):
+    """In the chart's workbook, a name that begins with = is text and not a formula."""
+
+    @property
+    def xlsx_blob(self) -> Any:
+        writer: Any = _Writer
+        return writer(self).xlsx_blob
+
+
+def draw(slide: Any, table: Table, box: Box) -> Any:
+    words = (table.chart or "column").lower()
+    kind = next((kind for name, kind in _KINDS.items() if re.search(rf"\b{name}", words)), None)
+    if kind is None:
+        raise Refusal(
+            f"Line {table.lines[0]}: {quoted(words)} is no kind of chart. After `Chart:` write "
+            f"one of: {', '.join(_KINDS)}."
+        )
+    data, shown = _data(table, kind)
+    frame = slide.shapes.add_chart(kind, *emus(box), data)
+    chart, points, count = frame.chart, len(table.rows) - 1, len(table.rows[0]) - 1
+    chart.font.size, chart.font.color.theme_color = Pt(14), Colour.TEXT_1
+    chart.has_title = count == 1
+    if chart.has_title:
+        run = chart.chart_title.text_frame.paragraphs[0].add_run()
+        run.text, run.font.size, run.font.bold = plain(table.rows[0][1]), Pt(16), False
+        run.font.color.theme_color = Colour.TEXT_2
+        chart.chart_title.include_in_layout = False
+    chart.has_legend = count > 1 or kind in _ROUND
+    if chart.has_legend:
+        chart.legend.position, chart.legend.include_in_layout = XL_LEGEND_POSITION.BOTTOM, False
+    plot = chart.plots[0]
+    plot.vary_by_categories = kind in _ROUND
+    clustered = kind in (Kind.COLUMN_CLUSTERED, Kind.BAR_CLUSTERED)
+    labelled = kind in _ROUND or (clustered and points * count <= box.width / 45)
+    for number, series in enumerate(plot.series):
+        _paint(series, kind, number, points)
+        if labelled:
+            _label(series.data_labels, kind, shown)
+    if clustered or kind in (Kind.BAR_STACKED, Kind.COLUMN_STACKED):
+        plot.gap_width, plot.overlap = 60, -6 if clustered else 100
+    if kind not in _ROUND:
+        _axes(chart, labelled, shown)
+        chart.category_axis.reverse_order = kind in (Kind.BAR_CLUSTERED, Kind.BAR_STACKED)
+    return frame
+
+
+def _data(table: Table, kind: Kind) -> tuple[Any, str]:
+    """With the format that shows numbers as they were written."""
+    (_, *names), *rows = [[plain(cell) for cell in row] for row in table.rows]
+    most = 1 if kind in _ROUND else _MAX_SERIES
+    if not (0 < len(names) <= most and 0 < len(rows) <= _MAX_POINTS):
+        raise Refusal(
+            f"Line {table.lines[0]}: this chart needs a column of names, then numbers in at most "
+            f"{most} column(s) and {_MAX_POINTS} rows. It has {len(names)} and {len(rows)}."
+        )
+    units: dict[tuple[str, str], str] = {}
+    values: list[list[float | None]] = []
+    decimals = 0
+    for line, row in zip(table.lines[1:], rows, strict=True):
+        values.append([])
+        for cell in row[1:]:
+            if cell.lower() in ("", "-", "\u2013", "\u2014", "n/a"):
+                values[-1].append(None)
+                continue
+            if not (found := _VALUE.fullmatch(" ".join(cell.replace("\u2212", "-").split()))):
+                raise Refusal(
+                    f"Line {line}: a chart cannot use {quoted(cell)}. Write a number like 1234.5."
+                )
+            sign, before, minus, whole, fraction, after = found.groups("")
+            value = float(re.sub("[, ]", "", whole) + fraction)
+            values[-1].append(-value if "-" in sign + minus else value)
+            decimals = max(decimals, len(fraction) - 1)
+            if value:
+                units.setdefault((before, after), cell)
+            if len(units) > 1:
+                raise Refusal(
+                    f"Line {line}: {' and '.join(map(quoted, units.values()))} are in different "
+                    "units. Give all of a chart's numbers the same one."
+                )
+    before, after = (f'"{unit}"' * bool(unit) for unit in next(iter(units), ("", "")))
+    shown = f"{before}#,##0{'.' * bool(decimals)}{'0' * min(decimals, 4)}{after}"
+    make: Any = ChartData
+    data = make()
+    data.categories = [row[0] or " " for row in rows]
+    for name, column in zip(names, zip(*values, strict=True), strict=True):
+        data.add_series(name, column)
+    return data, shown
+
+
+def _paint(series: Any, kind: Kind, number: int, points: int) -> None:
+    if kind == Kind.LINE:
+        series.smooth, series.format.line.width = False, Pt(3)
+        _accent(series.format.line.color, number)
+    elif kind in _ROUND:
+        for at in range(points):
+            (look := series.points[at].format).fill.solid()
+            _accent(look.fill.fore_color, at)
+            look.line.color.theme_color, look.line.width = Colour.BACKGROUND_1, Pt(2)
+    else:
+        series.invert_if_negative = False
+        series.format.fill.solid()
+        _accent(series.format.fill.fore_color, number)
+
+
+def _accent(colour: Any, number: int) -> None:
+    colour.theme_color = _ACCENTS[number % 6]
+    colour.brightness = (0, 0.45, -0.35)[number // 6 % 3]
+
+
+def _label(labels: Any, kind: Kind, shown: str) -> None:
+    labels.show_value, labels.number_format, labels.number_format_is_linked = True, shown, False
+    labels.font.size, labels.font.bold = Pt(14), True
+    labels.font.color.theme_color = Colour.BACKGROUND_1 if kind == Kind.DOUGHNUT else Colour.TEXT_1
+    if kind != Kind.DOUGHNUT:  # PowerPoint refuses a position there.
+        labels.position = XL_LABEL_POSITION.OUTSIDE_END
+
+
+def _axes(chart: Any, labelled: bool, shown: str) -> None:
+    names, values = chart.category_axis, chart.value_axis
+    names.major_tick_mark = values.major_tick_mark = Tick.NONE
+    names.tick_label_position = XL_TICK_LABEL_POSITION.LOW
+    names.format.line.color.theme_color = Colour.TEXT_2
+    values.visible = values.has_major_gridlines = not labelled
+    bars = chart.chart_type != Kind.LINE
+    if bars and all((v or 0) >= 0 for series in chart.plots[0].series for v in series.values):
+        values.minimum_scale = 0
+    if not labelled:
+        values.format.line.fill.background()
+        values.major_gridlines.format.line.color.theme_color = Colour.BACKGROUND_2
+        values.major_gridlines.format.line.width = Pt(1)
+        values.tick_labels.number_format, values.tick_labels.number_format_is_linked = shown, False

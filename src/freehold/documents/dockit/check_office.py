@@ -1,0 +1,80 @@
+"""What only the source of a DOCX or XLSX can tell: its fonts, and cells that are cut short."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from . import fonts
+from .basics import Refusal, quoted
+from .office import reading
+
+_MAX_CELLS = 200_000
+#: Points in a unit of a column's width.
+_DIGIT = 5.6
+
+
+def of_docx(path: Path) -> list[str]:
+    import docx
+    from docx.oxml import parse_xml
+
+    from .ooxml import find
+
+    with reading(path), ZipFile(path) as packed:
+        document: Any = docx.Document(str(path))
+        themes = [parse_xml(packed.read(n)) for n in packed.namelist() if "theme/theme1.xml" in n]
+    styles, names = document.styles.element, set()
+    defaults = styles.xpath("w:docDefaults//w:rFonts")
+    for run in document.element.xpath("//w:r[w:t]"):
+        used = run.xpath("w:rPr/w:rStyle/@w:val | ancestor::w:p[1]/w:pPr/w:pStyle/@w:val")
+        chain = run.xpath("w:rPr/w:rFonts")
+        for name in [*reversed(used), "Normal"]:
+            style = styles.get_by_id(name.replace('"', ""))
+            for _ in range(10):
+                if style is not None:
+                    chain, style = chain + style.xpath("w:rPr/w:rFonts"), style.base_style
+        named = ({k.rpartition("}")[2]: v for k, v in e.attrib.items()} for e in chain + defaults)
+        chosen = next((one for one in named if {"ascii", "asciiTheme"} & one.keys()), {})
+        if kind := chosen.get("asciiTheme", "")[:5]:
+            path_in_theme = f"//a:{'major' if kind == 'major' else 'minor'}Font/a:latin/@typeface"
+            names |= {str(name) for theme in themes for name in find(theme, path_in_theme)}
+        else:
+            names.add(chosen.get("ascii", ""))
+    text = "".join(document.element.xpath("//w:t/text()"))
+    return fonts.missing(names) + fonts.missing_letters(text)
+
+
+def of_xlsx(path: Path) -> list[str]:
+    import openpyxl
+
+    with reading(path):
+        book = openpyxl.load_workbook(path)
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    if sum(sheet.max_row * sheet.max_column for sheet in sheets) > _MAX_CELLS:
+        raise Refusal(f"{path} has over {_MAX_CELLS:,} cells. Render a copy with fewer.")
+    cells = [c for sheet in sheets for row in sheet.iter_rows() for c in row if c.value is not None]
+    return [
+        *(problem for sheet in sheets for problem in islice(_cut_short(sheet), 10)),
+        *fonts.missing(cell.font.name or "" for cell in cells),
+        *fonts.missing_letters("".join(str(cell.value) for cell in cells)),
+    ]
+
+
+def _cut_short(sheet: Any) -> Iterator[str]:
+    """Text runs on into the next cell, unless that holds something."""
+    spans = [d for d in sheet.column_dimensions.values() if d.min]
+    for column in list(sheet.iter_cols()):
+        own = next((d for d in spans if d.min <= column[0].column <= d.max), None)
+        room = ((own and own.width) or sheet.sheet_format.defaultColWidth or 8.43) * _DIGIT + 4
+        for cell in () if own and own.hidden else column:
+            if cell.data_type != "s" or cell.alignment.wrap_text or cell.offset(0, 1).value is None:
+                continue
+            font = cell.font
+            needed = fonts.width(cell.value or "", "Arial", font.sz or 11, bool(font.b))
+            if needed > room * 1.15:
+                yield (
+                    f"Sheet {sheet.title}, {cell.coordinate}: {quoted(cell.value)} is cut short. "
+                    f"Widen the column to {needed / _DIGIT + 2:.0f}, or wrap its text."
+                )
+                break

@@ -1,0 +1,96 @@
+"""Compare where a slide's shapes are with where LibreOffice drew their text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+from .basics import EMU, Box, around, quoted
+from .ooxml import Inherited, box_of, family_of, find, role
+from .pages import Page
+
+_SLACK = 4
+
+
+@dataclass
+class _Item:
+    name: str
+    box: Box
+    is_picture: bool = False
+
+
+def problems(slide: Any, page: Page) -> Iterator[str]:
+    items = []
+    for shape, frame in _flat(slide.shapes):
+        if getattr(shape, "rotation", 0):
+            continue
+        item = _item(shape, frame, page)
+        if item is None:
+            continue
+        items.append(item)
+        wraps = shape.has_text_frame and shape.text_frame.word_wrap is not False
+        if item.box.beyond(page.box) > _SLACK and not item.box.area > page.box.area * 0.9:
+            yield f"{item.name} runs off the slide. Shorten it, move it, or split the slide."
+        elif wraps and (over := item.box.beyond(frame)) > _SLACK:
+            yield f"{item.name} overflows its box by {over:.0f} pt. Shorten it, or split it."
+    pairs = list(combinations(items, 2))
+    pairs += [(item, logo) for item in items for logo in _logos(slide, page)]
+    for one, other in pairs:
+        common = one.box.common(other.box)
+        # What lies wholly on a picture was put there.
+        meant = any(
+            a.is_picture and b.box.beyond(a.box) < 1 for a, b in ((one, other), (other, one))
+        )
+        if min(common.width, common.height) > _SLACK and not meant:
+            yield f"{one.name} overlaps {other.name}. Move one, or make it smaller."
+
+
+def _item(shape: Any, frame: Box, page: Page) -> _Item | None:
+    if getattr(shape, "has_chart", False):
+        return _Item("the chart", frame)
+    if shape.element.tag.endswith("}pic"):
+        return _Item("the picture", frame, is_picture=True)
+    texts = ["".join(find(p, "a:r/a:t/text()")) for p in find(shape.element, ".//a:p")]
+    inks = [ink for text in texts if (ink := page.ink(text, frame))]
+    if getattr(shape, "has_table", False):
+        return _Item("the table", around([frame, *inks]))
+    name = f"the text {quoted(' '.join(texts))}"
+    if not inks and any(texts) and not frame.common(page.box).area:
+        return _Item(name, frame)
+    return _Item(name, around(inks)) if inks else None
+
+
+def _logos(slide: Any, page: Page) -> list[_Item]:
+    layout = slide.slide_layout
+    above = [layout] + [layout.slide_master] * (layout.element.get("showMasterSp") != "0")
+    boxes = (box_of(s) for one in above for s in one.shapes if s.element.tag.endswith("}pic"))
+    return [_Item("the template's logo", box) for box in boxes if box.area < page.box.area / 20]
+
+
+def _flat(shapes: Any) -> Iterator[tuple[Any, Box]]:
+    """A group has coordinates of its own."""
+    for shape in shapes:
+        outer = box_of(shape)
+        if not shape.element.tag.endswith("}grpSp"):
+            yield shape, outer
+        elif inner := find(shape.element, "p:grpSpPr/a:xfrm[a:chOff and a:chExt]"):
+            origin, size = inner[0].chOff, inner[0].chExt
+            across, down = outer.width * EMU / (size.cx or 1), outer.height * EMU / (size.cy or 1)
+            for child, box in _flat(shape.shapes):
+                x = outer.left + (box.left - origin.x / EMU) * across
+                y = outer.top + (box.top - origin.y / EMU) * down
+                yield child, Box(x, y, x + box.width * across, y + box.height * down)
+
+
+def families(slide: Any) -> set[str]:
+    layout, names = slide.slide_layout, set()
+    for shape, _ in _flat(slide.shapes):
+        if find(shape.element, ".//a:r[a:t != '' and not(a:rPr/a:latin)]"):
+            source = role(shape) and layout.placeholders.get(shape.placeholder_format.idx)
+            names.add(Inherited(layout, source).family() if source else "+mn-lt")
+    names |= {*map(str, find(slide.element, "//a:rPr/a:latin/@typeface"))}
+    return {family_of(layout.slide_master, name) for name in names}
+
+
+def text_of(slide: Any) -> str:
+    return "".join(find(slide.element, "//a:t/text()"))
