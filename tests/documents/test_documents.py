@@ -1,5 +1,6 @@
 """The toolchain as people get it: through an agent, in the sandbox, with real LibreOffice."""
 
+import asyncio
 import base64
 import io
 import re
@@ -17,6 +18,11 @@ from pptx.util import Pt
 from reportlab.pdfgen.canvas import Canvas
 
 from freehold.accounts import groups
+from freehold.documents.toolchain import Toolchain
+from freehold.errors import TooLarge
+from freehold.settings import SandboxSettings
+from freehold.settings.documents import DocumentSettings
+from freehold.workspace.sandbox import Sandbox
 from tests.documents.brand import FAMILY, write_pack
 from tests.support.model import shell, use
 
@@ -221,3 +227,12 @@ def test_faults_in_other_files_are_named(chat):
     results = chat.do(*(use("render", path=path) for path in expected))
     for result, faults in zip(results, expected.values(), strict=True):
         assert [fault for fault in faults if not re.search(fault, result)] == [], result
+
+
+def test_work_past_its_time_is_ended(tmp_path):
+    async def check():
+        await (sandbox := Sandbox(tmp_path, SandboxSettings())).probe()
+        await Toolchain(tmp_path, DocumentSettings(seconds=0.01), sandbox).check()
+
+    with pytest.raises(TooLarge, match=r"documents\.seconds"):
+        asyncio.run(check())

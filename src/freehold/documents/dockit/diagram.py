@@ -18,7 +18,7 @@ _TEXT = "html=1;fontFamily=Arial;fontColor=#172033;"
 _SIZE, _LINE, _MARGIN = 13, 16, 20
 _DEFAULTS = (
     *("-Gsplines=polyline", "-Gnodesep=0.55", "-Granksep=0.6", "-Gfontname=Arial"),
-    *("-Efontname=Arial", "-Efontsize=13"),
+    *("-Glabelloc=t", "-Efontname=Arial", "-Efontsize=13"),
 )
 
 Json = dict[str, Any]
@@ -119,6 +119,11 @@ class _Drawing:
             self._vertex(placed, "\n".join(_lines(node)), style, box)
         for edge in self._laid.get("edges", []):
             self._edge(edge)
+        if title := _label(self._laid):
+            (x, y), half = self._point(self._laid["lp"]), float(self._laid["lwidth"]) * 40 + 10
+            down = float(self._laid["lheight"]) * 36 + 2
+            box = Box(x - half, y - down, x + half, y + down)
+            self._vertex({"_gvid": "title"}, title, "text;fontStyle=1;", box)
 
     def _point(self, text: str) -> tuple[float, float]:
         x, y = map(float, text.split(",")[-2:])

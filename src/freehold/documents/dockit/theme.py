@@ -33,8 +33,8 @@ def built_in(shade: str, family: str = "Arial", logo: Path | None = None) -> Any
     for holder, box in ((left, _BODY._replace(right=462)), (right, _BODY._replace(left=498))):
         _place(holder, box, "t", _level(1, 22, "tx1") + _level(2, 19, "tx2"))
     ground, ink = ("accent1", "bg1") if shade == "light" else ("bg2", "tx1")
-    _opening(layouts["title"], ground, 46, ink, ink if shade == "light" else "tx2")
-    _opening(layouts["secHead"], "bg2", 38, "tx1", "tx2")
+    _opening(layouts["title"], ground, 42, ink, ink if shade == "light" else "tx2")
+    _opening(layouts["secHead"], "bg2", 36, "tx1", "tx2")
     tint = "bg1" if shade == "light" else "accent1"
     for step, opacity in enumerate((10, 18, 30)):
         box = Box(750 + 70 * step, 360 - 130 * step, 820 + 70 * step, 540)
