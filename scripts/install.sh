@@ -21,6 +21,16 @@ system_packages() {
   fi >&2
 }
 
+# Prints the packages that the browser and the document toolchain lack.
+missing_for_extras() {
+  command -v chromium >/dev/null || echo chromium fonts-dejavu-core
+  command -v dot >/dev/null || echo graphviz
+  [ -d /usr/share/fonts/truetype/liberation ] || echo fonts-liberation
+  for part in impress writer calc; do
+    [ -e "/usr/lib/libreoffice/program/s$part" ] || echo "libreoffice-$part"
+  done
+}
+
 # python_environment UV_SYNC_OPTION...
 python_environment() {
   PATH="$PATH:$PWD/.tools/bin"

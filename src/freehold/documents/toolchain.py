@@ -52,6 +52,11 @@ class Toolchain:
         self._home, self._sandbox = home, sandbox
         self._slots = asyncio.Semaphore(settings.at_once)
 
+    @property
+    def names(self) -> list[str]:
+        """Of every brand pack."""
+        return [*brands.packs(self._home)]
+
     def packs(self, grants: Collection[str]) -> dict[str, Path]:
         return brands.granted(self._home, grants)
 

@@ -26,7 +26,7 @@ READABLE = (*PACKED, *MARKDOWN, ".html", ".htm", ".txt", ".text", ".csv", ".tsv"
 
 _SCRIPT = Path(__file__).with_name("convert_process.py")
 _AT_ONCE, _KEPT = 2, 4
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
 _OLD = (".doc", ".ppt", ".odt", ".ods", ".odp", ".rtf", ".pages")
 
 
@@ -94,11 +94,11 @@ class Converter:
     async def _start(self, folder: Path, words: list[str]) -> asyncio.subprocess.Process:
         if self.sandbox.problem is None:
             readable = [*mounts.of_program(sys.executable)[1], str(_SCRIPT)]
-            launch = Launch(words, environment=_ONE_THREAD, readable=readable, converses=True)
+            launch = Launch(words, environment=_ENVIRONMENT, readable=readable, converses=True)
             return await self.sandbox.start(Workspace(folder), launch)
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return await asyncio.create_subprocess_exec(
-            *words, env=_ONE_THREAD, cwd=folder, start_new_session=True, **pipes
+            *words, env=_ENVIRONMENT, cwd=folder, start_new_session=True, **pipes
         )
 
 

@@ -81,7 +81,8 @@ async def _spawn(
             stdout=asyncio.subprocess.PIPE,
             stderr=errors,
             limit=16 << 20,
-            env=os.environ | environment,
+            # onnxruntime reads this as it is imported, before it could be told in any other way.
+            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1", **environment},
             # Ctrl+C is for the parent, which ends its children in order.
             start_new_session=True,
         )

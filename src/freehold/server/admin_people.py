@@ -123,9 +123,10 @@ async def list_grants(admin: Who, app: TheApp) -> Page[Grant]:
         for s in app.toolbox.servers.values()
     }
     skills = {f"skill:{name}": f"The shared skill {name}" for name in app.stores.skills.shared()[0]}
+    packs = {f"assets:{n}": f"The brand pack {n}" for n in app.abilities.documents.names}
     return Page(
         items=[
             Grant(name=n, description=text)
-            for n, text in (groups.GRANTS | models | servers | skills).items()
+            for n, text in (groups.GRANTS | models | servers | skills | packs).items()
         ]
     )

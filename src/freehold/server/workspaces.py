@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated
 
@@ -107,18 +108,25 @@ async def terminal(id: Id, socket: WebSocket) -> None:
             await app.commands.take_offline(workspace)
         return workspace
 
-    async def stay_admitted() -> None:
+    async def held() -> list[str]:
+        return [*(await identify(socket, "chats")).account.grants]
+
+    async def stay_admitted(grants: list[str]) -> None:
         while True:
             await asyncio.sleep(_RECHECK_SECONDS)
             await admit()
+            if {*grants} - {*await held()}:  # It may have had a brand pack mounted.
+                raise FreeholdError("Your grants have changed. Open the terminal again.")
 
     await socket.accept()
     with suppress(WebSocketDisconnect, RuntimeError):  # Starlette's two ways to say that it left.
         try:
-            async with open_terminal(app.commands, await admit()) as shell:
+            workspace, grants = await admit(), await held()
+            equip = partial(app.abilities.documents.equip, grants=grants)
+            async with open_terminal(app.commands, workspace, equip) as shell:
                 work = [
                     asyncio.create_task(w)
-                    for w in (_show(shell, socket), _type(socket, shell), stay_admitted())
+                    for w in (_show(shell, socket), _type(socket, shell), stay_admitted(grants))
                 ]
                 try:
                     done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import termios
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from freehold.workspace.commands import Command, Commands
@@ -46,14 +46,17 @@ class Terminal:
 
 
 @asynccontextmanager
-async def open_terminal(commands: Commands, workspace: Workspace) -> AsyncIterator[Terminal]:
+async def open_terminal(
+    commands: Commands, workspace: Workspace, equip: Callable[[Launch], Launch]
+) -> AsyncIterator[Terminal]:
     ours, theirs = os.openpty()
     shell: Command | None = None
     try:
         try:
             # The agent writes the workspace, so no start-up file there is trusted.
             line = f"{_SETTINGS} exec setsid -cw bash --norc -i <&{theirs} >&0 2>&0"
-            shell = await commands.start(workspace, "", Launch.shell(line, descriptors=[theirs]))
+            launch = equip(Launch.shell(line, descriptors=[theirs]))
+            shell = await commands.start(workspace, "", launch)
         finally:
             os.close(theirs)
         yield Terminal(ours)
