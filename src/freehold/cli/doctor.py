@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from freehold.accounts import people
+from freehold.accounts import groups, people
 from freehold.cli.client import connect
 from freehold.cli.doctor_automation import checks
 from freehold.cli.installation import Installation
@@ -230,8 +230,12 @@ class _Doctor:
         with self._installation.vault() as vault:
             abilities = Abilities.of(self._home, settings, vault, sandbox)
             try:
+                known = await vault.database.read(groups.list_groups)
                 for name, ability in vars(abilities).items():
-                    await self._try(name, ability.check)
+                    if any(name in group.grants for group in known):
+                        await self._try(name, ability.check)
+                    else:
+                        print(f"note  {name}: not tried, as no group has this grant.", flush=True)
             finally:
                 await abilities.close()
 
