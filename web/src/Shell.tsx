@@ -15,6 +15,7 @@ import { useEvent } from "./ui/useEvent";
 const AccountPage = lazy(() => import("./pages/AccountPage"));
 const AdminPage = lazy(() => import("./pages/AdminPage"));
 const ArchivePage = lazy(() => import("./chat/finding/ArchivePage"));
+const BrowserPage = lazy(() => import("./pages/BrowserPage"));
 const CollectionPage = lazy(() => import("./pages/CollectionPage"));
 const DecisionsPage = lazy(() => import("./chat/decisions/DecisionsPage"));
 const DocumentPage = lazy(() => import("./pages/DocumentPage"));
@@ -56,6 +57,7 @@ function CurrentPage() {
   if (section === "models") return <ModelsPage />;
   if (section === "usage") return <UsagePage />;
   if (section === "library" && grants.includes("library")) return <LibraryPage />;
+  if (section === "browser" && grants.includes("browser")) return <BrowserPage />;
   if (section === "documents" && id) return <DocumentPage key={id} id={id} />;
   if (section === "knowledge" && grants.includes("knowledge"))
     return id ? <CollectionPage key={id} id={id} /> : <KnowledgePage />;

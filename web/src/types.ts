@@ -94,6 +94,8 @@ export interface Decision {
   rules: string[];
   labels: Labels;
   preview: string | null;
+  /** A `data:` address of what the call would act on. */
+  picture: string | null;
   expires_at: string | null;
   can_stand: boolean;
   /** Those for which it can stand. */

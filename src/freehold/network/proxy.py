@@ -22,11 +22,18 @@ _NOT_FORWARDED = (b"host:", b"connection:", b"proxy-", b"keep-alive:")
 
 
 class Proxy:
-    def __init__(self, egress: Egress, witness: Witness, only: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        egress: Egress,
+        witness: Witness,
+        only: Sequence[str] = (),
+        max_hosts: int | None = MAX_HOSTS,
+    ) -> None:
         #: Why connections were refused. Most programs do not show what a proxy says.
         self.refusals: dict[str, None] = {}
         self._egress = egress
         self._witness = witness
+        self._max_hosts = max_hosts
         self._only = [HostPattern.parse(text) for text in only]
         self._asked: set[tuple[str, int]] = set()
         self._told: set[tuple[str, int, bool]] = set()
@@ -71,8 +78,8 @@ class Proxy:
                 await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
 
     async def _admit(self, host: str, port: int) -> list[str]:
-        if (host, port) not in self._asked and len(self._asked) >= MAX_HOSTS:
-            raise Forbidden(f"That is past the limit of {MAX_HOSTS} hosts for one command.")
+        if (host, port) not in self._asked and len(self._asked) == self._max_hosts:
+            raise Forbidden(f"That is past the limit of {self._max_hosts} hosts for one command.")
         self._asked.add((host, port))
         wanted = not self._only or any(pattern.matches(host, port) for pattern in self._only)
         try:

@@ -1,5 +1,131 @@
-"""The owner's hands on their own browser."""
+"""The owner's hands on their own browser. Nothing here is recorded."""
 
-from freehold.server.requests import new_router
+from typing import Annotated, Literal
+
+from fastapi import Response
+from pydantic import BaseModel, Field
+
+from freehold.app import App
+from freehold.browser.browser import Browser
+from freehold.browser.pages import HEIGHT, WIDTH, OpenTab
+from freehold.errors import FreeholdError
+from freehold.runs.decisions import Person
+from freehold.server.requests import Input, TheApp, Who, new_router
 
 router = new_router("/api/browser", "browser")
+
+Across = Annotated[float, Field(ge=0, le=WIDTH)]
+Down = Annotated[float, Field(ge=0, le=HEIGHT)]
+Distance = Annotated[float, Field(ge=-100_000, le=100_000)]
+_KEYS = "Enter|Tab|Escape|Backspace|Delete|Home|End|Page(Up|Down)|Arrow(Up|Down|Left|Right)"
+
+
+class State(BaseModel):
+    #: The owner has it, and agents are held off.
+    held: bool
+    #: The latest used first.
+    tabs: list[OpenTab]
+    #: Why it cannot run here.
+    problem: str | None
+
+
+class Address(Input):
+    url: str = Field(min_length=1, max_length=8000)
+
+
+class Opened(BaseModel):
+    id: int
+
+
+class InTab(Input):
+    tab: int = Field(ge=1, lt=1 << 31)
+
+
+class Click(InTab):
+    kind: Literal["click"]
+    x: Across
+    y: Down
+
+
+class Drag(InTab):
+    kind: Literal["drag"]
+    x: Across
+    y: Down
+    to_x: Across
+    to_y: Down
+
+
+class Scroll(InTab):
+    kind: Literal["scroll"]
+    x: Across = WIDTH / 2
+    y: Down = HEIGHT / 2
+    right: Distance = 0
+    down: Distance = 0
+
+
+class Typing(InTab):
+    kind: Literal["text"]
+    text: str = Field(min_length=1, max_length=10_000)
+
+
+class Keystroke(InTab):
+    kind: Literal["key"]
+    key: str = Field(pattern=rf"^((Shift\+)?({_KEYS})|Control\+a)$")
+
+
+class Command(InTab):
+    kind: Literal["back", "reload", "close"]
+
+
+Gesture = Annotated[
+    Click | Drag | Scroll | Typing | Keystroke | Command, Field(discriminator="kind")
+]
+
+
+def _browser(app: App, person: Person) -> Browser:
+    person.require_a_person()
+    return app.abilities.browser.of(person.account)
+
+
+@router.get("")
+async def show_browser(person: Who, app: TheApp) -> State:
+    browser, problem = _browser(app, person), None
+    try:
+        app.abilities.browser.require(browser.folder)
+    except FreeholdError as error:
+        problem = str(error)
+    return State(tabs=await browser.tabs(), held=browser.held, problem=problem)
+
+
+@router.delete("", status_code=204)
+async def sign_out_of_everything(person: Who, app: TheApp) -> None:
+    """Close every tab, and erase the profile."""
+    await _browser(app, person).erase()
+
+
+@router.put("/hold", status_code=204)
+async def take_over(person: Who, app: TheApp) -> None:
+    await _browser(app, person).take_over()
+
+
+@router.delete("/hold", status_code=204)
+async def hand_back(person: Who, app: TheApp) -> None:
+    _browser(app, person).hand_back()
+
+
+@router.post("/tabs")
+async def open_site(given: Address, person: Who, app: TheApp) -> Opened:
+    """Take over, and open a tab of one's own."""
+    browser = _browser(app, person)
+    return Opened(id=await browser.open(await app.abilities.browser.reachable(given.url)))
+
+
+@router.get("/screen", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+async def show_screen(tab: int, person: Who, app: TheApp) -> Response:
+    image = await _browser(app, person).screen(tab)
+    return Response(image, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+
+
+@router.post("/input", status_code=204)
+async def send_input(given: Gesture, person: Who, app: TheApp) -> None:
+    await _browser(app, person).input(**given.model_dump())

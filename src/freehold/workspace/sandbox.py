@@ -79,6 +79,7 @@ class Launch:
     writable: Sequence[str] = ()
     #: Its input stays open, and its errors have a pipe of their own.
     converses: bool = False
+    processes: int = _MAX_PROCESSES
 
     @classmethod
     def shell(cls, line: str, **more: Any) -> Self:
@@ -185,7 +186,7 @@ class Sandbox:
             ),
             # Both are in memory with no bound on their size.
             *("--remount-ro", "/dev", "--remount-ro", "/"),
-            *("--", *becoming, "prlimit", "--core=0", f"--nproc={_MAX_PROCESSES}"),
+            *("--", *becoming, "prlimit", "--core=0", f"--nproc={launch.processes}"),
             *(f"--data={memory}", f"--fsize={self.limits.file_mib * _MIB}"),
             *("--", "bash", "-c", _GATE, *launch.words),
         ]

@@ -7,6 +7,7 @@ import { visible } from "../Arguments";
 import { Call, questionOf, Untrusted } from "./Evidence";
 import { settle } from "./settle";
 
+const BrowserHelp = lazy(() => import("./BrowserHelp"));
 const RequestApproval = lazy(() => import("./RequestApproval"));
 const ServerQuestion = lazy(() => import("./ServerQuestion"));
 const StandingForm = lazy(() => import("./StandingForm"));
@@ -38,6 +39,8 @@ function Question({ decision }: { decision: Decision }) {
 export function DecisionCard({ decision }: { decision: Decision }) {
   const { run, busy, error } = useAction((verdict: string) => settle(decision, { verdict }));
   const [standing, setStanding] = useState(false);
+  if (decision.kind === "question" && decision.tool === "browser")
+    return <BrowserHelp decision={decision} />;
   if (decision.kind === "question")
     return decision.form ? (
       <ServerQuestion decision={decision} form={decision.form} />

@@ -2,6 +2,7 @@
 
 import type { Decision, Labels } from "../../types";
 import { Arguments, visible } from "../Arguments";
+import "./picture.css";
 import { reachesAnyHost, shownArguments } from "./shell";
 
 /** Only texts and numbers can have been typed. */
@@ -27,6 +28,7 @@ function Origin({ decision, name }: { decision: Decision; name: string }) {
 export function questionOf({ tool, arguments: given }: Decision) {
   if (tool === "schedule") return "Create this schedule?";
   if (tool === "run_program") return `Hand this job to the command-line agent ${given.program}?`;
+  if (tool === "browser" && given.site) return `Allow this on ${given.site}?`;
   return `Allow this call to ${tool}?`;
 }
 
@@ -42,12 +44,15 @@ function Times({ preview }: { preview: string }) {
 }
 
 export function Call({ decision }: { decision: Decision }) {
-  const { tool, preview } = decision;
+  const { tool, preview, picture } = decision;
   return (
     <>
       {tool === "schedule" && preview && <Times preview={preview} />}
       <CallArguments decision={decision} />
       {tool !== "schedule" && preview && <Preview text={preview} />}
+      {picture?.startsWith("data:image/") && (
+        <img class="decision-picture" src={picture} alt="The page, with the element outlined" />
+      )}
     </>
   );
 }

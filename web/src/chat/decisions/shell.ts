@@ -6,8 +6,12 @@ const DEFAULTS = new Map([
   ["wait", "60"],
 ]);
 
-const isDefault = (tool: string, name: string, value: unknown) =>
-  tool === "shell" ? DEFAULTS.get(name) === JSON.stringify(value) : tool === "schedule" && !value;
+function isDefault(tool: string, name: string, value: unknown) {
+  // A reference means nothing to a person. The element that it stands for is shown.
+  if (tool === "browser") return name === "ref";
+  if (tool === "shell") return DEFAULTS.get(name) === JSON.stringify(value);
+  return tool === "schedule" && !value;
+}
 
 /** All of them, but for the defaults that Freehold filled in itself. */
 export const shownArguments = ({ tool, arguments: given }: Decision) =>

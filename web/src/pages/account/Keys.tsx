@@ -28,6 +28,7 @@ const SCOPES = [
   { name: "inbox", description: "Send work to the inbox, also by voice, and read its reports." },
   { name: "alerts", description: "Send alerts, as Alertmanager does. It can read nothing." },
   { name: "schedules", description: "See your schedules, and run them." },
+  { name: "browser", description: "See and use your browser, with all its sign-ins." },
   { name: "admin", description: "Manage people, groups and models." },
 ];
 

@@ -1,0 +1,177 @@
+"""One person's browser, which starts when it is needed and stops when it is idle."""
+
+import asyncio
+import base64
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from freehold.browser.pages import NO_PAGE, OpenTab, View
+from freehold.browser.process import Process
+from freehold.errors import Conflict, NotFound, Unanswered, Unavailable
+from freehold.settings.browser import BrowserSettings
+from freehold.workspace.files import Workspace
+
+#: An owner who has not looked for this long has walked away, and the agent may go on.
+HOLD_SECONDS = 300
+
+T = TypeVar("T")
+
+
+def _checked(kind: type[T], reply: Any) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(reply)
+    except ValidationError as error:
+        raise Unanswered("The browser's answer made no sense.") from error
+
+
+class Browser:
+    def __init__(
+        self, folder: Workspace, settings: BrowserSettings, start: Callable[[], Awaitable[Process]]
+    ) -> None:
+        self.folder = folder
+        #: When it will stop, unless it is used before.
+        self.needed_until = 0.0
+        self._settings, self._start = settings, start
+        self._process: Process | None = None
+        self._views: dict[str, View] = {}
+        self._awaited: dict[str, float] = {}
+        self._held_until = 0.0
+        self._orders = 0
+        self._changing = asyncio.Lock()
+        self._watch: asyncio.Task[None] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.running
+
+    @property
+    def held(self) -> bool:
+        return time.monotonic() < self._held_until
+
+    @property
+    def busy(self) -> bool:
+        return self._orders > 0 or self.held
+
+    def view(self, job: str) -> View | None:
+        """What the job saw last, on which its next call is judged."""
+        return self._views.get(job) if self.running else None
+
+    def require_free(self) -> None:
+        if self.held:
+            raise Conflict(
+                "The user has taken over the browser. To wait for them, use the action help."
+            )
+
+    async def act(self, job: str, order: str, **details: Any) -> View:
+        """Do something in a job's tabs."""
+        self._awaited.pop(job, None)
+        if not (self.running or "url" in details):
+            raise NotFound(NO_PAGE)
+        view = _checked(View, await self._ask(order, as_agent=True, job=job, **details))
+        if view.url:  # A download leaves the page as it was.
+            self._views[job] = view
+        return view
+
+    async def picture(self, job: str, ref: str) -> str:
+        """For a decision, with the element outlined. The job's next call is not judged on it."""
+        self.keep_for_a_decision(job)
+        return _checked(str, await self._ask("picture", as_agent=True, job=job, ref=ref))
+
+    def keep_for_a_decision(self, job: str) -> None:
+        self._awaited[job] = time.monotonic() + self._settings.waiting_minutes * 60
+        self._note_use()
+
+    async def discard(self, file: str) -> None:
+        if self.running:
+            await self._ask("discard", file=file)
+
+    async def take_over(self) -> None:
+        """Return once whatever an agent was doing is over."""
+        self._held_until = time.monotonic() + HOLD_SECONDS
+        if self.running:
+            await self._ask("settle")
+
+    def hand_back(self) -> None:
+        self._held_until = 0
+
+    async def tabs(self) -> list[OpenTab]:
+        """Asking does not count as use."""
+        if self._process and self.running:
+            with suppress(Unanswered):
+                return _checked(list[OpenTab], await self._process.ask("list"))
+        return []
+
+    async def screen(self, tab: int) -> bytes:
+        self._require_running()
+        if self.held:
+            self._held_until = time.monotonic() + HOLD_SECONDS
+        return base64.b64decode(_checked(str, await self._ask("screen", tab=tab, held=self.held)))
+
+    async def open(self, url: str) -> int:
+        await self.take_over()
+        return _checked(int, await self._ask("open", url=url))
+
+    async def input(self, tab: int, kind: str, **details: Any) -> None:
+        self._require_running()
+        if not self.held:
+            raise Conflict("Take over the browser first.")
+        self._held_until = time.monotonic() + HOLD_SECONDS
+        await self._ask("input", tab=tab, kind=kind, **details)
+
+    async def erase(self) -> None:
+        async with self._changing:
+            await self._stop()
+            await asyncio.to_thread(self.folder.delete)
+        self.hand_back()
+
+    async def stop(self) -> None:
+        async with self._changing:
+            await self._stop()
+
+    def _require_running(self) -> None:
+        if not self.running:
+            raise NotFound("That tab is closed.")
+
+    async def _ask(self, order: str, *, as_agent: bool = False, **details: Any) -> Any:
+        self._orders += 1
+        try:
+            async with self._changing:
+                if not (self._process and self._process.running):
+                    await self._stop()
+                    self._process = await self._start()
+                    self._watch = asyncio.create_task(self._stop_when_idle())
+            if as_agent:
+                self.require_free()
+            return await self._process.ask(order, **details)
+        except Unanswered as error:
+            if as_agent:
+                raise
+            raise Unavailable(str(error)) from error
+        finally:
+            self._orders -= 1
+            self._note_use()
+
+    def _note_use(self) -> None:
+        idle = time.monotonic() + self._settings.idle_minutes * 60
+        self.needed_until = max([idle, *self._awaited.values()])
+
+    async def _stop_when_idle(self) -> None:
+        while True:
+            await asyncio.sleep(min(10, self._settings.idle_minutes * 60))
+            async with self._changing:
+                if not self.busy and time.monotonic() >= self.needed_until:
+                    self._watch = None
+                    return await self._stop()
+
+    async def _stop(self) -> None:
+        if self._watch:
+            self._watch.cancel()
+        process, self._process, self._watch = self._process, None, None
+        self._views.clear()
+        self._awaited.clear()
+        if process:
+            await process.stop()

@@ -1,0 +1,254 @@
+"""What a model can have done in its job's tabs."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from playwright.async_api import Error, Locator
+from playwright.async_api import TimeoutError as Late
+
+from freehold.browser.driver import downloads
+from freehold.browser.driver.looking import PASSWORD, Look, at, look, photograph
+from freehold.browser.driver.profile import Profile, hide
+from freehold.browser.driver.tabs import Tab, Tabs, reason_of
+from freehold.browser.pages import HEIGHT, NO_PASSWORDS, WIDTH, Download, Element, View, quoted
+from freehold.errors import Conflict, FreeholdError, Invalid, NotFound, Unanswered, Unavailable
+
+_CHANGED = "Not done: the page has changed since you saw it. Take a new snapshot."
+_READY_MILLISECONDS = 3000
+_TAKES_A_PASSWORD = f"""(element) =>
+  [element, element.closest("label")?.control].some((field) => field?.matches('{PASSWORD}'))"""
+_OPTIONS = "(list) => [...(list.options ?? [])].map((option) => option.label)"
+# An animation changes nothing in the page's own attributes.
+_OUTLINE = """(element) => {
+  element.scrollIntoView({ block: "center", behavior: "instant" });
+  const outline = { outline: "4px solid #d6006c", outlineOffset: "3px" };
+  return element.animate([outline, outline], 60000);
+}"""
+
+
+class Agent:
+    def __init__(self, tabs: Tabs, profile: Profile) -> None:
+        self._tabs, self._profile = tabs, profile
+        work: dict[str, Callable[..., Awaitable[Any]]] = {
+            "navigate": self._navigate,
+            "snapshot": self._view,
+            "follow": self._follow,
+            "operate": self._operate,
+            "unblock": self._unblock,
+            "scroll": self._scroll,
+            "wait": self._wait,
+            "tabs": self._switch,
+            "close": self._close,
+            "screenshot": self._screenshot,
+            "picture": self._picture,
+            "download": self._download,
+        }
+        self.orders: dict[str, Callable[..., Awaitable[Any]]] = {
+            name: partial(self._in_turn, step) for name, step in work.items()
+        }
+        self.orders |= {"discard": downloads.discard, "check": self._check}
+
+    async def _in_turn(self, step: Callable[..., Awaitable[Any]], job: str, **details: Any) -> Any:
+        async with self._tabs.turns[job]:
+            return await step(job, **details)
+
+    async def _look(self, tab: Tab) -> Look:
+        try:
+            async with asyncio.timeout(tab.limits.load_seconds):
+                try:
+                    return await look(tab, self._profile)
+                except Error:
+                    tab.require_size()
+                    await tab.settle()  # It went somewhere else while it was being read.
+                    return await look(tab, self._profile)
+        except (TimeoutError, Late) as error:
+            await tab.close()
+            tab.require_size()
+            raise Unavailable("The page does not answer, and was closed.") from error
+
+    async def _view(self, job: str, tab: Tab | None = None) -> View:
+        tab = tab or self._tabs.current(job)
+        return self._with_notes(tab, await self._look(tab))
+
+    def _with_notes(self, tab: Tab, seen: Look) -> View:
+        notes, tab.notes = [hide(seen.hidden, note) for note in tab.notes], []
+        if tab.stopped:
+            notes.append(
+                f"The page was kept from sending data to {', '.join(sorted(tab.stopped)[:3])}. "
+                "Only if it does not work without, use the action unblock."
+            )
+        if len(tabs := self._tabs.of_job(tab.job)) > 1:
+            listed = (f"{one.id} {seen.address(one.page.url)[:200]}" for one in tabs)
+            notes.append(f"This is tab {tab.id}. The tabs: {' , '.join(listed)}")
+        seen.view.notes = notes
+        return seen.view
+
+    async def _navigate(self, job: str, url: str, new: bool = False) -> View:
+        fresh = new or not self._tabs.of_job(job)
+        tab = await self._tabs.new(job) if fresh else self._tabs.current(job)
+        tab.may_send, tab.used = False, time.monotonic()
+        await tab.go(url)
+        await tab.settle()
+        return await self._view(job, tab)
+
+    async def _verified(self, job: str, page: str, ref: str, element: dict[str, Any]) -> Look:
+        """The call was judged on an earlier view, perhaps hours ago."""
+        seen = await self._look(self._tabs.current(job))
+        if seen.view.url != page or seen.view.elements.get(ref) != Element(**element):
+            raise Conflict(_CHANGED)
+        return seen
+
+    async def _follow(self, job: str, **target: Any) -> View:
+        """By its address. A click would run the link's script, which could do anything."""
+        return await self._navigate(job, (await self._verified(job, **target)).links[target["ref"]])
+
+    async def _operate(
+        self, job: str, action: str, text: str, enter: bool, approved: bool, **target: Any
+    ) -> View:
+        seen, tab = await self._verified(job, **target), self._tabs.current(job)
+        if seen.view.guarded and not approved:
+            raise Conflict(_CHANGED)
+        control = at(tab.page, target["ref"])
+        steps = await self._prepare(control, action, text, enter)
+        tab.may_send, tab.wants_download, tab.download = approved, approved, None
+        if approved:
+            tab.stopped.clear()
+        try:
+            async with asyncio.timeout(3 * tab.limits.load_seconds):
+                for step in steps:
+                    await step()
+                await tab.settle()
+                if action == "download" and approved and not tab.download:
+                    with suppress(Late):
+                        await tab.page.wait_for_event("download")
+        except (Error, TimeoutError) as error:
+            if not tab.page.is_closed():
+                reason = reason_of(error) if isinstance(error, Error) else "The page hung."
+                raise Unanswered(self._profile.hide(reason)) from error
+        finally:
+            tab.wants_download = False
+        return await self._afterwards(job, tab)
+
+    async def _prepare(
+        self, control: Locator, action: str, text: str, enter: bool
+    ) -> list[Callable[[], Awaitable[Any]]]:
+        """All that can be refused is refused here, when it is sure that nothing has happened."""
+        try:
+            if action == "type":
+                if await control.evaluate(_TAKES_A_PASSWORD):
+                    raise Invalid(NO_PASSWORDS)
+                if not await control.is_editable():
+                    raise Invalid("That field cannot be changed.")
+                return [partial(control.fill, text), *[partial(control.press, "Enter")] * enter]
+            if action == "select":
+                if text not in await control.evaluate(_OPTIONS):
+                    raise Invalid("It has no such option. If it is not a plain list, click it.")
+                return [partial(control.select_option, label=text)]
+            await control.click(trial=True, timeout=_READY_MILLISECONDS)
+        except Late as error:
+            raise Conflict("Not done: it is disabled, or something covers it.") from error
+        return [partial(control.click, no_wait_after=True)]
+
+    async def _afterwards(self, job: str, tab: Tab) -> View:
+        """The deed is done. If that were reported as a failure, the model would do it again."""
+        try:
+            tab.require_size()
+            now = self._tabs.current(job)
+            if now is not tab:
+                await now.settle()
+            view = await self._view(job, now)
+        except (FreeholdError, Error) as error:
+            reason = reason_of(error) if isinstance(error, Error) else str(error)
+            note = f"It was done, but what came of it cannot be shown. {self._profile.hide(reason)}"
+            view = View("about:blank", signed_in=True, notes=[note])
+        if tab.download:
+            try:
+                view.download = self._named(await downloads.finish(tab.download, tab.limits))
+            except FreeholdError as error:
+                view.notes.append(f"It was done, but its file was not kept. {error}")
+        return view
+
+    def _named(self, download: Download) -> Download:
+        return Download(self._profile.hide(download.name), download.file)
+
+    async def _unblock(self, job: str, page: str) -> View:
+        tab = self._tabs.current(job)
+        if (await self._look(tab)).view.url != page:
+            raise Conflict(_CHANGED)
+        tab.may_send = True
+        tab.stopped.clear()
+        try:
+            await tab.page.reload(wait_until="commit")
+            await tab.settle()
+        except Error as error:
+            raise Unanswered(self._profile.hide(reason_of(error))) from error
+        return await self._afterwards(job, tab)
+
+    async def _scroll(self, job: str) -> View:
+        tab = self._tabs.current(job)
+        async with asyncio.timeout(tab.limits.load_seconds):
+            await tab.page.mouse.move(WIDTH / 2, HEIGHT / 2)
+            await tab.page.mouse.wheel(0, HEIGHT * 0.9)
+        await tab.settle()
+        return await self._view(job)
+
+    async def _wait(self, job: str, text: str, seconds: float) -> View:
+        """It looks in the view, so that it cannot be used to guess what is hidden."""
+        tab, deadline = self._tabs.current(job), time.monotonic() + seconds
+        await asyncio.sleep(0 if text else seconds)
+        while True:
+            seen = await self._look(tab)
+            if text.casefold() in "\n".join(seen.view.lines).casefold():
+                break
+            if time.monotonic() > deadline:
+                tab.note(f"{quoted(text)} did not appear in {seconds:g} seconds.")
+                break
+            await asyncio.sleep(0.4)
+        return self._with_notes(tab, seen)
+
+    async def _switch(self, job: str, tab: int) -> View:
+        if tab:
+            self._tabs.numbered(tab, job).used = time.monotonic()
+        return await self._view(job)
+
+    async def _close(self, job: str, tab: int) -> View:
+        await (self._tabs.numbered(tab, job) if tab else self._tabs.current(job)).close()
+        try:
+            return await self._view(job)
+        except NotFound:
+            return View("about:blank", notes=["No tab is left."])
+
+    async def _screenshot(self, job: str) -> View:
+        seen = await self._look(tab := self._tabs.current(job))
+        seen.view.picture = await photograph(tab, seen)
+        return self._with_notes(tab, seen)
+
+    async def _picture(self, job: str, ref: str) -> str:
+        seen = await self._look(tab := self._tabs.current(job))
+        if ref not in seen.view.elements:
+            return await photograph(tab, seen)
+        outline = await at(tab.page, ref).evaluate_handle(_OUTLINE)
+        try:
+            return await photograph(tab, seen)
+        finally:
+            await outline.evaluate("(animation) => animation.cancel()")
+
+    async def _download(self, job: str, url: str = "", **target: Any) -> View:
+        url = url or (await self._verified(job, **target)).links[target["ref"]]
+        # Any site could have redirected to one that knows the owner.
+        return View(
+            "", signed_in=True, download=self._named(await downloads.fetch(self._tabs, url))
+        )
+
+    async def _check(self) -> str:
+        tab = await self._tabs.new("")
+        await tab.page.set_content("<button>Well</button>")
+        seen = await self._look(tab)
+        if not (seen.view.elements and await photograph(tab, seen)):
+            raise Unavailable("The browser starts, but shows no page.")
+        browser = self._tabs.context.browser
+        return browser.version if browser else ""

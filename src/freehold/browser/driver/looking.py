@@ -1,0 +1,200 @@
+"""A tab as text with references, or as a picture, without what its owner typed."""
+
+import asyncio
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urljoin
+
+from playwright.async_api import Error, Locator, Page
+
+from freehold.browser.driver.profile import HIDDEN, Profile, hide
+from freehold.browser.driver.tabs import Tab
+from freehold.browser.pages import Element, View, quoted, site_of
+from freehold.errors import TooLarge
+
+MAX_ELEMENTS, MAX_CHARACTERS = 30_000, 2_000_000
+#: Marks a field in which the owner typed.
+TYPED = "data-freehold-typed"
+#: A page can turn a password field into a plain one, to show what was typed.
+PASSWORD = f'[type=password i], [autocomplete$="-password" i], [{TYPED}=password]'
+
+Node = dict[str, Any]
+
+_FIELDS = ("textbox", "searchbox", "combobox", "spinbutton")
+_CONTROLS = (
+    *(*_FIELDS, "link", "button", "checkbox", "radio", "switch", "slider", "listbox", "option"),
+    *("tab", "menuitem", "menuitemcheckbox", "menuitemradio", "treeitem"),
+)
+_UNSAID = ("generic", "text", "paragraph", "rowgroup", "list", "group", "strong", "emphasis")
+_STATES = ("checked", "selected", "pressed", "expanded", "disabled", "required", "invalid")
+_MAX_FIELDS, _MAX_FRAMES, _MAX_NAME, _MAX_SHOWN_URL = 100, 20, 200, 300
+_BRIEFLY = 2000
+_MEASURE = """() => {
+  let stored = false;
+  try { stored = localStorage.length + sessionStorage.length > 0 } catch {}
+  return {
+    elements: document.getElementsByTagName("*").length,
+    characters: document.body?.innerText?.length ?? 0,
+    base: document.baseURI,
+    stored,
+  };
+}"""
+_INSPECT = f"(field) => [field.matches('{PASSWORD}'), field.hasAttribute('{TYPED}')]"
+_MARK = f"(field) => field.hasAttribute('{TYPED}') || field.setAttribute('{TYPED}', '')"
+
+
+def at(page: Page, ref: str) -> Locator:
+    return page.locator(f"aria-ref={ref}")
+
+
+def _walk(nodes: list[Node | str]) -> Iterator[Node]:
+    left = nodes[::-1]
+    while left:
+        if isinstance(node := left.pop(), dict):
+            yield node
+            left += node.get("children", [])[::-1]
+
+
+@dataclass
+class Look:
+    view: View
+    hidden: re.Pattern[str] | None
+    #: Where each plain link really leads, which the view may hide in part.
+    links: dict[str, str] = field(default_factory=dict)
+
+    def address(self, url: str) -> str:
+        """The site is never hidden, as approvals are about it."""
+        site = site_of(url)
+        return site + hide(self.hidden, url.removeprefix(site)) if site else "about:blank"
+
+    def read(self, nodes: list[Node | str], site: str, base: str, depth: int = 0) -> None:
+        for child in nodes:
+            node = {"role": "text", "text": child} if isinstance(child, str) else child
+            children = node.get("children", [])
+            if node["role"] == "row" and all(_is_plain(cell) for cell in children):
+                cells = (cell.get("name") or cell.get("text", "") for cell in children)
+                node, children = {"role": "row", "text": " | ".join(cells)}, []
+            if line := self._line(node, site, base):
+                self.view.lines.append(f"{' ' * min(depth, 8)}{line}")
+            if node["role"] != "iframe":
+                self.read(children, site, base, depth + bool(line))
+            elif "site" in node:
+                self.read(children, node["site"] or site, node.get("baseURI", base), depth + 1)
+
+    def _line(self, node: Node, site: str, base: str) -> str:
+        role, ref = node["role"], node.get("ref", "")
+        name, text = (hide(self.hidden, node.get(key, "")) for key in ("name", "text"))
+        if not (ref and (role in _CONTROLS or node.get("cursor"))):
+            ref = ""
+            if role in _UNSAID or (role == "listitem" and text):
+                return " ".join(filter(None, ["-" * (role == "listitem"), name, text]))
+        words = [role, quoted(name) if name else ""]
+        words += [f"[{state}]" for state in (*_STATES, "password") if node.get(state)]
+        if ref:
+            if link := _link_of(node, base):
+                self.links[ref] = link
+            shown = self.address(link) if link else ""
+            called = name or hide(self.hidden, _words_in(node))
+            self.view.elements[ref] = Element(
+                role, called[:_MAX_NAME], site, shown, bool(node.get("password"))
+            )
+            words += [f"[ref={ref}]", shown if len(shown) <= _MAX_SHOWN_URL else ""]
+        return " ".join(filter(None, words)) + (f": {text}" if text else "")
+
+
+def _is_plain(cell: Node | str) -> bool:
+    return isinstance(cell, dict) and not cell.keys() & {"children", "cursor"}
+
+
+def _words_in(node: Node) -> str:
+    """What to call a control that has no name."""
+    if node["role"] in _FIELDS:
+        return str(node.get("placeholder", ""))
+    inner = [
+        word
+        for part in _walk([node])
+        for word in (part.get("name"), part.get("text"), *part.get("children", []))
+    ]
+    return " ".join(word for word in inner if word and isinstance(word, str))
+
+
+def _link_of(node: Node, base: str) -> str:
+    """Any other link does something only through a script, and so is a control."""
+    if node["role"] == "link" and node.get("url", "#") not in ("", "#"):
+        with suppress(ValueError):
+            if site_of(link := urljoin(base, node["url"].strip())):
+                return link
+    return ""
+
+
+async def look(tab: Tab, profile: Profile) -> Look:
+    page = tab.page
+    facts = await page.evaluate(_MEASURE)
+    for what, most in (("elements", MAX_ELEMENTS), ("characters", MAX_CHARACTERS)):
+        if facts[what] > most:
+            await tab.close()
+            raise TooLarge(f"The page has over {most:,} {what}, the limit, and was closed.")
+    tree = await page.aria_snapshot_json(mode="ai")
+    url, nodes = page.url, [*_walk(tree)]
+    fields = [node for node in nodes if node["role"] in _FIELDS]
+    frames = [node for node in nodes if node["role"] == "iframe" and "ref" in node]
+    usual = profile.pattern(url)
+    values = await asyncio.gather(
+        *(_inspect(page, node, usual, known=n < _MAX_FIELDS) for n, node in enumerate(fields))
+    )
+    await asyncio.gather(*(_locate(page, node) for node in frames[:_MAX_FRAMES]))
+    # A field's value can also be part of the name of what is around it.
+    seen = Look(View(""), profile.pattern(url, values))
+    view = seen.view
+    view.url, view.title = seen.address(url), hide(seen.hidden, await page.title())[:_MAX_NAME]
+    try:
+        seen.read(tree, site_of(url), str(facts["base"]))
+    except RecursionError as error:
+        raise TooLarge("The page is nested too deeply to be read.") from error
+    if sum(map(len, view.lines)) > 2 * MAX_CHARACTERS:
+        raise TooLarge(f"The page has over {MAX_CHARACTERS:,} characters, the limit.")
+    known = await profile.knows(page.context, [frame.url for frame in page.frames])
+    view.signed_in = known or bool(facts["stored"])
+    view.guarded = bool(
+        view.signed_in
+        or (tab.may_send or tab.stopped)
+        or (frames or await page.locator("form").count())
+    )
+    return seen
+
+
+async def _inspect(page: Page, node: Node, usual: re.Pattern[str] | None, *, known: bool) -> str:
+    """Take a field's value out of the tree unless it is sure to be harmless, and return it."""
+    value, private = str(node.get("text", "")), True
+    if known and "ref" in node:
+        with suppress(Error):
+            control = at(page, node["ref"])
+            node["password"], typed = await control.evaluate(_INSPECT, timeout=_BRIEFLY)
+            if refilled := hide(usual, value) != value:
+                await control.evaluate(_MARK, timeout=_BRIEFLY)
+            private = node["password"] or typed or refilled
+    if not (value and private):
+        return ""
+    node["text"] = HIDDEN
+    return value
+
+
+async def _locate(page: Page, node: Node) -> None:
+    """A frame can claim any base address, so the browser is asked where it really is."""
+    with suppress(Error):
+        handle = await at(page, node["ref"]).element_handle(timeout=_BRIEFLY)
+        if frame := await handle.content_frame():
+            node["site"] = site_of(frame.url)
+        await handle.dispose()
+
+
+async def photograph(tab: Tab, seen: Look) -> str:
+    covered = [frame.locator(f"{PASSWORD}, [{TYPED}]") for frame in tab.page.frames]
+    if seen.hidden:
+        covered += [frame.get_by_text(seen.hidden) for frame in tab.page.frames]
+    image = await tab.page.screenshot(type="jpeg", quality=70, mask=covered, mask_color="#777")
+    return base64.b64encode(image).decode()

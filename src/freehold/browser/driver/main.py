@@ -1,0 +1,124 @@
+"""Start Chromium, and carry out the orders that come on standard input."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
+
+from freehold.browser.driver import downloads
+from freehold.browser.driver.agent import Agent
+from freehold.browser.driver.owner import Owner
+from freehold.browser.driver.profile import CHROMIUM, Profile
+from freehold.browser.driver.tabs import Tabs, reason_of
+from freehold.browser.pages import HEIGHT, WIDTH, Limits, packed, unpack
+from freehold.errors import FreeholdError
+
+# Chromium heeds only the last such list, so this one repeats Playwright's. The first two would
+# load the address bar's pop-ups as pages, at a second of CPU.
+_FEATURES_OFF = (
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "AutofillServerCommunication", "Translate"),
+    *("AimEnabled", "AvoidCorsURLLoaderRestartOnRedirect", "DestroyProfileOnBrowserClose"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "HttpsFirstBalancedModeAutoEnable"),
+    *("HttpsUpgrades", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying"),
+    *("OptimizationHints", "PaintHolding", "PreconnectToSearch", "ThirdPartyStoragePartitioning"),
+)
+_FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--disable-sync", "--no-pings"),
+    # A shared worker belongs to no tab, so nothing could say whether it may send.
+    "--disable-shared-workers",
+    f"--disable-features={','.join(_FEATURES_OFF)}",
+]
+_SAVE_SECONDS = 5
+
+
+class Driver:
+    def __init__(self, playwright: Playwright, program: str) -> None:
+        self._playwright, self._program = playwright, program
+        self._orders: dict[str, Callable[..., Awaitable[Any]]] = {"start": self._start}
+        self._open: tuple[BrowserContext, Profile] | None = None
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._input = asyncio.StreamReader()
+
+    async def serve(self) -> None:
+        protocol = asyncio.StreamReaderProtocol(self._input)
+        await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
+        # In a group, a fault that nothing expected ends the driver, and leaves nobody waiting.
+        async with asyncio.TaskGroup() as group:
+            self._tasks[-1] = group.create_task(self._keep_saving())
+            while message := await self._next():
+                if message["order"] != "cancel":
+                    self._tasks[message["id"]] = group.create_task(self._answer(message))
+                elif task := self._tasks.pop(message["id"], None):
+                    task.cancel()
+            for task in self._tasks.values():
+                task.cancel()
+        await self._save()
+        if self._open:
+            with suppress(Error):
+                await self._open[0].close()
+
+    async def _next(self) -> Any:
+        try:
+            return await unpack(self._input)
+        except EOFError:
+            return None
+
+    async def _answer(self, message: dict[str, Any]) -> None:
+        try:
+            reply = {"result": await self._orders[message["order"]](**message["details"])}
+        except FreeholdError as error:
+            reply = {"error": str(error), "kind": type(error).__name__}
+        except Error as error:
+            reason = reason_of(error)
+            reply = {"error": self._open[1].hide(reason) if self._open else reason}
+        except OSError as error:
+            reply = {"error": error.strerror or "The page does not answer."}
+        if message["order"] not in ("list", "screen"):
+            await self._save()
+        self._tasks.pop(message["id"], None)
+        sys.stdout.buffer.write(packed({"id": message["id"], **reply}))
+        sys.stdout.buffer.flush()
+
+    async def _start(self, proxy_port: int, **limits: Any) -> None:
+        profile = Profile()
+        context = await self._playwright.chromium.launch_persistent_context(
+            CHROMIUM,
+            executable_path=self._program,
+            args=_FLAGS,
+            # Chromium would otherwise go around the proxy for loopback.
+            proxy={"server": f"http://127.0.0.1:{proxy_port}", "bypass": "<-loopback>"},
+            viewport={"width": WIDTH, "height": HEIGHT},
+            downloads_path=downloads.empty_folder(),
+            # Their requests would pass by the check on what a tab sends.
+            service_workers="block",
+        )
+        context.on("close", lambda _: self._input.feed_eof())
+        await profile.restore(context)
+        self._open = context, profile
+        tabs = await Tabs.of(context, Limits(**limits))
+        self._orders = Agent(tabs, profile).orders | Owner(tabs, profile).orders
+
+    async def _save(self) -> None:
+        if self._open:
+            with suppress(Error, OSError):  # The last copy stays, and the next try may work.
+                await self._open[1].save(self._open[0])
+
+    async def _keep_saving(self) -> None:
+        """A page can renew its cookies while nobody gives an order."""
+        while True:
+            await asyncio.sleep(_SAVE_SECONDS)
+            await self._save()
+
+
+async def main(program: str) -> None:
+    async with async_playwright() as playwright:
+        await Driver(playwright, program).serve()
+
+
+if __name__ == "__main__":
+    os.umask(0o077)
+    asyncio.run(main(sys.argv[1]))

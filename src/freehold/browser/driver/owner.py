@@ -1,0 +1,139 @@
+"""The owner's own eyes and hands on a tab."""
+
+import asyncio
+import base64
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from playwright.async_api import Error, Page
+
+from freehold.browser.driver.looking import PASSWORD, TYPED
+from freehold.browser.driver.profile import Profile
+from freehold.browser.driver.tabs import Tab, Tabs
+from freehold.browser.pages import OpenTab
+from freehold.errors import FreeholdError
+
+_SECRET = '[autocomplete*="cc-" i], [autocomplete="one-time-code" i]'
+_FOCUSED = f"""() => {{
+  let field = document.activeElement;
+  while (field?.shadowRoot?.activeElement) field = field.shadowRoot.activeElement;
+  if (!field?.matches(":read-write")) return null;
+  const password = field.matches('{PASSWORD}');
+  field.setAttribute("{TYPED}", password ? "password" : "");
+  return [String(field.value ?? ""), password || field.matches('{_SECRET}')];
+}}"""
+_EDITS = ("Backspace", "Delete")
+_TITLE_SECONDS = 0.5
+
+
+class Owner:
+    def __init__(self, tabs: Tabs, profile: Profile) -> None:
+        self._tabs, self._profile = tabs, profile
+        #: The keystrokes of the present entry, what is noted of it, and whether it is a secret.
+        self._keys = ""
+        self._noted: list[str] = []
+        self._secret = False
+        self.orders: dict[str, Callable[..., Awaitable[Any]]] = {
+            "settle": self._settle,
+            "list": self._list,
+            "screen": self._screen,
+            "open": self._open,
+            "input": self._input,
+        }
+
+    async def _settle(self) -> None:
+        for turn in [*self._tabs.turns.values()]:
+            async with turn:
+                pass
+
+    async def _list(self) -> list[OpenTab]:
+        async def describe(tab: Tab) -> OpenTab:
+            title = ""
+            with suppress(Error, TimeoutError):
+                title = await asyncio.wait_for(tab.page.title(), _TITLE_SECONDS)
+            return OpenTab(tab.id, tab.job, tab.page.url[:2000], title[:200], " ".join(tab.notes))
+
+        latest_first = sorted(self._tabs.all, key=lambda tab: -tab.used)
+        return await asyncio.gather(*map(describe, latest_first))
+
+    def _handle(self, tab: Tab) -> None:
+        tab.may_send = True
+        tab.stopped.clear()
+        self._profile.note_visit(tab.page.url)
+
+    async def _screen(self, tab: int, held: bool) -> str:
+        shown = self._tabs.numbered(tab)
+        if held and shown.may_send:
+            self._profile.note_visit(shown.page.url)  # Signing in can end on another site.
+        image = await shown.page.screenshot(type="jpeg", quality=70, caret="initial")
+        return base64.b64encode(image).decode()
+
+    async def _open(self, url: str) -> int:
+        self._handle(tab := await self._tabs.new(""))
+        try:
+            await tab.go(url)
+        except (Error, FreeholdError):
+            await tab.close()
+            raise
+        await tab.settle()
+        tab.require_size()
+        self._handle(tab)
+        return tab.id
+
+    async def _input(self, tab: int, kind: str, **details: Any) -> None:
+        handled = self._tabs.numbered(tab)
+        if kind == "close":
+            return await handled.close()
+        async with self._tabs.turns[handled.job], asyncio.timeout(handled.limits.load_seconds):
+            self._handle(handled)
+            handled.notes, handled.used = [], time.monotonic()
+            if kind == "text" or (kind == "key" and details["key"] in _EDITS):
+                return await self._type(handled.page, details.get("text"), details.get("key", ""))
+            if kind != "scroll":
+                self._keys, self._noted, self._secret = "", [], False
+            return await _act(handled.page, kind, details)
+
+    async def _type(self, page: Page, text: str | None, key: str) -> None:
+        # The page can move the focus with each character, or leave with the last one.
+        self._keys = self._keys + text if text else self._keys[:-1]
+        await self._note(page)
+        if not text:
+            await page.keyboard.press(key)
+        elif len(text) > 100:
+            await page.keyboard.insert_text(text)
+        else:
+            await page.keyboard.type(text)
+        await self._note(page)
+
+    async def _note(self, page: Page) -> None:
+        """Both the keystrokes and the field's value: a page may add spaces or dashes."""
+        values = {self._keys}
+        for frame in page.frames:
+            with suppress(Error):
+                if focused := await frame.evaluate(_FOCUSED):
+                    values.add(focused[0])
+                    self._secret |= focused[1]
+        earlier, self._noted = self._noted, [value for value in values if value]
+        self._profile.note_typed(self._noted, earlier, secret=self._secret)
+
+
+async def _act(page: Page, kind: str, details: dict[str, Any]) -> None:
+    match kind:
+        case "click":
+            await page.mouse.click(details["x"], details["y"])
+        case "drag":
+            await page.mouse.move(details["x"], details["y"])
+            await page.mouse.down()
+            await page.mouse.move(details["to_x"], details["to_y"], steps=20)
+            await page.mouse.up()
+        case "scroll":
+            await page.mouse.move(details["x"], details["y"])
+            await page.mouse.wheel(details["right"], details["down"])
+        case "key":
+            await page.keyboard.press(details["key"])
+        case "back":
+            await page.go_back(wait_until="commit")
+        case "reload":
+            await page.reload(wait_until="commit")

@@ -1,0 +1,129 @@
+"""What a browser remembers: its cookies, and what its owner typed, which no model may see."""
+
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, quote_plus, urlsplit
+
+from playwright.async_api import BrowserContext, Error
+
+from freehold.errors import Conflict
+
+CHROMIUM = Path("chromium")
+HIDDEN = "[hidden]"
+
+_KEPT = Path("kept.json")
+_MAX_VALUES, _MAX_CHARACTERS = 200, 500
+# Shorter values are hidden only in their own fields, or every page would be full of gaps.
+_SHORTEST = 3
+_LONG = 8
+
+
+def family_of(host: str) -> str:
+    """Too wide for a name under `co.uk`, which errs towards asking and hiding."""
+    return ".".join(host.split(".")[-2:])
+
+
+def _families(urls: Iterable[str]) -> set[str]:
+    return {family_of(host) for url in urls if (host := urlsplit(url).hostname)}
+
+
+class Profile:
+    def __init__(self) -> None:
+        Path().chmod(0o700)
+        try:
+            fcntl.flock(os.open("lock", os.O_CREAT | os.O_RDWR), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise Conflict("Another Freehold process is using this profile.") from error
+        # After a crash these name a process id, which a new sandbox gives out again.
+        for stale in CHROMIUM.glob("Singleton*"):
+            stale.unlink()
+        self._kept: dict[str, Any] = json.loads(_KEPT.read_text()) if _KEPT.exists() else {}
+        #: Where the owner has been in person.
+        self._visited: set[str] = {*self._kept.get("visited", ())}
+        self._typed: list[str] = [*self._kept.get("typed", ())]
+        #: Passwords and the like. They are never written down.
+        self._secrets: list[str] = []
+
+    async def restore(self, context: BrowserContext) -> None:
+        """Chromium drops session cookies when it ends, and writes the others only now and then."""
+        if "cookies" not in self._kept:
+            return
+        await context.clear_cookies()
+        try:
+            await context.add_cookies(self._kept["cookies"])
+        except Error:
+            for cookie in self._kept["cookies"]:
+                with suppress(Error):  # One that it will not take back must not cost the rest.
+                    await context.add_cookies([cookie])
+
+    async def save(self, context: BrowserContext) -> None:
+        cookies = await context.cookies()
+        kept = {"cookies": cookies, "visited": sorted(self._visited), "typed": [*self._typed]}
+        if kept != self._kept:
+            _replace(_KEPT, json.dumps(kept))
+            self._kept = kept
+
+    async def knows(self, context: BrowserContext, urls: Iterable[str]) -> bool:
+        """Whether any of these sites could tell who is asking."""
+        cookies = {family_of(cookie.get("domain", "")) for cookie in await context.cookies()}
+        return bool(_families(urls) & (cookies | self._visited))
+
+    def note_visit(self, url: str) -> None:
+        self._visited |= _families([url])
+
+    def note_typed(self, values: list[str], earlier: list[str], *, secret: bool) -> None:
+        """`earlier` has the same entry as it stood a keystroke ago."""
+        for held in (self._secrets, self._typed):
+            for value in earlier:
+                if value in held:
+                    held.reverse()
+                    held.remove(value)
+                    held.reverse()
+        held = self._secrets if secret else self._typed
+        held += values
+        del held[:-_MAX_VALUES]
+
+    def pattern(self, url: str | None = None, more: Iterable[str] = ()) -> re.Pattern[str] | None:
+        """Matches secrets anywhere, and other entries on the sites where the owner has been."""
+        here = url is None or _families([url]) & self._visited
+        values = {*self._secrets, *more, *(self._typed if here else ())}
+        spellings = {
+            spelling[:_MAX_CHARACTERS]
+            for value in values
+            if len(plain := " ".join(value.split())) >= _SHORTEST
+            for spelling in (plain, quote(value, errors="replace"), _in_a_query(value))
+        }
+        choices = map(_expression, sorted(spellings, key=len, reverse=True))
+        return re.compile("|".join(choices), re.IGNORECASE) if spellings else None
+
+    def hide(self, text: str) -> str:
+        return hide(self.pattern(), text)
+
+
+def hide(pattern: re.Pattern[str] | None, text: str) -> str:
+    return pattern.sub(HIDDEN, text) if pattern else text
+
+
+def _in_a_query(value: str) -> str:
+    """As a form sends it, which is not quite as Python would."""
+    return quote_plus(value, safe="*", errors="replace").replace("~", "%7E")
+
+
+def _expression(value: str) -> str:
+    """For Python and JavaScript alike. A gap in the middle of a word would give the value away."""
+    exact = "".join(f"\\x{ord(c):02x}" if c.isascii() and not c.isalnum() else c for c in value)
+    return exact if len(value) >= _LONG else f"(?<![a-z0-9]){exact}(?![a-z0-9])"
+
+
+def _replace(path: Path, text: str) -> None:
+    with (draft := path.with_suffix(".draft")).open("w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

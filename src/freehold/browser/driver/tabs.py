@@ -1,0 +1,257 @@
+"""Tabs, whose they are, and whether they may send anything."""
+
+import asyncio
+import itertools
+import time
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any, Self
+
+from playwright.async_api import (
+    BrowserContext,
+    Dialog,
+    Download,
+    Error,
+    Page,
+    Request,
+    Route,
+    WebSocketRoute,
+)
+from playwright.async_api import TimeoutError as Late
+
+from freehold.browser.pages import NO_PAGE, Limits, quoted, site_of
+from freehold.errors import NotFound, TooLarge, Unavailable
+
+MAX_TABS, MAX_TABS_OF_A_JOB = 24, 6
+MAX_PAGE_MIB = 16
+
+_ONLY_ASKS = ("GET", "HEAD", "OPTIONS")
+_QUIET_SECONDS, _MAX_SETTLING_SECONDS = 0.25, 2
+_NO_ROUTE = ("ERR_TUNNEL_CONNECTION_FAILED", "ERR_HTTP_RESPONSE_CODE_FAILURE")
+
+
+def reason_of(error: Error) -> str:
+    """Without Playwright's name for the call, and its log."""
+    first = error.message.partition("\n")[0]
+    return f"The browser says: {(first.partition(': ')[2] or first)[:300]}"
+
+
+class Tab:
+    def __init__(self, number: int, job: str, page: Page, limits: Limits) -> None:
+        self.id, self.job, self.page, self.limits = number, job, page, limits
+        self.used = time.monotonic()
+        #: From an approved action, or the owner's own, until the model goes somewhere else.
+        self.may_send = False
+        #: The sites to which it was kept from sending.
+        self.stopped: set[str] = set()
+        #: What has happened in it that the model has yet to hear of.
+        self.notes: list[str] = []
+        #: The question that it asked last, and was told no.
+        self.refused = ""
+        self.wants_download = False
+        self.download: Download | None = None
+        self.too_large = False
+        self._heading_for = ""
+        self._requests: set[Request] = set()
+        self._stirred = 0.0
+        self._received: dict[str, int] = {}
+
+    async def watch(self) -> None:
+        page = self.page
+        page.set_default_timeout(self.limits.load_seconds * 1000)
+        page.on("dialog", self._answer)
+        page.on("download", self._receive)
+        page.on("request", self._began)
+        page.on("requestfinished", self._ended)
+        page.on("requestfailed", self._ended)
+        page.on("crash", lambda _: self.close())
+        await page.route_web_socket("**/*", self._connect)
+        devtools = await page.context.new_cdp_session(page)
+        devtools.on("Network.responseReceived", self._count_from)
+        devtools.on("Network.dataReceived", self._count)
+        await devtools.send("Network.enable", {"maxTotalBufferSize": 0})
+
+    async def go(self, url: str) -> None:
+        self.stopped.clear()
+        try:
+            reply = await self.page.goto(url, wait_until="commit")
+        except Late as error:
+            await self.close()
+            seconds = self.limits.load_seconds
+            raise Unavailable(f"The site gave no answer in {seconds:g} seconds.") from error
+        except Error as error:
+            if "Download is starting" in error.message:
+                self.note("That is a file, not a page. Get it with the action download.")
+                return
+            if any(sign in error.message for sign in _NO_ROUTE):
+                raise Unavailable(
+                    f"{site_of(self._heading_for)} gave no page. It is down, or it is not public "
+                    "and not in [network] allow_hosts."
+                ) from error
+            raise
+        if reply and not reply.ok:
+            self.note(f"The site answered with the status {reply.status}.")
+
+    async def settle(self) -> None:
+        """Wait for the page to load, and briefly for what its scripts then ask for."""
+        self._stirred = began = time.monotonic()
+        while (now := time.monotonic()) < began + _MAX_SETTLING_SECONDS:
+            if not self._requests and now > self._stirred + _QUIET_SECONDS:
+                break
+            await asyncio.sleep(0.05)
+        deadline = began + self.limits.load_seconds
+        while self._navigating() and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        if self._navigating() and not self.page.is_closed():
+            devtools = await self.page.context.new_cdp_session(self.page)
+            await devtools.send("Page.stopLoading")
+            await devtools.detach()
+            self._requests.clear()
+            self.note(
+                f"The page was still loading after {self.limits.load_seconds:g} seconds, and was "
+                "stopped. This is what had come."
+            )
+
+    def _navigating(self) -> bool:
+        return not self.page.is_closed() and any(map(self._is_the_page, self._requests))
+
+    def _is_the_page(self, request: Request) -> bool:
+        return request.is_navigation_request() and request.frame == self.page.main_frame
+
+    def require_size(self) -> None:
+        if self.too_large:
+            raise TooLarge(f"The page is over the limit of {MAX_PAGE_MIB} MiB, and was closed.")
+
+    def note(self, text: str) -> None:
+        self.notes = [*dict.fromkeys([*self.notes, text])][-5:]
+
+    async def close(self) -> None:
+        self.may_send = False
+        with suppress(Error):
+            await self.page.close()
+
+    def _began(self, request: Request) -> None:
+        if self._is_the_page(request):
+            self._heading_for = request.url
+            self._requests.clear()
+        self._requests.add(request)
+
+    def _ended(self, request: Request) -> None:
+        self._requests.discard(request)
+        self._stirred = time.monotonic()
+
+    def _count_from(self, event: dict[str, Any]) -> None:
+        if event["type"] == "Document":
+            self._received = dict([*self._received.items()][-50:]) | {event["requestId"]: 0}
+
+    async def _count(self, event: dict[str, Any]) -> None:
+        if (request := event["requestId"]) in self._received and not self.too_large:
+            self._received[request] += event["dataLength"]
+            if self._received[request] > MAX_PAGE_MIB << 20:
+                self.too_large = True
+                await self.close()
+
+    async def _answer(self, dialog: Dialog) -> None:
+        """An open dialog freezes its page. So a question is told no, and yes if it comes again."""
+        agreed = dialog.type == "beforeunload" or (self.may_send and dialog.message == self.refused)
+        self.refused = dialog.message if dialog.type == "confirm" and not agreed else ""
+        if not agreed:
+            again = " It was told no. To say yes, do the same again." if self.refused else ""
+            self.note(f"The page said {quoted(dialog.message[:2000])}.{again}")
+        with suppress(Error):
+            await (dialog.accept() if agreed else dialog.dismiss())
+
+    async def _receive(self, download: Download) -> None:
+        if self.wants_download and self.download is None:
+            self.download = download
+        else:
+            with suppress(Error):
+                await download.cancel()
+
+    async def _connect(self, socket: WebSocketRoute) -> None:
+        if self.may_send:
+            socket.connect_to_server()
+        else:
+            self.stopped.add(site_of(socket.url.replace("ws", "http", 1)))
+            await socket.close()
+
+
+class Tabs:
+    def __init__(self, context: BrowserContext, limits: Limits) -> None:
+        self.context, self.limits = context, limits
+        #: Each job does one thing at a time.
+        self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._tabs: list[Tab] = []
+        self._numbers = itertools.count(1)
+        # Chromium starts with a blank page, and a new one costs a process.
+        self._spare = context.pages[:1]
+
+    @classmethod
+    async def of(cls, context: BrowserContext, limits: Limits) -> Self:
+        self = cls(context, limits)
+        await context.route("**/*", self._judge)
+        return self
+
+    @property
+    def all(self) -> list[Tab]:
+        self._tabs = [tab for tab in self._tabs if not tab.page.is_closed()]
+        return self._tabs
+
+    def of_job(self, job: str) -> list[Tab]:
+        return [tab for tab in self.all if tab.job == job]
+
+    def current(self, job: str) -> Tab:
+        if not (tabs := self.of_job(job)):
+            raise NotFound(NO_PAGE)
+        return max(tabs, key=lambda tab: tab.used)
+
+    def numbered(self, number: int, job: str | None = None) -> Tab:
+        for tab in self.all:
+            if tab.id == number and job in (None, tab.job):
+                return tab
+        raise NotFound(f"There is no tab {number}.")
+
+    async def new(self, job: str) -> Tab:
+        if len(self.of_job(job)) >= MAX_TABS_OF_A_JOB:
+            raise TooLarge(f"{MAX_TABS_OF_A_JOB} tabs are open, which is the limit. Close one.")
+        return await self._add(job, await self.blank_page())
+
+    async def blank_page(self) -> Page:
+        return self._spare.pop() if self._spare else await self.context.new_page()
+
+    async def _add(self, job: str, page: Page, *, may_send: bool = False) -> Tab:
+        self._tabs.append(tab := Tab(next(self._numbers), job, page, self.limits))
+        tab.may_send = may_send
+        page.on("popup", lambda popup: self._adopt(tab, popup))
+        await tab.watch()
+        if len(self.all) > MAX_TABS:
+            await min(self.all, key=lambda tab: tab.used).close()
+        return tab
+
+    async def _adopt(self, opener: Tab, page: Page) -> None:
+        with suppress(Error):
+            if opener.may_send and len(self.of_job(opener.job)) < MAX_TABS_OF_A_JOB:
+                await self._add(opener.job, page, may_send=True)
+            else:
+                opener.note(f"The page tried to open a tab at {page.url[:500]}")
+                await page.close()
+
+    async def _judge(self, route: Route, request: Request) -> None:
+        with suppress(Error):  # Its page has closed.
+            if request.method in _ONLY_ASKS:
+                return await route.continue_()
+            senders = self._senders(request)
+            if any(tab.may_send for tab in senders):
+                return await route.continue_()
+            for tab in senders:
+                tab.stopped.add(site_of(request.url))
+            # With this reason the page stays, where another would put an error in its place.
+            return await route.abort("aborted")
+
+    def _senders(self, request: Request) -> list[Tab]:
+        try:
+            return [tab for tab in self.all if tab.page == request.frame.page]
+        except Error:
+            # A form that opens a new tab sends before that tab exists.
+            acting = [tab for tab in self.all if self.turns[tab.job].locked()]
+            return [tab for tab in acting if site_of(tab.page.url) == request.headers.get("origin")]

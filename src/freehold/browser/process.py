@@ -1,0 +1,154 @@
+"""One running browser: its driver in a sandbox, spoken to over a pipe."""
+
+import asyncio
+import importlib.util
+import itertools
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from freehold import errors
+from freehold.browser.pages import Limits, packed, unpack
+from freehold.network.egress import Egress
+from freehold.network.proxy import Proxy
+from freehold.settings.browser import BrowserSettings
+from freehold.workspace import mounts
+from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import PROXY_PORT, Launch, Sandbox, kill
+
+_PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+_SYSTEM = ("/etc/fonts", "/var/cache/fontconfig", "/etc/chromium", "/etc/chromium.d")
+_CODE = "/opt/driver"
+# Linux counts each of Chromium's threads as a process.
+_MAX_PROCESSES = 4096
+_START_SECONDS, _STOP_SECONDS = 90, 10
+_ERRORS = {
+    kind.__name__: kind
+    for kind in (
+        *(errors.Invalid, errors.NotFound, errors.Conflict),
+        *(errors.TooLarge, errors.Unanswered),
+    )
+}
+
+
+def find_program(settings: BrowserSettings) -> str:
+    if not importlib.util.find_spec("playwright"):
+        raise errors.Unavailable(
+            'The browser needs Playwright. In Freehold\'s folder, run: pip install ".[browser]"'
+        )
+    for name in [settings.program] if settings.program else _PROGRAMS:
+        if found := shutil.which(name):
+            return found
+    raise errors.Unavailable(
+        f"The browser needs {settings.program or 'Chromium'}, which was not found. Install it "
+        "(apt install chromium), or give its path as browser.program."
+    )
+
+
+def _launch(settings: BrowserSettings, egress: Egress) -> Launch:
+    async def unrecorded(host: str, port: int, addresses: list[str]) -> None:
+        """The owner's own browsing goes this way too. A run has its pages in its results."""
+
+    program, needed = mounts.of_program(find_program(settings))
+    if ((folder := Path(program).resolve().parent) / "resources.pak").exists():
+        needed.append(str(folder))
+    return Launch(
+        [sys.executable, "-Ps", "-m", "freehold.browser.driver.main", program],
+        proxy=Proxy(egress, unrecorded, max_hosts=None),
+        binds={f"{_CODE}/freehold": str(Path(errors.__file__).parent)},
+        environment={"PYTHONPATH": _CODE},
+        readable=[*mounts.of_program(sys.executable)[1], *needed, *_SYSTEM],
+        converses=True,
+        processes=_MAX_PROCESSES,
+    )
+
+
+class Process:
+    def __init__(self, process: asyncio.subprocess.Process, launch: Launch) -> None:
+        self._process, self._launch = process, launch
+        self._numbers = itertools.count()
+        self._replies: dict[int, asyncio.Future[dict[str, Any]]] = {}
+        self._last_words = b""
+        self._listening = asyncio.create_task(self._listen())
+
+    @classmethod
+    async def start(
+        cls, sandbox: Sandbox, folder: Workspace, settings: BrowserSettings, egress: Egress
+    ) -> Self:
+        launch = await asyncio.to_thread(_launch, settings, egress)
+        self = cls(await sandbox.start(folder, launch), launch)
+        limits = Limits(settings.load_seconds, settings.download_mib, settings.download_seconds)
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                await self.ask("start", proxy_port=PROXY_PORT, **vars(limits))
+        except BaseException as error:
+            kill(self._process)
+            if isinstance(error, errors.FreeholdError | TimeoutError):
+                reason = str(error) or f"It took over {_START_SECONDS} seconds."
+                raise errors.Unavailable(f"The browser does not start. {reason}") from error
+            raise
+        return self
+
+    @property
+    def running(self) -> bool:
+        return not self._listening.done()
+
+    async def ask(self, order: str, /, **details: Any) -> Any:
+        if not self.running:
+            raise errors.Unavailable("The browser has stopped. Try again.")
+        number = next(self._numbers)
+        self._replies[number] = asyncio.get_running_loop().create_future()
+        self._send({"id": number, "order": order, "details": details})
+        try:
+            reply = await self._replies[number]
+        except asyncio.CancelledError:
+            self._send({"id": number, "order": "cancel"})
+            raise
+        finally:
+            del self._replies[number]
+        if "error" in reply:
+            raise _ERRORS.get(reply.get("kind", ""), errors.Unavailable)(str(reply["error"]))
+        return reply.get("result")
+
+    async def stop(self) -> None:
+        """The end of its input tells it to save the profile and go."""
+        assert self._process.stdin
+        self._process.stdin.close()
+        await asyncio.wait([self._listening], timeout=_STOP_SECONDS)
+        if self.running:
+            kill(self._process)
+        await self._listening
+
+    def _send(self, message: dict[str, Any]) -> None:
+        assert self._process.stdin
+        if not self._process.stdin.is_closing():
+            self._process.stdin.write(packed(message))
+
+    async def _listen(self) -> None:
+        assert self._process.stdout
+        complaints = asyncio.create_task(self._keep_last_words())
+        try:
+            # A page that has taken the browser over could send anything.
+            with suppress(EOFError, ValueError, KeyError, TypeError, errors.TooLarge):
+                while True:
+                    reply = await unpack(self._process.stdout)
+                    if (waiting := self._replies.get(reply["id"])) and not waiting.done():
+                        waiting.set_result(reply)
+        finally:
+            kill(self._process)
+            assert self._launch.proxy
+            self._launch.proxy.close()
+            await complaints
+            await self._process.communicate()
+            said = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
+            ended = {"kind": "Unanswered", "error": f"The browser ended. {said}".strip()}
+            for waiting in self._replies.values():
+                if not waiting.done():
+                    waiting.set_result(ended)
+
+    async def _keep_last_words(self) -> None:
+        assert self._process.stderr
+        while chunk := await self._process.stderr.read(1 << 16):
+            self._last_words = (self._last_words + chunk)[-300:]

@@ -1,0 +1,46 @@
+"""A view in words, in parts that fit a model's room."""
+
+import textwrap
+
+from freehold.browser.pages import View
+from freehold.errors import Invalid
+from freehold.models import tokens
+
+# The gateway cuts the middle out of a result that is much longer.
+_MAX_CHARACTERS = 14_000
+_LINE = 600
+_FRAME_TOKENS, _FEWEST_TOKENS = 300, 200
+
+
+def tell(view: View, before: View | None, part: int, room: int) -> str:
+    """With `before`, a page that is mostly the same is told by what is new on it."""
+    head = [f"Page: {view.url[:_LINE]} {view.title}", *(f"[{note[:_LINE]}]" for note in view.notes)]
+    budget = max(room - _FRAME_TOKENS, _FEWEST_TOKENS)
+    if before and before.url == view.url:
+        old, new = {*before.lines}, {*view.lines}
+        added, gone = [line for line in view.lines if line not in old], len(old - new)
+        if max(len(added), gone) <= len(new) / 2 and len(news := _parts(added, budget)) == 1:
+            lost = [f"[Lines that are gone or replaced: {gone}.]"] * bool(gone)
+            body = ["New on the page:", *news[0]] if added else ["Nothing is new on the page."]
+            return "\n".join([*head, *body, *lost])
+    parts = _parts(view.lines, budget)
+    if part > len(parts):
+        raise Invalid(f"The page's last part is {len(parts)}.")
+    more = f"[Part {part} of {len(parts)}. For more: snapshot with part={part + 1}]"
+    return "\n".join([*head, *parts[part - 1], *[more] * (part < len(parts))])
+
+
+def _parts(lines: list[str], budget: int) -> list[list[str]]:
+    parts: list[list[str]] = [[]]
+    spent = characters = 0
+    for whole in lines:
+        for line in (
+            textwrap.wrap(whole, _LINE, break_on_hyphens=False) if whole[_LINE:] else [whole]
+        ):
+            cost = tokens.estimate(line) + 1
+            if parts[-1] and (spent + cost > budget or characters + len(line) > _MAX_CHARACTERS):
+                parts.append([])
+                spent = characters = 0
+            parts[-1].append(line)
+            spent, characters = spent + cost, characters + len(line) + 1
+    return parts
