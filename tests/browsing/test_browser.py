@@ -27,7 +27,7 @@ def shop(keep):
 def freehold(install_for_module, shop):
     freehold = install_for_module(
         f'[network]\nallow_hosts = ["127.0.0.1:{shop.port}"]\n'
-        "[browser]\ndownload_mib = 1\nload_seconds = 60\n"
+        "[browser]\ndownload_mib = 1\nmax_running = 1\nload_seconds = 60\n"
     )
     freehold.write("agents/surfer.md", "---\ntools: [browser, shell]\n---\nBrowse.")
     freehold.start()
@@ -148,7 +148,8 @@ def test_a_sign_in_outlasts_a_crash_and_a_form_is_sent_only_after_approval(surfe
 def test_downloads_and_screenshots_go_to_the_library(surfer, shop, owner):
     def kept(result):
         link = re.search(r"\((/api/files/\w+)/content\)", result)[1]
-        assert (file := owner.read(link))["untrusted"]
+        file = owner.read(link)
+        assert file["untrusted"]
         return file["name"], owner.get(f"{link}/content").content
 
     surfer.do("navigate", url=shop.url)
@@ -198,6 +199,16 @@ def test_a_read_sends_nothing(surfer, shop):
     assert shop.orders[1:] == [(None, "item=liked")]
 
 
+def test_a_frame_is_its_own_site_and_a_new_tab_joins_the_chat(surfer, shop):
+    surfer.do("navigate", url=f"{shop.url}/framed")
+    asked = surfer.propose("type", "Name", text="tea")
+    assert asked["arguments"]["site"] == f"http://localhost:{shop.port}"
+    surfer.decide("deny")
+    surfer.do("navigate", url=f"{shop.url}/framed")
+    assert "Thank you" in surfer.approved("click", "Send")
+    assert shop.orders == [(NAME, "")]
+
+
 def test_an_approval_is_void_once_the_element_has_changed(surfer, shop):
     surfer.do("navigate", url=f"{shop.url}/shifty")
     surfer.propose("click", "Save")
@@ -242,7 +253,9 @@ def test_what_the_owner_types_reaches_no_model_and_no_record(surfer, shop, owner
     owner.put("/api/browser/hold")
     for gesture in (click, {"text": "4z"}, {"key": "Tab"}, {"text": "another secret"}):
         kind = gesture.get("kind") or next(iter(gesture))
-        assert owner.post("/api/browser/input", json=gesture | {"tab": tab, "kind": kind}).is_success
+        assert owner.post(
+            "/api/browser/input", json=gesture | {"tab": tab, "kind": kind}
+        ).is_success
     owner.delete("/api/browser/hold")
 
     assert surfer.do("snapshot").count(": [hidden]") == 2
@@ -252,24 +265,29 @@ def test_what_the_owner_types_reaches_no_model_and_no_record(surfer, shop, owner
     assert not [name for name in freehold.holds(NAME) if name.startswith("freehold")]
 
 
-def test_nobody_else_has_the_sign_in(surfer, shop, owner, freehold, model):
-    surfer.do("navigate", url=shop.url)
-    search = model.script(use("shell", command="find / -name kept.json -not -path '/usr/*'"), ".")
+def test_nobody_else_has_the_sign_in_and_its_owner_can_end_it(surfer, shop, owner, freehold, model):
+    """No later test is signed in."""
+    tab = owner.act("/api/browser/tabs", url=shop.url)["id"]
+    assert owner.read("/api/browser")["tabs"][0]["title"] == "Your account"
+    (profile,) = freehold.home.rglob("kept.json")
+    search = model.script(use("shell", command=f"ls {profile} ../*/kept.json"), ".")
     owner.ask(search, surfer.chat)
-    assert "exit code" in search.results[-1]
-    assert "/kept.json" not in search.results[-1]
-    assert len([*freehold.home.rglob("kept.json")]) == 1
+    assert search.results[-1].count("No such file") == 2
 
     second = freehold.user("members", "surfers", kind="terminal")
-    tab = owner.read("/api/browser")["tabs"][0]["id"]
     assert second.get("/api/browser/screen", params={"tab": tab}).status_code == 404
+    assert "browser.max_running" in Surfer(second, model).do("navigate", url=shop.url)
+    owner.delete("/api/browser/hold")
     assert 'button "Sign in"' in Surfer(second, model).do("navigate", url=shop.url)
+    assert owner.read("/api/browser")["tabs"] == []
     assert "grant browser" in error_of(freehold.user().get("/api/browser"), 403)
 
+    for user in (owner, second):
+        assert user.delete("/api/browser").is_success
+        assert user.read("/api/browser")["tabs"] == []
+    assert [*freehold.home.glob("workspaces/*browser")] == []
 
-def test_signing_out_of_everything(surfer, shop, owner):
-    """This one comes last."""
-    assert owner.delete("/api/browser").is_success
-    assert owner.read("/api/browser")["tabs"] == []
-    owner.act("/api/browser/tabs", url=shop.url)
-    assert [tab["title"] for tab in owner.read("/api/browser")["tabs"]] == ["Sign in"]
+
+def test_a_missing_program_is_named(install):
+    said = install(extra='[browser]\nprogram = "no-such-chromium"').run("doctor", expect=1).stdout
+    assert "FAIL  browser: The browser needs no-such-chromium" in said

@@ -30,8 +30,13 @@ ACCOUNT = """<title>Your account</title><h1>Welcome back</h1><p>Signed in as {na
 >Cancel plan</button>"""
 PAGES = {
     "news": "<title>News</title><h1>All is well</h1><table><tr><th>Day<th>Sales<tr><td>Monday<td>3",
-    "eager": """<form method=post action=/order><input name=item value=on-load></form><p>Eager
-        <script>new WebSocket(`ws://${location.host}/order`); document.forms[0].submit()</script>""",
+    "framed": """<iframe></iframe><form method=post action=/order target=_blank>
+        <button>Send</button></form>
+        <script>onpagehide = () => navigator.sendBeacon('/order', 'item=on-leaving');
+        document.querySelector('iframe').src = `//localhost:${location.port}/`</script>""",
+    "eager": """<form method=post action=/order><input name=item value=on-load></form>
+        <script>new WebSocket(`ws://${location.host}/order`); document.forms[0].submit()
+        </script>""",
     "plain": """<button onclick="this.after('Unfolded')">More</button>
         <button onclick="fetch('/order', {method: 'POST', body: 'item=liked'})">Like</button>""",
     "shifty": """<form method=post action=/order><button>Save</button></form><script>

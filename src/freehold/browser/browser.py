@@ -78,7 +78,6 @@ class Browser:
 
     async def picture(self, job: str, ref: str) -> str:
         """For a decision, with the element outlined. The job's next call is not judged on it."""
-        self.keep_for_a_decision(job)
         return _checked(str, await self._ask("picture", as_agent=True, job=job, ref=ref))
 
     def keep_for_a_decision(self, job: str) -> None:

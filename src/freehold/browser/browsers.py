@@ -80,7 +80,8 @@ class Browsers:
             if len(running) >= (most := self._settings.max_running):
                 if not (idle := [browser for browser in running if not browser.busy]):
                     raise Unavailable(
-                        f"The limit of {most} browsers at once is reached. Try again shortly."
+                        f"Other people are using every browser that browser.max_running ({most}) "
+                        "allows. Try again shortly."
                     )
                 await min(idle, key=lambda browser: browser.needed_until).stop()
             return await Process.start(self._sandbox, folder, self._settings, self._egress)

@@ -191,7 +191,7 @@ class BrowserTool(Tool, frozen=True):
         return f"{deed} on {self.arguments['site']}.{known}"
 
     async def picture(self, place: Place) -> str | None:
-        browser = _browser(place)
+        (browser := _browser(place)).keep_for_a_decision(_job(place))
         if self.effect == "outward" and browser.running:
             with suppress(FreeholdError):  # The arguments still say what it is.
                 return _data(await browser.picture(_job(place), self.ref))
@@ -209,7 +209,10 @@ class BrowserTool(Tool, frozen=True):
         order, details = self._order()
         if self.url:
             details["url"] = await place.abilities.browser.reachable(self.url)
-        return await self._report(place, await browser.act(job, order, **details))
+        view = await browser.act(job, order, **details)
+        if place.calls.pending:  # Later calls of the same reply, which were asked about ahead.
+            browser.keep_for_a_decision(job)
+        return await self._report(place, view)
 
     async def resume(self, place: Place, resume: str, answer: Json | None) -> Outcome:
         if answer is None:

@@ -36,6 +36,9 @@ _BRIEFLY = 2000
 _MEASURE = """() => {
   let stored = false;
   try { stored = localStorage.length + sessionStorage.length > 0 } catch {}
+  // Without a role, an editor would get no reference.
+  for (const editor of document.querySelectorAll("[contenteditable]:not([role]):read-write"))
+    editor.setAttribute("role", "textbox");
   return {
     elements: document.getElementsByTagName("*").length,
     characters: document.body?.innerText?.length ?? 0,
@@ -73,7 +76,7 @@ class Look:
 
     def read(self, nodes: list[Node | str], site: str, base: str, depth: int = 0) -> None:
         for child in nodes:
-            node = {"role": "text", "text": child} if isinstance(child, str) else child
+            node: Node = {"role": "text", "text": child} if isinstance(child, str) else child
             children = node.get("children", [])
             if node["role"] == "row" and all(_is_plain(cell) for cell in children):
                 cells = (cell.get("name") or cell.get("text", "") for cell in children)

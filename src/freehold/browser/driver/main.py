@@ -30,6 +30,8 @@ _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--disable-sync", "--no-pings"),
     # A shared worker belongs to no tab, so nothing could say whether it may send.
     "--disable-shared-workers",
+    # Some components look for updates in spite of Playwright's flags. This address is no site.
+    "--component-updater=url-source=about:blank",
     f"--disable-features={','.join(_FEATURES_OFF)}",
 ]
 _SAVE_SECONDS = 5

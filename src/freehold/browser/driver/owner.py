@@ -109,12 +109,15 @@ class Owner:
 
     async def _note(self, page: Page) -> None:
         """Both the keystrokes and the field's value: a page may add spaces or dashes."""
-        values = {self._keys}
+        values, found = {self._keys}, False
         for frame in page.frames:
             with suppress(Error):
                 if focused := await frame.evaluate(_FOCUSED):
+                    found = True
                     values.add(focused[0])
                     self._secret |= focused[1]
+        # What goes into no field that can be seen may be a password too.
+        self._secret |= not (found or self._noted)
         earlier, self._noted = self._noted, [value for value in values if value]
         self._profile.note_typed(self._noted, earlier, secret=self._secret)
 

@@ -18,6 +18,14 @@ CHROMIUM = Path("chromium")
 HIDDEN = "[hidden]"
 
 _KEPT = Path("kept.json")
+#: Chromium must keep no copy of what is typed, and ask its maker nothing about it.
+_PREFERENCES = {
+    "credentials_enable_service": False,
+    "profile": {"password_manager_leak_detection": False},
+    "autofill": {"profile_enabled": False, "credit_card_enabled": False},
+    "alternate_error_pages": {"enabled": False},
+    "safebrowsing": {"enabled": False},
+}
 _MAX_VALUES, _MAX_CHARACTERS = 200, 500
 # Shorter values are hidden only in their own fields, or every page would be full of gaps.
 _SHORTEST = 3
@@ -43,6 +51,7 @@ class Profile:
         # After a crash these name a process id, which a new sandbox gives out again.
         for stale in CHROMIUM.glob("Singleton*"):
             stale.unlink()
+        _set_preferences()
         self._kept: dict[str, Any] = json.loads(_KEPT.read_text()) if _KEPT.exists() else {}
         #: Where the owner has been in person.
         self._visited: set[str] = {*self._kept.get("visited", ())}
@@ -119,6 +128,12 @@ def _expression(value: str) -> str:
     """For Python and JavaScript alike. A gap in the middle of a word would give the value away."""
     exact = "".join(f"\\x{ord(c):02x}" if c.isascii() and not c.isalnum() else c for c in value)
     return exact if len(value) >= _LONG else f"(?<![a-z0-9]){exact}(?![a-z0-9])"
+
+
+def _set_preferences() -> None:
+    if not (file := CHROMIUM / "Default/Preferences").exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        _replace(file, json.dumps(_PREFERENCES))
 
 
 def _replace(path: Path, text: str) -> None:

@@ -14,19 +14,19 @@ from playwright.async_api import (
     Error,
     Page,
     Request,
-    Route,
     WebSocketRoute,
 )
 from playwright.async_api import TimeoutError as Late
 
+from freehold.browser.driver import sending
 from freehold.browser.pages import NO_PAGE, Limits, quoted, site_of
 from freehold.errors import NotFound, TooLarge, Unavailable
 
 MAX_TABS, MAX_TABS_OF_A_JOB = 24, 6
 MAX_PAGE_MIB = 16
 
-_ONLY_ASKS = ("GET", "HEAD", "OPTIONS")
 _QUIET_SECONDS, _MAX_SETTLING_SECONDS = 0.25, 2
+_A_FILE = "That is a file, not a page. Get it with the action download."
 _NO_ROUTE = ("ERR_TUNNEL_CONNECTION_FAILED", "ERR_HTTP_RESPONSE_CODE_FAILURE")
 
 
@@ -81,8 +81,11 @@ class Tab:
             raise Unavailable(f"The site gave no answer in {seconds:g} seconds.") from error
         except Error as error:
             if "Download is starting" in error.message:
-                self.note("That is a file, not a page. Get it with the action download.")
+                self.note(_A_FILE)
                 return
+            self.require_size()
+            if "ERR_ABORTED" not in error.message:
+                await self.close()  # Chromium's page of errors can hold up the next navigation.
             if any(sign in error.message for sign in _NO_ROUTE):
                 raise Unavailable(
                     f"{site_of(self._heading_for)} gave no page. It is down, or it is not public "
@@ -91,6 +94,8 @@ class Tab:
             raise
         if reply and not reply.ok:
             self.note(f"The site answered with the status {reply.status}.")
+        if reply and reply.headers.get("content-type", "").startswith("application/pdf"):
+            self.note(_A_FILE)
 
     async def settle(self) -> None:
         """Wait for the page to load, and briefly for what its scripts then ask for."""
@@ -189,7 +194,7 @@ class Tabs:
     @classmethod
     async def of(cls, context: BrowserContext, limits: Limits) -> Self:
         self = cls(context, limits)
-        await context.route("**/*", self._judge)
+        await sending.guard(context, self._may_send)
         return self
 
     @property
@@ -236,17 +241,13 @@ class Tabs:
                 opener.note(f"The page tried to open a tab at {page.url[:500]}")
                 await page.close()
 
-    async def _judge(self, route: Route, request: Request) -> None:
-        with suppress(Error):  # Its page has closed.
-            if request.method in _ONLY_ASKS:
-                return await route.continue_()
-            senders = self._senders(request)
-            if any(tab.may_send for tab in senders):
-                return await route.continue_()
-            for tab in senders:
-                tab.stopped.add(site_of(request.url))
-            # With this reason the page stays, where another would put an error in its place.
-            return await route.abort("aborted")
+    def _may_send(self, request: Request) -> bool:
+        senders = self._senders(request)
+        if any(tab.may_send for tab in senders):
+            return True
+        for tab in senders:
+            tab.stopped.add(site_of(request.url))
+        return False
 
     def _senders(self, request: Request) -> list[Tab]:
         try:
