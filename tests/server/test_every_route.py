@@ -139,6 +139,7 @@ def test_schemathesis_finds_no_server_error(install, model, outside, postgres, t
     for name in (
         "POST /api/admin/models",
         "POST /api/admin/artifacts/{name}/pull",
+        "POST /api/browser/tabs",
         "POST /v1/audio/speech",
         "GET /api/runs/{id}/speech",
         "GET /api/runs/{id}/events",

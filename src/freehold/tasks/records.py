@@ -104,6 +104,8 @@ def get(tx: sa.Connection, person: Person, task_id: str) -> Task:
         return task
     run = status.get_run(tx, person.account.id, task.run_id)
     task.assignment, task.pending = Assignment(**row.assignment), run.pending
+    for asked in task.pending * person.is_a_model:
+        asked.picture = None  # It can show a site on which its owner is signed in.
     if run.state == "waiting":
         task.question = next((asked.question for asked in run.pending if asked.question), None)
     for event in chain.read_many(

@@ -52,7 +52,7 @@ export function Places() {
       {place("knowledge", "Knowledge")}
       {place("memory", "Memory", proposedMemories.data)}
       {place("skills", "Skills", proposedSkills.data)}
-      {grants.includes("browser") && <Place to="/browser" icon="search" label="Browser" />}
+      {grants.includes("browser") && place("browser", "Browser")}
       <Place to="/tools" icon="tools" label="Tools" />
       <Place to="/models" icon="models" label="Models" />
     </div>
