@@ -53,3 +53,16 @@ def test_any_length_is_split_and_nothing_is_lost(text):
     parts = list(pieces(text))
     assert max(map(len, parts)) <= MAX_PIECE
     assert "".join(parts).replace(" ", "") == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("written", "spoken"),
+    [
+        ("<details>\n<summary>Why?</summary>\nBecause.\n</details>", "Why? Because."),
+        ("<pre>\nls\n</pre>", ""),
+        ("It is rated $$ and opens at nine.", "It is rated $$ and opens at nine."),
+        ("2*3*4 is not 2**10.", "2 \u00d7 3 \u00d7 4 is not 2 ^ 10."),
+    ],
+)
+def test_words_and_numbers_are_not_taken_for_markup(written, spoken):
+    assert plain_speech(written) == spoken

@@ -1,7 +1,9 @@
 """With the real Whisper and Piper, and then with a speech server."""
 
+import asyncio
 import base64
 import io
+import re
 import shutil
 import threading
 import wave
@@ -16,6 +18,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from starlette.responses import Response
 
+from freehold.errors import ModelError
+from freehold.media.speech.transcriber import Transcriber
+from freehold.media.speech.transcript import Hints
+from freehold.media.speech.worker import Worker
+from freehold.settings.speech import TranscriptionSettings
 from tests.support.browser import FEATURES_OFF, QUIET, press, say, serious_faults, sign_in
 from tests.support.installation import error_of, eventually
 from tests.support.model import Reply, calls, use
@@ -25,6 +32,7 @@ from tests.support.sound import RATE, SpeechServer, narration, opened, recorded,
 pytestmark = pytest.mark.xdist_group("speech")
 expect.set_options(timeout=30_000)
 
+PIPER = "piper-en_US-ljspeech-medium"
 QUESTION = "What is the weather like in the garden this morning?"
 # Piper never says a thing the same way twice, and the smallest Whisper may miss a word.
 KEY_WORDS = {"weather", "garden", "morning"}
@@ -169,6 +177,63 @@ def test_a_models_process_that_died_is_started_again(embedded, question):
     reply = embedded.user().post("/v1/audio/speech", json={"input": "Back."})
     codec, seconds, peak = opened(reply.content)
     assert (codec, seconds > 0.3, peak > 0.3) == ("mp3", True, True)
+
+
+def test_a_piece_that_takes_long_to_say_comes_in_parts(embedded):
+    # Whole, a reply of minutes would be more than the voice's process can hand over.
+    body = {"input": "字" * 40, "response_format": "pcm", "stream_format": "sse"}
+    reply = embedded.user().post("/v1/audio/speech", json=body).text
+    parts = [base64.b64decode(part) for part in re.findall(r'"audio":"(.+?)"', reply)]
+    seconds = [len(part) / 2 / RATE for part in parts]
+    assert max(seconds) < 25 < sum(seconds)
+
+
+def test_a_reply_that_cannot_be_read_is_not_left_for_the_next_caller(embedded, question):
+    worker, folder = Worker(embedded.home, "piper"), embedded.home / "models" / PIPER
+
+    async def seconds(text):
+        reply = await worker.ask(folder=str(folder), text=text, speed=1)
+        return opened(base64.b64decode(reply["sound"]))[1]
+
+    async def converse():
+        try:
+            await seconds("Ready.")
+            # A shorter limit than the real one, which minutes of speech would be needed to pass.
+            worker._child.process.stdout._limit = 100_000
+            with pytest.raises(ModelError, match="Piper stopped"):
+                await seconds(QUESTION * 2)
+            assert await seconds("No.") < 2
+        finally:
+            await worker.close()
+
+    asyncio.run(converse())
+
+
+def test_dictation_does_not_wait_for_long_recordings(embedded, question):
+    spoken = np.frombuffer(question[question.index(b"data") + 8 :], np.int16)
+    long, user = wav(np.concatenate([spoken, np.zeros(RATE * 30)])), embedded.user()
+    assert is_the_question(transcribe(user, long).json()["text"])
+
+    async def crowd():
+        ears = Transcriber(embedded.home, TranscriptionSettings(whisper="tiny"), None, None)
+        stuck, hints = asyncio.Event(), Hints(language="en")
+
+        async def never():
+            stuck.set()
+            await asyncio.Event().wait()
+
+        jobs = [
+            asyncio.create_task(ears.transcribe(long, hints, "public", never)) for _ in range(4)
+        ]
+        try:
+            await stuck.wait()
+            return await asyncio.wait_for(ears.transcribe(question, hints, "public"), 60)
+        finally:
+            for job in jobs:
+                job.cancel()
+            await ears.close()
+
+    assert is_the_question(asyncio.run(crowd()).text)
 
 
 def test_speech_in_chromium_becomes_a_transcript_an_answer_and_sound(

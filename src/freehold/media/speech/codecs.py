@@ -1,7 +1,9 @@
 """Audio files to samples, and samples to audio files. Samples are mono, of 16 bits."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, groupby
 
 import av
 from av.container import InputContainer
@@ -21,6 +23,8 @@ _READERS = {
     "aiff": "aiff",
     "mpeg": "mpeg",
 }
+# Two hours of Opus have 360,000.
+_MAX_PACKETS = 400_000
 _DAMAGED = "The recording is damaged, or is not audio. Send WebM, MP4, MP3, Ogg, FLAC or WAV."
 
 
@@ -31,40 +35,66 @@ class Decoded:
 
 
 def decode(content: bytes, rate: int, max_seconds: float) -> Decoded:
-    options = {"format_whitelist": ",".join(_READERS), "protocol_whitelist": "none"}
     try:
-        with av.open(io.BytesIO(content), "r", options=options, metadata_errors="ignore") as file:
-            suffix = _READERS[file.format.name.partition(",")[0]]
-            return Decoded(_samples(file, rate, max_seconds), suffix)
+        with _opened(content) as file:
+            suffix, count = _READERS[file.format.name.partition(",")[0]], _count(file, max_seconds)
+        with _opened(content) as file:
+            # A tag between joined files, or a last frame that was cut short, spoils nothing.
+            frames = _frames(file, may_break=2 + count // 100)
+            return Decoded(_samples(frames, rate, max_seconds), suffix)
     except (av.FFmpegError, ValueError) as error:
         raise Invalid(_DAMAGED) from error
 
 
-def _samples(file: InputContainer, rate: int, max_seconds: float) -> bytes:
+def _opened(content: bytes) -> InputContainer:
+    options = {"format_whitelist": ",".join(_READERS), "protocol_whitelist": "none"}
+    return av.open(io.BytesIO(content), "r", options=options, metadata_errors="ignore")
+
+
+def _too_long(max_seconds: float) -> TooLarge:
+    return TooLarge(f"The recording is over the limit of {max_seconds / 60:g} minutes.")
+
+
+def _count(file: InputContainer, max_seconds: float) -> int:
+    """Its packets. They are not kept, as a small one takes a hundred times its size."""
     if not file.streams.audio:
         raise Invalid("The file has no sound track.")
-    too_long = TooLarge(f"The recording is over the limit of {max_seconds / 60:g} minutes.")
-    stream = file.streams.audio[0]
-    packets = list(file.demux(stream))
-    # Browsers write no length in the header. The packets' own can be false, but are quick to add.
-    if sum(packet.duration or 0 for packet in packets) * (stream.time_base or 0) > max_seconds:
-        raise too_long
-    resampler, samples, broken = av.AudioResampler("s16", "mono", rate), bytearray(), 0
-    for packet in packets:
+    stream, count, ticks = file.streams.audio[0], 0, 0
+    tick = float(stream.time_base or 0)
+    for count, packet in enumerate(file.demux(stream), 1):
+        # Browsers write no length in the header. The packets' own can be false, but is quick.
+        if (ticks := ticks + (packet.duration or 0)) * tick > max_seconds:
+            raise _too_long(max_seconds)
+        if count > _MAX_PACKETS:
+            raise TooLarge(f"The recording has over {_MAX_PACKETS:,} frames. Encode it again.")
+    return count
+
+
+def _frames(file: InputContainer, may_break: int) -> Iterator[av.AudioFrame]:
+    stream, broken, any_whole = file.streams.audio[0], 0, False
+    for packet in file.demux(stream):
         try:
             frames = stream.decode(packet)
         except av.InvalidDataError:
-            # A tag, or a last frame that was cut short, spoils nothing.
-            if (broken := broken + 1) > 2:
+            if (broken := broken + 1) > may_break:
                 raise
             continue
-        for frame in frames:
-            samples += b"".join(map(_bytes_of, resampler.resample(frame)))
-        if len(samples) > max_seconds * rate * 2:
-            raise too_long
-    if broken and not samples:
+        any_whole |= bool(frames)
+        yield from frames
+    if broken and not any_whole:
         raise Invalid(_DAMAGED)
-    return bytes(samples) + b"".join(map(_bytes_of, resampler.resample(None)))
+
+
+def _samples(frames: Iterator[av.AudioFrame], rate: int, max_seconds: float) -> bytes:
+    samples = bytearray()
+    # A resampler takes one kind of frame, and files that were joined may have several.
+    for _, alike in groupby(frames, lambda f: (f.sample_rate, f.layout.name, f.format.name)):
+        resampler = av.AudioResampler("s16", "mono", rate)
+        for frame in chain(alike, [None]):
+            samples += b"".join(map(_bytes_of, resampler.resample(frame)))
+            if len(samples) > max_seconds * rate * 2:
+                raise _too_long(max_seconds)
+    return bytes(samples)
 
 
 def _bytes_of(frame: av.AudioFrame) -> bytes:

@@ -10,6 +10,7 @@ from pathlib import Path
 import onnxruntime
 from piper import PiperConfig, PiperVoice, SynthesisConfig
 
+from freehold.errors import TooLarge
 from freehold.ledger.events import Json
 from freehold.media.speech.serving import THREADS, fetch, serve
 from freehold.settings.speech import PIPER_VOICE
@@ -17,6 +18,8 @@ from freehold.settings.speech import PIPER_VOICE
 _REPOSITORY = "rhasspy/piper-voices"
 _REVISION = "787e2bde51f316fdd6727dbe37b765f37c766413"
 _PAUSE_SECONDS = 0.2
+# Enough for any piece of plain words. A digit, or a letter of another script, can take twenty.
+_MAX_PHONEMES = 450
 
 
 @lru_cache(3)
@@ -46,13 +49,16 @@ def _voice(folder: Path) -> PiperVoice:
 
 def _answer(request: Json) -> Json:
     voice = _voice(Path(request["folder"]))
+    # Between double brackets, Piper would take the text for phonemes.
+    text = request["text"].replace("[", " ")
+    if sum(map(len, voice.phonemize(text))) > _MAX_PHONEMES * min(request["speed"], 1):
+        raise TooLarge("The text takes too long to say.")
     pace = SynthesisConfig(length_scale=voice.config.length_scale / request["speed"], volume=0.9)
     rate = voice.config.sample_rate
     pause = bytes(2 * int(rate * _PAUSE_SECONDS / request["speed"]))
     with wave.open(sound := io.BytesIO(), "wb") as file:
         file.setparams((1, 2, rate, 0, "NONE", ""))
-        # Between double brackets, Piper would take the text for phonemes.
-        for sentence in voice.synthesize(request["text"].replace("[", " "), pace):
+        for sentence in voice.synthesize(text, pace):
             file.writeframes(sentence.audio_int16_bytes + pause)
     return {"sound": base64.b64encode(sound.getvalue()).decode()}
 

@@ -8,9 +8,10 @@ from markdown_it.token import Token
 
 _ADDRESS = re.compile(r"\bhttps?://\S*[\w/]")
 # "$5 and $10" are prices: maths hugs both signs, and has no word straight after it. A displayed
-# formula may be unclosed because the rest of it is yet to come.
+# formula that begins a line may be unclosed, because the rest of it is yet to come.
 _MATHS = re.compile(
-    r"\$\$(?=\s|\\|[a-z]).+?(?:\$\$|\Z)|\\\[\s.+?(?:\\\]|\Z)|\\\((.{1,500}?)\\\)"
+    r"\$\$(?=\s|\\|[a-z]).+?\$\$|(?<![^\n])\$\$(?=\s|\\|[a-z]).+"
+    r"|\\\[\s.+?(?:\\\]|\Z)|\\\((.{1,500}?)\\\)"
     r"|\$(?![\s$]|[\d.,]+ +[a-z]{2})([^$`\n]{1,500})(?<!\s)\$(?!\w)",
     re.S,
 )
@@ -20,6 +21,18 @@ _SILENT = re.compile(
     r"|\*\*+|(?<!\S)\*(?=\S)|~~|`"
 )
 _UNSPOKEN = re.compile(r"[|\x00-\x1f\ud800-\udfff]")
+_OPERATOR = re.compile(r"(?<=\d)\*\*?(?=\d)")
+_NOT_PROSE = re.compile(r"<(?:pre|script|style|svg|!--)", re.I)
+
+
+def _operator(state: StateInline, silent: bool) -> bool:
+    """As emphasis, the stars of 2*3*4 would go, and leave 234."""
+    if not (found := _OPERATOR.match(state.src, state.pos)):
+        return False
+    if not silent:
+        state.pending += " \u00d7 " if found[0] == "*" else " ^ "
+    state.pos = found.end()
+    return True
 
 
 def _maths(state: StateInline, silent: bool) -> bool:
@@ -34,6 +47,7 @@ def _maths(state: StateInline, silent: bool) -> bool:
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _PARSER.inline.ruler.before("escape", "maths", _maths)
+_PARSER.inline.ruler.before("emphasis", "operator", _operator)
 
 
 def _words(part: Token) -> str:
@@ -46,6 +60,8 @@ def plain_speech(markdown: str) -> str:
     """Without code blocks, images, addresses or markup. Each block ends as a sentence does."""
     blocks = []
     for block in _PARSER.parse(markdown):
+        if block.type == "html_block" and not _NOT_PROSE.search(block.content):
+            block.children = _PARSER.parseInline(block.content)[0].children
         words = "".join(map(_words, block.children or ()))
         words = _SILENT.sub("", _ADDRESS.sub("a link", words))
         if said := " ".join(_UNSPOKEN.sub(" ", words).split()):

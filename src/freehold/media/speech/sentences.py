@@ -27,6 +27,14 @@ def pieces(words: str) -> Iterator[str]:
         start = end
 
 
+def halves(piece: str) -> tuple[str, str]:
+    """Cut at the space nearest its middle, if it has one."""
+    middle = len(piece) // 2
+    spaces = (at for at in range(1, len(piece)) if piece[at] == " ")
+    cut = min(spaces, key=lambda at: abs(at - middle), default=middle)
+    return piece[:cut], piece[cut:]
+
+
 class Reader:
     """Keeps its place in Markdown that grows."""
 

@@ -12,6 +12,7 @@ from freehold.labels import DataClass
 from freehold.media.gpus import Gpus
 from freehold.media.speech.formats import RATE, Format
 from freehold.media.speech.remote import Remote
+from freehold.media.speech.sentences import halves
 from freehold.media.speech.worker import Worker, require_installed
 from freehold.settings.speech import SynthesisSettings
 from freehold.vault import Vault
@@ -65,8 +66,7 @@ class Synthesiser:
         from freehold.media.speech.codecs import Encoder, decode
 
         encoder = Encoder(kind, held=held)
-        for piece in pieces:
-            sound = await self._sound(piece, voice, speed, data_class)
+        async for sound in self._sounds(pieces, voice, speed, data_class):
             try:
                 # Whatever was asked for, servers send the format and the rate that they have.
                 decoded = await asyncio.to_thread(decode, sound, RATE, _MAX_PIECE_SECONDS)
@@ -84,6 +84,19 @@ class Synthesiser:
 
     def _folder(self, voice: str) -> Path:
         return self._models / f"piper-{voice}"
+
+    async def _sounds(
+        self, pieces: Iterable[str], voice: str, speed: float, data_class: DataClass
+    ) -> AsyncIterator[bytes]:
+        """What is too long for Piper to say in one turn is said in halves."""
+        for piece in pieces:
+            try:
+                yield await self._sound(piece, voice, speed, data_class)
+            except TooLarge:
+                if len(piece) < 2:
+                    raise
+                async for sound in self._sounds(halves(piece), voice, speed, data_class):
+                    yield sound
 
     async def _sound(self, text: str, voice: str, speed: float, data_class: DataClass) -> bytes:
         if self.remote:

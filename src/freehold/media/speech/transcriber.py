@@ -4,7 +4,8 @@ import asyncio
 import base64
 import itertools
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiohttp
@@ -27,7 +28,9 @@ _WHISPERS: dict[WhisperSize, tuple[str, int]] = {
     "small": ("973afd24965f72e36ca33b3055d56a652f456b4d", 967),
 }
 # Each is held in memory, decoded, while it is heard.
-_AT_ONCE = 4
+_AT_ONCE, _LONG_AT_ONCE = 4, 2
+# Longer ones queue apart, so that they cannot take every place from dictation.
+_SHORT_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +48,7 @@ class Transcriber:
         self._folder = home / "models" / f"whisper-{settings.whisper}-{self._revision[:8]}"
         self._worker = Worker(home, "whisper")
         self._room = asyncio.Semaphore(_AT_ONCE)
+        self._room_for_long = asyncio.Semaphore(_LONG_AT_ONCE)
         self._numbers, self._jobs = itertools.count(), set[int]()
 
     @property
@@ -70,13 +74,14 @@ class Transcriber:
         if not recording:
             raise Invalid("The recording is empty.")
         hints = hints.model_copy(update={"language": hints.language or self.settings.language})
-        async with self._room:
-            self._jobs.add(job := next(self._numbers))
-            try:
-                checked = await self._check(job, recording, hints)
-                heard = None if self.remote else await self._hear(job, abandoned)
-            finally:
-                self._jobs.discard(job)
+        async with self._job(self._room) as job:
+            checked = await self._check(job, recording, hints)
+            later = self.remote or checked["duration"] > _SHORT_SECONDS
+            heard = None if later else await self._hear(job, abandoned)
+        if not (heard or self.remote):
+            async with self._job(self._room_for_long) as job:
+                await self._check(job, recording, hints)
+                heard = await self._hear(job, abandoned)
         heard = heard or await self._pass_on(recording, checked["suffix"], hints, data_class)
         if not any(map(str.isalnum, heard.text)):
             raise Invalid(NO_SPEECH)
@@ -86,6 +91,15 @@ class Transcriber:
 
     async def close(self) -> None:
         await self._worker.close()
+
+    @asynccontextmanager
+    async def _job(self, room: asyncio.Semaphore) -> AsyncIterator[int]:
+        async with room:
+            self._jobs.add(job := next(self._numbers))
+            try:
+                yield job
+            finally:
+                self._jobs.discard(job)
 
     async def _step(self, job: int, **more: object) -> Json:
         # The set itself, as other jobs come and go while this one waits for its turn.

@@ -54,7 +54,13 @@ class Worker:
         if self._child is None or not self._child.is_alive:
             module = f"freehold.media.speech.{self._name}_process"
             self._child = await Child.start(module, {}, _ENVIRONMENT, self._log)
-        if (reply := await self._child.ask(orjson.dumps(request, default=list))) is None:
+        line = orjson.dumps(request, default=list)
+        try:
+            reply = await self._child.ask(line)
+        except ValueError:
+            # It is too long or not JSON. The rest of it would be taken for the next caller's.
+            reply = None
+        if reply is None:
             await self._child.stop()
             raise ModelError(f"{self._name.title()} stopped. See models/{self._log.name}.")
         for key in reply.keys() & _FAILURES:
