@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from pptx import Presentation
 
-from freehold.documents.dockit import deck, ooxml, outline
+from freehold.documents.dockit import deck, diagram, ooxml, outline, sheets
 from freehold.documents.dockit.basics import Refusal, source_of
 
 SOLAR = Path(__file__).with_name("solar.md").read_text()
@@ -114,6 +114,12 @@ def test_a_potx_with_one_layout_serves_for_every_kind_of_slide(slides, tmp_path)
         ("## A\nChart: radar\n|a|b|\n|x|1|", "no kind of chart"),
         ("## A\nChart: bar\n|a|b|\n|x|1,5|", 'Line 4: a chart cannot use "1,5"'),
         ("## A\nChart: bar\n|a|b|\n|x|1.2M|\n|y|900k|", "Line 5: .* different units"),
+        ("## A\nChart: bar\n|a|b|\n|x|950|\n|y|1.200|", 'Line 5: is the point in "1.200"'),
+        ("## A\nChart: bar\n|a|b|\n|x|1½|", 'cannot use "1½"'),
+        ("## A\nChart: pie\n|a|b|\n|x|5|\n|y|-3|", 'Line 5: .* cannot show "-3"'),
+        ("## A\nChart: 100% stacked\n|a|b|\n|x|1|", "no kind of chart"),
+        ("## A\n|a|b|\n|x|![logo](logo.png)|", "Line 3: .* cannot hold an image"),
+        ("## A\n<!-- open\n- b", "Line 2: this comment is never closed"),
         ("## A\n![x](gone.png)", "no image gone.png"),
         ("## A\n![x](talk.md)", "not a PNG"),
         ("## A\n```python\nx = 1\n## B", "Line 2: this code block is never closed"),
@@ -132,3 +138,71 @@ def test_somebody_s_own_deck_is_not_overwritten(slides, tmp_path):
     with pytest.raises(Refusal, match="would be lost"):
         slides("## A\n- b", own)
     assert own.read_bytes() == before
+
+
+def test_a_deck_is_made_again_unless_it_has_been_edited(slides, tmp_path):
+    slides(SOLAR)
+    slides("## A\n- b")
+    edited = Presentation(path := tmp_path / "talk.pptx")
+    edited.slides[0].shapes.title.text = "Edited"
+    edited.save(path)
+    with pytest.raises(Refusal, match="would be lost"):
+        slides("## A\n- c")
+    assert Presentation(path).slides[0].shapes.title.text == "Edited"
+
+
+def test_a_diagram_loses_neither_an_edit_nor_a_label(tmp_path):
+    (source := tmp_path / "a.dot").write_text('digraph { a -> b [headlabel="many"] }')
+    with pytest.raises(Refusal, match='Put "many" in the label'):
+        diagram.make(source)
+    source.write_text("digraph { Café -> b }")
+    diagram.make(source)
+    made = diagram.make(source)
+    made.write_text(made.read_text().replace("Café", "Bar"))
+    with pytest.raises(Refusal, match="would be lost"):
+        diagram.make(source)
+
+
+def test_signs_years_and_sources_are_not_taken_for_markup(slides):
+    points = ["> 50% agree", "- 3 degrees", "# of users", "2024.", "2*3*4 cm"]
+    rest = ["2025. A good year", "[1]: example.org"]
+    [slide] = slides("## A\n- " + "\n- ".join(points) + "\n\n" + "\n\n".join(rest))
+    assert texts(slide) == points + rest
+
+
+@pytest.mark.parametrize(
+    ("written", "shown", "notes"),
+    [
+        ("- a <!-- quietly -->\n<!-- too --> - b", ["a", "b"], "quietly\ntoo"),
+        ("- a\n<!--\n## Left out\n- b\n-->", ["a"], "## Left out\n- b"),
+        ("- `<!-- a -->`\n```\n<!-- b\n```", ["<!-- a -->", "<!-- b"], ""),
+        ("- Notes: bring pens\n- b", ["b"], "bring pens"),
+        ("- a\nNotes: [it](https://example.org)", ["a"], "it (https://example.org)"),
+        ("- a\n### Notes\n- b", ["a"], "- b"),
+    ],
+)
+def test_notes_are_kept_whole_and_apart_from_what_is_shown(written, shown, notes):
+    first, second = outline.parse(f"## A\n{written}\n## Notes: what we heard\n- c")
+    assert ([paragraph.text for paragraph in first.text], first.notes) == (shown, notes)
+    assert second.title == "Notes: what we heard"
+
+
+def test_an_image_below_the_notes_is_on_the_slide():
+    [slide] = outline.parse("## A\nNotes: b\n\n![c](d.png)")
+    assert (slide.notes, slide.visuals) == ("b", [("d.png", "c")])
+
+
+@pytest.mark.parametrize(
+    ("number", "shown"), [("0.00002", "0.00000"), ("2024", "0"), ("1,200.5", "#,##0.0")]
+)
+def test_a_chart_shows_its_title_and_its_numbers_as_written(slides, number, shown):
+    [slide] = slides(f"## A\nChart: line: Bar sales\n|a|b|\n|x|{number}|")
+    [chart] = (shape.chart for shape in slide.shapes if getattr(shape, "has_chart", False))
+    assert (chart.chart_type.name, chart.chart_title.text_frame.text) == ("LINE", "Bar sales")
+    assert chart.value_axis.tick_labels.number_format == shown
+
+
+def test_a_long_number_keeps_its_digits_in_a_sheet(tmp_path):
+    sheets.add_sheet(book := sheets.workbook(), "A", [["Parcel"], [12345678901234567891]])
+    book.save(tmp_path / "a.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"].value == "12345678901234567891"

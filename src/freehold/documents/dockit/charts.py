@@ -18,6 +18,7 @@ from .prose import plain
 
 _KINDS = {
     "stacked bar": Kind.BAR_STACKED,
+    "stacked area": Kind.AREA_STACKED,
     "stacked": Kind.COLUMN_STACKED,
     "column": Kind.COLUMN_CLUSTERED,
     "bar": Kind.BAR_CLUSTERED,
@@ -27,12 +28,14 @@ _KINDS = {
     "doughnut": Kind.DOUGHNUT,
     "donut": Kind.DOUGHNUT,
 }
+_KIND = re.compile(rf"\b({'|'.join(_KINDS)})", re.I)
+_TITLED = re.compile(r": +| +[\u2013\u2014-] +")
 _ROUND = (Kind.PIE, Kind.DOUGHNUT)
 _ACCENTS = [getattr(Colour, f"ACCENT_{n}") for n in range(1, 7)]
 _MAX_POINTS, _MAX_SERIES = 200, 12
 _VALUE = re.compile(
     r"([+-]?)([$€£¥]?) ?(-?)([1-9]\d{0,2}(?:[, ]\d{3})+|\d+|(?=\.\d))(\.\d+)?"
-    r" ?([^\W\d]{0,8}|[%€$£]|°[CF]?)"
+    r" ?((?![¼-¾⅐-⅞²³¹⁰-⁹])[^\W\d]{0,8}|[%€$£]|°[CF]?)"
 )
 
 
@@ -53,21 +56,24 @@ class ChartData(CategoryChartData):
 
 
 def draw(slide: Any, table: Table, box: Box) -> Any:
-    words = (table.chart or "column").lower()
-    kind = next((kind for name, kind in _KINDS.items() if re.search(rf"\b{name}", words)), None)
-    if kind is None:
+    words, *title = _TITLED.split(table.chart or "column", maxsplit=1)
+    if not (named := _KIND.search(words)):
+        words, title = table.chart or "", []
+    if not (named := named or _KIND.search(words)) or re.match("100 ?%", words):
         raise Refusal(
             f"Line {table.lines[0]}: {quoted(words)} is no kind of chart. After `Chart:` write "
             f"one of: {', '.join(_KINDS)}."
         )
+    kind = _KINDS[named[1].lower()]
     data, shown = _data(table, kind)
     frame = slide.shapes.add_chart(kind, *emus(box), data)
     chart, points, count = frame.chart, len(table.rows) - 1, len(table.rows[0]) - 1
     chart.font.size, chart.font.color.theme_color = Pt(14), Colour.TEXT_1
-    chart.has_title = count == 1
+    chart.has_title = count == 1 or bool(title)
     if chart.has_title:
         run = chart.chart_title.text_frame.paragraphs[0].add_run()
-        run.text, run.font.size, run.font.bold = plain(table.rows[0][1]), Pt(16), False
+        run.text = title[0] if title else plain(table.rows[0][1])
+        run.font.size, run.font.bold = Pt(16), False
         run.font.color.theme_color = Colour.TEXT_2
         chart.chart_title.include_in_layout = False
     chart.has_legend = count > 1 or kind in _ROUND
@@ -100,7 +106,7 @@ def _data(table: Table, kind: Kind) -> tuple[Any, str]:
         )
     units: dict[tuple[str, str], str] = {}
     values: list[list[float | None]] = []
-    decimals = 0
+    written: list[tuple[int, str, str]] = []
     for line, row in zip(table.lines[1:], rows, strict=True):
         values.append([])
         for cell in row[1:]:
@@ -113,8 +119,10 @@ def _data(table: Table, kind: Kind) -> tuple[Any, str]:
                 )
             sign, before, minus, whole, fraction, after = found.groups("")
             value = float(re.sub("[, ]", "", whole) + fraction)
-            values[-1].append(-value if "-" in sign + minus else value)
-            decimals = max(decimals, len(fraction) - 1)
+            values[-1].append(value := -value if "-" in sign + minus else value)
+            if abs(value) >= 1e15 or (value < 0 and kind in _ROUND):
+                raise Refusal(f"Line {line}: this kind of chart cannot show {quoted(cell)}.")
+            written.append((line, whole, fraction))
             if value:
                 units.setdefault((before, after), cell)
             if len(units) > 1:
@@ -123,13 +131,29 @@ def _data(table: Table, kind: Kind) -> tuple[Any, str]:
                     "units. Give all of a chart's numbers the same one."
                 )
     before, after = (f'"{unit}"' * bool(unit) for unit in next(iter(units), ("", "")))
-    shown = f"{before}#,##0{'.' * bool(decimals)}{'0' * min(decimals, 4)}{after}"
+    shown = f"{before}{_format(written)}{after}"
     make: Any = ChartData
     data = make()
     data.categories = [row[0] or " " for row in rows]
     for name, column in zip(names, zip(*values, strict=True), strict=True):
         data.add_series(name, column)
     return data, shown
+
+
+def _format(written: list[tuple[int, str, str]]) -> str:
+    """Each number is given as its line, its whole part and its fraction."""
+    pointed = [(line, whole, fraction) for line, whole, fraction in written if fraction]
+    hundreds = any(len(whole) == 3 and not fraction for _, whole, fraction in written)
+    if pointed and hundreds and all(re.fullmatch(r"[1-9]\d?\.\d{3}", w + f) for _, w, f in pointed):
+        line, whole, fraction = pointed[0]
+        raise Refusal(
+            f'Line {line}: is the point in "{whole}{fraction}" between thousands? Then leave it '
+            "out. If it is a decimal point, write the whole numbers with one too."
+        )
+    decimals = max((len(fraction) - 1 for _, _, fraction in pointed), default=0)
+    # A year has no comma.
+    grouped = any(len(whole) > 4 for _, whole, _ in written)
+    return f"{'#,##' * grouped}0{'.' * bool(decimals)}{'0' * min(decimals, 15)}"
 
 
 def _paint(series: Any, kind: Kind, number: int, points: int) -> None:

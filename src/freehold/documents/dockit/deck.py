@@ -1,5 +1,6 @@
 """An outline as a presentation. Everything goes into the placeholders of its template."""
 
+import hashlib
 import io
 from copy import deepcopy
 from dataclasses import replace
@@ -7,6 +8,7 @@ from datetime import UTC, datetime
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from PIL import Image as Pictures
 from PIL import ImageOps
@@ -19,7 +21,6 @@ from .prose import Image, Paragraph
 from .tables import Grid
 from .typeset import Setter
 
-_MARK = "dockit-deck"
 _GAP = 28
 
 Content = list[Paragraph] | Visual
@@ -31,8 +32,11 @@ def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
     if source.suffix.lower() in (".pptx", ".potx"):
         raise Refusal(f"{source} is a deck. Give the path of a Markdown outline.")
     slides, target = outline.parse(source_of(source)), source.with_suffix(".pptx")
-    if target.exists() and templates.opened(target).core_properties.identifier != _MARK:
-        raise Refusal(f"{target} was not made from an outline, and would be lost. Rename {source}.")
+    if target.exists() and templates.opened(target).core_properties.identifier != _mark(target):
+        raise Refusal(
+            f"{target} was changed, or not made from an outline, and would be lost. "
+            f"Rename it or {source}."
+        )
     deck = templates.start(template, shade, remarks)
     builder = _Builder(deck, source.parent, slides[0].title if slides[0].kind == "cover" else "")
     for slide in slides:
@@ -41,11 +45,21 @@ def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
         if (count := len(deck.slides) - before) > 1:
             remarks.append(f"{quoted(slide.title)} was too much for one slide, and takes {count}.")
     about = deck.core_properties
-    about.title, about.identifier = slides[0].title[:255], _MARK
+    about.title = slides[0].title[:255]
     about.author = about.last_modified_by = about.comments = ""
     about.created = about.modified = datetime.now(UTC)
     deck.save(draft := target.with_name(f".{target.name}"))
+    about.identifier = _mark(draft)
+    deck.save(draft)
     return draft.replace(target)
+
+
+def _mark(path: Path) -> str:
+    """It changes with anything but the properties, in which it is kept."""
+    with ZipFile(path) as packed:
+        parts = sorted((part.filename, part.CRC) for part in packed.infolist())
+    content = [part for part in parts if part[0] != "docProps/core.xml"]
+    return f"dockit-{hashlib.sha256(repr(content).encode()).hexdigest()}"
 
 
 class _Builder:

@@ -1,19 +1,19 @@
 """A Graphviz source as a draw.io file: laid out, with connectors that hold on to their shapes."""
 
+import hashlib
 import html
 import json
 import re
 import subprocess
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from . import fonts, shapes
-from .basics import Box, Refusal, program, source_of
+from .basics import Box, Refusal, program, quoted, source_of
 
 MAX_NODES, MAX_EDGES = 200, 600
 
-_MARK = "dockit"
 _TEXT = "html=1;fontFamily=Arial;fontColor=#172033;"
 _SIZE, _LINE, _MARGIN = 13, 16, 20
 _DEFAULTS = (
@@ -26,21 +26,35 @@ Json = dict[str, Any]
 
 def make(path: Path) -> Path:
     target = path.with_suffix(".drawio")
-    if target.exists() and f'host="{_MARK}"'.encode() not in target.read_bytes()[:200]:
-        raise Refusal(f"{target} was saved by another program, and would be lost. Rename {path}.")
+    if target.exists() and not _is_untouched(target.read_bytes()):
+        raise Refusal(
+            f"{target} was changed, or saved by another program, and would be lost. "
+            f"Rename it or {path}."
+        )
     source = re.sub(r"^\s*```.*$", "", source_of(path), flags=re.M)
     graph = _dot(source, "-Tdot_json")
     nodes = _nodes(graph)
     if not 0 < len(nodes) <= MAX_NODES or len(graph.get("edges", [])) > MAX_EDGES:
         raise Refusal(f"A diagram has 1 to {MAX_NODES} shapes, and at most {MAX_EDGES} connectors.")
+    for thing in (*nodes.values(), *graph.get("edges", [])):
+        if name := next(filter(thing.get, ("xlabel", "headlabel", "taillabel")), None):
+            raise Refusal(f"{name} cannot be drawn. Put {quoted(thing[name])} in the label.")
     # Graphviz knows neither these shapes nor their sizes, so it is given boxes.
     sized = "".join(map(_as_box, nodes.values()))
     laid = _dot(f"{source.rpartition('}')[0]}\n{sized}}}", "-Tjson0", *_DEFAULTS)
-    file = Element("mxfile", host=_MARK)
-    model = SubElement(SubElement(file, "diagram", id="page-1", name=path.stem), "mxGraphModel")
+    model = SubElement(page := Element("diagram", id="page-1", name=path.stem), "mxGraphModel")
     _Drawing(SubElement(model, "root"), laid).fill(nodes)
-    ElementTree(file).write(target, "utf-8")
+    target.write_bytes(_file_of(tostring(page, "utf-8")))
     return target
+
+
+def _file_of(page: bytes) -> bytes:
+    digest = hashlib.sha256(page).hexdigest().encode()
+    return b'<mxfile host="dockit" etag="%s">%s</mxfile>' % (digest, page)
+
+
+def _is_untouched(file: bytes) -> bool:
+    return file == _file_of(file.partition(b">")[2].removesuffix(b"</mxfile>"))
 
 
 def _dot(source: str, *options: str) -> Json:
@@ -60,7 +74,7 @@ def _nodes(graph: Json) -> dict[str, Json]:
 
 def _label(thing: Json) -> str:
     text = thing.get("label", "").replace("\\N", thing.get("name", ""))
-    return re.sub(r"\\[nlr]", "\n", text).strip()
+    return re.sub(r"\\([nlr\\])", lambda found: "\\" if found[1] == "\\" else "\n", text).strip()
 
 
 def _shape(node: Json) -> shapes.Shape:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from .basics import Refusal
-from .prose import Image, Paragraph, blocks, plain
+from .prose import Image, Paragraph, blocks, has_image, literal, plain, with_addresses
 
 MAX_SLIDES = 100
 
@@ -19,6 +19,10 @@ _NOTES = re.compile(_LABEL.format(r"(?:(?:speaker|presenter) notes?|notes)"), re
 _CHART = re.compile(r"[\s>*_-]*chart[*_]*\s*:[*_]*\s*(.*)", re.I)
 _RULE = re.compile(r" {0,3}([-*_=])(?:\s*\1){2,}")
 _DIVIDER = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
+_BULLET = re.compile(r"\s*[-*+] +[^|\s]")
+_CODE_OR_COMMENT = re.compile(r"`[^`]*`|(<!--)")
+#: Begins a line that was in a comment. A source has no control characters.
+_ASIDE = "\x01"
 _FRONT_MATTER = re.compile(r"\A\s*---\n((?:[\w-]+:.*\n|[ \t].*\n)+)---\n")
 
 
@@ -55,7 +59,7 @@ Line = tuple[int, str]
 
 
 def parse(source: str) -> list[Slide]:
-    slides = _merged([_slide(*part) for part in _parts(_lines(source))])
+    slides = _merged([_slide(*part) for part in _parts(_uncommented(_lines(source)))])
     if not any(slide.title for slide in slides):
         raise Refusal("The outline has no headings. Begin each slide with a line: ## Its title")
     if len(slides) > MAX_SLIDES:
@@ -83,6 +87,35 @@ def _lines(source: str) -> list[Line]:
     return list(enumerate(text.split("\n"), start + 1))
 
 
+def _uncommented(lines: list[Line]) -> list[Line]:
+    """Comments on lines of their own, so that nothing in one is shown or starts a slide."""
+    kept: list[Line] = []
+    fence, opened = "", 0
+    for number, line in lines:
+        if not opened and (found := _FENCE.fullmatch(line)):
+            fence = (
+                "" if fence and found[1].startswith(fence) and not found[2] else fence or found[1]
+            )
+        shown, asides, rest = "", [], line
+        while not fence:
+            if opened:
+                said, closed, rest = rest.partition("-->")
+                asides.append((number, _ASIDE + said.strip()))
+                if not closed:
+                    break
+                opened, rest = 0, rest if shown.strip() else rest.lstrip()
+            elif start := next((m for m in _CODE_OR_COMMENT.finditer(rest) if m[1]), None):
+                shown, rest, opened = shown + rest[: start.start()], rest[start.end() :], number
+            else:
+                break
+        if (shown := (shown + rest).rstrip()) or not asides:
+            kept.append((number, shown))
+        kept += asides
+    if opened:
+        raise Refusal(f"Line {opened}: this comment is never closed. End it with -->")
+    return kept
+
+
 def _outside_code(lines: list[Line]) -> Iterator[tuple[int, str, bool]]:
     opened: Line | None = None
     for number, line in lines:
@@ -107,7 +140,8 @@ def _parts(lines: list[Line]) -> list[tuple[Slide, list[Line]]]:
     marked = any(_HEADING.fullmatch(line) for _, line, free in _outside_code(lines) if free)
     for number, line, free in _outside_code(lines):
         body = parts[-1][1]
-        if free and (found := _HEADING.fullmatch(line)) and not _NOTES.fullmatch(line):
+        if free and (found := _HEADING.fullmatch(line)) and not _heads_notes(line, parts[-1][0]):
+            _without_image(number, line)
             level = min(len(found[1]), 2 if _NUMBERED.match(found[2]) else 6)
             parts.append((Slide(_title(found[2]), level, number), []))
         elif free and _NUMBERED.match(line):
@@ -123,6 +157,21 @@ def _parts(lines: list[Line]) -> list[tuple[Slide, list[Line]]]:
     return parts
 
 
+def _heads_notes(heading: str, above: Slide) -> bool:
+    """`## Notes` beside other `##` headings is a slide."""
+    level = heading.split()[0].count("#")
+    below = level > 2 or 0 < above.level < level
+    named = bool(re.search("speaker|presenter", heading.partition(":")[0], re.I))
+    return bool(_NOTES.fullmatch(heading)) and (below or named)
+
+
+def _without_image(number: int, line: str) -> None:
+    if has_image(line):
+        raise Refusal(
+            f"Line {number}: a title or a table cannot hold an image. Give it a line of its own."
+        )
+
+
 def _title(heading: str) -> str:
     text = plain(heading)
     return re.sub(r"^title:\s*", "", _NUMBERED.sub("", text) if _NUMBERED.match(text) else text)
@@ -133,27 +182,34 @@ def _slide(slide: Slide, lines: list[Line]) -> Slide:
     notes: list[str] = []
     tables: list[list[Line]] = []
     charts: list[Line] = []
-    noting = commenting = False
+    noting = False
+    #: Where a bullet that is a note is indented to. It ends at the next one there.
+    indent = -1
     for at, (number, line, free) in enumerate(_outside_code(lines)):
         following = lines[at + 1][1] if at + 1 < len(lines) else ""
         in_table = bool(tables) and tables[-1][-1][0] == number - 1
-        if commenting or (free and line.lstrip().startswith("<!--")):
-            commenting, said = "-->" not in line, re.sub(r"<!--|-->", "", line).strip()
+        if free and _BULLET.match(line) and len(line) - len(line.lstrip()) <= indent:
+            noting, indent = False, -1
+        if line.startswith(_ASIDE):
+            said = line[1:]
             notes.append((found[1] or "") if (found := _NOTES.fullmatch(said)) else said)
         elif free and (found := _NOTES.fullmatch(line)) and (":" in line or line[0] == "#"):
-            noting = True
+            noting, listed = True, found[1] and _BULLET.match(line)
+            indent = len(line) - len(line.lstrip()) if listed else -1
             notes.append(found[1] or "")
         elif free and (found := _CHART.fullmatch(line)):
             charts.append((number, plain(found[1])))
-        elif free and "|" in line and in_table:
+        elif free and "|" in line and in_table and not _BULLET.match(line):
             tables[-1].append((number, line))
         elif free and (line.lstrip()[:1] == "|" or ("|" in line and _DIVIDER.fullmatch(following))):
             tables.append([(number, line)])
             prose.append("")
+        elif noting and not (free and has_image(line)):
+            notes.append(line)
         else:
-            (notes if noting else prose).append(line)
+            prose.append(literal(line) if free else line)
     slide.text, images = blocks("\n".join(prose))
-    slide.notes = "\n".join(plain(line.lstrip("> ")) for line in notes).strip()
+    slide.notes = "\n".join(with_addresses(line.lstrip("> ")) for line in notes).strip()
     made = [table for rows in tables if (table := _table(rows)).rows]
     for number, words in charts:
         unused = [table for table in made if table.chart is None]
@@ -171,6 +227,7 @@ def _table(lines: list[Line]) -> Table:
     for at, (number, line) in enumerate(lines):
         if at < 2 and _DIVIDER.fullmatch(line):
             continue
+        _without_image(number, line)
         inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
         cells = [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
         columns = len(table.rows[0]) if table.rows else len(cells)

@@ -2,14 +2,24 @@
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple, Self
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False})
+# As a reference, the source `[1]: example.org` would not be shown.
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("reference")
 _BREAK = re.compile(r"<br\s*/?>", re.I)
+_OPERATOR = re.compile(r"(?<=\d)\*\*?(?=\d)")
+_BEFORE_SIGNS = (
+    # "- > 50% agree", "- - 3 degrees", "- # of users"
+    re.compile(r"^\s*(?:[-*+•]|\d+[.)]) +(?=[>+-] ?[$€£]?\d|# [a-z])"),
+    # "2024. A good year", "- 10."
+    re.compile(r"^\s*(?:(?:[-*+•] +)?\d{4,}(?=[.)](?: |$))|[-*+•] +\d+(?=[.)]$))"),
+)
 
 
 class Span(NamedTuple):
@@ -42,12 +52,45 @@ class Paragraph:
         return "".join(span.text for span in self.spans)
 
 
+def literal(markdown: str) -> str:
+    """A line in which what belongs to a number is not taken for markup."""
+    for pattern in _BEFORE_SIGNS:
+        markdown = pattern.sub(r"\g<0>\\", markdown)
+    return markdown
+
+
+def _operator(state: StateInline, silent: bool) -> bool:
+    """As emphasis, the stars of 2*3*4 would go, and leave 234."""
+    if not (found := _OPERATOR.match(state.src, state.pos)):
+        return False
+    if not silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
+
+
+_MARKDOWN.inline.ruler.before("emphasis", "operator", _operator)
+
+
 def spans_of(markdown: str) -> list[Span]:
     return _inline(_MARKDOWN.parseInline(markdown)[0], "\n")[0]
 
 
 def plain(markdown: str) -> str:
     return "".join(span.text for span in spans_of(markdown)).strip()
+
+
+def with_addresses(markdown: str) -> str:
+    """Plain, for where a link cannot be."""
+    parts = []
+    for link, spans in groupby(spans_of(markdown), lambda span: span.link):
+        text = "".join(span.text for span in spans)
+        parts.append(text if link in text else f"{text} ({link})")
+    return "".join(parts).strip()
+
+
+def has_image(markdown: str) -> bool:
+    return bool(_inline(_MARKDOWN.parseInline(markdown)[0], "")[1])
 
 
 def blocks(markdown: str) -> tuple[list[Paragraph], list[Image]]:

@@ -26,6 +26,8 @@ def workbook() -> Any:
 def put(cell: Any, value: Any) -> None:
     if isinstance(value, Formula):
         cell.value, cell.quotePrefix = "=" + value.removeprefix("="), False
+    elif isinstance(value, int) and abs(value) >= 10**15:
+        put(cell, str(value))  # A cell's number has 15 digits, and this one would lose some.
     elif isinstance(value, str):
         if len(value) > _MAX_TEXT:
             raise ValueError(f"{cell.coordinate}: a cell holds at most {_MAX_TEXT:,} characters.")
