@@ -23,7 +23,7 @@ export interface Preferences {
 }
 
 export interface Options {
-  agents: { name: string; description: string }[];
+  agents: { name: string; description: string; data_class: DataClass }[];
   models: { name: string; location: "local" | "cloud" }[];
   default_model: string;
 }

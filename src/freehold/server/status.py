@@ -46,7 +46,9 @@ async def get_options(person: Who, app: TheApp) -> Options:
     """What the caller can choose for a chat."""
     return Options(
         agents=[
-            {"name": a.name, "description": a.description} for a in app.agents.values() if a.listed
+            a.model_dump(include={"name", "description", "data_class"})
+            for a in app.agents.values()
+            if a.listed
         ],
         models=[
             {"name": m.name, "location": m.location} for m in app.catalogue.granted(person.account)

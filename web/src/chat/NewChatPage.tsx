@@ -23,6 +23,9 @@ export function NewChatPage() {
     memory: "write",
     ...picked,
   };
+  // A recording or a file is sent before there is a chat to take its agent's class.
+  const agent = options.data?.agents.find(({ name }) => name === choices.agent);
+  const data_class = agent?.data_class === "local-only" ? agent.data_class : choices.data_class;
   // The server refuses a key that comes again with other choices.
   const attempt = `${picksKey}-${encodeURIComponent(choices.model ?? "").slice(0, 80)}`;
 
@@ -65,7 +68,7 @@ export function NewChatPage() {
       <Composer
         key={project_id}
         place={place}
-        source={{ data_class: choices.data_class, project_id: project_id ?? undefined }}
+        source={{ data_class, project_id: project_id ?? undefined }}
         onSend={send}
       >
         <Pickers

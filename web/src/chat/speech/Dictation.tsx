@@ -51,7 +51,10 @@ export function Dictation(props: Host & { onClose: () => void }) {
       watch = setInterval(() => (Date.now() > until || microphone.unplugged) && finish(), 250);
       setState({ status: "Listening", microphone, next: ["Done", finish] });
     };
-    record().catch((error: Error) => setState({ status: "", problem: error.message }));
+    record().catch((error: Error) => {
+      life.abort();
+      setState({ status: "", problem: error.message });
+    });
     return () => {
       clearInterval(watch);
       life.abort();
