@@ -13,7 +13,7 @@ from freehold.accounts.people import Account
 from freehold.errors import Conflict, TooLarge, Unavailable
 from freehold.labels import Labels
 from freehold.library import records
-from freehold.library.records import File, Space, files
+from freehold.library.records import File, Recipe, Space, files
 from freehold.library.stores import Stores
 from freehold.store.database import Database
 from freehold.store.schema import new_id, now
@@ -35,7 +35,13 @@ class Library:
         self.stores = stores
 
     async def add(
-        self, owner: Account, name: str, source: BinaryIO, space: Space, labels: Labels
+        self,
+        owner: Account,
+        name: str,
+        source: BinaryIO,
+        space: Space,
+        labels: Labels,
+        recipe: Recipe | None = None,
     ) -> File:
         """Return only once the original is stored, always under a new id."""
         owner.require("library")
@@ -49,6 +55,7 @@ class Library:
             "sha256": "",
             "media_type": media_type_of(name),
             "created_at": now(),
+            "recipe": recipe and recipe.model_dump(),
         }
         await self.database.write(lambda tx: tx.execute(files.insert(), row))
         try:

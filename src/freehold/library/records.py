@@ -31,6 +31,7 @@ files = sa.Table(
     sa.Column("data_class", sa.Text, nullable=False),
     sa.Column("untrusted", sa.Boolean, nullable=False),
     sa.Column("created_at", sa.BigInteger, nullable=False),
+    sa.Column("recipe", sa.JSON(none_as_null=True)),
     sa.Index("files_by_owner", "owner_id", "id"),
     sa.Index("files_by_space", "space", "id"),
 )
@@ -38,6 +39,18 @@ files = sa.Table(
 
 #: As a store in labels. No tool server can have this name.
 LIBRARY = "the library"
+
+
+class Recipe(BaseModel):
+    """What an image was made with."""
+
+    workflow: str | None = None
+    #: SHA-256 of the workflow's file.
+    digest: str | None = None
+    model: str | None = None
+    seed: int | None = None
+    #: SHA-256 of each input, in order.
+    inputs: list[str] = []
 
 
 class File(BaseModel):
@@ -51,6 +64,7 @@ class File(BaseModel):
     untrusted: bool
     mine: bool
     created_at: datetime
+    recipe: Recipe | None = None
     store: str = Field(exclude=True)
 
     @property
@@ -80,6 +94,10 @@ def get(tx: sa.Connection, viewer_id: str, file_id: str) -> File:
 def get_many(tx: sa.Connection, viewer_id: str, file_ids: Sequence[str]) -> list[File]:
     wanted = [file_id for file_id in file_ids if file_id.isprintable()]
     return _visible(tx, viewer_id, sa.select(files).where(files.c.id.in_(wanted)).order_by("id"))
+
+
+def with_content(tx: sa.Connection, viewer_id: str, sha256: str) -> list[File]:
+    return _visible(tx, viewer_id, sa.select(files).where(files.c.sha256 == sha256))
 
 
 def search(

@@ -243,6 +243,7 @@ class AgentRun:
             owner=owner,
             labels=state.labels,
             readable=readable,
+            progress=partial(self.asker.router.live.report, state.id),
             room=min(Place.room, (state.asked and state.asked.room) or Place.room),
         )
         return place, told

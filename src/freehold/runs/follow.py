@@ -15,12 +15,13 @@ from freehold.ledger.events import (
     RunEnded,
 )
 from freehold.runs import status
-from freehold.runs.live import Draft, Live
+from freehold.runs.live import Draft, Live, Progress
 from freehold.store.database import Database
 from freehold.store.schema import now
 
 _HEARTBEAT_SECONDS = 5
 _COALESCE_SECONDS = 0.03
+_PROGRESS_SECONDS = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +40,12 @@ class Reset:
 
 @dataclass(frozen=True, slots=True)
 class Heartbeat:
-    """Nothing has happened for a while."""
+    """The run goes on, with no event or text to show for it."""
 
     #: When a request was sent that has had no word in reply, how long ago that was.
     waiting_seconds: int | None
+    #: Set where it has changed.
+    progress: Progress | None = None
 
 
 Update = Event | Tokens | Reset | Heartbeat
@@ -52,7 +55,7 @@ async def follow(
     database: Database, live: Live, owner_id: str, run_id: str
 ) -> AsyncGenerator[Update]:
     """Yield the run from its start until it ends, or until Freehold shuts down."""
-    text, seq, asked_at = _Text(), 0, None
+    text, seq, asked_at, progress = _Text(), 0, None, None
     with live.watch(run_id) as viewer:
         while not live.closed:
             viewer.woken.clear()
@@ -73,6 +76,10 @@ async def follow(
                 asked_at = None
                 yield tokens
                 await asyncio.sleep(_COALESCE_SECONDS)
+            before, progress = progress, live.progress.get(run_id)
+            if progress and progress != before:
+                yield Heartbeat(None, progress)
+                await asyncio.sleep(_PROGRESS_SECONDS)
             try:
                 await asyncio.wait_for(viewer.woken.wait(), _HEARTBEAT_SECONDS)
             except TimeoutError:

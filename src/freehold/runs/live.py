@@ -3,8 +3,18 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 _MAX_LULL_SECONDS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How the running call stands."""
+
+    text: str
+    #: How much of it is done, from 0 to 1, where that is known.
+    share: float | None
 
 
 class Viewer:
@@ -34,6 +44,7 @@ class Live:
         self.drafts: dict[str, Draft] = {}
         #: Runs that wait their turn for a model, and since when.
         self.queued: dict[str, int] = {}
+        self.progress: dict[str, Progress] = {}
         self.closed = False
         self._viewers: dict[str, set[Viewer]] = {}
         self._loop = asyncio.get_running_loop()
@@ -41,6 +52,13 @@ class Live:
     def begin_draft(self, run_id: str, turn: int) -> Draft:
         self.drafts[run_id] = Draft(self, run_id, turn)
         return self.drafts[run_id]
+
+    def report(self, run_id: str, text: str, share: float | None) -> None:
+        if text:
+            self.progress[run_id] = Progress(text, share)
+        else:
+            self.progress.pop(run_id, None)
+        self.wake(run_id)
 
     async def lull(self) -> None:
         """Wait, but not for ever, until no request is waiting for its first token."""

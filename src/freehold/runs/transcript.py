@@ -31,6 +31,7 @@ from freehold.ledger.events import (
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN, fill
 from freehold.runs import branch, status
+from freehold.runs.live import Progress
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.status import Meter, Run
 from freehold.store.schema import Page
@@ -69,6 +70,7 @@ class Message(BaseModel):
 
 class RunWithMessages(Run):
     messages: list[Message]
+    progress: Progress | None = None
 
 
 class ChatWithMessages(Chat):

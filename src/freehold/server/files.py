@@ -5,15 +5,15 @@ from typing import Annotated
 
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
-from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import BaseModel, ValidationError
 
 from freehold.accounts import people
 from freehold.app import App
-from freehold.errors import Forbidden, Invalid, Unauthenticated, describe
+from freehold.errors import Invalid, describe
 from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
 from freehold.library.records import File, Space
+from freehold.library.signed import Signer, require_signable
 from freehold.server import uploads
 from freehold.server.downloads import send_file
 from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Who, address_of, new_router
@@ -104,29 +104,19 @@ async def download_file(
 @router.post("/files/{id}/signed-url")
 async def sign_url(id: Id, request: Request, person: Who, app: TheApp) -> SignedUrl:
     """For a processor that cannot hold a key. People get `/content`, which needs a sign-in."""
-    if (await get_file(id, person, app)).data_class == "local-only":
-        raise Forbidden("A local-only file has no address that works without a key.")
-    token = _signer(app).dumps([person.account.id, id])
-    url = f"{address_of(request)}/api/signed/{token}"
+    file = await get_file(id, person, app)
+    url = Signer(app.signing_key).address(address_of(request), person.account.id, file)
     return SignedUrl(url=url, expires_in=app.settings.library.signed_url_seconds)
 
 
 @router.get("/signed/{token}", response_class=StreamingResponse)
 async def download_signed(token: str, request: Request, app: TheApp) -> StreamingResponse:
-    try:
-        account_id, file_id = _signer(app).loads(
-            token, max_age=app.settings.library.signed_url_seconds
-        )
-    except BadData as error:
-        raise Unauthenticated("This address is not valid, or has expired.") from error
+    seconds = app.settings.library.signed_url_seconds
+    account_id, file_id = Signer(app.signing_key).read(token, seconds)
     (await app.database.read(people.get, account_id)).require("library")
-    return await _send(
-        request, app, await app.database.read(records.get, account_id, file_id), True
-    )
-
-
-def _signer(app: App) -> URLSafeTimedSerializer:
-    return URLSafeTimedSerializer(app.signing_key, salt="file")
+    file = await app.database.read(records.get, account_id, file_id)
+    require_signable(file)  # Its class may have risen since.
+    return await _send(request, app, file, True)
 
 
 async def _send(request: Request, app: App, file: File, download: bool) -> StreamingResponse:

@@ -13,6 +13,7 @@ from freehold.ledger.events import Event
 from freehold.runs import explain, status, transcript
 from freehold.runs.follow import Heartbeat, Reset, Tokens, Update, follow
 from freehold.runs.idempotency import once
+from freehold.runs.live import Progress
 from freehold.runs.state import State
 from freehold.runs.timeline import Step, timeline
 from freehold.server import sse
@@ -54,6 +55,7 @@ async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessage
     run = await app.database.read(transcript.run_with_messages, person.account.id, id)
     if (draft := app.live.drafts.get(id)) and draft.parts:
         run.activity = None
+    run.progress = app.live.progress.get(id)
     return run
 
 
@@ -61,7 +63,7 @@ async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessage
 async def follow_run(
     id: Id, person: Who, app: TheApp, last_event_id: Annotated[int, Header(ge=0)] = 0
 ) -> StreamingResponse:
-    """Server-sent events: `ledger`, `token`, `reasoning`, `reset` and `status`."""
+    """Server-sent events: `ledger`, `token`, `reasoning`, `reset`, `progress` and `status`."""
     await app.database.read(status.get_run, person.account.id, id)
 
     async def frames() -> AsyncIterator[bytes]:
@@ -85,6 +87,8 @@ def _frames(update: Update, after: int) -> Iterator[bytes]:
                     yield sse.frame({"text": text, "turn": update.turn}, name)
         case Reset():
             yield sse.frame({"turn": update.turn}, "reset")
+        case Heartbeat(progress=Progress(text, share)):
+            yield sse.frame({"text": text, "share": share}, "progress")
         case Heartbeat(waiting_seconds=int(seconds)):
             yield sse.frame({"activity": "waiting for the model", "seconds": seconds}, "status")
         case Heartbeat():

@@ -1,4 +1,4 @@
-"""Receive one file, only after its sender is known, and never hold it in memory."""
+"""Receive files, only after their sender is known, and never hold them in memory."""
 
 import errno
 from collections.abc import AsyncIterator
@@ -12,7 +12,7 @@ from starlette.types import Message
 from freehold.errors import DiskFull, Invalid, TooLarge
 from freehold.library.library import MAX_FILE_BYTES, TOO_LARGE
 
-_MAX_BYTES = MAX_FILE_BYTES + (64 << 10)  # With room for the form around it.
+_FORM_BYTES = 256 << 10
 
 
 def documented(*fields: str) -> dict[str, Any]:
@@ -28,19 +28,31 @@ def documented(*fields: str) -> dict[str, Any]:
 
 @asynccontextmanager
 async def received(request: Request) -> AsyncIterator[tuple[UploadFile, FormData]]:
-    if int(request.headers.get("content-length", 0)) > _MAX_BYTES:
-        raise TooLarge(TOO_LARGE)
+    async with form_of(request, MAX_FILE_BYTES, TOO_LARGE, files=1, fields=8) as form:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise Invalid("Send multipart/form-data, with the file in a field named file.")
+        yield file, form
+
+
+@asynccontextmanager
+async def form_of(
+    request: Request, most: int, too_large: str, *, files: int, fields: int
+) -> AsyncIterator[FormData]:
+    """`most` is for the bytes of its files together."""
+    most += _FORM_BYTES
+    if int(request.headers.get("content-length", 0)) > most:
+        raise TooLarge(too_large)
     size = 0
 
     async def counted() -> Message:
         nonlocal size
         message = await request.receive()
-        if (size := size + len(message.get("body", b""))) > _MAX_BYTES:
-            raise TooLarge(TOO_LARGE)
+        if (size := size + len(message.get("body", b""))) > most:
+            raise TooLarge(too_large)
         return message
 
     try:
-        form = await Request(request.scope, counted).form(max_files=1, max_fields=8)
+        form = await Request(request.scope, counted).form(max_files=files, max_fields=fields)
     except ValueError as error:
         raise Invalid(f"The form is malformed: {error}.") from error
     except OSError as error:
@@ -48,8 +60,6 @@ async def received(request: Request) -> AsyncIterator[tuple[UploadFile, FormData
             raise
         raise DiskFull("The home's disk is too full to take this file.") from error
     try:
-        if not isinstance(file := form.get("file"), UploadFile):
-            raise Invalid("Send multipart/form-data, with the file in a field named file.")
-        yield file, form
+        yield form
     finally:
         await form.close()

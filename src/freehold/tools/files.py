@@ -1,7 +1,6 @@
 """Tools that read and change files in the workspace."""
 
 import asyncio
-import base64
 import difflib
 import io
 from abc import abstractmethod
@@ -13,6 +12,7 @@ from pydantic import Field
 from freehold.errors import FreeholdError
 from freehold.knowledge.convert import MAX_FILE_BYTES, PACKED, suffix_of
 from freehold.library.library import media_type_of
+from freehold.media.images import pictures
 from freehold.models import tokens
 from freehold.tools.tool import Place, Result, SystemText, Tool
 
@@ -77,12 +77,11 @@ class ReadFile(FileTool, frozen=True):
             packed = await asyncio.to_thread(self.whole, place, MAX_FILE_BYTES)
             text = await converter.text_of(self.path, packed)
             return Result(self.part(io.BytesIO(text.encode()), place))
-        if (media_type := media_type_of(self.path)) not in _IMAGES:
+        if media_type_of(self.path) not in _IMAGES:
             return await super().run(place)
-        content = base64.b64encode(
-            await asyncio.to_thread(self.whole, place, MAX_IMAGE_BYTES)
-        ).decode()
-        return Result("The image follows.", images=[f"data:{media_type};base64,{content}"])
+        content = await asyncio.to_thread(self.whole, place, MAX_IMAGE_BYTES)
+        picture = await pictures.verified(self.path, content)
+        return Result("The image follows.", images=[picture.address])
 
     def apply(self, place: Place) -> str:
         with place.workspace.reading(self.path) as file:

@@ -1,5 +1,143 @@
 """The tool that makes and edits images."""
 
-from freehold.tools.tool import Tool
+import asyncio
+import re
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Annotated, Self
 
-TOOLS: list[type[Tool]] = []
+from pydantic import Field, PrivateAttr, StringConstraints
+
+from freehold.errors import Forbidden, FreeholdError, NotFound
+from freehold.labels import Labels
+from freehold.ledger.events import Effect
+from freehold.library import records
+from freehold.library.records import File
+from freehold.media.images import pictures
+from freehold.media.images.orders import MAX_INPUTS, MAX_PROMPT, Order, Source, source_of
+from freehold.media.images.studio import from_library
+from freehold.settings.images import MAX_SECONDS, AnySize
+from freehold.tools.archive import shown
+from freehold.tools.library import copy_in, working_path
+from freehold.tools.tool import Place, Result, SystemText, Tool
+
+_LINK = re.compile(r"/api/files/(\w+)/content")
+
+
+class Image(Tool, frozen=True):
+    """Make an image from `prompt`. To edit or combine images, list them in `images` and say the
+    change in `prompt`. The user sees the result, which is a new file in their library."""
+
+    name = "image"
+    grants = frozenset({"images", "library"})
+    declared_effect = "workspace"
+    # The studio's own limit comes first, and says more.
+    timeout_seconds = MAX_SECONDS + 120
+
+    prompt: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT)
+    ]
+    images: list[Annotated[SystemText, Field(max_length=1024)]] = Field(
+        [], max_length=MAX_INPUTS, description="Up to 3 library ids or workspace paths, in order"
+    )
+    size: AnySize = Field("", description="Such as 1024x768")
+    seed: int = Field(0, ge=0, lt=1 << 53, description="Only to repeat an earlier one")
+    workflow: str = Field("", max_length=100, description="Only if you were told its name")
+
+    _location: str = PrivateAttr("local")
+
+    @property
+    def location(self) -> str:
+        return self._location
+
+    @property
+    def effect(self) -> Effect:
+        return self.declared_effect if self.location == "local" else "outward"
+
+    @property
+    def destinations(self) -> list[str]:
+        # There is one server, so what matters is which files go there.
+        return ["images"] if self.images and self.effect == "outward" else []
+
+    def canonical(self, place: Place) -> Self:
+        place.abilities.images.require_server()
+        named = [
+            link[1] if (link := _LINK.fullmatch(one)) else place.workspace.resolve(one)
+            for one in self.images
+        ]
+        use = self.model_copy(update={"images": named})
+        use._location = place.abilities.images.settings.location
+        return use
+
+    async def labels(self, place: Place) -> Labels:
+        return place.abilities.images.labels_of(await self._order(place))
+
+    def preview(self, place: Place) -> str:
+        whole = ", with each of the image files whole" if self.images else ""
+        return f"The prompt goes to the {self.location} image server{whole}."
+
+    async def picture(self, place: Place) -> str | None:
+        with suppress(FreeholdError):  # Gone since it was judged, which running it will say.
+            if inputs := [source.picture for source in (await self._order(place)).sources]:
+                return (await asyncio.to_thread(pictures.side_by_side, inputs)).address
+        return None
+
+    async def run(self, place: Place) -> Result:
+        studio, order = place.abilities.images, await self._order(place)
+        try:
+            made = await studio.make(place.library, place.owner, order, place.progress)
+        finally:
+            place.progress("", None)
+        files = await studio.archive(place.library, place.owner, order, made)
+        lines = [
+            f"Made {file.id} ({one.width}x{one.height}){await _copy(place, file)}: {shown(file)}"
+            for file, one in zip(files, made.pictures, strict=True)
+        ]
+        if (recipe := made.recipe).digest:
+            seed = "" if recipe.seed is None else f", seed {recipe.seed}"
+            lines.append(f"Workflow {recipe.workflow} ({recipe.digest[:12]}){seed}.")
+        return Result("\n".join(lines))
+
+    async def _order(self, place: Place) -> Order:
+        sources = [await _source(place, named) for named in self.images]
+        seed = self.seed or None
+        return Order(self.prompt, place.labels, sources, self.size, seed, self.workflow)
+
+
+async def _source(place: Place, named: str) -> Source:
+    read, owner = place.library.database.read, place.owner.id
+    if found := await read(records.get_many, owner, [named]):
+        return await from_library(place.library, _readable(place, found[0]))
+    if not place.workspace.has(named):
+        raise NotFound(f"{named} is neither a library id nor a file in the workspace.")
+    content = await asyncio.to_thread(_read, place, named)
+    source = await source_of(PurePosixPath(named).name, content)
+    # The class of an attachment's original may have risen since it was copied.
+    for file in await read(records.with_content, owner, source.picture.sha256):
+        if working_path(file).rpartition("/")[0] == named.rpartition("/")[0]:
+            return Source(file.name, source.picture, _readable(place, file))
+    return source
+
+
+def _readable(place: Place, file: File) -> File:
+    if file.data_class not in place.readable:
+        raise Forbidden(f"That file is {file.data_class}, which this chat's model may not read.")
+    return file
+
+
+def _read(place: Place, path: str) -> bytes:
+    with place.workspace.reading(path) as file:
+        return file.read(pictures.MAX_BYTES + 1)
+
+
+async def _copy(place: Place, file: File) -> str:
+    """A full workspace must not hide a result that is safe in the library."""
+    if "workspace" in place.owner.grants:
+        with suppress(FreeholdError, OSError):
+            path = f"files/{file.id[-6:]}/image.{file.name.rpartition('.')[2]}"
+            await copy_in(place.library, file, place.workspace, path)
+            return f", with a copy at {path}"
+    return ""
+
+
+TOOLS: list[type[Tool]] = [Image]

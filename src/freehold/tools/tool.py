@@ -80,6 +80,8 @@ class Place:
     labels: Labels
     #: The classes of data that the run's model may be sent.
     readable: Sequence[DataClass]
+    #: Shows viewers how the call stands, and the share that is done. No words ends that.
+    progress: Callable[[str, float | None], None]
     #: The most tokens that one part of a long read may take.
     room: int = 4000
 

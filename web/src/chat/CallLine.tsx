@@ -1,6 +1,8 @@
 import { Link } from "../router";
 import type { ToolCall } from "../types";
 import { Arguments, visible } from "./Arguments";
+import { CallImages } from "./CallImages";
+import type { Progress } from "./useLiveRun";
 
 const VERBS = new Map([
   ["shell", "Run"],
@@ -23,6 +25,14 @@ const VERBS = new Map([
   ["propose_skill", "Propose a skill"],
   ["schedule", "Schedule"],
   ["history", "Look back in this chat"],
+  ["web_search", "Search the web"],
+  ["fetch", "Read a page"],
+  ["browser", "Browse"],
+  ["deck", "Make a deck"],
+  ["render", "Render"],
+  ["image", "Make an image"],
+  ["activity", "Look at recent activity"],
+  ["hand_over", "Hand over"],
 ]);
 
 const LIBRARY_VERBS = new Map<unknown, string>([
@@ -42,6 +52,8 @@ const SUBJECTS = [
   "path",
   "question",
   "query",
+  "url",
+  "prompt",
   "title",
   "task",
   "id",
@@ -99,10 +111,24 @@ function Result({ tool, text }: { tool: string; text: string }) {
   );
 }
 
-export function CallLine({ call }: { call: ToolCall }) {
+function verbOf(tool: string, values: Record<string, unknown>) {
+  if (tool === "library") return LIBRARY_VERBS.get(values.action);
+  const edits = tool === "image" && Array.isArray(values.images) && values.images.length;
+  return edits ? "Edit an image" : VERBS.get(tool);
+}
+
+interface Props {
+  call: ToolCall;
+  /** Of its run's running call. */
+  progress?: Progress | null;
+  /** What the model has written in its run. */
+  answers: string[];
+}
+
+export function CallLine({ call, progress, answers }: Props) {
   const values = parse(call.arguments);
   const subject = subjectOf(call.tool, values);
-  const verb = call.tool === "library" ? LIBRARY_VERBS.get(values.action) : VERBS.get(call.tool);
+  const verb = verbOf(call.tool, values);
   return (
     <>
       <details class="call" data-status={call.status}>
@@ -114,6 +140,16 @@ export function CallLine({ call }: { call: ToolCall }) {
         <Arguments values={values} />
         {call.result !== null && <Result tool={call.tool} text={call.result} />}
       </details>
+      {call.status === "running" && progress && (
+        <label class="call-progress">
+          <progress
+            key={progress.share === null}
+            {...(progress.share !== null && { value: progress.share })}
+          />
+          {progress.text}
+        </label>
+      )}
+      {call.result && <CallImages result={call.result} answers={answers} />}
       {call.child && (
         <Link to={`/runs/${call.child}`} class="call-child">
           Open the {CHILDREN.get(call.tool) ?? "subagent"}'s run

@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Message, RunWithMessages } from "../types";
+import type { Message } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
 import { Deferred } from "./Deferred";
@@ -8,10 +8,10 @@ import { SubagentDecision } from "./decisions/SubagentDecision";
 import { Remembered } from "./learning/Remembered";
 import { type RunActions, RunTools } from "./RunTools";
 import { Said } from "./Said";
-import { awaitsSubagent, type Draft, isOver } from "./useLiveRun";
+import { awaitsSubagent, type Draft, isOver, type LiveRun } from "./useLiveRun";
 
 interface Props {
-  run: RunWithMessages;
+  run: LiveRun;
   drafts?: Record<number, Draft>;
   /** Its model, where that is worth saying. */
   answerer?: string;
@@ -53,6 +53,7 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
     });
   const messages = [...run.messages, ...streaming].sort((a, b) => a.seq - b.seq);
   const calling = messages.some(({ calls }) => calls.some((call) => call.status === "running"));
+  const answers = messages.flatMap(({ role, text }) => (role === "assistant" ? [text] : []));
   const own = run.pending.filter((decision) => decision.run_id === run.id);
   const aboutRequests = own.filter((decision) => !decision.call);
   const fromSubagents = run.pending.filter((decision) => decision.run_id !== run.id);
@@ -88,7 +89,7 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
               return decision ? (
                 <DecisionCard key={decision.id} decision={decision} />
               ) : (
-                <CallLine key={call.id} call={call} />
+                <CallLine key={call.id} call={call} progress={run.progress} answers={answers} />
               );
             })}
           </div>

@@ -8,6 +8,14 @@ export interface Draft {
   reasoning: string;
 }
 
+/** How the running call stands. */
+export interface Progress {
+  text: string;
+  share: number | null;
+}
+
+export type LiveRun = RunWithMessages & { progress?: Progress | null };
+
 const RECONNECT_MS = 1000;
 
 export const isOver = (run: Run) => ["done", "failed", "cancelled"].includes(run.state);
@@ -59,6 +67,7 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
       on("reasoning", (draft, text) => ({ ...draft, reasoning: draft.reasoning + text }));
       on("reset", () => ({ text: "", reasoning: "" }));
       source.addEventListener("ledger", refresh);
+      source.addEventListener("progress", refresh);
       // Each connection starts with all the text so far.
       source.onopen = () => setDrafts({});
       // The browser would not reconnect after an error status, such as a proxy's 502.

@@ -1,19 +1,132 @@
-"""Image servers."""
+"""The one way to the image server, for the tool and for `/v1/images`."""
 
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from freehold.accounts.people import Account
+from freehold.errors import Forbidden, ModelError, NotFound, TooMany
+from freehold.home import signing_key
+from freehold.labels import Labels
+from freehold.library.library import Library
+from freehold.library.records import File
+from freehold.library.signed import Signer
 from freehold.media.gpus import Gpus
+from freehold.media.images import pictures
+from freehold.media.images.client import Client
+from freehold.media.images.comfy import Comfy
+from freehold.media.images.compatible import Compatible
+from freehold.media.images.orders import Backend, Made, Order, Report, Source, source_of
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
+
+MAX_JOBS = 16
+
+_CHECK_SECONDS = 30
 
 
 class Studio:
     def __init__(self, home: Path, settings: ImageSettings, vault: Vault, gpus: Gpus) -> None:
-        pass
+        self.settings = settings
+        self._home = home
+        self._turn = gpus.turn_for(settings.gpu, "images.gpu")
+        self._client = Client(settings, vault)
+        self._backend: Backend = (
+            Comfy(home, settings, self._client)
+            if settings.kind == "comfyui"
+            else Compatible(settings, self._client)
+        )
+        self._jobs = 0
 
     async def close(self) -> None:
-        pass
+        await self._client.close()
 
     async def check(self) -> str | None:
         """For the doctor. None where it is not set up."""
-        return None
+        if not self.settings.url:
+            return None
+        async with _answered(_CHECK_SECONDS):
+            return await self._backend.check()
+
+    def require_server(self) -> None:
+        if not self.settings.url:
+            raise NotFound(
+                "No image server is set up. An admin can name one under [images] in freehold.toml."
+            )
+
+    def labels_of(self, order: Order) -> Labels:
+        """Of what it would make. Raises if the order may not go to the server."""
+        self.require_server()
+        labels = order.labels
+        for source in order.sources:
+            own = source.file.labels if source.file else order.labels
+            if self.settings.inputs_from and own.data_class == "local-only":
+                raise Forbidden(
+                    f"{source.name} is local-only, so it has no address for the image server."
+                )
+            labels |= own
+        if self.settings.location == "local":
+            return labels
+        if labels.data_class == "local-only":
+            raise Forbidden("The image server is in the cloud, and cannot be sent local-only data.")
+        return labels | Labels.having_read("an image from the cloud")
+
+    async def make(self, library: Library, owner: Account, order: Order, report: Report) -> Made:
+        """Cancelling this withdraws the job."""
+        owner.require("images")
+        self.labels_of(order)
+        if self._jobs >= MAX_JOBS:
+            raise TooMany(f"{MAX_JOBS} images are under way, which is the limit. Try later.", 30)
+        self._jobs += 1
+        try:
+            report("Waiting for the GPU" if self.settings.gpu else "Starting", None)
+            async with _answered(self.settings.timeout), self._turn:
+                addresses = await self._addresses(library, owner, order)
+                made = await self._backend.make(order, addresses, report)
+        finally:
+            self._jobs -= 1
+        inputs = [source.picture.sha256 for source in order.sources]
+        return replace(made, recipe=made.recipe.model_copy(update={"inputs": inputs}))
+
+    async def archive(
+        self, library: Library, owner: Account, order: Order, made: Made
+    ) -> list[File]:
+        labels = self.labels_of(order)
+        return [
+            await library.add(
+                owner, f"{order.title}.{one.format}", one.stream, "private", labels, made.recipe
+            )
+            for one in made.pictures
+        ]
+
+    async def _addresses(self, library: Library, owner: Account, order: Order) -> Sequence[str]:
+        """Signed once it has its turn, since they soon expire."""
+        if not (base := self.settings.inputs_from):
+            return []
+        signer, addresses = Signer(signing_key(self._home)), []
+        for source in order.sources:
+            file = source.file or await library.add(
+                owner, source.name, source.picture.stream, "private", order.labels
+            )
+            addresses.append(signer.address(base, owner.id, file))
+        return addresses
+
+
+async def from_library(library: Library, file: File) -> Source:
+    pictures.require_small(file.name, file.size)
+    return await source_of(file.name, b"".join([c async for c in await library.read(file)]), file)
+
+
+@asynccontextmanager
+async def _answered(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError as error:
+        raise ModelError(f"The image server did not finish in {seconds:g} seconds.") from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ModelError(
+            "The image server's reply cannot be read. An admin can check images.kind."
+        ) from error

@@ -1,5 +1,196 @@
 """OpenAI's routes for images."""
 
-from freehold.server.requests import new_router
+import base64
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
+from starlette.datastructures import UploadFile
+
+from freehold.accounts.people import Account
+from freehold.app import App
+from freehold.errors import Invalid, ModelError, describe
+from freehold.labels import Labels
+from freehold.ledger.events import Json
+from freehold.library import records
+from freehold.library.signed import Signer
+from freehold.media.images import pictures
+from freehold.media.images.orders import (
+    MAX_INPUTS,
+    MAX_OUTPUTS,
+    MAX_PROMPT,
+    Order,
+    Source,
+    source_of,
+)
+from freehold.media.images.studio import from_library
+from freehold.server import uploads
+from freehold.server.failures import failure
+from freehold.server.openai.routes import _unless_abandoned
+from freehold.server.requests import Starter, TheApp, address_of, body_of, new_router
+from freehold.settings.images import AnySize
 
 router = new_router("/v1/images", "openai")
+
+_MAX_BYTES = MAX_INPUTS * pictures.MAX_BYTES
+_HOW_MANY = f"image: send from 1 to {MAX_INPUTS} images."
+_OPTIONS = {"quality", "style", "background", "output_format"}
+_EDIT_FORM = {
+    "type": "object",
+    "properties": {"image": {"type": "string", "format": "binary"}, "prompt": {"type": "string"}},
+    "required": ["image", "prompt"],
+}
+
+Word = Annotated[str, Field(max_length=200)]
+
+
+class Generation(BaseModel):
+    prompt: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT)
+    ]
+    #: A workflow's name chooses it. Clients send names of their own, which are passed over.
+    model: Word = ""
+    n: int = Field(1, ge=1, le=MAX_OUTPUTS)
+    size: AnySize = ""
+    seed: int | None = Field(None, ge=0, lt=1 << 53)
+    response_format: Literal["b64_json", "url"] = "b64_json"
+    stream: bool = False
+    quality: Word = ""
+    style: Word = ""
+    background: Word = ""
+    output_format: Literal["", "png", "jpeg", "webp"] = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {k: v for k, v in given.items() if v is not None} if type(given) is dict else given
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if self.stream:
+            raise ValueError("stream: partial images are not supported")
+        return self
+
+
+class Reference(BaseModel):
+    file_id: Word = ""
+    image_url: str = ""
+
+
+class Edit(Generation):
+    images: list[Reference] = Field([], max_length=MAX_INPUTS)
+    mask: Any = None
+
+    @model_validator(mode="after")
+    def _unmasked(self) -> Self:
+        if self.mask is not None:
+            raise ValueError("mask: it is not supported. Say in the prompt what is to change")
+        return self
+
+
+@router.post("/generations")
+async def generate_image(
+    given: Generation, request: Request, person: Starter, app: TheApp
+) -> Response:
+    person.account.require("images")
+    return await _unless_abandoned(request, _respond(request, app, person.account, given, []))
+
+
+@router.post(
+    "/edits",
+    openapi_extra={
+        "requestBody": {
+            "required": True,
+            "content": {"multipart/form-data": {"schema": _EDIT_FORM}},
+        }
+    },
+)
+async def edit_image(request: Request, person: Starter, app: TheApp) -> Response:
+    """A form with files, or JSON whose `images` are library ids or `data:` addresses."""
+    person.account.require("images")
+    app.abilities.images.require_server()
+    try:
+        if request.headers.get("content-type", "").lower().startswith("application/json"):
+            given = Edit.model_validate_json(await body_of(request, _MAX_BYTES))
+            sources = [await _referred_to(app, person.account, one) for one in given.images]
+        else:
+            given, sources = await _uploaded(request)
+    except ValidationError as error:
+        raise Invalid(f"{describe(error.errors())}.") from error
+    if not sources:
+        raise Invalid(_HOW_MANY)
+    return await _unless_abandoned(request, _respond(request, app, person.account, given, sources))
+
+
+async def _uploaded(request: Request) -> tuple[Edit, list[Source]]:
+    too_large = f"An image has at most {pictures.MAX_BYTES >> 20} MiB."
+    async with uploads.form_of(request, _MAX_BYTES, too_large, files=17, fields=32) as form:
+        given = Edit.model_validate(dict(form))
+        parts = [part for name, part in form.multi_items() if name in ("image", "image[]")]
+        files = [part for part in parts if isinstance(part, UploadFile)]
+        if len(files) != len(parts) or len(files) > MAX_INPUTS:
+            raise Invalid(_HOW_MANY)
+        return given, [
+            await source_of(file.filename or "The image", await file.read(pictures.MAX_BYTES + 1))
+            for file in files
+        ]
+
+
+async def _referred_to(app: App, account: Account, image: Reference) -> Source:
+    if image.file_id:
+        account.require("library")
+        file = await app.database.read(records.get, account.id, image.file_id)
+        return await from_library(app.library, file)
+    kind, _, encoded = image.image_url.partition(";base64,")
+    if not kind.startswith("data:"):
+        raise Invalid("images: give a file_id, or a data: address. No other address is fetched.")
+    try:
+        return await source_of("The image", base64.b64decode(encoded))
+    except ValueError as error:
+        raise Invalid("images: the data: address is not valid base64.") from error
+
+
+async def _respond(
+    request: Request, app: App, account: Account, given: Generation, sources: Sequence[Source]
+) -> Response:
+    studio = app.abilities.images
+    named = given.model in (PurePosixPath(path).stem for path in studio.settings.workflows)
+    order = Order(
+        given.prompt,
+        Labels(data_class="private", untrusted=bool(sources)),
+        sources,
+        given.size,
+        workflow=given.model if named else "",
+        options=given.model_dump(include=_OPTIONS, exclude_defaults=True),
+    )
+    local_only = studio.labels_of(order).data_class == "local-only"
+    if given.response_format == "url":
+        account.require("library")
+        if local_only:
+            raise Invalid("response_format: a local-only image has no address. Ask for b64_json.")
+    data: list[Json] = []
+    while len(data) < given.n:
+        order = replace(order, seed=None if given.seed is None else given.seed + len(data))
+        try:
+            made = await studio.make(app.library, account, order, lambda text, share: None)
+        except ModelError as error:
+            # OpenAI's clients repeat a request after a 5xx, and so would repeat the job.
+            body = failure(str(error), "model_error")
+            return JSONResponse(body, 502, {"X-Should-Retry": "false"})
+        if "library" not in account.grants:
+            data += [{"b64_json": picture.base64} for picture in made.pictures]
+            continue
+        files = await studio.archive(app.library, account, order, made)
+        for file, picture in zip(files, made.pictures, strict=True):
+            if given.response_format == "url":
+                url = Signer(app.signing_key).address(address_of(request), account.id, file)
+                data.append({"url": url, "file_id": file.id})
+            else:
+                data.append({"b64_json": picture.base64, "file_id": file.id})
+    whole = {"created": int(time.time()), "data": data[: given.n]}
+    return JSONResponse(whole | {"output_format": made.pictures[0].format})

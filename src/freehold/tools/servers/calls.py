@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from freehold.errors import FreeholdError, Unanswered
 from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
+from freehold.tools.archive import with_images_kept
 from freehold.tools.servers import schemas
 from freehold.tools.tool import Place, Question, Result, Use, digest_of
 
@@ -130,7 +131,11 @@ class ServerCall(Use):
                 # Whatever a server sends, the run goes on, and knows that the request has left.
                 log.exception("The reply of %s could not be read; see freehold.log.", self.name)
                 raise Unanswered(f"The reply of {self.name} could not be read.") from error
-        return replace(outcome, text=self.server.mask(place.owner, outcome.text))
+        outcome = replace(outcome, text=self.server.mask(place.owner, outcome.text))
+        if isinstance(outcome, Result) and outcome.images:
+            title = f"{self.server.name} {self.tool.name}"[:200]
+            return await with_images_kept(place, outcome, title, await self.labels(place))
+        return outcome
 
 
 def is_among(name: str, patterns: Collection[str]) -> bool:

@@ -1,0 +1,144 @@
+"""One job in ComfyUI's queue, which other programs share. It never outlives its caller."""
+
+import asyncio
+import logging
+import uuid
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+import orjson
+
+from freehold.errors import FreeholdError, ModelError
+from freehold.media.images.client import Client
+from freehold.media.images.orders import Report
+from freehold.media.images.workflows import Graph
+
+_POLL_SECONDS = 1
+_WITHDRAW_SECONDS = 10
+_WITHDRAW_PAUSE = 0.25
+_CHANGES = ("status", "execution_start")
+
+log = logging.getLogger(__name__)
+
+
+def lacking(workflow: str, node: str, field: str, value: object) -> str:
+    return (
+        f"ComfyUI does not have {value}, which the workflow {workflow} gives {node} as {field}. "
+        "An admin can install it there, or change the workflow."
+    )
+
+
+class Job:
+    def __init__(self, client: Client, name: str, graph: Graph, report: Report) -> None:
+        self._client, self._name, self._graph, self._report = client, name, graph, report
+        self._id, self._listener = str(uuid.uuid4()), uuid.uuid4().hex
+        self._changed = asyncio.Event()
+        self._queued = self._stepping = False
+
+    async def run(self) -> dict[str, Any]:
+        """Return the outputs of its nodes."""
+        listening = asyncio.create_task(self._listen())
+        # If this were cut off, the job could join the queue after it had been withdrawn.
+        submitting = asyncio.create_task(self._submit())
+        try:
+            await asyncio.shield(submitting)
+            await self._wait()
+            return await self._outputs()
+        finally:
+            listening.cancel()
+            await self._client.finish(self._withdraw(submitting))
+
+    async def _submit(self) -> None:
+        body = {"prompt": self._graph, "prompt_id": self._id, "client_id": self._listener}
+        status, content = await self._client.send("POST", "/prompt", json=body)
+        if status not in (200, 400):
+            raise self._client.unexpected(status)
+        reply = orjson.loads(content)
+        if status == 200:
+            self._id, self._queued = reply["prompt_id"], True  # Older versions choose the id.
+        # With several outputs, it queues those that are valid and reports the rest.
+        if status == 400 or reply.get("node_errors"):
+            raise ModelError(self._refusal(reply))
+
+    def _refusal(self, reply: dict[str, Any]) -> str:
+        quote, said = self._client.quote, reply.get("error")
+        if isinstance(said, dict):
+            said = said["message"]
+        for node in (reply.get("node_errors") or {}).values():
+            for fault in node["errors"]:
+                if fault["type"] == "value_not_in_list":
+                    field, value = (
+                        fault["extra_info"][k] for k in ("input_name", "received_value")
+                    )
+                    return lacking(self._name, node["class_type"], field, quote(value))
+                said = f"{node['class_type']}: {fault['message']} ({fault['details']})"
+        return f"ComfyUI refused the workflow {self._name}. {quote(said)}"
+
+    async def _listen(self) -> None:
+        """Only for steps and promptness. Behind a proxy without WebSockets, polling suffices."""
+        with suppress(aiohttp.ClientError, FreeholdError, ValueError, LookupError, TypeError):
+            async with await self._client.listen("/ws", clientId=self._listener) as socket:
+                async for message in socket:
+                    if message.type is aiohttp.WSMsgType.TEXT:
+                        self._hear(message.json())
+
+    def _hear(self, message: dict[str, Any]) -> None:
+        data = message["data"]
+        if message["type"] in _CHANGES:
+            self._changed.set()
+        elif message["type"] == "progress" and data.get("prompt_id") == self._id and data["max"]:
+            self._stepping, done, steps = True, int(data["value"]), int(data["max"])
+            self._report(f"Step {done} of {steps}", min(done / steps, 1))
+
+    async def _ahead(self) -> int | None:
+        """How many jobs come first: -1 while it runs, and None once it has left the queue."""
+        queue = await self._client.json("GET", "/queue")
+        running = [job[1] for job in queue["queue_running"]]
+        # The list is a heap, and a job's first item is its priority.
+        waiting = [job[1] for job in sorted(queue["queue_pending"], key=lambda job: job[0])]
+        if self._id in running:
+            return -1
+        return len(running) + waiting.index(self._id) if self._id in waiting else None
+
+    async def _wait(self) -> None:
+        while (ahead := await self._ahead()) is not None:
+            if ahead > 0:
+                self._report(f"In the queue, behind {ahead} job{'s' * (ahead > 1)}", None)
+            elif not self._stepping:
+                self._report("Starting", None)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._changed.wait()
+            self._changed.clear()
+
+    async def _outputs(self) -> dict[str, Any]:
+        history = await self._client.json("GET", f"/history/{self._id}")
+        if self._id not in history:
+            raise ModelError("ComfyUI lost the job. It was restarted, or its queue was cleared.")
+        if (status := history[self._id]["status"])["status_str"] == "success":
+            return dict(history[self._id]["outputs"])
+        if failure := dict(status["messages"]).get("execution_error"):
+            said = self._client.quote(f"{failure['node_type']}: {failure['exception_message']}")
+            raise ModelError(f"The workflow {self._name} failed in ComfyUI, at {said}")
+        raise ModelError("The job was interrupted in ComfyUI.")
+
+    async def _withdraw(self, submitting: asyncio.Task[None]) -> None:
+        """Leave nothing of it in the queue, or in the history that others can read."""
+        post = self._client.read
+        try:
+            async with asyncio.timeout(_WITHDRAW_SECONDS):
+                with suppress(FreeholdError):
+                    await submitting
+                if not self._queued:
+                    return
+                mine = {"delete": [self._id]}
+                await post("POST", "/queue", json=mine)
+                # Older versions interrupt whatever is running, so ask only while this is. And
+                # ask again, since a job that is just starting clears the request.
+                while await self._ahead() == -1:
+                    await post("POST", "/interrupt", json={"prompt_id": self._id})
+                    await asyncio.sleep(_WITHDRAW_PAUSE)
+                await post("POST", "/history", json=mine)
+        except (FreeholdError, TimeoutError, ValueError, LookupError, TypeError) as error:
+            log.warning("The job %s may still be in ComfyUI. %s", self._id, error)

@@ -1,0 +1,81 @@
+"""A server that speaks OpenAI's protocol for images."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+import aiohttp
+import orjson
+
+from freehold.errors import FreeholdError, Invalid, ModelError
+from freehold.library.records import Recipe
+from freehold.media.images.client import Client, result_of
+from freehold.media.images.orders import MAX_OUTPUTS, Made, Order, Report
+from freehold.settings.images import ImageSettings
+
+
+class Compatible:
+    def __init__(self, settings: ImageSettings, client: Client) -> None:
+        self._settings, self._client = settings, client
+
+    async def make(self, order: Order, addresses: Sequence[str], report: Report) -> Made:
+        settings = self._settings
+        # No `response_format`: OpenAI's present models refuse it.
+        fields: dict[str, Any] = {**order.options, **settings.parameters, "prompt": order.prompt}
+        size = order.size or ("" if order.sources else settings.size)
+        fields |= {k: v for k, v in {"model": settings.model, "size": size}.items() if v}
+        fields |= {} if order.seed is None else {"seed": order.seed}
+        fields |= {"images": [{"image_url": url} for url in addresses]} if addresses else {}
+        uploads = order.sources and not addresses
+        report("Making the image", None)
+        status, content = await self._client.send(
+            "POST",
+            "/images/edits" if order.sources else "/images/generations",
+            **{"data": _form(order, fields)} if uploads else {"json": fields},
+        )
+        if status != 200:
+            raise self._refusal(status, content)
+        if not (found := orjson.loads(content)["data"][:MAX_OUTPUTS]):
+            raise ModelError("The image server sent no image.")
+        made = [await result_of(await self._content(image)) for image in found]
+        return Made(made, Recipe(model=settings.model, seed=order.seed))
+
+    async def check(self) -> str:
+        """An image may cost money, so it only asks for the models, which not all servers list."""
+        status, _ = await self._client.send("GET", "/models")
+        if status not in (200, 404, 405):
+            raise self._client.unexpected(status)
+        return f"the {self._settings.location} image server answers. No image was made"
+
+    async def _content(self, image: dict[str, Any]) -> bytes:
+        if encoded := image.get("b64_json"):
+            return base64.b64decode(encoded)
+        own = f"{self._settings.url}/"
+        if (url := urljoin(own, image["url"])).startswith("data:"):
+            return base64.b64decode(url.partition(",")[2])
+        if urlsplit(url)[:2] != urlsplit(own)[:2]:
+            raise ModelError(
+                "The image server left the image on another host, where Freehold does not go. "
+                'An admin can add response_format = "b64_json" to images.parameters.'
+            )
+        return await self._client.read("GET", url)
+
+    def _refusal(self, status: int, content: bytes) -> FreeholdError:
+        try:
+            said = self._client.quote(orjson.loads(content)["error"]["message"])
+        except (ValueError, LookupError, TypeError):
+            return self._client.unexpected(status)
+        kind = Invalid if status in (400, 413, 422) else ModelError
+        return kind(f"The image server answered HTTP {status}: {said}")
+
+
+def _form(order: Order, fields: dict[str, Any]) -> aiohttp.FormData:
+    form = aiohttp.FormData(quote_fields=False)
+    for name, value in fields.items():
+        form.add_field(name, value if isinstance(value, str) else orjson.dumps(value).decode())
+    part = "image" if len(order.sources) == 1 else "image[]"
+    for number, picture in enumerate((source.picture for source in order.sources), 1):
+        name = f"image{number}.{picture.format}"
+        form.add_field(part, picture.stream, filename=name, content_type=picture.media_type)
+    return form

@@ -1,0 +1,62 @@
+"""What an image server is asked for, and what comes back."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from freehold.labels import Labels
+from freehold.library.records import File, Recipe
+from freehold.media.images import pictures
+from freehold.media.images.pictures import Picture
+
+MAX_INPUTS = 3
+MAX_OUTPUTS = 4
+MAX_PROMPT = 32_000
+
+#: Takes how things stand, in words, and the share that is done if it is known.
+Report = Callable[[str, float | None], None]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    picture: Picture
+    #: Where it is in the library.
+    file: File | None = None
+
+
+@dataclass(frozen=True)
+class Order:
+    prompt: str
+    #: Of the prompt.
+    labels: Labels
+    sources: Sequence[Source] = ()
+    size: str = ""
+    seed: int | None = None
+    workflow: str = ""
+    #: Passed on to a server that speaks OpenAI's protocol.
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        """The library is searched by name, so a result is named by its prompt."""
+        words = re.sub(r'[\x00-\x20\x7f\\/:*?"<>|\[\]`\s]+', " ", self.prompt)
+        return (words if len(words) <= 80 else words[:81].rsplit(" ", 1)[0]).strip(" .") or "Image"
+
+
+@dataclass(frozen=True)
+class Made:
+    pictures: Sequence[Picture]
+    recipe: Recipe
+
+
+class Backend(Protocol):
+    async def make(self, order: Order, addresses: Sequence[str], report: Report) -> Made:
+        """With `addresses`, the server fetches the sources from there."""
+
+    async def check(self) -> str: ...
+
+
+async def source_of(name: str, content: bytes, file: File | None = None) -> Source:
+    return Source(name, await pictures.verified(name, content), file)

@@ -1,0 +1,98 @@
+"""Bytes that are known to be an image, whatever their name or their sender says."""
+
+import asyncio
+import base64
+import hashlib
+import io
+import struct
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from freehold.errors import Invalid, TooLarge
+
+MAX_BYTES = 32 << 20
+MAX_PIXELS = 64_000_000
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
+_THUMBNAIL = 320
+# A decoded image takes up to four bytes a pixel.
+_decoding = threading.Semaphore(2)
+
+
+@dataclass(frozen=True)
+class Picture:
+    content: bytes = field(repr=False)
+    #: `png`, `jpeg`, `webp` or `gif`.
+    format: str
+    width: int
+    height: int
+
+    @property
+    def media_type(self) -> str:
+        return f"image/{self.format}"
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    @property
+    def stream(self) -> io.BytesIO:
+        return io.BytesIO(self.content)
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.content).decode()
+
+    @property
+    def address(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+def require_small(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for an image.")
+
+
+async def verified(name: str, content: bytes) -> Picture:
+    require_small(name, len(content))
+    return await asyncio.to_thread(_decode, name, content)
+
+
+def _decode(name: str, content: bytes) -> Picture:
+    from PIL import Image, UnidentifiedImageError
+
+    too_many = TooLarge(f"{name} is over the limit of {MAX_PIXELS // 10**6} million pixels.")
+    try:
+        with _decoding, Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+            # Phones write a JPEG with more images after it, which Pillow calls MPO.
+            kind = "jpeg" if image.format == "MPO" else str(image.format).lower()
+            width, height = image.size
+            frames = 1 if kind == "jpeg" else getattr(image, "n_frames", 1)
+            if width * height * frames > MAX_PIXELS:
+                raise too_many
+            image.draft(None, (1, 1))
+            image.load()
+            turned = image.getexif().get(0x0112) in (5, 6, 7, 8)
+    except Image.DecompressionBombError as error:
+        raise too_many from error
+    except UnidentifiedImageError as error:
+        raise Invalid(f"{name} is not a PNG, JPEG, WebP or GIF image.") from error
+    except (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error) as error:
+        raise Invalid(f"{name} is a damaged image, or was cut short.") from error
+    return Picture(content, kind, *((height, width) if turned else (width, height)))
+
+
+def side_by_side(pictures: Sequence[Picture]) -> Picture:
+    """Small, and in their order."""
+    from PIL import Image, ImageOps
+
+    sheet = Image.new("RGB", (_THUMBNAIL * len(pictures), _THUMBNAIL), "white")
+    for place, picture in enumerate(pictures):
+        with _decoding, Image.open(picture.stream, formats=_FORMATS) as image:
+            image.thumbnail((_THUMBNAIL - 8, _THUMBNAIL - 8))
+            small = ImageOps.exif_transpose(image).convert("RGBA")
+        left, top = ((_THUMBNAIL - side) // 2 for side in small.size)
+        sheet.paste(small, (place * _THUMBNAIL + left, top), small)
+    sheet.save(saved := io.BytesIO(), "JPEG")
+    return Picture(saved.getvalue(), "jpeg", *sheet.size)

@@ -1,0 +1,100 @@
+"""The operator's ComfyUI workflows: API-format graphs, with marks where an order's parts go."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from freehold.errors import Invalid, Unavailable
+from freehold.media.images.orders import MAX_INPUTS
+
+IMAGES = [f"image{number}" for number in range(1, MAX_INPUTS + 1)]
+
+_MARKS = ["prompt", "width", "height", "seed", *IMAGES]
+_MARK = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+
+Graph = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Workflow:
+    name: str
+    #: SHA-256 of its file.
+    digest: str
+    graph: Graph
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        about = f"The workflow {path.name}"
+        try:
+            graph = json.loads(content := path.read_bytes())
+        except OSError as error:
+            raise Unavailable(f"{about} cannot be read: {error.strerror}.") from error
+        except ValueError as error:
+            raise Unavailable(f"{about} is not JSON: {error}. Put each mark in quotes.") from error
+        if not isinstance(graph, dict) or not graph or not all(map(_is_node, graph.values())):
+            raise Unavailable(f"{about} is not in the API format. In ComfyUI, use Export (API).")
+        workflow = cls(path.stem, hashlib.sha256(content).hexdigest(), graph)
+        if unknown := workflow.marks - {*_MARKS}:
+            known = ", ".join(_MARKS)
+            raise Unavailable(f"{about} has the unknown mark {min(unknown)}. The marks: {known}.")
+        if skipped := {*IMAGES[: workflow.inputs]} - workflow.marks:
+            raise Unavailable(f"{about} has a mark for a later image, and none for {min(skipped)}.")
+        return workflow
+
+    @property
+    def marks(self) -> set[str]:
+        values = (value for node in self.graph.values() for value in node["inputs"].values())
+        return {mark for text in values if isinstance(text, str) for mark in _MARK.findall(text)}
+
+    @property
+    def inputs(self) -> int:
+        return len(self.marks & {*IMAGES})
+
+    def filled(self, values: Mapping[str, str | int]) -> Graph:
+        """In one pass over parsed values, so a prompt can add neither a node nor a mark."""
+
+        def fill(value: Any) -> Any:
+            if not isinstance(value, str):
+                return value
+            if whole := _MARK.fullmatch(value):
+                return values[whole[1]]
+            return _MARK.sub(lambda mark: str(values[mark[1]]), value)
+
+        return {
+            key: node | {"inputs": {name: fill(value) for name, value in node["inputs"].items()}}
+            for key, node in self.graph.items()
+        }
+
+
+def is_marked(value: Any) -> bool:
+    return isinstance(value, str) and bool(_MARK.search(value))
+
+
+def choose(paths: Sequence[Path], name: str, inputs: int) -> Workflow:
+    """The first that takes so many images. One that is broken holds up no other."""
+    if name and not (named := [path for path in paths if path.stem == name]):
+        known = ", ".join(path.stem for path in paths)
+        raise Invalid(f"There is no workflow {name!r}. Leave it out, or give one of: {known}.")
+    takes, broken = [], []
+    for path in named if name else paths:
+        try:
+            workflow = Workflow.read(path)
+        except Unavailable as error:
+            broken.append(error)
+            continue
+        if workflow.inputs == inputs:
+            return workflow
+        takes.append(f"{workflow.name} takes {workflow.inputs}")
+    if broken:
+        raise broken[0]
+    raise Invalid(
+        f"No workflow takes {inputs} input image{'s' * (inputs != 1)}: {', '.join(takes)}."
+    )
+
+
+def _is_node(node: Any) -> bool:
+    return isinstance(node, dict) and "class_type" in node and isinstance(node.get("inputs"), dict)
