@@ -5,6 +5,7 @@ import base64
 import tomllib
 
 import pytest
+from PIL import Image
 from pydantic import ValidationError
 
 from freehold.accounts import groups, people
@@ -16,7 +17,18 @@ from freehold.media.images.studio import MAX_JOBS, Studio
 from freehold.settings.images import ImageSettings
 from freehold.store.migrate import open_database
 from freehold.vault import Vault
-from tests.support.images import BLUE, GREEN, RED, WORKFLOWS, Comfy, Painter, equip, opened, picture
+from tests.support.images import (
+    BLUE,
+    GREEN,
+    RED,
+    WORKFLOWS,
+    Comfy,
+    Painter,
+    equip,
+    opened,
+    picture,
+    saved,
+)
 from tests.support.installation import error_of, free_port
 from tests.support.model import use
 
@@ -75,22 +87,25 @@ def _ignore(text, share):
 
 def test_a_cloud_edit_waits_for_approval_and_its_inputs_go_by_signed_address(cloud, model, painter):
     user, sent = cloud.user(), len(painter.requests)
-    ids = [user.upload("a.png", picture(colour))["id"] for colour in (RED, BLUE)]
+    inputs = [picture(RED), picture(BLUE), saved(Image.new("I;16", (1300, 1300), 0x8000))]
+    ids = [user.upload("a.png", content)["id"] for content in inputs]
     script = model.script(use("image", prompt="Merge", images=ids), "Done.")
     run = user.ask(script, user.chat(agent="artist"))
     sheet = opened(base64.b64decode(run["pending"][0]["picture"].partition(",")[2]))
     assert sheet.getpixel((160, 160))[0] > 240 < sheet.getpixel((480, 160))[2]
+    assert sheet.getpixel((800, 160)) == (128, 128, 128)
     assert len(painter.requests) == sent
 
     assert user.decide(run, "approve")["labels"]["untrusted"]
     request = painter.requests[-1]
-    assert (request["model"], request["inputs"]) == ("brush", [picture(RED), picture(BLUE)])
+    assert (request["model"], request["inputs"]) == ("brush", inputs)
     assert all("/api/signed/" in image["image_url"] for image in request["images"])
     assert user.read("/api/files", q="merge")["items"][0]["recipe"]["model"] == "brush"
 
-    form = {"files": {"image": ("up.png", picture(GREEN))}, "data": {"prompt": "x"}}
+    form = {"files": {"image": ("up.png", picture(GREEN))}, "data": {"prompt": "x", "n": 2}}
     assert user.post("/v1/images/edits", **form).is_success
     assert painter.requests[-1]["inputs"] == [picture(GREEN)]
+    assert len(user.read("/api/files", q="up.png")["items"]) == 1
 
 
 def test_nothing_local_only_reaches_the_cloud(cloud, model, painter):
@@ -170,9 +185,13 @@ def test_the_doctor_makes_an_image_and_finds_a_missing_model(studio, comfy, monk
         check(url=comfy.url, workflows=["generate.json"])
 
 
-def test_without_a_server_it_says_what_to_set_up(studio):
-    with pytest.raises(FreeholdError, match=r"No image server is set up.*\[images\]"):
-        studio(lambda studio, make: make())
+def test_without_a_server_chat_goes_on_and_says_what_to_set_up(install, model):
+    user = equip(install()).start().user()
+    script = model.script(use("image", prompt="A heron"), "I cannot.")
+    assert user.ask(script, user.chat(agent="artist"))["answer"] == "I cannot."
+    said = error_of(user.post("/v1/images/generations", json={"prompt": "x"}), 404)
+    assert "[images]" in said
+    assert said in script.results[0]
 
 
 @pytest.mark.parametrize(

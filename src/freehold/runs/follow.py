@@ -55,7 +55,8 @@ async def follow(
     database: Database, live: Live, owner_id: str, run_id: str
 ) -> AsyncGenerator[Update]:
     """Yield the run from its start until it ends, or until Freehold shuts down."""
-    text, seq, asked_at, progress = _Text(), 0, None, None
+    text, seq, asked_at = _Text(), 0, None
+    progress: Progress | None = None
     with live.watch(run_id) as viewer:
         while not live.closed:
             viewer.woken.clear()

@@ -90,8 +90,10 @@ def side_by_side(pictures: Sequence[Picture]) -> Picture:
     sheet = Image.new("RGB", (_THUMBNAIL * len(pictures), _THUMBNAIL), "white")
     for place, picture in enumerate(pictures):
         with _decoding, Image.open(picture.stream, formats=_FORMATS) as image:
-            image.thumbnail((_THUMBNAIL - 8, _THUMBNAIL - 8))
-            small = ImageOps.exif_transpose(image).convert("RGBA")
+            # Pillow cannot shrink 16-bit grey, and would clip it to white.
+            small = image.point(lambda v: v / 256).convert("L") if image.mode == "I;16" else image
+            small.thumbnail((_THUMBNAIL - 8, _THUMBNAIL - 8))
+            small = ImageOps.exif_transpose(small).convert("RGBA")
         left, top = ((_THUMBNAIL - side) // 2 for side in small.size)
         sheet.paste(small, (place * _THUMBNAIL + left, top), small)
     sheet.save(saved := io.BytesIO(), "JPEG")

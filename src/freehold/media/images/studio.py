@@ -10,6 +10,7 @@ from freehold.accounts.people import Account
 from freehold.errors import Forbidden, ModelError, NotFound, TooMany
 from freehold.home import signing_key
 from freehold.labels import Labels
+from freehold.library import records
 from freehold.library.library import Library
 from freehold.library.records import File
 from freehold.library.signed import Signer
@@ -107,11 +108,16 @@ class Studio:
             return []
         signer, addresses = Signer(signing_key(self._home)), []
         for source in order.sources:
-            file = source.file or await library.add(
-                owner, source.name, source.picture.stream, "private", order.labels
-            )
+            file = source.file or await _stored(library, owner, source, order.labels)
             addresses.append(signer.address(base, owner.id, file))
         return addresses
+
+
+async def _stored(library: Library, owner: Account, source: Source, labels: Labels) -> File:
+    for file in await library.database.read(records.with_content, owner.id, source.picture.sha256):
+        if file.mine:
+            return file
+    return await library.add(owner, source.name, source.picture.stream, "private", labels)
 
 
 async def from_library(library: Library, file: File) -> Source:
