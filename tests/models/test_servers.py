@@ -1,9 +1,11 @@
 """What real servers do, met through whole runs."""
 
+import base64
 import threading
 
 import pytest
 
+from tests.support.images import picture
 from tests.support.installation import error_of, eventually, on_one_database, table
 from tests.support.model import Reply, call, calls, chunk, shell
 from tests.support.strict import OVERFLOWS, count, render
@@ -185,9 +187,10 @@ def test_read_file_shows_an_image_and_one_that_the_server_refuses_is_dropped(mod
         broken = Reply(refusal=(400, {"error": {"message": "Failed to load image or audio file"}}))
         return broken if "image_url" in str(request) else "It is damaged."
 
+    png = base64.b64encode(picture()).decode()
     script = model.script(
-        shell("printf junk > a.png"), calls(call("read_file", path="a.png")), look
+        shell(f"echo {png} | base64 -d > a.png"), calls(call("read_file", path="a.png")), look
     )
     assert user.ask(script)["answer"] == "It is damaged."
     shown = script.requests[2]["messages"][-1]
-    assert shown["content"][1]["image_url"]["url"] == "data:image/png;base64,anVuaw=="
+    assert shown["content"][1]["image_url"]["url"] == f"data:image/png;base64,{png}"

@@ -1,6 +1,7 @@
 """An MCP server on the official SDK. As a script it speaks stdio; `serving` puts it on HTTP."""
 
 import asyncio
+import base64
 import os
 import socket
 import sys
@@ -15,6 +16,10 @@ from mcp.server.runner import serve_loop
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic import BaseModel, Field
+
+DOOR = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABAQAAAAA3bvkkAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+)
 
 PAGE = 7
 LONG_NAME = "report_the_temperature_of_every_room_in_the_house_in_celsius"
@@ -86,7 +91,7 @@ def _plain_tools(house):
 
     def camera() -> Image:
         """A picture of the door."""
-        return Image(data=b"\x89PNG door", format="png")
+        return Image(data=base64.b64decode(DOOR), format="png")
 
     def ask_for_booking():
         return Elicit("How many guests?", Booking)

@@ -9,10 +9,11 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from tests.support.images import picture
 from tests.support.serving import Serving
 
 PASSWORD = "a-long-and-secret-password"
-JPEG = b"\xff\xd8\xff\xe0"
+JPEG = picture(kind="jpeg")
 
 
 class StandIn(Serving):

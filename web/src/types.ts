@@ -165,6 +165,7 @@ export interface Message {
   recalled?: Record<string, string>;
   skills?: string[];
   after_compaction?: boolean;
+  sources?: { url: string; title: string; read: boolean }[];
 }
 
 export interface RunWithMessages extends Run {

@@ -33,6 +33,7 @@ from freehold.memory.quotes import FORGOTTEN, fill
 from freehold.runs import branch, status
 from freehold.runs.live import Progress
 from freehold.runs.shelf import Chat, get_chat
+from freehold.runs.sources import Source, sources_of
 from freehold.runs.status import Meter, Run
 from freehold.store.schema import Page
 
@@ -64,6 +65,8 @@ class Message(BaseModel):
     #: For a person's message: the memories, by id, and the skills that came with it.
     recalled: dict[str, str] = {}
     skills: list[str] = []
+    #: For an answer: the pages that its run fetched, and any other address that it names.
+    sources: list[Source] = []
     #: From this reply on, the model saw a summary in place of the earlier messages.
     after_compaction: bool = False
 
@@ -118,6 +121,9 @@ def messages_of(tx: sa.Connection, events: Sequence[Event]) -> list[Message]:
                     fill(call.result, _texts(tx, shown)),
                     getattr(body, "memory", None),
                 )
+    last = {message.run_id: message for message in messages if message.role == "assistant"}
+    for run_id, sources in sources_of(events).items():
+        last[run_id].sources = sources
     return messages
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.house import LONG_NAME, House
+from tests.support.house import DOOR, LONG_NAME, House
 from tests.support.installation import error_of
 from tests.support.model import call, calls, use
 from tests.support.serving import READ_ONLY, Serving, over_http, over_stdio
@@ -49,7 +49,7 @@ def test_tools_are_listed_across_pages_and_give_structured_and_image_results(sit
     assert {f"{server}__book", f"{server}__whoami"} <= declared(script.requests[0]).keys()
     assert json.loads(script.results[0]) == {"room": "hall", "celsius": 20.5}
     assert script.requests[-1]["messages"][-1]["content"][1]["image_url"] == {
-        "url": "data:image/png;base64,iVBORyBkb29y"
+        "url": f"data:image/png;base64,{DOOR}"
     }
     assert run["labels"]["untrusted"]
 

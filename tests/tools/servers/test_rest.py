@@ -7,6 +7,7 @@ from fastapi import FastAPI, Form, Header, Query, Request, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
+from tests.support import images
 from tests.support.model import call, calls, use
 from tests.support.serving import Serving
 
@@ -126,7 +127,9 @@ def form(name: Annotated[str, Form()]):
 
 shop.get("/moved", operation_id="moved")(lambda: RedirectResponse("/items/1"))
 shop.get("/huge", operation_id="huge")(lambda: StreamingResponse([b"x" * 1_000_000] * 100))
-shop.get("/picture", operation_id="picture")(lambda: Response(b"png", media_type="image/png"))
+shop.get("/picture", operation_id="picture")(
+    lambda: Response(images.picture(), media_type="image/png")
+)
 
 
 @shop.api_route("/echo/{rest:path}", methods=["GET", "POST", "PUT"], include_in_schema=False)
@@ -196,7 +199,7 @@ def test_redirects_floods_and_forged_headers_fail_clearly(site, model):
     assert moved.startswith("HTTP 307. Redirects are not followed")
     assert "over the limit of 16 MiB" in huge
     assert "only one line" in forged
-    assert picture == "[An image follows.]"
+    assert picture.startswith("[An image follows.]\nIn the library as ")
 
 
 def test_a_yaml_document_gives_the_path_and_never_the_host(site, model):

@@ -8,6 +8,7 @@ import { SubagentDecision } from "./decisions/SubagentDecision";
 import { Remembered } from "./learning/Remembered";
 import { type RunActions, RunTools } from "./RunTools";
 import { Said } from "./Said";
+import { Sources } from "./Sources";
 import { awaitsSubagent, type Draft, isOver, type LiveRun } from "./useLiveRun";
 
 interface Props {
@@ -83,6 +84,7 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
             {message.text.trim() && (
               <Markdown text={message.text} streaming={streaming.includes(message)} />
             )}
+            {isOver(run) && <Sources message={message} />}
             {message.calls.map((call) => {
               const decision = own.find((pending) => pending.call === call.id);
               if (call.memory) return <Remembered key={call.id} id={call.memory} runId={run.id} />;

@@ -31,7 +31,7 @@ from freehold.media.images.orders import (
 from freehold.media.images.studio import from_library
 from freehold.server import uploads
 from freehold.server.failures import failure
-from freehold.server.openai.routes import _unless_abandoned
+from freehold.server.openai.routes import unless_abandoned
 from freehold.server.requests import Starter, TheApp, address_of, body_of, new_router
 from freehold.settings.images import AnySize
 
@@ -98,7 +98,7 @@ async def generate_image(
     given: Generation, request: Request, person: Starter, app: TheApp
 ) -> Response:
     person.account.require("images")
-    return await _unless_abandoned(request, _respond(request, app, person.account, given, []))
+    return await unless_abandoned(request, _respond(request, app, person.account, given, []))
 
 
 @router.post(
@@ -124,7 +124,7 @@ async def edit_image(request: Request, person: Starter, app: TheApp) -> Response
         raise Invalid(f"{describe(error.errors())}.") from error
     if not sources:
         raise Invalid(_HOW_MANY)
-    return await _unless_abandoned(request, _respond(request, app, person.account, given, sources))
+    return await unless_abandoned(request, _respond(request, app, person.account, given, sources))
 
 
 async def _uploaded(request: Request) -> tuple[Edit, list[Source]]:

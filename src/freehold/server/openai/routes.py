@@ -64,7 +64,7 @@ async def complete(
     )
     exchange = _Exchange(app, person, asked, reply, bool(given.stream), may_return=key is not None)
     try:
-        response = await _unless_abandoned(request, exchange.respond(given))
+        response = await unless_abandoned(request, exchange.respond(given))
     except FreeholdError as error:
         # OpenAI's clients repeat a request after a 5xx, which would repeat the run's effects.
         code = reply.failure_code
@@ -153,7 +153,7 @@ class _Exchange:
         return run.pending if current else []
 
 
-async def _unless_abandoned(request: Request, work: Coroutine[None, None, Response]) -> Response:
+async def unless_abandoned(request: Request, work: Coroutine[None, None, Response]) -> Response:
     """Cancel the work if the client goes away. The body is read, so only that can arrive."""
     working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
     try:

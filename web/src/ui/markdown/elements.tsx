@@ -10,7 +10,7 @@ import { Maths } from "./Maths";
 type MathsToken = { type: "maths"; raw: string; text: string; display: boolean };
 
 const LIBRARY_FILE = /^\/api\/files\/[\w-]+\/content$/;
-const APP_PAGE = /^\/(?:chats|documents|memory|skills)\/[\w-]+(?:[?#]\S*)?$/;
+const APP_PAGE = /^\/(?:chats|documents|memory|schedules|skills)\/[\w-]+(?:[?#]\S*)?$/;
 const SAFE_ADDRESS = /^(?:https?:\/\/|mailto:|\/(?![/\\]))/i;
 
 const decode = (text: string) =>

@@ -1,0 +1,19 @@
+import type { Message } from "../types";
+import { visible } from "./Arguments";
+
+/** What the ledger says was fetched, whatever the answer says. */
+export function Sources({ message: { sources = [] } }: { message: Message }) {
+  if (!sources.length) return null;
+  return (
+    <ul class="sources hint" aria-label="Sources">
+      {sources.map(({ url, title, read }) => (
+        <li key={url} class="clipped">
+          {read ? "Read: " : <strong>Named, but not opened: </strong>}
+          <a href={url} title={url} target="_blank" rel="noopener noreferrer">
+            {visible(title || url)}
+          </a>
+        </li>
+      ))}
+    </ul>
+  );
+}
