@@ -142,6 +142,7 @@ def test_a_sign_in_outlasts_a_crash_and_a_form_is_sent_only_after_approval(surfe
     assert shop.orders == []
 
     assert "Thank you" in surfer.approved("click", "Order")
+    assert "a second time" in surfer.approved("unblock")
     assert shop.orders == [(NAME, "item=tea&size=Large")]
 
 
@@ -156,6 +157,7 @@ def test_downloads_and_screenshots_go_to_the_library(surfer, shop, owner):
     assert kept(surfer.do("download", "Invoice")) == ("invoice.bin", INVOICE)
     assert kept(surfer.do("download", "Terms")) == ("terms.txt", b"No refunds.")
     assert kept(surfer.approved("click", "Export")) == ("orders.csv", b"item\ntea\n")
+    assert "Welcome back" in surfer.approved("unblock")
     assert kept(surfer.do("screenshot"))[1].startswith(b"\xff\xd8")
     assert "data:image/jpeg" in json.dumps(surfer.script.requests[-1])
     assert "over the limit of 1 MiB" in surfer.do("download", url=f"{shop.url}/endless")
@@ -180,6 +182,20 @@ def test_an_approval_can_stand_for_one_site_in_one_chat(surfer, shop, owner, mod
     assert "Thank you" in surfer.do("snapshot")
     surfer.do("navigate", url=f"http://localhost:{shop.port}/")
     assert surfer.propose("type", "Name", text="tea")["destinations"] == ["site"]
+
+
+def test_a_question_is_told_yes_only_by_the_action_that_raised_it(surfer, shop):
+    surfer.do("navigate", url=f"{shop.url}/plans")
+    assert "told no" in surfer.approved("click", "Pause")
+    assert "told no" in surfer.approved("click", "Leave")
+    assert shop.orders == []
+
+
+def test_rows_keep_their_references(surfer, shop):
+    page = surfer.do("navigate", url=f"{shop.url}/mail")
+    assert 'button "Archive" [ref=' in page
+    row = re.search(r"row \[ref=(\w+)\]: Monday \| Hello", page)[1]
+    assert "Opened" in surfer.approved("click", ref=row)
 
 
 def test_a_read_sends_nothing(surfer, shop):
@@ -265,6 +281,23 @@ def test_what_the_owner_types_reaches_no_model_and_no_record(surfer, shop, owner
     assert not [name for name in freehold.holds(NAME) if name.startswith("freehold")]
 
 
+def test_a_pasted_code_and_a_password_in_a_dialog_are_hidden(surfer, shop, owner):
+    surfer.do("navigate", url=f"{shop.url}/code")
+    tab = next(tab["id"] for tab in owner.read("/api/browser")["tabs"] if tab["job"] == surfer.chat)
+    owner.put("/api/browser/hold")
+    for gesture in (
+        {"kind": "click", **FIELD},
+        {"kind": "text", "text": "4815"},
+        {"kind": "text", "text": 'my"pass\\word'},
+        {"kind": "key", "key": "Enter"},
+    ):
+        assert owner.post("/api/browser/input", json=gesture | {"tab": tab}).is_success
+    owner.delete("/api/browser/hold")
+    page = surfer.do("snapshot")
+    assert page.count("]: [hidden]") == 5
+    assert "Wrong: [hidden]" in page
+
+
 def test_nobody_else_has_the_sign_in_and_its_owner_can_end_it(surfer, shop, owner, freehold, model):
     """No later test is signed in."""
     tab = owner.act("/api/browser/tabs", url=shop.url)["id"]
@@ -289,5 +322,8 @@ def test_nobody_else_has_the_sign_in_and_its_owner_can_end_it(surfer, shop, owne
 
 
 def test_a_missing_program_is_named(install):
-    said = install(extra='[browser]\nprogram = "no-such-chromium"').run("doctor", expect=1).stdout
+    freehold = install(extra='[browser]\nprogram = "no-such-chromium"')
+    with freehold.transaction() as tx:
+        groups.put(tx, "surfers", ["browser"])
+    said = freehold.run("doctor", expect=1).stdout
     assert "FAIL  browser: The browser needs no-such-chromium" in said

@@ -43,6 +43,15 @@ PAGES = {
         fetch('/cue').then(() => {
           document.querySelector('button').textContent = 'Pay'; fetch('/changed')
         })</script>""",
+    "code": 4 * '<input style="width:300px;height:60px" oninput="this.nextSibling.focus()">'
+    + """<input type=password onkeydown="event.key == 'Enter' && alert(`Wrong: ${value}`)">""",
+    "plans": "<form></form>"
+    + "".join(
+        f"""<button onclick="confirm('Sure?') && fetch('/order', {{method: 'POST'}})">{name}"""
+        for name in ("Pause", "Leave")
+    ),
+    "mail": """<table><tr style="cursor:pointer" onclick="document.body.append('Opened')">
+        <td>Monday<td>Hello</table><div role=grid><div role=row><button>Archive</button>""",
     "long": "".join(f"<p>Paragraph {n} of a page that goes on.</p>" for n in range(500)),
     "huge": f"<div hidden>{'<br>' * 31_000}</div>",
 }

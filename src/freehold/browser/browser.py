@@ -5,6 +5,7 @@ import base64
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -73,7 +74,7 @@ class Browser:
             raise NotFound(NO_PAGE)
         view = _checked(View, await self._ask(order, as_agent=True, job=job, **details))
         if view.url:  # A download leaves the page as it was.
-            self._views[job] = view
+            self._views[job] = replace(view, download=None, picture="")
         return view
 
     async def picture(self, job: str, ref: str) -> str:

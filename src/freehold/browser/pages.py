@@ -1,6 +1,7 @@
 """What Freehold and the driver of a browser tell each other."""
 
 import json
+import re
 from asyncio import StreamReader
 from dataclasses import dataclass, field
 from typing import Any
@@ -89,7 +90,7 @@ def site_of(url: str) -> str:
 
 def web_address(text: str) -> str:
     """People and models leave the scheme out. Other schemes would open the profile's own files."""
-    url = text.strip() if "://" in text else f"https://{text.strip()}"
+    url = text.strip() if re.match(r"[^/?#]*://", text) else f"https://{text.strip()}"
     try:
         if site_of(url) and urlsplit(url).port != 0 and url.isprintable() and "\\" not in url:
             return url

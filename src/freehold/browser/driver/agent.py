@@ -14,7 +14,7 @@ from freehold.browser.driver import downloads
 from freehold.browser.driver.looking import PASSWORD, Look, at, look, photograph
 from freehold.browser.driver.profile import Profile, hide
 from freehold.browser.driver.tabs import Tab, Tabs, reason_of
-from freehold.browser.pages import HEIGHT, NO_PASSWORDS, WIDTH, Download, Element, View, quoted
+from freehold.browser.pages import HEIGHT, NO_PASSWORDS, WIDTH, Download, Element, View
 from freehold.errors import Conflict, FreeholdError, Invalid, NotFound, Unanswered, Unavailable
 
 _CHANGED = "Not done: the page has changed since you saw it. Take a new snapshot."
@@ -57,18 +57,13 @@ class Agent:
             return await step(job, **details)
 
     async def _look(self, tab: Tab) -> Look:
-        try:
-            async with asyncio.timeout(tab.limits.load_seconds):
-                try:
-                    return await look(tab, self._profile)
-                except Error:
-                    tab.require_size()
-                    await tab.settle()  # It went somewhere else while it was being read.
-                    return await look(tab, self._profile)
-        except (TimeoutError, Late) as error:
-            await tab.close()
-            tab.require_size()
-            raise Unavailable("The page does not answer, and was closed.") from error
+        async with tab.in_time():
+            try:
+                return await look(tab, self._profile)
+            except Error:
+                tab.require_size()
+                await tab.settle()  # It went somewhere else while it was being read.
+                return await look(tab, self._profile)
 
     async def _view(self, job: str, tab: Tab | None = None) -> View:
         tab = tab or self._tabs.current(job)
@@ -91,6 +86,7 @@ class Agent:
         fresh = new or not self._tabs.of_job(job)
         tab = await self._tabs.new(job) if fresh else self._tabs.current(job)
         tab.may_send, tab.used = False, time.monotonic()
+        tab.begin(None)
         await tab.go(url)
         await tab.settle()
         return await self._view(job, tab)
@@ -113,7 +109,9 @@ class Agent:
         if seen.view.guarded and not approved:
             raise Conflict(_CHANGED)
         control = at(tab.page, target["ref"])
-        steps = await self._prepare(control, action, text, enter)
+        async with tab.in_time():
+            steps = await self._prepare(control, action, text, enter)
+        tab.begin((action, text, enter, target))
         tab.may_send, tab.wants_download, tab.download = approved, approved, None
         if approved:
             tab.stopped.clear()
@@ -165,9 +163,10 @@ class Agent:
             reason = reason_of(error) if isinstance(error, Error) else str(error)
             note = f"It was done, but what came of it cannot be shown. {self._profile.hide(reason)}"
             view = View("about:blank", signed_in=True, notes=[note])
-        if tab.download:
+        download, tab.download = tab.download, None
+        if download:
             try:
-                view.download = self._named(await downloads.finish(tab.download, tab.limits))
+                view.download = self._named(await downloads.finish(download, tab.limits))
             except FreeholdError as error:
                 view.notes.append(f"It was done, but its file was not kept. {error}")
         return view
@@ -179,6 +178,9 @@ class Agent:
         tab = self._tabs.current(job)
         if (await self._look(tab)).view.url != page:
             raise Conflict(_CHANGED)
+        if tab.answers_a_form:
+            raise Conflict("Not done: loading this page again would send its form a second time.")
+        tab.begin(None)
         tab.may_send = True
         tab.stopped.clear()
         try:
@@ -190,7 +192,7 @@ class Agent:
 
     async def _scroll(self, job: str) -> View:
         tab = self._tabs.current(job)
-        async with asyncio.timeout(tab.limits.load_seconds):
+        async with tab.in_time():
             await tab.page.mouse.move(WIDTH / 2, HEIGHT / 2)
             await tab.page.mouse.wheel(0, HEIGHT * 0.9)
         await tab.settle()
@@ -205,7 +207,8 @@ class Agent:
             if text.casefold() in "\n".join(seen.view.lines).casefold():
                 break
             if time.monotonic() > deadline:
-                tab.note(f"{quoted(text)} did not appear in {seconds:g} seconds.")
+                # An address that a result repeats would count as one that the page gave.
+                tab.note(f"The text did not appear in {seconds:g} seconds.")
                 break
             await asyncio.sleep(0.4)
         return self._with_notes(tab, seen)
@@ -231,11 +234,11 @@ class Agent:
         seen = await self._look(tab := self._tabs.current(job))
         if ref not in seen.view.elements:
             return await photograph(tab, seen)
-        outline = await at(tab.page, ref).evaluate_handle(_OUTLINE)
-        try:
-            return await photograph(tab, seen)
-        finally:
+        async with tab.in_time():
+            outline = await at(tab.page, ref).evaluate_handle(_OUTLINE)
+            picture = await photograph(tab, seen)
             await outline.evaluate("(animation) => animation.cancel()")
+        return picture
 
     async def _download(self, job: str, url: str = "", **target: Any) -> View:
         url = url or (await self._verified(job, **target)).links[target["ref"]]

@@ -33,6 +33,7 @@ _UNSAID = ("generic", "text", "paragraph", "rowgroup", "list", "group", "strong"
 _STATES = ("checked", "selected", "pressed", "expanded", "disabled", "required", "invalid")
 _MAX_FIELDS, _MAX_FRAMES, _MAX_NAME, _MAX_SHOWN_URL = 100, 20, 200, 300
 _BRIEFLY = 2000
+_SITE = re.compile(r"^[^/]*//[^/?#]*")
 _MEASURE = """() => {
   let stored = false;
   try { stored = localStorage.length + sessionStorage.length > 0 } catch {}
@@ -72,15 +73,15 @@ class Look:
     def address(self, url: str) -> str:
         """The site is never hidden, as approvals are about it."""
         site = site_of(url)
-        return site + hide(self.hidden, url.removeprefix(site)) if site else "about:blank"
+        return site + hide(self.hidden, _SITE.sub("", url)) if site else "about:blank"
 
     def read(self, nodes: list[Node | str], site: str, base: str, depth: int = 0) -> None:
         for child in nodes:
             node: Node = {"role": "text", "text": child} if isinstance(child, str) else child
             children = node.get("children", [])
-            if node["role"] == "row" and all(_is_plain(cell) for cell in children):
+            if node["role"] == "row" and children and all(_is_plain(cell) for cell in children):
                 cells = (cell.get("name") or cell.get("text", "") for cell in children)
-                node, children = {"role": "row", "text": " | ".join(cells)}, []
+                node, children = node | {"name": "", "text": " | ".join(cells), "children": []}, []
             if line := self._line(node, site, base):
                 self.view.lines.append(f"{' ' * min(depth, 8)}{line}")
             if node["role"] != "iframe":
@@ -110,7 +111,8 @@ class Look:
 
 
 def _is_plain(cell: Node | str) -> bool:
-    return isinstance(cell, dict) and not cell.keys() & {"children", "cursor"}
+    inert = isinstance(cell, dict) and cell["role"] not in (*_CONTROLS, "iframe")
+    return inert and not {*cell} & {"children", "cursor"}
 
 
 def _words_in(node: Node) -> str:

@@ -3,8 +3,8 @@
 import asyncio
 import base64
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from playwright.async_api import Error, Page
@@ -23,6 +23,17 @@ _FOCUSED = f"""() => {{
   const password = field.matches('{PASSWORD}');
   field.setAttribute("{TYPED}", password ? "password" : "");
   return [String(field.value ?? ""), password || field.matches('{_SECRET}')];
+}}"""
+_MARK_EACH = f"""() => {{
+  const mark = (event) => {{
+    const field = event.composedPath()[0];
+    if (field.matches?.(":read-write"))
+      field.setAttribute("{TYPED}", field.matches('{PASSWORD}') ? "password" : "");
+  }};
+  const until = new AbortController();
+  for (const name of ["focusout", "input"])
+    addEventListener(name, mark, {{ capture: true, signal: until.signal }});
+  return until;
 }}"""
 _EDITS = ("Backspace", "Delete")
 _TITLE_SECONDS = 0.5
@@ -88,6 +99,8 @@ class Owner:
             return await handled.close()
         async with self._tabs.turns[handled.job], asyncio.timeout(handled.limits.load_seconds):
             self._handle(handled)
+            if kind != "scroll":
+                handled.begin(kind)
             handled.notes, handled.used = [], time.monotonic()
             if kind == "text" or (kind == "key" and details["key"] in _EDITS):
                 return await self._type(handled.page, details.get("text"), details.get("key", ""))
@@ -104,7 +117,8 @@ class Owner:
         elif len(text) > 100:
             await page.keyboard.insert_text(text)
         else:
-            await page.keyboard.type(text)
+            async with _marking(page):
+                await page.keyboard.type(text)
         await self._note(page)
 
     async def _note(self, page: Page) -> None:
@@ -120,6 +134,19 @@ class Owner:
         self._secret |= not (found or self._noted)
         earlier, self._noted = self._noted, [value for value in values if value]
         self._profile.note_typed(self._noted, earlier, secret=self._secret)
+
+
+@asynccontextmanager
+async def _marking(page: Page) -> AsyncIterator[None]:
+    """A code often has a field for each character, and one text passes through them all."""
+    listening = []
+    for frame in page.frames:
+        with suppress(Error):
+            listening.append(await frame.evaluate_handle(_MARK_EACH))
+    yield
+    for until in listening:
+        with suppress(Error):
+            await until.evaluate("(until) => until.abort()")
 
 
 async def _act(page: Page, kind: str, details: dict[str, Any]) -> None:

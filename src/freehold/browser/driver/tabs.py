@@ -4,7 +4,8 @@ import asyncio
 import itertools
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
 from playwright.async_api import (
@@ -14,12 +15,13 @@ from playwright.async_api import (
     Error,
     Page,
     Request,
+    Response,
     WebSocketRoute,
 )
 from playwright.async_api import TimeoutError as Late
 
 from freehold.browser.driver import sending
-from freehold.browser.pages import NO_PAGE, Limits, quoted, site_of
+from freehold.browser.pages import NO_PAGE, Limits, site_of
 from freehold.errors import NotFound, TooLarge, Unavailable
 
 MAX_TABS, MAX_TABS_OF_A_JOB = 24, 6
@@ -46,11 +48,15 @@ class Tab:
         self.stopped: set[str] = set()
         #: What has happened in it that the model has yet to hear of.
         self.notes: list[str] = []
-        #: The question that it asked last, and was told no.
-        self.refused = ""
+        #: Its page came in reply to a `POST`, which a reload would repeat.
+        self.answers_a_form = False
         self.wants_download = False
         self.download: Download | None = None
         self.too_large = False
+        #: The latest action, the question that it raised, and the one that it may say yes to.
+        self._deed: object = None
+        self._refused: str | None = None
+        self._expected: str | None = None
         self._heading_for = ""
         self._requests: set[Request] = set()
         self._stirred = 0.0
@@ -62,6 +68,7 @@ class Tab:
         page.on("dialog", self._answer)
         page.on("download", self._receive)
         page.on("request", self._began)
+        page.on("response", self._answered)
         page.on("requestfinished", self._ended)
         page.on("requestfailed", self._ended)
         page.on("crash", lambda _: self.close())
@@ -70,6 +77,22 @@ class Tab:
         devtools.on("Network.responseReceived", self._count_from)
         devtools.on("Network.dataReceived", self._count)
         await devtools.send("Network.enable", {"maxTotalBufferSize": 0})
+
+    @asynccontextmanager
+    async def in_time(self) -> AsyncIterator[None]:
+        """Playwright puts no limit on a script, and a page that hangs never finishes one."""
+        try:
+            async with asyncio.timeout(self.limits.load_seconds):
+                yield
+        except (TimeoutError, Late) as error:
+            await self.close()
+            self.require_size()
+            raise Unavailable("The page does not answer, and was closed.") from error
+
+    def begin(self, deed: object) -> None:
+        """Only the same action, straight afterwards, says yes to the question that it raised."""
+        self._expected = self._refused if deed and deed == self._deed else None
+        self._deed, self._refused = deed, None
 
     async def go(self, url: str) -> None:
         self.stopped.clear()
@@ -141,6 +164,13 @@ class Tab:
             self._requests.clear()
         self._requests.add(request)
 
+    def _answered(self, reply: Response) -> None:
+        if self._is_the_page(reply.request):
+            # With these the page stays as it is.
+            a_file = reply.headers.get("content-disposition", "").lower().startswith("attachment")
+            if not (a_file or reply.status in (204, 205)):
+                self.answers_a_form = reply.request.method == "POST"
+
     def _ended(self, request: Request) -> None:
         self._requests.discard(request)
         self._stirred = time.monotonic()
@@ -158,11 +188,15 @@ class Tab:
 
     async def _answer(self, dialog: Dialog) -> None:
         """An open dialog freezes its page. So a question is told no, and yes if it comes again."""
-        agreed = dialog.type == "beforeunload" or (self.may_send and dialog.message == self.refused)
-        self.refused = dialog.message if dialog.type == "confirm" and not agreed else ""
+        asks, again = dialog.type == "confirm", ""
+        agreed = dialog.type == "beforeunload"
+        if asks and self.may_send and dialog.message == self._expected:
+            agreed, self._expected = True, None
+        elif asks:
+            self._refused, again = dialog.message, " It was told no. To say yes, do the same again."
         if not agreed:
-            again = " It was told no. To say yes, do the same again." if self.refused else ""
-            self.note(f"The page said {quoted(dialog.message[:2000])}.{again}")
+            # Escaped, or with its own spacing, what the owner typed would not be found and hidden.
+            self.note(f'The page said "{" ".join(dialog.message[:2000].split())}".{again}')
         with suppress(Error):
             await (dialog.accept() if agreed else dialog.dismiss())
 
