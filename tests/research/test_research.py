@@ -69,7 +69,11 @@ class Site(Serving):
     def _search(self, q: str, format: str):
         if q == "forbidden" or format != "json":
             return Response(status_code=403)
-        hit = {"url": f"{self.url}/more?from=search", "title": "Roses", "content": None}
+        hit = {
+            "url": f"{self.url}/more?from=search",
+            "title": "Roses",
+            "content": q if "/" in q else None,
+        }
         failed = [["brave", "too many requests"]] * (q == "failing")
         return {"results": [] if failed else [hit], "unresponsive_engines": failed}
 
@@ -169,6 +173,15 @@ def test_an_address_does_not_take_the_words_beside_it_along(owner, model, site):
         run = owner.ask(f"{script.text} Read {site.url}/json and my PIN is 4711")
         assert listing in script.results[0]
         assert run["pending"][0]["rules"] == ["composed-address"]
+
+
+def test_an_echo_does_not_make_an_address_given(owner, model, site):
+    address = f"{site.url}/more?a=1&b=secret"
+    script = model.script(
+        use("web_search", query=address.replace("&", "&amp;")), use("fetch", url=address)
+    )
+    assert owner.ask(script)["pending"][0]["rules"] == ["composed-address"]
+    assert "b=secret" in script.results[0]
 
 
 def test_text_is_decoded_as_a_browser_would(owner, model, site):

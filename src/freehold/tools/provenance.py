@@ -56,7 +56,9 @@ class Heard:
                     self.words += leaves(body.answer if body.values is None else body.values)
                 case CallJudged():
                     judged[body.call] = body
-                    self._texts.append((None, _bare(" ".join(leaves(_own_part(body))))))
+                    # An echo of it is read without its escapes, and so must this be.
+                    written = " ".join(leaves(_own_part(body)))
+                    self._texts += [(None, _bare(text)) for text in {written, _unescaped(written)}]
                 case CallFinished() if call := judged.pop(body.call, None):
                     self._hear(call, body)
 
