@@ -4,7 +4,9 @@ import asyncio
 import base64
 import tomllib
 
+import aiohttp
 import pytest
+from aiohttp import web
 from PIL import Image
 from pydantic import ValidationError
 
@@ -24,6 +26,7 @@ from tests.support.images import (
     WORKFLOWS,
     Comfy,
     Painter,
+    Served,
     equip,
     opened,
     picture,
@@ -64,6 +67,7 @@ def studio(tmp_path_factory):
     """Run `work(studio, make)` with a studio of these settings."""
     home = tmp_path_factory.mktemp("studio")
     (home / "generate.json").write_text(WORKFLOWS["generate"])
+    (home / "invert.json").write_text(WORKFLOWS["invert"])
     (home / "key").write_text(Painter.KEY)
     with open_database(home, None) as database:
         with database.writing() as tx:
@@ -118,6 +122,59 @@ def test_nothing_local_only_reaches_the_cloud(cloud, model, painter):
     asked = {"prompt": "x", "images": [{"file_id": kept}]}
     assert "local-only" in error_of(user.post("/v1/images/edits", json=asked), 403)
     assert len(painter.requests) == sent
+
+
+def test_a_copy_under_another_name_stays_home_once_its_original_is_local_only(
+    cloud, model, painter
+):
+    user, sent = cloud.user(), len(painter.requests)
+    kept, chat = user.upload("scan.png", picture())["id"], user.chat(agent="artist")
+    user.ask(model.script(use("library", action="fetch", id=kept, path="a.png"), "Done."), chat)
+    user.patch(f"/api/files/{kept}", json={"data_class": "local-only"})
+    script = model.script(use("image", prompt="x", images=["a.png"]), "Done.")
+    assert user.ask(script, chat)["state"] == "done"
+    assert "local-only" in script.results[-1]
+    assert len(painter.requests) == sent
+
+
+def test_a_refusal_does_not_tell_a_chat_the_name_of_a_file_above_its_labels(cloud, model):
+    user = cloud.user()
+    for content in (picture(), b"<html>"):
+        kept = user.upload("biopsy.png", content, data_class="local-only")["id"]
+        script = model.script(use("image", prompt="x", images=[kept]), "Done.")
+        assert user.ask(script, user.chat(agent="artist"))["labels"]["data_class"] == "private"
+        assert "biopsy" not in script.results[0]
+        assert kept in script.results[0]
+
+
+def test_an_animation_is_refused_before_comfyui_works_on_every_frame(studio, comfy):
+    async def work(studio, make):
+        frames = [Image.new("L", (64, 64), shade) for shade in range(5)]
+        moving = saved(frames[0], "gif", save_all=True, append_images=frames[1:])
+        await make(Order("x", Labels(), [await source_of("cat.gif", moving)]))
+
+    jobs = len(comfy.jobs)
+    with pytest.raises(FreeholdError, match=r"cat\.gif is an animation of 5 frames"):
+        studio(work, url=comfy.url, workflows=["invert.json"])
+    assert len(comfy.jobs) == jobs
+
+
+def test_the_socket_for_progress_follows_no_redirect(studio, keep):
+    async def redirect(request):
+        raise web.HTTPFound("/elsewhere")
+
+    async def elsewhere(request):
+        reached.append(request.path)
+        return web.Response()
+
+    async def work(studio, make):
+        with pytest.raises((FreeholdError, aiohttp.ClientError)):
+            await studio._client.listen("/ws")
+
+    reached = []
+    server = keep(Served([web.get("/ws", redirect), web.get("/elsewhere", elsewhere)]))
+    studio(work, url=server.url, workflows=["generate.json"])
+    assert not reached
 
 
 def test_a_compatible_server_gets_uploads_in_order_and_its_faults_are_told(studio, painter):

@@ -217,10 +217,10 @@ def test_bad_input_gets_a_specific_message_and_reaches_no_server(site, model, us
 
     good, jobs = user.upload("good.png", picture())["id"], len(comfy.jobs)
     expected = {
-        "page.png is not a PNG, JPEG, WebP or GIF image": edit("page.png", b"<html>"),
-        "cut.png is a damaged image": edit("cut.png", picture(size=(500, 500))[:200]),
-        "big.png is over the limit of 64 million pixels": edit("big.png", bomb(9000)),
-        "vast.png is over the limit of 64 million pixels": edit("vast.png", bomb(100_000)),
+        "is not a PNG, JPEG, WebP or GIF image": edit("page.png", b"<html>"),
+        "is a damaged image": edit("cut.png", picture(size=(500, 500))[:200]),
+        "is over the limit of 64 million pixels": edit("big.png", bomb(9000)),
+        "over the limit of 64 million pixels": edit("vast.png", bomb(100_000)),
         "is neither a library id nor a file": edit("theirs.png", picture(), site.user()),
         "No workflow takes 2 input images": call("image", prompt="x", images=[good] * 2),
         "images: List should have at most 3": call("image", prompt="x", images=[good] * 4),

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Annotated, Self
 
@@ -105,18 +106,19 @@ class Image(Tool, frozen=True):
 
 
 async def _source(place: Place, named: str) -> Source:
+    """Never under its name in the library: a refusal comes before the chat takes its labels."""
     read, owner = place.library.database.read, place.owner.id
     if found := await read(records.get_many, owner, [named]):
-        return await from_library(place.library, _readable(place, found[0]))
+        return await from_library(place.library, _readable(place, found[0]), named)
     if not place.workspace.has(named):
         raise NotFound(f"{named} is neither a library id nor a file in the workspace.")
     content = await asyncio.to_thread(_read, place, named)
     source = await source_of(PurePosixPath(named).name, content)
-    # The class of an attachment's original may have risen since it was copied.
-    for file in await read(records.with_content, owner, source.picture.sha256):
-        if working_path(file).rpartition("/")[0] == named.rpartition("/")[0]:
-            return Source(file.name, source.picture, _readable(place, file))
-    return source
+    # The class of its original may have risen since it was copied, to its usual place or another.
+    alike = await read(records.with_content, owner, source.picture.sha256)
+    originals = [f for f in alike if working_path(f).rpartition("/")[0] == named.rpartition("/")[0]]
+    originals += [file for file in alike if file.mine and file.data_class == "local-only"]
+    return replace(source, file=_readable(place, originals[0])) if originals else source
 
 
 def _readable(place: Place, file: File) -> File:

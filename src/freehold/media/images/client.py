@@ -39,7 +39,7 @@ class Client:
         url = path if "://" in path else f"{self._settings.url}{path}"
         try:
             async with self._http.request(
-                method, url, headers=await self._headers(), allow_redirects=False, **request
+                method, url, headers=await self._headers(), **request
             ) as reply:
                 content = bytearray()
                 async for chunk in reply.content.iter_any():
@@ -85,8 +85,18 @@ class Client:
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
             connector=aiohttp.TCPConnector(force_close=True),
             cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=[self._without_redirects],
         )
         return self._session
+
+    async def _without_redirects(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """`ws_connect` has no `allow_redirects`."""
+        if 300 <= (reply := await send(request)).status < 400:
+            reply.close()
+            raise self.unexpected(reply.status)
+        return reply
 
     async def _headers(self) -> dict[str, str]:
         if not (secret := self._settings.api_key):

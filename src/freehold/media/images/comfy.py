@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from freehold.errors import ModelError
+from freehold.errors import Invalid, ModelError
 from freehold.home import located
 from freehold.library.records import Recipe
 from freehold.media.images import workflows
@@ -38,6 +38,10 @@ class Comfy:
         self._size, self._client = settings.size, client
 
     async def make(self, order: Order, addresses: Sequence[str], report: Report) -> Made:
+        for source in order.sources:
+            # LoadImage makes a batch of the frames, so the job would run in full and then fail.
+            if (frames := source.picture.frames) > MAX_OUTPUTS:
+                raise Invalid(f"{source.name} is an animation of {frames} frames. Give one frame.")
         workflow = await asyncio.to_thread(
             workflows.choose, self._paths, order.workflow, len(order.sources)
         )

@@ -8,14 +8,19 @@ import struct
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from freehold.errors import Invalid, TooLarge
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_BYTES = 32 << 20
 MAX_PIXELS = 64_000_000
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 _THUMBNAIL = 320
+_ORIENTATION = 0x0112
 # A decoded image takes up to four bytes a pixel.
 _decoding = threading.Semaphore(2)
 
@@ -27,6 +32,7 @@ class Picture:
     format: str
     width: int
     height: int
+    frames: int = 1
 
     @property
     def media_type(self) -> str:
@@ -73,14 +79,23 @@ def _decode(name: str, content: bytes) -> Picture:
                 raise too_many
             image.draft(None, (1, 1))
             image.load()
-            turned = image.getexif().get(0x0112) in (5, 6, 7, 8)
+            turned = _orientation(image) in (5, 6, 7, 8)
     except Image.DecompressionBombError as error:
         raise too_many from error
     except UnidentifiedImageError as error:
         raise Invalid(f"{name} is not a PNG, JPEG, WebP or GIF image.") from error
     except (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error) as error:
         raise Invalid(f"{name} is a damaged image, or was cut short.") from error
-    return Picture(content, kind, *((height, width) if turned else (width, height)))
+    return Picture(content, kind, *((height, width) if turned else (width, height)), frames)
+
+
+def _orientation(image: "Image") -> int:
+    """Viewers show an image whose EXIF cannot be read, and do not turn it."""
+    try:
+        found = image.getexif().get(_ORIENTATION)
+    except (SyntaxError, ValueError, struct.error):
+        return 1
+    return found if isinstance(found, int) else 1
 
 
 def side_by_side(pictures: Sequence[Picture]) -> Picture:
@@ -93,7 +108,11 @@ def side_by_side(pictures: Sequence[Picture]) -> Picture:
             # Pillow cannot shrink 16-bit grey, and would clip it to white.
             small = image.point(lambda v: v / 256).convert("L") if image.mode == "I;16" else image
             small.thumbnail((_THUMBNAIL - 8, _THUMBNAIL - 8))
-            small = ImageOps.exif_transpose(small).convert("RGBA")
+            small = small.convert("RGBA")
+            # Turning writes the other tags back, and fails on one that has the wrong type.
+            small.info.clear()
+            small.getexif()[_ORIENTATION] = _orientation(image)
+        small = ImageOps.exif_transpose(small)
         left, top = ((_THUMBNAIL - side) // 2 for side in small.size)
         sheet.paste(small, (place * _THUMBNAIL + left, top), small)
     sheet.save(saved := io.BytesIO(), "JPEG")

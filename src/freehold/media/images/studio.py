@@ -120,9 +120,10 @@ async def _stored(library: Library, owner: Account, source: Source, labels: Labe
     return await library.add(owner, source.name, source.picture.stream, "private", labels)
 
 
-async def from_library(library: Library, file: File) -> Source:
-    pictures.require_small(file.name, file.size)
-    return await source_of(file.name, b"".join([c async for c in await library.read(file)]), file)
+async def from_library(library: Library, file: File, name: str) -> Source:
+    """`name` is what messages call it."""
+    pictures.require_small(name, file.size)
+    return await source_of(name, b"".join([c async for c in await library.read(file)]), file)
 
 
 @asynccontextmanager

@@ -145,7 +145,7 @@ async def _referred_to(app: App, account: Account, image: Reference) -> Source:
     if image.file_id:
         account.require("library")
         file = await app.database.read(records.get, account.id, image.file_id)
-        return await from_library(app.library, file)
+        return await from_library(app.library, file, file.name)
     kind, _, encoded = image.image_url.partition(";base64,")
     if not kind.startswith("data:"):
         raise Invalid("images: give a file_id, or a data: address. No other address is fetched.")
