@@ -54,8 +54,11 @@ class Live:
         return self.drafts[run_id]
 
     def report(self, run_id: str, text: str, share: float | None) -> None:
+        # A viewer that is woken for nothing starts its wait again, and so sends no heartbeat.
+        if self.progress.get(run_id) == (progress := Progress(text, share)):
+            return
         if text:
-            self.progress[run_id] = Progress(text, share)
+            self.progress[run_id] = progress
         else:
             self.progress.pop(run_id, None)
         self.wake(run_id)
