@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 
 const IMAGE = /!\[([^\]\n]{0,255})\]\((\/api\/files\/[\w-]+\/content)\)/g;
+const CODE = /```[\s\S]*?(?:```|$)|`[^`\n]*`/g;
 const MAX_IMAGES = 24;
 
 function imagesIn(text: string) {
@@ -21,7 +22,8 @@ function Shown({ link, name }: { link: string; name: string }) {
 export function CallImages({ result, answers }: { result: string; answers: string[] }) {
   const images = [...imagesIn(result)].slice(0, MAX_IMAGES);
   if (!images.length) return null;
-  const repeated = imagesIn(answers.join("\n"));
+  // In code, an answer shows the link and not the image.
+  const repeated = imagesIn(answers.map((answer) => answer.replace(CODE, "")).join("\n"));
   const own = images.filter(([link]) => !repeated.has(link));
   if (!own.length) return null;
   return (
