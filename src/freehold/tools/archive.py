@@ -28,8 +28,7 @@ def shown(image: File) -> str:
 async def with_images_kept(place: Place, result: Result, title: str, read: Labels) -> Result:
     """Verify its images, and archive them. The call has happened, so nothing here fails it."""
     # What policy keeps from the model must not be in the library for it to fetch.
-    judged = place.calls.first.judged
-    keeps = "library" in place.owner.grants and not (judged and judged.limits.get("redactions"))
+    keeps = "library" in place.owner.grants and not place.calls.first.redacted
     lines, images = [result.text], []
     for number, address in enumerate(result.images, 1):
         try:

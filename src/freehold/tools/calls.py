@@ -34,6 +34,8 @@ class Call:
     #: Its place among the calls of the run's present agent, from 1.
     number: int = 0
     judged: CallJudged | None = None
+    #: A ruling on it masks its result, if only one from before it was narrowed.
+    redacted: bool = False
     #: It was begun, and nothing says how it went.
     intent: CallStarted | None = None
     #: The latest decision about it. Beginning the call uses that decision up.
@@ -119,6 +121,7 @@ class Calls:
                     call.cut = (body.truncated and is_last) or _ends_early(call.proposed.arguments)
             case CallJudged():
                 self.open[body.call].judged = body
+                self.open[body.call].redacted |= "redactions" in body.limits
             case DecisionOpened(call=""):
                 self._own = body
             case DecisionOpened():

@@ -8,7 +8,7 @@ export function Sources({ message: { sources = [] } }: { message: Message }) {
     <ul class="sources hint" aria-label="Sources">
       {sources.map(({ url, title, read }) => (
         <li key={url} class="clipped">
-          {read ? "Read: " : <strong>Named, but not opened: </strong>}
+          {read ? "Read: " : <strong>Named, but not fetched here: </strong>}
           <a href={url} title={url} target="_blank" rel="noopener noreferrer">
             {visible(title || url)}
           </a>
