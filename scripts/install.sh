@@ -31,8 +31,7 @@ missing_for_extras() {
   done
 }
 
-# python_environment UV_SYNC_OPTION...
-python_environment() {
+install_uv() {
   PATH="$PATH:$PWD/.tools/bin"
   if ! command -v uv >/dev/null; then
     # Debian ships Python without the part that makes virtual environments.
@@ -41,6 +40,11 @@ python_environment() {
     python3 -m venv .tools
     .tools/bin/pip install --quiet --disable-pip-version-check uv >&2
   fi
+}
+
+# python_environment UV_SYNC_OPTION...
+python_environment() {
+  install_uv
   [ -d .venv ] || say "Installing Freehold into .venv. This takes a minute the first time."
   UV_PROJECT_ENVIRONMENT=.venv uv sync --quiet --frozen "$@"
   # uv compiles only the dependencies, and some machines keep Python from saving bytecode itself.

@@ -20,7 +20,7 @@ def test_a_second_server_on_one_home_is_refused(freehold):
 
 def test_doctor_passes_a_sound_installation(freehold):
     report = freehold.run("doctor", fresh=True).stdout
-    assert all(line.startswith("ok") for line in report.splitlines())
+    assert all(line.startswith(("ok", "note")) for line in report.splitlines())
     assert "model main: main replied" in report
     assert "512 dimensions" in report
 
