@@ -55,7 +55,7 @@ def main():
         freehold = stack.enter_context(closing(Installation(folder / "home")))
         reachable(freehold, table(model) + ntfy.output("phone", 'owner = "keeper"'))
         freehold.environment["NTFY_TOKEN"] = ntfy.token
-        keeper, chatter = account(freehold.start(fresh=True), "keeper"), freehold.user()
+        keeper, chatter = account(freehold.start(), "keeper"), freehold.user()
         print("first token, idle:", spread(chat_until(lambda w: len(w) >= 40, chatter, model)[1:]))
 
         acknowledged = []

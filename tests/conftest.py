@@ -13,6 +13,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests of the shared installation together, or every worker would run two of it."""
+    for item in items:
+        if "freehold" in item.fixturenames and not item.get_closest_marker("xdist_group"):
+            database = item.callspec.params["new_database"]
+            half = item.path.parent.name < "s" if database == "sqlite" else ""
+            item.add_marker(pytest.mark.xdist_group(f"shared-{database}{half}"))
+
+
 @pytest.fixture(scope="session")
 def model():
     with closing(ScriptedModel()) as model:

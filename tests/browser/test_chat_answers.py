@@ -141,3 +141,21 @@ def test_maths_cannot_be_drawn_over_an_approval(answered, outside):
         return shown.contains(document.elementFromPoint(x + width / 2, y + height / 2));
     }"""
     assert command.evaluate(on_top)
+
+
+def test_an_answer_lists_what_was_fetched_and_marks_what_was_only_named(answered, outside):
+    page = answered(
+        calls(call("fetch", url=f"{outside.url}/note")), f"As {outside.url}/other says."
+    )
+    expect(page.get_by_label("Sources").get_by_role("listitem")).to_have_text(
+        ["Read: note", f"Named, but not fetched here: {outside.url}/other"]
+    )
+
+
+def test_an_admin_switches_the_keyless_search_on_and_off(household, device):
+    page = device(household.user(admin=True), "/admin/research")
+    page.get_by_role("button", name="Search with DuckDuckGo").click()
+    expect(page.get_by_text("Searches go to DuckDuckGo.")).to_be_visible()
+    assert serious_faults(page) == []
+    page.get_by_role("button", name="Switch it off").click()
+    expect(page.get_by_text("Web search is off.")).to_be_visible()

@@ -111,7 +111,9 @@ def test_no_request_overflows_or_is_malformed_and_only_compaction_changes_the_pr
     user = freehold.user()
     chat = RandomChat(user, strict, f"{tells}-{window}", seed=f"{window}-{tells}")
     runs, steps = [], []
-    while len(runs) < 8 or steps.count("prompt.built") < 4:
+    # A turn that fills one of the two largest windows takes seconds.
+    turns, builds = (8, 4) if window in WINDOWS[:3] else (4, 3)
+    while len(runs) < turns or steps.count("prompt.built") < builds:
         runs.append(chat.turn())
         kinds = [event["type"] for event in user.ledger(runs[-1]["id"])]
         steps += [kind for kind in kinds if kind.endswith((".built", ".requested"))]

@@ -27,6 +27,8 @@ _making = threading.Lock()
 
 
 def can_fork(environment):
+    if "PYTEST_VERSION" not in os.environ:  # A benchmark measures the real start.
+        return False
     differences = environment.items() ^ _ENVIRONMENT.items()
     return not any(name.startswith(_READ_ONCE) for name, _ in differences)
 

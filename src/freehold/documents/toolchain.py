@@ -107,7 +107,7 @@ class Toolchain:
     async def _run(self, workspace: Workspace, grants: Collection[str], *words: str) -> bytes:
         if not all(map(find_spec, _LIBRARIES)):
             raise FreeholdError(
-                "The document libraries are not installed. Install the extra freehold[documents]."
+                "The document libraries are not installed. Run scripts/run, which installs them."
             )
         # With -P, a pptx.py in the workspace does not hide the library.
         launch = Launch([sys.executable, "-P", "-m", "dockit", *words], converses=True)
