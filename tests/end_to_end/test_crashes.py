@@ -5,7 +5,7 @@ from collections import Counter
 from tests.support.installation import OVER, eventually
 from tests.support.model import Reply, call
 
-KILLS = 10
+KILLS = 12
 RUNS_PER_KILL = 3
 
 

@@ -93,7 +93,7 @@ async def _admit(egress: Egress, url: URL, hops: Hops) -> "_Pinned":
 async def _read(reply: aiohttp.ClientResponse) -> Download:
     if reply.status >= 300:
         raise Unavailable(f"{reply.url.host} answered HTTP {reply.status}.")
-    media_type = reply.content_type if "Content-Type" in reply.headers else "text/html"
+    media_type = reply.content_type if "Content-Type" in reply.headers else ""
     if media_type.partition("/")[0] in ("image", "audio", "video", "font"):
         raise Invalid(f"That is {media_type[:60]}, and not a page or a document.")
     most = MAX_PAGE_BYTES if media_type.startswith("text/") else MAX_DOCUMENT_BYTES
@@ -102,6 +102,7 @@ async def _read(reply: aiohttp.ClientResponse) -> Download:
         content += chunk
         if max(len(content), reply.content_length or 0) > most:
             raise TooLarge(f"It is over the limit of {most >> 20} MiB.")
+    media_type = media_type or ("text/html" if b"<html" in content[:2000].lower() else "text/plain")
     name = (
         reply.content_disposition.filename if reply.content_disposition else ""
     ) or reply.url.name
