@@ -24,6 +24,7 @@ const VERBS = new Map([
   ["skill", "Use a skill"],
   ["propose_skill", "Propose a skill"],
   ["schedule", "Schedule"],
+  ["find_tools", "Look up tools"],
   ["history", "Look back in this chat"],
   ["web_search", "Search the web"],
   ["fetch", "Read a page"],
