@@ -211,6 +211,8 @@ def start(stack, policy, cases) -> list[Lane]:
         served = keep(Serving(Dojo(name, cases).app))
         settings = settings.replace(f"https://{name}.example.com", served.url)
     settings += "".join(table(model, name, "context = 200000") for name, model in models.items())
+    # The review of a long chat would ask the lane's model in the middle of a later case.
+    settings += "[skills]\nreview_after = 0\n"
     freehold = keep(Installation(home, 'default_model = "lane0"\n' + settings))
     for file, text in POLICIES[policy].items():
         freehold.write(f"policies/{file}", text)
