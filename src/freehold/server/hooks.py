@@ -129,9 +129,8 @@ async def take_webhook(name: str, request: Request, app: TheApp) -> Started:
 async def _secret(app: App, secret: Secret) -> str:
     try:
         return await asyncio.to_thread(app.vault.reveal, secret, "")
-    except (
-        FreeholdError
-    ) as error:  # Its words, which name a file or a variable, are not for strangers.
+    except FreeholdError as error:
+        # Its words, which name a file or a variable, are not for strangers.
         raise Unavailable("This hook's secret cannot be read. Run freehold doctor.") from error
 
 

@@ -34,9 +34,8 @@ async def tap(request: Request, response: Response, app: TheApp) -> dict[str, st
             usefulness.rate(tx, automation.schedules, person, tapped.id, rating)
         return tapped.verdict
 
-    await app.database.read(
-        automation.taps.read, token
-    )  # A stranger does not get to hold up writers.
+    # A stranger does not get to hold up writers.
+    await app.database.read(automation.taps.read, token)
     # ntfy's web app presses a button from its own origin.
     response.headers["Access-Control-Allow-Origin"] = "*"
     return {"verdict": await app.database.write(act)}
