@@ -8,8 +8,10 @@ from contextlib import asynccontextmanager
 
 from freehold.app import App, running
 from freehold.cli.installation import Host, Installation
-from freehold.cli.terminal import download_bar, start_logging, tell
+from freehold.cli.terminal import download_bar, tell
 from freehold.models.catalogue import Catalogue
+from freehold.monitoring.logs import start_logging
+from freehold.monitoring.watching import monitored
 from freehold.server.listen import address_of, serving
 
 
@@ -18,11 +20,15 @@ async def hosting(
     installation: Installation, listener: socket.socket, *, temporary: bool
 ) -> AsyncIterator[App]:
     """The caller has won `try_to_host`."""
-    start_logging(installation.home)
+    start_logging(installation.home, installation.settings, tell)
     # Uploads pass through here. The system's folder is shared, and on some machines is memory.
     (scratch := installation.home / "tmp").mkdir(exist_ok=True)
     tempfile.tempdir = str(scratch)
-    async with running(installation.home, installation.settings) as app, serving(app, listener):
+    async with (
+        running(installation.home, installation.settings) as app,
+        monitored(app),
+        serving(app, listener),
+    ):
         installation.announce(Host(address=address_of(listener), temporary=temporary))
         if app.sandbox.problem:
             tell(app.sandbox.problem)

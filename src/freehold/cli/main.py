@@ -52,6 +52,18 @@ def serve(
 
 
 @cli.command()
+def worker(
+    host: Annotated[str, typer.Option(help="Where health and metrics are served.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Its port.")] = 8421,
+) -> None:
+    """Carry runs for an installation on PostgreSQL, with no web app."""
+    gc.disable()
+    from freehold.cli.serve import serve
+
+    serve(host, port, role="worker")
+
+
+@cli.command()
 def ask(
     text: Annotated[
         str | None, typer.Argument(help="The request. Without it, --chat takes up a waiting run.")

@@ -12,9 +12,10 @@ from freehold.cli.installation import Installation
 from freehold.cli.terminal import tell
 from freehold.errors import FreeholdError
 from freehold.server.listen import address_of, bind
+from freehold.upkeep.retention import keep_tidy
 
 
-def serve(host: str, port: int) -> None:
+def serve(host: str, port: int, role: str = "serve") -> None:
     installation = Installation()
     _become_host(installation)
     with bind(host, port) as listener:
@@ -46,6 +47,8 @@ async def _serve(installation: Installation, listener: socket.socket) -> None:
             tell("Create the admin account with this one-time link:")
             tell(installation.public_address + link)
         checking = asyncio.create_task(app.check_agents())
+        tidying = asyncio.create_task(keep_tidy(app))
         await stop.wait()
+        tidying.cancel()
         checking.cancel()
         tell("Stopping. Unfinished runs will go on at the next start.")

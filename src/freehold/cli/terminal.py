@@ -1,12 +1,9 @@
 """Writing to the terminal. What a model or a command wrote must not be able to control it."""
 
-import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from logging.handlers import RotatingFileHandler
-from pathlib import Path
 
 # Control characters other than tab and newline, and those that reorder or hide text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]")
@@ -19,22 +16,6 @@ def inert(text: str) -> str:
 def tell(text: str, end: str = "\n") -> None:
     """Progress, which goes to standard error."""
     print(inert(text), end=end, file=sys.stderr, flush=True)
-
-
-class _Teller(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage().strip())
-
-
-def start_logging(home: Path) -> None:
-    """Freehold's own messages go to the terminal. Tracebacks go only to the log file."""
-    file = RotatingFileHandler(home / "freehold.log", maxBytes=5 << 20, backupCount=1, delay=True)
-    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    logging.getLogger().addHandler(file)
-    logging.getLogger("freehold").setLevel(logging.INFO)
-    logging.getLogger("freehold").addHandler(_Teller())
-    # With a full disk the log cannot be written either, and that is not worth a traceback.
-    logging.raiseExceptions = False
 
 
 @contextmanager

@@ -56,6 +56,8 @@ class Journal:
         self.live = live
         self.queue = queue
         self.watchers: list[Watcher] = []
+        #: Told of all new events once they are on disk, on the thread that wrote them.
+        self.observers: list[Callable[[list[Event]], None]] = []
         self._halt = halt
 
     def lock(self, tx: sa.Connection, run_id: str) -> tuple[Head, RunState]:
@@ -94,6 +96,8 @@ class Journal:
             for watch in self.watchers * isinstance(body, RunStarted | RunWaiting | RunEnded):
                 watch(tx, event)
         after_commit(tx, lambda: self.live.recorded(head.run_id))
+        for observe in self.observers:
+            after_commit(tx, partial(observe, events))
         return events
 
     def deliver(self, tx: sa.Connection, head: Head, run: RunState, body: Body) -> None:

@@ -1,7 +1,7 @@
 """Tokens in flight, and the viewers who wait for them. None of this is stored."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -35,6 +35,9 @@ class Draft:
         self._run_id = run_id
 
     def add(self, text: str, reasoning: str) -> None:
+        if not self.parts:
+            for observe in self._live.first_tokens:
+                observe(self._run_id)
         self.parts.append((text, reasoning))
         self._live.wake(self._run_id)
 
@@ -45,6 +48,8 @@ class Live:
         #: Runs that wait their turn for a model, and since when.
         self.queued: dict[str, int] = {}
         self.progress: dict[str, Progress] = {}
+        #: Told the run's id as each reply begins.
+        self.first_tokens: list[Callable[[str], None]] = []
         self.closed = False
         self._viewers: dict[str, set[Viewer]] = {}
         self._loop = asyncio.get_running_loop()

@@ -29,6 +29,7 @@ from freehold.server import (
     knowledge,
     memories,
     models,
+    my_data,
     oidc,
     outputs,
     projects,
@@ -66,7 +67,7 @@ def build_api(app: App) -> FastAPI:
     for resource in (
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
-        *(models, admin_host, usage),
+        *(models, admin_host, usage, my_data),
         *(admin_research, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),

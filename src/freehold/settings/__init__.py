@@ -44,8 +44,10 @@ from freehold.settings.models import (
     Name,
     ProfileSettings,
 )
+from freehold.settings.monitoring import MonitoringSettings
 from freehold.settings.programs import ProgramSettings
 from freehold.settings.research import ResearchSettings
+from freehold.settings.retention import RetentionSettings
 from freehold.settings.servers import (
     HttpSettings,
     McpSettings,
@@ -143,6 +145,8 @@ class Settings(Table):
     cloud: CloudSettings = CloudSettings()
     sandbox: SandboxSettings = SandboxSettings()
     runs: RunSettings = RunSettings()
+    retention: RetentionSettings = RetentionSettings()
+    monitoring: MonitoringSettings = MonitoringSettings()
     network: NetworkSettings = NetworkSettings()
     tools: ToolSettings = ToolSettings()
     subagents: SubagentSettings = SubagentSettings()

@@ -1,0 +1,1 @@
+"""Several processes on one database: who is alive, and how they tell each other things."""

@@ -1,0 +1,1 @@
+"""What an operator watches: metrics, traces, logs and checks of each whole path."""

@@ -1,0 +1,7 @@
+"""Metrics, traces and logs."""
+
+from freehold.settings.values import Table
+
+
+class MonitoringSettings(Table):
+    pass

@@ -1,0 +1,1 @@
+"""Keeping an installation for years: backups, moving, retention, and each person's own data."""
