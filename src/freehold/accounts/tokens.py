@@ -32,6 +32,7 @@ Scope = Literal[
     "alerts",
     "schedules",
     "browser",
+    "metrics",
 ]
 
 tokens = sa.Table(
