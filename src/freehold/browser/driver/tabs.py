@@ -28,6 +28,8 @@ MAX_TABS, MAX_TABS_OF_A_JOB = 24, 6
 MAX_PAGE_MIB = 16
 
 _QUIET_SECONDS, _MAX_SETTLING_SECONDS = 0.25, 2
+#: A tab that turns out to be empty, or is blocked, never appears.
+_MAX_OPENING_SECONDS = 15
 _A_FILE = "That is a file, not a page. Get it with the action download."
 _NO_ROUTE = ("ERR_TUNNEL_CONNECTION_FAILED", "ERR_HTTP_RESPONSE_CODE_FAILURE")
 
@@ -57,6 +59,8 @@ class Tab:
         self._deed: object = None
         self._refused: str | None = None
         self._expected: str | None = None
+        #: Tabs that it has begun to open. One appears only once its server has answered.
+        self.opening = 0
         self._heading_for = ""
         self._requests: set[Request] = set()
         self._stirred = 0.0
@@ -76,7 +80,9 @@ class Tab:
         devtools = await page.context.new_cdp_session(page)
         devtools.on("Network.responseReceived", self._count_from)
         devtools.on("Network.dataReceived", self._count)
+        devtools.on("Page.windowOpen", self._opens_a_tab)
         await devtools.send("Network.enable", {"maxTotalBufferSize": 0})
+        await devtools.send("Page.enable")
 
     @asynccontextmanager
     async def in_time(self) -> AsyncIterator[None]:
@@ -128,6 +134,9 @@ class Tab:
                 break
             await asyncio.sleep(0.05)
         deadline = began + self.limits.load_seconds
+        while self.opening > 0 and time.monotonic() < min(deadline, began + _MAX_OPENING_SECONDS):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        self.opening = 0
         while self._navigating() and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         if self._navigating() and not self.page.is_closed():
@@ -157,6 +166,9 @@ class Tab:
         self.may_send = False
         with suppress(Error):
             await self.page.close()
+
+    def _opens_a_tab(self, event: dict[str, Any]) -> None:
+        self.opening += 1
 
     def _began(self, request: Request) -> None:
         if self._is_the_page(request):
@@ -201,6 +213,7 @@ class Tab:
             await (dialog.accept() if agreed else dialog.dismiss())
 
     async def _receive(self, download: Download) -> None:
+        self.opening = 0  # The tab, if there was one, was only for this.
         if self.wants_download and self.download is None:
             self.download = download
         else:
@@ -274,6 +287,7 @@ class Tabs:
             else:
                 opener.note(f"The page tried to open a tab at {page.url[:500]}")
                 await page.close()
+        opener.opening = max(0, opener.opening - 1)
 
     def _may_send(self, request: Request) -> bool:
         senders = self._senders(request)
