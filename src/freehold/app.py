@@ -4,19 +4,23 @@ import asyncio
 import logging
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from freehold.accounts import people
 from freehold.accounts.passwords import Passwords
-from freehold.accounts.throttle import Throttle
+from freehold.accounts.throttle import SharedThrottle, drop_full_buckets
 from freehold.agents import rules_of
 from freehold.agents.roster import Roster
 from freehold.automation.automation import Automation
 from freehold.automation.programs.lane import Lane
+from freehold.cluster.node import Node
+from freehold.cluster.nodes import Role
+from freehold.cluster.turns import Turns
 from freehold.context.layers import Layers
-from freehold.errors import FreeholdError, Unavailable
+from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.home import signing_key
 from freehold.knowledge.convert import Converter
 from freehold.knowledge.knowledge import Knowledge
@@ -33,23 +37,24 @@ from freehold.models.catalogue import Catalogue
 from freehold.models.lanes import Lanes
 from freehold.models.prefixes.tiers import Tiers
 from freehold.policy.files import WatchedPolicy
-from freehold.runs import handover
+from freehold.runs import handover, holds
 from freehold.runs.agent_run import Equipment
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
+from freehold.runs.relay import Relay
 from freehold.runs.router import Router
 from freehold.runs.steward import Steward
 from freehold.runs.stopping import Stopping
+from freehold.runs.whereabouts import Whereabouts
 from freehold.runs.worker import Worker
 from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
 from freehold.settings import Settings
 from freehold.skills.skills import Skills
-from freehold.store.database import Database
+from freehold.store.database import Database, take_turn
 from freehold.store.migrate import open_database
-from freehold.store.schema import now
 from freehold.tasks.board import Board
 from freehold.tasks.checkout import Checkout
 from freehold.tasks.desk import Desk
@@ -69,12 +74,16 @@ from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
 
+_OPENING, _INDEXING = "opening", "indexing"
+
 
 @dataclass(frozen=True)
 class App:
     home: Path
     settings: Settings
     database: Database
+    node: Node
+    dispatch: Dispatch
     passwords: Passwords
     agents: Roster
     #: For each agent, the tools that it names and their servers lack.
@@ -99,7 +108,7 @@ class App:
     policy: WatchedPolicy
     vault: Vault
     #: How often each account starts work.
-    starts: Throttle
+    starts: SharedThrottle
     signing_key: bytes
     oidc_secret: str | None
 
@@ -111,18 +120,29 @@ class App:
         for problem in in_words(found):
             logging.getLogger(__name__).error(problem)
 
+    async def follow_agent(self, name: str, text: str | None) -> None:
+        """Another process has saved or deleted its file."""
+        async with self.policy.turn:
+            with self.policy.with_agents(rules_of(agents := self.agents.with_file(name, text))):
+                self.agents.adopt(agents)
+
 
 @asynccontextmanager
-async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
-    """Freehold with its worker at work. Only one process may do this for a home."""
+async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[App]:
+    """Freehold with its worker at work. On SQLite only one process may do this for a home."""
     agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
     layers = Layers.load(home)
     policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
+        node = Node(home, database, settings.cluster, role)
+        await stack.enter_async_context(node.joined())
         with database.writing() as tx:
+            take_turn(tx, _OPENING)
             ledger = Ledger.open(tx, home)
-            spending.close_all(tx)
+            spending.close_abandoned(tx)
+        for chore in (spending.close_abandoned, drop_full_buckets):
+            node.on_loss.append(partial(database.write, chore))
         vault = Vault(home, database, settings.secrets_key)
         for handler in (*logging.getLogger().handlers, *logging.getLogger("freehold").handlers):
             handler.addFilter(vault)
@@ -130,22 +150,23 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
         catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)
         stack.push_async_callback(catalogue.close)
+        node.bus.on("endpoint", catalogue.follow)
         if both := set(filter(agents.holds_its_name, catalogue.models)):
             raise FreeholdError(
                 f"{both.pop()} names both an agent and a model. Rename one of them."
             )
 
         library = Library(database, ObjectStores(home, settings.library, vault))
-        sweeping = asyncio.create_task(_sweep(library, before=now()))
+        sweeping = asyncio.create_task(_sweep(library, before=node.oldest_start))
         stack.callback(sweeping.cancel)
 
         around = Surroundings.of(home, settings, vault)
         sandbox, workspaces = around.sandbox, around.workspaces
         await sandbox.probe()
-        commands = Commands(sandbox)
+        commands = Commands(sandbox, node.bus)
         stack.push_async_callback(commands.close)
 
-        abilities = Abilities.of(home, settings, vault, sandbox)
+        abilities = Abilities.of(home, settings, vault, sandbox, turns := Turns(node))
         stack.push_async_callback(abilities.close)
 
         toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
@@ -153,8 +174,8 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
         gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours)
 
         returns = Returns(home, settings.returns, vault)
-        stack.push_async_callback(returns.close)
-        await returns.start()
+        await stack.enter_async_context(node.alone("returns", returns.keep_up))
+        node.on_beat.append(returns.look)
 
         loop = asyncio.get_running_loop()
 
@@ -165,16 +186,19 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             folders = workspaces.of(task_id, account), workspaces.evidence_of(task_id, account)
             return Checkout(sandbox, *folders)
 
-        live, dispatch = Live(), Dispatch(database, settings.runs.concurrency)
-        board = Board(settings.tasks.slots, live, dispatch.enqueue, returns.announce)
+        live, dispatch = Live(), Dispatch(node, settings.runs.concurrency)
+        stack.callback(asyncio.create_task(Relay(node, live).keep_up()).cancel)
+        board = Board(settings.tasks.slots, live, dispatch, returns.announce)
         journal = Journal(ledger, live, board, halt)
         chats = Chats(journal, catalogue, agents)
-        stopping = Stopping(database, journal, dispatch, commands, workspaces, tiers, toolbox)
+        stopping = Stopping(
+            database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus
+        )
         desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
         automation = Automation(home, settings, vault, chats, stopping)
         lane = Lane(settings, catalogue, around)
         stores = await stack.enter_async_context(
-            _stores(settings, around, library, policy, live, automation.schedules)
+            _stores(settings, node, around, library, policy, live, automation.schedules)
         )
         reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
         of_tasks = Duties(open_checkout)
@@ -184,6 +208,7 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             egress=around.egress,
             workspaces=workspaces,
             commands=commands,
+            whereabouts=Whereabouts(node, commands, toolbox),
             library=library,
             agents=agents,
             subagents=settings.subagents,
@@ -197,22 +222,36 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
                 *handover.duties(agents, started),
             ],
         )
-        lanes = Lanes(lambda: settings.mode(catalogue.switches.mode).concurrency)
+        lanes = Lanes(lambda: settings.mode(catalogue.switches.mode).concurrency, turns)
         router = Router(catalogue, lanes, live, settings.runs.approval_hours)
         steward = Steward(database, journal, catalogue, lanes)
         worker = Worker(
-            database, journal, router, gateway, equipment, reviews, settings.cloud, steward
+            database,
+            journal,
+            router,
+            gateway,
+            equipment,
+            reviews,
+            settings.cloud,
+            steward,
+            dispatch,
         )
         stack.push_async_callback(dispatch.stop)
         await dispatch.start(worker.advance)
-        await desk.recover()
+        for run_id in await database.read(holds.unheld):
+            with suppress(NotFound):
+                await database.write(journal.requeue, run_id)
+        await desk.recover(before=node.oldest_start)
+        await stack.enter_async_context(node.alone("queue", dispatch.keep_tidy))
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
 
-        yield App(
+        app = App(
             home=home,
             settings=settings,
             database=database,
+            node=node,
+            dispatch=dispatch,
             passwords=Passwords(database),
             agents=agents,
             missing_tools={},
@@ -234,18 +273,40 @@ async def running(home: Path, settings: Settings) -> AsyncIterator[App]:
             toolbox=toolbox,
             policy=policy,
             vault=vault,
-            starts=Throttle(60, "You are past your limit of {limit} runs a minute."),
+            starts=SharedThrottle(
+                database, 60, "You are past your limit of {limit} runs a minute."
+            ),
             signing_key=signing_key(home),
             oidc_secret=vault.reveal(settings.oidc.client_secret, "oidc.client_secret")
             if settings.oidc
             else None,
             stopping=stopping,
         )
+        node.bus.on("agent", app.follow_agent)
+        _share_the_leaders_news(app)
+        yield app
+
+
+def _share_the_leaders_news(app: App) -> None:
+    """What falls due is stored by any process, and found and watched by one."""
+    node, files, index = app.node, app.automation.files, app.stores.knowledge.index
+
+    async def beat() -> None:
+        if node.bus.peers and node.leads:
+            app.automation.ring()
+            node.bus.tell("schedule files", dict(files.problems))
+        if node.does(_INDEXING):
+            node.bus.tell("index", index.problem)
+
+    node.on_beat.append(beat)
+    node.bus.on("schedule files", partial(setattr, files, "problems"))
+    node.bus.on("index", partial(setattr, index, "problem"))
 
 
 @asynccontextmanager
 async def _stores(
     settings: Settings,
+    node: Node,
     around: Surroundings,
     library: Library,
     policy: WatchedPolicy,
@@ -262,23 +323,32 @@ async def _stores(
         Index(name, database, embedder, reranker) for name in ("knowledge", "memory")
     )
     converter = Converter(around.sandbox, settings.knowledge)
-    sync = Sync(home, settings.collections, documents, library, converter, vault)
+    sync = Sync(home, settings.collections, documents, library, converter, vault, node.bus)
     with database.writing() as tx:
+        take_turn(tx, _OPENING)
         for part in (documents, facts, sync):
             part.open(tx)
-    work = [asyncio.create_task(part.keep_up(live.lull)) for part in (documents, facts, sync)]
+
+    async def keep_up() -> None:
+        await asyncio.gather(*(part.keep_up(live.lull) for part in (documents, facts, sync)))
+
+    async def look() -> None:
+        if node.bus.peers:
+            await asyncio.gather(documents.look(), facts.look())
+            if node.does(_INDEXING):
+                sync.wake()
+
+    node.on_beat.append(look)
     knowledge, memories = (
         Knowledge(database, documents, converter, sync),
         Memories(database, facts, vault),
     )
+    packs = Packs(memories, knowledge, policy)
     try:
-        yield Stores(
-            knowledge, memories, Packs(memories, knowledge, policy), Skills(home), schedules
-        )
+        async with node.alone(_INDEXING, keep_up):
+            yield Stores(knowledge, memories, packs, Skills(home), schedules)
     finally:
-        for task in work:
-            task.cancel()
-        await asyncio.gather(*work, embedder.close(), reranker.close(), return_exceptions=True)
+        await asyncio.gather(embedder.close(), reranker.close(), return_exceptions=True)
 
 
 async def _sweep(library: Library, before: int) -> None:

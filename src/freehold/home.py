@@ -44,7 +44,7 @@ def read_text(path: Path) -> str:
 def signing_key(home: Path) -> bytes:
     """For signed addresses and sign-ins in progress. Losing it only ends those early."""
     if not (path := home / "signing.key").exists():
-        write_atomically(path, secrets.token_bytes(32))
+        write_atomically(path, secrets.token_bytes(32), replace=False)
     return path.read_bytes()
 
 

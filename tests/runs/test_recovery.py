@@ -76,26 +76,6 @@ def test_three_fruitless_crashes_fail_a_run_and_restarts_do_not(install, model):
     assert user.rest(user.act(f"/api/runs/{run_id}/retry")["run_id"])["answer"] == "At last."
 
 
-def test_a_worker_that_was_replaced_can_do_nothing_more(install, model, postgres, outside):
-    database, hold = postgres.new_database(), threading.Event()
-    stale, fresh = install(database=database).start(), install(database=database)
-    replies = iter(
-        [Reply(calls=[call("shell", command="touch stale")], hold=hold), "From the new."]
-    )
-    user, script = stale.user(), model.script(lambda request: next(replies))
-    run_id = user.say(script)
-    eventually(lambda: script.requests)
-
-    (fresh.home / "ledger.key").write_bytes((stale.home / "ledger.key").read_bytes())
-    fresh.start()
-    assert user.rest(run_id)["answer"] == "From the new."
-    hold.set()
-    stale.stop()
-    assert not (stale.home / "workspaces").exists()
-    assert fresh.client(user.key).ledger(run_id)[-1]["type"] == "run.ended"
-    fresh.run("ledger", "verify")
-
-
 def test_time_spent_down_is_not_working_time(install, model):
     freehold, hold = install(), threading.Event()
     freehold.write("agents/supervisor.md", "---\nmax_minutes: 0.1\n---\nHurry.")

@@ -35,7 +35,7 @@ def can_fork(environment):
 
 def fork(arguments, environment, streams, lineage=0):
     """Forks of one lineage share a hash seed, and so the order of their sets."""
-    serving = arguments[:1] == ("serve",)
+    serving = arguments[:1] in (("serve",), ("worker",))
     with _making:
         if (key := (serving, lineage)) not in _templates:
             _templates[key] = _Template(_FOR_SERVERS if serving else _FOR_COMMANDS)

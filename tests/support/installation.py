@@ -1,5 +1,6 @@
 """A real Freehold in its own processes, driven through its commands and its API."""
 
+import copy
 import json
 import os
 import re
@@ -9,7 +10,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -50,17 +51,27 @@ class Installation:
         self.database = database
         self.program = list(PROGRAM)
         self.environment = os.environ | {"FREEHOLD_HOME": str(home)}
-        self.port = 0
+        self.role, self.port = "serve", 0
         self.process = None
         self._log = home.with_name(f"{home.name}.output")
-        self._users = []
+        self._users, self._others = [], []
         self._starts = 0
         self.configure(settings)
+
+    def another(self, role):
+        """A further process on the same home and database."""
+        other = copy.copy(self)
+        other.role, other.port, other.process, other._users, other._others = role, 0, None, [], []
+        other._log = self._log.with_suffix(f".{len(self._others)}.output")
+        self._others.append(other)
+        return other
 
     def configure(self, settings):
         shared = f'database = "{self.database}"\n' if self.database else ""
         if "[network]" not in settings:  # The tests' outside world is on loopback.
             shared += 'network.allow_hosts = ["127.0.0.1"]\n'
+        if "[cluster]" not in settings:  # Many tests stop a server whose model never answers.
+            shared += "cluster.drain_seconds = 0\n"
         self.write("freehold.toml", shared + settings)
 
     def write(self, name, text):
@@ -87,7 +98,7 @@ class Installation:
         return result
 
     def start(self, *, fresh=False):
-        arguments = ("serve", "--port", str(self.port))
+        arguments = (self.role, "--port", str(self.port))
         with self._log.open("w") as log, Path(os.devnull).open() as nothing:
             if fresh or not self._can_fork():
                 command = [*self.program, *arguments]
@@ -127,6 +138,12 @@ class Installation:
             self.kill()
 
     def close(self):
+        with ExitStack() as others:
+            for other in self._others:
+                others.callback(other.close)
+            self._close()
+
+    def _close(self):
         for user in self._users:
             user.close()
         if self.process:

@@ -8,7 +8,7 @@ from pwdlib import PasswordHash
 
 from freehold.accounts import people, tokens
 from freehold.accounts.people import Account, accounts
-from freehold.accounts.throttle import Throttle
+from freehold.accounts.throttle import SharedThrottle
 from freehold.errors import Forbidden, Invalid, Unauthenticated
 from freehold.store.database import Database
 
@@ -39,7 +39,7 @@ class Passwords:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._argon2 = PasswordHash.recommended()
-        self._tries = Throttle(900, "Too many wrong passwords.")
+        self._tries = SharedThrottle(database, 900, "Too many wrong passwords.")
         # Each hash takes 64 MiB, and anyone who can reach the port can ask for one.
         self._hashing = asyncio.Semaphore(2)
 
@@ -74,13 +74,13 @@ class Passwords:
             f"as {people.fold_name(name)}": _TRIES_PER_NAME,
         }
         for key, limit in limits.items():
-            self._tries.take(key, limit)
+            await self._tries.take(key, limit)
         account_id, hashed = await self._database.read(_stored, name)
         if hashed is None:
             await self._hash(password)  # An unknown name takes as long as a wrong password.
         elif await self._verify(password, hashed):
             for key, limit in limits.items():
-                self._tries.give_back(key, limit)
+                await self._tries.give_back(key, limit)
             return account_id
         return None
 

@@ -1,9 +1,15 @@
 """Limits on how often something may be tried."""
 
+import hashlib
 import math
 import time
 
-from freehold.errors import TooMany
+import sqlalchemy as sa
+
+from freehold.cluster import nodes
+from freehold.cluster.tables import rates
+from freehold.errors import FreeholdError, TooMany
+from freehold.store.database import Database
 
 _MAX_KEYS = 50_000
 
@@ -20,8 +26,7 @@ class Throttle:
     def take(self, key: str, limit: int) -> None:
         now = time.monotonic()
         full_at = max(self._full_at.get(key, now), now) + self._seconds / limit
-        if (wait := math.ceil(full_at - now - self._seconds - 1e-6)) > 0:
-            raise TooMany(f"{self._refusal.format(limit=limit)} Try again in {wait} s.", wait)
+        self.require_room(full_at - now, limit)
         self._full_at.pop(key, None)
         self._full_at[key] = full_at
         if len(self._full_at) > _MAX_KEYS:
@@ -30,3 +35,54 @@ class Throttle:
     def give_back(self, key: str, limit: int) -> None:
         if key in self._full_at:
             self._full_at[key] -= self._seconds / limit
+
+    def require_room(self, full_in: float, limit: int) -> None:
+        if (wait := math.ceil(full_in - self._seconds - 1e-6)) > 0:
+            raise TooMany(f"{self._refusal.format(limit=limit)} Try again in {wait} s.", wait)
+
+
+class SharedThrottle:
+    """The same, for all the processes of an installation together."""
+
+    def __init__(self, database: Database, seconds: float, refusal: str) -> None:
+        self._database, self._seconds = database, seconds
+        self._own = Throttle(seconds, refusal)
+
+    async def take(self, key: str, limit: int) -> None:
+        # Whoever is past the limit here is past it everywhere, and costs the database nothing.
+        self._own.take(key, limit)
+        if not self._database.is_sqlite:
+            try:
+                await self._database.write(self._take, key, limit)
+            except FreeholdError:
+                self._own.give_back(key, limit)
+                raise
+
+    async def give_back(self, key: str, limit: int) -> None:
+        self._own.give_back(key, limit)
+        if not self._database.is_sqlite:
+            earlier = rates.c.full_at - self._seconds / limit
+            change = rates.update().filter_by(key=_hidden(key)).values(full_at=earlier)
+            await self._database.write(lambda tx: tx.execute(change))
+
+    def _take(self, tx: sa.Connection, key: str, limit: int) -> None:
+        now, step = _seconds(tx), self._seconds / limit
+        first = nodes.insert(tx, rates).values(key=_hidden(key), full_at=now + step)
+        later = {"full_at": sa.func.greatest(rates.c.full_at, now) + step}
+        taking = first.on_conflict_do_update(index_elements=["key"], set_=later)
+        self._own.require_room(
+            tx.execute(taking.returning(rates.c.full_at - now)).scalar_one(), limit
+        )
+
+
+def drop_full_buckets(tx: sa.Connection) -> None:
+    tx.execute(rates.delete().where(rates.c.full_at < _seconds(tx)))
+
+
+def _seconds(tx: sa.Connection) -> sa.ColumnElement[float]:
+    return sa.cast(nodes.clock(tx), sa.Double) / 1000.0
+
+
+def _hidden(key: str) -> str:
+    """People type their password where their name belongs."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -63,18 +63,23 @@ class Roster(Mapping[str, Agent]):
             raise NotFound("There is no such file. A built-in agent cannot be deleted.")
         if text is not None and base != ((old := self.text_of(name)) and digest_of(old)):
             raise Conflict("That agent exists, or has changed since you opened it. Open it again.")
+        return self.with_file(name, text)
+
+    def with_file(self, name: str, text: str | None) -> dict[str, Agent]:
         if text is None and self.is_built_in(name):
             text = read_text(BUILT_IN_FOLDER / f"{name}.md")
         if text is None:
             return self._checked({n: agent for n, agent in self.items() if n != name})
         return self._checked({**self, name: parse(name, text, f"{name}.md", *self._known)})
 
-    def adopt(self, name: str, text: str | None, agents: dict[str, Agent]) -> None:
+    def save(self, name: str, text: str | None) -> None:
         if text is None:
             self._path(name).unlink()
         else:
             self._path(name).parent.mkdir(exist_ok=True)
             write_atomically(self._path(name).resolve(), text.encode())
+
+    def adopt(self, agents: dict[str, Agent]) -> None:
         self._agents = agents
 
     def _path(self, name: str) -> Path:

@@ -1,15 +1,13 @@
 """The parts of this package, put together, and the loops that keep them going."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from freehold.automation import tables
-from freehold.automation.alarm import Alarm
+from freehold.automation.alarm import Alarm, Look
 from freehold.automation.alerts import Alerts
 from freehold.automation.courier import Courier
 from freehold.automation.inbox import Inbox
@@ -52,27 +50,27 @@ class Automation:
         self._investigations = Investigations(database, self.alerts, self.inbox)
         self._reminders = Reminders(database, journal, self.outbox, settings.runs)
         self._tidied_at = 0
+        self._looks: dict[Alarm, Look] = {
+            self.schedules.alarm: self.ticker.look,
+            self.alerts.alarm: self._investigations.look,
+            self._reminders.alarm: self._reminders.look,
+            **{a: partial(self.courier.look, line) for line, a in self.outbox.alarms.items()},
+        }
         listeners = {"schedule": self.ticker.ended, "alert": self._investigations.rested}
         journal.watchers += [Reports(self.outbox, listeners).watch, self._reminders.watch]
 
-    @asynccontextmanager
-    async def at_work(self) -> AsyncIterator[None]:
-        """Outside this, work is stored, but nothing falls due and nothing is sent."""
+    async def keep_up(self) -> None:
+        """For one process at a time. Without it, nothing falls due and nothing is sent."""
         await asyncio.to_thread(self.files.look)  # A schedule whose file has changed must not run.
-        loops = [
-            self.schedules.alarm.keep(self.ticker.look),
-            self.alerts.alarm.keep(self._investigations.look),
-            self._reminders.alarm.keep(self._reminders.look),
-            Alarm().keep(self._keep_house),
-            *(a.keep(partial(self.courier.look, line)) for line, a in self.outbox.alarms.items()),
-        ]
-        tasks = [*map(asyncio.create_task, loops)]
-        try:
-            yield
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        async with asyncio.TaskGroup() as loops:
+            loops.create_task(Alarm().keep(self._keep_house))
+            for alarm, look in self._looks.items():
+                loops.create_task(alarm.keep(look))
+
+    def ring(self) -> None:
+        """Another process may have stored something."""
+        for alarm in self._looks:
+            alarm.ring()
 
     async def _keep_house(self) -> int:
         await asyncio.to_thread(self.files.look)

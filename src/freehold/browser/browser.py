@@ -1,7 +1,6 @@
 """One person's browser, which starts when it is needed and stops when it is idle."""
 
 import asyncio
-import base64
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -105,11 +104,12 @@ class Browser:
                 return _checked(list[OpenTab], await self._process.ask("list"))
         return []
 
-    async def screen(self, tab: int) -> bytes:
+    async def screen(self, tab: int) -> str:
+        """A JPEG in Base64."""
         self._require_running()
         if self.held:
             self._held_until = time.monotonic() + HOLD_SECONDS
-        return base64.b64decode(_checked(str, await self._ask("screen", tab=tab, held=self.held)))
+        return _checked(str, await self._ask("screen", tab=tab, held=self.held))
 
     async def open(self, url: str) -> int:
         await self.take_over()

@@ -2,14 +2,16 @@
 
 import asyncio
 import tempfile
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from freehold.accounts.people import Account
 from freehold.browser.browser import Browser
 from freehold.browser.pages import web_address
 from freehold.browser.process import Process, find_program
+from freehold.cluster.node import Node
 from freehold.errors import Unavailable
 from freehold.network.egress import Egress
 from freehold.settings.browser import BrowserSettings
@@ -18,6 +20,13 @@ from freehold.workspace.sandbox import Sandbox
 
 #: Among the workspaces, after an account's id. No chat's id or tool server's name can be this.
 _PROFILE = ".+browser"
+
+Order = Literal["state", "erase", "take_over", "hand_back", "open", "screen", "input"]
+
+
+def pin_of(owner_id: str) -> str:
+    """A profile can be open in only one process."""
+    return f"browser {owner_id}"
 
 
 class Browsers:
@@ -28,18 +37,27 @@ class Browsers:
         sandbox: Sandbox,
         workspaces: Workspaces,
         egress: Egress,
+        node: Node | None,
     ) -> None:
         self._settings, self._sandbox = settings, sandbox
         self._workspaces, self._egress = workspaces, egress
         self._browsers: dict[str, Browser] = {}
         self._starting = asyncio.Lock()
+        self._node = node
+        if node:
+            node.bus.on("browser", self._by_hand)
 
     def of(self, owner: Account) -> Browser:
         """Nothing starts until it is given an address."""
         owner.require("browser")
-        folder = self._workspaces.of(owner.id + _PROFILE, owner.name)
-        new = Browser(folder, self._settings, partial(self._start, folder))
-        return self._browsers.setdefault(owner.id, new)
+        return self._of(owner.id, owner.name)
+
+    async def by_hand(self, owner: Account, order: Order, **details: Any) -> Any:
+        """What the owner does themselves, in whichever process has their browser."""
+        given, node = (owner.id, owner.name, order, details), self._node
+        if node and (holder := await node.pin(pin_of(owner.id))) != node.id:
+            return await node.bus.ask(holder, "browser", *given)
+        return await self._by_hand(*given)
 
     def require(self, folder: Workspace) -> None:
         if self._sandbox.problem:
@@ -72,6 +90,24 @@ class Browsers:
             finally:
                 await process.stop()
         return f"{program} {version} shows a page in the sandbox"
+
+    def _of(self, owner_id: str, name: str) -> Browser:
+        folder = self._workspaces.of(owner_id + _PROFILE, name)
+
+        async def start() -> Process:
+            if self._node and await self._node.pin(pin_of(owner_id)) != self._node.id:
+                raise Unavailable("Another of Freehold's processes has this browser. Try again.")
+            return await self._start(folder)
+
+        return self._browsers.setdefault(owner_id, Browser(folder, self._settings, start))
+
+    async def _by_hand(self, owner_id: str, name: str, order: Order, details: Any) -> Any:
+        browser = self._of(owner_id, name)
+        if order == "state":
+            return {"tabs": [*map(asdict, await browser.tabs())], "held": browser.held}
+        if order == "hand_back":
+            return browser.hand_back()
+        return await getattr(browser, order)(**details)
 
     async def _start(self, folder: Workspace) -> Process:
         self.require(folder)

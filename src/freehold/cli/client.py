@@ -85,25 +85,29 @@ class Client:
         if isinstance(self._installation, str):
             return self._installation
         while True:
-            if not self.hosted and self._installation.try_to_host():
-                await self._host(self._installation)
             if host := self._installation.host():
                 return host.address
-            await asyncio.sleep(0.1)
+            if not self.hosted and self._installation.try_to_join():
+                await self._host(self._installation)
+            else:
+                await asyncio.sleep(0.1)
 
     async def _host(self, installation: Installation) -> None:
         from freehold.cli.hosting import hosting
         from freehold.server.listen import bind
 
         listener = self._stack.enter_context(bind("127.0.0.1", 0))
-        host = hosting(installation, listener, temporary=True)
+        host = hosting(installation, listener, "command")
         self.hosted = await self._stack.enter_async_context(host)
 
     async def finish_others(self) -> None:
         """Leaving now would interrupt the runs that this process took on for others."""
         if self.hosted is None:
             return
-        if await self.hosted.database.read(status.any_at_work):
+        if any(member.role != "command" for member in self.hosted.node.members):
+            self.hosted.node.begin_draining()
+            await self.hosted.dispatch.drained()
+        elif await self.hosted.database.read(status.any_at_work):
             tell("No server is running, so this command finishes the runs. Ctrl+C leaves them.")
             while await self.hosted.database.read(status.any_at_work):  # noqa: ASYNC110
                 await asyncio.sleep(0.2)

@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager
 from freehold.app import App, running
 from freehold.cli.installation import Host, Installation
 from freehold.cli.terminal import download_bar, tell
+from freehold.cluster import presence
+from freehold.cluster.nodes import Role
 from freehold.models.catalogue import Catalogue
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
@@ -17,19 +19,21 @@ from freehold.server.listen import address_of, serving
 
 @asynccontextmanager
 async def hosting(
-    installation: Installation, listener: socket.socket, *, temporary: bool
+    installation: Installation, listener: socket.socket, role: Role
 ) -> AsyncIterator[App]:
-    """The caller has won `try_to_host`."""
+    """The caller has won `try_to_join`."""
     start_logging(installation.home, installation.settings, tell)
     # Uploads pass through here. The system's folder is shared, and on some machines is memory.
     (scratch := installation.home / "tmp").mkdir(exist_ok=True)
     tempfile.tempdir = str(scratch)
     async with (
-        running(installation.home, installation.settings) as app,
+        running(installation.home, installation.settings, role) as app,
         monitored(app),
         serving(app, listener),
     ):
-        installation.announce(Host(address=address_of(listener), temporary=temporary))
+        if role != "worker":
+            host = Host(address=address_of(listener), temporary=role == "command")
+            presence.announce(installation.home, app.node.id, host.model_dump_json())
         if app.sandbox.problem:
             tell(app.sandbox.problem)
         showing = asyncio.create_task(_start_default(app.catalogue))
@@ -37,7 +41,7 @@ async def hosting(
             yield app
         finally:
             showing.cancel()
-            installation.withdraw()
+            presence.withdraw(installation.home, app.node.id)
 
 
 async def _start_default(catalogue: Catalogue) -> None:

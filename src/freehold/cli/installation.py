@@ -1,16 +1,15 @@
-"""The home as commands meet it: its settings, its database, and the process that serves it."""
+"""The home as commands meet it: its settings, its database, and the processes that serve it."""
 
-import socket
+import fcntl
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from freehold.home import open_home, write_atomically
+from freehold.cluster import presence
+from freehold.home import open_home
 from freehold.settings import load_settings
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ DEFAULT_ADDRESS = "http://127.0.0.1:8420"
 
 
 class Host(BaseModel):
-    """The one process whose worker serves the home."""
+    """A process that serves the API."""
 
     address: str
     #: It is a `freehold ask`, which ends by itself.
@@ -33,8 +32,7 @@ class Installation:
     def __init__(self) -> None:
         self.home = open_home()
         self.settings = load_settings(self.home)
-        self._lock = FileLock(self.home / "worker.lock")
-        self._host_file: Path = self.home / "host.json"
+        self._lock: int | None = None
 
     @contextmanager
     def database(self) -> Iterator["Database"]:
@@ -58,34 +56,29 @@ class Installation:
         return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
 
     def try_to_host(self) -> bool:
-        """Become the home's host for as long as this process lives, unless there is one."""
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            return False
-        self.withdraw()
-        return True
+        """Be the only process at work on the home, for as long as this one lives."""
+        return self._try_lock(fcntl.LOCK_EX)
+
+    def try_to_join(self) -> bool:
+        """On PostgreSQL, any number of processes can be at work together."""
+        return self._try_lock(fcntl.LOCK_SH if self.settings.database else fcntl.LOCK_EX)
 
     def is_hosted(self) -> bool:
-        if (host := self.host()) is None:
-            return False
-        address = urlsplit(host.address)
-        with suppress(OSError), socket.create_connection((address.hostname, address.port), 2):
-            return True
-        return False
-
-    def announce(self, host: Host) -> None:
-        write_atomically(self._host_file, host.model_dump_json().encode())
-
-    def withdraw(self) -> None:
-        self._host_file.unlink(missing_ok=True)
+        return self.host() is not None
 
     def host(self) -> Host | None:
-        """The host that announced itself last. It may have died since."""
+        """A process on this machine that serves the API, and by choice one that stays."""
+        hosts = map(Host.model_validate_json, presence.announcements(self.home))
+        return min(hosts, key=lambda host: host.temporary, default=None)
+
+    def _try_lock(self, kind: int) -> bool:
+        if self._lock is None:
+            self._lock = os.open(self.home / "worker.lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            return Host.model_validate_json(self._host_file.read_bytes())
-        except FileNotFoundError:
-            return None
+            fcntl.flock(self._lock, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
 
     @property
     def public_address(self) -> str:

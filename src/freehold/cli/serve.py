@@ -1,30 +1,39 @@
-"""`freehold serve`."""
+"""`freehold serve` and `freehold worker`."""
 
 import asyncio
 import gc
 import signal
 import socket
 import time
+from collections.abc import Awaitable
 
 from freehold.accounts import passwords, people
+from freehold.app import App
 from freehold.cli.hosting import hosting
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import tell
+from freehold.cluster.node import LEAD
+from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
 from freehold.server.listen import address_of, bind
 from freehold.upkeep.retention import keep_tidy
 
 
-def serve(host: str, port: int, role: str = "serve") -> None:
+def serve(host: str, port: int, role: Role = "serve") -> None:
     installation = Installation()
-    _become_host(installation)
+    if role == "worker" and not installation.settings.database:
+        raise FreeholdError(
+            "A worker needs PostgreSQL. On SQLite, freehold serve does all the work itself. "
+            "To change over, see: freehold move --help"
+        )
+    _join(installation)
     with bind(host, port) as listener:
-        asyncio.run(_serve(installation, listener))
+        asyncio.run(_serve(installation, listener, role))
 
 
-def _become_host(installation: Installation) -> None:
+def _join(installation: Installation) -> None:
     told = False
-    while not installation.try_to_host():
+    while not installation.try_to_join():
         if (other := installation.host()) and not other.temporary:
             raise FreeholdError(f"Freehold is already serving this home, at {other.address}.")
         if not told:
@@ -33,22 +42,48 @@ def _become_host(installation: Installation) -> None:
         time.sleep(0.2)
 
 
-async def _serve(installation: Installation, listener: socket.socket) -> None:
-    stop = asyncio.Event()
+async def _serve(installation: Installation, listener: socket.socket, role: Role) -> None:
+    signals = asyncio.Semaphore(0)
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with hosting(installation, listener, temporary=False) as app, app.automation.at_work():
-        gc.freeze()
-        gc.enable()
-        tell(f"Freehold is ready at {address_of(listener)} (home: {installation.home})")
-        with app.database.writing() as tx:
-            link = None if people.has_admin(tx) else passwords.new_link(tx, None)
-        if link:
-            tell("Create the admin account with this one-time link:")
-            tell(installation.public_address + link)
-        checking = asyncio.create_task(app.check_agents())
-        tidying = asyncio.create_task(keep_tidy(app))
-        await stop.wait()
-        tidying.cancel()
-        checking.cancel()
-        tell("Stopping. Unfinished runs will go on at the next start.")
+        asyncio.get_running_loop().add_signal_handler(number, signals.release)
+    async with hosting(installation, listener, role) as app:
+        node = app.node
+        async with (
+            node.alone(LEAD, app.automation.keep_up),
+            node.alone("retention", lambda: keep_tidy(app)),
+        ):
+            gc.freeze()
+            gc.enable()
+            _greet(installation, app, address_of(listener))
+            checking = asyncio.create_task(app.check_agents())
+            await _first(signals.acquire(), node.ousted.wait())
+            checking.cancel()
+            node.begin_draining()
+        if node.ousted.is_set():
+            raise FreeholdError(
+                "This process was silent for longer than cluster.lease_seconds, and the others "
+                "have taken over its runs. Start it again."
+            )
+        tell("Stopping once each run has finished its step. Ctrl+C stops at once. None is lost.")
+        patience = asyncio.sleep(app.settings.cluster.drain_seconds)
+        await _first(app.dispatch.drained(), patience, signals.acquire(), node.ousted.wait())
+
+
+def _greet(installation: Installation, app: App, address: str) -> None:
+    if app.node.role == "worker":
+        return tell(f"The worker is ready at {address} (home: {installation.home})")
+    tell(f"Freehold is ready at {address} (home: {installation.home})")
+    with app.database.writing() as tx:
+        link = None if people.has_admin(tx) else passwords.new_link(tx, None)
+    if link:
+        tell("Create the admin account with this one-time link:")
+        tell(installation.public_address + link)
+    return None
+
+
+async def _first(*waits: Awaitable[object]) -> None:
+    _, others = await asyncio.wait(
+        [*map(asyncio.ensure_future, waits)], return_when=asyncio.FIRST_COMPLETED
+    )
+    for other in others:
+        other.cancel()

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.accounts import people
+from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError, Invalid, TooLarge, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.knowledge.collections import Collection
@@ -38,6 +39,7 @@ class Sync:
         library: Library,
         converter: Converter,
         vault: Vault,
+        bus: Bus,
     ) -> None:
         self._configured, self._index, self._converter = configured, index, converter
         self._library, self._database = library, library.database
@@ -46,6 +48,8 @@ class Sync:
             for name, table in configured.items()
         }
         self._woken = {name: asyncio.Event() for name in (*configured, None)}
+        self._bus = bus
+        bus.on("sync", lambda name: self._woken[name].set())
 
     def open(self, tx: sa.Connection) -> None:
         """A collection that the settings no longer name is dropped. Its source is not touched."""
@@ -59,9 +63,9 @@ class Sync:
         documents.follow_files(tx, self._index)
 
     def wake(self, collection: Collection | None = None) -> None:
-        self._woken[
-            collection.name if collection and collection.source != "library" else None
-        ].set()
+        name = collection.name if collection and collection.source != "library" else None
+        self._woken[name].set()
+        self._bus.tell("sync", name)
 
     async def keep_up(self, lull: Callable[[], Awaitable[None]]) -> None:
         await asyncio.gather(*(self._keep_up(name, lull) for name in self._woken))

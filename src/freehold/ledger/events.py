@@ -149,10 +149,13 @@ class RunClaimed(Body, frozen=True):
     """A worker took the run. Any earlier worker can append nothing more."""
 
     type = "run.claimed"
+    node: str | None = None
+    #: The last worker was given up for its silence, so what it began may still be going on.
+    after_silence: bool = False
 
 
 class RunReleased(Body, frozen=True):
-    """The worker shut down in good order, so the next claim does not count as a crash."""
+    """The worker let go in good order, so the next claim does not count as a crash."""
 
     type = "run.released"
 

@@ -109,10 +109,17 @@ class Catalogue:
     def remove(self, name: str) -> None:
         if name not in self.added:
             raise NotFound("No model of that name was added here. Others are in freehold.toml.")
-        self.added.pop(name).delete(self._home)
-        self.models = {key: model for key, model in self.models.items() if key != name}
+        self.added[name].delete(self._home)
+        self.follow(name, None)
         if self.switches.model == name:
             self.switches.set_model("")
+
+    def follow(self, name: str, added: str | None) -> None:
+        """An endpoint has been added, as JSON, or removed, perhaps by another process."""
+        if added:
+            self._include(known := Added.model_validate_json(added), self._endpoint(known))
+        elif self.added.pop(name, None):
+            self.models = {key: model for key, model in self.models.items() if key != name}
 
     def _endpoint(self, added: Added) -> Endpoint:
         sealed, vault = added.sealed_key, self._vault

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TypeVar
 
+from freehold.cluster.turns import Turns
+from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 
 T = TypeVar("T")
@@ -39,8 +41,8 @@ class Turn:
 
 
 class Lanes:
-    def __init__(self, host_limit: Callable[[], int | None]) -> None:
-        self._host_limit = host_limit
+    def __init__(self, host_limit: Callable[[], int | None], turns: Turns) -> None:
+        self._host_limit, self._turns = host_limit, turns
         #: In order of arrival.
         self._waiting: list[Turn] = []
         self._working: list[Turn] = []
@@ -62,7 +64,10 @@ class Lanes:
         try:
             self.review()
             await turn._given.wait()
-            return await work()
+            # Each process has engines of its own, while an endpoint is the same for all.
+            limit = turn.model.parallel if isinstance(turn.model.source, Endpoint) else None
+            async with self._turns.at(f"model {turn.model.name}", limit, turn.urgency):
+                return await work()
         except asyncio.CancelledError:
             if turn._dropped and not task.uncancel():
                 raise Dropped from None

@@ -9,12 +9,13 @@ from typing import Literal
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
+from freehold.cluster import nodes
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json, Spent
 from freehold.models.model import Model
 from freehold.models.request import Request, images_in, without_images
 from freehold.settings.models import CloudSettings
-from freehold.store.database import take_turn
+from freehold.store.database import take_turn, writer_of
 from freehold.store.schema import flag, metadata, new_id
 
 #: A price per million tokens is also a price per token in these.
@@ -25,6 +26,9 @@ _ADDED_TOKENS = 1000
 _IMAGE_TOKENS = 50_000
 #: Anthropic's price for writing to its cache and for reading from it, as shares of the input's.
 _WRITTEN, _READ = 1.25, 0.1
+
+_CLOSED = {"open": False, "node_id": None}
+_HELD = sa.text("node_id IS NOT NULL")
 
 # It holds no content, and so stays when a chat is deleted. Otherwise that would reset a cap.
 table = sa.Table(
@@ -42,6 +46,9 @@ table = sa.Table(
         sa.Column(name, sa.BigInteger, nullable=False)
         for name in ("micros", "prompt_tokens", "cached_tokens", "output_tokens")
     ),
+    # The process that will settle it, while it is open.
+    sa.Column("node_id", sa.Text),
+    sa.Index("spending_by_node", "node_id", sqlite_where=_HELD, postgresql_where=_HELD),
     sa.Index("spending_by_day", "paid", "day"),
     sa.Index("spending_by_job", "job"),
 )
@@ -70,9 +77,9 @@ def caps_for(account: Account, usual: CloudSettings) -> CloudSettings:
     return usual.model_copy(update={name: n for name, n in own.items() if n is not None})
 
 
-def close_all(tx: sa.Connection) -> None:
+def close_abandoned(tx: sa.Connection) -> None:
     """A call that a crash cut off may have cost all that was set aside, so that stands."""
-    tx.execute(table.update().where(table.c.paid, table.c.open).values(open=False))
+    tx.execute(table.update().where(nodes.is_gone(table.c.node_id)), _CLOSED)
 
 
 @dataclass(frozen=True)
@@ -149,7 +156,7 @@ class Bill:
                 )
         if crowded or self.abandoned:
             raise Crowded
-        tx.execute(table.insert(), row | {"open": True})
+        tx.execute(table.insert(), row | {"open": True, "node_id": writer_of(tx)})
 
     def charge(self, spent: Spent | None) -> Spent:
         """What it comes to. Where a provider's figures are missing, the most that they can be."""
@@ -164,7 +171,7 @@ class Bill:
         if self.model.price:
             take_turn(tx, table.name)
             del row["day"]  # It belongs to the day on which it left.
-            tx.execute(table.update().filter_by(id=self.id, open=True), row | {"open": False})
+            tx.execute(table.update().filter_by(id=self.id, open=True), row | _CLOSED)
         else:
             tx.execute(table.insert(), row)
 

@@ -32,6 +32,7 @@ from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
 from freehold.runs.projects import Project
 from freehold.runs.step import Step
+from freehold.runs.whereabouts import Whereabouts
 from freehold.settings import SubagentSettings
 from freehold.skills.skills import summaries, summarised_in
 from freehold.tools.abilities import Abilities
@@ -58,6 +59,7 @@ class Equipment:
     egress: Egress
     workspaces: Workspaces
     commands: Commands
+    whereabouts: Whereabouts
     library: Library
     stores: Stores
     abilities: Abilities
@@ -90,6 +92,9 @@ class AgentRun:
     @property
     def calls(self) -> Calls:
         return self.claim.state.calls
+
+    async def require_here(self) -> None:
+        await self.equipment.whereabouts.require_here(self.claim.state)
 
     async def heard(self) -> Heard:
         return await self.claim.read(branch.heard, self.claim.state.id)

@@ -17,11 +17,11 @@ from freehold.ledger import chain
 from freehold.ledger.events import Body, Event, RunClaimed, RunEnded, RunStarted, labels_in
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN
-from freehold.runs import branch, projects
+from freehold.runs import branch, holds, projects
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.runs.tables import chats
-from freehold.store.database import Database
+from freehold.store.database import Database, writer_of
 
 T = TypeVar("T")
 Check = Callable[[sa.Connection], None]
@@ -48,13 +48,13 @@ class Claim:
     @classmethod
     async def take(cls, database: Database, journal: Journal, run_id: str, ticket: int) -> Self:
         def take(tx: sa.Connection) -> tuple[RunState, list[Event]]:
-            head = journal.ledger.lock(tx, run_id)
-            events = chain.read(tx, run_id)
-            state = RunState(events) if events else None
-            # After a crash the engine may repeat a delivery whose work was already done.
-            if not state or state.ticket != ticket or state.state not in ("queued", "running"):
+            head, node_id = journal.ledger.lock(tx, run_id), writer_of(tx) or ""
+            # A delivery may be repeated when the work is done, or is another's.
+            if (after_silence := holds.take(tx, run_id, ticket, node_id)) is None:
                 raise Superseded
-            state.apply(*journal.append(tx, head, [RunClaimed()]))
+            state = RunState(events := chain.read(tx, run_id))
+            claimed = RunClaimed(node=node_id, after_silence=after_silence)
+            state.apply(*journal.append(tx, head, [claimed]))
             return state, events
 
         return cls(database, journal, *await _patiently(lambda: database.write(take)))

@@ -73,18 +73,18 @@ async def follow(
                         yield update
                     if isinstance(event.body, RunEnded):
                         return
-            if tokens := text.new_in(live.drafts.get(run_id)):
+            if tokens := text.new_in(live.draft_of(run_id)):
                 asked_at = None
                 yield tokens
                 await asyncio.sleep(_COALESCE_SECONDS)
-            before, progress = progress, live.progress.get(run_id)
+            before, progress = progress, live.progress_of(run_id)
             if progress and progress != before:
                 yield Heartbeat(None, progress)
                 await asyncio.sleep(_PROGRESS_SECONDS)
             try:
                 await asyncio.wait_for(viewer.woken.wait(), _HEARTBEAT_SECONDS)
             except TimeoutError:
-                since = asked_at or live.queued.get(run_id)
+                since = asked_at or live.queued_since(run_id)
                 yield Heartbeat(since and (now() - since) // 1000)
 
 

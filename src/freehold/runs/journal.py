@@ -122,6 +122,11 @@ class Journal:
         written = "" if run.reply else self.live.partial(run.id)
         self.append(tx, head, [*bodies, ending.model_copy(update={"partial": written})])
 
+    def requeue(self, tx: sa.Connection, run_id: str) -> None:
+        """It does no harm to a run that is already on its way to a worker."""
+        if (run := self.lock(tx, run_id)[1]).state in ("queued", "running"):
+            self.queue.enqueue(tx, run_id, run.ticket)
+
     def _surface(self, tx: sa.Connection, run_id: str) -> None:
         """Whoever follows the root learns that a child needs them."""
         if (root_id := family.root_of(tx, run_id)) and (

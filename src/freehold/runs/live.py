@@ -42,6 +42,16 @@ class Draft:
         self._live.wake(self._run_id)
 
 
+@dataclass
+class Mirror:
+    node_id: str
+    draft: Draft | None = None
+    #: The characters of text and of reasoning that the draft holds.
+    sizes: tuple[int, int] = (0, 0)
+    queued: int | None = None
+    progress: Progress | None = None
+
+
 class Live:
     def __init__(self) -> None:
         self.drafts: dict[str, Draft] = {}
@@ -50,13 +60,30 @@ class Live:
         self.progress: dict[str, Progress] = {}
         #: Told the run's id as each reply begins.
         self.first_tokens: list[Callable[[str], None]] = []
+        #: What the other processes have told of their runs.
+        self.elsewhere: dict[str, Mirror] = {}
+        #: Told of each run that has changed here, and whether its ledger has.
+        self.changed: Callable[[str, bool], None] = lambda run_id, recorded: None
         self.closed = False
         self._viewers: dict[str, set[Viewer]] = {}
         self._loop = asyncio.get_running_loop()
 
     def begin_draft(self, run_id: str, turn: int) -> Draft:
         self.drafts[run_id] = Draft(self, run_id, turn)
+        self.changed(run_id, False)
         return self.drafts[run_id]
+
+    def draft_of(self, run_id: str) -> Draft | None:
+        mirror = self.elsewhere.get(run_id)
+        return self.drafts.get(run_id) or (mirror.draft if mirror else None)
+
+    def progress_of(self, run_id: str) -> Progress | None:
+        mirror = self.elsewhere.get(run_id)
+        return self.progress.get(run_id) or (mirror.progress if mirror else None)
+
+    def queued_since(self, run_id: str) -> int | None:
+        mirror = self.elsewhere.get(run_id)
+        return self.queued.get(run_id) or (mirror.queued if mirror else None)
 
     def report(self, run_id: str, text: str, share: float | None) -> None:
         # A viewer that is woken for nothing starts its wait again, and so sends no heartbeat.
@@ -66,6 +93,7 @@ class Live:
             self.progress[run_id] = progress
         else:
             self.progress.pop(run_id, None)
+        self.changed(run_id, False)
         self.wake(run_id)
 
     async def lull(self) -> None:
@@ -75,7 +103,7 @@ class Live:
             await asyncio.sleep(0.05)
 
     def partial(self, run_id: str) -> str:
-        draft = self.drafts.get(run_id)
+        draft = self.draft_of(run_id)
         return "".join(text for text, _ in draft.parts) if draft else ""
 
     @contextmanager
@@ -91,7 +119,16 @@ class Live:
 
     def recorded(self, run_id: str) -> None:
         """Say, from any thread, that the run's ledger has changed."""
-        self._loop.call_soon_threadsafe(self.wake, run_id, True)
+        self._loop.call_soon_threadsafe(self._recorded, run_id)
+
+    def _recorded(self, run_id: str) -> None:
+        self.wake(run_id, behind=True)
+        self.changed(run_id, True)
+
+    def doubt(self) -> None:
+        """Any run may have changed without a word."""
+        for run_id in self._viewers:
+            self.wake(run_id, behind=True)
 
     def wake(self, run_id: str, behind: bool = False) -> None:
         for viewer in self._viewers.get(run_id, ()):

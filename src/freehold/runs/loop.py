@@ -29,6 +29,7 @@ async def pursue(run: AgentRun, gateway: Gateway) -> None:
         elif steps := planned(run.claim.state):
             await run.claim.record_if_current(*steps)
         elif (rest := _ending(run)) is None:
+            await run.require_here()
             await run.ask_model()
         elif rest.state == "done" and run.calls.uncollected:
             rest = _gather(run.calls)

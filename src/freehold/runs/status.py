@@ -113,15 +113,11 @@ def any_at_work(tx: sa.Connection) -> bool:
     return tx.scalar(query) is not None
 
 
-def place_in_line(tx: sa.Connection, run_id: str) -> tuple[bool, int]:
-    """Whether it is background work, and how many of its owner's runs are queued or running."""
-    others = runs.alias()
-    at_work = others.c.state.in_(["queued", "running"]), others.c.owner_id == runs.c.owner_id
-    count = sa.select(sa.func.count()).select_from(others).where(*at_work).scalar_subquery()
-    background, number = tx.execute(
-        sa.select(runs.c.background, count).where(runs.c.id == run_id)
-    ).one()
-    return background, number
+def place_in_line(tx: sa.Connection, run_id: str) -> int:
+    """How many of its owner's runs are queued or running."""
+    owner = sa.select(runs.c.owner_id).where(runs.c.id == run_id).correlate(None).scalar_subquery()
+    at_work = runs.c.state.in_(["queued", "running"]), runs.c.owner_id == owner
+    return tx.execute(sa.select(sa.func.count()).where(*at_work)).scalar_one()
 
 
 def deferred(tx: sa.Connection) -> Sequence[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from freehold.cluster.bus import Bus
 from freehold.errors import Conflict
 from freehold.ledger.events import RunEnded
 from freehold.memory import records
@@ -21,6 +22,9 @@ from freehold.tools.toolbox import Toolbox
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 
+#: A process that does not answer can record nothing more for the run anyway.
+_PATIENCE_SECONDS = 2
+
 
 @dataclass
 class Stopping:
@@ -31,6 +35,14 @@ class Stopping:
     workspaces: Workspaces
     prefixes: Tiers
     toolbox: Toolbox
+    bus: Bus
+
+    def __post_init__(self) -> None:
+        #: End whatever is still going on, in any process, for runs that have ended.
+        self.halt = self.bus.everywhere("halt", self._halt_here, _PATIENCE_SECONDS)
+        self._forget = self.bus.everywhere("forget chat", self.prefixes.forget)
+        #: Discard what any engine has cached for these chats, which may go on.
+        self.drop_prefixes = self.bus.everywhere("drop prefixes", self.prefixes.drop)
 
     async def cancel(self, owner_id: str, run_id: str) -> None:
         """Once the ledger says so, no worker can start anything more. Then end what is running."""
@@ -44,15 +56,9 @@ class Stopping:
         await self.database.write(cancel)
         await self.halt(run_id)
 
-    async def halt(self, run_id: str) -> None:
-        """End whatever is still going on for a run that has ended."""
-        self.dispatch.interrupt(run_id)
-        self.toolbox.release(run_id)
-        await self.commands.stop_run(run_id)
-
     async def cancel_all(self, owner_id: str) -> None:
         busy = await self.database.read(
-            status.get_runs, owner_id, self.commands.runs_with_commands()
+            status.get_runs, owner_id, await self.commands.runs_with_commands()
         )
         for run_id in {
             *await self.database.read(status.unfinished, owner_id),
@@ -63,12 +69,9 @@ class Stopping:
     async def delete_chat(self, owner_id: str, chat_id: str) -> None:
         run_ids = await self.database.write(self._erase, owner_id, chat_id)
         for run_id in run_ids:
-            self.dispatch.interrupt(run_id)
-            self.toolbox.release(run_id)
             self.journal.live.recorded(run_id)
-        for run_id in {*run_ids} & {*self.commands.runs_with_commands()}:
-            await self.commands.stop_run(run_id)  # In a project, the workspace stays.
-        await self.prefixes.forget(chat_id, run_ids)
+        await self.halt(*run_ids)  # Its commands too: in a project, the workspace stays.
+        await self._forget(chat_id, run_ids)
         await self._delete_workspace(chat_id)
 
     async def delete_project(self, owner_id: str, project_id: str) -> None:
@@ -82,6 +85,16 @@ class Stopping:
 
         await self.database.write(delete)
         await self._delete_workspace(project_id)
+
+    async def _halt_here(self, *run_ids: str) -> None:
+        for run_id in run_ids:
+            self.toolbox.release(run_id)
+        interrupted = self.dispatch.interrupt(run_ids)
+        await self.commands.stop_here(*run_ids)
+        if interrupted:
+            # A task learns of it a moment later, and in that moment may start one more command.
+            await asyncio.wait(interrupted, timeout=_PATIENCE_SECONDS)
+            await self.commands.stop_here(*run_ids)
 
     async def _delete_workspace(self, workspace_id: str) -> None:
         workspace = self.workspaces.of(workspace_id)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import sqlalchemy as sa
@@ -19,6 +20,7 @@ from freehold.runs import titles
 from freehold.runs.agent_run import AgentRun, Equipment
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim, Superseded
+from freehold.runs.dispatch import Dispatch
 from freehold.runs.handover import triage
 from freehold.runs.journal import Journal
 from freehold.runs.loop import pursue
@@ -26,6 +28,7 @@ from freehold.runs.router import Router
 from freehold.runs.specialist import consult
 from freehold.runs.state import RunState
 from freehold.runs.steward import Steward, conditions_of
+from freehold.runs.whereabouts import Elsewhere
 from freehold.settings.models import CloudSettings
 from freehold.store.database import Database
 from freehold.tools.gateway import Gateway
@@ -55,6 +58,7 @@ class Worker:
     learner: Learner
     caps: CloudSettings
     steward: Steward
+    dispatch: Dispatch
 
     async def advance(self, run_id: str, ticket: int) -> None:
         with suppress(Superseded):
@@ -70,8 +74,10 @@ class Worker:
                     await self.equipment.commands.stop_run(run_id)
                     await claim.fail(failure)
                 elif claim.state.ended and claim.state.started.task:  # It has given up its slot.
-                    for ended in (run_id, *claim.state.calls.children):
-                        await self.equipment.commands.stop_run(ended)
+                    await self.equipment.commands.stop_run(run_id, *claim.state.calls.children)
+            except Elsewhere as wanted:
+                move = partial(self.dispatch.pass_on, run_id=run_id, node_id=wanted.node_id)
+                await claim.record(RunReleased(), check=move)
             except asyncio.CancelledError:
                 # A shutdown. After Stop, the run has ended and this is refused.
                 with suppress(TimeoutError):
@@ -96,7 +102,7 @@ class Worker:
                 await _as_model_alone(asker)
             elif title := await titles.write(asker):
                 await self.database.write(titles.apply, started.chat, title)
-        except Superseded:
+        except (Superseded, Elsewhere):
             raise
         except Overflow as error:
             return RunEnded(state="failed", error=str(error), code="context_length_exceeded")

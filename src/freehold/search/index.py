@@ -19,7 +19,7 @@ from freehold.search.encoders import Embedder, Refused, Reranker
 from freehold.search.tables import TABLES, embedders
 from freehold.search.terms import terms_of
 from freehold.search.vectors import Vectors, open_vectors
-from freehold.store.database import Database, after_commit
+from freehold.store.database import Database, after_commit, take_turn
 
 if TYPE_CHECKING:
     import numpy as np
@@ -207,6 +207,11 @@ class Index:
                 self.problem = problem
                 await asyncio.sleep(_RETRY_SECONDS)
 
+    async def look(self) -> None:
+        """For what another process has stored."""
+        self._width = self._width or await self._database.read(self._stored_width)
+        self._woken.set()
+
     async def catch_up(self, query: Query) -> None:
         """Embed what waits on these shelves first, for as long as the query can wait."""
         with suppress(FreeholdError, TimeoutError):
@@ -230,7 +235,7 @@ class Index:
             log.warning("A search went by keyword only. %s", error)
             return {}
         if len(row) != self._width:  # The server has another model under the same name.
-            await self._database.write(self._begin_again, 0)
+            await self._database.write(self._fit, len(row))
             self._woken.set()
             return {}
         return await self._database.read(vectors.nearest, query.shelves, row, CANDIDATES)
@@ -270,8 +275,8 @@ class Index:
         self, tx: sa.Connection, batch: list[Any], sent: list[Any], rows: "np.ndarray | None"
     ) -> None:
         assert self._vectors
-        if rows is not None and rows.shape[1] != self._width:
-            self._begin_again(tx, rows.shape[1])
+        if rows is not None:
+            self._fit(tx, rows.shape[1])
         chunks = self.chunks
         done = chunks.update().where(
             chunks.c.id.in_([chunk.id for chunk in batch]), chunks.c.embedder.is_(None)
@@ -281,6 +286,16 @@ class Index:
         }
         if rows is not None and (places := [n for n, c in enumerate(sent) if c.id in still_there]):
             self._vectors.add(tx, [sent[place] for place in places], rows[places])
+
+    def _fit(self, tx: sa.Connection, width: int) -> None:
+        """By what is stored, which another process may have changed."""
+        take_turn(tx, f"{embedders.name} {self.name}")
+        if self._stored_width(tx) != width:
+            self._begin_again(tx, width)
+        after_commit(tx, lambda: setattr(self, "_width", width))
+
+    def _stored_width(self, tx: sa.Connection) -> int:
+        return tx.scalar(sa.select(embedders.c.width).filter_by(name=self.name)) or 0
 
     def _begin_again(self, tx: sa.Connection, width: int) -> None:
         assert self._vectors

@@ -155,7 +155,7 @@ class InMemory:
         found: list[tuple[int, float]] = []
         with self._turn:
             for name in shelves:
-                if name not in self._shelves:
+                if name not in self._shelves or self._is_stale(tx, name):
                     self._shelves[name] = self._load(tx, name, len(query))
                 shelf = self._shelves[name]
                 # A threaded BLAS would spin, and take the cores from the model.
@@ -167,6 +167,15 @@ class InMemory:
                 )
                 found += [(shelf.ids[place], float(scores[place])) for place in top]
         return dict(sorted(found, key=lambda pair: -pair[1])[:limit])
+
+    def _is_stale(self, tx: sa.Connection, name: str) -> bool:
+        """On PostgreSQL another process may have changed the shelf."""
+        if tx.dialect.name == "sqlite":
+            return False
+        ids, held = self._table.c.chunk_id, self._shelves[name].ids
+        query = sa.select(sa.func.count(), sa.func.coalesce(sa.func.sum(ids), 0))
+        query = query.select_from(self._table).join(self._chunks).filter_by(shelf=name)
+        return tuple(tx.execute(query).one()) != (len(held), sum(held))
 
     def _load(self, tx: sa.Connection, name: str, width: int) -> _Shelf:
         import numpy as np

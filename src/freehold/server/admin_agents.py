@@ -69,13 +69,14 @@ async def delete_agent(name: Id, person: Who, app: TheApp) -> None:
 
 
 async def _change(app: App, name: str, text: str | None, base: str | None) -> None:
-    def change() -> None:
-        agents = app.agents.draft(name, text, base)
-        with app.policy.with_agents(rules_of(agents)):
-            app.agents.adopt(name, text, agents)
+    def save() -> None:
+        with app.policy.with_agents(rules_of(agents := app.agents.draft(name, text, base))):
+            app.agents.save(name, text)
+            app.agents.adopt(agents)
 
     async with app.policy.turn:  # No call is judged with the new agent and the old rules.
-        await asyncio.to_thread(change)
+        await asyncio.to_thread(save)
+    await app.node.bus.ask_all("agent", name, text)
     await app.check_agents()
 
 

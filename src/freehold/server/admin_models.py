@@ -71,6 +71,7 @@ async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
         raise Invalid(f"{describe(error.errors())}.") from error
     except ModelError as error:
         raise Invalid(str(error)) from error
+    await app.node.bus.ask_all("endpoint", added.name, added.model_dump_json())
     if given.default:
         app.catalogue.switches.set_model(model.name)
     return _view(app.catalogue, model)
@@ -79,3 +80,4 @@ async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
 @router.delete("/{name}", status_code=204)
 async def remove_model(name: Id, admin: Who, app: TheApp) -> None:
     app.catalogue.remove(name)
+    await app.node.bus.ask_all("endpoint", name, None)

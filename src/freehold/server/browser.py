@@ -1,12 +1,13 @@
 """The owner's hands on their own browser. Nothing here is recorded."""
 
-from typing import Annotated, Literal
+import base64
+from typing import Annotated, Any, Literal
 
 from fastapi import Response
 from pydantic import BaseModel, Field
 
 from freehold.app import App
-from freehold.browser.browser import Browser
+from freehold.browser.browsers import Order
 from freehold.browser.pages import HEIGHT, WIDTH, OpenTab
 from freehold.errors import FreeholdError
 from freehold.runs.decisions import Person
@@ -82,50 +83,52 @@ Gesture = Annotated[
 ]
 
 
-def _browser(app: App, person: Person) -> Browser:
+async def _do(app: App, person: Person, order: Order, /, **details: Any) -> Any:
     person.require_a_person()
-    return app.abilities.browser.of(person.account)
+    person.account.require("browser")
+    return await app.abilities.browser.by_hand(person.account, order, **details)
 
 
 @router.get("")
 async def show_browser(person: Who, app: TheApp) -> State:
-    browser, problem = _browser(app, person), None
+    state, problem = await _do(app, person, "state"), None
     try:
-        app.abilities.browser.require(browser.folder)
+        app.abilities.browser.require(app.abilities.browser.of(person.account).folder)
     except FreeholdError as error:
         problem = str(error)
-    return State(tabs=await browser.tabs(), held=browser.held, problem=problem)
+    return State(**state, problem=problem)
 
 
 @router.delete("", status_code=204)
 async def sign_out_of_everything(person: Who, app: TheApp) -> None:
     """Close every tab, and erase the profile."""
-    await _browser(app, person).erase()
+    await _do(app, person, "erase")
 
 
 @router.put("/hold", status_code=204)
 async def take_over(person: Who, app: TheApp) -> None:
-    await _browser(app, person).take_over()
+    await _do(app, person, "take_over")
 
 
 @router.delete("/hold", status_code=204)
 async def hand_back(person: Who, app: TheApp) -> None:
-    _browser(app, person).hand_back()
+    await _do(app, person, "hand_back")
 
 
 @router.post("/tabs")
 async def open_site(given: Address, person: Who, app: TheApp) -> Opened:
     """Take over, and open a tab of one's own."""
-    browser = _browser(app, person)
-    return Opened(id=await browser.open(await app.abilities.browser.reachable(given.url)))
+    await _do(app, person, "state")  # No name is looked up for someone who has no browser.
+    url = await app.abilities.browser.reachable(given.url)
+    return Opened(id=await _do(app, person, "open", url=url))
 
 
 @router.get("/screen", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
 async def show_screen(tab: int, person: Who, app: TheApp) -> Response:
-    image = await _browser(app, person).screen(tab)
+    image = base64.b64decode(await _do(app, person, "screen", tab=tab))
     return Response(image, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
 
 @router.post("/input", status_code=204)
 async def send_input(given: Gesture, person: Who, app: TheApp) -> None:
-    await _browser(app, person).input(**given.model_dump())
+    await _do(app, person, "input", **given.model_dump())

@@ -98,7 +98,7 @@ async def take_from_zulip(request: Request, app: TheApp) -> Json:
         return {"content": "What shall I do?"}
     work = Work("zulip", told.text, source=digest_of(told.reply), reply=told.reply)
     try:
-        count_start(app, person := Person(account, "inbox"))
+        await count_start(app, person := Person(account, "inbox"))
         await take(app, person, _key("zulip", str(told.message.id)), work)
     except (Forbidden, TooMany) as error:
         return {"content": str(error)}
@@ -112,7 +112,7 @@ async def take_webhook(name: str, request: Request, app: TheApp) -> Started:
     if not (hook and (delivery := _verified(request, await _secret(app, hook.secret), body))):
         raise Unauthenticated("The signature is missing, wrong or over five minutes old.")
     person = Person(await app.database.read(people.named, hook.account), "webhook")
-    count_start(app, person)
+    await count_start(app, person)
     said = body.decode("utf-8-sig", "replace")
     work = Work(
         "webhook",

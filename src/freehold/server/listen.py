@@ -7,10 +7,13 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.server.api import build_api
+from freehold.server.failures import failure
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -41,10 +44,24 @@ class _Server(uvicorn.Server):
         yield  # The command that runs the server handles them.
 
 
+def _door(app: App, api: ASGIApp) -> ASGIApp:
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        path, reply = scope["path"], api
+        if path == "/healthz" and app.node.draining:
+            reply = JSONResponse(failure("This process is stopping.", "server_error"), 503)
+        elif app.node.role == "worker" and path not in ("/healthz", "/metrics"):
+            told = "This is a worker. The app and the API are at freehold serve."
+            reply = JSONResponse(failure(told, "invalid_request_error"), 404)
+        await reply(scope, receive, send)
+
+    return answer
+
+
 @asynccontextmanager
 async def serving(app: App, listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
-        build_api(app),
+        _door(app, build_api(app)),
+        forwarded_allow_ips=[*map(str, app.settings.trusted_proxies)],
         log_config=None,
         access_log=False,
         lifespan="off",

@@ -159,7 +159,7 @@ async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) ->
     person.require_a_person()
     await get_memory(id, person, app)
     chats = await app.database.write(app.stores.memories.forget, person.account, id, undo=undo)
-    await app.stopping.prefixes.drop(chats)
+    await app.stopping.drop_prefixes([*chats])
     await app.database.scrub()
 
 

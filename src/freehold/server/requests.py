@@ -137,13 +137,13 @@ async def _person(
 
 async def _starter(person: Annotated[Person, Depends(_person)], app: TheApp) -> Person:
     """Someone who is starting work."""
-    count_start(app, person)
+    await count_start(app, person)
     return person
 
 
-def count_start(app: App, person: Person) -> None:
+async def count_start(app: App, person: Person) -> None:
     limit = person.account.runs_per_minute or app.settings.runs.per_minute
-    app.starts.take(person.account.id, limit)
+    await app.starts.take(person.account.id, limit)
 
 
 async def identify(request: HTTPConnection, scope: str) -> Person:

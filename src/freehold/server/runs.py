@@ -53,9 +53,9 @@ async def list_runs(
 @router.get("/{id}")
 async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessages:
     run = await app.database.read(transcript.run_with_messages, person.account.id, id)
-    if (draft := app.live.drafts.get(id)) and draft.parts:
+    if (draft := app.live.draft_of(id)) and draft.parts:
         run.activity = None
-    run.progress = app.live.progress.get(id)
+    run.progress = app.live.progress_of(id)
     return run
 
 

@@ -2,11 +2,13 @@
 
 import tomllib
 from collections.abc import Collection, Iterable
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
+    IPvAnyNetwork,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -28,6 +30,7 @@ from freehold.settings.automation import (
     ZulipSettings,
 )
 from freehold.settings.browser import BrowserSettings
+from freehold.settings.cluster import ClusterSettings
 from freehold.settings.documents import DocumentSettings
 from freehold.settings.hosts import Host
 from freehold.settings.images import ImageSettings
@@ -135,6 +138,8 @@ class Settings(Table):
     secrets_key: OutsideSecret | None = None
     public_url: Url | None = None
     allowed_hosts: list[str] = []
+    #: Their word is taken for a request's scheme, and for who sent it.
+    trusted_proxies: list[IPvAnyNetwork] = [ip_network("127.0.0.0/8"), ip_network("::1")]
     oidc: OidcSettings | None = None
     library: LibrarySettings = LibrarySettings()
     models: dict[str, ModelSettings] = {}
@@ -145,6 +150,7 @@ class Settings(Table):
     cloud: CloudSettings = CloudSettings()
     sandbox: SandboxSettings = SandboxSettings()
     runs: RunSettings = RunSettings()
+    cluster: ClusterSettings = ClusterSettings()
     retention: RetentionSettings = RetentionSettings()
     monitoring: MonitoringSettings = MonitoringSettings()
     network: NetworkSettings = NetworkSettings()

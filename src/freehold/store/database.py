@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
@@ -19,6 +19,7 @@ T = TypeVar("T")
 _THREADS = 8
 _BEFORE_COMMIT = "freehold.before_commit"
 _AFTER_COMMIT = "freehold.after_commit"
+_WRITER = "freehold_node"
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_DENIED = "42501"
 _SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
@@ -32,6 +33,11 @@ def after_commit(tx: sa.Connection, callback: Callable[[], object]) -> None:
 def before_commit(tx: sa.Connection, callback: Callable[[], object]) -> None:
     """Call back as the last part of this transaction, in the order of asking."""
     tx.info[_BEFORE_COMMIT].append(callback)
+
+
+def writer_of(tx: sa.Connection) -> str | None:
+    """The node whose transaction it is."""
+    return tx.get_execution_options().get(_WRITER)
 
 
 def take_turn(tx: sa.Connection, name: str) -> None:
@@ -50,9 +56,29 @@ class Database:
             self._reader = _sqlite(home / "freehold.db", connections=_THREADS)
         else:
             self.engine = _postgres(url)
-            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._reader = _postgres(url, isolation_level="REPEATABLE READ")
+        self._place = home, url
+        self._require_lease: Callable[[], None] = lambda: None
         self._readers = ThreadPoolExecutor(_THREADS, "read")
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _THREADS, "write")
+
+    def another(self) -> "Database":
+        """The same database, with connections of its own."""
+        return Database(*self._place)
+
+    def writes_as(self, node_id: str) -> None:
+        self.engine.update_execution_options(**{_WRITER: node_id})
+
+    def guard(self, require_lease: Callable[[], None], idle_seconds: float) -> None:
+        """Nothing commits if `require_lease` raises, or once its transaction has stood idle."""
+        self._require_lease = require_lease
+        self.engine.dispose()
+
+        @sa.event.listens_for(self.engine, "connect")
+        def limit(connection: Any, _: object) -> None:
+            milliseconds = int(idle_seconds * 1000)
+            connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+            connection.commit()
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -74,6 +100,7 @@ class Database:
             yield tx
             for callback in tx.info[_BEFORE_COMMIT]:
                 callback()
+            self._require_lease()
         for callback in callbacks:
             callback()
 
@@ -136,7 +163,7 @@ def _sqlite(path: Path, connections: int) -> sa.Engine:
     return engine
 
 
-def _postgres(url: str) -> sa.Engine:
+def _postgres(url: str, **options: Any) -> sa.Engine:
     scheme, _, rest = url.partition("://")
     wrong = FreeholdError("database: must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
     if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
@@ -144,10 +171,12 @@ def _postgres(url: str) -> sa.Engine:
     try:
         return sa.create_engine(
             f"postgresql+psycopg://{rest}",
-            pool_size=2 * _THREADS,
+            pool_size=_THREADS,
+            max_overflow=1,
             pool_pre_ping=True,
             hide_parameters=True,
-            connect_args={"connect_timeout": 10},
+            connect_args={"connect_timeout": 10, "tcp_user_timeout": 20_000, "keepalives_idle": 10},
+            **options,
         )
     except (sa.exc.ArgumentError, ValueError):
         raise wrong from None
@@ -164,7 +193,8 @@ def _plain_errors() -> Iterator[None]:
             denied = "The PostgreSQL user lacks a permission. Make it the owner of the database."
             raise FreeholdError(denied) from error
         # SQLite reports a damaged file with the base class; other subclasses are our own bugs.
-        if type(error) not in (sa.exc.OperationalError, sa.exc.DatabaseError):
+        outside = type(error) in (sa.exc.OperationalError, sa.exc.DatabaseError)
+        if not (outside or error.connection_invalidated):
             raise
         cause = error.orig
         if (

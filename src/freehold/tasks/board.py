@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.errors import Conflict, TooMany
+from freehold.runs.journal import Queue
 from freehold.runs.live import Live
 from freehold.runs.tables import UNFINISHED, chats, runs
 from freehold.store.database import after_commit, before_commit, take_turn
@@ -26,26 +27,28 @@ class Board:
         self,
         slots: int,
         live: Live,
-        enqueue: Callable[[sa.Connection, str, int], None],
+        queue: Queue,
         announce: Callable[[str], None],
     ) -> None:
         self.slots = slots
         self._live = live
-        self._enqueue = enqueue
+        self._queue = queue
         self._announce = announce
 
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
         if task_id := _task_of(tx, run_id):
             before_commit(tx, partial(self._hold, tx, task_id, run_id, ticket))
         else:
-            self._enqueue(tx, run_id, ticket)
+            self._queue.enqueue(tx, run_id, ticket)
 
     def rested(self, tx: sa.Connection, run_id: str) -> None:
+        self._queue.rested(tx, run_id)
         if task_id := _task_of(tx, run_id):
             # Twice, so that it comes after every ticket of this transaction has been held.
             before_commit(tx, partial(before_commit, tx, partial(self._settle, tx, task_id)))
 
     def erased(self, tx: sa.Connection, chat_id: str) -> None:
+        self._queue.erased(tx, chat_id)
         if tx.scalar(sa.select(tasks.c.id).filter_by(id=chat_id)):
             take_turn(tx, tasks.name)
             tx.execute(deliveries.delete().filter_by(task_id=chat_id))
@@ -118,7 +121,7 @@ class Board:
     def _release(self, tx: sa.Connection, task_id: str, held: dict[str, int]) -> None:
         self._set(tx, task_id, state="running", held={}, held_since=None)
         for run_id, ticket in held.items():
-            self._enqueue(tx, run_id, ticket)
+            self._queue.enqueue(tx, run_id, ticket)
 
     def _take(self, tx: sa.Connection, task_id: str) -> sa.Row[Any]:
         take_turn(tx, tasks.name)

@@ -24,7 +24,7 @@ from freehold.runs.tables import chats
 from freehold.settings import Settings
 from freehold.settings.tasks import RepositorySettings, ReturnSettings
 from freehold.store.database import Database
-from freehold.store.schema import new_id
+from freehold.store.schema import first_id, new_id
 from freehold.tasks import checkout, records
 from freehold.tasks.assignment import Assignment, Submission, Terms
 from freehold.tasks.board import Board
@@ -173,13 +173,14 @@ class Desk:
     def returns(self, account: Account) -> dict[str, ReturnSettings]:
         return _granted(self.settings.returns, account)
 
-    async def recover(self) -> None:
+    async def recover(self, before: int) -> None:
         """Use any slots that the settings added, and drop submissions that a crash cut short."""
         await self.database.write(self.board.fill_slots)
         workspaces = self.stopping.workspaces
         known = await self.database.read(lambda tx: set(tx.scalars(sa.select(tasks.c.id))))
         for task_id in workspaces.with_evidence() - known:
-            await asyncio.to_thread(workspaces.delete, task_id)
+            if task_id < first_id(before):  # Another process may be preparing a later one.
+                await asyncio.to_thread(workspaces.delete, task_id)
 
     def _account_for(self, tx: sa.Connection, person: Person) -> Account:
         accounts = self.settings.tasks.accounts

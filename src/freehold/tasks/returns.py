@@ -37,14 +37,29 @@ class Returns:
         self._vault = vault
         self._database = vault.database
         self._loop = asyncio.get_running_loop()
+        self._at_work = False
         #: For each task, the latest of its senders, which take turns.
         self._senders: dict[str, asyncio.Task[None]] = {}
 
-    async def start(self) -> None:
-        for task_id in await self._database.write(_recover):
-            self._send_soon(task_id)
+    async def keep_up(self) -> None:
+        """For one process at a time."""
+        await self._write(_recover)
+        self._at_work = True
+        try:
+            for task_id in await self._write(_pending):
+                self._send_soon(task_id)
+            await asyncio.Future()
+        finally:
+            self._at_work = False
+            await self._close()
 
-    async def close(self) -> None:
+    async def look(self) -> None:
+        """For events that another process has stored."""
+        if self._at_work:
+            for task_id in await self._database.read(_pending) - self._senders.keys():
+                self._send_soon(task_id)
+
+    async def _close(self) -> None:
         # One that is under way gets a moment, or it would be uncertain for no good reason.
         if senders := [*self._senders.values()]:
             await asyncio.wait(senders, timeout=2)
@@ -57,6 +72,8 @@ class Returns:
         self._loop.call_soon_threadsafe(self._send_soon, task_id)
 
     def _send_soon(self, task_id: str) -> None:
+        if not self._at_work:
+            return
         sender = asyncio.create_task(self._send_all(task_id, self._senders.get(task_id)))
         self._senders[task_id] = sender
         sender.add_done_callback(
@@ -178,9 +195,12 @@ async def _run(words: list[str], *, over_ssh: bool) -> Outcome:
     return "uncertain" if killed else "failed", f"Exit code {process.returncode}. {said}"
 
 
-def _recover(tx: sa.Connection) -> set[str]:
+def _recover(tx: sa.Connection) -> None:
     lost = {"status": "uncertain", "detail": "Freehold stopped while it was being sent."}
     tx.execute(deliveries.update().filter_by(status="sending").values(lost))
+
+
+def _pending(tx: sa.Connection) -> set[str]:
     return set(tx.scalars(sa.select(deliveries.c.task_id).filter_by(status="pending")))
 
 

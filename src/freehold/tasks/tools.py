@@ -75,7 +75,7 @@ class Report(_Duty, frozen=True):
 
     async def run(self, place: Place) -> Result | Delegation:
         self.require_last(place)
-        self._require_all_collected(place)
+        await self._require_all_collected(place)
         assignment = await place.library.database.read(records.assignment_of, place.chat_id)
         checkout = self._open(place.chat_id, assignment.account)
         report = await self._gather(place, assignment, checkout)
@@ -122,8 +122,8 @@ class Report(_Duty, frozen=True):
         way_out = f'Say how to go on, or answer "{_AS_IT_IS}" to take the work as it is.'
         return Question(f"{found}\n\n{doubt}{way_out}", resume=resume)
 
-    def _require_all_collected(self, place: Place) -> None:
-        if commands := place.commands.uncollected(place.workspace):
+    async def _require_all_collected(self, place: Place) -> None:
+        if commands := await place.commands.uncollected(place.workspace):
             raise Conflict(
                 f"Refused: the command {', '.join(commands)} is uncollected. "
                 "Use check_command or stop_command first."

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from freehold.browser.browsers import Browsers
+from freehold.cluster.turns import Turns
 from freehold.documents.toolchain import Toolchain
 from freehold.knowledge.convert import Converter
 from freehold.media.gpus import Gpus
@@ -28,12 +29,21 @@ class Abilities:
     speech: Speech
 
     @classmethod
-    def of(cls, home: Path, settings: Settings, vault: Vault, sandbox: Sandbox) -> Self:
-        egress, gpus = Egress(settings.network.allow_hosts), Gpus(settings.gpus)
+    def of(
+        cls,
+        home: Path,
+        settings: Settings,
+        vault: Vault,
+        sandbox: Sandbox,
+        turns: Turns | None = None,
+    ) -> Self:
+        egress, gpus = Egress(settings.network.allow_hosts), Gpus(settings.gpus, turns)
         workspaces = Workspaces(home, settings.sandbox.users)
         return cls(
             Research(home, settings.research, egress, Converter(sandbox, settings.knowledge)),
-            Browsers(home, settings.browser, sandbox, workspaces, egress),
+            Browsers(
+                home, settings.browser, sandbox, workspaces, egress, turns.node if turns else None
+            ),
             Toolchain(home, settings.documents, sandbox),
             Studio(home, settings.images, vault, gpus),
             Speech(home, settings.speech, vault, gpus),

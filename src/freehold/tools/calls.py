@@ -19,6 +19,7 @@ from freehold.ledger.events import (
     Json,
     ModelReplied,
     ProposedCall,
+    RunClaimed,
     RunStarted,
 )
 
@@ -38,6 +39,8 @@ class Call:
     redacted: bool = False
     #: It was begun, and nothing says how it went.
     intent: CallStarted | None = None
+    #: Whoever began it went silent, and may yet wake.
+    may_still_land: bool = False
     #: The latest decision about it. Beginning the call uses that decision up.
     asked: DecisionOpened | None = None
     settled: DecisionSettled | None = None
@@ -119,6 +122,9 @@ class Calls:
                     call.number = self._made = self._made + 1
                     is_last = call.proposed is body.calls[-1]
                     call.cut = (body.truncated and is_last) or _ends_early(call.proposed.arguments)
+            case RunClaimed(after_silence=True):
+                for call in self.open.values():
+                    call.may_still_land |= call.intent is not None
             case CallJudged():
                 self.open[body.call].judged = body
                 self.open[body.call].redacted |= "redactions" in body.limits
@@ -131,6 +137,7 @@ class Calls:
             case CallStarted():
                 call = self.open[body.call]
                 call.intent, call.asked, call.settled = body, None, None
+                call.may_still_land = False
                 if body.effect == "outward":
                     self.outward.add(body.digest)
             case CallFinished():

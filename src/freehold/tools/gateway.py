@@ -28,6 +28,10 @@ INTERRUPTED = Result(
 )
 
 _CRASHED = "Freehold was interrupted while this was running."
+_SILENT = (
+    "The worker that was running this went silent. It may only have paused, so the call may "
+    "still land: if you retry, it could happen twice."
+)
 _UNKNOWN = "It may or may not have happened, and will not be run again unless you say so."
 
 # The verdicts that end a call without running it.
@@ -48,6 +52,7 @@ class Gateway:
     async def carry_out(self, run: Caller) -> None:
         """Take the open calls, in order, until all have results or one needs a person."""
         while run.calls.open and not run.calls.blocked:
+            await run.require_here()
             await self._advance(run, run.calls.first)
         if run.calls.pending:
             await self._ask_ahead(run)
@@ -64,7 +69,7 @@ class Gateway:
         elif call.intent and call.intent.effect == "workspace":
             await run.record(_finished(call, INTERRUPTED))
         elif call.intent and call.judged and call.intent.effect != "read":
-            await run.record(_unknown(call.judged, _CRASHED))
+            await run.record(_unknown(call.judged, _SILENT if call.may_still_land else _CRASHED))
         else:
             await self._attempt(run, call)
 

@@ -47,6 +47,9 @@ class Caller(Protocol):
     async def place(self) -> Place:
         """With the account as it is now, so that a grant revoked during a wait counts."""
 
+    async def require_here(self) -> None:
+        """Raise, before a call is begun, if another process must make it."""
+
     async def heard(self) -> Heard: ...
 
     async def record(self, *bodies: Body) -> None:

@@ -38,6 +38,9 @@ class Toolbox:
         for server in self.servers.values():
             server.release(run_id)
 
+    def holds(self, run_id: str) -> bool:
+        return any(server.holds(run_id) for server in self.servers.values())
+
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers.values()))
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import secrets
-from pathlib import Path
 
+from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError
 from freehold.workspace.files import Workspace
 from freehold.workspace.output import Output
@@ -12,6 +12,7 @@ from freehold.workspace.sandbox import Launch, Sandbox, WayOut, kill
 MAX_RUNNING = 8
 
 _REMEMBERED = 1000
+_PATIENCE_SECONDS = 2
 _RUN_STOPPED = "its run was stopped"
 _OFFLINE = "the workspace now holds local-only data"
 
@@ -73,22 +74,28 @@ class Command:
 
 
 class Commands:
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
+    def __init__(self, sandbox: Sandbox, bus: Bus) -> None:
+        """A workspace's commands can be in any process. Each knows it by its folder's name."""
+        self.sandbox, self._bus = sandbox, bus
         self._known: dict[str, Command] = {}
-        self._offline: set[Path] = set()
+        self._offline: set[str] = set()
+        self.stop_run = bus.everywhere("stop run", self.stop_here, _PATIENCE_SECONDS)
+        self._stop_in = bus.everywhere("stop workspace", self._stop_workspace)
+        self._offline_in = bus.everywhere("offline", self._take_offline)
+        bus.on("uncollected", self._uncollected)
+        bus.on("busy runs", self._busy_runs)
 
     async def start(self, workspace: Workspace, run_id: str, launch: Launch) -> Command:
         proxy = launch.proxy
-        if len(running := self._running_in(workspace)) >= MAX_RUNNING:
+        if len(running := self._running_in(workspace.root.name)) >= MAX_RUNNING:
             ids = ", ".join(command.id for command in running)
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
-        if proxy and workspace.root in self._offline:
+        if proxy and workspace.root.name in self._offline:
             raise FreeholdError(f"Not run, because {_OFFLINE}.")
         process = await self.sandbox.start(workspace, launch)
         command = Command(process, workspace, run_id, self.sandbox, proxy)
         self._known[command.id] = command
-        if proxy and workspace.root in self._offline:
+        if proxy and workspace.root.name in self._offline:
             command.stop(_OFFLINE)
         for old in list(self._known.values())[:-_REMEMBERED]:
             if old.exit_code is not None:
@@ -104,31 +111,51 @@ class Commands:
             )
         return command
 
-    async def stop_run(self, run_id: str) -> None:
-        await _stop([command for command in self._known.values() if command.run_id == run_id])
+    def knows(self, command_id: str) -> bool:
+        return command_id in self._known
 
-    def uncollected(self, workspace: Workspace) -> list[str]:
-        """A person's terminal has no run, and a command that its run took with it is over."""
-        mine = (c for c in self._known.values() if c.run_id and c.workspace.root == workspace.root)
-        return [c.id for c in mine if not c.collected and c.stopped != _RUN_STOPPED]
+    async def uncollected(self, workspace: Workspace) -> list[str]:
+        others = await self._gather("uncollected", workspace.root.name)
+        return self._uncollected(workspace.root.name) + others
 
-    def runs_with_commands(self) -> list[str]:
-        return [command.run_id for command in self._known.values() if command.exit_code is None]
+    async def runs_with_commands(self) -> list[str]:
+        return self._busy_runs() + await self._gather("busy runs")
 
     async def take_offline(self, workspace: Workspace) -> None:
         """Call before local-only data enters: a command approved earlier could send it out."""
-        self._offline.add(workspace.root)
-        await _stop([command for command in self._running_in(workspace) if command.proxy], _OFFLINE)
+        await self._offline_in(workspace.root.name)
 
     async def stop_workspace(self, workspace: Workspace) -> None:
-        await _stop(self._running_in(workspace))
+        await self._stop_in(workspace.root.name)
+
+    async def stop_here(self, *run_ids: str) -> None:
+        await _stop([command for command in self._known.values() if command.run_id in run_ids])
 
     async def close(self) -> None:
         await _stop(list(self._known.values()))
 
-    def _running_in(self, workspace: Workspace) -> list[Command]:
+    async def _gather(self, kind: str, *details: str) -> list[str]:
+        answers = await self._bus.ask_all(kind, *details)
+        return [one for answer in answers.values() for one in answer or ()]
+
+    def _uncollected(self, name: str) -> list[str]:
+        """A person's terminal has no run, and a command that its run took with it is over."""
+        mine = (c for c in self._known.values() if c.run_id and c.workspace.root.name == name)
+        return [c.id for c in mine if not c.collected and c.stopped != _RUN_STOPPED]
+
+    def _busy_runs(self) -> list[str]:
+        return [command.run_id for command in self._known.values() if command.exit_code is None]
+
+    async def _stop_workspace(self, name: str) -> None:
+        await _stop(self._running_in(name))
+
+    async def _take_offline(self, name: str) -> None:
+        self._offline.add(name)
+        await _stop([command for command in self._running_in(name) if command.proxy], _OFFLINE)
+
+    def _running_in(self, name: str) -> list[Command]:
         known = self._known.values()
-        return [c for c in known if c.exit_code is None and c.workspace.root == workspace.root]
+        return [c for c in known if c.exit_code is None and c.workspace.root.name == name]
 
 
 async def _stop(commands: list[Command], reason: str = _RUN_STOPPED) -> None:

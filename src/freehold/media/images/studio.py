@@ -83,7 +83,7 @@ class Studio:
         self._jobs += 1
         try:
             report("Waiting for the GPU" if self.settings.gpu else "Starting", None)
-            async with _answered(self.settings.timeout), self._turn:
+            async with _answered(self.settings.timeout), self._turn():
                 addresses = await self._addresses(library, owner, order)
                 made = await self._backend.make(order, addresses, report)
         finally:

@@ -39,7 +39,7 @@ class Remote:
         url, content = f"{self._settings.url}{path}", bytearray()
         try:
             async with (
-                self._turn,
+                self._turn(),
                 aiohttp.ClientSession(timeout=_TIMEOUT) as http,
                 http.post(url, headers=headers, allow_redirects=False, **body) as reply,
             ):

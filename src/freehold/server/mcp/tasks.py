@@ -39,7 +39,7 @@ class SubmitTask(McpTool, Submission):
     idempotency_key: Label | None = Field(None, description="Sent again, it gives the same task")
 
     async def run(self, app: App, person: Person) -> Task:
-        count_start(app, person)
+        await count_start(app, person)
         key = self.idempotency_key and Key(
             self.idempotency_key, digest_of(self.model_dump(mode="json"))
         )
@@ -89,7 +89,7 @@ class SteerTask(_OfTask):
     text: Text
 
     async def run(self, app: App, person: Person) -> Task:
-        count_start(app, person)
+        await count_start(app, person)
         return await app.desk.steer(person, self.id, self.text, None)
 
 

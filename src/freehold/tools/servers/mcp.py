@@ -97,6 +97,9 @@ class McpServer(Server):
         if held := self._held.pop(run_id, None):
             held.close()
 
+    def holds(self, run_id: str) -> bool:
+        return run_id in self._held
+
     def disconnect(self, owner: Account) -> None:
         for connection in self._idle.pop(owner.id, []):
             connection.close()

@@ -105,6 +105,10 @@ class Server(ABC):
     def release(self, run_id: str) -> None:  # noqa: B027
         """Let go of whatever is held for a run that has ended."""
 
+    def holds(self, run_id: str) -> bool:
+        """Whether a connection waits here for the answer to its question."""
+        return False
+
     @property
     def patience(self) -> float:
         return self.settings.timeout

@@ -1,0 +1,132 @@
+"""Tell the other processes something, or ask them. With none, all of this does nothing."""
+
+import asyncio
+import inspect
+import logging
+import secrets
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from freehold import errors
+from freehold.errors import FreeholdError, Unavailable
+
+#: It takes and returns only what JSON can hold.
+Handler = Callable[..., Any]
+
+_AGAIN_SECONDS = 1
+_REMEMBERED_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Gone(Unavailable):
+    pass
+
+
+class Bus:
+    def __init__(self, node_id: str) -> None:
+        self.peers: set[str] = set()
+        self.send: Callable[[Any], None] = lambda message: None
+        self._node_id = node_id
+        self._loop = asyncio.get_running_loop()
+        self._handlers: dict[str, Handler] = {}
+        self._asked: dict[str, asyncio.Future[Any]] = {}
+        #: A question that comes again gets the first one's answer.
+        self._answers: dict[str, asyncio.Task[Any]] = {}
+        self._errands: set[asyncio.Task[Any]] = set()
+
+    def on(self, kind: str, handler: Handler) -> None:
+        self._handlers[kind] = handler
+
+    def tell(self, kind: str, *details: Any, to: str = "") -> None:
+        """From any thread. It may never arrive."""
+        if self.peers:
+            self._loop.call_soon_threadsafe(self.send, ["tell", to, "", kind, details])
+
+    async def ask(self, node_id: str, kind: str, *details: Any) -> Any:
+        """It is carried out once, unless that process is given up first."""
+        self._asked[name := secrets.token_hex(8)] = answer = self._loop.create_future()
+        try:
+            while not answer.done():
+                self.send(["ask", node_id, name, kind, details])
+                await asyncio.wait([answer], timeout=_AGAIN_SECONDS)
+                if not answer.done() and node_id not in self.peers:
+                    raise Gone("The process that had this has stopped. Try again.")
+        finally:
+            del self._asked[name]
+        failure, result = answer.result()
+        if failure:
+            raise getattr(errors, failure)(result)
+        return result
+
+    async def ask_all(self, kind: str, *details: Any) -> dict[str, Any]:
+        """Each peer's answer. One that is silent holds this up until it is given up."""
+        answers: dict[str, Any] = {}
+
+        async def ask(node_id: str) -> None:
+            with suppress(Gone):
+                answers[node_id] = await self.ask(node_id, kind, *details)
+
+        await asyncio.gather(*map(ask, self.peers))
+        return answers
+
+    def everywhere(
+        self, kind: str, work: Callable[..., Awaitable[None]], patience: float | None = None
+    ) -> Callable[..., Coroutine[Any, Any, None]]:
+        """Return a function that does the work in every process. After `patience` seconds it
+        returns, and leaves the slow ones to follow."""
+        self.on(kind, work)
+
+        async def do(*details: Any) -> None:
+            others = [self._spawn(self.ask_all(kind, *details))] if self.peers else []
+            await work(*details)
+            for errand in others:
+                await asyncio.wait([errand], timeout=patience)
+                if errand.done():
+                    errand.result()
+
+        return do
+
+    def receive(self, sender: str, message: Any) -> None:
+        form, to, name, kind, details = message
+        if to not in ("", self._node_id):
+            return
+        if form == "answer":
+            if (answer := self._asked.get(name)) and not answer.done():
+                answer.set_result(details)
+        elif form == "tell":
+            self._spawn(self._handle(kind, details))
+        else:
+            if name not in self._answers:
+                self._answers[name] = self._spawn(self._handle(kind, details))
+                self._answers[name].add_done_callback(
+                    lambda _: self._loop.call_later(_REMEMBERED_SECONDS, self._answers.pop, name)
+                )
+            self._answers[name].add_done_callback(
+                lambda done: (
+                    done.cancelled() or self.send(["answer", sender, name, kind, done.result()])
+                )
+            )
+
+    async def close(self) -> None:
+        for errand in self._errands:
+            errand.cancel()
+        await asyncio.gather(*self._errands, return_exceptions=True)
+
+    async def _handle(self, kind: str, details: Any) -> tuple[str | None, Any]:
+        try:
+            # A process that is still starting has no handler, and nothing yet to tell of.
+            result = self._handlers[kind](*details) if kind in self._handlers else None
+            return None, await result if inspect.isawaitable(result) else result
+        except FreeholdError as error:
+            plain = (k for k in type(error).__mro__ if k.__module__ == errors.__name__)
+            return next(k.__name__ for k in plain if k is not errors.TooMany), str(error)
+        except Exception:
+            log.exception("A message of the kind %s met an internal error; see freehold.log.", kind)
+            return FreeholdError.__name__, "Another of Freehold's processes met an internal error."
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        self._errands.add(errand := asyncio.create_task(work))
+        errand.add_done_callback(self._errands.discard)
+        return errand

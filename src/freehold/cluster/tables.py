@@ -1,0 +1,54 @@
+"""The tables of this package. They say how processes stand, so none belongs in a backup."""
+
+import sqlalchemy as sa
+
+from freehold.store.schema import flag, metadata
+
+
+def _node() -> sa.Column[str]:
+    goes_with_it = sa.ForeignKey("nodes.id", ondelete="CASCADE")
+    return sa.Column("node_id", sa.Text, goes_with_it, nullable=False)
+
+
+nodes = sa.Table(
+    "nodes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    *(sa.Column(name, sa.Text, nullable=False) for name in ("role", "machine", "version")),
+    *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("started_at", "seen_at")),
+    flag("draining"),
+)
+
+# Each run that needs a worker. Without a node it is in the queue.
+holds = sa.Table(
+    "holds",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("ticket", sa.Integer, nullable=False),
+    sa.Column("node_id", sa.Text),
+    flag("background"),
+    # Its last worker went silent, and for all that anyone knows is still alive.
+    flag("after_silence"),
+)
+
+# What only one node may have at a time.
+pins = sa.Table("pins", metadata, sa.Column("name", sa.Text, primary_key=True), _node())
+
+turns = sa.Table(
+    "turns",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    _node(),
+    sa.Column("urgency", sa.Integer, nullable=False),
+    flag("given"),
+)
+
+rates = sa.Table(
+    "rates",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("full_at", sa.Double, nullable=False),
+)
+
+DISPOSABLE = (nodes, holds, pins, turns, rates)

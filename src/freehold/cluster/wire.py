@@ -1,0 +1,103 @@
+"""Messages between processes, through PostgreSQL's NOTIFY. One may be lost, but not altered."""
+
+import asyncio
+import base64
+import hashlib
+import secrets
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import orjson
+import psycopg
+import sqlalchemy as sa
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+_CHANNEL = "freehold"
+#: PostgreSQL takes fewer than 8,000 bytes at a time.
+_PIECE = 7900
+_NONCE = 12
+_MAX_UNSENT = 10_000
+_RETRY_SECONDS = 0.5
+# Without these, a connection to a database whose machine has vanished would wait for hours.
+_WATCHFUL: dict[str, Any] = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "tcp_user_timeout": 20_000,
+}
+
+
+class Wire:
+    """They are sealed, since they hold tokens and keystrokes, and a database may log statements."""
+
+    def __init__(
+        self,
+        url: sa.URL,
+        key: bytes,
+        node_id: str,
+        receive: Callable[[str, Any], None],
+        connected: Callable[[], None],
+    ) -> None:
+        self._url = url.set(drivername="postgresql").render_as_string(hide_password=False)
+        self._cipher = AESGCM(hashlib.sha256(b"wire" + key).digest())
+        self._node_id, self._receive, self._connected = node_id, receive, connected
+        self._unsent: deque[Any] = deque(maxlen=_MAX_UNSENT)
+        self._stirred = asyncio.Event()
+
+    def send(self, message: Any) -> None:
+        self._unsent.append(message)
+        self._stirred.set()
+
+    async def keep_open(self) -> None:
+        while True:
+            try:
+                async with (
+                    await self._connect() as inward,
+                    await self._connect() as outward,
+                    asyncio.TaskGroup() as both,
+                ):
+                    await inward.execute(f"LISTEN {_CHANNEL}")
+                    await outward.execute("SET synchronous_commit = off")
+                    both.create_task(self._listen(inward))
+                    both.create_task(self._speak(outward))
+                    self._connected()
+            except* psycopg.Error:
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _connect(self) -> psycopg.AsyncConnection[Any]:
+        return await psycopg.AsyncConnection.connect(self._url, autocommit=True, **_WATCHFUL)
+
+    async def _speak(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        while True:
+            self._stirred.clear()
+            if not self._unsent:
+                await self._stirred.wait()
+            batch, nonce = [*self._unsent], secrets.token_bytes(_NONCE)
+            self._unsent.clear()
+            sealed = self._cipher.encrypt(nonce, orjson.dumps(batch), self._node_id.encode())
+            text = base64.b64encode(nonce + sealed).decode()
+            pieces = [
+                f"{self._node_id} {at} {len(text)} {text[at : at + _PIECE]}"
+                for at in range(0, len(text), _PIECE)
+            ]
+            # One transaction's notifications arrive together, and in order.
+            await connection.execute(
+                "SELECT pg_notify(%s, piece) FROM unnest(%s::text[]) AS piece", [_CHANNEL, pieces]
+            )
+
+    async def _listen(self, connection: psycopg.AsyncConnection[Any]) -> None:
+        pieces: list[str] = []
+        async for notice in connection.notifies():
+            # Any user of the database can write to the channel.
+            with suppress(ValueError, InvalidTag):
+                sender, at, size, piece = notice.payload.split(" ")
+                pieces = pieces if int(at) else []
+                pieces.append(piece)
+                if sender != self._node_id and int(at) + len(piece) == int(size):
+                    raw = base64.b64decode("".join(pieces))
+                    batch = self._cipher.decrypt(raw[:_NONCE], raw[_NONCE:], sender.encode())
+                    for message in orjson.loads(batch):
+                        self._receive(sender, message)

@@ -1,0 +1,216 @@
+"""Two servers and a worker on one database. A lone run goes to the worker."""
+
+import signal
+import threading
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import pytest
+
+from tests.support.installation import Installation, error_of, eventually, table
+from tests.support.model import Reply, ScriptedModel, call, calls, shell
+from tests.support.tasks import REPORT, rested, submit
+from tests.support.unattended import ended, schedule
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def narrow(keep):
+    return keep(ScriptedModel())
+
+
+@pytest.fixture(scope="module")
+def site(keep, tmp_path_factory, model, narrow, postgres):
+    settings = table(model) + table(narrow, "narrow", "parallel = 1")
+    settings += "[cluster]\nlease_seconds = 10\ndrain_seconds = 60\n[tasks]\nslots = 1\n"
+    site = keep(Installation(tmp_path_factory.mktemp("home"), settings, postgres.new_database()))
+    site.worker = site.another("worker").start()  # The first, so that it leads.
+    site.second = site.start().another("serve").start()
+    return site
+
+
+@pytest.fixture
+def people(site, model):
+    """One person at each server."""
+    one = site.user(admin=True)
+    other = site.second.client(one.key, one.name)
+
+    def reaches_the_worker(user):
+        claimed = user.ledger(user.ask(model.script("Here."))["id"], "run.claimed")[0]
+        return site.sql("SELECT 1 FROM nodes WHERE id = :node AND role = 'worker'", **claimed)
+
+    eventually(lambda: reaches_the_worker(one) and reaches_the_worker(other))
+    eventually(lambda: not site.sql("SELECT 1 FROM holds"))
+    return one, other
+
+
+def holder(site, run_id):
+    query = "SELECT role FROM holds JOIN nodes ON id = node_id WHERE run_id = :run"
+    return eventually(lambda: site.sql(query, run=run_id))[0].role
+
+
+@contextmanager
+def busy_worker(site, user, model):
+    """Meanwhile a run goes to one of the servers."""
+    script = model.script(Reply("Busy.", hold=(hold := threading.Event())))
+    run_id = user.say(script)
+    assert holder(site, run_id) == "worker"
+    eventually(lambda: script.requests)
+    yield
+    hold.set()
+    user.rest(run_id)
+
+
+def text_until(events, ending):
+    text = ""
+    for name, data, _ in events:
+        text += data["text"] if name == "token" else ""
+        if text.endswith(ending):
+            return text
+    raise AssertionError(text)
+
+
+def test_tokens_stop_and_decisions_cross_between_processes(site, people, model, outside):
+    one, other = people
+    long = "word " * 3000 + "ünd so on"
+    script = model.script(Reply(long, hold=threading.Event()))
+    run_id = one.say(script)
+    assert holder(site, run_id) == "worker"
+    assert text_until(other.events(run_id), "so on") == long
+    late = site.another("serve").start()  # It was not there when the text went by.
+    assert text_until(late.client(one.key).events(run_id), "so on") == long
+    late.stop()
+
+    other.act(f"/api/runs/{run_id}/cancel")
+    assert script.abandoned.wait(60)
+    assert one.ledger(run_id, "run.ended")[0]["partial"] == long
+
+    run = one.ask(model.script(calls(outside.reach("once")), "Done."))
+    following = one.events(run["id"])
+    next(following)
+    assert other.decide(run, "approve")["answer"] == text_until(following, "Done.")
+    following.close()
+    assert outside.hits == {"once": 1}
+    assert "This is a worker" in error_of(httpx.get(f"{site.worker.url}/api/chats"), 404)
+
+
+def test_a_run_goes_to_its_command_and_stop_reaches_it(site, people, model):
+    one, other = people
+    waiting = "until [ -e go ]; do sleep 0.1; done; echo woke"
+    first = model.script(
+        shell(waiting, wait=0), shell("exec 9> held; flock 9; sleep 500", wait=0), "Begun."
+    )
+    with busy_worker(site, one, model):
+        run = one.ask(first)
+    (site.workspace(run) / "go").touch()
+    command_id = first.results[0].split()[3].rstrip(":")
+    second = model.script(calls(call("check_command", id=command_id, wait=50)), "Seen.")
+    later = other.ask(second, run["chat_id"])
+    assert "woke" in second.results[-1]
+    assert len({claim["node"] for claim in other.ledger(later["id"], "run.claimed")}) == 2
+
+    third = model.script(shell("flock held echo free", wait=50), "Seen.")
+    asking = one.say(third, run["chat_id"])
+    other.act(f"/api/runs/{run['id']}/cancel")
+    assert one.rest(asking)["answer"] == "Seen."
+    assert "free" in third.results[-1]
+
+
+def test_slots_and_rates_hold_for_all_processes_together(site, people, model, narrow):
+    one, other = people
+    hold = threading.Event()
+    script = narrow.script(Reply("Narrow.", hold=hold))
+    runs = [user.say(script, user.chat(model="narrow")) for user in (one, other, one)]
+    eventually(lambda: len(site.sql("SELECT DISTINCT node_id FROM turns")) == 3 and script.requests)
+    assert len(script.requests) == 1
+    hold.set()
+    assert [one.rest(run_id)["answer"] for run_id in runs] == ["Narrow."] * 3
+
+    hold = threading.Event()
+    task = submit(one, model.script(Reply(calls=REPORT.calls, hold=hold)), review=False)
+    assert "slots are taken" in error_of(other.post("/api/tasks", json={"objective": "x"}), 429)
+    hold.set()
+    assert rested(other, task)["state"] == "ready_for_review"
+
+    wrong = {"name": "nobody", "password": "not this one"}
+    tries = [httpx.post(f"{s.url}/api/sign-in", json=wrong) for s in (site, site.second) * 6]
+    assert [reply.status_code for reply in tries] == [401] * 10 + [429] * 2
+
+
+def test_what_an_admin_changes_on_one_server_holds_on_all(site, people, model, own_model):
+    one, other = people
+    assert one.put("/api/admin/agents/poet", json={"text": "---\n---\nRhyme."}).is_success
+    one.act("/api/admin/models", name="added", url=own_model.url)
+    script = own_model.script("In verse.")
+    assert other.ask(script, other.chat(agent="poet", model="added"))["answer"] == "In verse."
+    assert "Rhyme." in script.requests[0]["messages"][0]["content"]
+    assert other.delete("/api/admin/models/added").is_success
+    assert "no model added" in error_of(one.post("/api/chats", json={"model": "added"}), 404)
+
+
+def test_a_paused_worker_loses_its_runs_and_its_lead(site, people, model, outside):
+    one, other = people
+    effect = outside.reach("sent", "; touch began; sleep 500")
+    cut = one.ask(model.script(calls(effect), "Done."))
+    one.act(f"/api/decisions/{cut['pending'][0]['id']}", verdict="approve")
+    eventually((site.workspace(cut) / "began").exists)
+    hold = threading.Event()
+    replies = iter(
+        [Reply(calls=[call("shell", command="touch stale")], hold=hold), "From the new."]
+    )
+    script = model.script(lambda request: next(replies))
+    fillers = [one.say(model.script(Reply("Busy.", hold=hold))) for _ in range(2)]
+    run = one.run(one.say(script))
+    assert holder(site, cut["id"]) == holder(site, run["id"]) == "worker"
+    eventually(lambda: script.requests)
+
+    site.worker.process.send_signal(signal.SIGSTOP)
+    hold.set()
+    job_script, soon = model.script("Ticked."), datetime.now(UTC) + timedelta(seconds=3)
+    job = schedule(other, job_script, cron=None, at=soon.isoformat())
+    assert one.rest(run["id"])["answer"] == "From the new."
+    unknown = other.rest(cut["id"])["pending"][0]
+    assert unknown["kind"] == "unknown_outcome"
+    assert "may still land" in unknown["reason"]
+    item = eventually(lambda: one.read("/api/inbox", source=job["id"])["items"])[0]
+    assert ended(one, item["id"])["state"] == "reported"
+
+    counted = "SELECT count(*) FROM events WHERE run_id IN (:a, :b)"
+    before = site.sql(counted, a=run["id"], b=cut["id"])
+    site.worker.process.send_signal(signal.SIGCONT)
+    assert site.worker.process.wait(60) == 1
+    assert "taken over its runs" in site.worker.output
+    assert site.sql(counted, a=run["id"], b=cut["id"]) == before
+    assert not (site.workspace(run) / "stale").exists()
+    assert len(job_script.requests) == 1
+    assert other.decide(other.run(cut["id"]), "happened")["answer"] == "Done."
+    assert [one.rest(run_id)["state"] for run_id in fillers] == ["done"] * 2
+    site.worker.start()
+
+
+def test_a_worker_that_is_told_to_stop_finishes_its_step_and_hands_on(site, people, model, outside):
+    one = people[0]
+    effect = outside.reach("sent", "; touch began; until [ -e go ]; do sleep 0.1; done")
+    run = one.ask(model.script(calls(effect), "Done."))
+    one.act(f"/api/decisions/{run['pending'][0]['id']}", verdict="approve")
+    eventually((site.workspace(run) / "began").exists)
+    assert holder(site, run["id"]) == "worker"
+    site.worker.process.send_signal(signal.SIGTERM)
+    eventually(lambda: httpx.get(f"{site.worker.url}/healthz").status_code == 503)
+    assert one.ask(model.script("Elsewhere."))["answer"] == "Elsewhere."
+
+    (site.workspace(run) / "go").touch()
+    assert site.worker.process.wait(60) == 0
+    assert one.rest(run["id"])["answer"] == "Done."
+    assert [call["status"] for call in one.ledger(run["id"], "call.finished")] == ["ok"]
+    assert len(one.ledger(run["id"], "run.released")) == 1
+    site.worker.start()
+
+
+def test_a_process_with_another_home_or_without_postgres_is_refused(site, install):
+    stranger = install(database=site.database)
+    assert "with another home" in stranger.run("worker", "--port", "0", expect=1).stderr
+    assert "needs PostgreSQL" in install().run("worker", "--port", "0", expect=1).stderr
+    assert site.run("ask", "Hello").stdout == "Hello from the model.\n"

@@ -1,0 +1,219 @@
+"""Carry runs on three workers through faults, with a person who can see the outside world."""
+
+import asyncio
+import itertools
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httpx
+
+from tests.support.installation import eventually, table
+from tests.support.model import Reply, calls, shell, use
+from tests.support.seaweed import ENVIRONMENT, bucket_table
+
+FAULTS = ("kill", "pause", "database", "storage", "model")
+WORKERS = 3
+
+
+class Gate:
+    """A port in front of a server. Shut, it cuts every connection."""
+
+    def __init__(self, url):
+        self._port, self._open, self._links = urlsplit(url).port, True, set()
+        self._loop = asyncio.new_event_loop()
+        self._server = self._loop.run_until_complete(asyncio.start_server(self._link, "127.0.0.1"))
+        self.url = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def set(self, is_open):
+        async def cut():
+            for link in self._links:
+                link.cancel()
+            await asyncio.gather(*self._links)
+
+        self._open = is_open
+        asyncio.run_coroutine_threadsafe(cut(), self._loop).result()
+
+    def close(self):
+        self._loop.call_soon_threadsafe(self._server.close)
+        self.set(False)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.run_until_complete(asyncio.sleep(0))
+        self._loop.close()
+
+    async def _link(self, reader, writer):
+        async def pump(source, sink):
+            with suppress(OSError):
+                while data := await source.read(1 << 16):
+                    sink.write(data)
+                    await sink.drain()
+            sink.close()
+
+        self._links.add(link := asyncio.current_task())
+        ends = [writer]
+        with suppress(OSError, asyncio.CancelledError):
+            if self._open:
+                inner = await asyncio.open_connection("127.0.0.1", self._port)
+                ends.append(inner[1])
+                await asyncio.gather(pump(reader, inner[1]), pump(inner[0], writer))
+        for end in ends:
+            end.close()
+        self._links.discard(link)
+
+
+def settings_for(model, gate, lease):
+    cluster = f"[cluster]\nlease_seconds = {lease}\ndrain_seconds = 0\n"
+    return table(model) + cluster + bucket_table("s3", gate.url, "household")
+
+
+class Storm:
+    def __init__(self, freehold, model, outside, postgres, gate, seed):
+        self.freehold, self.model, self.outside = freehold, model, outside
+        self.postgres, self.gate, self.chance = postgres, gate, random.Random(seed)
+        freehold.environment |= ENVIRONMENT
+        self.user = freehold.start().user()
+        self.workers = [freehold.another("worker").start() for _ in range(WORKERS)]
+        #: The latest run of each request, by the request's number.
+        self.runs, self.done, self.seen = {}, set(), Counter()
+        self._model_fails = self._in_doubt = False
+        self._asked_at = {}
+
+    def blow(self, runs, faults):
+        kinds = [*itertools.islice(itertools.cycle(FAULTS), faults)]
+        self.chance.shuffle(kinds)
+        for number, kind in enumerate(kinds, 1):
+            while len(self.runs) < runs * number // faults:
+                self._start(len(self.runs))
+            self._tend_for(self.chance.uniform(0.3, 1.5))
+            getattr(self, f"_{kind}")()
+            self.seen[kind] += 1
+            # Each fault is to meet runs at every stage, and not only a heap that has yet to start.
+            eventually(lambda: self._tend() <= runs // faults, 300)
+        eventually(lambda: not self._tend(), 300)
+
+    def check(self):
+        """No run is lost, no effect has repeated, every file is whole and every chain verifies."""
+        assert self.done == {*self.runs}
+        assert self.outside.hits == {f"{n}-{step}": 1 for n in self.runs for step in "ab"}
+        files = self.user.read("/api/files", limit=1000)["items"]
+        for file in files:
+            assert self.user.get(f"/api/files/{file['id']}/content").text == file["name"][:-4]
+        assert {file["name"] for file in files} == {f"{n}.txt" for n in self.runs}
+        assert not self.freehold.sql("SELECT 1 FROM holds")
+        return self.freehold.run("ledger", "verify").stdout
+
+    def _start(self, number):
+        steps = [
+            (calls(self.outside.reach(f"{number}-a", "; sleep 0.2")), ("received", "confirms")),
+            (shell(f"printf {number} > {number}.txt; echo written"), ("written",)),
+            (use("library", action="publish", path=f"{number}.txt"), ("Published",)),
+            (calls(self.outside.reach(f"{number}-b", "; sleep 0.2")), ("received", "confirms")),
+        ]
+
+        def reply(request):
+            """It goes by the results alone, and makes a call again only if that call failed."""
+            if self._model_fails:
+                return Reply(refusal=(503, {"error": {"message": "Overloaded."}}))
+            place = 0
+            for result in (m["content"] for m in request["messages"] if m["role"] == "tool"):
+                place += any(sign in result for sign in steps[place][1])
+            return steps[place][0] if place < len(steps) else "Done."
+
+        def post(path, **body):
+            def sent():
+                reply = self._post(path, body, {"Idempotency-Key": f"{number} {path}"})
+                return reply and reply.is_success and reply.json()
+
+            return eventually(sent)
+
+        chat = post("/api/chats")["id"]
+        said = post(f"/api/chats/{chat}/messages", text=self.model.script(reply).text)
+        self.runs[number] = said["run_id"]
+
+    def _post(self, path, body, headers=None):
+        with suppress(httpx.TransportError):
+            return self.user.post(path, json=body, headers=headers)
+
+    def _tend(self):
+        """Restart what has ended, decide and retry. Return how many requests are not done."""
+        for process in (self.freehold, *self.workers):
+            if process.process.poll() is not None:
+                assert "taken over its runs" in process.output, process.output
+                self.seen["given up"] += 1
+                process.start()
+        for number in self.runs.keys() - self.done:
+            if (reply := self.user.get(f"/api/runs/{self.runs[number]}")).status_code == 503:
+                break
+            run = reply.json()
+            for asked in run["pending"]:
+                self._decide(asked)
+            if run["state"] == "done":
+                assert run["answer"] == "Done."
+                self.done.add(number)
+            elif run["state"] == "failed" and not self._model_fails:
+                key = {"Idempotency-Key": run["id"]}
+                if (again := self._post(f"/api/runs/{run['id']}/retry", {}, key)).is_success:
+                    self.runs[number] = again.json()["run_id"]
+                    self.seen[f"retried after: {run['error'][:40]}"] += 1
+        return len(self.runs) - len(self.done)
+
+    def _decide(self, asked):
+        verdict = "approve"
+        if asked["kind"] == "unknown_outcome":
+            # Someone who is warned that it may still land waits, and then looks.
+            if (
+                self._in_doubt
+                or time.monotonic() < self._asked_at.setdefault(asked["id"], time.monotonic()) + 1
+            ):
+                return
+            name = asked["arguments"]["command"].split("/")[-1].split(";")[0]
+            verdict = "happened" if self.outside.hits[name] else "retry"
+            self.seen["warned"] += "may still land" in asked["reason"]
+        if self._post(f"/api/decisions/{asked['id']}", {"verdict": verdict}).is_success:
+            self.seen[verdict] += 1
+
+    def _tend_for(self, seconds):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            self._tend()
+            time.sleep(0.2)
+
+    def _kill(self):
+        self.chance.choice(self.workers).crash()
+
+    def _pause(self):
+        worker, self._in_doubt = self.chance.choice(self.workers), True
+        worker.process.send_signal(signal.SIGSTOP)
+
+        def is_given_up():
+            self._tend()
+            return len(self.freehold.sql("SELECT 1 FROM nodes")) <= WORKERS
+
+        eventually(is_given_up, 120, longest_pause=0.5)
+        self._tend_for(1)
+        worker.process.send_signal(signal.SIGCONT)
+        assert worker.process.wait(60) == 1
+        self._in_doubt = False
+        self._asked_at.clear()
+
+    def _database(self):
+        self.postgres.stop()
+        time.sleep(self.chance.uniform(0.5, 3))
+        self.postgres.start()
+
+    def _storage(self):
+        self.gate.set(False)
+        self._tend_for(self.chance.uniform(2, 4))
+        self.gate.set(True)
+
+    def _model(self):
+        self._model_fails = True
+        self._tend_for(self.chance.uniform(2, 5))
+        self._model_fails = False
