@@ -8,8 +8,12 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
+from freehold.accounts import groups
+from tests.support.house import House
 from tests.support.installation import Installation, error_of, eventually, table
-from tests.support.model import Reply, ScriptedModel, call, calls, shell
+from tests.support.model import Reply, ScriptedModel, call, calls, shell, use
+from tests.support.serving import Serving, over_http
+from tests.support.shop import Shop
 from tests.support.tasks import REPORT, rested, submit
 from tests.support.unattended import ended, schedule
 
@@ -23,9 +27,13 @@ def narrow(keep):
 
 @pytest.fixture(scope="module")
 def site(keep, tmp_path_factory, model, narrow, postgres):
-    settings = table(model) + table(narrow, "narrow", "parallel = 1")
+    house = keep(Serving(House(legacy=True).streamable_http_app))
+    settings = table(model) + table(narrow, "narrow", "parallel = 1") + over_http("house", house)
     settings += "[cluster]\nlease_seconds = 10\ndrain_seconds = 60\n[tasks]\nslots = 1\n"
     site = keep(Installation(tmp_path_factory.mktemp("home"), settings, postgres.new_database()))
+    site.write("agents/surfer.md", "---\ntools: [browser]\n---\nBrowse.")
+    with site.transaction() as tx:
+        groups.put(tx, "surfers", ["browser"])
     site.worker = site.another("worker").start()  # The first, so that it leads.
     site.second = site.start().another("serve").start()
     return site
@@ -34,7 +42,7 @@ def site(keep, tmp_path_factory, model, narrow, postgres):
 @pytest.fixture
 def people(site, model):
     """One person at each server."""
-    one = site.user(admin=True)
+    one = site.user("members", "surfers", admin=True, kind="terminal")
     other = site.second.client(one.key, one.name)
 
     def reaches_the_worker(user):
@@ -116,6 +124,28 @@ def test_a_run_goes_to_its_command_and_stop_reaches_it(site, people, model):
     other.act(f"/api/runs/{run['id']}/cancel")
     assert one.rest(asking)["answer"] == "Seen."
     assert "free" in third.results[-1]
+
+
+def test_a_run_goes_to_its_browser_and_to_the_server_that_asked_it(site, people, model, keep):
+    one, other = people
+    shop, chat = keep(Shop()), one.chat(agent="surfer")
+    opening = model.script(use("browser", action="navigate", url=f"{shop.url}/news"), "Open.")
+    one.ask(f"{opening.text} {shop.url}/news", chat)
+    booking = model.script(use("house__book"), "Booked.")
+    asking = one.decide(one.ask(booking), "approve")
+
+    looking = model.script(use("browser", action="snapshot"), "Seen.")
+    with busy_worker(site, one, model):
+        other.ask(looking, chat)
+        other.decide(asking, answer={"guests": 4})
+    assert "All is well" in looking.results[-1]
+    assert booking.results == ["Booked for 4, window True."]
+
+    (tab,) = other.read("/api/browser")["tabs"]
+    assert one.put("/api/browser/hold").is_success
+    assert other.get("/api/browser/screen", params={"tab": tab["id"]}).content[:2] == b"\xff\xd8"
+    assert "no tab 99" in error_of(other.get("/api/browser/screen", params={"tab": 99}), 404)
+    assert other.delete("/api/browser").is_success
 
 
 def test_slots_and_rates_hold_for_all_processes_together(site, people, model, narrow):
