@@ -30,7 +30,7 @@ ACCOUNT = """<title>Your account</title><h1>Welcome back</h1><p>Signed in as {na
 >Cancel plan</button>"""
 PAGES = {
     "news": "<title>News</title><h1>All is well</h1><table><tr><th>Day<th>Sales<tr><td>Monday<td>3",
-    "framed": """<iframe></iframe><form method=post action=/order target=_blank>
+    "framed": """<iframe></iframe><form method=post action=/slow-order target=_blank>
         <button>Send</button></form>
         <script>onpagehide = () => navigator.sendBeacon('/order', 'item=on-leaving');
         document.querySelector('iframe').src = `//localhost:${location.port}/`</script>""",
@@ -91,6 +91,8 @@ class Shop(Serving):
         body = (await request.body()).decode()
         if name == "export":
             return _file("orders.csv", b"item\ntea\n")
+        if name == "slow-order":  # Its tab appears only after the page has come to rest.
+            await asyncio.sleep(2.5)
         if name != "sign-in":
             self.orders.append((who, body))
             return HTMLResponse("<h1>Thank you</h1>")
