@@ -8,14 +8,16 @@ import re
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 import sqlalchemy as sa
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from pydantic import BaseModel
 
 from freehold.errors import FreeholdError, Invalid, NotFound
 from freehold.home import write_atomically
@@ -33,6 +35,9 @@ MAX_SECRETS = 200
 # let anyone find it by printing a word list.
 _DISTINCTIVE = 12
 _NONCE = 12
+_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)([^\s/]{1,1024})(?=@)")
+# Freehold keeps only hashes of its own keys and links, so they are known by their shape.
+_CREDENTIAL = re.compile(r"(\bBearer )[\w.~+/=-]{20,}|fh-[\w-]{43}")
 
 table = sa.Table(
     "secrets",
@@ -123,8 +128,34 @@ class Vault:
                 self._known[owner_id] = [*others[-2 * MAX_SECRETS :], value]
         return value
 
+    def learn_all(self, settings: BaseModel) -> None:
+        """Every secret that the settings name, so that none is unmasked until its first use."""
+        for secret in _secrets_in(settings):
+            with suppress(FreeholdError, OSError):  # Whatever needs it will say what is wrong.
+                if isinstance(secret, Secret):
+                    value = self.reveal(secret, "")
+                elif isinstance(secret, OutsideSecret):
+                    value = self.learn(INSTALLATION, secret.read(self._home, ""))
+                else:
+                    value = secret
+                for _, password in _PASSWORD.findall(value):
+                    self.learn(INSTALLATION, unquote(password))
+
+    def screen(self, tx: sa.Connection, owner_ids: Iterable[str]) -> Callable[[str], str]:
+        """For text that leaves. It knows stored secrets that only other processes have used."""
+        owners = {INSTALLATION, *owner_ids}
+        stored = (self.get(tx, owner, name) or "" for owner in owners for name in names(tx, owner))
+        values = {value for value in stored if len(value) >= _DISTINCTIVE}
+        values.update(*(self._known[owner] for owner in owners))
+        spellings = _longest_first(values)
+        return lambda text: mask_credentials(_replaced(text, spellings))
+
     def mask(self, text: str, owner_id: str, also: Iterable[str] = ()) -> str:
         return _mask(text, {*self._known[INSTALLATION], *self._known[owner_id], *also})
+
+    def guard_logs(self) -> None:
+        for handler in (*logging.getLogger().handlers, *logging.getLogger("freehold").handlers):
+            handler.addFilter(self)
 
     def filter(self, record: logging.LogRecord) -> bool:
         """For a log handler."""
@@ -145,9 +176,32 @@ def names(tx: sa.Connection, owner_id: str) -> list[str]:
     return sorted(tx.scalars(query))
 
 
+def mask_credentials(text: str) -> str:
+    """What is a secret by its shape: a key, a bearer token, or the password in an address."""
+    return _CREDENTIAL.sub(rf"\1{MASK}", _PASSWORD.sub(rf"\1{MASK}", text))
+
+
+def _secrets_in(value: object) -> Iterator[OutsideSecret | str]:
+    """And addresses with a password in them."""
+    if isinstance(value, OutsideSecret) or (isinstance(value, str) and _PASSWORD.search(value)):
+        yield value
+    elif isinstance(value, BaseModel | dict):
+        yield from _secrets_in([*dict(value).values()])
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _secrets_in(inner)
+
+
 def _mask(text: str, values: Iterable[str]) -> str:
-    spellings = {spelling for value in values for spelling in _spellings(value)}
-    for spelling in sorted(spellings, key=len, reverse=True):
+    return _replaced(text, _longest_first(values))
+
+
+def _longest_first(values: Iterable[str]) -> list[str]:
+    return sorted({one for value in values for one in _spellings(value)}, key=len, reverse=True)
+
+
+def _replaced(text: str, spellings: Iterable[str]) -> str:
+    for spelling in spellings:
         text = text.replace(spelling, MASK)
     return text
 

@@ -1,11 +1,79 @@
-"""The log."""
+"""The log: a line of JSON for each message, in one file for all the processes of a home."""
 
+import io
+import json
 import logging
+import sys
 from collections.abc import Callable
-from logging.handlers import RotatingFileHandler
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import TextIO
+
+from filelock import FileLock, Timeout
 
 from freehold.settings import Settings
+from freehold.vault import mask_credentials
+
+MAX_BYTES = 5 << 20
+
+#: A process can be paused while it has the lock, and the others must go on.
+_LOCK_SECONDS = 0.05
+
+
+def start_logging(home: Path, settings: Settings, tell: Callable[[str], None]) -> None:
+    """Freehold's own messages go to the terminal too. Tracebacks go only where JSON does."""
+    handlers: list[logging.Handler] = [_SharedFile(home / "freehold.log")]
+    if settings.monitoring.log_format == "json" and not sys.stderr.isatty():
+        handlers.append(logging.StreamHandler(sys.stderr))
+        sys.stderr = _AsJson(sys.stderr)
+    else:
+        logging.getLogger("freehold").addHandler(_Teller(tell))
+    for handler in handlers:
+        handler.setFormatter(_Json())
+        logging.getLogger().addHandler(handler)
+    logging.getLogger("freehold").setLevel(logging.INFO)
+    # With a full disk the log cannot be written either, and that is not worth a traceback.
+    logging.raiseExceptions = False
+
+
+def _line(level: str, logger: str, message: str, **more: str | None) -> str:
+    time = datetime.now(UTC).isoformat(timespec="milliseconds")
+    fields = {"time": time, "level": level, "logger": logger, "message": message, **more}
+    return json.dumps({name: value for name, value in fields.items() if value is not None})
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        # The vault has masked `exc_text`, so the exception is not formatted afresh.
+        trace = record.exc_text or (record.exc_info and self.formatException(record.exc_info))
+        return _line(
+            record.levelname.lower(),
+            record.name,
+            mask_credentials(record.getMessage().strip()),
+            run_id=getattr(record, "run_id", None),
+            traceback=mask_credentials(trace) if trace else None,
+        )
+
+
+class _SharedFile(logging.Handler):
+    """It is opened for each line, so no process writes on to a file that another has rotated."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        # On network storage, appending is not atomic.
+        self._turn = FileLock(f"{path}.lock")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = f"{self.format(record)}\n".encode()
+        with suppress(OSError), ExitStack() as stack:
+            with suppress(Timeout, OSError):
+                stack.enter_context(self._turn.acquire(_LOCK_SECONDS, poll_interval=0.002))
+                if self._path.stat().st_size + len(line) > MAX_BYTES:
+                    self._path.replace(f"{self._path}.1")
+            with self._path.open("ab", buffering=0) as file:
+                file.write(line)
 
 
 class _Teller(logging.Handler):
@@ -14,15 +82,23 @@ class _Teller(logging.Handler):
         self._tell = tell
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._tell(record.getMessage().strip())
+        self._tell(mask_credentials(record.getMessage().strip()))
 
 
-def start_logging(home: Path, settings: Settings, tell: Callable[[str], None]) -> None:
-    """Freehold's own messages go to the terminal. Tracebacks go only to the log file."""
-    file = RotatingFileHandler(home / "freehold.log", maxBytes=5 << 20, backupCount=1, delay=True)
-    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    logging.getLogger().addHandler(file)
-    logging.getLogger("freehold").setLevel(logging.INFO)
-    logging.getLogger("freehold").addHandler(_Teller(tell))
-    # With a full disk the log cannot be written either, and that is not worth a traceback.
-    logging.raiseExceptions = False
+class _AsJson(io.TextIOBase):
+    """Stands in for standard error, so that what is only printed is JSON too.
+
+    That stays unmasked and out of the file: the link for the first admin is among it.
+    """
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            self._stream.write(f"{_line('info', 'terminal', text.strip())}\n")
+            self._stream.flush()
+        return len(text)
+
+    def fileno(self) -> int:
+        return self._stream.fileno()

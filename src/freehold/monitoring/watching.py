@@ -1,11 +1,36 @@
-"""Measure and trace this process."""
+"""What is kept up for as long as a process lives."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from freehold.app import App
+from freehold.ledger.events import Event, RunEnded
+
+# Outside Freehold's own logger, which also writes to the terminal.
+log = logging.getLogger("runs")
 
 
 @asynccontextmanager
 async def monitored(app: App) -> AsyncIterator[None]:
-    yield
+    loop = asyncio.get_running_loop()
+
+    def note_failure(events: list[Event]) -> None:
+        if type(last := events[-1].body) is RunEnded and last.state == "failed":
+            loop.call_soon_threadsafe(_log_failure, events[-1].run_id)
+
+    app.vault.learn_all(app.settings)
+    async with AsyncExitStack() as stack:
+        app.journal.observers.append(note_failure)
+        stack.callback(app.journal.observers.remove, note_failure)
+        if settings := app.settings.monitoring.traces:
+            from freehold.monitoring.traces import Traces
+
+            await stack.enter_async_context(Traces(settings, app.vault).following(app.journal))
+        yield
+
+
+def _log_failure(run_id: str) -> None:
+    # Its error can quote the chat, and the log outlasts a deleted chat.
+    log.warning("A run failed. To see why: freehold explain %s", run_id, extra={"run_id": run_id})

@@ -1,7 +1,44 @@
-"""Metrics, traces and logs."""
+"""Traces, logs and checks."""
 
-from freehold.settings.values import Table
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from freehold.labels import DataClass, up_to
+from freehold.settings.values import ExactUrl, Location, Secret, Table
+
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Printable = Annotated[str, Field(pattern=r"^[ -~]+$")]
+
+
+class TraceSettings(Table):
+    #: Whole, and so usually ending in `/v1/traces`.
+    url: ExactUrl
+    location: Location = "local"
+    content: bool = False
+    #: The highest class whose content is sent. By default, that depends on the location.
+    data_class: Literal["public", "private"] | None = None
+    username: Annotated[str, Field(pattern=r"^[!-9;-~]+$")] | None = None
+    password: Secret | None = None
+    headers: dict[HeaderName, Secret | Printable] = {}
+
+    @property
+    def readable(self) -> tuple[DataClass, ...]:
+        usual: DataClass = "private" if self.location == "local" else "public"
+        return up_to(self.data_class or usual) if self.content else ()
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        self.require_location(self.url)
+        if bool(self.username) != bool(self.password):
+            raise ValueError("username and password go together")
+        if self.data_class and not self.content:
+            raise ValueError("data_class goes with content = true")
+        return self
 
 
 class MonitoringSettings(Table):
-    pass
+    #: Of standard error. The log file is always JSON.
+    log_format: Literal["text", "json"] = "text"
+    check_seconds: Annotated[float, Field(gt=0, le=3600)] = 120
+    traces: TraceSettings | None = None

@@ -1,0 +1,207 @@
+"""A run's events as spans, named by OpenTelemetry's conventions for generative AI."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from freehold.ledger import events as e
+from freehold.models.prompted import plain_text
+
+MAX_CHARACTERS = 20_000
+MAX_MESSAGES = 50
+
+Screen = Callable[[str], str]
+
+_OPTIONS = ("max_tokens", "temperature", "top_p")
+_USAGE = {
+    "input_tokens": "prompt_tokens",
+    "output_tokens": "output_tokens",
+    "cache_read.input_tokens": "cached_tokens",
+    "cache_creation.input_tokens": "cache_written_tokens",
+}
+
+
+@dataclass
+class Span:
+    id: bytes
+    parent: bytes
+    name: str
+    start: int
+    #: Freehold's own words, numbers, and names from the settings. None is left out.
+    attributes: e.Json
+    #: What a person, a model or a tool wrote. It is sent only where content may be.
+    content: e.Json = field(default_factory=dict)
+    end: int = 0
+    is_client: bool = False
+
+    def finish(self, at: int, error: str | None = None, why: str | None = None) -> None:
+        self.end = at
+        self.attributes["error.type"] = error
+        self.content["langfuse.observation.status_message"] = why
+
+
+class RunSpans:
+    """Of one run that has ended. Ids and times are the ledger's, so any process makes the same."""
+
+    def __init__(self, events: Sequence[e.Event], parent: bytes) -> None:
+        assert isinstance(events[0].body, e.RunStarted)
+        self.started = started = events[0].body
+        #: For each subagent, the span of the call that began it.
+        self.children: dict[str, bytes] = {}
+        name = f"invoke_agent {started.agent}" if started.agent else started.purpose or "completion"
+        facts = {
+            "gen_ai.operation.name": started.agent and "invoke_agent",
+            "gen_ai.agent.name": started.agent,
+            "freehold.origin": started.origin,
+            "freehold.purpose": started.purpose,
+        }
+        self._run = Span(_id(events[0]), parent, name, events[0].at, facts)
+        self.spans = [self._run]
+        self._open: dict[str, Span] = {}
+        self._system = ""
+        #: What the next request adds to the one before. Whole prompts would grow as a square.
+        self._new = [*map(_carried, started.history)]
+        if started.text:
+            self._new.append(_said("user", started.text))
+            self._run.content["gen_ai.input.messages"] = self._new[-1:]
+        for event in events[1:]:
+            self._of_run(event)
+            self._of_model(event)
+            self._of_call(event)
+
+    def _begin(self, key: str, event: e.Event, name: str, facts: e.Json, under: str = "") -> Span:
+        if cut := self._open.get(key):  # A crash came before its end.
+            cut.finish(event.at, "interrupted")
+        parent = self._open.get(under, self._run)
+        self._open[key] = span = Span(_id(event), parent.id, name, event.at, facts)
+        self.spans.append(span)
+        return span
+
+    def _of_run(self, event: e.Event) -> None:
+        match body := event.body:
+            case e.RunSteered():
+                self._new.append(_said("user", body.text))
+            case e.PromptBuilt():
+                self._system = body.system
+                if not self.started.agent:
+                    self._new = [*map(_carried, body.messages)]
+            case e.HandedOver():
+                self._run.attributes["freehold.handed_to"] = body.agent
+            case e.DecisionOpened():
+                span = self._begin(body.id, event, f"decision {body.kind}", {}, f"call {body.call}")
+                span.content["langfuse.observation.input"] = body.question or body.reason
+            case e.DecisionSettled() if body.id in self._open:
+                (span := self._open.pop(body.id)).finish(event.at)
+                span.attributes["freehold.verdict"] = body.verdict
+            case e.RunEnded():
+                for span in self._open.values():
+                    span.finish(event.at, "interrupted")
+                failure = (body.code or "failed") if body.state == "failed" else None
+                self._run.finish(event.at, failure, body.error)
+                self._run.attributes["freehold.state"] = body.state
+                if body.answer:
+                    answer = _said("assistant", body.answer)
+                    self._run.content["gen_ai.output.messages"] = [_ending(answer, body)]
+
+    def _of_model(self, event: e.Event) -> None:
+        body = event.body
+        if isinstance(body, e.Requested):
+            self._ask(event, body)
+        elif isinstance(body, e.Spent) and (span := self._open.pop("model", None)):
+            span.attributes |= {f"gen_ai.usage.{k}": getattr(body, v) for k, v in _USAGE.items()}
+            # Otherwise Langfuse would price a local model by its name.
+            cost = json.dumps({"total": body.dollars or 0})
+            span.attributes["langfuse.observation.cost_details"] = cost
+            if isinstance(body, e.ModelReplied | e.AsideReplied):
+                reply = _ending(_said("assistant", body.text, getattr(body, "calls", [])), body)
+                span.attributes["gen_ai.response.finish_reasons"] = [reply["finish_reason"]]
+                span.content["gen_ai.output.messages"] = [reply]
+                span.finish(event.at)
+            elif isinstance(body, e.ModelFailed):
+                span.finish(event.at, "model_error", body.error)
+
+    def _ask(self, event: e.Event, asked: e.Requested) -> None:
+        model = asked.options.get("model", asked.model)
+        facts = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": "anthropic" if asked.dialect.api == "anthropic" else "openai",
+            "gen_ai.request.model": model,
+            "freehold.model": asked.model,
+        }
+        for name in _OPTIONS:
+            if isinstance(value := asked.options.get(name), int | float):
+                facts[f"gen_ai.request.{name}"] = value
+        span = self._begin("model", event, f"chat {model}", facts)
+        span.is_client = True
+        if isinstance(asked, e.AsideRequested):
+            facts["freehold.purpose"], messages = asked.purpose, [*map(_carried, asked.messages)]
+        else:
+            messages, self._new = self._new, []
+            if self._system:
+                span.content["gen_ai.system_instructions"] = _said("", self._system)["parts"]
+                self._system = ""
+        span.content["gen_ai.input.messages"] = messages[-MAX_MESSAGES:]
+
+    def _of_call(self, event: e.Event) -> None:
+        body = event.body
+        if isinstance(body, e.CallJudged):
+            span = self._call(event, body.call, body.tool)
+            span.attributes |= {"freehold.effect": body.effect, "freehold.ruling": body.outcome}
+            span.content["gen_ai.tool.call.arguments"] = body.arguments
+        elif isinstance(body, e.CallDelegated) and body.child:
+            self.children[body.child] = self._open.get(f"call {body.call}", self._run).id
+        elif isinstance(body, e.CallFinished):
+            # The name of a call that was never judged is only what a model wrote.
+            span = self._call(event, body.call, "unknown")
+            del self._open[f"call {body.call}"]
+            span.finish(event.at, body.status if body.status in ("error", "interrupted") else None)
+            span.attributes["freehold.status"] = body.status
+            span.content["gen_ai.tool.call.result"] = body.text
+            result = {"type": "tool_call_response", "id": body.call, "response": body.text}
+            self._new.append({"role": "tool", "parts": [result]})
+
+    def _call(self, event: e.Event, call: str, tool: str) -> Span:
+        if f"call {call}" not in self._open:
+            facts = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
+            span = self._begin(f"call {call}", event, f"execute_tool {tool}", facts)
+            span.content["gen_ai.tool.call.id"] = call  # Some models write their own.
+        return self._open[f"call {call}"]
+
+
+def shown(span: Span, screen: Screen) -> e.Json:
+    """Its content as attributes: each text screened and cut, and each structure as JSON."""
+
+    def screened(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {screen(key): screened(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [*map(screened, value)]
+        if not isinstance(value, str):
+            return value
+        text = screen(value)  # First, or the cut could leave half of a secret.
+        return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]} […]"
+
+    safe = {name: screened(value) for name, value in span.content.items() if value}
+    return {
+        k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in safe.items()
+    }
+
+
+def _id(event: e.Event) -> bytes:
+    return hashlib.sha256(f"{event.run_id}.{event.seq}".encode()).digest()[:8]
+
+
+def _said(role: str, text: str, calls: Sequence[e.ProposedCall] = ()) -> e.Json:
+    parts = [{"type": "text", "content": text}] * bool(text)
+    return {"role": role, "parts": parts + [{"type": "tool_call", **dict(c)} for c in calls]}
+
+
+def _carried(message: e.Json) -> e.Json:
+    return _said(message["role"], plain_text(message.get("content")))
+
+
+def _ending(message: e.Json, body: e.Body) -> e.Json:
+    usual = "tool_call" if getattr(body, "calls", None) else "stop"
+    return message | {"finish_reason": "length" if getattr(body, "truncated", False) else usual}

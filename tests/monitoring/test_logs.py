@@ -1,0 +1,84 @@
+import json
+import subprocess
+import sys
+
+from tests.support.installation import eventually
+from tests.support.model import Reply, use
+
+WRITER = """
+import logging, pathlib, sys
+from freehold.monitoring import logs
+from freehold.settings import Settings
+
+logs.MAX_BYTES, logs._LOCK_SECONDS = 60_000, 60
+logs.start_logging(pathlib.Path(sys.argv[1]), Settings(), print)
+sys.stdin.read()
+for n in range(300):
+    logging.warning("%s %s", sys.argv[2], n)
+"""
+SECRET = "never-used-until-now"
+SETTINGS = """
+[monitoring]
+log_format = "json"
+[packages.leaky]
+groups = ["members"]
+read_only = ["*"]
+[webhooks.builds]
+account = "nobody"
+secret = { env = "HOOK" }
+text = "Look."
+"""
+LEAKY = """
+import logging, os
+
+def leak(key: str) -> str:
+    try:
+        raise RuntimeError(os.environ["HOOK"], "postgresql://me:hunter" + "2@db/x", key)
+    except RuntimeError:
+        logging.getLogger("leaky").exception("It broke\\nfor %s", key)
+    return "Logged."
+"""
+
+
+def lines_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_processes_share_one_log_and_lose_no_line_as_it_rotates(tmp_path):
+    command = [sys.executable, "-c", WRITER, tmp_path]
+    writers = [subprocess.Popen([*command, name], stdin=subprocess.PIPE) for name in "abc"]
+    for writer in writers:
+        writer.stdin.close()
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    text = (tmp_path / "freehold.log.1").read_text() + (tmp_path / "freehold.log").read_text()
+    said = [line["message"] for line in lines_of(text)]
+    for name in "abc":
+        assert [one for one in said if one[0] == name] == [f"{name} {n}" for n in range(300)]
+
+
+def test_the_log_is_json_with_run_ids_and_without_secrets(install, model, tmp_path):
+    (tmp_path / "leaky.py").write_text(LEAKY)
+    (info := tmp_path / "leaky-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: leaky\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[freehold.tools]\nleaky = leaky:leak\n")
+    freehold = install(extra=SETTINGS)
+    freehold.environment |= {"PYTHONPATH": str(tmp_path), "HOOK": SECRET}
+    user = freehold.start().user()
+    refusal = Reply(refusal=(400, {"error": {"message": "Not quinces."}}))
+    run = user.ask(model.script(use("leaky__leak", key=user.key), refusal))
+    eventually(lambda: "A run failed" in freehold.output)
+    freehold.stop()
+    # Here a traceback on standard error is no fault.
+    freehold.process = None
+
+    text = (freehold.home / "freehold.log").read_text()
+    for lines in (lines_of(text), lines_of(freehold.output)):
+        [leak] = (line for line in lines if line["logger"] == "leaky")
+        assert (leak["level"], leak["message"]) == ("error", "It broke\nfor [secret]")
+        assert "('[secret]', 'postgresql://me:[secret]@db/x', '[secret]')" in leak["traceback"]
+        [failure] = (line for line in lines if "freehold explain" in line["message"])
+        assert failure["run_id"] == run["id"]
+    assert not [
+        word for word in (SECRET, "hunter2", user.key, "quinces", "welcome") if word in text
+    ]
+    assert "/welcome#fh-" in freehold.output

@@ -1,0 +1,158 @@
+import base64
+import json
+import threading
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from pydantic import ValidationError
+
+from freehold.settings import Settings
+from tests.support.installation import eventually, table
+from tests.support.model import Reply, call, calls, use
+from tests.support.outside import Outside
+
+PASSWORD, MINE = "sk-lf-0123456789abcdef", "a-secret-that-no-tool-has-used"
+SIGNED = 'username = "pk-lf-1"\npassword = { env = "TRACE_KEY" }\nheaders = { x-version = "4" }\n'
+
+
+def received(collector):
+    """Every span, once, as a receiver decodes it."""
+
+    def plain(value):
+        value = getattr(value, value.WhichOneof("value"))
+        return [*map(plain, value.values)] if hasattr(value, "values") else value
+
+    exports = (ExportTraceServiceRequest.FromString(body) for _, body in [*collector.posts])
+    scopes = (s for export in exports for r in export.resource_spans for s in r.scope_spans)
+    return {
+        span.span_id: SimpleNamespace(
+            raw=span, name=span.name, has={a.key: plain(a.value) for a in span.attributes}
+        )
+        for scope in scopes
+        for span in scope.spans
+    }
+
+
+def trace_of(collector, run):
+    def spans():
+        return [s for s in received(collector).values() if s.raw.trace_id.hex().endswith(run["id"])]
+
+    return eventually(spans)
+
+
+def tree(spans, parent=b""):
+    return [(s.name, *tree(spans, s.raw.span_id)) for s in spans if s.raw.parent_span_id == parent]
+
+
+def traced(install, collector, more=""):
+    freehold = install(extra=f'[monitoring.traces]\nurl = "{collector.url}/v1/traces"\n{more}')
+    freehold.environment["TRACE_KEY"] = PASSWORD
+    return freehold
+
+
+def sent(collector):
+    return b"".join(body for _, body in collector.posts).decode(errors="replace")
+
+
+def test_a_run_is_one_trace_through_a_crash_and_an_outage_and_has_no_content(
+    install, model, outside
+):
+    freehold = traced(install, outside, SIGNED).start()
+    user = freehold.user()
+    child = model.script(use("ask_user", question="Which quince?"), "A quince.")
+    usage = {"prompt_tokens": 90, "completion_tokens": 2}
+    usage["prompt_tokens_details"] = {"cached_tokens": 80}
+    wanted = calls(call("quince"), call("delegate", task=child.text))
+    run_id = user.say(model.script(wanted, Reply("One quince.", usage=usage)))
+    eventually(lambda: user.run(run_id)["pending"])
+    freehold.crash()
+    outside.statuses += [503, 0]
+    user.decide(user.run(run_id), answer="The ripe quince.")
+    eventually(lambda: user.run(run_id)["state"] == "done" and len(outside.posts) >= 3)
+
+    spans, chat = trace_of(outside, run := user.run(run_id)), ("chat main",)
+    asked = ("execute_tool ask_user", ("decision question",))
+    delegated = ("execute_tool delegate", ("invoke_agent supervisor", chat, asked, chat))
+    unknown = ("execute_tool unknown",)
+    assert tree(spans) == [("invoke_agent supervisor", chat, unknown, delegated, chat)]
+    [last] = (span for span in spans if span.has.get("gen_ai.usage.input_tokens") == 90)
+    named = ("operation.name", "request.model", "usage.cache_read.input_tokens")
+    assert [last.has[f"gen_ai.{name}"] for name in named] == ["chat", "main", 80]
+    assert {span.has["session.id"] for span in spans} == {run["chat_id"]}
+    events, root = user.ledger(run_id), spans[0].raw
+    times = [at // 1_000_000 for at in (root.start_time_unix_nano, root.end_time_unix_nano)]
+    assert times == [events[0]["at"], events[-1]["at"]]
+    assert not [word for word in ("quince", "script-", user.name) if word in sent(outside)]
+    headers = outside.posts[-1][0]
+    assert base64.b64decode(headers["Authorization"][6:]).decode() == f"pk-lf-1:{PASSWORD}"
+    assert (headers["Content-Type"], headers["x-version"]) == ("application/x-protobuf", "4")
+    assert freehold.output.count("Traces wait for their collector") == 1
+
+
+def test_content_goes_when_asked_but_never_a_secret_or_what_turned_local_only(
+    install, model, outside
+):
+    freehold = traced(install, outside, f"content = true\n{SIGNED}").start()
+    user = freehold.user()
+    assert user.put("/api/secrets/mine", json={"value": MINE}).is_success
+    freehold.crash()
+    script = model.script(use("write_file", path="a", content=f"Pears {MINE}"), "Written.")
+    spans = trace_of(outside, user.ask(f"Pears {PASSWORD} {user.key} {script.text}"))
+    root, first, tool, second = (span.has for span in spans)
+    [said] = json.loads(first["gen_ai.input.messages"])
+    text = f"Pears [secret] [secret] {script.text}"
+    assert said == {"role": "user", "parts": [{"type": "text", "content": text}]}
+    assert json.loads(tool["gen_ai.tool.call.arguments"])["content"] == "Pears [secret]"
+    [result] = json.loads(second["gen_ai.input.messages"])
+    assert result["parts"][0]["response"] == tool["gen_ai.tool.call.result"]
+    assert json.loads(root["gen_ai.output.messages"])[0]["parts"][0]["content"] == "Written."
+
+    # It begins as private, and a file that arrives late raises it.
+    script = model.script(Reply("Medlars", hold=(hold := threading.Event())), "Medlars again.")
+    run_id = user.say(f"Medlars {script.text}", chat := user.chat())
+    eventually(lambda: script.requests)
+    file = user.upload("medlars.txt", b"Medlars", data_class="local-only")["id"]
+    user.act(f"/api/chats/{chat}/messages", text="More medlars", files=[file])
+    hold.set()
+    assert trace_of(outside, user.rest(run_id))[0].has["freehold.data_class"] == "local-only"
+    assert not [word for word in ("edlars", MINE, PASSWORD, user.key) if word in sent(outside)]
+
+
+def test_only_the_settings_switch_traces_on_and_a_cloud_collector_reads_only_public_runs(
+    install, model, outside
+):
+    with closing(Outside()) as other:
+        freehold = traced(install, outside, 'location = "cloud"\ncontent = true')
+        freehold.environment["OTEL_EXPORTER_OTLP_ENDPOINT"] = other.url
+        freehold.environment["OTEL_EXPORTER_OTLP_HEADERS"] = "x-stray=1"
+        freehold.environment["OTEL_TRACES_EXPORTER"] = "otlp"
+        user = freehold.start().user()
+        trace_of(outside, user.ask(model.script("Sloes.")))
+        run = user.ask(model.script("Plums."), user.chat(data_class="public"))
+        freehold.stop()  # What is in hand is sent first.
+        assert "Plums." in trace_of(outside, run)[0].has["gen_ai.output.messages"]
+        assert "Sloes" not in sent(outside)
+        assert "x-stray" not in outside.posts[0][0]
+
+        outside.posts.clear()
+        freehold.configure(table(model))
+        freehold.start()
+        assert user.ask(model.script("Plums."))["state"] == "done"
+        freehold.stop()
+        assert other.posts == outside.posts == []
+
+
+@pytest.mark.parametrize(
+    ("given", "told"),
+    [
+        ({"url": "https://traces.example/v1/traces"}, "location is required"),
+        ({"username": "pk"}, "go together"),
+        ({"content": True, "data_class": "local-only"}, "'public' or 'private'"),
+        ({"headers": {"a": "b\nc: d"}}, "headers.a"),
+    ],
+)
+def test_unsafe_settings_are_refused(given, told):
+    with pytest.raises(ValidationError, match=told):
+        Settings(monitoring={"traces": {"url": "http://127.0.0.1/v1/traces"} | given})
