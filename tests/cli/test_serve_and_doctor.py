@@ -1,3 +1,4 @@
+import re
 import socket
 
 from tests.support.installation import free_port, on_one_database
@@ -19,9 +20,11 @@ def test_a_second_server_on_one_home_is_refused(freehold):
 
 
 def test_doctor_passes_a_sound_installation(freehold):
+    freehold.user()
     report = freehold.run("doctor", fresh=True).stdout
     assert all(line.startswith(("ok", "note")) for line in report.splitlines())
     assert "model main: main replied" in report
+    assert "ok    download: uploaded a file" in report
     assert "512 dimensions" in report
 
 
@@ -33,8 +36,9 @@ def test_doctor_names_each_fault_and_goes_on(install, tmp_path):
     freehold.write("skills/bare/SKILL.md", "No front matter")
     freehold.environment["PATH"] = str(tmp_path)
     report = freehold.run("doctor", expect=1).stdout
-    failed = [line.split(":")[0][6:] for line in report.splitlines() if line.startswith("FAIL")]
-    assert failed == ["policy", "sandbox", "model dead", "embedder", "collection lost", "skills"]
+    failed = re.findall(r"^FAIL  ([^:]+):", report, re.MULTILINE)
+    assert {*failed} == {"policy", "sandbox", "model dead", "embedder", "collection lost", "skills"}
+    assert report.count("To mend: ") == len(failed)
 
     freehold.configure("colour = 'red'")
     assert "colour: unknown key" in freehold.run("doctor", expect=1).stdout

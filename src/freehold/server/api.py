@@ -8,6 +8,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.routing import Route
 
 from freehold.app import App
+from freehold.monitoring.metrics import Metrics
 from freehold.server import (
     accounts,
     admin_agents,
@@ -20,6 +21,7 @@ from freehold.server import (
     approvals,
     browser,
     chats,
+    checks,
     decisions,
     files,
     hooks,
@@ -28,6 +30,7 @@ from freehold.server import (
     keys,
     knowledge,
     memories,
+    metrics,
     models,
     my_data,
     oidc,
@@ -62,12 +65,12 @@ def build_api(app: App) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    api.state.app = app
+    api.state.app, api.state.metrics = app, Metrics(app)
     handle_failures(api)
     for resource in (
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
-        *(models, admin_host, usage, my_data),
+        *(models, admin_host, usage, my_data, metrics, checks),
         *(admin_research, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(chats, runs, decisions, projects, imports, files, workspaces, openai),
@@ -85,5 +88,6 @@ def build_api(app: App) -> FastAPI:
             SessionMiddleware, app.signing_key.hex(), "freehold-oidc", max_age=600, path="/api/oidc"
         )
     api.add_middleware(Guard, settings=app.settings)
+    api.add_middleware(metrics.Counting, metrics=api.state.metrics)
     add_pages(api)
     return api

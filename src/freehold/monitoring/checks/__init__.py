@@ -1,0 +1,1 @@
+"""Each whole path, tried. `freehold doctor` and the status page share these."""

@@ -1,0 +1,71 @@
+"""Research, the browser, documents, images and speech. Each has a check of its own."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from freehold.accounts import groups
+from freehold.labels import Labels
+from freehold.media.images.orders import Order
+from freehold.monitoring.checks.check import Check, Extra, Note, Trial, noted
+from freehold.monitoring.checks.subject import Subject
+
+#: An image server may first have to load its model.
+_DRAWING = 5
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    abilities, settings = subject.abilities, subject.settings
+
+    def granted(name: str, trial: Trial) -> Trial:
+        return partial(_if_granted, subject, name, trial)
+
+    remedy = "See that the search engine is up, and check [research]."
+    yield Check("research", granted("research", abilities.research.check), remedy)
+    remedy = "Install Chromium, and see that the sandbox works. See docs/browser.md."
+    yield Check("browser", granted("browser", abilities.browser.check), remedy)
+    remedy = "Install LibreOffice, and see that the sandbox works. See docs/documents.md."
+    yield Check("documents", granted("documents", abilities.documents.check), remedy)
+
+    if settings.images.url:
+        remedy = "See that the image server is up, and check [images]."
+        drawing = Extra("has an image made", granted("images", partial(_image, subject)))
+        yield Check("images", granted("images", abilities.images.check), remedy, drawing, _DRAWING)
+
+    remedy = "Check [speech], and see that its servers are up. See docs/speech.md."
+    round_trip = granted("speech", partial(_speech, subject))
+    locations = settings.speech.transcription.location, settings.speech.synthesis.location
+    if subject.app and "cloud" in locations:
+        paying = Extra("may pay for a sentence", round_trip)
+        yield Check("speech", noted("not tried, as it is in the cloud."), remedy, paying)
+    else:
+        yield Check("speech", round_trip, remedy)
+
+
+async def _if_granted(subject: Subject, name: str, trial: Trial) -> str | None:
+    known = await subject.vault.database.read(groups.list_groups)
+    if not any(name in group.grants for group in known):
+        raise Note("not tried, as no group has this grant.")
+    found = await trial()
+    if found and (found.startswith("off.") or " will download " in found):
+        raise Note(found)
+    return found
+
+
+async def _image(subject: Subject) -> str:
+    if not (owner := next((a for a in await subject.accounts() if "images" in a.grants), None)):
+        raise Note("not tried, as no account has the grant images yet.")
+    studio, order = subject.abilities.images, Order("A red apple on a table", Labels())
+    await studio.check()
+    made = await studio.make(subject.library, owner, order, lambda text, share: None)
+    return f"it made a {made.pictures[0].format} image from a prompt"
+
+
+async def _speech(subject: Subject) -> str | None:
+    found = await subject.abilities.speech.check()
+    # A voice of another language garbles the English sentence, so this is no failure.
+    if len(quoted := re.findall(r'"(.*?)"', found or "", re.DOTALL)) > 1:
+        said, heard = ({*re.findall(r"\w{4,}", text.lower())} for text in quoted[:2])
+        if said.isdisjoint(heard):
+            raise Note(f"{found}. The two have no word in common.")
+    return found

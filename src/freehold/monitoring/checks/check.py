@@ -1,0 +1,113 @@
+"""A check, and how many are tried at once."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from freehold.errors import FreeholdError
+from freehold.monitoring.checks.subject import Subject
+from freehold.vault import INSTALLATION, mask_credentials
+
+Status = Literal["ok", "note", "fail"]
+#: Says what it found. With None there was nothing to try, as that part is not set up.
+Trial = Callable[[], Awaitable[str | None]]
+
+_PARTING_SECONDS = 3
+
+log = logging.getLogger(__name__)
+
+
+class Note(Exception):
+    """Nothing failed, and yet the path is not shown to work."""
+
+
+@dataclass(frozen=True)
+class Extra:
+    """The rest of a path, which costs money or bothers people, and is tried only when asked."""
+
+    #: Completes "It ...".
+    cost: str
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    trial: Trial
+    remedy: str
+    extra: Extra | None = None
+    #: Its time, in multiples of `monitoring.check_seconds`.
+    patience: int = 1
+
+
+class Finding(BaseModel):
+    name: str
+    status: Status
+    detail: str
+    #: How to mend a failure.
+    remedy: str | None = None
+    #: What the part that was left out would do.
+    untried: str | None = None
+    seconds: float = 0
+
+
+def noted(text: str) -> Trial:
+    async def trial() -> None:
+        raise Note(text)
+
+    return trial
+
+
+@asynccontextmanager
+async def trying(
+    subject: Subject, checks: Sequence[Check], *, thorough: bool
+) -> AsyncIterator[list[asyncio.Task[Finding | None]]]:
+    tasks = [asyncio.create_task(_try(subject, check, thorough)) for check in checks]
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _try(subject: Subject, check: Check, thorough: bool) -> Finding | None:
+    began, extra = time.monotonic(), check.extra
+    seconds = subject.settings.monitoring.check_seconds * check.patience
+    status, detail = await _outcome(extra.trial if extra and thorough else check.trial, seconds)
+    if not detail:
+        return None
+    return Finding(
+        name=check.name,
+        status=status,
+        detail=mask_credentials(subject.vault.mask(detail, INSTALLATION)),
+        remedy=check.remedy if status == "fail" else None,
+        untried=extra.cost if extra and not thorough else None,
+        seconds=round(time.monotonic() - began, 3),
+    )
+
+
+async def _outcome(trial: Trial, seconds: float) -> tuple[Status, str | None]:
+    work = asyncio.ensure_future(trial())
+    try:
+        # Unlike `wait_for`, this does not depend on work that hangs again as it cleans up.
+        if not (await asyncio.wait([work], timeout=seconds))[0]:
+            return "fail", f"It gave no answer in {seconds:g} seconds (monitoring.check_seconds)."
+        return "ok", work.result()
+    except Note as note:
+        return "note", str(note)
+    except (FreeholdError, OSError) as error:
+        return "fail", str(error) or "It did not answer in time."
+    except Exception as error:
+        # A fault in one check must not hide what the others found.
+        log.exception("A check met an internal error; see freehold.log.")
+        return "fail", f"The check met an internal error, {type(error).__name__}. See freehold.log."
+    finally:
+        if work.cancel():
+            await asyncio.wait([work], timeout=_PARTING_SECONDS)

@@ -1,0 +1,92 @@
+"""What everything else rests on."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from freehold.agents import rules_of
+from freehold.context.layers import Layers
+from freehold.errors import FreeholdError
+from freehold.ledger.chain import Ledger
+from freehold.monitoring.checks.check import Check
+from freehold.monitoring.checks.subject import Subject
+from freehold.network.egress import Egress
+from freehold.network.proxy import Proxy
+from freehold.policy.cedar import Rulebook
+from freehold.policy.files import read_files
+from freehold.settings.monitoring import TraceSettings
+from freehold.skills.skills import Skills
+from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import Launch
+
+DATABASE_REMEDY = "See that the database is up, and that database in freehold.toml names it."
+
+_LOW_DISK = 200 << 20
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    for name, look, remedy in (
+        ("disk", _disk, "Free some space, or move the home to a larger disk."),
+        ("database", _database, DATABASE_REMEDY),
+        ("policy", _policy, "Correct the file in policies/, and run: freehold policy check"),
+        ("agents", _agents, "Correct or remove the file that is named."),
+        ("skills", _skills, "Correct or remove that skill's folder in skills/."),
+    ):
+        yield Check(name, partial(asyncio.to_thread, look, subject), remedy)
+    remedy = "Once bubblewrap works, restart Freehold. See docs/sandbox.md."
+    yield Check("sandbox", partial(_sandbox, subject), remedy)
+    if traces := subject.settings.monitoring.traces:
+        remedy = "See that the collector is up, and check the url and keys of [monitoring.traces]."
+        yield Check("traces", partial(_traces, subject, traces), remedy)
+
+
+def _disk(subject: Subject) -> str:
+    free = shutil.disk_usage(subject.home).free
+    if free < _LOW_DISK:
+        raise FreeholdError(f"The home's disk has only {free >> 20} MiB left.")
+    return f"{free / (1 << 30):.1f} GiB free"
+
+
+def _database(subject: Subject) -> str:
+    with subject.vault.database.writing() as tx:
+        Ledger.open(tx, subject.home)
+        return f"{tx.dialect.name}, with the current schema and the ledger's key"
+
+
+def _policy(subject: Subject) -> str:
+    rulebook = Rulebook(read_files(subject.home), rules_of(subject.agents()))
+    return f"valid, with the digest {rulebook.digest[:12]}"
+
+
+def _agents(subject: Subject) -> str:
+    Layers.load(subject.home)
+    return ", ".join(subject.agents())
+
+
+def _skills(subject: Subject) -> str:
+    shared, problems = Skills(subject.home).shared()
+    if problems:
+        raise FreeholdError(" ".join(problems))
+    return f"{len(shared)} shared"
+
+
+async def _sandbox(subject: Subject) -> str:
+    with tempfile.TemporaryDirectory(dir=subject.home) as folder:
+        workspace = Workspace(Path(folder))
+        with closing(Proxy(Egress([]), lambda *_: asyncio.sleep(0))) as proxy:
+            launch = Launch.shell("echo works > proof", proxy=proxy)
+            await (await subject.sandbox.start(workspace, launch)).communicate()
+        with workspace.reading("proof") as proof:
+            return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"
+
+
+async def _traces(subject: Subject, settings: TraceSettings) -> str:
+    from freehold.monitoring.collector import Collector
+
+    await Collector(settings, subject.vault).send([])
+    content = f"the content of {' and '.join(settings.readable)} runs" if settings.content else ""
+    return f"the {settings.location} collector answers, and gets {content or 'no content'}"

@@ -1,0 +1,41 @@
+"""All the checks that an installation's settings call for."""
+
+from functools import partial
+
+from freehold.errors import FreeholdError
+from freehold.monitoring.checks import (
+    abilities,
+    home,
+    knowledge,
+    library,
+    models,
+    servers,
+    unattended,
+)
+from freehold.monitoring.checks.check import Check
+from freehold.monitoring.checks.subject import Subject
+
+_GROUPS = {
+    "home": home.checks,
+    "library": library.checks,
+    "tool servers": servers.checks,
+    "models": models.checks,
+    "knowledge": knowledge.checks,
+    "abilities": abilities.checks,
+    "unattended work": unattended.checks,
+}
+
+
+def checks_of(subject: Subject) -> list[Check]:
+    found: list[Check] = []
+    for name, checks in _GROUPS.items():
+        try:
+            found += checks(subject)
+        except (FreeholdError, OSError) as error:
+            remedy = "Correct that in freehold.toml. Until then none of these can be tried."
+            found.append(Check(name, partial(_fail, error), remedy))
+    return found
+
+
+async def _fail(error: Exception) -> None:
+    raise error

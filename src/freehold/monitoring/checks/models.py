@@ -1,0 +1,90 @@
+"""A real reply from each model."""
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+
+from freehold.errors import FreeholdError
+from freehold.models.artifacts import Choice
+from freehold.models.engines.engine import Engine
+from freehold.models.model import Model
+from freehold.monitoring.checks.calling import calling
+from freehold.monitoring.checks.check import Check, Extra, Note, noted
+from freehold.monitoring.checks.subject import Subject
+
+_USE_THE_GPU = "Put a llama-server that is built for it on the PATH, and Freehold will use it."
+#: Weights can take minutes to load.
+_LOADING = 5
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    for model in subject.catalogue.models.values():
+        name, reply = f"model {model.name}", partial(_reply, subject, model)
+        if isinstance(model.source, Engine):
+            yield _of_profile(subject, name, model, model.source)
+            continue
+        remedy = "See that its server is up, and check its url, model and api_key."
+        if model.location == "cloud":
+            unasked = noted("not tried, as it is a cloud model.")
+            yield Check(name, unasked, remedy, Extra("pays for a reply of 8 tokens", reply))
+        else:
+            yield Check(name, reply, remedy)
+    if subject.settings.profiles:
+        yield Check("GPU", partial(_gpus, subject), _USE_THE_GPU)
+
+
+def _of_profile(subject: Subject, name: str, model: Model, engine: Engine) -> Check:
+    remedy = f"Free some memory, or choose smaller weights in [profiles.{model.name}]."
+    now, runtime = subject.catalogue.circumstances(), subject.catalogue.runtime
+    fetched = (a for a in (engine.artifact, engine.draft) if a and a.repository)
+    # A second copy might not fit beside the server's.
+    elsewhere = subject.address and not subject.app
+    trial = partial(_through_the_server if elsewhere else _reply, subject, model)
+    if not all(artifact.path(subject.home).exists() for artifact in fetched):
+        why = "it is not downloaded yet. Its first start downloads it"
+    elif model.name in now.barred:
+        why = f"the host mode {now.mode} does not allow it"
+    elif subject.app and runtime.state(model.name) != "running":
+        loading = Extra("loads the model, which may unload another", trial)
+        unasked = partial(_unloaded, runtime.tenants[model.name].failure)
+        return Check(name, unasked, remedy, loading, _LOADING)
+    else:
+        return Check(name, trial, remedy, patience=_LOADING)
+    return Check(name, noted(f"not tried, as {why}."), remedy)
+
+
+async def _unloaded(failure: str | None) -> None:
+    raise FreeholdError(failure) if failure else Note("not tried, as it is not loaded.")
+
+
+async def _reply(subject: Subject, model: Model) -> str:
+    async with subject.catalogue.reaching(model) as endpoint:
+        await endpoint.greet()
+    window = f"Its window is {model.window or 'unknown: set context'}."
+    said = [f"{endpoint.settings.model or model.name} replied.", window]
+    if isinstance(engine := model.source, Engine):
+        said.append(f"It runs on {engine.configuration['gpu'] or 'the CPU'}.")
+        said.append("" if engine.profile.artifact else Choice.of(subject.home).notice or "")
+    return " ".join(said).rstrip()
+
+
+async def _through_the_server(subject: Subject, model: Model) -> str:
+    if not (owner := next(filter(model.is_granted, await subject.accounts()), None)):
+        raise Note("not tried, as no account is in its groups yet.")
+    async with calling(subject, owner, "models", "openai") as call:
+        await call("POST", f"/api/models/{model.name}/acquire", json={"minutes": 1})
+        found = {"state": "starting"}
+        while found["state"] == "starting":
+            await asyncio.sleep(0.2)
+            found = (await call("GET", f"/api/models/{model.name}"))["profile"]
+        if found["state"] != "running":
+            raise FreeholdError(found["failure"] or f"It is {found['state']}.")
+        hello = {"messages": [{"role": "user", "content": "Say hello."}], "max_tokens": 8}
+        await call("POST", "/v1/chat/completions", json=hello | {"model": model.name})
+    where = found["gpu"] or "the CPU"
+    return f"{found['title']} is up in the running server, on {where}, and replied."
+
+
+async def _gpus(subject: Subject) -> None:
+    if idle := await subject.catalogue.runtime.idle_gpus():
+        raise Note(f"{', '.join(idle)} sits idle. {_USE_THE_GPU}")

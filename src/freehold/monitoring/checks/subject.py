@@ -1,0 +1,90 @@
+"""What the checks examine. Each part is made when it is needed, so a broken one fails alone."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from freehold.accounts import people
+from freehold.accounts.people import Account
+from freehold.agents.roster import Roster
+from freehold.app import App
+from freehold.library.library import Library
+from freehold.library.stores import Stores
+from freehold.models.catalogue import Catalogue
+from freehold.settings import Settings
+from freehold.tools.abilities import Abilities
+from freehold.tools.builtin import BUILT_IN
+from freehold.tools.servers.load import load_servers, names_of
+from freehold.tools.servers.server import Server, Surroundings
+from freehold.vault import Vault
+from freehold.workspace.sandbox import Sandbox
+
+
+@dataclass
+class Subject:
+    home: Path
+    settings: Settings
+    vault: Vault
+    #: Where a server of this home answers, if one does.
+    address: str | None
+    #: Set where the checks run inside that server, at the request of `asker`.
+    app: App | None = None
+    asker: Account | None = None
+    _made: AsyncExitStack = field(default_factory=AsyncExitStack)
+
+    async def __aenter__(self) -> Self:
+        if not self.app:
+            await self.sandbox.probe()
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self._made.aclose()
+
+    async def accounts(self) -> list[Account]:
+        """In the order in which to try things as them: the asker, other admins, and the rest."""
+        everyone = await self.vault.database.read(people.everyone)
+        asker = self.asker and self.asker.id
+        return sorted(everyone, key=lambda account: (account.id != asker, not account.admin))
+
+    def agents(self) -> Roster:
+        return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
+
+    @cached_property
+    def _around(self) -> Surroundings:
+        return Surroundings.of(self.home, self.settings, self.vault)
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return self.app.sandbox if self.app else self._around.sandbox
+
+    @cached_property
+    def library(self) -> Library:
+        if self.app:
+            return self.app.library
+        return Library(self.vault.database, Stores(self.home, self.settings.library, self.vault))
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        if self.app:
+            return self.app.catalogue
+        catalogue = Catalogue(self.home, self.settings, self.vault)
+        self._made.push_async_callback(catalogue.close)
+        return catalogue
+
+    @cached_property
+    def abilities(self) -> Abilities:
+        if self.app:
+            return self.app.abilities
+        abilities = Abilities.of(self.home, self.settings, self.vault, self.sandbox)
+        self._made.push_async_callback(abilities.close)
+        return abilities
+
+    @cached_property
+    def servers(self) -> dict[str, Server]:
+        """Never a running server's own, which remember the tools of one that has since gone."""
+        servers = load_servers(self.settings, replace(self._around, sandbox=self.sandbox))
+        for server in servers.values():
+            self._made.push_async_callback(server.close)
+        return servers

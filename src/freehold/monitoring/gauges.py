@@ -1,0 +1,49 @@
+"""How things stand at a scrape. Every process gives the same `freehold_installation_` figures."""
+
+import asyncio
+import shutil
+from collections.abc import Mapping
+from importlib.metadata import version
+
+from prometheus_client import CollectorRegistry, Gauge
+
+from freehold.app import App
+from freehold.monitoring.survey import survey
+
+
+async def gauges(app: App) -> CollectorRegistry:
+    registry = CollectorRegistry()
+
+    def one(name: str, meaning: str, value: float) -> None:
+        Gauge(f"freehold_{name}", meaning, registry=registry).set(value)
+
+    def each(name: str, meaning: str, label: str, values: Mapping[str, float]) -> None:
+        gauge = Gauge(f"freehold_{name}", meaning, [label], registry=registry)
+        for key, value in values.items():
+            gauge.labels(key).set(value)
+
+    each("build_info", "The version of this process.", "version", {version("freehold"): 1})
+    loads = {name: app.steward.lanes.load(model) for name, model in app.catalogue.models.items()}
+    for at, (name, meaning) in enumerate([("working", "In flight."), ("waiting", "In line.")]):
+        each(f"model_calls_{name}", meaning, "model", {m: load[at] for m, load in loads.items()})
+    one("sandbox_up", "Whether commands can run here.", not app.sandbox.problem)
+    await app.policy.current()
+    one("policy_valid", "Whether the policy's files are in force.", not app.policy.problem)
+    disk = await asyncio.to_thread(shutil.disk_usage, app.home)
+    one("disk_free_bytes", "On the home's disk.", disk.free)
+
+    found = await app.database.read(survey)
+    each("installation_runs", "Unfinished runs.", "state", found.runs)
+    each("installation_outbox_messages", "Undelivered messages.", "status", found.outbox)
+    for name, meaning, value in (
+        ("queue_wait_seconds", "Of the oldest queued interactive run.", found.queued_seconds),
+        ("decisions", "Decisions that wait for a person.", found.decisions),
+        ("decision_wait_seconds", "Of the oldest of them.", found.decision_seconds),
+        ("outbox_wait_seconds", "Of the oldest message still to be sent.", found.outbox_seconds),
+        ("dead_letters", "Failed unattended work that nobody dismissed.", found.dead_letters),
+        ("paused_schedules", "Schedules that paused themselves.", found.paused_schedules),
+        ("spent_today_dollars", "With what is set aside for calls.", found.dollars_today),
+        ("daily_cap_dollars", "The setting cloud.day_dollars.", app.settings.cloud.day_dollars),
+    ):
+        one(f"installation_{name}", meaning, value)
+    return registry

@@ -1,0 +1,187 @@
+"""What this process has done, counted for Prometheus.
+
+A label's values are Freehold's own words, or names from the settings. None comes from a person or
+a model, so the number of series is bounded, and they tell nothing of anyone's chats.
+"""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, get_args
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from prometheus_client.utils import INF
+
+from freehold.app import App
+from freehold.ledger import events as e
+from freehold.store.schema import now
+
+#: A run that another process ends is never seen to end here, so the oldest are forgotten.
+_MAX_FOLLOWED = 10_000
+_SLOW = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, INF)
+_QUICK = (0.005, 0.025, 0.1, 0.5, 2.5, 10, INF)
+_TOKENS = {"input": "prompt_tokens", "cached": "cached_tokens", "output": "output_tokens"}
+
+
+@dataclass(slots=True)
+class _Work:
+    """What a run has begun and not finished."""
+
+    model: str = ""
+    asked_at: int = 0
+    tools: dict[str, str] = field(default_factory=dict)
+    called_at: int = 0
+
+
+class Metrics:
+    def __init__(self, app: App) -> None:
+        # In the text format, each series' time of birth would be one more series.
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        counter = partial(Counter, namespace="freehold", registry=self.registry)
+        times = partial(Histogram, namespace="freehold", registry=self.registry, buckets=_SLOW)
+        self._started = counter("runs_started", "Runs that began.", ["origin"])
+        self._ended = counter("runs_ended", "Runs that ended.", ["state"])
+        self._model_calls = counter("model_calls", "Requests to models.", ["model", "outcome"])
+        self._model_time = times("model_call_seconds", "From request to whole reply.", ["model"])
+        self._first_token = times("first_token_seconds", "From request to first token.", ["model"])
+        self._tokens = counter("tokens", "Input includes cached.", ["model", "kind"])
+        self._dollars = counter("spent_dollars", "What cloud models cost.", ["model"])
+        self._rulings = counter("policy_rulings", "What policy ruled.", ["effect", "outcome"])
+        self._tool_calls = counter("tool_calls", "Calls that ended.", ["tool", "status"])
+        self._tool_time = times("tool_call_seconds", "From intent to result.", ["tool"])
+        self._opened = counter("decisions_opened", "What people were asked.", ["kind"])
+        self._settled = counter("decisions_settled", "How decisions ended.", ["verdict"])
+        self._requests = counter("http_requests", "Requests.", ["method", "route", "status"])
+        self._request_time = times(
+            "http_request_seconds", "Until the reply's headers.", ["area"], buckets=_QUICK
+        )
+        logged = counter("log_messages", "Warnings and errors in the log.", ["level"])
+        self._followed: OrderedDict[str, _Work] = OrderedDict()
+        self._following = threading.Lock()
+
+        # Prometheus sees no increase in a series that begins at one.
+        for state in get_args(e.Ending):
+            self._ended.labels(state)
+        for kind in get_args(e.DecisionKind):
+            self._opened.labels(kind)
+        for model in app.catalogue.models:
+            for outcome in ("ok", "error"):
+                self._model_calls.labels(model, outcome)
+
+        app.journal.observers.append(self._recorded)
+        app.live.first_tokens.append(self._began_reply)
+        logging.getLogger().addHandler(_LogCounter(logged))
+
+    def answered(self, method: str, route: str, area: str, status: int, seconds: float) -> None:
+        self._requests.labels(method, route, status).inc()
+        self._request_time.labels(area).observe(seconds)
+
+    def _began_reply(self, run_id: str) -> None:
+        if (work := self._followed.get(run_id)) and work.model:
+            self._first_token.labels(work.model).observe(_seconds(work.asked_at, now()))
+
+    def _recorded(self, events: list[e.Event]) -> None:
+        for event in events:
+            # Pydantic makes `isinstance` slow, and this is on the way of every commit.
+            if count := _COUNTED.get(type(event.body)):
+                count(self, event, event.body)
+
+    def _work(self, event: e.Event) -> _Work:
+        with self._following:
+            work = self._followed.setdefault(event.run_id, _Work())
+            if len(self._followed) > _MAX_FOLLOWED:
+                self._followed.popitem(last=False)
+        return work
+
+    def _start(self, event: e.Event, body: e.RunStarted) -> None:
+        self._started.labels(body.origin).inc()
+
+    def _rest(self, event: e.Event, body: e.RunWaiting | e.RunReleased) -> None:
+        with self._following:
+            self._followed.pop(event.run_id, None)
+
+    def _end(self, event: e.Event, body: e.RunEnded) -> None:
+        self._ended.labels(body.state).inc()
+        with self._following:
+            work = self._followed.pop(event.run_id, None)
+        if work and work.model:
+            self._model_calls.labels(work.model, "interrupted").inc()
+
+    def _ask(self, event: e.Event, body: e.Requested) -> None:
+        work = self._work(event)
+        work.model, work.asked_at = body.model, event.at
+
+    def _hear(self, event: e.Event, body: e.Spent) -> None:
+        work = self._work(event)
+        model, work.model = work.model, ""
+        if not model:  # Freehold proposed this in a model's place.
+            return
+        failed = type(body) is e.ModelFailed
+        self._model_calls.labels(model, "error" if failed else "ok").inc()
+        if not failed:
+            self._model_time.labels(model).observe(_seconds(work.asked_at, event.at))
+        for kind, name in _TOKENS.items():
+            if (count := getattr(body, name) or 0) > 0:
+                self._tokens.labels(model, kind).inc(count)
+        if body.dollars and body.dollars > 0:
+            self._dollars.labels(model).inc(body.dollars)
+
+    def _judge(self, event: e.Event, body: e.CallJudged) -> None:
+        self._rulings.labels(body.effect, body.outcome).inc()
+        # A server names its own tools, and may have thousands.
+        server, separator, _ = body.tool.partition("__")
+        self._work(event).tools[body.call] = f"{server}__*" if separator else server
+
+    def _call(self, event: e.Event, body: e.CallStarted) -> None:
+        self._work(event).called_at = event.at
+
+    def _finish(self, event: e.Event, body: e.CallFinished) -> None:
+        work = self._work(event)
+        tool, called_at, work.called_at = work.tools.pop(body.call, "other"), work.called_at, 0
+        self._tool_calls.labels(tool, body.status).inc()
+        if called_at:
+            self._tool_time.labels(tool).observe(_seconds(called_at, event.at))
+
+    def _open(self, event: e.Event, body: e.DecisionOpened) -> None:
+        self._opened.labels(body.kind).inc()
+
+    def _settle(self, event: e.Event, body: e.DecisionSettled) -> None:
+        self._settled.labels(body.verdict).inc()
+
+
+_COUNTED: dict[type[e.Body], Callable[[Metrics, e.Event, Any], None]] = {
+    e.RunStarted: Metrics._start,
+    **dict.fromkeys((e.RunWaiting, e.RunReleased), Metrics._rest),
+    e.RunEnded: Metrics._end,
+    **dict.fromkeys((e.ModelRequested, e.AsideRequested), Metrics._ask),
+    **dict.fromkeys((e.ModelReplied, e.AsideReplied, e.ModelFailed), Metrics._hear),
+    e.CallJudged: Metrics._judge,
+    e.CallStarted: Metrics._call,
+    e.CallFinished: Metrics._finish,
+    e.DecisionOpened: Metrics._open,
+    e.DecisionSettled: Metrics._settle,
+}
+
+
+class _LogCounter(logging.Handler):
+    def __init__(self, logged: Counter) -> None:
+        super().__init__(logging.WARNING)
+        self._warnings, self._errors = logged.labels("warning"), logged.labels("error")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        (self._errors if record.levelno >= logging.ERROR else self._warnings).inc()
+
+
+def _seconds(start: int, end: int) -> float:
+    return max(0, end - start) / 1000
