@@ -12,6 +12,16 @@ groups:
           summary: "{{ $labels.instance }} cannot be scraped"
           description: The process or its database is down, or the key has expired.
 
+      - alert: FreeholdProcessLost
+        expr: >-
+          max by (role) (freehold_installation_nodes{role!="command"})
+          < max by (role) (freehold_installation_nodes offset 30m)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "There are fewer {{ $labels.role }} processes than half an hour ago"
+          description: The others have taken over their runs.
+
       - alert: FreeholdLogsErrors
         expr: increase(freehold_log_messages_total{level="error"}[15m]) > 0
         labels: {severity: warning}

@@ -56,17 +56,22 @@ def test_processes_share_one_log_and_lose_no_line_as_it_rotates(tmp_path):
         assert [one for one in said if one[0] == name] == [f"{name} {n}" for n in range(300)]
 
 
-def test_the_log_is_json_with_run_ids_and_without_secrets(install, model, tmp_path):
+def test_the_log_has_run_ids_and_no_secrets_and_no_variable_switches_traces_on(
+    install, model, outside, tmp_path
+):
     (tmp_path / "leaky.py").write_text(LEAKY)
     (info := tmp_path / "leaky-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: leaky\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[freehold.tools]\nleaky = leaky:leak\n")
     freehold = install(extra=SETTINGS)
     freehold.environment |= {"PYTHONPATH": str(tmp_path), "HOOK": SECRET}
+    freehold.environment["OTEL_EXPORTER_OTLP_ENDPOINT"] = outside.url
+    freehold.environment["OTEL_TRACES_EXPORTER"] = "otlp"
     user = freehold.start().user()
     refusal = Reply(refusal=(400, {"error": {"message": "Not quinces."}}))
     run = user.ask(model.script(use("leaky__leak", key=user.key), refusal))
     eventually(lambda: "A run failed" in freehold.output)
+    [(node,)] = freehold.sql("SELECT id FROM nodes")
     freehold.stop()
     # Here a traceback on standard error is no fault.
     freehold.process = None
@@ -77,8 +82,9 @@ def test_the_log_is_json_with_run_ids_and_without_secrets(install, model, tmp_pa
         assert (leak["level"], leak["message"]) == ("error", "It broke\nfor [secret]")
         assert "('[secret]', 'postgresql://me:[secret]@db/x', '[secret]')" in leak["traceback"]
         [failure] = (line for line in lines if "freehold explain" in line["message"])
-        assert failure["run_id"] == run["id"]
+        assert {(line["run_id"], line["node"]) for line in (leak, failure)} == {(run["id"], node)}
     assert not [
         word for word in (SECRET, "hunter2", user.key, "quinces", "welcome") if word in text
     ]
     assert "/welcome#fh-" in freehold.output
+    assert outside.posts == []

@@ -8,6 +8,7 @@ import httpx
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.collector import trace_of
 from tests.support.installation import error_of, eventually, free_port, table
 from tests.support.model import Reply, call, calls, use
 from tests.support.monitoring import _Program
@@ -39,11 +40,9 @@ def prometheus_for(folder, freehold, key):
     return closing(_Program(folder, port, "prometheus", "--config.file=prometheus.yml", listen))
 
 
-def test_work_is_counted_and_a_real_prometheus_scrapes_it_and_alerts(
-    install, model, new_database, tmp_path
-):
+def test_work_is_counted_and_a_real_prometheus_scrapes_it_and_alerts(install, model, tmp_path):
     settings = f"{table(model)}{table(model, 'paid', PAID)}[cloud]\nday_dollars = 1\n"
-    freehold = install(settings, database=new_database()).start()
+    freehold = install(settings).start()
     user, admin = freehold.user(), freehold.user(admin=True)
     key = admin.act("/api/keys", name="Prometheus", scopes=["metrics"])["key"]
     scraper = freehold.client(key)
@@ -79,6 +78,7 @@ def test_work_is_counted_and_a_real_prometheus_scrapes_it_and_alerts(
     assert count("installation_dead_letters") == 1
     assert count("http_requests_total", route="/api/runs/{id}", status="404") == 1
     assert count("http_requests_total", method="other", route="other") == 1
+    assert count("installation_nodes") == count("installation_nodes", role="serve") == 1
     text = scraper.get("/metrics").text
     assert not [word for word in (user.name, "made_up", "script-", "PROPFIND") if word in text]
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
@@ -102,6 +102,26 @@ def test_work_is_counted_and_a_real_prometheus_scrapes_it_and_alerts(
     documented = (EXAMPLE.parents[1] / "docs/monitoring.md").read_text()
     names = re.findall(r"^# TYPE freehold_(?:installation_)?(\w+)", text, re.MULTILINE)
     assert [name for name in names if f"`{name}`" not in documented] == []
+
+
+def test_processes_count_and_trace_their_own_work_and_agree_on_the_rest(
+    install, model, postgres, outside
+):
+    traces = f'[monitoring.traces]\nurl = "{outside.url}"\n'
+    freehold = install(extra=traces, database=postgres.new_database()).start()
+    worker, admin = freehold.another("worker").start(), freehold.user(admin=True)
+    script = model.script(use("ask_user", question="Which?"), "Done.")
+    run_ids = [admin.say(script) for _ in range(4)]
+    waiting = [*map(admin.rest, run_ids)]
+    for run in waiting[1:]:
+        assert admin.decide(run, answer="That.")["state"] == "done"
+
+    scrapers = admin, worker.client(admin.key)
+    eventually(lambda: sum(figures(one)("policy_rulings_total") for one in scrapers) == 4)
+    for count in map(figures, scrapers):
+        assert count("installation_decisions") == count("installation_nodes", role="worker") == 1
+    assert [len(trace_of(outside, run)) for run in waiting[1:]] == [5, 5, 5]
+    assert re.search("ok    processes: serve .*, worker ", freehold.run("doctor").stdout)
 
 
 def test_the_rules_count_once_what_every_process_reports(tmp_path):

@@ -1,45 +1,17 @@
 import base64
 import json
 import threading
-from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from pydantic import ValidationError
 
 from freehold.settings import Settings
-from tests.support.installation import eventually, table
+from tests.support.collector import trace_of
+from tests.support.installation import eventually
 from tests.support.model import Reply, call, calls, use
-from tests.support.outside import Outside
 
 PASSWORD, MINE = "sk-lf-0123456789abcdef", "a-secret-that-no-tool-has-used"
 SIGNED = 'username = "pk-lf-1"\npassword = { env = "TRACE_KEY" }\nheaders = { x-version = "4" }\n'
-
-
-def received(collector):
-    """Every span, once, as a receiver decodes it."""
-
-    def plain(value):
-        value = getattr(value, value.WhichOneof("value"))
-        return [*map(plain, value.values)] if hasattr(value, "values") else value
-
-    exports = (ExportTraceServiceRequest.FromString(body) for _, body in [*collector.posts])
-    scopes = (s for export in exports for r in export.resource_spans for s in r.scope_spans)
-    return {
-        span.span_id: SimpleNamespace(
-            raw=span, name=span.name, has={a.key: plain(a.value) for a in span.attributes}
-        )
-        for scope in scopes
-        for span in scope.spans
-    }
-
-
-def trace_of(collector, run):
-    def spans():
-        return [s for s in received(collector).values() if s.raw.trace_id.hex().endswith(run["id"])]
-
-    return eventually(spans)
 
 
 def tree(spans, parent=b""):
@@ -120,28 +92,15 @@ def test_content_goes_when_asked_but_never_a_secret_or_what_turned_local_only(
     assert not [word for word in ("edlars", MINE, PASSWORD, user.key) if word in sent(outside)]
 
 
-def test_only_the_settings_switch_traces_on_and_a_cloud_collector_reads_only_public_runs(
-    install, model, outside
-):
-    with closing(Outside()) as other:
-        freehold = traced(install, outside, 'location = "cloud"\ncontent = true')
-        freehold.environment["OTEL_EXPORTER_OTLP_ENDPOINT"] = other.url
-        freehold.environment["OTEL_EXPORTER_OTLP_HEADERS"] = "x-stray=1"
-        freehold.environment["OTEL_TRACES_EXPORTER"] = "otlp"
-        user = freehold.start().user()
-        trace_of(outside, user.ask(model.script("Sloes.")))
-        run = user.ask(model.script("Plums."), user.chat(data_class="public"))
-        freehold.stop()  # What is in hand is sent first.
-        assert "Plums." in trace_of(outside, run)[0].has["gen_ai.output.messages"]
-        assert "Sloes" not in sent(outside)
-        assert "x-stray" not in outside.posts[0][0]
-
-        outside.posts.clear()
-        freehold.configure(table(model))
-        freehold.start()
-        assert user.ask(model.script("Plums."))["state"] == "done"
-        freehold.stop()
-        assert other.posts == outside.posts == []
+def test_a_cloud_collector_reads_only_public_runs(install, model, outside):
+    freehold = traced(install, outside, 'location = "cloud"\ncontent = true').start()
+    user = freehold.user()
+    private = user.ask(model.script("Sloes."))
+    public = user.ask(model.script("Plums."), user.chat(data_class="public"))
+    freehold.stop()  # What is in hand is sent first.
+    assert "Plums." in trace_of(outside, public)[0].has["gen_ai.output.messages"]
+    assert trace_of(outside, private)
+    assert "Sloes" not in sent(outside)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def doctor(*, thorough: bool = False) -> bool:
         start_logging(home, settings, tell)
         vault.guard_logs()
         vault.learn_all(settings)
-        host = installation.host() if installation.is_hosted() else None
+        host = installation.host()
         return asyncio.run(
             _examine(Subject(home, settings, vault, host.address if host else None), thorough)
         )

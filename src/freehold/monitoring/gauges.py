@@ -4,10 +4,12 @@ import asyncio
 import shutil
 from collections.abc import Mapping
 from importlib.metadata import version
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Gauge
 
 from freehold.app import App
+from freehold.cluster.nodes import Role
 from freehold.monitoring.survey import survey
 
 
@@ -33,9 +35,13 @@ async def gauges(app: App) -> CollectorRegistry:
     one("disk_free_bytes", "On the home's disk.", disk.free)
 
     found = await app.database.read(survey)
+    roles = {role: sum(node.role == role for node in found.nodes) for role in get_args(Role)}
+    each("installation_nodes", "Processes that have not been given up.", "role", roles)
+    silence = max((node.silent_ms for node in found.nodes), default=0) / 1000
     each("installation_runs", "Unfinished runs.", "state", found.runs)
     each("installation_outbox_messages", "Undelivered messages.", "status", found.outbox)
     for name, meaning, value in (
+        ("node_silence_seconds", "The longest that one has now been silent.", silence),
         ("queue_wait_seconds", "Of the oldest queued interactive run.", found.queued_seconds),
         ("decisions", "Decisions that wait for a person.", found.decisions),
         ("decision_wait_seconds", "Of the oldest of them.", found.decision_seconds),

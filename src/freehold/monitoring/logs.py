@@ -12,6 +12,7 @@ from typing import TextIO
 
 from filelock import FileLock, Timeout
 
+from freehold.cluster import current
 from freehold.settings import Settings
 from freehold.vault import mask_credentials
 
@@ -37,6 +38,13 @@ def start_logging(home: Path, settings: Settings, tell: Callable[[str], None]) -
     logging.raiseExceptions = False
 
 
+def log_as(node_id: str) -> None:
+    """A process has its id only once it has joined the others."""
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler.formatter, _Json):
+            handler.formatter.node_id = node_id
+
+
 def _line(level: str, logger: str, message: str, **more: str | None) -> str:
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     fields = {"time": time, "level": level, "logger": logger, "message": message, **more}
@@ -44,6 +52,8 @@ def _line(level: str, logger: str, message: str, **more: str | None) -> str:
 
 
 class _Json(logging.Formatter):
+    node_id: str | None = None
+
     def format(self, record: logging.LogRecord) -> str:
         # The vault has masked `exc_text`, so the exception is not formatted afresh.
         trace = record.exc_text or (record.exc_info and self.formatException(record.exc_info))
@@ -51,7 +61,8 @@ class _Json(logging.Formatter):
             record.levelname.lower(),
             record.name,
             mask_credentials(record.getMessage().strip()),
-            run_id=getattr(record, "run_id", None),
+            run_id=getattr(record, "run_id", None) or current.run_id.get(),
+            node=self.node_id,
             traceback=mask_credentials(trace) if trace else None,
         )
 

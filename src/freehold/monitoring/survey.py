@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from freehold.accounts.people import accounts
 from freehold.automation.schedules import BY_ITS_OWNER
 from freehold.automation.tables import items, outbox, schedules
+from freehold.cluster.nodes import Member, alive
 from freehold.ledger.chain import events, heads
 from freehold.models import spending
 from freehold.runs.tables import UNFINISHED, decisions, runs
@@ -15,6 +16,7 @@ UNDELIVERED = ("pending", "sending", "failed", "uncertain")
 
 
 class Survey(BaseModel):
+    nodes: list[Member]
     #: Unfinished ones, by state.
     runs: dict[str, int]
     #: The longest that a run has now been queued, of those that someone is waiting for.
@@ -40,6 +42,7 @@ def survey(tx: sa.Connection) -> Survey:
     spent = sa.select(sa.func.sum(spending.table.c.micros))
     micros = tx.scalar(spent.filter_by(paid=True, day=spending.today()))
     return Survey(
+        nodes=alive(tx),
         runs=_counts(tx, runs.c.state, UNFINISHED),
         queued_seconds=_seconds_since(_first_queued(tx)),
         decisions=waiting,

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from freehold.app import App
 from freehold.ledger.events import Event, RunEnded
+from freehold.monitoring.logs import log_as
 
 # Outside Freehold's own logger, which also writes to the terminal.
 log = logging.getLogger("runs")
@@ -20,6 +21,7 @@ async def monitored(app: App) -> AsyncIterator[None]:
         if type(last := events[-1].body) is RunEnded and last.state == "failed":
             loop.call_soon_threadsafe(_log_failure, events[-1].run_id)
 
+    log_as(app.node.id)
     app.vault.learn_all(app.settings)
     async with AsyncExitStack() as stack:
         app.journal.observers.append(note_failure)

@@ -3,16 +3,18 @@
 import asyncio
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from freehold.agents import rules_of
+from freehold.cluster import nodes, presence
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
-from freehold.monitoring.checks.check import Check
+from freehold.monitoring.checks.check import Check, Note
 from freehold.monitoring.checks.subject import Subject
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
@@ -32,6 +34,7 @@ def checks(subject: Subject) -> Iterator[Check]:
     for name, look, remedy in (
         ("disk", _disk, "Free some space, or move the home to a larger disk."),
         ("database", _database, DATABASE_REMEDY),
+        ("processes", _processes, "Restart it. Any other process takes its runs over meanwhile."),
         ("policy", _policy, "Correct the file in policies/, and run: freehold policy check"),
         ("agents", _agents, "Correct or remove the file that is named."),
         ("skills", _skills, "Correct or remove that skill's folder in skills/."),
@@ -55,6 +58,29 @@ def _database(subject: Subject) -> str:
     with subject.vault.database.writing() as tx:
         Ledger.open(tx, subject.home)
         return f"{tx.dialect.name}, with the current schema and the ledger's key"
+
+
+def _processes(subject: Subject) -> str:
+    with subject.vault.database.reading() as tx:
+        known = nodes.alive(tx)
+    # One that crashed keeps its row until another process notices.
+    living = [
+        node
+        for node in known
+        if node.machine != presence.machine() or presence.is_locked(subject.home, node.id)
+    ]
+    if not living:
+        raise Note("none is running. Start one with: freehold serve")
+    for node in living:
+        if (seconds := node.silent_ms / 1000) > subject.settings.cluster.lease_seconds:
+            raise FreeholdError(
+                f"{node.role} on {node.machine} has been silent for {seconds:.0f} s."
+            )
+    kinds = Counter(f"{node.role} {node.version} on {node.machine}" for node in living)
+    listed = ", ".join(f"{count} of {kind}" if count > 1 else kind for kind, count in kinds.items())
+    if len({node.version for node in living}) > 1:
+        raise Note(f"{listed}. Their versions differ.")
+    return listed
 
 
 def _policy(subject: Subject) -> str:

@@ -1,17 +1,48 @@
 import { usePoll } from "../../ui/usePoll";
 import { useResource } from "../../ui/useResource";
-import { count, dollars, duration } from "../parts/format";
+import { count, dollars, duration, moment } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
-import { Figures, Section } from "../parts/Sheet";
+import { Row } from "../parts/Rows";
+import { Figures, Section, Tag } from "../parts/Sheet";
 import { Checks } from "./Checks";
 
+interface Member {
+  id: string;
+  role: string;
+  machine: string;
+  version: string;
+  started_at: number;
+  silent_ms: number;
+  draining: boolean;
+}
+
 interface Survey {
+  nodes: Member[];
   runs: Record<"queued" | "running" | "waiting", number>;
   queued_seconds: number;
   decisions: number;
   outbox: Record<"pending" | "sending" | "failed" | "uncertain", number>;
   dead_letters: number;
   dollars_today: number;
+}
+
+/** Each says every second that it is alive. */
+const SILENT_MS = 5000;
+
+function Process({ id, role, machine, version, started_at, silent_ms, draining }: Member) {
+  return (
+    <Row
+      title={`${role} on ${machine}`}
+      tags={
+        silent_ms > SILENT_MS ? (
+          <Tag tone="bad">Silent for {duration(silent_ms)}</Tag>
+        ) : (
+          draining && <Tag tone="wary">Stopping</Tag>
+        )
+      }
+      facts={[`Version ${version}`, `since ${moment(new Date(started_at).toISOString())}`, id]}
+    />
+  );
 }
 
 export function Status() {
@@ -40,6 +71,15 @@ export function Status() {
         </Loaded>
       </Section>
       <Checks />
+      {survey.data && (
+        <Section title="Processes">
+          <ul class="sheet-rows">
+            {survey.data.nodes.map((node) => (
+              <Process key={node.id} {...node} />
+            ))}
+          </ul>
+        </Section>
+      )}
     </>
   );
 }
