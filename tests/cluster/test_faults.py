@@ -13,6 +13,6 @@ def test_three_workers_carry_runs_through_every_kind_of_fault(install, model, ou
     ):
         freehold = install(settings_for(model, gate, lease=5), database=postgres.new_database())
         storm = Storm(freehold, model, outside, postgres, gate, seed=1)
-        storm.blow(runs=20, faults=len(FAULTS))
+        storm.blow(runs=15, faults=len(FAULTS))
         assert "chains are whole" in storm.check()
         assert storm.seen["given up"] >= 1

@@ -8,9 +8,12 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
+import psutil
+import psycopg
 
 from tests.support.installation import eventually, table
 from tests.support.model import Reply, calls, shell, use
@@ -18,6 +21,9 @@ from tests.support.seaweed import ENVIRONMENT, bucket_table
 
 FAULTS = ("kill", "pause", "database", "storage", "model")
 WORKERS = 3
+
+_IN_AN_EFFECT = """SELECT 1 FROM holds JOIN heads USING (run_id) JOIN events USING (run_id, seq)
+    WHERE node_id = ANY(%s) AND (type = 'host.reached' OR body::json->>'effect' = 'outward')"""
 
 
 class Gate:
@@ -91,7 +97,7 @@ class Storm:
         for number, kind in enumerate(kinds, 1):
             while len(self.runs) < runs * number // faults:
                 self._start(len(self.runs))
-            self._tend_for(self.chance.uniform(0.3, 1.5))
+            self._tend_for(0 if kind in ("kill", "pause") else self.chance.uniform(0.3, 1.5))
             getattr(self, f"_{kind}")()
             self.seen[kind] += 1
             # Each fault is to meet runs at every stage, and not only a heap that has yet to start.
@@ -111,10 +117,10 @@ class Storm:
 
     def _start(self, number):
         steps = [
-            (calls(self.outside.reach(f"{number}-a", "; sleep 0.2")), ("received", "confirms")),
+            (calls(self.outside.reach(f"{number}-a", "; sleep 0.5")), ("received", "confirms")),
             (shell(f"printf {number} > {number}.txt; echo written"), ("written",)),
             (use("library", action="publish", path=f"{number}.txt"), ("Published",)),
-            (calls(self.outside.reach(f"{number}-b", "; sleep 0.2")), ("received", "confirms")),
+            (calls(self.outside.reach(f"{number}-b", "; sleep 0.5")), ("received", "confirms")),
         ]
 
         def reply(request):
@@ -148,7 +154,9 @@ class Storm:
                 assert "taken over its runs" in process.output, process.output
                 self.seen["given up"] += 1
                 process.start()
-        for number in self.runs.keys() - self.done:
+        open_ = {run_id: number for number, run_id in self.runs.items() if number not in self.done}
+        at_rest = "SELECT id FROM runs WHERE id = ANY(%s) AND state NOT IN ('queued', 'running')"
+        for number in (open_[run_id] for run_id in self._look(at_rest, [*open_])):
             if (reply := self.user.get(f"/api/runs/{self.runs[number]}")).status_code == 503:
                 break
             run = reply.json()
@@ -179,6 +187,28 @@ class Storm:
         if self._post(f"/api/decisions/{asked['id']}", {"verdict": verdict}).is_success:
             self.seen[verdict] += 1
 
+    def _look(self, query, *values):
+        with psycopg.connect(self.freehold.database) as connection:
+            return [row[0] for row in connection.execute(query, values)]
+
+    def _in_an_effect(self):
+        """Freeze a worker that has begun an outward effect, or any if there is none to come."""
+        while True:
+            unfinished = self._tend()
+            busy = [worker for worker in self.workers if self._has_an_effect(worker)]
+            if busy or not unfinished:
+                (worker := self.chance.choice(busy or self.workers)).process.send_signal(
+                    signal.SIGSTOP
+                )
+                return worker
+            time.sleep(0.05)
+
+    def _has_an_effect(self, worker):
+        folder = self.freehold.home / "nodes"
+        files = psutil.Process(worker.process.pid).open_files()
+        own = [path.name for file in files if (path := Path(file.path)).parent == folder]
+        return self._look(_IN_AN_EFFECT, own)
+
     def _tend_for(self, seconds):
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
@@ -186,15 +216,14 @@ class Storm:
             time.sleep(0.2)
 
     def _kill(self):
-        self.chance.choice(self.workers).crash()
+        self._in_an_effect().crash()
 
     def _pause(self):
-        worker, self._in_doubt = self.chance.choice(self.workers), True
-        worker.process.send_signal(signal.SIGSTOP)
+        worker, self._in_doubt = self._in_an_effect(), True
 
         def is_given_up():
             self._tend()
-            return len(self.freehold.sql("SELECT 1 FROM nodes")) <= WORKERS
+            return len(self._look("SELECT 1 FROM nodes")) <= WORKERS
 
         eventually(is_given_up, 120, longest_pause=0.5)
         self._tend_for(1)
