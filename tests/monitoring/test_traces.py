@@ -89,6 +89,12 @@ def test_content_goes_when_asked_but_never_a_secret_or_what_turned_local_only(
     user.act(f"/api/chats/{chat}/messages", text="More medlars", files=[file])
     hold.set()
     assert trace_of(outside, user.rest(run_id))[0].has["freehold.data_class"] == "local-only"
+
+    outside.statuses += [503] * 100
+    run = user.ask(model.script("Sorbs."))
+    assert user.patch(f"/api/chats/{run['chat_id']}", json={"data_class": "local-only"}).is_success
+    freehold.stop()  # It tries once more.
+    assert "gen_ai.output.messages" not in trace_of(outside, run)[0].has
     assert not [word for word in ("edlars", MINE, PASSWORD, user.key) if word in sent(outside)]
 
 

@@ -14,12 +14,14 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 
 from freehold.automation.outputs.output import Later
 from freehold.errors import FreeholdError, Unanswered, Unavailable
+from freehold.labels import higher
 from freehold.ledger import chain
 from freehold.ledger.events import Event, RunEnded
 from freehold.monitoring.collector import Collector, encoded
 from freehold.monitoring.spans import RunSpans, shown
 from freehold.runs import family
 from freehold.runs.journal import Journal
+from freehold.runs.tables import chats
 from freehold.settings.monitoring import TraceSettings
 from freehold.vault import Vault
 
@@ -106,7 +108,6 @@ class Traces:
         return [] if family.root_of(tx, run_id) else [*self._spans(tx, run_id)]
 
     def _spans(self, tx: sa.Connection, root_id: str) -> Iterator[trace_pb2.Span]:
-        data_class = family.read(tx, root_id).labels.data_class
         waiting, screen, shared = [(root_id, b"")], None, {}
         while waiting:
             run_id, parent = waiting.pop()
@@ -116,6 +117,9 @@ class Traces:
             waiting += run.children.items()
             if not parent:
                 started = run.started
+                # Its owner may have raised the chat's class while the trace waited.
+                of_chat = tx.scalar(sa.select(chats.c.data_class).filter_by(id=started.chat))
+                data_class = higher(family.read(tx, root_id).labels.data_class, of_chat or "public")
                 if data_class in self._readable:
                     screen = self._vault.screen(tx, {started.owner, started.account or ""})
                 # Langfuse filters by these only where every span has them.

@@ -60,16 +60,13 @@ async def try_checks(
                         frames.put_nowait(sse.frame(finding.model_dump(), "finding"))
 
     async def stream() -> AsyncIterator[bytes]:
-        # In a task of its own it can clean up. Here, once the caller has gone, every wait fails.
-        work = asyncio.create_task(examine())
-        work.add_done_callback(lambda _: frames.put_nowait(b""))
-        try:
-            while frame := await _next(frames):
-                yield frame
-            work.result()
-        finally:
-            work.cancel()
+        while frame := await _next(frames):
+            yield frame
+        work.result()
 
+    # It goes on if the caller leaves, since a check that is cut short can leave its file behind.
+    work = asyncio.create_task(examine())
+    work.add_done_callback(lambda _: frames.put_nowait(b""))
     return sse.respond(stream())
 
 

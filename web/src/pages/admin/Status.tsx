@@ -19,7 +19,6 @@ interface Member {
 interface Survey {
   nodes: Member[];
   runs: Record<"queued" | "running" | "waiting", number>;
-  queued_seconds: number;
   decisions: number;
   outbox: Record<"pending" | "sending" | "failed" | "uncertain", number>;
   dead_letters: number;
@@ -57,9 +56,6 @@ export function Status() {
               values={{
                 "Runs at work": count(runs.running),
                 "Runs queued": count(runs.queued),
-                "Longest in the queue": now.queued_seconds
-                  ? duration(now.queued_seconds * 1000)
-                  : "none",
                 "Decisions waiting": count(now.decisions),
                 "Messages to send": count(outbox.pending + outbox.sending),
                 "Messages that failed": count(outbox.failed + outbox.uncertain),
