@@ -28,7 +28,7 @@ from freehold.vault import Vault
 MAX_WAITING = 10_000
 
 _BATCH_BYTES, _BATCH_RUNS = 1 << 20, 50
-_GATHER_SECONDS, _LONGEST_PAUSE, _PARTING_SECONDS = 0.5, 60, 2
+_GATHER_SECONDS, _LONGEST_PAUSE, _PARTING_SECONDS = 0.5, 60, 5
 
 log = logging.getLogger(__name__)
 
