@@ -160,6 +160,15 @@ class RunReleased(Body, frozen=True):
     type = "run.released"
 
 
+class RunRestored(Body, frozen=True):
+    """The run was unfinished in a backup. What it went on to do is lost, and may have happened."""
+
+    type = "run.restored"
+    taken_at: int
+    #: Its pending decisions about outward calls, which carry a warning from here on.
+    warned: list[str] = []
+
+
 class RunWaiting(Body, frozen=True):
     type = "run.waiting"
     for_children: bool = False
@@ -588,7 +597,10 @@ class SkillDrafted(Conclusion, frozen=True):
 
 
 #: Others add these to a run. They say nothing of whether its worker is alive.
-INTERJECTED = (RunSteered, DecisionSettled, HostReached, ChildAsked, ChildEnded)
+INTERJECTED = (RunSteered, DecisionSettled, HostReached, ChildAsked, ChildEnded, RunRestored)
+
+#: Among the digests of a request's outward effects: it was restored, so any may have happened.
+ANY_EFFECT = "any"
 
 BODIES = {
     (body.type, body.version): body

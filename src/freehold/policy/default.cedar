@@ -33,6 +33,12 @@ when {
 forbid (principal, action, resource)
 when { context.repeat };
 
+@id("restored")
+@fixed
+@approval("Freehold was restored from a backup, and this may have been done since. Check first.")
+forbid (principal, action, resource)
+when { context.restored };
+
 @id("local-only")
 @fixed
 @reason("This chat is local-only, so nothing may leave the machine.")

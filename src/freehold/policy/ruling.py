@@ -28,6 +28,8 @@ class Facts(BaseModel, frozen=True):
     read_private: bool = False
     #: The same outward effect came earlier in this request.
     repeat: bool = False
+    #: It is an outward effect of a request that was unfinished in a backup, since restored.
+    restored: bool = False
     #: Names of arguments: the owner's own words, the model's, and the model's that are addresses.
     typed: list[str] = []
     composed: list[str] = []

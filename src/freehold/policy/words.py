@@ -27,6 +27,7 @@ _FLAGS = {
     "untrusted": ("the chat has read untrusted content", "the chat has read nothing untrusted"),
     "read_private": ("the chat has read stored private data", "it has read no stored private data"),
     "repeat": ("it repeats an effect of the same request", "it repeats no effect"),
+    "restored": ("it may have happened after a restored backup", "no restore puts it in doubt"),
 }
 # Each operator, and its opposite.
 _PHRASES = {

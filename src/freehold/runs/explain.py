@@ -10,7 +10,7 @@ from freehold.ledger import chain
 from freehold.ledger import events as e
 from freehold.memory import quotes, records
 from freehold.models.request import Request
-from freehold.runs import branch
+from freehold.runs import branch, restored
 
 
 def events_of(tx: sa.Connection, run_id: str) -> list[e.Event]:
@@ -70,6 +70,8 @@ def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
             yield "claimed", "a worker took the run"
         case e.RunReleased():
             yield "released", "the worker shut down"
+        case e.RunRestored():
+            yield "restored", restored.in_words(body)
         case e.RunWaiting(deferred=str(reason)):
             yield "deferred", reason
         case e.RunWaiting():

@@ -7,6 +7,7 @@ import orjson
 from pydantic import BaseModel
 
 from freehold.ledger import events as e
+from freehold.runs import restored
 
 Kind = Literal["message", "model", "call", "decision", "prompt", "host", "child", "route", "end"]
 
@@ -112,6 +113,8 @@ def _routing(body: e.Body) -> tuple[str, e.Json] | None:
             return "", {"kind": "route", "title": f"Handed to {body.agent}", "detail": body.reason}
         case e.Escalated():
             return "", {"kind": "route", "title": "Asked for the cloud lane", "detail": body.reason}
+        case e.RunRestored():
+            return "", {"kind": "route", "title": "Restored", "detail": restored.in_words(body)}
         case e.RunWaiting(deferred=str(reason)):
             return "deferred", {"kind": "route", "title": "Deferred", "detail": reason}
     return None

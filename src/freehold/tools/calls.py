@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic_core import from_json
 
 from freehold.ledger.events import (
+    ANY_EFFECT,
     Body,
     CallDelegated,
     CallFinished,
@@ -20,6 +21,7 @@ from freehold.ledger.events import (
     ModelReplied,
     ProposedCall,
     RunClaimed,
+    RunRestored,
     RunStarted,
 )
 
@@ -45,6 +47,8 @@ class Call:
     asked: DecisionOpened | None = None
     settled: DecisionSettled | None = None
     delegated: CallDelegated | None = None
+    #: Its decision is from before a restore, and whoever settles it has not been told of that.
+    unwarned: bool = False
 
     @property
     def id(self) -> str:
@@ -91,6 +95,7 @@ class Calls:
         self.any_worked = False
         self.hops = 0
         self._made = 0
+        self._warned: list[str] = []
         #: The pending decision about the run's next request, which belongs to no call.
         self._own: DecisionOpened | None = None
         self._failed_in_reply: set[tuple[str, str]] = set()
@@ -122,16 +127,16 @@ class Calls:
                     call.number = self._made = self._made + 1
                     is_last = call.proposed is body.calls[-1]
                     call.cut = (body.truncated and is_last) or _ends_early(call.proposed.arguments)
-            case RunClaimed(after_silence=True):
-                for call in self.open.values():
-                    call.may_still_land |= call.intent is not None
+            case RunClaimed(after_silence=True) | RunRestored():
+                self._doubt(body)
             case CallJudged():
                 self.open[body.call].judged = body
                 self.open[body.call].redacted |= "redactions" in body.limits
             case DecisionOpened(call=""):
                 self._own = body
             case DecisionOpened():
-                self.open[body.call].asked, self.open[body.call].settled = body, None
+                call = self.open[body.call]
+                call.asked, call.settled, call.unwarned = body, None, False
             case DecisionSettled():
                 self._settle(body)
             case CallStarted():
@@ -148,6 +153,16 @@ class Calls:
                 self.hops, self._made = self.hops + 1, 0
             case CallDelegated() | ChildEnded() | ChildrenCollected():
                 self._follow(body)
+
+    def _doubt(self, body: RunClaimed | RunRestored) -> None:
+        if isinstance(body, RunClaimed):
+            for call in self.open.values():
+                call.may_still_land |= call.intent is not None
+            return
+        self.outward.add(ANY_EFFECT)
+        self._warned = body.warned
+        for call in self.open.values():
+            call.unwarned = call.asked is not None and call.asked.id not in body.warned
 
     def _note(self, call: Call, result: CallFinished) -> None:
         if call.id.startswith(PLANNED):
@@ -180,6 +195,8 @@ class Calls:
         for call in self.open.values():
             if call.asked and call.asked.id == body.id:
                 call.settled = body
+                # The notification may be older than the warning.
+                call.unwarned |= body.id in self._warned and body.origin == "notification"
                 if body.verdict == "retry":
                     call.intent = None
 

@@ -32,6 +32,7 @@ _SILENT = (
     "The worker that was running this went silent. It may only have paused, so the call may "
     "still land: if you retry, it could happen twice."
 )
+_RESTORED = "Freehold was restored from a backup, which was taken while this was under way."
 _UNKNOWN = "It may or may not have happened, and will not be run again unless you say so."
 
 # The verdicts that end a call without running it.
@@ -58,7 +59,9 @@ class Gateway:
             await self._ask_ahead(run)
 
     async def _advance(self, run: Caller, call: Call) -> None:
-        if call.resumes:
+        if call.resumes and call.unwarned and call.judged and call.judged.effect == "outward":
+            await run.record(_unknown(call.judged, _RESTORED))
+        elif call.resumes:
             await self._attempt(run, call)
         elif call.settled and call.settled.verdict == "answer":
             await run.record(_finished(call, Result(call.settled.answer or "")))
@@ -164,14 +167,23 @@ def _covers(call: Call, judged: Judged) -> bool:
     """Whether a person has agreed to this very call, knowing every rule that now asks."""
     if call.delegated:
         return True
-    if not call.asked or not call.settled or call.asked.arguments != judged.event.arguments:
+    if not call.asked or not call.settled or not _is_about(call.asked, judged):
         return False
     if call.resumes:
         return True
+    if call.unwarned and judged.proposal.restored:
+        return False
     retried = call.settled.verdict == "retry"
     unchanged = call.asked.fingerprint in (None, judged.spec.fingerprint)
-    known = {*judged.event.rules} <= {*call.asked.rules, *["repeat"] * retried}
+    known = {*judged.event.rules} <= {*call.asked.rules, "restored", *["repeat"] * retried}
     return unchanged and known and (retried or now() < (call.asked.expires_at or 0))
+
+
+def _is_about(asked: DecisionOpened, judged: Judged) -> bool:
+    """One from before tools had fingerprints lacks the arguments that its tool has gained since."""
+    given, usual = judged.event.arguments, judged.proposal.defaults
+    gained = {} if asked.fingerprint else {name: usual.get(name) for name in given}
+    return gained | asked.arguments == given
 
 
 def _unknown(judged: CallJudged, cause: str) -> DecisionOpened:

@@ -11,7 +11,7 @@ from freehold.accounts.people import Account
 from freehold.agents import Agent
 from freehold.errors import Forbidden, Invalid, TooLarge
 from freehold.labels import DataClass, Labels
-from freehold.ledger.events import Body, CallJudged, Json, RunStarted
+from freehold.ledger.events import ANY_EFFECT, Body, CallJudged, Json, RunStarted
 from freehold.ledger.terms import Terms
 from freehold.policy import standing
 from freehold.policy.ruling import Policy, Proposal, Ruling
@@ -122,6 +122,7 @@ class Judge:
                 rules=terms.rules,
                 origin=run.started.origin,
                 repeat=use.effect == "outward" and digest in earlier,
+                restored=use.effect == "outward" and ANY_EFFECT in earlier,
             )
             rulings.append(ruling := await self.policy.decide(proposal))
             events.append(_event(call, spec, proposal, digest, ruling))

@@ -1,0 +1,22 @@
+"""What a person is told of a run that came back from a backup."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from freehold.ledger.events import RunRestored
+from freehold.runs.tables import decisions
+
+
+def in_words(restored: RunRestored) -> str:
+    taken = datetime.fromtimestamp(restored.taken_at / 1000, UTC)
+    return f"Freehold was restored from a backup of {taken:%Y-%m-%d %H:%M} UTC."
+
+
+def warn(tx: sa.Connection, restored: RunRestored) -> None:
+    """The warning joins the reason, which every way of asking shows."""
+    warning = f"{in_words(restored)} This may have been done since. Check first."
+    for row in tx.execute(sa.select(decisions).where(decisions.c.id.in_(restored.warned))).all():
+        if warning not in (reason := row.details["reason"]):
+            details = row.details | {"reason": f"{reason} {warning}".lstrip()}
+            tx.execute(decisions.update().filter_by(id=row.id).values(details=details))
