@@ -68,10 +68,11 @@ class Library:
                 .filter_by(id=file_id)
                 .values(ready=True, sha256=hashed.sha256.hexdigest())
             )
-            await self.database.write(lambda tx: tx.execute(done))
+            if not await self.database.write(lambda tx: tx.execute(done).rowcount):
+                raise Conflict("The upload was removed before it had finished. Try again.")
         except (Conflict, Unavailable):
             with suppress(Unavailable):
-                await self._remove(store, file_id)
+                await self.remove(store, file_id)
             raise
         return await self.database.read(records.get, owner.id, file_id)
 
@@ -83,10 +84,13 @@ class Library:
     async def delete(self, owner_id: str, file_id: str) -> None:
         file = await self.database.write(records.change, owner_id, file_id, {"ready": False})
         with suppress(Unavailable):  # Nobody can see it now, and the sweep will finish this.
-            await self._remove(file.store, file_id)
+            await self.remove(file.store, file_id)
 
     async def sweep(self, before: int) -> int:
-        """Remove what a crash left half written or half deleted."""
+        """Remove what a crash left half written or half deleted.
+
+        No upload that is still under way, in any process, may have begun `before`.
+        """
         query = sa.select(files.c.store, files.c.id).where(
             ~files.c.ready, files.c.created_at < before
         )
@@ -94,7 +98,7 @@ class Library:
         removed = 0
         for store, file_id in left:
             with suppress(Unavailable):  # One store that is down must not hold up the others.
-                await self._remove(store, file_id)
+                await self.remove(store, file_id)
                 removed += 1
         return removed
 
@@ -119,7 +123,8 @@ class Library:
             found += [f"{store}: the file {file_id} has no object" for file_id in lost]
         return found
 
-    async def _remove(self, store: str, file_id: str) -> None:
+    async def remove(self, store: str, file_id: str) -> None:
+        """For a file that is not ready. Its record goes last, so a sweep can finish this."""
         await self.stores.delete(store, file_id)
         await self.database.write(lambda tx: tx.execute(files.delete().filter_by(id=file_id)))
 

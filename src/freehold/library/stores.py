@@ -1,7 +1,6 @@
 """Where the bytes are: a folder in the home, or S3 buckets. An object's key is its file's id."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -13,12 +12,17 @@ from obstore.store import LocalStore, S3Store
 
 from freehold.errors import DiskFull, Unavailable
 from freehold.settings import Bucket, LibrarySettings
+from freehold.store.disk import sync
 from freehold.vault import Vault
 
 FOLDER, MAIN = "folder", "s3"
 
 _PART = 5 << 20
 _PREFIX = "freehold"
+
+
+class Missing(Unavailable):
+    """The store answers, and has no such object."""
 
 
 class Stores:
@@ -45,12 +49,18 @@ class Stores:
         return next(name for name in (*own, MAIN, FOLDER) if name in self._stores)
 
     async def put(self, store: str, key: str, source: Iterator[bytes]) -> None:
+        await asyncio.to_thread(self.write, store, key, source)
+
+    def write(self, store: str, key: str, source: Iterator[bytes]) -> None:
         with self._using(store) as objects:
-            await asyncio.to_thread(
-                obstore.put, objects, key, source, chunk_size=_PART, max_concurrency=1
-            )
+            obstore.put(objects, key, source, chunk_size=_PART, max_concurrency=1)
             if store == FOLDER:
-                await asyncio.to_thread(_sync, self._folder / key, self._folder)
+                sync(self._folder / key, self._folder)
+
+    def read(self, store: str, key: str) -> Iterator[bytes]:
+        """The whole object, for a caller that may block."""
+        with self._using(store) as objects:
+            yield from map(bytes, obstore.get(objects, key).stream(min_chunk_size=1 << 20))
 
     async def get(self, store: str, key: str, start: int, end: int) -> AsyncIterator[bytes]:
         """Fails here if the object is missing, before any of it is promised."""
@@ -91,7 +101,8 @@ class Stores:
                 raise DiskFull(
                     "The disk that holds the library is full. Free some space."
                 ) from error
-            raise Unavailable(f"The library's store ({store}) failed: {cause}") from error
+            kind = Missing if isinstance(error, FileNotFoundError) else Unavailable
+            raise kind(f"The library's store ({store}) failed: {cause}") from error
 
 
 def _s3(vault: Vault, key: str, bucket: Bucket) -> S3Store:
@@ -106,12 +117,3 @@ def _s3(vault: Vault, key: str, bucket: Bucket) -> S3Store:
         client_options={"allow_http": True, "timeout": timedelta(hours=1)},
         retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=20)},
     )
-
-
-def _sync(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -8,25 +8,36 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from freehold.errors import FreeholdError
+from freehold.store import revisions
 from freehold.store.database import Database
 
-_FOLDER = Path(__file__).with_name("migrations")
+BACKUPS = "backups"
+KEYS = ("ledger.key", "secrets.key", "signing.key")
+#: It is in the home while a restore exchanges the old contents for the new.
+HALF_RESTORED = "restore.unfinished"
+
+_KEPT_BACKUPS = 3
 _POSTGRES_LOCK = int.from_bytes(b"freehold")
 
 
 @contextmanager
 def open_database(home: Path, url: str | None) -> Iterator[Database]:
+    if (home / HALF_RESTORED).exists():
+        raise FreeholdError(
+            "A restore of this home has not finished. If it was interrupted, run it again: "
+            "freehold restore FILE --replace"
+        )
     with closing(Database(home, url)) as database:
         # Two commands may meet a new home together, and SQLite cannot switch to WAL for both.
         with FileLock(home / "migrate.lock"):
-            _migrate(database)
+            _migrate(home, database)
         yield database
 
 
-def _migrate(database: Database) -> None:
-    known = sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
+def _migrate(home: Path, database: Database) -> None:
+    known = revisions.known()
     with database.reading() as tx:
-        current = _revision(tx)
+        current = revisions.current(tx)
     if current == known[-1]:
         return
     if current is not None and current not in known:
@@ -34,19 +45,32 @@ def _migrate(database: Database) -> None:
             f"The database was written by a newer version of Freehold (schema {current}; this "
             f"version knows up to {known[-1]}). Upgrade Freehold. Nothing was changed."
         )
-
-    # Alembic is slow to import, and most starts have nothing to migrate.
-    from alembic import command, config
-
+    if current is not None:
+        try:
+            _back_up(home, database, current)
+        except (OSError, FreeholdError) as error:
+            raise FreeholdError(
+                f"The database needs a migration, and the backup that comes first failed, in "
+                f"{home / BACKUPS}. Nothing was changed. {getattr(error, 'strerror', error)}"
+            ) from error
     with database.writing() as tx:
         if not database.is_sqlite:
             tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
-        options = config.Config(attributes={"connection": tx})
-        options.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-        command.upgrade(options, "head")
+        revisions.upgrade(tx)
 
 
-def _revision(tx: sa.Connection) -> str | None:
-    if not sa.inspect(tx).has_table("alembic_version"):
-        return None
-    return tx.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+def _back_up(home: Path, database: Database, revision: str) -> None:
+    """One for each schema, so that a migration which fails at every start pushes out no other."""
+    from freehold.store import archive, snapshot
+
+    (folder := home / BACKUPS).mkdir(exist_ok=True)
+    with (
+        snapshot.taken(database, folder / ".migrating") as copy,
+        archive.writing(folder / f"schema-{revision}.tar.gz", copy.header(whole=False)) as backup,
+    ):
+        for path in (*(home / key for key in KEYS), copy.finished()):
+            if path.exists():
+                backup.add_path(path.name, path)
+    kept = sorted(folder.glob("schema-*.tar.gz"), key=lambda path: path.stat().st_mtime_ns)
+    for old in kept[:-_KEPT_BACKUPS]:
+        old.unlink()

@@ -1,0 +1,13 @@
+"""Making sure that what was written outlasts a power cut."""
+
+import os
+from pathlib import Path
+
+
+def sync(*paths: Path) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,41 @@
+"""The versions of the schema."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+_FOLDER = Path(__file__).with_name("migrations")
+
+
+def known() -> list[str]:
+    """Oldest first."""
+    return sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
+
+
+def current(tx: sa.Connection) -> str | None:
+    if not sa.inspect(tx).has_table("alembic_version"):
+        return None
+    return tx.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def upgrade(tx: sa.Connection, revision: str = "head") -> None:
+    # Alembic is slow to import, and most starts have nothing to migrate.
+    from alembic import command, config
+
+    options = config.Config(attributes={"connection": tx})
+    options.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(options, revision)
+
+
+def tables_at(revision: str) -> list[sa.Table]:
+    """As the migrations make them, each after those that it refers to. No keyword index is here."""
+    engine, found = sa.create_engine("sqlite://"), sa.MetaData()
+    with engine.begin() as tx:
+        upgrade(tx, revision)
+        found.reflect(tx, only=lambda name, _: not is_machinery(name))
+    engine.dispose()
+    return found.sorted_tables
+
+
+def is_machinery(table: str) -> bool:
+    return table == "alembic_version" or "_chunks_words" in table

@@ -1,0 +1,136 @@
+"""Either database as it was at one moment, in a SQLite file of its own."""
+
+import shutil
+import sqlite3
+from array import array
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from freehold.errors import FreeholdError
+from freehold.store import revisions
+from freehold.store.archive import Header
+from freehold.store.database import Database
+from freehold.store.schema import now
+
+DATABASE = "freehold.db"
+#: Which processes are alive, and what each holds.
+DISPOSABLE = ("nodes", "holds", "pins", "turns", "rates")
+
+Rows = list[tuple[Any, ...]]
+
+_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Path
+    database: Database
+    revision: str
+    taken_at: int
+
+    def header(self, *, whole: bool) -> Header:
+        return Header(
+            version=version("freehold"), revision=self.revision, taken_at=self.taken_at, whole=whole
+        )
+
+    def finished(self) -> Path:
+        """Closing it folds its log into the one file."""
+        self.database.close()
+        return self.folder / DATABASE
+
+
+@contextmanager
+def taken(source: Database, folder: Path) -> Iterator[Snapshot]:
+    """The caller sees to it that nobody else uses `folder`."""
+    with scratch(folder), closing(Database(folder, None)) as copy:
+        with source.reading() as tx:
+            taken_at, revision = now(), revisions.current(tx) or ""
+            if source.is_sqlite:
+                _copy_pages(tx, folder / DATABASE)
+            else:
+                _copy_rows(tx, copy, revision)
+        if source.is_sqlite:
+            _strip(copy, revision)
+        yield Snapshot(folder, copy, revision, taken_at)
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """An empty folder. Its name is always the same, so what a killed command left goes too."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700, parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def lasting_tables(revision: str) -> list[sa.Table]:
+    return [table for table in revisions.tables_at(revision) if table.name not in DISPOSABLE]
+
+
+def rows_of(tx: sa.Connection, table: sa.Table) -> Iterator[Rows]:
+    """In batches, and alike from both databases. JSON stays the text that it was stored as."""
+    columns: list[Any] = [
+        sa.cast(c, sa.Text) if isinstance(c.type, sa.JSON) else c for c in table.c
+    ]
+    if table.name == "embedders":
+        columns[1] = sa.func.replace(table.c.identity, " Pgvector", " InMemory")
+    near = table.name.replace("_vectors", "_chunks_near")
+    if near != table.name and sa.inspect(tx).has_table(near):
+        query = sa.text(f"SELECT chunk_id, halfvec_send(vector) FROM {near}")
+        for rows in tx.execute(query.execution_options(yield_per=_AT_ONCE)).partitions(_AT_ONCE):
+            yield [(chunk_id, _little_endian(sent)) for chunk_id, sent in rows]
+        return
+    for rows in tx.execute(sa.select(*columns).execution_options(yield_per=_AT_ONCE)).partitions():
+        yield [tuple(row) for row in rows]
+
+
+def columns_of(table: sa.Table) -> str:
+    return '"{}" ({})'.format(table.name, ", ".join(f'"{column.name}"' for column in table.c))
+
+
+def _little_endian(sent: bytes) -> bytes:
+    """pgvector sends four bytes of header, and then each half float with its high byte first."""
+    halves = array("H", sent[4:])
+    halves.byteswap()
+    return halves.tobytes()
+
+
+def _copy_pages(tx: sa.Connection, path: Path) -> None:
+    """Far quicker than rows. While a reader lasts, the server cannot empty its log."""
+    source = tx.connection.driver_connection
+    assert source
+    try:
+        with closing(sqlite3.connect(path)) as target:
+            source.backup(target)
+    except sqlite3.Error as error:
+        raise FreeholdError(f"Cannot copy the database to {path.parent}: {error}.") from error
+
+
+def _strip(copy: Database, revision: str) -> None:
+    """The queue is made again from the ledger. Its record of work done would block new work."""
+    ours = {table.name for table in revisions.tables_at(revision)}
+    with copy.writing() as tx:
+        tx.exec_driver_sql("PRAGMA defer_foreign_keys=ON")
+        for name in sa.inspect(tx).get_table_names():
+            if name in DISPOSABLE:
+                tx.execute(sa.table(name).delete())
+            elif name not in ours and not revisions.is_machinery(name):
+                tx.execute(sa.schema.DropTable(sa.Table(name, sa.MetaData())))
+
+
+def _copy_rows(source: sa.Connection, copy: Database, revision: str) -> None:
+    with copy.writing() as tx:
+        revisions.upgrade(tx, revision)
+        for table in lasting_tables(revision):
+            tx.execute(table.delete())  # A migration may have put in a first row.
+            insert = f"INSERT INTO {columns_of(table)} VALUES ({', '.join('?' * len(table.c))})"
+            for rows in rows_of(source, table):
+                tx.exec_driver_sql(insert, rows)

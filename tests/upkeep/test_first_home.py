@@ -1,0 +1,55 @@
+import json
+import tarfile
+from pathlib import Path
+
+from freehold.store import revisions
+from tests.support.model import shell
+
+
+def test_a_home_of_the_first_version_opens_whole(bare, model):
+    freehold = bare()
+    home = freehold.home
+    with tarfile.open(Path(__file__).with_name("first_home.tar.gz")) as written:
+        written.extractall(home, filter="data")
+    first = json.loads((home / "facts.json").read_text())
+    settings = (home / "freehold.toml").read_text()
+    freehold.write("freehold.toml", settings.replace(first["model"], model.url))
+    model.adopt(first["script"], shell("never asked for again"), "Ordered.")
+
+    freehold.write("backups", "in the way")
+    assert "the backup that comes first failed" in freehold.run("serve", expect=1).stderr
+    (home / "backups").unlink()
+    for older in "abc":
+        freehold.write(f"backups/schema-{older}.tar.gz", "")
+    user = freehold.start().client(first["key"])
+    kept = sorted(path.name for path in (home / "backups").iterdir())
+    assert (len(kept), kept[0]) == (3, "schema-0001.tar.gz")
+    assert freehold.sql("SELECT * FROM alembic_version") == [(revisions.known()[-1],)]
+
+    def contents():
+        chats = user.read("/api/chats")["items"]
+        return [user.get(f"/api/chats/{c['id']}/export?format=markdown").text for c in chats]
+
+    order, shopping = opened = contents()
+    for text in ("Write a shopping list.", "write_file", "leeks and onions.", "You are welcome."):
+        assert text in shopping
+    assert "Place the order." in order
+    listed = user.get(f"/api/chats/{first['chat']}/workspace/content?path=list.txt")
+    assert listed.text == "leeks\nonions\n"
+    assert [hit["chat_id"] for hit in user.read("/api/chats/search", q="onions")["items"]] == [
+        first["chat"]
+    ]
+    assert user.ask(model.script("And milk."), first["chat"])["answer"] == "And milk."
+    waiting = user.run(first["waiting"]["id"])
+    assert first["waiting"]["pending"][0].items() <= waiting["pending"][0].items()
+    assert user.decide(waiting, "approve")["answer"] == "Ordered."
+    assert (freehold.workspace(waiting) / "order.txt").read_text() == "ordered\n"
+    assert "chains are whole" in freehold.run("ledger", "verify").stdout
+
+    freehold.stop()
+    restored = freehold.run("restore", home / "backups" / kept[0], "--replace")
+    assert "Restored the database and keys" in restored.stdout
+    freehold.start()
+    assert contents() == opened
+    assert "may have been done since" in user.run(waiting["id"])["pending"][0]["reason"]
+    assert (freehold.workspace(waiting) / "order.txt").exists()
