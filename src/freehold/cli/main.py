@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from freehold.cli import ledger, library, models, policy, secrets, tasks, users
+from freehold.cli import ledger, library, models, policy, secrets, tasks, upkeep, users
 from freehold.cli.terminal import tell
 from freehold.errors import FreeholdError
 from freehold.labels import DataClass
@@ -26,6 +26,9 @@ cli.add_typer(ledger.ledger, name="ledger")
 cli.add_typer(library.library, name="library")
 cli.command()(models.mode)
 cli.command()(ledger.explain)
+cli.command()(upkeep.backup)
+cli.command()(upkeep.restore)
+cli.command()(upkeep.move)
 cli.command("import")(library.import_chats)
 
 

@@ -1,11 +1,14 @@
 """`freehold user` and `freehold key`."""
 
+import asyncio
+import sys
+from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
 
 from freehold.cli.installation import Installation
-from freehold.cli.terminal import tell
+from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
 
 user = typer.Typer(help="Manage accounts.", no_args_is_help=True)
@@ -41,6 +44,66 @@ def link(name: Name) -> None:
         path = passwords.new_link(tx, people.named(tx, name).id)
     tell("This link sets the password. It works once, within 7 days:")
     print(installation.public_address + path)
+
+
+@user.command()
+def export(name: Name, file: Annotated[Path, typer.Argument(help="The zip to write.")]) -> None:
+    """Write all of an account's data to a zip, as its owner would get it."""
+    from freehold.accounts import people
+    from freehold.library.stores import Stores
+    from freehold.upkeep.export import Export
+
+    installation = Installation()
+    with installation.vault() as vault:
+        with vault.database.reading() as tx:
+            account = people.named(tx, name)
+        stores = Stores(installation.home, installation.settings.library, vault)
+        with file.open("xb") as output:
+            try:
+                output.writelines(
+                    Export(installation.home, vault.database, stores, account).zipped()
+                )
+            except BaseException:
+                file.unlink()
+                raise
+    print(inert(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB)."))
+
+
+@user.command()
+def erase(
+    name: Name,
+    confirm: Annotated[str | None, typer.Option(help="The name again, in place of asking.")] = None,
+) -> None:
+    """Stop an account's runs, and erase all of its data. The account itself stays."""
+    from freehold.accounts import people
+    from freehold.cli.client import connect
+
+    installation = Installation()
+    with installation.database() as database, database.reading() as tx:
+        account = people.named(tx, name)
+        admins = [one.name for one in people.everyone(tx) if one.admin and not one.disabled]
+    if confirm is None:
+        tell(f"This erases all data of {account.name} for good. Type that name to go on: ", end="")
+        confirm = sys.stdin.readline()
+    if people.fold_name(confirm) != account.name:
+        raise FreeholdError("That is not the account's name. Nothing was erased.")
+
+    async def through_the_server() -> None:
+        """Only it can end their commands and their browser. A disabled account cannot ask it."""
+        by_admin = account.disabled and admins
+        path = f"/api/admin/accounts/{account.id}/erase" if by_admin else "/api/me/erase"
+        async with connect(installation, admins[0] if by_admin else account.name) as client:
+            erased = await client.call("POST", path, {"confirm": account.name})
+            kept = erased.pop("kept")
+            print(
+                f"Erased. {', '.join(f'{kind}: {n}' for kind, n in erased.items()).capitalize()}."
+            )
+            for line in kept:
+                print(inert(f"Kept: {line}"))
+            await client.finish_others()
+
+    asyncio.run(through_the_server())
+    tell("Backups still hold it, those in the home's backups/ included.")
 
 
 @key.command()

@@ -1,5 +1,60 @@
 """Export or erase all of one's own data."""
 
-from freehold.server.requests import new_router
+import asyncio
+from datetime import UTC, datetime
 
-router = new_router("/api", "credentials")
+from fastapi import APIRouter
+from fastapi.responses import StreamingResponse
+
+from freehold.accounts import people
+from freehold.accounts.people import Account
+from freehold.app import App
+from freehold.errors import Invalid
+from freehold.server.downloads import disposition
+from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
+from freehold.upkeep.erasure import Erased, Erasure
+from freehold.upkeep.export import Export
+
+own = new_router("/api", "credentials")
+admin = new_router("/api/admin", "admin")
+
+
+class Confirmation(Input):
+    #: The account's name.
+    confirm: Name
+
+
+@own.get(
+    "/me/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": {}}}},
+)
+async def export_my_data(person: Who, app: TheApp) -> StreamingResponse:
+    export = Export(app.home, app.database, app.library.stores, person.account)
+    name = f"freehold-{person.account.name}-{datetime.now(UTC):%Y-%m-%d}.zip"
+    headers = disposition(name) | {"Cache-Control": "no-store"}
+    return StreamingResponse(export.zipped(), headers=headers, media_type="application/zip")
+
+
+@own.post("/me/erase")
+async def erase_my_data(given: Confirmation, person: Who, app: TheApp) -> Erased:
+    """The account stays, with its password. Its keys are revoked."""
+    return await _erase(app, person.account, given)
+
+
+@admin.post("/accounts/{id}/erase")
+async def erase_their_data(id: Id, given: Confirmation, admin: Who, app: TheApp) -> Erased:
+    admin.require_unlimited()
+    return await _erase(app, await app.database.read(people.get, id), given)
+
+
+async def _erase(app: App, account: Account, given: Confirmation) -> Erased:
+    if people.fold_name(given.confirm) != account.name:
+        raise Invalid(f"Nothing was erased. To confirm, give the account's name, {account.name}.")
+    # A caller who leaves must not stop it half-way.
+    return await asyncio.shield(Erasure(app, account).carry_out())
+
+
+router = APIRouter()
+router.include_router(own)
+router.include_router(admin)

@@ -1,7 +1,167 @@
 """Remove runs and files once they are older than the operator keeps them."""
 
+import asyncio
+import logging
+import re
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from freehold import vault
+from freehold.accounts.tokens import tokens
 from freehold.app import App
+from freehold.automation.tables import items, outbox, schedules
+from freehold.errors import Conflict, FreeholdError, NotFound
+from freehold.knowledge import documents
+from freehold.learning import proposals
+from freehold.ledger import events as e
+from freehold.ledger.chain import events
+from freehold.library.records import files
+from freehold.memory.tables import memories, uses
+from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, projects, runs
+from freehold.skills.personal import versions
+from freehold.store.schema import first_id, now
+from freehold.tasks.tables import CLOSED, tasks
+from freehold.upkeep import loose_runs
+
+KEY_DAYS = 30
+
+_DAY_MS = 86_400_000
+_AT_ONCE = 200
+_ID = re.compile("[0-9a-f]{25}(?![0-9a-f])")
+#: Where a file is attached, fetched, published or linked to.
+_NAMING = [kind.type for kind in (e.RunStarted, e.RunSteered, e.ModelReplied, e.CallFinished)]
+
+log = logging.getLogger(__name__)
 
 
 async def keep_tidy(app: App) -> None:
     """It runs on one process of an installation, until it is cancelled."""
+    while True:
+        try:
+            await _tidy(app)
+            pause = _DAY_MS / 1000
+        except FreeholdError as error:
+            log.warning("Old data could not be removed, and is tried again in an hour. %s", error)
+            pause = 3600
+        await asyncio.sleep(pause)
+
+
+async def _tidy(app: App) -> None:
+    wanted, removed = app.settings.retention, dict.fromkeys(("chats", "runs", "files"), 0)
+    await app.database.write(_drop_spent)
+    if wanted.run_days:
+        before = _ago(wanted.run_days)
+        removed["chats"] = await _remove_chats(app, before)
+        removed["runs"] = await loose_runs.erase(app, runs.c.id < first_id(before))
+        by_no_chat = uses.delete().where(
+            uses.c.chat_id.is_(None), uses.c.pack_id < first_id(before)
+        )
+        await app.database.write(lambda tx: tx.execute(by_no_chat))
+    if wanted.file_days:
+        removed["files"] = await _remove_files(app, _ago(wanted.file_days))
+    # A day is longer than any upload takes.
+    await app.library.sweep(_ago(1))
+    if any(removed.values()):
+        await app.database.scrub()
+        log.info(
+            "Retention removed %(chats)d chats, %(runs)d other runs, %(files)d files.", removed
+        )
+
+
+def _ago(days: float) -> int:
+    return max(0, now() - int(days * _DAY_MS))
+
+
+def _active_since(time: int) -> sa.ColumnElement[bool]:
+    latest = sa.func.coalesce(runs.c.rested_at, runs.c.created_at)
+    return runs.c.state.in_(UNFINISHED) | (latest >= time)
+
+
+def _drop_spent(tx: sa.Connection) -> None:
+    for table in (tokens, vault.table):
+        tx.execute(table.delete().where(table.c.expires_at < now()))
+    # A key has no time of its own. One that steers an old run or task has that one's id.
+    result, before = idempotency_keys.c.result_id, _ago(KEY_DAYS)
+    in_use = (
+        sa.exists().where(named == result, _active_since(before))
+        for named in (runs.c.id, runs.c.chat_id)
+    )
+    tx.execute(idempotency_keys.delete().where(result < first_id(before), ~sa.or_(*in_use)))
+
+
+async def _remove_chats(app: App, before: int) -> int:
+    unused = sa.select(chats.c.id, chats.c.owner_id).where(
+        chats.c.cursor < first_id(before),
+        chats.c.seen_at < before,
+        ~chats.c.pinned,
+        ~sa.exists().where(runs.c.chat_id == chats.c.id, _active_since(before)),
+        ~sa.exists().where(tasks.c.id == chats.c.id, tasks.c.state.not_in(CLOSED)),
+        ~sa.exists().where(
+            proposals.table.c.id == chats.c.id, proposals.table.c.state == "pending"
+        ),
+        ~sa.exists().where(
+            items.c.chat_id == chats.c.id,
+            outbox.c.item_id == items.c.id,
+            outbox.c.status.in_(["pending", "sending"]),
+        ),
+    )
+
+    def next_after(tx: sa.Connection, chat_id: str) -> sa.Row[str, str] | None:
+        return tx.execute(unused.where(chats.c.id > chat_id).order_by(chats.c.id).limit(1)).first()
+
+    count, after = 0, ""
+    while chat := await app.database.read(next_after, after):
+        after = chat.id
+        with suppress(NotFound, Conflict):
+            await app.stopping.delete_chat(chat.owner_id, chat.id)
+            count += 1
+    return count
+
+
+async def _remove_files(app: App, before: int) -> int:
+    old = sa.select(files.c.id).where(files.c.ready, files.c.created_at < before)
+    began, after = now(), ""
+    unused = await app.database.read(lambda tx: set(tx.scalars(old)))
+
+    def strike_next(tx: sa.Connection, run_id: str) -> str:
+        page = sa.select(runs.c.id).where(runs.c.id > run_id).order_by(runs.c.id).limit(_AT_ONCE)
+        run_ids = tx.scalars(page).all()
+        unused.difference_update(_named_by_runs(tx, runs.c.id.in_(run_ids)))
+        return run_ids[-1] if run_ids else ""
+
+    while unused and (after := await app.database.read(strike_next, after)):
+        pass
+
+    def hide(tx: sa.Connection) -> list[sa.Row[str, str]]:
+        """With a last look at what has happened meanwhile."""
+        gone = sorted(unused - _named_by_runs(tx, _active_since(began)) - _named_elsewhere(tx))
+        hiding = files.update().values(ready=False).returning(files.c.store, files.c.id)
+        return [row for file_id in gone for row in tx.execute(hiding.filter_by(id=file_id)).all()]
+
+    hidden = await app.database.write(hide) if unused else []
+    for store, file_id in hidden:
+        await app.library.remove(store, file_id)
+    return len(hidden)
+
+
+def _named_by_runs(tx: sa.Connection, which: sa.ColumnElement[bool]) -> set[str]:
+    of_runs = events.c.run_id.in_(sa.select(runs.c.id).where(which))
+    return _ids_in(tx, sa.select(events.c.body).where(of_runs, events.c.type.in_(_NAMING)))
+
+
+def _named_elsewhere(tx: sa.Connection) -> set[str]:
+    columns = (
+        projects.c.file_ids,
+        projects.c.instructions,
+        documents.table.c.file_id,
+        schedules.c.definition,
+        memories.c.text,
+        versions.c.text,
+    )
+    return set().union(*(_ids_in(tx, sa.select(sa.cast(column, sa.Text))) for column in columns))
+
+
+def _ids_in(tx: sa.Connection, texts: sa.Select[str]) -> set[str]:
+    rows = tx.scalars(texts.execution_options(yield_per=_AT_ONCE))
+    return {found for text in rows for found in _ID.findall(text or "")}

@@ -2,6 +2,7 @@ import type { Account } from "../types";
 import { useAccount } from "../ui/account";
 import { Import } from "./account/Import";
 import { Keys } from "./account/Keys";
+import { OwnData } from "./account/OwnData";
 import { Password } from "./account/Password";
 import { Profile } from "./account/Profile";
 import { Usage } from "./account/Usage";
@@ -23,6 +24,7 @@ export default function AccountPage() {
       <Keys admin={account.admin} />
       <Usage />
       <Import />
+      <OwnData name={account.name} />
     </Sheet>
   );
 }

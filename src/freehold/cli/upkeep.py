@@ -1,0 +1,114 @@
+"""`freehold backup`, `freehold restore` and `freehold move`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from freehold.cli.installation import Installation
+from freehold.cli.terminal import inert, tell
+from freehold.errors import FreeholdError
+
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Set aside what is there. It is not deleted.")
+]
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The .tar.gz file to write.")]) -> None:
+    """Write the whole installation to one file. It can go on running."""
+    from freehold.library.stores import Stores
+    from freehold.store.snapshot import DATABASE
+    from freehold.upkeep.backup import Backup
+
+    installation = Installation()
+    home, settings = installation.home, installation.settings
+    if not (settings.database or (home / DATABASE).exists()):
+        raise FreeholdError(f"There is no installation in {home}. Check FREEHOLD_HOME.")
+    with installation.vault() as vault:
+        stores = Stores(home, settings.library, vault)
+        job = Backup(home, vault.database, stores, lambda path, why: tell(f"{path!r}: {why}."))
+        job.write(file)
+    print(inert(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB)."))
+    tell("It holds the keys and everyone's data, and is not encrypted.")
+    if settings.secrets_key:
+        tell("Restoring it needs the secrets_key that your settings name.")
+    _end_with(job.faults)
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="What freehold backup wrote.")],
+    check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
+    replace: Replace = False,
+    keep_settings: Annotated[
+        bool,
+        typer.Option(
+            "--keep-settings", help="Restore into the database and buckets that this home names."
+        ),
+    ] = False,
+) -> None:
+    """Verify a backup, and make it this home's installation. Stop the server first."""
+    from freehold.store.archive import Reader
+
+    reader = Reader(file)
+    taken = f"{datetime.fromtimestamp(reader.header.taken_at / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+    if check:
+        print(f"All {reader.verify()} entries of the backup of {taken} are whole.")
+        return
+    from freehold.upkeep.restore import Restore
+
+    installation = _stopped()
+    job = Restore(installation.home, reader, replace, keep_settings)
+    job.carry_out()
+    what = "the backup" if reader.header.whole else "the database and keys"
+    print(inert(f"Restored {what} of {taken} into {installation.home}."))
+    for kind, count in job.doubted.items():
+        print(f"{kind}: {count}")
+    for place in job.set_aside:
+        print(inert(f"What was there is kept in {place}."))
+    tell("Whatever was deleted, erased or revoked after that time is back.")
+
+
+def move(
+    file: Annotated[
+        Path, typer.Argument(help="A TOML file with the new settings: database and library.")
+    ],
+    replace: Replace = False,
+) -> None:
+    """Move from SQLite and a folder to PostgreSQL and S3. Stop the server first."""
+    from freehold.store.snapshot import DATABASE
+    from freehold.upkeep.move import Destination, Move
+
+    installation = _stopped()
+    if installation.settings.database:
+        raise FreeholdError("This installation is on PostgreSQL already.")
+    if not (installation.home / DATABASE).exists():
+        raise FreeholdError(f"There is no installation in {installation.home}.")
+    destination = Destination(installation.home, file)
+    with installation.vault() as vault:
+        job = Move(installation.home, vault, destination.settings, replace)
+        job.carry_out()
+    rows = "The rows were there already" if job.rows is None else f"Copied {job.rows} rows"
+    print(f"{rows}, and {job.files} files are in their new stores. All were read back.")
+    if job.set_aside:
+        print(f"What was there is kept in the schema {job.set_aside} of the database.")
+    if destination.adopt():
+        print("freehold.toml now names the new place. The old one is freehold.toml.before-move.")
+    else:
+        print("freehold.toml could not be changed. Before you start Freehold, give it these:\n")
+        print(inert(destination.lines))
+    tell(f"The old data is still in {DATABASE} and library/. Delete it once all is well.")
+    _end_with(job.faults)
+
+
+def _stopped() -> Installation:
+    if not (installation := Installation()).try_to_host():
+        raise FreeholdError("Freehold is running on this home. Stop it first.")
+    return installation
+
+
+def _end_with(faults: list[str]) -> None:
+    for fault in faults:
+        tell(fault)
+    if faults:
+        raise FreeholdError(f"The library was not whole: see the {len(faults)} lines above.")

@@ -1,0 +1,59 @@
+"""Whatever was still to be done in a backup may have been done since. None repeats unasked."""
+
+from collections import Counter
+
+import sqlalchemy as sa
+
+from freehold.accounts.tokens import tokens
+from freehold.automation import schedules, tables
+from freehold.ledger import chain
+from freehold.ledger.chain import Ledger
+from freehold.ledger.events import RunRestored
+from freehold.runs import restored
+from freehold.runs.projection import project
+from freehold.runs.state import RunState
+from freehold.runs.tables import UNFINISHED, runs
+from freehold.store.schema import now
+from freehold.tasks.tables import deliveries
+
+_UNSENT = "Freehold was restored from a backup, and this may have been sent since."
+_MISSED = "Its time came after a backup that was then restored, so it may have run already."
+
+
+def cast(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
+    """Return how many there are of each kind, in the words that tell an operator."""
+    counts = Counter[str]()
+    for run_id in tx.scalars(sa.select(runs.c.id).where(runs.c.state.in_(UNFINISHED))).all():
+        event = RunRestored(taken_at=taken_at, warned=_to_warn(RunState(chain.read(tx, run_id))))
+        project(tx, ledger.append(tx, ledger.lock(tx, run_id), [event]))
+        restored.warn(tx, event)
+        counts["Unfinished runs, which will ask before each outward call"] += 1
+        counts["Pending decisions that now carry a warning"] += len(event.warned)
+    for table in (tables.outbox, deliveries):
+        unsent = table.update().where(table.c.status.in_(["pending", "sending"]))
+        counts["Messages marked uncertain, which will not be sent"] += tx.execute(
+            unsent.values(status="uncertain", detail=_UNSENT)
+        ).rowcount
+    gathering = tables.investigations.update().filter_by(state="gathering")
+    counts["Investigations closed before they began"] += tx.execute(
+        gathering.values(state="closed")
+    ).rowcount
+    due = sa.select(tables.schedules).where(tables.schedules.c.next_at <= now())
+    for row in tx.execute(due).all():
+        if next_at := schedules.next_time(schedules.Definition.model_validate(row.definition)):
+            schedules.change(tx, row.id, next_at=next_at, skipped=row.skipped + 1)
+            counts["Schedules that skip to their next time"] += 1
+        else:
+            schedules.change(tx, row.id, next_at=None, paused=_MISSED)
+            counts["Schedules paused, whose one time has passed"] += 1
+    tx.execute(tokens.delete().filter_by(kind="link"))  # Each works once, and may have.
+    return +counts
+
+
+def _to_warn(run: RunState) -> list[str]:
+    return [
+        call.pending.id
+        for call in run.calls.open.values()
+        if call.pending and call.pending.kind != "question"
+        if call.judged and call.judged.effect == "outward"
+    ]

@@ -1,0 +1,127 @@
+"""From SQLite and a folder to PostgreSQL and S3. The old data is only read."""
+
+import re
+import tomllib
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+
+from freehold.errors import FreeholdError, describe
+from freehold.home import read_text, write_atomically
+from freehold.library.records import files
+from freehold.library.stores import FOLDER, Missing, Stores
+from freehold.settings import Settings
+from freehold.store import revisions, snapshot
+from freehold.store.database import Database
+from freehold.upkeep import objects, postgres
+from freehold.upkeep.backup import each_file
+from freehold.upkeep.restore import SETTINGS
+from freehold.vault import Vault
+
+_TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
+
+
+class Destination:
+    """The lines that an installation's settings gain."""
+
+    def __init__(self, home: Path, path: Path) -> None:
+        self._path = home / SETTINGS
+        self._old = read_text(self._path) if self._path.exists() else ""
+        self.lines = read_text(path)
+        try:
+            given = tomllib.loads(self.lines)
+            self._merged = _merged(tomllib.loads(self._old), given)
+            self.settings = Settings.model_validate(self._merged)
+        except tomllib.TOMLDecodeError as error:
+            raise FreeholdError(f"{path} is not valid TOML: {error}.") from error
+        except ValidationError as error:
+            raise FreeholdError(f"{path}: {describe(error.errors())}.") from error
+        if not given.get("database") or given.keys() - {"database", "library"}:
+            raise FreeholdError(f"{path} must set database, and may set library. Nothing else.")
+
+    def adopt(self) -> bool:
+        """Add them, if that keeps every line that is there, and means what it should."""
+        first = found.start() if (found := _TABLE.search(self.lines)) else len(self.lines)
+        parts = (self.lines[:first], self._old, self.lines[first:])
+        text = "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
+        with suppress(tomllib.TOMLDecodeError, OSError):
+            if tomllib.loads(text) == self._merged and not self._path.is_symlink():
+                write_atomically(
+                    self._path.with_name(f"{SETTINGS}.before-move"), self._old.encode()
+                )
+                write_atomically(self._path, text.encode())
+                return True
+        return False
+
+
+@dataclass
+class Move:
+    """The caller has seen to it that nothing serves the home."""
+
+    home: Path
+    vault: Vault
+    to: Settings
+    replace: bool
+    #: None where an earlier try had copied them.
+    rows: int | None = None
+    files: int = 0
+    set_aside: str | None = None
+    faults: list[str] = field(default_factory=list)
+
+    def carry_out(self) -> None:
+        stores = Stores(self.home, self.to.library, self.vault)
+        with (
+            closing(Database(self.home, self.to.database_url(self.home))) as target,
+            snapshot.taken(self.vault.database, self.home / "tmp" / "move") as copy,
+        ):
+            with copy.database.writing() as tx:
+                tx.execute(files.delete().where(~files.c.ready, files.c.store == FOLDER))
+            objects.assign(copy.database, stores)
+            with copy.database.reading() as source, target.reading() as tx:
+                arrived = self._has_arrived(tx, source)
+            self._send_files(copy, stores)
+            if not arrived:
+                with copy.database.reading() as source, target.writing() as tx:
+                    self.set_aside = postgres.set_aside(tx, postgres.new_name())
+                    self.rows = postgres.fill(tx, source)
+
+    def _has_arrived(self, tx: sa.Connection, source: sa.Connection) -> bool:
+        postgres.require_unserved(tx, self.to.cluster)
+        if not postgres.is_used(tx):
+            return False
+        current = revisions.current(tx) == revisions.current(source)
+        if current and not postgres.differences(tx, source, snapshot.lasting_tables("head")):
+            return True
+        if not self.replace:
+            raise FreeholdError(
+                "The PostgreSQL database is in use, and is not a copy of this one. Nothing was "
+                "changed. With --replace, what is there is set aside first."
+            )
+        return False
+
+    def _send_files(self, copy: snapshot.Snapshot, stores: Stores) -> None:
+        for file in each_file(self.vault.database, files.c.ready):
+            with copy.database.reading() as tx:
+                store = tx.execute(sa.select(files.c.store).filter_by(id=file.id)).scalar_one()
+            if store == file.store:
+                continue
+            with ExitStack() as stack:
+                try:
+                    source = stores.read(file.store, file.id)
+                    held = stack.enter_context(objects.held(source, copy.folder))
+                except Missing:
+                    self.faults.append(f"{file.store}: the file {file.id} has no object")
+                    continue
+                if not objects.is_in(stores, store, file.id, held.sha256):
+                    objects.send(stores, store, file.id, held)
+            self.files += 1
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    both = (key for key in old.keys() & new.keys() if key in ("library", "users"))
+    deeper = (key for key in both if isinstance(new[key], dict))
+    return old | new | {key: _merged(old[key], new[key]) for key in deeper}

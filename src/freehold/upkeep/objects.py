@@ -1,0 +1,66 @@
+"""Carry the library's files from one store to another."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import accounts
+from freehold.errors import FreeholdError
+from freehold.library.records import files
+from freehold.library.stores import FOLDER, Missing, Stores
+from freehold.store.archive import chunks_of
+from freehold.store.database import Database
+
+
+def assign(database: Database, stores: Stores) -> None:
+    """A file stays in its bucket, if that is still named. Any other goes where a new one would."""
+    loose = files.update().where(files.c.store.not_in({*stores.names} - {FOLDER}))
+    with database.writing() as tx:
+        tx.execute(loose.filter_by(space="shared").values(store=stores.choose(None)))
+        for account in tx.execute(sa.select(accounts.c.id, accounts.c.name)).all():
+            own = loose.filter_by(space="private", owner_id=account.id)
+            tx.execute(own.values(store=stores.choose(account.name)))
+
+
+@dataclass(frozen=True)
+class Held:
+    file: IO[bytes]
+    size: int
+    sha256: str
+
+    def chunks(self) -> Iterator[bytes]:
+        self.file.seek(0)
+        return chunks_of(self.file)
+
+
+@contextmanager
+def held(content: Iterable[bytes], scratch: Path) -> Iterator[Held]:
+    """An object is fetched whole before it is written anywhere, since it can vanish half-way."""
+    with tempfile.SpooledTemporaryFile(8 << 20, dir=str(scratch)) as spool:
+        sha256 = hashlib.sha256()
+        for chunk in content:
+            sha256.update(chunk)
+            spool.write(chunk)
+        yield Held(spool, spool.tell(), sha256.hexdigest())
+
+
+def is_in(stores: Stores, store: str, key: str, sha256: str) -> bool:
+    found = hashlib.sha256()
+    with suppress(Missing):
+        for chunk in stores.read(store, key):
+            found.update(chunk)
+        return found.hexdigest() == sha256
+    return False
+
+
+def send(stores: Stores, store: str, key: str, content: Held) -> None:
+    """It is read back from a bucket."""
+    stores.write(store, key, content.chunks())
+    if store != FOLDER and not is_in(stores, store, key, content.sha256):
+        raise FreeholdError(f"The store {store} did not keep the file {key} as it was sent.")

@@ -1,0 +1,185 @@
+"""Put a backup in a home's place. All is made ready beside it, and what was there is kept."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from freehold.errors import FreeholdError, Unavailable
+from freehold.home import located, write_atomically
+from freehold.ledger.chain import Ledger
+from freehold.library.records import files
+from freehold.library.stores import Stores
+from freehold.settings import Settings, load_settings
+from freehold.settings.values import OutsideSecret
+from freehold.store import revisions, snapshot
+from freehold.store.archive import Reader
+from freehold.store.database import Database
+from freehold.store.disk import sync
+from freehold.store.migrate import HALF_RESTORED, KEYS
+from freehold.upkeep import doubts, objects, postgres, trees
+from freehold.upkeep.backup import LIBRARY, is_database, is_disposable
+from freehold.vault import Vault
+
+SETTINGS = "freehold.toml"
+
+#: A start makes these, even if nobody ever signs in.
+_MADE_BY_STARTING = (*KEYS, "policy-in-force.json")
+_HOW = "Nothing was changed. With --replace, what is there is set aside first."
+
+
+@dataclass
+class Restore:
+    """The caller has seen to it that nothing serves the home."""
+
+    home: Path
+    backup: Reader
+    replace: bool
+    keep_settings: bool
+    #: What will not be repeated.
+    doubted: Counter[str] = field(default_factory=Counter)
+    #: Where the old contents are now.
+    set_aside: list[str] = field(default_factory=list)
+
+    def carry_out(self) -> None:
+        whole, aside = self.backup.header.whole, postgres.new_name()
+        kept = self._kept() if self.keep_settings or not whole else set()
+        self._require_unused(kept)
+        with snapshot.scratch(self.home / ".restoring") as stage, ExitStack() as stack:
+            self._unpack(stage, kept)
+            settings = load_settings(stage)
+            target = None
+            if url := settings.database_url(stage):
+                target = stack.enter_context(closing(Database(stage, url)))
+                with target.reading() as tx:
+                    self._require_free(tx, settings)
+            staged = stack.enter_context(closing(Database(stage, None)))
+            with staged.writing() as tx:
+                revisions.upgrade(tx)
+                self.doubted = doubts.cast(tx, Ledger.open(tx, stage), self.backup.header.taken_at)
+            if whole:
+                vault = Vault(stage, staged, settings.secrets_key)
+                self._fill_library(stage, staged, Stores(stage, settings.library, vault))
+            new = {path.name for path in stage.iterdir() if not is_database(path.name)} - kept
+            if target is None:
+                staged.close()
+                stack.enter_context(self._exchanged(stage, {*new, snapshot.DATABASE}, kept, aside))
+                return
+            with staged.reading() as source, target.writing() as tx:
+                self._require_free(tx, settings)
+                if schema := postgres.set_aside(tx, aside):
+                    self.set_aside.append(f"the schema {schema} of the database")
+                postgres.fill(tx, source)
+                # It is undone if the transaction does not commit.
+                stack.enter_context(self._exchanged(stage, new, kept, aside))
+
+    def _kept(self) -> set[str]:
+        """The home's settings, with the files from which they read how to reach its stores."""
+        settings = load_settings(self.home)
+        paths = (located(self.home, secret.file) for secret in _secrets_of(settings) if secret.file)
+        inside = (path.relative_to(self.home) for path in paths if path.is_relative_to(self.home))
+        return {SETTINGS, *(path.parts[0] for path in inside)}
+
+    def _in_the_way(self, kept: set[str]) -> list[Path]:
+        own = self.backup.path.resolve()
+        return [
+            path
+            for path in sorted(self.home.iterdir())
+            if not (is_disposable(path.name) or path.name in kept or path.resolve() == own)
+        ]
+
+    def _require_unused(self, kept: set[str]) -> None:
+        used = [] if self.replace else [p.name for p in self._in_the_way(kept) if _is_used(p)]
+        if used == [SETTINGS]:
+            raise FreeholdError(
+                f"The home {self.home} has a {SETTINGS}. Give --keep-settings to restore into the "
+                "database and buckets that it names, or --replace to take the backup's."
+            )
+        if used:
+            raise FreeholdError(f"The home {self.home} is in use: it has {', '.join(used)}. {_HOW}")
+
+    def _require_free(self, tx: sa.Connection, settings: Settings) -> None:
+        postgres.require_unserved(tx, settings.cluster)
+        if not self.replace and postgres.is_used(tx):
+            raise FreeholdError(f"The PostgreSQL database that the settings name is in use. {_HOW}")
+
+    def _unpack(self, stage: Path, kept: set[str]) -> None:
+        """This reads all of it, and so verifies it."""
+        for entry, content in self.backup:
+            top = entry.path.partition("/")[0]
+            if top != LIBRARY and not is_disposable(top):
+                try:
+                    trees.place(stage, entry, content)
+                except FileExistsError:
+                    twice = f"{self.backup.path} is damaged: it holds {entry.path!a} twice."
+                    raise FreeholdError(twice) from None
+        if not (stage / snapshot.DATABASE).is_file():
+            raise FreeholdError(f"{self.backup.path} is damaged: it holds no database.")
+        for name in kept:
+            if (stage / name).exists():
+                (stage / name).replace(stage / f"{name}.from-backup")
+            (stage / name).symlink_to(self.home / name)
+
+    def _fill_library(self, stage: Path, staged: Database, stores: Stores) -> None:
+        """Only now is it known where each file goes. The home needs no room for a bucket's."""
+        objects.assign(staged, stores)
+        for entry, content in self.backup:
+            folder, _, file_id = entry.path.partition("/")
+            if folder == LIBRARY and file_id.isalnum():
+                with staged.reading() as tx:
+                    store = tx.scalar(sa.select(files.c.store).filter_by(id=file_id))
+                if store:
+                    with objects.held(content, stage) as held:
+                        objects.send(stores, store, file_id, held)
+
+    @contextmanager
+    def _exchanged(self, stage: Path, new: set[str], kept: set[str], aside: str) -> Iterator[None]:
+        old, marker = self._in_the_way(kept), self.home / HALF_RESTORED
+        if not self.backup.header.whole:
+            on_sqlite = snapshot.DATABASE in new
+            old = [p for p in old if p.name in new or (on_sqlite and is_database(p.name))]
+        moves = [(path, self.home / aside / path.name) for path in old]
+        moves += [(stage / name, self.home / name) for name in sorted(new)]
+        was_whole, done = not marker.exists(), []
+        os.sync()
+        write_atomically(marker, b"")
+        try:
+            for source, target in moves:
+                target.parent.mkdir(exist_ok=True)
+                source.rename(target)
+                done.append((source, target))
+            sync(self.home)
+            yield
+        except BaseException:
+            for source, target in reversed(done):
+                target.rename(source)
+            with suppress(OSError):
+                (self.home / aside).rmdir()
+            if was_whole:
+                marker.unlink()
+            raise
+        marker.unlink()
+        self.set_aside += [str(self.home / aside)] * bool(old)
+
+
+def _secrets_of(settings: Settings) -> list[OutsideSecret]:
+    buckets = filter(None, [settings.library.s3, *settings.library.users.values()])
+    keys = (key for bucket in buckets for key in (bucket.access_key, bucket.secret_key))
+    named = (settings.database, settings.secrets_key, *keys)
+    return [secret for secret in named if isinstance(secret, OutsideSecret)]
+
+
+def _is_used(path: Path) -> bool:
+    if path.name == snapshot.DATABASE:
+        try:
+            with closing(Database(path.parent, None)) as database, database.reading() as tx:
+                return postgres.is_used(tx)
+        except Unavailable:
+            return True
+    if path.name in _MADE_BY_STARTING or is_database(path.name):
+        return False
+    return not path.is_dir() or any(path.iterdir())

@@ -1,0 +1,88 @@
+"""Reading and writing whole folders, in which an agent may control every name and every link."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from freehold.store.archive import Entry
+
+#: Told of each path that is left out or incomplete, and why.
+Report = Callable[[str, str], None]
+
+_MAX_DEPTH, _MAX_PATH_BYTES = 200, 3000
+_CHUNK = 1 << 20
+
+
+def walk(
+    root: Path, path: str, report: Report, *, follow: bool = False
+) -> Iterator[tuple[Entry, Iterator[bytes]]]:
+    """`root` and all below it, under the name `path`. Only `root` itself can be followed."""
+    return _walk(None, str(root.resolve() if follow else root), path, report)
+
+
+def _walk(
+    folder: int | None, name: str, path: str, report: Report
+) -> Iterator[tuple[Entry, Iterator[bytes]]]:
+    if path.count("/") > _MAX_DEPTH or len(os.fsencode(path)) > _MAX_PATH_BYTES:
+        return report(path, "its path is too long")
+    with ExitStack() as stack:
+        try:
+            about = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            if stat.S_ISLNK(about.st_mode):
+                yield Entry.of(path, about, os.readlink(name, dir_fd=folder)), iter(())
+                return None
+            if not _has_content(about):
+                return None
+            # It may have become a link or a pipe since.
+            handle = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            stack.callback(os.close, handle)
+            if not _has_content(about := os.fstat(handle)):
+                return None
+            entry = Entry.of(path, about)
+            inside = sorted(os.listdir(handle)) if entry.kind == "folder" else []  # noqa: PTH208
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            return report(path, f"it cannot be read ({error.strerror})")
+        yield entry, _exactly(handle, entry, report)
+        for inner in inside:
+            yield from _walk(handle, inner, f"{path}/{inner}", report)
+    return None
+
+
+def _has_content(about: os.stat_result) -> bool:
+    return stat.S_ISREG(about.st_mode) or stat.S_ISDIR(about.st_mode)
+
+
+def _exactly(handle: int, entry: Entry, report: Report) -> Iterator[bytes]:
+    """The size has been promised, whatever a command does to the file meanwhile."""
+    left = entry.size
+    while left and (chunk := os.read(handle, min(left, _CHUNK))):
+        left -= len(chunk)
+        yield chunk
+    if left:
+        report(entry.path, "it shrank while it was being read, so its copy ends in zeros")
+    for start in range(0, left, _CHUNK):
+        yield bytes(min(left - start, _CHUNK))
+
+
+def place(root: Path, entry: Entry, content: Iterator[bytes]) -> None:
+    """Nothing that is there already is written to, or followed."""
+    path = root / entry.path
+    if entry.kind == "link":
+        path.symlink_to(entry.target)
+    elif entry.kind == "folder":
+        path.mkdir()
+        path.chmod(entry.mode | 0o700)
+    else:
+        with path.open("xb") as file:
+            for chunk in content:
+                if chunk.count(0) == len(chunk):  # A sparse file must not come back full.
+                    file.seek(len(chunk), os.SEEK_CUR)
+                else:
+                    file.write(chunk)
+            file.truncate()
+        path.chmod(entry.mode)
+        os.utime(path, (entry.changed, entry.changed))

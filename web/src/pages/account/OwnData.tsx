@@ -1,0 +1,59 @@
+import { useState } from "preact/hooks";
+import { post } from "../../api";
+import { ACCOUNT_CHANGED } from "../../ui/account";
+import { DialogButton } from "../../ui/DialogButton";
+import { Form } from "../../ui/Form";
+import { Text } from "../../ui/fields";
+import { Section } from "../parts/Sheet";
+
+interface Erased {
+  kept: string[];
+}
+
+export function OwnData({ name }: { name: string }) {
+  const [erased, setErased] = useState<Erased>();
+  const erase = async (confirm: string) => {
+    setErased(await post<Erased>("/me/erase", { confirm }));
+    dispatchEvent(new Event("freehold:chats"));
+    dispatchEvent(new Event(ACCOUNT_CHANGED));
+  };
+  return (
+    <Section
+      title="Your data"
+      hint="The export is a zip of your chats, files, documents, memories, skills, schedules and workspaces. It holds no passwords, keys or secrets."
+    >
+      <div class="actions">
+        <a class="button" href="/api/me/export" download>
+          Export everything
+        </a>
+        <DialogButton label="Erase everything" title="Erase all of your data?" class="button">
+          {(close) => (
+            <Form
+              action="Erase everything"
+              danger
+              onSubmit={(values) => erase(values.text("confirm")).then(close)}
+              onCancel={close}
+            >
+              <p>
+                This stops your runs and deletes your chats, files, documents, memories, skills,
+                schedules, workspaces, keys and secrets, also what you have shared. It cannot be
+                undone. Your account stays, and so do backups that the operator has already taken.
+              </p>
+              <Text label={`Type ${name} to confirm`} name="confirm" autocomplete="off" required />
+            </Form>
+          )}
+        </DialogButton>
+      </div>
+      <p role="status">
+        {erased && `Your data is erased.${erased.kept.length ? " These stay:" : ""}`}
+      </p>
+      {erased?.kept.length ? (
+        <ul class="hint">
+          {erased.kept.map((line) => (
+            <li key={line}>{line}</li>
+          ))}
+        </ul>
+      ) : null}
+    </Section>
+  );
+}
