@@ -144,8 +144,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         for chore in (spending.close_abandoned, drop_full_buckets):
             node.on_loss.append(partial(database.write, chore))
         vault = Vault(home, database, settings.secrets_key)
-        for handler in (*logging.getLogger().handlers, *logging.getLogger("freehold").handlers):
-            handler.addFilter(vault)
+        vault.guard_logs()
 
         tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
         catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)

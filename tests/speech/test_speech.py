@@ -443,4 +443,4 @@ def test_nothing_of_a_local_only_chat_goes_to_the_cloud(served, server, model, q
 
 def test_the_doctor_speaks_and_listens(served, server, question):
     server.replies.append(Response(question))
-    assert 'heard as "Heard by the server."' in served.run("doctor").stdout
+    assert 'heard as "Heard by the server."' in served.run("doctor", "--all").stdout

@@ -91,11 +91,15 @@ def ask(
 
 
 @cli.command()
-def doctor() -> None:
+def doctor(
+    thorough: Annotated[
+        bool, typer.Option("--all", help="Also try what costs money or sends a message.")
+    ] = False,
+) -> None:
     """Try each configured path end to end, and say how to mend what fails."""
     from freehold.cli.doctor import doctor
 
-    raise typer.Exit(0 if doctor() else 1)
+    raise typer.Exit(0 if doctor(thorough=thorough) else 1)
 
 
 def main() -> None:

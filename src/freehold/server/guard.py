@@ -11,6 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from freehold.server.failures import failure
 from freehold.settings import Settings
 
+# A monitor may know the process by any name. One is public, and the other needs a key.
+_BY_ANY_NAME = ("/healthz", "/metrics")
+
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
@@ -34,7 +37,7 @@ class Guard:
                     headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        if self._is_ours(Headers(scope=scope).get("host", "")) or scope["path"] == "/healthz":
+        if self._is_ours(Headers(scope=scope).get("host", "")) or scope["path"] in _BY_ANY_NAME:
             await self._app(scope, receive, send_guarded)
         else:
             told = "This host name is unknown. Add it to allowed_hosts, or set public_url."

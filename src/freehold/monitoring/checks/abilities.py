@@ -35,7 +35,7 @@ def checks(subject: Subject) -> Iterator[Check]:
     remedy = "Check [speech], and see that its servers are up. See docs/speech.md."
     round_trip = granted("speech", partial(_speech, subject))
     locations = settings.speech.transcription.location, settings.speech.synthesis.location
-    if subject.app and "cloud" in locations:
+    if "cloud" in locations:
         paying = Extra("may pay for a sentence", round_trip)
         yield Check("speech", noted("not tried, as it is in the cloud."), remedy, paying)
     else:

@@ -29,6 +29,7 @@ const SCOPES = [
   { name: "alerts", description: "Send alerts, as Alertmanager does. It can read nothing." },
   { name: "schedules", description: "See your schedules, and run them." },
   { name: "browser", description: "See and use your browser, with all its sign-ins." },
+  { name: "metrics", description: "Read the metrics, as Prometheus does." },
   { name: "admin", description: "Manage people, groups and models." },
 ];
 
@@ -101,7 +102,7 @@ function NewKey(props: { admin: boolean; onMade: () => void; close: () => void }
         <Ticks
           label="Scopes"
           name="scopes"
-          options={SCOPES.filter(({ name }) => props.admin || name !== "admin")}
+          options={SCOPES.filter(({ name }) => props.admin || !["admin", "metrics"].includes(name))}
           initial={["openai"]}
         />
       )}
