@@ -1,6 +1,5 @@
-"""Start-up time, idle memory, and the cost of waiting runs. Run: python -m bench.idle"""
+"""The cost of idling, and of runs that wait. Run: python -m bench.idle"""
 
-import statistics
 import tempfile
 import time
 from contextlib import closing
@@ -11,17 +10,8 @@ import psutil
 from tests.support.installation import Installation, table
 from tests.support.model import ScriptedModel, shell
 
-STARTS = 5
 WAITING_RUNS = 1000
 IDLE_SECONDS = 30
-
-
-def seconds_to_ready(freehold: Installation) -> float:
-    began = time.perf_counter()
-    freehold.start()
-    with freehold.client("none") as client:
-        client.read("/healthz")
-    return time.perf_counter() - began
 
 
 def idle(freehold: Installation) -> str:
@@ -40,12 +30,7 @@ def main() -> None:
         closing(ScriptedModel()) as model,
         closing(Installation(Path(folder, "home"), table(model))) as freehold,
     ):
-        print(f"Start to ready, new home: {seconds_to_ready(freehold):.2f} s")
-        times = []
-        for _ in range(STARTS):
-            freehold.stop()
-            times.append(seconds_to_ready(freehold))
-        print(f"Start to ready, used home: {statistics.median(times):.2f} s (median of {STARTS})")
+        freehold.start(fresh=True)
         print(f"Idle, no runs: {idle(freehold)}")
 
         user, script = freehold.user(), model.script(shell("true", network=True))

@@ -1,0 +1,1 @@
+"""Freehold beside Open WebUI and LiteLLM."""
