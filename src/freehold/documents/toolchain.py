@@ -22,7 +22,7 @@ from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
 GRANT = "documents"
 
 _KIT = "/toolchain/dockit"
-_LIBRARIES = ("pptx", "docx", "openpyxl", "matplotlib", "reportlab")
+_LIBRARIES = ("pptx", "docx", "openpyxl", "matplotlib", "reportlab", "rapidocr")
 _CONFIGURATION = ("/etc/fonts", "/etc/libreoffice", "/var/cache/fontconfig")
 _ENVIRONMENT = {
     "PYTHONPATH": str(Path(_KIT).parent),

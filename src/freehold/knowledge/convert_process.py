@@ -11,10 +11,12 @@ import os
 import re
 import resource
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 _SCAN_SCALE, _SCAN_PIXELS = 2.5, 2400
 _LEAST_TEXT = 20
+_NEEDS_EXTRA = "needs the extra documents. Start Freehold with scripts/run, which installs it"
 _CONVERTERS = {
     ".docx": "Docx",
     ".pptx": "Pptx",
@@ -30,15 +32,21 @@ _CONVERTERS = {
 def _pdf(content: bytes) -> str:
     import pypdfium2
 
-    pages, reader = [], None
+    pages, reader, unread = [], None, 0
     for page in pypdfium2.PdfDocument(content):
         text = page.get_textpage().get_text_range().replace("\ufffe", "").replace("\x02", "")
-        if len(text.strip()) < _LEAST_TEXT and next(page.get_objects(), None):
+        is_scan = len(text.strip()) < _LEAST_TEXT and next(page.get_objects(), None)
+        if is_scan and find_spec("rapidocr") is None:
+            text += "\n[This page is a picture. Reading it needs the extra documents.]"
+            unread += 1
+        elif is_scan:
             reader = reader or _ocr()
             scale = min(_SCAN_SCALE, _SCAN_PIXELS / max(page.get_size()))
             text = "\n".join(reader(page.render(scale=scale).to_numpy()).txts or ()) or text
         pages.append(text.replace("\f", "\n"))
         page.close()
+    if pages and unread == len(pages):
+        sys.exit(f"it is a scan, which {_NEEDS_EXTRA}")
     return "\n\f".join(pages)
 
 
@@ -87,6 +95,8 @@ def _marked(suffix: str, content: bytes, charset: str | None = None) -> str:
     from bs4 import UnicodeDammit
     from markitdown import StreamInfo, converters
 
+    if "xls" in suffix and find_spec("pandas") is None:
+        sys.exit(f"it is a spreadsheet, which {_NEEDS_EXTRA}")
     if suffix in (".html", ".htm"):
         charset = (
             charset
