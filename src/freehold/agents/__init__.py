@@ -63,7 +63,9 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
 
     def may_call(self, tool: str) -> bool:
         return all(
-            tool in agent.more_tools or any(fnmatchcase(tool, p) for p in agent.tools)
+            tool in agent.tools
+            or tool in agent.more_tools
+            or any(fnmatchcase(tool, p) for p in agent.tools)
             for agent in (self, *self._above)
         )
 

@@ -12,10 +12,19 @@ from freehold.automation.tables import items as table
 from freehold.errors import Conflict
 from freehold.ledger.events import Event, RunEnded, RunStarted, RunWaiting
 from freehold.ledger.terms import is_silence
+from freehold.runs.tables import runs
 from freehold.store.schema import Row, made_at
+from freehold.store.statement import Statement, given
 
 #: Told of an item that waits, with no outcome, or that has ended.
 Listener = Callable[[sa.Connection, Row, Outcome | None], None]
+
+#: Most runs are in chats that have no item.
+_ANY_ITEM = Statement(
+    sa.select(table.c.id)
+    .where(table.c.chat_id == runs.c.chat_id, runs.c.id == given("run"))
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class Reports:
         match body := event.body:
             case RunStarted(request=str(item_id)) if body.terms:
                 self._reopen(tx, item_id, event.run_id)
-            case RunWaiting() | RunEnded() if item := items.of_run(tx, event.run_id):
+            case RunWaiting() | RunEnded() if item := _item_of(tx, event.run_id):
                 outcome = None
                 if isinstance(body, RunEnded) and item.run_id == event.run_id:
                     outcome = _outcome(item, body)
@@ -47,6 +56,10 @@ class Reports:
                 raise Conflict("Another run of this schedule is under way. Let it finish first.")
         reopened = {"run_id": run_id, "outcome": None, "dismissed": False}
         tx.execute(table.update().filter_by(id=item_id).values(reopened))
+
+
+def _item_of(tx: sa.Connection, run_id: str) -> Row | None:
+    return items.of_run(tx, run_id) if _ANY_ITEM.run(tx, run=run_id) else None
 
 
 def _outcome(item: Row, ending: RunEnded) -> Outcome:

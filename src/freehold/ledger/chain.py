@@ -16,6 +16,7 @@ from freehold.errors import FreeholdError
 from freehold.home import write_atomically
 from freehold.ledger.events import BODIES, Body, Event
 from freehold.store.schema import metadata, now
+from freehold.store.statement import Statement, given
 
 events = sa.Table(
     "events",
@@ -40,6 +41,10 @@ heads = sa.Table(
     sa.Column("erased", sa.Boolean, nullable=False),
     sa.Column("seal", sa.Text, nullable=False),
 )
+
+_LOCK = Statement(sa.select(heads).where(heads.c.run_id == given("run")).with_for_update())
+_ADD, _BEGIN = Statement(events.insert()), Statement(heads.insert())
+_MOVE = Statement(heads.update().where(heads.c.run_id == given("run")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +78,9 @@ class Ledger:
 
     def lock(self, tx: sa.Connection, run_id: str) -> Head:
         """Return the head, which nobody else can move until the transaction ends."""
-        query = sa.select(heads).where(heads.c.run_id == run_id).with_for_update()
-        row = tx.execute(query).one()
-        head = Head(row.run_id, row.seq, row.hash, row.erased)
-        if row.seal != self.seal(head):
+        [row] = _LOCK.run(tx, run=run_id)
+        head = Head(run_id, row["seq"], row["hash"], row["erased"])
+        if row["seal"] != self.seal(head):
             # Appending would seal the head afresh, and so hide the change.
             raise FreeholdError(
                 f"The ledger of run {run_id} was altered. Run: freehold ledger verify"
@@ -95,7 +99,7 @@ class Ledger:
             link = self.link(link, row)
             rows.append(row | {"hash": link})
             added.append(Event(head.run_id, seq, at, body))
-        tx.execute(events.insert(), rows)
+        _ADD.run_each(tx, rows)
         self._move(tx, Head(head.run_id, added[-1].seq, link), new=head.seq == 0)
         return added
 
@@ -122,19 +126,23 @@ class Ledger:
             "seal": self.seal(head),
         }
         if new:
-            tx.execute(heads.insert(), values | {"run_id": head.run_id})
+            _BEGIN.run(tx, run_id=head.run_id, **values)
         else:
-            tx.execute(heads.update().where(heads.c.run_id == head.run_id), values)
+            _MOVE.run(tx, run=head.run_id, **values)
 
 
 _CONTENTS = sa.select(
     events.c.run_id, events.c.seq, events.c.at, events.c.type, events.c.version, events.c.body
 ).where(events.c.body.is_not(None))
+_AFTER = Statement(
+    _CONTENTS.where(events.c.run_id == given("run"), events.c.seq > given("after")).order_by(
+        events.c.seq
+    )
+)
 
 
 def read(tx: sa.Connection, run_id: str, after: int = 0) -> list[Event]:
-    query = _CONTENTS.where(events.c.run_id == run_id, events.c.seq > after).order_by(events.c.seq)
-    return [_event(*row) for row in tx.execute(query)]
+    return [_event(*row.values()) for row in _AFTER.run(tx, run=run_id, after=after)]
 
 
 def read_many(

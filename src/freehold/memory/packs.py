@@ -23,6 +23,7 @@ from freehold.search.index import Query
 from freehold.search.reader import Reader
 from freehold.search.terms import query_terms, terms_of
 from freehold.store.schema import new_id
+from freehold.store.statement import Statement, given
 
 TOOL = "recall"
 
@@ -32,6 +33,11 @@ _OF_A_LINE = 25
 _CLOSE, _CLOSE_PASSAGE = 0.2, 0.35
 _UNASKED_SECONDS = 3
 _QUERY_CHARACTERS = 1000
+_ANY = Statement(
+    sa.select(table.c.id)
+    .where((table.c.owner_id == given("owner")) | (table.c.scope == "shared"))
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -162,6 +168,10 @@ class Packs:
 
     async def _find(self, wish: Wish) -> tuple[list[Memory], list[Found]]:
         query, reader = wish.query[:_QUERY_CHARACTERS], wish.reader
+        if wish.unasked and not await self.memories.database.glance(
+            _ANY.run, owner=reader.account.id
+        ):
+            return [], []
         patience = _UNASKED_SECONDS if wish.unasked else Query.patience
         found = (
             await self.memories.database.read(memories.walk, reader, wish.entity, wish.depth)

@@ -13,12 +13,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.memory.tables import forgotten
+from freehold.store.statement import Statement, given
 
 FORGOTTEN = "[forgotten]"
 
 _MARK = re.compile("⟦([0-9a-f]{25})⟧")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
 _MID_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]")
+_TRACES = Statement(
+    sa.select(forgotten.c.id, forgotten.c.length, forgotten.c.digest).where(
+        forgotten.c.id.in_(given("ids")) | (forgotten.c.chat_id == given("chat"))
+    )
+)
 
 
 def mark(memory_id: str) -> str:
@@ -66,9 +72,7 @@ class Trace:
 
 def traces_of(tx: sa.Connection, ids: Collection[str], chat_id: str | None) -> list[Trace]:
     """Of these, and of any that the chat has had, on any branch or in a subagent."""
-    known = forgotten.c.id.in_(ids) | (forgotten.c.chat_id == chat_id)
-    rows = tx.execute(sa.select(forgotten).where(known))
-    return [*{Trace(row.id, row.length, row.digest) for row in rows}]
+    return [*{Trace(**row) for row in _TRACES.run(tx, ids=[*ids], chat=chat_id)}]
 
 
 def scrub(value: Any, traces: Sequence[Trace]) -> Any:

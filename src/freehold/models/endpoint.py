@@ -227,6 +227,7 @@ class Endpoint:
     async def _stream(self, body: bytes, parser: ReplyParser) -> None:
         path = "messages" if self.settings.api == "anthropic" else "chat/completions"
         url, loop = f"{self.settings.url}/{path}", asyncio.get_running_loop()
+        slack = self.settings.stall_timeout / 100
         async with (
             asyncio.timeout(self.settings.first_token_timeout) as deadline,
             # A redirect would take the prompt to a host that the operator never configured.
@@ -239,8 +240,10 @@ class Endpoint:
             async for data in response.content.iter_any():
                 before = parser.progress
                 parser.feed(data)
-                if parser.progress > before:
-                    deadline.reschedule(loop.time() + self.settings.stall_timeout)
+                due = loop.time() + self.settings.stall_timeout
+                # A new timer for each chunk would cost more than reading it.
+                if parser.progress > before and not due <= (deadline.when() or 0) <= due + slack:
+                    deadline.reschedule(due + slack)
 
     def _explain(self, error: Exception, *, started: bool) -> ModelError:
         match error:

@@ -17,6 +17,7 @@ from freehold.models.request import Request, images_in, without_images
 from freehold.settings.models import CloudSettings
 from freehold.store.database import take_turn, writer_of
 from freehold.store.schema import flag, metadata, new_id
+from freehold.store.statement import Statement
 
 #: A price per million tokens is also a price per token in these.
 MICROS = 1_000_000
@@ -52,6 +53,8 @@ table = sa.Table(
     sa.Index("spending_by_day", "paid", "day"),
     sa.Index("spending_by_job", "job"),
 )
+
+_ADD = Statement(table.insert())
 
 
 class CapReached(FreeholdError):
@@ -173,7 +176,7 @@ class Bill:
             del row["day"]  # It belongs to the day on which it left.
             tx.execute(table.update().filter_by(id=self.id, open=True), row | _CLOSED)
         else:
-            tx.execute(table.insert(), row)
+            _ADD.run(tx, **row)
 
     @cached_property
     def _size(self) -> Size:

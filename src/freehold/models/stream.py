@@ -53,6 +53,8 @@ class ReplyParser:
         self._call_tags = CallTags() if prompted else None
         self._text: list[str] = []
         self._reasoning: list[str] = []
+        #: How many of those parts the listener has had.
+        self._told = 0
         self._calls: list[_Call] = []
         self._by_index: dict[object, _Call] = {}
         self._finish: str | None = None
@@ -61,29 +63,36 @@ class ReplyParser:
     def feed(self, data: bytes) -> None:
         self._line += data
         if b"\n" in data:
-            *lines, self._line = self._line.split(b"\n")
-            for line in lines:
-                self._read_line(line)
+            *lines, rest = bytes(self._line).split(b"\n")
+            self._line = bytearray(rest)
+            try:
+                for line in filter(None, lines):
+                    self._read_line(line)
+            finally:
+                self._tell()
         if self._size + len(self._line) > MAX_REPLY_BYTES or len(self._calls) > MAX_CALLS:
             raise ModelError(
                 f"sent over {MAX_REPLY_BYTES >> 20} MiB or {MAX_CALLS} calls in a reply"
             )
 
     def finish(self) -> ModelReplied:
-        self._read_line(self._line)
+        self._read_line(bytes(self._line))
+        self._tell()
         if self._finish is None:
             # Ollama turns an error in mid-stream into empty chunks.
             raise Passing("ended its stream before the reply was complete")
         self._emit(*self._think.finish())
         if self._think.only_presumed and self._finish != "length":
             # It ended in good order with no closing tag, so there never was a think block.
-            answer, self._reasoning = "".join(self._reasoning), []
+            self._tell()
+            answer, self._reasoning = "".join(self._reasoning), [""] * len(self._text)
             self._emit("", answer)
         if self._call_tags:
             text, written = self._call_tags.finish()
             self._call_tags = None
             self._emit("", text)
             self._calls += [_Call("", name, [arguments]) for name, arguments in written[:MAX_CALLS]]
+        self._tell()
         calls = [
             ProposedCall(
                 id=c.id or new_call_id(), name=c.name, arguments="".join(c.arguments) or "{}"
@@ -98,10 +107,11 @@ class ReplyParser:
             **self._usage,
         )
 
-    def _read_line(self, line: bytearray) -> None:
-        if line.startswith(b"error:"):  # As llama-server sent them in 2025.
-            raise refusal("failed in mid-reply", line[6:].decode(errors="replace").strip(), 500)
-        if not line.startswith(b"data:") or (data := bytes(line[5:]).strip()) in (b"", b"[DONE]"):
+    def _read_line(self, line: bytes) -> None:
+        name, _, data = line.partition(b":")
+        if name == b"error":  # As llama-server sent them in 2025.
+            raise refusal("failed in mid-reply", data.decode(errors="replace").strip(), 500)
+        if name != b"data" or (data := data.strip()) in (b"", b"[DONE]"):
             return
         try:
             self._read_chunk(orjson.loads(data))
@@ -119,7 +129,7 @@ class ReplyParser:
                 output_tokens=usage.get("completion_tokens"),
                 cached_tokens=(chunk.get("timings") or {}).get("cache_n", cached),
             )
-        if hits := (chunk.get("sglext") or {}).get("cached_tokens_details"):
+        if "sglext" in chunk and (hits := (chunk["sglext"] or {}).get("cached_tokens_details")):
             self._usage["cache_hits"] = {tier: _count(hits.get(tier) or 0) for tier in _TIERS}
         if choices := chunk.get("choices"):
             self._finish = choices[0].get("finish_reason") or self._finish
@@ -129,6 +139,12 @@ class ReplyParser:
         self._usage |= {name: _count(n) for name, n in counts.items() if n is not None}
 
     def _read_delta(self, delta: Json) -> None:
+        # Nearly every chunk is a word of the answer, and nothing more.
+        if len(delta) == 1 and self._think.is_over and (word := _string(delta.get("content"))):
+            self.progress += 1
+            self._size += len(word)
+            self._emit("", word)
+            return
         reasoning = _string(delta.get("reasoning_content") or delta.get("reasoning"))
         content, calls = _string(delta.get("content")), delta.get("tool_calls") or []
         self.progress += bool(reasoning or content or calls)
@@ -160,7 +176,12 @@ class ReplyParser:
         if text or reasoning:
             self._text.append(text)
             self._reasoning.append(reasoning)
-            self._listener.add(text, reasoning)
+
+    def _tell(self) -> None:
+        """Chunks that arrive together reach the listener as one."""
+        if (told := self._told) < len(self._text):
+            self._told = len(self._text)
+            self._listener.add("".join(self._text[told:]), "".join(self._reasoning[told:]))
 
 
 def _count(value: int) -> int:

@@ -1,5 +1,6 @@
 """The host mode and the default model. They are files, so a command can set them with no server."""
 
+import os
 from pathlib import Path
 
 from freehold.home import write_atomically
@@ -28,6 +29,9 @@ class Switches:
         self._write("model", f"{name}\n{self._configured}")
 
     def _read(self, name: str) -> str:
+        # It is asked at every step, and most homes have none.
+        if not os.access(self._folder, os.F_OK):
+            return ""
         try:
             return (self._folder / name).read_text("utf-8", "replace").strip()
         except FileNotFoundError:

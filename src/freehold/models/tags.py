@@ -37,6 +37,10 @@ class ThinkTags:
         """Everything so far was taken for reasoning on the template's word alone."""
         return self._opened and not self._tagged
 
+    @property
+    def is_over(self) -> bool:
+        return self._state == "answering"
+
     def stop_presuming(self) -> None:
         self._opened = False
 

@@ -83,7 +83,8 @@ class AgentRun:
         agents, names = self.equipment.agents, [self.started.agent or "", *self.started.lineage]
         for missing in (name for name in names if name not in agents):
             raise NotFound(f"The agent {missing} no longer exists.")
-        return agents[names[0]].under([agents[above] for above in names[1:]])
+        agent, *above = (agents[name] for name in names)
+        return agent.under(above) if above else agent
 
     @property
     def started(self) -> RunStarted:
@@ -231,6 +232,7 @@ class AgentRun:
             await self.record(LabelsRaised(labels=labels))
         classes = {*readable} & {*up_to(state.labels.data_class)}
         may_load = self.agent.may_call(UseSkill.name)
+        skills = await self.claim.glance(has.stores.skills.of, owner, classes) if may_load else {}
         place = Place(
             run_id=state.id,
             workspace=has.workspaces.of(started.project or started.chat or state.id, owner.name),
@@ -241,7 +243,7 @@ class AgentRun:
             started=started,
             stores=has.stores,
             abilities=has.abilities,
-            skills=await self.claim.read(has.stores.skills.of, owner, classes) if may_load else {},
+            skills=skills,
             saved_messages=self._saved_messages,
             activity=partial(self.claim.read, activity.summary, started.owner),
             library=has.library,

@@ -19,6 +19,7 @@ from freehold.ledger.events import (
 )
 from freehold.models.prompted import plain_text
 from freehold.runs.tables import runs
+from freehold.store.statement import Statement, given
 from freehold.tools.history import History
 from freehold.tools.provenance import TELLING, Heard, leaves
 from freehold.tools.stores import Remember
@@ -29,9 +30,22 @@ HEARD_RUNS = 50
 _BATCH = 500
 
 
+def _walk(go_on: Callable[[sa.CTE], sa.ColumnElement[bool]]) -> Statement:
+    columns = (runs.c.id, runs.c.parent_id, runs.c.builds_prompt)
+    first = sa.select(*columns, sa.literal_column("1", sa.Integer).label("depth"))
+    walked = first.where(runs.c.id == given("run")).cte(recursive=True)
+    parents = sa.select(*columns, walked.c.depth + 1).where(runs.c.id == walked.c.parent_id)
+    walked = walked.union_all(parents.where(go_on(walked)))
+    return Statement(sa.select(walked.c.id).order_by(walked.c.depth.desc()))
+
+
+_NEWEST = _walk(lambda walked: walked.c.depth < given("count"))
+_SINCE_BUILT = _walk(lambda walked: ~walked.c.builds_prompt)
+
+
 def newest_runs(tx: sa.Connection, run_id: str, count: int) -> Sequence[str]:
     """The last runs of the branch that ends at `run_id`, oldest first."""
-    return _walk(tx, run_id, lambda walked: walked.c.depth < count)
+    return _NEWEST.scalars(tx, run=run_id, count=count)
 
 
 def newest_leaf(tx: sa.Connection, chat_id: str, run_id: str) -> str:
@@ -49,7 +63,7 @@ def prompt_after(tx: sa.Connection, run_id: str | None, events: Sequence[Event] 
     Reading stops at the latest run that built the prompt anew, so the cost follows what the
     model sees, and not the length of the saved chat.
     """
-    earlier = _walk(tx, run_id, lambda walked: ~walked.c.builds_prompt) if run_id else []
+    earlier = _SINCE_BUILT.scalars(tx, run=run_id) if run_id else []
     bodies = [event.body for event in (*chain.read_many(tx, earlier), *events)]
     start = max((n for n, body in enumerate(bodies) if isinstance(body, PromptBuilt)), default=0)
     prompt = Prompt()
@@ -96,16 +110,3 @@ def _in_words(arguments: str) -> str:
         named = orjson.loads(arguments).items()
         return "; ".join(f"{name}: {' '.join(leaves(value))}" for name, value in named)
     return arguments
-
-
-def _walk(
-    tx: sa.Connection, run_id: str, go_on: Callable[[sa.CTE], sa.ColumnElement[bool]]
-) -> Sequence[str]:
-    columns = (runs.c.id, runs.c.parent_id, runs.c.builds_prompt)
-    first = sa.select(*columns, sa.literal_column("1", sa.Integer).label("depth")).where(
-        runs.c.id == run_id
-    )
-    walked = first.cte(recursive=True)
-    parents = sa.select(*columns, walked.c.depth + 1).where(runs.c.id == walked.c.parent_id)
-    walked = walked.union_all(parents.where(go_on(walked)))
-    return tx.scalars(sa.select(walked.c.id).order_by(walked.c.depth.desc())).all()

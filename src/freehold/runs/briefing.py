@@ -50,7 +50,7 @@ async def without_the_forgotten(
     """A new prompt, if this one holds a memory that it may no longer have."""
     prompt = claim.prompt
     await claim.load_quotes(recalls=recalls)
-    traces = await claim.read(quotes.traces_of, prompt.memories, claim.state.started.chat)
+    traces = await claim.glance(quotes.traces_of, prompt.memories, claim.state.started.chat)
     traces = [trace for trace in traces if trace.id not in prompt.dropped]
     gone = {trace.id for trace in traces} | (set() if recalls else prompt.recalled)
     if not gone:

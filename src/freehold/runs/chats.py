@@ -33,9 +33,14 @@ from freehold.runs.journal import Journal
 from freehold.runs.projection import project
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.state import RunState
-from freehold.runs.tables import chats, runs
+from freehold.runs.tables import UNFINISHED, chats, runs
 from freehold.store.schema import new_id, now
+from freehold.store.statement import Statement, given
 from freehold.tools.library import working_path
+
+_ADD = Statement(chats.insert())
+_CHANGE = Statement(chats.update().where(chats.c.id == given("chat")))
+_RUN = Statement(sa.select(runs.c.model, runs.c.state).where(runs.c.id == given("run")))
 
 
 @dataclass
@@ -67,9 +72,7 @@ class Chats:
             "origin": person.origin,
             "title": "",
         } | more
-        tx.execute(
-            chats.insert(), row | {"agent": agent, "cursor": chat_id, "data_class": data_class}
-        )
+        _ADD.run(tx, **row | {"agent": agent, "cursor": chat_id, "data_class": data_class})
         return self.change(tx, person, chat_id, model=model, project_id=project_id)
 
     def change(self, tx: sa.Connection, /, person: Person, chat_id: str, **changes: Any) -> Chat:
@@ -92,7 +95,7 @@ class Chats:
                 projects.get(tx, person.account.id, changes["project_id"], lock=True)
             if changes.get("model"):
                 self.catalogue.named(changes["model"], person.account)
-            tx.execute(chats.update().where(chats.c.id == chat_id), changes)
+            _CHANGE.run(tx, chat=chat_id, **changes)
         chat = get_chat(tx, person.account.id, chat_id)
         if changes.keys() & {"model", "data_class"}:
             self._admit(tx, person, chat, self.labels(tx, person, chat))
@@ -127,7 +130,9 @@ class Chats:
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
         files, labels = _attachments(tx, person, file_ids)
         labels |= Labels(data_class=data_class)
-        head, run = self.journal.lock(tx, chat.head_id) if chat.head_id else (None, None)
+        last = _RUN.first(tx, run=chat.head_id) if chat.head_id else None
+        at_work = last and last["state"] in UNFINISHED and chat.head_id
+        head, run = self.journal.lock(tx, at_work) if at_work else (None, None)
         if head is None or run is None or run.ended:
             # A task is one request, however often it is sent back.
             same = _same_request(tx, chat, chat.cursor) if chat.task else {}
@@ -231,8 +236,7 @@ class Chats:
         title = chat.title or titles.first_words(
             started.text or " ".join(f.name for f in started.files)
         )
-        changes = {"head_id": run_id, "cursor": run_id, "title": title, "archived": False}
-        tx.execute(chats.update().where(chats.c.id == chat.id), changes)
+        _CHANGE.run(tx, chat=chat.id, head_id=run_id, cursor=run_id, title=title, archived=False)
         return run_id
 
     def note(
@@ -259,7 +263,7 @@ class Chats:
         project(
             tx, self.journal.ledger.append(tx, Head(run_id := new_id(after=chat.cursor)), bodies)
         )
-        tx.execute(chats.update().filter_by(id=chat_id).values(head_id=run_id, cursor=run_id))
+        _CHANGE.run(tx, chat=chat_id, head_id=run_id, cursor=run_id)
         return run_id
 
     def _require_at_rest(self, tx: sa.Connection, chat: Chat) -> None:
@@ -267,7 +271,7 @@ class Chats:
             raise Conflict("A run is in progress in this chat. Let it finish, or stop it.")
 
     def _admit(self, tx: sa.Connection, person: Person, chat: Chat, labels: Labels) -> str:
-        holder = tx.scalar(sa.select(runs.c.model).filter_by(id=chat.head_id or ""))
+        holder = _RUN.scalar(tx, run=chat.head_id) if chat.head_id else None
         needs = self.needs_of(chat.agent, chat.needs, task=chat.task)
         wanted = Wanted(_acting(tx, person, chat), labels.data_class, needs, chat.model, holder)
         route = self.catalogue.route(wanted)

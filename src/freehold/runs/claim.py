@@ -61,19 +61,28 @@ class Claim:
 
     async def load_prompt(self) -> None:
         parent, events, self._unfolded = self.state.started.parent, self._unfolded, []
-        self.prompt = await self.read(branch.prompt_after, parent, events)
+        prompt = self._journal.prompts.take(self.state) if parent else Prompt()
+        if prompt is None:
+            self.prompt = await self.read(branch.prompt_after, parent, events)
+            return
+        for event in events:
+            prompt.apply(event.body)
+        self.prompt = prompt
 
     async def load_quotes(self, *, recalls: bool = True) -> None:
         marks = self.prompt.memories
-        texts = await self.read(records.texts_of, marks) if marks and recalls else {}
+        texts = await self.glance(records.texts_of, marks) if marks and recalls else {}
         self.quotes = dict.fromkeys(marks, FORGOTTEN) | texts
 
     async def owner(self) -> people.Account:
         """The account whose authority the run has."""
-        return await self.read(_authority, self.state.started)
+        return await self.glance(_authority, self.state.started)
 
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
         return await _patiently(lambda: self._database.read(query, *arguments))
+
+    async def glance(self, query: Callable[..., T], *arguments: Any) -> T:
+        return await _patiently(lambda: self._database.glance(query, *arguments))
 
     async def project(self) -> projects.Project | None:
         owner, project = self.state.started.owner, self.state.started.project

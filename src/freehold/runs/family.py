@@ -10,11 +10,25 @@ from freehold.errors import Forbidden
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import CallStarted, RunStarted
-from freehold.runs.tables import UNFINISHED, runs
+from freehold.runs.tables import UNFINISHED, USAGE, runs
 from freehold.settings import SubagentSettings
+from freehold.store.statement import Statement, given
 
 #: The children that a model asks for, and that the limits on subagents bound.
 HELPERS = ("subagent", "specialist")
+
+_RUN = given("run")
+_MEMBERS = Statement(
+    sa.select(runs.c.purpose, runs.c.labels, *(runs.c[name] for name in USAGE)).where(
+        (runs.c.id == _RUN) | (runs.c.root_id == _RUN)
+    )
+)
+_ROOT = Statement(sa.select(runs.c.root_id).where(runs.c.id == _RUN))
+_TIES = Statement(
+    sa.select(runs.c.id, runs.c.delegator_id, runs.c.state).where(
+        (runs.c.id == _RUN) | (runs.c.delegator_id == _RUN)
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -36,13 +50,13 @@ def includes(root_id: str) -> sa.ColumnElement[bool]:
 
 
 def read(tx: sa.Connection, root_id: str) -> Family:
-    rows = tx.execute(sa.select(runs).where(includes(root_id))).all()
-    subagents = [row for row in rows if row.purpose in HELPERS]
+    rows = _MEMBERS.run(tx, run=root_id)
+    subagents = [row for row in rows if row["purpose"] in HELPERS]
     return Family(
-        labels=reduce(or_, (Labels(**row.labels) for row in rows), Labels()),
+        labels=reduce(or_, (Labels(**row["labels"]) for row in rows), Labels()),
         subagents=len(subagents),
-        steps=sum(row.model_calls for row in subagents),
-        tokens=sum(r.prompt_tokens - r.cached_tokens + r.output_tokens for r in subagents),
+        steps=sum(row["model_calls"] for row in subagents),
+        tokens=sum(r["prompt_tokens"] - r["cached_tokens"] + r["output_tokens"] for r in subagents),
     )
 
 
@@ -71,12 +85,12 @@ def outward(tx: sa.Connection, root_id: str, but: str = "") -> set[str]:
 
 
 def root_of(tx: sa.Connection, run_id: str) -> str | None:
-    return tx.execute(sa.select(runs.c.root_id).filter_by(id=run_id)).scalar_one_or_none()
+    root_id: str | None = _ROOT.scalar(tx, run=run_id)
+    return root_id
 
 
 def ties_of(tx: sa.Connection, run_id: str) -> tuple[str | None, list[str]]:
     """The run that delegated to this one, and its own unfinished children."""
-    at_work = (runs.c.delegator_id == run_id) & runs.c.state.in_(UNFINISHED)
-    query = sa.select(runs.c.id, runs.c.delegator_id).where((runs.c.id == run_id) | at_work)
-    found = {row.id: row.delegator_id for row in tx.execute(query)}
-    return found.pop(run_id), sorted(found)
+    found = {row["id"]: row for row in _TIES.run(tx, run=run_id)}
+    delegator = found.pop(run_id)["delegator_id"]
+    return delegator, sorted(child for child, row in found.items() if row["state"] in UNFINISHED)

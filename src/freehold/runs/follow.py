@@ -60,19 +60,18 @@ async def follow(
     with live.watch(run_id) as viewer:
         while not live.closed:
             viewer.woken.clear()
-            if viewer.behind:
-                viewer.behind = False
+            if (events := viewer.events_after(seq)) is None:
                 events = await database.read(chain.read, run_id, seq)
                 if not events:
-                    await database.read(status.get_run, owner_id, run_id)  # Raises if deleted.
-                for event in events:
-                    seq = event.seq
-                    if not isinstance(event.body, INTERJECTED):
-                        asked_at = event.at if isinstance(event.body, Requested) else None
-                    for update in (*text.before(event), event):
-                        yield update
-                    if isinstance(event.body, RunEnded):
-                        return
+                    await database.glance(status.require_run, owner_id, run_id)  # If deleted.
+            for event in events:
+                seq = event.seq
+                if not isinstance(event.body, INTERJECTED):
+                    asked_at = event.at if isinstance(event.body, Requested) else None
+                for update in (*text.before(event), event):
+                    yield update
+                if isinstance(event.body, RunEnded):
+                    return
             if tokens := text.new_in(live.draft_of(run_id)):
                 asked_at = None
                 yield tokens
@@ -82,7 +81,9 @@ async def follow(
                 yield Heartbeat(None, progress)
                 await asyncio.sleep(_PROGRESS_SECONDS)
             try:
-                await asyncio.wait_for(viewer.woken.wait(), _HEARTBEAT_SECONDS)
+                if not viewer.woken.is_set():
+                    async with asyncio.timeout(_HEARTBEAT_SECONDS):
+                        await viewer.woken.wait()
             except TimeoutError:
                 since = asked_at or live.queued_since(run_id)
                 yield Heartbeat(since and (now() - since) // 1000)

@@ -8,6 +8,13 @@ import sqlalchemy as sa
 from freehold.accounts.people import accounts
 from freehold.errors import Conflict
 from freehold.runs.tables import idempotency_keys as keys
+from freehold.store.statement import Statement, given
+
+_TAKE_TURN = Statement(
+    sa.select(accounts.c.id).where(accounts.c.id == given("owner")).with_for_update(key_share=True)
+)
+_FIND = Statement(sa.select(keys).filter_by(owner_id=given("owner"), key=given("name")))
+_ADD = Statement(keys.insert())
 
 
 @dataclass(frozen=True)
@@ -21,24 +28,19 @@ def once(tx: sa.Connection, owner_id: str, key: Key | None, start: Callable[[], 
     if key is None:
         return start()
     # Twins that arrive together take turns on their owner's row.
-    tx.execute(
-        sa.select(accounts.c.id).where(accounts.c.id == owner_id).with_for_update(key_share=True)
-    )
+    _TAKE_TURN.run(tx, owner=owner_id)
     if known := earlier(tx, owner_id, key):
         return known
     result_id = start()
-    row = {"owner_id": owner_id, "key": key.name, "digest": key.digest, "result_id": result_id}
-    tx.execute(keys.insert(), row)
+    _ADD.run(tx, owner_id=owner_id, key=key.name, digest=key.digest, result_id=result_id)
     return result_id
 
 
 def earlier(tx: sa.Connection, owner_id: str, key: Key | None) -> str | None:
-    if key and (
-        row := tx.execute(sa.select(keys).filter_by(owner_id=owner_id, key=key.name)).first()
-    ):
-        if row.digest != key.digest:
+    if key and (row := _FIND.first(tx, owner=owner_id, name=key.name)):
+        if row["digest"] != key.digest:
             raise Conflict("This Idempotency-Key was already used for a different request.")
-        return str(row.result_id)
+        return str(row["result_id"])
     return None
 
 

@@ -27,6 +27,7 @@ from freehold.ledger.events import (
 from freehold.runs import family, projects
 from freehold.runs.live import Live
 from freehold.runs.projection import project
+from freehold.runs.prompts import Prompts
 from freehold.runs.state import RunState
 from freehold.store.database import after_commit
 from freehold.tools.gateway import INTERRUPTED
@@ -55,6 +56,7 @@ class Journal:
         self.ledger = ledger
         self.live = live
         self.queue = queue
+        self.prompts = Prompts()
         self.watchers: list[Watcher] = []
         #: Told of all new events once they are on disk, on the thread that wrote them.
         self.observers: list[Callable[[list[Event]], None]] = []
@@ -95,7 +97,7 @@ class Journal:
                 self.queue.rested(tx, event.run_id)
             for watch in self.watchers * isinstance(body, RunStarted | RunWaiting | RunEnded):
                 watch(tx, event)
-        after_commit(tx, lambda: self.live.recorded(head.run_id))
+        after_commit(tx, lambda: self.live.recorded(head.run_id, events))
         for observe in self.observers:
             after_commit(tx, partial(observe, events))
         return events

@@ -1,11 +1,14 @@
 """Tokens in flight, and the viewers who wait for them. None of this is stored."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from freehold.ledger.events import Event
+
 _MAX_LULL_SECONDS = 20
+_MOST_HANDED = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,22 @@ class Viewer:
         self.woken = asyncio.Event()
         #: The ledger may hold events that this viewer has not read.
         self.behind = True
+        self._handed: list[Event] = []
+
+    def hand(self, events: Sequence[Event]) -> None:
+        """With none, or with more than a slow viewer should hold, it must read the ledger."""
+        self._handed += events
+        if not events or len(self._handed) > _MOST_HANDED:
+            self._handed, self.behind = [], True
+        self.woken.set()
+
+    def events_after(self, seq: int) -> list[Event] | None:
+        """None if only the ledger can tell."""
+        events = [event for event in self._handed if event.seq > seq]
+        whole = all(event.seq == due for due, event in enumerate(events, seq + 1))
+        found = events if whole and not self.behind else None
+        self._handed, self.behind = [], False
+        return found
 
 
 class Draft:
@@ -117,12 +136,13 @@ class Live:
             if not self._viewers[run_id]:
                 del self._viewers[run_id]
 
-    def recorded(self, run_id: str) -> None:
+    def recorded(self, run_id: str, events: Sequence[Event] = ()) -> None:
         """Say, from any thread, that the run's ledger has changed."""
-        self._loop.call_soon_threadsafe(self._recorded, run_id)
+        self._loop.call_soon_threadsafe(self._recorded, run_id, events)
 
-    def _recorded(self, run_id: str) -> None:
-        self.wake(run_id, behind=True)
+    def _recorded(self, run_id: str, events: Sequence[Event]) -> None:
+        for viewer in self._viewers.get(run_id, ()):
+            viewer.hand(events)
         self.changed(run_id, True)
 
     def doubt(self) -> None:

@@ -1,5 +1,6 @@
 """Keep the status tables in step with the ledger, or make them again from it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,13 +9,22 @@ import sqlalchemy as sa
 from freehold.ledger import chain
 from freehold.ledger import events as e
 from freehold.runs.state import state_after
-from freehold.runs.tables import decisions, passages, runs
+from freehold.runs.tables import USAGE, decisions, passages, runs
+from freehold.store.statement import Statement, given
 from freehold.store.text import fold
+
+_ADD, _ADD_PASSAGE = Statement(runs.insert()), Statement(passages.insert())
+_CHANGE = Statement(
+    runs.update()
+    .where(runs.c.id == given("run"))
+    .values({name: runs.c[name] + given(f"more_{name}") for name in USAGE})
+)
 
 
 def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
     """Apply new events of one run."""
     changes: dict[str, Any] = {}
+    used = Counter[str]()
     for event in events:
         if state := state_after(event.body):
             changes |= {"state": state, "activity": None, "deferred": None}
@@ -27,11 +37,10 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
         if labels := e.labels_in(event.body):
             changes["labels"] = labels.model_dump()
         changes |= _meter(event.body)
-        for name, amount in _usage(event.body).items():
-            changes[name] = changes.get(name, runs.c[name]) + amount
+        used.update(_usage(event.body))
         match body := event.body:
             case e.RunStarted():
-                tx.execute(runs.insert(), _new_row(event, body) | changes)
+                _ADD.run(tx, **_new_row(event, body) | changes)
                 changes.clear()
             case e.HandedOver():
                 changes["agent"] = body.agent
@@ -48,14 +57,14 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
             case e.DecisionSettled():
                 tx.execute(decisions.update().where(decisions.c.id == body.id), {"pending": False})
         _index(tx, event)
-    if changes:
-        tx.execute(runs.update().where(runs.c.id == events[0].run_id).values(changes))
+    if changes or used:
+        more = {f"more_{name}": used[name] for name in USAGE}
+        _CHANGE.run(tx, run=events[0].run_id, **changes, **more)
 
 
 def _index(tx: sa.Connection, event: e.Event) -> None:
     if isinstance(event.body, e.RunStarted | e.RunSteered | e.ModelReplied) and event.body.text:
-        row = {"run_id": event.run_id, "seq": event.seq, "folded": fold(event.body.text)}
-        tx.execute(passages.insert(), row)
+        _ADD_PASSAGE.run(tx, run_id=event.run_id, seq=event.seq, folded=fold(event.body.text))
 
 
 def _meter(body: e.Body) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Finding and arranging one's chats."""
 
 import bisect
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +15,7 @@ from freehold.ledger.events import UNATTENDED, MemoryMode
 from freehold.needs import Needs
 from freehold.runs.tables import chats, decisions, passages, runs
 from freehold.store.schema import Page, time_of
+from freehold.store.statement import Statement, given
 from freehold.store.text import fold, has_all, words_of
 
 _BEFORE, _SHOWN = 40, 160
@@ -61,11 +63,28 @@ class Hit(BaseModel):
     snippet: str
 
 
+def _all() -> sa.Select[*tuple[Any, ...]]:
+    with_head = chats.outerjoin(runs, runs.c.id == chats.c.head_id)
+    asking = runs.alias()
+    of_head = (asking.c.id == chats.c.head_id) | (asking.c.root_id == chats.c.head_id)
+    asks = sa.exists().where(of_head, decisions.c.run_id == asking.c.id, decisions.c.pending)
+    # A run that is handed over takes its chat with it.
+    agent = sa.func.coalesce(runs.c.agent, chats.c.agent).label("agent")
+    own = (column for column in chats.c if column.name != "agent")
+    return sa.select(*own, agent, asks.label("waiting"), runs.c.rested_at).select_from(with_head)
+
+
+_ALL = _all()
+_THE_ONE = (chats.c.id == given("chat")) & (chats.c.owner_id == given("owner"))
+_GET = Statement(_ALL.where(_THE_ONE))
+_LOCK = Statement(sa.select(chats.c.id).where(_THE_ONE).with_for_update())
+
+
 def get_chat(tx: sa.Connection, owner_id: str, chat_id: str, *, lock: bool = False) -> Chat:
     if lock:
-        tx.execute(sa.select(chats.c.id).filter_by(id=chat_id, owner_id=owner_id).with_for_update())
-    if found := _chats(tx, _owned(owner_id).where(chats.c.id == chat_id)):
-        return found[0]
+        _LOCK.run(tx, owner=owner_id, chat=chat_id)
+    if row := _GET.first(tx, owner=owner_id, chat=chat_id):
+        return _chat(row)
     raise NotFound("There is no such chat.")
 
 
@@ -74,14 +93,15 @@ def list_chats(
 ) -> Page[Chat]:
     """Most recently used first. A `/v1` client keeps its own list, and so does the inbox."""
     unlisted = chats.c.origin.in_(["openai", *UNATTENDED])
-    query = _owned(owner_id).where(~unlisted | chats.c.pinned | chats.c.project_id.is_not(None))
+    query = _ALL.where(chats.c.owner_id == owner_id)
+    query = query.where(~unlisted | chats.c.pinned | chats.c.project_id.is_not(None))
     query = query.where(
         *(chats.c[name] == value for name, value in only.items() if value is not None)
     )
     if cursor:
         query = query.where(chats.c.cursor < cursor)
-    found = _chats(tx, query.order_by(chats.c.cursor.desc()).limit(limit + 1))
-    return Page.of(found, limit, lambda chat: chat.cursor)
+    found = tx.execute(query.order_by(chats.c.cursor.desc()).limit(limit + 1)).mappings()
+    return Page.of([*map(_chat, found)], limit, lambda chat: chat.cursor)
 
 
 def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit]:
@@ -126,26 +146,11 @@ def _snippet(text: str, word: str) -> str:
     return "…" * (start > 0) + " ".join(text[start : start + _SHOWN].split())
 
 
-def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
-    with_head = chats.outerjoin(runs, runs.c.id == chats.c.head_id)
-    asking = runs.alias()
-    of_head = (asking.c.id == chats.c.head_id) | (asking.c.root_id == chats.c.head_id)
-    asks = sa.exists().where(of_head, decisions.c.run_id == asking.c.id, decisions.c.pending)
-    # A run that is handed over takes its chat with it.
-    agent = sa.func.coalesce(runs.c.agent, chats.c.agent).label("agent")
-    own = (column for column in chats.c if column.name != "agent")
-    query = sa.select(*own, agent, asks.label("waiting"), runs.c.rested_at).select_from(with_head)
-    return query.where(chats.c.owner_id == owner_id)
-
-
-def _chats(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Chat]:
-    return [
-        Chat(
-            **row,
-            unread=(row["rested_at"] or 0) > row["seen_at"],
-            task=row["origin"] == "task",
-            proposal=row["origin"] == "proposal",
-            updated_at=time_of(row["cursor"]),
-        )
-        for row in tx.execute(query).mappings()
-    ]
+def _chat(row: Mapping[Any, Any]) -> Chat:
+    return Chat(
+        **row,
+        unread=(row["rested_at"] or 0) > row["seen_at"],
+        task=row["origin"] == "task",
+        proposal=row["origin"] == "proposal",
+        updated_at=time_of(row["cursor"]),
+    )

@@ -1,7 +1,7 @@
 """Runs and decisions as the API shows them, read from the status tables."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -18,6 +18,9 @@ from freehold.ledger.events import (
 from freehold.runs.state import State
 from freehold.runs.tables import UNFINISHED, USAGE, chats, decisions, ratings, runs
 from freehold.store.schema import Page
+from freehold.store.statement import Statement, given
+
+_Row = Mapping[Any, Any]
 
 
 class Decision(BaseModel):
@@ -99,6 +102,24 @@ class Run(BaseModel):
     siblings: list[str]
 
 
+_RATED = sa.select(runs, ratings.c.rating).outerjoin(ratings, ratings.c.run_id == runs.c.id)
+_THE_ONE = (runs.c.id == given("run")) & (runs.c.owner_id == given("owner"))
+_FIND, _GET = Statement(sa.select(runs.c.id).where(_THE_ONE)), Statement(_RATED.where(_THE_ONE))
+_BELOW = Statement(
+    sa.select(runs.c.id, runs.c.delegator_id).where(runs.c.root_id.in_(given("roots")))
+)
+_DEFERRALS = Statement(sa.select(runs.c.id, runs.c.deferred).where(runs.c.id.in_(given("run_ids"))))
+_IN_CHAT = sa.select(runs.c.id).filter_by(chat_id=given("chat"), purpose=None)
+_FIRST_RUNS = Statement(_IN_CHAT.filter_by(parent_id=None))
+_NEXT_RUNS = Statement(_IN_CHAT.filter_by(parent_id=given("parent")))
+_DECISIONS = (
+    sa.select(decisions, runs.c.chat_id, runs.c.labels, chats.c.title.label("chat_title"))
+    .select_from(decisions.join(runs).outerjoin(chats, chats.c.id == runs.c.chat_id))
+    .order_by(decisions.c.id)
+)
+_PENDING = Statement(_DECISIONS.where(decisions.c.pending, runs.c.id.in_(given("run_ids"))))
+
+
 def total_usage(tx: sa.Connection, owner_id: str) -> Usage:
     sums = (sa.func.coalesce(sa.func.sum(runs.c[name]), 0).label(name) for name in USAGE)
     return Usage(**tx.execute(sa.select(*sums).where(runs.c.owner_id == owner_id)).one()._asdict())
@@ -125,15 +146,21 @@ def deferred(tx: sa.Connection) -> Sequence[str]:
     return tx.scalars(query.order_by(runs.c.id)).all()
 
 
+def require_run(tx: sa.Connection, owner_id: str, run_id: str) -> None:
+    if not _FIND.run(tx, owner=owner_id, run=run_id):
+        raise NotFound("There is no such run.")
+
+
 def get_run(tx: sa.Connection, owner_id: str, run_id: str) -> Run:
-    if found := get_runs(tx, owner_id, [run_id]):
-        return found[0]
+    if found := _GET.run(tx, owner=owner_id, run=run_id):
+        return _runs(tx, found)[0]
     raise NotFound("There is no such run.")
 
 
 def get_runs(tx: sa.Connection, owner_id: str, run_ids: Sequence[str]) -> list[Run]:
     """Oldest first."""
-    return _runs(tx, _owned(owner_id).where(runs.c.id.in_(run_ids)).order_by(runs.c.id))
+    query = _owned(owner_id).where(runs.c.id.in_(run_ids)).order_by(runs.c.id)
+    return _runs(tx, tx.execute(query).mappings().all())
 
 
 def list_runs(
@@ -144,7 +171,7 @@ def list_runs(
         query = query.where(runs.c.state == state)
     if cursor:
         query = query.where(runs.c.id < cursor)
-    return Page.of(_runs(tx, query), limit, lambda run: run.id)
+    return Page.of(_runs(tx, tx.execute(query).mappings().all()), limit, lambda run: run.id)
 
 
 def get_decision(tx: sa.Connection, owner_id: str, decision_id: str) -> Decision:
@@ -173,18 +200,16 @@ def rate(tx: sa.Connection, owner_id: str, run_id: str, rating: int | None) -> N
 
 
 def _owned(owner_id: str) -> sa.Select[*tuple[Any, ...]]:
-    rated = sa.select(runs, ratings.c.rating).outerjoin(ratings, ratings.c.run_id == runs.c.id)
-    return rated.where(runs.c.owner_id == owner_id)
+    return _RATED.where(runs.c.owner_id == owner_id)
 
 
-def _runs(tx: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Run]:
-    rows = tx.execute(query).mappings().all()
+def _runs(tx: sa.Connection, rows: Sequence[_Row]) -> list[Run]:
     below = _descendants(tx, rows)
     run_ids = [run_id for row in rows for run_id in (row["id"], *below[row["id"]])]
-    pending = _decisions(tx, decisions.c.pending, runs.c.id.in_(run_ids))
+    pending = [*map(_decision, _PENDING.run(tx, run_ids=run_ids))]
     children = [child for row in rows for child in below[row["id"]]]
-    held_up = sa.select(runs.c.id, runs.c.deferred).where(runs.c.id.in_(children))
-    deferrals = {row.id: row.deferred for row in tx.execute(held_up)} if children else {}
+    held_up = _DEFERRALS.run(tx, run_ids=children) if children else []
+    deferrals = {row["id"]: row["deferred"] for row in held_up}
     return [
         Run(
             **{**row, "deferred": row["deferred"] or _first(deferrals, below[row["id"]])},
@@ -203,10 +228,9 @@ def _first(reasons: dict[str, str | None], run_ids: Sequence[str]) -> str | None
     return next(filter(None, map(reasons.get, run_ids)), None)
 
 
-def _descendants(tx: sa.Connection, rows: Sequence[sa.RowMapping]) -> defaultdict[str, list[str]]:
+def _descendants(tx: sa.Connection, rows: Sequence[_Row]) -> defaultdict[str, list[str]]:
     roots = {row["root_id"] or row["id"] for row in rows}
-    query = sa.select(runs.c.id, runs.c.delegator_id).where(runs.c.root_id.in_(roots))
-    delegators = {row.id: row.delegator_id for row in tx.execute(query)}
+    delegators = {row["id"]: row["delegator_id"] for row in _BELOW.run(tx, roots=[*roots])}
     below = defaultdict(list)
     for child in sorted(delegators):
         above = child
@@ -215,16 +239,15 @@ def _descendants(tx: sa.Connection, rows: Sequence[sa.RowMapping]) -> defaultdic
     return below
 
 
-def _siblings(tx: sa.Connection, row: sa.RowMapping) -> list[str]:
+def _siblings(tx: sa.Connection, row: _Row) -> list[str]:
     if row["chat_id"] is None or row["purpose"]:
         return [row["id"]]
-    same = sa.select(runs.c.id).filter_by(
-        chat_id=row["chat_id"], parent_id=row["parent_id"], purpose=None
-    )
-    return sorted(tx.scalars(same))
+    if row["parent_id"] is None:
+        return sorted(_FIRST_RUNS.scalars(tx, chat=row["chat_id"]))
+    return sorted(_NEXT_RUNS.scalars(tx, chat=row["chat_id"], parent=row["parent_id"]))
 
 
-def _meter(row: sa.RowMapping) -> Meter:
+def _meter(row: _Row) -> Meter:
     counted, cached, window = row["meter_counted"], row["meter_cached"], row["meter_window"]
     if counted:
         share = None if cached is None else min(1, cached / counted)
@@ -237,9 +260,8 @@ def _meter(row: sa.RowMapping) -> Meter:
 
 
 def _decisions(tx: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Decision]:
-    query = sa.select(decisions, runs.c.chat_id, runs.c.labels, chats.c.title.label("chat_title"))
-    query = query.select_from(
-        decisions.join(runs).outerjoin(chats, chats.c.id == runs.c.chat_id)
-    ).where(*conditions)
-    rows = tx.execute(query.order_by(decisions.c.id)).mappings()
-    return [Decision.model_validate({**row, **row["details"]}) for row in rows]
+    return [*map(_decision, tx.execute(_DECISIONS.where(*conditions)).mappings())]
+
+
+def _decision(row: _Row) -> Decision:
+    return Decision.model_validate({**row, **row["details"]})

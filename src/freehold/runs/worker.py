@@ -124,6 +124,7 @@ class Worker:
         state = asker.claim.state
         while state.state == "running":
             await self._as_agent(AgentRun(asker.claim, asker, self.equipment))
+        self.journal.prompts.keep(state, asker.claim.prompt)
         if titles.is_wanted(state):
             with suppress(Unavailable):
                 await self.database.write(titles.start, self.journal, state)

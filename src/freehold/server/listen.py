@@ -2,9 +2,10 @@
 
 import asyncio
 import errno
+import resource
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import uvicorn
 from starlette.responses import JSONResponse
@@ -14,6 +15,8 @@ from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.server.api import build_api
 from freehold.server.failures import failure
+
+_OPEN_FILES = 16_384
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -44,6 +47,15 @@ class _Server(uvicorn.Server):
         yield  # The command that runs the server handles them.
 
 
+def _allow_many_sockets() -> None:
+    """A stream takes two, and most systems start a process with room for 1,024."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    if 0 <= allowed < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+
+
 def _door(app: App, api: ASGIApp) -> ASGIApp:
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         path, reply = scope["path"], api
@@ -59,6 +71,7 @@ def _door(app: App, api: ASGIApp) -> ASGIApp:
 
 @asynccontextmanager
 async def serving(app: App, listener: socket.socket) -> AsyncIterator[None]:
+    _allow_many_sockets()
     config = uvicorn.Config(
         _door(app, build_api(app)),
         forwarded_allow_ips=[*map(str, app.settings.trusted_proxies)],

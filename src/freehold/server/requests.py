@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import orjson
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.routing import APIRoute
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 from pydantic import AfterValidator, BaseModel, Field
 from starlette.requests import HTTPConnection
 
@@ -126,18 +126,20 @@ async def _app(request: Request) -> App:
 TheApp = Annotated[App, Depends(_app)]
 
 
-async def _person(
-    request: Request,
-    app: TheApp,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> Person:
-    known: Person | None = getattr(request.state, "person", None)
-    return known or await identify(request, request.scope["route"].tags[0])
+class _Caller(HTTPBearer):
+    """As a scheme, it also tells the API's description that a key is needed."""
+
+    async def __call__(self, request: Request) -> Person:  # type: ignore[override]
+        known: Person | None = getattr(request.state, "person", None)
+        return known or await identify(request, request.scope["route"].tags[0])
 
 
-async def _starter(person: Annotated[Person, Depends(_person)], app: TheApp) -> Person:
+_person = _Caller(scheme_name="HTTPBearer")
+
+
+async def _starter(person: Annotated[Person, Depends(_person)], request: Request) -> Person:
     """Someone who is starting work."""
-    await count_start(app, person)
+    await count_start(request.app.state.app, person)
     return person
 
 
@@ -154,7 +156,7 @@ async def identify(request: HTTPConnection, scope: str) -> Person:
     if scheme.lower() != "bearer" or not token:
         raise Unauthenticated("Sign in, or send the header Authorization: Bearer KEY.")
     app: App = request.app.state.app
-    account, kind, key = await app.database.read(tokens.identify, token.strip())
+    account, kind, key = await app.database.glance(tokens.identify, token.strip())
     if key.scopes is not None and scope not in (*key.scopes, "status"):
         raise Forbidden(f"This key cannot be used for {scope}.")
     if scope == "admin" and not account.admin:

@@ -64,7 +64,7 @@ async def follow_run(
     id: Id, person: Who, app: TheApp, last_event_id: Annotated[int, Header(ge=0)] = 0
 ) -> StreamingResponse:
     """Server-sent events: `ledger`, `token`, `reasoning`, `reset`, `progress` and `status`."""
-    await app.database.read(status.get_run, person.account.id, id)
+    await app.database.glance(status.require_run, person.account.id, id)
 
     async def frames() -> AsyncIterator[bytes]:
         # The status is already sent. A viewer that reconnects is told what went wrong.

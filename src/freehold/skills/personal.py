@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from freehold.errors import Conflict, Invalid, NotFound
 from freehold.labels import DataClass, Labels
 from freehold.skills.format import Text
 from freehold.store.schema import flag, metadata, new_id, time_of
+from freehold.store.statement import Statement, given
 
 MAX_SKILLS = 200
 
@@ -30,6 +32,10 @@ versions = sa.Table(
     sa.Column("source", sa.Text, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
     sa.Index("skill_versions_by_name", "owner_id", "name", "number", unique=True),
+)
+
+_CURRENT = Statement(
+    sa.select(versions).filter_by(owner_id=given("owner"), current=True).order_by(versions.c.name)
 )
 files = sa.Table(
     "skill_files",
@@ -66,7 +72,7 @@ class Version(BaseModel):
 
 
 def current(tx: sa.Connection, account: Account) -> dict[str, Version]:
-    return {one.name: one for one in _where(tx, account, current=True)}
+    return {row["name"]: _version(row) for row in _CURRENT.run(tx, owner=account.id)}
 
 
 def history(tx: sa.Connection, account: Account, name: str) -> list[Version]:
@@ -138,4 +144,8 @@ def delete(tx: sa.Connection, account: Account, name: str) -> list[Version]:
 def _where(tx: sa.Connection, account: Account, **only: object) -> list[Version]:
     query = sa.select(versions).filter_by(owner_id=account.id, **only)
     rows = tx.execute(query.order_by(versions.c.name, versions.c.number.desc())).mappings()
-    return [Version(**row, created_at=time_of(row["id"])) for row in rows]
+    return [*map(_version, rows)]
+
+
+def _version(row: Mapping[Any, Any]) -> Version:
+    return Version(**row, created_at=time_of(row["id"]))

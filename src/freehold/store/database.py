@@ -3,20 +3,25 @@
 import asyncio
 import sqlite3
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
 from freehold.errors import DiskFull, FreeholdError, Unavailable
+from freehold.store.statement import run_raw
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 8
+_MOST_TOGETHER = 16
 _BEFORE_COMMIT = "freehold.before_commit"
 _AFTER_COMMIT = "freehold.after_commit"
 _WRITER = "freehold_node"
@@ -46,6 +51,12 @@ def take_turn(tx: sa.Connection, name: str) -> None:
         tx.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
 
+@dataclass
+class _Change:
+    make: Callable[[sa.Connection], Any]
+    outcome: Future[Any] = field(default_factory=Future)
+
+
 class Database:
     def __init__(self, home: Path, url: str | None) -> None:
         self.is_sqlite = url is None
@@ -53,7 +64,7 @@ class Database:
             # One write connection, shared with the execution engine: writers queue in the
             # process, and SQLite's write-ahead log race between connections cannot arise.
             self.engine = _sqlite(home / "freehold.db", connections=1)
-            self._reader = _sqlite(home / "freehold.db", connections=_THREADS)
+            self._reader = _sqlite(home / "freehold.db", connections=_THREADS + 1)
         else:
             self.engine = _postgres(url)
             self._reader = _postgres(url, isolation_level="REPEATABLE READ")
@@ -61,6 +72,7 @@ class Database:
         self._require_lease: Callable[[], None] = lambda: None
         self._readers = ThreadPoolExecutor(_THREADS, "read")
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _THREADS, "write")
+        self._changes: deque[_Change] = deque()
 
     def another(self) -> "Database":
         """The same database, with connections of its own."""
@@ -85,7 +97,7 @@ class Database:
         """One consistent snapshot."""
         with _plain_errors(), self._reader.connect() as tx:
             if self.is_sqlite:
-                tx.exec_driver_sql("BEGIN")
+                run_raw(tx, "BEGIN")
             yield tx
 
     @contextmanager
@@ -95,7 +107,7 @@ class Database:
         with _plain_errors(), self.engine.begin() as tx:
             if self.is_sqlite:
                 # The driver would begin only at the first write, leaving earlier reads unlocked.
-                tx.exec_driver_sql("BEGIN IMMEDIATE")
+                run_raw(tx, "BEGIN IMMEDIATE")
             tx.info[_AFTER_COMMIT], tx.info[_BEFORE_COMMIT] = callbacks, []
             yield tx
             for callback in tx.info[_BEFORE_COMMIT]:
@@ -113,14 +125,26 @@ class Database:
 
         return await asyncio.wrap_future(self._readers.submit(run))
 
+    async def glance(
+        self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """`read`, for a few short rows. SQLite finds them sooner than a thread could be woken."""
+        if not self.is_sqlite:
+            return await self.read(query, *args, **kwargs)
+        with _plain_errors():
+            run_raw(tx := self._on_the_loop, "BEGIN")
+            try:
+                return query(tx, *args, **kwargs)
+            finally:
+                tx.connection.rollback()
+
     async def write(
         self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        def run() -> T:
-            with self.writing() as tx:
-                return change(tx, *args, **kwargs)
-
-        return await asyncio.wrap_future(self._writers.submit(run))
+        self._changes.append(wanted := _Change(lambda tx: change(tx, *args, **kwargs)))
+        self._writers.submit(self._commit_some)
+        result: T = await asyncio.wrap_future(wanted.outcome)
+        return result
 
     async def scrub(self) -> None:
         """Drop the copies of deleted rows that SQLite's write-ahead log still holds."""
@@ -135,8 +159,54 @@ class Database:
     def close(self) -> None:
         self._readers.shutdown()
         self._writers.shutdown()
+        if "_on_the_loop" in vars(self):
+            self._on_the_loop.close()
         self._reader.dispose()
         self.engine.dispose()
+
+    @cached_property
+    def _on_the_loop(self) -> sa.Connection:
+        return self._reader.connect()
+
+    def _commit_some(self) -> None:
+        """SQLite has one writer, so the changes that wait for it share one trip to the disk."""
+        most = min(len(self._changes), _MOST_TOGETHER) if self.is_sqlite else 1
+        taken = [self._changes.popleft() for _ in range(most)]
+        if not (changes := [one for one in taken if one.outcome.set_running_or_notify_cancel()]):
+            return
+        try:
+            with self.writing() as tx:
+                make = _make_apart if len(changes) > 1 else _make
+                endings = [make(tx, change) for change in changes]
+        except BaseException as error:  # noqa: BLE001 (It is raised to each who waits.)
+            endings = [partial(change.outcome.set_exception, error) for change in changes]
+        for end in endings:
+            end()
+
+
+def _make(tx: sa.Connection, change: _Change) -> Callable[[], None]:
+    """Return what tells its maker, once it has been committed."""
+    return partial(change.outcome.set_result, change.make(tx))
+
+
+def _make_apart(tx: sa.Connection, change: _Change) -> Callable[[], None]:
+    """If it fails, the transaction goes on as if it had not been tried."""
+    told, last_parts = len(tx.info[_AFTER_COMMIT]), tx.info[_BEFORE_COMMIT]
+    run_raw(tx, "SAVEPOINT change")
+    try:
+        with _plain_errors():
+            end = _make(tx, change)
+            for callback in last_parts:
+                callback()
+    except Exception as error:
+        if not getattr(tx.connection.dbapi_connection, "in_transaction", False):
+            raise  # At a full disk or the like, SQLite undoes the others too.
+        run_raw(tx, "ROLLBACK TO change")
+        del tx.info[_AFTER_COMMIT][told:]
+        end = partial(change.outcome.set_exception, error)
+    last_parts.clear()
+    run_raw(tx, "RELEASE change")
+    return end
 
 
 def _sqlite(path: Path, connections: int) -> sa.Engine:

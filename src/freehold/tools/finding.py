@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
@@ -54,8 +55,13 @@ def pair(built_in: Sequence[str], servers: Sequence[str]) -> list[Json]:
     description += f" The servers: {'; '.join(servers)}." * bool(servers)
     return [
         find | {"function": find["function"] | {"description": description}},
-        declaration_of(_Call, CALL_TOOL),
+        _declaration_of_call(),
     ]
+
+
+@cache
+def _declaration_of_call() -> Json:
+    return declaration_of(_Call, CALL_TOOL)
 
 
 def unwrap(name: str, arguments: Json) -> tuple[str, Json]:

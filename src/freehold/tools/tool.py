@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
+import orjson
 import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
@@ -19,6 +20,7 @@ from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose, RunS
 from freehold.library.library import Library
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
+from freehold.models import tokens
 from freehold.network.proxy import Proxy
 from freehold.search.reader import Reader
 from freehold.skills.skills import Skill, Skills
@@ -225,6 +227,11 @@ class Spec:
     @property
     def parameters(self) -> Json:
         return dict(self.declaration["function"]["parameters"]["properties"])
+
+    @cached_property
+    def size(self) -> int:
+        """Of its declaration, in tokens."""
+        return tokens.estimate(orjson.dumps(self.declaration))
 
     @cached_property
     def fingerprint(self) -> str:

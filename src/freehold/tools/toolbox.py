@@ -63,7 +63,7 @@ class Kit:
         specs = [spec for spec in self._built_in if spec.name not in self._occasional]
         titles = [server.title for server in self._servers]
         pair = finding.pair([*self._occasional], titles) * self._finds
-        sizes = itertools.accumulate(tokens.estimate(orjson.dumps(s.declaration)) for s in specs)
+        sizes = itertools.accumulate(spec.size for spec in specs)
         most -= tokens.estimate(orjson.dumps(pair))
         fitting = (
             s for s, size in zip(specs, sizes, strict=True) if size <= most or s in self.duties
@@ -137,16 +137,15 @@ class Kit:
         failures = [f"[{trouble}]" for s in self._servers if (trouble := s.trouble(self.owner))]
         return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
 
-    @property
+    @cached_property
     def _built_in(self) -> list[Spec]:
         specs = (
             BUILT_IN[name].spec()
             for name in dict.fromkeys([*self.agent.tools, *self.agent.more_tools])
-            if name in BUILT_IN.keys() - self.without
+            if name in BUILT_IN and name not in self.without
         )
-        held = (
-            s for s in specs if s.grants <= {*self.owner.grants} and self.agent.may_call(s.name)
-        )
+        grants = {*self.owner.grants}
+        held = (s for s in specs if s.grants <= grants and self.agent.may_call(s.name))
         return [*held, *self.duties]
 
     @cached_property

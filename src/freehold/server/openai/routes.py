@@ -117,7 +117,8 @@ class _Exchange:
         """Yield the reply's deltas, and an empty one now and then while there is none."""
         app, owner_id, run_id = self.app, self.person.account.id, self.reply.run_id
         try:
-            joined = await app.database.read(completions.joined_at, run_id)
+            governed = app.chats.is_an_agent(self.asked.name)
+            joined = await app.database.read(completions.joined_at, run_id) if governed else 0
             async with aclosing(follow(app.database, app.live, owner_id, run_id)) as updates:
                 async for update in updates:
                     if isinstance(update, Tokens) and update.turn < joined:
@@ -137,7 +138,7 @@ class _Exchange:
             raise Unavailable(
                 f"Freehold is shutting down. Run {run_id} will go on when it is back."
             )
-        if app.chats.is_an_agent(self.asked.name):
+        if governed:
             said = "".join(self.reply.streamed) if self.streaming else self.reply.answer
             with suppress(NotFound, Unavailable):
                 await app.database.write(
