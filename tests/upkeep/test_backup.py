@@ -27,7 +27,7 @@ from freehold.upkeep.restore import Restore
 from tests.support.documents import add, indexed, titles
 from tests.support.embedder import Embedder
 from tests.support.installation import eventually, free_port, table
-from tests.support.model import Reply, calls, shell
+from tests.support.model import Reply, calls, shell, use
 from tests.support.seaweed import ENVIRONMENT, bucket_table
 from tests.support.tasks import REPORT, rested, submit
 from tests.support.unattended import account, alert, ended, fire, reachable, schedule, send
@@ -192,6 +192,7 @@ def test_what_was_still_to_be_sent_or_started_is_not(install, bare, model, outsi
     old, new = reachable(install(), table(model) + more), bare()
     old.environment["TO"] = f"json://127.0.0.1:{free_port()}"
     new.environment["TO"] = outside.url.replace("http", "json")
+    old.write("policies/allow.cedar", ALLOW)
     user, outside.statuses = account(old.start(), "a"), [503] * 6
     item = ended(user, send(user, model.script("A digest."), agent="supervisor"))
     task = rested(user, submit(user, model.script(REPORT), notify="hook"))
@@ -199,6 +200,10 @@ def test_what_was_still_to_be_sent_or_started_is_not(install, bare, model, outsi
     job = model.script("Ticked.")
     often, once = schedule(user, job), schedule(user, job, cron=None, at="2200-01-01T09:00")
     waiting = user.ask(model.script(calls(outside.reach("tapped")), "Done."))
+    child = model.script(calls(outside.reach("allowed-child")), "Done.")
+    parent = user.ask(
+        model.script(use("ask_user", question="Now?"), use("delegate", task=child.text))
+    )
     old.run("user", "link", "a")
     eventually(lambda: outside.posts)
     old.kill()
@@ -208,6 +213,7 @@ def test_what_was_still_to_be_sent_or_started_is_not(install, bare, model, outsi
     outside.posts.clear()
 
     new.run("restore", file)
+    new.run("ledger", "rebuild")
     user = new.start().client(user.key)
     assert [d["status"] for d in user.read(f"/api/inbox/{item['id']}")["deliveries"]] == [
         "uncertain"
@@ -218,6 +224,9 @@ def test_what_was_still_to_be_sent_or_started_is_not(install, bare, model, outsi
     assert "may have run already" in once["paused"]
     assert user.read("/api/investigations")["items"][0]["state"] == "closed"
     assert new.sql("SELECT * FROM tokens WHERE kind = 'link' AND account_id IS NOT NULL") == []
+    user.decide(parent, answer="Yes.")
+    assert eventually(lambda: user.run(parent["id"])["pending"])[0]["rules"] == ["restored"]
+    assert "may have been done since" in user.run(waiting["id"])["pending"][0]["reason"]
     # A button in a notification from before the backup has no warning beside it.
     asked, owner = waiting["pending"][0], user.read("/api/me")["id"]
     about = {"id": asked["id"], "digest": digest_of([asked["tool"], asked["arguments"]])}

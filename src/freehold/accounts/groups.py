@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from freehold.errors import Invalid
 from freehold.store.schema import metadata
+from freehold.store.statement import Statement, given
 
 GRANTS = {
     "workspace": "Files, commands and a terminal, in a sandbox",
@@ -33,6 +34,7 @@ groups = sa.Table(
     sa.Column("grants", sa.JSON, nullable=False),
 )
 
+_GRANTS_OF = Statement(sa.select(groups.c.grants).where(groups.c.name.in_(given("names"))))
 _NAMED_GRANT = re.compile(r"(model|tools|skill|assets):\S.*")
 
 
@@ -42,7 +44,7 @@ class Group(BaseModel, from_attributes=True):
 
 
 def grants_of(tx: sa.Connection, names: Sequence[str]) -> list[str]:
-    held = tx.scalars(sa.select(groups.c.grants).where(groups.c.name.in_(names)))
+    held = _GRANTS_OF.scalars(tx, names=names)
     return sorted({grant for grants in held for grant in grants})
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
@@ -12,6 +12,7 @@ from freehold.accounts import groups as group_table
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
 from freehold.settings.values import MEMBERS
 from freehold.store.schema import flag, metadata, new_id
+from freehold.store.statement import Statement, given
 
 accounts = sa.Table(
     "accounts",
@@ -31,6 +32,7 @@ accounts = sa.Table(
     sa.Index("accounts_by_subject", "subject", unique=True),
 )
 
+_GET = Statement(sa.select(accounts).where(accounts.c.id == given("account")))
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
 
@@ -114,7 +116,7 @@ def where(tx: sa.Connection, condition: sa.ColumnElement[bool]) -> Account | Non
     return from_row(tx, row) if row else None
 
 
-def from_row(tx: sa.Connection, row: sa.RowMapping) -> Account:
+def from_row(tx: sa.Connection, row: Mapping[Any, Any]) -> Account:
     grants = [] if row["disabled"] else group_table.grants_of(tx, row["groups"])
     return Account(**row, sso=row["subject"] is not None, grants=grants)
 
@@ -136,8 +138,8 @@ def named(tx: sa.Connection, name: str) -> Account:
 
 
 def get(tx: sa.Connection, account_id: str) -> Account:
-    if account := where(tx, accounts.c.id == account_id):
-        return account
+    if row := _GET.first(tx, account=account_id):
+        return from_row(tx, row)
     raise NotFound("There is no such account.")
 
 

@@ -2,16 +2,18 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.accounts.people import Account, accounts, from_row
+from freehold.accounts import people
+from freehold.accounts.people import Account
 from freehold.errors import NotFound, Unauthenticated
 from freehold.store.schema import metadata, now
+from freehold.store.statement import Statement, given
 
 Kind = Literal["key", "cookie", "terminal", "link"]
 
@@ -51,6 +53,13 @@ LIFETIME_DAYS: dict[Kind, int | None] = {"key": None, "cookie": 30, "terminal": 
 
 
 _ID_LENGTH = 16
+_HELD = Statement(
+    sa.select(tokens).where(
+        tokens.c.hash == given("token"),
+        tokens.c.kind != "link",
+        tokens.c.expires_at.is_(None) | (tokens.c.expires_at > given("now")),
+    )
+)
 
 
 class Key(BaseModel):
@@ -89,16 +98,16 @@ def issue(
 
 
 def identify(tx: sa.Connection, token: str) -> tuple[Account, Kind, Key]:
-    held = tx.execute(sa.select(tokens).where(_valid(token), ~_is_link())).first()
-    able = (accounts.c.id == (held and held.account_id)) & ~accounts.c.disabled
-    if held and (row := tx.execute(sa.select(accounts).where(able)).mappings().first()):
-        return from_row(tx, row), held.kind, _key(held)
+    held = _HELD.first(tx, token=_hash(token), now=now())
+    if held and not (account := people.get(tx, held["account_id"])).disabled:
+        return account, held["kind"], _key(held)
     raise Unauthenticated("This key or sign-in is unknown, has expired, or was disabled.")
 
 
 def keys_of(tx: sa.Connection, account_id: str, token: str | None = None) -> list[Key]:
     query = sa.select(tokens).filter_by(account_id=account_id, kind="key").order_by("created_at")
-    return [_key(row) for row in tx.execute(query.filter_by(hash=_hash(token)) if token else query)]
+    rows = tx.execute(query.filter_by(hash=_hash(token)) if token else query)
+    return [*map(_key, rows.mappings())]
 
 
 def revoke_key(tx: sa.Connection, account_id: str, key_id: str) -> None:
@@ -109,8 +118,8 @@ def revoke_key(tx: sa.Connection, account_id: str, key_id: str) -> None:
         raise NotFound("There is no such key.")
 
 
-def _key(row: sa.Row[*tuple[Any, ...]]) -> Key:
-    return Key(**row._asdict(), id=row.hash[:_ID_LENGTH])
+def _key(row: Mapping[Any, Any]) -> Key:
+    return Key(**row, id=row["hash"][:_ID_LENGTH])
 
 
 def link_target(tx: sa.Connection, token: str) -> str | None:

@@ -9,8 +9,13 @@ import sqlalchemy as sa
 from freehold.errors import Forbidden
 from freehold.labels import Labels
 from freehold.ledger import chain
+<<<<<<< HEAD
 from freehold.ledger.events import CallStarted, RunStarted
 from freehold.runs.tables import UNFINISHED, USAGE, runs
+=======
+from freehold.ledger.events import ANY_EFFECT, CallStarted, RunRestored, RunStarted
+from freehold.runs.tables import UNFINISHED, runs
+>>>>>>> 74ae42d (Carry a restore's doubt to subagents, retries and rebuilt status)
 from freehold.settings import SubagentSettings
 from freehold.store.statement import Statement, given
 
@@ -76,11 +81,13 @@ def outward(tx: sa.Connection, root_id: str, but: str = "") -> set[str]:
     """The digests of the outward effects that the family, and earlier tries, have begun."""
     run_ids = tx.scalars(sa.select(runs.c.id).where(includes(root_id), runs.c.id != but)).all()
     digests = set()
-    for event in chain.read_many(tx, run_ids, (RunStarted, CallStarted)):
+    for event in chain.read_many(tx, run_ids, (RunStarted, CallStarted, RunRestored)):
         if isinstance(event.body, RunStarted):
             digests |= {*event.body.earlier_effects}
         elif isinstance(event.body, CallStarted) and event.body.effect == "outward":
             digests.add(event.body.digest)
+        elif isinstance(event.body, RunRestored):
+            digests.add(ANY_EFFECT)
     return digests
 
 

@@ -8,16 +8,17 @@ import sqlalchemy as sa
 from freehold.cluster import nodes
 from freehold.cluster.tables import holds
 from freehold.runs.tables import runs
+from freehold.store.statement import Statement
 
 _RUN, _NODE = sa.bindparam("run", type_=sa.Text), sa.bindparam("node", type_=sa.Text)
 _TICKET = sa.bindparam("number", type_=sa.Integer)
 _OF_RUN = holds.c.run_id == _RUN
-_GET = sa.select(runs.c.background, holds.c.ticket).where(runs.c.id == _RUN)
-_GET = _GET.outerjoin(holds, holds.c.run_id == runs.c.id)
-_ADD, _DROP = holds.insert(), holds.delete().where(_OF_RUN)
+_WANTED = sa.select(runs.c.background, holds.c.ticket).where(runs.c.id == _RUN)
+_GET = Statement(_WANTED.outerjoin(holds, holds.c.run_id == runs.c.id))
+_ADD, _DROP = Statement(holds.insert()), Statement(holds.delete().where(_OF_RUN))
 _OPEN_TO = holds.c.node_id.is_(None) | (holds.c.node_id == _NODE)
 _TAKE = holds.update().where(_OF_RUN, holds.c.ticket == _TICKET, _OPEN_TO).values(node_id=_NODE)
-_TAKE_AND_TELL = _TAKE.returning(holds.c.after_silence)
+_TAKE_AND_TELL = Statement(_TAKE.returning(holds.c.after_silence))
 _COLUMNS = sa.select(holds.c.run_id, holds.c.ticket, holds.c.background)
 
 
@@ -31,7 +32,7 @@ class Hold:
 
 def wanted(tx: sa.Connection, run_id: str, ticket: int) -> Hold | None:
     """None if that ticket already has a hold."""
-    background, known = tx.execute(_GET, {"run": run_id}).one()
+    background, known = _GET.run(tx, run=run_id)[0].values()
     if known == ticket:
         return None
     if known:
@@ -41,7 +42,7 @@ def wanted(tx: sa.Connection, run_id: str, ticket: int) -> Hold | None:
 
 def add(tx: sa.Connection, hold: Hold, node_id: str | None) -> None:
     row = {"run_id": hold.run_id, "ticket": hold.ticket, "background": hold.background}
-    tx.execute(_ADD, row | {"node_id": node_id})
+    _ADD.run(tx, **row, node_id=node_id)
 
 
 def move(tx: sa.Connection, hold: Hold, node_id: str | None) -> None:
@@ -50,12 +51,12 @@ def move(tx: sa.Connection, hold: Hold, node_id: str | None) -> None:
 
 def take(tx: sa.Connection, run_id: str, ticket: int, node_id: str) -> bool | None:
     """Whether its last worker went silent. None if it is another's, or needs no worker."""
-    row = tx.execute(_TAKE_AND_TELL, {"run": run_id, "number": ticket, "node": node_id}).first()
-    return bool(row.after_silence) if row else None
+    row = _TAKE_AND_TELL.first(tx, run=run_id, number=ticket, node=node_id)
+    return bool(row["after_silence"]) if row else None
 
 
 def drop(tx: sa.Connection, run_id: str) -> None:
-    tx.execute(_DROP, {"run": run_id})
+    _DROP.run(tx, run=run_id)
 
 
 def drop_erased(tx: sa.Connection) -> None:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from freehold.ledger import chain
 from freehold.ledger import events as e
+from freehold.runs import restored
 from freehold.runs.state import state_after
 from freehold.runs.tables import USAGE, decisions, passages, runs
 from freehold.store.statement import Statement, given
@@ -57,9 +58,15 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
             case e.DecisionSettled():
                 tx.execute(decisions.update().where(decisions.c.id == body.id), {"pending": False})
         _index(tx, event)
+<<<<<<< HEAD
     if changes or used:
         more = {f"more_{name}": used[name] for name in USAGE}
         _CHANGE.run(tx, run=events[0].run_id, **changes, **more)
+=======
+        restored.warn(tx, event.body)
+    if changes:
+        tx.execute(runs.update().where(runs.c.id == events[0].run_id).values(changes))
+>>>>>>> 74ae42d (Carry a restore's doubt to subagents, retries and rebuilt status)
 
 
 def _index(tx: sa.Connection, event: e.Event) -> None:

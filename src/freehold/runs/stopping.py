@@ -40,7 +40,7 @@ class Stopping:
     def __post_init__(self) -> None:
         #: End whatever is still going on, in any process, for runs that have ended.
         self.halt = self.bus.everywhere("halt", self._halt_here, _PATIENCE_SECONDS)
-        self._forget = self.bus.everywhere("forget chat", self.prefixes.forget)
+        self._forget = self.bus.everywhere("forget chat", self._forget_here)
         #: Discard what any engine has cached for these chats, which may go on.
         self.drop_prefixes = self.bus.everywhere("drop prefixes", self.prefixes.drop)
 
@@ -66,8 +66,10 @@ class Stopping:
         }:
             await self.cancel(owner_id, run_id)
 
-    async def delete_chat(self, owner_id: str, chat_id: str) -> None:
-        run_ids = await self.database.write(self._erase, owner_id, chat_id)
+    async def delete_chat(
+        self, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
+    ) -> None:
+        run_ids = await self.database.write(self._erase, owner_id, chat_id, *only_if)
         for run_id in run_ids:
             self.journal.live.recorded(run_id)
         await self.halt(*run_ids)  # Its commands too: in a project, the workspace stays.
@@ -96,15 +98,23 @@ class Stopping:
             await asyncio.wait(interrupted, timeout=_PATIENCE_SECONDS)
             await self.commands.stop_here(*run_ids)
 
+    async def _forget_here(self, chat_id: str, run_ids: list[str]) -> None:
+        self.journal.prompts.forget(chat_id)
+        await self.prefixes.forget(chat_id, run_ids)
+
     async def _delete_workspace(self, workspace_id: str) -> None:
         workspace = self.workspaces.of(workspace_id)
         await self.commands.stop_workspace(workspace)
         await asyncio.to_thread(self.workspaces.delete, workspace_id)
         await self.database.scrub()
 
-    def _erase(self, tx: sa.Connection, owner_id: str, chat_id: str) -> list[str]:
+    def _erase(
+        self, tx: sa.Connection, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
+    ) -> list[str]:
         if (chat := get_chat(tx, owner_id, chat_id, lock=True)).head_id:
             self.journal.ledger.lock(tx, chat.head_id)  # From here on it starts no child.
+        if only_if and not tx.scalar(sa.select(chats.c.id).where(chats.c.id == chat_id, *only_if)):
+            raise Conflict("This chat has just been used.")
         of_chat = sa.select(runs.c.id).where(runs.c.chat_id == chat_id)
         run_ids = list(tx.scalars(of_chat))
         for run_id in run_ids:

@@ -68,12 +68,14 @@ def build_api(app: App) -> FastAPI:
     api.state.app, api.state.metrics = app, Metrics(app)
     handle_failures(api)
     for resource in (
+        # Routes are tried in order, so those of every turn come first.
+        *(chats, runs, openai),
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
         *(models, admin_host, usage, my_data, metrics, checks),
         *(admin_research, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
-        *(chats, runs, decisions, projects, imports, files, workspaces, openai),
+        *(decisions, projects, imports, files, workspaces),
     ):
         api.include_router(resource.router)
     api.include_router(accounts.credentials)

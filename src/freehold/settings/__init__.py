@@ -108,7 +108,7 @@ class OidcSettings(Table):
 
 
 class RunSettings(Table):
-    concurrency: PositiveInt = 64
+    concurrency: PositiveInt = 512
     per_minute: PositiveInt = 2000
     approval_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
     chase_minutes: list[Annotated[float, Field(gt=0, le=1e6)]] = [30, 240]

@@ -16,10 +16,14 @@ from freehold.runs.live import Live
 from freehold.runs.tables import UNFINISHED, chats, runs
 from freehold.store.database import after_commit, before_commit, take_turn
 from freehold.store.schema import new_id, now
+from freehold.store.statement import Statement, given
 from freehold.tasks.tables import CLOSED, State, deliveries, tasks
 
 _ACTIONABLE = ("blocked", "ready_for_review", "interrupted", "failed")
 _RETRY_SECONDS = 30
+_TASK_OF = Statement(
+    sa.select(tasks.c.id).where(tasks.c.id == runs.c.chat_id, runs.c.id == given("run"))
+)
 
 
 class Board:
@@ -133,8 +137,8 @@ class Board:
 
 
 def _task_of(tx: sa.Connection, run_id: str) -> str | None:
-    query = sa.select(tasks.c.id).where(tasks.c.id == runs.c.chat_id, runs.c.id == run_id)
-    return tx.execute(query).scalar_one_or_none()
+    task_id: str | None = _TASK_OF.scalar(tx, run=run_id)
+    return task_id
 
 
 def _after_ending(tx: sa.Connection, task_id: str) -> State:

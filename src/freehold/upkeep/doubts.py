@@ -9,7 +9,6 @@ from freehold.automation import schedules, tables
 from freehold.ledger import chain
 from freehold.ledger.chain import Ledger
 from freehold.ledger.events import RunRestored
-from freehold.runs import restored
 from freehold.runs.projection import project
 from freehold.runs.state import RunState
 from freehold.runs.tables import UNFINISHED, runs
@@ -26,7 +25,6 @@ def cast(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
     for run_id in tx.scalars(sa.select(runs.c.id).where(runs.c.state.in_(UNFINISHED))).all():
         event = RunRestored(taken_at=taken_at, warned=_to_warn(RunState(chain.read(tx, run_id))))
         project(tx, ledger.append(tx, ledger.lock(tx, run_id), [event]))
-        restored.warn(tx, event)
         counts["Unfinished runs, which will ask before each outward call"] += 1
         counts["Pending decisions that now carry a warning"] += len(event.warned)
     for table in (tables.outbox, deliveries):

@@ -91,7 +91,7 @@ def _drop_spent(tx: sa.Connection) -> None:
 
 
 async def _remove_chats(app: App, before: int) -> int:
-    unused = sa.select(chats.c.id, chats.c.owner_id).where(
+    unused = sa.and_(
         chats.c.cursor < first_id(before),
         chats.c.seen_at < before,
         ~chats.c.pinned,
@@ -108,13 +108,14 @@ async def _remove_chats(app: App, before: int) -> int:
     )
 
     def next_after(tx: sa.Connection, chat_id: str) -> sa.Row[str, str] | None:
-        return tx.execute(unused.where(chats.c.id > chat_id).order_by(chats.c.id).limit(1)).first()
+        query = sa.select(chats.c.id, chats.c.owner_id).where(unused, chats.c.id > chat_id)
+        return tx.execute(query.order_by(chats.c.id).limit(1)).first()
 
     count, after = 0, ""
     while chat := await app.database.read(next_after, after):
         after = chat.id
         with suppress(NotFound, Conflict):
-            await app.stopping.delete_chat(chat.owner_id, chat.id)
+            await app.stopping.delete_chat(chat.owner_id, chat.id, unused)
             count += 1
     return count
 
