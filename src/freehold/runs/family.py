@@ -9,13 +9,8 @@ import sqlalchemy as sa
 from freehold.errors import Forbidden
 from freehold.labels import Labels
 from freehold.ledger import chain
-<<<<<<< HEAD
-from freehold.ledger.events import CallStarted, RunStarted
-from freehold.runs.tables import UNFINISHED, USAGE, runs
-=======
 from freehold.ledger.events import ANY_EFFECT, CallStarted, RunRestored, RunStarted
-from freehold.runs.tables import UNFINISHED, runs
->>>>>>> 74ae42d (Carry a restore's doubt to subagents, retries and rebuilt status)
+from freehold.runs.tables import UNFINISHED, USAGE, runs
 from freehold.settings import SubagentSettings
 from freehold.store.statement import Statement, given
 

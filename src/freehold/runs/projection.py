@@ -58,15 +58,10 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
             case e.DecisionSettled():
                 tx.execute(decisions.update().where(decisions.c.id == body.id), {"pending": False})
         _index(tx, event)
-<<<<<<< HEAD
+        restored.warn(tx, event.body)
     if changes or used:
         more = {f"more_{name}": used[name] for name in USAGE}
         _CHANGE.run(tx, run=events[0].run_id, **changes, **more)
-=======
-        restored.warn(tx, event.body)
-    if changes:
-        tx.execute(runs.update().where(runs.c.id == events[0].run_id).values(changes))
->>>>>>> 74ae42d (Carry a restore's doubt to subagents, retries and rebuilt status)
 
 
 def _index(tx: sa.Connection, event: e.Event) -> None:
