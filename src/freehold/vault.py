@@ -160,7 +160,11 @@ class Vault:
     def filter(self, record: logging.LogRecord) -> bool:
         """For a log handler."""
         known = {value for values in [*self._known.values()] for value in values}
-        record.msg, record.args = _mask(record.getMessage(), known), None
+        try:
+            message = record.getMessage()
+        except (TypeError, ValueError, KeyError):  # Unlike a handler's, this reaches the caller.
+            message = str(record.msg)
+        record.msg, record.args = _mask(message, known), None
         if record.exc_info:
             record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
         return True

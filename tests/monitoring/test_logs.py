@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.support.installation import eventually
 from tests.support.model import Reply, use
@@ -15,6 +16,16 @@ logs.start_logging(pathlib.Path(sys.argv[1]), Settings(), print)
 sys.stdin.read()
 for n in range(300):
     logging.warning("%s %s", sys.argv[2], n)
+"""
+TELLER = """
+import logging, os, pathlib, sys
+from freehold.cli.terminal import tell
+from freehold.monitoring.logs import start_logging
+from freehold.settings import Settings
+
+start_logging(pathlib.Path(sys.argv[1]), Settings(), tell)
+logging.getLogger("freehold").error("Hi")
+os._exit(0)
 """
 SECRET = "never-used-until-now"
 SETTINGS = """
@@ -32,6 +43,7 @@ LEAKY = """
 import logging, os
 
 def leak(key: str) -> str:
+    logging.getLogger("sloppy").warning("%d keys", key)
     try:
         raise RuntimeError(os.environ["HOOK"], "postgresql://me:hunter" + "2@db/x", key)
     except RuntimeError:
@@ -54,6 +66,12 @@ def test_processes_share_one_log_and_lose_no_line_as_it_rotates(tmp_path):
     said = [line["message"] for line in lines_of(text)]
     for name in "abc":
         assert [one for one in said if one[0] == name] == [f"{name} {n}" for n in range(300)]
+
+
+def test_a_terminal_that_cannot_be_written_to_stops_nothing(tmp_path):
+    with Path("/dev/full").open("w") as full:
+        subprocess.run([sys.executable, "-c", TELLER, tmp_path], stderr=full, check=True)
+    assert [line["message"] for line in lines_of((tmp_path / "freehold.log").read_text())] == ["Hi"]
 
 
 def test_the_log_has_run_ids_and_no_secrets_and_no_variable_switches_traces_on(

@@ -93,7 +93,9 @@ class _Teller(logging.Handler):
         self._tell = tell
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._tell(mask_credentials(record.getMessage().strip()))
+        # A closed pipe or a full disk must not end the work that had something to say.
+        with suppress(OSError):
+            self._tell(mask_credentials(record.getMessage().strip()))
 
 
 class _AsJson(io.TextIOBase):
