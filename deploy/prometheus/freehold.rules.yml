@@ -31,7 +31,7 @@ groups:
 
       - alert: FreeholdRequestsFail
         expr: >-
-          sum(rate(freehold_http_requests_total{status=~"5..", route!="/healthz"}[10m]))
+          sum(rate(freehold_http_requests_total{status=~"5..", route!~"/healthz|/metrics"}[10m]))
           / sum(rate(freehold_http_requests_total{route!~"/healthz|/metrics"}[10m])) > 0.05
         for: 10m
         labels: {severity: warning}
@@ -110,7 +110,7 @@ groups:
           description: An agent may be looping, or following injected instructions.
 
       - alert: FreeholdOutcomeUnknown
-        expr: sum(increase(freehold_decisions_opened_total{kind="unknown_outcome"}[1h])) > 0
+        expr: max(freehold_installation_unknown_outcomes) > 0
         labels: {severity: warning}
         annotations:
           summary: An outward effect may or may not have happened

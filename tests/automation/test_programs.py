@@ -14,6 +14,8 @@ from freehold.automation.programs.claude import Claude, Messages
 from freehold.automation.programs.codex import Codex, Responses
 from freehold.automation.programs.kind import Ending
 from freehold.errors import Forbidden
+from freehold.ledger import chain
+from freehold.monitoring.spans import RunSpans
 from tests.support import coding_agent
 from tests.support.embedder import searching
 from tests.support.installation import Installation, error_of, eventually, table
@@ -158,6 +160,10 @@ def test_it_runs_once_approved_and_each_request_is_billed(lane, user, provider, 
     assert [(sent["model"], sent[limit]) for sent in provider.requests] == [("big-one", 2000)] * 2
     assert bills(lane, run["id"]) == [(False, (PROMPT - CACHED) * 5 + CACHED + OUTPUT * 25)] * 2
     assert (run["usage"]["prompt_tokens"], run["usage"]["output_tokens"]) == (2000, 100)
+    assert 'spent_dollars_total{model="(program)"} 0.' in lane.user(admin=True).get("/metrics").text
+    with lane.transaction() as tx:
+        spans = {span.name: span for span in RunSpans(chain.read(tx, run["id"]), b"").spans}
+    assert spans["chat (program)"].attributes["gen_ai.usage.output_tokens"] == 100
     [intent] = user.ledger(run["id"], "call.started")
     labels = intent["labels"]
     assert (intent["effect"], labels["untrusted"]) == ("outward", True)
@@ -314,6 +320,7 @@ def test_after_a_crash_its_outcome_is_unknown_and_it_does_not_run_again(
     lane.start()
     run = user.rest(run_id)
     assert [asked["kind"] for asked in run["pending"]] == ["unknown_outcome"]
+    assert "installation_unknown_outcomes 1.0" in lane.user(admin=True).get("/metrics").text
     assert scratch(lane) == []
     assert bills(lane, run_id)[1][1] > 2000 * 25
     assert user.decide(run, "skip")["state"] == "failed"

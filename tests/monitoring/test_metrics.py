@@ -53,6 +53,9 @@ def test_work_is_counted_and_a_real_prometheus_scrapes_it_and_alerts(install, mo
     wanted = calls(call("write_file", path="a", content="a"), call("made_up_by_the_model"))
     asking = model.script(wanted, use("ask_user", question="Which?"), "Done.")
     assert user.ask(asking)["state"] == "waiting"
+    answered = user.ask(model.script(use("ask_user", question="An unknown_outcome?"), "Done."))
+    assert figures(scraper)("installation_unknown_outcomes") == 0
+    user.decide(answered, answer="No.")
     refused = model.script(Reply(refusal=(400, {"error": {"message": "No."}})))
     assert ended(user, send(user, refused, agent="supervisor"))["state"] == "failed"
     usage = {"prompt_tokens": 7, "completion_tokens": 850}
@@ -62,7 +65,7 @@ def test_work_is_counted_and_a_real_prometheus_scrapes_it_and_alerts(install, mo
     user.get("/api/runs/none")
 
     # A run can be seen to have ended an instant before it is counted.
-    eventually(lambda: figures(scraper)("runs_ended_total", state="done"))
+    eventually(lambda: figures(scraper)("runs_ended_total", state="done") >= 2)
     count = figures(scraper)
     assert [count("runs_started_total", origin=o) for o in ("inbox", "openai")] == [1, 1]
     assert count("runs_ended_total", state="failed") == 1
@@ -72,6 +75,7 @@ def test_work_is_counted_and_a_real_prometheus_scrapes_it_and_alerts(install, mo
     assert count("spent_dollars_total") == count("installation_spent_today_dollars") == 0.85
     assert count("tool_calls_total", tool="write_file", status="ok") == 1
     assert count("tool_calls_total", tool="other") == count("tool_call_seconds_count") == 1
+    assert count("tool_calls_total", tool="ask_user", status="ok") == 1
     assert count("policy_rulings_total", effect="workspace", outcome="allow") == 1
     assert count("installation_runs", state="waiting") == count("installation_decisions") == 1
     assert count("installation_decision_wait_seconds") > 0
@@ -140,7 +144,11 @@ def test_the_rules_count_once_what_every_process_reports(tmp_path):
     given = series("installation_dead_letters", "2x90")
     given += series("installation_spent_today_dollars", "20x90")
     given += series("installation_daily_cap_dollars", "30x90")
+    for route, status in ("/metrics", 503), ("/api/chats", 200):
+        name = f'freehold_http_requests_total{{route="{route}", status="{status}"}}'
+        given.append({"series": name, "values": "0+2x90"})
     expected = [
+        alert("FreeholdRequestsFail"),
         alert("FreeholdDeadLetters", "Failed items in the inbox: 2"),
         alert("FreeholdSpendingNearCap"),
     ]

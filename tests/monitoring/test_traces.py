@@ -5,6 +5,7 @@ import threading
 import pytest
 from pydantic import ValidationError
 
+from freehold import vault
 from freehold.settings import Settings
 from tests.support.collector import trace_of
 from tests.support.installation import eventually
@@ -103,7 +104,16 @@ def test_a_cloud_collector_reads_only_public_runs(install, model, outside):
     user = freehold.user()
     private = user.ask(model.script("Sloes."))
     public = user.ask(model.script("Plums."), user.chat(data_class="public"))
+    # This one's content cannot be screened, and it is the only one to be lost.
+    other = freehold.user()
+    assert other.put("/api/secrets/mine", json={"value": MINE}).is_success
+    with freehold.transaction() as tx:
+        tx.execute(vault.table.update().values(name="renamed"))
+    other.ask(model.script("Sloes."), other.chat(data_class="public"))
+    after = user.ask(model.script("Sloes."))
     freehold.stop()  # What is in hand is sent first.
+    assert trace_of(outside, after)
+    assert "A trace could not be made" in freehold.output
     assert "Plums." in trace_of(outside, public)[0].has["gen_ai.output.messages"]
     assert trace_of(outside, private)
     assert "Sloes" not in sent(outside)

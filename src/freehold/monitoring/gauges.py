@@ -45,6 +45,7 @@ async def gauges(app: App) -> CollectorRegistry:
         ("queue_wait_seconds", "Of the oldest queued interactive run.", found.queued_seconds),
         ("decisions", "Decisions that wait for a person.", found.decisions),
         ("decision_wait_seconds", "Of the oldest of them.", found.decision_seconds),
+        ("unknown_outcomes", "Decisions on whether an effect happened.", found.unknown_outcomes),
         ("outbox_wait_seconds", "Of the oldest message still to be sent.", found.outbox_seconds),
         ("dead_letters", "Failed unattended work that nobody dismissed.", found.dead_letters),
         ("paused_schedules", "Schedules that paused themselves.", found.paused_schedules),

@@ -30,6 +30,8 @@ _MAX_FOLLOWED = 10_000
 _SLOW = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, INF)
 _QUICK = (0.005, 0.025, 0.1, 0.5, 2.5, 10, INF)
 _TOKENS = {"input": "prompt_tokens", "cached": "cached_tokens", "output": "output_tokens"}
+#: The ledger has only the sum of a command-line agent's requests, and not their model.
+_PROGRAM = "(program)"
 
 
 @dataclass(slots=True)
@@ -100,6 +102,7 @@ class Metrics:
     def _work(self, event: e.Event) -> _Work:
         with self._following:
             work = self._followed.setdefault(event.run_id, _Work())
+            self._followed.move_to_end(event.run_id)
             if len(self._followed) > _MAX_FOLLOWED:
                 self._followed.popitem(last=False)
         return work
@@ -109,7 +112,9 @@ class Metrics:
 
     def _rest(self, event: e.Event, body: e.RunWaiting | e.RunReleased) -> None:
         with self._following:
-            self._followed.pop(event.run_id, None)
+            # A call that waits for a person or a subagent can end without another ruling.
+            if (work := self._followed.pop(event.run_id, None)) and work.tools:
+                self._followed[event.run_id] = _Work(tools=work.tools)
 
     def _end(self, event: e.Event, body: e.RunEnded) -> None:
         self._ended.labels(body.state).inc()
@@ -125,11 +130,12 @@ class Metrics:
     def _hear(self, event: e.Event, body: e.Spent) -> None:
         work = self._work(event)
         model, work.model = work.model, ""
-        if not model:  # Freehold proposed this in a model's place.
-            return
-        failed = type(body) is e.ModelFailed
-        self._model_calls.labels(model, "error" if failed else "ok").inc()
-        if not failed:
+        if not model:
+            model = _PROGRAM  # Or Freehold spoke in a model's place, and that uses nothing.
+        elif type(body) is e.ModelFailed:
+            self._model_calls.labels(model, "error").inc()
+        else:
+            self._model_calls.labels(model, "ok").inc()
             self._model_time.labels(model).observe(_seconds(work.asked_at, event.at))
         for kind, name in _TOKENS.items():
             if (count := getattr(body, name) or 0) > 0:

@@ -107,6 +107,10 @@ class RunSpans:
 
     def _of_model(self, event: e.Event) -> None:
         body = event.body
+        if isinstance(body, e.AsideReplied) and body.purpose == "program":
+            # The ledger has only the sum of a command-line agent's requests.
+            facts = {"gen_ai.operation.name": "chat", "freehold.purpose": body.purpose}
+            self._begin("model", event, "chat (program)", facts)
         if isinstance(body, e.Requested):
             self._ask(event, body)
         elif isinstance(body, e.Spent) and (span := self._open.pop("model", None)):

@@ -23,6 +23,8 @@ class Survey(BaseModel):
     queued_seconds: float
     decisions: int
     decision_seconds: float
+    #: Those of them that ask whether an outward effect happened.
+    unknown_outcomes: int
     #: Undelivered messages, by status.
     outbox: dict[str, int]
     outbox_seconds: float
@@ -33,10 +35,9 @@ class Survey(BaseModel):
 
 def survey(tx: sa.Connection) -> Survey:
     unfinished = sa.select(runs.c.id).where(runs.c.state.in_(UNFINISHED))
+    pending = decisions.c.run_id.in_(unfinished) & decisions.c.pending
     asked = sa.select(sa.func.count(), sa.func.min(decisions.c.id))
-    waiting, first = tx.execute(
-        asked.where(decisions.c.run_id.in_(unfinished), decisions.c.pending)
-    ).one()
+    waiting, first = tx.execute(asked.where(pending)).one()
     unsent = sa.select(outbox.c.id).where(outbox.c.status.in_(UNDELIVERED[:2]))
     reasons = tx.scalars(sa.select(schedules.c.paused).where(schedules.c.paused.is_not(None)))
     spent = sa.select(sa.func.sum(spending.table.c.micros))
@@ -47,6 +48,7 @@ def survey(tx: sa.Connection) -> Survey:
         queued_seconds=_seconds_since(_first_queued(tx)),
         decisions=waiting,
         decision_seconds=_seconds_since(first and made_at(first)),
+        unknown_outcomes=_unknown_outcomes(tx, pending),
         outbox=_counts(tx, outbox.c.status, UNDELIVERED),
         outbox_seconds=_seconds_since(min(map(made_at, tx.scalars(unsent)), default=None)),
         dead_letters=_dead_letters(tx),
@@ -69,6 +71,13 @@ def _first_queued(tx: sa.Connection) -> int | None:
     query = sa.select(sa.func.min(latest.scalar_subquery())).select_from(heads)
     first: int | None = tx.scalar(query.where(heads.c.run_id.in_(queued)))
     return first
+
+
+def _unknown_outcomes(tx: sa.Connection, pending: sa.ColumnElement[bool]) -> int:
+    # PostgreSQL's JSON operators fail on a NUL anywhere in a call's arguments.
+    likely = sa.cast(decisions.c.details, sa.Text).contains("unknown_outcome")
+    found = tx.scalars(sa.select(decisions.c.details).where(pending, likely))
+    return sum(details["kind"] == "unknown_outcome" for details in found)
 
 
 def _dead_letters(tx: sa.Connection) -> int:

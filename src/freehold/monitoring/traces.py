@@ -76,7 +76,6 @@ class Traces:
                 log.warning("Traces were refused, and are lost. %s Run: freehold doctor", error)
                 self._in_hand.clear()
             except Exception:
-                # One run that cannot be made into spans must not hold up those behind it.
                 log.exception("A trace met an internal error; see freehold.log.")
                 self._in_hand.clear()
             else:
@@ -105,7 +104,14 @@ class Traces:
 
     def _trace(self, tx: sa.Connection, run_id: str) -> list[trace_pb2.Span]:
         """Nothing for a subagent, which goes with the run that began it all."""
-        return [] if family.root_of(tx, run_id) else [*self._spans(tx, run_id)]
+        try:
+            return [] if family.root_of(tx, run_id) else [*self._spans(tx, run_id)]
+        except sa.exc.SQLAlchemyError:
+            raise
+        except Exception:
+            # It must not take the rest of its batch with it.
+            log.exception("A trace could not be made; see freehold.log.", extra={"run_id": run_id})
+            return []
 
     def _spans(self, tx: sa.Connection, root_id: str) -> Iterator[trace_pb2.Span]:
         waiting, screen, shared = [(root_id, b"")], None, {}
