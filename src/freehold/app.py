@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from freehold.accounts import people
 from freehold.accounts.passwords import Passwords
 from freehold.accounts.throttle import SharedThrottle, drop_full_buckets
@@ -120,6 +122,13 @@ class App:
         for problem in in_words(found):
             logging.getLogger(__name__).error(problem)
 
+    async def catch_up(self) -> None:
+        """With what an admin changed through another process while this one was starting."""
+        self.catalogue.read_added()
+        async with self.policy.turn:
+            with self.policy.with_agents(rules_of(agents := self.agents.on_disk())):
+                self.agents.adopt(agents)
+
     async def follow_agent(self, name: str, text: str | None) -> None:
         """Another process has saved or deleted its file."""
         async with self.policy.turn:
@@ -137,10 +146,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         database = stack.enter_context(open_database(home, settings.database_url(home)))
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
-        with database.writing() as tx:
-            take_turn(tx, _OPENING)
-            ledger = Ledger.open(tx, home)
-            spending.close_abandoned(tx)
+        ledger = await database.write(_open_ledger, home)
         for chore in (spending.close_abandoned, drop_full_buckets):
             node.on_loss.append(partial(database.write, chore))
         vault = Vault(home, database, settings.secrets_key)
@@ -160,6 +166,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         stack.callback(sweeping.cancel)
 
         around = Surroundings.of(home, settings, vault)
+        around.egress.is_in_touch = lambda: node.is_in_touch
         sandbox, workspaces = around.sandbox, around.workspaces
         await sandbox.probe()
         commands = Commands(sandbox, node.bus)
@@ -245,13 +252,14 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
 
+        key = signing_key(home)
         app = App(
             home=home,
             settings=settings,
             database=database,
             node=node,
             dispatch=dispatch,
-            passwords=Passwords(database),
+            passwords=Passwords(database, key),
             agents=agents,
             missing_tools={},
             automation=automation,
@@ -273,17 +281,25 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             policy=policy,
             vault=vault,
             starts=SharedThrottle(
-                database, 60, "You are past your limit of {limit} runs a minute."
+                database, key, 60, "You are past your limit of {limit} runs a minute."
             ),
-            signing_key=signing_key(home),
+            signing_key=key,
             oidc_secret=vault.reveal(settings.oidc.client_secret, "oidc.client_secret")
             if settings.oidc
             else None,
             stopping=stopping,
         )
         node.bus.on("agent", app.follow_agent)
+        if node.is_shared:
+            await app.catch_up()
         _share_the_leaders_news(app)
         yield app
+
+
+def _open_ledger(tx: sa.Connection, home: Path) -> Ledger:
+    take_turn(tx, _OPENING)
+    spending.close_abandoned(tx)
+    return Ledger.open(tx, home)
 
 
 def _share_the_leaders_news(app: App) -> None:
@@ -323,13 +339,18 @@ async def _stores(
     )
     converter = Converter(around.sandbox, settings.knowledge)
     sync = Sync(home, settings.collections, documents, library, converter, vault, node.bus)
-    with database.writing() as tx:
+
+    def open_all(tx: sa.Connection) -> None:
         take_turn(tx, _OPENING)
         for part in (documents, facts, sync):
             part.open(tx)
 
+    await database.write(open_all)
+
     async def keep_up() -> None:
-        await asyncio.gather(*(part.keep_up(live.lull) for part in (documents, facts, sync)))
+        async with asyncio.TaskGroup() as loops:
+            for part in (documents, facts, sync):
+                loops.create_task(part.keep_up(live.lull))
 
     async def look() -> None:
         if node.bus.peers:

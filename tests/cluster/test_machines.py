@@ -144,7 +144,7 @@ def test_a_run_goes_to_its_browser_and_to_the_server_that_asked_it(site, people,
     (tab,) = other.read("/api/browser")["tabs"]
     assert one.put("/api/browser/hold").is_success
     assert other.get("/api/browser/screen", params={"tab": tab["id"]}).content[:2] == b"\xff\xd8"
-    assert "no tab 99" in error_of(other.get("/api/browser/screen", params={"tab": 99}), 404)
+    assert "no tab" in error_of(other.get("/api/browser/screen", params={"tab": 1 << 70}), 404)
     assert other.delete("/api/browser").is_success
 
 
@@ -237,6 +237,33 @@ def test_a_worker_that_is_told_to_stop_finishes_its_step_and_hands_on(site, peop
     assert [call["status"] for call in one.ledger(run["id"], "call.finished")] == ["ok"]
     assert len(one.ledger(run["id"], "run.released")) == 1
     site.worker.start()
+
+
+def test_a_stream_at_v1_outlasts_a_drain_and_never_repeats_its_text(site, people, model):
+    def stream(user, hold):
+        script = model.script(Reply("Said once.", hold=hold))
+        messages = [{"role": "user", "content": script.text}]
+        body = {"model": "supervisor", "stream": True, "messages": messages}
+        with user.stream("POST", "/v1/chat/completions", json=body) as reply:
+            yield from reply.iter_lines()
+
+    lines = stream(people[1], hold := threading.Event())
+    assert any("once." in line for line in lines)
+    site.second.process.send_signal(signal.SIGTERM)
+    eventually(lambda: httpx.get(f"{site.second.url}/healthz").status_code == 503)
+    hold.set()
+    assert "data: [DONE]" in list(lines)
+    assert site.second.process.wait(60) == 0
+    site.second.start()
+
+    eventually(lambda: not site.sql("SELECT 1 FROM holds"))
+    lines = stream(people[0], hold := threading.Event())
+    assert any("once." in line for line in lines)
+    site.worker.crash()
+    rest = "".join(lines)
+    hold.set()
+    assert "cut off" in rest
+    assert "Said" not in rest
 
 
 def test_a_process_with_another_home_or_without_postgres_is_refused(site, install):

@@ -36,10 +36,10 @@ def link_account(tx: sa.Connection, token: str) -> Account | None:
 
 
 class Passwords:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, secret: bytes) -> None:
         self._database = database
         self._argon2 = PasswordHash.recommended()
-        self._tries = SharedThrottle(database, 900, "Too many wrong passwords.")
+        self._tries = SharedThrottle(database, secret, 900, "Too many wrong passwords.")
         # Each hash takes 64 MiB, and anyone who can reach the port can ask for one.
         self._hashing = asyncio.Semaphore(2)
 

@@ -1,6 +1,6 @@
 """Limits on how often something may be tried."""
 
-import hashlib
+import hmac
 import math
 import time
 
@@ -44,8 +44,8 @@ class Throttle:
 class SharedThrottle:
     """The same, for all the processes of an installation together."""
 
-    def __init__(self, database: Database, seconds: float, refusal: str) -> None:
-        self._database, self._seconds = database, seconds
+    def __init__(self, database: Database, secret: bytes, seconds: float, refusal: str) -> None:
+        self._database, self._secret, self._seconds = database, secret, seconds
         self._own = Throttle(seconds, refusal)
 
     async def take(self, key: str, limit: int) -> None:
@@ -62,12 +62,16 @@ class SharedThrottle:
         self._own.give_back(key, limit)
         if not self._database.is_sqlite:
             earlier = rates.c.full_at - self._seconds / limit
-            change = rates.update().filter_by(key=_hidden(key)).values(full_at=earlier)
+            change = rates.update().filter_by(key=self._hidden(key)).values(full_at=earlier)
             await self._database.write(lambda tx: tx.execute(change))
+
+    def _hidden(self, key: str) -> str:
+        """People type their password where their name belongs."""
+        return hmac.digest(self._secret, key.encode(errors="replace"), "sha256").hex()
 
     def _take(self, tx: sa.Connection, key: str, limit: int) -> None:
         now, step = _seconds(tx), self._seconds / limit
-        first = nodes.insert(tx, rates).values(key=_hidden(key), full_at=now + step)
+        first = nodes.insert(tx, rates).values(key=self._hidden(key), full_at=now + step)
         later = {"full_at": sa.func.greatest(rates.c.full_at, now) + step}
         taking = first.on_conflict_do_update(index_elements=["key"], set_=later)
         self._own.require_room(
@@ -81,8 +85,3 @@ def drop_full_buckets(tx: sa.Connection) -> None:
 
 def _seconds(tx: sa.Connection) -> sa.ColumnElement[float]:
     return sa.cast(nodes.clock(tx), sa.Double) / 1000.0
-
-
-def _hidden(key: str) -> str:
-    """People type their password where their name belongs."""
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -30,7 +30,10 @@ class Roster(Mapping[str, Agent]):
         self._home = home
         self._known = tools, servers
         self._named = {**{n: n for n in (SUPERVISOR, TRIAGER, INVESTIGATOR)}, **named}
-        self._agents = self._checked(load_agents(home, tools, servers))
+        self._agents = self.on_disk()
+
+    def on_disk(self) -> dict[str, Agent]:
+        return self._checked(load_agents(self._home, *self._known))
 
     def __getitem__(self, name: str) -> Agent:
         return self._agents[name]

@@ -11,6 +11,7 @@ from freehold.cli.installation import Host, Installation
 from freehold.cli.terminal import download_bar, tell
 from freehold.cluster import presence
 from freehold.cluster.nodes import Role
+from freehold.errors import FreeholdError
 from freehold.models.catalogue import Catalogue
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
@@ -37,11 +38,26 @@ async def hosting(
         if app.sandbox.problem:
             tell(app.sandbox.problem)
         showing = asyncio.create_task(_start_default(app.catalogue))
+        watching = asyncio.create_task(_cancel_if_ousted(app, asyncio.current_task()))
         try:
             yield app
+        except asyncio.CancelledError:
+            if app.node.ousted.is_set():
+                raise FreeholdError(
+                    "This process was silent for longer than cluster.lease_seconds, and the others "
+                    "have taken over its runs. Start it again."
+                ) from None
+            raise
         finally:
             showing.cancel()
+            watching.cancel()
             presence.withdraw(installation.home, app.node.id)
+
+
+async def _cancel_if_ousted(app: App, host: asyncio.Task[object] | None) -> None:
+    await app.node.ousted.wait()
+    if host:
+        host.cancel()
 
 
 async def _start_default(catalogue: Catalogue) -> None:

@@ -56,17 +56,18 @@ async def _serve(installation: Installation, listener: socket.socket, role: Role
             gc.enable()
             _greet(installation, app, address_of(listener))
             checking = asyncio.create_task(app.check_agents())
-            await _first(signals.acquire(), node.ousted.wait())
+            await signals.acquire()
             checking.cancel()
             node.begin_draining()
-        if node.ousted.is_set():
-            raise FreeholdError(
-                "This process was silent for longer than cluster.lease_seconds, and the others "
-                "have taken over its runs. Start it again."
-            )
         tell("Stopping once each run has finished its step. Ctrl+C stops at once. None is lost.")
         patience = asyncio.sleep(app.settings.cluster.drain_seconds)
-        await _first(app.dispatch.drained(), patience, signals.acquire(), node.ousted.wait())
+        await _first(_drained(app), patience, signals.acquire())
+
+
+async def _drained(app: App) -> None:
+    await app.dispatch.drained()
+    while app.node.requests:  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
 
 
 def _greet(installation: Installation, app: App, address: str) -> None:

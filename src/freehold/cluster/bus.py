@@ -15,7 +15,8 @@ from freehold.errors import FreeholdError, Unavailable
 Handler = Callable[..., Any]
 
 _AGAIN_SECONDS = 1
-_REMEMBERED_SECONDS = 10
+#: For an answer whose asker never says that it has come.
+_REMEMBERED_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Bus:
         self._handlers: dict[str, Handler] = {}
         self._asked: dict[str, asyncio.Future[Any]] = {}
         #: A question that comes again gets the first one's answer.
-        self._answers: dict[str, asyncio.Task[Any]] = {}
+        self._answers: dict[str, tuple[float, asyncio.Task[Any]]] = {}
         self._errands: set[asyncio.Task[Any]] = set()
 
     def on(self, kind: str, handler: Handler) -> None:
@@ -55,6 +56,7 @@ class Bus:
                     raise Gone("The process that had this has stopped. Try again.")
         finally:
             del self._asked[name]
+        self.send(["thanks", node_id, name, kind, None])
         failure, result = answer.result()
         if failure:
             raise getattr(errors, failure)(result)
@@ -95,15 +97,16 @@ class Bus:
         if form == "answer":
             if (answer := self._asked.get(name)) and not answer.done():
                 answer.set_result(details)
+        elif form == "thanks":
+            self._answers.pop(name, None)
         elif form == "tell":
             self._spawn(self._handle(kind, details))
         else:
             if name not in self._answers:
-                self._answers[name] = self._spawn(self._handle(kind, details))
-                self._answers[name].add_done_callback(
-                    lambda _: self._loop.call_later(_REMEMBERED_SECONDS, self._answers.pop, name)
-                )
-            self._answers[name].add_done_callback(
+                recent = (now := self._loop.time()) - _REMEMBERED_SECONDS
+                self._answers = {n: kept for n, kept in self._answers.items() if kept[0] > recent}
+                self._answers[name] = now, self._spawn(self._handle(kind, details))
+            self._answers[name][1].add_done_callback(
                 lambda done: (
                     done.cancelled() or self.send(["answer", sender, name, kind, done.result()])
                 )

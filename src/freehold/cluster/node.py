@@ -45,6 +45,8 @@ class Node:
         #: As of the latest beat, the oldest first.
         self.members: list[Member] = []
         self.draining = False
+        #: Requests that it is answering, which a drain waits for.
+        self.requests = 0
         #: The others have given it up, and it can only end.
         self.ousted = asyncio.Event()
         #: Where the database is shared, these are done at each beat, and when a process has ended.
@@ -64,6 +66,11 @@ class Node:
 
     def does(self, duty: str) -> bool:
         return duty in self._duties
+
+    @property
+    def is_in_touch(self) -> bool:
+        """If not, the others may have given it up, and no longer tell it anything."""
+        return not self.is_shared or _clock() <= self._valid_until
 
     @property
     def oldest_start(self) -> int:
@@ -183,21 +190,24 @@ class Node:
             await stack.enter_async_context(_beside(work))
 
     async def _keep_lease(self, pulse: Database) -> None:
-        while True:
+        while not self.ousted.is_set():
             self._nudged.clear()
-            began = _clock()
-            with suppress(FreeholdError):
-                members = await pulse.write(nodes.renew, self.id, draining=self.draining)
-                if self.id not in {member.id for member in members}:
-                    self._valid_until = -math.inf
-                    return self.ousted.set()
-                if _clock() > self._valid_until - self._lease / 2:
-                    self._steady_since = _clock()
-                self._valid_until = began + self._lease
-                self._see(members)
-                self._beaten.set()
+            await _attempt(partial(self._beat, pulse))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._nudged.wait(), self._beat_seconds)
+
+    async def _beat(self, pulse: Database) -> None:
+        began = _clock()
+        members = await pulse.write(nodes.renew, self.id, draining=self.draining)
+        if self.id not in {member.id for member in members}:
+            self._valid_until = -math.inf
+            self.ousted.set()
+            return
+        if _clock() > self._valid_until - self._lease / 2:
+            self._steady_since = _clock()
+        self._valid_until = began + self._lease
+        self._see(members)
+        self._beaten.set()
 
     async def _do_chores(self) -> None:
         known, beats = {member.id for member in self.members}, 0
@@ -239,7 +249,7 @@ class Node:
             mend()
 
     def _require_lease(self) -> None:
-        if _clock() > self._valid_until:
+        if not self.is_in_touch:
             raise Unavailable(
                 "Cannot use the database: this process has been out of touch with it."
             )

@@ -50,5 +50,3 @@ rates = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("full_at", sa.Double, nullable=False),
 )
-
-DISPOSABLE = (nodes, holds, pins, turns, rates)

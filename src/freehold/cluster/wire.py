@@ -3,13 +3,14 @@
 import asyncio
 import base64
 import hashlib
+import json
+import logging
 import secrets
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import orjson
 import psycopg
 import sqlalchemy as sa
 from cryptography.exceptions import InvalidTag
@@ -30,6 +31,9 @@ _WATCHFUL: dict[str, Any] = {
 }
 
 
+log = logging.getLogger(__name__)
+
+
 class Wire:
     """They are sealed, since they hold tokens and keystrokes, and a database may log statements."""
 
@@ -44,11 +48,11 @@ class Wire:
         self._url = url.set(drivername="postgresql").render_as_string(hide_password=False)
         self._cipher = AESGCM(hashlib.sha256(b"wire" + key).digest())
         self._node_id, self._receive, self._connected = node_id, receive, connected
-        self._unsent: deque[Any] = deque(maxlen=_MAX_UNSENT)
+        self._unsent: deque[str] = deque(maxlen=_MAX_UNSENT)
         self._stirred = asyncio.Event()
 
     def send(self, message: Any) -> None:
-        self._unsent.append(message)
+        self._unsent.append(json.dumps(message))
         self._stirred.set()
 
     async def keep_open(self) -> None:
@@ -65,7 +69,10 @@ class Wire:
                     both.create_task(self._speak(outward))
                     self._connected()
             except* psycopg.Error:
-                await asyncio.sleep(_RETRY_SECONDS)
+                pass
+            except* Exception:
+                log.exception("Messages between processes met an internal error; see freehold.log.")
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def _connect(self) -> psycopg.AsyncConnection[Any]:
         return await psycopg.AsyncConnection.connect(self._url, autocommit=True, **_WATCHFUL)
@@ -75,9 +82,9 @@ class Wire:
             self._stirred.clear()
             if not self._unsent:
                 await self._stirred.wait()
-            batch, nonce = [*self._unsent], secrets.token_bytes(_NONCE)
+            batch, nonce = f"[{','.join(self._unsent)}]".encode(), secrets.token_bytes(_NONCE)
             self._unsent.clear()
-            sealed = self._cipher.encrypt(nonce, orjson.dumps(batch), self._node_id.encode())
+            sealed = self._cipher.encrypt(nonce, batch, self._node_id.encode())
             text = base64.b64encode(nonce + sealed).decode()
             pieces = [
                 f"{self._node_id} {at} {len(text)} {text[at : at + _PIECE]}"
@@ -99,5 +106,5 @@ class Wire:
                 if sender != self._node_id and int(at) + len(piece) == int(size):
                     raw = base64.b64decode("".join(pieces))
                     batch = self._cipher.decrypt(raw[:_NONCE], raw[_NONCE:], sender.encode())
-                    for message in orjson.loads(batch):
+                    for message in json.loads(batch):
                         self._receive(sender, message)

@@ -68,7 +68,9 @@ class Sync:
         self._bus.tell("sync", name)
 
     async def keep_up(self, lull: Callable[[], Awaitable[None]]) -> None:
-        await asyncio.gather(*(self._keep_up(name, lull) for name in self._woken))
+        async with asyncio.TaskGroup() as loops:
+            for name in self._woken:
+                loops.create_task(self._keep_up(name, lull))
 
     async def _keep_up(self, name: str | None, lull: Callable[[], Awaitable[None]]) -> None:
         """Without a name, it is the library's files."""

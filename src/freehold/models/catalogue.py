@@ -45,7 +45,13 @@ class Catalogue:
         )
         self._configured_default = settings.default_model or usual.name
         self.added: dict[str, Added] = {}
-        for added in load_added(home):
+        self.read_added()
+
+    def read_added(self) -> None:
+        found = load_added(self._home)
+        for gone in self.added.keys() - {added.name for added in found}:
+            self.follow(gone, None)
+        for added in found:
             if added.name not in self.models:
                 self._include(added, self._endpoint(added))
 

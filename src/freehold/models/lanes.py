@@ -38,6 +38,8 @@ class Turn:
     _given: asyncio.Event = field(default_factory=asyncio.Event)
     _task: asyncio.Task[object] | None = None
     _dropped: bool = False
+    #: It has a place among the other processes' calls too.
+    _begun: bool = False
 
 
 class Lanes:
@@ -67,6 +69,7 @@ class Lanes:
             # Each process has engines of its own, while an endpoint is the same for all.
             limit = turn.model.parallel if isinstance(turn.model.source, Endpoint) else None
             async with self._turns.at(f"model {turn.model.name}", limit, turn.urgency):
+                turn._begun = True
                 return await work()
         except asyncio.CancelledError:
             if turn._dropped and not task.uncancel():
@@ -111,6 +114,7 @@ class Lanes:
             self._working.append(turn)
             self._last_served[turn.owner] = next(self._count)
             turn._given.set()
+        self.drop(self._is_in_the_way)
         others = [t for t in (*self._waiting, *self._working) if t.urgency is not Urgency.SPARE]
         self.drop(
             lambda turn: (
@@ -119,6 +123,12 @@ class Lanes:
                 and any(_compete(turn, other) for other in others)
             )
         )
+
+    def _is_in_the_way(self, turn: Turn) -> bool:
+        """It waits for other processes' calls, and keeps a more urgent one from doing so."""
+        stalled = self._turns.node.bus.peers and turn._given.is_set() and not turn._begun
+        rivals = (other for other in self._waiting if other.model is turn.model)
+        return bool(stalled) and any(other.urgency < turn.urgency for other in rivals)
 
     def _rank(self, turn: Turn) -> tuple[int, int, int]:
         has = sum(t.owner == turn.owner and t.model is turn.model for t in self._working)

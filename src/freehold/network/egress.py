@@ -3,7 +3,7 @@
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import psutil
 
@@ -18,6 +18,12 @@ _WRAPPERS = [ipaddress.ip_network(n) for n in ("64:ff9b::/96", "::ffff:0:0/96", 
 class Egress:
     def __init__(self, allow_hosts: Sequence[str]) -> None:
         self._allowed = [HostPattern.parse(text) for text in allow_hosts]
+        self.is_in_touch: Callable[[], bool] = lambda: True
+
+    async def in_touch(self) -> None:
+        """Wait while this process could miss the news that a workspace has turned local-only."""
+        while not self.is_in_touch():  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
 
     async def resolve(self, host: str, port: int) -> list[str]:
         """The addresses that may be used. Connect to one of them, and never to the name again."""

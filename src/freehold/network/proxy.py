@@ -61,6 +61,7 @@ class Proxy:
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, EOFError, asyncio.LimitOverrunError):
             head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _HEAD_SECONDS)
+            await self._egress.in_touch()
             try:
                 host, port, forwarded = _parse(head)
                 far_reader, far_writer = await connect(await self._admit(host, port), port)
@@ -75,7 +76,8 @@ class Proxy:
                     far_writer.write(forwarded)
                 else:
                     writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-                await asyncio.gather(_pipe(reader, far_writer), _pipe(far_reader, writer))
+                ways = (reader, far_writer), (far_reader, writer)
+                await asyncio.gather(*(_pipe(*way, self._egress) for way in ways))
 
     async def _admit(self, host: str, port: int) -> list[str]:
         if (host, port) not in self._asked and len(self._asked) == self._max_hosts:
@@ -118,9 +120,10 @@ def _parse(head: bytes) -> tuple[str, int, bytes | None]:
     return host, port, b"\r\n".join([*map(str.encode, lines), *kept, b"Connection: close\r\n\r\n"])
 
 
-async def _pipe(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+async def _pipe(source: asyncio.StreamReader, sink: asyncio.StreamWriter, egress: Egress) -> None:
     try:
         while chunk := await source.read(1 << 16):
+            await egress.in_touch()
             sink.write(chunk)
             await sink.drain()
         sink.write_eof()

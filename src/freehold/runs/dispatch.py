@@ -29,6 +29,7 @@ _QUEUES = {False: "runs", True: "background"}
 _WORKFLOW = "advance"
 # DBOS's default is a hash of the code, which would strand queued runs at every upgrade.
 _VERSION = "1"
+_BROKEN_SECONDS = 600
 _TIDY_SECONDS, _TIDIED_AT_ONCE = 600, 200
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Dispatch:
         self._room = {background: asyncio.Semaphore(concurrency) for background in _QUEUES}
         self._tasks: dict[Hold, asyncio.Task[None]] = {}
         self._load: Counter[bool] = Counter()
-        #: Trying these again would only fill the log.
+        #: Trying these again at once would only fill the log.
         self._broken: set[Hold] = set()
         self._closing = False
 
@@ -172,8 +173,11 @@ class Dispatch:
         if not node.bus.peers:
             has_room = self._load[background] < self._concurrency and not node.draining
             return node.id if has_room else None
+        return self._least_busy(tx, background)
+
+    def _least_busy(self, tx: sa.Connection, background: bool) -> str | None:
         loads = holds.loads(tx, background=background)
-        roomy = [one for one in node.takers if loads.get(one.id, 0) < self._concurrency]
+        roomy = [one for one in self._node.takers if loads.get(one.id, 0) < self._concurrency]
         # Of equals a worker comes first, since a server has requests to answer too.
         roomy.sort(
             key=lambda one: (one.role == "command", loads.get(one.id, 0), one.role != "worker")
@@ -204,17 +208,35 @@ class Dispatch:
         self._load[hold.background] -= 1
         if not task.cancelled() and (error := task.exception()):
             self._broken.add(hold)
+            self._loop.call_later(_BROKEN_SECONDS, self._broken.discard, hold)
             log.error("Run %s cannot go on: %s", hold.run_id, error, exc_info=error)
 
     async def _take_mine(self) -> None:
         """The message that told of one may have been lost."""
+
+        def pass_on(tx: sa.Connection) -> None:
+            for hold in holds.of_node(tx, self._node.id, lock=True):
+                if hold not in self._tasks and (taker := self._least_busy(tx, hold.background)):
+                    holds.move(tx, hold, self._send(tx, hold, taker))
+
+        if self._node.draining:
+            return await self._database.write(pass_on)
         for hold in await self._database.read(holds.of_node, self._node.id):
             self._begin(hold)
+        return None
+
+    def _fill_room(self, tx: sa.Connection) -> None:
+        """The queue may have delivered a run to a process that is full, stopping or in trouble."""
+        for hold in holds.queued(tx, self._concurrency):
+            if (taker := self._least_busy(tx, hold.background)) is None:
+                break
+            holds.move(tx, hold, self._send(tx, hold, taker))
 
     async def _take_over(self) -> None:
         def share_out(tx: sa.Connection) -> None:
             for hold in holds.orphaned(tx):
                 holds.move(tx, hold, self._send(tx, hold))
+            self._fill_room(tx)
 
         def requeue() -> None:
             """Those that a process took from the queue, and did not get to claim."""

@@ -67,13 +67,20 @@ def of_run(tx: sa.Connection, run_id: str) -> Hold:
     return Hold(*tx.execute(_COLUMNS.filter_by(run_id=run_id)).one())
 
 
-def of_node(tx: sa.Connection, node_id: str) -> list[Hold]:
-    return [Hold(*row) for row in tx.execute(_COLUMNS.filter_by(node_id=node_id))]
+def of_node(tx: sa.Connection, node_id: str, *, lock: bool = False) -> list[Hold]:
+    query = _COLUMNS.filter_by(node_id=node_id)
+    query = query.with_for_update(skip_locked=True) if lock else query
+    return [Hold(*row) for row in tx.execute(query)]
 
 
 def orphaned(tx: sa.Connection) -> list[Hold]:
     query = _COLUMNS.where(nodes.is_gone(holds.c.node_id)).order_by(holds.c.run_id)
     return [Hold(*row) for row in tx.execute(query.with_for_update(skip_locked=True))]
+
+
+def queued(tx: sa.Connection, most: int) -> list[Hold]:
+    query = _COLUMNS.where(holds.c.node_id.is_(None)).order_by(holds.c.background, holds.c.run_id)
+    return [Hold(*row) for row in tx.execute(query.limit(most).with_for_update(skip_locked=True))]
 
 
 def loads(tx: sa.Connection, *, background: bool) -> dict[str | None, int]:

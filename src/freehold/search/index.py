@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from freehold.errors import FreeholdError, ModelError
+from freehold.errors import Conflict, FreeholdError, ModelError
 from freehold.labels import DataClass
 from freehold.search import keywords
 from freehold.search.encoders import Embedder, Refused, Reranker
@@ -96,6 +96,7 @@ class Index:
 
     def open(self, tx: sa.Connection) -> None:
         """Where the embedder has changed, every passage waits for a new vector."""
+        take_turn(tx, f"{embedders.name} {self.name}")
         self._vectors = open_vectors(tx, self.chunks, self._table)
         known = tx.execute(sa.select(embedders).filter_by(name=self.name)).first()
         if known and known.identity == self._identity:
@@ -209,7 +210,7 @@ class Index:
 
     async def look(self) -> None:
         """For what another process has stored."""
-        self._width = self._width or await self._database.read(self._stored_width)
+        self._width = await self._database.read(self._stored_width)
         self._woken.set()
 
     async def catch_up(self, query: Query) -> None:
@@ -235,7 +236,8 @@ class Index:
             log.warning("A search went by keyword only. %s", error)
             return {}
         if len(row) != self._width:  # The server has another model under the same name.
-            await self._database.write(self._fit, len(row))
+            with suppress(Conflict):
+                await self._database.write(self._fit, len(row))
             self._woken.set()
             return {}
         return await self._database.read(vectors.nearest, query.shelves, row, CANDIDATES)
@@ -290,12 +292,21 @@ class Index:
     def _fit(self, tx: sa.Connection, width: int) -> None:
         """By what is stored, which another process may have changed."""
         take_turn(tx, f"{embedders.name} {self.name}")
+        if not self._is_current(tx):
+            raise Conflict("The embedder was changed in another process. Restart this one.")
         if self._stored_width(tx) != width:
             self._begin_again(tx, width)
         after_commit(tx, lambda: setattr(self, "_width", width))
 
+    def _is_current(self, tx: sa.Connection) -> bool:
+        return bool(
+            tx.scalar(sa.select(embedders.c.identity).filter_by(name=self.name)) == self._identity
+        )
+
     def _stored_width(self, tx: sa.Connection) -> int:
-        return tx.scalar(sa.select(embedders.c.width).filter_by(name=self.name)) or 0
+        """0 where there are no vectors that this process's embedder could be compared with."""
+        own = sa.select(embedders.c.width).filter_by(name=self.name, identity=self._identity)
+        return tx.scalar(own) or 0
 
     def _begin_again(self, tx: sa.Connection, width: int) -> None:
         assert self._vectors

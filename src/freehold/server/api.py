@@ -87,7 +87,12 @@ def build_api(app: App) -> FastAPI:
     if app.settings.oidc:
         # It holds the state and nonce of a sign-in in progress, and nothing else.
         api.add_middleware(
-            SessionMiddleware, app.signing_key.hex(), "freehold-oidc", max_age=600, path="/api/oidc"
+            SessionMiddleware,
+            app.signing_key.hex(),
+            "freehold-oidc",
+            max_age=600,
+            path="/api/oidc",
+            https_only=(app.settings.public_url or "").startswith("https"),
         )
     api.add_middleware(Guard, settings=app.settings)
     api.add_middleware(metrics.Counting, metrics=api.state.metrics)

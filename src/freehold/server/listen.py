@@ -64,7 +64,13 @@ def _door(app: App, api: ASGIApp) -> ASGIApp:
         elif app.node.role == "worker" and path not in ("/healthz", "/metrics"):
             told = "This is a worker. The app and the API are at freehold serve."
             reply = JSONResponse(failure(told, "invalid_request_error"), 404)
-        await reply(scope, receive, send)
+        # A viewer of events can come back to another server. Whoever waits at /v1 cannot.
+        awaited = scope.get("method", "GET") != "GET"
+        app.node.requests += awaited
+        try:
+            await reply(scope, receive, send)
+        finally:
+            app.node.requests -= awaited
 
     return answer
 

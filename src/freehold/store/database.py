@@ -26,6 +26,7 @@ _BEFORE_COMMIT = "freehold.before_commit"
 _AFTER_COMMIT = "freehold.after_commit"
 _WRITER = "freehold_node"
 _POSTGRES_DISK_FULL = "53100"
+_POSTGRES_READ_ONLY = "25006"
 _POSTGRES_DENIED = "42501"
 _SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
@@ -264,7 +265,8 @@ def _plain_errors() -> Iterator[None]:
             raise FreeholdError(denied) from error
         # SQLite reports a damaged file with the base class; other subclasses are our own bugs.
         outside = type(error) in (sa.exc.OperationalError, sa.exc.DatabaseError)
-        if not (outside or error.connection_invalidated):
+        standing_by = getattr(error.orig, "sqlstate", None) == _POSTGRES_READ_ONLY
+        if not (outside or standing_by or error.connection_invalidated):
             raise
         cause = error.orig
         if (

@@ -16,7 +16,7 @@ from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.ledger.events import ChildAsked, Event, Json, RunWaiting
 from freehold.runs import completions, status
 from freehold.runs.decisions import Person
-from freehold.runs.follow import Heartbeat, Tokens, follow
+from freehold.runs.follow import Heartbeat, Reset, Tokens, follow
 from freehold.runs.idempotency import once
 from freehold.server import sse
 from freehold.server.failures import failure
@@ -117,12 +117,17 @@ class _Exchange:
         """Yield the reply's deltas, and an empty one now and then while there is none."""
         app, owner_id, run_id = self.app, self.person.account.id, self.reply.run_id
         try:
-            governed = app.chats.is_an_agent(self.asked.name)
+            governed, sent = app.chats.is_an_agent(self.asked.name), None
             joined = await app.database.read(completions.joined_at, run_id) if governed else 0
             async with aclosing(follow(app.database, app.live, owner_id, run_id)) as updates:
                 async for update in updates:
                     if isinstance(update, Tokens) and update.turn < joined:
                         continue
+                    if isinstance(update, Tokens):
+                        sent = update.turn
+                    elif self.streaming and isinstance(update, Reset) and update.turn == sent:
+                        # OpenAI's streams have no way to take text back.
+                        raise Unavailable(f"The reply was cut off. Run {run_id} is making it anew.")
                     if (delta := self.reply.read(update)) or isinstance(update, Heartbeat):
                         yield delta or {}
                     if isinstance(update, Event) and (pending := await self._waits_for(update)):

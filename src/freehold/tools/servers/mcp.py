@@ -6,7 +6,7 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -111,9 +111,8 @@ class McpServer(Server):
         await asyncio.gather(*(c.holder for c in self._all), return_exceptions=True)
 
     async def _list_once(self, owner: Account) -> list[types.Tool]:
-        async with self._using(owner) as connection:
-            with self._plain_errors(owner, sent=False):
-                return await connection.list_tools()
+        async with self._using(owner) as connection, self._plain_errors(owner, sent=False):
+            return await connection.list_tools()
 
     async def _rounds(self, use: ServerCall, place: Place, state: Json) -> Result | Question:
         """Since 2026 a server asks by ending its request, and is sent it again with the answers."""
@@ -124,7 +123,7 @@ class McpServer(Server):
             answers = {k: types.ElicitResult.model_validate(v) for k, v in state["answers"].items()}
             async with self._using(owner) as connection:
                 if not connection.has_listed:  # The list says which arguments go in headers too.
-                    with self._plain_errors(owner, sent=False):
+                    async with self._plain_errors(owner, sent=False):
                         await connection.list_tools()
                 calling = connection.call(
                     use.tool.name,
@@ -149,7 +148,7 @@ class McpServer(Server):
         return self._question(owner, state)
 
     async def _sent(self, owner: Account, work: Awaitable[Any]) -> Any:
-        with self._plain_errors(owner, sent=True):
+        async with self._plain_errors(owner, sent=True):
             return await work
 
     def _outcome(self, place: Place, connection: Connection, reply: Any) -> Result | Question:
@@ -241,15 +240,15 @@ class McpServer(Server):
             ) as streams:
                 yield streams
 
-    @contextmanager
-    def _plain_errors(self, owner: Account, *, sent: bool) -> Iterator[None]:
+    @asynccontextmanager
+    async def _plain_errors(self, owner: Account, *, sent: bool) -> AsyncIterator[None]:
         """`sent` says that the request can have an effect."""
         it = f"The tool server {self.name}"
         try:
             yield
         except oauth.AuthorizationRequiredError as error:
             if self.sign_ins:
-                self.sign_ins.challenges[owner.id] = error.challenge
+                await self.sign_ins.note(owner, error.challenge)
             raise NeedsSignIn(
                 f"{it} needs the user to sign in, on the [Tools page](/tools)."
             ) from error

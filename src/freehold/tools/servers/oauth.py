@@ -1,5 +1,6 @@
 """Each person's sign-in to an MCP server. The SDK runs it, and the vault has the tokens."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -20,13 +21,23 @@ from freehold.vault import INSTALLATION, Vault
 #: for another.
 RETURN_PATH = "/tools/signed-in/{issuer_hash}"
 
+_CHALLENGE_SECONDS = 30 * 86_400
+
 
 class SignIns:
     def __init__(self, name: str, settings: McpSettings, around: Surroundings) -> None:
         self._name, self._url, self._settings = name, settings.url or "", settings
         self._around = around
-        #: What the server last asked of each person, which may be more scopes.
-        self.challenges: dict[str, oauth.Challenge | None] = {}
+        self._challenge = f"challenge:{name}"
+
+    async def note(self, owner: Account, challenge: oauth.Challenge | None) -> None:
+        """What the server asks of a person may be more scopes. Any process may sign them in."""
+        vault, text = self._around.vault, challenge.model_dump_json() if challenge else "null"
+        await vault.database.write(vault.put, owner.id, self._challenge, text, _CHALLENGE_SECONDS)
+
+    async def challenge_of(self, owner: Account) -> str | None:
+        vault = self._around.vault
+        return await vault.database.read(vault.get, owner.id, self._challenge)
 
     @cached_property
     def _app(self) -> oauth.OAuthApp:
@@ -52,9 +63,10 @@ class SignIns:
 
     async def start(self, owner: Account, address: str) -> str:
         """The provider's page to send the person to. `address` is where they reach Freehold."""
+        asked = json.loads(await self.challenge_of(owner) or "null")
         with self._plain_errors():
             request = await self.auth(owner).start_authorization(
-                self.challenges.get(owner.id),
+                asked and oauth.Challenge.model_validate(asked),
                 session_id=owner.id,
                 redirect_uri=address + RETURN_PATH,
             )
@@ -63,7 +75,8 @@ class SignIns:
     async def finish(self, owner: Account, returned_to: str) -> None:
         with self._plain_errors():
             await self._app.finish_authorization(returned_to, user_id=owner.id, session_id=owner.id)
-        self.challenges.pop(owner.id, None)
+        vault = self._around.vault
+        await vault.database.write(vault.put, owner.id, self._challenge, None)
 
     async def sign_out(self, owner: Account) -> None:
         with self._plain_errors():
