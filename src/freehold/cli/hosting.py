@@ -32,6 +32,7 @@ async def hosting(
         monitored(app),
         serving(app, listener),
     ):
+        app.dispatch.ready.set()
         if role != "worker":
             host = Host(address=address_of(listener), temporary=role == "command")
             presence.announce(installation.home, app.node.id, host.model_dump_json())

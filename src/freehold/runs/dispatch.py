@@ -46,7 +46,9 @@ class Dispatch:
             lazy=True,
         )
         self._loop = asyncio.get_running_loop()
-        self._advance: asyncio.Future[Advance] = self._loop.create_future()
+        self._advance: Advance | None = None
+        #: Runs wait for this, so that whatever watches them misses none.
+        self.ready = asyncio.Event()
         self._room = {background: asyncio.Semaphore(concurrency) for background in _QUEUES}
         self._tasks: dict[Hold, asyncio.Task[None]] = {}
         self._load: Counter[bool] = Counter()
@@ -90,7 +92,7 @@ class Dispatch:
                 worker_concurrency=self._concurrency,
                 polling_interval_sec=5 if background else 1,
             )
-        self._advance.set_result(advance)
+        self._advance = advance
         self._node.bus.on("take", lambda *hold: bool(self._begin(Hold(*hold))))
         self._node.bus.on("queued", self._wake)
         self._node.on_beat.append(self._take_mine)
@@ -198,10 +200,10 @@ class Dispatch:
 
     async def _run(self, hold: Hold) -> None:
         current.run_id.set(hold.run_id)
-        advance = await asyncio.shield(self._advance)
+        await self.ready.wait()
         async with self._room[hold.background]:
-            if not self._node.draining:
-                await advance(hold.run_id, hold.ticket)
+            if self._advance and not self._node.draining:
+                await self._advance(hold.run_id, hold.ticket)
 
     def _finish(self, hold: Hold, task: asyncio.Task[None]) -> None:
         del self._tasks[hold]
@@ -260,5 +262,5 @@ class Dispatch:
         return {one.workflow_id: one.executor_id or "" for one in found}
 
     def _wake(self, background: bool) -> None:
-        if self._advance.done() and not self._closing:
+        if self._advance and not self._closing:
             DBOS.wake_queue(_QUEUES[background])
