@@ -1,5 +1,6 @@
 """Signing in and out, and the one-time links that set a password."""
 
+import ipaddress
 from typing import Annotated
 
 from fastapi import Request, Response
@@ -114,7 +115,14 @@ async def redeem_link(given: Redemption, app: TheApp, request: Request, response
 
 
 def _caller(request: Request) -> str:
-    return request.client.host if request.client else ""
+    """Whose tries these are. Behind a trusted proxy, the server has put in the client's address."""
+    host = request.client.host if request.client else ""
+    try:
+        address = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host
+    # One machine can take any address in its /64.
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
 
 
 def set_cookie(request: Request, response: Response, token: str) -> None:
