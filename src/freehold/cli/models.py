@@ -13,7 +13,7 @@ from freehold.models.added import load_added
 from freehold.models.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
 from freehold.models.download import HubRefused, download
 from freehold.models.switches import Switches
-from freehold.settings.models import Mode
+from freehold.settings.models import Mode, ProfileSettings
 
 model = typer.Typer(help="Manage models and their weights.", no_args_is_help=True)
 
@@ -32,7 +32,7 @@ def list_models() -> None:
     for found in asyncio.run(_models(installation)):
         models.add_row(*map(inert, found))
     for profile in installation.settings.profiles.values():
-        used |= {profile.artifact or Choice.of(home).name, profile.draft}
+        used |= {*_needed(home, profile)}
     weights = Table("Artifact", "Title", "Size", "State", box=None)
     for name, artifact in artifacts.items():
         here = artifact.path(home).exists()
@@ -66,9 +66,24 @@ async def _models(installation: Installation) -> list[list[str]]:
 
 
 @model.command()
-def pull(name: Name = "default") -> None:
+def pull(
+    name: Annotated[str | None, typer.Argument(help="An artifact or a profile.")] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Every model that the settings use, for going offline.")
+    ] = False,
+) -> None:
     """Download an artifact, or all that a profile needs."""
     installation = Installation()
+    if name or not everything:
+        _pull_named(installation, name or "default")
+    if everything:
+        from freehold.cli.small_models import pull_small_models
+
+        _pull_profiles(installation)
+        asyncio.run(pull_small_models(installation.home, installation.settings))
+
+
+def _pull_named(installation: Installation, name: str) -> None:
     for artifact in _artifacts_for(installation, name):
         _fetch(installation.home, artifact)
         print(f"{artifact.title} is in {artifact.path(installation.home)}")
@@ -76,6 +91,17 @@ def pull(name: Name = "default") -> None:
         Choice(name=name).save(installation.home)
     elif name in BUILT_IN and Choice.of(installation.home).name != name:
         tell(f"To switch to it, run: freehold model use {name}")
+
+
+def _pull_profiles(installation: Installation) -> None:
+    home, profiles = installation.home, installation.settings.profiles.values()
+    artifacts = artifacts_of(home, installation.settings)
+    for name in sorted({name for profile in profiles for name in _needed(home, profile)}):
+        _fetch(home, artifacts[name])
+        print(f"Ready: {artifacts[name].title}")
+    # A machine with other memory, given this folder, would choose weights that are not in it.
+    if any(profile.artifact is None for profile in profiles):
+        Choice.of(home).save(home)
 
 
 @model.command()
@@ -139,8 +165,11 @@ def _artifacts_for(installation: Installation, name: str) -> list[Artifact]:
     if name not in profiles:
         known = ", ".join([*artifacts, *profiles])
         raise NotFound(f"There is no artifact or profile {name}. There are {known}.")
-    needed = profiles[name].artifact or Choice.of(installation.home).name, profiles[name].draft
-    return [artifacts[one] for one in needed if one]
+    return [artifacts[one] for one in _needed(installation.home, profiles[name])]
+
+
+def _needed(home: Path, profile: ProfileSettings) -> list[str]:
+    return [name for name in (profile.artifact or Choice.of(home).name, profile.draft) if name]
 
 
 def _fetch(home: Path, artifact: Artifact) -> None:

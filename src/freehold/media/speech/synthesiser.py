@@ -27,11 +27,15 @@ _MAX_PIECE_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
+def folder_of(home: Path, voice: str) -> Path:
+    return home / "models" / f"piper-{voice}"
+
+
 class Synthesiser:
     def __init__(self, home: Path, settings: SynthesisSettings, vault: Vault, gpus: Gpus) -> None:
         self.settings = settings
         self.remote = Remote("synthesis", settings, vault, gpus) if settings.url else None
-        self._models, self._worker = home / "models", Worker(home, "piper")
+        self._home, self._worker = home, Worker(home, "piper")
 
     def voice(self, preferred: str | None, asked: str = "default") -> str:
         voices = self.settings.voices
@@ -83,7 +87,7 @@ class Synthesiser:
         await self._worker.close()
 
     def _folder(self, voice: str) -> Path:
-        return self._models / f"piper-{voice}"
+        return folder_of(self._home, voice)
 
     async def _sounds(
         self, pieces: Iterable[str], voice: str, speed: float, data_class: DataClass

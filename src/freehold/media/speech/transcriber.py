@@ -37,15 +37,24 @@ log = logging.getLogger(__name__)
 Abandoned = Callable[[], Awaitable[bool]]
 
 
+class Whisper:
+    """One size of the embedded model."""
+
+    def __init__(self, home: Path, size: WhisperSize) -> None:
+        revision, megabytes = _WHISPERS[size]
+        repository = f"openai/whisper-{size}"
+        self.title = f"{repository} ({megabytes} MB)"
+        self.folder = home / "models" / f"whisper-{size}-{revision[:8]}"
+        self.orders = {"repository": repository, "revision": revision, "folder": str(self.folder)}
+
+
 class Transcriber:
     def __init__(
         self, home: Path, settings: TranscriptionSettings, vault: Vault, gpus: Gpus
     ) -> None:
         self.settings = settings
         self.remote = Remote("transcription", settings, vault, gpus) if settings.url else None
-        self._revision, self._megabytes = _WHISPERS[settings.whisper]
-        self._repository = f"openai/whisper-{settings.whisper}"
-        self._folder = home / "models" / f"whisper-{settings.whisper}-{self._revision[:8]}"
+        self._whisper = Whisper(home, settings.whisper)
         self._worker = Worker(home, "whisper")
         self._room = asyncio.Semaphore(_AT_ONCE)
         self._room_for_long = asyncio.Semaphore(_LONG_AT_ONCE)
@@ -54,9 +63,7 @@ class Transcriber:
     @property
     def download(self) -> str | None:
         """What the next use has to fetch first."""
-        if self.remote or self._folder.exists():
-            return None
-        return f"{self._repository} ({self._megabytes} MB)"
+        return None if self.remote or self._whisper.folder.exists() else self._whisper.title
 
     def require_ready(self, data_class: DataClass) -> None:
         require_installed("av", "faster_whisper")
@@ -112,11 +119,7 @@ class Transcriber:
             recording=base64.b64encode(recording).decode(),
             max_seconds=self.settings.max_minutes * 60,
             hints=hints.model_dump(),
-            model={
-                "repository": self._repository,
-                "revision": self._revision,
-                "folder": str(self._folder),
-            },
+            model=self._whisper.orders,
         )
 
     async def _hear(self, job: int, abandoned: Abandoned | None) -> Transcript:

@@ -82,6 +82,9 @@ def _hear(request: Json) -> Iterator[Json]:
 
 
 def _answer(request: Json) -> Json:
+    if "load" in request:
+        _model(**request["load"])
+        return {}
     for abandoned in _jobs.keys() - request["wanted"]:
         del _jobs[abandoned]
     if "recording" in request:
