@@ -1,8 +1,12 @@
 import json
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from freehold.store import revisions
+from freehold.store.database import Database
 from tests.support.model import shell
 
 
@@ -53,3 +57,19 @@ def test_a_home_of_the_first_version_opens_whole(bare, model):
     assert contents() == opened
     assert "may have been done since" in user.run(waiting["id"])["pending"][0]["reason"]
     assert (freehold.workspace(waiting) / "order.txt").exists()
+
+
+@pytest.mark.xdist_group("upkeep")
+def test_postgres_is_backed_up_before_a_migration_unless_it_is_new(install, postgres):
+    new, old = (install(database=postgres.new_database()) for _ in range(2))
+    assert new.sql("SELECT * FROM accounts") == []
+    assert not (new.home / "backups").exists()
+    with closing(Database(old.home, old.database)) as database, database.writing() as tx:
+        revisions.upgrade(tx, "0002")
+        tx.exec_driver_sql("INSERT INTO accounts VALUES ('1', 'early', true, '[]')")
+    old.sql("INSERT INTO accounts VALUES ('2', 'later', false, '[]')")
+    file = old.home / "backups/schema-0002.tar.gz"
+    assert "is in use" in old.run("restore", file, expect=1).stderr
+    schema = old.run("restore", file, "--replace").stdout.split("the schema ")[1].split()[0]
+    assert old.sql("SELECT name FROM accounts") == [("early",)]
+    assert old.sql(f"SELECT count(*) FROM {schema}.accounts") == [(2,)]

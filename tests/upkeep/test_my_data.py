@@ -135,8 +135,12 @@ def test_a_person_exports_and_erases_all_that_is_theirs_and_nothing_else(
     other_id = other.read("/api/me")["id"]
     freehold.user(admin=True).patch(f"/api/admin/accounts/{other_id}", json={"disabled": True})
     assert "Nothing was erased" in freehold.run("user", "erase", other.name, expect=1).stderr
-    assert (
-        "Chats: 1, files: 2" in freehold.run("user", "erase", other.name, typed=other.name).stdout
-    )
+    freehold.sql("UPDATE files SET store = 'gone' WHERE name = 'for all'")
+    told = freehold.run("user", "erase", other.name, typed=other.name, expect=1).stderr
+    assert "All is erased but some files" in told
+    assert tables_with(freehold, "wombat") == []
+    freehold.sql("UPDATE files SET store = 'folder'")
+    told = freehold.run("user", "erase", other.name, "--confirm", other.name).stdout
+    assert "Chats: 0, files: 1" in told
     assert tables_with(freehold, "wombat") == freehold.holds("wombat") == []
     freehold.run("ledger", "verify")

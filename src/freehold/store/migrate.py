@@ -24,8 +24,8 @@ _POSTGRES_LOCK = int.from_bytes(b"freehold")
 def open_database(home: Path, url: str | None) -> Iterator[Database]:
     if (home / HALF_RESTORED).exists():
         raise FreeholdError(
-            "A restore of this home has not finished. If it was interrupted, run it again: "
-            "freehold restore FILE --replace"
+            "A restore of this home has not finished. If it was interrupted, give the same "
+            "command again, with --replace."
         )
     with closing(Database(home, url)) as database:
         # Two commands may meet a new home together, and SQLite cannot switch to WAL for both.

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from freehold.accounts.people import accounts
 from freehold.errors import FreeholdError, Unavailable
+from freehold.ledger.chain import Ledger
 from freehold.library.records import files
 from freehold.library.stores import Missing, Stores
 from freehold.runs.tables import chats, projects, runs
@@ -64,6 +65,8 @@ class Backup:
 
     def write(self, path: Path) -> None:
         self._check_place(path)
+        with self.database.reading() as tx:
+            Ledger.open(tx, self.home)  # Without its key, the backup could not be restored.
         try:
             alone = FileLock(self.home / "backup.lock").acquire(blocking=False)
         except Timeout:

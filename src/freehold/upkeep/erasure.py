@@ -11,7 +11,7 @@ from freehold.accounts.people import Account
 from freehold.accounts.tokens import tokens
 from freehold.app import App
 from freehold.automation import tables as automation
-from freehold.errors import Conflict, NotFound
+from freehold.errors import Conflict, NotFound, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.ledger.chain import events
 from freehold.library.records import files
@@ -38,6 +38,8 @@ class Erasure:
         self._app, self._account = app, account
         self._theirs = ownership.rows_of(account.id)
         self._erased = Erased()
+        #: A store that is down must not keep the rest from being erased.
+        self._outages: dict[str, Unavailable] = {}
 
     async def carry_out(self) -> Erased:
         app = self._app
@@ -53,6 +55,8 @@ class Erasure:
             if (reminded := await app.database.write(self._erase_the_rest)) is not None:
                 await app.stopping.drop_prefixes([*reminded])
                 await app.database.scrub()
+                for error in self._outages.values():
+                    raise Unavailable(f"All is erased but some files. Erase again later. {error}")
                 return self._erased
         raise Conflict("Something keeps starting work for this account. Stop it, and erase again.")
 
@@ -80,8 +84,12 @@ class Erasure:
             return list(tx.execute(hiding.returning(files.c.store, files.c.id)))
 
         for store, file_id in await app.database.write(hide):
-            await app.library.remove(store, file_id)
-            self._erased.files += 1
+            try:
+                if store not in self._outages:
+                    await app.library.remove(store, file_id)
+                    self._erased.files += 1
+            except Unavailable as error:
+                self._outages[store] = error
 
     async def _erase_folders(self) -> None:
         app, account = self._app, self._account
@@ -100,7 +108,8 @@ class Erasure:
         stores, account = self._app.stores, self._account
         # These have more to them than rows.
         whole = (run.chats, run.runs, run.projects, files, documents.table, personal.versions)
-        if any(self._ids(tx, table) for table in whole):
+        stuck = [files] if self._outages else []
+        if any(self._ids(tx, table) for table in whole if table not in stuck):
             return None
         self._erased.memories = len(memory_ids := self._ids(tx, memories))
         reminded: set[str] = set()

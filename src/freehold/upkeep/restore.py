@@ -105,7 +105,10 @@ class Restore:
     def _require_free(self, tx: sa.Connection, settings: Settings) -> None:
         postgres.require_unserved(tx, settings.cluster)
         if not self.replace and postgres.is_used(tx):
-            raise FreeholdError(f"The PostgreSQL database that the settings name is in use. {_HOW}")
+            raise FreeholdError(
+                f"The PostgreSQL database that the settings name is in use. {_HOW} To restore "
+                f"into another, name it in this home's {SETTINGS}, and give --keep-settings."
+            )
 
     def _unpack(self, stage: Path, kept: set[str]) -> None:
         """This reads all of it, and so verifies it."""

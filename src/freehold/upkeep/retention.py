@@ -138,7 +138,8 @@ async def _remove_files(app: App, before: int) -> int:
         """With a last look at what has happened meanwhile."""
         gone = sorted(unused - _named_by_runs(tx, _active_since(began)) - _named_elsewhere(tx))
         hiding = files.update().values(ready=False).returning(files.c.store, files.c.id)
-        return [row for file_id in gone for row in tx.execute(hiding.filter_by(id=file_id)).all()]
+        batches = (gone[start : start + _AT_ONCE] for start in range(0, len(gone), _AT_ONCE))
+        return [row for ids in batches for row in tx.execute(hiding.where(files.c.id.in_(ids)))]
 
     hidden = await app.database.write(hide) if unused else []
     for store, file_id in hidden:
