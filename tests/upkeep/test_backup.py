@@ -2,6 +2,8 @@ import gzip
 import hashlib
 import io
 import os
+import re
+import shutil
 import socket
 import tarfile
 import threading
@@ -244,6 +246,7 @@ def test_a_used_home_is_kept_and_a_failure_changes_nothing(install, tmp_path, mo
     user = freehold.user()
     kept, deleted, lost = (user.upload(name, name.encode())["id"] for name in ("a", "b", "c"))
     (home / "library" / lost).unlink()
+    freehold.write("brought.tar.gz", "the backup from which it was once restored")
 
     class Racing(Stores):
         def read(self, store, key):
@@ -260,8 +263,10 @@ def test_a_used_home_is_kept_and_a_failure_changes_nothing(install, tmp_path, mo
         ]:
             with pytest.raises(FreeholdError, match=refusal):
                 job.write(place)
-        job.write(file)
-    assert job.faults == [f"folder: the file {lost} has no object"]
+        assert job.write(file) == file
+        assert job.faults == [f"folder: the file {lost} has no object"]
+        earlier = file.read_bytes()
+        assert (job.write(file).name, file.read_bytes()) == ("backup.incomplete", earlier)
     user.upload("later", b"later")
     freehold.write("policies/later.cedar", "")
     freehold.stop()
@@ -270,7 +275,10 @@ def test_a_used_home_is_kept_and_a_failure_changes_nothing(install, tmp_path, mo
         return {path: path.is_file() and path.read_bytes() for path in home.rglob("*")}
 
     before, rename, renamed = contents(), Path.rename, []
-    assert "is in use: it has freehold.db" in freehold.run("restore", file, expect=1).stderr
+    assert (
+        "is in use: it has brought.tar.gz, freehold.db"
+        in freehold.run("restore", file, expect=1).stderr
+    )
 
     def failing(path, target):
         renamed.append(path)
@@ -286,12 +294,32 @@ def test_a_used_home_is_kept_and_a_failure_changes_nothing(install, tmp_path, mo
     assert contents() == before
 
     (home / "freehold.db").write_bytes(damaged := b"not a database, " * 100)
+    freehold.write("freehold.toml", "not [ TOML")
+    file = file.replace(home / "brought.tar.gz")
     aside = Path(freehold.run("restore", file, "--replace").stdout.split("kept in ")[1][:-2])
     assert (aside / "freehold.db").read_bytes() == damaged
+    assert (aside / file.name).read_bytes() == earlier
     assert (aside / "policies/later.cedar").exists()
     assert not (home / "policies").exists()
     assert freehold.sql("SELECT id FROM files") == [(kept,)]
     assert [path.read_text() for path in (home / "library").iterdir()] == ["a"]
+
+
+@pytest.mark.parametrize("place", ["{home}/keys/vault", "../{name}.vault"])
+def test_a_secret_is_read_from_where_it_will_be(bare, tmp_path, place):
+    home = bare().home
+    place, secret = place.format(home=home, name=home.name), "a long secret " * 3
+    (home / "keys").mkdir()
+    (home / place).write_text(secret)
+    bucket = bucket_table("s3", f"http://127.0.0.1:{free_port()}", "unused")
+    (home / "freehold.toml").write_text(re.sub("{ env = .* }", f'{{ file = "{place}" }}', bucket))
+    with open_database(home, None) as database:
+        Backup(home, database, None, print).write(file := tmp_path / "backup")
+    shutil.rmtree(home)
+    home.mkdir()
+    for again in (False, True):
+        Restore(home, archive.Reader(file), replace=again, keep_settings=again).carry_out()
+        assert (home / place).read_text() == secret
 
 
 def test_a_bad_file_is_named_for_what_it_is(bare, tmp_path):

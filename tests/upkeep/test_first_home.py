@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from freehold.cluster.nodes import clock
+from freehold.cluster.tables import nodes
+from freehold.errors import FreeholdError
 from freehold.store import revisions
 from freehold.store.database import Database
+from freehold.upkeep.postgres import set_aside
 from tests.support.model import shell
 
 
@@ -61,7 +65,7 @@ def test_a_home_of_the_first_version_opens_whole(bare, model):
 
 @pytest.mark.xdist_group("upkeep")
 def test_postgres_is_backed_up_before_a_migration_unless_it_is_new(install, postgres):
-    new, old = (install(database=postgres.new_database()) for _ in range(2))
+    new, old, served = (install(database=postgres.new_database()) for _ in range(3))
     assert new.sql("SELECT * FROM accounts") == []
     assert not (new.home / "backups").exists()
     with closing(Database(old.home, old.database)) as database, database.writing() as tx:
@@ -73,3 +77,22 @@ def test_postgres_is_backed_up_before_a_migration_unless_it_is_new(install, post
     schema = old.run("restore", file, "--replace").stdout.split("the schema ")[1].split()[0]
     assert old.sql("SELECT name FROM accounts") == [("early",)]
     assert old.sql(f"SELECT count(*) FROM {schema}.accounts") == [(2,)]
+
+    with closing(Database(served.home, served.database)) as database:
+        with database.writing() as tx:
+            revisions.upgrade(tx, "0010")
+            tx.exec_driver_sql(
+                f"INSERT INTO nodes VALUES ('1', 'worker', 'attic', '1.0', 0, {1 << 50})"
+            )
+        with pytest.raises(FreeholdError, match=r"still running on attic \(version 1.0\)"):
+            served.sql("SELECT 1")
+        assert not (served.home / "backups").exists()
+        with database.writing() as tx:
+            assert revisions.current(tx) == "0010"
+            tx.execute(nodes.update().values(seen_at=clock(tx) - 61_000))
+    served.sql("CREATE TABLE recipes_of_another (name text)")
+    with (
+        pytest.raises(FreeholdError, match="such as recipes_of_another"),
+        served.transaction() as tx,
+    ):
+        set_aside(tx, "unused")

@@ -1,5 +1,8 @@
 import pytest
 
+from freehold.errors import FreeholdError
+from freehold.settings import load_settings
+from freehold.upkeep.move import Destination
 from tests.support.documents import add, indexed, titles
 from tests.support.embedder import Embedder
 from tests.support.installation import free_port, table
@@ -67,3 +70,7 @@ def test_a_move_to_postgres_and_s3_keeps_everything_and_can_be_repeated(
     ]
     assert (user.decide(waiting, "approve")["answer"], outside.hits) == ("Done.", {"once": 1})
     freehold.run("ledger", "verify")
+
+    to.write_text(to.read_text().replace("household", "another"))
+    with pytest.raises(FreeholdError, match=r"another bucket for library\.s3"):
+        Destination(home, load_settings(home), to)

@@ -9,6 +9,7 @@ import typer
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
+from freehold.home import open_home
 
 Replace = Annotated[
     bool, typer.Option("--replace", help="Set aside what is there. It is not deleted.")
@@ -28,8 +29,10 @@ def backup(file: Annotated[Path, typer.Argument(help="The .tar.gz file to write.
     with installation.vault() as vault:
         stores = Stores(home, settings.library, vault)
         job = Backup(home, vault.database, stores, lambda path, why: tell(f"{path!r}: {why}."))
-        job.write(file)
-    print(inert(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB)."))
+        written = job.write(file)
+    print(inert(f"Wrote {written} ({written.stat().st_size / 1e6:.1f} MB)."))
+    if written != file:
+        tell(f"The earlier {file} stays, since it may have what the library has lost.")
     tell("It holds the keys and everyone's data, and is not encrypted.")
     if settings.secrets_key:
         tell("Restoring it needs the secrets_key that your settings name.")
@@ -57,7 +60,7 @@ def restore(
         return
     from freehold.upkeep.restore import Restore
 
-    installation = _stopped()
+    installation = _stopped(_Unread())
     job = Restore(installation.home, reader, replace, keep_settings)
     job.carry_out()
     what = "the backup" if reader.header.whole else "the database and keys"
@@ -79,12 +82,12 @@ def move(
     from freehold.store.snapshot import DATABASE
     from freehold.upkeep.move import Destination, Move
 
-    installation = _stopped()
+    installation = _stopped(Installation())
     if installation.settings.database:
         raise FreeholdError("This installation is on PostgreSQL already.")
     if not (installation.home / DATABASE).exists():
         raise FreeholdError(f"There is no installation in {installation.home}.")
-    destination = Destination(installation.home, file)
+    destination = Destination(installation.home, installation.settings, file)
     with installation.vault() as vault:
         job = Move(installation.home, vault, destination.settings, replace)
         job.carry_out()
@@ -101,8 +104,15 @@ def move(
     _end_with(job.faults)
 
 
-def _stopped() -> Installation:
-    if not (installation := Installation()).try_to_host():
+class _Unread(Installation):
+    """Without its settings, whose damage may be the reason for restoring."""
+
+    def __init__(self) -> None:
+        self.home, self._lock = open_home(), None
+
+
+def _stopped(installation: Installation) -> Installation:
+    if not installation.try_to_host():
         raise FreeholdError("Freehold is running on this home. Stop it first.")
     return installation
 

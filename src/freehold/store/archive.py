@@ -72,7 +72,11 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 
 class Writer:
-    def __init__(self, output: gzip.GzipFile, manifest: IO[bytes], header: Header) -> None:
+    def __init__(
+        self, path: Path, output: gzip.GzipFile, manifest: IO[bytes], header: Header
+    ) -> None:
+        #: Until the end, it can be changed to another in the same folder.
+        self.path = path
         self._output, self._manifest = output, manifest
         text = header.model_dump_json().encode()
         self._note(Entry(_HEADER, size=len(text)), "", [text])
@@ -119,10 +123,10 @@ def writing(path: Path, header: Header) -> Iterator[Writer]:
             gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as output,
             tempfile.TemporaryFile(dir=path.parent) as manifest,
         ):
-            yield (writer := Writer(output, manifest, header))
+            yield (writer := Writer(path, output, manifest, header))
             writer.finish()
         sync(draft)
-        draft.replace(path)
+        draft.replace(writer.path)
         sync(path.parent)
     finally:
         draft.unlink(missing_ok=True)

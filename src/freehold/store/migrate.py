@@ -18,6 +18,10 @@ HALF_RESTORED = "restore.unfinished"
 
 _KEPT_BACKUPS = 3
 _POSTGRES_LOCK = int.from_bytes(b"freehold")
+_ALIVE = sa.text(
+    "SELECT DISTINCT machine, version FROM nodes "
+    "WHERE seen_at > extract(epoch FROM clock_timestamp()) * 1000 - 60000 ORDER BY 1, 2"
+)
 
 
 @contextmanager
@@ -46,6 +50,8 @@ def _migrate(home: Path, database: Database) -> None:
             f"version knows up to {known[-1]}). Upgrade Freehold. Nothing was changed."
         )
     if current is not None:
+        with database.reading() as tx:
+            _require_alone(tx)
         try:
             _back_up(home, database, current)
         except (OSError, FreeholdError) as error:
@@ -56,7 +62,20 @@ def _migrate(home: Path, database: Database) -> None:
     with database.writing() as tx:
         if not database.is_sqlite:
             tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
+            _require_alone(tx)  # One may have started during the backup.
         revisions.upgrade(tx)
+
+
+def _require_alone(tx: sa.Connection) -> None:
+    """Two versions must not run together. Another machine may have just migrated, though."""
+    if tx.dialect.name == "sqlite" or revisions.current(tx) == revisions.known()[-1]:
+        return
+    if sa.inspect(tx).has_table("nodes") and (alive := tx.execute(_ALIVE).all()):
+        where = ", ".join(f"{machine} (version {version})" for machine, version in alive)
+        raise FreeholdError(
+            f"The database needs a migration, but Freehold is still running on {where}. Stop "
+            "every process first. If one has just died, wait a minute. Nothing was changed."
+        )
 
 
 def _back_up(home: Path, database: Database, revision: str) -> None:

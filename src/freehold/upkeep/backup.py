@@ -63,7 +63,8 @@ class Backup:
     #: Library files whose objects are lost or damaged.
     faults: list[str] = field(default_factory=list)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path) -> Path:
+        """Return where it went. An earlier backup may have the only copy of a lost file."""
         self._check_place(path)
         with self.database.reading() as tx:
             Ledger.open(tx, self.home)  # Without its key, the backup could not be restored.
@@ -80,6 +81,10 @@ class Backup:
             self._add_workspaces(writer, copy.database)
             self._add_library(writer, copy)
             writer.add_path(snapshot.DATABASE, copy.finished())
+            if self.faults and path.exists() and path.stat().st_size:
+                writer.path = path.with_name(f"{path.name}.incomplete")
+                self._check_place(writer.path)
+        return writer.path
 
     def _check_place(self, path: Path) -> None:
         if not (folder := path.parent.resolve()).is_dir() and folder != self.home / BACKUPS:

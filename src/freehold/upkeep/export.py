@@ -68,7 +68,8 @@ class Export:
     database: Database
     stores: Stores
     account: Account
-    _taken: set[str] = field(default_factory=set)
+    #: With the last number that was given to a namesake.
+    _taken: dict[str, int] = field(default_factory=dict)
     _left_out: list[str] = field(default_factory=list)
 
     def zipped(self) -> Iterator[bytes]:
@@ -186,10 +187,12 @@ class Export:
         """Two may have one name, or names that differ only in case."""
         stem, dot, ending = _fit(name).rpartition(".")
         stem, ending = (stem, dot + ending) if stem else (dot + ending, "")
-        path, number = f"{folder}/{stem}{ending}", 1
+        path = f"{folder}/{stem}{ending}"
+        first = path.casefold()
         while path.casefold() in self._taken:
-            path = f"{folder}/{stem} ({(number := number + 1)}){ending}"
-        self._taken.add(path.casefold())
+            self._taken[first] += 1
+            path = f"{folder}/{stem} ({self._taken[first]}){ending}"
+        self._taken[path.casefold()] = 1
         return path
 
     def _note(self, path: str, reason: str) -> None:

@@ -28,7 +28,7 @@ _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
 class Destination:
     """The lines that an installation's settings gain."""
 
-    def __init__(self, home: Path, path: Path) -> None:
+    def __init__(self, home: Path, now: Settings, path: Path) -> None:
         self._path = home / SETTINGS
         self._old = read_text(self._path) if self._path.exists() else ""
         self.lines = read_text(path)
@@ -42,6 +42,12 @@ class Destination:
             raise FreeholdError(f"{path}: {describe(error.errors())}.") from error
         if not given.get("database") or given.keys() - {"database", "library"}:
             raise FreeholdError(f"{path} must set database, and may set library. Nothing else.")
+        # A file's record names its store by the table, so it would seem to be there already.
+        for key, _, _ in sorted(_buckets(now) - _buckets(self.settings)):
+            raise FreeholdError(
+                f"{path} names another bucket for {key}, which this installation has already. "
+                "Leave it out. To change buckets, restore a backup with --keep-settings."
+            )
 
     def adopt(self) -> bool:
         """Add them, if that keeps every line that is there, and means what it should."""
@@ -119,6 +125,12 @@ class Move:
                 if not objects.is_in(stores, store, file.id, held.sha256):
                     objects.send(stores, store, file.id, held)
             self.files += 1
+
+
+def _buckets(settings: Settings) -> set[tuple[str, str, str]]:
+    named = {f"library.users.{name}": one for name, one in settings.library.users.items()}
+    every = {"library.s3": settings.library.s3, **named}
+    return {(key, one.url, one.bucket) for key, one in every.items() if one}
 
 
 def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Fill a PostgreSQL database from a SQLite one, in the caller's transaction."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
 import psycopg
@@ -46,9 +46,9 @@ def set_aside(tx: sa.Connection, name: str) -> str | None:
     """Make room. Return the schema that has the old tables, if they were worth keeping."""
     used, revision = is_used(tx), revisions.current(tx)
     tables = sa.inspect(tx).get_table_names()
-    if tables and not (revision and len(revision) == 4 and "heads" in tables):
+    if foreign := _foreign(tx, tables, revision, used=used):
         raise FreeholdError(
-            f"The PostgreSQL database has tables of another program, such as {min(tables)}. "
+            f"The PostgreSQL database has tables of another program, such as {min(foreign)}. "
             "Give Freehold a database of its own."
         )
     quote, schema = tx.dialect.identifier_preparer.quote, name.replace("-", "_")
@@ -60,6 +60,22 @@ def set_aside(tx: sa.Connection, name: str) -> str | None:
             f"ALTER TABLE {table} SET SCHEMA {schema}" if used else f"DROP TABLE {table} CASCADE"
         )
     return schema if used else None
+
+
+def _foreign(
+    tx: sa.Connection, tables: list[str], revision: str | None, *, used: bool
+) -> Collection[str]:
+    if not (revision and len(revision) == 4 and "heads" in tables):
+        queued = sa.inspect(tx).get_table_names(_ENGINE_SCHEMA)
+        return tables or [f"{_ENGINE_SCHEMA}.{name}" for name in queued]
+    if revision not in revisions.known():
+        # A newer version's tables cannot be told from others, so they may be moved but not dropped.
+        if used:
+            return []
+        revision = "head"
+    ours = {table.name for table in revisions.tables_at(revision)}
+    ours |= {f"{chunks.name}_near" for chunks, _ in TABLES.values()}
+    return [name for name in tables if name not in ours and not revisions.is_machinery(name)]
 
 
 def fill(tx: sa.Connection, source: sa.Connection) -> int:

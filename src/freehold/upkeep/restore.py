@@ -51,7 +51,7 @@ class Restore:
         self._require_unused(kept)
         with snapshot.scratch(self.home / ".restoring") as stage, ExitStack() as stack:
             self._unpack(stage, kept)
-            settings = load_settings(stage)
+            settings = self._staged_settings(stage)
             target = None
             if url := settings.database_url(stage):
                 target = stack.enter_context(closing(Database(stage, url)))
@@ -80,9 +80,23 @@ class Restore:
     def _kept(self) -> set[str]:
         """The home's settings, with the files from which they read how to reach its stores."""
         settings = load_settings(self.home)
-        paths = (located(self.home, secret.file) for secret in _secrets_of(settings) if secret.file)
-        inside = (path.relative_to(self.home) for path in paths if path.is_relative_to(self.home))
-        return {SETTINGS, *(path.parts[0] for path in inside)}
+        paths = (self._inside(secret.file) for secret in _secrets_of(settings) if secret.file)
+        return {SETTINGS, *(path.parts[0] for path in paths if path)}
+
+    def _staged_settings(self, stage: Path) -> Settings:
+        """Each secret is read from the file that it will be read from after the exchange."""
+        settings = load_settings(stage)
+        for secret in _secrets_of(settings):
+            if secret.file:
+                inside = self._inside(secret.file)
+                secret.file = str(stage / inside if inside else located(self.home, secret.file))
+        return settings
+
+    def _inside(self, file: str) -> Path | None:
+        """From the home, if it is among what a restore exchanges."""
+        path = Path(os.path.relpath(located(self.home, file), self.home))
+        top = path.parts[0] if path.parts else ".."
+        return None if top == ".." or is_disposable(top) else path
 
     def _in_the_way(self, kept: set[str]) -> list[Path]:
         own = self.backup.path.resolve()
@@ -145,6 +159,8 @@ class Restore:
         if not self.backup.header.whole:
             on_sqlite = snapshot.DATABASE in new
             old = [p for p in old if p.name in new or (on_sqlite and is_database(p.name))]
+        # The backup itself may lie in the home, under a name that it also holds.
+        old += [p for p in self.home.iterdir() if p.name in new and p not in old]
         moves = [(path, self.home / aside / path.name) for path in old]
         moves += [(stage / name, self.home / name) for name in sorted(new)]
         was_whole, done = not marker.exists(), []

@@ -165,5 +165,5 @@ def _named_elsewhere(tx: sa.Connection) -> set[str]:
 
 
 def _ids_in(tx: sa.Connection, texts: sa.Select[str]) -> set[str]:
-    rows = tx.scalars(texts.execution_options(yield_per=_AT_ONCE))
+    rows = tx.scalars(texts.execution_options(yield_per=20))  # One may hold whole images.
     return {found for text in rows for found in _ID.findall(text or "")}
