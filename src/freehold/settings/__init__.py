@@ -84,7 +84,7 @@ class SandboxSettings(Table):
 
 class Bucket(Table):
     url: Url
-    bucket: str
+    bucket: Annotated[str, Field(min_length=1)]
     region: str = "us-east-1"
     access_key: Secret
     secret_key: Secret
