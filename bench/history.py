@@ -42,6 +42,7 @@ LISTS = (
     "/api/decisions",
     "/api/inbox",
     "/api/tasks",
+    "/api/usage/report",
     "/api/usage",
     "/api/chats/search?q=garden",
     "/api/chats/search?q=absent",

@@ -13,6 +13,12 @@ def _index_where_set(name: str) -> sa.Index:
     return sa.Index(f"runs_by_{name}", f"{name}_id", sqlite_where=is_set, postgresql_where=is_set)
 
 
+def _index_of_few(column: str, holds: sa.ColumnElement[bool]) -> sa.Index:
+    """Of some chats only, so that a turn in any other need not write to it."""
+    name = f"chats_by_{column.removesuffix('_id')}"
+    return sa.Index(name, "owner_id", column, "cursor", sqlite_where=holds, postgresql_where=holds)
+
+
 chats = sa.Table(
     "chats",
     metadata,
@@ -39,6 +45,9 @@ chats = sa.Table(
     sa.Column("needs", sa.JSON, nullable=False, server_default="{}"),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
+    _index_of_few("pinned", sa.column("pinned") == sa.true()),
+    _index_of_few("archived", sa.column("archived") == sa.true()),
+    _index_of_few("project_id", sa.column("project_id").is_not(None)),
 )
 
 runs = sa.Table(
@@ -71,7 +80,7 @@ runs = sa.Table(
     flag("background"),
     *map(_index_where_set, ("root", "delegator")),
     sa.Index("runs_by_chat", "chat_id", "parent_id"),
-    sa.Index("runs_by_state", "state", "owner_id"),
+    sa.Index("runs_by_state", "state", "owner_id", "id"),
 )
 
 decisions = sa.Table(
