@@ -39,19 +39,19 @@ def check_all_was_read(
         or endpoint.settings.location == "cloud"
     ):
         return
-    if any(
-        "reasoning" in key for message in request.messages for key in message if key != REASONING
-    ):
+    if any("reasoning" in key for key in set[str]().union(*request.messages) - {REASONING}):
         return  # A client's own, which the template may rightly have dropped.
     if read < _SMALLEST_PROMPT or request.estimate < _SMALLEST_WINDOW:
         return
-    earlier, least = 0, tokens.at_least(request.prompt)
+    earlier = 0
     if request.dialect.reasoning_field:
         bare = request.dialect.model_copy(update={"reasoning_field": None})
         least = tokens.at_least(replace(request, dialect=bare).prompt)
     elif measured := _measured(endpoint, prompt, request):
         asked, earlier = measured
         least = earlier + tokens.at_least(request.prompt[asked.bytes :]) - _slack(prompt)
+    else:
+        least = tokens.at_least(request.prompt)
     if read < least:
         remedy = "raise OLLAMA_CONTEXT_LENGTH on that server, or set context to its window"
         # One count says little about the window. A chat that outgrew it has just filled it.
@@ -81,6 +81,9 @@ def _measured(
 
 def _slack(prompt: Prompt) -> int:
     """Count the replies of the turn that a new user message has just put in the past."""
-    roles = [message["role"] for message in prompt.history]
-    starts = [n for n, role in enumerate(roles) if role == "user"]
-    return _SLACK_PER_REPLY * roles[starts[-2] if len(starts) > 1 else 0 :].count("assistant")
+    replies = questions = 0
+    for message in reversed(prompt.history):
+        replies += message["role"] == "assistant"
+        if (questions := questions + (message["role"] == "user")) == 2:
+            break
+    return _SLACK_PER_REPLY * replies

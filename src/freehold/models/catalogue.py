@@ -31,6 +31,7 @@ class Catalogue:
             if table.api_key
         }
         self._http, self._home, self._settings, self._vault = open_session(), home, settings, vault
+        self._reusing = open_session(reusing=True)
         self.switches = Switches(home, settings)
         self.runtime = Runtime(self._http, home, settings, tiers)
         self.models = {
@@ -38,7 +39,8 @@ class Catalogue:
             for name, table in settings.profiles.items()
         }
         for name, endpoint in settings.models.items():
-            self.models[name] = Model.at(Endpoint(self._http, name, endpoint, keys.get(name)))
+            reached = Endpoint(self._http, name, endpoint, keys.get(name), self._reusing)
+            self.models[name] = Model.at(reached)
         usual = min(
             self.models.values(),
             key=lambda model: (model.location != "local", CHAT not in model.offer.capabilities),
@@ -130,7 +132,7 @@ class Catalogue:
     def _endpoint(self, added: Added) -> Endpoint:
         sealed, vault = added.sealed_key, self._vault
         key = sealed and vault.learn(INSTALLATION, vault.unseal(sealed, added.name))
-        return Endpoint(self._http, added.name, added.settings, key)
+        return Endpoint(self._http, added.name, added.settings, key, self._reusing)
 
     def _include(self, added: Added, endpoint: Endpoint) -> Model:
         self.added[added.name] = added
@@ -157,3 +159,4 @@ class Catalogue:
     async def close(self) -> None:
         await self.runtime.close()
         await self._http.close()
+        await self._reusing.close()

@@ -34,14 +34,17 @@ _TRAITS_SECONDS = 300
 _GREETING_SECONDS = 120
 _MAX_RETRY_AFTER = 60
 _PAID_OUTPUT = 4096
+#: Many servers close a connection that has been idle for five.
+_REUSE_SECONDS = 4
 #: These refuse `max_tokens` for their reasoning models.
 _OPENAI_PLATFORM = ("api.openai.com", ".openai.azure.com")
 
 
-def open_session() -> aiohttp.ClientSession:
+def open_session(*, reusing: bool = False) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        # llama-server drops some streams on a reused connection.
-        connector=aiohttp.TCPConnector(limit=0, force_close=True),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_REUSE_SECONDS)
+        if reusing
+        else aiohttp.TCPConnector(limit=0, force_close=True),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
@@ -63,14 +66,19 @@ class Slots(Protocol):
 
 class Endpoint:
     def __init__(
-        self, http: aiohttp.ClientSession, name: str, settings: ModelSettings, key: str | None
+        self,
+        http: aiohttp.ClientSession,
+        name: str,
+        settings: ModelSettings,
+        key: str | None,
+        reusing: aiohttp.ClientSession | None = None,
     ) -> None:
         self.name = name
         self.settings = settings
         self.traits = Traits()
         self.slots: Slots | None = None
         self.was_probed = False
-        self._http = http
+        self._http, self._reusing = http, reusing or http
         self._key = key
         self._headers = {"Content-Type": "application/json"}
         if settings.api == "anthropic":
@@ -227,11 +235,13 @@ class Endpoint:
     async def _stream(self, body: bytes, parser: ReplyParser) -> None:
         path = "messages" if self.settings.api == "anthropic" else "chat/completions"
         url, loop = f"{self.settings.url}/{path}", asyncio.get_running_loop()
+        # llama-server drops some streams on a reused connection.
+        http = self._reusing if self.was_probed and self.traits.server != "llama" else self._http
         slack = self.settings.stall_timeout / 100
         async with (
             asyncio.timeout(self.settings.first_token_timeout) as deadline,
             # A redirect would take the prompt to a host that the operator never configured.
-            self._http.post(
+            http.post(
                 url, data=io.BytesIO(body), headers=self._headers, allow_redirects=False
             ) as response,
         ):

@@ -46,7 +46,11 @@ class Request:
     @cached_property
     def prompt(self) -> bytes:
         """The part of the body that the model reads."""
-        messages = [self._in_dialect(message) for message in self.messages]
+        sees = self.dialect.images
+        messages = [
+            message if sees and REASONING not in message else self._in_dialect(message)
+            for message in self.messages
+        ]
         if self.prompted:
             return orjson.dumps({"messages": with_tools_as_text(messages, self.tools)})
         return orjson.dumps(({"tools": self.tools} if self.tools else {}) | {"messages": messages})

@@ -200,9 +200,10 @@ class AgentRun:
             tools = await kit.declare(afresh=self.claim.prompt.system is None, most=most)
             recalls = kit.has(Recall.name)
             cleaned = await briefing.without_the_forgotten(self.claim, recalls, told, tools)
-            if change := cleaned or self._change_of_setup(told, kit, tools):
-                await self.claim.record_if_current(change)
-            elif not await briefing.brief(self.claim, place, recalls, self.equipment.pack_tokens):
+            change = cleaned or self._change_of_setup(told, kit, tools)
+            if change and (not await self.claim.record_if_current(change) or cleaned):
+                continue
+            if not await briefing.brief(self.claim, place, recalls, self.equipment.pack_tokens):
                 files = partial(self._place_files, place)
                 return await Step(
                     self.asker, place.workspace, told, tools, files, threshold, room

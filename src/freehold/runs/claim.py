@@ -22,9 +22,13 @@ from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.runs.tables import chats
 from freehold.store.database import Database, writer_of
+from freehold.store.schema import made_at, now
 
 T = TypeVar("T")
 Check = Callable[[sa.Connection], None]
+
+#: No restart is as quick, so a run that crashes its worker is never new the second time.
+_NEW_MILLISECONDS = 200
 
 log = logging.getLogger(__name__)
 
@@ -42,18 +46,26 @@ class Claim:
         #: The text that each of the prompt's marks stands for.
         self.quotes: dict[str, str] = {}
         self._unfolded = events
+        #: The claim itself has yet to be recorded.
+        self._owed = False
         self._database = database
         self._journal = journal
 
     @classmethod
     async def take(cls, database: Database, journal: Journal, run_id: str, ticket: int) -> Self:
+        known: list[Event] = []
+        if ticket == 1 and now() - made_at(run_id) < _NEW_MILLISECONDS:
+            known = await _patiently(lambda: database.glance(chain.read, run_id))
+        # A request to a model alone does nothing before it is recorded, and both share a commit.
+        if known and (state := RunState(known)).state == "queued" and _is_alone(state.started):
+            claim = cls(database, journal, state, known)
+            claim._owed = True
+            return claim
+
         def take(tx: sa.Connection) -> tuple[RunState, list[Event]]:
-            head, node_id = journal.ledger.lock(tx, run_id), writer_of(tx) or ""
-            # A delivery may be repeated when the work is done, or is another's.
-            if (after_silence := holds.take(tx, run_id, ticket, node_id)) is None:
-                raise Superseded
-            state = RunState(events := chain.read(tx, run_id))
-            claimed = RunClaimed(node=node_id, after_silence=after_silence)
+            head = journal.ledger.lock(tx, run_id)
+            claimed = _claim(tx, run_id, ticket)
+            state = RunState(events := known + chain.read(tx, run_id, len(known)))
             state.apply(*journal.append(tx, head, [claimed]))
             return state, events
 
@@ -131,6 +143,8 @@ class Claim:
             if current.state == "running" and current.claim == self.state.claim:
                 self._journal.cut_short(tx, head, current, ending)
 
+        if self._owed:
+            await self.catch_up()
         await _patiently(lambda: self._database.write(fail))
 
     async def _commit(
@@ -143,7 +157,8 @@ class Claim:
             missed = chain.read(tx, run_id, seen) if head.seq > seen else []
             if head.erased or any(isinstance(e.body, RunClaimed | RunEnded) for e in missed):
                 raise Superseded
-            if not bodies or any(event.body == bodies[0] for event in missed):
+            owed = [_claim(tx, run_id, self.state.ticket)] if self._owed else []
+            if not (bodies or owed) or any(event.body in bodies[:1] for event in missed):
                 return missed, True  # An earlier try committed, and only its reply was lost.
             if missed and only_if_current:
                 return missed, False
@@ -151,16 +166,29 @@ class Claim:
                 check(tx)
             # An attachment may have raised the labels since these were made.
             raised = [labels for event in missed if (labels := labels_in(event.body))]
-            current = [_raised(body, raised) for body in bodies]
+            current = [*owed, *(_raised(body, raised) for body in bodies)]
             return missed + self._journal.append(
                 tx, head, current, self.state.started.project
             ), True
 
         events, recorded = await _patiently(lambda: self._database.write(commit))
+        self._owed &= not recorded
         for event in events:
             self.state.apply(event)
             self.prompt.apply(event.body)
         return recorded
+
+
+def _is_alone(started: RunStarted) -> bool:
+    return started.agent is None and started.purpose is None
+
+
+def _claim(tx: sa.Connection, run_id: str, ticket: int) -> RunClaimed:
+    node_id = writer_of(tx) or ""
+    # A delivery may be repeated when the work is done, or is another's.
+    if (after_silence := holds.take(tx, run_id, ticket, node_id)) is None:
+        raise Superseded
+    return RunClaimed(node=node_id, after_silence=after_silence)
 
 
 def _authority(tx: sa.Connection, started: RunStarted) -> people.Account:

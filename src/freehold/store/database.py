@@ -5,10 +5,10 @@ import sqlite3
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -52,10 +52,20 @@ def take_turn(tx: sa.Connection, name: str) -> None:
         tx.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
 
-@dataclass
+@dataclass(slots=True)
 class _Change:
     make: Callable[[sa.Connection], Any]
-    outcome: Future[Any] = field(default_factory=Future)
+    awaited: asyncio.Future[Any]
+    result: Any = None
+    error: BaseException | None = None
+
+    def tell(self) -> None:
+        if self.awaited.cancelled():
+            return
+        if self.error:
+            self.awaited.set_exception(self.error)
+        else:
+            self.awaited.set_result(self.result)
 
 
 class Database:
@@ -142,10 +152,10 @@ class Database:
     async def write(
         self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        self._changes.append(wanted := _Change(lambda tx: change(tx, *args, **kwargs)))
+        awaited: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._changes.append(_Change(lambda tx: change(tx, *args, **kwargs), awaited))
         self._writers.submit(self._commit_some)
-        result: T = await asyncio.wrap_future(wanted.outcome)
-        return result
+        return await awaited
 
     async def scrub(self) -> None:
         """Drop the copies of deleted rows that SQLite's write-ahead log still holds."""
@@ -173,30 +183,29 @@ class Database:
         """SQLite has one writer, so the changes that wait for it share one trip to the disk."""
         most = min(len(self._changes), _MOST_TOGETHER) if self.is_sqlite else 1
         taken = [self._changes.popleft() for _ in range(most)]
-        if not (changes := [one for one in taken if one.outcome.set_running_or_notify_cancel()]):
+        if not (changes := [change for change in taken if not change.awaited.cancelled()]):
             return
         try:
             with self.writing() as tx:
-                make = _make_apart if len(changes) > 1 else _make
-                endings = [make(tx, change) for change in changes]
+                for change in changes:
+                    if len(changes) > 1:
+                        _make_apart(tx, change)
+                    else:
+                        change.result = change.make(tx)
         except BaseException as error:  # noqa: BLE001 (It is raised to each who waits.)
-            endings = [partial(change.outcome.set_exception, error) for change in changes]
-        for end in endings:
-            end()
+            for change in changes:
+                change.error = change.error or error
+        for change in changes:
+            change.awaited.get_loop().call_soon_threadsafe(change.tell)
 
 
-def _make(tx: sa.Connection, change: _Change) -> Callable[[], None]:
-    """Return what tells its maker, once it has been committed."""
-    return partial(change.outcome.set_result, change.make(tx))
-
-
-def _make_apart(tx: sa.Connection, change: _Change) -> Callable[[], None]:
+def _make_apart(tx: sa.Connection, change: _Change) -> None:
     """If it fails, the transaction goes on as if it had not been tried."""
     told, last_parts = len(tx.info[_AFTER_COMMIT]), tx.info[_BEFORE_COMMIT]
     run_raw(tx, "SAVEPOINT change")
     try:
         with _plain_errors():
-            end = _make(tx, change)
+            change.result = change.make(tx)
             for callback in last_parts:
                 callback()
     except Exception as error:
@@ -204,10 +213,9 @@ def _make_apart(tx: sa.Connection, change: _Change) -> Callable[[], None]:
             raise  # At a full disk or the like, SQLite undoes the others too.
         run_raw(tx, "ROLLBACK TO change")
         del tx.info[_AFTER_COMMIT][told:]
-        end = partial(change.outcome.set_exception, error)
+        change.error = error
     last_parts.clear()
     run_raw(tx, "RELEASE change")
-    return end
 
 
 def _sqlite(path: Path, connections: int) -> sa.Engine:
