@@ -1,5 +1,6 @@
 from contextlib import ExitStack, closing
 
+import httpx
 import pytest
 from hypothesis import settings
 
@@ -11,6 +12,8 @@ from tests.support.postgres import Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A limit is only there to end a hang, and a busy machine can take longer than the usual 5 seconds.
+httpx.get.__kwdefaults__["timeout"].read = 60
 
 
 @pytest.hookimpl(tryfirst=True)

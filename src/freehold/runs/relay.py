@@ -32,6 +32,7 @@ class Relay:
         node.bus.on("live", self._hear)
         node.bus.on("live again", self._start_again)
         node.on_doubt.append(self._doubt)
+        node.bus.tell("live again")  # What they said as this process joined, nobody here heard.
 
     async def keep_up(self) -> None:
         while await self._stirred.wait():
