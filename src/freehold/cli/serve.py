@@ -66,7 +66,9 @@ async def _serve(installation: Installation, listener: socket.socket, role: Role
 
 async def _drained(app: App) -> None:
     await app.dispatch.drained()
-    while app.node.requests:  # noqa: ASYNC110
+    # With nobody to take its run on, a request can only be sent the end of what is already done.
+    soon = time.monotonic() + 1
+    while app.node.requests and (app.node.takers or time.monotonic() < soon):  # noqa: ASYNC110
         await asyncio.sleep(0.05)
 
 

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from freehold.errors import FreeholdError
 from freehold.home import write_atomically
 from freehold.ledger.events import BODIES, Body, Event
+from freehold.store.database import Database
 from freehold.store.schema import metadata, now
 from freehold.store.statement import Statement, given
 
@@ -141,8 +142,27 @@ _AFTER = Statement(
 )
 
 
+_SHORT = 1 << 16
+_SIZE_AFTER = Statement(
+    sa.select(sa.func.sum(sa.func.length(events.c.body)).label("size")).where(
+        events.c.run_id == given("run"), events.c.seq > given("after")
+    )
+)
+
+
 def read(tx: sa.Connection, run_id: str, after: int = 0) -> list[Event]:
     return [_event(*row.values()) for row in _AFTER.run(tx, run=run_id, after=after)]
+
+
+async def fetch(database: Database, run_id: str, after: int = 0) -> list[Event]:
+    """`read`, without a thread where there is little, and without stalling others where much."""
+
+    def if_short(tx: sa.Connection) -> list[Event] | None:
+        size = _SIZE_AFTER.scalar(tx, run=run_id, after=after) or 0
+        return read(tx, run_id, after) if size < _SHORT else None
+
+    found = await database.glance(if_short) if database.is_sqlite else None
+    return await database.read(read, run_id, after) if found is None else found
 
 
 def read_many(

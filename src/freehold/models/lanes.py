@@ -97,7 +97,7 @@ class Lanes:
 
     def drop(self, doomed: Callable[[Turn], bool]) -> None:
         """A paid call in flight is left to finish. Cut off, it would be paid for twice."""
-        free = (turn for turn in self._working if turn.model.price is None)
+        free = (turn for turn in self._working if turn.model.price is None or not turn._begun)
         for turn in filter(doomed, [*self._waiting, *free]):
             if turn._task and not turn._dropped:
                 turn._dropped = True

@@ -233,7 +233,11 @@ class AgentRun:
             await self.record(LabelsRaised(labels=labels))
         classes = {*readable} & {*up_to(state.labels.data_class)}
         may_load = self.agent.may_call(UseSkill.name)
-        skills = await self.claim.glance(has.stores.skills.of, owner, classes) if may_load else {}
+        skills = (
+            await self.claim.glance(has.stores.skills.at_hand, owner, classes) if may_load else {}
+        )
+        if skills is None:
+            skills = await self.claim.read(has.stores.skills.of, owner, classes)
         place = Place(
             run_id=state.id,
             workspace=has.workspaces.of(started.project or started.chat or state.id, owner.name),

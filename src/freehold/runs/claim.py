@@ -55,7 +55,7 @@ class Claim:
     async def take(cls, database: Database, journal: Journal, run_id: str, ticket: int) -> Self:
         known: list[Event] = []
         if ticket == 1 and now() - made_at(run_id) < _NEW_MILLISECONDS:
-            known = await _patiently(lambda: database.glance(chain.read, run_id))
+            known = await _patiently(lambda: chain.fetch(database, run_id))
         # A request to a model alone does nothing before it is recorded, and both share a commit.
         if known and (state := RunState(known)).state == "queued" and _is_alone(state.started):
             claim = cls(database, journal, state, known)
@@ -155,9 +155,12 @@ class Claim:
         def commit(tx: sa.Connection) -> tuple[list[Event], bool]:
             head = self._journal.hold(tx, run_id, self.state.started.root)
             missed = chain.read(tx, run_id, seen) if head.seq > seen else []
-            if head.erased or any(isinstance(e.body, RunClaimed | RunEnded) for e in missed):
+            breaks = [e.body for e in missed if isinstance(e.body, RunClaimed | RunEnded)]
+            # An earlier try may have recorded the claim that was owed.
+            paid = self._owed and [getattr(b, "node", None) for b in breaks] == [writer_of(tx)]
+            if head.erased or (breaks and not paid):
                 raise Superseded
-            owed = [_claim(tx, run_id, self.state.ticket)] if self._owed else []
+            owed = [_claim(tx, run_id, self.state.ticket)] if self._owed and not paid else []
             if not (bodies or owed) or any(event.body in bodies[:1] for event in missed):
                 return missed, True  # An earlier try committed, and only its reply was lost.
             if missed and only_if_current:
@@ -172,7 +175,7 @@ class Claim:
             ), True
 
         events, recorded = await _patiently(lambda: self._database.write(commit))
-        self._owed &= not recorded
+        self._owed &= not any(isinstance(event.body, RunClaimed) for event in events)
         for event in events:
             self.state.apply(event)
             self.prompt.apply(event.body)

@@ -229,10 +229,11 @@ class Dispatch:
 
     def _fill_room(self, tx: sa.Connection) -> None:
         """The queue may have delivered a run to a process that is full, stopping or in trouble."""
-        for hold in holds.queued(tx, self._concurrency):
-            if (taker := self._least_busy(tx, hold.background)) is None:
-                break
-            holds.move(tx, hold, self._send(tx, hold, taker))
+        for background in _QUEUES:
+            for hold in holds.queued(tx, self._concurrency, background=background):
+                if (taker := self._least_busy(tx, background)) is None:
+                    break
+                holds.give_if_queued(tx, hold, self._send(tx, hold, taker))
 
     async def _take_over(self) -> None:
         def share_out(tx: sa.Connection) -> None:

@@ -61,7 +61,7 @@ async def follow(
         while not live.closed:
             viewer.woken.clear()
             if (events := viewer.events_after(seq)) is None:
-                events = await database.glance(chain.read, run_id, seq)
+                events = await chain.fetch(database, run_id, seq)
                 if not events:
                     await database.glance(status.require_run, owner_id, run_id)  # If deleted.
             for event in events:

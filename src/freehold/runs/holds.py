@@ -78,9 +78,17 @@ def orphaned(tx: sa.Connection) -> list[Hold]:
     return [Hold(*row) for row in tx.execute(query.with_for_update(skip_locked=True))]
 
 
-def queued(tx: sa.Connection, most: int) -> list[Hold]:
-    query = _COLUMNS.where(holds.c.node_id.is_(None)).order_by(holds.c.background, holds.c.run_id)
-    return [Hold(*row) for row in tx.execute(query.limit(most).with_for_update(skip_locked=True))]
+def queued(tx: sa.Connection, most: int, *, background: bool) -> list[Hold]:
+    """Each owner's first, and then each one's second."""
+    place = sa.func.row_number().over(partition_by=runs.c.owner_id, order_by=runs.c.id)
+    query = _COLUMNS.filter_by(node_id=None, background=background)
+    query = query.join(runs, runs.c.id == holds.c.run_id).order_by(place, runs.c.id)
+    return [Hold(*row) for row in tx.execute(query.limit(most))]
+
+
+def give_if_queued(tx: sa.Connection, hold: Hold, node_id: str | None) -> None:
+    unclaimed = holds.update().filter_by(run_id=hold.run_id, ticket=hold.ticket, node_id=None)
+    tx.execute(unclaimed.values(node_id=node_id))
 
 
 def loads(tx: sa.Connection, *, background: bool) -> dict[str | None, int]:

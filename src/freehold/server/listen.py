@@ -59,7 +59,10 @@ def _allow_many_sockets() -> None:
 def _door(app: App, api: ASGIApp) -> ASGIApp:
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         path, reply = scope["path"], api
-        if path == "/healthz" and app.node.draining:
+        # Other work is stored for the next start. A client at /v1 would not be there for it.
+        if app.node.draining and (
+            path == "/healthz" or (path.startswith("/v1/") and not app.node.takers)
+        ):
             reply = JSONResponse(failure("This process is stopping.", "server_error"), 503)
         elif app.node.role == "worker" and path not in ("/healthz", "/metrics"):
             told = "This is a worker. The app and the API are at freehold serve."

@@ -4,7 +4,7 @@ import hashlib
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -78,7 +78,11 @@ class Skills:
         self._shared, self._copies = home / "skills", home / "cache" / "skills"
 
     def of(
-        self, tx: sa.Connection, account: Account, classes: Collection[DataClass]
+        self,
+        tx: sa.Connection,
+        account: Account,
+        classes: Collection[DataClass],
+        copy: Callable[[sa.Connection, Version], Path | None] | None = None,
     ) -> dict[str, Skill]:
         """A person's own takes the place of a shared one of that name, and both of a built-in."""
         if "skills" not in account.grants:
@@ -90,11 +94,25 @@ class Skills:
         }
         for name, version in personal.current(tx, account).items():
             if version.data_class in classes:
-                found[name] = Skill(_parse(version.text), version, self._copy(tx, version))
+                found[name] = Skill(
+                    _parse(version.text), version, (copy or self._copy)(tx, version)
+                )
         if "documents" in account.grants:
             for text in _built_in():
                 found.setdefault(text.name, Skill(self._with_packs(text, account)))
         return found
+
+    def at_hand(
+        self, tx: sa.Connection, account: Account, classes: Collection[DataClass]
+    ) -> dict[str, Skill] | None:
+        """`of`, unless it would first have to write a skill's files out."""
+        try:
+            return self.of(tx, account, classes, copy=self._existing_copy)
+        except FileNotFoundError:
+            return None
+
+    def _existing_copy(self, tx: sa.Connection, version: Version) -> Path | None:
+        return (self._copies / version.files_of).resolve(strict=True) if version.files_of else None
 
     def _with_packs(self, text: Text, account: Account) -> Text:
         """Its summary is how a model comes to know of the person's brand packs."""

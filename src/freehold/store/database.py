@@ -1,6 +1,7 @@
 """Transactions on SQLite or PostgreSQL: synchronous inside, awaitable outside."""
 
 import asyncio
+import logging
 import sqlite3
 import zlib
 from collections import deque
@@ -29,6 +30,8 @@ _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_READ_ONLY = "25006"
 _POSTGRES_DENIED = "42501"
 _SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+log = logging.getLogger(__name__)
 
 
 def after_commit(tx: sa.Connection, callback: Callable[[], object]) -> None:
@@ -125,7 +128,11 @@ class Database:
                 callback()
             self._require_lease()
         for callback in callbacks:
-            callback()
+            try:
+                callback()
+            except Exception:
+                # It has committed, and so have the others whose callbacks come after this one.
+                log.exception("What follows a commit met an internal error; see freehold.log.")
 
     async def read(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -194,7 +201,7 @@ class Database:
                         change.result = change.make(tx)
         except BaseException as error:  # noqa: BLE001 (It is raised to each who waits.)
             for change in changes:
-                change.error = change.error or error
+                change.error = error  # Its own may have rested on a change that is now undone.
         for change in changes:
             change.awaited.get_loop().call_soon_threadsafe(change.tell)
 

@@ -127,7 +127,9 @@ class _Exchange:
                         sent = update.turn
                     elif self.streaming and isinstance(update, Reset) and update.turn == sent:
                         # OpenAI's streams have no way to take text back.
-                        raise Unavailable(f"The reply was cut off. Run {run_id} is making it anew.")
+                        if not self.may_return:
+                            await app.stopping.cancel(owner_id, run_id)
+                        raise Unavailable("The reply was cut off. Send the request again.")
                     if (delta := self.reply.read(update)) or isinstance(update, Heartbeat):
                         yield delta or {}
                     if isinstance(update, Event) and (pending := await self._waits_for(update)):
