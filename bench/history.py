@@ -29,7 +29,7 @@ from freehold.ledger.chain import Head, Ledger, digest_of
 from freehold.store.schema import new_id, now
 
 TURNS, ROUNDS, DAYS = 5, 21, 1000
-TABLES = ("chats", "runs", "events", "heads", "passages", "spending", "idempotency_keys")
+TABLES = ("chats", "runs", "events", "heads", "passages", "spending")
 LISTS = (
     "/api/chats",
     "/api/chats?pinned=true",
@@ -81,8 +81,6 @@ def _restamp(ledger: Ledger, rows: dict[str, list[dict]], at: int) -> None:
         run |= {"created_at": at, "rested_at": at}
     for call in rows["spending"]:
         call["day"] = time.strftime("%Y-%m-%d", time.localtime(at / 1000))
-    for key in rows["idempotency_keys"]:
-        key["key"] = key["result_id"]
 
 
 async def compare(servers: dict[int, Freehold], verify: bool) -> None:
@@ -97,8 +95,10 @@ async def compare(servers: dict[int, Freehold], verify: bool) -> None:
             command = [sys.executable, "-m", "freehold", "ledger", "verify"]
             where = os.environ | {"FREEHOLD_HOME": str(freehold.home)}
             await asyncio.to_thread(subprocess.run, command, env=where, check=True)
-    starts = [await freehold.start() for freehold in servers.values()]
+    starts = []
     for freehold in servers.values():
+        await freehold.start()
+        starts.append(freehold.cpu())
         await warm_up(freehold)
 
     async def get(path: str, freehold: Freehold) -> float:
@@ -125,7 +125,7 @@ async def compare(servers: dict[int, Freehold], verify: bool) -> None:
         # In alternation, so that both meet the same machine.
         rounds = [[await measure(one) for one in servers.values()] for _ in range(ROUNDS)]
         show(title, [statistics.median(column) for column in zip(*rounds, strict=True)])
-    show("Start to ready, once", starts)
+    show("CPU of one start", starts)
 
 
 async def main() -> None:

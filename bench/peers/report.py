@@ -51,7 +51,8 @@ def draw(rows: list[Row], path: Path) -> None:
 
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10})
     height = -(-len(rows) // 2)
-    chart = matplotlib.figure.Figure(figsize=(9.6, 1.1 * height + 0.4), layout="constrained")
+    chart = matplotlib.figure.Figure(figsize=(9.6, 1.2 * height + 0.4), layout="constrained")
+    chart.get_layout_engine().set(hspace=0.12)
     chart.suptitle("Shorter is better. Each measure has its own scale.", color="#555", size=10)
     for number, row in enumerate(rows, 1):
         axes, names = chart.add_subplot(height, 2, number), [*row.figures]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from tests.support import documents as made
@@ -91,3 +94,12 @@ def test_code_in_a_note_stays_as_it_is_and_adding_a_file_again_keeps_its_class(u
         "local-only",
         ["Boiler"],
     )
+
+
+def test_a_plain_install_names_the_extra_that_a_scan_or_a_spreadsheet_needs():
+    plain = "import sys; sys.modules.update(rapidocr=None, pandas=None)\n"
+    plain += "from freehold.knowledge.convert_process import main; main()"
+    for suffix, make in ((".pdf", made.scan), (".xlsx", made.xlsx)):
+        command = [sys.executable, "-c", plain, suffix, str(4 << 30)]
+        result = subprocess.run(command, input=make("Gravel"), capture_output=True)
+        assert b"which needs the extra documents" in result.stderr.splitlines()[-1]
