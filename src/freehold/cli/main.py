@@ -24,12 +24,6 @@ cli.add_typer(policy.policy, name="policy")
 cli.add_typer(secrets.secret, name="secret")
 cli.add_typer(ledger.ledger, name="ledger")
 cli.add_typer(library.library, name="library")
-cli.command()(models.mode)
-cli.command()(ledger.explain)
-cli.command()(upkeep.backup)
-cli.command()(upkeep.restore)
-cli.command()(upkeep.move)
-cli.command("import")(library.import_chats)
 
 
 @cli.callback(invoke_without_command=True)
@@ -100,6 +94,15 @@ def doctor(
     from freehold.cli.doctor import doctor
 
     raise typer.Exit(0 if doctor(thorough=thorough) else 1)
+
+
+# After those above, since the help lists them in this order.
+cli.command()(models.mode)
+cli.command()(ledger.explain)
+cli.command()(upkeep.backup)
+cli.command()(upkeep.restore)
+cli.command()(upkeep.move)
+cli.command("import")(library.import_chats)
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import inert, tell
@@ -30,7 +31,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The .tar.gz file to write.
         stores = Stores(home, settings.library, vault)
         job = Backup(home, vault.database, stores, lambda path, why: tell(f"{path!r}: {why}."))
         written = job.write(file)
-    print(inert(f"Wrote {written} ({written.stat().st_size / 1e6:.1f} MB)."))
+    print(inert(f"Wrote {written} ({decimal(written.stat().st_size)})."))
     if written != file:
         tell(f"The earlier {file} stays, since it may have what the library has lost.")
     tell("It holds the keys and everyone's data, and is not encrypted.")

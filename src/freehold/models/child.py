@@ -65,8 +65,9 @@ class Child:
         with suppress(ProcessLookupError):
             if self._leads:
                 os.killpg(self.process.pid, signal.SIGKILL)
-            else:
-                self.process.kill()
+            elif self.is_alive:
+                # `Process.kill` can reap one that has just ended, which asyncio then complains of.
+                os.kill(self.process.pid, signal.SIGKILL)
         await self.process.communicate()
 
 
