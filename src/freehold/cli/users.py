@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
+from rich.filesize import decimal
 
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import inert, tell
@@ -66,7 +67,7 @@ def export(name: Name, file: Annotated[Path, typer.Argument(help="The zip to wri
             except BaseException:
                 file.unlink()
                 raise
-    print(inert(f"Wrote {file} ({file.stat().st_size / 1e6:.1f} MB)."))
+    print(inert(f"Wrote {file} ({decimal(file.stat().st_size)})."))
 
 
 @user.command()
