@@ -9,6 +9,8 @@ from freehold.errors import Invalid
 CHAT = "chat"
 
 Capability = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,63}$")]
+# A counted repeat of \w would take tens of milliseconds to compile, at every start.
+ToolName = Annotated[str, Field(max_length=200, pattern=r"^[\w.-]+$")]
 Latency = Literal["interactive", "background"]
 MemoryScope = Literal["personal", "project", "shared"]
 
@@ -22,7 +24,7 @@ class Needs(BaseModel, frozen=True, extra="forbid"):
     #: The scopes that it may recall from. By default, all.
     memory: Annotated[list[MemoryScope], Field(max_length=3)] | None = None
     #: It cannot do without these.
-    tools: list[Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")]] = Field([], max_length=100)
+    tools: list[ToolName] = Field([], max_length=100)
 
     def passed_to(self, agents: "Needs") -> "Needs":
         """Another agent is bound as this one is, and asks of a model what it asks itself."""

@@ -6,6 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, JsonValue, model_validator
 
+from freehold.needs import ToolName
+
 NOTHING = "NOTHING"
 
 _SILENCE = re.compile(r"\W*(nothing( to (report|say))?\W*)?", re.IGNORECASE)
@@ -20,7 +22,7 @@ def is_silence(answer: str) -> bool:
 class Check(BaseModel, frozen=True, extra="forbid"):
     """A call that decides whether a model is needed. By default it is, when the result changes."""
 
-    tool: Annotated[str, Field(pattern=r"^[\w.-]{1,200}$")]
+    tool: ToolName
     arguments: dict[str, JsonValue] = {}
     contains: Phrase | None = None
     lacks: Phrase | None = None

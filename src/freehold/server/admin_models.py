@@ -17,7 +17,7 @@ router = new_router("/api/admin/models", "admin")
 
 
 class NewModel(Input):
-    name: str = Field(pattern=r"^[A-Za-z0-9][\w.:-]{0,63}$")
+    name: str = Field(max_length=64, pattern=r"^[A-Za-z0-9][\w.:-]*$")
     url: str = Field(max_length=1000)
     api: Literal["openai", "anthropic"] | None = None
     model: Name | None = None

@@ -134,7 +134,7 @@ async def list_items(
     person: Who,
     app: TheApp,
     state: State | None = None,
-    source: Annotated[str | None, Query(pattern=r"^[\w.-]{1,64}$")] = None,
+    source: Annotated[str | None, Query(max_length=64, pattern=r"^[\w.-]+$")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Item]:

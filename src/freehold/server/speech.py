@@ -22,7 +22,7 @@ from freehold.server.requests import Id, TheApp, Who, new_router
 
 router = new_router("/api", "chats")
 
-Reference = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+Reference = Annotated[str, Field(max_length=64, pattern=r"^[\w-]+$")]
 
 
 class Source(BaseModel):

@@ -64,7 +64,7 @@ class ListLabels(Request):
     tool = "labels"
     effect = "read"
 
-    name: str = Field("", pattern=r"^\w{0,200}$")
+    name: str = Field("", max_length=200, pattern=r"^\w*$")
 
     async def run(self, client: Client) -> str:
         path = f"/loki/api/v1/label/{self.name}/values" if self.name else "/loki/api/v1/labels"
