@@ -14,6 +14,8 @@ export interface Account {
   grants: string[];
   guidance: string;
   preferences: Preferences;
+  timezone: string | null;
+  language: string | null;
 }
 
 export interface Preferences {
@@ -24,7 +26,7 @@ export interface Preferences {
 
 export interface Options {
   agents: { name: string; description: string; data_class: DataClass }[];
-  models: { name: string; location: "local" | "cloud" }[];
+  models: { name: string; location: "local" | "cloud"; can_think: boolean }[];
   default_model: string;
 }
 
@@ -62,6 +64,8 @@ export interface Status {
   starting: boolean;
   download: Progress | null;
   notices: string[];
+  /** A better built-in model that an admin can switch this home to. */
+  upgrade: { name: string; title: string; gigabytes: number } | null;
 }
 
 /** What needs a look: reports, dead letters, and schedules that paused themselves. */
@@ -173,6 +177,7 @@ export interface RunWithMessages extends Run {
 }
 
 export interface Chat {
+  thinking: boolean | null;
   id: string;
   title: string;
   agent: string;

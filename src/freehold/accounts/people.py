@@ -29,6 +29,8 @@ accounts = sa.Table(
     sa.Column("subject", sa.Text),
     sa.Column("dollars_per_day", sa.Float),
     sa.Column("tokens_per_day", sa.BigInteger),
+    sa.Column("timezone", sa.Text),
+    sa.Column("language", sa.Text),
     sa.Index("accounts_by_subject", "subject", unique=True),
 )
 
@@ -64,6 +66,10 @@ class Account(Standing, frozen=True):
     #: What the person wants every agent to know.
     guidance: str
     preferences: Preferences
+    #: An IANA name, such as Europe/Lisbon. Without one, the home's zone is used.
+    timezone: str | None = None
+    #: A BCP 47 tag, such as pt-PT.
+    language: str | None = None
 
     def require(self, grant: str) -> None:
         if grant not in self.grants:

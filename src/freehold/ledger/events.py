@@ -90,6 +90,8 @@ class RunStarted(Body, frozen=True):
     job: str | None = None
     #: Set where nobody attends it.
     terms: Terms | None = None
+    #: The chat's switch for thinking. None leaves that to the model's settings.
+    thinking: bool | None = None
 
     @property
     def scopes(self) -> dict[Scope, str | None]:
@@ -248,6 +250,8 @@ class Dialect(BaseModel, frozen=True):
     #: Tools were written into the messages, for a model whose template has none.
     prompted: bool = False
     grammar: bool = False
+    #: Whose wording the prompted tools are in. `plain` is Freehold's own.
+    wording: Literal["plain", "smollm3", "hermes"] = "plain"
     reasoning_field: str | None = None
     images: bool = True
 
@@ -450,6 +454,45 @@ class CommandSeen(Body, frozen=True):
     type = "command.seen"
     id: str
     exit_code: int | None
+
+
+class FilesChanged(Body, frozen=True):
+    """What the call that has just finished did to the workspace. The lists may be cut short."""
+
+    type = "files.changed"
+    created: list[str] = []
+    changed: list[str] = []
+    removed: list[str] = []
+    #: How many further files changed. None if the workspace was too large to compare.
+    more: int | None = 0
+
+
+class ReminderSet(Body, frozen=True):
+    type = "reminder.set"
+    schedule: str
+    text: str
+    #: In words, in its owner's time zone.
+    when: str
+
+
+class PlanStep(BaseModel, frozen=True):
+    text: str
+    done: bool = False
+
+
+class PlanWritten(Body, frozen=True):
+    """The model's plan for the run, which replaces any earlier one."""
+
+    type = "plan.written"
+    steps: list[PlanStep]
+
+
+class ReplyCorrected(Body, frozen=True):
+    """The latest reply is not accepted as the answer. The model reads `note` and tries again."""
+
+    type = "model.corrected"
+    reason: Literal["empty", "markup", "loop", "unfinished", "gave up", "false claim"]
+    note: str
 
 
 class CallDelegated(Body, frozen=True):

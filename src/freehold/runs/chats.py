@@ -229,6 +229,7 @@ class Chats:
             needs=self.needs_of(chat.agent, chat.needs, task=chat.task),
             labels=labels,
             clock=clock(),
+            thinking=chat.thinking,
             **{"memory": chat.memory} | request,
         )
         run_id = new_id(after=chat.cursor)

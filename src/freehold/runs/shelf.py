@@ -42,6 +42,8 @@ class Chat(BaseModel):
     proposal: bool
     memory: MemoryMode
     needs: Needs
+    #: Whether the model thinks before it answers. None leaves that to the model's settings.
+    thinking: bool | None
     updated_at: datetime
     #: Its latest run on any branch, or its own id while it has none.
     cursor: str

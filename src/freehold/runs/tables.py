@@ -43,6 +43,7 @@ chats = sa.Table(
     # Tool-using steps since it was last reviewed for a skill.
     sa.Column("practice", sa.Integer, nullable=False, server_default="0"),
     sa.Column("needs", sa.JSON, nullable=False, server_default="{}"),
+    sa.Column("thinking", sa.Boolean),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
     _index_of_few("pinned", sa.column("pinned") == sa.true()),

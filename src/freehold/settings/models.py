@@ -43,6 +43,8 @@ class Offer(Table):
     max_output: PositiveInt | None = None
     #: The calls that it takes at once.
     parallel: PositiveInt | None = None
+    #: A small model gets a short prompt, few tools and step-by-step guidance.
+    size: Literal["auto", "small", "large"] = "auto"
 
 
 class ModelSettings(Offer):
