@@ -41,8 +41,12 @@ class Finder(Protocol):
 class Scheduler(Protocol):
     """`fields` are the arguments of the tool `schedule`."""
 
-    @property
-    def timezone(self) -> str: ...
+    def zone_of(self, owner: Account) -> str: ...
+
+    def add_reminder(
+        self, tx: sa.Connection, owner: Account, text: str, when_fields: Json, labels: Labels
+    ) -> tuple[str, str]:
+        """Return its id, and its time in words."""
 
     def describe(self, owner: Account, fields: Json) -> str:
         """When it would run, in words. Raises if it could not."""
@@ -86,6 +90,8 @@ class Place:
     progress: Callable[[str, float | None], None]
     #: The most tokens that one part of a long read may take.
     room: int = 4000
+    #: The run's model is small or slow, so results should be short and simple.
+    small: bool = False
 
     @property
     def chat_id(self) -> str:
