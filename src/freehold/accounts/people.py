@@ -37,6 +37,9 @@ accounts = sa.Table(
 _GET = Statement(sa.select(accounts).where(accounts.c.id == given("account")))
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
+#: The shape of a BCP 47 tag. It enters prompts, so it cannot be free text.
+Language = Annotated[str, Field(max_length=35, pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*$")]
+
 
 class Preferences(BaseModel, frozen=True, extra="forbid"):
     theme: Literal["system", "light", "dark"] = "system"

@@ -117,8 +117,12 @@ class Schedules:
     settings: Settings
     alarm: Alarm = field(default_factory=Alarm)
 
+    def zone_of(self, owner: Account) -> str:
+        """Return the account's time zone, or the home's if the account has none."""
+        return owner.timezone or self._home_zone
+
     @cached_property
-    def timezone(self) -> str:
+    def _home_zone(self) -> str:
         try:
             return self.settings.schedules.timezone or tzlocal.get_localzone_name() or "UTC"
         except (LookupError, ValueError) as error:
@@ -210,7 +214,7 @@ class Schedules:
                 raise Invalid("program: local-only work cannot go to a command-line agent.")
         self.outbox.require(owner, given.outputs or ())
         of_schedule(given.rules)
-        return given.model_copy(update={"timezone": given.timezone or self.timezone})
+        return given.model_copy(update={"timezone": given.timezone or self.zone_of(owner)})
 
     def programs(self, owner: Account) -> list[str]:
         models = self.chats.catalogue.models

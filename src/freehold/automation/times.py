@@ -48,7 +48,7 @@ class When(BaseModel, extra="forbid"):
     cron: Cron | None = None
     #: With no offset, it is in the time zone.
     at: Moment | None = None
-    #: Left out, it is the home's.
+    #: Left out, it is its owner's.
     timezone: Zone | None = None
 
     @field_validator("at", mode="before")

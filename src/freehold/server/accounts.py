@@ -18,6 +18,7 @@ from freehold.server.requests import (
     address_of,
     new_router,
 )
+from freehold.settings.automation import Zone
 
 router = new_router("/api", "account")
 credentials = new_router("/api", "credentials")
@@ -43,6 +44,10 @@ class Redemption(Link):
 class OwnChange(Change):
     guidance: Annotated[str, Field(max_length=4000)] = ""
     preferences: people.Preferences = people.Preferences()
+    #: An IANA name, such as Europe/Lisbon. With null, the home's zone is used.
+    timezone: Zone | None = None
+    #: A BCP 47 tag, such as pt-PT.
+    language: people.Language | None = None
 
 
 class PasswordChange(Input):

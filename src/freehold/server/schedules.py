@@ -57,7 +57,7 @@ async def create_schedule(
 @router.get("/preview")
 async def preview(asked: Annotated[Asked, Query()], person: Who, app: TheApp) -> Preview:
     """The next times, in ISO 8601 with their offset."""
-    asked.timezone = asked.timezone or app.automation.schedules.timezone
+    asked.timezone = asked.timezone or app.automation.schedules.zone_of(person.account)
     times = asked.times(asked.after or datetime.now(UTC), asked.count)
     return Preview(
         items=[at.isoformat() for at in times], words=asked.words, in_words=[*map(in_words, times)]
@@ -67,7 +67,7 @@ async def preview(asked: Annotated[Asked, Query()], person: Who, app: TheApp) ->
 @router.get("/options")
 async def get_schedule_options(person: Who, app: TheApp) -> ScheduleOptions:
     known = app.automation.schedules
-    return ScheduleOptions(timezone=known.timezone, programs=known.programs(person.account))
+    return ScheduleOptions(timezone=known.zone_of(person.account), programs=known.programs(person.account))
 
 
 @router.get("/{id}")

@@ -18,13 +18,13 @@ class ProposeSchedule(Tool, frozen=True):
     text: str = Field(min_length=1, max_length=10_000, description="The whole job")
     cron: str = Field("", max_length=200, description="Five fields, such as 30 7 * * 1-5")
     at: str = Field("", max_length=40, description="One local time, such as 2031-05-04T09:00")
-    timezone: str = Field("", max_length=100, description="By default, this home's")
+    timezone: str = Field("", max_length=100, description="By default, the user's")
     agent: str = Field("", max_length=200, description="By default, you")
 
     def canonical(self, place: Place) -> Self:
         filled = self.model_copy(
             update={
-                "timezone": self.timezone or place.stores.schedules.timezone,
+                "timezone": self.timezone or place.stores.schedules.zone_of(place.owner),
                 "agent": self.agent or place.started.agent,
             }
         )
