@@ -1,4 +1,4 @@
-"""What the grants `documents` and `assets:NAME` add to a sandbox, and running the kit in one."""
+"""Give a sandbox Python and, by grant, the document kit and brand packs; run the kit in one."""
 
 import asyncio
 import shutil
@@ -24,9 +24,9 @@ GRANT = "documents"
 _KIT = "/toolchain/dockit"
 _LIBRARIES = ("pptx", "docx", "openpyxl", "matplotlib", "reportlab", "rapidocr")
 _CONFIGURATION = ("/etc/fonts", "/etc/libreoffice", "/var/cache/fontconfig")
+_KIT_ENVIRONMENT = {"PYTHONPATH": str(Path(_KIT).parent), "FONTCONFIG_FILE": f"{_KIT}/fonts.conf"}
 _ENVIRONMENT = {
-    "PYTHONPATH": str(Path(_KIT).parent),
-    "FONTCONFIG_FILE": f"{_KIT}/fonts.conf",
+    "PATH": f"{Path(sys.executable).parent}:{PATH}",
     "MPLCONFIGDIR": "/tmp/matplotlib",
     "ORT_DISABLE_TELEMETRY": "1",
     # Each thread reserves memory, which on a machine with many cores passes the sandbox's limit.
@@ -62,15 +62,19 @@ class Toolchain:
 
     def equip(self, launch: Launch, grants: Collection[str]) -> Launch:
         packs = {f"{brands.MOUNT}/{name}": str(path) for name, path in self.packs(grants).items()}
-        launch = replace(launch, binds={**launch.binds, **packs})
+        launch = replace(
+            launch,
+            binds={**launch.binds, **packs},
+            readable=[*launch.readable, *self._python],
+            environment={**_ENVIRONMENT, **launch.environment},
+        )
         if GRANT not in grants:
             return launch
-        path = f"{Path(sys.executable).parent}:{PATH}"
         return replace(
             launch,
             binds={**launch.binds, _KIT: str(Path(__file__).with_name("dockit"))},
-            readable=[*launch.readable, *self._python, *_CONFIGURATION],
-            environment={**_ENVIRONMENT, "PATH": path, **launch.environment},
+            readable=[*launch.readable, *_CONFIGURATION],
+            environment={**_KIT_ENVIRONMENT, **launch.environment},
         )
 
     async def run(self, workspace: Workspace, grants: Collection[str], *words: str) -> Report:

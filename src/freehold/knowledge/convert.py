@@ -58,6 +58,10 @@ class Converter:
         """A web page's title on one line, and then its text without what surrounds it."""
         return await self._converted("article", orjson.dumps([url, charset]) + b"\n" + html)
 
+    async def sheets_of(self, workbook: bytes) -> dict[str, list[list[str]]]:
+        """The cells of each sheet of an .xlsx file, by row."""
+        return dict(orjson.loads(await self._converted("sheets", workbook)))
+
     async def _converted(self, suffix: str, content: bytes) -> str:
         key = await asyncio.to_thread(lambda: hashlib.sha256(content).digest() + suffix.encode())
         if (text := self._recent.get(key)) is None:

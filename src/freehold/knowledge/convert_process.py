@@ -91,6 +91,29 @@ def _article(content: bytes) -> str:
     return f"{title}\n{text or ''}"
 
 
+def _sheets(content: bytes) -> str:
+    if find_spec("openpyxl") is None:
+        sys.exit(f"it is a spreadsheet, which {_NEEDS_EXTRA}")
+    import openpyxl
+
+    sheets = {}
+    for sheet in openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True):
+        # The size that a sheet states is often wrong.
+        sheet.reset_dimensions()
+        rows = [[_cell(value) for value in row] for row in sheet.iter_rows(values_only=True)]
+        width = max((at + 1 for row in rows for at, cell in enumerate(row) if cell), default=0)
+        while rows and not any(rows[-1]):
+            rows.pop()
+        sheets[sheet.title] = [(row + [""] * width)[:width] for row in rows]
+    return json.dumps(sheets, ensure_ascii=False)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return "" if value is None else str(value).removesuffix(" 00:00:00")
+
+
 def _marked(suffix: str, content: bytes, charset: str | None = None) -> str:
     from bs4 import UnicodeDammit
     from markitdown import StreamInfo, converters
@@ -119,7 +142,7 @@ def main() -> None:
     content, output = sys.stdin.buffer.read(), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     try:
-        read = {".pdf": _pdf, ".eml": _mail, "article": _article}.get(suffix)
+        read = {".pdf": _pdf, ".eml": _mail, "article": _article, "sheets": _sheets}.get(suffix)
         text = read(content) if read else _marked(suffix, content)
     except MemoryError:
         sys.exit("it needs more memory than is allowed")
@@ -128,7 +151,7 @@ def main() -> None:
         cause = (
             "has a password, or is in an older format"
             if locked
-            else f"is not a whole {suffix} file"
+            else f"is not a whole {'.xlsx' if suffix == 'sheets' else suffix} file"
         )
         sys.exit(f"it {cause} ({' '.join(str(error).split())[:200]})")
     with output:

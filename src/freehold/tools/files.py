@@ -5,36 +5,53 @@ import difflib
 import io
 from abc import abstractmethod
 from contextlib import suppress
-from typing import Annotated, BinaryIO, Self
+from pathlib import PurePosixPath
+from typing import Annotated, BinaryIO, ClassVar, Self
 
 from pydantic import Field
 
-from freehold.errors import FreeholdError
+from freehold.errors import FreeholdError, Invalid
 from freehold.knowledge.convert import MAX_FILE_BYTES, PACKED, suffix_of
 from freehold.library.library import media_type_of
 from freehold.media.images import pictures
-from freehold.models import tokens
+from freehold.tools import editing, tables
+from freehold.tools.reading import Find, NotText, Reading, decode
 from freehold.tools.tool import Place, Result, SystemText, Tool
+from freehold.workspace.changes import file_paths
+from freehold.workspace.files import MAX_ENTRIES, Workspace
 
-PART_BYTES = 12_000
 MAX_EDIT_BYTES = 16 << 20
 MAX_IMAGE_BYTES = 8 << 20
 
 _MAX_DIFFED = 200_000
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LISTED_FILES = 15
+#: A file of one of these kinds is shown without line numbers, if it fits in one part.
+_PROSE = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".csv", ".tsv", ".log")
 
 
 class FileTool(Tool, frozen=True):
     path: Annotated[SystemText, Field(max_length=1024)]
 
+    #: Whether the tool works only on a file that is already there.
+    needs_file: ClassVar[bool] = True
+
     def canonical(self, place: Place) -> Self:
-        return self.model_copy(update={"path": place.workspace.resolve(self.path)})
+        path = place.workspace.resolve(self.path)
+        return self.model_copy(update={"path": _attachment(place.workspace, path) or path})
 
     async def run(self, place: Place) -> Result:
-        return Result(await asyncio.to_thread(self.apply, place))
+        if self.needs_file:
+            await asyncio.to_thread(_require_file, place.workspace, self.path)
+        try:
+            return await self.apply(place)
+        except NotText:
+            raise Invalid(
+                f"{self.path} is not UTF-8 text. Convert or inspect it with python."
+            ) from None
 
     @abstractmethod
-    def apply(self, place: Place) -> str: ...
+    async def apply(self, place: Place) -> Result: ...
 
     def whole(self, place: Place, limit: int = MAX_EDIT_BYTES) -> bytes:
         with place.workspace.reading(self.path) as file:
@@ -52,51 +69,50 @@ class FileTool(Tool, frozen=True):
         )
         return "\n".join(lines)
 
-    def decode(self, content: bytes) -> str:
-        # UTF-16 without a mark is valid UTF-8, but full of NULs.
-        try:
-            if b"\0" not in content:
-                return content.decode()
-        except UnicodeDecodeError:
-            pass
-        raise FreeholdError(f"{self.path} is not UTF-8 text. Convert or inspect it with shell.")
-
 
 class ReadFile(FileTool, frozen=True):
-    """Read a text, document or image in the workspace. A long text comes in parts."""
+    """Read a text, table, document or image in the workspace."""
 
     name = "read_file"
     declared_effect = "read"
 
-    offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to start from")
+    find: Find = ""
+    offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to go on from")
+    line: int = Field(0, ge=0, lt=1 << 31, description="Or the line to start at")
 
-    async def run(self, place: Place) -> Result:
-        if suffix_of(self.path) in PACKED:
+    async def apply(self, place: Place) -> Result:
+        suffix = suffix_of(self.path)
+        if media_type_of(self.path) in _IMAGES:
+            content = await asyncio.to_thread(self.whole, place, MAX_IMAGE_BYTES)
+            picture = await pictures.verified(self.path, content)
+            return Result("The image follows.", images=[picture.address])
+        may_outline = suffix in tables.SUFFIXES and not (self.offset or self.line)
+        if may_outline and place.small and (outline := await self._outline(place)):
+            return Result(outline)
+        if suffix in PACKED:
             converter = place.stores.knowledge.converter
             converter.sandbox.require(place.workspace)
             packed = await asyncio.to_thread(self.whole, place, MAX_FILE_BYTES)
-            text = await converter.text_of(self.path, packed)
-            return Result(self.part(io.BytesIO(text.encode()), place))
-        if media_type_of(self.path) not in _IMAGES:
-            return await super().run(place)
-        content = await asyncio.to_thread(self.whole, place, MAX_IMAGE_BYTES)
-        picture = await pictures.verified(self.path, content)
-        return Result("The image follows.", images=[picture.address])
+            converted = io.BytesIO((await converter.text_of(self.path, packed)).encode())
+            text, fits = await asyncio.to_thread(self._part, place, converted)
+        else:
+            with place.workspace.reading(self.path) as file:
+                text, fits = await asyncio.to_thread(self._part, place, file)
+        if may_outline and not fits and (outline := await self._outline(place)):
+            return Result(f"{outline}\n[To read it row by row, use line=1.]")
+        return Result(text)
 
-    def apply(self, place: Place) -> str:
-        with place.workspace.reading(self.path) as file:
-            return self.part(file, place)
+    async def _outline(self, place: Place) -> str | None:
+        if found := await tables.tables_in(place, self.path):
+            return await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
+        return None
 
-    def part(self, file: BinaryIO, place: Place) -> str:
-        size = file.seek(0, 2)
-        file.seek(min(self.offset, size))
-        content = file.read(PART_BYTES + 3)
-        start, end = _character_start(content, 0), _character_start(content, PART_BYTES)
-        text = tokens.head(self.decode(content[start:end]), place.room)
-        following, text = self.offset + start + len(text.encode()), text.removeprefix("\ufeff")
-        if following < size:
-            return f"{text}\n[{size - following} more bytes: continue with offset={following}]"
-        return text or f"[nothing to read: the file has {size} bytes]"
+    def _part(self, place: Place, file: BinaryIO) -> tuple[str, bool]:
+        """The text to show, and whether the whole file fits in one part."""
+        fits, suffix = Reading(file, place.room).fits(), suffix_of(self.path)
+        numbered = not place.small and suffix not in PACKED and not (fits and suffix in _PROSE)
+        reading = Reading(file, place.room, numbered)
+        return reading.show(self.offset or reading.offset_of(self.line), self.find), fits
 
 
 class WriteFile(FileTool, frozen=True):
@@ -104,23 +120,29 @@ class WriteFile(FileTool, frozen=True):
 
     name = "write_file"
     declared_effect = "workspace"
+    needs_file = False
 
     content: str
 
     def preview(self, place: Place) -> str:
-        old = ""
-        with suppress(FreeholdError):
-            old = self.whole(place).decode(errors="replace")
-        return self.diff(old, self.content)
+        return self.diff(self._old(place), self.content)
 
-    def apply(self, place: Place) -> str:
-        content = self.content.encode()
+    async def apply(self, place: Place) -> Result:
+        return Result(await asyncio.to_thread(self._write, place))
+
+    def _write(self, place: Place) -> str:
+        content = editing.in_style_of(self._old(place), self.content).encode()
         place.workspace.write(self.path, content)
         return f"Wrote {len(content)} bytes to {self.path}."
 
+    def _old(self, place: Place) -> str:
+        with suppress(FreeholdError):
+            return self.whole(place).decode(errors="replace")
+        return ""
+
 
 class EditFile(FileTool, frozen=True):
-    """Replace one exact passage of a text file. `old` must occur exactly once."""
+    """Replace one passage of a text file. `old` must occur exactly once."""
 
     name = "edit_file"
     declared_effect = "workspace"
@@ -131,22 +153,41 @@ class EditFile(FileTool, frozen=True):
     def preview(self, place: Place) -> str:
         return self.diff(self.old, self.new)
 
-    def apply(self, place: Place) -> str:
-        content = self.whole(place)
-        text, old, new = self.decode(content), self.old, self.new
-        if 0 < text.count("\n") == text.count("\r\n"):
-            # Models write \n, and a file from Windows should keep its own line ends.
-            old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
-        if (count := text.count(old)) != 1:
-            advice = "Include more of the text around it." if count else "Read the file again."
-            raise FreeholdError(f"`old` occurs {count} times in {self.path}. {advice}")
-        place.workspace.write(self.path, text.replace(old, new).encode())
-        return f"Edited {self.path}."
+    async def apply(self, place: Place) -> Result:
+        await asyncio.to_thread(self._edit, place)
+        return Result(f"Edited {self.path}.")
+
+    def _edit(self, place: Place) -> None:
+        text = decode(self.whole(place))
+        if (changed := editing.edited(text, self.old, self.new, self.path)) == text:
+            raise Invalid(f"That leaves {self.path} as it is. Give the changed text as `new`.")
+        place.workspace.write(self.path, changed.encode())
 
 
-def _character_start(content: bytes, position: int) -> int:
-    """Move past the continuation bytes of a UTF-8 character."""
-    limit = min(position + 3, len(content))
-    while position < limit and content[position] & 0xC0 == 0x80:
-        position += 1
-    return position
+def _attachment(workspace: Workspace, path: str) -> str | None:
+    """The path of the one attached file that a missing path names. Models leave its folder out."""
+    given = PurePosixPath(path)
+    if str(given.parent) not in (".", "files") or workspace.exists(path):
+        return None
+    with suppress(FreeholdError):
+        folders = [entry.path for entry in workspace.entries("files") if entry.kind == "folder"]
+        copies = [copy for folder in folders if workspace.has(copy := f"{folder}/{given.name}")]
+        return copies[0] if len(copies) == 1 else None
+    return None
+
+
+def _require_file(workspace: Workspace, path: str) -> None:
+    """If a path is missing or a folder, raise an error that lists the files that are there."""
+    exists = workspace.exists(path)
+    if exists and not workspace.is_folder(path):
+        return
+    paths = file_paths(workspace, MAX_ENTRIES)
+    if exists:
+        paths = [other for other in paths if PurePosixPath(other).is_relative_to(path)]
+    else:
+        name = PurePosixPath(path).name
+        paths.sort(key=lambda other: PurePosixPath(other).name != name)
+    cause = f"{path} is a folder." if exists else f"{path}: No such file."
+    more = f" and {len(paths) - _LISTED_FILES} more" if len(paths) > _LISTED_FILES else ""
+    listed = f"The files are: {', '.join(paths[:_LISTED_FILES])}{more}."
+    raise Invalid(f"{cause} {listed if paths else 'There are no files to list.'}")

@@ -16,6 +16,7 @@ from freehold.ledger.events import (
 )
 from freehold.store.schema import new_id, now
 from freehold.tools.calls import Call
+from freehold.tools.changes import Watch
 from freehold.tools.judging import Caller, Judge, Judged
 from freehold.tools.results import Screen
 from freehold.tools.tool import Delegation, Question, Result
@@ -105,6 +106,7 @@ class Gateway:
         await run.record(*judged.events, intent)
         if intent.labels.data_class == "local-only":
             await place.commands.take_offline(place.workspace)
+        watch = await Watch.begin(judged)
         try:
             # Two subagents can be judged at once. Once both intents are in, one sees the other's.
             fresh = use.effect == "outward" and not (judged.proposal.repeat or resume)
@@ -125,6 +127,7 @@ class Gateway:
             outcome = Result(str(error), "error")
         if isinstance(outcome, Question):
             return await run.record(_decision("question", judged.event, **screen.question(outcome)))
+        outcome = await asyncio.to_thread(watch.add_to, outcome, screen.text)
         result = await asyncio.to_thread(screen.result, outcome)
         return await run.record(_finished(call, result), *result.facts)
 

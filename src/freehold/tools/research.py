@@ -1,5 +1,7 @@
 """Tools that search the web and read it."""
 
+import asyncio
+import io
 from typing import Self
 
 from pydantic import Field
@@ -9,9 +11,10 @@ from freehold.labels import Labels
 from freehold.ledger.events import HostReached, Json, PageFetched
 from freehold.models import tokens
 from freehold.research.download import Hops, web_address
+from freehold.tools.reading import Find, Reading
 from freehold.tools.tool import Place, Result, Tool
 
-_HITS, _PART_CHARACTERS = 8, 12_000
+_HITS = 8
 
 
 class _OnTheWeb(Tool, frozen=True):
@@ -57,6 +60,7 @@ class Fetch(_OnTheWeb, frozen=True):
     timeout_seconds = 180
 
     url: str = Field(min_length=1, max_length=4000)
+    find: Find = ""
     offset: int = Field(0, ge=0)
 
     @property
@@ -89,13 +93,9 @@ class Fetch(_OnTheWeb, frozen=True):
             )
         except FreeholdError as error:
             return Result(str(error), "error", facts=_reached(hops))
-        part = tokens.head(page.text[self.offset : self.offset + _PART_CHARACTERS], place.room)
-        more = f"\n[{len(page.text)} characters in all" + (
-            f": continue with offset={end}]"
-            if (end := self.offset + len(part)) < len(page.text)
-            else "]"
-        )
-        text = f"{page.title}\nCite it as: {page.url}\n\n{part}" + more * (part != page.text)
+        content = io.BytesIO(page.text.replace("\0", "").encode(errors="replace"))
+        part = await asyncio.to_thread(Reading(content, place.room).show, self.offset, self.find)
+        text = f"{page.title}\nCite it as: {page.url}\n\n{part}"
         return Result(text, facts=[*_reached(hops), PageFetched(url=page.url, title=page.title)])
 
     @property

@@ -10,7 +10,8 @@ from freehold.tools.judging import Judged
 from freehold.tools.tool import Question, Result
 from freehold.vault import Vault
 
-MAX_RESULT_CHARACTERS = 16_000
+#: A result may be this long, or longer if the model has room for more.
+RESULT_CHARACTERS = 16_000
 REDACTED = "[redacted]"
 
 
@@ -35,7 +36,8 @@ class Screen:
     def result(self, result: Result) -> Result:
         # Masked first, since a cut could leave half of a secret.
         text, images = self.text(result.text), result.images
-        half = min([MAX_RESULT_CHARACTERS, *self._bounds("characters")]) // 2
+        most = max(RESULT_CHARACTERS, self.judged.place.room * 4)
+        half = min([most, *self._bounds("characters")]) // 2
         if (over := len(text) - 2 * half) > 0:
             text = f"{text[:half]}\n[{over} characters left out]\n{text[half + over :]}"
         if images and self._bounds("redactions"):
@@ -48,7 +50,7 @@ class Screen:
 
     def question(self, question: Question) -> Json:
         return {
-            "question": self.text(question.text)[:MAX_RESULT_CHARACTERS],
+            "question": self.text(question.text)[:RESULT_CHARACTERS],
             "form": question.form,
             "link": question.link,
             "resume": question.resume,

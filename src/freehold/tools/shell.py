@@ -11,9 +11,17 @@ from freehold.settings.hosts import Host
 from freehold.skills.skills import MOUNT
 from freehold.tools.tool import Place, Result, SystemText, Tool
 from freehold.workspace.commands import Command
+from freehold.workspace.output import SHOWN_BYTES
 from freehold.workspace.sandbox import Launch
 
+#: At four bytes a character, this stays under Linux's limit on one argument.
+MAX_ARGUMENT = 32_000
+
 _MAX_WAIT = 600
+_READ_ONLY = (
+    "Only the workspace and /tmp can be written. Write there, or ask the user to have an admin "
+    "install or change it"
+)
 
 Wait = Annotated[int, Field(ge=0, le=_MAX_WAIT, description="Seconds to wait for it")]
 
@@ -25,8 +33,7 @@ class Shell(Tool, frozen=True):
     declared_effect = "workspace"
     timeout_seconds = _MAX_WAIT + 30
 
-    # At four bytes a character, this stays under Linux's limit on one argument.
-    command: Annotated[SystemText, Field(max_length=32_000)]
+    command: Annotated[SystemText, Field(max_length=MAX_ARGUMENT)]
     network: bool = Field(False, description="Set if it needs the network; the user is asked")
     hosts: list[Host] = Field([], max_length=50, description="The only hosts that it needs")
     wait: Wait = 60
@@ -57,14 +64,9 @@ class Shell(Tool, frozen=True):
         return self
 
     async def run(self, place: Place) -> Result:
-        # An imported skill's files are there once it is loaded, which labels the chat.
-        held = {n: s.folder for n, s in place.skills.items() if place.labels.covers(s.labels)}
-        binds = {f"{MOUNT}/{name}": str(folder) for name, folder in held.items() if folder}
         proxy = place.proxy(self.hosts) if self.network else None
-        launch = Launch.shell(self.command, proxy=proxy, binds=binds)
-        launch = place.abilities.documents.equip(launch, place.owner.grants)
-        command = await place.commands.start(place.workspace, place.run_id, launch)
-        return await _report(command, self.wait)
+        command = await start(place, Launch.shell(self.command, proxy=proxy))
+        return await report(place, command, self.wait)
 
 
 class CheckCommand(Tool, frozen=True):
@@ -78,7 +80,7 @@ class CheckCommand(Tool, frozen=True):
     wait: Wait = 60
 
     async def run(self, place: Place) -> Result:
-        return await _report(place.commands.find(place.workspace, self.id), self.wait)
+        return await report(place, place.commands.find(place.workspace, self.id), self.wait)
 
 
 class StopCommand(Tool, frozen=True):
@@ -92,10 +94,20 @@ class StopCommand(Tool, frozen=True):
     async def run(self, place: Place) -> Result:
         command = place.commands.find(place.workspace, self.id)
         command.stop("you asked for that")
-        return replace(await _report(command, None), status="ok")
+        return replace(await report(place, command, None), status="ok")
 
 
-async def _report(command: Command, wait: int | None) -> Result:
+async def start(place: Place, launch: Launch) -> Command:
+    """Start a program in the run's sandbox, with the skills and tools that its owner has."""
+    # An imported skill's files are there once it is loaded, which labels the chat.
+    held = {n: s.folder for n, s in place.skills.items() if place.labels.covers(s.labels)}
+    binds = {f"{MOUNT}/{name}": str(folder) for name, folder in held.items() if folder}
+    launch = place.abilities.documents.equip(replace(launch, binds=binds), place.owner.grants)
+    return await place.commands.start(place.workspace, place.run_id, launch)
+
+
+async def report(place: Place, command: Command, wait: int | None, quiet: bool = False) -> Result:
+    """Wait for a command, and give its new output. `quiet` leaves out an ordinary exit code."""
     await command.wait(wait)
     if command.exit_code is None:
         command.output.keep()
@@ -104,13 +116,16 @@ async def _report(command: Command, wait: int | None) -> Result:
         status = f"stopped, because {command.stopped}"
     else:
         status = f"exit code {command.exit_code}"
-    if command.proxy:
-        status = "]\n[".join([*command.proxy.refusals, status])
-    output = command.output.take()
-    separator = "\n" if output and not output.endswith("\n") else ""
+    output = command.output.take(place.room * 2 if place.small else SHOWN_BYTES)
+    notes = [*command.proxy.refusals] if command.proxy else []
+    if "Read-only file system" in output and not quiet:
+        notes.append(_READ_ONLY)
+    if not (quiet and (command.exit_code == 0 or (command.exit_code == 1 and output))):
+        notes.append(status)
+    lines = [output.removesuffix("\n")] if output else []
     command.collected = command.exit_code is not None
     return Result(
-        f"{output}{separator}[{status}]",
+        "\n".join([*lines, *(f"[{note}]" for note in notes)]),
         "error" if command.exit_code else "ok",
         facts=[CommandSeen(id=command.id, exit_code=command.exit_code)],
     )

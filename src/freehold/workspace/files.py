@@ -81,6 +81,17 @@ class Workspace:
             return True
         return False
 
+    def exists(self, path: str) -> bool:
+        return self._mode(path) is not None
+
+    def is_folder(self, path: str) -> bool:
+        return stat.S_ISDIR(self._mode(path) or 0)
+
+    def _mode(self, path: str) -> int | None:
+        with suppress(FreeholdError), self._folder_of(path) as (folder, name):
+            return os.lstat(name, dir_fd=folder).st_mode
+        return None
+
     def entries(self, path: str) -> list[Entry]:
         if path == "." and not self.root.exists():
             return []

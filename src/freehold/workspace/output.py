@@ -21,6 +21,7 @@ class Output:
         self._failure: str | None = None
         self._unread = bytearray()
         self._skipped = 0
+        self._closed = False
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
@@ -35,6 +36,8 @@ class Output:
 
     def keep(self) -> None:
         """Write the output so far to the file, and from now on the rest."""
+        if self._file and self._file.closed:
+            return
         try:
             self._file = self._file or self._workspace.new_file(self._path)
             self._file.write(self._start)
@@ -43,18 +46,26 @@ class Output:
         except (FreeholdError, OSError) as error:
             self._failure = str(error)
 
-    def take(self) -> str:
-        """What has arrived since the last call."""
+    def take(self, limit: int = SHOWN_BYTES) -> str:
+        """What has arrived since the last call, or its two ends if it is over `limit` bytes."""
         unread, skipped = self._unread, self._skipped
         self._unread, self._skipped = bytearray(), 0
+        end = min(limit // 2, _END)
+        if (excess := len(unread) - 2 * end) > 0:
+            del unread[end : end + excess]
+            skipped += excess
+            self.keep()
+            if self._closed:
+                self.close()
         if skipped:
             where = f"The whole output is in {self._path}"
             if self._failure:
                 where = f"It could not be saved: {self._failure}"
-            unread[_END:_END] = f"\n[{skipped} bytes left out. {where}]\n".encode()
+            unread[end:end] = f"\n[{skipped} bytes left out. {where}]\n".encode()
         return unread.decode(errors="replace")
 
     def close(self) -> None:
+        self._closed = True
         if self._file:
             # A write that failed is tried again here; `keep` has already noted it.
             with suppress(OSError):

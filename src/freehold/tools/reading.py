@@ -1,0 +1,189 @@
+"""Show as much of a text as a model has room for: one part of it, or the passages that match."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, BinaryIO
+
+from pydantic import Field
+
+from freehold.errors import Invalid
+from freehold.models import tokens
+from freehold.search.terms import query_terms, terms_of
+
+Find = Annotated[str, Field(max_length=2000, description="Words to look for, if it is long")]
+
+#: No token is estimated at more bytes than this.
+_BYTES_PER_TOKEN = 4
+_SEARCHED_BYTES = 4 << 20
+_PASSAGE_TOKENS = 90
+_GAP = "[…]"
+
+
+class NotText(Invalid):
+    def __init__(self) -> None:
+        super().__init__("It is not UTF-8 text.")
+
+
+def decode(content: bytes) -> str:
+    # UTF-16 without a mark is valid UTF-8, but full of NULs.
+    if b"\0" in content:
+        raise NotText
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        raise NotText from None
+
+
+@dataclass(frozen=True)
+class Passage:
+    #: The number of its first line.
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    file: BinaryIO
+    #: The most tokens to show.
+    room: int
+    numbered: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.file.seek(0, 2)
+
+    def fits(self) -> bool:
+        return self._part(0)[1] >= self.size
+
+    def show(self, offset: int = 0, find: str = "") -> str:
+        """The whole lines from a byte on, or the passages that match `find` if not all fit."""
+        text, following = self._part(offset)
+        if following >= self.size:
+            return text or f"[nothing to read: it has {self.size} bytes]"
+        missing = ""
+        if find.strip() and not offset:
+            if found := self._matches(find):
+                return found
+            missing = "None of those words are in it. "
+        more = f"{self.size - following} more bytes: continue with offset={following}"
+        return f"{text}\n[{missing}{more}]"
+
+    def offset_of(self, line: int) -> int:
+        """The byte at which a line starts, counting lines from 1."""
+        self.file.seek(0)
+        while line > 1 and (piece := self.file.readline(1 << 20)):
+            line -= piece.endswith(b"\n")
+        return self.file.tell()
+
+    def _part(self, offset: int) -> tuple[str, int]:
+        """As many whole lines as fit, and the byte that follows them."""
+        offset, text = self._window(offset, self.room * _BYTES_PER_TOKEN)
+        number, room, shown = self._line_at(offset) if self.numbered else 1, self.room, []
+        for line in lines_of(text):
+            label = self._label(number)
+            if (cost := tokens.estimate(label + line)) > room:
+                # A line that could never fit comes in pieces.
+                if cost > self.room:
+                    line = tokens.head(line, room - len(label)) or line[: not shown]
+                    shown.append(label + line if line else "")
+                    offset += len(line.encode())
+                break
+            shown.append(label + line)
+            number, room, offset = number + 1, room - cost, offset + len(line.encode())
+        return "".join(shown).replace("\ufeff", "", 1), offset
+
+    def _window(self, offset: int, length: int) -> tuple[int, str]:
+        """About `length` bytes of whole characters, and the byte at which they start."""
+        self.file.seek(offset := min(offset, self.size))
+        content = self.file.read(length + 8)
+        start, end = _character_start(content, 0), _character_start(content, length + 4)
+        return offset + start, decode(content[start:end])
+
+    def _line_at(self, offset: int) -> int:
+        self.file.seek(0)
+        starts = range(0, offset, 1 << 20)
+        return 1 + sum(self.file.read(min(1 << 20, offset - at)).count(b"\n") for at in starts)
+
+    def _label(self, number: int) -> str:
+        return f"{number}\t" if self.numbered else ""
+
+    def _matches(self, find: str) -> str | None:
+        """The first lines and the best passages, in the text's order. None if nothing matches."""
+        text = self._window(0, _SEARCHED_BYTES)[1].removeprefix("\ufeff")
+        passages = _passages(text, min(max(_PASSAGE_TOKENS, self.room // 40), self.room // 3))
+        if not (best := ranked([passage.text for passage in passages], find)):
+            return None
+        chosen, room = dict[int, str](), self.room
+        # The answer often follows a matching heading, so neighbours fill the room that is left.
+        neighbours = [at + step for at in best[:3] for step in (1, -1)]
+        for at in dict.fromkeys([0, *best[:3], *neighbours[:1], *best[3:200], *neighbours]):
+            if 0 <= at < len(passages):
+                lines = enumerate(lines_of(passages[at].text), passages[at].line)
+                shown = "".join(self._label(number) + line for number, line in lines)
+                if (cost := tokens.estimate(shown + _GAP)) <= room:
+                    chosen[at], room = shown, room - cost
+        joined = ""
+        for at in sorted(chosen):
+            if at and at - 1 not in chosen:
+                joined = f"{joined.rstrip()}\n{_GAP}\n"
+            joined += chosen[at]
+        note = f"These are the start and the best matches in {self.size} bytes."
+        if self.size > _SEARCHED_BYTES:
+            note += f" Only the first {_SEARCHED_BYTES >> 20} MiB were searched."
+        return f"{joined.rstrip()}\n[{note} For the rest, find other words or leave find out.]"
+
+
+def lines_of(text: str) -> list[str]:
+    """The lines with their ends. Unlike `splitlines`, it counts them as editors and grep do."""
+    *ended, last = text.split("\n")
+    return [f"{line}\n" for line in ended] + ([last] if last else [])
+
+
+def ranked(texts: list[str], query: str) -> list[int]:
+    """The places of the texts that have a word of the query, the best first, by BM25."""
+    wanted = set(query_terms(query))
+    counts = [Counter(term for term in terms_of(text) if term in wanted) for text in texts]
+    spread = Counter(term for count in counts for term in count)
+    weight = {t: math.log(1 + (len(texts) - n + 0.5) / (n + 0.5)) for t, n in spread.items()}
+    scores = {
+        at: sum(weight[term] * times / (times + 1.2) for term, times in count.items())
+        for at, count in enumerate(counts)
+        if count
+    }
+    return sorted(scores, key=lambda at: -scores[at])
+
+
+def _passages(text: str, size: int) -> list[Passage]:
+    """Runs of lines of up to `size` tokens, which end with a paragraph where they can."""
+    passages, first, held, used = [], 1, "", 0
+    for number, line in enumerate(lines_of(text), 1):
+        for piece in _pieces(line, size):
+            cost = tokens.estimate(piece)
+            paragraph_ended = held.endswith(("\n\n", "\n\r\n")) and used > size / 3
+            if held and (used + cost > size or paragraph_ended):
+                passages.append(Passage(first, held))
+                first, held, used = number, "", 0
+            held, used = held + piece, used + cost
+    return [*passages, Passage(first, held)]
+
+
+def _pieces(line: str, size: int) -> list[str]:
+    """A long line cut after sentences or words, in pieces of up to `size` tokens."""
+    pieces, at = [], 0
+    while at < len(line):
+        piece = tokens.head(line[at : at + size * _BYTES_PER_TOKEN], size) or line[at]
+        if at + len(piece) < len(line):
+            ends = (piece.rfind(mark, len(piece) // 3) for mark in (". ", " "))
+            piece = piece[: next((piece.index(" ", end) + 1 for end in ends if end > 0), None)]
+        pieces.append(piece)
+        at += len(piece)
+    return pieces
+
+
+def _character_start(content: bytes, position: int) -> int:
+    """Move past the continuation bytes of a UTF-8 character."""
+    limit = min(position + 3, len(content))
+    while position < limit and content[position] & 0xC0 == 0x80:
+        position += 1
+    return position
