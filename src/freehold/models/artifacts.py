@@ -1,14 +1,30 @@
-"""Weights, and where they come from. Three are built in, and a home chooses one of those."""
+"""Weights, and where they come from. Four are built in, and a home chooses one of those."""
 
 from pathlib import Path
+from typing import Literal
 
 import psutil
 from pydantic import BaseModel, Field
 
 from freehold.home import located, write_atomically
+from freehold.models.tuning import Card
 from freehold.settings import Settings
+from freehold.settings.models import Sampling
 
 _GIB = 1 << 30
+
+Quantisation = Literal["Q8_0", "Q4_K_M"]
+
+
+class Original(BaseModel, frozen=True):
+    """The makers' own safetensors, from which Freehold can make a GGUF."""
+
+    repository: str
+    revision: str = "main"
+    files: list[str]
+    #: Of the safetensors together, in bytes.
+    size: int
+    quantisation: Quantisation
 
 
 class Artifact(BaseModel, frozen=True):
@@ -21,11 +37,14 @@ class Artifact(BaseModel, frozen=True):
     #: None for the whole repository.
     file: str | None = None
     revision: str = "main"
-    #: The repository has only safetensors, from which `file` is made.
-    converted: bool = False
+    #: It is converted if it is in `repository` itself, or if the hub refuses `repository`.
+    original: Original | None = None
+    #: Lets the model see images. The model also runs without it.
+    projector: "Artifact | None" = None
     gigabytes: float | None = None
     context: int = 32768
-    temperature: float = 0.6
+    card: Card = Card()
+    can_think: bool = False
     #: For a profile that does not say. It is on only where a gain has been measured.
     speculation: str = "none"
 
@@ -33,39 +52,89 @@ class Artifact(BaseModel, frozen=True):
         return home / "models" / self.place
 
     @property
+    def gigabytes_in_all(self) -> float:
+        parts = filter(None, (self, self.projector))
+        return round(sum(part.gigabytes or 0 for part in parts), 1)
+
+    @property
     def announcement(self) -> str:
-        size = f" (about {self.gigabytes} GB)" if self.gigabytes else ""
+        size = f" (about {self.gigabytes_in_all} GB)" if self.gigabytes else ""
         return f"Downloading {self.title}{size} from huggingface.co."
 
 
+_QWEN_CARD = Card(
+    plain=Sampling(temperature=0.7, top_p=0.8, top_k=20, min_p=0, presence_penalty=1.5),
+    thinking=Sampling(temperature=1, top_p=0.95, top_k=20, min_p=0, presence_penalty=1.5),
+)
+_DESCRIPTIONS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+
+
 def _qwen(name: str, size: str, context: int, gigabytes: float) -> Artifact:
-    file = f"Qwen3.5-{size}-Q4_K_M.gguf"
+    file, repository = f"Qwen3.5-{size}-Q4_K_M.gguf", f"unsloth/Qwen3.5-{size}-GGUF"
+    projector = Artifact(
+        name=f"{name}-projector",
+        title=f"Qwen3.5 {size} vision projector",
+        place=f"Qwen3.5-{size}-mmproj-F16.gguf",
+        repository=repository,
+        file="mmproj-F16.gguf",
+        gigabytes=0.7,
+    )
     return Artifact(
         name=name,
         title=f"Qwen3.5 {size}",
         place=file,
-        repository=f"unsloth/Qwen3.5-{size}-GGUF",
+        repository=repository,
         file=file,
+        projector=projector,
         context=context,
         gigabytes=gigabytes,
+        card=_QWEN_CARD,
+        can_think=True,
     )
 
 
 DEFAULT, SMALL = _qwen("default", "4B", 32768, 2.7), _qwen("small", "2B", 16384, 1.3)
+SMOLLM3 = Artifact(
+    name="smollm3",
+    title="SmolLM3 3B",
+    place="SmolLM3-Q4_K_M.gguf",
+    repository="ggml-org/SmolLM3-3B-GGUF",
+    file="SmolLM3-Q4_K_M.gguf",
+    original=Original(
+        repository="HuggingFaceTB/SmolLM3-3B",
+        files=[
+            *_DESCRIPTIONS,
+            "chat_template.jinja",
+            "model-00001-of-00002.safetensors",
+            "model-00002-of-00002.safetensors",
+        ],
+        size=6_150_235_008,
+        quantisation="Q4_K_M",
+    ),
+    gigabytes=1.9,
+    context=16384,
+    card=Card(plain=Sampling(temperature=0.6, top_p=0.95)),
+    can_think=True,
+    speculation="ngram",
+)
 TINY = Artifact(
     name="tiny",
     title="SmolLM2 135M",
     place="SmolLM2-135M-Instruct-Q8_0.gguf",
     repository="HuggingFaceTB/SmolLM2-135M-Instruct",
-    file="SmolLM2-135M-Instruct-Q8_0.gguf",
-    revision="12fd25f77366fa6b3b4b768ec3050bf629380bac",
-    converted=True,
+    original=Original(
+        repository="HuggingFaceTB/SmolLM2-135M-Instruct",
+        revision="12fd25f77366fa6b3b4b768ec3050bf629380bac",
+        files=[*_DESCRIPTIONS, "model.safetensors"],
+        size=269_060_552,
+        quantisation="Q8_0",
+    ),
     gigabytes=0.3,
     context=8192,
-    temperature=0.1,
+    card=Card(plain=Sampling(temperature=0.1)),
     speculation="ngram",
 )
-BUILT_IN = {artifact.name: artifact for artifact in (DEFAULT, SMALL, TINY)}
+BUILT_IN = {artifact.name: artifact for artifact in (DEFAULT, SMALL, SMOLLM3, TINY)}
 
 
 def artifacts_of(home: Path, settings: Settings) -> dict[str, Artifact]:

@@ -17,6 +17,8 @@ class Progress(BaseModel):
     title: str
     done: int
     total: int
+    #: The download is over, and the weights are being converted for the engine.
+    converting: bool = False
 
 
 class HubRefused(ModelError):
@@ -33,8 +35,8 @@ async def download(home: Path, artifact: Artifact, show: Callable[[Progress], No
     child = await Child.start("freehold.models.download_process", orders, HUB_ENVIRONMENT, log)
     try:
         async for report in child.reports():
-            if "refused" in report:
-                raise HubRefused(f"the model hub refused {title} (HTTP {report['refused']})")
+            if "unobtainable" in report:
+                raise HubRefused(report["unobtainable"])
             if "failed" in report:
                 raise ModelError(f"Cannot download {title}: {report['failed']}")
             show(Progress(title=title, **report))

@@ -4,8 +4,8 @@ import asyncio
 import io
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -13,9 +13,10 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Dialect, Json, ModelReplied
-from freehold.models import anthropic
+from freehold.models import anthropic, tuning
 from freehold.models.anthropic_stream import AnthropicParser
 from freehold.models.budget import Budget
+from freehold.models.prefixes.opening import Opening
 from freehold.models.probe import Probe, Traits
 from freehold.models.refusals import (
     Failed,
@@ -55,13 +56,18 @@ class Thread:
     """Whose conversation a request continues."""
 
     owner: str
+    #: Empty for a one-off request, which starts from the opening and of which nothing is kept.
     id: str
     #: It is a chat, so what is cached for it may be kept on disk, and is deleted with it.
     saved: bool
+    #: The fixed start of its prompts. A thread with no cached prefix of its own starts from there.
+    opening: Opening | None = field(default=None, compare=False)
 
 
 class Slots(Protocol):
     def holding(self, thread: Thread | None) -> AbstractAsyncContextManager[int | None]: ...
+
+    async def warm(self, opening: Opening) -> None: ...
 
 
 class Endpoint:
@@ -77,6 +83,9 @@ class Endpoint:
         self.settings = settings
         self.traits = Traits()
         self.slots: Slots | None = None
+        #: These two are known only of an engine that Freehold starts.
+        self.card = tuning.Card()
+        self.on_cpu = False
         self.was_probed = False
         self._http, self._reusing = http, reusing or http
         self._key = key
@@ -125,6 +134,23 @@ class Endpoint:
         return replace(budget, output=min(budget.output, self.traits.max_output or budget.output))
 
     @property
+    def is_small(self) -> bool:
+        if self.settings.size != "auto":
+            return self.settings.size == "small"
+        parameters = self.traits.parameters or tuning.SMALL_PARAMETERS
+        return self.on_cpu or parameters < tuning.SMALL_PARAMETERS
+
+    def wants_thinking(self, switch: bool | None, *, after_failure: bool) -> bool:
+        """The chat's switch decides, then the setting. A small model thinks only after failing."""
+        if switch is not None:
+            return switch
+        if self.settings.thinking != "auto":
+            return self.settings.thinking == "on"
+        if self.is_small:
+            return after_failure and self.traits.can_think
+        return self.traits.thinks_by_default
+
+    @property
     def dialect(self) -> Dialect:
         settings, traits = self.settings, self.traits
         if settings.api == "anthropic":
@@ -138,12 +164,18 @@ class Endpoint:
             if settings.replay_reasoning is None
             else settings.replay_reasoning
         )
-        field = "reasoning" if traits.server == "ollama" else "reasoning_content"
+        wording: Literal["plain", "smollm3", "hermes"] = "plain"
+        if prompted and traits.template_is_smollm3:
+            wording = "smollm3"
+        elif prompted and self.is_small:
+            wording = "hermes"
+        reasoning = "reasoning" if traits.server == "ollama" else "reasoning_content"
         return Dialect(
             api="openai-platform" if platform else "openai",
             prompted=prompted,
             grammar=prompted and traits.server == "llama",
-            reasoning_field=field if replay else None,
+            wording=wording,
+            reasoning_field=reasoning if replay else None,
             images=traits.sees_images and not self._seen_blind,
         )
 
@@ -166,15 +198,27 @@ class Endpoint:
             # With no limit on the reply there is none on its cost.
             usual = self.budget.output if self.budget else _PAID_OUTPUT
             fixed["max_tokens"] = options.get("max_tokens") or usual
-        if self.traits.server in ("llama", "vllm", "sglang"):
-            # Templates that know these then show a turn the same way once it is in the past.
-            keep = {"preserve_thinking": True, "preserve_reasoning": True}
-            fixed["chat_template_kwargs"] = keep if think else keep | {"enable_thinking": False}
+        settings, traits, small = self.settings, self.traits, self.is_small
+        fixed |= tuning.thinking_switch(settings, traits, think=think, small=small)
         if self.traits.server == "sglang":
             fixed["return_cached_tokens_details"] = True
         if self.traits.server in ("vllm", "sglang"):
             fixed["cache_salt"] = owner  # A shared cache tells one person what another asked.
-        return Request(messages, tools, options | fixed, self.dialect)
+        usual_options = tuning.sampling(settings, self.card, think=think)
+        if think:
+            usual_options |= tuning.thinking_budget(
+                settings, traits, small=small, on_cpu=self.on_cpu
+            )
+        return Request(messages, tools, usual_options | options | fixed, self.dialect)
+
+    async def warm(self, opening: Opening) -> None:
+        """Have the server read a fixed prompt ahead of time. A failure only costs time later."""
+        if self.slots:
+            await self.slots.warm(opening)
+        elif self.is_small and self.traits.server in ("llama", "ollama"):
+            one_token = opening.request.options | {"max_tokens": 1}
+            with suppress(ModelError):
+                await self.reply(replace(opening.request, options=one_token), Unheard(), None)
 
     async def greet(self) -> None:
         """Prove that the model answers."""
@@ -220,7 +264,8 @@ class Endpoint:
             raise error from None
 
     def _opens_thinking(self, request: Request) -> bool:
-        asked = request.options.get("chat_template_kwargs", {}).get("enable_thinking", True)
+        arguments = request.options.get("chat_template_kwargs", {})
+        asked = arguments.get("enable_thinking", self.traits.thinks_by_default)
         opens = self.settings.opens_thinking or self.traits.template_opens_thinking
         return asked and opens and not self._seen_reasoning
 

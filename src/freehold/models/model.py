@@ -45,6 +45,17 @@ class Model:
         )
 
     @property
+    def is_small(self) -> bool:
+        """An endpoint's size is known once it has been connected to, or if its settings say."""
+        return self.source.is_small
+
+    @property
+    def can_think(self) -> bool:
+        """Whether a chat can turn its thinking on and off."""
+        source = self.source
+        return source.can_think if isinstance(source, Engine) else source.traits.can_think
+
+    @property
     def window(self) -> int | None:
         if isinstance(self.source, Engine):
             return self.source.window

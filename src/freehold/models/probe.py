@@ -10,6 +10,7 @@ import aiohttp
 import orjson
 
 from freehold.ledger.events import Json
+from freehold.models.templates import SYSTEM_OVERRIDE
 
 _TIMEOUT = 10
 _LOAD_TIMEOUT = 600
@@ -23,7 +24,13 @@ class Traits:
     max_output: int | None = None
     #: The calls that it takes at once, where it makes the rest wait.
     slots: int | None = None
+    parameters: int | None = None
+    #: The template lists the tools, and also shows earlier calls.
     template_has_tools: bool = True
+    template_is_smollm3: bool = False
+    #: A request can turn its thinking on and off.
+    can_think: bool = False
+    thinks_by_default: bool = True
     #: The template shows earlier turns' reasoning, so sending it back keeps the prompt stable.
     template_keeps_reasoning: bool = False
     #: The template ends in `<think>`, so the reply begins inside it.
@@ -44,7 +51,10 @@ class Probe:
     async def traits(self, *, local: bool) -> Traits:
         """Raises aiohttp's errors if the server is not there or not ready."""
         if local and (traits := _of_llama(await self.ask("/props"))):
-            traits.template_opens_thinking = _opens_thinking(await self._rendered(_HELLO))
+            await self._learn_thinking(traits)
+            match await self.ask("/models", base=self._url):
+                case {"data": [{"meta": {"n_params": int(parameters)}}]}:
+                    traits.parameters = parameters
             return traits
         if window := _window_in(listing := await self.ask("/models", base=self._url), self._model):
             if not local:
@@ -53,12 +63,7 @@ class Probe:
             match listing:
                 case {"data": [{"owned_by": "sglang"}, *_]}:
                     traits.server = "sglang"
-            match await self.ask(
-                "/tokenize", _HELLO | {"model": self._model, "return_token_strs": True}
-            ):
-                case {"token_strs": [*_, str(before_last), str(last)]}:
-                    ending = (before_last + last).replace("Ċ", "\n")  # Byte-level BPE's newline.
-                    traits.template_opens_thinking = _opens_thinking(ending)
+            await self._learn_thinking(traits)
             return traits
         return await self._of_ollama() if local else Traits()
 
@@ -83,6 +88,16 @@ class Probe:
                 case {"tokens": list(tokens)}:
                     return len(tokens)
         return None
+
+    async def tokens_before(self, marker: str, body: bytes) -> list[int]:
+        """The tokens of a llama-server's prompt up to the marker, or none if it is not there."""
+        fields = {k: v for k, v in orjson.loads(body).items() if k in _TEMPLATE_INPUTS}
+        text, found, _ = (await self._rendered(fields)).partition(marker)
+        if found:
+            match await self.ask("/tokenize", {"content": text, "add_special": True}):
+                case {"tokens": list(tokens)}:
+                    return tokens
+        return []
 
     async def ask(
         self,
@@ -113,6 +128,27 @@ class Probe:
                 return prompt
         return ""
 
+    async def _learn_thinking(self, traits: Traits) -> None:
+        """Compare what the template makes of one message by default, and with each switch."""
+        usual = await self._hello(traits.server, {})
+        on = await self._hello(traits.server, {"chat_template_kwargs": {"enable_thinking": True}})
+        off = await self._hello(traits.server, {"chat_template_kwargs": {"enable_thinking": False}})
+        traits.can_think = on != off
+        traits.thinks_by_default = not (traits.can_think and usual == off)
+        traits.template_opens_thinking = _opens_thinking(on)
+
+    async def _hello(self, server: str, fields: Json) -> str:
+        """A short prompt as the server renders it: its text if that can be had, or its tokens."""
+        if server == "llama":
+            return await self._rendered(_HELLO | fields)
+        asked = _HELLO | fields | {"model": self._model, "return_token_strs": True}
+        match await self.ask("/tokenize", asked):
+            case {"token_strs": list(pieces)}:
+                return "".join(map(str, pieces)).replace("Ċ", "\n")  # Byte-level BPE's newline.
+            case {"tokens": list(tokens)}:
+                return str(tokens)
+        return ""
+
     async def _of_ollama(self) -> Traits:
         if not isinstance(loaded := await self.ask("/api/ps"), dict) or "models" not in loaded:
             return Traits()
@@ -121,9 +157,13 @@ class Probe:
             await self.ask("/api/generate", {"model": self._model}, seconds=_LOAD_TIMEOUT)
             window = _window_in(await self.ask("/api/ps"), self._model)
         traits = Traits("ollama", window, slots=1)
-        match await self.ask("/api/show", {"model": self._model}):
+        match shown := await self.ask("/api/show", {"model": self._model}):
             case {"capabilities": list(able)}:
                 traits.template_has_tools, traits.sees_images = "tools" in able, "vision" in able
+                traits.can_think = "thinking" in able
+        match shown:
+            case {"model_info": {"general.parameter_count": int(parameters)}}:
+                traits.parameters = parameters
         return traits
 
 
@@ -140,7 +180,11 @@ def _of_llama(props: Any) -> Traits | None:
         "llama",
         window if isinstance(window, int) and window > 0 else None,
         slots=slots if isinstance(slots := props.get("total_slots"), int) and slots > 0 else None,
-        template_has_tools=_field(props, "chat_template_caps", "supports_tools") is not False,
+        template_has_tools=all(
+            _field(props, "chat_template_caps", ability) is not False
+            for ability in ("supports_tools", "supports_tool_calls")
+        ),
+        template_is_smollm3=SYSTEM_OVERRIDE in str(props.get("chat_template")),
         template_keeps_reasoning=bool(
             _field(props, "chat_template_caps", "supports_preserve_reasoning")
         ),

@@ -9,13 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from freehold.home import write_atomically
-
-# Qwen3.5's template shows a reply one way until the next user message and another way after it,
-# which makes the engine read the whole last turn again. Later Qwen templates have this switch.
-_FORGETFUL = "if loop.index0 > ns.last_query_index"
-_STEADY = (
-    "if (preserve_thinking is defined and preserve_thinking) or loop.index0 > ns.last_query_index"
-)
+from freehold.models.templates import steady_template
 
 
 class Weights(BaseModel):
@@ -49,9 +43,7 @@ class Weights(BaseModel):
 
     @property
     def steady_template(self) -> str:
-        """A template to use in place of its own, or nothing if its own will do."""
-        own = self.template or ""
-        return own.replace(_FORGETFUL, _STEADY) if _FORGETFUL in own else ""
+        return steady_template(self.template or "")
 
 
 def files_of(path: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from freehold.settings.values import MEMBERS, Location, Secret, Table, Url
 
 #: The profile of a home whose settings name no model.
 EMBEDDED = "embedded"
-BUILT_IN_ARTIFACTS = ("default", "small", "tiny")
+BUILT_IN_ARTIFACTS = ("default", "small", "smollm3", "tiny")
 
 #: With another value for one of these, people's prefixes would not be kept apart, or found.
 _OWN_FLAGS = {
@@ -33,7 +33,27 @@ class Price(Table):
     cached: Dollars | None = None
 
 
-class Offer(Table):
+class Sampling(Table):
+    """What is left out is taken from a built-in model's card, or else left to the server."""
+
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_k: Annotated[int, Field(ge=0, le=1 << 20)] | None = None
+    min_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+
+
+class Tuning(Sampling):
+    """How a model is prompted and sampled. An admin can also set these on the page."""
+
+    #: A small model gets a short prompt, few tools and step-by-step guidance.
+    size: Literal["auto", "small", "large"] = "auto"
+    thinking: Literal["auto", "off", "on"] = "auto"
+    #: The most tokens of thinking in one reply, where the server can enforce that.
+    thinking_budget: Annotated[int, Field(ge=1, le=1 << 20)] | None = None
+
+
+class Offer(Tuning):
     """What routing knows of a model, whoever runs it."""
 
     capabilities: list[Capability] = [CHAT]
@@ -43,8 +63,6 @@ class Offer(Table):
     max_output: PositiveInt | None = None
     #: The calls that it takes at once.
     parallel: PositiveInt | None = None
-    #: A small model gets a short prompt, few tools and step-by-step guidance.
-    size: Literal["auto", "small", "large"] = "auto"
 
 
 class ModelSettings(Offer):

@@ -16,11 +16,23 @@ from freehold.models.engines import llama, sglang
 from freehold.models.engines.launch import Launched, Plan, identity_of
 from freehold.models.prefixes.slots import Slots
 from freehold.models.prefixes.tiers import Tiers
+from freehold.models.probe import Traits
+from freehold.models.tuning import SMALL_PARAMETERS, Card
 from freehold.models.weights import Weights, files_of
-from freehold.settings.models import ModelSettings, ProfileSettings
+from freehold.settings.models import ModelSettings, ProfileSettings, Tuning
 
 #: For a guess, until the process has been measured.
 _BYTES_A_TOKEN, _OVERHEAD = 32 << 10, 128 << 20
+#: Before weights are loaded, their parameters are guessed from their size at four bits and a bit.
+_BYTES_A_PARAMETER = 0.6
+#: The flags of llama-server that set sampling, with the names that a request has for them.
+_SAMPLING_FLAGS = {
+    "temp": "temperature",
+    "top-p": "top_p",
+    "top-k": "top_k",
+    "min-p": "min_p",
+    "presence-penalty": "presence_penalty",
+}
 
 
 class Engine:
@@ -44,7 +56,7 @@ class Engine:
         self._launched: Launched | None = None
         self._slots: Slots | None = None
         self._measured = 0
-        self._seen_window: int | None = None
+        self._seen = Traits()
 
     @property
     def artifact(self) -> Artifact:
@@ -80,15 +92,29 @@ class Engine:
     def window(self) -> int:
         """llama.cpp gives no more than the weights were trained for."""
         asked = self.context
-        return min(asked, self._seen_window or asked) if self._is_known else asked
+        return min(asked, self._seen.window or asked) if self._is_known else asked
+
+    @property
+    def is_small(self) -> bool:
+        if self.profile.size != "auto" or self.profile.engine == "sglang":
+            return self.profile.size == "small"
+        if self.profile.gpu is False or (self._is_known and not self.configuration["gpu"]):
+            return True
+        size = self._size_of(self.artifact) or (self.artifact.gigabytes or 0) * 1e9
+        seen = self._seen.parameters if self._is_known else None
+        return 0 < (seen or size / _BYTES_A_PARAMETER) < SMALL_PARAMETERS
+
+    @property
+    def can_think(self) -> bool:
+        return self._seen.can_think if self._is_known else self.artifact.can_think
 
     @property
     def guess(self) -> int | None:
         """Of its memory. None if it takes all that there is, as SGLang does of its GPU."""
         if self.profile.memory_mib or self.profile.engine == "sglang":
             return self.profile.memory_mib and self.profile.memory_mib << 20
-        paths = [artifact.path(self._home) for artifact in (self.artifact, self.draft) if artifact]
-        size = sum(f.stat().st_size for path in paths if path.exists() for f in files_of(path))
+        parts = (self.artifact, self.artifact.projector, self.draft)
+        size = sum(self._size_of(part) for part in parts if part)
         return size + self.window * (self.parallel or 1) * _BYTES_A_TOKEN + _OVERHEAD
 
     @property
@@ -99,6 +125,18 @@ class Engine:
     @property
     def _is_known(self) -> bool:
         return self.artifact == self._launched_with
+
+    def _size_of(self, artifact: Artifact) -> int:
+        path = artifact.path(self._home)
+        return sum(file.stat().st_size for file in files_of(path)) if path.exists() else 0
+
+    def _card_of(self, artifact: Artifact) -> Card:
+        """A request would override the operator's flags, so it leaves out what they set."""
+        unset = {name: None for flag, name in _SAMPLING_FLAGS.items() if flag in self.profile.flags}
+        plain, thinking = artifact.card.plain, artifact.card.thinking or artifact.card.plain
+        return Card(
+            plain=plain.model_copy(update=unset), thinking=thinking.model_copy(update=unset)
+        )
 
     def measure(self) -> None:
         if self._launched:
@@ -115,10 +153,18 @@ class Engine:
             weights.save(self._home, path)
             if weights.steady_template:
                 endpoint = await self._spawn(artifact, weights)
-        self._seen_window = (await endpoint.connect()).traits.window
+        self._seen = (await endpoint.connect()).traits
         endpoint.settings.max_output = Budget.of(self.window, self.profile.max_output).output
         self.measure()
         self.endpoint = endpoint
+        self.retune()
+
+    def retune(self) -> None:
+        """Pass the profile's size, thinking and sampling on to the endpoint, if it is up."""
+        if endpoint := self.endpoint:
+            tuning = self.profile.model_dump(include={*Tuning.model_fields})
+            tuning["size"] = "small" if self.is_small else "large"
+            endpoint.settings = endpoint.settings.model_copy(update=tuning)
 
     async def stop(self) -> None:
         launched, slots, was_up = self._launched, self._slots, self.is_up
@@ -159,6 +205,7 @@ class Engine:
             context=plan.context,
         )
         endpoint = Endpoint(self._http, self.name, settings, key)
+        endpoint.card, endpoint.on_cpu = self._card_of(artifact), not self.configuration["gpu"]
         if self.profile.engine == "sglang":  # Even if it cannot be asked, people are kept apart.
             endpoint.traits.server = "sglang"
         if self._tiers and links:

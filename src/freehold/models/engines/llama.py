@@ -15,6 +15,8 @@ from freehold.models.engines import launch
 from freehold.models.engines.launch import Launched, Plan
 
 PROGRAM = "llama-server"
+#: For weights whose card Freehold does not know.
+_TEMPERATURE = 0.6
 
 # `ngram-mod` is left out, because it shares what it learns between people's prompts.
 _SPECULATION = {
@@ -119,6 +121,6 @@ def _details(plan: Plan) -> Json:
         "weights": str(plan.path),
         "draft": str(plan.draft.path(plan.home)) if plan.draft else "",
         "links": f"{plan.links}/" if plan.links else "",
-        "temperature": plan.artifact.temperature,
+        "temperature": plan.artifact.card.plain.temperature or _TEMPERATURE,
         "threads": plan.profile.threads or cores,
     }

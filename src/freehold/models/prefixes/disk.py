@@ -1,4 +1,4 @@
-"""Snapshots on disk, one for each chat. Any of them may vanish at the cost of time alone."""
+"""Snapshots on disk, one for each chat or opening. Losing one costs only time."""
 
 import os
 import shutil
@@ -44,6 +44,26 @@ class DiskTier:
                 for path in older:
                     if path.name != name:
                         path.unlink()
+
+    def load(self, chat_id: str, namespace: str) -> Snapshot | None:
+        with suppress(OSError):
+            if path := self.find(chat_id, namespace):
+                shutil.copyfile(path, (snapshot := Snapshot()).path)
+                return snapshot
+        return None
+
+    def touch(self, chat_id: str, namespace: str) -> None:
+        """Count it as used, although it was taken from memory."""
+        with suppress(OSError):
+            for path in self._folder.glob(f"{chat_id}.{namespace}.*"):
+                os.utime(path)
+
+    def prune(self, start: str, keep: int) -> None:
+        """Of the files whose names start so, delete all but the most recently used."""
+        with suppress(OSError):
+            paths = sorted(self._folder.glob(f"{start}*"), key=lambda path: path.stat().st_mtime_ns)
+            for path in paths[:-keep]:
+                path.unlink()
 
     def delete(self, chat_id: str) -> None:
         # A crash can leave a draft, and nothing says whose it is.

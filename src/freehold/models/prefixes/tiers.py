@@ -3,16 +3,24 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from freehold.models.artifacts import usable_memory
 from freehold.models.endpoint import Thread
 from freehold.models.prefixes.disk import DiskTier
+from freehold.models.prefixes.opening import Opening
 from freehold.models.prefixes.snapshot import Snapshot
 from freehold.settings.models import EngineSettings
 
 _MAX_SNAPSHOTS = 64
+_MAX_OPENINGS = 32
+_OPENING = "opening-"
+
+
+def thread_of(opening: Opening, *, whole: bool = True) -> Thread:
+    """An opening is kept as a thread that nobody owns. A part of one stays in memory only."""
+    return Thread("", _OPENING + opening.digest, saved=whole)
 
 
 @dataclass(eq=False)
@@ -45,9 +53,29 @@ class Tiers:
     async def on_disk(self, namespace: str, thread: Thread) -> Path | None:
         return await asyncio.wrap_future(self._writer.submit(self._disk.find, thread.id, namespace))
 
+    async def opening(self, namespace: str, opening: Opening) -> Snapshot | None:
+        """Find an opening in either tier, and count it as used in both."""
+        thread = thread_of(opening)
+        if snapshot := self.in_memory(namespace, thread):
+            self._writer.submit(self._disk.touch, thread.id, namespace)
+        else:
+            loading = self._writer.submit(self._disk.load, thread.id, namespace)
+            snapshot = await asyncio.wrap_future(loading)
+        if snapshot:
+            self._remember(namespace, thread, snapshot)
+        return snapshot
+
     def keep(self, namespace: str, thread: Thread, snapshot: Snapshot) -> None:
         if thread.id in self._deleted:
             return
+        self._remember(namespace, thread, snapshot)
+        if thread.saved:
+            self._writer.submit(self._disk.store, thread.id, namespace, snapshot)
+        if thread.saved and thread.id.startswith(_OPENING):
+            self._memory.pop((namespace, replace(thread, saved=False)), None)
+            self._writer.submit(self._disk.prune, _OPENING, _MAX_OPENINGS)
+
+    def _remember(self, namespace: str, thread: Thread, snapshot: Snapshot) -> None:
         self._memory.pop((namespace, thread), None)
         self._memory[namespace, thread] = snapshot
         while (
@@ -55,8 +83,6 @@ class Tiers:
             or len(self._memory) > _MAX_SNAPSHOTS
         ):
             del self._memory[next(iter(self._memory))]
-        if thread.saved:
-            self._writer.submit(self._disk.store, thread.id, namespace, snapshot)
 
     async def forget(self, chat_id: str, run_ids: Sequence[str] = ()) -> None:
         """A subagent's prefix is kept under its run's id."""
