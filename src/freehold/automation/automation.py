@@ -17,7 +17,7 @@ from freehold.automation.outbox import Outbox
 from freehold.automation.reminders import Reminders
 from freehold.automation.reports import Reports
 from freehold.automation.schedule_files import ScheduleFiles
-from freehold.automation.schedules import Schedules
+from freehold.automation.schedules import SPENT_REMINDER, Schedules
 from freehold.automation.taps import Taps
 from freehold.automation.ticker import Ticker
 from freehold.home import signing_key
@@ -86,5 +86,8 @@ def _tidy(tx: sa.Connection) -> None:
     old_id = first_id(before)
     tx.execute(outbox.delete().where(outbox.c.id < old_id, outbox.c.status != "pending"))
     tx.execute(alerts.delete().where(alerts.c.resolved_at < before))
+    timed = tables.schedules.c
+    long_spent = SPENT_REMINDER, timed.ticked_at < before, timed.file.is_(None)
+    tx.execute(tables.schedules.delete().where(*long_spent))
     has_alerts = sa.exists().where(alerts.c.investigation_id == cases.c.id)
     tx.execute(cases.delete().where(cases.c.id < old_id, cases.c.state == "closed", ~has_alerts))

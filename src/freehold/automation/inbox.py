@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.agents import TRIAGER
+from freehold.agents import SUPERVISOR, TRIAGER
 from freehold.automation import items
-from freehold.automation.items import Way
+from freehold.automation.items import Outcome, Way
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import items as table
 from freehold.errors import Conflict, TooMany
@@ -22,7 +22,7 @@ from freehold.runs.decisions import Person
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.tables import UNFINISHED
 from freehold.settings.automation import InboxSettings
-from freehold.store.schema import made_at, now
+from freehold.store.schema import Row, made_at, now
 
 _REPORT = (
     "Nobody is watching this run. Do the work with your tools. Your last message is sent to the "
@@ -59,6 +59,19 @@ class Work:
     reply: Json | None = None
     held_until: int = 0
     terms: Terms = field(default_factory=Terms)
+
+
+def _add_item(
+    tx: sa.Connection,
+    account: Account,
+    work: Work,
+    chat_id: str,
+    run_id: str,
+    outcome: Outcome | None = None,
+) -> Row:
+    kept = {n: getattr(work, n) for n in ("way", "source", "outputs", "reply", "held_until")}
+    ids = {"id": run_id, "run_id": run_id, "chat_id": chat_id, "owner_id": account.id}
+    return tx.execute(table.insert().returning(table), kept | ids | {"outcome": outcome}).one()
 
 
 @dataclass(frozen=True)
@@ -122,9 +135,19 @@ class Inbox:
             terms=terms,
             schedule=schedule,
         )
-        kept = {n: getattr(work, n) for n in ("way", "source", "outputs", "reply", "held_until")}
-        ids = {"id": run_id, "run_id": run_id, "chat_id": chat.id, "owner_id": account.id}
-        tx.execute(table.insert(), kept | ids)
+        _add_item(tx, account, work, chat.id, run_id)
+        return run_id
+
+    def remind(self, tx: sa.Connection, account: Account, work: Work) -> str:
+        """Deliver a reminder, as an item that is finished at once and asks no model."""
+        person, labels = Person(account, "schedule"), work.labels
+        title = titles.first_words(work.title)
+        chat = self.chats.create(tx, person, SUPERVISOR, None, labels.data_class, title=title)
+        run_id = self.chats.note(tx, person, chat.id, "A reminder is due.", work.text, labels)
+        # Of a reminder that repeats, only the latest waits to be read.
+        items.mark_read(tx, account.id, source=work.source)
+        item = _add_item(tx, account, work, chat.id, run_id, "reported")
+        self.outbox.report(tx, item, failed=False)
         return run_id
 
     def retry(self, tx: sa.Connection, person: Person, item_id: str) -> str:

@@ -18,13 +18,14 @@ from freehold.runs.decisions import Person
 from freehold.runs.tables import chats, runs
 from freehold.store.schema import Page, Row, now, time_of
 
-Way = Literal["api", "voice", "zulip", "webhook", "alert", "schedule"]
+Way = Literal["api", "voice", "zulip", "webhook", "alert", "schedule", "reminder"]
 #: With `idle`, a check found that no model was needed. With `silent`, it had nothing to say.
 Outcome = Literal["reported", "silent", "idle", "failed", "cancelled"]
 State = Literal["working", "waiting"] | Outcome
 Rating = Literal["useful", "acted", "noise"]
 
 _EXCERPT = 300
+_MOST_DUE = 50
 # These say nothing of the world, and a memory's text must be in no other place.
 _NO_EVIDENCE = ("find_tools", "hand_over", "history", "recall", "remember", "run_program")
 
@@ -94,6 +95,13 @@ def listed(
     return Page.of([*map(_item, rows)], limit, lambda item: item.id)
 
 
+def due_reminders(tx: sa.Connection, person: Person) -> list[Item]:
+    """Return the reminders that have been delivered and not yet read, with the newest first."""
+    query = _seen_by(person).where(items.c.outcome == "reported", items.c.way == "reminder")
+    query = query.where(runs.c.rested_at > chats.c.seen_at).order_by(items.c.id.desc())
+    return [*map(_item, tx.execute(query.limit(_MOST_DUE)))]
+
+
 def counts(tx: sa.Connection, person: Person) -> Counts:
     def count(*conditions: sa.ColumnElement[bool]) -> int:
         query = _seen_by(person).where(*conditions).with_only_columns(sa.func.count())
@@ -157,7 +165,8 @@ def _seen_by(person: Person) -> sa.Select[*tuple[Any, ...]]:
 
 def _item(row: Row) -> Item:
     ending = row.ending or {}
-    report = None if is_silence(answer := ending.get("answer") or "") else answer
+    answer = ending.get("answer") or ""
+    report = None if is_silence(answer) and row.way != "reminder" else answer
     derived = {
         "state": row.outcome or ("waiting" if row.state == "waiting" else "working"),
         "report": report or ("Done, with nothing to add." if row.outcome == "reported" else None),

@@ -60,6 +60,9 @@ class Messages:
 
     def _report(self, blank: Message, owner: Account, item: Item, calls: list[Evidence]) -> Message:
         failed = item.state == "failed"
+        if item.way == "reminder":
+            kept_in = item.labels.data_class == "local-only"
+            return replace(blank, title="Reminder", text=_KEPT_IN if kept_in else item.report or "")
         if item.labels.data_class == "local-only":
             return replace(
                 blank, title="Work failed" if failed else "A report is ready", text=_KEPT_IN

@@ -1,13 +1,14 @@
 """Schedules: what they are, and the changes that people make to them."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import sqlalchemy as sa
 import tzlocal
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
 from freehold.accounts import people
 from freehold.accounts.people import Account
@@ -15,18 +16,19 @@ from freehold.agents import SUPERVISOR
 from freehold.automation.alarm import Alarm
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import schedules as table
-from freehold.automation.times import When, in_words
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound, describe
 from freehold.labels import DataClass, Labels, higher
 from freehold.ledger.events import Json
 from freehold.ledger.terms import Check
 from freehold.policy import standing
 from freehold.policy.cedar import of_schedule
+from freehold.runs import titles
 from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
 from freehold.settings import Settings
 from freehold.store.database import after_commit, take_turn
 from freehold.store.schema import Row, new_id, now
+from freehold.times.when import When, in_words
 
 MAX_SCHEDULES = 200
 BY_ITS_OWNER = "You paused it."
@@ -34,6 +36,15 @@ BY_ITS_OWNER = "You paused it."
 #: A standing approval was given for the job as it then was.
 _THE_JOB = {"text", "agent", "check", "program"}
 _SHOWN_TIMES = 3
+#: Two reminders with one text are the same if their times are closer than this.
+_SAME_SECONDS = 60
+
+#: Matches a reminder that had one time, and has been delivered.
+SPENT_REMINDER = sa.and_(
+    sa.func.coalesce(table.c.definition["reminder"].as_boolean(), False),
+    table.c.next_at.is_(None),
+    table.c.paused.is_(None),
+)
 
 Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")]
 
@@ -51,6 +62,14 @@ class Definition(When):
     outputs: Annotated[list[Name], Field(max_length=20)] | None = None
     data_class: DataClass = "private"
     rules: Annotated[str, Field(max_length=20_000)] = ""
+    #: Its text is delivered as it is, and no agent or model is involved.
+    reminder: bool = False
+
+    @model_validator(mode="after")
+    def _a_reminder_does_no_work(self) -> Self:
+        if self.reminder and (self.check or self.program or self.rules):
+            raise ValueError("a reminder cannot have a check, a program or rules")
+        return self
 
 
 class Schedule(BaseModel):
@@ -132,10 +151,8 @@ class Schedules:
 
     def create(self, tx: sa.Connection, owner: Account, given: Definition, **more: Any) -> str:
         definition = self.checked(owner, given)
-        if (
-            tx.execute(sa.select(sa.func.count()).where(table.c.owner_id == owner.id)).scalar_one()
-            >= MAX_SCHEDULES
-        ):
+        counted = sa.select(sa.func.count()).where(table.c.owner_id == owner.id, ~SPENT_REMINDER)
+        if tx.execute(counted).scalar_one() >= MAX_SCHEDULES:
             raise Invalid(f"That is past the limit of {MAX_SCHEDULES} schedules. Delete one first.")
         next_at = next_time(definition) if "file" in more else _to_come(definition)
         row: Json = {"id": new_id(), "owner_id": owner.id, "labels": {}, "next_at": next_at} | more
@@ -160,6 +177,9 @@ class Schedules:
         ):
             next_at = next_time(new) if row.file else _to_come(new)
             changes["next_at"] = None if row.paused else next_at
+        if old.reminder and not new.reminder:
+            # Its text may be a model's, which nobody has approved as a job for an agent.
+            raise Invalid("reminder: a reminder cannot become a job. Make a new schedule.")
         if new.model_dump(include=_THE_JOB) != old.model_dump(include=_THE_JOB):
             standing.end_scope(tx, owner.id, row.id)
             changes["checked"] = None
@@ -199,6 +219,14 @@ class Schedules:
     def checked(self, owner: Account, given: Definition) -> Definition:
         """With its time zone settled. Raises if this account could not run it."""
         owner.require("schedules")
+        if not given.reminder:
+            self._require_worker(owner, given)
+        self.outbox.require(owner, given.outputs or ())
+        of_schedule(given.rules)
+        return given.model_copy(update={"timezone": given.timezone or self.zone_of(owner)})
+
+    def _require_worker(self, owner: Account, given: Definition) -> None:
+        """Raise unless its agent, check and program can do the work."""
         agent = self.chats.agents.get(given.agent)
         if agent is None or agent.output:
             names = ", ".join(name for name, one in self.chats.agents.items() if one.listed)
@@ -212,9 +240,6 @@ class Schedules:
                 )
             if "local-only" in (given.data_class, agent.data_class):
                 raise Invalid("program: local-only work cannot go to a command-line agent.")
-        self.outbox.require(owner, given.outputs or ())
-        of_schedule(given.rules)
-        return given.model_copy(update={"timezone": given.timezone or self.zone_of(owner)})
 
     def programs(self, owner: Account) -> list[str]:
         models = self.chats.catalogue.models
@@ -234,6 +259,23 @@ class Schedules:
         definition = _proposed(fields | {"data_class": labels.data_class})
         return self.create(tx, people.get(tx, owner_id), definition, labels=kept)
 
+    def add_reminder(
+        self, tx: sa.Connection, owner: Account, text: str, when_fields: Json, labels: Labels
+    ) -> tuple[str, str]:
+        """Save a reminder, unless the same one is set already. Return its id and time in words.
+
+        Nobody has approved its text, so it keeps all the labels of the chat that it came from.
+        """
+        title = titles.first_words(re.sub(r"[\x00-\x1f]", " ", text)) or "Reminder"
+        fields = {"title": title, "text": text, "data_class": labels.data_class, "reminder": True}
+        new = self.checked(owner, _proposed(when_fields | fields))
+        take_turn(tx, owner.id)
+        waiting = sa.select(table).filter_by(owner_id=owner.id).where(table.c.next_at.is_not(None))
+        for row in tx.execute(waiting).all():
+            if _is_same_reminder(old := Definition.model_validate(row.definition), new):
+                return row.id, old.summary
+        return self.create(tx, owner, new, labels=labels.model_dump()), new.summary
+
     def _own(
         self, tx: sa.Connection, person: Person, schedule_id: str, *, unless_filed: bool = False
     ) -> Row:
@@ -250,6 +292,21 @@ def _proposed(fields: Json) -> Definition:
         return Definition.model_validate({name: value for name, value in fields.items() if value})
     except ValidationError as error:
         raise Invalid(f"{describe(error.errors())}.") from error
+
+
+def _is_same_reminder(old: Definition, new: Definition) -> bool:
+    """Asked for twice, "in 20 minutes" gives two times that are a few seconds apart."""
+    if not old.reminder or old.text.casefold() != new.text.casefold():
+        return False
+    if (old.data_class == "local-only") != (new.data_class == "local-only"):
+        return False
+    moment = datetime.now(UTC)
+    # A week of times tells "every day" from "every weekday".
+    before, after = old.times(moment, 7), new.times(moment, 7)
+    return len(before) == len(after) and all(
+        abs(one.timestamp() - other.timestamp()) < _SAME_SECONDS
+        for one, other in zip(before, after, strict=True)
+    )
 
 
 def _if_missed(row: Row, once: When) -> int | None:

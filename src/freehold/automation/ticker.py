@@ -96,6 +96,12 @@ class Ticker:
     def _start(self, tx: sa.Connection, row: Row) -> str:
         owner = people.get(tx, row.owner_id)
         job = self.schedules.checked(owner, Definition.model_validate(row.definition))
+        labels = Labels(**row.labels) | Labels(data_class=job.data_class)
+        if job.reminder:
+            due = Work(
+                "reminder", job.text, row.id, title=job.title, labels=labels, outputs=job.outputs
+            )
+            return self.inbox.remind(tx, owner, due)
         program = Program(name=job.program, prompt=job.text) if job.program else None
         work = Work(
             "schedule",
@@ -103,7 +109,7 @@ class Ticker:
             source=row.id,
             agent=job.agent,
             title=job.title,
-            labels=Labels(**row.labels) | Labels(data_class=job.data_class),
+            labels=labels,
             outputs=job.outputs,
             terms=Terms(rules=job.rules, check=job.check, previous=row.checked, program=program),
         )

@@ -14,6 +14,11 @@ when { context.effect == "outward" };
 forbid (principal, action, resource)
 when { context.effect == "lasting" };
 
+@id("unattended-reminder")
+@approval("Work that nobody is watching wants to set a reminder, after it read untrusted content.")
+forbid (principal, action, resource == Tool::"remind")
+when { context.untrusted && !["app", "terminal", "api", "openai"].contains(context.origin) };
+
 @id("composed-address")
 @approval("The model made this address up after it read untrusted content.")
 forbid (principal, action, resource)

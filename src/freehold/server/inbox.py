@@ -153,6 +153,12 @@ async def get_summary(person: Who, app: TheApp) -> Summary:
     return await app.database.read(read)
 
 
+@router.get("/reminders")
+async def list_due_reminders(person: Who, app: TheApp) -> Page[Item]:
+    """The reminders that have come due and are unread. Reading an item's chat dismisses it."""
+    return Page(items=await app.database.read(items.due_reminders, person))
+
+
 @router.post("/read", status_code=204)
 async def mark_all_read(person: Who, app: TheApp) -> None:
     await app.database.write(items.mark_read, person.account.id)

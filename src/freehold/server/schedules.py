@@ -1,7 +1,9 @@
 """Schedules."""
 
+import asyncio
 from datetime import UTC, datetime
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from fastapi import Query
@@ -9,12 +11,14 @@ from pydantic import BaseModel, Field
 
 from freehold.automation import schedules, usefulness
 from freehold.automation.schedules import Definition, Schedule
-from freehold.automation.times import Moment, When, in_words
 from freehold.automation.usefulness import Usefulness
+from freehold.labels import Labels
 from freehold.runs.idempotency import once
 from freehold.server.chats import Started
-from freehold.server.requests import Id, IdempotencyKey, Starter, TheApp, Who, new_router
+from freehold.server.requests import Id, IdempotencyKey, Input, Starter, TheApp, Who, new_router
 from freehold.store.schema import Page
+from freehold.times.reading import MAX_CHARACTERS, read_when
+from freehold.times.when import Moment, When, in_words
 
 router = new_router("/api/schedules", "schedules")
 
@@ -27,6 +31,12 @@ class Asked(When):
 class Preview(Page[str]):
     words: str
     in_words: list[str]
+
+
+class NewReminder(Input):
+    text: Annotated[str, Field(min_length=1, max_length=1000)]
+    #: In plain words, such as "tomorrow at 9" or "every Monday at 7pm".
+    when: Annotated[str, Field(max_length=MAX_CHARACTERS)]
 
 
 class ScheduleOptions(BaseModel):
@@ -54,6 +64,20 @@ async def create_schedule(
     return await app.database.write(create)
 
 
+@router.post("/reminders")
+async def create_reminder(given: NewReminder, person: Who, app: TheApp) -> Schedule:
+    """The time is read in the account's zone. The same reminder, set twice, is saved once."""
+    person.require_a_person()
+    person.require_sight("private")
+    known, owner = app.automation.schedules, person.account
+    now = datetime.now(ZoneInfo(known.zone_of(owner)))
+    when = await asyncio.to_thread(read_when, given.when, now, owner.language)
+    made, _ = await app.database.write(
+        known.add_reminder, owner, given.text, when.model_dump(), Labels(data_class="private")
+    )
+    return await get_schedule(made, person, app)
+
+
 @router.get("/preview")
 async def preview(asked: Annotated[Asked, Query()], person: Who, app: TheApp) -> Preview:
     """The next times, in ISO 8601 with their offset."""
@@ -67,7 +91,9 @@ async def preview(asked: Annotated[Asked, Query()], person: Who, app: TheApp) ->
 @router.get("/options")
 async def get_schedule_options(person: Who, app: TheApp) -> ScheduleOptions:
     known = app.automation.schedules
-    return ScheduleOptions(timezone=known.zone_of(person.account), programs=known.programs(person.account))
+    return ScheduleOptions(
+        timezone=known.zone_of(person.account), programs=known.programs(person.account)
+    )
 
 
 @router.get("/{id}")

@@ -123,7 +123,7 @@ class Erasure:
         self._delete(tx, *(table for table in self._theirs if table not in (events, *whole)))
         for index in (stores.memories.index, stores.knowledge.index):
             index.remove(tx, [], without_trace=True)
-        people.change(tx, account.id, guidance="", preferences={})
+        people.change(tx, account.id, guidance="", preferences={}, timezone=None, language=None)
         self._erased.kept = self._kept(tx)
         return reminded
 

@@ -69,6 +69,11 @@ class When(BaseModel, extra="forbid"):
         how = CronSim(self.cron, datetime.now(UTC)).explain() if self.cron else "Once"
         return f"{how} ({self.timezone})"
 
+    @property
+    def summary(self) -> str:
+        """Its one time in words, or else how it repeats."""
+        return in_words(self._local(self.at)) if self.at else self.words
+
     def times(self, after: datetime, count: int) -> list[datetime]:
         return list(itertools.islice(self._times(self._local(after)), count))
 
