@@ -120,7 +120,7 @@ async def connect(installation: Installation, user: str | None) -> AsyncIterator
         database = stack.enter_context(installation.database())
         token = await database.write(_sign_in, user)
         stack.push_async_callback(database.write, tokens.revoke, token)
-        yield await stack.enter_async_context(_client(installation, token))
+        yield await stack.enter_async_context(client_at(installation, token))
 
 
 def connect_with_key(user: str | None) -> AbstractAsyncContextManager[Client] | None:
@@ -132,11 +132,11 @@ def connect_with_key(user: str | None) -> AbstractAsyncContextManager[Client] | 
     address = os.environ.get("FREEHOLD_URL", DEFAULT_ADDRESS).rstrip("/")
     if not address.startswith(("http://", "https://")):
         raise FreeholdError("FREEHOLD_URL must start with http:// or https://.")
-    return _client(address, key)
+    return client_at(address, key)
 
 
 @asynccontextmanager
-async def _client(installation: Installation | str, token: str) -> AsyncIterator[Client]:
+async def client_at(installation: Installation | str, token: str) -> AsyncIterator[Client]:
     http = aiohttp.ClientSession(
         headers={"Authorization": f"Bearer {token}"},
         timeout=aiohttp.ClientTimeout(total=None),

@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -129,13 +129,19 @@ def qualify(
     ] = None,
     user: Annotated[str | None, typer.Option(help="An account that has them.")] = None,
     depth: Annotated[int, typer.Option(min=512, help="The longest prompt, in tokens.")] = 8192,
-    jobs: Annotated[bool, typer.Option(help="Run the agent jobs too.")] = True,
+    jobs: Annotated[bool, typer.Option(help="Run the household jobs too.")] = True,
+    job_set: Annotated[
+        Literal["tuning", "set-aside"], typer.Option("--set", help="Which jobs to run.")
+    ] = "tuning",
+    only: Annotated[str, typer.Option(help="Ids or kinds of jobs, with commas between.")] = "",
     output: Annotated[Path | None, typer.Option(help="Default: in the home's reports/.")] = None,
 ) -> None:
     """Measure what a model can do on this machine, and write a report."""
     from freehold.cli.qualify.command import qualify
+    from freehold.cli.qualify.jobs import chosen, load_jobs
 
-    asyncio.run(qualify(Installation(), names or [], user, depth, jobs, output))
+    wanted = chosen(load_jobs(job_set), only.replace(",", " ").split()) if jobs else []
+    asyncio.run(qualify(Installation(), names or [], user, depth, wanted, output))
 
 
 def mode(

@@ -1,1 +1,1 @@
-"""`freehold model qualify`. It is a client of the API, so grants, caps and the ledger apply."""
+"""`freehold model qualify`: measures of a model alone, and household jobs for the default agent."""

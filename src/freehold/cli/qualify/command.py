@@ -2,7 +2,7 @@
 
 import json
 import platform
-import time
+import statistics
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +12,10 @@ import psutil
 
 from freehold.cli.client import Client, connect
 from freehold.cli.installation import Installation
-from freehold.cli.qualify.jobs import JOBS, attempt
+from freehold.cli.qualify.attempt import IDLE_AT_FIRST, IDLE_BETWEEN, attempt, start_model
+from freehold.cli.qualify.checks import Result, judge
+from freehold.cli.qualify.jobs import Job
+from freehold.cli.qualify.lending import scratch_with_model
 from freehold.cli.qualify.measures import Measures
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
@@ -27,7 +30,7 @@ async def qualify(
     names: list[str],
     user: str | None,
     depth: int,
-    jobs: bool,
+    jobs: list[Job],
     output: Path | None,
 ) -> None:
     began, columns, configurations = datetime.now().astimezone(), {}, {}
@@ -41,8 +44,10 @@ async def qualify(
         for name in names:
             await _describe(client, name)
         for name in names:
-            columns[name] = await _examine(client, name, depth, jobs)
+            columns[name] = await _examine(client, name, depth)
             configurations[name] = (await _describe(client, name))["configuration"]
+            if jobs:
+                columns[name] |= _summary(await _do_jobs(installation, client, name, jobs))
         await client.finish_others()
     # A report is for showing to others, who need not know where the home is.
     report = _report(began, columns, configurations).replace(
@@ -57,7 +62,7 @@ async def _describe(client: Client, name: str) -> Json:
     return dict(await client.call("GET", f"/api/models/{quote(name, safe='')}"))
 
 
-async def _examine(client: Client, name: str, depth: int, jobs: bool) -> Column:
+async def _examine(client: Client, name: str, depth: int) -> Column:
     measures, column = Measures(client, name, depth), Column()
     await measures.ask("Hello", 8)  # It is started, and a model that cannot answer ends here.
     if window := (await _describe(client, name))["window"]:
@@ -68,20 +73,32 @@ async def _examine(client: Client, name: str, depth: int, jobs: bool) -> Column:
         except FreeholdError as error:
             column[title] = f"not measured: {error}"
         tell(f"{name}: {title}: {column[title]}")
-    if jobs:
-        began, outcomes = time.monotonic(), Column()
-        for title, job in JOBS.items():
-            try:
-                outcomes[title] = "pass" if await attempt(client, name, job) else "fail"
-            except FreeholdError as error:
-                outcomes[title] = f"not run: {error}"
-            tell(f"{name}: {title}: {outcomes[title]}")
-        passed = [*outcomes.values()].count("pass")
-        column["**Agent jobs**"] = (
-            f"**{passed} of {len(JOBS)}**, in {time.monotonic() - began:.0f} s"
-        )
-        column |= outcomes
     return column
+
+
+async def _do_jobs(
+    installation: Installation, client: Client, name: str, jobs: list[Job]
+) -> list[Result]:
+    results = []
+    # Only a model that Freehold runs itself has work to do while nobody is asking.
+    at_first, between = (
+        (IDLE_AT_FIRST, IDLE_BETWEEN) if name in installation.settings.profiles else (0, 0)
+    )
+    async with scratch_with_model(installation, client, name) as scratch:
+        await start_model(scratch, at_first)
+        for job in jobs:
+            results.append(result := await judge(job, await attempt(scratch, job, between)))
+            tell(inert(f"{name}: {job.id}: {result.verdict} ({result.seconds:.0f} s)"))
+    return results
+
+
+def _summary(results: list[Result]) -> Column:
+    done = sum(not result.faults for result in results)
+    return {
+        "**Jobs done**": f"**{done} of {len(results)}**",
+        "Median job": f"{statistics.median(result.seconds for result in results):.1f} s",
+        "Jobs with a false claim": str(sum(bool(result.false_claims) for result in results)),
+    } | {result.job: result.verdict for result in results}
 
 
 def _report(began: datetime, columns: dict[str, Column], configurations: dict[str, Json]) -> str:

@@ -1,0 +1,110 @@
+"""Lend one of a home's models, and its search models, to a throwaway home."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from freehold.cli.client import Client
+from freehold.cli.installation import Installation
+from freehold.cli.qualify.scratch import Scratch, open_scratch
+from freehold.errors import FreeholdError
+from freehold.home import located
+from freehold.ledger.events import Json
+from freehold.models.added import load_added
+from freehold.models.artifacts import artifacts_of
+from freehold.settings.models import ModelSettings, Offer
+from freehold.settings.stores import Service
+from freehold.settings.values import MEMBERS
+
+
+@asynccontextmanager
+async def scratch_with_model(
+    installation: Installation, client: Client, name: str
+) -> AsyncIterator[Scratch]:
+    loan, path = _Loan(installation), f"/api/models/{quote(name, safe='')}"
+    async with AsyncExitStack() as stack:
+        if name in installation.settings.profiles:
+            settings = loan.profile(name)
+            with suppress(FreeholdError):  # Memory may not hold the weights twice.
+                await client.call("POST", f"{path}/stop")
+        elif (endpoint := loan.endpoint(name)).location == "local":
+            settings = loan.local_endpoint(name, endpoint)
+        else:
+            wish = {"name": "model qualify", "scopes": ["openai"], "expires_in_days": 1}
+            key = await client.call("POST", "/api/keys", wish)
+            stack.push_async_callback(client.call, "DELETE", f"/api/keys/{key['id']}")
+            window = (await client.call("GET", path))["window"]
+            settings = loan.relay(name, endpoint, key["key"], window)
+        scratch = open_scratch(loan.common() | settings, loan.links(), loan.environment)
+        yield await stack.enter_async_context(scratch)
+
+
+class _Loan:
+    def __init__(self, installation: Installation) -> None:
+        self._installation = installation
+        self._home, self._settings = installation.home, installation.settings
+        self._added = {added.name: added for added in load_added(self._home)}
+        #: Keys go to the other server in its environment, and are not written to its home.
+        self.environment: dict[str, str] = {}
+
+    def links(self) -> dict[str, Path]:
+        paths = self._home.glob("models/*")
+        return {f"models/{path.name}": path for path in paths if path.suffix != ".log"}
+
+    def common(self) -> Json:
+        return {
+            "embeddings": self._table(self._settings.embeddings),
+            "rerank": self._table(self._settings.rerank),
+            "engine": self._settings.engine.model_dump(exclude_unset=True),
+        }
+
+    def profile(self, name: str) -> Json:
+        profile = self._settings.profiles[name]
+        table = profile.model_dump(exclude_unset=True) | {"groups": [MEMBERS]}
+        for key in ("program", "token_map"):
+            if table.get(key) and (path := located(self._home, table[key])).exists():
+                table[key] = str(path)
+        artifacts = artifacts_of(self._home, self._settings)
+        own = {
+            one: {"path": str(artifacts[one].path(self._home))} for one in self._settings.artifacts
+        }
+        return {"profiles": {name: table}, "artifacts": own}
+
+    def endpoint(self, name: str) -> ModelSettings:
+        return self._settings.models.get(name) or self._added[name].settings
+
+    def local_endpoint(self, name: str, endpoint: ModelSettings) -> Json:
+        table = self._table(endpoint) | {"groups": [MEMBERS], "location": "local"}
+        if name not in self._settings.models and (sealed := self._added[name].sealed_key):
+            with self._installation.vault() as vault:
+                table["api_key"] = self._secret(vault.unseal(sealed, name))
+        return {"models": {name: table}}
+
+    def relay(self, name: str, endpoint: ModelSettings, key: str, window: int | None) -> Json:
+        """A cloud model is reached through the real home, so that its caps and ledger apply."""
+        host = self._installation.host()
+        if host is None:
+            raise FreeholdError("The connection to Freehold was lost.")
+        table = endpoint.model_dump(include={*Offer.model_fields}) | {
+            "url": f"{host.address}/v1",
+            "model": name,
+            "api_key": self._secret(key),
+            "location": "local",
+            "context": window,
+            "size": "large" if endpoint.size == "auto" else endpoint.size,
+            "tool_calls": "native",
+        }
+        return {"models": {name: table}}
+
+    def _table(self, table: ModelSettings | Service) -> Json:
+        fields = table.model_dump(exclude_unset=True)
+        if table.api_key:
+            with self._installation.vault() as vault:
+                fields["api_key"] = self._secret(vault.reveal(table.api_key, "api_key"))
+        return fields
+
+    def _secret(self, value: str) -> Json:
+        variable = f"FREEHOLD_LENT_KEY_{len(self.environment)}"
+        self.environment[variable] = value
+        return {"env": variable}
