@@ -69,5 +69,5 @@ async def _start_default(catalogue: Catalogue) -> None:
         with download_bar() as show:
             while not starting.done():
                 if (progress := runtime.download_for(now.default)) and progress.total:
-                    show(progress.title, progress.done, progress.total)
+                    show(progress.label, progress.done, progress.total)
                 await asyncio.wait([starting], timeout=0.2)

@@ -1,6 +1,7 @@
 """`freehold model` and `freehold mode`."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +12,8 @@ from freehold.cli.terminal import download_bar, inert, tell
 from freehold.errors import FreeholdError, NotFound
 from freehold.models.added import load_added
 from freehold.models.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
-from freehold.models.download import HubRefused, download
+from freehold.models.download import Unobtainable, download
+from freehold.models.fallback import best_obtainable
 from freehold.models.switches import Switches
 from freehold.settings.models import Mode, ProfileSettings
 
@@ -123,6 +125,22 @@ def use(name: Name) -> None:
 
 
 @model.command()
+def upgrade() -> None:
+    """Switch to the best built-in model that this machine can run and the hub will give."""
+    installation = Installation()
+    home = installation.home
+    if all(profile.artifact for profile in installation.settings.profiles.values()):
+        raise FreeholdError("No model of this home follows the choice of built-in model.")
+    try:
+        choice = asyncio.run(best_obtainable(partial(_download, home), last_resort=False))
+    except Unobtainable as error:
+        raise FreeholdError(f"Nothing was changed, because {error}.") from error
+    choice.save(home)
+    because = f", because {choice.reason}" if choice.reason else ""
+    print(f"The built-in model is now {choice.artifact.title}{because}.")
+
+
+@model.command()
 def qualify(
     names: Annotated[
         list[str] | None, typer.Argument(help="Models to compare. Default: the default.")
@@ -178,13 +196,18 @@ def _needed(home: Path, profile: ProfileSettings) -> list[str]:
     return [name for name in (profile.artifact or Choice.of(home).name, profile.draft) if name]
 
 
+async def _download(home: Path, artifact: Artifact) -> None:
+    parts = filter(None, (artifact, artifact.projector))
+    if missing := [part for part in parts if part.repository and not part.path(home).exists()]:
+        tell(missing[0].announcement)
+    with download_bar() as show:
+        await download(home, artifact, lambda at: show(at.label, at.done, at.total))
+
+
 def _fetch(home: Path, artifact: Artifact) -> None:
-    if artifact.repository and not artifact.path(home).exists():
-        tell(artifact.announcement)
     try:
-        with download_bar() as show:
-            asyncio.run(download(home, artifact, lambda at: show(at.title, at.done, at.total)))
-    except HubRefused as refusal:
+        asyncio.run(_download(home, artifact))
+    except Unobtainable as refusal:
         raise FreeholdError(
             f"Nothing was changed, because {refusal}. If you can get it from "
             f"{artifact.repository} another way, save it as {artifact.path(home)} "

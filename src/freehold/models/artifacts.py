@@ -184,9 +184,14 @@ class Choice(BaseModel, validate_by_name=True, serialize_by_alias=True):
         if self.reason is None:
             return None
         warning = " It is for trying Freehold out, and is often wrong." * (self.artifact is TINY)
+        advice = (
+            "To use the default one anyway, run: freehold model use default"
+            if self.name == self.for_memory(usable_memory()).name
+            else "To try for a better one, run: freehold model upgrade"
+        )
         return (
             f"Freehold is using the {self.name} model ({self.artifact.title}), because "
-            f"{self.reason}.{warning} To upgrade, run: freehold model use default"
+            f"{self.reason}.{warning} {advice}"
         )
 
 

@@ -18,6 +18,7 @@ from freehold.models.routing import Circumstances, Route, Wanted, route
 from freehold.models.switches import Switches
 from freehold.needs import CHAT
 from freehold.settings import Settings
+from freehold.settings.models import Tuning
 from freehold.vault import INSTALLATION, Vault
 
 
@@ -48,6 +49,17 @@ class Catalogue:
         self._configured_default = settings.default_model or usual.name
         self.added: dict[str, Added] = {}
         self.read_added()
+        self.read_tunings()
+
+    def read_tunings(self) -> None:
+        """Apply what was set on the page, perhaps through another process."""
+        tunings, untuned = self.switches.tunings, Tuning()
+        for name, model in self.models.items():
+            model.tune(tunings.get(name, untuned))
+
+    def tune(self, name: str, tuning: Tuning) -> None:
+        self.switches.set_tuning(name, tuning)
+        self.read_tunings()
 
     def read_added(self) -> None:
         found = load_added(self._home)
@@ -119,6 +131,7 @@ class Catalogue:
             raise NotFound("No model of that name was added here. Others are in freehold.toml.")
         self.added[name].delete(self._home)
         self.follow(name, None)
+        self.tune(name, Tuning())
         if self.switches.model == name:
             self.switches.set_model("")
 
@@ -138,6 +151,7 @@ class Catalogue:
         self.added[added.name] = added
         # Other threads may be reading the old one.
         self.models = self.models | {added.name: (model := Model.at(endpoint))}
+        self.read_tunings()
         return model
 
     def granted(self, account: Account) -> list[Model]:

@@ -1,5 +1,6 @@
 """Fetch an artifact from the hub."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from freehold.models.child import Child
 # Xet would keep a cache and logs of its own outside the home.
 HUB_ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
 
+log = logging.getLogger(__name__)
+
 
 class Progress(BaseModel):
     title: str
@@ -20,27 +23,40 @@ class Progress(BaseModel):
     #: The download is over, and the weights are being converted for the engine.
     converting: bool = False
 
+    @property
+    def label(self) -> str:
+        return f"Converting {self.title}" if self.converting else self.title
 
-class HubRefused(ModelError):
-    """The hub answered, and its answer was no. Trying again would not help."""
+
+class Unobtainable(ModelError):
+    """The hub refused it, or the disk has no room for it. Trying again would not help."""
 
 
 async def download(home: Path, artifact: Artifact, show: Callable[[Progress], None]) -> None:
+    if artifact.projector:
+        # It comes first, because an engine starts as soon as the weights are there.
+        try:
+            await download(home, artifact.projector, show)
+        except ModelError as error:
+            if artifact.path(home).exists():
+                log.warning("%s cannot see images yet: %s", artifact.title, error)
+            elif not isinstance(error, Unobtainable):
+                raise
     if (path := artifact.path(home)).exists():
         return
     if artifact.repository is None:
         raise ModelError(f"The artifact {artifact.name} is not at {path}.")
-    log, title = home / "models" / "download.log", artifact.title
+    output, title = home / "models" / "download.log", artifact.title
     orders = {"artifact": artifact.model_dump(), "target": str(path)}
-    child = await Child.start("freehold.models.download_process", orders, HUB_ENVIRONMENT, log)
+    child = await Child.start("freehold.models.download_process", orders, HUB_ENVIRONMENT, output)
     try:
         async for report in child.reports():
             if "unobtainable" in report:
-                raise HubRefused(report["unobtainable"])
+                raise Unobtainable(report["unobtainable"])
             if "failed" in report:
                 raise ModelError(f"Cannot download {title}: {report['failed']}")
             show(Progress(title=title, **report))
     finally:
         await child.stop()
     if not path.exists():
-        raise ModelError(f"The download of {title} stopped. The cause is in {log}.")
+        raise ModelError(f"The download of {title} stopped. The cause is in {output}.")

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import get_args
 
 from freehold.accounts.people import Account
 from freehold.labels import DataClass
+from freehold.ledger.events import Json
 from freehold.models.endpoint import Endpoint
 from freehold.models.engines.engine import Engine
-from freehold.settings.models import Offer, Price
+from freehold.settings.models import Offer, Price, Tuning
 from freehold.settings.values import Location, is_loopback
 
 _DOWN_SECONDS = 30
@@ -24,11 +25,28 @@ class Model:
     offer: Offer
     source: Endpoint | Engine
     _down_until: float = 0
+    #: What an admin has set on the page, and the settings as they were before that.
+    tuning: Json = field(default_factory=dict)
+    _configured: Json = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._configured = self.offer.model_dump(include={*Tuning.model_fields})
 
     @classmethod
     def at(cls, endpoint: Endpoint) -> "Model":
         table = endpoint.settings
         return cls(endpoint.name, table.location, table.groups, table, endpoint)
+
+    def tune(self, tuning: Tuning) -> None:
+        """Let the fields that are set take the place of those in its settings."""
+        if (wanted := tuning.model_dump(exclude_unset=True, exclude_none=True)) == self.tuning:
+            return
+        self.tuning, changes, source = wanted, self._configured | wanted, self.source
+        if isinstance(source, Engine):
+            self.offer = source.profile = source.profile.model_copy(update=changes)
+            source.retune()
+        else:
+            self.offer = source.settings = source.settings.model_copy(update=changes)
 
     @property
     def is_healthy(self) -> bool:

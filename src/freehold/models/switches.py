@@ -1,11 +1,15 @@
-"""The host mode and the default model. They are files, so a command can set them with no server."""
+"""The host mode, the default model, and the tuning set on the page. Each is a file in the home."""
 
 import os
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from freehold.home import write_atomically
 from freehold.settings import Settings
-from freehold.settings.models import MODES, Mode
+from freehold.settings.models import MODES, Mode, Tuning
+
+_TUNINGS = TypeAdapter(dict[str, Tuning])
 
 
 class Switches:
@@ -21,6 +25,19 @@ class Switches:
         """It lapses when `default_model` changes, so the later word counts."""
         name, _, configured = self._read("model").partition("\n")
         return name if configured == self._configured else ""
+
+    @property
+    def tunings(self) -> dict[str, Tuning]:
+        """By model. The fields that are set take the place of those in the model's settings."""
+        try:
+            return _TUNINGS.validate_json(self._read("tuning") or "{}")
+        except ValidationError:
+            return {}
+
+    def set_tuning(self, name: str, tuning: Tuning) -> None:
+        tunings = self.tunings | {name: tuning}
+        kept = {model: one for model, one in tunings.items() if one.model_fields_set}
+        self._write("tuning", _TUNINGS.dump_json(kept, exclude_unset=True).decode())
 
     def set_mode(self, mode: Mode) -> None:
         self._write("mode", mode)

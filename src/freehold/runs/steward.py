@@ -47,6 +47,7 @@ class Steward:
 
     async def look(self) -> None:
         async with self._turn:
+            self.catalogue.read_tunings()
             now = self.catalogue.circumstances()
             if changed := (seen := conditions_of(self.catalogue)) != self._seen:
                 self._enforce(now)

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from freehold.errors import Conflict, NotFound
 from freehold.models.artifacts import BUILT_IN, Artifact, Choice
 from freehold.models.download import Progress
+from freehold.models.fallback import upgrade_for
 from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
 from freehold.settings.models import MODES, Mode, ModeSettings
 
@@ -17,6 +18,8 @@ class ArtifactView(BaseModel):
     repository: str | None
     gigabytes: float | None
     downloaded: bool
+    #: Its vision projector is still to be downloaded.
+    lacks_projector: bool
     #: A profile that names no artifact can be switched to it, and whether it has been.
     choosable: bool
     chosen: bool
@@ -61,6 +64,9 @@ async def get_host(admin: Who, app: TheApp) -> Host:
             ArtifactView(
                 **artifact.model_dump(include={"name", "title", "repository", "gigabytes"}),
                 downloaded=artifact.path(app.home).exists(),
+                lacks_projector=bool(
+                    artifact.projector and not artifact.projector.path(app.home).exists()
+                ),
                 choosable=follows and name in BUILT_IN,
                 chosen=follows and name == chosen,
                 download=runtime.progress.get(name),
@@ -90,6 +96,15 @@ async def change_host(given: HostChange, admin: Who, app: TheApp) -> Host:
         switches.set_mode(given.mode)
     await app.steward.look()
     return await get_host(admin, app)
+
+
+@router.post("/host/upgrade", status_code=204)
+async def upgrade_model(admin: Who, app: TheApp) -> None:
+    """Download a better built-in model in the background, and then switch to it."""
+    admin.require_a_person()
+    if not upgrade_for(Choice.of(app.home)):
+        raise Conflict("There is no better built-in model to switch to.")
+    app.catalogue.runtime.upgrade()
 
 
 @router.post("/artifacts/{name}/pull", status_code=204)

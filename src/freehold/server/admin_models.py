@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from freehold.errors import Conflict, Invalid, ModelError, describe
+from freehold.errors import Conflict, Invalid, ModelError, NotFound, describe
+from freehold.ledger.events import Json
 from freehold.models.added import Added
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
-from freehold.settings.models import ModelSettings
+from freehold.settings.models import ModelSettings, Tuning
 from freehold.store.schema import Page
 
 router = new_router("/api/admin/models", "admin")
@@ -28,6 +29,7 @@ class NewModel(Input):
     context: Annotated[int, Field(le=1 << 30)] | None = None
     price: dict[str, float] | None = None
     default: bool = False
+    tuning: Tuning = Tuning()
 
 
 class EndpointView(BaseModel):
@@ -38,6 +40,8 @@ class EndpointView(BaseModel):
     groups: list[str]
     removable: bool
     default: bool
+    #: What was set on the page, in place of the model's settings.
+    tuning: Json
 
 
 def _view(catalogue: Catalogue, model: Model) -> EndpointView:
@@ -50,6 +54,7 @@ def _view(catalogue: Catalogue, model: Model) -> EndpointView:
         groups=list(model.groups),
         removable=model.name in catalogue.added,
         default=model.name == catalogue.default,
+        tuning=model.tuning,
     )
 
 
@@ -64,17 +69,29 @@ async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
     if app.agents.holds_its_name(given.name) or given.name in app.catalogue.models:
         raise Conflict(f"{given.name} already names a model or an agent.")
     try:
-        fields = given.model_dump(exclude={"name", "api_key", "default"}, exclude_none=True)
+        fields = given.model_dump(
+            exclude={"name", "api_key", "default", "tuning"}, exclude_none=True
+        )
         added = Added(name=given.name, settings=ModelSettings(**fields))
         model = await app.catalogue.add(added, given.api_key or None)
     except ValidationError as error:
         raise Invalid(f"{describe(error.errors())}.") from error
     except ModelError as error:
         raise Invalid(str(error)) from error
+    app.catalogue.tune(model.name, given.tuning)
     await app.node.bus.ask_all("endpoint", added.name, added.model_dump_json())
     if given.default:
         app.catalogue.switches.set_model(model.name)
-    return _view(app.catalogue, model)
+    return _view(app.catalogue, app.catalogue.models[model.name])
+
+
+@router.put("/{name:path}/tuning")
+async def tune_model(name: Id, given: Tuning, admin: Who, app: TheApp) -> EndpointView:
+    """Replace the size, thinking and sampling set here. What is left out follows the settings."""
+    if name not in app.catalogue.models:
+        raise NotFound("There is no such model.")
+    app.catalogue.tune(name, given)
+    return _view(app.catalogue, app.catalogue.models[name])
 
 
 @router.delete("/{name}", status_code=204)

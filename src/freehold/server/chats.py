@@ -41,6 +41,8 @@ class NewChat(Input):
     project_id: Name | None = None
     memory: MemoryMode = "write"
     needs: Needs = Needs()
+    #: Whether the model thinks before it answers. None leaves that to the model's settings.
+    thinking: bool | None = None
 
 
 class ChatChange(Change):
@@ -52,6 +54,7 @@ class ChatChange(Change):
     data_class: DataClass = "private"
     project_id: Name | None = None
     memory: MemoryMode = "write"
+    thinking: bool | None = None
     #: Any run of the chat. The newest branch through it is shown.
     head_id: Title = "none"
 
@@ -93,17 +96,11 @@ async def create_chat(
         given.data_class or "private",
         given.project_id,
     )
+    more = given.model_dump(include={"memory", "needs", "thinking"})
 
     def create(tx: sa.Connection) -> str:
         return once(
-            tx,
-            person.account.id,
-            key,
-            lambda: (
-                app.chats.create(
-                    tx, person, *choices, memory=given.memory, needs=given.needs.model_dump()
-                ).id
-            ),
+            tx, person.account.id, key, lambda: app.chats.create(tx, person, *choices, **more).id
         )
 
     return Created(id=await app.database.write(create))

@@ -57,6 +57,10 @@ class ModelView(BaseModel):
     window: int | None
     parallel: int | None
     price: Price | None
+    #: It gets the short prompt and the guidance for small models.
+    is_small: bool
+    #: The size, thinking and sampling that an admin has set on the page.
+    tuning: Json
     calls_in_flight: int
     calls_waiting: int
     #: None for a server that Freehold does not start.
@@ -105,7 +109,7 @@ def _view(app: App, person: Person, model: Model) -> ModelView:
     return ModelView(
         **{
             name: getattr(model, name)
-            for name in ("name", "location", "window", "parallel", "price")
+            for name in ("name", "location", "window", "parallel", "price", "is_small", "tuning")
         },
         **model.offer.model_dump(include={"capabilities", "latency"}),
         default=model.name == now.default,

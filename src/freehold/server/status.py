@@ -3,8 +3,9 @@
 from pydantic import BaseModel
 
 from freehold.errors import Unavailable
-from freehold.models.artifacts import Choice
+from freehold.models.artifacts import SMOLLM3, Choice
 from freehold.models.download import Progress
+from freehold.models.fallback import upgrade_for
 from freehold.models.routing import Wanted
 from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.models import Mode
@@ -17,6 +18,12 @@ class Health(BaseModel):
     status: str = "ready"
 
 
+class Upgrade(BaseModel):
+    name: str
+    title: str
+    gigabytes: float
+
+
 class Status(BaseModel):
     model: str
     mode: Mode
@@ -24,11 +31,20 @@ class Status(BaseModel):
     starting: bool = False
     download: Progress | None = None
     notices: list[str]
+    #: For an admin: a better built-in model that this home can switch to.
+    upgrade: Upgrade | None = None
+
+
+class ModelOption(BaseModel):
+    name: str
+    location: str
+    #: A chat can turn its thinking on and off.
+    can_think: bool
 
 
 class Options(BaseModel):
     agents: list[dict[str, str]]
-    models: list[dict[str, str]]
+    models: list[ModelOption]
     default_model: str
 
 
@@ -51,7 +67,8 @@ async def get_options(person: Who, app: TheApp) -> Options:
             if a.listed
         ],
         models=[
-            {"name": m.name, "location": m.location} for m in app.catalogue.granted(person.account)
+            ModelOption(name=m.name, location=m.location, can_think=m.can_think)
+            for m in app.catalogue.granted(person.account)
         ],
         default_model=app.catalogue.route(Wanted(person.account, "public")).model
         or app.catalogue.default,
@@ -66,10 +83,18 @@ async def get_status(person: Who, app: TheApp) -> Status:
         notices += [app.policy.problem, *in_words(app.missing_tools)]
         notices += app.automation.files.problems.values()
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
-    if tenant := catalogue.runtime.tenants.get(name):
+    if tenant := (runtime := catalogue.runtime).tenants.get(name):
         found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting
-        found.download = catalogue.runtime.download_for(name) if found.starting else None
-        chosen = None if tenant.engine.profile.artifact else Choice.of(app.home).notice
+        found.download = runtime.download_for(name) if found.starting else runtime.upgrade_progress
+        choice = None if tenant.engine.profile.artifact else Choice.load(app.home)
+        # SmolLM3 is good enough for daily use, so no lasting notice is shown for it.
+        chosen = choice.notice if choice and choice.artifact is not SMOLLM3 else None
         notices = [tenant.failure, chosen, *notices]
+        if choice and person.account.admin and (better := upgrade_for(choice)):
+            notices.append(runtime.upgrade_problem)
+            if not runtime.is_upgrading:
+                found.upgrade = Upgrade(
+                    name=better.name, title=better.title, gigabytes=better.gigabytes_in_all
+                )
     found.notices = list(filter(None, notices))
     return found

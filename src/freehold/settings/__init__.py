@@ -38,6 +38,7 @@ from freehold.settings.models import (
     BUILT_IN_ARTIFACTS,
     EMBEDDED,
     MODES,
+    RESERVED_ARTIFACTS,
     ArtifactSettings,
     CloudSettings,
     EngineSettings,
@@ -207,7 +208,7 @@ class Settings(Table):
             self.profiles = {EMBEDDED: ProfileSettings()}
         for name in self.models.keys() & self.profiles.keys():
             raise ValueError(f"{name} names both a model and a profile")
-        for name in self.artifacts.keys() & {*BUILT_IN_ARTIFACTS}:
+        for name in self.artifacts.keys() & {*RESERVED_ARTIFACTS}:
             raise ValueError(f"artifacts.{name}: that is the name of a built-in one")
         _among("default_model", [self.default_model], [*self.profiles, *self.models])
         cloud = [name for name, model in self.models.items() if model.location == "cloud"]

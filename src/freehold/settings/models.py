@@ -10,7 +10,9 @@ from freehold.settings.values import MEMBERS, Location, Secret, Table, Url
 
 #: The profile of a home whose settings name no model.
 EMBEDDED = "embedded"
-BUILT_IN_ARTIFACTS = ("default", "small", "smollm3", "tiny")
+#: The settings cannot give these names to artifacts of their own.
+RESERVED_ARTIFACTS = ("default", "small", "tiny")
+BUILT_IN_ARTIFACTS = (*RESERVED_ARTIFACTS, "smollm3")
 
 #: With another value for one of these, people's prefixes would not be kept apart, or found.
 _OWN_FLAGS = {
@@ -137,7 +139,7 @@ class ProfileSettings(Offer):
             f"flags: Freehold sets {', '.join(taken)} itself": taken,
             "sglang needs a GPU": sglang and self.gpu is False,
             "sglang needs an artifact of your own": sglang
-            and self.artifact in (None, *BUILT_IN_ARTIFACTS),
+            and self.artifact in (None, *RESERVED_ARTIFACTS),
             'sglang has no recipe for speculation = "ngram"': sglang
             and self.speculation == "ngram",
             f"this engine has no cache format {self.cache}": self.cache

@@ -27,6 +27,8 @@ def main() -> None:
     params.cache_type_k = params.cache_type_v = cache
     _speculate(params, orders)
     gpu = _offload(params, orders["gpu"])
+    params.mmproj.path = orders["projector"]
+    params.mmproj_use_gpu = bool(gpu)
     # On a CPU it is slow for a short turn late in a chat, but a quantised cache needs it.
     flash = "ENABLED" if orders["cache"] != "f16" else "AUTO" if gpu else "DISABLED"
     params.flash_attn_type = getattr(

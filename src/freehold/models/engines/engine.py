@@ -1,6 +1,7 @@
 """One profile's process: launch it, say how much memory it takes, and stop it."""
 
 import asyncio
+import logging
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import aiohttp
 import psutil
 
+from freehold.errors import ModelError
 from freehold.ledger.events import Json
 from freehold.models.artifacts import Artifact, Choice
 from freehold.models.budget import Budget
@@ -34,6 +36,8 @@ _SAMPLING_FLAGS = {
     "presence-penalty": "presence_penalty",
 }
 
+log = logging.getLogger(__name__)
+
 
 class Engine:
     def __init__(
@@ -51,6 +55,7 @@ class Engine:
         #: How it was last started, and with which weights.
         self.configuration: Json = {}
         self._launched_with: Artifact | None = None
+        self._projector_at_launch: Path | None = None
         self._http, self._home, self._artifacts = http, home, artifacts
         self._tiers = None if profile.engine == "sglang" else tiers
         self._launched: Launched | None = None
@@ -86,7 +91,7 @@ class Engine:
 
     @property
     def is_outdated(self) -> bool:
-        return self.is_up and self.artifact != self._launched_with
+        return self.is_up and not (self._is_known and self._projector == self._projector_at_launch)
 
     @property
     def window(self) -> int:
@@ -123,6 +128,11 @@ class Engine:
         return (guess := self.guess) and max(guess, self._measured if measured else 0)
 
     @property
+    def _projector(self) -> Path | None:
+        projector = self.artifact.projector
+        return path if projector and (path := projector.path(self._home)).exists() else None
+
+    @property
     def _is_known(self) -> bool:
         return self.artifact == self._launched_with
 
@@ -147,12 +157,13 @@ class Engine:
         artifact, self._measured = self.artifact, 0
         path = artifact.path(self._home)
         weights = await asyncio.to_thread(Weights.of, self._home, path)
-        endpoint = await self._spawn(artifact, weights)
+        self._projector_at_launch = self._projector
+        endpoint = await self._spawn_seeing(artifact, weights)
         if weights.template is None and self.profile.engine != "sglang":
             weights.template = (await endpoint.probe.ask("/props") or {}).get("chat_template", "")
             weights.save(self._home, path)
             if weights.steady_template:
-                endpoint = await self._spawn(artifact, weights)
+                endpoint = await self._spawn_seeing(artifact, weights)
         self._seen = (await endpoint.connect()).traits
         endpoint.settings.max_output = Budget.of(self.window, self.profile.max_output).output
         self.measure()
@@ -176,7 +187,20 @@ class Engine:
             if launched:
                 await launched.child.stop()
 
-    async def _spawn(self, artifact: Artifact, weights: Weights) -> Endpoint:
+    async def _spawn_seeing(self, artifact: Artifact, weights: Weights) -> Endpoint:
+        """Start with the vision projector, or without it if the engine cannot work with it."""
+        if projector := self._projector_at_launch:
+            with suppress(ModelError):
+                endpoint = await self._spawn(artifact, weights, projector)
+                # With a projector, an old llama-server can neither save nor empty a slot.
+                if not self._slots or await endpoint.probe.ask("/slots/0?action=erase", {}):
+                    return endpoint
+            log.warning("%s cannot see images, as its engine fails with %s.", self.name, projector)
+        return await self._spawn(artifact, weights, None)
+
+    async def _spawn(
+        self, artifact: Artifact, weights: Weights, projector: Path | None
+    ) -> Endpoint:
         await self.stop()
         draft, home = self.draft, self._home
         drafting = await asyncio.to_thread(Weights.of, home, draft.path(home)) if draft else None
@@ -195,6 +219,7 @@ class Engine:
             self.context,
             key,
             links,
+            projector,
         )
         start = sglang.start if self.profile.engine == "sglang" else llama.start
         self._launched, self._launched_with = (launched := await start(self._http, plan)), artifact

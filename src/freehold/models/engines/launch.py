@@ -37,6 +37,7 @@ class Plan:
     key: str
     #: The folder through which prefixes are saved and restored, where Freehold can keep them.
     links: Path | None
+    projector: Path | None
 
     @property
     def path(self) -> Path:

@@ -82,6 +82,8 @@ async def _start_program(
         "ubatch-size": False if gpus else 128,
         "spec-type": shared["speculation"] != "none" and shared["speculation"],
         "model-draft": details["draft"],
+        "mmproj": details["projector"],
+        "no-mmproj-offload": bool(details["projector"]) and not gpus,
         "chat-template-file": shared["template"] and template,
         "slot-save-path": details["links"],
         "cache-ram": 0,
@@ -111,7 +113,7 @@ def _shared(plan: Plan) -> Json:
         "draft_sha256": plan.draft_weights and plan.draft_weights.sha256,
         "context": plan.context,
         "parallel": plan.profile.parallel or 1,
-    }
+    } | ({"vision": True} if plan.projector else {})
 
 
 def _details(plan: Plan) -> Json:
@@ -120,6 +122,7 @@ def _details(plan: Plan) -> Json:
     return {
         "weights": str(plan.path),
         "draft": str(plan.draft.path(plan.home)) if plan.draft else "",
+        "projector": str(plan.projector or ""),
         "links": f"{plan.links}/" if plan.links else "",
         "temperature": plan.artifact.card.plain.temperature or _TEMPERATURE,
         "threads": plan.profile.threads or cores,

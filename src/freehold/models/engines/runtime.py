@@ -7,18 +7,21 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import aiohttp
 
 from freehold.errors import FreeholdError, ModelError
-from freehold.models.artifacts import TINY, Artifact, Choice, artifacts_of, usable_memory
-from freehold.models.download import HubRefused, Progress, download
+from freehold.models.artifacts import BUILT_IN, Artifact, Choice, artifacts_of, usable_memory
+from freehold.models.download import Progress, download
 from freehold.models.endpoint import Endpoint
 from freehold.models.engines import gpus
 from freehold.models.engines.engine import Engine
+from freehold.models.fallback import best_obtainable
 from freehold.models.prefixes.tiers import Tiers
 from freehold.models.refusals import Failed
 from freehold.settings import Settings
@@ -30,6 +33,10 @@ _LOOK_SECONDS = 0.05
 _MAX_CRASHES, _CRASH_SECONDS = 3, 300
 
 log = logging.getLogger(__name__)
+
+
+class _ChoiceChanged(Exception):
+    """Another built-in model was chosen while one was being downloaded."""
 
 
 @dataclass
@@ -71,6 +78,9 @@ class Runtime:
         #: By artifact: downloads under way, and why the last one failed.
         self.progress: dict[str, Progress] = {}
         self.problems: dict[str, str] = {}
+        #: Why the last upgrade changed nothing.
+        self.upgrade_problem: str | None = None
+        self._upgrading: asyncio.Task[None] | None = None
         self._home, self._settings = home, settings.engine
         self._downloads: dict[str, asyncio.Task[ModelError | None]] = {}
         self._room = asyncio.Lock()
@@ -84,9 +94,9 @@ class Runtime:
 
     def download_for(self, name: str) -> Progress | None:
         engine = self.tenants[name].engine
-        # One with no artifact of its own may be falling back to the tiny one.
+        # One with no artifact of its own may be falling back to another built-in one.
         falls_back = self.tenants[name].is_starting and not engine.profile.artifact
-        needed = (engine.draft, engine.artifact, TINY if falls_back else None)
+        needed = (engine.draft, engine.artifact, *(BUILT_IN.values() if falls_back else ()))
         under_way = (self.progress.get(artifact.name) for artifact in needed if artifact)
         return next(filter(None, under_way), None)
 
@@ -131,6 +141,21 @@ class Runtime:
             self._downloads[artifact.name] = asyncio.create_task(self._download(artifact))
         return self._downloads[artifact.name]
 
+    def upgrade(self) -> None:
+        """Fetch a better built-in model in the background. The present one serves until then."""
+        if not self.is_upgrading:
+            self.upgrade_problem = None
+            self._upgrading = asyncio.create_task(self._upgrade())
+
+    @property
+    def is_upgrading(self) -> bool:
+        return self._upgrading is not None and not self._upgrading.done()
+
+    @property
+    def upgrade_progress(self) -> Progress | None:
+        under_way = (self.progress.get(name) for name in BUILT_IN if self.is_upgrading)
+        return next(filter(None, under_way), None)
+
     async def stop(self, name: str, *, at_once: bool = False) -> None:
         """Unless `at_once`, after the calls in flight."""
         tenant = self.tenants[name]
@@ -168,6 +193,8 @@ class Runtime:
                     await asyncio.sleep(0)  # It is now marked as leaving.
 
     async def close(self) -> None:
+        if self._upgrading:
+            self._upgrading.cancel()
         await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
         await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
         # Last, since a profile that is still starting would begin its download again.
@@ -229,33 +256,45 @@ class Runtime:
             await self._fetch(engine.draft)
         if engine.profile.artifact:
             await self._fetch(engine.artifact)
-            return None
-        choice = Choice.of(self._home)
-        try:
-            # Someone who will not wait for a large download can choose another meanwhile.
-            if not await self._fetch(choice.artifact, lambda: Choice.of(self._home) == choice):
-                return await self._obtain(engine)
-        except HubRefused as refusal:
-            if Choice.load(self._home) or choice.artifact is TINY:
-                raise
-            log.warning("Falling back to the tiny model, because %s.", refusal)
-            await self._fetch(TINY)
-            choice = Choice(name=TINY.name, reason=str(refusal))
-        if not Choice.load(self._home):
-            choice.save(self._home)
+            return
+        # Someone who will not wait for a large download can choose another meanwhile.
+        while True:
+            with suppress(_ChoiceChanged):
+                choice = await self._obtain_chosen()
+                break
         if choice.notice and not self.tenants[engine.name].has_run:
             log.warning(choice.notice)
-        return None
 
-    async def _fetch(self, artifact: Artifact, wanted: Callable[[], bool] = lambda: True) -> bool:
+    async def _obtain_chosen(self) -> Choice:
+        chosen = Choice.load(self._home)
+        fetch = partial(self._fetch, wanted=lambda: Choice.load(self._home) == chosen)
+        if chosen:
+            await fetch(chosen.artifact)
+            return chosen
+        best = await best_obtainable(fetch, last_resort=True)
+        if not Choice.load(self._home):
+            best.save(self._home)
+        return best
+
+    async def _upgrade(self) -> None:
+        chosen = Choice.load(self._home)
+        fetch = partial(self._fetch, wanted=lambda: Choice.load(self._home) == chosen)
+        try:
+            (await best_obtainable(fetch, last_resort=False)).save(self._home)
+        except _ChoiceChanged:
+            pass
+        except (ModelError, OSError) as error:
+            self.upgrade_problem = f"The model was not upgraded: {str(error).removesuffix('.')}."
+
+    async def _fetch(self, artifact: Artifact, wanted: Callable[[], bool] = lambda: True) -> None:
         while not artifact.path(self._home).exists():
             await asyncio.wait([pulling := self.pull(artifact)], timeout=0.5)
             if pulling.done() and not pulling.cancelled() and (error := pulling.result()):
                 raise error
             if not wanted():
-                pulling.cancel()
-                return False
-        return True
+                if Choice.of(self._home).name != artifact.name:
+                    pulling.cancel()
+                raise _ChoiceChanged
 
     async def _download(self, artifact: Artifact) -> ModelError | None:
         if artifact.repository and not artifact.path(self._home).exists():
