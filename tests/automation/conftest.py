@@ -17,6 +17,7 @@ AGENTS = {
     "runner": "description: Errands.\ntools: [shell]\ndata_class: local-only",
     "ping": "hands_to: [pong]",
     "pong": "hands_to: [ping]",
+    "reminder": "tools: [remind, library]",
     "storage": "tools: [shell]",
 }
 SETTINGS = """

@@ -227,3 +227,41 @@ def test_an_agent_file_keeps_its_text_through_a_fault_and_a_rival(household, dev
     press(page.get_by_role("dialog"), "Go back to the built-in")
     expect_text(page, "coderBuilt in")
     assert admin.read(path) == built_in
+
+
+def test_a_reminder_is_read_in_the_browsers_zone_and_shows_on_any_page(member, device):
+    page = device(member, "/schedules", timezone_id="Asia/Tokyo", locale="de-DE")
+    page.evaluate(
+        """() => { window.notified = []; window.Notification = class {
+            static permission = "granted";
+            constructor(title, { body }) { notified.push(body); }
+        }; }"""
+    )
+    field(page, "Remind me to").fill("Call the vet")
+    me = member.read("/api/me")
+    assert (me["timezone"], me["language"]) == ("Asia/Tokyo", "de-DE")
+    field(page, "When").fill("whenever")
+    press(page, "Set reminder")
+    expect_text(page, "was not understood")
+    field(page, "When").fill("morgen um 9 Uhr")
+    press(page, "Set reminder")
+    expect_text(page, "at 09:00 JST.")
+
+    link(page, "Call the vet").click()
+    press(page, "Edit")
+    field(page, "Remind me to").fill("Call the vet about the newt")
+    press(page, "Save")
+    expect(page.get_by_role("button", name="Remind me now")).to_be_visible()
+    member.act("/api/schedules/reminders", text=f"Tea {MARKUP}", when="in 2 seconds")
+    expect(page.get_by_role("alert")).to_contain_text(f"Reminder: Tea {MARKUP}")
+    page.wait_for_function("() => notified.length")
+    assert page.evaluate("notified") == [f"Tea {MARKUP}"]
+    assert serious_faults(page) == []
+
+    # It waits for a device that was closed, whose own zone is only offered.
+    phone = device(member, "/account", timezone_id="Europe/Lisbon", viewport=PHONE)
+    expect(field(phone, "Time zone")).to_have_value("Asia/Tokyo")
+    press(phone, "Use Europe/Lisbon")
+    expect(field(phone, "Time zone")).to_have_value("Europe/Lisbon")
+    press(phone, "Dismiss")
+    expect(page.get_by_text("Reminder: Tea")).to_have_count(0)

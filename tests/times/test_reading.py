@@ -17,7 +17,8 @@ ONCE = {
     "in 20 Minuten; dans 20 minutes; dentro de 20 minutos; tra venti minuti; daqui a 20 minutos; "
     "over 20 minuten; через 20 минут; za 20 minut; om 20 minuter; 20分钟后; 20分後",
     "02-10 14:35": "in half an hour; in einer halben Stunde; dans une demi-heure; en media hora",
-    "02-10 15:05": "in an hour; 1 hour; dans une heure; in einer Stunde; tra un'ora",
+    "02-10 15:05": "in an hour; in 1 hr; in an hour's time; 1 hour; "
+    "dans une heure; in einer Stunde; tra un'ora",
     "02-10 15:35": "in an hour and a half; in 1.5 hours; in 1 hour and 30 minutes; in 1h30; "
     "in one and a half hours; in anderthalb Stunden; dans une heure et demie",
     "02-10 15:00": "this afternoon; at 3; today at 3pm",
@@ -30,7 +31,8 @@ ONCE = {
     "02-11 01:00": "tonight at 1",
     "02-11 08:00": "at 08:00; 8am; morgen um 8 Uhr; morgen früh um acht; demain à 8h; "
     "morgen om 8 uur; завтра в 8; jutro o 8; 明天上午8点; 明日8時",
-    "02-11 09:00": "tomorrow at 9; tomorrow morning; tomorrow; 9am tomorrow; mañana a las 9; "
+    "02-11 09:00": "tomorrow at 9; tomorrow morning; tomorrow; 9am tomorrow; tomorrow at 9 (CET); "
+    "mañana a las 9; "
     "mañana por la mañana; domani alle 9; amanhã às 9h; Tomorrow, at 9:00 AM",
     "02-11 12:00": "noon; tomorrow at 12; demain à midi; 12 noon",
     "02-11 15:30": "tomorrow at 3:30; tomorrow afternoon at 3:30",
@@ -58,7 +60,7 @@ REPEATS = {
     "0 10 * * 0": "Sundays at 10; weekly on Sunday at 10am; sonntags um 10; los domingos a las 10",
     "0 7 * * 1": "jeden Montag um 7; chaque lundi à 7h; cada lunes a las 7; elke maandag om 7 uur",
     "0 9 1 * *": "on the 1st of every month; monthly on the first; le 1er de chaque mois; "
-    "am 1. jedes Monats",
+    "am 1. jedes Monats; every first of the month",
     "0 9 L * *": "the last day of every month; every month on the 31st",
     "0 9 * * 1#1": "the first Monday of every month",
     "0 9 4 5 *": "every year on 4 May; every May 4th; jedes Jahr am 4. Mai",
@@ -71,7 +73,7 @@ REFUSED = {
     "at 8 and 20; 3/4 at 10; 9am EST; every other Monday; an hour before the meeting; "
     "every day except Sunday; daily at 9 until March; in March; last Monday; 0 9 * * *; every; "
     "every day at 8 and 10; il y a 10 minutes; vor 10 Minuten; an hour before noon; "
-    "every day for 5 days; 10 minutes before 5pm; for 5 hours; 20; every second Monday",
+    "every day for 5 days; 10 minutes before 5pm; for 5 hours; 9 to 10; 20; every second Monday",
     "has passed": "today at 9am; this morning; 2026-05-04 09:00; 3 March 2020; in 0 minutes",
     "exists": "30 February; at 25:00; at 9:75; 14am; in 99999 years; 2027-13-01T09:00",
     "is a Wednesday": "Friday 3 March",

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { SIGNED_OUT } from "./api";
 import { forgetOthersDrafts } from "./chat/useDraft";
+import { useBrowserLocale } from "./pages/account/locale";
 import { usePath } from "./router";
 import { Shell } from "./Shell";
 import { SignIn, Welcome } from "./SignIn";
@@ -33,8 +34,10 @@ function Session() {
     if (id) forgetOthersDrafts(id);
   }, [id]);
 
+  const hasLocale = useBrowserLocale(me.data, me.reload);
+
   if (signedOut || me.error?.status === 401) return <SignIn />;
-  if (!me.data)
+  if (!me.data || !hasLocale)
     return (
       <main class="gate">
         <Pending error={me.error} />

@@ -6,8 +6,9 @@ import { Sidebar } from "./chat/finding/Sidebar";
 import { NewChatPage } from "./chat/NewChatPage";
 import mark from "./mark.svg";
 import { Notices } from "./Notices";
+import { DueReminders } from "./pages/inbox/DueReminders";
 import { Link, usePath } from "./router";
-import { hasInbox, useAccount } from "./ui/account";
+import { hasInbox, useAccount, useGrant } from "./ui/account";
 import { Icon } from "./ui/Icon";
 import { lazy } from "./ui/lazy";
 import { useEvent } from "./ui/useEvent";
@@ -80,6 +81,7 @@ export function Shell() {
   const [menuOpen, setMenuOpen] = useState(false);
   const [searching, setSearching] = useState(false);
   const lists = useListsSource();
+  const hasReminders = useGrant("schedules");
   const { decisions, proposedMemories, proposedSkills } = lists;
   const somethingWaits =
     [decisions, proposedMemories, proposedSkills].some((list) => list.data?.items.length) ||
@@ -119,6 +121,7 @@ export function Shell() {
         <Sidebar onSearch={() => setSearching(true)} />
         <main tabIndex={-1}>
           <Notices offline={lists.recent.error?.status === 0} />
+          {hasReminders && <DueReminders />}
           <CurrentPage />
         </main>
         {searching && <SearchDialog onClose={() => setSearching(false)} />}

@@ -111,7 +111,9 @@ class Phrase:
             if found := self._take(pattern):
                 named = int(found["year"]) if found["year"] else None
                 return named, MONTHS.index(found["month"]) + 1, int(found["day"])
-        if found := self._take(r"(\d\d?) th") or self._take(r"(?:of|on|day) (\d\d?)(?= at| of|$)"):
+        if found := self._take(r"(\d\d?) th(?: of of month)?") or self._take(
+            r"(?:of|on|day) (\d\d?)(?= at| of|$)"
+        ):
             return None, None, int(found[1])
         return None, None, -1 if self.repeats and self._take("last day") else None
 
@@ -124,7 +126,7 @@ class Phrase:
         return sorted(days)
 
     def _clock(self) -> Clock | None:
-        if found := self._take(r"(\d\d?)(?: minute)? (past|to) (\d\d?)|halfto (\d\d?)"):
+        if found := self._take(r"([12]?[05]|30)(?: minute)? (past|to) (\d\d?)|halfto (\d\d?)"):
             self._take(_HOUR_WORD)
             hour, minute = int(found[3] or found[4]), int(found[1] or 30)
             if found[2] != "past":

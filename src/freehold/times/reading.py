@@ -33,6 +33,8 @@ def read_when(words: str, now: datetime, language: str | None = None) -> When:
     words, zone = words.strip(), str(now.tzinfo)
     if len(words) > MAX_CHARACTERS:
         raise Invalid(f"That is too long for a time. {_EXAMPLES}")
+    # Naming the person's own zone changes nothing. Any other zone is not understood.
+    words = re.sub(rf" \(?({re.escape(zone)}|{re.escape(now.tzname() or zone)})\)?$", "", words)
     try:
         if _ISO.fullmatch(words):
             at = _from_iso(words, now)

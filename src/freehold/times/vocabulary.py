@@ -38,9 +38,11 @@ _NUMBERS = {
 
 #: What dateparser's tables lack. Each entry is `meaning: phrase, phrase`.
 _GLOSSARY = {
-    "en": """at: @, around, about, by, sharp; of: the; in: after; later: from now, time;
+    "en": """at: @, around, about, by, sharp, local time, remind me; of: the; in: after;
+        later: from now, time;
         every: each; oclock: o'clock, o clock; am: a.m., a.m; pm: p.m., p.m; and: &;
-        noon: midday; today evening: tonight; overmorrow: day after tomorrow; next: coming;
+        noon: midday, lunchtime; today evening: tonight; overmorrow: day after tomorrow;
+        next: coming; 45 minute: three quarters of an hour; 1 hour later: an hour's time;
         tomorrow: tmrw, tomorow; morning: in the morning; afternoon: in the afternoon;
         evening: in the evening; night: in the night; every morning: mornings;
         every evening: evenings; every night: nights, nightly;
@@ -54,9 +56,9 @@ _GLOSSARY = {
         15 past: quarter past, a quarter past; 15 to: quarter to, a quarter to;
         2: a couple of; 14 day: a fortnight; 25: twenty-five, twenty five; 30: thirty; 40: forty;
         45: forty-five, forty five; 50: fifty; 60: sixty; 90: ninety; 1 th: first; 3 th: third;
-        th: st, nd, rd, th; minute: m; hour: h; day: d; second: s; tuesday: tues;
-        thursday: thur, thurs; 1 minute: a minute; 1 hour: an hour; 1 day: a day; 1 week: a week;
-        1 month: a month; 1 year: a year""",
+        th: st, nd, rd, th; minute: m; hour: h, hr; day: d; second: s;
+        tuesday: tues; thursday: thur, thurs; 1 minute: a minute; 1 hour: an hour;
+        1 day: a day; 1 week: a week; 1 month: a month; 1 year: a year""",
     "de": """at: um, gegen, am, an; of: den, dem, der, des, im; oclock: uhr; and: und; in: in;
         every: jeden, jede, jedes, jedem, alle, immer; this: diesen, diesem;
         next: nächsten, nächste, nächster, kommenden; halfto: halb; 15 past: viertel nach;

@@ -5,6 +5,7 @@ import { Keys } from "./account/Keys";
 import { OwnData } from "./account/OwnData";
 import { Password } from "./account/Password";
 import { Profile } from "./account/Profile";
+import { Region } from "./account/Region";
 import { Usage } from "./account/Usage";
 import { Voice } from "./account/Voice";
 import { Sheet } from "./parts/Sheet";
@@ -19,6 +20,7 @@ export default function AccountPage() {
   return (
     <Sheet title="Your account" hint={standing(account)}>
       <Profile account={account} />
+      <Region account={account} />
       {account.grants.includes("speech") && <Voice />}
       {!account.sso && <Password name={account.name} />}
       <Keys admin={account.admin} />

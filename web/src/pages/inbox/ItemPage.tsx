@@ -113,7 +113,7 @@ function Ending({ item }: { item: Item }) {
         <p>The agent found nothing that you need to hear, so nothing was sent.</p>
       )}
       {state === "idle" && <p>The schedule's check found nothing to do, so no model was asked.</p>}
-      {state === "reported" && <Ratings item={item} />}
+      {state === "reported" && item.way !== "reminder" && <Ratings item={item} />}
       {state === "failed" && (
         <>
           <Retry item={item} />

@@ -35,7 +35,7 @@ function Outcome({ item }: { item: Item }) {
     return (
       <>
         <Beginning item={item} report={item.report ?? ""} />
-        <Ratings item={item} />
+        {item.way !== "reminder" && <Ratings item={item} />}
       </>
     );
   if (item.state !== "failed") return item.deferred && <p class="hint">{item.deferred}</p>;
@@ -61,7 +61,7 @@ export function ItemRows({ query, empty }: { query: string; empty: string }) {
               <ClassTag of={item.labels.data_class} />
             </>
           }
-          facts={[wayOf(item), item.agent, moment(item.created_at)]}
+          facts={[wayOf(item), item.way !== "reminder" && item.agent, moment(item.created_at)]}
           below={<Outcome item={item} />}
         />
       )}

@@ -1,6 +1,6 @@
 import type { Labels, ToolCall } from "../../types";
 
-export type Way = "api" | "voice" | "zulip" | "webhook" | "alert" | "schedule";
+export type Way = "api" | "voice" | "zulip" | "webhook" | "alert" | "schedule" | "reminder";
 export type State = "working" | "waiting" | "reported" | "silent" | "idle" | "failed" | "cancelled";
 export type Rating = "useful" | "acted" | "noise";
 

@@ -14,6 +14,7 @@ const WAYS: Record<Way, string> = {
   webhook: "Webhook",
   alert: "Alert",
   schedule: "Schedule",
+  reminder: "Reminder",
 };
 
 const STATES: Record<State, [words: string, tone?: Tone]> = {

@@ -44,7 +44,7 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
       <div class="actions">
         {button(paused ? "Resume" : "Pause", () => post(`${path}/${paused ? "resume" : "pause"}`))}
         {schedule.paused_itself && button("Keep it paused", () => post(`${path}/pause`))}
-        {button("Run now", runNow)}
+        {button(definition.reminder ? "Remind me now" : "Run now", runNow)}
         {!file && (
           <>
             <button type="button" onClick={onEdit}>
@@ -56,7 +56,9 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
               class="button"
               onConfirm={deleteIt}
             >
-              It will not run again, and its standing approvals end. Its reports stay in the inbox.
+              {definition.reminder
+                ? "You will not be reminded of it again."
+                : "It will not run again, and its standing approvals end. Its reports stay in the inbox."}
             </Confirm>
           </>
         )}

@@ -11,16 +11,17 @@ import { timingOf, whenOf } from "./timing";
 import type { Definition } from "./types";
 import { WhenFields } from "./WhenFields";
 
-export const blank = (): Definition => ({
+export const blank = (timezone: string): Definition => ({
   title: "",
   text: "",
   agent: "supervisor",
-  timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+  timezone,
   check: null,
   program: null,
   outputs: null,
   data_class: "private",
   rules: "",
+  reminder: false,
 });
 
 function ProgramChoice({ initial }: { initial: string | null }) {
@@ -55,18 +56,32 @@ export function ScheduleForm(props: {
     // Written anew, a time could lose its seconds or its offset, and count as changed.
     const when = timing === first && (cron || at) ? { cron, at, timezone } : whenOf(timing);
     if (!when) throw new Error("Say when it is to run.");
-    await props.onSubmit({
+    const common = {
       ...when,
       title: values.text("title"),
       text: values.text("text"),
-      agent: values.text("agent"),
       outputs: outputsOf(values),
+    };
+    if (initial.reminder) return props.onSubmit({ ...initial, cron: null, at: null, ...common });
+    return props.onSubmit({
+      ...common,
+      reminder: false,
+      agent: values.text("agent"),
       check: checkOf(values),
       program: values.text("program") || null,
       data_class: values.text("data_class") as DataClass,
       rules: values.text("rules"),
     });
   };
+  if (initial.reminder)
+    return (
+      <Form action={props.action} onSubmit={submit} onCancel={props.onCancel}>
+        <Text label="Title" name="title" initial={initial.title} required />
+        <Prose label="Remind me to" name="text" initial={initial.text} rows={2} required />
+        <WhenFields timing={timing} onChange={setTiming} />
+        <OutputFields initial={initial.outputs} />
+      </Form>
+    );
   return (
     <Form action={props.action} onSubmit={submit} onCancel={props.onCancel}>
       <Text label="Title" name="title" initial={initial.title} required />

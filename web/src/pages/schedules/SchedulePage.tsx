@@ -1,7 +1,9 @@
 import { useState } from "preact/hooks";
 import { put } from "../../api";
 import { Link, navigate } from "../../router";
+import { useAccount } from "../../ui/account";
 import { useResource } from "../../ui/useResource";
+import { browserZone } from "../account/locale";
 import { ItemRows } from "../inbox/ItemRows";
 import { useLive } from "../inbox/useLive";
 import { Loaded } from "../parts/Loaded";
@@ -17,6 +19,7 @@ import { UsefulnessPlot } from "./UsefulnessPlot";
 
 export function NewSchedulePage() {
   const postOnce = usePostOnce();
+  const { timezone } = useAccount();
   const create = async (definition: Definition) => {
     const { id } = await postOnce<Schedule>("/schedules", definition);
     navigate(`/schedules/${id}`, { replace: true });
@@ -24,7 +27,7 @@ export function NewSchedulePage() {
   return (
     <Sheet title="New schedule" back={["/schedules", "Schedules"]}>
       <ScheduleForm
-        initial={blank()}
+        initial={blank(timezone ?? browserZone())}
         action="Create schedule"
         onSubmit={create}
         onCancel={() => navigate("/schedules")}
@@ -48,7 +51,11 @@ export function SchedulePage({ id }: { id: string }) {
       <Sheet
         key="edit"
         title={`Edit ${definition.title}`}
-        hint="Changing the job, the agent, the check or the program ends this schedule's standing approvals."
+        hint={
+          definition.reminder
+            ? undefined
+            : "Changing the job, the agent, the check or the program ends this schedule's standing approvals."
+        }
       >
         <ScheduleForm
           initial={definition}
@@ -73,9 +80,14 @@ export function SchedulePage({ id }: { id: string }) {
           <>
             <Controls schedule={schedule} onEdit={() => setEditing(true)} />
             <Terms schedule={schedule} />
-            <UsefulnessPlot id={id} />
-            <Section title="Recent runs">
-              <ItemRows query={`source=${id}`} empty="It has not run yet." />
+            {!schedule.definition.reminder && <UsefulnessPlot id={id} />}
+            <Section title={schedule.definition.reminder ? "Delivered" : "Recent runs"}>
+              <ItemRows
+                query={`source=${id}`}
+                empty={
+                  schedule.definition.reminder ? "It has not been due yet." : "It has not run yet."
+                }
+              />
             </Section>
           </>
         )}

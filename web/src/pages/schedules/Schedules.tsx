@@ -4,8 +4,11 @@ import { useLive } from "../inbox/useLive";
 import { Row, Rows } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
+import { NewReminder } from "./NewReminder";
 import { StandingTag } from "./standing";
 import type { Schedule } from "./types";
+
+const isOver = ({ paused, next_in_words }: Schedule) => !paused && !next_in_words.length;
 
 function ScheduleRow({ schedule }: { schedule: Schedule }) {
   const { id, definition, words, next_in_words, file, paused } = schedule;
@@ -18,7 +21,7 @@ function ScheduleRow({ schedule }: { schedule: Schedule }) {
           {file && <Tag>From a file</Tag>}
         </>
       }
-      facts={[words, definition.program ?? definition.agent]}
+      facts={[words, definition.reminder ? "Reminder" : (definition.program ?? definition.agent)]}
       below={
         <>
           {schedule.paused_itself && <p class="inbox-error">{paused}</p>}
@@ -31,16 +34,24 @@ function ScheduleRow({ schedule }: { schedule: Schedule }) {
 
 export function Schedules() {
   const list = useLive(useList<Schedule>("/schedules"));
-  const data = list.data?.toSorted((a, b) => Number(b.paused_itself) - Number(a.paused_itself));
+  const data = list.data?.toSorted(
+    (a, b) =>
+      Number(b.paused_itself) - Number(a.paused_itself) || Number(isOver(a)) - Number(isOver(b)),
+  );
   return (
     <>
       {useGrant("schedules") && (
-        <div class="inbox-bar">
-          <p class="hint">You can also ask for one in a chat.</p>
-          <Link to="/schedules/new" class="button primary">
-            New schedule
-          </Link>
-        </div>
+        <>
+          <NewReminder onSet={list.reload} />
+          <div class="inbox-bar">
+            <p class="hint">
+              A schedule gives an agent a job at set times. You can also ask for either in a chat.
+            </p>
+            <Link to="/schedules/new" class="button primary">
+              New schedule
+            </Link>
+          </div>
+        </>
       )}
       <Rows
         list={{ ...list, data }}

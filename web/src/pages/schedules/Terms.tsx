@@ -24,7 +24,7 @@ export function Terms({ schedule }: { schedule: Schedule }) {
       <Facts
         values={{
           Next: next_in_words.length > 0 && <Times words={next_in_words} />,
-          Agent: agent,
+          Agent: !schedule.definition.reminder && agent,
           Program: program,
           "Reports to": outputs ? outputs.join(", ") || "Only the inbox" : "Your usual outputs",
           Check: check && <CheckInWords check={check} />,

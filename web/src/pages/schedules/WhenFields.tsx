@@ -1,4 +1,5 @@
 import { Choice, Field } from "../../ui/fields";
+import { zoneOptions } from "../account/locale";
 import { NextTimes } from "./NextTimes";
 import { REPEATS, type Timing, WEEKDAYS, whenOf } from "./timing";
 
@@ -24,10 +25,6 @@ export function WhenFields({
       )}
     </Field>
   );
-  // Browsers leave UTC out, and know some zones only by another name.
-  const zones = [
-    ...new Set([timing.timezone, "UTC", ...Intl.supportedValuesOf("timeZone")]),
-  ].sort();
   return (
     <>
       <div class="sheet-pair schedule-when">
@@ -62,7 +59,7 @@ export function WhenFields({
         <Choice
           label="Time zone"
           name="timezone"
-          options={zones.map((zone) => [zone, zone.replaceAll("_", " ")])}
+          options={zoneOptions(timing.timezone)}
           initial={timing.timezone}
           onChange={set("timezone")}
         />

@@ -24,6 +24,8 @@ export interface Definition extends When {
   outputs: string[] | null;
   data_class: DataClass;
   rules: string;
+  /** Its text is delivered as it is, with no agent. */
+  reminder: boolean;
 }
 
 export interface Schedule {
