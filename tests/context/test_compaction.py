@@ -107,7 +107,7 @@ def test_a_message_too_large_for_the_window_becomes_a_file_read_in_parts(small):
             strict.path = path[1]
             return calls(call("read_file", path=path[1]))
         part, *more = re.split(r"\n\[\d+ more bytes: continue with offset=(\d+)\]$", last(request))
-        parts.append(part)
+        parts.append(re.sub(r"(?m)^\d+\t", "", part))
         return calls(call("read_file", path=strict.path, offset=int(more[0]))) if more else "Read."
 
     strict.answer = read_on

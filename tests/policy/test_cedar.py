@@ -30,7 +30,8 @@ def test_an_operators_rules_deny_ask_and_fail_closed(install, model):
         shell("rm alias"),
     )
     run = freehold.start().user().ask(script)
-    assert script.results[0] == script.results[2] == "Denied by policy. That folder is off limits."
+    assert script.results[0] == script.results[2]
+    assert script.results[0].startswith("Denied by policy. That folder is off limits. Tell the")
     assert "could not be evaluated" in script.results[3]
     assert (run["pending"][0]["rules"], run["pending"][0]["reason"]) == (
         ["careful"],
@@ -42,7 +43,11 @@ def test_an_account_that_no_rule_permits_is_denied_and_not_asked(install, model,
     user = install(extra='groups = ["guests"]').start().user("guests")
     script = model.script(calls(call("shell", command="true"), outside.reach("a")), "Sorry.")
     assert user.ask(script)["answer"] == "Sorry."
-    assert script.results == ["Denied by policy. No rule permits it for this account."] * 2
+    denial = (
+        "Denied by policy. This account lacks the grant workspace. "
+        "Tell the user that an admin can give it, under Admin, Groups."
+    )
+    assert script.results == [denial] * 2
 
 
 def test_a_local_only_chat_gets_no_network(model, user, outside):

@@ -129,7 +129,7 @@ def test_an_agents_rules_and_tools_narrow_the_central_ones(site, model):
     ]
     script, user = model.script(calls(*wanted, call("house__camera")), "Done."), site.user()
     user.ask(script, user.chat(agent="looker"))
-    assert script.results[0] == "Denied by policy. Not the cellar."
+    assert script.results[0].startswith("Denied by policy. Not the cellar. Tell the user")
     assert script.results[1].startswith("3 results")
     assert "no tool named 'house__camera'" in script.results[2]
     user.ask(script)

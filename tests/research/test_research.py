@@ -111,6 +111,13 @@ def test_a_page_and_a_pdf_become_clean_text(owner, model, site):
     assert re.search(r"soil.*\[Page 2\].*frost", paper, re.S)
 
 
+def test_find_gives_the_passages_of_a_long_page_that_match(owner, model, site):
+    script = model.script(use("fetch", url=f"{site.url}/long?find", find="1987"), "Done.")
+    owner.ask(script)
+    assert re.search(r"Line 0 語.*\[…\].*Line 1987 語", script.results[0], re.S)
+    assert "Line 1000 " not in script.results[0]
+
+
 def test_a_long_page_comes_in_parts_of_one_download(owner, model, site):
     def next_part(request):
         more = re.search(r"offset=(\d+)", request["messages"][-1]["content"])
@@ -118,7 +125,7 @@ def test_a_long_page_comes_in_parts_of_one_download(owner, model, site):
 
     script = model.script(use("fetch", url=f"{site.url}/long"), next_part)
     assert owner.ask(script)["state"] == "done"
-    parts = [text.split("\n\n", 1)[1].rpartition("\n[")[0] for text in script.results]
+    parts = [text.split("\n\n", 1)[1].partition("\n[")[0] for text in script.results]
     assert len(parts) > 1
     assert "".join(parts).splitlines() == [f"Line {n} 語" for n in range(2000)]
     assert site.asked.count(f"{site.url}/long") == 1

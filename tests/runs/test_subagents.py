@@ -136,7 +136,7 @@ class TestBounds:
         parent = model.script(calls(delegate(child, agent="supervisor")), "Done.")
         ended(user, user.ask(parent, user.chat(agent="narrow")))
         assert "no tool named 'shell'" in child.results[0]
-        assert child.results[1:] == [
+        assert [result.partition(" Tell the")[0] for result in child.results[1:]] == [
             "Denied by policy. The rule a:1 stops it.",
             "Denied by policy. No reading.",
         ]

@@ -1,24 +1,94 @@
 import re
 
 from tests.support.installation import on_one_database
-from tests.support.model import call, calls, shell
+from tests.support.model import call, calls, shell, use
 
 pytestmark = on_one_database
 
 
 def test_a_long_file_is_read_in_parts_that_join_up(freehold, model, user):
-    text = "añ日本語🏠\n" * 2000
+    make = "yes añ日本語🏠 | head -2000 > long"
 
     def read_on(request):
         more = re.search(r"offset=(\d+)\]$", script.results[-1])
         return calls(call("read_file", path="long", offset=int(more[1]))) if more else "Read."
 
-    start = calls(call("write_file", path="long", content=text), call("read_file", path="long"))
+    start = calls(call("shell", command=make), call("read_file", path="long"))
     script = model.script(start, read_on)
     user.ask(script)
     parts = [re.sub(r"\n\[\d+ more bytes.*\]$", "", part) for part in script.results[1:]]
     assert len(parts) > 1
-    assert "".join(parts) == text
+    assert all(part.endswith("\n") for part in parts)
+    assert "".join(parts) == "".join(f"{n}\tañ日本語🏠\n" for n in range(1, 2001))
+
+
+def test_a_wide_window_reads_a_long_file_at_once(install, model, new_database):
+    user = install(extra="context = 131072").start().user()
+    text = "a line of plain words\n" * 1500
+    script = model.script(
+        calls(call("write_file", path="notes.txt", content=text)),
+        calls(call("read_file", path="notes.txt")),
+        "Read.",
+    )
+    user.ask(script)
+    assert script.results[1] == text
+
+
+def test_code_has_line_numbers_and_find_is_ignored_where_all_fits(model, user):
+    script = model.script(
+        shell(r"printf 'a = 1\nb = 2\n' > x.py; seq 100000 > n.txt; echo 'the boiler' >> n.txt"),
+        calls(
+            call("read_file", path="x.py", find="b"),
+            call("read_file", path="n.txt", line=100_000),
+            call("read_file", path="n.txt", find="Where are boilers?"),
+        ),
+        "Read.",
+    )
+    user.ask(script)
+    assert script.results[1:3] == ["1\ta = 1\n2\tb = 2\n", "100000\t100000\n100001\tthe boiler\n"]
+    assert re.match(r"1\t1\n.*\[…\].*100001\tthe boiler\n\[These are", script.results[3], re.DOTALL)
+
+
+def test_an_attachment_is_found_by_its_name_and_a_wrong_name_lists_the_files(model, user):
+    file = user.upload("list.txt", b"milk\r\n")
+    script = model.script(
+        calls(
+            call("write_file", path="list.txt", content="milk\neggs"),
+            call("read_file", path="list.txt"),
+            call("read_file", path="lists.txt"),
+        ),
+        "Done.",
+    )
+    sent = user.act(f"/api/chats/{user.chat()}/messages", text=script.text, files=[file["id"]])
+    user.rest(sent["run_id"])
+    path = f"files/{file['id'][-6:]}/list.txt"
+    assert script.results[-2:] == [
+        "milk\r\neggs\r\n",
+        f"lists.txt: No such file. The files are: {path}.",
+    ]
+    assert user.ledger(sent["run_id"], "call.judged")[-3]["arguments"]["path"] == path
+
+
+def test_a_long_workbook_is_outlined_with_a_line_that_loads_it(model, user):
+    make = """
+        import openpyxl
+        book = openpyxl.Workbook()
+        rows = [[datetime.date(2030, 1, 1 + n % 28), "ab"[n % 2], 1.5] for n in range(4000)]
+        for row in [["Costs"], [], ["Day", "Kind", "Cost"], *rows, [], ["Total", None, 6000]]:
+            book.active.append(row)
+        book.save("costs.xlsx")
+    """
+
+    def add_up(request):
+        loader = re.search("In python: (.*)", script.results[-1])[1]
+        return use("python", code=f"{loader}\nlen(df), df['Cost'].sum(), df['Day'].dt.day.max()")
+
+    script = model.script(
+        use("python", code=make), use("read_file", path="costs.xlsx"), add_up, "Done."
+    )
+    user.ask(script)
+    assert "4000 rows. Columns:\n- Day (date)\n- Kind (text): a, b\n" in script.results[1]
+    assert script.results[2] == "(4000, 6000.0, 28)"
 
 
 def test_an_edit_keeps_the_files_mark_line_ends_and_mode(freehold, model, user):

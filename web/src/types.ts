@@ -56,6 +56,7 @@ export interface Progress {
   done: number;
   /** 0 until the size is known. */
   total: number;
+  converting: boolean;
 }
 
 export interface Status {
@@ -155,6 +156,23 @@ export interface ToolCall {
   child: string | null;
   /** The memory that it saved or proposed. */
   memory: string | null;
+  /** Freehold made the call itself, without asking the model. */
+  planned: boolean;
+}
+
+/** Something that a run really did, according to its ledger. */
+export interface Change {
+  kind: "file" | "files" | "reminder" | "memory" | "schedule" | "library" | "call";
+  action: "created" | "changed" | "removed" | "proposed" | "done" | "unknown";
+  label: string;
+  name: string;
+  id: string | null;
+  link: string | null;
+}
+
+export interface PlanStep {
+  text: string;
+  done: boolean;
 }
 
 export interface Message {
@@ -170,6 +188,12 @@ export interface Message {
   skills?: string[];
   after_compaction?: boolean;
   sources?: { url: string; title: string; read: boolean }[];
+  /** Why this reply was not accepted. Its text is then no part of the answer. */
+  withdrawn?: string | null;
+  /** These three are set on a run's last reply. */
+  changes?: Change[] | null;
+  plan?: PlanStep[];
+  picture_unseen?: boolean;
 }
 
 export interface RunWithMessages extends Run {

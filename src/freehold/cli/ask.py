@@ -50,6 +50,8 @@ async def _ask(
             await client.call("POST", f"/api/runs/{run_id}/cancel")
             tell("\nStopped.")
             raise
+        if ending:
+            _tell_changes((await client.call("GET", f"/api/runs/{run_id}"))["messages"])
         code = _report(ending, chat_id)
         await client.finish_others()
         return code
@@ -70,6 +72,16 @@ async def _watch(client: Client, run_id: str) -> Json | None:
                     with suppress(Conflict):  # Settled elsewhere in the meantime.
                         await client.call("POST", f"/api/decisions/{decision['id']}", settlement)
     raise AssertionError("the events go on until the run ends")
+
+
+def _tell_changes(messages: list[Json]) -> None:
+    for message in messages:
+        if message["picture_unseen"]:
+            tell("This model cannot see pictures, so its answer is not based on the picture.")
+        if message["changes"] == []:
+            tell("Nothing was changed.")
+        for change in message["changes"] or []:
+            tell(f"{change['label']} {change['name']}".strip())
 
 
 def _report(ending: Json | None, chat_id: str) -> int:
@@ -134,6 +146,8 @@ class _Screen:
             tell(
                 f"  ({'reached' if data['addresses'] else 'refused'} {data['host']}:{data['port']})"
             )
+        elif kind == "model.corrected":
+            tell(f"(That reply was withdrawn: {data['reason']}. Asking again.)")
         elif kind == "model.routed":
             tell(f"(Going on with the model {data['model']}. {data['reason']})")
         elif kind == "run.waiting" and data["deferred"]:

@@ -1,5 +1,6 @@
 """Tell from a column's cells whether it holds numbers, dates or text, and how they are written."""
 
+import itertools
 import re
 import time
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ _DAYS = (
 _TIMES = ("", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S")
 _UNIT = re.compile(r"^[A-Z]{3}\s|\s[A-Z]{3}$|\s?[$€£¥₹%]\s?")
 _CODE = re.compile(r"0\d+|\+?\d{16,}")
-_CHECKED = 2000
+_CHECKED, _MAX_STRAYS = 2000, 5
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Column:
     unclear_dates: bool = False
     #: It holds digits that are no amount, such as postcodes with a leading zero.
     codes: bool = False
+    #: The few cells that are not numbers, where all the others are.
+    strays: Sequence[str] = ()
+    #: Some of its texts have space around them.
+    padded: bool = False
 
 
 def column_of(name: str, cells: Sequence[str]) -> Column:
@@ -67,12 +72,24 @@ def column_of(name: str, cells: Sequence[str]) -> Column:
     formats = [day + time for day in _DAYS for time in _TIMES if _are_dates(sample, day + time)]
     if len({tuple(time.strptime(value, f) for value in sample) for f in formats}) == 1:
         return Column(name, "date", values, date_format=formats[0])
-    return Column(name, "text", values, unclear_dates=bool(formats))
+    padded = any(cell != cell.strip() for cell in cells if cell.strip())
+    return Column(
+        name, "text", values, unclear_dates=bool(formats), strays=_strays(sample), padded=padded
+    )
+
+
+def _strays(values: Sequence[str]) -> list[str]:
+    def is_number(value: str) -> bool:
+        return any(notation.reads(_undecorated(value)) for notation in (*POINT, *COMMA))
+
+    strays = list(itertools.islice(itertools.filterfalse(is_number, values), _MAX_STRAYS + 1))
+    return strays if len(strays) <= min(_MAX_STRAYS, len(values) / 3) else []
 
 
 def _undecorated(value: str) -> str:
     value = _UNIT.sub("", value).replace("\u2212", "-")
-    return f"-{value[1:-1]}" if value.startswith("(") and value.endswith(")") else value
+    # Accountants write a negative amount in brackets, or with the minus at its end.
+    return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", value)
 
 
 def _are_dates(values: Sequence[str], date_format: str) -> bool:

@@ -33,10 +33,14 @@ def as_markdown(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
 
 def _parts(message: transcript.Message) -> Iterator[str]:
     yield "## You" if message.role == "user" else "## Freehold"
-    if message.text:
+    if message.withdrawn:
+        yield f"*A reply was withdrawn. {message.withdrawn}*"
+    elif message.text:
         yield message.text
     for file in message.files:
         yield f"Attached: {file.name}"
     for call in message.calls:
         told = f"{call.tool} {call.arguments}\n{call.result or call.status}"
         yield "\n".join(f"    {line}" for line in told.splitlines())
+    if message.changes:
+        yield "\n".join(f"- {change.label} {change.name}".strip() for change in message.changes)

@@ -1,11 +1,22 @@
 """A run as a listener hears it: its sentences as they are written, and what it waits for."""
 
 import asyncio
+import itertools
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from freehold.ledger.events import Event, ModelReplied, RunEnded, RunWaiting
+import sqlalchemy as sa
+
+from freehold.ledger import chain
+from freehold.ledger.events import (
+    Event,
+    ModelReplied,
+    ModelRequested,
+    ReplyCorrected,
+    RunEnded,
+    RunWaiting,
+)
 from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import Reader, pieces
 from freehold.runs import status
@@ -38,11 +49,20 @@ async def narrate(
 ) -> AsyncGenerator[Sentence | Waiting | Heartbeat]:
     """Without the turns up to `after`."""
     reader, markdown, turn, told = Reader(), "", 0, set[str]()
+    withdrawn = await database.read(_withdrawn_turns, run_id)
+    spoken = False
     async with aclosing(follow(database, live, owner_id, run_id)) as updates:
         async for update in updates:
             said: list[str] = []
             match update:
-                case Tokens() if update.turn > after and update.text:
+                case Event(body=ModelRequested()):
+                    spoken = False
+                case Event(body=ReplyCorrected()) if spoken:
+                    said = ["I take that back."]
+                case Tokens() if (
+                    update.turn > after and update.text and update.turn not in withdrawn
+                ):
+                    spoken = True
                     markdown, turn = markdown + update.text, update.turn
                     said = await asyncio.to_thread(reader.more, markdown, whole=False)
                 case Event(body=ModelReplied() | RunEnded()):
@@ -62,6 +82,12 @@ async def narrate(
                             yield Waiting(decision.id, bool(question))
             for text in said:
                 yield Sentence(text, turn)
+
+
+def _withdrawn_turns(tx: sa.Connection, run_id: str) -> set[int]:
+    events = chain.read_many(tx, [run_id], [ModelRequested, ReplyCorrected])
+    pairs = itertools.pairwise(events)
+    return {asked.seq for asked, then in pairs if isinstance(then.body, ReplyCorrected)}
 
 
 def _question_in(decision: status.Decision) -> str:

@@ -67,6 +67,11 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
 def _index(tx: sa.Connection, event: e.Event) -> None:
     if isinstance(event.body, e.RunStarted | e.RunSteered | e.ModelReplied) and event.body.text:
         _ADD_PASSAGE.run(tx, run_id=event.run_id, seq=event.seq, folded=fold(event.body.text))
+    elif isinstance(event.body, e.ReplyCorrected):
+        # A search should not find a withdrawn reply.
+        replies = chain.read_many(tx, [event.run_id], [e.ModelReplied])
+        latest = max((reply.seq for reply in replies if reply.seq < event.seq), default=0)
+        tx.execute(passages.delete().filter_by(run_id=event.run_id, seq=latest))
 
 
 def _meter(body: e.Body) -> dict[str, Any]:

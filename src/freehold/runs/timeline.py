@@ -113,6 +113,9 @@ def _routing(body: e.Body) -> tuple[str, e.Json] | None:
             return "", {"kind": "route", "title": f"Handed to {body.agent}", "detail": body.reason}
         case e.Escalated():
             return "", {"kind": "route", "title": "Asked for the cloud lane", "detail": body.reason}
+        case e.ReplyCorrected():
+            title = f"Reply withdrawn: {body.reason}"
+            return "", {"kind": "prompt", "title": title, "detail": body.note}
         case e.RunRestored():
             return "", {"kind": "route", "title": "Restored", "detail": restored.in_words(body)}
         case e.RunWaiting(deferred=str(reason)):

@@ -1,7 +1,9 @@
 """Runs as the messages that a person reads."""
 
+import itertools
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import sqlalchemy as sa
@@ -11,6 +13,7 @@ from freehold.errors import NotFound
 from freehold.ledger import chain
 from freehold.ledger.events import (
     Attachment,
+    Body,
     CallDelegated,
     CallFinished,
     CallJudged,
@@ -21,23 +24,41 @@ from freehold.ledger.events import (
     Event,
     ModelReplied,
     ModelRequested,
+    PlanStep,
+    PlanWritten,
     PromptBuilt,
+    ProposedCall,
     Remembered,
+    ReplyCorrected,
     RunEnded,
+    RunImported,
     RunStarted,
     RunSteered,
     SkillLoaded,
 )
+from freehold.library.library import media_type_of
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN, fill
 from freehold.runs import branch, status
+from freehold.runs.changes import Change, changes_of
 from freehold.runs.live import Progress
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.sources import Source, sources_of
 from freehold.runs.status import Meter, Run
 from freehold.store.schema import Page
+from freehold.tools.calls import PLANNED
 
 RUNS_PER_PAGE = 20
+
+#: Why a reply was not accepted, in words for the person, by the reason in the ledger.
+WITHDRAWALS = {
+    "empty": "It was empty.",
+    "markup": "It was a garbled attempt to use a tool.",
+    "loop": "It repeated itself.",
+    "unfinished": "It left part of the request undone.",
+    "gave up": "It gave up too early.",
+    "false claim": "It claimed something that had not been done.",
+}
 
 
 class ToolCall(BaseModel):
@@ -51,6 +72,8 @@ class ToolCall(BaseModel):
     child: str | None = None
     #: The memory that it saved or proposed.
     memory: str | None = None
+    #: Freehold made the call itself, without asking the model.
+    planned: bool = False
 
 
 class Message(BaseModel):
@@ -69,6 +92,14 @@ class Message(BaseModel):
     sources: list[Source] = []
     #: From this reply on, the model saw a summary in place of the earlier messages.
     after_compaction: bool = False
+    #: Why this reply was not accepted. Its text is then no part of the answer.
+    withdrawn: str | None = None
+    #: The rest is set on a run's last reply. This is what the run changed, once it has ended.
+    changes: list[Change] | None = None
+    #: The model's latest plan.
+    plan: list[PlanStep] = []
+    #: The run had a picture, and its model cannot see pictures.
+    picture_unseen: bool = False
 
 
 class RunWithMessages(Run):
@@ -124,7 +155,33 @@ def messages_of(tx: sa.Connection, events: Sequence[Event]) -> list[Message]:
     last = {message.run_id: message for message in messages if message.role == "assistant"}
     for run_id, sources in sources_of(events).items():
         last[run_id].sources = sources
+    for run_id, of_run in itertools.groupby(events, lambda event: event.run_id):
+        if run_id in last:
+            _sum_up(tx, last[run_id], list(of_run))
     return messages
+
+
+def _sum_up(tx: sa.Connection, last: Message, events: Sequence[Event]) -> None:
+    """Add what concerns a whole run to its last reply."""
+    tools, has_picture = dict[str, str](), False
+    for event in events:
+        match body := event.body:
+            case RunStarted() | RunSteered():
+                types = (media_type_of(file.name) for file in body.files)
+                has_picture |= any(
+                    kind.startswith("image/") and "svg" not in kind for kind in types
+                )
+            case CallJudged():
+                tools[body.call] = body.tool
+            # A picture that the run made is for the person, and the model need not see it.
+            case CallFinished(image=str()) if tools.get(body.call) not in ("deck", "image"):
+                has_picture = True
+            case ModelRequested():
+                last.picture_unseen = has_picture and not body.dialect.images
+            case PlanWritten():
+                last.plan = body.steps
+            case RunEnded():
+                last.changes = changes_of(tx, events)
 
 
 def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
@@ -134,48 +191,58 @@ def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
 def _messages(events: Sequence[Event]) -> list[Message]:
     messages: list[Message] = []
     calls: dict[str, ToolCall] = {}
+    reply: Message | None = None
     turn, compacted = 0, False
     for event in events:
-        run_id = event.run_id
+        said = partial(Message, run_id=event.run_id, seq=event.seq, role="assistant")
         match body := event.body:
             case RunStarted(text=str(text)) | RunSteered(text=text):
-                turn = 0 if isinstance(body, RunStarted) else turn
-                messages.append(
-                    Message(run_id=run_id, seq=event.seq, role="user", text=text, files=body.files)
-                )
+                if isinstance(body, RunStarted):
+                    turn, reply = 0, None
+                messages.append(said(role="user", text=text, files=body.files))
             case PromptBuilt(reason="compaction"):
                 compacted = True
-            case ModelRequested():
-                turn = event.seq
+            case ModelRequested() | RunImported():
+                turn = event.seq if isinstance(body, ModelRequested) else 0
             case ModelReplied():
-                calls = {
-                    c.id: ToolCall(id=c.id, tool=c.name, arguments=c.arguments) for c in body.calls
-                }
-                message = Message(
-                    run_id=run_id, seq=turn or event.seq, role="assistant", text=body.text
-                )
-                message.reasoning, message.calls = body.reasoning, list(calls.values())
-                message.after_compaction, compacted = compacted, False
-                messages.append(message)
-            case RunEnded(conclusion=dict(), answer=str(answer)):
-                messages.append(
-                    Message(run_id=run_id, seq=event.seq, role="assistant", text=answer)
-                )
+                calls = {proposed.id: _call(proposed) for proposed in body.calls}
+                reply = said(seq=turn or event.seq, text=body.text, reasoning=body.reasoning)
+                reply.calls = list(calls.values())
+                reply.after_compaction, compacted = compacted, False
+                messages.append(reply)
+            case ReplyCorrected() if reply:
+                reply.withdrawn = WITHDRAWALS.get(body.reason, "It was not accepted.")
+            case RunEnded(answer=str(answer)) if body.conclusion or (reply and reply.withdrawn):
+                messages.append(said(text=answer))
             case RunEnded() if body.partial:
-                messages.append(
-                    Message(run_id=run_id, seq=turn, role="assistant", text=body.partial)
-                )
-            case CallJudged() if body.tool != calls[body.call].tool:
-                calls[body.call].tool = body.tool
-                calls[body.call].arguments = json.dumps(body.arguments, ensure_ascii=False)
-            case CallDelegated() if body.child:
-                calls[body.call].child = body.child
-            case DecisionOpened() if body.call:
-                calls[body.call].status = "waiting"
-            case CallStarted():
-                calls[body.call].status = "running"
-            case CallFinished():
-                calls[body.call].status, calls[body.call].result = body.status, body.text
+                messages.append(said(seq=turn, text=body.partial))
+            case _:
+                _update(calls, body)
     order = {run_id: n for n, run_id in enumerate(dict.fromkeys(m.run_id for m in messages))}
     # A steering message goes after the reply that was being written when it came.
     return sorted(messages, key=lambda message: (order[message.run_id], message.seq))
+
+
+def _call(proposed: ProposedCall) -> ToolCall:
+    return ToolCall(
+        id=proposed.id,
+        tool=proposed.name,
+        arguments=proposed.arguments,
+        planned=proposed.id.startswith(PLANNED),
+    )
+
+
+def _update(calls: dict[str, ToolCall], body: Body) -> None:
+    """Apply an event to the call of the latest reply that it is about, if it is about one."""
+    match body:
+        case CallJudged() if body.tool != calls[body.call].tool:
+            calls[body.call].tool = body.tool
+            calls[body.call].arguments = json.dumps(body.arguments, ensure_ascii=False)
+        case CallDelegated() if body.child:
+            calls[body.call].child = body.child
+        case DecisionOpened() if body.call:
+            calls[body.call].status = "waiting"
+        case CallStarted():
+            calls[body.call].status = "running"
+        case CallFinished():
+            calls[body.call].status, calls[body.call].result = body.status, body.text

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from freehold.ledger import chain
 from freehold.ledger.events import CallJudged, CallStarted, ChangedFile, CommandRun, CommandSeen
 from freehold.runs.tables import runs
+from freehold.tools.python import Python
 from freehold.tools.shell import Shell
 from freehold.workspace.files import Workspace
 
@@ -32,7 +33,7 @@ def commands(tx: sa.Connection, task_id: str) -> list[CommandRun]:
     for event in sorted(events, key=lambda event: event.at):
         match body := event.body:
             case CallJudged():
-                lines[event.run_id] = body.arguments["command"] if body.tool == Shell.name else None
+                lines[event.run_id] = _line_of(body)
                 unnamed.pop(event.run_id, None)
             case CallStarted() if line := lines[event.run_id]:
                 unnamed[event.run_id] = len(found)
@@ -48,6 +49,12 @@ def commands(tx: sa.Connection, task_id: str) -> list[CommandRun]:
                 if (at := named.get(body.id)) is not None:
                     found[at] = found[at].model_copy(update={"exit_code": body.exit_code})
     return found
+
+
+def _line_of(call: CallJudged) -> str | None:
+    if call.tool == Python.name:
+        return f"python: {call.arguments['code']}"
+    return call.arguments["command"] if call.tool == Shell.name else None
 
 
 def files(workspace: Workspace) -> list[ChangedFile]:

@@ -82,13 +82,17 @@ def unwrap(name: str, arguments: Json) -> tuple[str, Json]:
 
 def search(specs: Sequence[Spec], query: str, room: int) -> str:
     """The best matches with their schemas, or else as many names as fit."""
-    found: list[str] = []
-    for spec in _ranked(specs, query)[:_MATCHES]:
+    found, matches = dict[str, str](), _ranked(specs, query)
+    for spec in matches[:_MATCHES]:
         line = json.dumps(spec.declaration["function"], ensure_ascii=False)
-        if not found or tokens.estimate("\n".join([*found, line])) <= room:
-            found.append(line)
+        if not found or tokens.estimate("\n".join([*found.values(), line])) <= room:
+            found[spec.alias] = line
+    if others := [spec.alias for spec in matches if spec.alias not in found]:
+        named = tokens.head(", ".join(others) + ",", room // 4).rpartition(",")[0]
+        more = f"[{len(others)} more match. Look one up by its name or by other words: {named}]"
+        return "\n".join([*found.values(), more])
     if found:
-        return "\n".join(found)
+        return "\n".join(found.values())
     names = tokens.head(" ".join(spec.alias for spec in specs), room // 2)
     shown = names.split() if len(names.split()) == len(specs) else names.split()[:-1]
     opening = "No tool matches. " * bool(query.strip())

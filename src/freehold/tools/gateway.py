@@ -82,8 +82,7 @@ class Gateway:
         if isinstance(judged, Result):
             await run.record(_finished(call, judged))
         elif judged.ruling.outcome == "deny":
-            denial = Result(f"Denied by policy. {judged.ruling.reason}", "denied")
-            await run.record(*judged.events, _finished(call, denial))
+            await run.record(*judged.events, _finished(call, Result(judged.denial, "denied")))
         elif judged.ruling.outcome == "record_only":
             noted = Result(f"Recorded, and not run. {judged.ruling.reason}", "skipped")
             await run.record(*judged.events, _finished(call, noted))
@@ -121,7 +120,9 @@ class Gateway:
             outcome = Result(late if isinstance(error, TimeoutError) else str(error), "error")
             if use.effect == "workspace":
                 outcome = INTERRUPTED
-            elif use.effect != "read":
+            elif use.effect == "read":
+                outcome = Result(f"{outcome.text} Try once more, or tell the user.", "error")
+            else:
                 return await run.record(_unknown(judged.event, screen.text(outcome.text)))
         except (FreeholdError, OSError) as error:
             outcome = Result(str(error), "error")
@@ -149,7 +150,9 @@ class Gateway:
         except FreeholdError as error:
             status = "Not finished" if call.resumes else "Not run"
             text = self.vault.mask(f"{status}. {error}", (await run.place()).owner.id)[:4000]
-            return Result(text, "denied" if isinstance(error, Forbidden) else "error")
+            if isinstance(error, Forbidden):
+                return Result(f"{text} Tell the user, who can ask an admin.", "denied")
+            return Result(text, "error")
 
     async def _approval(self, run: Caller, judged: Judged) -> DecisionOpened:
         return _decision(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,6 +17,7 @@ from freehold.ledger.terms import Terms
 from freehold.policy import standing
 from freehold.policy.ruling import Policy, Proposal, Ruling
 from freehold.tools.calls import Call, Calls
+from freehold.tools.conversion import spellings
 from freehold.tools.finding import unwrap
 from freehold.tools.provenance import Heard
 from freehold.tools.research import through_a_server
@@ -25,6 +27,7 @@ from freehold.tools.toolbox import Kit
 MAX_DEPTH = 32
 
 _MAX_NARROWINGS = 3
+_CALL_AGAIN = "Correct them and call it again."
 
 
 class Caller(Protocol):
@@ -77,6 +80,19 @@ class Judged:
     @property
     def event(self) -> CallJudged:
         return self.events[-1]
+
+    @property
+    def denial(self) -> str:
+        """Why the call was denied, and what the model should do about it."""
+        if missing := sorted({*self.proposal.needs} - {*self.proposal.grants}):
+            return (
+                f"Denied by policy. This account lacks the grant {' and '.join(missing)}. "
+                "Tell the user that an admin can give it, under Admin, Groups."
+            )
+        advice = "Tell the user, and that only an admin can change the policy."
+        if "local-only" in self.ruling.rules:
+            advice = "Tell the user that this needs a new chat that is not local-only."
+        return f"Denied by policy. {self.ruling.reason} {advice}"
 
     @property
     def needs_a_person(self) -> bool:
@@ -182,24 +198,35 @@ def _event(call: Call, spec: Spec, proposal: Proposal, digest: str, ruling: Ruli
 
 def _use(spec: Spec, arguments: Json, place: Place, *, narrowed: bool) -> Use:
     try:
-        use = spec.parse(_plain(arguments))
+        use = spec.parse(_plain(arguments)) if narrowed else _converted(spec, arguments)
     except Invalid as error:
         if narrowed:
             raise Forbidden(f"The policy's constraint does not fit the tool: {error}.") from error
         # The fault can quote the schema.
         hidden = spec.server_class == "local-only" != place.labels.data_class
         fault = "find_tools shows its parameters" if hidden else error
-        raise Invalid(f"Invalid arguments for {spec.alias}: {fault}.") from error
+        raise Invalid(f"Invalid arguments for {spec.alias}: {fault}. {_CALL_AGAIN}") from error
     return use.canonical(place)
+
+
+def _converted(spec: Spec, arguments: Json) -> Use:
+    """Parse the arguments as they are, or else with their types converted by the schema."""
+    *first, last = spellings(_plain(arguments), spec.declaration["function"]["parameters"])
+    for spelling in first:
+        with suppress(Invalid):
+            return spec.parse(_plain(spelling))
+    return spec.parse(_plain(last))
 
 
 def _parse(name: str, text: str) -> Json:
     try:
         arguments = from_json(text, allow_inf_nan=False)
     except ValueError as error:
-        raise Invalid(f"Invalid arguments for {name}: Invalid JSON: {error}.") from error
+        raise Invalid(
+            f"Invalid arguments for {name}: Invalid JSON: {error}. {_CALL_AGAIN}"
+        ) from error
     if not isinstance(arguments, dict):
-        raise Invalid(f"Invalid arguments for {name}: they must be an object.")
+        raise Invalid(f"Invalid arguments for {name}: they must be an object. {_CALL_AGAIN}")
     return arguments
 
 

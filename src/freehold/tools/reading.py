@@ -79,7 +79,8 @@ class Reading:
     def _part(self, offset: int) -> tuple[str, int]:
         """As many whole lines as fit, and the byte that follows them."""
         offset, text = self._window(offset, self.room * _BYTES_PER_TOKEN)
-        number, room, shown = self._line_at(offset) if self.numbered else 1, self.room, []
+        number = self._line_at(offset) if self.numbered else 1
+        room, shown = self.room, list[str]()
         for line in lines_of(text):
             label = self._label(number)
             if (cost := tokens.estimate(label + line)) > room:

@@ -1,6 +1,7 @@
 """Tools that run commands in the sandbox."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -102,8 +103,16 @@ async def start(place: Place, launch: Launch) -> Command:
     # An imported skill's files are there once it is loaded, which labels the chat.
     held = {n: s.folder for n, s in place.skills.items() if place.labels.covers(s.labels)}
     binds = {f"{MOUNT}/{name}": str(folder) for name, folder in held.items() if folder}
-    launch = place.abilities.documents.equip(replace(launch, binds=binds), place.owner.grants)
+    # Code that asks for today's date should get the person's, and not the server's.
+    zone = place.stores.schedules.zone_of(place.owner)
+    clock = {"TZ": zone} if _is_installed(zone) else {}
+    launch = replace(launch, binds=binds, environment={**clock, **launch.environment})
+    launch = place.abilities.documents.equip(launch, place.owner.grants)
     return await place.commands.start(place.workspace, place.run_id, launch)
+
+
+def _is_installed(zone: str) -> bool:
+    return Path("/usr/share/zoneinfo", zone).is_file()
 
 
 async def report(place: Place, command: Command, wait: int | None, quiet: bool = False) -> Result:

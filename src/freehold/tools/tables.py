@@ -66,8 +66,11 @@ def loader(path: str, table: Table) -> str:
     line = f"df = pd.{reader}({', '.join([_literal(path), *given])})"
     if any(not any(map(str.strip, row)) for row in table.body if row):
         line += '.dropna(how="all")'
-    if cleaned := [f"{_literal(c.name)}: {_cleaner(c, table)}" for c in _unread_numbers(table)]:
-        line += f".assign(**{{{', '.join(cleaned)}}})"
+    cleaners = {c.name: f"d[{_literal(c.name)}].str.strip()" for c in table.columns if c.padded}
+    cleaners |= {column.name: _as_number(column, table) for column in _unread_numbers(table)}
+    if cleaners:
+        pairs = (f"{_literal(name)}: lambda d: {code}" for name, code in cleaners.items())
+        line += f".assign(**{{{', '.join(pairs)}}})"
     if any(column.name != column.name.strip() for column in table.columns):
         line += ".rename(columns=str.strip)"
     return line
@@ -78,7 +81,8 @@ def _options(table: Table) -> dict[str, Any]:
     dates = {column.name: column.date_format for column in columns if column.kind == "date"}
     formats = {*dates.values()}
     blanks = {cell for row in table.rows for cell in row if cell in BLANKS} - KNOWN_BLANKS
-    as_text = [column for column in columns if column.codes] + _unread_numbers(table)
+    as_text = [column for column in columns if column.codes or column.padded]
+    as_text += _unread_numbers(table)
     ragged = table.has_header and any(len(row) > table.width for row in table.rows)
     return {
         "sheet_name": table.sheet,
@@ -107,7 +111,7 @@ def _unread_numbers(table: Table) -> list[Column]:
     return [column for column in numbers if column.decorated or readable not in column.notations]
 
 
-def _cleaner(column: Column, table: Table) -> str:
+def _as_number(column: Column, table: Table) -> str:
     decimal = (
         table.notation if table.notation in column.notations else column.notations[0]
     ).decimal
@@ -115,9 +119,11 @@ def _cleaner(column: Column, table: Table) -> str:
     if any("(" in value or "\u2212" in value for value in column.values):
         cells += '.str.replace("[(\u2212]", "-", regex=True)'
     cells += f'.str.replace("[^0-9{decimal}-]", "", regex=True)'
+    if any(value.endswith("-") for value in column.values):
+        cells += r'.str.replace("(.+)-$", r"-\1", regex=True)'
     if decimal != ".":
         cells += '.str.replace(",", ".")'
-    return f"lambda d: pd.to_numeric({cells})"
+    return f"pd.to_numeric({cells})"
 
 
 def _literal(value: Any) -> str:
@@ -154,6 +160,9 @@ def _described(column: Column, table: Table, *, values: bool) -> str:
     kind: str = column.kind
     if column.unclear_dates:
         kind = "dates as text; day or month may be first, so ask if it matters"
+    elif column.strays:
+        strays = ", ".join(_literal(value[:30]) for value in column.strays)
+        kind = f"text, because it has {strays} among its numbers"
     elif len({n.decimal for n in column.notations}) > 1 and (marked := _unclear(column, table)):
         kind = f"number; {marked} is read with {_literal(table.notation.decimal)} as decimal mark"
     text = f"{column.name.strip()} ({kind})"

@@ -6,6 +6,7 @@ import type { Progress } from "./useLiveRun";
 
 const VERBS = new Map([
   ["shell", "Run"],
+  ["python", "Run Python"],
   ["check_command", "Check command"],
   ["stop_command", "Stop command"],
   ["read_file", "Read"],
@@ -24,6 +25,8 @@ const VERBS = new Map([
   ["skill", "Use a skill"],
   ["propose_skill", "Propose a skill"],
   ["schedule", "Schedule"],
+  ["remind", "Set a reminder"],
+  ["plan", "Plan"],
   ["find_tools", "Look up tools"],
   ["history", "Look back in this chat"],
   ["web_search", "Search the web"],
@@ -97,6 +100,8 @@ function parse(written: string): Record<string, unknown> {
 
 function subjectOf(tool: string, values: Record<string, unknown>) {
   if (tool === "consult") return [values.specialist, values.job].filter(Boolean).join(": ");
+  if (tool === "remind") return [values.text, values.when].filter(Boolean).join(", ");
+  if (tool === "python") return `${values.code ?? ""}`.trim().split("\n").at(-1);
   return tool === "escalate" ? values.reason : SUBJECTS.map((name) => values[name]).find(Boolean);
 }
 
@@ -136,9 +141,18 @@ export function CallLine({ call, progress, answers }: Props) {
         <summary>
           <span>{verb ?? (call.tool || "Unreadable call")}</span>
           <code>{typeof subject === "string" && visible(subject)}</code>
+          {call.planned && (
+            <span class="call-maker" title="Freehold did this itself, without asking the model">
+              by Freehold
+            </span>
+          )}
           <span class="call-status">{STATUS[call.status]}</span>
         </summary>
-        <Arguments values={values} />
+        {call.tool === "python" && typeof values.code === "string" ? (
+          <pre tabIndex={0}>{visible(values.code)}</pre>
+        ) : (
+          <Arguments values={values} />
+        )}
         {call.result !== null && <Result tool={call.tool} text={call.result} />}
       </details>
       {call.status === "running" && progress && (

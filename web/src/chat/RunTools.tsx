@@ -40,7 +40,7 @@ function Branches({ run, busy, actions }: Props) {
 
 export function RunTools({ run, busy, actions }: Props) {
   const answer = run.messages
-    .filter(({ role, text }) => role === "assistant" && text.trim())
+    .filter(({ role, text, withdrawn }) => role === "assistant" && !withdrawn && text.trim())
     .map(({ text }) => text.trim())
     .join("\n\n");
   const remembers = useGrant("memory");

@@ -2,6 +2,8 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Message } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
+import { Changes } from "./Changes";
+import { Checklist } from "./Checklist";
 import { Deferred } from "./Deferred";
 import { DecisionCard } from "./decisions/DecisionCard";
 import { SubagentDecision } from "./decisions/SubagentDecision";
@@ -54,7 +56,10 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
     });
   const messages = [...run.messages, ...streaming].sort((a, b) => a.seq - b.seq);
   const calling = messages.some(({ calls }) => calls.some((call) => call.status === "running"));
-  const answers = messages.flatMap(({ role, text }) => (role === "assistant" ? [text] : []));
+  const answers = messages
+    .filter(({ role, withdrawn }) => role === "assistant" && !withdrawn)
+    .map(({ text }) => text);
+  const latest = run.messages.filter(({ role }) => role === "assistant").at(-1);
   const own = run.pending.filter((decision) => decision.run_id === run.id);
   const aboutRequests = own.filter((decision) => !decision.call);
   const fromSubagents = run.pending.filter((decision) => decision.run_id !== run.id);
@@ -81,13 +86,20 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
                 <p>{message.reasoning.trim()}</p>
               </details>
             )}
-            {message.text.trim() && (
+            {message.withdrawn && message.text.trim() && (
+              <details class="reasoning withdrawn">
+                <summary>Freehold withdrew a reply. {message.withdrawn}</summary>
+                <p>{message.text.trim()}</p>
+              </details>
+            )}
+            {!message.withdrawn && message.text.trim() && (
               <Markdown text={message.text} streaming={streaming.includes(message)} />
             )}
             {isOver(run) && <Sources message={message} />}
             {message.calls.map((call) => {
               const decision = own.find((pending) => pending.call === call.id);
               if (call.memory) return <Remembered key={call.id} id={call.memory} runId={run.id} />;
+              if (call.tool === "plan" && call.status === "ok") return null;
               return decision ? (
                 <DecisionCard key={decision.id} decision={decision} />
               ) : (
@@ -97,6 +109,7 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
           </div>
         ),
       )}
+      <Checklist steps={latest?.plan ?? []} />
       {aboutRequests.map((decision) => (
         <DecisionCard key={decision.id} decision={decision} />
       ))}
@@ -121,6 +134,13 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
           )}
         </div>
       )}
+      {latest?.picture_unseen && (
+        <p class="unseen">
+          This model cannot see pictures, so its answer is not based on the picture. Choose a model
+          that can see, or describe it in words.
+        </p>
+      )}
+      {latest?.changes && <Changes changes={latest.changes} />}
       {answerer && <p class="hint answerer">Answered by {answerer}</p>}
       {isOver(run) && <RunTools run={run} busy={busy} actions={actions} />}
     </div>

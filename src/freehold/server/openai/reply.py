@@ -10,11 +10,13 @@ from freehold.ledger.events import (
     Event,
     Json,
     ModelReplied,
+    ReplyCorrected,
     RunEnded,
     Spent,
 )
 from freehold.runs.follow import Tokens, Update
 from freehold.runs.status import Decision
+from freehold.runs.transcript import WITHDRAWALS
 
 _WAITS_FOR = {
     "approval": "your approval to use {tool}",
@@ -33,7 +35,7 @@ class Reply:
         self._head = {"id": f"chatcmpl-{run_id}", "created": int(time.time()), "model": name}
         self._address = address
         self._governed = governed
-        self._reasoning = ""
+        self._said = self._reasoning = ""
         self._calls: list[Json] = []
         self._usage: Counter[str] = Counter()
         self._asked: set[str] = set()
@@ -50,6 +52,11 @@ class Reply:
         match body:
             case ModelReplied():
                 return self._replied(body)
+            case ReplyCorrected() if self._said.strip():
+                # What has been streamed cannot be taken back, so the reader is told.
+                why = WITHDRAWALS.get(body.reason, "")
+                self.streamed.append(f"\n\n(That reply was withdrawn. {why})")
+                return {"content": self.streamed[-1]}
             case DecisionOpened():
                 self._asked.add(body.id)
             case ChildAsked():
@@ -98,7 +105,7 @@ class Reply:
         }
 
     def _replied(self, reply: ModelReplied) -> Json | None:
-        self._reasoning = reply.reasoning
+        self._said, self._reasoning = reply.text, reply.reasoning
         if self._governed or not reply.calls:
             return None
         self._calls = [

@@ -313,7 +313,12 @@ def _is_told(result: types.CallToolResult) -> bool:
         except (ValueError, RecursionError):
             told.append(block.text)
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
-    forms_ = [told, texts, *told[:1], *texts[:1]]
-    return bool(told) and any(
-        result.structured_content in (form, {"result": form}) for form in forms_
+    forms_, structured = (
+        [told, texts, *told[:1], *texts[:1], "\n".join(texts)],
+        result.structured_content,
     )
+    # Servers wrap a plain value under a name of their choice, such as `result` or `content`.
+    wrapped = (
+        [*structured.values()] if isinstance(structured, dict) and len(structured) == 1 else []
+    )
+    return bool(told) and any(value in forms_ for value in (structured, *wrapped))

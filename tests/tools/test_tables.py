@@ -1,0 +1,64 @@
+import pandas as pd
+import pytest
+
+from freehold.knowledge.table_layout import from_csv
+from freehold.models import tokens
+from freehold.tools.tables import loader, outline
+
+#: Each has a cost of 1250.5 on 23 January 2030, and one of -3 on 2 February.
+SAME_TABLE = {
+    "plain": "day,cost\n2030-01-23,1250.5\n2030-02-02,-3\n",
+    "German": "\ufeffday;cost\r\n23.01.2030;1.250,50\r\n02.02.2030;-3,00\r\n",
+    "French": "day;cost\n23/01/2030;1\u202f250,5\n02/02/2030;-3\n",
+    "American": 'day,cost\n1/23/2030,"$1,250.50"\n2/2/2030,($3.00)\n',
+    "bank": "day\tcost\n23 Jan 2030\t1250,50 EUR\n2 Feb 2030\t3,00-\n",
+    "titled": "Costs,\n\nday,cost\n2030-01-23,1250.5\n,\n2030-02-02,-3\n\nTotal,1247.5\n",
+    "spaced": "day , cost\n2030-01-23, 1250.5\n2030-02-02, -3\n",
+    "ragged": "day,cost\n2030-01-23,1250.5,\n2030-02-02,-3,\n",
+}
+
+
+def loaded(folder, text):
+    (file := folder / "t.csv").write_bytes(text.encode())
+    names = {"pd": pd}
+    exec(loader(str(file), from_csv(text.removeprefix("\ufeff"))), names)
+    return names["df"]
+
+
+@pytest.mark.parametrize("kind", SAME_TABLE)
+def test_the_loader_reads_a_table_however_it_was_saved(tmp_path, kind):
+    table = loaded(tmp_path, SAME_TABLE[kind])
+    assert list(table["cost"]) == [1250.5, -3]
+    assert list(table["day"].dt.strftime("%F")) == ["2030-01-23", "2030-02-02"]
+
+
+def test_codes_stay_text_and_a_first_row_of_data_is_not_lost(tmp_path):
+    table = loaded(tmp_path, "01067, Ann ,4\n10115,Bo,5\n")
+    assert table.to_numpy().tolist() == [["01067", "Ann", 4], ["10115", "Bo", 5]]
+
+
+def test_one_column_of_decimal_commas_is_not_split(tmp_path):
+    assert list(loaded(tmp_path, "cost\n1,5\n2,25\n3,5\n")["cost"]) == [1.5, 2.25, 3.5]
+
+
+def test_what_is_unclear_is_said_and_not_guessed():
+    text = "day,size,cost\n01/02/2030,1.250,1\n03/04/2030,2.500,2\n03/04/2030,3,about 3\n,4,4\n"
+    shown = outline("t.csv", [from_csv(text)], 500)
+    assert "day or month may be first" in shown
+    assert "parse_dates" not in shown
+    assert '1.250 is read with "." as decimal mark' in shown
+    assert 'it has "about 3" among its numbers' in shown
+
+
+def test_a_long_table_gives_its_shape_and_the_rows_that_match():
+    rows = "".join(f"item{n};{'food' if n % 2 else 'rent'};{n},5\n" for n in range(900))
+    shown = outline("t.csv", [from_csv(f"item;kind;cost\n{rows}")], 500, "What did item700 cost?")
+    assert shown.splitlines() == [
+        "A table of 900 rows. Columns:",
+        *("- item (text)", "- kind (text): rent, food", "- cost (number)"),
+        'In python: df = pd.read_csv("t.csv", sep=";", decimal=",")',
+        *("item;kind;cost", "item0;rent;0,5", "item1;food;1,5", "item2;rent;2,5"),
+        "item700;rent;700,5",
+        "[896 more rows are not shown. Use python on all of them.]",
+    ]
+    assert tokens.estimate(shown) < 500
