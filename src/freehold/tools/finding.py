@@ -82,7 +82,7 @@ def unwrap(name: str, arguments: Json) -> tuple[str, Json]:
 
 def search(specs: Sequence[Spec], query: str, room: int) -> str:
     """The best matches with their schemas, or else as many names as fit."""
-    found, matches = dict[str, str](), _ranked(specs, query)
+    found, matches = dict[str, str](), ranked(specs, query)
     for spec in matches[:_MATCHES]:
         line = json.dumps(spec.declaration["function"], ensure_ascii=False)
         if not found or tokens.estimate("\n".join([*found.values(), line])) <= room:
@@ -99,7 +99,8 @@ def search(specs: Sequence[Spec], query: str, room: int) -> str:
     return f"{opening}{len(shown)} of {len(specs)} tools: {', '.join(shown)}"
 
 
-def _ranked(specs: Sequence[Spec], query: str) -> list[Spec]:
+def ranked(specs: Sequence[Spec], query: str) -> list[Spec]:
+    """The tools that have a word of the query, the best match first."""
     wanted = _words(query)
     titles = [_words(spec.name) & wanted for spec in specs]
     texts = [_words(spec.declaration["function"]["description"]) & wanted for spec in specs]

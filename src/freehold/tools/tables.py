@@ -173,7 +173,9 @@ def _described(column: Column, table: Table, *, values: bool) -> str:
 
 def _unclear(column: Column, table: Table) -> str | None:
     """A value such as 1.234, if no column of the table shows which mark is the decimal one."""
-    if any(len({n.decimal for n in other.notations}) == 1 for other in table.columns):
+    if table.sheet or any(
+        len({n.decimal for n in other.notations}) == 1 for other in table.columns
+    ):
         return None
     return next((value for value in column.values if "." in value or "," in value), None)
 

@@ -87,6 +87,12 @@ class Workspace:
     def is_folder(self, path: str) -> bool:
         return stat.S_ISDIR(self._mode(path) or 0)
 
+    def size_of(self, path: str) -> int:
+        """In bytes, or 0 if there is no such file."""
+        with suppress(FreeholdError), self.reading(path) as file:
+            return file.seek(0, 2)
+        return 0
+
     def _mode(self, path: str) -> int | None:
         with suppress(FreeholdError), self._folder_of(path) as (folder, name):
             return os.lstat(name, dir_fd=folder).st_mode
