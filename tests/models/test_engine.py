@@ -1,13 +1,14 @@
 """The real engine, with the real tiny model, which is downloaded as a user's would be."""
 
 import re
+import shutil
 
 import httpx
 import openai
 import psutil
 import pytest
 
-from freehold.models.artifacts import DEFAULT, Choice
+from freehold.models.artifacts import DEFAULT, SMOLLM3, TINY, Choice
 from tests.support.installation import eventually
 
 pytestmark = pytest.mark.xdist_group("engine")
@@ -23,14 +24,50 @@ def test_a_refused_model_is_replaced_in_plain_words_and_only_once(embedded, refu
     result = embedded.run("ask", "--agent", "plain", "What is the capital of France?")
     assert result.stdout.strip()
     assert "hub refused Qwen3.5" in result.stderr
-    assert "freehold model use default" in result.stderr
+    assert "hub refused SmolLM3" in result.stderr
+    assert "freehold model upgrade" in result.stderr
+    sources = list(dict.fromkeys(path.split("/")[1] for path in refusing_hub.asked))
+    assert sources == ["unsloth", "ggml-org", "HuggingFaceTB"]
 
     asked = len(refusing_hub.asked)
     [notice] = embedded.start().user().read("/api/status")["notices"]
     assert notice in result.stderr
     assert len(refusing_hub.asked) == asked > 0
     assert "Nothing was changed" in embedded.run("model", "use", "default", expect=1).stderr
+    assert "Nothing was changed" in embedded.run("model", "upgrade", expect=1).stderr
     assert re.search(r"tiny .* in use", embedded.run("model", "list").stdout)
+
+
+def test_a_home_that_fell_back_to_tiny_is_upgraded_by_its_admin(embedded):
+    Choice(name="tiny", reason="the hub refused another").save(embedded.home)
+    admin, member = embedded.start().user(admin=True, kind="terminal"), embedded.user()
+    assert admin.read("/api/status")["upgrade"]["title"].startswith("Qwen3.5")
+    assert member.read("/api/status")["upgrade"] is None
+    assert member.post("/api/admin/host/upgrade").status_code == 403
+
+    admin.post("/api/admin/host/upgrade").raise_for_status()
+    eventually(lambda: "not upgraded" in str(admin.read("/api/status")["notices"]))
+    # The tiny weights stand in for SmolLM3's, which are too large for a test.
+    shutil.copy(TINY.path(embedded.home), SMOLLM3.path(embedded.home))
+    admin.post("/api/admin/host/upgrade").raise_for_status()
+    eventually(lambda: admin.read("/api/status")["model"] == SMOLLM3.title)
+    assert admin.read("/api/status")["upgrade"] is None
+    assert admin.post("/api/admin/host/upgrade").status_code == 409
+
+
+def test_weights_run_without_their_vision_projector_or_with_a_damaged_one(embedded, refusing_hub):
+    TINY.path(embedded.home).rename(DEFAULT.path(embedded.home))
+    Choice(name="default").save(embedded.home)
+    user = embedded.start().user()
+    hello = {"model": "embedded", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 2}
+    assert user.act("/v1/chat/completions", **hello)["choices"][0]["finish_reason"]
+    assert refusing_hub.asked == []
+
+    DEFAULT.projector.path(embedded.home).write_bytes(b"GGUF, but not really")
+    eventually(
+        lambda: user.act("/v1/chat/completions", **hello) and "see images" in embedded.output
+    )
+    assert user.act("/v1/chat/completions", **hello)["choices"][0]["finish_reason"]
 
 
 def test_the_tiny_model_answers_and_calls_a_tool(embedded):

@@ -36,7 +36,8 @@ def freehold(embedded):
 
 
 def files(freehold, talk=None):
-    return list(freehold.home.glob(f"cache/prefixes/{talk.run['chat_id'] if talk else '*'}.*"))
+    found = freehold.home.glob(f"cache/prefixes/{talk.run['chat_id'] if talk else '*'}.*")
+    return [path for path in found if not path.name.startswith("opening-")]
 
 
 def test_a_prefix_survives_a_crash_but_not_damage_other_weights_or_deletion(freehold):

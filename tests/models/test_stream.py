@@ -62,12 +62,6 @@ TEXTS = {
     ),
     "opened and cut short": ("Hm, so", {"thinking": True}, "length", ("Hm, so", "")),
     "opened, but the server parses": ("Yes.", {"thinking": True}, "stop", ("", "Yes.")),
-    "prompted call": (
-        'A <b <tool_call>{"name": "a", "arguments": {}}',
-        {"prompted": True},
-        "stop",
-        ("", "A <b "),
-    ),
 }
 
 
@@ -79,7 +73,14 @@ def test_text_is_the_same_at_any_boundary(case, deltas, packets, newline):
     chunks = [*(chunk(content=piece) for piece in sliced(content, deltas)), chunk(finish)]
     reply = parse(chunks, packets, newline, **options)
     assert (reply.reasoning, reply.text) == expected
-    assert (reply.truncated, len(reply.calls)) == (finish == "length", "prompted" in options)
+    assert (reply.truncated, reply.calls) == (finish == "length", [])
+
+
+def test_mistral_sends_content_as_parts_with_thinking_nested_in_them():
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    answer = {"type": "text", "text": "Yes"}
+    reply = parse([chunk(content=[thinking, answer]), chunk(content="."), chunk("stop")])
+    assert (reply.reasoning, reply.text) == ("Hm.", "Yes.")
 
 
 CALLS = {

@@ -59,7 +59,13 @@ class Artifact(BaseModel, frozen=True):
     @property
     def announcement(self) -> str:
         size = f" (about {self.gigabytes_in_all} GB)" if self.gigabytes else ""
-        return f"Downloading {self.title}{size} from huggingface.co."
+        announcement = f"Downloading {self.title}{size} from huggingface.co."
+        if self.original and self.original.repository != self.repository:
+            announcement += (
+                f" If that is refused, its makers' weights ({self.original.size / 1e9:.1f} GB) "
+                "are downloaded and converted."
+            )
+        return announcement
 
 
 _QWEN_CARD = Card(

@@ -5,14 +5,14 @@ import io
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from typing import Protocol
 from urllib.parse import urlsplit
 
 import aiohttp
 import orjson
 
 from freehold.errors import ModelError
-from freehold.ledger.events import Dialect, Json, ModelReplied
+from freehold.ledger.events import Dialect, Json, ModelReplied, Wording
 from freehold.models import anthropic, tuning
 from freehold.models.anthropic_stream import AnthropicParser
 from freehold.models.budget import Budget
@@ -35,6 +35,8 @@ _TRAITS_SECONDS = 300
 _GREETING_SECONDS = 120
 _MAX_RETRY_AFTER = 60
 _PAID_OUTPUT = 4096
+#: A model with fewer parameters calls tools only after the examples of the plain wording.
+_TINY_PARAMETERS = 1e9
 #: Many servers close a connection that has been idle for five.
 _REUSE_SECONDS = 4
 #: These refuse `max_tokens` for their reasoning models.
@@ -155,7 +157,8 @@ class Endpoint:
         settings, traits = self.settings, self.traits
         if settings.api == "anthropic":
             return Dialect(api="anthropic", images=not self._seen_blind)
-        platform = (urlsplit(settings.url).hostname or "").endswith(_OPENAI_PLATFORM)
+        host = urlsplit(settings.url).hostname or ""
+        mistral = host == "api.mistral.ai" or "stral" in (settings.model or self.name).lower()
         prompted = {"native": False, "prompted": True}.get(
             settings.tool_calls, not traits.template_has_tools
         )
@@ -164,20 +167,23 @@ class Endpoint:
             if settings.replay_reasoning is None
             else settings.replay_reasoning
         )
-        wording: Literal["plain", "smollm3", "hermes"] = "plain"
-        if prompted and traits.template_is_smollm3:
-            wording = "smollm3"
-        elif prompted and self.is_small:
-            wording = "hermes"
         reasoning = "reasoning" if traits.server == "ollama" else "reasoning_content"
         return Dialect(
-            api="openai-platform" if platform else "openai",
+            api="openai-platform" if host.endswith(_OPENAI_PLATFORM) else "openai",
             prompted=prompted,
             grammar=prompted and traits.server == "llama",
-            wording=wording,
+            wording=self._wording if prompted else "plain",
+            alternates=mistral or traits.template_alternates,
             reasoning_field=reasoning if replay else None,
             images=traits.sees_images and not self._seen_blind,
         )
+
+    @property
+    def _wording(self) -> Wording:
+        if self.traits.template_is_smollm3:
+            return "smollm3"
+        is_tiny = (self.traits.parameters or _TINY_PARAMETERS) < _TINY_PARAMETERS
+        return "hermes" if self.is_small and not is_tiny else "plain"
 
     def limit_window(self, window: int) -> None:
         self._seen_window = min(window, self._seen_window or window)
@@ -241,9 +247,7 @@ class Endpoint:
         self, request: Request, listener: Listener, thread: Thread | None
     ) -> ModelReplied:
         """Stream one reply. Cancelling this closes the connection, which stops the server."""
-        parser = ReplyParser(
-            listener, prompted=request.prompted, thinking=self._opens_thinking(request)
-        )
+        parser = ReplyParser(listener, thinking=self._opens_thinking(request))
         if request.dialect.api == "anthropic":
             parser = AnthropicParser(listener, request.options["model"])
         try:

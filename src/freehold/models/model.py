@@ -68,6 +68,13 @@ class Model:
         return self.source.is_small
 
     @property
+    def is_slow(self) -> bool:
+        """A profile on a CPU is slow. Where the device is not known, a small model counts as slow."""
+        if isinstance(self.source, Engine) and self.source.configuration:
+            return not self.source.configuration["gpu"]
+        return self.is_small
+
+    @property
     def can_think(self) -> bool:
         """Whether a chat can turn its thinking on and off."""
         source = self.source

@@ -28,6 +28,8 @@ class Traits:
     #: The template lists the tools, and also shows earlier calls.
     template_has_tools: bool = True
     template_is_smollm3: bool = False
+    #: The template refuses a user's message that follows a tool's result.
+    template_alternates: bool = False
     #: A request can turn its thinking on and off.
     can_think: bool = False
     thinks_by_default: bool = True
@@ -176,6 +178,7 @@ def _of_llama(props: Any) -> Traits | None:
     }:
         return None
     window = _field(props, "default_generation_settings", "n_ctx")
+    template = str(props.get("chat_template"))
     return Traits(
         "llama",
         window if isinstance(window, int) and window > 0 else None,
@@ -184,7 +187,8 @@ def _of_llama(props: Any) -> Traits | None:
             _field(props, "chat_template_caps", ability) is not False
             for ability in ("supports_tools", "supports_tool_calls")
         ),
-        template_is_smollm3=SYSTEM_OVERRIDE in str(props.get("chat_template")),
+        template_is_smollm3=SYSTEM_OVERRIDE in template,
+        template_alternates="roles must alternate" in template,
         template_keeps_reasoning=bool(
             _field(props, "chat_template_caps", "supports_preserve_reasoning")
         ),

@@ -8,7 +8,6 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json, ModelReplied, ProposedCall
-from freehold.models.prompted import CallTags
 from freehold.models.refusals import Passing, error_in, refusal
 from freehold.models.tags import ThinkTags
 
@@ -40,9 +39,7 @@ def new_call_id() -> str:
 
 
 class ReplyParser:
-    def __init__(
-        self, listener: Listener, *, prompted: bool = False, thinking: bool = False
-    ) -> None:
+    def __init__(self, listener: Listener, *, thinking: bool = False) -> None:
         self.server_separates_reasoning = False
         #: Chunks that held part of the reply. Keep-alives and the opening role do not count.
         self.progress = 0
@@ -50,7 +47,6 @@ class ReplyParser:
         self._line = bytearray()
         self._size = 0
         self._think = ThinkTags(opened=thinking)
-        self._call_tags = CallTags() if prompted else None
         self._text: list[str] = []
         self._reasoning: list[str] = []
         #: How many of those parts the listener has had.
@@ -87,11 +83,6 @@ class ReplyParser:
             self._tell()
             answer, self._reasoning = "".join(self._reasoning), [""] * len(self._text)
             self._emit("", answer)
-        if self._call_tags:
-            text, written = self._call_tags.finish()
-            self._call_tags = None
-            self._emit("", text)
-            self._calls += [_Call("", name, [arguments]) for name, arguments in written[:MAX_CALLS]]
         self._tell()
         calls = [
             ProposedCall(
@@ -139,6 +130,8 @@ class ReplyParser:
         self._usage |= {name: _count(n) for name, n in counts.items() if n is not None}
 
     def _read_delta(self, delta: Json) -> None:
+        if isinstance(delta.get("content"), list):
+            delta = delta | _from_parts(delta["content"])
         # Nearly every chunk is a word of the answer, and nothing more.
         if len(delta) == 1 and self._think.is_over and (word := _string(delta.get("content"))):
             self.progress += 1
@@ -171,8 +164,6 @@ class ReplyParser:
             self._size += len(arguments)
 
     def _emit(self, reasoning: str, text: str) -> None:
-        if self._call_tags:
-            text = self._call_tags.feed(text)
         if text or reasoning:
             self._text.append(text)
             self._reasoning.append(reasoning)
@@ -182,6 +173,18 @@ class ReplyParser:
         if (told := self._told) < len(self._text):
             self._told = len(self._text)
             self._listener.add("".join(self._text[told:]), "".join(self._reasoning[told:]))
+
+
+def _from_parts(parts: list[Json]) -> Json:
+    """Mistral's reasoning models send content as parts, with their thinking nested in some."""
+    thoughts = [part["thinking"] for part in parts if part.get("type") == "thinking"]
+    return {"content": _text_in(parts), "reasoning_content": "".join(map(_text_in, thoughts))}
+
+
+def _text_in(parts: str | list[Json]) -> str:
+    if isinstance(parts, str):
+        return parts
+    return "".join(part["text"] for part in parts if part.get("type") == "text")
 
 
 def _count(value: int) -> int:

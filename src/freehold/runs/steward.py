@@ -51,7 +51,7 @@ class Steward:
             now = self.catalogue.circumstances()
             if changed := (seen := conditions_of(self.catalogue)) != self._seen:
                 self._enforce(now)
-            await self.catalogue.runtime.tend(lambda name: name not in now.barred)
+            await self.catalogue.runtime.tend(lambda name: name not in now.barred, now.default)
             if changed:
                 await self.wake_deferred()
                 self._seen = seen

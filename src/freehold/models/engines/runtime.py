@@ -171,12 +171,14 @@ class Runtime:
         finally:
             tenant.leaving -= 1
 
-    async def tend(self, allowed: Callable[[str], bool]) -> None:
+    async def tend(self, allowed: Callable[[str], bool], default: str) -> None:
         """Call this often. It waits for no call in flight."""
         now = time.monotonic()
         for name, tenant in self.tenants.items():
             engine, idle = tenant.engine, now - tenant.last_used
             unwanted = idle > self._settings.idle_minutes * 60 and not tenant.is_held
+            # The first chat of the morning must not wait for a load, unless the operator says so.
+            unwanted &= name != default or "idle_minutes" in self._settings.model_fields_set
             if not allowed(name):
                 if tenant.is_starting or engine.is_up or engine.has_died:
                     await self.stop(name, at_once=True)
