@@ -40,9 +40,10 @@ from freehold.models.lanes import Lanes
 from freehold.models.prefixes.tiers import Tiers
 from freehold.policy.files import WatchedPolicy
 from freehold.runs import handover, holds
-from freehold.runs.agent_run import Equipment
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
+from freehold.runs.equipment import Equipment
+from freehold.runs.fixed_prompts import FixedPrompts
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
 from freehold.runs.relay import Relay
@@ -140,7 +141,7 @@ class App:
 async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[App]:
     """Freehold with its worker at work. On SQLite only one process may do this for a home."""
     agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
-    layers = Layers.load(home)
+    layers = Layers.load(home, settings.schedules.timezone)
     policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
@@ -196,7 +197,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         stack.callback(asyncio.create_task(Relay(node, live).keep_up()).cancel)
         board = Board(settings.tasks.slots, live, dispatch, returns.announce)
         journal = Journal(ledger, live, board, halt)
-        chats = Chats(journal, catalogue, agents)
+        chats = Chats(journal, catalogue, agents, layers)
         stopping = Stopping(
             database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus
         )
@@ -251,6 +252,9 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         await stack.enter_async_context(node.alone("queue", dispatch.keep_tidy))
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
+
+        fixed_prompts = FixedPrompts(database, catalogue, equipment)
+        stack.callback(asyncio.create_task(fixed_prompts.read_while_idle()).cancel)
 
         key = signing_key(home)
         app = App(

@@ -1,5 +1,6 @@
 """The prompt is a fold over a branch's events. What a model has answered is never changed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -10,15 +11,18 @@ from freehold.ledger.events import (
     CallFinished,
     ChildrenCollected,
     ContextPacked,
+    FilesChanged,
     HandedOver,
     InstructionsChanged,
     Json,
     MessageFiled,
     ModelReplied,
     ModelRequested,
+    NoteAdded,
     PromptBuilt,
     ProposedCall,
     Remembered,
+    ReplyCorrected,
     RunEnded,
     RunImported,
     RunStarted,
@@ -27,9 +31,12 @@ from freehold.ledger.events import (
 )
 from freehold.memory.quotes import marked_in
 from freehold.models.anthropic import SIGNED, unsigned
+from freehold.models.prompted import NOTE
 from freehold.models.request import REASONING, content_of
 
 _NO_REPLY = "(Interrupted before replying.)"
+_IMAGE_READ = "[The image that was read.]"
+_MAX_FILES = 8
 
 
 class Prompt:
@@ -59,6 +66,13 @@ class Prompt:
         self.skills: dict[str, str] = {}
         #: The system message and the tools are still those of an earlier agent.
         self.handed_over = False
+        #: It is the short prompt of a small model.
+        self.small = False
+        #: The latest files that the branch was given or has written, oldest first.
+        self.files: list[str] = []
+        self.format = 1
+        #: How much of the history a request has carried. That much may no longer change.
+        self._sent = 0
 
     @property
     def preamble(self) -> list[Json]:
@@ -67,8 +81,7 @@ class Prompt:
     @property
     def messages(self) -> list[Json]:
         """The messages of the next request."""
-        said = self.unread_message
-        return [*self.preamble, *self.history, *(following(self.history, said) if said else [])]
+        return [*self.preamble, *self.history, *self._unread_messages()]
 
     @property
     def unread_message(self) -> Json | None:
@@ -88,6 +101,7 @@ class Prompt:
             name: getattr(self, name)
             for name in ("notes", "unread", "images", "attachments", "clock", "request")
         }
+        kept |= {"small": self.small, "files": self.files, "format": 2}
         kept |= {"memories": sorted(self.memories), "dropped": sorted(self.dropped)}
         # Signed thinking holds only after the very prompt that it followed.
         messages = [*map(unsigned, changes.pop("messages", self.history))]
@@ -101,7 +115,7 @@ class Prompt:
                 self._start(body)
             case RunSteered():
                 self.unread.append(_said(body))
-                self.attachments += body.files
+                self._attach(body.files)
             case RunImported():
                 self._flush()
             case InstructionsChanged():
@@ -122,7 +136,7 @@ class Prompt:
                     {"role": "tool", "tool_call_id": body.call, "content": body.text}
                 )
                 if body.image:  # Servers take images only in a user's message.
-                    self.unread.append("[The image that was read.]")
+                    self.unread.append(_IMAGE_READ)
                     self.images += [body.image, *body.more_images]
             case RunEnded():
                 self._end(body)
@@ -145,6 +159,36 @@ class Prompt:
             case SkillLoaded():
                 self.notes += filter(None, [body.note])
                 self.skills[body.name] = body.digest
+            case NoteAdded() | ReplyCorrected():
+                self._note(f"[{body.note}]")
+            case FilesChanged():
+                self._remember_files([*body.changed, *body.created], gone=body.removed)
+
+    def _note(self, note: str) -> None:
+        """Add it to the newest message if no request has carried that, and else as a message."""
+        self._flush()
+        newest = self.history[-1] if len(self.history) > self._sent else None
+        if newest and newest["role"] != "assistant":
+            self.history[-1] = newest | {NOTE: f"{newest.get(NOTE, '')}\n{note}".lstrip()}
+            return
+        if self.history and self.history[-1]["role"] != "assistant":
+            self.history.append(assistant("(No reply.)"))
+        self.history.append({"role": "user", "content": note})
+
+    def _attach(self, files: list[Attachment]) -> None:
+        self.attachments += files
+        self._remember_files([file.path for file in files])
+
+    def _remember_files(self, paths: list[str], gone: Sequence[str] = ()) -> None:
+        older = [path for path in self.files if path not in paths and path not in gone]
+        self.files = [*older, *paths][-_MAX_FILES:]
+
+    def _unread_messages(self) -> list[Json]:
+        if (said := self.unread_message) is None:
+            return []
+        if self.format > 1 and {*self.unread} == {_IMAGE_READ}:
+            return [said]
+        return following(self.history, said)
 
     def _end(self, ended: RunEnded) -> None:
         if ended.conclusion and ended.answer:
@@ -155,6 +199,8 @@ class Prompt:
     def _rebuild(self, built: PromptBuilt) -> None:
         self.system, self.instructions, self.tools = built.system, built.system, built.tools
         self.attachments, self.handed_over = list(built.attachments), False
+        self.small, self.files, self._sent = built.small, list(built.files), 0
+        self.format = built.format
         self.memories, self.dropped, self.skills = {*built.memories}, {*built.dropped}, {}
         marked = marked_in([built.messages, built.notes]) if built.memories else set()
         self.recalled = self.memories & marked
@@ -171,7 +217,7 @@ class Prompt:
         if said := _said(started):
             self.unread.append(said)
             self.images += started.images
-            self.attachments += started.files
+            self._attach(started.files)
             if started.clock and started.clock != self.clock:
                 day, _, time = started.clock.rpartition(", ")
                 self.notes.append(f"[{time if self.clock.startswith(day) else started.clock}]")
@@ -180,10 +226,11 @@ class Prompt:
     def _send(self, asked: ModelRequested) -> None:
         self._asked, self.attachments = asked, []
         self._flush()
+        self._sent = len(self.history)
 
     def _flush(self) -> None:
-        if said := self.unread_message:
-            self.history += following(self.history, said)
+        if unread := self._unread_messages():
+            self.history += unread
             self.request = "\n\n".join(self.unread)
             self.notes, self._new_instructions, self.unread, self.images = [], [], [], []
 

@@ -24,10 +24,12 @@ DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
 Purpose = Literal[
-    "summary", "title", "subagent", "review", "lesson", "specialist", "triage", "program"
+    "summary", "title", "subagent", "review", "lesson", "specialist", "triage", "program", "sorting"
 ]
 #: `write` is read and write.
 MemoryMode = Literal["off", "read", "write"]
+Correction = Literal["empty", "markup", "unfinished", "gave up", "false claim"]
+Wording = Literal["plain", "smollm3", "hermes"]
 Ending = Literal["done", "failed", "cancelled"]
 
 
@@ -216,6 +218,7 @@ class PromptBuilt(Body, frozen=True):
         "memory forgotten",
         "skill withdrawn",
         "handed over",
+        "model changed",
     ] = "start"
     unread: list[str] = []
     notes: list[str] = []
@@ -226,6 +229,13 @@ class PromptBuilt(Body, frozen=True):
     #: Every memory that the branch has had, and the forgotten ones that were taken out of it.
     memories: list[str] = []
     dropped: list[str] = []
+    #: It is the short prompt of a small model.
+    small: bool = False
+    #: The latest files that the branch was given or has written, oldest first.
+    files: list[str] = []
+    #: From format 2, a heading marks where the system message becomes personal, and an image that
+    #: a tool read follows its result with no assistant's turn between.
+    format: int = 1
 
 
 class InstructionsChanged(Body, frozen=True):
@@ -251,7 +261,9 @@ class Dialect(BaseModel, frozen=True):
     prompted: bool = False
     grammar: bool = False
     #: Whose wording the prompted tools are in. `plain` is Freehold's own.
-    wording: Literal["plain", "smollm3", "hermes"] = "plain"
+    wording: Wording = "plain"
+    #: The server refuses a user's message that follows a tool's result.
+    alternates: bool = False
     reasoning_field: str | None = None
     images: bool = True
 
@@ -263,6 +275,8 @@ class Requested(Body, frozen=True):
     options: Json
     dialect: Dialect = Dialect()
     digest: str
+    #: The first words of the reply, which Freehold wrote for the model to continue.
+    prefill: str = ""
 
 
 class ModelRequested(Requested, frozen=True):
@@ -491,7 +505,24 @@ class ReplyCorrected(Body, frozen=True):
     """The latest reply is not accepted as the answer. The model reads `note` and tries again."""
 
     type = "model.corrected"
-    reason: Literal["empty", "markup", "loop", "unfinished", "gave up", "false claim"]
+    reason: Correction
+    note: str
+
+
+class MessageSorted(Body, frozen=True):
+    """What the latest message asks for, which decides how a small model is guided."""
+
+    type = "message.sorted"
+    #: Empty where the message could not be sorted, and the model is left to itself.
+    kinds: list[str]
+    #: The tools that were picked for it from outside the fixed prompt.
+    tools: list[str] = []
+
+
+class NoteAdded(Body, frozen=True):
+    """Freehold tells the model something, after the newest message."""
+
+    type = "prompt.noted"
     note: str
 
 

@@ -1,11 +1,13 @@
-"""A llama.cpp grammar for Freehold's tool-call template.
+"""llama.cpp grammars for the calls that `prompted` teaches a model to write.
 
 Left alone, a small model invents tools and leaves out arguments. Under this it cannot.
 """
 
 import json
+from collections.abc import Iterable, Sequence
 
 from freehold.ledger.events import Json
+from freehold.models.text_calls import RUN_CODE
 
 _JSON = r"""
 string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
@@ -17,15 +19,92 @@ object ::= "{" (string ":" " "? value ("," " "? string ":" " "? value)*)? "}"
 value ::= string | number | boolean | array | object | "null"
 """
 _TYPES = ("string", "integer", "number", "boolean", "array", "object")
+# A line of a fenced block is any line that does not begin with a fence.
+_BLOCK = r"""
+lines ::= (("`"{0,2} [^`\n] [^\n]*)? "\n")+ "```"
+path ::= [^ \n`<>"*?:/] [^\n`<>"*?:]{0,80} "." [a-zA-Z0-9]{1,8}
+text ::= ([^<{] | "<" [^t] | "<t" [^o]) .*
+"""
 
 
 def grammar_for(tools: list[Json]) -> str:
-    """A reply is either calls, or text that does not begin like one."""
+    """In the plain wording, a reply is either calls, or text that does not begin like one."""
     choices = " | ".join(_call(tool["function"]) for tool in tools)
     return (
         'root ::= call+ | ([^<] | "<" [^t] | "<t" [^o]) .*\n'
         f'call ::= "<tool_call>{{\\"name\\": " ({choices}) "}}</tool_call>"{_JSON}'
     )
+
+
+def calls_or_text(tools: Sequence[Json]) -> str:
+    """In the tagged wordings, a reply is calls to these tools, or text. With none, it is text."""
+    return _tagged('call ("\\n" call)* | text' if tools else "text", tools)
+
+
+def rest_of_calls(tool: Json, most: int) -> str:
+    """Finish a call that is written up to its arguments. More calls to that tool may follow."""
+    ending = _literal("}\n</tool_call>")
+    more = f' ("\\n" call){{0,{most - 1}}}' if most > 1 else ""
+    return _tagged(f'" " {_arguments(tool["function"]["parameters"])} {ending}{more}', [tool])
+
+
+def rest_of_block() -> str:
+    return _tagged("lines", [])
+
+
+def rest_of_file(paths: Sequence[str]) -> str:
+    """Finish a file that is written up to its path, which is one of these if any are given."""
+    return _tagged(f'" " {_one_of(paths) if paths else "path"} "\\n```" [a-z]* "\\n" lines', [])
+
+
+def choice_of(words: Sequence[str], most: int, alone: Sequence[str] = ()) -> str:
+    """Allow up to `most` of the words, separated by commas, or one of `alone`."""
+    several = f'word (", " word){{0,{most - 1}}}' if most > 1 else "word"
+    either = " | ".join([several, *map(_literal, alone)])
+    return f'root ::= " " ({either}) "\\n"?\nword ::= {_one_of(words)}\n'
+
+
+def _tagged(root: str, tools: Sequence[Json]) -> str:
+    forms = []
+    for function in (tool["function"] for tool in tools):
+        if function["name"] == RUN_CODE:
+            forms.append('"```python\\n" lines')
+        else:
+            start = _literal(f'{{"name": {json.dumps(function["name"])}, "arguments": ')
+            forms.append(f'{start} {_arguments(function.get("parameters"))} "}}"')
+    call = f'\ncall ::= "<tool_call>\\n" ({" | ".join(forms)}) "\\n</tool_call>"' if forms else ""
+    return f"root ::= {root}{call}{_JSON}{_BLOCK}"
+
+
+def _arguments(schema: object) -> str:
+    """Required arguments come first, in order, and each of the others may follow."""
+    if not isinstance(schema, dict) or not isinstance(schema.get("properties"), dict):
+        return "object"
+    required: list[str] = []
+    optional: list[str] = []
+    for name, field in schema["properties"].items():
+        pair = f"{_literal(json.dumps(name) + ': ')} {_value(field)}"
+        (required if name in schema.get("required", ()) else optional).append(pair)
+    if required:
+        pairs = ' ", " '.join(required) + "".join(f' (", " {pair})?' for pair in optional)
+    elif optional:
+        pairs = f'(({" | ".join(optional)}) (", " ({" | ".join(optional)})){{0,8}})?'
+    else:
+        pairs = ""
+    return f'"{{" {pairs} "}}"'
+
+
+def _value(schema: object) -> str:
+    match schema:
+        case {"enum": [_, *_] as choices}:
+            return _one_of(json.dumps(choice, ensure_ascii=False) for choice in choices)
+        case {"type": str(kind)} if kind in _TYPES:
+            return kind
+    return "value"
+
+
+def _one_of(texts: Iterable[str]) -> str:
+    return f"({' | '.join(json.dumps(text, ensure_ascii=False) for text in texts)})"
 
 
 def _call(function: Json) -> str:

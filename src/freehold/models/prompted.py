@@ -1,16 +1,21 @@
-"""Freehold's own tool-call template, for models whose template has none.
+"""Write tools, calls and results as text, for a model whose chat template cannot.
 
 It uses only system, user and assistant text, so it works under any chat template and any server.
 """
 
 import json
-import re
+from collections.abc import Callable
+from contextlib import suppress
 
 import orjson
 
-from freehold.ledger.events import Json
-from freehold.models.tags import split_at
+from freehold.ledger.events import Json, Wording
+from freehold.models.text_calls import FILE_HEADING, RUN_CODE, WRITE_FILE
 
+#: In a system message, what follows this is one person's own. What precedes it is everyone's.
+PERSONAL = "\n\n## About this user\n"
+#: The key under which a message keeps a note of Freehold's, which the model reads after it.
+NOTE = "freehold_note"
 STOP = "<tool_response>"
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
@@ -56,8 +61,59 @@ _EXAMPLES = [
 _PLAIN_EXAMPLE = ("What is the capital of Italy?", "The capital of Italy is Rome.")
 
 
-def with_tools_as_text(messages: list[Json], tools: list[Json]) -> list[Json]:
+# The tags are those on which Hermes, Qwen and SmolLM models were trained to call tools.
+_TAGGED_INSTRUCTIONS = """### Tools
+
+You may call functions. Their signatures are within <tools></tools> XML tags:
+<tools>
+{tools}
+</tools>
+To call one, return a json object within <tool_call></tool_call> XML tags:
+<tool_call>
+{{"name": <function-name>, "arguments": <args-json-object>}}
+</tool_call>"""
+_CODE_INSTRUCTIONS = "To run Python, put a fenced code block within those tags instead."
+_SMOLLM3_HEADER = "## Metadata\n\nReasoning Mode: /no_think\n\n## Custom Instructions\n\n"
+#: With this, SmolLM3's template adds nothing to the system message. It would add today's date.
+_SMOLLM3_OVERRIDE = "/system_override"
+
+
+def with_tools_as_text(messages: list[Json], tools: list[Json], wording: Wording) -> list[Json]:
     """Rewrite a conversation. A longer conversation gives a longer rewrite with the same start."""
+    if wording == "plain":
+        return _with_examples(messages, tools)
+    system = ""
+    if messages[0]["role"] in ("system", "developer"):
+        system, messages = plain_text(messages[0].get("content")), messages[1:]
+    shared, heading, personal = system.partition(PERSONAL)
+    parts = [shared]
+    if functions := [tool["function"] for tool in tools]:
+        listed = [json.dumps(f, ensure_ascii=False) for f in functions if f["name"] != RUN_CODE]
+        parts.append(_TAGGED_INSTRUCTIONS.format(tools="\n".join(listed)))
+        if len(listed) < len(functions):
+            parts.append(_CODE_INSTRUCTIONS)
+    system = "\n\n".join(filter(None, parts)) + heading + personal
+    if wording == "smollm3":
+        system = f"{_SMOLLM3_HEADER}{system}{_SMOLLM3_OVERRIDE}"
+    return [{"role": "system", "content": system}, *_as_text(messages, _tagged_call)]
+
+
+def start_of_call(name: str) -> str:
+    """Return a call in the tagged wordings, up to where its arguments begin."""
+    return f'{_OPEN}\n{{"name": {json.dumps(name)}, "arguments":'
+
+
+def start_of_code(fence: str = "```") -> str:
+    return f"{_OPEN}\n{fence}python\n"
+
+
+def start_of_file(path: str | None, fence: str = "```") -> str:
+    """With no path, it ends where the model must write one."""
+    heading = f"{_OPEN}\n{FILE_HEADING}"
+    return f"{heading}{path}\n{fence}\n" if path else heading.rstrip()
+
+
+def _with_examples(messages: list[Json], tools: list[Json]) -> list[Json]:
     functions = [tool["function"] for tool in tools]
     system = [_INSTRUCTIONS.format(tools="\n".join(map(_declare, functions)))]
     if messages[0]["role"] in ("system", "developer"):
@@ -73,7 +129,7 @@ def with_tools_as_text(messages: list[Json], tools: list[Json]) -> list[Json]:
         system.append(_EXAMPLES_NOTE.format(count=len(examples) + 1))
     rewritten = [{"role": "system", "content": "\n\n".join(system)}]
     rewritten += [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(turns)]
-    return rewritten + _as_text(messages)
+    return rewritten + _as_text(messages, _call)
 
 
 def plain_text(content: str | list[Json] | None) -> str:
@@ -82,26 +138,66 @@ def plain_text(content: str | list[Json] | None) -> str:
     return content or ""
 
 
-def _as_text(messages: list[Json]) -> list[Json]:
+def with_note_in_text(message: Json) -> Json:
+    if NOTE not in message:
+        return message
+    rest = {key: value for key, value in message.items() if key != NOTE}
+    return rest | {"content": _joined(message["content"], message[NOTE])}
+
+
+def _as_text(messages: list[Json], write_call: Callable[[str, str], str]) -> list[Json]:
     rewritten: list[Json] = []
     previous = None
     for message in messages:
         role = message["role"]
         if role == "assistant":
             calls = [call["function"] for call in message.get("tool_calls") or []]
-            text = "".join(_call(call["name"], call["arguments"]) for call in calls)
+            gap = "" if write_call is _call else "\n"
+            text = gap.join(write_call(call["name"], call["arguments"]) for call in calls)
             rest = {key: value for key, value in message.items() if key != "tool_calls"}
-            rewritten.append(rest | {"content": plain_text(message.get("content")) + text})
-        elif role != "tool":
-            rewritten.append(message)
-        elif previous == "tool":
-            rewritten[-1]["content"] += "\n" + _result(plain_text(message.get("content")))
+            written = rest | {"content": plain_text(message.get("content")) + text}
+        elif role == "tool":
+            # Freehold's note stands outside the frame, where no result can imitate it.
+            parts = [_result(plain_text(message.get("content"))), message.get(NOTE)]
+            written = {"role": "user", "content": "\n".join(filter(None, parts))}
         else:
-            rewritten.append(
-                {"role": "user", "content": _result(plain_text(message.get("content")))}
-            )
+            written = with_note_in_text(message)
+        if previous == "tool" and written["role"] == "user":
+            rewritten[-1]["content"] = _joined(rewritten[-1]["content"], written["content"])
+        else:
+            rewritten.append(written)
         previous = role
     return rewritten
+
+
+def _joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n{second}"
+    parts: list[Json] = []
+    for content in (first, second):
+        parts += [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return parts
+
+
+def _tagged_call(name: str, arguments: str) -> str:
+    given = None
+    with suppress(orjson.JSONDecodeError):
+        given = orjson.loads(arguments)
+    match given:
+        case {"code": str(text)} if name == RUN_CODE:
+            fence = _fence_for(text)
+            start = start_of_code(fence)
+        case {"path": str(path), "content": str(text)} if name == WRITE_FILE and path:
+            fence = _fence_for(text)
+            start = start_of_file(path, fence)
+        case _:
+            return f"{start_of_call(name)} {arguments}}}\n{_CLOSE}"
+    lines = text.removesuffix("\n")
+    return f"{start}{lines}\n{fence}\n{_CLOSE}"
+
+
+def _fence_for(text: str) -> str:
+    return "````" if "```" in text else "```"
 
 
 def _declare(function: Json) -> str:
@@ -116,39 +212,3 @@ def _call(name: str, arguments: str) -> str:
 def _result(text: str) -> str:
     # A result is shown in the user's role, so it must not be able to end its own frame.
     return f"{STOP}\n{text.replace('</tool_response', '< /tool_response')}\n</tool_response>"
-
-
-class CallTags:
-    """Passes text on until the first call, and keeps the rest to be read as calls."""
-
-    def __init__(self) -> None:
-        self._held = ""
-        self._calls: list[str] | None = None
-
-    def feed(self, chunk: str) -> str:
-        if self._calls is not None:
-            self._calls.append(chunk)
-            return ""
-        text, self._held, found = split_at(self._held + chunk, _OPEN)
-        if found:
-            self._calls, self._held = [_OPEN, self._held], ""
-        return text
-
-    def finish(self) -> tuple[str, list[tuple[str, str]]]:
-        """Return the last of the text, and each call's name and arguments."""
-        written, calls, position = "".join(self._calls or []), [], 0
-        while (start := written.find(_OPEN, position)) >= 0:
-            call, position = _read_call(written, start + len(_OPEN))
-            calls.append(call)
-        return self._held, calls
-
-
-def _read_call(written: str, start: int) -> tuple[tuple[str, str], int]:
-    # Decoding, and not searching for the closing tag, lets an argument contain that tag.
-    try:
-        call, end = json.JSONDecoder().raw_decode(written, written.index("{", start))
-        return (str(call["name"]), orjson.dumps(call["arguments"]).decode()), end
-    except (ValueError, KeyError, TypeError, RecursionError):
-        broken = written[start:].partition(_CLOSE)[0]
-        named = re.search(r'"name"\s*:\s*"([\w-]+)"', broken)
-        return (named[1] if named else "", broken), start + len(broken)

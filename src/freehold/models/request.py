@@ -1,6 +1,7 @@
 """The exact bytes of a model request, made the same way when sending and when explaining."""
 
 import hashlib
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +9,8 @@ import orjson
 
 from freehold.ledger.events import Dialect, Json
 from freehold.models import anthropic, tokens
-from freehold.models.grammar import grammar_for
-from freehold.models.prompted import STOP, with_tools_as_text
+from freehold.models.grammar import calls_or_text, grammar_for
+from freehold.models.prompted import NOTE, STOP, with_note_in_text, with_tools_as_text
 
 #: Where a message of Freehold's own keeps its reasoning, until the server's name for it is known.
 REASONING = "freehold_reasoning"
@@ -23,6 +24,8 @@ class Request:
     tools: list[Json]
     options: Json
     dialect: Dialect
+    #: The first words of the reply, which Freehold writes and the model continues.
+    prefill: str = ""
 
     @property
     def prompted(self) -> bool:
@@ -31,7 +34,9 @@ class Request:
     @cached_property
     def body(self) -> bytes:
         if self.dialect.api == "anthropic":
-            messages = self.messages if self.dialect.images else map(without_images, self.messages)
+            messages = map(with_note_in_text, self.messages)
+            if not self.dialect.images:
+                messages = map(without_images, messages)
             return orjson.dumps(anthropic.body_of(list(messages), self.tools, self.options))
         fields = self.options | {"stream": True, "stream_options": {"include_usage": True}}
         if self.dialect.api == "openai-platform" and "max_tokens" in fields:
@@ -39,20 +44,32 @@ class Request:
         if self.prompted:
             fields = {"stop": [STOP]} | fields
             fields.pop("tool_choice", None)
-            if self.dialect.grammar and "response_format" not in fields:
-                fields["grammar"] = grammar_for(self.tools)
+            if self.dialect.grammar and fields.keys().isdisjoint(("response_format", "grammar")):
+                if self.dialect.wording == "plain":
+                    fields["grammar"] = grammar_for(self.tools)
+                elif not self.thinks:
+                    fields["grammar"] = calls_or_text(self.tools)
         return orjson.dumps(fields)[:-1] + b"," + self.prompt[1:]
+
+    @property
+    def thinks(self) -> bool:
+        return bool(self.options.get("chat_template_kwargs", {}).get("enable_thinking"))
 
     @cached_property
     def prompt(self) -> bytes:
         """The part of the body that the model reads."""
-        sees = self.dialect.images
+        sees, wording = self.dialect.images, self.dialect.wording
         messages = [
             message if sees and REASONING not in message else self._in_dialect(message)
             for message in self.messages
         ]
-        if self.prompted:
-            return orjson.dumps({"messages": with_tools_as_text(messages, self.tools)})
+        begun = [self._begun_reply()] if self.prefill else []
+        if self.prompted or wording == "smollm3":
+            written = with_tools_as_text(messages, self.tools, wording)
+            return orjson.dumps({"messages": written + begun})
+        messages = [with_note_in_text(m) if NOTE in m else m for m in messages] + begun
+        if self.dialect.alternates:
+            messages = _alternating(messages)
         return orjson.dumps(({"tools": self.tools} if self.tools else {}) | {"messages": messages})
 
     @cached_property
@@ -63,6 +80,13 @@ class Request:
     def digest(self) -> str:
         return hashlib.sha256(self.body).hexdigest()
 
+    def _begun_reply(self) -> Json:
+        if self.dialect.wording == "smollm3":
+            # llama-server then writes the empty think block just as the model's template does.
+            content = f"\n{self.prefill}"
+            return {"role": "assistant", "reasoning_content": "\n\n", "content": content}
+        return {"role": "assistant", "content": self.prefill}
+
     def _in_dialect(self, message: Json) -> Json:
         if REASONING in message:
             message = anthropic.unsigned(message)
@@ -70,6 +94,16 @@ class Request:
             if self.dialect.reasoning_field:
                 message[self.dialect.reasoning_field] = reasoning
         return message if self.dialect.images else without_images(message)
+
+
+def _alternating(messages: list[Json]) -> list[Json]:
+    """Put an assistant's turn between a tool's result and the image that follows it."""
+    spaced = messages[:1]
+    for before, message in itertools.pairwise(messages):
+        if (before["role"], message["role"]) == ("tool", "user"):
+            spaced.append({"role": "assistant", "content": "(Waiting for the image.)"})
+        spaced.append(message)
+    return spaced
 
 
 def without_images(message: Json) -> Json:

@@ -1,14 +1,14 @@
 """A claimed run with an agent, as the loop and the gateway see it."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from freehold.accounts.people import Account
-from freehold.agents import Agent
-from freehold.context.layers import Layers, clock
+from freehold.agents import SUPERVISOR, Agent
+from freehold.context.layers import personal
 from freehold.context.prompt import tool_names
 from freehold.errors import NotFound
 from freehold.labels import DataClass, Labels, up_to
@@ -22,53 +22,34 @@ from freehold.ledger.events import (
     RunStarted,
 )
 from freehold.library import records
-from freehold.library.library import Library
 from freehold.memory import quotes
+from freehold.models import tokens
+from freehold.models.model import Model
 from freehold.models.routing import Wanted
-from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.runs import activity, branch, briefing, family
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
+from freehold.runs.equipment import Equipment, detail_for
+from freehold.runs.guidance.guide import Guide
 from freehold.runs.projects import Project
 from freehold.runs.step import Step
-from freehold.runs.whereabouts import Whereabouts
-from freehold.settings import SubagentSettings
 from freehold.skills.skills import summaries, summarised_in
-from freehold.tools.abilities import Abilities
 from freehold.tools.calls import Calls
 from freehold.tools.escalate import Escalate
 from freehold.tools.library import copy_in
 from freehold.tools.provenance import Heard
 from freehold.tools.stores import Recall, Remember, UseSkill
-from freehold.tools.tool import Brief, Delegation, Place, Spec, Stores
-from freehold.tools.toolbox import Kit, Toolbox
-from freehold.workspace.commands import Commands
-from freehold.workspace.files import Workspaces
+from freehold.tools.tool import Brief, Delegation, Place
+from freehold.tools.toolbox import Kit
 
-_TOOLS_SHARE = 0.5
+#: The most tokens in one read, on a model that reads slowly, on a small one, and on any other.
+_SLOW_ROOM, _SMALL_ROOM, _LARGE_ROOM = 1000, 4000, 32_000
+#: A small model is given only the few memories that match best.
+_SMALL_PACK_TOKENS = 160
+#: Other runs have a supervisor or a schedule to tell them what to do, at a length of their own.
+_GUIDED_ORIGINS = ("app", "terminal", "api", "openai", "inbox")
 _WITHOUT = {"off": (Recall.name, Remember.name), "read": (Remember.name,), "write": ()}
-
-
-@dataclass(frozen=True)
-class Equipment:
-    """What every agent's run works with."""
-
-    layers: Layers
-    toolbox: Toolbox
-    egress: Egress
-    workspaces: Workspaces
-    commands: Commands
-    whereabouts: Whereabouts
-    library: Library
-    stores: Stores
-    abilities: Abilities
-    #: For what is recalled with each message.
-    pack_tokens: int
-    agents: Mapping[str, Agent]
-    subagents: SubagentSettings
-    #: The tools that a run has for what it is, whatever its agent.
-    duties: Callable[[RunStarted], Sequence[Spec]]
 
 
 @dataclass
@@ -109,14 +90,8 @@ class AgentRun:
         has, without = self.equipment, [*_WITHOUT[self.started.memory]]
         if self.started.model_picked or not self.asker.catalogue.has_lane(owner):
             without.append(Escalate.name)
-        return Kit(
-            has.toolbox,
-            self.agent,
-            owner,
-            readable,
-            has.duties(self.started),
-            without,
-        )
+        small, duties = self.asker.model_of(owner).is_small, has.duties(self.started)
+        return has.kit(self.agent, owner, readable, small=small, duties=duties, without=without)
 
     async def delegate(self, call_id: str, delegation: Delegation) -> None:
         event = CallDelegated(
@@ -166,7 +141,7 @@ class AgentRun:
             purpose="specialist" if agent.output else brief.purpose,
             text=brief.text,
             borrowed=True,
-            clock=clock(),
+            clock=self.equipment.layers.clock(await self.claim.owner()),
             delegator=state.id,
             root=started.root or state.id,
             lineage=[*started.lineage, self.agent.name],
@@ -189,25 +164,37 @@ class AgentRun:
             place, project = await self._survey()
             if not self.asker.may_send(place.owner):
                 return None
+            threshold = partial(self.asker.threshold, place.owner)
+            room = await threshold()  # This also learns the size of a model on another's server.
             kit = self.kit(place.owner, place.readable)
             for name in self.started.needs.tools:
                 await kit.require(name)
-            skills = summaries(place.skills) if kit.has(UseSkill.name) else ""
+            afresh = self.claim.prompt.system is None
+            told, tools = await self.equipment.fixed_prompt(kit, room, afresh=afresh)
+            skills = summaries(place.skills, names_only=kit.small) if kit.has(UseSkill.name) else ""
             more = project, skills, self.started.terms.note if self.started.terms else ""
-            told = self.equipment.layers.instructions(self.agent, place.owner, *more)
-            threshold = partial(self.asker.threshold, place.owner)
-            most = (room := await threshold()) * _TOOLS_SHARE
-            tools = await kit.declare(afresh=self.claim.prompt.system is None, most=most)
+            told += personal(place.owner, detail_for(kit, room), *more)
             recalls = kit.has(Recall.name)
             cleaned = await briefing.without_the_forgotten(self.claim, recalls, told, tools)
             change = cleaned or self._change_of_setup(told, kit, tools)
             if change and (not await self.claim.record_if_current(change) or cleaned):
                 continue
-            if not await briefing.brief(self.claim, place, recalls, self.equipment.pack_tokens):
+            pack_tokens = self.equipment.pack_tokens
+            pack_tokens = min(pack_tokens, _SMALL_PACK_TOKENS) if kit.small else pack_tokens
+            if not await briefing.brief(self.claim, place, recalls, pack_tokens):
                 files = partial(self._place_files, place)
+                guide = Guide(self.asker, place, kit) if self._is_guided(kit, room) else None
                 return await Step(
-                    self.asker, place.workspace, told, tools, files, threshold, room
+                    self.asker, place.workspace, told, tools, files, threshold, room, guide
                 ).take()
+
+    def _is_guided(self, kit: Kit, threshold: float) -> bool:
+        """A message that hardly fits the window must first be filed, and is then read in parts."""
+        started = self.started
+        is_everyday = started.agent == SUPERVISOR and started.origin in _GUIDED_ORIGINS
+        if not kit.small or not is_everyday or started.task or started.purpose:
+            return False
+        return tokens.estimate(self.claim.state.said) < threshold / 4
 
     @property
     def _root(self) -> str | None:
@@ -218,7 +205,8 @@ class AgentRun:
         """The run's surroundings as they are now, and what the model is told of its project."""
         state, owner, has = self.claim.state, await self.claim.owner(), self.equipment
         started = state.started
-        readable = self.asker.model_of(owner).readable(picked=state.placement.is_chosen)
+        model = self.asker.model_of(owner)
+        readable = model.readable(picked=state.placement.is_chosen)
         told, labels = "", state.labels
         if self._root:
             labels |= (await self.claim.read(family.read, self._root)).labels
@@ -256,9 +244,17 @@ class AgentRun:
             labels=state.labels,
             readable=readable,
             progress=partial(self.asker.router.live.report, state.id),
-            room=min(Place.room, (state.asked and state.asked.room) or Place.room),
+            room=self._room(model),
+            small=model.is_small,
         )
         return place, told
+
+    def _room(self, model: Model) -> int:
+        asked = self.claim.state.asked
+        most = _SLOW_ROOM if model.is_slow else _SMALL_ROOM if model.is_small else _LARGE_ROOM
+        if asked and asked.room:
+            return min(most, asked.room)
+        return min(most, Place.room, model.window // 8 if model.window else most)
 
     async def _saved_messages(self) -> list[str]:
         messages = await self.claim.read(branch.saved_messages, self.claim.state.id)
@@ -286,7 +282,9 @@ class AgentRun:
         """New instructions are appended. New tools wait for a compaction; a lost one cannot."""
         prompt = self.claim.prompt
         if prompt.system is None:
-            return prompt.built(instructions, tools)
+            return prompt.built(instructions, tools, small=kit.small)
+        if prompt.small != kit.small:
+            return prompt.built(instructions, tools, small=kit.small, reason="model changed")
         if prompt.handed_over:
             return prompt.built(instructions, tools, reason="handed over")
         if kit.withdrew(tool_names(prompt.tools)):

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import orjson
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from freehold.accounts.people import Account
 from freehold.context.count import check_all_was_read
+from freehold.context.prompt import tool_names
 from freehold.errors import ModelError
 from freehold.ledger.events import (
     AsideReplied,
@@ -33,7 +34,10 @@ from freehold.models.refusals import Passing
 from freehold.models.request import Request
 from freehold.models.spending import Bill, Crowded
 from freehold.models.stream import Unheard, new_call_id
+from freehold.models.text_calls import CallReader
 from freehold.runs.claim import Claim
+from freehold.runs.guidance.sorting import Question
+from freehold.runs.openings import opening_of_chat, opening_of_question
 from freehold.runs.router import Router, Work
 from freehold.settings.models import CloudSettings
 from freehold.tools.calls import PLANNED
@@ -43,6 +47,7 @@ T = TypeVar("T")
 RETRY_SECONDS = (0.5, 1, 2)
 
 _CROWDED_SECONDS = 0.25
+_CHOICE_TOKENS = 60
 _NOTHING = Spent(prompt_tokens=0, output_tokens=0)
 
 
@@ -97,16 +102,25 @@ class Asker:
         messages: list[Json],
         tools: list[Json],
         *,
-        think: bool = True,
+        think: bool | None = None,
         **options: Any,
     ) -> Request:
+        """Left out, `think` is as the chat's switch and the model's settings have it."""
         started = self.claim.state.started
+        if think is None:
+            think = endpoint.wants_thinking(started.thinking, after_failure=False)
         return endpoint.request(
             fill(messages, self.claim.quotes), tools, options, started.owner, think=think
         )
 
     async def ask(
-        self, endpoint: Endpoint, request: Request, tokens: int, room: float | None
+        self,
+        endpoint: Endpoint,
+        request: Request,
+        tokens: int,
+        room: float | None,
+        *,
+        is_code: bool = False,
     ) -> None:
         """Record one request and its reply, unless a message arrives before the request leaves."""
         state, budget = self.claim.state, endpoint.budget
@@ -121,7 +135,11 @@ class Asker:
 
         async def send() -> ModelReplied:
             draft = self.router.live.begin_draft(state.id, state.seq)
-            return await endpoint.reply(request, draft, self._thread())
+            # A client that has the model alone gets the reply as its server gave it.
+            if not request.tools or not (state.started.agent or request.prompted):
+                return await endpoint.reply(request, draft, self._thread(endpoint))
+            reader = CallReader(draft, tool_names(request.tools), request.prefill, code=is_code)
+            return reader.finish(await endpoint.reply(request, reader, self._thread(endpoint)))
 
         def finish(reply: ModelReplied) -> Spent:
             check_all_was_read(endpoint, self.claim.prompt, request, reply)
@@ -138,7 +156,7 @@ class Asker:
         messages: list[Json],
         max_tokens: int | None,
         *,
-        think: bool = True,
+        think: bool | None = None,
         **options: Any,
     ) -> ModelReplied:
         """Ask something that is no part of the chat, after the first `shared` of its messages."""
@@ -148,7 +166,8 @@ class Asker:
         asked = AsideRequested(
             **_described(endpoint, request), purpose=purpose, shared=shared, messages=messages
         )
-        thread, reply = None if shared is None else self._thread(), self._pieces.get(request.digest)
+        thread = None if shared is None else self._thread(endpoint)
+        reply = self._pieces.get(request.digest)
         while reply is None:
             reply = await self._call(
                 request,
@@ -158,7 +177,33 @@ class Asker:
             )
         if purpose == "summary" and shared is None:
             self._pieces[request.digest] = reply
-        return reply
+        return CallReader(Unheard(), tool_names(tools)).finish(reply) if tools else reply
+
+    async def choose(self, endpoint: Endpoint, question: Question) -> str:
+        """Put a short question to the model, apart from the chat, and return its answer."""
+        options: Json = {
+            "grammar": question.grammar,
+            "temperature": 0,
+            "max_tokens": _CHOICE_TOKENS,
+        }
+        request = self.request(endpoint, question.messages, [], think=False, **options)
+        request = replace(request, prefill=question.prefill)
+        asked = AsideRequested(
+            **_described(endpoint, request),
+            purpose="sorting",
+            shared=None,
+            messages=question.messages,
+        )
+        opening = opening_of_question(endpoint, question)
+        thread, reply = Thread(self.claim.state.started.owner, "", False, opening), None
+        while reply is None:
+            reply = await self._call(
+                request,
+                asked,
+                lambda: endpoint.reply(request, Unheard(), thread),
+                lambda reply: AsideReplied(purpose="sorting", text=reply.text, **reply.spent),
+            )
+        return reply.text
 
     async def _try(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:
         self._owner = await self.claim.owner()
@@ -224,17 +269,21 @@ class Asker:
             outcome.model_copy(update=counted | known), check=lambda tx: bill.settle(tx, spent)
         )
 
-    def _thread(self) -> Thread:
-        started, history = self.claim.state.started, self.claim.prompt.history
+    def _thread(self, endpoint: Endpoint) -> Thread:
+        started, prompt = self.claim.state.started, self.claim.prompt
+        opening = None
+        # In a prompt of the first format, nothing marks where a person's own text begins.
+        if endpoint.slots and prompt.system and started.agent and prompt.format > 1:
+            opening = opening_of_chat(endpoint, prompt.system, prompt.tools)
         if started.chat and started.purpose not in (None, "title"):
             # It must not take the place of the chat's own prefix.
-            return Thread(started.owner, self.claim.state.id, saved=False)
+            return Thread(started.owner, self.claim.state.id, False, opening)
         if started.chat:
-            return Thread(started.owner, started.chat, saved=True)
-        # A client's own conversation is known by how it opens.
-        first_user = next((n for n, m in enumerate(history) if m["role"] == "user"), 0)
-        opening = hashlib.sha256(orjson.dumps(history[: first_user + 1])).hexdigest()
-        return Thread(started.owner, opening, saved=False)
+            return Thread(started.owner, started.chat, True, opening)
+        # A client's own conversation is known by how it begins.
+        first_user = next((n for n, m in enumerate(prompt.history) if m["role"] == "user"), 0)
+        beginning = hashlib.sha256(orjson.dumps(prompt.history[: first_user + 1])).hexdigest()
+        return Thread(started.owner, beginning, False, opening)
 
 
 def _described(endpoint: Endpoint, request: Request) -> Json:
@@ -243,6 +292,7 @@ def _described(endpoint: Endpoint, request: Request) -> Json:
         "options": request.options,
         "dialect": request.dialect,
         "digest": request.digest,
+        "prefill": request.prefill,
     }
 
 

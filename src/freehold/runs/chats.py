@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from freehold.accounts import people
 from freehold.agents import Agent
-from freehold.context.layers import clock
+from freehold.context.layers import Layers
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
 from freehold.labels import DataClass, Labels, higher
 from freehold.ledger import chain
@@ -48,6 +48,7 @@ class Chats:
     journal: Journal
     catalogue: Catalogue
     agents: Mapping[str, Agent]
+    layers: Layers
 
     def create(
         self,
@@ -228,7 +229,7 @@ class Chats:
             model_picked=chat.model is not None,
             needs=self.needs_of(chat.agent, chat.needs, task=chat.task),
             labels=labels,
-            clock=clock(),
+            clock=self.layers.clock(person.account),
             thinking=chat.thinking,
             **{"memory": chat.memory} | request,
         )

@@ -35,6 +35,7 @@ def request_at(tx: sa.Connection, run_id: str, seq: int) -> bytes:
         tools,
         asked.options,
         asked.dialect,
+        asked.prefill,
     )
     if request.digest != asked.digest:
         if quotes.traces_of(tx, prompt.memories, None):
@@ -46,8 +47,9 @@ def request_at(tx: sa.Connection, run_id: str, seq: int) -> bytes:
 def story(events: Sequence[e.Event]) -> Iterator[tuple[e.Event, str, str]]:
     """Each event with a verb and its particulars."""
     for event in events:
-        for verb, text in (*_of_run(event.body), *_of_model(event.body), *_of_call(event.body)):
-            yield event, verb, text
+        for tell in (_of_run, _of_briefing, _of_model, _of_call):
+            for verb, text in tell(event.body):
+                yield event, verb, text
 
 
 def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
@@ -86,15 +88,23 @@ def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
             yield body.state, body.error or body.answer or body.partial
 
 
-def _of_model(body: e.Body) -> Iterator[tuple[str, str]]:
+def _of_briefing(body: e.Body) -> Iterator[tuple[str, str]]:
     match body:
-        case e.InstructionsChanged():
+        case e.InstructionsChanged() | e.NoteAdded():
             yield "saw", body.note
+        case e.ReplyCorrected():
+            yield "corrected", f"{body.reason}: {body.note}"
+        case e.MessageSorted():
+            yield "sorted", ", ".join([*body.kinds, *body.tools]) or "as no known kind"
         case e.ContextPacked():
             found = ", ".join([*body.passages, *body.memories]) or "nothing"
             yield "recalled", f"{found}\nfor {body.purpose}, by rule {', '.join(body.rules)}"
         case e.SkillLoaded():
             yield "saw", f"the skill {body.name}"
+
+
+def _of_model(body: e.Body) -> Iterator[tuple[str, str]]:
+    match body:
         case e.MessageFiled():
             yield "filed", body.text
         case e.AsideRequested():

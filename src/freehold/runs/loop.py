@@ -7,6 +7,7 @@ carries on from the top.
 from freehold.ledger.events import Body, ChildrenCollected, RunEnded, RunWaiting
 from freehold.ledger.terms import is_silence
 from freehold.runs.agent_run import AgentRun
+from freehold.runs.guidance.corrections import corrections
 from freehold.runs.plan import planned
 from freehold.tools.calls import Calls
 from freehold.tools.delegate import news_of
@@ -26,7 +27,7 @@ async def pursue(run: AgentRun, gateway: Gateway) -> None:
         if run.calls.open:
             await gateway.carry_out(run)
             rest = RunWaiting(for_children=not run.calls.pending) if run.calls.blocked else None
-        elif steps := planned(run.claim.state):
+        elif steps := planned(run.claim.state) or corrections(run.claim.state, run.claim.prompt):
             await run.claim.record_if_current(*steps)
         elif (rest := _ending(run)) is None:
             await run.require_here()

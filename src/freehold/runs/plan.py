@@ -1,6 +1,7 @@
 """What an unattended run does without a model: its check, and a command-line agent."""
 
-import orjson
+import json
+from collections.abc import Mapping
 
 from freehold.ledger.events import Body, Json, ModelReplied, ProposedCall, RunEnded, RunImported
 from freehold.runs.state import RunState
@@ -37,7 +38,13 @@ def planned(run: RunState) -> list[Body]:
 
 
 def _call(run: RunState, kind: str, tool: str, arguments: Json) -> list[Body]:
-    """It goes through the gateway as a model's would."""
-    call_id, written = f"{PLANNED}{kind}_{run.id[-8:]}", orjson.dumps(arguments).decode()
-    call = ProposedCall(id=call_id, name=tool, arguments=written)
-    return [RunImported(), ModelReplied(text="", calls=[call])]
+    return own_calls({f"{kind}_{run.id[-8:]}": (tool, arguments)})
+
+
+def own_calls(calls: Mapping[str, tuple[str, Json]]) -> list[Body]:
+    """Propose calls, given by id, in a model's place. They pass the gateway like any other."""
+    proposed = [
+        ProposedCall(id=PLANNED + key, name=tool, arguments=json.dumps(given, ensure_ascii=False))
+        for key, (tool, given) in calls.items()
+    ]
+    return [RunImported(), ModelReplied(text="", calls=proposed)]

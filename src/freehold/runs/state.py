@@ -7,19 +7,26 @@ from freehold.labels import Labels
 from freehold.ledger.events import (
     INTERJECTED,
     Body,
+    CallFinished,
     ChildrenCollected,
     Conclusion,
     ContextPacked,
+    Correction,
     Ending,
     Event,
     HandedOver,
     LearningAsked,
+    MessageSorted,
     ModelReplied,
     ModelRequested,
+    NoteAdded,
     PartAnswered,
+    PlanWritten,
+    ReplyCorrected,
     Requested,
     RunClaimed,
     RunEnded,
+    RunImported,
     RunReleased,
     RunStarted,
     RunSteered,
@@ -28,7 +35,7 @@ from freehold.ledger.events import (
     labels_in,
 )
 from freehold.runs.placement import Placement
-from freehold.tools.calls import Calls
+from freehold.tools.calls import Calls, Finished
 
 State = Literal["queued", "running", "waiting"] | Ending
 
@@ -72,6 +79,18 @@ class RunState:
         self.tool_steps = 0
         self.asked_to_learn = False
         self.parts: list[PartAnswered] = []
+        #: What the latest message asks for, once that has been worked out for a small model.
+        self.sorted_as: MessageSorted | None = None
+        self._calls_before_sorting = 0
+        #: All that the person has said in this run, and whether some of it came in mid-work.
+        self.said = ""
+        self.was_redirected = False
+        #: The next request already carries a note of Freehold's.
+        self.noted = False
+        self.corrections: list[Correction] = []
+        self.has_open_plan = False
+        #: Freehold wrote the latest reply, and no model did.
+        self.answered_by_freehold = False
         self._last_at = events[0].at
         for event in events:
             self.apply(event)
@@ -81,6 +100,10 @@ class RunState:
         """What shares one cap on spending: a task, or a request with its retries and subagents."""
         started = self.started
         return (started.chat if started.task else started.job or started.request) or self.id
+
+    @property
+    def calls_since_sorted(self) -> list[Finished]:
+        return self.calls.finished[self._calls_before_sorting :]
 
     def apply(self, event: Event) -> None:
         body = event.body
@@ -97,6 +120,7 @@ class RunState:
         if not isinstance(body, RunClaimed | Requested):
             self.fruitless_claims = 0
         self._follow_talk(body)
+        self._follow_guidance(body)
         match body:
             case RunStarted() | RunWoken():
                 self.ticket = event.seq
@@ -116,14 +140,34 @@ class RunState:
             case ModelReplied():
                 self.reply = body
                 self.steps += 1
-                self.tool_steps += bool(body.calls)
+                self.tool_steps += bool(body.calls) and not self.answered_by_freehold
             case RunEnded():
                 self.ended = True
+
+    def _follow_guidance(self, body: Body) -> None:
+        match body:
+            case MessageSorted():
+                self.sorted_as, self._calls_before_sorting = body, len(self.calls.finished)
+            case RunSteered() | HandedOver():
+                self.was_redirected |= self.sorted_as is not None
+                self.sorted_as, self.noted = None, False
+            case NoteAdded():
+                self.noted = True
+            case ReplyCorrected():
+                self.reply, self.noted = None, True
+                self.corrections.append(body.reason)
+            case CallFinished() | ModelReplied():
+                self.noted = False
+            case PlanWritten():
+                self.has_open_plan = not all(step.done for step in body.steps)
+            case RunImported() | ModelRequested():
+                self.answered_by_freehold = isinstance(body, RunImported)
 
     def _follow_talk(self, body: Body) -> None:
         match body:
             case RunStarted() | RunSteered():
                 self.unbriefed += f"{body.text}\n" * bool(body.text)
+                self.said = f"{self.said}\n{body.text or ''}".strip()
             case ModelRequested() | ContextPacked(labels=Labels()):
                 self.unbriefed = ""
             case LearningAsked():

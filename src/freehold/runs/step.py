@@ -4,7 +4,8 @@ import asyncio
 import hashlib
 import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from freehold.context import compaction
 from freehold.context.compaction import Oversized, Room
@@ -17,6 +18,8 @@ from freehold.models.endpoint import Endpoint
 from freehold.models.refusals import NoImages, Overflow
 from freehold.models.request import Request, has_images, without_images
 from freehold.runs.asking import Asker
+from freehold.runs.guidance.guide import Guide
+from freehold.runs.guidance.limits import Limit
 from freehold.tools.files import ReadFile
 from freehold.tools.history import History
 from freehold.tools.shell import Shell
@@ -26,6 +29,9 @@ _MAX_OVERFLOWS = 4
 _MAX_ROUNDS = 6
 _LEAST_ROOM = 500
 _SQUEEZE = 0.6
+_FAILURES_BEFORE_THINKING = 2
+#: A small model's call that goes on for longer than this has lost its way.
+_CALL_TOKENS = 2048
 
 
 @dataclass
@@ -39,6 +45,8 @@ class Step:
     #: The model's threshold as it is now, and as it was when the tools were chosen.
     threshold: Callable[[], Awaitable[float]]
     planned_for: float
+    #: Set for a small model.
+    guide: Guide | None = None
     #: A threshold below the budget's, once the server has refused a prompt that seemed to fit.
     ceiling: float = math.inf
     _base: float = 0
@@ -81,6 +89,12 @@ class Step:
             raise ModelError(
                 f"The model {endpoint.name} cannot see images. Send text, or use one that can."
             )
+        limit = Limit()
+        if self.guide:
+            await self.place_files()
+            if await self.guide.prepare(endpoint):
+                return None
+            limit = await self.guide.limit(endpoint)
         budget = endpoint.budget
         threshold = min(budget.threshold if budget else math.inf, self.ceiling)
         for round_ in range(_MAX_ROUNDS):
@@ -90,7 +104,10 @@ class Step:
             room = self._room(endpoint, request, threshold, rounds=round_)
             if self._size <= threshold:
                 part = room.part if room.free < math.inf else None
-                return await self.asker.ask(endpoint, request, self._size, part)
+                request = self._limited(endpoint, request, limit) if self.guide else request
+                return await self.asker.ask(
+                    endpoint, request, self._size, part, is_code=limit.is_code
+                )
             outdated = (prompt.system, prompt.tools) != (self.instructions, self.tools)
             if outdated and not compaction.cut_point(prompt, room):
                 # There is nothing to summarise, but the old instructions and tools can give way.
@@ -107,11 +124,33 @@ class Step:
             f"has room for {threshold:.0f}. Shorten the instructions, or give it a larger window."
         )
 
-    def _request(self, endpoint: Endpoint, messages: list[Json]) -> Request:
-        options = dict(self.asker.claim.state.started.options)
+    def _request(self, endpoint: Endpoint, messages: list[Json], **more: Any) -> Request:
+        state = self.asker.claim.state
+        options = state.started.options | more
         if budget := endpoint.budget:
             options["max_tokens"] = min(budget.output, options.get("max_tokens", budget.output))
+        latest = [call.status for call in state.calls.finished[-_FAILURES_BEFORE_THINKING:]]
+        has_failed = latest.count("error") == _FAILURES_BEFORE_THINKING
+        think = endpoint.wants_thinking(state.started.thinking, after_failure=has_failed)
+        options.setdefault("think", think)
         return self.asker.request(endpoint, messages, self.asker.claim.prompt.tools, **options)
+
+    def _limited(self, endpoint: Endpoint, request: Request, limit: Limit) -> Request:
+        """Only calls that Freehold writes out itself can be begun or held to a grammar."""
+        dialect, started = request.dialect, self.asker.claim.state.started
+        if not (limit.grammar and dialect.grammar and dialect.wording != "plain"):
+            return request
+        # A model that thinks is left free, unless this step is a call that has not failed yet.
+        if "response_format" in started.options or (
+            request.thinks and (limit.is_retry or not limit.prefill)
+        ):
+            return request
+        options: Json = {"think": False, "grammar": limit.grammar}
+        if limit.prefill:
+            options["max_tokens"] = _CALL_TOKENS
+            options |= {} if limit.is_retry else {"temperature": 0}
+        request = self._request(endpoint, self.asker.claim.prompt.messages, **options)
+        return replace(request, prefill=limit.prefill)
 
     def _room(self, endpoint: Endpoint, request: Request, threshold: float, rounds: int) -> Room:
         """Plans are in estimates, scaled by how this prompt's estimate compares to its count."""

@@ -17,10 +17,11 @@ from freehold.models.refusals import NoImages, Overflow, Rejected
 from freehold.models.request import has_images
 from freehold.models.spending import CapReached
 from freehold.runs import titles
-from freehold.runs.agent_run import AgentRun, Equipment
+from freehold.runs.agent_run import AgentRun
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim, Superseded
 from freehold.runs.dispatch import Dispatch
+from freehold.runs.equipment import Equipment
 from freehold.runs.handover import triage
 from freehold.runs.journal import Journal
 from freehold.runs.loop import pursue
@@ -157,7 +158,9 @@ async def _as_model_alone(asker: Asker) -> None:
     async def ask(endpoint: Endpoint) -> None:
         if not endpoint.dialect.images and any(map(has_images, prompt.messages)):
             raise NoImages(f"The model {endpoint.name} cannot see images.")
-        request = asker.request(endpoint, prompt.messages, prompt.tools, **state.started.options)
+        think = endpoint.wants_thinking(None, after_failure=False)
+        options = state.started.options
+        request = asker.request(endpoint, prompt.messages, prompt.tools, think=think, **options)
         await asker.ask(endpoint, request, request.estimate, None)
 
     while (reply := state.reply) is None:

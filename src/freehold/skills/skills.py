@@ -153,10 +153,11 @@ class Skills:
         return folder
 
 
-def summaries(skills: Mapping[str, Skill]) -> str:
+def summaries(skills: Mapping[str, Skill], *, names_only: bool = False) -> str:
     """The last layer of the instructions."""
+    summarised = 0 if names_only else _SUMMARISED
     lines = [
-        f"- {name}: {skill.text.description[:_SUMMARY] if number < _SUMMARISED else ''}".rstrip()
+        f"- {name}: {skill.text.description[:_SUMMARY] if number < summarised else ''}".rstrip()
         for number, (name, skill) in enumerate(skills.items())
     ]
     return "\n".join([_HEADING, *lines]) if lines else ""

@@ -9,6 +9,9 @@ from freehold.tools.escalate import Escalate
 from freehold.tools.files import EditFile, ReadFile, WriteFile
 from freehold.tools.history import History
 from freehold.tools.library import LibraryTool
+from freehold.tools.plan import Plan
+from freehold.tools.python import Python
+from freehold.tools.remind import Remind
 from freehold.tools.schedule import ProposeSchedule
 from freehold.tools.shell import CheckCommand, Shell, StopCommand
 from freehold.tools.stores import Recall, Remember, Search, UseSkill
@@ -16,6 +19,7 @@ from freehold.tools.tool import Tool
 
 _ALL: list[type[Tool]] = [
     Shell,
+    Python,
     CheckCommand,
     StopCommand,
     ReadFile,
@@ -32,7 +36,9 @@ _ALL: list[type[Tool]] = [
     Recall,
     Remember,
     UseSkill,
+    Remind,
     ProposeSchedule,
+    Plan,
     Activity,
     *research.TOOLS,
     *browser.TOOLS,

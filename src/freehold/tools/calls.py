@@ -12,10 +12,13 @@ from freehold.ledger.events import (
     CallFinished,
     CallJudged,
     CallStarted,
+    CallStatus,
     ChildEnded,
     ChildrenCollected,
     DecisionOpened,
     DecisionSettled,
+    Effect,
+    FilesChanged,
     HandedOver,
     Json,
     ModelReplied,
@@ -76,10 +79,27 @@ class Call:
         return self.delegated.waits_for if self.delegated else []
 
 
+@dataclass
+class Finished:
+    """A call that has its result."""
+
+    tool: str
+    arguments: str
+    #: None if it was refused before policy saw it.
+    effect: Effect | None
+    status: CallStatus
+    text: str
+    #: Freehold proposed it, and no model did.
+    planned: bool
+    #: It changed a file in the workspace.
+    wrote: bool = False
+
+
 class Calls:
     def __init__(self) -> None:
         #: The latest reply's calls that have no result yet, in order.
         self.open: dict[str, Call] = {}
+        self.finished: list[Finished] = []
         self.ids: set[str] = set()
         #: Digests of the outward effects begun for this request, in any try at it.
         self.outward: set[str] = set()
@@ -151,7 +171,7 @@ class Calls:
                 self._note(call, body)
             case HandedOver():
                 self.hops, self._made = self.hops + 1, 0
-            case CallDelegated() | ChildEnded() | ChildrenCollected():
+            case CallDelegated() | ChildEnded() | ChildrenCollected() | FilesChanged():
                 self._follow(body)
 
     def _doubt(self, body: RunClaimed | RunRestored) -> None:
@@ -165,17 +185,25 @@ class Calls:
             call.unwarned = call.asked is not None and call.asked.id not in body.warned
 
     def _note(self, call: Call, result: CallFinished) -> None:
-        if call.id.startswith(PLANNED):
+        tool = call.judged.tool if call.judged else call.proposed.name
+        effect = call.judged.effect if call.judged else None
+        planned = call.id.startswith(PLANNED)
+        self.finished.append(
+            Finished(tool, call.proposed.arguments, effect, result.status, result.text, planned)
+        )
+        if planned:
             self.planned[call.id.split("_")[1]] = result
             return
-        told = f"{call.judged.tool if call.judged else call.proposed.name}: {result.text[:500]}"
+        told = f"{tool}: {result.text[:500]}"
         if result.status == "denied" and not (call.settled and call.settled.verdict == "deny"):
             self.refusal = told
         self.error = told if result.status == "error" else self.error
         self.any_worked |= result.status == "ok"
 
-    def _follow(self, body: CallDelegated | ChildEnded | ChildrenCollected) -> None:
+    def _follow(self, body: CallDelegated | ChildEnded | ChildrenCollected | FilesChanged) -> None:
         match body:
+            case FilesChanged():
+                self.finished[-1].wrote = True
             case CallDelegated():
                 self.open[body.call].delegated = body
                 if body.child:

@@ -9,7 +9,7 @@ from freehold.agents import Agent
 from freehold.tools.servers.server import Server
 
 # For a server that no account has yet. One that wants a person's own secret is left unasked.
-_NOBODY = Account(
+NOBODY = Account(
     **dict.fromkeys(("id", "name", "guidance"), ""),
     **dict.fromkeys(("admin", "disabled", "sso"), False),
     **dict.fromkeys(("runs_per_minute", "dollars_per_day", "tokens_per_day")),
@@ -30,7 +30,7 @@ async def missing_tools(
         for server, _, rest in [tool.partition("__")]
         if server in servers and rest != "*"
     ]
-    askers = {s: next(filter(s.is_granted, accounts), _NOBODY) for _, _, s in named}
+    askers = {s: next(filter(s.is_granted, accounts), NOBODY) for _, _, s in named}
     await asyncio.gather(*(server.glance(owner, patient=True) for server, owner in askers.items()))
     missing: dict[str, list[str]] = {}
     for agent, tool, server in named:

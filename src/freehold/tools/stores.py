@@ -25,11 +25,11 @@ from freehold.memory.records import Fact, Memory, Relation, Scope, Term
 from freehold.memory.tables import memories
 from freehold.models import tokens
 from freehold.skills.skills import Skill
-from freehold.tools.files import ReadFile
+from freehold.tools.reading import Reading
 from freehold.tools.tool import Place, Result, Tool
 from freehold.workspace.files import Workspace
 
-_PASSAGES = 5
+_PASSAGES, _PASSAGES_OF_A_SMALL_MODEL = 5, 2
 _SIMILAR_TOKENS, _ALIKE = 250, 0.55
 _SAVED = re.compile(r"(?:Saved|Proposed) as (\w+)")
 
@@ -47,9 +47,12 @@ class Search(Tool, frozen=True):
 
     async def labels(self, place: Place) -> Labels:
         self._found, room = [], place.room
+        most = _PASSAGES_OF_A_SMALL_MODEL if place.small else _PASSAGES
         for one in await place.stores.knowledge.search(
-            place.reader, self.query, _PASSAGES, per_document=2
+            place.reader, self.query, most, per_document=2
         ):
+            if place.small:
+                one = one.shortened(self.query, place.room // (2 + 3 * len(self._found)))
             if (room := room - tokens.estimate(one.cited)) > 0 or not self._found:
                 self._found.append(one)
         return reduce(or_, (one.labels for one in self._found), Labels())
@@ -202,7 +205,7 @@ class UseSkill(Tool, frozen=True):
         return Result(self._part(text, place))
 
     def _part(self, text: str, place: Place) -> str:
-        return ReadFile(path="skill", offset=self.offset).part(io.BytesIO(text.encode()), place)
+        return Reading(io.BytesIO(text.encode()), place.room).show(self.offset)
 
     def _skill(self, place: Place) -> Skill:
         if self.skill not in place.skills:

@@ -19,7 +19,16 @@ from freehold.tools import finding
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.finding import FindTools
 from freehold.tools.servers.server import Server
-from freehold.tools.tool import Spec
+from freehold.tools.tool import Spec, declare
+
+#: The built-in tools in a small model's prompt, and the optional arguments that it is told of.
+EVERYDAY = (
+    *("read_file", "write_file", "edit_file", "python", "remind", "remember"),
+    *("search", "fetch", "web_search", "ask_user"),
+)
+_EVERYDAY_OPTIONS = ("find",)
+#: Built-in tools that a small model is offered when a message asks for what they do.
+_ON_REQUEST = ("shell", "deck", "image", "browser", "library", "schedule", "activity")
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,38 @@ class Kit:
     duties: Sequence[Spec] = ()
     #: Built-in tools that this run goes without.
     without: Collection[str] = ()
+    small: bool = False
+    #: Built-in tools that cannot work in this home. A small model is not told of them.
+    unusable: Collection[str] = ()
+
+    def declare_few(self) -> list[Json]:
+        """Return a small model's tools: the everyday ones, and a way to find all the others."""
+        everyday = [self._usable[name] for name in EVERYDAY if name in self._usable]
+        if "python" not in self._usable and "shell" in self._usable:
+            everyday.append(self._usable["shell"])
+        declared = [simplified(spec) for spec in everyday]
+        declared += [spec.declaration for spec in self.duties]
+        if self._servers or self._usable.keys() - {spec.name for spec in everyday}:
+            declared += finding.pair([], [server.name for server in self._servers])
+        return declared
+
+    async def others(self) -> list[Spec]:
+        """Return the tools that act on the world and are not among the everyday ones."""
+        await asyncio.gather(*(server.glance(self.owner) for server in self._servers))
+        specs = [spec for server in self._open() for spec in self._specs(server)]
+        return specs + [self._usable[name] for name in _ON_REQUEST if name in self._usable]
+
+    def only_reads(self, spec: Spec) -> bool:
+        if spec.server:
+            return self.toolbox.servers[spec.server].effect_of(spec.name) == "read"
+        return BUILT_IN[spec.name].declared_effect == "read"
+
+    @property
+    def usable_names(self) -> Collection[str]:
+        return self._usable.keys()
+
+    def can_use(self, name: str) -> bool:
+        return name in self._usable
 
     async def declare(self, *, afresh: bool, most: float = math.inf) -> list[Json]:
         """Past `most` tokens, the built-in tools that the agent lists last are left out."""
@@ -64,13 +105,15 @@ class Kit:
         titles = [server.title for server in self._servers]
         pair = finding.pair([*self._occasional], titles) * self._finds
         sizes = itertools.accumulate(spec.size for spec in specs)
-        most -= tokens.estimate(orjson.dumps(pair))
+        pair_size = tokens.estimate(orjson.dumps(pair))
+        most -= pair_size
         fitting = (
             s for s, size in zip(specs, sizes, strict=True) if size <= most or s in self.duties
         )
         declared = [spec.declaration for spec in fitting] + pair
         await asyncio.gather(*(s.glance(self.owner, again=afresh) for s in self._servers))
-        room = self.toolbox.prompt_tokens
+        left = most + pair_size - tokens.estimate(orjson.dumps(declared))
+        room = min(self.toolbox.prompt_tokens, left)
         for server in self._open():
             tools = [spec.declaration for spec in self._specs(server)]
             if tools and (size := tokens.estimate(orjson.dumps(tools))) <= room:
@@ -133,7 +176,8 @@ class Kit:
             return finding.search(named, query, room)
         await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
         specs = [spec for server in self._open(query) for spec in self._specs(server)]
-        specs += self._built_in  # A small window may have had no room for some.
+        # A small window may have had no room for some.
+        specs += [spec for spec in self._built_in if spec.name not in self.unusable]
         failures = [f"[{trouble}]" for s in self._servers if (trouble := s.trouble(self.owner))]
         return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
 
@@ -149,13 +193,18 @@ class Kit:
         return [*held, *self.duties]
 
     @cached_property
+    def _usable(self) -> dict[str, Spec]:
+        specs = (spec for spec in self._built_in if spec not in self.duties)
+        return {spec.name: spec for spec in specs if spec.name not in self.unusable}
+
+    @cached_property
     def _occasional(self) -> dict[str, Spec]:
         """Built-in tools that the prompt only names."""
         return {spec.name: spec for spec in self._built_in if spec.name in self.agent.more_tools}
 
     @property
     def _finds(self) -> bool:
-        return bool(self._servers or self._occasional)
+        return bool(self._servers or self._occasional or self.small)
 
     def _named(self, query: str) -> list[Spec]:
         """Asked for by name, these come without any words of a tool server's."""
@@ -180,3 +229,16 @@ class Kit:
 
     def _specs(self, server: Server) -> list[Spec]:
         return [spec for spec in server.known(self.owner) if self.agent.may_call(spec.name)]
+
+
+def simplified(spec: Spec) -> Json:
+    """Return a built-in tool's declaration without the arguments that a small model can spare."""
+    function = spec.declaration["function"]
+    required = function["parameters"]["required"]
+    properties = {
+        name: {key: value for key, value in field.items() if key != "default"}
+        for name, field in spec.parameters.items()
+        if name in required or name in _EVERYDAY_OPTIONS
+    }
+    parameters = {"type": "object", "properties": properties, "required": required}
+    return declare(spec.alias, function["description"].partition(". ")[0], parameters)

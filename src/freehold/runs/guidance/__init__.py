@@ -1,0 +1,1 @@
+"""What Freehold does to get a job done by a small model, and to keep any model honest."""

@@ -1,0 +1,59 @@
+"""The calls that a sorted message needs, and how far the run has got with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from freehold.ledger.events import MessageSorted
+from freehold.runs.guidance.sorting import Kind
+from freehold.tools.calls import Finished
+from freehold.tools.files import EditFile, WriteFile
+from freehold.tools.python import Python
+from freehold.tools.remind import Remind
+from freehold.tools.stores import Remember
+
+#: After so many calls that fail, the model is left to say that it could not.
+MAX_TRIES = 3
+
+_FILE_TOOLS = (WriteFile.name, EditFile.name, Python.name)
+_TOOLS = {
+    Kind.CALCULATION: (Python.name,),
+    Kind.EDIT: _FILE_TOOLS,
+    Kind.CREATE: _FILE_TOOLS,
+    Kind.REMINDER: (Remind.name,),
+    Kind.REMEMBER: (Remember.name,),
+}
+
+
+@dataclass
+class Goal:
+    kind: Kind
+    #: A call to any of these counts as a try at it.
+    tools: tuple[str, ...]
+    tries: list[Finished] = field(default_factory=list)
+
+    @property
+    def is_met(self) -> bool:
+        writes = self.kind in (Kind.EDIT, Kind.CREATE)
+        return any(call.status == "ok" and (call.wrote or not writes) for call in self.tries)
+
+    @property
+    def is_open(self) -> bool:
+        refused = any(call.status not in ("ok", "error") for call in self.tries)
+        return not (self.is_met or refused or len(self.tries) >= MAX_TRIES)
+
+
+def goals_of(sorted_as: MessageSorted, calls: Sequence[Finished]) -> list[Goal]:
+    """`calls` are those that have finished since the message was sorted."""
+    goals, picked = [], list(sorted_as.tools)
+    for kind in map(Kind, sorted_as.kinds):
+        if kind in _TOOLS:
+            goals.append(Goal(kind, _TOOLS[kind]))
+        elif kind in (Kind.ACTION, Kind.STATUS):
+            goals += [Goal(kind, (tool,)) for tool in picked]
+            picked = []
+    for call in calls:
+        # A calculation that also saves its result meets two goals at once.
+        fitting = [goal for goal in goals if goal.is_open and call.tool in goal.tools]
+        for goal in fitting if call.wrote else fitting[:1]:
+            goal.tries.append(call)
+    return goals
