@@ -76,3 +76,18 @@ def test_the_terminal_says_what_was_changed(freehold, model, user):
     script = model.script(use("write_file", path="a.txt", content="x"), "Done.")
     asked = freehold.run("ask", "--user", user.name, script.text)
     assert (asked.stdout, asked.stderr.splitlines()[-1]) == ("Done.\n", "Created a.txt")
+
+
+def test_a_withdrawn_reply_is_not_the_answer_anywhere(model, user):
+    script = model.script("I have saved the zucchini list to a file.", "I cannot do that.")
+    run = user.ask(script)
+    assert [(m["text"], bool(m["withdrawn"])) for m in run["messages"][1:]] == [
+        ("I have saved the zucchini list to a file.", True),
+        ("I cannot do that.", False),
+    ]
+    assert "zucchini" not in user.get(f"/api/chats/{run['chat_id']}/export?format=markdown").text
+    assert user.read("/api/chats/search", q="zucchini")["items"] == []
+    assert user.read("/api/chats/search", q="cannot do")["items"]
+    request = {"model": "supervisor", "messages": [{"role": "user", "content": script.text}]}
+    streamed = user.post("/v1/chat/completions", json=request | {"stream": True}).text
+    assert "That reply was withdrawn." in streamed

@@ -13,6 +13,7 @@ from freehold.ledger.events import (
     Requested,
     RunClaimed,
     RunEnded,
+    RunImported,
 )
 from freehold.runs import status
 from freehold.runs.live import Draft, Live, Progress
@@ -99,10 +100,11 @@ class _Text:
 
     def before(self, event: Event) -> Iterator[Tokens | Reset]:
         body = event.body
-        if isinstance(body, ModelRequested | RunClaimed):
+        # A reply that Freehold writes itself has a turn too, so that streams carry its text.
+        if isinstance(body, ModelRequested | RunImported | RunClaimed):
             if self._turn:
                 yield Reset(self._turn)
-            self._begin(event.seq if isinstance(body, ModelRequested) else None)
+            self._begin(None if isinstance(body, RunClaimed) else event.seq)
         elif isinstance(body, ModelReplied):
             yield from self._rest(body.text, body.reasoning)
         elif isinstance(body, RunEnded):

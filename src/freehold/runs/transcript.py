@@ -54,7 +54,6 @@ RUNS_PER_PAGE = 20
 WITHDRAWALS = {
     "empty": "It was empty.",
     "markup": "It was a garbled attempt to use a tool.",
-    "loop": "It repeated itself.",
     "unfinished": "It left part of the request undone.",
     "gave up": "It gave up too early.",
     "false claim": "It claimed something that had not been done.",
@@ -203,19 +202,20 @@ def _messages(events: Sequence[Event]) -> list[Message]:
             case PromptBuilt(reason="compaction"):
                 compacted = True
             case ModelRequested() | RunImported():
-                turn = event.seq if isinstance(body, ModelRequested) else 0
+                turn = event.seq
             case ModelReplied():
                 calls = {proposed.id: _call(proposed) for proposed in body.calls}
                 reply = said(seq=turn or event.seq, text=body.text, reasoning=body.reasoning)
                 reply.calls = list(calls.values())
                 reply.after_compaction, compacted = compacted, False
                 messages.append(reply)
+                turn = 0
             case ReplyCorrected() if reply:
                 reply.withdrawn = WITHDRAWALS.get(body.reason, "It was not accepted.")
             case RunEnded(answer=str(answer)) if body.conclusion or (reply and reply.withdrawn):
                 messages.append(said(text=answer))
             case RunEnded() if body.partial:
-                messages.append(said(seq=turn, text=body.partial))
+                messages.append(said(seq=turn or event.seq, text=body.partial))
             case _:
                 _update(calls, body)
     order = {run_id: n for n, run_id in enumerate(dict.fromkeys(m.run_id for m in messages))}
