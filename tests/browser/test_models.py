@@ -145,6 +145,19 @@ def test_an_admin_downloads_weights_and_a_member_sees_them_load(
     expect(row(page, "junk")).to_contain_text("Downloaded")
 
 
+def test_an_admin_adjusts_a_model_and_its_next_request_follows(admin, device, model):
+    page = models_page(device, admin)
+    press(page, "Adjust second")
+    page.get_by_label("Temperature").fill("0.25")
+    page.get_by_label("Thinking", exact=True).select_option("off")
+    assert serious_faults(page) == []
+    press(page, "Save")
+    expect(row(page, "second")).to_contain_text("thinking off")
+    admin.ask(script := model.script("Hello."), admin.chat(model="second"))
+    assert script.requests[0]["temperature"] == 0.25
+    admin.put("/api/admin/models/second/tuning", json={}).raise_for_status()
+
+
 def test_a_mode_defers_a_task_and_a_chat(admin, device, model):
     host = models_page(device, admin)
     expect(row(host, "Studio")).to_contain_text("Freehold loads no model")

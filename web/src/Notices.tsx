@@ -1,7 +1,9 @@
+import { post } from "./api";
 import { useLists } from "./chat/finding/lists";
 import { Link } from "./router";
 import type { Status } from "./types";
 import { Download } from "./ui/Download";
+import { useAction } from "./ui/useAction";
 import { useEvent } from "./ui/useEvent";
 import { usePoll } from "./ui/usePoll";
 import { useResource } from "./ui/useResource";
@@ -13,19 +15,33 @@ export function Notices({ offline }: { offline: boolean }) {
   // The mode can also be switched from a terminal, or by another admin.
   usePoll(reload, { everyMs: data?.starting || data?.download ? 1000 : 10_000 });
   useEvent(HOST_CHANGED, reload);
+  const upgrade = useAction(() => post("/admin/host/upgrade").then(reload));
   const { failed = 0, paused = 0 } = useLists().inbox.data ?? {};
 
   return (
     <div class="notices" role="status">
       {offline && <p>Offline. This page will catch up when Freehold can be reached again.</p>}
       {data?.download ? (
-        <Download of={data.download} more="Messages will wait for it." />
+        <Download
+          of={data.download}
+          more={data.starting ? "Messages will wait for it." : "You can keep chatting meanwhile."}
+        />
       ) : (
         data?.starting && <p>Getting the model ready. Messages will wait for it.</p>
       )}
       {data?.notices.map((notice) => (
         <p key={notice}>{notice}</p>
       ))}
+      {data?.upgrade && (
+        <p>
+          A better model can run on this machine: {data.upgrade.title}, a download of about{" "}
+          {data.upgrade.gigabytes} GB. If the hub refuses it, Freehold tries SmolLM3.{" "}
+          <button type="button" aria-disabled={upgrade.busy} onClick={() => upgrade.run()}>
+            Download and switch
+          </button>{" "}
+          {upgrade.error}
+        </p>
+      )}
       {failed + paused > 0 && (
         <p class="grave">
           {failed > 0 && (

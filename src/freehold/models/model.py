@@ -69,7 +69,7 @@ class Model:
 
     @property
     def is_slow(self) -> bool:
-        """A profile on a CPU is slow. Where the device is not known, a small model counts as slow."""
+        """A profile on a CPU is slow. On an unknown device, a small model counts as slow."""
         if isinstance(self.source, Engine) and self.source.configuration:
             return not self.source.configuration["gpu"]
         return self.is_small

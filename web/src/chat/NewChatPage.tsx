@@ -21,6 +21,7 @@ export function NewChatPage() {
     model: withdrawn ? null : preferences.model,
     data_class: "private",
     memory: "write",
+    thinking: null,
     ...picked,
   };
   // A recording or a file is sent before there is a chat to take its agent's class.

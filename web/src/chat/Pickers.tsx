@@ -2,7 +2,7 @@ import type { Chat, DataClass } from "../types";
 import { useGrant } from "../ui/account";
 import { useLists } from "./finding/lists";
 
-export type Choices = Pick<Chat, "agent" | "model" | "data_class" | "memory">;
+export type Choices = Pick<Chat, "agent" | "model" | "data_class" | "memory" | "thinking">;
 
 const CLASSES: [DataClass, string][] = [
   ["public", "Public"],
@@ -15,6 +15,12 @@ const MEMORY_MODES: Record<Chat["memory"], string> = {
   read: "Memory: read",
   off: "Memory: off",
 };
+
+const THINKING: [Chat["thinking"], string][] = [
+  [null, "Thinking: auto"],
+  [true, "Thinking: on"],
+  [false, "Thinking: off"],
+];
 
 interface Props {
   choices: Choices;
@@ -29,6 +35,7 @@ export function Pickers({ choices, started, onChange }: Props) {
   if (!options) return null;
   const { agent, model, data_class } = choices;
   const lowest = started ? CLASSES.findIndex(([name]) => name === data_class) : 0;
+  const answering = options.models.find(({ name }) => name === (model ?? options.default_model));
   return (
     <>
       {options.agents.length > 1 && (
@@ -62,6 +69,20 @@ export function Pickers({ choices, started, onChange }: Props) {
           <option value={model}>{model} (unavailable)</option>
         )}
       </select>
+      {answering?.can_think && (
+        <select
+          aria-label="Thinking"
+          title="Thinking first gives better answers to hard questions, and takes longer"
+          value={String(choices.thinking)}
+          onChange={(event) => onChange({ thinking: JSON.parse(event.currentTarget.value) })}
+        >
+          {THINKING.map(([value, label]) => (
+            <option key={label} value={String(value)}>
+              {label}
+            </option>
+          ))}
+        </select>
+      )}
       <select
         aria-label="Data class"
         title="The data class decides where this chat's contents may go. It can be raised later, but never lowered."

@@ -5,6 +5,7 @@ import { ACCOUNT_CHANGED } from "../../ui/account";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Choice, Text, Tick } from "../../ui/fields";
+import { TuningFields, tuningOf } from "../models/Tuning";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
@@ -91,6 +92,7 @@ function endpointOf(values: Values) {
     context: values.number("context") ?? undefined,
     price: input === null ? undefined : { input, output },
     default: values.has("default"),
+    tuning: tuningOf(values),
   };
 }
 
@@ -154,6 +156,12 @@ function NewModel(props: { groups: List<Group>; onMade: () => Promise<void>; clo
         name="context"
         hint="In tokens. Leave it empty to ask the server."
       />
+      <details>
+        <summary>Size, thinking and sampling</summary>
+        <div class="form">
+          <TuningFields tuning={{}} />
+        </div>
+      </details>
       <Tick label="Make it the default" name="default" />
     </Form>
   );

@@ -34,6 +34,7 @@ function ArtifactRow({ artifact }: { artifact: Artifact }) {
       }
     >
       {repository && !downloaded && !download && button("Download", pull)}
+      {downloaded && artifact.lacks_projector && !download && button("Add vision", pull)}
       {artifact.choosable &&
         downloaded &&
         !chosen &&

@@ -5,6 +5,7 @@ import { Problem } from "../../ui/Problem";
 import { bytes, count, dollars, plural } from "../parts/format";
 import { Row } from "../parts/Rows";
 import { Tag, type Tone } from "../parts/Sheet";
+import { TuneButton } from "./Tuning";
 import type { OfferedModel, Price, Profile } from "./types";
 import { changeHost, useChange } from "./useChange";
 
@@ -71,6 +72,8 @@ export function ModelRow({ model }: { model: OfferedModel }) {
   const facts = [
     model.capabilities.join(", "),
     model.window && `window of ${count(model.window)} tokens`,
+    model.is_small && "prompted as a small model",
+    model.tuning.thinking && `thinking ${model.tuning.thinking}`,
     model.latency === "background" && "for background work",
     model.price && priceOf(model.price),
     model.in_lane && "runs escalate to it",
@@ -90,6 +93,7 @@ export function ModelRow({ model }: { model: OfferedModel }) {
     >
       {profile?.allowed && !held && button("Keep loaded", order("acquire"))}
       {profile?.held && button("Release", order("release"))}
+      {admin && <TuneButton name={name} tuning={model.tuning} />}
       {admin && isUp && button("Stop", order("stop"))}
       {admin &&
         model.granted &&

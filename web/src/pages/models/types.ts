@@ -24,6 +24,18 @@ export interface Price {
   cached: number | null;
 }
 
+/** What an admin has set on the page. Whatever is missing follows the model's settings. */
+export interface Tuning {
+  size?: string;
+  thinking?: string;
+  thinking_budget?: number;
+  temperature?: number;
+  top_p?: number;
+  top_k?: number;
+  min_p?: number;
+  presence_penalty?: number;
+}
+
 export interface OfferedModel {
   name: string;
   location: "local" | "cloud";
@@ -36,6 +48,8 @@ export interface OfferedModel {
   latency: string;
   window: number | null;
   price: Price | null;
+  is_small: boolean;
+  tuning: Tuning;
   calls_in_flight: number;
   calls_waiting: number;
   /** Null for a server that Freehold does not start. */
@@ -55,6 +69,8 @@ export interface Artifact {
   repository: string | null;
   gigabytes: number | null;
   downloaded: boolean;
+  /** Its vision projector is still to be downloaded. */
+  lacks_projector: boolean;
   choosable: boolean;
   chosen: boolean;
   download: Progress | null;
