@@ -2,16 +2,17 @@
 
 import argparse
 import asyncio
+import json
 import sys
 from pathlib import Path
 
-from bench.jobs import in_freehold, report
+from bench.jobs import bare, in_forge, in_freehold, report
 from freehold.cli.qualify.checks import judge
 from freehold.cli.qualify.jobs import Job, chosen, load_jobs
 from freehold.errors import FreeholdError
 from freehold.models.artifacts import BUILT_IN
 
-HARNESSES = {"freehold": in_freehold.harness}
+HARNESSES = {"freehold": in_freehold.harness, "bare": bare.harness, "forge": in_forge.harness}
 
 
 def names(text: str) -> list[str]:
@@ -31,6 +32,8 @@ def arguments() -> argparse.ArgumentParser:
     add("--show", action="store_true", help="print the transcript of each failed job")
     add("--cache", type=Path, help="keep the home's cache and search models here between runs")
     add("--settings", default="", help="further settings for Freehold, as TOML text")
+    add("--sampling", type=json.loads, help="for bare and forge, as JSON. Default: the card's")
+    add("--forge-python", type=Path, help="a Python that has forge-guardrails")
     add("--report", type=Path, nargs="+", help="only make the table, from saved results")
     return parser
 
@@ -61,6 +64,8 @@ def main() -> None:
         parser.error("--weights must name a GGUF file")
     if unknown := {*options.harness} - HARNESSES.keys():
         parser.error(f"--harness: there is no {min(unknown)}")
+    if "forge" in options.harness and not options.forge_python:
+        parser.error("the harness forge needs --forge-python")
     try:
         jobs = chosen(load_jobs(options.set), options.kind + options.only)
         print(f"\n{report.table(asyncio.run(run(options, jobs)))}")

@@ -14,7 +14,7 @@ from freehold.automation.schedules import Definition
 from freehold.cli.client import Client
 from freehold.cli.qualify.jobs import SECONDS, Job
 from freehold.cli.qualify.outcome import TIMES, Outcome, Reminder
-from freehold.cli.qualify.scratch import Scratch
+from freehold.cli.qualify.scratch import Scratch, until_idle
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 
@@ -31,7 +31,7 @@ async def start_model(scratch: Scratch, idle_seconds: float) -> None:
         name = (await client.call("GET", "/api/options"))["default_model"]
         hello = {"model": name, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
         await client.call("POST", "/v1/chat/completions", hello)
-    await scratch.until_idle(idle_seconds)
+    await until_idle(scratch.server, idle_seconds)
 
 
 async def attempt(scratch: Scratch, job: Job, idle_seconds: float) -> Outcome:
@@ -40,7 +40,7 @@ async def attempt(scratch: Scratch, job: Job, idle_seconds: float) -> Outcome:
     async with scratch.new_person() as client:
         person = _Person(client, job)
         await person.prepare()
-        await scratch.until_idle(idle_seconds)
+        await until_idle(scratch.server, idle_seconds)
         outcome = await person.converse(job.messages(scratch.house.address))
         outcome.home = scratch.house.state
         return outcome

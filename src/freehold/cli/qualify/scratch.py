@@ -40,8 +40,8 @@ class Scratch:
     home: Path
     address: str
     house: House
+    server: psutil.Process
     _database: Database
-    _server: psutil.Process
 
     @asynccontextmanager
     async def new_person(self) -> AsyncIterator[Client]:
@@ -51,22 +51,24 @@ class Scratch:
         async with client_at(self.address, token) as client:
             yield client
 
-    async def until_idle(self, seconds: float) -> None:
-        """Wait until the server and its engines have used next to no CPU for so long."""
-        began = busy_at = time.monotonic()
-        used = self._cpu_seconds()
-        while time.monotonic() - busy_at < seconds and busy_at - began < _LONGEST_WAIT:
-            await asyncio.sleep(_SAMPLE_SECONDS)
-            before, used = used, self._cpu_seconds()
-            if abs(used - before) > _IDLE_SHARE * _SAMPLE_SECONDS:
-                busy_at = time.monotonic()
 
-    def _cpu_seconds(self) -> float:
-        total = 0.0
-        for process in (self._server, *self._server.children(recursive=True)):
-            with suppress(psutil.Error):
-                total += sum(process.cpu_times()[:2])
-        return total
+async def until_idle(process: psutil.Process, seconds: float) -> None:
+    """Wait until a process and its children have used next to no CPU for so long."""
+    began = busy_at = time.monotonic()
+    used = _cpu_seconds(process)
+    while time.monotonic() - busy_at < seconds and busy_at - began < _LONGEST_WAIT:
+        await asyncio.sleep(_SAMPLE_SECONDS)
+        before, used = used, _cpu_seconds(process)
+        if abs(used - before) > _IDLE_SHARE * _SAMPLE_SECONDS:
+            busy_at = time.monotonic()
+
+
+def _cpu_seconds(parent: psutil.Process) -> float:
+    total = 0.0
+    for process in (parent, *parent.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:2])
+    return total
 
 
 @asynccontextmanager
@@ -78,7 +80,7 @@ async def open_scratch(
         async with open_house() as house:
             home, log = Path(folder, "home"), Path(folder, "output")
             _furnish(home, settings, links, house.address)
-            with log.open("wb") as output:
+            with await asyncio.to_thread(log.open, "wb") as output:
                 server = await asyncio.create_subprocess_exec(
                     *(sys.executable, "-P", "-m", "freehold", "serve", "--port", "0"),
                     env={**os.environ, **environment, "FREEHOLD_HOME": str(home)},
@@ -89,7 +91,7 @@ async def open_scratch(
             try:
                 address = await _address(server, log)
                 with open_database(home, None) as database:
-                    yield Scratch(home, address, house, database, psutil.Process(server.pid))
+                    yield Scratch(home, address, house, psutil.Process(server.pid), database)
             finally:
                 with suppress(ProcessLookupError):
                     server.terminate()
