@@ -82,7 +82,7 @@ def test_constrain_narrows_the_arguments_and_the_limits(site, model):
         *['3 results for a\n[Policy changed the call: {"limit": 3}]'] * 2,
         "2 results for a",
         "The page x\n[89 characters left out]\nxxxxxxxxxx",
-        "It gave no\n[11 characters left out]\n1 seconds.",
+        "It gave no\n[44 characters left out]\n the user.",
     ]
     first, second, *_ = user.ledger(run["id"], "call.judged")
     assert (first["outcome"], first["rules"], first["arguments"]["limit"]) == (

@@ -25,11 +25,16 @@ def test_it_says_which_files_it_wrote_and_leaves_nothing_else(freehold, model, u
     done, results = run(
         model,
         user,
-        "with open('rates.py', 'w') as f:\n    f.write('VAT = 19')",
+        "open('rates.py', 'w').write('VAT = 19')",
         "import rates, pathlib\npathlib.Path('rates.py').unlink()\nprint(rates.VAT)",
     )
     assert results == ["It worked. Wrote rates.py.", "19\n[Removed rates.py.]"]
     assert not list(freehold.workspace(done).iterdir())
+
+
+def test_a_file_that_the_code_leaves_open_is_written(freehold, model, user):
+    done, _ = run(model, user, "def g(): pass\nf = open('a.txt', 'w')\nf.write('kept')")
+    assert (freehold.workspace(done) / "a.txt").read_text() == "kept"
 
 
 def test_an_error_gives_its_line_and_what_to_do(model, user):

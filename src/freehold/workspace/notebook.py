@@ -59,8 +59,12 @@ def _run(code: str, names: dict[str, Any], stdout: _Stdout) -> None:
     tree = ast.parse(code, _SOURCE)
     _prepare(tree, names)
     last = tree.body[-1] if tree.body else None
-    if isinstance(last, ast.Expr):
-        tree.body.pop()
+    match last:
+        # It returns a count of characters, which a model would take for a result.
+        case ast.Expr(ast.Call(ast.Attribute(attr="write" | "write_text" | "write_bytes"))):
+            last = None
+        case ast.Expr():
+            tree.body.pop()
     exec(compile(tree, _SOURCE, "exec"), names)
     if isinstance(last, ast.Expr):
         value = eval(compile(ast.Expression(last.value), _SOURCE, "eval"), names)

@@ -46,6 +46,14 @@ function Reminder({ change }: { change: Change }) {
   );
 }
 
+function Line({ change }: { change: Change }) {
+  if (change.kind === "reminder") return <Reminder change={change} />;
+  if (change.kind !== "memory") return <Words change={change} />;
+  // A memory's text is shown where it was saved, and must leave the page when it is forgotten.
+  const label = change.action === "proposed" ? "Proposed" : "Saved";
+  return <Words change={{ ...change, label, name: "a memory" }} />;
+}
+
 /** What the ledger says that a run changed, whatever its answer says. */
 export function Changes({ changes }: { changes: Change[] }) {
   const [all, setAll] = useState(false);
@@ -57,7 +65,7 @@ export function Changes({ changes }: { changes: Change[] }) {
         .filter((change) => !folded.includes(change))
         .map((change, at) => (
           <li key={`${change.id} ${at}`} data-action={change.action}>
-            {change.kind === "reminder" ? <Reminder change={change} /> : <Words change={change} />}
+            <Line change={change} />
           </li>
         ))}
       {folded.length > 0 && (
