@@ -257,7 +257,8 @@ def test_a_cap_is_raised_and_a_specialist_answers(member, device, model):
 
 def test_a_download_of_unknown_size_a_protocol_and_a_scope(admin, device, model):
     page = device(admin, "/account")
-    status = admin.read("/api/status") | {"download": {"title": "Big", "done": 0, "total": 0}}
+    download = {"title": "Big", "done": 0, "total": 0}
+    status = admin.read("/api/status") | {"starting": True, "download": download}
     page.route("**/api/status", lambda route: route.fulfill(json=status))
     press(page, "New key")
     page.get_by_role("dialog").get_by_label("Name").fill("watcher")
