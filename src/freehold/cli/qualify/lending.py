@@ -61,7 +61,7 @@ class _Loan:
 
     def profile(self, name: str) -> Json:
         profile = self._settings.profiles[name]
-        table = profile.model_dump(exclude_unset=True) | {"groups": [MEMBERS]}
+        table: Json = profile.model_dump(exclude_unset=True) | {"groups": [MEMBERS]}
         for key in ("program", "token_map"):
             if table.get(key) and (path := located(self._home, table[key])).exists():
                 table[key] = str(path)
