@@ -50,7 +50,7 @@ def site(install_for_module, keep, faulty):
 def test_a_timeout_is_an_error_for_a_read_and_an_unknown_outcome_otherwise(site, model, faulty):
     script, user = model.script(use("slow__stall"), use("house__stall"), "Done."), site.user()
     run = user.decide(user.ask(script), "approve")
-    assert script.results == ["It gave no answer in 2 seconds."]
+    assert script.results == ["It gave no answer in 2 seconds. Try once more, or tell the user."]
     assert run["pending"][0]["kind"] == "unknown_outcome"
     assert run["pending"][0]["reason"].startswith("It gave no answer in 2 seconds.")
     assert user.decide(run, "happened")["state"] == "done"
