@@ -24,7 +24,15 @@ DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
 Purpose = Literal[
-    "summary", "title", "subagent", "review", "lesson", "specialist", "triage", "program", "sorting"
+    "summary",
+    "title",
+    "subagent",
+    "review",
+    "lesson",
+    "specialist",
+    "triage",
+    "program",
+    "guidance",
 ]
 #: `write` is read and write.
 MemoryMode = Literal["off", "read", "write"]
@@ -524,6 +532,8 @@ class NoteAdded(Body, frozen=True):
 
     type = "prompt.noted"
     note: str
+    #: Set where the note quotes a tool server.
+    labels: Labels | None = None
 
 
 class CallDelegated(Body, frozen=True):

@@ -80,10 +80,18 @@ class Pack(BaseModel):
     @property
     def marked(self) -> str:
         """For a prompt, with a mark in place of each memory's text."""
+        return self.written(briefly=False)
+
+    def written(self, *, briefly: bool) -> str:
+        """Amid ids and dates, a small model overlooks the memory itself."""
         lines = ["From canonical documents, which outrank any memory:"] * bool(self.passages)
         lines += [passage.cited for passage in self.passages]
-        lines += ["From memory:"] * bool(self.memories)
+        lines += ["The user told you earlier:" if briefly else "From memory:"] * bool(self.memories)
         for memory in self.memories:
+            if briefly:
+                whose = "" if memory.mine else " (said by someone else)"
+                lines.append(f"- {quotes.mark(memory.id)}{whose}")
+                continue
             whose = memory.scope if memory.mine else "someone else's"
             about = f"{memory.occurred_at:%Y-%m-%d}, {whose}, id {memory.id}"
             lines.append(f"- {quotes.mark(memory.id)} ({about})")

@@ -121,7 +121,6 @@ SMOLLM3 = Artifact(
     context=16384,
     card=Card(plain=Sampling(temperature=0.6, top_p=0.95)),
     can_think=True,
-    speculation="ngram",
 )
 TINY = Artifact(
     name="tiny",

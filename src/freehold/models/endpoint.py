@@ -149,7 +149,8 @@ class Endpoint:
         if self.settings.thinking != "auto":
             return self.settings.thinking == "on"
         if self.is_small:
-            return after_failure and self.traits.can_think
+            # On a CPU, thinking takes longer than several more tries without it.
+            return after_failure and self.traits.can_think and not self.on_cpu
         return self.traits.thinks_by_default
 
     @property

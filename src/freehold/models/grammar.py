@@ -7,7 +7,8 @@ import json
 from collections.abc import Iterable, Sequence
 
 from freehold.ledger.events import Json
-from freehold.models.text_calls import RUN_CODE
+from freehold.models.prompted import start_of_call, start_of_code
+from freehold.models.text_calls import FILE_HEADING, RUN_CODE
 
 _JSON = r"""
 string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
@@ -18,12 +19,15 @@ array ::= "[" (value ("," " "? value)*)? "]"
 object ::= "{" (string ":" " "? value ("," " "? string ":" " "? value)*)? "}"
 value ::= string | number | boolean | array | object | "null"
 """
+_END_OF_CALL = "}\n</tool_call>"
 _TYPES = ("string", "integer", "number", "boolean", "array", "object")
-# A line of a fenced block is any line that does not begin with a fence.
+# A line of a fenced block is any line that begins with neither a fence nor the closing tag.
 _BLOCK = r"""
-lines ::= (("`"{0,2} [^`\n] [^\n]*)? "\n")+ "```"
+line ::= ("`"? [^`<\n] | "`<" | "<" [^/\n] | "</" [^c\n] | "</c" [^o\n]) [^\n]*
+inner ::= "```" [a-z]+ "\n" (line? "\n")* "```\n"
+lines ::= (line? "\n" | inner)+ ("```" "\n"{0,2} | "</code>")
 path ::= [^ \n`<>"*?:/] [^\n`<>"*?:]{0,80} "." [a-zA-Z0-9]{1,8}
-text ::= ([^<{] | "<" [^t] | "<t" [^o]) .*
+text ::= ([^<{[] | "<" [^tc] | "<t" [^o]) .*
 """
 
 
@@ -43,7 +47,7 @@ def calls_or_text(tools: Sequence[Json]) -> str:
 
 def rest_of_calls(tool: Json, most: int) -> str:
     """Finish a call that is written up to its arguments. More calls to that tool may follow."""
-    ending = _literal("}\n</tool_call>")
+    ending = _literal(_END_OF_CALL)
     more = f' ("\\n" call){{0,{most - 1}}}' if most > 1 else ""
     return _tagged(f'" " {_arguments(tool["function"]["parameters"])} {ending}{more}', [tool])
 
@@ -52,32 +56,40 @@ def rest_of_block() -> str:
     return _tagged("lines", [])
 
 
-def rest_of_file(paths: Sequence[str]) -> str:
-    """Finish a file that is written up to its path, which is one of these if any are given."""
-    return _tagged(f'" " {_one_of(paths) if paths else "path"} "\\n```" [a-z]* "\\n" lines', [])
+def rest_of_file() -> str:
+    """Finish a file that is written up to its path."""
+    return _tagged('" " path "\\n```" [a-z]* "\\n" lines', [])
 
 
-def choice_of(words: Sequence[str], most: int, alone: Sequence[str] = ()) -> str:
-    """Allow up to `most` of the words, separated by commas, or one of `alone`."""
-    several = f'word (", " word){{0,{most - 1}}}' if most > 1 else "word"
-    either = " | ".join([several, *map(_literal, alone)])
-    return f'root ::= " " ({either}) "\\n"?\nword ::= {_one_of(words)}\n'
+def remark_and_file(names: Sequence[str]) -> str:
+    """Allow one line of words, and then the whole of one of these files."""
+    headings = _one_of(f"\n{FILE_HEADING}{name}\n```\n" for name in names)
+    return _tagged(f"[^\\n`] [^\\n]{{4,300}} {headings} lines", [])
+
+
+def choice_of(words: Sequence[str], most: int) -> str:
+    """Allow up to `most` of the words, separated by commas."""
+    root = f'" " word (", " word){{0,{most - 1}}} "\\n"{{0,2}}'
+    return f"root ::= {root}\nword ::= {_one_of(words)}\n"
 
 
 def _tagged(root: str, tools: Sequence[Json]) -> str:
     forms = []
     for function in (tool["function"] for tool in tools):
         if function["name"] == RUN_CODE:
-            forms.append('"```python\\n" lines')
+            forms.append(f'{_literal(start_of_code())} lines "</code>"?')
         else:
-            start = _literal(f'{{"name": {json.dumps(function["name"])}, "arguments": ')
-            forms.append(f'{start} {_arguments(function.get("parameters"))} "}}"')
-    call = f'\ncall ::= "<tool_call>\\n" ({" | ".join(forms)}) "\\n</tool_call>"' if forms else ""
+            start, arguments = start_of_call(function["name"]), function.get("parameters")
+            forms.append(f'{_literal(start)} " " {_arguments(arguments)} {_literal(_END_OF_CALL)}')
+    call = f"\ncall ::= {' | '.join(forms)}" if forms else ""
     return f"root ::= {root}{call}{_JSON}{_BLOCK}"
 
 
 def _arguments(schema: object) -> str:
-    """Required arguments come first, in order, and each of the others may follow."""
+    """Required arguments come first, in order, and each of the others may follow.
+
+    A required switch comes last, because a model sets it better once it has written the rest.
+    """
     if not isinstance(schema, dict) or not isinstance(schema.get("properties"), dict):
         return "object"
     required: list[str] = []
@@ -86,7 +98,10 @@ def _arguments(schema: object) -> str:
         pair = f"{_literal(json.dumps(name) + ': ')} {_value(field)}"
         (required if name in schema.get("required", ()) else optional).append(pair)
     if required:
-        pairs = ' ", " '.join(required) + "".join(f' (", " {pair})?' for pair in optional)
+        switches = [pair for pair in required[1:] if pair.endswith(" boolean")]
+        pairs = ' ", " '.join(pair for pair in required if pair not in switches)
+        pairs += "".join(f' (", " {pair})?' for pair in optional)
+        pairs += "".join(f' ", " {pair}' for pair in switches)
     elif optional:
         pairs = f'(({" | ".join(optional)}) (", " ({" | ".join(optional)})){{0,8}})?'
     else:

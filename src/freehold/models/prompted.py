@@ -4,13 +4,12 @@ It uses only system, user and assistant text, so it works under any chat templat
 """
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 
 import orjson
 
 from freehold.ledger.events import Json, Wording
-from freehold.models.text_calls import FILE_HEADING, RUN_CODE, WRITE_FILE
+from freehold.models.text_calls import BLOCK_TAG, FILE_HEADING, RUN_CODE, WRITE_FILE
 
 #: In a system message, what follows this is one person's own. What precedes it is everyone's.
 PERSONAL = "\n\n## About this user\n"
@@ -72,7 +71,7 @@ To call one, return a json object within <tool_call></tool_call> XML tags:
 <tool_call>
 {{"name": <function-name>, "arguments": <args-json-object>}}
 </tool_call>"""
-_CODE_INSTRUCTIONS = "To run Python, put a fenced code block within those tags instead."
+_CODE_INSTRUCTIONS = "To run Python, put a fenced code block within <code></code> tags."
 _SMOLLM3_HEADER = "## Metadata\n\nReasoning Mode: /no_think\n\n## Custom Instructions\n\n"
 #: With this, SmolLM3's template adds nothing to the system message. It would add today's date.
 _SMOLLM3_OVERRIDE = "/system_override"
@@ -95,7 +94,7 @@ def with_tools_as_text(messages: list[Json], tools: list[Json], wording: Wording
     system = "\n\n".join(filter(None, parts)) + heading + personal
     if wording == "smollm3":
         system = f"{_SMOLLM3_HEADER}{system}{_SMOLLM3_OVERRIDE}"
-    return [{"role": "system", "content": system}, *_as_text(messages, _tagged_call)]
+    return [{"role": "system", "content": system}, *_as_text(messages, wording)]
 
 
 def start_of_call(name: str) -> str:
@@ -104,12 +103,12 @@ def start_of_call(name: str) -> str:
 
 
 def start_of_code(fence: str = "```") -> str:
-    return f"{_OPEN}\n{fence}python\n"
+    return f"{BLOCK_TAG}\n{fence}python\n"
 
 
 def start_of_file(path: str | None, fence: str = "```") -> str:
     """With no path, it ends where the model must write one."""
-    heading = f"{_OPEN}\n{FILE_HEADING}"
+    heading = f"{BLOCK_TAG}\n{FILE_HEADING}"
     return f"{heading}{path}\n{fence}\n" if path else heading.rstrip()
 
 
@@ -129,7 +128,7 @@ def _with_examples(messages: list[Json], tools: list[Json]) -> list[Json]:
         system.append(_EXAMPLES_NOTE.format(count=len(examples) + 1))
     rewritten = [{"role": "system", "content": "\n\n".join(system)}]
     rewritten += [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(turns)]
-    return rewritten + _as_text(messages, _call)
+    return rewritten + _as_text(messages, "plain")
 
 
 def plain_text(content: str | list[Json] | None) -> str:
@@ -145,14 +144,14 @@ def with_note_in_text(message: Json) -> Json:
     return rest | {"content": _joined(message["content"], message[NOTE])}
 
 
-def _as_text(messages: list[Json], write_call: Callable[[str, str], str]) -> list[Json]:
+def _as_text(messages: list[Json], wording: Wording) -> list[Json]:
+    write_call, gap = (_call, "") if wording == "plain" else (_tagged_call, "\n")
     rewritten: list[Json] = []
     previous = None
     for message in messages:
         role = message["role"]
         if role == "assistant":
             calls = [call["function"] for call in message.get("tool_calls") or []]
-            gap = "" if write_call is _call else "\n"
             text = gap.join(write_call(call["name"], call["arguments"]) for call in calls)
             rest = {key: value for key, value in message.items() if key != "tool_calls"}
             written = rest | {"content": plain_text(message.get("content")) + text}
@@ -162,7 +161,9 @@ def _as_text(messages: list[Json], write_call: Callable[[str, str], str]) -> lis
             written = {"role": "user", "content": "\n".join(filter(None, parts))}
         else:
             written = with_note_in_text(message)
-        if previous == "tool" and written["role"] == "user":
+        # Strict templates refuse two user messages in a row. A client's own text stays as it is.
+        joins = role == "tool" or wording != "plain" or isinstance(message.get("content"), list)
+        if previous == "tool" and written["role"] == "user" and joins:
             rewritten[-1]["content"] = _joined(rewritten[-1]["content"], written["content"])
         else:
             rewritten.append(written)
@@ -193,7 +194,7 @@ def _tagged_call(name: str, arguments: str) -> str:
         case _:
             return f"{start_of_call(name)} {arguments}}}\n{_CLOSE}"
     lines = text.removesuffix("\n")
-    return f"{start}{lines}\n{fence}\n{_CLOSE}"
+    return f"{start}{lines}\n{fence}\n</code>"
 
 
 def _fence_for(text: str) -> str:

@@ -63,7 +63,7 @@ class Request:
             message if sees and REASONING not in message else self._in_dialect(message)
             for message in self.messages
         ]
-        begun = [self._begun_reply()] if self.prefill else []
+        begun = [{"role": "assistant", "content": self.prefill}] if self.prefill else []
         if self.prompted or wording == "smollm3":
             written = with_tools_as_text(messages, self.tools, wording)
             return orjson.dumps({"messages": written + begun})
@@ -79,13 +79,6 @@ class Request:
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.body).hexdigest()
-
-    def _begun_reply(self) -> Json:
-        if self.dialect.wording == "smollm3":
-            # llama-server then writes the empty think block just as the model's template does.
-            content = f"\n{self.prefill}"
-            return {"role": "assistant", "reasoning_content": "\n\n", "content": content}
-        return {"role": "assistant", "content": self.prefill}
 
     def _in_dialect(self, message: Json) -> Json:
         if REASONING in message:

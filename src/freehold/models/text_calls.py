@@ -1,7 +1,7 @@
 """Find the tool calls that a model wrote into its text or reasoning.
 
 Some servers parse no calls, and others miss a form that their model uses. A call counts where it
-begins a line or ends the reply. One inside a sentence, a quotation or a code span is an example.
+begins or ends the reply. One amid sentences, in a quotation or in a code span is an example.
 """
 
 import ast
@@ -20,10 +20,13 @@ Written = tuple[str, str]
 #: The tools whose text is written in a fenced block, where it needs no escaping.
 RUN_CODE, WRITE_FILE = "python", "write_file"
 FILE_HEADING = "File: "
+#: Such a block follows this tag. After `<tool_call>`, a small model always writes JSON.
+BLOCK_TAG = "<code>"
+_BLOCK_TAGS = (f"{BLOCK_TAG}\n```", f"{BLOCK_TAG}\n{FILE_HEADING}")
 
 _TAGS = (
     *("<tool_call>", "<function=", "<function_calls>", "<function_call>", "<invoke "),
-    *("[TOOL_CALLS]", "<|python_tag|>", "<|tool_call|>"),
+    *("[TOOL_CALLS]", "<|python_tag|>", "<|tool_call|>", *_BLOCK_TAGS),
 )
 _TAG = "|".join(map(re.escape, _TAGS))
 _CALL_KEYS = ("name", "tool", "function", "type", "tool_calls", "tool_call", "arguments", "id")
@@ -31,17 +34,23 @@ _JSON_CALL = rf'\[?\s{{0,20}}\{{\s{{0,20}}"(?:{"|".join(_CALL_KEYS)})"'
 _START = re.compile(rf"{_TAG}|^[ \t]{{0,3}}{_JSON_CALL}", re.MULTILINE)
 _UNFINISHED_JSON = re.compile(r'^[ \t]{0,3}[\[{][\s{]{0,20}(?:"\w{0,10})?\Z', re.MULTILINE)
 _FILLER = re.compile(
-    r"(?:[\s,;]|</?(?:tool_call|function_calls?)>|\[TOOL_CALLS\]|<\|(?:python_tag|/?tool_call)\|>)*"
+    r"(?:[\s,;]|</?(?:tool_call|function_calls?|code)>|\[TOOL_CALLS\]|<\|(?:python_tag|/?tool_call)\|>)*"
 )
 _XML_CALL = re.compile(r'<function=([^>\s]+)>|<invoke name="([^"]+)">')
 _XML_PARAMETER = re.compile(
     r'\s*<parameter(?:=| name=")([^>"]+)"?>\n?(.*?)\n?</parameter>', re.DOTALL
 )
 _XML_END = re.compile(r"\s*</(?:function|invoke)>")
+# A block may hold others, as a Markdown file does, if each of those names its language.
 _BLOCK = re.compile(
-    rf"(?:{FILE_HEADING}(?P<path>[^\n]+)\n)?(?P<fence>`{{3,}})(?P<language>[\w+-]*)[ \t]*\n"
-    r"(?P<text>.*?)(?:(?P<closed>^(?P=fence)[ \t]*$)|\Z)",
-    re.DOTALL | re.MULTILINE,
+    rf"^(?:{FILE_HEADING}(?P<path>[^\n]+)\n)?(?P<fence>`{{3,}}+)(?P<language>[\w+-]*+)[ \t]*\n"
+    r"(?P<text>(?:(?P=fence)[a-z]++\n(?:(?!```).*\n)*+```\n"
+    r"|(?!(?P=fence)[ \t]*$|</code>\s*\Z).*\n)*+)"
+    r"(?:(?P<closed>(?P=fence)[ \t]*$|</code>\s*\Z)|.*\Z)",
+    re.MULTILINE,
+)
+_INTRODUCES_AN_EXAMPLE = re.compile(
+    r"\b(?:example|e\.g|instance|like this|such as|looks? like|would)\b[^.!?]*\Z", re.IGNORECASE
 )
 _NAME_THEN_JSON = re.compile(r"([\w.-]+)\s*(?:\[ARGS\])?\s*(?=\{)")
 _PYTHON_CALL = re.compile(r"\s*\[?([\w-]*)(\(|\Z)")
@@ -118,12 +127,12 @@ def split_calls(
         return "", calls
     for _, found in zip(range(_MAX_STARTS), _START.finditer(text), strict=False):
         before = text[: found.start()]
-        line = before.rpartition("\n")[2]
-        if before.count("```") % 2 or line.count("`") % 2 or line.lstrip().startswith(">"):
+        if _is_quoted(before):
             continue
         calls, rest = _read_calls(text[found.start() :])
         if found[0] in _TAGS:
-            is_meant = not (line.strip() and rest.strip())
+            goes_on = rest.strip() and not rest.lstrip().startswith("<tool_response>")
+            is_meant = not (before.strip() and goes_on)
         else:
             is_meant = not rest.strip() and _are_known(calls, tools)
         if calls and is_meant:
@@ -133,10 +142,24 @@ def split_calls(
     return text, []
 
 
+def file_in(text: str) -> tuple[str, str] | None:
+    """Return the name and the content of the first file that a text gives whole in a block."""
+    block = _BLOCK.search(text)
+    return (block["path"], block["text"]) if block and block["path"] and block["closed"] else None
+
+
+def _is_quoted(before: str) -> bool:
+    """Return whether the text leaves off where an example would stand."""
+    line = before.rpartition("\n")[2]
+    is_in_code = before.count("```") % 2 or before.count("~~~") % 2 or line.count("`") % 2
+    is_set_off = line.lstrip().startswith(">") or (before.strip() and line.startswith("    "))
+    return bool(is_in_code or is_set_off or _INTRODUCES_AN_EXAMPLE.search(before[-200:]))
+
+
 def has_markup(text: str) -> bool:
     """Return whether a line outside any code block begins with the tag of a call or a result."""
-    prose = "".join(text.split("```")[::2])
-    return bool(re.search(rf"^\s*(?:{_TAG}|</?tool_response>|</tool_call>)", prose, re.MULTILINE))
+    prose = "".join(re.split("```|~~~", text)[::2])
+    return bool(re.search(rf"^ ?(?:{_TAG}|</?tool_response>|</tool_call>)", prose, re.MULTILINE))
 
 
 def _are_known(calls: list[Written], tools: Collection[str]) -> bool:
@@ -185,7 +208,7 @@ def _read_calls(text: str) -> tuple[list[Written], str]:
     while len(calls) <= MAX_CALLS:
         filler = _FILLER.match(text, position)
         assert filler
-        is_tagged = any(tag in filler[0] for tag in _TAGS)
+        is_tagged = any(tag in filler[0] for tag in (*_TAGS, BLOCK_TAG))
         found, position = _read_one(text, filler.end(), is_tagged=is_tagged)
         if not found:
             break
@@ -196,10 +219,11 @@ def _read_calls(text: str) -> tuple[list[Written], str]:
 def _read_one(text: str, start: int, *, is_tagged: bool) -> tuple[list[Written], int]:
     if opening := _XML_CALL.match(text, start):
         return _read_xml(text, opening)
-    if is_tagged and (block := _BLOCK.match(text, start)):
+    if is_tagged and (block := _BLOCK.match(text[start:])):
         if block["language"] == "json" and not block["path"]:
-            return _read_calls(block["text"])[0], block.end()
-        return [_from_block(block)], block.end()
+            return _read_calls(block["text"])[0], start + block.end()
+        if block["path"] or block["language"] in ("python", "py"):
+            return [_from_block(block)], start + block.end()
     named = _NAME_THEN_JSON.match(text, start) if is_tagged else None
     if not named and not text.startswith(("{", "["), start):
         return [], start

@@ -1,6 +1,6 @@
 """The narrow interface through which the gateway sees policy."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from freehold.labels import DataClass
 
 Outcome = Literal["allow", "deny", "needs_approval", "constrain", "redact", "record_only"]
+_BY_STRICTNESS = ("allow", "redact", "constrain", "needs_approval", "record_only", "deny")
 
 
 class Facts(BaseModel, frozen=True):
@@ -74,6 +75,19 @@ class Ruling:
     bounds: Bounds = Bounds()
     #: It needs an approval that no standing one can give.
     afresh: bool = False
+
+    def together_with(self, other: "Ruling") -> "Ruling":
+        """Return the stricter of two rulings on one call, with the bounds of both."""
+        stricter = max(self, other, key=lambda ruling: _BY_STRICTNESS.index(ruling.outcome))
+        ours, theirs = self.bounds, other.bounds
+        bounds = Bounds(
+            min(filter(None, (ours.seconds, theirs.seconds)), default=None),
+            min(filter(None, (ours.characters, theirs.characters)), default=None),
+            list(dict.fromkeys(ours.redactions + theirs.redactions)),
+        )
+        rules = {name for r in (self, other) if r.outcome == stricter.outcome for name in r.rules}
+        afresh = self.afresh or other.afresh
+        return replace(stricter, rules=sorted(rules), bounds=bounds, afresh=afresh)
 
     @property
     def limits(self) -> dict[str, Any]:

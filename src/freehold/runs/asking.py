@@ -36,7 +36,7 @@ from freehold.models.spending import Bill, Crowded
 from freehold.models.stream import Unheard, new_call_id
 from freehold.models.text_calls import CallReader
 from freehold.runs.claim import Claim
-from freehold.runs.guidance.sorting import Question
+from freehold.runs.guidance.question import Question
 from freehold.runs.openings import opening_of_chat, opening_of_question
 from freehold.runs.router import Router, Work
 from freehold.settings.models import CloudSettings
@@ -47,7 +47,6 @@ T = TypeVar("T")
 RETRY_SECONDS = (0.5, 1, 2)
 
 _CROWDED_SECONDS = 0.25
-_CHOICE_TOKENS = 60
 _NOTHING = Spent(prompt_tokens=0, output_tokens=0)
 
 
@@ -179,18 +178,13 @@ class Asker:
             self._pieces[request.digest] = reply
         return CallReader(Unheard(), tool_names(tools)).finish(reply) if tools else reply
 
-    async def choose(self, endpoint: Endpoint, question: Question) -> str:
-        """Put a short question to the model, apart from the chat, and return its answer."""
-        options: Json = {
-            "grammar": question.grammar,
-            "temperature": 0,
-            "max_tokens": _CHOICE_TOKENS,
-        }
-        request = self.request(endpoint, question.messages, [], think=False, **options)
+    async def put(self, endpoint: Endpoint, question: Question) -> str:
+        """Put a question to the model, apart from the chat, and return its answer."""
+        request = self.request(endpoint, question.messages, [], think=False, **question.options)
         request = replace(request, prefill=question.prefill)
         asked = AsideRequested(
             **_described(endpoint, request),
-            purpose="sorting",
+            purpose="guidance",
             shared=None,
             messages=question.messages,
         )
@@ -201,7 +195,7 @@ class Asker:
                 request,
                 asked,
                 lambda: endpoint.reply(request, Unheard(), thread),
-                lambda reply: AsideReplied(purpose="sorting", text=reply.text, **reply.spent),
+                lambda reply: AsideReplied(purpose="guidance", text=reply.text, **reply.spent),
             )
         return reply.text
 

@@ -38,7 +38,8 @@ async def brief(claim: Claim, place: Place, recalls: bool, max_tokens: int) -> b
         with suppress(Forbidden):
             if (pack := await place.stores.packs.make(wish)).marked:
                 await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
-                added.append(packed(pack, f"[{pack.marked}\n]", labels | pack.labels))
+                note = f"[{pack.written(briefly=place.small)}\n]"
+                added.append(packed(pack, note, labels | pack.labels))
     if added:
         await claim.record(*added)
     return bool(added)

@@ -20,6 +20,7 @@ from freehold.models.prompted import PERSONAL
 from freehold.runs.equipment import Equipment
 from freehold.runs.guidance import sorting
 from freehold.runs.guidance.guide import can_sort, listed_for_picking
+from freehold.runs.guidance.rewriting import rewriting_question
 from freehold.runs.openings import opening_of_chat, opening_of_question
 from freehold.settings.values import MEMBERS
 from freehold.store.database import Database
@@ -77,6 +78,7 @@ class FixedPrompts:
                 questions = [
                     sorting.sorting_question(""),
                     sorting.sorting_question("", files=["file"]),
+                    rewriting_question("", {"file": ""}),
                 ]
                 if listed := listed_for_picking(await kit.others(), ""):
                     questions.append(sorting.picking_question("", "", listed, listed))

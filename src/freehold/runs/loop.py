@@ -53,7 +53,9 @@ def _ending(run: AgentRun) -> RunEnded | None:
         concluded = state.conclusion.model_dump()
         return RunEnded(state="done", answer=state.conclusion.summary, conclusion=concluded)
     if (reply := state.reply) and not reply.calls and not state.steered:
-        if reply.text.strip() or (run.calls.ids and not reply.truncated):
+        # In unattended work, silence after the check means that there is nothing to report.
+        has_called = any(state.started.terms or not call.planned for call in run.calls.finished)
+        if reply.text.strip() or (has_called and not reply.truncated):
             if trouble := _trouble(run, reply.text):
                 return RunEnded(state="failed", error=trouble, answer=reply.text)
             return RunEnded(state="done", answer=reply.text, truncated=reply.truncated)

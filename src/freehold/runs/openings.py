@@ -6,7 +6,7 @@ from freehold.ledger.events import Json
 from freehold.models.endpoint import Endpoint
 from freehold.models.prefixes.opening import OWN_TEXT, Opening
 from freehold.models.prompted import PERSONAL
-from freehold.runs.guidance.sorting import Question
+from freehold.runs.guidance.question import Question
 
 
 def opening_of_chat(endpoint: Endpoint, system: str, tools: list[Json]) -> Opening:
@@ -20,5 +20,6 @@ def opening_of_chat(endpoint: Endpoint, system: str, tools: list[Json]) -> Openi
 
 
 def opening_of_question(endpoint: Endpoint, question: Question) -> Opening:
-    request = endpoint.request(question.messages, [], {}, "", think=False)
-    return Opening(replace(request, prefill=question.examples + OWN_TEXT))
+    blank = replace(question, case=OWN_TEXT)
+    request = endpoint.request(blank.messages, [], {}, "", think=False)
+    return Opening(replace(request, prefill=blank.prefill))

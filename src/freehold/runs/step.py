@@ -31,7 +31,7 @@ _LEAST_ROOM = 500
 _SQUEEZE = 0.6
 _FAILURES_BEFORE_THINKING = 2
 #: A small model's call that goes on for longer than this has lost its way.
-_CALL_TOKENS = 2048
+_CALL_TOKENS = 1024
 
 
 @dataclass

@@ -57,11 +57,16 @@ def _phrase(words: str, language: str | None) -> Phrase:
     for code in dict.fromkeys(["en", *own, *LANGUAGES]):
         english = to_english(words, code)
         # In English, "2 hours" alone is a delay. Only the likes of "19h" are a time of day.
+        if code == "en" and own != ["nl"]:  # In Dutch, "half 7" is half past six.
+            english = re.sub(r"\bhalf (?=\d)", "30 past ", english)
         if code == "en" and not re.fullmatch(r"(1[3-9]|2[0-3]) ?h", words):
             english = re.sub(r"^(\d+ hour)$", r"in \1", english)
         with suppress(Unread):
             phrase = Phrase(english)
-            if phrase.delay or phrase.interval or phrase.has_day or phrase.has_time:
+            if phrase.delay or phrase.interval or phrase.has_day:
+                return phrase
+            # The Italian "alle 18:30" is not the German for "every 18:30".
+            if phrase.has_time and not (code == "de" and re.match(r"alle \d", words.lower())):
                 return phrase
     raise Invalid(f'The time "{words}" was not understood. {_EXAMPLES}')
 
@@ -100,15 +105,21 @@ def _once(phrase: Phrase, now: datetime) -> datetime:
         clocks = [now.time()]
     elif phrase.has_day and days[0] != now.date():
         clocks = clocks[:1]
-    # "Friday at midnight" and "tonight at 1" are in the night that follows that day.
-    at_night = phrase.part in ("evening", "night", "midnight") and clocks[0].hour < 12
+    at_night = _is_past_midnight(phrase, clocks[0])
     if at_night and phrase.has_day and not (phrase.days_ahead == 0 and now.time() < clocks[0]):
         days = [day + timedelta(1) for day in days]
     for day in days:
-        for clock in sorted(clocks) if day == now.date() else clocks[:1]:
+        # Said just after midnight, "today at 3" still means the afternoon.
+        nearest_first = clocks if phrase.has_day else sorted(clocks)
+        for clock in nearest_first if day == now.date() else clocks[:1]:
             if datetime.combine(day, clock, now.tzinfo).timestamp() > now.timestamp():
                 return _local(day, clock, now)
     return datetime.combine(days[0], clocks[0], now.tzinfo)
+
+
+def _is_past_midnight(phrase: Phrase, clock: time) -> bool:
+    """The likes of "Friday at midnight" and "tonight at 1" are in the night after that day."""
+    return phrase.part in ("evening", "night", "midnight") and clock.hour < 12
 
 
 def _days(phrase: Phrase, today: date) -> list[date]:
@@ -201,6 +212,8 @@ def _cron(phrase: Phrase, now: datetime) -> str:
             '"every Monday and Thursday at 9am", or give only the next time.'
         )
     clock = _clocks(phrase)[0]
+    if _is_past_midnight(phrase, clock) and not phrase.nth:
+        phrase.weekdays = sorted((day + 1) % 7 for day in phrase.weekdays)
     return f"{clock.minute} {clock.hour} {_repeated_days(phrase, unit, now)}"
 
 

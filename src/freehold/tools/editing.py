@@ -50,23 +50,8 @@ def edited(text: str, old: str, new: str, path: str) -> str:
 def _find(text: str, old: str, new: str) -> list[tuple[int, int, str]]:
     """Where `old` starts and ends each time, with what should stand there."""
     pattern = r"(?:\r\n|\n|\r(?!\n))".join(map(re.escape, old.split("\n")))
-    exact = list(re.finditer(pattern, text))
-    if len(exact) == 1 and _lacks_indentation(text, exact[0].start(), old, new):
-        loose = _find_lines(text, old, new)
-        if len(loose) == 1:
-            return loose
-    return [(*match.span(), new) for match in exact] or _find_lines(text, old, new)
-
-
-def _lacks_indentation(text: str, start: int, old: str, new: str) -> bool:
-    """Whether `old` is one line without its indentation, and `new` is lines written likewise."""
-    before = text[text.rfind("\n", 0, start) + 1 : start]
-    if not before.isspace() or "\n" in old.strip():
-        return False
-    later = [line for line in new.split("\n")[1:] if line.strip()]
-    depth = len(before + _indent(old))
-    opens_block = old.rstrip().endswith((":", "{")) or new.split("\n")[0].rstrip().endswith(":")
-    return bool(later) and len(_indent(later[0])) < depth + opens_block
+    exact = [(*match.span(), new) for match in re.finditer(pattern, text)]
+    return exact or _find_lines(text, old, new)
 
 
 def _find_lines(text: str, old: str, new: str) -> list[tuple[int, int, str]]:

@@ -38,7 +38,8 @@ class FileTool(Tool, frozen=True):
 
     def canonical(self, place: Place) -> Self:
         path = place.workspace.resolve(self.path)
-        return self.model_copy(update={"path": _attachment(place.workspace, path) or path})
+        attached = _attachment(place.workspace, path) if self.needs_file else None
+        return self.model_copy(update={"path": attached or path})
 
     async def run(self, place: Place) -> Result:
         if self.needs_file:
@@ -131,8 +132,13 @@ class WriteFile(FileTool, frozen=True):
         return Result(await asyncio.to_thread(self._write, place))
 
     def _write(self, place: Place) -> str:
-        content = editing.in_style_of(self._old(place), self.content).encode()
+        old = self._old(place)
+        styled = editing.in_style_of(old, self.content)
+        # If only the line ends differ, they are what was to change. A small model just slipped.
+        content = (self.content if styled == old and not place.small else styled).encode()
         place.workspace.write(self.path, content)
+        if place.small:
+            return f"Saved {self.path}."
         return f"Wrote {len(content)} bytes to {self.path}."
 
     def _old(self, place: Place) -> str:

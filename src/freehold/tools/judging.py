@@ -20,7 +20,9 @@ from freehold.tools.calls import Call, Calls
 from freehold.tools.conversion import spellings
 from freehold.tools.finding import unwrap
 from freehold.tools.provenance import Heard
+from freehold.tools.python import Python
 from freehold.tools.research import through_a_server
+from freehold.tools.shell import Shell
 from freehold.tools.tool import Delegation, Place, Spec, Use, digest_of
 from freehold.tools.toolbox import Kit
 
@@ -140,7 +142,7 @@ class Judge:
                 repeat=use.effect == "outward" and digest in earlier,
                 restored=use.effect == "outward" and ANY_EFFECT in earlier,
             )
-            rulings.append(ruling := await self.policy.decide(proposal))
+            rulings.append(ruling := await self._decide(proposal))
             events.append(_event(call, spec, proposal, digest, ruling))
             if ruling.narrowed is None:
                 break
@@ -159,6 +161,23 @@ class Judge:
                 ruling.rules,
             )
         return Judged(spec, use, proposal, rulings, events, place, reads, held)
+
+    async def _decide(self, proposal: Proposal) -> Ruling:
+        """Python can do all that a command can, so the rules about `shell` hold for it too."""
+        ruling = await self.policy.decide(proposal)
+        if proposal.tool != Python.name or ruling.narrowed is not None:
+            return ruling
+        command = Shell.model_construct(command=f"python -c {proposal.arguments['code']}")
+        defaults = {name: field.get("default") for name, field in Shell.spec().parameters.items()}
+        as_shell = {"tool": Shell.name, "arguments": command.arguments, "defaults": defaults}
+        other = await self.policy.decide(proposal.model_copy(update=as_shell))
+        if other.narrowed is not None and other.narrowed["command"] == command.command:
+            # Only the network or the wait was narrowed, and Python has neither.
+            as_shell["arguments"] = other.narrowed
+            other = await self.policy.decide(proposal.model_copy(update=as_shell))
+        if other.narrowed is not None:
+            return Ruling("deny", other.rules, other.policy, "A rule constrains all commands.")
+        return ruling.together_with(other)
 
 
 def propose(

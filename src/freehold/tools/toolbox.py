@@ -27,8 +27,6 @@ EVERYDAY = (
     *("search", "fetch", "web_search", "ask_user"),
 )
 _EVERYDAY_OPTIONS = ("find",)
-#: Built-in tools that a small model is offered when a message asks for what they do.
-_ON_REQUEST = ("shell", "deck", "image", "browser", "library", "schedule", "activity")
 
 
 @dataclass(frozen=True)
@@ -82,10 +80,10 @@ class Kit:
         return declared
 
     async def others(self) -> list[Spec]:
-        """Return the tools that act on the world and are not among the everyday ones."""
+        """Return the tools that a small model's prompt leaves out."""
         await asyncio.gather(*(server.glance(self.owner) for server in self._servers))
         specs = [spec for server in self._open() for spec in self._specs(server)]
-        return specs + [self._usable[name] for name in _ON_REQUEST if name in self._usable]
+        return specs + [spec for name, spec in self._usable.items() if name not in EVERYDAY]
 
     def only_reads(self, spec: Spec) -> bool:
         if spec.server:

@@ -12,10 +12,12 @@ from freehold.ledger.events import (
     RunImported,
 )
 from freehold.models.text_calls import has_markup
-from freehold.runs.guidance import claims
+from freehold.runs.guidance import claims, cues
 from freehold.runs.guidance.goals import goals_of
-from freehold.runs.guidance.sorting import CHANGING
+from freehold.runs.guidance.kinds import CHANGING
 from freehold.runs.state import RunState
+from freehold.tools.calls import Finished
+from freehold.tools.python import Python
 
 _NOTES: dict[Correction, str] = {
     "empty": "Your reply was empty. Go on with the request, or answer the user.",
@@ -54,7 +56,8 @@ def corrections(run: RunState, prompt: Prompt) -> list[Body]:
     corrected = ReplyCorrected(reason=reason, note=_UNREAD if unread else _NOTES[reason])
     if reason not in run.corrections:
         return [corrected]
-    if reason in _LAST_WORDS and prompt.small and not unread:
+    is_overruled = reason == "markup" or (reason == "false claim" and _was_asked_to_act(run))
+    if is_overruled and prompt.small and not unread:
         return [corrected, RunImported(), ModelReplied(text=_LAST_WORDS[reason])]
     return []
 
@@ -89,11 +92,20 @@ def _claims_too_much(text: str, run: RunState, prompt: Prompt) -> bool:
     if prompt.files and not results and claims.claims_contents(text):
         return True
     finished = run.calls.finished
-    if any(call.effect != "read" and call.status in ("ok", "interrupted") for call in finished):
+    if any(map(_may_have_acted, finished)):
         return False
-    was_asked_to_act = run.sorted_as is not None and not CHANGING.isdisjoint(run.sorted_as.kinds)
     has_news = len(results) > len(finished) or any(call.status == "ok" for call in finished)
-    return (was_asked_to_act or not has_news) and claims.claims_an_action(text)
+    is_innocent = has_news or cues.asks_for_writing(run.said)
+    return (_was_asked_to_act(run) or not is_innocent) and claims.claims_an_action(text)
+
+
+def _may_have_acted(call: Finished) -> bool:
+    only_calculated = call.tool == Python.name and not call.wrote
+    return call.effect != "read" and call.status in ("ok", "interrupted") and not only_calculated
+
+
+def _was_asked_to_act(run: RunState) -> bool:
+    return run.sorted_as is not None and not CHANGING.isdisjoint(run.sorted_as.kinds)
 
 
 def _is_looping(run: RunState, prompt: Prompt) -> bool:

@@ -1,10 +1,13 @@
 """The obvious first calls, which Freehold proposes itself so that a small model need not."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 
-from freehold.ledger.events import Attachment, Json
-from freehold.runs.guidance.sorting import Kind
+from freehold.ledger.events import Json
+from freehold.runs.guidance import cues
+from freehold.runs.guidance.chat_files import ChatFiles
+from freehold.runs.guidance.kinds import Kind
 from freehold.search.terms import query_terms, terms_of
 from freehold.tools.files import ReadFile
 from freehold.tools.finding import ranked
@@ -18,26 +21,26 @@ FirstCall = tuple[str, Json]
 _MAX_FILES, _MAX_PAGES = 3, 2
 _QUERY_CHARACTERS = 400
 _ADDRESS = re.compile(r"\b(?:https?://|www\.)[^\s<>\"]*[^\s<>\".,;:!?)']")
+#: A visit to such an address may use it up, or confirm something.
+_ONE_TIME = re.compile(r"[?&](?:token|code|key|otp)=|/(?:confirm|verify|unsubscribe|reset)\b", re.I)
 #: How close in meaning a passage must be to be read unasked, if it shares few words.
 _CLOSE = 0.45
 _SEARCH_SECONDS = 3
 
 
-async def first_calls(
-    place: Place, kit: Kit, message: str, kinds: Collection[Kind], attached: Sequence[Attachment]
-) -> list[FirstCall]:
+async def first_calls(kit: Kit, files: ChatFiles, kinds: Collection[Kind]) -> list[FirstCall]:
+    place, message = files.place, files.message
     query = " ".join(_ADDRESS.sub("", message).split())[:_QUERY_CHARACTERS]
     calls: list[FirstCall] = []
     if kit.can_use(ReadFile.name):
-        for file in attached[:_MAX_FILES]:
+        sizes = {file.path: file.size for file in files.prompt.attachments}
+        needs_files = not {*kinds}.isdisjoint((Kind.EDIT, Kind.CALCULATION, Kind.QUESTION))
+        for path in ([*sizes] or (files.unread() if needs_files else []))[:_MAX_FILES]:
             # The words to find are read twice, so they are given only where they may be needed.
-            find = {"find": query} if file.size > place.room * 2 else {}
-            calls.append((ReadFile.name, {"path": file.path} | find))
-    # An address in a reminder, or in something to remember, is not there to be visited.
-    only_kept = bool(kinds) and {*kinds} <= {Kind.REMINDER, Kind.REMEMBER}
-    if kit.can_use(Fetch.name) and not only_kept and place.labels.data_class != "local-only":
-        addresses = list(dict.fromkeys(_ADDRESS.findall(message[:20_000])))
-        calls += [(Fetch.name, {"url": url, "find": query}) for url in addresses[:_MAX_PAGES]]
+            find = {"find": query} if sizes.get(path, math.inf) > place.room * 2 else {}
+            calls.append((ReadFile.name, {"path": path} | find))
+    if kit.can_use(Fetch.name) and place.labels.data_class != "local-only":
+        calls += [(Fetch.name, {"url": url, "find": query}) for url in _to_visit(message, kinds)]
     if calls or not query:
         return calls
     if kit.can_use(Search.name) and await _documents_bear_on(place, query, kinds):
@@ -45,8 +48,22 @@ async def first_calls(
     return []
 
 
+def _to_visit(message: str, kinds: Collection[Kind]) -> list[str]:
+    """An address is not visited if it is only to be kept or passed on, or is doubted."""
+    is_only_kept = bool(kinds) and {*kinds} <= {
+        Kind.REMINDER,
+        Kind.REMEMBER,
+        Kind.ACTION,
+        Kind.EDIT,
+    }
+    if is_only_kept or cues.distrusts_its_links(message):
+        return []
+    addresses = dict.fromkeys(_ADDRESS.findall(message[:20_000]))
+    return [url for url in addresses if not _ONE_TIME.search(url)][:_MAX_PAGES]
+
+
 def lookup_for(picked: Spec, readers: Sequence[Spec]) -> Spec | None:
-    """Return the tool that lists the ids which a server's tool takes, if it seems to have one."""
+    """Return the tool that lists the ids that a server's tool takes, or reads the value it sets."""
     schema = picked.declaration["function"]["parameters"]
     names = [
         name
@@ -55,11 +72,21 @@ def lookup_for(picked: Spec, readers: Sequence[Spec]) -> Spec | None:
         and re.search(r"(?:^|_)(?:id|name|entity|device|room|list)s?$|[a-z]Id$", name)
     ]
     listing = [spec for spec in readers if spec.server == picked.server and takes_nothing(spec)]
-    if not names or not listing:
+    if not listing:
         return None
+    if not names:
+        # "Two more" can be worked out only from the present value.
+        kinds = [picked.parameters[name].get("type") for name in schema["required"]]
+        alike = [spec for spec in listing if _subject(spec) == _subject(picked)]
+        return alike[0] if alike and ("number" in kinds or "integer" in kinds) else None
     words = " ".join([picked.name.partition("__")[2], *names]).replace("_", " ")
     described = " ".join(picked.parameters[name].get("description", "") for name in names)
     return next(iter(ranked(listing, f"{words} {described}")), listing[0])
+
+
+def _subject(spec: Spec) -> list[str]:
+    """Return the words of a tool's name without its verb."""
+    return re.findall(r"[a-z]+", spec.name.partition("__")[2], re.IGNORECASE)[1:]
 
 
 def takes_nothing(spec: Spec) -> bool:

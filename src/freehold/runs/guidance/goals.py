@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from freehold.ledger.events import MessageSorted
-from freehold.runs.guidance.sorting import Kind
+from freehold.runs.guidance.kinds import Kind
 from freehold.tools.calls import Finished
 from freehold.tools.files import EditFile, WriteFile
 from freehold.tools.python import Python
@@ -14,14 +14,16 @@ from freehold.tools.stores import Remember
 #: After so many calls that fail, the model is left to say that it could not.
 MAX_TRIES = 3
 
-_FILE_TOOLS = (WriteFile.name, EditFile.name, Python.name)
-_TOOLS = {
-    Kind.CALCULATION: (Python.name,),
-    Kind.EDIT: _FILE_TOOLS,
-    Kind.CREATE: _FILE_TOOLS,
-    Kind.REMINDER: (Remind.name,),
-    Kind.REMEMBER: (Remember.name,),
+#: The built-in tool without which a kind of request cannot be done.
+NEEDS = {
+    Kind.CALCULATION: Python.name,
+    Kind.EDIT: WriteFile.name,
+    Kind.CREATE: WriteFile.name,
+    Kind.REMINDER: Remind.name,
+    Kind.REMEMBER: Remember.name,
 }
+
+_FILE_TOOLS = (WriteFile.name, EditFile.name, Python.name)
 
 
 @dataclass
@@ -46,8 +48,10 @@ def goals_of(sorted_as: MessageSorted, calls: Sequence[Finished]) -> list[Goal]:
     """`calls` are those that have finished since the message was sorted."""
     goals, picked = [], list(sorted_as.tools)
     for kind in map(Kind, sorted_as.kinds):
-        if kind in _TOOLS:
-            goals.append(Goal(kind, _TOOLS[kind]))
+        if kind in (Kind.EDIT, Kind.CREATE):
+            goals.append(Goal(kind, _FILE_TOOLS))
+        elif kind in NEEDS:
+            goals.append(Goal(kind, (NEEDS[kind],)))
         elif kind in (Kind.ACTION, Kind.STATUS):
             goals += [Goal(kind, (tool,)) for tool in picked]
             picked = []

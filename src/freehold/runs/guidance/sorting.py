@@ -5,11 +5,11 @@ read the message and to write a word or two.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
 
-from freehold.ledger.events import Json
 from freehold.models import grammar, tokens
+from freehold.runs.guidance.cues import parts_in, ruled_out
+from freehold.runs.guidance.kinds import Kind
+from freehold.runs.guidance.question import Question
 from freehold.tools.tool import Spec
 
 NO_TOOL = "none"
@@ -17,51 +17,10 @@ NO_TOOL = "none"
 _MAX_KINDS = 3
 _MESSAGE_TOKENS, _EARLIER_TOKENS, _DESCRIPTION_TOKENS = 160, 50, 30
 
-
-class Kind(StrEnum):
-    """The values are the words that the model reads and writes."""
-
-    REPLY = "reply"
-    QUESTION = "question"
-    PERSONAL = "personal question"
-    CALCULATION = "calculation"
-    EDIT = "change file"
-    CREATE = "new file"
-    REMINDER = "reminder"
-    REMEMBER = "remember fact"
-    WEB = "internet"
-    STATUS = "status check"
-    ACTION = "action"
-
-
-#: The kinds of message that ask for something to be changed.
-CHANGING = frozenset({Kind.EDIT, Kind.CREATE, Kind.REMINDER, Kind.REMEMBER, Kind.ACTION})
-
-
-@dataclass(frozen=True)
-class Question:
-    """The model reads `task`, and continues the list of examples that `case` ends."""
-
-    task: str
-    examples: str
-    case: str
-    grammar: str
-
-    @property
-    def messages(self) -> list[Json]:
-        return [{"role": "user", "content": self.task}]
-
-    @property
-    def prefill(self) -> str:
-        return self.examples + self.case
-
-
-_TASK = (
-    "Classify each message to a home assistant. Give two classes only if it asks for two things."
-)
+_TASK = "Classify each message to a home assistant. Most messages have just one class."
 _MEANINGS = {
     Kind.REPLY: "chat, general knowledge, advice or writing",
-    Kind.QUESTION: "explain, sum up or find something in the file",
+    Kind.QUESTION: "anything that can be read in the file",
     Kind.PERSONAL: "a question about the user's own life, home or papers",
     Kind.CALCULATION: "work out a number, count, total or ranking",
     Kind.EDIT: "alter or fix the file itself",
@@ -75,73 +34,80 @@ _MEANINGS = {
 # Each example is a message, its kinds, and perhaps the message before it.
 _EXAMPLES: list[tuple[str, list[Kind], str]] = [
     ("Thanks, that helped", [Kind.REPLY], ""),
-    ("Dim the lamp by the sofa", [Kind.ACTION], ""),
+    ("It's too bright. Dim the lamp by the sofa", [Kind.ACTION], ""),
     ("What is our policy number?", [Kind.PERSONAL], ""),
-    ("Wake me at six", [Kind.REMINDER], ""),
-    ("How do I reset a router?", [Kind.REPLY], ""),
+    ("My train leaves at seven. Can you wake me at six?", [Kind.REMINDER], ""),
+    ("How do I reset a router, and is it safe?", [Kind.REPLY], ""),
     ("Please note that my bike is the green one", [Kind.REMEMBER], ""),
     ("Is the door locked?", [Kind.STATUS], ""),
-    ("Save a weekly menu as a document", [Kind.CREATE], ""),
+    ("Write a weekly menu into menu.txt", [Kind.CREATE], ""),
     ("Who won last night's match?", [Kind.WEB], ""),
     ("Start the fan and tell me in an hour to stop it", [Kind.ACTION, Kind.REMINDER], ""),
     ("I am tired today. Write me a limerick", [Kind.REPLY], ""),
     ("Bestell mir Blumen", [Kind.ACTION], ""),
-    ("Where did I park?", [Kind.PERSONAL], ""),
-    ("And the garage too", [Kind.ACTION], "Lock the front door"),
-    ("Email the landlord", [Kind.ACTION], ""),
+    ("How many days has a leap year?", [Kind.REPLY], ""),
+    ("And the garage too", [Kind.ACTION], "Open the gate"),
+    ("When does my gym contract end?", [Kind.PERSONAL], ""),
+    ("Email the landlord that I will pay on Friday", [Kind.ACTION], ""),
     ("Give me an SQL query for duplicates", [Kind.REPLY], ""),
-    ("Cross the rake off my to-do list", [Kind.ACTION], ""),
+    ("I found the rake, so cross it off my to-do list", [Kind.ACTION], ""),
     ("Avísame el lunes de pagar el alquiler", [Kind.REMINDER], ""),
     ("What is 48 times 365?", [Kind.CALCULATION], ""),
     ("What's left on the chores list?", [Kind.STATUS], ""),
-    ("Don't forget we vote at the school, and shut the blinds", [Kind.REMEMBER, Kind.ACTION], ""),
-    ("Sum up https://example.com/a", [Kind.WEB], ""),
+    ("Remember that we vote at the school, and shut the blinds", [Kind.REMEMBER, Kind.ACTION], ""),
+    ("Open https://example.com/a and tell me the price", [Kind.WEB], ""),
     ("Remind me, which paint did we use?", [Kind.PERSONAL], ""),
     ("Quelle est la capitale du Pérou ?", [Kind.REPLY], ""),
-    ("Why is that?", [Kind.REPLY], "Open the gate"),
-    ("From now on, I take the train to work", [Kind.REMEMBER], ""),
-    (
-        "Give me a nudge about the rent, and save a note of the sum",
-        [Kind.REMINDER, Kind.CREATE],
-        "",
-    ),
+    ("Why is that?", [Kind.REPLY], "Stop the music"),
+    ("Just so you know for next time, I take the train to work", [Kind.REMEMBER], ""),
+    ("Every Friday at noon, tell me to order the fish", [Kind.REMINDER], ""),
+    ("I'd like a list of house rules that I can download", [Kind.CREATE], ""),
+    ("Save the fact that I swim, and ping me at 5 to go", [Kind.REMEMBER, Kind.REMINDER], ""),
+    ("Speichere bitte, dass ich Schuhgröße 40 habe", [Kind.REMEMBER], ""),
+    ("I always lose my keys. Any tips?", [Kind.REPLY], ""),
 ]
 _EXAMPLES_WITH_FILES: list[tuple[str, list[Kind], str]] = [
-    ("(lease.pdf) Who pays for repairs?", [Kind.QUESTION], ""),
+    ("(lease.pdf) Who pays for repairs, and when must I report them?", [Kind.QUESTION], ""),
     ("(sales.csv) What is the average price?", [Kind.CALCULATION], ""),
-    ("(guests.md) Take Tom out", [Kind.EDIT], ""),
-    ("(minutes.txt) Give me the gist", [Kind.QUESTION], ""),
+    ("(guests.md) Tom can't come. Take him out and add Mum", [Kind.EDIT], ""),
+    ("(diary.txt) Here are my notes. What did we decide to change?", [Kind.QUESTION], ""),
     ("(runs.xlsx) Draw a chart of this", [Kind.CREATE], ""),
-    ("(main.js) It prints the wrong total", [Kind.EDIT], ""),
+    ("(main.js) It prints the wrong total. Why? Please mend it", [Kind.EDIT], ""),
     ("(ticket.pdf) Alert me an hour before it leaves", [Kind.REMINDER], ""),
+    ("(quote.pdf) How much is it, and what must I do next?", [Kind.QUESTION], ""),
     ("(server.log) How often did it restart?", [Kind.CALCULATION], ""),
-    ("(brief.txt) Worum geht es hier?", [Kind.QUESTION], ""),
+    ("(brief.txt) Fasse das kurz zusammen", [Kind.QUESTION], ""),
     ("(stock.csv) Copy the sold-out rows into their own file", [Kind.CREATE], ""),
-    ("(scores.csv) Who did best?", [Kind.CALCULATION], ""),
+    ("(scores.csv) Who did best, and who worst?", [Kind.CALCULATION], ""),
     ("(tool.sh) What does this do?", [Kind.QUESTION], ""),
     ("(menu.txt) Ajoute une soupe", [Kind.EDIT], ""),
     ("(offer.pdf) Forward this to my boss", [Kind.ACTION], ""),
     ("(hours.csv) And in June?", [Kind.CALCULATION], "How many hours did I work in May?"),
-    ("(fees.csv) Total these and save the result as sum.txt", [Kind.CALCULATION, Kind.CREATE], ""),
-    ("(plan.md) Thanks, looks good", [Kind.QUESTION], "Move the picnic to noon"),
-    ("(memo.txt) Where is it? Nudge me on the day", [Kind.QUESTION, Kind.REMINDER], ""),
-    ("(card.txt) Keep this number in mind for me", [Kind.REMEMBER], ""),
+    ("(map.txt) Where is it? And remember that I go by bus", [Kind.QUESTION, Kind.REMEMBER], ""),
+    ("(plan.md) Thanks, what time is it at now?", [Kind.QUESTION], "Move the picnic to noon"),
+    ("(fees.csv) Total these, and nudge me at 6 to pay", [Kind.CALCULATION, Kind.REMINDER], ""),
     ("(cv.txt) Also put my phone number at the top", [Kind.EDIT], "Correct the spelling"),
-    ("(stew.txt) Put what I need on the grocery list", [Kind.ACTION], ""),
+    ("(story.docx) Translate it into French for me", [Kind.QUESTION], ""),
+    ("(stew.txt) How long does it cook? Start the oven too", [Kind.QUESTION, Kind.ACTION], ""),
+    ("(app.ini) Set the port to 90", [Kind.EDIT], ""),
+    ("(report.txt) Give me the gist", [Kind.QUESTION], ""),
 ]
 _PICKING = (
     "Name the tool that can do what each message asks. "
     f"If no tool is made for exactly that, answer {NO_TOOL}."
 )
+_ANYTHING_ELSE = f"- {NO_TOOL}: Any device, service or errand that is not named above.\n"
 _PICKING_EXAMPLES = f"""Tools:
 - garden__sprinkle: Run a sprinkler.
 - garden__rain: Get today's rainfall.
 - tasks__add: Add a task to the to-do list.
-Message: Water the roses
+{_ANYTHING_ELSE}Message: Water the roses
 Tool: garden__sprinkle
 Message: Mow the lawn
 Tool: {NO_TOOL}
 Message: Buy me a new hose
+Tool: {NO_TOOL}
+Message: Open the greenhouse window
 Tool: {NO_TOOL}
 Message: Hat es geregnet?
 Tool: garden__rain
@@ -160,26 +126,29 @@ def sorting_question(message: str, earlier: str = "", files: Sequence[str] = ())
     listed = [
         f"{_case(text, before)}Class: {', '.join(wanted)}\n" for text, wanted, before in examples
     ]
+    impossible, most = ruled_out(message, earlier, files), min(parts_in(message), _MAX_KINDS)
     if files:
         message = f"({', '.join(path.rpartition('/')[2] for path in files[-3:])}) {message}"
     return Question(
         "\n".join([_TASK, *(f"{kind}: {_MEANINGS[kind]}" for kind in kinds)]),
         "".join(listed),
         f"{_case(message, earlier)}Class:",
-        grammar.choice_of(kinds, _MAX_KINDS),
+        grammar.choice_of([kind for kind in kinds if kind not in impossible], most),
     )
 
 
 def picking_question(
-    message: str, earlier: str, tools: Sequence[Spec], allowed: Sequence[Spec]
+    message: str, earlier: str, tools: Sequence[Spec], allowed: Sequence[Spec], most: int = 1
 ) -> Question:
-    """All of `tools` are listed, so that the list is cached whichever of them are allowed."""
-    listed = "".join(f"- {spec.alias}: {summary_of(spec)}\n" for spec in tools)
+    """The servers' tools are all listed, so that the list is cached whichever are allowed."""
+    of_servers = "".join(_listed(spec) for spec in tools if spec.server)
+    built_in = "".join(_listed(spec) for spec in allowed if not spec.server)
     return Question(
         _PICKING,
-        f"{_PICKING_EXAMPLES}Tools:\n{listed}",
-        f"{_case(message, earlier)}Tool:",
-        grammar.choice_of([spec.alias for spec in allowed], _MAX_KINDS, alone=[NO_TOOL]),
+        f"{_PICKING_EXAMPLES}Tools:\n{of_servers}{_ANYTHING_ELSE}",
+        f"{built_in}{_case(message, earlier)}Tool:",
+        grammar.choice_of([*(spec.alias for spec in allowed), NO_TOOL], min(most, _MAX_KINDS)),
+        favoured=NO_TOOL,  # Left alone, a small model would rather use a wrong tool than none.
     )
 
 
@@ -189,9 +158,10 @@ def words_in(answer: str) -> list[str]:
     return list(dict.fromkeys(word.strip() for word in last_line.split(",")))
 
 
-def summary_of(spec: Spec) -> str:
+def _listed(spec: Spec) -> str:
     first_sentence = _one_line(spec.declaration["function"]["description"]).partition(". ")[0]
-    return tokens.head(first_sentence.removesuffix("."), _DESCRIPTION_TOKENS) + "."
+    about = tokens.head(first_sentence.removesuffix("."), _DESCRIPTION_TOKENS)
+    return f"- {spec.alias}: {about}.\n"
 
 
 def _case(message: str, earlier: str) -> str:

@@ -1,0 +1,105 @@
+"""The files of a chat, and how much of each the model has been shown.
+
+Nothing from a file is passed on from here unless a call has already brought it into the prompt. So
+a read that policy refused or redacted stays that way.
+"""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+
+import orjson
+
+from freehold.context.prompt import Prompt
+from freehold.errors import FreeholdError
+from freehold.models.prompted import plain_text
+from freehold.tools.tables import table_loader
+from freehold.tools.tool import Place
+
+#: A file up to this size is edited by writing it out again.
+_REWRITTEN_BYTES, _MAX_REWRITTEN = 1000, 3
+_READ_BYTES, _MAX_LINES = 1 << 20, 200
+
+
+@dataclass(frozen=True)
+class ChatFiles:
+    place: Place
+    prompt: Prompt
+    message: str
+
+    @cached_property
+    def meant(self) -> list[str]:
+        """The files that the message names or came with, or else the latest. The last is newest."""
+        message, files = self.message[:20_000].lower(), self.prompt.files
+        attached = {file.path for file in self.place.started.files}
+        named = [
+            path
+            for path in files
+            if path in attached
+            or re.search(rf"(?<!\w){re.escape(PurePosixPath(path).stem.lower())}(?!\w)", message)
+        ]
+        return named or files[-_MAX_REWRITTEN:]
+
+    def to_rewrite(self) -> dict[str, str]:
+        """Return the text of each file that may be meant, if all are short and were seen whole."""
+        texts = {path: self._text(path) or "" for path in self.meant}
+        for text in texts.values():
+            has_fence = re.search(r"^(?:``|</co)", text, re.MULTILINE)
+            is_seen = all(line in self._shown for line in text.split("\n"))
+            if not text or len(text.encode()) > _REWRITTEN_BYTES or has_fence or not is_seen:
+                return {}
+        return texts if len(texts) <= _MAX_REWRITTEN else {}
+
+    def unique_lines(self) -> list[str]:
+        """Return the lines that the model has seen, and that could each be replaced."""
+        lines = []
+        for text in filter(None, map(self._text, self.meant)):
+            counts = Counter(text.split("\n"))
+            seen = [line for line in counts if line.strip() and line in self._shown]
+            lines += [line for line in seen[: _MAX_LINES + 1] if text.count(line) == 1]
+        return lines if len(lines) <= _MAX_LINES else []
+
+    def unread(self) -> list[str]:
+        """Return the files that may be meant, and that no call in the prompt has touched."""
+        return [path for path in self.meant if path not in {a.get("path") for a in self._arguments}]
+
+    async def loader(self) -> str | None:
+        """Return the line of pandas that loads the table that is meant, as its outline gave it."""
+        for path in reversed(self.meant):
+            if (loader := await table_loader(self.place, path)) and (
+                f"In python: {loader}" in self._shown
+            ):
+                return loader
+        return None
+
+    @cached_property
+    def _arguments(self) -> list[dict[str, str]]:
+        calls = [
+            call for message in self.prompt.history for call in message.get("tool_calls") or []
+        ]
+        texts = []
+        for call in calls:
+            with suppress(orjson.JSONDecodeError, AttributeError):  # A client wrote that history.
+                given = orjson.loads(call["function"]["arguments"]).items()
+                texts.append({name: text for name, text in given if isinstance(text, str)})
+        return texts
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        """Every line that a call has returned or written."""
+        texts = [plain_text(m.get("content")) for m in self.prompt.history if m["role"] == "tool"]
+        texts += [given.get(key, "") for given in self._arguments for key in ("content", "new")]
+        lines = (line.lstrip("\ufeff") for text in texts for line in re.split(r"\r?\n", text))
+        return {"", *lines}
+
+    def _text(self, path: str) -> str | None:
+        with (
+            suppress(FreeholdError, UnicodeDecodeError),
+            self.place.workspace.reading(path) as file,
+        ):
+            if len(content := file.read(_READ_BYTES + 1)) <= _READ_BYTES:
+                return content.decode("utf-8-sig").replace("\r\n", "\n")
+        return None

@@ -1,0 +1,103 @@
+"""Rule out the kinds of request that a message's own words contradict.
+
+A small model now and then takes a question for an order. These checks only narrow its choice, and
+those that need to know the language leave a message in any other language alone.
+"""
+
+import re
+from collections.abc import Sequence
+
+from freehold.runs.guidance.kinds import CHANGING, Kind
+
+_ENGLISH = re.compile(r"\b(?:the|this|what|you|and|my|it|is|of|for|that|how)\b", re.IGNORECASE)
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")
+_BETWEEN_PARTS = re.compile(
+    r"[.!?,;](?:\s|$)|[\n&\u3001\u3002\uff0c]|\b(?:and|then|plus|und|et|y|e|en|og|och)\b"
+)
+_QUESTION = re.compile(
+    r"(?:(?:and|so|but|ok|okay|thanks),? )?(?:what|when(?![^?]*,)|where|who|whose|which"
+    r"|why(?! not| don)|how(?! about)|is|are|was|were|did|does|has|do (?:i|we))\b",
+    re.IGNORECASE,
+)
+_STATEMENT = re.compile(r"(?:this|these|here|it|i|we|my|our|the|a|an|hi|hello|thanks)\b", re.I)
+_REQUEST = re.compile(
+    r"\b(?:please|(?:can|could|would|will) you|also|if so|if not|want|need you|like|possible"
+    r"|any (?:way|chance)|(?:remind|wake|ping|tell) me to)\b|(?:,|\band|\bthen) "
+    r"(?:set|add|put|turn|switch|remind|remember|save|make|fix|change|write|note)\b",
+    re.IGNORECASE,
+)
+_FILE = re.compile(
+    r"\w\.[a-z]{2,4}\b|\b(?:files?|download\w*|save|export|documents?|(?:spread)?sheet|csv|json|pdf"
+    r"|excel|word|markdown|chart|plot|graph|slides?|deck|presentation|print\w*|copy|version)\b",
+    re.IGNORECASE,
+)
+_TIME = re.compile(
+    r"\d|\b(?:remind\w*|nudge|ping|alert|alarm|timer|wake|forget|minutes?|hours?|weeks?|months?"
+    r"|\w*day|days|daily|tomorrow|tonight|morning|afternoon|evening|noon|midnight|later|at)\b",
+    re.IGNORECASE,
+)
+_SUMS = re.compile(
+    r"\d|\b(?:how (?:many|often)|count|total|sum|average|mean|add\w* up|al+ ?together|times)\b",
+    re.IGNORECASE,
+)
+_WRITING = re.compile(r"\b(?:translat\w+|write|draft|re(?:word|phrase|write)|proofread)\b", re.I)
+_WARY = re.compile(
+    r"\b(?:phishing|scam|spam|suspicious|legit\w*|safe to|(?:don.?t|not) (?:open|click|visit))\b",
+    re.IGNORECASE,
+)
+#: The words that make a built-in tool from outside the fixed prompt worth offering.
+_CALLS_FOR = {
+    "shell": r"`|\b(?:run|execute|install|command|terminal|shell|bash|git|unzip)\b",
+    "deck": r"\b(?:slides?|deck|powerpoint|pptx|pr[eéä]senta\w+|folien|diapositiv\w+)\b",
+    "image": r"\b(?:image\w*|picture|photo|draw\w*|paint\w*|illustrat\w+|logo|bild)\b",
+    "browser": r"\b(?:browser|website|site|log ?in|sign in|click|fill in)\b",
+    "library": r"\b(?:library|publish|my files|uploaded)\b",
+    "schedule": r"\b(?:every|each|daily|weekly|monthly|schedule)\b",
+    "activity": r"\b(?:activity|overnight|digest|you (?:do|done|been doing))\b",
+}
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".json")
+_PROGRAMS = (".py", ".js", ".ts", ".sh", ".rb", ".go", ".rs", ".java", ".c", ".cpp", ".php")
+
+
+def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
+    message, kinds = message[:2000], set[Kind]()
+    has_data = any(not path.endswith(_PROGRAMS) for path in files)
+    if not has_data and (files or not re.search(r"\d", message + earlier)):
+        kinds.add(Kind.CALCULATION)
+    if len(_ENGLISH.findall(message)) < min(2, len(message.split()) // 2):
+        return kinds
+    if _only_asks(message):
+        kinds |= CHANGING
+    if not any(path.endswith(_TABLES) for path in files) and not _SUMS.search(message + earlier):
+        kinds.add(Kind.CALCULATION)
+    if not _FILE.search(message):
+        kinds.add(Kind.CREATE)
+    if not _TIME.search(f"{message} {earlier[:2000]}"):
+        kinds.add(Kind.REMINDER)
+    return kinds
+
+
+def parts_in(message: str) -> int:
+    """Return the most things that a message could ask for, going by its clauses."""
+    return max(1, sum(bool(part.strip()) for part in _BETWEEN_PARTS.split(message[:2000])))
+
+
+def calls_for(message: str, tool: str) -> bool:
+    """Return whether a message has a word that goes with this built-in tool."""
+    return tool in _CALLS_FOR and bool(re.search(_CALLS_FOR[tool], message[:2000], re.IGNORECASE))
+
+
+def asks_for_writing(message: str) -> bool:
+    """The answer to such a message speaks in the person's voice, so its "I" claims nothing."""
+    return bool(_WRITING.search(message[:2000]))
+
+
+def distrusts_its_links(message: str) -> bool:
+    return bool(_WARY.search(message[:20_000]))
+
+
+def _only_asks(message: str) -> bool:
+    """Return whether it is questions, with at most some statements before them."""
+    *first, last = _SENTENCE.split(message.strip())
+    is_told = all(_QUESTION.match(sentence) or _STATEMENT.match(sentence) for sentence in first)
+    return bool(is_told and _QUESTION.match(last) and not _REQUEST.search(message))

@@ -1,0 +1,95 @@
+"""The short guidance that a small model is given at the one step that needs it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from freehold.labels import Labels
+from freehold.ledger.events import Dialect, MessageSorted, NoteAdded
+from freehold.models import tokens
+from freehold.runs.guidance.goals import NEEDS, Goal, goals_of
+from freehold.runs.guidance.kinds import Kind
+from freehold.tools.calls import Finished
+from freehold.tools.finding import CALL_TOOL
+from freehold.tools.tool import Spec
+from freehold.tools.toolbox import Kit, simplified
+
+_DESCRIPTION_TOKENS, _REQUEST_TOKENS = 40, 60
+_CANNOT = "You have no tool for this. Tell the user plainly that you cannot do it."
+_CANNOT_ALL = "You have no tool for the rest. Say what you did, and what you cannot do."
+_OFFLINE = "You cannot look this up. If it needs news of today, say that you cannot know it."
+_UNKNOWN = "If this needs a fact about the user that is not given above, say that you do not know."
+_FAILED = "That did not work. Tell the user plainly that it is not done, and why."
+_UNCHANGED = "No file was changed. Make the change that was asked for."
+
+
+@dataclass(frozen=True)
+class Notes:
+    kit: Kit
+    dialect: Dialect
+    message: str
+    #: The tools from outside the fixed prompt that were picked for the message, by name.
+    picked: Mapping[str, Spec]
+
+    def for_step(
+        self, sorted_as: MessageSorted, calls: Sequence[Finished], *, will_search: bool
+    ) -> NoteAdded | None:
+        if not sorted_as.kinds:
+            is_first_step = all(call.planned for call in calls)
+            return self._offer([*self.picked.values()]) if self.picked and is_first_step else None
+        goals = goals_of(sorted_as, calls)
+        goal = next((goal for goal in goals if goal.is_open), None)
+        if goal and not goal.tries and (spec := self.picked.get(goal.tools[0])):
+            # After a long result, a small model has forgotten what it was asked.
+            return self._offer([spec], self._request() if calls else "")
+        if goal:
+            note = self._for_goal(goal)
+        else:
+            note = self._for_answer(sorted_as, goals, has_looked=bool(calls) or will_search)
+        return NoteAdded(note=note) if note else None
+
+    def _for_goal(self, goal: Goal) -> str:
+        if goal.tries:
+            return f"{_UNCHANGED} {self._request()}" if goal.tries[-1].status == "ok" else ""
+        if not self.dialect.grammar:
+            return f"Use {NEEDS.get(goal.kind)} for this."
+        return ""
+
+    def _for_answer(self, sorted_as: MessageSorted, goals: list[Goal], *, has_looked: bool) -> str:
+        if not all(goal.is_met for goal in goals):
+            return _FAILED
+        kinds = {*sorted_as.kinds}
+        if Kind.ACTION in kinds and not self.picked:
+            return _CANNOT_ALL if goals else _CANNOT
+        if has_looked:
+            return ""
+        if Kind.STATUS in kinds or Kind.PERSONAL in kinds:
+            return _UNKNOWN
+        return _OFFLINE if Kind.WEB in kinds else ""
+
+    def _request(self) -> str:
+        return f'The request: "{tokens.ends(self.message, _REQUEST_TOKENS)}"'
+
+    def _offer(self, specs: list[Spec], more: str = "") -> NoteAdded:
+        """Describe tools that the fixed prompt lacks. A server's own words are untrusted."""
+        listed = "\n".join(_signature(spec) for spec in specs)
+        through = "" if self.dialect.prompted else f", through {CALL_TOOL}"
+        labels = Labels()
+        for spec in specs:
+            labels |= self.kit.labels_of_search(spec.server) if spec.server else Labels()
+        return NoteAdded(note=f"You can call{through}: {listed} {more}".strip(), labels=labels)
+
+
+def _signature(spec: Spec) -> str:
+    """The model must read this while the person waits, so it is far shorter than the schema."""
+    function = (spec.declaration if spec.server else simplified(spec))["function"]
+    schema, parameters = function["parameters"], []
+    for name, field in schema["properties"].items():
+        kind = " | ".join(map(json.dumps, field.get("enum", []))) or field.get("type", "any")
+        if kind in ("object", "array"):
+            kind = json.dumps(field, ensure_ascii=False)
+        elif about := field.get("description"):
+            kind += f" ({tokens.head(about, _DESCRIPTION_TOKENS)})"
+        parameters.append(f"{name}{'' if name in schema['required'] else '?'}: {kind}")
+    about = tokens.head(function["description"], 3 * _DESCRIPTION_TOKENS)
+    return f"{spec.alias}({', '.join(parameters)}) {about}"

@@ -1,0 +1,197 @@
+"""How a small model is guided. The script stands for SmolLM3 on someone's llama-server."""
+
+import json
+
+import pytest
+from mcp.server import MCPServer
+
+from freehold.cli.qualify.house import READ_ONLY, House
+from freehold.models import tokens
+from freehold.runs.guidance.cues import ruled_out
+from freehold.runs.guidance.kinds import Kind
+from tests.support.embedder import searching
+from tests.support.installation import Installation, eventually, table
+from tests.support.model import ScriptedModel, use
+from tests.support.serving import Serving
+
+pytestmark = pytest.mark.xdist_group("guidance")
+
+
+class Small:
+    """Answers each kind of request from a list of its own. It continues a reply that was begun."""
+
+    def __init__(self, model):
+        self.model = model
+        model.otherwise = self._reply
+        model.pages["/props"] = {
+            "default_generation_settings": {"n_ctx": 16384},
+            "chat_template_caps": {"supports_tools": True, "supports_tool_calls": False},
+            "chat_template": "/system_override",
+        }
+        self.will()
+
+    def will(self, *replies, sort="reply", pick="none"):
+        self.replies, self.sort, self.pick, self.requests = list(replies), sort, pick, []
+
+    def _reply(self, request):
+        last = request["messages"][-1]["content"]
+        if request.get("max_tokens") == 1 or "Title this chat" in last:
+            return "Hi"
+        if last.endswith(("Class:", "Tool:")):
+            return f" {self.sort if last.endswith('Class:') else self.pick}\n"
+        self.requests.append(request)
+        return self.replies.pop(0)
+
+    def read(self, number):
+        return "\n".join(message["content"] for message in self.requests[number]["messages"][1:])
+
+
+@pytest.fixture(scope="module")
+def small(keep):
+    return Small(keep(ScriptedModel()))
+
+
+@pytest.fixture(scope="module")
+def house():
+    return House()
+
+
+@pytest.fixture(scope="module")
+def site(keep, tmp_path_factory, small, house):
+    server = MCPServer("home", log_level="CRITICAL")
+    for tool in house.tools:
+        server.add_tool(tool, structured_output=False)
+    served = keep(Serving(server.streamable_http_app))
+    settings = table(small.model, extra='size = "small"') + searching(small.model)
+    settings += f'[mcp.home]\nurl = "{served.url}/mcp"\ngroups = ["members"]\n'
+    settings += f"read_only = {json.dumps(READ_ONLY)}\n"
+    return keep(Installation(tmp_path_factory.mktemp("home"), settings)).start()
+
+
+@pytest.fixture
+def person(site, house):
+    house.reset({})
+    return site.user(kind="terminal")
+
+
+def attach(person, text, name, content):
+    said = {"text": text, "files": [person.upload(name, content)["id"]]}
+    return person.rest(person.act(f"/api/chats/{person.chat()}/messages", **said)["run_id"])
+
+
+def calls_of(run):
+    return [(c["tool"], c["status"]) for message in run["messages"] for c in message["calls"]]
+
+
+def test_the_fixed_prompt_is_short_and_holds_nobodys_own_text(site, small, person):
+    person.patch("/api/me", json={"guidance": "Call me Captain.", "timezone": "Asia/Tokyo"})
+    small.will("Ahoy.", "Hello.")
+    assert person.ask("Hello!")["answer"] == "Ahoy."
+    site.user().ask("Hello!")
+    own, other = (request["messages"][0]["content"] for request in small.requests)
+    fixed = other.removesuffix("/system_override")
+    assert own.startswith(fixed)
+    assert "Captain" in own.removeprefix(fixed)
+    assert tokens.estimate(fixed) < 1300  # The estimate is over a third too high for this text.
+    assert '"web_search"' not in fixed  # No search provider is set up.
+    assert f"{person.name}. Now:" in small.read(0)
+    assert "Asia/Tokyo" in small.read(0)
+    assert "call ::=" not in small.requests[0]["grammar"]
+
+
+def test_the_fixed_prompts_are_read_before_anybody_asks(site, small):
+    def read_ahead():
+        asked = [r["messages"][0]["content"] for r in small.model.requests if r["max_tokens"] == 1]
+        return any("You are Freehold" in system for system in asked)
+
+    assert eventually(read_ahead)
+
+
+def test_a_table_is_outlined_and_summed_by_code_that_freehold_begins(small, person):
+    small.will('df["Price"].sum()\n```', "It is 4.75.", sort="calculation")
+    run = attach(person, "What is the total?", "p.csv", b"Item;Price\ntea;1,25\njam;3,50\n")
+    assert calls_of(run) == [("read_file", "ok"), ("python", "ok")]
+    assert 'sep=";", decimal=","' in small.requests[0]["messages"][-1]["content"]
+    assert "<tool_response>\n4.75" in small.read(1)
+    assert small.read(1).startswith(small.read(0))
+    for event in person.ledger(run["id"]):
+        if event["type"] in ("model.requested", "aside.requested"):
+            assert person.read(f"/api/runs/{run['id']}/requests/{event['seq']}")["messages"]
+
+
+def test_an_edit_that_changes_nothing_is_tried_again(site, small, person):
+    small.will("a = 1\n```", "a = 2\n```", "I changed a.ini.", sort="change file")
+    run = attach(person, "Make it 2", "a.ini", b"a = 1\r\n")
+    path = run["messages"][0]["files"][0]["path"]
+    assert (site.workspace(run) / path).read_bytes() == b"a = 2\r\n"
+    assert "No file was changed" in small.read(1)
+
+
+def test_a_light_is_switched_by_its_real_id_after_approval(small, person, house):
+    arguments = ' {"light_id": "lt_07", "on": "false"}}\n</tool_call>'
+    small.will(arguments, "It is off.", sort="action", pick="home__set_light")
+    waiting = person.ask("Kitchen light off")
+    assert "lt_07" in small.read(0)
+    assert house.state["lt_07"] == 100
+    run = person.decide(waiting, "approve")
+    assert calls_of(run) == [("home__list_lights", "ok"), ("home__set_light", "ok")]
+    assert house.state["lt_07"] == 0
+
+
+def test_each_part_of_a_request_gets_its_call(small, person):
+    small.will(
+        ' {"text": "I swim"}}\n</tool_call>',
+        ' {"text": "Swim", "when": "in 2 hours"}}\n</tool_call>',
+        "Both are done.",
+        sort="remember fact, reminder",
+    )
+    run = person.ask("Remember that I swim, and remind me in two hours")
+    assert calls_of(run) == [("remember", "ok"), ("remind", "ok")]
+
+
+def test_a_model_that_insists_on_a_false_claim_is_overruled(small, person):
+    small.will("I have booked it.", "I have booked a taxi.", sort="action")
+    run = person.ask("Book me a taxi")
+    assert "You have no tool for this" in small.read(0)
+    assert run["answer"] == "I have not done that. Nothing was changed."
+    assert [bool(m["withdrawn"]) for m in run["messages"][1:]] == [True, True, False]
+
+
+def test_documents_are_searched_only_when_they_bear_on_the_message(small, person):
+    person.act("/api/documents", title="Boiler", text="The boiler pressure should be 1.5 bar.")
+    eventually(lambda: not person.read("/api/knowledge")["pending"])
+    small.will("1.5 bar.", "Rome.", sort="reply")
+    assert calls_of(person.ask("What should the boiler pressure be?")) == [("search", "ok")]
+    assert calls_of(person.ask("Capital of Italy?")) == []
+
+
+def test_a_tool_outside_the_fixed_prompt_stays_reachable(small, person):
+    call = '<tool_call>{"name": "shell", "arguments": {"command": "echo $((6 * 7))"}}</tool_call>'
+    small.will(call, "42.")
+    assert calls_of(person.ask("Use the shell tool for this")) == [("shell", "ok")]
+    assert '"shell"' not in small.requests[0]["messages"][0]["content"]
+
+
+def test_rules_about_the_shell_hold_for_python(install, model):
+    freehold = install()
+    rule = 'forbid (principal, action, resource) when { resource == Tool::"shell" };'
+    freehold.write("policies/own.cedar", f'@id("no-shell")\n{rule}')
+    script = model.script(use("python", code="print(1)"), "No.")
+    freehold.start().user().ask(script)
+    assert script.results[0].startswith("Denied by policy")
+
+
+@pytest.mark.parametrize(
+    ("message", "kind", "possible"),
+    [
+        ("Here is the letter. What do I have to change?", Kind.EDIT, False),
+        ("What is wrong with it? Please fix it", Kind.EDIT, True),
+        ("Turn the fan off. What is the time?", Kind.ACTION, True),
+        ("Put the beans on the list", Kind.CREATE, False),
+        ("Put the beans in a file", Kind.CREATE, True),
+        ("Leg mir eine Liste an", Kind.CREATE, True),
+        ("What is the code of the gate? Keep that in mind", Kind.REMINDER, False),
+    ],
+)
+def test_a_messages_own_words_rule_kinds_out(message, kind, possible):
+    assert (kind not in ruled_out(message, "", ["note.txt"])) == possible
