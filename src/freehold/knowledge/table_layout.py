@@ -89,7 +89,6 @@ class Table:
     def notation(self) -> Notation:
         """The one that reads the most columns. Semicolons usually go with decimal commas."""
         known = [*COMMA, *POINT] if self.delimiter == ";" else [*POINT, *COMMA]
-        known.sort(key=lambda notation: bool(notation.thousands))
         if all(Notation() in c.notations for c in self.columns if c.notations):
             return Notation()
         return max(known, key=lambda n: sum(n in column.notations for column in self.columns))

@@ -87,11 +87,12 @@ class Pack(BaseModel):
         lines = ["From canonical documents, which outrank any memory:"] * bool(self.passages)
         lines += [passage.cited for passage in self.passages]
         lines += ["The user told you earlier:" if briefly else "From memory:"] * bool(self.memories)
-        for memory in self.memories:
-            if briefly:
+        if briefly:  # With no dates, the order tells which of two facts is the newer.
+            for memory in sorted(self.memories, key=lambda memory: memory.occurred_at):
                 whose = "" if memory.mine else " (said by someone else)"
                 lines.append(f"- {quotes.mark(memory.id)}{whose}")
-                continue
+            return "\n".join(lines)
+        for memory in self.memories:
             whose = memory.scope if memory.mine else "someone else's"
             about = f"{memory.occurred_at:%Y-%m-%d}, {whose}, id {memory.id}"
             lines.append(f"- {quotes.mark(memory.id)} ({about})")

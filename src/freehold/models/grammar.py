@@ -64,7 +64,23 @@ def rest_of_file() -> str:
 def remark_and_file(names: Sequence[str]) -> str:
     """Allow one line of words, and then the whole of one of these files."""
     headings = _one_of(f"\n{FILE_HEADING}{name}\n```\n" for name in names)
-    return _tagged(f"[^\\n`] [^\\n]{{4,300}} {headings} lines", [])
+    # If it may say more than two sentences, a small model talks itself into rewriting everything.
+    sentence = '([^.\\n] | "." [^ \\n])+ "."'
+    return _tagged(f'[A-Z] {sentence} (" " {sentence})? {headings} lines', [])
+
+
+def labelled_lines(labels: Sequence[str], most: int) -> str:
+    """Allow a line for each label, up to `most` times. The very first label is already written."""
+    rest = "".join(f' "{label}:" line' for label in labels[1:])
+    again = f' ("{labels[0]}:" line{rest}){{0,{most - 1}}}' if most > 1 else ""
+    return f'root ::= line{rest}{again}\nline ::= " " [^ \\n] [^\\n]* "\\n"\n'
+
+
+def sentences(most: int) -> str:
+    """Allow a short answer in words. An opening such as "Sure!" does not count as a sentence."""
+    rest = '([^.!?\\n] | [.!?] [^ \\n] | [0-9] ". ")* [.!?]?'
+    more = f' (" " [^ \\n] {rest}){{0,{most - 1}}}' if most > 1 else ""
+    return f"root ::= [^<{{[ \\n] ([^\\n]{{0,20}} | [^\\n]{{20}} {rest}{more})\n"
 
 
 def choice_of(words: Sequence[str], most: int) -> str:

@@ -197,7 +197,7 @@ class Asker:
                 lambda: endpoint.reply(request, Unheard(), thread),
                 lambda reply: AsideReplied(purpose="guidance", text=reply.text, **reply.spent),
             )
-        return reply.text
+        return reply.text.removeprefix(question.prefill)  # Some llama-servers repeat it.
 
     async def _try(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:
         self._owner = await self.claim.owner()

@@ -19,8 +19,8 @@ from freehold.models.prefixes.opening import Opening
 from freehold.models.prompted import PERSONAL
 from freehold.runs.equipment import Equipment
 from freehold.runs.guidance import sorting
+from freehold.runs.guidance.apart import blank_questions
 from freehold.runs.guidance.guide import can_sort, listed_for_picking
-from freehold.runs.guidance.rewriting import rewriting_question
 from freehold.runs.openings import opening_of_chat, opening_of_question
 from freehold.settings.values import MEMBERS
 from freehold.store.database import Database
@@ -78,10 +78,10 @@ class FixedPrompts:
                 questions = [
                     sorting.sorting_question(""),
                     sorting.sorting_question("", files=["file"]),
-                    rewriting_question("", {"file": ""}),
                 ]
                 if listed := listed_for_picking(await kit.others(), ""):
                     questions.append(sorting.picking_question("", "", listed, listed))
+                questions += blank_questions()
                 first += [opening_of_question(endpoint, question) for question in questions]
         # Someone else's server would keep only the latest, so it gets no variants.
         for opening in dict.fromkeys(first + later if endpoint.slots else first):

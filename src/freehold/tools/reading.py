@@ -17,6 +17,8 @@ Find = Annotated[str, Field(max_length=2000, description="Words to look for, if 
 _BYTES_PER_TOKEN = 4
 _SEARCHED_BYTES = 4 << 20
 _PASSAGE_TOKENS = 90
+#: A passage that scores less than this share of the best one would only distract.
+_WEAKEST_MATCH = 0.3
 _GAP = "[…]"
 
 
@@ -113,11 +115,11 @@ class Reading:
         """The first lines and the best passages, in the text's order. None if nothing matches."""
         text = self._window(0, _SEARCHED_BYTES)[1].removeprefix("\ufeff")
         passages = _passages(text, min(max(_PASSAGE_TOKENS, self.room // 40), self.room // 3))
-        if not (best := ranked([passage.text for passage in passages], find)):
+        if not (best := ranked([passage.text for passage in passages], find, _WEAKEST_MATCH)):
             return None
         chosen, room = dict[int, str](), self.room
         # The answer often follows a matching heading, so neighbours fill the room that is left.
-        neighbours = [at + step for at in best[:3] for step in (1, -1)]
+        neighbours = [at + step for at in best[: 1 + self.room // 1500] for step in (1, -1)]
         for at in dict.fromkeys([0, *best[:3], *neighbours[:1], *best[3:200], *neighbours]):
             if 0 <= at < len(passages):
                 lines = enumerate(lines_of(passages[at].text), passages[at].line)
@@ -141,8 +143,11 @@ def lines_of(text: str) -> list[str]:
     return [f"{line}\n" for line in ended] + ([last] if last else [])
 
 
-def ranked(texts: list[str], query: str) -> list[int]:
-    """The places of the texts that have a word of the query, the best first, by BM25."""
+def ranked(texts: list[str], query: str, weakest: float = 0) -> list[int]:
+    """The places of the texts that have a word of the query, the best first, by BM25.
+
+    Those that score less than the share `weakest` of the best are left out.
+    """
     wanted = set(query_terms(query))
     counts = [Counter(term for term in terms_of(text) if term in wanted) for text in texts]
     spread = Counter(term for count in counts for term in count)
@@ -152,7 +157,8 @@ def ranked(texts: list[str], query: str) -> list[int]:
         for at, count in enumerate(counts)
         if count
     }
-    return sorted(scores, key=lambda at: -scores[at])
+    least = weakest * max(scores.values(), default=0)
+    return sorted((at for at in scores if scores[at] >= least), key=lambda at: -scores[at])
 
 
 def _passages(text: str, size: int) -> list[Passage]:

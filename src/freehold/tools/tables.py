@@ -160,6 +160,8 @@ def _described(column: Column, table: Table, *, values: bool) -> str:
     kind: str = column.kind
     if column.unclear_dates:
         kind = "dates as text; day or month may be first, so ask if it matters"
+    elif len({value.casefold() for value in column.values}) < len(column.values):
+        kind = "text in mixed case, so compare it with .str.lower()"
     elif column.strays:
         strays = ", ".join(_literal(value[:30]) for value in column.strays)
         kind = f"text, because it has {strays} among its numbers"

@@ -30,15 +30,18 @@ class ChatFiles:
     prompt: Prompt
     message: str
 
+    @property
+    def attached(self) -> list[str]:
+        return [file.path for file in self.place.started.files]
+
     @cached_property
     def meant(self) -> list[str]:
         """The files that the message names or came with, or else the latest. The last is newest."""
         message, files = self.message[:20_000].lower(), self.prompt.files
-        attached = {file.path for file in self.place.started.files}
         named = [
             path
             for path in files
-            if path in attached
+            if path in self.attached
             or re.search(rf"(?<!\w){re.escape(PurePosixPath(path).stem.lower())}(?!\w)", message)
         ]
         return named or files[-_MAX_REWRITTEN:]
@@ -62,9 +65,9 @@ class ChatFiles:
             lines += [line for line in seen[: _MAX_LINES + 1] if text.count(line) == 1]
         return lines if len(lines) <= _MAX_LINES else []
 
-    def unread(self) -> list[str]:
-        """Return the files that may be meant, and that no call in the prompt has touched."""
-        return [path for path in self.meant if path not in {a.get("path") for a in self._arguments}]
+    def is_untouched(self, path: str) -> bool:
+        """Return whether no call in the prompt has read or written the file."""
+        return all(given.get("path") != path for given in self._arguments)
 
     async def loader(self) -> str | None:
         """Return the line of pandas that loads the table that is meant, as its outline gave it."""

@@ -9,7 +9,24 @@ from collections.abc import Sequence
 
 from freehold.runs.guidance.kinds import CHANGING, Kind
 
-_ENGLISH = re.compile(r"\b(?:the|this|what|you|and|my|it|is|of|for|that|how)\b", re.IGNORECASE)
+_ENGLISH = re.compile(
+    r"\b(?:the|this|what|your?|and|my|it|is|of|for|that|how|please|remind|remember|with|every"
+    r"|tomorrow|to|too|at|we|our|can|be|I|off|up|from|which|when|where|who)\b",
+    re.IGNORECASE,
+)
+_FOREIGN = re.compile(
+    r"\b(?:der|die|das|und|ich|mich|mir|bitte|le|la|les|de|et|el|los|que|il|di|per|het|een|en|ik"
+    r"|och|og|jag|jeg|mi|nie|na|\w*?[^\W\x00-\x7f]\w*)\b",
+    re.IGNORECASE,
+)
+_WONDERS = re.compile(
+    r"\b(?:what|why|how|which|where|who|whether|explain|tell me(?! to)|show me|summar\w+)\b"
+    r"|(?:^|[.!?] )(?:when|is|are|do|does|did)\b",
+    re.IGNORECASE,
+)
+_ALL = re.compile(
+    r"\b(?:all|every\w*|both|lights|alle\w*|beide|tou[st]\w*|tod[oa]s?|tutt\w)\b", re.I
+)
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|\n+")
 _BETWEEN_PARTS = re.compile(
     r"[.!?,;](?:\s|$)|[\n&\u3001\u3002\uff0c]|\b(?:and|then|plus|und|et|y|e|en|og|och)\b"
@@ -64,7 +81,7 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
     has_data = any(not path.endswith(_PROGRAMS) for path in files)
     if not has_data and (files or not re.search(r"\d", message + earlier)):
         kinds.add(Kind.CALCULATION)
-    if len(_ENGLISH.findall(message)) < min(2, len(message.split()) // 2):
+    if not is_english(message):
         return kinds
     if _only_asks(message):
         kinds |= CHANGING
@@ -75,6 +92,19 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
     if not _TIME.search(f"{message} {earlier[:2000]}"):
         kinds.add(Kind.REMINDER)
     return kinds
+
+
+def is_english(message: str) -> bool:
+    return len(_ENGLISH.findall(message[:1000])) > len(_FOREIGN.findall(message[:1000]))
+
+
+def has_question(message: str) -> bool:
+    """A polite "could you" is no question."""
+    return bool(_WONDERS.search(message[:20_000]))
+
+
+def means_several(message: str) -> bool:
+    return bool(_ALL.search(message[:2000]))
 
 
 def parts_in(message: str) -> int:

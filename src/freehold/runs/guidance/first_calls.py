@@ -35,7 +35,8 @@ async def first_calls(kit: Kit, files: ChatFiles, kinds: Collection[Kind]) -> li
     if kit.can_use(ReadFile.name):
         sizes = {file.path: file.size for file in files.prompt.attachments}
         needs_files = not {*kinds}.isdisjoint((Kind.EDIT, Kind.CALCULATION, Kind.QUESTION))
-        for path in ([*sizes] or (files.unread() if needs_files else []))[:_MAX_FILES]:
+        unread = [*filter(files.is_untouched, [*sizes, *files.meant * needs_files])]
+        for path in [*dict.fromkeys(unread)][:_MAX_FILES]:
             # The words to find are read twice, so they are given only where they may be needed.
             find = {"find": query} if sizes.get(path, math.inf) > place.room * 2 else {}
             calls.append((ReadFile.name, {"path": path} | find))

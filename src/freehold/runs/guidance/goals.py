@@ -31,17 +31,17 @@ class Goal:
     kind: Kind
     #: A call to any of these counts as a try at it.
     tools: tuple[str, ...]
-    tries: list[Finished] = field(default_factory=list)
+    calls: list[Finished] = field(default_factory=list)
 
     @property
     def is_met(self) -> bool:
         writes = self.kind in (Kind.EDIT, Kind.CREATE)
-        return any(call.status == "ok" and (call.wrote or not writes) for call in self.tries)
+        return any(call.status == "ok" and (call.wrote or not writes) for call in self.calls)
 
     @property
     def is_open(self) -> bool:
-        refused = any(call.status not in ("ok", "error") for call in self.tries)
-        return not (self.is_met or refused or len(self.tries) >= MAX_TRIES)
+        refused = any(call.status not in ("ok", "error") for call in self.calls)
+        return not (self.is_met or refused or len(self.calls) >= MAX_TRIES)
 
 
 def goals_of(sorted_as: MessageSorted, calls: Sequence[Finished]) -> list[Goal]:
@@ -56,8 +56,13 @@ def goals_of(sorted_as: MessageSorted, calls: Sequence[Finished]) -> list[Goal]:
             goals += [Goal(kind, (tool,)) for tool in picked]
             picked = []
     for call in calls:
+        fitting = [goal for goal in goals if call.tool in goal.tools]
         # A calculation that also saves its result meets two goals at once.
-        fitting = [goal for goal in goals if goal.is_open and call.tool in goal.tools]
-        for goal in fitting if call.wrote else fitting[:1]:
-            goal.tries.append(call)
+        still_open = [goal for goal in fitting if goal.is_open][: 2 if call.wrote else 1]
+        for goal in still_open or fitting[:1]:
+            goal.calls.append(call)
     return goals
+
+
+def next_goal(goals: Sequence[Goal]) -> Goal | None:
+    return next((goal for goal in goals if goal.is_open), None)

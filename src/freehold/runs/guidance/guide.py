@@ -6,25 +6,25 @@ that the message needs. Last, the model answers in words. All that the guide kno
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 
-from freehold.ledger.events import Body, MessageSorted, NoteAdded
+from freehold.ledger.events import Body, MessageSorted, ModelReplied, RunImported
 from freehold.models.endpoint import Endpoint
-from freehold.models.prompted import plain_text
 from freehold.runs.asking import Asker
 from freehold.runs.guidance import cues, first_calls, sorting
+from freehold.runs.guidance.apart import Apart
 from freehold.runs.guidance.chat_files import ChatFiles
-from freehold.runs.guidance.goals import NEEDS, goals_of
+from freehold.runs.guidance.confirming import confirmation
+from freehold.runs.guidance.goals import NEEDS, goals_of, next_goal
 from freehold.runs.guidance.kinds import CHANGING, Kind
 from freehold.runs.guidance.limits import Limit, Limits
 from freehold.runs.guidance.notes import Notes
 from freehold.runs.guidance.question import Question
-from freehold.runs.guidance.rewriting import rewriting_question, rewritten
 from freehold.runs.plan import own_calls
 from freehold.runs.state import RunState
 from freehold.search.terms import query_terms
 from freehold.store.schema import new_id
-from freehold.tools.files import WriteFile
 from freehold.tools.finding import ranked
 from freehold.tools.research import WebSearch
 from freehold.tools.tool import Place, Spec
@@ -36,6 +36,7 @@ _FEWEST_PARAMETERS = 1e9
 _MAX_LISTED, _MAX_MATCHED, _MAX_UNSORTED = 24, 10, 3
 #: Built-in tools that make a kind of file which a model cannot write out itself.
 _MAKERS = ("deck", "image")
+_SETTINGS = (".json", ".ini", ".toml", ".yaml", ".yml", ".conf", ".cfg")
 
 
 def can_sort(endpoint: Endpoint) -> bool:
@@ -66,10 +67,10 @@ class Guide:
         """Record what must come before the model's next request. Return whether there was any."""
         if self.run.sorted_as is None:
             events = await self._begin(endpoint)
-        elif not self.run.noted and (note := await self._note(endpoint, self.run.sorted_as)):
-            events = [note]
+        elif self.run.noted:
+            events = []
         else:
-            events = await self._rewrite(endpoint, self.run.sorted_as)
+            events = await self._go_on(endpoint, self.run.sorted_as)
         if events:
             await self.asker.claim.record_if_current(*events)
         return bool(events)
@@ -82,30 +83,31 @@ class Guide:
         picked = await self._picked(run.sorted_as)
         limits = Limits(self.kit, self._files(), picked)
         goals = goals_of(run.sorted_as, run.calls_since_sorted)
-        if goal := next((goal for goal in goals if goal.is_open), None):
-            return await limits.call_for(goal)
+        if goal := next_goal(goals):
+            return await limits.call_for(goal, len(goals))
         if self._must_search(run.sorted_as):
             return limits.call_to(WebSearch.spec())
-        calls = run.calls_since_sorted
-        return limits.answer(calls, may_fetch=not calls and Kind.WEB in run.sorted_as.kinds)
+        return limits.answer(run.sorted_as.kinds, run.calls_since_sorted)
 
     def _files(self) -> ChatFiles:
         return ChatFiles(self.place, self.asker.claim.prompt, self._message())
 
-    async def _rewrite(self, endpoint: Endpoint, sorted_as: MessageSorted) -> list[Body]:
-        """The first try at an edit to a short file is made apart from the chat."""
-        goals = goals_of(sorted_as, self.run.calls_since_sorted)
-        goal = next((goal for goal in goals if goal.is_open), None)
-        if not goal or goal.kind != Kind.EDIT or goal.tries:
-            return []
-        if not (files := self._files().to_rewrite()):
-            return []
-        history = self.asker.claim.prompt.history
-        said = [plain_text(m.get("content")) for m in history if m["role"] == "assistant"]
-        answers = [text for text in said if text]
-        question = rewriting_question(self._message(), files, answers[-1] if answers else "")
-        arguments = rewritten(await self.asker.put(endpoint, question), files)
-        return _proposed([(WriteFile.name, arguments)] if arguments else [])
+    async def _go_on(self, endpoint: Endpoint, sorted_as: MessageSorted) -> list[Body]:
+        """Return the next calls, the answer, or a note for the model. There may be none."""
+        calls, message = self.run.calls_since_sorted, self._message()
+        goals = goals_of(sorted_as, calls)
+        if (goal := next_goal(goals)) and not goal.calls:
+            apart = Apart(self._files(), partial(self.asker.put, endpoint))
+            if proposed := await apart.calls_for(goal.kind):
+                return _proposed(proposed)
+        # A program that asks for a format, or has its own instructions, must get the model's words.
+        is_plain = len(goals) == len(sorted_as.kinds) and self.run.started.origin != "openai"
+        if is_plain and (answer := confirmation(message, goals)):
+            return [RunImported(), ModelReplied(text=answer)]
+        picked, has_memories = await self._picked(sorted_as), bool(self.asker.claim.prompt.recalled)
+        notes = Notes(self.kit, endpoint.dialect, message, picked, has_memories)
+        note = notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
+        return [note] if note else []
 
     async def _begin(self, endpoint: Endpoint) -> list[Body]:
         prompt = self.asker.claim.prompt
@@ -135,6 +137,9 @@ class Guide:
             kinds = [kind for kind in kinds if kind != Kind.CREATE]
         if picked and {*kinds}.isdisjoint((Kind.ACTION, Kind.STATUS)):
             kinds = [*kinds, Kind.STATUS if self.kit.only_reads(picked[0]) else Kind.ACTION]
+        # With no device to switch, "switch it on" beside a file of settings is about that file.
+        if not picked and any(path.endswith(_SETTINGS) for path in self._files().attached):
+            kinds = [*dict.fromkeys(Kind.EDIT if kind == Kind.ACTION else kind for kind in kinds)]
         lacking = [kind for kind, tool in NEEDS.items() if not self.kit.can_use(tool)]
         possible = [kind for kind in kinds if kind not in lacking]
         if CHANGING.intersection(lacking, kinds):
@@ -203,12 +208,6 @@ class Guide:
         kinds = [*map(Kind, sorted_as.kinds)]
         untried = not self.run.calls_since_sorted
         return untried and first_calls.wants_the_web(self.kit, self._message(), kinds)
-
-    async def _note(self, endpoint: Endpoint, sorted_as: MessageSorted) -> NoteAdded | None:
-        picked = await self._picked(sorted_as)
-        notes = Notes(self.kit, endpoint.dialect, self._message(), picked)
-        calls = self.run.calls_since_sorted
-        return notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
 
 
 def _proposed(calls: list[first_calls.FirstCall]) -> list[Body]:

@@ -3,13 +3,14 @@
 import copy
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from freehold.models import grammar, prompted
+from freehold.runs.guidance import cues
 from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.goals import Goal
-from freehold.runs.guidance.kinds import Kind
+from freehold.runs.guidance.kinds import CHANGING, Kind
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.calls import Finished
 from freehold.tools.files import EditFile
@@ -19,7 +20,7 @@ from freehold.tools.tool import Spec
 from freehold.tools.toolbox import EVERYDAY, Kit, simplified
 
 #: The most calls to one tool in a reply, and the most further steps that a met goal may take.
-_MAX_CALLS, _MAX_STEPS = 6, 4
+_MAX_CALLS, _MAX_STEPS = 8, 4
 _NEEDS_CODE = re.compile(
     r"\.(?:xlsx|png|jpe?g|pdf|docx|zip)\b|\b(?:chart|plot|graph|excel)\b", re.I
 )
@@ -42,8 +43,9 @@ class Limits:
     #: The tools from outside the fixed prompt that were picked for the message, by name.
     picked: Mapping[str, Spec]
 
-    async def call_for(self, goal: Goal) -> Limit:
-        is_retry = bool(goal.tries)
+    async def call_for(self, goal: Goal, goals: int) -> Limit:
+        """`goals` is how many the message has in all."""
+        is_retry = bool(goal.calls)
         if goal.kind == Kind.CALCULATION:
             return await self._code(is_retry)
         if goal.kind == Kind.CREATE:
@@ -52,17 +54,24 @@ class Limits:
             return self._edit(is_retry)
         name = goal.tools[0]
         if spec := self.picked.get(name) or (BUILT_IN[name].spec() if name in BUILT_IN else None):
-            return self.call_to(spec, is_retry)
+            # Allowed more calls than the message has clauses for, a small model invents some.
+            message = self.files.message
+            most = _MAX_CALLS if cues.means_several(message) else cues.parts_in(message) - goals + 1
+            return self.call_to(spec, min(most, _MAX_CALLS), is_retry)
         return Limit()  # Its server has gone since the tool was picked.
 
-    def call_to(self, spec: Spec, is_retry: bool = False) -> Limit:
+    def call_to(self, spec: Spec, most: int = 1, is_retry: bool = False) -> Limit:
         declaration = simplified(spec) if spec.name in EVERYDAY else spec.declaration
-        rest = grammar.rest_of_calls(declaration, _MAX_CALLS)
+        rest = grammar.rest_of_calls(declaration, most)
         return Limit(prompted.start_of_call(spec.alias), rest, is_retry=is_retry)
 
-    def answer(self, calls: Sequence[Finished], *, may_fetch: bool) -> Limit:
+    def answer(self, kinds: Collection[str], calls: Sequence[Finished]) -> Limit:
         """Once the calls are made, the model answers. It may change nothing that was not asked."""
-        allowed = []
+        message = self.files.message
+        if {*kinds} <= CHANGING and not cues.has_question(message):
+            has_failed = any(call.status != "ok" for call in calls)
+            return Limit(grammar=grammar.sentences(max(len(kinds), len(self.picked)) + has_failed))
+        allowed, may_fetch = [], not calls and Kind.WEB in kinds and "://" in message
         has_links = may_fetch or any(call.tool == WebSearch.name for call in calls)
         if has_links and len(calls) < _MAX_STEPS and self.kit.can_use(Fetch.name):
             allowed = [simplified(Fetch.spec())]

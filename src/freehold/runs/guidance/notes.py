@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from freehold.labels import Labels
 from freehold.ledger.events import Dialect, MessageSorted, NoteAdded
 from freehold.models import tokens
-from freehold.runs.guidance.goals import NEEDS, Goal, goals_of
+from freehold.runs.guidance import cues
+from freehold.runs.guidance.goals import NEEDS, Goal, goals_of, next_goal
 from freehold.runs.guidance.kinds import Kind
 from freehold.tools.calls import Finished
 from freehold.tools.finding import CALL_TOOL
@@ -19,6 +20,7 @@ _CANNOT = "You have no tool for this. Tell the user plainly that you cannot do i
 _CANNOT_ALL = "You have no tool for the rest. Say what you did, and what you cannot do."
 _OFFLINE = "You cannot look this up. If it needs news of today, say that you cannot know it."
 _UNKNOWN = "If this needs a fact about the user that is not given above, say that you do not know."
+_RECALLED = "Answer from what the user told you earlier. If it is not there, say so."
 _FAILED = "That did not work. Tell the user plainly that it is not done, and why."
 _UNCHANGED = "No file was changed. Make the change that was asked for."
 
@@ -30,6 +32,7 @@ class Notes:
     message: str
     #: The tools from outside the fixed prompt that were picked for the message, by name.
     picked: Mapping[str, Spec]
+    has_memories: bool
 
     def for_step(
         self, sorted_as: MessageSorted, calls: Sequence[Finished], *, will_search: bool
@@ -38,19 +41,22 @@ class Notes:
             is_first_step = all(call.planned for call in calls)
             return self._offer([*self.picked.values()]) if self.picked and is_first_step else None
         goals = goals_of(sorted_as, calls)
-        goal = next((goal for goal in goals if goal.is_open), None)
-        if goal and not goal.tries and (spec := self.picked.get(goal.tools[0])):
+        goal = next_goal(goals)
+        if goal and not goal.calls and (spec := self.picked.get(goal.tools[0])):
             # After a long result, a small model has forgotten what it was asked.
             return self._offer([spec], self._request() if calls else "")
         if goal:
             note = self._for_goal(goal)
         else:
             note = self._for_answer(sorted_as, goals, has_looked=bool(calls) or will_search)
+            # What tools and notes say is in English, and a small model would go on in that.
+            if (note or calls) and not will_search and not cues.is_english(self.message):
+                note = f"{note} {self._request()} Answer in its language.".strip()
         return NoteAdded(note=note) if note else None
 
     def _for_goal(self, goal: Goal) -> str:
-        if goal.tries:
-            return f"{_UNCHANGED} {self._request()}" if goal.tries[-1].status == "ok" else ""
+        if goal.calls:
+            return f"{_UNCHANGED} {self._request()}" if goal.calls[-1].status == "ok" else ""
         if not self.dialect.grammar:
             return f"Use {NEEDS.get(goal.kind)} for this."
         return ""
@@ -64,7 +70,7 @@ class Notes:
         if has_looked:
             return ""
         if Kind.STATUS in kinds or Kind.PERSONAL in kinds:
-            return _UNKNOWN
+            return _RECALLED if self.has_memories else _UNKNOWN
         return _OFFLINE if Kind.WEB in kinds else ""
 
     def _request(self) -> str:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from freehold.ledger.events import Json
+from freehold.models import tokens
 
 #: This is added to the logit of a favoured answer.
 _FAVOUR = 2.5
+_MESSAGE_TOKENS, _EARLIER_TOKENS = 160, 50
 
 
 @dataclass(frozen=True)
@@ -42,3 +44,17 @@ class Question:
     @property
     def prefill(self) -> str:
         return self.examples + self.case if isinstance(self.examples, str) else ""
+
+
+def case_of(message: str, earlier: str = "") -> str:
+    """Return a message as an entry in a list of examples, after the one before it if given."""
+    before = f"Earlier: {tokens.ends(one_line(earlier), _EARLIER_TOKENS)}\n" if earlier else ""
+    return f"{before}Message: {tokens.ends(one_line(message), _MESSAGE_TOKENS)}\n"
+
+
+def fits_a_case(message: str) -> bool:
+    return tokens.estimate(message) <= _MESSAGE_TOKENS
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -15,7 +15,7 @@ from freehold.runs.guidance.question import Question
 _MAX_TOKENS, _EARLIER_TOKENS = 1024, 200
 _TASK = (
     "You edit files. Say what must change, and then give the whole new file. "
-    "Change only what is asked for, keep all other text exactly, and add no comments."
+    "Change only what is asked for, keep all other names and text exactly, and add no comments."
 )
 # Each example is a file's name and text, the request, what must change, and the new text.
 _EXAMPLES = [
@@ -32,6 +32,13 @@ _EXAMPLES = [
         "the result is too small, please mend it",
         "It adds the sides. Change `w + h` to `w * h`.",
         "// Sizes in metres\nfunction area(w, h) {\n  return w * h;\n}\n",
+    ),
+    (
+        "days.py",
+        'def until(day):\n    days = input("Days: ")\n    return day - days\n',
+        "It stops with an error. Can you repair it?",
+        "`days` is a string. Change `day - days` to `day - int(days)`.",
+        'def until(day):\n    days = input("Days: ")\n    return day - int(days)\n',
     ),
 ]
 

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from freehold.models import grammar, tokens
 from freehold.runs.guidance.cues import parts_in, ruled_out
 from freehold.runs.guidance.kinds import Kind
-from freehold.runs.guidance.question import Question
+from freehold.runs.guidance.question import Question, case_of, one_line
 from freehold.tools.tool import Spec
 
 NO_TOOL = "none"
 
 _MAX_KINDS = 3
-_MESSAGE_TOKENS, _EARLIER_TOKENS, _DESCRIPTION_TOKENS = 160, 50, 30
+_DESCRIPTION_TOKENS = 30
 
 _TASK = "Classify each message to a home assistant. Most messages have just one class."
 _MEANINGS = {
@@ -25,7 +25,7 @@ _MEANINGS = {
     Kind.CALCULATION: "work out a number, count, total or ranking",
     Kind.EDIT: "alter or fix the file itself",
     Kind.CREATE: "make or save a separate file",
-    Kind.REMINDER: "alert the user at a later time",
+    Kind.REMINDER: "alert the user at a later time, also by an alarm or timer",
     Kind.REMEMBER: "keep a fact that the user states",
     Kind.WEB: "read a web address, or today's news",
     Kind.STATUS: "the present state of a device, list or service",
@@ -57,6 +57,7 @@ _EXAMPLES: list[tuple[str, list[Kind], str]] = [
     ("Remember that we vote at the school, and shut the blinds", [Kind.REMEMBER, Kind.ACTION], ""),
     ("Open https://example.com/a and tell me the price", [Kind.WEB], ""),
     ("Remind me, which paint did we use?", [Kind.PERSONAL], ""),
+    ("Start a countdown of 6 minutes for the tea", [Kind.REMINDER], ""),
     ("Quelle est la capitale du Pérou ?", [Kind.REPLY], ""),
     ("Why is that?", [Kind.REPLY], "Stop the music"),
     ("Just so you know for next time, I take the train to work", [Kind.REMEMBER], ""),
@@ -124,7 +125,7 @@ def sorting_question(message: str, earlier: str = "", files: Sequence[str] = ())
     examples = _EXAMPLES_WITH_FILES if files else _EXAMPLES
     kinds = [kind for kind in Kind if any(kind in wanted for _, wanted, _ in examples)]
     listed = [
-        f"{_case(text, before)}Class: {', '.join(wanted)}\n" for text, wanted, before in examples
+        f"{case_of(text, before)}Class: {', '.join(wanted)}\n" for text, wanted, before in examples
     ]
     impossible, most = ruled_out(message, earlier, files), min(parts_in(message), _MAX_KINDS)
     if files:
@@ -132,7 +133,7 @@ def sorting_question(message: str, earlier: str = "", files: Sequence[str] = ())
     return Question(
         "\n".join([_TASK, *(f"{kind}: {_MEANINGS[kind]}" for kind in kinds)]),
         "".join(listed),
-        f"{_case(message, earlier)}Class:",
+        f"{case_of(message, earlier)}Class:",
         grammar.choice_of([kind for kind in kinds if kind not in impossible], most),
     )
 
@@ -146,7 +147,7 @@ def picking_question(
     return Question(
         _PICKING,
         f"{_PICKING_EXAMPLES}Tools:\n{of_servers}{_ANYTHING_ELSE}",
-        f"{built_in}{_case(message, earlier)}Tool:",
+        f"{built_in}{case_of(message, earlier)}Tool:",
         grammar.choice_of([*(spec.alias for spec in allowed), NO_TOOL], min(most, _MAX_KINDS)),
         favoured=NO_TOOL,  # Left alone, a small model would rather use a wrong tool than none.
     )
@@ -154,20 +155,10 @@ def picking_question(
 
 def words_in(answer: str) -> list[str]:
     """Return the distinct choices in the model's answer to either question."""
-    last_line = answer.strip().rpartition("\n")[2].rpartition(":")[2]
-    return list(dict.fromkeys(word.strip() for word in last_line.split(",")))
+    return list(dict.fromkeys(word.strip() for word in answer.split(",")))
 
 
 def _listed(spec: Spec) -> str:
-    first_sentence = _one_line(spec.declaration["function"]["description"]).partition(". ")[0]
+    first_sentence = one_line(spec.declaration["function"]["description"]).partition(". ")[0]
     about = tokens.head(first_sentence.removesuffix("."), _DESCRIPTION_TOKENS)
     return f"- {spec.alias}: {about}.\n"
-
-
-def _case(message: str, earlier: str) -> str:
-    before = f"Earlier: {tokens.ends(_one_line(earlier), _EARLIER_TOKENS)}\n" if earlier else ""
-    return f"{before}Message: {tokens.ends(_one_line(message), _MESSAGE_TOKENS)}\n"
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())

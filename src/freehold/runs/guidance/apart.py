@@ -1,0 +1,58 @@
+"""The calls that a small model first tries to make apart from the chat."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from freehold.models.prompted import plain_text
+from freehold.runs.guidance import extracting, rewriting
+from freehold.runs.guidance.chat_files import ChatFiles
+from freehold.runs.guidance.first_calls import FirstCall
+from freehold.runs.guidance.kinds import Kind
+from freehold.runs.guidance.question import Question, fits_a_case
+from freehold.tools.files import WriteFile
+from freehold.tools.remind import Remind
+from freehold.tools.stores import Remember
+
+
+def blank_questions() -> list[Question]:
+    """Return each of the questions with no message, so that its examples can be read ahead."""
+    return [
+        extracting.reminding_question(""),
+        extracting.remembering_question(""),
+        rewriting.rewriting_question("", {"file": ""}),
+    ]
+
+
+@dataclass(frozen=True)
+class Apart:
+    files: ChatFiles
+    ask: Callable[[Question], Awaitable[str]]
+
+    async def calls_for(self, kind: Kind) -> list[FirstCall]:
+        """Return no call if the request needs the rest of the chat."""
+        message, has_files = self.files.message, bool(self.files.prompt.files)
+        if kind == Kind.EDIT:
+            return await self._rewrite()
+        if kind == Kind.REMINDER and fits_a_case(message) and not has_files:
+            answer = await self.ask(extracting.reminding_question(message))
+            tool, calls = Remind.name, extracting.reminders_in(answer)
+        elif kind == Kind.REMEMBER and fits_a_case(message):
+            answer = await self.ask(extracting.remembering_question(message))
+            tool, calls = Remember.name, extracting.facts_in(answer)
+        else:
+            return []
+        if (has_files or self._last_answer()) and not extracting.stand_alone(calls):
+            return []
+        return [(tool, arguments) for arguments in calls]
+
+    async def _rewrite(self) -> list[FirstCall]:
+        if not (texts := self.files.to_rewrite()):
+            return []
+        question = rewriting.rewriting_question(self.files.message, texts, self._last_answer())
+        arguments = rewriting.rewritten(await self.ask(question), texts)
+        return [(WriteFile.name, arguments)] if arguments else []
+
+    def _last_answer(self) -> str:
+        history = reversed(self.files.prompt.history)
+        said = (plain_text(m.get("content")) for m in history if m["role"] == "assistant")
+        return next(filter(None, said), "")
