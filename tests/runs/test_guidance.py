@@ -119,12 +119,35 @@ def test_a_table_is_outlined_and_summed_by_code_that_freehold_begins(small, pers
             assert person.read(f"/api/runs/{run['id']}/requests/{event['seq']}")["messages"]
 
 
-def test_an_edit_that_changes_nothing_is_tried_again(site, small, person):
-    small.will("a = 1\n```", "a = 2\n```", "I changed a.ini.", sort="change file")
+def content_of(site, run):
+    return (site.workspace(run) / run["messages"][0]["files"][0]["path"]).read_bytes()
+
+
+def test_a_short_file_is_rewritten_apart_from_the_chat(site, small, person):
+    small.will("Change 1 to 2.\nFile: a.ini\n```\na = 2\n```", sort="change file")
     run = attach(person, "Make it 2", "a.ini", b"a = 1\r\n")
-    path = run["messages"][0]["files"][0]["path"]
-    assert (site.workspace(run) / path).read_bytes() == b"a = 2\r\n"
+    assert content_of(site, run) == b"a = 2\r\n"
+    assert (
+        small.requests[0]["messages"][-1]["content"] == "File: a.ini\n```\na = 1\n```\n\nMake it 2"
+    )
+    assert run["answer"] == "I saved `a.ini`."
+
+
+def test_an_edit_that_changes_nothing_is_tried_again_on_a_chosen_line(site, small, person):
+    edit = ' {"path": "a.ini", "old": "a = 1", "new": "a = 2"}}\n</tool_call>'
+    small.will("Change it.\nFile: a.ini\n```\na = 1\n```", edit, sort="change file")
+    run = attach(person, "Make it 2", "a.ini", b"a = 1\r\n")
+    assert content_of(site, run) == b"a = 2\r\n"
     assert "No file was changed" in small.read(1)
+    assert "a = 1" in small.requests[1]["grammar"]
+
+
+def test_a_file_that_was_not_seen_whole_is_never_rewritten(site, small, person):
+    edit = ' {"path": "a.txt", "old": "Line 7.", "new": "Gone."}}\n</tool_call>'
+    small.will(edit, sort="change file")
+    lines = "".join(f"Line {number}.\n" for number in range(5000))
+    run = attach(person, "Change the seventh", "a.txt", lines.encode())
+    assert content_of(site, run).decode() == lines.replace("Line 7.", "Gone.")
 
 
 def test_a_light_is_switched_by_its_real_id_after_approval(small, person, house):
@@ -138,15 +161,38 @@ def test_a_light_is_switched_by_its_real_id_after_approval(small, person, house)
     assert house.state["lt_07"] == 0
 
 
-def test_each_part_of_a_request_gets_its_call(small, person):
-    small.will(
-        ' {"text": "I swim"}}\n</tool_call>',
-        ' {"text": "Swim", "when": "in 2 hours"}}\n</tool_call>',
-        "Both are done.",
-        sort="remember fact, reminder",
-    )
+def test_each_part_of_an_order_gets_its_call_and_freehold_confirms_them(small, person):
+    small.will(" I swim.\n", " Swim\nWhen: in 2 hours\n", sort="remember fact, reminder")
     run = person.ask("Remember that I swim, and remind me in two hours")
     assert calls_of(run) == [("remember", "ok"), ("remind", "ok")]
+    assert run["answer"].startswith("I will remember this: I swim.\n\nThe reminder is set: ")
+
+
+def test_a_time_that_cannot_be_read_goes_back_to_the_model(small, person):
+    again = ' {"text": "Swim", "when": "in 2 hours"}}\n</tool_call>'
+    small.will(" Swim\nWhen: after my nap\n", again, "It is set.", sort="reminder")
+    run = person.ask("Remind me to swim after my nap")
+    assert calls_of(run) == [("remind", "error"), ("remind", "ok")]
+    assert "was not understood" in small.read(1)
+
+
+def test_the_model_confirms_an_order_in_another_language(small, person):
+    small.will(" Müll\nWhen: in 2 Stunden\n", "Mache ich.", sort="reminder")
+    assert person.ask("Erinnere mich in 2 Stunden an den Müll")["answer"] == "Mache ich."
+    assert "Answer in the language of the request" in small.read(1)
+
+
+@pytest.mark.parametrize(
+    "message", ["Is this a scam? http://127.0.0.1:9/a", "Look: http://127.0.0.1:9/a?token=1"]
+)
+def test_a_doubted_or_one_time_link_is_not_opened_unasked(small, person, message):
+    small.will("Leave it.", sort="internet")
+    assert calls_of(person.ask(message)) == []
+
+
+def test_a_draft_in_the_persons_voice_is_no_false_claim(small, person):
+    small.will("Hi Tom, I have paid the rent.")
+    assert person.ask("Draft a text about the rent")["answer"] == "Hi Tom, I have paid the rent."
 
 
 def test_a_model_that_insists_on_a_false_claim_is_overruled(small, person):
@@ -175,7 +221,8 @@ def test_a_tool_outside_the_fixed_prompt_stays_reachable(small, person):
 def test_rules_about_the_shell_hold_for_python(install, model):
     freehold = install()
     rule = 'forbid (principal, action, resource) when { resource == Tool::"shell" };'
-    freehold.write("policies/own.cedar", f'@id("no-shell")\n{rule}')
+    redaction = '@id("no-pin")\n@redact("1234")\nforbid (principal, action, resource);'
+    freehold.write("policies/own.cedar", f'@id("no-shell")\n{rule}\n{redaction}')
     script = model.script(use("python", code="print(1)"), "No.")
     freehold.start().user().ask(script)
     assert script.results[0].startswith("Denied by policy")
@@ -186,6 +233,8 @@ def test_rules_about_the_shell_hold_for_python(install, model):
     [
         ("Here is the letter. What do I have to change?", Kind.EDIT, False),
         ("What is wrong with it? Please fix it", Kind.EDIT, True),
+        ("Is it possible to turn off the fan?", Kind.ACTION, True),
+        ("When it is 6pm, tell me to call Mum", Kind.REMINDER, True),
         ("Turn the fan off. What is the time?", Kind.ACTION, True),
         ("Put the beans on the list", Kind.CREATE, False),
         ("Put the beans in a file", Kind.CREATE, True),

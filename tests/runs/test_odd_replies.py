@@ -81,6 +81,11 @@ def test_a_call_may_follow_words_or_end_the_reasoning(call):
         f"For example:\n```json\n{AS_JSON}\n```",
         f"Write `<tool_call>{AS_JSON}</tool_call>`",
         f"A model writes <tool_call>{AS_JSON}</tool_call> and then waits.",
+        f"The form:\n<tool_call>{AS_JSON}</tool_call>\nI have not run it.",
+        f"A call looks like this:\n{AS_JSON}",
+        f"See\n~~~\n<tool_call>{AS_JSON}</tool_call>",
+        f"See\n\n    <tool_call>{AS_JSON}</tool_call>",
+        "<code>\n```bash\nls\n```\n</code>",
         f"> <tool_call>{AS_JSON}</tool_call>",
         '{"name": "Miso", "age": 3}',
         '```json\n{"name": "Miso"}\n```',
@@ -103,6 +108,13 @@ def test_code_and_files_are_written_in_blocks():
     assert read(f"<code>\n```python\n{code}```")[1] == [("python", {"code": code})]
     assert read('<code>\nFile: a b.md\n````\n```\n"x"\n```\n````\n</code>')[1] == [
         ("write_file", {"path": "a b.md", "content": '```\n"x"\n```\n'})
+    ]
+
+
+def test_a_file_may_hold_a_code_block():
+    content = "# Use\n```sh\nmake\n```\nThat is all.\n"
+    assert read(f"<code>\nFile: a.md\n```\n{content}```")[1] == [
+        ("write_file", {"path": "a.md", "content": content})
     ]
 
 

@@ -65,8 +65,8 @@ def remark_and_file(names: Sequence[str]) -> str:
     """Allow one line of words, and then the whole of one of these files."""
     headings = _one_of(f"\n{FILE_HEADING}{name}\n```\n" for name in names)
     # If it may say more than two sentences, a small model talks itself into rewriting everything.
-    sentence = '([^.\\n] | "." [^ \\n])+ "."'
-    return _tagged(f'[A-Z] {sentence} (" " {sentence})? {headings} lines', [])
+    sentence = '([^.\\n] | "." [^ \\n]){1,160}'
+    return _tagged(f'[A-Z] {sentence} (". " {sentence})? "."? {headings} lines', [])
 
 
 def labelled_lines(labels: Sequence[str], most: int) -> str:
@@ -78,7 +78,7 @@ def labelled_lines(labels: Sequence[str], most: int) -> str:
 
 def sentences(most: int) -> str:
     """Allow a short answer in words. An opening such as "Sure!" does not count as a sentence."""
-    rest = '([^.!?\\n] | [.!?] [^ \\n] | [0-9] ". ")* [.!?]?'
+    rest = '([^.!?\\n] | [.!?] [^ \\n] | [0-9] ". "){0,200} [.!?]?'
     more = f' (" " [^ \\n] {rest}){{0,{most - 1}}}' if most > 1 else ""
     return f"root ::= [^<{{[ \\n] ([^\\n]{{0,20}} | [^\\n]{{20}} {rest}{more})\n"
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from freehold.models.prompted import plain_text
-from freehold.runs.guidance import extracting, rewriting
+from freehold.runs.guidance import cues, extracting, rewriting
 from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.first_calls import FirstCall
 from freehold.runs.guidance.kinds import Kind
@@ -33,6 +33,8 @@ class Apart:
         message, has_files = self.files.message, bool(self.files.prompt.files)
         if kind == Kind.EDIT:
             return await self._rewrite()
+        if cues.only_goes_on(message):
+            return []
         if kind == Kind.REMINDER and fits_a_case(message) and not has_files:
             answer = await self.ask(extracting.reminding_question(message))
             tool, calls = Remind.name, extracting.reminders_in(answer)

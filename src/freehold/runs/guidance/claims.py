@@ -21,6 +21,7 @@ _ACTION = re.compile(
             rf"\bI(?:'ve| have)? (?:just |now |already |also |successfully )?(?:{_DONE})\b(?! out)",
             rf"\bI(?:'ve| have)? (?:just |now )?(?:{_WRITTEN}) {_WORDS}`?{_THING}",
             rf"\b(?:your|the) {_WORDS}(?:has|have) (?:now )?been (?:successfully )?(?:{_DONE})\b",
+            r"\b(?:is|are|been) (?:now )?(?:added to|removed from|saved to) your\b",
             r"\b(?:reminder|alarm|timer)(?: is| was)? (?:now )?set\b",
             r"\b(?:is|are) now (?:on|off|set|saved|booked|locked)\b",
             r"\bI(?:'ll| will) (?:remind you|remember (?:that|this|it))\b",

@@ -24,6 +24,9 @@ _WONDERS = re.compile(
     r"|(?:^|[.!?] )(?:when|is|are|do|does|did)\b",
     re.IGNORECASE,
 )
+_GOES_ON = re.compile(
+    r"^(?:and|also|same|(?:what|how) about|und|et|y)\b|\b(?:too|as well)\W*$", re.I
+)
 _ALL = re.compile(
     r"\b(?:all|every\w*|both|lights|alle\w*|beide|tou[st]\w*|tod[oa]s?|tutt\w)\b", re.I
 )
@@ -101,6 +104,12 @@ def is_english(message: str) -> bool:
 def has_question(message: str) -> bool:
     """A polite "could you" is no question."""
     return bool(_WONDERS.search(message[:20_000]))
+
+
+def only_goes_on(message: str) -> bool:
+    """Return whether it is a few words that add to the message before, as "and the shed" does."""
+    words = message[:200].split()
+    return len(words) <= 5 and not has_question(message) and bool(_GOES_ON.search(" ".join(words)))
 
 
 def means_several(message: str) -> bool:

@@ -113,6 +113,8 @@ class Guide:
         prompt = self.asker.claim.prompt
         message = self._message()
         earlier = prompt.request if prompt.unread else ""
+        if earlier and cues.only_goes_on(message):
+            message, earlier = f"{earlier.splitlines()[-1]} {message}", ""
         others = await self.kit.others()
         kinds: list[Kind] = []
         # What a second message makes of half-done work is more than sorting can tell.

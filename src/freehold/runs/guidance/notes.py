@@ -10,8 +10,10 @@ from freehold.models import tokens
 from freehold.runs.guidance import cues
 from freehold.runs.guidance.goals import NEEDS, Goal, goals_of, next_goal
 from freehold.runs.guidance.kinds import Kind
+from freehold.search.terms import query_terms, terms_of
 from freehold.tools.calls import Finished
 from freehold.tools.finding import CALL_TOOL
+from freehold.tools.stores import Search
 from freehold.tools.tool import Spec
 from freehold.tools.toolbox import Kit, simplified
 
@@ -21,6 +23,7 @@ _CANNOT_ALL = "You have no tool for the rest. Say what you did, and what you can
 _OFFLINE = "You cannot look this up. If it needs news of today, say that you cannot know it."
 _UNKNOWN = "If this needs a fact about the user that is not given above, say that you do not know."
 _RECALLED = "Answer from what the user told you earlier. If it is not there, say so."
+_NOT_FOUND = "Answer just that. If it is not given above, say that you do not know."
 _FAILED = "That did not work. Tell the user plainly that it is not done, and why."
 _UNCHANGED = "No file was changed. Make the change that was asked for."
 
@@ -47,11 +50,14 @@ class Notes:
             return self._offer([spec], self._request() if calls else "")
         if goal:
             note = self._for_goal(goal)
+        elif will_search:
+            note = ""
         else:
-            note = self._for_answer(sorted_as, goals, has_looked=bool(calls) or will_search)
+            note = self._for_answer(sorted_as, goals, calls)
             # What tools and notes say is in English, and a small model would go on in that.
-            if (note or calls) and not will_search and not cues.is_english(self.message):
-                note = f"{note} {self._request()} Answer in its language.".strip()
+            if (note or calls) and not cues.is_english(self.message):
+                note = note if self._request() in note else f"{note} {self._request()}".strip()
+                note += " Answer in the language of the request."
         return NoteAdded(note=note) if note else None
 
     def _for_goal(self, goal: Goal) -> str:
@@ -61,17 +67,27 @@ class Notes:
             return f"Use {NEEDS.get(goal.kind)} for this."
         return ""
 
-    def _for_answer(self, sorted_as: MessageSorted, goals: list[Goal], *, has_looked: bool) -> str:
+    def _for_answer(
+        self, sorted_as: MessageSorted, goals: list[Goal], calls: Sequence[Finished]
+    ) -> str:
         if not all(goal.is_met for goal in goals):
             return _FAILED
         kinds = {*sorted_as.kinds}
         if Kind.ACTION in kinds and not self.picked:
             return _CANNOT_ALL if goals else _CANNOT
-        if has_looked:
-            return ""
+        if calls:
+            return f"{self._request()} {_NOT_FOUND}" if self._found_little(kinds, calls) else ""
         if Kind.STATUS in kinds or Kind.PERSONAL in kinds:
             return _RECALLED if self.has_memories else _UNKNOWN
         return _OFFLINE if Kind.WEB in kinds else ""
+
+    def _found_little(self, kinds: set[str], calls: Sequence[Finished]) -> bool:
+        """A search returns its best passages even if none is to the point."""
+        if Kind.PERSONAL not in kinds or any(call.tool != Search.name for call in calls):
+            return False
+        asked = {*query_terms(self.message[:2000])}
+        found = {term for call in calls for term in terms_of(call.text)}
+        return len(asked & found) <= len(asked) / 2
 
     def _request(self) -> str:
         return f'The request: "{tokens.ends(self.message, _REQUEST_TOKENS)}"'
