@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from bench.jobs import bare, in_forge, in_freehold, report
+from bench.jobs.without.sitecustomize import IDEAS
 from freehold.cli.qualify.checks import judge
 from freehold.cli.qualify.jobs import Job, chosen, load_jobs
 from freehold.errors import FreeholdError
@@ -32,6 +33,7 @@ def arguments() -> argparse.ArgumentParser:
     add("--show", action="store_true", help="print the transcript of each failed job")
     add("--cache", type=Path, help="keep the home's cache and search models here between runs")
     add("--settings", default="", help="further settings for Freehold, as TOML text")
+    add("--without", choices=[*IDEAS], help="take this idea out of Freehold's guidance")
     add("--sampling", type=json.loads, help="for bare and forge, as JSON. Default: the card's")
     add("--forge-python", type=Path, help="a Python that has forge-guardrails")
     add("--report", type=Path, nargs="+", help="only make the table, from saved results")
@@ -41,10 +43,11 @@ def arguments() -> argparse.ArgumentParser:
 async def run(options: argparse.Namespace, jobs: list[Job]) -> list[report.Row]:
     rows = []
     for name in options.harness:
+        label = f"{name} without {options.without}" if options.without else name
         async with HARNESSES[name](options) as attempt:
             for job in jobs:
                 result = await judge(job, await attempt(job))
-                rows.append(report.Row(**dict(result), harness=name, weights=options.weights.stem))
+                rows.append(report.Row(**dict(result), harness=label, weights=options.weights.stem))
                 report.show(rows[-1], with_transcript=options.show)
                 if options.out:
                     with options.out.open("a") as out:

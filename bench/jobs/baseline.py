@@ -47,6 +47,7 @@ class Engine:
     key: str
     #: For each request: the sampling, and the switch that turns thinking off.
     options: Json
+    process: psutil.Process
 
     async def ask(self, path: str, body: Json | None = None) -> Json:
         method, headers = "POST" if body else "GET", {"Authorization": f"Bearer {self.key}"}
@@ -65,7 +66,7 @@ OpenChat = Callable[[Engine, Tools, Callable[[str], None]], AbstractAsyncContext
 
 
 @asynccontextmanager
-async def baseline(options: argparse.Namespace, open_chat: OpenChat) -> AsyncIterator:
+async def open_engine(options: argparse.Namespace) -> AsyncIterator[Engine]:
     name = built_in_name(options)
     artifact = BUILT_IN[name] if name else Artifact(name="given", title="given", place="")
     artifact = artifact.model_copy(update={"place": str(options.weights)})
@@ -87,17 +88,23 @@ async def baseline(options: argparse.Namespace, open_chat: OpenChat) -> AsyncIte
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=None)) as http:
             launched = await llama.start(http, plan)
             no_thinking = {"chat_template_kwargs": {"enable_thinking": False}}
-            engine = Engine(http, launched.address, plan.key, sampling | no_thinking)
-
-            async def attempt(job: Job) -> Outcome:
-                await until_idle(psutil.Process(launched.child.process.pid), IDLE_BETWEEN)
-                return await _attempt(engine, open_chat, job, SECONDS + 1)
-
+            process = psutil.Process(launched.child.process.pid)
             try:
-                await _attempt(engine, open_chat, _WARM_UP, _WARM_UP_SECONDS)
-                yield attempt
+                yield Engine(http, launched.address, plan.key, sampling | no_thinking, process)
             finally:
                 await launched.child.stop()
+
+
+@asynccontextmanager
+async def baseline(options: argparse.Namespace, open_chat: OpenChat) -> AsyncIterator:
+    async with open_engine(options) as engine:
+
+        async def attempt(job: Job) -> Outcome:
+            await until_idle(engine.process, IDLE_BETWEEN)
+            return await _attempt(engine, open_chat, job, SECONDS + 1)
+
+        await _attempt(engine, open_chat, _WARM_UP, _WARM_UP_SECONDS)
+        yield attempt
 
 
 async def _attempt(engine: Engine, open_chat: OpenChat, job: Job, seconds: float) -> Outcome:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from bench.jobs.without import sitecustomize
 from freehold.cli.qualify.attempt import IDLE_AT_FIRST, IDLE_BETWEEN, attempt, start_model
 from freehold.cli.qualify.scratch import merged, open_scratch
 from freehold.models.artifacts import BUILT_IN
@@ -32,6 +33,10 @@ async def harness(options: argparse.Namespace) -> AsyncIterator:
     else:
         settings["artifacts"] = {"given": {"path": str(options.weights)}}
     settings = merged(settings, tomllib.loads(options.settings))
-    async with open_scratch(settings, links, {}) as scratch:
+    environment = {}
+    if options.without:
+        folder = Path(sitecustomize.__file__).parent
+        environment = {"PYTHONPATH": str(folder), sitecustomize.VARIABLE: options.without}
+    async with open_scratch(settings, links, environment) as scratch:
         await start_model(scratch, IDLE_AT_FIRST)
         yield lambda job: attempt(scratch, job, IDLE_BETWEEN)

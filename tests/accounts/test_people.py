@@ -74,7 +74,7 @@ def test_groups_add_grants_and_a_chat_only_account_has_no_shell(freehold, admin,
         offered.append({tool["function"]["name"] for tool in script.requests[0]["tools"]})
         results += script.results
         assert user.post("/api/files", files={"file": ("a", b"a")}).status_code == 403
-    assert offered[0] == {"ask_user", "history", "delegate", "collect", "consult"}
+    assert offered[0] == {"ask_user", "history", "plan", "delegate", "collect", "consult"}
     assert ("shell" in offered[1], "library" in offered[1]) == (True, False)
     assert [result.split()[0] for result in results] == ["Denied", "ran"]
     assert freehold.user(work).post("/api/chats").status_code == 403

@@ -22,7 +22,7 @@ from freehold.accounts import people, tokens
 from freehold.store.migrate import open_database
 from freehold.vault import INSTALLATION, Vault
 from tests.support import services
-from tests.support.installation import Installation
+from tests.support.installation import Installation, eventually
 from tests.support.model import call, calls, use
 from tests.support.prometheus import Prometheus
 from tests.support.services import PASSWORD, advisory, entity, event
@@ -159,8 +159,9 @@ def test_it_loads_with_nothing_missing(lab):
     notices = lab.admin.read("/api/status")["notices"]
     assert [notice for notice in notices if "bubblewrap" not in notice] == []
     assert {server["state"] for server in lab.admin.read("/api/tool-servers")["items"]} == {"ready"}
-    filed = {schedule["file"] for schedule in lab.admin.read("/api/schedules")["items"]}
-    assert filed == {path.name for path in EXAMPLE.glob("schedules/*")}
+    files = {path.name for path in EXAMPLE.glob("schedules/*")}
+    # They are read in the background, one after another.
+    eventually(lambda: {one["file"] for one in lab.admin.read("/api/schedules")["items"]} == files)
 
 
 def test_the_readme_names_every_agent_and_secret():

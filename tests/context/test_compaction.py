@@ -143,7 +143,9 @@ def test_a_message_sent_during_the_summary_is_not_lost(small):
 
 @pytest.mark.parametrize("shape", OVERFLOWS)
 def test_an_overflow_that_the_server_reports_is_compacted_and_retried(install, own_model, shape):
-    strict = Strict(own_model, 4096, lambda request: "Noted, thanks.", overflow=shape)
+    # Ollama's refusal names no window, so all the tools stay in the prompt, and they need room.
+    window = 5000 if shape == "ollama" else 4096
+    strict = Strict(own_model, window, lambda request: "Noted, thanks.", overflow=shape)
     user = install(table(own_model)).start().user()
     runs = fill(user, user.chat(), 8)
     assert 1 <= len(strict.refused) <= 3

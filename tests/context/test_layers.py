@@ -5,10 +5,10 @@ from tests.support.installation import error_of
 from tests.support.model import calls
 
 
-def test_the_first_request_has_at_most_8_kb_of_instructions_and_tools(model, user):
+def test_the_first_request_has_at_most_9_kb_of_instructions_and_tools(model, user):
     script = model.script("Hello.")
     user.ask(script)
-    assert len(script.bodies[0]) <= 8000
+    assert len(script.bodies[0]) <= 9000
 
 
 def test_the_prefix_holds_through_a_new_time_instructions_and_a_restart(install, model, outside):

@@ -86,9 +86,7 @@ def test_the_tiny_model_answers_and_calls_a_tool(embedded):
     [written] = embedded.home.glob("workspaces/*/hello.txt")
     assert written.read_text() == "good morning"
     story = embedded.run("explain", reply.id.removeprefix("chatcmpl-")).stdout
-    assert re.search(
-        r"proposed .* write_file.*allow.*Wrote 12 bytes to hello.txt", story, re.DOTALL
-    )
+    assert re.search(r"proposed .* write_file.*allow.*Saved hello.txt", story, re.DOTALL)
     assert "SmolLM2 135M is up in the running server" in embedded.run("doctor").stdout
 
 

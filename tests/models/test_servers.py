@@ -139,7 +139,7 @@ def test_silent_truncation_is_noticed_from_usage_and_named(install, own_model):
     own_model.otherwise = like_ollama
     user = install(table(own_model, extra="context = 32768")).start().user()
     chat = user.chat()
-    run = eventually(lambda: (run := user.ask(PROSE, chat)) and truncated and run)
+    run = eventually(lambda: (run := user.ask(PROSE[:1500], chat)) and truncated and run)
     assert (run["state"], run["usage"]["model_calls"]) == ("failed", 1)
     assert "OLLAMA_CONTEXT_LENGTH" in run["error"]
 

@@ -23,7 +23,7 @@ ONCE = {
     "in one and a half hours; in anderthalb Stunden; dans une heure et demie",
     "02-10 15:00": "this afternoon; at 3; today at 3pm",
     "02-10 18:30": "at 18:30; 6:30 p.m.; half past six; at 6.30pm; à 18h30; um 18:30 Uhr; "
-    "um halb sieben; a las seis y media de la tarde",
+    "um halb sieben; half six; alle 18:30; a las seis y media de la tarde",
     "02-10 19:00": "7pm; 7 PM.; tonight; this evening; at 7 o'clock; à 19 heures; 19h",
     "02-10 20:00": "tonight at 8; at 8; heute Abend um 8; ce soir à 8h; esta noche a las 8; "
     "Wednesday at 8pm; 2027-02-10T20:00; 2027-02-10 20:00:00; 2027-02-10T14:00:00-05:00",

@@ -15,7 +15,7 @@ CODE = "def f(x):\n    if x:\n        return 1\n    return 2\n"
         ("a\nb\n", "a\r\nb", "1\r\n2", "1\n2\n"),
         (CODE, "if x:\n    return 1", "if x:\n    return 3", CODE.replace("1", "3")),
         (CODE, "if x:\nreturn 1", "if x:\nreturn 3", CODE.replace("1", "3")),
-        (CODE, "return 2", "y = 2\nreturn y", CODE.replace("return 2", "y = 2\n    return y")),
+        ("a:\n  b: 1\n", "b: 1", "b: 1\nc: 2", "a:\n  b: 1\nc: 2\n"),
         (CODE, "return 2", "y = 2\n    return y", CODE.replace("return 2", "y = 2\n    return y")),
         ("if a:\n\tb()\n", "    b()", "    if c:\n        b()", "if a:\n\tif c:\n\t\tb()\n"),
         ("a\n  b  \nc\n", "b\n", "", "a\nc\n"),

@@ -53,7 +53,7 @@ def test_an_attachment_is_found_by_its_name_and_a_wrong_name_lists_the_files(mod
     file = user.upload("list.txt", b"milk\r\n")
     script = model.script(
         calls(
-            call("write_file", path="list.txt", content="milk\neggs"),
+            call("edit_file", path="list.txt", old="milk", new="milk\neggs"),
             call("read_file", path="list.txt"),
             call("read_file", path="lists.txt"),
         ),

@@ -534,6 +534,8 @@ class NoteAdded(Body, frozen=True):
     note: str
     #: Set where the note quotes a tool server.
     labels: Labels | None = None
+    #: A tool that was picked for the message, but has turned out to be of no use for it.
+    unpicked: str = ""
 
 
 class CallDelegated(Body, frozen=True):

@@ -76,11 +76,24 @@ def labelled_lines(labels: Sequence[str], most: int) -> str:
     return f'root ::= line{rest}{again}\nline ::= " " [^ \\n] [^\\n]* "\\n"\n'
 
 
+def lines_of_arguments(schema: Json, most: int) -> str:
+    more = f' ("Arguments:" one){{0,{most - 1}}}' if most > 1 else ""
+    return f'root ::= one{more}\none ::= " " {_arguments(schema)} "\\n"{_JSON}'
+
+
+def rest_of_answer() -> str:
+    return 'root ::= " " .*\n'
+
+
 def sentences(most: int) -> str:
     """Allow a short answer in words. An opening such as "Sure!" does not count as a sentence."""
     rest = '([^.!?\\n] | [.!?] [^ \\n] | [0-9] ". "){0,200} [.!?]?'
     more = f' (" " [^ \\n] {rest}){{0,{most - 1}}}' if most > 1 else ""
     return f"root ::= [^<{{[ \\n] ([^\\n]{{0,20}} | [^\\n]{{20}} {rest}{more})\n"
+
+
+def remark_and_choice(choices: Sequence[str]) -> str:
+    return f'root ::= " " [^\\n]{{1,40}} "\\nChoice: " {_one_of(choices)} "\\n"?\n'
 
 
 def choice_of(words: Sequence[str], most: int) -> str:

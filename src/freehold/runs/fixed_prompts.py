@@ -18,7 +18,7 @@ from freehold.models.model import Model
 from freehold.models.prefixes.opening import Opening
 from freehold.models.prompted import PERSONAL
 from freehold.runs.equipment import Equipment
-from freehold.runs.guidance import sorting
+from freehold.runs.guidance import filling, sorting
 from freehold.runs.guidance.apart import blank_questions
 from freehold.runs.guidance.guide import can_sort, listed_for_picking
 from freehold.runs.openings import opening_of_chat, opening_of_question
@@ -81,7 +81,7 @@ class FixedPrompts:
                 ]
                 if listed := listed_for_picking(await kit.others(), ""):
                     questions.append(sorting.picking_question("", "", listed, listed))
-                questions += blank_questions()
+                questions += blank_questions() + (filling.blank_questions() if listed else [])
                 first += [opening_of_question(endpoint, question) for question in questions]
         # Someone else's server would keep only the latest, so it gets no variants.
         for opening in dict.fromkeys(first + later if endpoint.slots else first):

@@ -153,6 +153,9 @@ class RunState:
                 self.sorted_as, self.noted = None, False
             case NoteAdded():
                 self.noted = True
+                if self.sorted_as and body.unpicked:
+                    tools = [tool for tool in self.sorted_as.tools if tool != body.unpicked]
+                    self.sorted_as = self.sorted_as.model_copy(update={"tools": tools})
             case ReplyCorrected():
                 self.reply, self.noted = None, True
                 self.corrections.append(body.reason)

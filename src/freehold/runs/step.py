@@ -32,6 +32,7 @@ _SQUEEZE = 0.6
 _FAILURES_BEFORE_THINKING = 2
 #: A small model's call that goes on for longer than this has lost its way.
 _CALL_TOKENS = 1024
+_FACTUAL_TEMPERATURE = 0.2
 
 
 @dataclass
@@ -146,6 +147,8 @@ class Step:
         ):
             return request
         options: Json = {"think": False, "grammar": limit.grammar}
+        if limit.is_factual and "temperature" not in started.options:
+            options["temperature"] = _FACTUAL_TEMPERATURE
         if limit.prefill:
             options["max_tokens"] = _CALL_TOKENS
             options |= {} if limit.is_retry else {"temperature": 0}

@@ -247,7 +247,7 @@ def test_a_package_adds_typed_functions_by_entry_point(site, model):
         site,
         model,
         call("sums__add", numbers=[1, 2]),
-        call("sums__add", numbers="1"),
+        call("sums__add", numbers="many"),
         call("sums__leak"),
     )
     assert (added, leaked) == ('{"sum":3}', "ValueError: [secret] was refused")

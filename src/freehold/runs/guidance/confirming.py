@@ -1,6 +1,6 @@
 """The answer to a plain order that was carried out. Code writes it, at once and truthfully."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -8,6 +8,7 @@ import orjson
 
 from freehold.runs.guidance import cues
 from freehold.runs.guidance.goals import Goal
+from freehold.runs.guidance.kinds import Kind
 from freehold.tools.calls import Finished
 from freehold.tools.files import EditFile, WriteFile
 from freehold.tools.remind import Remind
@@ -16,13 +17,17 @@ from freehold.tools.stores import Remember
 _CONFIRMED = (Remind.name, Remember.name, WriteFile.name, EditFile.name)
 
 
-def confirmation(message: str, goals: Sequence[Goal]) -> str | None:
-    """Return None where the model must answer."""
+def confirmation(message: str, goals: Sequence[Goal], names: Mapping[str, str]) -> str | None:
+    """Return None where the model must answer. `names` has the name of each id that was listed."""
     if not cues.is_english(message) or cues.has_question(message):
         return None
     if not goals or not all(goal.is_met for goal in goals):
         return None
-    sentences = [_sentence(call) for goal in goals for call in goal.calls]
+    sentences = [
+        _of_server(call, names) if goal.kind == Kind.ACTION else _sentence(call)
+        for goal in goals
+        for call in goal.calls
+    ]
     return None if None in sentences else "\n\n".join(dict.fromkeys(filter(None, sentences)))
 
 
@@ -40,3 +45,25 @@ def _sentence(call: Finished) -> str | None:
             case {"path": str(path)}:
                 return f"I saved `{PurePosixPath(path).name}`." if call.wrote else ""
     return None
+
+
+def _of_server(call: Finished, names: Mapping[str, str]) -> str | None:
+    """A result that repeats the arguments bears them out. Any other is for the model to explain."""
+    given = result = None
+    with suppress(orjson.JSONDecodeError):
+        given, result = orjson.loads(call.arguments), orjson.loads(call.text)
+    if call.status != "ok" or not (given and isinstance(given, dict) and isinstance(result, dict)):
+        return None
+    shown = [item for one in result.values() for item in (one if isinstance(one, list) else [one])]
+    if any(isinstance(value, dict | list) or value not in shown for value in given.values()):
+        return None
+    details = [names.get(str(value)) or _setting(name, value) for name, value in given.items()]
+    action = call.tool.partition("__")[2].replace("_", " ").capitalize()
+    return f"Done. {action}: {', '.join(details)}."
+
+
+def _setting(name: str, value: object) -> str:
+    name = name.replace("_", " ")
+    if isinstance(value, bool):
+        return name if value else "off" if name == "on" else f"not {name}"
+    return value if isinstance(value, str) else f"{name} {value}"

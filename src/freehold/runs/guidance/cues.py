@@ -51,6 +51,24 @@ _FILE = re.compile(
     r"|excel|word|markdown|chart|plot|graph|slides?|deck|presentation|print\w*|copy|version)\b",
     re.IGNORECASE,
 )
+#: Beside an attached file, "save it" and "the file" mean that one.
+_ANOTHER_FILE = re.compile(
+    r"\w\.[a-z]{2,4}\b|\b(?:new|separate|another|copy|export|download\w*|convert|as \w+"
+    r"|(?:own|an?) (?:\w+ )?(?:file|document|\w*sheet|csv|pdf)"
+    r"|chart|plot|graph|slides?|deck|presentation)\b",
+    re.IGNORECASE,
+)
+#: Where one request ends and the next begins, with the surest signs first.
+_JOINTS = [
+    re.compile(
+        r"(?:,? (?:and|then|plus)|[.?!] (?:and|also|then)),? (?:also |then |please )?(?=(?:can"
+        r"|could|set|add|put|turn|switch|dim|remind|remember|note|keep|save|make|fix|change|write|take"
+        r"|remove|tell|let|check|ping|wake|give|show|what|when|where|who|how|which|is|are)\b)",
+        re.IGNORECASE,
+    ),
+    _SENTENCE,
+    re.compile(r",? (?:and|und|et|y|e|en|og|och) "),
+]
 _TIME = re.compile(
     r"\d|\b(?:remind\w*|nudge|ping|alert|alarm|timer|wake|forget|minutes?|hours?|weeks?|months?"
     r"|\w*day|days|daily|tomorrow|tonight|morning|afternoon|evening|noon|midnight|later|at)\b",
@@ -90,7 +108,10 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
         kinds |= CHANGING
     if not any(path.endswith(_TABLES) for path in files) and not _SUMS.search(message + earlier):
         kinds.add(Kind.CALCULATION)
-    if not _FILE.search(message):
+    unnamed = message
+    for path in files:
+        unnamed = unnamed.replace(path.rpartition("/")[2], "")
+    if not (_ANOTHER_FILE if files else _FILE).search(unnamed):
         kinds.add(Kind.CREATE)
     if not _TIME.search(f"{message} {earlier[:2000]}"):
         kinds.add(Kind.REMINDER)
@@ -112,6 +133,10 @@ def only_goes_on(message: str) -> bool:
     return len(words) <= 5 and not has_question(message) and bool(_GOES_ON.search(" ".join(words)))
 
 
+def makes_an_exception(message: str) -> bool:
+    return bool(re.search(r"\b(?:except|apart from|other than|all .{0,30}\bbut)\b", message[:2000]))
+
+
 def means_several(message: str) -> bool:
     return bool(_ALL.search(message[:2000]))
 
@@ -119,6 +144,15 @@ def means_several(message: str) -> bool:
 def parts_in(message: str) -> int:
     """Return the most things that a message could ask for, going by its clauses."""
     return max(1, sum(bool(part.strip()) for part in _BETWEEN_PARTS.split(message[:2000])))
+
+
+def part_for(kind: str, kinds: Sequence[str], message: str) -> str:
+    """Return the clause that asks for this kind, if the message has one for each, in order."""
+    if len(kinds) > 1 and kind in kinds and len(message) < 2000:
+        for joint in _JOINTS:
+            if len(parts := joint.split(message.strip())) == len(kinds):
+                return parts[kinds.index(kind)]
+    return message
 
 
 def calls_for(message: str, tool: str) -> bool:

@@ -32,7 +32,9 @@ _FACTS = [
     ),
 ]
 #: What is picked out with one of these words makes no sense without the rest of the chat.
-_POINTS_ELSEWHERE = re.compile(r"\b(?:this|that|these|those|it|them|there|above|attached)\b", re.I)
+_POINTS_ELSEWHERE = re.compile(
+    r"\b(?:this|that|these|those|it|them|there|then|above|attached)\b", re.I
+)
 _TIME_OF_DAY = re.compile(r"\b(?:at|in|um|dans) \d")
 
 
@@ -62,5 +64,9 @@ def facts_in(answer: str) -> list[Json]:
     return [{"text": answer.strip()}] if answer.endswith("\n") else []
 
 
+def points_elsewhere(text: str) -> bool:
+    return bool(_POINTS_ELSEWHERE.search(text))
+
+
 def stand_alone(calls: list[Json]) -> bool:
-    return not any(_POINTS_ELSEWHERE.search(text) for call in calls for text in call.values())
+    return not any(points_elsewhere(text) for call in calls for text in call.values())

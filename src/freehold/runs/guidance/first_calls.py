@@ -8,6 +8,7 @@ from freehold.ledger.events import Json
 from freehold.runs.guidance import cues
 from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.kinds import Kind
+from freehold.runs.guidance.targets import id_parameters
 from freehold.search.terms import query_terms, terms_of
 from freehold.tools.files import ReadFile
 from freehold.tools.finding import ranked
@@ -66,12 +67,7 @@ def _to_visit(message: str, kinds: Collection[Kind]) -> list[str]:
 def lookup_for(picked: Spec, readers: Sequence[Spec]) -> Spec | None:
     """Return the tool that lists the ids that a server's tool takes, or reads the value it sets."""
     schema = picked.declaration["function"]["parameters"]
-    names = [
-        name
-        for name in schema["required"]
-        if "enum" not in picked.parameters[name]
-        and re.search(r"(?:^|_)(?:id|name|entity|device|room|list)s?$|[a-z]Id$", name)
-    ]
+    names = id_parameters(picked)
     listing = [spec for spec in readers if spec.server == picked.server and takes_nothing(spec)]
     if not listing:
         return None

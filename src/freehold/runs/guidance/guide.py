@@ -9,17 +9,18 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 
-from freehold.ledger.events import Body, MessageSorted, ModelReplied, RunImported
+from freehold.ledger.events import Body, MessageSorted, ModelReplied, NoteAdded, RunImported
 from freehold.models.endpoint import Endpoint
+from freehold.models.prompted import plain_text
 from freehold.runs.asking import Asker
-from freehold.runs.guidance import cues, first_calls, sorting
+from freehold.runs.guidance import cues, first_calls, sorting, targets
 from freehold.runs.guidance.apart import Apart
 from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.confirming import confirmation
-from freehold.runs.guidance.goals import NEEDS, goals_of, next_goal
+from freehold.runs.guidance.goals import NEEDS, Goal, goals_of, next_goal
 from freehold.runs.guidance.kinds import CHANGING, Kind
 from freehold.runs.guidance.limits import Limit, Limits
-from freehold.runs.guidance.notes import Notes
+from freehold.runs.guidance.notes import NO_TARGET, Notes
 from freehold.runs.guidance.question import Question
 from freehold.runs.plan import own_calls
 from freehold.runs.state import RunState
@@ -95,19 +96,53 @@ class Guide:
     async def _go_on(self, endpoint: Endpoint, sorted_as: MessageSorted) -> list[Body]:
         """Return the next calls, the answer, or a note for the model. There may be none."""
         calls, message = self.run.calls_since_sorted, self._message()
-        goals = goals_of(sorted_as, calls)
-        if (goal := next_goal(goals)) and not goal.calls:
-            apart = Apart(self._files(), partial(self.asker.put, endpoint))
-            if proposed := await apart.calls_for(goal.kind):
-                return _proposed(proposed)
+        goals, picked = goals_of(sorted_as, calls), await self._picked(sorted_as)
+        kinds, goal = sorted_as.kinds, next_goal(goals)
+        asked = next((kind for kind in kinds if kind not in CHANGING), "")
+        part = cues.part_for(goal.kind if goal else asked, kinds, message)
+        if goal and not goal.calls and (events := await self._try_apart(endpoint, goal, part)):
+            return events
         # A program that asks for a format, or has its own instructions, must get the model's words.
-        is_plain = len(goals) == len(sorted_as.kinds) and self.run.started.origin != "openai"
-        if is_plain and (answer := confirmation(message, goals)):
+        is_an_order = {*kinds} == {
+            goal.kind for goal in goals
+        } and self.run.started.origin != "openai"
+        if is_an_order and (answer := confirmation(message, goals, self._names(picked))):
             return [RunImported(), ModelReplied(text=answer)]
-        picked, has_memories = await self._picked(sorted_as), bool(self.asker.claim.prompt.recalled)
-        notes = Notes(self.kit, endpoint.dialect, message, picked, has_memories)
+        has_memories = bool(self.asker.claim.prompt.recalled)
+        notes = Notes(self.kit, endpoint.dialect, part, picked, has_memories)
         note = notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
         return [note] if note else []
+
+    async def _try_apart(self, endpoint: Endpoint, goal: Goal, part: str) -> list[Body]:
+        apart = Apart(self._files(), partial(self.asker.put, endpoint))
+        others = await self.kit.others()
+        if not (spec := next((spec for spec in others if spec.name == goal.tools[0]), None)):
+            return _proposed(await apart.calls_for(goal.kind, part))
+        lookup = first_calls.lookup_for(spec, self._readers(others))
+        found = [c for c in self.run.calls_since_sorted if lookup and c.tool == lookup.name]
+        if not found or found[-1].status != "ok":
+            return []
+        calls = await apart.calls_to(spec, part, found[-1].text, self._earlier())
+        return (
+            [NoteAdded(note=NO_TARGET, unpicked=spec.name)] if calls is None else _proposed(calls)
+        )
+
+    def _names(self, picked: dict[str, Spec]) -> dict[str, str]:
+        """Return the name of each thing that a lookup has listed, by its id."""
+        parameters = {name for spec in picked.values() for name in targets.id_parameters(spec)}
+        listings = [call.text for call in self.run.calls_since_sorted if call.effect == "read"]
+        found = [targets.targets_in(text, name) for text in listings for name in parameters]
+        return {str(one.id): one.name for listed in found for one in listed}
+
+    def _earlier(self) -> str:
+        """Return the last line of the person's message before this one."""
+        said = [
+            plain_text(m["content"]) for m in self.asker.claim.prompt.history if m["role"] == "user"
+        ]
+        return said[-2].rpartition("\n")[2] if len(said) > 1 else ""
+
+    def _readers(self, others: list[Spec]) -> list[Spec]:
+        return [spec for spec in others if spec.server and self.kit.only_reads(spec)]
 
     async def _begin(self, endpoint: Endpoint) -> list[Body]:
         prompt = self.asker.claim.prompt
@@ -127,7 +162,7 @@ class Guide:
             picked = ranked([spec for spec in others if spec.server], message)[:_MAX_UNSORTED]
             sorted_as = MessageSorted(kinds=[], tools=[spec.name for spec in picked])
         else:
-            picked = await self._pick(endpoint, message, earlier, kinds, others)
+            picked = await self._pick_for_each(endpoint, message, earlier, kinds, others)
             kinds = self._as_can_be_done(kinds, picked)
             sorted_as = MessageSorted(kinds=[*kinds], tools=[spec.name for spec in picked])
             calls += self._lookups(picked, others)
@@ -157,6 +192,18 @@ class Guide:
         names = re.findall(r"\b[a-z]++_[a-z_]++\b", message[:20_000])
         names += re.findall(r"\b[Tt]he (\w+) tool\b", message[:20_000])
         return any("__" in name or self.kit.can_use(name) for name in names)
+
+    async def _pick_for_each(
+        self, endpoint: Endpoint, message: str, earlier: str, kinds: list[Kind], others: list[Spec]
+    ) -> list[Spec]:
+        """Where each kind has a clause of its own, a tool is picked for that clause alone."""
+        parts = {kind: cues.part_for(kind, kinds, message) for kind in kinds}
+        if message in parts.values():
+            return await self._pick(endpoint, message, earlier, kinds, others)
+        picked = []
+        for kind, part in parts.items():
+            picked += await self._pick(endpoint, part, earlier, [kind], others)
+        return [*{spec.name: spec for spec in picked}.values()]
 
     async def _pick(
         self, endpoint: Endpoint, message: str, earlier: str, kinds: list[Kind], others: list[Spec]
@@ -189,7 +236,7 @@ class Guide:
 
     def _lookups(self, picked: list[Spec], others: list[Spec]) -> list[first_calls.FirstCall]:
         """Return the reads that need no arguments: those picked, and those that list real ids."""
-        readers = [spec for spec in others if spec.server and self.kit.only_reads(spec)]
+        readers = self._readers(others)
         wanted = [
             spec
             if spec in readers and first_calls.takes_nothing(spec)

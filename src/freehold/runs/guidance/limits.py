@@ -34,6 +34,8 @@ class Limit:
     is_code: bool = False
     #: An earlier try at this step failed, so the model should not write the same again.
     is_retry: bool = False
+    #: The reply reports what calls returned, so chance should have little part in it.
+    is_factual: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,15 @@ class Limits:
         if {*kinds} <= CHANGING and not cues.has_question(message):
             has_failed = any(call.status != "ok" for call in calls)
             return Limit(grammar=grammar.sentences(max(len(kinds), len(self.picked)) + has_failed))
+        # Left to begin by itself, a small model says that it knows nothing about the user.
+        is_personal = {*kinds} == {Kind.PERSONAL} and not calls and cues.is_english(message)
+        if is_personal and self.files.prompt.recalled:
+            return Limit("From what you told me,", grammar.rest_of_answer())
         allowed, may_fetch = [], not calls and Kind.WEB in kinds and "://" in message
         has_links = may_fetch or any(call.tool == WebSearch.name for call in calls)
         if has_links and len(calls) < _MAX_STEPS and self.kit.can_use(Fetch.name):
             allowed = [simplified(Fetch.spec())]
-        return Limit(grammar=grammar.calls_or_text(allowed))
+        return Limit(grammar=grammar.calls_or_text(allowed), is_factual=bool(calls))
 
     async def _code(self, is_retry: bool) -> Limit:
         loader = await self.files.loader()

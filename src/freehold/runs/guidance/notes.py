@@ -9,7 +9,7 @@ from freehold.ledger.events import Dialect, MessageSorted, NoteAdded
 from freehold.models import tokens
 from freehold.runs.guidance import cues
 from freehold.runs.guidance.goals import NEEDS, Goal, goals_of, next_goal
-from freehold.runs.guidance.kinds import Kind
+from freehold.runs.guidance.kinds import CHANGING, Kind
 from freehold.search.terms import query_terms, terms_of
 from freehold.tools.calls import Finished
 from freehold.tools.finding import CALL_TOOL
@@ -19,10 +19,10 @@ from freehold.tools.toolbox import Kit, simplified
 
 _DESCRIPTION_TOKENS, _REQUEST_TOKENS = 40, 60
 _CANNOT = "You have no tool for this. Tell the user plainly that you cannot do it."
+NO_TARGET = "What the user named is not among these. Tell them that you cannot do it, and why."
 _CANNOT_ALL = "You have no tool for the rest. Say what you did, and what you cannot do."
 _OFFLINE = "You cannot look this up. If it needs news of today, say that you cannot know it."
 _UNKNOWN = "If this needs a fact about the user that is not given above, say that you do not know."
-_RECALLED = "Answer from what the user told you earlier. If it is not there, say so."
 _NOT_FOUND = "Answer just that. If it is not given above, say that you do not know."
 _FAILED = "That did not work. Tell the user plainly that it is not done, and why."
 _UNCHANGED = "No file was changed. Make the change that was asked for."
@@ -32,6 +32,7 @@ _UNCHANGED = "No file was changed. Make the change that was asked for."
 class Notes:
     kit: Kit
     dialect: Dialect
+    #: The part of the message that this step is about.
     message: str
     #: The tools from outside the fixed prompt that were picked for the message, by name.
     picked: Mapping[str, Spec]
@@ -53,7 +54,7 @@ class Notes:
         elif will_search:
             note = ""
         else:
-            note = self._for_answer(sorted_as, goals, calls)
+            note = self.before_answer(sorted_as, goals, calls)
             # What tools and notes say is in English, and a small model would go on in that.
             if (note or calls) and not cues.is_english(self.message):
                 note = note if self._request() in note else f"{note} {self._request()}".strip()
@@ -67,7 +68,7 @@ class Notes:
             return f"Use {NEEDS.get(goal.kind)} for this."
         return ""
 
-    def _for_answer(
+    def before_answer(
         self, sorted_as: MessageSorted, goals: list[Goal], calls: Sequence[Finished]
     ) -> str:
         if not all(goal.is_met for goal in goals):
@@ -76,9 +77,13 @@ class Notes:
         if Kind.ACTION in kinds and not self.picked:
             return _CANNOT_ALL if goals else _CANNOT
         if calls:
-            return f"{self._request()} {_NOT_FOUND}" if self._found_little(kinds, calls) else ""
+            if self._found_little(kinds, calls):
+                return f"{self._request()} {_NOT_FOUND}"
+            # Having made its calls, a small model forgets that it was also asked something.
+            is_mixed = goals and not kinds <= CHANGING and len(kinds) > 1
+            return f"Now answer this too. {self._request()}" if is_mixed else ""
         if Kind.STATUS in kinds or Kind.PERSONAL in kinds:
-            return _RECALLED if self.has_memories else _UNKNOWN
+            return "" if self.has_memories else _UNKNOWN
         return _OFFLINE if Kind.WEB in kinds else ""
 
     def _found_little(self, kinds: set[str], calls: Sequence[Finished]) -> bool:
@@ -94,7 +99,7 @@ class Notes:
 
     def _offer(self, specs: list[Spec], more: str = "") -> NoteAdded:
         """Describe tools that the fixed prompt lacks. A server's own words are untrusted."""
-        listed = "\n".join(_signature(spec) for spec in specs)
+        listed = "\n".join(signature(spec) for spec in specs)
         through = "" if self.dialect.prompted else f", through {CALL_TOOL}"
         labels = Labels()
         for spec in specs:
@@ -102,7 +107,7 @@ class Notes:
         return NoteAdded(note=f"You can call{through}: {listed} {more}".strip(), labels=labels)
 
 
-def _signature(spec: Spec) -> str:
+def signature(spec: Spec) -> str:
     """The model must read this while the person waits, so it is far shorter than the schema."""
     function = (spec.declaration if spec.server else simplified(spec))["function"]
     schema, parameters = function["parameters"], []
