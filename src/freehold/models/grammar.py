@@ -64,9 +64,10 @@ def rest_of_file() -> str:
 def remark_and_file(names: Sequence[str]) -> str:
     """Allow one line of words, and then the whole of one of these files."""
     headings = _one_of(f"\n{FILE_HEADING}{name}\n```\n" for name in names)
+    start = '([A-EG-Z`] | "F" [^i\\n] | "Fi" [^l\\n])'  # It may not skip to the heading.
     # If it may say more than two sentences, a small model talks itself into rewriting everything.
     sentence = '([^.\\n] | "." [^ \\n]){1,160}'
-    return _tagged(f'[A-Z] {sentence} (". " {sentence})? "."? {headings} lines', [])
+    return _tagged(f'{start} {sentence} (". " {sentence})? "."? {headings} lines', [])
 
 
 def labelled_lines(labels: Sequence[str], most: int) -> str:

@@ -3,7 +3,9 @@
 It uses only system, user and assistant text, so it works under any chat template and any server.
 """
 
+import itertools
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 
 import orjson
@@ -16,6 +18,8 @@ PERSONAL = "\n\n## About this user\n"
 #: The key under which a message keeps a note of Freehold's, which the model reads after it.
 NOTE = "freehold_note"
 STOP = "<tool_response>"
+#: This is in the id of a read that Freehold made before the model was first asked.
+FIRST_READ = "first_"
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
 _INSTRUCTIONS = f"""You can call these tools:
@@ -148,7 +152,7 @@ def _as_text(messages: list[Json], wording: Wording) -> list[Json]:
     write_call, gap = (_call, "") if wording == "plain" else (_tagged_call, "\n")
     rewritten: list[Json] = []
     previous = None
-    for message in messages:
+    for message in messages if wording == "plain" else _without_first_reads(messages):
         role = message["role"]
         if role == "assistant":
             calls = [call["function"] for call in message.get("tool_calls") or []]
@@ -163,12 +167,35 @@ def _as_text(messages: list[Json], wording: Wording) -> list[Json]:
             written = with_note_in_text(message)
         # Strict templates refuse two user messages in a row. A client's own text stays as it is.
         joins = role == "tool" or wording != "plain" or isinstance(message.get("content"), list)
-        if previous == "tool" and written["role"] == "user" and joins:
+        is_first_read = (previous, role) == ("user", "tool") and wording != "plain"
+        follows = previous == "tool" or is_first_read
+        if follows and written["role"] == "user" and joins:
             rewritten[-1]["content"] = _joined(rewritten[-1]["content"], written["content"])
         else:
             rewritten.append(written)
         previous = role
     return rewritten
+
+
+def _without_first_reads(messages: list[Json]) -> Iterator[Json]:
+    """Leave out Freehold's own reads, which a slow model takes seconds over. Their results stay."""
+    paths: dict[str, str] = {}
+    for before, message in itertools.pairwise([{"role": ""}, *messages]):
+        calls = message.get("tool_calls") or []
+        if before["role"] == "user" and calls and all(_is_first_read(call) for call in calls):
+            said = plain_text(before.get("content"))
+            for call in calls:
+                path = orjson.loads(call["function"]["arguments"]).get("path")
+                if path and (len(calls) > 1 or path not in said):
+                    paths[call["id"]] = path
+        elif path := paths.get(message.get("tool_call_id", "")):
+            yield message | {"content": f"{FILE_HEADING}{path}\n{message['content']}"}
+        else:
+            yield message
+
+
+def _is_first_read(call: Json) -> bool:
+    return str(call.get("id")).startswith(f"planned_{FIRST_READ}")
 
 
 def _joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:

@@ -20,7 +20,8 @@ from freehold.models.prompted import PERSONAL
 from freehold.runs.equipment import Equipment
 from freehold.runs.guidance import filling, sorting
 from freehold.runs.guidance.apart import blank_questions
-from freehold.runs.guidance.guide import can_sort, listed_for_picking
+from freehold.runs.guidance.guide import can_sort
+from freehold.runs.guidance.picking import listed_for_picking
 from freehold.runs.openings import opening_of_chat, opening_of_question
 from freehold.settings.values import MEMBERS
 from freehold.store.database import Database

@@ -24,6 +24,7 @@ from freehold.memory.packs import Pack, Wish
 from freehold.memory.records import Fact, Memory, Relation, Scope, Term
 from freehold.memory.tables import memories
 from freehold.models import tokens
+from freehold.search.terms import query_terms, terms_of
 from freehold.skills.skills import Skill
 from freehold.tools.reading import Reading
 from freehold.tools.tool import Place, Result, Tool
@@ -51,11 +52,16 @@ class Search(Tool, frozen=True):
         for one in await place.stores.knowledge.search(
             place.reader, self.query, most, per_document=2
         ):
+            if place.small and self._found and self._shared(one) < self._shared(self._found[0]):
+                break  # It would cost seconds to read, and might be taken for the answer.
             if place.small:
                 one = one.shortened(self.query, place.room // (2 + 3 * len(self._found)))
             if (room := room - tokens.estimate(one.cited)) > 0 or not self._found:
                 self._found.append(one)
         return reduce(or_, (one.labels for one in self._found), Labels())
+
+    def _shared(self, passage: Found) -> int:
+        return len({*query_terms(self.query)} & {*terms_of(f"{passage.title} {passage.text}")})
 
     async def run(self, place: Place) -> Result:
         return Result("\n\n".join(one.cited for one in self._found) or "No document matches.")

@@ -95,7 +95,9 @@ def _claims_too_much(text: str, run: RunState, prompt: Prompt) -> bool:
     if any(map(_may_have_acted, finished)):
         return False
     has_news = len(results) > len(finished) or any(call.status == "ok" for call in finished)
-    is_innocent = has_news or cues.asks_for_writing(run.said)
+    is_innocent = (has_news and not cues.gives_an_order(run.said)) or cues.asks_for_writing(
+        run.said
+    )
     return (_was_asked_to_act(run) or not is_innocent) and claims.claims_an_action(text)
 
 

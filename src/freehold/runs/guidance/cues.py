@@ -46,6 +46,11 @@ _REQUEST = re.compile(
     r"(?:set|add|put|turn|switch|remind|remember|save|make|fix|change|write|note)\b",
     re.IGNORECASE,
 )
+_ORDER = re.compile(
+    r"(?:^|[.,!] |\b(?:(?:can|could|would|will) you|please|and) )(?:put|add|turn|switch|set|remove"
+    r"|take|cross|dim|send|text|call|book|order|buy|lock|delete|remind me (?:to|in|at))\b",
+    re.IGNORECASE,
+)
 _FILE = re.compile(
     r"\w\.[a-z]{2,4}\b|\b(?:files?|download\w*|save|export|documents?|(?:spread)?sheet|csv|json|pdf"
     r"|excel|word|markdown|chart|plot|graph|slides?|deck|presentation|print\w*|copy|version)\b",
@@ -106,6 +111,8 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
         return kinds
     if _only_asks(message):
         kinds |= CHANGING
+    if gives_an_order(message) and not has_question(message):
+        kinds |= {Kind.PERSONAL, Kind.STATUS}
     if not any(path.endswith(_TABLES) for path in files) and not _SUMS.search(message + earlier):
         kinds.add(Kind.CALCULATION)
     unnamed = message
@@ -120,6 +127,10 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
 
 def is_english(message: str) -> bool:
     return len(_ENGLISH.findall(message[:1000])) > len(_FOREIGN.findall(message[:1000]))
+
+
+def gives_an_order(message: str) -> bool:
+    return bool(_ORDER.search(message[:2000]))
 
 
 def has_question(message: str) -> bool:

@@ -7,11 +7,10 @@ that the message needs. Last, the model answers in words. All that the guide kno
 import re
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
 
 from freehold.ledger.events import Body, MessageSorted, ModelReplied, NoteAdded, RunImported
 from freehold.models.endpoint import Endpoint
-from freehold.models.prompted import plain_text
+from freehold.models.prompted import FIRST_READ, plain_text
 from freehold.runs.asking import Asker
 from freehold.runs.guidance import cues, first_calls, sorting, targets
 from freehold.runs.guidance.apart import Apart
@@ -21,10 +20,9 @@ from freehold.runs.guidance.goals import NEEDS, Goal, goals_of, next_goal
 from freehold.runs.guidance.kinds import CHANGING, Kind
 from freehold.runs.guidance.limits import Limit, Limits
 from freehold.runs.guidance.notes import NO_TARGET, Notes
-from freehold.runs.guidance.question import Question
+from freehold.runs.guidance.picking import MAKERS, Picker
 from freehold.runs.plan import own_calls
 from freehold.runs.state import RunState
-from freehold.search.terms import query_terms
 from freehold.store.schema import new_id
 from freehold.tools.finding import ranked
 from freehold.tools.research import WebSearch
@@ -33,10 +31,7 @@ from freehold.tools.toolbox import Kit
 
 #: Weights with fewer parameters than this sort messages little better than chance.
 _FEWEST_PARAMETERS = 1e9
-#: With more tools than this, the model picks among the best matches by keyword.
-_MAX_LISTED, _MAX_MATCHED, _MAX_UNSORTED = 24, 10, 3
-#: Built-in tools that make a kind of file which a model cannot write out itself.
-_MAKERS = ("deck", "image")
+_MAX_UNSORTED = 3
 _SETTINGS = (".json", ".ini", ".toml", ".yaml", ".yml", ".conf", ".cfg")
 
 
@@ -45,13 +40,6 @@ def can_sort(endpoint: Endpoint) -> bool:
     traits = endpoint.traits
     is_able = (traits.parameters or _FEWEST_PARAMETERS) >= _FEWEST_PARAMETERS
     return traits.server == "llama" and is_able
-
-
-def listed_for_picking(others: list[Spec], message: str) -> list[Spec]:
-    of_servers = [spec for spec in others if spec.server]
-    if len(of_servers) > _MAX_LISTED:
-        of_servers = ranked(of_servers, message)[:_MAX_MATCHED]
-    return of_servers + [spec for spec in others if cues.calls_for(message, spec.name)]
 
 
 @dataclass
@@ -90,6 +78,9 @@ class Guide:
             return limits.call_to(WebSearch.spec())
         return limits.answer(run.sorted_as.kinds, run.calls_since_sorted)
 
+    async def _picker(self, endpoint: Endpoint) -> Picker:
+        return Picker(self.kit, await self.kit.others(), partial(self.asker.put, endpoint))
+
     def _files(self) -> ChatFiles:
         return ChatFiles(self.place, self.asker.claim.prompt, self._message())
 
@@ -103,9 +94,8 @@ class Guide:
         if goal and not goal.calls and (events := await self._try_apart(endpoint, goal, part)):
             return events
         # A program that asks for a format, or has its own instructions, must get the model's words.
-        is_an_order = {*kinds} == {
-            goal.kind for goal in goals
-        } and self.run.started.origin != "openai"
+        is_for_a_person = self.run.started.origin != "openai"
+        is_an_order = is_for_a_person and {*kinds} == {goal.kind for goal in goals}
         if is_an_order and (answer := confirmation(message, goals, self._names(picked))):
             return [RunImported(), ModelReplied(text=answer)]
         has_memories = bool(self.asker.claim.prompt.recalled)
@@ -114,11 +104,11 @@ class Guide:
         return [note] if note else []
 
     async def _try_apart(self, endpoint: Endpoint, goal: Goal, part: str) -> list[Body]:
-        apart = Apart(self._files(), partial(self.asker.put, endpoint))
-        others = await self.kit.others()
-        if not (spec := next((spec for spec in others if spec.name == goal.tools[0]), None)):
+        picker = await self._picker(endpoint)
+        apart = Apart(self._files(), picker.ask)
+        if not (spec := next((spec for spec in picker.others if spec.name == goal.tools[0]), None)):
             return _proposed(await apart.calls_for(goal.kind, part))
-        lookup = first_calls.lookup_for(spec, self._readers(others))
+        lookup = first_calls.lookup_for(spec, picker.readers)
         found = [c for c in self.run.calls_since_sorted if lookup and c.tool == lookup.name]
         if not found or found[-1].status != "ok":
             return []
@@ -141,36 +131,36 @@ class Guide:
         ]
         return said[-2].rpartition("\n")[2] if len(said) > 1 else ""
 
-    def _readers(self, others: list[Spec]) -> list[Spec]:
-        return [spec for spec in others if spec.server and self.kit.only_reads(spec)]
-
     async def _begin(self, endpoint: Endpoint) -> list[Body]:
         prompt = self.asker.claim.prompt
         message = self._message()
         earlier = prompt.request if prompt.unread else ""
         if earlier and cues.only_goes_on(message):
             message, earlier = f"{earlier.splitlines()[-1]} {message}", ""
-        others = await self.kit.others()
+        picker = await self._picker(endpoint)
         kinds: list[Kind] = []
         # What a second message makes of half-done work is more than sorting can tell.
         is_plain = not self.run.was_redirected and not self._names_a_tool(message)
         if message and is_plain and can_sort(endpoint):
             question = sorting.sorting_question(message, earlier, prompt.files)
-            kinds = [Kind(word) for word in await self._ask(endpoint, question) if word in {*Kind}]
+            words = sorting.words_in(await picker.ask(question))
+            kinds = [Kind(word) for word in words if word in {*Kind}]
         calls = await first_calls.first_calls(self.kit, self._files(), kinds)
         if not kinds:
-            picked = ranked([spec for spec in others if spec.server], message)[:_MAX_UNSORTED]
+            picked = ranked([spec for spec in picker.others if spec.server], message)[
+                :_MAX_UNSORTED
+            ]
             sorted_as = MessageSorted(kinds=[], tools=[spec.name for spec in picked])
         else:
-            picked = await self._pick_for_each(endpoint, message, earlier, kinds, others)
+            picked = await picker.pick(message, earlier, kinds)
             kinds = self._as_can_be_done(kinds, picked)
             sorted_as = MessageSorted(kinds=[*kinds], tools=[spec.name for spec in picked])
-            calls += self._lookups(picked, others)
-        return [sorted_as, *_proposed(calls)]
+            calls += picker.lookups(picked)
+        return [sorted_as, *_proposed(calls, FIRST_READ)]
 
     def _as_can_be_done(self, kinds: list[Kind], picked: list[Spec]) -> list[Kind]:
         """A kind whose tool is missing counts as an action, for which no tool will be found."""
-        if any(spec.name in _MAKERS for spec in picked):
+        if any(spec.name in MAKERS for spec in picked):
             kinds = [kind for kind in kinds if kind != Kind.CREATE]
         if picked and {*kinds}.isdisjoint((Kind.ACTION, Kind.STATUS)):
             kinds = [*kinds, Kind.STATUS if self.kit.only_reads(picked[0]) else Kind.ACTION]
@@ -193,61 +183,6 @@ class Guide:
         names += re.findall(r"\b[Tt]he (\w+) tool\b", message[:20_000])
         return any("__" in name or self.kit.can_use(name) for name in names)
 
-    async def _pick_for_each(
-        self, endpoint: Endpoint, message: str, earlier: str, kinds: list[Kind], others: list[Spec]
-    ) -> list[Spec]:
-        """Where each kind has a clause of its own, a tool is picked for that clause alone."""
-        parts = {kind: cues.part_for(kind, kinds, message) for kind in kinds}
-        if message in parts.values():
-            return await self._pick(endpoint, message, earlier, kinds, others)
-        picked = []
-        for kind, part in parts.items():
-            picked += await self._pick(endpoint, part, earlier, [kind], others)
-        return [*{spec.name: spec for spec in picked}.values()]
-
-    async def _pick(
-        self, endpoint: Endpoint, message: str, earlier: str, kinds: list[Kind], others: list[Spec]
-    ) -> list[Spec]:
-        listed = listed_for_picking(others, message)
-        readers = [spec for spec in listed if self.kit.only_reads(spec)]
-        if Kind.ACTION in kinds:
-            allowed = listed
-        elif Kind.STATUS in kinds:
-            # A server whose operator listed no tool as read-only can only be read with approval.
-            listing = {spec.server for spec in readers}
-            allowed = readers + [s for s in listed if s.server and s.server not in listing]
-        elif Kind.CREATE in kinds:
-            allowed = [spec for spec in listed if spec.name in _MAKERS]
-        elif {*kinds} <= {Kind.REPLY, Kind.PERSONAL}:
-            # A question that shares a word with a tool may be about what that tool knows.
-            words = " ".join(query_terms(message[:2000]))
-            is_personal = Kind.PERSONAL in kinds
-            allowed = readers if is_personal and ranked(readers, words) else []
-            allowed += [spec for spec in listed if spec.name in _MAKERS]
-        else:
-            allowed = []
-        if not allowed:
-            return []
-        most = max(1, cues.parts_in(message) - len({*kinds} - {Kind.ACTION, Kind.STATUS}))
-        question = sorting.picking_question(message, earlier, listed, allowed, most)
-        by_alias = {spec.alias: spec for spec in allowed}
-        chosen = takewhile(by_alias.__contains__, await self._ask(endpoint, question))
-        return [by_alias[alias] for alias in chosen]
-
-    def _lookups(self, picked: list[Spec], others: list[Spec]) -> list[first_calls.FirstCall]:
-        """Return the reads that need no arguments: those picked, and those that list real ids."""
-        readers = self._readers(others)
-        wanted = [
-            spec
-            if spec in readers and first_calls.takes_nothing(spec)
-            else first_calls.lookup_for(spec, readers)
-            for spec in picked
-        ]
-        return [(alias, {}) for alias in dict.fromkeys(spec.alias for spec in wanted if spec)]
-
-    async def _ask(self, endpoint: Endpoint, question: Question) -> list[str]:
-        return sorting.words_in(await self.asker.put(endpoint, question))
-
     async def _picked(self, sorted_as: MessageSorted) -> dict[str, Spec]:
         if not sorted_as.tools:
             return {}
@@ -259,5 +194,5 @@ class Guide:
         return untried and first_calls.wants_the_web(self.kit, self._message(), kinds)
 
 
-def _proposed(calls: list[first_calls.FirstCall]) -> list[Body]:
-    return own_calls({f"first_{new_id()[-8:]}": call for call in calls}) if calls else []
+def _proposed(calls: list[first_calls.FirstCall], mark: str = "apart_") -> list[Body]:
+    return own_calls({f"{mark}{new_id()[-8:]}": call for call in calls}) if calls else []
