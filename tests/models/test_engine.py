@@ -1,14 +1,19 @@
 """The real engine, with the real tiny model, which is downloaded as a user's would be."""
 
+import asyncio
 import re
 import shutil
+from argparse import Namespace
 
 import httpx
 import openai
 import psutil
 import pytest
 
+from bench.jobs.baseline import GaveUp, open_engine
+from freehold.models import grammar
 from freehold.models.artifacts import DEFAULT, SMOLLM3, TINY, Choice
+from freehold.tools.builtin import BUILT_IN
 from tests.support.installation import eventually
 
 pytestmark = pytest.mark.xdist_group("engine")
@@ -68,6 +73,36 @@ def test_weights_run_without_their_vision_projector_or_with_a_damaged_one(embedd
         lambda: user.act("/v1/chat/completions", **hello) and "see images" in embedded.output
     )
     assert user.act("/v1/chat/completions", **hello)["choices"][0]["finish_reason"]
+
+
+def test_the_engine_accepts_every_grammar_that_guides_a_small_model(embedded):
+    tools = [tool.spec().declaration for tool in BUILT_IN.values()]
+    odd = ['a "b"', "Küche\\"]
+    grammars = [
+        grammar.calls_or_text(tools),
+        *(grammar.rest_of_calls(tool, 3) for tool in tools),
+        grammar.lines_of_arguments({"properties": {"id": {"enum": odd}}, "required": ["id"]}, 2),
+        grammar.labelled_lines(["What", "When"], 2),
+        *(make(odd) for make in (grammar.remark_and_file, grammar.remark_and_choice)),
+        *(make() for make in (grammar.rest_of_block, grammar.rest_of_file, grammar.rest_of_answer)),
+        grammar.choice_of(odd, 2),
+        grammar.sentences(2),
+    ]
+
+    async def refused():
+        options = Namespace(weights=TINY.path(embedded.home), artifact="tiny", sampling=None)
+        found = []
+        async with open_engine(options) as engine:
+            for rules in [*grammars, "root ::= missing"]:
+                try:
+                    await engine.ask(
+                        "/completion", {"prompt": "A", "n_predict": 2, "grammar": rules}
+                    )
+                except GaveUp:
+                    found.append(rules)
+        return found
+
+    assert asyncio.run(refused()) == ["root ::= missing"]
 
 
 def test_the_tiny_model_answers_and_calls_a_tool(embedded):

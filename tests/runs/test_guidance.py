@@ -113,6 +113,7 @@ def test_a_table_is_outlined_and_summed_by_code_that_freehold_begins(small, pers
     assert calls_of(run) == [("read_file", "ok"), ("python", "ok")]
     assert 'sep=";", decimal=","' in small.requests[0]["messages"][-1]["content"]
     assert "<tool_response>\n4.75" in small.read(1)
+    assert (small.read(1).count("tea;1,25"), small.read(1).count("read_file")) == (1, 0)
     assert small.read(1).startswith(small.read(0))
     for event in person.ledger(run["id"]):
         if event["type"] in ("model.requested", "aside.requested"):
@@ -150,15 +151,50 @@ def test_a_file_that_was_not_seen_whole_is_never_rewritten(site, small, person):
     assert content_of(site, run).decode() == lines.replace("Line 7.", "Gone.")
 
 
+def approve_all(person, run):
+    while run["state"] == "waiting":
+        run = person.decide(run, "approve")
+    return run
+
+
 def test_a_light_is_switched_by_its_real_id_after_approval(small, person, house):
-    arguments = ' {"light_id": "lt_07", "on": "false"}}\n</tool_call>'
-    small.will(arguments, "It is off.", sort="action", pick="home__set_light")
-    waiting = person.ask("Kitchen light off")
-    assert "lt_07" in small.read(0)
+    small.will(' {"light_id": "lt_07", "on": false}\n', sort="action", pick="home__set_light")
+    waiting = person.ask("Turn the kitchen light off")
+    assert ("lt_07" in small.read(0), "lt_03" in small.read(0)) == (True, False)
     assert house.state["lt_07"] == 100
     run = person.decide(waiting, "approve")
     assert calls_of(run) == [("home__list_lights", "ok"), ("home__set_light", "ok")]
-    assert house.state["lt_07"] == 0
+    assert (house.state["lt_07"], run["answer"]) == (0, "Done. Set light: Kitchen, off.")
+
+
+@pytest.mark.parametrize(
+    ("message", "still_on"),
+    [("Turn all the lights off", []), ("Turn off all lights except the garage", ["lt_22"])],
+)
+def test_one_call_is_repeated_for_all_that_are_meant(small, person, house, message, still_on):
+    small.will(' {"light_id": "lt_03", "on": false}\n', sort="action", pick="home__set_light")
+    run = approve_all(person, person.ask(message))
+    assert [name for name, level in house.state.items() if name[:2] == "lt" and level] == still_on
+    assert len(calls_of(run)) == 4 - len(still_on)
+
+
+def test_a_thing_that_is_not_listed_is_not_replaced_by_another(small, person):
+    small.will(" the attic\nChoice: none\n", "I cannot.", sort="action", pick="home__set_light")
+    run = person.ask("Turn on the light in the attic")
+    assert (calls_of(run), run["answer"]) == ([("home__list_lights", "ok")], "I cannot.")
+    assert "is not among these" in small.read(1)
+
+
+def test_a_follow_up_is_made_in_the_chat_with_the_servers_words_marked(small, person, house):
+    small.will("It is on.", sort="status check", pick="home__list_lights")
+    chat = person.ask("Is the garage light on?")["chat_id"]
+    arguments = ' {"light_id": "lt_22", "on": "false"}}\n</tool_call>'
+    small.will(arguments, "It is off.", sort="action", pick="home__set_light")
+    run = approve_all(person, person.ask("Switch it off", chat))
+    assert house.state["lt_22"] == 0
+    [note] = person.ledger(run["id"], "prompt.noted")
+    assert note["note"].startswith("You can call: home__set_light(")
+    assert note["labels"]["untrusted"]
 
 
 def test_each_part_of_an_order_gets_its_call_and_freehold_confirms_them(small, person):
@@ -218,6 +254,22 @@ def test_a_tool_outside_the_fixed_prompt_stays_reachable(small, person):
     assert '"shell"' not in small.requests[0]["messages"][0]["content"]
 
 
+def test_two_servers_fit_a_small_window_and_their_tools_stay_reachable(install, own_model, keep):
+    server = MCPServer("many", log_level="CRITICAL")
+    for number in range(14):
+        about = f"Return the state of gadget {number}. " + "It has a long description. " * 20
+        server.add_tool(lambda: "on", name=f"gadget_{number}", description=about)
+    url, settings = keep(Serving(server.streamable_http_app)).url, ""
+    for name in ("one", "two"):
+        settings += f'[mcp.{name}]\nurl = "{url}/mcp"\ngroups = ["members"]\n'
+        settings += 'read_only = ["gadget_13"]\n'
+    user = install(table(own_model, extra="context = 4096") + settings).start().user()
+    assert user.ask(own_model.script("Hello."))["answer"] == "Hello."
+    script = own_model.script(use("call_tool", name="two__gadget_13", arguments={}), "It is on.")
+    assert user.ask(script)["answer"] == "It is on."
+    assert script.results == ["on"]
+
+
 def test_rules_about_the_shell_hold_for_python(install, model):
     freehold = install()
     rule = 'forbid (principal, action, resource) when { resource == Tool::"shell" };'
@@ -233,6 +285,8 @@ def test_rules_about_the_shell_hold_for_python(install, model):
     [
         ("Here is the letter. What do I have to change?", Kind.EDIT, False),
         ("What is wrong with it? Please fix it", Kind.EDIT, True),
+        ("We have no rice, can you put it on the list?", Kind.PERSONAL, False),
+        ("Sort the lines and save it", Kind.CREATE, False),
         ("Is it possible to turn off the fan?", Kind.ACTION, True),
         ("When it is 6pm, tell me to call Mum", Kind.REMINDER, True),
         ("Turn the fan off. What is the time?", Kind.ACTION, True),

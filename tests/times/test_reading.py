@@ -59,6 +59,7 @@ REPEATS = {
     "every Mon, Thu at 6pm; tous les lundis et jeudis à 18h",
     "0 10 * * 0": "Sundays at 10; weekly on Sunday at 10am; sonntags um 10; los domingos a las 10",
     "0 7 * * 1": "jeden Montag um 7; chaque lundi à 7h; cada lunes a las 7; elke maandag om 7 uur",
+    "0 0 * * 6": "every Friday at midnight",
     "0 9 1 * *": "on the 1st of every month; monthly on the first; le 1er de chaque mois; "
     "am 1. jedes Monats; every first of the month",
     "0 9 L * *": "the last day of every month; every month on the 31st",

@@ -15,6 +15,7 @@ IDEAS = {
     "first-calls": (f"{_GUIDANCE}.first_calls.first_calls", AsyncMock(side_effect=lambda *_: [])),
     "lookups": (f"{_GUIDANCE}.first_calls.lookup_for", Mock(return_value=None)),
     "apart": (f"{_GUIDANCE}.apart.Apart.calls_for", AsyncMock(return_value=[])),
+    "targets": (f"{_GUIDANCE}.apart.Apart.calls_to", AsyncMock(return_value=[])),
     "loader": (f"{_GUIDANCE}.chat_files.ChatFiles.loader", AsyncMock(return_value=None)),
     "notes": (f"{_GUIDANCE}.notes.Notes.before_answer", Mock(return_value="")),
     "confirming": (f"{_GUIDANCE}.guide.confirmation", Mock(return_value=None)),

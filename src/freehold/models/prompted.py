@@ -170,7 +170,8 @@ def _as_text(messages: list[Json], wording: Wording) -> list[Json]:
         is_first_read = (previous, role) == ("user", "tool") and wording != "plain"
         follows = previous == "tool" or is_first_read
         if follows and written["role"] == "user" and joins:
-            rewritten[-1]["content"] = _joined(rewritten[-1]["content"], written["content"])
+            content = _joined(rewritten[-1]["content"], written["content"])
+            rewritten[-1] = rewritten[-1] | {"content": content}
         else:
             rewritten.append(written)
         previous = role
