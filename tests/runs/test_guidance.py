@@ -178,6 +178,13 @@ def test_one_call_is_repeated_for_all_that_are_meant(small, person, house, messa
     assert len(calls_of(run)) == 4 - len(still_on)
 
 
+def test_an_item_that_the_message_lacks_is_not_added(small, person, house):
+    lines = [f' {{"list_id": "ls_41", "item": "{item}"}}\n' for item in ("tea", "jam", "butter")]
+    small.will("Arguments:".join(lines), sort="action", pick="home__add_list_item")
+    approve_all(person, person.ask("Add tea, honey and jam to the shopping list"))
+    assert house.state["ls_41"][3:] == ["tea", "jam"]
+
+
 def test_a_thing_that_is_not_listed_is_not_replaced_by_another(small, person):
     small.will(" the attic\nChoice: none\n", "I cannot.", sort="action", pick="home__set_light")
     run = person.ask("Turn on the light in the attic")

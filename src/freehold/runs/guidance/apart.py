@@ -111,7 +111,7 @@ class Apart:
         known = orjson.dumps(ones[0].entry).decode() if ones else one_line(listing)
         schema = filling.schema_for(spec, parameter, ones)
         question = filling.filling_question(message, spec, known, schema, min(most, _MAX_CALLS))
-        return filling.arguments_in(await self.ask(question))
+        return filling.arguments_in(await self.ask(question), message)
 
     async def _rewrite(self) -> list[FirstCall]:
         if not (texts := self.files.to_rewrite()):

@@ -9,6 +9,7 @@ from freehold.models import grammar, tokens
 from freehold.runs.guidance.notes import signature
 from freehold.runs.guidance.question import Question, case_of
 from freehold.runs.guidance.targets import Target
+from freehold.search.terms import terms_of
 from freehold.tools.tool import Spec
 
 NONE, ALL = "none", "all"
@@ -94,9 +95,16 @@ def schema_for(spec: Spec, parameter: str, targets: Sequence[Target]) -> Json:
     return schema | {"properties": schema["properties"] | limited}
 
 
-def arguments_in(answer: str) -> list[Json]:
-    """Return nothing if the answer was cut off."""
+def arguments_in(answer: str, message: str) -> list[Json]:
+    """Return nothing if the answer was cut off. A further call must come from the message."""
     lines = dict.fromkeys(line.removeprefix("Arguments:").strip() for line in answer.splitlines())
     with suppress(ValueError):
-        return [json.loads(line) for line in lines if line]
+        first, *more = [json.loads(line) for line in lines if line]
+        return [first, *(given for given in more if _is_said(given, first, message))]
     return []
+
+
+def _is_said(given: Json, first: Json, message: str) -> bool:
+    """Return whether the message has all in which these arguments differ from the first."""
+    new = [str(value) for name, value in given.items() if value != first.get(name)]
+    return {*terms_of(" ".join(new))} <= {*terms_of(message)}
