@@ -525,6 +525,8 @@ class MessageSorted(Body, frozen=True):
     kinds: list[str]
     #: The tools that were picked for it from outside the fixed prompt.
     tools: list[str] = []
+    #: Those that a later note has taken back. It is empty in the ledger itself.
+    unpicked: list[str] = []
 
 
 class NoteAdded(Body, frozen=True):

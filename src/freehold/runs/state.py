@@ -155,7 +155,8 @@ class RunState:
                 self.noted = True
                 if self.sorted_as and body.unpicked:
                     tools = [tool for tool in self.sorted_as.tools if tool != body.unpicked]
-                    self.sorted_as = self.sorted_as.model_copy(update={"tools": tools})
+                    changes = {"tools": tools, "unpicked": [body.unpicked]}
+                    self.sorted_as = self.sorted_as.model_copy(update=changes)
             case ReplyCorrected():
                 self.reply, self.noted = None, True
                 self.corrections.append(body.reason)

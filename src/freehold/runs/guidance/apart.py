@@ -72,7 +72,7 @@ class Apart:
             return None
         if self.has_context:
             return []
-        if len(meant) > 2 and not targets.named_in(message, meant):
+        if len(meant) > 1 and not targets.named_in(message, meant):
             # The same is wanted of them all, so it is asked once. Those that are so already stay.
             same = await self._fill(spec, message, parameter, meant[:1], listing, 1)
             calls = [given | {parameter: one.id} for given in same for one in meant]
@@ -88,13 +88,8 @@ class Apart:
     async def _meant(
         self, listed: list[Target], message: str, earlier: str, parameter: str
     ) -> list[Target]:
-        named = targets.named_in(message, listed)
-        if named and cues.makes_an_exception(message):
-            return [one for one in listed if one not in named]
-        if named := named or targets.holding(message, listed):
-            return named
-        if len(listed) == 1 or targets.means_all(message, parameter):
-            return listed
+        if (meant := targets.plainly_meant(message, listed, parameter)) is not None:
+            return meant
         if earlier and (extracting.points_elsewhere(message) or cues.only_goes_on(message)):
             return listed  # The model will choose, with the chat in view.
         names = [*dict.fromkeys(one.name for one in listed)]

@@ -21,6 +21,7 @@ from freehold.tools.tool import Place
 
 #: A file up to this size is edited by writing it out again.
 _REWRITTEN_BYTES, _MAX_REWRITTEN = 1000, 3
+_FILE_NAME = re.compile(r"\w\.(?:txt|md|csv|json|ini|toml|ya?ml|py|js|sh|html|xlsx|docx)\b")
 _READ_BYTES, _MAX_LINES = 1 << 20, 200
 
 
@@ -44,7 +45,7 @@ class ChatFiles:
             if path in self.attached
             or re.search(rf"(?<!\w){re.escape(PurePosixPath(path).stem.lower())}(?!\w)", message)
         ]
-        return named or files[-_MAX_REWRITTEN:]
+        return named or ([] if _FILE_NAME.search(message) else files[-_MAX_REWRITTEN:])
 
     def to_rewrite(self) -> dict[str, str]:
         """Return the text of each file that may be meant, if all are short and were seen whole."""
@@ -71,7 +72,7 @@ class ChatFiles:
 
     async def loader(self) -> str | None:
         """Return the line of pandas that loads the table that is meant, as its outline gave it."""
-        for path in reversed(self.meant):
+        for path in reversed(self.meant or self.prompt.files):
             if (loader := await table_loader(self.place, path)) and (
                 f"In python: {loader}" in self._shown
             ):

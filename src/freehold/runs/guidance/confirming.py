@@ -18,7 +18,7 @@ _CONFIRMED = (Remind.name, Remember.name, WriteFile.name, EditFile.name)
 
 
 def confirmation(message: str, goals: Sequence[Goal], names: Mapping[str, str]) -> str | None:
-    """Return None where the model must answer. `names` has the name of each id that was listed."""
+    """Return None where the model must answer. `names` has a name for each `parameter=id`."""
     if not cues.is_english(message) or cues.has_question(message):
         return None
     if not goals or not all(goal.is_met for goal in goals):
@@ -54,12 +54,27 @@ def _of_server(call: Finished, names: Mapping[str, str]) -> str | None:
         given, result = orjson.loads(call.arguments), orjson.loads(call.text)
     if call.status != "ok" or not (given and isinstance(given, dict) and isinstance(result, dict)):
         return None
-    shown = [item for one in result.values() for item in (one if isinstance(one, list) else [one])]
-    if any(isinstance(value, dict | list) or value not in shown for value in given.values()):
+    if any(result.get(key) for key in ("error", "errors")) or result.get("success") is False:
         return None
-    details = [names.get(str(value)) or _setting(name, value) for name, value in given.items()]
+    details = []
+    for name, value in given.items():
+        if known := names.get(f"{name}={value}"):
+            details.append(known)
+        elif any(_bears_out(key, shown, name, value) for key, shown in result.items()):
+            details.append(_setting(name, value))
+        else:
+            return None
+    # An id alone is borne out by any result, so it shows nothing.
+    if all(f"{name}={value}" in names for name, value in given.items()):
+        return None
     action = call.tool.partition("__")[2].replace("_", " ").capitalize()
     return f"Done. {action}: {', '.join(details)}."
+
+
+def _bears_out(key: str, shown: object, name: str, value: object) -> bool:
+    if isinstance(shown, list):
+        return isinstance(value, str) and value in shown
+    return key.endswith(name) and shown == value and not isinstance(value, dict)
 
 
 def _setting(name: str, value: object) -> str:

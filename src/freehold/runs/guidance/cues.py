@@ -63,16 +63,16 @@ _ANOTHER_FILE = re.compile(
     r"|chart|plot|graph|slides?|deck|presentation)\b",
     re.IGNORECASE,
 )
+_NEXT_REQUEST = (
+    r"(?:also |then |please )?(?=(?:can|could|set|add|put|turn|switch|dim|remind|remember|note|keep"
+    r"|save|make|fix|change|write|take|remove|tell|let|check|ping|wake|give|show|what|when|where"
+    r"|who|how|which|is|are)\b)"
+)
 #: Where one request ends and the next begins, with the surest signs first.
 _JOINTS = [
-    re.compile(
-        r"(?:,? (?:and|then|plus)|[.?!] (?:and|also|then)),? (?:also |then |please )?(?=(?:can"
-        r"|could|set|add|put|turn|switch|dim|remind|remember|note|keep|save|make|fix|change|write|take"
-        r"|remove|tell|let|check|ping|wake|give|show|what|when|where|who|how|which|is|are)\b)",
-        re.IGNORECASE,
-    ),
+    re.compile(rf"(?:,? (?:and|then|plus)|[.?!] (?:and|also|then)),? {_NEXT_REQUEST}", re.I),
+    re.compile(rf", {_NEXT_REQUEST}", re.IGNORECASE),
     _SENTENCE,
-    re.compile(r",? (?:and|und|et|y|e|en|og|och) "),
 ]
 _TIME = re.compile(
     r"\d|\b(?:remind\w*|nudge|ping|alert|alarm|timer|wake|forget|minutes?|hours?|weeks?|months?"
@@ -144,8 +144,8 @@ def only_goes_on(message: str) -> bool:
     return len(words) <= 5 and not has_question(message) and bool(_GOES_ON.search(" ".join(words)))
 
 
-def makes_an_exception(message: str) -> bool:
-    return bool(re.search(r"\b(?:except|apart from|other than|all .{0,30}\bbut)\b", message[:2000]))
+def switches_something(message: str) -> bool:
+    return bool(re.search(r"\b(?:turn|switch|set|enable|disable)\b", message[:2000], re.IGNORECASE))
 
 
 def means_several(message: str) -> bool:

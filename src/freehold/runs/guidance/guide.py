@@ -96,8 +96,10 @@ class Guide:
         # A program that asks for a format, or has its own instructions, must get the model's words.
         is_for_a_person = self.run.started.origin != "openai"
         is_an_order = is_for_a_person and {*kinds} == {goal.kind for goal in goals}
-        if is_an_order and (answer := confirmation(message, goals, self._names(picked))):
-            return [RunImported(), ModelReplied(text=answer)]
+        if is_an_order and not goal and not sorted_as.unpicked:
+            names = self._names(await self._picker(endpoint), picked)
+            if answer := confirmation(message, goals, names):
+                return [RunImported(), ModelReplied(text=answer)]
         has_memories = bool(self.asker.claim.prompt.recalled)
         notes = Notes(self.kit, endpoint.dialect, part, picked, has_memories)
         note = notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
@@ -117,12 +119,15 @@ class Guide:
             [NoteAdded(note=NO_TARGET, unpicked=spec.name)] if calls is None else _proposed(calls)
         )
 
-    def _names(self, picked: dict[str, Spec]) -> dict[str, str]:
-        """Return the name of each thing that a lookup has listed, by its id."""
-        parameters = {name for spec in picked.values() for name in targets.id_parameters(spec)}
-        listings = [call.text for call in self.run.calls_since_sorted if call.effect == "read"]
-        found = [targets.targets_in(text, name) for text in listings for name in parameters]
-        return {str(one.id): one.name for listed in found for one in listed}
+    def _names(self, picker: Picker, picked: dict[str, Spec]) -> dict[str, str]:
+        """Return the name of each thing that a tool's lookup has listed, by `parameter=id`."""
+        results, names = {call.tool: call.text for call in self.run.calls_since_sorted}, {}
+        for spec in picked.values():
+            if lookup := first_calls.lookup_for(spec, picker.readers):
+                for name in targets.id_parameters(spec):
+                    listed = targets.targets_in(results.get(lookup.name, ""), name)
+                    names |= {f"{name}={one.id}": one.name for one in listed}
+        return names
 
     def _earlier(self) -> str:
         """Return the last line of the person's message before this one."""
@@ -165,7 +170,8 @@ class Guide:
         if picked and {*kinds}.isdisjoint((Kind.ACTION, Kind.STATUS)):
             kinds = [*kinds, Kind.STATUS if self.kit.only_reads(picked[0]) else Kind.ACTION]
         # With no device to switch, "switch it on" beside a file of settings is about that file.
-        if not picked and any(path.endswith(_SETTINGS) for path in self._files().attached):
+        has_settings = any(path.endswith(_SETTINGS) for path in self._files().attached)
+        if not picked and has_settings and cues.switches_something(self._message()):
             kinds = [*dict.fromkeys(Kind.EDIT if kind == Kind.ACTION else kind for kind in kinds)]
         lacking = [kind for kind, tool in NEEDS.items() if not self.kit.can_use(tool)]
         possible = [kind for kind in kinds if kind not in lacking]

@@ -74,7 +74,7 @@ class Notes:
         if not all(goal.is_met for goal in goals):
             return _FAILED
         kinds = {*sorted_as.kinds}
-        if Kind.ACTION in kinds and not self.picked:
+        if Kind.ACTION in kinds and (sorted_as.unpicked or not self.picked):
             return _CANNOT_ALL if goals else _CANNOT
         if calls:
             if self._found_little(kinds, calls):

@@ -7,10 +7,16 @@ from dataclasses import dataclass
 import orjson
 
 from freehold.ledger.events import Json
+from freehold.runs.guidance import cues
 from freehold.search.terms import query_terms, terms_of
 from freehold.tools.tool import Spec
 
 _NAMES_A_THING = re.compile(r"(?:^|_)(?:id|name|entity|device|room|list)s?$|[a-z]Id$")
+_CREATES = re.compile(r"__(?:create|new|make)|__add_[a-z]+$")
+_EXCEPTION = re.compile(
+    r"\b(?:except|but|apart from|other than|leave|keep|außer|sauf|excepto|menos|tranne)\b", re.I
+)
+_SPARES = re.compile(r"\b(?:except|not|leave|keep)\b", re.IGNORECASE)
 _NAME_KEYS = ("name", "friendly_name", "title", "label")
 _MAX_TARGETS = 200
 
@@ -30,6 +36,8 @@ class Target:
 
 def id_parameters(spec: Spec) -> list[str]:
     required = spec.declaration["function"]["parameters"]["required"]
+    # The name that a tool gives to a new thing is not to be looked up.
+    required = [n for n in required if n != "name" or not _CREATES.search(spec.name)]
     return [n for n in required if "enum" not in spec.parameters[n] and _NAMES_A_THING.search(n)]
 
 
@@ -65,7 +73,7 @@ def named_in(message: str, targets: list[Target]) -> list[Target]:
     return [one for one, words in found if not any(words < others for _, others in found)]
 
 
-def holding(message: str, targets: list[Target]) -> list[Target]:
+def _holding(message: str, targets: list[Target]) -> list[Target]:
     """Return the one target that holds an item which the message names, if there is just one."""
     said, found = {*terms_of(message[:2000])}, []
     for target in targets:
@@ -76,8 +84,20 @@ def holding(message: str, targets: list[Target]) -> list[Target]:
     return found if len(found) == 1 else []
 
 
-def means_all(message: str, parameter: str) -> bool:
+def plainly_meant(message: str, listed: list[Target], parameter: str) -> list[Target] | None:
+    """Return the targets that the message's own words settle, or None if they settle nothing."""
+    before, *after = _EXCEPTION.split(message[:2000], maxsplit=1)
+    if after and (named := named_in(before, listed)):
+        return named if _SPARES.search(message[len(before) :]) else named_in(message, listed)
+    if after and cues.means_several(before):
+        spared = named_in(after[0], listed)
+        # If the one to spare is not known, it is safer to change none.
+        return [one for one in listed if one not in spared] if spared else []
+    if named := named_in(message, listed):
+        return named if len(named) == 1 or cues.parts_in(message) > 1 else None
     noun = re.escape(re.sub(r"_?(?:id|name)s?$", "", parameter, flags=re.IGNORECASE))
-    has_a_limit = re.search(r"\b(?:in|on|at|by) (?:the|my|our)\b|stairs\b", message)
-    everything = rf"\b(?:(?:all|the|my|our) {noun}s|every {noun})\b"
-    return bool(noun and not has_a_limit and re.search(everything, message, re.IGNORECASE))
+    everything = rf"\b(?:(?:all|the|my|our) {noun}s|every {noun})(?: (?:on|off|now|please))*\b"
+    if noun and re.search(rf"{everything}(?! \w)", message, re.IGNORECASE):
+        return listed
+    names_another = re.search(rf"\b(?:the|my|our) [\w'-]+ {noun}\b", message, re.IGNORECASE)
+    return None if names_another else _holding(message, listed) or None
