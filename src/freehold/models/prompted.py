@@ -151,7 +151,7 @@ def with_note_in_text(message: Json) -> Json:
 def _as_text(messages: list[Json], wording: Wording) -> list[Json]:
     write_call, gap = (_call, "") if wording == "plain" else (_tagged_call, "\n")
     rewritten: list[Json] = []
-    previous = None
+    previous = ""
     for message in messages if wording == "plain" else _without_first_reads(messages):
         role = message["role"]
         if role == "assistant":

@@ -121,7 +121,8 @@ class Guide:
 
     def _names(self, picker: Picker, picked: dict[str, Spec]) -> dict[str, str]:
         """Return the name of each thing that a tool's lookup has listed, by `parameter=id`."""
-        results, names = {call.tool: call.text for call in self.run.calls_since_sorted}, {}
+        results = {call.tool: call.text for call in self.run.calls_since_sorted}
+        names: dict[str, str] = {}
         for spec in picked.values():
             if lookup := first_calls.lookup_for(spec, picker.readers):
                 for name in targets.id_parameters(spec):
