@@ -132,7 +132,9 @@ def test_a_schedule_is_made_without_cron_edited_and_pauses_itself(member, device
     assert serious_faults(page) == []
     press(page, "Save")
     expect_text(page, "Friday (Europe/Berlin)")
-    assert member.read(path)["definition"] == made["definition"] | more | {"cron": "5 6 * * 1-5"}
+    # The form's own preview has those words too, so the save may still be on its way.
+    saved = made["definition"] | more | {"cron": "5 6 * * 1-5"}
+    assert eventually(lambda: member.read(path)["definition"] == saved)
 
     press(page, "Run now")
     link(page, "1 schedule has paused itself.").click()
