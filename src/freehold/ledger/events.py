@@ -339,6 +339,10 @@ class ModelFailed(Spent, frozen=True):
     error: str
 
 
+#: How the id of a call begins, where Freehold makes it and no model does. Its kind follows.
+PLANNED = "planned_"
+
+
 class ProposedCall(BaseModel, frozen=True):
     id: str
     name: str
@@ -525,8 +529,6 @@ class MessageSorted(Body, frozen=True):
     kinds: list[str]
     #: The tools that were picked for it from outside the fixed prompt.
     tools: list[str] = []
-    #: Those that a later note has taken back. It is empty in the ledger itself.
-    unpicked: list[str] = []
 
 
 class NoteAdded(Body, frozen=True):

@@ -5,12 +5,12 @@ It uses only system, user and assistant text, so it works under any chat templat
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import orjson
 
-from freehold.ledger.events import Json, Wording
+from freehold.ledger.events import PLANNED, Json, Wording
 from freehold.models.text_calls import BLOCK_TAG, FILE_HEADING, RUN_CODE, WRITE_FILE
 
 #: In a system message, what follows this is one person's own. What precedes it is everyone's.
@@ -98,7 +98,7 @@ def with_tools_as_text(messages: list[Json], tools: list[Json], wording: Wording
     system = "\n\n".join(filter(None, parts)) + heading + personal
     if wording == "smollm3":
         system = f"{_SMOLLM3_HEADER}{system}{_SMOLLM3_OVERRIDE}"
-    return [{"role": "system", "content": system}, *_as_text(messages, wording)]
+    return [{"role": "system", "content": system}, *_in_tagged_wording(messages)]
 
 
 def start_of_call(name: str) -> str:
@@ -132,7 +132,7 @@ def _with_examples(messages: list[Json], tools: list[Json]) -> list[Json]:
         system.append(_EXAMPLES_NOTE.format(count=len(examples) + 1))
     rewritten = [{"role": "system", "content": "\n\n".join(system)}]
     rewritten += [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(turns)]
-    return rewritten + _as_text(messages, "plain")
+    return rewritten + _in_plain_wording(messages)
 
 
 def plain_text(content: str | list[Json] | None) -> str:
@@ -148,34 +148,45 @@ def with_note_in_text(message: Json) -> Json:
     return rest | {"content": _joined(message["content"], message[NOTE])}
 
 
-def _as_text(messages: list[Json], wording: Wording) -> list[Json]:
-    write_call, gap = (_call, "") if wording == "plain" else (_tagged_call, "\n")
+def _in_plain_wording(messages: list[Json]) -> list[Json]:
+    """Join results to each other. A client's own text after them stays a message of its own."""
     rewritten: list[Json] = []
-    previous = ""
-    for message in messages if wording == "plain" else _without_first_reads(messages):
-        role = message["role"]
-        if role == "assistant":
-            calls = [call["function"] for call in message.get("tool_calls") or []]
-            text = gap.join(write_call(call["name"], call["arguments"]) for call in calls)
-            rest = {key: value for key, value in message.items() if key != "tool_calls"}
-            written = rest | {"content": plain_text(message.get("content")) + text}
-        elif role == "tool":
-            # Freehold's note stands outside the frame, where no result can imitate it.
-            parts = [_result(plain_text(message.get("content"))), message.get(NOTE)]
-            written = {"role": "user", "content": "\n".join(filter(None, parts))}
-        else:
-            written = with_note_in_text(message)
-        # Strict templates refuse two user messages in a row. A client's own text stays as it is.
-        joins = role == "tool" or wording != "plain" or isinstance(message.get("content"), list)
-        is_first_read = (previous, role) == ("user", "tool") and wording != "plain"
-        follows = previous == "tool" or is_first_read
-        if follows and written["role"] == "user" and joins:
-            content = _joined(rewritten[-1]["content"], written["content"])
-            rewritten[-1] = rewritten[-1] | {"content": content}
-        else:
-            rewritten.append(written)
-        previous = role
+    for before, message in itertools.pairwise([{"role": ""}, *messages]):
+        has_parts = message["role"] == "user" and isinstance(message.get("content"), list)
+        joins = before["role"] == "tool" and (message["role"] == "tool" or has_parts)
+        _append(rewritten, _as_text(message, _call, ""), joins=joins)
     return rewritten
+
+
+def _in_tagged_wording(messages: list[Json]) -> list[Json]:
+    """Join a result to the user messages around it. Strict templates refuse two in a row."""
+    rewritten: list[Json] = []
+    for before, message in itertools.pairwise([{"role": ""}, *_without_first_reads(messages)]):
+        roles = {before["role"], message["role"]}
+        joins = "tool" in roles and roles <= {"tool", "user"}
+        _append(rewritten, _as_text(message, _tagged_call, "\n"), joins=joins)
+    return rewritten
+
+
+def _as_text(message: Json, write_call: Callable[[str, str], str], separator: str) -> Json:
+    if message["role"] == "assistant":
+        calls = [call["function"] for call in message.get("tool_calls") or []]
+        text = separator.join(write_call(call["name"], call["arguments"]) for call in calls)
+        rest = {key: value for key, value in message.items() if key != "tool_calls"}
+        return rest | {"content": plain_text(message.get("content")) + text}
+    if message["role"] == "tool":
+        # Freehold's note stands outside the frame, where no result can imitate it.
+        parts = [_result(plain_text(message.get("content"))), message.get(NOTE)]
+        return {"role": "user", "content": "\n".join(filter(None, parts))}
+    return with_note_in_text(message)
+
+
+def _append(messages: list[Json], message: Json, *, joins: bool) -> None:
+    if joins:
+        content = _joined(messages[-1]["content"], message["content"])
+        messages[-1] = messages[-1] | {"content": content}
+    else:
+        messages.append(message)
 
 
 def _without_first_reads(messages: list[Json]) -> Iterator[Json]:
@@ -196,7 +207,7 @@ def _without_first_reads(messages: list[Json]) -> Iterator[Json]:
 
 
 def _is_first_read(call: Json) -> bool:
-    return str(call.get("id")).startswith(f"planned_{FIRST_READ}")
+    return str(call.get("id")).startswith(PLANNED + FIRST_READ)
 
 
 def _joined(first: str | list[Json], second: str | list[Json]) -> str | list[Json]:

@@ -15,6 +15,7 @@ from freehold.context.count import check_all_was_read
 from freehold.context.prompt import tool_names
 from freehold.errors import ModelError
 from freehold.ledger.events import (
+    PLANNED,
     AsideReplied,
     AsideRequested,
     Json,
@@ -40,7 +41,6 @@ from freehold.runs.guidance.question import Question
 from freehold.runs.openings import opening_of_chat, opening_of_question
 from freehold.runs.router import Router, Work
 from freehold.settings.models import CloudSettings
-from freehold.tools.calls import PLANNED
 
 T = TypeVar("T")
 

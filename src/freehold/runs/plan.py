@@ -3,9 +3,16 @@
 import json
 from collections.abc import Mapping
 
-from freehold.ledger.events import Body, Json, ModelReplied, ProposedCall, RunEnded, RunImported
+from freehold.ledger.events import (
+    PLANNED,
+    Body,
+    Json,
+    ModelReplied,
+    ProposedCall,
+    RunEnded,
+    RunImported,
+)
 from freehold.runs.state import RunState
-from freehold.tools.calls import PLANNED
 
 CHECK, PROGRAM = "check", "program"
 #: The tool that runs a command-line agent.

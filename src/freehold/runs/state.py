@@ -82,6 +82,8 @@ class RunState:
         #: What the latest message asks for, once that has been worked out for a small model.
         self.sorted_as: MessageSorted | None = None
         self._calls_before_sorting = 0
+        #: A tool that was picked for that message has turned out to be of no use for it.
+        self.lost_a_tool = False
         #: All that the person has said in this run, and whether some of it came in mid-work.
         self.said = ""
         self.was_redirected = False
@@ -148,6 +150,7 @@ class RunState:
         match body:
             case MessageSorted():
                 self.sorted_as, self._calls_before_sorting = body, len(self.calls.finished)
+                self.lost_a_tool = False
             case RunSteered() | HandedOver():
                 self.was_redirected |= self.sorted_as is not None
                 self.sorted_as, self.noted = None, False
@@ -155,8 +158,8 @@ class RunState:
                 self.noted = True
                 if self.sorted_as and body.unpicked:
                     tools = [tool for tool in self.sorted_as.tools if tool != body.unpicked]
-                    changes = {"tools": tools, "unpicked": [body.unpicked]}
-                    self.sorted_as = self.sorted_as.model_copy(update=changes)
+                    self.sorted_as = self.sorted_as.model_copy(update={"tools": tools})
+                    self.lost_a_tool = True
             case ReplyCorrected():
                 self.reply, self.noted = None, True
                 self.corrections.append(body.reason)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from freehold.errors import NotFound
 from freehold.ledger import chain
 from freehold.ledger.events import (
+    PLANNED,
     Attachment,
     Body,
     CallDelegated,
@@ -46,7 +47,6 @@ from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.sources import Source, sources_of
 from freehold.runs.status import Meter, Run
 from freehold.store.schema import Page
-from freehold.tools.calls import PLANNED
 
 RUNS_PER_PAGE = 20
 

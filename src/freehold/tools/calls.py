@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from freehold.ledger.events import (
     ANY_EFFECT,
+    PLANNED,
     Body,
     CallDelegated,
     CallFinished,
@@ -23,13 +24,12 @@ from freehold.ledger.events import (
     Json,
     ModelReplied,
     ProposedCall,
+    Remembered,
+    ReminderSet,
     RunClaimed,
     RunRestored,
     RunStarted,
 )
-
-#: How the id of a call begins, where Freehold makes it and no model does. Its kind follows.
-PLANNED = "planned_"
 
 
 @dataclass
@@ -93,6 +93,8 @@ class Finished:
     planned: bool
     #: It changed a file in the workspace.
     wrote: bool = False
+    #: The reminder or the memory that it made.
+    made: ReminderSet | Remembered | None = None
 
 
 class Calls:
@@ -173,6 +175,8 @@ class Calls:
                 self.hops, self._made = self.hops + 1, 0
             case CallDelegated() | ChildEnded() | ChildrenCollected() | FilesChanged():
                 self._follow(body)
+            case ReminderSet() | Remembered():
+                self.finished[-1].made = body
 
     def _doubt(self, body: RunClaimed | RunRestored) -> None:
         if isinstance(body, RunClaimed):

@@ -6,15 +6,14 @@ from pathlib import PurePosixPath
 
 import orjson
 
+from freehold.ledger.events import Remembered, ReminderSet
 from freehold.runs.guidance import cues
 from freehold.runs.guidance.goals import Goal
 from freehold.runs.guidance.kinds import Kind
 from freehold.tools.calls import Finished
 from freehold.tools.files import EditFile, WriteFile
-from freehold.tools.remind import Remind
-from freehold.tools.stores import Remember
 
-_CONFIRMED = (Remind.name, Remember.name, WriteFile.name, EditFile.name)
+_FILE_TOOLS = (WriteFile.name, EditFile.name)
 
 
 def confirmation(message: str, goals: Sequence[Goal], names: Mapping[str, str]) -> str | None:
@@ -32,18 +31,18 @@ def confirmation(message: str, goals: Sequence[Goal], names: Mapping[str, str]) 
 
 
 def _sentence(call: Finished) -> str | None:
-    if call.status != "ok" or call.tool not in _CONFIRMED:
-        return None
+    given = {}
     with suppress(orjson.JSONDecodeError):
-        match orjson.loads(call.arguments):
-            case {"text": str(text)} if call.tool == Remind.name:
-                return f"{call.text.removeprefix('Done. ')} It will say: {text}"
-            case {"text": str(text)} if call.text.startswith("Proposed"):
-                return f"I will remember this once you approve it under Memory: {text}"
-            case {"text": str(text)}:
-                return f"I will remember this: {text}"
-            case {"path": str(path)}:
-                return f"I saved `{PurePosixPath(path).name}`." if call.wrote else ""
+        given = orjson.loads(call.arguments)
+    match call.made, given:
+        case ReminderSet(when=when, text=text), _:
+            return f"The reminder is set: {when}. It will say: {text}"
+        case Remembered(status="proposed"), {"text": str(text)}:
+            return f"I will remember this once you approve it under Memory: {text}"
+        case Remembered(), {"text": str(text)}:
+            return f"I will remember this: {text}"
+        case None, {"path": str(path)} if call.status == "ok" and call.tool in _FILE_TOOLS:
+            return f"I saved `{PurePosixPath(path).name}`." if call.wrote else ""
     return None
 
 

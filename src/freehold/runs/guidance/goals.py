@@ -13,6 +13,8 @@ from freehold.tools.stores import Remember
 
 #: After so many calls that fail, the model is left to say that it could not.
 MAX_TRIES = 3
+#: The most calls to one tool that a single step may make.
+MAX_CALLS = 8
 
 #: The built-in tool without which a kind of request cannot be done.
 NEEDS = {

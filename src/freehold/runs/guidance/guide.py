@@ -21,6 +21,7 @@ from freehold.runs.guidance.kinds import CHANGING, Kind
 from freehold.runs.guidance.limits import Limit, Limits
 from freehold.runs.guidance.notes import NO_TARGET, Notes
 from freehold.runs.guidance.picking import MAKERS, Picker
+from freehold.runs.guidance.server_calls import NoSuchTarget, ServerCalls
 from freehold.runs.plan import own_calls
 from freehold.runs.state import RunState
 from freehold.store.schema import new_id
@@ -96,12 +97,12 @@ class Guide:
         # A program that asks for a format, or has its own instructions, must get the model's words.
         is_for_a_person = self.run.started.origin != "openai"
         is_an_order = is_for_a_person and {*kinds} == {goal.kind for goal in goals}
-        if is_an_order and not goal and not sorted_as.unpicked:
+        if is_an_order and not goal and not self.run.lost_a_tool:
             names = self._names(await self._picker(endpoint), picked)
             if answer := confirmation(message, goals, names):
                 return [RunImported(), ModelReplied(text=answer)]
         has_memories = bool(self.asker.claim.prompt.recalled)
-        notes = Notes(self.kit, endpoint.dialect, part, picked, has_memories)
+        notes = Notes(self.kit, endpoint.dialect, part, picked, has_memories, self.run.lost_a_tool)
         note = notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
         return [note] if note else []
 
@@ -114,10 +115,12 @@ class Guide:
         found = [c for c in self.run.calls_since_sorted if lookup and c.tool == lookup.name]
         if not found or found[-1].status != "ok":
             return []
-        calls = await apart.calls_to(spec, part, found[-1].text, self._earlier())
-        return (
-            [NoteAdded(note=NO_TARGET, unpicked=spec.name)] if calls is None else _proposed(calls)
-        )
+        server_calls = ServerCalls(spec, part, found[-1].text, picker.ask)
+        try:
+            calls = await server_calls.propose(self._earlier(), has_context=apart.has_context)
+        except NoSuchTarget:
+            return [NoteAdded(note=NO_TARGET, unpicked=spec.name)]
+        return _proposed(calls)
 
     def _names(self, picker: Picker, picked: dict[str, Spec]) -> dict[str, str]:
         """Return the name of each thing that a tool's lookup has listed, by `parameter=id`."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from freehold.models import grammar, prompted
 from freehold.runs.guidance import cues
 from freehold.runs.guidance.chat_files import ChatFiles
-from freehold.runs.guidance.goals import Goal
+from freehold.runs.guidance.goals import MAX_CALLS, Goal
 from freehold.runs.guidance.kinds import CHANGING, Kind
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.calls import Finished
@@ -19,8 +19,8 @@ from freehold.tools.research import Fetch, WebSearch
 from freehold.tools.tool import Spec
 from freehold.tools.toolbox import EVERYDAY, Kit, simplified
 
-#: The most calls to one tool in a reply, and the most further steps that a met goal may take.
-_MAX_CALLS, _MAX_STEPS = 8, 4
+#: After this many calls for one message, the model may fetch no further page.
+_MAX_STEPS = 4
 _NEEDS_CODE = re.compile(
     r"\.(?:xlsx|png|jpe?g|pdf|docx|zip)\b|\b(?:chart|plot|graph|excel)\b", re.I
 )
@@ -46,10 +46,10 @@ class Limits:
     picked: Mapping[str, Spec]
 
     async def call_for(self, goal: Goal, goals: int) -> Limit:
-        """`goals` is how many the message has in all."""
+        """Hold the reply to a call that meets the goal, which is one of `goals` in the message."""
         is_retry = bool(goal.calls)
         if goal.kind == Kind.CALCULATION:
-            return await self._code(is_retry)
+            return _code(await self.files.loader(), is_retry)
         if goal.kind == Kind.CREATE:
             return await self._new_file(is_retry)
         if goal.kind == Kind.EDIT:
@@ -58,8 +58,8 @@ class Limits:
         if spec := self.picked.get(name) or (BUILT_IN[name].spec() if name in BUILT_IN else None):
             # Allowed more calls than the message has clauses for, a small model invents some.
             message = self.files.message
-            most = _MAX_CALLS if cues.means_several(message) else cues.parts_in(message) - goals + 1
-            return self.call_to(spec, min(most, _MAX_CALLS), is_retry)
+            most = MAX_CALLS if cues.means_several(message) else cues.parts_in(message) - goals + 1
+            return self.call_to(spec, min(most, MAX_CALLS), is_retry)
         return Limit()  # Its server has gone since the tool was picked.
 
     def call_to(self, spec: Spec, most: int = 1, is_retry: bool = False) -> Limit:
@@ -83,21 +83,17 @@ class Limits:
             allowed = [simplified(Fetch.spec())]
         return Limit(grammar=grammar.calls_or_text(allowed), is_factual=bool(calls))
 
-    async def _code(self, is_retry: bool) -> Limit:
-        loader = await self.files.loader()
-        return _python(f"import pandas as pd\n{loader}\n" if loader else "", is_retry)
-
     async def _new_file(self, is_retry: bool) -> Limit:
-        if self.kit.can_use(Python.name) and (
-            _NEEDS_CODE.search(self.files.message) or await self.files.loader()
-        ):
-            return await self._code(is_retry)
+        if self.kit.can_use(Python.name):
+            loader = await self.files.loader()
+            if loader or _NEEDS_CODE.search(self.files.message):
+                return _code(loader, is_retry)
         return Limit(prompted.start_of_file(None), grammar.rest_of_file(), is_retry=is_retry)
 
     def _edit(self, is_retry: bool) -> Limit:
-        """Saving a table from pandas would lose its other sheets, its titles and its formats."""
         paths = self.files.meant
         if paths and paths[-1].endswith(".xlsx") and self.kit.can_use(Python.name):
+            # Saving a workbook from pandas would lose its other sheets, titles and formats.
             start = f"import openpyxl\npath = {json.dumps(paths[-1], ensure_ascii=False)}\n"
             return _python(f"{start}book = openpyxl.load_workbook(path)\n", is_retry)
         declaration = copy.deepcopy(simplified(EditFile.spec()))
@@ -105,8 +101,12 @@ class Limits:
         choices = {"path": paths, "old": self.files.unique_lines()}
         for name, field in declaration["function"]["parameters"]["properties"].items():
             field["enum"] = choices.get(name, [])
-        rest = grammar.rest_of_calls(declaration, _MAX_CALLS)
+        rest = grammar.rest_of_calls(declaration, MAX_CALLS)
         return Limit(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
+
+
+def _code(loader: str | None, is_retry: bool) -> Limit:
+    return _python(f"import pandas as pd\n{loader}\n" if loader else "", is_retry)
 
 
 def _python(first_lines: str, is_retry: bool) -> Limit:

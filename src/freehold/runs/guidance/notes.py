@@ -37,6 +37,8 @@ class Notes:
     #: The tools from outside the fixed prompt that were picked for the message, by name.
     picked: Mapping[str, Spec]
     has_memories: bool
+    #: A tool that was picked for the message has turned out to be of no use for it.
+    lost_a_tool: bool
 
     def for_step(
         self, sorted_as: MessageSorted, calls: Sequence[Finished], *, will_search: bool
@@ -74,7 +76,7 @@ class Notes:
         if not all(goal.is_met for goal in goals):
             return _FAILED
         kinds = {*sorted_as.kinds}
-        if Kind.ACTION in kinds and (sorted_as.unpicked or not self.picked):
+        if Kind.ACTION in kinds and (self.lost_a_tool or not self.picked):
             return _CANNOT_ALL if goals else _CANNOT
         if calls:
             if self._found_little(kinds, calls):
