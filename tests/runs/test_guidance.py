@@ -30,13 +30,16 @@ class Small:
         }
         self.will()
 
-    def will(self, *replies, sort="reply", pick="none"):
+    def will(self, *replies, sort="reply", pick="none", restate=""):
+        self.restate = restate
         self.replies, self.sort, self.pick, self.requests = list(replies), sort, pick, []
 
     def _reply(self, request):
         last = request["messages"][-1]["content"]
         if request.get("max_tokens") == 1 or "Title this chat" in last:
             return "Hi"
+        if last.endswith("Wants:"):
+            return f" {self.restate}\n" if self.restate else f" {self.sort}\n"
         if last.endswith(("Class:", "Tool:")):
             return f" {self.sort if last.endswith('Class:') else self.pick}\n"
         self.requests.append(request)
@@ -108,16 +111,24 @@ def test_the_fixed_prompts_are_read_before_anybody_asks(site, small):
 
 
 def test_a_table_is_outlined_and_summed_by_code_that_freehold_begins(small, person):
-    small.will('df["Price"].sum()\n```', "It is 4.75.", sort="calculation")
+    small.will(' all\nprint(df["Price"].sum())\n', "It is 4.75.", sort="calculation")
     run = attach(person, "What is the total?", "p.csv", b"Item;Price\ntea;1,25\njam;3,50\n")
     assert calls_of(run) == [("read_file", "ok"), ("python", "ok")]
-    assert 'sep=";", decimal=","' in small.requests[0]["messages"][-1]["content"]
+    assert "Columns: Item (text): tea, jam; Price (number)\nMessage: What is" in small.read(0)
     assert "<tool_response>\n4.75" in small.read(1)
     assert (small.read(1).count("tea;1,25"), small.read(1).count("read_file")) == (1, 0)
-    assert small.read(1).startswith(small.read(0))
     for event in person.ledger(run["id"]):
         if event["type"] in ("model.requested", "aside.requested"):
             assert person.read(f"/api/runs/{run['id']}/requests/{event['seq']}")["messages"]
+
+
+def test_a_follow_up_on_a_table_is_coded_in_the_chat(small, person):
+    small.will(" all\nprint(len(df))\n", "Two.", sort="calculation")
+    run = attach(person, "How many?", "p.csv", b"Item,Price\ntea,1\njam,3\n")
+    small.will('df["Price"].max()\n```', "Three.", sort="calculation")
+    person.rest(person.act(f"/api/chats/{run['chat_id']}/messages", text="Top price?")["run_id"])
+    assert "df = pd.read_csv(" in small.requests[0]["messages"][-1]["content"]
+    assert "<tool_response>\n3" in small.read(1)
 
 
 def content_of(site, run):
@@ -305,3 +316,18 @@ def test_rules_about_the_shell_hold_for_python(install, model):
 )
 def test_a_messages_own_words_rule_kinds_out(message, kind, possible):
     assert (kind not in ruled_out(message, "", ["note.txt"])) == possible
+
+
+def test_a_roundabout_message_is_restated_and_its_tool_is_picked_for_that(small, person, house):
+    restated = "Add jam to the shopping list (reply)"
+    small.will(
+        ' {"list_id": "ls_41", "item": "jam"}\n',
+        restate=restated,
+        sort="action",
+        pick="home__add_list_item",
+    )
+    run = person.ask("somebody ate all of the jam again so that goes on the shopping list")
+    approve_all(person, run)
+    assert house.state["ls_41"][-1] == "jam"
+    asked = [request["messages"][-1]["content"] for request in small.model.requests]
+    assert any(text.endswith("Message: Add jam to the shopping list\nTool:") for text in asked)

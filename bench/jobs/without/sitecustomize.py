@@ -11,12 +11,13 @@ _GUIDANCE = "freehold.runs.guidance"
 #: For each idea, the function that carries it out, and what stands in its place.
 IDEAS = {
     "sorting": (f"{_GUIDANCE}.guide.can_sort", Mock(return_value=False)),
-    "cues": (f"{_GUIDANCE}.sorting.ruled_out", Mock(return_value=set())),
+    "cues": (f"{_GUIDANCE}.cues.ruled_out", Mock(return_value=set())),
+    "restating": (f"{_GUIDANCE}.cues.is_roundabout", Mock(return_value=False)),
     "first-calls": (f"{_GUIDANCE}.first_calls.first_calls", AsyncMock(side_effect=lambda *_: [])),
     "lookups": (f"{_GUIDANCE}.first_calls.lookup_for", Mock(return_value=None)),
     "apart": (f"{_GUIDANCE}.apart.Apart.calls_for", AsyncMock(return_value=[])),
     "targets": (f"{_GUIDANCE}.server_calls.ServerCalls.propose", AsyncMock(return_value=[])),
-    "loader": (f"{_GUIDANCE}.chat_files.ChatFiles.loader", AsyncMock(return_value=None)),
+    "loader": (f"{_GUIDANCE}.chat_files.ChatFiles.loading", AsyncMock(return_value=None)),
     "notes": (f"{_GUIDANCE}.notes.Notes.before_answer", Mock(return_value="")),
     "confirming": (f"{_GUIDANCE}.guide.confirmation", Mock(return_value=None)),
     "corrections": ("freehold.runs.loop.corrections", Mock(return_value=[])),

@@ -97,6 +97,17 @@ def remark_and_choice(choices: Sequence[str]) -> str:
     return f'root ::= " " [^\\n]{{1,40}} "\\nChoice: " {_one_of(choices)} "\\n"?\n'
 
 
+def remark_and_prints(most: int) -> str:
+    """Allow one line of words, and then up to `most` lines of Python that each print something."""
+    return f'root ::= " " [^\\n]{{1,120}} "\\n" ("print(" [^\\n]+ "\\n"){{1,{most}}} "\\n"?\n'
+
+
+def remarks_with_choices(words: Sequence[str], most: int) -> str:
+    """Allow up to `most` short remarks on one line, each with one of the words in brackets."""
+    root = f'remark (";" remark){{0,{most - 1}}} "\\n"{{0,2}}'
+    return f'root ::= {root}\nremark ::= " " [A-Z] [^;()\\n]{{1,80}} "(" {_one_of(words)} ")"\n'
+
+
 def choice_of(words: Sequence[str], most: int) -> str:
     """Allow up to `most` of the words, separated by commas."""
     root = f'" " word (", " word){{0,{most - 1}}} "\\n"{{0,2}}'
@@ -118,7 +129,7 @@ def _tagged(root: str, tools: Sequence[Json]) -> str:
 def _arguments(schema: object) -> str:
     """Required arguments come first, in order, and each of the others may follow.
 
-    A required switch comes last, because a model sets it better once it has written the rest.
+    A required switch may come before or after those others, because models differ in their order.
     """
     if not isinstance(schema, dict) or not isinstance(schema.get("properties"), dict):
         return "object"
@@ -130,8 +141,10 @@ def _arguments(schema: object) -> str:
     if required:
         switches = [pair for pair in required[1:] if pair.endswith(" boolean")]
         pairs = ' ", " '.join(pair for pair in required if pair not in switches)
-        pairs += "".join(f' (", " {pair})?' for pair in optional)
-        pairs += "".join(f' ", " {pair}' for pair in switches)
+        extras = "".join(f' (", " {pair})?' for pair in optional)
+        pairs += extras
+        if switches:
+            pairs += "".join(f' ", " {pair}' for pair in switches) + extras
     elif optional:
         pairs = f'(({" | ".join(optional)}) (", " ({" | ".join(optional)})){{0,8}})?'
     else:

@@ -5,6 +5,7 @@ import csv
 import io
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from freehold.errors import FreeholdError
@@ -21,12 +22,22 @@ _MAX_BYTES = 16 << 20
 _FEW_VALUES, _FIRST_ROWS, _SEARCHED_ROWS = 8, 3, 50_000
 
 
-async def table_loader(place: Place, path: str) -> str | None:
-    """The line of pandas that reads the table at a path, or None if there is no table."""
+@dataclass(frozen=True)
+class Loading:
+    #: The line of pandas that reads a file's first table.
+    line: str
+    table: Table
+    #: The file has no other table.
+    is_only: bool
+
+
+async def loading_of(place: Place, path: str) -> Loading | None:
+    """Return how pandas reads the table at a path, or None if there is no table."""
     with suppress(FreeholdError):
         path = await asyncio.to_thread(place.workspace.resolve, path)
         if tables := await tables_in(place, path):
-            return await asyncio.to_thread(loader, path, tables[0])
+            line = await asyncio.to_thread(loader, path, tables[0])
+            return Loading(line, tables[0], is_only=len(tables) == 1)
     return None
 
 
@@ -137,11 +148,11 @@ def _outline(path: str, table: Table, room: int, find: str) -> str:
     footer = [_line(table, row) for row in table.footer]
     name = f'Sheet "{table.sheet}"' if table.sheet else "A table"
     start, load = f"{name} of {len(table.rows)} rows. Columns:", f"In python: {loader(path, table)}"
-    brief = ", ".join(_described(column, table, values=False) for column in table.columns)
+    brief = ", ".join(described(column, table, values=False) for column in table.columns)
     whole = "\n".join([f"{start} {brief}", load, *titles, *header, *rows, *footer])
     if tokens.estimate(whole) <= room:
         return whole
-    columns = "\n".join(f"- {_described(column, table, values=True)}" for column in table.columns)
+    columns = "\n".join(f"- {described(column, table, values=True)}" for column in table.columns)
     lines = [start, tokens.ends(columns, room / 2), load, *header]
     room -= tokens.estimate("\n".join(lines))
     matches = ranked(rows, find) if find.strip() else []
@@ -156,7 +167,8 @@ def _outline(path: str, table: Table, room: int, find: str) -> str:
     return "\n".join([*lines, *(rows[at] for at in sorted(chosen)), left])
 
 
-def _described(column: Column, table: Table, *, values: bool) -> str:
+def described(column: Column, table: Table, *, values: bool) -> str:
+    """Return a column's name and type, and with `values` its texts, if it has only a few."""
     kind: str = column.kind
     if column.unclear_dates:
         kind = "dates as text; day or month may be first, so ask if it matters"

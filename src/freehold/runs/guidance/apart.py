@@ -1,15 +1,16 @@
-"""Work out a reminder, a fact to remember or an edit, with the chat out of view."""
+"""Work out a reminder, a fact, an edit or a calculation, with the chat out of view."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from freehold.models.prompted import plain_text
-from freehold.runs.guidance import cues, extracting, rewriting
+from freehold.runs.guidance import calculating, cues, extracting, rewriting
 from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.first_calls import FirstCall
 from freehold.runs.guidance.kinds import Kind
 from freehold.runs.guidance.question import Question, fits_a_case
 from freehold.tools.files import WriteFile
+from freehold.tools.python import Python
 from freehold.tools.remind import Remind
 from freehold.tools.stores import Remember
 
@@ -17,6 +18,7 @@ from freehold.tools.stores import Remember
 def blank_questions() -> list[Question]:
     """Return each of the questions with no message, so that its examples can be read ahead."""
     return [
+        calculating.calculating_question("", ""),
         extracting.reminding_question(""),
         extracting.remembering_question(""),
         rewriting.rewriting_question("", {"file": ""}),
@@ -39,6 +41,8 @@ class Apart:
             return await self._rewrite()
         if cues.only_goes_on(message):
             return []
+        if kind == Kind.CALCULATION:
+            return await self._calculate(message)
         if kind == Kind.REMINDER and fits_a_case(message) and not has_files:
             answer = await self.ask(extracting.reminding_question(message))
             tool, calls = Remind.name, extracting.reminders_in(answer)
@@ -50,6 +54,21 @@ class Apart:
         if (self.has_context or is_part) and not extracting.stand_alone(calls):
             return []
         return [(tool, arguments) for arguments in calls]
+
+    async def _calculate(self, message: str) -> list[FirstCall]:
+        """A follow-up needs the chat, and so does a question that may span files or sheets."""
+        if self._last_answer() or len(self.files.meant) != 1 or not fits_a_case(message):
+            return []
+        loading = await self.files.loading()
+        if (
+            not loading
+            or not loading.is_only
+            or not (columns := self.files.columns_of(loading.table))
+        ):
+            return []
+        answer = await self.ask(calculating.calculating_question(message, columns))
+        arguments = calculating.code_in(answer, loading.line)
+        return [(Python.name, arguments)] if arguments else []
 
     async def _rewrite(self) -> list[FirstCall]:
         if not (texts := self.files.to_rewrite()):

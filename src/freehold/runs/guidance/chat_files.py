@@ -15,14 +15,17 @@ import orjson
 
 from freehold.context.prompt import Prompt
 from freehold.errors import FreeholdError
+from freehold.knowledge.table_layout import Table
 from freehold.models.prompted import plain_text
-from freehold.tools.tables import table_loader
+from freehold.tools.tables import Loading, described, loading_of
 from freehold.tools.tool import Place
 
 #: A file up to this size is edited by writing it out again.
 _REWRITTEN_BYTES, _MAX_REWRITTEN = 1000, 3
 _FILE_NAME = re.compile(r"\w\.(?:txt|md|csv|json|ini|toml|ya?ml|py|js|sh|html|xlsx|docx)\b")
 _READ_BYTES, _MAX_LINES = 1 << 20, 200
+#: The most texts of one column that a model is shown when it calculates.
+_MAX_TEXTS = 8
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,31 @@ class ChatFiles:
         """Return whether no call in the prompt has read or written the file."""
         return all(given.get("path") != path for given in self._arguments)
 
-    async def loader(self) -> str | None:
-        """Return the line of pandas that loads the table that is meant, as its outline gave it."""
+    async def loading(self) -> Loading | None:
+        """Return how to load the table that is meant, if its outline has shown that."""
         for path in reversed(self.meant or self.prompt.files):
-            if (loader := await table_loader(self.place, path)) and (
-                f"In python: {loader}" in self._shown
-            ):
-                return loader
+            loading = await loading_of(self.place, path)
+            if loading and f"In python: {loading.line}" in self._shown:
+                return loading
         return None
+
+    async def loader(self) -> str | None:
+        loading = await self.loading()
+        return loading.line if loading else None
+
+    def columns_of(self, table: Table) -> str:
+        """Describe the columns, with some texts of each. It is empty unless all have been shown."""
+        shown, said, parts = "\n".join(self._shown), self.message[:2000].casefold(), []
+        for column in table.columns:
+            if (part := described(column, table, values=False)) not in shown:
+                return ""
+            texts = column.values[:_MAX_LINES] if column.kind == "text" else []
+            if len(texts) > _MAX_TEXTS:
+                named = [text for text in texts if text.casefold() in said]
+                texts = [*dict.fromkeys([*named[:_MAX_TEXTS], *texts[:2]])]
+            seen = [text[:40] for text in texts if text in shown]
+            parts.append(f"{part}: {', '.join(seen)}" if seen else part)
+        return "; ".join(parts)
 
     @cached_property
     def _arguments(self) -> list[dict[str, str]]:

@@ -58,8 +58,8 @@ _FILE = re.compile(
 )
 #: Beside an attached file, "save it" and "the file" mean that one.
 _ANOTHER_FILE = re.compile(
-    r"\w\.[a-z]{2,4}\b|\b(?:new|separate|another|copy|export|download\w*|convert|as \w+"
-    r"|(?:own|an?) (?:\w+ )?(?:file|document|\w*sheet|csv|pdf)"
+    r"\w\.[a-z]{2,4}\b|\b(?:new|separate|copy|export|download\w*|convert|as \w+"
+    r"|(?:own|an?|another) (?:\w+ )?(?:file|document|\w*sheet|csv|pdf)"
     r"|chart|plot|graph|slides?|deck|presentation)\b",
     re.IGNORECASE,
 )
@@ -98,7 +98,8 @@ _CALLS_FOR = {
     "schedule": r"\b(?:every|each|daily|weekly|monthly|schedule)\b",
     "activity": r"\b(?:activity|overnight|digest|you (?:do|done|been doing))\b",
 }
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".json")
+_PLAIN_WORDS = 9
+_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".log")
 _PROGRAMS = (".py", ".js", ".ts", ".sh", ".rb", ".go", ".rs", ".java", ".c", ".cpp", ".php")
 
 
@@ -107,13 +108,14 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
     has_data = any(not path.endswith(_PROGRAMS) for path in files)
     if not has_data and (files or not re.search(r"\d", message + earlier)):
         kinds.add(Kind.CALCULATION)
+    has_table = any(path.endswith(_TABLES) for path in files)
     if not is_english(message):
-        return kinds
+        return kinds | {Kind.CALCULATION} if files and not has_table else kinds
     if _only_asks(message):
         kinds |= CHANGING
     if gives_an_order(message) and not has_question(message):
         kinds |= {Kind.PERSONAL, Kind.STATUS}
-    if not any(path.endswith(_TABLES) for path in files) and not _SUMS.search(message + earlier):
+    if not has_table and not _SUMS.search(message + earlier):
         kinds.add(Kind.CALCULATION)
     unnamed = message
     for path in files:
@@ -125,8 +127,24 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
     return kinds
 
 
+def contradicts(request: str, kind: Kind, files: Sequence[str]) -> bool:
+    """Return whether a request, restated in plain English, does not sound like one of this kind."""
+    is_an_order = gives_an_order(request) or request.startswith(("Remember", "Remind"))
+    if is_an_order and kind not in CHANGING:
+        return True
+    return kind == Kind.CREATE and kind in ruled_out(request, "", files)
+
+
 def is_english(message: str) -> bool:
     return len(_ENGLISH.findall(message[:1000])) > len(_FOREIGN.findall(message[:1000]))
+
+
+def is_roundabout(message: str) -> bool:
+    """Return whether a message is worth restating. A short or plain one in English is not."""
+    message = message[:2000]
+    if _FOREIGN.search(message) and not is_english(message):
+        return True
+    return len(message.split()) > _PLAIN_WORDS and not _only_asks(message)
 
 
 def gives_an_order(message: str) -> bool:

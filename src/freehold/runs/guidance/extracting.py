@@ -25,6 +25,10 @@ _REMEMBERING = "Copy from each message the fact that is to be remembered. Keep e
 _FACTS = [
     ("Please note that my bike is the green one", "My bike is the green one."),
     ("How far is it? And keep in mind I go by bus", "I go by bus."),
+    (
+        "got the van sorted at last! the tyres are 205/55, file that away for next time",
+        "The van's tyres are 205/55.",
+    ),
     ("Speichere bitte, dass ich Schuhgröße 40 habe", "Ich habe Schuhgröße 40."),
     (
         "We vote at the school, in room 2. Save that and ping me",

@@ -147,13 +147,12 @@ class Guide:
         if earlier and cues.only_goes_on(message):
             message, earlier = f"{earlier.splitlines()[-1]} {message}", ""
         picker = await self._picker(endpoint)
-        kinds: list[Kind] = []
+        wants: list[sorting.Want] = []
         # What a second message makes of half-done work is more than sorting can tell.
         is_plain = not self.run.was_redirected and not self._names_a_tool(message)
         if message and is_plain and can_sort(endpoint):
-            question = sorting.sorting_question(message, earlier, prompt.files)
-            words = sorting.words_in(await picker.ask(question))
-            kinds = [Kind(word) for word in words if word in {*Kind}]
+            wants = await sorting.sort(picker.ask, message, earlier, prompt.files)
+        kinds = [*dict.fromkeys(want.kind for want in wants)]
         calls = await first_calls.first_calls(self.kit, self._files(), kinds)
         if not kinds:
             picked = ranked([spec for spec in picker.others if spec.server], message)[
@@ -161,7 +160,7 @@ class Guide:
             ]
             sorted_as = MessageSorted(kinds=[], tools=[spec.name for spec in picked])
         else:
-            picked = await picker.pick(message, earlier, kinds)
+            picked = await picker.pick(message, earlier, wants)
             kinds = self._as_can_be_done(kinds, picked)
             sorted_as = MessageSorted(kinds=[*kinds], tools=[spec.name for spec in picked])
             calls += picker.lookups(picked)

@@ -81,7 +81,8 @@ class Limits:
         has_links = may_fetch or any(call.tool == WebSearch.name for call in calls)
         if has_links and len(calls) < _MAX_STEPS and self.kit.can_use(Fetch.name):
             allowed = [simplified(Fetch.spec())]
-        return Limit(grammar=grammar.calls_or_text(allowed), is_factual=bool(calls))
+        is_factual = bool(calls) or Kind.QUESTION in kinds
+        return Limit(grammar=grammar.calls_or_text(allowed), is_factual=is_factual)
 
     async def _new_file(self, is_retry: bool) -> Limit:
         if self.kit.can_use(Python.name):

@@ -37,13 +37,14 @@ class Picker:
     def readers(self) -> list[Spec]:
         return [spec for spec in self.others if spec.server and self.kit.only_reads(spec)]
 
-    async def pick(self, message: str, earlier: str, kinds: list[Kind]) -> list[Spec]:
-        """Where each kind has a clause of its own, a tool is picked for that clause alone."""
-        parts = {kind: cues.part_for(kind, kinds, message) for kind in kinds}
-        if message in parts.values():
+    async def pick(self, message: str, earlier: str, wants: list[sorting.Want]) -> list[Spec]:
+        """Where a request was restated or has its own clause, a tool is picked for that alone."""
+        kinds = [want.kind for want in wants]
+        parts = [want.text or cues.part_for(want.kind, kinds, message) for want in wants]
+        if message in parts:
             return await self._pick(message, earlier, kinds)
         picked = []
-        for kind, part in parts.items():
+        for kind, part in zip(kinds, parts, strict=True):
             picked += await self._pick(part, earlier, [kind])
         return [*{spec.name: spec for spec in picked}.values()]
 

@@ -69,7 +69,12 @@ class ServerCalls:
         if not meant:
             return await self._fill(None, 1)
         if len(meant) == 1:
-            return await self._fill(meant[0], cues.parts_in(self.message))
+            # Only a tool that takes a text, such as an item, is called twice for one target.
+            others = (
+                field for name, field in self.spec.parameters.items() if name != self._parameter
+            )
+            takes_text = any(field.get("type") == "string" for field in others)
+            return await self._fill(meant[0], cues.parts_in(self.message) if takes_text else 1)
         if not targets.named_in(self.message, meant):
             return await self._same_for_all(meant)
         return [arguments for one in meant for arguments in await self._fill(one, 1)]

@@ -4,20 +4,25 @@ Each has a fixed list of examples, which the engine has cached. So an answer cos
 read the message and to write a word or two.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from freehold.models import grammar, tokens
-from freehold.runs.guidance.cues import parts_in, ruled_out
+from freehold.runs.guidance import cues
 from freehold.runs.guidance.kinds import Kind
 from freehold.runs.guidance.question import Question, case_of, one_line
+from freehold.runs.guidance.sorting_examples import WITH_FILES, WITHOUT_FILES, Example
+from freehold.search.terms import terms_of
 from freehold.tools.tool import Spec
 
 NO_TOOL = "none"
 
-_MAX_KINDS = 3
+_MAX_KINDS, _MAX_TOKENS = 3, 120
 _DESCRIPTION_TOKENS = 30
+_WANT = re.compile(r"([^;()]+)\(([a-z ]+)\)")
 
-_TASK = "Classify each message to a home assistant. Most messages have just one class."
+_TASK = "Classify each message to a home assistant. Most want one thing, and have one class."
 _MEANINGS = {
     Kind.REPLY: "chat, general knowledge, advice or writing",
     Kind.QUESTION: "anything that can be read in the file",
@@ -31,68 +36,6 @@ _MEANINGS = {
     Kind.STATUS: "the present state of a device, list or service",
     Kind.ACTION: "control a device, change a list, send, call, buy or book",
 }
-# Each example is a message, its kinds, and perhaps the message before it.
-_EXAMPLES: list[tuple[str, list[Kind], str]] = [
-    ("Thanks, that helped", [Kind.REPLY], ""),
-    ("It's too bright. Dim the lamp by the sofa", [Kind.ACTION], ""),
-    ("What is our policy number?", [Kind.PERSONAL], ""),
-    ("My train leaves at seven. Can you wake me at six?", [Kind.REMINDER], ""),
-    ("How do I reset a router, and is it safe?", [Kind.REPLY], ""),
-    ("Please note that my bike is the green one", [Kind.REMEMBER], ""),
-    ("Is the door locked?", [Kind.STATUS], ""),
-    ("Write a weekly menu into menu.txt", [Kind.CREATE], ""),
-    ("Who won last night's match?", [Kind.WEB], ""),
-    ("Start the fan and tell me in an hour to stop it", [Kind.ACTION, Kind.REMINDER], ""),
-    ("I am tired today. Write me a limerick", [Kind.REPLY], ""),
-    ("Bestell mir Blumen", [Kind.ACTION], ""),
-    ("How many days has a leap year?", [Kind.REPLY], ""),
-    ("And the garage too", [Kind.ACTION], "Open the gate"),
-    ("When does my gym contract end?", [Kind.PERSONAL], ""),
-    ("Email the landlord that I will pay on Friday", [Kind.ACTION], ""),
-    ("Give me an SQL query for duplicates", [Kind.REPLY], ""),
-    ("I found the rake, so cross it off my to-do list", [Kind.ACTION], ""),
-    ("Avísame el lunes de pagar el alquiler", [Kind.REMINDER], ""),
-    ("What is 48 times 365?", [Kind.CALCULATION], ""),
-    ("What's left on the chores list?", [Kind.STATUS], ""),
-    ("Remember that we vote at the school, and shut the blinds", [Kind.REMEMBER, Kind.ACTION], ""),
-    ("Open https://example.com/a and tell me the price", [Kind.WEB], ""),
-    ("Remind me, which paint did we use?", [Kind.PERSONAL], ""),
-    ("Start a countdown of 6 minutes for the tea", [Kind.REMINDER], ""),
-    ("Quelle est la capitale du Pérou ?", [Kind.REPLY], ""),
-    ("Why is that?", [Kind.REPLY], "Stop the music"),
-    ("Just so you know for next time, I take the train to work", [Kind.REMEMBER], ""),
-    ("Every Friday at noon, tell me to order the fish", [Kind.REMINDER], ""),
-    ("I'd like a list of house rules that I can download", [Kind.CREATE], ""),
-    ("Save the fact that I swim, and ping me at 5 to go", [Kind.REMEMBER, Kind.REMINDER], ""),
-    ("Speichere bitte, dass ich Schuhgröße 40 habe", [Kind.REMEMBER], ""),
-    ("I always lose my keys. Any tips?", [Kind.REPLY], ""),
-]
-_EXAMPLES_WITH_FILES: list[tuple[str, list[Kind], str]] = [
-    ("(lease.pdf) Who pays for repairs, and when must I report them?", [Kind.QUESTION], ""),
-    ("(sales.csv) What is the average price?", [Kind.CALCULATION], ""),
-    ("(guests.md) Tom can't come. Take him out and add Mum", [Kind.EDIT], ""),
-    ("(diary.txt) Here are my notes. What did we decide to change?", [Kind.QUESTION], ""),
-    ("(runs.xlsx) Draw a chart of this", [Kind.CREATE], ""),
-    ("(main.js) It prints the wrong total. Why? Please mend it", [Kind.EDIT], ""),
-    ("(ticket.pdf) Alert me an hour before it leaves", [Kind.REMINDER], ""),
-    ("(quote.pdf) How much is it, and what must I do next?", [Kind.QUESTION], ""),
-    ("(server.log) How often did it restart?", [Kind.CALCULATION], ""),
-    ("(brief.txt) Fasse das kurz zusammen", [Kind.QUESTION], ""),
-    ("(stock.csv) Copy the sold-out rows into their own file", [Kind.CREATE], ""),
-    ("(scores.csv) Who did best, and who worst?", [Kind.CALCULATION], ""),
-    ("(tool.sh) What does this do?", [Kind.QUESTION], ""),
-    ("(menu.txt) Ajoute une soupe", [Kind.EDIT], ""),
-    ("(offer.pdf) Forward this to my boss", [Kind.ACTION], ""),
-    ("(hours.csv) And in June?", [Kind.CALCULATION], "How many hours did I work in May?"),
-    ("(map.txt) Where is it? And remember that I go by bus", [Kind.QUESTION, Kind.REMEMBER], ""),
-    ("(plan.md) Thanks, what time is it at now?", [Kind.QUESTION], "Move the picnic to noon"),
-    ("(fees.csv) Total these, and nudge me at 6 to pay", [Kind.CALCULATION, Kind.REMINDER], ""),
-    ("(cv.txt) Also put my phone number at the top", [Kind.EDIT], "Correct the spelling"),
-    ("(story.docx) Translate it into French for me", [Kind.QUESTION], ""),
-    ("(stew.txt) How long does it cook? Start the oven too", [Kind.QUESTION, Kind.ACTION], ""),
-    ("(app.ini) Set the port to 90", [Kind.EDIT], ""),
-    ("(report.txt) Give me the gist", [Kind.QUESTION], ""),
-]
 _PICKING = (
     "Name the tool that can do what each message asks. "
     f"If no tool is made for exactly that, answer {NO_TOOL}."
@@ -120,22 +63,57 @@ Tool: {NO_TOOL}
 """
 
 
-def sorting_question(message: str, earlier: str = "", files: Sequence[str] = ()) -> Question:
+@dataclass(frozen=True)
+class Want:
+    """One thing that a message asks for."""
+
+    kind: Kind
+    #: The request in plain English. It is empty unless the model was asked to restate it.
+    text: str
+
+
+def sorting_question(
+    message: str, earlier: str = "", files: Sequence[str] = (), *, may_restate: bool = True
+) -> Question:
     """`earlier` is the person's message before this one, and `files` are the chat's."""
-    examples = _EXAMPLES_WITH_FILES if files else _EXAMPLES
-    kinds = [kind for kind in Kind if any(kind in wanted for _, wanted, _ in examples)]
-    listed = [
-        f"{case_of(text, before)}Class: {', '.join(wanted)}\n" for text, wanted, before in examples
-    ]
-    impossible, most = ruled_out(message, earlier, files), min(parts_in(message), _MAX_KINDS)
+    examples = WITH_FILES if files else WITHOUT_FILES
+    kinds = [kind for kind in Kind if any(kind in example.kinds for example in examples)]
+    impossible = cues.ruled_out(message, earlier, files)
+    possible = [kind for kind in kinds if kind not in impossible]
+    most = min(cues.parts_in(message), _MAX_KINDS)
+    if may_restate and cues.is_roundabout(message):
+        label, rules = "Wants:", grammar.remarks_with_choices(possible, _MAX_KINDS)
+    else:
+        label, rules = "Class:", grammar.choice_of(possible, most)
     if files:
         message = f"({', '.join(path.rpartition('/')[2] for path in files[-3:])}) {message}"
     return Question(
         "\n".join([_TASK, *(f"{kind}: {_MEANINGS[kind]}" for kind in kinds)]),
-        "".join(listed),
-        f"{case_of(message, earlier)}Class:",
-        grammar.choice_of([kind for kind in kinds if kind not in impossible], most),
+        "".join(map(_shown, examples)),
+        f"{case_of(message, earlier)}{label}",
+        rules,
+        _MAX_TOKENS,
     )
+
+
+async def sort(
+    ask: Callable[[Question], Awaitable[str]], message: str, earlier: str, files: Sequence[str]
+) -> list[Want]:
+    """Return what a message asks for. A restated request with a doubtful kind is sorted again."""
+    wants = []
+    for want in _wants_in(await ask(sorting_question(message, earlier, files))):
+        again = []
+        if want.text and cues.contradicts(want.text, want.kind, files):
+            question = sorting_question(want.text, earlier, files, may_restate=False)
+            again = _wants_in(await ask(question))
+        wants.append(Want(again[0].kind, want.text) if again else want)
+    return wants
+
+
+def _wants_in(answer: str) -> list[Want]:
+    """Read the model's answer to the sorting question."""
+    pairs = _WANT.findall(answer) or [("", word) for word in words_in(answer)]
+    return [Want(Kind(word), text.strip()) for text, word in pairs if word in {*Kind}]
 
 
 def picking_question(
@@ -149,13 +127,29 @@ def picking_question(
         f"{_PICKING_EXAMPLES}Tools:\n{of_servers}{_ANYTHING_ELSE}",
         f"{built_in}{case_of(message, earlier)}Tool:",
         grammar.choice_of([*(spec.alias for spec in allowed), NO_TOOL], min(most, _MAX_KINDS)),
-        favoured=NO_TOOL,  # Left alone, a small model would rather use a wrong tool than none.
+        # Left alone, a small model would rather use a wrong tool than none.
+        favoured="" if any(_is_named(spec, message) for spec in allowed) else NO_TOOL,
     )
 
 
 def words_in(answer: str) -> list[str]:
     """Return the distinct choices in the model's answer to either question."""
     return list(dict.fromkeys(word.strip() for word in answer.split(",")))
+
+
+def _is_named(spec: Spec, message: str) -> bool:
+    """Return whether the message has the verb of a server's tool, and another word of its name."""
+    said = {*terms_of(message[:2000])}
+    words = terms_of(spec.name.partition("__")[2].replace("_", " "))
+    return len(words) > 1 and words[0] in said and not said.isdisjoint(words[1:])
+
+
+def _shown(example: Example) -> str:
+    answer = f"Class: {', '.join(example.kinds)}"
+    if example.wants:
+        pairs = zip(example.wants.split("; "), example.kinds, strict=True)
+        answer = f"Wants: {'; '.join(f'{want} ({kind})' for want, kind in pairs)}"
+    return f"{case_of(example.message, example.earlier)}{answer}\n"
 
 
 def _listed(spec: Spec) -> str:
