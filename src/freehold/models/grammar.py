@@ -142,9 +142,8 @@ def _arguments(schema: object) -> str:
         switches = [pair for pair in required[1:] if pair.endswith(" boolean")]
         pairs = ' ", " '.join(pair for pair in required if pair not in switches)
         extras = "".join(f' (", " {pair})?' for pair in optional)
-        pairs += extras
-        if switches:
-            pairs += "".join(f' ", " {pair}' for pair in switches) + extras
+        flags = "".join(f' ", " {pair}' for pair in switches)
+        pairs += f" ({extras}{flags} |{flags}{extras})" if extras and flags else extras + flags
     elif optional:
         pairs = f'(({" | ".join(optional)}) (", " ({" | ".join(optional)})){{0,8}})?'
     else:

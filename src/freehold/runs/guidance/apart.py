@@ -42,7 +42,8 @@ class Apart:
         if cues.only_goes_on(message):
             return []
         if kind == Kind.CALCULATION:
-            return await self._calculate(message)
+            needs_the_rest = is_part and extracting.points_elsewhere(message)
+            return [] if needs_the_rest else await self._calculate(message)
         if kind == Kind.REMINDER and fits_a_case(message) and not has_files:
             answer = await self.ask(extracting.reminding_question(message))
             tool, calls = Remind.name, extracting.reminders_in(answer)

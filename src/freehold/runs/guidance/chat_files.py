@@ -15,8 +15,10 @@ import orjson
 
 from freehold.context.prompt import Prompt
 from freehold.errors import FreeholdError
+from freehold.knowledge.table_columns import Column
 from freehold.knowledge.table_layout import Table
 from freehold.models.prompted import plain_text
+from freehold.tools.results import REDACTED
 from freehold.tools.tables import Loading, described, loading_of
 from freehold.tools.tool import Place
 
@@ -24,8 +26,9 @@ from freehold.tools.tool import Place
 _REWRITTEN_BYTES, _MAX_REWRITTEN = 1000, 3
 _FILE_NAME = re.compile(r"\w\.(?:txt|md|csv|json|ini|toml|ya?ml|py|js|sh|html|xlsx|docx)\b")
 _READ_BYTES, _MAX_LINES = 1 << 20, 200
-#: The most texts of one column that a model is shown when it calculates.
-_MAX_TEXTS = 8
+#: The most texts of one column that a model is shown when it calculates, and the longest.
+_MAX_TEXTS, _TEXT_CHARACTERS = 8, 100
+_PLAIN_TEXT = re.compile(r"[^,;\n]+")
 
 
 @dataclass(frozen=True)
@@ -86,18 +89,27 @@ class ChatFiles:
         return loading.line if loading else None
 
     def columns_of(self, table: Table) -> str:
-        """Describe the columns, with some texts of each. It is empty unless all have been shown."""
-        shown, said, parts = "\n".join(self._shown), self.message[:2000].casefold(), []
+        """Describe the columns, with some texts of each. Return "" if any of it was withheld."""
+        shown, parts = "\n".join(self._shown), []
         for column in table.columns:
-            if (part := described(column, table, values=False)) not in shown:
+            part = described(column, table, values=False)
+            if part not in shown or REDACTED in shown:
                 return ""
-            texts = column.values[:_MAX_LINES] if column.kind == "text" else []
-            if len(texts) > _MAX_TEXTS:
-                named = [text for text in texts if text.casefold() in said]
-                texts = [*dict.fromkeys([*named[:_MAX_TEXTS], *texts[:2]])]
-            seen = [text[:40] for text in texts if text in shown]
-            parts.append(f"{part}: {', '.join(seen)}" if seen else part)
+            texts = self._texts_of(column, shown) if column.kind == "text" else []
+            parts.append(f"{part}: {', '.join(texts)}" if texts else part)
         return "; ".join(parts)
+
+    def _texts_of(self, column: Column, shown: str) -> list[str]:
+        """Return all its texts if they are few, or else two and those that the message names."""
+        texts = column.values[:_MAX_LINES]
+        if len(texts) > _MAX_TEXTS:
+            said = self.message[:2000].casefold()
+            named = [text for text in texts if text.casefold() in said]
+            texts = [*dict.fromkeys([*named[:_MAX_TEXTS], *texts[:2]])]
+        seen = [text for text in texts if text in shown and len(text) <= _TEXT_CHARACTERS]
+        # A text with a comma in it would read as two.
+        listed = [text if _PLAIN_TEXT.fullmatch(text) else repr(text) for text in seen]
+        return [*listed, "..."] if 0 < len(seen) < len(column.values) else listed
 
     @cached_property
     def _arguments(self) -> list[dict[str, str]]:

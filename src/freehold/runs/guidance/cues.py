@@ -1,7 +1,7 @@
 """Rule out the kinds of request that a message's own words contradict.
 
-A small model now and then takes a question for an order. These checks only narrow its choice, and
-those that need to know the language leave a message in any other language alone.
+A small model now and then takes a question for an order. These checks only narrow its choice. Most
+of them apply only to a message in English.
 """
 
 import re
@@ -59,7 +59,7 @@ _FILE = re.compile(
 #: Beside an attached file, "save it" and "the file" mean that one.
 _ANOTHER_FILE = re.compile(
     r"\w\.[a-z]{2,4}\b|\b(?:new|separate|copy|export|download\w*|convert|as \w+"
-    r"|(?:own|an?|another) (?:\w+ )?(?:file|document|\w*sheet|csv|pdf)"
+    r"|another (?:one|version)|(?:own|an?|another) (?:\w+ )?(?:file|document|\w*sheet|csv|pdf)"
     r"|chart|plot|graph|slides?|deck|presentation)\b",
     re.IGNORECASE,
 )
@@ -105,18 +105,20 @@ _PROGRAMS = (".py", ".js", ".ts", ".sh", ".rb", ".go", ".rs", ".java", ".c", ".c
 
 def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
     message, kinds = message[:2000], set[Kind]()
-    has_data = any(not path.endswith(_PROGRAMS) for path in files)
+    names = [path.lower() for path in files]
+    has_data = any(not name.endswith(_PROGRAMS) for name in names)
     if not has_data and (files or not re.search(r"\d", message + earlier)):
         kinds.add(Kind.CALCULATION)
-    has_table = any(path.endswith(_TABLES) for path in files)
+    has_table = any(name.endswith(_TABLES) for name in names)
+    has_nothing_to_sum = not has_table and not _SUMS.search(message + earlier)
+    if has_nothing_to_sum and (files or is_english(message)):
+        kinds.add(Kind.CALCULATION)
     if not is_english(message):
-        return kinds | {Kind.CALCULATION} if files and not has_table else kinds
+        return kinds
     if _only_asks(message):
         kinds |= CHANGING
     if gives_an_order(message) and not has_question(message):
         kinds |= {Kind.PERSONAL, Kind.STATUS}
-    if not has_table and not _SUMS.search(message + earlier):
-        kinds.add(Kind.CALCULATION)
     unnamed = message
     for path in files:
         unnamed = unnamed.replace(path.rpartition("/")[2], "")
@@ -127,12 +129,12 @@ def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
     return kinds
 
 
-def contradicts(request: str, kind: Kind, files: Sequence[str]) -> bool:
-    """Return whether a request, restated in plain English, does not sound like one of this kind."""
+def contradicts(request: str, kind: Kind, message: str) -> bool:
+    """Return whether a request, as restated from a message, does not sound like its kind."""
     is_an_order = gives_an_order(request) or request.startswith(("Remember", "Remind"))
     if is_an_order and kind not in CHANGING:
-        return True
-    return kind == Kind.CREATE and kind in ruled_out(request, "", files)
+        return kind != Kind.CALCULATION and not has_question(request)
+    return kind == Kind.CREATE and not _FILE.search(f"{request} {message[:2000]}")
 
 
 def is_english(message: str) -> bool:
@@ -140,7 +142,7 @@ def is_english(message: str) -> bool:
 
 
 def is_roundabout(message: str) -> bool:
-    """Return whether a message is worth restating. A short or plain one in English is not."""
+    """Return whether a message is foreign, or is long and has more than questions in it."""
     message = message[:2000]
     if _FOREIGN.search(message) and not is_english(message):
         return True

@@ -41,15 +41,17 @@ class Picker:
         """Where a request was restated or has its own clause, a tool is picked for that alone."""
         kinds = [want.kind for want in wants]
         parts = [want.text or cues.part_for(want.kind, kinds, message) for want in wants]
+        listed = listed_for_picking(self.others, " ".join(dict.fromkeys([*parts, message])))
         if message in parts:
-            return await self._pick(message, earlier, kinds)
+            return await self._pick(message, earlier, kinds, listed)
         picked = []
         for kind, part in zip(kinds, parts, strict=True):
-            picked += await self._pick(part, earlier, [kind])
+            picked += await self._pick(part, earlier, [kind], listed)
         return [*{spec.name: spec for spec in picked}.values()]
 
-    async def _pick(self, message: str, earlier: str, kinds: list[Kind]) -> list[Spec]:
-        listed = listed_for_picking(self.others, message)
+    async def _pick(
+        self, message: str, earlier: str, kinds: list[Kind], listed: list[Spec]
+    ) -> list[Spec]:
         readers = [spec for spec in listed if self.kit.only_reads(spec)]
         if Kind.ACTION in kinds:
             allowed = listed

@@ -52,6 +52,13 @@ class ServerCalls:
     def _listed(self) -> list[Target]:
         return targets.targets_in(self.listing, self._parameter) if self._parameter else []
 
+    @property
+    def _takes_an_item(self) -> bool:
+        """Whether the tool may be called twice for one target. One that only switches is not."""
+        required = self.spec.declaration["function"]["parameters"]["required"]
+        fields = [self.spec.parameters[name] for name in required if name != self._parameter]
+        return any(field.get("type") != "boolean" and "enum" not in field for field in fields)
+
     async def _meant(self, earlier: str) -> list[Target]:
         message, listed = self.message, self._listed
         if (meant := targets.plainly_meant(message, listed, self._parameter)) is not None:
@@ -69,12 +76,8 @@ class ServerCalls:
         if not meant:
             return await self._fill(None, 1)
         if len(meant) == 1:
-            # Only a tool that takes a text, such as an item, is called twice for one target.
-            others = (
-                field for name, field in self.spec.parameters.items() if name != self._parameter
-            )
-            takes_text = any(field.get("type") == "string" for field in others)
-            return await self._fill(meant[0], cues.parts_in(self.message) if takes_text else 1)
+            most = cues.parts_in(self.message) if self._takes_an_item else 1
+            return await self._fill(meant[0], most)
         if not targets.named_in(self.message, meant):
             return await self._same_for_all(meant)
         return [arguments for one in meant for arguments in await self._fill(one, 1)]

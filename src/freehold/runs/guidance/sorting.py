@@ -1,7 +1,7 @@
 """Two short questions that a small model answers well: what a message asks for, and which tool.
 
 Each has a fixed list of examples, which the engine has cached. So an answer costs only the time to
-read the message and to write a word or two.
+read the message and to write a few words.
 """
 
 import re
@@ -73,15 +73,17 @@ class Want:
 
 
 def sorting_question(
-    message: str, earlier: str = "", files: Sequence[str] = (), *, may_restate: bool = True
+    message: str, earlier: str = "", files: Sequence[str] = (), *, restated_from: str = ""
 ) -> Question:
     """`earlier` is the person's message before this one, and `files` are the chat's."""
     examples = WITH_FILES if files else WITHOUT_FILES
     kinds = [kind for kind in Kind if any(kind in example.kinds for example in examples)]
     impossible = cues.ruled_out(message, earlier, files)
+    if restated_from:
+        impossible |= cues.ruled_out(restated_from, earlier, files)
     possible = [kind for kind in kinds if kind not in impossible]
     most = min(cues.parts_in(message), _MAX_KINDS)
-    if may_restate and cues.is_roundabout(message):
+    if not restated_from and cues.is_roundabout(message):
         label, rules = "Wants:", grammar.remarks_with_choices(possible, _MAX_KINDS)
     else:
         label, rules = "Class:", grammar.choice_of(possible, most)
@@ -103,8 +105,8 @@ async def sort(
     wants = []
     for want in _wants_in(await ask(sorting_question(message, earlier, files))):
         again = []
-        if want.text and cues.contradicts(want.text, want.kind, files):
-            question = sorting_question(want.text, earlier, files, may_restate=False)
+        if want.text and cues.contradicts(want.text, want.kind, message):
+            question = sorting_question(want.text, earlier, files, restated_from=message)
             again = _wants_in(await ask(question))
         wants.append(Want(again[0].kind, want.text) if again else want)
     return wants

@@ -28,6 +28,7 @@ WITHOUT_FILES = [
         [Kind.REMINDER],
         "Wake me at six",
     ),
+    Example("Save that I swim, and ping me at 5", [Kind.REMEMBER, Kind.REMINDER]),
     Example("How do I reset a router, and is it safe?", [Kind.REPLY]),
     Example("Please note that my bike is the green one", [Kind.REMEMBER]),
     Example("Is the door locked?", [Kind.STATUS]),
@@ -183,6 +184,7 @@ WITH_FILES = [
         [Kind.QUESTION, Kind.ACTION],
         "Read the cooking time; Start the oven",
     ),
+    Example("(bill.pdf) What's due? Remind me on Friday", [Kind.QUESTION, Kind.REMINDER]),
     Example("(app.ini) Set the port to 90", [Kind.EDIT]),
     Example("(report.txt) Give me the gist", [Kind.QUESTION]),
 ]
