@@ -175,6 +175,8 @@ def _describe(kind: str, data: Json) -> str | None:
             return f"call {data['tool']} {data['arguments']}: {data['outcome']}"
         case "call.finished":
             return f"result, {data['status']}: {data['text']}"
+        case "prompt.noted":
+            return f"note: {data['note']}"
         case "model.corrected":
             return f"corrected, {data['reason']}: {data['note']}"
         case "model.failed":
