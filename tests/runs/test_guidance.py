@@ -7,8 +7,8 @@ from mcp.server import MCPServer
 
 from freehold.cli.qualify.house import READ_ONLY, House
 from freehold.models import tokens
-from freehold.runs.guidance.cues import ruled_out
 from freehold.runs.guidance.kinds import Kind
+from freehold.runs.guidance.sorting import sorting_question
 from tests.support.embedder import searching
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import ScriptedModel, use
@@ -299,23 +299,18 @@ def test_rules_about_the_shell_hold_for_python(install, model):
 
 
 @pytest.mark.parametrize(
-    ("message", "kind", "possible"),
+    ("message", "files", "is_offered"),
     [
-        ("Here is the letter. What do I have to change?", Kind.EDIT, False),
-        ("What is wrong with it? Please fix it", Kind.EDIT, True),
-        ("We have no rice, can you put it on the list?", Kind.PERSONAL, False),
-        ("Sort the lines and save it", Kind.CREATE, False),
-        ("Is it possible to turn off the fan?", Kind.ACTION, True),
-        ("When it is 6pm, tell me to call Mum", Kind.REMINDER, True),
-        ("Turn the fan off. What is the time?", Kind.ACTION, True),
-        ("Put the beans on the list", Kind.CREATE, False),
-        ("Put the beans in a file", Kind.CREATE, True),
-        ("Leg mir eine Liste an", Kind.CREATE, True),
-        ("What is the code of the gate? Keep that in mind", Kind.REMINDER, False),
+        ("How many legs has a spider?", [], False),
+        ("What is 15% of 80?", [], True),
+        ("Who spent most?", ["costs.csv"], True),
+        ("Who wrote this?", ["note.txt"], False),
+        ("How many guests are coming?", ["note.txt"], True),
+        ("The total is wrong", ["till.py"], False),
     ],
 )
-def test_a_messages_own_words_rule_kinds_out(message, kind, possible):
-    assert (kind not in ruled_out(message, "", ["note.txt"])) == possible
+def test_a_calculation_is_offered_only_with_something_to_calculate(message, files, is_offered):
+    assert (Kind.CALCULATION in sorting_question(message, "", files).grammar) == is_offered
 
 
 def test_a_roundabout_message_is_restated_and_its_tool_is_picked_for_that(small, person, house):

@@ -11,7 +11,6 @@ _GUIDANCE = "freehold.runs.guidance"
 #: For each idea, the function that carries it out, and what stands in its place.
 IDEAS = {
     "sorting": (f"{_GUIDANCE}.guide.can_sort", Mock(return_value=False)),
-    "cues": (f"{_GUIDANCE}.cues.ruled_out", Mock(return_value=set())),
     "restating": (f"{_GUIDANCE}.cues.is_roundabout", Mock(return_value=False)),
     "first-calls": (f"{_GUIDANCE}.first_calls.first_calls", AsyncMock(side_effect=lambda *_: [])),
     "lookups": (f"{_GUIDANCE}.first_calls.lookup_for", Mock(return_value=None)),

@@ -147,7 +147,8 @@ def qualify(
     ] = None,
     user: Annotated[str | None, typer.Option(help="An account that has them.")] = None,
     depth: Annotated[int, typer.Option(min=512, help="The longest prompt, in tokens.")] = 8192,
-    jobs: Annotated[bool, typer.Option(help="Run the household jobs too.")] = True,
+    measures: Annotated[bool, typer.Option(help="Measure the model alone.")] = True,
+    jobs: Annotated[bool, typer.Option(help="Run the household jobs.")] = True,
     job_set: Annotated[
         Literal["tuning", "set-aside"], typer.Option("--set", help="Which jobs to run.")
     ] = "tuning",
@@ -158,8 +159,12 @@ def qualify(
     from freehold.cli.qualify.command import qualify
     from freehold.cli.qualify.jobs import chosen, load_jobs
 
+    if not measures and not jobs:
+        raise FreeholdError("With --no-measures and --no-jobs there is nothing left to do.")
     wanted = chosen(load_jobs(job_set), only.replace(",", " ").split()) if jobs else []
-    asyncio.run(qualify(Installation(), names or [], user, depth, wanted, output))
+    asyncio.run(
+        qualify(Installation(), names or [], user, depth if measures else None, wanted, output)
+    )
 
 
 def mode(

@@ -17,9 +17,11 @@ from freehold.tools.reading import decode, ranked
 from freehold.tools.tool import Place
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
+#: A column with no more different texts than this is described with all of them.
+FEW_VALUES = 8
 
 _MAX_BYTES = 16 << 20
-_FEW_VALUES, _FIRST_ROWS, _SEARCHED_ROWS = 8, 3, 50_000
+_FIRST_ROWS, _SEARCHED_ROWS = 3, 50_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Loading:
     table: Table
     #: The file has no other table.
     is_only: bool
+
+    @property
+    def code(self) -> str:
+        """The first lines of a program that works on the table."""
+        return f"import pandas as pd\n{self.line}\n"
 
 
 async def loading_of(place: Place, path: str) -> Loading | None:
@@ -180,7 +187,7 @@ def described(column: Column, table: Table, *, values: bool) -> str:
     elif len({n.decimal for n in column.notations}) > 1 and (marked := _unclear(column, table)):
         kind = f"number; {marked} is read with {_literal(table.notation.decimal)} as decimal mark"
     text = f"{column.name.strip()} ({kind})"
-    if values and column.kind == "text" and 0 < len(column.values) <= _FEW_VALUES:
+    if values and column.kind == "text" and 0 < len(column.values) <= FEW_VALUES:
         return f"{text}: {', '.join(tokens.ends(value, 20) for value in column.values)}"
     return text
 

@@ -29,10 +29,11 @@ async def qualify(
     installation: Installation,
     names: list[str],
     user: str | None,
-    depth: int,
+    depth: int | None,
     jobs: list[Job],
     output: Path | None,
 ) -> None:
+    """Write the report. Without a `depth` for the longest prompt, only the jobs are run."""
     began, columns, configurations = datetime.now().astimezone(), {}, {}
     if output is None:
         (folder := installation.home / "reports").mkdir(exist_ok=True)
@@ -44,7 +45,7 @@ async def qualify(
         for name in names:
             await _describe(client, name)
         for name in names:
-            columns[name] = await _examine(client, name, depth)
+            columns[name] = await _examine(client, name, depth) if depth else {}
             configurations[name] = (await _describe(client, name))["configuration"]
             if jobs:
                 columns[name] |= _summary(await _do_jobs(installation, client, name, jobs))

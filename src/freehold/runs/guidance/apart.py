@@ -57,7 +57,7 @@ class Apart:
         return [(tool, arguments) for arguments in calls]
 
     async def _calculate(self, message: str) -> list[FirstCall]:
-        """A follow-up needs the chat, and so does a question that may span files or sheets."""
+        """Return the call that answers a first question about one table, or none for any other."""
         if self._last_answer() or len(self.files.meant) != 1 or not fits_a_case(message):
             return []
         loading = await self.files.loading()
@@ -68,7 +68,7 @@ class Apart:
         ):
             return []
         answer = await self.ask(calculating.calculating_question(message, columns))
-        arguments = calculating.code_in(answer, loading.line)
+        arguments = calculating.code_in(answer, loading)
         return [(Python.name, arguments)] if arguments else []
 
     async def _rewrite(self) -> list[FirstCall]:

@@ -7,6 +7,7 @@ to say first which rows count, it mostly filters them rightly.
 from freehold.ledger.events import Json
 from freehold.models import grammar
 from freehold.runs.guidance.question import Question, case_of
+from freehold.tools.tables import Loading
 
 _MAX_TOKENS, _MAX_LINES = 200, 3
 _TASK = "Answer each message from the pandas table df. Say which rows count, and then print."
@@ -50,9 +51,9 @@ def calculating_question(message: str, columns: str) -> Question:
     return Question(_TASK, _EXAMPLES, case, grammar.remark_and_prints(_MAX_LINES), _MAX_TOKENS)
 
 
-def code_in(answer: str, loader: str) -> Json | None:
+def code_in(answer: str, loading: Loading) -> Json | None:
     """Return the arguments of a call to `python`, unless the answer was cut off."""
     prints = answer.partition("\n")[2]
     if not prints.endswith("\n"):
         return None
-    return {"code": f"import pandas as pd\n{loader}\n{prints.rstrip()}\n"}
+    return {"code": f"{loading.code}{prints.rstrip()}\n"}

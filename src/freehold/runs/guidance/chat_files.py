@@ -19,15 +19,15 @@ from freehold.knowledge.table_columns import Column
 from freehold.knowledge.table_layout import Table
 from freehold.models.prompted import plain_text
 from freehold.tools.results import REDACTED
-from freehold.tools.tables import Loading, described, loading_of
+from freehold.tools.tables import FEW_VALUES, Loading, described, loading_of
 from freehold.tools.tool import Place
 
 #: A file up to this size is edited by writing it out again.
 _REWRITTEN_BYTES, _MAX_REWRITTEN = 1000, 3
 _FILE_NAME = re.compile(r"\w\.(?:txt|md|csv|json|ini|toml|ya?ml|py|js|sh|html|xlsx|docx)\b")
 _READ_BYTES, _MAX_LINES = 1 << 20, 200
-#: The most texts of one column that a model is shown when it calculates, and the longest.
-_MAX_TEXTS, _TEXT_CHARACTERS = 8, 100
+#: A longer text of a column is not shown to a model that calculates.
+_TEXT_CHARACTERS = 100
 _PLAIN_TEXT = re.compile(r"[^,;\n]+")
 
 
@@ -84,16 +84,14 @@ class ChatFiles:
                 return loading
         return None
 
-    async def loader(self) -> str | None:
-        loading = await self.loading()
-        return loading.line if loading else None
-
     def columns_of(self, table: Table) -> str:
         """Describe the columns, with some texts of each. Return "" if any of it was withheld."""
         shown, parts = "\n".join(self._shown), []
+        if REDACTED in shown:
+            return ""
         for column in table.columns:
             part = described(column, table, values=False)
-            if part not in shown or REDACTED in shown:
+            if part not in shown:
                 return ""
             texts = self._texts_of(column, shown) if column.kind == "text" else []
             parts.append(f"{part}: {', '.join(texts)}" if texts else part)
@@ -101,11 +99,11 @@ class ChatFiles:
 
     def _texts_of(self, column: Column, shown: str) -> list[str]:
         """Return all its texts if they are few, or else two and those that the message names."""
-        texts = column.values[:_MAX_LINES]
-        if len(texts) > _MAX_TEXTS:
+        texts = column.values
+        if len(texts) > FEW_VALUES:
             said = self.message[:2000].casefold()
             named = [text for text in texts if text.casefold() in said]
-            texts = [*dict.fromkeys([*named[:_MAX_TEXTS], *texts[:2]])]
+            texts = [*dict.fromkeys([*named[:FEW_VALUES], *texts[:2]])]
         seen = [text for text in texts if text in shown and len(text) <= _TEXT_CHARACTERS]
         # A text with a comma in it would read as two.
         listed = [text if _PLAIN_TEXT.fullmatch(text) else repr(text) for text in seen]

@@ -1,8 +1,4 @@
-"""Rule out the kinds of request that a message's own words contradict.
-
-A small model now and then takes a question for an order. These checks only narrow its choice. Most
-of them apply only to a message in English.
-"""
+"""Read what a message's own words say about it, with no model. Most cues are English only."""
 
 import re
 from collections.abc import Sequence
@@ -56,13 +52,6 @@ _FILE = re.compile(
     r"|excel|word|markdown|chart|plot|graph|slides?|deck|presentation|print\w*|copy|version)\b",
     re.IGNORECASE,
 )
-#: Beside an attached file, "save it" and "the file" mean that one.
-_ANOTHER_FILE = re.compile(
-    r"\w\.[a-z]{2,4}\b|\b(?:new|separate|copy|export|download\w*|convert|as \w+"
-    r"|another (?:one|version)|(?:own|an?|another) (?:\w+ )?(?:file|document|\w*sheet|csv|pdf)"
-    r"|chart|plot|graph|slides?|deck|presentation)\b",
-    re.IGNORECASE,
-)
 _NEXT_REQUEST = (
     r"(?:also |then |please )?(?=(?:can|could|set|add|put|turn|switch|dim|remind|remember|note|keep"
     r"|save|make|fix|change|write|take|remove|tell|let|check|ping|wake|give|show|what|when|where"
@@ -74,11 +63,6 @@ _JOINTS = [
     re.compile(rf", {_NEXT_REQUEST}", re.IGNORECASE),
     _SENTENCE,
 ]
-_TIME = re.compile(
-    r"\d|\b(?:remind\w*|nudge|ping|alert|alarm|timer|wake|forget|minutes?|hours?|weeks?|months?"
-    r"|\w*day|days|daily|tomorrow|tonight|morning|afternoon|evening|noon|midnight|later|at)\b",
-    re.IGNORECASE,
-)
 _SUMS = re.compile(
     r"\d|\b(?:how (?:many|often)|count|total|sum|average|mean|add\w* up|al+ ?together|times)\b",
     re.IGNORECASE,
@@ -99,34 +83,18 @@ _CALLS_FOR = {
     "activity": r"\b(?:activity|overnight|digest|you (?:do|done|been doing))\b",
 }
 _PLAIN_WORDS = 9
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".log")
+_DATA = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".log")
 _PROGRAMS = (".py", ".js", ".ts", ".sh", ".rb", ".go", ".rs", ".java", ".c", ".cpp", ".php")
 
 
-def ruled_out(message: str, earlier: str, files: Sequence[str]) -> set[Kind]:
-    message, kinds = message[:2000], set[Kind]()
-    names = [path.lower() for path in files]
-    has_data = any(not name.endswith(_PROGRAMS) for name in names)
-    if not has_data and (files or not re.search(r"\d", message + earlier)):
-        kinds.add(Kind.CALCULATION)
-    has_table = any(name.endswith(_TABLES) for name in names)
-    has_nothing_to_sum = not has_table and not _SUMS.search(message + earlier)
-    if has_nothing_to_sum and (files or is_english(message)):
-        kinds.add(Kind.CALCULATION)
-    if not is_english(message):
-        return kinds
-    if _only_asks(message):
-        kinds |= CHANGING
-    if gives_an_order(message) and not has_question(message):
-        kinds |= {Kind.PERSONAL, Kind.STATUS}
-    unnamed = message
-    for path in files:
-        unnamed = unnamed.replace(path.rpartition("/")[2], "")
-    if not (_ANOTHER_FILE if files else _FILE).search(unnamed):
-        kinds.add(Kind.CREATE)
-    if not _TIME.search(f"{message} {earlier[:2000]}"):
-        kinds.add(Kind.REMINDER)
-    return kinds
+def may_need_calculating(message: str, earlier: str, files: Sequence[str]) -> bool:
+    """Return whether there is anything to calculate with: a file of data, or numbers."""
+    names, said = [path.lower() for path in files], f"{message[:2000]} {earlier[:2000]}"
+    if any(name.endswith(_DATA) for name in names):
+        return True
+    if not names:
+        return bool(re.search(r"\d", said))
+    return bool(_SUMS.search(said)) and not all(name.endswith(_PROGRAMS) for name in names)
 
 
 def contradicts(request: str, kind: Kind, message: str) -> bool:

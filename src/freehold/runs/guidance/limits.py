@@ -16,6 +16,7 @@ from freehold.tools.calls import Finished
 from freehold.tools.files import EditFile
 from freehold.tools.python import Python
 from freehold.tools.research import Fetch, WebSearch
+from freehold.tools.tables import Loading
 from freehold.tools.tool import Spec
 from freehold.tools.toolbox import EVERYDAY, Kit, simplified
 
@@ -49,7 +50,7 @@ class Limits:
         """Hold the reply to a call that meets the goal, which is one of `goals` in the message."""
         is_retry = bool(goal.calls)
         if goal.kind == Kind.CALCULATION:
-            return _code(await self.files.loader(), is_retry)
+            return _code(await self.files.loading(), is_retry)
         if goal.kind == Kind.CREATE:
             return await self._new_file(is_retry)
         if goal.kind == Kind.EDIT:
@@ -86,9 +87,9 @@ class Limits:
 
     async def _new_file(self, is_retry: bool) -> Limit:
         if self.kit.can_use(Python.name):
-            loader = await self.files.loader()
-            if loader or _NEEDS_CODE.search(self.files.message):
-                return _code(loader, is_retry)
+            loading = await self.files.loading()
+            if loading or _NEEDS_CODE.search(self.files.message):
+                return _code(loading, is_retry)
         return Limit(prompted.start_of_file(None), grammar.rest_of_file(), is_retry=is_retry)
 
     def _edit(self, is_retry: bool) -> Limit:
@@ -106,8 +107,8 @@ class Limits:
         return Limit(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
 
 
-def _code(loader: str | None, is_retry: bool) -> Limit:
-    return _python(f"import pandas as pd\n{loader}\n" if loader else "", is_retry)
+def _code(loading: Loading | None, is_retry: bool) -> Limit:
+    return _python(loading.code if loading else "", is_retry)
 
 
 def _python(first_lines: str, is_retry: bool) -> Limit:

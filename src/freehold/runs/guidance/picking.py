@@ -38,7 +38,7 @@ class Picker:
         return [spec for spec in self.others if spec.server and self.kit.only_reads(spec)]
 
     async def pick(self, message: str, earlier: str, wants: list[sorting.Want]) -> list[Spec]:
-        """Where a request was restated or has its own clause, a tool is picked for that alone."""
+        """Return the tools that a message needs. Each request in it is considered by itself."""
         kinds = [want.kind for want in wants]
         parts = [want.text or cues.part_for(want.kind, kinds, message) for want in wants]
         listed = listed_for_picking(self.others, " ".join(dict.fromkeys([*parts, message])))

@@ -78,10 +78,9 @@ def sorting_question(
     """`earlier` is the person's message before this one, and `files` are the chat's."""
     examples = WITH_FILES if files else WITHOUT_FILES
     kinds = [kind for kind in Kind if any(kind in example.kinds for example in examples)]
-    impossible = cues.ruled_out(message, earlier, files)
-    if restated_from:
-        impossible |= cues.ruled_out(restated_from, earlier, files)
-    possible = [kind for kind in kinds if kind not in impossible]
+    possible = list(kinds)
+    if not cues.may_need_calculating(restated_from or message, earlier, files):
+        possible.remove(Kind.CALCULATION)
     most = min(cues.parts_in(message), _MAX_KINDS)
     if not restated_from and cues.is_roundabout(message):
         label, rules = "Wants:", grammar.remarks_with_choices(possible, _MAX_KINDS)
