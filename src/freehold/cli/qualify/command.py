@@ -86,6 +86,7 @@ async def _do_jobs(
         (IDLE_AT_FIRST, IDLE_BETWEEN) if name in installation.settings.profiles else (0, 0)
     )
     async with scratch_with_model(installation, client, name) as scratch:
+        tell(f"{name}: Starting it for the jobs. On a CPU it first reads its prompts for minutes.")
         await start_model(scratch, at_first)
         for job in jobs:
             results.append(result := await judge(job, await attempt(scratch, job, between)))
