@@ -30,4 +30,4 @@ def test_a_stored_secret_reaches_its_server_and_nothing_else(install, own_model)
 
     freehold.stop()
     (freehold.home / "secrets.key").unlink()
-    assert "another key" in freehold.run("serve", "--port", "0", expect=1).stderr
+    assert "secrets.key is missing" in freehold.run("serve", "--port", "0", expect=1).stderr

@@ -145,13 +145,13 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
     policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
+        vault = Vault(home, database, settings.secrets_key)
+        vault.guard_logs()
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
         ledger = await database.write(_open_ledger, home)
         for chore in (spending.close_abandoned, drop_full_buckets):
             node.on_loss.append(partial(database.write, chore))
-        vault = Vault(home, database, settings.secrets_key)
-        vault.guard_logs()
 
         tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
         catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)

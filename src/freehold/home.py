@@ -1,5 +1,6 @@
 """The one folder that holds all state."""
 
+import fcntl
 import os
 import secrets
 import tempfile
@@ -9,6 +10,9 @@ from pathlib import Path
 import platformdirs
 
 from freehold.errors import FreeholdError
+
+#: The folder in which each process at work keeps a file locked.
+NODES = "nodes"
 
 
 def open_home() -> Path:
@@ -39,6 +43,17 @@ def read_text(path: Path) -> str:
         raise FreeholdError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except OSError as error:
         raise FreeholdError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def is_file_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 def signing_key(home: Path) -> bytes:

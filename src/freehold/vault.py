@@ -34,7 +34,11 @@ MAX_SECRETS = 200
 # A shorter secret may be an ordinary word. Masking it everywhere would spoil results, and would
 # let anyone find it by printing a word list.
 _DISTINCTIVE = 12
-_NONCE = 12
+_NONCE, _KEY_CHARACTERS = 12, 32
+_REMEDY = (
+    "Put the right secrets.key back, such as from a backup. If it is lost for good, "
+    "freehold secret reset deletes the secrets that it locked."
+)
 _PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)([^\s/]{1,1024})(?=@)")
 # Freehold keeps only hashes of its own keys and links, so they are known by their shape.
 _CREDENTIAL = re.compile(r"(\bBearer )[\w.~+/=-]{20,}|fh-[\w-]{43}")
@@ -51,15 +55,39 @@ table = sa.Table(
 
 
 class Vault:
-    def __init__(self, home: Path, database: Database, key: OutsideSecret | None) -> None:
+    def __init__(
+        self, home: Path, database: Database, key: OutsideSecret | None, *, checked: bool = True
+    ) -> None:
+        """Unless `checked` is off, refuse a key that is lost, or that opens no stored secret."""
         self.database = database
         self._home = home
         self._learning = threading.Lock()
-        material = key.read(home, "secrets_key").encode() if key else self._own_key()
-        if len(material) < 32:
+        material = key.read(home, "secrets_key").encode() if key else self._own_key(checked)
+        if len(material) < _KEY_CHARACTERS:
             raise FreeholdError("secrets_key: must have at least 32 random characters.")
         self._cipher = AESGCM(hashlib.sha256(material).digest())
         self._known: defaultdict[str, list[str]] = defaultdict(list)
+        if checked:
+            with database.reading() as tx:
+                rows = tx.execute(sa.select(table)).all()
+            if rows and not any(self.opens(r.sealed, f"{r.owner_id}/{r.name}") for r in rows):
+                source = "secrets_key" if key else home / "secrets.key"
+                raise FreeholdError(f"{source} does not open the stored secrets. {_REMEDY}")
+
+    def opens(self, sealed: str, purpose: str) -> bool:
+        try:
+            self.unseal(sealed, purpose)
+        except FreeholdError:
+            return False
+        return True
+
+    def drop_unreadable(self, tx: sa.Connection) -> list[str]:
+        """Delete the secrets that were stored with another key, and return their names."""
+        rows = tx.execute(sa.select(table)).all()
+        lost = [row for row in rows if not self.opens(row.sealed, f"{row.owner_id}/{row.name}")]
+        for row in lost:
+            self.put(tx, row.owner_id, row.name, None)
+        return [row.name for row in lost]
 
     def seal(self, text: str, purpose: str) -> str:
         nonce = secrets.token_bytes(_NONCE)
@@ -71,9 +99,7 @@ class Vault:
         try:
             return self._cipher.decrypt(raw[:_NONCE], raw[_NONCE:], purpose.encode()).decode()
         except InvalidTag:
-            raise FreeholdError(
-                "A secret was stored with another key. Put secrets.key back, or store it again."
-            ) from None
+            raise FreeholdError(f"A secret was stored with another key. {_REMEDY}") from None
 
     def get(self, tx: sa.Connection, owner_id: str, name: str) -> str | None:
         live = sa.or_(table.c.expires_at.is_(None), table.c.expires_at > now())
@@ -169,10 +195,22 @@ class Vault:
             record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
         return True
 
-    def _own_key(self) -> bytes:
-        if not (path := self._home / "secrets.key").exists():
-            write_atomically(path, secrets.token_hex(32).encode(), replace=False)
-        return path.read_bytes().strip()
+    def _own_key(self, checked: bool) -> bytes:
+        path = self._home / "secrets.key"
+        # A start makes the signing key after this one, so it must be looked for first.
+        was_started = (self._home / "signing.key").exists()
+        is_there = path.exists()
+        if is_there and len(key := path.read_bytes().strip()) >= _KEY_CHARACTERS:
+            return key
+        if checked and (was_started or is_there or self._has_secrets()):
+            raise FreeholdError(f"{path} is missing or empty. {_REMEDY}")
+        # Of two processes that begin a new home together, the first one's key stays.
+        write_atomically(path, secrets.token_hex(32).encode(), replace=not checked)
+        return path.read_bytes()
+
+    def _has_secrets(self) -> bool:
+        with self.database.reading() as tx:
+            return tx.execute(sa.select(table.c.name).limit(1)).first() is not None
 
 
 def names(tx: sa.Connection, owner_id: str) -> list[str]:

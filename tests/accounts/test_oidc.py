@@ -62,3 +62,10 @@ def test_the_providers_groups_decide_who_gets_in_and_as_what(install, provider):
     assert "none of the groups" in sign_in("2", "two", ["unrelated"])
     assert "already an account" in sign_in("3", local.name, ["family"])
     assert "state" in sign_in("1", "one", ["family"], same_browser=False)
+
+
+def test_a_provider_that_cannot_be_reached_is_named_on_the_sign_in_page(install):
+    freehold = install(extra=SETTINGS.format(f"http://127.0.0.1:{free_port()}"))
+    freehold.environment["OIDC_SECRET"] = "secret"
+    landing = httpx.get(f"{freehold.start().url}/api/oidc/start").headers["location"]
+    assert "Signing in with" in httpx.URL(landing).params["error"]

@@ -29,8 +29,10 @@ def test_an_invited_person_joins_is_reset_and_is_disabled(freehold, admin, model
 
         redeem(invited["link"], "first password")
         redeem(admin.act(f"{path}/link")["link"], "second password")
+        unused = admin.act(f"{path}/link")["link"]
         change = {"current": "second password", "new": "third password"}
         assert browser.post("/me/password", json=change).status_code == 204
+        assert redeem(unused, "fourth password").status_code == 401
         assert [sign_in(f"{n} password") for n in ("first", "second", "third")] == [401, 401, 204]
 
         user = freehold.client(browser.post("/keys", json={"name": "Laptop"}).json()["key"])
@@ -40,6 +42,7 @@ def test_an_invited_person_joins_is_reset_and_is_disabled(freehold, admin, model
         assert sign_in("third password") == 401
         admin.patch(path, json={"disabled": False})
         assert user.run(run["id"])["state"] == "cancelled"
+        assert browser.get("/me").status_code == 401
 
 
 def test_a_key_keeps_to_its_scopes_and_can_expire_or_be_revoked(freehold, user):

@@ -34,6 +34,12 @@ def test_every_edited_or_removed_row_fails_verify(install, model, new_database):
         assert run_id in line
         assert fault in line
 
+    for chat in user.read("/api/chats")["items"]:
+        assert user.delete(f"/api/chats/{chat['id']}").status_code == 204
+    assert freehold.sql("SELECT seq FROM events WHERE body IS NOT NULL") == []
+    assert "head was altered" in freehold.run("ledger", "verify", expect=1).stdout
+    assert "its chain is broken" in (freehold.home / "freehold.log").read_text()
+
 
 def test_a_lost_key_is_not_replaced_silently(install):
     freehold = install()

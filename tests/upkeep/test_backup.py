@@ -334,7 +334,7 @@ def test_a_bad_file_is_named_for_what_it_is(bare, tmp_path):
         return file.read_bytes()
 
     good, folder = written(), Entry("a", "folder")
-    assert archive.Reader(file).verify() == 1
+    assert [entry.path for entry, _ in archive.Reader(file)] == ["notes"]
     with tarfile.open(fileobj=(other := io.BytesIO()), mode="w:gz") as tar:
         tar.add(__file__)
     plain, link = gzip.decompress(good), Entry("a/b", "link", target=str(tmp_path))

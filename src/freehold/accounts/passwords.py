@@ -100,7 +100,7 @@ class Passwords:
 
 def _set(tx: sa.Connection, account_id: str, hashed: str) -> str:
     people.change(tx, account_id, password_hash=hashed)
-    tokens.revoke_all(tx, account_id, "cookie")
+    tokens.revoke_all(tx, account_id, "cookie", "link")
     return tokens.issue(tx, "cookie", account_id)
 
 

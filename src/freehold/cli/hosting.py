@@ -16,6 +16,7 @@ from freehold.models.catalogue import Catalogue
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
 from freehold.server.listen import address_of, serving
+from freehold.upkeep.leftovers import remove_leftovers
 
 
 @asynccontextmanager
@@ -27,6 +28,7 @@ async def hosting(
     # Uploads pass through here. The system's folder is shared, and on some machines is memory.
     (scratch := installation.home / "tmp").mkdir(exist_ok=True)
     tempfile.tempdir = str(scratch)
+    remove_leftovers(installation.home)
     async with (
         running(installation.home, installation.settings, role) as app,
         monitored(app),

@@ -10,6 +10,7 @@ import typer
 
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import tell
+from freehold.errors import FreeholdError
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -51,6 +52,30 @@ def delete(name: Name, user: User = None) -> None:
     """Delete a stored secret."""
     with _opened(user) as (vault, tx, owner_id):
         vault.delete(tx, owner_id, name)
+
+
+@secret.command()
+def reset() -> None:
+    """Go on after the key of the secrets is lost. This deletes those that cannot be read."""
+    from freehold.models.added import load_added
+    from freehold.vault import Vault
+
+    installation = Installation()
+    if not installation.try_to_host():
+        raise FreeholdError("Freehold is running on this home. Stop it first.")
+    home, key = installation.home, installation.settings.secrets_key
+    with installation.database() as database:
+        vault = Vault(home, database, key, checked=False)
+        with database.writing() as tx:
+            lost = vault.drop_unreadable(tx)
+    for added in load_added(home):
+        if added.sealed_key and not vault.opens(added.sealed_key, added.name):
+            added.model_copy(update={"sealed_key": None}).save(home)
+            lost.append(f"the key of the model {added.name}")
+    if lost:
+        tell(f"Deleted these, which must be given again: {', '.join(lost)}.")
+    else:
+        tell("Every stored secret can be read. Nothing was deleted.")
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The .tar.gz file to write.
         written = job.write(file)
     print(inert(f"Wrote {written} ({decimal(written.stat().st_size)})."))
     if written != file:
-        tell(f"The earlier {file} stays, since it may have what the library has lost.")
+        tell(f"The earlier {file} stays, since it may have what this home has lost.")
     tell("It holds the keys and everyone's data, and is not encrypted.")
     if settings.secrets_key:
         tell("Restoring it needs the secrets_key that your settings name.")
@@ -57,7 +57,11 @@ def restore(
     reader = Reader(file)
     taken = f"{datetime.fromtimestamp(reader.header.taken_at / 1000, UTC):%Y-%m-%d %H:%M} UTC"
     if check:
-        print(f"All {reader.verify()} entries of the backup of {taken} are whole.")
+        from freehold.upkeep.soundness import check_backup
+
+        entries, broken = check_backup(reader, open_home())
+        _end_with(broken)
+        print(f"All {entries} entries of the backup of {taken} are whole, and so is its database.")
         return
     from freehold.upkeep.restore import Restore
 
@@ -122,4 +126,4 @@ def _end_with(faults: list[str]) -> None:
     for fault in faults:
         tell(fault)
     if faults:
-        raise FreeholdError(f"The library was not whole: see the {len(faults)} lines above.")
+        raise FreeholdError(f"Not everything was whole: see the {len(faults)} lines above.")

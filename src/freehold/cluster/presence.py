@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-FOLDER = "nodes"
+from freehold.home import NODES, is_file_locked
 
 
 def machine() -> str:
@@ -15,24 +15,24 @@ def machine() -> str:
 
 @contextmanager
 def present(home: Path, node_id: str) -> Iterator[None]:
-    (home / FOLDER).mkdir(exist_ok=True)
-    with (home / FOLDER / node_id).open("wb") as file:
+    (home / NODES).mkdir(exist_ok=True)
+    with (home / NODES / node_id).open("wb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
 def announce(home: Path, node_id: str, text: str) -> None:
     """For commands on the same machine."""
-    (home / FOLDER / f"{node_id}.{machine()}").write_text(text)
+    (home / NODES / f"{node_id}.{machine()}").write_text(text)
 
 
 def withdraw(home: Path, node_id: str) -> None:
-    (home / FOLDER / f"{node_id}.{machine()}").unlink(missing_ok=True)
+    (home / NODES / f"{node_id}.{machine()}").unlink(missing_ok=True)
 
 
 def announcements(home: Path) -> Iterator[str]:
     """Of the processes that are alive on this machine, the oldest first."""
-    for path in sorted(home.glob(f"{FOLDER}/*.*")):
+    for path in sorted(home.glob(f"{NODES}/*.*")):
         node_id, _, made_on = path.name.partition(".")
         with suppress(FileNotFoundError):
             if made_on == machine() and is_locked(home, node_id) and (text := path.read_text()):
@@ -40,21 +40,14 @@ def announcements(home: Path) -> Iterator[str]:
 
 
 def is_known(home: Path, node_id: str) -> bool:
-    return (home / FOLDER / node_id).exists()
+    return (home / NODES / node_id).exists()
 
 
 def is_locked(home: Path, node_id: str) -> bool:
     """Only for a process of this machine: not every network file system passes locks on."""
-    try:
-        with (home / FOLDER / node_id).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return is_file_locked(home / NODES / node_id)
 
 
 def forget(home: Path, node_id: str) -> None:
-    for path in [*home.glob(f"{FOLDER}/{node_id}*")]:
+    for path in [*home.glob(f"{NODES}/{node_id}*")]:
         path.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -43,9 +44,12 @@ heads = sa.Table(
     sa.Column("seal", sa.Text, nullable=False),
 )
 
+_SAMPLED_RUNS = 10
 _LOCK = Statement(sa.select(heads).where(heads.c.run_id == given("run")).with_for_update())
 _ADD, _BEGIN = Statement(events.insert()), Statement(heads.insert())
 _MOVE = Statement(heads.update().where(heads.c.run_id == given("run")))
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,15 +71,31 @@ class Ledger:
 
     @classmethod
     def open(cls, tx: sa.Connection, home: Path) -> "Ledger":
+        """Read the home's key, or make one for a new ledger. Refuse a key that does not fit."""
         path = home / "ledger.key"
+        if not tx.execute(sa.select(heads.c.run_id).limit(1)).first():
+            if not (path.exists() and path.stat().st_size):
+                write_atomically(path, secrets.token_bytes(32))
+            return cls(path.read_bytes())
+        remedy = "Copy ledger.key from the home that wrote it, or from a backup."
         if not path.exists():
-            if tx.execute(sa.select(heads.c.run_id).limit(1)).first():
-                raise FreeholdError(
-                    f"The database holds a ledger, but its key {path} is missing. "
-                    "Copy the key from the home that wrote it."
-                )
-            write_atomically(path, secrets.token_bytes(32))
-        return cls(path.read_bytes())
+            raise FreeholdError(f"The database holds a ledger, but {path} is missing. {remedy}")
+        if not (ledger := cls(path.read_bytes()))._has_written(tx):
+            raise FreeholdError(f"{path} is empty, or is not the key of this ledger. {remedy}")
+        return ledger
+
+    def _has_written(self, tx: sa.Connection) -> bool:
+        """Return whether this key signed any of the oldest or newest runs."""
+        for order in (heads.c.run_id.desc(), heads.c.run_id.asc()):
+            for row in tx.execute(sa.select(heads).order_by(order).limit(_SAMPLED_RUNS)).all():
+                if row.seal == self.seal(Head(row.run_id, row.seq, row.hash, row.erased)):
+                    return True
+                # The head may have been altered, so the run's first event gets a say too.
+                query = sa.select(events).filter_by(run_id=row.run_id, seq=1)
+                first = tx.execute(query).first()
+                if first and first.hash == self.link("", first._asdict()):
+                    return True
+        return False
 
     def lock(self, tx: sa.Connection, run_id: str) -> Head:
         """Return the head, which nobody else can move until the transaction ends."""
@@ -104,10 +124,19 @@ class Ledger:
         self._move(tx, Head(head.run_id, added[-1].seq, link), new=head.seq == 0)
         return added
 
+    def hold(self, tx: sa.Connection, run_id: str) -> None:
+        """Keep the head from moving until the transaction ends, even if it was altered."""
+        _LOCK.run(tx, run=run_id)
+
     def erase(self, tx: sa.Connection, run_id: str) -> None:
-        head = self.lock(tx, run_id)
+        """Erase a run's contents. An altered head is not sealed again, so that it still shows."""
+        row = _LOCK.first(tx, run=run_id)
         tx.execute(events.update().where(events.c.run_id == run_id).values(salt=None, body=None))
-        self._move(tx, Head(run_id, head.seq, head.hash, erased=True))
+        if row and row["seal"] == self.seal(Head(run_id, row["seq"], row["hash"], row["erased"])):
+            self._move(tx, Head(run_id, row["seq"], row["hash"], erased=True))
+        else:
+            tx.execute(heads.update().where(heads.c.run_id == run_id).values(erased=True))
+            log.warning("Run %s was erased, and its chain is broken.", run_id)
 
     def link(self, previous: str, row: dict[str, Any]) -> str:
         covered = ("run_id", "seq", "type", "version", "at", "digest")

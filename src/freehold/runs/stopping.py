@@ -112,7 +112,7 @@ class Stopping:
         self, tx: sa.Connection, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
     ) -> list[str]:
         if (chat := get_chat(tx, owner_id, chat_id, lock=True)).head_id:
-            self.journal.ledger.lock(tx, chat.head_id)  # From here on it starts no child.
+            self.journal.ledger.hold(tx, chat.head_id)  # From here on it starts no child.
         if only_if and not tx.scalar(sa.select(chats.c.id).where(chats.c.id == chat_id, *only_if)):
             raise Conflict("This chat has just been used.")
         of_chat = sa.select(runs.c.id).where(runs.c.chat_id == chat_id)

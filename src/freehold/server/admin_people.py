@@ -73,7 +73,15 @@ async def invite(given: NewAccount, request: Request, admin: Who, app: TheApp) -
 async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) -> Standing:
     if given.admin:
         admin.require_unlimited()
-    account = await app.database.write(people.administer, id, **given.changes)
+
+    def change(tx: sa.Connection) -> people.Account:
+        was_disabled = people.get(tx, id).disabled
+        account = people.administer(tx, id, **given.changes)
+        if account.disabled != was_disabled:
+            tokens.revoke_all(tx, id, "cookie", "terminal", "link")
+        return account
+
+    account = await app.database.write(change)
     if given.disabled:
         await app.stopping.cancel_all(id)
     if given.changes.keys() & {"dollars_per_day", "tokens_per_day"}:

@@ -56,7 +56,7 @@ async def _at_provider(app: App, step: Any) -> Any:
     """Return what the step does, or the error if the provider lets it down."""
     settings = _settings(app)
     # Slow to import, and most installations never need them.
-    import httpx
+    import httpx2
     from authlib.common.errors import AuthlibBaseError
     from authlib.integrations.starlette_client import OAuth
     from joserfc.errors import JoseError
@@ -70,7 +70,7 @@ async def _at_provider(app: App, step: Any) -> Any:
     )
     try:
         return await step(client)
-    except (AuthlibBaseError, JoseError, httpx.HTTPError, KeyError, ValueError) as error:
+    except (AuthlibBaseError, JoseError, httpx2.HTTPError, KeyError, ValueError) as error:
         return FreeholdError(f"Signing in with {settings.label} failed: {error}")
 
 

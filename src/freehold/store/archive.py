@@ -162,9 +162,6 @@ class Reader:
                 expected += hashlib.sha256(entry.line(sha256.hexdigest())).digest()
         raise self._damaged("it ends before its manifest")
 
-    def verify(self) -> int:
-        return sum(1 for _ in self)
-
     @contextmanager
     def _members(self) -> Iterator[Iterator[tuple[tarfile.TarInfo, Iterator[bytes]]]]:
         def members(file: gzip.GzipFile) -> Iterator[tuple[tarfile.TarInfo, Iterator[bytes]]]:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from freehold.errors import FreeholdError
+from freehold.home import NODES, is_file_locked
 from freehold.store import revisions
 from freehold.store.database import Database
 
@@ -31,6 +32,13 @@ def open_database(home: Path, url: str | None) -> Iterator[Database]:
             "A restore of this home has not finished. If it was interrupted, give the same "
             "command again, with --replace."
         )
+    # The key is made after the database, so it must be looked for first.
+    was_used, file = (home / "ledger.key").exists(), home / "freehold.db"
+    if url is None and was_used and file.exists() and not file.stat().st_size:
+        raise FreeholdError(
+            f"The database {file} is empty, though this home has been used. Restore a backup "
+            "with: freehold restore FILE --replace. To begin again with nothing, delete that file."
+        )
     with closing(Database(home, url)) as database:
         # Two commands may meet a new home together, and SQLite cannot switch to WAL for both.
         with FileLock(home / "migrate.lock"):
@@ -50,6 +58,11 @@ def _migrate(home: Path, database: Database) -> None:
             f"version knows up to {known[-1]}). Upgrade Freehold. Nothing was changed."
         )
     if current is not None:
+        if database.is_sqlite and any(map(is_file_locked, home.glob(f"{NODES}/*"))):
+            raise FreeholdError(
+                "The database needs a migration, but an older Freehold is still running on this "
+                "home. Stop it first. Nothing was changed."
+            )
         with database.reading() as tx:
             _require_alone(tx)
         try:

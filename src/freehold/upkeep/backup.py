@@ -6,11 +6,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
 
 from freehold.accounts.people import accounts
 from freehold.errors import FreeholdError, Unavailable
-from freehold.ledger.chain import Ledger
 from freehold.library.records import files
 from freehold.library.stores import Missing, Stores
 from freehold.runs.tables import chats, projects, runs
@@ -20,6 +18,8 @@ from freehold.store.database import Database
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
 from freehold.store.schema import Row
 from freehold.upkeep import objects, trees
+from freehold.upkeep.leftovers import BACKUP_SCRATCH, RESTORE_SCRATCH, backup_lock
+from freehold.upkeep.soundness import broken_chains
 
 LIBRARY, WORKSPACES = "library", "workspaces"
 #: After an account's id, among the workspaces. Its cookies are live sign-ins to other sites.
@@ -27,7 +27,7 @@ BROWSER = ".+browser"
 
 _DISPOSABLE = (
     *("models", "cache", "tmp", "nodes", "*.lock", "freehold.log*", "lost+found"),
-    *(BACKUPS, "replaced-*", ".restoring", HALF_RESTORED),
+    *(BACKUPS, "replaced-*", RESTORE_SCRATCH, HALF_RESTORED),
 )
 _AT_ONCE = 500
 
@@ -60,28 +60,29 @@ class Backup:
     stores: Stores
     #: Of what is in workspaces and could not be copied.
     note: trees.Report
-    #: Library files whose objects are lost or damaged.
+    #: Broken chains, and library files whose objects are lost or damaged.
     faults: list[str] = field(default_factory=list)
 
     def write(self, path: Path) -> Path:
-        """Return where it went. An earlier backup may have the only copy of a lost file."""
+        """Return where it went. A backup with faults goes beside an earlier one, which stays."""
         self._check_place(path)
-        with self.database.reading() as tx:
-            Ledger.open(tx, self.home)  # Without its key, the backup could not be restored.
-        try:
-            alone = FileLock(self.home / "backup.lock").acquire(blocking=False)
-        except Timeout:
-            raise FreeholdError("Another backup of this home is under way.") from None
+        has_earlier = path.exists() and path.stat().st_size > 0
         with (
-            alone,
-            snapshot.taken(self.database, self.home / "tmp" / "backup") as copy,
+            backup_lock(self.home),
+            snapshot.taken(self.database, self.home / BACKUP_SCRATCH) as copy,
             archive.writing(path, copy.header(whole=True)) as writer,
         ):
+            self.faults += broken_chains(copy.database, self.home)
+            if has_earlier and not _has_accounts(copy.database):
+                raise FreeholdError(
+                    f"The database has no accounts, so its data may have been lost. {path} was "
+                    "not replaced. To back up this home anyway, choose another name."
+                )
             self._add_home(writer)
             self._add_workspaces(writer, copy.database)
             self._add_library(writer, copy)
             writer.add_path(snapshot.DATABASE, copy.finished())
-            if self.faults and path.exists() and path.stat().st_size:
+            if self.faults and has_earlier:
                 writer.path = path.with_name(f"{path.name}.incomplete")
                 self._check_place(writer.path)
         return writer.path
@@ -148,6 +149,11 @@ def _can_be_replaced(path: Path) -> bool:
         return not path.stat().st_size or bool(archive.Reader(path).header)
     except FreeholdError:
         return False
+
+
+def _has_accounts(copy: Database) -> bool:
+    with copy.reading() as tx:
+        return tx.execute(sa.select(accounts.c.id).limit(1)).first() is not None
 
 
 def _knows(copy: Database, owner: str) -> bool:

@@ -19,6 +19,7 @@ from freehold.memory.tables import forgotten, memories
 from freehold.runs import tables as run
 from freehold.skills import personal
 from freehold.upkeep import loose_runs, ownership
+from freehold.upkeep.leftovers import remove_leftovers
 
 _ROUNDS = 3
 _AT_ONCE = 500
@@ -55,6 +56,7 @@ class Erasure:
             if (reminded := await app.database.write(self._erase_the_rest)) is not None:
                 await app.stopping.drop_prefixes([*reminded])
                 await app.database.scrub()
+                await asyncio.to_thread(remove_leftovers, app.home)
                 for error in self._outages.values():
                     raise Unavailable(f"All is erased but some files. Erase again later. {error}")
                 return self._erased

@@ -19,6 +19,7 @@ from freehold.store import revisions, snapshot
 from freehold.store.database import Database
 from freehold.upkeep import objects, postgres
 from freehold.upkeep.backup import each_file
+from freehold.upkeep.leftovers import MOVE_SCRATCH
 from freehold.upkeep.restore import SETTINGS
 from freehold.vault import Vault
 
@@ -82,7 +83,7 @@ class Move:
         stores = Stores(self.home, self.to.library, self.vault)
         with (
             closing(Database(self.home, self.to.database_url(self.home))) as target,
-            snapshot.taken(self.vault.database, self.home / "tmp" / "move") as copy,
+            snapshot.taken(self.vault.database, self.home / MOVE_SCRATCH) as copy,
         ):
             with copy.database.writing() as tx:
                 tx.execute(files.delete().where(~files.c.ready, files.c.store == FOLDER))

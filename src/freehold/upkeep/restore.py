@@ -23,9 +23,9 @@ from freehold.store.disk import sync
 from freehold.store.migrate import HALF_RESTORED, KEYS
 from freehold.upkeep import doubts, objects, postgres, trees
 from freehold.upkeep.backup import LIBRARY, is_database, is_disposable
+from freehold.upkeep.leftovers import RESTORE_SCRATCH
+from freehold.upkeep.soundness import SETTINGS
 from freehold.vault import Vault
-
-SETTINGS = "freehold.toml"
 
 #: A start makes these, even if nobody ever signs in.
 _MADE_BY_STARTING = (*KEYS, "policy-in-force.json")
@@ -49,7 +49,7 @@ class Restore:
         whole, aside = self.backup.header.whole, postgres.new_name()
         kept = self._kept() if self.keep_settings or not whole else set()
         self._require_unused(kept)
-        with snapshot.scratch(self.home / ".restoring") as stage, ExitStack() as stack:
+        with snapshot.scratch(self.home / RESTORE_SCRATCH) as stage, ExitStack() as stack:
             self._unpack(stage, kept)
             settings = self._staged_settings(stage)
             target = None
@@ -62,7 +62,8 @@ class Restore:
                 revisions.upgrade(tx)
                 self.doubted = doubts.cast(tx, Ledger.open(tx, stage), self.backup.header.taken_at)
             if whole:
-                vault = Vault(stage, staged, settings.secrets_key)
+                # A lost key must not bar the rest of the data. The next start will name it.
+                vault = Vault(stage, staged, settings.secrets_key, checked=False)
                 self._fill_library(stage, staged, Stores(stage, settings.library, vault))
             new = {path.name for path in stage.iterdir() if not is_database(path.name)} - kept
             if target is None:
