@@ -20,7 +20,7 @@ from freehold.store.database import Database
 from freehold.upkeep import objects, postgres
 from freehold.upkeep.backup import each_file
 from freehold.upkeep.leftovers import MOVE_SCRATCH
-from freehold.upkeep.restore import SETTINGS
+from freehold.upkeep.soundness import SETTINGS
 from freehold.vault import Vault
 
 _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
