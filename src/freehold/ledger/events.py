@@ -186,6 +186,8 @@ class RunWaiting(Body, frozen=True):
     for_children: bool = False
     #: Why it may not work now, where it waits for no person.
     deferred: str | None = None
+    #: An outage has kept it waiting so long that its owner should be told. Set once per outage.
+    is_overdue: bool = False
 
 
 class RunWoken(Body, frozen=True):
