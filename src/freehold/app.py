@@ -25,12 +25,12 @@ from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.home import signing_key
 from freehold.knowledge.convert import Converter
-from freehold.knowledge.knowledge import Knowledge
+from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
 from freehold.knowledge.sync import Sync
 from freehold.learning.proposals import Proposals
 from freehold.learning.reviews import Reviews
 from freehold.ledger.chain import Ledger
-from freehold.library.library import Library
+from freehold.library.library import DELETE_FILES, Library
 from freehold.library.stores import Stores as ObjectStores
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
@@ -46,6 +46,7 @@ from freehold.runs.equipment import Equipment
 from freehold.runs.fixed_prompts import FixedPrompts
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
+from freehold.runs.moving import Moving
 from freehold.runs.relay import Relay
 from freehold.runs.router import Router
 from freehold.runs.steward import Steward
@@ -56,6 +57,7 @@ from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
 from freehold.settings import Settings
 from freehold.skills.skills import Skills
+from freehold.store.cleanups import Cleanups
 from freehold.store.database import Database, take_turn
 from freehold.store.migrate import open_database
 from freehold.tasks.board import Board
@@ -104,6 +106,8 @@ class App:
     abilities: Abilities
     reviews: Reviews
     stopping: Stopping
+    moving: Moving
+    cleanups: Cleanups
     library: Library
     workspaces: Workspaces
     commands: Commands
@@ -163,6 +167,8 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             )
 
         library = Library(database, ObjectStores(home, settings.library, vault))
+        cleanups = Cleanups(database)
+        cleanups.work[DELETE_FILES] = library.remove_hidden
         sweeping = asyncio.create_task(_sweep(library, before=node.oldest_start))
         stack.callback(sweeping.cancel)
 
@@ -199,7 +205,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         journal = Journal(ledger, live, board, halt)
         chats = Chats(journal, catalogue, agents, layers)
         stopping = Stopping(
-            database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus
+            database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus, cleanups
         )
         desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
         automation = Automation(home, settings, vault, chats, stopping)
@@ -207,6 +213,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         stores = await stack.enter_async_context(
             _stores(settings, node, around, library, policy, live, automation.schedules)
         )
+        cleanups.work[DROP_WORDS] = stores.knowledge.drop_traces
         reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
         of_tasks = Duties(open_checkout)
         equipment = Equipment(
@@ -292,6 +299,8 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             if settings.oidc
             else None,
             stopping=stopping,
+            moving=Moving(database, cleanups, workspaces, commands),
+            cleanups=cleanups,
         )
         node.bus.on("agent", app.follow_agent)
         if node.is_shared:

@@ -1,10 +1,16 @@
 """What a chat branch has read. Labels only rise."""
 
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 DataClass = Literal["public", "private", "local-only"]
+ThingKind = Literal["chat", "project", "file", "document", "memory", "skill", "schedule"]
+
+
+def kind_of(thing: str) -> ThingKind:
+    """A thing that carries labels is named by its kind and its id, as in `file:ID`."""
+    return cast(ThingKind, thing.partition(":")[0])
 
 
 def higher(one: DataClass, other: DataClass) -> DataClass:
@@ -23,6 +29,13 @@ class Labels(BaseModel, frozen=True):
     sources: tuple[str, ...] = ()
     #: Where the stored private data that it read is kept: the library, or a tool server.
     stores: tuple[str, ...] = ()
+    #: The things whose labels these are. Whatever stores the labels records a copy of each. They
+    #: are not themselves stored, and two labels that differ only in them are equal.
+    origins: frozenset[str] = Field(frozenset(), exclude=True)
+
+    @classmethod
+    def of_origin(cls, kind: ThingKind, thing_id: str) -> "Labels":
+        return cls(origins=frozenset({f"{kind}:{thing_id}"}))
 
     @classmethod
     def of_stored(cls, store: str, data_class: DataClass) -> "Labels":
@@ -31,6 +44,9 @@ class Labels(BaseModel, frozen=True):
     @classmethod
     def having_read(cls, source: str | None) -> "Labels":
         return cls(untrusted=True, sources=(source[:200],)) if source else cls()
+
+    def without_origins(self) -> "Labels":
+        return self.model_copy(update={"origins": frozenset()}) if self.origins else self
 
     def covers(self, other: "Labels") -> bool:
         """In all that policy reads. Sources are only for show, and only the latest are kept."""
@@ -42,4 +58,15 @@ class Labels(BaseModel, frozen=True):
             untrusted=self.untrusted or other.untrusted,
             sources=tuple(dict.fromkeys(self.sources + other.sources))[-20:],
             stores=tuple(sorted({*self.stores, *other.stores})),
+            origins=self.origins | other.origins,
         )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Labels) and self._stored == other._stored
+
+    def __hash__(self) -> int:
+        return hash(self._stored)
+
+    @property
+    def _stored(self) -> tuple[object, ...]:
+        return self.data_class, self.untrusted, self.sources, self.stores

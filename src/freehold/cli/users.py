@@ -95,12 +95,14 @@ def erase(
         path = f"/api/admin/accounts/{account.id}/erase" if by_admin else "/api/me/erase"
         async with connect(installation, admins[0] if by_admin else account.name) as client:
             erased = await client.call("POST", path, {"confirm": account.name})
-            kept = erased.pop("kept")
+            kept, left = erased.pop("kept"), erased.pop("left")
             print(
                 f"Erased. {', '.join(f'{kind}: {n}' for kind, n in erased.items()).capitalize()}."
             )
             for line in kept:
                 print(inert(f"Kept: {line}"))
+            for place in left:
+                print(inert(f"Cannot be erased from here: what was sent to {place['to']}."))
             await client.finish_others()
 
     asyncio.run(through_the_server())

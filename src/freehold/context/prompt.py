@@ -33,10 +33,11 @@ from freehold.memory.quotes import marked_in
 from freehold.models.anthropic import SIGNED, unsigned
 from freehold.models.prompted import NOTE
 from freehold.models.request import REASONING, content_of
+from freehold.workspace.files import renamed_path
 
 _NO_REPLY = "(Interrupted before replying.)"
 _IMAGE_READ = "[The image that was read.]"
-_MAX_FILES = 8
+_MAX_FILES, _MAX_RENAMES = 8, 20
 
 
 class Prompt:
@@ -62,6 +63,8 @@ class Prompt:
         #: Every memory that the branch has had, those whose marks it holds now, and the forgotten
         #: ones that have been taken out.
         self.memories, self.recalled, self.dropped = set[str](), set[str](), set[str]()
+        #: The links of the canonical passages that it has been given since it was last built.
+        self.passages: set[str] = set()
         #: Loaded since the prompt was last built, each with the digest of its text.
         self.skills: dict[str, str] = {}
         #: The system message and the tools are still those of an earlier agent.
@@ -153,6 +156,7 @@ class Prompt:
                 self.notes += filter(None, [body.note])
                 self.memories |= {*body.memories}
                 self.recalled |= {*body.memories}
+                self.passages |= {*body.passages}
             case Remembered():
                 self.memories |= {body.memory, *body.beside}
                 self.recalled |= {*body.beside}
@@ -183,6 +187,15 @@ class Prompt:
         older = [path for path in self.files if path not in paths and path not in gone]
         self.files = [*older, *paths][-_MAX_FILES:]
 
+    def _rename_files(self, renamed: dict[str, str]) -> None:
+        self.files = [renamed_path(path, renamed) for path in self.files]
+        told = [f"{old} is now {new}" for old, new in renamed.items()][:_MAX_RENAMES]
+        more = " Others have a number added in the same way." * (len(renamed) > _MAX_RENAMES)
+        self.notes.append(
+            f"[This chat has moved, and its own files have new names: {'; '.join(told)}.{more} "
+            "A file that has one of the old names belongs to another chat.]"
+        )
+
     def _unread_messages(self) -> list[Json]:
         if (said := self.unread_message) is None:
             return []
@@ -200,7 +213,7 @@ class Prompt:
         self.system, self.instructions, self.tools = built.system, built.system, built.tools
         self.attachments, self.handed_over = list(built.attachments), False
         self.small, self.files, self._sent = built.small, list(built.files), 0
-        self.format = built.format
+        self.format, self.passages = built.format, set()
         self.memories, self.dropped, self.skills = {*built.memories}, {*built.dropped}, {}
         marked = marked_in([built.messages, built.notes]) if built.memories else set()
         self.recalled = self.memories & marked
@@ -214,6 +227,8 @@ class Prompt:
 
     def _start(self, started: RunStarted) -> None:
         self.history += started.history
+        if started.renamed:
+            self._rename_files(started.renamed)
         if said := _said(started):
             self.unread.append(said)
             self.images += started.images

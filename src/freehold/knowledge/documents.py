@@ -13,8 +13,8 @@ from freehold.knowledge import collections
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.passages import Content
 from freehold.labels import DataClass, higher, up_to
-from freehold.library.records import files
 from freehold.search.index import Index, Passage, shelf_of
+from freehold.store import origins
 from freehold.store.schema import Page, metadata, new_id
 
 State = Literal["pending", "ready", "failed"]
@@ -93,6 +93,8 @@ def add(
     } | fields
     if known := tx.execute(same).first():
         row["data_class"] = higher(data_class, known.data_class)
+        if row["data_class"] != known.data_class:
+            origins.record_raising(tx, [f"document:{known.id}"], row["data_class"])
         tx.execute(table.update().filter_by(id=known.id), row)
         return str(known.id)
     document_id = new_id()
@@ -132,32 +134,26 @@ def empty(tx: sa.Connection, index: Index, document_id: str) -> None:
     index.remove(tx, [document_id])
 
 
-def remove(tx: sa.Connection, index: Index, *conditions: sa.ColumnElement[bool]) -> None:
+def remove(tx: sa.Connection, index: Index, *conditions: sa.ColumnElement[bool]) -> int:
     ids = tx.scalars(table.delete().where(*conditions).returning(table.c.id)).all()
     for start in range(0, len(ids), _AT_ONCE):
         index.remove(tx, ids[start : start + _AT_ONCE])
+    return len(ids)
 
 
-def delete(tx: sa.Connection, index: Index, account: Account, document_id: str) -> None:
+def get_own(tx: sa.Connection, account: Account, document_id: str) -> Document:
+    """Return a document that this account has added, or whose collection it manages."""
     document = get(tx, account, document_id)
     collection = collections.get(tx, account, document.collection_id)
     if document.added_by != account.id and not collection.is_managed_by(account):
         raise Forbidden("Someone else added this document, or it is synced from its source.")
-    remove(tx, index, table.c.id == document_id)
+    return document
 
 
-def follow_files(tx: sa.Connection, index: Index, *conditions: sa.ColumnElement[bool]) -> None:
-    """A document goes when its library file does, and rises to that file's class."""
-    of_files = sa.select(table, files.c.data_class.label("now"), files.c.ready).where(*conditions)
-    of_files = of_files.outerjoin(files, files.c.id == table.c.file_id)
-    for row in tx.execute(of_files.where(table.c.file_id.is_not(None))).all():
-        if not row.ready:
-            remove(tx, index, table.c.id == row.id)
-        elif (raised := higher(row.now, row.data_class)) != row.data_class:
-            empty(tx, index, row.id)
-            tx.execute(
-                table.update().filter_by(id=row.id).values(data_class=raised, state="pending")
-            )
+def raise_class(tx: sa.Connection, index: Index, document_id: str, data_class: DataClass) -> None:
+    changed = table.update().filter_by(id=document_id).values(data_class=data_class)
+    collection_id = tx.execute(changed.returning(table.c.collection_id)).scalar_one()
+    index.reshelve(tx, document_id, collection_id, data_class)
 
 
 def get(tx: sa.Connection, account: Account, document_id: str) -> Document:

@@ -23,9 +23,12 @@ from freehold.models import tokens
 from freehold.search.index import Hit, Index, Query
 from freehold.search.reader import Reader
 from freehold.search.terms import query_terms, terms_of
+from freehold.store import cleanups
+from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
 from freehold.store.schema import new_id
 
+DROP_WORDS = "drop words"
 #: As a store in labels.
 STORE = "the documents"
 
@@ -48,9 +51,9 @@ class Found(BaseModel):
 
     @property
     def labels(self) -> Labels:
-        return Labels.of_stored(STORE, self.data_class) | Labels.having_read(
-            f"the document {self.title}"
-        )
+        stored = Labels.of_stored(STORE, self.data_class)
+        stored |= Labels.of_origin("document", self.document_id)
+        return stored | Labels.having_read(f"the document {self.title}")
 
     def shortened(self, query: str, room: int) -> "Found":
         """The sentences around the one that best matches the query, as many as fit."""
@@ -129,16 +132,29 @@ class Knowledge:
         self.sync.wake()
         return added
 
-    async def file_changed(self, file_id: str) -> None:
-        await self.database.write(
-            documents.follow_files, self.index, documents.table.c.file_id == file_id
-        )
-        self.sync.wake()
+    async def drop_traces(self) -> None:
+        """Remove the words of deleted documents from the keyword index's own pages."""
+        await self.database.write(self.index.remove, [], without_trace=True)
 
-    def delete_collection(self, tx: sa.Connection, account: Account, collection_id: str) -> None:
+    def delete_documents(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> list[Cleanup]:
+        """Return the cleanup that leaves no trace of them, if there were any."""
+        if not documents.remove(tx, self.index, which):
+            return []
+        return [cleanups.record(tx, DROP_WORDS)]
+
+    def delete_document(
+        self, tx: sa.Connection, account: Account, document_id: str
+    ) -> list[Cleanup]:
+        document = documents.get_own(tx, account, document_id)
+        return self.delete_documents(tx, documents.table.c.id == document.id)
+
+    def delete_collection(
+        self, tx: sa.Connection, account: Account, collection_id: str
+    ) -> list[Cleanup]:
         collections.get(tx, account, collection_id, to_change=True)
-        documents.remove(tx, self.index, documents.table.c.collection_id == collection_id)
+        left = self.delete_documents(tx, documents.table.c.collection_id == collection_id)
         tx.execute(collections.table.delete().filter_by(id=collection_id))
+        return left
 
     async def search(
         self,

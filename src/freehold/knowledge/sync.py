@@ -22,6 +22,7 @@ from freehold.library import records
 from freehold.library.library import Library
 from freehold.search.index import Index
 from freehold.settings.stores import CollectionSettings
+from freehold.store import origins
 from freehold.store.schema import new_id
 from freehold.vault import Vault
 
@@ -60,7 +61,9 @@ class Sync:
                 tx.execute(table.delete().filter_by(id=row.id))
         for name in self._configured:
             self._declare(tx, name)
-        documents.follow_files(tx, self._index)
+        ready = sa.select(records.files.c.id).where(records.files.c.ready)
+        file_id = documents.table.c.file_id
+        documents.remove(tx, self._index, file_id.is_not(None), file_id.not_in(ready))
 
     def wake(self, collection: Collection | None = None) -> None:
         name = collection.name if collection and collection.source != "library" else None
@@ -117,7 +120,11 @@ class Sync:
         elif not fields.items() <= row._asdict().items():
             tx.execute(table.update().filter_by(id=row.id), fields)
             if (row.data_class, row.source) != (given.data_class, fields["source"]):
-                documents.remove(tx, self._index, documents.table.c.collection_id == row.id)
+                held = documents.table.c.collection_id == row.id
+                ids = tx.scalars(sa.select(documents.table.c.id).where(held))
+                # The chats that have read them rise at this start.
+                origins.record_raising(tx, [f"document:{one}" for one in ids], given.data_class)
+                documents.remove(tx, self._index, held)
         return Collection.model_validate(tx.execute(same).one())
 
     def _plan(

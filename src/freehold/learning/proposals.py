@@ -182,7 +182,7 @@ class Proposals:
         if verdict == "approve":
             last = personal.current(tx, account).get(proposal.name)
             # The owner has read every word of it, but not the files of one that was imported.
-            labels = Labels(
+            labels = Labels.of_origin("chat", chat.id) | Labels(
                 data_class=self.chats.labels(tx, person, chat).data_class,
                 untrusted=bool(last and last.untrusted),
             )

@@ -5,6 +5,7 @@ import hmac
 import logging
 import secrets
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -205,6 +206,16 @@ def read_many(
     for row in tx.execute(query):
         found[row.run_id].append(_event(*row))
     return [event for run in found.values() for event in run]
+
+
+def read_intact(
+    tx: sa.Connection, run_ids: Sequence[str], only: Sequence[type[Body]]
+) -> Iterator[Event]:
+    """Yield these kinds of event of these runs, and pass over any that are damaged."""
+    query = _CONTENTS.where(events.c.run_id.in_(run_ids), events.c.type.in_([k.type for k in only]))
+    for row in tx.execute(query.order_by(events.c.run_id, events.c.seq)).all():
+        with suppress(FreeholdError):
+            yield _event(*row)
 
 
 def of_kind(tx: sa.Connection, kind: type[Body], since: int) -> Iterator[Event]:

@@ -15,9 +15,12 @@ from freehold.labels import Labels
 from freehold.library import records
 from freehold.library.records import File, Recipe, Space, files
 from freehold.library.stores import Stores
+from freehold.store import cleanups, origins
+from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
 from freehold.store.schema import new_id, now
 
+DELETE_FILES = "delete files"
 MAX_FILE_BYTES = 512 << 20
 TOO_LARGE = f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB."
 
@@ -48,7 +51,7 @@ class Library:
         if (size := source.seek(0, io.SEEK_END)) > MAX_FILE_BYTES:
             raise TooLarge(TOO_LARGE)
         file_id, store = new_id(), self.stores.choose(owner.name if space == "private" else None)
-        row = records.named(name) | labels.model_dump(include={"data_class", "untrusted"})
+        row: dict[str, object] = {**records.named(name)}
         row |= {"id": file_id, "owner_id": owner.id, "space": space, "store": store, "size": size}
         row |= {
             "ready": False,
@@ -57,7 +60,12 @@ class Library:
             "created_at": now(),
             "recipe": recipe and recipe.model_dump(),
         }
-        await self.database.write(lambda tx: tx.execute(files.insert(), row))
+
+        def begin(tx: sa.Connection) -> None:
+            own = origins.record_making(tx, labels, f"file:{file_id}")
+            tx.execute(files.insert(), row | own.model_dump(include={"data_class", "untrusted"}))
+
+        await self.database.write(begin)
         try:
             hashed = _Hashed(source, size)
             await self.stores.put(store, file_id, hashed.chunks())
@@ -81,10 +89,27 @@ class Library:
     ) -> AsyncIterator[bytes]:
         return await self.stores.get(file.store, file.id, start, file.size if end is None else end)
 
-    async def delete(self, owner_id: str, file_id: str) -> None:
-        file = await self.database.write(records.change, owner_id, file_id, {"ready": False})
-        with suppress(Unavailable):  # Nobody can see it now, and the sweep will finish this.
-            await self.remove(file.store, file_id)
+    def hide(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> Cleanup:
+        """Begin to delete these files. Nobody can see them now, and the cleanup does the rest."""
+        hidden = files.update().where(which).values(ready=False, **records.named("deleted"))
+        file_ids = tx.scalars(hidden.returning(files.c.id)).all()
+        for file_id in file_ids:
+            origins.forget_unless_copied(tx, f"file:{file_id}")
+        return cleanups.record(tx, DELETE_FILES, file_ids=file_ids)
+
+    async def remove_hidden(self, file_ids: list[str]) -> None:
+        """One store that is down does not hold up the others."""
+        outages: dict[str, Unavailable] = {}
+        for file_id in file_ids:
+            query = sa.select(files.c.store).filter_by(id=file_id)
+            store = await self.database.read(sa.Connection.scalar, query)
+            try:
+                if store and store not in outages:
+                    await self.remove(store, file_id)
+            except Unavailable as error:
+                outages[store] = error
+        if outages:
+            raise Unavailable(" ".join(map(str, outages.values())))
 
     async def sweep(self, before: int) -> int:
         """Remove what a crash left half written or half deleted.

@@ -71,7 +71,8 @@ class File(BaseModel):
     def labels(self) -> Labels:
         # What one person trusts is still a stranger's text to another.
         source = f"the file {self.name}" if self.untrusted or not self.mine else None
-        return Labels.of_stored(LIBRARY, self.data_class) | Labels.having_read(source)
+        stored = Labels.of_stored(LIBRARY, self.data_class) | Labels.of_origin("file", self.id)
+        return stored | Labels.having_read(source)
 
     @property
     def link(self) -> str:
@@ -121,12 +122,14 @@ def search(
     return Page.of(_visible(tx, viewer_id, newest), limit, lambda file: file.id)
 
 
-def change(tx: sa.Connection, owner_id: str, file_id: str, changes: dict[str, Any]) -> File:
-    file = get(tx, owner_id, file_id)
-    if not file.mine:
+def get_own(tx: sa.Connection, owner_id: str, file_id: str) -> File:
+    if not (file := get(tx, owner_id, file_id)).mine:
         raise NotFound("There is no such file of yours.")
-    tx.execute(files.update().where(files.c.id == file_id), changes)
     return file
+
+
+def change(tx: sa.Connection, owner_id: str, file_id: str, changes: dict[str, Any]) -> None:
+    tx.execute(files.update().filter_by(id=get_own(tx, owner_id, file_id).id), changes)
 
 
 def _visible(tx: sa.Connection, viewer_id: str, query: sa.Select[*tuple[Any, ...]]) -> list[File]:

@@ -12,13 +12,14 @@ from pydantic import BaseModel
 
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, NotFound
-from freehold.labels import Labels
-from freehold.memory import records
-from freehold.memory.quotes import Trace
+from freehold.labels import DataClass, Labels
+from freehold.memory import forgetting, records
+from freehold.memory.forgetting import Finder
 from freehold.memory.records import Memory, Relation, Scope, Status
-from freehold.memory.tables import forgotten, memories, relations, uses
+from freehold.memory.tables import memories, relations
 from freehold.search.index import Hit, Index, Passage, Query
 from freehold.search.reader import Reader
+from freehold.store import origins
 from freehold.store.database import Database
 from freehold.store.schema import new_id, now
 from freehold.store.text import fold
@@ -55,9 +56,12 @@ class Memories:
         self, tx: sa.Connection, account: Account, draft: Draft, labels: Labels, status: Status
     ) -> Memory:
         account.require("memory")
-        if draft.replaces and not records.get(tx, account, draft.replaces).mine:
-            raise NotFound("You have no such memory to replace.")
         memory_id, text = new_id(), self.vault.mask(draft.text, account.id)
+        if draft.replaces:
+            if not (older := records.get(tx, account, draft.replaces)).mine:
+                raise NotFound("You have no such memory to replace.")
+            labels |= Labels(data_class=older.data_class) | Labels.of_origin("memory", older.id)
+        labels = origins.record_making(tx, labels, f"memory:{memory_id}")
         row = draft.model_dump(include={"scope", "project_id", "source", "run_id", "replaces"}) | {
             "id": memory_id,
             "owner_id": account.id,
@@ -99,23 +103,22 @@ class Memories:
         return memory
 
     def forget(
-        self, tx: sa.Connection, account: Account, memory_id: str, *, undo: bool = False
+        self, tx: sa.Connection, account: Account, memory_id: str, find: Finder, *, undo: bool
     ) -> set[str]:
-        """Return the chats that had it. With `undo`, what it superseded holds again."""
+        """Return the chats that had it. With `undo`, it goes alone and what it replaced holds."""
         memory = records.get(tx, account, memory_id, own=True)
-        chats = {*tx.scalars(sa.select(uses.c.chat_id).filter_by(memory_id=memory.id))} - {None}
-        chats |= {memory.source.removeprefix("/chats/")} - {""} if memory.run_id else set()
-        self.index.remove(tx, [memory.id], without_trace=True)
-        if tx.execute(memories.delete().filter_by(id=memory.id)).rowcount:
-            trace = vars(Trace.of(memory.id, memory.text))
-            tx.execute(forgotten.insert(), [trace | {"chat_id": one} for one in chats or [""]])
-        for older in (
-            records.where(tx, account, memories.c.superseded_by == memory.id)
-            if undo and memory.mine
-            else ()
-        ):
+        if not undo:
+            versions = forgetting.with_versions(tx, account, memory)
+            return forgetting.forget(tx, self.index, versions, find)
+        replaced = records.where(tx, account, memories.c.superseded_by == memory.id)
+        for older in replaced if memory.mine else []:
             self._set(tx, older, "verified")
-        return chats
+        return forgetting.withdraw(tx, self.index, memory)
+
+    def raise_class(self, tx: sa.Connection, memory_id: str, data_class: DataClass) -> None:
+        changed = memories.update().filter_by(id=memory_id).values(data_class=data_class)
+        row = tx.execute(changed.returning(memories)).one()
+        self.index.reshelve(tx, memory_id, _place(row), data_class)
 
     async def search(
         self,

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.errors import Forbidden
+from freehold.knowledge import collections
 from freehold.knowledge.knowledge import Found, Knowledge
 from freehold.labels import Labels
 from freehold.memory import memories, quotes
@@ -33,11 +34,11 @@ _OF_A_LINE = 25
 _CLOSE, _CLOSE_PASSAGE = 0.2, 0.35
 _UNASKED_SECONDS = 3
 _QUERY_CHARACTERS = 1000
-_ANY = Statement(
-    sa.select(table.c.id)
-    .where((table.c.owner_id == given("owner")) | (table.c.scope == "shared"))
-    .limit(1)
+_HAS_MEMORIES = sa.exists().where(
+    (table.c.owner_id == given("owner")) | (table.c.scope == "shared")
 )
+_HAS_CANONICAL = sa.exists().where(collections.table.c.canonical)
+_STORED = Statement(sa.select(_HAS_MEMORIES.label("memories"), _HAS_CANONICAL.label("passages")))
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Wish:
     unasked: bool = False
     #: The gateway has let the call through, with a person's approval if it needed one.
     approved: bool = False
+    #: The ids of memories, and the links of passages, that the asker already has.
     but: Collection[str] = ()
     #: Only trusted memories at least this close, and no passages.
     alike: float = 0
@@ -151,7 +153,7 @@ class Packs:
         # Passages get up to two thirds, or a memory would be there without what outranks it.
         share = room * 2 // 3 // max(1, len(passages)) - _OF_A_LINE
         cut = [passage.shortened(wish.query, max(share, 10)) for passage in passages]
-        offered: list[Found | Memory] = [*cut, *found]
+        offered: list[Found | Memory] = [*(p for p in cut if p.link not in wish.but), *found]
         for item in offered:
             size = tokens.estimate(item.text) + _OF_A_LINE
             # A memory is given whole or not at all.
@@ -177,30 +179,30 @@ class Packs:
 
     async def _find(self, wish: Wish) -> tuple[list[Memory], list[Found]]:
         query, reader = wish.query[:_QUERY_CHARACTERS], wish.reader
-        if wish.unasked and not await self.memories.database.glance(
-            _ANY.run, owner=reader.account.id
-        ):
-            return [], []
+        [stored] = await self.memories.database.glance(_STORED.run, owner=reader.account.id)
         patience = _UNASKED_SECONDS if wish.unasked else Query.patience
-        found = (
-            await self.memories.database.read(memories.walk, reader, wish.entity, wish.depth)
-            if wish.entity
-            else []
-        )
-        for memory, hit in await self.memories.search(
-            reader, query, _MAX_MEMORIES, thorough=not wish.unasked, patience=patience
-        ):
-            wanted = not wish.unasked or hit.words > 0 or hit.closeness >= _CLOSE
-            if wish.alike:
-                wanted = hit.closeness >= wish.alike and not memory.labels.untrusted
-            found += [memory] * wanted
-        found = [*{memory.id: memory for memory in found if memory.id not in wish.but}.values()]
-        if wish.alike or (wish.unasked and not found):
+        found = await self._memories(wish, query, patience) if stored["memories"] else []
+        if wish.alike or not stored["passages"]:
             return found, []
         passages = await self.knowledge.search(
             reader, query, _MAX_PASSAGES, canonical=True, rerank=not wish.unasked, patience=patience
         )
         return found, [p for p in passages if not wish.unasked or _bears_on(p, query)]
+
+    async def _memories(self, wish: Wish, query: str, patience: float) -> list[Memory]:
+        found = []
+        if wish.entity:
+            walk = memories.walk, wish.reader, wish.entity, wish.depth
+            found += await self.memories.database.read(*walk)
+        for memory, hit in await self.memories.search(
+            wish.reader, query, _MAX_MEMORIES, thorough=not wish.unasked, patience=patience
+        ):
+            wanted = not wish.unasked or hit.words > 0 or hit.closeness >= _CLOSE
+            if wish.alike:
+                wanted = hit.closeness >= wish.alike and not memory.labels.untrusted
+            if wanted:
+                found.append(memory)
+        return [*{memory.id: memory for memory in found if memory.id not in wish.but}.values()]
 
 
 def _bears_on(passage: Found, query: str) -> bool:

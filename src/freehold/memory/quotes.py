@@ -5,9 +5,11 @@ import hashlib
 import json
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,7 +23,7 @@ _MARK = re.compile("⟦([0-9a-f]{25})⟧")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
 _MID_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]")
 _TRACES = Statement(
-    sa.select(forgotten.c.id, forgotten.c.length, forgotten.c.digest).where(
+    sa.select(forgotten.c.id, forgotten.c.length, forgotten.c.digest, forgotten.c.parts).where(
         forgotten.c.id.in_(given("ids")) | (forgotten.c.chat_id == given("chat"))
     )
 )
@@ -46,33 +48,51 @@ def fill(value: Any, texts: Mapping[str, str]) -> Any:
 
 @dataclass(frozen=True)
 class Trace:
-    """By this, a forgotten memory's text is known where a model or a person repeated it."""
+    """By this, a forgotten memory is known where a model or a person repeated it or its values."""
 
     id: str
     length: int
     digest: str
+    parts: tuple[tuple[int, str], ...] = ()
 
     @classmethod
-    def of(cls, memory_id: str, text: str) -> "Trace":
-        core = text.strip().rstrip(".!。") or text
-        return cls(memory_id, len(core), _hint(core) + _digest(memory_id, core))
+    def of(cls, memory_id: str, text: str, values: Collection[str] = ()) -> "Trace":
+        whole = text.strip().rstrip(".!。") or text
+        parts = tuple(sorted(_fingerprint(memory_id, value) for value in values))
+        return cls(memory_id, *_fingerprint(memory_id, whole), parts)
 
     def scrub(self, text: str) -> str:
         kept, at = list[str](), 0
         for start in (found.start() for found in _WORD_START.finditer(text)):
-            end = start + self.length
-            likely = start >= at and self.digest.startswith(
-                _hint(text[start : min(end, start + 16)])
-            )
-            same = likely and self.digest.endswith(_digest(self.id, text[start:end]))
-            if same and not _MID_WORD.match(text, end):
-                kept, at = [*kept, text[at:start], FORGOTTEN], end
+            if start >= at and (end := self._end_of_match(text, start)):
+                kept += [text[at:start], FORGOTTEN]
+                at = end
         return "".join([*kept, text[at:]])
+
+    def _end_of_match(self, text: str, start: int) -> int | None:
+        for length, digests in self._by_length.items():
+            if (end := start + length) > len(text) or _MID_WORD.match(text, end):
+                continue
+            hint = _hint(text[start : min(end, start + 16)])
+            if hint in digests and hint + _digest(self.id, text[start:end]) in digests:
+                return end
+        return None
+
+    @cached_property
+    def _by_length(self) -> dict[int, set[str]]:
+        """The digests of each length, and their hints. The longest come first."""
+        found = defaultdict[int, set[str]](set)
+        for length, digest in sorted([(self.length, self.digest), *self.parts], reverse=True):
+            found[length] |= {digest, digest[:2]}
+        return found
 
 
 def traces_of(tx: sa.Connection, ids: Collection[str], chat_id: str | None) -> list[Trace]:
     """Of these, and of any that the chat has had, on any branch or in a subagent."""
-    return [*{Trace(**row) for row in _TRACES.run(tx, ids=[*ids], chat=chat_id)}]
+    rows = _TRACES.run(tx, ids=[*ids], chat=chat_id)
+    # A memory has a row for each chat. That with the most parts covers the others.
+    fullest = {row["id"]: row for row in sorted(rows, key=lambda row: len(row["parts"]))}
+    return [Trace(**row | {"parts": tuple(map(tuple, row["parts"]))}) for row in fullest.values()]
 
 
 def scrub(value: Any, traces: Sequence[Trace]) -> Any:
@@ -82,6 +102,10 @@ def scrub(value: Any, traces: Sequence[Trace]) -> Any:
         return text
 
     return _each_text(value, scrubbed) if traces else value
+
+
+def _fingerprint(salt: str, text: str) -> tuple[int, str]:
+    return len(text), _hint(text) + _digest(salt, text)
 
 
 def _hint(text: str) -> str:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, StringConstraints
 from freehold.accounts.people import Account
 from freehold.errors import NotFound
 from freehold.labels import DataClass, Labels
-from freehold.memory.tables import memories, relations, uses
+from freehold.memory.tables import forgotten, memories, relations, uses
 from freehold.search.reader import Reader
 from freehold.store.schema import Page, now, time_of
 
@@ -64,7 +64,7 @@ class Memory(BaseModel):
         # What one person trusts is still a stranger's text to another.
         source = "a memory drawn from untrusted content" if self.mine else "a shared memory"
         read = Labels.having_read(source if self.untrusted or not self.mine else None)
-        return Labels.of_stored(STORE, self.data_class) | read
+        return Labels.of_stored(STORE, self.data_class) | read | Labels.of_origin("memory", self.id)
 
 
 class Use(BaseModel):
@@ -165,7 +165,8 @@ def uses_of(tx: sa.Connection, account: Account, memory_id: str) -> list[Use]:
 
 
 def forget_chat(tx: sa.Connection, chat_id: str) -> None:
-    tx.execute(uses.delete().filter_by(chat_id=chat_id))
+    for table in (uses, forgotten):
+        tx.execute(table.delete().filter_by(chat_id=chat_id))
 
 
 def _memory(row: Any, account: Account, related: list[Relation]) -> Memory:

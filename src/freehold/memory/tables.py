@@ -49,6 +49,8 @@ forgotten = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("length", sa.Integer, nullable=False),
     sa.Column("digest", sa.Text, nullable=False),
+    # The length and digest of each of its values.
+    sa.Column("parts", sa.JSON, nullable=False, server_default="[]"),
     # A row for each chat that has had it, or that it was drawn from.
     sa.Column("chat_id", sa.Text, primary_key=True),
     sa.Index("forgotten_by_chat", "chat_id"),

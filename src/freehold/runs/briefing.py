@@ -33,7 +33,8 @@ async def brief(claim: Claim, place: Place, recalls: bool, max_tokens: int) -> b
         room -= tokens.estimate(text)
         added.append(SkillLoaded(name=name, digest=digest, note=f"[{text}\n]", labels=labels))
     if recalls and max_tokens and not place.started.purpose:
-        wish = wish_in(place, _PURPOSE, max_tokens, said, unasked=True, but=prompt.recalled)
+        known = prompt.recalled | prompt.passages
+        wish = wish_in(place, _PURPOSE, max_tokens, said, unasked=True, but=known)
         wish = replace(wish, untrusted=labels.untrusted)
         with suppress(Forbidden):
             if (pack := await place.stores.packs.make(wish)).marked:
@@ -62,7 +63,11 @@ async def without_the_forgotten(
 
     history = without_saving(prompt.history, {trace.id for trace in traces})
     kept = {"messages": history, "notes": prompt.notes, "request": prompt.request}
+    # What the person has just said goes as it is. Before it come messages that got no answer.
+    just_said = prompt.unread[-1:] if claim.state.said else []
+    kept["unread"] = prompt.unread[: len(prompt.unread) - len(just_said)]
     changes = await asyncio.to_thread(cleaned, kept)
+    changes["unread"] += just_said
     dropped = sorted(prompt.dropped | {trace.id for trace in traces})
     return prompt.built(
         system,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Literal
 from urllib.parse import urlencode
 
@@ -27,6 +28,9 @@ from freehold.library import records as library
 from freehold.memory import records as memories
 from freehold.memory.quotes import FORGOTTEN
 from freehold.memory.tables import memories as memory_rows
+from freehold.runs.renames import Moves
+from freehold.runs.tables import chats
+from freehold.workspace.files import renamed_path
 
 Action = Literal["created", "changed", "removed", "proposed", "done", "unknown"]
 
@@ -58,11 +62,10 @@ def changes_of(tx: sa.Connection, events: Sequence[Event]) -> list[Change] | Non
     started = events[0].body
     if not isinstance(started, RunStarted) or started.origin == "import":
         return None
-    tally = _Tally(tx, started)
+    tally = _Tally(tx, events[0].run_id, started)
     for event in sorted(_with_subagents(tx, events), key=lambda event: event.at):
         tally.add(event)
-    # Files were first compared in the version that added this field.
-    if "thinking" not in started.model_fields_set and tally.used_workspace:
+    if not started.lists_changes and tally.used_workspace:
         return None
     return tally.changes()
 
@@ -80,9 +83,9 @@ def _with_subagents(tx: sa.Connection, events: Sequence[Event]) -> list[Event]:
 
 
 class _Tally:
-    def __init__(self, tx: sa.Connection, started: RunStarted) -> None:
+    def __init__(self, tx: sa.Connection, run_id: str, started: RunStarted) -> None:
         self.used_workspace = False
-        self._tx, self._started = tx, started
+        self._tx, self._run_id, self._started = tx, run_id, started
         self._files: dict[str, Action] = {}
         self._others: list[Change] = []
         self._unnamed = 0
@@ -141,7 +144,13 @@ class _Tally:
             self._doubts["There are too many files to tell which of them changed."] = None
         self._unnamed += body.more or 0
 
+    @cached_property
+    def _renames(self) -> dict[str, str]:
+        moves = self._tx.scalar(sa.select(chats.c.moves).filter_by(id=self._started.chat))
+        return Moves(**moves or {}).renamed_since(self._run_id)
+
     def _file(self, path: str, action: Action) -> Change:
+        path = renamed_path(path, self._renames)
         query = urlencode({"path": path, "download": "true"})
         link = f"/api/chats/{self._started.chat}/workspace/content?{query}"
         return Change(

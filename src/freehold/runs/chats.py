@@ -24,6 +24,7 @@ from freehold.ledger.events import (
     RunSteered,
 )
 from freehold.library import records
+from freehold.memory import quotes
 from freehold.models.catalogue import Catalogue
 from freehold.models.routing import Route, Wanted
 from freehold.needs import Needs
@@ -34,9 +35,12 @@ from freehold.runs.projection import project
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.state import RunState
 from freehold.runs.tables import UNFINISHED, chats, runs
+from freehold.store import origins
 from freehold.store.schema import new_id, now
 from freehold.store.statement import Statement, given
 from freehold.tools.library import working_path
+
+MOVING = "This chat's files are still being moved. Try again in a moment."
 
 _ADD = Statement(chats.insert())
 _CHANGE = Statement(chats.update().where(chats.c.id == given("chat")))
@@ -107,15 +111,12 @@ class Chats:
         chat = get_chat(tx, person.account.id, chat_id)
         labels = self.labels(tx, person, chat)
         if chat.shared_project:
+            origins.record_reading(tx, labels, f"chat:{chat_id}")
             projects.raise_labels(tx, chat.shared_project, labels)
         return labels
 
     def labels(self, tx: sa.Connection, person: Person, chat: Chat) -> Labels:
-        """Branches share a workspace, as a project's chats do. So they share their labels too."""
-        labels = Labels(data_class=chat.data_class) | family.read(tx, chat.cursor).labels
-        if chat.shared_project:
-            labels |= projects.get(tx, person.account.id, chat.shared_project).labels
-        return labels
+        return labels_of(tx, person.account.id, chat)
 
     def send(
         self,
@@ -194,16 +195,27 @@ class Chats:
             raise Conflict("Only a run in a chat can be regenerated.")
         chat = get_chat(tx, person.account.id, run.chat_id, lock=True)
         self._require_at_rest(tx, chat)
-        asked = RunState(chain.read(tx, run_id)).started
-        if asked.terms:  # It would go without its schedule's rules, and unreported.
+        if RunState(chain.read(tx, run_id)).started.terms:
+            # It would go without its schedule's rules, and unreported.
             raise Conflict("Unattended work is not regenerated. Retry it, or send a new message.")
-        while asked.text is None and asked.parent:  # A retry, which has no message of its own.
-            asked = RunState(chain.read(tx, asked.parent)).started
-        said = {name: getattr(asked, name) for name in ("files", "images", "history")}
-        said |= {"memory": _stricter(asked.memory, chat.memory)}
-        said |= {"text": text or asked.text} | _same_request(tx, chat, run_id)
-        said["borrowed"] = not asked.is_owners and said["text"] == asked.text
-        return self.start(tx, person, chat, asked.parent, Labels(), **said)
+        asked, steers = _request_of(tx, run_id)
+        is_edit = bool(text) and text != asked.text
+        forgotten = quotes.traces_of(tx, (), chat.id)
+        said = {name: getattr(asked, name) for name in ("files", "images")}
+        said |= {"history": quotes.scrub(asked.history, forgotten)}
+        said |= {"text": text if is_edit else quotes.scrub(asked.text, forgotten)}
+        said |= {"memory": _stricter(asked.memory, chat.memory)} | _same_request(tx, chat, run_id)
+        said["borrowed"] = not asked.is_owners and not is_edit
+        new_run = self.start(tx, person, chat, asked.parent, Labels(), **said)
+        # What followed an edited message answered the old one, so it stays on the old branch.
+        for steer in [] if is_edit else steers:
+            again = RunSteered(
+                text=quotes.scrub(steer.text, forgotten),
+                origin=person.origin if steer.is_owners else steer.origin,
+                files=steer.files,
+            )
+            self.journal.append(tx, self.journal.ledger.lock(tx, new_run), [again])
+        return new_run
 
     def start(
         self,
@@ -215,7 +227,11 @@ class Chats:
         **request: Any,
     ) -> str:
         """Add a run to a locked chat that has none in progress."""
+        if chat.moves.pending:
+            raise Conflict(MOVING)
         labels = self.labels(tx, person, chat) | read
+        if chat.shared_project:
+            labels |= _listed_files(tx, person.account.id, chat.shared_project)
         started = RunStarted(
             owner=person.account.id,
             origin=person.origin,
@@ -231,6 +247,7 @@ class Chats:
             labels=labels,
             clock=self.layers.clock(person.account),
             thinking=chat.thinking,
+            renamed=chat.moves.renamed_since(parent or ""),
             **{"memory": chat.memory} | request,
         )
         run_id = new_id(after=chat.cursor)
@@ -253,7 +270,9 @@ class Chats:
             parent=chat.head_id,
             agent=chat.agent,
             model=chat.model or self.catalogue.default,
-            labels=self.labels(tx, person, chat) | read,
+            labels=origins.record_reading(
+                tx, self.labels(tx, person, chat) | read, f"chat:{chat_id}"
+            ),
             text=said,
         )
         bodies = [
@@ -290,6 +309,33 @@ class Chats:
         needs = (self.agents[agent].needs if agent in self.agents else Needs()) | asked
         usual = "background" if task else "interactive"
         return needs.model_copy(update={"latency": needs.latency or usual})
+
+
+def labels_of(tx: sa.Connection, owner_id: str, chat: Chat) -> Labels:
+    """Branches share a workspace, as a project's chats do. So they share their labels too."""
+    own = Labels(data_class=chat.data_class, origins=frozenset({f"chat:{chat.id}"}))
+    labels = own | family.read(tx, chat.cursor).labels | chat.moves.labels
+    if project_id := chat.shared_project:
+        labels |= projects.get(tx, owner_id, project_id).labels
+        labels |= Labels.of_origin("project", project_id)
+    return labels
+
+
+def _listed_files(tx: sa.Connection, owner_id: str, project_id: str) -> Labels:
+    """The prompt names the project's files. It names a local-only one only to a local model."""
+    files = projects.get(tx, owner_id, project_id).files
+    return Labels(origins=frozenset(f"file:{f.id}" for f in files if f.data_class != "local-only"))
+
+
+def _request_of(tx: sa.Connection, run_id: str) -> tuple[RunStarted, list[RunSteered]]:
+    """Return the message that a run answers, and those that were sent while it was answered."""
+    events = chain.read_many(tx, [run_id], (RunStarted, RunSteered))
+    started, later = RunState(events[:1]).started, [event.body for event in events[1:]]
+    steers = [body for body in later if isinstance(body, RunSteered) and (body.text or body.files)]
+    if started.text is None and started.parent:  # A retry has no message of its own.
+        started, earlier = _request_of(tx, started.parent)
+        return started, earlier + steers
+    return started, steers
 
 
 def _require(route: Route) -> str:

@@ -98,7 +98,7 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Person, asked: Completi
             )
         if head.id == known.id and not images:
             return chats.send(tx, person, chat.id, text)
-        read |= known.labels  # Another branch is at work in that chat.
+        read |= chats.labels(tx, person, chat)  # Another branch is at work in that chat.
 
     *history, question = _alternating(asked.messages)
     return chats.start(

@@ -13,7 +13,6 @@ from freehold.ledger.events import (
     Body,
     CallDelegated,
     CallFinished,
-    CallStarted,
     ChildAsked,
     ChildEnded,
     DecisionSettled,
@@ -22,9 +21,8 @@ from freehold.ledger.events import (
     RunStarted,
     RunWaiting,
     RunWoken,
-    labels_in,
 )
-from freehold.runs import family, projects
+from freehold.runs import copying, family
 from freehold.runs.live import Live
 from freehold.runs.projection import project
 from freehold.runs.prompts import Prompts
@@ -77,13 +75,10 @@ class Journal:
     def append(
         self, tx: sa.Connection, head: Head, bodies: Sequence[Body], project_id: str | None = None
     ) -> list[Event]:
+        bodies = [copying.recorded(tx, head.run_id, body, project_id) for body in bodies]
         events = self.ledger.append(tx, head, bodies)
         project(tx, events)
         for event in events:
-            # Only a tool or an attachment can put something in the project's workspace.
-            writes = isinstance(event.body, CallStarted) or getattr(event.body, "files", None)
-            if project_id and writes and (labels := labels_in(event.body)):
-                projects.raise_labels(tx, project_id, labels)
             match body := event.body:
                 case RunStarted() | RunWoken():
                     self.queue.enqueue(tx, event.run_id, event.seq)

@@ -9,6 +9,7 @@ from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.library import records
 from freehold.runs.tables import projects
+from freehold.store import origins
 from freehold.store.schema import new_id
 
 
@@ -54,6 +55,7 @@ def list_projects(tx: sa.Connection, /, owner_id: str, **only: str) -> list[Proj
 def raise_labels(tx: sa.Connection, project_id: str, labels: Labels) -> None:
     row = projects.c.id == project_id
     if held := tx.scalar(sa.select(projects.c.labels).where(row).with_for_update()):
+        labels = origins.record_reading(tx, labels, f"project:{project_id}")
         # What a chat read is that chat's to tell, and goes when it is deleted.
         source = "files that this project's chats brought in" if labels.untrusted else None
         raised = (

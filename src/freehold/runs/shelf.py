@@ -1,18 +1,19 @@
 """Finding and arranging one's chats."""
 
 import bisect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from freehold.errors import NotFound
 from freehold.labels import DataClass
 from freehold.ledger import chain
 from freehold.ledger.events import UNATTENDED, MemoryMode
 from freehold.needs import Needs
+from freehold.runs.renames import Moves
 from freehold.runs.tables import chats, decisions, passages, runs
 from freehold.store.schema import Page, time_of
 from freehold.store.statement import Statement, given
@@ -47,6 +48,7 @@ class Chat(BaseModel):
     updated_at: datetime
     #: Its latest run on any branch, or its own id while it has none.
     cursor: str
+    moves: Moves = Field(Moves(), exclude=True)
 
     @property
     def shared_project(self) -> str | None:
@@ -138,6 +140,14 @@ def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit
             chat_id=chat_id, title=titles[chat_id], run_id=run_id, snippet=_snippet(text, words[0])
         )
     return list(hits.values())[:limit]
+
+
+def chats_with(tx: sa.Connection, owner_id: str, text: str) -> Sequence[str]:
+    """Return the ids of a person's chats in which a message has exactly this text."""
+    matching = sa.select(runs.c.chat_id).join(passages, passages.c.run_id == runs.c.id).distinct()
+    has_it = passages.c.folded.contains(fold(text), autoescape=True)
+    own = runs.c.owner_id == owner_id, runs.c.chat_id.is_not(None)
+    return tx.scalars(matching.where(*own, has_it)).all()
 
 
 def _snippet(text: str, word: str) -> str:

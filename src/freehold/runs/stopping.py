@@ -14,13 +14,16 @@ from freehold.policy import standing
 from freehold.runs import idempotency, status
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.journal import Journal
-from freehold.runs.projects import get as get_project
 from freehold.runs.shelf import get_chat
-from freehold.runs.tables import chats, conversations, decisions, passages, projects, ratings, runs
+from freehold.runs.tables import chats, conversations, decisions, passages, ratings, runs
+from freehold.store import cleanups, origins
+from freehold.store.cleanups import Cleanup, Cleanups
 from freehold.store.database import Database
 from freehold.tools.toolbox import Toolbox
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
+
+DROP_PREFIXES = "drop prefixes"
 
 #: A process that does not answer can record nothing more for the run anyway.
 _PATIENCE_SECONDS = 2
@@ -36,6 +39,7 @@ class Stopping:
     prefixes: Tiers
     toolbox: Toolbox
     bus: Bus
+    cleanups: Cleanups
 
     def __post_init__(self) -> None:
         #: End whatever is still going on, in any process, for runs that have ended.
@@ -43,6 +47,8 @@ class Stopping:
         self._forget = self.bus.everywhere("forget chat", self._forget_here)
         #: Discard what any engine has cached for these chats, which may go on.
         self.drop_prefixes = self.bus.everywhere("drop prefixes", self.prefixes.drop)
+        self.cleanups.work["delete chat"] = self._clear_up_after
+        self.cleanups.work[DROP_PREFIXES] = lambda chat_ids: self.drop_prefixes(chat_ids)
 
     async def cancel(self, owner_id: str, run_id: str) -> None:
         """Once the ledger says so, no worker can start anything more. Then end what is running."""
@@ -68,25 +74,18 @@ class Stopping:
 
     async def delete_chat(
         self, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
-    ) -> None:
-        run_ids = await self.database.write(self._erase, owner_id, chat_id, *only_if)
+    ) -> str | None:
+        """Return the reason, if its workspace is still there. That is then tried again."""
+        cleanup = await self.database.write(self._erase, owner_id, chat_id, *only_if)
+        return await self.cleanups.carry_out(cleanup)
+
+    async def _clear_up_after(self, chat_id: str, run_ids: list[str]) -> None:
         for run_id in run_ids:
             self.journal.live.recorded(run_id)
         await self.halt(*run_ids)  # Its commands too: in a project, the workspace stays.
         await self._forget(chat_id, run_ids)
-        await self._delete_workspace(chat_id)
-
-    async def delete_project(self, owner_id: str, project_id: str) -> None:
-        def delete(tx: sa.Connection) -> None:
-            get_project(tx, owner_id, project_id, lock=True)
-            heads = sa.select(chats.c.head_id).filter_by(owner_id=owner_id, project_id=project_id)
-            if {*tx.scalars(heads.with_for_update())} & {*status.unfinished(tx, owner_id)}:
-                raise Conflict("A run is in progress in this project. Let it finish, or stop it.")
-            tx.execute(chats.update().filter_by(project_id=project_id).values(project_id=None))
-            tx.execute(projects.delete().filter_by(id=project_id))
-
-        await self.database.write(delete)
-        await self._delete_workspace(project_id)
+        await self.commands.stop_workspace(self.workspaces.of(chat_id))
+        await asyncio.to_thread(self.workspaces.delete, chat_id)
 
     async def _halt_here(self, *run_ids: str) -> None:
         for run_id in run_ids:
@@ -102,15 +101,9 @@ class Stopping:
         self.journal.prompts.forget(chat_id)
         await self.prefixes.forget(chat_id, run_ids)
 
-    async def _delete_workspace(self, workspace_id: str) -> None:
-        workspace = self.workspaces.of(workspace_id)
-        await self.commands.stop_workspace(workspace)
-        await asyncio.to_thread(self.workspaces.delete, workspace_id)
-        await self.database.scrub()
-
     def _erase(
         self, tx: sa.Connection, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
-    ) -> list[str]:
+    ) -> Cleanup:
         if (chat := get_chat(tx, owner_id, chat_id, lock=True)).head_id:
             self.journal.ledger.hold(tx, chat.head_id)  # From here on it starts no child.
         if only_if and not tx.scalar(sa.select(chats.c.id).where(chats.c.id == chat_id, *only_if)):
@@ -127,4 +120,5 @@ class Stopping:
         tx.execute(runs.delete().where(runs.c.chat_id == chat_id))
         tx.execute(chats.delete().where(chats.c.id == chat_id))
         self.journal.queue.erased(tx, chat_id)
-        return run_ids
+        origins.forget_unless_copied(tx, f"chat:{chat_id}")
+        return cleanups.record(tx, "delete chat", chat_id=chat_id, run_ids=run_ids)

@@ -44,6 +44,7 @@ chats = sa.Table(
     sa.Column("practice", sa.Integer, nullable=False, server_default="0"),
     sa.Column("needs", sa.JSON, nullable=False, server_default="{}"),
     sa.Column("thinking", sa.Boolean),
+    sa.Column("moves", sa.JSON, nullable=False, server_default="{}"),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),
     _index_of_few("pinned", sa.column("pinned") == sa.true()),
@@ -121,6 +122,15 @@ projects = sa.Table(
     sa.Column("instructions", sa.JSON, nullable=False),
     sa.Column("file_ids", sa.JSON, nullable=False),
     sa.Column("labels", sa.JSON, nullable=False),
+)
+
+# The files and folders that a chat has brought into the workspace of its project.
+brought_files = sa.Table(
+    "brought_files",
+    metadata,
+    sa.Column("chat_id", sa.Text, sa.ForeignKey("chats.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("paths", sa.JSON, nullable=False),
+    sa.Index("brought_files_by_chat", "chat_id"),
 )
 
 ratings = sa.Table(

@@ -112,7 +112,6 @@ class Index:
         data_class: DataClass,
         passages: Iterable[Passage],
     ) -> None:
-        self.remove(tx, [item_id])
         shared = {
             "item_id": item_id,
             "shelf": shelf_of(place, data_class),
@@ -122,6 +121,17 @@ class Index:
             shared | {"start": p.start, "heading": p.heading, "text": p.text, "terms": p.terms}
             for p in passages
         ]
+        self._replace(tx, item_id, rows)
+
+    def reshelve(self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass) -> None:
+        """Give an item's passages a higher class. They are embedded again if that class may be."""
+        kept = (self.chunks.c[name] for name in ("item_id", "start", "heading", "text", "terms"))
+        rows = tx.execute(sa.select(*kept).filter_by(item_id=item_id).order_by(self.chunks.c.id))
+        shelf = {"shelf": shelf_of(place, data_class), "data_class": data_class}
+        self._replace(tx, item_id, [row._asdict() | shelf for row in rows])
+
+    def _replace(self, tx: sa.Connection, item_id: str, rows: list[dict[str, Any]]) -> None:
+        self.remove(tx, [item_id])
         if rows:
             tx.execute(self.chunks.insert(), rows)
             after_commit(tx, lambda: self._loop.call_soon_threadsafe(self._woken.set))

@@ -15,7 +15,7 @@ _UNSPACED = (
     "\u2e80-\u2fdf\u3005\u3040-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
 _LONGEST = 40
-_COMMON = frozenset(
+COMMON = frozenset(
     """a about am an and are as at be been but by can could did do does for from had has have he her
     him his how i if in into is it its me my of on or our s she so t than that the their them then
     there these they this those to us was we were what when where which who whom why will with would
@@ -30,13 +30,13 @@ def terms_of(text: str) -> list[str]:
 def query_terms(text: str) -> list[str]:
     """Without the commonest English words, unless they are all that there is."""
     terms = dict.fromkeys(_terms(text, single=False))
-    return [term for term in terms if term not in _COMMON] or list(terms)
+    return [term for term in terms if term not in COMMON] or list(terms)
 
 
 def _terms(text: str, *, single: bool) -> Iterator[str]:
     for run, word in _pattern().findall(unicodedata.normalize("NFC", fold(text))):
         if word:
-            yield word if word in _COMMON else _stem(word[:_LONGEST])
+            yield word if word in COMMON else _stem(word[:_LONGEST])
         else:  # With no spaces to go by, each pair of characters stands for a word.
             yield from (run[at : at + 2] for at in range(len(run) - 1))
             yield from run if single or len(run) == 1 else ()

@@ -1,6 +1,5 @@
 """Chats and their messages."""
 
-import asyncio
 from typing import Annotated, Literal, Self
 
 import sqlalchemy as sa
@@ -8,11 +7,13 @@ from fastapi import Query, Response
 from pydantic import BaseModel, Field, model_validator
 
 from freehold.agents import SUPERVISOR
+from freehold.errors import Unavailable
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import MemoryMode
 from freehold.needs import Needs
 from freehold.runs import export, shelf, transcript
 from freehold.runs.idempotency import once
+from freehold.runs.renames import Moves
 from freehold.server.downloads import disposition
 from freehold.server.requests import (
     MAX_TEXT_CHARACTERS,
@@ -29,7 +30,10 @@ from freehold.server.requests import (
     Who,
     new_router,
 )
+from freehold.store import origins
+from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
+from freehold.upkeep.raising import Raised, Raising
 
 router = new_router("/api/chats", "chats")
 
@@ -75,6 +79,13 @@ class NewMessage(Input):
 class LabelledChat(transcript.ChatWithMessages):
     #: What its next run will carry, which files or its project can raise above `data_class`.
     labels: Labels
+
+
+class ChangedChat(shelf.Chat):
+    #: Set if a class was given.
+    raised: Raised | None
+    #: The new path of each of its files that had to take another name in a move.
+    renamed: dict[str, str]
 
 
 class Created(BaseModel):
@@ -139,17 +150,26 @@ async def get_chat(id: Id, person: Who, app: TheApp, cursor: Cursor = None) -> L
 
 
 @router.patch("/{id}")
-async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> shelf.Chat:
-    chat = await app.database.write(app.chats.change, person, id, **given.changes)
-    if given.project_id:
-        own, shared = (app.workspaces.of(w, person.account.name) for w in (id, given.project_id))
-        await app.commands.stop_workspace(own)
-        if (
-            await app.database.write(app.chats.share_labels, person, id)
-        ).data_class == "local-only":
-            await app.commands.take_offline(shared)
-        await asyncio.to_thread(own.move_into, shared)
-    return chat
+async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> ChangedChat:
+    """Its files follow it to another project. A class also raises all that was made in the chat."""
+    owner_id, changes = person.account.id, given.changes
+
+    def change(tx: sa.Connection) -> tuple[shelf.Chat, Cleanup | None]:
+        before = shelf.get_chat(tx, owner_id, id, lock=True)
+        app.chats.change(tx, person, id, **changes)
+        if "data_class" in changes:
+            origins.record_raising(tx, [f"chat:{id}"], given.data_class)
+        return before, app.moving.begin(tx, owner_id, before)
+
+    before, move = await app.database.write(change)
+    raised = None
+    if "data_class" in changes:
+        raised = await Raising(app).report(person, [f"chat:{id}"])
+    if move and (problem := await app.cleanups.carry_out(move)):
+        raise Unavailable(f"The chat has moved, and its files will follow by themselves. {problem}")
+    chat = await app.database.read(shelf.get_chat, owner_id, id)
+    latest = Moves(renames=chat.moves.renames[len(before.moves.renames) :])
+    return ChangedChat(**dict(chat), raised=raised, renamed=latest.renamed_since(""))
 
 
 @router.get("/{id}/export")

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated
 
+import sqlalchemy as sa
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ValidationError
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from freehold.accounts import people
 from freehold.app import App
 from freehold.errors import Invalid, describe
+from freehold.knowledge import documents
 from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
 from freehold.library.records import File, Space
@@ -17,7 +19,10 @@ from freehold.library.signed import Signer, require_signable
 from freehold.server import uploads
 from freehold.server.downloads import send_file
 from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Who, address_of, new_router
+from freehold.store import origins
+from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
+from freehold.upkeep.raising import Raised, Raising
 
 router = new_router("/api", "library")
 
@@ -31,6 +36,11 @@ class FileChange(Input):
     name: str | None = None
     #: The least that it is to be. A class never falls.
     data_class: DataClass | None = None
+
+
+class ChangedFile(File):
+    #: Set if its class rose.
+    raised: Raised | None = None
 
 
 class SignedUrl(BaseModel):
@@ -75,23 +85,36 @@ async def get_file(id: Id, person: Who, app: TheApp) -> File:
 
 
 @router.patch("/files/{id}")
-async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> File:
-    """The bytes never change."""
-    file = await get_file(id, person, app)
-    changes = records.named(file.name if given.name is None else given.name)
-    if given.data_class and higher(given.data_class, file.data_class) != file.data_class:
-        changes["data_class"] = given.data_class
-    await app.database.write(records.change, person.account.id, id, changes)
-    await app.stores.knowledge.file_changed(id)
-    return await get_file(id, person, app)
+async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> ChangedFile:
+    """The bytes never change. A higher class also raises everything that was made from the file."""
+    await get_file(id, person, app)
+
+    def change(tx: sa.Connection) -> bool:
+        file = records.get_own(tx, person.account.id, id)
+        name = file.name if given.name is None else given.name
+        records.change(tx, person.account.id, id, records.named(name))
+        data_class = higher(given.data_class or "public", file.data_class)
+        if has_risen := data_class != file.data_class:
+            origins.record_raising(tx, [f"file:{id}"], data_class)
+        return has_risen
+
+    raised = None
+    if await app.database.write(change):
+        raised = await Raising(app).report(person, [f"file:{id}"])
+    return ChangedFile(**dict(await get_file(id, person, app)), raised=raised)
 
 
 @router.delete("/files/{id}", status_code=204)
 async def delete_file(id: Id, person: Who, app: TheApp) -> None:
-    try:
-        await app.library.delete(person.account.id, id)
-    finally:
-        await app.stores.knowledge.file_changed(id)
+    """The documents that were made from it go too."""
+
+    def delete(tx: sa.Connection) -> list[Cleanup]:
+        file = records.get_own(tx, person.account.id, id)
+        made = app.stores.knowledge.delete_documents(tx, documents.table.c.file_id == file.id)
+        return [*made, app.library.hide(tx, records.files.c.id == file.id)]
+
+    for cleanup in await app.database.write(delete):
+        await app.cleanups.carry_out(cleanup)
 
 
 @router.get("/files/{id}/content", response_class=StreamingResponse)

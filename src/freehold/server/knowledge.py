@@ -10,7 +10,8 @@ from freehold.knowledge import collections, documents
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.documents import Counts, Document, Excerpt, State
 from freehold.knowledge.knowledge import Found
-from freehold.labels import DataClass
+from freehold.labels import DataClass, higher
+from freehold.library import records as library
 from freehold.runs import projects
 from freehold.server.chats import Created
 from freehold.server.requests import (
@@ -25,7 +26,9 @@ from freehold.server.requests import (
     Who,
     new_router,
 )
+from freehold.store import origins
 from freehold.store.schema import Page
+from freehold.upkeep.raising import Raised, Raising
 
 router = new_router("/api", "knowledge")
 
@@ -76,6 +79,16 @@ class NewDocument(Input):
         return self
 
 
+class DocumentChange(Input):
+    #: The least that it is to be. A class never falls.
+    data_class: DataClass
+
+
+class ChangedDocument(Document):
+    #: Set if its class rose.
+    raised: Raised | None
+
+
 @router.get("/collections")
 async def list_collections(person: Who, app: TheApp) -> Page[CollectionView]:
     def read(tx: sa.Connection) -> list[CollectionView]:
@@ -120,7 +133,9 @@ async def change_collection(
 async def delete_collection(id: Id, person: Who, app: TheApp) -> None:
     """Library files stay in the library."""
     person.require_a_person()
-    await app.database.write(app.stores.knowledge.delete_collection, person.account, id)
+    delete = app.stores.knowledge.delete_collection
+    for cleanup in await app.database.write(delete, person.account, id):
+        await app.cleanups.carry_out(cleanup)
 
 
 @router.post("/collections/{id}/sync", status_code=204)
@@ -139,9 +154,9 @@ async def add_document(given: NewDocument, person: Who, app: TheApp) -> Created:
     """It is indexed in the background. With no collection, it joins the caller's Documents."""
     knowledge, place = app.stores.knowledge, (person.account, given.collection_id)
     if given.file:
-        return Created(
-            id=await knowledge.add_file(*place, given.title, given.file, given.data_class)
-        )
+        added = await knowledge.add_file(*place, given.title, given.file, given.data_class)
+        await Raising(app).follow()  # It may have been there already, with a lower class.
+        return Created(id=added)
     title, data_class = given.title or "Untitled", given.data_class or "private"
     return Created(id=await knowledge.add_text(*place, title, given.text or "", data_class))
 
@@ -173,10 +188,34 @@ async def get_document(
     return found
 
 
+@router.patch("/documents/{id}")
+async def change_document(
+    id: Id, given: DocumentChange, person: Who, app: TheApp
+) -> ChangedDocument:
+    """A higher class also raises the caller's own file of it, and all that was made from either."""
+
+    def record(tx: sa.Connection) -> list[str]:
+        person.require_sight(documents.get(tx, person.account, id).data_class)
+        document = documents.get_own(tx, person.account, id)
+        if higher(given.data_class, document.data_class) == document.data_class:
+            return []
+        files = library.get_many(tx, person.account.id, [document.file_id or ""])
+        things = [f"document:{id}", *(f"file:{file.id}" for file in files if file.mine)]
+        origins.record_raising(tx, things, given.data_class)
+        return things
+
+    things = await app.database.write(record)
+    raised = await Raising(app).report(person, things) if things else None
+    document = await app.database.read(documents.get, person.account, id)
+    return ChangedDocument(**dict(document), raised=raised)
+
+
 @router.delete("/documents/{id}", status_code=204)
 async def delete_document(id: Id, person: Who, app: TheApp) -> None:
     person.require_sight((await app.database.read(documents.get, person.account, id)).data_class)
-    await app.database.write(documents.delete, app.stores.knowledge.index, person.account, id)
+    delete = app.stores.knowledge.delete_document
+    for cleanup in await app.database.write(delete, person.account, id):
+        await app.cleanups.carry_out(cleanup)
 
 
 @router.get("/search")

@@ -1,6 +1,7 @@
 """Memories, their graph, and context packs."""
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import sqlalchemy as sa
@@ -9,16 +10,20 @@ from pydantic import AfterValidator, Field, model_validator
 
 from freehold.app import App
 from freehold.errors import Conflict, Forbidden, Invalid
-from freehold.labels import DataClass, Labels
-from freehold.memory import memories, records
+from freehold.labels import DataClass, Labels, higher
+from freehold.memory import forgetting, memories, records
 from freehold.memory.memories import Draft
 from freehold.memory.packs import Pack, Wish
 from freehold.memory.records import MAX_CHARACTERS, Fact, Memory, Relation, Scope, Status, Term, Use
 from freehold.runs import family, projects, status
 from freehold.runs.decisions import Person
-from freehold.runs.shelf import get_chat
+from freehold.runs.shelf import chats_with, get_chat
+from freehold.runs.stopping import DROP_PREFIXES
 from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Title, Who, new_router
+from freehold.store import cleanups, origins
+from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
+from freehold.upkeep.raising import Raised, Raising
 
 router = new_router("/api", "memory")
 
@@ -56,8 +61,21 @@ class Promotion(Input):
     text: Fact | None = None
 
 
-class Review(Input):
-    status: Literal["verified", "rejected"]
+class MemoryChange(Input):
+    status: Literal["verified", "rejected"] | None = None
+    #: The least that it is to be. A class never falls.
+    data_class: DataClass | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.status and not self.data_class:
+            raise ValueError("give a status or a data_class")
+        return self
+
+
+class ChangedMemory(Memory):
+    #: Set if its class rose.
+    raised: Raised | None
 
 
 class PackWish(Input):
@@ -147,20 +165,40 @@ async def list_uses(id: Id, person: Who, app: TheApp) -> Page[Use]:
 
 
 @router.patch("/memories/{id}")
-async def review_memory(id: Id, given: Review, person: Who, app: TheApp) -> Memory:
+async def change_memory(id: Id, given: MemoryChange, person: Who, app: TheApp) -> ChangedMemory:
+    """A higher class also raises its other versions, and all that was made from any of them."""
     person.require_a_person()
     await get_memory(id, person, app)
-    return await app.database.write(app.stores.memories.review, person.account, id, given.status)
+
+    def change(tx: sa.Connection) -> tuple[Memory, list[str]]:
+        account = person.account
+        memory = records.get(tx, account, id, own=True)
+        if given.status:
+            memory = app.stores.memories.review(tx, account, id, given.status)
+        data_class = higher(given.data_class or "public", memory.data_class)
+        if data_class == memory.data_class:
+            return memory, []
+        things = [f"memory:{one.id}" for one in forgetting.with_versions(tx, account, memory)]
+        origins.record_raising(tx, things, data_class)
+        return memory.model_copy(update={"data_class": data_class}), things
+
+    memory, things = await app.database.write(change)
+    raised = await Raising(app).report(person, things) if things else None
+    return ChangedMemory(**dict(memory), raised=raised)
 
 
 @router.delete("/memories/{id}", status_code=204)
 async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) -> None:
-    """With `undo`, what it superseded holds again."""
+    """Its other versions and duplicates go too. With `undo`, what it superseded holds again."""
     person.require_a_person()
     await get_memory(id, person, app)
-    chats = await app.database.write(app.stores.memories.forget, person.account, id, undo=undo)
-    await app.stopping.drop_prefixes([*chats])
-    await app.database.scrub()
+
+    def forget(tx: sa.Connection) -> Cleanup:
+        find = partial(chats_with, tx, person.account.id)
+        chat_ids = app.stores.memories.forget(tx, person.account, id, find, undo=undo)
+        return cleanups.record(tx, DROP_PREFIXES, chat_ids=sorted(chat_ids))
+
+    await app.cleanups.carry_out(await app.database.write(forget))
 
 
 @router.post("/runs/{id}/remember")

@@ -1,6 +1,5 @@
 """Export or erase all of one's own data."""
 
-import asyncio
 from datetime import UTC, datetime
 
 from fastapi import APIRouter
@@ -51,8 +50,7 @@ async def erase_their_data(id: Id, given: Confirmation, admin: Who, app: TheApp)
 async def _erase(app: App, account: Account, given: Confirmation) -> Erased:
     if people.fold_name(given.confirm) != account.name:
         raise Invalid(f"Nothing was erased. To confirm, give the account's name, {account.name}.")
-    # A caller who leaves must not stop it half-way.
-    return await asyncio.shield(Erasure(app, account).carry_out())
+    return await Erasure(app, account).carry_out()
 
 
 router = APIRouter()

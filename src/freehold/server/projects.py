@@ -55,5 +55,5 @@ async def change_project(id: Id, given: ProjectChange, person: Who, app: TheApp)
 
 @router.delete("/{id}", status_code=204)
 async def delete_project(id: Id, person: Who, app: TheApp) -> None:
-    """Its chats stay. Its workspace goes."""
-    await app.stopping.delete_project(person.account.id, id)
+    """Its chats stay, each with its own files. The rest of its workspace goes."""
+    await app.moving.delete_project(person.account.id, id)

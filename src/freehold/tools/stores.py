@@ -26,6 +26,7 @@ from freehold.memory.tables import memories
 from freehold.models import tokens
 from freehold.search.terms import query_terms, terms_of
 from freehold.skills.skills import Skill
+from freehold.store import origins
 from freehold.tools.reading import Reading
 from freehold.tools.tool import Place, Result, Tool
 from freehold.workspace.files import Workspace
@@ -170,8 +171,10 @@ class Remember(Tool, frozen=True):
             if adds:
                 draft.replaces = draft.replaces or known.id
             elif self.replaces in ("", known.id):
+                origins.record_making(tx, place.labels, f"memory:{known.id}")
                 return known
             elif at_once:
+                origins.record_making(tx, place.labels, f"memory:{known.id}")
                 return store.supersede(tx, place.owner, known, self.replaces)
         return store.save(
             tx, place.owner, draft, place.labels, "verified" if at_once else "proposed"

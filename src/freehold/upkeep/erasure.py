@@ -1,7 +1,8 @@
-"""Erase all that one person has said, given and made. After an interruption, it is asked again."""
+"""Erase all that one person has said, given and made. After a crash, it goes on by itself."""
 
 import asyncio
 from contextlib import suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -11,15 +12,24 @@ from freehold.accounts.people import Account
 from freehold.accounts.tokens import tokens
 from freehold.app import App
 from freehold.automation import tables as automation
-from freehold.errors import Conflict, NotFound, Unavailable
+from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.ledger.chain import events
 from freehold.library.records import files
-from freehold.memory.tables import forgotten, memories
+from freehold.memory import forgetting, records
+from freehold.memory.tables import memories, uses
 from freehold.runs import tables as run
+from freehold.runs.stopping import DROP_PREFIXES
 from freehold.skills import personal
-from freehold.upkeep import loose_runs, ownership
+from freehold.store import cleanups
+from freehold.store.cleanups import Cleanup
+from freehold.store.migrate import BACKUPS
+from freehold.store.schema import now
+from freehold.upkeep import departures, loose_runs, ownership
+from freehold.upkeep.departures import Departure
 from freehold.upkeep.leftovers import remove_leftovers
+
+ERASE_ACCOUNT, DELETE_FOLDERS = "erase account", "delete folders"
 
 _ROUNDS = 3
 _AT_ONCE = 500
@@ -30,8 +40,10 @@ class Erased(BaseModel):
     files: int = 0
     documents: int = 0
     memories: int = 0
-    #: What the operator's settings make for them, and would only make again.
+    #: What stays on this machine, in words.
     kept: list[str] = []
+    #: Where copies had been delivered, which Freehold cannot erase.
+    left: list[Departure] = []
 
 
 class Erasure:
@@ -39,97 +51,113 @@ class Erasure:
         self._app, self._account = app, account
         self._theirs = ownership.rows_of(account.id)
         self._erased = Erased()
-        #: A store that is down must not keep the rest from being erased.
-        self._outages: dict[str, Unavailable] = {}
+        #: Why some things are still there. One that fails does not keep the rest from going.
+        self._problems: list[str | None] = []
 
     async def carry_out(self) -> Erased:
         app = self._app
-        # What can start work goes first. Work that began meanwhile is caught by the next round.
-        await app.database.write(
-            self._delete, tokens, automation.schedules, automation.alerts, automation.investigations
-        )
+        self._erased.left = await app.database.read(self._departures)
+        intent = await app.database.write(self._begin)
+        if problem := await app.cleanups.carry_out(intent, self.finish):
+            raise Unavailable(f"The erasure was interrupted, and will go on by itself. {problem}")
+        if problems := dict.fromkeys(filter(None, self._problems)):
+            raise Unavailable(
+                f"All is erased but some files. Freehold keeps trying. {' '.join(problems)}"
+            )
+        return self._erased
+
+    async def finish(self) -> None:
+        """Work that begins meanwhile is caught by the next round."""
+        app = self._app
         for _ in range(_ROUNDS):
-            await app.stopping.cancel_all(self._account.id)
+            # A run whose chain is broken cannot be cancelled. It is erased like the others.
+            with suppress(FreeholdError):
+                await app.stopping.cancel_all(self._account.id)
             await self._erase_chats()
-            await self._erase_files()
+            await self._carry_out(await app.database.write(self._hide_files))
             await self._erase_folders()
-            if (reminded := await app.database.write(self._erase_the_rest)) is not None:
-                await app.stopping.drop_prefixes([*reminded])
-                await app.database.scrub()
-                await asyncio.to_thread(remove_leftovers, app.home)
-                for error in self._outages.values():
-                    raise Unavailable(f"All is erased but some files. Erase again later. {error}")
-                return self._erased
-        raise Conflict("Something keeps starting work for this account. Stop it, and erase again.")
+            if cleanup := await app.database.write(self._erase_the_rest):
+                await self._carry_out(cleanup)
+                return await asyncio.to_thread(remove_leftovers, app.home)
+        raise Conflict("Something keeps starting work for this account.")
+
+    def _begin(self, tx: sa.Connection) -> Cleanup:
+        """What can start work goes at once."""
+        starters = (tokens, automation.schedules, automation.alerts, automation.investigations)
+        self._delete(tx, *starters)
+        people.change(tx, self._account.id, erased_at=now())
+        return cleanups.record(tx, ERASE_ACCOUNT, account_id=self._account.id)
 
     async def _erase_chats(self) -> None:
         app, owner_id = self._app, self._account.id
-        await app.database.write(self._delete, forgotten)
         for chat_id in await app.database.read(self._ids, run.chats):
             with suppress(NotFound):
-                await app.stopping.delete_chat(owner_id, chat_id)
+                self._problems.append(await app.stopping.delete_chat(owner_id, chat_id))
                 self._erased.chats += 1
-        await loose_runs.erase(app, run.runs.c.owner_id == owner_id)
+        await loose_runs.erase(app, run.runs.c.owner_id == owner_id, even_unfinished=True)
         for project_id in await app.database.read(self._ids, run.projects):
             with suppress(NotFound, Conflict):
-                await app.stopping.delete_project(owner_id, project_id)
+                self._problems.append(await app.moving.delete_project(owner_id, project_id))
 
-    async def _erase_files(self) -> None:
-        app = self._app
-
-        def hide(tx: sa.Connection) -> list[sa.Row[str, str]]:
-            self._erased.documents += len(self._ids(tx, documents.table))
-            index, theirs = app.stores.knowledge.index, self._theirs[files]
-            made_from = documents.table.c.file_id.in_(sa.select(files.c.id).where(theirs))
-            documents.remove(tx, index, self._theirs[documents.table] | made_from)
-            hiding = files.update().where(theirs).values(ready=False)
-            return list(tx.execute(hiding.returning(files.c.store, files.c.id)))
-
-        for store, file_id in await app.database.write(hide):
-            try:
-                if store not in self._outages:
-                    await app.library.remove(store, file_id)
-                    self._erased.files += 1
-            except Unavailable as error:
-                self._outages[store] = error
+    def _hide_files(self, tx: sa.Connection) -> Cleanup:
+        app, theirs = self._app, self._theirs[files]
+        self._erased.documents += len(self._ids(tx, documents.table))
+        self._erased.files += len(self._ids(tx, files, files.c.ready))
+        made_from = documents.table.c.file_id.in_(sa.select(files.c.id).where(theirs))
+        documents.remove(tx, app.stores.knowledge.index, self._theirs[documents.table] | made_from)
+        return app.library.hide(tx, theirs)
 
     async def _erase_folders(self) -> None:
         app, account = self._app, self._account
-        await app.abilities.browser.by_hand(account, "erase")
+        with suppress(FreeholdError):  # Its profile is among the folders that go next.
+            await app.abilities.browser.by_hand(account, "erase")
         for server in app.toolbox.servers.values():
             if disconnect := getattr(server, "disconnect", None):
                 disconnect(account)
-        for name in ownership.private_folders(app.home, account.id):
-            await asyncio.to_thread(app.workspaces.of(name).delete)
+        names = list(ownership.private_folders(app.home, account.id))
+        await self._carry_out(
+            await app.database.write(cleanups.record, DELETE_FOLDERS, names=names)
+        )
         for name in await app.database.read(personal.current, account):
-            gone = await app.database.write(personal.delete, account, name)
+            # Their folders go first, since only the rows say where those are.
+            gone = await app.database.read(personal.history, account, name)
             await asyncio.to_thread(app.stores.skills.drop, gone)
+            await app.database.write(personal.delete, account, name)
 
-    def _erase_the_rest(self, tx: sa.Connection) -> set[str] | None:
-        """Return other people's chats that had a memory of theirs, or None if work has come in."""
+    def _erase_the_rest(self, tx: sa.Connection) -> Cleanup | None:
+        """Return None if work has come in, and another round is needed."""
         stores, account = self._app.stores, self._account
         # These have more to them than rows.
-        whole = (run.chats, run.runs, run.projects, files, documents.table, personal.versions)
-        stuck = [files] if self._outages else []
-        if any(self._ids(tx, table) for table in whole if table not in stuck):
+        whole = (run.chats, run.runs, run.projects, documents.table, personal.versions)
+        if any(self._ids(tx, table) for table in whole) or self._ids(tx, files, files.c.ready):
             return None
         self._erased.memories = len(memory_ids := self._ids(tx, memories))
-        reminded: set[str] = set()
-        shared = sa.select(memories.c.id).where(
-            self._theirs[memories], memories.c.scope == "shared"
-        )
-        for memory_id in tx.scalars(shared).all():
-            reminded |= stores.memories.forget(tx, account, memory_id)
+        shared = records.where(tx, account, self._theirs[memories], memories.c.scope == "shared")
+        reminded = forgetting.forget(tx, stores.memories.index, shared, lambda text: ())
         for start in range(0, len(memory_ids), _AT_ONCE):
             stores.memories.index.remove(tx, memory_ids[start : start + _AT_ONCE])
-        self._delete(tx, *(table for table in self._theirs if table not in (events, *whole)))
+        self._delete(tx, *(table for table in self._theirs if table not in (events, files, *whole)))
         for index in (stores.memories.index, stores.knowledge.index):
             index.remove(tx, [], without_trace=True)
         people.change(tx, account.id, guidance="", preferences={}, timezone=None, language=None)
-        self._erased.kept = self._kept(tx)
-        return reminded
+        self._erased.kept = [*self._kept(tx), *_old_copies(self._app.home)]
+        return cleanups.record(tx, DROP_PREFIXES, chat_ids=sorted(reminded))
+
+    def _departures(self, tx: sa.Connection) -> list[Departure]:
+        app, owner_id = self._app, self._account.id
+        trips = [
+            *departures.from_runs(tx, app, run.runs.c.owner_id == owner_id),
+            *departures.from_memories(tx, uses.c.account_id == owner_id),
+        ]
+        for table in (documents.table, memories):
+            for row in tx.execute(
+                sa.select(table.c.data_class, table.c.id).where(self._theirs[table])
+            ):
+                trips += departures.from_the_index(app, *row)
+        return departures.summed_up(trips, own_chats=())
 
     def _kept(self, tx: sa.Connection) -> list[str]:
+        """The operator's settings make these, and would only make them again."""
         shelves, schedules = collections.table.c, automation.schedules.c
         named = sa.select(shelves.name, shelves.source).filter_by(owner_id=self._account.id)
         filed = sa.select(schedules.file).filter_by(owner_id=self._account.id)
@@ -142,9 +170,31 @@ class Erasure:
             *(f"The schedule in the file schedules/{name}." for name in tx.scalars(filed)),
         ]
 
-    def _ids(self, tx: sa.Connection, table: sa.Table) -> list[str]:
-        return list(tx.scalars(sa.select(table.c.id).where(self._theirs[table])))
+    async def _carry_out(self, cleanup: Cleanup) -> None:
+        self._problems.append(await self._app.cleanups.carry_out(cleanup))
+
+    def _ids(self, tx: sa.Connection, table: sa.Table, *only: sa.ColumnElement[bool]) -> list[str]:
+        return list(tx.scalars(sa.select(table.c.id).where(self._theirs[table], *only)))
 
     def _delete(self, tx: sa.Connection, *tables: sa.Table) -> None:
         for table in tables:
             tx.execute(table.delete().where(self._theirs[table]))
+
+
+async def resume(app: App, account_id: str) -> None:
+    await Erasure(app, await app.database.read(people.get, account_id)).finish()
+
+
+async def delete_folders(app: App, names: list[str]) -> None:
+    for name in names:
+        await asyncio.to_thread(app.workspaces.of(name).delete)
+
+
+def _old_copies(home: Path) -> list[str]:
+    """Backups are the operator's to delete, so they are only named."""
+    folders = [home / BACKUPS, *sorted(home.glob("replaced-*"))]
+    return [
+        f"Whatever the backups in the home's folder {folder.name} hold, until an admin deletes them."
+        for folder in folders
+        if folder.is_dir() and any(folder.iterdir())
+    ]

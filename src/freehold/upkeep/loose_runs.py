@@ -16,9 +16,11 @@ from freehold.runs.tables import (
 _AT_ONCE = 100
 
 
-async def erase(app: App, which: sa.ColumnElement[bool]) -> int:
-    """Those that have ended, a few at a time, so that nobody waits long for the database."""
-    ended = sa.select(runs.c.id).where(runs.c.chat_id.is_(None), runs.c.state.not_in(UNFINISHED))
+async def erase(app: App, which: sa.ColumnElement[bool], *, even_unfinished: bool = False) -> int:
+    """Erase them a few at a time, so that nobody waits long for the database."""
+    ended = sa.select(runs.c.id).where(runs.c.chat_id.is_(None))
+    if not even_unfinished:
+        ended = ended.where(runs.c.state.not_in(UNFINISHED))
 
     def erase(tx: sa.Connection) -> list[str]:
         run_ids = list(tx.scalars(ended.where(which).limit(_AT_ONCE)))
@@ -36,6 +38,7 @@ async def erase(app: App, which: sa.ColumnElement[bool]) -> int:
 
     count = 0
     while run_ids := await app.database.write(erase):
+        await app.stopping.halt(*run_ids)
         await app.stopping.drop_prefixes(run_ids)
         count += len(run_ids)
     return count

@@ -27,6 +27,9 @@ IMPERSONAL = {
     "heads": "Hashes, by which the ledger still verifies.",
     "spending": "Amounts. Without them, erasing would reset a cap.",
     "reminders": "Ids and times, which go when they fall due.",
+    "copies": "Ids, by which other people's copies of shared things can still be raised.",
+    "raised": "Ids and classes, for the same purpose.",
+    "cleanups": "Ids, which go once the work is done.",
     "embedders": "The installation's.",
 } | dict.fromkeys(DISPOSABLE, "The state of processes.")
 
@@ -69,6 +72,7 @@ def rows_of(account_id: str) -> dict[sa.Table, sa.ColumnElement[bool]]:
             relations: relations.c.memory_id.in_(ids(memories)),
             uses: uses.c.account_id == account_id,
             forgotten: forgotten.c.chat_id.in_(ids(run.chats)),
+            run.brought_files: run.brought_files.c.chat_id.in_(ids(run.chats)),
             personal.files: personal.files.c.version_id.in_(ids(personal.versions)),
             deliveries: deliveries.c.task_id.in_(ids(tasks)),
             automation.schedules: owned(automation.schedules)

@@ -20,6 +20,7 @@ from freehold.library.records import files
 from freehold.memory.tables import memories, uses
 from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, projects, runs
 from freehold.skills.personal import versions
+from freehold.store.cleanups import Cleanup
 from freehold.store.schema import first_id, now
 from freehold.tasks.tables import CLOSED, tasks
 from freehold.upkeep import loose_runs
@@ -134,17 +135,16 @@ async def _remove_files(app: App, before: int) -> int:
     while unused and (after := await app.database.read(strike_next, after)):
         pass
 
-    def hide(tx: sa.Connection) -> list[sa.Row[str, str]]:
+    def hide(tx: sa.Connection) -> list[Cleanup]:
         """With a last look at what has happened meanwhile."""
         gone = sorted(unused - _named_by_runs(tx, _active_since(began)) - _named_elsewhere(tx))
-        hiding = files.update().values(ready=False).returning(files.c.store, files.c.id)
         batches = (gone[start : start + _AT_ONCE] for start in range(0, len(gone), _AT_ONCE))
-        return [row for ids in batches for row in tx.execute(hiding.where(files.c.id.in_(ids)))]
+        return [app.library.hide(tx, files.c.id.in_(ids)) for ids in batches]
 
     hidden = await app.database.write(hide) if unused else []
-    for store, file_id in hidden:
-        await app.library.remove(store, file_id)
-    return len(hidden)
+    for cleanup in hidden:
+        await app.cleanups.carry_out(cleanup)
+    return sum(len(cleanup.about["file_ids"]) for cleanup in hidden)
 
 
 def _named_by_runs(tx: sa.Connection, which: sa.ColumnElement[bool]) -> set[str]:

@@ -1,9 +1,10 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { newKey, post, put } from "../api";
+import { RaiseForm } from "../pages/parts/Raise";
 import { Link } from "../router";
 import type { Chat, DataClass, Meter } from "../types";
 import { useGrant } from "../ui/account";
-import { FormDialog } from "../ui/Dialog";
+import { TitledDialog } from "../ui/Dialog";
 import { Icon } from "../ui/Icon";
 import { lazy } from "../ui/lazy";
 import { Pending } from "../ui/Pending";
@@ -180,17 +181,15 @@ export function ChatPage({ id }: { id: string }) {
         </Composer>
       )}
       {raising && (
-        <FormDialog
-          title={`Make this chat ${raising}?`}
-          action="Raise"
-          onSubmit={() => changeChat(id, { data_class: raising })}
-          onClose={() => setRaising(undefined)}
-        >
-          <p>
-            This limits where its contents may go from now on. A chat's data class cannot be lowered
-            again.
-          </p>
-        </FormDialog>
+        <TitledDialog title={`Make this chat ${raising}?`} onClose={() => setRaising(undefined)}>
+          <RaiseForm
+            path={`/chats/${id}`}
+            lowest={raising}
+            onRaised={chatsChanged}
+            close={() => setRaising(undefined)}
+            isFixed
+          />
+        </TitledDialog>
       )}
     </>
   );

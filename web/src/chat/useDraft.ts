@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { newKey } from "../api";
+import { get, newKey } from "../api";
 import type { Attachment } from "../types";
 import { useAccount } from "../ui/account";
 import { stored } from "../ui/stored";
@@ -18,10 +18,20 @@ const slot = (account: string, place: string) => `draft:${account}:${place}`;
 export const forgetDraft = (account: string, place: string) =>
   stored.write(slot(account, place), null);
 
-/** A sign-in can end without Sign out, and the next person must not inherit what was typed. */
-export function forgetOthersDrafts(account: string) {
-  for (const name of stored.names())
-    if (name.startsWith("draft:") && !name.startsWith(slot(account, ""))) stored.write(name, null);
+/**
+ * Drops the drafts of other accounts, of this one from before its data was erased, and of chats
+ * that have been deleted. Any of those may have happened in another browser.
+ */
+export function forgetStaleDrafts(account: string, erasedAt: number | null) {
+  const erasure = `erased:${account}`;
+  const wasErased = stored.read(erasure) !== erasedAt;
+  stored.write(erasure, erasedAt);
+  for (const name of stored.names().filter((name) => name.startsWith("draft:"))) {
+    const forget = () => stored.write(name, null);
+    const [, chat] = /^(?:task:)?([0-9a-f]{25})$/.exec(name.replace(slot(account, ""), "")) ?? [];
+    if (wasErased || !name.startsWith(slot(account, ""))) forget();
+    else if (chat) get(`/chats/${chat}`).catch(({ status }) => status === 404 && forget());
+  }
 }
 
 /** What has been typed and attached at a place. It outlives a reload, and a visit elsewhere. */

@@ -1,3 +1,4 @@
+import { Dependents } from "./parts/Dependents";
 import { useState } from "preact/hooks";
 import { post, remove } from "../api";
 import { Link, navigate } from "../router";
@@ -60,9 +61,9 @@ export default function CollectionPage({ id }: { id: string }) {
                   title={`Delete ${collection.name}?`}
                   class="button"
                   onConfirm={() => remove(`/collections/${id}`).then(() => navigate("/knowledge"))}
+ details={<Dependents path={`/collections/${id}`} />}
                 >
-                  Its documents can no longer be searched, and pasted texts are deleted. Files stay
-                  in the library.
+                  The collection is deleted for good{collection.group_name && ", for the whole group"}. Files stay in the library.
                 </Confirm>
               </>
             )}

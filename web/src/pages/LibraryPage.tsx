@@ -6,6 +6,8 @@ import { Text } from "../ui/fields";
 import { contentOf, Download, PreviewButton } from "./files/Preview";
 import { DropZone, FileButton, Transfers, useUploads } from "./files/Uploads";
 import { ClassChoice, ClassTag } from "./parts/DataClass";
+import { Dependents } from "./parts/Dependents";
+import { RaiseButton } from "./parts/Raise";
 import { bytes, day } from "./parts/format";
 import { Row, Rows } from "./parts/Rows";
 import { Sheet } from "./parts/Sheet";
@@ -85,13 +87,15 @@ function FileRow({ file, onChange }: { file: LibraryFile; onChange: () => Promis
               </Form>
             )}
           </DialogButton>
+          <RaiseButton path={`/files/${id}`} of={data_class} subject={name} onRaised={onChange} />
           <Confirm
             label="Delete"
             subject={name}
             title={`Delete ${name}?`}
             onConfirm={() => remove(`/files/${id}`).then(onChange)}
+            details={<Dependents path={`/files/${id}`} />}
           >
-            The file is deleted for good, and links to it stop working.
+            The file is deleted for good, and links to it stop working. Chats that have used it keep their own copies until you delete those chats.
           </Confirm>
         </>
       )}

@@ -43,8 +43,9 @@ export function DialogButton(
 export function Confirm({
   onConfirm,
   children,
+  details,
   ...button
-}: Props & { onConfirm: () => Promise<unknown>; children: ComponentChildren }) {
+}: Props & { onConfirm: () => Promise<unknown>; children: ComponentChildren; details?: ComponentChildren }) {
   return (
     <DialogButton {...button}>
       {(close) => (
@@ -55,6 +56,7 @@ export function Confirm({
           onCancel={close}
         >
           <p>{children}</p>
+          {details}
         </Form>
       )}
     </DialogButton>

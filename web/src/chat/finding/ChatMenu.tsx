@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
-import { remove } from "../../api";
+import { patch, remove } from "../../api";
 import { navigate } from "../../router";
 import type { Chat } from "../../types";
 import { useAccount } from "../../ui/account";
-import { FormDialog } from "../../ui/Dialog";
+import { FormDialog, TitledDialog } from "../../ui/Dialog";
 import { Menu } from "../../ui/Menu";
 import { Problem } from "../../ui/Problem";
 import { LearnDialog } from "../learning/LearnDialog";
@@ -14,6 +14,7 @@ type Asking = "rename" | "move" | "learn" | "delete" | { changes: Partial<Chat>;
 
 export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
   const [asking, setAsking] = useState<Asking>();
+  const [renamed, setRenamed] = useState<[string, string][]>([]);
   const account = useAccount();
   const projects = useLists().projects.data?.items ?? [];
   const teaches = account.grants.includes("skills") && chat.head_id && !chat.task && !chat.proposal;
@@ -25,6 +26,16 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
     // An open chat would be marked as read again at once.
     leave();
     change({ unread: true });
+  };
+  const move = async (project_id: string | null) => {
+    const moved = await patch<{ renamed: Record<string, string> }>(`/chats/${chat.id}`, { project_id });
+    setRenamed(Object.entries(moved.renamed));
+    if (!Object.keys(moved.renamed).length) chatsChanged();
+  };
+  // The list may drop this menu once it learns of the move, so it learns only now.
+  const closeRenamed = () => {
+    setRenamed([]);
+    chatsChanged();
   };
   const erase = async () => {
     await remove(`/chats/${chat.id}`);
@@ -77,7 +88,7 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
           title="Move chat"
           action="Move"
           onClose={onClose}
-          onSubmit={(values) => changeChat(chat.id, { project_id: values.text("project") || null })}
+          onSubmit={(values) => move(values.text("project") || null)}
         >
           <label>
             Project
@@ -91,10 +102,21 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
             </select>
           </label>
           <p class="hint">
-            The chat's files move into the project for good, and its other chats take on this one's
-            data class if that is higher.
+            The chat takes its files along. A project that it leaves keeps a copy of them. A project that it joins takes on its data class, if that is higher.
           </p>
         </FormDialog>
+      )}
+      {renamed.length > 0 && (
+        <TitledDialog title="Some files have new names" onClose={closeRenamed}>
+          <p>Files of a project cannot share a name. The assistant is told of the new names.</p>
+          <ul>
+            {renamed.map(([old, now]) => (
+              <li key={old}>
+                {old} is now {now}
+              </li>
+            ))}
+          </ul>
+        </TitledDialog>
       )}
       {asking === "delete" && (
         <FormDialog
@@ -106,8 +128,9 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
         >
           <p>
             “{chat.title || "Untitled"}” will be erased, with all its branches and its own
-            workspace. This cannot be undone. Files in the library stay.
+            workspace. This cannot be undone. Memories, reminders and files in the library stay.
           </p>
+          {chat.project_id && !chat.proposal && <p>Its files stay in its project, until that is deleted.</p>}
           {chat.task && <p>Its task is erased too, with the diff and the evidence.</p>}
         </FormDialog>
       )}

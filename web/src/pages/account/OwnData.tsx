@@ -4,18 +4,24 @@ import { ACCOUNT_CHANGED } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form } from "../../ui/Form";
 import { Text } from "../../ui/fields";
+import { type Departure, Departures } from "../parts/Raise";
 import { Section } from "../parts/Sheet";
 
 interface Erased {
   kept: string[];
+  left: Departure[];
 }
 
 export function OwnData({ name }: { name: string }) {
   const [erased, setErased] = useState<Erased>();
   const erase = async (confirm: string) => {
-    setErased(await post<Erased>("/me/erase", { confirm }));
-    dispatchEvent(new Event("freehold:chats"));
-    dispatchEvent(new Event(ACCOUNT_CHANGED));
+    try {
+      setErased(await post<Erased>("/me/erase", { confirm }));
+    } finally {
+      // Most of the data is gone even if some files have yet to follow.
+      dispatchEvent(new Event("freehold:chats"));
+      dispatchEvent(new Event(ACCOUNT_CHANGED));
+    }
   };
   return (
     <Section
@@ -36,8 +42,8 @@ export function OwnData({ name }: { name: string }) {
             >
               <p>
                 This stops your runs and deletes your chats, files, documents, memories, skills,
-                schedules, workspaces, keys and secrets, also what you have shared. It cannot be
-                undone. Your account stays, and so do backups that the operator has already taken.
+                schedules, workspaces, unsent drafts, keys and secrets, also what you have shared. It cannot be
+                undone. Your account stays. So do backups, what other people have copied, and what was sent to cloud models or outside services.
               </p>
               <Text label={`Type ${name} to confirm`} name="confirm" autocomplete="off" required />
             </Form>
@@ -53,6 +59,12 @@ export function OwnData({ name }: { name: string }) {
             <li key={line}>{line}</li>
           ))}
         </ul>
+      ) : null}
+      {erased?.left.length ? (
+        <div class="hint">
+          <p>Copies had been sent to these places, where Freehold cannot erase them:</p>
+          <Departures left={erased.left} />
+        </div>
       ) : null}
     </Section>
   );

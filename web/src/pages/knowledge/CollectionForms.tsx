@@ -12,7 +12,7 @@ function Canonical({ initial }: { initial?: boolean }) {
     <Tick
       label="Canonical"
       name="canonical"
-      hint="Its passages come with a message unasked, and outrank any memory."
+      hint="Its matching passages come with a message unasked, and outrank any memory. A chat whose memory is off gets none."
       initial={initial}
     />
   );

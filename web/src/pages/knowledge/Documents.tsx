@@ -6,6 +6,7 @@ import { Confirm } from "../../ui/DialogButton";
 import { Problem } from "../../ui/Problem";
 import { ClassTag } from "../parts/DataClass";
 import { count } from "../parts/format";
+import { RaiseButton } from "../parts/Raise";
 import { Row, Rows } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
@@ -49,6 +50,8 @@ export function Documents(props: { collection: Collection; onChange: () => Promi
             below={document.state === "failed" && <Problem text={document.problem} />}
           >
             {(managed || document.added_by === me) && (
+<>
+<RaiseButton path={`/documents/${document.id}`} of={document.data_class} subject={document.title} onRaised={list.reload} />
               <Confirm
                 label="Remove"
                 subject={document.title}
@@ -58,6 +61,7 @@ export function Documents(props: { collection: Collection; onChange: () => Promi
                 Searches no longer find it, and citations of it stop opening.{" "}
                 {document.file_id ? "Its file stays in the library." : "Its text is deleted."}
               </Confirm>
+</>
             )}
           </Row>
         )}

@@ -9,6 +9,7 @@ import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { useEvent } from "../../ui/useEvent";
 import { ClassTag } from "../parts/DataClass";
 import { day } from "../parts/format";
+import { RaiseButton } from "../parts/Raise";
 import { Row, Rows } from "../parts/Rows";
 import { useList } from "../parts/useList";
 import { MemoryForm } from "./MemoryForm";
@@ -19,6 +20,29 @@ export function useScope({ scope, project_id, mine }: Memory) {
   if (scope === "project") return `The project ${project?.name ?? ""}`;
   if (scope === "shared") return mine ? "Shared with everyone" : "Shared by someone else";
   return "Personal";
+}
+
+function Forgetting({ id }: { id: string }) {
+  const versions = useList<Memory>(`/memories/${id}/versions`).data ?? [];
+  return (
+    <>
+      {versions.length > 0 && (
+        <>
+          <p>So are its other versions and duplicates:</p>
+          <ul>
+            {versions.map((version) => (
+              <li key={version.id}>“{version.text}”</li>
+            ))}
+          </ul>
+        </>
+      )}
+      <p class="hint">
+        Where a chat has repeated its words or numbers, they are hidden from the model from now on.
+        The model may still see the same thing said in quite other words, or written in a file. You
+        can still read those chats and files until you delete them.
+      </p>
+    </>
+  );
 }
 
 export function MemoryButtons(props: {
@@ -37,14 +61,16 @@ export function MemoryButtons(props: {
           {(close) => <MemoryForm old={memory} onSaved={props.onCorrected} close={close} />}
         </DialogButton>
       )}
+      {memory.mine && (<RaiseButton path={`/memories/${memory.id}`} of={memory.data_class} onRaised={chatsChanged} {...button} />)}
       {(memory.mine || admin) && (
         <Confirm
           label="Forget"
           title="Forget this memory?"
           onConfirm={() => remove(`/memories/${memory.id}`).then(props.onForgotten)}
+          details={<Forgetting id={memory.id} />}
           {...button}
         >
-          “{memory.text}” is erased for good, and no model is given it again.
+          “{memory.text}” is erased for good.
         </Confirm>
       )}
     </>

@@ -1,0 +1,101 @@
+"""Forget a memory with its other versions and duplicates, and mark the chats that repeat it."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import asdict
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import Account
+from freehold.labels import kind_of
+from freehold.memory import records
+from freehold.memory.quotes import Trace
+from freehold.memory.records import Memory
+from freehold.memory.tables import forgotten, memories, uses
+from freehold.memory.values import codes_in, values_in
+from freehold.search.index import Index
+from freehold.store import origins
+
+#: Returns the ids of the chats in which a message has this text.
+Finder = Callable[[str], Iterable[str]]
+
+#: A shorter memory, such as "Yes", is in many chats by chance.
+_TELLING_CHARACTERS = 12
+
+
+def with_versions(tx: sa.Connection, account: Account, memory: Memory) -> list[Memory]:
+    """Return a memory, its corrections, what it corrected, and the duplicates of each of those."""
+    owner_id = tx.scalar(sa.select(memories.c.owner_id).filter_by(id=memory.id))
+    # An admin who removes a shared memory does not reach its owner's personal ones.
+    allowed = (memories.c.owner_id == owner_id) & (sa.literal(memory.mine) | _is_shared())
+    found, newest = {memory.id: memory}, [memory]
+    while newest:
+        related = sa.or_(*(_related_to(tx, one) for one in newest))
+        newest = records.where(tx, account, allowed, related, memories.c.id.not_in(found))
+        found |= {one.id: one for one in newest}
+    return list(found.values())
+
+
+def forget(tx: sa.Connection, index: Index, gone: Collection[Memory], find: Finder) -> set[str]:
+    """Delete these memories. Return the chats whose prompts must be rebuilt without them."""
+    chat_ids: set[str] = set()
+    for memory in gone:
+        # A chat that had the memory loses all its values. Any other loses only its codes.
+        codes = codes_in(memory.text)
+        whole = [memory.text.rstrip(".!")] if len(memory.text) > _TELLING_CHARACTERS else []
+        repeating = {chat_id for text in [*codes, *whole] for chat_id in find(text)}
+        values = dict.fromkeys(repeating, codes)
+        values |= dict.fromkeys(_chats_that_had(tx, memory), values_in(memory))
+        _delete(tx, memory, values)
+        chat_ids |= values.keys()
+    index.remove(tx, [memory.id for memory in gone], without_trace=True)
+    return chat_ids
+
+
+def withdraw(tx: sa.Connection, index: Index, memory: Memory) -> set[str]:
+    """Undo the saving of a memory. Its values may be in the one that it replaced, so they stay."""
+    chat_ids = _chats_that_had(tx, memory)
+    _delete(tx, memory, {chat_id: set() for chat_id in chat_ids})
+    index.remove(tx, [memory.id], without_trace=True)
+    return chat_ids
+
+
+def _delete(tx: sa.Connection, memory: Memory, values_by_chat: dict[str, set[str]]) -> None:
+    if tx.execute(memories.delete().filter_by(id=memory.id)).rowcount:
+        # A run may have recalled it, and not yet have recorded that. It finds the row by its id.
+        rows = [
+            asdict(Trace.of(memory.id, memory.text, values)) | {"chat_id": chat_id}
+            for chat_id, values in (values_by_chat or {"": set()}).items()
+        ]
+        tx.execute(forgotten.insert(), rows)
+    origins.forget_unless_copied(tx, f"memory:{memory.id}")
+
+
+def _chats_that_had(tx: sa.Connection, memory: Memory) -> set[str]:
+    """Return the chats that recalled a memory or saved it."""
+    recalled = sa.select(uses.c.chat_id).where(uses.c.memory_id == memory.id)
+    holders = sa.select(origins.copies.c.target).filter_by(source=f"memory:{memory.id}")
+    saved = {name.removeprefix("chat:") for name in tx.scalars(holders) if kind_of(name) == "chat"}
+    return {*tx.scalars(recalled.where(uses.c.chat_id.is_not(None)))} | saved
+
+
+def _is_shared() -> sa.ColumnElement[bool]:
+    return memories.c.scope == "shared"
+
+
+def _related_to(tx: sa.Connection, memory: Memory) -> sa.ColumnElement[bool]:
+    held = memories.c
+    # A proposal that was never accepted is no version of the memory that it meant to replace.
+    replaced = memory.replaces if memory.status in ("verified", "superseded") else None
+    digest = tx.scalar(sa.select(held.digest).filter_by(id=memory.id))
+    related = [
+        held.id.in_({replaced, memory.superseded_by} - {None}),
+        held.replaces == memory.id,
+        held.superseded_by == memory.id,
+        held.digest == digest,
+    ]
+    # A chat that recalled it may have saved its code again, in other words.
+    if codes := codes_in(memory.text):
+        recalled_in = sa.select("/chats/" + uses.c.chat_id).where(uses.c.memory_id == memory.id)
+        repeats = (sa.func.lower(held.text).contains(code, autoescape=True) for code in codes)
+        related.append(held.source.in_(recalled_in) & (held.id > memory.id) & sa.and_(*repeats))
+    return sa.or_(*related)

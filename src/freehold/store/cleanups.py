@@ -1,0 +1,107 @@
+"""Work outside the database that must follow a commit, such as deleting a chat's workspace.
+
+The intent is recorded in that commit, and is removed once the work is done. So a crash or an outage
+only delays it. Each kind of work must be safe to do twice.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from freehold.errors import FreeholdError
+from freehold.store.database import Database
+from freehold.store.schema import metadata, new_id
+
+table = sa.Table(
+    "cleanups",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    # The arguments of the work. They are ids, and never a person's text.
+    sa.Column("about", sa.JSON, nullable=False),
+)
+
+Work = Callable[..., Awaitable[object]]
+
+_RETRY_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Cleanup:
+    id: str
+    kind: str
+    about: dict[str, Any]
+
+
+def record(tx: sa.Connection, kind: str, **about: Any) -> Cleanup:
+    tx.execute(table.insert(), vars(cleanup := Cleanup(new_id(), kind, about)))
+    return cleanup
+
+
+def strike(tx: sa.Connection, cleanup: Cleanup) -> None:
+    tx.execute(table.delete().filter_by(id=cleanup.id))
+
+
+def unfinished(tx: sa.Connection) -> list[Cleanup]:
+    return [Cleanup(**row) for row in tx.execute(sa.select(table).order_by(table.c.id)).mappings()]
+
+
+class Cleanups:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        #: The function that does each kind of work.
+        self.work: dict[str, Work] = {}
+        #: Why each cleanup that this process has tried is still unfinished, by its id.
+        self.problems: dict[str, str] = {}
+        self._running: dict[str, asyncio.Task[str | None]] = {}
+
+    async def carry_out(self, cleanup: Cleanup, work: Work | None = None) -> str | None:
+        """Do the work, even if the caller leaves. If it must be tried again, return the reason.
+
+        A caller that wants to see the work's results gives its own function for this first try.
+        """
+        if cleanup.id not in self._running:
+            work = work or partial(self.work[cleanup.kind], **cleanup.about)
+            self._running[cleanup.id] = asyncio.create_task(self._try(cleanup, work))
+        return await asyncio.shield(self._running[cleanup.id])
+
+    async def resume(self) -> None:
+        """Do the work that was left unfinished when Freehold last stopped."""
+        for cleanup in await self._database.read(unfinished):
+            await self.carry_out(cleanup)
+
+    async def retry_forever(self) -> None:
+        """Another process may be at work on a new cleanup, so only one seen twice is taken up."""
+        seen: list[Cleanup] = []
+        while True:
+            await asyncio.sleep(_RETRY_SECONDS)
+            earlier, seen = seen, await self._database.read(unfinished)
+            for cleanup in seen:
+                if cleanup in earlier or cleanup.id in self.problems:
+                    await self.carry_out(cleanup)
+
+    async def close(self) -> None:
+        for task in (tasks := list(self._running.values())):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _try(self, cleanup: Cleanup, work: Work) -> str | None:
+        try:
+            await work()
+            await self._database.scrub()
+            await self._database.write(strike, cleanup)
+            self.problems.pop(cleanup.id, None)
+        except (FreeholdError, OSError) as error:
+            if cleanup.id not in self.problems:
+                log.warning("A deletion or move is unfinished, and will be tried again. %s", error)
+            self.problems[cleanup.id] = str(error)
+        finally:
+            del self._running[cleanup.id]
+        return self.problems.get(cleanup.id)

@@ -1,0 +1,128 @@
+"""Carry a chat's files between its own workspace and a project's. No link is ever followed.
+
+Each function can be called again after a crash, and then does what is left.
+"""
+
+import itertools
+import os
+import shutil
+import stat
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import file_digest
+from pathlib import PurePosixPath
+
+from freehold.errors import Invalid
+from freehold.workspace.files import Workspace
+
+#: Every chat has these folders, and the names in them rarely clash.
+_COMMON_FOLDERS = ("files", ".freehold", ".freehold/output")
+#: Folders that both workspaces have are compared to this depth.
+_MAX_DEPTH = 8
+
+
+@dataclass(frozen=True)
+class Move:
+    path: str
+    new_path: str
+    #: The other workspace already has the same bytes at that path.
+    is_duplicate: bool = False
+
+
+def plan_moves(source: Workspace, target: Workspace, folder: str = ".") -> list[Move]:
+    """Say where each file or folder of `source` can go, so that nothing in `target` changes."""
+    names, taken = _names_in(source, folder), _names_in(target, folder)
+    reserved, moves = names | taken, []
+    for name in sorted(names):
+        path = str(PurePosixPath(folder, name))
+        if name not in taken:
+            moves.append(Move(path, path))
+        elif (merged := _merged(source, target, path)) is not None:
+            moves += merged
+        else:
+            reserved.add(free := _free_name(name, reserved))
+            moves.append(Move(path, str(PurePosixPath(folder, free))))
+    return moves
+
+
+def make_moves(source: Workspace, target: Workspace, moves: list[Move]) -> None:
+    """A path that has been taken since the plan was made is left for the next plan."""
+    for move in moves:
+        with (
+            source.folder_of(move.path) as (old_folder, old_name),
+            target.folder_of(move.new_path, create=True) as (new_folder, new_name),
+        ):
+            if move.is_duplicate:
+                os.unlink(old_name, dir_fd=old_folder)
+            elif not target.exists(move.new_path):
+                os.rename(old_name, new_name, src_dir_fd=old_folder, dst_dir_fd=new_folder)
+
+
+def copy_files(
+    source: Workspace,
+    target: Workspace,
+    paths: Collection[str],
+    new_path_of: Callable[[str], str],
+    *,
+    is_source_doomed: bool,
+) -> None:
+    """Copy these files and folders. A doomed source gives up its bytes, which needs no room."""
+    for path in dict.fromkeys(found for top in paths for found in _walk(source, top)):
+        if target.exists(new_path := new_path_of(path)):
+            continue
+        with (
+            source.folder_of(path) as (old_folder, old_name),
+            target.folder_of(new_path, create=True) as (new_folder, new_name),
+            # Another chat's command may remove a file meanwhile, or make it unreadable.
+            suppress(FileNotFoundError, PermissionError),
+        ):
+            about = os.lstat(old_name, dir_fd=old_folder)
+            if stat.S_ISLNK(about.st_mode):
+                os.symlink(os.readlink(old_name, dir_fd=old_folder), new_name, dir_fd=new_folder)
+            elif stat.S_ISREG(about.st_mode) and is_source_doomed and about.st_nlink == 1:
+                folders = {"src_dir_fd": old_folder, "dst_dir_fd": new_folder}
+                os.link(old_name, new_name, **folders, follow_symlinks=False)
+            elif stat.S_ISREG(about.st_mode) and source.has(path):
+                with source.reading(path) as old, target.writing(new_path) as new:
+                    shutil.copyfileobj(old, new)
+                with target.reading(new_path) as written:
+                    os.fchmod(written.fileno(), about.st_mode & 0o777)
+
+
+def _merged(source: Workspace, target: Workspace, path: str) -> list[Move] | None:
+    """Return how to merge what both have at a path, or None if it needs another name."""
+    if source.is_folder(path) and target.is_folder(path) and path.count("/") < _MAX_DEPTH:
+        inner = plan_moves(source, target, path)
+        # The files of a folder belong together, so one clash renames the folder.
+        has_clash = any(move.new_path != move.path for move in inner)
+        return None if has_clash and path not in _COMMON_FOLDERS else inner
+    with suppress(Invalid), source.reading(path) as one, target.reading(path) as other:
+        if file_digest(one, "sha256").digest() == file_digest(other, "sha256").digest():  # type: ignore[arg-type]
+            return [Move(path, path, is_duplicate=True)]
+    return None
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    parts = PurePosixPath(name)
+    stem = os.fsdecode(os.fsencode(parts.stem)[:200]) if len(name) > 50 else parts.stem
+    numbered = (f"{stem}-{number}{parts.suffix[:10]}" for number in itertools.count(2))
+    return next(free for free in numbered if free not in taken)
+
+
+def _names_in(workspace: Workspace, folder: str) -> set[str]:
+    if not workspace.root.exists():
+        return set()
+    with workspace.folder_of(f"{folder}/_") as (descriptor, _):
+        return set(os.listdir(descriptor))  # noqa: PTH208
+
+
+def _walk(workspace: Workspace, top: str) -> Iterator[str]:
+    """Yield the path of everything at or below `top` that is not a folder."""
+    left = [top] if workspace.exists(top) else []
+    while left:
+        if not workspace.is_folder(path := left.pop()):
+            yield path
+            continue
+        with suppress(Invalid):
+            left += [str(PurePosixPath(path, name)) for name in _names_in(workspace, path)]
