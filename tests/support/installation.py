@@ -179,6 +179,14 @@ class Installation:
         files = [self._log, *(path for path in self.home.rglob("*") if path.is_file())]
         return [path.name for path in files if text.encode() in path.read_bytes()]
 
+    def tables_with(self, word):
+        with self.transaction() as tx:
+            return [
+                name
+                for name in sa.inspect(tx).get_table_names()
+                if word in repr(tx.exec_driver_sql(f'SELECT * FROM "{name}"').all()).lower()
+            ]
+
     def workspace(self, run):
         return self.home / "workspaces" / run["chat_id"]
 
@@ -196,15 +204,18 @@ class User(httpx.Client):
     def act(self, path, /, **body):
         return _json(self.post(path, json=body))
 
+    def change(self, path, /, **body):
+        return _json(self.patch(path, json=body))
+
     def upload(self, name, content, **fields):
         return _json(self.post("/api/files", files={"file": (name, content)}, data=fields))
 
     def chat(self, **choices):
         return self.act("/api/chats", **choices)["id"]
 
-    def say(self, text, chat=None):
+    def say(self, text, chat=None, **more):
         text = getattr(text, "text", text)
-        return self.act(f"/api/chats/{chat or self.chat()}/messages", text=text)["run_id"]
+        return self.act(f"/api/chats/{chat or self.chat()}/messages", text=text, **more)["run_id"]
 
     def run(self, run_id):
         return self.read(f"/api/runs/{run_id}")
@@ -218,8 +229,8 @@ class User(httpx.Client):
 
         return eventually(at_rest, 200, longest_pause=0.3)
 
-    def ask(self, text, chat=None):
-        return self.rest(self.say(text, chat))
+    def ask(self, text, chat=None, **more):
+        return self.rest(self.say(text, chat, **more))
 
     def decide(self, run, verdict=None, **more):
         """Settle the run's first decision, and return the run at its next rest."""

@@ -4,7 +4,6 @@ import zipfile
 
 import psutil
 import pytest
-import sqlalchemy as sa
 
 from freehold.store import revisions
 from freehold.upkeep import ownership
@@ -66,15 +65,6 @@ def make_everything(user, model, outside, word):
     return said
 
 
-def tables_with(freehold, word):
-    with freehold.transaction() as tx:
-        return [
-            name
-            for name in sa.inspect(tx).get_table_names()
-            if word in repr(tx.exec_driver_sql(f'SELECT * FROM "{name}"').all()).lower()
-        ]
-
-
 def test_a_person_exports_and_erases_all_that_is_theirs_and_nothing_else(
     install, new_database, model, outside, tmp_path
 ):
@@ -119,12 +109,13 @@ def test_a_person_exports_and_erases_all_that_is_theirs_and_nothing_else(
         return [child for child in children if child.name() == "sleep"]
 
     assert sleeping()
-    assert len(tables_with(freehold, "quokka")) >= 20
+    assert len(freehold.tables_with("quokka")) >= 20
     erased = user.act("/api/me/erase", confirm=user.name)
     assert erased.items() >= {"files": 3, "documents": 2, "memories": 2, "kept": []}.items()
-    assert tables_with(freehold, "quokka") == freehold.holds("quokka") == []
+    assert "the host 127.0.0.1" in [place["to"] for place in erased["left"]]
+    assert freehold.tables_with("quokka") == freehold.holds("quokka") == []
     eventually(lambda: not sleeping())
-    assert {*tables_with(freehold, own_id)} - {"pins"} == {"accounts", "tokens", "spending"}
+    assert {*freehold.tables_with(own_id)} - {"pins"} == {"accounts", "tokens", "spending"}
     assert user.ask(model.script("Afresh."))["answer"] == "Afresh."
     assert titles(other, "cellar") == ["About wombat"]
 
@@ -138,9 +129,9 @@ def test_a_person_exports_and_erases_all_that_is_theirs_and_nothing_else(
     freehold.sql("UPDATE files SET store = 'gone' WHERE name = 'for all'")
     told = freehold.run("user", "erase", other.name, typed=other.name, expect=1).stderr
     assert "All is erased but some files" in told
-    assert tables_with(freehold, "wombat") == []
+    assert freehold.tables_with("wombat") == []
+    assert freehold.holds("wombat")
     freehold.sql("UPDATE files SET store = 'folder'")
-    told = freehold.run("user", "erase", other.name, "--confirm", other.name).stdout
-    assert "Chats: 0, files: 1" in told
-    assert tables_with(freehold, "wombat") == freehold.holds("wombat") == []
+    freehold.crash()  # The rest goes at the next start, and nobody has to ask again.
+    assert freehold.tables_with("wombat") == freehold.holds("wombat") == []
     freehold.run("ledger", "verify")

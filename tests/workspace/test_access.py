@@ -83,6 +83,6 @@ def test_a_terminal_or_a_move_gives_the_project_the_chats_labels_and_files(freeh
     assert [p["labels"]["data_class"] for p in user.read("/api/projects")["items"]] == [
         "local-only"
     ] * 2
-    script = model.script(shell("cat d/a d/b d/*-a"), "Done.")
+    script = model.script(shell("cat d/a d-2/a d-2/b"), "Done.")
     user.ask(script, chat)
     assert script.results[-1] == "theirs\nmine\nmine\n[exit code 0]"

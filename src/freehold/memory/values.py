@@ -14,7 +14,10 @@ _TOPIC = re.compile(
     re.IGNORECASE,
 )
 _GROUPED_NUMBER = re.compile(r"\d+(?:[ -]\d+)+")
-_YEAR_DATE_OR_AMOUNT = re.compile(r"(?:19|20)\d\d(?:-\d\d-\d\d)?|\d\d?[./]\d\d?[./]\d+|[\d,.]+00")
+#: Years, dates, times of day, ordinals and round amounts.
+_EVERYDAY_NUMBER = re.compile(
+    r"(?:19|20)\d\d(?:-\d\d-\d\d)?|\d\d?[./]\d\d?[./]\d+|\d\d?(?::\d\d|[a-z]{2})|[\d,.]{1,5}00"
+)
 #: These say who a memory is about, and nothing of them.
 _FILLERS = COMMON | {"user", "user's", "not", "no", "has", "all", "also"}
 
@@ -37,10 +40,5 @@ def values_in(memory: Memory) -> set[str]:
 def codes_in(text: str) -> set[str]:
     """Return the codes, long numbers and addresses, which nobody else says by chance."""
     found = {*_GROUPED_NUMBER.findall(text), *_WORD.findall(text)}
-    return {
-        word.lower()
-        for word in found
-        if len(word) >= 4 and ("@" in word or any(map(str.isdigit, word)))
-        if not _YEAR_DATE_OR_AMOUNT.fullmatch(word)
-        and not re.fullmatch(r"\d\d?(:\d\d|[a-z]{2})", word)
-    }
+    codes = {word.lower() for word in found if len(word) >= 4 and re.search(r"[@\d]", word)}
+    return {code for code in codes if not _EVERYDAY_NUMBER.fullmatch(code)}

@@ -1,7 +1,7 @@
 """Move a chat into, out of or between projects, or delete its project. Its files go with it.
 
-The chat's row changes first, together with a cleanup that carries the files. Until that is done, the
-chat starts no run.
+The chat's row changes first, together with a cleanup that carries the files. Until that is done,
+the chat starts no run.
 """
 
 import asyncio

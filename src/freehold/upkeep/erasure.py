@@ -194,7 +194,7 @@ def _old_copies(home: Path) -> list[str]:
     """Backups are the operator's to delete, so they are only named."""
     folders = [home / BACKUPS, *sorted(home.glob("replaced-*"))]
     return [
-        f"Whatever the backups in the home's folder {folder.name} hold, until an admin deletes them."
+        f"The backups in the home's folder {folder.name}, until an admin deletes them."
         for folder in folders
         if folder.is_dir() and any(folder.iterdir())
     ]

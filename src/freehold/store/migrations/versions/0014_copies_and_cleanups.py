@@ -84,7 +84,7 @@ def upgrade() -> None:
     )
     while batch := list(islice(rows, 1000)):
         tx.execute(copies.insert(), batch)
-    # What its owner had marked local-only left its copies as they were. They rise at the next start.
+    # Marking a thing local-only used to leave its copies as they were. They rise at the next start.
     for kind, name in (("file", "files"), ("chat", "chats")):
         op.execute(
             f"INSERT INTO raised SELECT '{kind}:' || id, data_class, true FROM {name} "
@@ -103,8 +103,8 @@ def _copies_in_the_ledger(tx: sa.Connection) -> Iterator[tuple[str, str, int]]:
         sa.text(
             "SELECT chats.id, name, skill_versions.id FROM skill_versions "
             "JOIN chats ON chats.owner_id = skill_versions.owner_id WHERE chats.id IN "
-            "(SELECT chat_id FROM runs JOIN events ON run_id = runs.id WHERE type = 'skill.loaded') "
-            "ORDER BY number"
+            "(SELECT chat_id FROM runs JOIN events ON run_id = runs.id "
+            "WHERE type = 'skill.loaded') ORDER BY number"
         )
     )
     versions = {(chat_id, name): version_id for chat_id, name, version_id in skills}
