@@ -103,7 +103,9 @@ def test_a_document_and_a_memory_can_be_raised_with_their_files_and_versions(sit
     assert risen(changed) == {("file", file), ("chat", chat)}
     assert user.read("/api/search", q="rent")["items"][0]["data_class"] == "local-only"
     assert risen(user.change(f"/api/memories/{newer}", **LOCAL_ONLY)) >= {("memory", older)}
-    assert user.act("/api/memories", text="I owe 600.", replaces=newer)["data_class"] == "local-only"
+    assert (
+        user.act("/api/memories", text="I owe 600.", replaces=newer)["data_class"] == "local-only"
+    )
 
 
 def test_other_peoples_copies_rise_unnamed_and_cannot_raise_the_original(site, model):

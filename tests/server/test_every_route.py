@@ -26,7 +26,11 @@ PUBLIC = {
 # Bodies that would work for the owner, where the empty one would be refused as malformed.
 BODIES = [{}, {"text": "x"}, {"verdict": "approve"}, {"name": "x"}, {"rating": 1}, {"path": "a"}]
 BODIES += [{"status": "verified"}, {"verdict": "approve", "digest": "x"}]
-BODIES += [{"data_class": "local-only"}, {"rating": "noise"}, {"title": "x", "text": "x", "cron": "@daily"}]
+BODIES += [
+    {"data_class": "local-only"},
+    {"rating": "noise"},
+    {"title": "x", "text": "x", "cron": "@daily"},
+]
 
 
 def routes_of(freehold):

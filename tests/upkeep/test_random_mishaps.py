@@ -87,7 +87,9 @@ class Household:
         return self.chance.choice(found[-6:]) if found else None
 
     def add_file(self):
-        file = self.user.upload("notes.txt", f"gossip {(marker := self.marker(SPREADING))}".encode())
+        file = self.user.upload(
+            "notes.txt", f"gossip {(marker := self.marker(SPREADING))}".encode()
+        )
         self.things.append(Thing("files", file["id"], marker))
 
     def add_document(self):

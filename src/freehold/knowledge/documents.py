@@ -94,7 +94,7 @@ def add(
     if known := tx.execute(same).first():
         row["data_class"] = higher(data_class, known.data_class)
         if row["data_class"] != known.data_class:
-            origins.record_raising(tx, [f"document:{known.id}"], row["data_class"])
+            origins.record_raising(tx, [f"document:{known.id}"], data_class)
         tx.execute(table.update().filter_by(id=known.id), row)
         return str(known.id)
     document_id = new_id()

@@ -103,9 +103,10 @@ class Library:
         for file_id in file_ids:
             query = sa.select(files.c.store).filter_by(id=file_id)
             store = await self.database.read(sa.Connection.scalar, query)
+            if store is None or store in outages:
+                continue
             try:
-                if store and store not in outages:
-                    await self.remove(store, file_id)
+                await self.remove(store, file_id)
             except Unavailable as error:
                 outages[store] = error
         if outages:

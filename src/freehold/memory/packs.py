@@ -192,8 +192,9 @@ class Packs:
     async def _memories(self, wish: Wish, query: str, patience: float) -> list[Memory]:
         found = []
         if wish.entity:
-            walk = memories.walk, wish.reader, wish.entity, wish.depth
-            found += await self.memories.database.read(*walk)
+            found += await self.memories.database.read(
+                memories.walk, wish.reader, wish.entity, wish.depth
+            )
         for memory, hit in await self.memories.search(
             wish.reader, query, _MAX_MEMORIES, thorough=not wish.unasked, patience=patience
         ):

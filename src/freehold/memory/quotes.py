@@ -92,7 +92,10 @@ def traces_of(tx: sa.Connection, ids: Collection[str], chat_id: str | None) -> l
     rows = _TRACES.run(tx, ids=[*ids], chat=chat_id)
     # A memory has a row for each chat. That with the most parts covers the others.
     fullest = {row["id"]: row for row in sorted(rows, key=lambda row: len(row["parts"]))}
-    return [Trace(**row | {"parts": tuple(map(tuple, row["parts"]))}) for row in fullest.values()]
+    return [
+        Trace(row["id"], row["length"], row["digest"], tuple(map(tuple, row["parts"])))
+        for row in fullest.values()
+    ]
 
 
 def scrub(value: Any, traces: Sequence[Trace]) -> Any:

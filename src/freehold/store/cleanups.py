@@ -40,7 +40,7 @@ class Cleanup:
     about: dict[str, Any]
 
 
-def record(tx: sa.Connection, kind: str, **about: Any) -> Cleanup:
+def record(tx: sa.Connection, /, kind: str, **about: Any) -> Cleanup:
     tx.execute(table.insert(), vars(cleanup := Cleanup(new_id(), kind, about)))
     return cleanup
 

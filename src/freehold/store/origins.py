@@ -66,7 +66,7 @@ def record_raising(
     change = insert.on_conflict_do_update(
         index_elements=[raised.c.thing],
         set_={"data_class": data_class, "is_pending": raised.c.is_pending | is_pending},
-        where=raised.c.data_class.in_(up_to(data_class)),
+        where=sa.or_(*(raised.c.data_class == lower for lower in up_to(data_class))),
     )
     if things:
         row = {"data_class": data_class, "is_pending": is_pending}

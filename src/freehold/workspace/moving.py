@@ -10,11 +10,10 @@ import stat
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from hashlib import file_digest
 from pathlib import PurePosixPath
 
 from freehold.errors import Invalid
-from freehold.workspace.files import Workspace
+from freehold.workspace.files import MOUNT, Workspace
 
 #: Every chat has these folders, and the names in them rarely clash.
 _COMMON_FOLDERS = ("files", ".freehold", ".freehold/output")
@@ -97,10 +96,17 @@ def _merged(source: Workspace, target: Workspace, path: str) -> list[Move] | Non
         # The files of a folder belong together, so one clash renames the folder.
         has_clash = any(move.new_path != move.path for move in inner)
         return None if has_clash and path not in _COMMON_FOLDERS else inner
+    return [Move(path, path, is_duplicate=True)] if _is_the_same(source, target, path) else None
+
+
+def _is_the_same(source: Workspace, target: Workspace, path: str) -> bool:
+    if link := source.link_target(MOUNT / path):
+        return link == target.link_target(MOUNT / path)
     with suppress(Invalid), source.reading(path) as one, target.reading(path) as other:
-        if file_digest(one, "sha256").digest() == file_digest(other, "sha256").digest():  # type: ignore[arg-type]
-            return [Move(path, path, is_duplicate=True)]
-    return None
+        while (part := one.read(1 << 20)) == other.read(1 << 20):
+            if not part:
+                return True
+    return False
 
 
 def _free_name(name: str, taken: Collection[str]) -> str:

@@ -1,4 +1,3 @@
-import { Dependents } from "./parts/Dependents";
 import { useState } from "preact/hooks";
 import { post, remove } from "../api";
 import { Link, navigate } from "../router";
@@ -8,6 +7,7 @@ import { useAction } from "../ui/useAction";
 import { Adding } from "./knowledge/Adding";
 import { EditCollection } from "./knowledge/CollectionForms";
 import { Documents } from "./knowledge/Documents";
+import { Dependents } from "./parts/Dependents";
 import "./knowledge/knowledge.css";
 import { Results } from "./knowledge/Results";
 import { SyncState, useCollections, useDescription } from "./knowledge/standing";
@@ -61,9 +61,10 @@ export default function CollectionPage({ id }: { id: string }) {
                   title={`Delete ${collection.name}?`}
                   class="button"
                   onConfirm={() => remove(`/collections/${id}`).then(() => navigate("/knowledge"))}
- details={<Dependents path={`/collections/${id}`} />}
+                  details={<Dependents path={`/collections/${id}`} />}
                 >
-                  The collection is deleted for good{collection.group_name && ", for the whole group"}. Files stay in the library.
+                  The collection is deleted for good
+                  {collection.group_name && ", for the whole group"}. Files stay in the library.
                 </Confirm>
               </>
             )}

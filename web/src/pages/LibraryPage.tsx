@@ -7,8 +7,8 @@ import { contentOf, Download, PreviewButton } from "./files/Preview";
 import { DropZone, FileButton, Transfers, useUploads } from "./files/Uploads";
 import { ClassChoice, ClassTag } from "./parts/DataClass";
 import { Dependents } from "./parts/Dependents";
-import { RaiseButton } from "./parts/Raise";
 import { bytes, day } from "./parts/format";
+import { RaiseButton } from "./parts/Raise";
 import { Row, Rows } from "./parts/Rows";
 import { Sheet } from "./parts/Sheet";
 import { Switch } from "./parts/Switch";
@@ -95,7 +95,8 @@ function FileRow({ file, onChange }: { file: LibraryFile; onChange: () => Promis
             onConfirm={() => remove(`/files/${id}`).then(onChange)}
             details={<Dependents path={`/files/${id}`} />}
           >
-            The file is deleted for good, and links to it stop working. Chats that have used it keep their own copies until you delete those chats.
+            The file is deleted for good, and links to it stop working. Chats that have used it keep
+            their own copies until you delete those chats.
           </Confirm>
         </>
       )}

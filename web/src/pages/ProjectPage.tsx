@@ -46,7 +46,8 @@ export default function ProjectPage({ id }: { id: string }) {
               class="button"
               onConfirm={discard}
             >
-              Its chats are kept, each with the files that it was given or has written. So are its files in the library. Anything else in its workspace is deleted for good.
+              Its chats are kept, each with the files that it was given or has written. So are its
+              files in the library. Anything else in its workspace is deleted for good.
             </Confirm>
           </>
         )

@@ -45,7 +45,11 @@ export function Confirm({
   children,
   details,
   ...button
-}: Props & { onConfirm: () => Promise<unknown>; children: ComponentChildren; details?: ComponentChildren }) {
+}: Props & {
+  onConfirm: () => Promise<unknown>;
+  children: ComponentChildren;
+  details?: ComponentChildren;
+}) {
   return (
     <DialogButton {...button}>
       {(close) => (

@@ -28,7 +28,9 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
     change({ unread: true });
   };
   const move = async (project_id: string | null) => {
-    const moved = await patch<{ renamed: Record<string, string> }>(`/chats/${chat.id}`, { project_id });
+    const moved = await patch<{ renamed: Record<string, string> }>(`/chats/${chat.id}`, {
+      project_id,
+    });
     setRenamed(Object.entries(moved.renamed));
     if (!Object.keys(moved.renamed).length) chatsChanged();
   };
@@ -102,7 +104,8 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
             </select>
           </label>
           <p class="hint">
-            The chat takes its files along. A project that it leaves keeps a copy of them. A project that it joins takes on its data class, if that is higher.
+            The chat takes its files along. A project that it leaves keeps a copy of them. A project
+            that it joins takes on its data class, if that is higher.
           </p>
         </FormDialog>
       )}
@@ -130,7 +133,9 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
             “{chat.title || "Untitled"}” will be erased, with all its branches and its own
             workspace. This cannot be undone. Memories, reminders and files in the library stay.
           </p>
-          {chat.project_id && !chat.proposal && <p>Its files stay in its project, until that is deleted.</p>}
+          {chat.project_id && !chat.proposal && (
+            <p>Its files stay in its project, until that is deleted.</p>
+          )}
           {chat.task && <p>Its task is erased too, with the diff and the evidence.</p>}
         </FormDialog>
       )}

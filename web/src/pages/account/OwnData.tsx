@@ -42,8 +42,9 @@ export function OwnData({ name }: { name: string }) {
             >
               <p>
                 This stops your runs and deletes your chats, files, documents, memories, skills,
-                schedules, workspaces, unsent drafts, keys and secrets, also what you have shared. It cannot be
-                undone. Your account stays. So do backups, what other people have copied, and what was sent to cloud models or outside services.
+                schedules, workspaces, unsent drafts, keys and secrets, also what you have shared.
+                It cannot be undone. Your account stays. So do backups, what other people have
+                copied, and what was sent to cloud models or outside services.
               </p>
               <Text label={`Type ${name} to confirm`} name="confirm" autocomplete="off" required />
             </Form>

@@ -50,18 +50,23 @@ export function Documents(props: { collection: Collection; onChange: () => Promi
             below={document.state === "failed" && <Problem text={document.problem} />}
           >
             {(managed || document.added_by === me) && (
-<>
-<RaiseButton path={`/documents/${document.id}`} of={document.data_class} subject={document.title} onRaised={list.reload} />
-              <Confirm
-                label="Remove"
-                subject={document.title}
-                title={`Remove ${document.title}?`}
-                onConfirm={() => remove(`/documents/${document.id}`).then(props.onChange)}
-              >
-                Searches no longer find it, and citations of it stop opening.{" "}
-                {document.file_id ? "Its file stays in the library." : "Its text is deleted."}
-              </Confirm>
-</>
+              <>
+                <RaiseButton
+                  path={`/documents/${document.id}`}
+                  of={document.data_class}
+                  subject={document.title}
+                  onRaised={list.reload}
+                />
+                <Confirm
+                  label="Remove"
+                  subject={document.title}
+                  title={`Remove ${document.title}?`}
+                  onConfirm={() => remove(`/documents/${document.id}`).then(props.onChange)}
+                >
+                  Searches no longer find it, and citations of it stop opening.{" "}
+                  {document.file_id ? "Its file stays in the library." : "Its text is deleted."}
+                </Confirm>
+              </>
             )}
           </Row>
         )}

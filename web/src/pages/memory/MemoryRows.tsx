@@ -61,7 +61,14 @@ export function MemoryButtons(props: {
           {(close) => <MemoryForm old={memory} onSaved={props.onCorrected} close={close} />}
         </DialogButton>
       )}
-      {memory.mine && (<RaiseButton path={`/memories/${memory.id}`} of={memory.data_class} onRaised={chatsChanged} {...button} />)}
+      {memory.mine && (
+        <RaiseButton
+          path={`/memories/${memory.id}`}
+          of={memory.data_class}
+          onRaised={chatsChanged}
+          {...button}
+        />
+      )}
       {(memory.mine || admin) && (
         <Confirm
           label="Forget"

@@ -3,7 +3,12 @@ import { plural } from "./format";
 import { Loaded } from "./Loaded";
 
 interface Found {
-  documents: { title: string; collection: string; added_by: string | null; is_only_copy: boolean }[];
+  documents: {
+    title: string;
+    collection: string;
+    added_by: string | null;
+    is_only_copy: boolean;
+  }[];
   total: number;
   of_others: number;
   projects: string[];

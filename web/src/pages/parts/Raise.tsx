@@ -43,9 +43,7 @@ export function Departures({ left }: { left: Departure[] }) {
 function Report({ raised: { items, others, left } }: { raised: Raised }) {
   return (
     <div role="status">
-      <p>
-        {items.length + others ? "Done. These were made from it, and rose too:" : "Done."}
-      </p>
+      <p>{items.length + others ? "Done. These were made from it, and rose too:" : "Done."}</p>
       <ul>
         {items.map(({ kind, id, title }) => {
           const [name, page] = KINDS[kind];
@@ -76,7 +74,13 @@ interface Props {
 }
 
 /** Raises a thing's data class, and then shows what rose with it and what had already left. */
-export function RaiseForm({ path, lowest, onRaised, close, isFixed }: Props & { isFixed?: boolean }) {
+export function RaiseForm({
+  path,
+  lowest,
+  onRaised,
+  close,
+  isFixed,
+}: Props & { isFixed?: boolean }) {
   const [raised, setRaised] = useState<Raised | null>();
   const raise = async (values: Values) => {
     const data_class = values.text("data_class") || lowest;
