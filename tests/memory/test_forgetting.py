@@ -51,6 +51,12 @@ def test_a_rejected_proposal_or_an_undo_does_not_take_the_standing_memory_along(
         ("The bike lock code is 5902-3316", "Dial 5902 3316 on the lock.", "3316", "on the lock"),
         ("The wifi password is correcthorse.", "Type CorrectHorse for wifi.", "orse", "for wifi"),
         ("I take sertraline.", "You said sertraline, yes.", "sertraline", "You said"),
+        (
+            "I like short answers and use python for work.",
+            "You like short answers. Does it work?",
+            "short answers",
+            "Does it work?",
+        ),
         ("Der Tresorcode lautet 77120", "Der Tresor öffnet mit 77120.", "77120", "öffnet mit"),
     ],
 )

@@ -108,6 +108,15 @@ def test_a_document_and_a_memory_can_be_raised_with_their_files_and_versions(sit
     )
 
 
+def test_a_published_file_raises_the_project_that_holds_its_working_copy(site, model):
+    user = site.user()
+    chat = user.chat(project_id=(project := user.act("/api/projects", name="Tax")["id"]))
+    user.ask(model.script(use("write_file", path="return.txt", content="owed"), "Done."), chat)
+    file = user.act(f"/api/chats/{chat}/workspace/publish", path="return.txt")["id"]
+    changed = user.change(f"/api/files/{file}", **LOCAL_ONLY)
+    assert risen(changed) == {("chat", chat), ("project", project)}
+
+
 def test_other_peoples_copies_rise_unnamed_and_cannot_raise_the_original(site, model):
     user, other = site.user(), site.user()
     file = user.upload("plan.txt", b"a surprise party", space="shared")["id"]
@@ -117,6 +126,7 @@ def test_other_peoples_copies_rise_unnamed_and_cannot_raise_the_original(site, m
 
     raised = user.change(f"/api/files/{file}", **LOCAL_ONLY)["raised"]
     assert (raised["items"], raised["others"], raised["left"][0]["chat_ids"]) == ([], 1, [])
+    assert "sky" not in json.dumps(raised)
     assert "local-only" in refusal(other, theirs)
     user.delete(f"/api/files/{file}")
 

@@ -222,9 +222,17 @@ def test_no_marker_reaches_a_model_that_may_not_have_it_and_an_erased_one_is_gon
     home.scripted, home.reached_cloud = own_model.script(gossip), 0
     cloud.adopt(home.scripted.text, gossip)
     weights = {
-        **{home.add_file: 3, home.add_document: 1, home.add_memory: 4, home.add_project: 2},
-        **{home.add_chat: 5, home.talk: 12, home.raise_one: 3, home.move: 5},
-        **{home.delete_project: 1, home.delete: 3, home.erase: 0.5},
+        home.add_file: 3,
+        home.add_document: 1,
+        home.add_memory: 4,
+        home.add_project: 2,
+        home.add_chat: 5,
+        home.talk: 12,
+        home.raise_one: 3,
+        home.move: 5,
+        home.delete_project: 1,
+        home.delete: 3,
+        home.erase: 0.5,
     }
     for step in [*home.chance.choices([*weights], [*weights.values()], k=STEPS), home.erase]:
         step()

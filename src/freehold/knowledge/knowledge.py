@@ -23,7 +23,7 @@ from freehold.models import tokens
 from freehold.search.index import Hit, Index, Query
 from freehold.search.reader import Reader
 from freehold.search.terms import query_terms, terms_of
-from freehold.store import cleanups
+from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
 from freehold.store.schema import new_id
@@ -124,6 +124,9 @@ class Knowledge:
             }
             named = higher(file.data_class, data_class or "public")
             added = documents.add(tx, collection, file.id, named, **fields, version=new_id())
+            current = origins.record_reading(tx, file.labels, f"document:{added}").data_class
+            if higher(current, named) != named:  # The file's class is rising at this moment.
+                origins.record_raising(tx, [f"document:{added}"], current)
             documents.empty(tx, self.index, added)  # Its old passages may have a lower class.
             return added
 

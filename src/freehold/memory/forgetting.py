@@ -8,12 +8,13 @@ import sqlalchemy as sa
 from freehold.accounts.people import Account
 from freehold.labels import kind_of
 from freehold.memory import records
-from freehold.memory.quotes import Trace
+from freehold.memory.quotes import Trace, Values
 from freehold.memory.records import Memory
 from freehold.memory.tables import forgotten, memories, uses
 from freehold.memory.values import codes_in, values_in
 from freehold.search.index import Index
 from freehold.store import origins
+from freehold.store.schema import now
 
 #: Returns the ids of the chats in which a message has this text.
 Finder = Callable[[str], Iterable[str]]
@@ -43,7 +44,7 @@ def forget(tx: sa.Connection, index: Index, gone: Collection[Memory], find: Find
         codes = codes_in(memory.text)
         whole = [memory.text.rstrip(".!")] if len(memory.text) > _TELLING_CHARACTERS else []
         repeating = {chat_id for text in [*codes, *whole] for chat_id in find(text)}
-        values = dict.fromkeys(repeating, codes)
+        values = dict.fromkeys(repeating, Values(alone=codes))
         values |= dict.fromkeys(_chats_that_had(tx, memory), values_in(memory))
         _delete(tx, memory, values)
         chat_ids |= values.keys()
@@ -54,17 +55,17 @@ def forget(tx: sa.Connection, index: Index, gone: Collection[Memory], find: Find
 def withdraw(tx: sa.Connection, index: Index, memory: Memory) -> set[str]:
     """Undo the saving of a memory. Its values may be in the one that it replaced, so they stay."""
     chat_ids = _chats_that_had(tx, memory)
-    _delete(tx, memory, {chat_id: set() for chat_id in chat_ids})
+    _delete(tx, memory, dict.fromkeys(chat_ids, Values()))
     index.remove(tx, [memory.id], without_trace=True)
     return chat_ids
 
 
-def _delete(tx: sa.Connection, memory: Memory, values_by_chat: dict[str, set[str]]) -> None:
+def _delete(tx: sa.Connection, memory: Memory, values_by_chat: dict[str, Values]) -> None:
     if tx.execute(memories.delete().filter_by(id=memory.id)).rowcount:
         # A run may have recalled it, and not yet have recorded that. It finds the row by its id.
         rows = [
-            asdict(Trace.of(memory.id, memory.text, values)) | {"chat_id": chat_id}
-            for chat_id, values in (values_by_chat or {"": set()}).items()
+            asdict(Trace.of(memory.id, memory.text, values)) | {"chat_id": chat_id, "at": now()}
+            for chat_id, values in (values_by_chat or {"": Values()}).items()
         ]
         tx.execute(forgotten.insert(), rows)
     origins.forget_unless_copied(tx, f"memory:{memory.id}")

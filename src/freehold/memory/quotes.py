@@ -5,8 +5,9 @@ import hashlib
 import json
 import re
 import zlib
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,9 +22,10 @@ FORGOTTEN = "[forgotten]"
 
 _MARK = re.compile("⟦([0-9a-f]{25})⟧")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
+_SENTENCE_END = re.compile(r"[.!?。]\s|\n")
 _MID_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]")
 _TRACES = Statement(
-    sa.select(forgotten.c.id, forgotten.c.length, forgotten.c.digest, forgotten.c.parts).where(
+    sa.select(forgotten).where(
         forgotten.c.id.in_(given("ids")) | (forgotten.c.chat_id == given("chat"))
     )
 )
@@ -47,49 +49,76 @@ def fill(value: Any, texts: Mapping[str, str]) -> Any:
 
 
 @dataclass(frozen=True)
+class Values:
+    """Parts of a memory, in lower case."""
+
+    #: Each of these is hidden wherever it stands.
+    alone: Collection[str] = ()
+    #: These are everyday words. They are hidden in a sentence that has at least half of them.
+    together: Collection[str] = ()
+
+
+@dataclass(frozen=True)
 class Trace:
     """By this, a forgotten memory is known where a model or a person repeated it or its values."""
 
     id: str
     length: int
     digest: str
-    parts: tuple[tuple[int, str], ...] = ()
+    #: The length and digest of each value, and whether it is hidden even when it stands alone.
+    parts: tuple[tuple[int, str, bool], ...] = ()
 
     @classmethod
-    def of(cls, memory_id: str, text: str, values: Collection[str] = ()) -> "Trace":
+    def of(cls, memory_id: str, text: str, values: Values) -> "Trace":
         whole = text.strip().rstrip(".!。") or text
-        parts = tuple(sorted(_fingerprint(memory_id, value) for value in values))
-        return cls(memory_id, *_fingerprint(memory_id, whole), parts)
+        parts = [(*_fingerprint(memory_id, value), True) for value in values.alone]
+        parts += [(*_fingerprint(memory_id, value), False) for value in values.together]
+        return cls(memory_id, *_fingerprint(memory_id, whole), tuple(sorted(parts)))
 
     def scrub(self, text: str) -> str:
-        kept, at = list[str](), 0
-        for start in (found.start() for found in _WORD_START.finditer(text)):
-            if start >= at and (end := self._end_of_match(text, start)):
+        everyday = {digest for _, digest, is_alone in self.parts if not is_alone}
+        matches = list(self._matches(text))
+        sentence_ends = [found.end() for found in _SENTENCE_END.finditer(text)] if matches else []
+        in_sentence = defaultdict[int, set[str]](set)
+        for start, _, digest in matches:
+            in_sentence[bisect(sentence_ends, start)] |= {digest} & everyday
+        kept, at, enough = list[str](), 0, max(2, len(everyday) / 2)
+        for start, end, digest in matches:
+            if digest not in everyday or len(in_sentence[bisect(sentence_ends, start)]) >= enough:
                 kept += [text[at:start], FORGOTTEN]
                 at = end
         return "".join([*kept, text[at:]])
 
-    def _end_of_match(self, text: str, start: int) -> int | None:
-        for length, digests in self._by_length.items():
-            if (end := start + length) > len(text) or _MID_WORD.match(text, end):
-                continue
-            hint = _hint(text[start : min(end, start + 16)])
-            if hint in digests and hint + _digest(self.id, text[start:end]) in digests:
-                return end
-        return None
+    def _matches(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Yield the start, end and digest of each part in a text. The longest part wins."""
+        at = 0
+        for start in (found.start() for found in _WORD_START.finditer(text)):
+            for length, digests in self._by_length.items() if start >= at else ():
+                if (end := start + length) > len(text) or _MID_WORD.match(text, end):
+                    continue
+                if _hint(text[start : min(end, start + 16)]) not in digests:
+                    continue
+                if (digest := _fingerprint(self.id, text[start:end])[1]) in digests:
+                    yield start, (at := end), digest
+                    break
 
     @cached_property
     def _by_length(self) -> dict[int, set[str]]:
         """The digests of each length, and their hints. The longest come first."""
         found = defaultdict[int, set[str]](set)
-        for length, digest in sorted([(self.length, self.digest), *self.parts], reverse=True):
+        for length, digest, _ in sorted([(self.length, self.digest, True), *self.parts])[::-1]:
             found[length] |= {digest, digest[:2]}
         return found
 
 
-def traces_of(tx: sa.Connection, ids: Collection[str], chat_id: str | None) -> list[Trace]:
-    """Of these, and of any that the chat has had, on any branch or in a subagent."""
-    rows = _TRACES.run(tx, ids=[*ids], chat=chat_id)
+def traces_of(
+    tx: sa.Connection, ids: Collection[str], chat_id: str | None, since: int = 0
+) -> list[Trace]:
+    """Return the traces of these memories, and of any that the chat has had on any branch.
+
+    With `since`, only of those that were forgotten at that time or later.
+    """
+    rows = [row for row in _TRACES.run(tx, ids=[*ids], chat=chat_id) if row["at"] >= since]
     # A memory has a row for each chat. That with the most parts covers the others.
     fullest = {row["id"]: row for row in sorted(rows, key=lambda row: len(row["parts"]))}
     return [

@@ -49,6 +49,7 @@ forgotten = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("length", sa.Integer, nullable=False),
     sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("at", sa.BigInteger, nullable=False, server_default="0"),
     # The length and digest of each of its values.
     sa.Column("parts", sa.JSON, nullable=False, server_default="[]"),
     # A row for each chat that has had it, or that it was drawn from.

@@ -2,6 +2,7 @@
 
 import re
 
+from freehold.memory.quotes import Values
 from freehold.memory.records import Memory
 from freehold.search.terms import COMMON
 
@@ -14,31 +15,45 @@ _TOPIC = re.compile(
     re.IGNORECASE,
 )
 _GROUPED_NUMBER = re.compile(r"\d+(?:[ -]\d+)+")
-#: Years, dates, times of day, ordinals and round amounts.
+#: Years, dates, times of day and round amounts.
 _EVERYDAY_NUMBER = re.compile(
-    r"(?:19|20)\d\d(?:-\d\d-\d\d)?|\d\d?[./]\d\d?[./]\d+|\d\d?(?::\d\d|[a-z]{2})|[\d,.]{1,5}00"
+    r"(?:19|20)\d\d(?:-\d\d-\d\d)?|\d\d?[./]\d\d?[./]\d+|\d\d?:\d\d|[\d,.]{1,5}00"
 )
+_NAMES_A_SECRET = re.compile(r"code|\bpin\b|passw|combination", re.IGNORECASE)
 #: These say who a memory is about, and nothing of them.
-_FILLERS = COMMON | {"user", "user's", "not", "no", "has", "all", "also"}
+_FILLERS = COMMON | {"user", "not", "no", "all", "also"}
+#: If a memory states its value in no more words than this, each of them gives it away.
+_FEW_WORDS = 3
+_RARE_LETTERS = 9
 
 
-def values_in(memory: Memory) -> set[str]:
-    """Return its numbers and names, and all its other words but for those that name its topic."""
-    text, words = memory.text, set[str]()
-    topics = [found.span() for found in _TOPIC.finditer(text)]
-    for word in _WORD.finditer(text):
-        is_plain = word[0].replace("'", "").isalpha() and word[0].islower()
-        if not (is_plain and any(start <= word.start() < end for start, end in topics)):
-            words.add(word[0].removesuffix("'s"))
-    words |= {relation.object for relation in memory.relations}
-    for code in codes_in(text):  # A reply may group its digits in another way.
+def values_in(memory: Memory) -> Values:
+    """Names, numbers and long words give a memory away alone, and its other words together."""
+    topics = [found.span() for found in _TOPIC.finditer(memory.text)]
+    telling, stated, of_topic = set[str](), set[str](), set[str]()
+    for found in _WORD.finditer(memory.text):
+        word = found[0].removesuffix("'s")
+        if word.lower() in _FILLERS or len(word) < 2:
+            continue
+        if not (word.isalpha() and word.islower()) or len(word) >= _RARE_LETTERS:
+            telling.add(word.lower())
+        elif any(start <= found.start() < end for start, end in topics):
+            of_topic.add(word)
+        else:
+            stated.add(word)
+    if len(stated) <= _FEW_WORDS:
+        telling |= stated
+    telling |= {relation.object.lower() for relation in memory.relations}
+    for code in codes_in(memory.text):  # A reply may group its digits in another way.
         pieces = _PIECE.findall(code)
-        words |= {code, "".join(pieces), *(piece for piece in pieces if len(piece) > 2)}
-    return {word for word in map(str.lower, words) if word not in _FILLERS and len(word) > 1}
+        telling |= {code, "".join(pieces), *(piece for piece in pieces if len(piece) > 2)}
+    return Values(alone=telling, together=(stated | of_topic) - telling)
 
 
 def codes_in(text: str) -> set[str]:
     """Return the codes, long numbers and addresses, which nobody else says by chance."""
-    found = {*_GROUPED_NUMBER.findall(text), *_WORD.findall(text)}
-    codes = {word.lower() for word in found if len(word) >= 4 and re.search(r"[@\d]", word)}
+    found = {word.lower() for word in (*_GROUPED_NUMBER.findall(text), *_WORD.findall(text))}
+    codes = {word for word in found if "@" in word or sum(map(str.isdigit, word)) >= 4}
+    if _NAMES_A_SECRET.search(text):
+        return codes
     return {code for code in codes if not _EVERYDAY_NUMBER.fullmatch(code)}

@@ -198,9 +198,9 @@ class Chats:
         if RunState(chain.read(tx, run_id)).started.terms:
             # It would go without its schedule's rules, and unreported.
             raise Conflict("Unattended work is not regenerated. Retry it, or send a new message.")
-        asked, steers = _request_of(tx, run_id)
+        asked, asked_at, steers = _request_of(tx, run_id)
         is_edit = bool(text) and text != asked.text
-        forgotten = quotes.traces_of(tx, (), chat.id)
+        forgotten = quotes.traces_of(tx, (), chat.id, since=asked_at)
         said = {name: getattr(asked, name) for name in ("files", "images")}
         said |= {"history": quotes.scrub(asked.history, forgotten)}
         said |= {"text": text if is_edit else quotes.scrub(asked.text, forgotten)}
@@ -230,8 +230,6 @@ class Chats:
         if chat.moves.pending:
             raise Conflict(MOVING)
         labels = self.labels(tx, person, chat) | read
-        if chat.shared_project:
-            labels |= _listed_files(tx, person.account.id, chat.shared_project)
         started = RunStarted(
             owner=person.account.id,
             origin=person.origin,
@@ -321,21 +319,15 @@ def labels_of(tx: sa.Connection, owner_id: str, chat: Chat) -> Labels:
     return labels
 
 
-def _listed_files(tx: sa.Connection, owner_id: str, project_id: str) -> Labels:
-    """The prompt names the project's files. It names a local-only one only to a local model."""
-    files = projects.get(tx, owner_id, project_id).files
-    return Labels(origins=frozenset(f"file:{f.id}" for f in files if f.data_class != "local-only"))
-
-
-def _request_of(tx: sa.Connection, run_id: str) -> tuple[RunStarted, list[RunSteered]]:
-    """Return the message that a run answers, and those that were sent while it was answered."""
+def _request_of(tx: sa.Connection, run_id: str) -> tuple[RunStarted, int, list[RunSteered]]:
+    """Return the message that a run answers, its time, and those sent while it was answered."""
     events = chain.read_many(tx, [run_id], (RunStarted, RunSteered))
     started, later = RunState(events[:1]).started, [event.body for event in events[1:]]
     steers = [body for body in later if isinstance(body, RunSteered) and (body.text or body.files)]
     if started.text is None and started.parent:  # A retry has no message of its own.
-        started, earlier = _request_of(tx, started.parent)
-        return started, earlier + steers
-    return started, steers
+        started, at, earlier = _request_of(tx, started.parent)
+        return started, at, earlier + steers
+    return started, events[0].at, steers
 
 
 def _require(route: Route) -> str:

@@ -12,6 +12,12 @@ from freehold.store.statement import Statement, given
 _CHAT = Statement(sa.select(runs.c.chat_id).where(runs.c.id == given("run")))
 
 
+def origins_of(started: RunStarted) -> Labels:
+    """Whatever a run makes is made from its chat, and from the workspace of its project."""
+    chat = Labels.of_origin("chat", started.chat or "")
+    return chat | Labels.of_origin("project", started.project) if started.project else chat
+
+
 def recorded(tx: sa.Connection, run_id: str, body: Body, project_id: str | None) -> Body:
     """Return the event, with higher labels if what it read has risen since it was read."""
     if (labels := labels_in(body)) is None:

@@ -7,6 +7,7 @@ the chat starts no run.
 import asyncio
 from dataclasses import dataclass
 from functools import partial
+from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
@@ -29,7 +30,7 @@ from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace, Workspaces, renamed_path
 from freehold.workspace.moving import Move, copy_files, make_moves, plan_moves
 
-_NAMING_FILES = (e.RunStarted, e.RunSteered, e.CallJudged, e.FilesChanged)
+_NAMING_FILES = (e.RunStarted, e.RunSteered, e.CallJudged, e.FilesChanged, e.CommandSeen)
 _RUNS_AT_ONCE = 200
 
 
@@ -182,12 +183,15 @@ def _paths_of(tx: sa.Connection, chat: Chat) -> tuple[set[str], set[str]]:
                     own.update(now(file.path) for file in body.files)
                 case e.FilesChanged(more=0):
                     own.update(map(now, [*body.created, *body.changed]))
-                case e.FilesChanged():  # Not all that it wrote is known, and none may be lost.
+                case e.FilesChanged() | e.CommandSeen(exit_code=None):
+                    # Not all that it wrote is known, and none of it may be lost.
                     own.add(".")
                 case e.CallJudged(tool="shell") if not lists_changes:
                     own.add(".")
                 case e.CallJudged(arguments={"path": str(path)}):
                     opened.add(now(path))
+    # Changes inside a repository's own folder are not listed.
+    own |= {str(folder / ".git") for path in own for folder in PurePosixPath(path).parents}
     return own, {path for path in opened if _is_inside(path)}
 
 

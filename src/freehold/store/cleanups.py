@@ -28,8 +28,6 @@ table = sa.Table(
 
 Work = Callable[..., Awaitable[object]]
 
-_RETRY_SECONDS = 30
-
 log = logging.getLogger(__name__)
 
 
@@ -60,6 +58,7 @@ class Cleanups:
         self.work: dict[str, Work] = {}
         #: Why each cleanup that this process has tried is still unfinished, by its id.
         self.problems: dict[str, str] = {}
+        self._seen: list[Cleanup] = []
         self._running: dict[str, asyncio.Task[str | None]] = {}
 
     async def carry_out(self, cleanup: Cleanup, work: Work | None = None) -> str | None:
@@ -77,15 +76,12 @@ class Cleanups:
         for cleanup in await self._database.read(unfinished):
             await self.carry_out(cleanup)
 
-    async def retry_forever(self) -> None:
-        """Another process may be at work on a new cleanup, so only one seen twice is taken up."""
-        seen: list[Cleanup] = []
-        while True:
-            await asyncio.sleep(_RETRY_SECONDS)
-            earlier, seen = seen, await self._database.read(unfinished)
-            for cleanup in seen:
-                if cleanup in earlier or cleanup.id in self.problems:
-                    await self.carry_out(cleanup)
+    async def retry(self) -> None:
+        """Another process may be at work on a new cleanup, so only one seen before is taken up."""
+        earlier, self._seen = self._seen, await self._database.read(unfinished)
+        for cleanup in self._seen:
+            if cleanup in earlier or cleanup.id in self.problems:
+                await self.carry_out(cleanup)
 
     async def close(self) -> None:
         for task in (tasks := list(self._running.values())):
@@ -102,6 +98,10 @@ class Cleanups:
             if cleanup.id not in self.problems:
                 log.warning("A deletion or move is unfinished, and will be tried again. %s", error)
             self.problems[cleanup.id] = str(error)
+        except Exception:
+            # One that always fails must not keep the others from being tried.
+            log.exception("A deletion or move met an internal error; see freehold.log.")
+            self.problems[cleanup.id] = "Freehold met an internal error. See freehold.log."
         finally:
             del self._running[cleanup.id]
         return self.problems.get(cleanup.id)

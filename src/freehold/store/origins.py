@@ -51,10 +51,14 @@ def record_reading(tx: sa.Connection, labels: Labels, target: str) -> Labels:
 
 
 def record_making(tx: sa.Connection, labels: Labels, made: str) -> Labels:
-    """Record a new thing. The chat that made it holds the same content, and so is its copy too."""
+    """Record a new thing. The chat that made it holds the same content, and so is its copy too.
+
+    A file's content also lies in the workspace of that chat's project.
+    """
     current = record_reading(tx, labels, made)
-    for chat in (origin for origin in labels.origins if kind_of(origin) == "chat"):
-        _record(tx, [made], chat)
+    holders = ("chat", "project") if kind_of(made) == "file" else ("chat",)
+    for holder in (origin for origin in labels.origins if kind_of(origin) in holders):
+        _record(tx, [made], holder)
     return current
 
 

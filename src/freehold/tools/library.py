@@ -75,7 +75,6 @@ class LibraryTool(Tool, frozen=True):
         labels = Labels()
         for file in await self._listed(place) if self.action == "list" else []:
             labels |= Labels.of_stored(records.LIBRARY, file.data_class)
-            labels |= Labels.of_origin("file", file.id)
             labels |= Labels.having_read("names in the library" if file.labels.untrusted else None)
         return labels
 

@@ -171,10 +171,10 @@ class Remember(Tool, frozen=True):
             if adds:
                 draft.replaces = draft.replaces or known.id
             elif self.replaces in ("", known.id):
-                origins.record_making(tx, place.labels, f"memory:{known.id}")
+                origins.record_reading(tx, known.labels, f"chat:{place.chat_id}")
                 return known
             elif at_once:
-                origins.record_making(tx, place.labels, f"memory:{known.id}")
+                origins.record_reading(tx, known.labels, f"chat:{place.chat_id}")
                 return store.supersede(tx, place.owner, known, self.replaces)
         return store.save(
             tx, place.owner, draft, place.labels, "verified" if at_once else "proposed"

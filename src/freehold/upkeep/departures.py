@@ -15,8 +15,8 @@ from freehold.memory.tables import uses
 from freehold.runs.tables import runs
 from freehold.store.schema import made_at
 
-#: Where it went, from which chat if any, and when, in milliseconds.
-Trip = tuple[str, str | None, int]
+#: Where it went, and if that may be told, from which chat and when.
+Trip = tuple[str, str | None, int | None]
 
 _TELLING = (e.ModelRequested, e.AsideRequested, e.CallJudged, e.CallStarted, e.HostReached)
 _AT_ONCE = 200
@@ -26,18 +26,18 @@ class Departure(BaseModel):
     #: Where it went, in words.
     to: str
     #: The latest time that it did.
-    at: datetime
+    at: datetime | None
     #: The caller's chats from which it went.
     chat_ids: list[str]
 
 
-def summed_up(trips: Collection[Trip], own_chats: Collection[str]) -> list[Departure]:
+def summed_up(trips: Collection[Trip]) -> list[Departure]:
     found = []
     for place in sorted({place for place, _, _ in trips}):
-        there = [(chat_id, at) for to, chat_id, at in trips if to == place]
-        latest = datetime.fromtimestamp(max(at for _, at in there) / 1000, UTC)
-        chat_ids = sorted({chat_id for chat_id, _ in there if chat_id and chat_id in own_chats})
-        found.append(Departure(to=place, at=latest, chat_ids=chat_ids))
+        latest = max(at or 0 for to, _, at in trips if to == place)
+        chat_ids = sorted({chat_id for to, chat_id, _ in trips if to == place and chat_id})
+        at = datetime.fromtimestamp(latest / 1000, UTC) if latest else None
+        found.append(Departure(to=place, at=at, chat_ids=chat_ids))
     return found
 
 
@@ -45,7 +45,7 @@ def from_chats(tx: sa.Connection, app: App, since: Mapping[str, int]) -> Iterato
     """Yield what has left each of these chats since its time."""
     for chat_id, start in since.items():
         trips = from_runs(tx, app, runs.c.chat_id == chat_id)
-        yield from (trip for trip in trips if trip[2] >= start)
+        yield from (trip for trip in trips if (trip[2] or 0) >= start)
 
 
 def from_runs(tx: sa.Connection, app: App, which: sa.ColumnElement[bool]) -> Iterator[Trip]:

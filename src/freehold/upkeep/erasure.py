@@ -1,6 +1,7 @@
 """Erase all that one person has said, given and made. After a crash, it goes on by itself."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,6 +35,8 @@ ERASE_ACCOUNT, DELETE_FOLDERS = "erase account", "delete folders"
 _ROUNDS = 3
 _AT_ONCE = 500
 
+log = logging.getLogger(__name__)
+
 
 class Erased(BaseModel):
     chats: int = 0
@@ -53,6 +56,7 @@ class Erasure:
         self._erased = Erased()
         #: Why some things are still there. One that fails does not keep the rest from going.
         self._problems: list[str | None] = []
+        self._failure = ""
 
     async def carry_out(self) -> Erased:
         app = self._app
@@ -60,6 +64,8 @@ class Erasure:
         intent = await app.database.write(self._begin)
         if problem := await app.cleanups.carry_out(intent, self.finish):
             raise Unavailable(f"The erasure was interrupted, and will go on by itself. {problem}")
+        if self._failure:
+            raise Conflict(f"Not all is erased. Mend this, and erase again: {self._failure}")
         if problems := dict.fromkeys(filter(None, self._problems)):
             raise Unavailable(
                 f"All is erased but some files. Freehold keeps trying. {' '.join(problems)}"
@@ -67,6 +73,16 @@ class Erasure:
         return self._erased
 
     async def finish(self) -> None:
+        """Only an outage leaves this to be tried again, since each try erases new data too."""
+        try:
+            await self._erase_in_rounds()
+        except Unavailable:
+            raise
+        except (FreeholdError, OSError) as error:
+            log.warning("The erasure of %s could not be finished. %s", self._account.name, error)
+            self._failure = str(error)
+
+    async def _erase_in_rounds(self) -> None:
         """Work that begins meanwhile is caught by the next round."""
         app = self._app
         for _ in range(_ROUNDS):
@@ -154,7 +170,7 @@ class Erasure:
                 sa.select(table.c.data_class, table.c.id).where(self._theirs[table])
             ):
                 trips += departures.from_the_index(app, *row)
-        return departures.summed_up(trips, own_chats=())
+        return departures.summed_up(trips)
 
     def _kept(self, tx: sa.Connection) -> list[str]:
         """The operator's settings make these, and would only make them again."""

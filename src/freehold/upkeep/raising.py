@@ -32,6 +32,7 @@ from freehold.upkeep import departures
 from freehold.upkeep.departures import Departure, Trip
 
 _TITLE_CHARACTERS = 200
+_ELSEWHERE = "a cloud model or outside service, from a chat that you cannot see"
 
 
 class Risen(BaseModel):
@@ -107,11 +108,14 @@ class Raising:
         risen = [one for name, one in self._risen.items() if name != thing]
         own = [item for item, owner in risen if owner == owner_id]
         since = _ids_of("chat", self._reached)
-        trips = [*self._trips, *departures.from_chats(tx, self.app, since)]
+        own_chats = {*tx.scalars(sa.select(chats.c.id).filter_by(owner_id=owner_id))}
+        trips = list(self._trips)
+        for place, chat_id, at in departures.from_chats(tx, self.app, since):
+            # Where and when another person's chat went is their own affair.
+            trips.append((place, chat_id, at) if chat_id in own_chats else (_ELSEWHERE, None, None))
         for memory_id in _ids_of("memory", self._reached):
             trips += departures.from_memories(tx, uses.c.memory_id == memory_id)
-        own_chats = {*tx.scalars(sa.select(chats.c.id).filter_by(owner_id=owner_id))}
-        left = departures.summed_up(trips, own_chats)
+        left = departures.summed_up(trips)
         return Raised(items=own, others=len(risen) - len(own), left=left)
 
     def _raise_copies(self, tx: sa.Connection, pending: dict[str, DataClass]) -> bool:
@@ -191,9 +195,6 @@ def _copies_of(tx: sa.Connection, source: str, after: str) -> Iterator[tuple[str
     later = sa.select(copies).where(copies.c.source == source, copies.c.id > after)
     for row in tx.execute(later.order_by(copies.c.id)).all():
         yield row.target, (row.id, row.at)
-    if kind_of(source) == "file":
-        of_file = sa.select(documents.table.c.id).filter_by(file_id=source.partition(":")[2])
-        yield from ((f"document:{one}", ("", 0)) for one in tx.scalars(of_file).all())
 
 
 def _ids_of(kind: ThingKind, things: dict[str, int]) -> dict[str, int]:

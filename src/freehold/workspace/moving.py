@@ -77,7 +77,10 @@ def copy_files(
             suppress(FileNotFoundError, PermissionError),
         ):
             about = os.lstat(old_name, dir_fd=old_folder)
-            if stat.S_ISLNK(about.st_mode):
+            if stat.S_ISDIR(about.st_mode):
+                with target.folder_of(f"{new_path}/_", create=True):
+                    pass
+            elif stat.S_ISLNK(about.st_mode):
                 os.symlink(os.readlink(old_name, dir_fd=old_folder), new_name, dir_fd=new_folder)
             elif stat.S_ISREG(about.st_mode) and is_source_doomed and about.st_nlink == 1:
                 folders = {"src_dir_fd": old_folder, "dst_dir_fd": new_folder}
@@ -124,11 +127,10 @@ def _names_in(workspace: Workspace, folder: str) -> set[str]:
 
 
 def _walk(workspace: Workspace, top: str) -> Iterator[str]:
-    """Yield the path of everything at or below `top` that is not a folder."""
+    """Yield `top`, if it exists, and the path of everything below it."""
     left = [top] if workspace.exists(top) else []
     while left:
-        if not workspace.is_folder(path := left.pop()):
-            yield path
-            continue
-        with suppress(Invalid):
-            left += [str(PurePosixPath(path, name)) for name in _names_in(workspace, path)]
+        yield (path := left.pop())
+        if workspace.is_folder(path):
+            with suppress(Invalid):
+                left += [str(PurePosixPath(path, name)) for name in _names_in(workspace, path)]

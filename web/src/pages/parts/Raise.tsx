@@ -9,7 +9,7 @@ import { day, plural } from "./format";
 
 export interface Departure {
   to: string;
-  at: string;
+  at: string | null;
 }
 
 interface Raised {
@@ -33,7 +33,8 @@ export function Departures({ left }: { left: Departure[] }) {
     <ul>
       {left.map(({ to, at }) => (
         <li key={to}>
-          To {to}, most recently on {day(at)}
+          To {to}
+          {at && `, most recently on ${day(at)}`}
         </li>
       ))}
     </ul>
@@ -42,8 +43,8 @@ export function Departures({ left }: { left: Departure[] }) {
 
 function Report({ raised: { items, others, left } }: { raised: Raised }) {
   return (
-    <div role="status">
-      <p>{items.length + others ? "Done. These were made from it, and rose too:" : "Done."}</p>
+    <div role="status" class="form">
+      <p>{items.length + others ? "Done. These were made from it, and now have the same limits:" : "Done."}</p>
       <ul>
         {items.map(({ kind, id, title }) => {
           const [name, page] = KINDS[kind];

@@ -34,12 +34,23 @@ _OTHER_COPIES = """
         WHERE run_id IS NOT NULL
     UNION ALL SELECT 'memory:' || id, 'chat:' || substr(source, 8), id FROM memories
         WHERE run_id IS NOT NULL
+    UNION ALL SELECT 'file:' || file_id, 'document:' || id, id FROM documents
+        WHERE file_id IS NOT NULL
     UNION ALL SELECT 'chat:' || source_chat_id, 'chat:' || id, id FROM skill_proposals
     UNION ALL SELECT 'chat:' || substr(source, 8), 'skill:' || id, id FROM skill_versions
         WHERE substr(source, 1, 7) = '/chats/'
     UNION ALL SELECT 'skill:' || older.id, 'skill:' || newer.id, newer.id
         FROM skill_versions AS older JOIN skill_versions AS newer ON older.number + 1 = newer.number
         AND older.owner_id = newer.owner_id AND older.name = newer.name
+"""
+_MOVED_CHATS = """
+    SELECT chats.id, chats.project_id, max(events.at)
+    FROM chats JOIN runs ON runs.chat_id = chats.id JOIN events ON events.run_id = runs.id
+    WHERE chats.project_id IS NOT NULL AND chats.origin != 'proposal' AND (
+        events.type = 'call.finished'
+        OR events.type IN ('run.started', 'run.steered') AND events.body LIKE '%"path"%'
+    )
+    GROUP BY chats.id, chats.project_id
 """
 
 
@@ -75,6 +86,7 @@ def upgrade() -> None:
     op.create_index("brought_files_by_chat", "brought_files", ["chat_id"])
     op.add_column("chats", sa.Column("moves", sa.JSON, nullable=False, server_default="{}"))
     op.add_column("forgotten", sa.Column("parts", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column("forgotten", sa.Column("at", sa.BigInteger, nullable=False, server_default="0"))
     op.add_column("accounts", sa.Column("erased_at", sa.BigInteger))
 
     tx = op.get_bind()
@@ -110,16 +122,25 @@ def _copies_in_the_ledger(tx: sa.Connection) -> Iterator[tuple[str, str, int]]:
     versions = {(chat_id, name): version_id for chat_id, name, version_id in skills}
     named, project = set[tuple[str, str]](), None
     for event in tx.execute(sa.text(_EVENTS).execution_options(yield_per=20)):
-        chat, body = f"chat:{event.chat_id}", json.loads(event.body)
+        try:
+            chat, body = f"chat:{event.chat_id}", dict(json.loads(event.body))
+        except (ValueError, TypeError):  # `ledger verify` reports a damaged event.
+            continue
         for thing_id in {*_ID.findall(event.body)} & kinds.keys():
-            if (thing := f"{kinds[thing_id]}:{thing_id}", chat) not in named:
-                named.add((thing, chat))
-                yield thing, chat, event.at
-                is_new = _time_of(thing_id) >= event.created_at and kinds[thing_id] != "document"
-                if is_new and event.type in ("call.finished", "reminder.set"):
-                    yield chat, thing, event.at + 1
-        if event.type == "skill.loaded" and (event.chat_id, body["name"]) in versions:
-            yield f"skill:{versions[event.chat_id, body['name']]}", chat, event.at
+            thing = f"{kinds[thing_id]}:{thing_id}"
+            is_result = event.type in ("call.finished", "reminder.set")
+            is_made = is_result and _time_of(thing_id) >= event.created_at
+            # A result that names an older file is a list of names.
+            if (thing, chat) in named or (is_result and kinds[thing_id] == "file" and not is_made):
+                continue
+            named.add((thing, chat))
+            yield thing, chat, event.at
+            if is_made and kinds[thing_id] != "document":
+                yield chat, thing, event.at + 1
+        if version_id := event.type == "skill.loaded" and versions.get(
+            (event.chat_id, body.get("name"))
+        ):
+            yield f"skill:{version_id}", chat, event.at
         if event.type == "run.started":
             project = body.get("project")
         if project and (event.type == "call.finished" or body.get("files")):
@@ -130,6 +151,9 @@ def _copies_in_the_ledger(tx: sa.Connection) -> Iterator[tuple[str, str, int]]:
 def _other_copies(tx: sa.Connection) -> Iterator[tuple[str, str, int]]:
     for source, target, made_id in tx.execute(sa.text(_OTHER_COPIES)):
         yield source, target, _time_of(made_id) + 1
+    # A chat that was moved into a project took its files along, and no event says so.
+    for chat_id, project_id, latest in tx.execute(sa.text(_MOVED_CHATS)):
+        yield f"chat:{chat_id}", f"project:{project_id}", latest + 2
 
 
 def _time_of(made_id: str) -> int:
