@@ -27,14 +27,10 @@ def output(user, model, chat, command):
 def test_files_follow_a_chat_out_of_a_project_between_two_and_past_a_deletion(user, model):
     first, second = project(user), project(user)
     chat, stays = user.chat(project_id=first), user.chat(project_id=first)
-    making = shell(
-        "mkdir -p d/.git/refs; echo 'echo made' > d/run; chmod +x d/run; ln -s d/run link"
-    )
+    making = shell("mkdir -p d/.git/refs; echo echo made > d/x; chmod +x d/x; ln -s d/x link")
     user.ask(model.script(making, "Done."), chat, files=[user.upload("a.txt", b"given\n")["id"]])
     write(user, model, stays, "theirs", "theirs")
-    everything = (
-        "cat files/*/a.txt; cd d/.git/refs && cd /workspace && ./link; ls theirs 2>/dev/null; true"
-    )
+    everything = "cat files/*/a.txt; [ -d d/.git/refs ] && ./link; ls theirs 2>/dev/null; true"
 
     for destination in (second, None, second):
         assert move(user, chat, destination) == {}
