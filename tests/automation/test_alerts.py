@@ -4,17 +4,9 @@ import pytest
 
 from tests.support.installation import eventually
 from tests.support.model import Reply, calls, shell
-from tests.support.unattended import alert, delivered, ended, fire
+from tests.support.unattended import alert, begun, delivered, ended, fire
 
 pytestmark = pytest.mark.xdist_group("automation")
-
-
-def begun(user, receipt, state="open"):
-    def found():
-        one = user.read(f"/api/investigations/{receipt['investigations'][0]}")
-        return one if one["state"] == state else None
-
-    return eventually(found)
 
 
 def test_labels_route_an_alert_and_its_report_has_only_evidence_that_was_fetched(home, model):
@@ -42,10 +34,10 @@ def test_labels_route_an_alert_and_its_report_has_only_evidence_that_was_fetched
 def test_a_repeat_joins_and_resolution_closes(freehold, user, model):
     script = model.script("A cause.")
     first, second = (alert("Down", name, note=script.text) for name in "ab")
-    receipt = fire(user, first)
+    receipt = fire(user, first, second)
     item = ended(user, begun(user, receipt)["item_id"])
     assert item["agent"] == "investigator"
-    assert fire(user, first, first, second) == receipt | {"new": 1, "repeated": 2}
+    assert fire(user, first, first, second) == receipt | {"new": 0, "repeated": 3}
     fire(user, first | {"status": "resolved"}, second)
     assert begun(user, receipt)["firing"] == 1
     fire(user, second | {"status": "resolved"})

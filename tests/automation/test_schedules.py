@@ -8,7 +8,15 @@ import pytest
 from tests.support.installation import error_of, eventually
 from tests.support.model import Reply, calls, shell, use
 from tests.support.monitoring import press
-from tests.support.unattended import delivered, ended, run_once, schedule
+from tests.support.unattended import (
+    delivered,
+    ended,
+    items_of,
+    make_due,
+    now_of,
+    run_once,
+    schedule,
+)
 
 pytestmark = pytest.mark.xdist_group("automation")
 
@@ -20,26 +28,6 @@ def times(user, cron, timezone, after, count):
     return user.read(
         "/api/schedules/preview", cron=cron, timezone=timezone, after=after, count=count
     )["items"]
-
-
-def now_of(user, job):
-    return user.read(f"/api/schedules/{job['id']}")
-
-
-def items_of(user, job):
-    return user.read("/api/inbox", source=job["id"], limit=100)["items"]
-
-
-def make_due(freehold, user, job, ago=1000):
-    """As if that long had passed since it was due. Return once the time has been dealt with."""
-    due = int(datetime.now(UTC).timestamp() * 1000) - ago
-    freehold.sql("UPDATE schedules SET next_at = :due WHERE id = :id", due=due, id=job["id"])
-    assert user.put(f"/api/schedules/{job['id']}", json=job["definition"]).is_success
-    eventually(
-        lambda: (
-            freehold.sql("SELECT next_at FROM schedules WHERE id = :id", id=job["id"]) != [(due,)]
-        )
-    )
 
 
 def test_a_daily_job_in_the_missing_or_the_repeated_hour_runs_once_that_day(member):

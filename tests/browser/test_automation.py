@@ -146,6 +146,30 @@ def test_a_schedule_is_made_without_cron_edited_and_pauses_itself(member, device
     expect(link(page, "1 schedule has paused itself.")).to_be_hidden()
 
 
+def test_a_stale_form_shows_the_newer_schedule_and_keeps_what_was_typed(member, device):
+    job = member.act("/api/schedules", **JOB)
+    path = f"/api/schedules/{job['id']}"
+    page = device(member, f"/schedules/{job['id']}")
+    press(page, "Edit")
+    field(page, "Title").fill("Water the ferns")
+    member.put(path, json=job["definition"] | {"text": "Use rainwater."}).raise_for_status()
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("changed elsewhere")
+    expect(page.get_by_role("region", name="The newer version")).to_contain_text("Use rainwater.")
+    expect(field(page, "Title")).to_have_value("Water the ferns")
+    assert member.read(path)["definition"]["text"] == "Use rainwater."
+
+    press(page, "Discard mine and edit this one")
+    expect(field(page, "What is to be done")).to_have_value("Use rainwater.")
+    field(page, "Title").fill("Water the ferns")
+    member.put(path, json=job["definition"] | {"text": "Use tap water."}).raise_for_status()
+    press(page, "Save")
+    press(page, "Replace it with mine")
+    expect(page.get_by_role("button", name="Run now")).to_be_visible()
+    saved = member.read(path)["definition"]
+    assert (saved["title"], saved["text"]) == ("Water the ferns", "Use rainwater.")
+
+
 def test_a_link_decides_only_by_its_button_and_only_once(
     owner, household, notifications, page, model
 ):

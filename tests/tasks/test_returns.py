@@ -118,7 +118,7 @@ def test_the_receiver_takes_nothing_but_an_event(asked):
 
 @pytest.mark.parametrize(
     ("statuses", "status", "attempts"),
-    [([503], "sent", 2), ([404], "failed", 1), ([0], "uncertain", 1)],
+    [([502], "sent", 2), ([404], "failed", 1), ([0], "uncertain", 1)],
 )
 def test_a_webhook_is_tried_again_only_if_it_surely_did_not_arrive(
     site, model, hook, statuses, status, attempts
@@ -127,6 +127,24 @@ def test_a_webhook_is_tried_again_only_if_it_surely_did_not_arrive(
     sent = delivery(site, model, "hook")[2]
     assert (sent["status"], sent["attempts"]) == (status, attempts)
     assert [headers["Webhook-Id"] for headers, _ in hook.posts] == [sent["id"]] * attempts
+
+
+def test_an_event_outwaits_an_address_that_has_been_down_for_a_day(site, model, hook):
+    hook.statuses = [503] * 100
+    user, task, sent = delivery(site, model, "hook", until=["pending"])
+    eventually(lambda: rested(user, task)["deliveries"][0]["detail"] == "HTTP 503")
+    site.kill()
+    site.sql(
+        "UPDATE deliveries SET attempts = 288, status = 'pending' WHERE id = :id", id=sent["id"]
+    )
+    site.start()
+
+    def tried_again():
+        (sent,) = rested(user, task)["deliveries"]
+        return sent["attempts"] > 288 and sent["status"] != "sending" and sent
+
+    assert eventually(tried_again)["status"] == "pending"
+    hook.statuses = []
 
 
 def test_delivery_is_recorded_apart_and_can_be_uncertain(site, model):

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from freehold.accounts.people import Account
 from freehold.automation.alarm import Alarm
+from freehold.automation.clock import TOLERANCE_MS
 from freehold.automation.tables import alerts, investigations
 from freehold.runs import titles
 from freehold.settings.automation import AlertRoute, AlertSettings
@@ -21,8 +22,10 @@ from freehold.tools.tool import digest_of
 MAX_ALERTS = 10_000
 STORM = ""
 
-#: Later than this, an alert of the same group is news, and the report on the group is not about it.
+#: Later than this, an alert that begins again is news, and the earlier report is not about it.
 _JOIN_MS = 15 * 60_000
+#: With so many recent investigations of a group still open, its alerts gather as a storm's do.
+_PER_GROUP = 3
 #: So long after its resolution, "firing" is no longer a message that was overtaken on its way.
 _OVERTAKEN_MS = 60_000
 _HOUR_MS = 3_600_000
@@ -139,11 +142,16 @@ class _Intake:
 
     def _fire(self, row: dict[str, Any], alert: Alert) -> None:
         self.receipt.new += 1
+        examined_in = None
         # It has begun again, so an earlier episode is over, even if word of that never came.
         for earlier in self._known[alert.identity].values():
             if earlier is not row and not earlier["resolved_at"]:
                 earlier["resolved_at"] = now()
                 self._changed[earlier["id"]] = earlier
+                examined_in = earlier["investigation_id"]
+        if examined_in and self._is_open_and_young(examined_in):
+            row["resolved_at"], row["investigation_id"] = None, examined_in
+            return
         route = self._route(alert)
         shared = [alert.labels.get(name, "") for name in self._settings.group_by]
         grouping = digest_of([route.agent, route.outputs, shared])
@@ -157,31 +165,41 @@ class _Intake:
                 return route
         return AlertRoute(labels={}, agent=self._settings.agent)
 
+    def _is_open_and_young(self, investigation_id: str) -> bool:
+        is_open = any(r["id"] == investigation_id and r["state"] == "open" for r in self._recent)
+        return is_open and now() - made_at(investigation_id) < _JOIN_MS
+
     def _investigation(self, grouping: str, route: AlertRoute, title: str) -> str:
-        recent = self._recent
-        for row in recent:
-            young = now() - made_at(row["id"]) < _JOIN_MS
-            if row["grouping"] == grouping and young and row["state"] in ("gathering", "open"):
-                return str(row["id"])
-        starts_at = now() + int(self._settings.gather_seconds * 1000)
+        """Return one that has not begun. An agent never hears of alerts that come after that."""
         # One that was resolved before it began has cost nothing.
-        begun = [row for row in recent if row["item_id"] or row["state"] == "gathering"]
-        counted = (row for row in begun if made_at(row["id"]) > now() - _HOUR_MS)
-        if sum(row["grouping"] != STORM for row in counted) < self._settings.per_hour:
-            return self._open(grouping, route, f"Alert: {title}".strip(" :"), starts_at)
-        for row in (row for row in begun if row["grouping"] == STORM):
-            if row["state"] == "gathering":
-                return str(row["id"])
-            starts_at = max(starts_at, row["starts_at"] + int(self._settings.storm_seconds * 1000))
-        usual = AlertRoute(labels={}, agent=self._settings.agent)
-        return self._open(STORM, usual, "Alert storm", starts_at)
+        begun = [row for row in self._recent if row["item_id"] or row["state"] == "gathering"]
+        counted = [
+            r for r in begun if r["grouping"] != STORM and made_at(r["id"]) > now() - _HOUR_MS
+        ]
+        is_gathering = any(r["grouping"] == grouping and r["state"] == "gathering" for r in begun)
+        if len(counted) >= self._settings.per_hour and not is_gathering:
+            grouping, title = STORM, "Alert storm"
+            route = AlertRoute(labels={}, agent=self._settings.agent)
+        else:
+            title = f"Alert: {title}".strip(" :")
+        same = [row for row in begun if row["grouping"] == grouping]
+        if gathering := next((row for row in same if row["state"] == "gathering"), None):
+            return str(gathering["id"])
+        starts_at = now() + int(self._settings.gather_seconds * 1000)
+        still_open = sum(row["state"] == "open" for row in same)
+        if same and (grouping == STORM or still_open >= _PER_GROUP):
+            pause = int(self._settings.storm_seconds * 1000)
+            starts_at = max(starts_at, min(same[0]["starts_at"], now()) + pause)
+        return self._open(grouping, route, title, starts_at)
 
     @cached_property
     def _recent(self) -> list[dict[str, Any]]:
-        """Newest first."""
+        """Newest first, and without those that were made while the clock was ahead."""
         since = now() - max(_HOUR_MS, 2 * int(self._settings.storm_seconds * 1000))
         query = sa.select(investigations).filter_by(owner_id=self._owner_id)
-        query = query.where(investigations.c.id >= first_id(since))
+        query = query.where(
+            investigations.c.id.between(first_id(since), first_id(now() + TOLERANCE_MS))
+        )
         return [
             row._asdict() for row in self._tx.execute(query.order_by(investigations.c.id.desc()))
         ]

@@ -1,18 +1,21 @@
 """The parts of this package, put together, and the loops that keep them going."""
 
 import asyncio
+import time
 from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from freehold.automation import tables
+from freehold.automation import schedules, tables
 from freehold.automation.alarm import Alarm, Look
 from freehold.automation.alerts import Alerts
+from freehold.automation.clock import Clock
 from freehold.automation.courier import Courier
 from freehold.automation.inbox import Inbox
 from freehold.automation.investigations import Investigations
 from freehold.automation.messages import Messages
+from freehold.automation.notices import Notices
 from freehold.automation.outbox import Outbox
 from freehold.automation.reminders import Reminders
 from freehold.automation.reports import Reports
@@ -29,7 +32,9 @@ from freehold.vault import Vault
 
 KEPT_DAYS = 30
 
-_FILES_MS = 3000
+_FILES_MS = _CLOCK_MS = 3000
+#: What is old goes by the clock, which has had an hour by then to be put right after a start.
+_FIRST_TIDY_SECONDS = 3600
 
 
 class Automation:
@@ -37,19 +42,27 @@ class Automation:
         self, home: Path, settings: Settings, vault: Vault, chats: Chats, stopping: Stopping
     ) -> None:
         database, journal = vault.database, chats.journal
+        loop = asyncio.get_running_loop()
+
+        def halt(run_id: str) -> None:
+            asyncio.run_coroutine_threadsafe(stopping.halt(run_id), loop)
+
         self.outbox = Outbox(settings)
         self.inbox = Inbox(chats, self.outbox, settings.inbox)
-        self.schedules = Schedules(chats, self.outbox, settings)
+        self.schedules = Schedules(chats, self.outbox, settings, halt)
         self.files = ScheduleFiles(home, database, self.schedules)
         self.ticker = Ticker(database, self.schedules, self.inbox, stopping)
         self.alerts = Alerts(settings.alerts)
         self.taps = Taps(signing_key(home), journal)
-        messages = Messages(settings.public_url or "", self.taps, settings.runs.approval_hours)
-        self.courier = Courier(home, settings, vault, self.outbox, messages)
+        self.messages = Messages(
+            settings.public_url or "", self.taps, settings.runs.approval_hours, Notices(chats)
+        )
+        self.courier = Courier(home, settings, vault, self.outbox, self.messages)
         self._database = database
         self._investigations = Investigations(database, self.alerts, self.inbox)
         self._reminders = Reminders(database, journal, self.outbox, settings.runs)
-        self._tidied_at = 0
+        self._clock = Clock(database)
+        self._tidy_at = time.monotonic() + _FIRST_TIDY_SECONDS
         self._looks: dict[Alarm, Look] = {
             self.schedules.alarm: self.ticker.look,
             self.alerts.alarm: self._investigations.look,
@@ -62,21 +75,43 @@ class Automation:
     async def keep_up(self) -> None:
         """For one process at a time. Without it, nothing falls due and nothing is sent."""
         await asyncio.to_thread(self.files.look)  # A schedule whose file has changed must not run.
+        self._clock.forget()
+        looks = self._looks | {
+            Alarm(): self._keep_house,
+            Alarm(): self._check_clock,
+            Alarm(): self._stop_orphans,
+        }
         async with asyncio.TaskGroup() as loops:
-            loops.create_task(Alarm().keep(self._keep_house))
-            for alarm, look in self._looks.items():
-                loops.create_task(alarm.keep(look))
+            for alarm, look in looks.items():
+                loops.create_task(alarm.keep(partial(self._noting_the_time, look)))
 
     def ring(self) -> None:
         """Another process may have stored something."""
         for alarm in self._looks:
             alarm.ring()
 
+    async def _noting_the_time(self, look: Look) -> int | None:
+        """Any loop can store a wrong time, also in a jump that is over within seconds."""
+        self._clock.note()
+        return await look()
+
+    async def _check_clock(self) -> int:
+        if self._clock.was_set_back:
+            await self._reminders.correct_stored_times()
+            await self._clock.correct_stored_times()
+            self.ring()
+        return now() + _CLOCK_MS
+
+    async def _stop_orphans(self) -> None:
+        """Stop the runs of schedules that were deleted without that, as by an earlier version."""
+        for schedule_id in await self._database.read(schedules.deleted_with_runs):
+            await self._database.write(self.schedules.stop_runs, schedule_id)
+
     async def _keep_house(self) -> int:
         await asyncio.to_thread(self.files.look)
-        if now() - self._tidied_at > 86_400_000:
+        if time.monotonic() > self._tidy_at:
             await self._database.write(_tidy)
-            self._tidied_at = now()
+            self._tidy_at = time.monotonic() + 86_400
         return now() + _FILES_MS
 
 

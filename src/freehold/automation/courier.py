@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -26,7 +27,10 @@ from freehold.store.schema import Row, made_at, now
 from freehold.vault import Vault
 
 RETRY_SECONDS = (5, 15, 60, 300)
-GIVE_UP_HOURS = 48
+GIVE_UP_DAYS = 30
+
+#: Age alone gives no message up, since the clock may be wrong or Freehold may have been off.
+_LEAST_ATTEMPTS = 15
 
 log = logging.getLogger(__name__)
 
@@ -59,13 +63,13 @@ class Courier:
             for name, output in settings.outputs.items()
             if output.service != "zulip"
         }
-        #: For each line, when its service will take a message again.
-        self._held_until: dict[str, int] = {}
+        #: For each line, when its service will take a message again, on the monotonic clock.
+        self._held_until: dict[str, float] = {}
 
     async def look(self, line: str) -> int | None:
         """Send the line's next message."""
-        if (held := self._held_until.get(line, 0)) > now():
-            return held
+        if (seconds := self._held_until.get(line, 0) - time.monotonic()) > 0:
+            return now() + int(seconds * 1000) + 1
         row = await self._database.read(self._next, line)
         if row is None or row.due_at > now():
             return int(row.due_at) if row else None
@@ -104,14 +108,15 @@ class Courier:
         return None
 
     async def _put_off(self, line: str, row: Row, error: Later) -> None:
-        if now() - made_at(row.id) > GIVE_UP_HOURS * 3_600_000:
+        is_old = now() - made_at(row.id) > GIVE_UP_DAYS * 86_400_000
+        if is_old and row.attempts >= _LEAST_ATTEMPTS:
             return await self._note(row, "failed", str(error))
         seconds = min(
             error.seconds or RETRY_SECONDS[min(row.attempts, len(RETRY_SECONDS) - 1)], 3600
         )
         due_at = now() + int(seconds * 1000)
         if error.seconds or isinstance(error, Unreachable):  # The messages keep their order.
-            self._held_until[line], due_at = due_at, row.due_at
+            self._held_until[line], due_at = time.monotonic() + seconds, row.due_at
         return await self._note(row, "pending", str(error), due_at=due_at)
 
     async def _note(self, row: Row, status: str, detail: str, **more: int) -> None:

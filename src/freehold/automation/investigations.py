@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from freehold.accounts import people
 from freehold.agents import INVESTIGATOR
@@ -19,9 +19,10 @@ from freehold.automation.tables import alerts
 from freehold.automation.tables import investigations as table
 from freehold.errors import NotFound
 from freehold.labels import Labels
+from freehold.ledger import chain
 from freehold.ledger.events import RunEnded
 from freehold.ledger.terms import Terms
-from freehold.runs import family
+from freehold.runs import family, status, transcript
 from freehold.store.database import Database, after_commit, take_turn
 from freehold.store.schema import Page, Row, now, time_of
 
@@ -43,6 +44,12 @@ class Investigation(BaseModel):
     #: The most alerts that Alertmanager left out of one message.
     truncated: int
     created_at: datetime
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def only_counted(self) -> int:
+        """How many of its alerts the agent is told of only as a count for each name."""
+        return max(0, self.alerts - _QUOTED)
 
 
 class StoredAlert(BaseModel):
@@ -81,6 +88,17 @@ def get(tx: sa.Connection, owner_id: str, investigation_id: str) -> Investigatio
     for found in listed(tx, owner_id, None, 1, id=investigation_id).items:
         return found
     raise NotFound("There is no such investigation.")
+
+
+def gaps_in(tx: sa.Connection, owner_id: str, investigation_id: str) -> list[str]:
+    """Return a sentence for each way in which its report does not cover all its alerts."""
+    gaps = []
+    for found in listed(tx, owner_id, None, 1, id=investigation_id).items:
+        if found.only_counted:
+            gaps.append(f"Not examined one by one: {found.only_counted} of {found.alerts} alerts.")
+        if found.truncated:
+            gaps.append(f"Not covered: {found.truncated} alerts that Alertmanager left out.")
+    return gaps
 
 
 def alerts_of(
@@ -138,16 +156,24 @@ class Investigations:
 
     def _close(self, tx: sa.Connection, investigation_id: str) -> None:
         row = tx.execute(sa.select(table).filter_by(id=investigation_id)).one()
-        if (item := items.row_of(tx, row.item_id)) and not item.outcome:
+        item, was_stopped = items.row_of(tx, row.item_id), False
+        if item and not item.outcome:
             journal = self.inbox.chats.journal
             head, run = journal.lock(tx, item.run_id)
-            # A fix that nobody has approved is no longer wanted. One that has begun is seen out.
-            if not run.ended and (run.state != "waiting" or family.outward(tx, run.id)):
-                return
             if not run.ended:
-                journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
+                shown = status.get_run(tx, row.owner_id, run.id)
+                is_held_up = run.state == "waiting" and (shown.pending or shown.deferred)
+                # An unapproved fix is no longer wanted. One that has begun is seen out.
+                if not is_held_up or family.outward(tx, run.id):
+                    return
+                journal.cut_short(tx, head, run, _overtaken(tx, shown))
+                was_stopped = True
         tx.execute(table.update().filter_by(id=row.id).values(state="closed"))
-        if item:
+        if item and was_stopped:
+            self.inbox.outbox.notice(
+                tx, row.owner_id, {"topic": "report", "run": item.run_id}, item
+            )
+        elif item:
             count = get(tx, row.owner_id, row.id).alerts
             text = "The alert is over." if count == 1 else f"All {count} alerts are over."
             about = {"title": "Resolved.", "text": text, "path": f"/inbox/{item.id}"}
@@ -174,3 +200,21 @@ class Investigations:
                 *lines,
             ]
         )
+
+
+def _overtaken(tx: sa.Connection, run: status.Run) -> RunEnded:
+    """Return the ending of a run whose alerts resolved while it waited: why, and what it found."""
+    if fixes := sorted({asked.tool for asked in run.pending if asked.kind == "approval"}):
+        why = (
+            "The alert resolved while a fix was waiting for approval, so the fix "
+            f"({', '.join(fixes)}) was withdrawn and not run."
+        )
+    elif run.pending:
+        why = "The alert resolved while the agent was waiting for an answer, so it was stopped."
+    else:
+        why = f"The alert resolved while the investigation was held up. {run.deferred}"
+    messages = transcript.messages_of(tx, chain.read_many(tx, [run.id, *run.children]))
+    said = [m.text.strip() for m in messages if m.role == "assistant" and not m.withdrawn]
+    if found := "\n\n".join(filter(None, said)):
+        return RunEnded(state="cancelled", error=why, answer=f"What it had found:\n\n{found}")
+    return RunEnded(state="cancelled", error=why, answer="It had not yet named a cause.")

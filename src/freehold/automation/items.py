@@ -8,15 +8,15 @@ import orjson
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.automation.tables import items
+from freehold.automation.tables import items, schedules
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, CallJudged, CallStatus, Effect
 from freehold.ledger.terms import is_silence
 from freehold.runs.decisions import Person
-from freehold.runs.tables import chats, runs
-from freehold.store.schema import Page, Row, now, time_of
+from freehold.runs.tables import chats, decisions, runs
+from freehold.store.schema import Page, Row, made_at, now, time_of
 
 Way = Literal["api", "voice", "zulip", "webhook", "alert", "schedule", "reminder"]
 #: With `idle`, a check found that no model was needed. With `silent`, it had nothing to say.
@@ -41,9 +41,15 @@ class Item(BaseModel):
     title: str
     agent: str
     state: State
+    #: Why it, or a subagent of its, cannot work now. It goes on by itself.
     deferred: str | None
+    #: It has a decision for its owner.
+    asks: bool
     report: str | None
+    #: Why it failed, or why Freehold stopped it.
     error: str | None
+    #: Why it cannot be tried again.
+    retry_refusal: str | None
     labels: Labels
     rating: Rating | None
     dismissed: bool
@@ -127,6 +133,25 @@ def unfinished(tx: sa.Connection, **only: str) -> Sequence[str]:
     return tx.scalars(sa.select(items.c.id).filter_by(outcome=None, **only)).all()
 
 
+def deferrals(tx: sa.Connection, person: Person) -> dict[str, str]:
+    """Return, for each source whose unfinished item is deferred, the reason."""
+    rows = tx.execute(_seen_by(person).where(items.c.outcome.is_(None)))
+    return {row.source: row.deferred for row in rows if row.deferred}
+
+
+def retry_refusal(item: Row, schedule_changed_at: int | None) -> str | None:
+    """Return why an item may not be tried again. The time is None for a deleted schedule."""
+    if item.way != "schedule":
+        return None
+    if schedule_changed_at is None:
+        return "Its schedule has been deleted, so it cannot be tried again."
+    began = made_at(item.id)
+    # A run that began while the clock was ahead may be older than any change.
+    if schedule_changed_at > (began if began <= now() else 0):
+        return "Its schedule has been changed since. Run that instead."
+    return None
+
+
 def of_run(tx: sa.Connection, run_id: str) -> Row | None:
     """The item that this run, or the run that it is a child of, is working on."""
     root = sa.func.coalesce(runs.c.root_id, runs.c.id)
@@ -153,9 +178,20 @@ def evidence(tx: sa.Connection, item: Item) -> list[Evidence]:
 
 
 def _seen_by(person: Person) -> sa.Select[*tuple[Any, ...]]:
-    of_run = (runs.c[name] for name in ("agent", "state", "deferred", "ending", "labels"))
+    of_run = (runs.c[name] for name in ("agent", "state", "ending", "labels", "rested_at"))
+    of_chat = chats.c.title, chats.c.seen_at, chats.c.data_class
+    member = runs.alias()
+    in_chat = member.c.chat_id == items.c.chat_id
+    deferred = sa.select(sa.func.max(member.c.deferred)).where(in_chat, items.c.outcome.is_(None))
+    asks = sa.exists().where(in_chat, decisions.c.run_id == member.c.id, decisions.c.pending)
+    changed_at = sa.select(schedules.c.changed_at).where(schedules.c.id == items.c.source)
     query = sa.select(
-        items, *of_run, runs.c.rested_at, chats.c.title, chats.c.seen_at, chats.c.data_class
+        items,
+        *of_run,
+        *of_chat,
+        deferred.scalar_subquery().label("deferred"),
+        asks.label("asks"),
+        changed_at.scalar_subquery().label("schedule_changed_at"),
     )
     query = query.select_from(items.join(chats).join(runs, runs.c.id == items.c.run_id))
     visible: sa.ColumnElement[bool] = runs.c.labels["data_class"].as_string().in_(person.classes)
@@ -173,6 +209,7 @@ def _item(row: Row) -> Item:
         # Its chat's class may have been raised since it ran.
         "labels": Labels(**row.labels) | Labels(data_class=row.data_class),
         "error": ending.get("error"),
+        "retry_refusal": retry_refusal(row, row.schedule_changed_at),
         "unread": row.outcome == "reported" and row.rested_at > row.seen_at,
         "created_at": time_of(row.id),
     }

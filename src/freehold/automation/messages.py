@@ -8,8 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.automation import items
+from freehold.automation import investigations, items
 from freehold.automation.items import Evidence, Item
+from freehold.automation.notices import KEPT_IN, Notices
 from freehold.automation.outputs.output import Message
 from freehold.automation.outputs.text import one_line
 from freehold.automation.outputs.text import plain as plain_text
@@ -18,7 +19,6 @@ from freehold.runs import status
 from freehold.runs.decisions import Person
 from freehold.store.schema import Row, now, time_of
 
-_KEPT_IN = "It is local-only, so its text stays in Freehold."
 _VERDICTS = {
     "approval": {"Approve": "approve", "Deny": "deny"},
     "unknown_outcome": {"It happened": "happened", "Run it again": "retry", "Skip": "skip"},
@@ -38,40 +38,61 @@ class Messages:
     public_url: str
     taps: Taps
     decision_hours: float
+    notices: Notices
 
     def of(self, tx: sa.Connection, owner: Account, row: Row) -> Message | None:
         """None if it has been overtaken. Raises if what it is about was deleted."""
         blank = Message(row.id, self.public_url)
         item = items.get(tx, Person(owner, "notification"), row.item_id) if row.item_id else None
-        if item and item.labels.data_class != "local-only":
+        kept_in = self.is_kept_in(tx, owner, item) if item else False
+        if item and not kept_in:
             blank = replace(blank, thread=item.title)
-        if row.kind == "notice":
-            title = row.about["title"] and f"{row.about['title']} {blank.thread}".strip()
-            return replace(blank, **row.about | {"title": title})
-        if row.kind == "decision":
-            return self._decision(
-                blank, owner, status.get_decision(tx, owner.id, row.about["id"]), row
-            )
+        match row.about.get("topic") or row.kind:
+            case "task":
+                return self.notices.task(tx, owner, row, blank)
+            case "outage":
+                return self.notices.outage(tx, owner, row, blank)
+            case "paused":
+                return self.notices.paused(tx, owner, row, blank)
+            case "notice":
+                title = row.about["title"] and f"{row.about['title']} {blank.thread}".strip()
+                return replace(blank, **row.about | {"title": title})
+            case "decision":
+                return self._decision(tx, blank, owner, row)
         if item is None or item.run_id != row.about["run"]:
             return None
-        return self._report(
-            replace(blank, path=f"/inbox/{item.id}"), owner, item, items.evidence(tx, item)
-        )
+        blank = replace(blank, path=f"/inbox/{item.id}")
+        return _without_text(blank, item) if kept_in else self._report(tx, blank, owner, item)
 
-    def _report(self, blank: Message, owner: Account, item: Item, calls: list[Evidence]) -> Message:
-        failed = item.state == "failed"
+    def is_kept_in(self, tx: sa.Connection, owner: Account, about: Item | status.Decision) -> bool:
+        """Return whether it is local-only, by its own labels or by its chat's."""
+        if about.labels.data_class == "local-only":
+            return True
+        return self.notices.is_local_only(tx, owner, about.chat_id)
+
+    def _report(self, tx: sa.Connection, blank: Message, owner: Account, item: Item) -> Message:
+        text = "\n\n".join(filter(None, [item.error, item.report]))
         if item.way == "reminder":
-            kept_in = item.labels.data_class == "local-only"
-            return replace(blank, title="Reminder", text=_KEPT_IN if kept_in else item.report or "")
-        if item.labels.data_class == "local-only":
-            return replace(
-                blank, title="Work failed" if failed else "A report is ready", text=_KEPT_IN
-            )
-        if failed:
-            text = "\n\n".join(filter(None, [item.error, item.report]))
+            return replace(blank, title="Reminder", text=text)
+        if item.state == "failed":
             return replace(blank, title=f"Failed: {item.title}", text=text, urgent=True)
+        calls, footer = items.evidence(tx, item), []
+        message = replace(blank, title="" if item.way == "zulip" else item.title, text=text)
+        if item.way == "alert":
+            fetched = [call for call in calls if call.effect == "read" and call.status == "ok"]
+            footer.append(f"Evidence fetched: {_tally(fetched) or 'none'}.")
+            footer += investigations.gaps_in(tx, owner.id, item.source)
+            details = plain_text("\n".join(map(_line, fetched[-_SHOWN_CALLS:])))
+            message = replace(message, details=details)
+        if item.state == "cancelled":  # Only an investigation whose alerts are over tells of that.
+            return replace(message, title=f"Resolved. {item.title}", footer="\n".join(footer))
+        if troubled := [call for call in calls if call.status != "ok"]:
+            footer.append(f"Calls that did not succeed: {_tally(troubled)}.")
+        return replace(message, footer="\n".join(footer), buttons=self._ratings(owner, item))
+
+    def _ratings(self, owner: Account, item: Item) -> dict[str, str]:
         expires_at = now() + _RATING_MS
-        buttons = {
+        return {
             label: self.taps.sign(
                 Tap(
                     kind="rating", owner=owner.id, id=item.id, verdict=rating, expires_at=expires_at
@@ -80,29 +101,17 @@ class Messages:
             for label, rating in _RATINGS.items()
             if item.way in ("schedule", "alert")
         }
-        fetched = [call for call in calls if call.effect == "read" and call.status == "ok"]
-        footer = [f"Evidence fetched: {_tally(fetched) or 'none'}."] * (item.way == "alert")
-        if troubled := [call for call in calls if call.status != "ok"]:
-            footer.append(f"Calls that did not succeed: {_tally(troubled)}.")
-        shown = fetched[-_SHOWN_CALLS:] * (item.way == "alert")
-        return replace(
-            blank,
-            title="" if item.way == "zulip" else item.title,
-            text=item.report or "",
-            footer="\n".join(footer),
-            details=plain_text("\n".join(map(_line, shown))),
-            buttons=buttons,
-        )
 
     def _decision(
-        self, blank: Message, owner: Account, asked: status.Decision, row: Row
+        self, tx: sa.Connection, blank: Message, owner: Account, row: Row
     ) -> Message | None:
+        asked = status.get_decision(tx, owner.id, row.about["id"])
         if not asked.pending:
             return None
         title = "Still waiting. " * row.about["chased"] + _ASKS[asked.kind]
         plain = replace(blank, title=title, path=f"/decisions/{asked.id}", urgent=True)
-        if asked.labels.data_class == "local-only":
-            return replace(plain, text=_KEPT_IN, thread="")
+        if self.is_kept_in(tx, owner, asked):
+            return replace(plain, text=KEPT_IN, thread="")
         plain = replace(plain, text=f"For: {asked.chat_title}")
         if asked.kind == "question":
             return replace(plain, details=plain_text(asked.question or ""))
@@ -130,6 +139,12 @@ class Messages:
         return replace(
             plain, details="\n".join([*lines, "", asked.reason + warning]), buttons=buttons
         )
+
+
+def _without_text(blank: Message, item: Item) -> Message:
+    titles = {"failed": "Work failed", "cancelled": "Resolved."}
+    title = "Reminder" if item.way == "reminder" else titles.get(item.state, "A report is ready")
+    return replace(blank, title=title, text=KEPT_IN)
 
 
 def _shown(value: Any) -> str:

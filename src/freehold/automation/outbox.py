@@ -14,7 +14,7 @@ from freehold.automation.alarm import Alarm
 from freehold.automation.tables import outbox
 from freehold.errors import NotFound
 from freehold.labels import Labels
-from freehold.ledger.events import Json
+from freehold.ledger.events import Event, Json
 from freehold.runs.tables import runs
 from freehold.settings import Settings
 from freehold.settings.automation import OutputSettings
@@ -92,6 +92,24 @@ class Outbox:
         kind: Kind = "failure" if failed else "report"
         self._add(tx, owner.id, names, kind, {"run": item.run_id}, item.id, item.held_until)
 
+    def task(self, tx: sa.Connection, owner_id: str, run_id: str, *, failed: bool) -> None:
+        """Tell the owner that a task's run has ended, with a report or without."""
+        names = self._usual(people.get(tx, owner_id), None)
+        about = {"topic": "task", "run": run_id}
+        if failed:
+            self._add(tx, owner_id, self._for_people(names), "failure", about, None)
+        else:
+            self._add(tx, owner_id, names, "report", about, None)
+
+    def outage(self, tx: sa.Connection, owner_id: str, item: Row | None, overdue: Event) -> None:
+        """Tell the owner that a run has waited long. The courier sends one for each outage."""
+        owner = people.get(tx, owner_id)
+        names = self._for_people(self._usual(owner, item))
+        if item:
+            names += [SENDER] if item.reply else self._for_people(self._named(owner, item))
+        about = {"topic": "outage", "run": overdue.run_id, "seq": overdue.seq}
+        self._add(tx, owner_id, names, "notice", about, item.id if item else None)
+
     def decision(self, tx: sa.Connection, owner_id: str, item: Row | None, about: Json) -> None:
         owner = people.get(tx, owner_id)
         names = self._usual(owner, item)
@@ -110,11 +128,22 @@ class Outbox:
         item: Row | None = None,
         only: str | None = None,
     ) -> None:
-        """Freehold's own words: a `title`, a `text` and a `path`. They follow an item's report."""
+        """Queue a notice, for the outputs of the item's report if there is an item.
+
+        `about` has a `topic`, for which the words are made as it leaves. Or it has Freehold's own
+        words, as a `title`, a `text` and a `path`.
+        """
         owner = people.get(tx, owner_id)
         names = self._for_people(self._named(owner, item) if item else self._usual(owner, None))
         self._add(
             tx, owner_id, [only] if only else names, "notice", about, item.id if item else None
+        )
+
+    def drop_unsent(self, tx: sa.Connection, source: str) -> None:
+        """Drop the messages about a source's items that have not left yet."""
+        theirs = outbox.c.item_id.in_(sa.select(tables.items.c.id).filter_by(source=source))
+        tx.execute(
+            outbox.update().filter_by(status="pending").where(theirs).values(status="dropped")
         )
 
     def release(self, tx: sa.Connection, item_id: str, *, heard: bool) -> None:

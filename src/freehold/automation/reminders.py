@@ -11,12 +11,16 @@ from freehold.automation.outbox import Outbox
 from freehold.automation.tables import reminders
 from freehold.ledger.events import DecisionSettled, Event, RunWaiting
 from freehold.runs.journal import Journal
-from freehold.runs.tables import decisions, runs
+from freehold.runs.tables import chats, decisions, runs
 from freehold.settings import RunSettings
 from freehold.store.database import Database, after_commit
 from freehold.store.schema import Row, made_at, now
 
 _AT_ONCE = 100
+_DAY_MS = 86_400_000
+#: If Freehold seems to have been off for this long, the clock may be wrong. An expiry cannot be
+#: undone, so it then waits a day for the clock to be put right.
+_SUSPECT_MS = 30 * _DAY_MS
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Reminders:
             tx.execute(reminders.insert(), {"id": asked.id, "due_at": self._next_for(asked)})
             after_commit(tx, self.alarm.ring)
             # Whoever is in a chat sees it there, and is told only if they leave it waiting.
-            if item := items.of_run(tx, event.run_id):
+            if (item := items.of_run(tx, event.run_id)) or asked.origin == "task":
                 self.outbox.decision(tx, asked.owner_id, item, {"id": asked.id, "chased": False})
 
     async def look(self) -> int | None:
@@ -44,17 +48,28 @@ class Reminders:
         for row in rows:
             if row.due_at > now():
                 return int(row.due_at)
-            await self.database.write(self._remind, row.id)
+            await self.database.write(self._remind, row.id, now() - row.due_at)
         return 0 if rows else None
 
-    def _remind(self, tx: sa.Connection, decision_id: str) -> None:
+    async def correct_stored_times(self) -> None:
+        """Bring forward what was planned while the clock was ahead."""
+        query = _pending().add_columns(reminders.c.due_at).where(reminders.c.id == decisions.c.id)
+        for asked in await self.database.read(lambda tx: tx.execute(query).all()):
+            planned = self._next_for(asked)
+            due_at = min(planned if planned > now() else now() + _DAY_MS, now() + self._lifetime)
+            if due_at < asked.due_at:
+                await self.database.write(_plan, asked.id, due_at)
+
+    def _remind(self, tx: sa.Connection, decision_id: str, late_ms: int) -> None:
         asked = tx.execute(_pending().where(decisions.c.id == decision_id)).first()
-        if asked and now() < self._expiry_of(asked):
+        # One that was asked while the clock was ahead is due only when it has had its full time.
+        if asked and made_at(asked.id) <= now() < self._expiry_of(asked):
             about = {"id": decision_id, "chased": True}
             self.outbox.decision(tx, asked.owner_id, items.of_run(tx, asked.run_id), about)
-            tx.execute(
-                reminders.update().filter_by(id=decision_id), {"due_at": self._next_for(asked)}
-            )
+            _plan(tx, decision_id, self._next_for(asked))
+            return
+        if asked and late_ms > _SUSPECT_MS:
+            _plan(tx, decision_id, now() + _DAY_MS)
             return
         if asked:
             head, run = self.journal.lock(tx, asked.run_id)
@@ -72,9 +87,18 @@ class Reminders:
         return min([self._expiry_of(asked), *(at for at in times if at > now())])
 
     def _expiry_of(self, asked: Row) -> int:
-        usual = made_at(asked.id) + self.settings.approval_hours * 3_600_000
-        return int(asked.details["expires_at"] or usual)
+        return int(asked.details["expires_at"] or made_at(asked.id) + self._lifetime)
+
+    @property
+    def _lifetime(self) -> int:
+        return int(self.settings.approval_hours * 3_600_000)
+
+
+def _plan(tx: sa.Connection, decision_id: str, due_at: int) -> None:
+    tx.execute(reminders.update().filter_by(id=decision_id).values(due_at=due_at))
 
 
 def _pending() -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(decisions, runs.c.owner_id).join(runs).where(decisions.c.pending)
+    in_chats = decisions.join(runs).outerjoin(chats, chats.c.id == runs.c.chat_id)
+    query = sa.select(decisions, runs.c.owner_id, chats.c.origin).select_from(in_chats)
+    return query.where(decisions.c.pending)

@@ -1,4 +1,7 @@
-"""How an item ended, and who is told. Both commit with the end of its run."""
+"""Note how an item or a task ended, or that an outage lasts, and queue word of it for its owner.
+
+Both commit with the event of the run.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,21 +13,23 @@ from freehold.automation.items import Outcome
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import items as table
 from freehold.errors import Conflict
-from freehold.ledger.events import Event, RunEnded, RunStarted, RunWaiting
+from freehold.ledger.events import UNATTENDED, Event, RunEnded, RunStarted, RunWaiting
 from freehold.ledger.terms import is_silence
-from freehold.runs.tables import runs
-from freehold.store.schema import Row, made_at
+from freehold.runs.tables import chats, runs
+from freehold.store.schema import Row
 from freehold.store.statement import Statement, given
 
 #: Told of an item that waits, with no outcome, or that has ended.
 Listener = Callable[[sa.Connection, Row, Outcome | None], None]
 
-#: Most runs are in chats that have no item.
-_ANY_ITEM = Statement(
-    sa.select(table.c.id)
-    .where(table.c.chat_id == runs.c.chat_id, runs.c.id == given("run"))
-    .limit(1)
+#: For a turn in an ordinary chat, this is the only query here.
+_RUN = Statement(
+    sa.select(chats.c.origin, runs.c.owner_id, runs.c.purpose).where(
+        chats.c.id == runs.c.chat_id, runs.c.id == given("run")
+    )
 )
+#: Nobody is waiting for the runs that Freehold starts for these purposes.
+_UNASKED = ("title", "lesson")
 
 
 @dataclass(frozen=True)
@@ -37,29 +42,37 @@ class Reports:
         match body := event.body:
             case RunStarted(request=str(item_id)) if body.terms:
                 self._reopen(tx, item_id, event.run_id)
-            case RunWaiting() | RunEnded() if item := _item_of(tx, event.run_id):
-                outcome = None
-                if isinstance(body, RunEnded) and item.run_id == event.run_id:
-                    outcome = _outcome(item, body)
-                    tx.execute(table.update().filter_by(id=item.id).values(outcome=outcome))
-                    if outcome in ("reported", "failed"):
-                        self.outbox.report(tx, item, failed=outcome == "failed")
-                if listener := self.listeners.get(item.way):
-                    listener(tx, item, outcome)
+            case RunWaiting() | RunEnded():
+                self._rested(tx, event, body)
+
+    def _rested(self, tx: sa.Connection, event: Event, body: RunWaiting | RunEnded) -> None:
+        if (run := _RUN.first(tx, run=event.run_id)) is None:
+            return
+        item = items.of_run(tx, event.run_id) if run["origin"] in UNATTENDED else None
+        outcome = None
+        if isinstance(body, RunWaiting):
+            if body.is_overdue and run["purpose"] not in _UNASKED:
+                self.outbox.outage(tx, run["owner_id"], item, event)
+        elif item and item.run_id == event.run_id:
+            outcome = _outcome(item, body)
+            tx.execute(table.update().filter_by(id=item.id).values(outcome=outcome))
+            if outcome in ("reported", "failed"):
+                self.outbox.report(tx, item, failed=outcome == "failed")
+        elif run["origin"] == "task" and not run["purpose"] and body.state != "cancelled":
+            self.outbox.task(tx, run["owner_id"], event.run_id, failed=body.conclusion is None)
+        if item and (listener := self.listeners.get(item.way)):
+            listener(tx, item, outcome)
 
     def _reopen(self, tx: sa.Connection, item_id: str, run_id: str) -> None:
+        """Every way to try an item again comes through here."""
         if (item := items.row_of(tx, item_id)) and item.way == "schedule":
             schedule = schedules.locked(tx, item.source)
-            if schedule and schedule.changed_at > made_at(item.id):
-                raise Conflict("Its schedule has been changed since. Run that instead.")
+            if refusal := items.retry_refusal(item, schedule.changed_at if schedule else None):
+                raise Conflict(refusal)
             if items.unfinished(tx, source=item.source):
                 raise Conflict("Another run of this schedule is under way. Let it finish first.")
         reopened = {"run_id": run_id, "outcome": None, "dismissed": False}
         tx.execute(table.update().filter_by(id=item_id).values(reopened))
-
-
-def _item_of(tx: sa.Connection, run_id: str) -> Row | None:
-    return items.of_run(tx, run_id) if _ANY_ITEM.run(tx, run=run_id) else None
 
 
 def _outcome(item: Row, ending: RunEnded) -> Outcome:

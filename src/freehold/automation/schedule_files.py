@@ -81,19 +81,17 @@ class ScheduleFiles:
             if row and row.owner_id == owner.id:
                 return self.schedules.redefine(tx, owner, row, definition)
             if row:
-                self.schedules.remove(tx, row)
+                self.schedules.remove(tx, row.id)
             self.schedules.create(tx, owner, definition, file=path.name)
         return None
 
     def _drop_all_but(self, names: set[str]) -> None:
-        filed = sa.select(table.c.id, table.c.file, table.c.owner_id).where(
-            table.c.file.is_not(None)
-        )
+        filed = sa.select(table.c.id, table.c.file).where(table.c.file.is_not(None))
         with self.database.reading() as tx:
             rows = tx.execute(filed).all()
         for row in (row for row in rows if row.file in self._missing - names):
             with self.database.writing() as tx:
-                self.schedules.remove(tx, row)
+                self.schedules.remove(tx, row.id)
             self._seen.pop(row.file, None)
         self._missing, self._has_rows = {row.file for row in rows} - names, bool(rows)
 

@@ -1,9 +1,10 @@
 """Schedules: what they are, and the changes that people make to them."""
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Self
 
 import sqlalchemy as sa
@@ -13,12 +14,13 @@ from pydantic import BaseModel, Field, StringConstraints, ValidationError, model
 from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR
+from freehold.automation import items, tables
 from freehold.automation.alarm import Alarm
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import schedules as table
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound, describe
 from freehold.labels import DataClass, Labels, higher
-from freehold.ledger.events import Json
+from freehold.ledger.events import Json, RunEnded
 from freehold.ledger.terms import Check
 from freehold.policy import standing
 from freehold.policy.cedar import of_schedule
@@ -29,6 +31,7 @@ from freehold.settings import Settings
 from freehold.store.database import after_commit, take_turn
 from freehold.store.schema import Row, new_id, now
 from freehold.times.when import When, in_words
+from freehold.tools.tool import digest_of
 
 MAX_SCHEDULES = 200
 BY_ITS_OWNER = "You paused it."
@@ -72,9 +75,16 @@ class Definition(When):
         return self
 
 
+class Edit(Definition):
+    #: The `digest` of the schedule that was edited. With it, a newer edit is never undone.
+    base: Annotated[str, Field(max_length=100)] | None = None
+
+
 class Schedule(BaseModel):
     id: str
     definition: Definition
+    #: It changes whenever the definition does.
+    digest: str
     #: When it runs, in words.
     words: str
     next: list[datetime]
@@ -88,20 +98,31 @@ class Schedule(BaseModel):
     failures: int
     #: Times that it was due while its last run was still under way.
     skipped: int
+    #: Why its present run cannot work now. It goes on by itself.
+    deferred: str | None
 
 
-def shown(row: Row) -> Schedule:
+def _digest(definition: Definition) -> str:
+    return digest_of(definition.model_dump(mode="json"))
+
+
+def _shown(row: Row, deferred: str | None) -> Schedule:
     definition = Definition.model_validate(row.definition)
     times = definition.times(datetime.now(UTC), _SHOWN_TIMES) if row.next_at else []
     derived = {"words": definition.words, "next": times, "next_in_words": [*map(in_words, times)]}
-    return Schedule(**row._asdict() | derived, paused_itself=row.paused not in (None, BY_ITS_OWNER))
+    return Schedule(
+        **row._asdict() | derived,
+        digest=_digest(definition),
+        paused_itself=row.paused not in (None, BY_ITS_OWNER),
+        deferred=deferred,
+    )
 
 
 def listed(tx: sa.Connection, /, person: Person, **only: str) -> list[Schedule]:
     query = sa.select(table).filter_by(owner_id=person.account.id, **only).order_by(table.c.id)
-    return [
-        shown(row) for row in tx.execute(query) if row.definition["data_class"] in person.classes
-    ]
+    rows = [row for row in tx.execute(query) if row.definition["data_class"] in person.classes]
+    deferrals = items.deferrals(tx, person)
+    return [_shown(row, deferrals.get(row.id)) for row in rows]
 
 
 def get(tx: sa.Connection, person: Person, schedule_id: str) -> Schedule:
@@ -120,8 +141,15 @@ def locked(tx: sa.Connection, schedule_id: str) -> Row | None:
     return tx.execute(sa.select(table).filter_by(id=schedule_id)).first()
 
 
-def next_time(definition: When) -> int | None:
-    times = definition.times(datetime.now(UTC), 1)
+def deleted_with_runs(tx: sa.Connection) -> Sequence[str]:
+    """Return the ids of deleted schedules that still have an unfinished run."""
+    item = tables.items.c
+    query = sa.select(item.source).where(item.way == "schedule", item.outcome.is_(None))
+    return tx.scalars(query.where(item.source.not_in(sa.select(table.c.id)))).all()
+
+
+def next_time(definition: When, after: int | None = None) -> int | None:
+    times = definition.times(datetime.fromtimestamp((after or now()) / 1000, UTC), 1)
     return int(times[0].timestamp() * 1000) if times else None
 
 
@@ -134,6 +162,8 @@ class Schedules:
     chats: Chats
     outbox: Outbox
     settings: Settings
+    #: Called on any thread, to end whatever a cancelled run still has going.
+    halt: Callable[[str], object]
     alarm: Alarm = field(default_factory=Alarm)
 
     def zone_of(self, owner: Account) -> str:
@@ -160,10 +190,17 @@ class Schedules:
         after_commit(tx, self.alarm.ring)
         return str(row["id"])
 
-    def edit(self, tx: sa.Connection, person: Person, schedule_id: str, given: Definition) -> None:
-        self.redefine(
-            tx, person.account, self._own(tx, person, schedule_id, unless_filed=True), given
-        )
+    def edit(self, tx: sa.Connection, person: Person, schedule_id: str, given: Edit) -> None:
+        _require_changeable(person, get(tx, person, schedule_id))
+        row = _still_there(tx, schedule_id)
+        new = self.checked(person.account, Definition(**given.model_dump(exclude={"base"})))
+        present = _digest(Definition.model_validate(row.definition))
+        # The same save can come twice, if its first reply was lost.
+        if given.base not in (None, present) and _digest(new) != present:
+            raise Conflict(
+                "This schedule was changed elsewhere after you opened it, so nothing was saved."
+            )
+        self.redefine(tx, person.account, row, new)
 
     def redefine(self, tx: sa.Connection, owner: Account, row: Row, given: Definition) -> None:
         new, old = self.checked(owner, given), Definition.model_validate(row.definition)
@@ -189,15 +226,37 @@ class Schedules:
         after_commit(tx, self.alarm.ring)
 
     def delete(self, tx: sa.Connection, person: Person, schedule_id: str) -> None:
-        self.remove(tx, self._own(tx, person, schedule_id, unless_filed=True))
+        _require_changeable(person, get(tx, person, schedule_id))
+        self.remove(tx, schedule_id)
 
-    def remove(self, tx: sa.Connection, row: Row) -> None:
-        """Its reports stay in the inbox."""
+    def remove(self, tx: sa.Connection, schedule_id: str) -> None:
+        """Delete it and stop its run. Its reports stay in the inbox."""
+        # A run that ends locks itself and then its schedule, so the same order avoids a deadlock.
+        self.stop_runs(tx, schedule_id)
+        if (row := locked(tx, schedule_id)) is None:
+            return
+        self.stop_runs(tx, schedule_id)  # One may have begun before the lock was free.
         standing.end_scope(tx, row.owner_id, row.id)
+        if row.definition.get("reminder"):
+            self.outbox.drop_unsent(tx, row.id)
         tx.execute(table.delete().filter_by(id=row.id))
 
+    def stop_runs(self, tx: sa.Connection, schedule_id: str) -> None:
+        """End the unfinished run of a deleted schedule, which withdraws its decisions."""
+        journal = self.chats.journal
+        ending = RunEnded(
+            state="cancelled", error="It was stopped because its schedule was deleted."
+        )
+        query = sa.select(tables.items.c.run_id).filter_by(source=schedule_id, outcome=None)
+        for run_id in tx.scalars(query).all():
+            head, run = journal.lock(tx, run_id)
+            if not run.ended:
+                journal.cut_short(tx, head, run, ending)
+                after_commit(tx, partial(self.halt, run_id))
+
     def set_paused(self, tx: sa.Connection, person: Person, schedule_id: str, paused: bool) -> None:
-        row = self._own(tx, person, schedule_id)
+        row = _still_there(tx, get(tx, person, schedule_id).id)
+        person.require_a_person()
         if paused:
             change(tx, row.id, paused=BY_ITS_OWNER, next_at=None)
         elif row.paused and not paused:
@@ -210,11 +269,7 @@ class Schedules:
         if row.paused:
             return
         change(tx, row.id, paused=reason, next_at=None)
-        agent = self.chats.agents.get(row.definition["agent"])
-        kept_in = "local-only" in (row.definition["data_class"], agent and agent.data_class)
-        title = "A schedule has paused" if kept_in else f"Paused: {row.definition['title']}"
-        about = {"title": title, "text": reason, "path": f"/schedules/{row.id}", "urgent": True}
-        self.outbox.notice(tx, row.owner_id, about)
+        self.outbox.notice(tx, row.owner_id, {"topic": "paused", "schedule": row.id})
 
     def checked(self, owner: Account, given: Definition) -> Definition:
         """With its time zone settled. Raises if this account could not run it."""
@@ -276,15 +331,18 @@ class Schedules:
                 return row.id, old.summary
         return self.create(tx, owner, new, labels=labels.model_dump()), new.summary
 
-    def _own(
-        self, tx: sa.Connection, person: Person, schedule_id: str, *, unless_filed: bool = False
-    ) -> Row:
-        if (row := locked(tx, get(tx, person, schedule_id).id)) is None:
-            raise NotFound("There is no such schedule.")
-        person.require_a_person()
-        if row.file and unless_filed:
-            raise Conflict(f"This schedule is the file schedules/{row.file}. Change it there.")
-        return row
+
+def _still_there(tx: sa.Connection, schedule_id: str) -> Row:
+    """Lock a schedule that was just read, and may have been deleted since."""
+    if (row := locked(tx, schedule_id)) is None:
+        raise NotFound("There is no such schedule.")
+    return row
+
+
+def _require_changeable(person: Person, schedule: Schedule) -> None:
+    person.require_a_person()
+    if schedule.file:
+        raise Conflict(f"This schedule is the file schedules/{schedule.file}. Change it there.")
 
 
 def _proposed(fields: Json) -> Definition:

@@ -121,6 +121,8 @@ def _speech(run: status.Run, may_hear: bool) -> str:
         "failed": "Sorry, that failed. The reason is in Freehold.",
         "cancelled": "That was stopped.",
     }.get(run.state, "I am working on it, and will send you the answer.")
+    if run.deferred:
+        said = "I cannot do that just now. I will go on as soon as I can, and send you the answer."
     if run.pending:
         question = plain_speech(run.pending[0].question or "") * may_hear
         said = question or "That needs your decision. I have asked you in Freehold."

@@ -10,7 +10,7 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 
 from freehold.automation import schedules, usefulness
-from freehold.automation.schedules import Definition, Schedule
+from freehold.automation.schedules import Definition, Edit, Schedule
 from freehold.automation.usefulness import Usefulness
 from freehold.labels import Labels
 from freehold.runs.idempotency import once
@@ -102,8 +102,11 @@ async def get_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
 
 
 @router.put("/{id}")
-async def edit_schedule(id: Id, given: Definition, person: Who, app: TheApp) -> Schedule:
-    """A change of its text, agent, check or program ends its standing approvals."""
+async def edit_schedule(id: Id, given: Edit, person: Who, app: TheApp) -> Schedule:
+    """With `base`, 409 unless that is its present `digest`.
+
+    A change of its text, agent, check or program ends its standing approvals.
+    """
     person.require_sight(given.data_class)
     await app.database.write(app.automation.schedules.edit, person, id, given)
     return await get_schedule(id, person, app)
@@ -111,6 +114,7 @@ async def edit_schedule(id: Id, given: Definition, person: Who, app: TheApp) -> 
 
 @router.delete("/{id}", status_code=204)
 async def delete_schedule(id: Id, person: Who, app: TheApp) -> None:
+    """Its run is stopped if it has one, and its earlier runs cannot be tried again."""
     await app.database.write(app.automation.schedules.delete, person, id)
 
 

@@ -44,14 +44,16 @@ async def tap(request: Request, response: Response, app: TheApp) -> dict[str, st
 @router.post("/check")
 async def check(request: Request, app: TheApp) -> Shown:
     """What the token would do. It does nothing."""
-    token, taps = await _token(request), app.automation.taps
+    token, taps, messages = await _token(request), app.automation.taps, app.automation.messages
 
     def read(tx: sa.Connection) -> Shown:
         person, tapped = taps.read(tx, token)
         if tapped.kind == "rating":
-            return Shown(verdict=tapped.verdict, title=items.get(tx, person, tapped.id).title)
+            item = items.get(tx, person, tapped.id)
+            title = "A report" if messages.is_kept_in(tx, person.account, item) else item.title
+            return Shown(verdict=tapped.verdict, title=title)
         asked = taps.decision(tx, person, tapped)
-        if asked.labels.data_class == "local-only":
+        if messages.is_kept_in(tx, person.account, asked):
             raise Forbidden("This chat has become local-only. Sign in to decide.")
         return Shown(verdict=tapped.verdict, decision=asked, title=asked.chat_title or "")
 

@@ -20,10 +20,13 @@ from freehold.tasks.tables import deliveries, tasks
 from freehold.vault import Vault
 from freehold.workspace.sandbox import kill
 
-#: `pending` means that it surely did not arrive, and is worth another try.
+#: `pending` means that the address is down or busy, and is worth another try.
 Outcome = tuple[Literal["sent", "pending", "failed", "uncertain"], str]
 
-RETRY_SECONDS = (1, 5, 30, 120, 600, 1800)
+#: The last one repeats.
+RETRY_SECONDS = (1, 5, 15, 60, 300)
+#: That makes 30 days of trying, whatever the clock does meanwhile.
+MAX_ATTEMPTS = 30 * 86_400 // RETRY_SECONDS[-1]
 
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "CODEX_HOME", "XDG_RUNTIME_DIR")
 _SSH_FAILED = 255
@@ -85,12 +88,12 @@ class Returns:
             await asyncio.gather(before, return_exceptions=True)
         while event := await self._write(_take_next, task_id):
             status, detail = await self._try(event)
-            if status == "pending" and event.attempts >= len(RETRY_SECONDS):
+            if status == "pending" and event.attempts >= MAX_ATTEMPTS:
                 status = "failed"
             detail = self._vault.mask(" ".join(detail.replace("\0", "").split()), "")[-300:]
             await self._write(_note, event.id, status=status, detail=detail)
             if status == "pending":
-                await asyncio.sleep(RETRY_SECONDS[event.attempts])
+                await asyncio.sleep(RETRY_SECONDS[min(event.attempts, len(RETRY_SECONDS) - 1)])
 
     async def _write(self, *work: Any, **values: Any) -> Any:
         while True:
@@ -168,7 +171,8 @@ async def _post(url: str, key: str, event: sa.Row[Any], thread: str) -> Outcome:
         return "pending", "No connection could be made."
     except aiohttp.ClientError:
         return "uncertain", "The connection broke off."
-    if status in (429, 503):
+    # A reverse proxy answers 502 while the service behind it is down.
+    if status in (429, 502, 503):
         return "pending", f"HTTP {status}"
     return "sent" if status < 300 else "failed" if status < 500 else "uncertain", f"HTTP {status}"
 

@@ -50,6 +50,8 @@ class Heard:
         judged: dict[str, CallJudged] = {}
         for body in bodies:
             match body:
+                case RunStarted(task=True, parent=None):
+                    pass  # A task's objective is never the owner's own words, whoever submits it.
                 case RunStarted() | RunSteered() if body.text and body.is_owners:
                     self.words.append(body.text)
                 case DecisionSettled() if body.origin in OWNERS_ORIGINS:

@@ -31,6 +31,7 @@ _DETAILS = 5000
 class Bot:
     settings: ZulipSettings
     vault: Vault
+    #: On the monotonic clock.
     _spent_until: float = 0
 
     def account_of(self, sender_id: int, address: str) -> str | None:
@@ -44,13 +45,13 @@ class Bot:
         raise FreeholdError(f"zulip.accounts names no Zulip user for {account.name}.")
 
     async def post(self, form: Json) -> None:
-        if (wait := self._spent_until - time.time()) > 0:
+        if (wait := self._spent_until - time.monotonic()) > 0:
             raise Later("It waits its turn, within Zulip's limit.", wait)
         url = f"{self.settings.url}/api/v1/messages"
         async with request("POST", url, data=form, headers=await self._key()) as reply:
             if reply.headers.get("X-RateLimit-Remaining") == "0":
                 reset = seconds_in(reply.headers.get("X-RateLimit-Reset"))
-                self._spent_until = min(reset, time.time() + 60)
+                self._spent_until = time.monotonic() + min(reset - time.time(), 60)
             await require_success(reply, 60)
 
     async def check(self) -> str:

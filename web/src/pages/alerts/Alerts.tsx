@@ -14,7 +14,7 @@ import type { Investigation } from "./types";
 const STATES: Record<Investigation["state"], [words: string, tone?: Tone]> = {
   gathering: ["Gathering alerts", "wary"],
   open: ["Firing", "bad"],
-  resolved: ["Resolved, still at work", "good"],
+  resolved: ["Resolved, not yet reported", "good"],
   closed: ["Resolved", "good"],
 };
 
@@ -44,6 +44,7 @@ function InvestigationRow({ of, unfolded = false }: { of: Investigation; unfolde
         moment(of.created_at),
         `${count(of.firing)} of ${count(of.alerts)} firing`,
         of.repeats > 0 && plural(of.repeats, "repeat"),
+        of.only_counted > 0 && `${count(of.only_counted)} not examined one by one`,
         of.truncated > 0 && `Alertmanager left out ${count(of.truncated)} more`,
         of.state === "gathering" && `the agent starts at ${moment(of.starts_at)}`,
         of.state === "closed" && !of.item_id && "over before the agent started",

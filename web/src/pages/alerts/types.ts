@@ -11,6 +11,8 @@ export interface Investigation {
   firing: number;
   repeats: number;
   truncated: number;
+  /** Alerts of which the agent is told only as a count. */
+  only_counted: number;
   created_at: string;
 }
 

@@ -15,7 +15,7 @@ import { ItemRows } from "./ItemRows";
 
 const EMPTY = {
   all: "Nothing yet. Reports arrive here from work that you send, and from schedules, alerts, voice and chat messages.",
-  waiting: "Nothing waits for you.",
+  waiting: "Nothing is waiting.",
   failed: "No dead letters. Work that fails stays here until you retry or dismiss it.",
 };
 

@@ -41,15 +41,18 @@ export function Retry({ item }: { item: Item }) {
   return (
     <>
       <fieldset class="inbox-buttons" aria-label={`Deal with ${item.title}`}>
-        <button type="button" disabled={busy} onClick={() => run(retry)}>
-          Retry
-        </button>
+        {!item.retry_refusal && (
+          <button type="button" disabled={busy} onClick={() => run(retry)}>
+            Retry
+          </button>
+        )}
         {item.state === "failed" && !item.dismissed && (
           <button type="button" disabled={busy} onClick={() => run(dismiss)}>
             Dismiss
           </button>
         )}
       </fieldset>
+      {item.retry_refusal && <p class="hint">{item.retry_refusal}</p>}
       <Problem text={error} />
     </>
   );

@@ -84,9 +84,7 @@ function UnderWay({ item }: { item: Item }) {
   return (
     <>
       {item.deferred && <Deferred reason={item.deferred} />}
-      {item.state === "working" && !item.deferred && (
-        <p class="working">At work. You can leave this page.</p>
-      )}
+      {!item.asks && !item.deferred && <p class="working">At work. You can leave this page.</p>}
       {pending.map((decision) =>
         decision.run_id === item.run_id ? (
           <DecisionCard key={decision.id} decision={decision} />
@@ -103,7 +101,7 @@ function Ending({ item }: { item: Item }) {
   const { state, report } = item;
   return (
     <>
-      <Problem text={item.error} />
+      {state === "cancelled" ? item.error && <p>{item.error}</p> : <Problem text={item.error} />}
       {report && (
         <section class="inbox-report" aria-label="Report">
           <Markdown text={report} />
@@ -117,9 +115,11 @@ function Ending({ item }: { item: Item }) {
       {state === "failed" && (
         <>
           <Retry item={item} />
-          <p class="hint">
-            A retry carries on from where it failed, and repeats no effect unasked.
-          </p>
+          {!item.retry_refusal && (
+            <p class="hint">
+              A retry carries on from where it failed, and repeats no effect unasked.
+            </p>
+          )}
         </>
       )}
     </>

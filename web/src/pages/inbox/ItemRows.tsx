@@ -38,6 +38,13 @@ function Outcome({ item }: { item: Item }) {
         {item.way !== "reminder" && <Ratings item={item} />}
       </>
     );
+  if (item.state === "cancelled")
+    return (
+      <>
+        {item.error && <p class="hint">{item.error}</p>}
+        {item.report && <Beginning item={item} report={item.report} />}
+      </>
+    );
   if (item.state !== "failed") return item.deferred && <p class="hint">{item.deferred}</p>;
   return (
     <>

@@ -16,8 +16,13 @@ export interface Item {
   agent: string;
   state: State;
   deferred: string | null;
+  /** It has a decision for its owner. */
+  asks: boolean;
   report: string | null;
+  /** Why it failed, or why Freehold stopped it. */
   error: string | null;
+  /** Why it cannot be tried again. */
+  retry_refusal: string | null;
   labels: Labels;
   rating: Rating | null;
   dismissed: boolean;

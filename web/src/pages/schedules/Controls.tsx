@@ -1,4 +1,5 @@
 import { post, remove } from "../../api";
+import { Deferred } from "../../chat/Deferred";
 import { chatsChanged } from "../../chat/finding/lists";
 import { navigate } from "../../router";
 import { Confirm } from "../../ui/DialogButton";
@@ -41,6 +42,7 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
           so far no longer count.
         </p>
       )}
+      {schedule.deferred && <Deferred reason={schedule.deferred} />}
       <div class="actions">
         {button(paused ? "Resume" : "Pause", () => post(`${path}/${paused ? "resume" : "pause"}`))}
         {schedule.paused_itself && button("Keep it paused", () => post(`${path}/pause`))}
@@ -58,7 +60,7 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
             >
               {definition.reminder
                 ? "You will not be reminded of it again."
-                : "It will not run again, and its standing approvals end. Its reports stay in the inbox."}
+                : "It will not run again, and its standing approvals end. A run that is working or waiting is stopped, and a failed one cannot be retried. Its reports stay in the inbox."}
             </Confirm>
           </>
         )}

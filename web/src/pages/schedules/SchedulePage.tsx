@@ -1,5 +1,4 @@
 import { useState } from "preact/hooks";
-import { put } from "../../api";
 import { Link, navigate } from "../../router";
 import { useAccount } from "../../ui/account";
 import { useResource } from "../../ui/useResource";
@@ -11,6 +10,7 @@ import { isMissing, Missing } from "../parts/Missing";
 import { Section, Sheet } from "../parts/Sheet";
 import { usePostOnce } from "../parts/usePostOnce";
 import { Controls } from "./Controls";
+import { EditSchedule } from "./EditSchedule";
 import { blank, ScheduleForm } from "./ScheduleForm";
 import "./schedules.css";
 import { Terms } from "./Terms";
@@ -40,30 +40,10 @@ export function SchedulePage({ id }: { id: string }) {
   const loaded = useLive(useResource<Schedule>(`/schedules/${id}`));
   const definition = loaded.data?.definition;
   const [editing, setEditing] = useState(false);
-  const save = async (changed: Definition) => {
-    await put(`/schedules/${id}`, changed);
-    await loaded.reload();
-    setEditing(false);
-  };
 
-  if (editing && definition) {
+  if (editing && loaded.data) {
     return (
-      <Sheet
-        key="edit"
-        title={`Edit ${definition.title}`}
-        hint={
-          definition.reminder
-            ? undefined
-            : "Changing the job, the agent, the check or the program ends this schedule's standing approvals."
-        }
-      >
-        <ScheduleForm
-          initial={definition}
-          action="Save"
-          onSubmit={save}
-          onCancel={() => setEditing(false)}
-        />
-      </Sheet>
+      <EditSchedule schedule={loaded.data} reload={loaded.reload} onDone={() => setEditing(false)} />
     );
   }
   if (isMissing(loaded.error)) {

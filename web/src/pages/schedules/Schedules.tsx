@@ -8,7 +8,7 @@ import { NewReminder } from "./NewReminder";
 import { StandingTag } from "./standing";
 import type { Schedule } from "./types";
 
-const isOver = ({ paused, next_in_words }: Schedule) => !paused && !next_in_words.length;
+const isOver = ({ paused, deferred, next_in_words }: Schedule) => !paused && !deferred && !next_in_words.length;
 
 function ScheduleRow({ schedule }: { schedule: Schedule }) {
   const { id, definition, words, next_in_words, file, paused } = schedule;
@@ -25,6 +25,7 @@ function ScheduleRow({ schedule }: { schedule: Schedule }) {
       below={
         <>
           {schedule.paused_itself && <p class="inbox-error">{paused}</p>}
+          {schedule.deferred && <p class="hint">{schedule.deferred}</p>}
           {next_in_words[0] && <p class="hint">Next: {next_in_words[0]}</p>}
         </>
       }

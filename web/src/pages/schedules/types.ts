@@ -31,6 +31,8 @@ export interface Definition extends When {
 export interface Schedule {
   id: string;
   definition: Definition;
+  /** It changes whenever the definition does. */
+  digest: string;
   words: string;
   next_in_words: string[];
   /** Why it is paused. */
@@ -39,6 +41,8 @@ export interface Schedule {
   file: string | null;
   failures: number;
   skipped: number;
+  /** Why its present run cannot work now. */
+  deferred: string | null;
 }
 
 export type Kind = "useful" | "acted" | "noise" | "unrated" | "silent" | "failed";
