@@ -217,17 +217,17 @@ def test_a_lasting_outage_is_told_once_and_does_not_count_against_a_schedule(sit
     for _ in range(4):
         make_due(freehold, owner, job)
 
-    mark_overdue(freehold, item["id"], "The model main is down.")
-    mark_overdue(freehold, task["run_id"], "The model main is down.")
+    mark_overdue(freehold, item["id"], "The model main is down: request 1.")
+    mark_overdue(freehold, task["run_id"], "The model main is down: request 2.")
     mark_overdue(freehold, kept_in, "The server notes is down.")
     # Another process stored those notices, so this wakes the courier.
     owner.post("/api/outputs/phone/test")
     settled_deliveries(owner)
-    first, second = phone.about("a server that is down")
-    assert "The model main is down." in first["message"]
+    first, second = phone.about("by an outage")
+    assert "The model main is down" in first["message"]
     assert first["click"].endswith(item["id"])
     assert (second["click"].endswith(kept_in), phone.about(secret.text)) == (True, [])
-    assert now_of(owner, job)["deferred"] == "The model main is down."
+    assert now_of(owner, job)["deferred"] == "The model main is down: request 1."
 
     owner.patch("/api/admin/host", json={"mode": "compute"}).raise_for_status()
     assert ended(owner, item["id"])["report"] == "The digest."
@@ -245,7 +245,7 @@ def test_everything_keeps_its_time_after_a_start_with_the_clock_a_year_ahead(
     phone, offset = Phone(own_model), tmp_path / "offset"
     settings = f"{table(model)}[alerts]\ngather_seconds = 1\nper_hour = 1\n{phone.table}"
     freehold = reachable(install(database=new_database()), settings)
-    owner = account(freehold.start(), "owner")
+    owner = account(freehold.start(), "owner", kind="key")  # Unlike a terminal's, it never expires.
     in_an_hour = datetime.now(UTC) + timedelta(hours=1)
     daily = schedule(owner, model.script("Swept."), cron=f"0 {(in_an_hour.hour + 2) % 24} * * *")
     reminder = schedule(owner, model.script(), cron=None, at=in_an_hour.isoformat(), reminder=True)
@@ -263,12 +263,12 @@ def test_everything_keeps_its_time_after_a_start_with_the_clock_a_year_ahead(
     ahead = fire(owner, alert("Early"))
     if restarts:
         freehold.stop()
-        freehold.program = list(PROGRAM)
+        freehold.program, phone.is_down = list(PROGRAM), False
         freehold.start()
     else:
         (right := tmp_path / "right").write_text("0")
+        phone.is_down = False
         right.replace(offset)
-    phone.is_down = False
 
     eventually(lambda: freehold.sql("SELECT id, next_at FROM schedules ORDER BY id") == planned)
     assert now_of(owner, reminder)["next"] == reminder["next"]

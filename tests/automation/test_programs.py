@@ -282,6 +282,8 @@ def test_a_failure_is_told_plainly(lane, user, provider, program, step, error, r
     assert error in run["error"]
     assert len(provider.requests) == requests
     assert len([micros for _, micros in bills(lane, run["id"]) if micros]) == paid_for
+    job = user.read(f"/api/inbox/{run['id']}")["source"]
+    assert user.read(f"/api/schedules/{job}")["failures"] == (0 if step == 503 else 1)
 
 
 def test_the_time_limit_ends_it(lane, user, provider):

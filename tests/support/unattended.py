@@ -17,9 +17,9 @@ def reachable(freehold, settings):
     return freehold
 
 
-def account(freehold, name, **more):
+def account(freehold, name, kind="terminal", **more):
     with freehold.transaction() as tx:
-        key = tokens.issue(tx, "terminal", people.add(tx, name, **more).id)
+        key = tokens.issue(tx, kind, people.add(tx, name, **more).id)
     return freehold.client(key, name)
 
 

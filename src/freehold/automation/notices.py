@@ -59,7 +59,7 @@ class Notices:
         held_up = sa.select(sa.func.count(runs.c.chat_id.distinct())).where(
             runs.c.state == "waiting",
             runs.c.owner_id == owner.id,
-            runs.c.deferred == reason,
+            runs.c.deferred.startswith(_cause(reason), autoescape=True),
             runs.c.chat_id != chat.id,
         )
         footer = "It goes on by itself once the outage is over."
@@ -70,10 +70,8 @@ class Notices:
         )
         if self.is_local_only(tx, owner, chat.id):
             # The reason can quote a server's error, and that can quote the request.
-            return replace(message, title="Work is waiting for a server that is down", text=KEPT_IN)
-        return replace(
-            message, title=f"Waiting for a server that is down: {chat.title}", text=reason
-        )
+            return replace(message, title="Work is held up by an outage", text=KEPT_IN)
+        return replace(message, title=f"Held up by an outage: {chat.title}", text=reason)
 
     def paused(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
         named = sa.select(tables.schedules).filter_by(id=row.about["schedule"], owner_id=owner.id)
@@ -111,4 +109,10 @@ def _was_told(tx: sa.Connection, row: Row, reason: str) -> bool:
         runs.c.state.in_(UNFINISHED),
         runs.c.id != row.about["run"],
     )
-    return any(_lasting_reason(tx, earlier) == reason for earlier in tx.execute(sent).all())
+    reasons = (_lasting_reason(tx, earlier) for earlier in tx.execute(sent).all())
+    return _cause(reason) in map(_cause, filter(None, reasons))
+
+
+def _cause(reason: str) -> str:
+    """Leave out the server's own words, which can differ for each request."""
+    return reason.partition(": ")[0]

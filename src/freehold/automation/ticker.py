@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import sqlalchemy as sa
 
@@ -9,10 +10,12 @@ from freehold.accounts import people
 from freehold.automation import items, schedules, tables, usefulness
 from freehold.automation.inbox import Inbox, Work
 from freehold.automation.items import Outcome
+from freehold.automation.programs.program import OUTAGE
 from freehold.automation.schedules import Definition, Schedules
 from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
+from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
 from freehold.ledger.terms import Check, Program, Terms
 from freehold.runs.decisions import Person
 from freehold.runs.plan import CHECK
@@ -63,6 +66,8 @@ class Ticker:
         if outcome in (None, "cancelled") or (row := schedules.locked(tx, item.source)) is None:
             return
         if outcome == "failed":
+            if _failed_in_an_outage(tx, item.run_id):
+                return
             schedules.change(tx, row.id, failures=(failures := row.failures + 1))
             if failures >= self.schedules.settings.schedules.max_failures:
                 times = f"{failures} times in a row" if failures > 1 else "once"
@@ -114,6 +119,18 @@ class Ticker:
             terms=Terms(rules=job.rules, check=job.check, previous=row.checked, program=program),
         )
         return self.inbox.start(tx, owner, work)
+
+
+def _failed_in_an_outage(tx: sa.Connection, run_id: str) -> bool:
+    """Most work outwaits an outage. A call that may have had an effect can only fail in one."""
+    kinds = CallFinished, ModelReplied, RunWaiting, RunEnded
+    for pair in pairwise(event.body for event in chain.read_many(tx, [run_id], kinds)):
+        match pair:
+            case CallFinished(status="error"), RunWaiting(deferred=str()):
+                return True
+            case CallFinished(status="error"), RunEnded(error=str(why)) if why.startswith(OUTAGE):
+                return True
+    return False
 
 
 def _old_and_idle(tx: sa.Connection, schedule_id: str) -> list[Row]:

@@ -31,6 +31,9 @@ from freehold.workspace.sandbox import PROXY_PORT
 SCRATCH = "+programs"
 KINDS: dict[str, Kind] = {"claude": Claude(), "codex": Codex()}
 
+#: How the result begins if the program failed while its model was down.
+OUTAGE = "Its model was down, which does not count against the schedule."
+
 McpHandler = Callable[[Person, Headers, bytes], Awaitable[McpReply]]
 
 _RELAY = f"http://127.0.0.1:{PROXY_PORT}"
@@ -69,29 +72,33 @@ class Program:
 
     async def run(self, place: Place, prompt: str) -> Result:
         meter = Meter(self.model, self.caps, self.settings.max_turns, place)
-        try:
-            result = Result(self._answer_in(await self._invoke(place, prompt, meter)))
-        except FreeholdError as error:
-            result = Result(f"The command-line agent {self.name} failed. {error}", "error")
+        orders = self._orders(place)
+        async with open_session() as http:
+            upstream = Upstream(http, self.provider.url, self.key, self.kind.wire, orders, meter)
+            try:
+                result = Result(self._answer_in(await self._invoke(place, prompt, upstream)))
+            except FreeholdError as error:
+                failure = f"The command-line agent {self.name} failed. {error}"
+                result = Result(f"{OUTAGE} {failure}" if upstream.is_down else failure, "error")
         told = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
         usage = AsideReplied(purpose="program", text=told, **meter.spent.spent)
         return Result(result.text, result.status, facts=[usage])
 
-    async def _invoke(self, place: Place, prompt: str, meter: Meter) -> Exit:
-        installed = await asyncio.to_thread(self.require, place)
-        scopes, kind = self.scopes(place.started), self.kind
-        orders = Orders(
+    def _orders(self, place: Place) -> Orders:
+        return Orders(
             model=self.provider.model or self.model.name,
             max_output=self.provider.max_output or _USUAL_OUTPUT,
             max_turns=self.settings.max_turns,
             relay=_RELAY,
-            mcp=f"{_RELAY}/mcp" if scopes else None,
+            mcp=f"{_RELAY}/mcp" if self.scopes(place.started) else None,
         )
+
+    async def _invoke(self, place: Place, prompt: str, upstream: Upstream) -> Exit:
+        installed = await asyncio.to_thread(self.require, place)
+        scopes, kind, orders = self.scopes(place.started), self.kind, upstream.orders
         workspace = self.around.workspaces.of(f"{SCRATCH}/{new_id()}", place.owner.name)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(asyncio.to_thread, workspace.delete)
-            http = await stack.enter_async_context(open_session())
-            upstream = Upstream(http, self.provider.url, self.key, kind.wire, orders, meter)
             relay = Relay(upstream, partial(self._at_mcp, place, scopes) if scopes else None)
             stack.push_async_callback(relay.wait_closed)
             stack.callback(relay.close)

@@ -31,6 +31,8 @@ class Upstream:
     wire: type[Wire]
     orders: Orders
     meter: Meter
+    #: The latest request found the provider away or overloaded.
+    is_down: bool = False
     _failures: int = 0
 
     async def forward(self, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
@@ -54,7 +56,7 @@ class Upstream:
                     return await self._pass_back(request, reply, wire, turn)
             except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
                 turn.owed = FREE
-                self._note_failure(f"cannot be reached ({error})")
+                self._note_failure(f"cannot be reached ({error})", is_down=True)
             except (aiohttp.ClientError, ConnectionError):
                 pass
         # The program sees what it would have seen with no relay, and retries as it sees fit.
@@ -70,9 +72,10 @@ class Upstream:
             turn.owed = None if reply.status in _PERHAPS_PAID else FREE
             said = b"".join([line async for line in self._lines(reply)])
             shown = " ".join(said[:300].decode(errors="replace").split())
-            self._note_failure(f"answered {reply.status}: {shown}")
+            is_down = reply.status >= 500
+            self._note_failure(f"answered {reply.status}: {shown}", is_down=is_down)
             return web.Response(status=reply.status, headers=headers, body=said)
-        self._failures = 0
+        self._failures, self.is_down = 0, False
         if reply.content_type != "text/event-stream":
             said = b"".join([line async for line in self._lines(reply)])
             turn.owed = _hear(wire, said).spent
@@ -100,7 +103,8 @@ class Upstream:
     def _masked(self, line: bytes) -> bytes:
         return line.replace(self.key.encode(), b"[key]") if self.key else line
 
-    def _note_failure(self, what: str) -> None:
+    def _note_failure(self, what: str, *, is_down: bool) -> None:
+        self.is_down = is_down
         self._failures += 1
         if self._failures >= MAX_FAILURES:
             name = self.meter.model.name

@@ -36,7 +36,9 @@ function OutputRow({ output, onSent }: { output: Output; onSent: () => unknown }
       facts={[
         service,
         own ? "yours alone" : "shared with others",
-        output.default ? "gets whatever needs you, and reports that name no other output" : "used only where it is named",
+        output.default
+          ? "gets whatever needs you, and reports that name no other output"
+          : "used only where it is named",
       ]}
       below={
         <>

@@ -43,7 +43,11 @@ export function SchedulePage({ id }: { id: string }) {
 
   if (editing && loaded.data) {
     return (
-      <EditSchedule schedule={loaded.data} reload={loaded.reload} onDone={() => setEditing(false)} />
+      <EditSchedule
+        schedule={loaded.data}
+        reload={loaded.reload}
+        onDone={() => setEditing(false)}
+      />
     );
   }
   if (isMissing(loaded.error)) {

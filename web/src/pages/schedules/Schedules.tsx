@@ -8,7 +8,8 @@ import { NewReminder } from "./NewReminder";
 import { StandingTag } from "./standing";
 import type { Schedule } from "./types";
 
-const isOver = ({ paused, deferred, next_in_words }: Schedule) => !paused && !deferred && !next_in_words.length;
+const isOver = ({ paused, deferred, next_in_words }: Schedule) =>
+  !paused && !deferred && !next_in_words.length;
 
 function ScheduleRow({ schedule }: { schedule: Schedule }) {
   const { id, definition, words, next_in_words, file, paused } = schedule;
