@@ -47,6 +47,13 @@ def test_only_what_is_old_finished_and_unused_is_removed(install, new_database, 
         freehold.configure(f"{settings}[retention]\n{retention}")
         freehold.start()
 
+    # After a jump of the clock, nothing counts as old.
+    freehold.write("cache/tidied", "1 0")
+    restart("run_days = 1\nfile_days = 1")
+    eventually(lambda: (freehold.home / "cache/tidied").read_text() != "1 0")
+    assert names("files", "name") == files
+    (freehold.home / "cache/tidied").unlink()
+
     restart("run_days = 1\nfile_days = 1")
     eventually(lambda: names("files", "name") == files - {"unused"})
     assert names("chats", "id") == chats

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from contextlib import suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -12,6 +13,7 @@ from freehold.accounts.tokens import tokens
 from freehold.app import App
 from freehold.automation.tables import items, outbox, schedules
 from freehold.errors import Conflict, FreeholdError, NotFound
+from freehold.home import write_atomically
 from freehold.knowledge import documents
 from freehold.learning import proposals
 from freehold.ledger import events as e
@@ -29,6 +31,7 @@ KEY_DAYS = 30
 
 _DAY_MS = 86_400_000
 _AT_ONCE = 200
+_CLOCK_FILE, _JUMP_DAYS = "cache/tidied", 7
 _ID = re.compile("[0-9a-f]{25}(?![0-9a-f])")
 #: Where a file is attached, fetched, published or linked to.
 _NAMING = [kind.type for kind in (e.RunStarted, e.RunSteered, e.ModelReplied, e.CallFinished)]
@@ -40,12 +43,25 @@ async def keep_tidy(app: App) -> None:
     """It runs on one process of an installation, until it is cancelled."""
     while True:
         try:
-            await _tidy(app)
+            if _is_clock_steady(app.home):
+                await _tidy(app)
             pause = _DAY_MS / 1000
-        except FreeholdError as error:
+        except (FreeholdError, OSError) as error:
             log.warning("Old data could not be removed, and is tried again in an hour. %s", error)
             pause = 3600
         await asyncio.sleep(pause)
+
+
+def _is_clock_steady(home: Path) -> bool:
+    """A clock that has jumped may be wrong, so nothing counts as old for a day afterwards."""
+    last_look, steady_from = now(), 0
+    with suppress(FileNotFoundError, ValueError):
+        last_look, steady_from = map(int, (home / _CLOCK_FILE).read_text().split())
+    if abs(now() - last_look) > _JUMP_DAYS * _DAY_MS:
+        steady_from = now() + _DAY_MS
+    (home / _CLOCK_FILE).parent.mkdir(exist_ok=True)
+    write_atomically(home / _CLOCK_FILE, f"{now()} {steady_from}".encode())
+    return now() >= steady_from
 
 
 async def _tidy(app: App) -> None:

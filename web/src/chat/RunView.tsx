@@ -122,7 +122,7 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
       {run.state === "running" && !streaming.length && !calling && (
         <Waiting key={messages.length} what={run.activity ?? "waiting for the model"} />
       )}
-      {run.state === "cancelled" && <p class="hint">Stopped.</p>}
+      {run.state === "cancelled" && <p class="hint">{run.error ?? "Stopped."}</p>}
       {run.truncated && <p class="hint">The answer was cut short at the model's output limit.</p>}
       {run.state === "failed" && (
         <div class="problem failure">
