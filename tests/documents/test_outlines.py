@@ -187,6 +187,42 @@ def test_notes_are_kept_whole_and_apart_from_what_is_shown(written, shown, notes
     assert second.title == "Notes: what we heard"
 
 
+def table_of(name, rows=2):
+    return f"| {name} | Cost |\n|---|---|\n" + "| Part | 1 |\n" * rows
+
+
+def in_reading_order(slide):
+    """The texts of a slide's body, with a table or a chart by its first name."""
+    for shape in sorted(slide.shapes, key=lambda shape: (shape.top, shape.left)):
+        if getattr(shape, "has_table", False):
+            yield shape.table.cell(0, 0).text
+        elif getattr(shape, "has_chart", False):
+            yield "Chart"
+        elif hasattr(shape, "image"):
+            yield "Picture"
+        elif shape in ooxml.holders(slide, *ooxml.BODIES):
+            yield from shape.text_frame.text.split("\n")
+
+
+@pytest.mark.parametrize(
+    ("written", "pages"),
+    [
+        (f"Intro\n{table_of('A')}### Sub\n{table_of('B')}", ["Intro A Sub B"]),
+        (f"Intro\n{table_of('A', 7)}### Sub\n{table_of('B', 7)}", ["Intro A", "Sub B"]),
+        (f"{table_of('A')}\nAfter", ["A After"]),
+        (f"{table_of('A', 8)}\nNext\n{table_of('B', 8)}", ["A", "Next B"]),
+        (f"{table_of('A', 14)}\nAfter", ["A", "A", "After"]),
+        (f"Intro\n![x](x.png)\nBelow\n{table_of('A', 6)}", ["Intro Picture", "Below A"]),
+        (f"**One**\n\nChart: bar\n{table_of('A')}\n**Two**\n\n- b", ["One Chart", "Two b"]),
+        (f"### One\n- a\n- b\n- c\n### Two\n{table_of('A', 3)}", ["One a b c Two A"]),
+    ],
+    ids=["fits", "too tall", "text last", "text between", "long table", "picture", "chart", "last"],
+)
+def test_a_slide_keeps_the_order_of_its_outline(slides, tmp_path, written, pages):
+    Image.new("RGB", (300, 100)).save(tmp_path / "x.png")
+    assert [" ".join(in_reading_order(slide)) for slide in slides(f"## T\n{written}")] == pages
+
+
 def test_an_image_below_the_notes_is_on_the_slide():
     [slide] = outline.parse("## A\nNotes: b\n\n![c](d.png)")
     assert (slide.notes, slide.visuals) == ("b", [("d.png", "c")])

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,18 +15,13 @@ from PIL import Image as Pictures
 from PIL import ImageOps
 
 from . import charts, outline, templates
+from .arrange import Arranger, Content, Page, Slot, parts_of
 from .basics import Box, Refusal, quoted, source_of
 from .ooxml import TITLES, box_of, emus, family_of, find, holders, move, remove
-from .outline import MAX_SLIDES, Slide, Table, Visual
+from .outline import MAX_SLIDES, Slide, Table
 from .prose import Image, Paragraph
 from .tables import Grid
 from .typeset import Setter
-
-_GAP = 28
-
-Content = list[Paragraph] | Visual
-#: A placeholder of the layout, and the room that it is given.
-Slot = tuple[Any, Box]
 
 
 def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
@@ -66,55 +62,19 @@ class _Builder:
     def __init__(self, deck: Any, folder: Path, footer: str) -> None:
         self._deck, self._folder, self._footer = deck, folder, footer
         self._layouts = templates.layouts_of(deck)
+        self._arranger = Arranger(self._layouts)
 
     def add(self, slide: Slide) -> None:
-        if slide.kind != "content":
-            layout = self._layouts[slide.kind]
-            slots = [(holder, box_of(holder)) for holder in templates.bodies(layout)[:1]]
-            if slots or not slide.text:
-                text = [replace(paragraph, kind="plain") for paragraph in slide.text]
-                return self._pages(slide, layout, slots, [text] * len(slots))
-        contents: list[Content] = [*_columns(slide), *slide.visuals]
-        for at in range(0, len(contents), 2):
-            self._pages(slide, *self._arrange(contents[at : at + 2]), contents[at : at + 2])
-            slide = replace(slide, notes="")
-        return None
-
-    def _arrange(self, contents: list[Content]) -> tuple[Any, list[Slot]]:
-        layout = self._layouts["content"]
-        box = box_of(body := templates.bodies(layout)[0])
-        if len(contents) == 1:
-            return layout, [(body, box)]
-        (first, second), other = contents, None
-        if pair := self._layouts.get("pair"):
-            layout, (body, other) = pair, sorted(templates.bodies(pair), key=box_of)
-        if isinstance(first, list) and not isinstance(second, list):
-            table = isinstance(second, Table) and second.chart is None
-            height = Setter(layout, body, box).height(first, 1) + 8
-            if height < box.height * (0.4 if table else 0.16):
-                below = box._replace(top=box.top + height + 6)
-                return layout, [(body, box._replace(bottom=box.top + height)), (other, below)]
-            cut = box.left + box.width * 0.38
-        elif pair:
-            return layout, [(body, box_of(body)), (other, box_of(other))]
-        else:
-            cut = box.centre[0]
-        left, right = box._replace(right=cut - _GAP / 2), box._replace(left=cut + _GAP / 2)
-        return layout, [(body, left), (other, right)]
-
-    def _pages(self, slide: Slide, layout: Any, slots: list[Slot], given: list[Content]) -> None:
-        parts = [self._split(layout, *pair) for pair in zip(slots, given, strict=True)]
-        pages = list(zip_longest(*parts)) or [()]
-        if len(self._deck.slides) + len(pages) > MAX_SLIDES:
+        sheets = [sheet for page in self._pages(slide) for sheet in _sheets(page)]
+        if len(self._deck.slides) + len(sheets) > MAX_SLIDES:
             raise Refusal(f"Line {slide.line}: the deck passes its limit of {MAX_SLIDES} slides.")
-        for number, contents in enumerate(pages, 1):
+        for number, (layout, pieces) in enumerate(sheets, 1):
             made = self._deck.slides.add_slide(layout)
-            title = slide.title + f" ({number}/{len(pages)})" * (len(pages) > 1)
+            title = slide.title + f" ({number}/{len(sheets)})" * (len(sheets) > 1)
             head = holders(layout, *TITLES)[0]
             Setter(layout, head, box_of(head)).write(_twin(made, head), [Paragraph.of(title)])
-            for slot, content, whole, every in zip(slots, contents, given, parts, strict=True):
-                if content:
-                    self._put(made, slot, content, whole, len(every) > 1)
+            for slot, content, split in pieces:
+                self._put(made, slot, content, split)
             for holder in list(made.placeholders):
                 if holder.has_text_frame and not holder.text_frame.text:
                     remove(holder.element)
@@ -123,21 +83,25 @@ class _Builder:
             if slide.notes and number == 1:
                 made.notes_slide.notes_text_frame.text = slide.notes
 
-    def _split(self, layout: Any, slot: Slot, content: Content) -> list[Any]:
-        if isinstance(content, list):
-            return Setter(layout, slot[0] or templates.bodies(layout)[0], slot[1]).pages(content)
-        if isinstance(content, Table) and content.chart is None:
-            return Grid(content, family_of(layout.slide_master), slot[1]).pages()
-        return [content]
+    def _pages(self, slide: Slide) -> list[Page]:
+        if slide.kind != "content":
+            layout = self._layouts[slide.kind]
+            text = [replace(paragraph, kind="plain") for paragraph in slide.text]
+            slots = [Slot(holder, box_of(holder), text) for holder in templates.bodies(layout)[:1]]
+            if slots or not text:
+                return [Page(layout, slots)]
+        return self._arranger.pages(slide)
 
-    def _put(self, made: Any, slot: Slot, content: Content, whole: Content, split: bool) -> None:
-        (source, box), layout = slot, made.slide_layout
+    def _put(self, made: Any, slot: Slot, content: Content, split: bool) -> None:
+        (source, box, whole), layout = slot, made.slide_layout
         holder = source and _twin(made, source)
         if isinstance(content, list):
-            if holder is None:  # The template has no layout with two columns.
+            if holder is None:  # The layout has no placeholder left for it.
                 source = templates.bodies(layout)[0]
                 made.shapes.clone_placeholder(source)
                 holder = made.shapes[-1]
+            # Screen readers follow the order of the shapes.
+            holder.element.getparent().append(holder.element)
             if box != box_of(source):
                 move(holder, box)
             setter = Setter(layout, source, box)
@@ -196,9 +160,9 @@ def _twin(slide: Any, holder: Any) -> Any:
     return slide.placeholders[holder.placeholder_format.idx]
 
 
-def _columns(slide: Slide) -> list[list[Paragraph]]:
-    """Text under exactly two subheadings is a comparison."""
-    leads = [at for at, paragraph in enumerate(slide.text) if paragraph.kind == "lead"]
-    if not slide.visuals and len(leads) == 2 and 0 == leads[0] < leads[1] - 1 < len(slide.text) - 2:
-        return [slide.text[: leads[1]], slide.text[leads[1] :]]
-    return [slide.text] * bool(slide.text)
+def _sheets(page: Page) -> Iterator[tuple[Any, list[tuple[Slot, Content, bool]]]]:
+    """Yield each slide of a page, with each slot's part and whether its content was split."""
+    parts = [parts_of(page.layout, slot) for slot in page.slots]
+    for contents in list(zip_longest(*parts)) or [()]:
+        pieces = zip(page.slots, contents, parts, strict=True)
+        yield page.layout, [(slot, part, len(every) > 1) for slot, part, every in pieces if part]

@@ -20,6 +20,7 @@ _CHART = re.compile(r"[\s>*_-]*chart[*_]*\s*:[*_]*\s*(.*)", re.I)
 _RULE = re.compile(r" {0,3}([-*_=])(?:\s*\1){2,}")
 _DIVIDER = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
 _BULLET = re.compile(r"\s*[-*+] +[^|\s]")
+_IMAGE_LINE = re.compile(r" {0,3}!\[[^\]]*\]\(.*\)")
 _CODE_OR_COMMENT = re.compile(r"`[^`]*`|(<!--)")
 #: Begins a line that was in a comment. A source has no control characters.
 _ASIDE = "\x01"
@@ -36,6 +37,7 @@ class Table:
 
 
 Visual = Table | Image
+Block = Paragraph | Visual
 
 
 @dataclass
@@ -43,10 +45,18 @@ class Slide:
     title: str
     level: int
     line: int
-    text: list[Paragraph] = field(default_factory=list)
-    visuals: list[Visual] = field(default_factory=list)
+    #: In the outline's order.
+    blocks: list[Block] = field(default_factory=list)
     notes: str = ""
     kind: str = "content"
+
+    @property
+    def text(self) -> list[Paragraph]:
+        return [block for block in self.blocks if isinstance(block, Paragraph)]
+
+    @property
+    def visuals(self) -> list[Visual]:
+        return [block for block in self.blocks if not isinstance(block, Paragraph)]
 
     @property
     def is_bare(self) -> bool:
@@ -181,6 +191,8 @@ def _slide(slide: Slide, lines: list[Line]) -> Slide:
     prose: list[str] = []
     notes: list[str] = []
     tables: list[list[Line]] = []
+    #: For each table, the line of the prose at which it stands.
+    places: list[int] = []
     charts: list[Line] = []
     noting = False
     #: Where a bullet that is a note is indented to. It ends at the next one there.
@@ -203,23 +215,33 @@ def _slide(slide: Slide, lines: list[Line]) -> Slide:
             tables[-1].append((number, line))
         elif free and (line.lstrip()[:1] == "|" or ("|" in line and _DIVIDER.fullmatch(following))):
             tables.append([(number, line)])
+            places.append(len(prose))
             prose.append("")
         elif noting and not (free and has_image(line)):
             notes.append(line)
+        elif free and _IMAGE_LINE.fullmatch(line):
+            prose += ["", line, ""]  # It parts the text above it from the text below.
         else:
             prose.append(literal(line) if free else line)
-    slide.text, images = blocks("\n".join(prose))
     slide.notes = "\n".join(with_addresses(line.lstrip("> ")) for line in notes).strip()
-    made = [table for rows in tables if (table := _table(rows)).rows]
+    made = {
+        at: table for at, rows in zip(places, tables, strict=True) if (table := _table(rows)).rows
+    }
+    _mark_charts(list(made.values()), charts)
+    placed: list[tuple[int, Block]] = [*blocks("\n".join(prose)), *made.items()]
+    slide.blocks = [block for _, block in sorted(placed, key=lambda pair: pair[0])]
+    return slide
+
+
+def _mark_charts(tables: list[Table], charts: list[Line]) -> None:
+    """Give each `Chart:` line to the next table, or else to the last one before it."""
     for number, words in charts:
-        unused = [table for table in made if table.chart is None]
+        unused = [table for table in tables if table.chart is None]
         if not unused:
             raise Refusal(
                 f"Line {number}: `Chart:` needs a Markdown table of its numbers below it."
             )
         next((t for t in unused if t.lines[0] > number), unused[-1]).chart = words
-    slide.visuals = [*made, *images]
-    return slide
 
 
 def _table(lines: list[Line]) -> Table:
@@ -244,8 +266,8 @@ def _table(lines: list[Line]) -> Table:
 
 def _merged(parts: list[Slide]) -> list[Slide]:
     """Headings below the level of slides become lines on them."""
-    parts = [part for part in parts if part.level or part.text or part.visuals or part.notes]
-    full = [p.level for p in parts[1:] if p.level > 1 and (p.text or p.visuals)]
+    parts = [part for part in parts if part.level or part.blocks or part.notes]
+    full = [p.level for p in parts[1:] if p.level > 1 and p.blocks]
     # Under `##` with nothing of its own, two subheadings are columns and more are slides.
     few = sum(p.level > 2 for p in parts) <= 2 * sum(p.level == 2 for p in parts)
     level = 2 if few else min(full, default=2)
@@ -254,17 +276,16 @@ def _merged(parts: list[Slide]) -> list[Slide]:
         deeper = bool(following and following.level > part.level)
         last = slides[-1] if slides else None
         covered = bool(last and last.level == 1 and len(slides) == 1 and not last.text)
-        subtitle = covered and part.level == 2 and not (part.text or part.visuals or deeper)
+        subtitle = covered and part.level == 2 and not (part.blocks or deeper)
         if last and (part.level > level or subtitle):
-            last.text += [Paragraph.of(part.title, "plain" if subtitle else "lead"), *part.text]
-            last.visuals += part.visuals
+            last.blocks += [Paragraph.of(part.title, "plain" if subtitle else "lead"), *part.blocks]
             last.notes = f"{last.notes}\n{part.notes}".strip()
         else:
             part.title = part.title or (last.title if last and not part.level else "")
             slides.append(part)
     sectioned = any(slide.level > 1 for slide in slides)
     for at, slide in enumerate(slides):
-        empty = not (slide.text or slide.visuals)
+        empty = not slide.blocks
         if slide.title and at == 0 and slide.is_bare and (slide.level == 1 or empty or slides[1:]):
             slide.kind = "cover"
         elif empty or (sectioned and 0 < slide.level < level and slide.is_bare):

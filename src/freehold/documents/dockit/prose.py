@@ -93,15 +93,16 @@ def has_image(markdown: str) -> bool:
     return bool(_inline(_MARKDOWN.parseInline(markdown)[0], "")[1])
 
 
-def blocks(markdown: str) -> tuple[list[Paragraph], list[Image]]:
+def blocks(markdown: str) -> list[tuple[int, Paragraph | Image]]:
+    """Return the paragraphs and images in order, each with the index of its first line."""
     markdown = re.sub(r"^([ \t]*)[•◦▪\u2013][ \t]+", r"\1- ", markdown, flags=re.M)
     markdown = re.sub(r"(!\[[^\]\n]*\]\()([^)<\"\n]* [^)\"\n]*)\)", r"\1<\2>)", markdown)
-    paragraphs: list[Paragraph] = []
-    images: list[Image] = []
+    found: list[tuple[int, Paragraph | Image]] = []
     #: The last number of each open list, or None for bullets.
     lists: list[int | None] = []
     quotes, fresh = 0, False
     for token in _MARKDOWN.parse(markdown):
+        line = token.map[0] if token.map else 0
         if token.type.endswith("_list_open"):
             lists.append(int(token.attrs.get("start", 1)) - 1 if token.tag == "ol" else None)
         elif token.type.endswith("_list_close"):
@@ -111,21 +112,24 @@ def blocks(markdown: str) -> tuple[list[Paragraph], list[Image]]:
         elif token.tag == "blockquote":
             quotes += token.nesting
         elif token.type in ("fence", "code_block"):
-            paragraphs.append(Paragraph([Span(token.content.rstrip(), code=True)], "code"))
+            found.append((line, Paragraph([Span(token.content.rstrip(), code=True)], "code")))
         elif token.type == "inline":
             # Outside a list, a short line is meant as a line, and a long one has been wrapped.
             wrapped = bool(lists) or any(len(s) > 64 for s in token.content.split("\n")[:-1])
-            spans, found = _inline(token, " " if wrapped else "\n")
-            images += found
+            spans, images = _inline(token, " " if wrapped else "\n")
             paragraph = Paragraph(spans, "quote" if quotes else "plain")
             if lists:
                 paragraph.level, paragraph.number = min(len(lists) - 1, 4), lists[-1] or 0
                 paragraph.kind = "number" if lists[-1] and fresh else "bullet"
             elif all(span.bold for span in spans) and len(paragraph.text) < 50:
                 paragraph.kind = "lead"
-            paragraphs += [paragraph] * bool(paragraph.text.strip())
+            text = [paragraph] if paragraph.text.strip() else []
+            parts: list[Paragraph | Image] = (
+                [*images, *text] if token.content.startswith("![") else [*text, *images]
+            )
+            found += [(line, part) for part in parts]
             fresh = False
-    return paragraphs, images
+    return found
 
 
 def _inline(parent: Token, soft_break: str) -> tuple[list[Span], list[Image]]:

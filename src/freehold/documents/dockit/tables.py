@@ -33,9 +33,14 @@ class Grid:
         self._texts = [[plain(cell) for cell in row] for row in table.rows]
         self._columns = list(zip(*self._texts, strict=True))
         sizes = [s for s in _SIZES if sum(self._least(s)) <= box.width] or [_SIZES[-1]]
+        self._largest = sizes[0]
         fitting = [s for s in sizes if s >= 14 and sum(self._heights(s)) <= box.height]
         unbroken = [s for s in fitting if s >= 16 and sum(self._most(s)) <= box.width]
         self._size = [*unbroken, *fitting, min(sizes[0], 14)][0]
+
+    def height_at(self, size: int) -> float:
+        """Return its height with text of that size, or of the largest that its width allows."""
+        return sum(self._heights(min(size, self._largest)))
 
     def pages(self) -> list[Table]:
         """Each has the header."""

@@ -22,7 +22,8 @@ class Setter:
         self._style = style = Inherited(layout, holder)
         self._family = style.family()
         self._width = box.width - style.frame("lIns", 7.2) - style.frame("rIns", 7.2)
-        self.room = box.height - style.frame("tIns", 3.6) - style.frame("bIns", 3.6)
+        self._insets = style.frame("tIns", 3.6) + style.frame("bIns", 3.6)
+        self.room = box.height - self._insets
 
     def scale_for(self, paragraphs: list[Paragraph]) -> float | None:
         """The largest at which they all fit."""
@@ -38,6 +39,11 @@ class Setter:
             if len(evener := self._fill(pieces, self.room * share)) == len(best):
                 best = evener
         return best
+
+    def box_height(self, paragraphs: list[Paragraph], scale: float) -> float:
+        """Return the height of a box that just holds them, at about that scale."""
+        allowed = min(self._scales, key=lambda other: abs(other - scale))
+        return self.height(paragraphs, allowed) + self._insets
 
     def height(self, paragraphs: list[Paragraph], scale: float) -> float:
         total = 0.0
