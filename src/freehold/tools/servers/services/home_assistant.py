@@ -2,20 +2,33 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import httpx2
 from pydantic import BaseModel, Field, field_validator
 
+from freehold.ledger.events import Json
 from freehold.store.text import fold
+from freehold.tools.servers.calls import Definition, ServerCall
 from freehold.tools.servers.rest import text_of
 from freehold.tools.servers.services.client import Client, Request, WebService
 from freehold.tools.servers.services.text import listing, moment
+from freehold.tools.tool import Spec, Use
 
 _DOTTED = r"[a-z0-9_]{1,100}\.[a-z0-9_]{1,255}"
-_TARGETS = re.compile("entit|members|target|(device|area|floor|label)_id")
+#: The keys by which any service takes its targets. Only `entity` may name those.
+_TARGET_KEYS = ("entity_id", "device_id", "area_id", "floor_id", "label_id")
+#: The fields by which single services name more, such as `media_player_entity_id`.
+_NAMES_TARGETS = re.compile(
+    r"(?:^|_)(?:entity|entities|globs|members|targets?|(?:entity|device|area|floor|label)_ids?)$"
+)
+#: Other fields are known by their value, which is the id of an entity or of a device.
+_ID = re.compile(r"[a-z][a-z0-9_]*\.[a-z0-9_]+|[0-9a-f]{32}")
+#: The argument that Freehold adds to a call, so that an approval shows and pins those targets.
+OTHER_TARGETS = "other_targets"
 # A camera's picture is an address that holds its token, and opens without a sign-in.
 _UNSHOWN = {"friendly_name", "unit_of_measurement", "icon", "access_token", "entity_picture"}
 
@@ -88,9 +101,14 @@ class CallService(Request):
 
     @field_validator("data")
     @classmethod
-    def _names_no_target(cls, data: dict[str, Any]) -> dict[str, Any]:
-        for key in filter(_TARGETS.search, data):
-            raise ValueError(f"{key} cannot be here. Name one entity in entity")
+    def _names_each_target(cls, data: dict[str, Any]) -> dict[str, Any]:
+        for key in data:
+            if key in _TARGET_KEYS:
+                raise ValueError(f"{key} cannot be here. Name one entity in entity")
+        for key, targets in _targets_of(data).items():
+            # A notifier's `target` is a recipient, who may have any name.
+            if "all" in targets and key != "target":
+                raise ValueError(f"{key} cannot be all. Name each entity")
         return data
 
     async def run(self, client: Client) -> str:
@@ -117,8 +135,56 @@ class CallService(Request):
         return await client.send("POST", path, {"return_response": responds or None}, json=body)
 
 
+@dataclass(frozen=True)
+class _TargetedCall(ServerCall):
+    """A service call whose data names targets besides its entity."""
+
+    targets: dict[str, list[str]]
+
+    @property
+    def arguments(self) -> Json:
+        return self.given | {OTHER_TARGETS: self.targets}
+
+    @property
+    def destinations(self) -> list[str]:
+        return [*super().destinations, OTHER_TARGETS]
+
+
 class HomeAssistant(WebService):
     actions = (States, State, CallService)
+
+    def spec_of(self, tool: Definition) -> Spec:
+        spec = super().spec_of(tool)
+
+        def parse(arguments: Json) -> Use:
+            # A call that policy has narrowed is parsed again, with the argument that was added.
+            given = {name: value for name, value in arguments.items() if name != OTHER_TARGETS}
+            use = spec.parse(given)
+            targets = _targets_of(given.get("data", {}))
+            return _TargetedCall(self, tool, given, targets) if targets else use
+
+        return replace(spec, parse=parse)
+
+
+def _targets_of(data: Json) -> dict[str, list[str]]:
+    """Return the entities, devices and recipients that each field of a call's data names."""
+    found = {key: [*dict.fromkeys(_targets_in(key, value))] for key, value in data.items()}
+    return {key: targets for key, targets in found.items() if targets}
+
+
+def _targets_in(key: str, value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for inner_key, inner in value.items():
+            yield from _targets_in("", inner_key)  # A scene's states are keyed by entity.
+            yield from _targets_in(inner_key, inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _targets_in(key, inner)
+    elif value is not None and not isinstance(value, bool):
+        # Home Assistant ignores the case of an id, and takes several with commas between them.
+        parts = [part.strip().lower() for part in str(value).split(",")]
+        if _NAMES_TARGETS.search(key) or all(map(_ID.fullmatch, parts)):
+            yield from filter(None, parts)
 
 
 def _listed(client: Client, states: Sequence[_State], most: int = 100) -> str:
