@@ -13,8 +13,8 @@ def skill_text(name="tidy-up", body="Sort by date.", description="Tidies a folde
     return f"---\nname: {name}\ndescription: {description}\n---\n\n{body}\n"
 
 
-def bring(user, content):
-    return user.post("/api/skills/import", files={"file": ("skill", content)})
+def bring(user, content, **fields):
+    return user.post("/api/skills/import", files={"file": ("skill", content)}, data=fields)
 
 
 def test_a_summary_is_in_the_prompt_and_the_body_loads_by_tool_or_mention(freehold, user, model):
@@ -63,7 +63,8 @@ def test_a_new_version_keeps_the_class_and_loads_at_the_next_mention(user, model
     user.act("/api/skills", text=skill_text(body="One"), data_class="local-only")
     said = f"{(script := model.script('Done.')).text} $tidy-up"
     chat = user.ask(said, user.chat(data_class="local-only"))["chat_id"]
-    saved = bring(user, skill_text(body="Two", description=r'"Tea \ud83d\ude00"').encode()).json()
+    second = skill_text(body="Two", description=r'"Tea \ud83d\ude00"').encode()
+    saved = bring(user, second, replace="true").json()
     assert (saved["data_class"], saved["description"]) == ("local-only", "Tea 😀")
     user.ask(said, chat)
     assert "tidy-up:\nTwo" in script.requests[-1]["messages"][-1]["content"]
@@ -131,3 +132,51 @@ def test_shared_skills_come_by_grant_and_leave_a_chat_with_it(install, model):
 
     admin.act("/api/skills", text=skill_text("recipes", "My way."))
     assert admin.read("/api/skills/recipes")["files"] == ["stir.sh"]
+    copied = admin.act("/api/skills", text=skill_text("soups"), copy_of="recipes")
+    assert admin.read("/api/skills/soups")["files"] == ["stir.sh"]
+    renaming = {"text": skill_text("payroll"), "base": copied["id"]}
+    assert "shared skill" in error_of(admin.post("/api/skills", json=renaming), 409)
+    assert "shared skill" in error_of(bring(admin, skill_text("payroll").encode()), 409)
+
+
+def test_a_skill_is_renamed_with_its_files_versions_and_labels(user):
+    first = bring(user, zipped({"SKILL.md": skill_text(body="One"), "run.sh": "ls"})).json()
+    second = user.act("/api/skills", text=skill_text(), base=first["id"], data_class="local-only")
+    user.act("/api/skills", text=skill_text("other", "Untouched"))
+
+    def refusal(name, base=None):
+        return error_of(
+            user.post("/api/skills", json={"text": skill_text(name), "base": base}), 409
+        )
+
+    assert "already have" in refusal("other", second["id"])
+    assert "already have" in refusal("other")
+    assert "has changed" in refusal("sort-out", first["id"])
+    renamed = user.act("/api/skills", text=skill_text("sort-out"), base=second["id"])
+    assert (renamed["number"], renamed["data_class"], renamed["untrusted"]) == (
+        3,
+        "local-only",
+        True,
+    )
+    assert "has changed" in refusal("tidy-up", second["id"])
+    assert user.get("/api/skills/tidy-up").status_code == 404
+    [found] = user.read("/api/skills", version=first["id"])["items"]
+    assert (found["name"], found["files"]) == ("sort-out", ["run.sh"])
+
+    user.act("/api/skills/sort-out/versions/1/restore")
+    assert [skill["text"] for skill in user.read("/api/skills")["items"]] == [
+        skill_text("other", "Untouched"),
+        skill_text("sort-out", "One"),
+    ]
+    assert len(user.read("/api/skills/sort-out/versions")["items"]) == 4
+
+
+def test_an_import_onto_a_taken_name_asks(user):
+    user.act("/api/skills", text=skill_text(body="Mine"))
+    theirs = zipped({"SKILL.md": skill_text(body="Theirs"), "run.sh": "ls"})
+    assert "already have a skill named tidy-up" in error_of(bring(user, theirs), 409)
+    assert "lowercase" in error_of(bring(user, theirs, name="No: good"), 400)
+    assert bring(user, theirs, name="tidy-too").json()["text"] == skill_text("tidy-too", "Theirs")
+    assert user.read("/api/skills/tidy-too")["files"] == ["run.sh"]
+    assert user.read("/api/skills/tidy-up")["text"] == skill_text(body="Mine")
+    assert bring(user, theirs, replace="true").json()["number"] == 2

@@ -8,7 +8,7 @@ from fastapi import Path, Request, Response
 from pydantic import BaseModel, Field
 
 from freehold.app import App
-from freehold.errors import NotFound, TooLarge
+from freehold.errors import Conflict, Invalid, NotFound, TooLarge
 from freehold.labels import DataClass, Labels
 from freehold.learning import proposals
 from freehold.learning.proposals import Proposal, Verdict
@@ -17,7 +17,7 @@ from freehold.runs.shelf import get_chat
 from freehold.server import uploads
 from freehold.server.chats import Started
 from freehold.server.downloads import disposition
-from freehold.server.requests import Id, Input, Starter, TheApp, Title, Who, new_router
+from freehold.server.requests import Cursor, Id, Input, Starter, TheApp, Title, Who, new_router
 from freehold.skills import format, personal
 from freehold.skills.personal import Version
 from freehold.skills.skills import Skill
@@ -42,8 +42,10 @@ class Listed(Page[SkillView]):
 
 class SkillText(Input):
     text: Annotated[str, Field(max_length=format.MAX_CHARACTERS)]
-    #: The id of the version that it replaces. None for a new skill.
+    #: The id of the version that it replaces, and renames if the text has another name.
     base: Title | None = None
+    #: For a new skill: the shared one whose files it takes. By default, the one of the same name.
+    copy_of: Title | None = None
     data_class: DataClass = "private"
 
 
@@ -69,14 +71,24 @@ def _get(tx: sa.Connection, app: App, person: Person, name: str) -> Skill:
     raise NotFound("There is no such skill.")
 
 
+def _shared(tx: sa.Connection, app: App, person: Person) -> dict[str, Skill]:
+    """Return the shared and built-in skills that the person is granted."""
+    return app.stores.skills.of(tx, person.account, classes=())
+
+
 def _class_of(tx: sa.Connection, app: App, person: Person, proposal: Proposal) -> DataClass:
     return app.chats.labels(tx, person, get_chat(tx, person.account.id, proposal.id)).data_class
 
 
 @router.get("/skills")
-async def list_skills(person: Who, app: TheApp) -> Listed:
+async def list_skills(person: Who, app: TheApp, version: Cursor = None) -> Listed:
+    """With the id of a `version`, only the skill that has it, whatever its name is now."""
+
     def read(tx: sa.Connection) -> Listed:
-        held = app.stores.skills.of(tx, person.account, person.classes).values()
+        held = list(app.stores.skills.of(tx, person.account, person.classes).values())
+        if version:
+            wanted = personal.by_id(tx, person.account, version)
+            held = [one for one in held if one.version and wanted and one.text.name == wanted.name]
         return Listed(
             items=[*map(_view, held)], problems=app.stores.skills.shared()[1] * person.account.admin
         )
@@ -86,48 +98,59 @@ async def list_skills(person: Who, app: TheApp) -> Listed:
 
 @router.post("/skills")
 async def save_skill(given: SkillText, person: Who, app: TheApp) -> Version:
-    """409 if the skill is not at the version `base`."""
+    """409 if the skill is no longer at the version `base`, or if the name is another skill's."""
 
     def save(tx: sa.Connection) -> Version:
-        text = format.parse(given.text)
-        last = personal.current(tx, person.account).get(text.name)
-        labels = Labels(data_class=given.data_class)
-        if last:  # An edit keeps its class, unless it names a higher one.
+        text, shared = format.parse(given.text), _shared(tx, app, person)
+        labels, source, files = Labels(data_class=given.data_class), "written", None
+        if last := given.base and personal.by_id(tx, person.account, given.base):
+            # An edit keeps its class, unless it names a higher one.
             named = given.data_class if "data_class" in given.model_fields_set else "public"
             labels = Labels(data_class=named, untrusted=last.untrusted)
-        shared = None if last else app.stores.skills.of(tx, person.account, ()).get(text.name)
-        files = shared.files if shared else None  # It will hide that one.
-        return personal.save(
-            tx, person.account, text, labels, "written", base=given.base, given=files
-        )
+            if last.name != text.name:
+                source = f"renamed from {last.name}"
+                if text.name in shared:
+                    raise Conflict(f"A shared skill is already named {text.name}.")
+        elif original := shared.get(given.copy_of or text.name):
+            files = original.files
+        elif given.copy_of:
+            raise NotFound(f"There is no shared skill {given.copy_of}.")
+        return personal.save(tx, person.account, text, labels, source, base=given.base, given=files)
 
     person.require_a_person()
     return await app.database.write(save)
 
 
-@router.post("/skills/import", openapi_extra=uploads.documented())
+@router.post("/skills/import", openapi_extra=uploads.documented("name", "replace"))
 async def import_skill(request: Request, person: Who, app: TheApp) -> Version:
-    """A SKILL.md, or a zip of a skill's folder. One of the same name becomes an earlier version."""
+    """A SKILL.md, or a zip of a skill's folder.
+
+    409 if its name is taken. Then give it another `name`, or set `replace` to `true`.
+    """
     person.require_a_person()
-    async with uploads.received(request) as (upload, _):
+    async with uploads.received(request) as (upload, form):
         if len(content := await upload.read(format.MAX_BYTES + 1)) > format.MAX_BYTES:
             raise TooLarge(f"A skill has at most {format.MAX_BYTES >> 20} MiB.")
+        name, replace = str(form.get("name", "")), str(form.get("replace", "false")).lower()
+    if replace not in ("true", "false"):
+        raise Invalid("replace: it is true or false.")
     text, files = await asyncio.to_thread(format.unpack, content)
+    text = format.renamed(text, name or text.name)
 
     def save(tx: sa.Connection) -> Version:
-        last, labels = (
-            personal.current(tx, person.account).get(text.name),
-            Labels(data_class="private", untrusted=True),
-        )
-        return personal.save(
-            tx,
-            person.account,
-            text,
-            labels,
-            "imported",
-            base=last.id if last else None,
-            given=files,
-        )
+        last = personal.current(tx, person.account).get(text.name)
+        if last and replace != "true":
+            raise Conflict(
+                f"You already have a skill named {text.name}. Give the imported one another "
+                "name, or replace yours, which is then kept as an earlier version."
+            )
+        if text.name in _shared(tx, app, person) and replace != "true":
+            raise Conflict(
+                f"A shared skill is already named {text.name}. Give the imported one another "
+                "name, or replace the shared one for yourself."
+            )
+        labels, base = Labels(data_class="private", untrusted=True), last.id if last else None
+        return personal.save(tx, person.account, text, labels, "imported", base=base, given=files)
 
     return await app.database.write(save)
 
@@ -165,7 +188,8 @@ async def restore_version(
     def restore(tx: sa.Connection) -> Version:
         found = personal.history(tx, person.account, name)
         for old in (v for v in found if v.number == seq and v.data_class in person.classes):
-            text, source = format.parse(old.text), f"version {seq}"
+            # It keeps the name that the skill has now.
+            text, source = format.renamed(format.parse(old.text), name), f"version {seq}"
             return personal.save(
                 tx, person.account, text, old.labels, source, base=found[0].id, given=old
             )

@@ -6,6 +6,7 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -23,6 +24,7 @@ MAX_FILES = 500
 LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git"}
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_NAME_LINE = re.compile(r"^name:.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,18 @@ def parse(whole: str) -> Text:
 def write(fields: Mapping[str, Any], body: str) -> Text:
     front = yaml.safe_dump(dict(fields), sort_keys=False, allow_unicode=True, width=1 << 16)
     return parse(f"---\n{front}---\n\n{body.strip()}\n")
+
+
+def renamed(text: Text, name: str) -> Text:
+    """Return the skill under another name. Its comments and layout are kept where they can be."""
+    if name == text.name:
+        return text
+    rewritten = write(text.fields | {"name": name}, text.body)
+    with suppress(Invalid):
+        edited = parse(_NAME_LINE.sub(f"name: {name}", text.whole, count=1))
+        if (edited.fields, edited.body) == (rewritten.fields, text.body):
+            return edited
+    return rewritten
 
 
 def decode(content: bytes) -> Text:

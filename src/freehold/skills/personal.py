@@ -82,6 +82,11 @@ def history(tx: sa.Connection, account: Account, name: str) -> list[Version]:
     raise NotFound("You have no such skill.")
 
 
+def by_id(tx: sa.Connection, account: Account, version_id: str) -> Version | None:
+    """Return one of the account's versions. Its `name` is the one that its skill has now."""
+    return next(iter(_where(tx, account, id=version_id)), None)
+
+
 def save(
     tx: sa.Connection,
     account: Account,
@@ -92,20 +97,27 @@ def save(
     base: str | None,
     given: Mapping[str, bytes] | Version | None = None,
 ) -> Version:
-    """`base` is the version that this replaces. The files are `given`, a version's, or its own."""
+    """Add a version after `base`, which is None for a new skill.
+
+    If the text has another name than `base`, the skill is renamed, with all its versions.
+    The files are `given`, or those of the version that is given, or else those of `base`.
+    """
     account.require("skills")
     tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
     held = current(tx, account)
-    if ((last := held.get(text.name)) and last.id) != base:
+    last = next((version for version in held.values() if version.id == base), None)
+    if base and not last:
         raise Conflict(f"The skill {text.name} has changed since this was written.")
+    if held.get(text.name, last) is not last:
+        raise Conflict(f"You already have a skill named {text.name}.")
     if last is None and len(held) >= MAX_SKILLS:
         raise Invalid(f"That is past the limit of {MAX_SKILLS} skills.")
-    if last:  # A later version may hold what an earlier one did.
+    if last:
+        # A later version may hold what an earlier one did.
         labels |= Labels(data_class=last.data_class)
+        earlier = versions.update().filter_by(owner_id=account.id, name=last.name)
+        tx.execute(earlier.values(name=text.name, current=False))
     version_id, kept = new_id(), last if given is None else given
-    tx.execute(
-        versions.update().filter_by(owner_id=account.id, name=text.name).values(current=False)
-    )
     row = {
         "id": version_id,
         "owner_id": account.id,

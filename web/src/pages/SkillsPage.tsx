@@ -3,12 +3,13 @@ import { useLists } from "../chat/finding/lists";
 import { Link, navigate } from "../router";
 import { Problem } from "../ui/Problem";
 import { useResource } from "../ui/useResource";
-import { FileButton, Transfers, useUploads } from "./files/Uploads";
+import { FileButton } from "./files/Uploads";
 import { ClassTag } from "./parts/DataClass";
 import { Row, Rows } from "./parts/Rows";
 import { Section, Sheet, Tag } from "./parts/Sheet";
 import { Editor } from "./skills/Editor";
 import type { Skill, Version } from "./skills/types";
+import { useImporter } from "./skills/useImporter";
 
 const open = ({ name }: Version) => navigate(`/skills/${name}`);
 
@@ -54,7 +55,7 @@ function SkillRow({ name, description, version }: Skill) {
 export default function SkillsPage() {
   const { data, error } = useResource<{ items: Skill[]; problems: string[] }>("/skills");
   const [writing, setWriting] = useState(false);
-  const imports = useUploads("/skills/import", open);
+  const importer = useImporter(open);
   if (writing) {
     return (
       <Sheet title="New skill">
@@ -69,14 +70,14 @@ export default function SkillsPage() {
       hint="Procedures that agents reuse. To use one, write $ and its name."
       actions={
         <>
-          <FileButton label="Import" accept=".md,.zip,.skill" onFiles={imports.start} />
+          <FileButton label="Import" accept=".md,.zip,.skill" onFiles={importer.start} />
           <button type="button" class="primary" onClick={() => setWriting(true)}>
             New skill
           </button>
         </>
       }
     >
-      <Transfers uploads={imports} />
+      {importer.status}
       <Proposals />
       <Section title="Your skills">
         <Rows
