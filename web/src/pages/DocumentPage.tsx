@@ -5,7 +5,7 @@ import { Problem } from "../ui/Problem";
 import { usePoll } from "../ui/usePoll";
 import { useResource } from "../ui/useResource";
 import { contentOf, downloadOf } from "./files/Preview";
-import { DocumentText, type Span } from "./knowledge/DocumentText";
+import { DocumentText } from "./knowledge/DocumentText";
 import "./knowledge/knowledge.css";
 import type { Excerpt } from "./knowledge/types";
 import { CLASSES } from "./parts/DataClass";
@@ -17,21 +17,33 @@ import { Section, Sheet } from "./parts/Sheet";
 
 const PART = 60_000;
 
-function spanOf(at: string | null): Span {
-  const [, start = 0, end = 0] = /^(\d{1,9})-(\d{1,9})$/.exec(at ?? "") ?? [];
-  return Number(start) < Number(end) ? [Number(start), Number(end)] : [0, 0];
+/** The part of a citation's address that names its passage, less what is garbled in it. */
+function citationOf(at: string | null, passage: string | null) {
+  if (!/^\d{1,9}-\d{1,9}$/.test(at ?? "")) return "";
+  return /^[0-9a-f]{12}$/.test(passage ?? "") ? `&at=${at}&passage=${passage}` : `&at=${at}`;
 }
 
 export default function DocumentPage({ id }: { id: string }) {
-  const at = useQuery("at");
-  return <Reader key={at} id={id} span={spanOf(at)} />;
+  const citation = citationOf(useQuery("at"), useQuery("passage"));
+  return <Reader key={citation} id={id} citation={citation} />;
 }
 
-function Reader({ id, span }: { id: string; span: Span }) {
+function Notice({ excerpt, id }: { excerpt: Excerpt; id: string }) {
+  if (excerpt.cited && excerpt.id === id) return null;
+  return (
+    <p class="knowledge-notice" role="status">
+      {excerpt.cited
+        ? "The cited document has been moved or removed. This one has the same passage."
+        : "The cited passage is not here. The document may have changed since it was cited."}
+    </p>
+  );
+}
+
+function Reader({ id, citation }: { id: string; citation: string }) {
   const me = useAccount();
   const [turnedTo, turnTo] = useState<number>();
-  const start = turnedTo ?? Math.max(0, span[0] - PART / 2);
-  const loaded = useResource<Excerpt>(`/documents/${id}?start=${start}&length=${PART}`);
+  const from = turnedTo === undefined ? "" : `&start=${turnedTo}`;
+  const loaded = useResource<Excerpt>(`/documents/${id}?length=${PART}${from}${citation}`);
   const { data } = loaded;
   usePoll(loaded.reload, { wanted: data?.state === "pending", everyMs: 1000 });
   useLayoutEffect(() => {
@@ -39,6 +51,16 @@ function Reader({ id, span }: { id: string; span: Span }) {
     document.querySelector(place)?.scrollIntoView();
   }, [data?.start, data?.state]);
 
+  if (isMissing(loaded.error) && citation) {
+    return (
+      <Sheet title="The cited document is no longer here" back={["/knowledge", "Knowledge"]}>
+        <p role="status">
+          It has been removed, or moved and changed, since it was cited.{" "}
+          <Link to="/knowledge">Search your documents</Link>
+        </p>
+      </Sheet>
+    );
+  }
   if (isMissing(loaded.error)) {
     return (
       <Missing what="document">
@@ -65,18 +87,16 @@ function Reader({ id, span }: { id: string; span: Span }) {
           <>
             {excerpt.state === "failed" && <Problem text={excerpt.problem} />}
             {excerpt.state === "pending" && <p class="working">It is being read</p>}
-            {excerpt.state === "ready" && span[1] > excerpt.length && (
-              <p class="hint">The cited passage is not here. The document may have changed.</p>
-            )}
+            {excerpt.state === "ready" && citation && <Notice excerpt={excerpt} id={id} />}
             {excerpt.start > 0 && (
               <button
                 type="button"
-                onClick={() => turnTo(Math.max(0, Math.min(start, excerpt.length) - PART))}
+                onClick={() => turnTo(Math.max(0, Math.min(excerpt.start, excerpt.length) - PART))}
               >
                 Earlier text
               </button>
             )}
-            {excerpt.text && <DocumentText excerpt={excerpt} span={span} />}
+            {excerpt.text && <DocumentText excerpt={excerpt} />}
             {excerpt.start + PART < excerpt.length && (
               <button type="button" onClick={() => turnTo(excerpt.start + PART)}>
                 Later text ({share(excerpt.start + PART, excerpt.length)} so far)

@@ -2,10 +2,9 @@ import { Fragment } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Excerpt } from "./types";
 
-export type Span = [start: number, end: number];
-
-/** Each page of a part, as the texts before, inside and after the span. */
-function pagesOf({ text, start }: Excerpt, [from, to]: Span) {
+/** Each page of a part, as the texts before, inside and after the cited passage. */
+function pagesOf({ text, start, cited }: Excerpt) {
+  const { start: from, end: to } = cited ?? { start: 0, end: 0 };
   let offset = start;
   return text.split("\f").map((page) => {
     // The server counts code points, and a string's indices count UTF-16 units.
@@ -16,8 +15,8 @@ function pagesOf({ text, start }: Excerpt, [from, to]: Span) {
   });
 }
 
-export function DocumentText({ excerpt, span }: { excerpt: Excerpt; span: Span }) {
-  const pages = useMemo(() => pagesOf(excerpt, span), [excerpt, ...span]);
+export function DocumentText({ excerpt }: { excerpt: Excerpt }) {
+  const pages = useMemo(() => pagesOf(excerpt), [excerpt]);
   return (
     <article class="knowledge-text">
       {pages.map(([before, inside, after], at) => (

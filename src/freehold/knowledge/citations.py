@@ -1,0 +1,105 @@
+"""Links to passages, and finding a cited passage again after its document has changed.
+
+A link holds the passage's place and a fingerprint of its text. It holds none of the text, so it
+reveals nothing once the document is gone.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from freehold.accounts.people import Account
+from freehold.errors import NotFound
+from freehold.knowledge import collections, documents
+from freehold.labels import DataClass
+
+#: Bounds on the work for one link: places whose checksum fits, and text in other documents.
+_MAX_CANDIDATES = 50_000
+_MAX_CHARACTERS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Citation:
+    document_id: str
+    start: int
+    end: int
+    #: None in a link that has only the place.
+    fingerprint: str | None
+
+    @classmethod
+    def of(cls, document_id: str, start: int, text: str) -> "Citation":
+        checksum = int(_code_points(text).sum(dtype=np.uint16))
+        return cls(document_id, start, start + len(text), f"{checksum:04x}{_digest(text)}")
+
+    @property
+    def link(self) -> str:
+        place = f"/documents/{self.document_id}?at={self.start}-{self.end}"
+        return f"{place}&passage={self.fingerprint}" if self.fingerprint else place
+
+
+def find(
+    tx: sa.Connection, account: Account, classes: Sequence[DataClass], cited: Citation
+) -> Citation | None:
+    """Return where the cited passage is now, or None if its words are no longer there."""
+    try:
+        documents.get(tx, account, cited.document_id)
+        texts: Iterator[tuple[str, str]] = iter([_with_text(tx, cited.document_id)])
+    except NotFound:
+        texts = _possible_successors(tx, account, classes, cited.document_id)
+    for document_id, text in texts if cited.fingerprint else ():
+        if (start := _start_in(text, cited)) is not None:
+            return Citation(document_id, start, start + cited.end - cited.start, cited.fingerprint)
+    return None
+
+
+def is_unchanging(tx: sa.Connection, document_id: str) -> bool:
+    """Return whether it is pasted text or a library file, neither of which can be edited."""
+    added_by = sa.select(documents.table.c.added_by).filter_by(id=document_id)
+    return tx.scalar(added_by) is not None
+
+
+def _possible_successors(
+    tx: sa.Connection, account: Account, classes: Sequence[DataClass], document_id: str
+) -> Iterator[tuple[str, str]]:
+    """A note that was moved, renamed or indexed afresh is a document with a later id."""
+    table, left = documents.table, _MAX_CHARACTERS
+    later = sa.select(table.c.id).where(
+        table.c.id > document_id,
+        table.c.collection_id.in_([one.id for one in collections.visible(tx, account)]),
+        table.c.data_class.in_(classes),
+    )
+    for later_id in tx.scalars(later.order_by(table.c.id.desc())).all():
+        yield (found := _with_text(tx, later_id))
+        if (left := left - len(found[1])) < 0:
+            return
+
+
+def _with_text(tx: sa.Connection, document_id: str) -> tuple[str, str]:
+    text = tx.scalar(sa.select(documents.texts.c.text).filter_by(id=document_id))
+    return document_id, text or ""
+
+
+def _start_in(text: str, cited: Citation) -> int | None:
+    """Return the start nearest to the cited one at which the text has the passage."""
+    length, fingerprint = cited.end - cited.start, cited.fingerprint or ""
+    if not 0 < length <= len(text):
+        return None
+    # Running sums give the checksum of every stretch at once, so only a few need to be hashed.
+    sums = np.zeros(len(text) + 1, np.uint16)
+    np.cumsum(_code_points(text), dtype=np.uint16, out=sums[1:])
+    starts = np.flatnonzero(sums[length:] - sums[:-length] == int(fingerprint[:4], 16))
+    for start in starts[np.argsort(abs(starts - cited.start))[:_MAX_CANDIDATES]].tolist():
+        if _digest(text[start : start + length]) == fingerprint[4:]:
+            return int(start)
+    return None
+
+
+def _code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
