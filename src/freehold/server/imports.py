@@ -1,10 +1,8 @@
 """Moving in from other products."""
 
-import asyncio
-
 from fastapi import Request
 
-from freehold.runs import open_webui
+from freehold.runs.open_webui import importer
 from freehold.server import uploads
 from freehold.server.requests import TheApp, Who, new_router
 
@@ -12,8 +10,8 @@ router = new_router("/api/imports", "chats")
 
 
 @router.post("/open-webui", openapi_extra=uploads.documented())
-async def import_open_webui(request: Request, person: Who, app: TheApp) -> open_webui.Report:
-    """Chats that were imported before are skipped."""
+async def import_open_webui(request: Request, person: Who, app: TheApp) -> importer.Report:
+    """A chat that was imported before gains only its new messages."""
     async with uploads.received(request) as (upload, _):
-        place = app.database, app.journal.ledger, person.account.id
-        return await asyncio.to_thread(open_webui.import_chats, *place, upload.file)
+        ledger = app.journal.ledger
+        return await importer.import_chats(app.library, ledger, person.account, upload.file)

@@ -5,6 +5,7 @@ import { Section } from "../parts/Sheet";
 
 interface Report {
   imported: number;
+  updated: number;
   skipped: number;
   problems: string[];
 }
@@ -22,12 +23,13 @@ export function Import() {
   return (
     <Section
       title="Import from Open WebUI"
-      hint="Export your chats in its settings, and choose that file here. Branches come along, and importing twice adds nothing."
+      hint="Export your chats in its settings, and choose that file here. Branches and images come along. Importing again adds only the new messages."
       actions={<FileButton label="Choose an export" accept=".json" onFiles={start} />}
     >
       <Transfers uploads={uploads} />
       <p role="status">
         {report && `Imported ${plural(report.imported, "chat")}.`}
+        {report?.updated ? ` Added new messages to ${plural(report.updated, "chat")}.` : ""}
         {report?.skipped ? ` Skipped ${count(report.skipped)}.` : ""}
       </p>
       {report?.problems.length ? (

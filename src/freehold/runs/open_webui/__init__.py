@@ -1,0 +1,1 @@
+"""Importing the chats that Open WebUI has exported."""

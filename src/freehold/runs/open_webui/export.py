@@ -1,0 +1,87 @@
+"""Read Open WebUI's export file, one chat at a time."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO, Literal
+
+import ijson
+from pydantic import BaseModel, Field
+
+from freehold.errors import Invalid
+
+_ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+_NOT_AN_EXPORT = "This is not a chat export of Open WebUI, which is a JSON list in UTF-8"
+
+#: A text, or a list of parts that each hold a text or an image.
+Content = str | list[Any] | None
+
+
+class Item(BaseModel):
+    """One step of an answer, as newer versions of Open WebUI store it."""
+
+    type: str
+    content: Content = None
+    summary: Content = None
+    output: Any = None
+    files: list[Any] | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    code: str | None = None
+
+
+class Message(BaseModel):
+    parent: str | None = Field(None, alias="parentId")
+    role: Literal["user", "assistant", "system"] = "assistant"
+    content: Content = None
+    model: str | None = None
+    timestamp: float | None = Field(None, ge=0, lt=1e14)
+    output: list[Item] | None = None
+    error: Any = None
+    files: list[Any] | None = None
+
+
+class History(BaseModel):
+    messages: dict[str, Message]
+    current: str | None = Field(None, alias="currentId")
+
+
+class Contents(BaseModel):
+    history: History
+
+
+class ExportedChat(BaseModel):
+    id: str = Field(min_length=1, max_length=200, pattern=r"^[ -~]+$")
+    title: str | None = None
+    archived: bool | None = None
+    pinned: bool | None = None
+    chat: Contents
+
+
+def entries(export: BinaryIO) -> Iterator[Any]:
+    """Yield each entry of the export's list, without holding the whole file in memory."""
+    start = len(codecs.BOM_UTF8) if export.read(3) == codecs.BOM_UTF8 else 0
+    export.seek(start)
+    if not export.read(4096).lstrip().startswith(b"["):
+        raise Invalid(f"{_NOT_AN_EXPORT}.")
+    export.seek(start)
+    try:
+        yield from ijson.items(_Mended(export), "item")
+    except (ijson.JSONError, UnicodeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise Invalid(f"{_NOT_AN_EXPORT}: {cause}. The chats before that point came in.") from error
+
+
+class _Mended:
+    """Where JavaScript cut a text in the middle of an emoji, it wrote an escape for half of one."""
+
+    def __init__(self, export: BinaryIO) -> None:
+        self._export = export
+
+    def read(self, size: int) -> bytes:
+        block = self._export.read(size)
+        # End clear of any escape, so that none is cut in two.
+        while size and b"\\" in block[-12:] and (more := self._export.read(4096)):
+            block += more
+        return _ESCAPE.sub(lambda found: found[1] or b"\\ufffd", block)
