@@ -29,7 +29,7 @@ def test_documents_are_found_by_word_and_by_meaning_and_open_at_their_place(user
     place = {"start": found["start"], "length": found["end"] - found["start"]}
     assert found["start"] > 0
     assert user.read(f"/api/documents/{house}", **place)["text"] == found["text"]
-    assert found["link"] == f"/documents/{house}?at={found['start']}-{found['end']}"
+    assert found["link"].startswith(f"/documents/{house}?at={found['start']}-{found['end']}&")
 
     user.delete(f"/api/documents/{house}")
     assert titles(user, "boiler furnace") == []

@@ -117,6 +117,11 @@ class HomeAssistant(StandIn):
         ("POST /api/services/{domain}/{service}", "call"),
     )
 
+    services = (
+        *("light.turn_on", "weather.get_forecasts", "climate.set_temperature", "tts.speak"),
+        *("media_player.join", "scene.apply", "notify.phone", "camera.play_stream"),
+    )
+
     def __init__(self, entities):
         self.entities = {one["entity_id"]: one for one in entities}
         self.done = []
@@ -134,7 +139,7 @@ class HomeAssistant(StandIn):
 
     def call(self, request, domain, service):
         name, body = f"{domain}.{service}", request.state.body
-        if name not in ("light.turn_on", "weather.get_forecasts"):
+        if name not in self.services:
             return PlainTextResponse("400: Bad Request", 400)
         if (responds := "return_response" in request.query_params) != (domain == "weather"):
             advice = "Remove return_response" if responds else "Add ?return_response"

@@ -18,19 +18,25 @@ def import_chats(
     file: Annotated[Path, typer.Argument(help="Open WebUI's chat export.")],
     user: Annotated[str, typer.Option(help="The account that gets the chats.")],
 ) -> None:
-    """Import chats from Open WebUI. Those imported before are skipped."""
+    """Import chats from Open WebUI. Those imported before gain their new messages."""
     from freehold.accounts import people
     from freehold.ledger.chain import Ledger
-    from freehold.runs import open_webui
+    from freehold.library.library import Library
+    from freehold.library.stores import Stores
+    from freehold.runs.open_webui import importer
 
     installation = Installation()
-    with installation.database() as database, file.open("rb") as export:
-        with database.writing() as tx:
+    with installation.vault() as vault, file.open("rb") as export:
+        with vault.database.writing() as tx:
             owner, ledger = people.named(tx, user), Ledger.open(tx, installation.home)
-        report = open_webui.import_chats(database, ledger, owner.id, export)
+        stores = Stores(installation.home, installation.settings.library, vault)
+        files = Library(vault.database, stores)
+        report = asyncio.run(importer.import_chats(files, ledger, owner, export))
     for problem in report.problems:
         tell(problem)
     print(f"Imported {report.imported} chats. {report.skipped} were already here.")
+    if report.updated:
+        print(f"Added new messages to {report.updated} chats.")
     raise typer.Exit(bool(report.problems))
 
 

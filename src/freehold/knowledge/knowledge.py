@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden
 from freehold.knowledge import collections, documents
+from freehold.knowledge.citations import Citation
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.convert import Converter
 from freehold.knowledge.passages import Content
@@ -201,13 +202,8 @@ def _to_add_to(tx: sa.Connection, account: Account, collection_id: str | None) -
 
 
 def _placed(document_id: str, start: int, text: str) -> dict[str, Any]:
-    end = start + len(text)
-    return {
-        "text": text,
-        "start": start,
-        "end": end,
-        "link": f"/documents/{document_id}?at={start}-{end}",
-    }
+    cited = Citation.of(document_id, start, text)
+    return {"text": text, "start": start, "end": cited.end, "link": cited.link}
 
 
 def _found(tx: sa.Connection, hits: list[Hit]) -> list[Found]:

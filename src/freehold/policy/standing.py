@@ -52,6 +52,9 @@ class StandingApproval(BaseModel):
             or any(given.get(n) != v for n, v in self.pins.items())
         ):
             return False
+        # A destination that a server's tool does not declare was not foreseen by whoever approved.
+        if proposal.server and {*proposal.destinations} - {*proposal.defaults} - {*self.pins}:
+            return False
         vouched = {*(name for name, value in self.pins.items() if value), *proposal.typed}
         return not proposal.untrusted or vouched >= {*proposal.destinations}
 

@@ -7,12 +7,14 @@ from fastapi import Query
 from pydantic import Field, model_validator
 
 from freehold.knowledge import collections, documents
+from freehold.knowledge.citations import Citation
 from freehold.knowledge.collections import Collection
-from freehold.knowledge.documents import Counts, Document, Excerpt, State
+from freehold.knowledge.documents import Counts, Document, State
 from freehold.knowledge.knowledge import Found
 from freehold.labels import DataClass, higher
 from freehold.library import records as library
 from freehold.runs import projects
+from freehold.server import citations
 from freehold.server.chats import Created
 from freehold.server.requests import (
     Change,
@@ -32,7 +34,7 @@ from freehold.upkeep.raising import Raised, Raising
 
 router = new_router("/api", "knowledge")
 
-Offset = Annotated[int, Query(ge=0, le=1 << 30)]
+Offset = Annotated[int | None, Query(ge=0, le=1 << 30)]
 
 
 class NewCollection(Input):
@@ -180,10 +182,15 @@ async def get_document(
     id: Id,
     person: Who,
     app: TheApp,
-    start: Offset = 0,
+    start: Offset = None,
     length: Annotated[int, Query(ge=0, le=1 << 20)] = 100_000,
-) -> Excerpt:
-    found = await app.database.read(documents.excerpt, person.account, id, start, length)
+    at: Annotated[str | None, Query(pattern=citations.PLACE)] = None,
+    passage: Annotated[str | None, Query(pattern=citations.FINGERPRINT)] = None,
+) -> citations.OpenedDocument:
+    """With a link's `at` and `passage`, it is the document that has that passage now."""
+    first, last = map(int, (at or "0-0").split("-"))
+    cited = Citation(id, first, last, passage)
+    found = await app.database.read(citations.open_at, person, cited, start, length)
     person.require_sight(found.data_class)
     return found
 

@@ -40,6 +40,7 @@ ENTITIES = [
     entity("camera.yard", "idle", access_token="t0k", entity_picture="/x?token=t0k", modes=[1]),
     *(entity(f"switch.s{n:03}", "unavailable") for n in range(120)),
 ]
+SPEAKER = "media_player_entity_id"
 ADVISORIES = [
     advisory(
         "GHSA-1",
@@ -299,13 +300,60 @@ def test_a_service_runs_once_whether_or_not_it_has_a_response(lab, approved, res
     ]
 
 
-def test_a_call_has_no_target_but_its_entity(results):
-    hidden, everything = results(
+def test_a_call_has_no_target_that_an_approval_could_not_show(results):
+    hidden, everywhere, everything = results(
         call("home__call_service", service="light.turn_on", data={"area_id": "house"}),
+        call("home__call_service", service="tts.speak", data={SPEAKER: "ALL"}),
         call("home__call_service", service="light.turn_on", entity="all"),
     )
     assert "area_id cannot be here" in hidden
+    assert "cannot be all" in everywhere
     assert "entity: String should match" in everything
+
+
+@pytest.mark.parametrize(
+    ("service", "data", "others"),
+    [
+        ("climate.set_temperature", {"target_temp_high": 23.5, "target_temp_low": 19}, None),
+        ("tts.speak", {"message": "Tea", SPEAKER: "Media_Player.A"}, {SPEAKER: ["media_player.a"]}),
+        ("media_player.join", {"group_members": ["a.b", "a.c"]}, {"group_members": ["a.b", "a.c"]}),
+        (
+            "camera.play_stream",
+            {"media_player": "a.tv", "format": "hls"},
+            {"media_player": ["a.tv"]},
+        ),
+        ("scene.apply", {"entities": {"light.a": {"state": "on"}}}, {"entities": ["light.a"]}),
+        (
+            "notify.phone",
+            {"message": "Look", "target": [4912], "data": {"entity_id": "camera.yard"}},
+            {"target": ["4912"], "data": ["camera.yard"]},
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_service_gets_its_data_and_the_approval_shows_its_targets(
+    lab, approved, service, data, others
+):
+    decision, _ = approved("home__call_service", service=service, data=data)
+    assert lab.home.done[-1] == (service, data)
+    assert decision["arguments"].get("other_targets") == others
+    assert ("other_targets" in decision["destinations"]) == bool(others)
+
+
+def test_a_standing_approval_pins_every_entity_of_a_call(lab, model):
+    user = lab.freehold.user()
+
+    def speak(**data):
+        said = use("home__call_service", service="tts.speak", entity="tts.piper", data=data)
+        return user.ask(model.script(said, "Done."))
+
+    kitchen = {SPEAKER: "media_player.kitchen"}
+    for data in ({}, kitchen):
+        waiting = speak(message="Tea", **data)
+        assert waiting["state"] == "waiting"
+        user.decide(waiting, "approve", standing={"scope": "always"})
+    assert speak(message="Supper", **kitchen)["state"] == "done"
+    assert speak(message="Tea", **{SPEAKER: "media_player.kitchen, a.cot"})["state"] == "waiting"
 
 
 def test_a_call_that_fails_or_is_lost_is_not_sent_again(lab, model, approved):

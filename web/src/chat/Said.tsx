@@ -4,6 +4,7 @@ import { CopyButton } from "../ui/CopyButton";
 import { IconButton } from "../ui/Icon";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
+import { AttachedImages } from "./AttachedImages";
 import { FileChip } from "./FileChip";
 import { Briefing } from "./learning/Briefing";
 import { useSendKey } from "./useSendKey";
@@ -52,6 +53,7 @@ export function Said({ message, onEdit }: { message: Message; onEdit?: Edit }) {
     return <Editor text={text} onEdit={onEdit} onClose={() => setEditing(false)} />;
   return (
     <div class="turn">
+      <AttachedImages files={files} />
       {files.length > 0 && (
         <ul class="file-chips">
           {files.map((file) => (

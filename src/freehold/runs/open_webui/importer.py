@@ -23,6 +23,7 @@ from freehold.runs.open_webui.turns import Turn, turns_of
 from freehold.runs.projection import project
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.tables import UNFINISHED, chats, runs
+from freehold.store import origins
 from freehold.store.database import take_turn
 from freehold.store.schema import new_id, now
 from freehold.tools.library import working_path
@@ -97,6 +98,8 @@ class _Import:
 
         labels = self._share_labels(tx, chat, labels)
         chat_id, latest = (chat.id, chat.cursor) if chat else (new_id(), "")
+        for file in self.images.files:
+            origins.record_making(tx, Labels.of_origin("chat", chat_id), f"file:{file.id}")
         for turn in new:
             run_of[turn] = latest = new_id(at=turn.at, after=latest)
             parent = run_of[turn.parent] if turn.parent else None
@@ -124,9 +127,12 @@ class _Import:
         for file in files:
             if file.data_class != labels.data_class:
                 records.change(tx, self.owner_id, file.id, {"data_class": labels.data_class})
+                origins.record_raising(tx, [f"file:{file.id}"], labels.data_class)
         if files and chat and chat.shared_project:
             # The next run copies the attachments into the workspace that the project shares.
-            projects.raise_labels(tx, chat.shared_project, labels)
+            projects.raise_labels(
+                tx, chat.shared_project, labels | Labels.of_origin("chat", chat.id)
+            )
         return labels
 
     def _record(

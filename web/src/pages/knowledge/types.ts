@@ -42,6 +42,8 @@ export interface Excerpt extends Document {
   start: number;
   /** Of the whole text. */
   length: number;
+  /** Where the passage that was asked for is now, if it is still there. */
+  cited: { start: number; end: number } | null;
   links: { name: string; document_id: string | null }[];
 }
 
