@@ -1,14 +1,18 @@
 """Three workers on PostgreSQL and SeaweedFS carry runs through faults.
 
-Run from the repository's root: python -m bench.faults [RUNS FAULTS SEED]
+Run from the repository's root: python -m bench.faults [--help]
 """
 
+import argparse
+import subprocess
 import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from tests.support.clock import Clock
+from tests.support.disk import on_a_small_disk
 from tests.support.installation import Installation
 from tests.support.model import ScriptedModel
 from tests.support.outside import Outside
@@ -17,27 +21,53 @@ from tests.support.seaweed import Seaweed
 from tests.support.storm import Gate, Storm, settings_for
 
 LEASE_SECONDS = 5
+DISK_MIB = 256
 
 
-def main(runs=500, faults=50, seed=1):
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="?", type=int, default=500)
+    parser.add_argument("faults", nargs="?", type=int, default=50, help="how many short ones")
+    parser.add_argument("seed", nargs="?", type=int, default=1)
+    parser.add_argument("--outage", type=float, default=600, help="seconds without the model")
+    parser.add_argument("--disk", type=float, default=60, help="seconds with a full disk")
+    parser.add_argument("--clock", type=float, default=20, help="seconds with a wrong clock")
+    parser.add_argument("--home", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.home:
+        return measure(options)
+    # The benchmark starts itself again, where the home is a small disk that it can fill.
+    with tempfile.TemporaryDirectory() as folder:
+        (home := Path(folder, "home")).mkdir()
+        again = [sys.executable, "-m", "bench.faults", *sys.argv[1:], "--home", str(home)]
+        sys.exit(subprocess.run([*on_a_small_disk(home, DISK_MIB), *again]).returncode)
+
+
+def measure(options):
+    lengths = {kind: getattr(options, kind) for kind in ("outage", "disk", "clock")}
+    with ExitStack() as stack:
 
         def keep(thing):
             return stack.enter_context(closing(thing))
 
-        (objects := Path(folder, "objects")).mkdir()
+        (objects := options.home.with_name("objects")).mkdir()
         model, outside, postgres = keep(ScriptedModel()), keep(Outside()), keep(Postgres())
         gate = keep(Gate(keep(Seaweed(objects)).url))
         settings = settings_for(model, gate, LEASE_SECONDS)
-        freehold = keep(Installation(Path(folder, "home"), settings, postgres.new_database()))
-        storm, began = Storm(freehold, model, outside, postgres, gate, seed), time.monotonic()
-        storm.blow(runs, faults)
-        print(f"{len(storm.done)} of {runs} requests done in {time.monotonic() - began:.0f} s")
+        freehold = keep(Installation(options.home, settings, postgres.new_database()))
+        clock = Clock(freehold)
+        storm = Storm(freehold, model, outside, postgres, gate, options.seed, lengths, clock)
+        began = time.monotonic()
+        storm.blow(options.runs, options.faults)
+        seconds = time.monotonic() - began
+        print(f"{len(storm.done)} of {options.runs} requests done in {seconds:.0f} s")
+        print(f"{len(storm.needed_retry)} runs needed the retry button")
         for what, count in sorted(storm.seen.items()):
             print(f"{count:6} {what}")
+        print(*storm.notes, sep="\n")
         print(f"{sum(outside.hits.values())} hits on {len(outside.hits)} outward effects")
         print(storm.check(), end="")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

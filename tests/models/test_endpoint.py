@@ -13,11 +13,10 @@ CLOUD = 'location = "cloud"\nprice = { input = 1.0, output = 1.0 }\n'
     [
         (Reply(refusal=(401, {"error": {"message": "Wrong key"}})), "answered 401: Wrong key"),
         (Reply(refusal=(200, {"hello": "world"})), "not a stream"),
-        (Reply(raw=[chunk(content="Half")]), "before the reply was complete"),
-        (
-            Reply(raw=[chunk(content="Half"), {"error": {"message": "GPU fell over"}}]),
-            "GPU fell over",
-        ),
+        (Reply(refusal=(404, {"error": {"message": "No such model"}})), "No such model"),
+        (Reply(refusal=(429, {"error": {"code": "insufficient_quota"}})), "insufficient_quota"),
+        (Reply(refusal=(500, {"error": {"message": "Jinja Exception: roles"}})), "Jinja"),
+        (Reply(refusal=(501, {"error": "Only embeddings"})), "Only embeddings"),
         (Reply(raw=[b"data: <html>\n\n"]), "not a chat chunk"),
         (Reply(raw=[chunk("stop")]), "replied with nothing"),
     ],
@@ -33,12 +32,12 @@ def test_a_dead_or_slow_server_is_named_and_the_message_is_kept(install, model):
     dead = f'[models.dead]\nurl = "http://127.0.0.1:{free_port()}/v1"\n'
     user = install(extra=f"first_token_timeout = 1\nstall_timeout = 0.3\n{dead}").start().user()
     run = user.ask("Remember this", user.chat(model="dead"))
-    assert "The model dead at http://127.0.0.1" in run["error"]
-    assert "cannot be reached" in run["error"]
+    assert "The model dead at http://127.0.0.1" in run["deferred"]
+    assert "cannot be reached" in run["deferred"]
     assert run["messages"][0]["text"] == "Remember this"
     never = threading.Event()
-    assert "no first token within 1 s" in user.ask(model.script(Reply(hold=never)))["error"]
-    assert "nothing more for 0.3 s" in user.ask(model.script(Reply("Hm", hold=never)))["error"]
+    assert "no first token within 1 s" in user.ask(model.script(Reply(hold=never)))["deferred"]
+    assert "nothing more for 0.3 s" in user.ask(model.script(Reply("Hm", hold=never)))["deferred"]
 
 
 def test_a_template_without_tools_gets_freeholds_own(install, own_model):

@@ -8,6 +8,7 @@ import json
 import re
 import secrets
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -31,6 +32,9 @@ class Reply:
     refusal: tuple | None = None
     #: By default, a token for every four bytes of the request.
     usage: dict | None = None
+
+
+OVERLOADED = Reply(refusal=(503, {"error": {"message": "Overloaded."}}))
 
 
 def call(name, /, **arguments):
@@ -75,12 +79,15 @@ class ScriptedModel:
         self.pages = {}
         #: Answers the requests that name no script.
         self.otherwise = lambda request: Reply("Hello from the model.")
+        #: While this is set, it is the reply to every request for a completion.
+        self.fault = None
         self._scripts = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self._runner = self._on_loop(self._start())
-        self.address = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self._runner = self._on_loop(self._start(port=0))
+        self._port = self._runner.addresses[0][1]
+        self.address = f"http://127.0.0.1:{self._port}"
         self.url = f"{self.address}/v1"
 
     def script(self, *replies):
@@ -93,6 +100,23 @@ class ScriptedModel:
         """Answer another server's script, in a way of its own."""
         self._scripts[text] = Script(replies)
 
+    @contextmanager
+    def failing(self, reply):
+        self.fault = reply
+        try:
+            yield
+        finally:
+            self.fault = None
+
+    @contextmanager
+    def stopped(self):
+        """Cut every connection and refuse new ones."""
+        self._on_loop(self._runner.cleanup())
+        try:
+            yield
+        finally:
+            self._runner = self._on_loop(self._start(self._port))
+
     def close(self):
         self._on_loop(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -102,13 +126,13 @@ class ScriptedModel:
     def _on_loop(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
-    async def _start(self):
+    async def _start(self, port):
         app = web.Application(client_max_size=64 << 20)
         app.router.add_post("/v1/chat/completions", self._complete)
         app.router.add_route("*", "/{path:.*}", self._page)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+        await web.TCPSite(runner, "127.0.0.1", port, backlog=1024).start()
         return runner
 
     async def _page(self, request):
@@ -138,6 +162,7 @@ class ScriptedModel:
         self.requests.append(request)
         script.bodies.append(body)
         script.requests.append(request)
+        reply = self.fault or reply
         reply = reply(request) if callable(reply) else reply
         reply = Reply(reply) if isinstance(reply, str) else reply
         if reply.refusal:

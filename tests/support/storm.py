@@ -15,15 +15,18 @@ import httpx
 import psutil
 import psycopg
 
+from tests.support.disk import filled
 from tests.support.installation import eventually, table
-from tests.support.model import Reply, calls, shell, use
+from tests.support.model import OVERLOADED, calls, shell, use
 from tests.support.seaweed import ENVIRONMENT, bucket_table
 
 FAULTS = ("kill", "pause", "database", "storage", "model")
 WORKERS = 3
+YEAR = 365 * 86_400
 
 _IN_AN_EFFECT = """SELECT 1 FROM holds JOIN heads USING (run_id) JOIN events USING (run_id, seq)
     WHERE node_id = ANY(%s) AND (type = 'host.reached' OR body::json->>'effect' = 'outward')"""
+_DEFERRED = "SELECT id FROM runs WHERE deferred IS NOT NULL"
 
 
 class Gate:
@@ -80,7 +83,9 @@ def settings_for(model, gate, lease):
 
 
 class Storm:
-    def __init__(self, freehold, model, outside, postgres, gate, seed):
+    def __init__(self, freehold, model, outside, postgres, gate, seed, lengths=None, clock=None):
+        """`lengths` adds an `outage`, a full `disk` or a `clock` jump, once each, in seconds."""
+        self.lengths, self.clock = lengths or {}, clock
         self.freehold, self.model, self.outside = freehold, model, outside
         self.postgres, self.gate, self.chance = postgres, gate, random.Random(seed)
         freehold.environment |= ENVIRONMENT
@@ -88,12 +93,14 @@ class Storm:
         self.workers = [freehold.another("worker").start() for _ in range(WORKERS)]
         #: The latest run of each request, by the request's number.
         self.runs, self.done, self.seen = {}, set(), Counter()
-        self._model_fails = self._in_doubt = False
+        self.needed_retry, self.notes = set(), []
+        self._in_doubt = False
         self._asked_at = {}
 
     def blow(self, runs, faults):
-        kinds = [*itertools.islice(itertools.cycle(FAULTS), faults)]
+        kinds = [*itertools.islice(itertools.cycle(FAULTS), faults), *self.lengths]
         self.chance.shuffle(kinds)
+        faults = len(kinds)
         for number, kind in enumerate(kinds, 1):
             while len(self.runs) < runs * number // faults:
                 self._start(len(self.runs))
@@ -105,8 +112,9 @@ class Storm:
         eventually(lambda: not self._tend(), 300)
 
     def check(self):
-        """No run is lost, no effect has repeated, every file is whole and every chain verifies."""
+        """No run is lost or has failed, no effect has repeated, and files and chains are whole."""
         assert self.done == {*self.runs}
+        assert not self.needed_retry, self.seen
         assert self.outside.hits == {f"{n}-{step}": 1 for n in self.runs for step in "ab"}
         files = self.user.read("/api/files", limit=1000)["items"]
         for file in files:
@@ -118,15 +126,13 @@ class Storm:
     def _start(self, number):
         steps = [
             (calls(self.outside.reach(f"{number}-a", "; sleep 0.5")), ("received", "confirms")),
-            (shell(f"printf {number} > {number}.txt; echo written"), ("written",)),
+            (shell(f"printf {number} > {number}.txt && echo written"), ("written",)),
             (use("library", action="publish", path=f"{number}.txt"), ("Published",)),
             (calls(self.outside.reach(f"{number}-b", "; sleep 0.5")), ("received", "confirms")),
         ]
 
         def reply(request):
             """It goes by the results alone, and makes a call again only if that call failed."""
-            if self._model_fails:
-                return Reply(refusal=(503, {"error": {"message": "Overloaded."}}))
             place = 0
             for result in (m["content"] for m in request["messages"] if m["role"] == "tool"):
                 place += any(sign in result for sign in steps[place][1])
@@ -165,7 +171,8 @@ class Storm:
             if run["state"] == "done":
                 assert run["answer"] == "Done."
                 self.done.add(number)
-            elif run["state"] == "failed" and not self._model_fails:
+            elif run["state"] == "failed":
+                self.needed_retry.add(run["id"])
                 key = {"Idempotency-Key": run["id"]}
                 if (again := self._post(f"/api/runs/{run['id']}/retry", {}, key)).is_success:
                     self.runs[number] = again.json()["run_id"]
@@ -243,6 +250,33 @@ class Storm:
         self.gate.set(True)
 
     def _model(self):
-        self._model_fails = True
-        self._tend_for(self.chance.uniform(2, 5))
-        self._model_fails = False
+        with self.model.failing(OVERLOADED):
+            self._tend_for(self.chance.uniform(2, 5))
+
+    def _outage(self):
+        """The model's server is gone for half of the time, and then answers 503 while it loads."""
+        count = "SELECT count(*) FROM events"
+        with self.model.failing(OVERLOADED):
+            with self.model.stopped():
+                self._tend_for(self.lengths["outage"] / 2)
+            before = self._look(count)[0]
+            self._tend_for(self.lengths["outage"] / 2)
+            added, waiting = self._look(count)[0] - before, len(self._look(_DEFERRED))
+        back = time.monotonic()
+        eventually(lambda: not self._look(_DEFERRED), 300)
+        self.notes.append(
+            f"{waiting} runs waited for the model, and added {added} events in the second half of "
+            f"its outage. All went on within {time.monotonic() - back:.0f} s of its end."
+        )
+
+    def _disk(self):
+        with filled(self.freehold.home):
+            self._tend_for(self.lengths["disk"])
+            self.notes.append(f"{len(self._look(_DEFERRED))} runs waited for room on the disk.")
+
+    def _clock(self):
+        """Every process's clock goes a year ahead, then a year behind, and is then set right."""
+        for offset in (YEAR, -YEAR):
+            self.clock.set(offset)
+            self._tend_for(self.lengths["clock"] / 2)
+        self.clock.set(0)

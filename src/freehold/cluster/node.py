@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from freehold.cluster import nodes, presence, tables
 from freehold.cluster.bus import Bus
 from freehold.cluster.nodes import Member, Role
-from freehold.errors import FreeholdError, Unavailable
+from freehold.errors import FreeholdError, Outage, Service, Unavailable
 from freehold.home import signing_key
 from freehold.settings.cluster import ClusterSettings
 from freehold.store.database import Database, after_commit, take_turn
@@ -250,8 +250,9 @@ class Node:
 
     def _require_lease(self) -> None:
         if not self.is_in_touch:
-            raise Unavailable(
-                "Cannot use the database: this process has been out of touch with it."
+            raise Outage(
+                "Cannot use the database: this process has been out of touch with it.",
+                Service("database"),
             )
 
     def _leave(self, tx: sa.Connection) -> None:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel
 
+from freehold.errors import Service
 from freehold.labels import Labels
 from freehold.ledger.terms import Terms
 from freehold.needs import Needs
@@ -120,6 +121,17 @@ class RunStarted(Body, frozen=True):
     def is_owners(self) -> bool:
         return self.origin in OWNERS_ORIGINS and not self.borrowed
 
+    @property
+    def can_wait(self) -> bool:
+        """A `/v1` client has no way to hear of a long wait, and a title is not worth one."""
+        return self.agent is not None and self.origin != "openai"
+
+    @property
+    def is_attended(self) -> bool:
+        """It is a turn of an ordinary chat, whose answer someone is waiting to read."""
+        works_alone = self.task or self.root or self.terms or self.needs.latency == "background"
+        return self.origin in (*OWNERS_ORIGINS, "api", "openai") and not works_alone
+
 
 class RunSteered(Body, frozen=True):
     type = "run.steered"
@@ -181,6 +193,21 @@ class RunRestored(Body, frozen=True):
     warned: list[str] = []
 
 
+class RunTimed(Body, frozen=True):
+    """How long the run has worked. After a pause or a clock jump, the events' times mislead."""
+
+    type = "run.timed"
+    worked_ms: int
+
+
+class Awaited(BaseModel, frozen=True):
+    """The outage that a run waits out, as `errors.Outage` describes it."""
+
+    services: list[Service]
+    is_certain: bool = True
+    retry_after: float = 0
+
+
 class RunWaiting(Body, frozen=True):
     type = "run.waiting"
     for_children: bool = False
@@ -188,10 +215,13 @@ class RunWaiting(Body, frozen=True):
     deferred: str | None = None
     #: An outage has kept it waiting so long that its owner should be told. Set once per outage.
     is_overdue: bool = False
+    outage: Awaited | None = None
 
 
 class RunWoken(Body, frozen=True):
     type = "run.woken"
+    #: What it waited for has answered a probe.
+    after_probe: bool = False
 
 
 class RunEnded(Body, frozen=True):
@@ -406,6 +436,13 @@ class CallStarted(Body, frozen=True):
     decision: str | None = None
     #: The standing approval that it ran under.
     standing: str | None = None
+
+
+class CallPostponed(Body, frozen=True):
+    """The call met an outage and had no effect. It stands as it did before its intent."""
+
+    type = "call.postponed"
+    call: str
 
 
 class CallFinished(Body, frozen=True):

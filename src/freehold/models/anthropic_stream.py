@@ -1,7 +1,7 @@
 """Turn the events of Anthropic's Messages API into one reply."""
 
 from freehold.ledger.events import Json, ModelReplied
-from freehold.models.refusals import Declined, Passing, refusal
+from freehold.models.refusals import BrokeOff, Declined, refusal
 from freehold.models.stream import Listener, ReplyParser
 
 _CUT = ("max_tokens", "model_context_window_exceeded")
@@ -66,7 +66,7 @@ class AnthropicParser(ReplyParser):
 
     def _close(self) -> None:
         if self._stop_reason is None:
-            raise Passing("ended its stream before the reply was complete")
+            raise BrokeOff("ended its stream before the reply was complete")
         self._finish = "length" if self._stop_reason in _CUT else "stop"
         counts = self._counts
         written, read = (

@@ -19,11 +19,13 @@ from freehold.models.budget import Budget
 from freehold.models.prefixes.opening import Opening
 from freehold.models.probe import Probe, Traits
 from freehold.models.refusals import (
+    BrokeOff,
     Failed,
     NoImages,
     Overflow,
     Passing,
     Rejected,
+    Stalled,
     error_in,
     refusal,
 )
@@ -33,6 +35,8 @@ from freehold.settings.models import ModelSettings
 
 _TRAITS_SECONDS = 300
 _GREETING_SECONDS = 120
+#: OpenRouter refuses a lower limit.
+_GREETING_TOKENS = 16
 _MAX_RETRY_AFTER = 60
 _PAID_OUTPUT = 4096
 #: A model with fewer parameters calls tools only after the examples of the plain wording.
@@ -227,13 +231,15 @@ class Endpoint:
             with suppress(ModelError):
                 await self.reply(replace(opening.request, options=one_token), Unheard(), None)
 
+    def greeting(self) -> Request:
+        """The cheapest request that every server takes. It holds nothing of anyone's."""
+        messages = [{"role": "user", "content": "Say hello."}]
+        return self.request(messages, [], {"max_tokens": _GREETING_TOKENS}, "nobody")
+
     async def greet(self) -> None:
         """Prove that the model answers."""
-        request = self.request(
-            [{"role": "user", "content": "Say hello."}], [], {"max_tokens": 8}, "nobody"
-        )
         try:
-            await asyncio.wait_for(self.reply(request, Unheard(), None), _GREETING_SECONDS)
+            await asyncio.wait_for(self.reply(self.greeting(), Unheard(), None), _GREETING_SECONDS)
         except TimeoutError:
             raise ModelError(
                 f"No reply in {_GREETING_SECONDS} s. Is its server overloaded?"
@@ -312,16 +318,20 @@ class Endpoint:
             case ModelError():
                 return Failed(str(error))
             case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
-                unsent = Passing(f"cannot be reached ({error}). Check that its server is running")
+                # Waiting mends neither a wrong certificate nor https on a port that speaks http.
+                kind = Failed if isinstance(error, aiohttp.ClientSSLError) else Passing
+                unsent = kind(f"cannot be reached ({error}). Check that its server is running")
                 unsent.was_free = True
                 return unsent
             case TimeoutError() if started:
                 seconds = self.settings.stall_timeout
-                return Failed(f"sent nothing more for {seconds:g} s (stall_timeout)")
+                return Stalled(f"sent nothing more for {seconds:g} s (stall_timeout)")
             case TimeoutError():
                 seconds = self.settings.first_token_timeout
-                return Failed(f"sent no first token within {seconds:g} s (first_token_timeout)")
-        return Passing("closed the connection before the reply was complete")
+                return Stalled(f"sent no first token within {seconds:g} s (first_token_timeout)")
+            case aiohttp.InvalidURL() | aiohttp.ClientResponseError():
+                return Failed("does not answer in HTTP. Check its url")
+        return BrokeOff("closed the connection before the reply was complete")
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
@@ -337,8 +347,8 @@ async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
     said = said or " ".join(body[:300].decode(errors="replace").split()) or response.reason
     error = refusal(f"answered {response.status}", said, response.status)
     match response.headers.get("X-Should-Retry"):
-        case "true":
-            error = Passing(str(error))
+        case "true" if not isinstance(error, Passing):
+            error = BrokeOff(str(error))
         case "false" if isinstance(error, Passing):
             error = Failed(str(error))
     if isinstance(error, Passing):

@@ -1,12 +1,17 @@
 """What a server's errors mean, in each of the shapes that servers give them."""
 
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Spent
 
-_PASSING = (408, 409, 429, *range(500, 600))
+#: With these a server, or its proxy, turns any request away for the time being.
+_TURNED_AWAY = (408, 409, 429, 502, 503, 504, *range(520, 530))
+#: These say that a server will never take such a request.
+_UNSUPPORTED = (501, 505)
+#: OpenAI answers 429 when an account has no credit, and llama-server 500 when a template fails.
+_LASTING = re.compile(r"insufficient_quota|jinja|chat.template|CallExpression", re.IGNORECASE)
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|context_length_exceeded|context (length|size|window)"
     r"|maximum allowed length|prompt is too long",
@@ -28,9 +33,21 @@ class Failed(ModelError):
 
 
 class Passing(Failed):
-    """The same request may well work in a moment."""
+    """The server is away, busy or still loading, so the same request may well work later."""
 
     retry_after: float = 0
+
+
+class Garbled(Passing):
+    """The server could not parse what its model wrote. Another try may do, but waiting will not."""
+
+
+class BrokeOff(Passing):
+    """The server took the request and then failed. It may be this request that it cannot bear."""
+
+
+class Stalled(BrokeOff):
+    """The server fell silent. That took long enough, so the request is not repeated at once."""
 
 
 class Rejected(ModelError):
@@ -53,6 +70,10 @@ class NoImages(Rejected):
     """The model cannot see images."""
 
 
+def is_an_outage(error: Exception) -> TypeGuard[Passing]:
+    return isinstance(error, Passing) and not isinstance(error, Garbled)
+
+
 def error_in(payload: Any) -> Any:
     """Find the error in a body or a chunk. SGLang's is flat; the others wrap theirs."""
     if not isinstance(payload, dict):
@@ -64,7 +85,7 @@ def refusal(lead: str, error: Any, status: int) -> ModelError:
     said = error.get("message") or error if isinstance(error, dict) else error
     message, everything = f"{lead}: {str(said)[:1000]}", str(error)[:10_000]
     if _QUOTES_OUTPUT.search(everything):
-        return Passing(message)  # The rest is the model's words, and says nothing of the server.
+        return Garbled(message)  # The rest is the model's words, and says nothing of the server.
     # llama-server has sent overflows as 500 and in mid-stream, so the status is no guide.
     if _OVERFLOW.search(everything) and status != 429:
         overflow = Overflow(message)
@@ -75,6 +96,10 @@ def refusal(lead: str, error: Any, status: int) -> ModelError:
         message += " (max_output sets that limit)"
     if _NO_IMAGES.search(everything):
         return NoImages(message)
-    if status in _PASSING:
+    if _LASTING.search(everything) and status in (429, 500):
+        return Failed(message)
+    if status in _TURNED_AWAY:
         return Passing(message)
+    if status >= 500 and status not in _UNSUPPORTED:
+        return BrokeOff(message)
     return Rejected(message) if status in (400, 413, 422) else Failed(message)

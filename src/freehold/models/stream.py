@@ -8,7 +8,7 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json, ModelReplied, ProposedCall
-from freehold.models.refusals import Passing, error_in, refusal
+from freehold.models.refusals import BrokeOff, error_in, refusal
 from freehold.models.tags import ThinkTags
 
 MAX_REPLY_BYTES = 16 << 20
@@ -76,7 +76,7 @@ class ReplyParser:
         self._tell()
         if self._finish is None:
             # Ollama turns an error in mid-stream into empty chunks.
-            raise Passing("ended its stream before the reply was complete")
+            raise BrokeOff("ended its stream before the reply was complete")
         self._emit(*self._think.finish())
         if self._think.only_presumed and self._finish != "length":
             # It ended in good order with no closing tag, so there never was a think block.

@@ -27,6 +27,7 @@ class Egress:
 
     async def resolve(self, host: str, port: int) -> list[str]:
         """The addresses that may be used. Connect to one of them, and never to the name again."""
+        await self.in_touch()  # Looking a name up already sends it out.
         try:
             found = await asyncio.get_running_loop().getaddrinfo(
                 host, port, type=socket.SOCK_STREAM

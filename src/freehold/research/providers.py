@@ -2,11 +2,13 @@
 
 import asyncio
 import importlib.util
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import aiohttp
 from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from freehold.errors import Unavailable
+from freehold.errors import Outage, Service, Unavailable
 
 SECONDS = 20
 NO_EXTRA = "This needs the extra research. Start Freehold with scripts/run, which installs it."
@@ -23,14 +25,33 @@ class _Found(BaseModel):
     unresponsive_engines: list[list[str]] = []
 
 
-async def searxng(url: str, query: str) -> list[Hit]:
+@asynccontextmanager
+async def _asking_searxng(url: str, **query: str) -> AsyncIterator[aiohttp.ClientResponse]:
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(SECONDS)) as http,
-            http.get(
-                f"{url}/search", params={"q": query, "format": "json"}, allow_redirects=False
-            ) as reply,
+            http.get(url, params=query, allow_redirects=False) as reply,
         ):
+            if reply.status in (502, 503, 504):
+                raise Outage(f"SearXNG answered HTTP {reply.status}.", Service("search"))
+            yield reply
+    except (aiohttp.ClientError, TimeoutError) as error:
+        message = "SearXNG cannot be reached, or did not answer in time."
+        if isinstance(error, aiohttp.ClientSSLError):
+            raise Unavailable(message) from error
+        is_certain = isinstance(error, aiohttp.ClientConnectorError)
+        raise Outage(message, Service("search"), is_certain=is_certain) from error
+
+
+async def ping_searxng(url: str) -> None:
+    """Ask for its front page, which sends nothing to its engines."""
+    async with _asking_searxng(f"{url}/"):
+        pass
+
+
+async def searxng(url: str, query: str) -> list[Hit]:
+    try:
+        async with _asking_searxng(f"{url}/search", q=query, format="json") as reply:
             advice = {
                 403: " Add json to search.formats in its settings.yml.",
                 429: " Its limiter allows few of these. Turn it off, or let this machine pass.",
@@ -40,8 +61,6 @@ async def searxng(url: str, query: str) -> list[Hit]:
                     f"SearXNG answered HTTP {reply.status}.{advice.get(reply.status, '')}"
                 )
             found = _Found.model_validate_json(await reply.read())
-    except (aiohttp.ClientError, TimeoutError) as error:
-        raise Unavailable("SearXNG cannot be reached, or did not answer in time.") from error
     except ValidationError as error:
         raise Unavailable("research.searxng names something that is not SearXNG.") from error
     if not found.results and found.unresponsive_engines:

@@ -65,9 +65,15 @@ class Research:
 
     async def search(self, query: str) -> list[Hit]:
         self.require_provider()
+        await self._egress.in_touch()
         if self.settings.searxng:
             return await providers.searxng(self.settings.searxng, query)
         return await providers.duckduckgo(query)
+
+    async def ping(self) -> None:
+        """Raise `Outage` while the household's own search server is down."""
+        if self.settings.searxng:
+            await providers.ping_searxng(self.settings.searxng)
 
     async def read(self, reader: str, url: str, hops: Hops, *, afresh: bool) -> Page:
         if afresh or (reader, url) not in self._recent:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -31,7 +32,7 @@ from freehold.models.budget import Budget
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint, Thread
 from freehold.models.model import Model
-from freehold.models.refusals import Passing
+from freehold.models.refusals import Passing, Stalled, is_an_outage
 from freehold.models.request import Request
 from freehold.models.spending import Bill, Crowded
 from freehold.models.stream import Unheard, new_call_id
@@ -74,9 +75,10 @@ class Asker:
             try:
                 return await self._try(attempt)
             except Passing as error:
-                if not self.claim.can_take_back:
+                if not self._retries_at_once(error):
                     raise
-                await asyncio.sleep(max(pause, error.retry_after))
+                with self.claim.stopwatch.paused():
+                    await asyncio.sleep(max(pause, error.retry_after))
         return await self._try(attempt)
 
     def model_of(self, owner: Account) -> Model:
@@ -199,9 +201,20 @@ class Asker:
             )
         return reply.text.removeprefix(question.prefill)  # Some llama-servers repeat it.
 
+    def _retries_at_once(self, error: Passing) -> bool:
+        """Quick retries hide a hiccup. An outage is better spent deferred, without a turn."""
+        state = self.claim.state
+        if isinstance(error, Stalled) or not self.claim.can_take_back:
+            return False
+        is_long = state.outage is not None or error.retry_after > RETRY_SECONDS[-1]
+        return not (is_an_outage(error) and is_long and state.started.can_wait)
+
     async def _try(self, attempt: Callable[[Endpoint], Awaitable[T]]) -> T:
         self._owner = await self.claim.owner()
-        async with self.catalogue.reaching(self._admitted()) as endpoint:
+        async with AsyncExitStack() as stack:
+            with self.claim.stopwatch.paused():  # The model may first have to be loaded.
+                reaching = self.catalogue.reaching(self._admitted())
+                endpoint = await stack.enter_async_context(reaching)
             return await attempt(endpoint)
 
     async def _call(

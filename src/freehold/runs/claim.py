@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext, suppress
 from functools import reduce
 from operator import or_
 from typing import Any, Self, TypeVar
@@ -14,12 +15,22 @@ from freehold.context.prompt import Prompt
 from freehold.errors import Forbidden, NotFound, Unavailable
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import Body, Event, RunClaimed, RunEnded, RunStarted, labels_in
+from freehold.ledger.events import (
+    Body,
+    Event,
+    HandedOver,
+    RunClaimed,
+    RunEnded,
+    RunStarted,
+    RunTimed,
+    labels_in,
+)
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN
 from freehold.runs import branch, holds, projects
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
+from freehold.runs.stopwatch import Stopwatch
 from freehold.runs.tables import chats
 from freehold.store.database import Database, writer_of
 from freehold.store.schema import made_at, now
@@ -29,6 +40,8 @@ Check = Callable[[sa.Connection], None]
 
 #: No restart is as quick, so a run that crashes its worker is never new the second time.
 _NEW_MILLISECONDS = 200
+#: The events' times may differ from the stopwatch by this much before that is recorded.
+_DRIFT_MILLISECONDS = 2000
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +55,7 @@ class Claim:
         self, database: Database, journal: Journal, state: RunState, events: list[Event]
     ) -> None:
         self.state = state
+        self.stopwatch = Stopwatch(state.worked_ms / 1000)
         self.prompt = Prompt()
         #: The text that each of the prompt's marks stands for.
         self.quotes: dict[str, str] = {}
@@ -91,10 +105,10 @@ class Claim:
         return await self.glance(_authority, self.state.started)
 
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
-        return await _patiently(lambda: self._database.read(query, *arguments))
+        return await _patiently(lambda: self._database.read(query, *arguments), self.stopwatch)
 
     async def glance(self, query: Callable[..., T], *arguments: Any) -> T:
-        return await _patiently(lambda: self._database.glance(query, *arguments))
+        return await _patiently(lambda: self._database.glance(query, *arguments), self.stopwatch)
 
     async def project(self) -> projects.Project | None:
         owner, project = self.state.started.owner, self.state.started.project
@@ -115,7 +129,7 @@ class Claim:
         await self._commit([], only_if_current=False)
 
     async def write(self, change: Callable[..., T], *arguments: Any) -> T:
-        return await _patiently(lambda: self._database.write(change, *arguments))
+        return await _patiently(lambda: self._database.write(change, *arguments), self.stopwatch)
 
     @property
     def can_take_back(self) -> bool:
@@ -145,7 +159,7 @@ class Claim:
 
         if self._owed:
             await self.catch_up()
-        await _patiently(lambda: self._database.write(fail))
+        await self.write(fail)
 
     async def _commit(
         self, bodies: Sequence[Body], *, only_if_current: bool, check: Check | None = None
@@ -169,17 +183,26 @@ class Claim:
                 check(tx)
             # An attachment may have raised the labels since these were made.
             raised = [labels for event in missed if (labels := labels_in(event.body))]
-            current = [*owed, *(_raised(body, raised) for body in bodies)]
+            current = [*owed, *self._timing(), *(_raised(body, raised) for body in bodies)]
             return missed + self._journal.append(
                 tx, head, current, self.state.started.project
             ), True
 
-        events, recorded = await _patiently(lambda: self._database.write(commit))
+        events, recorded = await self.write(commit)
         self._owed &= not any(isinstance(event.body, RunClaimed) for event in events)
         for event in events:
             self.state.apply(event)
             self.prompt.apply(event.body)
+            if type(event.body) is HandedOver:
+                self.stopwatch.reset()
         return recorded
+
+    def _timing(self) -> list[RunTimed]:
+        """The next worker learns from the ledger how much of the time limit is left."""
+        worked_ms = int(self.stopwatch.seconds * 1000)
+        has_drifted = abs(self.state.worked_ms_at(now()) - worked_ms) > _DRIFT_MILLISECONDS
+        is_limited = self.state.started.agent and self.state.state == "running"
+        return [RunTimed(worked_ms=worked_ms)] if has_drifted and is_limited else []
 
 
 def _is_alone(started: RunStarted) -> bool:
@@ -207,14 +230,16 @@ def _raised(body: Body, others: list[Labels]) -> Body:
     return body.model_copy(update={"labels": reduce(or_, others, own)}) if own and others else body
 
 
-async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+async def _patiently(attempt: Callable[[], Awaitable[T]], stopwatch: Stopwatch | None = None) -> T:
     """Outwait a full disk or a database that is down, holding on to what must be recorded."""
-    pause = 0.0
-    while True:
-        try:
-            return await attempt()
-        except Unavailable as error:
-            if not pause:
-                log.error("%s Runs are paused, and will go on by themselves.", error)
-            pause = min(5, pause * 2 or 0.2)
+    try:
+        return await attempt()
+    except Unavailable as error:
+        log.error("%s Runs are paused, and will go on by themselves.", error)
+    with stopwatch.paused() if stopwatch else nullcontext():
+        pause = 0.2
+        while True:
             await asyncio.sleep(pause)
+            with suppress(Unavailable):
+                return await attempt()
+            pause = min(5, pause * 2)

@@ -14,6 +14,7 @@ from freehold.ledger.events import (
     RunClaimed,
     RunEnded,
     RunImported,
+    RunWaiting,
 )
 from freehold.runs import status
 from freehold.runs.live import Draft, Live, Progress
@@ -101,10 +102,10 @@ class _Text:
     def before(self, event: Event) -> Iterator[Tokens | Reset]:
         body = event.body
         # A reply that Freehold writes itself has a turn too, so that streams carry its text.
-        if isinstance(body, ModelRequested | RunImported | RunClaimed):
+        if isinstance(body, ModelRequested | RunImported | RunClaimed | RunWaiting):
             if self._turn:
                 yield Reset(self._turn)
-            self._begin(None if isinstance(body, RunClaimed) else event.seq)
+            self._begin(None if isinstance(body, RunClaimed | RunWaiting) else event.seq)
         elif isinstance(body, ModelReplied):
             yield from self._rest(body.text, body.reasoning)
         elif isinstance(body, RunEnded):

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from freehold.errors import Forbidden
+from freehold.errors import Forbidden, Outage, Service
 from freehold.ledger.events import (
     Body,
     DecisionOpened,
@@ -16,7 +16,7 @@ from freehold.ledger.events import (
 from freehold.models.catalogue import Catalogue
 from freehold.models.lanes import Dropped, Lanes, Turn, Urgency
 from freehold.models.model import Model
-from freehold.models.refusals import Failed
+from freehold.models.refusals import BrokeOff, Failed, is_an_outage
 from freehold.models.routing import Route, Wanted
 from freehold.models.spending import CapReached
 from freehold.runs.claim import Claim
@@ -27,6 +27,9 @@ from freehold.tools.tool import digest_of
 
 Work = Callable[[], Awaitable[None]]
 
+#: A request that a server breaks off so often, while it answers probes, is itself at fault.
+MAX_DOUBTFUL_TRIES = 10
+
 
 @dataclass(frozen=True)
 class Router:
@@ -36,16 +39,21 @@ class Router:
     approval_hours: float
 
     async def with_a_model(self, claim: Claim, work: Work) -> None:
-        """Do the work, or return with it undone and the run perhaps waiting."""
+        """Do the work, or return with it undone and the run perhaps waiting.
+
+        Raise `Outage` if no model could do it, and one of them may come back.
+        """
         failures: dict[str, Failed] = {}
         while True:
             state = claim.state
             wanted = state.placement.wanted(await claim.owner(), state.labels)
             route = await self.catalogue.preflight(wanted := replace(wanted, failed=failures))
             if route.outcome == "refuse":
-                await self._escalate(claim, wanted, route, [*failures.values()])
+                await self._escalate(claim, wanted, route, failures)
                 continue
             if route.outcome != "use":
+                if route.outcome == "defer" or not state.started.is_attended:
+                    _raise_any_outage(claim, failures)
                 return await self._hold_up(claim, route)
             model = self.catalogue.named(route.model or "", wanted.account)
             if model.name != state.placement.model:
@@ -91,16 +99,20 @@ class Router:
             self.live.queued.pop(run_id, None)
 
     async def _escalate(
-        self, claim: Claim, wanted: Wanted, refusal: Route, failures: list[Failed]
+        self, claim: Claim, wanted: Wanted, refusal: Route, failures: dict[str, Failed]
     ) -> None:
         """Raise, unless local models have failed and the cloud lane is open to this run."""
         if not failures:
             raise Forbidden(refusal.reason)
         aside = claim.state.started.purpose in ("title", "lesson")
         lane = self.catalogue.route(replace(wanted, escalated=True))
-        if wanted.escalated or aside or lane.outcome == "refuse":
-            raise Failed(" ".join(map(str, failures)))
-        await claim.record(Escalated(reason=str(failures[0])))
+        # Work that nobody attends must go on by itself, so it waits rather than ask for the cloud.
+        is_closed = wanted.escalated or aside or lane.outcome == "refuse"
+        if is_closed or (lane.outcome != "use" and not claim.state.started.is_attended):
+            _raise_any_outage(claim, failures)
+        if is_closed:
+            raise Failed(" ".join(map(str, failures.values())))
+        await claim.record(Escalated(reason=str(next(iter(failures.values())))))
 
     async def _hold_up(self, claim: Claim, route: Route) -> None:
         if route.outcome == "defer":
@@ -145,6 +157,20 @@ class Router:
         if claim.state.started.agent is None:  # A title, or a request to a model alone.
             raise Forbidden(reason)
         await claim.record_if_current(*bodies)
+
+
+def _raise_any_outage(claim: Claim, failures: dict[str, Failed]) -> None:
+    state = claim.state
+    down = {name: failure for name, failure in failures.items() if is_an_outage(failure)}
+    is_certain = not all(isinstance(failure, BrokeOff) for failure in down.values())
+    is_hopeless = state.outage and state.outage.doubtful_tries + 1 >= MAX_DOUBTFUL_TRIES
+    if down and state.started.can_wait and (is_certain or not is_hopeless):
+        raise Outage(
+            " ".join(map(str, down.values())),
+            *(Service("model", name) for name in down),
+            is_certain=is_certain,
+            retry_after=min(failure.retry_after for failure in down.values()),
+        )
 
 
 def _urgency(started: RunStarted) -> Urgency:

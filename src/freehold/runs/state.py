@@ -1,13 +1,17 @@
 """Everything that the loop knows about a run, folded from its events."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from freehold.labels import Labels
 from freehold.ledger.events import (
     INTERJECTED,
+    Awaited,
     Body,
     CallFinished,
+    CallJudged,
+    CallStarted,
     ChildrenCollected,
     Conclusion,
     ContextPacked,
@@ -30,6 +34,7 @@ from freehold.ledger.events import (
     RunReleased,
     RunStarted,
     RunSteered,
+    RunTimed,
     RunWaiting,
     RunWoken,
     labels_in,
@@ -46,10 +51,37 @@ _STATE_AFTER: dict[type[Body], State] = {
     RunClaimed: "running",
     RunWaiting: "waiting",
 }
+#: A run that crashes its worker each time records these again at every try.
+_NO_PROGRESS = (RunClaimed, RunTimed, Requested, CallJudged, CallStarted)
 
 
 def state_after(body: Body) -> State | None:
     return body.state if isinstance(body, RunEnded) else _STATE_AFTER.get(type(body))
+
+
+@dataclass
+class OutageWait:
+    """A run's waits for an outage, since it last got any further."""
+
+    first_seq: int
+    began_at: int
+    latest: RunWaiting
+    awaited: Awaited
+    #: Its owner has been told of it, or need not be.
+    is_told: bool
+    #: The tries that followed a successful probe, and those of them that the service broke off.
+    tries: int = 0
+    doubtful_tries: int = 0
+    _follows_a_probe: bool = False
+
+    def note_waking(self, woken: RunWoken) -> None:
+        self._follows_a_probe = woken.after_probe
+        self.tries += woken.after_probe
+
+    def note_waiting(self, waiting: RunWaiting, awaited: Awaited) -> None:
+        self.doubtful_tries += self._follows_a_probe and not awaited.is_certain
+        self.latest, self.awaited, self._follows_a_probe = waiting, awaited, False
+        self.is_told |= waiting.is_overdue
 
 
 class RunState:
@@ -69,7 +101,10 @@ class RunState:
         self.fruitless_claims = 0
         self.steps = 0
         self.asked: ModelRequested | None = None
-        self.worked_ms = 0
+        self.worked_ms = self._usefully_worked_ms = 0
+        self.outage: OutageWait | None = None
+        #: It waits for that outage now, and for nothing else.
+        self.waits_for_outage = False
         self.reply: ModelReplied | None = None
         #: A message has arrived since the latest request.
         self.steered = False
@@ -107,19 +142,23 @@ class RunState:
     def calls_since_sorted(self) -> list[Finished]:
         return self.calls.finished[self._calls_before_sorting :]
 
+    def worked_ms_at(self, at: int) -> int:
+        """What `worked_ms` would be after an event of its worker at that time."""
+        return self.worked_ms + at - self._last_at
+
     def apply(self, event: Event) -> None:
         body = event.body
         # Only a worker's own events show that it was alive, and not down, since the last one.
         if not isinstance(body, INTERJECTED):
             if self.state == "running" and not isinstance(body, RunClaimed):
-                self.worked_ms += event.at - self._last_at
+                self.worked_ms = self.worked_ms_at(event.at)
             self._last_at = event.at
         self.seq = event.seq
         self.state = state_after(body) or self.state
         self.calls.apply(body)
         self.placement.apply(body)
         self.labels |= labels_in(body) or self.labels
-        if not isinstance(body, RunClaimed | Requested):
+        if not isinstance(body, _NO_PROGRESS):
             self.fruitless_claims = 0
         self._follow_talk(body)
         self._follow_guidance(body)
@@ -145,6 +184,25 @@ class RunState:
                 self.tool_steps += bool(body.calls) and not self.answered_by_freehold
             case RunEnded():
                 self.ended = True
+        self._follow_outage(event)
+
+    def _follow_outage(self, event: Event) -> None:
+        match body := event.body:
+            case RunTimed():
+                self.worked_ms = body.worked_ms
+            case ModelReplied() | CallFinished() | PartAnswered() | HandedOver():
+                self.outage, self._usefully_worked_ms = None, self.worked_ms
+            case RunWaiting(outage=Awaited() as awaited):
+                is_nobodys = self.started.purpose == "lesson"
+                self.outage = self.outage or OutageWait(
+                    event.seq, event.at, body, awaited, is_told=is_nobodys
+                )
+                self.outage.note_waiting(body, awaited)
+                # The tries that met the outage do not count against the time limit.
+                self.worked_ms, self.waits_for_outage = self._usefully_worked_ms, True
+            case RunWoken() if self.outage:
+                self.outage.note_waking(body)
+        self.waits_for_outage &= self.state == "waiting"
 
     def _follow_guidance(self, body: Body) -> None:
         match body:

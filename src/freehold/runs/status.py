@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from freehold.errors import NotFound
 from freehold.labels import Labels
+from freehold.ledger.chain import heads
 from freehold.ledger.events import (
     DecisionKind,
     Json,
@@ -109,6 +110,12 @@ _BELOW = Statement(
     sa.select(runs.c.id, runs.c.delegator_id).where(runs.c.root_id.in_(given("roots")))
 )
 _DEFERRALS = Statement(sa.select(runs.c.id, runs.c.deferred).where(runs.c.id.in_(given("run_ids"))))
+_DEFERRED = Statement(
+    sa.select(runs.c.id, heads.c.seq)
+    .join(heads, heads.c.run_id == runs.c.id)
+    .where(runs.c.state == "waiting", runs.c.deferred.is_not(None))
+    .order_by(runs.c.id)
+)
 _IN_CHAT = sa.select(runs.c.id).filter_by(chat_id=given("chat"), purpose=None)
 _FIRST_RUNS = Statement(_IN_CHAT.filter_by(parent_id=None))
 _NEXT_RUNS = Statement(_IN_CHAT.filter_by(parent_id=given("parent")))
@@ -141,9 +148,9 @@ def place_in_line(tx: sa.Connection, run_id: str) -> int:
     return tx.execute(sa.select(sa.func.count()).where(*at_work)).scalar_one()
 
 
-def deferred(tx: sa.Connection) -> Sequence[str]:
-    query = sa.select(runs.c.id).where(runs.c.state == "waiting", runs.c.deferred.is_not(None))
-    return tx.scalars(query.order_by(runs.c.id)).all()
+def deferred(tx: sa.Connection) -> dict[str, int]:
+    """The deferred runs, oldest first, each with the `seq` of its latest event."""
+    return {row["id"]: row["seq"] for row in _DEFERRED.run(tx)}
 
 
 def require_run(tx: sa.Connection, owner_id: str, run_id: str) -> None:

@@ -1,4 +1,4 @@
-"""Keep the engines and the runs in step with the host mode, the default model and the day."""
+"""Keep the engines and the runs in step with the host mode, the models and the day."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def conditions_of(catalogue: Catalogue) -> object:
     """When this changes, a deferred run may be able to go on."""
-    return catalogue.switches.mode, catalogue.switches.model, today()
+    return catalogue.switches.mode, catalogue.switches.model, [*catalogue.models], today()
 
 
 @dataclass

@@ -118,7 +118,7 @@ def _routing(body: e.Body) -> tuple[str, e.Json] | None:
             return "", {"kind": "prompt", "title": title, "detail": body.note}
         case e.RunRestored():
             return "", {"kind": "route", "title": "Restored", "detail": restored.in_words(body)}
-        case e.RunWaiting(deferred=str(reason)):
+        case e.RunWaiting(deferred=str(reason), is_overdue=False):
             return "deferred", {"kind": "route", "title": "Deferred", "detail": reason}
     return None
 
@@ -147,6 +147,8 @@ def _closing(body: e.Body) -> tuple[str, str, str] | None:
             return f"child {body.child}", body.state, body.answer or body.error or ""
         case e.CallFinished():
             return f"call {body.call}", body.status, body.text
+        case e.CallPostponed():
+            return f"call {body.call}", "error", "Not done, because of an outage. It is made again."
         case e.DecisionSettled():
             return f"decision {body.id}", body.verdict, body.answer or ""
     return None

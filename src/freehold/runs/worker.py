@@ -10,8 +10,8 @@ from typing import Protocol
 import sqlalchemy as sa
 
 from freehold.agents import TRIAGER
-from freehold.errors import FreeholdError, Unavailable
-from freehold.ledger.events import RunEnded, RunReleased
+from freehold.errors import FreeholdError, Outage, Unavailable
+from freehold.ledger.events import Awaited, RunEnded, RunReleased, RunWaiting
 from freehold.models.endpoint import Endpoint
 from freehold.models.refusals import NoImages, Overflow, Rejected
 from freehold.models.request import has_images
@@ -33,6 +33,7 @@ from freehold.runs.whereabouts import Elsewhere
 from freehold.settings.models import CloudSettings
 from freehold.store.database import Database
 from freehold.tools.gateway import Gateway
+from freehold.tools.outages import full_disk, is_lack_of_room
 
 MAX_CRASHES = 3
 
@@ -98,7 +99,7 @@ class Worker:
                 )
             await claim.load_prompt()
             if started.agent:
-                await self._with_agents(asker)
+                await self._with_agents_or_defer(asker)
             elif started.purpose is None:
                 await _as_model_alone(asker)
             elif title := await titles.write(asker):
@@ -121,6 +122,18 @@ class Worker:
             )
         return None
 
+    async def _with_agents_or_defer(self, asker: Asker) -> None:
+        """This is the one place where an outage becomes a wait, whatever part of a step met it."""
+        claim = asker.claim
+        try:
+            await self._with_agents(asker)
+        except (FreeholdError, OSError) as error:
+            outage = full_disk() if is_lack_of_room(error) else error
+            if not (isinstance(outage, Outage) and claim.state.started.can_wait):
+                raise
+            awaited = Awaited.model_validate(outage, from_attributes=True)
+            await claim.record(RunWaiting(deferred=str(outage), outage=awaited))
+
     async def _with_agents(self, asker: Asker) -> None:
         state = asker.claim.state
         while state.state == "running":
@@ -134,9 +147,9 @@ class Worker:
                 await self.database.write(self.learner.after_run, state)
 
     async def _as_agent(self, run: AgentRun) -> None:
-        asker, state, agent = run.asker, run.claim.state, run.agent
+        asker, agent = run.asker, run.agent
         try:
-            async with asyncio.timeout(agent.max_minutes * 60 - state.worked_ms / 1000):
+            async with run.claim.stopwatch.limited_to(agent.max_minutes * 60):
                 if agent.name == TRIAGER:
                     await triage(asker, agent, self.equipment.agents)
                 elif agent.output:

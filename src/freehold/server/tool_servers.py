@@ -91,7 +91,7 @@ async def _view(server: Server, owner: Account) -> ServerView:
     failure, sign_ins = server.failure(owner), server.sign_ins
     signed_in = bool(sign_ins and await sign_ins.is_signed_in(owner))
     # Some list their tools to anyone, and ask only when one is called.
-    if sign_ins and not signed_in and await sign_ins.challenge_of(owner):
+    if sign_ins and not signed_in and await sign_ins.refusal_of(owner):
         failure = failure or NeedsSignIn("A call needed a sign-in.")
     tools = [
         ToolView(

@@ -35,10 +35,10 @@ class Abilities:
         settings: Settings,
         vault: Vault,
         sandbox: Sandbox,
+        egress: Egress,
         turns: Turns | None = None,
     ) -> Self:
-        egress, gpus = Egress(settings.network.allow_hosts), Gpus(settings.gpus, turns)
-        workspaces = Workspaces(home, settings.sandbox.users)
+        gpus, workspaces = Gpus(settings.gpus, turns), Workspaces(home, settings.sandbox.users)
         return cls(
             Research(home, settings.research, egress, Converter(sandbox, settings.knowledge)),
             Browsers(

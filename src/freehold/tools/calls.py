@@ -1,7 +1,7 @@
 """Where each tool call of a run stands, according to the ledger."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_core import from_json
 
@@ -12,6 +12,7 @@ from freehold.ledger.events import (
     CallDelegated,
     CallFinished,
     CallJudged,
+    CallPostponed,
     CallStarted,
     CallStatus,
     ChildEnded,
@@ -52,10 +53,17 @@ class Call:
     delegated: CallDelegated | None = None
     #: Its decision is from before a restore, and whoever settles it has not been told of that.
     unwarned: bool = False
+    #: How often it was begun, and then put off because of an outage.
+    postponements: int = 0
 
     @property
     def id(self) -> str:
         return self.proposed.id
+
+    @property
+    def signature(self) -> tuple[str, str]:
+        # Cut calls differ each time, and are all the same mistake.
+        return self.proposed.name, "" if self.cut else self.proposed.arguments
 
     @property
     def pending(self) -> DecisionOpened | None:
@@ -121,6 +129,8 @@ class Calls:
         #: The pending decision about the run's next request, which belongs to no call.
         self._own: DecisionOpened | None = None
         self._failed_in_reply: set[tuple[str, str]] = set()
+        #: The call that was begun last as it stood before, and the digest that it added, if any.
+        self._before_intent: tuple[Call, set[str]] | None = None
 
     @property
     def blocked(self) -> bool:
@@ -136,6 +146,10 @@ class Calls:
     @property
     def pending(self) -> list[DecisionOpened]:
         return [*filter(None, [self._own, *(call.pending for call in self.open.values())])]
+
+    def has_failed_before(self, call: Call) -> bool:
+        """Return whether an earlier reply made the same call in vain, with no success since."""
+        return self.failures[call.signature] > (call.signature in self._failed_in_reply)
 
     def apply(self, body: Body) -> None:
         match body:
@@ -162,11 +176,9 @@ class Calls:
             case DecisionSettled():
                 self._settle(body)
             case CallStarted():
-                call = self.open[body.call]
-                call.intent, call.asked, call.settled = body, None, None
-                call.may_still_land = False
-                if body.effect == "outward":
-                    self.outward.add(body.digest)
+                self._begin(body)
+            case CallPostponed():
+                self._postpone()
             case CallFinished():
                 self._count(call := self.open.pop(body.call), worked=body.status == "ok")
                 self._collect(call.waits_for)
@@ -177,6 +189,21 @@ class Calls:
                 self._follow(body)
             case ReminderSet() | Remembered():
                 self.finished[-1].made = body
+
+    def _begin(self, intent: CallStarted) -> None:
+        call = self.open[intent.call]
+        added = {intent.digest} - self.outward if intent.effect == "outward" else set()
+        self._before_intent = replace(call), added
+        call.intent, call.asked, call.settled = intent, None, None
+        call.may_still_land = False
+        self.outward |= added
+
+    def _postpone(self) -> None:
+        """Nothing happened, so the call keeps its approval, and making it is no repeat."""
+        assert self._before_intent
+        call, added = self._before_intent
+        self.open[call.id] = replace(call, postponements=call.postponements + 1)
+        self.outward -= added
 
     def _doubt(self, body: RunClaimed | RunRestored) -> None:
         if isinstance(body, RunClaimed):
@@ -233,8 +260,7 @@ class Calls:
                     call.intent = None
 
     def _count(self, call: Call, *, worked: bool) -> None:
-        # Cut calls differ each time, and are all the same mistake.
-        signature = call.proposed.name, "" if call.cut else call.proposed.arguments
+        signature = call.signature
         if worked:
             self.failures.clear()
         elif signature not in self._failed_in_reply:

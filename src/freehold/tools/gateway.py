@@ -3,18 +3,21 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from freehold.errors import Conflict, Forbidden, FreeholdError, Unanswered
+from freehold.errors import Conflict, Forbidden, FreeholdError, Outage, Service, Unanswered
 from freehold.ledger.events import (
     CallFinished,
     CallJudged,
+    CallPostponed,
     CallStarted,
     DecisionKind,
     DecisionOpened,
     Verdict,
 )
 from freehold.store.schema import new_id, now
+from freehold.tools import outages
 from freehold.tools.calls import Call
 from freehold.tools.changes import Watch
 from freehold.tools.judging import Caller, Judge, Judged
@@ -50,9 +53,13 @@ class Gateway:
     judge: Judge
     vault: Vault
     approval_hours: float
+    home: Path
 
     async def carry_out(self, run: Caller) -> None:
-        """Take the open calls, in order, until all have results or one needs a person."""
+        """Take the open calls, in order, until all have results or one needs a person.
+
+        Raise `Outage` if the run must wait for something that a call needs.
+        """
         while run.calls.open and not run.calls.blocked:
             await run.require_here()
             await self._advance(run, run.calls.first)
@@ -78,6 +85,9 @@ class Gateway:
             await self._attempt(run, call)
 
     async def _attempt(self, run: Caller, call: Call) -> None:
+        if run.started.can_wait and run.calls.has_failed_before(call):
+            # A command cannot say that a full disk failed it. Repeats would only halt the run.
+            outages.require_room(self.home)
         judged = await self._judge(run, call, run.calls.outward | await run.outward_elsewhere())
         if isinstance(judged, Result):
             await run.record(_finished(call, judged))
@@ -94,6 +104,7 @@ class Gateway:
     async def _execute(self, run: Caller, call: Call, judged: Judged) -> None:
         use, place, screen = judged.use, judged.place, Screen(self.vault, judged)
         resume, answer = call.resumes, call.answer
+        outage: Outage | None = None
         intent = CallStarted(
             call=call.id,
             effect=use.effect,
@@ -121,16 +132,25 @@ class Gateway:
             if use.effect == "workspace":
                 outcome = INTERRUPTED
             elif use.effect == "read":
+                if server := judged.spec.server:
+                    unanswered = f"The tool server {server} did not answer. {outcome.text}"
+                    outage = Outage(unanswered, Service("tools", server), is_certain=False)
                 outcome = Result(f"{outcome.text} Try once more, or tell the user.", "error")
             else:
                 return await run.record(_unknown(judged.event, screen.text(outcome.text)))
         except (FreeholdError, OSError) as error:
             outcome = Result(str(error), "error")
+            outage = error if isinstance(error, Outage) else None
         if isinstance(outcome, Question):
             return await run.record(_decision("question", judged.event, **screen.question(outcome)))
-        outcome = await asyncio.to_thread(watch.add_to, outcome, screen.text)
-        result = await asyncio.to_thread(screen.result, outcome)
-        return await run.record(_finished(call, result), *result.facts)
+        if outage is None or not outages.is_waited_out(outage, run.started, run.calls, call):
+            return await _record_result(run, call, outcome, watch, screen)
+        if outages.had_no_effect(outage, judged):
+            await run.record(CallPostponed(call=call.id))
+        else:
+            # The model reads of the failure once the outage is over, when it can do something.
+            await _record_result(run, call, outcome, watch, screen)
+        raise outage.saying(screen.text(str(outage)))
 
     async def _ask_ahead(self, run: Caller) -> None:
         """Open the approvals that later calls will need, so that a person sees them together."""
@@ -139,7 +159,10 @@ class Gateway:
             if call.asked or call.delegated:
                 earlier |= {call.asked.digest} if call.asked else set()
                 continue
-            judged = await self._judge(run, call, earlier)
+            try:
+                judged = await self._judge(run, call, earlier)
+            except Outage:
+                continue  # It is judged when its turn comes.
             if isinstance(judged, Judged) and judged.needs_a_person:
                 await run.record(*judged.events, await self._approval(run, judged))
                 earlier.add(judged.event.digest)
@@ -148,6 +171,10 @@ class Gateway:
         try:
             return await self.judge.judge(run, call, earlier)
         except FreeholdError as error:
+            if isinstance(error, Outage) and outages.is_waited_out(
+                error, run.started, run.calls, call
+            ):
+                raise
             status = "Not finished" if call.resumes else "Not run"
             text = self.vault.mask(f"{status}. {error}", (await run.place()).owner.id)[:4000]
             if isinstance(error, Forbidden):
@@ -167,6 +194,14 @@ class Gateway:
             destinations=judged.proposal.destinations,
             typed=judged.proposal.typed,
         )
+
+
+async def _record_result(
+    run: Caller, call: Call, result: Result, watch: Watch, screen: Screen
+) -> None:
+    result = await asyncio.to_thread(watch.add_to, result, screen.text)
+    result = await asyncio.to_thread(screen.result, result)
+    await run.record(_finished(call, result), *result.facts)
 
 
 def _covers(call: Call, judged: Judged) -> bool:

@@ -11,7 +11,7 @@ import orjson
 
 from freehold.accounts.people import Account
 from freehold.agents import Agent
-from freehold.errors import Forbidden, NotFound
+from freehold.errors import Forbidden, NotFound, Outage
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Json
 from freehold.models import tokens
@@ -174,10 +174,21 @@ class Kit:
             return finding.search(named, query, room)
         await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
         specs = [spec for server in self._open(query) for spec in self._specs(server)]
+        self._require_sought_servers(query, specs)
         # A small window may have had no room for some.
         specs += [spec for spec in self._built_in if spec.name not in self.unusable]
         failures = [f"[{trouble}]" for s in self._servers if (trouble := s.trouble(self.owner))]
         return "\n".join([await asyncio.to_thread(finding.search, specs, query, room), *failures])
+
+    def _require_sought_servers(self, query: str, specs: Sequence[Spec]) -> None:
+        """Raise if the tool that is sought is likely to be on a server that is down."""
+        for server in self._open(query):
+            failure = server.failure(self.owner)
+            if not isinstance(failure, Outage) or server.known(self.owner):
+                continue
+            is_named = server.name.lower() in query.lower()
+            if is_named or not finding.ranked([*specs, *self._occasional.values()], query):
+                raise failure.saying(server.trouble(self.owner) or "")
 
     @cached_property
     def _built_in(self) -> list[Spec]:

@@ -1,8 +1,8 @@
 export function Deferred({ reason, onStop }: { reason: string; onStop?: () => void }) {
   return (
-    <div class="deferred">
+    <div class="deferred" role="status">
       <p>
-        <strong>Deferred, and it will go on by itself.</strong> {reason}
+        <strong>This is waiting, and will go on by itself.</strong> {reason}
       </p>
       {onStop && (
         <button type="button" onClick={onStop}>

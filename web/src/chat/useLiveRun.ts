@@ -17,6 +17,7 @@ export interface Progress {
 export type LiveRun = RunWithMessages & { progress?: Progress | null };
 
 const RECONNECT_MS = 1000;
+const SUBAGENT_MS = 3000;
 
 export const isOver = (run: Run) => ["done", "failed", "cancelled"].includes(run.state);
 export const awaitsSubagent = (run: Run) =>
@@ -36,6 +37,7 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
     if (!runId || hidden) return;
     let source: EventSource;
     let timer: number;
+    let subagentTimer: number;
     let stopped = false;
     let fetching = false;
     let stale = false;
@@ -51,6 +53,11 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
         if (stopped) return;
         setOffline(!run);
         if (run) onUpdate(run);
+        // A subagent that begins or ends a wait for an outage makes no event in this run.
+        clearTimeout(subagentTimer);
+        if (run?.state === "waiting" && !run.pending.length) {
+          subagentTimer = setTimeout(refresh, SUBAGENT_MS);
+        }
       }
       fetching = false;
     };
@@ -84,6 +91,7 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
       stopped = true;
       source.close();
       clearTimeout(timer);
+      clearTimeout(subagentTimer);
       setDrafts({});
       setOffline(false);
     };

@@ -5,7 +5,7 @@ import base64
 import json
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared import exceptions
 
 from freehold.accounts.people import Account
-from freehold.errors import FreeholdError, Unanswered, Unavailable
+from freehold.errors import FreeholdError, Outage, Unanswered, Unavailable
 from freehold.ledger.events import Json
 from freehold.settings.servers import McpSettings
 from freehold.tools import forms
@@ -70,10 +70,15 @@ class McpServer(Server):
                 raise
             self.disconnect(owner)  # It may have restarted, and forgotten us.
             tools = await self._list_once(owner)
+        if self.sign_ins:
+            await self.sign_ins.note_acceptance(owner, tool=None)
         return [Definition(tool.name, tool.description or "", tool.input_schema) for tool in tools]
 
     async def call(self, use: ServerCall, place: Place) -> Result | Question:
-        return await self._rounds(use, place, {"waiting": {}, "answers": {}, "round": 0})
+        outcome = await self._rounds(use, place, {"waiting": {}, "answers": {}, "round": 0})
+        if self.sign_ins:
+            await self.sign_ins.note_acceptance(place.owner, use.tool.name)
+        return outcome
 
     async def resume(
         self, use: ServerCall, place: Place, resume: str, answer: Json | None
@@ -91,7 +96,9 @@ class McpServer(Server):
             raise Unanswered(f"The connection to {self.name} ended before the answer was given.")
         async with self._using(owner, connection):
             answering = connection.answer(types.ElicitResult.model_validate(reply))
-            return self._outcome(place, connection, await self._sent(owner, answering))
+            async with self._plain_errors(owner, use.tool.name, continues=True):
+                reply = await answering
+            return self._outcome(place, connection, reply)
 
     def release(self, run_id: str) -> None:
         if held := self._held.pop(run_id, None):
@@ -111,7 +118,7 @@ class McpServer(Server):
         await asyncio.gather(*(c.holder for c in self._all), return_exceptions=True)
 
     async def _list_once(self, owner: Account) -> list[types.Tool]:
-        async with self._using(owner) as connection, self._plain_errors(owner, sent=False):
+        async with self._using(owner) as connection, self._plain_errors(owner):
             return await connection.list_tools()
 
     async def _rounds(self, use: ServerCall, place: Place, state: Json) -> Result | Question:
@@ -123,15 +130,16 @@ class McpServer(Server):
             answers = {k: types.ElicitResult.model_validate(v) for k, v in state["answers"].items()}
             async with self._using(owner) as connection:
                 if not connection.has_listed:  # The list says which arguments go in headers too.
-                    async with self._plain_errors(owner, sent=False):
+                    async with self._plain_errors(owner, continues=state["round"] > 0):
                         await connection.list_tools()
-                calling = connection.call(
-                    use.tool.name,
-                    use.given,
-                    input_responses=answers or None,
-                    request_state=state.get("token"),
-                )
-                reply = await self._sent(owner, calling)
+                await self.around.egress.in_touch()
+                async with self._plain_errors(owner, use.tool.name, continues=state["round"] > 0):
+                    reply = await connection.call(
+                        use.tool.name,
+                        use.given,
+                        input_responses=answers or None,
+                        request_state=state.get("token"),
+                    )
                 if not isinstance(reply, types.InputRequiredResult):
                     return self._outcome(place, connection, reply)
             requests = reply.input_requests or {}
@@ -146,10 +154,6 @@ class McpServer(Server):
             }
             await asyncio.sleep(0 if waiting else 0.25)
         return self._question(owner, state)
-
-    async def _sent(self, owner: Account, work: Awaitable[Any]) -> Any:
-        async with self._plain_errors(owner, sent=True):
-            return await work
 
     def _outcome(self, place: Place, connection: Connection, reply: Any) -> Result | Question:
         if isinstance(reply, types.CallToolResult):
@@ -217,13 +221,14 @@ class McpServer(Server):
     ) -> AsyncIterator[Any]:
         async def check(response: httpx2.Response) -> None:
             """The SDK would report these with no status."""
-            if response.request.method == "POST" and response.status_code in web.LOST_BY_A_PROXY:
-                fail(Unanswered(f"a proxy answered HTTP {response.status_code}"))
-            elif (
-                response.request.method == "POST"
-                and response.status_code == 401
-                and not self.sign_ins
-            ):
+            if response.request.method != "POST":
+                return
+            if (status := response.status_code) in web.LOST_BY_A_PROXY:
+                fail(Unanswered(f"a proxy answered HTTP {status}"))
+            elif status in web.BUSY:
+                busy = f"The tool server {self.name} is busy or starting (HTTP {status})."
+                fail(self.outage(busy, was_sent=True))
+            elif status == 401 and not self.sign_ins:
                 fail(FreeholdError("it refused the credentials (HTTP 401)"))
 
         url = httpx2.URL(self.settings.url or "")
@@ -241,28 +246,38 @@ class McpServer(Server):
                 yield streams
 
     @asynccontextmanager
-    async def _plain_errors(self, owner: Account, *, sent: bool) -> AsyncIterator[None]:
-        """`sent` says that the request can have an effect."""
-        it = f"The tool server {self.name}"
+    async def _plain_errors(
+        self, owner: Account, tool: str | None = None, *, continues: bool = False
+    ) -> AsyncIterator[None]:
+        """Give the tool that is called, if any, and whether an earlier request began that call."""
+        it, sent = f"The tool server {self.name}", tool is not None
         try:
             yield
+        except Outage:
+            raise
         except oauth.AuthorizationRequiredError as error:
             if self.sign_ins:
-                await self.sign_ins.note(owner, error.challenge)
+                await self.sign_ins.note_refusal(owner, tool, error.challenge)
             raise NeedsSignIn(
                 f"{it} needs the user to sign in, on the [Tools page](/tools)."
             ) from error
         except (*web.UNSENT, oauth.OAuthError, exceptions.SessionNotFoundError) as error:
-            raise Unavailable(f"{it} cannot be reached: {_brief(error)}.") from error
+            message = f"{it} cannot be reached: {_brief(error)}."
+            if _may_pass(error):
+                raise self.outage(message, was_sent=continues) from error
+            raise Unavailable(message) from error
         except (
             Unanswered,
             exceptions.ConnectionClosedError,
             httpx2.TransportError,
             OSError,
         ) as error:
-            raise (Unanswered if sent else Unavailable)(
-                f"{it} broke off: {_brief(error)}."
-            ) from error
+            message = f"{it} broke off: {_brief(error)}."
+            if sent:
+                raise Unanswered(message) from error
+            if self.settings.command:  # A program that ends as it starts will do so again.
+                raise Unavailable(message) from error
+            raise self.outage(message, was_sent=continues) from error
         except (exceptions.MCPError, FreeholdError, ValueError, RuntimeError) as error:
             garbled = (
                 isinstance(error, ValueError) or getattr(error, "code", 0) == types.PARSE_ERROR
@@ -275,6 +290,12 @@ class McpServer(Server):
 
 class _Refused(FreeholdError):
     """The server answered in good order, so the connection is still sound."""
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, oauth.OAuthError):
+        return isinstance(error, oauth.OAuthUnavailableError)
+    return not web.is_lasting(error)
 
 
 def _brief(error: Exception) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 import httpx2
 import sqlalchemy as sa
 from mcp.client import oauth
+from pydantic import BaseModel
 
 from freehold.accounts.people import Account, accounts
 from freehold.errors import FreeholdError, Invalid, Unavailable
@@ -21,7 +22,15 @@ from freehold.vault import INSTALLATION, Vault
 #: for another.
 RETURN_PATH = "/tools/signed-in/{issuer_hash}"
 
-_CHALLENGE_SECONDS = 30 * 86_400
+_CHALLENGE_SECONDS = 86_400
+
+
+class Refusal(BaseModel):
+    """The latest request for which the server asked a person to sign in."""
+
+    #: The tool that needs the sign-in. None if it is the server as a whole.
+    tool: str | None = None
+    challenge: oauth.Challenge | None = None
 
 
 class SignIns:
@@ -30,14 +39,39 @@ class SignIns:
         self._around = around
         self._challenge = f"challenge:{name}"
 
-    async def note(self, owner: Account, challenge: oauth.Challenge | None) -> None:
+    async def note_refusal(
+        self, owner: Account, tool: str | None, challenge: oauth.Challenge | None
+    ) -> None:
         """What the server asks of a person may be more scopes. Any process may sign them in."""
-        vault, text = self._around.vault, challenge.model_dump_json() if challenge else "null"
+        # Some servers guard only a few tools. Where there is nowhere to sign in, it was a hiccup.
+        is_guarded = tool is not None and await self._has_a_provider(owner, challenge)
+        text = Refusal(tool=tool if is_guarded else None, challenge=challenge).model_dump_json()
+        vault = self._around.vault
         await vault.database.write(vault.put, owner.id, self._challenge, text, _CHALLENGE_SECONDS)
 
-    async def challenge_of(self, owner: Account) -> str | None:
+    async def note_acceptance(self, owner: Account, tool: str | None) -> None:
+        """Forget a refusal once the server has taken the same call, or with None, the listing."""
+        with suppress(Unavailable):  # The request has been answered, and must not fail for this.
+            if (refusal := await self.refusal_of(owner)) and refusal.tool in (None, tool):
+                await self._forget_refusal(owner)
+
+    async def refusal_of(self, owner: Account) -> Refusal | None:
         vault = self._around.vault
-        return await vault.database.read(vault.get, owner.id, self._challenge)
+        text = await vault.database.read(vault.get, owner.id, self._challenge)
+        return Refusal.model_validate(json.loads(text) or {}) if text else None
+
+    async def _has_a_provider(self, owner: Account, challenge: oauth.Challenge | None) -> bool:
+        if challenge and (challenge.resource_metadata_url or challenge.insufficient_scope):
+            return True
+        try:
+            await self.auth(owner).discover()
+        except oauth.OAuthError as error:
+            return isinstance(error, oauth.OAuthUnavailableError)
+        return True
+
+    async def _forget_refusal(self, owner: Account) -> None:
+        vault = self._around.vault
+        await vault.database.write(vault.put, owner.id, self._challenge, None)
 
     @cached_property
     def _app(self) -> oauth.OAuthApp:
@@ -63,10 +97,10 @@ class SignIns:
 
     async def start(self, owner: Account, address: str) -> str:
         """The provider's page to send the person to. `address` is where they reach Freehold."""
-        asked = json.loads(await self.challenge_of(owner) or "null")
+        refusal = await self.refusal_of(owner)
         with self._plain_errors():
             request = await self.auth(owner).start_authorization(
-                asked and oauth.Challenge.model_validate(asked),
+                refusal.challenge if refusal else None,
                 session_id=owner.id,
                 redirect_uri=address + RETURN_PATH,
             )
@@ -75,8 +109,7 @@ class SignIns:
     async def finish(self, owner: Account, returned_to: str) -> None:
         with self._plain_errors():
             await self._app.finish_authorization(returned_to, user_id=owner.id, session_id=owner.id)
-        vault = self._around.vault
-        await vault.database.write(vault.put, owner.id, self._challenge, None)
+        await self._forget_refusal(owner)
 
     async def sign_out(self, owner: Account) -> None:
         with self._plain_errors():

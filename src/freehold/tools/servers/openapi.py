@@ -61,6 +61,7 @@ class OpenApiServer(RestServer):
         source = self.settings.document or f"{self.settings.url}/openapi.json"
         if source.startswith(("http://", "https://")):
             reply = await self.send(owner, "GET", source, {}, {})
+            self.require_up(reply)
             if not reply.is_success:
                 raise Unavailable(
                     f"{source} answered HTTP {reply.status_code}. Check the key document."

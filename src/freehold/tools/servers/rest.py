@@ -1,5 +1,6 @@
 """Tools that are one HTTP request each, and the kind that is declared in the settings."""
 
+import asyncio
 import json
 import re
 from typing import Any
@@ -54,12 +55,29 @@ class RestServer(Server):
         reply = await self.send(owner, tool.details["method"], url, query, headers, **content)
         if reply.status_code in web.LOST_BY_A_PROXY:
             raise Unanswered(f"A proxy for {self.name} answered HTTP {reply.status_code}.")
+        if reply.status_code in web.BUSY:
+            said = " ".join(text_of(reply)[:500].split())
+            busy = f"The tool server {self.name} answered HTTP {reply.status_code}. {said}"
+            raise self.outage(busy.strip(), was_sent=True)
         media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
         part = text_of(reply) if _TEXTUAL.search(media_type) else (media_type, reply.content)
         if reply.is_success:
             return result_of([part if reply.content else f"HTTP {reply.status_code}"])
         moved = ". Redirects are not followed" * reply.is_redirect
         return result_of([f"HTTP {reply.status_code}{moved}", part], failed=True)
+
+    async def ping(self, owner: Account) -> None:
+        # Some addresses act on a GET or a HEAD. Any answer to OPTIONS shows that the server is up.
+        try:
+            sending = self.send(owner, "OPTIONS", self.settings.url, {}, {})
+            self.require_up(await asyncio.wait_for(sending, self.patience))
+        except (Unanswered, TimeoutError) as error:
+            raise self.outage(f"The tool server {self.name} does not answer.") from error
+        await super().ping(owner)
+
+    def require_up(self, reply: httpx2.Response) -> None:
+        if (status := reply.status_code) in (*web.BUSY, *web.LOST_BY_A_PROXY):
+            raise self.outage(f"The tool server {self.name} answered HTTP {status}.", was_sent=True)
 
     async def send(
         self,
@@ -73,12 +91,14 @@ class RestServer(Server):
         secret_headers, secret_query = dict[str, str](), dict[str, str]()
         if _origin(url) == _origin(self.settings.url):
             secret_headers, secret_query = await web.credentials_for(self, self.settings, owner)
+        await self.around.egress.in_touch()
         try:
             async with web.new_client(web.Bounded(), headers) as client:
                 address = httpx2.URL(url).copy_merge_params(query | secret_query)
                 return await client.request(method, address, headers=secret_headers, **content)
         except web.UNSENT as error:
-            raise Unavailable(f"The tool server {self.name} cannot be reached: {error}.") from error
+            kind = Unavailable if web.is_lasting(error) else self.outage
+            raise kind(f"The tool server {self.name} cannot be reached: {error}.") from error
         except (httpx2.InvalidURL, httpx2.LocalProtocolError) as error:
             raise Invalid(f"No request can be made of these arguments: {error}.") from error
         except TooLarge as error:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from freehold.accounts.people import Account
-from freehold.errors import FreeholdError, Unavailable
+from freehold.errors import FreeholdError, Outage, Service, Unanswered, Unavailable
 from freehold.ledger.events import Effect, Json
 from freehold.network.egress import Egress
 from freehold.policy import standing
@@ -102,6 +102,13 @@ class Server(ABC):
     async def probe(self, owner: Account) -> None:  # noqa: B027
         """Raise if it cannot be used, where listing its tools would not show that."""
 
+    async def ping(self, owner: Account) -> None:
+        """Raise `Outage` while it is down. This must have no effect."""
+        await self._require_listing(owner)
+
+    def outage(self, message: str, *, was_sent: bool = False) -> Outage:
+        return Outage(message, Service("tools", self.name), was_sent=was_sent)
+
     def release(self, run_id: str) -> None:  # noqa: B027
         """Let go of whatever is held for a run that has ended."""
 
@@ -137,7 +144,7 @@ class Server(ABC):
     def failure(self, owner: Account) -> FreeholdError | None:
         listing = self._listings[owner.id]
         if listing.at == -math.inf:
-            return Unavailable(f"The tool server {self.name} has not answered yet.")
+            return self.outage(f"The tool server {self.name} has not answered yet.")
         return listing.failure
 
     def trouble(self, owner: Account) -> str | None:
@@ -156,9 +163,7 @@ class Server(ABC):
         """As it is now. So a server that is down fails here, before anyone is asked anything."""
         listing = self._listings[owner.id]
         if fresh or not listing.specs:
-            await asyncio.wait([self._refresh(owner)])
-            if listing.failure:
-                raise Unavailable(self.trouble(owner))
+            await self._require_listing(owner)
         return next((spec for spec in listing.specs if name in (spec.alias, spec.name)), None)
 
     async def reveal(
@@ -186,7 +191,7 @@ class Server(ABC):
         try:
             yield
         except FreeholdError as error:
-            raise type(error)(self.mask(owner, str(error))) from None
+            raise error.saying(self.mask(owner, str(error))) from None
 
     def spec_of(self, tool: Definition) -> Spec:
         name = f"{self.name}__{tool.name}"
@@ -217,6 +222,12 @@ class Server(ABC):
         self._revealed[owner.id][credential.model_dump_json()] = value
         return credential.prefix + value
 
+    async def _require_listing(self, owner: Account) -> None:
+        await asyncio.wait([self._refresh(owner)])
+        if trouble := self.trouble(owner):
+            failure = self.failure(owner)
+            raise failure.saying(trouble) if isinstance(failure, Outage) else Unavailable(trouble)
+
     def _refresh(self, owner: Account) -> asyncio.Task[None]:
         listing = self._listings[owner.id]
         stale = listing.failure or time.monotonic() - listing.at >= self.list_seconds
@@ -239,7 +250,9 @@ class Server(ABC):
             listing.failure = None
         except TimeoutError:
             late = f"did not list its tools in {self.patience:g} seconds"
-            listing.failure = Unavailable(f"The tool server {self.name} {late}.")
+            listing.failure = self.outage(f"The tool server {self.name} {late}.")
+        except Unanswered as error:  # Listing has no effect, so it can simply be tried again.
+            listing.failure = self.outage(str(error))
         except FreeholdError as error:
             listing.failure = error
         except Exception:

@@ -16,6 +16,8 @@ from freehold.tools.servers.server import MAX_REPLY_BYTES, Server
 UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 #: What a proxy answers when it lost track of a request that it passed on.
 LOST_BY_A_PROXY = (502, 504)
+#: What a server answers while it is busy or starting.
+BUSY = (429, 503)
 OVERSIZED = f"its reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB"
 
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
@@ -32,6 +34,13 @@ async def credentials_for(server: Server, settings: WebSettings, owner: Account)
     for name, value in revealed.items():
         check_header(name, value)
     return revealed, await server.reveal(owner, settings.query)
+
+
+def is_lasting(unsent: BaseException | None) -> bool:
+    """Return whether a connection failed for a bad certificate, which waiting cannot mend."""
+    while unsent and not isinstance(unsent, ssl.SSLCertVerificationError):
+        unsent = unsent.__cause__ or unsent.__context__
+    return unsent is not None
 
 
 def check_header(name: str, value: str) -> None:

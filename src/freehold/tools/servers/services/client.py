@@ -10,7 +10,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from freehold.accounts.people import Account
-from freehold.errors import FreeholdError, Unanswered
+from freehold.errors import FreeholdError, Outage, Unanswered
 from freehold.ledger.events import Json
 from freehold.settings.servers import ServiceSettings
 from freehold.tools.servers import web
@@ -54,12 +54,13 @@ class WebService(Service[Request], RestServer):
         return (await self.reveal(owner, {"password": self.settings.password or ""}))["password"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Client:
     """A service, as one person."""
 
     service: WebService
     owner: Account
+    _has_sent: bool = False
 
     async def get(self, shape: type[T], path: str, /, **query: Any) -> T:
         return self.read(shape, await self.send("GET", path, query))
@@ -69,7 +70,13 @@ class Client:
 
     async def send(self, method: str, path: str, query: Json, **content: Any) -> httpx2.Response:
         given = {name: value for name, value in query.items() if value is not None}
-        return await self.service.request(self.owner, method, path, given, **content)
+        try:
+            reply = await self.service.request(self.owner, method, path, given, **content)
+        except Outage as outage:
+            outage.was_sent |= self._has_sent  # An action may take several requests.
+            raise
+        self._has_sent |= method != "GET"
+        return reply
 
     def read(self, shape: type[T], reply: httpx2.Response) -> T:
         self.require_success(reply)
@@ -87,7 +94,10 @@ class Client:
         if not reply.is_success:
             said = self.short(_complaint(reply), 500).removesuffix(".")
             what = f"The service {name} {_STATUSES.get(status, 'failed')} (HTTP {status})"
-            raise FreeholdError(f"{what}: {said}." if said else f"{what}.")
+            message = f"{what}: {said}." if said else f"{what}."
+            if status in web.BUSY:
+                raise self.service.outage(message, was_sent=True)
+            raise FreeholdError(message)
 
     def unrecognised(self) -> Unanswered:
         name, kind = self.service.name, self.service.settings.kind

@@ -1,0 +1,51 @@
+"""Which calls wait for something that is down, and which tell the model of it."""
+
+import errno
+from pathlib import Path
+
+from freehold.errors import DiskFull, Outage, Service
+from freehold.ledger.events import RunStarted
+from freehold.store.disk import Disk
+from freehold.tools.calls import Call, Calls
+from freehold.tools.judging import Judged
+from freehold.tools.library import LibraryTool
+
+#: A call that fails so often, while its server answers other requests, is itself at fault.
+_MAX_DOUBTFUL_TRIES = 3
+
+
+def is_waited_out(outage: Outage, started: RunStarted, calls: Calls, call: Call) -> bool:
+    """Return whether the run should wait. If not, the model is told that the call failed."""
+    if not started.can_wait:
+        return False
+    if not outage.is_certain and call.postponements >= _MAX_DOUBTFUL_TRIES:
+        return False
+    # Someone in a chat is better served by hearing that one of many tools is down. If the model
+    # then tries again, it evidently needs that tool.
+    is_a_tool = any(service.kind in ("tools", "search") for service in outage.services)
+    if is_a_tool and started.is_attended:
+        return outage.is_certain and calls.has_failed_before(call)
+    return True
+
+
+def had_no_effect(outage: Outage, judged: Judged) -> bool:
+    """Return whether the call can be made again. Another may have done part of its work."""
+    if judged.use.effect == "read":
+        return True
+    kinds = {service.kind for service in outage.services}
+    if judged.spec.server:
+        return kinds == {"tools"} and not outage.was_sent
+    return kinds == {"store"} and isinstance(judged.use, LibraryTool)
+
+
+def full_disk() -> Outage:
+    return Outage("Freehold's disk is full. Free some space.", Service("disk"))
+
+
+def require_room(home: Path) -> None:
+    if Disk.of(home).spare <= 0:
+        raise full_disk()
+
+
+def is_lack_of_room(error: BaseException) -> bool:
+    return isinstance(error, DiskFull) or getattr(error, "errno", None) == errno.ENOSPC
