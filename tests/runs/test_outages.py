@@ -40,7 +40,7 @@ def test_all_kinds_of_work_outwait_a_model_across_a_crash(install, own_model, ne
     freehold = install(table(own_model) + "[subagents]\nsteps = 2\n", database=new_database())
     freehold.write("agents/hasty.md", HASTY)
     user = freehold.start().user()
-    errand = own_model.script(lambda _: OVERLOADED if own_model.fault else "Found it.")
+    errand = own_model.script("Found it.")
     begun = threading.Event()
 
     def delegate(request):
@@ -54,13 +54,13 @@ def test_all_kinds_of_work_outwait_a_model_across_a_crash(install, own_model, ne
     hasty = user.say(own_model.script(shell("true"), "In time."), user.chat(agent="hasty"))
     item, unwanted = send(user, "Water the ferns"), user.say("Never mind")
     waiting = [parent, task["run_id"], hasty, item, unwanted]
+    said = [{"role": "user", "content": "Hi"}]
+    at_once = user.post("/v1/chat/completions", json={"model": "supervisor", "messages": said})
+    assert "Overloaded" in error_of(at_once, 502)
     for run_id in waiting:
         assert "answered 503: Overloaded" in reason_of(user, run_id)
     assert user.read(f"/api/tasks/{task['id']}")["state"] == "running"
     assert freehold.sql("SELECT * FROM holds") == []
-    said = [{"role": "user", "content": "Hi"}]
-    at_once = user.post("/v1/chat/completions", json={"model": "supervisor", "messages": said})
-    assert "Overloaded" in error_of(at_once, 502)
 
     events, asked = events_of(freehold), len(own_model.requests)
     eventually(lambda: len(own_model.requests) > asked)
@@ -85,7 +85,7 @@ def test_a_long_outage_is_marked_once_and_a_clock_jump_does_no_harm(install, own
     user, hold = freehold.start().user(), threading.Event()
 
     def overdue():
-        return freehold.sql("SELECT 1 FROM events WHERE body LIKE '%\"is_overdue\":true%'")
+        return freehold.sql("SELECT 1 FROM events WHERE body LIKE :it", it='%"is_overdue":true%')
 
     script = own_model.script(Reply(calls=[call("ask_user", question="Tea?")], hold=hold), "Tea.")
     run_id = user.say(script, user.chat(agent="hasty"))
@@ -278,10 +278,11 @@ def test_without_its_database_a_process_reaches_no_site_and_uses_up_no_time(
 def test_a_read_that_crashes_freehold_every_time_is_given_up(install, model):
     detour = Detour("")
     with closing(Serving(lambda: detour)) as site:
-        freehold = install().start()
+        freehold = install(extra=mail_table(site)).start()
         user = freehold.user()
-        run_id = user.say(model.script(use("fetch", url=site.url)))
+        run_id = user.say(model.script(use("mail__read")))
         for crashes in range(4):
             eventually(lambda crashes=crashes: len(detour.visits) > crashes)
             freehold.crash()
         assert "crashed 3 times" in end_of(user, run_id)["error"]
+        detour.go.set()

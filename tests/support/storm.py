@@ -26,6 +26,8 @@ YEAR = 365 * 86_400
 
 _IN_AN_EFFECT = """SELECT 1 FROM holds JOIN heads USING (run_id) JOIN events USING (run_id, seq)
     WHERE node_id = ANY(%s) AND (type = 'host.reached' OR body::json->>'effect' = 'outward')"""
+#: What the model reads of an outward effect that it need not make again.
+_HAPPENED = ("received", "confirms", "user refused")
 _DEFERRED = "SELECT id FROM runs WHERE deferred IS NOT NULL"
 
 
@@ -125,10 +127,10 @@ class Storm:
 
     def _start(self, number):
         steps = [
-            (calls(self.outside.reach(f"{number}-a", "; sleep 0.5")), ("received", "confirms")),
+            (calls(self.outside.reach(f"{number}-a", "; sleep 0.5")), _HAPPENED),
             (shell(f"printf {number} > {number}.txt && echo written"), ("written",)),
             (use("library", action="publish", path=f"{number}.txt"), ("Published",)),
-            (calls(self.outside.reach(f"{number}-b", "; sleep 0.5")), ("received", "confirms")),
+            (calls(self.outside.reach(f"{number}-b", "; sleep 0.5")), _HAPPENED),
         ]
 
         def reply(request):
@@ -180,7 +182,9 @@ class Storm:
         return len(self.runs) - len(self.done)
 
     def _decide(self, asked):
-        verdict = "approve"
+        name = asked["arguments"]["command"].split("/")[-1].split(";")[0]
+        # A wrong clock can expire an unknown outcome. The model then asks to repeat the effect.
+        verdict = "deny" if "repeat" in asked["rules"] and self.outside.hits[name] else "approve"
         if asked["kind"] == "unknown_outcome":
             # Someone who is warned that it may still land waits, and then looks.
             if (
@@ -188,7 +192,6 @@ class Storm:
                 or time.monotonic() < self._asked_at.setdefault(asked["id"], time.monotonic()) + 1
             ):
                 return
-            name = asked["arguments"]["command"].split("/")[-1].split(";")[0]
             verdict = "happened" if self.outside.hits[name] else "retry"
             self.seen["warned"] += "may still land" in asked["reason"]
         if self._post(f"/api/decisions/{asked['id']}", {"verdict": verdict}).is_success:
