@@ -14,6 +14,5 @@ def test_a_chat_shows_why_it_waits_and_goes_on_without_the_retry_button(member, 
         expect(page.locator(".deferred")).to_contain_text("GPU fell over")
         expect(page.get_by_role("button", name="Stop waiting")).to_be_visible()
         expect(page.get_by_text("Half a tho")).to_be_hidden()
-        page.screenshot(path="/tmp/outage.png")
     expect(page.get_by_text("A whole thought.")).to_be_visible()
     expect(page.locator(".deferred")).to_be_hidden()

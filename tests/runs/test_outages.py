@@ -174,8 +174,9 @@ def test_calls_outwait_a_tool_server_and_an_approved_one_happens_once(install, m
         closing(Serving(house.streamable_http_app)) as mcp,
         closing(Serving(lambda: mailbox)) as mail,
     ):
+        search = f'[research]\nsearxng = "{mail.url}"\n'
         freehold = install(
-            extra=over_http("house", mcp) + mail_table(mail), database=new_database()
+            extra=over_http("house", mcp) + mail_table(mail) + search, database=new_database()
         )
         user = freehold.start().user()
         sending = model.script(use("mail__send"), REPORT)
@@ -192,6 +193,13 @@ def test_calls_outwait_a_tool_server_and_an_approved_one_happens_once(install, m
         assert "mail cannot be reached" in reason_of(user, chatting)
         assert len(insisting.results) == 1
 
+        # Someone else's work has never seen the list of tools, and so has to look one up.
+        other, seeking = freehold.user(), model.script(use("find_tools", query="house"), "Found.")
+        searching = model.script(use("web_search", query="ferns"), "Searched.")
+        others = [send(other, script, agent="supervisor") for script in (seeking, searching)]
+        assert "house cannot be reached" in reason_of(other, others[0])
+        assert "SearXNG cannot be reached" in reason_of(other, others[1])
+
         mailbox.status = 503
         mail.start()
         reading = model.script(use("mail__read"), "Read.")
@@ -202,6 +210,9 @@ def test_calls_outwait_a_tool_server_and_an_approved_one_happens_once(install, m
         mcp.start()
         for run_id in (asking["id"], checking, chatting, item):
             assert end_of(user, run_id)["error"] is None
+        assert [end_of(other, run_id)["error"] for run_id in others] == [None, None]
+        assert "house__" in seeking.results[0]
+        assert "/search" in mailbox.requests
         assert sending.results == reading.results == ["One letter."]
         assert mailbox.requests.count("/send") == 1
         assert len(user.ledger(asking["id"], "decision.opened")) == 1
