@@ -47,6 +47,8 @@ from freehold.runs.fixed_prompts import FixedPrompts
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
 from freehold.runs.moving import Moving
+from freehold.runs.outages import Outages
+from freehold.runs.probes import Probes
 from freehold.runs.relay import Relay
 from freehold.runs.router import Router
 from freehold.runs.steward import Steward
@@ -179,12 +181,13 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         commands = Commands(sandbox, node.bus)
         stack.push_async_callback(commands.close)
 
-        abilities = Abilities.of(home, settings, vault, sandbox, turns := Turns(node))
+        turns = Turns(node)
+        abilities = Abilities.of(home, settings, vault, sandbox, around.egress, turns)
         stack.push_async_callback(abilities.close)
 
         toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
         stack.push_async_callback(toolbox.close)
-        gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours)
+        gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours, home)
 
         returns = Returns(home, settings.returns, vault)
         await stack.enter_async_context(node.alone("returns", returns.keep_up))
@@ -259,6 +262,9 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         await stack.enter_async_context(node.alone("queue", dispatch.keep_tidy))
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
+        probes = Probes(home, catalogue, settings.cloud, toolbox, library, abilities.research)
+        outages = Outages(database, journal, probes)
+        await stack.enter_async_context(node.alone("outages", outages.keep_watch))
 
         fixed_prompts = FixedPrompts(database, catalogue, equipment)
         stack.callback(asyncio.create_task(fixed_prompts.read_while_idle()).cancel)

@@ -1,11 +1,17 @@
 """Failures that are expected. Each carries one message that a person can act on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple, Self
 
 
 class FreeholdError(Exception):
     """Shown as it is, with no traceback."""
+
+    def saying(self, message: str) -> Self:
+        """The same failure in other words."""
+        reworded = self.__class__.__new__(self.__class__, message)
+        vars(reworded).update(vars(self))
+        return reworded
 
 
 class Invalid(FreeholdError):
@@ -42,6 +48,34 @@ class Conflict(FreeholdError):
 
 class Unavailable(FreeholdError):
     """Something that Freehold needs is down. Nothing was written, so trying again is safe."""
+
+
+class Service(NamedTuple):
+    """Something that runs depend on, and that can be down."""
+
+    kind: Literal["model", "tools", "store", "search", "database", "disk"]
+    name: str = ""
+
+
+class Outage(Unavailable):
+    """A service is down, busy or still starting, so waiting can mend this."""
+
+    def __init__(
+        self,
+        message: str,
+        *services: Service,
+        is_certain: bool = True,
+        was_sent: bool = False,
+        retry_after: float = 0,
+    ) -> None:
+        super().__init__(message)
+        #: The work can go on once any of these is back.
+        self.services = services
+        #: If not, the service took the request and then failed, which the request may have caused.
+        self.is_certain = is_certain
+        #: The request, or an earlier one of the same call, reached the service.
+        self.was_sent = was_sent
+        self.retry_after = retry_after
 
 
 class DiskFull(Unavailable):

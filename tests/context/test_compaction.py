@@ -175,12 +175,12 @@ def test_a_slow_local_summariser_never_hands_over_to_the_cloud(install, model, o
     settings = table(model, "sky", cloud) + table(own_model, extra="first_token_timeout = 1")
     user, before = install(settings).start().user(), len(model.requests)
     chat = user.chat(data_class="public")
-    failed = eventually(lambda: (run := user.ask(FILLER, chat))["error"] and run)
-    assert "no first token" in failed["error"]
+    held_up = eventually(lambda: (run := user.ask(FILLER, chat))["deferred"] and run)
+    assert "no first token" in held_up["deferred"]
     assert len(model.requests) == before
 
     strict.summary = lambda request: "The story so far."
-    assert user.rest(user.act(f"/api/runs/{failed['id']}/retry")["run_id"])["state"] == "done"
+    eventually(lambda: user.run(held_up["id"])["state"] == "done")
 
 
 def test_the_meter_shows_the_latest_request_and_never_a_sum(install, own_model):

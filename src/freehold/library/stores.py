@@ -1,16 +1,17 @@
 """Where the bytes are: a folder in the home, or S3 buckets. An object's key is its file's id."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
 import obstore
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, GenericError
 from obstore.store import LocalStore, S3Store
 
-from freehold.errors import DiskFull, Unavailable
+from freehold.errors import DiskFull, Outage, Service, Unavailable
 from freehold.settings import Bucket, LibrarySettings
 from freehold.store.disk import sync
 from freehold.vault import Vault
@@ -19,6 +20,8 @@ FOLDER, MAIN = "folder", "s3"
 
 _PART = 5 << 20
 _PREFIX = "freehold"
+#: A bucket's answers that blame the request or the settings, and so are no outage.
+_REFUSED = re.compile(r"status code: (?!408|429)[34]|invalid peer certificate|without LOCATION")
 
 
 class Missing(Unavailable):
@@ -101,8 +104,12 @@ class Stores:
                 raise DiskFull(
                     "The disk that holds the library is full. Free some space."
                 ) from error
+            message = f"The library's store ({store}) failed: {cause}"
+            may_pass = isinstance(error, GenericError) and not _REFUSED.search(str(error))
+            if may_pass and store != FOLDER:
+                raise Outage(message, Service("store", store)) from error
             kind = Missing if isinstance(error, FileNotFoundError) else Unavailable
-            raise kind(f"The library's store ({store}) failed: {cause}") from error
+            raise kind(message) from error
 
 
 def _s3(vault: Vault, key: str, bucket: Bucket) -> S3Store:

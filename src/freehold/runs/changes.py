@@ -16,6 +16,7 @@ from freehold.ledger.events import (
     CallDelegated,
     CallFinished,
     CallJudged,
+    CallPostponed,
     CallStarted,
     CommandSeen,
     Event,
@@ -35,7 +36,7 @@ from freehold.workspace.files import renamed_path
 Action = Literal["created", "changed", "removed", "proposed", "done", "unknown"]
 
 _TELLING = (
-    *(CallJudged, CallStarted, CallFinished, CallDelegated),
+    *(CallJudged, CallStarted, CallPostponed, CallFinished, CallDelegated),
     *(CommandSeen, FilesChanged, Remembered, ReminderSet),
 )
 _LIBRARY_LINK = re.compile(r"\[([^\n\[]*)\]\(/api/files/([\w-]+)/content\)")
@@ -103,6 +104,8 @@ class _Tally:
             case CallStarted():
                 self._begun[event.run_id, body.call] = self._judged[event.run_id, body.call]
                 self.used_workspace |= body.effect != "read"
+            case CallPostponed():
+                del self._begun[event.run_id, body.call]
             case CallFinished() if call := self._begun.pop((event.run_id, body.call), None):
                 if body.status == "ok":
                     self._others += self._results_of(call, body)

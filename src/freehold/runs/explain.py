@@ -154,6 +154,8 @@ def _of_call(body: e.Body) -> Iterator[tuple[str, str]]:
         case e.CallStarted():
             under = f" under the standing approval {body.standing}" if body.standing else ""
             yield "began", f"[{body.call}]{under}"
+        case e.CallPostponed():
+            yield "postponed", f"[{body.call}] It met an outage, and had no effect."
         case e.HostReached():
             at = f" at {', '.join(body.addresses)}" * bool(body.addresses)
             yield "reached" if body.addresses else "refused", f"{body.host}:{body.port}{at}"

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from freehold.errors import Forbidden
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import ANY_EFFECT, CallStarted, RunRestored, RunStarted
+from freehold.ledger.events import ANY_EFFECT, CallStarted, ModelFailed, RunRestored, RunStarted
 from freehold.runs.tables import UNFINISHED, USAGE, runs
 from freehold.settings import SubagentSettings
 from freehold.store.statement import Statement, given
@@ -19,7 +19,7 @@ HELPERS = ("subagent", "specialist")
 
 _RUN = given("run")
 _MEMBERS = Statement(
-    sa.select(runs.c.purpose, runs.c.labels, *(runs.c[name] for name in USAGE)).where(
+    sa.select(runs.c.id, runs.c.purpose, runs.c.labels, *(runs.c[name] for name in USAGE)).where(
         (runs.c.id == _RUN) | (runs.c.root_id == _RUN)
     )
 )
@@ -52,10 +52,12 @@ def includes(root_id: str) -> sa.ColumnElement[bool]:
 def read(tx: sa.Connection, root_id: str) -> Family:
     rows = _MEMBERS.run(tx, run=root_id)
     subagents = [row for row in rows if row["purpose"] in HELPERS]
+    # A request that failed, as in an outage, is no step.
+    failed = chain.read_many(tx, [row["id"] for row in subagents], [ModelFailed])
     return Family(
         labels=reduce(or_, (Labels(**row["labels"]) for row in rows), Labels()),
         subagents=len(subagents),
-        steps=sum(row["model_calls"] for row in subagents),
+        steps=sum(row["model_calls"] for row in subagents) - len(failed),
         tokens=sum(r["prompt_tokens"] - r["cached_tokens"] + r["output_tokens"] for r in subagents),
     )
 

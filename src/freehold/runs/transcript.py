@@ -18,6 +18,7 @@ from freehold.ledger.events import (
     CallDelegated,
     CallFinished,
     CallJudged,
+    CallPostponed,
     CallStarted,
     CallStatus,
     ContextPacked,
@@ -240,7 +241,7 @@ def _update(calls: dict[str, ToolCall], body: Body) -> None:
             calls[body.call].arguments = json.dumps(body.arguments, ensure_ascii=False)
         case CallDelegated() if body.child:
             calls[body.call].child = body.child
-        case DecisionOpened() if body.call:
+        case DecisionOpened() | CallPostponed() if body.call:
             calls[body.call].status = "waiting"
         case CallStarted():
             calls[body.call].status = "running"

@@ -19,6 +19,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.TooMany: (429, "rate_limit_error"),
     errors.ModelError: (502, "model_error"),
     errors.Unavailable: (503, "unavailable_error"),
+    errors.Outage: (503, "unavailable_error"),
     errors.DiskFull: (507, "disk_full_error"),
 }
 

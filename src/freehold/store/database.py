@@ -15,12 +15,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
-from freehold.errors import DiskFull, FreeholdError, Unavailable
+from freehold.errors import DiskFull, FreeholdError, Outage, Service
 from freehold.store.statement import run_raw
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_DATABASE = Service("database")
 _THREADS = 8
 _MOST_TOGETHER = 16
 _BEFORE_COMMIT = "freehold.before_commit"
@@ -273,7 +274,7 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except sa.exc.TimeoutError as error:
-        raise Unavailable("The database is too busy to answer. Try again.") from error
+        raise Outage("The database is too busy to answer. Try again.", _DATABASE) from error
     except sa.exc.DatabaseError as error:
         if getattr(error.orig, "sqlstate", None) == _POSTGRES_DENIED:
             denied = "The PostgreSQL user lacks a permission. Make it the owner of the database."
@@ -290,4 +291,4 @@ def _plain_errors() -> Iterator[None]:
         ):
             raise DiskFull("The disk that holds the database is full. Free some space.") from error
         reason = str(cause).partition("\n")[0]
-        raise Unavailable(f"Cannot use the database: {reason}.") from error
+        raise Outage(f"Cannot use the database: {reason}.", _DATABASE) from error

@@ -77,7 +77,8 @@ class Subject:
     def abilities(self) -> Abilities:
         if self.app:
             return self.app.abilities
-        abilities = Abilities.of(self.home, self.settings, self.vault, self.sandbox)
+        egress = self._around.egress
+        abilities = Abilities.of(self.home, self.settings, self.vault, self.sandbox, egress)
         self._made.push_async_callback(abilities.close)
         return abilities
 
