@@ -5,7 +5,8 @@ import gc
 import signal
 import socket
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 
 from freehold.accounts import passwords, people
 from freehold.app import App
@@ -16,6 +17,7 @@ from freehold.cluster.node import LEAD
 from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
 from freehold.server.listen import address_of, bind
+from freehold.store.reserve import Reserve
 from freehold.upkeep.retention import keep_tidy
 
 
@@ -27,8 +29,9 @@ def serve(host: str, port: int, role: Role = "serve") -> None:
             "To change over, see: freehold move --help"
         )
     _join(installation)
-    with bind(host, port) as listener:
-        asyncio.run(_serve(installation, listener, role))
+    with bind(host, port) as listener, ExitStack() as starting:
+        starting.enter_context(Reserve(installation.home).lent())
+        asyncio.run(_serve(installation, listener, role, starting.close))
 
 
 def _join(installation: Installation) -> None:
@@ -42,7 +45,9 @@ def _join(installation: Installation) -> None:
         time.sleep(0.2)
 
 
-async def _serve(installation: Installation, listener: socket.socket, role: Role) -> None:
+async def _serve(
+    installation: Installation, listener: socket.socket, role: Role, on_ready: Callable[[], None]
+) -> None:
     signals = asyncio.Semaphore(0)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, signals.release)
@@ -55,6 +60,7 @@ async def _serve(installation: Installation, listener: socket.socket, role: Role
             gc.freeze()
             gc.enable()
             _greet(installation, app, address_of(listener))
+            on_ready()
             checking = asyncio.create_task(app.check_agents())
             await signals.acquire()
             checking.cancel()

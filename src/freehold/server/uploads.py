@@ -11,8 +11,15 @@ from starlette.types import Message
 
 from freehold.errors import DiskFull, Invalid, TooLarge
 from freehold.library.library import MAX_FILE_BYTES, TOO_LARGE
+from freehold.store.disk import Disk
 
 _FORM_BYTES = 256 << 10
+#: Starlette keeps a smaller file in memory, and writes a larger one to the home's `tmp/`.
+_SPOOLED_BYTES = 1 << 20
+_NO_ROOM = (
+    "Freehold's disk is too full to take this file. Delete files, or ask an admin to free some "
+    "space."
+)
 
 
 def documented(*fields: str) -> dict[str, Any]:
@@ -40,15 +47,18 @@ async def form_of(
 ) -> AsyncIterator[FormData]:
     """`most` is for the bytes of its files together."""
     most += _FORM_BYTES
-    if int(request.headers.get("content-length", 0)) > most:
+    if (length := int(request.headers.get("content-length", 0))) > most:
         raise TooLarge(too_large)
-    size = 0
+    home, size = request.app.state.app.home, 0
 
     async def counted() -> Message:
         nonlocal size
         message = await request.receive()
         if (size := size + len(message.get("body", b""))) > most:
             raise TooLarge(too_large)
+        # The disk must hold the rest of it, and then the copy that is kept.
+        if (whole := max(length, size)) > _SPOOLED_BYTES and 2 * whole - size > Disk.of(home).spare:
+            raise DiskFull(_NO_ROOM)
         return message
 
     try:
@@ -58,7 +68,7 @@ async def form_of(
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise
-        raise DiskFull("The home's disk is too full to take this file.") from error
+        raise DiskFull(_NO_ROOM) from error
     try:
         yield form
     finally:

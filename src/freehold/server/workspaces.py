@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from freehold.accounts import people
 from freehold.app import App
-from freehold.errors import FreeholdError
+from freehold.errors import FreeholdError, Invalid
 from freehold.library.library import media_type_of
 from freehold.library.records import File
 from freehold.runs.decisions import Person
@@ -59,6 +59,20 @@ async def _workspace(app: App, person: Person, chat_id: str) -> Workspace:
 async def list_workspace(id: Id, person: Who, app: TheApp, path: InnerPath = ".") -> Page[Entry]:
     workspace = await _workspace(app, person, id)
     return Page(items=await asyncio.to_thread(lambda: workspace.entries(workspace.resolve(path))))
+
+
+@router.delete("/workspace", status_code=204)
+async def delete_from_workspace(id: Id, path: InnerPath, person: Who, app: TheApp) -> None:
+    """Delete a file, a link or a whole folder. The path `.` empties the workspace."""
+    workspace, given = await _workspace(app, person, id), PurePosixPath(path)
+    if given.name == "..":
+        raise Invalid(f"{path} does not name a file or a folder.")
+
+    def delete() -> None:
+        # The last name is left unresolved, so that a link is deleted and its target is not.
+        workspace.remove(str(PurePosixPath(workspace.resolve(str(given.parent)), given.name)))
+
+    await asyncio.to_thread(delete)
 
 
 @router.get("/workspace/content", response_class=StreamingResponse)

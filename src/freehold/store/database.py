@@ -5,7 +5,7 @@ import logging
 import sqlite3
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,6 +30,10 @@ _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_READ_ONLY = "25006"
 _POSTGRES_DENIED = "42501"
 _SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+_FULL = (
+    "The disk that holds the database is full. Delete files or chats that you no longer need, or "
+    "ask an admin to free some space."
+)
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +86,8 @@ class Database:
         else:
             self.engine = _postgres(url)
             self._reader = _postgres(url, isolation_level="REPEATABLE READ")
+        #: Awaited when a write finds the disk full. If it returns True, the write is tried again.
+        self.wait_for_room: Callable[[], Awaitable[bool]] | None = None
         self._place = home, url
         self._require_lease: Callable[[], None] = lambda: None
         self._readers = ThreadPoolExecutor(_THREADS, "read")
@@ -159,10 +165,12 @@ class Database:
     async def write(
         self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        awaited: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._changes.append(_Change(lambda tx: change(tx, *args, **kwargs), awaited))
-        self._writers.submit(self._commit_some)
-        return await awaited
+        try:
+            return await self._enqueue(lambda tx: change(tx, *args, **kwargs))
+        except DiskFull:
+            if not (self.wait_for_room and await self.wait_for_room()):
+                raise
+        return await self._enqueue(lambda tx: change(tx, *args, **kwargs))
 
     async def scrub(self) -> None:
         """Drop the copies of deleted rows that SQLite's write-ahead log still holds."""
@@ -185,6 +193,12 @@ class Database:
     @cached_property
     def _on_the_loop(self) -> sa.Connection:
         return self._reader.connect()
+
+    def _enqueue(self, make: Callable[[sa.Connection], T]) -> asyncio.Future[T]:
+        awaited: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._changes.append(_Change(make, awaited))
+        self._writers.submit(self._commit_some)
+        return awaited
 
     def _commit_some(self) -> None:
         """SQLite has one writer, so the changes that wait for it share one trip to the disk."""
@@ -288,6 +302,6 @@ def _plain_errors() -> Iterator[None]:
             getattr(cause, "sqlite_errorcode", None) in _SQLITE_DISK_FULL
             or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
         ):
-            raise DiskFull("The disk that holds the database is full. Free some space.") from error
+            raise DiskFull(_FULL) from error
         reason = str(cause).partition("\n")[0]
         raise Unavailable(f"Cannot use the database: {reason}.") from error

@@ -129,6 +129,8 @@ async def report(place: Place, command: Command, wait: int | None, quiet: bool =
     notes = [*command.proxy.refusals] if command.proxy else []
     if "Read-only file system" in output and not quiet:
         notes.append(_READ_ONLY)
+    if lack := command.lack_of_space(output):
+        notes.append(lack)
     if not (quiet and (command.exit_code == 0 or (command.exit_code == 1 and output))):
         notes.append(status)
     lines = [output.removesuffix("\n")] if output else []

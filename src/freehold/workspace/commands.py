@@ -1,13 +1,18 @@
 """Commands in flight. One may outlive the call that started it, but not Freehold."""
 
 import asyncio
+import math
 import secrets
+import signal
+from dataclasses import replace
 
 from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError
+from freehold.store.disk import amount
 from freehold.workspace.files import Workspace
 from freehold.workspace.output import Output
 from freehold.workspace.sandbox import Launch, Sandbox, WayOut, kill
+from freehold.workspace.watch import COMMAND_SLACK, Watch
 
 MAX_RUNNING = 8
 
@@ -15,6 +20,9 @@ _REMEMBERED = 1000
 _PATIENCE_SECONDS = 2
 _RUN_STOPPED = "its run was stopped"
 _OFFLINE = "the workspace now holds local-only data"
+_OUT_OF_SPACE = "it ran out of space"
+#: What programs say when they reach the limit on the size of a file.
+_FILE_TOO_LARGE = ("File too large", "File size limit exceeded")
 
 
 def _output_path(command_id: str) -> str:
@@ -29,17 +37,24 @@ class Command:
         run_id: str,
         box: Sandbox,
         proxy: WayOut | None,
+        watch: Watch | None,
     ) -> None:
         self.id = secrets.token_hex(4)
         self.workspace = workspace
         self.run_id = run_id
         self.proxy = proxy
-        self.output = Output(workspace, _output_path(self.id))
+        self.watch = watch
+        # Its saved output must leave room for the files that it writes.
+        most_saved = watch.first_limit.room // 2 if watch else math.inf
+        self.output = Output(workspace, _output_path(self.id), most_saved)
         #: Why Freehold ended it, if it did.
         self.stopped: str | None = None
         #: Its end has been reported to a model.
         self.collected = False
         self._process = process
+        self._file_bytes = box.limits.file_mib << 20
+        if watch:
+            watch.follow(process, lambda: self.stop(_OUT_OF_SPACE))
         self._pump = asyncio.create_task(
             self._collect(box.limits.max_seconds, box.limits.output_mib)
         )
@@ -56,6 +71,22 @@ class Command:
             self.stopped = self.stopped or reason
             kill(self._process)
 
+    def lack_of_space(self, output: str = "") -> str | None:
+        """What to do, if it has met a limit on space. `output` is what it has printed."""
+        if not self.watch:
+            return None
+        if self.watch.limit.is_reached:
+            return f"There is no room left. {self.watch.limit.advice}"
+        said_so = any(words in output for words in _FILE_TOO_LARGE)
+        if not (said_so or self.exit_code == 128 + signal.SIGXFSZ):
+            return None
+        if (first := self.watch.first_limit).room < self._file_bytes:
+            return f"When it began, there was room for {amount(first.room)}. {first.advice}"
+        return (
+            f"A file may have at most {amount(self._file_bytes)}. An admin can raise that with "
+            "the setting sandbox.file_mib."
+        )
+
     async def _collect(self, max_seconds: float, max_mib: int) -> None:
         assert self._process.stdout
         loop = asyncio.get_running_loop()
@@ -66,6 +97,8 @@ class Command:
                 if self.output.size > max_mib << 20:
                     self.stop(f"it printed over {max_mib} MiB")
             await self._process.wait()
+            if self.watch:
+                await self.watch.finished()
         finally:
             limit.cancel()
             self.output.close()
@@ -92,8 +125,13 @@ class Commands:
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
         if proxy and workspace.root.name in self._offline:
             raise FreeholdError(f"Not run, because {_OFFLINE}.")
-        process = await self.sandbox.start(workspace, launch)
-        command = Command(process, workspace, run_id, self.sandbox, proxy)
+        watch = await Watch.prepare(workspace.meter, COMMAND_SLACK) if workspace.meter else None
+        if watch:
+            # The kernel then stops one large file at once, which no watch could.
+            limit = watch.first_limit
+            launch = replace(launch, file_bytes=0 if limit.is_reached else limit.room)
+        process = await self.sandbox.start_unwatched(workspace, launch)
+        command = Command(process, workspace, run_id, self.sandbox, proxy, watch)
         self._known[command.id] = command
         if proxy and workspace.root.name in self._offline:
             command.stop(_OFFLINE)

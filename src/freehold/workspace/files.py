@@ -21,10 +21,10 @@ from typing import BinaryIO, Literal
 from pydantic import BaseModel
 
 from freehold.errors import FreeholdError, Invalid
+from freehold.workspace.space import EVIDENCE, Meter, Space
 
 MOUNT = PurePosixPath("/workspace")
 
-_EVIDENCE = ".+evidence"
 _MAX_STEPS = 256
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -45,13 +45,19 @@ class Entry(BaseModel):
 
 class Workspace:
     def __init__(
-        self, root: Path, user: pwd.struct_passwd | None = None, refusal: str = ""
+        self,
+        root: Path,
+        user: pwd.struct_passwd | None = None,
+        refusal: str = "",
+        meter: Meter | None = None,
     ) -> None:
         self.root = root
         #: The Linux user that its commands run as, where accounts are mapped to users.
         self.user = user
         #: Why no command may run in it.
         self.refusal = refusal
+        #: Set if what it holds counts against someone's quota.
+        self.meter = meter
 
     def create(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
@@ -125,6 +131,32 @@ class Workspace:
             subprocess.run(["chmod", "-R", "u+rwX", self.root], check=False)
             subprocess.run(["rm", "-rf", self.root], check=True)
 
+    def remove(self, path: str) -> None:
+        """Delete a file, a link or a whole folder. The path `.` deletes all that it holds."""
+        if path == "." and not self.root.exists():
+            return
+        with self._folder_of(path) as (folder, name):
+            os.lstat(name, dir_fd=folder)
+            # It follows no link, even one that a running command puts in a folder's place.
+            done = subprocess.run(
+                ["find", name if name == "." else f"./{name}", "-ignore_readdir_race", "-delete"],
+                cwd=f"/proc/self/fd/{folder}",
+                pass_fds=[folder],
+                stderr=subprocess.DEVNULL,
+            )
+        if self.meter:
+            self.meter.count()
+        if done.returncode:
+            raise Invalid(
+                f"Some of {path} is still there. Stop any command that writes to it. If a folder "
+                "in it is read-only, run this in the terminal first: chmod -R u+rwX ."
+            )
+
+    def require_room(self, path: str, size: int) -> None:
+        """Raise TooLarge if a file of this size at `path` would go past a quota."""
+        if self.meter and (growth := size - self.size_of(path)) > 0:
+            self.meter.require_room(growth)
+
     def resolve(self, path: str) -> str:
         """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
         here, left, steps = MOUNT, list(PurePosixPath(path).parts), 0
@@ -164,16 +196,21 @@ class Workspace:
                 os.fsync(file.fileno())
 
     def write(self, path: str, content: bytes) -> None:
+        self.require_room(path, len(content))
         with self.writing(path) as file:
             file.write(content)
 
     @contextmanager
     def writing(self, path: str) -> Iterator[BinaryIO]:
-        """Replace the file whole, so that a full disk or a crash leaves the old one."""
+        """Replace the file whole, so that a full disk or a crash leaves the old one.
+
+        This does not check the quota. Call `require_room` first.
+        """
         with self._folder_of(path, create=True) as (folder, name):
-            mode = 0o644
+            mode, replaced = 0o644, 0
             with suppress(FileNotFoundError):
-                mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+                old = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                mode, replaced = old.st_mode, old.st_size
                 _require_file(path, mode)
             draft = f".draft-{secrets.token_hex(8)}"
             try:
@@ -183,7 +220,10 @@ class Workspace:
                     file.flush()
                     os.fchmod(file.fileno(), mode & 0o777)
                     os.fsync(file.fileno())
+                    written = os.fstat(file.fileno()).st_size
                 os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+                if self.meter:
+                    self.meter.add(written - replaced)
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=folder)
@@ -232,16 +272,19 @@ class Workspace:
 
 
 class Workspaces:
-    def __init__(self, home: Path, linux_users: Mapping[str, str] | None) -> None:
+    def __init__(
+        self, home: Path, linux_users: Mapping[str, str] | None, space: Space | None = None
+    ) -> None:
+        self.space = space
         self._folder = home / "workspaces"
         self._linux_users = linux_users
 
     def evidence_of(self, workspace_id: str, account_name: str = "") -> Workspace:
         """A folder beside a workspace, which no agent's command sees."""
-        return self.of(workspace_id + _EVIDENCE, account_name)
+        return self.of(workspace_id + EVIDENCE, account_name)
 
     def with_evidence(self) -> set[str]:
-        return {path.stem for path in self._folder.glob(f"*{_EVIDENCE}")}
+        return {path.stem for path in self._folder.glob(f"*{EVIDENCE}")}
 
     def delete(self, workspace_id: str) -> None:
         self.of(workspace_id).delete()
@@ -249,18 +292,25 @@ class Workspaces:
 
     def of(self, workspace_id: str, account_name: str = "") -> Workspace:
         root = self._folder / workspace_id
+        meter = None
+        if self.space and account_name:
+            meter = Meter(self.space, account_name, workspace_id.removesuffix(EVIDENCE))
+        return Workspace(root, *self._linux_user(account_name), meter)
+
+    def _linux_user(self, account_name: str) -> tuple[pwd.struct_passwd | None, str]:
+        """The user that the account's commands run as, or the reason why it runs none."""
         if self._linux_users is None:
-            return Workspace(root)
+            return None, ""
         with suppress(KeyError):
             user = pwd.getpwnam(self._linux_users[account_name])
             if os.geteuid() != 0:
-                return Workspace(root, refusal="sandbox.users needs Freehold to run as root.")
+                return None, "sandbox.users needs Freehold to run as root."
             if user.pw_uid != 0:
-                return Workspace(root, user)
+                return user, ""
         unmapped = (
             f"sandbox.users maps {account_name} to no ordinary Linux user, so it runs no command."
         )
-        return Workspace(root, refusal=unmapped)
+        return None, unmapped
 
 
 def _new_file(folder: int, name: str) -> BinaryIO:

@@ -1,5 +1,6 @@
 """A command's output: its two ends in memory, and all of it in a file once it is long."""
 
+import math
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -12,8 +13,9 @@ _END = SHOWN_BYTES // 2
 
 
 class Output:
-    def __init__(self, workspace: Workspace, path: str) -> None:
+    def __init__(self, workspace: Workspace, path: str, most_saved: float = math.inf) -> None:
         self.size = 0
+        self._most_saved = most_saved
         self._workspace = workspace
         self._path = path
         self._start = bytearray()
@@ -37,6 +39,9 @@ class Output:
     def keep(self) -> None:
         """Write the output so far to the file, and from now on the rest."""
         if self._file and self._file.closed:
+            return
+        if self.size > self._most_saved:
+            self._failure = "the workspace has too little room."
             return
         try:
             self._file = self._file or self._workspace.new_file(self._path)

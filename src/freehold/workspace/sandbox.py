@@ -9,9 +9,10 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -21,6 +22,7 @@ from freehold.errors import FreeholdError
 from freehold.settings import SandboxSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import MOUNT, Workspace
+from freehold.workspace.watch import PROGRAM_SLACK, Watch
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 #: On a sandbox's own loopback, where its way out listens.
@@ -80,6 +82,8 @@ class Launch:
     #: Its input stays open, and its errors have a pipe of their own.
     converses: bool = False
     processes: int = _MAX_PROCESSES
+    #: The largest file that it may write, where that is less than `sandbox.file_mib`.
+    file_bytes: int | None = None
 
     @classmethod
     def shell(cls, line: str, **more: Any) -> Self:
@@ -90,6 +94,31 @@ def kill(process: asyncio.subprocess.Process) -> None:
     """End a sandbox. Its process 1 is in this group, and takes all the others with it."""
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
+
+
+def kill_with_reason(process: asyncio.subprocess.Process, reason: str) -> None:
+    """Whoever starts a program reports the last line of its errors as the reason that it ended."""
+    with suppress(OSError):
+        errors = os.open(f"/proc/{process.pid}/fd/2", os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(errors, f"\n{reason}\n".encode())
+        finally:
+            os.close(errors)
+    kill(process)
+
+
+async def watched(
+    workspace: Workspace, start: Callable[[], Awaitable[asyncio.subprocess.Process]]
+) -> asyncio.subprocess.Process:
+    """Start a process that writes to the workspace, and end it if it runs out of space."""
+    if workspace.meter is None:
+        return await start()
+    watch = await Watch.prepare(workspace.meter, PROGRAM_SLACK)
+    process = await start()
+    watch.follow(
+        process, lambda: kill_with_reason(process, f"It ran out of space. {watch.limit.advice}")
+    )
+    return process
 
 
 def _identity(user: pwd.struct_passwd | None) -> tuple[list[str], list[str]]:
@@ -132,7 +161,13 @@ class Sandbox:
             raise FreeholdError(problem)
 
     async def start(self, workspace: Workspace, launch: Launch) -> asyncio.subprocess.Process:
-        """The caller closes the launch's proxy."""
+        """Start a program, and end it if it runs out of space. The caller closes its proxy."""
+        return await watched(workspace, partial(self.start_unwatched, workspace, launch))
+
+    async def start_unwatched(
+        self, workspace: Workspace, launch: Launch
+    ) -> asyncio.subprocess.Process:
+        """`start`, for a caller that has a `Watch` of its own."""
         self.require(workspace)
         return await self._spawn(workspace, launch)
 
@@ -169,6 +204,9 @@ class Sandbox:
 
     def _words(self, workspace: Workspace, launch: Launch) -> list[str]:
         memory = self.limits.memory_mib * _MIB
+        largest = self.limits.file_mib * _MIB
+        if launch.file_bytes is not None:
+            largest = min(largest, launch.file_bytes)
         identity, becoming = _identity(workspace.user)
         names = mounts.NAME_SERVICE if launch.host_network else ()
         readable = [*mounts.SYSTEM, *names, *launch.readable]
@@ -187,7 +225,7 @@ class Sandbox:
             # Both are in memory with no bound on their size.
             *("--remount-ro", "/dev", "--remount-ro", "/"),
             *("--", *becoming, "prlimit", "--core=0", f"--nproc={launch.processes}"),
-            *(f"--data={memory}", f"--fsize={self.limits.file_mib * _MIB}"),
+            *(f"--data={memory}", f"--fsize={largest}"),
             *("--", "bash", "-c", _GATE, *launch.words),
         ]
 

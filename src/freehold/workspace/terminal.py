@@ -6,11 +6,13 @@ import termios
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from freehold.errors import FreeholdError
 from freehold.workspace.commands import Command, Commands
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import Launch
 
 _SETTINGS = "TERM=xterm-256color HISTFILE= PS1='\\w \\$ '"
+_REOPEN = "Once there is room, open the terminal again to use it."
 
 
 class Terminal:
@@ -57,9 +59,13 @@ async def open_terminal(
             line = f"{_SETTINGS} exec setsid -cw bash --norc -i <&{theirs} >&0 2>&0"
             launch = equip(Launch.shell(line, descriptors=[theirs]))
             shell = await commands.start(workspace, "", launch)
+            if shell.watch and (limit := shell.watch.first_limit).is_near:
+                os.write(theirs, f"{limit.advice} {_REOPEN}\n".encode())
         finally:
             os.close(theirs)
         yield Terminal(ours)
+        if shell.watch and shell.watch.has_stopped_it:
+            raise FreeholdError(f"The terminal ran out of space. {shell.watch.limit.advice}")
     finally:
         if shell:
             shell.stop("its terminal was closed")

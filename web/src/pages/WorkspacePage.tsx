@@ -1,8 +1,9 @@
-import { Fragment } from "preact";
+import { type ComponentChildren, Fragment } from "preact";
 import { useState } from "preact/hooks";
-import { post } from "../api";
+import { post, remove } from "../api";
 import { Link } from "../router";
 import { useGrant } from "../ui/account";
+import { Confirm } from "../ui/DialogButton";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
 import { useResource } from "../ui/useResource";
@@ -47,6 +48,14 @@ function Browser({ base }: { base: string }) {
     // The folder's own button is about to go, and the keyboard's place with it.
     document.querySelector<HTMLElement>(".files-trail button")?.focus();
   };
+  const discard = (path: string) =>
+    remove(`${base}?path=${encodeURIComponent(path)}`).then(entries.reload);
+  const deleteButton = ({ name, path, kind }: Entry) => (
+    <Confirm label="Delete" subject={name} title={`Delete ${name}?`} onConfirm={() => discard(path)}>
+      {kind === "folder" ? "The folder and all in it are" : "It is"} deleted for good. Copies in the
+      library stay.
+    </Confirm>
+  );
   return (
     <>
       <nav class="files-trail" aria-label="Folders">
@@ -66,11 +75,17 @@ function Browser({ base }: { base: string }) {
         <button type="button" class="quiet" onClick={entries.reload}>
           Refresh
         </button>
+        {trail.length === 0 && !!entries.data?.length && (
+          <Confirm label="Delete all" title="Delete all files?" onConfirm={() => discard(".")}>
+            Every file here is deleted for good. In a project, that includes the files of its other
+            chats. Copies in the library stay.
+          </Confirm>
+        )}
       </nav>
       <Rows list={entries} empty="No files here yet.">
         {(entry) =>
           entry.kind === "file" ? (
-            <FileRow key={entry.path} entry={entry} base={base} />
+            <FileRow key={entry.path} entry={entry} base={base}>{deleteButton(entry)}</FileRow>
           ) : entry.kind === "folder" ? (
             <Row
               key={entry.path}
@@ -80,9 +95,9 @@ function Browser({ base }: { base: string }) {
                 </button>
               }
               facts={["Folder"]}
-            />
+            >{deleteButton(entry)}</Row>
           ) : (
-            <Row key={entry.path} title={entry.name} facts={["A link or a special file"]} />
+            <Row key={entry.path} title={entry.name} facts={["A link or a special file"]}>{deleteButton(entry)}</Row>
           )
         }
       </Rows>
@@ -90,7 +105,7 @@ function Browser({ base }: { base: string }) {
   );
 }
 
-function FileRow(props: { entry: Entry; base: string }) {
+function FileRow(props: { entry: Entry; base: string; children: ComponentChildren }) {
   const { name, path, size } = props.entry;
   const url = `/api${props.base}/content?path=${encodeURIComponent(path)}`;
   const hasLibrary = useGrant("library");
@@ -123,6 +138,7 @@ function FileRow(props: { entry: Entry; base: string }) {
           Publish
         </button>
       )}
+      {props.children}
     </Row>
   );
 }

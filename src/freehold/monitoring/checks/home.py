@@ -1,11 +1,11 @@
 """What everything else rests on."""
 
 import asyncio
-import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,17 +22,23 @@ from freehold.policy.cedar import Rulebook
 from freehold.policy.files import read_files
 from freehold.settings.monitoring import TraceSettings
 from freehold.skills.skills import Skills
+from freehold.store.disk import Disk
+from freehold.store.reserve import Reserve
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import Launch
 
 DATABASE_REMEDY = "See that the database is up, and that database in freehold.toml names it."
 
-_LOW_DISK = 200 << 20
+_LEAST_FREE = 200 << 20
+_DISK_REMEDY = (
+    "Free some space, or move the home to a larger disk. The page Admin > Storage shows how much "
+    "each person holds."
+)
 
 
 def checks(subject: Subject) -> Iterator[Check]:
     for name, look, remedy in (
-        ("disk", _disk, "Free some space, or move the home to a larger disk."),
+        ("disk", _disk, _DISK_REMEDY),
         ("database", _database, DATABASE_REMEDY),
         ("processes", _processes, "Restart it. Any other process takes its runs over meanwhile."),
         ("policy", _policy, "Correct the file in policies/, and run: freehold policy check"),
@@ -48,10 +54,15 @@ def checks(subject: Subject) -> Iterator[Check]:
 
 
 def _disk(subject: Subject) -> str:
-    free = shutil.disk_usage(subject.home).free
-    if free < _LOW_DISK:
-        raise FreeholdError(f"The home's disk has only {free >> 20} MiB left.")
-    return f"{free / (1 << 30):.1f} GiB free"
+    disk = Disk.of(subject.home)
+    # On a full disk, `freehold doctor` itself has borrowed the reserve.
+    disk = replace(disk, free_bytes=max(0, disk.free_bytes - Reserve(subject.home).owed))
+    if not disk.is_low:
+        return disk.describe()
+    warning = f"The home's disk is almost full, with {disk.describe()}."
+    if disk.spare <= 0 or disk.free < _LEAST_FREE:
+        raise FreeholdError(warning)
+    raise Note(f"{warning} {_DISK_REMEDY}")
 
 
 def _database(subject: Subject) -> str:

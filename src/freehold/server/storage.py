@@ -1,0 +1,186 @@
+"""How much of the disk people use, their quotas, and what must work when the disk is full."""
+
+import asyncio
+import heapq
+from typing import Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from freehold.accounts import people
+from freehold.accounts.people import Account
+from freehold.app import App
+from freehold.runs.tables import chats, projects
+from freehold.server.requests import Change, Id, Input, TheApp, Who, new_router
+from freehold.store.disk import Disk
+from freehold.store.reserve import Reserve
+from freehold.workspace.quotas import Mebibytes
+
+router = new_router("/api/storage", "chats")
+admin = new_router("/api/admin/storage", "admin")
+
+_LISTED = 10
+#: Besides every DELETE, the requests whose paths end in these may use the reserve.
+_ESSENTIAL = ("/cancel", "/erase", "/sign-in", "/sign-out", "/links/check", "/links/redeem")
+
+
+class LargeWorkspace(BaseModel):
+    kind: Literal["chat", "project"]
+    id: str
+    title: str
+    bytes: int
+
+
+class Storage(BaseModel):
+    """One person's use and quota, in bytes."""
+
+    used: int
+    quota: int
+    workspaces: int
+    library: int
+
+
+class OwnStorage(Storage):
+    #: What a new workspace may hold.
+    workspace_quota: int
+    largest: list[LargeWorkspace]
+
+
+class PersonStorage(Storage):
+    id: str
+    name: str
+    #: Their own quota, in place of the usual one.
+    quota_mib: int | None
+
+
+class AllStorage(BaseModel):
+    total: int
+    free: int
+    reserve: int
+    #: The usual quotas, where an admin has set them.
+    workspace_mib: int | None
+    person_mib: int | None
+    people: list[PersonStorage]
+
+
+class UsualQuotas(Change):
+    workspace_mib: Mebibytes | None = None
+    person_mib: Mebibytes | None = None
+
+
+class OwnQuota(Input):
+    quota_mib: Mebibytes | None
+
+
+@router.get("")
+async def get_own_storage(person: Who, app: TheApp) -> OwnStorage:
+    space, account = app.space, person.account
+    storage = await asyncio.to_thread(_storage_of, app, account)
+    sizes = space.known_use(account.name).workspaces
+    return OwnStorage(
+        **dict(storage),
+        workspace_quota=space.quotas.read().of_workspace(0, space.disk().spare).most,
+        largest=await app.database.read(_largest, account.id, sizes),
+    )
+
+
+@admin.get("")
+async def get_all_storage(person: Who, app: TheApp) -> AllStorage:
+    quotas, disk = app.space.quotas.read(), Disk.of(app.home)
+    return AllStorage(
+        total=disk.total,
+        free=disk.free_bytes,
+        reserve=app.space.reserve.held,
+        workspace_mib=quotas.workspace_mib,
+        person_mib=quotas.person_mib,
+        people=[
+            PersonStorage(
+                **dict(await asyncio.to_thread(_storage_of, app, account)),
+                id=account.id,
+                name=account.name,
+                quota_mib=quotas.people.get(account.id),
+            )
+            for account in await app.database.read(people.everyone)
+        ],
+    )
+
+
+@admin.patch("", status_code=204)
+async def set_usual_quotas(given: UsualQuotas, person: Who, app: TheApp) -> None:
+    """Null restores the default. Nothing is deleted if someone already holds more."""
+    async with app.space.reserve.borrowed():
+        await asyncio.to_thread(app.space.quotas.change, **given.changes)
+
+
+@admin.patch("/{id}", status_code=204)
+async def set_own_quota(id: Id, given: OwnQuota, person: Who, app: TheApp) -> None:
+    """Give one account a quota of its own. Null gives it the usual one."""
+    account = await app.database.read(people.get, id)
+    async with app.space.reserve.borrowed():
+        await asyncio.to_thread(app.space.quotas.change_person, account.id, given.quota_mib)
+
+
+def warning_for(app: App, account: Account) -> str | None:
+    """A notice about space. Admins hear of a low disk first, as they can do the most about it."""
+    disk = Disk.of(app.home)
+    if account.admin and disk.is_low:
+        return (
+            f"Freehold's disk is almost full, with {disk.describe()}. Free some space on it. The "
+            "page Admin > Storage shows how much each person holds."
+        )
+    if disk.spare <= 0:
+        return (
+            "Freehold's disk is almost full, so no new files can be saved. Delete files or chats "
+            "that you no longer need, or ask an admin to free some space."
+        )
+    use = app.space.known_use(account.name)
+    if use.total and app.space.person_limit(use, disk.spare).is_near:
+        # Something may have been deleted since. This is asked again every few seconds.
+        limit = app.space.person_limit(app.space.use(account.name, patience=0.1), disk.spare)
+        return limit.advice if limit.is_near else None
+    return None
+
+
+class LendReserve:
+    """Middleware that lets people stop work, delete things and sign in when the disk is full."""
+
+    def __init__(self, app: ASGIApp, reserve: Reserve) -> None:
+        self._app, self._reserve = app, reserve
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        method, path = scope.get("method"), scope.get("path", "")
+        is_essential = method == "POST" and path.endswith(_ESSENTIAL)
+        if is_essential or method == "DELETE" or path == "/api/oidc/callback":
+            async with self._reserve.borrowed():
+                await self._app(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+def _storage_of(app: App, account: Account) -> Storage:
+    use = app.space.use(account.name, patience=None)
+    limit, library = app.space.person_limit(use, app.space.disk().spare), use.holdings.library
+    return Storage(
+        used=limit.used, quota=limit.most, workspaces=limit.used - library, library=library
+    )
+
+
+def _largest(tx: sa.Connection, owner_id: str, sizes: dict[str, int]) -> list[LargeWorkspace]:
+    ids = [id for id in heapq.nlargest(_LISTED, sizes, key=sizes.__getitem__) if sizes[id]]
+    titled = sa.union_all(
+        *(
+            sa.select(sa.literal(kind), table.c.id, title).where(
+                table.c.owner_id == owner_id, table.c.id.in_(ids)
+            )
+            for kind, table, title in (
+                ("chat", chats, chats.c.title),
+                ("project", projects, projects.c.name),
+            )
+        )
+    )
+    found = [
+        LargeWorkspace(kind=kind, id=id, title=title, bytes=sizes[id])
+        for kind, id, title in tx.execute(titled)
+    ]
+    return sorted(found, key=lambda workspace: -workspace.bytes)

@@ -1,0 +1,112 @@
+"""How much a workspace and a person may hold, and what to say to someone who reaches that."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
+
+from freehold.home import write_atomically
+from freehold.store.disk import amount
+
+WORKSPACE_BYTES, PERSON_BYTES = 20 << 30, 100 << 30
+
+Mebibytes = Annotated[int, Field(ge=1, le=1 << 40)]
+
+_ASK_AN_ADMIN = "An admin can raise the quota on the page Admin > Storage."
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One bound on writing, and how much of it is used."""
+
+    kind: Literal["workspace", "person", "disk"]
+    used: int
+    most: int
+
+    @property
+    def room(self) -> int:
+        return self.most - self.used
+
+    @property
+    def margin(self) -> int:
+        """With less room than this, the limit counts as reached."""
+        return max(0, min(self.most // 100, 1 << 20))
+
+    @property
+    def is_reached(self) -> bool:
+        return self.room <= self.margin
+
+    @property
+    def is_near(self) -> bool:
+        return self.room <= self.most // 10
+
+    @property
+    def advice(self) -> str:
+        """What stands in the way and what to do about it, for a model or a person."""
+        share = f"{amount(self.used)} of its quota of {amount(self.most)}"
+        if self.kind == "workspace":
+            return f"This workspace holds {share}. Delete files from it. {_ASK_AN_ADMIN}"
+        if self.kind == "person":
+            return (
+                f"This account holds {share}. Delete files, from workspaces or the library. The "
+                f"page Your account shows what is largest. {_ASK_AN_ADMIN}"
+            )
+        return "Freehold's disk is almost full. Delete files, or ask an admin to free some space."
+
+
+class Quotas(BaseModel):
+    """What an admin has set. Where nothing is set, the default applies.
+
+    A default is lowered to a share of the space that is left, so that on a small disk one
+    workspace leaves room for the next, and one person for the others.
+    """
+
+    workspace_mib: Mebibytes | None = None
+    person_mib: Mebibytes | None = None
+    #: By account id, in place of `person_mib`.
+    people: dict[str, Mebibytes] = {}
+
+    def of_workspace(self, used: int, spare: int) -> Limit:
+        if self.workspace_mib:
+            return Limit("workspace", used, self.workspace_mib << 20)
+        return Limit("workspace", used, min(WORKSPACE_BYTES, max(0, spare + used) // 2))
+
+    def of_person(self, account_id: str, used: int, in_buckets: int, spare: int | None) -> Limit:
+        """`in_buckets` is the part of `used` that is on S3. `spare` is None for a write to S3."""
+        if mebibytes := self.people.get(account_id) or self.person_mib:
+            return Limit("person", used, mebibytes << 20)
+        if spare is None:
+            return Limit("person", used, PERSON_BYTES)
+        share = max(0, spare + used - in_buckets) * 3 // 4
+        return Limit("person", used, min(PERSON_BYTES, in_buckets + share))
+
+
+class QuotaFile:
+    """The quotas are a file in the home, so a change reaches every process at once."""
+
+    def __init__(self, home: Path) -> None:
+        self._path, self._lock = home / "switches" / "quotas", home / "quotas.lock"
+
+    def read(self) -> Quotas:
+        try:
+            return Quotas.model_validate_json(self._path.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return Quotas()
+
+    def change(self, **changes: int | None) -> None:
+        with FileLock(self._lock):
+            self._write(self.read().model_copy(update=changes))
+
+    def change_person(self, account_id: str, mebibytes: int | None) -> None:
+        with FileLock(self._lock):
+            quotas = self.read()
+            quotas.people.pop(account_id, None)
+            if mebibytes:
+                quotas.people[account_id] = mebibytes
+            self._write(quotas)
+
+    def _write(self, quotas: Quotas) -> None:
+        self._path.parent.mkdir(exist_ok=True)
+        write_atomically(self._path, quotas.model_dump_json().encode())

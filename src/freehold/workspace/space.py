@@ -1,0 +1,274 @@
+"""Keep count of how much each workspace and each person holds.
+
+Counting a large tree is slow, so counts are kept in memory. A workspace cannot have grown by more
+than the disk's free space has shrunk, and asking the disk costs almost nothing. So a large
+workspace is counted again only if it may have come near a limit, or if its count is old.
+
+An account is known by its name, and a workspace by its folder's name. Methods that are not
+coroutines may block, unless they say otherwise.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from freehold.cluster.bus import Bus
+from freehold.errors import DiskFull, TooLarge, Unavailable
+from freehold.store.disk import Disk, amount
+from freehold.store.reserve import Reserve
+from freehold.workspace.quotas import Limit, QuotaFile
+from freehold.workspace.sizes import ENTRY_BYTES, Size, measure
+
+#: The ending of the folder beside a task's workspace. The two count as one.
+EVIDENCE = ".+evidence"
+
+#: A workspace with no more entries than this takes a few milliseconds to count.
+_FEW_ENTRIES = 1000
+#: A count is old after this long for each entry, which is some 200 times what it took.
+_FRESH_SECONDS_PER_ENTRY = 0.001
+_HOLDINGS_SECONDS = 60
+_SURVEY_PATIENCE_SECONDS = 0.5
+_RESERVE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """What the database says that an account has."""
+
+    account_id: str = ""
+    #: The ids after which its workspaces are named.
+    ids: frozenset[str] = frozenset()
+    library: int = 0
+    #: The parts of `library` that are on S3, and that are still to be written to the disk.
+    in_buckets: int = 0
+    arriving: int = 0
+
+
+@dataclass(frozen=True)
+class Count:
+    size: Size
+    made_at: float
+    #: `Space.consumed` when the count began.
+    consumed: int
+
+    @property
+    def age(self) -> float:
+        return time.monotonic() - self.made_at
+
+    @property
+    def is_old(self) -> bool:
+        return self.age > self.size.entries * _FRESH_SECONDS_PER_ENTRY
+
+
+@dataclass
+class Use:
+    """What one account holds, as last counted."""
+
+    holdings: Holdings = Holdings()
+    read_at: float | None = None
+    counts: dict[str, Count] = field(default_factory=dict)
+    survey: threading.Thread | None = None
+
+    @property
+    def workspaces(self) -> dict[str, int]:
+        return {name: count.size.bytes for name, count in self.counts.copy().items()}
+
+    @property
+    def total(self) -> int:
+        return self.holdings.library + sum(self.workspaces.values())
+
+
+class Space:
+    def __init__(self, home: Path, holdings_of: Callable[[str], Holdings], bus: Bus) -> None:
+        self.reserve, self.quotas = Reserve(home), QuotaFile(home)
+        self.folder = home / "workspaces"
+        #: The process of each running sandbox, and its workspace.
+        self.sandboxes: dict[int, str] = {}
+        #: The sum of every fall in the disk's free space that `disk` has seen.
+        self.consumed = 0
+        self._home, self._holdings_of, self._bus = home, holdings_of, bus
+        self._uses: dict[str, Use] = {}
+        self._latest = Disk.of(self.folder)
+        self._looking = threading.Lock()
+        bus.on("counted", self._note_count_of_peer)
+
+    async def keep_reserve(self) -> None:
+        while True:
+            await asyncio.to_thread(self.reserve.take)
+            await asyncio.sleep(_RESERVE_SECONDS)
+
+    async def outwait_commands(self) -> bool:
+        """Return whether a full disk has room again. A command that filled it is stopped soon."""
+        for _ in range(100):
+            if (has_room := Disk.of(self._home).spare > 0) or not self.sandboxes:
+                break
+            await asyncio.sleep(0.01)
+        return has_room
+
+    def disk(self) -> Disk:
+        """The disk of the workspaces. This does not block."""
+        with self._looking:
+            before, now = self._latest, Disk.of(self.folder)
+            self.consumed += max(0, before.free_bytes - now.free_bytes)
+            self.consumed += max(0, before.free_inodes - now.free_inodes) * ENTRY_BYTES
+            self._latest = now
+        return now
+
+    def known_use(self, account: str) -> Use:
+        """What is in memory, however old. This does not block."""
+        return self._uses.setdefault(account, Use())
+
+    def use(self, account: str, patience: float | None = _SURVEY_PATIENCE_SECONDS) -> Use:
+        """Bring the account's use up to date. Counts that outlast `patience` arrive later."""
+        use = self.read_holdings(account)
+        if use.survey and patience is None:
+            use.survey.join()  # It began too early to show the latest changes.
+        if not (use.survey and use.survey.is_alive()):
+            survey = threading.Thread(target=self._survey, args=[account], daemon=True)
+            survey.start()
+            use.survey = survey
+        use.survey.join(patience)
+        return use
+
+    def recent_use(self, account: str) -> Use:
+        """This waits for the counts only the first time."""
+        if (read_at := (use := self.known_use(account)).read_at) is None:
+            return self.use(account)
+        if time.monotonic() - read_at > _HOLDINGS_SECONDS:
+            return self.use(account, patience=0)
+        return use
+
+    def read_holdings(self, account: str) -> Use:
+        use = self.known_use(account)
+        # While the database is down, the figures that were last read still apply.
+        with suppress(Unavailable):
+            use.holdings, use.read_at = self._holdings_of(account), time.monotonic()
+        return use
+
+    def count(self, account: str, name: str) -> Count:
+        self.disk()
+        consumed, counts = self.consumed, self.known_use(account).counts
+        running = [pid for pid, place in self.sandboxes.copy().items() if place == name]
+        size = measure([self.folder / name, self.folder / f"{name}{EVIDENCE}"], running)
+        if name not in counts or counts[name].size != size:
+            self._bus.tell("counted", account, name, size.bytes, size.entries)
+        counts[name] = count = Count(size, time.monotonic(), consumed)
+        return count
+
+    def person_limit(self, use: Use, spare: int | None) -> Limit:
+        """This does not block."""
+        holdings = use.holdings
+        return self.quotas.read().of_person(
+            holdings.account_id, use.total, holdings.in_buckets, spare
+        )
+
+    def require_library_room(self, account: str, on_disk: bool) -> None:
+        """Call this once the new file has its row, so that uploads count against each other."""
+
+        def is_over(use: Use) -> Limit | None:
+            spare = Disk.of(self._home / "library").spare - use.holdings.arriving
+            if on_disk and spare < 0:
+                return Limit("disk", 0, spare)
+            limit = self.person_limit(use, spare if on_disk else None)
+            return limit if limit.room < 0 else None
+
+        self.recent_use(account)
+        if is_over(self.read_holdings(account)) and (limit := is_over(self.use(account))):
+            if limit.kind == "disk":
+                raise DiskFull(f"There is no room for this file. {limit.advice}")
+            without = replace(limit, used=limit.used - self.known_use(account).holdings.arriving)
+            raise TooLarge(f"There is no room for this file. {without.advice}")
+
+    def _survey(self, account: str) -> None:
+        use = self.known_use(account)
+        folders = (path.name.removesuffix(EVIDENCE) for path in self.folder.glob("*"))
+        theirs = {name for name in folders if name.partition(".")[0] in use.holdings.ids}
+        for name in use.counts.copy().keys() - theirs:
+            if not (self.folder / name).exists():
+                use.counts.pop(name, None)
+        for name in theirs:
+            if (count := use.counts.get(name)) is None or count.is_old:
+                self.count(account, name)
+
+    def _note_count_of_peer(self, account: str, name: str, size: int, entries: int) -> None:
+        count = Count(Size(size, entries), time.monotonic(), self.consumed)
+        self.known_use(account).counts[name] = count
+
+
+@dataclass(frozen=True)
+class Meter:
+    """The space of one workspace."""
+
+    space: Space
+    account: str
+    name: str
+
+    @property
+    def latest(self) -> Count:
+        """This does not block."""
+        counts = self.space.known_use(self.account).counts
+        return counts.get(self.name) or Count(Size(), made_at=0, consumed=0)
+
+    @property
+    def unseen(self) -> int:
+        """The most that the workspace can have grown since it was counted. This does not block."""
+        return self.space.consumed - self.latest.consumed
+
+    def limit(self, uncounted: int = 0) -> Limit:
+        """The limit that leaves the least room, by the latest counts. This does not block."""
+        space, spare = self.space, self.space.disk().spare
+        if spare <= 0:
+            return Limit("disk", 0, spare)
+        limits = (
+            space.quotas.read().of_workspace(self.latest.size.bytes + uncounted, spare),
+            space.person_limit(space.known_use(self.account), spare),
+            Limit("disk", 0, spare),
+        )
+        return min(limits, key=lambda limit: limit.room)
+
+    def count(self) -> Count:
+        return self.space.count(self.account, self.name)
+
+    def add(self, size: int) -> None:
+        """Note bytes that Freehold itself has written. This does not block."""
+        counts = self.space.known_use(self.account).counts
+        if count := counts.get(self.name):
+            grown = replace(count.size, bytes=max(0, count.size.bytes + size))
+            counts[self.name] = replace(count, size=grown)
+
+    def count_if_in_doubt(self) -> None:
+        room, size = self.limit().room, self.latest.size
+        if size.entries <= _FEW_ENTRIES or self.unseen > room // 10:
+            self.count()
+
+    def current_limit(self, wanted: int = 0) -> Limit:
+        """`limit`, with counts that are good enough to allow or refuse `wanted` more bytes."""
+        self.space.recent_use(self.account)
+        self.count_if_in_doubt()
+        limit = self.limit()
+        if limit.kind == "person" and (limit.is_near or limit.room < wanted):
+            self.space.use(self.account)  # They may have deleted something elsewhere.
+            return self.limit()
+        return limit
+
+    def require_room(self, size: int) -> None:
+        if (limit := self.current_limit(size)).room < size:
+            raise TooLarge(f"There is no room for {amount(size)} more. {limit.advice}")
+
+    def require_room_for_checkout(self) -> None:
+        """A repository's size is not known beforehand, so this is called once it is copied."""
+        if (limit := self.current_limit()).is_reached:
+            raise TooLarge(f"There is no room for a copy of the repository. {limit.advice}")
+
+    @contextmanager
+    def running(self, pid: int) -> Iterator[None]:
+        """While the block runs, files that this sandbox holds open are counted."""
+        self.space.sandboxes[pid] = self.name
+        try:
+            yield
+        finally:
+            self.space.sandboxes.pop(pid, None)

@@ -1,0 +1,128 @@
+"""Stop a running program once it has used up the room of its workspace."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Self
+
+from freehold.workspace.quotas import Limit
+from freehold.workspace.space import Meter
+
+#: The disk is looked at often enough to notice a writer of this many bytes a second in time.
+_FASTEST = 4 << 30
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.25
+#: Between two counts there is a rest of several times what a count takes.
+_REST_SECONDS_PER_ENTRY = 0.00002
+#: Deletions elsewhere on the disk can hide growth, so a count is also made now and then.
+_RECOUNT_SECONDS = 2
+#: How long a count may take while the disk's last space is going.
+_PATIENCE_SECONDS = 0.1
+#: How much a workspace that has no room may grow. Freehold's own programs get more than a
+#: command, so that the browser and tool servers still work for someone who is over a quota.
+COMMAND_SLACK, PROGRAM_SLACK = 32 << 10, 16 << 20
+
+#: The event loop keeps only weak references to its tasks.
+_watching: set[asyncio.Task[None]] = set()
+
+
+class Watch:
+    """A program is stopped only if its own workspace has grown, so deleting always works."""
+
+    def __init__(self, meter: Meter, limit: Limit, slack: int) -> None:
+        #: The tightest limit when the program began, and when it was last looked at.
+        self.first_limit = self.limit = limit
+        self.has_stopped_it = False
+        self._meter = meter
+        self._slack = min(slack, max(COMMAND_SLACK, meter.space.disk().total // 256))
+        self._least = meter.latest.size.bytes
+        #: What it may have written into folders that could not be counted.
+        self._uncounted = 0
+        self._task: asyncio.Task[None] | None = None
+
+    @classmethod
+    async def prepare(cls, meter: Meter, slack: int) -> Self:
+        return cls(meter, await asyncio.to_thread(meter.current_limit), slack)
+
+    def follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:
+        self._task = asyncio.create_task(self._follow(process, stop))
+        _watching.add(self._task)
+        self._task.add_done_callback(_watching.discard)
+
+    async def finished(self) -> None:
+        if self._task:
+            await asyncio.wait([self._task])
+
+    @property
+    def _growth(self) -> int:
+        return self._meter.latest.size.bytes + self._uncounted - self._least
+
+    async def _follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:
+        meter, ending = self._meter, asyncio.ensure_future(process.wait())
+        with meter.running(process.pid):
+            try:
+                while not self.has_stopped_it:
+                    await asyncio.wait([ending], timeout=self._pause())
+                    if process.returncode is not None:
+                        break
+                    if await self._is_over() and process.returncode is None:
+                        self.has_stopped_it = True
+                        stop()
+                await asyncio.wait([ending], timeout=1)
+            finally:
+                ending.cancel()
+            await self._settle()
+
+    def _pause(self) -> float:
+        room = self.limit.room - self._meter.unseen
+        # A workspace that is already full has nothing to lose but the disk's spare room.
+        if self.limit.is_reached:
+            room = self._meter.space.disk().spare // 4
+        return min(max(room / _FASTEST, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+    async def _is_over(self) -> bool:
+        meter = self._meter
+        self.limit = meter.limit(self._uncounted)
+        latest, unseen = meter.latest, meter.unseen
+        allowed = max(self.limit.room - self.limit.margin, self._slack - self._growth)
+        is_due = unseen and latest.is_old and latest.age > _RECOUNT_SECONDS
+        if unseen <= allowed and not is_due:
+            return False
+        is_rested = latest.age >= latest.size.entries * _REST_SECONDS_PER_ENTRY
+        if not is_rested and self.limit.kind != "disk":
+            return False
+        if not await self._count_in_time():
+            self.limit = meter.limit()
+            return True
+        self._least = min(self._least, meter.latest.size.bytes)
+        self._uncounted = 0 if meter.latest.size.complete else self._uncounted + unseen
+        self.limit = meter.limit(self._uncounted)
+        if not (self.limit.is_reached and self._growth > self._slack):
+            return False
+        if self.limit.kind == "person":
+            await asyncio.to_thread(meter.space.use, meter.account, _PATIENCE_SECONDS)
+            self.limit = meter.limit(self._uncounted)
+        return self.limit.is_reached
+
+    async def _count_in_time(self) -> bool:
+        """Return False if the disk's last space is going, and the count is too slow to wait for."""
+        space, began = self._meter.space, time.monotonic()
+        consumed = space.consumed
+        counting = asyncio.ensure_future(asyncio.to_thread(self._meter.count))
+        while not (await asyncio.wait([counting], timeout=_SHORTEST_PAUSE))[0]:
+            is_going = space.disk().spare < 0 and space.consumed - consumed > self._slack
+            if is_going and time.monotonic() - began > _PATIENCE_SECONDS:
+                return False
+        return True
+
+    async def _settle(self) -> None:
+        """Count what it has left, and if it has filled the disk, make room for everyone's chats."""
+        meter = self._meter
+        await asyncio.to_thread(meter.count_if_in_doubt)
+        limit = meter.limit()
+        if not self.has_stopped_it:
+            self.limit = limit
+        if limit.kind == "disk" and (self.has_stopped_it or self._growth > self._slack):
+            if len(meter.space.sandboxes) > 1:
+                # Another program that is still writing must be stopped first.
+                await asyncio.sleep(2 * _PATIENCE_SECONDS)
+            await asyncio.to_thread(meter.space.reserve.give_up_most)
