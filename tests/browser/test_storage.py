@@ -22,17 +22,10 @@ def test_an_admin_sets_a_quota_and_a_person_finds_and_deletes_what_is_large(
     expect(page.get_by_text("Saved.")).to_be_visible()
     assert member.read("/api/storage")["workspace_quota"] == 30 << 30
     assert serious_faults(page) == []
-    page.screenshot(path="/tmp/space-admin.png")  # SHOT
 
     page = device(member, "/account")
     expect(page.get_by_text("This account holds 3 MiB of its quota of 3 MiB")).to_be_visible()
-    page.get_by_role("region", name="Storage").get_by_role(
-        "link"
-    ).scroll_into_view_if_needed()  # SHOT
-    page.screenshot(path="/tmp/space-account.png")  # SHOT
     page.get_by_role("region", name="Storage").get_by_role("link").click()
-    expect(page.get_by_text("video.bin")).to_be_visible()  # SHOT
-    page.screenshot(path="/tmp/space-workspace.png")  # SHOT
     press(page, "Delete old")
     press(page.get_by_role("dialog"), "Delete")
     expect(page.get_by_role("button", name="old/")).to_have_count(0)

@@ -1,11 +1,17 @@
 """Quotas that an admin has set: 4 MiB for a workspace, and 10 MiB for a person."""
 
+import asyncio
 import os
 
 import pytest
 from websockets.sync.client import connect
 
+from freehold.cluster.bus import Bus
+from freehold.settings import SandboxSettings
+from freehold.workspace.files import Workspaces
+from freehold.workspace.sandbox import Launch, Sandbox
 from freehold.workspace.sizes import ENTRY_BYTES, measure
+from freehold.workspace.space import Holdings, Space
 from tests.support.installation import Installation, error_of, on_one_database, table
 from tests.support.model import shell, use
 from tests.support.tasks import git, new_repository
@@ -131,6 +137,19 @@ def test_a_checkout_that_does_not_fit_is_refused_and_leaves_nothing(house):
     refused = user.post("/api/tasks", json={"objective": "Look.", "repository": "large"})
     assert "no room for a copy of the repository" in error_of(refused, 413)
     assert user.read("/api/storage")["used"] == 0
+
+
+def test_a_program_such_as_the_browser_is_stopped_with_the_reason_as_its_last_words(tmp_path):
+    async def last_words():
+        space = Space(tmp_path, lambda name: Holdings(), Bus("node"))
+        space.quotas.change(workspace_mib=1)
+        await (sandbox := Sandbox(tmp_path, SandboxSettings())).probe()
+        folder = Workspaces(tmp_path, None, space).of("profile", "someone")
+        launch = Launch.shell("head -c 20M /dev/zero > download; sleep 100", converses=True)
+        _, errors = await (await sandbox.start(folder, launch)).communicate()
+        return errors.decode().splitlines()[-1]
+
+    assert asyncio.run(last_words()).startswith("It ran out of space. This workspace holds")
 
 
 def test_a_count_goes_to_any_depth_and_counts_a_hard_link_once(tmp_path):

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.support.installation import error_of, eventually
+from tests.support.installation import error_of, eventually, on_one_database
 from tests.support.model import Reply, call, calls, shell
 from tests.support.small_disk import PASSWORD, SmallDisk
 
@@ -13,7 +13,6 @@ pytestmark = pytest.mark.xdist_group("small-disk")
 
 MIB = 1 << 20
 FILLERS = {
-    "one file": "yes > f",
     "one call": "fallocate -l 1G f",
     "several writers": "for n in 1 2 3 4; do cat /dev/zero > f$n & done; wait; sleep 100",
     "small files": "n=0; while :; do echo x > f$((n++)); done",
@@ -27,7 +26,7 @@ FILLERS = {
 @pytest.fixture(scope="module")
 def disk(keep, tmp_path_factory, model, new_database):
     folder = tmp_path_factory.mktemp("small")
-    disk = keep(SmallDisk(folder, model, mebibytes=64, inodes=4000, database=new_database()))
+    disk = keep(SmallDisk(folder, model, mebibytes=64, inodes=30_000, database=new_database()))
     disk.admin = disk.start()
     disk.filler, disk.other = (disk.invite(disk.admin, name) for name in ("filler", "other"))
     return disk
@@ -37,8 +36,28 @@ def reserved(disk):
     return (disk.home / "cache/reserve/space").stat().st_blocks * 512
 
 
+def test_a_command_that_would_fill_the_disk_is_stopped_and_all_else_works(disk, model):
+    fill_and_go_on(disk, model, "yes > f")
+
+
+@on_one_database
 @pytest.mark.parametrize("command", FILLERS.values(), ids=FILLERS)
-def test_a_command_that_would_fill_the_disk_is_stopped_and_all_else_works(disk, model, command):
+def test_every_other_way_of_filling_it_is_stopped_too(disk, model, command):
+    fill_and_go_on(disk, model, command)
+
+
+@on_one_database
+def test_chats_go_on_after_a_quota_too_large_has_let_a_command_take_the_last_byte(disk, model):
+    def set_quotas(mib):
+        quotas = {"workspace_mib": mib, "person_mib": mib}
+        assert disk.admin.patch("/api/admin/storage", json=quotas).is_success
+
+    set_quotas(1000)
+    fill_and_go_on(disk, model, "yes > a & yes > b & wait; sleep 100")
+    set_quotas(None)
+
+
+def fill_and_go_on(disk, model, command):
     eventually(lambda: reserved(disk) == 8 * MIB)
     script = model.script(shell(command), shell("ls > /dev/null && echo listed"), "Done.")
     run = disk.filler.ask(script)
@@ -57,6 +76,7 @@ def test_a_command_that_would_fill_the_disk_is_stopped_and_all_else_works(disk, 
     assert cleaning.results[-1] == "again\n[exit code 0]"
 
 
+@on_one_database
 def test_status_and_the_doctor_warn_before_the_disk_is_full(disk):
     assert disk.admin.read("/api/status")["notices"] == []
     with disk.filled(leaving=10 * MIB):
@@ -72,6 +92,7 @@ def test_status_and_the_doctor_warn_before_the_disk_is_full(disk):
         assert "To mend: Free some space" in said
 
 
+@on_one_database
 def test_stop_delete_sign_in_restart_and_erase_work_with_no_byte_free(disk, model):
     user, hold = disk.invite(disk.admin, "leaver"), threading.Event()
     writing = calls(call("write_file", path="a", content="a"))
@@ -83,16 +104,14 @@ def test_stop_delete_sign_in_restart_and_erase_work_with_no_byte_free(disk, mode
     eventually(lambda: reserved(disk) == 8 * MIB)
 
     def at_zero(step):
-        """The reserve is taken back after a request is answered, so that is awaited first."""
-        eventually(lambda: disk.free == 0 or reserved(disk) == 8 * MIB)
         disk.fill()
         assert disk.free == 0
         response = step()
         assert response.is_success, response.text
 
     with disk.filled():
-        while os.statvfs(disk.home).f_favail:
-            (disk.home / f"empty-{os.statvfs(disk.home).f_favail}").touch()
+        for number in range(os.statvfs(disk.home).f_favail):
+            os.mknod(f"{disk.home}/empty-{number}")
         at_zero(lambda: user.post(f"/api/runs/{running}/cancel"))
         assert user.run(running)["state"] == "cancelled"
         at_zero(lambda: user.delete(f"/api/chats/{chat}/workspace", params={"path": "a"}))

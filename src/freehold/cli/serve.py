@@ -59,8 +59,9 @@ async def _serve(
         ):
             gc.freeze()
             gc.enable()
-            _greet(installation, app, address_of(listener))
+            link = _admin_link(app)
             on_ready()
+            _greet(installation, app, address_of(listener), link)
             checking = asyncio.create_task(app.check_agents())
             await signals.acquire()
             checking.cancel()
@@ -78,12 +79,17 @@ async def _drained(app: App) -> None:
         await asyncio.sleep(0.05)
 
 
-def _greet(installation: Installation, app: App, address: str) -> None:
+def _admin_link(app: App) -> str | None:
+    if app.node.role == "worker":
+        return None
+    with app.database.writing() as tx:
+        return None if people.has_admin(tx) else passwords.new_link(tx, None)
+
+
+def _greet(installation: Installation, app: App, address: str, link: str | None) -> None:
     if app.node.role == "worker":
         return tell(f"The worker is ready at {address} (home: {installation.home})")
     tell(f"Freehold is ready at {address} (home: {installation.home})")
-    with app.database.writing() as tx:
-        link = None if people.has_admin(tx) else passwords.new_link(tx, None)
     if link:
         tell("Create the admin account with this one-time link:")
         tell(installation.public_address + link)

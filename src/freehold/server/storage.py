@@ -2,11 +2,12 @@
 
 import asyncio
 import heapq
+from contextlib import AsyncExitStack
 from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from freehold.accounts import people
 from freehold.accounts.people import Account
@@ -80,7 +81,7 @@ async def get_own_storage(person: Who, app: TheApp) -> OwnStorage:
     sizes = space.known_use(account.name).workspaces
     return OwnStorage(
         **dict(storage),
-        workspace_quota=space.quotas.read().of_workspace(0, space.disk().spare).most,
+        workspace_quota=space.quotas.read().of_workspace(0, 0, space.disk().spare).most,
         largest=await app.database.read(_largest, account.id, sizes),
     )
 
@@ -151,11 +152,17 @@ class LendReserve:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope.get("method"), scope.get("path", "")
         is_essential = method == "POST" and path.endswith(_ESSENTIAL)
-        if is_essential or method == "DELETE" or path == "/api/oidc/callback":
-            async with self._reserve.borrowed():
-                await self._app(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
+        if not (is_essential or method == "DELETE" or path == "/api/oidc/callback"):
+            return await self._app(scope, receive, send)
+        async with AsyncExitStack() as loan:
+            await loan.enter_async_context(self._reserve.borrowed())
+
+            async def give_back_and_send(message: Message) -> None:
+                # Whatever the caller does next must not find the reserve's space free.
+                await loan.aclose()
+                await send(message)
+
+            return await self._app(scope, receive, give_back_and_send)
 
 
 def _storage_of(app: App, account: Account) -> Storage:

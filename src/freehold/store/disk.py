@@ -41,6 +41,10 @@ class Disk:
         return self.free - min(self.total // 32, _MOST_KEPT_FREE)
 
     @property
+    def bytes_per_inode(self) -> int:
+        return self.total // self.inodes if self.inodes else 0
+
+    @property
     def is_low(self) -> bool:
         return self.free < min(self.total // 4, _MOST_WARNED_AT)
 

@@ -12,7 +12,7 @@ from freehold.store.disk import amount
 from freehold.workspace.files import Workspace
 from freehold.workspace.output import Output
 from freehold.workspace.sandbox import Launch, Sandbox, WayOut, kill
-from freehold.workspace.watch import COMMAND_SLACK, Watch
+from freehold.workspace.watch import COMMAND, Watch
 
 MAX_RUNNING = 8
 
@@ -125,7 +125,7 @@ class Commands:
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
         if proxy and workspace.root.name in self._offline:
             raise FreeholdError(f"Not run, because {_OFFLINE}.")
-        watch = await Watch.prepare(workspace.meter, COMMAND_SLACK) if workspace.meter else None
+        watch = await Watch.prepare(workspace.meter, COMMAND) if workspace.meter else None
         if watch:
             # The kernel then stops one large file at once, which no watch could.
             limit = watch.first_limit

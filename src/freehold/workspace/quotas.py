@@ -68,19 +68,24 @@ class Quotas(BaseModel):
     #: By account id, in place of `person_mib`.
     people: dict[str, Mebibytes] = {}
 
-    def of_workspace(self, used: int, spare: int) -> Limit:
+    def of_workspace(self, used: int, taken: int, spare: int) -> Limit:
+        """`taken` is how much of the disk it takes, which for tiny files is their inodes' worth."""
         if self.workspace_mib:
             return Limit("workspace", used, self.workspace_mib << 20)
-        return Limit("workspace", used, min(WORKSPACE_BYTES, max(0, spare + used) // 2))
+        return Limit("workspace", used, min(WORKSPACE_BYTES, _share(1 / 2, used, taken, spare)))
 
-    def of_person(self, account_id: str, used: int, in_buckets: int, spare: int | None) -> Limit:
-        """`in_buckets` is the part of `used` that is on S3. `spare` is None for a write to S3."""
+    def of_person(self, account_id: str, used: int, taken: int, spare: int | None) -> Limit:
+        """`taken` leaves out their files on S3. `spare` is None for a write to S3."""
         if mebibytes := self.people.get(account_id) or self.person_mib:
             return Limit("person", used, mebibytes << 20)
         if spare is None:
             return Limit("person", used, PERSON_BYTES)
-        share = max(0, spare + used - in_buckets) * 3 // 4
-        return Limit("person", used, min(PERSON_BYTES, in_buckets + share))
+        return Limit("person", used, min(PERSON_BYTES, _share(3 / 4, used, taken, spare)))
+
+
+def _share(fraction: float, used: int, taken: int, spare: int) -> int:
+    """What `used` will be once its holder takes this fraction of the space that is left."""
+    return max(0, used + int((spare + taken) * fraction) - taken)
 
 
 class QuotaFile:

@@ -22,7 +22,7 @@ from freehold.errors import FreeholdError
 from freehold.settings import SandboxSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import MOUNT, Workspace
-from freehold.workspace.watch import PROGRAM_SLACK, Watch
+from freehold.workspace.watch import PROGRAM, Watch
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 #: On a sandbox's own loopback, where its way out listens.
@@ -113,7 +113,7 @@ async def watched(
     """Start a process that writes to the workspace, and end it if it runs out of space."""
     if workspace.meter is None:
         return await start()
-    watch = await Watch.prepare(workspace.meter, PROGRAM_SLACK)
+    watch = await Watch.prepare(workspace.meter, PROGRAM)
     process = await start()
     watch.follow(
         process, lambda: kill_with_reason(process, f"It ran out of space. {watch.limit.advice}")

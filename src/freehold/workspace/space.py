@@ -26,8 +26,8 @@ from freehold.workspace.sizes import ENTRY_BYTES, Size, measure
 #: The ending of the folder beside a task's workspace. The two count as one.
 EVIDENCE = ".+evidence"
 
-#: A workspace with no more entries than this takes a few milliseconds to count.
-_FEW_ENTRIES = 1000
+#: A workspace with no more entries than this takes about a millisecond to count.
+_FEW_ENTRIES = 100
 #: A count is old after this long for each entry, which is some 200 times what it took.
 _FRESH_SECONDS_PER_ENTRY = 0.001
 _HOLDINGS_SECONDS = 60
@@ -114,7 +114,8 @@ class Space:
         with self._looking:
             before, now = self._latest, Disk.of(self.folder)
             self.consumed += max(0, before.free_bytes - now.free_bytes)
-            self.consumed += max(0, before.free_inodes - now.free_inodes) * ENTRY_BYTES
+            inodes = max(0, before.free_inodes - now.free_inodes)
+            self.consumed += inodes * max(ENTRY_BYTES, now.bytes_per_inode)
             self._latest = now
         return now
 
@@ -159,12 +160,16 @@ class Space:
         counts[name] = count = Count(size, time.monotonic(), consumed)
         return count
 
+    def workspace_limit(self, size: Size, spare: int) -> Limit:
+        """This does not block."""
+        return self.quotas.read().of_workspace(size.bytes, self._taken_by(size), spare)
+
     def person_limit(self, use: Use, spare: int | None) -> Limit:
         """This does not block."""
         holdings = use.holdings
-        return self.quotas.read().of_person(
-            holdings.account_id, use.total, holdings.in_buckets, spare
-        )
+        taken = sum(self._taken_by(count.size) for count in use.counts.copy().values())
+        taken += holdings.library - holdings.in_buckets
+        return self.quotas.read().of_person(holdings.account_id, use.total, taken, spare)
 
     def require_library_room(self, account: str, on_disk: bool) -> None:
         """Call this once the new file has its row, so that uploads count against each other."""
@@ -182,6 +187,9 @@ class Space:
                 raise DiskFull(f"There is no room for this file. {limit.advice}")
             without = replace(limit, used=limit.used - self.known_use(account).holdings.arriving)
             raise TooLarge(f"There is no room for this file. {without.advice}")
+
+    def _taken_by(self, size: Size) -> int:
+        return max(size.bytes, size.entries * self._latest.bytes_per_inode)
 
     def _survey(self, account: str) -> None:
         use = self.known_use(account)
@@ -223,8 +231,9 @@ class Meter:
         space, spare = self.space, self.space.disk().spare
         if spare <= 0:
             return Limit("disk", 0, spare)
+        size = self.latest.size
         limits = (
-            space.quotas.read().of_workspace(self.latest.size.bytes + uncounted, spare),
+            space.workspace_limit(replace(size, bytes=size.bytes + uncounted), spare),
             space.person_limit(space.known_use(self.account), spare),
             Limit("disk", 0, spare),
         )
@@ -241,8 +250,8 @@ class Meter:
             counts[self.name] = replace(count, size=grown)
 
     def count_if_in_doubt(self) -> None:
-        room, size = self.limit().room, self.latest.size
-        if size.entries <= _FEW_ENTRIES or self.unseen > room // 10:
+        limit, is_small = self.limit(), self.latest.size.entries <= _FEW_ENTRIES
+        if is_small or limit.is_near or self.unseen > limit.room // 10:
             self.count()
 
     def current_limit(self, wanted: int = 0) -> Limit:

@@ -1,8 +1,12 @@
 """Stop a running program once it has used up the room of its workspace."""
 
 import asyncio
+import os
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Self
 
 from freehold.workspace.quotas import Limit
@@ -10,38 +14,50 @@ from freehold.workspace.space import Meter
 
 #: The disk is looked at often enough to notice a writer of this many bytes a second in time.
 _FASTEST = 4 << 30
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.25
+_LONGEST_INTERVAL = 0.25
 #: Between two counts there is a rest of several times what a count takes.
 _REST_SECONDS_PER_ENTRY = 0.00002
 #: Deletions elsewhere on the disk can hide growth, so a count is also made now and then.
 _RECOUNT_SECONDS = 2
 #: How long a count may take while the disk's last space is going.
 _PATIENCE_SECONDS = 0.1
-#: How much a workspace that has no room may grow. Freehold's own programs get more than a
-#: command, so that the browser and tool servers still work for someone who is over a quota.
-COMMAND_SLACK, PROGRAM_SLACK = 32 << 10, 16 << 20
 
 #: The event loop keeps only weak references to its tasks.
 _watching: set[asyncio.Task[None]] = set()
 
 
+@dataclass(frozen=True)
+class Strictness:
+    #: How many bytes a workspace that has no room may still grow.
+    slack: int
+    shortest_interval: float
+
+
+COMMAND = Strictness(32 << 10, 0.005)
+#: The browser and tool servers mostly stand idle, and should work for someone over a quota.
+PROGRAM = Strictness(16 << 20, 0.05)
+
+
 class Watch:
     """A program is stopped only if its own workspace has grown, so deleting always works."""
 
-    def __init__(self, meter: Meter, limit: Limit, slack: int) -> None:
+    def __init__(self, meter: Meter, limit: Limit, strictness: Strictness) -> None:
         #: The tightest limit when the program began, and when it was last looked at.
         self.first_limit = self.limit = limit
         self.has_stopped_it = False
         self._meter = meter
-        self._slack = min(slack, max(COMMAND_SLACK, meter.space.disk().total // 256))
+        self._slack = min(strictness.slack, max(COMMAND.slack, meter.space.disk().total // 256))
+        self._shortest_interval = strictness.shortest_interval
         self._least = meter.latest.size.bytes
         #: What it may have written into folders that could not be counted.
         self._uncounted = 0
+        #: Its workspace accounted for much of the disk's use between the last two counts.
+        self._is_growing = True
         self._task: asyncio.Task[None] | None = None
 
     @classmethod
-    async def prepare(cls, meter: Meter, slack: int) -> Self:
-        return cls(meter, await asyncio.to_thread(meter.current_limit), slack)
+    async def prepare(cls, meter: Meter, strictness: Strictness) -> Self:
+        return cls(meter, await asyncio.to_thread(meter.current_limit), strictness)
 
     def follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:
         self._task = asyncio.create_task(self._follow(process, stop))
@@ -57,48 +73,67 @@ class Watch:
         return self._meter.latest.size.bytes + self._uncounted - self._least
 
     async def _follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:
-        meter, ending = self._meter, asyncio.ensure_future(process.wait())
-        with meter.running(process.pid):
+        ending = asyncio.ensure_future(process.wait())
+        with self._meter.running(process.pid):
             try:
                 while not self.has_stopped_it:
-                    await asyncio.wait([ending], timeout=self._pause())
+                    await asyncio.wait([ending], timeout=self._interval())
                     if process.returncode is not None:
                         break
-                    if await self._is_over() and process.returncode is None:
-                        self.has_stopped_it = True
-                        stop()
+                    if self._may_be_over():
+                        # Counting takes a while, and a fast writer would get far meanwhile.
+                        with _paused(process):
+                            await self._stop_if_over(process, stop)
+                    elif self._is_count_old():
+                        await self._stop_if_over(process, stop)
                 await asyncio.wait([ending], timeout=1)
             finally:
                 ending.cancel()
             await self._settle()
 
-    def _pause(self) -> float:
+    def _interval(self) -> float:
         room = self.limit.room - self._meter.unseen
         # A workspace that is already full has nothing to lose but the disk's spare room.
         if self.limit.is_reached:
             room = self._meter.space.disk().spare // 4
-        return min(max(room / _FASTEST, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        return min(max(room / _FASTEST, self._shortest_interval), _LONGEST_INTERVAL)
+
+    def _may_be_over(self) -> bool:
+        meter = self._meter
+        meter.space.disk()
+        if meter.unseen <= self._slack - self._growth:
+            return False
+        self.limit = meter.limit(self._uncounted)
+        if meter.unseen < self.limit.room - self.limit.margin:
+            return False
+        # When the disk is being used by someone else, a large tree is not counted again at once.
+        is_rested = meter.latest.age >= meter.latest.size.entries * _REST_SECONDS_PER_ENTRY
+        return is_rested or self._is_growing or self.limit.kind == "disk"
+
+    def _is_count_old(self) -> bool:
+        latest = self._meter.latest
+        return self._meter.unseen > 0 and latest.is_old and latest.age > _RECOUNT_SECONDS
+
+    async def _stop_if_over(
+        self, process: asyncio.subprocess.Process, stop: Callable[[], None]
+    ) -> None:
+        if await self._is_over() and process.returncode is None:
+            self.has_stopped_it = True
+            stop()
 
     async def _is_over(self) -> bool:
         meter = self._meter
-        self.limit = meter.limit(self._uncounted)
-        latest, unseen = meter.latest, meter.unseen
-        allowed = max(self.limit.room - self.limit.margin, self._slack - self._growth)
-        is_due = unseen and latest.is_old and latest.age > _RECOUNT_SECONDS
-        if unseen <= allowed and not is_due:
-            return False
-        is_rested = latest.age >= latest.size.entries * _REST_SECONDS_PER_ENTRY
-        if not is_rested and self.limit.kind != "disk":
-            return False
+        unseen, before = meter.unseen, self._growth
         if not await self._count_in_time():
             self.limit = meter.limit()
             return True
         self._least = min(self._least, meter.latest.size.bytes)
         self._uncounted = 0 if meter.latest.size.complete else self._uncounted + unseen
+        self._is_growing = self._growth - before > unseen // 16
         self.limit = meter.limit(self._uncounted)
         if not (self.limit.is_reached and self._growth > self._slack):
             return False
-        if self.limit.kind == "person":
+        if self.limit.kind == "person":  # They may have deleted something elsewhere.
             await asyncio.to_thread(meter.space.use, meter.account, _PATIENCE_SECONDS)
             self.limit = meter.limit(self._uncounted)
         return self.limit.is_reached
@@ -108,7 +143,7 @@ class Watch:
         space, began = self._meter.space, time.monotonic()
         consumed = space.consumed
         counting = asyncio.ensure_future(asyncio.to_thread(self._meter.count))
-        while not (await asyncio.wait([counting], timeout=_SHORTEST_PAUSE))[0]:
+        while not (await asyncio.wait([counting], timeout=self._shortest_interval))[0]:
             is_going = space.disk().spare < 0 and space.consumed - consumed > self._slack
             if is_going and time.monotonic() - began > _PATIENCE_SECONDS:
                 return False
@@ -126,3 +161,19 @@ class Watch:
                 # Another program that is still writing must be stopped first.
                 await asyncio.sleep(2 * _PATIENCE_SECONDS)
             await asyncio.to_thread(meter.space.reserve.give_up_most)
+
+
+@contextmanager
+def _paused(process: asyncio.subprocess.Process) -> Iterator[None]:
+    """Processes that have left its group, such as a terminal's, go on running."""
+
+    def send(number: int) -> None:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, number)
+
+    send(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(signal.SIGCONT)

@@ -51,7 +51,12 @@ function Browser({ base }: { base: string }) {
   const discard = (path: string) =>
     remove(`${base}?path=${encodeURIComponent(path)}`).then(entries.reload);
   const deleteButton = ({ name, path, kind }: Entry) => (
-    <Confirm label="Delete" subject={name} title={`Delete ${name}?`} onConfirm={() => discard(path)}>
+    <Confirm
+      label="Delete"
+      subject={name}
+      title={`Delete ${name}?`}
+      onConfirm={() => discard(path)}
+    >
       {kind === "folder" ? "The folder and all in it are" : "It is"} deleted for good. Copies in the
       library stay.
     </Confirm>
@@ -85,7 +90,9 @@ function Browser({ base }: { base: string }) {
       <Rows list={entries} empty="No files here yet.">
         {(entry) =>
           entry.kind === "file" ? (
-            <FileRow key={entry.path} entry={entry} base={base}>{deleteButton(entry)}</FileRow>
+            <FileRow key={entry.path} entry={entry} base={base}>
+              {deleteButton(entry)}
+            </FileRow>
           ) : entry.kind === "folder" ? (
             <Row
               key={entry.path}
@@ -95,9 +102,13 @@ function Browser({ base }: { base: string }) {
                 </button>
               }
               facts={["Folder"]}
-            >{deleteButton(entry)}</Row>
+            >
+              {deleteButton(entry)}
+            </Row>
           ) : (
-            <Row key={entry.path} title={entry.name} facts={["A link or a special file"]}>{deleteButton(entry)}</Row>
+            <Row key={entry.path} title={entry.name} facts={["A link or a special file"]}>
+              {deleteButton(entry)}
+            </Row>
           )
         }
       </Rows>
