@@ -44,6 +44,7 @@ from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.equipment import Equipment
 from freehold.runs.fixed_prompts import FixedPrompts
+from freehold.runs.holdings import holdings_of
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
 from freehold.runs.moving import Moving
@@ -80,6 +81,7 @@ from freehold.vault import Vault
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
+from freehold.workspace.space import Space
 
 _OPENING, _INDEXING = "opening", "indexing"
 
@@ -112,6 +114,7 @@ class App:
     cleanups: Cleanups
     library: Library
     workspaces: Workspaces
+    space: Space
     commands: Commands
     toolbox: Toolbox
     policy: WatchedPolicy
@@ -168,7 +171,12 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
                 f"{both.pop()} names both an agent and a model. Rename one of them."
             )
 
+        space = Space(home, partial(holdings_of, database), node.bus)
+        database.wait_for_room = space.outwait_commands
+        stack.callback(asyncio.create_task(space.keep_reserve()).cancel)
+
         library = Library(database, ObjectStores(home, settings.library, vault))
+        library.require_room = space.require_library_room
         cleanups = Cleanups(database)
         cleanups.work[DELETE_FILES] = library.remove_hidden
         sweeping = asyncio.create_task(_sweep(library, before=node.oldest_start))
@@ -177,12 +185,13 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         around = Surroundings.of(home, settings, vault)
         around.egress.is_in_touch = lambda: node.is_in_touch
         sandbox, workspaces = around.sandbox, around.workspaces
+        workspaces.space = space
         await sandbox.probe()
         commands = Commands(sandbox, node.bus)
         stack.push_async_callback(commands.close)
 
         turns = Turns(node)
-        abilities = Abilities.of(home, settings, vault, sandbox, around.egress, turns)
+        abilities = Abilities.of(home, settings, vault, sandbox, around.egress, turns, space)
         stack.push_async_callback(abilities.close)
 
         toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
@@ -293,6 +302,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             reviews=reviews,
             library=library,
             workspaces=workspaces,
+            space=space,
             commands=commands,
             toolbox=toolbox,
             policy=policy,

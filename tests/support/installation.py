@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,6 +19,7 @@ import pytest
 import sqlalchemy as sa
 
 from freehold.accounts import people, tokens
+from freehold.store import reserve
 from freehold.store.migrate import open_database
 from tests.support import forks
 
@@ -148,6 +150,8 @@ class Installation:
             user.close()
         if self.process:
             self.kill()
+            # Pytest keeps every home, and their reserves together would be gigabytes.
+            shutil.rmtree(self.home / reserve.FOLDER, ignore_errors=True)
             assert "Traceback" not in self.output, self.output
             assert "internal error" not in self.output, (self.home / "freehold.log").read_text()
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from freehold.cluster import presence
 from freehold.home import open_home
 from freehold.settings import load_settings
+from freehold.store.reserve import Reserve
 
 if TYPE_CHECKING:
     from freehold.agents.roster import Roster
@@ -38,7 +39,8 @@ class Installation:
     def database(self) -> Iterator["Database"]:
         from freehold.store.migrate import open_database
 
-        with open_database(self.home, self.settings.database_url(self.home)) as database:
+        url = self.settings.database_url(self.home)
+        with Reserve(self.home).lent(), open_database(self.home, url) as database:
             yield database
 
     @contextmanager

@@ -1,9 +1,10 @@
 """Adding, reading and deleting files, so that records and objects agree after any crash."""
 
+import asyncio
 import hashlib
 import io
 import mimetypes
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -14,7 +15,7 @@ from freehold.errors import Conflict, TooLarge, Unavailable
 from freehold.labels import Labels
 from freehold.library import records
 from freehold.library.records import File, Recipe, Space, files
-from freehold.library.stores import Stores
+from freehold.library.stores import FOLDER, Stores
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
@@ -36,6 +37,8 @@ class Library:
     def __init__(self, database: Database, stores: Stores) -> None:
         self.database = database
         self.stores = stores
+        #: Raises if an account is past its quota. It takes the name, and whether the disk is used.
+        self.require_room: Callable[[str, bool], None] = lambda name, on_disk: None
 
     async def add(
         self,
@@ -67,6 +70,7 @@ class Library:
 
         await self.database.write(begin)
         try:
+            await asyncio.to_thread(self.require_room, owner.name, store == FOLDER)
             hashed = _Hashed(source, size)
             await self.stores.put(store, file_id, hashed.chunks())
             if hashed.missing:
@@ -78,7 +82,7 @@ class Library:
             )
             if not await self.database.write(lambda tx: tx.execute(done).rowcount):
                 raise Conflict("The upload was removed before it had finished. Try again.")
-        except (Conflict, Unavailable):
+        except (Conflict, TooLarge, Unavailable):
             with suppress(Unavailable):
                 await self.remove(store, file_id)
             raise

@@ -10,7 +10,7 @@ from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR, Agent
 from freehold.context.layers import personal
 from freehold.context.prompt import tool_names
-from freehold.errors import NotFound
+from freehold.errors import NotFound, TooLarge
 from freehold.labels import DataClass, Labels, up_to
 from freehold.ledger.events import (
     Body,
@@ -19,6 +19,7 @@ from freehold.ledger.events import (
     InstructionsChanged,
     Json,
     LabelsRaised,
+    NoteAdded,
     RunStarted,
 )
 from freehold.library import records
@@ -268,7 +269,7 @@ class AgentRun:
 
     async def _place_files(self, place: Place) -> None:
         """Make a working copy of each new attachment, unless the chat already has one."""
-        for attached in self.claim.prompt.attachments:
+        for attached in [*self.claim.prompt.attachments]:
             with suppress(NotFound):  # Deleted since. The model finds that out if it looks.
                 file = await place.library.database.read(
                     records.get, self.started.owner, attached.id
@@ -276,7 +277,13 @@ class AgentRun:
                 if self.claim.state.labels.data_class == "local-only":
                     await place.commands.take_offline(place.workspace)
                 if not place.workspace.has(attached.path):
-                    await copy_in(place.library, file, place.workspace, attached.path)
+                    try:
+                        await copy_in(place.library, file, place.workspace, attached.path)
+                    except TooLarge as error:
+                        # The run goes on, so that the model can delete files and then fetch it.
+                        self.claim.prompt.attachments.remove(attached)
+                        note = f"{attached.path} was not copied from the library ({file.id})."
+                        await self.record(NoteAdded(note=f"{note} {error} Tell the user."))
 
     def _change_of_setup(self, instructions: str, kit: Kit, tools: list[Json]) -> Body | None:
         """New instructions are appended. New tools wait for a compaction; a lost one cannot."""

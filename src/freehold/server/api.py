@@ -42,6 +42,7 @@ from freehold.server import (
     skills,
     speech,
     status,
+    storage,
     taps,
     tasks,
     tool_servers,
@@ -72,7 +73,7 @@ def build_api(app: App) -> FastAPI:
         *(chats, runs, openai),
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
-        *(models, admin_host, usage, my_data, metrics, checks),
+        *(models, admin_host, usage, storage, my_data, metrics, checks),
         *(admin_research, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(decisions, projects, imports, files, workspaces),
@@ -81,6 +82,7 @@ def build_api(app: App) -> FastAPI:
     api.include_router(accounts.credentials)
     api.include_router(secrets.admin)
     api.include_router(usage.admin)
+    api.include_router(storage.admin)
     api.include_router(alerts.hook)
     api.router.routes.append(Route("/mcp", McpRoute()))
     app.lane.mcp.set_result(partial(answer_a_program, app))
@@ -94,6 +96,7 @@ def build_api(app: App) -> FastAPI:
             path="/api/oidc",
             https_only=(app.settings.public_url or "").startswith("https"),
         )
+    api.add_middleware(storage.LendReserve, reserve=app.space.reserve)
     api.add_middleware(Guard, settings=app.settings)
     api.add_middleware(metrics.Counting, metrics=api.state.metrics)
     add_pages(api)

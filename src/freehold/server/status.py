@@ -1,5 +1,7 @@
 """Whether Freehold is ready, and what people should know about how it is running."""
 
+import asyncio
+
 from pydantic import BaseModel
 
 from freehold.errors import Unavailable
@@ -8,6 +10,7 @@ from freehold.models.download import Progress
 from freehold.models.fallback import upgrade_for
 from freehold.models.routing import Wanted
 from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.storage import warning_for
 from freehold.settings.models import Mode
 from freehold.tools.missing import in_words
 
@@ -78,6 +81,7 @@ async def get_options(person: Who, app: TheApp) -> Options:
 @router.get("/api/status")
 async def get_status(person: Who, app: TheApp) -> Status:
     catalogue, name, notices = app.catalogue, app.catalogue.default, [app.sandbox.problem]
+    notices.append(await asyncio.to_thread(warning_for, app, person.account))
     if person.account.admin:
         await app.policy.current()
         notices += [app.policy.problem, *in_words(app.missing_tools)]

@@ -11,12 +11,13 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from freehold.errors import FreeholdError, Invalid, NotFound, TooLarge
 from freehold.ledger.events import ChangedFile
 from freehold.workspace.files import Workspace
-from freehold.workspace.sandbox import Launch, Sandbox, kill
+from freehold.workspace.sandbox import Launch, Sandbox, kill, watched
 
 MAX_BYTES = 256 << 20
 GIT_SECONDS = 900
@@ -121,8 +122,10 @@ class Checkout:
                 *("-C", store, "fetch", "-q", "--no-tags", "--update-shallow"),
                 "--upload-pack=git -c 'safe.directory=*' upload-pack",
                 *(source, f"{commit}:refs/heads/start", f"{commit}:refs/heads/base"),
+                into=self.own,
             )
         except Invalid as error:
+            await self._require_room()
             log.warning("The repository %s could not be copied: %s", name, error)
             raise Invalid(
                 f"The repository {name} cannot be copied. Is it a partial clone?"
@@ -131,7 +134,10 @@ class Checkout:
             await self._take_over(handover)
         await asyncio.to_thread(self.workspace.create)
         root = str(self.workspace.root)
-        return (await self._run(_CLONE, root, branch, writable=[root])).decode().strip()
+        try:
+            return (await self._run(_CLONE, root, branch, writable=[root])).decode().strip()
+        finally:
+            await self._require_room()
 
     async def snapshot(self, message: str) -> tuple[str, list[str]]:
         """Commit the checkout's files in the store. Return the commit, and what it leaves out."""
@@ -155,6 +161,10 @@ class Checkout:
 
     async def bundle(self, commit: str, branch: str) -> bytes:
         return await self._run(_EXPORT, commit, branch)
+
+    async def _require_room(self) -> None:
+        if self.workspace.meter:
+            await asyncio.to_thread(self.workspace.meter.require_room_for_checkout)
 
     async def _take_over(self, handover: bytes) -> None:
         is_bundle = handover.startswith((b"# v2 git bundle", b"# v3 git bundle"))
@@ -196,10 +206,11 @@ def _as_git_wrote_it(patch: bytes) -> bytes:
     return patch if patch.endswith(b"\n") else patch + b"\n"
 
 
-async def _git(*words: str | Path) -> str:
+async def _git(*words: str | Path, into: Workspace | None = None) -> str:
     if not (git := shutil.which("git")):
         raise FreeholdError("A task with a repository needs git, which is not installed.")
-    process = await asyncio.create_subprocess_exec(
+    start = partial(
+        asyncio.create_subprocess_exec,
         *(git, *_ANY_OWNER, *words),
         env=_PLAIN | {"PATH": os.environ.get("PATH", os.defpath)},
         stdin=subprocess.DEVNULL,
@@ -207,6 +218,7 @@ async def _git(*words: str | Path) -> str:
         stderr=subprocess.PIPE,
         start_new_session=True,
     )
+    process = await (watched(into, start) if into else start())
     return (await _finish(process)).decode().strip()
 
 

@@ -18,6 +18,7 @@ from freehold.settings import Settings
 from freehold.vault import Vault
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
+from freehold.workspace.space import Space
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,10 @@ class Abilities:
         sandbox: Sandbox,
         egress: Egress,
         turns: Turns | None = None,
+        space: Space | None = None,
     ) -> Self:
-        gpus, workspaces = Gpus(settings.gpus, turns), Workspaces(home, settings.sandbox.users)
+        gpus = Gpus(settings.gpus, turns)
+        workspaces = Workspaces(home, settings.sandbox.users, space)
         return cls(
             Research(home, settings.research, egress, Converter(sandbox, settings.knowledge)),
             Browsers(

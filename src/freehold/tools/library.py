@@ -134,6 +134,7 @@ def working_path(file: File) -> str:
 
 
 async def copy_in(library: Library, file: File, workspace: Workspace, path: str) -> None:
+    await asyncio.to_thread(workspace.require_room, path, file.size)
     chunks = await library.read(file)
     with workspace.writing(path) as target:
         async for chunk in chunks:

@@ -6,6 +6,7 @@ import { OwnData } from "./account/OwnData";
 import { Password } from "./account/Password";
 import { Profile } from "./account/Profile";
 import { Region } from "./account/Region";
+import { Storage } from "./account/Storage";
 import { Usage } from "./account/Usage";
 import { Voice } from "./account/Voice";
 import { Sheet } from "./parts/Sheet";
@@ -25,6 +26,7 @@ export default function AccountPage() {
       {!account.sso && <Password name={account.name} />}
       <Keys admin={account.admin} />
       <Usage />
+      <Storage />
       <Import />
       <OwnData name={account.name} />
     </Sheet>

@@ -7,6 +7,7 @@ import { People } from "./admin/People";
 import { Policy } from "./admin/Policy";
 import { Research } from "./admin/Research";
 import { Status } from "./admin/Status";
+import { Storage } from "./admin/Storage";
 import { Secrets } from "./parts/Secrets";
 import { Sheet } from "./parts/Sheet";
 
@@ -25,6 +26,7 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/research">Research</Link>
         <Link to="/admin/policy">Policy</Link>
         <Link to="/admin/secrets">Secrets</Link>
+        <Link to="/admin/storage">Storage</Link>
         <Link to="/admin/status">Status</Link>
       </nav>
       <Chosen section={section || "people"} />
@@ -39,6 +41,7 @@ function Chosen({ section }: { section: string }) {
   if (section === "agents") return <Agents />;
   if (section === "research") return <Research />;
   if (section === "policy") return <Policy />;
+  if (section === "storage") return <Storage />;
   if (section === "status") return <Status />;
   if (section === "secrets")
     return (
