@@ -177,7 +177,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
 
         library = Library(database, ObjectStores(home, settings.library, vault))
         library.require_room = space.require_library_room
-        cleanups = Cleanups(database)
+        cleanups = Cleanups(database, space.reserve)
         cleanups.work[DELETE_FILES] = library.remove_hidden
         sweeping = asyncio.create_task(_sweep(library, before=node.oldest_start))
         stack.callback(sweeping.cancel)

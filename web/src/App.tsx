@@ -1,6 +1,6 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { SIGNED_OUT } from "./api";
-import { forgetOthersDrafts } from "./chat/useDraft";
+import { forgetStaleDrafts } from "./chat/useDraft";
 import { useBrowserLocale } from "./pages/account/locale";
 import { usePath } from "./router";
 import { Shell } from "./Shell";
@@ -29,10 +29,9 @@ function Session() {
   const theme = me.data?.preferences.theme;
   useEffect(() => theme && applyTheme(theme), [theme]);
 
-  const id = me.data?.id;
-  useEffect(() => {
-    if (id) forgetOthersDrafts(id);
-  }, [id]);
+  const { id, erased_at = null } = me.data ?? {};
+  // This comes before any page is drawn, so that none shows a draft that should be gone.
+  useMemo(() => id && forgetStaleDrafts(id, erased_at), [id, erased_at]);
 
   const hasLocale = useBrowserLocale(me.data, me.reload);
 

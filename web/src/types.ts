@@ -13,6 +13,7 @@ export interface Account {
   groups: string[];
   grants: string[];
   guidance: string;
+  erased_at: number | null;
   preferences: Preferences;
   timezone: string | null;
   language: string | null;

@@ -31,6 +31,7 @@ accounts = sa.Table(
     sa.Column("tokens_per_day", sa.BigInteger),
     sa.Column("timezone", sa.Text),
     sa.Column("language", sa.Text),
+    sa.Column("erased_at", sa.BigInteger),
     sa.Index("accounts_by_subject", "subject", unique=True),
 )
 
@@ -68,6 +69,8 @@ class Account(Standing, frozen=True):
     grants: list[str]
     #: What the person wants every agent to know.
     guidance: str
+    #: When its data was last erased. A browser drops any draft from before that.
+    erased_at: int | None = None
     preferences: Preferences
     #: An IANA name, such as Europe/Lisbon. Without one, the home's zone is used.
     timezone: str | None = None

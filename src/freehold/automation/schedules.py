@@ -28,6 +28,7 @@ from freehold.runs import titles
 from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
 from freehold.settings import Settings
+from freehold.store import origins
 from freehold.store.database import after_commit, take_turn
 from freehold.store.schema import Row, new_id, now
 from freehold.times.when import When, in_words
@@ -310,9 +311,10 @@ class Schedules:
 
     def adopt(self, tx: sa.Connection, owner_id: str, fields: Json, labels: Labels) -> str:
         """The owner has read its text, so it is trusted. It keeps the rest of its chat's labels."""
+        labels = origins.record_making(tx, labels, f"schedule:{(schedule_id := new_id())}")
         kept = Labels(data_class=labels.data_class, stores=labels.stores).model_dump()
         definition = _proposed(fields | {"data_class": labels.data_class})
-        return self.create(tx, people.get(tx, owner_id), definition, labels=kept)
+        return self.create(tx, people.get(tx, owner_id), definition, id=schedule_id, labels=kept)
 
     def add_reminder(
         self, tx: sa.Connection, owner: Account, text: str, when_fields: Json, labels: Labels
@@ -321,6 +323,8 @@ class Schedules:
 
         Nobody has approved its text, so it keeps all the labels of the chat that it came from.
         """
+        chat_labels, schedule_id = labels, new_id()
+        labels = origins.record_making(tx, chat_labels, f"schedule:{schedule_id}")
         title = titles.first_words(re.sub(r"[\x00-\x1f]", " ", text)) or "Reminder"
         fields = {"title": title, "text": text, "data_class": labels.data_class, "reminder": True}
         new = self.checked(owner, _proposed(when_fields | fields))
@@ -328,8 +332,9 @@ class Schedules:
         waiting = sa.select(table).filter_by(owner_id=owner.id).where(table.c.next_at.is_not(None))
         for row in tx.execute(waiting).all():
             if _is_same_reminder(old := Definition.model_validate(row.definition), new):
+                origins.record_making(tx, chat_labels, f"schedule:{row.id}")
                 return row.id, old.summary
-        return self.create(tx, owner, new, labels=labels.model_dump()), new.summary
+        return self.create(tx, owner, new, id=schedule_id, labels=labels.model_dump()), new.summary
 
 
 def _still_there(tx: sa.Connection, schedule_id: str) -> Row:

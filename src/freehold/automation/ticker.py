@@ -102,6 +102,7 @@ class Ticker:
         owner = people.get(tx, row.owner_id)
         job = self.schedules.checked(owner, Definition.model_validate(row.definition))
         labels = Labels(**row.labels) | Labels(data_class=job.data_class)
+        labels |= Labels.of_origin("schedule", row.id)
         if job.reminder:
             due = Work(
                 "reminder", job.text, row.id, title=job.title, labels=labels, outputs=job.outputs

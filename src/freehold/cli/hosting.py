@@ -17,6 +17,7 @@ from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
 from freehold.server.listen import address_of, serving
 from freehold.upkeep.leftovers import remove_leftovers
+from freehold.upkeep.resuming import resuming
 
 
 @asynccontextmanager
@@ -32,6 +33,7 @@ async def hosting(
     async with (
         running(installation.home, installation.settings, role) as app,
         monitored(app),
+        resuming(app),
         serving(app, listener),
     ):
         app.dispatch.ready.set()

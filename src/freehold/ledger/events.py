@@ -103,6 +103,13 @@ class RunStarted(Body, frozen=True):
     terms: Terms | None = None
     #: The chat's switch for thinking. None leaves that to the model's settings.
     thinking: bool | None = None
+    #: The new path of each of the chat's files that a move has renamed since the run before.
+    renamed: dict[str, str] = {}
+
+    @property
+    def lists_changes(self) -> bool:
+        """Calls first recorded their changes to files in the version that added `thinking`."""
+        return "thinking" in self.model_fields_set
 
     @property
     def scopes(self) -> dict[Scope, str | None]:
@@ -147,7 +154,7 @@ class RunSteered(Body, frozen=True):
 
 
 class LabelsRaised(Body, frozen=True):
-    """The run's project has files, or a workspace, with higher labels than the run's own."""
+    """The run's project, or something that its chat has read, has higher labels than the run."""
 
     type = "run.labelled"
     labels: Labels
@@ -257,6 +264,7 @@ class PromptBuilt(Body, frozen=True):
         "images refused",
         "memory forgotten",
         "skill withdrawn",
+        "file withdrawn",
         "handed over",
         "model changed",
     ] = "start"

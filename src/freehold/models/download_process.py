@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from freehold.models.artifacts import Artifact, Original
 from freehold.models.child import Parent
+from freehold.store.disk import Disk
 
 _REFUSALS = (401, 403, 404, 410, 451)
 #: Files smaller than this are not worth a progress bar.
@@ -85,7 +86,7 @@ def _bar(report: Callable[[int, int], None]) -> Any:
 def _require_room(folder: Path, needed: float) -> None:
     """What an interrupted download left in the folder counts as room."""
     left = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-    if (free := shutil.disk_usage(folder.parent).free + left) < needed:
+    if (free := max(Disk.of(folder.parent).spare, 0) + left) < needed:
         raise _NoRoom(f"needs {needed / 1e9:.1f} GB of disk, and {free / 1e9:.1f} GB is free")
 
 

@@ -57,7 +57,8 @@ def summary(
 
 def _labels(row: Row) -> Labels:
     """Its chat's class may have been raised since it ran."""
-    return Labels(**row.labels) | Labels(data_class=row.data_class)
+    chat = Labels(data_class=row.data_class) | Labels.of_origin("chat", row.chat_id)
+    return Labels(**row.labels) | chat
 
 
 def _effects(tx: sa.Connection, run_ids: list[str]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """A claimed run with an agent, as the loop and the gateway see it."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from freehold.network.proxy import Proxy
 from freehold.runs import activity, branch, briefing, family
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
+from freehold.runs.copying import origins_of
 from freehold.runs.equipment import Equipment, detail_for
 from freehold.runs.guidance.guide import Guide
 from freehold.runs.projects import Project
@@ -242,7 +244,7 @@ class AgentRun:
             activity=partial(self.claim.read, activity.summary, started.owner),
             library=has.library,
             owner=owner,
-            labels=state.labels,
+            labels=state.labels | origins_of(started),
             readable=readable,
             progress=partial(self.asker.router.live.report, state.id),
             room=self._room(model),
@@ -300,10 +302,17 @@ class AgentRun:
             instructions
         ):
             return prompt.built(instructions, tools, reason="skill withdrawn")
+        if _files_in(prompt.system + prompt.instructions) - _files_in(instructions):
+            return prompt.built(instructions, tools, reason="file withdrawn")
         if prompt.unread and instructions != prompt.instructions:
             note = f"[Your instructions have changed. They are now:\n{instructions}\n]"
             return InstructionsChanged(instructions=instructions, note=note)
         return None
+
+
+def _files_in(instructions: str) -> set[str]:
+    """Return the ids of the project's files that are named in a system message."""
+    return set(re.findall(r"has the library id (\w+)", instructions))
 
 
 def _about(project: Project, files: list[records.File]) -> str:

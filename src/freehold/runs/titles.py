@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from freehold.context.prompt import following
+from freehold.labels import Labels
 from freehold.ledger.chain import Head
 from freehold.ledger.events import RunEnded, RunStarted
 from freehold.models.endpoint import Endpoint
@@ -39,7 +40,10 @@ def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
             include={"owner", "origin", "model_picked", "chat", "needs"}
         )
         own = {"parent": first.id, "model": first.placement.model, "job": first.job}
-        started = RunStarted(**same, **own, labels=first.labels, purpose="title")
+        # The chat's class may have risen since that run ended.
+        data_class = tx.scalar(sa.select(chats.c.data_class).filter_by(id=first.started.chat))
+        labels = first.labels | Labels(data_class=data_class)
+        started = RunStarted(**same, **own, labels=labels, purpose="title")
         journal.append(tx, Head(new_id()), [started])
 
 

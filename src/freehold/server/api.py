@@ -23,6 +23,7 @@ from freehold.server import (
     chats,
     checks,
     decisions,
+    deleting,
     files,
     hooks,
     imports,
@@ -76,7 +77,7 @@ def build_api(app: App) -> FastAPI:
         *(models, admin_host, usage, storage, my_data, metrics, checks),
         *(admin_research, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
-        *(decisions, projects, imports, files, workspaces),
+        *(decisions, projects, imports, files, workspaces, deleting),
     ):
         api.include_router(resource.router)
     api.include_router(accounts.credentials)

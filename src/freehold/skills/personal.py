@@ -11,6 +11,7 @@ from freehold.accounts.people import Account, accounts
 from freehold.errors import Conflict, Invalid, NotFound
 from freehold.labels import DataClass, Labels
 from freehold.skills.format import Text
+from freehold.store import origins
 from freehold.store.schema import flag, metadata, new_id, time_of
 from freehold.store.statement import Statement, given
 
@@ -68,7 +69,8 @@ class Version(BaseModel):
     @property
     def labels(self) -> Labels:
         source = f"the imported skill {self.name}" if self.untrusted else None
-        return Labels(data_class=self.data_class) | Labels.having_read(source)
+        stored = Labels(data_class=self.data_class) | Labels.of_origin("skill", self.id)
+        return stored | Labels.having_read(source)
 
 
 def current(tx: sa.Connection, account: Account) -> dict[str, Version]:
@@ -114,10 +116,11 @@ def save(
         raise Invalid(f"That is past the limit of {MAX_SKILLS} skills.")
     if last:
         # A later version may hold what an earlier one did.
-        labels |= Labels(data_class=last.data_class)
+        labels |= Labels(data_class=last.data_class) | Labels.of_origin("skill", last.id)
         earlier = versions.update().filter_by(owner_id=account.id, name=last.name)
         tx.execute(earlier.values(name=text.name, current=False))
     version_id, kept = new_id(), last if given is None else given
+    labels = origins.record_making(tx, labels, f"skill:{version_id}")
     row = {
         "id": version_id,
         "owner_id": account.id,

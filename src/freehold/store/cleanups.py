@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from freehold.errors import FreeholdError
 from freehold.store.database import Database
+from freehold.store.reserve import Reserve
 from freehold.store.schema import metadata, new_id
 
 table = sa.Table(
@@ -52,8 +53,8 @@ def unfinished(tx: sa.Connection) -> list[Cleanup]:
 
 
 class Cleanups:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, reserve: Reserve) -> None:
+        self._database, self._reserve = database, reserve
         #: The function that does each kind of work.
         self.work: dict[str, Work] = {}
         #: Why each cleanup that this process has tried is still unfinished, by its id.
@@ -90,9 +91,10 @@ class Cleanups:
 
     async def _try(self, cleanup: Cleanup, work: Work) -> str | None:
         try:
-            await work()
-            await self._database.scrub()
-            await self._database.write(strike, cleanup)
+            async with self._reserve.borrowed():
+                await work()
+                await self._database.scrub()
+                await self._database.write(strike, cleanup)
             self.problems.pop(cleanup.id, None)
         except (FreeholdError, OSError) as error:
             if cleanup.id not in self.problems:

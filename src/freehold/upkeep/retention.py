@@ -44,7 +44,8 @@ async def keep_tidy(app: App) -> None:
     while True:
         try:
             if _is_clock_steady(app.home):
-                await _tidy(app)
+                async with app.space.reserve.borrowed():
+                    await _tidy(app)
             pause = _DAY_MS / 1000
         except (FreeholdError, OSError) as error:
             log.warning("Old data could not be removed, and is tried again in an hour. %s", error)

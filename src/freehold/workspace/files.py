@@ -65,23 +65,6 @@ class Workspace:
             owner = f"{self.user.pw_uid}:{self.user.pw_gid}"
             subprocess.run(["chown", "-RhP", owner, self.root], check=False)
 
-    def move_into(self, other: "Workspace", path: str = ".") -> None:
-        """Keep each file's path where that is free, and otherwise move it under a longer name."""
-        if not self.root.exists():
-            return
-        with (
-            self._folder_of(f"{path}/_") as (source, _),
-            other._folder_of(f"{path}/_", create=True) as (target, _),
-        ):
-            taken = set(os.listdir(target))  # noqa: PTH208
-            for name in os.listdir(source):  # noqa: PTH208
-                modes = (os.lstat(name, dir_fd=folder).st_mode for folder in (source, target))
-                if name in taken and path.count("/") < 8 and all(map(stat.S_ISDIR, modes)):
-                    self.move_into(other, f"{path}/{name}")
-                else:
-                    free = f"{secrets.token_hex(3)}-{name[-60:]}" if name in taken else name
-                    os.rename(name, free, src_dir_fd=source, dst_dir_fd=target)
-
     def has(self, path: str) -> bool:
         with suppress(FreeholdError), self.reading(path):
             return True
@@ -100,7 +83,7 @@ class Workspace:
         return 0
 
     def _mode(self, path: str) -> int | None:
-        with suppress(FreeholdError), self._folder_of(path) as (folder, name):
+        with suppress(FreeholdError), self.folder_of(path) as (folder, name):
             return os.lstat(name, dir_fd=folder).st_mode
         return None
 
@@ -108,7 +91,7 @@ class Workspace:
         if path == "." and not self.root.exists():
             return []
         found = []
-        with self._folder_of(f"{path}/_") as (folder, _), os.scandir(folder) as listing:
+        with self.folder_of(f"{path}/_") as (folder, _), os.scandir(folder) as listing:
             for entry in itertools.islice(listing, MAX_ENTRIES):
                 with suppress(FileNotFoundError):
                     about = entry.stat(follow_symlinks=False)
@@ -124,38 +107,17 @@ class Workspace:
                     )
         return sorted(found, key=lambda entry: (entry.kind != "folder", entry.name.casefold()))
 
-    def delete(self) -> None:
-        """Call this only when no command is running in it."""
-        # Neither follows a link, and unlike shutil.rmtree both cope with any depth of folders.
+    def unlock(self) -> None:
+        """Undo a command's taking away of permissions. Call this only when none is running."""
         if self.root.exists():
             subprocess.run(["chmod", "-R", "u+rwX", self.root], check=False)
-            subprocess.run(["rm", "-rf", self.root], check=True)
 
-    def remove(self, path: str) -> None:
-        """Delete a file, a link or a whole folder. The path `.` deletes all that it holds."""
-        if path == "." and not self.root.exists():
-            return
-        with self._folder_of(path) as (folder, name):
-            os.lstat(name, dir_fd=folder)
-            # It follows no link, even one that a running command puts in a folder's place.
-            done = subprocess.run(
-                ["find", name if name == "." else f"./{name}", "-ignore_readdir_race", "-delete"],
-                cwd=f"/proc/self/fd/{folder}",
-                pass_fds=[folder],
-                stderr=subprocess.DEVNULL,
-            )
-        if self.meter:
-            self.meter.count()
-        if done.returncode:
-            raise Invalid(
-                f"Some of {path} is still there. Stop any command that writes to it. If a folder "
-                "in it is read-only, run this in the terminal first: chmod -R u+rwX ."
-            )
-
-    def require_room(self, path: str, size: int) -> None:
-        """Raise TooLarge if a file of this size at `path` would go past a quota."""
-        if self.meter and (growth := size - self.size_of(path)) > 0:
-            self.meter.require_room(growth)
+    def delete(self) -> None:
+        """Call this only when no command is running in it."""
+        self.unlock()
+        # It follows no link, and unlike shutil.rmtree it copes with any depth of folders.
+        if self.root.exists() and subprocess.run(["rm", "-rf", self.root], check=False).returncode:
+            raise FreeholdError(f"Not all of the folder {self.root} can be deleted.")
 
     def resolve(self, path: str) -> str:
         """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
@@ -165,7 +127,7 @@ class Workspace:
                 raise Invalid(f"{path} is a loop of links, or over {_MAX_STEPS} names long.")
             name = left.pop(0)
             here = here.parent if name == ".." else here / name
-            if target := self._link_target(here):
+            if target := self.link_target(here):
                 here, left = here.parent, [*PurePosixPath(target).parts, *left]
         if _UNDECODABLE.search(str(here)):
             raise Invalid(f"{path} leads to a name that is not UTF-8. Use shell for it.")
@@ -175,7 +137,7 @@ class Workspace:
 
     @contextmanager
     def reading(self, path: str) -> Iterator[BinaryIO]:
-        with self._folder_of(path) as (folder, name):
+        with self.folder_of(path) as (folder, name):
             # Without O_NONBLOCK, opening a named pipe would wait for ever.
             handle = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             try:
@@ -187,7 +149,7 @@ class Workspace:
 
     def append(self, path: str, content: bytes) -> None:
         """In place, so that the file keeps its owner, and whatever else is written to it."""
-        with self._folder_of(path) as (folder, name):
+        with self.folder_of(path) as (folder, name):
             flags = os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
             with os.fdopen(os.open(name, flags, dir_fd=folder), "ab") as file:
                 _require_file(path, os.fstat(file.fileno()).st_mode)
@@ -206,7 +168,7 @@ class Workspace:
 
         This does not check the quota. Call `require_room` first.
         """
-        with self._folder_of(path, create=True) as (folder, name):
+        with self.folder_of(path, create=True) as (folder, name):
             mode, replaced = 0o644, 0
             with suppress(FileNotFoundError):
                 old = os.stat(name, dir_fd=folder, follow_symlinks=False)
@@ -229,23 +191,23 @@ class Workspace:
                     os.unlink(draft, dir_fd=folder)
 
     def new_file(self, path: str) -> BinaryIO:
-        with self._folder_of(path, create=True) as (folder, name):
+        with self.folder_of(path, create=True) as (folder, name):
             return _new_file(folder, name)
 
     def _hand_over(self, descriptor: int) -> None:
         if self.user:
             os.fchown(descriptor, self.user.pw_uid, self.user.pw_gid)
 
-    def _link_target(self, seen_inside: PurePosixPath) -> str | None:
+    def link_target(self, seen_inside: PurePosixPath) -> str | None:
         if seen_inside == MOUNT or not seen_inside.is_relative_to(MOUNT):
             return None
         path = str(seen_inside.relative_to(MOUNT))
-        with suppress(FreeholdError), self._folder_of(path) as (folder, name):
+        with suppress(FreeholdError), self.folder_of(path) as (folder, name):
             return os.readlink(name, dir_fd=folder)
         return None
 
     @contextmanager
-    def _folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+    def folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
         *parents, name = PurePosixPath(path).parts or (".",)
         if path.startswith("/") or ".." in (*parents, name):
             raise ValueError(f"{path} was not resolved")
@@ -311,6 +273,14 @@ class Workspaces:
             f"sandbox.users maps {account_name} to no ordinary Linux user, so it runs no command."
         )
         return None, unmapped
+
+
+def renamed_path(path: str, renames: Mapping[str, str]) -> str:
+    """Return where a path is once these files and folders have their new paths."""
+    for old, new in renames.items():
+        if path == old or path.startswith(f"{old}/"):
+            return new + path.removeprefix(old)
+    return path
 
 
 def _new_file(folder: int, name: str) -> BinaryIO:
