@@ -12,10 +12,12 @@ from freehold.cli.terminal import download_bar, inert, tell
 from freehold.errors import FreeholdError, NotFound
 from freehold.models.added import load_added
 from freehold.models.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
+from freehold.models.defaults import require_fit_as_default
 from freehold.models.download import Unobtainable, download
 from freehold.models.fallback import best_obtainable
 from freehold.models.switches import Switches
-from freehold.settings.models import Mode, ProfileSettings
+from freehold.settings.models import Mode, ModelSettings, Offer, ProfileSettings
+from freehold.settings.values import Location
 
 model = typer.Typer(help="Manage models and their weights.", no_args_is_help=True)
 
@@ -57,14 +59,35 @@ async def _models(installation: Installation) -> list[list[str]]:
         states = {one["name"]: one["profile"]["state"] for one in served if one["profile"]}
     with installation.vault() as vault:
         catalogue = Catalogue(installation.home, installation.settings, vault)
+    await catalogue.locate(catalogue.models.values())
     for name, found in catalogue.models.items():
         if isinstance(source := found.source, Engine):
             row, state = [name, "profile", source.artifact.title], [states.get(name, "stopped")]
+        elif not (hosted := catalogue.hosted[name]).is_located:
+            row, state = [name, "server", source.settings.url], ["not reached"]
         else:
-            row, state = [name, f"{found.location} server", source.settings.url], []
-        rows.append([*row, ", ".join(state + ["default"] * (name == catalogue.default))])
+            row = [name, f"{found.location} server", source.settings.url]
+            state = [f"relayed to {hosted.relay.host}"] if hosted.relay else []
+        if name == catalogue.default_for(None):
+            state.append("default")
+        elif name == catalogue.preferred and found.location == "cloud":
+            state.append("default for public chats")
+        rows.append([*row, ", ".join(state)])
     await catalogue.close()
     return rows
+
+
+async def _location_of(name: str, offer: Offer) -> Location:
+    """The server is asked without its key, which this command may not be able to read."""
+    from freehold.models.location import Locator
+
+    if not isinstance(offer, ModelSettings):
+        return "local"
+    if offer.location == "cloud":
+        return "cloud"
+    locator = Locator(offer.url, offer.model or name)
+    await locator.look(None)
+    return locator.location
 
 
 @model.command()
@@ -111,16 +134,20 @@ def use(name: Name) -> None:
     """Make a model the default, or switch to a built-in artifact. It takes effect at once."""
     installation = Installation()
     home, settings = installation.home, installation.settings
-    names = [*settings.profiles, *settings.models, *(added.name for added in load_added(home))]
+    offers: dict[str, Offer] = {**settings.profiles, **settings.models}
+    offers |= {added.name: added.settings for added in load_added(home) if added.name not in offers}
     following = [n for n, profile in settings.profiles.items() if profile.artifact is None]
-    if name not in names:
+    if name not in offers:
         if not (name in BUILT_IN and following):
-            known = ", ".join([*names, *(BUILT_IN if following else ())])
+            known = ", ".join([*offers, *(BUILT_IN if following else ())])
             raise NotFound(f"There is no model {name}. You can use {known}.")
         _fetch(home, BUILT_IN[name])
         Choice(name=name).save(home)
         print(f"The model {following[0]} now runs {BUILT_IN[name].title}.")
-    Switches(home, settings).set_model(chosen := name if name in names else following[0])
+    chosen = name if name in offers else following[0]
+    location = asyncio.run(_location_of(chosen, offers[chosen]))
+    require_fit_as_default(chosen, location, offers[chosen])
+    Switches(home, settings).set_model(chosen)
     print(f"New chats use {chosen}.")
 
 

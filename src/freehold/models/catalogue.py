@@ -1,25 +1,32 @@
 """The models that there are, and the way to reach each."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, NotFound
 from freehold.labels import Labels
 from freehold.models.added import Added, load_added
+from freehold.models.defaults import require_fit_as_default, why_not_default
 from freehold.models.endpoint import Endpoint, open_session
-from freehold.models.engines.engine import Engine
 from freehold.models.engines.runtime import Runtime
+from freehold.models.hosted import Hosted
 from freehold.models.model import Model
 from freehold.models.prefixes.tiers import Tiers
 from freehold.models.routing import Circumstances, Route, Wanted, route
 from freehold.models.switches import Switches
-from freehold.needs import CHAT
 from freehold.settings import Settings
-from freehold.settings.models import Tuning
+from freehold.settings.models import ModelSettings, Price, Tuning
 from freehold.vault import INSTALLATION, Vault
+
+#: How long routing and the pages wait for a server to say where its model runs. A request to
+#: the model always waits for the answer.
+_LOOK_SECONDS = 1
+_LOOK_AGAIN_SECONDS = 5
 
 
 class Catalogue:
@@ -39,26 +46,28 @@ class Catalogue:
             name: Model(name, "local", table.groups, table, self.runtime.tenants[name].engine)
             for name, table in settings.profiles.items()
         }
-        for name, endpoint in settings.models.items():
-            reached = Endpoint(self._http, name, endpoint, keys.get(name), self._reusing)
-            self.models[name] = Model.at(reached)
-        usual = min(
-            self.models.values(),
-            key=lambda model: (model.location != "local", CHAT not in model.offer.capabilities),
-        )
-        self._configured_default = settings.default_model or usual.name
+        #: The models that run on somebody else's server.
+        self.hosted: dict[str, Hosted] = {}
+        for name, table in settings.models.items():
+            self._include(self._hosted(name, table, keys.get(name)))
         self.added: dict[str, Added] = {}
         self.read_added()
         self.read_tunings()
 
     def read_tunings(self) -> None:
         """Apply what was set on the page, perhaps through another process."""
-        tunings, untuned = self.switches.tunings, Tuning()
+        tunings, untuned, prices = self.switches.tunings, Tuning(), self.switches.prices
+        for name, hosted in self.hosted.items():
+            hosted.set_price(prices.get(name))
         for name, model in self.models.items():
             model.tune(tunings.get(name, untuned))
 
     def tune(self, name: str, tuning: Tuning) -> None:
         self.switches.set_tuning(name, tuning)
+        self.read_tunings()
+
+    def set_price(self, name: str, price: Price | None) -> None:
+        self.switches.set_price(name, price)
         self.read_tunings()
 
     def read_added(self) -> None:
@@ -67,13 +76,51 @@ class Catalogue:
             self.follow(gone, None)
         for added in found:
             if added.name not in self.models:
-                self._include(added, self._endpoint(added))
+                self._include_added(added)
+
+    async def locate(self, models: Iterable[Model]) -> None:
+        """Ask these models' servers where they run, without waiting long for any of them."""
+        hosted = [self.hosted[model.name] for model in models if model.name in self.hosted]
+        await asyncio.gather(*(one.locate(_LOOK_SECONDS) for one in hosted))
+
+    async def keep_locating(self) -> None:
+        """Ask the servers that have not answered yet, and those that relay.
+
+        A model in the cloud is refused most requests, so no request would notice that it is back.
+        """
+        while True:
+            doubtful = (one for one in self.hosted.values() if one.relay or not one.is_located)
+            await self.locate([one.model for one in doubtful])
+            await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+
+    @property
+    def preferred(self) -> str:
+        """The model that was made the default. If it is in the cloud, only public chats get it."""
+        if (chosen := self.switches.model) in self.models:
+            return chosen
+        if self._settings.default_model:
+            return self._settings.default_model
+        return min(
+            self.models.values(),
+            key=lambda model: (model.location != "local", not _can_be_default(model)),
+        ).name
 
     @property
     def default(self) -> str:
-        return (
-            chosen if (chosen := self.switches.model) in self.models else self._configured_default
-        )
+        """The model that a new chat gets. It is the preferred one, if no model will do."""
+        return self.default_for(None) or self.preferred
+
+    def default_for(self, account: Account | None) -> str | None:
+        """The model that this account's new private chats get, unless it has just failed."""
+        for model in (self.models[self.preferred], *self.models.values()):
+            if _can_be_default(model) and (account is None or model.is_granted(account)):
+                return model.name
+        return None
+
+    async def make_default(self, name: str) -> None:
+        await self.locate([self.models[name]])
+        require_fit_as_default(name, self.models[name].location, self.models[name].offer)
+        self.switches.set_model(name)
 
     def circumstances(self) -> Circumstances:
         mode = self._settings.mode(name := self.switches.mode)
@@ -84,7 +131,7 @@ class Catalogue:
         ]
         lane = self._settings.cloud.escalate_to
         return Circumstances(
-            [*self.models.values()], self.default, lane, name, barred, mode.background
+            [*self.models.values()], self.preferred, lane, name, barred, mode.background
         )
 
     def has_lane(self, account: Account) -> bool:
@@ -97,14 +144,15 @@ class Catalogue:
         return route(wanted, self.circumstances())
 
     async def preflight(self, wanted: Wanted) -> Route:
-        """Where a window is needed, servers that have not told theirs are asked first."""
-        asked = set[str]()
-        while (found := self.route(wanted)).model and wanted.needs.context:
-            model = self.models[found.model]
-            if model.window_is_settled or model.name in asked or isinstance(model.source, Engine):
+        """Route, after asking the chosen model's server where it runs and, if needed, its size."""
+        asked = set[Hosted]()
+        while hosted := self.hosted.get((found := self.route(wanted)).model or ""):
+            if hosted in asked or not (wanted.needs.context or hosted.must_be_asked):
                 break
-            asked.add(model.name)
-            await model.source.connect()
+            asked.add(hosted)
+            await hosted.locate(_LOOK_SECONDS)
+            if wanted.needs.context and not hosted.model.window_is_settled:
+                await hosted.endpoint.connect()
         return found
 
     @asynccontextmanager
@@ -119,12 +167,18 @@ class Catalogue:
         finally:
             self.runtime.release(model.name)
 
-    async def add(self, added: Added, key: str | None) -> Model:
+    async def add(self, added: Added, key: str | None, *, default: bool) -> None:
+        """Keep the model only if it answers and, with `default`, can be the default."""
         added.sealed_key = key and self._vault.seal(key, added.name)
-        endpoint = await self._endpoint(added).connect()
-        await endpoint.greet()
+        hosted = self._hosted_added(added)
+        await hosted.locate(None)
+        if default:
+            require_fit_as_default(added.name, hosted.model.location, hosted.model.offer)
+        await (await hosted.endpoint.connect()).greet()
         added.save(self._home)
-        return self._include(added, endpoint)
+        self._include_added(added, hosted)
+        if default:
+            self.switches.set_model(added.name)
 
     def remove(self, name: str) -> None:
         if name not in self.added:
@@ -132,27 +186,41 @@ class Catalogue:
         self.added[name].delete(self._home)
         self.follow(name, None)
         self.tune(name, Tuning())
+        self.set_price(name, None)
         if self.switches.model == name:
             self.switches.set_model("")
 
     def follow(self, name: str, added: str | None) -> None:
         """An endpoint has been added, as JSON, or removed, perhaps by another process."""
         if added:
-            self._include(known := Added.model_validate_json(added), self._endpoint(known))
+            if name not in self.added or self.added[name].model_dump_json() != added:
+                self._include_added(Added.model_validate_json(added))
         elif self.added.pop(name, None):
+            del self.hosted[name]
             self.models = {key: model for key, model in self.models.items() if key != name}
 
-    def _endpoint(self, added: Added) -> Endpoint:
+    def _hosted(self, name: str, table: ModelSettings, key: str | None) -> Hosted:
+        return Hosted(name, table, key, self._http, self._reusing)
+
+    def _hosted_added(self, added: Added) -> Hosted:
         sealed, vault = added.sealed_key, self._vault
         key = sealed and vault.learn(INSTALLATION, vault.unseal(sealed, added.name))
-        return Endpoint(self._http, added.name, added.settings, key, self._reusing)
+        return self._hosted(added.name, added.settings, key)
 
-    def _include(self, added: Added, endpoint: Endpoint) -> Model:
+    def _include_added(self, added: Added, hosted: Hosted | None = None) -> None:
         self.added[added.name] = added
-        # Other threads may be reading the old one.
-        self.models = self.models | {added.name: (model := Model.at(endpoint))}
+        self._include(hosted or self._hosted_added(added))
+
+    def _include(self, hosted: Hosted) -> None:
+        self.hosted[hosted.name] = hosted
+        hosted.on_move = partial(self._follow_move, hosted)
+        # Other threads may be reading the old dictionary.
+        self.models = self.models | {hosted.name: hosted.model}
         self.read_tunings()
-        return model
+
+    def _follow_move(self, hosted: Hosted) -> None:
+        if self.hosted.get(hosted.name) is hosted:
+            self._include(hosted)
 
     def granted(self, account: Account) -> list[Model]:
         return [model for model in self.models.values() if model.is_granted(account)]
@@ -174,3 +242,7 @@ class Catalogue:
         await self.runtime.close()
         await self._http.close()
         await self._reusing.close()
+
+
+def _can_be_default(model: Model) -> bool:
+    return why_not_default(model.name, model.location, model.offer) is None

@@ -99,7 +99,10 @@ class Size:
     def of(cls, request: Request) -> "Size":
         if images := sum(len(images_in(message)) for message in request.messages):
             request = replace(request, messages=[*map(without_images, request.messages)])
-        return cls(request.dialect.api, len(request.body), images, request.options["max_tokens"])
+        # A request has no limit if it was made for a local model that has since moved to the
+        # cloud. Such a request is never sent.
+        max_output = request.options.get("max_tokens", 0)
+        return cls(request.dialect.api, len(request.body), images, max_output)
 
 
 @dataclass

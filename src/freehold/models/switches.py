@@ -1,4 +1,4 @@
-"""The host mode, the default model, and the tuning set on the page. Each is a file in the home."""
+"""The host mode, the default model, and the tuning and prices set on the page, kept as files."""
 
 import os
 from pathlib import Path
@@ -7,9 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from freehold.home import write_atomically
 from freehold.settings import Settings
-from freehold.settings.models import MODES, Mode, Tuning
+from freehold.settings.models import MODES, Mode, Price, Tuning
 
 _TUNINGS = TypeAdapter(dict[str, Tuning])
+_PRICES = TypeAdapter(dict[str, Price])
 
 
 class Switches:
@@ -38,6 +39,18 @@ class Switches:
         tunings = self.tunings | {name: tuning}
         kept = {model: one for model, one in tunings.items() if one.model_fields_set}
         self._write("tuning", _TUNINGS.dump_json(kept, exclude_unset=True).decode())
+
+    @property
+    def prices(self) -> dict[str, Price]:
+        """By model. Each takes the place of the price in the model's settings."""
+        try:
+            return _PRICES.validate_json(self._read("prices") or "{}")
+        except ValidationError:
+            return {}
+
+    def set_price(self, name: str, price: Price | None) -> None:
+        prices = {model: one for model, one in (self.prices | {name: price}).items() if one}
+        self._write("prices", _PRICES.dump_json(prices).decode())
 
     def set_mode(self, mode: Mode) -> None:
         self._write("mode", mode)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import aiohttp
 
 from freehold.errors import ModelError
+from freehold.models.location import guard_for
 from freehold.search.embedded import Embedded
 from freehold.search.profiles import EMBEDDERS, RERANKER, Profile
 from freehold.settings.stores import EmbeddingSettings, RerankSettings
@@ -34,6 +35,7 @@ class _Encoder:
         self.readable = settings.readable
         self.embedded = None if settings.url else Embedded(home, profile)
         self._name, self._vault, self._service = name, vault, settings
+        self._guard = guard_for(name, settings.url, settings.model, settings.location)
 
     def understands(self, text: str) -> bool:
         if self.embedded is None or not self.embedded.profile.english:
@@ -55,6 +57,7 @@ class _Encoder:
         body |= {"model": service.model} if service.model else {}
         try:
             async with (
+                self._guard(headers),
                 aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_SECONDS)) as http,
                 http.post(
                     f"{service.url}{path}", json=body, headers=headers, allow_redirects=False

@@ -5,14 +5,17 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR
 from freehold.app import App
 from freehold.errors import Conflict, Forbidden, FreeholdError, NotFound
 from freehold.labels import DataClass
 from freehold.ledger.events import Json
+from freehold.models.catalogue import Catalogue
 from freehold.models.download import Progress
 from freehold.models.endpoint import Endpoint
 from freehold.models.engines.runtime import State, Tenant
+from freehold.models.hosted import PriceSource
 from freehold.models.model import Model
 from freehold.models.routing import Route, Wanted
 from freehold.needs import Latency, Needs
@@ -43,10 +46,24 @@ class ProfileView(BaseModel):
     failure: str | None
 
 
-class ModelView(BaseModel):
-    name: str
+class Standing(BaseModel):
+    """Where a model runs, what it costs, and which chats go to it unasked."""
+
     location: str
+    #: False while its server has not said where it runs. Nothing is sent to it until then.
+    location_known: bool
+    #: The host to which its server passes requests on, although the settings call it local.
+    relayed_to: str | None
+    price: Price | None
+    price_from: PriceSource | None
+    #: New chats go to it.
     default: bool
+    #: It was made the default, and as a cloud model it gets only public chats.
+    default_for_public: bool
+
+
+class ModelView(Standing):
+    name: str
     granted: bool
     #: It has not failed lately.
     healthy: bool
@@ -56,7 +73,6 @@ class ModelView(BaseModel):
     latency: Latency
     window: int | None
     parallel: int | None
-    price: Price | None
     #: It gets the short prompt and the guidance for small models.
     is_small: bool
     #: The size, thinking and sampling that an admin has set on the page.
@@ -88,6 +104,21 @@ def is_operator(person: Person) -> bool:
     return person.origin == "terminal" or (person.account.admin and person.may("admin"))
 
 
+def standing_of(catalogue: Catalogue, model: Model, account: Account | None) -> Standing:
+    """Describe the model as this account has it, or with None as the installation does."""
+    hosted = catalogue.hosted.get(model.name)
+    in_cloud = model.location == "cloud"
+    return Standing(
+        location=model.location,
+        location_known=hosted is None or hosted.is_located,
+        relayed_to=hosted.relay.host if hosted and hosted.relay else None,
+        price=model.price,
+        price_from=hosted.price_from if hosted and in_cloud else None,
+        default=model.name == (catalogue.default_for(account) or catalogue.default_for(None)),
+        default_for_public=in_cloud and model.name == catalogue.preferred,
+    )
+
+
 def _view(app: App, person: Person, model: Model) -> ModelView:
     now, runtime, profile = app.catalogue.circumstances(), app.catalogue.runtime, None
     if tenant := runtime.tenants.get(model.name):
@@ -109,10 +140,10 @@ def _view(app: App, person: Person, model: Model) -> ModelView:
     return ModelView(
         **{
             name: getattr(model, name)
-            for name in ("name", "location", "window", "parallel", "price", "is_small", "tuning")
+            for name in ("name", "window", "parallel", "is_small", "tuning")
         },
+        **dict(standing_of(app.catalogue, model, person.account)),
         **model.offer.model_dump(include={"capabilities", "latency"}),
-        default=model.name == now.default,
         granted=model.is_granted(person.account),
         healthy=model.is_healthy,
         in_lane=model.name in now.lane,
@@ -142,11 +173,13 @@ def _tenant(app: App, person: Person, name: str) -> Tenant:
 @router.get("/models")
 async def list_models(person: Who, app: TheApp) -> Page[ModelView]:
     """Those that are granted to the caller. An admin sees all."""
+    await app.catalogue.locate(_visible(app, person).values())
     return Page(items=[_view(app, person, model) for model in _visible(app, person).values()])
 
 
 @router.get("/models/{name:path}")
 async def get_model(name: Id, person: Who, app: TheApp) -> Described:
+    await app.catalogue.locate([_get(app, person, name)])
     source = (model := _get(app, person, name)).source
     if isinstance(source, Endpoint):
         own = source.settings.model_dump(exclude={"api_key", "groups"}, exclude_none=True)

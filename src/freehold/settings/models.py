@@ -35,6 +35,11 @@ class Price(Table):
     cached: Dollars | None = None
 
 
+#: For a model that turns out to run in the cloud, and whose price nobody has given. It is on the
+#: high side, so that the caps stop a run too early and not too late.
+ASSUMED_PRICE = Price(input=3, output=15)
+
+
 class Sampling(Table):
     """What is left out is taken from a built-in model's card, or else left to the server."""
 

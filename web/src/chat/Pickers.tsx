@@ -35,7 +35,8 @@ export function Pickers({ choices, started, onChange }: Props) {
   if (!options) return null;
   const { agent, model, data_class } = choices;
   const lowest = started ? CLASSES.findIndex(([name]) => name === data_class) : 0;
-  const answering = options.models.find(({ name }) => name === (model ?? options.default_model));
+  const automatic = data_class === "public" ? options.public_model : options.default_model;
+  const answering = options.models.find(({ name }) => name === (model ?? automatic));
   return (
     <>
       {options.agents.length > 1 && (
@@ -55,7 +56,7 @@ export function Pickers({ choices, started, onChange }: Props) {
       )}
       <select
         aria-label="Model"
-        title={`Automatic starts with ${options.default_model}, and can move to another model. One that you pick is the only one used.`}
+        title={`Automatic starts with ${automatic}, and can move to another model. One that you pick is the only one used.`}
         value={model ?? ""}
         onChange={(event) => onChange({ model: event.currentTarget.value || null })}
       >

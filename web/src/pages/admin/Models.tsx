@@ -5,10 +5,12 @@ import { ACCOUNT_CHANGED } from "../../ui/account";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Choice, Text, Tick } from "../../ui/fields";
+import { relayFact, StandingTags } from "../models/Standing";
 import { TuningFields, tuningOf } from "../models/Tuning";
+import type { Standing } from "../models/types";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
-import { Section, Tag } from "../parts/Sheet";
+import { Section } from "../parts/Sheet";
 import { type List, useList } from "../parts/useList";
 import type { Group, Model } from "../types";
 import { GroupTicks, MEMBERS } from "./GroupTicks";
@@ -16,7 +18,7 @@ import { GroupTicks, MEMBERS } from "./GroupTicks";
 const PRICE = "Dollars per million tokens.";
 
 export function Models() {
-  const models = useList<Model>("/admin/models");
+  const models = useList<Model & Standing>("/admin/models");
   const groups = useList<Group>("/admin/groups", { all: true });
   const audience = (model: Model) => {
     const granted = groups.data?.filter(({ grants }) => grants.includes(`model:${model.name}`));
@@ -47,15 +49,11 @@ export function Models() {
           <Row
             key={model.name}
             title={model.name}
-            tags={
-              <>
-                {model.default && <Tag tone="good">Default</Tag>}
-                {model.location === "cloud" ? <Tag tone="wary">Cloud</Tag> : <Tag>Local</Tag>}
-              </>
-            }
+            tags={<StandingTags model={model} />}
             facts={[
               model.url ?? "Runs inside Freehold",
               model.model,
+              relayFact(model),
               audience(model),
               !model.removable && model.url !== null && "set in freehold.toml",
             ]}
@@ -129,7 +127,7 @@ function NewModel(props: { groups: List<Group>; onMade: () => Promise<void>; clo
         label="Where it runs"
         name="location"
         onChange={setWhere}
-        hint="Local-only data never goes to a cloud model."
+        hint="Local-only data never goes to a cloud model. Ollama's cloud models count as cloud, whatever you choose."
         options={[
           ["local", "On our own machines"],
           ["cloud", "In the cloud"],
@@ -162,7 +160,14 @@ function NewModel(props: { groups: List<Group>; onMade: () => Promise<void>; clo
           <TuningFields tuning={{}} />
         </div>
       </details>
-      <Tick label="Make it the default" name="default" />
+      {where === "cloud" ? (
+        <p class="hint">
+          A cloud model cannot be the default, because a private chat goes to one only when its
+          owner picks it. People pick it beside the message box.
+        </p>
+      ) : (
+        <Tick label="Make it the default" name="default" />
+      )}
     </Form>
   );
 }

@@ -2,11 +2,13 @@ import { post } from "../../api";
 import { useAccount } from "../../ui/account";
 import { Download } from "../../ui/Download";
 import { Problem } from "../../ui/Problem";
-import { bytes, count, dollars, plural } from "../parts/format";
+import { bytes, count, plural } from "../parts/format";
 import { Row } from "../parts/Rows";
 import { Tag, type Tone } from "../parts/Sheet";
+import { PriceButton, priceFact } from "./Price";
+import { relayFact, StandingTags } from "./Standing";
 import { TuneButton } from "./Tuning";
-import type { OfferedModel, Price, Profile } from "./types";
+import type { OfferedModel, Profile } from "./types";
 import { changeHost, useChange } from "./useChange";
 
 const STATES: Record<Profile["state"], [words: string, tone?: Tone]> = {
@@ -24,16 +26,12 @@ const SPECULATION: Record<string, string> = {
   mtp: "multi-token speculation",
 };
 
-const priceOf = ({ input, output, cached }: Price) =>
-  `${dollars(input)} in, ${cached === null ? "" : `${dollars(cached)} cached, `}${dollars(output)} out per million tokens`;
-
 function Tags({ model }: { model: OfferedModel }) {
   const { profile } = model;
   const [state, tone] = profile ? STATES[profile.state] : [];
   return (
     <>
-      {model.default && <Tag tone="good">Default</Tag>}
-      {model.location === "cloud" ? <Tag tone="wary">Cloud</Tag> : <Tag>Local</Tag>}
+      <StandingTags model={model} />
       {state && <Tag tone={tone}>{state}</Tag>}
       {profile?.held && <Tag>Kept by you</Tag>}
       {profile && !profile.allowed && <Tag tone="wary">Off in this mode</Tag>}
@@ -75,7 +73,8 @@ export function ModelRow({ model }: { model: OfferedModel }) {
     model.is_small && "prompted as a small model",
     model.tuning.thinking && `thinking ${model.tuning.thinking}`,
     model.latency === "background" && "for background work",
-    model.price && priceOf(model.price),
+    relayFact(model),
+    priceFact(model),
     model.in_lane && "runs escalate to it",
     inFlight + waiting > 0 && `${plural(inFlight, "call")} in flight, ${count(waiting)} waiting`,
   ];
@@ -94,10 +93,12 @@ export function ModelRow({ model }: { model: OfferedModel }) {
       {profile?.allowed && !held && button("Keep loaded", order("acquire"))}
       {profile?.held && button("Release", order("release"))}
       {admin && <TuneButton name={name} tuning={model.tuning} />}
+      {admin && model.price && <PriceButton name={name} model={model} />}
       {admin && isUp && button("Stop", order("stop"))}
       {admin &&
         model.granted &&
         !model.default &&
+        model.location === "local" &&
         button("Make default", () => changeHost({ default_model: name }))}
     </Row>
   );

@@ -36,10 +36,20 @@ export interface Tuning {
   presence_penalty?: number;
 }
 
-export interface OfferedModel {
-  name: string;
+/** Where a model runs, what it costs, and which chats go to it unasked. */
+export interface Standing {
   location: "local" | "cloud";
+  /** False while its server has not said where it runs. */
+  location_known: boolean;
+  relayed_to: string | null;
+  price: Price | null;
+  price_from: "page" | "settings" | "server" | "assumed" | null;
   default: boolean;
+  default_for_public: boolean;
+}
+
+export interface OfferedModel extends Standing {
+  name: string;
   granted: boolean;
   healthy: boolean;
   /** Runs escalate to it. */
@@ -47,7 +57,6 @@ export interface OfferedModel {
   capabilities: string[];
   latency: string;
   window: number | null;
-  price: Price | null;
   is_small: boolean;
   tuning: Tuning;
   calls_in_flight: number;

@@ -1,0 +1,96 @@
+"""A model on somebody else's server, as its settings and that server together describe it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import aiohttp
+
+from freehold.models.endpoint import Endpoint
+from freehold.models.location import Locator
+from freehold.models.model import Model
+from freehold.models.relays import Relay
+from freehold.settings.models import ASSUMED_PRICE, ModelSettings, Price
+
+PriceSource = Literal["page", "settings", "server", "assumed"]
+
+
+class Hosted:
+    """Holds the current `Model` and `Endpoint`, and replaces both when the model moves.
+
+    A step that is under way keeps the old endpoint. That one refuses to send anything more, so a
+    request that was allowed for a local model cannot follow the model into the cloud.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        table: ModelSettings,
+        key: str | None,
+        http: aiohttp.ClientSession,
+        reusing: aiohttp.ClientSession,
+    ) -> None:
+        self.name = name
+        self.on_move: Callable[[], None] = lambda: None
+        self._table = table
+        self._new_endpoint = partial(Endpoint, http, name, key=key, reusing=reusing)
+        self._price_on_page: Price | None = None
+        self._locator: Locator | None = None
+        if table.location == "local":
+            headers = {"Authorization": f"Bearer {key}"} if key else {}
+            self._locator = Locator(table.url, table.model or name, headers)
+            self._locator.on_change = self._move
+        self._build()
+
+    @property
+    def relay(self) -> Relay | None:
+        return self._locator.relay if self._locator else None
+
+    @property
+    def is_located(self) -> bool:
+        return self._locator is None or self._locator.is_known
+
+    @property
+    def must_be_asked(self) -> bool:
+        return self._locator is not None and self._locator.must_ask
+
+    @property
+    def price_from(self) -> PriceSource:
+        return self._price[0]
+
+    async def locate(self, seconds: float | None) -> None:
+        if self._locator:
+            await self._locator.look(seconds)
+
+    def set_price(self, price: Price | None) -> None:
+        """Apply the price that an admin has set on the page, or with None the usual one."""
+        if price != self._price_on_page:
+            self._price_on_page = price
+            priced = self.endpoint.settings.model_copy(update={"price": self._price[1]})
+            self.model.offer = self.endpoint.settings = priced
+
+    @property
+    def _price(self) -> tuple[PriceSource, Price]:
+        if self._price_on_page:
+            return "page", self._price_on_page
+        if self._table.price:
+            return "settings", self._table.price
+        if self.relay and self.relay.price:
+            return "server", self.relay.price
+        return "assumed", ASSUMED_PRICE
+
+    def _build(self) -> None:
+        table = self._table
+        if relay := self.relay:
+            context = table.context or relay.window
+            table = table.model_copy(update={"location": "cloud", "context": context})
+        if table.location == "cloud":
+            table = table.model_copy(update={"price": self._price[1]})
+        self.endpoint = self._new_endpoint(table)
+        if self._locator:
+            self.endpoint.guard = partial(self._locator.sending, table.location)
+        self.model = Model.at(self.endpoint)
+
+    def _move(self) -> None:
+        self._build()
+        self.on_move()

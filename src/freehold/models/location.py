@@ -1,0 +1,217 @@
+"""Ask a server that is configured as local whether it really runs a model itself."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from functools import partial
+from typing import Any
+
+import aiohttp
+import orjson
+
+from freehold.errors import ModelError
+from freehold.ledger.events import Json
+from freehold.models.refusals import Passing
+from freehold.models.relays import Relay, litellm_relay, ollama_entry, ollama_relay, relay_by_tag
+from freehold.settings.values import Location
+
+#: Takes the headers that the server needs, and is entered around one request.
+Guard = Callable[[dict[str, str]], AbstractAsyncContextManager[None]]
+
+_TIMEOUT = aiohttp.ClientTimeout(total=10)
+#: For how long a working server that is neither Ollama nor LiteLLM is not asked again.
+_TRUSTED_SECONDS = 60
+
+
+class Locator:
+    """Knows where one model of one server runs.
+
+    Ollama and LiteLLM are asked before every request, because a model there can be replaced
+    under the same name at any moment. The questions hold nothing but the model's name.
+    """
+
+    def __init__(self, url: str, model: str, headers: dict[str, str] | None = None) -> None:
+        self.relay = relay_by_tag(model)
+        #: False until the server has answered once.
+        self.is_known = self.relay is not None
+        self.on_change: Callable[[], None] = lambda: None
+        self._url, self._root = url, url.removesuffix("/v1")
+        self._model, self._headers = model, headers or {}
+        self._asking: asyncio.Task[str | None] | None = None
+        #: The server is of a kind that says where its models run.
+        self._announces = self._is_litellm = False
+        self._has_worked = False
+        self._asked_at = 0.0
+        #: Ollama's latest entry for the model, and what `/api/show` said of that version.
+        self._shown: tuple[Json, Json] = {}, {}
+
+    @property
+    def location(self) -> Location:
+        return "cloud" if self.relay else "local"
+
+    async def look(self, seconds: float | None) -> None:
+        """Bring `relay` up to date, if the server answers in that time."""
+        if self.must_ask:
+            await asyncio.wait([self._begin_asking()], timeout=seconds)
+
+    @asynccontextmanager
+    async def sending(self, expected: Location) -> AsyncIterator[None]:
+        """Let a request leave only if the model runs where it was taken to run."""
+        await self._ask()
+        if self.location != expected:
+            now = f"now runs at {self.relay.host}" if self.relay else "no longer runs in the cloud"
+            raise _unsent(f"{now}, so the request was not sent")
+        with self._noting_success():
+            yield
+
+    @asynccontextmanager
+    async def staying_local(self, table: str, headers: dict[str, str]) -> AsyncIterator[None]:
+        """Guard a request to the service in a table of the settings that says it is local."""
+        self._headers = headers
+        try:
+            await self._ask()
+        except Passing as error:
+            error.args = (f"The {table} server {error}.",)
+            raise
+        if self.relay:
+            raise ModelError(
+                f"The {table} model {self._model} runs in the cloud, at {self.relay.host}, so "
+                f'nothing was sent. In [{table}], name a local model or set location = "cloud".'
+            )
+        with self._noting_success():
+            yield
+
+    @contextmanager
+    def _noting_success(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._has_worked = False
+            raise
+        self._has_worked = True
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the server has shown that it works, and that it has no pages on relaying.
+
+        Missing pages alone prove nothing, because a proxy can answer 404 while Ollama is down.
+        """
+        return self._has_worked and not self._announces
+
+    @property
+    def must_ask(self) -> bool:
+        if self._is_plain and time.monotonic() - self._asked_at < _TRUSTED_SECONDS:
+            return False
+        return not relay_by_tag(self._model)
+
+    async def _ask(self) -> None:
+        if self.must_ask and (problem := await asyncio.shield(self._begin_asking())):
+            raise _unsent(problem)
+
+    def _begin_asking(self) -> asyncio.Task[str | None]:
+        if self._asking is None or self._asking.done():
+            self._asking = asyncio.create_task(self._try_to_learn())
+        return self._asking
+
+    async def _try_to_learn(self) -> str | None:
+        """Return what kept the server from answering, if anything did."""
+        unsaid = "when asked where the model runs, so nothing was sent"
+        try:
+            async with aiohttp.ClientSession(timeout=_TIMEOUT, headers=self._headers) as http:
+                await self._learn(http)
+        except aiohttp.ClientConnectorError as error:
+            return f"cannot be reached ({error}). Check that its server is running"
+        except aiohttp.ClientResponseError as error:
+            return f"answered {error.status} {unsaid}"
+        except (aiohttp.ClientError, TimeoutError):
+            # A server with one thread answers nothing else while it writes a long reply.
+            if not self._is_plain:
+                return f"gave no answer {unsaid}"
+        self.is_known, self._asked_at = True, time.monotonic()
+        return None
+
+    async def _learn(self, http: aiohttp.ClientSession) -> None:
+        kinds = [self._ask_ollama, self._ask_litellm]
+        try:
+            for ask in reversed(kinds) if self._is_litellm else kinds:
+                if await ask(http):
+                    self._announces, self._is_litellm = True, ask == self._ask_litellm
+                    return
+        except aiohttp.ClientResponseError as error:
+            if self._announces or not await self._answers_so_to_any_page(http, error.status):
+                raise
+        self._announces = False
+
+    async def _ask_ollama(self, http: aiohttp.ClientSession) -> bool:
+        """Return whether the server is Ollama."""
+        listing, entry = await self._json(http, f"{self._root}/api/tags"), None
+        match listing:
+            case {"data": _}:  # llama-server imitates this page, and relays nothing.
+                return False
+            case {"models": list(models)}:
+                entry = ollama_entry(models, self._model)
+        # Showing a model makes Ollama read its weights' header, so that is done once a version.
+        if not (entry and entry.get("digest") and entry == self._shown[0]):
+            shown = await self._json(http, f"{self._root}/api/show", {"model": self._model})
+            self._shown = entry or {}, shown if isinstance(shown, dict) else {}
+        described = {key: value for part in self._shown for key, value in part.items() if value}
+        if entry is None and described.keys().isdisjoint(("remote_host", "modelfile", "details")):
+            return False
+        self._note(ollama_relay(self._model, described))
+        return True
+
+    async def _ask_litellm(self, http: aiohttp.ClientSession) -> bool:
+        """Return whether the server is LiteLLM."""
+        match await self._json(http, f"{self._root}/model/info"):
+            case {"data": list(listed)}:
+                deployments = [
+                    one
+                    for one in listed
+                    if isinstance(one, dict) and isinstance(one.get("litellm_params"), dict)
+                ]
+                if deployments:
+                    self._note(litellm_relay(self._model, deployments))
+                    return True
+        return False
+
+    async def _answers_so_to_any_page(self, http: aiohttp.ClientSession, status: int) -> bool:
+        """Tell a working server that gives this status in place of 404 from one that is down."""
+        if await self._json(http, f"{self._url}/models") is None:
+            return False
+        async with http.get(f"{self._root}/no-such-page", allow_redirects=False) as response:
+            return response.status == status
+
+    async def _json(self, http: aiohttp.ClientSession, url: str, body: Json | None = None) -> Any:
+        """Return None for a page that the server lacks. Raise if the server is failing."""
+        method = "POST" if body else "GET"
+        async with http.request(method, url, json=body, allow_redirects=False) as response:
+            if response.status in (408, 429) or (response.status >= 500 and response.status != 501):
+                response.raise_for_status()
+            with suppress(orjson.JSONDecodeError):
+                return orjson.loads(await response.read()) if response.status == 200 else None
+        return None
+
+    def _note(self, relay: Relay | None) -> None:
+        if relay != self.relay:
+            self.relay = relay
+            self.on_change()
+
+
+def _unsent(problem: str) -> Passing:
+    error = Passing(problem)
+    error.was_free = True
+    return error
+
+
+def guard_for(table: str, url: str | None, model: str | None, location: Location) -> Guard:
+    """Return the guard for a service's requests. One that is known to be cloud needs none."""
+    if url and model and location == "local":
+        return partial(Locator(url, model).staying_local, table)
+    return lambda headers: nullcontext()

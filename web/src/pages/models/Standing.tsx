@@ -1,0 +1,18 @@
+import { Tag } from "../parts/Sheet";
+import type { Standing } from "./types";
+
+/** Whether a model is the default, and where it runs. */
+export function StandingTags({ model }: { model: Standing }) {
+  return (
+    <>
+      {model.default && <Tag tone="good">Default</Tag>}
+      {model.default_for_public && <Tag>For public chats</Tag>}
+      {model.location === "cloud" && <Tag tone="wary">Cloud</Tag>}
+      {model.location === "local" &&
+        (model.location_known ? <Tag>Local</Tag> : <Tag tone="bad">Not reached</Tag>)}
+    </>
+  );
+}
+
+export const relayFact = ({ relayed_to: host }: Standing) =>
+  host && `its server passes chats on to ${host}`;
