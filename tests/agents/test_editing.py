@@ -5,15 +5,17 @@ SERVER = """
 [alerts]
 agent = "cook"
 [http.oven]
-url = "http://127.0.0.1:9"
-tools.heat = { request = "POST /heat", description = "Heat." }
+url = "{outside}"
+tools.heat = {{ request = "POST /heat", description = "Heat." }}
 """
 COOK = "---\ntools: [shell, oven__heat, oven__grill]\n---\nCook."
 NO_SHELL = COOK.replace("---\nC", "rules: 'forbid (principal, action, resource);'\n---\nNever c")
 
 
-def test_an_agent_is_edited_while_freehold_runs_and_a_missing_tool_is_reported(install, model):
-    freehold = install(extra=SERVER)
+def test_an_agent_is_edited_while_freehold_runs_and_a_missing_tool_is_reported(
+    install, model, outside
+):
+    freehold = install(extra=SERVER.format(outside=outside.url))
     freehold.write("agents/cook.md", COOK)
     admin, path = freehold.start().user(admin=True), "/api/admin/agents/cook"
     assert "cook names oven__grill" in eventually(lambda: admin.read("/api/status")["notices"])[0]

@@ -1,7 +1,7 @@
 """`freehold policy`."""
 
+import asyncio
 import json
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,19 +32,34 @@ def rulebook_of(installation: Installation, drafts: list[Path] | None = None) ->
 
 @policy.command()
 def check(drafts: Drafts = None) -> None:
-    """Exit 0 only if the policy is valid, and print its rules in plain words."""
+    """Exit 0 only if the policy is valid and its tools exist, and print it in plain words."""
     from freehold.policy.words import describe_all
-    from freehold.tools.builtin import BUILT_IN
-    from freehold.tools.servers.load import names_of
 
     rulebook = rulebook_of(installation := Installation(), drafts)
-    known = {*BUILT_IN, "find_tools", *names_of(installation.settings)}
     for rule in (rules := describe_all(rulebook)):
         print(inert(f"{rule.name}: {rule.words}"))
-        for name in re.findall(r'(?:Tool|Server)::"([^"]*)"', rule.text):
-            if name.partition("__")[0] not in known:
-                tell(f"{rule.file}, line {rule.line}: nothing here is named {name}.")
+    asyncio.run(_require_tools(installation, rulebook))
     tell(f"The {len(rules)} rules are valid. The digest is {rulebook.digest[:12]}.")
+
+
+async def _require_tools(installation: Installation, rulebook: "Rulebook") -> None:
+    """Raise if a rule names a tool that does not exist. Only the servers named are asked."""
+    from freehold.policy.names import mentions_in
+    from freehold.tools.missing import ToolNames
+
+    mentions = mentions_in(rulebook.rules)
+    if not ToolNames({}, {}).faults(mentions):
+        return  # The rules name only built-in tools, so no database or server is needed.
+    from freehold.monitoring.checks.subject import Subject
+
+    with installation.vault() as vault:
+        async with Subject(installation.home, installation.settings, vault, None) as subject:
+            names = ToolNames.for_admins(subject.servers, await subject.accounts())
+            await names.ask(mentions)
+    for server in names.unanswered(mentions):
+        tell(f"The tool server {server} did not list its tools, so their names were not checked.")
+    if faults := names.faults(mentions):
+        raise FreeholdError(inert("\n".join(faults)))
 
 
 @policy.command("test")

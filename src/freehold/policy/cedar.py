@@ -38,9 +38,7 @@ class Rulebook:
     def __init__(self, files: Mapping[str, str], agents: Mapping[str, str]) -> None:
         """`files` has the operator's texts by their paths, and `agents` the agents' by name."""
         self.central = _central(files)
-        self.of_agents = {
-            name: _narrowing(f"the agent {name}", name, text) for name, text in agents.items()
-        }
+        self.of_agents = {name: rules_of_agent(name, text) for name, text in agents.items()}
         texts = [
             [(r.name, r.text) for r in rules]
             for rules in (self.central, *self.of_agents.values())
@@ -52,6 +50,10 @@ class Rulebook:
             for effect in ("permit", "forbid")
         ]
         self._agent_sets = {name: _Set(rules) for name, rules in self.of_agents.items() if rules}
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [*self.central, *(rule for own in self.of_agents.values() for rule in own)]
 
     def decide(self, proposal: Proposal) -> Ruling:
         """A subagent's call must also pass as a call of each agent above it."""
@@ -130,7 +132,16 @@ def _central(files: Mapping[str, str]) -> list[Rule]:
 
 @lru_cache(maxsize=256)
 def of_schedule(text: str) -> _Set:
-    return _Set(_narrowing("the schedule", "schedule", text))
+    return _Set(rules_of_schedule(text))
+
+
+@lru_cache(maxsize=256)
+def rules_of_schedule(text: str) -> Sequence[Rule]:
+    return _narrowing("the schedule", "schedule", text)
+
+
+def rules_of_agent(name: str, text: str) -> list[Rule]:
+    return _narrowing(f"the agent {name}", name, text)
 
 
 def _narrowing(whose: str, prefix: str, text: str) -> list[Rule]:

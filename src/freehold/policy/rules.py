@@ -73,9 +73,15 @@ class Rule:
         )
 
     def fault(self, message: str, word: str = "") -> Invalid:
-        """At the line that has `word`, or else the rule's first."""
+        return _fault(self.file, self._line_of(word), message)
+
+    def place_of(self, word: str) -> str:
+        return f"{self.file}, line {self._line_of(word)}"
+
+    def _line_of(self, word: str) -> int:
+        """Return the line that has `word`, or else the rule's first."""
         at = max(0, self.text.rfind(word)) if word else 0
-        return _fault(self.file, self.line + self.text.count("\n", 0, at), message)
+        return self.line + self.text.count("\n", 0, at)
 
 
 def parse(file: str, text: str) -> list[Rule]:

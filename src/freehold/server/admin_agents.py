@@ -10,6 +10,8 @@ from freehold.agents.roster import digest_of
 from freehold.app import App
 from freehold.errors import Conflict, NotFound
 from freehold.labels import DataClass
+from freehold.policy.cedar import rules_of_agent
+from freehold.policy.names import mentions_in
 from freehold.server.requests import Id, Input, TheApp, Who, new_router
 from freehold.store.schema import Page
 
@@ -58,6 +60,7 @@ async def save_agent(name: Id, given: Edit, person: Who, app: TheApp) -> AgentFi
     """It is in force at once. A file with a fault is refused, and nothing changes."""
     if name in app.catalogue.models:
         raise Conflict(f"{name} is the name of a model.")
+    await _require_tools_of_rules(app, name, given)
     await _change(app, name, given.text, given.base or None)
     return await get_agent(name, person, app)
 
@@ -66,6 +69,14 @@ async def save_agent(name: Id, given: Edit, person: Who, app: TheApp) -> AgentFi
 async def delete_agent(name: Id, person: Who, app: TheApp) -> None:
     """A built-in agent of that name comes back."""
     await _change(app, name, None, None)
+
+
+async def _require_tools_of_rules(app: App, name: str, given: Edit) -> None:
+    agents = await asyncio.to_thread(app.agents.draft, name, given.text, given.base or None)
+    mentions = mentions_in(await asyncio.to_thread(rules_of_agent, name, agents[name].rules))
+    names = await app.tool_names()
+    await names.ask(mentions)
+    names.require(mentions)
 
 
 async def _change(app: App, name: str, text: str | None, base: str | None) -> None:

@@ -1,11 +1,13 @@
 """The policy in plain words, and what a draft would change."""
 
+import asyncio
 from typing import Annotated
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from freehold.policy.cedar import Rulebook
+from freehold.policy.names import mentions_in
 from freehold.policy.rules import MAX_CHARACTERS
 from freehold.policy.words import Described, describe_all
 from freehold.runs.replay import Change, replay
@@ -23,6 +25,8 @@ class PolicyView(BaseModel):
     digest: str
     #: Why the files on disk are not the policy in force.
     problem: str | None
+    #: Rules in force that name a tool or a tool server which does not exist, in words.
+    unknown_tools: list[str]
     rules: list[Described]
     #: The operator's files that are in force, by name.
     files: dict[str, str]
@@ -47,9 +51,12 @@ class Replay(BaseModel):
 @router.get("")
 async def get_policy(admin: Who, app: TheApp) -> PolicyView:
     rulebook = await app.policy.current()
+    names, mentions = await app.tool_names(), mentions_in(rulebook.rules)
+    await names.ask(mentions)
     return PolicyView(
         digest=rulebook.digest,
         problem=app.policy.problem,
+        unknown_tools=names.faults(mentions),
         rules=describe_all(rulebook),
         files=app.policy.files,
     )
@@ -57,10 +64,16 @@ async def get_policy(admin: Who, app: TheApp) -> PolicyView:
 
 @router.post("/replay")
 async def replay_draft(given: Draft, admin: Who, app: TheApp) -> Replay:
-    """Nothing is saved. 400, with the file and the line, if the draft has an error."""
+    """Nothing is saved. 400, with the file and the line, if the draft has an error.
+
+    Naming a tool that does not exist is an error.
+    """
+    draft = await asyncio.to_thread(Rulebook, given.files, app.policy.agents)
+    names, mentions = await app.tool_names(), mentions_in(draft.central)
+    await names.ask(mentions)
+    names.require(mentions)
 
     def run(tx: sa.Connection) -> Replay:
-        draft = Rulebook(given.files, app.policy.agents)
         found = Replay(rules=describe_all(draft))
         for change in replay(tx, draft, now() - given.days * 86_400_000):
             found.calls, found.changed = found.calls + 1, found.changed + bool(change)

@@ -4,12 +4,13 @@ from pydantic import BaseModel
 
 from freehold.errors import Unavailable
 from freehold.models.artifacts import SMOLLM3, Choice
+from freehold.models.catalogue import Catalogue
 from freehold.models.download import Progress
 from freehold.models.fallback import upgrade_for
 from freehold.models.routing import Wanted
+from freehold.monitoring.checks.tool_names import faults_in_force
 from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.models import Mode
-from freehold.tools.missing import in_words
 
 router = new_router("", "status")
 
@@ -45,7 +46,9 @@ class ModelOption(BaseModel):
 class Options(BaseModel):
     agents: list[dict[str, str]]
     models: list[ModelOption]
+    #: The model that a new chat starts with, and the one that a public chat starts with.
     default_model: str
+    public_model: str
 
 
 @router.get("/healthz")
@@ -60,6 +63,12 @@ async def health(app: TheApp) -> Health:
 @router.get("/api/options")
 async def get_options(person: Who, app: TheApp) -> Options:
     """What the caller can choose for a chat."""
+    catalogue = app.catalogue
+    await catalogue.locate(catalogue.granted(person.account))
+    private, public = (
+        catalogue.route(Wanted(person.account, data_class)).model
+        for data_class in ("private", "public")
+    )
     return Options(
         agents=[
             a.model_dump(include={"name", "description", "data_class"})
@@ -68,10 +77,10 @@ async def get_options(person: Who, app: TheApp) -> Options:
         ],
         models=[
             ModelOption(name=m.name, location=m.location, can_think=m.can_think)
-            for m in app.catalogue.granted(person.account)
+            for m in catalogue.granted(person.account)
         ],
-        default_model=app.catalogue.route(Wanted(person.account, "public")).model
-        or app.catalogue.default,
+        default_model=private or public or catalogue.default,
+        public_model=public or catalogue.default,
     )
 
 
@@ -79,8 +88,8 @@ async def get_options(person: Who, app: TheApp) -> Options:
 async def get_status(person: Who, app: TheApp) -> Status:
     catalogue, name, notices = app.catalogue, app.catalogue.default, [app.sandbox.problem]
     if person.account.admin:
-        await app.policy.current()
-        notices += [app.policy.problem, *in_words(app.missing_tools)]
+        unknown_tools = await faults_in_force(app)
+        notices += [app.policy.problem, *unknown_tools, _about_the_default(catalogue)]
         notices += app.automation.files.problems.values()
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
     if tenant := (runtime := catalogue.runtime).tenants.get(name):
@@ -98,3 +107,16 @@ async def get_status(person: Who, app: TheApp) -> Status:
                 )
     found.notices = list(filter(None, notices))
     return found
+
+
+def _about_the_default(catalogue: Catalogue) -> str | None:
+    """Tell an admin if the default model was configured as local, and has turned out not to be."""
+    hosted = catalogue.hosted.get(catalogue.preferred)
+    if hosted is None or hosted.relay is None:
+        return None
+    other = catalogue.default_for(None)
+    return (
+        f"The model {hosted.name} runs in the cloud, at {hosted.relay.host}, so a private chat "
+        "gets it only when its owner picks it. "
+        + (f"New chats use {other}." if other else "Add a local model under Admin, Models.")
+    )

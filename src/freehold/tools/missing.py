@@ -1,11 +1,21 @@
-"""Tools that an agent names, and that their server does not have."""
+"""Find the names in agents, rules and schedules that no tool or tool server has."""
 
 import asyncio
+import difflib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Self
 
 from freehold.accounts.people import Account, Preferences
 from freehold.agents import Agent
+from freehold.errors import Invalid
+from freehold.ledger.terms import Check
+from freehold.policy.cedar import rules_of_schedule
+from freehold.policy.names import Mention, mentions_in
+from freehold.tools.builtin import BUILT_IN
+from freehold.tools.finding import FindTools
+from freehold.tools.servers.calls import alias_of
 from freehold.tools.servers.server import Server
 
 # For a server that no account has yet. One that wants a person's own secret is left unasked.
@@ -18,25 +28,111 @@ NOBODY = Account(
     preferences=Preferences(),
 )
 
+#: Tools that only certain runs are given. The packages above this one define them.
+DUTIES = ("checkpoint", "report", "verdict", "propose_skill", "hand_over", "run_program")
+_OWN = (*BUILT_IN, FindTools.name, *DUTIES)
+
+
+@dataclass(frozen=True)
+class ToolNames:
+    """The tools that exist. A server that does not answer is given the benefit of the doubt."""
+
+    servers: Mapping[str, Server]
+    #: By server, the account whose list of tools counts. Other servers are not asked.
+    askers: Mapping[str, Account]
+
+    @classmethod
+    def for_admins(cls, servers: Mapping[str, Server], accounts: Sequence[Account]) -> Self:
+        askers = {n: next(filter(s.is_granted, accounts), NOBODY) for n, s in servers.items()}
+        return cls(servers, askers)
+
+    @classmethod
+    def for_owner(cls, servers: Mapping[str, Server], owner: Account) -> Self:
+        """It tells nothing of the tools of a server that is not granted to the owner."""
+        return cls(servers, {name: owner for name, s in servers.items() if s.is_granted(owner)})
+
+    async def ask(self, mentions: Iterable[Mention], *, again: bool = True) -> None:
+        """Have the servers that are meant list their tools. The other methods use those lists."""
+        prefixes = {_server_of(mention) for mention in mentions} - {""}
+        meant = {n for prefix in prefixes for n in _closest(prefix, self.servers)} & {*self.askers}
+        await asyncio.gather(
+            *(self.servers[n].glance(self.askers[n], again=again, patient=True) for n in meant)
+        )
+
+    def unanswered(self, mentions: Iterable[Mention]) -> list[str]:
+        """Return the servers for which these names could not be checked."""
+        named = {_server_of(mention) for mention in mentions} & self.servers.keys()
+        return sorted(name for name in named if self._tools_of(name) is None)
+
+    def faults(self, mentions: Iterable[Mention]) -> list[str]:
+        return [f"{m.place}: {fault}" for m in mentions if (fault := self._fault(m))]
+
+    def require(self, mentions: Iterable[Mention]) -> None:
+        if faults := self.faults(mentions):
+            raise Invalid(" ".join(faults[:5]))
+
+    def lacks(self, pattern: str) -> bool:
+        """Return whether the pattern's server has answered, and has no tool that matches."""
+        tools = self._tools_of(pattern.partition("__")[0])
+        return tools is not None and not any(fnmatchcase(tool, pattern) for tool in tools)
+
+    def suggestion(self, name: str) -> str:
+        tools = [*_OWN, *(tool for server in self.askers for tool in self._tools_of(server) or ())]
+        unprefixed = [tool for tool in tools if tool.partition("__")[2] == name]
+        return _did_you_mean(unprefixed or _closest(name, tools))
+
+    def _fault(self, mention: Mention) -> str | None:
+        name, server = mention.name, _server_of(mention)
+        if mention.kind == "Server":
+            if name in self.servers:
+                return None
+            return f"there is no tool server {name}.{_did_you_mean(_closest(name, self.askers))}"
+        if name in _OWN:
+            return None
+        whole = name.removesuffix("__*")
+        if whole in self.servers:
+            return f'there is no tool {name}. A rule names a whole server as Server::"{whole}".'
+        if server in self.servers:
+            tools = self._tools_of(server)
+            if (
+                tools is None
+                or name in tools
+                or (mention.is_a_call and name in map(alias_of, tools))
+            ):
+                return None
+        return f"there is no tool {name}.{self.suggestion(name)}"
+
+    def _tools_of(self, server: str) -> list[str] | None:
+        if (asker := self.askers.get(server)) is None or self.servers[server].failure(asker):
+            return None
+        return [spec.name for spec in self.servers[server].known(asker)]
+
+
+def mentions_in_schedule(rules: str, check: Check | None) -> list[Mention]:
+    of_check = [Mention("check", check.tool, is_a_call=True)] if check else []
+    return of_check + mentions_in(rules_of_schedule(rules))
+
+
+def mentions_in_tool_lists(agents: Iterable[Agent]) -> list[Mention]:
+    """The names can be patterns. Built-in tools are checked when an agent's file is read."""
+    return [
+        Mention(agent.name, tool)
+        for agent in agents
+        for tool in agent.tools
+        if tool.partition("__")[2] not in ("", "*")
+    ]
+
 
 async def missing_tools(
     agents: Iterable[Agent], servers: Mapping[str, Server], accounts: Sequence[Account]
 ) -> dict[str, list[str]]:
-    """By agent. A server that does not answer is given the benefit of the doubt."""
-    named = [
-        (agent.name, tool, servers[server])
-        for agent in agents
-        for tool in agent.tools
-        for server, _, rest in [tool.partition("__")]
-        if server in servers and rest != "*"
-    ]
-    askers = {s: next(filter(s.is_granted, accounts), NOBODY) for _, _, s in named}
-    await asyncio.gather(*(server.glance(owner, patient=True) for server, owner in askers.items()))
+    """Return, by agent, the tools that it lists and that their servers lack."""
+    names, listed = ToolNames.for_admins(servers, accounts), mentions_in_tool_lists(agents)
+    await names.ask(listed)
     missing: dict[str, list[str]] = {}
-    for agent, tool, server in named:
-        has = any(fnmatchcase(spec.name, tool) for spec in server.known(askers[server]))
-        if not has and not server.failure(askers[server]):
-            missing.setdefault(agent, []).append(tool)
+    for mention in listed:
+        if names.lacks(mention.name):
+            missing.setdefault(mention.place, []).append(mention.name)
     return missing
 
 
@@ -45,3 +141,20 @@ def in_words(missing: Mapping[str, list[str]]) -> list[str]:
         f"The agent {agent} names {', '.join(tools)}, and its server has no such tool."
         for agent, tools in missing.items()
     ]
+
+
+def _server_of(mention: Mention) -> str:
+    """Return the part of a tool's name that names its server, which a built-in tool lacks."""
+    server, separator, _ = mention.name.partition("__")
+    return server if separator and mention.kind == "Tool" else ""
+
+
+def _closest(name: str, among: Iterable[str]) -> list[str]:
+    by_folded = {one.casefold(): one for one in among}
+    if name in by_folded.values():
+        return [name]
+    return [by_folded[one] for one in difflib.get_close_matches(name.casefold(), by_folded, n=1)]
+
+
+def _did_you_mean(closest: Sequence[str]) -> str:
+    return f" Did you mean {closest[0]}?" if closest else ""

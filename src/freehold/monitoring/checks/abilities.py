@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from freehold.accounts import groups
+from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.media.images.orders import Order
 from freehold.monitoring.checks.check import Check, Extra, Note, Trial, noted
@@ -21,7 +22,7 @@ def checks(subject: Subject) -> Iterator[Check]:
         return partial(_if_granted, subject, name, trial)
 
     remedy = "See that the search engine is up, and check [research]."
-    yield Check("research", granted("research", abilities.research.check), remedy)
+    yield Check("research", granted("research", partial(_research, subject)), remedy)
     remedy = "Install Chromium, and see that the sandbox works. See docs/browser.md."
     yield Check("browser", granted("browser", abilities.browser.check), remedy)
     remedy = "Install LibreOffice, and see that the sandbox works. See docs/documents.md."
@@ -50,6 +51,30 @@ async def _if_granted(subject: Subject, name: str, trial: Trial) -> str | None:
     if found and (found.startswith("off.") or " will download " in found):
         raise Note(found)
     return found
+
+
+async def _research(subject: Subject) -> str | None:
+    if tool := subject.settings.research.tool:
+        await _search_tool(subject, tool)
+    found = await subject.abilities.research.check()
+    if found and found.endswith(" 0 results"):
+        raise FreeholdError(f"{found} for a common word.")
+    return found
+
+
+async def _search_tool(subject: Subject, tool: str) -> None:
+    server, argument = subject.servers[tool.partition("__")[0]], subject.settings.research.argument
+    if not (owner := next(filter(server.is_granted, await subject.accounts()), None)):
+        raise Note(f"not tried, as no account has the tool server {server.name} yet.")
+    try:
+        spec = await server.find(owner, tool, fresh=True)
+    except FreeholdError:
+        raise Note(f"not tried, as {server.name} did not list its tools. See its check.") from None
+    if spec is None:
+        raise FreeholdError(f"research.tool: there is no tool {tool}.")
+    if argument not in spec.parameters:
+        raise FreeholdError(f"research.argument: {tool} has no argument {argument}.")
+    raise Note(f"{tool} exists. No search was made, as that may cost money.")
 
 
 async def _image(subject: Subject) -> str:

@@ -34,6 +34,8 @@ class Extra:
     #: Completes "It ...".
     cost: str
     trial: Trial
+    #: Asked after the plain trial, which may find that the path costs nothing and try all of it.
+    is_needed: Callable[[], bool] = lambda: True
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ async def _try(subject: Subject, check: Check, thorough: bool) -> Finding | None
         status=status,
         detail=mask_credentials(subject.vault.mask(detail, INSTALLATION)),
         remedy=check.remedy if status == "fail" else None,
-        untried=extra.cost if extra and not thorough else None,
+        untried=extra.cost if extra and not thorough and extra.is_needed() else None,
         seconds=round(time.monotonic() - began, 3),
     )
 

@@ -7,6 +7,7 @@ from functools import partial
 from freehold.errors import FreeholdError
 from freehold.models.artifacts import Choice
 from freehold.models.engines.engine import Engine
+from freehold.models.hosted import Hosted
 from freehold.models.model import Model
 from freehold.monitoring.checks.calling import calling
 from freehold.monitoring.checks.check import Check, Extra, Note, noted
@@ -19,18 +20,32 @@ _LOADING = 5
 
 def checks(subject: Subject) -> Iterator[Check]:
     for model in subject.catalogue.models.values():
-        name, reply = f"model {model.name}", partial(_reply, subject, model)
+        name = f"model {model.name}"
         if isinstance(model.source, Engine):
             yield _of_profile(subject, name, model, model.source)
             continue
         remedy = "See that its server is up, and check its url, model and api_key."
-        if model.location == "cloud":
-            unasked = noted("not tried, as it is a cloud model.")
-            yield Check(name, unasked, remedy, Extra("pays for a reply of 8 tokens", reply))
-        else:
-            yield Check(name, reply, remedy)
+        hosted = subject.catalogue.hosted[model.name]
+        paying = Extra(
+            "pays for a reply of 8 tokens",
+            partial(_hosted, subject, hosted, may_pay=True),
+            is_needed=partial(_is_in_the_cloud, hosted),
+        )
+        yield Check(name, partial(_hosted, subject, hosted, may_pay=False), remedy, paying)
     if subject.settings.profiles:
         yield Check("GPU", partial(_gpus, subject), _USE_THE_GPU)
+
+
+def _is_in_the_cloud(hosted: Hosted) -> bool:
+    return hosted.model.location == "cloud"
+
+
+async def _hosted(subject: Subject, hosted: Hosted, *, may_pay: bool) -> str:
+    await hosted.locate(None)
+    if _is_in_the_cloud(hosted) and not may_pay:
+        relayed = f" Its server passes requests on to {hosted.relay.host}." if hosted.relay else ""
+        raise Note(f"not tried, as it is a cloud model.{relayed}")
+    return await _reply(subject, hosted.model)
 
 
 def _of_profile(subject: Subject, name: str, model: Model, engine: Engine) -> Check:

@@ -8,11 +8,15 @@ from pathlib import Path
 from freehold.accounts import people
 from freehold.automation import schedule_files
 from freehold.automation.courier import output_of
+from freehold.automation.outputs.apprise import Apprise
 from freehold.automation.outputs.output import Message, Output
 from freehold.automation.outputs.zulip import Bot, Zulip
 from freehold.automation.programs.process import Installed
-from freehold.monitoring.checks.check import Check, Extra
+from freehold.errors import FreeholdError
+from freehold.monitoring.checks.check import Check, Extra, Note
+from freehold.monitoring.checks.reaching import reach_port
 from freehold.monitoring.checks.subject import Subject
+from freehold.policy.cedar import rules_of_schedule
 from freehold.store.schema import new_id
 
 
@@ -39,20 +43,27 @@ async def _account(subject: Subject, name: str) -> people.Account:
     return await subject.vault.database.read(people.named, name)
 
 
-async def _program(subject: Subject, name: str) -> str:
+async def _program(subject: Subject, name: str) -> None:
     await asyncio.to_thread(Installed.find, subject.home, subject.settings.programs[name])
-    return "it is installed. It was not run, since that costs money."
+    raise Note("it is installed. It was not run, since that costs money.")
 
 
 async def _schedule(subject: Subject, path: Path) -> str:
     owner, definition = await asyncio.to_thread(schedule_files.read, path)
     await _account(subject, owner)
+    await asyncio.to_thread(rules_of_schedule, definition.rules)
+    if definition.agent not in await asyncio.to_thread(subject.agents):
+        raise FreeholdError(f"There is no agent {definition.agent}.")
+    if subject.app and (refused := subject.app.automation.files.problems.get(path.name)):
+        raise FreeholdError(refused)
     return f"{definition.title}, for {owner}"
 
 
 async def _webhook(subject: Subject, name: str) -> str:
     await _account(subject, (hook := subject.settings.webhooks[name]).account)
     await asyncio.to_thread(subject.vault.reveal, hook.secret, f"webhooks.{name}.secret")
+    if not subject.address:
+        raise Note("its account and secret exist, and no server is running to listen for it.")
     return f"it listens at /hooks/webhooks/{name}"
 
 
@@ -75,10 +86,16 @@ async def _output(subject: Subject, name: str) -> Output:
 
 
 async def _reach(subject: Subject, name: str) -> str:
-    if isinstance(output := await _output(subject, name), Zulip):  # The bot has its own check.
-        to = output.to
-        return f"to the Zulip user {to[0]}" if isinstance(to, list) else f"to the channel {to}"
-    return await output.check()
+    found = await (output := await _output(subject, name)).check()
+    if isinstance(output, Zulip):
+        to = f"the user {output.to[0]}" if isinstance(output.to, list) else output.to
+        return f"{found}, which writes to {to}"
+    if isinstance(output, Apprise):
+        if (server := output.server()) is None:
+            raise Note(f"{found}. Only a test message can show that it works.")
+        await reach_port(*server)
+        return f"{found}, and its server takes connections"
+    return found
 
 
 async def _send(subject: Subject, name: str) -> str:

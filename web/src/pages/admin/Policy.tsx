@@ -9,6 +9,7 @@ import type { Rule } from "../types";
 
 interface InForce {
   problem: string | null;
+  unknown_tools: string[];
   rules: Rule[];
   files: Record<string, string>;
 }
@@ -19,9 +20,12 @@ export function Policy() {
     <>
       <Section title="Policy" hint="The rules in force. Every call to a tool is judged by them.">
         <Loaded from={policy}>
-          {({ problem, rules, files }) => (
+          {({ problem, unknown_tools, rules, files }) => (
             <>
               <Problem text={problem && `The files in policies/ were refused. ${problem}`} />
+              {unknown_tools.map((fault) => (
+                <Problem key={fault} text={fault} />
+              ))}
               <Rules rules={rules} files={Object.keys(files)} />
             </>
           )}

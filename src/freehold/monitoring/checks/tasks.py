@@ -1,0 +1,85 @@
+"""What tasks depend on: their repositories, their return addresses, and the accounts they use."""
+
+import asyncio
+import shutil
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+
+from freehold.accounts import people
+from freehold.errors import FreeholdError
+from freehold.home import located
+from freehold.monitoring.checks.check import Check, Note
+from freehold.monitoring.checks.reaching import reach_url
+from freehold.monitoring.checks.subject import Subject
+from freehold.settings.tasks import ReturnSettings
+from freehold.tasks import checkout
+from freehold.tasks.returns import environment, ssh_command
+from freehold.workspace.sandbox import kill
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    settings = subject.settings
+    if settings.tasks.model_fields_set & {"agent", "accounts"}:
+        yield Check("tasks", partial(_tasks, subject), "Correct that name under [tasks].")
+    for name in settings.repositories:
+        remedy = f"Put the repository back, or correct path and revision in [repositories.{name}]."
+        yield Check(f"repository {name}", partial(_repository, subject, name), remedy)
+    for name in settings.returns:
+        remedy = f"See that its receiver is there, and check [returns.{name}]."
+        yield Check(f"return address {name}", partial(_return_address, subject, name), remedy)
+
+
+async def _tasks(subject: Subject) -> str:
+    table = subject.settings.tasks
+    if table.agent not in await asyncio.to_thread(subject.agents):
+        raise FreeholdError(f"tasks.agent: there is no agent {table.agent}.")
+    for name in table.accounts.values():
+        account = await subject.vault.database.read(people.named, name)
+        if account.admin or account.disabled:
+            raise FreeholdError(f"tasks.accounts: {name} must be an enabled account, and no admin.")
+    return "the agent and the accounts that [tasks] names exist"
+
+
+async def _repository(subject: Subject, name: str) -> str:
+    table = subject.settings.repositories[name]
+    if not await asyncio.to_thread((path := located(subject.home, table.path)).is_dir):
+        raise FreeholdError(f"There is no folder {path}.")
+    commit = await checkout.resolve(path, name, table.revision)
+    return f"{table.revision} is the commit {commit[:12]}"
+
+
+async def _return_address(subject: Subject, name: str) -> str:
+    table = subject.settings.returns[name]
+    if table.url and table.secret:
+        await asyncio.to_thread(subject.vault.reveal, table.secret, f"returns.{name}.secret")
+        return f"{await reach_url(table.url)} answers. No event was sent"
+    if table.command:
+        if not shutil.which(program := table.command[0]):
+            raise FreeholdError(f"There is no program {program} that Freehold can run.")
+        raise Note(f"{program} is installed. It was not run, as that would deliver an event.")
+    return await _sign_in_over_ssh(subject, table)
+
+
+async def _sign_in_over_ssh(subject: Subject, table: ReturnSettings) -> str:
+    """With -N, ssh signs in and starts no command, so the receiver gets no event."""
+    process = await asyncio.create_subprocess_exec(
+        *ssh_command(subject.home, table, "-N", "-o", "LogLevel=VERBOSE"),
+        env=environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert process.stderr
+    last = "ssh ended without a word."
+    try:
+        async for line in process.stderr:
+            if line.startswith(b"Authenticated to "):
+                return f"{table.ssh} accepts the key. No event was sent"
+            last = line.decode(errors="replace").strip() or last
+    finally:
+        if process.returncode is None:
+            kill(process)
+        await process.wait()
+    raise FreeholdError(last)

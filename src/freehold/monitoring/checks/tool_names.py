@@ -1,0 +1,115 @@
+"""Whether every tool that a rule, an agent or a schedule names exists."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.agents import Agent, rules_of
+from freehold.app import App
+from freehold.automation import schedule_files
+from freehold.automation.schedules import Definition
+from freehold.automation.tables import schedules
+from freehold.errors import FreeholdError
+from freehold.monitoring.checks.check import Check, Note
+from freehold.monitoring.checks.subject import Subject
+from freehold.policy.cedar import Rulebook
+from freehold.policy.files import read_files
+from freehold.policy.names import Mention, mentions_in
+from freehold.tools.missing import (
+    ToolNames,
+    in_words,
+    mentions_in_schedule,
+    mentions_in_tool_lists,
+)
+
+#: A page does not wait longer for tool servers. What they list later shows when it asks again.
+_PAGE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Named:
+    """Every tool that an installation's rules, schedules and agents name."""
+
+    exact: list[Mention]
+    #: From agents' lists of tools, which can have patterns.
+    listed: list[Mention]
+
+    @classmethod
+    def read(
+        cls, tx: sa.Connection, rulebook: Rulebook, agents: Iterable[Agent], home: Path | None
+    ) -> Self:
+        """With `home`, its schedule files are read from disk and not as they were last adopted."""
+        exact = mentions_in(rulebook.rules)
+        for title, job in _schedules(tx, home):
+            with suppress(FreeholdError):  # Rules that are not valid have a check of their own.
+                exact += [
+                    replace(mention, place=f"{title}: {mention.place}")
+                    for mention in mentions_in_schedule(job.rules, job.check)
+                ]
+        return cls(exact, mentions_in_tool_lists(agents))
+
+    @property
+    def all(self) -> list[Mention]:
+        return self.exact + self.listed
+
+    def faults(self, names: ToolNames) -> list[str]:
+        lacking = [
+            in_words({mention.place: [mention.name]})[0] + names.suggestion(mention.name)
+            for mention in self.listed
+            if names.lacks(mention.name)
+        ]
+        return lacking + names.faults(self.exact)
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    remedy = "Correct the name. A rule about a tool that does not exist never applies."
+    yield Check("tool names", partial(_check, subject), remedy)
+
+
+async def faults_in_force(app: App) -> list[str]:
+    """Return the faults to show an admin. It asks only servers that have never been asked."""
+    rulebook, agents = await app.policy.current(), list(app.agents.values())
+    named = await app.database.read(Named.read, rulebook, agents, None)
+    names = await app.tool_names()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(names.ask(named.all, again=False), _PAGE_SECONDS)
+    return named.faults(names)
+
+
+async def _check(subject: Subject) -> str:
+    try:
+        agents = await asyncio.to_thread(subject.agents)
+        rulebook = await asyncio.to_thread(Rulebook, read_files(subject.home), rules_of(agents))
+    except FreeholdError:
+        raise Note("not tried, as the policy or an agent's file has an error.") from None
+    named = await subject.vault.database.read(Named.read, rulebook, agents.values(), subject.home)
+    names = ToolNames.for_admins(subject.servers, await subject.accounts())
+    await names.ask(named.all)
+    if faults := named.faults(names):
+        raise FreeholdError(" ".join(faults))
+    if silent := names.unanswered(named.all):
+        raise Note(f"not checked for {', '.join(silent)}, whose tools could not be listed.")
+    return "every tool that a rule, an agent or a schedule names exists"
+
+
+def _schedules(tx: sa.Connection, home: Path | None) -> Iterator[tuple[str, Definition]]:
+    """A schedule's title is its owner's business, so only the owner or the file is named."""
+    accounts = {account.id: account.name for account in people.everyone(tx)}
+    job = schedules.c.definition
+    names_tools = (job["rules"].as_string() != "") | job["check"]["tool"].as_string().is_not(None)
+    for row in tx.execute(sa.select(schedules).where(names_tools).order_by(schedules.c.id)):
+        if not row.file:
+            title = f"A schedule of {accounts.get(row.owner_id, 'a removed account')}"
+            yield title, Definition.model_validate(row.definition)
+        elif home is None:
+            yield f"{schedule_files.FOLDER}/{row.file}", Definition.model_validate(row.definition)
+    for name, path in (schedule_files.paths_in(home) if home else {}).items():
+        with suppress(FreeholdError):  # Each file has a check of its own.
+            yield f"{schedule_files.FOLDER}/{name}", schedule_files.read(path)[1]
