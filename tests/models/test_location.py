@@ -6,6 +6,7 @@ import threading
 import pytest
 from aiohttp import web
 
+from freehold.accounts import groups
 from freehold.models.relays import litellm_relay, ollama_entry, ollama_relay, relay_by_tag
 from tests.support.documents import add
 from tests.support.embedder import Embedder
@@ -47,6 +48,8 @@ def house(install_for_module, server, ollama, embedder):
         + table(server, "queued", "parallel = 1")
         + table(server, "wordcloud")
         + f'{embedder.settings}model = "vectors"\n[rerank]\nenabled = false\n'
+        + f'[speech.synthesis]\nurl = "{server.url}"\nmodel = "helper"\nvoices = ["low"]\n'
+        + f'[images]\nurl = "{server.url}"\nkind = "openai"\nmodel = "helper"\n'
     ).start()
 
 
@@ -81,7 +84,7 @@ def test_the_caps_count_the_price_that_an_admin_sets(house, server):
     alone = {"model": "alias", "messages": [{"role": "user", "content": SECRET}]}
     assert "cap on cloud models" in error_of(admin.post("/v1/chat/completions", json=alone), 429)
     assert leaked(server, "helper") == []
-    assert admin.put(path, json={"input": -1, "output": 1}).status_code == 400
+    assert admin.put(path, json={"input": -1, "output": 1}).status_code == 422
     free = admin.put("/api/admin/models/main/price", json={"input": 1, "output": 1})
     assert "has no price" in error_of(free, 409)
     admin.delete(path).raise_for_status()
@@ -145,6 +148,19 @@ def test_an_embedder_that_is_relayed_gets_nothing(house, ollama, embedder):
     assert user.act("/v1/embeddings", input="Hello")["data"]
 
 
+def test_speech_and_image_models_that_are_relayed_get_nothing(house, server):
+    with house.transaction() as tx:
+        groups.put(tx, "artists", ["images", "speech", "library"])
+    user, received = house.user("artists"), []
+    for path, body in [
+        ("/v1/audio/speech", {"model": "default", "voice": "default", "input": SECRET}),
+        ("/v1/images/generations", {"prompt": SECRET}),
+    ]:
+        server.pages[path] = received.append
+        assert "runs in the cloud" in user.post(path, json=body).text
+    assert received == []
+
+
 def test_a_cloud_model_is_refused_as_the_default(house, server):
     admin, new = house.user(admin=True), {"name": "new", "url": server.url, "default": True}
     paid = {"location": "cloud", "price": {"input": 1, "output": 1}}
@@ -176,7 +192,7 @@ def test_a_cloud_default_in_the_settings_is_shown_as_for_public_chats(install, m
 
 
 @pytest.mark.parametrize("status", [500, 404])
-def test_nothing_is_sent_to_a_server_that_was_not_ready_at_the_start(install, own_model, status):
+def test_nothing_is_sent_to_a_server_that_was_not_ready_at_the_start(own_model, install, status):
     """A proxy can answer 404 for a server that is down."""
     ollama = Ollama(own_model)
     ollama.pull("main:latest", remote=True)
@@ -194,7 +210,7 @@ def test_nothing_is_sent_to_a_server_that_was_not_ready_at_the_start(install, ow
     assert own_model.requests == []
 
 
-def test_litellm_is_asked_and_a_server_that_fails_on_unknown_pages_works(install, own_model, keep):
+def test_litellm_is_asked_and_a_server_that_fails_on_unknown_pages_works(own_model, install, keep):
     own_model.pages["/model/info"] = {
         "data": [
             {

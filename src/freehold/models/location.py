@@ -1,6 +1,7 @@
 """Ask a server that is configured as local whether it really runs a model itself."""
 
 import asyncio
+import copy
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import (
@@ -28,6 +29,16 @@ Guard = Callable[[dict[str, str]], AbstractAsyncContextManager[None]]
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 #: For how long a working server that is neither Ollama nor LiteLLM is not asked again.
 _TRUSTED_SECONDS = 60
+#: The request itself would meet these too, so they are left for its sender to explain.
+_OF_THE_ADDRESS = (aiohttp.ClientConnectorError, aiohttp.InvalidURL, aiohttp.ClientResponseError)
+_UNSAID = "when asked where the model runs, so nothing was sent"
+
+
+class _Failing(Exception):
+    """The server answered with a status that says that it is down or busy."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 class Locator:
@@ -44,7 +55,7 @@ class Locator:
         self.on_change: Callable[[], None] = lambda: None
         self._url, self._root = url, url.removesuffix("/v1")
         self._model, self._headers = model, headers or {}
-        self._asking: asyncio.Task[str | None] | None = None
+        self._asking: asyncio.Task[Exception | None] | None = None
         #: The server is of a kind that says where its models run.
         self._announces = self._is_litellm = False
         self._has_worked = False
@@ -78,8 +89,7 @@ class Locator:
         try:
             await self._ask()
         except Passing as error:
-            error.args = (f"The {table} server {error}.",)
-            raise
+            raise ModelError(f"The {table} server {error}.") from None
         if self.relay:
             raise ModelError(
                 f"The {table} model {self._model} runs in the cloud, at {self.relay.host}, so "
@@ -112,28 +122,28 @@ class Locator:
         return not relay_by_tag(self._model)
 
     async def _ask(self) -> None:
-        if self.must_ask and (problem := await asyncio.shield(self._begin_asking())):
-            raise _unsent(problem)
+        if self.must_ask and (error := await asyncio.shield(self._begin_asking())):
+            # Several requests can wait for one answer, and each rewords its own error.
+            raise copy.copy(error) if isinstance(error, ModelError) else error
 
-    def _begin_asking(self) -> asyncio.Task[str | None]:
+    def _begin_asking(self) -> asyncio.Task[Exception | None]:
         if self._asking is None or self._asking.done():
             self._asking = asyncio.create_task(self._try_to_learn())
         return self._asking
 
-    async def _try_to_learn(self) -> str | None:
+    async def _try_to_learn(self) -> Exception | None:
         """Return what kept the server from answering, if anything did."""
-        unsaid = "when asked where the model runs, so nothing was sent"
         try:
             async with aiohttp.ClientSession(timeout=_TIMEOUT, headers=self._headers) as http:
                 await self._learn(http)
-        except aiohttp.ClientConnectorError as error:
-            return f"cannot be reached ({error}). Check that its server is running"
-        except aiohttp.ClientResponseError as error:
-            return f"answered {error.status} {unsaid}"
+        except _Failing as failing:
+            return _unsent(f"answered {failing.status} {_UNSAID}")
+        except _OF_THE_ADDRESS as error:
+            return error
         except (aiohttp.ClientError, TimeoutError):
             # A server with one thread answers nothing else while it writes a long reply.
             if not self._is_plain:
-                return f"gave no answer {unsaid}"
+                return _unsent(f"gave no answer {_UNSAID}")
         self.is_known, self._asked_at = True, time.monotonic()
         return None
 
@@ -144,7 +154,7 @@ class Locator:
                 if await ask(http):
                     self._announces, self._is_litellm = True, ask == self._ask_litellm
                     return
-        except aiohttp.ClientResponseError as error:
+        except _Failing as error:
             if self._announces or not await self._answers_so_to_any_page(http, error.status):
                 raise
         self._announces = False
@@ -193,7 +203,7 @@ class Locator:
         method = "POST" if body else "GET"
         async with http.request(method, url, json=body, allow_redirects=False) as response:
             if response.status in (408, 429) or (response.status >= 500 and response.status != 501):
-                response.raise_for_status()
+                raise _Failing(response.status)
             with suppress(orjson.JSONDecodeError):
                 return orjson.loads(await response.read()) if response.status == 200 else None
         return None

@@ -27,7 +27,7 @@ def checks(subject: Subject) -> Iterator[Check]:
         remedy = "See that its server is up, and check its url, model and api_key."
         hosted = subject.catalogue.hosted[model.name]
         paying = Extra(
-            "pays for a reply of 8 tokens",
+            "pays for a reply of a few words",
             partial(_hosted, subject, hosted, may_pay=True),
             is_needed=partial(_is_in_the_cloud, hosted),
         )

@@ -35,7 +35,13 @@ export function PriceButton({ name, model }: { name: string; model: Standing }) 
           </p>
           <div class="sheet-pair">
             <Amount label="Input price" name="input" hint={UNIT} initial={own?.input} fractions />
-            <Amount label="Output price" name="output" hint={UNIT} initial={own?.output} fractions />
+            <Amount
+              label="Output price"
+              name="output"
+              hint={UNIT}
+              initial={own?.output}
+              fractions
+            />
           </div>
           <Amount
             label="Price of cached input"
