@@ -113,7 +113,7 @@ def test_a_model_that_is_replaced_under_its_name_is_noticed(house, server, ollam
     for path in ("/api/models", "/api/admin/models"):
         models = listed(admin, path)
         assert [name for name in models if models[name]["default"]] == ["main"]
-        assert models["swapped"]["default_for_public"]
+        assert models["swapped"]["preferred"]
     assert any("New chats use main" in n for n in admin.read("/api/status")["notices"])
 
     ollama.pull("swapped:latest")
@@ -185,7 +185,7 @@ def test_a_cloud_default_in_the_settings_is_shown_as_for_public_chats(install, m
     options, models = user.read("/api/options"), listed(user)
     assert user.ask("Hi")["model"] == options["default_model"] == "main"
     assert user.ask("Hi", user.chat(data_class="public"))["model"] == options["public_model"]
-    assert [(m["default"], m["default_for_public"]) for m in models.values()] == [
+    assert [(m["default"], m["preferred"]) for m in models.values()] == [
         (False, True),
         (True, False),
     ]

@@ -58,8 +58,8 @@ class Standing(BaseModel):
     price_from: PriceSource | None
     #: New chats go to it.
     default: bool
-    #: It was made the default, and as a cloud model it gets only public chats.
-    default_for_public: bool
+    #: It was made the default. If it is a cloud model, it gets only public chats.
+    preferred: bool
 
 
 class ModelView(Standing):
@@ -107,15 +107,14 @@ def is_operator(person: Person) -> bool:
 def standing_of(catalogue: Catalogue, model: Model, account: Account | None) -> Standing:
     """Describe the model as this account has it, or with None as the installation does."""
     hosted = catalogue.hosted.get(model.name)
-    in_cloud = model.location == "cloud"
     return Standing(
         location=model.location,
         location_known=hosted is None or hosted.is_located,
         relayed_to=hosted.relay.host if hosted and hosted.relay else None,
         price=model.price,
-        price_from=hosted.price_from if hosted and in_cloud else None,
+        price_from=hosted.price_from if hosted and model.price else None,
         default=model.name == (catalogue.default_for(account) or catalogue.default_for(None)),
-        default_for_public=in_cloud and model.name == catalogue.preferred,
+        preferred=model.name == catalogue.preferred,
     )
 
 

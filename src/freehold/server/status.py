@@ -118,5 +118,9 @@ def _about_the_default(catalogue: Catalogue) -> str | None:
     return (
         f"The model {hosted.name} runs in the cloud, at {hosted.relay.host}, so a private chat "
         "gets it only when its owner picks it. "
-        + (f"New chats use {other}." if other else "Add a local model under Admin, Models.")
+        + (
+            f"New chats use {other}. Make it the default under Models."
+            if other
+            else "Add a local model under Admin, Models."
+        )
     )

@@ -97,7 +97,7 @@ export function ModelRow({ model }: { model: OfferedModel }) {
       {admin && isUp && button("Stop", order("stop"))}
       {admin &&
         model.granted &&
-        !model.default &&
+        !model.preferred &&
         model.location === "local" &&
         button("Make default", () => changeHost({ default_model: name }))}
     </Row>

@@ -6,7 +6,7 @@ export function StandingTags({ model }: { model: Standing }) {
   return (
     <>
       {model.default && <Tag tone="good">Default</Tag>}
-      {model.default_for_public && <Tag>For public chats</Tag>}
+      {model.preferred && model.location === "cloud" && <Tag>For public chats</Tag>}
       {model.location === "cloud" && <Tag tone="wary">Cloud</Tag>}
       {model.location === "local" &&
         (model.location_known ? <Tag>Local</Tag> : <Tag tone="bad">Not reached</Tag>)}

@@ -45,7 +45,8 @@ export interface Standing {
   price: Price | null;
   price_from: "page" | "settings" | "server" | "assumed" | null;
   default: boolean;
-  default_for_public: boolean;
+  /** It was made the default. If it is a cloud model, it gets only public chats. */
+  preferred: boolean;
 }
 
 export interface OfferedModel extends Standing {
