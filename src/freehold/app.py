@@ -72,7 +72,7 @@ from freehold.tools.abilities import Abilities
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
-from freehold.tools.missing import in_words, missing_tools
+from freehold.tools.missing import ToolNames, in_words, missing_tools
 from freehold.tools.servers.load import load_servers, names_of
 from freehold.tools.servers.server import Surroundings
 from freehold.tools.tool import Scheduler, Stores
@@ -124,6 +124,9 @@ class App:
     signing_key: bytes
     oidc_secret: str | None
 
+    async def tool_names(self) -> ToolNames:
+        return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))
+
     async def check_agents(self) -> None:
         accounts = await self.database.read(people.everyone)
         found = await missing_tools(self.agents.values(), self.toolbox.servers, accounts)
@@ -165,6 +168,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
         catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)
         stack.push_async_callback(catalogue.close)
+        stack.callback(asyncio.create_task(catalogue.keep_locating()).cancel)
         node.bus.on("endpoint", catalogue.follow)
         if both := set(filter(agents.holds_its_name, catalogue.models)):
             raise FreeholdError(

@@ -29,6 +29,7 @@ export interface Options {
   agents: { name: string; description: string; data_class: DataClass }[];
   models: { name: string; location: "local" | "cloud"; can_think: boolean }[];
   default_model: string;
+  public_model: string;
 }
 
 export type DataClass = "public" | "private" | "local-only";

@@ -49,7 +49,7 @@ class Automation:
 
         self.outbox = Outbox(settings)
         self.inbox = Inbox(chats, self.outbox, settings.inbox)
-        self.schedules = Schedules(chats, self.outbox, settings, halt)
+        self.schedules = Schedules(chats, self.outbox, settings, halt, stopping.toolbox.servers)
         self.files = ScheduleFiles(home, database, self.schedules)
         self.ticker = Ticker(database, self.schedules, self.inbox, stopping)
         self.alerts = Alerts(settings.alerts)

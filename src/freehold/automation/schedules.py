@@ -1,7 +1,7 @@
 """Schedules: what they are, and the changes that people make to them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -23,7 +23,6 @@ from freehold.labels import DataClass, Labels, higher
 from freehold.ledger.events import Json, RunEnded
 from freehold.ledger.terms import Check
 from freehold.policy import standing
-from freehold.policy.cedar import of_schedule
 from freehold.runs import titles
 from freehold.runs.chats import Chats
 from freehold.runs.decisions import Person
@@ -32,6 +31,8 @@ from freehold.store import origins
 from freehold.store.database import after_commit, take_turn
 from freehold.store.schema import Row, new_id, now
 from freehold.times.when import When, in_words
+from freehold.tools.missing import ToolNames, mentions_in_schedule
+from freehold.tools.servers.server import Server
 from freehold.tools.tool import digest_of
 
 MAX_SCHEDULES = 200
@@ -165,6 +166,7 @@ class Schedules:
     settings: Settings
     #: Called on any thread, to end whatever a cancelled run still has going.
     halt: Callable[[str], object]
+    servers: Mapping[str, Server]
     alarm: Alarm = field(default_factory=Alarm)
 
     def zone_of(self, owner: Account) -> str:
@@ -275,10 +277,11 @@ class Schedules:
     def checked(self, owner: Account, given: Definition) -> Definition:
         """With its time zone settled. Raises if this account could not run it."""
         owner.require("schedules")
+        mentions = mentions_in_schedule(given.rules, given.check)
+        ToolNames.for_owner(self.servers, owner).require(mentions)
         if not given.reminder:
             self._require_worker(owner, given)
         self.outbox.require(owner, given.outputs or ())
-        of_schedule(given.rules)
         return given.model_copy(update={"timezone": given.timezone or self.zone_of(owner)})
 
     def _require_worker(self, owner: Account, given: Definition) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import time
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -89,6 +90,8 @@ class Endpoint:
         self.settings = settings
         self.traits = Traits()
         self.slots: Slots | None = None
+        #: Entered around each request. It raises if the model does not run where `settings` say.
+        self.guard: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
         #: These two are known only of an engine that Freehold starts.
         self.card = tuning.Card()
         self.on_cpu = False
@@ -258,7 +261,8 @@ class Endpoint:
         if request.dialect.api == "anthropic":
             parser = AnthropicParser(listener, request.options["model"])
         try:
-            async with self.slots.holding(thread) if self.slots else nullcontext() as slot:
+            holding = self.slots.holding(thread) if self.slots else nullcontext()
+            async with self.guard(), holding as slot:
                 named = b"" if slot is None else b'"id_slot":%d,' % slot
                 await self._stream(
                     b"{" + named + request.body[1:] if named else request.body, parser

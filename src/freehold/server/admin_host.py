@@ -91,7 +91,7 @@ async def change_host(given: HostChange, admin: Who, app: TheApp) -> Host:
             raise Conflict("Only a built-in artifact that has been downloaded can be chosen.")
         Choice(name=given.artifact).save(app.home)
     if given.default_model:
-        switches.set_model(given.default_model)
+        await app.catalogue.make_default(given.default_model)
     if given.mode:
         switches.set_mode(given.mode)
     await app.steward.look()

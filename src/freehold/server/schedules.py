@@ -9,16 +9,19 @@ import sqlalchemy as sa
 from fastapi import Query
 from pydantic import BaseModel, Field
 
+from freehold.app import App
 from freehold.automation import schedules, usefulness
 from freehold.automation.schedules import Definition, Edit, Schedule
 from freehold.automation.usefulness import Usefulness
 from freehold.labels import Labels
+from freehold.runs.decisions import Person
 from freehold.runs.idempotency import once
 from freehold.server.chats import Started
 from freehold.server.requests import Id, IdempotencyKey, Input, Starter, TheApp, Who, new_router
 from freehold.store.schema import Page
 from freehold.times.reading import MAX_CHARACTERS, read_when
 from freehold.times.when import Moment, When, in_words
+from freehold.tools.missing import ToolNames, mentions_in_schedule
 
 router = new_router("/api/schedules", "schedules")
 
@@ -44,6 +47,12 @@ class ScheduleOptions(BaseModel):
     programs: list[str]
 
 
+async def _list_named_tools(app: App, person: Person, given: Definition) -> None:
+    """Saving checks the names against the tool servers' lists, and cannot wait for them."""
+    mentions = await asyncio.to_thread(mentions_in_schedule, given.rules, given.check)
+    await ToolNames.for_owner(app.toolbox.servers, person.account).ask(mentions)
+
+
 @router.get("")
 async def list_schedules(person: Who, app: TheApp) -> Page[Schedule]:
     return Page(items=await app.database.read(schedules.listed, person))
@@ -55,6 +64,7 @@ async def create_schedule(
 ) -> Schedule:
     person.require_a_person()
     person.require_sight(given.data_class)
+    await _list_named_tools(app, person, given)
 
     def create(tx: sa.Connection) -> Schedule:
         owner = person.account
@@ -108,6 +118,7 @@ async def edit_schedule(id: Id, given: Edit, person: Who, app: TheApp) -> Schedu
     A change of its text, agent, check or program ends its standing approvals.
     """
     person.require_sight(given.data_class)
+    await _list_named_tools(app, person, given)
     await app.database.write(app.automation.schedules.edit, person, id, given)
     return await get_schedule(id, person, app)
 

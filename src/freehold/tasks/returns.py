@@ -132,25 +132,19 @@ class Returns:
             for name, value in values.items():
                 words = [word.replace(f"{{{name}}}", value) for word in words]
             return words
-        files = {"IdentityFile": address.identity, "UserKnownHostsFile": address.known_hosts}
-        options = [f'{key}="{located(self._home, p)}"' for key, p in files.items() if p]
-        options += [
-            "BatchMode=yes",
-            "IdentitiesOnly=yes",
-            "StrictHostKeyChecking=yes",
-            "ConnectTimeout=10",
-        ]
-        flags = [word for option in options for word in ("-o", option)]
-        return [
-            "ssh",
-            "-T",
-            *flags,
-            "--",
-            f"ssh://{address.ssh}",
-            event.task_id,
-            event.state,
-            thread,
-        ]
+        return [*ssh_command(self._home, address), event.task_id, event.state, thread]
+
+
+def ssh_command(home: Path, address: ReturnSettings, *more_flags: str) -> list[str]:
+    files = {"IdentityFile": address.identity, "UserKnownHostsFile": address.known_hosts}
+    options = [f'{key}="{located(home, path)}"' for key, path in files.items() if path]
+    options += ["BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=yes"]
+    flags = [word for option in (*options, "ConnectTimeout=10") for word in ("-o", option)]
+    return ["ssh", "-T", *flags, *more_flags, "--", f"ssh://{address.ssh}"]
+
+
+def environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ}
 
 
 async def _post(url: str, key: str, event: sa.Row[Any], thread: str) -> Outcome:
@@ -180,7 +174,7 @@ async def _post(url: str, key: str, event: sa.Row[Any], thread: str) -> Outcome:
 async def _run(words: list[str], *, over_ssh: bool) -> Outcome:
     process = await asyncio.create_subprocess_exec(
         *words,
-        env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+        env=environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from freehold.automation.outputs import text
 from freehold.automation.outputs.output import Later, Message, Output, Unreachable
@@ -34,6 +34,12 @@ class Apprise(Output):
 
     async def check(self) -> str:
         return f"Apprise knows it as {self._services('')[0].service_name}"
+
+    def server(self) -> tuple[str, int] | None:
+        """Return the host and port of its server, where its address gives them."""
+        service: Any = self._services("")[0]
+        host = getattr(service, "smtp_host", None) or service.host
+        return (host, service.port) if service.port and "host" in service.template_tokens else None
 
     def _services(self, site: str) -> "apprise.Apprise":
         import apprise  # With its plug-ins, it takes a second.

@@ -28,14 +28,13 @@ async def scratch_with_model(
             settings = loan.profile(name)
             with suppress(FreeholdError):  # Memory may not hold the weights twice.
                 await client.call("POST", f"{path}/stop")
-        elif (endpoint := loan.endpoint(name)).location == "local":
-            settings = loan.local_endpoint(name, endpoint)
+        elif (described := await client.call("GET", path))["location"] == "local":
+            settings = loan.local_endpoint(name, loan.endpoint(name))
         else:
             wish = {"name": "model qualify", "scopes": ["openai"], "expires_in_days": 1}
             key = await client.call("POST", "/api/keys", wish)
             stack.push_async_callback(client.call, "DELETE", f"/api/keys/{key['id']}")
-            window = (await client.call("GET", path))["window"]
-            settings = loan.relay(name, endpoint, key["key"], window)
+            settings = loan.relay(name, loan.endpoint(name), key["key"], described["window"])
         scratch = open_scratch(loan.common() | settings, loan.links(), loan.environment)
         yield await stack.enter_async_context(scratch)
 

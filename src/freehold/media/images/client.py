@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import nullcontext
 from typing import Any
 
 import aiohttp
@@ -11,6 +12,7 @@ from freehold.errors import Invalid, ModelError, TooLarge, Unavailable
 from freehold.media.images import pictures
 from freehold.media.images.orders import MAX_OUTPUTS
 from freehold.media.images.pictures import Picture
+from freehold.models.location import guard_for
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
@@ -23,6 +25,7 @@ class Client:
         self._settings, self._vault = settings, vault
         self._session: aiohttp.ClientSession | None = None
         self._errands: set[asyncio.Task[None]] = set()
+        self._guard = guard_for("images", settings.url, settings.model, settings.location)
 
     async def close(self) -> None:
         await asyncio.gather(*self._errands, return_exceptions=True)
@@ -37,10 +40,12 @@ class Client:
 
     async def send(self, method: str, path: str, **request: Any) -> tuple[int, bytes]:
         url = path if "://" in path else f"{self._settings.url}{path}"
+        headers = await self._headers()
         try:
-            async with self._http.request(
-                method, url, headers=await self._headers(), **request
-            ) as reply:
+            async with (
+                self._guard(headers) if method == "POST" else nullcontext(),
+                self._http.request(method, url, headers=headers, **request) as reply,
+            ):
                 content = bytearray()
                 async for chunk in reply.content.iter_any():
                     content += chunk

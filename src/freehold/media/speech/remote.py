@@ -8,6 +8,7 @@ import aiohttp
 from freehold.errors import Forbidden, ModelError
 from freehold.labels import DataClass
 from freehold.media.gpus import Gpus
+from freehold.models.location import guard_for
 from freehold.settings.speech import SpeechService
 from freehold.vault import Vault
 
@@ -20,6 +21,7 @@ class Remote:
         self._name, self._settings, self._vault = name, settings, vault
         self._key = f"speech.{name}"
         self._turn = gpus.turn_for(settings.gpu, f"{self._key}.gpu")
+        self._guard = guard_for(self._key, settings.url, settings.model, settings.location)
 
     def require_fit(self, data_class: DataClass) -> None:
         if data_class not in self._settings.readable:
@@ -40,6 +42,7 @@ class Remote:
         try:
             async with (
                 self._turn(),
+                self._guard(headers),
                 aiohttp.ClientSession(timeout=_TIMEOUT) as http,
                 http.post(url, headers=headers, allow_redirects=False, **body) as reply,
             ):

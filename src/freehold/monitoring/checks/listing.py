@@ -10,6 +10,9 @@ from freehold.monitoring.checks import (
     library,
     models,
     servers,
+    sign_on,
+    tasks,
+    tool_names,
     unattended,
 )
 from freehold.monitoring.checks.check import Check
@@ -19,6 +22,9 @@ _GROUPS = {
     "home": home.checks,
     "library": library.checks,
     "tool servers": servers.checks,
+    "tool names": tool_names.checks,
+    "single sign-on": sign_on.checks,
+    "tasks": tasks.checks,
     "models": models.checks,
     "knowledge": knowledge.checks,
     "abilities": abilities.checks,

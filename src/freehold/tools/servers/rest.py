@@ -29,6 +29,14 @@ class RestServer(Server):
 
     settings: RestSettings
 
+    async def probe(self, owner: Account) -> None:
+        """Send OPTIONS, because any declared request could have an effect, even a GET."""
+        status = (await self.send(owner, "OPTIONS", self.settings.url, {}, {})).status_code
+        if status >= 500 and status != 501:  # With 501 it only says that it does not know OPTIONS.
+            raise Unavailable(f"The tool server {self.name} answered HTTP {status}.")
+        if status == 401 and self.settings.credentials:
+            raise FreeholdError(f"The tool server {self.name} refused the credentials (HTTP 401).")
+
     async def call(self, use: ServerCall, place: Place) -> Result:
         owner, tool, arguments = place.owner, use.tool, use.given
 

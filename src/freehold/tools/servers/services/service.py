@@ -61,6 +61,7 @@ class Service(Server, Generic[A]):
             if action.effect == "read" and not action.definition().schema.get("required"):
                 await self.perform(action(), owner)
                 return
+        await super().probe(owner)
 
     def effect_of(self, tool: str) -> Effect:
         action = self._named.get(tool.removeprefix(f"{self.name}__"))
