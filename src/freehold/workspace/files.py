@@ -119,6 +119,32 @@ class Workspace:
         if self.root.exists() and subprocess.run(["rm", "-rf", self.root], check=False).returncode:
             raise FreeholdError(f"Not all of the folder {self.root} can be deleted.")
 
+    def remove(self, path: str) -> None:
+        """Delete a file, a link or a whole folder. The path `.` deletes all that it holds."""
+        if path == "." and not self.root.exists():
+            return
+        with self.folder_of(path) as (folder, name):
+            os.lstat(name, dir_fd=folder)
+            # It follows no link, even one that a running command puts in a folder's place.
+            done = subprocess.run(
+                ["find", name if name == "." else f"./{name}", "-ignore_readdir_race", "-delete"],
+                cwd=f"/proc/self/fd/{folder}",
+                pass_fds=[folder],
+                stderr=subprocess.DEVNULL,
+            )
+        if self.meter:
+            self.meter.count()
+        if done.returncode:
+            raise Invalid(
+                f"Some of {path} is still there. Stop any command that writes to it. If a folder "
+                "in it is read-only, run this in the terminal first: chmod -R u+rwX ."
+            )
+
+    def require_room(self, path: str, size: int) -> None:
+        """Raise TooLarge if a file of this size at `path` would go past a quota."""
+        if self.meter and (growth := size - self.size_of(path)) > 0:
+            self.meter.require_room(growth)
+
     def resolve(self, path: str) -> str:
         """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
         here, left, steps = MOUNT, list(PurePosixPath(path).parts), 0

@@ -30,8 +30,7 @@ class RestServer(Server):
     settings: RestSettings
 
     async def probe(self, owner: Account) -> None:
-        """Send OPTIONS, because any declared request could have an effect, even a GET."""
-        status = (await self.send(owner, "OPTIONS", self.settings.url, {}, {})).status_code
+        status = (await self._knock(owner)).status_code
         if status >= 500 and status != 501:  # With 501 it only says that it does not know OPTIONS.
             raise Unavailable(f"The tool server {self.name} answered HTTP {status}.")
         if status == 401 and self.settings.credentials:
@@ -75,13 +74,15 @@ class RestServer(Server):
         return result_of([f"HTTP {reply.status_code}{moved}", part], failed=True)
 
     async def ping(self, owner: Account) -> None:
-        # Some addresses act on a GET or a HEAD. Any answer to OPTIONS shows that the server is up.
         try:
-            sending = self.send(owner, "OPTIONS", self.settings.url, {}, {})
-            self.require_up(await asyncio.wait_for(sending, self.patience))
+            self.require_up(await asyncio.wait_for(self._knock(owner), self.patience))
         except (Unanswered, TimeoutError) as error:
             raise self.outage(f"The tool server {self.name} does not answer.") from error
         await super().ping(owner)
+
+    async def _knock(self, owner: Account) -> httpx2.Response:
+        """Send OPTIONS, because any declared request could have an effect, even a GET."""
+        return await self.send(owner, "OPTIONS", self.settings.url, {}, {})
 
     def require_up(self, reply: httpx2.Response) -> None:
         if (status := reply.status_code) in (*web.BUSY, *web.LOST_BY_A_PROXY):
