@@ -30,15 +30,18 @@ INSTALLATION = ""
 MASK = "[secret]"
 MAX_CHARACTERS = 16_000
 MAX_SECRETS = 200
+LOST_KEY_REMEDY = (
+    "Put the right secrets.key back, such as from a backup. If it is lost for good, "
+    "freehold secret reset deletes the secrets that it locked."
+)
+
+#: The keys and positions that lead to a value in the settings.
+SettingPath = tuple[str | int, ...]
 
 # A shorter secret may be an ordinary word. Masking it everywhere would spoil results, and would
 # let anyone find it by printing a word list.
 _DISTINCTIVE = 12
 _NONCE, _KEY_CHARACTERS = 12, 32
-_REMEDY = (
-    "Put the right secrets.key back, such as from a backup. If it is lost for good, "
-    "freehold secret reset deletes the secrets that it locked."
-)
 _PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)([^\s/]{1,1024})(?=@)")
 # Freehold keeps only hashes of its own keys and links, so they are known by their shape.
 _CREDENTIAL = re.compile(r"(\bBearer )[\w.~+/=-]{20,}|fh-[\w-]{43}")
@@ -72,7 +75,8 @@ class Vault:
                 rows = tx.execute(sa.select(table)).all()
             if rows and not any(self.opens(r.sealed, f"{r.owner_id}/{r.name}") for r in rows):
                 source = "secrets_key" if key else home / "secrets.key"
-                raise FreeholdError(f"{source} does not open the stored secrets. {_REMEDY}")
+                wrong = f"{source} does not open the stored secrets."
+                raise FreeholdError(f"{wrong} {LOST_KEY_REMEDY}")
 
     def opens(self, sealed: str, purpose: str) -> bool:
         try:
@@ -95,11 +99,13 @@ class Vault:
         return base64.b64encode(nonce + sealed).decode()
 
     def unseal(self, sealed: str, purpose: str) -> str:
-        raw = base64.b64decode(sealed)
         try:
+            raw = base64.b64decode(sealed)
             return self._cipher.decrypt(raw[:_NONCE], raw[_NONCE:], purpose.encode()).decode()
-        except InvalidTag:
-            raise FreeholdError(f"A secret was stored with another key. {_REMEDY}") from None
+        except (InvalidTag, ValueError):
+            raise FreeholdError(
+                f"A secret was stored with another key. {LOST_KEY_REMEDY}"
+            ) from None
 
     def get(self, tx: sa.Connection, owner_id: str, name: str) -> str | None:
         live = sa.or_(table.c.expires_at.is_(None), table.c.expires_at > now())
@@ -156,7 +162,7 @@ class Vault:
 
     def learn_all(self, settings: BaseModel) -> None:
         """Every secret that the settings name, so that none is unmasked until its first use."""
-        for secret in _secrets_in(settings):
+        for _, secret in secrets_in(settings):
             with suppress(FreeholdError, OSError):  # Whatever needs it will say what is wrong.
                 if isinstance(secret, Secret):
                     value = self.reveal(secret, "")
@@ -203,7 +209,7 @@ class Vault:
         if is_there and len(key := path.read_bytes().strip()) >= _KEY_CHARACTERS:
             return key
         if checked and (was_started or is_there or self._has_secrets()):
-            raise FreeholdError(f"{path} is missing or empty. {_REMEDY}")
+            raise FreeholdError(f"{path} is missing or empty. {LOST_KEY_REMEDY}")
         # Of two processes that begin a new home together, the first one's key stays.
         write_atomically(path, secrets.token_hex(32).encode(), replace=not checked)
         return path.read_bytes()
@@ -223,15 +229,18 @@ def mask_credentials(text: str) -> str:
     return _CREDENTIAL.sub(rf"\1{MASK}", _PASSWORD.sub(rf"\1{MASK}", text))
 
 
-def _secrets_in(value: object) -> Iterator[OutsideSecret | str]:
-    """And addresses with a password in them."""
+def secrets_in(
+    value: object, path: SettingPath = ()
+) -> Iterator[tuple[SettingPath, OutsideSecret | str]]:
+    """Find the secrets in the settings, and the addresses that have a password in them."""
     if isinstance(value, OutsideSecret) or (isinstance(value, str) and _PASSWORD.search(value)):
-        yield value
+        yield path, value
     elif isinstance(value, BaseModel | dict):
-        yield from _secrets_in([*dict(value).values()])
+        for key, inner in dict(value).items():
+            yield from secrets_in(inner, (*path, key))
     elif isinstance(value, list):
-        for inner in value:
-            yield from _secrets_in(inner)
+        for position, inner in enumerate(value):
+            yield from secrets_in(inner, (*path, position))
 
 
 def _mask(text: str, values: Iterable[str]) -> str:

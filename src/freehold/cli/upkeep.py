@@ -8,6 +8,7 @@ import typer
 from rich.filesize import decimal
 
 from freehold.cli.installation import Installation
+from freehold.cli.passphrase import PassphraseFile, is_given, read_passphrase
 from freehold.cli.terminal import inert, tell
 from freehold.errors import FreeholdError
 from freehold.home import open_home
@@ -17,26 +18,37 @@ Replace = Annotated[
 ]
 
 
-def backup(file: Annotated[Path, typer.Argument(help="The .tar.gz file to write.")]) -> None:
+def backup(
+    file: Annotated[Path, typer.Argument(help="The .tar.gz or .tar.gz.age file to write.")],
+    encrypt: Annotated[
+        bool, typer.Option("--encrypt", help="Encrypt it. A name that ends in .age does that too.")
+    ] = False,
+    passphrase_file: PassphraseFile = None,
+) -> None:
     """Write the whole installation to one file. It can go on running."""
-    from freehold.library.stores import Stores
+    from freehold.store import age
     from freehold.store.snapshot import DATABASE
     from freehold.upkeep.backup import Backup
 
     installation = Installation()
     home, settings = installation.home, installation.settings
-    if not (settings.database or (home / DATABASE).exists()):
+    if not (settings.database or any((home / name).exists() for name in (DATABASE, "ledger.key"))):
         raise FreeholdError(f"There is no installation in {home}. Check FREEHOLD_HOME.")
+    passphrase = None
+    if encrypt or file.suffix == age.SUFFIX or is_given(passphrase_file):
+        passphrase = age.check_passphrase(read_passphrase(passphrase_file, confirm=True))
     with installation.vault() as vault:
-        stores = Stores(home, settings.library, vault)
-        job = Backup(home, vault.database, stores, lambda path, why: tell(f"{path!r}: {why}."))
+        job = Backup.of(home, settings, vault, _tell_left_out, passphrase=passphrase)
         written = job.write(file)
     print(inert(f"Wrote {written} ({decimal(written.stat().st_size)})."))
     if written != file:
         tell(f"The earlier {file} stays, since it may have what this home has lost.")
-    tell("It holds the keys and everyone's data, and is not encrypted.")
-    if settings.secrets_key:
-        tell("Restoring it needs the secrets_key that your settings name.")
+    if passphrase:
+        tell("It is encrypted. Without the passphrase, nobody can restore it.")
+    else:
+        tell("It holds the keys and everyone's data, and is not encrypted. See --encrypt.")
+        if settings.secrets_key:
+            tell("Restoring it needs the secrets_key that your settings name.")
     _end_with(job.faults)
 
 
@@ -50,11 +62,13 @@ def restore(
             "--keep-settings", help="Restore into the database and buckets that this home names."
         ),
     ] = False,
+    passphrase_file: PassphraseFile = None,
 ) -> None:
     """Verify a backup, and make it this home's installation. Stop the server first."""
+    from freehold.store import age
     from freehold.store.archive import Reader
 
-    reader = Reader(file)
+    reader = Reader(file, read_passphrase(passphrase_file) if age.is_encrypted(file) else None)
     taken = f"{datetime.fromtimestamp(reader.header.taken_at / 1000, UTC):%Y-%m-%d %H:%M} UTC"
     if check:
         from freehold.upkeep.soundness import check_backup
@@ -72,6 +86,8 @@ def restore(
     print(inert(f"Restored {what} of {taken} into {installation.home}."))
     for kind, count in job.doubted.items():
         print(f"{kind}: {count}")
+    for change in job.changes:
+        print(inert(change))
     for place in job.set_aside:
         print(inert(f"What was there is kept in {place}."))
     tell("Whatever was deleted, erased or revoked after that time is back.")
@@ -120,6 +136,10 @@ def _stopped(installation: Installation) -> Installation:
     if not installation.try_to_host():
         raise FreeholdError("Freehold is running on this home. Stop it first.")
     return installation
+
+
+def _tell_left_out(name: str, why: str) -> None:
+    tell(f"{name!r}: {why}.")
 
 
 def _end_with(faults: list[str]) -> None:

@@ -12,6 +12,7 @@ from freehold.monitoring.metrics import Metrics
 from freehold.server import (
     accounts,
     admin_agents,
+    admin_backups,
     admin_host,
     admin_models,
     admin_people,
@@ -72,7 +73,7 @@ def build_api(app: App) -> FastAPI:
         *(chats, runs, openai),
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
-        *(models, admin_host, usage, my_data, metrics, checks),
+        *(models, admin_host, usage, my_data, metrics, checks, admin_backups),
         *(admin_research, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(decisions, projects, imports, files, workspaces),

@@ -1,4 +1,7 @@
-"""A backup's file: a gzipped tar of a header, a home, and a manifest with a line for each entry."""
+"""A backup's file: a gzipped tar of a header, a home, and a manifest with a line for each entry.
+
+With a passphrase, all of that is encrypted in the age format.
+"""
 
 import gzip
 import hashlib
@@ -10,7 +13,7 @@ import stat
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +23,7 @@ from typing import IO, Literal
 from pydantic import BaseModel, ValidationError
 
 from freehold.errors import FreeholdError
-from freehold.store import revisions
+from freehold.store import age, revisions
 from freehold.store.disk import sync
 
 FORMAT = 1
@@ -112,19 +115,31 @@ class Writer:
         return sha256.hexdigest()
 
 
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.unfinished")
+
+
 @contextmanager
-def writing(path: Path, header: Header) -> Iterator[Writer]:
-    """The file appears whole or not at all, and only its owner can read it."""
-    draft = path.with_name(f".{path.name}.unfinished")
+def writing(
+    path: Path, header: Header, passphrase: str | None = None, scratch: Path | None = None
+) -> Iterator[Writer]:
+    """The file appears whole or not at all, and only its owner can read it.
+
+    The manifest is gathered unencrypted in `scratch`, which by default is the file's folder.
+    """
+    draft = draft_of(path)
     draft.unlink(missing_ok=True)
     try:
-        with (
-            open(draft, "xb", opener=partial(os.open, mode=0o600)) as file,
-            gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as output,
-            tempfile.TemporaryFile(dir=path.parent) as manifest,
-        ):
-            yield (writer := Writer(path, output, manifest, header))
-            writer.finish()
+        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
+            encryptor = age.Encryptor(file, passphrase) if passphrase else None
+            with (
+                gzip.GzipFile("", "wb", compresslevel=1, fileobj=encryptor or file) as output,
+                tempfile.TemporaryFile(dir=scratch or path.parent) as manifest,
+            ):
+                yield (writer := Writer(path, output, manifest, header))
+                writer.finish()
+            if encryptor:
+                encryptor.finish()
         sync(draft)
         draft.replace(writer.path)
         sync(path.parent)
@@ -135,8 +150,15 @@ def writing(path: Path, header: Header) -> Iterator[Writer]:
 class Reader:
     """Nothing that it gives can be trusted before the last entry has been taken."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, passphrase: str | None = None) -> None:
+        """The passphrase is used only if the file is encrypted."""
         self.path = path
+        self.is_encrypted = age.is_encrypted(path)
+        self._open: Callable[[], IO[bytes]] = partial(path.open, "rb")
+        if self.is_encrypted:
+            if not passphrase:
+                raise FreeholdError(f"{path} is encrypted, and no passphrase was given.")
+            self._open = age.EncryptedFile(path, passphrase).open
         with self._members() as members:
             _, content = next(members)
             self.header = self._header_in(b"".join(itertools.islice(content, 1)))
@@ -177,7 +199,7 @@ class Reader:
                     if not (member := tar.next()):
                         file.seek(0, io.SEEK_END)  # gzip's own checksum is at its end.
 
-        with gzip.GzipFile(self.path) as file:
+        with self._open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as file:
             yield members(file)
 
     def _content(self, tar: tarfile.TarFile, member: tarfile.TarInfo) -> Iterator[bytes]:

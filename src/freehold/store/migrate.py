@@ -32,18 +32,25 @@ def open_database(home: Path, url: str | None) -> Iterator[Database]:
             "A restore of this home has not finished. If it was interrupted, give the same "
             "command again, with --replace."
         )
-    # The key is made after the database, so it must be looked for first.
-    was_used, file = (home / "ledger.key").exists(), home / "freehold.db"
-    if url is None and was_used and file.exists() and not file.stat().st_size:
-        raise FreeholdError(
-            f"The database {file} is empty, though this home has been used. Restore a backup "
-            "with: freehold restore FILE --replace. To begin again with nothing, delete that file."
-        )
+    if url is None:
+        _require_not_lost(home)
     with closing(Database(home, url)) as database:
         # Two commands may meet a new home together, and SQLite cannot switch to WAL for both.
         with FileLock(home / "migrate.lock"):
             _migrate(home, database)
         yield database
+
+
+def _require_not_lost(home: Path) -> None:
+    """SQLite would take a missing or empty file for a new database, and hide the loss."""
+    # The key is made after the database, so it must be looked for first.
+    was_used, file = (home / "ledger.key").exists(), home / "freehold.db"
+    if was_used and not (file.exists() and file.stat().st_size):
+        raise FreeholdError(
+            f"The database {file} is missing or empty, though this home has been used. If the "
+            "data is on PostgreSQL, set database in freehold.toml. If it is lost, run: freehold "
+            "restore FILE --replace. To begin again with nothing, delete ledger.key."
+        )
 
 
 def _migrate(home: Path, database: Database) -> None:
@@ -58,7 +65,8 @@ def _migrate(home: Path, database: Database) -> None:
             f"version knows up to {known[-1]}). Upgrade Freehold. Nothing was changed."
         )
     if current is not None:
-        if database.is_sqlite and any(map(is_file_locked, home.glob(f"{NODES}/*"))):
+        # The lock also shows a server that is paused, and so no longer renews its lease.
+        if any(map(is_file_locked, home.glob(f"{NODES}/*"))):
             raise FreeholdError(
                 "The database needs a migration, but an older Freehold is still running on this "
                 "home. Stop it first. Nothing was changed."

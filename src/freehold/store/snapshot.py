@@ -54,8 +54,13 @@ def taken(source: Database, folder: Path) -> Iterator[Snapshot]:
             if source.is_sqlite:
                 _copy_pages(tx, folder / DATABASE)
             else:
-                _copy_rows(tx, copy, revision)
+                try:
+                    _copy_rows(tx, copy, revision)
+                except sa.exc.InternalError as error:  # PostgreSQL reports a damaged page so.
+                    raise _damaged(str(error.orig).partition("\n")[0]) from error
         if source.is_sqlite:
+            if fault := fault_in(folder / DATABASE):
+                raise _damaged(fault)
             _strip(copy, revision)
         yield Snapshot(folder, copy, revision, taken_at)
 
@@ -69,6 +74,16 @@ def scratch(folder: Path) -> Iterator[Path]:
         yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def fault_in(path: Path) -> str | None:
+    """Check every page and index of a SQLite file, and describe the first damage."""
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            [verdict] = database.execute("PRAGMA integrity_check(1)").fetchone()
+    except sqlite3.DatabaseError as error:
+        return str(error)
+    return None if verdict == "ok" else str(verdict).splitlines()[-1]
 
 
 def lasting_tables(revision: str) -> list[sa.Table]:
@@ -94,6 +109,11 @@ def rows_of(tx: sa.Connection, table: sa.Table) -> Iterator[Rows]:
 
 def columns_of(table: sa.Table) -> str:
     return '"{}" ({})'.format(table.name, ", ".join(f'"{column.name}"' for column in table.c))
+
+
+def _damaged(how: str) -> FreeholdError:
+    remedy = "Restore a backup with: freehold restore FILE --replace"
+    return FreeholdError(f"The database is damaged: {how}. {remedy}")
 
 
 def _little_endian(sent: bytes) -> bytes:

@@ -1,25 +1,35 @@
 """Write the whole installation to one file, while it runs."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any, Self
 
 import sqlalchemy as sa
 
 from freehold.accounts.people import accounts
-from freehold.errors import FreeholdError, Unavailable
+from freehold.errors import DiskFull, FreeholdError, Invalid, Unavailable
 from freehold.library.records import files
 from freehold.library.stores import Missing, Stores
 from freehold.runs.tables import chats, projects, runs
-from freehold.store import archive, snapshot
+from freehold.settings import Settings
+from freehold.store import age, archive, snapshot
 from freehold.store.archive import Entry, Writer
+from freehold.store.backup_history import HISTORY, Made, changing_history, read_history
 from freehold.store.database import Database
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
 from freehold.store.schema import Row
-from freehold.upkeep import objects, trees
-from freehold.upkeep.leftovers import BACKUP_SCRATCH, RESTORE_SCRATCH, backup_lock
-from freehold.upkeep.soundness import broken_chains
+from freehold.upkeep import objects, outside_secrets, trees
+from freehold.upkeep.leftovers import (
+    BACKUP_SCRATCH,
+    RESTORE_SCRATCH,
+    backup_lock,
+    noting_destination,
+)
+from freehold.upkeep.soundness import broken_chains, require_model_keys
+from freehold.vault import Vault
 
 LIBRARY, WORKSPACES = "library", "workspaces"
 #: After an account's id, among the workspaces. Its cookies are live sign-ins to other sites.
@@ -27,9 +37,11 @@ BROWSER = ".+browser"
 
 _DISPOSABLE = (
     *("models", "cache", "tmp", "nodes", "*.lock", "freehold.log*", "lost+found"),
-    *(BACKUPS, "replaced-*", RESTORE_SCRATCH, HALF_RESTORED),
+    *(BACKUPS, "replaced-*", RESTORE_SCRATCH, HALF_RESTORED, HISTORY),
 )
 _AT_ONCE = 500
+#: A backup on the home's disk leaves this much free, or a twentieth of a small disk.
+_RESERVE = 500 << 20
 
 
 def is_disposable(name: str) -> bool:
@@ -53,61 +65,130 @@ def each_file(database: Database, *conditions: sa.ColumnElement[bool]) -> Iterat
         after = rows[-1].id
 
 
+def check_folder(home: Path, folder: Path) -> None:
+    """Refuse a folder in the home, where agents could read a backup and the next would hold it."""
+    home, folder = home.resolve(), folder.resolve()
+    if folder.is_relative_to(home) and not folder.is_relative_to(home / BACKUPS):
+        raise Invalid(
+            f"The next backup would hold this one. Put it outside the home, or in {home / BACKUPS}."
+        )
+
+
 @dataclass
 class Backup:
     home: Path
     database: Database
     stores: Stores
-    #: Of what is in workspaces and could not be copied.
+    #: Is told of each file or secret that could not be copied.
     note: trees.Report
+    passphrase: str | None = None
+    #: An encrypted backup holds the secrets that these read from variables and files.
+    settings: Settings | None = None
+    nightly: bool = False
     #: Broken chains, and library files whose objects are lost or damaged.
     faults: list[str] = field(default_factory=list)
+    _shares_disk: bool = field(default=False, init=False)
+
+    @classmethod
+    def of(
+        cls, home: Path, settings: Settings, vault: Vault, note: trees.Report, **options: Any
+    ) -> Self:
+        """Prepare a backup of the home, once its keys have been found to fit."""
+        require_model_keys(vault, home)
+        stores = Stores(home, settings.library, vault)
+        return cls(home, vault.database, stores, note, settings=settings, **options)
 
     def write(self, path: Path) -> Path:
         """Return where it went. A backup with faults goes beside an earlier one, which stays."""
         self._check_place(path)
         has_earlier = path.exists() and path.stat().st_size > 0
+        self._shares_disk = path.parent.stat().st_dev == self.home.stat().st_dev
+        if self.database.is_sqlite:
+            self._require_room((self.home / snapshot.DATABASE).stat().st_size)
         with (
             backup_lock(self.home),
+            noting_destination(self.home, path),
             snapshot.taken(self.database, self.home / BACKUP_SCRATCH) as copy,
-            archive.writing(path, copy.header(whole=True)) as writer,
         ):
             self.faults += broken_chains(copy.database, self.home)
-            if has_earlier and not _has_accounts(copy.database):
-                raise FreeholdError(
-                    f"The database has no accounts, so its data may have been lost. {path} was "
-                    "not replaced. To back up this home anyway, choose another name."
-                )
-            self._add_home(writer)
-            self._add_workspaces(writer, copy.database)
-            self._add_library(writer, copy)
-            writer.add_path(snapshot.DATABASE, copy.finished())
-            if self.faults and has_earlier:
-                writer.path = path.with_name(f"{path.name}.incomplete")
-                self._check_place(writer.path)
+            if not (first_account := _first_account(copy.database)):
+                self._require_new_home(has_earlier)
+            header = copy.header(whole=True)
+            with archive.writing(path, header, self.passphrase, copy.folder) as writer:
+                self._add_home(writer)
+                self._add_outside_secrets(writer)
+                self._add_workspaces(writer, copy.database)
+                self._add_library(writer, copy)
+                for entry, content in trees.walk(copy.finished(), snapshot.DATABASE, self._fail):
+                    self._add(writer, entry, content)
+                if self.faults and (has_earlier or self.nightly):
+                    writer.path = path.with_name(f"{path.name}.incomplete")
+                    self._check_place(writer.path)
+            self._record(writer.path, header.taken_at, first_account)
         return writer.path
 
     def _check_place(self, path: Path) -> None:
         if not (folder := path.parent.resolve()).is_dir() and folder != self.home / BACKUPS:
             raise FreeholdError(f"There is no folder {path.parent}.")
-        home = self.home.resolve()
-        if folder.is_relative_to(home) and not folder.is_relative_to(home / BACKUPS):
-            raise FreeholdError(
-                f"The next backup would hold this one. Put it outside the home, or in {BACKUPS}/."
-            )
+        check_folder(self.home, folder)
         folder.mkdir(exist_ok=True)
-        if path.exists() and not (path.is_file() and _can_be_replaced(path)):
-            raise FreeholdError(f"{path} exists and is not a backup. Choose another name.")
+        if path.exists() and not (path.is_file() and _can_be_replaced(path, self.passphrase)):
+            is_encrypted = path.is_file() and age.is_encrypted(path)
+            what = "a backup with this passphrase" if is_encrypted else "a backup"
+            raise FreeholdError(f"{path} exists and is not {what}. Choose another name.")
+
+    def _require_new_home(self, has_earlier: bool) -> None:
+        """A database with no accounts is either new, or has lost its data."""
+        if has_earlier or any(made.first_account for made in read_history(self.home).backups):
+            raise FreeholdError(
+                "The database has no accounts, so its data may have been lost. No backup was "
+                "written or replaced. Restore an earlier one, or create an account."
+            )
+
+    def _record(self, path: Path, taken_at: int, first_account: str | None) -> None:
+        made = Made(
+            path=str(path.parent.resolve() / path.name).encode(errors="replace").decode(),
+            size=path.stat().st_size,
+            taken_at=taken_at,
+            good=not self.faults,
+            encrypted=bool(self.passphrase),
+            nightly=self.nightly,
+            first_account=first_account,
+        )
+        with changing_history(self.home) as history:
+            history.add(made)
+
+    def _add(self, writer: Writer, entry: Entry, content: Iterable[bytes]) -> None:
+        writer.add(entry, self._leaving_room(content) if self._shares_disk else content)
+
+    def _leaving_room(self, content: Iterable[bytes]) -> Iterator[bytes]:
+        reserve = min(_RESERVE, shutil.disk_usage(self.home).total // 20)
+        for chunk in content:
+            self._require_room(reserve)
+            yield chunk
+
+    def _require_room(self, needed: int) -> None:
+        """A backup that filled the home's disk would stop everyone's chats."""
+        if shutil.disk_usage(self.home).free < needed:
+            raise DiskFull("The backup would fill the disk that Freehold runs on. Free some space.")
+
+    def _fail(self, path: str, reason: str) -> None:
+        raise FreeholdError(f"Cannot back up {self.home / path}: {reason}.")
 
     def _add_home(self, writer: Writer) -> None:
-        def fail(path: str, reason: str) -> None:
-            raise FreeholdError(f"Cannot back up {self.home / path}: {reason}.")
-
+        added_apart = (LIBRARY, WORKSPACES, outside_secrets.FILE)
         for top in sorted(self.home.iterdir()):
             name = top.name
-            if not (is_disposable(name) or is_database(name) or name in (LIBRARY, WORKSPACES)):
-                for entry, content in trees.walk(top, name, fail, follow=True):
-                    writer.add(entry, content)
+            if not (is_disposable(name) or is_database(name) or name in added_apart):
+                for entry, content in trees.walk(top, name, self._fail, follow=True):
+                    self._add(writer, entry, content)
+
+    def _add_outside_secrets(self, writer: Writer) -> None:
+        if self.passphrase and self.settings:
+            content, unread = outside_secrets.collect(self.home, self.settings)
+            writer.add(Entry(outside_secrets.FILE, size=len(content)), [content])
+            for name in unread:
+                self.note(name, "its secret cannot be read here, so the backup lacks it")
 
     def _add_workspaces(self, writer: Writer, copy: Database) -> None:
         """After the snapshot, so that each has at least what the ledger says was written."""
@@ -115,7 +196,7 @@ class Backup:
         for root in sorted((self.home / WORKSPACES).glob("*")):
             if not root.name.endswith(BROWSER) and _knows(copy, root.name.partition(".")[0]):
                 for entry, content in trees.walk(root, f"{WORKSPACES}/{root.name}", self.note):
-                    writer.add(entry, content)
+                    self._add(writer, entry, content)
 
     def _add_library(self, writer: Writer, copy: snapshot.Snapshot) -> None:
         """The snapshot then names exactly the files that the backup holds."""
@@ -130,7 +211,7 @@ class Backup:
             with objects.held(self.stores.read(file.store, file.id), scratch) as held:
                 changed = file.created_at // 1000
                 entry = Entry(f"{LIBRARY}/{file.id}", size=held.size, changed=changed)
-                writer.add(entry, held.chunks())
+                self._add(writer, entry, held.chunks())
         except Unavailable as error:
             with self.database.reading() as tx:
                 if not tx.scalar(sa.select(files.c.ready).filter_by(id=file.id)):
@@ -144,16 +225,16 @@ class Backup:
         return True
 
 
-def _can_be_replaced(path: Path) -> bool:
+def _can_be_replaced(path: Path, passphrase: str | None) -> bool:
     try:
-        return not path.stat().st_size or bool(archive.Reader(path).header)
+        return not path.stat().st_size or bool(archive.Reader(path, passphrase).header)
     except FreeholdError:
         return False
 
 
-def _has_accounts(copy: Database) -> bool:
+def _first_account(copy: Database) -> str | None:
     with copy.reading() as tx:
-        return tx.execute(sa.select(accounts.c.id).limit(1)).first() is not None
+        return tx.scalar(sa.select(accounts.c.id).order_by(accounts.c.id).limit(1))
 
 
 def _knows(copy: Database, owner: str) -> bool:

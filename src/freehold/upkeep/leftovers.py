@@ -1,5 +1,6 @@
 """The working copies of the database that commands make, and removing those that a kill left."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,12 +9,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from freehold.errors import Conflict
-from freehold.store.migrate import BACKUPS
+from freehold.store import archive
 
 #: These two are in use only while the backup lock is held.
 BACKUP_SCRATCH, CHECK_SCRATCH = "tmp/backup", "tmp/check"
 #: These two are in use only while nothing serves the home.
 MOVE_SCRATCH, RESTORE_SCRATCH = "tmp/move", ".restoring"
+
+#: Holds the path of the backup that is being written, whose draft may be on another disk.
+_DESTINATION = "tmp/backup-destination"
 
 
 @contextmanager
@@ -26,14 +30,32 @@ def backup_lock(home: Path) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def noting_destination(home: Path, path: Path) -> Iterator[None]:
+    """Note where a backup goes, so that its draft is found after a kill. Hold the backup lock."""
+    _remove_draft(home)
+    (note := home / _DESTINATION).parent.mkdir(exist_ok=True)
+    note.write_bytes(os.fsencode(path.absolute()))
+    try:
+        yield
+    finally:
+        note.unlink(missing_ok=True)
+
+
 def remove_leftovers(home: Path) -> None:
     """Only a process that serves the home may call this. A backup under way is left alone."""
-    names = (BACKUP_SCRATCH, CHECK_SCRATCH, MOVE_SCRATCH, RESTORE_SCRATCH)
-    if folders := [home / name for name in names if (home / name).exists()]:
+    folders = (BACKUP_SCRATCH, CHECK_SCRATCH, MOVE_SCRATCH, RESTORE_SCRATCH)
+    if any((home / name).exists() for name in (*folders, _DESTINATION)):
         with suppress(Conflict), backup_lock(home):
-            for folder in folders:
-                shutil.rmtree(folder, ignore_errors=True)
-            # A migration writes its own backup under another lock.
-            with FileLock(home / "migrate.lock"):
-                for draft in home.glob(f"{BACKUPS}/.*.unfinished"):
-                    draft.unlink(missing_ok=True)
+            for name in folders:
+                shutil.rmtree(home / name, ignore_errors=True)
+            _remove_draft(home)
+
+
+def _remove_draft(home: Path) -> None:
+    # Its disk may be away or read-only by now, and that must not keep Freehold from starting.
+    with suppress(OSError, ValueError):
+        path = Path(os.fsdecode((home / _DESTINATION).read_bytes()))
+        if path.parent.is_dir():
+            archive.draft_of(path).unlink(missing_ok=True)
+            (home / _DESTINATION).unlink()

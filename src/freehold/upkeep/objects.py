@@ -1,5 +1,6 @@
 """Carry the library's files from one store to another."""
 
+import asyncio
 import hashlib
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -57,6 +58,11 @@ def is_in(stores: Stores, store: str, key: str, sha256: str) -> bool:
             found.update(chunk)
         return found.hexdigest() == sha256
     return False
+
+
+def require_reachable(stores: Stores, store: str) -> None:
+    """A missing object cannot be told from a missing bucket, so this lists the bucket."""
+    asyncio.run(stores.keys(store))
 
 
 def send(stores: Stores, store: str, key: str, content: Held) -> None:

@@ -13,18 +13,18 @@ from freehold.errors import FreeholdError, Unavailable
 from freehold.home import located, write_atomically
 from freehold.ledger.chain import Ledger
 from freehold.library.records import files
-from freehold.library.stores import Stores
+from freehold.library.stores import FOLDER, Stores
 from freehold.settings import Settings, load_settings
-from freehold.settings.values import OutsideSecret
 from freehold.store import revisions, snapshot
 from freehold.store.archive import Reader
 from freehold.store.database import Database
 from freehold.store.disk import sync
 from freehold.store.migrate import HALF_RESTORED, KEYS
-from freehold.upkeep import doubts, objects, postgres, trees
+from freehold.upkeep import doubts, objects, outside_secrets, postgres, trees
 from freehold.upkeep.backup import LIBRARY, is_database, is_disposable
 from freehold.upkeep.leftovers import RESTORE_SCRATCH
-from freehold.upkeep.soundness import SETTINGS
+from freehold.upkeep.new_machine import SettingsEditor
+from freehold.upkeep.soundness import SETTINGS, require_database
 from freehold.vault import Vault
 
 #: A start makes these, even if nobody ever signs in.
@@ -44,6 +44,8 @@ class Restore:
     doubted: Counter[str] = field(default_factory=Counter)
     #: Where the old contents are now.
     set_aside: list[str] = field(default_factory=list)
+    #: How the backup's settings were changed to fit this machine.
+    changes: list[str] = field(default_factory=list)
 
     def carry_out(self) -> None:
         whole, aside = self.backup.header.whole, postgres.new_name()
@@ -51,6 +53,8 @@ class Restore:
         self._require_unused(kept)
         with snapshot.scratch(self.home / RESTORE_SCRATCH) as stage, ExitStack() as stack:
             self._unpack(stage, kept)
+            if self.backup.is_encrypted and whole:
+                self._fit_settings(stage)
             settings = self._staged_settings(stage)
             target = None
             if url := settings.database_url(stage):
@@ -62,9 +66,7 @@ class Restore:
                 revisions.upgrade(tx)
                 self.doubted = doubts.cast(tx, Ledger.open(tx, stage), self.backup.header.taken_at)
             if whole:
-                # A lost key must not bar the rest of the data. The next start will name it.
-                vault = Vault(stage, staged, settings.secrets_key, checked=False)
-                self._fill_library(stage, staged, Stores(stage, settings.library, vault))
+                self._fill_library(stage, staged, _stores(stage, staged, settings))
             new = {path.name for path in stage.iterdir() if not is_database(path.name)} - kept
             if target is None:
                 staged.close()
@@ -78,16 +80,54 @@ class Restore:
                 # It is undone if the transaction does not commit.
                 stack.enter_context(self._exchanged(stage, new, kept, aside))
 
+    def _fit_settings(self, stage: Path) -> None:
+        """An encrypted backup must restore with nothing but its passphrase."""
+        secrets, settings = outside_secrets.take(stage), self._staged_settings(stage)
+        if self.keep_settings:
+            if not settings.secrets_key:
+                outside_secrets.place_key(stage, secrets)
+            return
+        editor = SettingsEditor(stage, self.changes.append)
+        editor.supply_key(settings, secrets)
+        # A home that has settings was set up before, so a store that is down is only down for now.
+        if not (self.home / SETTINGS).exists():
+            # They are tried without the backup's secrets, since the original may still use them.
+            self._drop_missing_stores(stage, editor)
+        editor.supply_secrets(self._staged_settings(stage), secrets)
+
+    def _drop_missing_stores(self, stage: Path, editor: SettingsEditor) -> None:
+        settings = self._staged_settings(stage)
+        if cause := self._database_problem(stage, settings):
+            editor.use_sqlite(cause)
+            # Two databases must not share a bucket, or each would delete the other's files.
+            cause = "The buckets belong to the PostgreSQL database."
+        has_buckets = settings.library.s3 or settings.library.users
+        if has_buckets and (cause := cause or _bucket_problem(stage, settings)):
+            editor.use_folder(cause)
+
+    def _database_problem(self, stage: Path, settings: Settings) -> str | None:
+        try:
+            if url := settings.database_url(stage):
+                with closing(Database(stage, url)) as database, database.reading() as tx:
+                    if postgres.is_used(tx) and not self.replace:
+                        return "It holds an installation, which was left as it is."
+        except FreeholdError as error:
+            return str(error)
+        return None
+
     def _kept(self) -> set[str]:
         """The home's settings, with the files from which they read how to reach its stores."""
-        settings = load_settings(self.home)
-        paths = (self._inside(secret.file) for secret in _secrets_of(settings) if secret.file)
+        paths = (
+            self._inside(secret.file)
+            for key, secret in outside_secrets.named_in(load_settings(self.home))
+            if secret.file and key[0] in ("database", "secrets_key", "library")
+        )
         return {SETTINGS, *(path.parts[0] for path in paths if path)}
 
     def _staged_settings(self, stage: Path) -> Settings:
         """Each secret is read from the file that it will be read from after the exchange."""
         settings = load_settings(stage)
-        for secret in _secrets_of(settings):
+        for _, secret in outside_secrets.named_in(settings):
             if secret.file:
                 inside = self._inside(secret.file)
                 secret.file = str(stage / inside if inside else located(self.home, secret.file))
@@ -135,8 +175,7 @@ class Restore:
                 except FileExistsError:
                     twice = f"{self.backup.path} is damaged: it holds {entry.path!a} twice."
                     raise FreeholdError(twice) from None
-        if not (stage / snapshot.DATABASE).is_file():
-            raise FreeholdError(f"{self.backup.path} is damaged: it holds no database.")
+        require_database(self.backup, stage)
         for name in kept:
             if (stage / name).exists():
                 (stage / name).replace(stage / f"{name}.from-backup")
@@ -186,11 +225,21 @@ class Restore:
         self.set_aside += [str(self.home / aside)] * bool(old)
 
 
-def _secrets_of(settings: Settings) -> list[OutsideSecret]:
-    buckets = filter(None, [settings.library.s3, *settings.library.users.values()])
-    keys = (key for bucket in buckets for key in (bucket.access_key, bucket.secret_key))
-    named = (settings.database, settings.secrets_key, *keys)
-    return [secret for secret in named if isinstance(secret, OutsideSecret)]
+def _stores(stage: Path, staged: Database, settings: Settings) -> Stores:
+    # A lost key must not bar the rest of the data. The next start will name it.
+    vault = Vault(stage, staged, settings.secrets_key, checked=False)
+    return Stores(stage, settings.library, vault)
+
+
+def _bucket_problem(stage: Path, settings: Settings) -> str | None:
+    try:
+        with closing(Database(stage, None)) as staged:
+            stores = _stores(stage, staged, settings)
+        for name in {*stores.names} - {FOLDER}:
+            objects.require_reachable(stores, name)
+    except FreeholdError as error:
+        return str(error)
+    return None
 
 
 def _is_used(path: Path) -> bool:

@@ -4,29 +4,43 @@ import tomllib
 from contextlib import closing, suppress
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from freehold.errors import FreeholdError
-from freehold.ledger.chain import Ledger
+from freehold.ledger.chain import Ledger, heads
 from freehold.ledger.verify import verify
+from freehold.models.added import load_added
 from freehold.runs import status
 from freehold.store import revisions, snapshot
 from freehold.store.archive import Reader
 from freehold.store.database import Database
 from freehold.store.migrate import KEYS
-from freehold.upkeep import trees
+from freehold.upkeep import outside_secrets, postgres, trees
 from freehold.upkeep.leftovers import CHECK_SCRATCH, backup_lock
-from freehold.vault import Vault
+from freehold.vault import LOST_KEY_REMEDY, Vault
 
 SETTINGS = "freehold.toml"
 
+_NEEDED_FOR_CHECKING = (*KEYS, SETTINGS, snapshot.DATABASE, outside_secrets.FILE, "endpoints")
 
-def broken_chains(copy: Database, keys: Path) -> list[str]:
-    """Describe each broken chain. Raise if the copy is damaged, or its key is not in `keys`."""
+
+def broken_chains(copy: Database, home: Path) -> list[str]:
+    """Describe each broken chain. Raise if the ledger's key is not in `home`."""
     with copy.reading() as tx:
-        verdict = tx.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
-        if verdict != "ok":
-            raise FreeholdError(f"The database is damaged: {verdict.splitlines()[-1]}.")
-        faults = verify(tx, Ledger.open(tx, keys), status.all_ids(tx))
-    return [f"Run {run_id}: {fault}." for run_id, fault in faults.items() if fault]
+        run_ids = set(status.all_ids(tx))
+        faults = verify(tx, Ledger.open(tx, home), run_ids)
+        # A deleted chat has nothing left to lose, and its break can never be mended.
+        deleted = set(tx.scalars(sa.select(heads.c.run_id).where(heads.c.erased))) - run_ids
+    return [f"Run {run}: {fault}." for run, fault in faults.items() if fault and run not in deleted]
+
+
+def require_model_keys(vault: Vault, home: Path) -> None:
+    """The keys of added models are sealed in files, which the vault does not check by itself."""
+    for added in load_added(home):
+        if added.sealed_key and not vault.opens(added.sealed_key, added.name):
+            raise FreeholdError(
+                f"secrets.key does not open the key of the model {added.name}. {LOST_KEY_REMEDY}"
+            )
 
 
 def check_backup(backup: Reader, home: Path) -> tuple[int, list[str]]:
@@ -35,26 +49,41 @@ def check_backup(backup: Reader, home: Path) -> tuple[int, list[str]]:
         entries = 0
         for entry, content in backup:
             entries += 1
-            if entry.path in (*KEYS, SETTINGS, snapshot.DATABASE):
+            if entry.path.partition("/")[0] in _NEEDED_FOR_CHECKING:
                 with suppress(FileExistsError):
                     trees.place(stage, entry, content)
-        database = stage / snapshot.DATABASE
-        if not (database.is_file() and database.stat().st_size):
-            raise FreeholdError(f"{backup.path} is damaged: it holds no database.")
+        require_database(backup, stage)
         try:
-            with closing(Database(stage, None)) as copy:
-                with copy.writing() as tx:
-                    revisions.upgrade(tx)
-                broken = broken_chains(copy, stage)
-                if backup.header.whole and not _names_a_key(stage / SETTINGS):
-                    Vault(stage, copy, None)
+            return entries, _check_contents(stage, whole=backup.header.whole)
         except FreeholdError as error:
-            raise FreeholdError(f"{backup.path} is damaged. {error}") from error
-    return entries, broken
+            cause = str(error).replace(f"{stage}/", "its ")
+            raise FreeholdError(f"{backup.path} is damaged: {cause}") from error
+
+
+def require_database(backup: Reader, stage: Path) -> None:
+    """Raise unless the backup, as it was unpacked in `stage`, has an undamaged database."""
+    path = stage / snapshot.DATABASE
+    if not (path.is_file() and path.stat().st_size):
+        raise FreeholdError(f"{backup.path} is damaged: it holds no database.")
+    if fault := snapshot.fault_in(path):
+        raise FreeholdError(f"{backup.path} holds a damaged database: {fault}.")
+
+
+def _check_contents(stage: Path, *, whole: bool) -> list[str]:
+    with closing(Database(stage, None)) as copy:
+        with copy.writing() as tx:
+            revisions.upgrade(tx)
+            if not postgres.is_used(tx):
+                raise FreeholdError("its database is empty, with no account, chat or secret.")
+        broken = broken_chains(copy, stage)
+        has_key = outside_secrets.place_key(stage, outside_secrets.take(stage))
+        if whole and (has_key or not _names_a_key(stage / SETTINGS)):
+            require_model_keys(Vault(stage, copy, None), stage)
+    return broken
 
 
 def _names_a_key(settings: Path) -> bool:
-    """Return whether the settings keep the key of the secrets outside the backup."""
+    """Return whether the settings keep the key of the secrets outside the home."""
     with suppress(OSError, ValueError):
         return "secrets_key" in tomllib.loads(settings.read_text(encoding="utf-8-sig"))
     return False

@@ -1,6 +1,7 @@
 import { Link } from "../router";
 import { AgentPage } from "./admin/AgentPage";
 import { Agents } from "./admin/Agents";
+import { Backups } from "./admin/Backups";
 import { Groups } from "./admin/Groups";
 import { Models } from "./admin/Models";
 import { People } from "./admin/People";
@@ -25,6 +26,7 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/research">Research</Link>
         <Link to="/admin/policy">Policy</Link>
         <Link to="/admin/secrets">Secrets</Link>
+        <Link to="/admin/backups">Backups</Link>
         <Link to="/admin/status">Status</Link>
       </nav>
       <Chosen section={section || "people"} />
@@ -39,6 +41,7 @@ function Chosen({ section }: { section: string }) {
   if (section === "agents") return <Agents />;
   if (section === "research") return <Research />;
   if (section === "policy") return <Policy />;
+  if (section === "backups") return <Backups />;
   if (section === "status") return <Status />;
   if (section === "secrets")
     return (

@@ -5,6 +5,7 @@ from functools import partial
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks import (
     abilities,
+    backups,
     home,
     knowledge,
     library,
@@ -17,6 +18,7 @@ from freehold.monitoring.checks.subject import Subject
 
 _GROUPS = {
     "home": home.checks,
+    "backups": backups.checks,
     "library": library.checks,
     "tool servers": servers.checks,
     "models": models.checks,

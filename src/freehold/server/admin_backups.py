@@ -1,0 +1,181 @@
+"""Nightly backups, for admins. No route gives a backup's content or its passphrase."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, Field
+
+from freehold.app import App
+from freehold.errors import Conflict, FreeholdError, Unavailable
+from freehold.server.requests import Input, TheApp, Who, new_router
+from freehold.settings.automation import Zone
+from freehold.store.backup_history import Made, changing_history, read_history
+from freehold.store.schema import now
+from freehold.upkeep.nightly import plan as plans
+from freehold.upkeep.nightly.plan import Keep, Plan, TimeOfDay
+from freehold.upkeep.nightly.rotation import is_in_place
+
+T = TypeVar("T")
+
+router = new_router("/api/admin/backups", "admin")
+
+# A network disk that is down can block for good, and must not use up the threads that chats need.
+_disk_threads = ThreadPoolExecutor(2, "backup-disk")
+_LISTING_SECONDS, _PREPARING_SECONDS = 2, 20
+
+
+class NewPlan(Input):
+    folder: Annotated[str, Field(max_length=1000, pattern=r"^[^\x00-\x1f]+$")]
+    time: TimeOfDay = "03:30"
+    #: By default, the caller's own.
+    timezone: Zone | None = None
+    keep: Keep = 7
+    #: If it is left out, the present one stays. With null, backups are not encrypted.
+    passphrase: Annotated[str, Field(max_length=1000)] | None = None
+
+
+class PlanView(BaseModel):
+    folder: str
+    time: str
+    timezone: str
+    keep: int
+    encrypted: bool
+    next: datetime
+    #: If so, the backups would be lost with the disk that they are meant to outlast.
+    on_home_disk: bool
+
+
+class BackupView(BaseModel):
+    path: str
+    size: int
+    taken_at: datetime
+    good: bool
+    encrypted: bool
+    nightly: bool
+
+
+class FailureView(BaseModel):
+    at: datetime
+    cause: str
+
+
+class Backups(BaseModel):
+    plan: PlanView | None
+    #: One is being made, or is about to be.
+    running: bool
+    failure: FailureView | None
+    last_good: BackupView | None
+    #: Those whose files are still in place, the newest first.
+    backups: list[BackupView]
+
+
+@router.get("")
+async def get_backups(admin: Who, app: TheApp) -> Backups:
+    history = await asyncio.to_thread(read_history, app.home)
+    plan = await asyncio.to_thread(_readable_plan, app.home)
+    listed = history.backups[::-1]
+    with suppress(Unavailable):
+        listed = await _on_disk(lambda: [*filter(is_in_place, listed)], _LISTING_SECONDS)
+    failure, last_good = history.failure, history.last_good
+    return Backups(
+        plan=plan and _plan_view(plan, app.home),
+        running=history.running or history.requested,
+        failure=failure and FailureView(at=_moment(failure.at), cause=failure.cause),
+        last_good=last_good and _backup_view(last_good),
+        backups=[*map(_backup_view, listed)],
+    )
+
+
+@router.put("/plan")
+async def set_plan(given: NewPlan, admin: Who, app: TheApp) -> Backups:
+    """Switch nightly backups on, or change them. One is made at once, to show that it works."""
+    admin.require_unlimited()
+    old, folder = await asyncio.to_thread(_readable_plan, app.home), Path(given.folder.strip())
+    sealed = None
+    if given.passphrase is not None:
+        sealed = plans.seal_passphrase(app.vault, given.passphrase)
+    elif old and "passphrase" not in given.model_fields_set:
+        sealed = old.sealed_passphrase
+    if old and old.folder == str(folder):
+        # Its disk may be away just now, and the bare mount point must not take its place.
+        mount_point = Path(old.mount_point)
+    else:
+        mount_point = await _on_disk(
+            lambda: plans.prepare_folder(app.home, folder), _PREPARING_SECONDS
+        )
+    plan = Plan(
+        folder=str(folder),
+        mount_point=str(mount_point),
+        time=given.time,
+        timezone=given.timezone or app.automation.schedules.zone_of(admin.account),
+        keep=given.keep,
+        sealed_passphrase=sealed,
+    )
+    await asyncio.to_thread(_request_backup, app, plan)
+    return await get_backups(admin, app)
+
+
+@router.delete("/plan", status_code=204)
+async def delete_plan(admin: Who, app: TheApp) -> None:
+    """Switch nightly backups off. Their files stay."""
+    admin.require_unlimited()
+
+    def switch_off() -> None:
+        with changing_history(app.home) as history:
+            (app.home / plans.PLAN).unlink(missing_ok=True)
+            history.requested, history.failure = False, None
+
+    await asyncio.to_thread(switch_off)
+
+
+@router.post("")
+async def back_up_now(admin: Who, app: TheApp) -> Backups:
+    """Begin a backup as the plan says. It is over when `running` is false."""
+    admin.require_a_person()
+    await asyncio.to_thread(_request_backup, app)
+    return await get_backups(admin, app)
+
+
+def _request_backup(app: App, new_plan: Plan | None = None) -> None:
+    with changing_history(app.home) as history:
+        if new_plan:
+            new_plan.save(app.home)
+        elif not _readable_plan(app.home):
+            raise Conflict("Choose a folder for the backups first.")
+        history.requested = True
+
+
+def _readable_plan(home: Path) -> Plan | None:
+    """A damaged plan shows as the last failure, and is mended by setting a new one."""
+    with suppress(FreeholdError):
+        return plans.load_plan(home)
+    return None
+
+
+async def _on_disk(work: Callable[[], T], seconds: float) -> T:
+    try:
+        return await asyncio.wait_for(asyncio.wrap_future(_disk_threads.submit(work)), seconds)
+    except TimeoutError:
+        raise Unavailable("The disk for the backups does not answer.") from None
+
+
+def _plan_view(plan: Plan, home: Path) -> PlanView:
+    return PlanView(
+        **plan.model_dump(),
+        encrypted=bool(plan.sealed_passphrase),
+        next=_moment(plan.night_after(now())),
+        on_home_disk=plan.mount_point == str(plans.mount_point_of(home)),
+    )
+
+
+def _backup_view(made: Made) -> BackupView:
+    return BackupView(**made.model_dump() | {"taken_at": _moment(made.taken_at)})
+
+
+def _moment(at: int) -> datetime:
+    return datetime.fromtimestamp(at / 1000, UTC)

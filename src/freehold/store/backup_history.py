@@ -1,0 +1,76 @@
+"""The backups that this home has made, and how its nightly ones stand.
+
+It is a file, so that it can be read and written while the database is damaged.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from freehold.home import write_atomically
+
+HISTORY = "backup-history.json"
+
+_REMEMBERED_BY_HAND, _REMEMBERED_NIGHTLY = 10, 1000
+
+
+class Made(BaseModel):
+    path: str
+    size: int
+    taken_at: int
+    #: No chain in it is broken, and no file of the library is lost or altered.
+    good: bool
+    encrypted: bool
+    #: Nightly backups made it. Otherwise `freehold backup` did, and it is never removed.
+    nightly: bool
+    #: The id of the oldest account, which tells this database from one that began again empty.
+    first_account: str | None
+
+
+class Failure(BaseModel):
+    at: int
+    cause: str
+
+
+class History(BaseModel):
+    #: In the order in which they were made, which holds even if the clock was wrong.
+    backups: list[Made] = []
+    #: The time in the plan for which the latest nightly backup was made.
+    night: int | None = None
+    #: An admin has asked for a backup that has not begun yet.
+    requested: bool = False
+    running: bool = False
+    #: Why the latest nightly backup failed or is incomplete.
+    failure: Failure | None = None
+
+    @property
+    def last_good(self) -> Made | None:
+        return next((made for made in reversed(self.backups) if made.good), None)
+
+    @property
+    def problem(self) -> str | None:
+        return self.failure and f"The last nightly backup failed. {self.failure.cause}"
+
+    def add(self, new: Made) -> None:
+        others = [made for made in self.backups if made.path != new.path]
+        alike = [made for made in others if (made.nightly, made.good) == (new.nightly, new.good)]
+        too_old = alike[: -(_REMEMBERED_NIGHTLY if new.nightly else _REMEMBERED_BY_HAND)]
+        self.backups = [*(made for made in others if made not in too_old), new]
+
+
+def read_history(home: Path) -> History:
+    """A history that cannot be read counts as empty, so no backup is removed on its word."""
+    try:
+        return History.model_validate_json((home / HISTORY).read_bytes())
+    except (OSError, ValidationError):
+        return History()
+
+
+@contextmanager
+def changing_history(home: Path) -> Iterator[History]:
+    with FileLock(home / "backup-history.lock"):
+        yield (history := read_history(home))
+        write_atomically(home / HISTORY, history.model_dump_json(indent=2).encode())

@@ -1,0 +1,1 @@
+"""A backup every night, in a folder that an admin picked."""

@@ -1,0 +1,111 @@
+"""Where, when and how nightly backups are made. The plan is a file in the home."""
+
+import os
+import secrets
+import tempfile
+from datetime import datetime, time, timedelta
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, Field, ValidationError
+
+from freehold.errors import FreeholdError, Invalid
+from freehold.home import write_atomically
+from freehold.settings.automation import Zone
+from freehold.store import age
+from freehold.upkeep.backup import check_folder
+from freehold.vault import Vault
+
+PLAN = "nightly-backups.json"
+
+TimeOfDay = Annotated[str, Field(pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$")]
+Keep = Annotated[int, Field(ge=1, le=365)]
+
+_PURPOSE = "backup passphrase"
+
+
+class Plan(BaseModel):
+    folder: str
+    #: Where the folder's disk was mounted when the folder was chosen.
+    mount_point: str
+    time: TimeOfDay
+    timezone: Zone
+    keep: Keep
+    sealed_passphrase: str | None
+
+    def save(self, home: Path) -> None:
+        write_atomically(home / PLAN, self.model_dump_json(indent=2).encode())
+
+    def passphrase(self, vault: Vault) -> str | None:
+        if self.sealed_passphrase and not vault.opens(self.sealed_passphrase, _PURPOSE):
+            raise FreeholdError("The passphrase was stored with a key that is lost. Set it again.")
+        return self.sealed_passphrase and vault.unseal(self.sealed_passphrase, _PURPOSE)
+
+    def night_before(self, at: int) -> int:
+        """Return the latest time, up to `at`, at which a backup was due."""
+        times = (self._due(at, days) for days in (0, -1, -2))
+        return next(due for due in times if due <= at)
+
+    def night_after(self, at: int) -> int:
+        times = (self._due(at, days) for days in (0, 1, 2))
+        return next(due for due in times if due > at)
+
+    def new_path(self, at: int) -> Path:
+        """The random part keeps it from replacing another file, even if the clock is wrong."""
+        name = f"freehold_{self._local(at):%Y-%m-%d_%H%M}_{secrets.token_hex(3)}.tar.gz"
+        return Path(self.folder, name + age.SUFFIX if self.sealed_passphrase else name)
+
+    def require_folder(self) -> None:
+        """Without its disk, a mount point is an empty folder on another one."""
+        if not (folder := Path(self.folder)).is_dir():
+            raise FreeholdError(f"The folder {folder} is missing. Is its disk connected?")
+        if not mount_point_of(folder).is_relative_to(self.mount_point):
+            raise FreeholdError(
+                f"The disk that held {folder} is not mounted at {self.mount_point}. Connect it. "
+                "To use the folder as it is now, switch nightly backups off and on again."
+            )
+
+    def _local(self, at: int) -> datetime:
+        return datetime.fromtimestamp(at / 1000, ZoneInfo(self.timezone))
+
+    def _due(self, at: int, days_later: int) -> int:
+        day = self._local(at).date() + timedelta(days=days_later)
+        due = datetime.combine(day, time.fromisoformat(self.time), ZoneInfo(self.timezone))
+        return int(due.timestamp() * 1000)
+
+
+def load_plan(home: Path) -> Plan | None:
+    try:
+        return Plan.model_validate_json((home / PLAN).read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValidationError) as error:
+        raise FreeholdError(f"{home / PLAN} cannot be read. Set the backups up again.") from error
+
+
+def seal_passphrase(vault: Vault, passphrase: str) -> str:
+    return vault.seal(age.check_passphrase(passphrase), _PURPOSE)
+
+
+def prepare_folder(home: Path, folder: Path) -> Path:
+    """Make sure that backups can be written to a newly chosen folder. Return its mount point."""
+    if not folder.is_absolute():
+        raise Invalid("Give the folder's whole path, such as /mnt/backup/freehold.")
+    try:
+        check_folder(home, folder)
+        # Its parents are not made, since a disk that is not mounted would be hidden that way.
+        folder.mkdir(mode=0o700, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        return mount_point_of(folder)
+    except FileNotFoundError:
+        raise Invalid(f"There is no folder {folder.parent}. Is its disk connected?") from None
+    except FileExistsError:
+        raise Invalid(f"{folder} is not a folder.") from None
+    except OSError as error:
+        raise Invalid(f"Freehold cannot write to {folder}: {error.strerror}.") from error
+
+
+def mount_point_of(folder: Path) -> Path:
+    real = Path(os.path.realpath(folder))
+    return next(path for path in (real, *real.parents) if path.is_mount())

@@ -1,0 +1,114 @@
+"""Start each nightly backup when it is due, and note how it ended."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from typing import Any
+
+from freehold.app import App
+from freehold.errors import FreeholdError
+from freehold.ledger.events import Json
+from freehold.models.child import Child
+from freehold.store.backup_history import Failure, History, changing_history, read_history
+from freehold.store.schema import now
+from freehold.upkeep.leftovers import remove_leftovers
+from freehold.upkeep.nightly.plan import PLAN, Plan, load_plan
+from freehold.vault import INSTALLATION, mask_credentials
+
+_PROCESS, _LOG = "freehold.upkeep.nightly.process", "tmp/nightly-backup.log"
+# Any process can ask for a backup, and it does so through the history's file.
+_LOOK_SECONDS = 1
+_BUSY_SECONDS = 10
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 60, 3600
+
+log = logging.getLogger(__name__)
+
+
+async def keep_backing_up(app: App) -> None:
+    """It runs on one process of an installation, until it is cancelled."""
+    await _Timer(app).run()
+
+
+class _Timer:
+    def __init__(self, app: App) -> None:
+        self._app, self._home = app, app.home
+        self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
+
+    async def run(self) -> None:
+        history = await asyncio.to_thread(read_history, self._home)
+        if history.running or history.failure:
+            # Freehold stopped in the middle of one, or the restart was meant to mend a failure.
+            with suppress(OSError):
+                await self._note(running=False, requested=True)
+        while True:
+            try:
+                await self._look()
+            except OSError as error:
+                log.warning("The state of the nightly backups could not be saved. %s", error)
+                await asyncio.sleep(self._next_pause())
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _look(self) -> None:
+        try:
+            plan, history = await asyncio.to_thread(self._read)
+        except FreeholdError as error:
+            if time.monotonic() >= self._retry_at:
+                await self._note(requested=False)
+                await self._finish({"problem": str(error)}, night=None)
+            return
+        if plan is None:
+            return
+        # A night that differs is due, even an earlier one: the clock may have been ahead.
+        night = plan.night_before(now())
+        if history.requested or (night != history.night and time.monotonic() >= self._retry_at):
+            await self._note(requested=False, running=True)
+            await self._finish(await self._back_up(plan), night)
+
+    def _read(self) -> tuple[Plan | None, History]:
+        plan = load_plan(self._home)
+        return plan, read_history(self._home) if plan else History()
+
+    async def _back_up(self, plan: Plan) -> Json:
+        orders = {"home": str(self._home), "plan": plan.model_dump()}
+        try:
+            child = await Child.start(_PROCESS, orders, {}, self._home / _LOG)
+        except OSError as error:
+            return {"problem": f"Its process could not start: {error.strerror}."}
+        try:
+            report = await child.ask(None)
+        finally:
+            await child.stop()
+            await asyncio.to_thread(remove_leftovers, self._home)
+        return report or {"problem": f"Its process ended early. See {self._home / _LOG}."}
+
+    async def _finish(self, report: Json, night: int | None) -> None:
+        if report.get("busy"):
+            await self._note(running=False, requested=True)
+            await asyncio.sleep(_BUSY_SECONDS)
+            return
+        failure = None
+        if problem := report.get("problem"):
+            cause = mask_credentials(self._app.vault.mask(problem, INSTALLATION))
+            failure = Failure(at=now(), cause=cause)
+            log.warning("The nightly backup failed. %s", cause)
+        if report.get("written"):
+            self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
+        else:
+            self._retry_at, night = time.monotonic() + self._next_pause(), None
+        await self._note(running=False, failure=failure, night=night)
+
+    def _next_pause(self) -> int:
+        pause = self._retry_seconds
+        self._retry_seconds = min(2 * pause, _LONGEST_RETRY_SECONDS)
+        return pause
+
+    async def _note(self, **changes: Any) -> None:
+        def change() -> None:
+            with changing_history(self._home) as history:
+                for name, value in changes.items():
+                    setattr(history, name, value)
+                if not (self._home / PLAN).exists():  # They were switched off meanwhile.
+                    history.requested, history.failure = False, None
+
+        await asyncio.to_thread(change)
