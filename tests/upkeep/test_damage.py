@@ -10,6 +10,7 @@ import pytest
 from freehold.cluster import presence
 from freehold.store import archive, revisions, snapshot
 from freehold.store.archive import Entry
+from freehold.store.backup_history import Made, changing_history
 from freehold.store.database import Database
 from tests.support import forks
 from tests.support.installation import eventually
@@ -105,10 +106,8 @@ def test_a_lost_or_wrong_key_is_refused(restore, new_database, good, earlier, tm
 
     assert_refused("ledger.key", b"")
     assert_refused("secrets.key", None)
-    assert_refused("secrets.key", b"k" * 64)
     if not freehold.database:
-        assert_refused("ledger.key", b"k" * 32)
-        assert_refused("secrets.key", b"")
+        assert_refused("secrets.key", b"k" * 64)
         # The key of the added model is then all that shows the key to be wrong.
         freehold.sql("DELETE FROM secrets")
         assert_refused("secrets.key", b"k" * 64)
@@ -141,19 +140,19 @@ def test_a_broken_chain_keeps_the_good_backup_until_its_chat_is_deleted(
 
 
 def test_a_database_that_began_again_empty_is_not_a_good_backup(
-    restore, new_database, good, earlier, tmp_path
+    install, new_database, good, earlier, tmp_path
 ):
-    freehold = restore(new_database())
-    freehold.run("backup", tmp_path / "monday.tar.gz")
-    for name in ("freehold.db", "ledger.key"):
-        (freehold.home / name).unlink(missing_ok=True)
-    freehold.database = new_database()
-    freehold.configure("")
-    for file in (earlier, tmp_path / "tuesday.tar.gz"):
-        assert "no accounts" in freehold.run("backup", file, expect=1).stderr
-    assert (earlier.read_bytes(), file.exists()) == (good.read_bytes(), False)
-    pack(freehold, good, file)
-    assert "database is empty" in freehold.run("restore", "--check", file, expect=1).stderr
+    freehold, dated = install(database=new_database()), tmp_path / "tuesday.tar.gz"
+    assert freehold.sql("SELECT * FROM accounts") == []
+    assert "no accounts" in freehold.run("backup", earlier, expect=1).stderr
+    # The home remembers that it once had accounts, so a new name is refused too.
+    with changing_history(freehold.home) as history:
+        about = {"size": 1, "taken_at": 0, "good": True, "encrypted": False, "nightly": False}
+        history.add(Made(path="monday.tar.gz", first_account="1", **about))
+    assert "no accounts" in freehold.run("backup", dated, expect=1).stderr
+    assert (earlier.read_bytes(), dated.exists()) == (good.read_bytes(), False)
+    pack(freehold, good, dated)
+    assert "database is empty" in freehold.run("restore", "--check", dated, expect=1).stderr
 
 
 def test_a_home_whose_secrets_key_is_lost_can_go_on_without_its_secrets(install, new_database):

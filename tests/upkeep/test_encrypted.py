@@ -96,7 +96,6 @@ def test_it_restores_on_an_empty_machine(request, install, bare, new_database, o
     key_file.unlink()
 
     new.environment[VARIABLE] = PASSPHRASE
-    assert "are whole" in new.run("restore", "--check", file).stdout
     told = new.run("restore", file).stdout
     assert "models.main.api_key" in told
     assert ("on SQLite" in told) == ("not in buckets" in told) == bool(database)

@@ -141,8 +141,8 @@ def test_only_good_backups_of_the_same_data_push_out_a_good_one(install, tmp_pat
     with open_database(home, None) as database:
         with database.writing() as tx:
             people.add(tx, "first")
-        anew = [back_up(database) for _ in range(3)]
-    assert {*tmp_path.iterdir()} == {by_hand, overwritten, *good[1:], *bad[1:], *anew[1:]}
+        anew = [back_up(database) for _ in range(2)]
+    assert {*tmp_path.iterdir()} == {by_hand, overwritten, *good[1:], *bad[1:], *anew}
 
 
 def test_a_folder_without_its_disk_is_not_used(tmp_path):

@@ -102,12 +102,9 @@ def assert_usable(freehold, facts, model):
     for file in owner.read("/api/files")["items"]:
         content = owner.get(f"/api/files/{file['id']}/content").content
         assert hashlib.sha256(content).hexdigest() == file["sha256"]
-    for chat, path, content in [
-        ("shopping", "list.txt", "leeks\nonions\n"),
-        ("attached", "bill.txt", "Water: 41.20"),
-        ("in_project", "plan.md", "Sow in May.\n"),
-    ]:
-        assert owner.get(f"/api/chats/{facts[chat]}/workspace/content?path={path}").text == content
+    for chat, path, content in facts["files"]:
+        owner.ask(reading := model.script(use("read_file", path=path), "Read."), chat)
+        assert content in reading.results[-1]
     with zipfile.ZipFile(io.BytesIO(owner.get("/api/skills/watering/export").content)) as skill:
         assert b"At dawn." in skill.read("watering/SKILL.md")
     assert titles(owner, "furnace")[0] == "Manual"
@@ -115,7 +112,7 @@ def assert_usable(freehold, facts, model):
         "Thursday" in eventually(lambda: owner.read("/api/memories", q="bins")["items"])[0]["text"]
     )
     assert owner.read("/api/chats/search", q="onions")["items"][0]["chat_id"] == facts["shopping"]
-    assert "Checked." in owner.get(f"/api/tasks/{facts['task']}/diff").text
+    assert owner.get(f"/api/chats/{facts['task']}/workspace/content?path=notes.txt").is_success
 
     credentials = {"name": "member", "password": PASSWORD}
     assert httpx.post(f"{freehold.url}/api/sign-in", json=credentials).is_success

@@ -59,6 +59,11 @@ def add_people(freehold, owner, member, model):
     return owner.act("/api/keys", name="Tasks only", scopes=["tasks"])
 
 
+def path_of(file_id, name):
+    """Where the release put an attachment in a workspace."""
+    return f"files/{file_id[-6:]}/{name}"
+
+
 def add_chats(owner, model):
     writing = model.script(
         use("write_file", path="list.txt", content="leeks\n"),
@@ -73,10 +78,11 @@ def add_chats(owner, model):
     assert owner.patch(f"/api/chats/{chat}", json={"title": "Shopping", "pinned": True}).is_success
 
     bill = owner.upload("bill.txt", b"Water: 41.20", data_class="local-only")["id"]
-    reading = model.script(use("read_file", path="bill.txt"), "It is 41.20.")
+    reading = model.script(use("read_file", path=path_of(bill, "bill.txt")), "It is 41.20.")
     attached = owner.chat(data_class="local-only")
     sent = owner.act(f"/api/chats/{attached}/messages", text=reading.text, files=[bill])
     assert owner.rest(sent["run_id"])["answer"] == "It is 41.20."
+    assert "Water" in reading.results[0]
 
     beds = owner.upload("beds.csv", b"bed,crop\n1,beans\n", space="shared")["id"]
     project = owner.act("/api/projects", name="Garden", instructions="Be brief.", files=[beds])
@@ -85,7 +91,12 @@ def add_chats(owner, model):
 
     deleted = owner.ask(model.script("Soon gone."))["chat_id"]
     assert owner.delete(f"/api/chats/{deleted}").is_success
-    return {"shopping": chat, "attached": attached, "in_project": in_project}
+    files = [
+        (chat, "list.txt", "onions"),
+        (attached, path_of(bill, "bill.txt"), "Water: 41.20"),
+        (in_project, "plan.md", "Sow in May."),
+    ]
+    return {"shopping": chat, "files": files}
 
 
 def add_stores(owner, model):

@@ -12,11 +12,13 @@ from freehold.cli.terminal import download_bar, tell
 from freehold.cluster import presence
 from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
+from freehold.models.added import load_added
 from freehold.models.catalogue import Catalogue
 from freehold.monitoring.logs import start_logging
 from freehold.monitoring.watching import monitored
 from freehold.server.listen import address_of, serving
 from freehold.upkeep.leftovers import remove_leftovers
+from freehold.upkeep.soundness import require_model_keys
 
 
 @asynccontextmanager
@@ -29,6 +31,9 @@ async def hosting(
     (scratch := installation.home / "tmp").mkdir(exist_ok=True)
     tempfile.tempdir = str(scratch)
     remove_leftovers(installation.home)
+    if any(added.sealed_key for added in load_added(installation.home)):
+        with installation.vault() as vault:
+            require_model_keys(vault, installation.home)
     async with (
         running(installation.home, installation.settings, role) as app,
         monitored(app),

@@ -154,7 +154,7 @@ class Reader:
         """The passphrase is used only if the file is encrypted."""
         self.path = path
         self.is_encrypted = age.is_encrypted(path)
-        self._open: Callable[[], IO[bytes]] = partial(path.open, "rb")
+        self._open: Callable[[], IO[bytes]] = lambda: path.open("rb")
         if self.is_encrypted:
             if not passphrase:
                 raise FreeholdError(f"{path} is encrypted, and no passphrase was given.")

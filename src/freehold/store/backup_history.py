@@ -52,7 +52,7 @@ class History(BaseModel):
 
     @property
     def problem(self) -> str | None:
-        return self.failure and f"The last nightly backup failed. {self.failure.cause}"
+        return f"The last nightly backup failed. {self.failure.cause}" if self.failure else None
 
     def add(self, new: Made) -> None:
         others = [made for made in self.backups if made.path != new.path]

@@ -234,7 +234,8 @@ def _can_be_replaced(path: Path, passphrase: str | None) -> bool:
 
 def _first_account(copy: Database) -> str | None:
     with copy.reading() as tx:
-        return tx.scalar(sa.select(accounts.c.id).order_by(accounts.c.id).limit(1))
+        first: str | None = tx.scalar(sa.select(accounts.c.id).order_by(accounts.c.id).limit(1))
+    return first
 
 
 def _knows(copy: Database, owner: str) -> bool:

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, reduce
 from pathlib import Path
 from secrets import token_hex
@@ -76,7 +77,9 @@ class SettingsEditor:
         return file
 
     def _remove(self, path: SettingPath) -> None:
-        reduce(operator.getitem, path[:-1], self._document).pop(path[-1], None)
+        # A table such as [library] goes with the last table in it.
+        with suppress(KeyError):
+            del reduce(operator.getitem, path[:-1], self._document)[path[-1]]
         self._save()
 
     def _save(self) -> None:

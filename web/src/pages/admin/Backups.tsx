@@ -112,7 +112,9 @@ function PlanRow({ plan, reload }: { plan: Plan; reload: Reload }) {
         }
       >
         <DialogButton label="Change" title="Change the nightly backups">
-          {(close) => <PlanForm plan={plan} onSaved={() => reload().then(close)} onCancel={close} />}
+          {(close) => (
+            <PlanForm plan={plan} onSaved={() => reload().then(close)} onCancel={close} />
+          )}
         </DialogButton>
         <Confirm
           label="Switch off"
@@ -162,7 +164,13 @@ function PlanForm(props: { plan?: Plan; onSaved: Reload; onCancel?: () => void }
       />
       <Field label="Time" hint="If the machine is off then, the backup is made when it is back.">
         {(control) => (
-          <input type="time" name="time" defaultValue={plan?.time ?? "03:30"} required {...control} />
+          <input
+            type="time"
+            name="time"
+            defaultValue={plan?.time ?? "03:30"}
+            required
+            {...control}
+          />
         )}
       </Field>
       <Amount label="Backups to keep" name="keep" initial={plan?.keep ?? 7} required />
