@@ -139,10 +139,12 @@ def test_schemathesis_finds_no_server_error(install, model, outside, postgres, t
     command += ["--header", f"Authorization: Bearer {user.key}", "--checks=not_a_server_error"]
     command += ["--seed=1", "--max-examples=8", "--phases=examples,fuzzing", "--no-color"]
     # A made-up model's address or the hub would be contacted, a run's stream ends only with the
-    # run, and the others could take away the key that the rest are tried with.
+    # run, backups would be written to a made-up folder, and the others could take away the key
+    # that the rest are tried with.
     for name in (
         "POST /api/admin/models",
         "POST /api/admin/artifacts/{name}/pull",
+        "PUT /api/admin/backups/plan",
         "POST /api/browser/tabs",
         "POST /v1/audio/speech",
         "GET /api/runs/{id}/speech",

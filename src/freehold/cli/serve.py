@@ -18,6 +18,7 @@ from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
 from freehold.server.listen import address_of, bind
 from freehold.store.reserve import Reserve
+from freehold.upkeep.nightly.timer import keep_backing_up
 from freehold.upkeep.retention import keep_tidy
 
 
@@ -56,6 +57,7 @@ async def _serve(
         async with (
             node.alone(LEAD, app.automation.keep_up),
             node.alone("retention", lambda: keep_tidy(app)),
+            node.alone("backups", lambda: keep_backing_up(app)),
         ):
             gc.freeze()
             gc.enable()

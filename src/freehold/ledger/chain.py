@@ -75,8 +75,13 @@ class Ledger:
         """Read the home's key, or make one for a new ledger. Refuse a key that does not fit."""
         path = home / "ledger.key"
         if not tx.execute(sa.select(heads.c.run_id).limit(1)).first():
-            if not (path.exists() and path.stat().st_size):
-                write_atomically(path, secrets.token_bytes(32))
+            if not path.exists():
+                write_atomically(path, secrets.token_bytes(32), replace=False)
+            elif not path.stat().st_size:
+                raise FreeholdError(
+                    f"{path} is empty. Copy it from a backup. Since the ledger holds no run, you "
+                    "can also delete it, and a new one is made."
+                )
             return cls(path.read_bytes())
         remedy = "Copy ledger.key from the home that wrote it, or from a backup."
         if not path.exists():

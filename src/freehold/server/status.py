@@ -14,6 +14,7 @@ from freehold.monitoring.checks.tool_names import faults_in_force
 from freehold.server.requests import TheApp, Who, new_router
 from freehold.server.storage import warning_for
 from freehold.settings.models import Mode
+from freehold.store.backup_history import read_history
 
 router = new_router("", "status")
 
@@ -95,6 +96,7 @@ async def get_status(person: Who, app: TheApp) -> Status:
         unknown_tools = await faults_in_force(app)
         notices += [app.policy.problem, *unknown_tools, _about_the_default(catalogue)]
         notices += app.automation.files.problems.values()
+        notices.append(read_history(app.home).problem)
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
     if tenant := (runtime := catalogue.runtime).tenants.get(name):
         found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting

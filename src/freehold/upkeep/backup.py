@@ -1,6 +1,5 @@
 """Write the whole installation to one file, while it runs."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -19,6 +18,7 @@ from freehold.store import age, archive, snapshot
 from freehold.store.archive import Entry, Writer
 from freehold.store.backup_history import HISTORY, Made, changing_history, read_history
 from freehold.store.database import Database
+from freehold.store.disk import Disk
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
 from freehold.store.schema import Row
 from freehold.upkeep import objects, outside_secrets, trees
@@ -40,8 +40,6 @@ _DISPOSABLE = (
     *(BACKUPS, "replaced-*", RESTORE_SCRATCH, HALF_RESTORED, HISTORY),
 )
 _AT_ONCE = 500
-#: A backup on the home's disk leaves this much free, or a twentieth of a small disk.
-_RESERVE = 500 << 20
 
 
 def is_disposable(name: str) -> bool:
@@ -162,14 +160,13 @@ class Backup:
         writer.add(entry, self._leaving_room(content) if self._shares_disk else content)
 
     def _leaving_room(self, content: Iterable[bytes]) -> Iterator[bytes]:
-        reserve = min(_RESERVE, shutil.disk_usage(self.home).total // 20)
         for chunk in content:
-            self._require_room(reserve)
+            self._require_room(len(chunk))
             yield chunk
 
     def _require_room(self, needed: int) -> None:
         """A backup that filled the home's disk would stop everyone's chats."""
-        if shutil.disk_usage(self.home).free < needed:
+        if Disk.of(self.home).spare < needed:
             raise DiskFull("The backup would fill the disk that Freehold runs on. Free some space.")
 
     def _fail(self, path: str, reason: str) -> None:
