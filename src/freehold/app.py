@@ -25,12 +25,12 @@ from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.home import signing_key
 from freehold.knowledge.convert import Converter
-from freehold.knowledge.knowledge import Knowledge
+from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
 from freehold.knowledge.sync import Sync
 from freehold.learning.proposals import Proposals
 from freehold.learning.reviews import Reviews
 from freehold.ledger.chain import Ledger
-from freehold.library.library import Library
+from freehold.library.library import DELETE_FILES, Library
 from freehold.library.stores import Stores as ObjectStores
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
@@ -44,8 +44,12 @@ from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
 from freehold.runs.equipment import Equipment
 from freehold.runs.fixed_prompts import FixedPrompts
+from freehold.runs.holdings import holdings_of
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
+from freehold.runs.moving import Moving
+from freehold.runs.outages import Outages
+from freehold.runs.probes import Probes
 from freehold.runs.relay import Relay
 from freehold.runs.router import Router
 from freehold.runs.steward import Steward
@@ -56,6 +60,7 @@ from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
 from freehold.settings import Settings
 from freehold.skills.skills import Skills
+from freehold.store.cleanups import Cleanups
 from freehold.store.database import Database, take_turn
 from freehold.store.migrate import open_database
 from freehold.tasks.board import Board
@@ -67,7 +72,7 @@ from freehold.tools.abilities import Abilities
 from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
-from freehold.tools.missing import in_words, missing_tools
+from freehold.tools.missing import ToolNames, in_words, missing_tools
 from freehold.tools.servers.load import load_servers, names_of
 from freehold.tools.servers.server import Surroundings
 from freehold.tools.tool import Scheduler, Stores
@@ -76,6 +81,7 @@ from freehold.vault import Vault
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
+from freehold.workspace.space import Space
 
 _OPENING, _INDEXING = "opening", "indexing"
 
@@ -104,8 +110,11 @@ class App:
     abilities: Abilities
     reviews: Reviews
     stopping: Stopping
+    moving: Moving
+    cleanups: Cleanups
     library: Library
     workspaces: Workspaces
+    space: Space
     commands: Commands
     toolbox: Toolbox
     policy: WatchedPolicy
@@ -114,6 +123,9 @@ class App:
     starts: SharedThrottle
     signing_key: bytes
     oidc_secret: str | None
+
+    async def tool_names(self) -> ToolNames:
+        return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))
 
     async def check_agents(self) -> None:
         accounts = await self.database.read(people.everyone)
@@ -145,40 +157,50 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
     policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
+        vault = Vault(home, database, settings.secrets_key)
+        vault.guard_logs()
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
         ledger = await database.write(_open_ledger, home)
         for chore in (spending.close_abandoned, drop_full_buckets):
             node.on_loss.append(partial(database.write, chore))
-        vault = Vault(home, database, settings.secrets_key)
-        vault.guard_logs()
 
         tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
         catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)
         stack.push_async_callback(catalogue.close)
+        stack.callback(asyncio.create_task(catalogue.keep_locating()).cancel)
         node.bus.on("endpoint", catalogue.follow)
         if both := set(filter(agents.holds_its_name, catalogue.models)):
             raise FreeholdError(
                 f"{both.pop()} names both an agent and a model. Rename one of them."
             )
 
+        space = Space(home, partial(holdings_of, database), node.bus)
+        database.wait_for_room = space.outwait_commands
+        stack.callback(asyncio.create_task(space.keep_reserve()).cancel)
+
         library = Library(database, ObjectStores(home, settings.library, vault))
+        library.require_room = space.require_library_room
+        cleanups = Cleanups(database, space.reserve)
+        cleanups.work[DELETE_FILES] = library.remove_hidden
         sweeping = asyncio.create_task(_sweep(library, before=node.oldest_start))
         stack.callback(sweeping.cancel)
 
         around = Surroundings.of(home, settings, vault)
         around.egress.is_in_touch = lambda: node.is_in_touch
         sandbox, workspaces = around.sandbox, around.workspaces
+        workspaces.space = space
         await sandbox.probe()
         commands = Commands(sandbox, node.bus)
         stack.push_async_callback(commands.close)
 
-        abilities = Abilities.of(home, settings, vault, sandbox, turns := Turns(node))
+        turns = Turns(node)
+        abilities = Abilities.of(home, settings, vault, sandbox, around.egress, turns, space)
         stack.push_async_callback(abilities.close)
 
         toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
         stack.push_async_callback(toolbox.close)
-        gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours)
+        gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours, home)
 
         returns = Returns(home, settings.returns, vault)
         await stack.enter_async_context(node.alone("returns", returns.keep_up))
@@ -199,7 +221,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         journal = Journal(ledger, live, board, halt)
         chats = Chats(journal, catalogue, agents, layers)
         stopping = Stopping(
-            database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus
+            database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus, cleanups
         )
         desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
         automation = Automation(home, settings, vault, chats, stopping)
@@ -207,6 +229,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         stores = await stack.enter_async_context(
             _stores(settings, node, around, library, policy, live, automation.schedules)
         )
+        cleanups.work[DROP_WORDS] = stores.knowledge.drop_traces
         reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
         of_tasks = Duties(open_checkout)
         equipment = Equipment(
@@ -252,6 +275,9 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         await stack.enter_async_context(node.alone("queue", dispatch.keep_tidy))
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
+        probes = Probes(home, catalogue, settings.cloud, toolbox, library, abilities.research)
+        outages = Outages(database, journal, probes)
+        await stack.enter_async_context(node.alone("outages", outages.keep_watch))
 
         fixed_prompts = FixedPrompts(database, catalogue, equipment)
         stack.callback(asyncio.create_task(fixed_prompts.read_while_idle()).cancel)
@@ -280,6 +306,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             reviews=reviews,
             library=library,
             workspaces=workspaces,
+            space=space,
             commands=commands,
             toolbox=toolbox,
             policy=policy,
@@ -292,6 +319,8 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             if settings.oidc
             else None,
             stopping=stopping,
+            moving=Moving(database, cleanups, workspaces, commands),
+            cleanups=cleanups,
         )
         node.bus.on("agent", app.follow_agent)
         if node.is_shared:

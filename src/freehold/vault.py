@@ -30,11 +30,18 @@ INSTALLATION = ""
 MASK = "[secret]"
 MAX_CHARACTERS = 16_000
 MAX_SECRETS = 200
+LOST_KEY_REMEDY = (
+    "Put the right secrets.key back, such as from a backup. If it is lost for good, "
+    "freehold secret reset deletes the secrets that it locked."
+)
+
+#: The keys and positions that lead to a value in the settings.
+SettingPath = tuple[str | int, ...]
 
 # A shorter secret may be an ordinary word. Masking it everywhere would spoil results, and would
 # let anyone find it by printing a word list.
 _DISTINCTIVE = 12
-_NONCE = 12
+_NONCE, _KEY_CHARACTERS = 12, 32
 _PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)([^\s/]{1,1024})(?=@)")
 # Freehold keeps only hashes of its own keys and links, so they are known by their shape.
 _CREDENTIAL = re.compile(r"(\bBearer )[\w.~+/=-]{20,}|fh-[\w-]{43}")
@@ -51,15 +58,40 @@ table = sa.Table(
 
 
 class Vault:
-    def __init__(self, home: Path, database: Database, key: OutsideSecret | None) -> None:
+    def __init__(
+        self, home: Path, database: Database, key: OutsideSecret | None, *, checked: bool = True
+    ) -> None:
+        """Unless `checked` is off, refuse a key that is lost, or that opens no stored secret."""
         self.database = database
         self._home = home
         self._learning = threading.Lock()
-        material = key.read(home, "secrets_key").encode() if key else self._own_key()
-        if len(material) < 32:
+        material = key.read(home, "secrets_key").encode() if key else self._own_key(checked)
+        if len(material) < _KEY_CHARACTERS:
             raise FreeholdError("secrets_key: must have at least 32 random characters.")
         self._cipher = AESGCM(hashlib.sha256(material).digest())
         self._known: defaultdict[str, list[str]] = defaultdict(list)
+        if checked:
+            with database.reading() as tx:
+                rows = tx.execute(sa.select(table)).all()
+            if rows and not any(self.opens(r.sealed, f"{r.owner_id}/{r.name}") for r in rows):
+                source = "secrets_key" if key else home / "secrets.key"
+                wrong = f"{source} does not open the stored secrets."
+                raise FreeholdError(f"{wrong} {LOST_KEY_REMEDY}")
+
+    def opens(self, sealed: str, purpose: str) -> bool:
+        try:
+            self.unseal(sealed, purpose)
+        except FreeholdError:
+            return False
+        return True
+
+    def drop_unreadable(self, tx: sa.Connection) -> list[str]:
+        """Delete the secrets that were stored with another key, and return their names."""
+        rows = tx.execute(sa.select(table)).all()
+        lost = [row for row in rows if not self.opens(row.sealed, f"{row.owner_id}/{row.name}")]
+        for row in lost:
+            self.put(tx, row.owner_id, row.name, None)
+        return [row.name for row in lost]
 
     def seal(self, text: str, purpose: str) -> str:
         nonce = secrets.token_bytes(_NONCE)
@@ -67,12 +99,12 @@ class Vault:
         return base64.b64encode(nonce + sealed).decode()
 
     def unseal(self, sealed: str, purpose: str) -> str:
-        raw = base64.b64decode(sealed)
         try:
+            raw = base64.b64decode(sealed)
             return self._cipher.decrypt(raw[:_NONCE], raw[_NONCE:], purpose.encode()).decode()
-        except InvalidTag:
+        except (InvalidTag, ValueError):
             raise FreeholdError(
-                "A secret was stored with another key. Put secrets.key back, or store it again."
+                f"A secret was stored with another key. {LOST_KEY_REMEDY}"
             ) from None
 
     def get(self, tx: sa.Connection, owner_id: str, name: str) -> str | None:
@@ -130,7 +162,7 @@ class Vault:
 
     def learn_all(self, settings: BaseModel) -> None:
         """Every secret that the settings name, so that none is unmasked until its first use."""
-        for secret in _secrets_in(settings):
+        for _, secret in secrets_in(settings):
             with suppress(FreeholdError, OSError):  # Whatever needs it will say what is wrong.
                 if isinstance(secret, Secret):
                     value = self.reveal(secret, "")
@@ -169,10 +201,22 @@ class Vault:
             record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
         return True
 
-    def _own_key(self) -> bytes:
-        if not (path := self._home / "secrets.key").exists():
-            write_atomically(path, secrets.token_hex(32).encode(), replace=False)
-        return path.read_bytes().strip()
+    def _own_key(self, checked: bool) -> bytes:
+        path = self._home / "secrets.key"
+        # A start makes the signing key after this one, so it must be looked for first.
+        was_started = (self._home / "signing.key").exists()
+        is_there = path.exists()
+        if is_there and len(key := path.read_bytes().strip()) >= _KEY_CHARACTERS:
+            return key
+        if checked and (was_started or is_there or self._has_secrets()):
+            raise FreeholdError(f"{path} is missing or empty. {LOST_KEY_REMEDY}")
+        # Of two processes that begin a new home together, the first one's key stays.
+        write_atomically(path, secrets.token_hex(32).encode(), replace=not checked)
+        return path.read_bytes()
+
+    def _has_secrets(self) -> bool:
+        with self.database.reading() as tx:
+            return tx.execute(sa.select(table.c.name).limit(1)).first() is not None
 
 
 def names(tx: sa.Connection, owner_id: str) -> list[str]:
@@ -185,15 +229,18 @@ def mask_credentials(text: str) -> str:
     return _CREDENTIAL.sub(rf"\1{MASK}", _PASSWORD.sub(rf"\1{MASK}", text))
 
 
-def _secrets_in(value: object) -> Iterator[OutsideSecret | str]:
-    """And addresses with a password in them."""
+def secrets_in(
+    value: object, path: SettingPath = ()
+) -> Iterator[tuple[SettingPath, OutsideSecret | str]]:
+    """Find the secrets in the settings, and the addresses that have a password in them."""
     if isinstance(value, OutsideSecret) or (isinstance(value, str) and _PASSWORD.search(value)):
-        yield value
+        yield path, value
     elif isinstance(value, BaseModel | dict):
-        yield from _secrets_in([*dict(value).values()])
+        for key, inner in dict(value).items():
+            yield from secrets_in(inner, (*path, key))
     elif isinstance(value, list):
-        for inner in value:
-            yield from _secrets_in(inner)
+        for position, inner in enumerate(value):
+            yield from secrets_in(inner, (*path, position))
 
 
 def _mask(text: str, values: Iterable[str]) -> str:

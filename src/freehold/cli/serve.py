@@ -5,7 +5,8 @@ import gc
 import signal
 import socket
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 
 from freehold.accounts import passwords, people
 from freehold.app import App
@@ -16,6 +17,8 @@ from freehold.cluster.node import LEAD
 from freehold.cluster.nodes import Role
 from freehold.errors import FreeholdError
 from freehold.server.listen import address_of, bind
+from freehold.store.reserve import Reserve
+from freehold.upkeep.nightly.timer import keep_backing_up
 from freehold.upkeep.retention import keep_tidy
 
 
@@ -27,8 +30,9 @@ def serve(host: str, port: int, role: Role = "serve") -> None:
             "To change over, see: freehold move --help"
         )
     _join(installation)
-    with bind(host, port) as listener:
-        asyncio.run(_serve(installation, listener, role))
+    with bind(host, port) as listener, ExitStack() as starting:
+        starting.enter_context(Reserve(installation.home).lent())
+        asyncio.run(_serve(installation, listener, role, starting.close))
 
 
 def _join(installation: Installation) -> None:
@@ -42,7 +46,9 @@ def _join(installation: Installation) -> None:
         time.sleep(0.2)
 
 
-async def _serve(installation: Installation, listener: socket.socket, role: Role) -> None:
+async def _serve(
+    installation: Installation, listener: socket.socket, role: Role, on_ready: Callable[[], None]
+) -> None:
     signals = asyncio.Semaphore(0)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, signals.release)
@@ -51,10 +57,13 @@ async def _serve(installation: Installation, listener: socket.socket, role: Role
         async with (
             node.alone(LEAD, app.automation.keep_up),
             node.alone("retention", lambda: keep_tidy(app)),
+            node.alone("backups", lambda: keep_backing_up(app)),
         ):
             gc.freeze()
             gc.enable()
-            _greet(installation, app, address_of(listener))
+            link = _admin_link(app)
+            on_ready()
+            _greet(installation, app, address_of(listener), link)
             checking = asyncio.create_task(app.check_agents())
             await signals.acquire()
             checking.cancel()
@@ -72,12 +81,17 @@ async def _drained(app: App) -> None:
         await asyncio.sleep(0.05)
 
 
-def _greet(installation: Installation, app: App, address: str) -> None:
+def _admin_link(app: App) -> str | None:
+    if app.node.role == "worker":
+        return None
+    with app.database.writing() as tx:
+        return None if people.has_admin(tx) else passwords.new_link(tx, None)
+
+
+def _greet(installation: Installation, app: App, address: str, link: str | None) -> None:
     if app.node.role == "worker":
         return tell(f"The worker is ready at {address} (home: {installation.home})")
     tell(f"Freehold is ready at {address} (home: {installation.home})")
-    with app.database.writing() as tx:
-        link = None if people.has_admin(tx) else passwords.new_link(tx, None)
     if link:
         tell("Create the admin account with this one-time link:")
         tell(installation.public_address + link)

@@ -1,6 +1,7 @@
 """A claimed run with an agent, as the loop and the gateway see it."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR, Agent
 from freehold.context.layers import personal
 from freehold.context.prompt import tool_names
-from freehold.errors import NotFound
+from freehold.errors import NotFound, TooLarge
 from freehold.labels import DataClass, Labels, up_to
 from freehold.ledger.events import (
     Body,
@@ -19,6 +20,7 @@ from freehold.ledger.events import (
     InstructionsChanged,
     Json,
     LabelsRaised,
+    NoteAdded,
     RunStarted,
 )
 from freehold.library import records
@@ -30,6 +32,7 @@ from freehold.network.proxy import Proxy
 from freehold.runs import activity, branch, briefing, family
 from freehold.runs.asking import Asker
 from freehold.runs.claim import Claim
+from freehold.runs.copying import origins_of
 from freehold.runs.equipment import Equipment, detail_for
 from freehold.runs.guidance.guide import Guide
 from freehold.runs.projects import Project
@@ -241,7 +244,7 @@ class AgentRun:
             activity=partial(self.claim.read, activity.summary, started.owner),
             library=has.library,
             owner=owner,
-            labels=state.labels,
+            labels=state.labels | origins_of(started),
             readable=readable,
             progress=partial(self.asker.router.live.report, state.id),
             room=self._room(model),
@@ -268,7 +271,7 @@ class AgentRun:
 
     async def _place_files(self, place: Place) -> None:
         """Make a working copy of each new attachment, unless the chat already has one."""
-        for attached in self.claim.prompt.attachments:
+        for attached in [*self.claim.prompt.attachments]:
             with suppress(NotFound):  # Deleted since. The model finds that out if it looks.
                 file = await place.library.database.read(
                     records.get, self.started.owner, attached.id
@@ -276,7 +279,13 @@ class AgentRun:
                 if self.claim.state.labels.data_class == "local-only":
                     await place.commands.take_offline(place.workspace)
                 if not place.workspace.has(attached.path):
-                    await copy_in(place.library, file, place.workspace, attached.path)
+                    try:
+                        await copy_in(place.library, file, place.workspace, attached.path)
+                    except TooLarge as error:
+                        # The run goes on, so that the model can delete files and then fetch it.
+                        self.claim.prompt.attachments.remove(attached)
+                        note = f"{attached.path} was not copied from the library ({file.id})."
+                        await self.record(NoteAdded(note=f"{note} {error} Tell the user."))
 
     def _change_of_setup(self, instructions: str, kit: Kit, tools: list[Json]) -> Body | None:
         """New instructions are appended. New tools wait for a compaction; a lost one cannot."""
@@ -293,10 +302,17 @@ class AgentRun:
             instructions
         ):
             return prompt.built(instructions, tools, reason="skill withdrawn")
+        if _files_in(prompt.system + prompt.instructions) - _files_in(instructions):
+            return prompt.built(instructions, tools, reason="file withdrawn")
         if prompt.unread and instructions != prompt.instructions:
             note = f"[Your instructions have changed. They are now:\n{instructions}\n]"
             return InstructionsChanged(instructions=instructions, note=note)
         return None
+
+
+def _files_in(instructions: str) -> set[str]:
+    """Return the ids of the project's files that are named in a system message."""
+    return set(re.findall(r"has the library id (\w+)", instructions))
 
 
 def _about(project: Project, files: list[records.File]) -> str:

@@ -1,15 +1,20 @@
 """Whether Freehold is ready, and what people should know about how it is running."""
 
+import asyncio
+
 from pydantic import BaseModel
 
 from freehold.errors import Unavailable
 from freehold.models.artifacts import SMOLLM3, Choice
+from freehold.models.catalogue import Catalogue
 from freehold.models.download import Progress
 from freehold.models.fallback import upgrade_for
 from freehold.models.routing import Wanted
+from freehold.monitoring.checks.tool_names import faults_in_force
 from freehold.server.requests import TheApp, Who, new_router
+from freehold.server.storage import warning_for
 from freehold.settings.models import Mode
-from freehold.tools.missing import in_words
+from freehold.store.backup_history import read_history
 
 router = new_router("", "status")
 
@@ -45,7 +50,9 @@ class ModelOption(BaseModel):
 class Options(BaseModel):
     agents: list[dict[str, str]]
     models: list[ModelOption]
+    #: The model that a new chat starts with, and the one that a public chat starts with.
     default_model: str
+    public_model: str
 
 
 @router.get("/healthz")
@@ -60,6 +67,12 @@ async def health(app: TheApp) -> Health:
 @router.get("/api/options")
 async def get_options(person: Who, app: TheApp) -> Options:
     """What the caller can choose for a chat."""
+    catalogue = app.catalogue
+    await catalogue.locate(catalogue.granted(person.account))
+    private, public = (
+        catalogue.route(Wanted(person.account, data_class)).model
+        for data_class in ("private", "public")
+    )
     return Options(
         agents=[
             a.model_dump(include={"name", "description", "data_class"})
@@ -68,20 +81,22 @@ async def get_options(person: Who, app: TheApp) -> Options:
         ],
         models=[
             ModelOption(name=m.name, location=m.location, can_think=m.can_think)
-            for m in app.catalogue.granted(person.account)
+            for m in catalogue.granted(person.account)
         ],
-        default_model=app.catalogue.route(Wanted(person.account, "public")).model
-        or app.catalogue.default,
+        default_model=private or public or catalogue.default,
+        public_model=public or catalogue.default,
     )
 
 
 @router.get("/api/status")
 async def get_status(person: Who, app: TheApp) -> Status:
     catalogue, name, notices = app.catalogue, app.catalogue.default, [app.sandbox.problem]
+    notices.append(await asyncio.to_thread(warning_for, app, person.account))
     if person.account.admin:
-        await app.policy.current()
-        notices += [app.policy.problem, *in_words(app.missing_tools)]
+        unknown_tools = await faults_in_force(app)
+        notices += [app.policy.problem, *unknown_tools, _about_the_default(catalogue)]
         notices += app.automation.files.problems.values()
+        notices.append(read_history(app.home).problem)
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
     if tenant := (runtime := catalogue.runtime).tenants.get(name):
         found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting
@@ -98,3 +113,20 @@ async def get_status(person: Who, app: TheApp) -> Status:
                 )
     found.notices = list(filter(None, notices))
     return found
+
+
+def _about_the_default(catalogue: Catalogue) -> str | None:
+    """Tell an admin if the default model was configured as local, and has turned out not to be."""
+    hosted = catalogue.hosted.get(catalogue.preferred)
+    if hosted is None or hosted.relay is None:
+        return None
+    other = catalogue.default_for(None)
+    return (
+        f"The model {hosted.name} runs in the cloud, at {hosted.relay.host}, so a private chat "
+        "gets it only when its owner picks it. "
+        + (
+            f"New chats use {other}. Make it the default under Models."
+            if other
+            else "Add a local model under Admin, Models."
+        )
+    )

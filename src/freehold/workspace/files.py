@@ -21,10 +21,10 @@ from typing import BinaryIO, Literal
 from pydantic import BaseModel
 
 from freehold.errors import FreeholdError, Invalid
+from freehold.workspace.space import EVIDENCE, Meter, Space
 
 MOUNT = PurePosixPath("/workspace")
 
-_EVIDENCE = ".+evidence"
 _MAX_STEPS = 256
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -45,36 +45,25 @@ class Entry(BaseModel):
 
 class Workspace:
     def __init__(
-        self, root: Path, user: pwd.struct_passwd | None = None, refusal: str = ""
+        self,
+        root: Path,
+        user: pwd.struct_passwd | None = None,
+        refusal: str = "",
+        meter: Meter | None = None,
     ) -> None:
         self.root = root
         #: The Linux user that its commands run as, where accounts are mapped to users.
         self.user = user
         #: Why no command may run in it.
         self.refusal = refusal
+        #: Set if what it holds counts against someone's quota.
+        self.meter = meter
 
     def create(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         if self.user and self.root.stat().st_uid != self.user.pw_uid:
             owner = f"{self.user.pw_uid}:{self.user.pw_gid}"
             subprocess.run(["chown", "-RhP", owner, self.root], check=False)
-
-    def move_into(self, other: "Workspace", path: str = ".") -> None:
-        """Keep each file's path where that is free, and otherwise move it under a longer name."""
-        if not self.root.exists():
-            return
-        with (
-            self._folder_of(f"{path}/_") as (source, _),
-            other._folder_of(f"{path}/_", create=True) as (target, _),
-        ):
-            taken = set(os.listdir(target))  # noqa: PTH208
-            for name in os.listdir(source):  # noqa: PTH208
-                modes = (os.lstat(name, dir_fd=folder).st_mode for folder in (source, target))
-                if name in taken and path.count("/") < 8 and all(map(stat.S_ISDIR, modes)):
-                    self.move_into(other, f"{path}/{name}")
-                else:
-                    free = f"{secrets.token_hex(3)}-{name[-60:]}" if name in taken else name
-                    os.rename(name, free, src_dir_fd=source, dst_dir_fd=target)
 
     def has(self, path: str) -> bool:
         with suppress(FreeholdError), self.reading(path):
@@ -94,7 +83,7 @@ class Workspace:
         return 0
 
     def _mode(self, path: str) -> int | None:
-        with suppress(FreeholdError), self._folder_of(path) as (folder, name):
+        with suppress(FreeholdError), self.folder_of(path) as (folder, name):
             return os.lstat(name, dir_fd=folder).st_mode
         return None
 
@@ -102,7 +91,7 @@ class Workspace:
         if path == "." and not self.root.exists():
             return []
         found = []
-        with self._folder_of(f"{path}/_") as (folder, _), os.scandir(folder) as listing:
+        with self.folder_of(f"{path}/_") as (folder, _), os.scandir(folder) as listing:
             for entry in itertools.islice(listing, MAX_ENTRIES):
                 with suppress(FileNotFoundError):
                     about = entry.stat(follow_symlinks=False)
@@ -118,12 +107,43 @@ class Workspace:
                     )
         return sorted(found, key=lambda entry: (entry.kind != "folder", entry.name.casefold()))
 
-    def delete(self) -> None:
-        """Call this only when no command is running in it."""
-        # Neither follows a link, and unlike shutil.rmtree both cope with any depth of folders.
+    def unlock(self) -> None:
+        """Undo a command's taking away of permissions. Call this only when none is running."""
         if self.root.exists():
             subprocess.run(["chmod", "-R", "u+rwX", self.root], check=False)
-            subprocess.run(["rm", "-rf", self.root], check=True)
+
+    def delete(self) -> None:
+        """Call this only when no command is running in it."""
+        self.unlock()
+        # It follows no link, and unlike shutil.rmtree it copes with any depth of folders.
+        if self.root.exists() and subprocess.run(["rm", "-rf", self.root], check=False).returncode:
+            raise FreeholdError(f"Not all of the folder {self.root} can be deleted.")
+
+    def remove(self, path: str) -> None:
+        """Delete a file, a link or a whole folder. The path `.` deletes all that it holds."""
+        if path == "." and not self.root.exists():
+            return
+        with self.folder_of(path) as (folder, name):
+            os.lstat(name, dir_fd=folder)
+            # It follows no link, even one that a running command puts in a folder's place.
+            done = subprocess.run(
+                ["find", name if name == "." else f"./{name}", "-ignore_readdir_race", "-delete"],
+                cwd=f"/proc/self/fd/{folder}",
+                pass_fds=[folder],
+                stderr=subprocess.DEVNULL,
+            )
+        if self.meter:
+            self.meter.count()
+        if done.returncode:
+            raise Invalid(
+                f"Some of {path} is still there. Stop any command that writes to it. If a folder "
+                "in it is read-only, run this in the terminal first: chmod -R u+rwX ."
+            )
+
+    def require_room(self, path: str, size: int) -> None:
+        """Raise TooLarge if a file of this size at `path` would go past a quota."""
+        if self.meter and (growth := size - self.size_of(path)) > 0:
+            self.meter.require_room(growth)
 
     def resolve(self, path: str) -> str:
         """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
@@ -133,7 +153,7 @@ class Workspace:
                 raise Invalid(f"{path} is a loop of links, or over {_MAX_STEPS} names long.")
             name = left.pop(0)
             here = here.parent if name == ".." else here / name
-            if target := self._link_target(here):
+            if target := self.link_target(here):
                 here, left = here.parent, [*PurePosixPath(target).parts, *left]
         if _UNDECODABLE.search(str(here)):
             raise Invalid(f"{path} leads to a name that is not UTF-8. Use shell for it.")
@@ -143,7 +163,7 @@ class Workspace:
 
     @contextmanager
     def reading(self, path: str) -> Iterator[BinaryIO]:
-        with self._folder_of(path) as (folder, name):
+        with self.folder_of(path) as (folder, name):
             # Without O_NONBLOCK, opening a named pipe would wait for ever.
             handle = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
             try:
@@ -155,7 +175,7 @@ class Workspace:
 
     def append(self, path: str, content: bytes) -> None:
         """In place, so that the file keeps its owner, and whatever else is written to it."""
-        with self._folder_of(path) as (folder, name):
+        with self.folder_of(path) as (folder, name):
             flags = os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
             with os.fdopen(os.open(name, flags, dir_fd=folder), "ab") as file:
                 _require_file(path, os.fstat(file.fileno()).st_mode)
@@ -164,16 +184,21 @@ class Workspace:
                 os.fsync(file.fileno())
 
     def write(self, path: str, content: bytes) -> None:
+        self.require_room(path, len(content))
         with self.writing(path) as file:
             file.write(content)
 
     @contextmanager
     def writing(self, path: str) -> Iterator[BinaryIO]:
-        """Replace the file whole, so that a full disk or a crash leaves the old one."""
-        with self._folder_of(path, create=True) as (folder, name):
-            mode = 0o644
+        """Replace the file whole, so that a full disk or a crash leaves the old one.
+
+        This does not check the quota. Call `require_room` first.
+        """
+        with self.folder_of(path, create=True) as (folder, name):
+            mode, replaced = 0o644, 0
             with suppress(FileNotFoundError):
-                mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+                old = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                mode, replaced = old.st_mode, old.st_size
                 _require_file(path, mode)
             draft = f".draft-{secrets.token_hex(8)}"
             try:
@@ -183,29 +208,32 @@ class Workspace:
                     file.flush()
                     os.fchmod(file.fileno(), mode & 0o777)
                     os.fsync(file.fileno())
+                    written = os.fstat(file.fileno()).st_size
                 os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+                if self.meter:
+                    self.meter.add(written - replaced)
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=folder)
 
     def new_file(self, path: str) -> BinaryIO:
-        with self._folder_of(path, create=True) as (folder, name):
+        with self.folder_of(path, create=True) as (folder, name):
             return _new_file(folder, name)
 
     def _hand_over(self, descriptor: int) -> None:
         if self.user:
             os.fchown(descriptor, self.user.pw_uid, self.user.pw_gid)
 
-    def _link_target(self, seen_inside: PurePosixPath) -> str | None:
+    def link_target(self, seen_inside: PurePosixPath) -> str | None:
         if seen_inside == MOUNT or not seen_inside.is_relative_to(MOUNT):
             return None
         path = str(seen_inside.relative_to(MOUNT))
-        with suppress(FreeholdError), self._folder_of(path) as (folder, name):
+        with suppress(FreeholdError), self.folder_of(path) as (folder, name):
             return os.readlink(name, dir_fd=folder)
         return None
 
     @contextmanager
-    def _folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+    def folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
         *parents, name = PurePosixPath(path).parts or (".",)
         if path.startswith("/") or ".." in (*parents, name):
             raise ValueError(f"{path} was not resolved")
@@ -232,16 +260,19 @@ class Workspace:
 
 
 class Workspaces:
-    def __init__(self, home: Path, linux_users: Mapping[str, str] | None) -> None:
+    def __init__(
+        self, home: Path, linux_users: Mapping[str, str] | None, space: Space | None = None
+    ) -> None:
+        self.space = space
         self._folder = home / "workspaces"
         self._linux_users = linux_users
 
     def evidence_of(self, workspace_id: str, account_name: str = "") -> Workspace:
         """A folder beside a workspace, which no agent's command sees."""
-        return self.of(workspace_id + _EVIDENCE, account_name)
+        return self.of(workspace_id + EVIDENCE, account_name)
 
     def with_evidence(self) -> set[str]:
-        return {path.stem for path in self._folder.glob(f"*{_EVIDENCE}")}
+        return {path.stem for path in self._folder.glob(f"*{EVIDENCE}")}
 
     def delete(self, workspace_id: str) -> None:
         self.of(workspace_id).delete()
@@ -249,18 +280,33 @@ class Workspaces:
 
     def of(self, workspace_id: str, account_name: str = "") -> Workspace:
         root = self._folder / workspace_id
+        meter = None
+        if self.space and account_name:
+            meter = Meter(self.space, account_name, workspace_id.removesuffix(EVIDENCE))
+        return Workspace(root, *self._linux_user(account_name), meter)
+
+    def _linux_user(self, account_name: str) -> tuple[pwd.struct_passwd | None, str]:
+        """The user that the account's commands run as, or the reason why it runs none."""
         if self._linux_users is None:
-            return Workspace(root)
+            return None, ""
         with suppress(KeyError):
             user = pwd.getpwnam(self._linux_users[account_name])
             if os.geteuid() != 0:
-                return Workspace(root, refusal="sandbox.users needs Freehold to run as root.")
+                return None, "sandbox.users needs Freehold to run as root."
             if user.pw_uid != 0:
-                return Workspace(root, user)
+                return user, ""
         unmapped = (
             f"sandbox.users maps {account_name} to no ordinary Linux user, so it runs no command."
         )
-        return Workspace(root, refusal=unmapped)
+        return None, unmapped
+
+
+def renamed_path(path: str, renames: Mapping[str, str]) -> str:
+    """Return where a path is once these files and folders have their new paths."""
+    for old, new in renames.items():
+        if path == old or path.startswith(f"{old}/"):
+            return new + path.removeprefix(old)
+    return path
 
 
 def _new_file(folder: int, name: str) -> BinaryIO:

@@ -5,11 +5,15 @@ from functools import partial
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks import (
     abilities,
+    backups,
     home,
     knowledge,
     library,
     models,
     servers,
+    sign_on,
+    tasks,
+    tool_names,
     unattended,
 )
 from freehold.monitoring.checks.check import Check
@@ -17,8 +21,12 @@ from freehold.monitoring.checks.subject import Subject
 
 _GROUPS = {
     "home": home.checks,
+    "backups": backups.checks,
     "library": library.checks,
     "tool servers": servers.checks,
+    "tool names": tool_names.checks,
+    "single sign-on": sign_on.checks,
+    "tasks": tasks.checks,
     "models": models.checks,
     "knowledge": knowledge.checks,
     "abilities": abilities.checks,

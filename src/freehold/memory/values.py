@@ -1,0 +1,59 @@
+"""The parts of a memory that give it away, wherever they are repeated in other words."""
+
+import re
+
+from freehold.memory.quotes import Values
+from freehold.memory.records import Memory
+from freehold.search.terms import COMMON
+
+_WORD = re.compile(r"\w+(?:[-.,:/@+'’]\w+)*")  # noqa: RUF001
+_PIECE = re.compile(r"[A-Za-z0-9]+")
+#: A sentence such as "The safe code is ...", up to where it states its value.
+_TOPIC = re.compile(
+    r"(?:^|(?<=[.!?] ))(?:the|my|our|his|her|their|your|an?)\b[^.!?:=]{1,60}?"
+    r"(?:\b(?:is|are|was|were)\b(?: called| named)?|[:=])",
+    re.IGNORECASE,
+)
+_GROUPED_NUMBER = re.compile(r"\d+(?:[ -]\d+)+")
+#: Years, dates, times of day and round amounts.
+_EVERYDAY_NUMBER = re.compile(
+    r"(?:19|20)\d\d(?:-\d\d-\d\d)?|\d\d?[./]\d\d?[./]\d+|\d\d?:\d\d|[\d,.]{1,5}00"
+)
+_NAMES_A_SECRET = re.compile(r"code|\bpin\b|passw|combination", re.IGNORECASE)
+#: These say who a memory is about, and nothing of them.
+_FILLERS = COMMON | {"user", "not", "no", "all", "also"}
+#: If a memory states its value in no more words than this, each of them gives it away.
+_FEW_WORDS = 3
+_RARE_LETTERS = 9
+
+
+def values_in(memory: Memory) -> Values:
+    """Names, numbers and long words give a memory away alone, and its other words together."""
+    topics = [found.span() for found in _TOPIC.finditer(memory.text)]
+    telling, stated, of_topic = set[str](), set[str](), set[str]()
+    for found in _WORD.finditer(memory.text):
+        word = found[0].removesuffix("'s")
+        if word.lower() in _FILLERS or len(word) < 2:
+            continue
+        if not (word.isalpha() and word.islower()) or len(word) >= _RARE_LETTERS:
+            telling.add(word.lower())
+        elif any(start <= found.start() < end for start, end in topics):
+            of_topic.add(word)
+        else:
+            stated.add(word)
+    if len(stated) <= _FEW_WORDS:
+        telling |= stated
+    telling |= {relation.object.lower() for relation in memory.relations}
+    for code in codes_in(memory.text):  # A reply may group its digits in another way.
+        pieces = _PIECE.findall(code)
+        telling |= {code, "".join(pieces), *(piece for piece in pieces if len(piece) > 2)}
+    return Values(alone=telling, together=(stated | of_topic) - telling)
+
+
+def codes_in(text: str) -> set[str]:
+    """Return the codes, long numbers and addresses, which nobody else says by chance."""
+    found = {word.lower() for word in (*_GROUPED_NUMBER.findall(text), *_WORD.findall(text))}
+    codes = {word for word in found if "@" in word or sum(map(str.isdigit, word)) >= 4}
+    if _NAMES_A_SECRET.search(text):
+        return codes
+    return {code for code in codes if not _EVERYDAY_NUMBER.fullmatch(code)}
