@@ -44,7 +44,11 @@ export function Departures({ left }: { left: Departure[] }) {
 function Report({ raised: { items, others, left } }: { raised: Raised }) {
   return (
     <div role="status" class="form">
-      <p>{items.length + others ? "Done. These were made from it, and now have the same limits:" : "Done."}</p>
+      <p>
+        {items.length + others
+          ? "Done. These were made from it, and now have the same limits:"
+          : "Done."}
+      </p>
       <ul>
         {items.map(({ kind, id, title }) => {
           const [name, page] = KINDS[kind];
