@@ -104,11 +104,14 @@ def test_a_model_that_is_replaced_under_its_name_is_noticed(house, server, ollam
     kept, unpicked = admin.chat(model="swapped", data_class="local-only"), admin.chat()
     assert [admin.ask("Hello", chat)["model"] for chat in (kept, unpicked)] == ["swapped"] * 2
 
+    private = admin.chat(model="swapped")
     ollama.pull("swapped:latest", remote=True)
     moved = admin.ask(SECRET, unpicked)
     assert (moved["state"], moved["model"]) == ("done", "main")
     refused = admin.post(f"/api/chats/{kept}/messages", json={"text": SECRET})
     assert "is a cloud model" in error_of(refused, 403)
+    refused = admin.post(f"/api/chats/{private}/messages", json={"text": SECRET})
+    assert "pick it again" in error_of(refused, 403)
     assert leaked(server, "swapped") == []
     for path in ("/api/models", "/api/admin/models"):
         models = listed(admin, path)
@@ -267,3 +270,11 @@ def test_litellms_deployments(parameters, host):
     ]
     assert getattr(litellm_relay("mine", deployments), "host", None) == host
     assert litellm_relay("other", deployments).host == "groq"
+
+
+def test_a_server_that_will_not_say_where_its_model_runs_is_sent_nothing(install, own_model):
+    own_model.pages["/model/info"] = lambda body: web.Response(status=403)
+    own_model.pages["/v1/models"] = {"data": [{"id": "main"}]}
+    run = install(table(own_model)).start().user().ask(SECRET)
+    assert "will not say where the model runs" in run["error"]
+    assert own_model.requests == []

@@ -118,7 +118,7 @@ def test_the_receiver_takes_nothing_but_an_event(asked):
 
 @pytest.mark.parametrize(
     ("statuses", "status", "attempts"),
-    [([502], "sent", 2), ([404], "failed", 1), ([0], "uncertain", 1)],
+    [([503], "sent", 2), ([404], "failed", 1), ([0], "uncertain", 1)],
 )
 def test_a_webhook_is_tried_again_only_if_it_surely_did_not_arrive(
     site, model, hook, statuses, status, attempts

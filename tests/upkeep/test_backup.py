@@ -20,12 +20,13 @@ from freehold.home import signing_key
 from freehold.library.stores import Stores
 from freehold.settings import LibrarySettings
 from freehold.store import archive, revisions
-from freehold.store.archive import Entry
+from freehold.store.archive import Entry, Reader
 from freehold.store.migrate import open_database
 from freehold.tools.tool import digest_of
 from freehold.upkeep import trees
 from freehold.upkeep.backup import Backup
 from freehold.upkeep.restore import Restore
+from freehold.upkeep.soundness import check_backup
 from tests.support.documents import add, indexed, titles
 from tests.support.embedder import Embedder
 from tests.support.installation import eventually, free_port, table
@@ -265,6 +266,7 @@ def test_a_used_home_is_kept_and_a_failure_changes_nothing(install, tmp_path, mo
                 job.write(place)
         assert job.write(file) == file
         assert job.faults == [f"folder: the file {lost} has no object"]
+        assert check_backup(Reader(file), home)[1] == job.faults
         earlier = file.read_bytes()
         assert (job.write(file).name, file.read_bytes()) == ("backup.incomplete", earlier)
     user.upload("later", b"later")

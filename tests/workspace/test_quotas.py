@@ -46,15 +46,17 @@ def test_a_full_workspace_refuses_every_write_and_still_lets_files_be_deleted(ho
         use("library", action="fetch", id=file["id"]),
         shell("echo more >> f1"),
         shell("seq 100000"),
+        shell("head -c 200K /dev/zero > f2"),
         "Done.",
     )
     run = user.ask(script)
-    _, stopped, written, fetched, appended, printed = script.results
+    _, stopped, written, fetched, appended, printed, _ = script.results
     assert "stopped, because it ran out of space" in stopped
     for result in (stopped, written, fetched, appended):
         assert "of its quota of 4 MiB. Delete files from it" in result
     assert "could not be saved" in printed
     assert (house.workspace(run) / "f1").stat().st_size == 300 << 10
+    assert (house.workspace(run) / "f2").stat().st_size == 200 << 10  # A rewrite loses nothing.
 
     chat, attaching = run["chat_id"], model.script(shell("rm f*"), shell("echo a > a"), "Done.")
     sent = user.act(f"/api/chats/{chat}/messages", text=attaching.text, files=[file["id"]])

@@ -275,10 +275,15 @@ class Schedules:
         self.outbox.notice(tx, row.owner_id, {"topic": "paused", "schedule": row.id})
 
     def checked(self, owner: Account, given: Definition) -> Definition:
-        """With its time zone settled. Raises if this account could not run it."""
+        """Return a definition that is about to be saved, once the tools that it names exist."""
         owner.require("schedules")
         mentions = mentions_in_schedule(given.rules, given.check)
         ToolNames.for_owner(self.servers, owner).require(mentions)
+        return self.runnable(owner, given)
+
+    def runnable(self, owner: Account, given: Definition) -> Definition:
+        """Return it with its time zone settled. Raise if this account could not run it."""
+        owner.require("schedules")
         if not given.reminder:
             self._require_worker(owner, given)
         self.outbox.require(owner, given.outputs or ())

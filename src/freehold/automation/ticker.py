@@ -100,7 +100,7 @@ class Ticker:
 
     def _start(self, tx: sa.Connection, row: Row) -> str:
         owner = people.get(tx, row.owner_id)
-        job = self.schedules.checked(owner, Definition.model_validate(row.definition))
+        job = self.schedules.runnable(owner, Definition.model_validate(row.definition))
         labels = Labels(**row.labels) | Labels(data_class=job.data_class)
         labels |= Labels.of_origin("schedule", row.id)
         if job.reminder:

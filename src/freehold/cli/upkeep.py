@@ -86,7 +86,7 @@ def restore(
     print(inert(f"Restored {what} of {taken} into {installation.home}."))
     for kind, count in job.doubted.items():
         print(f"{kind}: {count}")
-    for change in job.changes:
+    for change in [*job.changes, *job.lost]:
         print(inert(change))
     for place in job.set_aside:
         print(inert(f"What was there is kept in {place}."))

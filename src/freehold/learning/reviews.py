@@ -109,7 +109,7 @@ class Reviews:
         )
         stays = latest.needs.location == "local"
         started = RunStarted(
-            **latest.model_dump(include={"owner", "model", "model_picked", "chat"}),
+            **latest.model_dump(include={"owner", "model", "model_picked", "picked_local", "chat"}),
             origin=person.origin,
             agent=WRITER,
             purpose="lesson",

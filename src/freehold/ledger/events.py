@@ -62,6 +62,8 @@ class RunStarted(Body, frozen=True):
     model: str
     labels: Labels
     model_picked: bool = False
+    #: The model was a local one when it was picked, so picking it was no consent to the cloud.
+    picked_local: bool = False
     chat: str | None = None
     project: str | None = None
     parent: str | None = None

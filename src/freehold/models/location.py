@@ -19,7 +19,7 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
-from freehold.models.refusals import Passing
+from freehold.models.refusals import Failed, Passing
 from freehold.models.relays import Relay, litellm_relay, ollama_entry, ollama_relay, relay_by_tag
 from freehold.settings.values import Location
 
@@ -88,7 +88,7 @@ class Locator:
         self._headers = headers
         try:
             await self._ask()
-        except Passing as error:
+        except Failed as error:
             raise ModelError(f"The {table} server {error}.") from None
         if self.relay:
             raise ModelError(
@@ -138,6 +138,8 @@ class Locator:
                 await self._learn(http)
         except _Failing as failing:
             return _unsent(f"answered {failing.status} {_UNSAID}")
+        except Failed as refusal:
+            return refusal
         except _OF_THE_ADDRESS as error:
             return error
         except (aiohttp.ClientError, TimeoutError):
@@ -189,14 +191,28 @@ class Locator:
                 if deployments:
                     self._note(litellm_relay(self._model, deployments))
                     return True
+            case None if await self._withholds(http, f"{self._root}/model/info"):
+                refusal = Failed(
+                    "will not say where the model runs, so nothing was sent. Let its key read "
+                    '/model/info, or set location = "cloud"'
+                )
+                refusal.was_free = True
+                raise refusal
         return False
+
+    async def _withholds(self, http: aiohttp.ClientSession, url: str) -> bool:
+        """Return whether the server has this page, and refuses it to a key that it accepts."""
+        return (
+            await _status(http, url) in (401, 403)
+            and await _status(http, f"{self._root}/no-such-page") == 404
+            and await _status(http, f"{self._url}/models") == 200
+        )
 
     async def _answers_so_to_any_page(self, http: aiohttp.ClientSession, status: int) -> bool:
         """Tell a working server that gives this status in place of 404 from one that is down."""
         if await self._json(http, f"{self._url}/models") is None:
             return False
-        async with http.get(f"{self._root}/no-such-page", allow_redirects=False) as response:
-            return response.status == status
+        return await _status(http, f"{self._root}/no-such-page") == status
 
     async def _json(self, http: aiohttp.ClientSession, url: str, body: Json | None = None) -> Any:
         """Return None for a page that the server lacks. Raise if the server is failing."""
@@ -212,6 +228,11 @@ class Locator:
         if relay != self.relay:
             self.relay = relay
             self.on_change()
+
+
+async def _status(http: aiohttp.ClientSession, url: str) -> int:
+    async with http.get(url, allow_redirects=False) as response:
+        return response.status
 
 
 def _unsent(problem: str) -> Passing:

@@ -7,11 +7,14 @@ from freehold.errors import ModelError
 from freehold.ledger.events import Spent
 
 #: With these a server, or its proxy, turns any request away for the time being.
-_TURNED_AWAY = (408, 409, 429, 502, 503, 504, *range(520, 530))
+_TURNED_AWAY = (408, 409, 429, 503, 521, 522, 523, 529)
 #: These say that a server will never take such a request.
 _UNSUPPORTED = (501, 505)
-#: OpenAI answers 429 when an account has no credit, and llama-server 500 when a template fails.
-_LASTING = re.compile(r"insufficient_quota|jinja|chat.template|CallExpression", re.IGNORECASE)
+#: OpenAI answers 429 when an account has no credit, or a request exceeds its tokens for a minute.
+#: llama-server answers 500 when a template fails.
+_LASTING = re.compile(
+    r"insufficient_quota|request too large|jinja|chat.template|CallExpression", re.IGNORECASE
+)
 _OVERFLOW = re.compile(
     r"exceed_context_size_error|context_length_exceeded|context (length|size|window)"
     r"|maximum allowed length|prompt is too long",

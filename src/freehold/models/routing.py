@@ -29,6 +29,8 @@ class Wanted:
     declined: bool = False
     #: These have just failed it.
     failed: Collection[str] = ()
+    #: The picked model was a local one when it was picked.
+    picked_local: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,11 @@ def _obstacle(model: Model, wanted: Wanted, *, may_ask: bool) -> str | None:
         wanted.account, wanted.data_class, picked=may_ask or bool(wanted.picked)
     ):
         return barrier
+    if wanted.picked_local and wanted.data_class not in model.readable(picked=False):
+        return (
+            f"{name} was a local model when you picked it, and now runs in the cloud. "
+            "To go on with it there, choose Automatic, and then pick it again."
+        )
     capability = needs.capability or CHAT
     can = capability in able or (CHAT in able and capability in GENERAL)
     window = model.window

@@ -136,6 +136,7 @@ class AgentRun:
             **started.model_dump(include=same) | ({"memory": "off"} if agent.output else {}),
             model=state.placement.model,
             model_picked=picked,
+            picked_local=picked and started.picked_local,
             needs=needs,
             job=state.job,
             labels=labels,

@@ -40,7 +40,7 @@ from freehold.store.schema import new_id, now
 from freehold.store.statement import Statement, given
 from freehold.tools.library import working_path
 
-MOVING = "This chat's files are still being moved. Try again in a moment."
+MOVING = "This chat's files are still being moved. That is quick, unless the disk is full."
 
 _ADD = Statement(chats.insert())
 _CHANGE = Statement(chats.update().where(chats.c.id == given("chat")))
@@ -99,7 +99,8 @@ class Chats:
                     raise Conflict("The chat of a task or a proposal cannot join another project.")
                 projects.get(tx, person.account.id, changes["project_id"], lock=True)
             if changes.get("model"):
-                self.catalogue.named(changes["model"], person.account)
+                picked = self.catalogue.named(changes["model"], person.account)
+                changes["picked_local"] = picked.location == "local"
             _CHANGE.run(tx, chat=chat_id, **changes)
         chat = get_chat(tx, person.account.id, chat_id)
         if changes.keys() & {"model", "data_class"}:
@@ -241,6 +242,7 @@ class Chats:
             task=chat.task,
             account=chat.account_id,
             model_picked=chat.model is not None,
+            picked_local=self._was_picked_as_local(chat),
             needs=self.needs_of(chat.agent, chat.needs, task=chat.task),
             labels=labels,
             clock=self.layers.clock(person.account),
@@ -293,11 +295,17 @@ class Chats:
         holder = _RUN.scalar(tx, run=chat.head_id) if chat.head_id else None
         needs = self.needs_of(chat.agent, chat.needs, task=chat.task)
         wanted = Wanted(_acting(tx, person, chat), labels.data_class, needs, chat.model, holder)
-        route = self.catalogue.route(wanted)
+        route = self.catalogue.route(replace(wanted, picked_local=self._was_picked_as_local(chat)))
         # With nobody there to be refused, the run starts, and its failure is reported.
         return route.model or (
             self.catalogue.default if person.origin in UNATTENDED else _require(route)
         )
+
+    def _was_picked_as_local(self, chat: Chat) -> bool:
+        if chat.model is None or chat.picked_local is not None:
+            return bool(chat.model and chat.picked_local)
+        # An older version showed a model as local if its settings said so.
+        return bool((hosted := self.catalogue.hosted.get(chat.model)) and hosted.relay)
 
     def is_an_agent(self, name: str) -> bool:
         """Where it could be a model's name too."""

@@ -9,7 +9,14 @@ import sqlalchemy as sa
 from freehold.errors import Forbidden
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import ANY_EFFECT, CallStarted, ModelFailed, RunRestored, RunStarted
+from freehold.ledger.events import (
+    ANY_EFFECT,
+    CallPostponed,
+    CallStarted,
+    ModelFailed,
+    RunRestored,
+    RunStarted,
+)
 from freehold.runs.tables import UNFINISHED, USAGE, runs
 from freehold.settings import SubagentSettings
 from freehold.store.statement import Statement, given
@@ -77,15 +84,20 @@ def check_room(tx: sa.Connection, child: RunStarted, limits: SubagentSettings) -
 def outward(tx: sa.Connection, root_id: str, but: str = "") -> set[str]:
     """The digests of the outward effects that the family, and earlier tries, have begun."""
     run_ids = tx.scalars(sa.select(runs.c.id).where(includes(root_id), runs.c.id != but)).all()
-    digests = set()
-    for event in chain.read_many(tx, run_ids, (RunStarted, CallStarted, RunRestored)):
-        if isinstance(event.body, RunStarted):
-            digests |= {*event.body.earlier_effects}
-        elif isinstance(event.body, CallStarted) and event.body.effect == "outward":
-            digests.add(event.body.digest)
-        elif isinstance(event.body, RunRestored):
-            digests.add(ANY_EFFECT)
-    return digests
+    digests, begun = set[str](), dict[tuple[str, str], list[str]]()
+    for event in chain.read_many(
+        tx, run_ids, (RunStarted, CallStarted, CallPostponed, RunRestored)
+    ):
+        match body := event.body:
+            case RunStarted():
+                digests |= {*body.earlier_effects}
+            case CallStarted(effect="outward"):
+                begun.setdefault((event.run_id, body.call), []).append(body.digest)
+            case CallPostponed() if tries := begun.get((event.run_id, body.call)):
+                tries.pop()  # That try never reached its server.
+            case RunRestored():
+                digests.add(ANY_EFFECT)
+    return digests.union(*begun.values())
 
 
 def root_of(tx: sa.Connection, run_id: str) -> str | None:

@@ -142,7 +142,8 @@ def _delete(tx: sa.Connection, owner_id: str, project_id: str) -> Cleanup:
     if {chat.head_id for chat in leaving} & {*status.unfinished(tx, owner_id)}:
         raise Conflict("A run is in progress in this project. Let it finish, or stop it.")
     for cleanup in cleanups.unfinished(tx):
-        if cleanup.kind == "move chat" and project_id in cleanup.about.values():
+        is_ours = cleanup.kind == "move chat" and project_id in cleanup.about.values()
+        if is_ours and tx.scalar(sa.select(chats.c.id).filter_by(id=cleanup.about["chat_id"])):
             raise Conflict("A chat's files are still being moved. Try again in a moment.")
     chat_ids = [chat.id for chat in leaving if chat.shared_project]
     for chat in leaving:

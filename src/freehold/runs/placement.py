@@ -38,8 +38,9 @@ class Placement:
 
     @property
     def is_chosen(self) -> bool:
-        """The owner has picked its model, or approved it."""
-        return self._started.model_picked or self.model in self._cleared
+        """The owner has picked or approved its model, knowing where that runs."""
+        is_picked = self._started.model_picked and not self._started.picked_local
+        return is_picked or self.model in self._cleared
 
     def wanted(self, owner: Account, labels: Labels) -> Wanted:
         return Wanted(
@@ -47,6 +48,7 @@ class Placement:
             labels.data_class,
             self._needs,
             picked=self._started.model if self._started.model_picked else None,
+            picked_local=self._started.picked_local,
             holder=self.model if self._holds else None,
             escalated=self.escalation is not None,
             cleared=self._cleared,

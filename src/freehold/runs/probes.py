@@ -71,8 +71,8 @@ class Probes:
     async def _greet(self, name: str, account: people.Account, waiter: Waiter) -> None:
         """Only a reply shows that a model works. An overloaded server still lists its models."""
         model = self.catalogue.named(name, account)
-        if not isinstance(endpoint := model.source, Endpoint):
-            return  # The run's own try starts an engine again.
+        if not isinstance(endpoint := model.source, Endpoint) or not model.is_granted(account):
+            return  # The run's own try starts an engine again, or is refused.
         reply = await endpoint.reply(request := endpoint.greeting(), Unheard(), None)
         model.note_health(answered=True)
         if model.price:

@@ -162,11 +162,11 @@ class Router:
 def _raise_any_outage(claim: Claim, failures: dict[str, Failed]) -> None:
     state = claim.state
     down = {name: failure for name, failure in failures.items() if is_an_outage(failure)}
-    is_certain = not all(isinstance(failure, BrokeOff) for failure in down.values())
+    is_certain = not any(isinstance(failure, BrokeOff) for failure in down.values())
     is_hopeless = state.outage and state.outage.doubtful_tries + 1 >= MAX_DOUBTFUL_TRIES
     if down and state.started.can_wait and (is_certain or not is_hopeless):
         raise Outage(
-            " ".join(map(str, down.values())),
+            " ".join(map(str, failures.values())),
             *(Service("model", name) for name in down),
             is_certain=is_certain,
             retry_after=min(failure.retry_after for failure in down.values()),

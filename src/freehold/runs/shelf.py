@@ -48,6 +48,8 @@ class Chat(BaseModel):
     updated_at: datetime
     #: Its latest run on any branch, or its own id while it has none.
     cursor: str
+    #: Its model was a local one when it was picked. None if that was not recorded.
+    picked_local: bool | None = Field(None, exclude=True)
     moves: Moves = Field(Moves(), exclude=True)
 
     @property

@@ -44,6 +44,7 @@ chats = sa.Table(
     sa.Column("practice", sa.Integer, nullable=False, server_default="0"),
     sa.Column("needs", sa.JSON, nullable=False, server_default="{}"),
     sa.Column("thinking", sa.Boolean),
+    sa.Column("picked_local", sa.Boolean),
     sa.Column("moves", sa.JSON, nullable=False, server_default="{}"),
     sa.Index("chats_by_import", "owner_id", "imported_as", unique=True),
     sa.Index("chats_by_owner", "owner_id", "cursor"),

@@ -37,7 +37,7 @@ def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
     """A run of its own, with the chat's model and labels, so that no answer waits for it."""
     if tx.scalar(sa.select(chats.c.id).where(chats.c.id == first.started.chat).with_for_update()):
         same = first.started.model_dump(
-            include={"owner", "origin", "model_picked", "chat", "needs"}
+            include={"owner", "origin", "model_picked", "picked_local", "chat", "needs"}
         )
         own = {"parent": first.id, "model": first.placement.model, "job": first.job}
         # The chat's class may have risen since that run ended.

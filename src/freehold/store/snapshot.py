@@ -12,10 +12,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from freehold.errors import FreeholdError
+from freehold.errors import DiskFull, FreeholdError
 from freehold.store import revisions
 from freehold.store.archive import Header
 from freehold.store.database import Database
+from freehold.store.disk import Disk
 from freehold.store.schema import now
 
 DATABASE = "freehold.db"
@@ -55,7 +56,7 @@ def taken(source: Database, folder: Path) -> Iterator[Snapshot]:
                 _copy_pages(tx, folder / DATABASE)
             else:
                 try:
-                    _copy_rows(tx, copy, revision)
+                    _copy_rows(tx, copy, revision, folder)
                 except sa.exc.InternalError as error:  # PostgreSQL reports a damaged page so.
                     raise _damaged(str(error.orig).partition("\n")[0]) from error
         if source.is_sqlite:
@@ -146,11 +147,13 @@ def _strip(copy: Database, revision: str) -> None:
                 tx.execute(sa.schema.DropTable(sa.Table(name, sa.MetaData())))
 
 
-def _copy_rows(source: sa.Connection, copy: Database, revision: str) -> None:
+def _copy_rows(source: sa.Connection, copy: Database, revision: str, folder: Path) -> None:
     with copy.writing() as tx:
         revisions.upgrade(tx, revision)
         for table in lasting_tables(revision):
             tx.execute(table.delete())  # A migration may have put in a first row.
             insert = f"INSERT INTO {columns_of(table)} VALUES ({', '.join('?' * len(table.c))})"
             for rows in rows_of(source, table):
+                if Disk.of(folder).spare <= 0:
+                    raise DiskFull(f"There is no room in {folder} for a copy of the database.")
                 tx.exec_driver_sql(insert, rows)

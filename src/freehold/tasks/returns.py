@@ -165,8 +165,7 @@ async def _post(url: str, key: str, event: sa.Row[Any], thread: str) -> Outcome:
         return "pending", "No connection could be made."
     except aiohttp.ClientError:
         return "uncertain", "The connection broke off."
-    # A reverse proxy answers 502 while the service behind it is down.
-    if status in (429, 502, 503):
+    if status in (429, 503):
         return "pending", f"HTTP {status}"
     return "sent" if status < 300 else "failed" if status < 500 else "uncertain", f"HTTP {status}"
 

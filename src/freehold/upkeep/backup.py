@@ -14,7 +14,7 @@ from freehold.library.records import files
 from freehold.library.stores import Missing, Stores
 from freehold.runs.tables import chats, projects, runs
 from freehold.settings import Settings
-from freehold.store import age, archive, snapshot
+from freehold.store import age, archive, cleanups, snapshot
 from freehold.store.archive import Entry, Writer
 from freehold.store.backup_history import HISTORY, Made, changing_history, read_history
 from freehold.store.database import Database
@@ -28,7 +28,7 @@ from freehold.upkeep.leftovers import (
     backup_lock,
     noting_destination,
 )
-from freehold.upkeep.soundness import broken_chains, require_model_keys
+from freehold.upkeep.soundness import LOST_FILES, broken_chains, require_model_keys
 from freehold.vault import Vault
 
 LIBRARY, WORKSPACES = "library", "workspaces"
@@ -198,10 +198,13 @@ class Backup:
     def _add_library(self, writer: Writer, copy: snapshot.Snapshot) -> None:
         """The snapshot then names exactly the files that the backup holds."""
         writer.add(Entry(LIBRARY, "folder", mode=0o700))
+        earlier = len(self.faults)
         for file in each_file(copy.database):
             if not (file.ready and self._add_object(writer, file, copy.folder)):
                 with copy.database.writing() as tx:
                     tx.execute(files.delete().filter_by(id=file.id))
+        if lost := "\n".join(self.faults[earlier:]).encode():
+            writer.add(Entry(LOST_FILES, size=len(lost)), [lost])
 
     def _add_object(self, writer: Writer, file: Row, scratch: Path) -> bool:
         try:
@@ -238,6 +241,9 @@ def _first_account(copy: Database) -> str | None:
 def _knows(copy: Database, owner: str) -> bool:
     """A workspace that is newer than the snapshot would be nobody's, and could never be erased."""
     with copy.reading() as tx:
+        # A project that is being deleted may still hold the files of its chats.
+        if any(owner == cleanup.about.get("project_id") for cleanup in cleanups.unfinished(tx)):
+            return True
         return owner.isprintable() and any(
             tx.scalar(sa.select(table.c.id).filter_by(id=owner))
             for table in (chats, projects, accounts, runs)

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from freehold.accounts.tokens import tokens
 from freehold.automation import schedules, tables
+from freehold.errors import FreeholdError
 from freehold.ledger import chain
 from freehold.ledger.chain import Ledger
 from freehold.ledger.events import RunRestored
@@ -23,8 +24,13 @@ def cast(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
     """Return how many there are of each kind, in the words that tell an operator."""
     counts = Counter[str]()
     for run_id in tx.scalars(sa.select(runs.c.id).where(runs.c.state.in_(UNFINISHED))).all():
-        event = RunRestored(taken_at=taken_at, warned=_to_warn(RunState(chain.read(tx, run_id))))
-        project(tx, ledger.append(tx, ledger.lock(tx, run_id), [event]))
+        try:
+            head, run = ledger.lock(tx, run_id), RunState(chain.read(tx, run_id))
+        except FreeholdError:  # No worker can take it either.
+            counts["Unfinished runs that cannot go on, because their chains are broken"] += 1
+            continue
+        event = RunRestored(taken_at=taken_at, warned=_to_warn(run))
+        project(tx, ledger.append(tx, head, [event]))
         counts["Unfinished runs, which will ask before each outward call"] += 1
         counts["Pending decisions that now carry a warning"] += len(event.warned)
     for table in (tables.outbox, deliveries):

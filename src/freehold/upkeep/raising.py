@@ -16,7 +16,7 @@ from freehold.automation.tables import schedules
 from freehold.errors import FreeholdError
 from freehold.knowledge import documents
 from freehold.labels import DataClass, Labels, ThingKind, higher, kind_of
-from freehold.ledger.events import LabelsRaised
+from freehold.ledger.events import LabelsRaised, RunWoken
 from freehold.library.records import files
 from freehold.memory.tables import memories, uses
 from freehold.runs import projects
@@ -173,7 +173,9 @@ class Raising:
                 head, run = journal.lock(tx, run_id)
                 labels = run.labels | Labels(data_class=data_class)
                 if not run.ended and labels != run.labels:
-                    journal.append(tx, head, [LabelsRaised(labels=labels)])
+                    # The model that it waits for may no longer be one that it can use.
+                    woken = [RunWoken()] if run.waits_for_outage else []
+                    journal.append(tx, head, [LabelsRaised(labels=labels), *woken])
 
 
 def _reach(tx: sa.Connection, roots: Collection[str]) -> dict[str, int]:

@@ -24,7 +24,7 @@ from freehold.upkeep import doubts, objects, outside_secrets, postgres, trees
 from freehold.upkeep.backup import LIBRARY, is_database, is_disposable
 from freehold.upkeep.leftovers import RESTORE_SCRATCH
 from freehold.upkeep.new_machine import SettingsEditor
-from freehold.upkeep.soundness import SETTINGS, require_database
+from freehold.upkeep.soundness import SETTINGS, require_database, take_lost
 from freehold.vault import Vault
 
 #: A start makes these, even if nobody ever signs in.
@@ -46,6 +46,8 @@ class Restore:
     set_aside: list[str] = field(default_factory=list)
     #: How the backup's settings were changed to fit this machine.
     changes: list[str] = field(default_factory=list)
+    #: The library files that were already lost or altered when the backup was made.
+    lost: list[str] = field(default_factory=list)
 
     def carry_out(self) -> None:
         whole, aside = self.backup.header.whole, postgres.new_name()
@@ -53,6 +55,7 @@ class Restore:
         self._require_unused(kept)
         with snapshot.scratch(self.home / RESTORE_SCRATCH) as stage, ExitStack() as stack:
             self._unpack(stage, kept)
+            self.lost = take_lost(stage)
             if self.backup.is_encrypted and whole:
                 self._fit_settings(stage)
             settings = self._staged_settings(stage)

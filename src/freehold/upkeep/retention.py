@@ -43,8 +43,8 @@ async def keep_tidy(app: App) -> None:
     """It runs on one process of an installation, until it is cancelled."""
     while True:
         try:
-            if _is_clock_steady(app.home):
-                async with app.space.reserve.borrowed():
+            async with app.space.reserve.borrowed():
+                if _is_clock_steady(app.home):
                     await _tidy(app)
             pause = _DAY_MS / 1000
         except (FreeholdError, OSError) as error:

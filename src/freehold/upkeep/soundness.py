@@ -20,8 +20,17 @@ from freehold.upkeep.leftovers import CHECK_SCRATCH, backup_lock
 from freehold.vault import LOST_KEY_REMEDY, Vault
 
 SETTINGS = "freehold.toml"
+#: In a backup only. It has a line for each library file that was found lost or altered.
+LOST_FILES = "lost-files.txt"
 
-_NEEDED_FOR_CHECKING = (*KEYS, SETTINGS, snapshot.DATABASE, outside_secrets.FILE, "endpoints")
+_NEEDED_FOR_CHECKING = (
+    *KEYS,
+    SETTINGS,
+    snapshot.DATABASE,
+    outside_secrets.FILE,
+    "endpoints",
+    LOST_FILES,
+)
 
 
 def broken_chains(copy: Database, home: Path) -> list[str]:
@@ -44,7 +53,7 @@ def require_model_keys(vault: Vault, home: Path) -> None:
 
 
 def check_backup(backup: Reader, home: Path) -> tuple[int, list[str]]:
-    """Return the number of entries and the broken chains. Raise if it could not be restored."""
+    """Return the number of entries, and its faults. Raise if it could not be restored."""
     with backup_lock(home), snapshot.scratch(home / CHECK_SCRATCH) as stage:
         entries = 0
         for entry, content in backup:
@@ -54,10 +63,19 @@ def check_backup(backup: Reader, home: Path) -> tuple[int, list[str]]:
                     trees.place(stage, entry, content)
         require_database(backup, stage)
         try:
-            return entries, _check_contents(stage, whole=backup.header.whole)
+            return entries, _check_contents(stage, whole=backup.header.whole) + take_lost(stage)
         except FreeholdError as error:
             cause = str(error).replace(f"{stage}/", "its ")
             raise FreeholdError(f"{backup.path} is damaged: {cause}") from error
+
+
+def take_lost(stage: Path) -> list[str]:
+    """Return what an unpacked backup says of its lost library files, and remove that note."""
+    with suppress(FileNotFoundError):
+        lines = (stage / LOST_FILES).read_text(encoding="utf-8").splitlines()
+        (stage / LOST_FILES).unlink()
+        return lines
+    return []
 
 
 def require_database(backup: Reader, stage: Path) -> None:

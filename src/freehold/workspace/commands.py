@@ -125,11 +125,13 @@ class Commands:
             raise FreeholdError(f"{MAX_RUNNING} commands are running ({ids}). Stop one first.")
         if proxy and workspace.root.name in self._offline:
             raise FreeholdError(f"Not run, because {_OFFLINE}.")
-        watch = await Watch.prepare(workspace.meter, COMMAND) if workspace.meter else None
-        if watch:
-            # The kernel then stops one large file at once, which no watch could.
-            limit = watch.first_limit
-            launch = replace(launch, file_bytes=0 if limit.is_reached else limit.room)
+        watch = None
+        if meter := workspace.meter:
+            watch = await Watch.prepare(meter, COMMAND)
+            # The kernel then stops one large file at once, which no watch could. A file that is
+            # written anew is emptied first, so each must be allowed to reach its old size again.
+            room = 0 if watch.first_limit.is_reached else watch.first_limit.room
+            launch = replace(launch, file_bytes=max(room, meter.latest.size.largest_file))
         process = await self.sandbox.start_unwatched(workspace, launch)
         command = Command(process, workspace, run_id, self.sandbox, proxy, watch)
         self._known[command.id] = command

@@ -12,7 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from freehold.errors import Invalid, TooLarge
+from freehold.errors import DiskFull, Invalid
+from freehold.store.disk import Disk
 from freehold.workspace.files import MOUNT, Workspace
 
 #: Every chat has these folders, and the names in them rarely clash.
@@ -68,8 +69,8 @@ def copy_files(
 ) -> None:
     """Copy these files and folders.
 
-    If the source is about to be deleted, the first chat to want a file gets its very bytes, and so
-    does any other that has no room for a copy. So deleting a project never needs room.
+    No quota applies, since they were the chat's already. If the source is about to be deleted, the
+    first chat to want a file gets its very bytes, which needs no room.
     """
     for path in dict.fromkeys(found for top in paths for found in _walk(source, top)):
         if target.exists(new_path := new_path_of(path)):
@@ -88,22 +89,16 @@ def copy_files(
                 os.symlink(os.readlink(old_name, dir_fd=old_folder), new_name, dir_fd=new_folder)
             elif not stat.S_ISREG(about.st_mode):
                 continue
-            elif is_source_doomed and (about.st_nlink == 1 or not _fits(target, about.st_size)):
+            elif is_source_doomed and about.st_nlink == 1:
                 folders = {"src_dir_fd": old_folder, "dst_dir_fd": new_folder}
                 os.link(old_name, new_name, **folders, follow_symlinks=False)
             elif source.has(path):
-                target.require_room(new_path, about.st_size)
+                if Disk.of(target.root).spare < about.st_size:
+                    raise DiskFull("The disk has no room for a copy of the chat's files.")
                 with source.reading(path) as old, target.writing(new_path) as new:
                     shutil.copyfileobj(old, new)
                 with target.reading(new_path) as written:
                     os.fchmod(written.fileno(), about.st_mode & 0o777)
-
-
-def _fits(workspace: Workspace, size: int) -> bool:
-    with suppress(TooLarge):
-        workspace.require_room(".", size)
-        return True
-    return False
 
 
 def _merged(source: Workspace, target: Workspace, path: str) -> list[Move] | None:

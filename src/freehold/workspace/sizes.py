@@ -21,10 +21,13 @@ class Size:
     entries: int = 0
     #: False if a folder was locked, or was moved during the count.
     complete: bool = True
+    largest_file: int = 0
     _linked: set[int] = field(default_factory=set, repr=False)
 
     def add(self, about: os.stat_result) -> None:
         self.entries += 1
+        if stat.S_ISREG(about.st_mode):
+            self.largest_file = max(self.largest_file, min(about.st_size, about.st_blocks * 512))
         if about.st_nlink != 1 and not stat.S_ISDIR(about.st_mode):
             if about.st_ino in self._linked:
                 return
@@ -46,7 +49,7 @@ def measure(roots: Iterable[Path], sandboxes: Iterable[int] = ()) -> Size:
     for about in _open_files(sandboxes):
         if about.st_nlink == 0 and about.st_dev in devices:
             size.add(about)
-    return Size(size.bytes, size.entries, size.complete)
+    return Size(size.bytes, size.entries, size.complete, size.largest_file)
 
 
 def _add_tree(size: Size, root: Path) -> None:

@@ -48,7 +48,7 @@ class Watch:
         self._meter = meter
         self._slack = min(strictness.slack, max(COMMAND.slack, meter.space.disk().total // 256))
         self._shortest_interval = strictness.shortest_interval
-        self._least = meter.latest.size.bytes
+        self._first_size = meter.latest.size.bytes
         #: What it may have written into folders that could not be counted.
         self._uncounted = 0
         #: Its workspace accounted for much of the disk's use between the last two counts.
@@ -70,7 +70,7 @@ class Watch:
 
     @property
     def _growth(self) -> int:
-        return self._meter.latest.size.bytes + self._uncounted - self._least
+        return self._meter.latest.size.bytes + self._uncounted - self._first_size
 
     async def _follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:
         ending = asyncio.ensure_future(process.wait())
@@ -127,7 +127,6 @@ class Watch:
         if not await self._count_in_time():
             self.limit = meter.limit()
             return True
-        self._least = min(self._least, meter.latest.size.bytes)
         self._uncounted = 0 if meter.latest.size.complete else self._uncounted + unseen
         self._is_growing = self._growth - before > unseen // 16
         self.limit = meter.limit(self._uncounted)

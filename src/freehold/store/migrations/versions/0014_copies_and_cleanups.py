@@ -87,6 +87,7 @@ def upgrade() -> None:
     op.add_column("chats", sa.Column("moves", sa.JSON, nullable=False, server_default="{}"))
     op.add_column("forgotten", sa.Column("parts", sa.JSON, nullable=False, server_default="[]"))
     op.add_column("forgotten", sa.Column("at", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("chats", sa.Column("picked_local", sa.Boolean))
     op.add_column("accounts", sa.Column("erased_at", sa.BigInteger))
 
     tx = op.get_bind()
