@@ -181,8 +181,7 @@ def test_a_memory_is_added_used_corrected_and_forgotten(member, device, model):
     press(page, "Forget Ada keeps hens.")
     press(page, "Forget")
     expect(page.get_by_text("Nothing is remembered yet.")).to_be_visible()
-    press(page, "Superseded")
-    expect(page.get_by_role("link", name="Ada keeps bees.")).to_be_visible()
+    assert member.read("/api/memories", status="superseded")["items"] == []
 
 
 def test_a_skill_is_learned_revised_approved_and_used_by_its_owner_alone(

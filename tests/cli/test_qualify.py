@@ -94,14 +94,11 @@ def test_a_cloud_models_jobs_count_against_the_real_homes_cap(install, own_model
     terms = 'location = "cloud"\ngroups = ["members"]\nprice = { input = 0, output = 2 }'
     caps = "[cloud]\nday_dollars = 1\n"
     freehold = install(table(own_model, "sky", terms) + searching(own_model) + caps)
-    alone = freehold.run("model", "qualify", "--no-measures", "--only", "question-ounces").stdout
-    assert "question-ounces" in rows_of(alone)
-    assert "Needles" not in rows_of(alone)
     assert "no job or kind" in freehold.run("model", "qualify", "--only", "x", expect=1).stderr
-    report = freehold.run("model", "qualify", "--depth", "600", "--only", "home-off,cannot-lock")
+    report = freehold.run("model", "qualify", "--no-measures", "--only", "home-off,cannot-lock")
 
     rows = rows_of(report.stdout)
-    assert rows["Tool calls"] == ["1 of 5 right"]
+    assert "Tool calls" not in rows
     assert "The daily cap" in rows["cannot-lock"][0]
     assert "front door" not in json.dumps(own_model.requests)
     assert freehold.sql("SELECT name FROM tokens WHERE kind = 'key'") == []

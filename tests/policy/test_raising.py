@@ -55,7 +55,7 @@ def test_a_projects_file_raises_its_working_copy_and_says_where_it_had_gone(site
     assert "local-only" in refusal(user, chat)
     assert user.post("/api/chats", json={"project_id": project, "model": "sky"}).status_code == 403
     assert user.ask("Hello", apart)["state"] == "done"
-    assert user.change(f"/api/files/{file}", **LOCAL_ONLY)["raised"] is None
+    assert "raised" not in user.change(f"/api/files/{file}", **LOCAL_ONLY)
 
 
 def test_a_chat_raises_its_memories_files_and_reminders_and_the_chats_that_used_them(site, model):

@@ -12,7 +12,7 @@ def project(user):
 
 
 def move(user, chat, project_id):
-    return user.change(f"/api/chats/{chat}", project_id=project_id)["renamed"]
+    return user.change(f"/api/chats/{chat}", project_id=project_id).get("renamed", {})
 
 
 def write(user, model, chat, path, content):

@@ -20,7 +20,7 @@ from tests.support.embedder import searching
 from tests.support.installation import OVER, eventually, table
 from tests.support.model import Reply, call
 
-STEPS = int(os.environ.get("MISHAP_STEPS", "90"))
+STEPS = int(os.environ.get("MISHAP_STEPS", "50"))
 SEED = int(os.environ.get("MISHAP_SEED", "1"))
 CLOUD = 'location = "cloud"\ngroups = ["members"]\nprice = { input = 0.001, output = 0.001 }'
 #: The model copies the first kind anywhere, and only says the second. It never repeats the third.

@@ -33,7 +33,7 @@ from freehold.server.requests import (
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
-from freehold.upkeep.raising import Raised, Raising
+from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api/chats", "chats")
 
@@ -81,11 +81,9 @@ class LabelledChat(transcript.ChatWithMessages):
     labels: Labels
 
 
-class ChangedChat(shelf.Chat):
-    #: Set if a class was given.
-    raised: Raised | None
+class ChangedChat(shelf.Chat, MayHaveRisen):
     #: The new path of each of its files that had to take another name in a move.
-    renamed: dict[str, str]
+    renamed: dict[str, str] = Field({}, exclude_if=lambda renamed: not renamed)
 
 
 class Created(BaseModel):

@@ -22,7 +22,7 @@ from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Who, addr
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
-from freehold.upkeep.raising import Raised, Raising
+from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api", "library")
 
@@ -38,9 +38,8 @@ class FileChange(Input):
     data_class: DataClass | None = None
 
 
-class ChangedFile(File):
-    #: Set if its class rose.
-    raised: Raised | None = None
+class ChangedFile(File, MayHaveRisen):
+    pass
 
 
 class SignedUrl(BaseModel):

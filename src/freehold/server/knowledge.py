@@ -30,7 +30,7 @@ from freehold.server.requests import (
 )
 from freehold.store import origins
 from freehold.store.schema import Page
-from freehold.upkeep.raising import Raised, Raising
+from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api", "knowledge")
 
@@ -86,9 +86,8 @@ class DocumentChange(Input):
     data_class: DataClass
 
 
-class ChangedDocument(Document):
-    #: Set if its class rose.
-    raised: Raised | None
+class ChangedDocument(Document, MayHaveRisen):
+    pass
 
 
 @router.get("/collections")

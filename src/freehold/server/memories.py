@@ -23,7 +23,7 @@ from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Title, Wh
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
-from freehold.upkeep.raising import Raised, Raising
+from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api", "memory")
 
@@ -73,9 +73,8 @@ class MemoryChange(Input):
         return self
 
 
-class ChangedMemory(Memory):
-    #: Set if its class rose.
-    raised: Raised | None
+class ChangedMemory(Memory, MayHaveRisen):
+    pass
 
 
 class PackWish(Input):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from freehold.app import App
 from freehold.automation.tables import schedules
@@ -48,6 +48,13 @@ class Raised(BaseModel):
     #: How many more rose that the caller may not see, such as other people's chats.
     others: int
     left: list[Departure]
+
+
+class MayHaveRisen(BaseModel):
+    """The reply to a change that can raise a class."""
+
+    #: Present only if the change gave it a higher class.
+    raised: Raised | None = Field(None, exclude_if=lambda raised: raised is None)
 
 
 @dataclass(frozen=True)

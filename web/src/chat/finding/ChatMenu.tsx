@@ -28,11 +28,11 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
     change({ unread: true });
   };
   const move = async (project_id: string | null) => {
-    const moved = await patch<{ renamed: Record<string, string> }>(`/chats/${chat.id}`, {
+    const moved = await patch<{ renamed?: Record<string, string> }>(`/chats/${chat.id}`, {
       project_id,
     });
-    setRenamed(Object.entries(moved.renamed));
-    if (!Object.keys(moved.renamed).length) chatsChanged();
+    setRenamed(Object.entries(moved.renamed ?? {}));
+    if (!moved.renamed) chatsChanged();
   };
   // The list may drop this menu once it learns of the move, so it learns only now.
   const closeRenamed = () => {

@@ -89,7 +89,7 @@ export function RaiseForm({
   const [raised, setRaised] = useState<Raised | null>();
   const raise = async (values: Values) => {
     const data_class = values.text("data_class") || lowest;
-    setRaised((await patch<{ raised: Raised | null }>(path, { data_class })).raised);
+    setRaised((await patch<{ raised?: Raised }>(path, { data_class })).raised ?? null);
     await onRaised();
   };
   if (raised !== undefined) {
