@@ -20,7 +20,7 @@ from tests.support.embedder import searching
 from tests.support.installation import OVER, eventually, table
 from tests.support.model import Reply, call
 
-STEPS = int(os.environ.get("MISHAP_STEPS", "50"))
+STEPS = int(os.environ.get("MISHAP_STEPS", "40"))
 SEED = int(os.environ.get("MISHAP_SEED", "1"))
 CLOUD = 'location = "cloud"\ngroups = ["members"]\nprice = { input = 0.001, output = 0.001 }'
 #: The model copies the first kind anywhere, and only says the second. It never repeats the third.
@@ -117,10 +117,18 @@ class Household:
     def talk(self):
         if not (chat := self.pick("chats")):
             return
-        # Either may be refused, if the chat is local-only.
-        self.user.patch(chat.path, json={"model": self.chance.choice(["main", "sky", "sky"])})
         file = self.chance.random() < 0.4 and self.pick("files")
-        text = f"{self.scripted.text} Look around"
+        self.say(chat, self.chance.choice(["main", "sky"]), "Look around", file)
+
+    def try_the_cloud(self):
+        """Give the newest chats a chance to send what they should not."""
+        for chat in [thing for thing in self.things if thing.kind == "chats"][-4:]:
+            self.say(chat, "sky", "Hello")
+
+    def say(self, chat, model, words, file=None):
+        # Either request may be refused, if the chat is local-only.
+        self.user.patch(chat.path, json={"model": model})
+        text = f"{self.scripted.text} {words}"
         said = self.user.post(
             f"{chat.path}/messages", json={"text": text, "files": [file.id] if file else []}
         )
@@ -136,6 +144,7 @@ class Household:
             found = self.user.get(thing.path).json()
             if found.get("data_class") == "local-only" and self.was_raised(thing):
                 self.kept_in.add(thing.marker)
+                self.try_the_cloud()
 
     def was_raised(self, thing):
         """A chat may be local-only for what it read later. Its own first words then are not."""
@@ -159,6 +168,7 @@ class Household:
             self.things.remove(thing)
             if thing.marker.startswith(SPOKEN):
                 self.forgotten.add(thing.marker)
+                self.try_the_cloud()
             if thing.silent:
                 self.require_gone(thing.silent)
 
@@ -228,13 +238,16 @@ def test_no_marker_reaches_a_model_that_may_not_have_it_and_an_erased_one_is_gon
         home.add_project: 2,
         home.add_chat: 5,
         home.talk: 12,
-        home.raise_one: 3,
+        home.raise_one: 4,
         home.move: 5,
         home.delete_project: 1,
         home.delete: 3,
         home.erase: 0.5,
     }
-    for step in [*home.chance.choices([*weights], [*weights.values()], k=STEPS), home.erase]:
+    # Each run begins with markers that have spread, and ends with an erasure.
+    opening = [home.add_file, home.add_document, home.add_memory, home.add_chat, home.talk]
+    chosen = home.chance.choices([*weights], [*weights.values()], k=STEPS)
+    for step in [*opening, *chosen, home.erase]:
         step()
         home.check()
     print(f"{home.kills} kills, {len(home.kept_in)} raised, {len(home.forgotten)} forgotten")
