@@ -1,6 +1,8 @@
+import socket
+import threading
+
 """Single sign-on, against a real provider on loopback."""
 
-import socket
 import subprocess
 from pathlib import Path
 
@@ -64,8 +66,10 @@ def test_the_providers_groups_decide_who_gets_in_and_as_what(install, provider):
     assert "state" in sign_in("1", "one", ["family"], same_browser=False)
 
 
-def test_a_provider_that_cannot_be_reached_is_named_on_the_sign_in_page(install):
-    freehold = install(extra=SETTINGS.format(f"http://127.0.0.1:{free_port()}"))
-    freehold.environment["OIDC_SECRET"] = "secret"
-    landing = httpx.get(f"{freehold.start().url}/api/oidc/start").headers["location"]
+def test_a_provider_that_drops_the_connection_is_named_on_the_sign_in_page(install):
+    with socket.create_server(("127.0.0.1", 0)) as provider:
+        freehold = install(extra=SETTINGS.format(f"http://127.0.0.1:{provider.getsockname()[1]}"))
+        freehold.environment["OIDC_SECRET"] = "secret"
+        threading.Thread(target=lambda: provider.accept()[0].close(), daemon=True).start()
+        landing = httpx.get(f"{freehold.start().url}/api/oidc/start").headers["location"]
     assert "Signing in with" in httpx.URL(landing).params["error"]

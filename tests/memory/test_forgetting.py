@@ -3,7 +3,6 @@ import json
 import pytest
 
 from tests.support.documents import add, indexed
-from tests.support.installation import on_one_database
 from tests.support.model import use
 
 
@@ -44,7 +43,6 @@ def test_a_rejected_proposal_or_an_undo_does_not_take_the_standing_memory_along(
     assert user.read(f"/api/memories/{standing}")["status"] == "verified"
 
 
-@on_one_database
 @pytest.mark.parametrize(
     ("memory", "reply", "gone", "kept"),
     [
@@ -53,10 +51,11 @@ def test_a_rejected_proposal_or_an_undo_does_not_take_the_standing_memory_along(
         ("I take sertraline.", "You said sertraline, yes.", "sertraline", "You said"),
         (
             "I like short answers and use python for work.",
-            "You like short answers. Does it work?",
+            "Does it work? Yes.",
             "short answers",
             "Does it work?",
         ),
+        ("The passphrase is red horse cold staple.", "Word four: staple.", "staple", "Word four"),
         ("Der Tresorcode lautet 77120", "Der Tresor öffnet mit 77120.", "77120", "öffnet mit"),
     ],
 )

@@ -8,7 +8,7 @@ from freehold.ledger.chain import Head, Ledger
 from freehold.runs.projection import project
 from freehold.runs.tables import chats
 from freehold.store.schema import new_id
-from tests.support.installation import error_of, on_one_database
+from tests.support.installation import error_of
 from tests.support.model import use
 from tests.support.open_webui import details, export_of, message, picture, send
 
@@ -175,7 +175,6 @@ def test_a_chat_that_was_imported_with_its_markup_gains_only_what_is_new(freehol
     assert texts(user) == [asked, answer, "Ducks?", "Two."]
 
 
-@on_one_database
 def test_older_chats_have_their_reasoning_and_calls_read_from_the_markup(user):
     own = (
         "<details><summary>Hint</summary>Mine</details>\n\n"

@@ -187,6 +187,10 @@ def test_what_a_killed_backup_left_is_removed_at_the_next_start(
     assert [*freehold.home.glob("*/**/freehold.db")] == []
     assert (earlier.read_bytes(), [*earlier.parent.iterdir()]) == (good.read_bytes(), [earlier])
 
+    freehold.write("tmp/backup/freehold.db", "what a backup left while the server ran")
+    (user := freehold.user()).act("/api/me/erase", confirm=user.name)
+    assert not (freehold.home / "tmp/backup").exists()
+
 
 def test_a_database_is_not_migrated_under_a_running_server(install, new_database):
     freehold = install(database=new_database())

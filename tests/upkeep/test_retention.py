@@ -60,6 +60,10 @@ def test_only_what_is_old_finished_and_unused_is_removed(install, new_database, 
     assert freehold.sql("SELECT key FROM idempotency_keys") == [("fresh",)]
     assert freehold.sql("SELECT * FROM tokens WHERE expires_at = 1") == []
 
+    freehold.sql(
+        "UPDATE heads SET seal = 'x' WHERE run_id IN (SELECT id FROM runs WHERE chat_id = :chat)",
+        chat=gone,
+    )
     restart("run_days = 1e-9\nfile_days = 1e-9")
     kept = {"in a pinned chat", "in a project", "document.txt"}
     eventually(lambda: names("files", "name") == kept)
@@ -69,4 +73,4 @@ def test_only_what_is_old_finished_and_unused_is_removed(install, new_database, 
     eventually(lambda: not freehold.holds("Ephemeral"))
     assert freehold.sql("SELECT * FROM runs WHERE chat_id IS NULL") == []
     assert user.decide(waiting, "approve")["answer"] == "Done."
-    freehold.run("ledger", "verify")
+    assert "1 of 5 chains are broken" in freehold.run("ledger", "verify", expect=1).stderr

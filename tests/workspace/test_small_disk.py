@@ -92,12 +92,12 @@ def test_status_and_the_doctor_warn_before_the_disk_is_full(disk):
         assert "To mend: Free some space" in said
 
 
-@on_one_database
 def test_stop_delete_sign_in_restart_and_erase_work_with_no_byte_free(disk, model):
     user, hold = disk.invite(disk.admin, "leaver"), threading.Event()
     writing = calls(call("write_file", path="a", content="a"))
     chat = user.ask(model.script(writing, "word " * 20_000))["chat_id"]
     file, project = user.upload("a", b"a")["id"], user.act("/api/projects", name="Garden")["id"]
+    member = user.ask(model.script(writing, "Done."), user.chat(project_id=project))["chat_id"]
     script = model.script(Reply("Late.", hold=hold))
     running = user.say(script)
     eventually(lambda: script.requests)
@@ -117,6 +117,7 @@ def test_stop_delete_sign_in_restart_and_erase_work_with_no_byte_free(disk, mode
         at_zero(lambda: user.delete(f"/api/chats/{chat}/workspace", params={"path": "a"}))
         for path in (f"chats/{chat}", f"files/{file}", f"projects/{project}"):
             at_zero(lambda path=path: user.delete(f"/api/{path}"))
+        assert user.get(f"/api/chats/{member}/workspace/content?path=a").text == "a"
         disk.freehold.kill()
         disk.fill()
         disk.freehold.start()

@@ -11,7 +11,7 @@ from freehold.memory import records
 from freehold.memory.quotes import Trace, Values
 from freehold.memory.records import Memory
 from freehold.memory.tables import forgotten, memories, uses
-from freehold.memory.values import codes_in, values_in
+from freehold.memory.values import codes_in, unique_codes_in, values_in
 from freehold.search.index import Index
 from freehold.store import origins
 from freehold.store.schema import now
@@ -95,7 +95,7 @@ def _related_to(tx: sa.Connection, memory: Memory) -> sa.ColumnElement[bool]:
         held.digest == digest,
     ]
     # A chat that recalled it may have saved its code again, in other words.
-    if codes := codes_in(memory.text):
+    if codes := unique_codes_in(memory.text):
         recalled_in = sa.select("/chats/" + uses.c.chat_id).where(uses.c.memory_id == memory.id)
         repeats = (sa.func.lower(held.text).contains(code, autoescape=True) for code in codes)
         related.append(held.source.in_(recalled_in) & (held.id > memory.id) & sa.and_(*repeats))

@@ -5,7 +5,6 @@ import hashlib
 import json
 import re
 import zlib
-from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +21,6 @@ FORGOTTEN = "[forgotten]"
 
 _MARK = re.compile("⟦([0-9a-f]{25})⟧")
 _WORD_START = re.compile(r"(?<![A-Za-z0-9])\S")
-_SENTENCE_END = re.compile(r"[.!?。]\s|\n")
 _MID_WORD = re.compile(r"(?<=[A-Za-z0-9])[A-Za-z0-9]")
 _TRACES = Statement(
     sa.select(forgotten).where(
@@ -54,7 +52,7 @@ class Values:
 
     #: Each of these is hidden wherever it stands.
     alone: Collection[str] = ()
-    #: These are everyday words. They are hidden in a sentence that has at least half of them.
+    #: These are everyday words. They are hidden in a message that has at least half of them.
     together: Collection[str] = ()
 
 
@@ -78,13 +76,11 @@ class Trace:
     def scrub(self, text: str) -> str:
         everyday = {digest for _, digest, is_alone in self.parts if not is_alone}
         matches = list(self._matches(text))
-        sentence_ends = [found.end() for found in _SENTENCE_END.finditer(text)] if matches else []
-        in_sentence = defaultdict[int, set[str]](set)
-        for start, _, digest in matches:
-            in_sentence[bisect(sentence_ends, start)] |= {digest} & everyday
-        kept, at, enough = list[str](), 0, max(2, len(everyday) / 2)
+        found = everyday & {digest for _, _, digest in matches}
+        are_telling = len(found) >= max(2, len(everyday) / 2)
+        kept, at = list[str](), 0
         for start, end, digest in matches:
-            if digest not in everyday or len(in_sentence[bisect(sentence_ends, start)]) >= enough:
+            if are_telling or digest not in everyday:
                 kept += [text[at:start], FORGOTTEN]
                 at = end
         return "".join([*kept, text[at:]])

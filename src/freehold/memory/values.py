@@ -19,12 +19,14 @@ _GROUPED_NUMBER = re.compile(r"\d+(?:[ -]\d+)+")
 _EVERYDAY_NUMBER = re.compile(
     r"(?:19|20)\d\d(?:-\d\d-\d\d)?|\d\d?[./]\d\d?[./]\d+|\d\d?:\d\d|[\d,.]{1,5}00"
 )
-_NAMES_A_SECRET = re.compile(r"code|\bpin\b|passw|combination", re.IGNORECASE)
+_NAMES_A_SECRET = re.compile(
+    r"\b(?:\w*(?<!post)(?<!zip)code|pin|pass(?:w\w*|phrase)|combination)\b", re.IGNORECASE
+)
 #: These say who a memory is about, and nothing of them.
 _FILLERS = COMMON | {"user", "not", "no", "all", "also"}
 #: If a memory states its value in no more words than this, each of them gives it away.
 _FEW_WORDS = 3
-_RARE_LETTERS = 9
+_RARE_LETTERS = 8
 
 
 def values_in(memory: Memory) -> Values:
@@ -41,7 +43,7 @@ def values_in(memory: Memory) -> Values:
             of_topic.add(word)
         else:
             stated.add(word)
-    if len(stated) <= _FEW_WORDS:
+    if len(stated) <= _FEW_WORDS or _NAMES_A_SECRET.search(memory.text):
         telling |= stated
     telling |= {relation.object.lower() for relation in memory.relations}
     for code in codes_in(memory.text):  # A reply may group its digits in another way.
@@ -51,9 +53,17 @@ def values_in(memory: Memory) -> Values:
 
 
 def codes_in(text: str) -> set[str]:
-    """Return the codes, long numbers and addresses, which nobody else says by chance."""
-    found = {word.lower() for word in (*_GROUPED_NUMBER.findall(text), *_WORD.findall(text))}
-    codes = {word for word in found if "@" in word or sum(map(str.isdigit, word)) >= 4}
+    """Return the codes, long numbers and addresses, and any number that is called a secret."""
     if _NAMES_A_SECRET.search(text):
-        return codes
+        return {word for word in _words_in(text) if len(word) >= 4 and re.search(r"[@\d]", word)}
+    return unique_codes_in(text)
+
+
+def unique_codes_in(text: str) -> set[str]:
+    """Return only the codes that nobody says by chance."""
+    codes = {word for word in _words_in(text) if "@" in word or sum(map(str.isdigit, word)) >= 4}
     return {code for code in codes if not _EVERYDAY_NUMBER.fullmatch(code)}
+
+
+def _words_in(text: str) -> set[str]:
+    return {word.lower() for word in (*_GROUPED_NUMBER.findall(text), *_WORD.findall(text))}

@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 import sqlalchemy as sa
 
 from freehold.accounts import people
-from freehold.errors import Conflict, NotFound
+from freehold.errors import Conflict, DiskFull, NotFound
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger import events as e
@@ -65,8 +65,14 @@ class Moving:
 
     async def _empty_project(self, owner_id: str, project_id: str, chat_ids: list[str]) -> None:
         await self.commands.stop_workspace(self.workspaces.of(project_id))
+        lack_of_room = None
         for chat_id in chat_ids:
-            await self._move(owner_id, chat_id, project_id, None, project_id, is_doomed=True)
+            try:
+                await self._move(owner_id, chat_id, project_id, None, project_id, is_doomed=True)
+            except DiskFull as error:  # Only this chat has to wait.
+                lack_of_room = error
+        if lack_of_room:
+            raise lack_of_room
         await asyncio.to_thread(self.workspaces.delete, project_id)
 
     async def _move(

@@ -162,9 +162,13 @@ class Router:
 def _raise_any_outage(claim: Claim, failures: dict[str, Failed]) -> None:
     state = claim.state
     down = {name: failure for name, failure in failures.items() if is_an_outage(failure)}
+    if state.outage and state.outage.doubtful_tries + 1 >= MAX_DOUBTFUL_TRIES:
+        # The servers that break this request off are given up. Others may still come back.
+        down = {
+            name: failure for name, failure in down.items() if not isinstance(failure, BrokeOff)
+        }
     is_certain = not any(isinstance(failure, BrokeOff) for failure in down.values())
-    is_hopeless = state.outage and state.outage.doubtful_tries + 1 >= MAX_DOUBTFUL_TRIES
-    if down and state.started.can_wait and (is_certain or not is_hopeless):
+    if down and state.started.can_wait:
         raise Outage(
             " ".join(map(str, failures.values())),
             *(Service("model", name) for name in down),

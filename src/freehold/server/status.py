@@ -98,7 +98,7 @@ async def get_status(person: Who, app: TheApp) -> Status:
         notices += app.automation.files.problems.values()
         notices.append(read_history(app.home).problem)
         stuck = sorted({*app.cleanups.problems.values()})
-        notices += [f"A deletion or move is unfinished, and is tried again. {why}" for why in stuck]
+        notices += [f"A deletion or move is unfinished. {why}" for why in stuck]
     found = Status(model=name, mode=catalogue.switches.mode, notices=[])
     if tenant := (runtime := catalogue.runtime).tenants.get(name):
         found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting

@@ -57,7 +57,7 @@ class Cleanups:
         self._database, self._reserve = database, reserve
         #: The function that does each kind of work.
         self.work: dict[str, Work] = {}
-        #: Why each cleanup that this process has tried is still unfinished, by its id.
+        #: Why work that this process has tried is still unfinished, by the id of its cleanup.
         self.problems: dict[str, str] = {}
         self._seen: list[Cleanup] = []
         self._running: dict[str, asyncio.Task[str | None]] = {}

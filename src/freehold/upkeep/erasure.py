@@ -56,16 +56,18 @@ class Erasure:
         self._erased = Erased()
         #: Why some things are still there. One that fails does not keep the rest from going.
         self._problems: list[str | None] = []
-        self._failure = ""
+        #: Why it was given up, if it was.
+        self.failure = ""
 
     async def carry_out(self) -> Erased:
         app = self._app
+        app.cleanups.problems.pop(self._account.id, None)
         self._erased.left = await app.database.read(self._departures)
         intent = await app.database.write(self._begin)
         if problem := await app.cleanups.carry_out(intent, self.finish):
             raise Unavailable(f"The erasure was interrupted, and will go on by itself. {problem}")
-        if self._failure:
-            raise Conflict(f"Not all is erased. Mend this, and erase again: {self._failure}")
+        if self.failure:
+            raise Conflict(f"Not all is erased. Mend this, and erase again: {self.failure}")
         if problems := dict.fromkeys(filter(None, self._problems)):
             raise Unavailable(
                 f"All is erased but some files. Freehold keeps trying. {' '.join(problems)}"
@@ -80,7 +82,7 @@ class Erasure:
             raise
         except (FreeholdError, OSError) as error:
             log.warning("The erasure of %s could not be finished. %s", self._account.name, error)
-            self._failure = str(error)
+            self.failure = str(error)
 
     async def _erase_in_rounds(self) -> None:
         """Work that begins meanwhile is caught by the next round."""
@@ -198,7 +200,12 @@ class Erasure:
 
 
 async def resume(app: App, account_id: str) -> None:
-    await Erasure(app, await app.database.read(people.get, account_id)).finish()
+    """Nobody waits for this erasure, so admins are told if it fails."""
+    erasure = Erasure(app, account := await app.database.read(people.get, account_id))
+    await erasure.finish()
+    if erasure.failure:
+        problem = f"The data of {account.name} must be erased again. {erasure.failure}"
+        app.cleanups.problems[account_id] = problem
 
 
 async def delete_folders(app: App, names: list[str]) -> None:

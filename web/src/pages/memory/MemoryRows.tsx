@@ -37,9 +37,9 @@ function Forgetting({ id }: { id: string }) {
         </>
       )}
       <p class="hint">
-        Where a chat has repeated its words or numbers, they are hidden from the model from now on.
-        The model may still see the same thing said in quite other words, or written in a file. You
-        can still read those chats and files until you delete them.
+        Where a chat has repeated its names, numbers or telling words, they are hidden from the
+        model from now on. The model may still see the same thing said in quite other words, or
+        written in a file. You can still read those chats and files until you delete them.
       </p>
     </>
   );
