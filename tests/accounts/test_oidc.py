@@ -1,9 +1,7 @@
-import socket
-import threading
-
 """Single sign-on, against a real provider on loopback."""
 
 import subprocess
+import threading
 from pathlib import Path
 
 import httpx
