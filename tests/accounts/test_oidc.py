@@ -1,5 +1,6 @@
 """Single sign-on, against a real provider on loopback."""
 
+import socket
 import subprocess
 import threading
 from pathlib import Path
