@@ -246,7 +246,7 @@ def test_preferences_and_pickers(member, device):
     press(page, "Cancel")
     expect(page.get_by_label("Data class")).to_have_value("public")
     page.get_by_label("Data class").select_option("Private")
-    press(page, "Raise")
+    press(page, "Restrict")
     press(page, "OK")
     expect(page.get_by_role("option", name="Public")).to_be_disabled()
     assert eventually(lambda: choices() == ("brief", None, "private"))

@@ -14,7 +14,7 @@ def test_raising_and_deleting_a_file_name_what_was_made_from_it(device, member):
     dialog = page.get_by_role("dialog")
 
     press(page, "Make local only lease.txt")
-    press(dialog, "Raise")
+    press(dialog, "Make local only")
     expect(dialog.get_by_role("listitem")).to_have_text(
         ["Chat: When does it end?", "Document: lease"]
     )

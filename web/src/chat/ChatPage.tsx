@@ -181,7 +181,7 @@ export function ChatPage({ id }: { id: string }) {
         </Composer>
       )}
       {raising && (
-        <TitledDialog title={`Make this chat ${raising}?`} onClose={() => setRaising(undefined)}>
+        <TitledDialog title={`Make this chat ${raising}`} onClose={() => setRaising(undefined)}>
           <RaiseForm
             path={`/chats/${id}`}
             lowest={raising}

@@ -43,6 +43,9 @@ type Reload = () => Promise<unknown>;
 
 const PATH = "/admin/backups";
 
+const zoneOf = (plan?: { timezone: string } | null) =>
+  plan?.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+
 export function Backups() {
   const state = useResource<State>(PATH);
   usePoll(state.reload, { everyMs: state.data?.running ? 1000 : 10_000 });
@@ -144,7 +147,7 @@ function PlanForm(props: { plan?: Plan; onSaved: Reload; onCancel?: () => void }
     await put(`${PATH}/plan`, {
       folder: values.text("folder"),
       time: values.text("time"),
-      timezone: plan?.timezone,
+      timezone: zoneOf(plan),
       keep: values.number("keep"),
       ...(protection === "new" && { passphrase: values.text("passphrase") }),
       ...(protection === "none" && { passphrase: null }),
@@ -162,7 +165,10 @@ function PlanForm(props: { plan?: Plan; onSaved: Reload; onCancel?: () => void }
         initial={plan?.folder}
         required
       />
-      <Field label="Time" hint="If the machine is off then, the backup is made when it is back.">
+      <Field
+        label="Time"
+        hint={`In ${zoneOf(plan)}. If the machine is off then, the backup is made when it is back.`}
+      >
         {(control) => (
           <input
             type="time"

@@ -64,14 +64,14 @@ export function Storage() {
                 <Amount
                   label="GiB for each workspace"
                   name="workspace"
-                  hint="Empty is 20, or half of the space left if that is less."
+                  hint="Left empty, it is 20 GiB, or half of the space left on a smaller disk."
                   initial={gibibytes(all.workspace_mib)}
                   fractions
                 />
                 <Amount
                   label="GiB for each person"
                   name="person"
-                  hint="Empty is 100, or 3/4 of the space left if that is less."
+                  hint="Left empty, it is 100 GiB, or three quarters of the space left on a smaller disk."
                   initial={gibibytes(all.person_mib)}
                   fractions
                 />

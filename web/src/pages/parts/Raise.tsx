@@ -100,14 +100,18 @@ export function RaiseForm({
     );
   }
   return (
-    <Form action="Raise" onSubmit={raise} onCancel={close}>
+    <Form
+      action={lowest === "local-only" ? "Make local only" : "Restrict"}
+      onSubmit={raise}
+      onCancel={close}
+    >
       {!isFixed && lowest !== "local-only" && <ClassChoice lowest={lowest} initial="local-only" />}
       <p>
         {lowest === "local-only"
           ? "From now on it stays away from cloud models and outside services. "
           : "This limits where it may go from now on. "}
-        The same will hold for the chats, files and memories that were made from it. A class cannot
-        be lowered again.
+        The same will hold for the chats, files and memories that were made from it. This cannot be
+        undone.
       </p>
     </Form>
   );
@@ -136,7 +140,7 @@ export function RaiseButton(
       )}
       {lowest && (
         <TitledDialog
-          title={lowest === "local-only" ? "Make it local only?" : "Restrict it?"}
+          title={lowest === "local-only" ? "Local only" : "Restrict"}
           class="roomy"
           onClose={close}
         >
