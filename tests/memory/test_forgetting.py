@@ -47,7 +47,7 @@ def test_a_rejected_proposal_or_an_undo_does_not_take_the_standing_memory_along(
     ("memory", "reply", "gone", "kept"),
     [
         ("The bike lock code is 5902-3316", "Dial 5902 3316 on the lock.", "3316", "on the lock"),
-        ("The wifi password is correcthorse.", "Type CorrectHorse for wifi.", "orse", "for wifi"),
+        ("The wifi password is correctzebra.", "Type CorrectZebra for wifi.", "ebra", "for wifi"),
         ("I take sertraline.", "You said sertraline, yes.", "sertraline", "You said"),
         (
             "I like short answers and use python for work.",
@@ -55,7 +55,7 @@ def test_a_rejected_proposal_or_an_undo_does_not_take_the_standing_memory_along(
             "short answers",
             "Does it work?",
         ),
-        ("The passphrase is red horse cold staple.", "Word four: staple.", "staple", "Word four"),
+        ("The passphrase is red moose cold staple.", "Word four: staple.", "staple", "Word four"),
         ("Der Tresorcode lautet 77120", "Der Tresor öffnet mit 77120.", "77120", "öffnet mit"),
     ],
 )

@@ -252,6 +252,8 @@ class Dispatch:
                     self._wake(background)
 
         await self._database.write(share_out)
+        if self._closing:  # DBOS is being shut down, and the loop's threads are its own.
+            return
         try:
             await asyncio.to_thread(requeue)
         except sa.exc.DBAPIError as error:
