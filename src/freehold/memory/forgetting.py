@@ -27,7 +27,8 @@ def with_versions(tx: sa.Connection, account: Account, memory: Memory) -> list[M
     """Return a memory, its corrections, what it corrected, and the duplicates of each of those."""
     owner_id = tx.scalar(sa.select(memories.c.owner_id).filter_by(id=memory.id))
     # An admin who removes a shared memory does not reach its owner's personal ones.
-    allowed = (memories.c.owner_id == owner_id) & (sa.literal(memory.mine) | _is_shared())
+    is_shared = memories.c.scope == "shared"
+    allowed = (memories.c.owner_id == owner_id) & (sa.literal(memory.mine) | is_shared)
     found, newest = {memory.id: memory}, [memory]
     while newest:
         related = sa.or_(*(_related_to(tx, one) for one in newest))
@@ -77,10 +78,6 @@ def _chats_that_had(tx: sa.Connection, memory: Memory) -> set[str]:
     holders = sa.select(origins.copies.c.target).filter_by(source=f"memory:{memory.id}")
     saved = {name.removeprefix("chat:") for name in tx.scalars(holders) if kind_of(name) == "chat"}
     return {*tx.scalars(recalled.where(uses.c.chat_id.is_not(None)))} | saved
-
-
-def _is_shared() -> sa.ColumnElement[bool]:
-    return memories.c.scope == "shared"
 
 
 def _related_to(tx: sa.Connection, memory: Memory) -> sa.ColumnElement[bool]:

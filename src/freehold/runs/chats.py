@@ -319,7 +319,7 @@ class Chats:
 
 def labels_of(tx: sa.Connection, owner_id: str, chat: Chat) -> Labels:
     """Branches share a workspace, as a project's chats do. So they share their labels too."""
-    own = Labels(data_class=chat.data_class, origins=frozenset({f"chat:{chat.id}"}))
+    own = Labels(data_class=chat.data_class) | Labels.of_origin("chat", chat.id)
     labels = own | family.read(tx, chat.cursor).labels | chat.moves.labels
     if project_id := chat.shared_project:
         labels |= projects.get(tx, owner_id, project_id).labels

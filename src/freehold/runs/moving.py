@@ -58,7 +58,7 @@ class Moving:
         return cleanups.record(tx, "move chat", **about, move_id=new_id())
 
     async def delete_project(self, owner_id: str, project_id: str) -> str | None:
-        """Return the reason, if its workspace is still there."""
+        """Delete a project. If its workspace must wait for a later try, return the reason."""
         return await self.cleanups.carry_out(
             await self.database.write(_delete, owner_id, project_id)
         )
@@ -151,13 +151,16 @@ def _delete(tx: sa.Connection, owner_id: str, project_id: str) -> Cleanup:
         is_ours = cleanup.kind == "move chat" and project_id in cleanup.about.values()
         if is_ours and tx.scalar(sa.select(chats.c.id).filter_by(id=cleanup.about["chat_id"])):
             raise Conflict("A chat's files are still being moved. Try again in a moment.")
-    chat_ids = [chat.id for chat in leaving if chat.shared_project]
-    for chat in leaving:
-        if chat.shared_project:
-            _begin_moving(tx, owner_id, chat, None)
+    sharing = [chat for chat in leaving if chat.shared_project]
+    for chat in sharing:
+        _begin_moving(tx, owner_id, chat, None)
     tx.execute(chats.update().filter_by(project_id=project_id).values(project_id=None))
     tx.execute(project_rows.delete().filter_by(id=project_id))
-    about = {"owner_id": owner_id, "project_id": project_id, "chat_ids": chat_ids}
+    about = {
+        "owner_id": owner_id,
+        "project_id": project_id,
+        "chat_ids": [chat.id for chat in sharing],
+    }
     return cleanups.record(tx, "delete project", **about)
 
 

@@ -75,7 +75,7 @@ class Stopping:
     async def delete_chat(
         self, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
     ) -> str | None:
-        """Return the reason, if its workspace is still there. That is then tried again."""
+        """Delete a chat. If its workspace must wait for a later try, return the reason."""
         cleanup = await self.database.write(self._erase, owner_id, chat_id, *only_if)
         return await self.cleanups.carry_out(cleanup)
 

@@ -143,8 +143,16 @@ def ssh_command(home: Path, address: ReturnSettings, *more_flags: str) -> list[s
     return ["ssh", "-T", *flags, *more_flags, "--", f"ssh://{address.ssh}"]
 
 
-def environment() -> dict[str, str]:
-    return {name: os.environ[name] for name in _INHERITED if name in os.environ}
+async def start_receiver(words: list[str]) -> asyncio.subprocess.Process:
+    """Start a return address's command with few variables. Only its errors can be read."""
+    return await asyncio.create_subprocess_exec(
+        *words,
+        env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
 
 
 async def _post(url: str, key: str, event: sa.Row[Any], thread: str) -> Outcome:
@@ -171,14 +179,7 @@ async def _post(url: str, key: str, event: sa.Row[Any], thread: str) -> Outcome:
 
 
 async def _run(words: list[str], *, over_ssh: bool) -> Outcome:
-    process = await asyncio.create_subprocess_exec(
-        *words,
-        env=environment(),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
+    process = await start_receiver(words)
     try:
         said = (await process.communicate())[1].decode(errors="replace")
     except asyncio.CancelledError:

@@ -75,7 +75,7 @@ class Erasure:
         return self._erased
 
     async def finish(self) -> None:
-        """Only an outage leaves this to be tried again, since each try erases new data too."""
+        """Erase what is left. Only an outage is retried, since a retry erases newer data too."""
         try:
             await self._erase_in_rounds()
         except Unavailable:
@@ -100,7 +100,7 @@ class Erasure:
         raise Conflict("Something keeps starting work for this account.")
 
     def _begin(self, tx: sa.Connection) -> Cleanup:
-        """What can start work goes at once."""
+        """Record the intent to erase, and delete the keys, schedules and alerts that start work."""
         starters = (tokens, automation.schedules, automation.alerts, automation.investigations)
         self._delete(tx, *starters)
         people.change(tx, self._account.id, erased_at=now())

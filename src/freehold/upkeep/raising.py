@@ -4,7 +4,7 @@ The result is what would have held if the thing had always had its new class. So
 rises, and so does what that chat made afterwards, but not what it had made before.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -53,7 +53,7 @@ class Raised(BaseModel):
 class MayHaveRisen(BaseModel):
     """The reply to a change that can raise a class."""
 
-    #: Present only if the change gave it a higher class.
+    #: Left out unless the change set the data class.
     raised: Raised | None = Field(None, exclude_if=lambda raised: raised is None)
 
 
@@ -193,17 +193,12 @@ def _reach(tx: sa.Connection, roots: Collection[str]) -> dict[str, int]:
         source = left.pop()
         # Only chats and projects change after they are made.
         after = since[source][0] if kind_of(source) in ("chat", "project") else ""
-        for target, first in _copies_of(tx, source, after):
-            if target not in since or first < since[target]:
-                since[target] = first
-                left.append(target)
+        later = sa.select(copies).where(copies.c.source == source, copies.c.id > after)
+        for row in tx.execute(later.order_by(copies.c.id)).all():
+            if row.target not in since or (row.id, row.at) < since[row.target]:
+                since[row.target] = row.id, row.at
+                left.append(row.target)
     return {thing: at for thing, (_, at) in since.items()}
-
-
-def _copies_of(tx: sa.Connection, source: str, after: str) -> Iterator[tuple[str, tuple[str, int]]]:
-    later = sa.select(copies).where(copies.c.source == source, copies.c.id > after)
-    for row in tx.execute(later.order_by(copies.c.id)).all():
-        yield row.target, (row.id, row.at)
 
 
 def _ids_of(kind: ThingKind, things: dict[str, int]) -> dict[str, int]:

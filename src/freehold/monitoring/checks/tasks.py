@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import subprocess
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,7 +13,7 @@ from freehold.monitoring.checks.reaching import reach_url
 from freehold.monitoring.checks.subject import Subject
 from freehold.settings.tasks import ReturnSettings
 from freehold.tasks import checkout
-from freehold.tasks.returns import environment, ssh_command
+from freehold.tasks.returns import ssh_command, start_receiver
 from freehold.workspace.sandbox import kill
 
 
@@ -63,14 +62,7 @@ async def _return_address(subject: Subject, name: str) -> str:
 
 async def _sign_in_over_ssh(subject: Subject, table: ReturnSettings) -> str:
     """With -N, ssh signs in and starts no command, so the receiver gets no event."""
-    process = await asyncio.create_subprocess_exec(
-        *ssh_command(subject.home, table, "-N", "-o", "LogLevel=VERBOSE"),
-        env=environment(),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
+    process = await start_receiver(ssh_command(subject.home, table, "-N", "-o", "LogLevel=VERBOSE"))
     assert process.stderr
     last = "ssh ended without a word."
     try:
