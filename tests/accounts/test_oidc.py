@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -32,23 +33,25 @@ def provider():
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             eventually(listening)
-            yield f"http://127.0.0.1:{port}"
+            yield f"http://127.0.0.1:{port}", process
         finally:
             process.kill()
 
 
 def test_the_providers_groups_decide_who_gets_in_and_as_what(install, provider):
+    provider, process = provider
     freehold = install(extra=SETTINGS.format(provider))
     freehold.environment["OIDC_SECRET"] = "secret"
     local = freehold.start().user()
 
-    def sign_in(subject, name, groups, *, same_browser=True):
+    def sign_in(subject, name, groups, *, same_browser=True, meanwhile=lambda: None):
         httpx.put(
             f"{provider}/users/{subject}", json={"preferred_username": name, "groups": groups}
         )
         with httpx.Client() as browser:
             form = browser.get(f"{freehold.url}/api/oidc/start").headers["location"]
             back = httpx.post(form, data={"sub": subject}).headers["location"]
+            meanwhile()
             if not same_browser:
                 browser.cookies.clear()
             landing = httpx.URL(browser.get(back).headers["location"])
@@ -63,6 +66,18 @@ def test_the_providers_groups_decide_who_gets_in_and_as_what(install, provider):
     assert "none of the groups" in sign_in("2", "two", ["unrelated"])
     assert "already an account" in sign_in("3", local.name, ["family"])
     assert "state" in sign_in("1", "one", ["family"], same_browser=False)
+
+    with ExitStack() as stack:
+
+        def drop_connections():
+            process.kill()
+            process.wait()
+            broken = stack.enter_context(
+                socket.create_server(("127.0.0.1", httpx.URL(provider).port))
+            )
+            threading.Thread(target=lambda: broken.accept()[0].close(), daemon=True).start()
+
+        assert "Signing in with" in sign_in("1", "one", ["family"], meanwhile=drop_connections)
 
 
 def test_a_provider_that_drops_the_connection_is_named_on_the_sign_in_page(install):

@@ -44,7 +44,6 @@ def house(install_for_module, server, ollama, embedder):
     return install_for_module(
         table(server, "tagged", 'model = "giant:671b-Cloud"')
         + table(server, "alias", 'model = "helper"\nlocation = "local"')
-        + table(server, "swapped")
         + table(server, "queued", "parallel = 1")
         + table(server, "wordcloud")
         + f'{embedder.settings}model = "vectors"\n[rerank]\nenabled = false\n'
@@ -98,8 +97,10 @@ def test_a_local_model_stays_local_and_is_shown_once(house, ollama):
     assert ollama.shown.count("wordcloud") == 1
 
 
-def test_a_model_that_is_replaced_under_its_name_is_noticed(house, server, ollama):
-    admin = house.user(admin=True)
+def test_a_model_that_is_replaced_under_its_name_is_noticed(install, new_database, server, ollama):
+    admin = (
+        install(extra=table(server, "swapped"), database=new_database()).start().user(admin=True)
+    )
     admin.patch("/api/admin/host", json={"default_model": "swapped"}).raise_for_status()
     kept, unpicked = admin.chat(model="swapped", data_class="local-only"), admin.chat()
     assert [admin.ask("Hello", chat)["model"] for chat in (kept, unpicked)] == ["swapped"] * 2
@@ -122,7 +123,6 @@ def test_a_model_that_is_replaced_under_its_name_is_noticed(house, server, ollam
     ollama.pull("swapped:latest")
     assert listed(admin)["swapped"]["location"] == "local"
     assert admin.ask("Hello again", kept)["state"] == "done"
-    admin.patch("/api/admin/host", json={"default_model": "main"}).raise_for_status()
 
 
 def test_a_request_that_waits_its_turn_does_not_follow_the_model_to_the_cloud(
