@@ -24,7 +24,6 @@ from freehold.cluster.turns import Turns
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.home import signing_key
-from freehold.knowledge.convert import Converter
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
 from freehold.knowledge.sync import Sync
 from freehold.learning.proposals import Proposals
@@ -39,6 +38,7 @@ from freehold.models.catalogue import Catalogue
 from freehold.models.lanes import Lanes
 from freehold.models.prefixes.tiers import Tiers
 from freehold.policy.files import WatchedPolicy
+from freehold.reader.reader import FileReader
 from freehold.runs import handover, holds
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
@@ -227,7 +227,16 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         automation = Automation(home, settings, vault, chats, stopping)
         lane = Lane(settings, catalogue, around)
         stores = await stack.enter_async_context(
-            _stores(settings, node, around, library, policy, live, automation.schedules)
+            _stores(
+                settings,
+                node,
+                around,
+                library,
+                abilities.reader,
+                policy,
+                live,
+                automation.schedules,
+            )
         )
         cleanups.work[DROP_WORDS] = stores.knowledge.drop_traces
         reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
@@ -357,6 +366,7 @@ async def _stores(
     node: Node,
     around: Surroundings,
     library: Library,
+    reader: FileReader,
     policy: WatchedPolicy,
     live: Live,
     schedules: Scheduler,
@@ -370,8 +380,7 @@ async def _stores(
     documents, facts = (
         Index(name, database, embedder, reranker) for name in ("knowledge", "memory")
     )
-    converter = Converter(around.sandbox, settings.knowledge)
-    sync = Sync(home, settings.collections, documents, library, converter, vault, node.bus)
+    sync = Sync(home, settings.collections, documents, library, reader, vault, node.bus)
 
     def open_all(tx: sa.Connection) -> None:
         take_turn(tx, _OPENING)
@@ -393,7 +402,7 @@ async def _stores(
 
     node.on_beat.append(look)
     knowledge, memories = (
-        Knowledge(database, documents, converter, sync),
+        Knowledge(database, documents, sync),
         Memories(database, facts, vault),
     )
     packs = Packs(memories, knowledge, policy)

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from freehold.knowledge.table_layout import from_csv
 from freehold.models import tokens
+from freehold.reader.table_layout import from_csv
 from freehold.tools.tables import loader, outline
 
 #: Each has a cost of 1250.5 on 23 January 2030, and one of -3 on 2 February.

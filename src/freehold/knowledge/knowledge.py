@@ -15,7 +15,6 @@ from freehold.errors import Forbidden
 from freehold.knowledge import collections, documents
 from freehold.knowledge.citations import Citation
 from freehold.knowledge.collections import Collection
-from freehold.knowledge.convert import Converter
 from freehold.knowledge.passages import Content
 from freehold.knowledge.sync import Sync
 from freehold.labels import DataClass, Labels, higher
@@ -79,7 +78,6 @@ class Found(BaseModel):
 class Knowledge:
     database: Database
     index: Index
-    converter: Converter
     sync: Sync
 
     async def add_text(

@@ -10,15 +10,11 @@ import aiohttp
 
 from freehold.errors import FreeholdError, Invalid, Unavailable
 from freehold.home import located
-from freehold.knowledge.convert import (
-    MARKDOWN,
-    MAX_FILE_BYTES,
-    MAX_TEXT_BYTES,
-    READABLE,
-    Converter,
-    suffix_of,
-)
 from freehold.knowledge.passages import Content, note_of
+from freehold.labels import DataClass
+from freehold.reader.extraction import MAX_TEXT_BYTES
+from freehold.reader.parsers.kinds import PARSERS, suffix_of
+from freehold.reader.reader import MAX_FILE_BYTES, FileReader
 from freehold.settings.stores import CollectionSettings
 from freehold.settings.values import Secret
 from freehold.vault import Vault
@@ -40,23 +36,26 @@ class Source(Protocol):
 
 
 def open_source(
-    home: Path, name: str, table: CollectionSettings, converter: Converter, vault: Vault
+    home: Path, name: str, table: CollectionSettings, reader: FileReader, vault: Vault
 ) -> Source:
     if table.paperless and table.token:
         return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
-    return Folder(located(home, table.folder or ""), converter)
+    return Folder(located(home, table.folder or ""), reader, table.data_class)
 
 
-async def content_of(converter: Converter, name: str, content: bytes) -> Content:
-    text, title = await converter.text_of(name, content), PurePosixPath(name).stem
-    if suffix_of(name) in MARKDOWN:
+async def content_of(
+    reader: FileReader, name: str, content: bytes, data_class: DataClass
+) -> Content:
+    read = await reader.read(name, content, data_class, in_background=True)
+    text, title = read.text, PurePosixPath(name).stem
+    if suffix_of(name) in (".md", ".markdown"):
         return await asyncio.to_thread(note_of, title, text)
     return Content(title, text)
 
 
 class Folder:
-    def __init__(self, path: Path, converter: Converter) -> None:
-        self._path, self._converter = path, converter
+    def __init__(self, path: Path, reader: FileReader, data_class: DataClass) -> None:
+        self._path, self._reader, self._data_class = path, reader, data_class
 
     async def listing(self) -> dict[str, str]:
         try:
@@ -76,7 +75,7 @@ class Folder:
             if not await asyncio.to_thread(os.path.lexists, self._path / key):
                 raise Unavailable("The folder changed while it was being read.") from None
             raise
-        return await content_of(self._converter, key, content)
+        return await content_of(self._reader, key, content, self._data_class)
 
     def _walk(self) -> dict[str, str]:
         def fail(error: OSError) -> None:
@@ -94,7 +93,7 @@ class Folder:
                 key = path.relative_to(self._path).as_posix()
                 if (
                     not name.startswith((".", "~$"))
-                    and suffix_of(name) in READABLE
+                    and suffix_of(name)[1:] in PARSERS
                     and _is_text(key)
                 ):
                     about = path.lstat()

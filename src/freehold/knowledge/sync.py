@@ -15,11 +15,11 @@ from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError, Invalid, TooLarge, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.knowledge.collections import Collection
-from freehold.knowledge.convert import MAX_FILE_BYTES, Converter
 from freehold.knowledge.passages import Content
 from freehold.knowledge.sources import content_of, open_source
 from freehold.library import records
 from freehold.library.library import Library
+from freehold.reader.reader import MAX_FILE_BYTES, FileReader
 from freehold.search.index import Index
 from freehold.settings.stores import CollectionSettings
 from freehold.store import origins
@@ -38,14 +38,14 @@ class Sync:
         configured: Mapping[str, CollectionSettings],
         index: Index,
         library: Library,
-        converter: Converter,
+        reader: FileReader,
         vault: Vault,
         bus: Bus,
     ) -> None:
-        self._configured, self._index, self._converter = configured, index, converter
+        self._configured, self._index, self._reader = configured, index, reader
         self._library, self._database = library, library.database
         self._sources = {
-            name: open_source(home, name, table, converter, vault)
+            name: open_source(home, name, table, reader, vault)
             for name, table in configured.items()
         }
         self._woken = {name: asyncio.Event() for name in (*configured, None)}
@@ -178,7 +178,7 @@ class Sync:
         if file.size > MAX_FILE_BYTES:
             raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
         content = b"".join([chunk async for chunk in await self._library.read(file)])
-        found = await content_of(self._converter, file.name, content)
+        found = await content_of(self._reader, file.name, content, row.data_class)
         return (
             found if row.title == PurePosixPath(file.name).stem else replace(found, title=row.title)
         )

@@ -10,8 +10,8 @@ import webencodings
 
 from freehold.errors import Invalid, TooLarge, Unavailable
 from freehold.home import write_atomically
-from freehold.knowledge.convert import PACKED, Converter, suffix_of
 from freehold.network.egress import Egress
+from freehold.reader.reader import FileReader, parser_for
 from freehold.research import providers
 from freehold.research.download import MAX_PAGE_BYTES, Download, Hops, download
 from freehold.research.providers import Hit
@@ -22,8 +22,6 @@ Provider = Literal["searxng", "tool", "duckduckgo"]
 READ_SECONDS = 120
 
 _KEPT = 16
-_OFFICE = {"wordprocessingml": ".docx", "presentationml": ".pptx", "spreadsheetml": ".xlsx"}
-_TEXTUAL = ("json", "xml", "yaml", "javascript")
 
 
 @dataclass(frozen=True)
@@ -35,12 +33,12 @@ class Page:
 
 class Research:
     def __init__(
-        self, home: Path, settings: ResearchSettings, egress: Egress, converter: Converter
+        self, home: Path, settings: ResearchSettings, egress: Egress, files: FileReader
     ) -> None:
         self.settings = settings
         self._switch = home / "switches" / "keyless-search"
         self._egress = egress
-        self._converter = converter
+        self._files = files
         #: By reader and address, so that the parts of a page are of one and the same text.
         self._recent = OrderedDict[tuple[str, str], Page]()
 
@@ -96,29 +94,29 @@ class Research:
         return f"{self.provider} gave {len(await self.search('weather'))} results"
 
     async def _page(self, got: Download) -> Page:
-        title, suffix = got.name or got.url, _suffix(got)
-        if "html" in got.media_type and suffix != ".pdf":
+        title, name = got.name or got.url, _name_of(got)
+        parser, declared = parser_for(name, got.content), webencodings.lookup(got.charset)
+        if parser == "html":
             providers.require_extra("trafilatura")
-            page = got.content[:MAX_PAGE_BYTES]
-            found = await self._converter.article_of(got.url, got.charset, page)
-            heading, _, text = found.partition("\n")
-            title = heading or title
-        elif suffix in PACKED:
-            text = await self._converter.text_of(f"page{suffix}", got.content)
-            if len(pages := text.split("\f")) > 1:
-                text = "\n".join(f"[Page {n}]\n{page}" for n, page in enumerate(pages, 1))
-        elif got.media_type.startswith("text/") or got.media_type.endswith(_TEXTUAL):
-            text = webencodings.decode(got.content, webencodings.lookup(got.charset) or "utf-8")[0]
+            page, about = got.content[:MAX_PAGE_BYTES], {"url": got.url, "charset": got.charset}
+            (found,) = [
+                one async for one in self._files.run(name, page, "article.extract", **about)
+            ]
+            title, text = found["title"] or title, found["article"]
+        elif parser == "text" and declared:
+            text = webencodings.decode(got.content, declared)[0]
         else:
-            raise Invalid(f"That is {got.media_type[:60]}, which cannot be read as text.")
+            read = await self._files.read(
+                name, got.content, "public", lambda size, seconds: seconds > READ_SECONDS / 2
+            )
+            text = read.text + ("" if read.is_whole else "\n[Not read: the rest, for lack of time]")
         if not text.strip():
             raise Invalid("It has no text. A page that is made by scripts needs the browser.")
         return Page(got.url, " ".join(title.split())[:200], text.strip())
 
 
-def _suffix(got: Download) -> str:
-    """Many servers send any file as a stream of bytes, and many addresses name no file."""
-    if got.content.startswith(b"%PDF-"):
-        return ".pdf"
-    typed = (suffix for kind, suffix in _OFFICE.items() if kind in got.media_type)
-    return "" if "html" in got.media_type else next(typed, suffix_of(got.name))
+def _name_of(got: Download) -> str:
+    """Many addresses name no file, or name the script that made it."""
+    if "html" in got.media_type:
+        return "page.html"
+    return "page.eml" if got.media_type == "message/rfc822" else got.name

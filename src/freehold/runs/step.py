@@ -20,8 +20,8 @@ from freehold.models.request import Request, has_images, without_images
 from freehold.runs.asking import Asker
 from freehold.runs.guidance.guide import Guide
 from freehold.runs.guidance.limits import Limit
-from freehold.tools.files import ReadFile
 from freehold.tools.history import History
+from freehold.tools.read_file import ReadFile
 from freehold.tools.shell import Shell
 from freehold.workspace.files import Workspace
 

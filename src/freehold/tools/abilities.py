@@ -8,11 +8,11 @@ from typing import Self
 from freehold.browser.browsers import Browsers
 from freehold.cluster.turns import Turns
 from freehold.documents.toolchain import Toolchain
-from freehold.knowledge.convert import Converter
 from freehold.media.gpus import Gpus
 from freehold.media.images.studio import Studio
 from freehold.media.speech.speech import Speech
 from freehold.network.egress import Egress
+from freehold.reader.reader import FileReader
 from freehold.research.research import Research
 from freehold.settings import Settings
 from freehold.vault import Vault
@@ -28,6 +28,7 @@ class Abilities:
     documents: Toolchain
     images: Studio
     speech: Speech
+    reader: FileReader
 
     @classmethod
     def of(
@@ -42,14 +43,17 @@ class Abilities:
     ) -> Self:
         gpus = Gpus(settings.gpus, turns)
         workspaces = Workspaces(home, settings.sandbox.users, space)
+        speech = Speech(home, settings.speech, vault, gpus)
+        reader = FileReader(sandbox, settings.knowledge, vault.database, speech.text_of)
         return cls(
-            Research(home, settings.research, egress, Converter(sandbox, settings.knowledge)),
+            Research(home, settings.research, egress, reader),
             Browsers(
                 home, settings.browser, sandbox, workspaces, egress, turns.node if turns else None
             ),
             Toolchain(home, settings.documents, sandbox),
             Studio(home, settings.images, vault, gpus),
-            Speech(home, settings.speech, vault, gpus),
+            speech,
+            reader,
         )
 
     async def close(self) -> None:

@@ -6,11 +6,12 @@ from freehold.tools.ask import AskUser
 from freehold.tools.consult import Consult
 from freehold.tools.delegate import Collect, Delegate
 from freehold.tools.escalate import Escalate
-from freehold.tools.files import EditFile, ReadFile, WriteFile
+from freehold.tools.files import EditFile, WriteFile
 from freehold.tools.history import History
 from freehold.tools.library import LibraryTool
 from freehold.tools.plan import Plan
 from freehold.tools.python import Python
+from freehold.tools.read_file import ReadFile
 from freehold.tools.remind import Remind
 from freehold.tools.schedule import ProposeSchedule
 from freehold.tools.shell import CheckCommand, Shell, StopCommand

@@ -1,15 +1,13 @@
 """The tool that hands one job, and the material for it, to a specialist."""
 
-import asyncio
 from typing import Annotated, Self
 
 from pydantic import Field
 
 from freehold.errors import Forbidden, TooLarge
-from freehold.knowledge.convert import MAX_FILE_BYTES, PACKED, suffix_of
 from freehold.store.schema import new_id
 from freehold.tools.delegate import Waiting
-from freehold.tools.files import ReadFile
+from freehold.tools.read_file import ReadFile, text_at
 from freehold.tools.tool import Brief, Delegation, Place, SystemText
 
 #: What parts a specialist's job from its material.
@@ -36,13 +34,10 @@ class Consult(Waiting, frozen=True):
         return self.model_copy(update={"files": [*map(place.workspace.resolve, self.files)]})
 
     async def run(self, place: Place) -> Delegation:
-        parts, converter = [self.text], place.stores.knowledge.converter
+        parts = [self.text]
         for path in self.files:
-            if suffix_of(path) in PACKED:
-                converter.sandbox.require(place.workspace)
-            content = await asyncio.to_thread(ReadFile(path=path).whole, place, MAX_FILE_BYTES)
-            name = path if suffix_of(path) in PACKED else "text"
-            parts.append(f"[The file {path}]\n{await converter.text_of(name, content)}")
+            read = await text_at(place, path, lambda size, seconds: size > 4 * _MAX_CHARACTERS)
+            parts.append(f"[The file {path}]\n{read.text}")
             if sum(map(len, parts)) > _MAX_CHARACTERS:
                 raise TooLarge(f"A specialist takes at most {_MAX_CHARACTERS:,} characters.")
         text = self.job + MATERIAL + "\n\n".join(filter(None, parts))

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from freehold.documents.toolchain import GRANT, Report
-from freehold.tools.files import MAX_IMAGE_BYTES
+from freehold.media.images.pictures import MAX_BYTES
 from freehold.tools.tool import Place, Result, SystemText, Tool
 from freehold.workspace.files import Workspace
 
@@ -93,7 +93,7 @@ def _findings(report: Report) -> list[str]:
 
 def _address(workspace: Workspace, path: str) -> str:
     with workspace.reading(workspace.resolve(path)) as file:
-        return f"data:image/png;base64,{base64.b64encode(file.read(MAX_IMAGE_BYTES)).decode()}"
+        return f"data:image/png;base64,{base64.b64encode(file.read(MAX_BYTES)).decode()}"
 
 
 TOOLS: list[type[Tool]] = [Deck, Render]

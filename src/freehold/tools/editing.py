@@ -1,4 +1,4 @@
-"""Change a text as a model asks, while keeping its own line ends, indentation and mark."""
+"""Change a text as a model asks, while keeping its own line ends and indentation."""
 
 import difflib
 import re
@@ -7,14 +7,13 @@ from collections import Counter
 from freehold.errors import Invalid
 from freehold.tools.reading import lines_of
 
-_MARK = "\ufeff"
 _LINE_END = re.compile(r"\r\n|\n|\r")
 _LINE_NUMBER = re.compile(r"^\d+\t", re.MULTILINE)
 _COMPARED_LINES, _SHOWN_LINES = 20_000, 12
 
 
 def in_style_of(old: str, new: str) -> str:
-    """The new content of a file, with the old one's mark, line ends and final line end."""
+    """The new content of a file, with the old one's line ends and final line end."""
     if not old or not new:
         return new
     end = _usual_end(old)
@@ -22,12 +21,11 @@ def in_style_of(old: str, new: str) -> str:
         new += "\n"
     if end == "\r\n":
         new = re.sub(r"\r?\n", end, new)
-    return _MARK + new.removeprefix(_MARK) if old.startswith(_MARK) else new
+    return new
 
 
 def edited(text: str, old: str, new: str, path: str) -> str:
     """Replace the one passage that is `old`, but for its line ends and indentation."""
-    mark, text = _MARK if text.startswith(_MARK) else "", text.removeprefix(_MARK)
     old, new = _LINE_END.sub("\n", old), _LINE_END.sub("\n", new)
     found = _find(text, old, new)
     if not found and all(map(_LINE_NUMBER.match, lines_of(old))):
@@ -44,7 +42,7 @@ def edited(text: str, old: str, new: str, path: str) -> str:
         )
     start, end, replacement = found[0]
     line_end = _usual_end(text[start:end]) or _usual_end(text) or "\n"
-    return mark + text[:start] + replacement.replace("\n", line_end) + text[end:]
+    return text[:start] + replacement.replace("\n", line_end) + text[end:]
 
 
 def _find(text: str, old: str, new: str) -> list[tuple[int, int, str]]:

@@ -1,33 +1,25 @@
-"""Tools that read and change files in the workspace."""
+"""Tools that change files in the workspace, and what every tool for one file shares."""
 
 import asyncio
 import difflib
-import io
 from abc import abstractmethod
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import Annotated, BinaryIO, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
 from freehold.errors import FreeholdError, Invalid
-from freehold.knowledge.convert import MAX_FILE_BYTES, PACKED, suffix_of
-from freehold.library.library import media_type_of
-from freehold.media.images import pictures
-from freehold.tools import editing, tables
-from freehold.tools.reading import Find, NotText, Reading, decode
+from freehold.reader.reader import decode, parser_for
+from freehold.tools import editing
 from freehold.tools.tool import Place, Result, SystemText, Tool
 from freehold.workspace.changes import file_paths
 from freehold.workspace.files import MAX_ENTRIES, Workspace
 
 MAX_EDIT_BYTES = 16 << 20
-MAX_IMAGE_BYTES = 8 << 20
 
 _MAX_DIFFED = 200_000
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _LISTED_FILES = 15
-#: A file of one of these kinds is shown without line numbers, if it fits in one part.
-_PROSE = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".csv", ".tsv", ".log")
 
 
 class FileTool(Tool, frozen=True):
@@ -44,23 +36,18 @@ class FileTool(Tool, frozen=True):
     async def run(self, place: Place) -> Result:
         if self.needs_file:
             await asyncio.to_thread(_require_file, place.workspace, self.path)
-        try:
-            return await self.apply(place)
-        except NotText:
-            raise Invalid(
-                f"{self.path} is not UTF-8 text. Convert or inspect it with python."
-            ) from None
+        return await self.apply(place)
 
     @abstractmethod
     async def apply(self, place: Place) -> Result: ...
 
-    def whole(self, place: Place, limit: int = MAX_EDIT_BYTES) -> bytes:
-        with place.workspace.reading(self.path) as file:
-            if len(content := file.read(limit + 1)) > limit:
-                raise FreeholdError(
-                    f"{self.path} is over {limit >> 20} MiB. Work on it with shell."
-                )
-        return content
+    def text(self, place: Place) -> tuple[str, str]:
+        """Return the file's text and its encoding."""
+        content = content_at(place, self.path, MAX_EDIT_BYTES)
+        if parser_for(self.path, content) in ("text", "html", "mail"):
+            with suppress(Invalid):
+                return decode(content)
+        raise Invalid(f"{self.path} is not a text file. Change it with python.")
 
     def diff(self, old: str, new: str) -> str:
         if len(old) + len(new) > _MAX_DIFFED:
@@ -69,51 +56,6 @@ class FileTool(Tool, frozen=True):
             old.splitlines(), new.splitlines(), self.path, self.path, lineterm=""
         )
         return "\n".join(lines)
-
-
-class ReadFile(FileTool, frozen=True):
-    """Read a text, table, document or image in the workspace."""
-
-    name = "read_file"
-    declared_effect = "read"
-
-    find: Find = ""
-    offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to go on from")
-    line: int = Field(0, ge=0, lt=1 << 31, description="Or the line to start at")
-
-    async def apply(self, place: Place) -> Result:
-        suffix = suffix_of(self.path)
-        if media_type_of(self.path) in _IMAGES:
-            content = await asyncio.to_thread(self.whole, place, MAX_IMAGE_BYTES)
-            picture = await pictures.verified(self.path, content)
-            return Result("The image follows.", images=[picture.address])
-        may_outline = suffix in tables.SUFFIXES and not (self.offset or self.line)
-        if may_outline and place.small and (outline := await self._outline(place)):
-            return Result(outline)
-        if suffix in PACKED:
-            converter = place.stores.knowledge.converter
-            converter.sandbox.require(place.workspace)
-            packed = await asyncio.to_thread(self.whole, place, MAX_FILE_BYTES)
-            converted = io.BytesIO((await converter.text_of(self.path, packed)).encode())
-            text, fits = await asyncio.to_thread(self._part, place, converted)
-        else:
-            with place.workspace.reading(self.path) as file:
-                text, fits = await asyncio.to_thread(self._part, place, file)
-        if may_outline and not fits and (outline := await self._outline(place)):
-            return Result(f"{outline}\n[To read it row by row, use line=1.]")
-        return Result(text)
-
-    async def _outline(self, place: Place) -> str | None:
-        if found := await tables.tables_in(place, self.path):
-            return await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
-        return None
-
-    def _part(self, place: Place, file: BinaryIO) -> tuple[str, bool]:
-        """The text to show, and whether the whole file fits in one part."""
-        fits, suffix = Reading(file, place.room).fits(), suffix_of(self.path)
-        numbered = not place.small and suffix not in PACKED and not (fits and suffix in _PROSE)
-        reading = Reading(file, place.room, numbered)
-        return reading.show(self.offset or reading.offset_of(self.line), self.find), fits
 
 
 class WriteFile(FileTool, frozen=True):
@@ -126,25 +68,26 @@ class WriteFile(FileTool, frozen=True):
     content: str
 
     def preview(self, place: Place) -> str:
-        return self.diff(self._old(place), self.content)
+        return self.diff(self._old(place)[0], self.content)
 
     async def apply(self, place: Place) -> Result:
         return Result(await asyncio.to_thread(self._write, place))
 
     def _write(self, place: Place) -> str:
-        old = self._old(place)
+        old, encoding = self._old(place)
         styled = editing.in_style_of(old, self.content)
         # If only the line ends differ, they are what was to change. A small model just slipped.
-        content = (self.content if styled == old and not place.small else styled).encode()
+        text = self.content if styled == old and not place.small else styled
+        content = _encoded(text, "utf-8" if encoding in ("ascii", "utf-8") else "utf-8-sig")
         place.workspace.write(self.path, content)
         if place.small:
             return f"Saved {self.path}."
         return f"Wrote {len(content)} bytes to {self.path}."
 
-    def _old(self, place: Place) -> str:
+    def _old(self, place: Place) -> tuple[str, str]:
         with suppress(FreeholdError):
-            return self.whole(place).decode(errors="replace")
-        return ""
+            return self.text(place)
+        return "", "utf-8"
 
 
 class EditFile(FileTool, frozen=True):
@@ -164,10 +107,28 @@ class EditFile(FileTool, frozen=True):
         return Result(f"Edited {self.path}.")
 
     def _edit(self, place: Place) -> None:
-        text = decode(self.whole(place))
+        text, encoding = self.text(place)
         if (changed := editing.edited(text, self.old, self.new, self.path)) == text:
             raise Invalid(f"That leaves {self.path} as it is. Give the changed text as `new`.")
-        place.workspace.write(self.path, changed.encode())
+        place.workspace.write(self.path, _encoded(changed, encoding))
+
+
+def content_at(place: Place, path: str, limit: int) -> bytes:
+    with place.workspace.reading(path) as file:
+        if file.seek(0, 2) > limit:
+            raise FreeholdError(f"{path} is over {limit >> 20} MiB. Work on it with shell.")
+        file.seek(0)
+        return file.read(limit)
+
+
+def _encoded(text: str, encoding: str) -> bytes:
+    """A file keeps its encoding, unless that lacks one of the new characters."""
+    text = text.removeprefix("\ufeff") if encoding in ("utf-8-sig", "utf-16") else text
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError:
+        # Excel takes a file for UTF-8 only if it has the mark.
+        return text.encode("utf-8" if encoding == "ascii" else "utf-8-sig")
 
 
 def _attachment(workspace: Workspace, path: str) -> str | None:

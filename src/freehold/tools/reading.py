@@ -1,6 +1,7 @@
 """Show as much of a text as a model has room for: one part of it, or the passages that match."""
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Annotated, BinaryIO
@@ -14,12 +15,13 @@ from freehold.search.terms import query_terms, terms_of
 Find = Annotated[str, Field(max_length=2000, description="Words to look for, if it is long")]
 
 #: No token is estimated at more bytes than this.
-_BYTES_PER_TOKEN = 4
-_SEARCHED_BYTES = 4 << 20
+BYTES_PER_TOKEN = 4
+SEARCHED_BYTES = 4 << 20
 _PASSAGE_TOKENS = 90
 #: A passage that scores less than this share of the best one would only distract.
 _WEAKEST_MATCH = 0.3
 _GAP = "[…]"
+_PAGE = re.compile(r"\f?\[(?:Page|Slide) \d+\]\n")
 
 
 class NotText(Invalid):
@@ -27,7 +29,7 @@ class NotText(Invalid):
         super().__init__("It is not UTF-8 text.")
 
 
-def decode(content: bytes) -> str:
+def _decode(content: bytes) -> str:
     # UTF-16 without a mark is valid UTF-8, but full of NULs.
     if b"\0" in content:
         raise NotText
@@ -42,6 +44,8 @@ class Passage:
     #: The number of its first line.
     line: int
     text: str
+    #: The line that began its page, unless the passage starts with that or the text has no pages.
+    page: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,26 +54,36 @@ class Reading:
     #: The most tokens to show.
     room: int
     numbered: bool = False
+    #: If this is only the start of a longer text: how much of that has been read.
+    unfinished: str = ""
 
     @property
     def size(self) -> int:
         return self.file.seek(0, 2)
 
     def fits(self) -> bool:
-        return self._part(0)[1] >= self.size
+        return not self.unfinished and self._part(0)[1] >= self.size
 
     def show(self, offset: int = 0, find: str = "") -> str:
         """The whole lines from a byte on, or the passages that match `find` if not all fit."""
         text, following = self._part(offset)
-        if following >= self.size:
+        if following >= self.size and not self.unfinished:
             return text or f"[nothing to read: it has {self.size} bytes]"
         missing = ""
         if find.strip() and not offset:
             if found := self._matches(find):
                 return found
-            missing = "None of those words are in it. "
-        more = f"{self.size - following} more bytes: continue with offset={following}"
-        return f"{text}\n[{missing}{more}]"
+            missing = f"None of those words are in it.{self._unsearched} "
+        more = "More follows" if self.unfinished else f"{self.size - following} more bytes"
+        return f"{text}\n[{missing}{more}: continue with offset={following}]"
+
+    @property
+    def _unsearched(self) -> str:
+        if self.size > SEARCHED_BYTES:
+            return f" Only the first {SEARCHED_BYTES >> 20} MiB were searched."
+        if self.unfinished:
+            return f" Only {self.unfinished} could be searched. The same call searches further."
+        return ""
 
     def offset_of(self, line: int) -> int:
         """The byte at which a line starts, counting lines from 1."""
@@ -80,7 +94,7 @@ class Reading:
 
     def _part(self, offset: int) -> tuple[str, int]:
         """As many whole lines as fit, and the byte that follows them."""
-        offset, text = self._window(offset, self.room * _BYTES_PER_TOKEN)
+        offset, text = self._window(offset, self.room * BYTES_PER_TOKEN)
         number = self._line_at(offset) if self.numbered else 1
         room, shown = self.room, list[str]()
         for line in lines_of(text):
@@ -94,14 +108,14 @@ class Reading:
                 break
             shown.append(label + line)
             number, room, offset = number + 1, room - cost, offset + len(line.encode())
-        return "".join(shown).replace("\ufeff", "", 1), offset
+        return "".join(shown).replace("\ufeff", "", 1).replace("\f[", "["), offset
 
     def _window(self, offset: int, length: int) -> tuple[int, str]:
         """About `length` bytes of whole characters, and the byte at which they start."""
         self.file.seek(offset := min(offset, self.size))
         content = self.file.read(length + 8)
         start, end = _character_start(content, 0), _character_start(content, length + 4)
-        return offset + start, decode(content[start:end])
+        return offset + start, _decode(content[start:end])
 
     def _line_at(self, offset: int) -> int:
         self.file.seek(0)
@@ -113,7 +127,7 @@ class Reading:
 
     def _matches(self, find: str) -> str | None:
         """The first lines and the best passages, in the text's order. None if nothing matches."""
-        text = self._window(0, _SEARCHED_BYTES)[1].removeprefix("\ufeff")
+        text = self._window(0, SEARCHED_BYTES)[1].removeprefix("\ufeff")
         passages = _passages(text, min(max(_PASSAGE_TOKENS, self.room // 40), self.room // 3))
         if not (best := ranked([passage.text for passage in passages], find, _WEAKEST_MATCH)):
             return None
@@ -124,16 +138,15 @@ class Reading:
             if 0 <= at < len(passages):
                 lines = enumerate(lines_of(passages[at].text), passages[at].line)
                 shown = "".join(self._label(number) + line for number, line in lines)
-                if (cost := tokens.estimate(shown + _GAP)) <= room:
+                if (cost := tokens.estimate(shown + _GAP + passages[at].page)) <= room:
                     chosen[at], room = shown, room - cost
         joined = ""
         for at in sorted(chosen):
             if at and at - 1 not in chosen:
-                joined = f"{joined.rstrip()}\n{_GAP}\n"
+                joined = f"{joined.rstrip()}\n{_GAP}\n{passages[at].page}"
             joined += chosen[at]
-        note = f"These are the start and the best matches in {self.size} bytes."
-        if self.size > _SEARCHED_BYTES:
-            note += f" Only the first {_SEARCHED_BYTES >> 20} MiB were searched."
+        note = f"These are the start and the best matches in {self.size} bytes.{self._unsearched}"
+        joined = joined.replace("\f[", "[")
         return f"{joined.rstrip()}\n[{note} For the rest, find other words or leave find out.]"
 
 
@@ -164,22 +177,25 @@ def ranked(texts: list[str], query: str, weakest: float = 0) -> list[int]:
 def _passages(text: str, size: int) -> list[Passage]:
     """Runs of lines of up to `size` tokens, which end with a paragraph where they can."""
     passages, first, held, used = [], 1, "", 0
+    page = held_page = ""
     for number, line in enumerate(lines_of(text), 1):
+        starts_page = bool(_PAGE.fullmatch(line))
         for piece in _pieces(line, size):
             cost = tokens.estimate(piece)
             paragraph_ended = held.endswith(("\n\n", "\n\r\n")) and used > size / 3
-            if held and (used + cost > size or paragraph_ended):
-                passages.append(Passage(first, held))
-                first, held, used = number, "", 0
+            if held and (used + cost > size or paragraph_ended or starts_page):
+                passages.append(Passage(first, held, held_page))
+                first, held, used, held_page = number, "", 0, "" if starts_page else page
             held, used = held + piece, used + cost
-    return [*passages, Passage(first, held)]
+        page = line if starts_page else page
+    return [*passages, Passage(first, held, held_page)]
 
 
 def _pieces(line: str, size: int) -> list[str]:
     """A long line cut after sentences or words, in pieces of up to `size` tokens."""
     pieces, at = [], 0
     while at < len(line):
-        piece = tokens.head(line[at : at + size * _BYTES_PER_TOKEN], size) or line[at]
+        piece = tokens.head(line[at : at + size * BYTES_PER_TOKEN], size) or line[at]
         if at + len(piece) < len(line):
             ends = (piece.rfind(mark, len(piece) // 3) for mark in (". ", " "))
             piece = piece[: next((piece.index(" ", end) + 1 for end in ends if end > 0), None)]

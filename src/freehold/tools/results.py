@@ -46,7 +46,8 @@ class Screen:
             asked, ran = self.judged.events[0].arguments, self.judged.event.arguments
             changed = {n: ran.get(n) for n in asked | ran if asked.get(n) != ran.get(n)}
             text += f"\n[Policy changed the call: {json.dumps(changed, ensure_ascii=False)}]"
-        return replace(result, text=text, images=images)
+        omissions = [self.text(what) for what in result.omissions]
+        return replace(result, text=text, images=images, omissions=omissions)
 
     def question(self, question: Question) -> Json:
         return {

@@ -14,7 +14,6 @@ import sqlalchemy as sa
 from pydantic import Field, PrivateAttr
 
 from freehold.errors import Forbidden, Invalid, NotFound
-from freehold.knowledge.convert import MAX_FILE_BYTES
 from freehold.knowledge.knowledge import Found
 from freehold.labels import Labels
 from freehold.ledger.events import ContextPacked, Json, LearningAsked, Remembered, SkillLoaded
@@ -24,6 +23,7 @@ from freehold.memory.packs import Pack, Wish
 from freehold.memory.records import Fact, Memory, Relation, Scope, Term
 from freehold.memory.tables import memories
 from freehold.models import tokens
+from freehold.reader.reader import MAX_FILE_BYTES
 from freehold.search.terms import query_terms, terms_of
 from freehold.skills.skills import Skill
 from freehold.store import origins
@@ -210,8 +210,8 @@ class UseSkill(Tool, frozen=True):
             raise NotFound(f"Its files are: {', '.join(skill.paths) or 'none'}.")
         with Workspace(skill.folder.resolve()).reading(self.file) as file:
             content = await asyncio.to_thread(file.read, MAX_FILE_BYTES + 1)
-        text = await place.stores.knowledge.converter.text_of(self.file, content)
-        return Result(self._part(text, place))
+        read = await place.abilities.reader.read(self.file, content, place.labels.data_class)
+        return Result(self._part(read.text, place))
 
     def _part(self, text: str, place: Place) -> str:
         return Reading(io.BytesIO(text.encode()), place.room).show(self.offset)

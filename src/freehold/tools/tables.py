@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from freehold.errors import FreeholdError
-from freehold.knowledge.convert import suffix_of
-from freehold.knowledge.table_columns import BLANKS, KNOWN_BLANKS, Column, Notation
-from freehold.knowledge.table_layout import Row, Table, from_csv, from_sheet
 from freehold.models import tokens
-from freehold.tools.reading import decode, ranked
+from freehold.reader.parsers.kinds import suffix_of
+from freehold.reader.reader import decode
+from freehold.reader.table_columns import BLANKS, KNOWN_BLANKS, Column, Notation
+from freehold.reader.table_layout import Row, Table, from_csv, from_sheet
+from freehold.tools.reading import ranked
 from freehold.tools.tool import Place
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
@@ -60,12 +61,14 @@ async def tables_in(place: Place, path: str) -> list[Table]:
     if len(content := await asyncio.to_thread(read)) > _MAX_BYTES:
         return []
     if suffix_of(path) != ".xlsx":
-        table = await asyncio.to_thread(from_csv, decode(content).removeprefix("\ufeff"))
+        table = await asyncio.to_thread(from_csv, decode(content)[0])
         return [table] if table else []
-    converter = place.stores.knowledge.converter
-    converter.sandbox.require(place.workspace)
-    sheets = await converter.sheets_of(content)
-    return await asyncio.to_thread(lambda: [t for s in sheets.items() if (t := from_sheet(*s))])
+    reader = place.abilities.reader
+    reader.sandbox.require(place.workspace)
+    sheets = [
+        (one["sheet"], one["rows"]) async for one in reader.run(path, content, "sheets.cells")
+    ]
+    return await asyncio.to_thread(lambda: [t for s in sheets if (t := from_sheet(*s))])
 
 
 def outline(path: str, tables: list[Table], room: int, find: str = "") -> str:

@@ -113,6 +113,8 @@ class Result:
     images: Sequence[str] = ()
     #: Recorded with it.
     facts: Sequence[Body] = ()
+    #: What could not be read of a file, which the person is told.
+    omissions: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

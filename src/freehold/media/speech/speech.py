@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from freehold.errors import Unavailable
+from freehold.labels import DataClass
 from freehold.media.gpus import Gpus
 from freehold.media.speech.synthesiser import Synthesiser
 from freehold.media.speech.transcriber import Transcriber
@@ -18,6 +19,9 @@ class Speech:
         self._is_configured = bool(settings.model_fields_set)
         self.transcriber = Transcriber(home, settings.transcription, vault, gpus)
         self.synthesiser = Synthesiser(home, settings.synthesis, vault, gpus)
+
+    async def text_of(self, data_class: DataClass, recording: bytes) -> str:
+        return (await self.transcriber.transcribe(recording, Hints(), data_class)).text
 
     async def close(self) -> None:
         await self.transcriber.close()

@@ -5,7 +5,6 @@ from functools import partial
 
 from freehold.accounts import people
 from freehold.errors import FreeholdError
-from freehold.knowledge.convert import Converter
 from freehold.knowledge.sources import open_source
 from freehold.monitoring.checks.check import Check, Extra, Note, noted
 from freehold.monitoring.checks.subject import Subject
@@ -52,6 +51,5 @@ async def _collection(subject: Subject, name: str) -> str:
     owner = await vault.database.read(people.find, table.owner or "")
     if not (table.group or owner):
         raise FreeholdError("Its owner names no account.")
-    converter = Converter(subject.sandbox, subject.settings.knowledge)
-    source = open_source(subject.home, name, table, converter, vault)
+    source = open_source(subject.home, name, table, subject.abilities.reader, vault)
     return f"its source lists {len(await source.listing())} documents"

@@ -15,9 +15,10 @@ import orjson
 
 from freehold.context.prompt import Prompt
 from freehold.errors import FreeholdError
-from freehold.knowledge.table_columns import Column
-from freehold.knowledge.table_layout import Table
 from freehold.models.prompted import plain_text
+from freehold.reader.reader import decode
+from freehold.reader.table_columns import Column
+from freehold.reader.table_layout import Table
 from freehold.tools.results import REDACTED
 from freehold.tools.tables import FEW_VALUES, Loading, described, loading_of
 from freehold.tools.tool import Place
@@ -130,10 +131,7 @@ class ChatFiles:
         return {"", *lines}
 
     def _text(self, path: str) -> str | None:
-        with (
-            suppress(FreeholdError, UnicodeDecodeError),
-            self.place.workspace.reading(path) as file,
-        ):
+        with suppress(FreeholdError), self.place.workspace.reading(path) as file:
             if len(content := file.read(_READ_BYTES + 1)) <= _READ_BYTES:
-                return content.decode("utf-8-sig").replace("\r\n", "\n")
+                return decode(content)[0].replace("\r\n", "\n")
         return None

@@ -10,8 +10,8 @@ from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.kinds import Kind
 from freehold.runs.guidance.targets import id_parameters
 from freehold.search.terms import query_terms, terms_of
-from freehold.tools.files import ReadFile
 from freehold.tools.finding import ranked
+from freehold.tools.read_file import ReadFile
 from freehold.tools.research import Fetch, WebSearch
 from freehold.tools.stores import Search
 from freehold.tools.tool import Place, Spec

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from freehold.knowledge.table_columns import COMMA, POINT, Column, Notation, column_of
+from freehold.reader.table_columns import COMMA, POINT, Column, Notation, column_of
 
 Row = list[str]
 

@@ -1,0 +1,122 @@
+"""A file's text, put together from what the parsers say, and only as far as somebody has asked."""
+
+import base64
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from dataclasses import dataclass, field
+
+from freehold.errors import FreeholdError, Invalid, Outage, TooLarge
+from freehold.reader.parsers.parts import Page
+from freehold.reader.process import Message
+
+MAX_TEXT_BYTES = 20 << 20
+#: It stands between two pages or slides, and nowhere else.
+PAGE_BREAK = "\f"
+
+Transcribe = Callable[[bytes], Awaitable[str]]
+
+_MAX_OMISSIONS = 20
+_NO_PAGE = Page(0, 0)
+_UNPRINTABLE = re.compile(r"[\0\f]|\r\n?")
+
+
+@dataclass(frozen=True)
+class Text:
+    """Markdown, in which a line such as `[Page 2]` or `[Not read: a chart]` is Freehold's own."""
+
+    text: str
+    #: What could not be read, in words that follow "Not read:".
+    omissions: list[str] = field(default_factory=list)
+    #: False if this is only the start of the file.
+    is_whole: bool = True
+    #: The last page that was begun. Its number is 0 in a format without pages.
+    page: Page = _NO_PAGE
+
+    @property
+    def extent(self) -> str:
+        """How much has been read, such as "40 of 300 pages"."""
+        number, of, unit = self.page.number, self.page.of, self.page.unit.lower()
+        return f"{number} of {of} {unit}s" if number else "the start"
+
+
+def cleaned(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: "" if found[0] == "\0" else "\n", text)
+
+
+class Extraction:
+    def __init__(self, messages: AsyncGenerator[Message], transcribe: Transcribe) -> None:
+        self._messages, self._transcribe = messages, transcribe
+        self._pieces: list[str] = []
+        self._omissions: dict[str, None] = {}
+        self._page = _NO_PAGE
+        self._has_content = False
+        #: The bytes of text so far.
+        self.size = 0
+        self.has_ended = False
+        #: Another try might give more, because the speech model could not be used.
+        self.is_provisional = False
+
+    @property
+    def text(self) -> Text:
+        self._pieces = ["".join(self._pieces)]
+        omissions = list(self._omissions)
+        if len(middle := omissions[_MAX_OMISSIONS:-1]) > 1:
+            omissions[_MAX_OMISSIONS:-1] = [f"{len(middle)} more things"]
+        return Text(self._pieces[0], omissions, self.has_ended, self._page)
+
+    async def advance(self) -> None:
+        """Take in one more message. A failure after some text is an omission, not an error."""
+        try:
+            if (message := await anext(self._messages, None)) is None:
+                self.has_ended = True
+            else:
+                await self._take(message)
+            if self.size > MAX_TEXT_BYTES:
+                raise TooLarge(f"Its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB.")
+        except (Invalid, TooLarge) as error:
+            await self.close()
+            if not self._has_content:
+                raise
+            number, unit = self._page.number, self._page.unit.lower()
+            self._omit(
+                f"the rest{f' from {unit} {number} on' if number else ''}. {error}".rstrip(".")
+            )
+
+    async def close(self) -> None:
+        self.has_ended = True
+        await self._messages.aclose()
+
+    async def _take(self, message: Message) -> None:
+        match message:
+            case {"text": str(text)}:
+                self._add(cleaned(text))
+                self._has_content = self._has_content or not text.isspace()
+            case {"page": {"number": int(number), "of": int(of), "unit": str(unit)}}:
+                self._add(f"\n{PAGE_BREAK}" * (number > 1) + f"[{unit} {number}]\n")
+                self._page = Page(number, of, unit)
+            case {"omission": str(what)}:
+                self._omit(what)
+            case {"recording": str(recording), "name": str(name)}:
+                await self._hear(name, base64.b64decode(recording))
+
+    async def _hear(self, name: str, recording: bytes) -> None:
+        try:
+            heard = cleaned(await self._transcribe(recording))
+        except FreeholdError as error:
+            if isinstance(error, Outage) and not self._has_content:
+                raise
+            if not self._has_content:
+                raise Invalid(str(error)) from error
+            self.is_provisional = True
+            self._omit(f"the recording {name}. {error}".rstrip("."))
+        else:
+            self._add(f"[A recording, as the speech model heard it]\n{heard}\n")
+
+    def _omit(self, what: str) -> None:
+        what = " ".join(cleaned(what).split())[:400]
+        self._omissions[what] = None
+        self._add(f"\n[Not read: {what}]\n")
+
+    def _add(self, text: str) -> None:
+        self._pieces.append(text)
+        self.size += len(text.encode())

@@ -1,0 +1,66 @@
+"""Zip archives: the list of their files, and then each one's content."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from .dispatch import MAX_INNER_BYTES, MAX_INNER_FILES, OverLimit
+from .parts import Job, Omission, Part, Unreadable
+from .text import encoding_of
+
+MAX_MEMBER_BYTES = 128 << 20
+
+_LOCKED, _UTF8_NAME = 0x1, 0x800
+_LISTED = 200
+
+
+def read(content: bytes, job: Job) -> Iterator[Part]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = [(name, one) for name, one in _named(archive.infolist()) if _is_wanted(name, one)]
+        _require_readable([one for _, one in members])
+        yield f"An archive of {len(members)} files:\n"
+        yield "".join(f"- {name}\n" for name, _ in members[:_LISTED])
+        if len(members) > _LISTED:
+            yield f"- and {len(members) - _LISTED} more, which follow below\n"
+        for name, member in members:
+            if member.flag_bits & _LOCKED:
+                yield Omission(f"{name}, because it has a password")
+            elif member.file_size > MAX_MEMBER_BYTES:
+                yield Omission(f"{name}, because it is over {MAX_MEMBER_BYTES >> 20} MiB")
+            else:
+                try:
+                    # Unpacking stops at the size asked for, whatever the packed data would give.
+                    with archive.open(member) as file:
+                        unpacked = file.read(member.file_size + 1)
+                except (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError):
+                    yield Omission(f"{name}, because it is damaged or packed in an unusual way")
+                else:
+                    yield from job.read_inner(name, unpacked)
+
+
+def _require_readable(members: list[zipfile.ZipInfo]) -> None:
+    if len(members) > MAX_INNER_FILES:
+        raise OverLimit(f"it holds more than {MAX_INNER_FILES:,} files")
+    if sum(member.file_size for member in members) > MAX_INNER_BYTES:
+        raise OverLimit(f"it unpacks to more than {MAX_INNER_BYTES >> 30} GiB")
+    if members and all(member.flag_bits & _LOCKED for member in members):
+        raise Unreadable("it has a password")
+
+
+def _named(members: list[zipfile.ZipInfo]) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+    """macOS writes names in UTF-8 without saying so, and Windows in the machine's code page."""
+    raw = {one: one.filename.encode("cp437") for one in members if not one.flag_bits & _UTF8_NAME}
+    encoding = encoding_of(b"\n".join(raw.values()))
+    # Where Windows saves text in code page 1252, it writes these names in code page 850.
+    encoding = {"cp1252": "cp850", "cp1250": "cp850"}.get(encoding, encoding)
+    for one in members:
+        yield (raw[one].decode(encoding, "replace") if one in raw else one.filename), one
+
+
+def _is_wanted(name: str, member: zipfile.ZipInfo) -> bool:
+    """Folders, and the files in which macOS and Windows keep their own notes, are not."""
+    path = PurePosixPath(name)
+    is_note = "__MACOSX" in path.parts or path.name in (".DS_Store", "Thumbs.db")
+    return not (member.is_dir() or is_note)

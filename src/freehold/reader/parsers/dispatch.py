@@ -1,0 +1,64 @@
+"""Hand a file to the parser of its kind, and bound what the files inside it can unpack to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+
+from .kinds import kind_of, parser_of
+from .parts import Job, Omission, Page, Part, Unreadable
+
+MAX_DEPTH, MAX_INNER_FILES, MAX_INNER_BYTES = 5, 5000, 1 << 30
+
+
+class OverLimit(Unreadable):
+    """It ends the reading of the outermost file too."""
+
+
+@dataclass
+class Dispatcher:
+    languages: Sequence[str]
+    inner_files: int = 0
+    inner_bytes: int = 0
+
+    def job(self, name: str, content: bytes, depth: int = 0) -> Job:
+        inner = partial(self._read_inner, depth=depth + 1)
+        return Job(name, kind_of(name, content), self.languages, inner)
+
+    def read(self, name: str, content: bytes, depth: int = 0) -> Iterator[Part]:
+        job = self.job(name, content, depth)
+        yield from import_module(f".{parser_of(job.kind)}", __package__).read(content, job)
+
+    def _read_inner(self, name: str, content: bytes, depth: int) -> Iterator[Part]:
+        self.inner_files += 1
+        self.inner_bytes += len(content)
+        if depth > MAX_DEPTH:
+            raise OverLimit(f"it has files packed in files more than {MAX_DEPTH} deep")
+        if self.inner_files > MAX_INNER_FILES:
+            raise OverLimit(f"it holds more than {MAX_INNER_FILES:,} files")
+        if self.inner_bytes > MAX_INNER_BYTES:
+            raise OverLimit(f"it unpacks to more than {MAX_INNER_BYTES >> 30} GiB")
+        yield f"\n[File: {name}]\n"
+        try:
+            for part in self.read(name, content, depth):
+                match part:
+                    # Only the outermost file's own pages can be cited by number.
+                    case Page():
+                        yield f"\n[{part.unit} {part.number} of {name}]\n"
+                    case Omission():
+                        yield Omission(f"in {name}, {part.what}")
+                    case _:
+                        yield part
+        except (OverLimit, MemoryError):
+            raise
+        except Exception as error:  # noqa: BLE001 (A parser can raise anything at a damaged file.)
+            yield Omission(f"{name}, because {cause_of(error)}")
+        yield f"\n[End of {name}]\n"
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, Unreadable):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "it needs more memory than is allowed"
+    return f"it is damaged, or was cut short ({' '.join(str(error).split())[:200]})"

@@ -1,0 +1,97 @@
+"""Tell a file's kind by its content, and by its name only where the content does not say."""
+
+import re
+from pathlib import PurePosixPath
+
+#: The module that reads each kind. A kind is written as its usual suffix.
+PARSERS = {
+    kind: module
+    for module, kinds in {
+        "pdf": "pdf",
+        "sheets": "xlsx xlsm xlsb xls ods",
+        "office": "docx docm doc odt rtf pptx pptm ppsx ppt odp epub",
+        "html": "html htm xhtml",
+        "mail": "eml msg mbox",
+        "archive": "zip",
+        "pictures": "png jpg jpeg gif webp heic heif avif tif tiff bmp",
+        "recordings": "mp3 m4a wav ogg oga opus flac aac amr aiff webm mp4 mov",
+        "text": "txt text md markdown csv tsv rst org",
+    }.items()
+    for kind in kinds.split()
+}
+#: This much of a file's start is enough for `is_text`.
+HEAD_BYTES = 8192
+
+_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_PDF = re.compile(rb"\s*(?:\xef\xbb\xbf)?%PDF-\d")
+_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_CONTROLS = re.compile(rb"[\x00-\x06\x0e-\x19]")
+_HTML = re.compile(rb"\W*<(?:!doctype html|html|table|\?xml[^>]*>\s*<(?:!doctype )?html)", re.I)
+_MAIL = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*){3}")
+_OUTLOOK = "__substg1.0_".encode("utf-16-le")
+
+
+def suffix_of(name: str) -> str:
+    """In lower case, with its dot."""
+    return PurePosixPath(name).suffix.lower()
+
+
+def parser_of(kind: str) -> str:
+    return PARSERS.get(kind, "text")
+
+
+def kind_of(name: str, content: bytes) -> str:
+    """Return the kind, which is the name's own suffix wherever the content agrees with that.
+
+    Given only the start of a file, it tells Office files, Outlook mail and archives by name.
+    """
+    named, head = suffix_of(name)[1:], content[:HEAD_BYTES]
+    if head.startswith((_ZIP, _OLE)):
+        found = _container(named, content)
+    elif _PDF.match(head):
+        found = "pdf"
+    elif head.startswith(b"{\\rtf"):
+        found = "rtf"
+    elif head.startswith(_MARKS) or not _CONTROLS.search(head):
+        return _text(named, head)
+    else:
+        found = _binary(head) or (named if parser_of(named) != "sheets" else "txt")
+    synonyms = {"jpeg": "jpg", "tiff": "tif", "heif": "heic", "opus": "ogg", "oga": "ogg"}
+    return named if synonyms.get(named) == found else found or "txt"
+
+
+def _container(named: str, content: bytes) -> str:
+    import anydoc
+
+    if found := anydoc.format_from_bytes(content):
+        return named if parser_of(named) == parser_of(found) and named[:3] == found[:3] else found
+    if content.startswith(_OLE):
+        # Office keeps a file that has a password in this container, whatever its format.
+        return "msg" if _OUTLOOK in content else named if named in PARSERS else "doc"
+    # The parser that the name points to can say best what is wrong with a damaged file.
+    return (
+        named
+        if parser_of(named) in ("office", "sheets") or named in ("pages", "numbers", "key")
+        else "zip"
+    )
+
+
+def _binary(head: bytes) -> str | None:
+    import filetype
+
+    found = filetype.guess_extension(head)
+    return {"apng": "png"}.get(found, found)
+
+
+def _text(named: str, head: bytes) -> str:
+    """Banks export HTML and CSV under the name of a workbook, and a rename can drop a suffix."""
+    parser = PARSERS.get(named)
+    if parser in ("text", "html") or named in ("eml", "mbox"):
+        return named
+    if parser is None and re.fullmatch(r"[a-z]{1,5}", named):
+        return named
+    if _HTML.match(head.replace(b"\0", b"")):
+        return "html"
+    if _MAIL.match(head) and re.search(rb"^From:", head, re.M) and b"\nSubject:" in head:
+        return "eml"
+    return "csv" if parser == "sheets" else "txt"

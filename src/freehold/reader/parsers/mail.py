@@ -1,0 +1,108 @@
+"""Mail: its headers, its body and its attachments."""
+
+import email
+import email.policy
+import io
+import mimetypes
+import re
+from collections.abc import Iterator
+from email.message import EmailMessage, MIMEPart
+
+import webencodings
+
+from . import html
+from .parts import Job, Omission, Part
+from .text import decode
+
+_HEADERS = ("From", "To", "Cc", "Date", "Subject")
+_NEXT_MAIL = re.compile(rb"(?:\A|\r?\n\r?\n)From \S+ .*\d\d:\d\d.*\r?\n")
+#: A smaller picture inside the body is a logo or an icon.
+_LEAST_INLINE_PICTURE = 20_000
+_SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
+_ENCRYPTED = ("encrypted", "pkcs7-mime", "x-pkcs7-mime")
+
+
+def read(content: bytes, job: Job) -> Iterator[Part]:
+    if job.kind == "msg":
+        yield from _outlook(content, job)
+    elif job.kind == "mbox":
+        for one in filter(None, _NEXT_MAIL.split(content)):
+            yield from _mail(one, job)
+            yield "\n---\n\n"
+    else:
+        yield from _mail(content.removeprefix(b"\xef\xbb\xbf"), job)
+
+
+def _mail(content: bytes, job: Job) -> Iterator[Part]:
+    mail = email.message_from_bytes(content, EmailMessage, policy=email.policy.default)
+    yield "".join(f"{name}: {mail[name]}\n" for name in _HEADERS if mail[name])
+    leaves = list(_leaves(mail))
+    yield "".join(f"Attached: {name}\n" for part in leaves if (name := part.get_filename()))
+    for part in leaves:
+        yield from _part(part, job)
+
+
+def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
+    """Each part that has content of its own. Of alternatives, only the richest is taken."""
+    subtype = part.get_content_subtype()
+    if part.get_content_maintype() != "multipart" or subtype in _ENCRYPTED:
+        if subtype not in _SIGNATURES:
+            yield part
+        return
+    inner = list(part.iter_parts())
+    if subtype == "alternative":
+        # A plain version may be a stub, or have lost a table. An invitation is no version at all.
+        invitations = [one for one in inner if one.get_content_subtype() == "calendar"]
+        inner = [one for one in inner if one not in invitations][-1:] + invitations
+    for one in inner:
+        yield from _leaves(one)
+
+
+def _part(part: MIMEPart, job: Job) -> Iterator[Part]:
+    media_type, name = part.get_content_type(), part.get_filename()
+    if part.get_content_subtype() in _ENCRYPTED:
+        yield Omission("the mail's content, because it is encrypted")
+    elif media_type == "message/rfc822":
+        yield from job.read_inner(name or "forwarded.eml", part.get_content().as_bytes())
+    elif isinstance(content := part.get_payload(decode=True), bytes):
+        is_inline = not part.is_attachment()
+        if media_type.startswith("text/") and is_inline and not name:
+            text = _decoded(content, part.get_content_charset(""))
+            yield "\n"
+            yield from html.parts_of(text) if media_type == "text/html" else [f"{text}\n"]
+        elif is_inline and media_type.startswith("image/") and len(content) < _LEAST_INLINE_PICTURE:
+            yield f"[Picture: {name or 'without a name'}]\n"
+        else:
+            suffix = mimetypes.guess_extension(media_type) or ""
+            yield from job.read_inner(name or f"attachment{suffix}", content)
+
+
+def _decoded(content: bytes, charset: str) -> str:
+    """Mail programs use the web's names for encodings, which Python does not all know."""
+    declared = webencodings.lookup(charset) if charset != "us-ascii" else None
+    return str(webencodings.decode(content, declared)[0]) if declared else decode(content)[0]
+
+
+def _outlook(content: bytes, job: Job) -> Iterator[Part]:
+    from oxmsg import Message
+
+    mail = Message.load(io.BytesIO(content))
+    recipients = ", ".join(f"{one.name} <{one.email_address}>" for one in mail.recipients)
+    values = (mail.sender, recipients, mail.message_headers.get("Cc"), mail.sent_date, mail.subject)
+    yield "".join(
+        f"{name}: {value}\n" for name, value in zip(_HEADERS, values, strict=True) if value
+    )
+    yield "".join(f"Attached: {one.file_name}\n" for one in mail.attachments if one.file_name)
+    yield "\n"
+    if mail.html_body:
+        yield from html.parts_of(mail.html_body)
+    elif mail.body:
+        yield f"{mail.body}\n"
+    else:
+        yield Omission("the mail's body, which is empty or only in Outlook's rich text")
+    for one in mail.attachments:
+        name = one.file_name or "attachment"
+        if one.attached_by_value and one.file_bytes is not None:
+            yield from job.read_inner(name, one.file_bytes)
+        else:
+            yield Omission(f"{name}, which is an Outlook item or a link")

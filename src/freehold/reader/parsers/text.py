@@ -1,0 +1,42 @@
+"""Plain text, in the encodings that people save."""
+
+from collections.abc import Iterator
+
+from .parts import Job, Part, Unreadable
+
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "euc-jp", "iso2022-jp", "gb18030", "big5", "cp949", "koi8-r"),
+)
+#: English with a lone £ or ½ fits several code pages about equally well, and this is the usual one.
+_WEIGHTS = {"cp1252": 2}
+
+
+def encoding_of(content: bytes) -> str:
+    import chardet
+
+    guesses = chardet.detect_all(
+        content,
+        ignore_threshold=True,
+        max_bytes=len(content) or 1,
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+    )
+    best = max(guesses, key=lambda one: one["confidence"] * _WEIGHTS.get(one["encoding"] or "", 1))
+    return best["encoding"] or "utf-8"
+
+
+def decode(content: bytes) -> tuple[str, str]:
+    """Return the text and its encoding. A byte-order mark is a part of the encoding."""
+    encoding = encoding_of(content)
+    try:
+        if "\0" not in (text := content.decode(encoding)):
+            return text, encoding
+    except UnicodeDecodeError:
+        pass
+    raise Unreadable("it is neither text nor in a format that Freehold knows")
+
+
+def read(content: bytes, job: Job) -> Iterator[Part]:
+    yield decode(content)[0]

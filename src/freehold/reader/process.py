@@ -1,0 +1,103 @@
+"""Run the parsers on one file, in the sandbox and within the limits on time and memory."""
+
+import asyncio
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from freehold.errors import Invalid, TooLarge
+from freehold.settings.stores import KnowledgeSettings
+from freehold.workspace import mounts
+from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
+
+Message = dict[str, Any]
+
+_PARSERS = Path(__file__).with_name("parsers")
+_MOUNT = Path("/reader")
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+_MAX_MESSAGE_BYTES = 192 << 20
+
+
+async def messages(
+    sandbox: Sandbox, limits: KnowledgeSettings, orders: Message, content: bytes
+) -> AsyncGenerator[Message]:
+    """Yield what the parsers say. Only the time spent waiting for them counts as theirs."""
+    memory = min(limits.convert_memory_mib, sandbox.limits.memory_mib) << 20
+    with tempfile.TemporaryDirectory() as folder:
+        process = await _start(sandbox, Path(folder))
+        assert process.stdin
+        assert process.stdout
+        assert process.stderr
+        process.stdin.write(orjson.dumps(orders | {"memory": memory, "size": len(content)}) + b"\n")
+        chores = asyncio.gather(_send(process.stdin, content), _discard(process.stderr))
+        seconds_left = float(limits.convert_seconds)
+        try:
+            while True:
+                began = time.monotonic()
+                async with asyncio.timeout(seconds_left):
+                    line = await _line(process.stdout)
+                seconds_left -= time.monotonic() - began
+                message = orjson.loads(line)
+                if "done" in message:
+                    return
+                if "failed" in message:
+                    raise Invalid(f"It cannot be read: {message['failed']}.")
+                yield message
+        except TimeoutError:
+            raise TooLarge(f"Reading it took over {limits.convert_seconds} seconds.") from None
+        except (asyncio.IncompleteReadError, orjson.JSONDecodeError):
+            raise Invalid("It cannot be read: its reader crashed, or ran out of memory.") from None
+        finally:
+            if process.returncode is None:
+                kill(process)
+            await asyncio.gather(chores, _discard(process.stdout), process.wait())
+
+
+async def _start(sandbox: Sandbox, folder: Path) -> asyncio.subprocess.Process:
+    words = [sys.executable, "-P", "-s", "-m", _PARSERS.name]
+    if sandbox.problem is None:
+        launch = Launch(
+            words,
+            environment=_ENVIRONMENT | {"PYTHONPATH": str(_MOUNT)},
+            readable=mounts.of_program(sys.executable)[1],
+            binds={str(_MOUNT / _PARSERS.name): str(_PARSERS)},
+            converses=True,
+        )
+        return await sandbox.start(Workspace(folder), launch)
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    places = {"PYTHONPATH": str(_PARSERS.parent), "PATH": PATH, "TMPDIR": str(folder)}
+    return await asyncio.create_subprocess_exec(
+        *words, env=_ENVIRONMENT | places, cwd=folder, start_new_session=True, **pipes
+    )
+
+
+async def _line(stream: asyncio.StreamReader) -> bytes:
+    """A line may be far longer than the stream's own buffer."""
+    line = bytearray()
+    while len(line) < _MAX_MESSAGE_BYTES:
+        try:
+            return bytes(line + await stream.readuntil(b"\n"))
+        except asyncio.LimitOverrunError as error:
+            line += await stream.readexactly(error.consumed)
+    raise TooLarge(f"A part of it is over the limit of {_MAX_MESSAGE_BYTES >> 20} MiB.")
+
+
+async def _send(stream: asyncio.StreamWriter, content: bytes) -> None:
+    with suppress(OSError):
+        for at in range(0, len(content), 1 << 20):
+            stream.write(content[at : at + (1 << 20)])
+            await stream.drain()
+    stream.close()
+
+
+async def _discard(stream: asyncio.StreamReader) -> None:
+    while await stream.read(1 << 16):
+        pass

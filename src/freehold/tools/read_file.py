@@ -1,0 +1,129 @@
+"""The tool that reads a file of any format, a part at a time."""
+
+import asyncio
+import io
+from typing import BinaryIO
+
+from pydantic import Field
+
+from freehold.errors import Invalid
+from freehold.reader.extraction import MAX_TEXT_BYTES, Text
+from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
+from freehold.reader.parsers.text import encoding_of
+from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, decode, parser_for
+from freehold.tools import tables
+from freehold.tools.files import FileTool, content_at
+from freehold.tools.photos import look_at
+from freehold.tools.reading import BYTES_PER_TOKEN, SEARCHED_BYTES, Find, NotText, Reading
+from freehold.tools.tool import Place, Result
+
+#: A file of one of these kinds is shown without line numbers, if it fits in one part.
+_PROSE = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".csv", ".tsv", ".log")
+_SOURCE_BYTES = 16 << 10
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+#: Most files are read whole in the first time. A scan gives the pages that fit in the second.
+_PROMPT_SECONDS, _PATIENT_SECONDS = 1, 30
+
+
+class ReadFile(FileTool, frozen=True):
+    """Read a text, table, document or image in the workspace."""
+
+    name = "read_file"
+    declared_effect = "read"
+    timeout_seconds = 1800
+
+    find: Find = ""
+    offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to go on from")
+    line: int = Field(0, ge=0, lt=1 << 31, description="Or the line to start at")
+
+    async def apply(self, place: Place) -> Result:
+        parser = await asyncio.to_thread(self._parser, place)
+        if parser == "pictures":
+            return await look_at(place, self.path)
+        is_table = parser == "sheets" or suffix_of(self.path) in tables.SUFFIXES
+        may_outline = is_table and not (self.offset or self.line)
+        if may_outline and place.small and (outline := await self._outline(place)):
+            return Result(outline)
+        if parser == "text":
+            result, fits = await asyncio.to_thread(self._plain, place)
+        else:
+            result, fits = await self._document(place)
+        if may_outline and not fits and (outline := await self._outline(place)):
+            return Result(f"{outline}\n[To read it row by row, use line=1.]")
+        return result
+
+    def _parser(self, place: Place) -> str:
+        with place.workspace.reading(self.path) as file:
+            parser = parser_for(self.path, file.read(HEAD_BYTES))
+            is_saved_page = self.path.startswith("files/") and file.seek(0, 2) > _SOURCE_BYTES
+        # HTML is shown as it is, so that it can be edited, unless it is a long attachment.
+        is_source = parser == "html" and "htm" in suffix_of(self.path) and not is_saved_page
+        return "text" if is_source else parser
+
+    async def _outline(self, place: Place) -> str | None:
+        if found := await tables.tables_in(place, self.path):
+            return await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
+        return None
+
+    def _plain(self, place: Place) -> tuple[Result, bool]:
+        """Return a part of a text file, and whether the whole file fits in one part."""
+        try:
+            with place.workspace.reading(self.path) as file:
+                source = _as_utf8(file)
+                fits = Reading(source, place.room).fits()
+                numbered = not place.small and not (fits and suffix_of(self.path) in _PROSE)
+                return Result(self._part(Reading(source, place.room, numbered))), fits
+        except NotText:
+            raise Invalid(
+                f"{self.path} is neither text nor in a format that can be read. "
+                "Convert or inspect it with python."
+            ) from None
+
+    async def _document(self, place: Place) -> tuple[Result, bool]:
+        wanted = self.offset + place.room * BYTES_PER_TOKEN + 64
+        if self.find.strip() and not self.offset:
+            wanted = SEARCHED_BYTES
+
+        def is_enough(size: int, seconds: float) -> bool:
+            if self.line > 1:
+                return False
+            is_late = seconds > _PATIENT_SECONDS and size > self.offset + 64
+            return is_late or (size > wanted and seconds > _PROMPT_SECONDS)
+
+        read = await text_at(place, self.path, is_enough)
+        unfinished = "" if read.is_whole else f"{read.extent} so far"
+        reading = Reading(io.BytesIO(read.text.encode()), place.room, unfinished=unfinished)
+        text = await asyncio.to_thread(self._part, reading)
+        if elsewhere := [what for what in read.omissions if what not in text]:
+            text += f"\n[Not read elsewhere in this file: {'; '.join(elsewhere[:3])}]"
+        return Result(text, omissions=read.omissions), await asyncio.to_thread(reading.fits)
+
+    def _part(self, reading: Reading) -> str:
+        return reading.show(self.offset or reading.offset_of(self.line), self.find)
+
+
+async def text_at(place: Place, path: str, is_enough: IsEnough) -> Text:
+    """Return the text of a file in the workspace. A parser runs for a model only in the sandbox."""
+    reader = place.abilities.reader
+    content = await asyncio.to_thread(content_at, place, path, MAX_FILE_BYTES)
+    if parser_for(path, content) != "text":
+        reader.sandbox.require(place.workspace)
+    return await reader.read(path, content, place.labels.data_class, is_enough)
+
+
+def _as_utf8(file: BinaryIO) -> BinaryIO:
+    """A very large file is judged by its start, and is read in place if that is UTF-8."""
+    size = file.seek(0, 2)
+    file.seek(0)
+    if size > MAX_TEXT_BYTES and (size > MAX_FILE_BYTES or _starts_as_utf8(file)):
+        return file
+    file.seek(0)
+    try:
+        text, encoding = decode(file.read())
+    except Invalid:
+        raise NotText from None
+    return file if encoding in _UTF8 else io.BytesIO(text.encode())
+
+
+def _starts_as_utf8(file: BinaryIO) -> bool:
+    return encoding_of(file.read(1 << 20).rpartition(b"\n")[0]) in _UTF8
