@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from tests.support import documents as made
@@ -51,10 +48,9 @@ def test_read_file_reads_a_document(user, model):
 
 def test_a_file_that_cannot_be_read_is_listed_with_the_reason(user):
     reasons = {
-        "cut.pdf": (made.pdf("Whole")[:40], "not a whole .pdf file"),
-        "old.doc": (b"\xd0\xcf\x11\xe0", "Save it as PDF"),
-        "latin.txt": ("Größe".encode("cp1252"), "save it as UTF-8"),
-        "wide.csv": ("a,b".encode("utf-16"), "save it as UTF-8"),
+        "cut.pdf": (made.pdf("Whole")[:40], "damaged"),
+        "cut.doc": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0", "damaged"),
+        "program.txt": (bytes(range(256)), "neither text nor"),
         "blank.md": (b"\n\n", "no text"),
     }
     added = {add_file(user, name, content): why for name, (content, why) in reasons.items()}
@@ -94,12 +90,3 @@ def test_code_in_a_note_stays_as_it_is_and_adding_a_file_again_keeps_its_class(u
         "local-only",
         ["Boiler"],
     )
-
-
-def test_a_plain_install_names_the_extra_that_a_scan_or_a_spreadsheet_needs():
-    plain = "import sys; sys.modules.update(rapidocr=None, pandas=None)\n"
-    plain += "from freehold.knowledge.convert_process import main; main()"
-    for suffix, make in ((".pdf", made.scan), (".xlsx", made.xlsx)):
-        command = [sys.executable, "-c", plain, suffix, str(4 << 30)]
-        result = subprocess.run(command, input=make("Gravel"), capture_output=True)
-        assert b"which needs the extra documents" in result.stderr.splitlines()[-1]

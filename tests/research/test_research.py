@@ -191,11 +191,11 @@ def test_an_echo_does_not_make_an_address_given(owner, model, site):
     assert "b=secret" in script.results[0]
 
 
-def test_text_is_decoded_as_a_browser_would(owner, model, site):
+def test_text_is_decoded_whether_or_not_its_encoding_has_a_known_name(owner, model, site):
     urls = [f"{site.url}/text?charset={name}" for name in ("iso-8859-1", "punycode")]
     western, odd = fetched(owner, model, *urls)
     assert western.endswith("5 €")
-    assert odd.endswith("5 \ufffd")
+    assert odd.endswith("5 €")
 
 
 def test_after_private_data_a_query_asks_once_for_the_chat(owner, model):

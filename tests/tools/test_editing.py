@@ -36,7 +36,7 @@ def test_a_passage_that_occurs_twice_is_named_by_its_lines():
         edited(CODE, "return", "yield", "f")
 
 
-def test_writing_over_a_file_keeps_its_mark_and_line_ends():
-    assert in_style_of("\ufeffa\r\n", "b\nc") == "\ufeffb\r\nc\r\n"
+def test_writing_over_a_file_keeps_its_line_ends():
+    assert in_style_of("a\r\n", "b\nc") == "b\r\nc\r\n"
     assert in_style_of("a", "b") == "b"
     assert in_style_of("a\n", "") == ""

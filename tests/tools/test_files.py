@@ -109,15 +109,15 @@ def test_what_cannot_be_read_or_edited_is_named_and_left_alone(freehold, model, 
         call("read_file", path="pipe"): "not a regular file",
         call("read_file", path="loop"): "loop of links",
         call("read_file", path="odd"): "name that is not UTF-8",
-        call("read_file", path="latin"): "not UTF-8",
+        call("read_file", path="binary"): "neither text nor",
         call("write_file", path=".", content=""): "is a folder",
         call("write_file", path="twice/inner", content=""): "Not a directory",
-        call("edit_file", path="latin", old="caf", new="x"): "not UTF-8",
+        call("edit_file", path="binary", old="caf", new="x"): "not a text file",
         call("edit_file", path="twice", old="a", new="b"): "occurs 2 times",
         call("edit_file", path="twice", old="z", new="b"): "occurs 0 times",
     }
     setup = (
-        r"mkdir folder; mkfifo pipe; ln -s loop loop; printf 'caf\xe9' > latin; echo a a > twice"
+        r"mkdir folder; mkfifo pipe; ln -s loop loop; printf 'caf\0\1' > binary; echo a a > twice"
     )
     setup += r"; ln -s $'caf\xe9' odd"
     script = model.script(shell(setup), calls(*attempts), "Done.")
@@ -125,7 +125,7 @@ def test_what_cannot_be_read_or_edited_is_named_and_left_alone(freehold, model, 
     for result, cause in zip(script.results[1:], attempts.values(), strict=True):
         assert cause in result
     assert (workspace / "twice").read_text() == "a a\n"
-    assert (workspace / "latin").read_bytes() == b"caf\xe9"
+    assert (workspace / "binary").read_bytes() == b"caf\0\1"
 
 
 def test_links_and_absolute_paths_inside_the_workspace_work(model, user):

@@ -14,6 +14,7 @@ MAX_MEMBER_BYTES = 128 << 20
 
 _LOCKED, _UTF8_NAME = 0x1, 0x800
 _LISTED = 200
+_NAME_ENCODINGS = ("utf-8", "cp850", "cp852", "cp866", "cp932", "gb18030", "big5", "cp949")
 
 
 def read(content: bytes, job: Job) -> Iterator[Part]:
@@ -52,9 +53,7 @@ def _require_readable(members: list[zipfile.ZipInfo]) -> None:
 def _named(members: list[zipfile.ZipInfo]) -> Iterator[tuple[str, zipfile.ZipInfo]]:
     """macOS writes names in UTF-8 without saying so, and Windows in the machine's code page."""
     raw = {one: one.filename.encode("cp437") for one in members if not one.flag_bits & _UTF8_NAME}
-    encoding = encoding_of(b"\n".join(raw.values()))
-    # Where Windows saves text in code page 1252, it writes these names in code page 850.
-    encoding = {"cp1252": "cp850", "cp1250": "cp850"}.get(encoding, encoding)
+    encoding = encoding_of(b"\n".join(raw.values()), _NAME_ENCODINGS)
     for one in members:
         yield (raw[one].decode(encoding, "replace") if one in raw else one.filename), one
 

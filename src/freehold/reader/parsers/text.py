@@ -1,6 +1,6 @@
 """Plain text, in the encodings that people save."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .parts import Job, Part, Unreadable
 
@@ -13,14 +13,14 @@ _ENCODINGS = (
 _WEIGHTS = {"cp1252": 2}
 
 
-def encoding_of(content: bytes) -> str:
+def encoding_of(content: bytes, among: Sequence[str] = _ENCODINGS) -> str:
     import chardet
 
     guesses = chardet.detect_all(
         content,
         ignore_threshold=True,
         max_bytes=len(content) or 1,
-        include_encodings=_ENCODINGS,
+        include_encodings=among,
         compat_names=False,
     )
     best = max(guesses, key=lambda one: one["confidence"] * _WEIGHTS.get(one["encoding"] or "", 1))

@@ -1,0 +1,104 @@
+"""Files that hold other files."""
+
+import base64
+import io
+import zipfile
+from email.message import EmailMessage
+
+import pytest
+
+from freehold.reader.parsers.parts import Unreadable
+from tests.support import documents as made
+from tests.support.installation import on_one_database
+from tests.support.reading import parsed, read_in_chat
+
+HEBREW = "השרברב יגיע ביום חמישי"
+
+
+def mail(subject, body, **attached):
+    message = EmailMessage()
+    message["From"], message["Subject"] = "desk@example.org", subject
+    message.set_content(body)
+    for name, content in attached.items():
+        if isinstance(content, EmailMessage):
+            message.add_attachment(content)
+        else:
+            message.add_attachment(content, "application", "octet-stream", filename=name)
+    return message
+
+
+def locked(archive, name):
+    """Mark a member as encrypted, in the list at the archive's end."""
+    flags = archive.rindex(name.encode()) - 46 + 8
+    return archive[:flags] + b"\x01" + archive[flags + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("charset", "codec", "text"),
+    [
+        ("iso-8859-8-i", "iso-8859-8", HEBREW),
+        ("ks_c_5601-1987", "cp949", "화요일에 갑니다"),
+        ("iso-8859-1", "cp1252", "It costs 5 €"),
+        ("us-ascii", "utf-8", "Grüße aus Köln"),
+        ("x-unknown", "utf-8", "Grüße aus Köln"),
+    ],
+)
+def test_a_mail_is_read_whatever_its_encoding_is_called(charset, codec, text):
+    head = f"Subject: A\nContent-Type: text/plain; charset={charset}\n"
+    head += "Content-Transfer-Encoding: base64\n\n"
+    assert text in parsed("a.eml", head.encode() + base64.b64encode(text.encode(codec)))
+
+
+def test_a_mail_gives_its_rich_version_once_and_a_mailbox_every_mail():
+    message = mail("Offer", "Please switch on HTML.")
+    message.add_alternative("<p>Two crates of pears</p>", "html")
+    second = mail("Reply", "We take one.")
+    start = b"From desk@example.org Mon Jan  4 09:00:00 2027\n"
+    text = parsed("all.mbox", b"\n".join(start + one.as_bytes() for one in (message, second)))
+    assert (text.count("Two crates of pears"), "switch on" in text) == (1, False)
+    assert "Subject: Reply\n\nWe take one." in text
+
+
+@on_one_database
+def test_a_model_reads_what_is_inside_and_is_told_what_it_cannot(user, model):
+    archive = made.zipped(
+        {
+            "costs.csv": "Zutat;Preis\nKäse;3 €\n".encode("cp1252"),
+            "__MACOSX/._costs.csv": b"\0\5",
+            "secret.txt": b"Hidden",
+            "cut.pdf": made.pdf("Whole")[:40],
+        }
+    )
+    attached = {"Bill": made.pdf("Pay for the gutters"), "more.zip": locked(archive, "secret.txt")}
+    message = mail("Papers", "Here they are.", **attached, earlier=mail("Before", "It leaks."))
+    (text,) = read_in_chat(user, model, {"papers.eml": message.as_bytes()}).values()
+    for words in ("Here they are.", "[Page 1 of Bill]", "gutters", "Käse;3 €", "It leaks."):
+        assert words in text
+    assert "[Not read: in more.zip, secret.txt, because it has a password]" in text
+    assert "[Not read: in more.zip, cut.pdf, because it is damaged" in text
+    assert "MACOSX" not in text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp850"])
+def test_names_in_an_archive_are_read_as_macos_and_windows_write_them(encoding):
+    name = "Übersicht für März.txt".encode(encoding)
+    archive = made.zipped({"x" * len(name): b"Text"}).replace(b"x" * len(name), name)
+    assert "[File: Übersicht für März.txt]" in parsed("a.zip", archive)
+
+
+def test_an_archive_that_unpacks_without_end_or_is_locked_is_refused():
+    deep = b"The end"
+    for _ in range(7):
+        deep = made.zipped({"inner.zip": deep})
+    with zipfile.ZipFile(huge := io.BytesIO(), "w") as archive:
+        archive.writestr("zeros", b"")
+        archive.filelist[0].file_size = 3 << 30
+    many = made.zipped({f"{n}.txt": b"" for n in range(5001)})
+    for content, cause in (
+        (deep, "more than 5 deep"),
+        (huge.getvalue(), "unpacks to more than 1 GiB"),
+        (many, "more than 5,000 files"),
+        (locked(made.zipped({"a.txt": b"A"}), "a.txt"), "it has a password"),
+    ):
+        with pytest.raises(Unreadable, match=cause):
+            parsed("a.zip", content)
