@@ -112,3 +112,13 @@ def test_the_recipes_launch_report_cache_hits_and_keep_a_folder_for_each_represe
         folders.append(launch("mtp")["folder"])
     assert (folders[0], len({*folders})) == (folders[2], 4)
     assert all(Path(folder).is_dir() for folder in folders)
+
+    # The pages of every configuration go with a chat, and the folders stay for SGLang to write in.
+    pages = [Path(folder, "0a", "page") for folder in folders]
+    for page in pages:
+        page.parent.mkdir(exist_ok=True)
+        page.write_text("What was said.")
+    assert user.delete(f"/api/chats/{mtp['run']['chat_id']}").is_success
+    assert [[*page.parent.iterdir()] for page in pages] == [[]] * len(pages)
+    pages[-1].write_text("It was still being written.")
+    eventually(lambda: not pages[-1].exists())

@@ -12,6 +12,7 @@ from freehold.ledger.events import Json
 from freehold.models.download import HUB_ENVIRONMENT
 from freehold.models.engines import launch
 from freehold.models.engines.launch import Launched, Plan
+from freehold.models.prefixes import sglang_pages
 from freehold.models.weights import Weights
 
 PROGRAM, CONTEXT = "sglang", 524_288
@@ -63,7 +64,7 @@ async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
         "token_map_sha256": mapped.sha256 if mapped else None,
         "flags": {name: value for name, value in flags.items() if name not in _NO_PART_OF_IT},
     }
-    folder = plan.home / "cache" / "nixl" / launch.identity_of(representation)
+    folder = sglang_pages.folder_of(plan.home) / launch.identity_of(representation)
     folder.mkdir(parents=True, exist_ok=True)
     # In a file, the key is not on a command line that every user of the machine can read.
     config, port = plan.log.with_suffix(".yaml"), launch.free_port()

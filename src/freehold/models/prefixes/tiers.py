@@ -8,6 +8,7 @@ from pathlib import Path
 
 from freehold.models.artifacts import usable_memory
 from freehold.models.endpoint import Thread
+from freehold.models.prefixes import sglang_pages
 from freehold.models.prefixes.disk import DiskTier
 from freehold.models.prefixes.opening import Opening
 from freehold.models.prefixes.snapshot import Snapshot
@@ -16,6 +17,8 @@ from freehold.settings.models import EngineSettings
 _MAX_SNAPSHOTS = 64
 _MAX_OPENINGS = 32
 _OPENING = "opening-"
+#: SGLang writes pages in the background, so some can land after their request has ended.
+_LATE_PAGES_SECONDS = 2
 
 
 def thread_of(opening: Opening, *, whole: bool = True) -> Thread:
@@ -34,6 +37,8 @@ class Tiers:
     def __init__(self, home: Path, settings: EngineSettings) -> None:
         memory = settings.memory_cache_mib
         self._memory_limit = min(usable_memory() // 8, 4 << 30) if memory is None else memory << 20
+        self._home = home
+        self._deleting_late_pages: asyncio.TimerHandle | None = None
         self._disk = DiskTier(home, settings.disk_cache_mib << 20)
         #: Of the engines that are up.
         self.slots: set[Slot] = set()
@@ -97,6 +102,18 @@ class Tiers:
             slot.unsaved &= not (slot.resident and slot.resident.id in gone)
         for chat_id in chat_ids:
             await asyncio.wrap_future(self._writer.submit(self._disk.delete, chat_id))
+        if chat_ids and sglang_pages.folder_of(self._home).exists():
+            await self._delete_sglang_pages()
+
+    async def _delete_sglang_pages(self) -> None:
+        if self._deleting_late_pages:
+            self._deleting_late_pages.cancel()
+        self._deleting_late_pages = asyncio.get_running_loop().call_later(
+            _LATE_PAGES_SECONDS, self._writer.submit, sglang_pages.delete_all, self._home
+        )
+        await asyncio.to_thread(sglang_pages.delete_all, self._home)
 
     def close(self) -> None:
+        if self._deleting_late_pages:
+            self._deleting_late_pages.cancel()
         self._writer.shutdown()
