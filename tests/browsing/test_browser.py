@@ -215,6 +215,18 @@ def test_a_read_sends_nothing(surfer, shop):
     assert shop.orders[1:] == [(None, "item=liked")]
 
 
+def test_a_websocket_opens_only_after_approval_even_in_a_worker(surfer, shop):
+    surfer.do("navigate", url=f"{shop.url}/live")
+    surfer.do("wait", text="for the worker")
+    assert "Closed for the worker" in surfer.seen
+    assert shop.orders == []
+    surfer.approved("unblock")
+    eventually(lambda: len(shop.orders) == 2)
+    assert sorted(shop.orders) == [(None, "the page"), (None, "the worker")]
+    surfer.do("wait", text="Heard the worker")
+    assert "Heard the worker" in surfer.seen
+
+
 def test_a_frame_is_its_own_site_and_a_new_tab_joins_the_chat(surfer, shop):
     surfer.do("navigate", url=f"{shop.url}/framed")
     asked = surfer.propose("type", "Name", text="tea")

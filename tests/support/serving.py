@@ -17,6 +17,8 @@ READ_ONLY = f"read_only = {json.dumps(_READS.split())}"
 class Serving:
     """An ASGI app in a thread. It can be stopped, and started again on the same port."""
 
+    websockets = "none"
+
     def __init__(self, make_app=None):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
@@ -29,7 +31,7 @@ class Serving:
         self._make_app = make_app or self._make_app
         listener = self._listener or socket.create_server(("127.0.0.1", self.port))
         config = uvicorn.Config(
-            self._make_app(), log_config=None, timeout_graceful_shutdown=0.05, ws="none"
+            self._make_app(), log_config=None, timeout_graceful_shutdown=0.05, ws=self.websockets
         )
         self._listener, self._server = None, uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)

@@ -6,7 +6,7 @@ from html import escape
 
 from starlette.applications import Starlette
 from starlette.responses import HTMLResponse, RedirectResponse, Response, StreamingResponse
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
 
 from tests.support.serving import Serving
 
@@ -35,8 +35,17 @@ PAGES = {
         <script>onpagehide = () => navigator.sendBeacon('/order', 'item=on-leaving');
         document.querySelector('iframe').src = `//localhost:${location.port}/`</script>""",
     "eager": """<form method=post action=/order><input name=item value=on-load></form>
-        <script>new WebSocket(`ws://${location.host}/order`); document.forms[0].submit()
-        </script>""",
+        <script>document.forms[0].submit()</script>""",
+    "live": """<script>const show = (text) => document.body.append(text);
+        const talk = `(who, tell) => {
+          const socket = new WebSocket('ws://${location.host}/live');
+          socket.onopen = () => socket.send(who);
+          socket.onmessage = (event) => tell(event.data);
+          socket.onclose = () => tell('Closed for ' + who);
+        }`;
+        const work = new Blob([`(${talk})('the worker', postMessage)`]);
+        new Worker(URL.createObjectURL(work)).onmessage = (event) => show(event.data);
+        eval(talk)('the page', show)</script><body>""",
     "plain": """<button onclick="this.after('Unfolded')">More</button>
         <button onclick="fetch('/order', {method: 'POST', body: 'item=liked'})">Like</button>""",
     "shifty": """<form method=post action=/order><button>Save</button></form><script>
@@ -58,11 +67,19 @@ PAGES = {
 
 
 class Shop(Serving):
+    websockets = "websockets-sansio"
+
     def __init__(self):
         self.orders, self.asked, self.cued = [], [], False
         self._sessions = {}
         route = Route("/{name:path}", self._answer, methods=["GET", "POST"])
-        super().__init__(lambda: Starlette(routes=[route]))
+        super().__init__(lambda: Starlette(routes=[route, WebSocketRoute("/live", self._listen)]))
+
+    async def _listen(self, socket):
+        await socket.accept()
+        async for text in socket.iter_text():
+            self.orders.append((None, text))
+            await socket.send_text(f"Heard {text}")
 
     async def _answer(self, request):
         self.asked.append(name := request.path_params["name"])

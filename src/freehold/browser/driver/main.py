@@ -14,6 +14,7 @@ from freehold.browser.driver.agent import Agent
 from freehold.browser.driver.owner import Owner
 from freehold.browser.driver.profile import CHROMIUM, Profile
 from freehold.browser.driver.tabs import Tabs, reason_of
+from freehold.browser.driver.websockets import WebSocketGate
 from freehold.browser.pages import HEIGHT, WIDTH, Limits, packed, unpack
 from freehold.errors import FreeholdError
 
@@ -86,11 +87,11 @@ class Driver:
         sys.stdout.buffer.flush()
 
     async def _start(self, proxy_port: int, **limits: Any) -> None:
-        profile = Profile()
+        profile, gate = Profile(), await WebSocketGate.open(proxy_port)
         context = await self._playwright.chromium.launch_persistent_context(
             CHROMIUM,
             executable_path=self._program,
-            args=_FLAGS,
+            args=[*_FLAGS, gate.chromium_flag],
             # Chromium would otherwise go around the proxy for loopback.
             proxy={"server": f"http://127.0.0.1:{proxy_port}", "bypass": "<-loopback>"},
             viewport={"width": WIDTH, "height": HEIGHT},
@@ -102,6 +103,7 @@ class Driver:
         await profile.restore(context)
         self._open = context, profile
         tabs = await Tabs.of(context, Limits(**limits))
+        gate.may_connect = tabs.may_connect
         self._orders = Agent(tabs, profile).orders | Owner(tabs, profile).orders
 
     async def _save(self) -> None:

@@ -3,10 +3,11 @@
 import asyncio
 import itertools
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from playwright.async_api import (
     BrowserContext,
@@ -40,6 +41,11 @@ def reason_of(error: Error) -> str:
     return f"The browser says: {(first.partition(': ')[2] or first)[:300]}"
 
 
+def _host_and_port(url: str) -> tuple[str | None, int]:
+    parts = urlsplit(url)
+    return parts.hostname, parts.port or (443 if parts.scheme in ("wss", "https") else 80)
+
+
 class Tab:
     def __init__(self, number: int, job: str, page: Page, limits: Limits) -> None:
         self.id, self.job, self.page, self.limits = number, job, page, limits
@@ -48,6 +54,8 @@ class Tab:
         self.may_send = False
         #: The sites to which it was kept from sending.
         self.stopped: set[str] = set()
+        #: The host and port of each WebSocket that it was allowed, until that one connects.
+        self.connecting: deque[tuple[str | None, int]] = deque(maxlen=100)
         #: What has happened in it that the model has yet to hear of.
         self.notes: list[str] = []
         #: Its page came in reply to a `POST`, which a reload would repeat.
@@ -222,6 +230,7 @@ class Tab:
 
     async def _connect(self, socket: WebSocketRoute) -> None:
         if self.may_send:
+            self.connecting.append(_host_and_port(socket.url))
             socket.connect_to_server()
         else:
             self.stopped.add(site_of(socket.url.replace("ws", "http", 1)))
@@ -288,6 +297,23 @@ class Tabs:
                 opener.note(f"The page tried to open a tab at {page.url[:500]}")
                 await page.close()
         opener.opening = max(0, opener.opening - 1)
+
+    def may_connect(self, address: str) -> bool:
+        """Return whether a WebSocket may be opened to this `HOST:PORT`.
+
+        Chromium does not say whose it is. Unless a tab has announced it, it is taken for a
+        worker's, and every tab that has a worker must be allowed to send.
+        """
+        wanted = _host_and_port(f"//{address}")
+        for tab in self.all:
+            if tab.may_send and wanted in tab.connecting:
+                tab.connecting.remove(wanted)
+                return True
+        with_workers = [tab for tab in self.all if tab.page.workers]
+        only_read = [tab for tab in with_workers if not tab.may_send]
+        for tab in only_read:
+            tab.stopped.add(site_of(f"{urlsplit(tab.page.url).scheme}://{address}") or address)
+        return bool(with_workers) and not only_read
 
     def _may_send(self, request: Request) -> bool:
         senders = self._senders(request)

@@ -1,0 +1,50 @@
+"""A proxy through which Chromium opens every WebSocket, and nothing else.
+
+Playwright intercepts only those of a page's own `WebSocket` class. A worker's would pass unasked.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Self
+
+_REFUSAL = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n"
+
+
+class WebSocketGate:
+    def __init__(self, proxy_port: int) -> None:
+        #: Says whether a WebSocket may be opened to this `HOST:PORT`.
+        self.may_connect: Callable[[str], bool] = lambda address: False
+        self._proxy_port = proxy_port
+        self._server: asyncio.Server
+
+    @classmethod
+    async def open(cls, proxy_port: int) -> Self:
+        self = cls(proxy_port)
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        return self
+
+    @property
+    def chromium_flag(self) -> str:
+        """For WebSockets, Chromium prefers the proxy listed as `socks`, of whatever kind."""
+        usual, own = self._proxy_port, self._server.sockets[0].getsockname()[1]
+        rules = (("http", usual), ("https", usual), ("socks", own))
+        return "--proxy-server=" + ";".join(f"{k}=http://127.0.0.1:{port}" for k, port in rules)
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
+            head = await reader.readuntil(b"\r\n\r\n")
+            method, address, _ = head.decode("latin-1").split(" ", 2)
+            if method != "CONNECT" or not self.may_connect(address):
+                writer.write(_REFUSAL)
+                return
+            from_proxy, to_proxy = await asyncio.open_connection("127.0.0.1", self._proxy_port)
+            to_proxy.write(head)
+            await asyncio.gather(_pass_on(reader, to_proxy), _pass_on(from_proxy, writer))
+
+
+async def _pass_on(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer), suppress(OSError):
+        while data := await reader.read(1 << 16):
+            writer.write(data)
+            await writer.drain()
