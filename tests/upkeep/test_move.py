@@ -70,6 +70,7 @@ def test_a_move_to_postgres_and_s3_keeps_everything_and_can_be_repeated(
     ]
     assert (user.decide(waiting, "approve")["answer"], outside.hits) == ("Done.", {"once": 1})
     freehold.run("ledger", "verify")
+    assert "before the move" in str(user.act("/api/me/erase", confirm="apart")["kept"])
 
     to.write_text(to.read_text().replace("household", "another"))
     with pytest.raises(FreeholdError, match=r"another bucket for library\.s3"):

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from contextlib import suppress
-from pathlib import Path
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -158,7 +157,7 @@ class Erasure:
         for index in (stores.memories.index, stores.knowledge.index):
             index.remove(tx, [], without_trace=True)
         people.change(tx, account.id, guidance="", preferences={}, timezone=None, language=None)
-        self._erased.kept = [*self._kept(tx), *_old_copies(self._app.home)]
+        self._erased.kept = [*self._kept(tx), *_old_copies(self._app)]
         return cleanups.record(tx, DROP_PREFIXES, chat_ids=sorted(reminded))
 
     def _departures(self, tx: sa.Connection) -> list[Departure]:
@@ -213,11 +212,15 @@ async def delete_folders(app: App, names: list[str]) -> None:
         await asyncio.to_thread(app.workspaces.of(name).delete)
 
 
-def _old_copies(home: Path) -> list[str]:
-    """Backups are the operator's to delete, so they are only named."""
+def _old_copies(app: App) -> list[str]:
+    """Backups and what a move left are the operator's to delete, so they are only named."""
+    home = app.home
     folders = [home / BACKUPS, *sorted(home.glob("replaced-*"))]
-    return [
+    copies = [
         f"The backups in the home's folder {folder.name}, until an admin deletes them."
         for folder in folders
         if folder.is_dir() and any(folder.iterdir())
     ]
+    if not app.database.is_sqlite and (home / "freehold.db").exists():
+        copies.append("The data from before the move to PostgreSQL, until an admin deletes it.")
+    return copies
