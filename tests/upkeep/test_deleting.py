@@ -45,4 +45,4 @@ def test_deletions_leave_no_trace_and_an_erasure_goes_on_after_a_crash(
     freehold.sql("INSERT INTO cleanups VALUES ('1', 'erase account', :about)", about=about)
     freehold.start()
     assert freehold.holds("dunnart") == freehold.tables_with("dunnart") == []
-    assert freehold.sql("SELECT * FROM cleanups") == []
+    assert freehold.sql("SELECT * FROM cleanups WHERE kind <> 'vacuum'") == []

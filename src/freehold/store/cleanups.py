@@ -14,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.errors import FreeholdError
-from freehold.store.database import Database
+from freehold.store.database import Database, take_turn
 from freehold.store.reserve import Reserve
 from freehold.store.schema import metadata, new_id
 
@@ -26,6 +26,8 @@ table = sa.Table(
     # The arguments of the work. They are ids, and never a person's text.
     sa.Column("about", sa.JSON, nullable=False),
 )
+
+VACUUM = "vacuum"
 
 Work = Callable[..., Awaitable[object]]
 
@@ -48,6 +50,20 @@ def strike(tx: sa.Connection, cleanup: Cleanup) -> None:
     tx.execute(table.delete().filter_by(id=cleanup.id))
 
 
+def ask_for_vacuum(tx: sa.Connection) -> None:
+    """Ask for deleted rows to be cleared from PostgreSQL's files. It replaces earlier requests."""
+    if tx.dialect.name == "postgresql":
+        take_turn(tx, VACUUM)
+        tx.execute(table.delete().filter_by(kind=VACUUM))
+        record(tx, VACUUM)
+
+
+def _finish(tx: sa.Connection, cleanup: Cleanup) -> None:
+    if cleanup.kind != VACUUM:
+        ask_for_vacuum(tx)
+    strike(tx, cleanup)
+
+
 def unfinished(tx: sa.Connection) -> list[Cleanup]:
     return [Cleanup(**row) for row in tx.execute(sa.select(table).order_by(table.c.id)).mappings()]
 
@@ -56,7 +72,7 @@ class Cleanups:
     def __init__(self, database: Database, reserve: Reserve) -> None:
         self._database, self._reserve = database, reserve
         #: The function that does each kind of work.
-        self.work: dict[str, Work] = {}
+        self.work: dict[str, Work] = {VACUUM: self._vacuum}
         #: Why work that this process has tried is still unfinished, by the id of its cleanup.
         self.problems: dict[str, str] = {}
         self._seen: list[Cleanup] = []
@@ -74,12 +90,16 @@ class Cleanups:
 
     async def resume(self) -> None:
         """Do the work that was left unfinished when Freehold last stopped."""
-        for cleanup in await self._database.read(unfinished):
+        self._seen = await self._database.read(unfinished)
+        for cleanup in self._seen:
             await self.carry_out(cleanup)
 
     async def retry(self) -> None:
         """Another process may be at work on a new cleanup, so only one seen before is taken up."""
         earlier, self._seen = self._seen, await self._database.read(unfinished)
+        for cleanup in earlier:
+            if cleanup not in self._seen:  # Another process did it, or a newer one replaced it.
+                self.problems.pop(cleanup.id, None)
         for cleanup in self._seen:
             if cleanup in earlier or cleanup.id in self.problems:
                 await self.carry_out(cleanup)
@@ -89,12 +109,19 @@ class Cleanups:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
+    async def _vacuum(self) -> None:
+        if not self._database.is_sqlite:
+            # PostgreSQL's driver is slow to import, and most homes never need it.
+            from freehold.store.vacuum import vacuum
+
+            await vacuum(self._database.engine)
+
     async def _try(self, cleanup: Cleanup, work: Work) -> str | None:
         try:
             async with self._reserve.borrowed():
                 await work()
                 await self._database.scrub()
-                await self._database.write(strike, cleanup)
+                await self._database.write(_finish, cleanup)
             self.problems.pop(cleanup.id, None)
         except (FreeholdError, OSError) as error:
             if cleanup.id not in self.problems:

@@ -22,7 +22,7 @@ from freehold.library.records import files
 from freehold.memory.tables import memories, uses
 from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, projects, runs
 from freehold.skills.personal import versions
-from freehold.store.cleanups import Cleanup
+from freehold.store.cleanups import Cleanup, ask_for_vacuum
 from freehold.store.schema import first_id, now
 from freehold.tasks.tables import CLOSED, tasks
 from freehold.upkeep import loose_runs
@@ -82,6 +82,7 @@ async def _tidy(app: App) -> None:
     await app.library.sweep(_ago(1))
     if any(removed.values()):
         await app.database.scrub()
+        await app.database.write(ask_for_vacuum)
         log.info(
             "Retention removed %(chats)d chats, %(runs)d other runs, %(files)d files.", removed
         )
