@@ -177,7 +177,7 @@ def test_a_mode_defers_a_task_and_a_chat(admin, device, model):
 
     task = submit(admin, model.script(REPORT))
     page.goto("/tasks")
-    page.get_by_role("region", name="Deferred").get_by_role("link").click()
+    page.get_by_role("region", name="Will go on by itself").get_by_role("link").click()
     expect(page).to_have_url(f"/tasks/{task['id']}")
     expect(page.get_by_role("main")).to_contain_text("does not allow background work")
     press(host, "Switch: compute")

@@ -1,5 +1,6 @@
 """Nightly backups: their plan, their rotation, and what Status says of them."""
 
+import shutil
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -111,6 +112,13 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
             history.backups[-1].taken_at = now() - age
         assert status(admin)[0] == "note"
         assert told in status(admin)[1]
+
+    folder = tmp_path / "nightly"
+    for _ in range(2):  # The second time, the folder has been lost, as on a new machine.
+        admin.put(PLAN, json={"folder": str(folder)}).raise_for_status()
+        assert settled(admin)["failure"] is None
+        assert len([*folder.iterdir()]) == 1
+        shutil.rmtree(folder)
 
 
 def test_only_good_backups_of_the_same_data_push_out_a_good_one(install, tmp_path):

@@ -108,6 +108,8 @@ def test_a_persons_quota_covers_workspaces_and_the_library_and_an_admin_can_rais
         return user.post("/api/files", files={"file": ("b", bytes(2 * MIB))})
 
     assert "This account holds 9 MiB of its quota of 10 MiB" in error_of(upload(), 413)
+    huge = user.post("/api/files", files={"file": ("c", bytes(11 * MIB))})
+    assert "over your whole quota of 10 MiB" in error_of(huge, 413)
     assert len(user.read("/api/files")["items"]) == 1
     assert "This account holds 9 MiB" in user.read("/api/status")["notices"][0]
     own = user.read("/api/storage")

@@ -19,6 +19,8 @@ class Survey(BaseModel):
     nodes: list[Member]
     #: Unfinished ones, by state.
     runs: dict[str, int]
+    #: Those of them that will go on by themselves, once a model or a server is back or allowed.
+    deferred: int
     #: The longest that a run has now been queued, of those that someone is waiting for.
     queued_seconds: float
     decisions: int
@@ -45,6 +47,12 @@ def survey(tx: sa.Connection) -> Survey:
     return Survey(
         nodes=alive(tx),
         runs=_counts(tx, runs.c.state, UNFINISHED),
+        deferred=tx.scalar(
+            sa.select(sa.func.count()).where(
+                runs.c.state.in_(UNFINISHED), runs.c.deferred.is_not(None)
+            )
+        )
+        or 0,
         queued_seconds=_seconds_since(_first_queued(tx)),
         decisions=waiting,
         decision_seconds=_seconds_since(first and made_at(first)),

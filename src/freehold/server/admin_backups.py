@@ -104,6 +104,7 @@ async def set_plan(given: NewPlan, admin: Who, app: TheApp) -> Backups:
     if old and old.folder == str(folder):
         # Its disk may be away just now, and the bare mount point must not take its place.
         mount_point = Path(old.mount_point)
+        await _on_disk(old.remake_folder, _PREPARING_SECONDS)
     else:
         mount_point = await _on_disk(
             lambda: plans.prepare_folder(app.home, folder), _PREPARING_SECONDS

@@ -14,7 +14,7 @@ WORKSPACE_BYTES, PERSON_BYTES = 20 << 30, 100 << 30
 
 Mebibytes = Annotated[int, Field(ge=1, le=1 << 40)]
 
-_ASK_AN_ADMIN = "An admin can raise the quota on the page Admin > Storage."
+ASK_AN_ADMIN = "An admin can raise the quota on the page Admin > Storage."
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Limit:
         """What stands in the way and what to do about it, for a model or a person."""
         share = f"{amount(self.used)} of its quota of {amount(self.most)}"
         if self.kind == "workspace":
-            return f"This workspace holds {share}. Delete files from it. {_ASK_AN_ADMIN}"
+            return f"This workspace holds {share}. Delete files from it. {ASK_AN_ADMIN}"
         if self.kind == "person":
             return (
                 f"This account holds {share}. Delete files, from workspaces or the library. The "
-                f"page Your account shows what is largest. {_ASK_AN_ADMIN}"
+                f"page Your account, under your name, shows what is largest. {ASK_AN_ADMIN}"
             )
         return "Freehold's disk is almost full. Delete files, or ask an admin to free some space."
 

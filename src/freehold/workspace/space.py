@@ -20,7 +20,7 @@ from freehold.cluster.bus import Bus
 from freehold.errors import DiskFull, TooLarge, Unavailable
 from freehold.store.disk import Disk, amount
 from freehold.store.reserve import Reserve
-from freehold.workspace.quotas import Limit, QuotaFile
+from freehold.workspace.quotas import ASK_AN_ADMIN, Limit, QuotaFile
 from freehold.workspace.sizes import ENTRY_BYTES, Size, measure
 
 #: The ending of the folder beside a task's workspace. The two count as one.
@@ -186,6 +186,9 @@ class Space:
             if limit.kind == "disk":
                 raise DiskFull(f"There is no room for this file. {limit.advice}")
             without = replace(limit, used=limit.used - self.known_use(account).holdings.arriving)
+            if limit.used - without.used > limit.most:
+                quota = amount(limit.most)
+                raise TooLarge(f"The upload is over your whole quota of {quota}. {ASK_AN_ADMIN}")
             raise TooLarge(f"There is no room for this file. {without.advice}")
 
     def _taken_by(self, size: Size) -> int:

@@ -100,6 +100,9 @@ export function Composer({ place, source, activeId, onSend, onStop, children }: 
   return (
     <form class="column composer" onSubmit={submit}>
       <Problem text={send.error} />
+      {uploads.some((upload) => upload.error) && (
+        <p class="hint">Remove the file that could not be attached, and then you can send.</p>
+      )}
       {wanted && (
         <SpeechBar
           {...{ wanted, source, onSend }}

@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -59,12 +60,23 @@ class Plan(BaseModel):
     def require_folder(self) -> None:
         """Without its disk, a mount point is an empty folder on another one."""
         if not (folder := Path(self.folder)).is_dir():
-            raise FreeholdError(f"The folder {folder} is missing. Is its disk connected?")
+            raise FreeholdError(
+                f"The folder {folder} is missing. Is its disk connected? If the folder is gone "
+                "for good, save the backup settings again, which makes a new one."
+            )
         if not mount_point_of(folder).is_relative_to(self.mount_point):
             raise FreeholdError(
                 f"The disk that held {folder} is not mounted at {self.mount_point}. Connect it. "
                 "To use the folder as it is now, switch nightly backups off and on again."
             )
+
+    def remake_folder(self) -> None:
+        """Make the folder again, unless the disk that held it is away."""
+        folder = Path(self.folder)
+        if mount_point_of(folder.parent).is_relative_to(self.mount_point):
+            # The backup that follows reports a folder that is still missing.
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, exist_ok=True)
 
     def _local(self, at: int) -> datetime:
         return datetime.fromtimestamp(at / 1000, ZoneInfo(self.timezone))

@@ -19,6 +19,7 @@ interface Member {
 interface Survey {
   nodes: Member[];
   runs: Record<"queued" | "running" | "waiting", number>;
+  deferred: number;
   decisions: number;
   outbox: Record<"pending" | "sending" | "failed" | "uncertain", number>;
   dead_letters: number;
@@ -56,6 +57,7 @@ export function Status() {
               values={{
                 "Runs at work": count(runs.running),
                 "Runs queued": count(runs.queued),
+                "Runs waiting to go on": count(now.deferred),
                 "Decisions waiting": count(now.decisions),
                 "Messages to send": count(outbox.pending + outbox.sending),
                 "Messages that failed": count(outbox.failed + outbox.uncertain),

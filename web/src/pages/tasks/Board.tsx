@@ -13,7 +13,7 @@ const LANES: [title: string, standings: Standing[]][] = [
   ["Ready for review", ["ready_for_review"]],
   ["Interrupted or failed", ["interrupted", "failed"]],
   ["Running", ["running"]],
-  ["Deferred", ["deferred"]],
+  ["Will go on by itself", ["deferred"]],
   ["Waiting for a slot", ["waiting_for_slot"]],
 ];
 

@@ -7,7 +7,7 @@ export type Standing = State | "waiting_for_slot" | "deferred";
 const WORDS: Record<Standing, [words: string, tone?: Tone]> = {
   running: ["Running"],
   waiting_for_slot: ["Waiting for a slot"],
-  deferred: ["Deferred"],
+  deferred: ["Will go on by itself"],
   blocked: ["Needs you", "wary"],
   ready_for_review: ["Ready for review", "good"],
   interrupted: ["Interrupted", "bad"],
