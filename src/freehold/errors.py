@@ -53,7 +53,8 @@ class Unavailable(FreeholdError):
 class Service(NamedTuple):
     """Something that runs depend on, and that can be down."""
 
-    kind: Literal["model", "tools", "store", "search", "database", "disk"]
+    #: `responses` is a model as it is reached through OpenAI's Responses API.
+    kind: Literal["model", "responses", "tools", "store", "search", "database", "disk"]
     name: str = ""
 
 

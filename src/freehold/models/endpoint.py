@@ -3,7 +3,7 @@
 import asyncio
 import io
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -13,7 +13,7 @@ import aiohttp
 import orjson
 
 from freehold.errors import ModelError
-from freehold.ledger.events import Dialect, Json, ModelReplied, Wording
+from freehold.ledger.events import Dialect, Json, ModelReplied, Spent, Wording
 from freehold.models import anthropic, tuning
 from freehold.models.anthropic_stream import AnthropicParser
 from freehold.models.budget import Budget
@@ -248,6 +248,34 @@ class Endpoint:
                 f"No reply in {_GREETING_SECONDS} s. Is its server overloaded?"
             ) from None
 
+    async def greet_by_responses(self) -> Spent:
+        """Send the greeting through OpenAI's Responses API, which is all that some models have."""
+        greeting = self.greeting()
+        body = {
+            "model": greeting.options["model"],
+            "input": [{"type": "message"} | message for message in greeting.messages],
+            "max_output_tokens": greeting.options["max_tokens"],
+            "store": False,
+        }
+        url = f"{self.settings.url}/responses"
+        try:
+            async with (
+                asyncio.timeout(self.settings.first_token_timeout),
+                self._http.post(
+                    url, json=body, headers=self._headers, allow_redirects=False
+                ) as reply,
+            ):
+                if reply.status != 200:
+                    raise await _refusal(reply)
+                said = await _beginning_of(reply)
+        except (aiohttp.ClientError, TimeoutError) as cause:
+            raise self.explain(cause, started=False) from None
+        with suppress(orjson.JSONDecodeError):
+            match orjson.loads(said):
+                case {"usage": {"input_tokens": int(prompt), "output_tokens": int(output)}}:
+                    return Spent(prompt_tokens=prompt, output_tokens=output)
+        return Spent()
+
     async def count(self, request: Request) -> int | None:
         if b'"url":"data:' in request.prompt and self.traits.server == "llama":
             return None  # Its tokeniser sees only a marker where the image is.
@@ -270,7 +298,7 @@ class Endpoint:
             self._seen_reasoning |= parser.server_separates_reasoning
             return parser.finish()
         except (ModelError, aiohttp.ClientError, TimeoutError) as cause:
-            error = self._explain(cause, started=parser.progress > 0)
+            error = self.explain(cause, started=parser.progress > 0)
             self._learn_from(error, request)
             message = (
                 f"The model {self.name} at {self.settings.url} {str(error).removesuffix('.')}."
@@ -315,7 +343,8 @@ class Endpoint:
                 if parser.progress > before and not due <= (deadline.when() or 0) <= due + slack:
                     deadline.reschedule(due + slack)
 
-    def _explain(self, error: Exception, *, started: bool) -> ModelError:
+    def explain(self, error: Exception, *, started: bool) -> ModelError:
+        """Say what a failed request means. With `started`, some of the reply had arrived."""
         match error:
             case Failed() | Rejected():
                 return error
@@ -338,11 +367,27 @@ class Endpoint:
         return BrokeOff("closed the connection before the reply was complete")
 
 
-async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
+async def _beginning_of(response: aiohttp.ClientResponse) -> bytes:
     try:
-        body = await response.content.readexactly(1 << 16)
+        return await response.content.readexactly(1 << 16)
     except asyncio.IncompleteReadError as short:
-        body = short.partial
+        return short.partial
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
+    return refusal_of(response, await _beginning_of(response))
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """Return the seconds for which a server asks to be left alone, up to a minute."""
+    with suppress(ValueError):
+        seconds = float(headers.get("Retry-After-Ms", 0)) / 1000
+        return max(0, min(seconds or float(headers.get("Retry-After", 0)), _MAX_RETRY_AFTER))
+    return 0
+
+
+def refusal_of(response: aiohttp.ClientResponse, body: bytes) -> ModelError:
+    """Say what it means that a model's server answered with this, and not with a stream."""
     said = None
     with suppress(orjson.JSONDecodeError):
         said = error_in(orjson.loads(body))
@@ -356,10 +401,7 @@ async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
         case "false" if isinstance(error, Passing):
             error = Failed(str(error))
     if isinstance(error, Passing):
-        with suppress(ValueError):
-            seconds = float(response.headers.get("Retry-After-Ms", 0)) / 1000
-            seconds = seconds or float(response.headers.get("Retry-After", 0))
-            error.retry_after = min(seconds, _MAX_RETRY_AFTER)
+        error.retry_after = retry_after(response.headers)
     # A gateway that gave up waiting does not know what the model behind it went on to do.
     error.was_free = response.status not in (200, 502, 504, 524)
     return error

@@ -1,24 +1,26 @@
 """Find out cheaply whether something that a run waits for is back."""
 
-from contextlib import suppress
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-import sqlalchemy as sa
-
 from freehold.accounts import people
-from freehold.errors import FreeholdError, Outage, Service
+from freehold.errors import FreeholdError, ModelError, Outage, Service
 from freehold.ledger.events import Spent
 from freehold.library.library import Library
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
+from freehold.models.model import Model
 from freehold.models.refusals import is_an_outage
-from freehold.models.spending import Bill, CapReached, Crowded
+from freehold.models.spending import Bill, Crowded
 from freehold.models.stream import Unheard
 from freehold.research.research import Research
 from freehold.runs.state import RunState
 from freehold.settings.models import CloudSettings
+from freehold.store.database import Database
 from freehold.tools.outages import require_room
 from freehold.tools.toolbox import Toolbox
 
@@ -30,10 +32,14 @@ class Waiter:
     account_id: str
     agent: str
     job: str
+    #: The task's cap, where its owner has raised it.
+    task_dollars: float | None = None
 
     @classmethod
     def of(cls, run: RunState) -> Self:
-        return cls(run.started.account or run.started.owner, run.started.agent or "", run.job)
+        started = run.started
+        account_id = started.account or started.owner
+        return cls(account_id, started.agent or "", run.job, run.placement.task_dollars)
 
 
 @dataclass(frozen=True)
@@ -46,18 +52,13 @@ class Probes:
     research: Research
 
     async def is_up(self, service: Service, waiter: Waiter) -> bool:
-        """A fault that is no outage counts as up, so that the run meets it and reports it."""
-        try:
-            await self._reach(service, waiter)
-        except FreeholdError as error:
-            return not (isinstance(error, Outage) or is_an_outage(error))
-        return True
+        return await answers(self._reach(service, waiter))
 
     async def _reach(self, service: Service, waiter: Waiter) -> None:
         account = await self.library.database.read(people.get, waiter.account_id)
         match service.kind:
-            case "model":
-                await self._greet(service.name, account, waiter)
+            case "model" | "responses":
+                await self._reach_model(service, account, waiter)
             case "tools" if server := self.toolbox.servers.get(service.name):
                 await server.ping(account)
             case "store":
@@ -68,18 +69,73 @@ class Probes:
             case "disk":
                 require_room(self.home)
 
-    async def _greet(self, name: str, account: people.Account, waiter: Waiter) -> None:
-        """Only a reply shows that a model works. An overloaded server still lists its models."""
-        model = self.catalogue.named(name, account)
-        if not isinstance(endpoint := model.source, Endpoint) or not model.is_granted(account):
-            return  # The run's own try starts an engine again, or is refused.
-        reply = await endpoint.reply(request := endpoint.greeting(), Unheard(), None)
-        model.note_health(answered=True)
-        if model.price:
-            bill = Bill(model, request, account, waiter.agent, waiter.job)
-            with suppress(CapReached, Crowded):
-                await self.library.database.write(self._charge, bill, reply)
+    async def _reach_model(self, service: Service, account: people.Account, waiter: Waiter) -> None:
+        model = self.catalogue.named(service.name, account)
+        if not model.is_granted(account) or model.name in self.catalogue.circumstances().barred:
+            return  # The run's own try is refused or deferred, and says why.
+        if isinstance(model.source, Endpoint):
+            greeter = Greeter(self.library.database, self.caps, account, waiter)
+            await greeter.greet(model, by_responses=service.kind == "responses")
+        else:
+            await self.catalogue.runtime.ping(model.name)
 
-    def _charge(self, tx: sa.Connection, bill: Bill, spent: Spent) -> None:
-        bill.reserve(tx, self.caps, None)
-        bill.settle(tx, spent)
+
+async def answers(probe: Awaitable[object]) -> bool:
+    """Return whether the probe met no outage.
+
+    Any other fault, such as a spending cap, counts as an answer. The run then meets that fault
+    itself, and reports it.
+    """
+    try:
+        await probe
+    except Crowded:
+        return False  # It was not sent. It may fit once the calls in flight have been settled.
+    except FreeholdError as error:
+        return not (isinstance(error, Outage) or is_an_outage(error))
+    return True
+
+
+@dataclass(frozen=True)
+class Greeter:
+    """Asks a model for a short reply, since an overloaded server still lists its models."""
+
+    database: Database
+    caps: CloudSettings
+    account: people.Account
+    waiter: Waiter
+
+    async def greet(self, model: Model, *, by_responses: bool) -> None:
+        endpoint = model.source
+        assert isinstance(endpoint, Endpoint)
+        request, waiter = endpoint.greeting(), self.waiter
+        send: Callable[[], Awaitable[Spent]] = partial(endpoint.reply, request, Unheard(), None)
+        if by_responses:
+            send = endpoint.greet_by_responses
+        if model.price:
+            bill = Bill(model, request, self.account, waiter.agent, waiter.job)
+            # A bill's own bound allows for a thousand hidden tokens, which a greeting never has.
+            # Charged for every probe that is cut short, that would soon use up a cap.
+            likely = Spent(
+                prompt_tokens=request.estimate, output_tokens=request.options["max_tokens"]
+            )
+            await self._within_the_caps(bill, send, likely)
+        else:
+            await send()
+        model.note_health(answered=True)
+
+    async def _within_the_caps(
+        self, bill: Bill, send: Callable[[], Awaitable[Spent]], if_cut_short: Spent
+    ) -> None:
+        owed: Spent | None = None
+        try:
+            await self.database.write(bill.reserve, self.caps, self.waiter.task_dollars)
+            owed = if_cut_short
+            owed = await send()
+        except ModelError as error:
+            owed = None if error.was_free else owed
+            raise
+        finally:
+            bill.abandoned = True
+            close = partial(bill.settle, spent=owed) if owed else bill.release
+            # A slow probe is cancelled when another is answered first.
+            await asyncio.shield(self.database.write(close))
