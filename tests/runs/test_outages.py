@@ -9,12 +9,13 @@ from pathlib import Path
 import psutil
 from starlette.responses import RedirectResponse, Response
 
-from freehold.accounts import groups
+from freehold.accounts import groups, people
 from tests.support.clock import Clock
 from tests.support.disk import filled, on_a_small_disk
 from tests.support.house import House
 from tests.support.installation import OVER, error_of, eventually, table
 from tests.support.model import OVERLOADED, Reply, ScriptedModel, call, chunk, shell, use
+from tests.support.pauses import without_pauses
 from tests.support.postgres import Postgres
 from tests.support.serving import Serving, over_http
 from tests.support.tasks import REPORT, rested, submit
@@ -112,18 +113,28 @@ def test_a_long_outage_is_marked_once_and_a_clock_jump_does_no_harm(install, own
     assert (end_of(user, run_id)["answer"], len(overdue())) == ("Tea.", 1)
 
 
-def test_a_request_that_always_breaks_a_working_server_fails_in_the_end(install, model):
-    freehold = install(extra="stall_timeout = 0.05")
-    # Without its pauses, this takes seconds and not minutes.
-    quick = "import freehold.runs.outages as o; o._LONGEST_PAUSE = 0; o._LOOK_SECONDS = 0.02"
-    freehold.program[1:] = [
-        "-c",
-        f"{quick}; import runpy; runpy.run_module('freehold', None, '__main__')",
-    ]
-    user = freehold.start().user()
-    script = model.script(Reply("Hm", hold=threading.Event()))
-    assert "nothing more" in end_of(user, user.say(script))["error"]
-    assert len(script.requests) == 11
+def test_a_request_that_always_fails_on_a_working_server_is_given_up(install, model):
+    mailbox = Mailbox()
+    with closing(Serving(lambda: mailbox)) as mail:
+        settings = f"stall_timeout = 0.05\n{mail_table(mail)}"
+        settings += f'[services.logs]\nkind = "loki"\nurl = "{mail.url}"\ngroups = ["members"]\n'
+        user = without_pauses(install(extra=settings)).start().user()
+        script = model.script(Reply("Hm", hold=threading.Event()))
+        assert "nothing more" in end_of(user, user.say(script))["error"]
+        assert len(script.requests) == 11
+
+        # Loki takes connections while it starts, and says at one route that it is not ready.
+        mailbox.status, mailbox.status_of_probes = 503, 200
+        labels = model.script(use("logs__labels"), "Listed.")
+        starting = send(user, labels, agent="supervisor")
+        reading = model.script(use("mail__read"), "Went on.")
+        assert end_of(user, send(user, reading, agent="supervisor"))["answer"] == "Went on."
+        assert "HTTP 503" in reading.results[0]
+        assert "repeating it will not help" in reading.results[0]
+        assert mailbox.requests.count("/read") == 7
+        eventually(lambda: mailbox.requests.count("/ready") > 7)
+        assert "HTTP 503" in reason_of(user, starting)
+        assert mailbox.requests.count("/loki/api/v1/labels") == 1
 
 
 def test_a_cloud_model_is_waited_for_within_its_cap_and_unattended_work_asks_nobody(
@@ -146,18 +157,29 @@ def test_a_cloud_model_is_waited_for_within_its_cap_and_unattended_work_asks_nob
         # The reply and the probe before it had four tokens each.
         assert freehold.sql("SELECT sum(micros) FROM spending WHERE paid") == [(8000,)]
 
+        with cloud.failing(OVERLOADED):
+            capped = user.say("Hi", user.chat(model="sky"))
+            assert "Overloaded" in reason_of(user, capped)
+            with freehold.transaction() as tx:
+                people.change(tx, people.named(tx, user.name).id, dollars_per_day=0.01)
+            asked = len(cloud.requests)
+        assert "Your daily quota" in end_of(user, capped)["error"]
+        assert cloud.requests[asked:] == []
+
 
 class Mailbox:
     """A plain HTTP service, which notes each request but for probes."""
 
     def __init__(self):
-        self.status, self.requests = 200, []
+        self.status, self.status_of_probes, self.requests = 200, None, []
 
     async def __call__(self, scope, receive, send):
         if scope["type"] == "http":
+            status = self.status_of_probes or self.status
             if scope["method"] != "OPTIONS":
+                status = self.status
                 self.requests.append(scope["path"])
-            await Response("One letter.", self.status)(scope, receive, send)
+            await Response("One letter.", status)(scope, receive, send)
 
 
 def mail_table(served):

@@ -30,6 +30,7 @@ from freehold.ledger.events import (
     RunClaimed,
     RunRestored,
     RunStarted,
+    RunWoken,
 )
 
 
@@ -53,8 +54,10 @@ class Call:
     delegated: CallDelegated | None = None
     #: Its decision is from before a restore, and whoever settles it has not been told of that.
     unwarned: bool = False
-    #: How often it was begun, and then put off because of an outage.
-    postponements: int = 0
+    #: The present try began because what the call waited for had answered a probe.
+    follows_a_probe: bool = False
+    #: How many earlier tries followed such a probe, and still met an outage.
+    failures_after_probes: int = 0
 
     @property
     def id(self) -> str:
@@ -177,8 +180,8 @@ class Calls:
                 self._settle(body)
             case CallStarted():
                 self._begin(body)
-            case CallPostponed():
-                self._postpone()
+            case CallPostponed() | RunWoken() if self.open:
+                self._follow_outage(body)
             case CallFinished():
                 self._count(call := self.open.pop(body.call), worked=body.status == "ok")
                 self._collect(call.waits_for)
@@ -198,11 +201,15 @@ class Calls:
         call.may_still_land = False
         self.outward |= added
 
-    def _postpone(self) -> None:
-        """Nothing happened, so the call keeps its approval, and making it is no repeat."""
+    def _follow_outage(self, body: CallPostponed | RunWoken) -> None:
+        if isinstance(body, RunWoken):
+            self.first.follows_a_probe = body.after_probe
+            return
+        # Nothing happened, so the call keeps its approval, and making it is no repeat.
         assert self._before_intent
         call, added = self._before_intent
-        self.open[call.id] = replace(call, postponements=call.postponements + 1)
+        failures = call.failures_after_probes + call.follows_a_probe
+        self.open[call.id] = replace(call, failures_after_probes=failures)
         self.outward -= added
 
     def _doubt(self, body: RunClaimed | RunRestored) -> None:

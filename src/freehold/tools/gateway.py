@@ -37,6 +37,10 @@ _SILENT = (
     "still land: if you retry, it could happen twice."
 )
 _RESTORED = "Freehold was restored from a backup, which was taken while this was under way."
+_GIVEN_UP = (
+    "This call was tried several times while its server answered other requests, so repeating it "
+    "will not help."
+)
 _UNKNOWN = "It may or may not have happened, and will not be run again unless you say so."
 
 # The verdicts that end a call without running it.
@@ -143,6 +147,8 @@ class Gateway:
             outage = error if isinstance(error, Outage) else None
         if isinstance(outcome, Question):
             return await run.record(_decision("question", judged.event, **screen.question(outcome)))
+        if outage and outages.is_at_fault(outage, call):
+            outcome = Result(f"{outage} {_GIVEN_UP}", "error")
         if outage is None or not outages.is_waited_out(outage, run.started, run.calls, call):
             return await _record_result(run, call, outcome, watch, screen)
         if outages.had_no_effect(outage, judged):

@@ -10,22 +10,38 @@ from freehold.tools.calls import Call, Calls
 from freehold.tools.judging import Judged
 from freehold.tools.library import LibraryTool
 
-#: A call that fails so often, while its server answers other requests, is itself at fault.
+#: A call that fails so often, while its server answers probes, is itself at fault.
 _MAX_DOUBTFUL_TRIES = 3
+#: A route that is busy gets longer. These tries span a minute, the usual window of a rate limit.
+_MAX_BUSY_TRIES = 6
 
 
 def is_waited_out(outage: Outage, started: RunStarted, calls: Calls, call: Call) -> bool:
     """Return whether the run should wait. If not, the model is told that the call failed."""
-    if not started.can_wait:
-        return False
-    if not outage.is_certain and call.postponements >= _MAX_DOUBTFUL_TRIES:
+    if not started.can_wait or is_at_fault(outage, call):
         return False
     # Someone in a chat is better served by hearing that one of many tools is down. If the model
     # then tries again, it evidently needs that tool.
-    is_a_tool = any(service.kind in ("tools", "search") for service in outage.services)
-    if is_a_tool and started.is_attended:
+    if _is_of_a_tool(outage) and started.is_attended:
         return outage.is_certain and calls.has_failed_before(call)
     return True
+
+
+def is_at_fault(outage: Outage, call: Call) -> bool:
+    """Return whether this call keeps failing on a server that is otherwise up.
+
+    Only the tries that follow a successful probe count, so a server that is down uses up none.
+    """
+    if not call.follows_a_probe:
+        return False
+    failures = call.failures_after_probes + 1
+    if not outage.is_certain:
+        return failures >= _MAX_DOUBTFUL_TRIES
+    return _is_of_a_tool(outage) and failures >= _MAX_BUSY_TRIES
+
+
+def _is_of_a_tool(outage: Outage) -> bool:
+    return any(service.kind in ("tools", "search") for service in outage.services)
 
 
 def had_no_effect(outage: Outage, judged: Judged) -> bool:
@@ -35,6 +51,8 @@ def had_no_effect(outage: Outage, judged: Judged) -> bool:
     kinds = {service.kind for service in outage.services}
     if judged.spec.server:
         return kinds == {"tools"} and not outage.was_sent
+    if kinds in ({"model"}, {"responses"}):
+        return True  # A command-line agent reports an outage only before it has done anything.
     return kinds == {"store"} and isinstance(judged.use, LibraryTool)
 
 

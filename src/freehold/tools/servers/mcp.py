@@ -19,6 +19,7 @@ from mcp.shared import exceptions
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Unanswered, Unavailable
 from freehold.ledger.events import Json
+from freehold.models.endpoint import retry_after
 from freehold.settings.servers import McpSettings
 from freehold.tools import forms
 from freehold.tools.servers import stdio, web
@@ -227,7 +228,7 @@ class McpServer(Server):
                 fail(Unanswered(f"a proxy answered HTTP {status}"))
             elif status in web.BUSY:
                 busy = f"The tool server {self.name} is busy or starting (HTTP {status})."
-                fail(self.outage(busy, was_sent=True))
+                fail(self.outage(busy, was_sent=True, retry_after=retry_after(response.headers)))
             elif status == 401 and not self.sign_ins:
                 fail(FreeholdError("it refused the credentials (HTTP 401)"))
 

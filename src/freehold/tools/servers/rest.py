@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from collections.abc import Awaitable
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
@@ -11,6 +12,7 @@ import httpx2
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid, TooLarge, Unanswered, Unavailable
 from freehold.ledger.events import Json
+from freehold.models.endpoint import retry_after
 from freehold.settings.servers import HttpSettings, HttpTool, RestSettings
 from freehold.tools.servers import web
 from freehold.tools.servers.calls import Definition, ServerCall, result_of
@@ -65,7 +67,7 @@ class RestServer(Server):
         if reply.status_code in web.BUSY:
             said = " ".join(text_of(reply)[:500].split())
             busy = f"The tool server {self.name} answered HTTP {reply.status_code}. {said}"
-            raise self.outage(busy.strip(), was_sent=True)
+            raise self.outage(busy.strip(), was_sent=True, retry_after=retry_after(reply.headers))
         media_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
         part = text_of(reply) if _TEXTUAL.search(media_type) else (media_type, reply.content)
         if reply.is_success:
@@ -74,11 +76,14 @@ class RestServer(Server):
         return result_of([f"HTTP {reply.status_code}{moved}", part], failed=True)
 
     async def ping(self, owner: Account) -> None:
+        await self.require_answer(self._knock(owner))
+        await super().ping(owner)
+
+    async def require_answer(self, request: Awaitable[httpx2.Response]) -> None:
         try:
-            self.require_up(await asyncio.wait_for(self._knock(owner), self.patience))
+            self.require_up(await asyncio.wait_for(request, self.patience))
         except (Unanswered, TimeoutError) as error:
             raise self.outage(f"The tool server {self.name} does not answer.") from error
-        await super().ping(owner)
 
     async def _knock(self, owner: Account) -> httpx2.Response:
         """Send OPTIONS, because any declared request could have an effect, even a GET."""

@@ -106,8 +106,9 @@ class Server(ABC):
         """Raise `Outage` while it is down. This must have no effect."""
         await self._require_listing(owner)
 
-    def outage(self, message: str, *, was_sent: bool = False) -> Outage:
-        return Outage(message, Service("tools", self.name), was_sent=was_sent)
+    def outage(self, message: str, *, was_sent: bool = False, retry_after: float = 0) -> Outage:
+        service = Service("tools", self.name)
+        return Outage(message, service, was_sent=was_sent, retry_after=retry_after)
 
     def release(self, run_id: str) -> None:  # noqa: B027
         """Let go of whatever is held for a run that has ended."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import httpx2
 import orjson
@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Unanswered
 from freehold.ledger.events import Json
+from freehold.models.endpoint import retry_after
 from freehold.settings.servers import ServiceSettings
 from freehold.tools.servers import web
 from freehold.tools.servers.rest import RestServer, text_of
@@ -39,6 +40,13 @@ class Request(Action):
 
 class WebService(Service[Request], RestServer):
     settings: ServiceSettings
+    #: A route that answers 503 while the service starts, which can take many minutes.
+    readiness: ClassVar[str | None] = None
+
+    async def ping(self, owner: Account) -> None:
+        await super().ping(owner)
+        if self.readiness:
+            await self.require_answer(self.request(owner, "GET", self.readiness, {}))
 
     async def perform(self, action: Request, owner: Account) -> str | Result:
         return await action.run(Client(self, owner))
@@ -96,7 +104,9 @@ class Client:
             what = f"The service {name} {_STATUSES.get(status, 'failed')} (HTTP {status})"
             message = f"{what}: {said}." if said else f"{what}."
             if status in web.BUSY:
-                raise self.service.outage(message, was_sent=True)
+                raise self.service.outage(
+                    message, was_sent=True, retry_after=retry_after(reply.headers)
+                )
             raise FreeholdError(message)
 
     def unrecognised(self) -> Unanswered:

@@ -75,6 +75,7 @@ class ListLabels(Request):
 
 class Loki(WebService):
     actions = (Search, ListLabels)
+    readiness = "/ready"
 
 
 def _window(hours: float) -> dict[str, int]:

@@ -91,6 +91,7 @@ class FindMetrics(Request):
 
 class Prometheus(WebService):
     actions = (Query, QueryRange, Alerts, FindMetrics)
+    readiness = "/-/ready"
 
 
 async def _evaluate(client: Client, route: str, **query: Any) -> str:
