@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from freehold.errors import ModelError
 from freehold.models.artifacts import Artifact
 from freehold.models.child import Child
+from freehold.models.refusals import NotReady
 
 # Xet would keep a cache and logs of its own outside the home.
 HUB_ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
@@ -54,9 +55,13 @@ async def download(home: Path, artifact: Artifact, show: Callable[[Progress], No
             if "unobtainable" in report:
                 raise Unobtainable(report["unobtainable"])
             if "failed" in report:
-                raise ModelError(f"Cannot download {title}: {report['failed']}")
+                kind = NotReady if report["may_pass"] else ModelError
+                raise kind(f"Cannot download {title}: {report['failed']}")
             show(Progress(title=title, **report))
+        was_killed = await child.was_killed()
     finally:
         await child.stop()
     if not path.exists():
+        if was_killed:
+            raise NotReady(f"The download of {title} was killed, perhaps for lack of memory.")
         raise ModelError(f"The download of {title} stopped. The cause is in {output}.")

@@ -2,10 +2,12 @@
 
 import io
 import shutil
-from collections.abc import Callable
+import ssl
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import httpx2
 from filelock import FileLock
 from huggingface_hub import hf_hub_download, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
@@ -16,6 +18,8 @@ from freehold.models.child import Parent
 from freehold.store.disk import Disk
 
 _REFUSALS = (401, 403, 404, 410, 451)
+_BUSY = (408, 429)
+_NETWORK_FAULTS = (httpx2.NetworkError, httpx2.TimeoutException, httpx2.RemoteProtocolError)
 #: Files smaller than this are not worth a progress bar.
 _LARGE = 10 << 20
 
@@ -90,7 +94,23 @@ def _require_room(folder: Path, needed: float) -> None:
         raise _NoRoom(f"needs {needed / 1e9:.1f} GB of disk, and {free / 1e9:.1f} GB is free")
 
 
-def _refusal_in(error: OSError) -> int | None:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _may_pass(fault: BaseException) -> bool:
+    """Return whether the network or the hub is down, so that a later try may work."""
+    if isinstance(fault, HfHubHTTPError):
+        return fault.response.status_code in _BUSY or fault.response.status_code >= 500
+    if isinstance(fault, httpx2.ProxyError):
+        return str(fault).startswith("5")  # The message begins with the proxy's status.
+    is_untrusted = any(isinstance(one, ssl.SSLCertVerificationError) for one in _causes(fault))
+    return isinstance(fault, _NETWORK_FAULTS) and not is_untrusted
+
+
+def _refusal_in(error: Exception) -> int | None:
     # The library wraps a refusal in an error that blames the connection.
     cause = error if isinstance(error, HfHubHTTPError) else error.__cause__
     if isinstance(cause, HfHubHTTPError) and cause.response.status_code in _REFUSALS:
@@ -107,12 +127,13 @@ def main() -> None:
                 _fetch(parent, artifact, target)
     except _NoRoom as shortage:
         parent.report(unobtainable=f"{artifact.title} {shortage}")
-    except OSError as error:
+    except (OSError, httpx2.HTTPError) as error:
         if status := _refusal_in(error):
             parent.report(unobtainable=f"the model hub refused {artifact.title} (HTTP {status})")
         else:
-            cause = error if isinstance(error, HfHubHTTPError) else error.__cause__ or error
-            parent.report(failed=" ".join(str(cause).split()))
+            cause = error if isinstance(error, httpx2.HTTPError) else error.__cause__ or error
+            said = " ".join(str(cause).split()) or type(cause).__name__
+            parent.report(failed=said, may_pass=_may_pass(cause))
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from freehold.models.budget import Budget
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint, Thread
 from freehold.models.model import Model
-from freehold.models.refusals import Passing, Stalled, is_an_outage
+from freehold.models.refusals import NotReady, Passing, Stalled, is_an_outage
 from freehold.models.request import Request
 from freehold.models.spending import Bill, Crowded
 from freehold.models.stream import Unheard, new_call_id
@@ -204,7 +204,7 @@ class Asker:
     def _retries_at_once(self, error: Passing) -> bool:
         """Quick retries hide a hiccup. An outage is better spent deferred, without a turn."""
         state = self.claim.state
-        if isinstance(error, Stalled) or not self.claim.can_take_back:
+        if isinstance(error, Stalled | NotReady) or not self.claim.can_take_back:
             return False
         is_long = state.outage is not None or error.retry_after > RETRY_SECONDS[-1]
         return not (is_an_outage(error) and is_long and state.started.can_wait)

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import shutil
 import socket
 import subprocess
@@ -18,10 +19,23 @@ from freehold.home import located
 from freehold.ledger.events import Json
 from freehold.models.artifacts import Artifact
 from freehold.models.child import Child
+from freehold.models.refusals import NotReady
 from freehold.models.weights import Weights
 from freehold.settings.models import ProfileSettings
 
 _LOAD_SECONDS = 3600
+#: Only the end of a log says why an engine stopped.
+_LAST_LINES = 60
+_NO_MEMORY = re.compile(
+    r"out ?of ?(device)?memory|(cannot|failed to|unable to) allocate"
+    r"|(insufficient|not enough) memory|std::bad_alloc|MemoryError",
+    re.IGNORECASE,
+)
+_PORT_TAKEN = re.compile(r"address already in use|couldn't bind", re.IGNORECASE)
+
+
+class OutOfMemory(NotReady):
+    """The engine found too little memory as it started, or was killed as if it had."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,18 @@ class Plan:
     @property
     def log(self) -> Path:
         return self.home / "models" / f"engine-{self.name}.log"
+
+    async def failure_of(self, child: Child) -> ModelError:
+        """Say why an engine ended before it was ready, and whether a later try may work."""
+        if await child.was_killed():
+            return OutOfMemory("Its engine was killed as it started, perhaps for lack of memory.")
+        lines = self.log.read_text(errors="replace").splitlines()[-_LAST_LINES:]
+        errors = "\n".join(line for line in lines if "warning" not in line.lower())
+        if _NO_MEMORY.search(errors):
+            return OutOfMemory(f"Its engine ran out of memory as it started; see {self.log}.")
+        if _PORT_TAKEN.search(errors):
+            return NotReady("Another program took the port that was chosen for its engine.")
+        return self.failure
 
     @property
     def failure(self) -> ModelError:
@@ -121,6 +147,7 @@ async def serve(
                             if reply.status == 200:
                                 return child
                     await asyncio.sleep(0.1)
+                raise await plan.failure_of(child)
         raise plan.failure
     except BaseException:
         await child.stop()

@@ -4,6 +4,7 @@ It is asked only by a profile's name. Paths, ports and flags come from the setti
 """
 
 import asyncio
+import errno
 import logging
 import time
 from collections.abc import Callable
@@ -21,9 +22,10 @@ from freehold.models.download import Progress, download
 from freehold.models.endpoint import Endpoint
 from freehold.models.engines import gpus
 from freehold.models.engines.engine import Engine
+from freehold.models.engines.launch import OutOfMemory
 from freehold.models.fallback import best_obtainable
 from freehold.models.prefixes.tiers import Tiers
-from freehold.models.refusals import Failed
+from freehold.models.refusals import Failed, NotReady
 from freehold.settings import Settings
 
 State = Literal["stopped", "downloading", "starting", "running", "failed"]
@@ -31,6 +33,8 @@ State = Literal["stopped", "downloading", "starting", "running", "failed"]
 _LOOK_SECONDS = 0.05
 #: After so many crashes in so long, it starts again only when it is asked for.
 _MAX_CRASHES, _CRASH_SECONDS = 3, 300
+#: Between two starts that probes ask for. Each can load gigabytes, or ask a hub that is overloaded.
+_LONGEST_PAUSE = 60
 
 log = logging.getLogger(__name__)
 
@@ -52,12 +56,29 @@ class Tenant:
     leaving: int = 0
     stopping: asyncio.Task[None] | None = None
     failure: str | None = None
+    #: How many starts in a row have failed for a reason that may pass, and when to try again.
+    setbacks: int = 0
+    retry_at: float = 0
     crashes: list[float] = field(default_factory=list)
     has_run: bool = False
 
     @property
     def is_starting(self) -> bool:
         return self.starting is not None and not self.starting.done()
+
+    @property
+    def error(self) -> Failed:
+        """Why it is not up after a start."""
+        if self.failure is None:
+            return NotReady(f"The model {self.engine.name} was stopped while it was starting.")
+        return NotReady(self.failure) if self.setbacks else Failed(self.failure)
+
+    def note_failure(self, cause: str, *, may_pass: bool) -> None:
+        self.failure = f"The model {self.engine.name} is not available. {cause}"
+        if not (may_pass and self.setbacks):
+            log.error(self.failure)
+        self.retry_at = time.monotonic() + min(2**self.setbacks, _LONGEST_PAUSE)
+        self.setbacks = self.setbacks + 1 if may_pass else 0
 
     @property
     def is_held(self) -> bool:
@@ -118,10 +139,23 @@ class Runtime:
                 await asyncio.wait([starting])
             if endpoint := tenant.engine.endpoint:
                 return await endpoint.connect()
-            raise Failed(tenant.failure or f"The model {name} was stopped while it was starting.")
+            raise tenant.error
         except BaseException:
             self.release(name)
             raise
+
+    async def ping(self, name: str) -> None:
+        """Start it if another try is due. Raise unless it comes up or its download advances."""
+        tenant = self.tenants[name]
+        if tenant.setbacks and not tenant.is_starting and time.monotonic() < tenant.retry_at:
+            raise tenant.error
+        starting = self.start(name)
+        while starting and not starting.done():
+            if (progress := self.download_for(name)) and progress.done:
+                return  # Those who wait should now see the download, and not why it once failed.
+            await asyncio.wait([starting], timeout=0.5)
+        if not tenant.engine.is_up:
+            raise tenant.error
 
     def release(self, name: str) -> None:
         self.tenants[name].users -= 1
@@ -223,10 +257,18 @@ class Runtime:
                 await self._make_room(tenant)
                 await engine.launch()
                 self._require_room_for(engine.memory)
-            tenant.last_used, tenant.has_run = time.monotonic(), True
+            tenant.last_used, tenant.has_run, tenant.setbacks = time.monotonic(), True, 0
+        except OutOfMemory as error:
+            needed, total = engine.guess or 0, usable_memory()
+            remedy = "Close other programs, or choose a smaller model or context."
+            if needed > total:
+                remedy = (
+                    f"It needs about {needed >> 20} MiB, and this machine has {total >> 20}. "
+                    "Choose a smaller model or context."
+                )
+            tenant.note_failure(f"{error} {remedy}", may_pass=needed <= total)
         except (FreeholdError, OSError, aiohttp.ClientError) as error:
-            tenant.failure = f"The model {engine.name} is not available. {error}"
-            log.error(tenant.failure)
+            tenant.note_failure(str(error), may_pass=_may_pass(error))
         finally:
             if tenant.failure or engine.endpoint is None:
                 await engine.stop()
@@ -311,3 +353,9 @@ class Runtime:
         finally:
             del self._downloads[artifact.name], self.progress[artifact.name]
         return None
+
+
+def _may_pass(error: Exception) -> bool:
+    """An engine that dies just after it has started shows only as a lost connection."""
+    is_short_of_resources = getattr(error, "errno", None) in (errno.ENOMEM, errno.EAGAIN)
+    return isinstance(error, NotReady | aiohttp.ClientConnectionError) or is_short_of_resources
