@@ -18,7 +18,7 @@ from freehold.ledger import chain
 from freehold.monitoring.spans import RunSpans
 from tests.support import coding_agent
 from tests.support.embedder import searching
-from tests.support.installation import Installation, error_of, eventually, table
+from tests.support.installation import OVER, Installation, error_of, eventually, table
 from tests.support.model import Reply, use
 from tests.support.paid_apis import CACHED, KEY, OUTPUT, PROMPT, PaidApis
 
@@ -60,12 +60,14 @@ def lane(keep, tmp_path_factory, model, provider):
         ("codex", "codex", 'scopes = ["memory"]\nmax_turns = 4'),
         ("plain", "claude", ""),
         ("hasty", "claude", "max_minutes = 0.005"),
+        ("brief", "claude", "max_minutes = 0.04"),
     ):
         settings += f'[programs.{name}]\nkind = "{kind}"\nmodel = "for-{kind}"\n{more}\n'
         settings += f'command = ["{program}"]\n'
     installation = keep(Installation(tmp_path_factory.mktemp("home"), settings))
     installation.environment["PAID_KEY"] = KEY
     installation.write("agents/homebody.md", "---\nneeds: {location: local}\n---\nStay.")
+    installation.write("agents/hurried.md", "---\nmax_minutes: 0.04\n---\nHurry.")
     return installation.start()
 
 
@@ -269,7 +271,7 @@ SEARCH = json.dumps({"tools": [{"type": "web_search_20250305", "name": "web_sear
     ("program", "step", "error", "requests", "paid_for"),
     [
         ("codex", 400, "It said: API Error: 400", 1, 0),
-        ("codex", 503, "6 requests in a row failed. The model for-codex answered 503", 6, 0),
+        ("codex", 501, "6 requests in a row failed. The model for-codex answered 501", 6, 0),
         ("claude", bash("echo Oops >/proc/$PPID/fd/2; kill $PPID"), "and no result. Oops", 1, 1),
         ("claude", bash("yes >/proc/$PPID/fd/1"), "MiB (sandbox.output_mib)", 1, 1),
         ("claude", bash(f"curl -d '{SEARCH}' {RELAY}/v1/messages"), "tool web_search", 1, 1),
@@ -283,7 +285,55 @@ def test_a_failure_is_told_plainly(lane, user, provider, program, step, error, r
     assert len(provider.requests) == requests
     assert len([micros for _, micros in bills(lane, run["id"]) if micros]) == paid_for
     job = user.read(f"/api/inbox/{run['id']}")["source"]
-    assert user.read(f"/api/schedules/{job}")["failures"] == (0 if step == 503 else 1)
+    assert user.read(f"/api/schedules/{job}")["failures"] == 1
+
+
+def failures_of(user, run):
+    job = user.read(f"/api/inbox/{run['id']}")["source"]
+    return user.read(f"/api/schedules/{job}")["failures"]
+
+
+def ended(user, run_id):
+    return eventually(lambda: (run := user.run(run_id))["state"] in OVER and run)
+
+
+@pytest.mark.parametrize(
+    ("program", "fault", "reason"),
+    [("codex", 429, "for-codex answered 429"), ("claude", "overloaded", "broke off: Overloaded")],
+)
+def test_one_that_has_done_nothing_outwaits_its_provider_with_its_approval(
+    lane, user, provider, program, fault, reason
+):
+    provider.expect(fault)
+    run = approved(user, program)
+    assert reason in run["deferred"]
+    assert scratch(lane) == []
+
+    provider.expect(bash("echo once"))
+    run = ended(user, run["id"])
+    assert run["answer"] == "Done.\nonce\n"
+    assert "Say hello." in json.dumps(provider.requests[0])
+    assert len(user.ledger(run["id"], "decision.opened")) == 1
+    assert failures_of(user, run) == 0
+
+
+def test_one_that_has_begun_is_kept_waiting_and_never_repeated(user, provider):
+    steps = [bash("echo one >> log"), 502]
+    provider.expect(*steps)
+    run_id = begin(user, "claude")
+    assert "answered 502" in eventually(lambda: user.run(run_id)["progress"])["text"]
+    provider.steps = steps[0], bash("cat log")
+    assert ended(user, run_id)["answer"] == "Done.\n\none\n"
+    assert len(user.ledger(run_id, "call.started")) == 1
+
+
+def test_an_outage_that_outlasts_the_time_limit_is_told_and_not_counted(user, provider):
+    provider.expect(bash("true"), 503)
+    run = user.decide(tick(user, schedule(user, "brief", agent="hurried")), "approve")
+    for said in ("for-claude answered 503", "limit of 0.04 minutes", "part of its work"):
+        assert said in run["error"]
+    assert len(user.ledger(run["id"], "call.started")) == 1
+    assert failures_of(user, run) == 0
 
 
 def test_the_time_limit_ends_it(lane, user, provider):

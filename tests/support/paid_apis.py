@@ -23,7 +23,7 @@ class PaidApis(Serving):
         super().__init__(lambda: Starlette(routes=routes))
 
     def expect(self, *steps):
-        """Each is a tool's name with its arguments, a status to refuse with, or `hang`.
+        """Each is a tool's name with its arguments, an error's status, `overloaded` or `hang`.
 
         After the last, the answer is all the results.
         """
@@ -45,6 +45,9 @@ class PaidApis(Serving):
         if step == "hang":
             return Response()
         events = (_message if anthropic else _response)(step, results, body["model"])
+        if step == "overloaded":
+            error = {"type": "overloaded_error", "message": "Overloaded"}
+            events = [next(events), {"type": "error", "error": error}]
         stream = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
         return Response(stream, media_type="text/event-stream")
 

@@ -248,6 +248,7 @@ class AgentRun:
             labels=state.labels | origins_of(started),
             readable=readable,
             progress=partial(self.asker.router.live.report, state.id),
+            waiting=self.claim.stopwatch.paused,
             room=self._room(model),
             small=model.is_small,
         )

@@ -12,6 +12,7 @@ from freehold.errors import Forbidden
 from freehold.ledger.events import Spent
 from freehold.models.model import Model
 from freehold.models.spending import Bill, Crowded, Size
+from freehold.runs.probes import Greeter, Waiter, answers
 from freehold.settings.models import CloudSettings
 from freehold.tools.tool import Place
 
@@ -30,6 +31,8 @@ class OutOfTurns(Forbidden):
 class Turn:
     #: With None, it stands at the most that it can have cost.
     owed: Spent | None = FREE
+    #: The program got a reply. A request that failed is no turn, even if it may have cost money.
+    was_answered: bool = False
 
 
 @dataclass
@@ -38,7 +41,7 @@ class Meter:
     caps: CloudSettings
     max_turns: int
     place: Place
-    #: Requests that the provider took, and those in flight.
+    #: Requests that the provider answered, and those in flight.
     turns: int = 0
     _charges: list[Spent] = field(default_factory=list)
 
@@ -52,9 +55,8 @@ class Meter:
         if self.turns >= self.max_turns:
             raise OutOfTurns(self.max_turns)
         self.turns += 1
-        place, started, turn = self.place, self.place.started, Turn()
-        job = started.job or started.request or place.run_id
-        bill = Bill(self.model, size, place.owner, started.agent or "", job)
+        place, waiter, turn = self.place, self._waiter, Turn()
+        bill = Bill(self.model, size, place.owner, waiter.agent, waiter.job)
         try:
             while True:
                 try:
@@ -65,7 +67,7 @@ class Meter:
             yield turn
         finally:
             bill.abandoned = True
-            self.turns -= turn.owed is FREE
+            self.turns -= not turn.was_answered
             self._charges.append(bill.charge(turn.owed))
             # The program often exits, and this is cancelled, as soon as it has its last reply.
             settling = asyncio.create_task(place.library.database.write(bill.settle, turn.owed))
@@ -74,6 +76,19 @@ class Meter:
             except asyncio.CancelledError:
                 await settling
                 raise
+
+    async def probe(self, *, by_responses: bool) -> bool:
+        """Return whether the model answers a greeting, which costs far less than a turn."""
+        database = self.place.library.database
+        owner = await database.read(people.get, self.place.owner.id)
+        greeter = Greeter(database, self.caps, owner, self._waiter)
+        return await answers(greeter.greet(self.model, by_responses=by_responses))
+
+    @property
+    def _waiter(self) -> Waiter:
+        place, started = self.place, self.place.started
+        job = started.job or started.request or place.run_id
+        return Waiter(place.owner.id, started.agent or "", job)
 
     def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
         bill.owner = owner = people.get(tx, bill.owner.id)

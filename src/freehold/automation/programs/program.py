@@ -17,7 +17,7 @@ from freehold.automation.programs.relay import Headers, McpReply, Relay
 from freehold.automation.programs.upstream import Upstream
 from freehold.errors import Forbidden, FreeholdError
 from freehold.ledger.events import AsideReplied, RunStarted
-from freehold.models.endpoint import open_session
+from freehold.models.endpoint import Endpoint, open_session
 from freehold.models.model import Model
 from freehold.runs.decisions import Person
 from freehold.settings.models import CloudSettings, ModelSettings
@@ -31,8 +31,9 @@ from freehold.workspace.sandbox import PROXY_PORT
 SCRATCH = "+programs"
 KINDS: dict[str, Kind] = {"claude": Claude(), "codex": Codex()}
 
-#: How the result begins if the program failed while its model was down.
+#: How the result begins if the program had begun, and failed while its model was down.
 OUTAGE = "Its model was down, which does not count against the schedule."
+_NOT_REPEATED = "It may have done part of its work, so it is not run again by itself."
 
 McpHandler = Callable[[Person, Headers, bytes], Awaitable[McpReply]]
 
@@ -71,15 +72,22 @@ class Program:
         return Installed.find(self.around.home, self.settings)
 
     async def run(self, place: Place, prompt: str) -> Result:
+        """Raise `Outage` if its model is down and it has done nothing, so that it can run again."""
+        endpoint = self.model.source
+        assert isinstance(endpoint, Endpoint)
         meter = Meter(self.model, self.caps, self.settings.max_turns, place)
         orders = self._orders(place)
         async with open_session() as http:
-            upstream = Upstream(http, self.provider.url, self.key, self.kind.wire, orders, meter)
+            upstream = Upstream(http, endpoint, self.key, self.kind.wire, orders, meter)
             try:
                 result = Result(self._answer_in(await self._invoke(place, prompt, upstream)))
             except FreeholdError as error:
                 failure = f"The command-line agent {self.name} failed. {error}"
-                result = Result(f"{OUTAGE} {failure}" if upstream.is_down else failure, "error")
+                if outage := upstream.outage:
+                    if not upstream.has_begun:
+                        raise outage from None
+                    failure = f"{OUTAGE} {outage} {failure} {_NOT_REPEATED}"
+                result = Result(failure, "error")
         told = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
         usage = AsideReplied(purpose="program", text=told, **meter.spent.spent)
         return Result(result.text, result.status, facts=[usage])

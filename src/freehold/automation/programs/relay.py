@@ -3,9 +3,11 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
 from aiohttp import web
 
 from freehold.automation.programs.upstream import Upstream
@@ -18,6 +20,8 @@ Headers = Sequence[tuple[bytes, bytes]]
 _MAX_REQUEST_BYTES = 32 << 20
 #: Each can hold a whole request in memory.
 _AT_ONCE = 8
+#: A program sends these to `/mcp` as it starts. They change nothing.
+_HANDSHAKE = ("initialize", "notifications/initialized", "server/discover", "ping")
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,9 @@ class Relay:
         if request.method != "POST":
             return web.Response(status=405, headers={"Allow": "POST"})
         headers = [(name.lower(), value) for name, value in request.raw_headers]
-        reply = await mcp(headers, await _body(request))
+        body = await _body(request)
+        self._upstream.has_begun |= not _is_handshake(body)
+        reply = await mcp(headers, body)
         kind = {n.decode(): v.decode() for n, v in reply.headers if n == b"content-type"}
         return web.Response(status=reply.status, headers=kind, body=reply.body)
 
@@ -103,6 +109,14 @@ async def _body(request: web.BaseRequest) -> bytes:
         return await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
     except web.HTTPRequestEntityTooLarge:
         raise TooLarge(f"It made a request of over {_MAX_REQUEST_BYTES >> 20} MiB.") from None
+
+
+def _is_handshake(body: bytes) -> bool:
+    with suppress(orjson.JSONDecodeError):
+        match orjson.loads(body):
+            case {"method": str(method)}:
+                return method in _HANDSHAKE or method.endswith("/list")
+    return False
 
 
 def _refusal(status: int, message: str) -> web.Response:
