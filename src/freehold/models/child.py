@@ -47,6 +47,12 @@ class Child:
     def is_alive(self) -> bool:
         return self.process.returncode is None
 
+    async def was_killed(self) -> bool:
+        """Wait until it has ended, and return whether another process or the kernel ended it."""
+        code = await self.process.wait()
+        # A script that wraps the real program passes a signal on as 128 and its number.
+        return any(code in (-number, 128 + number) for number in (signal.SIGKILL, signal.SIGTERM))
+
     async def reports(self) -> AsyncIterator[Json]:
         assert self.process.stdout
         async for line in self.process.stdout:

@@ -53,6 +53,10 @@ class Stalled(BrokeOff):
     """The server fell silent. That took long enough, so the request is not repeated at once."""
 
 
+class NotReady(Passing):
+    """Freehold's own engine cannot get its weights or start, for a reason that may pass."""
+
+
 class Rejected(ModelError):
     """The request itself is at fault."""
 

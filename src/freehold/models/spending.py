@@ -181,6 +181,11 @@ class Bill:
         else:
             _ADD.run(tx, **row)
 
+    def release(self, tx: sa.Connection) -> None:
+        """Take back what was set aside, and leave no record of a call."""
+        take_turn(tx, table.name)
+        tx.execute(table.delete().filter_by(id=self.id, open=True))
+
     @cached_property
     def _size(self) -> Size:
         return self.request if isinstance(self.request, Size) else Size.of(self.request)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Protocol, Self
@@ -88,6 +89,8 @@ class Place:
     readable: Sequence[DataClass]
     #: Shows viewers how the call stands, and the share that is done. No words ends that.
     progress: Callable[[str, float | None], None]
+    #: The time that a tool spends inside this does not count against the agent's limit.
+    waiting: Callable[[], AbstractContextManager[None]] = nullcontext
     #: The most tokens that one part of a long read may take.
     room: int = 4000
     #: The run's model is small or slow, so results should be short and simple.

@@ -52,7 +52,7 @@ async def _start_embedded(plan: Plan) -> Launched:
         async for report in child.reports():
             engine = {"engine": f"xllamacpp {version('xllamacpp')}", "gpu": report["gpu"]}
             return Launched(child, report["address"], _shared(plan) | engine, _details(plan))
-        raise plan.failure
+        raise await plan.failure_of(child)
     except BaseException:
         await child.stop()
         raise
