@@ -23,11 +23,21 @@ from freehold.media.speech.transcriber import Transcriber
 from freehold.media.speech.transcript import Hints
 from freehold.media.speech.worker import Worker
 from freehold.settings.speech import TranscriptionSettings
-from tests.support.browser import FEATURES_OFF, QUIET, press, say, serious_faults, sign_in
+from tests.support.browser import FEATURES_OFF, QUIET, launch, press, say, serious_faults, sign_in
 from tests.support.installation import error_of, eventually
 from tests.support.model import Reply, calls, use
 from tests.support.serving import Serving
-from tests.support.sound import RATE, SpeechServer, narration, opened, recorded, tone, wav, words
+from tests.support.sound import (
+    RATE,
+    SpeechServer,
+    narration,
+    opened,
+    recorded,
+    seconds_at,
+    tone,
+    wav,
+    words,
+)
 
 pytestmark = pytest.mark.xdist_group("speech")
 expect.set_options(timeout=30_000)
@@ -56,6 +66,29 @@ const open = MediaDevices.prototype.getUserMedia;
 MediaDevices.prototype.getUserMedia = async function (wanted) {
   microphones.push(await open.call(this, wanted));
   return microphones.at(-1);
+};
+"""
+# A microphone that is silent but for the tones that the test plays into it. Keeps each upload.
+HUMMER = """
+window.recordings = [];
+const send = fetch;
+window.fetch = (path, request) => {
+  const file = request?.body?.get?.("file");
+  if (file) recordings.push(file.arrayBuffer().then((all) => [...new Uint8Array(all)]));
+  return send(path, request);
+};
+MediaDevices.prototype.getUserMedia = async () => {
+  const context = new AudioContext(), microphone = context.createMediaStreamDestination();
+  const silence = new ConstantSourceNode(context, { offset: 0 });
+  silence.connect(microphone);
+  silence.start();
+  window.hum = (frequency, after, seconds) => {
+    const tone = new OscillatorNode(context, { frequency });
+    tone.connect(new GainNode(context, { gain: 0.4 })).connect(microphone);
+    tone.start(context.currentTime + after);
+    tone.stop(context.currentTime + after + seconds);
+  };
+  return microphone.stream;
 };
 """
 
@@ -311,6 +344,44 @@ def test_speech_in_chromium_becomes_a_transcript_an_answer_and_sound(
         press(page, "Use this voice")
         eventually(lambda: user.read("/api/speech")["voice"] == "en_US-john-medium")
     assert faults == []
+
+
+def test_voice_mode_keeps_the_first_words_over_an_answer_and_a_recording_that_failed(
+    served, server, model, monkeypatch
+):
+    monkeypatch.setattr(model, "otherwise", lambda _: Reply("A long answer."))
+    server.replies.append(Response(wav(tone(20))))
+    user = served.user()
+    with sync_playwright() as playwright:
+        context = launch(playwright).new_context(base_url=served.url)
+        sign_in(context, served, user.name)
+        context.add_init_script(HUMMER)
+        # Freehold would refuse tones, as they are not speech.
+        context.route("**/transcriptions", lambda route: route.fulfill(json={"text": "Hello."}))
+        context.route("**/transcriptions", lambda route: route.abort(), times=1)
+        page = context.new_page()
+        page.goto("/")
+        press(page, "Voice mode")
+        bar = page.get_by_role("region", name="Voice mode")
+        expect(bar).to_contain_text("Listening")
+        page.evaluate("hum(440, 0, 0.8)")
+        expect(bar).to_contain_text("cannot be reached")
+        press(bar, "Try again")
+        expect(bar).to_contain_text("Speaking")
+        # A short word and a gap are too little to interrupt. The second word does.
+        page.evaluate("hum(300, 0, 0.25), hum(900, 0.75, 1)")
+        page.wait_for_function("() => recordings.length === 3")
+        failed, retried, over = map(bytes, page.evaluate("Promise.all(recordings)"))
+    assert failed == retried
+    assert (seconds_at(300, over) > 0.18, seconds_at(900, over) > 0.8) == (True, True)
+
+
+def test_a_cloud_recording_without_a_price_is_charged_at_the_assumed_one(served, server, question):
+    user = served.user()
+    assert transcribe(user, question).is_success
+    (group,) = user.read("/api/usage/report", by="model")["groups"]
+    assert group["name"] == "ears (transcription)"
+    assert group["dollars"] == pytest.approx(opened(question)[1] / 60 * 0.02, rel=0.02)
 
 
 def test_a_server_gets_the_original_recording_once_and_never_silence(served, server, question):

@@ -35,6 +35,15 @@ def opened(content):
         return file.streams.audio[0].codec_context.codec.canonical_name, seconds, peak
 
 
+def seconds_at(hertz, content):
+    """For how long a recording holds a tone of that pitch."""
+    with av.open(io.BytesIO(content)) as file:
+        mono = av.AudioResampler("flt", "mono", RATE, frame_size=RATE // 50)
+        parts = [p.to_ndarray()[0] for frame in file.decode(audio=0) for p in mono.resample(frame)]
+    pitches = [50 * np.abs(np.fft.rfft(part)).argmax() for part in parts if part.max() > 0.1]
+    return pitches.count(hertz) / 50
+
+
 def recorded(content, container, codec, **options):
     """A WAV file as a recorder would have written it, in stereo at 48 kHz."""
     with (

@@ -28,7 +28,7 @@ function VoiceMode(props: Props) {
   useEffect(() => {
     if (talk.ended) props.onClose();
   });
-  const { status, hint, problem, microphone, answering } = talk;
+  const { status, hint, problem, microphone, answering, retry } = talk;
   return (
     <Bar
       name="Voice mode"
@@ -37,6 +37,11 @@ function VoiceMode(props: Props) {
       leave="End"
       onClose={() => talk.end()}
     >
+      {retry && (
+        <button type="button" class="primary" onClick={retry}>
+          Try again
+        </button>
+      )}
       {answering && (
         <button type="button" onClick={() => answering.abort()}>
           Interrupt

@@ -1,6 +1,6 @@
 import { ApiError, newKey, SIGNED_OUT } from "../../api";
 import type { Send } from "../Composer";
-import { type Microphone, openMicrophone } from "./microphone";
+import { type Microphone, type Opening, openMicrophone } from "./microphone";
 import { Reading, SPEAKING } from "./playback";
 import { downloading, optionsFor, type Source, transcribe } from "./requests";
 import { shared } from "./wanted";
@@ -21,6 +21,8 @@ export class Conversation {
   microphone?: Microphone;
   /** Set while there is an answer to interrupt. */
   answering?: AbortController;
+  /** Set while a recording that could not be transcribed is kept for another try. */
+  retry?: () => void;
   /** Runs while no page shows it. */
   unhosted?: number;
   onChange = () => {};
@@ -73,19 +75,39 @@ export class Conversation {
     if (cannot_hear ?? cannot_speak) throw new Error(cannot_hear ?? cannot_speak ?? "");
     const microphone = await openMicrophone(signal);
     this.microphone = microphone;
+    let opening: Opening | undefined;
     for (;;) {
       this.show("Listening");
-      const recording = await microphone.utterance();
+      const recording = await microphone.utterance(opening);
+      opening = undefined;
       this.hint = "";
-      this.show(download ? downloading(download) : "Transcribing");
-      const text = await transcribe(recording, this.host.source, signal).catch((error) => {
-        // A cough, or a door.
-        if (!(error instanceof ApiError && error.status === 400)) throw error;
-        this.hint = error.message;
-      });
+      const text = await this.hear(recording, download);
       if (!text) continue;
       download = null;
-      await this.answer(microphone, await this.send(text));
+      opening = await this.answer(microphone, await this.send(text));
+    }
+  }
+
+  /** Returns no words if there are none. After any other fault it waits to be told to try again. */
+  private async hear(recording: Blob, download: string | null) {
+    const { signal } = this.life;
+    for (;;) {
+      this.show(download ? downloading(download) : "Transcribing");
+      try {
+        return await transcribe(recording, this.host.source, signal);
+      } catch (error) {
+        if (signal.aborted || !(error instanceof ApiError)) throw error;
+        // A cough, or a door.
+        if (error.status === 400) {
+          this.hint = error.message;
+          return "";
+        }
+        await new Promise<void>((resolve) => {
+          [this.problem, this.retry] = [error.message, resolve];
+          this.show("");
+        });
+        [this.problem, this.retry] = ["", undefined];
+      }
     }
   }
 
@@ -103,14 +125,15 @@ export class Conversation {
     }
   }
 
-  /** Nothing is recorded meanwhile, so that no answer can come back as the person's own words. */
+  /** Reads the answer out, and returns whatever the person has begun to say over it. */
   private async answer(microphone: Microphone, reading: Reading) {
     this.life.signal.throwIfAborted();
     const answering = new AbortController();
     const { signal } = answering;
     const stop = () => answering.abort();
     this.answering = answering;
-    microphone.interruption(() => this.status === SPEAKING, signal).then(stop, stop);
+    const opening = microphone.interruption(() => this.status === SPEAKING, signal);
+    opening.then(stop, stop);
     try {
       await reading.go(signal, (status) => this.show(status), true);
     } catch (error) {
@@ -120,5 +143,6 @@ export class Conversation {
       this.answering = undefined;
     }
     this.life.signal.throwIfAborted();
+    return opening;
   }
 }
