@@ -13,10 +13,12 @@ from pydantic import ValidationError
 from freehold.accounts import groups, people
 from freehold.errors import FreeholdError
 from freehold.labels import Labels
+from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.images.orders import Order, source_of
 from freehold.media.images.studio import MAX_JOBS, Studio
 from freehold.settings.images import ImageSettings
+from freehold.settings.models import CloudSettings
 from freehold.store.migrate import open_database
 from freehold.vault import Vault
 from tests.support.images import (
@@ -72,13 +74,13 @@ def studio(tmp_path_factory):
     with open_database(home, None) as database:
         with database.writing() as tx:
             groups.put(tx, "members", ["images"])
-            owner = people.add(tx, "owner")
+            payer = Payer(people.add(tx, "owner"), CloudSettings())
 
         async def run(work, gpus=None, **settings):
             parts = home, ImageSettings(**settings), Vault(home, database, None), gpus or Gpus({})
             one = Studio(*parts)
             try:
-                return await work(one, lambda order=HERON: one.make(None, owner, order, _ignore))
+                return await work(one, lambda order=HERON: one.make(None, payer, order, _ignore))
             finally:
                 await one.close()
 

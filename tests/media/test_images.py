@@ -29,6 +29,7 @@ from tests.support.images import (
 from tests.support.installation import error_of, eventually
 from tests.support.model import call, calls, shell, use
 from tests.support.serving import Serving
+from tests.support.tasks import REPORT, submit
 
 pytestmark = pytest.mark.xdist_group("images")
 
@@ -276,6 +277,33 @@ def test_chat_goes_on_while_the_server_is_down(model, user, comfy):
         assert "cannot be reached" in results(user, model, call("image", prompt="x"))[0]
     finally:
         comfy.start()
+
+
+def test_a_task_outwaits_the_server_and_its_model_never_hears_of_it(model, user, comfy):
+    script, jobs = model.script(use("image", prompt="A kite"), REPORT), len(comfy.jobs)
+    comfy.stop()
+    try:
+        task = submit(user, script, agent="artist")
+        reason = eventually(lambda: user.run(task["run_id"])["deferred"])
+        assert "The image server cannot be reached" in reason
+    finally:
+        comfy.start()
+    assert made(user, eventually(lambda: script.results)[0])[0]["name"] == "A kite.png"
+    assert len(comfy.jobs) == jobs + 1
+
+
+def test_comfyui_is_left_no_picture_and_no_prompt_and_a_result_holds_no_prompt(client, comfy):
+    comfy.files.clear()
+    results = [
+        client.images.generate(prompt="A rash", extra_body={"seed": 3}),
+        client.images.generate(prompt="A rash", extra_body={"seed": 3}),
+        client.images.edit(prompt="A rash", image=("arm.png", picture()), model="edit"),
+    ]
+    contents = [base64.b64decode(result.data[0].b64_json) for result in results]
+    assert [opened(content).width for content in contents] == [256, 256, 64]
+    left = [(kind, opened(content).size) for (kind, _), content in comfy.files.items()]
+    assert (left, comfy.history) == ([("temp", (1, 1))] * 4, {})
+    assert b"rash" not in b"".join([*contents, *comfy.files.values()])
 
 
 def test_it_works_behind_a_proxy_without_websockets(client, comfy):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import aiohttp
 from aiohttp import web
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from freehold.accounts import groups
 
@@ -156,6 +156,8 @@ class Comfy(Served):
         #: Every job that was accepted, and the ids of those that were interrupted.
         self.jobs, self.interrupted = [], []
         self.files = {}
+        #: The file that each node wrote, by its graph. A repeated job writes nothing.
+        self._cache = {}
         self.has_sockets = True
         self._sockets, self._interrupt, self._worker = {}, False, None
         posts = {"/prompt": self._prompt, "/upload/image": self._upload, "/queue": self._dequeue}
@@ -193,12 +195,13 @@ class Comfy(Served):
                 await socket.send_json({"type": kind, "data": data})
 
     async def _upload(self, request):
-        image = (await request.post())["image"]
-        name, content = image.filename, image.file.read()
-        if self.files.get(("input", name), content) != content:
+        form = await request.post()
+        name, content = form["image"].filename, form["image"].file.read()
+        kind, overwrites = form.get("type", "input"), form.get("overwrite") == "true"
+        if not overwrites and self.files.get((kind, name), content) != content:
             name = name.replace(".", " (1).")
-        self.files["input", name] = content
-        return web.json_response({"name": name, "subfolder": "", "type": "input"})
+        self.files[kind, name] = content
+        return web.json_response({"name": name, "subfolder": "", "type": kind})
 
     async def _view(self, request):
         if (key := (request.query["type"], request.query["filename"])) not in self.files:
@@ -266,8 +269,7 @@ class Comfy(Served):
                     if kind := {"SaveImage": "output", "PreviewImage": "temp"}.get(
                         one["class_type"]
                     ):
-                        name = f"test_{job[0]:05}_{key}.png"
-                        self.files[kind, name] = saved(await self._image(job, key))
+                        name = await self._write(job, key, kind)
                         outputs[key] = {
                             "images": [{"filename": name, "subfolder": "", "type": kind}]
                         }
@@ -282,6 +284,14 @@ class Comfy(Served):
             self.running = []
             await self._tell("status", {})
 
+    async def _write(self, job, key, kind):
+        if (signature := json.dumps([key, job[2]])) not in self._cache:
+            (text := PngImagePlugin.PngInfo()).add_text("prompt", json.dumps(job[2]))
+            name = f"test_{job[0]:05}_{key}.png"
+            self.files[kind, name] = saved(await self._image(job, key), pnginfo=text)
+            self._cache[signature] = name
+        return self._cache[signature]
+
     async def _image(self, job, key):
         kind, given = job[2][key]["class_type"], job[2][key]["inputs"]
         links = ("images", "image", "image1", "image2", "samples", "pixels", "latent_image")
@@ -295,7 +305,8 @@ class Comfy(Served):
                 colour = tuple(given.get("color", 0x3A7D5C).to_bytes(3))
                 return Image.new("RGB", (given["width"], given["height"]), colour)
             case "LoadImage":
-                return opened(self.files["input", given["image"]])
+                name = given["image"].removesuffix(" [temp]")
+                return opened(self.files["input" if name == given["image"] else "temp", name])
             case "ImageInvert":
                 return ImageOps.invert(before[0])
             case "ImageScale":

@@ -85,6 +85,47 @@ def close_abandoned(tx: sa.Connection) -> None:
     tx.execute(table.update().where(nodes.is_gone(table.c.node_id)), _CLOSED)
 
 
+def require_room(
+    tx: sa.Connection, row: Json, caps: CloudSettings, task_dollars: float | None, remedy: str
+) -> None:
+    """Raise unless the row fits under every cap. `remedy` is for one larger than a whole cap."""
+    held = table.c
+    of_day, own = held.day == row["day"], held.owner_id == row["owner_id"]
+    limits = [
+        ("This task's cap", held.job == row["job"], task_dollars or caps.task_dollars, MICROS),
+        ("Your daily quota", of_day & own, caps.person_dollars, MICROS),
+        ("Your daily quota", of_day & own, caps.person_tokens, 1),
+        (
+            "This agent's daily cap",
+            of_day & (held.agent == row["agent"]),
+            caps.agent_dollars,
+            MICROS,
+        ),
+        ("The daily cap", of_day, caps.day_dollars, MICROS),
+    ]
+    crowded = False
+    # A task's cap can be raised, so it is named only when no other is in the way.
+    for name, scope, limit, unit in (one for one in reversed(limits) if one[2] is not None):
+        names = ["micros"] if unit == MICROS else ["prompt_tokens", "output_tokens"]
+        amount, needed = sum(held[n] for n in names), sum(int(row[n]) for n in names)
+        query = sa.select(held.open, sa.func.sum(amount)).where(held.paid, scope)
+        used = {bool(is_open): int(n) for is_open, n in tx.execute(query.group_by(held.open))}
+        settled, room = used.get(False, 0), round((limit or 0) * unit)
+        crowded |= sum(used.values()) + needed > room
+        if settled + needed > room:
+            shown = [_shown(n, unit) for n in (room, settled, needed)]
+            daily: Literal["daily", "hopeless"] = "daily" if needed <= room else "hopeless"
+            raised_to = max(settled + needed, room + round(caps.task_dollars * MICROS))
+            raise CapReached(
+                f"{name} on cloud models is {shown[0]}. {shown[1]} is used, and the next request "
+                f"to {row['model']} can take up to {shown[2]}.{remedy if needed > room else ''}",
+                "task" if scope is limits[0][1] else daily,
+                math.ceil(raised_to / 10_000) / 100,
+            )
+    if crowded:
+        raise Crowded
+
+
 @dataclass(frozen=True)
 class Size:
     """What bounds the cost of a request, whoever wrote it."""
@@ -121,46 +162,10 @@ class Bill:
 
     def reserve(self, tx: sa.Connection, caps: CloudSettings, task_dollars: float | None) -> None:
         take_turn(tx, table.name)
-        row, held = self._row(self._most), table.c
-        of_day, own = held.day == row["day"], held.owner_id == self.owner.id
-        caps = caps_for(self.owner, caps)
-        limits = [
-            ("This task's cap", held.job == self.job, task_dollars or caps.task_dollars, MICROS),
-            ("Your daily quota", of_day & own, caps.person_dollars, MICROS),
-            ("Your daily quota", of_day & own, caps.person_tokens, 1),
-            (
-                "This agent's daily cap",
-                of_day & (held.agent == self.agent),
-                caps.agent_dollars,
-                MICROS,
-            ),
-            ("The daily cap", of_day, caps.day_dollars, MICROS),
-        ]
-        crowded = False
-        # A task's cap can be raised, so it is named only when no other is in the way.
-        for name, scope, limit, unit in (one for one in reversed(limits) if one[2] is not None):
-            names = ["micros"] if unit == MICROS else ["prompt_tokens", "output_tokens"]
-            amount, needed = sum(held[n] for n in names), sum(int(row[n]) for n in names)
-            query = sa.select(held.open, sa.func.sum(amount)).where(held.paid, scope)
-            used = {bool(is_open): int(n) for is_open, n in tx.execute(query.group_by(held.open))}
-            settled, room = used.get(False, 0), round((limit or 0) * unit)
-            crowded |= sum(used.values()) + needed > room
-            if settled + needed > room:
-                shown = [_shown(n, unit) for n in (room, settled, needed)]
-                daily: Literal["daily", "hopeless"] = "daily" if needed <= room else "hopeless"
-                remedy = " An admin can raise that, or lower the model's max_output."
-                raise CapReached(
-                    f"{name} on cloud models is {shown[0]}. {shown[1]} is used, and the next "
-                    f"request to {self.model.name} can take up to {shown[2]}."
-                    + remedy
-                    * (needed > room),
-                    "task" if scope is limits[0][1] else daily,
-                    math.ceil(
-                        max(settled + needed, room + round(caps.task_dollars * MICROS)) / 10_000
-                    )
-                    / 100,
-                )
-        if crowded or self.abandoned:
+        row = self._row(self._most)
+        remedy = " An admin can raise that, or lower the model's max_output."
+        require_room(tx, row, caps_for(self.owner, caps), task_dollars, remedy)
+        if self.abandoned:
             raise Crowded
         tx.execute(table.insert(), row | {"open": True, "node_id": writer_of(tx)})
 

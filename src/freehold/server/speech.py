@@ -1,7 +1,7 @@
 """What the app needs of speech, beyond OpenAI's routes."""
 
 import base64
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import asdict
 from typing import Annotated
@@ -12,8 +12,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from freehold.app import App
-from freehold.errors import Forbidden, FreeholdError, Unavailable
+from freehold.errors import Forbidden, FreeholdError, TooMany, Unavailable
 from freehold.labels import DataClass, higher
+from freehold.media.fees import Payer
+from freehold.media.speech.synthesiser import Synthesiser
+from freehold.media.speech.transcriber import Transcriber
 from freehold.runs import projects, shelf, status
 from freehold.runs.decisions import Person
 from freehold.runs.narration import Sentence, Waiting, narrate
@@ -61,21 +64,26 @@ async def get_speech(source: Annotated[Source, Query()], person: Who, app: TheAp
     person.account.require("speech")
     data_class = await app.database.read(source.highest, app, person)
     ears, mouth = app.abilities.speech.transcriber, app.abilities.speech.synthesiser
+    payer = Payer(person.account, app.settings.cloud)
     return SpeechOptions(
         voices=mouth.settings.voices,
         voice=mouth.voice(person.account.preferences.voice),
         unfetched=list(filter(mouth.download, mouth.settings.voices)),
         max_minutes=ears.settings.max_minutes,
         download=ears.download,
-        cannot_hear=_refusal(ears.require_ready, data_class),
-        cannot_speak=_refusal(mouth.require_ready, data_class),
+        cannot_hear=await app.database.read(_refusal, ears, data_class, payer),
+        cannot_speak=await app.database.read(_refusal, mouth, data_class, payer),
     )
 
 
-def _refusal(require: Callable[[DataClass], None], data_class: DataClass) -> str | None:
+def _refusal(
+    tx: sa.Connection, direction: Transcriber | Synthesiser, data_class: DataClass, payer: Payer
+) -> str | None:
     try:
-        require(data_class)
-    except (Forbidden, Unavailable) as error:
+        direction.require_ready(data_class)
+        if direction.remote:
+            direction.remote.require_room(tx, payer, 1)
+    except (Forbidden, TooMany, Unavailable) as error:
         return str(error)
     return None
 
@@ -96,10 +104,11 @@ async def read_aloud(
     mouth = app.abilities.speech.synthesiser
     mouth.require_ready(data_class)
     voice = mouth.voice(person.account.preferences.voice)
+    payer = Payer(person.account, app.settings.cloud)
 
     async def spoken(sentence: Sentence) -> bytes:
         # The class can rise while the run goes on.
-        clip = await mouth.clip(sentence.text, voice, await app.database.read(class_of_run))
+        clip = await mouth.clip(sentence.text, voice, await app.database.read(class_of_run), payer)
         return sse.frame(asdict(sentence) | {"mp3": base64.b64encode(clip).decode()}, "sentence")
 
     async def frames() -> AsyncIterator[bytes]:

@@ -5,9 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from freehold.settings.models import Dollars
 from freehold.settings.values import Location, Secret, Table, Url
 
 MAX_SECONDS = 3600
+#: For a cloud server whose price nobody has given. It is high, so that the caps stop work early.
+ASSUMED_DOLLARS_PER_IMAGE = 0.25
 
 _SIDES = range(64, 4097)
 _ONLY_FOR = {"workflows": "comfyui", "model": "openai", "parameters": "openai"}
@@ -40,6 +43,14 @@ class ImageSettings(Table):
     workflows: list[str] = []
     model: str | None = None
     parameters: dict[str, str | int | float | bool] = {}
+    #: Dollars for one image.
+    price: Dollars | None = None
+
+    @property
+    def dollars_per_image(self) -> float:
+        if self.price is not None:
+            return self.price
+        return ASSUMED_DOLLARS_PER_IMAGE if self.location == "cloud" else 0
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

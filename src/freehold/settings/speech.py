@@ -1,10 +1,11 @@
 """The settings of speech."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from freehold.settings.models import Dollars
 from freehold.settings.stores import Service
 from freehold.settings.values import Table
 
@@ -16,7 +17,19 @@ PIPER_VOICE = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)
 
 
 class SpeechService(Service):
+    #: For a cloud server whose price nobody has given. It is high, so that caps stop work early.
+    assumed_price: ClassVar[float]
+    #: How many seconds or characters a price is for.
+    priced_units: ClassVar[int]
+
     gpu: str | None = None
+    #: Dollars for a minute of a recording, or for a million characters of text.
+    price: Dollars | None = None
+
+    @property
+    def dollars_per_unit(self) -> float:
+        usual = self.assumed_price if self.location == "cloud" else 0
+        return (usual if self.price is None else self.price) / self.priced_units
 
     @model_validator(mode="after")
     def _served(self) -> Self:
@@ -24,10 +37,15 @@ class SpeechService(Service):
             raise ValueError("url goes with model, the name that the server knows")
         if self.gpu and not self.url:
             raise ValueError("gpu goes with url, as the embedded models use the CPU")
+        if self.price is not None and not self.url:
+            raise ValueError("price goes with url, as the embedded models cost nothing")
         return self
 
 
 class TranscriptionSettings(SpeechService):
+    assumed_price = 0.02
+    priced_units = 60
+
     whisper: WhisperSize = "base"
     #: By default it is told from each recording.
     language: Language | None = None
@@ -35,6 +53,9 @@ class TranscriptionSettings(SpeechService):
 
 
 class SynthesisSettings(SpeechService):
+    assumed_price = 30
+    priced_units = 1_000_000
+
     #: What people choose from. The first is the default.
     voices: Annotated[list[VoiceName], Field(min_length=1)] = [
         "en_US-ljspeech-medium",

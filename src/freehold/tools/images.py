@@ -74,8 +74,14 @@ class Image(Tool, frozen=True):
         return place.abilities.images.labels_of(await self._order(place))
 
     def preview(self, place: Place) -> str:
-        whole = ", with each of the image files whole" if self.images else ""
-        return f"The prompt goes to the {self.location} image server{whole}."
+        settings, inputs = place.abilities.images.settings, ""
+        if self.images and self.location == "cloud" and not settings.inputs_from:
+            inputs = ", with the images but not their metadata"
+        elif self.images:
+            inputs = ", with each of the image files whole"
+        price = settings.dollars_per_image
+        cost = f" It counts as ${price:g} towards the spending caps." if price else ""
+        return f"The prompt goes to the {self.location} image server{inputs}.{cost}"
 
     async def picture(self, place: Place) -> str | None:
         with suppress(FreeholdError):  # Gone since it was judged, which running it will say.
@@ -86,7 +92,7 @@ class Image(Tool, frozen=True):
     async def run(self, place: Place) -> Result:
         studio, order = place.abilities.images, await self._order(place)
         try:
-            made = await studio.make(place.library, place.owner, order, place.progress)
+            made = await studio.make(place.library, place.payer, order, place.progress)
         finally:
             place.progress("", None)
         files = await studio.archive(place.library, place.owner, order, made)

@@ -1,22 +1,34 @@
 """Requests to the image server, which follow no redirect and read no endless reply."""
 
 import asyncio
-from collections.abc import Coroutine
-from contextlib import nullcontext
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import aiohttp
 import orjson
 
-from freehold.errors import Invalid, ModelError, TooLarge, Unavailable
+from freehold.errors import (
+    FreeholdError,
+    Invalid,
+    ModelError,
+    Outage,
+    Service,
+    TooLarge,
+    Unavailable,
+)
+from freehold.media.fees import unpaid
 from freehold.media.images import pictures
 from freehold.media.images.orders import MAX_OUTPUTS
 from freehold.media.images.pictures import Picture
 from freehold.models.location import guard_for
+from freehold.models.refusals import BrokeOff, is_an_outage, refusal
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
+_SERVICE = Service("images")
 _CONNECT_SECONDS = 5
+_LONGEST_PAUSE = 60
 _MAX_REPLY_BYTES = MAX_OUTPUTS * pictures.MAX_BYTES
 
 
@@ -52,15 +64,38 @@ class Client:
                     if len(content) > _MAX_REPLY_BYTES:
                         most = _MAX_REPLY_BYTES >> 20
                         raise ModelError(f"The image server's reply is over {most} MiB.")
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        except aiohttp.ClientSSLError as error:
             raise Unavailable(
-                "The image server cannot be reached. An admin can start it, or correct images.url."
+                "No secure connection to the image server can be made. "
+                "An admin can check images.url and the server's certificate."
+            ) from error
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise Outage(
+                "The image server cannot be reached. An admin can start it, or correct images.url.",
+                _SERVICE,
             ) from error
         except aiohttp.ClientError as error:
-            raise ModelError("The image server broke off its reply.") from error
+            said = "The image server broke off its reply."
+            raise Outage(said, _SERVICE, is_certain=False, was_sent=True) from error
         if reply.status == 401:
-            raise ModelError("The image server refused the key. An admin can set images.api_key.")
+            raise unpaid("The image server refused the key. An admin can set images.api_key.")
+        if reply.status != 200:
+            self._raise_any_outage(reply, content)
         return reply.status, bytes(content)
+
+    def _raise_any_outage(self, reply: aiohttp.ClientResponse, content: bytearray) -> None:
+        """A status means what it does from a model, but a 500 is taken as this request's fault."""
+        meaning = refusal("", content[:10_000].decode(errors="replace"), reply.status)
+        if reply.status == 500 or not is_an_outage(meaning):
+            return
+        was_sent, pause = isinstance(meaning, BrokeOff), reply.headers.get("Retry-After", "")
+        raise Outage(
+            f"The image server is down or busy: it answered HTTP {reply.status}.",
+            _SERVICE,
+            is_certain=not was_sent,
+            was_sent=was_sent,
+            retry_after=min(float(pause), _LONGEST_PAUSE) if pause.isdecimal() else 0,
+        )
 
     async def read(self, method: str, path: str, **request: Any) -> bytes:
         status, content = await self.send(method, path, **request)
@@ -76,9 +111,10 @@ class Client:
             f"{self._settings.url}{path}", params=query, headers=await self._headers()
         )
 
-    def unexpected(self, status: int) -> ModelError:
+    def unexpected(self, status: int) -> FreeholdError:
         advice = " An admin can check images.url and images.kind." * (status in (404, 405))
-        return ModelError(f"The image server answered HTTP {status}.{advice}")
+        said = f"The image server answered HTTP {status}.{advice}"
+        return unpaid(said) if status < 500 else ModelError(said)
 
     def quote(self, said: object) -> str:
         """A server's own words, which can echo its key."""
@@ -108,6 +144,32 @@ class Client:
             return {}
         key = await asyncio.to_thread(self._vault.reveal, secret, "images.api_key")
         return {"Authorization": f"Bearer {key}"}
+
+
+@contextmanager
+def before_the_job() -> Iterator[None]:
+    """Whatever fails here, the server has not been asked for an image, so asking is no repeat."""
+    try:
+        yield
+    except Outage as outage:
+        outage.was_sent, outage.is_certain = False, True
+        raise
+    except ModelError as error:
+        error.was_free = True
+        raise
+
+
+@contextmanager
+def after_the_job_was_taken() -> Iterator[None]:
+    """Whatever fails here, the server may have made the image, and may charge for it."""
+    try:
+        yield
+    except Outage as outage:
+        outage.was_sent = True
+        raise
+    except ModelError as error:
+        error.was_free = False
+        raise
 
 
 async def result_of(content: bytes) -> Picture:

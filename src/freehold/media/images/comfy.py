@@ -5,19 +5,15 @@ import math
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
-
-import aiohttp
 
 from freehold.errors import Invalid, ModelError
 from freehold.home import located
 from freehold.library.records import Recipe
 from freehold.media.images import workflows
-from freehold.media.images.client import Client, result_of
+from freehold.media.images.client import Client, before_the_job
 from freehold.media.images.comfy_job import Job, lacking
 from freehold.media.images.orders import MAX_OUTPUTS, Made, Order, Report
-from freehold.media.images.pictures import Picture
 from freehold.media.images.workflows import Graph, Workflow
 from freehold.settings.images import ImageSettings
 
@@ -45,14 +41,22 @@ class Comfy:
         workflow = await asyncio.to_thread(
             workflows.choose, self._paths, order.workflow, len(order.sources)
         )
-        inputs = addresses or [await self._upload(source.picture) for source in order.sources]
         seed = secrets.randbits(32) if order.seed is None else order.seed
         width, height = self._sides(order)
-        values: dict[str, str | int] = dict(zip(workflows.IMAGES, inputs, strict=False))
-        values |= {"prompt": order.prompt, "seed": seed, "width": width, "height": height}
-        made = await self._run(workflow.name, workflow.filled(values), report)
+        async with Job(self._client, workflow.name, report) as job:
+            with before_the_job():
+                inputs = addresses or [
+                    await job.files.upload(source.picture, workflow.can_load_temporary_files)
+                    for source in order.sources
+                ]
+            values: dict[str, str | int] = dict(zip(workflows.IMAGES, inputs, strict=False))
+            values |= {"prompt": order.prompt, "seed": seed, "width": width, "height": height}
+            made = await job.run(workflow.filled(values))
         used = seed if "seed" in workflow.marks else None
         return Made(made, Recipe(workflow=workflow.name, digest=workflow.digest, seed=used))
+
+    async def ping(self) -> None:
+        await self._client.send("GET", "/system_stats")
 
     async def check(self) -> str:
         """Loading a model can take minutes, so the job that it tries needs none."""
@@ -60,7 +64,8 @@ class Comfy:
         for path in self._paths:
             await self._require_parts(await asyncio.to_thread(Workflow.read, path))
         if not (busy := (await self._client.json("GET", "/queue"))["queue_running"]):
-            await self._run("for the check", _WITHOUT_A_MODEL, lambda text, share: None)
+            async with Job(self._client, "for the check", lambda text, share: None) as job:
+                await job.run(_WITHOUT_A_MODEL)
         version = self._client.quote(stats["system"].get("comfyui_version", ""))
         names = ", ".join(path.stem for path in self._paths)
         tried = "is busy" if busy else "made a test image"
@@ -86,26 +91,3 @@ class Comfy:
         first = order.sources[0].picture
         scale = min(1, math.sqrt(width * height / (first.width * first.height))) / _GRID
         return _GRID * (round(first.width * scale) or 1), _GRID * (round(first.height * scale) or 1)
-
-    async def _upload(self, picture: Picture) -> str:
-        # Others can list ComfyUI's inputs, and a file's own name may be private.
-        name = f"freehold-{picture.sha256[:32]}.{picture.format}"
-        form = aiohttp.FormData()
-        form.add_field("image", picture.stream, filename=name, content_type=picture.media_type)
-        stored = await self._client.json("POST", "/upload/image", data=form)
-        return "/".join(filter(None, [stored["subfolder"], stored["name"]]))
-
-    async def _run(self, name: str, graph: Graph, report: Report) -> list[Picture]:
-        outputs = await Job(self._client, name, graph, report).run()
-        images: list[dict[str, Any]] = [
-            image for node in outputs.values() for image in node.get("images", [])
-        ]
-        # Beside a saved image, a preview is a step on the way.
-        if not (images := [image for image in images if image["type"] == "output"] or images):
-            raise ModelError(f"The workflow {name} made no image. It needs a SaveImage node.")
-        if len(images) > MAX_OUTPUTS:
-            raise ModelError(
-                f"The workflow {name} made {len(images)} images, over the limit of {MAX_OUTPUTS}."
-            )
-        places = [{key: one[key] for key in ("filename", "subfolder", "type")} for one in images]
-        return [await result_of(await self._client.read("GET", "/view", params=p)) for p in places]

@@ -4,14 +4,18 @@ import asyncio
 import logging
 import uuid
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import aiohttp
 import orjson
 
 from freehold.errors import FreeholdError, ModelError
-from freehold.media.images.client import Client
-from freehold.media.images.orders import Report
+from freehold.media.fees import unpaid
+from freehold.media.images.client import Client, after_the_job_was_taken, result_of
+from freehold.media.images.comfy_files import Files, images_of, with_temporary_outputs
+from freehold.media.images.metadata import without_metadata
+from freehold.media.images.orders import MAX_OUTPUTS, Report
+from freehold.media.images.pictures import Picture
 from freehold.media.images.workflows import Graph
 
 _POLL_SECONDS = 1
@@ -30,24 +34,51 @@ def lacking(workflow: str, node: str, field: str, value: object) -> str:
 
 
 class Job:
-    def __init__(self, client: Client, name: str, graph: Graph, report: Report) -> None:
-        self._client, self._name, self._graph, self._report = client, name, graph, report
+    """Leaving it as a context removes it from the queue and the history, and blanks its files."""
+
+    def __init__(self, client: Client, name: str, report: Report) -> None:
+        self.files = Files(client)
+        self._client, self._name, self._report = client, name, report
+        self._graph: Graph = {}
         self._id, self._listener = str(uuid.uuid4()), uuid.uuid4().hex
         self._changed = asyncio.Event()
+        self._submitting: asyncio.Task[None] | None = None
         self._queued = self._stepping = False
 
-    async def run(self) -> dict[str, Any]:
-        """Return the outputs of its nodes."""
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self._client.finish(self._clean_up())
+
+    async def run(self, graph: Graph) -> list[Picture]:
+        self._graph = with_temporary_outputs(graph)
         listening = asyncio.create_task(self._listen())
         # If this were cut off, the job could join the queue after it had been withdrawn.
-        submitting = asyncio.create_task(self._submit())
+        self._submitting = asyncio.create_task(self._submit())
         try:
-            await asyncio.shield(submitting)
-            await self._wait()
-            return await self._outputs()
+            await asyncio.shield(self._submitting)
+            with after_the_job_was_taken():
+                await self._wait()
+                return await self._pictures(graph, await self._outputs())
         finally:
             listening.cancel()
-            await self._client.finish(self._withdraw(submitting))
+
+    async def _pictures(self, graph: Graph, outputs: dict[str, Any]) -> list[Picture]:
+        savers = {key for key, node in graph.items() if node["class_type"] == "SaveImage"}
+        found = [(key, image) for key, output in outputs.items() for image in images_of(output)]
+        saved = [image for key, image in found if key in savers or image["type"] == "output"]
+        # Beside a saved image, a preview is a step on the way.
+        if not (images := saved or [image for _, image in found]):
+            raise ModelError(f"The workflow {self._name} made no image. It needs a SaveImage node.")
+        if len(images) > MAX_OUTPUTS:
+            raise ModelError(
+                f"The workflow {self._name} made {len(images)} images, "
+                f"over the limit of {MAX_OUTPUTS}."
+            )
+        made = [await result_of(await self._client.read("GET", "/view", params=i)) for i in images]
+        # ComfyUI writes the whole job into each file, for anyone who is later given the image.
+        return [await asyncio.to_thread(without_metadata, picture) for picture in made]
 
     async def _submit(self) -> None:
         body = {"prompt": self._graph, "prompt_id": self._id, "client_id": self._listener}
@@ -59,7 +90,7 @@ class Job:
             self._id, self._queued = reply["prompt_id"], True  # Older versions choose the id.
         # With several outputs, it queues those that are valid and reports the rest.
         if status == 400 or reply.get("node_errors"):
-            raise ModelError(self._refusal(reply))
+            raise unpaid(self._refusal(reply))
 
     def _refusal(self, reply: dict[str, Any]) -> str:
         quote, said = self._client.quote, reply.get("error")
@@ -123,22 +154,30 @@ class Job:
             raise ModelError(f"The workflow {self._name} failed in ComfyUI, at {said}")
         raise ModelError("The job was interrupted in ComfyUI.")
 
-    async def _withdraw(self, submitting: asyncio.Task[None]) -> None:
+    async def _clean_up(self) -> None:
+        """The files are blanked even if the job cannot be withdrawn in time."""
+        for step in (self._withdraw, self.files.blank):
+            try:
+                async with asyncio.timeout(_WITHDRAW_SECONDS):
+                    await step()
+            except (FreeholdError, TimeoutError, ValueError, LookupError, TypeError) as error:
+                log.warning("The job %s or its files may still be in ComfyUI. %s", self._id, error)
+
+    async def _withdraw(self) -> None:
         """Leave nothing of it in the queue, or in the history that others can read."""
-        post = self._client.read
-        try:
-            async with asyncio.timeout(_WITHDRAW_SECONDS):
-                with suppress(FreeholdError):
-                    await submitting
-                if not self._queued:
-                    return
-                mine = {"delete": [self._id]}
-                await post("POST", "/queue", json=mine)
-                # Older versions interrupt whatever is running, so ask only while this is. And
-                # ask again, since a job that is just starting clears the request.
-                while await self._ahead() == -1:
-                    await post("POST", "/interrupt", json={"prompt_id": self._id})
-                    await asyncio.sleep(_WITHDRAW_PAUSE)
-                await post("POST", "/history", json=mine)
-        except (FreeholdError, TimeoutError, ValueError, LookupError, TypeError) as error:
-            log.warning("The job %s may still be in ComfyUI. %s", self._id, error)
+        if self._submitting:
+            with suppress(FreeholdError):
+                await self._submitting
+        if not self._queued:
+            return
+        post, mine = self._client.read, {"delete": [self._id]}
+        await post("POST", "/queue", json=mine)
+        # Older versions interrupt whatever is running, so ask only while this is. And ask again,
+        # since a job that is just starting clears the request.
+        while await self._ahead() == -1:
+            await post("POST", "/interrupt", json={"prompt_id": self._id})
+            await asyncio.sleep(_WITHDRAW_PAUSE)
+        # A job that failed or was stopped can have written files too.
+        if entry := (await self._client.json("GET", f"/history/{self._id}")).get(self._id):
+            self.files.note_outputs(self._graph, entry["outputs"])
+        await post("POST", "/history", json=mine)

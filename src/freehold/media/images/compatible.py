@@ -10,7 +10,8 @@ import orjson
 
 from freehold.errors import FreeholdError, Invalid, ModelError
 from freehold.library.records import Recipe
-from freehold.media.images.client import Client, result_of
+from freehold.media.fees import unpaid
+from freehold.media.images.client import Client, after_the_job_was_taken, result_of
 from freehold.media.images.orders import MAX_OUTPUTS, Made, Order, Report
 from freehold.settings.images import ImageSettings
 
@@ -38,8 +39,12 @@ class Compatible:
             raise self._refusal(status, content)
         if not (found := orjson.loads(content)["data"][:MAX_OUTPUTS]):
             raise ModelError("The image server sent no image.")
-        made = [await result_of(await self._content(image)) for image in found]
+        with after_the_job_was_taken():
+            made = [await result_of(await self._content(image)) for image in found]
         return Made(made, Recipe(model=settings.model, seed=order.seed))
+
+    async def ping(self) -> None:
+        await self._client.send("GET", "/models")
 
     async def check(self) -> str:
         """An image may cost money, so it only asks for the models, which not all servers list."""
@@ -66,8 +71,10 @@ class Compatible:
             said = self._client.quote(orjson.loads(content)["error"]["message"])
         except (ValueError, LookupError, TypeError):
             return self._client.unexpected(status)
-        kind = Invalid if status in (400, 413, 422) else ModelError
-        return kind(f"The image server answered HTTP {status}: {said}")
+        message = f"The image server answered HTTP {status}: {said}"
+        if status in (400, 413, 422):
+            return Invalid(message)
+        return unpaid(message) if status < 500 else ModelError(message)
 
 
 def _form(order: Order, fields: dict[str, Any]) -> aiohttp.FormData:

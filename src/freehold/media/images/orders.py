@@ -55,6 +55,9 @@ class Backend(Protocol):
     async def make(self, order: Order, addresses: Sequence[str], report: Report) -> Made:
         """With `addresses`, the server fetches the sources from there."""
 
+    async def ping(self) -> None:
+        """Raise `Outage` if the server is down. This sends nothing private, and costs nothing."""
+
     async def check(self) -> str: ...
 
 

@@ -6,7 +6,8 @@ import hashlib
 import io
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -98,21 +99,35 @@ def _orientation(image: "Image") -> int:
     return found if isinstance(found, int) else 1
 
 
+@contextmanager
+def decoded(picture: Picture) -> Iterator["Image"]:
+    from PIL import Image
+
+    with _decoding, Image.open(picture.stream, formats=_FORMATS) as image:
+        yield image
+
+
+def upright(pixels: "Image", original: "Image") -> "Image":
+    """Return a copy of the pixels, turned as the original's EXIF says."""
+    from PIL import ImageOps
+
+    # Turning writes the other tags back, and fails on one that has the wrong type.
+    (bare := pixels.copy()).info.clear()
+    bare.getexif()[_ORIENTATION] = _orientation(original)
+    return ImageOps.exif_transpose(bare)
+
+
 def side_by_side(pictures: Sequence[Picture]) -> Picture:
     """Small, and in their order."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     sheet = Image.new("RGB", (_THUMBNAIL * len(pictures), _THUMBNAIL), "white")
     for place, picture in enumerate(pictures):
-        with _decoding, Image.open(picture.stream, formats=_FORMATS) as image:
+        with decoded(picture) as image:
             # Pillow cannot shrink 16-bit grey, and would clip it to white.
             small = image.point(lambda v: v / 256).convert("L") if image.mode == "I;16" else image
             small.thumbnail((_THUMBNAIL - 8, _THUMBNAIL - 8))
-            small = small.convert("RGBA")
-            # Turning writes the other tags back, and fails on one that has the wrong type.
-            small.info.clear()
-            small.getexif()[_ORIENTATION] = _orientation(image)
-        small = ImageOps.exif_transpose(small)
+            small = upright(small.convert("RGBA"), image)
         left, top = ((_THUMBNAIL - side) // 2 for side in small.size)
         sheet.paste(small, (place * _THUMBNAIL + left, top), small)
     sheet.save(saved := io.BytesIO(), "JPEG")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +14,13 @@ from freehold.library import records
 from freehold.library.library import Library
 from freehold.library.records import File
 from freehold.library.signed import Signer
+from freehold.media.fees import Payer, Tariff
 from freehold.media.gpus import Gpus
 from freehold.media.images import pictures
-from freehold.media.images.client import Client
+from freehold.media.images.client import Client, before_the_job
 from freehold.media.images.comfy import Comfy
 from freehold.media.images.compatible import Compatible
+from freehold.media.images.metadata import without_metadata
 from freehold.media.images.orders import Backend, Made, Order, Report, Source, source_of
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
@@ -39,6 +41,8 @@ class Studio:
             if settings.kind == "comfyui"
             else Compatible(settings, self._client)
         )
+        title = f"{settings.model or settings.kind} (images)"
+        self.tariff = Tariff(vault.database, title, settings.dollars_per_image)
         self._jobs = 0
 
     async def close(self) -> None:
@@ -50,6 +54,13 @@ class Studio:
             return None
         async with _answered(_CHECK_SECONDS):
             return await self._backend.check()
+
+    async def ping(self) -> None:
+        """Raise `Outage` if the server is down."""
+        self.require_server()
+        # A key may be allowed to make images and nothing else, so only the job can show a fault.
+        with suppress(ModelError), before_the_job():
+            await self._backend.ping()
 
     def require_server(self) -> None:
         if not self.settings.url:
@@ -74,9 +85,9 @@ class Studio:
             raise Forbidden("The image server is in the cloud, and cannot be sent local-only data.")
         return labels | Labels.having_read("an image from the cloud")
 
-    async def make(self, library: Library, owner: Account, order: Order, report: Report) -> Made:
+    async def make(self, library: Library, payer: Payer, order: Order, report: Report) -> Made:
         """Cancelling this withdraws the job."""
-        owner.require("images")
+        payer.account.require("images")
         self.labels_of(order)
         if self._jobs >= MAX_JOBS:
             raise TooMany(f"{MAX_JOBS} images are under way, which is the limit. Try later.", 30)
@@ -84,8 +95,13 @@ class Studio:
         try:
             report("Waiting for the GPU" if self.settings.gpu else "Starting", None)
             async with _answered(self.settings.timeout), self._turn():
-                addresses = await self._addresses(library, owner, order)
-                made = await self._backend.make(order, addresses, report)
+                # A proxy's 502 to the job itself would not say whether the job had arrived.
+                await self.ping()
+                addresses = await self._addresses(library, payer.account, order)
+                sent = order if addresses else await self._fit_to_send(order)
+                async with self.tariff.charging(payer, 1) as charge:
+                    made = await self._backend.make(sent, addresses, report)
+                    charge.units = len(made.pictures)
         finally:
             self._jobs -= 1
         inputs = [source.picture.sha256 for source in order.sources]
@@ -101,6 +117,16 @@ class Studio:
             )
             for one in made.pictures
         ]
+
+    async def _fit_to_send(self, order: Order) -> Order:
+        """A photo says where and when it was taken, which a cloud server has no need to know."""
+        if self.settings.location == "local":
+            return order
+        sources = [
+            replace(source, picture=await asyncio.to_thread(without_metadata, source.picture))
+            for source in order.sources
+        ]
+        return replace(order, sources=sources)
 
     async def _addresses(self, library: Library, owner: Account, order: Order) -> Sequence[str]:
         """Signed once it has its turn, since they soon expire."""

@@ -54,6 +54,16 @@ class Workflow:
     def inputs(self) -> int:
         return len(self.marks & {*IMAGES})
 
+    @property
+    def can_load_temporary_files(self) -> bool:
+        """Whether only ComfyUI's own loaders get the inputs. Others may look only in `input`."""
+        return all(
+            node["class_type"] in ("LoadImage", "LoadImageMask") and _MARK.fullmatch(value)
+            for node in self.graph.values()
+            for value in node["inputs"].values()
+            if isinstance(value, str) and {*_MARK.findall(value)} & {*IMAGES}
+        )
+
     def filled(self, values: Mapping[str, str | int]) -> Graph:
         """In one pass over parsed values, so a prompt can add neither a node nor a mark."""
 

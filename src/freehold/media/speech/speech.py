@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from freehold.errors import Unavailable
+from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.speech.synthesiser import Synthesiser
 from freehold.media.speech.transcriber import Transcriber
@@ -23,7 +24,7 @@ class Speech:
         await self.transcriber.close()
         await self.synthesiser.close()
 
-    async def check(self) -> str | None:
+    async def check(self, payer: Payer | None) -> str | None:
         """For the doctor: say something, and hear it. It fetches no model unless it must."""
         try:
             self.transcriber.require_ready("public")
@@ -37,8 +38,8 @@ class Speech:
         if self.synthesiser.download(voice) and not self.transcriber.remote:
             awaited = filter(None, (self.transcriber.download, self.synthesiser.download(voice)))
             return f"the first use will download {' and '.join(awaited)}"
-        sound = await self.synthesiser.clip(_SAMPLE, voice, "public")
+        sound = await self.synthesiser.clip(_SAMPLE, voice, "public", payer)
         if self.transcriber.download:
             return f"{voice} speaks; dictation will download {self.transcriber.download}"
-        heard = await self.transcriber.transcribe(sound, Hints(), "public")
+        heard = await self.transcriber.transcribe(sound, Hints(), "public", payer=payer)
         return f'{voice} said "{_SAMPLE}", which was heard as "{heard.text}"'

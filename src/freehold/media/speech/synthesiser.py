@@ -9,6 +9,7 @@ from pathlib import Path
 
 from freehold.errors import Invalid, ModelError, TooLarge
 from freehold.labels import DataClass
+from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.speech.formats import RATE, Format
 from freehold.media.speech.remote import Remote
@@ -59,6 +60,7 @@ class Synthesiser:
         pieces: Iterable[str],
         voice: str,
         data_class: DataClass,
+        payer: Payer | None,
         kind: Format = "mp3",
         *,
         speed: float = 1,
@@ -70,7 +72,7 @@ class Synthesiser:
         from freehold.media.speech.codecs import Encoder, decode
 
         encoder = Encoder(kind, held=held)
-        async for sound in self._sounds(pieces, voice, speed, data_class):
+        async for sound in self._sounds(pieces, voice, speed, data_class, payer):
             try:
                 # Whatever was asked for, servers send the format and the rate that they have.
                 decoded = await asyncio.to_thread(decode, sound, RATE, _MAX_PIECE_SECONDS)
@@ -79,9 +81,11 @@ class Synthesiser:
             yield await asyncio.to_thread(encoder.add, decoded.samples)
         yield await asyncio.to_thread(encoder.finish)
 
-    async def clip(self, piece: str, voice: str, data_class: DataClass) -> bytes:
+    async def clip(
+        self, piece: str, voice: str, data_class: DataClass, payer: Payer | None
+    ) -> bytes:
         """An MP3 file of its own."""
-        return b"".join([part async for part in self.speak([piece], voice, data_class)])
+        return b"".join([part async for part in self.speak([piece], voice, data_class, payer)])
 
     async def close(self) -> None:
         await self._worker.close()
@@ -90,23 +94,34 @@ class Synthesiser:
         return folder_of(self._home, voice)
 
     async def _sounds(
-        self, pieces: Iterable[str], voice: str, speed: float, data_class: DataClass
+        self,
+        pieces: Iterable[str],
+        voice: str,
+        speed: float,
+        data_class: DataClass,
+        payer: Payer | None,
     ) -> AsyncIterator[bytes]:
         """What is too long for Piper to say in one turn is said in halves."""
         for piece in pieces:
             try:
-                yield await self._sound(piece, voice, speed, data_class)
+                yield await self._sound(piece, voice, speed, data_class, payer)
             except TooLarge:
                 if len(piece) < 2:
                     raise
-                async for sound in self._sounds(halves(piece), voice, speed, data_class):
+                async for sound in self._sounds(halves(piece), voice, speed, data_class, payer):
                     yield sound
 
-    async def _sound(self, text: str, voice: str, speed: float, data_class: DataClass) -> bytes:
+    async def _sound(
+        self, text: str, voice: str, speed: float, data_class: DataClass, payer: Payer | None
+    ) -> bytes:
         if self.remote:
             body = {"model": self.settings.model, "input": text, "voice": voice, "speed": speed}
             return await self.remote.post(
-                "/audio/speech", data_class, json=body | {"response_format": "wav"}
+                "/audio/speech",
+                data_class,
+                payer,
+                len(text),
+                json=body | {"response_format": "wav"},
             )
         if download := self.download(voice):
             log.info("Downloading %s from the model hub, for reading aloud.", download)

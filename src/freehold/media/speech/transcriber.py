@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from freehold.errors import Invalid, ModelError
 from freehold.labels import DataClass
 from freehold.ledger.events import Json
+from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.speech.remote import Remote
 from freehold.media.speech.transcript import NO_SPEECH, Hints, Transcript
@@ -76,6 +77,7 @@ class Transcriber:
         hints: Hints,
         data_class: DataClass,
         abandoned: Abandoned | None = None,
+        payer: Payer | None = None,
     ) -> Transcript:
         self.require_ready(data_class)
         if not recording:
@@ -89,7 +91,7 @@ class Transcriber:
             async with self._job(self._room_for_long) as job:
                 await self._check(job, recording, hints)
                 heard = await self._hear(job, abandoned)
-        heard = heard or await self._pass_on(recording, checked["suffix"], hints, data_class)
+        heard = heard or await self._pass_on(recording, checked, hints, data_class, payer)
         if not any(map(str.isalnum, heard.text)):
             raise Invalid(NO_SPEECH)
         return heard.model_copy(
@@ -135,10 +137,15 @@ class Transcriber:
         return Transcript(text=text, language=language, segments=segments, words=words or None)
 
     async def _pass_on(
-        self, recording: bytes, suffix: str, hints: Hints, data_class: DataClass
+        self,
+        recording: bytes,
+        checked: Json,
+        hints: Hints,
+        data_class: DataClass,
+        payer: Payer | None,
     ) -> Transcript:
         assert self.remote
-        form = aiohttp.FormData()
+        form, suffix, seconds = aiohttp.FormData(), checked["suffix"], checked["duration"]
         # Servers go by the suffix, and a client's own may be missing or wrong.
         media_type = f"audio/{'mpeg' if suffix == 'mp3' else suffix}"
         form.add_field("file", recording, filename=f"recording.{suffix}", content_type=media_type)
@@ -152,7 +159,9 @@ class Transcriber:
         ):
             if value:
                 form.add_field(name, str(value))
-        reply = await self.remote.post("/audio/transcriptions", data_class, data=form)
+        reply = await self.remote.post(
+            "/audio/transcriptions", data_class, payer, seconds, data=form
+        )
         try:
             return Transcript.model_validate_json(reply)
         except ValidationError as error:

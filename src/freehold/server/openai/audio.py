@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.types import Send
 
 from freehold.errors import FreeholdError, Invalid, describe
+from freehold.media.fees import Payer
 from freehold.media.speech.formats import FORMATS, Format
 from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import pieces
@@ -76,9 +77,14 @@ async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> Streaming
     if (opening := await asyncio.to_thread(next, sentences, "")) == "":
         raise Invalid("input: there is nothing to say, once code and markup are left out.")
     held = kind in ("wav", "flac") and len(given.input) <= _SHORT_TEXT
-    parts = mouth.speak(
-        itertools.chain([opening], sentences), voice, data_class, kind, speed=given.speed, held=held
-    )
+    sentences = itertools.chain([opening], sentences)
+    payer = Payer(person.account, app.settings.cloud)
+    if mouth.remote and mouth.settings.dollars_per_unit:
+        # A text that would pass a cap is refused whole, and not paid for and then cut off.
+        spoken = await asyncio.to_thread(list, sentences)
+        await app.database.read(mouth.remote.require_room, payer, sum(map(len, spoken)))
+        sentences = itertools.chain(spoken)
+    parts = mouth.speak(sentences, voice, data_class, payer, kind, speed=given.speed, held=held)
     # Until something is sent, a failure can still have its status.
     while not (first := await anext(parts, None)):
         if first is None:
@@ -117,8 +123,9 @@ async def transcribe(request: Request, person: Starter, app: TheApp) -> Response
         words=given.response_format == "verbose_json" and "word" in units,
     )
     data_class = await app.database.read(given.highest, app, person)
+    payer = Payer(person.account, app.settings.cloud)
     heard = await app.abilities.speech.transcriber.transcribe(
-        recording, hints, data_class, request.is_disconnected
+        recording, hints, data_class, request.is_disconnected, payer
     )
     return _as_asked(heard, given)
 

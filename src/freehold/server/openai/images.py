@@ -14,11 +14,12 @@ from starlette.datastructures import UploadFile
 
 from freehold.accounts.people import Account
 from freehold.app import App
-from freehold.errors import Invalid, ModelError, describe
+from freehold.errors import Invalid, ModelError, Outage, describe
 from freehold.labels import Labels
 from freehold.ledger.events import Json
 from freehold.library import records
 from freehold.library.signed import Signer
+from freehold.media.fees import Payer
 from freehold.media.images import pictures
 from freehold.media.images.orders import (
     MAX_INPUTS,
@@ -173,12 +174,17 @@ async def _respond(
         account.require("library")
         if local_only:
             raise Invalid("response_format: a local-only image has no address. Ask for b64_json.")
+    payer = Payer(account, app.settings.cloud)
+    # A request that would pass a cap is refused whole, before a part of it has been paid for.
+    await app.database.read(studio.tariff.require_room, payer, given.n)
     data: list[Json] = []
     while len(data) < given.n:
         order = replace(order, seed=None if given.seed is None else given.seed + len(data))
         try:
-            made = await studio.make(app.library, account, order, lambda text, share: None)
-        except ModelError as error:
+            made = await studio.make(app.library, payer, order, lambda text, share: None)
+        except (ModelError, Outage) as error:
+            if isinstance(error, Outage) and not (error.was_sent or data):
+                raise
             # OpenAI's clients repeat a request after a 5xx, and so would repeat the job.
             body = failure(str(error), "model_error")
             return JSONResponse(body, 502, {"X-Should-Retry": "false"})
