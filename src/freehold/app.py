@@ -275,7 +275,9 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         await stack.enter_async_context(node.alone("queue", dispatch.keep_tidy))
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
-        probes = Probes(home, catalogue, settings.cloud, toolbox, library, abilities.research)
+        probes = Probes(
+            home, catalogue, settings.cloud, toolbox, library, abilities.research, abilities.images
+        )
         outages = Outages(database, journal, probes)
         await stack.enter_async_context(node.alone("outages", outages.keep_watch))
 

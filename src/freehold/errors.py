@@ -54,7 +54,7 @@ class Service(NamedTuple):
     """Something that runs depend on, and that can be down."""
 
     #: `responses` is a model as it is reached through OpenAI's Responses API.
-    kind: Literal["model", "responses", "tools", "store", "search", "database", "disk"]
+    kind: Literal["model", "responses", "tools", "store", "search", "images", "database", "disk"]
     name: str = ""
 
 

@@ -24,6 +24,7 @@ from freehold.ledger.events import (
     RunStarted,
 )
 from freehold.library import records
+from freehold.media.fees import Payer
 from freehold.memory import quotes
 from freehold.models import tokens
 from freehold.models.model import Model
@@ -230,6 +231,9 @@ class AgentRun:
         )
         if skills is None:
             skills = await self.claim.read(has.stores.skills.of, owner, classes)
+        caps = self.asker.caps
+        if raised := state.placement.task_dollars:
+            caps = caps.model_copy(update={"task_dollars": raised})
         place = Place(
             run_id=state.id,
             workspace=has.workspaces.of(started.project or started.chat or state.id, owner.name),
@@ -245,6 +249,7 @@ class AgentRun:
             activity=partial(self.claim.read, activity.summary, started.owner),
             library=has.library,
             owner=owner,
+            payer=Payer(owner, caps, started.agent or "", state.job),
             labels=state.labels | origins_of(started),
             readable=readable,
             progress=partial(self.asker.router.live.report, state.id),

@@ -11,6 +11,7 @@ from freehold.accounts import people
 from freehold.errors import FreeholdError, ModelError, Outage, Service
 from freehold.ledger.events import Spent
 from freehold.library.library import Library
+from freehold.media.images.studio import Studio
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
@@ -50,6 +51,7 @@ class Probes:
     toolbox: Toolbox
     library: Library
     research: Research
+    images: Studio
 
     async def is_up(self, service: Service, waiter: Waiter) -> bool:
         return await answers(self._reach(service, waiter))
@@ -66,6 +68,8 @@ class Probes:
                 await self.library.stores.get(service.name, "probe", 0, 1)
             case "search":
                 await self.research.ping()
+            case "images":
+                await self.images.ping()
             case "disk":
                 require_room(self.home)
 

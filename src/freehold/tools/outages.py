@@ -41,7 +41,7 @@ def is_at_fault(outage: Outage, call: Call) -> bool:
 
 
 def _is_of_a_tool(outage: Outage) -> bool:
-    return any(service.kind in ("tools", "search") for service in outage.services)
+    return any(service.kind in ("tools", "search", "images") for service in outage.services)
 
 
 def had_no_effect(outage: Outage, judged: Judged) -> bool:
@@ -49,6 +49,8 @@ def had_no_effect(outage: Outage, judged: Judged) -> bool:
     if judged.use.effect == "read":
         return True
     kinds = {service.kind for service in outage.services}
+    if kinds == {"images"}:
+        return not outage.was_sent
     if judged.spec.server:
         return kinds == {"tools"} and not outage.was_sent
     if kinds in ({"model"}, {"responses"}):

@@ -19,6 +19,7 @@ from freehold.knowledge.knowledge import Knowledge
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose, RunStarted
 from freehold.library.library import Library
+from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
 from freehold.models import tokens
@@ -84,6 +85,7 @@ class Place:
     abilities: Abilities
     skills: Mapping[str, Skill]
     owner: Account
+    payer: Payer
     labels: Labels
     #: The classes of data that the run's model may be sent.
     readable: Sequence[DataClass]

@@ -85,9 +85,7 @@ class Lane:
             provider, model = settings.models[table.model], catalogue.models[table.model]
             secret, setting = provider.api_key, f"models.{table.model}.api_key"
             key = around.vault.reveal(secret, setting) if secret else None
-            self._offer(
-                Program(name, table, model, provider, key, settings.cloud, around, self.mcp)
-            )
+            self._offer(Program(name, table, model, provider, key, around, self.mcp))
         # What a crash left behind.
         around.workspaces.of(SCRATCH).delete()
 

@@ -13,7 +13,6 @@ from freehold.ledger.events import Spent
 from freehold.models.model import Model
 from freehold.models.spending import Bill, Crowded, Size
 from freehold.runs.probes import Greeter, Waiter, answers
-from freehold.settings.models import CloudSettings
 from freehold.tools.tool import Place
 
 FREE = Spent(prompt_tokens=0, output_tokens=0)
@@ -38,7 +37,6 @@ class Turn:
 @dataclass
 class Meter:
     model: Model
-    caps: CloudSettings
     max_turns: int
     place: Place
     #: Requests that the provider answered, and those in flight.
@@ -81,17 +79,16 @@ class Meter:
         """Return whether the model answers a greeting, which costs far less than a turn."""
         database = self.place.library.database
         owner = await database.read(people.get, self.place.owner.id)
-        greeter = Greeter(database, self.caps, owner, self._waiter)
+        greeter = Greeter(database, self.place.payer.caps, owner, self._waiter)
         return await answers(greeter.greet(self.model, by_responses=by_responses))
 
     @property
     def _waiter(self) -> Waiter:
-        place, started = self.place, self.place.started
-        job = started.job or started.request or place.run_id
-        return Waiter(place.owner.id, started.agent or "", job)
+        payer = self.place.payer
+        return Waiter(payer.account.id, payer.agent, payer.job)
 
     def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
         bill.owner = owner = people.get(tx, bill.owner.id)
         if barrier := self.model.barrier(owner, self.place.labels.data_class, picked=True):
             raise Forbidden(barrier)
-        bill.reserve(tx, self.caps, None)
+        bill.reserve(tx, self.place.payer.caps, None)

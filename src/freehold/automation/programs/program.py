@@ -20,7 +20,7 @@ from freehold.ledger.events import AsideReplied, RunStarted
 from freehold.models.endpoint import Endpoint, open_session
 from freehold.models.model import Model
 from freehold.runs.decisions import Person
-from freehold.settings.models import CloudSettings, ModelSettings
+from freehold.settings.models import ModelSettings
 from freehold.settings.programs import ProgramSettings
 from freehold.store.schema import new_id
 from freehold.tools.servers.server import Surroundings
@@ -49,7 +49,6 @@ class Program:
     model: Model
     provider: ModelSettings
     key: str | None
-    caps: CloudSettings
     around: Surroundings
     mcp: "asyncio.Future[McpHandler]"
 
@@ -75,7 +74,7 @@ class Program:
         """Raise `Outage` if its model is down and it has done nothing, so that it can run again."""
         endpoint = self.model.source
         assert isinstance(endpoint, Endpoint)
-        meter = Meter(self.model, self.caps, self.settings.max_turns, place)
+        meter = Meter(self.model, self.settings.max_turns, place)
         orders = self._orders(place)
         async with open_session() as http:
             upstream = Upstream(http, endpoint, self.key, self.kind.wire, orders, meter)

@@ -7,6 +7,7 @@ from functools import partial
 from freehold.accounts import groups
 from freehold.errors import FreeholdError
 from freehold.labels import Labels
+from freehold.media.fees import Payer
 from freehold.media.images.orders import Order
 from freehold.monitoring.checks.check import Check, Extra, Note, Trial, noted
 from freehold.monitoring.checks.subject import Subject
@@ -82,12 +83,14 @@ async def _image(subject: Subject) -> str:
         raise Note("not tried, as no account has the grant images yet.")
     studio, order = subject.abilities.images, Order("A red apple on a table", Labels())
     await studio.check()
-    made = await studio.make(subject.library, owner, order, lambda text, share: None)
+    payer = Payer(owner, subject.settings.cloud)
+    made = await studio.make(subject.library, payer, order, lambda text, share: None)
     return f"it made a {made.pictures[0].format} image from a prompt"
 
 
 async def _speech(subject: Subject) -> str | None:
-    found = await subject.abilities.speech.check()
+    payers = (Payer(account, subject.settings.cloud) for account in await subject.accounts())
+    found = await subject.abilities.speech.check(next(payers, None))
     # A voice of another language garbles the English sentence, so this is no failure.
     if len(quoted := re.findall(r'"(.*?)"', found or "", re.DOTALL)) > 1:
         said, heard = ({*re.findall(r"\w{4,}", text.lower())} for text in quoted[:2])
