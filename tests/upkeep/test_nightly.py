@@ -59,7 +59,7 @@ def test_backups_are_made_rotated_and_made_up(install, new_database, tmp_path):
     assert freehold.holds(PASSPHRASE) == []
 
     folder.rename(tmp_path / "away")
-    assert admin.put(PLAN, json=plan).json()["plan"]["encrypted"]
+    admin.post(BACKUPS).raise_for_status()
     state = settled(admin)
     assert "is missing" in state["failure"]["cause"]
     assert (state["last_good"], folder.exists(), status(admin)[0]) == (first, False, "fail")
@@ -114,8 +114,9 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
         assert told in status(admin)[1]
 
     folder = tmp_path / "nightly"
-    for _ in range(2):  # The second time, the folder has been lost, as on a new machine.
-        admin.put(PLAN, json={"folder": str(folder)}).raise_for_status()
+    # The second time, the folder has been lost, as on a new machine.
+    for secret in ({"passphrase": PASSPHRASE}, {}):
+        assert admin.put(PLAN, json={"folder": str(folder)} | secret).json()["plan"]["encrypted"]
         assert settled(admin)["failure"] is None
         assert len([*folder.iterdir()]) == 1
         shutil.rmtree(folder)
