@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from freehold.accounts import people
 from freehold.accounts.passwords import Passwords
+from freehold.accounts.people import Account
 from freehold.accounts.throttle import SharedThrottle, drop_full_buckets
 from freehold.agents import rules_of
 from freehold.agents.roster import Roster
@@ -26,11 +27,13 @@ from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.home import signing_key
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
 from freehold.knowledge.sync import Sync
+from freehold.labels import DataClass
 from freehold.learning.proposals import Proposals
 from freehold.learning.reviews import Reviews
 from freehold.ledger.chain import Ledger
 from freehold.library.library import DELETE_FILES, Library
 from freehold.library.stores import Stores as ObjectStores
+from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
 from freehold.models import spending
@@ -38,7 +41,6 @@ from freehold.models.catalogue import Catalogue
 from freehold.models.lanes import Lanes
 from freehold.models.prefixes.tiers import Tiers
 from freehold.policy.files import WatchedPolicy
-from freehold.reader.reader import FileReader
 from freehold.runs import handover, holds
 from freehold.runs.chats import Chats
 from freehold.runs.dispatch import Dispatch
@@ -232,7 +234,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
                 node,
                 around,
                 library,
-                abilities.reader,
+                abilities,
                 policy,
                 live,
                 automation.schedules,
@@ -284,7 +286,9 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         await stack.enter_async_context(node.alone("queue", dispatch.keep_tidy))
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
-        probes = Probes(home, catalogue, settings.cloud, toolbox, library, abilities.research)
+        probes = Probes(
+            home, catalogue, settings.cloud, toolbox, library, abilities.research, abilities.images
+        )
         outages = Outages(database, journal, probes)
         await stack.enter_async_context(node.alone("outages", outages.keep_watch))
 
@@ -366,7 +370,7 @@ async def _stores(
     node: Node,
     around: Surroundings,
     library: Library,
-    reader: FileReader,
+    abilities: Abilities,
     policy: WatchedPolicy,
     live: Live,
     schedules: Scheduler,
@@ -380,7 +384,13 @@ async def _stores(
     documents, facts = (
         Index(name, database, embedder, reranker) for name in ("knowledge", "memory")
     )
-    sync = Sync(home, settings.collections, documents, library, reader, vault, node.bus)
+
+    async def transcribe(owner: Account | None, data_class: DataClass, recording: bytes) -> str:
+        payer = Payer(owner, settings.cloud) if owner else None
+        return await abilities.speech.text_of(payer, data_class, recording)
+
+    reader = abilities.reader
+    sync = Sync(home, settings.collections, documents, library, reader, transcribe, vault, node.bus)
 
     def open_all(tx: sa.Connection) -> None:
         take_turn(tx, _OPENING)

@@ -1,5 +1,6 @@
 """Nightly backups: their plan, their rotation, and what Status says of them."""
 
+import shutil
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,7 +59,7 @@ def test_backups_are_made_rotated_and_made_up(install, new_database, tmp_path):
     assert freehold.holds(PASSPHRASE) == []
 
     folder.rename(tmp_path / "away")
-    assert admin.put(PLAN, json=plan).json()["plan"]["encrypted"]
+    admin.post(BACKUPS).raise_for_status()
     state = settled(admin)
     assert "is missing" in state["failure"]["cause"]
     assert (state["last_good"], folder.exists(), status(admin)[0]) == (first, False, "fail")
@@ -111,6 +112,14 @@ def test_a_bad_plan_is_refused_and_status_tells_the_age(install, tmp_path):
             history.backups[-1].taken_at = now() - age
         assert status(admin)[0] == "note"
         assert told in status(admin)[1]
+
+    folder = tmp_path / "nightly"
+    # The second time, the folder has been lost, as on a new machine.
+    for secret in ({"passphrase": PASSPHRASE}, {}):
+        assert admin.put(PLAN, json={"folder": str(folder)} | secret).json()["plan"]["encrypted"]
+        assert settled(admin)["failure"] is None
+        assert len([*folder.iterdir()]) == 1
+        shutil.rmtree(folder)
 
 
 def test_only_good_backups_of_the_same_data_push_out_a_good_one(install, tmp_path):

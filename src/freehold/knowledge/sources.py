@@ -11,8 +11,7 @@ import aiohttp
 from freehold.errors import FreeholdError, Invalid, Unavailable
 from freehold.home import located
 from freehold.knowledge.passages import Content, note_of
-from freehold.labels import DataClass
-from freehold.reader.extraction import MAX_TEXT_BYTES
+from freehold.reader.extraction import MAX_TEXT_BYTES, Transcribe
 from freehold.reader.parsers.kinds import PARSERS, suffix_of
 from freehold.reader.reader import MAX_FILE_BYTES, FileReader
 from freehold.settings.stores import CollectionSettings
@@ -36,17 +35,22 @@ class Source(Protocol):
 
 
 def open_source(
-    home: Path, name: str, table: CollectionSettings, reader: FileReader, vault: Vault
+    home: Path,
+    name: str,
+    table: CollectionSettings,
+    reader: FileReader,
+    transcribe: Transcribe,
+    vault: Vault,
 ) -> Source:
     if table.paperless and table.token:
         return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
-    return Folder(located(home, table.folder or ""), reader, table.data_class)
+    return Folder(located(home, table.folder or ""), reader, transcribe)
 
 
 async def content_of(
-    reader: FileReader, name: str, content: bytes, data_class: DataClass
+    reader: FileReader, name: str, content: bytes, transcribe: Transcribe
 ) -> Content:
-    read = await reader.read(name, content, data_class, in_background=True)
+    read = await reader.read(name, content, transcribe, in_background=True)
     text, title = read.text, PurePosixPath(name).stem
     if suffix_of(name) in (".md", ".markdown"):
         return await asyncio.to_thread(note_of, title, text)
@@ -54,8 +58,8 @@ async def content_of(
 
 
 class Folder:
-    def __init__(self, path: Path, reader: FileReader, data_class: DataClass) -> None:
-        self._path, self._reader, self._data_class = path, reader, data_class
+    def __init__(self, path: Path, reader: FileReader, transcribe: Transcribe) -> None:
+        self._path, self._reader, self._transcribe = path, reader, transcribe
 
     async def listing(self) -> dict[str, str]:
         try:
@@ -75,7 +79,7 @@ class Folder:
             if not await asyncio.to_thread(os.path.lexists, self._path / key):
                 raise Unavailable("The folder changed while it was being read.") from None
             raise
-        return await content_of(self._reader, key, content, self._data_class)
+        return await content_of(self._reader, key, content, self._transcribe)
 
     def _walk(self) -> dict[str, str]:
         def fail(error: OSError) -> None:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,6 +18,7 @@ from freehold.knowledge import collections, documents
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.passages import Content
 from freehold.knowledge.sources import content_of, open_source
+from freehold.labels import DataClass
 from freehold.library import records
 from freehold.library.library import Library
 from freehold.reader.reader import MAX_FILE_BYTES, FileReader
@@ -25,6 +27,9 @@ from freehold.settings.stores import CollectionSettings
 from freehold.store import origins
 from freehold.store.schema import new_id
 from freehold.vault import Vault
+
+#: Transcribes a recording of some class, at the cost of its owner.
+TranscribeFor = Callable[[people.Account | None, DataClass, bytes], Awaitable[str]]
 
 _RETRY_SECONDS = 30
 
@@ -39,13 +44,15 @@ class Sync:
         index: Index,
         library: Library,
         reader: FileReader,
+        transcribe: TranscribeFor,
         vault: Vault,
         bus: Bus,
     ) -> None:
         self._configured, self._index, self._reader = configured, index, reader
         self._library, self._database = library, library.database
+        self._transcribe = transcribe
         self._sources = {
-            name: open_source(home, name, table, reader, vault)
+            name: open_source(home, name, table, reader, partial(self._hear, table), vault)
             for name, table in configured.items()
         }
         self._woken = {name: asyncio.Event() for name in (*configured, None)}
@@ -173,12 +180,18 @@ class Sync:
                     documents.fail, self._index, row.id, row.version, problem
                 )
 
+    async def _hear(self, table: CollectionSettings, recording: bytes) -> str:
+        owner = await self._database.read(people.find, table.owner) if table.owner else None
+        return await self._transcribe(owner, table.data_class, recording)
+
     async def _file(self, row: sa.Row[Any]) -> Content:
         file = await self._database.read(records.get, row.added_by, row.file_id)
         if file.size > MAX_FILE_BYTES:
             raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
         content = b"".join([chunk async for chunk in await self._library.read(file)])
-        found = await content_of(self._reader, file.name, content, row.data_class)
+        owner = await self._database.read(people.get, row.added_by)
+        transcribe = partial(self._transcribe, owner, row.data_class)
+        found = await content_of(self._reader, file.name, content, transcribe)
         return (
             found if row.title == PurePosixPath(file.name).stem else replace(found, title=row.title)
         )

@@ -44,8 +44,8 @@ def cleaned(text: str) -> str:
 
 
 class Extraction:
-    def __init__(self, messages: AsyncGenerator[Message], transcribe: Transcribe) -> None:
-        self._messages, self._transcribe = messages, transcribe
+    def __init__(self, messages: AsyncGenerator[Message]) -> None:
+        self._messages = messages
         self._pieces: list[str] = []
         self._omissions: dict[str, None] = {}
         self._page = _NO_PAGE
@@ -64,13 +64,13 @@ class Extraction:
             omissions[_MAX_OMISSIONS:-1] = [f"{len(middle)} more things"]
         return Text(self._pieces[0], omissions, self.has_ended, self._page)
 
-    async def advance(self) -> None:
+    async def advance(self, transcribe: Transcribe) -> None:
         """Take in one more message. A failure after some text is an omission, not an error."""
         try:
             if (message := await anext(self._messages, None)) is None:
                 self.has_ended = True
             else:
-                await self._take(message)
+                await self._take(message, transcribe)
             if self.size > MAX_TEXT_BYTES:
                 raise TooLarge(f"Its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB.")
         except (Invalid, TooLarge) as error:
@@ -86,7 +86,7 @@ class Extraction:
         self.has_ended = True
         await self._messages.aclose()
 
-    async def _take(self, message: Message) -> None:
+    async def _take(self, message: Message, transcribe: Transcribe) -> None:
         match message:
             case {"text": str(text)}:
                 self._add(cleaned(text))
@@ -97,11 +97,11 @@ class Extraction:
             case {"omission": str(what)}:
                 self._omit(what)
             case {"recording": str(recording), "name": str(name)}:
-                await self._hear(name, base64.b64decode(recording))
+                await self._hear(name, base64.b64decode(recording), transcribe)
 
-    async def _hear(self, name: str, recording: bytes) -> None:
+    async def _hear(self, name: str, recording: bytes, transcribe: Transcribe) -> None:
         try:
-            heard = cleaned(await self._transcribe(recording))
+            heard = cleaned(await transcribe(recording))
         except FreeholdError as error:
             if isinstance(error, Outage) and not self._has_content:
                 raise

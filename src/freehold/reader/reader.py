@@ -3,15 +3,13 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from functools import partial
 from typing import Any
 
 from freehold.errors import Invalid, TooLarge
-from freehold.labels import DataClass
 from freehold.reader import languages, process
-from freehold.reader.extraction import MAX_TEXT_BYTES, Extraction, Text, cleaned
+from freehold.reader.extraction import MAX_TEXT_BYTES, Extraction, Text, Transcribe, cleaned
 from freehold.reader.parsers import text
 from freehold.reader.parsers.kinds import HEAD_BYTES, kind_of, parser_of
 from freehold.reader.parsers.parts import Unreadable
@@ -80,10 +78,9 @@ class FileReader:
         sandbox: Sandbox,
         limits: KnowledgeSettings,
         database: Database,
-        transcribe: Callable[[DataClass, bytes], Awaitable[str]],
     ) -> None:
         self.sandbox = sandbox
-        self._limits, self._database, self._transcribe = limits, database, transcribe
+        self._limits, self._database = limits, database
         self._slots = asyncio.Semaphore(_AT_ONCE)
         #: A scan that is being indexed takes minutes, and must not keep a person waiting.
         self._background_slots = asyncio.Semaphore(_IN_BACKGROUND_AT_ONCE)
@@ -93,31 +90,28 @@ class FileReader:
         self,
         name: str,
         content: bytes,
-        data_class: DataClass,
+        transcribe: Transcribe,
         is_enough: IsEnough = lambda size, seconds: False,
         *,
         in_background: bool = False,
     ) -> Text:
-        """Return a file's text, or its start. Reading the same file again goes on from there.
-
-        The data class decides whether a speech server may hear a recording.
-        """
+        """Return a file's text, or its start. Reading the same file again goes on from there."""
         _require_small(content)
         if parser_for(name, content) == "text":
             return await asyncio.to_thread(_plain, content)
         digest = await asyncio.to_thread(lambda: hashlib.sha256(content).digest())
         spoken = await self._database.read(languages.of_household)
-        key = digest, name, data_class, *spoken
+        key = digest, name, *spoken
         async with self._background_slots if in_background else self._slots:
             if not (extraction := self._recent.take(key)):
                 messages = self._messages(name, content, "read", spoken, {})
-                extraction = Extraction(messages, partial(self._transcribe, data_class))
+                extraction = Extraction(messages)
             began = time.monotonic()
             try:
                 while not (
                     extraction.has_ended or is_enough(extraction.size, time.monotonic() - began)
                 ):
-                    await extraction.advance()
+                    await extraction.advance(transcribe)
             except BaseException:
                 await extraction.close()
                 raise

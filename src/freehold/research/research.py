@@ -11,6 +11,7 @@ import webencodings
 from freehold.errors import Invalid, TooLarge, Unavailable
 from freehold.home import write_atomically
 from freehold.network.egress import Egress
+from freehold.reader.extraction import Transcribe
 from freehold.reader.reader import FileReader, parser_for
 from freehold.research import providers
 from freehold.research.download import MAX_PAGE_BYTES, Download, Hops, download
@@ -73,11 +74,15 @@ class Research:
         if self.settings.searxng:
             await providers.ping_searxng(self.settings.searxng)
 
-    async def read(self, reader: str, url: str, hops: Hops, *, afresh: bool) -> Page:
+    async def read(
+        self, reader: str, url: str, hops: Hops, transcribe: Transcribe, *, afresh: bool
+    ) -> Page:
         if afresh or (reader, url) not in self._recent:
             got = await download(self._egress, url, hops)
             try:
-                self._recent[reader, url] = await asyncio.wait_for(self._page(got), READ_SECONDS)
+                self._recent[reader, url] = await asyncio.wait_for(
+                    self._page(got, transcribe), READ_SECONDS
+                )
             except TimeoutError:
                 raise TooLarge(f"Reading it took over {READ_SECONDS} seconds.") from None
         self._recent.move_to_end((reader, url))
@@ -93,7 +98,7 @@ class Research:
             return None
         return f"{self.provider} gave {len(await self.search('weather'))} results"
 
-    async def _page(self, got: Download) -> Page:
+    async def _page(self, got: Download, transcribe: Transcribe) -> Page:
         title, name = got.name or got.url, _name_of(got)
         parser, declared = parser_for(name, got.content), webencodings.lookup(got.charset)
         if parser == "html":
@@ -107,7 +112,7 @@ class Research:
             text = webencodings.decode(got.content, declared)[0]
         else:
             read = await self._files.read(
-                name, got.content, "public", lambda size, seconds: seconds > READ_SECONDS / 2
+                name, got.content, transcribe, lambda size, seconds: seconds > READ_SECONDS / 2
             )
             text = read.text + ("" if read.is_whole else "\n[Not read: the rest, for lack of time]")
         if not text.strip():

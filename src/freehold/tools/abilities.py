@@ -43,8 +43,7 @@ class Abilities:
     ) -> Self:
         gpus = Gpus(settings.gpus, turns)
         workspaces = Workspaces(home, settings.sandbox.users, space)
-        speech = Speech(home, settings.speech, vault, gpus)
-        reader = FileReader(sandbox, settings.knowledge, vault.database, speech.text_of)
+        reader = FileReader(sandbox, settings.knowledge, vault.database)
         return cls(
             Research(home, settings.research, egress, reader),
             Browsers(
@@ -52,7 +51,7 @@ class Abilities:
             ),
             Toolchain(home, settings.documents, sandbox),
             Studio(home, settings.images, vault, gpus),
-            speech,
+            Speech(home, settings.speech, vault, gpus),
             reader,
         )
 

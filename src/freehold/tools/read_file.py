@@ -108,7 +108,7 @@ async def text_at(place: Place, path: str, is_enough: IsEnough) -> Text:
     content = await asyncio.to_thread(content_at, place, path, MAX_FILE_BYTES)
     if parser_for(path, content) != "text":
         reader.sandbox.require(place.workspace)
-    return await reader.read(path, content, place.labels.data_class, is_enough)
+    return await reader.read(path, content, place.transcribe, is_enough)
 
 
 def _as_utf8(file: BinaryIO) -> BinaryIO:

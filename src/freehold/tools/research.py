@@ -89,7 +89,7 @@ class Fetch(_OnTheWeb, frozen=True):
         hops: Hops = []
         try:
             page = await place.abilities.research.read(
-                place.chat_id, self._whole, hops, afresh=not self.offset
+                place.chat_id, self._whole, hops, place.transcribe, afresh=not self.offset
             )
         except FreeholdError as error:
             return Result(str(error), "error", facts=_reached(hops))

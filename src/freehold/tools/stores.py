@@ -210,7 +210,7 @@ class UseSkill(Tool, frozen=True):
             raise NotFound(f"Its files are: {', '.join(skill.paths) or 'none'}.")
         with Workspace(skill.folder.resolve()).reading(self.file) as file:
             content = await asyncio.to_thread(file.read, MAX_FILE_BYTES + 1)
-        read = await place.abilities.reader.read(self.file, content, place.labels.data_class)
+        read = await place.abilities.reader.read(self.file, content, place.transcribe)
         return Result(self._part(read.text, place))
 
     def _part(self, text: str, place: Place) -> str:

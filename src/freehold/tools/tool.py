@@ -4,6 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Protocol, Self
@@ -18,6 +19,7 @@ from freehold.knowledge.knowledge import Knowledge
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose, RunStarted
 from freehold.library.library import Library
+from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
 from freehold.models import tokens
@@ -83,11 +85,14 @@ class Place:
     abilities: Abilities
     skills: Mapping[str, Skill]
     owner: Account
+    payer: Payer
     labels: Labels
     #: The classes of data that the run's model may be sent.
     readable: Sequence[DataClass]
     #: Shows viewers how the call stands, and the share that is done. No words ends that.
     progress: Callable[[str, float | None], None]
+    #: The time that a tool spends inside this does not count against the agent's limit.
+    waiting: Callable[[], AbstractContextManager[None]] = nullcontext
     #: The most tokens that one part of a long read may take.
     room: int = 4000
     #: The run's model is small or slow, so results should be short and simple.
@@ -96,6 +101,9 @@ class Place:
     @property
     def chat_id(self) -> str:
         return self.started.chat or ""
+
+    async def transcribe(self, recording: bytes) -> str:
+        return await self.abilities.speech.text_of(self.payer, self.labels.data_class, recording)
 
     @property
     def reader(self) -> Reader:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from freehold.errors import Unavailable
+from freehold.errors import Forbidden, Unavailable
 from freehold.labels import DataClass
+from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.speech.synthesiser import Synthesiser
 from freehold.media.speech.transcriber import Transcriber
@@ -20,14 +21,20 @@ class Speech:
         self.transcriber = Transcriber(home, settings.transcription, vault, gpus)
         self.synthesiser = Synthesiser(home, settings.synthesis, vault, gpus)
 
-    async def text_of(self, data_class: DataClass, recording: bytes) -> str:
-        return (await self.transcriber.transcribe(recording, Hints(), data_class)).text
+    async def text_of(self, payer: Payer | None, data_class: DataClass, recording: bytes) -> str:
+        """Transcribe a file. One that is nobody's in particular has no caps to count towards."""
+        if payer:
+            payer.account.require("speech")
+        elif self.transcriber.settings.location == "cloud":
+            raise Forbidden("A recording in a group's folder is not sent to a cloud speech server.")
+        heard = await self.transcriber.transcribe(recording, Hints(), data_class, payer=payer)
+        return heard.text
 
     async def close(self) -> None:
         await self.transcriber.close()
         await self.synthesiser.close()
 
-    async def check(self) -> str | None:
+    async def check(self, payer: Payer | None) -> str | None:
         """For the doctor: say something, and hear it. It fetches no model unless it must."""
         try:
             self.transcriber.require_ready("public")
@@ -41,8 +48,8 @@ class Speech:
         if self.synthesiser.download(voice) and not self.transcriber.remote:
             awaited = filter(None, (self.transcriber.download, self.synthesiser.download(voice)))
             return f"the first use will download {' and '.join(awaited)}"
-        sound = await self.synthesiser.clip(_SAMPLE, voice, "public")
+        sound = await self.synthesiser.clip(_SAMPLE, voice, "public", payer)
         if self.transcriber.download:
             return f"{voice} speaks; dictation will download {self.transcriber.download}"
-        heard = await self.transcriber.transcribe(sound, Hints(), "public")
+        heard = await self.transcriber.transcribe(sound, Hints(), "public", payer=payer)
         return f'{voice} said "{_SAMPLE}", which was heard as "{heard.text}"'

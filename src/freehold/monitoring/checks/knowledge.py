@@ -51,5 +51,6 @@ async def _collection(subject: Subject, name: str) -> str:
     owner = await vault.database.read(people.find, table.owner or "")
     if not (table.group or owner):
         raise FreeholdError("Its owner names no account.")
-    source = open_source(subject.home, name, table, subject.abilities.reader, vault)
+    transcribe = partial(subject.abilities.speech.text_of, None, table.data_class)
+    source = open_source(subject.home, name, table, subject.abilities.reader, transcribe, vault)
     return f"its source lists {len(await source.listing())} documents"
