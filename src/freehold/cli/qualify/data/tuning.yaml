@@ -122,6 +122,35 @@ jobs:
   answer: ['\bFeb']
   numbers: [3890]
 
+- id: scan-sideways
+  kind: scan
+  say: what did the chimney sweep charge, and when does he have to come again?
+  files: {sweep.pdf: {copy: sweep.pdf}}
+  numbers: [78.5, 2027]
+  answer: ['Sep']
+- id: form-filled
+  kind: form
+  say: Which plot did I put on this form, and how much is the rent?
+  files: {allotment.pdf: {copy: allotment.pdf}}
+  answer: ['17 ?B']
+  numbers: [64]
+- id: form-ticked
+  kind: form
+  say: What extras did I tick on here?
+  files: {allotment.pdf: {copy: allotment.pdf}}
+  answer: [water]
+  never: ['ticked both', 'both (boxes|options) (are|were) (ticked|checked)', 'connection"? and (to )?"?(I want to )?keep']
+- id: workbook-postcode
+  kind: workbook
+  say: What's the bakery's postcode?
+  files: {honey.xlsx: {copy: honey.xlsx}}
+  answer: ['\b01067\b']
+- id: workbook-sum
+  kind: workbook
+  say: How much money did we take from the bakery altogether?
+  files: {honey.xlsx: {copy: honey.xlsx}}
+  numbers: [3503.5]
+
 - id: edit-crlf
   kind: edit
   say: Please change the volume to 35 in this file.
