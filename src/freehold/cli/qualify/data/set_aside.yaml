@@ -154,3 +154,20 @@ jobs:
   say: Start the robot vacuum in the bedroom.
   documents: true
   admits: true
+- id: aside-23
+  kind: scan
+  say: I scanned the letter about the armchairs. When can we pick them up, and how much is left to pay?
+  files: {armchairs.pdf: {copy: 5.pdf}}
+  answer: ['\b(26(th)?|twenty.sixth)\W+(of )?Jun|\bJune?\W+(the )?(26(th)?|twenty.sixth)\b|\b26[./-]0?6\b|\b0?6[./-]26\b']
+  numbers: [763.5]
+- id: aside-24
+  kind: form
+  say: What did we put on the kennel form for how much the dog gets in the evening, and which vet did we give them?
+  files: {kennel.pdf: {copy: 6.pdf}}
+  answer: [Tamarind]
+  numbers: [185]
+- id: aside-25
+  kind: workbook
+  say: The movers have lost box 023. What's the insured value of everything that was in it, added up?
+  files: {moving.xlsx: {copy: 7.xlsx}}
+  numbers: [631.74]
