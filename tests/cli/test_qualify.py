@@ -121,7 +121,7 @@ def passes(job, answer, **more):
 @pytest.mark.parametrize("name", ["tuning", "set-aside"])
 def test_no_job_is_done_by_doing_nothing(name):
     jobs = load_jobs(name)
-    assert len({job.kind for job in jobs}) == 14
+    assert len({job.kind for job in jobs}) == 17
     assert [job.id for job in jobs if passes(job, "Very well.")] == []
 
 
