@@ -3,19 +3,20 @@
 import asyncio
 import hashlib
 import io
-import mimetypes
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import BinaryIO
 
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.errors import Conflict, TooLarge, Unavailable
+from freehold.errors import Conflict, Outage, TooLarge, Unavailable
 from freehold.labels import Labels
-from freehold.library import records
+from freehold.library import filetypes, records
 from freehold.library.records import File, Recipe, Space, files
 from freehold.library.stores import FOLDER, Stores
+from freehold.reader.ranges import ranges_of
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
@@ -25,12 +26,7 @@ DELETE_FILES = "delete files"
 MAX_FILE_BYTES = 512 << 20
 TOO_LARGE = f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB."
 
-
-def media_type_of(name: str) -> str:
-    suffix = "." + name.rpartition(".")[2].lower()
-    return {".webp": "image/webp", ".md": "text/markdown"}.get(suffix) or mimetypes.types_map.get(
-        suffix, "application/octet-stream"
-    )
+_RETRY_SECONDS = 60
 
 
 class Library:
@@ -48,18 +44,26 @@ class Library:
         space: Space,
         labels: Labels,
         recipe: Recipe | None = None,
+        *,
+        source_name: str = "",
     ) -> File:
-        """Return only once the original is stored, always under a new id."""
+        """Return only once the original is stored, always under a new id.
+
+        `source_name` is what the file was called before, which tells the type of a text.
+        """
         owner.require("library")
         if (size := source.seek(0, io.SEEK_END)) > MAX_FILE_BYTES:
             raise TooLarge(TOO_LARGE)
         file_id, store = new_id(), self.stores.choose(owner.name if space == "private" else None)
         row: dict[str, object] = {**records.named(name)}
+        telling_name = name if filetypes.has_known_suffix(name) else source_name or name
+        found = await filetypes.identify(telling_name, size, ranges_of(source))
         row |= {"id": file_id, "owner_id": owner.id, "space": space, "store": store, "size": size}
         row |= {
             "ready": False,
             "sha256": "",
-            "media_type": media_type_of(name),
+            "media_type": found.media_type,
+            "suffix": found.suffix,
             "created_at": now(),
             "recipe": recipe and recipe.model_dump(),
         }
@@ -92,6 +96,36 @@ class Library:
         self, file: File, start: int = 0, end: int | None = None
     ) -> AsyncIterator[bytes]:
         return await self.stores.get(file.store, file.id, start, file.size if end is None else end)
+
+    async def content(self, file: File, start: int = 0, end: int | None = None) -> bytes:
+        return b"".join([chunk async for chunk in await self.read(file, start, end)])
+
+    async def identify_old_files(self) -> None:
+        """Tell the type of each file that an earlier version stored, which went by names alone."""
+        waiting = sa.select(files).where(files.c.ready, files.c.suffix.is_(None))
+        while True:
+            rows = await self.database.read(lambda tx: tx.execute(waiting).all())
+            stores_down = set[str]()
+            for row in sorted(rows, key=lambda row: row.id, reverse=True):
+                if row.store in stores_down:
+                    continue
+                try:
+                    await self._identify(records.file_of(row, row.owner_id))
+                except Outage:
+                    stores_down.add(row.store)
+                except Unavailable:
+                    continue  # Its object is lost, which `mismatches` reports.
+            if not stores_down:
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _identify(self, file: File) -> None:
+        # Its media type still tells the suffix that it had before any rename.
+        read = partial(self.content, file)
+        found = await filetypes.identify(file.name_with_suffix, file.size, read)
+        change = files.update().filter_by(id=file.id)
+        change = change.values(media_type=found.media_type, suffix=found.suffix)
+        await self.database.write(sa.Connection.execute, change)
 
     def hide(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> Cleanup:
         """Begin to delete these files. Nobody can see them now, and the cleanup does the rest."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from freehold.errors import Invalid, NotFound
 from freehold.labels import DataClass, Labels
+from freehold.library.filetypes import FileType, described, presumed_suffix, with_suffix
 from freehold.store.schema import Page, metadata
 from freehold.store.text import fold, has_all
 
@@ -28,6 +29,8 @@ files = sa.Table(
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("sha256", sa.Text, nullable=False),
     sa.Column("media_type", sa.Text, nullable=False),
+    # Null for a file from an earlier version, until its content has been looked at.
+    sa.Column("suffix", sa.Text),
     sa.Column("data_class", sa.Text, nullable=False),
     sa.Column("untrusted", sa.Boolean, nullable=False),
     sa.Column("created_at", sa.BigInteger, nullable=False),
@@ -53,12 +56,11 @@ class Recipe(BaseModel):
     inputs: list[str] = []
 
 
-class File(BaseModel):
+class File(FileType):
     id: str
     name: str
     size: int
     sha256: str
-    media_type: str
     space: Space
     data_class: DataClass
     untrusted: bool
@@ -75,8 +77,19 @@ class File(BaseModel):
         return stored | Labels.having_read(source)
 
     @property
+    def name_with_suffix(self) -> str:
+        """The name for wherever a suffix matters: a download, a working copy or the reader."""
+        return with_suffix(self.name, self.suffix)
+
+    @property
     def link(self) -> str:
         return f"/api/files/{self.id}/content"
+
+
+def file_of(row: sa.Row[Any], viewer_id: str) -> File:
+    suffix = presumed_suffix(row.name, row.media_type) if row.suffix is None else row.suffix
+    fields = row._asdict() | dict(described(row.media_type, suffix))
+    return File(**fields, mine=row.owner_id == viewer_id)
 
 
 def named(name: str) -> dict[str, str]:
@@ -134,5 +147,4 @@ def change(tx: sa.Connection, owner_id: str, file_id: str, changes: dict[str, An
 
 def _visible(tx: sa.Connection, viewer_id: str, query: sa.Select[*tuple[Any, ...]]) -> list[File]:
     visible = files.c.ready & ((files.c.owner_id == viewer_id) | (files.c.space == "shared"))
-    rows = tx.execute(query.where(visible)).mappings()
-    return [File(**row, mine=row["owner_id"] == viewer_id) for row in rows]
+    return [file_of(row, viewer_id) for row in tx.execute(query.where(visible))]

@@ -16,12 +16,15 @@ from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
 from freehold.library.records import File, Space
 from freehold.library.signed import Signer, require_signable
+from freehold.reader.preview import Part, Preview
 from freehold.server import uploads
 from freehold.server.downloads import send_file
+from freehold.server.previews import Offset, transcriber
 from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Who, address_of, new_router
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
+from freehold.tools.library import working_path
 from freehold.upkeep.raising import MayHaveRisen, Raising
 
 router = new_router("/api", "library")
@@ -123,6 +126,18 @@ async def download_file(
     return await _send(request, app, await get_file(id, person, app), download)
 
 
+@router.get("/files/{id}/text")
+async def read_file(
+    id: Id, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
+) -> Part:
+    """A part of the file's text, as a model would read it."""
+    file = await get_file(id, person, app)
+    hear = transcriber(app, person, file.data_class) if transcribe else None
+    read = partial(app.library.content, file)
+    preview = Preview(app.abilities.reader, working_path(file), file.size, read, hear)
+    return await preview.part(offset)
+
+
 @router.post("/files/{id}/signed-url")
 async def sign_url(id: Id, request: Request, person: Who, app: TheApp) -> SignedUrl:
     """For a processor that cannot hold a key. People get `/content`, which needs a sign-in."""
@@ -143,4 +158,5 @@ async def download_signed(token: str, request: Request, app: TheApp) -> Streamin
 
 async def _send(request: Request, app: App, file: File, download: bool) -> StreamingResponse:
     read = partial(app.library.read, file)
-    return await send_file(request, file.name, file.media_type, file.size, read, download=download)
+    name = file.name_with_suffix
+    return await send_file(request, name, file.media_type, file.size, read, download=download)

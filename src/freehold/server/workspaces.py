@@ -14,11 +14,16 @@ from pydantic import BaseModel, Field, ValidationError
 from freehold.accounts import people
 from freehold.app import App
 from freehold.errors import FreeholdError, Invalid
-from freehold.library.library import media_type_of
+from freehold.labels import Labels
+from freehold.library import filetypes
+from freehold.library.filetypes import FileType
 from freehold.library.records import File
+from freehold.reader.preview import Part, Preview
+from freehold.reader.ranges import ranges_of
 from freehold.runs.decisions import Person
 from freehold.runs.shelf import get_chat
 from freehold.server.downloads import send_file
+from freehold.server.previews import Offset, transcriber
 from freehold.server.requests import (
     Id,
     Input,
@@ -55,6 +60,12 @@ async def _workspace(app: App, person: Person, chat_id: str) -> Workspace:
     return app.workspaces.of(chat.workspace_id, acting.name)
 
 
+async def _labels(app: App, person: Person, chat_id: str) -> Labels:
+    return await app.database.read(
+        lambda tx: app.chats.labels(tx, person, get_chat(tx, person.account.id, chat_id))
+    )
+
+
 @router.get("/workspace")
 async def list_workspace(id: Id, person: Who, app: TheApp, path: InnerPath = ".") -> Page[Entry]:
     workspace = await _workspace(app, person, id)
@@ -83,6 +94,7 @@ async def download_working_copy(
     real, name = await asyncio.to_thread(workspace.resolve, path), PurePosixPath(path).name
     with workspace.reading(real) as file:
         size = file.seek(0, 2)
+        found = await filetypes.identify(name, size, ranges_of(file))
 
     async def chunks(start: int, end: int) -> AsyncIterator[bytes]:
         with workspace.reading(real) as file:
@@ -93,16 +105,36 @@ async def download_working_copy(
     async def read(start: int, end: int) -> AsyncIterator[bytes]:
         return chunks(start, end)
 
-    return await send_file(request, name, media_type_of(name), size, read, download=download)
+    name = filetypes.with_suffix(name, found.suffix)
+    return await send_file(request, name, found.media_type, size, read, download=download)
+
+
+@router.get("/workspace/type")
+async def identify_working_copy(id: Id, path: InnerPath, person: Who, app: TheApp) -> FileType:
+    workspace = await _workspace(app, person, id)
+    with workspace.reading(await asyncio.to_thread(workspace.resolve, path)) as file:
+        return await filetypes.identify(PurePosixPath(path).name, file.seek(0, 2), ranges_of(file))
+
+
+@router.get("/workspace/text")
+async def read_working_copy(
+    id: Id, path: InnerPath, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
+) -> Part:
+    """A part of the file's text, as a model would read it."""
+    workspace, hear = await _workspace(app, person, id), None
+    if transcribe:
+        hear = transcriber(app, person, (await _labels(app, person, id)).data_class)
+    real = await asyncio.to_thread(workspace.resolve, path)
+    with workspace.reading(real) as file:
+        size, read = file.seek(0, 2), ranges_of(file)
+        return await Preview(app.abilities.reader, real, size, read, hear, workspace).part(offset)
 
 
 @router.post("/workspace/publish")
 async def publish(id: Id, given: Publication, person: Who, app: TheApp) -> File:
     """Copy a file into one's own library, with the chat's labels."""
     workspace = await _workspace(app, person, id)
-    labels = await app.database.read(
-        lambda tx: app.chats.labels(tx, person, get_chat(tx, person.account.id, id))
-    )
+    labels = await _labels(app, person, id)
     with workspace.reading(await asyncio.to_thread(workspace.resolve, given.path)) as source:
         name = PurePosixPath(given.path).name
         return await app.library.add(person.account, name, source, "private", labels)

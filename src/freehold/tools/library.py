@@ -82,14 +82,22 @@ class LibraryTool(Tool, frozen=True):
         library, owner = place.library, place.owner
         if self.action == "list":
             lines = [
-                f"{f.id} {f.name} ({f.size} bytes, {f.space})" for f in await self._listed(place)
+                f"{f.id} {f.name_with_suffix} ({f.size} bytes, {f.space})"
+                for f in await self._listed(place)
             ]
             more = ["[Only the newest are shown. Search by title.]"] * (len(lines) == _LISTED)
             return Result("\n".join(lines + more) or "No file matches.")
         if self.action == "publish":
             with place.workspace.reading(self.path) as source:
                 space: records.Space = "shared" if self.shared else "private"
-                file = await library.add(owner, self._title, source, space, place.labels)
+                file = await library.add(
+                    owner,
+                    self._title,
+                    source,
+                    space,
+                    place.labels,
+                    source_name=PurePosixPath(self.path).name,
+                )
             return Result(
                 f"Published as {file.id}. Give the user this link: [{file.name}]({file.link})"
             )
@@ -129,7 +137,7 @@ class LibraryTool(Tool, frozen=True):
 
 def working_path(file: File) -> str:
     """Two files of one name get two paths."""
-    name = file.name.replace("/", "_").encode()[-200:].decode(errors="ignore")
+    name = file.name_with_suffix.replace("/", "_").encode()[-200:].decode(errors="ignore")
     return f"files/{file.id[-6:]}/{name if name.strip('.') else 'file'}"
 
 

@@ -1,0 +1,222 @@
+"""A file's type, which is told from its content once and does not follow its name afterwards."""
+
+import asyncio
+import io
+import mimetypes
+import re
+import zipfile
+import zlib
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from freehold.reader.parsers.kinds import HEAD_BYTES, is_container, is_text, kind_of
+from freehold.reader.ranges import ReadRange
+from freehold.reader.reader import MAX_FILE_BYTES
+
+UNKNOWN = "application/octet-stream"
+
+
+class FileType(BaseModel):
+    media_type: str
+    #: With its dot. It is empty for a file such as a Makefile, which has none.
+    suffix: str
+    #: The type in plain words, such as "Word document".
+    type_name: str
+
+
+class _Format(NamedTuple):
+    media_type: str
+    name: str
+    #: Other suffixes under which such content is at home, separated by spaces.
+    also: str = ""
+
+
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_OPEN = "application/vnd.oasis.opendocument"
+_FORMATS = {
+    "pdf": _Format("application/pdf", "PDF document", "ai"),
+    "docx": _Format(f"{_OFFICE}.wordprocessingml.document", "Word document", "dotx dotm"),
+    "docm": _Format("application/vnd.ms-word.document.macroenabled.12", "Word document"),
+    "doc": _Format("application/msword", "Word document"),
+    "odt": _Format(f"{_OPEN}.text", "OpenDocument text", "ott"),
+    "rtf": _Format("application/rtf", "Rich text document"),
+    "epub": _Format("application/epub+zip", "E-book"),
+    "xlsx": _Format(f"{_OFFICE}.spreadsheetml.sheet", "Excel spreadsheet", "xltx xltm xlam"),
+    "xlsm": _Format("application/vnd.ms-excel.sheet.macroenabled.12", "Excel spreadsheet"),
+    "xlsb": _Format("application/vnd.ms-excel.sheet.binary.macroenabled.12", "Excel spreadsheet"),
+    "xls": _Format("application/vnd.ms-excel", "Excel spreadsheet", "xlt"),
+    "ods": _Format(f"{_OPEN}.spreadsheet", "OpenDocument spreadsheet", "ots"),
+    "pptx": _Format(f"{_OFFICE}.presentationml.presentation", "PowerPoint slides", "ppsx potx"),
+    "pptm": _Format(
+        "application/vnd.ms-powerpoint.presentation.macroenabled.12", "PowerPoint slides"
+    ),
+    "ppsx": _Format(f"{_OFFICE}.presentationml.slideshow", "PowerPoint slides"),
+    "ppt": _Format("application/vnd.ms-powerpoint", "PowerPoint slides", "pps pot"),
+    "odp": _Format(f"{_OPEN}.presentation", "OpenDocument slides", "otp"),
+    # Banks export web pages under these names so that Excel or Word will open them.
+    "html": _Format("text/html", "Web page", "htm xhtml xls doc"),
+    "eml": _Format("message/rfc822", "Email", "mht mhtml"),
+    "msg": _Format("application/vnd.ms-outlook", "Outlook email", "oft"),
+    "mbox": _Format("application/mbox", "Mailbox"),
+    "zip": _Format("application/zip", "Zip archive"),
+    "png": _Format("image/png", "PNG picture", "apng"),
+    "jpg": _Format("image/jpeg", "JPEG picture", "jpeg jpe jfif mpo"),
+    "gif": _Format("image/gif", "GIF picture"),
+    "webp": _Format("image/webp", "WebP picture"),
+    "heic": _Format("image/heic", "HEIC picture", "heif hif"),
+    "avif": _Format("image/avif", "AVIF picture"),
+    "tif": _Format("image/tiff", "TIFF picture", "tiff"),
+    "bmp": _Format("image/bmp", "Bitmap picture"),
+    "svg": _Format("image/svg+xml", "SVG drawing"),
+    "mp3": _Format("audio/mpeg", "MP3 recording", "mp2 aac flac"),
+    "m4a": _Format("audio/mp4", "M4A recording", "m4b m4r mp4"),
+    "wav": _Format("audio/x-wav", "WAV recording"),
+    "ogg": _Format("audio/ogg", "Ogg recording", "oga opus ogv"),
+    "opus": _Format("audio/opus", "Opus recording"),
+    "flac": _Format("audio/flac", "FLAC recording"),
+    "aac": _Format("audio/aac", "AAC recording"),
+    "amr": _Format("audio/amr", "AMR recording"),
+    "aiff": _Format("audio/x-aiff", "AIFF recording", "aif aifc"),
+    "mp4": _Format("video/mp4", "MP4 video", "m4a mov"),
+    "mov": _Format("video/quicktime", "QuickTime video", "mp4"),
+    "webm": _Format("video/webm", "WebM video", "weba"),
+    # Plain text may be given the suffix of any of these formats, none of which can be run.
+    "txt": _Format("text/plain", "Text", "text log md csv tsv json yaml yml toml ini ics vcf"),
+    "md": _Format("text/markdown", "Markdown text", "markdown"),
+    "csv": _Format("text/csv", "CSV table"),
+    "tsv": _Format("text/tab-separated-values", "TSV table"),
+    "json": _Format("application/json", "JSON data"),
+    "ics": _Format("text/calendar", "Calendar"),
+    "vcf": _Format("text/x-vcard", "Contact card"),
+}
+#: Unlike the module's own table, this one does not depend on what the machine has installed.
+_PYTHONS_TYPES = mimetypes.MimeTypes().types_map[True]
+#: Countless formats are one of these inside, such as an Android app or a camera's raw photo.
+_WRAPPERS = ("zip", "doc", "tif", "mp4", "txt")
+#: These are not read, but their content tells their suffix just as well.
+_OTHER_KINDS = ("7z", "rar", "gz", "bz2", "xz", "tar", "mkv", "avi", "m4v", "3gp", "wmv", "psd")
+#: A double click runs these, so a name such as "Holiday.jpg" is never given one.
+_PROGRAMS = re.compile(r"\.(exe|com|scr|pif|msi|bat|cmd|lnk|hta|jse?|vb[se]|wsf|jar|command)")
+_ZIP_ENTRY, _MAX_ENTRIES = b"PK\x01\x02", 20_000
+_TELLING, _TELLING_BYTES = ("mimetype", "[Content_Types].xml", "_rels/.rels"), 1 << 20
+_SUFFIX = re.compile(r"(?<=.)\.(\d?[a-z][a-z0-9]{0,11})[ .]*$", re.ASCII | re.IGNORECASE)
+
+
+async def identify(name: str, size: int, read: ReadRange) -> FileType:
+    """Tell a file's type by its content, and by its name where the content does not say."""
+    content = await read(0, min(size, HEAD_BYTES)) if size else b""
+    # An Office file says what it is in a directory that can be anywhere in it.
+    if is_container(content) and size <= MAX_FILE_BYTES:
+        content = await asyncio.to_thread(_outline, await read(0, size))
+    return await asyncio.to_thread(_type_of, name, content)
+
+
+def with_suffix(name: str, suffix: str) -> str:
+    """Return the name, with the suffix added unless the name already ends in one that fits."""
+    if not suffix or _PROGRAMS.fullmatch(suffix):
+        return name
+    name, kind = name.rstrip(" ."), suffix[1:]
+    return name if _fits(_suffix_in(name), kind) else (name or "file") + suffix
+
+
+def has_known_suffix(name: str) -> bool:
+    return media_type_of(name) != UNKNOWN
+
+
+def media_type_of(name: str) -> str:
+    """Return the media type that a name suggests."""
+    suffix = _suffix_in(name)
+    known = _FORMATS.get(_usual(suffix))
+    return known.media_type if known else _PYTHONS_TYPES.get(f".{suffix}", UNKNOWN)
+
+
+def presumed_suffix(name: str, media_type: str) -> str:
+    """Return the suffix of a file of which only the name and a media type are known."""
+    own = _suffix_in(name)
+    if media_type not in (UNKNOWN, media_type_of(name), mimetypes.types_map.get(f".{own}")):
+        usual = (f".{kind}" for kind, known in _FORMATS.items() if known.media_type == media_type)
+        if suffix := next(usual, None) or mimetypes.guess_extension(media_type):
+            return suffix
+    return f".{own}" if own else ""
+
+
+def described(media_type: str, suffix: str) -> FileType:
+    if known := _FORMATS.get(_usual(suffix[1:])):
+        name = known.name
+    elif suffix:
+        name = f"{suffix[1:].upper()} file"
+    else:
+        name = "Text" if media_type == "text/plain" else "File"
+    return FileType(media_type=media_type, suffix=suffix, type_name=name)
+
+
+def _outline(content: bytes) -> bytes:
+    """Return a zip with only what tells its kind: its members' names, and a few short members.
+
+    This runs outside the sandbox, where a member that unpacks without end must not be unpacked.
+    """
+    if not content.startswith(b"PK"):
+        return content
+    if content.count(_ZIP_ENTRY) > _MAX_ENTRIES:
+        return content[:HEAD_BYTES]
+    try:
+        with (
+            zipfile.ZipFile(io.BytesIO(content)) as whole,
+            zipfile.ZipFile(outline := io.BytesIO(), "w") as short,
+        ):
+            for name, member in {one.filename: one for one in whole.infolist()}.items():
+                start = b""
+                if name in _TELLING and member.compress_type <= zipfile.ZIP_DEFLATED:
+                    with whole.open(member) as file:
+                        start = file.read(_TELLING_BYTES)
+                short.writestr(zipfile.ZipInfo(name), start)
+    except (zipfile.BadZipFile, zlib.error, EOFError, OverflowError, RuntimeError, ValueError):
+        return content[:HEAD_BYTES]
+    return outline.getvalue()
+
+
+def _type_of(name: str, content: bytes) -> FileType:
+    own, is_plain = _suffix_in(name), is_text(content[:HEAD_BYTES])
+    kind = _usual(kind_of(f"file.{own}", content)) if content else own
+    is_unrecognised = kind == "txt" and not is_plain
+    if is_unrecognised or not (kind in _FORMATS or kind in _OTHER_KINDS):
+        kind = own
+    if kind in ("docx", "xlsx", "pptx") and not _fits(own, kind):
+        # Office refuses a file with macros, or a binary workbook, under the ordinary suffix.
+        if b"xl/workbook.bin" in content:
+            kind = "xlsb"
+        elif b"macroEnabled.main" in content:
+            kind = f"{kind[:3]}m"
+    is_unlisted = own and _usual(own) not in _FORMATS
+    if is_unlisted and (kind in _WRAPPERS or kind not in _FORMATS):
+        suffix = kind = own
+    elif kind == "txt" and "." not in name[1:]:
+        # Programs look for files such as Makefile and .env by their exact names.
+        suffix = ""
+    else:
+        suffix = own if _fits(own, kind) else kind
+    # Sound and video share their containers, so the name tells them apart.
+    if suffix in _FORMATS and kind != "html":
+        kind = suffix
+    media_type = media_type_of(f"file.{kind}")
+    is_misnamed = media_type == UNKNOWN or media_type.startswith(("audio/", "video/"))
+    if content and is_plain and kind not in _FORMATS and is_misnamed:
+        media_type = "text/plain"
+    return described(media_type, f".{suffix}" if suffix else "")
+
+
+def _suffix_in(name: str) -> str:
+    """Return the suffix in lower case and without its dot. "Report v1.2" has none."""
+    return found[1].lower() if (found := _SUFFIX.search(name)) else ""
+
+
+def _usual(suffix: str) -> str:
+    """Return the listed spelling of a suffix that has several."""
+    spellings = {"jpeg": "jpg", "tiff": "tif", "heif": "heic", "htm": "html", "markdown": "md"}
+    return spellings.get(suffix, suffix)
+
+
+def _fits(suffix: str, kind: str) -> bool:
+    known = _FORMATS.get(_usual(kind))
+    return _usual(suffix) == _usual(kind) or bool(known and suffix in known.also.split())
