@@ -3,6 +3,7 @@ import { patch, remove } from "../api";
 import { Confirm, DialogButton } from "../ui/DialogButton";
 import { Form, type Values } from "../ui/Form";
 import { Text } from "../ui/fields";
+import { Thumbnail } from "./files/Pictures";
 import { contentOf, Download, PreviewButton } from "./files/Preview";
 import { DropZone, FileButton, Transfers, useUploads } from "./files/Uploads";
 import { ClassChoice, ClassTag } from "./parts/DataClass";
@@ -67,9 +68,14 @@ function FileRow({ file, onChange }: { file: LibraryFile; onChange: () => Promis
     patch(`/files/${id}`, { name: values.text("name").trim() }).then(onChange);
   return (
     <Row
-      title={<PreviewButton name={name} size={size} url={contentOf(id)} />}
+      title={
+        <>
+          <Thumbnail url={contentOf(id)} type={file} />
+          <PreviewButton name={name} size={size} url={contentOf(id)} />
+        </>
+      }
       tags={<ClassTag of={data_class} />}
-      facts={[bytes(size), day(file.created_at), !file.mine && "from someone else"]}
+      facts={[file.type_name, bytes(size), day(file.created_at), !file.mine && "from someone else"]}
     >
       <Download name={name} url={contentOf(id)} />
       {file.mine && (
@@ -80,7 +86,7 @@ function FileRow({ file, onChange }: { file: LibraryFile; onChange: () => Promis
                 <Text
                   label="Name"
                   name="name"
-                  hint="Links to it keep working."
+                  hint="It keeps its type, and links to it keep working."
                   initial={name}
                   required
                 />

@@ -25,7 +25,7 @@ export function LibraryPicker(props: {
             <Row
               key={file.id}
               title={file.name}
-              facts={[bytes(file.size), file.space === "shared" && "shared"]}
+              facts={[file.type_name, bytes(file.size), file.space === "shared" && "shared"]}
             >
               <button
                 type="button"

@@ -1,12 +1,13 @@
-import { useEffect, useState } from "preact/hooks";
-import { reach } from "../../transfer";
+import { useState } from "preact/hooks";
 import { DialogButton } from "../../ui/DialogButton";
+import { useResource } from "../../ui/useResource";
 import { bytes } from "../parts/format";
-import { Loaded, type Resource } from "../parts/Loaded";
+import { Loaded } from "../parts/Loaded";
+import type { FileType } from "../types";
+import { inApi, typeOf } from "./addresses";
+import { FileText } from "./FileText";
+import { isPicture, Picture } from "./Pictures";
 import "./files.css";
-
-const TEXT_LIMIT = 128 * 1024;
-const MEDIA = /^(image\/(?!svg)|audio\/|video\/|application\/pdf)/;
 
 interface Source {
   name: string;
@@ -14,72 +15,66 @@ interface Source {
   url: string;
 }
 
-interface Sample {
-  kind: "image" | "audio" | "video" | "pdf" | "text" | "binary";
-  text?: string;
-}
-
 export const contentOf = (id: string) => `/api/files/${id}/content`;
 export const downloadOf = (url: string) => `${url}${url.includes("?") ? "&" : "?"}download=true`;
 
-/** The server decides what is safe to show as media. All else is text, or nothing. */
-async function sample({ url, size }: Source): Promise<Sample> {
-  // No range of an empty file exists.
-  if (!size) return { kind: "text", text: "" };
-  const headers = { Range: `bytes=0-${TEXT_LIMIT - 1}` };
-  const response = await reach(url, { headers, cache: "no-store" });
-  const type = response.headers.get("Content-Type") ?? "";
-  if (MEDIA.test(type)) {
-    await response.body?.cancel();
-    return { kind: type.startsWith("application") ? "pdf" : (type.slice(0, 5) as Sample["kind"]) };
-  }
-  // As a stream, so that a character cut by the range is left out.
-  const text = new TextDecoder().decode(await response.arrayBuffer(), { stream: true });
-  return text.includes("\0") ? { kind: "binary" } : { kind: "text", text };
-}
-
-function Content({ kind, text, name, size, url }: Sample & Source) {
+function Player({ url, isVideo }: { url: string; isVideo: boolean }) {
   const [broken, setBroken] = useState(false);
   const media = { class: "files-media", src: url, onError: () => setBroken(true) };
-  if (broken || kind === "binary") return <p class="sheet-empty">This file has no preview.</p>;
-  if (kind === "image") return <img alt={name} {...media} />;
-  if (kind === "audio") return <audio controls {...media} />;
-  if (kind === "video") return <video controls playsInline {...media} />;
-  if (kind === "pdf") {
+  if (broken) return <p class="sheet-empty">This browser cannot play it.</p>;
+  return isVideo ? <video controls playsInline {...media} /> : <audio controls {...media} />;
+}
+
+function Content({ name, size, url, type }: Source & { type: FileType }) {
+  const [wantsText, setWantsText] = useState(false);
+  const family = type.media_type.split("/")[0];
+  if (!size) return <p class="sheet-empty">This file is empty.</p>;
+  if (isPicture(type)) {
     return (
-      <p class="sheet-empty">
-        <a href={url} target="_blank" rel="noopener">
-          Open the PDF in a new tab
-        </a>
-      </p>
+      <>
+        <Picture name={name} url={url} type={type} />
+        {wantsText ? (
+          <FileText url={url} />
+        ) : (
+          <div class="actions">
+            <button type="button" onClick={() => setWantsText(true)}>
+              Read its text
+            </button>
+          </div>
+        )}
+      </>
     );
   }
-  if (!text) return <p class="sheet-empty">This file is empty.</p>;
   return (
     <>
-      <pre class="sheet-text">{text}</pre>
-      {size > TEXT_LIMIT && <p class="hint">These are the first {bytes(TEXT_LIMIT)}.</p>}
+      {(family === "audio" || family === "video") && (
+        <Player url={url} isVideo={family === "video"} />
+      )}
+      <FileText url={url} />
     </>
   );
 }
 
-function Preview({ name, size, url }: Source) {
-  const [state, setState] = useState<Resource<Sample>>({});
-  useEffect(() => {
-    sample({ name, size, url }).then(
-      (data) => setState({ data }),
-      (error) => setState({ error }),
-    );
-  }, [name, size, url]);
+function Preview(source: Source) {
+  const { size, url } = source;
+  const type = useResource<FileType>(inApi(typeOf(url)));
   return (
     <>
       <div class="actions">
-        <a class="button" href={downloadOf(url)} download={name}>
+        <a class="button" href={downloadOf(url)} download>
           Download
         </a>
-        <span class="hint">{bytes(size)}</span>
+        {type.data?.media_type === "application/pdf" && (
+          <a class="button" href={url} target="_blank" rel="noopener">
+            Open the PDF in a new tab
+          </a>
+        )}
+        <span class="hint">
+          {type.data && `${type.data.type_name} · `}
+          {bytes(size)}
+        </span>
       </div>
-      <Loaded from={state}>{(found) => <Content {...found} {...{ name, size, url }} />}</Loaded>
+      <Loaded from={type}>{(found) => <Content {...source} type={found} />}</Loaded>
     </>
   );
 }
@@ -95,7 +90,7 @@ export function PreviewButton(source: Source) {
 
 export function Download({ name, url }: { name: string; url: string }) {
   return (
-    <a class="button quiet" href={downloadOf(url)} download={name} aria-label={`Download ${name}`}>
+    <a class="button quiet" href={downloadOf(url)} download aria-label={`Download ${name}`}>
       Download
     </a>
   );
