@@ -187,6 +187,10 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         cleanups.work[DELETE_FILES] = library.remove_hidden
         sweeping = asyncio.create_task(_sweep(library, before=node.oldest_start))
         stack.callback(sweeping.cancel)
+        identifying = asyncio.create_task(library.identify_old_files())
+        stack.callback(identifying.cancel)
+        # After an upgrade, a large library is finished in the background.
+        await asyncio.wait([identifying], timeout=3)
 
         around = Surroundings.of(home, settings, vault)
         around.egress.is_in_touch = lambda: node.is_in_touch

@@ -1,5 +1,6 @@
 """Read files as a chat's model does, and as the parsers do without a server."""
 
+from freehold.library.filetypes import with_suffix
 from freehold.reader.parsers.dispatch import Dispatcher
 from freehold.reader.parsers.parts import Omission, Page
 from tests.support.model import call, calls
@@ -8,7 +9,7 @@ from tests.support.model import call, calls
 def read_in_chat(user, model, files, **arguments):
     """Attach the files, by name and content, and return what `read_file` gives for each."""
     stored = [user.upload(name, content) for name, content in files.items()]
-    paths = [f"files/{file['id'][-6:]}/{file['name']}" for file in stored]
+    paths = [f"files/{f['id'][-6:]}/{with_suffix(f['name'], f['suffix'])}" for f in stored]
     script = model.script(calls(*(call("read_file", path=p, **arguments) for p in paths)), "Read.")
     user.ask(script, files=[file["id"] for file in stored])
     return dict(zip(files, script.results[-len(files) :], strict=True))

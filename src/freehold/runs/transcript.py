@@ -38,7 +38,7 @@ from freehold.ledger.events import (
     RunSteered,
     SkillLoaded,
 )
-from freehold.library.library import media_type_of
+from freehold.library.filetypes import media_type_of
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN, fill
 from freehold.runs import branch, status
@@ -167,7 +167,7 @@ def _sum_up(tx: sa.Connection, last: Message, events: Sequence[Event]) -> None:
     for event in events:
         match body := event.body:
             case RunStarted() | RunSteered():
-                types = (media_type_of(file.name) for file in body.files)
+                types = (media_type_of(file.path) for file in body.files)
                 has_picture |= any(
                     kind.startswith("image/") and "svg" not in kind for kind in types
                 )

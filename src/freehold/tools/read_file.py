@@ -10,6 +10,7 @@ from freehold.errors import Invalid
 from freehold.reader.extraction import MAX_TEXT_BYTES, Text
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
+from freehold.reader.preview import parser_at
 from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, decode, parser_for
 from freehold.tools import tables
 from freehold.tools.files import FileTool, content_at
@@ -19,7 +20,6 @@ from freehold.tools.tool import Place, Result
 
 #: A file of one of these kinds is shown without line numbers, if it fits in one part.
 _PROSE = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".csv", ".tsv", ".log")
-_SOURCE_BYTES = 16 << 10
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")
 #: Most files are read whole in the first time. A scan gives the pages that fit in the second.
 _PROMPT_SECONDS, _PATIENT_SECONDS = 1, 30
@@ -54,11 +54,7 @@ class ReadFile(FileTool, frozen=True):
 
     def _parser(self, place: Place) -> str:
         with place.workspace.reading(self.path) as file:
-            parser = parser_for(self.path, file.read(HEAD_BYTES))
-            is_saved_page = self.path.startswith("files/") and file.seek(0, 2) > _SOURCE_BYTES
-        # HTML is shown as it is, so that it can be edited, unless it is a long attachment.
-        is_source = parser == "html" and "htm" in suffix_of(self.path) and not is_saved_page
-        return "text" if is_source else parser
+            return parser_at(self.path, file.read(HEAD_BYTES), file.seek(0, 2))
 
     async def _outline(self, place: Place) -> str | None:
         if found := await tables.tables_in(place, self.path):

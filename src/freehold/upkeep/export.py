@@ -21,7 +21,7 @@ from freehold.accounts.people import Account
 from freehold.errors import NotFound, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.ledger.chain import events
-from freehold.library.records import files
+from freehold.library.records import file_of, files
 from freehold.library.stores import Stores
 from freehold.memory.tables import forgotten, memories
 from freehold.models import spending
@@ -146,7 +146,8 @@ class Export:
             first = next(content, b"")
         except Unavailable as error:
             return self._note(f"files/{row.name}", str(error))
-        yield self._free("files", row.name), itertools.chain([first], content)
+        name = file_of(row, self.account.id).name_with_suffix
+        yield self._free("files", name), itertools.chain([first], content)
         return None
 
     def _document(self, row: Row) -> Iterator[Member]:

@@ -66,8 +66,12 @@ export interface FileRef {
   size: number;
 }
 
-export interface LibraryFile extends FileRef {
+export interface FileType {
   media_type: string;
+  type_name: string;
+}
+
+export interface LibraryFile extends FileRef, FileType {
   space: Space;
   data_class: DataClass;
   mine: boolean;

@@ -40,19 +40,28 @@ def parser_of(kind: str) -> str:
     return PARSERS.get(kind, "text")
 
 
+def is_container(head: bytes) -> bool:
+    """Return whether more than the file's start is needed to tell its kind."""
+    return head.startswith((_ZIP, _OLE))
+
+
+def is_text(head: bytes) -> bool:
+    return head.startswith(_MARKS) or not _CONTROLS.search(head)
+
+
 def kind_of(name: str, content: bytes) -> str:
     """Return the kind, which is the name's own suffix wherever the content agrees with that.
 
     Given only the start of a file, it tells Office files, Outlook mail and archives by name.
     """
     named, head = suffix_of(name)[1:], content[:HEAD_BYTES]
-    if head.startswith((_ZIP, _OLE)):
+    if is_container(head):
         found = _container(named, content)
-    elif _PDF.match(head):
+    elif _PDF.match(head) or (named == "pdf" and b"%PDF-" in head[:1024]):
         found = "pdf"
     elif head.startswith(b"{\\rtf"):
         found = "rtf"
-    elif head.startswith(_MARKS) or not _CONTROLS.search(head):
+    elif is_text(head):
         return _text(named, head)
     else:
         found = _binary(head) or (named if parser_of(named) != "sheets" else "txt")
@@ -64,7 +73,10 @@ def _container(named: str, content: bytes) -> str:
     import anydoc
 
     if found := anydoc.format_from_bytes(content):
-        return named if parser_of(named) == parser_of(found) and named[:3] == found[:3] else found
+        # It calls every Excel workbook xlsx. The old formats are those with three letters.
+        kind = "xls" if found == "xlsx" and content.startswith(_OLE) else found
+        is_alike = named in PARSERS and (named[:3], len(named)) == (kind[:3], len(kind))
+        return named if is_alike else kind
     if content.startswith(_OLE):
         # Office keeps a file that has a password in this container, whatever its format.
         return "msg" if _OUTLOOK in content else named if named in PARSERS else "doc"
