@@ -44,6 +44,7 @@ export interface Attachment {
   id: string;
   name: string;
   size: number;
+  media_type?: string;
 }
 
 export interface Project {
@@ -192,10 +193,11 @@ export interface Message {
   sources?: { url: string; title: string; read: boolean }[];
   /** Why this reply was not accepted. Its text is then no part of the answer. */
   withdrawn?: string | null;
-  /** These three are set on a run's last reply. */
+  /** These four are set on a run's last reply. */
   changes?: Change[] | null;
   plan?: PlanStep[];
   picture_unseen?: boolean;
+  not_read?: string[];
 }
 
 export interface RunWithMessages extends Run {

@@ -1,6 +1,7 @@
 import type { Attachment } from "../types";
 import { Icon, IconButton } from "../ui/Icon";
 import { visible } from "./Arguments";
+import { isPicture, Thumbnail } from "./Thumbnail";
 import type { Upload } from "./useUploads";
 
 function size(bytes: number) {
@@ -9,9 +10,15 @@ function size(bytes: number) {
 }
 
 export function FileChip({ file, onRemove }: { file: Attachment; onRemove?: () => void }) {
+  const icon = <Icon name="file" />;
   return (
     <li class="file-chip">
-      <Icon name="file" />
+      {/* A message that has been sent shows its pictures above, and larger. */}
+      {onRemove && isPicture(file) ? (
+        <Thumbnail file={file} size={160} alt="" fallback={icon} />
+      ) : (
+        icon
+      )}
       <a class="clipped" href={`/api/files/${file.id}/content`} target="_blank" rel="noopener">
         {visible(file.name)}
       </a>

@@ -8,6 +8,7 @@ import { Deferred } from "./Deferred";
 import { DecisionCard } from "./decisions/DecisionCard";
 import { SubagentDecision } from "./decisions/SubagentDecision";
 import { Remembered } from "./learning/Remembered";
+import { NotRead } from "./NotRead";
 import { type RunActions, RunTools } from "./RunTools";
 import { Said } from "./Said";
 import { Sources } from "./Sources";
@@ -134,12 +135,7 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
           )}
         </div>
       )}
-      {latest?.picture_unseen && (
-        <p class="unseen">
-          This model cannot see pictures, so its answer is not based on the picture. Choose a model
-          that can see, or describe it in words.
-        </p>
-      )}
+      {latest && <NotRead message={latest} />}
       {latest?.changes && <Changes changes={latest.changes} />}
       {answerer && <p class="hint answerer">Answered by {answerer}</p>}
       {isOver(run) && <RunTools run={run} busy={busy} actions={actions} />}

@@ -38,8 +38,8 @@ export function useUploads(dataClass: DataClass, onStored: (file: Attachment) =>
     requests.set(key, request);
     const watch = { onProgress: (share: number) => update({ share }), signal: request.signal };
     transfer<Attachment>("/files", file, { data_class: dataClass }, watch).then(
-      ({ id, name, size }) => {
-        onStored({ id, name, size });
+      ({ id, name, size, media_type }) => {
+        onStored({ id, name, size, media_type });
         dismiss(key);
       },
       (error) => update({ error: error.message }),
