@@ -36,6 +36,7 @@ from tests.support.images import (
 )
 from tests.support.installation import error_of, free_port
 from tests.support.model import use
+from tests.support.photos import HEIC, on_its_side, red_above_blue, size_if_upright_and_bare
 
 pytestmark = pytest.mark.xdist_group("image-servers")
 
@@ -112,6 +113,11 @@ def test_a_cloud_edit_waits_for_approval_and_its_inputs_go_by_signed_address(clo
     assert user.post("/v1/images/edits", **form).is_success
     assert painter.requests[-1]["inputs"] == [picture(GREEN)]
     assert len(user.read("/api/files", q="up.png")["items"]) == 1
+
+    photos = HEIC, on_its_side(red_above_blue())
+    named = [{"file_id": user.upload("IMG_1", photo)["id"]} for photo in photos]
+    user.act("/v1/images/edits", prompt="x", images=named)
+    assert [*map(size_if_upright_and_bare, painter.requests[-1]["inputs"])] == [(64, 128)] * 2
 
 
 def test_nothing_local_only_reaches_the_cloud(cloud, model, painter):

@@ -10,7 +10,7 @@ import httpx
 import openai
 import pytest
 from fastapi import FastAPI, Response
-from PIL import Image
+from PIL import Image, ImageOps
 
 from tests.support.images import (
     BLUE,
@@ -28,6 +28,7 @@ from tests.support.images import (
 )
 from tests.support.installation import error_of, eventually
 from tests.support.model import call, calls, shell, use
+from tests.support.photos import HEIC, saved, shown_in, size_if_upright_and_bare
 from tests.support.serving import Serving
 from tests.support.tasks import REPORT, submit
 
@@ -233,15 +234,33 @@ def test_bad_input_gets_a_specific_message_and_reaches_no_server(site, model, us
     assert len(comfy.jobs) == jobs
 
 
+def test_a_phones_photo_reaches_the_image_server_upright_and_bare(model, user):
+    user.upload("original.heic", HEIC, data_class="local-only")
+    script = model.script(
+        shell(f"echo {base64.b64encode(HEIC).decode()} | base64 -d > door"),
+        use("image", prompt="As it is", images=["door"], workflow="invert"),
+        "Done.",
+    )
+    user.ask(script, user.chat(agent="artist"))
+    file, image = made(user, script.results[1])
+    assert size_if_upright_and_bare(saved(ImageOps.invert(image.convert("RGB")), "PNG")) == (
+        64,
+        128,
+    )
+    assert file["recipe"]["inputs"] == [hashlib.sha256(HEIC).hexdigest()]
+    assert file["data_class"] == "local-only"
+
+
 def test_read_file_shows_only_real_images_as_what_they_are(model, user):
     jpeg = base64.b64encode(picture(kind="jpeg")).decode()
     script = model.script(
-        shell(f"echo '<html>' > a.png; echo {jpeg} | base64 -d > b.png"),
+        shell(f"echo '<html>Gone</html>' > a.png; echo {jpeg} | base64 -d > b.png"),
         calls(call("read_file", path="a.png"), call("read_file", path="b.png")),
         "Done.",
     )
     user.ask(script, user.chat(agent="artist"))
-    assert script.results[1] == "a.png is not a PNG, JPEG, WebP or GIF image."
+    assert "Gone" in script.results[1]
+    assert len(shown_in(script.requests[-1])) == 1
     assert f"data:image/jpeg;base64,{jpeg}" in str(script.requests[-1])
 
 

@@ -1,5 +1,6 @@
 """The prompt is a fold over a branch's events. What a model has answered is never changed."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from freehold.ledger.events import (
     ModelReplied,
     ModelRequested,
     NoteAdded,
+    PicturesRead,
     PromptBuilt,
     ProposedCall,
     Remembered,
@@ -32,7 +34,7 @@ from freehold.ledger.events import (
 from freehold.memory.quotes import marked_in
 from freehold.models.anthropic import SIGNED, unsigned
 from freehold.models.prompted import NOTE
-from freehold.models.request import REASONING, content_of
+from freehold.models.request import REASONING, content_of, images_in
 from freehold.workspace.files import renamed_path
 
 _NO_REPLY = "(Interrupted before replying.)"
@@ -53,6 +55,8 @@ class Prompt:
         self.unread: list[str] = []
         self.images: list[str] = []
         self.attachments: list[Attachment] = []
+        #: The name of each image whose text no model has been given, by the digest of its address.
+        self.picture_names: dict[str, str] = {}
         #: The instructions and the time that the model was last told.
         self.instructions = self.clock = ""
         #: The person's latest message, which a compaction keeps word for word.
@@ -93,6 +97,15 @@ class Prompt:
         text = "\n\n".join([*self.notes, *self._new_instructions, *self.unread])
         return {"role": "user", "content": content_of(text, self.images)}
 
+    def pictures_without_text(self) -> list[tuple[str, str]]:
+        """Return the name and address of each that is still in the prompt, oldest first."""
+        addresses = [image for message in self.history for image in images_in(message)]
+        return [
+            (name, address)
+            for address in dict.fromkeys([*addresses, *self.images])
+            if (name := self.picture_names.get(_digest(address)))
+        ]
+
     def beside(self, shared: int | None, messages: list[Json]) -> tuple[list[Json], list[Json]]:
         """The messages and tools of a request that starts as the chat does, or stands alone."""
         if shared is None:
@@ -105,6 +118,7 @@ class Prompt:
             for name in ("notes", "unread", "images", "attachments", "clock", "request")
         }
         kept |= {"small": self.small, "files": self.files, "format": 2}
+        kept |= {"picture_names": self.picture_names}
         kept |= {"memories": sorted(self.memories), "dropped": sorted(self.dropped)}
         # Signed thinking holds only after the very prompt that it followed.
         messages = [*map(unsigned, changes.pop("messages", self.history))]
@@ -135,12 +149,7 @@ class Prompt:
             case ModelReplied():
                 self._receive(body)
             case CallFinished():
-                self.history.append(
-                    {"role": "tool", "tool_call_id": body.call, "content": body.text}
-                )
-                if body.image:  # Servers take images only in a user's message.
-                    self.unread.append(_IMAGE_READ)
-                    self.images += [body.image, *body.more_images]
+                self._add_result(body)
             case RunEnded():
                 self._end(body)
             case _:
@@ -165,8 +174,29 @@ class Prompt:
                 self.skills[body.name] = body.digest
             case NoteAdded() | ReplyCorrected():
                 self._note(f"[{body.note}]")
+            case PicturesRead():
+                self._add_picture_texts(body.note)
             case FilesChanged():
                 self._remember_files([*body.changed, *body.created], gone=body.removed)
+
+    def _add_result(self, result: CallFinished) -> None:
+        self.history.append({"role": "tool", "tool_call_id": result.call, "content": result.text})
+        if result.image:  # Servers take images only in a user's message.
+            images = [result.image, *result.more_images]
+            self.unread.append(_IMAGE_READ)
+            self.images += images
+            self._name_pictures(images, result.picture_name)
+
+    def _name_pictures(self, addresses: list[str], name: str) -> None:
+        if name:
+            self.picture_names |= dict.fromkeys(map(_digest, addresses), name)
+
+    def _add_picture_texts(self, note: str) -> None:
+        self.picture_names = {}
+        if note and self.unread:
+            self.notes.append(f"[{note}\n]")
+        elif note:
+            self._note(f"[{note}\n]")
 
     def _note(self, note: str) -> None:
         """Add it to the newest message if no request has carried that, and else as a message."""
@@ -214,6 +244,7 @@ class Prompt:
         self.attachments, self.handed_over = list(built.attachments), False
         self.small, self.files, self._sent = built.small, list(built.files), 0
         self.format, self.passages = built.format, set()
+        self.picture_names = dict(built.picture_names)
         self.memories, self.dropped, self.skills = {*built.memories}, {*built.dropped}, {}
         marked = marked_in([built.messages, built.notes]) if built.memories else set()
         self.recalled = self.memories & marked
@@ -227,6 +258,8 @@ class Prompt:
 
     def _start(self, started: RunStarted) -> None:
         self.history += started.history
+        earlier = [image for message in started.history for image in images_in(message)]
+        self._name_pictures([*earlier, *started.images], "an earlier picture")
         if started.renamed:
             self._rename_files(started.renamed)
         if said := _said(started):
@@ -270,6 +303,10 @@ def _said(body: RunStarted | RunSteered) -> str:
         f"[Attached, in the workspace: {file.path} ({file.size} bytes)]" for file in body.files
     ]
     return "\n".join([*attached, body.text or ""]).strip("\n") if attached else body.text or ""
+
+
+def _digest(address: str) -> str:
+    return hashlib.sha256(address.encode()).hexdigest()
 
 
 def tool_names(tools: list[Json]) -> set[str]:

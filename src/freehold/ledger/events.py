@@ -53,6 +53,7 @@ class Attachment(BaseModel, frozen=True):
     size: int
     #: Where its working copy goes.
     path: str
+    media_type: str = ""
 
 
 class RunStarted(Body, frozen=True):
@@ -286,6 +287,8 @@ class PromptBuilt(Body, frozen=True):
     #: From format 2, a heading marks where the system message becomes personal, and an image that
     #: a tool read follows its result with no assistant's turn between.
     format: int = 1
+    #: The name of each image whose text no model has been given, by the digest of its address.
+    picture_names: dict[str, str] = {}
 
 
 class InstructionsChanged(Body, frozen=True):
@@ -463,6 +466,10 @@ class CallFinished(Body, frozen=True):
     #: A `data:` address.
     image: str | None = None
     more_images: list[str] = []
+    #: What the images are called, if a model that cannot see should be given their text.
+    picture_name: str = ""
+    #: What could not be read of the file that the call names.
+    omissions: list[str] = []
 
 
 class HostReached(Body, frozen=True):
@@ -589,6 +596,21 @@ class NoteAdded(Body, frozen=True):
     labels: Labels | None = None
     #: A tool that was picked for the message, but has turned out to be of no use for it.
     unpicked: str = ""
+
+
+class NotRead(BaseModel, frozen=True):
+    #: A file's name, or an address.
+    name: str
+    #: Such as "a chart on page 3".
+    what: str
+
+
+class PicturesRead(Body, frozen=True):
+    """The model cannot see the images in its prompt, and `note` gives it their text."""
+
+    type = "prompt.pictures_read"
+    note: str
+    not_read: list[NotRead]
 
 
 class CallDelegated(Body, frozen=True):

@@ -81,6 +81,12 @@ class Model:
         return source.can_think if isinstance(source, Engine) else source.traits.can_think
 
     @property
+    def sees_images(self) -> bool:
+        """It is taken to see until its server has said otherwise."""
+        endpoint = self.source.endpoint if isinstance(self.source, Engine) else self.source
+        return endpoint is None or endpoint.dialect.images
+
+    @property
     def window(self) -> int | None:
         if isinstance(self.source, Engine):
             return self.source.window

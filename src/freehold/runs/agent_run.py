@@ -36,6 +36,7 @@ from freehold.runs.claim import Claim
 from freehold.runs.copying import origins_of
 from freehold.runs.equipment import Equipment, detail_for
 from freehold.runs.guidance.guide import Guide
+from freehold.runs.picture_texts import read_pictures
 from freehold.runs.projects import Project
 from freehold.runs.step import Step
 from freehold.skills.skills import summaries, summarised_in
@@ -46,6 +47,7 @@ from freehold.tools.provenance import Heard
 from freehold.tools.stores import Recall, Remember, UseSkill
 from freehold.tools.tool import Brief, Delegation, Place
 from freehold.tools.toolbox import Kit
+from freehold.vault import Vault
 
 #: The most tokens in one read, on a model that reads slowly, on a small one, and on any other.
 _SLOW_ROOM, _SMALL_ROOM, _LARGE_ROOM = 1000, 4000, 32_000
@@ -61,6 +63,7 @@ class AgentRun:
     claim: Claim
     asker: Asker
     equipment: Equipment
+    vault: Vault
 
     @property
     def agent(self) -> Agent:
@@ -188,9 +191,18 @@ class AgentRun:
             pack_tokens = min(pack_tokens, _SMALL_PACK_TOKENS) if kit.small else pack_tokens
             if not await briefing.brief(self.claim, place, recalls, pack_tokens):
                 files = partial(self._place_files, place)
+                pictures = partial(read_pictures, place, self.claim.prompt, self.vault)
                 guide = Guide(self.asker, place, kit) if self._is_guided(kit, room) else None
                 return await Step(
-                    self.asker, place.workspace, told, tools, files, threshold, room, guide
+                    self.asker,
+                    place.workspace,
+                    told,
+                    tools,
+                    files,
+                    pictures,
+                    threshold,
+                    room,
+                    guide,
                 ).take()
 
     def _is_guided(self, kit: Kit, threshold: float) -> bool:
@@ -256,6 +268,7 @@ class AgentRun:
             waiting=self.claim.stopwatch.paused,
             room=self._room(model),
             small=model.is_small,
+            sees_images=model.sees_images,
         )
         return place, told
 

@@ -63,6 +63,7 @@ async def without_the_forgotten(
 
     history = without_saving(prompt.history, {trace.id for trace in traces})
     kept = {"messages": history, "notes": prompt.notes, "request": prompt.request}
+    kept["picture_names"] = prompt.picture_names
     # What the person has just said goes as it is. Before it come messages that got no answer.
     just_said = prompt.unread[-1:] if claim.state.said else []
     kept["unread"] = prompt.unread[: len(prompt.unread) - len(just_said)]

@@ -21,6 +21,7 @@ from freehold.ledger.events import (
     CommandSeen,
     Event,
     FilesChanged,
+    PicturesRead,
     Remembered,
     ReminderSet,
     RunStarted,
@@ -37,7 +38,7 @@ Action = Literal["created", "changed", "removed", "proposed", "done", "unknown"]
 
 _TELLING = (
     *(CallJudged, CallStarted, CallPostponed, CallFinished, CallDelegated),
-    *(CommandSeen, FilesChanged, Remembered, ReminderSet),
+    *(CommandSeen, FilesChanged, Remembered, ReminderSet, PicturesRead),
 )
 _LIBRARY_LINK = re.compile(r"\[([^\n\[]*)\]\(/api/files/([\w-]+)/content\)")
 _KEPT_IN_LIBRARY = re.compile(r"[Ii]n the library as ([\w-]+)")
@@ -59,19 +60,19 @@ class Change(BaseModel):
 
 
 def changes_of(tx: sa.Connection, events: Sequence[Event]) -> list[Change] | None:
-    """Of one run and its subagents. None for a run whose ledger cannot tell."""
+    """Take the events of one run, and then of its subagents. None if its ledger cannot tell."""
     started = events[0].body
     if not isinstance(started, RunStarted) or started.origin == "import":
         return None
     tally = _Tally(tx, events[0].run_id, started)
-    for event in sorted(_with_subagents(tx, events), key=lambda event: event.at):
+    for event in sorted(events, key=lambda event: event.at):
         tally.add(event)
     if not started.lists_changes and tally.used_workspace:
         return None
     return tally.changes()
 
 
-def _with_subagents(tx: sa.Connection, events: Sequence[Event]) -> list[Event]:
+def with_subagents(tx: sa.Connection, events: Sequence[Event]) -> list[Event]:
     children = [
         body.child
         for body in (event.body for event in events)
@@ -79,7 +80,7 @@ def _with_subagents(tx: sa.Connection, events: Sequence[Event]) -> list[Event]:
         if isinstance(body, CallDelegated) and body.child and body.started
         if body.started.purpose != "review"
     ]
-    theirs = _with_subagents(tx, chain.read_many(tx, children, _TELLING)) if children else []
+    theirs = with_subagents(tx, chain.read_many(tx, children, _TELLING)) if children else []
     return [*events, *theirs]
 
 

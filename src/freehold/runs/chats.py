@@ -361,7 +361,13 @@ def _attachments(
         for grant in ("library", "workspace"):
             person.account.require(grant)
         attached.append(
-            Attachment(id=file.id, name=file.name, size=file.size, path=working_path(file))
+            Attachment(
+                id=file.id,
+                name=file.name,
+                size=file.size,
+                path=working_path(file),
+                media_type=file.media_type,
+            )
         )
         labels |= file.labels
     return attached, labels

@@ -90,7 +90,7 @@ def _of_run(body: e.Body) -> Iterator[tuple[str, str]]:
 
 def _of_briefing(body: e.Body) -> Iterator[tuple[str, str]]:
     match body:
-        case e.InstructionsChanged() | e.NoteAdded():
+        case e.InstructionsChanged() | e.NoteAdded() | e.PicturesRead():
             yield "saw", body.note
         case e.ReplyCorrected():
             yield "corrected", f"{body.reason}: {body.note}"

@@ -42,5 +42,6 @@ def _parts(message: transcript.Message) -> Iterator[str]:
     for call in message.calls:
         told = f"{call.tool} {call.arguments}\n{call.result or call.status}"
         yield "\n".join(f"    {line}" for line in told.splitlines())
+    yield from message.not_read
     if message.changes:
         yield "\n".join(f"- {change.label} {change.name}".strip() for change in message.changes)

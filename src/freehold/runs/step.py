@@ -12,7 +12,7 @@ from freehold.context.compaction import Oversized, Room
 from freehold.context.count import count
 from freehold.context.prompt import following, tool_names
 from freehold.errors import FreeholdError, ModelError
-from freehold.ledger.events import Json, MessageFiled, ModelReplied
+from freehold.ledger.events import Json, MessageFiled, ModelReplied, PicturesRead
 from freehold.models import tokens
 from freehold.models.endpoint import Endpoint
 from freehold.models.refusals import NoImages, Overflow
@@ -43,6 +43,7 @@ class Step:
     instructions: str
     tools: list[Json]
     place_files: Callable[[], Awaitable[None]]
+    read_pictures: Callable[[], Awaitable[PicturesRead]]
     #: The model's threshold as it is now, and as it was when the tools were chosen.
     threshold: Callable[[], Awaitable[float]]
     planned_for: float
@@ -77,11 +78,12 @@ class Step:
             or not any(map(has_images, claim.prompt.history))
         ):
             return False
+        texts = [await self.read_pictures()] if claim.prompt.picture_names else []
         messages = [without_images(message) for message in claim.prompt.history]
         built = claim.prompt.built(
             self.instructions, self.tools, messages=messages, reason="images refused"
         )
-        await claim.record_if_current(built)
+        await claim.record_if_current(built, *texts)
         return True
 
     async def _ask(self, endpoint: Endpoint) -> None:
@@ -90,6 +92,10 @@ class Step:
             raise ModelError(
                 f"The model {endpoint.name} cannot see images. Send text, or use one that can."
             )
+        if prompt.picture_names and not endpoint.dialect.images:
+            # The step begins again, since a message may have arrived while they were read.
+            await self.asker.claim.record(await self.read_pictures())
+            return None
         limit = Limit()
         if self.guide:
             await self.place_files()

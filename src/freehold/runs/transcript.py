@@ -26,6 +26,7 @@ from freehold.ledger.events import (
     Event,
     ModelReplied,
     ModelRequested,
+    PicturesRead,
     PlanStep,
     PlanWritten,
     PromptBuilt,
@@ -41,8 +42,8 @@ from freehold.ledger.events import (
 from freehold.library.library import media_type_of
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN, fill
-from freehold.runs import branch, status
-from freehold.runs.changes import Change, changes_of
+from freehold.runs import branch, omissions, status
+from freehold.runs.changes import Change, changes_of, with_subagents
 from freehold.runs.live import Progress
 from freehold.runs.shelf import Chat, get_chat
 from freehold.runs.sources import Source, sources_of
@@ -100,6 +101,8 @@ class Message(BaseModel):
     plan: list[PlanStep] = []
     #: The run had a picture, and its model cannot see pictures.
     picture_unseen: bool = False
+    #: Once the run has ended, a sentence for each file of which something could not be read.
+    not_read: list[str] = []
 
 
 class RunWithMessages(Run):
@@ -167,7 +170,7 @@ def _sum_up(tx: sa.Connection, last: Message, events: Sequence[Event]) -> None:
     for event in events:
         match body := event.body:
             case RunStarted() | RunSteered():
-                types = (media_type_of(file.name) for file in body.files)
+                types = (file.media_type or media_type_of(file.name) for file in body.files)
                 has_picture |= any(
                     kind.startswith("image/") and "svg" not in kind for kind in types
                 )
@@ -176,12 +179,16 @@ def _sum_up(tx: sa.Connection, last: Message, events: Sequence[Event]) -> None:
             # A picture that the run made is for the person, and the model need not see it.
             case CallFinished(image=str()) if tools.get(body.call) not in ("deck", "image"):
                 has_picture = True
+            case PicturesRead() if body.not_read:
+                has_picture = True
             case ModelRequested():
                 last.picture_unseen = has_picture and not body.dialect.images
             case PlanWritten():
                 last.plan = body.steps
             case RunEnded():
-                last.changes = changes_of(tx, events)
+                family = with_subagents(tx, events)
+                last.changes = changes_of(tx, family)
+                last.not_read = omissions.sentences_about(family)
 
 
 def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:

@@ -137,7 +137,7 @@ class Worker:
     async def _with_agents(self, asker: Asker) -> None:
         state = asker.claim.state
         while state.state == "running":
-            await self._as_agent(AgentRun(asker.claim, asker, self.equipment))
+            await self._as_agent(AgentRun(asker.claim, asker, self.equipment, self.gateway.vault))
         self.journal.prompts.keep(state, asker.claim.prompt)
         if titles.is_wanted(state):
             with suppress(Unavailable):

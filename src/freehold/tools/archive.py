@@ -9,6 +9,7 @@ from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.library.records import File
 from freehold.media.images import pictures
+from freehold.tools.photos import views_of
 from freehold.tools.tool import Place, Result
 
 _NOT_PLAIN = re.compile(r"[\[\]\\`<]")
@@ -34,10 +35,11 @@ async def with_images_kept(place: Place, result: Result, title: str, read: Label
         try:
             content = base64.b64decode(address.partition(",")[2])
             picture = await pictures.verified(f"Image {number}", content)
-            images.append(picture.address)
+            views = await views_of(place, f"Image {number}", content)
+            images += [view.address for view in views.pictures]
             if keeps:
                 file = await archive(place, f"{title}.{picture.format}", content, read)
                 lines.append(f"In the library as {file.id}: {shown(file)}")
         except FreeholdError as error:
             lines.append(f"[Not kept. {error}]")
-    return replace(result, text="\n".join(lines), images=images)
+    return replace(result, text="\n".join(lines), images=images, picture_name=title)

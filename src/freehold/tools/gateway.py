@@ -247,5 +247,11 @@ def _decision(kind: DecisionKind, judged: CallJudged, **details: Any) -> Decisio
 def _finished(call: Call, result: Result) -> CallFinished:
     first, more = next(iter(result.images), None), list(result.images[1:])
     return CallFinished(
-        call=call.id, status=result.status, text=result.text, image=first, more_images=more
+        call=call.id,
+        status=result.status,
+        text=result.text,
+        image=first,
+        more_images=more,
+        picture_name=result.picture_name,
+        omissions=list(result.omissions),
     )

@@ -15,8 +15,9 @@ from freehold.ledger.events import Effect
 from freehold.library import records
 from freehold.library.records import File
 from freehold.media.images import pictures
-from freehold.media.images.orders import MAX_INPUTS, MAX_PROMPT, Order, Source, source_of
-from freehold.media.images.studio import from_library
+from freehold.media.images.orders import MAX_INPUTS, MAX_PROMPT, Order, Source
+from freehold.media.images.sources import Sources
+from freehold.reader.reader import MAX_FILE_BYTES
 from freehold.settings.images import MAX_SECONDS, AnySize
 from freehold.tools.archive import shown
 from freehold.tools.library import copy_in, working_path
@@ -74,11 +75,8 @@ class Image(Tool, frozen=True):
         return place.abilities.images.labels_of(await self._order(place))
 
     def preview(self, place: Place) -> str:
-        settings, inputs = place.abilities.images.settings, ""
-        if self.images and self.location == "cloud" and not settings.inputs_from:
-            inputs = ", with the images but not their metadata"
-        elif self.images:
-            inputs = ", with each of the image files whole"
+        settings = place.abilities.images.settings
+        inputs = ", with the images but not their metadata" if self.images else ""
         price = settings.dollars_per_image
         cost = f" It counts as ${price:g} towards the spending caps." if price else ""
         return f"The prompt goes to the {self.location} image server{inputs}.{cost}"
@@ -114,14 +112,15 @@ class Image(Tool, frozen=True):
 async def _source(place: Place, named: str) -> Source:
     """Never under its name in the library: a refusal comes before the chat takes its labels."""
     read, owner = place.library.database.read, place.owner.id
+    sources = Sources(place.library, place.abilities.photos, owner)
     if found := await read(records.get_many, owner, [named]):
-        return await from_library(place.library, _readable(place, found[0]), named)
+        return await sources.of_file(named, _readable(place, found[0]))
     if not place.workspace.has(named):
         raise NotFound(f"{named} is neither a library id nor a file in the workspace.")
     content = await asyncio.to_thread(_read, place, named)
-    source = await source_of(PurePosixPath(named).name, content)
+    source = await sources.of_content(PurePosixPath(named).name, content)
     # The class of its original may have risen since it was copied, to its usual place or another.
-    alike = await read(records.with_content, owner, source.picture.sha256)
+    alike = await read(records.with_content, owner, source.sha256)
     originals = [f for f in alike if working_path(f).rpartition("/")[0] == named.rpartition("/")[0]]
     originals += [file for file in alike if file.mine and file.data_class == "local-only"]
     return replace(source, file=_readable(place, originals[0])) if originals else source
@@ -135,7 +134,7 @@ def _readable(place: Place, file: File) -> File:
 
 def _read(place: Place, path: str) -> bytes:
     with place.workspace.reading(path) as file:
-        return file.read(pictures.MAX_BYTES + 1)
+        return file.read(MAX_FILE_BYTES + 1)
 
 
 async def _copy(place: Place, file: File) -> str:

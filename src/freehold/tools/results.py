@@ -36,18 +36,21 @@ class Screen:
     def result(self, result: Result) -> Result:
         # Masked first, since a cut could leave half of a secret.
         text, images = self.text(result.text), result.images
+        omissions = [self.text(what) for what in result.omissions]
         most = max(RESULT_CHARACTERS, self.judged.place.room * 4)
         half = min([most, *self._bounds("characters")]) // 2
         if (over := len(text) - 2 * half) > 0:
             text = f"{text[:half]}\n[{over} characters left out]\n{text[half + over :]}"
         if images and self._bounds("redactions"):
             text, images = f"{text}\n[Images cannot be redacted, so they are left out.]", ()
+            if result.picture_name:
+                omissions.append("the picture, which a rule keeps from the model")
         if len(self.judged.events) > 1:
             asked, ran = self.judged.events[0].arguments, self.judged.event.arguments
             changed = {n: ran.get(n) for n in asked | ran if asked.get(n) != ran.get(n)}
             text += f"\n[Policy changed the call: {json.dumps(changed, ensure_ascii=False)}]"
-        omissions = [self.text(what) for what in result.omissions]
-        return replace(result, text=text, images=images, omissions=omissions)
+        name = self.text(result.picture_name)
+        return replace(result, text=text, images=images, omissions=omissions, picture_name=name)
 
     def question(self, question: Question) -> Json:
         return {

@@ -97,6 +97,8 @@ class Place:
     room: int = 4000
     #: The run's model is small or slow, so results should be short and simple.
     small: bool = False
+    #: The run's model takes images, as far as is known.
+    sees_images: bool = True
 
     @property
     def chat_id(self) -> str:
@@ -123,6 +125,8 @@ class Result:
     facts: Sequence[Body] = ()
     #: What could not be read of a file, which the person is told.
     omissions: Sequence[str] = ()
+    #: What the images are called, if a model that cannot see should be given their text.
+    picture_name: str = ""
 
 
 @dataclass(frozen=True)

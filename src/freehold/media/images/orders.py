@@ -22,6 +22,8 @@ Report = Callable[[str, float | None], None]
 class Source:
     name: str
     picture: Picture
+    #: Of the original, of which `picture` may be a copy in another format.
+    sha256: str
     #: Where it is in the library.
     file: File | None = None
 
@@ -62,4 +64,5 @@ class Backend(Protocol):
 
 
 async def source_of(name: str, content: bytes, file: File | None = None) -> Source:
-    return Source(name, await pictures.verified(name, content), file)
+    picture = await pictures.verified(name, content)
+    return Source(name, picture, picture.sha256, file)

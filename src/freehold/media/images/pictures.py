@@ -20,6 +20,7 @@ MAX_BYTES = 32 << 20
 MAX_PIXELS = 64_000_000
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
+_DAMAGED = (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error)
 _THUMBNAIL = 320
 _ORIENTATION = 0x0112
 # A decoded image takes up to four bytes a pixel.
@@ -56,6 +57,27 @@ class Picture:
         return f"data:{self.media_type};base64,{self.base64}"
 
 
+@dataclass(frozen=True)
+class Header:
+    #: The longest one, in pixels.
+    side: int
+    #: It has EXIF or XMP, which may say where it was taken, or that it lies on its side.
+    has_metadata: bool
+    is_jpeg: bool
+
+
+def header_of(content: bytes) -> Header | None:
+    """Return None unless it starts as a PNG, JPEG, WebP or GIF. No pixel is decoded."""
+    from PIL import Image
+
+    try:
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
+            has_metadata = not image.info.keys().isdisjoint(("exif", "xmp"))
+            return Header(max(image.size), has_metadata, image.format in ("JPEG", "MPO"))
+    except (*_DAMAGED, Image.DecompressionBombError):
+        return None
+
+
 def require_small(name: str, size: int) -> None:
     if size > MAX_BYTES:
         raise TooLarge(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for an image.")
@@ -85,7 +107,7 @@ def _decode(name: str, content: bytes) -> Picture:
         raise too_many from error
     except UnidentifiedImageError as error:
         raise Invalid(f"{name} is not a PNG, JPEG, WebP or GIF image.") from error
-    except (OSError, SyntaxError, ValueError, EOFError, IndexError, struct.error) as error:
+    except _DAMAGED as error:
         raise Invalid(f"{name} is a damaged image, or was cut short.") from error
     return Picture(content, kind, *((height, width) if turned else (width, height)), frames)
 

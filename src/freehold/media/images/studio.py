@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, ModelError, NotFound, TooMany
@@ -16,12 +16,11 @@ from freehold.library.records import File
 from freehold.library.signed import Signer
 from freehold.media.fees import Payer, Tariff
 from freehold.media.gpus import Gpus
-from freehold.media.images import pictures
 from freehold.media.images.client import Client, before_the_job
 from freehold.media.images.comfy import Comfy
 from freehold.media.images.compatible import Compatible
 from freehold.media.images.metadata import without_metadata
-from freehold.media.images.orders import Backend, Made, Order, Report, Source, source_of
+from freehold.media.images.orders import Backend, Made, Order, Report, Source
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
@@ -97,14 +96,14 @@ class Studio:
             async with _answered(self.settings.timeout), self._turn():
                 # A proxy's 502 to the job itself would not say whether the job had arrived.
                 await self.ping()
-                addresses = await self._addresses(library, payer.account, order)
-                sent = order if addresses else await self._fit_to_send(order)
+                sent = await _fit_to_send(order)
+                addresses = await self._addresses(library, payer.account, sent)
                 async with self.tariff.charging(payer, 1) as charge:
                     made = await self._backend.make(sent, addresses, report)
                     charge.units = len(made.pictures)
         finally:
             self._jobs -= 1
-        inputs = [source.picture.sha256 for source in order.sources]
+        inputs = [source.sha256 for source in order.sources]
         return replace(made, recipe=made.recipe.model_copy(update={"inputs": inputs}))
 
     async def archive(
@@ -118,38 +117,39 @@ class Studio:
             for one in made.pictures
         ]
 
-    async def _fit_to_send(self, order: Order) -> Order:
-        """A photo says where and when it was taken, which a cloud server has no need to know."""
-        if self.settings.location == "local":
-            return order
-        sources = [
-            replace(source, picture=await asyncio.to_thread(without_metadata, source.picture))
-            for source in order.sources
-        ]
-        return replace(order, sources=sources)
-
     async def _addresses(self, library: Library, owner: Account, order: Order) -> Sequence[str]:
         """Signed once it has its turn, since they soon expire."""
         if not (base := self.settings.inputs_from):
             return []
         signer, addresses = Signer(signing_key(self._home)), []
         for source in order.sources:
-            file = source.file or await _stored(library, owner, source, order.labels)
+            file = await _stored(library, owner, source, order.labels)
             addresses.append(signer.address(base, owner.id, file))
         return addresses
 
 
+async def _fit_to_send(order: Order) -> Order:
+    """A photo says where and when it was taken, which an image server has no need to know."""
+    sources = [
+        replace(source, picture=await asyncio.to_thread(without_metadata, source.picture))
+        for source in order.sources
+    ]
+    return replace(order, sources=sources)
+
+
 async def _stored(library: Library, owner: Account, source: Source, labels: Labels) -> File:
-    for file in await library.database.read(records.with_content, owner.id, source.picture.sha256):
+    """Return a file in the library that has the very bytes to be sent."""
+    picture, name = source.picture, source.name
+    if source.file and source.sha256 == picture.sha256:
+        return source.file
+    for file in await library.database.read(records.with_content, owner.id, picture.sha256):
         if file.mine:
             return file
-    return await library.add(owner, source.name, source.picture.stream, "private", labels)
-
-
-async def from_library(library: Library, file: File, name: str) -> Source:
-    """`name` is what messages call it."""
-    pictures.require_small(name, file.size)
-    return await source_of(name, b"".join([c async for c in await library.read(file)]), file)
+    if source.file:
+        name, labels = source.file.name, labels | source.file.labels
+    if source.sha256 != picture.sha256:
+        name = f"{PurePosixPath(name).stem[:200]} (as sent).{picture.format}"
+    return await library.add(owner, name, picture.stream, "private", labels)
 
 
 @asynccontextmanager

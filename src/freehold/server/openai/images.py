@@ -27,9 +27,8 @@ from freehold.media.images.orders import (
     MAX_PROMPT,
     Order,
     Source,
-    source_of,
 )
-from freehold.media.images.studio import from_library
+from freehold.media.images.sources import Sources
 from freehold.server import uploads
 from freehold.server.failures import failure
 from freehold.server.openai.routes import unless_abandoned
@@ -115,12 +114,13 @@ async def edit_image(request: Request, person: Starter, app: TheApp) -> Response
     """A form with files, or JSON whose `images` are library ids or `data:` addresses."""
     person.account.require("images")
     app.abilities.images.require_server()
+    loader = Sources(app.library, app.abilities.photos, person.account.id)
     try:
         if request.headers.get("content-type", "").lower().startswith("application/json"):
             given = Edit.model_validate_json(await body_of(request, _MAX_BYTES))
-            sources = [await _referred_to(app, person.account, one) for one in given.images]
+            sources = [await _referred_to(loader, person.account, one) for one in given.images]
         else:
-            given, sources = await _uploaded(request)
+            given, sources = await _uploaded(loader, request)
     except ValidationError as error:
         raise Invalid(f"{describe(error.errors())}.") from error
     if not sources:
@@ -128,7 +128,7 @@ async def edit_image(request: Request, person: Starter, app: TheApp) -> Response
     return await unless_abandoned(request, _respond(request, app, person.account, given, sources))
 
 
-async def _uploaded(request: Request) -> tuple[Edit, list[Source]]:
+async def _uploaded(loader: Sources, request: Request) -> tuple[Edit, list[Source]]:
     too_large = f"An image has at most {pictures.MAX_BYTES >> 20} MiB."
     async with uploads.form_of(request, _MAX_BYTES, too_large, files=17, fields=32) as form:
         given = Edit.model_validate(dict(form))
@@ -137,21 +137,21 @@ async def _uploaded(request: Request) -> tuple[Edit, list[Source]]:
         if len(files) != len(parts) or len(files) > MAX_INPUTS:
             raise Invalid(_HOW_MANY)
         return given, [
-            await source_of(file.filename or "The image", await file.read(pictures.MAX_BYTES + 1))
+            await loader.of_content(file.filename or "The image", await file.read())
             for file in files
         ]
 
 
-async def _referred_to(app: App, account: Account, image: Reference) -> Source:
+async def _referred_to(loader: Sources, account: Account, image: Reference) -> Source:
     if image.file_id:
         account.require("library")
-        file = await app.database.read(records.get, account.id, image.file_id)
-        return await from_library(app.library, file, file.name)
+        file = await loader.library.database.read(records.get, account.id, image.file_id)
+        return await loader.of_file(file.name, file)
     kind, _, encoded = image.image_url.partition(";base64,")
     if not kind.startswith("data:"):
         raise Invalid("images: give a file_id, or a data: address. No other address is fetched.")
     try:
-        return await source_of("The image", base64.b64decode(encoded))
+        return await loader.of_content("The image", base64.b64decode(encoded))
     except ValueError as error:
         raise Invalid("images: the data: address is not valid base64.") from error
 

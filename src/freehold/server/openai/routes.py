@@ -21,6 +21,7 @@ from freehold.runs.idempotency import once
 from freehold.server import sse
 from freehold.server.failures import failure
 from freehold.server.openai.body import CompletionRequest
+from freehold.server.openai.image_parts import ImageParts
 from freehold.server.openai.reply import Reply
 from freehold.server.requests import IdempotencyKey, Starter, TheApp, Who, address_of, new_router
 
@@ -52,6 +53,9 @@ async def complete(
 ) -> Response:
     """An agent's name starts a governed run. A model's name asks that model alone."""
     person, asked = Person(person.account, "openai"), given.completion()
+    governed = app.chats.is_an_agent(asked.name)
+    images = ImageParts(app.abilities.photos, person.account.id, keeps_size=not governed)
+    await images.fit(asked.messages)
 
     def start(tx: sa.Connection) -> str:
         return once(
@@ -59,9 +63,7 @@ async def complete(
         )
 
     run_id = await app.database.write(start)
-    reply = Reply(
-        run_id, asked.name, address_of(request), governed=app.chats.is_an_agent(asked.name)
-    )
+    reply = Reply(run_id, asked.name, address_of(request), governed=governed)
     exchange = _Exchange(app, person, asked, reply, bool(given.stream), may_return=key is not None)
     try:
         response = await unless_abandoned(request, exchange.respond(given))

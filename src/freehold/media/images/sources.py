@@ -1,0 +1,50 @@
+"""Turn a file into an input for the image server."""
+
+import asyncio
+import hashlib
+from dataclasses import dataclass
+
+from freehold.errors import TooLarge
+from freehold.library.library import Library
+from freehold.library.records import File
+from freehold.media.images.orders import Source, source_of
+from freehold.media.images.photos import Photos
+from freehold.media.images.pictures import header_of
+from freehold.reader.reader import MAX_FILE_BYTES, parser_for
+
+#: The longest side that an image server can be asked to make.
+_SIDE = 4096
+
+
+@dataclass(frozen=True)
+class Sources:
+    """In each method, `name` is what messages call the file."""
+
+    library: Library
+    photos: Photos
+    owner_id: str
+
+    async def of_file(self, name: str, file: File) -> Source:
+        _require_small(name, file.size)
+        content = b"".join([chunk async for chunk in await self.library.read(file)])
+        return await self.of_content(name, content, file)
+
+    async def of_content(self, name: str, content: bytes, file: File | None = None) -> Source:
+        _require_small(name, len(content))
+        if not await asyncio.to_thread(_needs_converting, content):
+            return await source_of(name, content, file)
+        copy = await self.photos.copy(self.owner_id, name, content, _SIDE, keeps_transparency=True)
+        digest = await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())
+        return Source(name, copy, digest, file)
+
+
+def _needs_converting(content: bytes) -> bool:
+    """Image servers take only the web's formats, and a phone's largest photos exhaust them."""
+    if header := header_of(content):
+        return header.is_jpeg and header.side > _SIDE
+    return parser_for("", content) == "pictures" and not content.startswith((b"\x89PNG", b"GIF8"))
+
+
+def _require_small(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise TooLarge(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB for an image.")

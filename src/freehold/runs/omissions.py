@@ -1,0 +1,34 @@
+"""What a run could not read of its files, for the person who reads its answer."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from freehold.ledger.events import CallFinished, CallJudged, Event, NotRead, PicturesRead
+
+
+def sentences_about(events: Sequence[Event]) -> list[str]:
+    """Return one for each file. It names a thing once, however often the file was read."""
+    by_file: dict[str, list[str]] = {}
+    for one in dict.fromkeys(_mentions(events)):
+        by_file.setdefault(one.name, []).append(one.what)
+    return [f"Not read in {name}: {'; '.join(whats)}" for name, whats in by_file.items()]
+
+
+def _mentions(events: Sequence[Event]) -> Iterator[NotRead]:
+    calls: dict[tuple[str, str], CallJudged] = {}
+    for event in events:
+        match body := event.body:
+            case CallJudged():
+                calls[event.run_id, body.call] = body
+            case CallFinished() if body.omissions:
+                name = _subject(calls[event.run_id, body.call])
+                yield from (NotRead(name=name, what=what) for what in body.omissions)
+            case PicturesRead():
+                yield from body.not_read
+
+
+def _subject(call: CallJudged) -> str:
+    """Return the name of the file that a call read, or its address."""
+    if path := call.arguments.get("path"):
+        return PurePosixPath(str(path)).name
+    return str(call.arguments.get("url") or f"what {call.tool} read")
