@@ -108,7 +108,7 @@ def _is_lossless(image: Image.Image) -> bool:
 
 def _is_bare(image: Image.Image, content: bytes) -> bool:
     """Return whether the file holds nothing but plain pixels, and so can go on as it is."""
-    if image.mode not in ("RGB", "L", "P") or len(content) > _MAX_BARE_BYTES:
+    if image.mode not in ("RGB", "L", "P", "1") or len(content) > _MAX_BARE_BYTES:
         return False
     if image.format == "JPEG":
         has_only_jfif = [name for name, _ in getattr(image, "applist", [])] == ["APP0"]
