@@ -8,7 +8,6 @@ from PIL import Image, ImageDraw, ImageFont
 from freehold.models.request import images_in
 
 CAMERA = "SecretCam"
-# The default install has no HEIC encoder, so these two were saved once, with pillow-heif.
 #: It is stored on its side, and its EXIF names the camera.
 HEIC = base64.b64decode(
     "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAaFtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"

@@ -77,7 +77,9 @@ async def _watch(client: Client, run_id: str) -> Json | None:
 def _tell_changes(messages: list[Json]) -> None:
     for message in messages:
         if message["picture_unseen"]:
-            tell("This model cannot see pictures, so its answer is not based on the picture.")
+            tell("This model cannot see pictures. It can only be given the text in them.")
+        for sentence in message["not_read"]:
+            tell(sentence)
         if message["changes"] == []:
             tell("Nothing was changed.")
         for change in message["changes"] or []:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,6 +24,7 @@ Provider = Literal["searxng", "tool", "duckduckgo"]
 READ_SECONDS = 120
 
 _KEPT = 16
+_THE_REST = "the rest, which would take too long"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Page:
     url: str
     title: str
     text: str
+    omissions: Sequence[str] = ()
 
 
 class Research:
@@ -101,6 +104,7 @@ class Research:
     async def _page(self, got: Download, transcribe: Transcribe) -> Page:
         title, name = got.name or got.url, _name_of(got)
         parser, declared = parser_for(name, got.content), webencodings.lookup(got.charset)
+        omissions: list[str] = []
         if parser == "html":
             providers.require_extra("trafilatura")
             page, about = got.content[:MAX_PAGE_BYTES], {"url": got.url, "charset": got.charset}
@@ -114,10 +118,12 @@ class Research:
             read = await self._files.read(
                 name, got.content, transcribe, lambda size, seconds: seconds > READ_SECONDS / 2
             )
-            text = read.text + ("" if read.is_whole else "\n[Not read: the rest, for lack of time]")
+            text, omissions = read.text, read.omissions
+            if not read.is_whole:
+                text, omissions = f"{text}\n[Not read: {_THE_REST}]", [*omissions, _THE_REST]
         if not text.strip():
             raise Invalid("It has no text. A page that is made by scripts needs the browser.")
-        return Page(got.url, " ".join(title.split())[:200], text.strip())
+        return Page(got.url, " ".join(title.split())[:200], text.strip(), omissions)
 
 
 def _name_of(got: Download) -> str:

@@ -47,6 +47,7 @@ from freehold.server import (
     storage,
     taps,
     tasks,
+    thumbnails,
     tool_servers,
     usage,
     workspaces,
@@ -86,6 +87,8 @@ def build_api(app: App) -> FastAPI:
     api.include_router(usage.admin)
     api.include_router(storage.admin)
     api.include_router(alerts.hook)
+    api.include_router(thumbnails.library)
+    api.include_router(thumbnails.chats)
     api.router.routes.append(Route("/mcp", McpRoute()))
     app.lane.mcp.set_result(partial(answer_a_program, app))
     if app.settings.oidc:

@@ -12,7 +12,7 @@ from freehold.reader.reader import MAX_FILE_BYTES, parser_for
 from freehold.runs.decisions import Person
 from freehold.server.files import get_file
 from freehold.server.requests import Id, TheApp, Who, new_router
-from freehold.server.workspaces import InnerPath, _workspace
+from freehold.server.workspaces import InnerPath, workspace_of
 
 library = new_router("/api", "library")
 chats = new_router("/api/chats/{id}", "chats")
@@ -41,7 +41,7 @@ async def file_thumbnail(id: Id, person: Who, app: TheApp, size: Side = _USUAL_S
 async def workspace_thumbnail(
     id: Id, path: InnerPath, person: Who, app: TheApp, size: Side = _USUAL_SIDE
 ) -> Response:
-    workspace = await _workspace(app, person, id)
+    workspace = await workspace_of(app, person, id)
 
     def read() -> bytes:
         with workspace.reading(workspace.resolve(path)) as file:

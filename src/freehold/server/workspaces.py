@@ -53,7 +53,7 @@ class Size(BaseModel):
     columns: int = Field(ge=1, le=1000)
 
 
-async def _workspace(app: App, person: Person, chat_id: str) -> Workspace:
+async def workspace_of(app: App, person: Person, chat_id: str) -> Workspace:
     chat = await app.database.read(get_chat, person.account.id, chat_id)
     person.account.require("workspace")
     acting = await app.database.read(people.get, chat.account_id or person.account.id)
@@ -68,14 +68,14 @@ async def _labels(app: App, person: Person, chat_id: str) -> Labels:
 
 @router.get("/workspace")
 async def list_workspace(id: Id, person: Who, app: TheApp, path: InnerPath = ".") -> Page[Entry]:
-    workspace = await _workspace(app, person, id)
+    workspace = await workspace_of(app, person, id)
     return Page(items=await asyncio.to_thread(lambda: workspace.entries(workspace.resolve(path))))
 
 
 @router.delete("/workspace", status_code=204)
 async def delete_from_workspace(id: Id, path: InnerPath, person: Who, app: TheApp) -> None:
     """Delete a file, a link or a whole folder. The path `.` empties the workspace."""
-    workspace, given = await _workspace(app, person, id), PurePosixPath(path)
+    workspace, given = await workspace_of(app, person, id), PurePosixPath(path)
     if given.name == "..":
         raise Invalid(f"{path} does not name a file or a folder.")
 
@@ -90,7 +90,7 @@ async def delete_from_workspace(id: Id, path: InnerPath, person: Who, app: TheAp
 async def download_working_copy(
     id: Id, path: InnerPath, request: Request, person: Who, app: TheApp, download: bool = False
 ) -> StreamingResponse:
-    workspace = await _workspace(app, person, id)
+    workspace = await workspace_of(app, person, id)
     real, name = await asyncio.to_thread(workspace.resolve, path), PurePosixPath(path).name
     with workspace.reading(real) as file:
         size = file.seek(0, 2)
@@ -111,7 +111,7 @@ async def download_working_copy(
 
 @router.get("/workspace/type")
 async def identify_working_copy(id: Id, path: InnerPath, person: Who, app: TheApp) -> FileType:
-    workspace = await _workspace(app, person, id)
+    workspace = await workspace_of(app, person, id)
     with workspace.reading(await asyncio.to_thread(workspace.resolve, path)) as file:
         return await filetypes.identify(PurePosixPath(path).name, file.seek(0, 2), ranges_of(file))
 
@@ -121,7 +121,7 @@ async def read_working_copy(
     id: Id, path: InnerPath, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
 ) -> Part:
     """A part of the file's text, as a model would read it."""
-    workspace, hear = await _workspace(app, person, id), None
+    workspace, hear = await workspace_of(app, person, id), None
     if transcribe:
         hear = transcriber(app, person, (await _labels(app, person, id)).data_class)
     real = await asyncio.to_thread(workspace.resolve, path)
@@ -133,7 +133,7 @@ async def read_working_copy(
 @router.post("/workspace/publish")
 async def publish(id: Id, given: Publication, person: Who, app: TheApp) -> File:
     """Copy a file into one's own library, with the chat's labels."""
-    workspace = await _workspace(app, person, id)
+    workspace = await workspace_of(app, person, id)
     labels = await _labels(app, person, id)
     with workspace.reading(await asyncio.to_thread(workspace.resolve, given.path)) as source:
         name = PurePosixPath(given.path).name
@@ -147,7 +147,7 @@ async def terminal(id: Id, socket: WebSocket) -> None:
     async def admit() -> Workspace:
         refuse_other_sites(socket)
         person = await identify(socket, "chats")
-        workspace = await _workspace(app, person, id)
+        workspace = await workspace_of(app, person, id)
         if (
             await app.database.write(app.chats.share_labels, person, id)
         ).data_class == "local-only":

@@ -9,6 +9,7 @@ from freehold.browser.browsers import Browsers
 from freehold.cluster.turns import Turns
 from freehold.documents.toolchain import Toolchain
 from freehold.media.gpus import Gpus
+from freehold.media.images.photos import Photos
 from freehold.media.images.studio import Studio
 from freehold.media.speech.speech import Speech
 from freehold.network.egress import Egress
@@ -29,6 +30,7 @@ class Abilities:
     images: Studio
     speech: Speech
     reader: FileReader
+    photos: Photos
 
     @classmethod
     def of(
@@ -53,6 +55,7 @@ class Abilities:
             Studio(home, settings.images, vault, gpus),
             Speech(home, settings.speech, vault, gpus),
             reader,
+            Photos(reader),
         )
 
     async def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from functools import partial
 from typing import BinaryIO
 
 from pydantic import Field
@@ -39,7 +40,7 @@ class ReadFile(FileTool, frozen=True):
     async def apply(self, place: Place) -> Result:
         parser = await asyncio.to_thread(self._parser, place)
         if parser == "pictures":
-            return await look_at(place, self.path)
+            return await look_at(place, self.path, self.offset, partial(self._picture_text, place))
         is_table = parser == "sheets" or suffix_of(self.path) in tables.SUFFIXES
         may_outline = is_table and not (self.offset or self.line)
         if may_outline and place.small and (outline := await self._outline(place)):
@@ -93,6 +94,9 @@ class ReadFile(FileTool, frozen=True):
         if elsewhere := [what for what in read.omissions if what not in text]:
             text += f"\n[Not read elsewhere in this file: {'; '.join(elsewhere[:3])}]"
         return Result(text, omissions=read.omissions), await asyncio.to_thread(reading.fits)
+
+    async def _picture_text(self, place: Place) -> Result:
+        return (await self._document(place))[0]
 
     def _part(self, reading: Reading) -> str:
         return reading.show(self.offset or reading.offset_of(self.line), self.find)

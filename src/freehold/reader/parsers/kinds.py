@@ -28,6 +28,7 @@ _MARKS = (b"\xff\xfe", b"\xfe\xff")
 _CONTROLS = re.compile(rb"[\x00-\x06\x0e-\x19]")
 _HTML = re.compile(rb"\W*<(?:!doctype html|html|table|\?xml[^>]*>\s*<(?:!doctype )?html)", re.I)
 _MAIL = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*){3}")
+_BRANDS = {b"heix": "heic", b"hevc": "heic", b"hevx": "heic", b"mif1": "heic", b"avis": "avif"}
 _OUTLOOK = "__substg1.0_".encode("utf-16-le")
 
 
@@ -92,6 +93,9 @@ def _binary(head: bytes) -> str | None:
     import filetype
 
     found = filetype.guess_extension(head)
+    if found is None and head[4:8] == b"ftyp":
+        # It does not know HEIC with ten bits a channel, as cameras and newer phones write it.
+        return _BRANDS.get(head[8:12])
     return {"apng": "png"}.get(found, found)
 
 

@@ -3,7 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-NEEDS_EXTRA = "needs the extra documents. Start Freehold with scripts/run, which installs it"
+
+def needs_extra(name: str) -> str:
+    return f"needs the extra {name}. Start Freehold with scripts/run, which installs it"
+
+
+NEEDS_EXTRA = needs_extra("documents")
 
 
 class Unreadable(Exception):

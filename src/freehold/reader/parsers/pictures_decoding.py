@@ -5,11 +5,12 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import cast
 
 from PIL import Image, ImageCms, ImageStat, UnidentifiedImageError
 
-from .parts import Unreadable
+from .parts import Unreadable, needs_extra
 
 #: The largest photos that phones take have 200 million.
 MAX_PIXELS = 250_000_000
@@ -33,8 +34,10 @@ def opened(content: bytes) -> Image.Image:
     """Read the picture's header. Its pixels are decoded when they are first needed."""
     Image.MAX_IMAGE_PIXELS = None  # `shown` has a limit of its own, with a clear message.
     formats = list(_FORMATS)
-    if content[4:8] == b"ftyp":
-        from pi_heif.as_plugin import register_heif_opener
+    if content[4:8] == b"ftyp" and content[8:11] != b"avi":
+        if find_spec("pillow_heif") is None:
+            raise Unreadable(f"it is a HEIC photo, which {needs_extra('photos')}")
+        from pillow_heif.as_plugin import register_heif_opener
 
         register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
         formats.append("HEIF")
