@@ -1,0 +1,192 @@
+"""Write text, lists and tables as Markdown, in the same way for every format."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+HIDDEN = "Hidden text"
+_TICKED, _UNTICKED = "☒", "☐"
+
+_RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
+#: These say the same on the line as above it.
+_PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a|\[.*\]|\W*")
+_SPACES = re.compile(r"[ \t\r]{2,}|[\t\r]")
+_LONGEST_REPEATED = 200
+#: A symbol font draws a letter as something else.
+_WINGDINGS = {
+    **dict.fromkeys("opq\xa8", _UNTICKED),
+    **dict.fromkeys("x\xfd\xfe", _TICKED),
+    **dict(zip("\xfb\xfc\xe0\xe8JL(*", "✗✓→→☺☹☎✉", strict=True)),
+}
+_WINGDINGS_2 = {"\xa3": _UNTICKED, "O": "✗", "P": "✓", **dict.fromkeys("QRST", _TICKED)}
+_SYMBOL = dict(
+    zip(
+        "abcdefghlmnpqrstwDSW\xa3\xa5\xae\xb3\xb4\xb7\xb8\xb9\xbb\xd6",
+        "αβχδεφγηλμνπθρστωΔΣΩ≤∞→≥×•÷≠≈√",  # noqa: RUF001
+        strict=True,
+    )
+)
+
+
+class Run(NamedTuple):
+    """A stretch of text that looks the same throughout."""
+
+    text: str
+    #: The Markdown that stands before it, such as `**`.
+    emphasis: str = ""
+    link: str = ""
+    #: What a reader must know about it, such as "Deleted by Ana".
+    label: str = ""
+    is_raised: bool = False
+
+
+class Cell(NamedTuple):
+    text: str
+    #: It continues a merged cell, and has that cell's text.
+    is_under: bool = False
+    is_beside: bool = False
+
+
+def emphasis_of(bold: bool, italic: bool, struck: bool, code: bool = False) -> str:
+    return "~~" * struck + ("`" if code else "**" * bold + "*" * italic)
+
+
+def by(action: str, author: str | None) -> str:
+    return f"{action} by {author.strip()}" if author and author.strip() else action
+
+
+def labelled(label: str, text: str) -> str:
+    return f"[{label}: {' '.join(text.split())}]" if text.strip() else ""
+
+
+def comment(author: str | None, text: str) -> str:
+    return f" {labelled(by('Comment', author), text)} "
+
+
+def box(is_ticked: bool) -> str:
+    return _TICKED if is_ticked else _UNTICKED
+
+
+def symbol(font: str, code: int) -> str:
+    if 0xFF < code < 0xF000:
+        return chr(code)
+    letter = chr(code & 0xFF)
+    if "dings" in font.lower():
+        return (_WINGDINGS_2 if font.endswith("2") else _WINGDINGS).get(letter, "•")
+    return _SYMBOL.get(letter, letter) if font == "Symbol" else letter
+
+
+def line(runs: Iterable[Run]) -> str:
+    """Return a paragraph's text, without space around it."""
+    text = ""
+    for label, in_label in groupby((run for run in runs if run.text), lambda run: run.label):
+        inner = "".join(
+            _wrapped("[", _emphasised(in_link), f"]({link})") if link else _emphasised(in_link)
+            for link, in_link in groupby(in_label, lambda run: run.link)
+        )
+        text += _wrapped(f"[{label}: ", inner, "]") if label else inner
+    return "\n".join(one.strip() for one in _SPACES.sub(" ", text).strip().split("\n"))
+
+
+def _emphasised(runs: Iterable[Run]) -> str:
+    joined = []
+    for (emphasis, is_raised), same in groupby(runs, lambda run: (run.emphasis, run.is_raised)):
+        text = "".join(run.text for run in same)
+        joined.append((_raised(text) if is_raised else text, emphasis))
+    written = []
+    for at, (text, emphasis) in enumerate(joined):
+        before = joined[at - 1][0][-1] if at else " "
+        after = joined[at + 1][0][0] if at + 1 < len(joined) else " "
+        # Stars inside a word would hide it from a search.
+        if (before + text[0]).isalnum() or (text[-1] + after).isalnum():
+            emphasis = emphasis.replace("*", "")
+        written.append(_wrapped(emphasis, text, emphasis[::-1]))
+    return "".join(written)
+
+
+def _raised(text: str) -> str:
+    """Ten squared must not become 102."""
+    core = text.strip()
+    if core and all(ord(letter) in _RAISED for letter in core):
+        return text.translate(_RAISED)
+    return text if _PLAIN_WHEN_RAISED.fullmatch(core) else _wrapped("^(", text, ")")
+
+
+def _wrapped(opening: str, text: str, closing: str) -> str:
+    core = text.strip()
+    return text.replace(core, f"{opening}{core}{closing}", 1) if core and opening else text
+
+
+def heading(level: int, text: str) -> str:
+    return f"{'#' * min(level, 6)} {' '.join(text.split())}" if text else ""
+
+
+def item(marker: str, blocks: Iterable[str]) -> str:
+    text = "\n".join(filter(None, blocks)).replace("\n", "\n   ")
+    return f"{marker} {text}" if text else ""
+
+
+def quote(blocks: Iterable[str]) -> str:
+    return "\n".join(f"> {one}".rstrip() for one in "\n\n".join(blocks).splitlines())
+
+
+def code(text: str) -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return "\n".join([fence, text.strip("\n").rstrip(), fence]) if text.strip() else ""
+
+
+def section(label: str, blocks: Iterable[str]) -> str:
+    """A header, a footer or a slide's notes. One that holds only a page number is left out."""
+    text = "\n\n".join(filter(None, blocks))
+    return "" if re.fullmatch(r"\W*\d{0,3}\W*", text) else f"[{label}]\n{text}"
+
+
+def ordinal(number: int, style: str) -> str:
+    """Write a number in the style "1", "01", "a", "A", "i" or "I"."""
+    if style in ("a", "A") and 0 < number < 1000:
+        return chr(ord(style) + (number - 1) % 26) * ((number - 1) // 26 + 1)
+    if style in ("i", "I") and 0 < number < 4000:
+        values = (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1)
+        names = ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i")
+        roman = ""
+        for value, name in zip(values, names, strict=True):
+            times, number = divmod(number, value)
+            roman += name * times
+        return roman.upper() if style == "I" else roman
+    return f"{number:02}" if style == "01" else str(number)
+
+
+def table(rows: Sequence[Sequence[Cell]], is_nested: bool = False) -> str:
+    """The first row is the header. Inside another table's cell, each row becomes one line."""
+    texts = [
+        [_shown(cell, row, top, left) for left, cell in enumerate(row)]
+        for top, row in enumerate(rows)
+        if any(cell.text and not cell.is_under for cell in row)
+    ]
+    if is_nested or sum(map(len, texts)) <= 1:
+        return "\n".join(" / ".join(row).strip(" /") for row in texts)
+    width = max(map(len, texts))
+    texts.insert(1, ["---"] * width)
+    return "\n".join(
+        f"| {' | '.join(map(_in_cell, row + [''] * (width - len(row))))} |" for row in texts
+    )
+
+
+def plain_table(rows: Iterable[Iterable[str]]) -> str:
+    return table([[Cell(text.strip()) for text in row] for row in rows])
+
+
+def _shown(cell: Cell, row: Sequence[Cell], top: int, left: int) -> str:
+    """A merged name is repeated, so that a row can be read alone. An amount must count once."""
+    if cell.is_beside:
+        heads_columns = top == 0 and not all(one.is_beside for one in row[1:])
+        return cell.text if heads_columns and len(cell.text) <= _LONGEST_REPEATED else ""
+    is_amount = left > 0 and re.fullmatch(r"\D{0,4}\d[\d\W]*\D{0,4}", cell.text)
+    if cell.is_under and (is_amount or len(cell.text) > _LONGEST_REPEATED):
+        return "(merged with above)"
+    return cell.text
+
+
+def _in_cell(text: str) -> str:
+    return re.sub(r"\s*\n\s*", "<br>", text).replace("|", r"\|")

@@ -1,0 +1,173 @@
+"""Read a document with anydoc, and carry through it what its model has no place for.
+
+anydoc resolves styles, numbering, tables and equations. It leaves out headers, comments, tracked
+changes and the bounds of slides. So a format's module first writes a mark, which is a word that
+occurs nowhere else, into the document's text for each of those. Here they are read back.
+"""
+
+import re
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import anydoc
+
+from ..parts import Page, Unreadable
+from . import markdown
+from .markdown import Cell, Run
+from .pieces import Inset, Piece
+
+_STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
+
+
+class Look(NamedTuple):
+    """It holds until the next one, or until the paragraph ends."""
+
+    label: str = ""
+    is_raised: bool = False
+
+
+class Margin(NamedTuple):
+    """The start of a "Header" or a "Footer". These come after all of the body."""
+
+    label: str
+
+
+Meaning = Look | Margin | Inset
+
+
+class Marks:
+    def __init__(self) -> None:
+        self._prefix = f"m{secrets.token_hex(5)}x"
+        self._pattern = re.compile(rf"{self._prefix}(\d+)x")
+        self._meanings: list[Meaning] = []
+
+    def add(self, meaning: Meaning) -> str:
+        self._meanings.append(meaning)
+        return f"{self._prefix}{len(self._meanings) - 1}x"
+
+    def around(self, text: str, look: Look) -> str:
+        return text if look == Look() else self.add(look) + text + self.add(Look())
+
+    def slide(self, number: int, of: int, is_hidden: bool) -> str:
+        return self.add(Inset(pieces=[Page(number, of, "Slide"), "[Hidden slide]" * is_hidden]))
+
+    def split(self, text: str) -> Iterator[str | Meaning]:
+        for at, found in enumerate(self._pattern.split(text)):
+            yield self._meanings[int(found)] if at % 2 else found
+
+
+def convert(
+    content: bytes, kind: anydoc.Format, marks: Marks, *, is_slides: bool = False
+) -> Iterator[Piece]:
+    try:
+        document = anydoc.to_document(content, kind)
+    except anydoc.ResourceLimitError as error:
+        raise Unreadable(f"it is too large or too deeply nested ({error.limit})") from None
+    return _Writer(marks, is_slides).pieces(document)
+
+
+class _Writer:
+    def __init__(self, marks: Marks, is_slides: bool) -> None:
+        self._marks, self._is_slides = marks, is_slides
+        self._following: list[Piece] = []
+        self._margins: list[tuple[str, list[str]]] = []
+        self._notes: dict[str | None, int] = {}
+        self._look = Look()
+        self._tables_open = 0
+
+    def pieces(self, document: anydoc.Document) -> Iterator[Piece]:
+        body: list[Piece] = []
+        for block in document.blocks:
+            text = self._block(block)
+            (self._margins[-1][1] if self._margins else body).append(text)
+            body += self._following
+            self._following.clear()
+        margins = dict.fromkeys(markdown.section(*margin) for margin in self._margins)
+        yield from (text for text in margins if text.startswith("[Header]"))
+        yield from body
+        notes = [(self._note(note.id), self._blocks(note.blocks)) for note in document.notes]
+        yield from (markdown.item(f"[^{number}]:", blocks) for number, blocks in sorted(notes))
+        yield from self._following
+        yield from (text for text in margins if text.startswith("[Footer]"))
+
+    def _note(self, identifier: str | None) -> int:
+        return self._notes.setdefault(identifier, len(self._notes) + 1)
+
+    def _blocks(self, blocks: Iterable[anydoc.Block]) -> list[str]:
+        return [text for block in blocks if (text := self._block(block))]
+
+    def _block(self, block: anydoc.Block) -> str:
+        self._look = Look()
+        match block.kind:
+            case "heading":
+                text = markdown.line(self._runs(block.content or ()))
+                return text if self._tables_open else markdown.heading(block.level or 1, text)
+            case "list" if listing := block.list:
+                return "\n".join(filter(None, self._items(listing)))
+            case "table" if table := block.table:
+                return self._table(table)
+            case "block_quote" if self._is_slides:
+                return markdown.section("Speaker notes", self._blocks(block.blocks or ()))
+            case "block_quote":
+                return markdown.quote(self._blocks(block.blocks or ()))
+            case "code_block":
+                runs = list(self._text(block.text or "", "", ""))
+                if self._tables_open or any(run.label for run in runs):
+                    return markdown.line(runs)
+                return markdown.code("".join(run.text for run in runs))
+            case "math":
+                return f"$${block.text}$$"
+            case _:
+                return markdown.line(self._runs(block.content or ()))
+
+    def _items(self, listing: anydoc.List) -> Iterator[str]:
+        style = _STYLES.get(listing.marker, "1")
+        for number, item in enumerate(listing.items, listing.start):
+            usual = "-" if listing.marker == "bullet" else f"{markdown.ordinal(number, style)}."
+            yield markdown.item(item.marker_label or usual, self._blocks(item.blocks))
+
+    def _table(self, table: anydoc.Table) -> str:
+        rows: list[list[Cell]] = []
+        self._tables_open += 1
+        for top, slots in enumerate(table.grid):
+            rows.append([])
+            for left, slot in enumerate(slots):
+                if cell := slot.cell:
+                    rows[top].append(Cell("\n".join(self._blocks(cell.blocks))))
+                else:
+                    row, column = slot.origin_row or 0, slot.origin_col or 0
+                    rows[top].append(Cell(rows[row][column].text, row < top, column < left))
+        self._tables_open -= 1
+        return markdown.table(rows, is_nested=self._tables_open > 0)
+
+    def _runs(self, inlines: Iterable[anydoc.Inline], link: str = "") -> Iterator[Run]:
+        for inline in inlines:
+            match inline.kind:
+                case "text" if style := inline.style:
+                    marks = markdown.emphasis_of(style.bold, style.italic, style.strike, style.code)
+                    yield from self._text(inline.text or "", marks, link)
+                case "link" if target := inline.target:
+                    address = "" if target.kind == "anchor" else target.value
+                    yield from self._runs(inline.content or (), address)
+                case "note_ref":
+                    yield Run(f"[^{self._note(inline.note_id)}]")
+                case "line_break":
+                    yield Run("\n", label=self._look.label)
+                case "math":
+                    yield Run(f"${inline.text}$", label=self._look.label)
+                case "checkbox":
+                    yield Run(markdown.box(bool(inline.checked)))
+
+    def _text(self, text: str, emphasis: str, link: str) -> Iterator[Run]:
+        for found in self._marks.split(text):
+            match found:
+                case Look():
+                    self._look = found
+                case Margin():
+                    self._margins.append((found.label, []))
+                case Inset():
+                    self._following += found.pieces
+                    yield Run(found.text, label=self._look.label)
+                case _:
+                    yield Run(found, emphasis, link, *self._look)

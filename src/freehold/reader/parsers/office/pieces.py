@@ -1,0 +1,110 @@
+"""What a format's reader yields, and how its pictures and embedded files become parts."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+from ..parts import Job, Omission, Page, Part
+from .markdown import labelled
+
+#: A document with fewer letters than this, and a few more for each picture, may be a pasted scan.
+_LEAST_LETTERS, _CAPTION_LETTERS = 150, 20
+#: A smaller picture is taken for a logo or an icon.
+_LEAST_NAMED_PIXELS, _LEAST_SCAN_PIXELS = 90_000, 30_000
+_LEAST_DRAWING_BYTES = 5_000
+_RASTERS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
+
+
+@dataclass(frozen=True)
+class Picture:
+    content: bytes
+
+    @cached_property
+    def pixels(self) -> int:
+        """It is 0 for a drawing, such as an EMF file, which OCR cannot take."""
+        from PIL import Image
+
+        try:
+            with Image.open(io.BytesIO(self.content), formats=_RASTERS) as image:
+                return image.width * image.height
+        except (OSError, ValueError, Image.DecompressionBombError):
+            return 0
+
+    @property
+    def is_large(self) -> bool:
+        if self.pixels:
+            return self.pixels >= _LEAST_NAMED_PIXELS
+        return len(self.content) >= _LEAST_DRAWING_BYTES
+
+
+@dataclass(frozen=True)
+class Embedded:
+    name: str
+    content: bytes
+
+
+#: A string is a block of Markdown, such as a paragraph or a table, without a line end.
+Piece = str | Page | Omission | Picture | Embedded
+
+
+@dataclass
+class Inset:
+    """A picture, chart or object: its text in the line, and the pieces that follow the block."""
+
+    text: str = ""
+    pieces: list[Piece] = field(default_factory=list)
+
+
+def picture(description: str | None, content: bytes | None) -> Inset:
+    text = labelled("Picture", description or "") or "[Picture]"
+    return Inset(f" {text} ", [Picture(content)] if content else [])
+
+
+def omitted(what: str) -> Inset:
+    return Inset(pieces=[Omission(what)])
+
+
+def parts_from(pieces: Iterable[Piece], job: Job) -> Iterator[Part]:
+    rest = iter(pieces)
+    start, is_scan = _start_of(rest)
+    seen: set[int] = set()
+    slide, unread = 0, []
+    for piece in chain(start, rest):
+        match piece:
+            case Picture() if hash(piece) in seen:
+                pass
+            case Picture():
+                seen.add(hash(piece))
+                if is_scan and piece.pixels >= _LEAST_SCAN_PIXELS:
+                    yield from job.read_inner(f"picture {len(seen)}", piece.content)
+                elif piece.is_large:
+                    unread.append(slide)
+            case Embedded():
+                yield from job.read_inner(piece.name, piece.content)
+            case Page():
+                slide = piece.number
+                yield piece
+            case Omission():
+                yield Omission(f"on slide {slide}, {piece.what}") if slide else piece
+            case str() if piece:
+                yield f"{piece}\n\n"
+    if unread:
+        what = "what a picture shows" if len(unread) == 1 else f"what {len(unread)} pictures show"
+        slides = [str(number) for number in dict.fromkeys(unread) if number]
+        where = f", on slide{'s' * (len(slides) > 1)} {', '.join(slides)}" if slides else ""
+        yield Omission(what + where)
+
+
+def _start_of(pieces: Iterator[Piece]) -> tuple[list[Piece], bool]:
+    """Take pieces until there is enough text to tell that the document is not just pictures."""
+    start, letters, pictures = [], 0, 0
+    for piece in pieces:
+        start.append(piece)
+        pictures += isinstance(piece, Picture)
+        if isinstance(piece, str) and not piece.startswith(("[Picture", "[Header]", "[Footer]")):
+            letters += sum(map(str.isalnum, piece))
+        if letters > _LEAST_LETTERS + _CAPTION_LETTERS * pictures:
+            return start, False
+    return start, True

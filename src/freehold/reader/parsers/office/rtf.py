@@ -1,0 +1,274 @@
+"""Rich Text Format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..parts import Omission
+from . import markdown, ole
+from .marks import Look, Margin, Marks, convert
+from .pieces import Inset, Piece, omitted, picture
+
+#: A group holds control words, stretches of text and other groups.
+Group = list["bytes | Group"]
+
+_TOKEN = re.compile(rb"\\([a-zA-Z]+)(-?\d+)? ?|\\'[0-9a-fA-F]{2}|\\.|[{}]|[^\\{}]+", re.S)
+_MARGINS = {
+    kind.lower().encode() + side: kind
+    for kind in ("Header", "Footer")
+    for side in (b"", b"l", b"r", b"f")
+}
+#: These groups hold settings or mathematics, in which no mark may be put.
+_UNTOUCHED = {b"fonttbl", b"colortbl", b"stylesheet", b"info", b"mmath", b"listtable"}
+#: These repeat something for older programs, or are not shown.
+_DROPPED = {b"nonshppict", b"shprslt", b"nonesttables", b"pn", b"xe", b"tc", b"atnid"}
+_LETTERS = {b"u", b"tab", b"emdash", b"endash", b"lquote", b"rquote", b"ldblquote", b"rdblquote"}
+
+
+def read(content: bytes) -> Iterator[Piece]:
+    document, is_whole = _parse(content)
+    marker = _Marker(content, document)
+    yield from convert(marker.marked(), "rtf", marker.marks)
+    if not is_whole:
+        yield Omission("the end of the file, which was cut short")
+
+
+def _parse(content: bytes) -> tuple[Group, bool]:
+    document: Group = []
+    groups, at = [document], content.index(b"{") + 1
+    while groups and (token := _TOKEN.match(content, at)):
+        at = token.end()
+        if token[0] == b"{":
+            inner: Group = []
+            groups[-1].append(inner)
+            groups.append(inner)
+        elif token[0] == b"}":
+            # Some programs close one group too many in the middle of the document.
+            if len(groups) > 1 or b"}" not in content[at:]:
+                groups.pop()
+        elif token[1] == b"bin":
+            size = max(int(token[2] or 0), 0)
+            groups[-1].append(content[at : at + size].hex().encode())
+            at += size
+        elif token[0] in (b"\\\n", b"\\\r"):
+            groups[-1].append(rb"\par ")
+        elif token[1]:
+            groups[-1].append(token[0].rstrip() + b" ")
+        elif text := token[0].translate(None, b"\r\n"):
+            groups[-1].append(text)
+    return document, not groups
+
+
+def _word(token: bytes | Group) -> tuple[bytes, int]:
+    """Return a control word's name and number. A switch without a number is on."""
+    if isinstance(token, list) or token[:1] != b"\\" or not token[1:2].isalpha():
+        return b"", 0
+    name = token[1:].rstrip(b"-0123456789 ")
+    return name, int(token[1 + len(name) :].strip() or 1)
+
+
+def _name(group: Group) -> bytes:
+    return next((_word(token)[0] for token in group[:2] if token != rb"\*"), b"")
+
+
+def _find(group: Group, *names: bytes) -> Iterator[Group]:
+    for inner in group:
+        if isinstance(inner, list) and _name(inner) not in _DROPPED:
+            yield from [inner] if _name(inner) in names else _find(inner, *names)
+
+
+def _written(group: Group) -> bytes:
+    return b"{%s}" % b"".join(one if isinstance(one, bytes) else _written(one) for one in group)
+
+
+def _content(group: Group) -> Group:
+    """A group without the words that say what it is."""
+    return group[2:] if group[:1] == [rb"\*"] else group[1:]
+
+
+def _binary(group: Group) -> bytes:
+    texts = (one for one in group if isinstance(one, bytes) and one[:1] != b"\\")
+    digits = re.sub(rb"[^0-9a-fA-F]", b"", b"".join(texts))
+    return bytes.fromhex(digits[: len(digits) & ~1].decode())
+
+
+@dataclass
+class _State:
+    """The formatting in force, which a group inherits and restores when it ends."""
+
+    deleted: int = 0
+    revised: int = 0
+    revauth: int = 0
+    revauthdel: int = 0
+    v: int = 0
+    is_raised: bool = False
+    is_in_table: bool = False
+    #: It is in a text box inside a table, whose paragraphs must not end the table.
+    is_inline: bool = False
+
+
+class _Marker:
+    def __init__(self, content: bytes, document: Group) -> None:
+        self.marks, self._document = Marks(), document
+        self._encoding = b"".join(re.findall(rb"\\ansicpg\d+|\\mac\b", content[:200]))
+        self._authors = [
+            self._plain(one).rstrip(";")
+            for table in _find(document, b"revtbl")
+            for one in table
+            if isinstance(one, list)
+        ]
+        self._has_list_labels = rb"\listtext" in content
+        self._look, self._commenter = Look(), ""
+        self._boxes: list[Group] = []
+        self._margins: Group = []
+
+    def marked(self) -> bytes:
+        body = self._group(self._document, _State())
+        return _written([*body, rb"\pard \par ", *self._boxes, rb"\pard \par ", *self._margins])
+
+    def _plain(self, group: Group) -> str:
+        document = rb"{\rtf1\ansi%s%s}" % (self._encoding, _written(group))
+        return " ".join(one for one in convert(document, "rtf", Marks()) if isinstance(one, str))
+
+    def _mark(self, meaning: Inset | Look | Margin) -> Group:
+        return [self.marks.add(meaning).encode()]
+
+    def _show(self, look: Look) -> Group:
+        if look == self._look:
+            return []
+        self._look = look
+        return [self._mark(look)]
+
+    def _look_of(self, state: _State) -> Look:
+        label = markdown.HIDDEN if state.v else ""
+        if state.deleted or state.revised:
+            at = state.revauthdel if state.deleted else state.revauth
+            author = "".join(self._authors[at : at + 1])
+            label = markdown.by("Deleted" if state.deleted else "Inserted", author)
+        return Look(label, state.is_raised)
+
+    def _group(self, group: Group, outer: _State) -> Group:
+        state = replace(outer)
+        marked: Group = []
+        for token in group:
+            if isinstance(token, list):
+                marked += self._inner(token, state)
+                continue
+            name, number = _word(token)
+            if name in _LETTERS or not (name or token == rb"\*"):
+                marked += [*self._show(self._look_of(state)), token]
+            else:
+                marked += self._control(token, name, number, state)
+        return marked
+
+    def _control(self, token: bytes, name: bytes, number: int, state: _State) -> Group:
+        match name:
+            case b"deleted" | b"revised" | b"revauth" | b"revauthdel" | b"v":
+                setattr(state, name.decode(), number)
+            case b"super" | b"sub" | b"nosupersub":
+                state.is_raised = name == b"super" and number != 0
+            case b"plain":
+                state.deleted = state.revised = state.v = state.is_raised = False
+            case b"pard" if state.is_inline:
+                return []
+            case b"par" | b"cell" | b"row" if state.is_inline:
+                return [rb"\line "]
+            case b"pard" | b"intbl":
+                state.is_in_table = name == b"intbl"
+            case b"ls" if self._has_list_labels:
+                return []
+            case b"par" | b"cell" | b"nestcell" | b"sect":
+                boxes, self._boxes = self._boxes, []
+                return [*self._show(Look()), token, *boxes]
+        return [token]
+
+    def _inner(self, group: Group, state: _State) -> Group:
+        match name := _name(group):
+            case _ if name in _DROPPED:
+                pass
+            case _ if name in _MARGINS:
+                start: Group = [rb"\pard \plain ", self._mark(Margin(_MARGINS[name])), rb"\par "]
+                self._margins += [start, [*self._apart(_content(group), _State()), rb"\par "]]
+            case b"footnote":
+                return [self._apart(group, _State())]
+            case b"atnauthor":
+                self._commenter = self._plain(_content(group))
+            case b"annotation":
+                text = markdown.comment(self._commenter, self._plain(_content(group)))
+                return [*self._show(Look()), self._mark(Inset(text))]
+            case b"listtext" | b"pntext":
+                return self._list_label(group)
+            case b"shp" | b"shpgrp" | b"shppict" | b"pict" | b"do":
+                return self._drawing(group, state)
+            case b"object":
+                return [self._mark(_object(group))]
+            case b"field":
+                return [*self._field_value(group), self._group(group, state)]
+            case _ if name in _UNTOUCHED or group[:1] == [rb"\*"]:
+                return [group]
+            case _:
+                return [self._group(group, state)]
+        return []
+
+    def _apart(self, group: Group, state: _State) -> Group:
+        """Mark text that stands apart from the paragraph around it."""
+        around = self._look, self._boxes
+        self._look, self._boxes = Look(), []
+        marked = [*self._group(group, state), *self._boxes]
+        self._look, self._boxes = around
+        return marked
+
+    def _list_label(self, group: Group) -> Group:
+        """The writing program stores each number as it showed it. A bullet is a lone symbol."""
+        letters: Group = [one for one in group if _word(one)[0] in (b"", b"u", b"uc")]
+        label = self._plain(letters).strip()
+        if label.isdigit() or len(label) > 1:
+            return [self._mark(Inset(f"{label} "))]
+        return [[rb"\listtext ", b"-"]] if letters else []
+
+    def _drawing(self, group: Group, state: _State) -> Group:
+        properties = {
+            _written(_content(name)).strip(b"{ }"): value
+            for pair in _find(group, b"sp")
+            for name in _find(pair, b"sn")
+            for value in _find(pair, b"sv")
+        }
+        marked: Group = []
+        for box in _find(group, b"shptxt", b"dptxbxtext"):
+            if state.is_in_table:
+                marked += [
+                    [rb"\line ", *self._group(_content(box), replace(state, is_inline=True))]
+                ]
+            else:
+                inner = self._apart(_content(box), _State())
+                self._boxes.append([rb"\pard \plain ", *inner, rb"\par "])
+        if art := properties.get(b"gtextUNICODE"):
+            marked.append(self._mark(Inset(f" {self._plain(_content(art))} ")))
+        for image in _find([group], b"pict", b"shptxt"):
+            if _name(image) == b"pict":
+                description = self._plain(_content(properties.get(b"wzDescription", [])))
+                marked.append(self._mark(picture(description, _binary(image))))
+        return marked
+
+    def _field_value(self, field: Group) -> Group:
+        """A checkbox, a list of choices and a symbol keep what they show in their instruction."""
+        instruction = next(_find(field, b"fldinst"), [])
+        written = _written(instruction).decode("latin-1")
+        if found := re.search(r'SYMBOL (\d+) .*?f "([^"]+)"', written):
+            return [self._mark(Inset(markdown.symbol(found[2], int(found[1]))))]
+        settings = dict(re.findall(r"\\(ffres|ffdefres)(\d+)", written))
+        # The number 25 stands for "as by default".
+        value = int(settings.get("ffdefres" if settings.get("ffres", "25") == "25" else "ffres", 0))
+        if "FORMCHECKBOX" in written:
+            return [self._mark(Inset(markdown.box(value == 1)))]
+        chosen = list(_find(instruction, b"ffl"))[value : value + 1]
+        return [self._mark(Inset(self._plain(_content(one)))) for one in chosen]
+
+
+def _object(group: Group) -> Inset:
+    data = b"".join(map(_binary, _find(group, b"objdata")))
+    if (start := data.find(ole.SIGNATURE, 0, 200)) >= 0:
+        return ole.embedded(data[start:])
+    if data[12:20] == b"Package\0":
+        return ole.packaged(data[32:])
+    return omitted("an embedded object")
