@@ -93,7 +93,7 @@ class _Writer:
     def __init__(self, load: Callable[[str], bytes | None], is_book: bool) -> None:
         self._load, self._is_book = load, is_book
         self.following: list[Piece] = []
-        self._depth = 0
+        self._tables, self._depth = markdown.Tables(), 0
 
     def blocks(self, element: Element, context: _Context) -> Iterator[str]:
         return _joined(self._inside(element, context))
@@ -226,7 +226,7 @@ class _Writer:
             [row.get(left, Cell("")) for left in range(max(row) + 1)]
             for _, row in sorted(grid.items())
         ]
-        yield markdown.table(cells, is_nested=context.is_in_cell)
+        yield self._tables.inner(cells) if context.is_in_cell else self._tables.outer(cells)
 
 
 def _joined(found: Iterator[Run | str]) -> Iterator[str]:

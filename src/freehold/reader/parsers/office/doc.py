@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from . import markdown, ole
-from .doc_file import OUTLINE_LEVEL, ROW_DEFINITION, DocFile, Numbering, Properties, Table, strings
+from .doc_file import OUTLINE_LEVEL, ROW_DEFINITION, DocFile, Properties, Table, list_uses, strings
 from .markdown import Cell, Run
 from .ole import number
 from .pieces import Inset, Piece
@@ -60,8 +60,9 @@ class _OpenTable:
 
 class _Document:
     def __init__(self, file: DocFile) -> None:
-        self._file, self._numbering = file, Numbering(file)
+        self._file, self._lists = file, list_uses(file)
         self._editors = strings(file.table(Table.EDITORS)[6:])
+        self._tables = markdown.Tables()
         self._following: list[Piece] = []
         self._fields: list[_Field] = []
         #: What stands for the character at a position.
@@ -144,19 +145,14 @@ class _Document:
 
     def _blocks(self, start: int, end: int) -> Iterator[str]:
         tables: list[_OpenTable] = []
-        items: list[str] = []
         self._fields = []
         for found in _PARAGRAPH.finditer(self._file.text, start, end):
             properties = self._file.paragraph(found.end() - 1)
             depth = min(_value(properties, _DEPTH) or _value(properties, _IN_TABLE), 20)
-            yield from _closed(tables, depth)
-            text, is_item = self._paragraph(found.start(), found.end(), properties, depth > 0)
-            if items and not is_item:
-                yield "\n".join(items)
-                items = []
+            yield from self._closed(tables, depth)
+            text = self._paragraph(found.start(), found.end(), properties, depth > 0)
             if not depth:
-                items += [text] * is_item
-                yield from [text] if text and not is_item else []
+                yield from filter(None, [text])
                 continue
             tables += [_OpenTable() for _ in range(depth - len(tables))]
             table = tables[-1]
@@ -168,26 +164,29 @@ class _Document:
             if found[0].endswith("\x07") or _value(properties, _INNER_CELL_END):
                 table.cells.append("\n".join(filter(None, table.blocks)))
                 table.blocks = []
-        yield from _closed(tables, 0)
-        yield from ["\n".join(items)] if items else []
+        yield from self._closed(tables, 0)
 
-    def _paragraph(
-        self, start: int, end: int, properties: Properties, is_in_table: bool
-    ) -> tuple[str, bool]:
-        """Return its text, and whether it is an item of a list outside any table."""
+    def _closed(self, tables: list[_OpenTable], depth: int) -> Iterator[str]:
+        """End the tables that are deeper than `depth`."""
+        while len(tables) > depth:
+            table = tables.pop()
+            rows = _grid([*table.rows, ([*table.cells, *table.blocks], b"")])
+            if tables:
+                tables[-1].blocks.append(self._tables.inner(rows))
+            else:
+                yield self._tables.outer(rows)
+
+    def _paragraph(self, start: int, end: int, properties: Properties, is_in_table: bool) -> str:
         text = markdown.line(self._runs(start, end))
         # Each half of a character beyond the first 65,536 has a position of its own.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         is_deleted = any(_value(mark, _DELETED) & 1 for *_, mark in self._file.runs(end - 1, end))
-        depth = _value(properties, _LIST_DEPTH)
-        label = "" if is_deleted else self._numbering.label(_value(properties, _LIST), depth)
-        if label:
-            text = markdown.item(label, [text])
-        if not text or is_in_table:
-            return text, False
-        if OUTLINE_LEVEL in properties and (level := _value(properties, OUTLINE_LEVEL)) < 9:
-            return markdown.heading(level + 1, text), False
-        return ("   " * depth + text, True) if label else (text, False)
+        use, depth = self._lists.get(_value(properties, _LIST)), _value(properties, _LIST_DEPTH)
+        label = use.label(depth) if use and not is_deleted else ""
+        level = _value(properties, OUTLINE_LEVEL) if OUTLINE_LEVEL in properties else 9
+        if text and level < 9 and not is_in_table:
+            return markdown.heading(level + 1, f"{label} {text}")
+        return markdown.list_line(label, depth, text) if label else text
 
     def _runs(self, start: int, end: int) -> Iterator[Run]:
         for low, high, properties in self._file.runs(start, end):
@@ -254,18 +253,6 @@ def _form_value(data: bytes) -> str:
         return markdown.box(value == 1)
     choices = strings(data[at:].partition(b"\xff\xff")[2][4:])
     return "".join(choices[value : value + 1])
-
-
-def _closed(tables: list[_OpenTable], depth: int) -> Iterator[str]:
-    """End the tables that are deeper than `depth`. An inner one goes into the cell around it."""
-    while len(tables) > depth:
-        table = tables.pop()
-        rest = [*table.cells, *filter(None, table.blocks)]
-        text = markdown.table(_grid([*table.rows, (rest, b"")]), is_nested=bool(tables))
-        if tables:
-            tables[-1].blocks.append(text)
-        else:
-            yield text
 
 
 def _grid(rows: list[tuple[list[str], bytes]]) -> list[list[Cell]]:

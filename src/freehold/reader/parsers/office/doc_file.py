@@ -2,14 +2,15 @@
 
 import struct
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 from ..parts import Unreadable
-from . import markdown, ole
+from . import ole
+from .numbering import BULLET, UNNUMBERED, Counter, Level, ListUse
 from .ole import number
 from .records import wide
 
@@ -20,8 +21,7 @@ _STORIES = ("body", "footnotes", "margins", "", "comments", "endnotes", "boxes",
 _SIZES = (1, 1, 2, 4, 2, 2, 0, 3)
 _ELSEWHERE = (0x6646, 0x646B)
 ROW_DEFINITION, OUTLINE_LEVEL = 0xD608, 0x2640
-_NUMBER_STYLES = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01"}
-_BULLET = 23
+_NUMBER_STYLES = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01", 23: BULLET, 255: UNNUMBERED}
 
 
 class Table(IntEnum):
@@ -201,69 +201,36 @@ def strings(data: bytes) -> list[str]:
     return found
 
 
-class _Level(NamedTuple):
-    start: int
-    style: int
-    #: A character below 9 stands for the number at that level.
-    pattern: str
-    is_decimal: bool
-    restarts: bool
+def list_uses(file: DocFile) -> dict[int, ListUse]:
+    """Return the uses of lists, by the numbers with which paragraphs refer to them."""
+    data = file.after(Table.LISTS)
+    at = 2 + 28 * number(data, 0, 2)
+    lists: dict[int, dict[int, Level]] = defaultdict(dict)
+    for head in range(2, at, 28):
+        for depth in range(1 if number(data, head + 26, 1) & 1 else 9):
+            lists[number(data, head)][depth], at = _level(data, at)
+    data = file.table(Table.LIST_USES)
+    at = min(4 + 16 * number(data, 0), len(data))
+    counters: dict[int, Counter] = defaultdict(Counter)
+    uses = {}
+    for place, head in enumerate(range(4, at, 16), 1):
+        use = uses[place] = ListUse(counters[number(data, head)], {**lists[number(data, head)]}, {})
+        at += 4
+        for _ in range(number(data, head + 12, 1)):
+            start, flags, at = number(data, at), number(data, at + 4, 1), at + 8
+            if flags & 0x20:
+                use.levels[flags & 15], at = _level(data, at)
+                start = use.levels[flags & 15].start
+            if flags & 0x10:
+                use.restarts[flags & 15] = start
+    return uses
 
 
-class Numbering:
-    """The labels of list paragraphs, which must be asked for in the document's order."""
-
-    def __init__(self, file: DocFile) -> None:
-        data = file.after(Table.LISTS)
-        count, lists = number(data, 0, 2), {}
-        at = 2 + 28 * count
-        for head in range(2, at, 28):
-            levels = []
-            for _ in range(1 if number(data, head + 26, 1) & 1 else 9):
-                level, at = _level(data, at)
-                levels.append(level)
-            lists[number(data, head)] = levels
-        data = file.table(Table.LIST_USES)
-        at = min(4 + 16 * number(data, 0), len(data))
-        self._uses: dict[int, tuple[int, dict[int, _Level], dict[int, int]]] = {}
-        for use, head in enumerate(range(4, at, 16), 1):
-            own, restarts = dict(enumerate(lists.get(number(data, head), ()))), {}
-            at += 4
-            for _ in range(number(data, head + 12, 1)):
-                start, flags, at = number(data, at), number(data, at + 4, 1), at + 8
-                if flags & 0x20:
-                    own[flags & 15], at = _level(data, at)
-                    start = own[flags & 15].start
-                if flags & 0x10:
-                    restarts[flags & 15] = start
-            self._uses[use] = number(data, head), own, restarts
-        self._counters: dict[int, dict[int, int]] = {}
-
-    def label(self, use: int, depth: int) -> str:
-        identifier, levels, restarts = self._uses.get(use, (0, {}, {}))
-        if not (level := levels.get(depth)):
-            return ""
-        counters = self._counters.setdefault(identifier, {})
-        counters[depth] = restarts.pop(depth, counters.get(depth, level.start - 1) + 1)
-        for other, one in levels.items():
-            if other < depth:
-                counters.setdefault(other, one.start)
-            elif other > depth and one.restarts:
-                counters.pop(other, None)
-        if level.style == _BULLET:
-            return "-"
-        styles = {at: _NUMBER_STYLES.get(one.style, "1") for at, one in levels.items()}
-        return level.pattern.translate(
-            {
-                at: markdown.ordinal(value, "1" if level.is_decimal else styles.get(at, "1"))
-                for at, value in counters.items()
-            }
-        ).strip()
-
-
-def _level(data: bytes, at: int) -> tuple[_Level, int]:
+def _level(data: bytes, at: int) -> tuple[Level, int]:
     start, style, flags = number(data, at), number(data, at + 4, 1), number(data, at + 5, 1)
     at += 28 + number(data, at + 24, 1) + number(data, at + 25, 1)
     end = at + 2 + 2 * number(data, at, 2)
     pattern = data[at + 2 : end].decode("utf-16-le", "replace")
-    return _Level(start, style, pattern, bool(flags & 4), not flags & 8), end
+    return Level(
+        start, _NUMBER_STYLES.get(style, "1"), pattern, bool(flags & 4), not flags & 8
+    ), end

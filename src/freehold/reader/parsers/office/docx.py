@@ -7,6 +7,7 @@ from lxml import etree
 
 from ..parts import Omission
 from . import drawings, markdown, ole
+from .docx_numbering import Numbering
 from .marks import Look, Margin, Marks, convert
 from .package import Element, Package, attribute, first, name_of, replace, text_of, within
 from .pieces import Inset, Piece
@@ -30,7 +31,7 @@ def read(content: bytes) -> Iterator[Piece]:
             elif kind in ("header", "footer"):
                 label = marker.paragraph(marks.add(Margin(kind.title())))
                 first(roots[main], "body").extend([label, *marker.mark(path, root)])
-    yield from convert(package.changed(roots), "docx", marks)
+    yield from convert(package.changed(roots | marker.unnumbered), "docx", marks)
 
 
 def _is_on(switch: Element) -> bool:
@@ -41,6 +42,13 @@ class _Marker:
     def __init__(self, package: Package, main: str, document: Element, marks: Marks) -> None:
         self._package, self._marks = package, marks
         self._w = f"{{{etree.QName(document).namespace}}}"
+        numbering, styles = (
+            next(iter(package.related(main, kind)), f"word/{kind}.xml")
+            for kind in ("numbering", "styles")
+        )
+        self._numbering = Numbering(package.xml(numbering), package.xml(styles))
+        #: With this part in place of the lists' definitions, anydoc adds no numbers of its own.
+        self.unnumbered = {numbering: self._new("numbering")}
         self._comments = {
             attribute(one, "id"): markdown.comment(attribute(one, "author"), text_of(one))
             for path in package.related(main, "comments")
@@ -55,6 +63,7 @@ class _Marker:
         for run, look in self._looks(root).items():
             for text in run.iterchildren(f"{self._w}t"):
                 text.text = self._marks.around(text.text or "", look)
+        self._number(root)
         self._keep_changes(root)
         for chunk in self._all(root, "altChunk"):
             file = self._package.target(path, attribute(chunk, "id"))
@@ -132,16 +141,16 @@ class _Marker:
         }
         return {run: Look(labels.get(run, ""), run in raised) for run in (*labels, *raised)}
 
+    def _number(self, root: Element) -> None:
+        for properties in root.iterfind(f".//{self._w}p/{self._w}pPr"):
+            # A deleted paragraph takes no number, so the later clauses have their new ones.
+            is_deleted = first(properties, "del", "moveFrom") is not None
+            if not is_deleted and (item := self._numbering.item(properties)):
+                properties.addnext(self._new("r", self._text(self._marks.add(item))))
+
     def _keep_changes(self, root: Element) -> None:
         for change in self._all(root, "del", "moveFrom"):
-            outer = change.getparent()
-            if name_of(outer) == "rPr" and name_of(properties := outer.getparent()) == "pPr":
-                # A deleted paragraph takes no number, so the later clauses have their new ones.
-                etree.strip_elements(properties, f"{self._w}numPr")
-                etree.SubElement(
-                    etree.SubElement(properties, f"{self._w}numPr"), f"{self._w}numId"
-                ).set(f"{self._w}val", "0")
-            elif next(change.iterancestors("{*}oMath"), None) is not None:
+            if next(change.iterancestors("{*}oMath"), None) is not None:
                 replace(change)
             else:
                 change.tag = f"{self._w}ins"

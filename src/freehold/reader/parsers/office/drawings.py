@@ -86,8 +86,8 @@ def _values(source: Element) -> dict[int, str]:
     """Points without a value are not stored, so each has its place."""
     style = "".join(one.text or "" for one in within(source, "formatCode"))
     values: dict[int, str] = {}
-    for point in within(source, "pt"):
-        place, text = int(point.get("idx", 0)), "".join(point.itertext()).strip()
+    for at, point in enumerate(within(source, "pt")):
+        place, text = int(point.get("idx", at)), "".join(point.itertext()).strip()
         values[place] = f"{_formatted(text, style)} {values.get(place, '')}".strip()
     return values or {0: one.text or "" for one in within(source, "v")}
 
@@ -107,7 +107,7 @@ def _smart_art(root: Element) -> Inset:
     """A list, nested as the boxes are, so that an organisation chart keeps who is under whom."""
     if root is None:
         return omitted("a SmartArt diagram, because it is damaged")
-    texts = {one.get("modelId"): text_of(one) for one in within(root, "pt")}
+    texts = {one.get("modelId", one): text_of(one) for one in within(root, "pt")}
     links = [one for one in within(root, "cxn") if one.get("type", "parOf") == "parOf"]
     children = defaultdict(list)
     for link in sorted(links, key=lambda one: int(one.get("srcOrd", 0))):

@@ -1,6 +1,7 @@
 """Write text, lists and tables as Markdown, in the same way for every format."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -12,6 +13,7 @@ _RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺�
 #: These say the same on the line as above it.
 _PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a|\[.*\]|\W*")
 _SPACES = re.compile(r"[ \t\r]{2,}|[\t\r]")
+_AMOUNT = re.compile(r"(?:[A-Z]{3})?\W*\d[\d\W]*[^\d\s]{0,3}\W*")
 _LONGEST_REPEATED = 200
 #: A symbol font draws a letter as something else.
 _WINGDINGS = {
@@ -46,6 +48,10 @@ class Cell(NamedTuple):
     #: It continues a merged cell, and has that cell's text.
     is_under: bool = False
     is_beside: bool = False
+
+
+class ListLine(str):
+    """An item of a list that is given a paragraph at a time. No blank line parts it from the next."""
 
 
 def emphasis_of(bold: bool, italic: bool, struck: bool, code: bool = False) -> str:
@@ -127,6 +133,10 @@ def item(marker: str, blocks: Iterable[str]) -> str:
     return f"{marker} {text}" if text else ""
 
 
+def list_line(marker: str, depth: int, text: str) -> str:
+    return ListLine("   " * depth + item(marker, [text])) if text else ""
+
+
 def quote(blocks: Iterable[str]) -> str:
     return "\n".join(f"> {one}".rstrip() for one in "\n\n".join(blocks).splitlines())
 
@@ -157,15 +167,31 @@ def ordinal(number: int, style: str) -> str:
     return f"{number:02}" if style == "01" else str(number)
 
 
-def table(rows: Sequence[Sequence[Cell]], is_nested: bool = False) -> str:
-    """The first row is the header. Inside another table's cell, each row becomes one line."""
-    texts = [
-        [_shown(cell, row, top, left) for left, cell in enumerate(row)]
-        for top, row in enumerate(rows)
-        if any(cell.text and not cell.is_under for cell in row)
-    ]
-    if is_nested or sum(map(len, texts)) <= 1:
-        return "\n".join(" / ".join(row).strip(" /") for row in texts)
+class Tables:
+    """Markdown has no table within a table, so an inner one follows the outer, which names it."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._inner: list[str] = []
+
+    def inner(self, rows: Sequence[Sequence[Cell]]) -> str:
+        texts = _texts(rows)
+        if len(texts) < 2 or max(map(len, texts)) < 2:
+            return "\n".join(" / ".join(filter(None, row)) for row in texts)
+        self._count += 1
+        self._inner.append(f"[Inner table {self._count}]\n\n{table(rows)}")
+        return f"[See inner table {self._count}]"
+
+    def outer(self, rows: Sequence[Sequence[Cell]]) -> str:
+        inner, self._inner = self._inner, []
+        return "\n\n".join([table(rows), *inner])
+
+
+def table(rows: Sequence[Sequence[Cell]]) -> str:
+    """The first row is the header. A table of one cell is only a frame around its text."""
+    texts = _texts(rows)
+    if sum(map(len, texts)) <= 1:
+        return "".join(text for row in texts for text in row)
     width = max(map(len, texts))
     texts.insert(1, ["---"] * width)
     return "\n".join(
@@ -177,16 +203,27 @@ def plain_table(rows: Iterable[Iterable[str]]) -> str:
     return table([[Cell(text.strip()) for text in row] for row in rows])
 
 
-def _shown(cell: Cell, row: Sequence[Cell], top: int, left: int) -> str:
-    """A merged name is repeated, so that a row can be read alone. An amount must count once."""
-    if cell.is_beside:
-        heads_columns = top == 0 and not all(one.is_beside for one in row[1:])
-        return cell.text if heads_columns and len(cell.text) <= _LONGEST_REPEATED else ""
-    is_amount = left > 0 and re.fullmatch(r"\D{0,4}\d[\d\W]*\D{0,4}", cell.text)
-    if cell.is_under and (is_amount or len(cell.text) > _LONGEST_REPEATED):
-        return "(merged with above)"
-    return cell.text
+def _texts(rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
+    """A merged name is repeated, so that each row and column can be read alone."""
+    rows = [row for row in rows if any(cell.text and not cell.is_under for cell in row)]
+    starts = Counter(left for row in rows for left, cell in enumerate(row) if not cell.is_beside)
+
+    def shown(cell: Cell, top: int, left: int, is_title: bool) -> str:
+        # In a form, most columns exist only because the rows' edges do not line up.
+        if cell.is_beside and (is_title or 2 * starts[left] < len(rows)):
+            return ""
+        # An amount must count only once.
+        is_amount = top > 0 and left > 0 and _AMOUNT.fullmatch(cell.text)
+        if (cell.is_under or cell.is_beside) and (is_amount or len(cell.text) > _LONGEST_REPEATED):
+            return "(merged with above)" if cell.is_under else "(merged with left)"
+        return cell.text
+
+    texts = []
+    for top, row in enumerate(rows):
+        is_title = all(cell.is_beside for cell in row[1:])
+        texts.append([shown(cell, top, left, is_title) for left, cell in enumerate(row)])
+    return texts
 
 
 def _in_cell(text: str) -> str:
-    return re.sub(r"\s*\n\s*", "<br>", text).replace("|", r"\|")
+    return re.sub(r"\s*\n\s*", "<br>", text.strip()).replace("|", r"\|")

@@ -1,8 +1,9 @@
 """Read a document with anydoc, and carry through it what its model has no place for.
 
-anydoc resolves styles, numbering, tables and equations. It leaves out headers, comments, tracked
-changes and the bounds of slides. So a format's module first writes a mark, which is a word that
-occurs nowhere else, into the document's text for each of those. Here they are read back.
+anydoc resolves styles, tables, notes and equations. It leaves out headers, comments, tracked
+changes and the bounds of slides, and miscounts a list that resumes. So a format's module first
+writes a mark, which is a word that occurs nowhere else, into the document's text for each of those.
+Here they are read back.
 """
 
 import re
@@ -33,7 +34,14 @@ class Margin(NamedTuple):
     label: str
 
 
-Meaning = Look | Margin | Inset
+class Item(NamedTuple):
+    """Its paragraph has this number or bullet."""
+
+    label: str
+    depth: int
+
+
+Meaning = Look | Margin | Item | Inset
 
 
 class Marks:
@@ -74,7 +82,8 @@ class _Writer:
         self._margins: list[tuple[str, list[str]]] = []
         self._notes: dict[str | None, int] = {}
         self._look = Look()
-        self._tables_open = 0
+        self._item: Item | None = None
+        self._tables, self._tables_open = markdown.Tables(), 0
 
     def pieces(self, document: anydoc.Document) -> Iterator[Piece]:
         body: list[Piece] = []
@@ -100,9 +109,6 @@ class _Writer:
     def _block(self, block: anydoc.Block) -> str:
         self._look = Look()
         match block.kind:
-            case "heading":
-                text = markdown.line(self._runs(block.content or ()))
-                return text if self._tables_open else markdown.heading(block.level or 1, text)
             case "list" if listing := block.list:
                 return "\n".join(filter(None, self._items(listing)))
             case "table" if table := block.table:
@@ -119,13 +125,25 @@ class _Writer:
             case "math":
                 return f"$${block.text}$$"
             case _:
-                return markdown.line(self._runs(block.content or ()))
+                return self._paragraph(block)
+
+    def _paragraph(self, block: anydoc.Block) -> str:
+        self._item = None
+        text = markdown.line(self._runs(block.content or ()))
+        if block.kind == "heading" and not self._tables_open:
+            label = self._item.label if self._item and text else ""
+            return markdown.heading(block.level or 1, f"{label} {text}".strip())
+        return markdown.list_line(*self._item, text) if self._item else text
 
     def _items(self, listing: anydoc.List) -> Iterator[str]:
         style = _STYLES.get(listing.marker, "1")
         for number, item in enumerate(listing.items, listing.start):
             usual = "-" if listing.marker == "bullet" else f"{markdown.ordinal(number, style)}."
-            yield markdown.item(item.marker_label or usual, self._blocks(item.blocks))
+            # An item that begins with a list only leads to a deeper level.
+            if item.blocks and item.blocks[0].kind == "list":
+                yield from self._blocks(item.blocks)
+            else:
+                yield markdown.item(item.marker_label or usual, self._blocks(item.blocks))
 
     def _table(self, table: anydoc.Table) -> str:
         rows: list[list[Cell]] = []
@@ -139,7 +157,7 @@ class _Writer:
                     row, column = slot.origin_row or 0, slot.origin_col or 0
                     rows[top].append(Cell(rows[row][column].text, row < top, column < left))
         self._tables_open -= 1
-        return markdown.table(rows, is_nested=self._tables_open > 0)
+        return self._tables.inner(rows) if self._tables_open else self._tables.outer(rows)
 
     def _runs(self, inlines: Iterable[anydoc.Inline], link: str = "") -> Iterator[Run]:
         for inline in inlines:
@@ -164,6 +182,8 @@ class _Writer:
             match found:
                 case Look():
                     self._look = found
+                case Item():
+                    self._item = found
                 case Margin():
                     self._margins.append((found.label, []))
                 case Inset():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lxml import etree
 
 from ..parts import Unreadable
-from . import drawings, markdown, ole
+from . import drawings, markdown, odf_numbering, ole
 from .marks import Look, Margin, Marks, convert
 from .package import Element, Package, attribute, first, name_of, replace, resolve, within, zipped
 from .pieces import Embedded, Inset, Piece, omitted, picture
@@ -30,12 +30,16 @@ def read(content: bytes) -> Iterator[Piece]:
         raise Unreadable("it has a password")
     root, styles = package.required("content.xml"), package.xml("styles.xml")
     body = first(root, "body")[0]
+    if name_of(body) == "chart":
+        return iter(_chart(body).pieces)
     is_slides = name_of(body) == "presentation"
     if not is_slides:
         _append_margins(body, styles, marks)
     _Marker(package, marks, root, styles).mark(body)
     if is_slides:
         _mark_slides(root, marks)
+    else:
+        _mark_lists(root, styles, marks)
     changed = package.changed({"content.xml": root})
     return convert(changed, "odp" if is_slides else "odt", marks, is_slides=is_slides)
 
@@ -68,6 +72,22 @@ def _append_margins(body: Element, styles: Element, marks: Marks) -> None:
                 body.extend([_paragraph(marks.add(Margin(label))), *margin])
 
 
+def _chart(body: Element) -> Inset:
+    rows = [[_words(cell) for cell in row] for row in within(body, "table-row")]
+    titles = map(_words, within(body, "title", "subtitle"))
+    shown = [["" if text == "NaN" else text for text in row] for row in rows]
+    return drawings.chart("; ".join(titles), shown)
+
+
+def _mark_lists(root: Element, styles: Element, marks: Marks) -> None:
+    for paragraph, item in odf_numbering.items(root, styles):
+        paragraph.text = marks.add(item) + (paragraph.text or "")
+        # This keeps anydoc from giving a heading a second number.
+        paragraph.set(f"{_TEXT}is-list-header", "true")
+    etree.strip_elements(root, f"{_TEXT}number", with_tail=False)
+    etree.strip_tags(root, *(_TEXT + name for name in ("list", "list-item", "list-header")))
+
+
 def _mark_slides(root: Element, marks: Marks) -> None:
     hidden = {
         attribute(one.getparent(), "name")
@@ -75,6 +95,7 @@ def _mark_slides(root: Element, marks: Marks) -> None:
         if attribute(one, "visibility") == "hidden"
     }
     footers = {attribute(one, "name"): one.text or "" for one in within(root, "footer-decl")}
+    etree.strip_elements(root, f"{_TEXT}page-number", with_tail=False)
     slides = list(root.iter(f"{_DRAW}page"))
     for number, slide in enumerate(slides, 1):
         is_hidden = attribute(slide, "style-name") in hidden
@@ -175,10 +196,7 @@ class _Marker:
         body = first(root, "body")
         kind = name_of(body[0]) if body is not None and len(body) else ""
         if kind == "chart":
-            rows = [[_words(cell) for cell in row] for row in within(body, "table-row")]
-            titles = map(_words, within(body, "title", "subtitle"))
-            shown = [["" if text == "NaN" else text for text in row] for row in rows]
-            return drawings.chart("; ".join(titles), shown)
+            return _chart(body)
         if kind not in _OBJECTS:
             return omitted("an embedded object")
         files = {"mimetype": f"application/vnd.oasis.opendocument.{kind}".encode()}

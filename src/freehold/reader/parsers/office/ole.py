@@ -52,9 +52,9 @@ def stored(file: OleFileIO, folder: str) -> Inset:
     if equation := stream(file, f"{folder}Equation Native"):
         tex = mathtype.tex_of(equation)
         return Inset(f"${tex}$") if tex else omitted("an equation made with MathType")
-    for path in ("Package", "package_stream", "CONTENTS"):
+    for path, suffix in (("Package", ""), ("package_stream", ".odt"), ("CONTENTS", "")):
         if (content := stream(file, folder + path)).startswith((b"PK", b"%PDF")):
-            return Inset(pieces=[Embedded(_NAME, content)])
+            return Inset(pieces=[Embedded(_NAME + suffix, content)])
     if (native := stream(file, f"{folder}\x01Ole10Native"))[4:6] == b"\2\0":
         return packaged(native[4:])
     return omitted("an embedded object, such as a chart or a sheet")

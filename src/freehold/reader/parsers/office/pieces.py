@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 
 from ..parts import Job, Omission, Page, Part
-from .markdown import labelled
+from .markdown import ListLine, labelled
 
 #: A document with fewer letters than this, and a few more for each picture, may be a pasted scan.
 _LEAST_LETTERS, _CAPTION_LETTERS = 150, 20
@@ -71,7 +71,7 @@ def parts_from(pieces: Iterable[Piece], job: Job) -> Iterator[Part]:
     start, is_scan = _start_of(rest)
     seen: set[int] = set()
     slide, unread = 0, []
-    for piece in chain(start, rest):
+    for piece in _spaced(chain(start, rest)):
         match piece:
             case Picture() if hash(piece) in seen:
                 pass
@@ -88,13 +88,29 @@ def parts_from(pieces: Iterable[Piece], job: Job) -> Iterator[Part]:
                 yield piece
             case Omission():
                 yield Omission(f"on slide {slide}, {piece.what}") if slide else piece
-            case str() if piece:
-                yield f"{piece}\n\n"
+            case _:
+                yield piece
     if unread:
         what = "what a picture shows" if len(unread) == 1 else f"what {len(unread)} pictures show"
         slides = [str(number) for number in dict.fromkeys(unread) if number]
         where = f", on slide{'s' * (len(slides) > 1)} {', '.join(slides)}" if slides else ""
         yield Omission(what + where)
+
+
+def _spaced(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """End each block with a blank line, apart from a list's items, which end with its last."""
+    indent: int | None = None
+    for piece in filter(None, pieces):
+        if isinstance(piece, ListLine):
+            # A list that resumes at a deeper level would be taken for code if it began indented.
+            own = len(piece) - len(piece.lstrip())
+            indent = own if indent is None else min(indent, own)
+            yield f"{piece[indent:]}\n"
+            continue
+        if indent is not None:
+            indent = None
+            yield "\n"
+        yield f"{piece}\n\n" if isinstance(piece, str) else piece
 
 
 def _start_of(pieces: Iterator[Piece]) -> tuple[list[Piece], bool]:

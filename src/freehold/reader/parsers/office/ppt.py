@@ -9,17 +9,14 @@ from . import markdown, ole
 from .markdown import Cell
 from .ole import number
 from .pieces import Inset, Piece, omitted
+from .ppt_text import TAGS, TEXT_HEAD, text_of
 from .records import GROUP, PICTURE_ENTRY, SHAPE, Record, drawn, properties, records, wide
 
 _LOCKED = 0xF3D1C4DF
 _PAGE_LIST, _PAGE_ENTRY, _SLIDE_ATOM, _SHOW_ATOM = 0x0FF0, 0x03F3, 0x03EF, 0x03F9
-_TEXT_HEAD, _WIDE_TEXT, _NARROW_TEXT, _TEXT_REFERENCE = 0x0F9F, 0x0FA0, 0x0FA8, 0x0F9E
-_STRING, _FOOTERS, _FOOTERS_ATOM, _TAGS, _COMMENT = 0x0FBA, 0x0FD9, 0x0FDA, 0x138B, 0x2EE0
+_STRING, _FOOTERS, _FOOTERS_ATOM, _COMMENT = 0x0FBA, 0x0FD9, 0x0FDA, 0x2EE0
 _OBJECT_ATOM, _OBJECT_REFERENCE, _CHILD_ANCHOR = 0x0FC3, 0x0BC1, 0xF00F
-#: These stand for a slide's number, its date and its footer, in place of text.
-_FIELDS = (0x0FD8, 0x0FF7, 0x0FF8, 0x0FF9, 0x0FFA)
 _IS_TABLE = 0x39F
-_TITLES, _BODIES = (0, 6), (1, 7, 8)
 _MAX_OBJECT_BYTES = 128 << 20
 
 
@@ -67,7 +64,7 @@ class _Deck:
         for record in (child for one in lists for child in one.children):
             if record.kind == _PAGE_ENTRY:
                 pages.append((record.body, []))
-            elif record.kind == _TEXT_HEAD:
+            elif record.kind == TEXT_HEAD:
                 pages[-1][1].append([record])
             elif pages[-1][1]:
                 pages[-1][1][-1].append(record)
@@ -85,7 +82,7 @@ class _Deck:
             for footers in [*slide.find(_FOOTERS), *usual_footers][:1]:
                 if number(footers.atom(_FOOTERS_ATOM), 2, 2) & 0x20:
                     yield markdown.section("Footer", [_string(footers, 2)])
-            for one in (found for tags in slide.find(_TAGS) for found in tags.find(_COMMENT)):
+            for one in (found for tags in slide.find(TAGS) for found in tags.find(_COMMENT)):
                 yield markdown.comment(_string(one, 0), _string(one, 1)).strip()
             if page := notes.get(number(slide.atom(_SLIDE_ATOM), 16)):
                 shapes = self._shapes(self._stored(number(page[0], 0)), page[1])
@@ -94,7 +91,7 @@ class _Deck:
     def _shapes(self, outer: Record, texts: list[list[Record]]) -> Iterator[Piece]:
         for shape in outer.find(GROUP, SHAPE):
             if shape.kind == SHAPE:
-                yield _text(shape, texts)
+                yield text_of(shape, texts)
                 inset = self._inset(shape)
                 yield from [inset.text.strip(), *inset.pieces]
             elif number(properties(shape.children[0]).get(_IS_TABLE, b""), 0) & 1:
@@ -120,30 +117,13 @@ def _string(outer: Record, instance: int) -> str:
     return "".join(wide(one.body) for one in outer.find(_STRING) if one.instance == instance)
 
 
-def _text(shape: Record, texts: list[list[Record]]) -> str:
-    atoms = list(shape.find(_TEXT_HEAD, _WIDE_TEXT, _NARROW_TEXT, *_FIELDS))
-    if (reference := shape.atom(_TEXT_REFERENCE)) and number(reference, 0) < len(texts):
-        atoms = texts[number(reference, 0)]
-    bodies = {one.kind: one.body for one in atoms}
-    text = wide(bodies.get(_WIDE_TEXT, b"")) + bodies.get(_NARROW_TEXT, b"").decode("latin-1")
-    for at in sorted((number(one.body, 0) for one in atoms if one.kind in _FIELDS), reverse=True):
-        text = text[:at] + text[at + 1 :]
-    paragraphs = [one.strip().replace("\v", "\n") for one in text.split("\r") if one.strip()]
-    role = number(bodies.get(_TEXT_HEAD, b""), 0)
-    if role in _TITLES:
-        return markdown.heading(2, " ".join(paragraphs))
-    if role in _BODIES:
-        return "\n".join(markdown.item("-", [one]) for one in paragraphs)
-    return "\n".join(paragraphs)
-
-
 def _table(group: Record, texts: list[list[Record]]) -> str:
     """A table is a group of rectangles, and only their positions say which cell each one is."""
     cells = []
     for shape in group.children[1:]:
         left, top, right, bottom = struct.unpack("<4i", shape.atom(_CHILD_ANCHOR).ljust(16, b"\0"))
         if right > left and bottom > top:
-            cells.append((left, top, right, bottom, _text(shape, texts)))
+            cells.append((left, top, right, bottom, text_of(shape, texts)))
     lefts, tops = (sorted({cell[side] for cell in cells}) for side in (0, 1))
     grid = {
         (y, x): Cell(text, y > top, x > left)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 from ..parts import Omission
 from . import markdown, ole
-from .marks import Look, Margin, Marks, convert
+from .marks import Item, Look, Margin, Marks, Meaning, convert
 from .pieces import Inset, Piece, omitted, picture
 
 #: A group holds control words, stretches of text and other groups.
 Group = list["bytes | Group"]
 
 _TOKEN = re.compile(rb"\\([a-zA-Z]+)(-?\d+)? ?|\\'[0-9a-fA-F]{2}|\\.|[{}]|[^\\{}]+", re.S)
+_HEADING_STYLE = re.compile(rb"\\s(\d+) [^;]*?[Hh]eading ([1-9]);")
 _MARGINS = {
     kind.lower().encode() + side: kind
     for kind in ("Header", "Footer")
@@ -101,6 +102,7 @@ class _State:
     revauth: int = 0
     revauthdel: int = 0
     v: int = 0
+    ilvl: int = 0
     is_raised: bool = False
     is_in_table: bool = False
     #: It is in a text box inside a table, whose paragraphs must not end the table.
@@ -118,19 +120,26 @@ class _Marker:
             if isinstance(one, list)
         ]
         self._has_list_labels = rb"\listtext" in content
-        self._look, self._commenter = Look(), ""
+        self._headings = {
+            int(number): rb"\outlinelevel%d " % (int(level) - 1)
+            for sheet in _find(document, b"stylesheet")
+            for number, level in _HEADING_STYLE.findall(_written(sheet))
+        }
+        self._look, self._commenter, self._label = Look(), "", ""
         self._boxes: list[Group] = []
         self._margins: Group = []
 
     def marked(self) -> bytes:
         body = self._group(self._document, _State())
-        return _written([*body, rb"\pard \par ", *self._boxes, rb"\pard \par ", *self._margins])
+        return _written(
+            [*body, *self._control(rb"\par ", b"par", 1, _State()), rb"\pard \par ", *self._margins]
+        )
 
     def _plain(self, group: Group) -> str:
         document = rb"{\rtf1\ansi%s%s}" % (self._encoding, _written(group))
         return " ".join(one for one in convert(document, "rtf", Marks()) if isinstance(one, str))
 
-    def _mark(self, meaning: Inset | Look | Margin) -> Group:
+    def _mark(self, meaning: Meaning) -> Group:
         return [self.marks.add(meaning).encode()]
 
     def _show(self, look: Look) -> Group:
@@ -163,7 +172,7 @@ class _Marker:
 
     def _control(self, token: bytes, name: bytes, number: int, state: _State) -> Group:
         match name:
-            case b"deleted" | b"revised" | b"revauth" | b"revauthdel" | b"v":
+            case b"deleted" | b"revised" | b"revauth" | b"revauthdel" | b"v" | b"ilvl":
                 setattr(state, name.decode(), number)
             case b"super" | b"sub" | b"nosupersub":
                 state.is_raised = name == b"super" and number != 0
@@ -173,13 +182,19 @@ class _Marker:
                 return []
             case b"par" | b"cell" | b"row" if state.is_inline:
                 return [rb"\line "]
-            case b"pard" | b"intbl":
-                state.is_in_table = name == b"intbl"
+            case b"pard":
+                state.is_in_table, state.ilvl = False, 0
+            case b"intbl":
+                state.is_in_table = True
+            case b"s":
+                return [token, self._headings.get(number, b"")]
             case b"ls" if self._has_list_labels:
                 return []
             case b"par" | b"cell" | b"nestcell" | b"sect":
                 boxes, self._boxes = self._boxes, []
-                return [*self._show(Look()), token, *boxes]
+                label, self._label = self._label, ""
+                item = self._mark(Item(label, min(state.ilvl, 8))) if label else []
+                return [*self._show(Look()), item, token, *boxes]
         return [token]
 
     def _inner(self, group: Group, state: _State) -> Group:
@@ -197,7 +212,7 @@ class _Marker:
                 text = markdown.comment(self._commenter, self._plain(_content(group)))
                 return [*self._show(Look()), self._mark(Inset(text))]
             case b"listtext" | b"pntext":
-                return self._list_label(group)
+                self._label = self._list_label(group)
             case b"shp" | b"shpgrp" | b"shppict" | b"pict" | b"do":
                 return self._drawing(group, state)
             case b"object":
@@ -212,19 +227,17 @@ class _Marker:
 
     def _apart(self, group: Group, state: _State) -> Group:
         """Mark text that stands apart from the paragraph around it."""
-        around = self._look, self._boxes
-        self._look, self._boxes = Look(), []
+        around = self._look, self._boxes, self._label
+        self._look, self._boxes, self._label = Look(), [], ""
         marked = [*self._group(group, state), *self._boxes]
-        self._look, self._boxes = around
+        self._look, self._boxes, self._label = around
         return marked
 
-    def _list_label(self, group: Group) -> Group:
+    def _list_label(self, group: Group) -> str:
         """The writing program stores each number as it showed it. A bullet is a lone symbol."""
-        letters: Group = [one for one in group if _word(one)[0] in (b"", b"u", b"uc")]
+        letters: Group = [one for one in group if _word(one)[0] in (b"", b"u", b"uc", b"bullet")]
         label = self._plain(letters).strip()
-        if label.isdigit() or len(label) > 1:
-            return [self._mark(Inset(f"{label} "))]
-        return [[rb"\listtext ", b"-"]] if letters else []
+        return label if label.isdigit() or len(label) != 1 else "-"
 
     def _drawing(self, group: Group, state: _State) -> Group:
         properties = {
