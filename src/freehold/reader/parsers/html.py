@@ -266,7 +266,7 @@ def _holds_data(table: Element, is_in_cell: bool = False) -> bool:
     """Mail and older pages use tables to place their text. Those are read as paragraphs."""
     rows = [list(_own(row, "td", "th")) for row in _rows(table)]
     cells = [cell for row in rows for cell in row]
-    if is_in_cell or any(cell.tag == "th" for cell in cells[:50]) and not _is_layout(table):
+    if is_in_cell or (any(cell.tag == "th" for cell in cells[:50]) and not _is_layout(table)):
         return True
     if any(len(_collapsed("".join(cell.itertext()))) > _LONGEST_DATA_CELL for cell in cells):
         return False
@@ -282,7 +282,7 @@ def _is_layout(table: Element) -> bool:
 
 
 def _is_one_line(row: Element) -> bool:
-    """Whether a row of a layout table is short, like a label and its amount, which stay together."""
+    """Whether a layout table's row is short. A label and its amount then stay on one line."""
     if len(row) < 2 or any(cell.tag not in ("td", "th") for cell in row):
         return False
     has_blocks = next(row.iter("ul", "ol", "pre", *_HEADINGS), None) is not None

@@ -14,7 +14,11 @@ from .pieces import parts_from
 
 _MODULES = {
     **{kind: kind for kind in ("doc", "docx", "rtf", "ppt", "pptx", "epub")},
-    **{"docm": "docx", "pptm": "pptx", "ppsx": "pptx", "odt": "odf", "odp": "odf"},
+    "docm": "docx",
+    "pptm": "pptx",
+    "ppsx": "pptx",
+    "odt": "odf",
+    "odp": "odf",
 }
 _APPLE = {
     "pages": ("Pages", "Word"),

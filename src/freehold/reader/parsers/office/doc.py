@@ -1,4 +1,4 @@
-"""Word 97-2003."""
+"""Word 97-2003. No library keeps both its clause numbers and its tracked changes."""
 
 import re
 import struct
@@ -28,7 +28,7 @@ _PARAGRAPH = re.compile(r"[^\r\x07]*[\r\x07]|[^\r\x07]+")
 _SPAN = re.compile(r"[^\x00-\x1f]+|.", re.S)
 _CONTROLS = {"\t": " ", "\v": "\n", "\f": "\n", "\x0e": "\n", "\x1e": "-"}
 _MARGINS = ("Header", "Header", "Footer", "Footer", "Header", "Footer")
-#: The edges of cells in different rows count as one if they are this near, in twentieths of a point.
+#: The edges of cells count as one if they are this near, in twentieths of a point.
 _NEAR = 20
 
 

@@ -50,7 +50,7 @@ class Table(IntEnum):
 
 
 class DocFile:
-    """All of a document's stories lie one after another in `text`, a character for each position."""
+    """The body, the notes and the other stories lie one after another in `text`."""
 
     def __init__(self, content: bytes) -> None:
         self.ole = ole.opened(content)
@@ -133,7 +133,8 @@ class DocFile:
         """Return the positions at which the formatting changes, and what it changes to."""
         stored = []
         for _, _, entry in self.ranges(which, 4):
-            page = self.main[512 * (number(entry, 0) & 0x3FFFFF) :][:512]
+            place = 512 * (number(entry, 0) & 0x3FFFFF)
+            page = self.main[place : place + 512]
             count, size = number(page, 511, 1), 1 if which == Table.CHARACTER_PAGES else 13
             for start, _, pointer in _ranges(page[: 4 + count * (4 + size)], size):
                 at = 2 * pointer[0]

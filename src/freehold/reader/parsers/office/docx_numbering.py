@@ -8,8 +8,13 @@ from .numbering import BULLET, UNNUMBERED, Counter, Level, ListUse
 from .package import Element, attribute, first, within
 
 _STYLES = {
-    **{"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"},
-    **{"decimalZero": "01", "bullet": BULLET, "none": UNNUMBERED},
+    "lowerLetter": "a",
+    "upperLetter": "A",
+    "lowerRoman": "i",
+    "upperRoman": "I",
+    "decimalZero": "01",
+    "bullet": BULLET,
+    "none": UNNUMBERED,
 }
 
 

@@ -89,7 +89,7 @@ def _values(source: Element) -> dict[int, str]:
     for at, point in enumerate(within(source, "pt")):
         place, text = int(point.get("idx", at)), "".join(point.itertext()).strip()
         values[place] = f"{_formatted(text, style)} {values.get(place, '')}".strip()
-    return values or {0: one.text or "" for one in within(source, "v")}
+    return values or dict(enumerate(one.text or "" for one in within(source, "v")))
 
 
 def _formatted(text: str, style: str) -> str:

@@ -51,7 +51,7 @@ class Cell(NamedTuple):
 
 
 class ListLine(str):
-    """An item of a list that is given a paragraph at a time. No blank line parts it from the next."""
+    """A paragraph that is an item of a list. No blank line parts it from the next item."""
 
 
 def emphasis_of(bold: bool, italic: bool, struck: bool, code: bool = False) -> str:

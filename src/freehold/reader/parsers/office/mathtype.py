@@ -1,16 +1,22 @@
-"""Equations of Equation Editor 3 (MTEF version 3) as LaTeX. A .doc file has no other kind."""
+"""Equations of Equation Editor 3 (MTEF version 3) as LaTeX."""
 
 import io
 
-_END, _LINE, _CHARACTER, _TEMPLATE, _PILE, _SIZE = 0, 1, 2, 3, 4, 9
+_END, _LINE, _CHARACTER, _TEMPLATE, _PILE, _FONT, _SIZE = 0, 1, 2, 3, 4, 8, 9
 _SIZE_MARKS = range(10, 15)
 _NUDGED, _RULED, _EMBELLISHED, _EMPTY, _SPACED = 8, 2, 2, 1, 4
 _MARKER_FONT = 128 + 24
 _FENCES = {
-    **{0: (r"\langle ", r"\rangle "), 1: ("(", ")"), 2: (r"\{", r"\}"), 3: ("[", "]")},
-    **{4: ("|", "|"), 5: (r"\|", r"\|")},
+    0: (r"\langle ", r"\rangle "),
+    1: ("(", ")"),
+    2: (r"\{", r"\}"),
+    3: ("[", "]"),
+    4: ("|", "|"),
+    5: (r"\|", r"\|"),
 }
-_ROOT, _FRACTION, _SCRIPT, _LIMIT = 13, 14, 15, 39
+_ROOT, _SCRIPT, _LIMIT = 13, 15, 39
+_FRACTIONS, _OWN_OPERATORS = (14, 41), (42, 43)
+_BARS = {16: "underline", 17: "overline"}
 _OPERATORS = {21: "int", 22: "iint", 23: "iiint", 29: "sum", 30: "sum", 31: "prod", 32: "prod"}
 
 
@@ -45,6 +51,10 @@ def _objects(data: io.BytesIO) -> list[str]:
         elif kind == _PILE and not options & _RULED:
             data.read(2)
             found.append(r" \\ ".join(_objects(data)))
+        elif kind == _FONT:
+            data.read(2)
+            while data.read(1)[0]:
+                pass
         elif kind == _SIZE:
             data.read({100: 3, 101: 2}.get(data.read(1)[0], 1))
         elif kind not in _SIZE_MARKS:
@@ -61,9 +71,13 @@ def _template(selector: int, variation: int, slots: list[str]) -> str:
         return left * (variation != 2) + slots[0] + right * (variation != 1)
     if selector in _OPERATORS:
         return f"\\{_OPERATORS[selector]}{scripts(slots[1], slots[2])} {slots[0]}"
+    if selector in _OWN_OPERATORS:
+        return f"{slots[3]}{scripts(slots[1], slots[2])} {slots[0]}"
+    if selector in _BARS:
+        return f"\\{_BARS[selector]}{{{slots[0]}}}"
     if selector == _ROOT:
         return f"\\sqrt{slots[1] and f'[{slots[1]}]'}{{{slots[0]}}}"
-    if selector == _FRACTION:
+    if selector in _FRACTIONS:
         return f"\\frac{{{slots[0]}}}{{{slots[1]}}}"
     if selector == _SCRIPT:
         return scripts(slots[0], slots[1])

@@ -6,6 +6,7 @@ from pathlib import PureWindowsPath
 
 from olefile import OleFileIO
 
+from ..parts import Unreadable
 from . import mathtype
 from .pieces import Embedded, Inset, omitted
 
@@ -20,7 +21,10 @@ def number(data: bytes, at: int, size: int = 4) -> int:
 
 
 def opened(content: bytes) -> OleFileIO:
-    return OleFileIO(io.BytesIO(content))
+    try:
+        return OleFileIO(io.BytesIO(content))
+    except OSError:
+        raise Unreadable("it is damaged, or was cut short") from None
 
 
 def stream(file: OleFileIO, path: str) -> bytes:
@@ -43,7 +47,7 @@ def embedded(content: bytes | None, name: str = _NAME) -> Inset:
             if file.exists(path):
                 return Inset(pieces=[Embedded(f"{_NAME}.{suffix}", content)])
         return stored(file, "")
-    except (OSError, ValueError, struct.error):
+    except (Unreadable, OSError, ValueError, struct.error):
         return omitted("an embedded object, because it is damaged")
 
 

@@ -10,7 +10,7 @@ from .pieces import Inset, picture
 GROUP, SHAPE, PICTURE_ENTRY, SHAPE_HEAD = 0xF003, 0xF004, 0xF007, 0xF00A
 
 _PROPERTIES = (0xF00B, 0xF122)
-_PICTURE, _DESCRIPTION, _WORD_ART = 0x104, 0x381, 0xC0
+_PICTURE, _LINKED_PICTURE, _DESCRIPTION, _WORD_ART = 0x104, 0x105, 0x381, 0xC0
 
 
 class Record(NamedTuple):
@@ -63,9 +63,9 @@ def properties(shape: Record) -> dict[int, bytes]:
 def drawn(shape: Record, entries: list[Record], store: bytes) -> Inset:
     """Return a shape's picture or WordArt. A picture lies in its entry, or else in the store."""
     given = properties(shape)
-    if _PICTURE not in given:
+    if _PICTURE not in given and _LINKED_PICTURE not in given:
         return Inset(wide(given.get(_WORD_ART, b"")))
-    place = min(number(given[_PICTURE], 0), len(entries))
+    place = min(number(given.get(_PICTURE, b""), 0), len(entries))
     entry = entries[place - 1].body if place > 0 else b""
     own = entry[36 + number(entry, 33, 1) :]
     stored = records(own) if own or not entry else records(store, number(entry, 28))

@@ -213,7 +213,9 @@ class _Marker:
                 return [*self._show(Look()), self._mark(Inset(text))]
             case b"listtext" | b"pntext":
                 self._label = self._list_label(group)
-            case b"shp" | b"shpgrp" | b"shppict" | b"pict" | b"do":
+            case b"shpgrp":
+                return [self._drawing(shape, state) for shape in _find(group, b"shp")]
+            case b"shp" | b"shppict" | b"pict" | b"do":
                 return self._drawing(group, state)
             case b"object":
                 return [self._mark(_object(group))]
@@ -257,7 +259,7 @@ class _Marker:
                 self._boxes.append([rb"\pard \plain ", *inner, rb"\par "])
         if art := properties.get(b"gtextUNICODE"):
             marked.append(self._mark(Inset(f" {self._plain(_content(art))} ")))
-        for image in _find([group], b"pict", b"shptxt"):
+        for image in _find([group, properties.get(b"pib", [])], b"pict", b"shptxt", b"sp"):
             if _name(image) == b"pict":
                 description = self._plain(_content(properties.get(b"wzDescription", [])))
                 marked.append(self._mark(picture(description, _binary(image))))
