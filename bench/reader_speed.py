@@ -111,6 +111,7 @@ def measure(case: str, suffix: str, content: bytes, lines: int) -> None:
             whole, later = read(user, model, f"whole{suffix}", content, line=lines)
         assert any(word in start for word in WORDS[:7]), start
         assert "[Not read" not in later, later
+        assert " so far" not in later, later
     sizes = " | ".join(f"{size >> 20} MiB" for size in (memory.children, memory.growth))
     print(f"| {case} | {first:.1f} s | {whole:.1f} s | {sizes} |", flush=True)
 

@@ -5,6 +5,7 @@ import binascii
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from lxml import etree
 
@@ -22,12 +23,12 @@ _BLOCKS = {
     *("dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "hr"),
     *("legend", "li", "main", "nav", "p", "section", "summary", "table", "td", "th", "tr"),
 }
-_EMPHASIS = {
-    **dict.fromkeys(("b", "strong"), "is_bold"),
-    **dict.fromkeys(("i", "em"), "is_italic"),
-    **dict.fromkeys(("s", "del", "strike"), "is_struck"),
-    **dict.fromkeys(("code", "kbd", "samp", "tt"), "is_code"),
-    "sup": "is_raised",
+_EMPHASIS: dict[str, dict[str, Any]] = {
+    **{tag: {"is_bold": True} for tag in ("b", "strong")},
+    **{tag: {"is_italic": True} for tag in ("i", "em")},
+    **{tag: {"is_struck": True} for tag in ("s", "del", "strike")},
+    **{tag: {"is_code": True} for tag in ("code", "kbd", "samp", "tt")},
+    "sup": {"is_raised": True},
 }
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _SPACE = re.compile(r"[ \t\r\n\f]+")
@@ -116,8 +117,8 @@ class _Writer:
 
     def _context(self, element: Element, outer: _Context) -> _Context:
         style, address = element.get("style", ""), element.get("href", "").strip()
-        if name := _EMPHASIS.get(element.tag):
-            outer = replace(outer, **{name: True})
+        if emphasis := _EMPHASIS.get(element.tag):
+            outer = replace(outer, **emphasis)
         if "line-through" in style:
             outer = replace(outer, is_struck=True)
         if element.get("hidden") is not None or _NOT_SHOWN.search(style):
@@ -146,8 +147,8 @@ class _Writer:
                     line_break.text = "\n"
                 text = "".join(element.itertext())
                 yield text.strip() if context.is_in_cell else markdown.code(text)
-            case _ if (text := self._replaced(element)) is not None:
-                yield Run(text, link=context.link * (tag == "img"), label=context.label)
+            case _ if (shown := self._replaced(element)) is not None:
+                yield Run(shown, link=context.link * (tag == "img"), label=context.label)
             case _:
                 edge: Run | str = "" if tag in _BLOCKS else Run(" " * (tag in ("text", "button")))
                 yield edge

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 HIDDEN = "Hidden text"
@@ -192,11 +192,11 @@ def table(rows: Sequence[Sequence[Cell]]) -> str:
     texts = _texts(rows)
     if sum(map(len, texts)) <= 1:
         return "".join(text for row in texts for text in row)
-    width = max(map(len, texts))
-    texts.insert(1, ["---"] * width)
-    return "\n".join(
-        f"| {' | '.join(map(_in_cell, row + [''] * (width - len(row))))} |" for row in texts
-    )
+    columns = list(zip_longest(*texts, fillvalue=""))
+    while len(columns) > 2 and not any(columns[-1]):
+        columns.pop()
+    lines = [f"| {' | '.join(map(_in_cell, row))} |" for row in zip(*columns, strict=True)]
+    return "\n".join([lines[0], "| --- " * len(columns) + "|", *lines[1:]])
 
 
 def plain_table(rows: Iterable[Iterable[str]]) -> str:

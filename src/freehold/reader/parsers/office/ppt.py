@@ -27,11 +27,14 @@ def read(content: bytes) -> Iterator[Piece]:
 class _Deck:
     def __init__(self, content: bytes) -> None:
         file = ole.opened(content)
-        user = ole.stream(file, "Current User")
+        folder = "PP97_DUALSTORAGE/" if file.exists("PP97_DUALSTORAGE") else ""
+        if not folder and (file.exists("PP40") or file.exists("Text_Content")):
+            raise Unreadable("it is from PowerPoint 95 or earlier. Save it again as PPTX")
+        user = ole.stream(file, f"{folder}Current User")
         if number(user, 12) == _LOCKED or file.exists("EncryptedSummary"):
             raise Unreadable("it has a password")
-        self._data = ole.stream(file, "PowerPoint Document")
-        self._store = ole.stream(file, "Pictures")
+        self._data = ole.stream(file, f"{folder}PowerPoint Document")
+        self._store = ole.stream(file, f"{folder}Pictures")
         self._places: dict[int, int] = {}
         self._document = self._stored(self._read_edits(number(user, 16)))
         self._pictures = list(self._document.find(PICTURE_ENTRY))

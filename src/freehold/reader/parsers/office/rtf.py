@@ -219,6 +219,9 @@ class _Marker:
                 return self._drawing(group, state)
             case b"object":
                 return [self._mark(_object(group))]
+            case b"nesttableprops":
+                # An inner row's edges follow its cells, and anydoc would apply them to the next.
+                return [[rb"\nestrow "]]
             case b"field":
                 return [*self._field_value(group), self._group(group, state)]
             case _ if name in _UNTOUCHED or group[:1] == [rb"\*"]:
