@@ -9,7 +9,7 @@ PARSERS = {
     for module, kinds in {
         "pdf": "pdf",
         "sheets": "xlsx xlsm xlsb xls ods",
-        "office": "docx docm doc odt rtf pptx pptm ppsx ppt odp epub",
+        "office": "docx docm doc odt rtf pptx pptm ppsx ppt odp epub pages numbers key",
         "html": "html htm xhtml",
         "mail": "eml msg mbox",
         "archive": "zip",
@@ -82,11 +82,7 @@ def _container(named: str, content: bytes) -> str:
         # Office keeps a file that has a password in this container, whatever its format.
         return "msg" if _OUTLOOK in content else named if named in PARSERS else "doc"
     # The parser that the name points to can say best what is wrong with a damaged file.
-    return (
-        named
-        if parser_of(named) in ("office", "sheets") or named in ("pages", "numbers", "key")
-        else "zip"
-    )
+    return named if parser_of(named) in ("office", "sheets") else "zip"
 
 
 def _binary(head: bytes) -> str | None:
