@@ -1,12 +1,245 @@
-"""The text in a picture."""
+"""The text in a picture, whichever way up it lies.
 
+RapidOCR finds the lines, and reads those in Latin script, Chinese and Japanese. It gives spaces and
+stray letters for other scripts, so such lines go to Tesseract or are reported as unread.
+"""
+
+import math
+import os
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean, median
+from typing import Any
 
-from PIL.Image import Image
+from PIL import Image
+
+from . import ocr_tesseract, pdf_bidi, pdf_layout
+from .ocr_languages import packs_for
+from .ocr_tesseract import Reading
+from .parts import NEEDS_EXTRA, Unreadable
+from .pdf_words import Box, Word, turn
+
+_FINDING_SIDE = 1280
+_SAMPLE = 4
+_NOTHING = Reading("", 0)
+#: The model has a few letters of Greek and Vietnamese, and leaves the others out.
+_HALF_KNOWN = re.compile("[\u0370-\u03ff].*[\u0370-\u03ff].*[\u0370-\u03ff]|[ươƯƠ]")
+_OTHER_SCRIPT = re.compile("[\u0370-\u1fff\uac00-\ud7af]|[ươƯƠ]")
+_WIDE = re.compile("[\u2e80-\uffef]")
 
 
-def text_in(picture: Image, languages: Sequence[str]) -> str:
+@dataclass(frozen=True)
+class Found:
+    lines: list[Word]
+    #: Why some of the text was not read, in words that follow "because".
+    unread: str | None = None
+
+
+def text_in(picture: Image.Image, languages: Sequence[str]) -> str:
     """Return the text of an RGB picture that may lie on its side, or raise `Unreadable`."""
-    from rapidocr import RapidOCR
+    found = lines_in(picture, languages)
+    if found.unread and not found.lines:
+        raise Unreadable(found.unread)
+    note = f"\n[Not read: some text, because {found.unread}]" if found.unread else ""
+    return (pdf_layout.markdown(found.lines) + note).strip()
 
-    return "\n".join(RapidOCR(params={"Global.log_level": "critical"})(picture).txts or ())
+
+def lines_in(picture: Image.Image, languages: Sequence[str]) -> Found:
+    """Return the lines with their places in pixels."""
+    picture = picture.convert("RGB")
+    directions = _by_direction(_find(picture))
+    for group in directions:
+        _read(group, languages)
+    lines = [line for group in directions for line in group]
+    lost = sum(line.width for line in lines if line.is_long and not line.is_legible)
+    # Among many such lines, a short word that looks like Latin is of the other script too.
+    is_foreign = lost > 0.3 * sum(line.width for line in lines)
+    words = []
+    for group in directions:
+        angle = _common_angle(group)
+        kept = [line for line in group if (line.is_sure if is_foreign else line.is_legible)]
+        words += [line.as_word(angle) for line in kept]
+    return Found(words, _cause(languages) if lost else None)
+
+
+@dataclass
+class _Line:
+    picture: Image.Image
+    centre: tuple[float, float]
+    width: float
+    height: float
+    #: The direction in which it is taken to run, in degrees clockwise.
+    angle: float
+    #: How sure the model is that this is text at all.
+    presence: float
+    reading: Reading = _NOTHING
+    is_by_tesseract: bool = False
+
+    @property
+    def is_long(self) -> bool:
+        """Leaves and bricks in a photo are sometimes taken for a word, and seldom for a line."""
+        return self.width > 4 * self.height and self.presence > 0.7
+
+    @property
+    def is_legible(self) -> bool:
+        text, score = self.reading
+        filled = len(text.replace(" ", "")) + len(_WIDE.findall(text))
+        is_whole = filled >= max(1, 0.9 * (self.width / self.height - 2))
+        # A line with dots or a blank to fill in is read rightly, though it has few letters.
+        is_whole = is_whole or (score > 0.95 and filled > 3 and "  " not in text)
+        return self.is_by_tesseract or (score > 0.75 and is_whole and not _HALF_KNOWN.search(text))
+
+    @property
+    def is_sure(self) -> bool:
+        return self.is_by_tesseract or (self.is_legible and self.reading.score > 0.93)
+
+    def rotate(self, degrees: int) -> None:
+        self.picture, self.angle = self.picture.rotate(degrees, expand=True), self.angle + degrees
+        if degrees % 180:
+            self.width, self.height = self.height, self.width
+
+    def as_word(self, angle: float) -> Word:
+        x, y = turn(*self.centre, angle)
+        # The model draws its boxes with a margin around the letters.
+        across, down = max(self.width / 2 - 0.15 * self.height, 1), 0.4 * self.height
+        text = pdf_bidi.reordered(" ".join(self.reading.text.split()))
+        return Word(text, Box(x - across, y - down, x + across, y + down), angle)
+
+
+@cache
+def _engine() -> Any:
+    try:
+        from rapidocr import RapidOCR
+    except ImportError:
+        raise Unreadable(f"it takes OCR to read, which {NEEDS_EXTRA}") from None
+    threads = max(1, min(4, (os.cpu_count() or 1) // 2))
+    return RapidOCR(
+        params={
+            "Global.log_level": "critical",
+            "Global.use_cls": False,
+            "Global.use_preprocess_img": False,
+            "Global.use_vertical_padding": False,
+            "Det.limit_type": "min",
+            "Det.limit_side_len": 32,
+            "EngineConfig.onnxruntime.intra_op_num_threads": threads,
+        }
+    )
+
+
+def _find(picture: Image.Image) -> list[_Line]:
+    engine = _engine()
+    # A long receipt keeps its width, as the limit is on the area.
+    scale = min(2, _FINDING_SIDE * 0.85 / math.sqrt(picture.width * picture.height))
+    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+    # Letters that touch the edge are missed without a margin.
+    margin, small = 16, picture.resize(size, Image.Resampling.BICUBIC)
+    framed = Image.new("RGB", (size[0] + 2 * margin, size[1] + 2 * margin), small.getpixel((0, 0)))
+    framed.paste(small, (margin, margin))
+    found = engine(framed, use_det=True, use_rec=False)
+    if getattr(found, "boxes", None) is None:
+        return []
+    return [
+        _cut(picture, ((corners - margin) / scale).tolist(), presence)
+        for corners, presence in zip(found.boxes, found.scores, strict=True)
+    ]
+
+
+def _cut(picture: Image.Image, corners: list[list[float]], presence: float) -> _Line:
+    """The corners go clockwise from the top left."""
+    first, second, third, fourth = corners
+    width, height = max(math.dist(first, second), 1), max(math.dist(first, fourth), 1)
+    size, quad = (round(width), round(height)), (*first, *fourth, *third, *second)
+    line = picture.transform(
+        size, Image.Transform.QUAD, quad, Image.Resampling.BICUBIC, fillcolor="white"
+    )
+    centre = (first[0] + third[0]) / 2, (first[1] + third[1]) / 2
+    angle = math.degrees(math.atan2(second[1] - first[1], second[0] - first[0]))
+    return _Line(line, centre, width, height, angle, float(presence))
+
+
+def _by_direction(lines: list[_Line]) -> list[list[_Line]]:
+    """Part the lines that run across from those that run down. Short ones go with the most."""
+    across = [line for line in lines if line.width > 2 * line.height]
+    down = [line for line in lines if line.height > 2 * line.width]
+    is_sideways = sum(line.height for line in down) > sum(line.width for line in across)
+    short = [line for line in lines if 0.5 <= line.width / line.height <= 2]
+    (down if is_sideways else across).extend(short)
+    for line in down:
+        line.rotate(90)
+    return [group for group in (across, down) if group]
+
+
+def _common_angle(lines: Sequence[_Line]) -> float:
+    longest = sorted(lines, key=lambda line: -line.width)[: len(lines) // 3 + 1]
+    angle = median(line.angle for line in longest)
+    square = round(angle / 90) * 90
+    return (square if abs(angle - square) < 0.3 else angle) % 360
+
+
+def _read(lines: list[_Line], languages: Sequence[str]) -> None:
+    sample = _sample(lines)
+    upright, inverted = (
+        sum(_recognise(piece.rotate(degrees)).score for piece in sample) for degrees in (0, 180)
+    )
+    for line in lines:
+        if inverted > upright + 0.02 * len(sample):
+            line.rotate(180)
+        line.reading = _recognise(line.picture)
+    doubtful = [line for line in lines if not line.is_sure and line.width > 2 * line.height]
+    if any(line.is_long and not line.is_legible for line in lines) or (
+        doubtful and packs_for(languages)
+    ):
+        _read_other_script(lines, doubtful, languages)
+
+
+def _sample(lines: Sequence[_Line]) -> list[Image.Image]:
+    """The starts of the longest lines are enough to tell which way up they are."""
+    longest = sorted(lines, key=lambda line: -line.width)[:_SAMPLE]
+    return [
+        line.picture.crop((0, 0, min(line.width, 14 * line.height), line.height))
+        for line in longest
+    ]
+
+
+def _recognise(line: Image.Image) -> Reading:
+    found = _engine()(line, use_det=False, use_rec=True)
+    return Reading(found.txts[0], found.scores[0]) if getattr(found, "txts", None) else _NOTHING
+
+
+def _read_other_script(lines: list[_Line], doubtful: list[_Line], languages: Sequence[str]) -> None:
+    if not (choice := _packs_that_fit(_sample(doubtful), languages)):
+        return
+    packs, is_inverted = choice
+    if is_inverted:
+        for line in lines:
+            line.rotate(180)
+            line.reading = _recognise(line.picture)
+    readings = ocr_tesseract.read([line.picture for line in lines], packs)
+    for line, reading in zip(lines, readings, strict=True):
+        is_other = _OTHER_SCRIPT.search(reading.text)
+        if (is_other and reading.score > 0.8) or (not line.is_sure and reading.score > 0.55):
+            line.reading, line.is_by_tesseract = reading, True
+
+
+def _packs_that_fit(sample: list[Image.Image], languages: Sequence[str]) -> tuple[str, bool] | None:
+    """Return the packs that read the sample well, and whether it is upside down."""
+    both_ways = [*sample, *(piece.rotate(180) for piece in sample)]
+    for least, candidates in zip((0.6, 0.75), ocr_tesseract.choices(languages), strict=True):
+        trials = []
+        for packs in candidates:
+            readings = ocr_tesseract.read(both_ways, packs)
+            for is_inverted, half in enumerate((readings[: len(sample)], readings[len(sample) :])):
+                if any(_OTHER_SCRIPT.search(reading.text) for reading in half):
+                    trials.append((fmean(one.score for one in half), packs, bool(is_inverted)))
+        if trials and (best := max(trials))[0] > least:
+            return best[1:]
+    return None
+
+
+def _cause(languages: Sequence[str]) -> str:
+    cause = "it is in a script that cannot be read here yet, or is handwritten or blurred"
+    if set(packs_for(languages)) - ocr_tesseract.installed():
+        return f"{cause}. An admin can see what to install under Admin, Languages"
+    return f"{cause}. An admin can add languages under Admin, Languages"

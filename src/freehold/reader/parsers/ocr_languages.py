@@ -1,0 +1,33 @@
+"""Which languages OCR reads by itself, and which need Tesseract with a language pack."""
+
+from collections.abc import Iterable
+
+#: RapidOCR's own model has every letter of these.
+BUILT_IN = frozenset(
+    "af az bs ca cs cy da de en es et eu fi fil fo fr fy ga gd gl hr hu id is it ja la lb lt lv "
+    "mi ms mt nb nl nn no oc pl pt rm ro sk sl sq sv sw tl tr uz zh zu".split()
+)
+#: Tesseract's pack for each other language, by script, with the most widely read first.
+PACKS_BY_SCRIPT = [
+    dict(pair.split(":") for pair in script.split())
+    for script in (
+        "ru:rus uk:ukr bg:bul sr:srp be:bel mk:mkd kk:kaz ky:kir mn:mon tg:tgk tt:tat",
+        "ar:ara fa:fas ur:urd ps:pus sd:snd ug:uig",
+        "hi:hin mr:mar ne:nep sa:san",
+        "he:heb yi:yid",
+        "bn:ben as:asm",
+        "am:amh ti:tir",
+        *"el:ell ko:kor vi:vie th:tha ka:kat hy:hye ta:tam te:tel kn:kan ml:mal gu:guj".split(),
+        *"pa:pan or:ori si:sin km:khm lo:lao my:mya bo:bod dv:div yo:yor".split(),
+    )
+]
+PACKS = {language: pack for script in PACKS_BY_SCRIPT for language, pack in script.items()}
+
+
+def language_of(tag: str) -> str:
+    """Return "pt" for "pt-BR"."""
+    return tag.replace("_", "-").partition("-")[0].lower()
+
+
+def packs_for(tags: Iterable[str]) -> list[str]:
+    return sorted({PACKS[language] for language in map(language_of, tags) if language in PACKS})

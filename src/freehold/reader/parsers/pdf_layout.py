@@ -1,0 +1,196 @@
+"""Words in their places as Markdown, in the order in which a person reads them.
+
+It serves a PDF's own text, a form's values and the lines from OCR alike.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from statistics import median
+
+from . import pdf_bidi, pdf_tables
+from .pdf_words import Box, Line, Word, box_of, flowed, lines_of, phrases_of, text_of
+
+_LIST_ITEM = re.compile(r"(?:[^\w\s]|\(?(?:\d{1,2}(?:\.\d+)*|[a-z])[.)]|\[[x ]\]) ")
+_MAX_GUTTERS, _MAX_DEPTH = 12, 12
+
+
+def markdown(words: Sequence[Word], rules: Sequence[Box] = ()) -> str:
+    """Text that runs in another direction than most, such as a note in the margin, comes last."""
+    by_angle = defaultdict(list)
+    for word in words:
+        by_angle[word.angle].append(word)
+    blocks: list[str] = []
+    for angle, group in sorted(by_angle.items(), key=lambda item: -_length(item[1])):
+        turned = [] if angle % 90 else [rule.turned(angle) for rule in rules]
+        blocks += _Layout(group, turned).blocks()
+    return "".join(f"{block}\n\n" for block in blocks)[:-1]
+
+
+def _length(words: Sequence[Word]) -> int:
+    return sum(len(word.text) for word in words)
+
+
+@dataclass(slots=True)
+class _Table(Word):
+    """A finished table, which takes its place among the phrases by its top edge."""
+
+
+class _Layout:
+    def __init__(self, words: list[Word], rules: Sequence[Box]) -> None:
+        self._words, self._rules = words, rules
+        self._across = [rule for rule in rules if rule.width > 8 * max(rule.height, 1)]
+        self._from_right = pdf_bidi.is_from_right("".join(word.text for word in words))
+        self._size = median(word.box.height for word in words for _ in word.text[::4])
+
+    def blocks(self) -> Iterator[str]:
+        words, tables = self._words, list[Word]()
+        for box, rows in pdf_tables.ruled(words, self._rules):
+            words = [word for word in words if not box.holds(word.box.centre)]
+            text = pdf_tables.markdown(rows, self._from_right)
+            tables.append(_Table(text, box._replace(bottom=box.top + self._size)))
+        phrases = [phrase for line in lines_of(words) for phrase in phrases_of(line)]
+        return self._region(phrases + tables, 0)
+
+    def _region(self, phrases: list[Word], depth: int) -> Iterator[str]:
+        lines = lines_of(phrases)
+        if depth < _MAX_DEPTH and (found := self._columns(lines)):
+            start, end, x = found
+            beside = [phrase for line in lines[start:end] for phrase in line]
+            sides = [p for p in beside if p.box.left < x], [p for p in beside if p.box.left >= x]
+            above = [phrase for line in lines[:start] for phrase in line]
+            below = [phrase for line in lines[end:] for phrase in line]
+            for part in (above, *(sides[::-1] if self._from_right else sides), below):
+                yield from self._region(part, depth + 1)
+            return
+        for has_table, group in groupby(lines, lambda line: _Table in map(type, line)):
+            if has_table:
+                yield from (self._alone(phrase) for line in group for phrase in line)
+            else:
+                yield from self._column(list(group))
+
+    def _alone(self, phrase: Word) -> str:
+        return phrase.text if isinstance(phrase, _Table) else text_of([phrase], self._from_right)
+
+    def _columns(self, lines: list[Line]) -> tuple[int, int, float] | None:
+        """Find the longest run of lines with columns of text, and the x where the second starts."""
+        runs = []
+        for x in _gutters(lines):
+            clear = [all(not p.box.left < x < p.box.right for p in line) for line in lines]
+            for is_clear, group in groupby(range(len(lines)), clear.__getitem__):
+                if is_clear and len(run := list(group)) >= 3:
+                    runs.append((*_without_margins(lines, run[0], run[-1] + 1), x))
+        runs.sort(key=lambda run: (run[0] - run[1], run[2]))
+        return next((run for run in runs if self._are_columns(lines[run[0] : run[1]], run[2])), None)
+
+    def _are_columns(self, lines: list[Line], x: float) -> bool:
+        """Tell columns of text from the columns of a table or a form, which are read across."""
+        halves = [
+            ([p for p in line if p.box.left < x], [p for p in line if p.box.left >= x])
+            for line in lines
+        ]
+        left, right = ([half for half in side if half] for side in zip(*halves, strict=True))
+        if min(len(left), len(right)) < 2:
+            return False
+        box = box_of(phrase for line in lines for phrase in line)
+        crossing = {
+            round(rule.top)
+            for rule in self._across
+            if rule.left < x < rule.right and box.top < rule.top < box.bottom
+        }
+        if len(crossing) >= max(2, len(lines) / 5):
+            return False
+        if _is_prose(left) and _is_prose(right):
+            return True
+        # Programs write a table row by row, and columns one after the other.
+        phrases = [phrase for line in lines for phrase in line if not isinstance(phrase, _Table)]
+        if any(phrase.order is None for phrase in phrases):
+            return False
+        sides = [p.box.left < x for p in sorted(phrases, key=lambda phrase: phrase.order or 0)]
+        if sum(one != other for one, other in pairwise(sides)) > 1 + len(lines) // 12:
+            return False
+        level = sum(
+            abs(one[0].box.bottom - other[0].box.bottom) < 1.5
+            for one, other in halves
+            if one and other
+        )
+        return level < 0.6 * min(len(left), len(right))
+
+    def _column(self, lines: list[Line]) -> Iterator[str]:
+        at = start = 0
+        while at < len(lines):
+            if table := pdf_tables.aligned(lines, at, self._across):
+                yield from self._paragraphs(lines[start:at])
+                yield pdf_tables.markdown(pdf_tables.rows_of(table, self._across), self._from_right)
+                start = at = at + len(table)
+            else:
+                at += 1
+        yield from self._paragraphs(lines[start:])
+
+    def _paragraphs(self, lines: list[Line]) -> Iterator[str]:
+        boxes = [box_of(line) for line in lines]
+        gaps = [below.top - above.bottom for above, below in pairwise(boxes)]
+        usual = min(median(gaps or [0]), self._size)
+        start = 0
+        for end, box in enumerate(boxes, 1):
+            if (
+                end == len(lines)
+                or gaps[end - 1] > max(usual, 0) + 0.35 * box.height
+                or not 0.8 < boxes[end].height / box.height < 1.25
+            ):
+                yield self._paragraph(lines[start:end], boxes[start:end])
+                start = end
+
+    def _paragraph(self, lines: list[Line], boxes: list[Box]) -> str:
+        """A line that stops short, as in an address or a list, keeps its line end."""
+        texts = [text_of(line, self._from_right) for line in lines]
+        # The heights of lines from OCR are too uneven to tell a heading by.
+        is_typed = lines[0][0].order is not None
+        if is_typed and boxes[0].height > 1.18 * self._size and sum(map(len, texts)) < 150:
+            return f"## {flowed(texts)}"
+        full = max(box.width for box in boxes)
+        runs = [[texts[0]]]
+        for above, box, text in zip(lines, boxes, texts[1:], strict=False):
+            is_wrapped = box.width > max(0.8 * full, 12 * box.height) and len(above) == 1
+            is_wrapped = is_wrapped and (text[0].islower() or box.width > 0.93 * full > 0)
+            if runs[-1][-1].endswith("-") or (is_wrapped and not _starts_anew(runs[-1][-1], text)):
+                runs[-1].append(text)
+            else:
+                runs.append([text])
+        return "\n".join(map(flowed, runs))
+
+
+def _starts_anew(above: str, text: str) -> bool:
+    """Lines of equal length may be a list of records, which must not run together."""
+    return bool(_LIST_ITEM.match(text)) or not (text[0].islower() or above[-1].isalpha())
+
+
+def _gutters(lines: Sequence[Line]) -> list[float]:
+    """Return the likeliest places between columns, which are beside edges that lines share."""
+    edges: defaultdict[int, list[float]] = defaultdict(list)
+    for line in lines:
+        for phrase in line:
+            edges[round(phrase.box.left / 4)].append(phrase.box.left - 2)
+            edges[-1 - round(abs(phrase.box.right) / 4) - 10**6].append(phrase.box.right + 2)
+    shared = sorted(edges.items(), key=lambda item: -len(item[1]))[:_MAX_GUTTERS]
+    return [max(xs) if key < -(10**6) else min(xs) for key, xs in shared if len(xs) > 1]
+
+
+def _without_margins(lines: Sequence[Line], start: int, end: int) -> tuple[int, int]:
+    """Leave out a header or a footer, whose two halves belong to no column."""
+
+    def is_apart(at: int) -> bool:
+        above, below = box_of(lines[at - 1]), box_of(lines[at])
+        return below.top - above.bottom > 1.8 * max(above.height, below.height)
+
+    return start + (start == 0 and is_apart(1)), end - (end == len(lines) and is_apart(end - 1))
+
+
+def _is_prose(lines: Sequence[Line]) -> bool:
+    def is_long(phrase: Word) -> bool:
+        is_wordy = phrase.text.count(" ") >= 3 or not phrase.text.isascii()
+        return phrase.box.width > 9 * phrase.box.height and is_wordy and not phrase.is_value
+
+    return sum(all(map(is_long, line)) for line in lines) >= max(3, 0.35 * len(lines))

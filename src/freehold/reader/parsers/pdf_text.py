@@ -1,0 +1,198 @@
+"""The words that a PDF's page holds as text, from PDFium's characters."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from pypdfium2 import raw
+
+from .pdf_bidi import FROM_RIGHT
+from .pdf_words import Box, Word, around, lines_of, turn
+
+#: PDFium gives a hyphen at the end of a line as U+0002, and no line end after it.
+_TOKEN = re.compile("[^\\s\x02]+\x02?|\x02")
+_UNMAPPED = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
+_LATIN_WORD, _VOWEL = re.compile("[A-Za-z]{4,}"), re.compile("[aeiouy]", re.I)
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SPELLINGS = str.maketrans(
+    {"\x02": "-", "\xad": "-"}
+    | {chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+    # The Symbol and Wingdings fonts keep their bullets and checkboxes at private code points.
+    | dict.fromkeys("\uf0b7\uf0a7\uf0d8\uf076", "•")
+    | dict.fromkeys("\uf0a8\uf06f\uf071\uf072", "☐")
+    | dict.fromkeys("\uf0fd\uf0fe\uf078", "☒")
+    | {"\uf0fc": "✓", "\uf0fb": "✗"}
+    | dict.fromkeys("\u200b\u200e\u200f\u202a\u202b\u202c\ufeff", "")
+)
+
+
+class PageText:
+    def __init__(self, page: Any) -> None:
+        self._textpage = page.get_textpage()
+        self._raw = self._textpage.raw
+        self._matrix, self._rect = raw.FS_MATRIX(), raw.FS_RECTF()
+        self._x, self._y = ctypes.c_double(), ctypes.c_double()
+        count = self._textpage.count_chars()
+        self._text: str = self._textpage.get_text_range()
+        if len(self._text) != count or not self._text.isascii():
+            codes = (raw.FPDFText_GetUnicode(self._raw, at) for at in range(count))
+            self._text = "".join(chr(min(code, 0x10FFFF)) for code in codes)
+        drawn = self._by_glyph() if FROM_RIGHT.search(self._text) else self._by_token()
+        self.words = [word for word in map(self._spelled, drawn) if word.text]
+        if _is_nonsense(" ".join(word.text for word in self.words)):
+            self.words = [replace(word, is_garbled=True) for word in self.words]
+
+    def is_invisible(self, word: Word) -> bool:
+        """A scanner lays the text that it recognised over the picture in this way."""
+        drawn = raw.FPDFText_GetTextObject(self._raw, word.order)
+        mode = raw.FPDFTextObj_GetTextRenderMode(drawn)
+        return bool(mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE)
+
+    def _by_token(self) -> Iterator[Word]:
+        last = None
+        for token in _TOKEN.finditer(self._text):
+            for word in self._words_at(*token.span()):
+                # A line of a crooked scan drifts, and must still be one line.
+                if last and _follows(word, last, 1.5):
+                    drift = last.box.bottom - word.box.bottom
+                    left, top, right, bottom = word.box
+                    word.box = Box(left, top + drift, right, bottom + drift)
+                yield (last := word)
+
+    def _words_at(self, start: int, end: int) -> list[Word]:
+        """Most words can be placed by their two ends, which is several times faster."""
+        first, text = self._glyph(start), self._text[start:end]
+        if end - start == 1:
+            return [first]
+        last = self._glyph(end - 1)
+        box, size = around((first.box, last.box)), first.box.height
+        is_straight = box.height < 1.1 * size and first.box.left <= last.box.left
+        hides_power = text[-2].isdigit() and not text[-1].isalnum()
+        if is_straight and box.width < 1.1 * size * len(text) and not hides_power:
+            return [Word(text, box, first.angle, start)]
+        if box.width < 1.3 * size and box.height > 1.5 * size and text[0] >= "\u3000":
+            # Chinese or Japanese that runs down the page.
+            return [Word(text, box.turned(90), (first.angle + 90) % 360, start)]
+        words = [first]
+        for glyph in map(self._glyph, range(start + 1, end)):
+            if _follows(glyph, words[-1], 0.8):
+                _extend(words[-1], glyph)
+            else:
+                words.append(glyph)
+        return words
+
+    def _by_glyph(self) -> Iterator[Word]:
+        """PDFium's own order is unreliable where directions mix, so only places are used."""
+        glyphs = sorted(self._clusters(), key=lambda glyph: glyph.angle)
+        for _, group in groupby(glyphs, lambda glyph: glyph.angle):
+            for line in lines_of(group):
+                words: list[Word] = []
+                is_parted = True
+                for glyph in sorted(line, key=lambda glyph: glyph.box.centre):
+                    if glyph.text.isspace():
+                        is_parted = True
+                    elif is_parted or not _follows(glyph, words[-1], 0.17):
+                        words.append(glyph)
+                        is_parted = False
+                    else:
+                        _extend(words[-1], glyph)
+                yield from words
+
+    def _clusters(self) -> list[Word]:
+        """Return the glyphs, with a ligature's letters as one, and each vowel mark on its letter."""
+        glyphs: list[Word] = []
+        marks = []
+        for at, character in enumerate(self._text):
+            if character.isspace() and raw.FPDFText_IsGenerated(self._raw, at):
+                continue
+            glyph = self._glyph(at)
+            if unicodedata.combining(character):
+                marks.append((len(glyphs), glyph))
+            elif glyphs and glyphs[-1].box == glyph.box:
+                glyphs[-1].text += character
+            else:
+                glyphs.append(glyph)
+        for glyph in glyphs:
+            glyph.text = _ligature(glyph.text)
+        for at, mark in marks:
+            near = [one for one in glyphs[max(at - 2, 0) : at + 2] if not one.text.isspace()]
+            if near:
+                base = min(near, key=lambda one: math.dist(one.box.centre, mark.box.centre))
+                is_reversed = FROM_RIGHT.match(base.text)
+                base.text = mark.text + base.text if is_reversed else base.text + mark.text
+        return glyphs
+
+    def _glyph(self, at: int) -> Word:
+        matrix, rect = self._matrix, self._rect
+        raw.FPDFText_GetMatrix(self._raw, at, matrix)
+        raw.FPDFText_GetLooseCharBox(self._raw, at, rect)
+        raw.FPDFText_GetCharOrigin(self._raw, at, self._x, self._y)
+        size = raw.FPDFText_GetFontSize(self._raw, at)
+        angle = math.degrees(math.atan2(-matrix.b * size, matrix.a * size))
+        step = 90 if abs((angle + 45) % 90 - 45) < 5 else 1
+        angle = round(angle / step) * step % 360
+        size = abs(size) * math.hypot(matrix.c, matrix.d)
+        box = Box(rect.left, -rect.top, rect.right, -rect.bottom).turned(angle)
+        # Fonts state their heights so differently that the baseline is the better guide.
+        if not 0.2 * box.height < size < 5 * box.height:
+            size = max(box.height, size if not box.height else 0, 1)
+        _, baseline = turn(self._x.value, -self._y.value, angle)
+        box = Box(box.left, baseline - 0.8 * size, box.right, baseline + 0.2 * size)
+        return Word(self._text[at], box, angle, at)
+
+    def _spelled(self, word: Word) -> Word:
+        text = word.text
+        if not (text.isascii() and text.isprintable()):
+            text = text.translate(_SPELLINGS).encode("utf-16", "surrogatepass")
+            text = text.decode("utf-16", "replace")
+        word.text, unmapped = _UNMAPPED.subn("\ufffd", text)
+        word.is_garbled = len(text) > 2 and (
+            unmapped > len(text) / 3 or raw.FPDFText_HasUnicodeMapError(self._raw, word.order) == 1
+        )
+        if unmapped == len(text) < 3:
+            word.text = "•" * bool(text)
+        return word
+
+
+def _follows(word: Word, last: Word, reach: float) -> bool:
+    size = last.box.height
+    return (
+        word.angle == last.angle
+        and -size < word.box.left - last.box.right < reach * size
+        and abs(word.box.bottom - last.box.bottom) < 0.6 * min(size, 1.5 * word.box.height)
+    )
+
+
+def _extend(word: Word, glyph: Word) -> None:
+    """Add a glyph. A raised digit stays raised, or 10² would become 102."""
+    size = word.box.height
+    is_raised = glyph.box.height < 0.9 * size and glyph.box.bottom < word.box.bottom - 0.25 * size
+    word.text += glyph.text.translate(_RAISED) if is_raised else glyph.text
+    base = glyph.box if glyph.box.height > 1.1 * size else word.box
+    word.box = Box(word.box.left, base.top, max(word.box.right, glyph.box.right), base.bottom)
+
+
+def _ligature(letters: str) -> str:
+    """Return a glyph's letters from left to right.
+
+    PDFium reverses them when the font names each one, and not when it names a presentation form.
+    """
+    if "\ufb1d" <= letters[0] <= "\ufefc":
+        return unicodedata.normalize("NFKC", letters)[::-1]
+    if re.fullmatch("\u0644[\u0622\u0623\u0625\u0627]|\u0627?\u0644\u0644\u0647", letters):
+        return letters[::-1]
+    return letters
+
+
+def _is_nonsense(text: str) -> bool:
+    """A font with a wrong table of characters gives words without vowels, or mostly symbols."""
+    words = _LATIN_WORD.findall(text)
+    if len(words) >= 8 and sum(not _VOWEL.search(word) for word in words) > 0.4 * len(words):
+        return True
+    marks = re.sub(r"[-\s._=*•|+\u0300-\u1fff\u2010-\u27bf]", "", text)
+    return len(marks) >= 40 and sum(map(str.isalnum, marks)) < 0.5 * len(marks)

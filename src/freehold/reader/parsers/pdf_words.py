@@ -1,0 +1,154 @@
+"""Words with their places on a page, and the lines and phrases that they make up.
+
+Places are measured with y growing downwards, after turning the page so that the word is upright.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from . import pdf_bidi
+
+#: A gap of this many times the text's height parts two phrases, such as the cells of a row.
+PHRASE_GAP = 0.8
+
+_MARKER = re.compile(r"[^\w\s]{1,2}|\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})[.)]|\[[x ]\]")
+_PLACEHOLDERS = ("-", "\N{EN DASH}", "\N{EM DASH}")
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def area(self) -> float:
+        return max(self.width, 0) * max(self.height, 0)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    def holds(self, point: tuple[float, float]) -> bool:
+        return self.left <= point[0] <= self.right and self.top <= point[1] <= self.bottom
+
+    def within(self, other: "Box") -> "Box":
+        """Return the part that lies in the other box. Its area is 0 if there is none."""
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        return Box(left, top, min(self.right, other.right), min(self.bottom, other.bottom))
+
+    def turned(self, angle: float) -> "Box":
+        """Return the box as it lies once text that runs at this angle is upright."""
+        if not angle:
+            return self
+        corners = [turn(x, y, angle) for x in self[::2] for y in self[1::2]]
+        return around(Box(x, y, x, y) for x, y in corners)
+
+
+def turn(x: float, y: float, angle: float) -> tuple[float, float]:
+    if not angle:
+        return x, y
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    return x * cos + y * sin, y * cos - x * sin
+
+
+def around(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return Box(min(lefts), min(tops), max(rights), max(bottoms))
+
+
+@dataclass(slots=True)
+class Word:
+    """A word, a phrase, a line from OCR, or a form's value."""
+
+    #: The characters from left to right, even in a script that is read from the right.
+    text: str
+    box: Box
+    #: The direction of the writing, in degrees clockwise.
+    angle: float = 0
+    #: Its position in the file's own order, which a scan and a form's values do not have.
+    order: int | None = None
+    is_value: bool = False
+    is_garbled: bool = False
+
+    @property
+    def place(self) -> Box:
+        """Where it is on the page as that is stored."""
+        return self.box.turned(-self.angle)
+
+
+Line = list[Word]
+
+
+def box_of(words: Iterable[Word]) -> Box:
+    return around(word.box for word in words)
+
+
+def lines_of(words: Iterable[Word]) -> list[Line]:
+    """Return the lines from the top down, each from left to right."""
+    lines: list[Line] = []
+    middle = height = 0.0
+    for word in sorted(words, key=lambda word: word.box.top + word.box.bottom):
+        _, top, _, bottom = word.box
+        if not lines or (top + bottom) / 2 - middle > 0.45 * min(height, bottom - top):
+            lines.append([])
+            middle, height = (top + bottom) / 2, bottom - top
+        lines[-1].append(word)
+    return [sorted(line, key=lambda word: word.box.left) for line in lines]
+
+
+def phrases_of(line: Line) -> Line:
+    """Join the words that are only a space apart, and a bullet or a checkbox to its text."""
+    groups = [[line[0]]]
+    for word in line[1:]:
+        last = groups[-1][-1]
+        reach = PHRASE_GAP
+        if len(groups[-1]) == 1 and _MARKER.fullmatch(last.text):
+            reach = PHRASE_GAP if len(groups) > 1 and last.text in _PLACEHOLDERS else 3
+        if word.box.left - last.box.right > reach * max(word.box.height, last.box.height):
+            groups.append([])
+        groups[-1].append(word)
+    return [_joined(group) for group in groups]
+
+
+def _joined(words: Sequence[Word]) -> Word:
+    first = words[0]
+    # One large symbol must not make the whole phrase as tall as itself.
+    longest = max(words, key=lambda word: len(word.text)).box
+    box = Box(first.box.left, longest.top, max(word.box.right for word in words), longest.bottom)
+    text = " ".join(word.text for word in words)
+    return Word(text, box, first.angle, first.order, any(word.is_value for word in words))
+
+
+def text_of(line: Line, from_right: bool) -> str:
+    return pdf_bidi.reordered(" ".join(word.text for word in line), from_right)
+
+
+def flowed(lines: Iterable[str]) -> str:
+    """Join wrapped lines, mending the words that a hyphen split."""
+    pieces: list[str] = []
+    for line in lines:
+        end = pieces[-1][-2:] if pieces else ""
+        if end[1:] == "-" and end[0].isalnum():
+            if end[0].islower() and line[:1].islower():
+                pieces[-1] = pieces[-1][:-1]
+        elif end and not (_is_unspaced(end[-1]) and _is_unspaced(line[:1])):
+            pieces.append(" ")
+        pieces.append(line)
+    return "".join(pieces)
+
+
+def _is_unspaced(character: str) -> bool:
+    """Chinese and Japanese put no space between words."""
+    return "\u3000" <= character <= "\u9fff" or "\uff00" <= character <= "\uff9f"
