@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from freehold.errors import FreeholdError, Invalid, TooLarge
+from freehold.reader import parsers
 from freehold.settings.documents import DocumentSettings
 from freehold.skills import brands
 from freehold.workspace import mounts
@@ -22,6 +23,8 @@ from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
 GRANT = "documents"
 
 _KIT = "/toolchain/dockit"
+#: The kit reads scans with the same OCR as the reader.
+_PARSERS = "/toolchain/freehold_parsers"
 _LIBRARIES = ("pptx", "docx", "openpyxl", "matplotlib", "reportlab", "rapidocr")
 _CONFIGURATION = ("/etc/fonts", "/etc/libreoffice", "/var/cache/fontconfig")
 _KIT_ENVIRONMENT = {"PYTHONPATH": str(Path(_KIT).parent), "FONTCONFIG_FILE": f"{_KIT}/fonts.conf"}
@@ -72,7 +75,11 @@ class Toolchain:
             return launch
         return replace(
             launch,
-            binds={**launch.binds, _KIT: str(Path(__file__).with_name("dockit"))},
+            binds={
+                **launch.binds,
+                _KIT: str(Path(__file__).with_name("dockit")),
+                _PARSERS: str(Path(parsers.__file__).parent),
+            },
             readable=[*launch.readable, *_CONFIGURATION],
             environment={**_KIT_ENVIRONMENT, **launch.environment},
         )

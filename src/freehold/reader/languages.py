@@ -1,11 +1,102 @@
-"""The languages that the household reads."""
+"""The languages that the household reads, and what OCR lacks for them."""
+
+import asyncio
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
 
 import sqlalchemy as sa
+from filelock import FileLock
+from pydantic import BaseModel
 
 from freehold.accounts.people import accounts
+from freehold.errors import Invalid
+from freehold.home import write_atomically
+from freehold.reader.parsers import ocr_tesseract
+from freehold.reader.parsers.ocr_languages import BUILT_IN, PACKS, language_of
+from freehold.reader.parsers.parts import NEEDS_EXTRA
+from freehold.store.database import Database
+from freehold.workspace.sandbox import PATH
+
+KNOWN = sorted({*BUILT_IN, *PACKS})
+
+#: By the file that marks each family of systems: the command, the program, and a pack's prefix.
+_INSTALLERS = {
+    "/etc/arch-release": ("pacman -S", "tesseract tesseract-data-eng", "tesseract-data-"),
+    "/etc/redhat-release": ("dnf install", "tesseract", "tesseract-langpack-"),
+}
+_DEBIAN = "apt install", "tesseract-ocr", "tesseract-ocr-"
 
 
-def of_household(tx: sa.Connection) -> list[str]:
-    """Each person's language comes from their browser, or from their account's page."""
+class Language(BaseModel):
+    #: Such as "de".
+    code: str
+    #: Whether it is somebody's own language, which an admin cannot remove.
+    is_spoken: bool
+    is_readable: bool
+    #: What makes scans in it readable, if they are not and something can.
+    remedy: str | None
+
+
+class Languages:
+    """Each person's comes from their browser or their account's page, and an admin adds others."""
+
+    def __init__(self, home: Path, database: Database) -> None:
+        self._file, self._lock = home / "switches" / "languages", home / "languages.lock"
+        self._database = database
+
+    async def tags(self) -> list[str]:
+        return sorted({*await self._database.read(_spoken), *self._added()})
+
+    def add(self, tag: str) -> None:
+        if (code := language_of(tag)) not in KNOWN:
+            raise Invalid(f"Scans in {tag} cannot be read. Give a language's code, such as de.")
+        with FileLock(self._lock):
+            self._save({*self._added(), code})
+
+    def remove(self, tag: str) -> None:
+        with FileLock(self._lock):
+            self._save(set(self._added()) - {language_of(tag)})
+
+    async def listing(self) -> list[Language]:
+        spoken = set(map(language_of, await self._database.read(_spoken)))
+        installed = await asyncio.to_thread(ocr_tesseract.installed, PATH)
+        listed = []
+        for code in sorted({*spoken, *self._added()}):
+            remedy = _remedy(code, installed)
+            is_readable = code in KNOWN and not remedy
+            listed.append(
+                Language(
+                    code=code, is_spoken=code in spoken, is_readable=is_readable, remedy=remedy
+                )
+            )
+        return listed
+
+    def _added(self) -> list[str]:
+        try:
+            return self._file.read_text().split()
+        except FileNotFoundError:
+            return []
+
+    def _save(self, codes: Iterable[str]) -> None:
+        self._file.parent.mkdir(exist_ok=True)
+        write_atomically(self._file, "\n".join(sorted(codes)).encode())
+
+
+def ocr_problem() -> str | None:
+    return None if find_spec("rapidocr") else f"Reading scans {NEEDS_EXTRA}."
+
+
+def _spoken(tx: sa.Connection) -> list[str]:
     spoken = sa.select(accounts.c.language).where(accounts.c.language.is_not(None)).distinct()
-    return sorted(tx.scalars(spoken))
+    return list(tx.scalars(spoken))
+
+
+def _remedy(code: str, installed: set[str]) -> str | None:
+    if problem := ocr_problem():
+        return problem
+    if code not in PACKS or PACKS[code] in installed:
+        return None
+    found = (words for marker, words in _INSTALLERS.items() if Path(marker).exists())
+    command, program, prefix = next(found, _DEBIAN)
+    return f"On Freehold's machine, run: sudo {command} {program} {prefix}{PACKS[code]}"

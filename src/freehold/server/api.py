@@ -14,6 +14,7 @@ from freehold.server import (
     admin_agents,
     admin_backups,
     admin_host,
+    admin_languages,
     admin_models,
     admin_people,
     admin_policy,
@@ -76,7 +77,7 @@ def build_api(app: App) -> FastAPI:
         *(status, accounts, oidc, keys, admin_people, admin_models, admin_policy),
         *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
         *(models, admin_host, usage, storage, my_data, metrics, checks, admin_backups),
-        *(admin_research, browser, images, audio, speech),
+        *(admin_research, admin_languages, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, hooks, taps, admin_agents),
         *(decisions, projects, imports, files, workspaces, deleting),
     ):

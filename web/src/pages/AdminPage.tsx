@@ -3,6 +3,7 @@ import { AgentPage } from "./admin/AgentPage";
 import { Agents } from "./admin/Agents";
 import { Backups } from "./admin/Backups";
 import { Groups } from "./admin/Groups";
+import { Languages } from "./admin/Languages";
 import { Models } from "./admin/Models";
 import { People } from "./admin/People";
 import { Policy } from "./admin/Policy";
@@ -25,6 +26,7 @@ export default function AdminPage({ section, name }: { section?: string; name?: 
         <Link to="/admin/models">Models</Link>
         <Link to="/admin/agents">Agents</Link>
         <Link to="/admin/research">Research</Link>
+        <Link to="/admin/languages">Languages</Link>
         <Link to="/admin/policy">Policy</Link>
         <Link to="/admin/secrets">Secrets</Link>
         <Link to="/admin/storage">Storage</Link>
@@ -42,6 +44,7 @@ function Chosen({ section }: { section: string }) {
   if (section === "models") return <Models />;
   if (section === "agents") return <Agents />;
   if (section === "research") return <Research />;
+  if (section === "languages") return <Languages />;
   if (section === "policy") return <Policy />;
   if (section === "storage") return <Storage />;
   if (section === "backups") return <Backups />;

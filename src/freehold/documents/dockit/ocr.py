@@ -1,8 +1,8 @@
 """The text in a picture or a scan."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from PIL import Image, ImageOps, ImageSequence
 
@@ -15,16 +15,19 @@ _PIXELS = 2200
 
 
 def text_in(path: Path) -> str:
-    from rapidocr import RapidOCR
-
-    reader: Any = None
-    texts = []
-    for picture in _pictures(existing(path)):
-        reader = reader or RapidOCR(params={"Global.log_level": "critical"})
-        texts.append("\n".join(reader(picture).txts or ["[no text was found]"]))
+    texts = [_text(picture) for picture in _pictures(existing(path))]
     if len(texts) == 1:
         return texts[0]
     return "\n\n".join(f"[page {number}]\n{text}" for number, text in enumerate(texts, 1))
+
+
+def _text(picture: Image.Image) -> str:
+    # The sandbox has the reader's parsers under this name.
+    ocr = import_module("freehold_parsers.ocr")
+    try:
+        return ocr.text_in(picture, ()) or "[no text was found]"
+    except ocr.Unreadable as error:
+        return f"[not read, because {error}]"
 
 
 def _pictures(path: Path) -> Iterator[Image.Image]:

@@ -10,6 +10,7 @@ from freehold.monitoring.checks import (
     knowledge,
     library,
     models,
+    scans,
     servers,
     sign_on,
     tasks,
@@ -29,6 +30,7 @@ _GROUPS = {
     "tasks": tasks.checks,
     "models": models.checks,
     "knowledge": knowledge.checks,
+    "scans": scans.checks,
     "abilities": abilities.checks,
     "unattended work": unattended.checks,
 }

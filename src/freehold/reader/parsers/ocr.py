@@ -25,8 +25,11 @@ _FINDING_SIDE = 1280
 _SAMPLE = 4
 _NOTHING = Reading("", 0)
 #: The model has a few letters of Greek and Vietnamese, and leaves the others out.
-_HALF_KNOWN = re.compile("[\u0370-\u03ff].*[\u0370-\u03ff].*[\u0370-\u03ff]|[ươƯƠ]")
-_OTHER_SCRIPT = re.compile("[\u0370-\u1fff\uac00-\ud7af]|[ươƯƠ]")
+_HALF_KNOWN = re.compile("[\u0370-\u03ff]{2}.*[\u0370-\u03ff]{2}|[ươƯƠ]")
+_OTHER_SCRIPT = re.compile("[\u0370-\u1fff\uac00-\ud7af]")
+_VIETNAMESE = re.compile("[\u1ea0-\u1ef9ươƯƠ]")
+#: Icons and patterns are read as a lone Chinese character, or as a few marks.
+_STRAY = re.compile("[\u2e80-\uffef]|[*.,'`~_ ]+")
 _WIDE = re.compile("[\u2e80-\uffef]")
 
 
@@ -61,6 +64,8 @@ def lines_in(picture: Image.Image, languages: Sequence[str]) -> Found:
         angle = _common_angle(group)
         kept = [line for line in group if (line.is_sure if is_foreign else line.is_legible)]
         words += [line.as_word(angle) for line in kept]
+    if sum(len(_WIDE.findall(word.text)) for word in words if len(word.text) > 1) < 2:
+        words = [word for word in words if not _STRAY.fullmatch(word.text)]
     return Found(words, _cause(languages) if lost else None)
 
 
@@ -112,7 +117,7 @@ class _Line:
 def _engine() -> Any:
     try:
         from rapidocr import RapidOCR
-    except ImportError:
+    except ModuleNotFoundError:
         raise Unreadable(f"it takes OCR to read, which {NEEDS_EXTRA}") from None
     threads = max(1, min(4, (os.cpu_count() or 1) // 2))
     return RapidOCR(
@@ -218,8 +223,8 @@ def _read_other_script(lines: list[_Line], doubtful: list[_Line], languages: Seq
             line.reading = _recognise(line.picture)
     readings = ocr_tesseract.read([line.picture for line in lines], packs)
     for line, reading in zip(lines, readings, strict=True):
-        is_other = _OTHER_SCRIPT.search(reading.text)
-        if (is_other and reading.score > 0.8) or (not line.is_sure and reading.score > 0.55):
+        is_other = _is_other_script(reading.text)
+        if (is_other and reading.score > 0.8) or (not line.is_sure and reading.score > 0.5):
             line.reading, line.is_by_tesseract = reading, True
 
 
@@ -231,11 +236,17 @@ def _packs_that_fit(sample: list[Image.Image], languages: Sequence[str]) -> tupl
         for packs in candidates:
             readings = ocr_tesseract.read(both_ways, packs)
             for is_inverted, half in enumerate((readings[: len(sample)], readings[len(sample) :])):
-                if any(_OTHER_SCRIPT.search(reading.text) for reading in half):
+                if _is_other_script("".join(reading.text for reading in half)):
                     trials.append((fmean(one.score for one in half), packs, bool(is_inverted)))
         if trials and (best := max(trials))[0] > least:
             return best[1:]
     return None
+
+
+def _is_other_script(text: str) -> bool:
+    """Tesseract takes a Latin letter here and there for one that looks like it."""
+    others = len(_OTHER_SCRIPT.findall(text))
+    return others > 0.4 * sum(map(str.isalpha, text)) or bool(_VIETNAMESE.search(text))
 
 
 def _cause(languages: Sequence[str]) -> str:

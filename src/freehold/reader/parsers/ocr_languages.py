@@ -3,9 +3,15 @@
 from collections.abc import Iterable
 
 #: RapidOCR's own model has every letter of these.
-BUILT_IN = frozenset(
+_BUILT_IN = (
     "af az bs ca cs cy da de en es et eu fi fil fo fr fy ga gd gl hr hu id is it ja la lb lt lv "
-    "mi ms mt nb nl nn no oc pl pt rm ro sk sl sq sv sw tl tr uz zh zu".split()
+    "mi ms mt nb nl nn no oc pl pt rm ro sk sl sq sv sw tl tr uz zh zu"
+)
+BUILT_IN = frozenset(_BUILT_IN.split())
+#: Each of these has a script, or letters, of its own.
+_ALONE = (
+    "el:ell ko:kor vi:vie th:tha ka:kat hy:hye ta:tam te:tel kn:kan ml:mal gu:guj "
+    "pa:pan or:ori si:sin km:khm lo:lao my:mya bo:bod dv:div yo:yor"
 )
 #: Tesseract's pack for each other language, by script, with the most widely read first.
 PACKS_BY_SCRIPT = [
@@ -17,8 +23,7 @@ PACKS_BY_SCRIPT = [
         "he:heb yi:yid",
         "bn:ben as:asm",
         "am:amh ti:tir",
-        *"el:ell ko:kor vi:vie th:tha ka:kat hy:hye ta:tam te:tel kn:kan ml:mal gu:guj".split(),
-        *"pa:pan or:ori si:sin km:khm lo:lao my:mya bo:bod dv:div yo:yor".split(),
+        *_ALONE.split(),
     )
 ]
 PACKS = {language: pack for script in PACKS_BY_SCRIPT for language, pack in script.items()}

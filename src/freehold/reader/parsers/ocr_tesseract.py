@@ -12,7 +12,8 @@ from PIL import Image, ImageOps
 
 from .ocr_languages import PACKS_BY_SCRIPT, packs_for
 
-_LINE_HEIGHT = 56
+_LINE_HEIGHT = 40
+_ONE_LINE, _RAW_LINE = "7", "13"
 _MAX_GUESSES = 10
 _DIRECTION_MARKS = dict.fromkeys((0x200E, 0x200F))
 
@@ -43,11 +44,22 @@ def choices(languages: Sequence[str]) -> Iterator[list[str]]:
 
 
 def read(lines: Sequence[Image.Image], packs: str) -> list[Reading]:
-    """Read pictures of one line each, as the pages of one file so that Tesseract starts once."""
+    """Read pictures of one line each."""
+    readings = _run(lines, packs, _ONE_LINE)
+    # Tesseract sometimes finds no line in such a picture, and reads it when told not to look.
+    if missed := [at for at, reading in enumerate(readings) if not reading.text]:
+        again = _run([lines[at] for at in missed], packs, _RAW_LINE)
+        for at, reading in zip(missed, again, strict=True):
+            readings[at] = reading
+    return readings
+
+
+def _run(lines: Sequence[Image.Image], packs: str, mode: str) -> list[Reading]:
+    """The lines are the pages of one file, so that Tesseract starts only once."""
     first, *rest = map(_prepared, lines)
     first.save(pages := io.BytesIO(), "TIFF", save_all=True, append_images=rest, dpi=(300, 300))
     table = subprocess.run(
-        ["tesseract", "-", "-", "-l", packs, "--psm", "7", "-c", "tessedit_create_tsv=1"],
+        ["tesseract", "-", "-", "-l", packs, "--psm", mode, "-c", "tessedit_create_tsv=1"],
         input=pages.getvalue(),
         capture_output=True,
         env={"PATH": os.environ.get("PATH", os.defpath), "OMP_THREAD_LIMIT": "1"},
@@ -65,7 +77,7 @@ def _prepared(line: Image.Image) -> Image.Image:
     grey = ImageOps.autocontrast(line.convert("L").resize((width, _LINE_HEIGHT)))
     if sum(grey.histogram()[:128]) > width * _LINE_HEIGHT / 2:
         grey = ImageOps.invert(grey)
-    return ImageOps.expand(grey, 12, 255)
+    return ImageOps.expand(grey, 8, 255)
 
 
 def _joined(words: Sequence[Reading], packs: str) -> Reading:

@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
@@ -11,10 +10,11 @@ from xml.etree.ElementTree import ParseError
 import pypdfium2
 from pypdfium2 import PdfiumError, raw
 
-from . import pdf_layout, pdf_scans
+from . import pdf_layout
 from .parts import Job, Omission, Page, Part, Unreadable
 from .pdf_annotations import Annotations, xfa_values
 from .pdf_graphics import Graphics
+from .pdf_scans import Scans
 from .pdf_text import PageText
 
 #: PDFium keeps every font and picture that it has met until the document is closed.
@@ -27,12 +27,12 @@ _CAUSES = {
 
 def read(content: bytes, job: Job) -> Iterator[Part]:
     with closing(_opened(content)) as document:
-        count = len(document)
+        count, scans = len(document), Scans(job.languages)
         for start in range(0, count, _PAGES_PER_OPENING):
             with closing(_opened(content)) as batch:
                 for index in range(start, min(count, start + _PAGES_PER_OPENING)):
                     yield Page(index + 1, count)
-                    yield from _page(batch, index, job)
+                    yield from _page(batch, index, scans, job)
         if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
             yield from _xfa_form(document)
         for index in range(document.count_attachments()):
@@ -48,23 +48,23 @@ def _opened(content: bytes) -> Any:
     return document
 
 
-def _page(document: Any, index: int, job: Job) -> Iterator[Part]:
+def _page(document: Any, index: int, scans: Scans, job: Job) -> Iterator[Part]:
     try:
         with closing(document[index]) as page:
-            yield from _contents(page, index, job)
+            yield from _contents(page, index, scans, job)
     except (PdfiumError, ArithmeticError, ValueError):
         # A damaged page may also load, and then give sizes and places that are no numbers.
         yield Omission(f"page {index + 1}, because it is damaged")
 
 
-def _contents(page: Any, index: int, job: Job) -> Iterator[Part]:
+def _contents(page: Any, index: int, scans: Scans, job: Job) -> Iterator[Part]:
     where = f"on page {index + 1}"
     text, graphics = PageText(page), Graphics(page)
     if graphics.is_empty and _has_instructions(page.pdf, index):
         yield Omission(f"page {index + 1}, because it is damaged")
-    words, unread = pdf_scans.completed(page, text, graphics, job.languages)
-    angles = Counter(word.angle for word in words).most_common(1)
-    added = Annotations(page, words, angles[0][0] if angles else -page.get_rotation() % 360)
+    words, unread = scans.completed(page, text, graphics)
+    angle = pdf_layout.main_angle(words) if words else -page.get_rotation() % 360
+    added = Annotations(page, words, angle)
     if markdown := pdf_layout.markdown(added.filled_in(words), graphics.rules):
         yield markdown
     if added.notes:

@@ -20,7 +20,7 @@ _MARKS = {
 }
 _BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
-_BLANK_LINE = re.compile(r"_{2,}|\.{4,}|…{2,}")
+_BLANK_LINE = re.compile("_{2,}")
 _VALUE_HEIGHT = 10
 
 
@@ -100,7 +100,9 @@ class Annotations:
         left, top, right, bottom = box.turned(self._angle)
         beside = Box(left - 300, top, right + 40, bottom)
         over = Box(left, top - 20, right, bottom + 14)
-        return any(word.box.within(beside).area or word.box.within(over).area for word in self._words)
+        return any(
+            word.box.within(beside).area or word.box.within(over).area for word in self._words
+        )
 
     def _place(self, text: str, box: Box) -> None:
         if text:

@@ -7,9 +7,12 @@ FROM_RIGHT = re.compile(f"[{_RIGHT}]")
 
 _LETTER = rf"[^\W\d_{_RIGHT}]"
 _FROM_LEFT = re.compile(_LETTER)
-_NUMBER = r"[%$€£+]?\d+(?:[-.,:/\u066b\u066c]\d+)*[%$€£]?"
+_PHRASE = rf"\d*{_LETTER}(?:[^{_RIGHT}]*{_LETTER})?(?:[-./: ]?\d)*"
 #: What keeps its direction inside a right-to-left line: numbers, and phrases in other scripts.
-_LEFT_RUN = re.compile(rf"\d*{_LETTER}(?:[^{_RIGHT}]*{_LETTER})?(?:[-./:]?\d)*|{_NUMBER}")
+#: Unicode counts a sign or a hyphen as part of a number in Hebrew, and not in Arabic.
+_LEFT_RUN_IN_HEBREW = re.compile(rf"{_PHRASE}|[%$€£]?\d+(?:[-+.,:/]\d+)*[%$€£]?")
+_LEFT_RUN_IN_ARABIC = re.compile(rf"{_PHRASE}|\d+(?:[.,:/\u066b\u066c]\d+)*")
+_HEBREW = re.compile("[\u05d0-\u05ea]")
 _RIGHT_RUN = re.compile(rf"[{_RIGHT}](?:(?:(?!{_LETTER}).)*[{_RIGHT}])?")
 
 
@@ -30,7 +33,9 @@ def reordered(line: str, from_right: bool = False) -> str:
 
 def _reversed(text: str) -> str:
     pieces, at = [], 0
-    for run in _LEFT_RUN.finditer(text):
+    for run in (_LEFT_RUN_IN_HEBREW if _HEBREW.search(text) else _LEFT_RUN_IN_ARABIC).finditer(
+        text
+    ):
         pieces += [text[at : run.start()][::-1], run[0]]
         at = run.end()
     text = "".join(reversed([*pieces, text[at:][::-1]]))

@@ -1,6 +1,7 @@
 """What is drawn on a PDF's page besides text: pictures, the lines of tables, and charts."""
 
 import ctypes
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -25,6 +26,7 @@ class Graphics:
         self.curves: list[Box] = []
         self._panels: list[Box] = []
         self._texts: list[Any] = []
+        self._images: list[Any] = []
         count = raw.FPDFPage_CountObjects(page)
         self.is_empty = count <= 0
         self._walk((raw.FPDFPage_GetObject(page, at) for at in range(count)), PdfMatrix(), 0)
@@ -33,6 +35,15 @@ class Graphics:
         """Leave the page's own text out when it is drawn, so that OCR sees what is under it."""
         for text in self._texts:
             raw.FPDFPageObj_SetIsActive(text, False)
+
+    def fingerprint(self) -> bytes:
+        """It is the same for two pages that differ only in their text."""
+        digest = hashlib.sha256(repr((self.page, self.pictures, self.rules, self.curves)).encode())
+        for image in self._images:
+            data = ctypes.create_string_buffer(raw.FPDFImageObj_GetImageDataRaw(image, None, 0))
+            raw.FPDFImageObj_GetImageDataRaw(image, data, len(data))
+            digest.update(data)
+        return digest.digest()
 
     def has_chart(self, words: Sequence[Word]) -> bool:
         """Look for large curves, or for bars: panels of one thickness and several lengths."""
@@ -69,6 +80,7 @@ class Graphics:
             raw.FPDFPageObj_GetMatrix(drawn, own)
             matrix = PdfMatrix.from_raw(own).multiply(outer)
             if kind == raw.FPDF_PAGEOBJ_IMAGE:
+                self._images.append(drawn)
                 left, bottom, right, top = matrix.on_rect(0, 0, 1, 1)
                 self.pictures.append(Box(left, -top, right, -bottom).within(self.page))
             elif kind == raw.FPDF_PAGEOBJ_PATH:

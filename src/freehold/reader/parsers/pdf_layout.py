@@ -4,33 +4,34 @@ It serves a PDF's own text, a form's values and the lines from OCR alike.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from statistics import median
 
 from . import pdf_bidi, pdf_tables
-from .pdf_words import Box, Line, Word, box_of, flowed, lines_of, phrases_of, text_of
+from .pdf_words import Box, Line, Word, box_of, flowed, lines_of, phrases_in, text_of, turn
 
-_LIST_ITEM = re.compile(r"(?:[^\w\s]|\(?(?:\d{1,2}(?:\.\d+)*|[a-z])[.)]|\[[x ]\]) ")
-_MAX_GUTTERS, _MAX_DEPTH = 12, 12
+_LIST_ITEM = re.compile(r"(?:[a-z]|[ivx]+)[.)] ")
+_MAX_GUTTERS, _MAX_DEPTH = 40, 12
 
 
 def markdown(words: Sequence[Word], rules: Sequence[Box] = ()) -> str:
     """Text that runs in another direction than most, such as a note in the margin, comes last."""
-    by_angle = defaultdict(list)
-    for word in words:
-        by_angle[word.angle].append(word)
     blocks: list[str] = []
-    for angle, group in sorted(by_angle.items(), key=lambda item: -_length(item[1])):
-        turned = [] if angle % 90 else [rule.turned(angle) for rule in rules]
-        blocks += _Layout(group, turned).blocks()
+    while words:
+        layout = _Layout(words, rules)
+        blocks += layout.blocks()
+        words = layout.others
     return "".join(f"{block}\n\n" for block in blocks)[:-1]
 
 
-def _length(words: Sequence[Word]) -> int:
-    return sum(len(word.text) for word in words)
+def main_angle(words: Sequence[Word]) -> float:
+    lengths: defaultdict[float, int] = defaultdict(int)
+    for word in words:
+        lengths[word.angle] += len(word.text)
+    return max(lengths, key=lengths.__getitem__)
 
 
 @dataclass(slots=True)
@@ -39,20 +40,37 @@ class _Table(Word):
 
 
 class _Layout:
-    def __init__(self, words: list[Word], rules: Sequence[Box]) -> None:
-        self._words, self._rules = words, rules
-        self._across = [rule for rule in rules if rule.width > 8 * max(rule.height, 1)]
-        self._from_right = pdf_bidi.is_from_right("".join(word.text for word in words))
-        self._size = median(word.box.height for word in words for _ in word.text[::4])
+    """It lays out the words that run in the main direction, and leaves the rest in `others`."""
+
+    def __init__(self, words: Sequence[Word], rules: Sequence[Box]) -> None:
+        self._angle = angle = main_angle(words)
+        self._words = [word for word in words if word.angle == angle]
+        self.others = [word for word in words if word.angle != angle]
+        self._rules = [] if angle % 90 else [rule.turned(angle) for rule in rules]
+        self._across = [rule for rule in self._rules if rule.width > 8 * max(rule.height, 1)]
+        self._from_right = pdf_bidi.is_from_right("".join(word.text for word in self._words))
+        self._size = median(word.box.height for word in self._words for _ in word.text[::4])
 
     def blocks(self) -> Iterator[str]:
         words, tables = self._words, list[Word]()
-        for box, rows in pdf_tables.ruled(words, self._rules):
+        for box, rows in pdf_tables.ruled(words + self._sideways(), self._rules):
             words = [word for word in words if not box.holds(word.box.centre)]
+            self.others = [
+                word
+                for word in self.others
+                if word.angle % 90 or not box.holds(turn(*word.place.centre, self._angle))
+            ]
             text = pdf_tables.markdown(rows, self._from_right)
             tables.append(_Table(text, box._replace(bottom=box.top + self._size)))
-        phrases = [phrase for line in lines_of(words) for phrase in phrases_of(line)]
-        return self._region(phrases + tables, 0)
+        return self._region(phrases_in(words) + tables, 0)
+
+    def _sideways(self) -> list[Word]:
+        """The headings of narrow columns are often set on their side."""
+        return [
+            replace(phrase, box=phrase.place.turned(self._angle))
+            for angle in (0, 90, 180, 270)
+            for phrase in phrases_in(word for word in self.others if word.angle == angle)
+        ]
 
     def _region(self, phrases: list[Word], depth: int) -> Iterator[str]:
         lines = lines_of(phrases)
@@ -76,14 +94,18 @@ class _Layout:
 
     def _columns(self, lines: list[Line]) -> tuple[int, int, float] | None:
         """Find the longest run of lines with columns of text, and the x where the second starts."""
-        runs = []
+        runs: dict[tuple[int, ...], tuple[int, int, float]] = {}
         for x in _gutters(lines):
             clear = [all(not p.box.left < x < p.box.right for p in line) for line in lines]
             for is_clear, group in groupby(range(len(lines)), clear.__getitem__):
                 if is_clear and len(run := list(group)) >= 3:
-                    runs.append((*_without_margins(lines, run[0], run[-1] + 1), x))
-        runs.sort(key=lambda run: (run[0] - run[1], run[2]))
-        return next((run for run in runs if self._are_columns(lines[run[0] : run[1]], run[2])), None)
+                    on_left = sum(p.box.left < x for at in run for p in lines[at])
+                    start, end = _without_margins(lines, run[0], run[-1] + 1)
+                    runs[start - end, on_left, start] = start, end, x
+        for _, (start, end, x) in sorted(runs.items()):
+            if self._are_columns(lines[start:end], x):
+                return start, end, x
+        return None
 
     def _are_columns(self, lines: list[Line], x: float) -> bool:
         """Tell columns of text from the columns of a table or a form, which are read across."""
@@ -153,29 +175,24 @@ class _Layout:
         full = max(box.width for box in boxes)
         runs = [[texts[0]]]
         for above, box, text in zip(lines, boxes, texts[1:], strict=False):
-            is_wrapped = box.width > max(0.8 * full, 12 * box.height) and len(above) == 1
-            is_wrapped = is_wrapped and (text[0].islower() or box.width > 0.93 * full > 0)
-            if runs[-1][-1].endswith("-") or (is_wrapped and not _starts_anew(runs[-1][-1], text)):
+            is_full = box.width > max(0.8 * full, 12 * box.height) and len(above) == 1
+            goes_on = text[0].isalpha() and not (text[0].isupper() or _LIST_ITEM.match(text))
+            if goes_on and (is_full or runs[-1][-1].endswith("-")):
                 runs[-1].append(text)
             else:
                 runs.append([text])
         return "\n".join(map(flowed, runs))
 
 
-def _starts_anew(above: str, text: str) -> bool:
-    """Lines of equal length may be a list of records, which must not run together."""
-    return bool(_LIST_ITEM.match(text)) or not (text[0].islower() or above[-1].isalpha())
-
-
 def _gutters(lines: Sequence[Line]) -> list[float]:
     """Return the likeliest places between columns, which are beside edges that lines share."""
-    edges: defaultdict[int, list[float]] = defaultdict(list)
-    for line in lines:
-        for phrase in line:
-            edges[round(phrase.box.left / 4)].append(phrase.box.left - 2)
-            edges[-1 - round(abs(phrase.box.right) / 4) - 10**6].append(phrase.box.right + 2)
-    shared = sorted(edges.items(), key=lambda item: -len(item[1]))[:_MAX_GUTTERS]
-    return [max(xs) if key < -(10**6) else min(xs) for key, xs in shared if len(xs) > 1]
+    boxes = [phrase.box for line in lines for phrase in line]
+    if len(boxes) < 4:
+        return []
+    first, last = sorted(box.right for box in boxes)[1], sorted(box.left for box in boxes)[-2]
+    edges = Counter(round(x) for box in boxes for x in (box.left - 3, box.right + 3))
+    shared = [x for x, count in edges.most_common() if first <= x <= last]
+    return list(map(float, shared[:_MAX_GUTTERS]))
 
 
 def _without_margins(lines: Sequence[Line], start: int, end: int) -> tuple[int, int]:

@@ -5,47 +5,60 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Any
 
+from . import pdf_layout
 from .parts import Unreadable
 from .pdf_graphics import Graphics
 from .pdf_text import PageText
-from .pdf_words import Box, Word, turn
+from .pdf_words import Box, Word, phrases_in, turn
 
 #: A picture that covers less of its page than this is taken for a logo.
 _LARGE = 0.06
+#: With fewer words than this, a page is there for its picture, such as a receipt pasted into it.
+_FEW_WORDS = 60
 _DOTS_PER_POINT, _LONG_SIDE = 4, 2800
 
+#: The lines that OCR read, and why it could not read others.
+_Lines = tuple[list[Word], str | None]
 
-def completed(
-    page: Any, text: PageText, graphics: Graphics, languages: Sequence[str]
-) -> tuple[list[Word], list[str]]:
-    """Return the page's words with those from OCR, and what is left unread, with {} for where."""
-    words = text.words
-    pictures = _unread_pictures(text, graphics)
-    share = sum(box.area for box in pictures) / max(graphics.page.area, 1)
-    written = sum(word.box.area for word in words) / max(graphics.page.area, 1)
-    garbled = sum(word.is_garbled for word in words)
-    is_garbled = garbled >= 5 or garbled > 0.3 * len(words)
-    # Some printers' drivers draw every letter as a shape.
-    is_drawn = len(graphics.curves) > max(15, 10 * len(words))
-    if not (is_garbled or is_drawn or share >= 0.5 or share >= max(_LARGE, 3 * written)):
-        return words, ["a picture {}"] * (share >= _LARGE)
-    if not is_garbled:
+
+class Scans:
+    def __init__(self, languages: Sequence[str]) -> None:
+        self._languages = languages
+        #: What OCR gave, by what was drawn, so that a background on every page is read once.
+        self._known: dict[object, _Lines] = {}
+
+    def completed(
+        self, page: Any, text: PageText, graphics: Graphics
+    ) -> tuple[list[Word], list[str]]:
+        """Return the words with those from OCR, and what is left unread, with {} for the page."""
+        words, area = text.words, max(graphics.page.area, 1)
+        share = sum(box.area for box in _unread_pictures(text, graphics)) / area
+        garbled = sum(word.is_garbled for word in words)
+        if garbled >= 5 or garbled > 0.3 * len(words):
+            return self._instead_of_garbled(page, words, graphics)
+        # Some printers' drivers draw every letter as a shape.
+        is_drawn = len(graphics.curves) > max(15, 10 * len(words))
+        if not (is_drawn or share >= 0.5 or (share >= _LARGE and len(words) < _FEW_WORDS)):
+            return words, ["a picture {}"] * (share >= _LARGE)
         graphics.hide_text()
-    what = "text in a faulty font {}" if is_garbled else "a scan or picture {}"
-    try:
-        lines, cause = _recognised(page, graphics.page, languages)
-    except Unreadable as error:
-        return [word for word in words if not word.is_garbled], [f"{what}, because {error}"]
-    words = _with_garbled_replaced(words, lines) if is_garbled else words + _new(lines, words)
-    if cause:
-        return words, [f"some text {{}}, because {cause}"]
-    if is_garbled and not lines:
-        return words, [what]
-    inked = sum(line.box.area for line in lines) / max(graphics.page.area, 1)
-    if share >= _LARGE and not lines:
-        return words, ["a picture {}, in which no text was found"]
-    is_figure = _LARGE <= share < 0.8 and inked < 0.1 * share
-    return words, ["a picture {}, apart from the text in it"] * is_figure
+        if (key := (graphics.fingerprint(), page.get_rotation())) not in self._known:
+            self._known[key] = _recognised(page, graphics.page, self._languages)
+        lines, cause = self._known[key]
+        words = _together(words, _new(lines, words))
+        if cause:
+            return words, [f"{'some text' if lines else 'a scan or picture'} {{}}, because {cause}"]
+        if not lines:
+            return words, ["a picture {}, in which no text was found"] * (share >= _LARGE)
+        inked = sum(line.box.area for line in lines) / area
+        is_figure = _LARGE <= share < 0.8 and inked < 0.1 * share
+        return words, ["a picture {}, apart from the text in it"] * is_figure
+
+    def _instead_of_garbled(
+        self, page: Any, words: list[Word], graphics: Graphics
+    ) -> tuple[list[Word], list[str]]:
+        lines, cause = _recognised(page, graphics.page, self._languages)
+        what = "text in a faulty font {}" + (f", because {cause}" if cause else "")
+        return _with_garbled_replaced(words, lines), [what] * bool(cause or not lines)
 
 
 def _unread_pictures(text: PageText, graphics: Graphics) -> list[Box]:
@@ -62,12 +75,15 @@ def _unread_pictures(text: PageText, graphics: Graphics) -> list[Box]:
     return pictures
 
 
-def _recognised(page: Any, box: Box, languages: Sequence[str]) -> tuple[list[Word], str | None]:
+def _recognised(page: Any, box: Box, languages: Sequence[str]) -> _Lines:
     from . import ocr
 
     scale = min(_DOTS_PER_POINT, _LONG_SIDE / max(box.width, box.height, 1))
     picture = page.render(scale, draw_annots=False, may_draw_forms=False).to_pil()
-    found = ocr.lines_in(picture, languages)
+    try:
+        found = ocr.lines_in(picture, languages)
+    except Unreadable as error:
+        return [], str(error)
     shown = -page.get_rotation()
     corner = box.turned(shown)
     lines = []
@@ -89,9 +105,26 @@ def _new(lines: Sequence[Word], words: Sequence[Word]) -> list[Word]:
 
     def is_known(line: Word) -> bool:
         seen, there = line.text.replace(" ", ""), "".join(w.text for w in _under(line, words))
-        return (len(seen) > 12 and seen in known) or SequenceMatcher(None, seen, there).ratio() > 0.6
+        return (len(seen) > 12 and seen in known) or SequenceMatcher(
+            None, seen, there
+        ).ratio() > 0.6
 
     return [line for line in lines if not is_known(line)]
+
+
+def _together(words: list[Word], lines: list[Word]) -> list[Word]:
+    """Tilt what was typed onto a crooked scan as the scan is tilted, so that both share lines."""
+    angle = pdf_layout.main_angle(lines) if lines else 0
+    square = round(angle / 90) * 90 % 360
+    if angle == square:
+        return words + lines
+    tilted = []
+    for phrase in phrases_in(word for word in words if word.angle == square):
+        x, y = turn(*phrase.place.centre, angle)
+        across, down = phrase.box.width / 2, phrase.box.height / 2
+        box = Box(x - across, y - down, x + across, y + down)
+        tilted.append(replace(phrase, box=box, angle=angle))
+    return [word for word in words if word.angle != square] + tilted + lines
 
 
 def _with_garbled_replaced(words: Sequence[Word], lines: Sequence[Word]) -> list[Word]:

@@ -16,8 +16,11 @@ from .pdf_words import Box, Word, around, lines_of, turn
 
 #: PDFium gives a hyphen at the end of a line as U+0002, and no line end after it.
 _TOKEN = re.compile("[^\\s\x02]+\x02?|\x02")
+#: The dots that lead from an entry to its page or price are a gap between two cells.
+_LEADER = re.compile(r"(?:\. ?){5,}|…{3,}")
 _UNMAPPED = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
 _LATIN_WORD, _VOWEL = re.compile("[A-Za-z]{4,}"), re.compile("[aeiouy]", re.I)
+_PLAIN = re.compile(r"[(\"]?(?:[A-Z]?[a-z'-]+|\d[\d.,]*)[).,:;?!\"]*")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SPELLINGS = str.maketrans(
     {"\x02": "-", "\xad": "-"}
@@ -42,6 +45,7 @@ class PageText:
         if len(self._text) != count or not self._text.isascii():
             codes = (raw.FPDFText_GetUnicode(self._raw, at) for at in range(count))
             self._text = "".join(chr(min(code, 0x10FFFF)) for code in codes)
+        self._text = _LEADER.sub(lambda dots: " " * len(dots[0]), self._text)
         drawn = self._by_glyph() if FROM_RIGHT.search(self._text) else self._by_token()
         self.words = [word for word in map(self._spelled, drawn) if word.text]
         if _is_nonsense(" ".join(word.text for word in self.words)):
@@ -53,16 +57,25 @@ class PageText:
         mode = raw.FPDFTextObj_GetTextRenderMode(drawn)
         return bool(mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE)
 
-    def _by_token(self) -> Iterator[Word]:
-        last = None
+    def _by_token(self) -> list[Word]:
+        words: list[Word] = []
+        size = 0.0
         for token in _TOKEN.finditer(self._text):
             for word in self._words_at(*token.span()):
+                last = words[-1] if words else None
+                is_resized, size = abs(word.box.height - size) > 0.15 * size, word.box.height
+                # PDFium adds a space on each side of a subscript, as in H₂O.
+                is_added = is_resized and raw.FPDFText_IsGenerated(self._raw, token.start() - 1)
+                if last and is_added and _follows(word, last, 0.07):
+                    _extend(last, word)
+                    continue
                 # A line of a crooked scan drifts, and must still be one line.
                 if last and _follows(word, last, 1.5):
                     drift = last.box.bottom - word.box.bottom
                     left, top, right, bottom = word.box
                     word.box = Box(left, top + drift, right, bottom + drift)
-                yield (last := word)
+                words.append(word)
+        return words
 
     def _words_at(self, start: int, end: int) -> list[Word]:
         """Most words can be placed by their two ends, which is several times faster."""
@@ -71,7 +84,8 @@ class PageText:
             return [first]
         last = self._glyph(end - 1)
         box, size = around((first.box, last.box)), first.box.height
-        is_straight = box.height < 1.1 * size and first.box.left <= last.box.left
+        is_level = abs(first.box.bottom - last.box.bottom) < 0.1 * size
+        is_straight = is_level and first.box.left <= last.box.left
         hides_power = text[-2].isdigit() and not text[-1].isalnum()
         if is_straight and box.width < 1.1 * size * len(text) and not hides_power:
             return [Word(text, box, first.angle, start)]
@@ -96,7 +110,7 @@ class PageText:
                 for glyph in sorted(line, key=lambda glyph: glyph.box.centre):
                     if glyph.text.isspace():
                         is_parted = True
-                    elif is_parted or not _follows(glyph, words[-1], 0.17):
+                    elif is_parted or not _continues(glyph, words[-1]):
                         words.append(glyph)
                         is_parted = False
                     else:
@@ -104,7 +118,7 @@ class PageText:
                 yield from words
 
     def _clusters(self) -> list[Word]:
-        """Return the glyphs, with a ligature's letters as one, and each vowel mark on its letter."""
+        """Return the glyphs, with a ligature's letters as one, and each mark on its letter."""
         glyphs: list[Word] = []
         marks = []
         for at, character in enumerate(self._text):
@@ -148,12 +162,14 @@ class PageText:
     def _spelled(self, word: Word) -> Word:
         text = word.text
         if not (text.isascii() and text.isprintable()):
-            text = text.translate(_SPELLINGS).encode("utf-16", "surrogatepass")
-            text = text.decode("utf-16", "replace")
+            # PDFium may give a rare character as the two halves that UTF-16 has for it.
+            halves = text.translate(_SPELLINGS).encode("utf-16", "surrogatepass")
+            text = halves.decode("utf-16", "replace")
         word.text, unmapped = _UNMAPPED.subn("\ufffd", text)
-        word.is_garbled = len(text) > 2 and (
-            unmapped > len(text) / 3 or raw.FPDFText_HasUnicodeMapError(self._raw, word.order) == 1
-        )
+        # Without a table of characters PDFium takes the codes for letters, as they often are.
+        is_guessed = raw.FPDFText_HasUnicodeMapError(self._raw, word.order) == 1
+        is_misread = unmapped > len(text) / 3 or (is_guessed and not _PLAIN.fullmatch(text))
+        word.is_garbled = len(text) > 2 and is_misread
         if unmapped == len(text) < 3:
             word.text = "•" * bool(text)
         return word
@@ -166,6 +182,13 @@ def _follows(word: Word, last: Word, reach: float) -> bool:
         and -size < word.box.left - last.box.right < reach * size
         and abs(word.box.bottom - last.box.bottom) < 0.6 * min(size, 1.5 * word.box.height)
     )
+
+
+def _continues(glyph: Word, word: Word) -> bool:
+    """Programs often misplace the space at which the direction changes."""
+    pair = word.text[-1] + glyph.text[0]
+    is_turn = pair.isalpha() and len(FROM_RIGHT.findall(pair)) == 1
+    return not is_turn and _follows(glyph, word, 0.17)
 
 
 def _extend(word: Word, glyph: Word) -> None:

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from . import pdf_bidi
@@ -15,6 +16,7 @@ from . import pdf_bidi
 PHRASE_GAP = 0.8
 
 _MARKER = re.compile(r"[^\w\s]{1,2}|\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})[.)]|\[[x ]\]")
+_THOUSANDS = re.compile(r"^\W?\d{1,3} \d{3}\b")
 _PLACEHOLDERS = ("-", "\N{EN DASH}", "\N{EM DASH}")
 
 
@@ -105,18 +107,38 @@ def lines_of(words: Iterable[Word]) -> list[Line]:
             lines.append([])
             middle, height = (top + bottom) / 2, bottom - top
         lines[-1].append(word)
-    return [sorted(line, key=lambda word: word.box.left) for line in lines]
+    return [sorted(line, key=lambda word: (word.box.left, -word.box.right)) for line in lines]
 
 
-def phrases_of(line: Line) -> Line:
+def phrases_in(words: Iterable[Word]) -> list[Word]:
+    """In a tight table the widest cell is only a space from the next, so rows lend their edges."""
+    lines = lines_of(words)
+    phrased = [phrases_of(line) for line in lines]
+    for order in (range(len(lines)), range(len(lines) - 1, -1, -1)):
+        for known, at in pairwise(order):
+            box, other = phrased[at][0].box, phrased[known][0].box
+            if len(phrased[known]) > 1 and abs(box.top - other.top) < 3 * box.height:
+                cells = phrased[known][1:] + phrased[at][1:]
+                phrased[at] = phrases_of(lines[at], [cell.box.left for cell in cells])
+    return [phrase for line in phrased for phrase in line]
+
+
+def phrases_of(line: Line, edges: Sequence[float] = ()) -> Line:
     """Join the words that are only a space apart, and a bullet or a checkbox to its text."""
     groups = [[line[0]]]
     for word in line[1:]:
         last = groups[-1][-1]
+        if word.box.right < last.box.right + 1 and word.text in last.text:
+            # Text is drawn twice to give it a shadow or to make it bold.
+            continue
         reach = PHRASE_GAP
         if len(groups[-1]) == 1 and _MARKER.fullmatch(last.text):
             reach = PHRASE_GAP if len(groups) > 1 and last.text in _PLACEHOLDERS else 3
-        if word.box.left - last.box.right > reach * max(word.box.height, last.box.height):
+            reach = 5 if last.text == "•" else reach
+        gap = (word.box.left - last.box.right) / max(word.box.height, last.box.height)
+        # Digits are all of one width, so the groups of a number line up without being cells.
+        may_part = reach == PHRASE_GAP and not _THOUSANDS.search(f"{last.text} {word.text}")
+        if gap > reach or (may_part and any(abs(word.box.left - x) < 0.2 for x in edges)):
             groups.append([])
         groups[-1].append(word)
     return [_joined(group) for group in groups]

@@ -32,7 +32,8 @@ export const wayOf = ({ way, source }: Item) =>
 export const isOpen = ({ state }: Item) => state === "working" || state === "waiting";
 
 export function StateTag({ item }: { item: Item }) {
-  if (isOpen(item) && !item.asks) return <Tag>{item.deferred ? "Will go on by itself" : "Working"}</Tag>;
+  if (isOpen(item) && !item.asks)
+    return <Tag>{item.deferred ? "Will go on by itself" : "Working"}</Tag>;
   if (item.dismissed) return <Tag>Failed, dismissed</Tag>;
   const [words, tone] = STATES[isOpen(item) ? "waiting" : item.state];
   return <Tag tone={tone}>{words}</Tag>;

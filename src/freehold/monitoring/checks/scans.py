@@ -1,0 +1,23 @@
+"""Whether scans can be read in each of the household's languages."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from freehold.monitoring.checks.check import Check, Note
+from freehold.monitoring.checks.subject import Subject
+from freehold.reader.languages import Languages, ocr_problem
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    yield Check("scans", partial(_languages, subject), "See Admin, Languages.")
+
+
+async def _languages(subject: Subject) -> str:
+    if problem := ocr_problem():
+        raise Note(problem)
+    languages = await Languages(subject.home, subject.vault.database).listing()
+    if missing := [one for one in languages if not one.is_readable]:
+        raise Note(
+            "; ".join(f"{one.code} cannot be read. {one.remedy or ''}".strip() for one in missing)
+        )
+    return f"OCR is installed for {', '.join(one.code for one in languages) or 'Latin script'}"
