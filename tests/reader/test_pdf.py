@@ -99,9 +99,13 @@ def test_a_split_word_is_mended_and_a_power_stays_raised():
         text.setFont("Helvetica", 6)
         text.setRise(4)
         text.textOut("3")
+        for size, rise, letters in ((10, 0, " l of H"), (6, -4, "2"), (10, 0, "O")):
+            text.setFont("Helvetica", size)
+            text.setRise(rise)
+            text.textOut(letters)
         canvas.drawText(text)
 
-    assert "by the caretaker last week.\n\nIt holds 10³\n" in read(page)
+    assert "by the caretaker last week.\n\nIt holds 10³ l of H2O\n" in read(page)
 
 
 def form(canvas):

@@ -108,7 +108,10 @@ class _Line:
     def as_word(self, angle: float) -> Word:
         x, y = turn(*self.centre, angle)
         # The model draws its boxes with a margin around the letters.
-        across, down = max(self.width / 2 - 0.15 * self.height, 1), 0.4 * self.height
+        across, down = (
+            max(self.width / 2 - 0.35 * self.height, 0.2 * self.height),
+            0.35 * self.height,
+        )
         text = pdf_bidi.reordered(" ".join(self.reading.text.split()))
         return Word(text, Box(x - across, y - down, x + across, y + down), angle)
 

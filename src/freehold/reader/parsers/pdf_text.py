@@ -59,14 +59,10 @@ class PageText:
 
     def _by_token(self) -> list[Word]:
         words: list[Word] = []
-        size = 0.0
         for token in _TOKEN.finditer(self._text):
             for word in self._words_at(*token.span()):
                 last = words[-1] if words else None
-                is_resized, size = abs(word.box.height - size) > 0.15 * size, word.box.height
-                # PDFium adds a space on each side of a subscript, as in H₂O.
-                is_added = is_resized and raw.FPDFText_IsGenerated(self._raw, token.start() - 1)
-                if last and is_added and _follows(word, last, 0.07):
+                if last and _follows(word, last, 0.07) and self._is_subscript_edge(word):
                     _extend(last, word)
                     continue
                 # A line of a crooked scan drifts, and must still be one line.
@@ -76,6 +72,14 @@ class PageText:
                     word.box = Box(left, top + drift, right, bottom + drift)
                 words.append(word)
         return words
+
+    def _is_subscript_edge(self, word: Word) -> bool:
+        """PDFium adds a space or a line end where the baseline moves, as in H₂O."""
+        at = (word.order or 0) - 1
+        if at < 1 or raw.FPDFText_IsGenerated(self._raw, at) != 1:
+            return False
+        before = self._glyph(at - 1 - (self._text[at] == "\n"))
+        return abs(before.box.height - word.box.height) > 0.15 * word.box.height
 
     def _words_at(self, start: int, end: int) -> list[Word]:
         """Most words can be placed by their two ends, which is several times faster."""

@@ -131,7 +131,8 @@ def phrases_of(line: Line, edges: Sequence[float] = ()) -> Line:
         if word.box.right < last.box.right + 1 and word.text in last.text:
             # Text is drawn twice to give it a shadow or to make it bold.
             continue
-        reach = PHRASE_GAP
+        # OCR gives whole phrases, so any gap parts them.
+        reach = 0 if word.order is last.order is None and not word.is_value else PHRASE_GAP
         if len(groups[-1]) == 1 and _MARKER.fullmatch(last.text):
             reach = PHRASE_GAP if len(groups) > 1 and last.text in _PLACEHOLDERS else 3
             reach = 5 if last.text == "•" else reach
