@@ -8,11 +8,12 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean, median
 from typing import Any
 
+import numpy
 from PIL import Image
 
 from . import ocr_tesseract, pdf_bidi, pdf_layout
@@ -176,7 +177,31 @@ def _by_direction(lines: list[_Line]) -> list[list[_Line]]:
     (down if is_sideways else across).extend(short)
     for line in down:
         line.rotate(90)
-    return [group for group in (across, down) if group]
+    groups = (across, down)
+    return [[part for line in group for part in _split(line)] for group in groups if group]
+
+
+def _split(line: _Line) -> list[_Line]:
+    """The model may draw one box across the narrow gap between two columns."""
+    width, height = line.picture.size
+    band = numpy.asarray(line.picture.convert("L"))[height // 5 : height - height // 5]
+    contrast = numpy.abs(band - numpy.median(band)).max(axis=0)
+    inked = numpy.flatnonzero(contrast > 0.4 * contrast.max())
+    margin = height // 4
+    gaps = [
+        (inked[at], inked[at + 1]) for at in numpy.flatnonzero(numpy.diff(inked) > 0.7 * height)
+    ]
+    starts = [0, *(int(end) - margin for _, end in gaps)]
+    ends = [*(int(start) + margin for start, _ in gaps), width]
+    if not gaps or any(end - start < 2 * height for start, end in zip(starts, ends, strict=True)):
+        return [line]
+    parts = []
+    for start, end in zip(starts, ends, strict=True):
+        x, y = turn((start + end - width) / 2, 0, -line.angle)
+        picture = line.picture.crop((start, 0, end, height))
+        centre = line.centre[0] + x, line.centre[1] + y
+        parts.append(replace(line, picture=picture, centre=centre, width=end - start))
+    return parts
 
 
 def _common_angle(lines: Sequence[_Line]) -> float:
