@@ -188,9 +188,12 @@ def _split(line: _Line) -> list[_Line]:
     contrast = numpy.abs(band - numpy.median(band)).max(axis=0)
     inked = numpy.flatnonzero(contrast > 0.4 * contrast.max())
     margin = height // 4
-    gaps = [
-        (inked[at], inked[at + 1]) for at in numpy.flatnonzero(numpy.diff(inked) > 0.7 * height)
-    ]
+    blanks = numpy.diff(inked)
+    least = 0.7 * height
+    # In a long line, a gap that is much wider than its spaces is enough.
+    if len(spaces := blanks[blanks > 0.15 * height]) >= 8:
+        least = min(least, max(0.4 * height, 1.7 * float(numpy.median(spaces))))
+    gaps = [(inked[at], inked[at + 1]) for at in numpy.flatnonzero(blanks > least)]
     starts = [0, *(int(end) - margin for _, end in gaps)]
     ends = [*(int(start) + margin for start, _ in gaps), width]
     if not gaps or any(end - start < 2 * height for start, end in zip(starts, ends, strict=True)):
