@@ -8,14 +8,14 @@ from contextlib import aclosing
 from typing import Any
 
 from freehold.errors import Invalid, TooLarge
-from freehold.reader import languages, process
+from freehold.reader import process
 from freehold.reader.extraction import MAX_TEXT_BYTES, Extraction, Text, Transcribe, cleaned
+from freehold.reader.languages import Languages
 from freehold.reader.parsers import text
 from freehold.reader.parsers.kinds import HEAD_BYTES, kind_of, parser_of
 from freehold.reader.parsers.parts import Unreadable
 from freehold.reader.process import Message
 from freehold.settings.stores import KnowledgeSettings
-from freehold.store.database import Database
 from freehold.workspace.sandbox import Sandbox
 
 MAX_FILE_BYTES = 128 << 20
@@ -77,10 +77,10 @@ class FileReader:
         self,
         sandbox: Sandbox,
         limits: KnowledgeSettings,
-        database: Database,
+        languages: Languages,
     ) -> None:
         self.sandbox = sandbox
-        self._limits, self._database = limits, database
+        self._limits, self.languages = limits, languages
         self._slots = asyncio.Semaphore(_AT_ONCE)
         #: A scan that is being indexed takes minutes, and must not keep a person waiting.
         self._background_slots = asyncio.Semaphore(_IN_BACKGROUND_AT_ONCE)
@@ -100,7 +100,7 @@ class FileReader:
         if parser_for(name, content) == "text":
             return await asyncio.to_thread(_plain, content)
         digest = await asyncio.to_thread(lambda: hashlib.sha256(content).digest())
-        spoken = await self._database.read(languages.of_household)
+        spoken = await self.languages.tags()
         key = digest, name, *spoken
         async with self._background_slots if in_background else self._slots:
             if not (extraction := self._recent.take(key)):
@@ -124,7 +124,7 @@ class FileReader:
     ) -> AsyncGenerator[Message]:
         """Yield what a function of the parsers yields. It is named as `module.function`."""
         _require_small(content)
-        spoken = await self._database.read(languages.of_household)
+        spoken = await self.languages.tags()
         async with (
             self._slots,
             aclosing(self._messages(name, content, operation, spoken, arguments)) as messages,

@@ -13,6 +13,7 @@ from freehold.media.images.photos import Photos
 from freehold.media.images.studio import Studio
 from freehold.media.speech.speech import Speech
 from freehold.network.egress import Egress
+from freehold.reader.languages import Languages
 from freehold.reader.reader import FileReader
 from freehold.research.research import Research
 from freehold.settings import Settings
@@ -45,7 +46,7 @@ class Abilities:
     ) -> Self:
         gpus = Gpus(settings.gpus, turns)
         workspaces = Workspaces(home, settings.sandbox.users, space)
-        reader = FileReader(sandbox, settings.knowledge, vault.database)
+        reader = FileReader(sandbox, settings.knowledge, Languages(home, vault.database))
         return cls(
             Research(home, settings.research, egress, reader),
             Browsers(

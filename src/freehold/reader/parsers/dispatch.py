@@ -1,5 +1,6 @@
 """Hand a file to the parser of its kind, and bound what the files inside it can unpack to."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,9 @@ from .kinds import kind_of, parser_of
 from .parts import Job, Omission, Page, Part, Unreadable
 
 MAX_DEPTH, MAX_INNER_FILES, MAX_INNER_BYTES = 5, 5000, 1 << 30
+
+#: Compiled libraries report a lack of memory with errors of their own.
+_NO_MEMORY = re.compile("failed to map segment|cannot map zero-fill|bad_alloc|allocate memory")
 
 
 class OverLimit(Unreadable):
@@ -59,6 +63,6 @@ class Dispatcher:
 def cause_of(error: BaseException) -> str:
     if isinstance(error, Unreadable):
         return str(error)
-    if isinstance(error, MemoryError):
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
         return "it needs more memory than is allowed"
     return f"it is damaged, or was cut short ({' '.join(str(error).split())[:200]})"

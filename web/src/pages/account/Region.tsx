@@ -11,7 +11,7 @@ import { browserZone, zoneName, zoneOptions } from "./locale";
 const LANGUAGES =
   "ar bg bn ca cs da de el en es et fa fi fr he hi hr hu id it ja ko lt lv nb nl pl pt ro ru sk sl sr sv th tr uk vi zh";
 
-function languageName(tag: string) {
+export function languageName(tag: string) {
   try {
     return new Intl.DisplayNames("en", { type: "language" }).of(tag) ?? tag;
   } catch {
