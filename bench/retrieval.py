@@ -1,23 +1,30 @@
 """How well documents and memories are found, through the API and with default settings.
 
-Run: python -m bench.retrieval scifact|locomo|documents DATA
+Run: python -m bench.retrieval scifact|locomo|documents|languages [DATA] [--tuning]
+
+Each set has two halves. Tune search on the one that `--tuning` scores, and report the other.
 
 `DATA/scifact` has `corpus.jsonl.gz` (id, title, text) and `queries.jsonl` (text, relevant).
 `DATA/locomo` has a JSON file for each conversation: `turns` (id, time, text) and `questions`
-(question, evidence). `DATA/documents` has files of any readable kind.
+(question, evidence). `DATA/documents` has files of any readable kind. `languages` needs no data:
+its model-labelled questions are in `bench/questions/`.
 """
 
+import argparse
 import gzip
+import hashlib
 import json
 import math
 import re
 import statistics
-import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
+
+import yaml
 
 from tests.support.installation import Installation, User, eventually, table
 from tests.support.model import ScriptedModel
@@ -39,7 +46,12 @@ def ndcg(found: list[str], relevant: list[str]) -> float:
     return gained / sum(gains[: len(relevant)])
 
 
-def scifact(freehold: Installation, folder: Path) -> None:
+def is_for_tuning(query: dict) -> bool:
+    """By its abstract's id, so that a claim and its opposite are in the same half."""
+    return hashlib.sha256(query["relevant"][0].encode()).digest()[0] % 2 == 0
+
+
+def scifact(freehold: Installation, folder: Path, tuning: bool) -> None:
     user, began = freehold.user(), time.monotonic()
     with gzip.open(folder / "corpus.jsonl.gz") as lines:
         names = {
@@ -49,6 +61,7 @@ def scifact(freehold: Installation, folder: Path) -> None:
     indexed(user)
     print(f"{len(names)} abstracts indexed in {time.monotonic() - began:.0f} s")
     queries = [json.loads(line) for line in (folder / "queries.jsonl").read_text().splitlines()]
+    queries = [query for query in queries if is_for_tuning(query) == tuning]
     for label, options in (("Default", {}), ("First stage alone", {"rerank": False})):
         scores, seconds = [], []
         for query in queries:
@@ -62,9 +75,9 @@ def scifact(freehold: Installation, folder: Path) -> None:
         )
 
 
-def locomo(freehold: Installation, folder: Path) -> None:
+def locomo(freehold: Installation, folder: Path, tuning: bool) -> None:
     shares, seconds = [], []
-    for path in sorted(folder.glob("*.json")):
+    for path in sorted(folder.glob("*.json"))[0 if tuning else 1 :: 2]:
         user, talk, names = freehold.user(), json.loads(path.read_text()), {}
         for turn in talk["turns"]:
             said_at = datetime.strptime(f"{turn['time']} +0000", "%I:%M %p on %d %B, %Y %z")
@@ -82,7 +95,30 @@ def locomo(freehold: Installation, folder: Path) -> None:
     )
 
 
-def documents(freehold: Installation, folder: Path) -> None:
+def languages(freehold: Installation, _folder: Path, tuning: bool) -> None:
+    """The notes of all four languages are in one collection. Only totals are printed."""
+    path = Path(__file__).with_name("questions") / ("tuning.yaml" if tuning else "report.yaml")
+    user, data = freehold.user(), yaml.safe_load(path.read_text("utf-8"))
+    ids = {
+        note["id"]: user.act("/api/documents", title=note["title"], text=note["text"])["id"]
+        for note in data["notes"]
+    }
+    indexed(user)
+    right, seconds = defaultdict(list), []
+    for asked in [*data["questions"], *data["unanswerable"]]:
+        began = time.monotonic()
+        found = user.read("/api/search", q=asked["text"], limit=1)["items"]
+        seconds.append(time.monotonic() - began)
+        wanted = [ids[asked["note"]]] if "note" in asked else []
+        is_right = [one["document_id"] for one in found] == wanted
+        right[asked.get("kind", "unanswerable")].append(is_right)
+    right["shared and unshared"] = right["shared"] + right["unshared"]
+    for kind, results in right.items():
+        print(f"{kind}: {sum(results)} of {len(results)} right ({statistics.mean(results):.0%})")
+    print(f"median {statistics.median(seconds) * 1000:.0f} ms")
+
+
+def documents(freehold: Installation, folder: Path, _tuning: bool) -> None:
     """The phrase is the line of each file's text that has the most words that no other file has."""
     user, texts = freehold.user(), {}
     added = {
@@ -103,14 +139,18 @@ def documents(freehold: Installation, folder: Path) -> None:
 
 
 def main() -> None:
-    name, data = sys.argv[1:]
+    measures = {measure.__name__: measure for measure in (scifact, locomo, languages, documents)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("name", choices=measures)
+    parser.add_argument("data", nargs="?", type=Path, default=Path())
+    parser.add_argument("--tuning", action="store_true")
+    given = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(ScriptedModel()) as model,
         closing(Installation(Path(folder, "home"), table(model))) as freehold,
     ):
-        measure = {"scifact": scifact, "locomo": locomo, "documents": documents}[name]
-        measure(freehold.start(), Path(data, name))
+        measures[given.name](freehold.start(), given.data / given.name, given.tuning)
 
 
 if __name__ == "__main__":

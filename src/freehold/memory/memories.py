@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, NotFound
 from freehold.labels import DataClass, Labels
-from freehold.memory import forgetting, records
+from freehold.memory import forgetting, records, sittings
 from freehold.memory.forgetting import Finder
 from freehold.memory.records import Memory, Relation, Scope, Status
 from freehold.memory.tables import memories, relations
@@ -27,10 +27,6 @@ from freehold.vault import Vault
 
 MAX_EDGES = 100
 
-#: Memories this close in time are one sitting, in which each says something of its neighbours.
-_SITTING_MS = 30 * 60_000
-#: The share of a match that goes to the memory so many places after it, and to the whole sitting.
-_SPREAD, _SPREAD_WIDE = {-2: 0.15, -1: 0.15, 1: 0.35, 2: 0.15}, 0.4
 _RERANKED = 25
 
 
@@ -139,7 +135,9 @@ class Memories:
         await self.index.catch_up(query)
         hits = await self.index.search(query)
         if thorough and hits:
-            hits = await self.database.read(_with_neighbours, reader, hits, max(limit, _RERANKED))
+            hits = await self.database.read(
+                _with_neighbours, reader, text, hits, max(limit, _RERANKED)
+            )
             hits = await self.index.rerank(query, hits, _RERANKED)
         wanted = memories.c.id.in_([hit.item_id for hit in hits[:limit]])
         found = {
@@ -236,26 +234,13 @@ def _places(tx: sa.Connection, reader: Reader) -> list[str]:
     )
 
 
-def _with_neighbours(tx: sa.Connection, reader: Reader, hits: list[Hit], limit: int) -> list[Hit]:
-    """What answers a question is often said just after the words that match it."""
-    order = sa.select(memories.c.id, memories.c.occurred_at).where(records.current(reader))
-    sittings, last = list[list[str]](), None
-    for row in tx.execute(order.order_by(memories.c.occurred_at, memories.c.id)):
-        sittings += [[]] if last is None or row.occurred_at - last > _SITTING_MS else []
-        sittings[-1].append(row.id)
-        last = row.occurred_at
-    direct, scores = {hit.item_id: hit for hit in hits}, defaultdict[str, float](float)
-    for sitting in sittings:
-        matches = [(place, direct[one].score) for place, one in enumerate(sitting) if one in direct]
-        best, reached = max((score for _, score in matches), default=0), set()
-        for place, score in matches:
-            for step, share in {0: 1, **_SPREAD}.items():
-                if 0 <= place + step < len(sitting):
-                    scores[sitting[place + step]] += share * score
-                    reached.add(sitting[place + step])
-        for one in reached:
-            scores[one] += _SPREAD_WIDE * best
-    top = sorted(scores, key=lambda one: -scores[one])[:limit]
+def _with_neighbours(
+    tx: sa.Connection, reader: Reader, query: str, hits: list[Hit], limit: int
+) -> list[Hit]:
+    current = sa.select(memories.c.id, memories.c.occurred_at).where(records.current(reader))
+    rows = tx.execute(current.order_by(memories.c.occurred_at, memories.c.id))
+    scores = sittings.scores_in_context(rows, hits, query)
+    direct, top = {hit.item_id: hit for hit in hits}, [*scores][:limit]
     for row in tx.execute(sa.select(memories).where(memories.c.id.in_({*top} - direct.keys()))):
         direct[row.id] = Hit(row.id, _passage(row), row.data_class, 0)
     return [replace(direct[one], score=scores[one]) for one in top]

@@ -22,7 +22,7 @@ from freehold.models import tokens
 from freehold.policy.ruling import Policy, Proposal
 from freehold.search.index import Query
 from freehold.search.reader import Reader
-from freehold.search.terms import query_terms, terms_of
+from freehold.search.relevance import has_most_words
 from freehold.store.schema import new_id
 from freehold.store.statement import Statement, given
 
@@ -30,8 +30,8 @@ TOOL = "recall"
 
 _MAX_MEMORIES, _MAX_PASSAGES = 30, 2
 _OF_A_LINE = 25
-#: What is recalled unasked must share a word with the message, or be at least this close to it.
-_CLOSE, _CLOSE_PASSAGE = 0.2, 0.35
+#: A passage that comes unasked must be this close to the message, or have most of its words.
+_CLOSE_PASSAGE = 0.3
 _UNASKED_SECONDS = 3
 _QUERY_CHARACTERS = 1000
 _HAS_MEMORIES = sa.exists().where(
@@ -198,16 +198,11 @@ class Packs:
         for memory, hit in await self.memories.search(
             wish.reader, query, _MAX_MEMORIES, thorough=not wish.unasked, patience=patience
         ):
-            wanted = not wish.unasked or hit.words > 0 or hit.closeness >= _CLOSE
-            if wish.alike:
-                wanted = hit.closeness >= wish.alike and not memory.labels.untrusted
-            if wanted:
+            if not wish.alike or (hit.closeness >= wish.alike and not memory.labels.untrusted):
                 found.append(memory)
         return [*{memory.id: memory for memory in found if memory.id not in wish.but}.values()]
 
 
 def _bears_on(passage: Found, query: str) -> bool:
     """One sentence in a long passage hardly moves its meaning, so its words count too."""
-    asked = {*query_terms(query)}
-    shared = len(asked & {*terms_of(passage.text)})
-    return passage.closeness >= _CLOSE_PASSAGE or shared >= max(2, len(asked) / 2)
+    return passage.closeness >= _CLOSE_PASSAGE or has_most_words(passage.text, query)

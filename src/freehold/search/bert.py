@@ -1,83 +1,86 @@
-"""A BERT model's published weights as an ONNX graph, with 8-bit matrices. Its makers' own
-checkpoints then need no PyTorch, and no stranger's conversion."""
+"""BERT, XLM-RoBERTa and ModernBERT models as ONNX graphs.
 
-import json
+Their makers' own checkpoints then need no PyTorch, and no stranger's conversion.
+"""
+
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
-from safetensors.numpy import load_file
+
+from freehold.search.graph import FUSED, Graph
 
 SOURCES = ("config.json", "tokenizer.json", "model.safetensors")
 
-_FUSED = "com.microsoft"
-# Seven bits: with eight, a CPU that lacks VNNI overflows as it adds the products up.
-_LARGEST = 63
+
+def convert(folder: Path, target: Path, max_tokens: int) -> None:
+    """The graph takes one sequence, and gives its score or else the vector of its first token."""
+    graph = Graph(folder)
+    is_modern = graph.config["model_type"] == "modernbert"
+    tokens = _modern_bert(graph, max_tokens) if is_modern else _bert(graph)
+    value = graph.add("Gather", tokens, np.array(0), axis=1)
+    if "classifier.weight" in graph.weights:
+        value = graph.linear(graph.add("Tanh", graph.linear(value, "pooler.dense")), "classifier")
+    graph.save(value, target)
 
 
-class _Graph:
-    def __init__(self, folder: Path) -> None:
-        self.config = json.loads((folder / "config.json").read_bytes())
-        loaded = load_file(folder / "model.safetensors")
-        self.weights = {name.removeprefix("bert."): value for name, value in loaded.items()}
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+def _bert(graph: Graph) -> str:
+    # XLM-RoBERTa keeps its first two positions for padding.
+    first_position = 2 if graph.config["model_type"] == "xlm-roberta" else 0
+    position = graph.add("Add", "position", np.array(first_position))
+    word = graph.lookup("word", "embeddings.word_embeddings")
+    value = graph.add("Add", word, graph.lookup("token_type", "embeddings.token_type_embeddings"))
+    value = graph.add("Add", value, graph.lookup(position, "embeddings.position_embeddings"))
+    value = graph.norm(value, "embeddings.LayerNorm")
 
-    def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
-        self.nodes.append(helper.make_node(operator, names, [f"n{len(self.nodes)}"], **attributes))
-        return f"n{len(self.nodes) - 1}"
+    def output(inner: str, skipped: str, name: str) -> str:
+        total = graph.add("Add", graph.linear(inner, f"{name}.output.dense"), skipped)
+        return graph.norm(total, f"{name}.output.LayerNorm")
 
-    def linear(self, value: str, name: str) -> str:
-        weight, bias = self.weights[f"{name}.weight"].T, self.weights[f"{name}.bias"]
-        scale = np.maximum(np.abs(weight).max(axis=0), 1e-9).astype(np.float32) / _LARGEST
-        small, zero = np.round(weight / scale).astype(np.int8), np.zeros(len(scale), np.int8)
-        return self.add("DynamicQuantizeMatMul", value, small, scale, zero, bias, domain=_FUSED)
-
-    def norm(self, value: str, other: str, name: str) -> str:
-        scale, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        total = self.add("Add", value, other)
-        return self.add(
-            "LayerNormalization", total, scale, bias, epsilon=self.config["layer_norm_eps"]
-        )
-
-    def _constant(self, value: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
-        return str(self.constants[-1].name)
-
-
-def convert(folder: Path, target: Path) -> None:
-    """It takes one sequence, and gives its score if the model has a classifier, else its mean."""
-    graph = _Graph(folder)
-    word, position, kind = (
-        graph.add("Gather", graph.weights[f"embeddings.{name}_embeddings.weight"], name)
-        for name in ("word", "position", "token_type")
-    )
-    value = graph.norm(graph.add("Add", word, kind), position, "embeddings")
     for layer in (f"encoder.layer.{n}" for n in range(graph.config["num_hidden_layers"])):
         parts = [
             graph.linear(value, f"{layer}.attention.self.{p}") for p in ("query", "key", "value")
         ]
-        heads = graph.config["num_attention_heads"]
-        mixed = graph.add("MultiHeadAttention", *parts, num_heads=heads, domain=_FUSED)
-        output = f"{layer}.attention.output"
-        value = graph.norm(graph.linear(mixed, f"{output}.dense"), value, output)
-        wide = graph.add("Gelu", graph.linear(value, f"{layer}.intermediate.dense"), domain=_FUSED)
-        value = graph.norm(graph.linear(wide, f"{layer}.output.dense"), value, f"{layer}.output")
-    if "classifier.weight" in graph.weights:
-        first = graph.add("Gather", value, np.array(0), axis=1)
-        value = graph.linear(graph.add("Tanh", graph.linear(first, "pooler.dense")), "classifier")
-    else:
-        value = graph.add("ReduceMean", value, axes=[1], keepdims=0)
-    inputs = [
-        helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"])
-        for name in ("word", "position", "token_type")
-    ]
-    result = helper.make_tensor_value_info(value, TensorProto.FLOAT, [1, "width"])
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "bert", inputs, [result], graph.constants),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
-        ir_version=9,
-    )
-    target.write_bytes(model.SerializeToString())
+        value = output(graph.attention(*parts), value, f"{layer}.attention")
+        wide = graph.add("Gelu", graph.linear(value, f"{layer}.intermediate.dense"), domain=FUSED)
+        value = output(wide, value, layer)
+    return value
+
+
+def _modern_bert(graph: Graph, max_tokens: int) -> str:
+    config, no_input = graph.config, ""
+    rotations = {reach: _rotation(graph, reach, max_tokens) for reach in ("global", "local")}
+    masks = {"global": [], "local": [no_input, no_input, _window(graph)]}
+    value = graph.norm(graph.lookup("word", "embeddings.tok_embeddings"), "embeddings.norm")
+    for number in range(config["num_hidden_layers"]):
+        layer = f"layers.{number}"
+        reach = "local" if number % config["global_attn_every_n_layers"] else "global"
+        normed = graph.norm(value, f"{layer}.attn_norm") if number else value
+        queries, keys, values = graph.split(graph.linear(normed, f"{layer}.attn.Wqkv"), 3)
+        queries, keys = (
+            graph.add("RotaryEmbedding", part, "position", *rotations[reach], domain=FUSED)
+            for part in (queries, keys)
+        )
+        mixed = graph.attention(queries, keys, values, *masks[reach])
+        value = graph.add("Add", value, graph.linear(mixed, f"{layer}.attn.Wo"))
+        normed = graph.norm(value, f"{layer}.mlp_norm")
+        wide, gate = graph.split(graph.linear(normed, f"{layer}.mlp.Wi"), 2)
+        silu = graph.add("QuickGelu", wide, alpha=1.0, domain=FUSED)
+        narrow = graph.linear_in_blocks(graph.add("Mul", silu, gate), f"{layer}.mlp.Wo")
+        value = graph.add("Add", value, narrow)
+    return graph.norm(value, "final_norm")
+
+
+def _rotation(graph: Graph, reach: str, max_tokens: int) -> list[str]:
+    """Return the cosines and the sines by which each position turns a query or a key."""
+    width = graph.config["hidden_size"] // graph.config["num_attention_heads"]
+    speeds = graph.config[f"{reach}_rope_theta"] ** (-np.arange(0, width, 2) / width)
+    angles = np.outer(np.arange(max_tokens), speeds)
+    return [graph.constant(turn(angles).astype(np.float32)) for turn in (np.cos, np.sin)]
+
+
+def _window(graph: Graph) -> str:
+    """Return the attention bias that keeps each token to its neighbours."""
+    across, down = (graph.add("Unsqueeze", "position", np.array([1, axis])) for axis in (2, 3))
+    distance = graph.add("Abs", graph.add("Sub", across, down))
+    is_far = graph.add("Greater", distance, np.array(graph.config["local_attention"] // 2))
+    return graph.add("Where", is_far, np.array(-1e4, np.float32), np.array(0, np.float32))

@@ -1,6 +1,7 @@
 """The child process that fetches one small model, and runs it on each line that it is sent."""
 
 import base64
+import ctypes
 import os
 import shutil
 import sys
@@ -18,7 +19,7 @@ from freehold.models.child import Parent
 _MAX_THREADS = 8
 
 
-def _fetch(repository: str, revision: str, folder: Path) -> None:
+def _fetch(repository: str, revision: str, max_tokens: int, folder: Path) -> None:
     from huggingface_hub import hf_hub_download
 
     from freehold.search import bert
@@ -27,7 +28,7 @@ def _fetch(repository: str, revision: str, folder: Path) -> None:
     for name in bert.SOURCES:
         if not (draft / name).exists():
             hf_hub_download(repository, name, revision=revision, local_dir=draft)
-    bert.convert(draft, draft / "model.onnx")
+    bert.convert(draft, draft / "model.onnx", max_tokens)
     (draft / "model.safetensors").unlink()
     shutil.rmtree(draft / ".cache", ignore_errors=True)
     draft.replace(folder)
@@ -35,11 +36,12 @@ def _fetch(repository: str, revision: str, folder: Path) -> None:
 
 def main() -> None:
     parent = Parent(converses=True)
-    folder = Path(parent.orders["folder"])
+    orders = parent.orders
+    folder = Path(orders["folder"])
     try:
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                _fetch(parent.orders["repository"], parent.orders["revision"], folder)
+                _fetch(orders["repository"], orders["revision"], orders["max_tokens"], folder)
     except OSError as error:
         parent.report(failed=" ".join(str(error.__cause__ or error).split())[:300])
         return
@@ -49,7 +51,10 @@ def main() -> None:
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(parent.orders["max_tokens"])
+    tokenizer.enable_truncation(orders["max_tokens"])
+    # glibc would keep the 100 MB that parsing a large vocabulary takes for a moment.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
     # One sequence to a thread: nothing is padded, and no result depends on its neighbours.
     def encode(given: str | list[str]) -> np.ndarray:

@@ -11,8 +11,10 @@ import aiohttp
 
 from freehold.errors import ModelError
 from freehold.models.location import guard_for
+from freehold.search.baseline import UNRELATED, baseline_of
 from freehold.search.embedded import Embedded
-from freehold.search.profiles import EMBEDDERS, RERANKER, Profile
+from freehold.search.languages import may_be_english
+from freehold.search.profiles import EMBEDDER_NAME, EMBEDDERS, RERANKER, Profile
 from freehold.settings.stores import EmbeddingSettings, RerankSettings
 from freehold.vault import Vault
 
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     import numpy as np
 
 _SECONDS = 120
-_LATIN = "\u0250"
 
 
 class _Encoder:
@@ -29,23 +30,17 @@ class _Encoder:
         name: str,
         home: Path,
         settings: EmbeddingSettings | RerankSettings,
-        profile: Profile,
+        profiles: Sequence[Profile],
         vault: Vault,
     ) -> None:
         self.readable = settings.readable
-        self.embedded = None if settings.url else Embedded(home, profile)
+        self.embedded = [] if settings.url else [Embedded(home, profile) for profile in profiles]
         self._name, self._vault, self._service = name, vault, settings
         self._guard = guard_for(name, settings.url, settings.model, settings.location)
 
-    def understands(self, text: str) -> bool:
-        if self.embedded is None or not self.embedded.profile.english:
-            return True
-        letters = [character for character in text[:500] if character.isalpha()]
-        return 2 * sum(letter < _LATIN for letter in letters) > len(letters)
-
     async def close(self) -> None:
-        if self.embedded:
-            await self.embedded.close()
+        for model in self.embedded:
+            await model.close()
 
     async def _post(self, path: str, body: dict[str, Any]) -> Any:
         service, headers = self._service, {}
@@ -78,13 +73,23 @@ class Refused(ModelError):
 
 class Embedder(_Encoder):
     def __init__(self, home: Path, settings: EmbeddingSettings, vault: Vault) -> None:
-        profile = EMBEDDERS[settings.profile]
-        super().__init__("embeddings", home, settings, profile, vault)
+        super().__init__("embeddings", home, settings, EMBEDDERS, vault)
         self.settings = settings
-        self.model = (settings.model or "default") if settings.url else profile.name
-        decisive = settings.url or profile, settings.model, settings.passage_prefix, self.readable
+        self.model = (settings.model or "default") if settings.url else EMBEDDER_NAME
+        decisive = settings.url or EMBEDDERS, settings.model, settings.passage_prefix, self.readable
         #: Vectors are compared only with others of the same.
         self.identity = hashlib.sha256(repr(decisive).encode()).hexdigest()[:16]
+        self._unrelated: np.ndarray | None = None
+
+    async def embed_query(self, text: str) -> tuple["np.ndarray", float]:
+        """Return the query's vector, and the cosine that it has with unrelated text."""
+        (row,) = await self.embed([self.settings.query_prefix + text])
+        if self._unrelated is None or self._unrelated.shape[1] != len(row):
+            prefix = self.settings.passage_prefix
+            self._unrelated = await self.embed([prefix + one for one in UNRELATED])
+        if self._unrelated.shape[1] != len(row):
+            raise ModelError("The embeddings server gives vectors of different widths.")
+        return row, baseline_of(row, self._unrelated)
 
     async def embed(self, texts: Sequence[str]) -> "np.ndarray":
         """A row of length one for each."""
@@ -92,8 +97,9 @@ class Embedder(_Encoder):
 
         rows: np.ndarray
         if self.embedded:
-            encoded = await self.embedded.encode(texts)
-            rows = np.frombuffer(encoded, np.float32).reshape(len(texts), -1)
+            encoded = await asyncio.gather(*(model.encode(texts) for model in self.embedded))
+            parts = (np.frombuffer(one, np.float32).reshape(len(texts), -1) for one in encoded)
+            rows = np.hstack([_normalised(part) for part in parts])
         else:
             reply = await self._post("/embeddings", {"input": list(texts)})
             try:
@@ -108,18 +114,27 @@ class Embedder(_Encoder):
                 or not np.isfinite(rows).all()
             ):
                 raise ModelError("The embeddings server did not give a vector for each text.")
-        return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+        return _normalised(rows)
+
+
+def _normalised(rows: "np.ndarray") -> "np.ndarray":
+    lengths = (rows * rows).sum(axis=1, keepdims=True) ** 0.5
+    scaled: np.ndarray = rows / lengths.clip(min=1e-12)
+    return scaled
 
 
 class Reranker(_Encoder):
     def __init__(self, home: Path, settings: RerankSettings, vault: Vault) -> None:
-        super().__init__("rerank", home, settings, RERANKER, vault)
+        super().__init__("rerank", home, settings, [RERANKER], vault)
         self.settings = settings
+
+    def understands(self, texts: Sequence[str]) -> bool:
+        return not self.embedded or all(map(may_be_english, texts))
 
     async def scores(self, query: str, texts: Sequence[str]) -> list[float]:
         """Log-odds that each text answers the query."""
         if self.embedded:
-            rows = await self.embedded.encode([(query, text) for text in texts])
+            rows = await self.embedded[0].encode([(query, text) for text in texts])
             return list(memoryview(rows).cast("f"))
         tei = self.settings.format == "tei"
         given = {"texts": list(texts), "truncate": True} if tei else {"documents": list(texts)}

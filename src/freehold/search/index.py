@@ -4,9 +4,9 @@ import asyncio
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,10 @@ import sqlalchemy as sa
 
 from freehold.errors import Conflict, FreeholdError, ModelError
 from freehold.labels import DataClass
-from freehold.search import keywords
+from freehold.search import baseline, keywords, relevance
 from freehold.search.encoders import Embedder, Refused, Reranker
+from freehold.search.forms import with_forms
+from freehold.search.keywords import Match
 from freehold.search.tables import TABLES, embedders
 from freehold.search.terms import terms_of
 from freehold.search.vectors import Vectors, open_vectors
@@ -24,13 +26,16 @@ from freehold.store.database import Database, after_commit, take_turn
 if TYPE_CHECKING:
     import numpy as np
 
+#: How many passages are found by meaning. Twice as many are found by their words.
 CANDIDATES = 100
 
-_BATCH, _BATCH_CHARACTERS, _REMOTE_BATCH_CHARACTERS = 32, 8000, 64_000
+#: A query waits for the batch that an embedded model is working on, so those batches are short.
+_BATCH, _BATCH_CHARACTERS, _REMOTE_BATCH_CHARACTERS = 32, 4000, 64_000
+_FORMS_BATCH = 100
 _RETRY_SECONDS = 15
-#: Below this cosine a passage has nothing to do with the query.
-_UNRELATED = 0.1
-_RERANK_SHARE = 0.04
+#: After an upgrade everything waits to be embedded, and a search must not wait for all of it.
+_CATCH_UP_SECONDS = 30
+_RERANK_SHARE = 0.025
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +51,8 @@ class Passage:
 
     @cached_property
     def terms(self) -> str:
-        return " ".join(terms_of(f"{self.heading} {self.tags} {self.text}"))
+        terms = " ".join(terms_of(f"{self.heading} {self.tags} {self.text}"))
+        return with_forms(terms, _whole(self))
 
 
 @dataclass(frozen=True)
@@ -55,9 +61,9 @@ class Hit:
     passage: Passage
     data_class: DataClass
     score: float
-    #: How it was found: the cosine, where it was among the nearest, and its BM25 score.
+    #: From about 0 for an unrelated passage to 1 for the query itself. 0 where it is not known.
     closeness: float = 0
-    words: float = 0
+    words: Match = field(default_factory=Match)
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,7 @@ class Index:
             "item_id": item_id,
             "shelf": shelf_of(place, data_class),
             "data_class": data_class,
+            "has_forms": True,
         }
         rows = [
             shared | {"start": p.start, "heading": p.heading, "text": p.text, "terms": p.terms}
@@ -125,7 +132,7 @@ class Index:
 
     def reshelve(self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass) -> None:
         """Give an item's passages a higher class. They are embedded again if that class may be."""
-        kept = (self.chunks.c[name] for name in ("item_id", "start", "heading", "text", "terms"))
+        kept = self.chunks.c["item_id", "start", "heading", "text", "terms", "has_forms"]
         rows = tx.execute(sa.select(*kept).filter_by(item_id=item_id).order_by(self.chunks.c.id))
         shelf = {"shelf": shelf_of(place, data_class), "data_class": data_class}
         self._replace(tx, item_id, [row._asdict() | shelf for row in rows])
@@ -158,41 +165,35 @@ class Index:
         )
 
     async def search(self, query: Query) -> list[Hit]:
-        """The first stage, best first."""
+        """The first stage: the passages that are related to the query, best first."""
         if not query.shelves or not query.text.strip():
             return []
         by_words = self._database.read(
-            keywords.best, self.chunks, query.shelves, query.text, CANDIDATES
+            keywords.best, self.chunks, query.shelves, query.text, 2 * CANDIDATES
         )
-        words, near = await asyncio.gather(by_words, self._nearest(query))
-        scores: defaultdict[int, float] = defaultdict(float)
-        for found, floor in ((words, 0.0), (near, _UNRELATED)):
-            for chunk_id, share in _normalised(found, floor).items():
-                scores[chunk_id] += share / 2
-        wanted = sa.select(self.chunks).where(self.chunks.c.id.in_(scores))
-        rows = await self._database.read(lambda tx: tx.execute(wanted).all())
-        hits = [
-            Hit(
-                r.item_id,
-                Passage(r.text, r.start, r.heading),
-                r.data_class,
-                scores[r.id],
-                near.get(r.id, 0),
-                words.get(r.id, 0),
-            )
-            for r in rows
-        ]
+        matches, near = await asyncio.gather(by_words, self._nearest(query))
+        columns = [column for column in self.chunks.c if column.name != "terms"]
+        wanted = sa.select(*columns).where(self.chunks.c.id.in_({*matches, *near}))
+        farthest, hits = min(near.values(), default=None), []
+        for row in await self._database.read(lambda tx: tx.execute(wanted).all()):
+            has_vector = row.embedder and row.data_class in self.embedder.readable
+            closeness = near.get(row.id, farthest) if has_vector else None
+            words = matches.get(row.id, Match())
+            if relevance.is_related(closeness, words):
+                passage = Passage(row.text, row.start, row.heading)
+                score = relevance.score(closeness, words)
+                hits.append(Hit(row.item_id, passage, row.data_class, score, closeness or 0, words))
         return sorted(hits, key=lambda hit: -hit.score)
 
     async def rerank(self, query: Query, hits: list[Hit], depth: int) -> list[Hit]:
         """The cross-encoder adds to the first stage's score. Alone it ranks worse than both."""
         top, reranker = hits[:depth], self._reranker
         classes = {query.data_class, *(hit.data_class for hit in top)}
-        usable = reranker.settings.enabled and reranker.understands(query.text)
+        texts = [_whole(hit.passage) for hit in top]
+        usable = reranker.settings.enabled and reranker.understands([query.text, *texts])
         if len(top) < 2 or not usable or not classes <= {*reranker.readable}:
             return hits
         try:
-            texts = [_whole(hit.passage) for hit in top]
             scores = await asyncio.wait_for(reranker.scores(query.text, texts), query.patience)
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search was not reranked. %s", error)
@@ -204,11 +205,11 @@ class Index:
         return sorted(lifted, key=lambda hit: -hit.score) + hits[depth:]
 
     async def keep_up(self, lull: Callable[[], Awaitable[None]]) -> None:
-        """Embed whatever waits, for ever, in small batches that give way to chats."""
+        """Index whatever waits, for ever, in small batches that give way to chats."""
         while True:
             self._woken.clear()
             try:
-                while await self._embed_some():
+                while await self._add_forms() or await self._embed_some():
                     await lull()
                 self.problem = None
                 await self._woken.wait()
@@ -226,7 +227,7 @@ class Index:
     async def catch_up(self, query: Query) -> None:
         """Embed what waits on these shelves first, for as long as the query can wait."""
         with suppress(FreeholdError, TimeoutError):
-            async with asyncio.timeout(query.patience):
+            async with asyncio.timeout(min(query.patience, _CATCH_UP_SECONDS)):
                 while await self._embed_some(query.shelves):
                     pass
 
@@ -235,13 +236,12 @@ class Index:
         return f"{self.embedder.identity} {type(self._vectors).__name__}"
 
     async def _nearest(self, query: Query) -> dict[int, float]:
+        """Return the closeness of the nearest passages."""
         embedder, vectors = self.embedder, self._vectors
-        usable = query.data_class in embedder.readable and embedder.understands(query.text)
-        if not (vectors and self._width and usable):
+        if not (vectors and self._width and query.data_class in embedder.readable):
             return {}
         try:
-            asked = embedder.embed([embedder.settings.query_prefix + query.text])
-            (row,) = await asyncio.wait_for(asked, query.patience)
+            row, usual = await asyncio.wait_for(embedder.embed_query(query.text), query.patience)
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search went by keyword only. %s", error)
             return {}
@@ -250,7 +250,24 @@ class Index:
                 await self._database.write(self._fit, len(row))
             self._woken.set()
             return {}
-        return await self._database.read(vectors.nearest, query.shelves, row, CANDIDATES)
+        cosines = await self._database.read(vectors.nearest, query.shelves, row, CANDIDATES)
+        return {chunk_id: baseline.closeness(cosine, usual) for chunk_id, cosine in cosines.items()}
+
+    async def _add_forms(self) -> bool:
+        """Give forms to some passages that were stored without them. Return whether any were."""
+        chunks = self.chunks
+        due = sa.select(chunks).where(chunks.c.has_forms.is_(None)).limit(_FORMS_BATCH)
+
+        def analyse(tx: sa.Connection) -> list[dict[str, Any]]:
+            return [
+                {"chunk_id": row.id, "terms": with_forms(row.terms, _whole(row))}
+                for row in tx.execute(due)
+            ]
+
+        if changed := await self._database.read(analyse):
+            update = chunks.update().filter_by(id=sa.bindparam("chunk_id")).values(has_forms=True)
+            await self._database.write(lambda tx: tx.execute(update, changed).close())
+        return bool(changed)
 
     async def _embed_some(self, shelves: Sequence[str] | None = None) -> bool:
         chunks = self.chunks
@@ -331,13 +348,3 @@ class Index:
 
 def _whole(passage: Any) -> str:
     return f"{passage.heading}\n{passage.text}".strip()
-
-
-def _normalised(scores: Mapping[int, float], floor: float) -> dict[int, float]:
-    """From 0 for the last that made the list, to 1 for the first."""
-    scores = {chunk_id: score for chunk_id, score in scores.items() if score > floor}
-    if not scores:
-        return {}
-    low = min(scores.values()) * 0.999 if len(scores) >= CANDIDATES else floor
-    high = max(scores.values())
-    return {chunk_id: (score - low) / (high - low) for chunk_id, score in scores.items()}

@@ -1,71 +1,119 @@
 """BM25. The database finds candidates, and they are scored here, by the searcher's own shelves."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import sqlalchemy as sa
 
-from freehold.search.terms import query_terms
-
-MAX_TERMS = 48
+from freehold.search.forms import Word, without_forms, words_of
+from freehold.search.terms import COMMON, query_terms
 
 _K1, _B = 1.2, 0.75
+_DOUBTFUL = 0.5
+#: Added to the score of a passage that has all of the query's words in the query's order.
+_IN_ORDER = 0.3
 #: Counting a word's passages stops here, and a search reads about this many, so both are bounded.
 _COUNTED, _READ = 10_000, 12_000
 
 
+@dataclass(frozen=True)
+class Match:
+    #: BM25, scaled so that a passage of usual length with each word once, apart, has 1.
+    score: float = 0
+    #: For each word of the query that the passage has, by its place, its share of the query.
+    shares: tuple[tuple[int, float], ...] = ()
+
+    @property
+    def coverage(self) -> float:
+        """How much of the query the passage has, from 0 to 1. Rare words count for more."""
+        return sum(share for _, share in self.shares)
+
+
+@dataclass(frozen=True)
+class _Counted:
+    word: Word
+    passages: int
+    weight: float
+
+
 def best(
     tx: sa.Connection, chunks: sa.Table, shelves: Sequence[str], query: str, limit: int
-) -> dict[int, float]:
+) -> dict[int, Match]:
     total = tx.execute(sa.select(sa.func.count()).where(chunks.c.shelf.in_(shelves))).scalar_one()
-    counts = {}
-    for term in query_terms(query)[:MAX_TERMS]:
-        found = _matching(tx, chunks, shelves, [term]).limit(_COUNTED).subquery()
-        if count := tx.execute(sa.select(sa.func.count()).select_from(found)).scalar_one():
-            counts[term] = count if count < _COUNTED else max(count, total // 4)
-    weights = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in counts.items()}
-    telling, read = list[str](), 0
-    for term in sorted(counts, key=counts.__getitem__):
-        if read >= limit and read + counts[term] > _READ:
+    words = [_counted(tx, chunks, shelves, word, total) for word in words_of(query)]
+    telling, read = list[_Counted](), 0
+    for one in sorted((one for one in words if one.passages), key=lambda one: one.passages):
+        if read >= limit and read + one.passages > _READ:
             break
-        telling, read = [*telling, term], read + counts[term]
+        telling.append(one)
+        read += one.passages
     if not telling:
         return {}
-    ranked = _matching(tx, chunks, shelves, telling).order_by(_rank(tx, chunks, telling, weights))
-    ids = tx.scalars(ranked.limit(2 * limit)).all()
-    rows = tx.execute(sa.select(chunks.c.id, chunks.c.terms).where(chunks.c.id.in_(ids)))
-    words = {row.id: row.terms.split() for row in rows}
-    usual = sum(map(len, words.values())) / len(words)
-    scores = {}
-    for chunk_id, terms in words.items():
-        damping = _K1 * (1 - _B + _B * len(terms) / usual)
-        times = ((weights[term], terms.count(term)) for term in weights.keys() & terms)
-        scores[chunk_id] = sum(weight * n * (_K1 + 1) / (n + damping) for weight, n in times)
-    return dict(sorted(scores.items(), key=lambda pair: -pair[1])[:limit])
+    wanted = {term for one in telling for term in one.word.matches}
+    ranked = _matching(tx, chunks, shelves, wanted).order_by(_rank(tx, chunks, telling))
+    ids = tx.scalars(ranked.limit(limit)).all()
+    rows = tx.execute(sa.select(chunks.c.id, chunks.c.terms).where(chunks.c.id.in_(ids))).all()
+    lengths = {row.id: without_forms(row.terms).count(" ") + 1 for row in rows}
+    usual, pairs = sum(lengths.values()) / max(1, len(rows)), {*pairwise(query_terms(query))}
+    return {
+        row.id: _match(row.terms.split(), lengths[row.id] / usual, words, pairs) for row in rows
+    }
+
+
+def _counted(
+    tx: sa.Connection, chunks: sa.Table, shelves: Sequence[str], word: Word, total: int
+) -> _Counted:
+    found = _matching(tx, chunks, shelves, word.matches).limit(_COUNTED).subquery()
+    count = tx.execute(sa.select(sa.func.count()).select_from(found)).scalar_one()
+    if count == _COUNTED:
+        count = max(count, total // 4)
+    rarity = math.log(1 + (max(0, total - count) + 0.5) / (count + 0.5))
+    return _Counted(word, count, rarity * (_DOUBTFUL if word.is_doubtful else 1))
+
+
+def _match(
+    terms: list[str], length: float, words: Sequence[_Counted], pairs: set[tuple[str, str]]
+) -> Match:
+    """`length` is the passage's, as a multiple of the usual one."""
+    times, damping = Counter(terms), _K1 * (1 - _B + _B * length)
+    whole = sum(one.weight for one in words if not one.word.is_doubtful)
+    score, shares = 0.0, []
+    for place, one in enumerate(words):
+        held = [(worth, times[term]) for term, worth in one.word.matches.items() if term in times]
+        if held:
+            share = one.weight / whole
+            score += share * max(worth * n * (_K1 + 1) / (n + damping) for worth, n in held)
+            if not one.word.is_doubtful:
+                shares.append((place, share * max(worth for worth, _ in held)))
+    if any(first in times and second in times for first, second in pairs):
+        in_order = pairs.intersection(pairwise(term for term in terms if term not in COMMON))
+        score += _IN_ORDER * len(in_order) / len(pairs)
+    return Match(score, tuple(shares))
 
 
 def _matching(
-    tx: sa.Connection, chunks: sa.Table, shelves: Sequence[str], terms: Sequence[str]
+    tx: sa.Connection, chunks: sa.Table, shelves: Sequence[str], terms: Iterable[str]
 ) -> sa.Select[Any]:
     if tx.dialect.name == "postgresql":
         return sa.select(chunks.c.id).where(chunks.c.shelf.in_(shelves), _has(chunks, terms))
     words = sa.table(f"{chunks.name}_words", sa.column("rowid"))
-    # Both hold only letters and digits, so quoting them is enough.
+    # Neither can hold a quotation mark, so quoting them is enough.
     wanted = (" OR ".join(f'"{word}"' for word in some) for some in (terms, shelves))
     match = "terms:({}) AND shelf:({})".format(*wanted)
     return sa.select(words.c.rowid).where(sa.literal_column(words.name).op("MATCH")(match))
 
 
-def _rank(
-    tx: sa.Connection, chunks: sa.Table, terms: Sequence[str], weights: dict[str, float]
-) -> sa.ColumnElement[Any]:
+def _rank(tx: sa.Connection, chunks: sa.Table, words: Sequence[_Counted]) -> sa.ColumnElement[Any]:
     if tx.dialect.name == "postgresql":
-        held = (sa.case((_has(chunks, [term]), weights[term]), else_=0.0) for term in terms)
+        held = (sa.case((_has(chunks, w.word.matches), w.weight), else_=0.0) for w in words)
         return -sum(held, sa.literal(0.0))
     return sa.literal_column(f"bm25({chunks.name}_words, 1, 0)")
 
 
-def _has(chunks: sa.Table, terms: Sequence[str]) -> sa.ColumnElement[Any]:
+def _has(chunks: sa.Table, terms: Iterable[str]) -> sa.ColumnElement[Any]:
     listed = sa.func.string_to_array(chunks.c.terms, sa.literal_column("' '"))
     return listed.op("&&")(sa.cast(list(terms), sa.ARRAY(sa.Text)))

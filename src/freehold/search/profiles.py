@@ -8,25 +8,28 @@ class Profile:
     repository: str
     revision: str
     max_tokens: int
-    #: It knows only English, and is misled by another script.
-    english: bool = True
 
     @property
     def name(self) -> str:
         return self.repository.partition("/")[2]
 
 
-EMBEDDERS = {
-    "english": Profile(
-        "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 384
+#: A text's vector is those of both models, end to end. The first is the better in English, and the
+#: second across languages. Together they find more than either, and cost less than a larger one.
+EMBEDDERS = (
+    Profile(
+        "ibm-granite/granite-embedding-97m-multilingual-r2",
+        "d0638e6c9b1f30388df3fd3187951b547c422883",
+        512,
     ),
-    "multilingual": Profile(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        384,
-        english=False,
+    Profile(
+        "ibm-granite/granite-embedding-107m-multilingual",
+        "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+        512,
     ),
-}
+)
+EMBEDDER_NAME = "granite-embedding-97m-107m"
+#: It knows only English.
 RERANKER = Profile(
     "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a", 384
 )

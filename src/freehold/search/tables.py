@@ -6,7 +6,7 @@ from freehold.store.schema import metadata
 
 
 def _chunks(name: str) -> sa.Table:
-    waiting = sa.text("embedder IS NULL")
+    waiting, formless = sa.text("embedder IS NULL"), sa.text("has_forms IS NULL")
     return sa.Table(
         f"{name}_chunks",
         metadata,
@@ -18,6 +18,8 @@ def _chunks(name: str) -> sa.Table:
         sa.Column("embedder", sa.Text),
         sa.Column("start", sa.Integer, nullable=False),
         sa.Column("terms", sa.Text, nullable=False),
+        # Null until `terms` ends with the forms of its words, which older passages lack.
+        sa.Column("has_forms", sa.Boolean),
         sa.Column("heading", sa.Text, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
         sa.Index(f"{name}_chunks_by_item", "item_id"),
@@ -29,6 +31,7 @@ def _chunks(name: str) -> sa.Table:
             sqlite_where=waiting,
             postgresql_where=waiting,
         ),
+        sa.Index(f"{name}_chunks_formless", "id", sqlite_where=formless, postgresql_where=formless),
         sqlite_autoincrement=True,
     )
 

@@ -33,6 +33,12 @@ def query_terms(text: str) -> list[str]:
     return [term for term in terms if term not in COMMON] or list(terms)
 
 
+def words_in(text: str) -> list[str]:
+    """Return the words in lower case, with the accents that stemmers go by."""
+    lower = unicodedata.normalize("NFKC", text).lower().replace("i\u0307", "i")
+    return [word[:_LONGEST] for _, word in _pattern().findall(lower) if word]
+
+
 def _terms(text: str, *, single: bool) -> Iterator[str]:
     for run, word in _pattern().findall(unicodedata.normalize("NFC", fold(text))):
         if word:

@@ -30,6 +30,7 @@ class Service(Table):
 
 
 class EmbeddingSettings(Service):
+    #: It has no effect, since one embedder serves every language. Older settings files name it.
     profile: Literal["english", "multilingual"] = "english"
     query_prefix: str = ""
     passage_prefix: str = ""

@@ -9,7 +9,7 @@ from freehold.runs.guidance import cues
 from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.kinds import Kind
 from freehold.runs.guidance.targets import id_parameters
-from freehold.search.terms import query_terms, terms_of
+from freehold.search.relevance import has_most_words
 from freehold.tools.finding import ranked
 from freehold.tools.read_file import ReadFile
 from freehold.tools.research import Fetch, WebSearch
@@ -25,7 +25,7 @@ _ADDRESS = re.compile(r"\b(?:https?://|www\.)[^\s<>\"]*[^\s<>\".,;:!?)']")
 #: A visit to such an address may use it up, or confirm something.
 _ONE_TIME = re.compile(r"[?&](?:token|code|key|otp)=|/(?:confirm|verify|unsubscribe|reset)\b", re.I)
 #: How close in meaning a passage must be to be read unasked, if it shares few words.
-_CLOSE = 0.45
+_CLOSE = 0.4
 _SEARCH_SECONDS = 3
 
 
@@ -103,8 +103,6 @@ async def _documents_bear_on(place: Place, query: str, kinds: Collection[Kind]) 
     )
     if not found:
         return False
-    asked = {*query_terms(query)}
-    shared = len(asked & {*terms_of(f"{found[0].title} {found[0].text}")})
-    if Kind.PERSONAL in kinds:
-        return shared > 0 or found[0].closeness >= _CLOSE / 2
-    return found[0].closeness >= _CLOSE or shared >= max(2, len(asked) / 2)
+    if Kind.PERSONAL in kinds or found[0].closeness >= _CLOSE:
+        return True
+    return has_most_words(f"{found[0].title} {found[0].text}", query)

@@ -1,0 +1,225 @@
+# Household notes and questions for bench/retrieval.py. A model wrote and labelled them.
+# This half is only for reporting: do not read it while you work on search.
+notes:
+  - {id: de01, language: de, title: Kartoffelsalat, text: 'Ein Kilo festkochende Kartoffeln noch warm in Scheiben schneiden. Mit heißer Brühe, Essig, Senf und Zwiebeln übergießen. Mindestens zwei Stunden ziehen lassen, das Öl erst zum Schluss dazu.'}
+  - {id: de02, language: de, title: Sauerteig füttern, text: 'Das Anstellgut steht im Kühlschrank und wird einmal pro Woche aufgefrischt. Dafür je 50 g Roggenmehl und lauwarmes Wasser einrühren. Wenn es sich verdoppelt hat, wieder kalt stellen.'}
+  - {id: de03, language: de, title: Autobatterie, text: 'Die Batterie wurde im Januar getauscht, 70 Ah. Das Starthilfekabel liegt unter dem Kofferraumboden. Erst Rot an Plus klemmen, dann Schwarz an Masse.'}
+  - {id: de04, language: de, title: Bewohnerparkausweis, text: Der Ausweis gilt für Zone C und läuft Ende August ab. Die Verlängerung kostet 120 Euro und geht online beim Bürgeramt. Er muss sichtbar hinter der Windschutzscheibe liegen.}
+  - {id: de05, language: de, title: Rauchmelder, text: 'Wir haben fünf Stück, in den Schlafzimmern und im Flur. Zweimal im Jahr den Prüfknopf drücken. Wenn einer jede Minute piept, braucht er einen neuen 9-Volt-Block.'}
+  - {id: de06, language: de, title: Kaninchen versorgen, text: 'Heu muss immer in der Raufe sein, dazu morgens Kräuter und Möhrengrün. Kein Brot und keine Körner geben. Der Stall wird samstags ausgemistet.'}
+  - {id: de07, language: de, title: Elternabend, text: Die neue Mathelehrerin schreibt vier Arbeiten im Schuljahr. Bis zu den Herbstferien brauchen alle einen Zirkel und einen Taschenrechner. Ich habe mich zur Kassenwartin wählen lassen.}
+  - {id: de08, language: de, title: Hautarzt, text: 'Das Muttermal an der linken Schulter ist harmlos, wurde aber fotografiert. In zwölf Monaten soll es wieder kontrolliert werden. Bis dahin Lichtschutzfaktor 50 benutzen.'}
+  - {id: de09, language: de, title: Schimmel im Bad, text: Die Ecke über der Dusche haben wir mit Alkohol abgewischt. Nach jedem Duschen zehn Minuten stoßlüften. Das Hygrometer soll unter 60 Prozent bleiben.}
+  - {id: de10, language: de, title: Skiurlaub, text: Vom 8. bis 15. Februar sind wir in einer Pension im Zillertal. Ski und Helme leihen wir an der Talstation. Der Liftpass für sechs Tage kostet 310 Euro pro Erwachsenem.}
+  - {id: de11, language: de, title: Testament, text: 'Das Original ist beim Amtsgericht hinterlegt, eine Kopie liegt im Tresor. Wir haben uns gegenseitig als Erben eingesetzt, danach die Kinder zu gleichen Teilen. Der Notar rät, es alle fünf Jahre zu prüfen.'}
+  - {id: de12, language: de, title: Fitnessstudio, text: 'Der Beitrag von 34 Euro wird am Monatsersten abgebucht. Die Mindestlaufzeit endet im November. Sauna und Kurse sind inklusive, für den Spind braucht man den Chip.'}
+  - {id: de13, language: de, title: Piratengeburtstag, text: 'Zum Siebten kommen acht Kinder, am Samstag von 14 bis 18 Uhr. Geplant sind eine Schatzsuche im Park und Dosenwerfen. Augenklappen und Schokotaler müssen wir noch besorgen.'}
+  - {id: de14, language: de, title: Zeitungsabo, text: Die Tageszeitung kommt montags bis samstags vor sechs Uhr. Unterbrechen kann man die Zustellung mit drei Tagen Vorlauf im Kundenportal. Die digitale Ausgabe ist im Preis enthalten.}
+  - {id: de15, language: de, title: Sicherungskasten, text: 'Er hängt im Keller links neben der Treppe. Nummer 3 ist die Küche, Nummer 7 das Obergeschoss. Wenn Wasserkocher und Mikrowelle zusammen laufen, fliegt die 3 raus.'}
+  - {id: fr01, language: fr, title: Pâte à crêpes, text: 'Mélanger 250 g de farine, quatre œufs et un demi-litre de lait. Ajouter une noix de beurre fondu et un peu de fleur d''oranger. Laisser reposer une heure.'}
+  - {id: fr02, language: fr, title: Confiture d'abricots, text: 'Compter 700 g de sucre par kilo de fruits et le jus d''un citron. Laisser macérer une nuit, puis faire bouillir vingt minutes. Remplir les pots brûlants et les retourner.'}
+  - {id: fr03, language: fr, title: Ramonage, text: 'Le conduit du poêle a été ramoné le 20 septembre, pour 75 euros. Le certificat est dans le classeur vert. À refaire chaque automne avant la première flambée.'}
+  - {id: fr04, language: fr, title: Poux, text: 'Appliquer la lotion sur cheveux secs et laisser agir un quart d''heure. Passer le peigne fin mèche par mèche, puis recommencer sept jours après. Laver les taies et les bonnets à 60 degrés.'}
+  - {id: fr05, language: fr, title: Orthophoniste, text: 'Les séances ont lieu le mardi à 17 heures. Le petit travaille les sons « ch » et « j », qu''il confond encore. Faire les exercices du cahier cinq minutes chaque soir.'}
+  - {id: fr06, language: fr, title: Déménagement, text: 'Le camion arrive le 28 juin à 8 heures, avec trois personnes. Le devis est de 1 350 euros pour 30 mètres cubes. Les cartons doivent être fermés et étiquetés la veille.'}
+  - {id: fr07, language: fr, title: Covoiturage, text: Je conduis les semaines paires et ma collègue les semaines impaires. Départ à 7 h 40 du parking de l'église. On partage le péage à la fin du mois.}
+  - {id: fr08, language: fr, title: Les poules, text: 'Ouvrir le poulailler le matin et bien le refermer au crépuscule, à cause du renard. Donner deux poignées de grain et les épluchures. Changer la paille tous les quinze jours.'}
+  - {id: fr09, language: fr, title: Tondeuse, text: 'Elle marche au sans-plomb 98, le bidon est dans l''abri. Appuyer trois fois sur la poire avant de tirer le lanceur. Régler la lame sur 4 en été.'}
+  - {id: fr10, language: fr, title: Argent de poche, text: 'La grande reçoit 25 euros par mois et le petit 3 euros par semaine. Pas d''avance, c''est la règle. On augmente à chaque rentrée.'}
+  - {id: fr11, language: fr, title: Cave à vin, text: 'Il reste six bordeaux 2016, à boire avant 2030. Les deux champagnes sont dans le casier du bas. Le sancerre est à finir cette année.'}
+  - {id: fr12, language: fr, title: Retraite, text: 'D''après le relevé de carrière, j''ai validé 118 trimestres. Le taux plein serait atteint à 64 ans et demi. Il manque l''année 2003, à faire corriger auprès de la caisse.'}
+  - {id: fr13, language: fr, title: Vide-grenier, text: 'Nous avons l''emplacement 42, le dimanche 14 mai, à installer dès 6 h 30. On y vend la poussette, les puzzles et les vieux disques. Prévoir des tréteaux et de la monnaie.'}
+  - {id: fr14, language: fr, title: Garantie du frigo, text: 'Acheté le 9 janvier 2024, il est garanti cinq ans, pièces et main-d''œuvre. La facture est agrafée à la notice. Le numéro de série se trouve derrière le bac à légumes.'}
+  - {id: fr15, language: fr, title: Places de théâtre, text: 'Nous avons quatre places pour L''Avare le 6 décembre à 20 h 30. C''est au premier balcon, rang B. Les billets sont à retirer au guichet une demi-heure avant.'}
+  - {id: es01, language: es, title: Gazpacho, text: 'Triturar un kilo de tomates maduros con un pepino, medio pimiento y un diente de ajo. Añadir aceite, vinagre y sal al gusto. Colar y dejar en la nevera al menos dos horas.'}
+  - {id: es02, language: es, title: Multa de tráfico, text: 'Nos pilló el radar a 68 en un tramo de 50. Son 100 euros, o la mitad si se paga antes del 19 de mayo. No quita puntos.'}
+  - {id: es03, language: es, title: Migrañas, text: 'La neuróloga me mandó sumatriptán en cuanto empiece el aura, máximo dos al día. Me las provocan dormir poco y el queso curado. Tengo que anotar cada crisis en el calendario.'}
+  - {id: es04, language: es, title: Análisis de sangre, text: 'La extracción es el jueves 7 a las 8:10 en el ambulatorio. Hay que ir con doce horas de ayuno. Van a mirar el colesterol y el hierro.'}
+  - {id: es05, language: es, title: Campamento de verano, text: 'Los mellizos van del 1 al 15 de julio a la sierra de Gredos. Necesitan saco, linterna y cantimplora, todo marcado. El día de visita es el segundo domingo.'}
+  - {id: es06, language: es, title: El limonero, text: 'Regar dos veces por semana en verano y cada diez días en invierno. Si las hojas amarillean, echarle quelato de hierro. Se poda a finales de febrero.'}
+  - {id: es07, language: es, title: Impresora, text: 'Usa cartuchos 305 XL, negro y tricolor. Si salen rayas, lanzar la limpieza de cabezales desde el menú. El papel se atasca cuando hay más de cincuenta folios en la bandeja.'}
+  - {id: es08, language: es, title: Asistenta, text: Viene los viernes de nueve a una y cobra 14 euros la hora. Una semana plancha y la otra hace los cristales. En agosto se toma vacaciones.}
+  - {id: es09, language: es, title: Persiana del dormitorio, text: 'La cinta está deshilachada y se queda atascada a media altura. El técnico pide 60 euros por cambiarla junto con el recogedor. Mientras tanto, no subirla del todo.'}
+  - {id: es10, language: es, title: Préstamo a mi cuñado, text: Le dejamos 2.400 euros en enero para la furgoneta. Devuelve 200 cada mes por transferencia. Hasta ahora lleva cinco pagos.}
+  - {id: es11, language: es, title: La tortuga, text: 'Hiberna de noviembre a marzo en una caja con tierra, en el sótano. Antes hay que pesarla y darle un baño templado. Si pierde más del diez por ciento, llevarla al veterinario.'}
+  - {id: es12, language: es, title: Alarma de casa, text: 'Al salir se conecta con el botón del candado y hay treinta segundos para cerrar. El modo noche solo activa los sensores de la planta baja. Si salta por error, la central llama y pide la palabra clave.'}
+  - {id: es13, language: es, title: Manchas de grasa, text: 'Cubrir la mancha con talco y esperar una hora. Cepillar, frotar con una gota de lavavajillas y aclarar con agua caliente. No usar la secadora hasta que desaparezca.'}
+  - {id: es14, language: es, title: Beca de la universidad, text: La solicitud se presenta en la sede electrónica hasta el 10 de mayo. Piden los datos de la renta familiar y una cuenta a nombre de la estudiante. Para conservarla debe aprobar el 90 por ciento de los créditos.}
+  - {id: es15, language: es, title: Ensayos del coro, text: Ensayamos los miércoles a las ocho en el salón parroquial. Este trimestre preparamos el Gloria de Vivaldi. Para el concierto hay que ir de negro y con carpeta roja.}
+  - {id: ja01, language: ja, title: 餃子の作り方, text: 豚ひき肉三百グラムに、塩もみしたキャベツとニラを混ぜる。皮は五十枚用意する。焼き目がついたらお湯を入れ、ふたをして五分蒸す。}
+  - {id: ja02, language: ja, title: 梅酒, text: 六月八日に青梅一キロ、氷砂糖七百グラム、ホワイトリカー一升で漬けた。瓶は床下収納にある。半年たてば飲めて、実は一年後に取り出す。}
+  - {id: ja03, language: ja, title: 運転免許の更新, text: 誕生日の一か月後までに警察署で手続きする。今回は優良講習なので三十分で終わる。通知はがきと眼鏡、手数料三千円を持っていく。}
+  - {id: ja04, language: ja, title: チャイルドシート, text: 後部座席の左側に金具で固定している。身長が七十六センチを超えるまでは後ろ向きで使う。肩ベルトは指一本が入る程度に締める。}
+  - {id: ja05, language: ja, title: 花粉症の薬, text: 耳鼻科でもらった錠剤を、二月の初めから寝る前に一錠飲む。目薬は一日四回まで。去年の薬は眠くなったので種類を変えてもらった。}
+  - {id: ja06, language: ja, title: 母のデイサービス, text: 毎週月曜と木曜、朝九時に送迎の車が来る。着替えとタオル、連絡帳をかばんに入れておく。休むときは前日の五時までに電話する。}
+  - {id: ja07, language: ja, title: 書道教室, text: 娘は金曜の四時から公民館で習っている。月謝は三千五百円で、月初めに袋で渡す。筆は帰ったらすぐ洗い、半紙は先生から買う。}
+  - {id: ja08, language: ja, title: ふるさと納税, text: 今年の上限はおよそ六万円で、もう四万円を寄付した。返礼品は北海道のホタテと山形のさくらんぼ。ワンストップ特例の申請書は一月十日必着。}
+  - {id: ja09, language: ja, title: 着物の保管, text: 振袖と訪問着は、たとう紙に包んで桐たんすに入れてある。秋の晴れた日に虫干しをする。帯と草履は一番下の引き出し。}
+  - {id: ja10, language: ja, title: 宅配ボックス, text: 一階の集合ポストの横にある。伝票に書かれた四桁の番号を押すと扉が開く。三日以上入れたままだと管理人に回収される。}
+  - {id: ja11, language: ja, title: 町内会の班長, text: 今年度はうちが三班の班長。四月に会費二千四百円を十一軒から集める。回覧板は月に二回、東の角の家から回す。}
+  - {id: ja12, language: ja, title: インコの世話, text: 放鳥は夕方に三十分、窓を全部閉めてから。冬はヒーターでケージを二十五度に保つ。アボカドとチョコは中毒になるので絶対に与えない。}
+  - {id: ja13, language: ja, title: 雨漏りの修理, text: 台風のあと、二階の天井にしみができた。工務店によると瓦が三枚ずれていて、見積もりは八万円。工事は来月の十五日に決まった。}
+  - {id: ja14, language: ja, title: ゲームの約束, text: 平日は宿題が終わってから一時間、休日は二時間まで。夜八時には本体を居間に戻す。課金は禁止で、破ったら三日間お預け。}
+  - {id: ja15, language: ja, title: 結婚記念日の温泉, text: 十一月二十二日に箱根の旅館を一泊で予約した。露天風呂付きの部屋で、夕食は六時半から。キャンセル料は三日前からかかる。}
+questions:
+  - {note: de01, language: de, kind: shared, text: 'Wie lange muss der Salat ziehen?'}
+  - {note: de01, language: de, kind: unshared, text: schwäbische Beilage aus Erdäpfeln}
+  - {note: de02, language: de, kind: shared, text: 'Wie viel Mehl für den Sauerteig?'}
+  - {note: de02, language: de, kind: unshared, text: Starter fürs Brotbacken pflegen}
+  - {note: de03, language: de, kind: shared, text: 'Wo ist das Kabel für die Starthilfe?'}
+  - {note: de03, language: de, kind: unshared, text: Wagen springt nicht an}
+  - {note: de04, language: de, kind: shared, text: Parkausweis verlängern}
+  - {note: de04, language: de, kind: unshared, text: 'Genehmigung, das Auto in unserer Straße abzustellen'}
+  - {note: de05, language: de, kind: shared, text: Melder piepst}
+  - {note: de05, language: de, kind: unshared, text: Feueralarm an der Decke testen}
+  - {note: de06, language: de, kind: shared, text: Kaninchenstall ausmisten}
+  - {note: de06, language: de, kind: unshared, text: 'Was dürfen die Hasen fressen?'}
+  - {note: de07, language: de, kind: shared, text: 'Wie viele Mathearbeiten gibt es?'}
+  - {note: de07, language: de, kind: unshared, text: 'Was wurde beim Treffen der Mütter und Väter besprochen?'}
+  - {note: de08, language: de, kind: shared, text: Kontrolle Muttermale}
+  - {note: de08, language: de, kind: unshared, text: 'Was hat der Dermatologe zum Leberfleck gesagt?'}
+  - {note: de09, language: de, kind: shared, text: Badezimmer schimmelt}
+  - {note: de09, language: de, kind: unshared, text: schwarze Flecken an der feuchten Wand}
+  - {note: de10, language: de, kind: shared, text: Skiverleih}
+  - {note: de10, language: de, kind: unshared, text: Winterferien in den österreichischen Bergen}
+  - {note: de11, language: de, kind: shared, text: 'Wer erbt was?'}
+  - {note: de11, language: de, kind: unshared, text: letzter Wille Nachlass}
+  - {note: de12, language: de, kind: shared, text: Monatsbeitrag Studio}
+  - {note: de12, language: de, kind: unshared, text: 'Wie teuer ist die Mitgliedschaft im Gym?'}
+  - {note: de13, language: de, kind: shared, text: Geburtstag Gäste wie viele}
+  - {note: de13, language: de, kind: unshared, text: Spiele für die Seeräuberparty}
+  - {note: de14, language: de, kind: shared, text: Zeitung unterbrechen}
+  - {note: de14, language: de, kind: unshared, text: 'Lokalblatt pausieren, wenn wir verreist sind'}
+  - {note: de15, language: de, kind: shared, text: 'Welche Sicherung ist für die Küche?'}
+  - {note: de15, language: de, kind: unshared, text: 'Strom weg, alles dunkel'}
+  - {note: fr01, language: fr, kind: shared, text: 'combien d''œuf pour une crêpe ?'}
+  - {note: fr01, language: fr, kind: unshared, text: recette de la Chandeleur}
+  - {note: fr02, language: fr, kind: shared, text: macération abricot}
+  - {note: fr02, language: fr, kind: unshared, text: marmelade maison pour les tartines}
+  - {note: fr03, language: fr, kind: shared, text: 'quand est passé le ramoneur ?'}
+  - {note: fr03, language: fr, kind: unshared, text: nettoyage de la suie dans la cheminée}
+  - {note: fr04, language: fr, kind: shared, text: lotion anti-poux}
+  - {note: fr04, language: fr, kind: unshared, text: 'ma fille se gratte la tête, elle a des lentes'}
+  - {note: fr05, language: fr, kind: shared, text: séance orthophonie}
+  - {note: fr05, language: fr, kind: unshared, text: rééducation pour la prononciation de notre fils}
+  - {note: fr06, language: fr, kind: shared, text: devis déménageurs}
+  - {note: fr06, language: fr, kind: unshared, text: 'quel jour transporte-t-on les meubles au nouveau logement ?'}
+  - {note: fr07, language: fr, kind: shared, text: 'avec qui je covoiture ?'}
+  - {note: fr07, language: fr, kind: unshared, text: 'à qui le tour de prendre le volant pour aller au bureau ?'}
+  - {note: fr08, language: fr, kind: shared, text: fermeture poulailler}
+  - {note: fr08, language: fr, kind: unshared, text: 'comment nourrir nos pondeuses ?'}
+  - {note: fr09, language: fr, kind: shared, text: réglage lame tondeuse}
+  - {note: fr09, language: fr, kind: unshared, text: 'quelle essence dans l''engin pour couper le gazon ?'}
+  - {note: fr10, language: fr, kind: shared, text: augmentation argent de poche}
+  - {note: fr10, language: fr, kind: unshared, text: 'combien de sous donne-t-on aux enfants ?'}
+  - {note: fr11, language: fr, kind: shared, text: 'quels vins finir en premier ?'}
+  - {note: fr11, language: fr, kind: unshared, text: 'quelle bonne bouteille déboucher ce soir ?'}
+  - {note: fr12, language: fr, kind: shared, text: validation des trimestres}
+  - {note: fr12, language: fr, kind: unshared, text: 'à quel âge pourrai-je arrêter de travailler ?'}
+  - {note: fr13, language: fr, kind: shared, text: emplacement vide-greniers}
+  - {note: fr13, language: fr, kind: unshared, text: notre stand à la brocante}
+  - {note: fr14, language: fr, kind: shared, text: 'le frigo est-il encore garanti ?'}
+  - {note: fr14, language: fr, kind: unshared, text: 'réfrigérateur en panne, réparation gratuite ?'}
+  - {note: fr15, language: fr, kind: shared, text: retrait billet théâtre}
+  - {note: fr15, language: fr, kind: unshared, text: 'quand va-t-on voir la pièce de Molière ?'}
+  - {note: es01, language: es, kind: shared, text: '¿el gazpacho lleva pepinos?'}
+  - {note: es01, language: es, kind: unshared, text: sopa fría andaluza}
+  - {note: es02, language: es, kind: shared, text: plazo pago multa}
+  - {note: es02, language: es, kind: unshared, text: sanción por exceso de velocidad}
+  - {note: es03, language: es, kind: shared, text: '¿qué me provoca la migraña?'}
+  - {note: es03, language: es, kind: unshared, text: '¿qué tomo cuando me duele mucho la cabeza?'}
+  - {note: es04, language: es, kind: shared, text: '¿hay que ayunar para la analítica?'}
+  - {note: es04, language: es, kind: unshared, text: '¿puedo comer antes del pinchazo del laboratorio?'}
+  - {note: es05, language: es, kind: shared, text: visitas campamento}
+  - {note: es05, language: es, kind: unshared, text: '¿qué meten los chicos en la mochila para las colonias?'}
+  - {note: es06, language: es, kind: shared, text: riego del limonero}
+  - {note: es06, language: es, kind: unshared, text: cuidados del árbol de cítricos}
+  - {note: es07, language: es, kind: shared, text: '¿qué cartucho usa?'}
+  - {note: es07, language: es, kind: unshared, text: '¿qué tinta tengo que comprar?'}
+  - {note: es08, language: es, kind: shared, text: '¿cuánto cobraba la asistenta?'}
+  - {note: es08, language: es, kind: unshared, text: '¿qué día toca la señora de la limpieza?'}
+  - {note: es09, language: es, kind: shared, text: cambio cinta persianas}
+  - {note: es09, language: es, kind: unshared, text: presupuesto para arreglar lo que tapa la ventana del cuarto}
+  - {note: es10, language: es, kind: shared, text: '¿cuánto le prestamos al cuñado?'}
+  - {note: es10, language: es, kind: unshared, text: dinero que nos debe el marido de mi hermana}
+  - {note: es11, language: es, kind: shared, text: hibernación tortuga}
+  - {note: es11, language: es, kind: unshared, text: '¿dónde pasa el invierno nuestra mascota con caparazón?'}
+  - {note: es12, language: es, kind: shared, text: activar alarma por la noche}
+  - {note: es12, language: es, kind: unshared, text: '¿cómo funciona el sistema antirrobo?'}
+  - {note: es13, language: es, kind: shared, text: truco mancha grasienta}
+  - {note: es13, language: es, kind: unshared, text: me ha caído aceite en la camisa}
+  - {note: es14, language: es, kind: shared, text: solicitar becas}
+  - {note: es14, language: es, kind: unshared, text: ayuda económica del ministerio para la carrera}
+  - {note: es15, language: es, kind: shared, text: '¿dónde ensaya la coral?'}
+  - {note: es15, language: es, kind: unshared, text: '¿qué día voy a cantar con el grupo?'}
+  - {note: ja01, language: ja, kind: shared, text: 餃子 蒸し時間}
+  - {note: ja01, language: ja, kind: unshared, text: あんを包んでパリッと仕上げる中華のおかず}
+  - {note: ja02, language: ja, kind: shared, text: 梅を漬けた日}
+  - {note: ja02, language: ja, kind: unshared, text: 自家製のリキュールはいつからいける？}
+  - {note: ja03, language: ja, kind: shared, text: 免許更新 持ち物}
+  - {note: ja03, language: ja, kind: unshared, text: 車に乗る資格の期限が切れそう}
+  - {note: ja04, language: ja, kind: shared, text: シートの向き}
+  - {note: ja04, language: ja, kind: unshared, text: 赤ちゃんを車に乗せる椅子のつけ方}
+  - {note: ja05, language: ja, kind: shared, text: 花粉 目薬 回数}
+  - {note: ja05, language: ja, kind: unshared, text: 春のくしゃみとアレルギー対策}
+  - {note: ja06, language: ja, kind: shared, text: 送迎は何時}
+  - {note: ja06, language: ja, kind: unshared, text: おばあちゃんが介護施設に通うのはいつ？}
+  - {note: ja07, language: ja, kind: shared, text: 書道の月謝}
+  - {note: ja07, language: ja, kind: unshared, text: 墨で字をかくおけいこはいくら？}
+  - {note: ja08, language: ja, kind: shared, text: 寄付の上限額}
+  - {note: ja08, language: ja, kind: unshared, text: 自治体を応援してお肉や果物をもらう制度、あといくら使える？}
+  - {note: ja09, language: ja, kind: shared, text: 着物を干す時期}
+  - {note: ja09, language: ja, kind: unshared, text: 成人式の和服はどこ？}
+  - {note: ja10, language: ja, kind: shared, text: 宅配ボックスの開け方}
+  - {note: ja10, language: ja, kind: unshared, text: 留守中に届いた荷物を受け取りたい}
+  - {note: ja11, language: ja, kind: shared, text: 会費の集金}
+  - {note: ja11, language: ja, kind: unshared, text: ご近所の自治組織の当番でやること}
+  - {note: ja12, language: ja, kind: shared, text: インコ 保温}
+  - {note: ja12, language: ja, kind: unshared, text: 羽のあるペットに食べさせちゃだめなもの}
+  - {note: ja13, language: ja, kind: shared, text: 修理の見積額}
+  - {note: ja13, language: ja, kind: unshared, text: 屋根から水がぽたぽた落ちる件}
+  - {note: ja14, language: ja, kind: shared, text: ゲームは何時間まで}
+  - {note: ja14, language: ja, kind: unshared, text: 子どもがスイッチで遊ぶときのルール}
+  - {note: ja15, language: ja, kind: shared, text: 旅館のキャンセル}
+  - {note: ja15, language: ja, kind: unshared, text: 夫婦のお祝いで湯につかりに行く宿}
+  - {note: de03, language: en, kind: across, text: how to jump-start the car}
+  - {note: de05, language: fr, kind: across, text: le détecteur de fumée bipe}
+  - {note: de08, language: es, kind: across, text: revisión del lunar del hombro}
+  - {note: de11, language: en, kind: across, text: where is our will kept}
+  - {note: de06, language: ja, kind: across, text: うさぎの餌}
+  - {note: fr02, language: de, kind: across, text: 'Wie viel Zucker für Aprikosenmarmelade?'}
+  - {note: fr04, language: en, kind: across, text: head lice treatment}
+  - {note: fr06, language: ja, kind: across, text: 引っ越しの見積もり}
+  - {note: fr10, language: es, kind: across, text: '¿cuánta paga reciben los niños?'}
+  - {note: fr14, language: en, kind: across, text: fridge warranty}
+  - {note: es02, language: en, kind: across, text: speeding ticket deadline}
+  - {note: es04, language: de, kind: across, text: 'nüchtern zur Blutabnahme?'}
+  - {note: es06, language: fr, kind: across, text: le citronnier a les feuilles jaunes}
+  - {note: es07, language: ja, kind: across, text: プリンターのインクの型番}
+  - {note: es14, language: en, kind: across, text: university grant application}
+  - {note: ja01, language: en, kind: across, text: pork dumpling recipe}
+  - {note: ja03, language: de, kind: across, text: Führerschein verlängern}
+  - {note: ja05, language: fr, kind: across, text: médicament contre le rhume des foins}
+  - {note: ja13, language: es, kind: across, text: presupuesto de la gotera del tejado}
+  - {note: ja14, language: en, kind: across, text: how long can the kids play video games}
+unanswerable:
+  - {language: en, text: hjkl;; fdsaa}
+  - {language: de, text: yxcvb ößßp}
+  - {language: fr, text: wxcvbn mlkjù}
+  - {language: es, text: qwpoe ññzx}
+  - {language: ja, text: ぬふあうえおやゆ}
+  - {language: en, text: rrtyu 090 vvb}
+  - {language: de, text: 'Wann wird der Bienenhonig geschleudert?'}
+  - {language: fr, text: inscription au tournoi d'échecs}
+  - {language: fr, text: rendement des panneaux solaires}
+  - {language: es, text: '¿cuándo caduca mi título de buceo?'}
+  - {language: es, text: cuerdas de la guitarra}
+  - {language: ja, text: 陶芸の釉薬の配合}
+  - {language: en, text: drone registration number}
+  - {language: de, text: Briefmarkensammlung Wert}
+  - {language: en, text: create a slide deck on the Roman Empire}
+  - {language: de, text: Übersetze „guten Morgen“ ins Italienische}
+  - {language: fr, text: écris un haïku sur les étoiles}
+  - {language: es, text: dibuja un dragón azul}
+  - {language: ja, text: 光合成をわかりやすく説明して}
+  - {language: en, text: what is 17 times 243}

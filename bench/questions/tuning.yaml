@@ -1,0 +1,224 @@
+# Household notes and questions for bench/retrieval.py. A model wrote and labelled them.
+notes:
+  - {id: de01, language: de, title: Heizungswartung, text: 'Der Monteur war am 12. Oktober da und hat den Brenner der Gastherme gereinigt. Der Druck soll zwischen 1,5 und 2 bar liegen, sonst Wasser nachfüllen. Die nächste Wartung ist in einem Jahr fällig.'}
+  - {id: de02, language: de, title: Omas Apfelkuchen, text: '200 g Butter mit 150 g Zucker und drei Eiern schaumig rühren, dann 300 g Mehl dazugeben. Vier saure Äpfel in Spalten darauflegen und mit Zimt bestreuen. Bei 180 Grad etwa 45 Minuten backen.'}
+  - {id: de03, language: de, title: Winterreifen, text: 'Die Winterreifen sind in der Werkstatt am Bahnhof eingelagert, Regal 14. Vorne sind nur noch vier Millimeter Profil drauf. Zum Wechseln spätestens Anfang Oktober anrufen.'}
+  - {id: de04, language: de, title: Klassenfahrt der 6b, text: 'Vom 13. bis 17. Mai geht es in die Jugendherberge im Harz. Die 185 Euro müssen bis Ende März überwiesen sein. Einpacken: Bettwäsche, Regenjacke und feste Schuhe.'}
+  - {id: de05, language: de, title: Tabletten für die Katze, text: Minka bekommt wegen der Schilddrüse morgens und abends eine halbe Tablette. Am besten in etwas Leberwurst verstecken. In drei Monaten will die Tierärztin die Werte kontrollieren.}
+  - {id: de06, language: de, title: Mietvertrag, text: 'Die Kaltmiete beträgt 940 Euro, dazu kommen 210 Euro Nebenkosten. Die Kündigungsfrist ist drei Monate. Als Kaution haben wir 2820 Euro hinterlegt.'}
+  - {id: de07, language: de, title: Zahnarzt, text: Am 4. Februar um 15 Uhr wird die Füllung unten links erneuert. Das Bonusheft mitnehmen. Danach zwei Stunden nichts essen.}
+  - {id: de08, language: de, title: Müllabfuhr, text: 'Die Restmülltonne wird jeden zweiten Dienstag geleert, Bio immer freitags. Papier kommt am ersten Montag im Monat dran. Die Tonnen schon am Vorabend an die Straße stellen.'}
+  - {id: de09, language: de, title: WLAN, text: 'Der Router steht im Flur hinter der Kommode. Das Passwort für das Gastnetz klebt auf der Unterseite. Wenn er rot blinkt, für dreißig Sekunden den Stecker ziehen.'}
+  - {id: de10, language: de, title: Privathaftpflicht, text: 'Der Familientarif deckt Schäden bis zehn Millionen Euro, auch wenn die Kinder sie verursachen. Die Selbstbeteiligung liegt bei 150 Euro. Jeden Fall innerhalb einer Woche mit Fotos melden.'}
+  - {id: de11, language: de, title: Tomaten im Garten, text: Im März auf der Fensterbank vorziehen und erst nach den Eisheiligen auspflanzen. Jede Woche ausgeizen und nur von unten gießen. Die Sorte Ochsenherz hat letztes Jahr am besten getragen.}
+  - {id: de12, language: de, title: Klavierunterricht, text: 'Die Große hat mittwochs um 16:30 Uhr Klavier in Raum 8. Bis zum Vorspiel soll sie täglich Tonleitern und das Menuett üben. Absagen geht nur bis 24 Stunden vorher.'}
+  - {id: de13, language: de, title: Steuererklärung, text: Die Abgabe ist bis zum 31. Juli fällig. Es fehlen noch die Lohnbescheinigung und die Spendenquittungen. Alles andere liegt schon im blauen Ordner.}
+  - {id: de14, language: de, title: Ersatzschlüssel, text: Einen Schlüssel für die Haustür hat die Nachbarin im zweiten Stock. Ein weiterer liegt bei Opa in der Schublade. Nachmachen lassen geht nur mit der Sicherungskarte.}
+  - {id: de15, language: de, title: Waschmaschine pumpt nicht ab, text: 'Bei Fehler E18 ist meistens das Flusensieb verstopft. Die Klappe unten rechts öffnen, eine flache Schale unterstellen und langsam aufdrehen. Letztes Mal steckte eine Münze darin.'}
+  - {id: fr01, language: fr, title: Soupe au potiron, text: 'Faire revenir un oignon, ajouter un kilo de potiron en cubes et couvrir de bouillon. Laisser cuire vingt-cinq minutes, puis mixer avec de la crème. Une pincée de muscade à la fin.'}
+  - {id: fr02, language: fr, title: Contrôle technique, text: 'La Clio doit passer au contrôle avant le 18 juin. La dernière fois, ils ont signalé des plaquettes usées et un phare mal réglé. Penser à prendre la carte grise.'}
+  - {id: fr03, language: fr, title: Cantine, text: 'Les repas se réservent sur le portail de la mairie avant le jeudi minuit. Le tarif est de 4,20 euros par jour. En cas d''absence, annuler avant 9 heures pour ne pas être facturé.'}
+  - {id: fr04, language: fr, title: Ophtalmo, text: 'La myopie de la petite a un peu augmenté : -1,75 à droite et -2 à gauche. L''ordonnance pour les lunettes est valable un an. Reprendre rendez-vous en novembre.'}
+  - {id: fr05, language: fr, title: Passeports, text: 'Ceux des enfants expirent en avril prochain. Pour le renouvellement, il faut deux photos, un timbre fiscal et un justificatif de domicile. Compter huit semaines de délai.'}
+  - {id: fr06, language: fr, title: Gîte en Bretagne, text: 'C''est réservé du 3 au 17 août, à cinq minutes de la plage. Arrivée à partir de 16 heures, draps non fournis. Le solde de 650 euros se règle sur place.'}
+  - {id: fr07, language: fr, title: Nounou, text: 'Elle garde le bébé du lundi au jeudi, de 8 h 30 à 18 h. Son salaire est à déclarer sur Pajemploi avant le 5 du mois. Nous fournissons les couches et le lait.'}
+  - {id: fr08, language: fr, title: Cours de natation, text: 'Le cadet y va le samedi à 10 heures, dans le petit bassin. Le bonnet est obligatoire et les shorts sont interdits. Prévoir un jeton pour le casier.'}
+  - {id: fr09, language: fr, title: Peinture du salon, text: 'Nous avons pris un vert sauge mat, référence S-214. Il a fallu deux couches, soit sept litres. Le reste du pot est au garage pour les retouches.'}
+  - {id: fr10, language: fr, title: Cadeau pour mamie, text: 'Pour ses 80 ans, on pense à un châle en laine ou à un cadre numérique. Les cousins participent à hauteur de 30 euros chacun. Il faut commander avant le 10 mars.'}
+  - {id: fr11, language: fr, title: Couper l'eau, text: 'La vanne générale est sous l''évier, derrière le panneau blanc. Tourner la poignée rouge d''un quart de tour vers la droite. Si elle bloque, il y en a une autre près du compteur.'}
+  - {id: fr12, language: fr, title: Vermifuge du chien, text: 'Filou prend un comprimé tous les trois mois, avec sa pâtée. Il pèse 18 kilos, donc c''est la boîte jaune. Dernière prise le 2 septembre.'}
+  - {id: fr13, language: fr, title: Médiathèque, text: 'On peut emprunter dix livres par carte pendant trois semaines. La prolongation se fait en ligne, une seule fois. Une boîte de retour est accessible même le dimanche.'}
+  - {id: fr14, language: fr, title: Antivol du vélo, text: Le code de l'antivol est 4719. Le numéro de marquage est gravé sous le pédalier. Toujours attacher le cadre et la roue avant à un point fixe.}
+  - {id: fr15, language: fr, title: Forfait mobile, text: 'L''aîné a 20 Go par mois pour 9,99 euros, sans engagement. Le hors-forfait est bloqué. Le prix passe à 15,99 euros en janvier, il faudra comparer les offres.'}
+  - {id: es01, language: es, title: Tortilla de patatas, text: 'Freír a fuego lento cuatro patatas y media cebolla en bastante aceite. Escurrir, mezclar con seis huevos batidos y dejar reposar diez minutos. Cuajar dos minutos por cada lado.'}
+  - {id: es02, language: es, title: Seguro del coche, text: Está a todo riesgo con franquicia de 300 euros y se renueva el 1 de marzo. Incluye grúa desde el kilómetro cero. La póliza y el parte amistoso van en la guantera.}
+  - {id: es03, language: es, title: Alergia a la penicilina, text: Al niño le salieron ronchas con la amoxicilina y el hospital confirmó la alergia. Hay que decirlo siempre en urgencias. La azitromicina sí la tolera bien.}
+  - {id: es04, language: es, title: Boda de la prima, text: 'Es el 21 de septiembre a las doce en la ermita, y el banquete será en una finca de Toledo. Sale un autobús desde la plaza a las once. Hay que confirmar antes de agosto.'}
+  - {id: es05, language: es, title: Tarifa de la luz, text: 'Tenemos contratados 4,6 kW de potencia. Las horas valle van de medianoche a las ocho y todo el fin de semana. El recibo llega hacia el día 10.'}
+  - {id: es06, language: es, title: Junta de vecinos, text: Se aprobó cambiar el ascensor por mayoría. La derrama es de 85 euros al mes durante un año. Las obras empiezan en febrero y durarán seis semanas.}
+  - {id: es07, language: es, title: Fútbol de la niña, text: Entrena martes y jueves a las seis en el polideportivo. Los partidos son los sábados por la mañana. Tiene que llevar espinilleras y botas de tacos de goma.}
+  - {id: es08, language: es, title: Hipoteca, text: 'El interés es variable, euríbor más 0,9, y se revisa cada mayo. Quedan 96.000 euros y diecisiete años. Amortizar por adelantado no tiene comisión.'}
+  - {id: es09, language: es, title: Adornos de Navidad, text: 'El árbol y el belén están en el trastero, en la balda de arriba. Las bolas y las guirnaldas van en la caja roja. Falta reponer la estrella, que se rompió.'}
+  - {id: es10, language: es, title: Tensión del abuelo, text: 'Toma un enalapril con el desayuno. Hay que medirle la tensión dos veces por semana y apuntarla en la libreta. Si pasa de 16, llamar al centro de salud.'}
+  - {id: es11, language: es, title: Descalcificar la cafetera, text: 'Cuando parpadea el piloto naranja, llenar el depósito con agua y un sobre de ácido cítrico. Mantener pulsados los dos botones cinco segundos. Después, aclarar dos veces.'}
+  - {id: es12, language: es, title: Tallas de los niños, text: El mayor usa la 12 de pantalón y calza un 37. La pequeña lleva la 6 y un 29 de pie. En abrigos conviene pedir una talla más.}
+  - {id: es13, language: es, title: Vuelo a Tenerife, text: 'Salimos el 4 de abril a las 7:15 desde la T4 y volvemos el día 11. Va incluida una maleta de 23 kilos por persona. La facturación en línea abre 48 horas antes.'}
+  - {id: es14, language: es, title: Hormigas en la cocina, text: Entran por la rendija de la ventana en cuanto llega el calor. Lo único que funcionó fue el cebo en gel detrás del rodapié. Guardar el azúcar y la miel en botes cerrados.}
+  - {id: es15, language: es, title: Academia de inglés, text: Las clases son los lunes de siete a ocho y media. El examen del B2 será el 8 de junio y la matrícula cuesta 210 euros. La profesora recomienda practicar más la redacción.}
+  - {id: ja01, language: ja, title: うちのカレー, text: 玉ねぎ二個をあめ色になるまで炒め、鶏もも肉と人参を加えて二十分煮込む。ルーは甘口と中辛を半分ずつ。隠し味にすりおろしたりんごを入れる。}
+  - {id: ja02, language: ja, title: 防災リュック, text: 玄関の収納に、水六本と乾パン、懐中電灯、ラジオを入れて置いてある。避難場所は第二小学校の体育館。毎年九月に賞味期限を確認する。}
+  - {id: ja03, language: ja, title: 予防接種の予定, text: 下の子の麻しん風しん二期は三月末までに受ける。駅前の小児科で、火曜の午後に予約できる。母子手帳と予診票を忘れないこと。}
+  - {id: ja04, language: ja, title: 運動会, text: 十月十二日の八時半に開会、雨なら翌日に延期。息子は白組で、リレーと玉入れに出る。お弁当とレジャーシートを用意する。}
+  - {id: ja05, language: ja, title: エアコンの手入れ, text: フィルターは二週間に一度外して、掃除機でほこりを吸う。水洗いしたら日陰でよく乾かす。内部の洗浄は去年の六月に業者に頼んだ。}
+  - {id: ja06, language: ja, title: 祖父の三回忌, text: 十一月九日の十時から、お寺の本堂で行う。お布施は三万円を白い封筒に包む。終わったら親戚十二人で会食する。}
+  - {id: ja07, language: ja, title: 金魚の世話, text: 餌は朝に一回、二分で食べきれる量だけ。水槽の水は週末に三分の一を換える。カルキ抜きを必ず入れること。}
+  - {id: ja08, language: ja, title: 通勤定期, text: 今の定期券は九月三十日まで有効。新宿までの六か月分で五万八千円かかる。更新したら領収書を会社の総務に出す。}
+  - {id: ja09, language: ja, title: 粗大ごみの出し方, text: 市の受付センターに電話して、収集日を予約する。コンビニで処理券を買って貼り、当日の朝八時までに門の前へ出す。ソファは千二百円だった。}
+  - {id: ja10, language: ja, title: 年賀状, text: 今年は六十枚を印刷した。喪中の連絡が来た三軒には出さない。元日に届けるには十二月二十五日までに投函する。}
+  - {id: ja11, language: ja, title: 写真のバックアップ, text: 家族の写真と動画は、書斎の外付けハードディスクに年ごとに保存している。月末にスマホからコピーする。同じものをクラウドにも上げてある。}
+  - {id: ja12, language: ja, title: 美容院, text: いつもの店は商店街の二階で、月曜が定休日。前回はカットとカラーで八千八百円、色はアッシュブラウンの七番だった。次は二か月後に予約する。}
+  - {id: ja13, language: ja, title: 客用の布団, text: 二組を圧縮袋に入れて、和室の押し入れの上段にしまってある。使う前の日に出して半日干す。シーツと枕も同じ場所にある。}
+  - {id: ja14, language: ja, title: お米の注文, text: 新潟の農家から、コシヒカリを毎月十キロ届けてもらっている。代金は送料込みで五千四百円。量を変えるときは二十日までにメールする。}
+  - {id: ja15, language: ja, title: 腰痛の体操, text: 整形外科で教わった体操を朝晩続ける。仰向けで両膝を抱えて二十秒、これを三回。しびれが出たら中止して受診する。}
+questions:
+  - {note: de01, language: de, kind: shared, text: 'Wann wurde die Heizung gewartet?'}
+  - {note: de01, language: de, kind: unshared, text: letzte Inspektion vom Kessel}
+  - {note: de02, language: de, kind: shared, text: Kuchen Backzeit}
+  - {note: de02, language: de, kind: unshared, text: Großmutters Rezept für die Obsttorte}
+  - {note: de03, language: de, kind: shared, text: 'Wo lagern unsere Reifen?'}
+  - {note: de03, language: de, kind: unshared, text: Autoräder für Schnee und Glätte}
+  - {note: de04, language: de, kind: shared, text: 'Was kostet die Fahrt mit der Klasse?'}
+  - {note: de04, language: de, kind: unshared, text: 'Was muss für die Schulreise in den Koffer?'}
+  - {note: de05, language: de, kind: shared, text: Katzentablette wie oft}
+  - {note: de05, language: de, kind: unshared, text: Dosierung der Medizin für unsere Mieze}
+  - {note: de06, language: de, kind: shared, text: 'Mit welcher Frist können wir kündigen?'}
+  - {note: de06, language: de, kind: unshared, text: 'Was zahlen wir für die Wohnung?'}
+  - {note: de07, language: de, kind: shared, text: Termin Zahnfüllung}
+  - {note: de07, language: de, kind: unshared, text: 'Wann muss ich wegen Karies zum Bohren?'}
+  - {note: de08, language: de, kind: shared, text: Leerung Biotonne}
+  - {note: de08, language: de, kind: unshared, text: 'An welchem Tag wird der Abfall abgeholt?'}
+  - {note: de09, language: de, kind: shared, text: Gästepasswort}
+  - {note: de09, language: de, kind: unshared, text: 'Wie kommt Besuch bei uns ins Internet?'}
+  - {note: de10, language: de, kind: shared, text: Haftpflicht Schaden melden}
+  - {note: de10, language: de, kind: unshared, text: 'Sohn hat Nachbars Scheibe zerschossen, wer zahlt?'}
+  - {note: de11, language: de, kind: shared, text: 'Welche Tomatensorte war gut?'}
+  - {note: de11, language: de, kind: unshared, text: 'Wann dürfen die Gemüsesetzlinge raus ins Beet?'}
+  - {note: de12, language: de, kind: shared, text: 'Wann ist die Klavierstunde?'}
+  - {note: de12, language: de, kind: unshared, text: Musikschule Tochter Piano}
+  - {note: de13, language: de, kind: shared, text: 'Was fehlt noch für die Steuer?'}
+  - {note: de13, language: de, kind: unshared, text: Unterlagen fürs Finanzamt}
+  - {note: de14, language: de, kind: shared, text: 'Wer hat noch einen Hausschlüssel?'}
+  - {note: de14, language: de, kind: unshared, text: 'ausgesperrt, wie komme ich rein'}
+  - {note: de15, language: de, kind: shared, text: Sieb Verstopfung Maschine}
+  - {note: de15, language: de, kind: unshared, text: Wasser bleibt in der Trommel stehen}
+  - {note: fr01, language: fr, kind: shared, text: temps de cuisson potiron}
+  - {note: fr01, language: fr, kind: unshared, text: recette du velouté de courge}
+  - {note: fr02, language: fr, kind: shared, text: 'quand faire contrôler la Clio ?'}
+  - {note: fr02, language: fr, kind: unshared, text: date limite de l'inspection obligatoire de la voiture}
+  - {note: fr03, language: fr, kind: shared, text: annulation repas cantine}
+  - {note: fr03, language: fr, kind: unshared, text: 'combien coûte le déjeuner à l''école ?'}
+  - {note: fr04, language: fr, kind: shared, text: validité ordonnance lunettes}
+  - {note: fr04, language: fr, kind: unshared, text: résultat de l'examen des yeux de notre fille}
+  - {note: fr05, language: fr, kind: shared, text: renouveler un passeport}
+  - {note: fr05, language: fr, kind: unshared, text: refaire les papiers d'identité pour partir à l'étranger}
+  - {note: fr06, language: fr, kind: shared, text: réservation du gîte}
+  - {note: fr06, language: fr, kind: unshared, text: 'où loge-t-on cet été au bord de la mer ?'}
+  - {note: fr07, language: fr, kind: shared, text: déclaration salaire nounou}
+  - {note: fr07, language: fr, kind: unshared, text: horaires de l'assistante maternelle}
+  - {note: fr08, language: fr, kind: shared, text: 'faut-il un bonnet pour la natation ?'}
+  - {note: fr08, language: fr, kind: unshared, text: leçon piscine fiston}
+  - {note: fr09, language: fr, kind: shared, text: 'avec quoi a-t-on peint le salon ?'}
+  - {note: fr09, language: fr, kind: unshared, text: couleur des murs du séjour}
+  - {note: fr10, language: fr, kind: shared, text: idées cadeaux mamie}
+  - {note: fr10, language: fr, kind: unshared, text: 'qu''offrir à grand-mère pour son anniversaire ?'}
+  - {note: fr11, language: fr, kind: shared, text: coupure eau générale}
+  - {note: fr11, language: fr, kind: unshared, text: 'un tuyau fuit, où est le robinet d''arrêt ?'}
+  - {note: fr12, language: fr, kind: shared, text: 'quand vermifuger Filou ?'}
+  - {note: fr12, language: fr, kind: unshared, text: traitement contre les parasites intestinaux du toutou}
+  - {note: fr13, language: fr, kind: shared, text: prolonger un emprunt}
+  - {note: fr13, language: fr, kind: unshared, text: 'quand rendre les bouquins à la bibli ?'}
+  - {note: fr14, language: fr, kind: shared, text: code vélo}
+  - {note: fr14, language: fr, kind: unshared, text: combinaison du cadenas de la bicyclette}
+  - {note: fr15, language: fr, kind: shared, text: prix des forfaits}
+  - {note: fr15, language: fr, kind: unshared, text: abonnement téléphone de notre ado}
+  - {note: es01, language: es, kind: shared, text: '¿cuántos huevos lleva la tortilla?'}
+  - {note: es01, language: es, kind: unshared, text: receta del omelet español con papas}
+  - {note: es02, language: es, kind: shared, text: renovación seguro coche}
+  - {note: es02, language: es, kind: unshared, text: 'me han dado un golpe conduciendo, ¿qué nos cubre?'}
+  - {note: es03, language: es, kind: shared, text: '¿a qué es alérgico el niño?'}
+  - {note: es03, language: es, kind: unshared, text: '¿qué antibiótico no puede tomar mi hijo?'}
+  - {note: es04, language: es, kind: shared, text: autobús boda}
+  - {note: es04, language: es, kind: unshared, text: '¿qué día se casa la hija de mi tía?'}
+  - {note: es05, language: es, kind: shared, text: potencia contratada}
+  - {note: es05, language: es, kind: unshared, text: '¿cuándo es más barata la electricidad?'}
+  - {note: es06, language: es, kind: shared, text: importe de las derramas}
+  - {note: es06, language: es, kind: unshared, text: cuota extra de la comunidad por el elevador nuevo}
+  - {note: es07, language: es, kind: shared, text: horario entrenamientos}
+  - {note: es07, language: es, kind: unshared, text: '¿qué días va mi hija a jugar al balón con su equipo?'}
+  - {note: es08, language: es, kind: shared, text: revisión intereses hipotecarios}
+  - {note: es08, language: es, kind: unshared, text: '¿cuánto le debemos al banco por el piso?'}
+  - {note: es09, language: es, kind: shared, text: '¿dónde están los adornos navideños?'}
+  - {note: es09, language: es, kind: unshared, text: decoración para las fiestas de diciembre}
+  - {note: es10, language: es, kind: shared, text: '¿cada cuánto medir la tensión?'}
+  - {note: es10, language: es, kind: unshared, text: pastilla del yayo para la presión arterial}
+  - {note: es11, language: es, kind: shared, text: descalcificación cafetera}
+  - {note: es11, language: es, kind: unshared, text: quitar el sarro de la máquina de espresso}
+  - {note: es12, language: es, kind: shared, text: talla pantalones mayor}
+  - {note: es12, language: es, kind: unshared, text: '¿qué número de zapatos les compro a mis hijos?'}
+  - {note: es13, language: es, kind: shared, text: peso maletas vuelo}
+  - {note: es13, language: es, kind: unshared, text: '¿cuándo despega el avión a Canarias?'}
+  - {note: es14, language: es, kind: shared, text: cebo para hormiguero}
+  - {note: es14, language: es, kind: unshared, text: cómo acabar con la plaga de bichitos en fila}
+  - {note: es15, language: es, kind: shared, text: matricularse al examen de inglés}
+  - {note: es15, language: es, kind: unshared, text: fecha de la prueba del First de Cambridge}
+  - {note: ja01, language: ja, kind: shared, text: カレーの煮込み時間}
+  - {note: ja01, language: ja, kind: unshared, text: ご飯にかけるインド風のスパイス料理の作り方}
+  - {note: ja02, language: ja, kind: shared, text: 避難所はどこ}
+  - {note: ja02, language: ja, kind: unshared, text: 地震が来たら何を持って逃げる？}
+  - {note: ja03, language: ja, kind: shared, text: 接種の持ち物}
+  - {note: ja03, language: ja, kind: unshared, text: 娘のワクチン注射はいつ？}
+  - {note: ja04, language: ja, kind: shared, text: 運動会 雨天}
+  - {note: ja04, language: ja, kind: unshared, text: 学校のかけっこや綱引きの行事はいつ？}
+  - {note: ja05, language: ja, kind: shared, text: フィルター掃除の頻度}
+  - {note: ja05, language: ja, kind: unshared, text: 冷房がカビ臭いときどうする}
+  - {note: ja06, language: ja, kind: shared, text: お布施の金額}
+  - {note: ja06, language: ja, kind: unshared, text: おじいちゃんの法事はいつ？}
+  - {note: ja07, language: ja, kind: shared, text: 水換えのやり方}
+  - {note: ja07, language: ja, kind: unshared, text: お祭りですくったペットの飼い方}
+  - {note: ja08, language: ja, kind: shared, text: 定期の有効期限}
+  - {note: ja08, language: ja, kind: unshared, text: 電車のパスはいつ切れる？}
+  - {note: ja09, language: ja, kind: shared, text: ごみ処理券 どこで買う}
+  - {note: ja09, language: ja, kind: unshared, text: 古いタンスを捨てたい}
+  - {note: ja10, language: ja, kind: shared, text: 年賀はがき 何枚}
+  - {note: ja10, language: ja, kind: unshared, text: 新春のあいさつの郵便はいつまでに送る？}
+  - {note: ja11, language: ja, kind: shared, text: 動画の保存先}
+  - {note: ja11, language: ja, kind: unshared, text: 昔撮った思い出のデータはどこ？}
+  - {note: ja12, language: ja, kind: shared, text: 前回のカラーの色}
+  - {note: ja12, language: ja, kind: unshared, text: 髪を切って染めたらいくらだった？}
+  - {note: ja13, language: ja, kind: shared, text: 来客 布団}
+  - {note: ja13, language: ja, kind: unshared, text: 友達が泊まるときの寝具はどこ？}
+  - {note: ja14, language: ja, kind: shared, text: 米の配送量を変更したい}
+  - {note: ja14, language: ja, kind: unshared, text: ご飯に炊くやつはどこから買ってる？}
+  - {note: ja15, language: ja, kind: shared, text: 腰が痛いときの体操}
+  - {note: ja15, language: ja, kind: unshared, text: ぎっくりを防ぐストレッチ}
+  - {note: de01, language: en, kind: across, text: what pressure should the boiler be at}
+  - {note: de04, language: fr, kind: across, text: prix du voyage scolaire}
+  - {note: de05, language: es, kind: across, text: '¿cuántas pastillas toma la gata?'}
+  - {note: de06, language: en, kind: across, text: how much was the rental deposit}
+  - {note: de15, language: ja, kind: across, text: 洗濯機が排水しない}
+  - {note: fr01, language: de, kind: across, text: Rezept Kürbissuppe}
+  - {note: fr05, language: en, kind: across, text: when do the kids' passports expire}
+  - {note: fr09, language: es, kind: across, text: '¿de qué color pintamos la sala?'}
+  - {note: fr11, language: en, kind: across, text: where do I shut off the water}
+  - {note: fr14, language: ja, kind: across, text: 自転車の鍵の番号}
+  - {note: es02, language: de, kind: across, text: Selbstbeteiligung Autoversicherung}
+  - {note: es05, language: en, kind: across, text: off-peak electricity hours}
+  - {note: es09, language: fr, kind: across, text: 'où est le sapin de Noël ?'}
+  - {note: es10, language: ja, kind: across, text: おじいちゃんの血圧の薬}
+  - {note: es12, language: en, kind: across, text: children's shoe sizes}
+  - {note: ja02, language: en, kind: across, text: emergency bag and evacuation point}
+  - {note: ja03, language: es, kind: across, text: vacuna del sarampión de la pequeña}
+  - {note: ja07, language: de, kind: across, text: 'Wie oft Goldfische füttern?'}
+  - {note: ja11, language: fr, kind: across, text: 'où sont sauvegardées les photos de famille ?'}
+  - {note: ja15, language: en, kind: across, text: exercises for lower back pain}
+unanswerable:
+  - {language: en, text: asdfgh jkl}
+  - {language: de, text: qwertz üöä hjkk}
+  - {language: fr, text: azerty qsdfg}
+  - {language: es, text: ñlkjh ggfds}
+  - {language: ja, text: くぁwせdrftgy}
+  - {language: en, text: xcvb 77 nnmm}
+  - {language: de, text: 'Wann läuft mein Angelschein ab?'}
+  - {language: de, text: Teleskop ausrichten}
+  - {language: fr, text: tarif de la pension du cheval}
+  - {language: fr, text: réglage de la machine à coudre}
+  - {language: es, text: '¿dónde está amarrado el velero?'}
+  - {language: ja, text: ゴルフのスコア}
+  - {language: ja, text: 選挙の投票所はどこ}
+  - {language: en, text: tattoo aftercare}
+  - {language: en, text: make me five slides about volcanoes}
+  - {language: de, text: Schreib ein kurzes Gedicht über den Mond}
+  - {language: fr, text: raconte-moi une blague}
+  - {language: es, text: calcula la raíz cuadrada de 1764}
+  - {language: ja, text: Pythonでソートの関数を書いて}
+  - {language: en, text: rewrite my last message more politely}

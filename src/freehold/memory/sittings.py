@@ -1,0 +1,66 @@
+"""Memories that were saved close together in time, each of which tells of its neighbours.
+
+What answers a question is often said just after the words that match it. The weights were chosen
+on the tuning half of LoCoMo.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from freehold.search.index import Hit
+from freehold.search.terms import query_terms, terms_of
+
+_GAP_MS = 30 * 60_000
+#: How much a word of the query counts for a memory when it is in the one so many places away.
+_WORDS_FROM = {-2: 0.6, -1: 0.8, 0: 1.0, 1: 0.6, 2: 0.5}
+#: The shares of a match's score that go to its neighbours, and to the answer if it is a question.
+_TO_NEIGHBOURS, _TO_ANSWER = 0.1, 0.4
+#: Added for the memory that opens a sitting, which tends to hold the news, and for one that begins
+#: with a word of the query, which is then its subject.
+_OPENING, _SUBJECT = 0.3, 0.3
+
+
+def scores_in_context(rows: Iterable[Any], hits: Sequence[Hit], query: str) -> dict[str, float]:
+    """Score each match and its neighbours, best first. The best match itself stays first.
+
+    `rows` has the `id` and `occurred_at` of every memory, in the order of time.
+    """
+    direct, asked = {hit.item_id: hit for hit in hits}, {*query_terms(query)}
+    scores = {}
+    for sitting in _sittings(rows):
+        matches = {place: direct[one] for place, one in enumerate(sitting) if one in direct}
+        best = max((hit.score for hit in matches.values()), default=0)
+        reached = {place + step for place in matches for step in _WORDS_FROM}
+        for place in sorted(place for place in reached if 0 <= place < len(sitting)):
+            near = {step: matches[place + step] for step in _WORDS_FROM if place + step in matches}
+            scores[sitting[place]] = best + _score(near, asked) + (_OPENING if place == 0 else 0)
+    ranked = dict(sorted(scores.items(), key=lambda pair: -pair[1]))
+    if (first := hits[0].item_id) in ranked:
+        del ranked[first]
+        return {first: max(scores.values())} | ranked
+    return ranked
+
+
+def _sittings(rows: Iterable[Any]) -> Iterator[list[str]]:
+    sitting, last = list[str](), 0
+    for row in rows:
+        if sitting and row.occurred_at - last > _GAP_MS:
+            yield sitting
+            sitting = []
+        sitting.append(row.id)
+        last = row.occurred_at
+    yield sitting
+
+
+def _score(near: Mapping[int, Hit], asked: set[str]) -> float:
+    """`near` holds the matches around one memory, by their distance from it."""
+    score, covered = 0.0, dict[int, float]()
+    for step, hit in near.items():
+        score += hit.score * (_TO_NEIGHBOURS if step else 1)
+        for word, share in hit.words.shares:
+            covered[word] = max(covered.get(word, 0), share * _WORDS_FROM[step])
+    if -1 in near and "?" in near[-1].passage.text:
+        score += _TO_ANSWER * near[-1].score
+    if 0 in near and asked.intersection(terms_of(near[0].passage.text[:50])[:1]):
+        score += _SUBJECT
+    return score + sum(covered.values())

@@ -1,0 +1,36 @@
+"""One score from a passage's meaning and its words, and whether it is a match at all.
+
+`closeness` is on the scale of `baseline.py`. It is None where the passage has no vector yet, or the
+query got none. The numbers were chosen on the tuning halves of `bench/retrieval.py`.
+"""
+
+from freehold.search.forms import with_forms, words_of
+from freehold.search.keywords import Match
+from freehold.search.terms import terms_of
+
+_WORDS_WEIGHT = 0.4
+#: About how close a passage is that has every word of the query.
+_CLOSENESS_OF_ALL_WORDS = 0.6
+#: A passage is related if it is this close, or less close and has a word of the query, or has this
+#: much of the query. One sentence in a long passage hardly moves its meaning.
+_CLOSE, _CLOSE_WITH_A_WORD, _COVERED = 0.17, 0.08, 0.45
+
+
+def score(closeness: float | None, words: Match) -> float:
+    if closeness is None:
+        closeness = _CLOSENESS_OF_ALL_WORDS * words.coverage
+    return max(closeness, 0) + _WORDS_WEIGHT * words.score
+
+
+def is_related(closeness: float | None, words: Match) -> bool:
+    if closeness is None:
+        return words.coverage > 0
+    needed = _CLOSE_WITH_A_WORD if words.coverage else _CLOSE
+    return closeness >= needed or words.coverage >= _COVERED
+
+
+def has_most_words(text: str, query: str) -> bool:
+    """Return whether the text has at least two of the query's words, and at least half of them."""
+    terms = {*with_forms(" ".join(terms_of(text)), text).split()}
+    words = [word for word in words_of(query) if not word.is_doubtful]
+    return sum(not terms.isdisjoint(word.matches) for word in words) >= max(2, len(words) / 2)
