@@ -4,7 +4,10 @@ One embedder gives unrelated texts a cosine of 0.1, and another 0.8. It also var
 query: gibberish is close to everything. So each query is first compared with the texts below.
 """
 
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
+
+from freehold.errors import ModelError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -43,9 +46,26 @@ UNRELATED = (
 _NEAREST = 8
 
 
-def baseline_of(query: "np.ndarray", unrelated: "np.ndarray") -> float:
-    cosines = sorted((unrelated * query).sum(axis=1).tolist())
-    return min(float(sum(cosines[-_NEAREST:])) / _NEAREST, 0.999)
+class Baseline:
+    def __init__(self, embed: Callable[[Sequence[str]], Awaitable["np.ndarray"]]) -> None:
+        self._embed = embed
+        self._unrelated: np.ndarray | None = None
+
+    async def of(self, query: "np.ndarray") -> float:
+        """Return the cosine that the query has with unrelated text."""
+        if self._unrelated is None or self._unrelated.shape[1] != len(query):
+            self._unrelated = await self._embed(UNRELATED)
+        if self._unrelated.shape[1] != len(query):
+            raise ModelError("The embeddings server gives vectors of different widths.")
+        cosines = sorted((self._unrelated * query).sum(axis=1).tolist())
+        return min(float(sum(cosines[-_NEAREST:])) / _NEAREST, 0.999)
+
+
+def normalised(rows: "np.ndarray") -> "np.ndarray":
+    """Return the rows at length one, so that their products are cosines."""
+    lengths = (rows * rows).sum(axis=1, keepdims=True) ** 0.5
+    scaled: np.ndarray = rows / lengths.clip(min=1e-12)
+    return scaled
 
 
 def closeness(cosine: float, baseline: float) -> float:

@@ -1,4 +1,4 @@
-"""BERT, XLM-RoBERTa and ModernBERT models as ONNX graphs.
+"""BERT and ModernBERT models as ONNX graphs.
 
 Their makers' own checkpoints then need no PyTorch, and no stranger's conversion.
 """
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from freehold.search.graph import FUSED, Graph
+from freehold.search.graph import FUSED, INPUTS, Graph
 
 SOURCES = ("config.json", "tokenizer.json", "model.safetensors")
 
@@ -24,12 +24,8 @@ def convert(folder: Path, target: Path, max_tokens: int) -> None:
 
 
 def _bert(graph: Graph) -> str:
-    # XLM-RoBERTa keeps its first two positions for padding.
-    first_position = 2 if graph.config["model_type"] == "xlm-roberta" else 0
-    position = graph.add("Add", "position", np.array(first_position))
-    word = graph.lookup("word", "embeddings.word_embeddings")
-    value = graph.add("Add", word, graph.lookup("token_type", "embeddings.token_type_embeddings"))
-    value = graph.add("Add", value, graph.lookup(position, "embeddings.position_embeddings"))
+    word, position, kind = (graph.lookup(name, f"embeddings.{name}_embeddings") for name in INPUTS)
+    value = graph.add("Add", graph.add("Add", word, kind), position)
     value = graph.norm(value, "embeddings.LayerNorm")
 
     def output(inner: str, skipped: str, name: str) -> str:
@@ -64,8 +60,11 @@ def _modern_bert(graph: Graph, max_tokens: int) -> str:
         value = graph.add("Add", value, graph.linear(mixed, f"{layer}.attn.Wo"))
         normed = graph.norm(value, f"{layer}.mlp_norm")
         wide, gate = graph.split(graph.linear(normed, f"{layer}.mlp.Wi"), 2)
-        silu = graph.add("QuickGelu", wide, alpha=1.0, domain=FUSED)
-        narrow = graph.linear_in_blocks(graph.add("Mul", silu, gate), f"{layer}.mlp.Wo")
+        if config["hidden_activation"] == "silu":
+            wide = graph.add("QuickGelu", wide, alpha=1.0, domain=FUSED)
+        else:
+            wide = graph.add("Gelu", wide, domain=FUSED)
+        narrow = graph.linear_in_blocks(graph.add("Mul", wide, gate), f"{layer}.mlp.Wo")
         value = graph.add("Add", value, narrow)
     return graph.norm(value, "final_norm")
 

@@ -26,6 +26,7 @@ class Embedded:
     def __init__(self, home: Path, profile: Profile) -> None:
         self.profile = profile
         self._folder = home / "models" / f"{profile.name}-{profile.revision[:8]}"
+        self._log = home / "models" / f"{profile.name}.log"
         self._child: Child | None = None
         self._turn = asyncio.Lock()
         self._idle: asyncio.TimerHandle | None = None
@@ -62,7 +63,7 @@ class Embedded:
                 await self._start()
             assert self._child
             if (reply := await self._child.ask(line)) is None:
-                raise ModelError(f"{self.profile.name} stopped. See models/encoder.log.")
+                raise ModelError(f"{self.profile.name} stopped. See models/{self._log.name}.")
             self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._rest)
             return base64.b64decode(reply["rows"])
 
@@ -76,11 +77,11 @@ class Embedded:
             "freehold.search.encoder_process",
             orders,
             HUB_ENVIRONMENT,
-            self._folder.with_name("encoder.log"),
+            self._log,
         )
         if "ready" not in (first := await self._child.ask(None) or {}):
             await self._child.stop()
-            reason = first.get("failed", "see models/encoder.log")
+            reason = first.get("failed", f"see models/{self._log.name}")
             self._failure = (
                 time.monotonic() + _RETRY_SECONDS,
                 f"{self.profile.name} cannot be loaded: {reason}",

@@ -11,7 +11,8 @@ import aiohttp
 
 from freehold.errors import ModelError
 from freehold.models.location import guard_for
-from freehold.search.baseline import UNRELATED, baseline_of
+from freehold.search.baseline import Baseline, normalised
+from freehold.search.blend import Blend
 from freehold.search.embedded import Embedded
 from freehold.search.languages import may_be_english
 from freehold.search.profiles import EMBEDDER_NAME, EMBEDDERS, RERANKER, Profile
@@ -79,48 +80,41 @@ class Embedder(_Encoder):
         decisive = settings.url or EMBEDDERS, settings.model, settings.passage_prefix, self.readable
         #: Vectors are compared only with others of the same.
         self.identity = hashlib.sha256(repr(decisive).encode()).hexdigest()[:16]
-        self._unrelated: np.ndarray | None = None
+        self._blend = Blend(*self.embedded) if self.embedded else None
+        self._baseline = Baseline(self.embed_passages)
+
+    async def embed_passages(self, texts: Sequence[str]) -> "np.ndarray":
+        if self._blend:
+            return await self._blend.passages(texts)
+        return await self.embed([self.settings.passage_prefix + text for text in texts])
 
     async def embed_query(self, text: str) -> tuple["np.ndarray", float]:
-        """Return the query's vector, and the cosine that it has with unrelated text."""
+        """Return the query's row, and its usual product with the rows of unrelated passages."""
+        if self._blend:
+            return await self._blend.query(text), 0
         (row,) = await self.embed([self.settings.query_prefix + text])
-        if self._unrelated is None or self._unrelated.shape[1] != len(row):
-            prefix = self.settings.passage_prefix
-            self._unrelated = await self.embed([prefix + one for one in UNRELATED])
-        if self._unrelated.shape[1] != len(row):
-            raise ModelError("The embeddings server gives vectors of different widths.")
-        return row, baseline_of(row, self._unrelated)
+        return row, await self._baseline.of(row)
 
     async def embed(self, texts: Sequence[str]) -> "np.ndarray":
         """A row of length one for each."""
         import numpy as np
 
-        rows: np.ndarray
-        if self.embedded:
-            encoded = await asyncio.gather(*(model.encode(texts) for model in self.embedded))
-            parts = (np.frombuffer(one, np.float32).reshape(len(texts), -1) for one in encoded)
-            rows = np.hstack([_normalised(part) for part in parts])
-        else:
-            reply = await self._post("/embeddings", {"input": list(texts)})
-            try:
-                ordered = sorted(reply["data"], key=lambda item: item.get("index", 0))
-                rows = np.array([item["embedding"] for item in ordered], np.float32)
-            except (LookupError, TypeError, ValueError, AttributeError):
-                rows = np.empty(0, np.float32)
-            if (
-                rows.ndim != 2
-                or len(rows) != len(texts)
-                or not rows.size
-                or not np.isfinite(rows).all()
-            ):
-                raise ModelError("The embeddings server did not give a vector for each text.")
-        return _normalised(rows)
-
-
-def _normalised(rows: "np.ndarray") -> "np.ndarray":
-    lengths = (rows * rows).sum(axis=1, keepdims=True) ** 0.5
-    scaled: np.ndarray = rows / lengths.clip(min=1e-12)
-    return scaled
+        if self._blend:
+            return await self._blend.texts(texts)
+        reply = await self._post("/embeddings", {"input": list(texts)})
+        try:
+            ordered = sorted(reply["data"], key=lambda item: item.get("index", 0))
+            rows = np.array([item["embedding"] for item in ordered], np.float32)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            rows = np.empty(0, np.float32)
+        if (
+            rows.ndim != 2
+            or len(rows) != len(texts)
+            or not rows.size
+            or not np.isfinite(rows).all()
+        ):
+            raise ModelError("The embeddings server did not give a vector for each text.")
+        return normalised(rows)
 
 
 class Reranker(_Encoder):

@@ -5,10 +5,17 @@ language has forms after them. Each form begins with a mark that no word has, so
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from freehold.search.languages import Language, is_common, is_sure, languages_of, stems_of
+from freehold.search.languages import (
+    Language,
+    is_common,
+    is_only_english,
+    is_sure,
+    languages_of,
+    stems_of,
+)
 from freehold.search.terms import query_terms, terms_of, words_in
 from freehold.store.text import fold
 
@@ -16,9 +23,10 @@ MAX_WORDS = 48
 
 _STEM, _PART = "§", "¶"
 _SHORTEST_PART, _LONGEST_PART = 3, 6
-#: How much of a match it is when one word is a part of the other. A short part is often chance,
-#: like the "car" in "carpet".
-_IN_COMPOUND, _SHORT_IN_COMPOUND = 0.8, 0.4
+#: How much of a match it is when the word is a part of a longer one.
+_IN_COMPOUND = 0.8
+#: A piece of three letters counts for less. It is often chance, like the "car" in "carpet".
+_SHORT_PIECE = 0.5
 #: Japanese writes its particles and endings in this script.
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 
@@ -31,13 +39,24 @@ class Word:
     matches: dict[str, float]
     #: It may be a function word, as "door" is in Dutch. It then helps only to rank.
     is_doubtful: bool = False
+    #: Stems that are longer than the parts in the index, which hold only how they start.
+    long_stems: tuple[str, ...] = ()
+
+    def found_in(self, terms: Collection[str]) -> dict[str, float]:
+        """Return those of a passage's terms that match, each with how much of a match it is."""
+        found = {term: worth for term, worth in self.matches.items() if term in terms}
+        for stem in self.long_stems:
+            part = _PART + stem[:_LONGEST_PART]
+            if part in found and any(stem in term for term in terms):
+                found[part] = _IN_COMPOUND
+        return found
 
 
 def with_forms(terms: str, text: str) -> str:
     """Return a passage's terms, followed by the forms of its words."""
     words = words_in(text)
     languages = languages_of(words)
-    if _is_only_english(languages):
+    if is_only_english(languages):
         return terms
     stems = [
         stem
@@ -68,7 +87,7 @@ def words_of(query: str) -> list[Word]:
                 found[term] = Word({term: 1}, is_doubtful=True)
                 common.add(term)
             elif _has_forms(word):
-                found[term] = Word(_matches(word, languages) | {term: 1})
+                found[term] = _with_other_forms(word, term, languages)
     if all(word.is_doubtful for word in found.values()):
         return [Word(word.matches) for word in found.values()]
     return [word for term, word in found.items() if not (term in common and is_sure(languages))]
@@ -76,10 +95,6 @@ def words_of(query: str) -> list[Word]:
 
 def _has_forms(word: str) -> bool:
     return not any(character.isdigit() for character in word)
-
-
-def _is_only_english(languages: frozenset[Language]) -> bool:
-    return all(language.name == "english" for language in languages)
 
 
 def _parts(stem: str) -> Iterator[str]:
@@ -91,17 +106,21 @@ def _parts(stem: str) -> Iterator[str]:
         yield stem[cut : cut + _LONGEST_PART]
 
 
-def _matches(word: str, languages: frozenset[Language]) -> dict[str, float]:
+def _with_other_forms(word: str, term: str, languages: frozenset[Language]) -> Word:
     def share(piece: str) -> float:
-        worth = _IN_COMPOUND if len(piece) > _SHORTEST_PART else _SHORT_IN_COMPOUND
+        worth = 1 if len(piece) > _SHORTEST_PART else _SHORT_PIECE
         return worth * min(1, len(piece) / len(fold(word)))
 
     stems = stems_of(word, languages)
-    matches = {_PART + stem[:_LONGEST_PART]: share(stem[:_LONGEST_PART]) for stem in stems}
-    if not _is_only_english(languages):
+    starts = {stem[:_LONGEST_PART] for stem in stems}
+    # Another language's stemmer can leave three letters of a long word, which many words contain.
+    telling = [start for start in starts if len(start) > min(_SHORTEST_PART, len(word) - 3)]
+    matches = {_PART + start: _IN_COMPOUND * share(start) for start in telling}
+    if not is_only_english(languages):
         # The word may itself be a compound, of which a passage has one half as a word.
         cuts = range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)
         halves = [half for cut in cuts for half in (word[:cut], word[cut:])]
         for half in (half for half in halves if len(half) > _SHORTEST_PART):
             matches |= {_STEM + stem: share(stem) for stem in stems_of(half, languages)}
-    return matches | {_STEM + stem: 1 for stem in stems}
+    matches |= {_STEM + stem: 1 for stem in stems} | {term: 1}
+    return Word(matches, long_stems=tuple(stems - starts))

@@ -44,10 +44,12 @@ class Graph:
 
     def lookup(self, index: str, name: str) -> str:
         """Return rows of a table. Only a vocabulary is large enough to be worth shrinking."""
-        [table] = self._parameters(name)
+        table = self.weights.pop(f"{name}.weight")
         if table.size < _LARGE:
-            return self.add("Gather", table, index)
-        small, scale = _quantised(table, 127)
+            return self.add("Gather", table.astype(np.float32), index)
+        # All at once, a large vocabulary would take gigabytes.
+        pieces = [_quantised(piece.astype(np.float32), 127) for piece in np.array_split(table, 64)]
+        small, scale = map(np.concatenate, zip(*pieces, strict=True))
         rows = self.add("Cast", self.add("Gather", small, index), to=TensorProto.FLOAT)
         return self.add("Mul", rows, self.add("Gather", scale, index))
 
@@ -102,8 +104,6 @@ class Graph:
 
 
 def _quantised(weight: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return whole numbers, and a scale for each row. It overwrites `weight`, which can be huge."""
-    reach = np.maximum(weight.max(axis=-1, keepdims=True), -weight.min(axis=-1, keepdims=True))
-    scale = np.maximum(reach, 1e-9) / largest
-    weight /= scale
-    return np.rint(weight, out=weight).astype(np.int8), scale
+    """Return whole numbers up to `largest`, and a scale for each row."""
+    scale = np.maximum(np.abs(weight).max(axis=-1, keepdims=True), 1e-9) / largest
+    return np.round(weight / scale).astype(np.int8), scale

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 CANDIDATES = 100
 
 #: A query waits for the batch that an embedded model is working on, so those batches are short.
-_BATCH, _BATCH_CHARACTERS, _REMOTE_BATCH_CHARACTERS = 32, 4000, 64_000
+_BATCH, _BATCH_CHARACTERS, _REMOTE_BATCH_CHARACTERS = 32, 3000, 64_000
 _FORMS_BATCH = 100
 _RETRY_SECONDS = 15
 #: After an upgrade everything waits to be embedded, and a search must not wait for all of it.
@@ -282,7 +282,7 @@ class Index:
                 if room > 0:
                     batch, room = [*batch, chunk], room - len(chunk.text)
             sent = [chunk for chunk in batch if chunk.data_class in self.embedder.readable]
-            texts = [self.embedder.settings.passage_prefix + _whole(chunk) for chunk in sent]
+            texts = [_whole(chunk) for chunk in sent]
             await self._database.write(
                 self._keep, batch, sent, await self._embed(texts) if sent else None
             )
@@ -292,7 +292,7 @@ class Index:
         import numpy as np
 
         try:
-            return await self.embedder.embed(texts)
+            return await self.embedder.embed_passages(texts)
         except Refused as error:
             if half := len(texts) // 2:
                 return np.vstack([await self._embed(texts[:half]), await self._embed(texts[half:])])

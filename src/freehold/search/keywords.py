@@ -16,13 +16,15 @@ _K1, _B = 1.2, 0.75
 _DOUBTFUL = 0.5
 #: Added to the score of a passage that has all of the query's words in the query's order.
 _IN_ORDER = 0.3
+#: To have the words of a query that is longer than this says more, so the score grows with it.
+_SHORT_QUERY = 4
 #: Counting a word's passages stops here, and a search reads about this many, so both are bounded.
 _COUNTED, _READ = 10_000, 12_000
 
 
 @dataclass(frozen=True)
 class Match:
-    #: BM25, scaled so that a passage of usual length with each word once, apart, has 1.
+    #: BM25, scaled so that a passage of usual length with each word of a short query has about 1.
     score: float = 0
     #: For each word of the query that the passage has, by its place, its share of the query.
     shares: tuple[tuple[int, float], ...] = ()
@@ -83,8 +85,7 @@ def _match(
     whole = sum(one.weight for one in words if not one.word.is_doubtful)
     score, shares = 0.0, []
     for place, one in enumerate(words):
-        held = [(worth, times[term]) for term, worth in one.word.matches.items() if term in times]
-        if held:
+        if held := [(worth, times[term]) for term, worth in one.word.found_in(times).items()]:
             share = one.weight / whole
             score += share * max(worth * n * (_K1 + 1) / (n + damping) for worth, n in held)
             if not one.word.is_doubtful:
@@ -92,7 +93,7 @@ def _match(
     if any(first in times and second in times for first, second in pairs):
         in_order = pairs.intersection(pairwise(term for term in terms if term not in COMMON))
         score += _IN_ORDER * len(in_order) / len(pairs)
-    return Match(score, tuple(shares))
+    return Match(score * max(1, len(words) / _SHORT_QUERY) ** 0.5, tuple(shares))
 
 
 def _matching(

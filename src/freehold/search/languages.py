@@ -51,6 +51,14 @@ def is_common(word: str, languages: frozenset[Language]) -> bool:
     return not languages.isdisjoint(_speakers().get(word, ()))
 
 
+def is_only_english(languages: frozenset[Language]) -> bool:
+    return all(language.name == "english" for language in languages)
+
+
+def is_english(text: str) -> bool:
+    return may_be_english(text) and is_only_english(languages_of(words_in(text)))
+
+
 def may_be_english(text: str) -> bool:
     letters = [character for character in text if character.isalpha()]
     is_latin = 2 * sum(letter < _AFTER_LATIN for letter in letters) > len(letters)

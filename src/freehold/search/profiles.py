@@ -14,8 +14,7 @@ class Profile:
         return self.repository.partition("/")[2]
 
 
-#: A text's vector is those of both models, end to end. The first is the better in English, and the
-#: second across languages. Together they find more than either, and cost less than a larger one.
+#: The small and the large model of `blend.py`.
 EMBEDDERS = (
     Profile(
         "ibm-granite/granite-embedding-97m-multilingual-r2",
@@ -23,12 +22,12 @@ EMBEDDERS = (
         512,
     ),
     Profile(
-        "ibm-granite/granite-embedding-107m-multilingual",
-        "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+        "ibm-granite/granite-embedding-311m-multilingual-r2",
+        "44399559930365213510b1ee2eb15ded83374f0e",
         512,
     ),
 )
-EMBEDDER_NAME = "granite-embedding-97m-107m"
+EMBEDDER_NAME = "granite-embedding-97m-311m-r2"
 #: It knows only English.
 RERANKER = Profile(
     "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a", 384

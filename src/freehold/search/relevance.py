@@ -13,7 +13,7 @@ _WORDS_WEIGHT = 0.4
 _CLOSENESS_OF_ALL_WORDS = 0.6
 #: A passage is related if it is this close, or less close and has a word of the query, or has this
 #: much of the query. One sentence in a long passage hardly moves its meaning.
-_CLOSE, _CLOSE_WITH_A_WORD, _COVERED = 0.17, 0.08, 0.45
+_CLOSE, _CLOSE_WITH_A_WORD, _COVERED = 0.15, 0.08, 0.45
 
 
 def score(closeness: float | None, words: Match) -> float:
@@ -33,4 +33,4 @@ def has_most_words(text: str, query: str) -> bool:
     """Return whether the text has at least two of the query's words, and at least half of them."""
     terms = {*with_forms(" ".join(terms_of(text)), text).split()}
     words = [word for word in words_of(query) if not word.is_doubtful]
-    return sum(not terms.isdisjoint(word.matches) for word in words) >= max(2, len(words) / 2)
+    return sum(bool(word.found_in(terms)) for word in words) >= max(2, len(words) / 2)
