@@ -59,7 +59,7 @@ def test_the_embedded_models_are_fetched_on_first_use_and_find_by_meaning(instal
     for fact in facts:
         user.act("/api/memories", text=fact)
     assert user.read("/api/memories", q="zzzqqq")["items"] == []
-    assert recalled(user, "Make a deck") == []
+    assert recalled(user, "Make a deck") == recalled(user, "Make it so") == []
     assert recalled(user, "Can I have peanut butter?")[0] == facts[1]
 
     # The cosine that the small model's card gives for these two texts.

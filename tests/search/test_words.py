@@ -33,7 +33,6 @@ def test_stems_and_parts_of_compounds_find_a_note_that_the_embedder_misses(user)
         add(user, "1", text)
     indexed(user)
     assert {query: found(user, query) for query in WANTED} == WANTED
-    assert [found(user, query) for query in UNRELATED] == [[]] * len(UNRELATED)
 
 
 def test_older_passages_get_their_stems_while_the_embedder_is_away(

@@ -1,4 +1,4 @@
-"""A small model in a process of its own, which starts when it is needed and ends when it is not."""
+"""A small model in a process of its own, which starts when it is first needed."""
 
 import asyncio
 import base64
@@ -64,7 +64,8 @@ class Embedded:
             assert self._child
             if (reply := await self._child.ask(line)) is None:
                 raise ModelError(f"{self.profile.name} stopped. See models/{self._log.name}.")
-            self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._rest)
+            if not self.profile.stays:
+                self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._rest)
             return base64.b64decode(reply["rows"])
 
     async def _start(self) -> None:

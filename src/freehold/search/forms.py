@@ -27,6 +27,8 @@ _SHORTEST_PART, _LONGEST_PART = 3, 6
 _IN_COMPOUND = 0.8
 #: A piece of three letters counts for less. It is often chance, like the "car" in "carpet".
 _SHORT_PIECE = 0.5
+#: A query such as "make it so" has only function words, which are weak evidence of a match.
+_FUNCTION_WORD = 0.4
 #: Japanese writes its particles and endings in this script.
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 
@@ -89,7 +91,8 @@ def words_of(query: str) -> list[Word]:
             elif _has_forms(word):
                 found[term] = _with_other_forms(word, term, languages)
     if all(word.is_doubtful for word in found.values()):
-        return [Word(word.matches) for word in found.values()]
+        worth = _FUNCTION_WORD if is_sure(languages) else 1
+        return [Word({term: worth}) for term in found]
     return [word for term, word in found.items() if not (term in common and is_sure(languages))]
 
 

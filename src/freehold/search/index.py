@@ -206,6 +206,9 @@ class Index:
 
     async def keep_up(self, lull: Callable[[], Awaitable[None]]) -> None:
         """Index whatever waits, for ever, in small batches that give way to chats."""
+        if self.embedder.embedded and self._width:
+            with suppress(FreeholdError):  # Loaded now, the models do not delay the first chat.
+                await self.embedder.embed_query("Hello")
         while True:
             self._woken.clear()
             try:

@@ -8,6 +8,8 @@ class Profile:
     repository: str
     revision: str
     max_tokens: int
+    #: It stays loaded when idle, since chats wait for it and it takes seconds to start.
+    stays: bool = False
 
     @property
     def name(self) -> str:
@@ -20,11 +22,13 @@ EMBEDDERS = (
         "ibm-granite/granite-embedding-97m-multilingual-r2",
         "d0638e6c9b1f30388df3fd3187951b547c422883",
         512,
+        stays=True,
     ),
     Profile(
         "ibm-granite/granite-embedding-311m-multilingual-r2",
         "44399559930365213510b1ee2eb15ded83374f0e",
         512,
+        stays=True,
     ),
 )
 EMBEDDER_NAME = "granite-embedding-97m-311m-r2"
