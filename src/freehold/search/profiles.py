@@ -8,25 +8,31 @@ class Profile:
     repository: str
     revision: str
     max_tokens: int
-    #: It knows only English, and is misled by another script.
-    english: bool = True
+    #: It stays loaded when idle, since chats wait for it and it takes seconds to start.
+    stays: bool = False
 
     @property
     def name(self) -> str:
         return self.repository.partition("/")[2]
 
 
-EMBEDDERS = {
-    "english": Profile(
-        "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 384
+#: The small and the large model of `blend.py`.
+EMBEDDERS = (
+    Profile(
+        "ibm-granite/granite-embedding-97m-multilingual-r2",
+        "d0638e6c9b1f30388df3fd3187951b547c422883",
+        512,
+        stays=True,
     ),
-    "multilingual": Profile(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        384,
-        english=False,
+    Profile(
+        "ibm-granite/granite-embedding-311m-multilingual-r2",
+        "44399559930365213510b1ee2eb15ded83374f0e",
+        512,
+        stays=True,
     ),
-}
+)
+EMBEDDER_NAME = "granite-embedding-97m-311m-r2"
+#: It knows only English.
 RERANKER = Profile(
     "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a", 384
 )
