@@ -17,7 +17,8 @@ from freehold.settings.speech import SpeechSettings
 async def pull_small_models(home: Path, settings: Settings) -> None:
     """Each is loaded too, so that a bad one shows while the hub is still in reach."""
     if not settings.embeddings.url:
-        await _pull_encoder(home, EMBEDDERS[settings.embeddings.profile], "Hello")
+        for profile in EMBEDDERS:
+            await _pull_encoder(home, profile, "Hello")
     if settings.rerank.enabled and not settings.rerank.url:
         await _pull_encoder(home, RERANKER, ("Hello", "Hello"))
     try:

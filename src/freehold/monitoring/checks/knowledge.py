@@ -36,7 +36,7 @@ def _of_encoder(
 
 async def _encoder(make: Callable[[], Embedder | Reranker]) -> str:
     encoder = make()
-    if encoder.embedded and not encoder.embedded.is_fetched:
+    if not all(model.is_fetched for model in encoder.embedded):
         raise Note("not tried, as it is not downloaded yet. Its first use downloads it.")
     try:
         if isinstance(encoder, Embedder):
