@@ -2,8 +2,9 @@ import pandas as pd
 import pytest
 
 from freehold.models import tokens
-from freehold.reader.table_layout import from_csv
-from freehold.tools.tables import loader, outline
+from freehold.reader.table_files import from_csv
+from freehold.reader.table_loader import loader
+from freehold.tools.tables import outline
 
 #: Each has a cost of 1250.5 on 23 January 2030, and one of -3 on 2 February.
 SAME_TABLE = {
@@ -21,7 +22,7 @@ SAME_TABLE = {
 def loaded(folder, text):
     (file := folder / "t.csv").write_bytes(text.encode())
     names = {"pd": pd}
-    exec(loader(str(file), from_csv(text.removeprefix("\ufeff"))), names)
+    exec(loader(str(file), from_csv(text.encode()).tables[0]), names)
     return names["df"]
 
 
@@ -43,7 +44,7 @@ def test_one_column_of_decimal_commas_is_not_split(tmp_path):
 
 def test_what_is_unclear_is_said_and_not_guessed():
     text = "day,size,cost\n01/02/2030,1.250,1\n03/04/2030,2.500,2\n03/04/2030,3,about 3\n,4,4\n"
-    shown = outline("t.csv", [from_csv(text)], 500)
+    shown = outline("t.csv", from_csv(text.encode()), 500)
     assert "day or month may be first" in shown
     assert "parse_dates" not in shown
     assert '1.250 is read with "." as decimal mark' in shown
@@ -52,7 +53,7 @@ def test_what_is_unclear_is_said_and_not_guessed():
 
 def test_a_long_table_gives_its_shape_and_the_rows_that_match():
     rows = "".join(f"item{n};{'food' if n % 2 else 'rent'};{n},5\n" for n in range(900))
-    shown = outline("t.csv", [from_csv(f"item;kind;cost\n{rows}")], 500, "What did item700 cost?")
+    shown = outline("t.csv", from_csv(f"item;kind;cost\n{rows}".encode()), 500, "What did item700 cost?")
     assert shown.splitlines() == [
         "A table of 900 rows. Columns:",
         *("- item (text)", "- kind (text): rent, food", "- cost (number)"),

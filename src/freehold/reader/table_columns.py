@@ -3,23 +3,26 @@
 import itertools
 import re
 import time
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-#: What people write in a cell that has no value. Pandas knows only the first group.
-KNOWN_BLANKS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"})
+from freehold.reader.parsers.summary import KNOWN_BLANKS, one_of_each_shape
+
+#: What people write among numbers or dates where there is no value.
 BLANKS = KNOWN_BLANKS | {"-", "--", "\u2013", "\u2014", "?", "n.a.", "na", "#DIV/0!"}
 
 _DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y"),
     *("%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y"),
-    *("%b %d, %Y", "%B %d, %Y"),
+    *("%b %d, %Y", "%B %d, %Y", "%Y.%m.%d", "%Y年%m月%d日"),
 )
-_TIMES = ("", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S")
+_TIMES = ("", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _UNIT = re.compile(r"^[A-Z]{3}\s|\s[A-Z]{3}$|\s?[$€£¥₹%]\s?")
-_CODE = re.compile(r"0\d+|\+?\d{16,}")
+_CODE = re.compile(r"0\d+|\d{16,}|\+\d{8,}|\d+E\d+")
+FULL_WIDTH = re.compile("[\uff01-\uff5e\uffe0-\uffe6]")
 _CHECKED, _MAX_STRAYS = 2000, 5
 
 
@@ -42,11 +45,13 @@ COMMA = [Notation(",", mark) for mark in ("", ".", " ", "\xa0", "\u202f")]
 class Column:
     name: str
     kind: Literal["number", "date", "text"]
-    #: Its cells that are not blank, each once.
+    #: Its cells that are not blank, each once. Among texts, a word such as NA is no blank.
     values: list[str]
+    #: The cells that stand for a missing value, as they are written.
+    blanks: Sequence[str] = ()
     #: For numbers, each notation that reads them all.
     notations: Sequence[Notation] = ()
-    #: Its numbers have a currency, a per cent sign or an unusual minus, which must be taken off.
+    #: Its cells have a currency, a per cent sign, an unusual minus or full-width digits.
     decorated: bool = False
     date_format: str = ""
     #: It holds dates in which day and month cannot be told apart.
@@ -57,25 +62,38 @@ class Column:
     strays: Sequence[str] = ()
     #: Some of its texts have space around them.
     padded: bool = False
+    #: Its place in the file's rows.
+    at: int = 0
 
 
-def column_of(name: str, cells: Sequence[str]) -> Column:
-    values = [value for value in dict.fromkeys(map(str.strip, cells)) if value not in BLANKS]
-    sample = values[:: len(values) // _CHECKED + 1]
-    if not sample:
-        return Column(name, "text", values)
-    if any(map(_CODE.fullmatch, sample)) and all(v.lstrip("+").isdigit() for v in sample):
-        return Column(name, "text", values, codes=True)
+def column_of(name: str, cells: Sequence[str], at: int = 0) -> Column:
+    cells = list(dict.fromkeys(cells))
+    texts = list(filter(None, dict.fromkeys(map(str.strip, cells))))
+    values = [text for text in texts if text not in BLANKS]
+    blanks = [cell for cell in cells if cell.strip() in BLANKS]
+    sample = [*values[:: len(values) // _CHECKED + 1], *one_of_each_shape(values).values()]
+    sample = list(dict.fromkeys(sample))
+    padded = any(cell != cell.strip() for cell in cells if cell.strip())
+    codes = {value for value in sample if _CODE.fullmatch(value)}
+    empty = [cell for cell in blanks if not cell.strip()]
+    text = Column(name, "text", texts, empty, codes=bool(codes), padded=padded, at=at)
+    if not sample or (codes and all(v in codes or v.lstrip("+").isdigit() for v in sample)):
+        return text
     bare = [_undecorated(value) for value in sample]
     if notations := [n for n in (*POINT, *COMMA) if all(map(n.reads, bare))]:
-        return Column(name, "number", values, notations, decorated=bare != sample)
-    formats = [day + time for day in _DAYS for time in _TIMES if _are_dates(sample, day + time)]
-    if len({tuple(time.strptime(value, f) for value in sample) for f in formats}) == 1:
-        return Column(name, "date", values, date_format=formats[0])
-    padded = any(cell != cell.strip() for cell in cells if cell.strip())
-    return Column(
-        name, "text", values, unclear_dates=bool(formats), strays=_strays(sample), padded=padded
-    )
+        return Column(name, "number", values, blanks, notations, decorated=bare != sample, at=at)
+    days = list(map(_narrow, sample))
+    formats = _date_formats(days)
+    if len(formats) == 1 or len({tuple(time.strptime(d, f) for d in days) for f in formats}) == 1:
+        is_odd = padded or days != sample
+        return Column(name, "date", values, blanks, (), is_odd, formats[0], at=at)
+    return replace(text, unclear_dates=bool(formats), strays=[] if codes else _strays(sample))
+
+
+def _date_formats(values: Sequence[str]) -> list[str]:
+    if not re.search(r"\d\d", values[0]):
+        return []
+    return [day + time for day in _DAYS for time in _TIMES if _are_dates(values, day + time)]
 
 
 def _strays(values: Sequence[str]) -> list[str]:
@@ -87,9 +105,14 @@ def _strays(values: Sequence[str]) -> list[str]:
 
 
 def _undecorated(value: str) -> str:
-    value = _UNIT.sub("", value).replace("\u2212", "-")
+    value = _UNIT.sub("", _narrow(value)).replace("\u2212", "-")
     # Accountants write a negative amount in brackets, or with the minus at its end.
     return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", value)
+
+
+def _narrow(value: str) -> str:
+    """Japanese and Chinese keyboards type full-width digits and signs."""
+    return unicodedata.normalize("NFKC", value) if FULL_WIDTH.search(value) else value
 
 
 def _are_dates(values: Sequence[str], date_format: str) -> bool:

@@ -1,87 +1,175 @@
-"""Find the table in a CSV file or a sheet: its delimiter, its header and its rows of data."""
+"""Find the table in a CSV file or a sheet: its header, its rows of data and its totals."""
 
-import csv
-import io
-import itertools
 import re
+from array import array
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping, MutableSequence, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from freehold.reader.parsers.summary import Row, Summary
 from freehold.reader.table_columns import COMMA, POINT, Column, Notation, column_of
 
-Row = list[str]
-
-#: Of two that fit equally well, the earlier is taken: a comma may be part of a number.
-_DELIMITERS = "\t;|,"
 _SAMPLED_ROWS, _MAX_TITLE_ROWS, _MAX_FOOTER_ROWS = 200, 20, 6
+#: What stands this many rows below a table is no part of it.
+_FAR = 1000
 _TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|suma|gesamt|合计|合計):?", re.I)
 _YEAR = re.compile(r"(19|20)\d\d")
+_UNIT = re.compile(
+    r"[(\[].+[)\]]|(in )?([-$€£¥₹%°]|°[CF]|EUR|USD|GBP|CHF|JPY|[kmc]?[gml][²³23]?|[kM]?Wh?"
+    r"|h|hrs|min|s|pcs|Stk\.?|lbs?|oz|mi|ft|days|years|units?)(/\w+)?",
+    re.I,
+)
+
+
+@dataclass
+class Csv:
+    delimiter: str
+    #: Each delimiter is followed by a space.
+    spaced: bool
+    encoding: str
+    #: The numbers of the lines with nothing on them, which pandas does not count as rows.
+    empty_lines: MutableSequence[int] = field(default_factory=lambda: array("q"))
+    #: The number of the last line that has only delimiters, which pandas does count.
+    last_blank_row: int = -1
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    is_hidden: bool
+    width: int
+    #: The library with which pandas can load it.
+    engine: str
+    #: By column: the digits to which its numbers are filled with zeros.
+    digits: Mapping[int, int] = field(default_factory=dict)
+    #: Where a merged cell goes on below its first row, in order. Of the rows, only the first few.
+    merged_columns: Sequence[int] = ()
+    merged_rows: Sequence[int] = ()
+    #: The first of its comments, links and text boxes, and the number of them all.
+    notes: Sequence[str] = ()
+    note_count: int = 0
 
 
 @dataclass(frozen=True)
 class Table:
-    #: Every row of the file or sheet, blank ones included.
-    cells: list[Row]
-    #: Empty for a sheet.
-    delimiter: str = ""
-    #: Each delimiter is followed by a space.
-    spaced: bool = False
-    sheet: str = ""
+    summary: Summary
+    source: Csv | Sheet
+
+    @property
+    def sheet(self) -> Sheet | None:
+        return self.source if isinstance(self.source, Sheet) else None
+
+    @property
+    def delimiter(self) -> str:
+        """Empty for a sheet."""
+        return self.source.delimiter if isinstance(self.source, Csv) else ""
 
     @cached_property
-    def start(self) -> int:
+    def known_rows(self) -> list[Row]:
+        return [*self.summary.first, *self.summary.last]
+
+    @cached_property
+    def _start(self) -> int:
         """The place of the header, or of the first row if there is none. Titles come before it."""
-        counts = [_filled(row) for row in self.cells[:_SAMPLED_ROWS]]
+        rows = self.known_rows
+        counts = [_filled(row) for row in rows[:_SAMPLED_ROWS]]
         usual = Counter(count for count in counts if count > 1).most_common(1)
         least = usual[0][0] if usual else 1
         at = next((at for at, n in enumerate(counts[:_MAX_TITLE_ROWS]) if n >= least), 0)
-        # A header may leave a column without a name.
-        above = at > 0 and counts[at - 1] >= max(2, least - 1)
-        return at - 1 if above and _has_values(self.cells[at]) else at
+        # A header may leave a column without a name, and rows may have notes beyond its end.
+        above = at > 0 and rows[at - 1].at == rows[at].at - 1
+        above = above and counts[at - 1] >= max(2, least - 1)
+        return at - 1 if above and _has_values(rows[at]) else at
+
+    @property
+    def titles(self) -> list[Row]:
+        return self.known_rows[: self._start]
+
+    @property
+    def top(self) -> Row:
+        return self.known_rows[self._start]
 
     @cached_property
     def has_header(self) -> bool:
-        return not _has_values(self.cells[self.start])
+        return not _has_values(self.top)
 
     @cached_property
-    def body(self) -> list[Row]:
-        """The rows from the header down to any totals and notes, blank ones included."""
-        rows = self.cells[self.start + self.has_header :]
+    def units(self) -> Row | None:
+        """A row under the header that has only units, such as kg, with numbers below it."""
+        rows = self.known_rows[self._start + 1 : self._start + 3]
+        if not self.has_header or len(rows) < 2 or _has_values(rows[0]):
+            return None
+        are_units = all(_UNIT.fullmatch(cell.strip()) for cell in rows[0].cells if cell.strip())
+        pairs = zip(rows[0].cells, rows[1].cells, strict=False)
+        below = Row(0, [cell for unit, cell in pairs if unit.strip(" -")])
+        return rows[0] if are_units and _has_values(below) else None
+
+    @property
+    def heading(self) -> list[Row]:
+        return [self.top, *filter(None, [self.units])] if self.has_header else []
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The known rows from the heading down to any totals and notes."""
+        rows = self.known_rows[self._start + len(self.heading) :]
         end = len(rows)
         for at in range(len(rows) - 1, max(0, len(rows) - 1 - _MAX_FOOTER_ROWS), -1):
-            if not _filled(rows[at]):
-                continue
-            label = next(cell.strip() for cell in rows[at] if cell.strip())
-            is_note = _filled(rows[at]) == 1 < self.width and not _filled(rows[at - 1])
+            label = next(cell.strip() for cell in rows[at].cells if cell.strip())
+            gap, filled = rows[at].at - rows[at - 1].at - 1, _filled(rows[at])
+            is_note = gap >= _FAR or (gap and filled == 1 < len(self.top.cells))
             if _TOTAL.fullmatch(label) or is_note:
                 end = at
-            elif _filled(rows[at]) > 1:
+            elif filled > 1:
                 break
         return rows[:end]
 
     @property
+    def row_count(self) -> int:
+        return len(self.rows) + self.summary.between
+
+    @property
+    def span(self) -> int:
+        """How many rows pandas reads from the heading to the last row, blank ones included."""
+        lines = range(self.heading[-1].at + 1 if self.heading else self.top.at, self.rows[-1].at + 1)
+        empty = self.source.empty_lines if isinstance(self.source, Csv) else ()
+        return len(lines) - sum(map(lines.__contains__, empty))
+
+    @property
+    def ends_in_blank_rows(self) -> bool:
+        """Excel writes lines of nothing but delimiters under a table that was once longer."""
+        return isinstance(self.source, Csv) and self.source.last_blank_row > self.known_rows[-1].at
+
+    @property
     def footer(self) -> list[Row]:
-        below = self.cells[self.start + self.has_header + len(self.body) :]
-        return [row for row in below if _filled(row)]
+        return self.known_rows[self._start + len(self.heading) + len(self.rows) :]
 
     @cached_property
-    def rows(self) -> list[Row]:
-        return [row for row in self.body if _filled(row)]
+    def places(self) -> list[int]:
+        """The columns of the file that belong to the table."""
+        if not self.sheet:
+            return list(range(len(self.top.cells)))
+        rows = [*self.heading, *self.rows]
+        used = {at for row in rows for at, cell in enumerate(row.cells) if cell}
+        return sorted(used | {at for at, cells in enumerate(self.summary.examples) if any(cells)})
 
     @property
     def width(self) -> int:
-        return len(self.cells[self.start])
+        """The number of columns that pandas finds."""
+        if self.sheet:
+            return self.sheet.width
+        return max(len(self.summary.examples), *(len(row.cells) for row in [self.top, *self.rows]))
 
     @cached_property
     def columns(self) -> list[Column]:
         """Each under the name that pandas gives it."""
-        columns, seen = [], Counter[str]()
-        for at, title in enumerate(self.cells[self.start]):
-            name = (title or f"Unnamed: {at}") if self.has_header else f"column{at + 1}"
-            cells = [row[at] for row in self.rows if at < len(row)]
-            columns.append(column_of(f"{name}.{seen[name]}" if seen[name] else name, cells))
+        columns, seen, examples = [], Counter[str](), self.summary.examples
+        for at in self.places:
+            title = cell_at(self.top.shown or self.top.cells, at)
+            name = (title or f"Unnamed: {at}") if self.has_header else f"column{len(columns) + 1}"
+            cells = [cell_at(row.cells, at) for row in self.rows]
+            cells += examples[at] if at < len(examples) else [""] * bool(self.summary.between)
+            columns.append(column_of(f"{name}.{seen[name]}" if seen[name] else name, cells, at))
             seen[name] += 1
         return columns
 
@@ -94,46 +182,17 @@ class Table:
         return max(known, key=lambda n: sum(n in column.notations for column in self.columns))
 
 
-def from_csv(text: str) -> Table | None:
-    """None if the text is no table."""
-    try:
-        delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
-        lines = text[:20_000].split()
-        if not _regularity(text, delimiter) or _is_column_of_decimals(lines):
-            delimiter = ";" if "," in text else ","
-        header = next((line for line in text[:20_000].splitlines() if delimiter in line), "")
-        spaced = 0 < header.count(delimiter) == header.count(f"{delimiter} ")
-        table = Table(list(_reader(text, delimiter, spaced)), delimiter, spaced)
-    except csv.Error:
-        return None
-    return table if table.cells and table.rows else None
-
-
-def from_sheet(name: str, cells: list[Row]) -> Table | None:
-    table = Table(cells, sheet=name)
-    return table if cells and table.rows else None
-
-
-def _reader(text: str, delimiter: str, spaced: bool) -> Iterator[Row]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=spaced)
-
-
-def _regularity(text: str, delimiter: str) -> int:
-    """How many of the first rows this delimiter splits into the same number of cells."""
-    rows = itertools.islice(_reader(text[:200_000], delimiter, spaced=True), _SAMPLED_ROWS)
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
-
-
-def _is_column_of_decimals(lines: list[str]) -> bool:
-    return len(lines) > 1 and "," not in lines[0] and all(map(COMMA[1].reads, lines[1:-1] or "x"))
+def cell_at(cells: Sequence[str], at: int) -> str:
+    return cells[at] if at < len(cells) else ""
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(bool(cell.strip()) for cell in row.cells)
 
 
 def _has_values(row: Row) -> bool:
     """Whether a row has numbers or a date, as data does. A header may name years or many dates."""
-    kinds = [column_of("", [cell]) for cell in row[:50] if not _YEAR.fullmatch(cell.strip())]
+    cells = [cell for cell in row.cells if cell.strip() and not _YEAR.fullmatch(cell.strip())]
+    kinds = [column_of("", [cell]) for cell in cells[:50]]
     dates = sum(column.kind == "date" or column.unclear_dates for column in kinds)
     return any(column.kind == "number" for column in kinds) or dates == 1

@@ -2,27 +2,34 @@
 
 import asyncio
 import csv
+import hashlib
 import io
-import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
-from freehold.errors import FreeholdError
+from freehold.errors import FreeholdError, Invalid
 from freehold.models import tokens
-from freehold.reader.parsers.kinds import suffix_of
-from freehold.reader.reader import decode
-from freehold.reader.table_columns import BLANKS, KNOWN_BLANKS, Column, Notation
-from freehold.reader.table_layout import Row, Table, from_csv, from_sheet
+from freehold.reader.parsers.kinds import HEAD_BYTES, PARSERS, kind_of, suffix_of
+from freehold.reader.parsers.summary import Row
+from freehold.reader.reader import MAX_FILE_BYTES
+from freehold.reader.table_columns import Column
+from freehold.reader.table_files import Tables, from_csv, from_workbook, summaries_of
+from freehold.reader.table_layout import Table, cell_at
+from freehold.reader.table_loader import literal, loader
+from freehold.search.terms import query_terms
 from freehold.tools.reading import ranked
 from freehold.tools.tool import Place
 
-SUFFIXES = (".csv", ".tsv", ".xlsx")
 #: A column with no more different texts than this is described with all of them.
 FEW_VALUES = 8
 
-_MAX_BYTES = 16 << 20
-_FIRST_ROWS, _SEARCHED_ROWS = 3, 50_000
+_FIRST_ROWS, _MAX_WORDS, _NAMED_OMISSIONS = 3, 24, 3
+_CSV, _MAYBE_CSV = ("csv", "tsv", "tab"), ("txt", "dat")
+_CONTAINERS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_KEPT, _KEPT_SECONDS = 4, 120
+#: The guidance of a small model asks for a table's line just after it was outlined.
+_recent: dict[tuple[bytes, str], Tables] = {}
 
 
 @dataclass(frozen=True)
@@ -43,128 +50,108 @@ async def loading_of(place: Place, path: str) -> Loading | None:
     """Return how pandas reads the table at a path, or None if there is no table."""
     with suppress(FreeholdError):
         path = await asyncio.to_thread(place.workspace.resolve, path)
-        if tables := await tables_in(place, path):
+        if tables := (await tables_in(place, path)).tables:
             line = await asyncio.to_thread(loader, path, tables[0])
             return Loading(line, tables[0], is_only=len(tables) == 1)
     return None
 
 
-async def tables_in(place: Place, path: str) -> list[Table]:
-    """One for a CSV file, and one for each sheet of a workbook. A very large file gives none."""
-    if suffix_of(path) not in SUFFIXES:
-        return []
+async def tables_in(place: Place, path: str, find: str = "") -> Tables:
+    """Return a CSV file's table or a workbook's. Any other file, or a damaged one, has none."""
+    kind, content = await asyncio.to_thread(_candidate, place, path)
+    if not content:
+        return Tables()
+    if kind == "workbook":
+        place.abilities.reader.sandbox.require(place.workspace)
+    key = await asyncio.to_thread(lambda: (hashlib.sha256(content).digest(), path))
+    words = _words_of(find)
+    if key in _recent and not words:
+        return _recent[key]
+    try:
+        if kind == "workbook":
+            summaries = await summaries_of(place.abilities.reader, path, content, words)
+            found = await asyncio.to_thread(from_workbook, summaries)
+        else:
+            found = await asyncio.to_thread(from_csv, content, words, may_be_prose=kind not in _CSV)
+    except Invalid:
+        return Tables()  # Reading it as text says what is wrong, and gives what can be saved.
+    _recent[key] = found
+    asyncio.get_running_loop().call_later(_KEPT_SECONDS, _recent.pop, key, None)
+    if len(_recent) > _KEPT:
+        del _recent[next(iter(_recent))]
+    return found
 
-    def read() -> bytes:
-        with place.workspace.reading(path) as file:
-            return file.read(_MAX_BYTES + 1)
 
-    if len(content := await asyncio.to_thread(read)) > _MAX_BYTES:
-        return []
-    if suffix_of(path) != ".xlsx":
-        table = await asyncio.to_thread(from_csv, decode(content)[0])
-        return [table] if table else []
-    reader = place.abilities.reader
-    reader.sandbox.require(place.workspace)
-    sheets = [
-        (one["sheet"], one["rows"]) async for one in reader.run(path, content, "sheets.cells")
-    ]
-    return await asyncio.to_thread(lambda: [t for s in sheets if (t := from_sheet(*s))])
+def _candidate(place: Place, path: str) -> tuple[str, bytes]:
+    """Return a file's kind, and its content if it may hold a table."""
+    with place.workspace.reading(path) as file:
+        head = file.read(HEAD_BYTES)
+        if head.startswith(_CONTAINERS):
+            # Only the parsers can tell a workbook from another archive, if its name does not.
+            is_other = PARSERS.get(suffix_of(path)[1:]) in ("office", "mail", "archive")
+            kind = "" if is_other else "workbook"
+        else:
+            kind = kind_of(path, head)
+        if kind not in ("workbook", *_CSV, *_MAYBE_CSV) or file.seek(0, 2) > MAX_FILE_BYTES:
+            return kind, b""
+        file.seek(0)
+        return kind, file.read(MAX_FILE_BYTES)
 
 
-def outline(path: str, tables: list[Table], room: int, find: str = "") -> str:
+def _words_of(find: str) -> list[str]:
+    """Return what a row's text must contain to be worth ranking: the words, and their stems."""
+    words = [*query_terms(find), *re.findall(r"\w{4,}|\d+", find.casefold())]
+    return list(dict.fromkeys(words))[:_MAX_WORDS]
+
+
+def is_surely_over(found: Tables, room: int) -> bool:
+    """Return whether the file's text cannot fit, since each cell takes at least a token."""
+    return sum(table.row_count * len(table.places) for table in found.tables) > room
+
+
+def outline(path: str, found: Tables, room: int, find: str = "") -> str:
     """The shape of each table, with all of its rows if they fit and otherwise a few."""
-    shown = tables[: max(1, room // 250)]
+    ending = [f"[Not read: {what}]" for what in found.omissions[:_NAMED_OMISSIONS]]
+    if more := len(found.omissions) - len(ending):
+        ending.append(f"[Not read: {more} more things]")
+    if found.other_sheets:
+        others = "\n".join(map(_without_table, found.other_sheets))
+        ending.insert(0, tokens.ends(others, room / 4))
+    room -= tokens.estimate("\n".join(ending))
+    shown = found.tables[: max(1, room // 250)]
     parts = [_outline(path, table, room // len(shown), find) for table in shown]
-    if others := [table.sheet for table in tables[len(shown) :]]:
-        parts.append(f"Other sheets: {', '.join(others)}")
-    return "\n\n".join(parts)
+    if names := [table.sheet.name for table in found.tables[len(shown) :] if table.sheet]:
+        parts.append(f"Other sheets: {', '.join(names)}")
+    return "\n\n".join(filter(None, [*parts, "\n".join(ending)]))
 
 
-def loader(path: str, table: Table) -> str:
-    reader = "read_csv" if table.delimiter else "read_excel"
-    given = [f"{name}={_literal(value)}" for name, value in _options(table).items() if value]
-    given += [] if table.has_header else ["header=None"]
-    line = f"df = pd.{reader}({', '.join([_literal(path), *given])})"
-    if any(not any(map(str.strip, row)) for row in table.body if row):
-        line += '.dropna(how="all")'
-    cleaners = {c.name: f"d[{_literal(c.name)}].str.strip()" for c in table.columns if c.padded}
-    cleaners |= {column.name: _as_number(column, table) for column in _unread_numbers(table)}
-    if cleaners:
-        pairs = (f"{_literal(name)}: lambda d: {code}" for name, code in cleaners.items())
-        line += f".assign(**{{{', '.join(pairs)}}})"
-    if any(column.name != column.name.strip() for column in table.columns):
-        line += ".rename(columns=str.strip)"
-    return line
+def _name_of(table: Table) -> str:
+    if not (sheet := table.sheet):
+        return "A table"
+    return f'{"Hidden sheet" if sheet.is_hidden else "Sheet"} "{sheet.name}"'
 
 
-def _options(table: Table) -> dict[str, Any]:
-    columns, notation = table.columns, table.notation
-    dates = {column.name: column.date_format for column in columns if column.kind == "date"}
-    formats = {*dates.values()}
-    blanks = {cell for row in table.rows for cell in row if cell in BLANKS} - KNOWN_BLANKS
-    as_text = [column for column in columns if column.codes or column.padded]
-    as_text += _unread_numbers(table)
-    ragged = table.has_header and any(len(row) > table.width for row in table.rows)
-    return {
-        "sheet_name": table.sheet,
-        "sep": table.delimiter != "," and table.delimiter,
-        "skipinitialspace": table.spaced,
-        "skiprows": table.start,
-        # Pandas counts the empty lines of a sheet, but not those of a CSV file.
-        "nrows": table.footer and sum(bool(row or table.sheet) for row in table.body),
-        "names": not table.has_header and [column.name for column in columns],
-        "usecols": ragged and list(range(table.width)),
-        "decimal": notation.decimal != "." and notation.decimal,
-        "thousands": notation.thousands.isascii() and notation.thousands,
-        "na_values": sorted(blanks),
-        "dtype": {column.name: "str" for column in as_text},
-        "parse_dates": list(dates),
-        "date_format": not all(form.startswith("%Y-") for form in formats)
-        and (dates if len(formats) > 1 else min(formats)),
-    }
-
-
-def _unread_numbers(table: Table) -> list[Column]:
-    """The columns of numbers that the options of pandas cannot read."""
-    usual = table.notation
-    readable = usual if usual.thousands.isascii() else Notation(usual.decimal)
-    numbers = [column for column in table.columns if column.kind == "number"]
-    return [column for column in numbers if column.decorated or readable not in column.notations]
-
-
-def _as_number(column: Column, table: Table) -> str:
-    decimal = (
-        table.notation if table.notation in column.notations else column.notations[0]
-    ).decimal
-    cells = f"d[{_literal(column.name)}]"
-    if any("(" in value or "\u2212" in value for value in column.values):
-        cells += '.str.replace("[(\u2212]", "-", regex=True)'
-    cells += f'.str.replace("[^0-9{decimal}-]", "", regex=True)'
-    if any(value.endswith("-") for value in column.values):
-        cells += r'.str.replace("(.+)-$", r"-\1", regex=True)'
-    if decimal != ".":
-        cells += '.str.replace(",", ".")'
-    return f"pd.to_numeric({cells})"
-
-
-def _literal(value: Any) -> str:
-    return "True" if value is True else json.dumps(value, ensure_ascii=False)
+def _without_table(table: Table) -> str:
+    lines = [", ".join(filter(None, row.shown or ())) for row in table.known_rows]
+    return "\n".join([f"{_name_of(table)}:", *lines, *(table.sheet.notes if table.sheet else ())])
 
 
 def _outline(path: str, table: Table, room: int, find: str) -> str:
-    header = [_line(table, table.cells[table.start])] if table.has_header else []
-    titles = [_line(table, row) for row in table.cells[: table.start] if any(row)]
-    rows = [_line(table, row) for row in table.rows[:_SEARCHED_ROWS]]
-    footer = [_line(table, row) for row in table.footer]
-    name = f'Sheet "{table.sheet}"' if table.sheet else "A table"
-    start, load = f"{name} of {len(table.rows)} rows. Columns:", f"In python: {loader(path, table)}"
+    def lines_of(rows: list[Row]) -> list[str]:
+        return [_line(table, row) for row in rows]
+
+    header, notes = lines_of(table.heading), _notes(table, room // 4, find)
+    rows = lines_of(sorted([*table.rows, *table.summary.matches], key=lambda row: row.at))
+    start = f"{_name_of(table)} of {table.row_count} rows. Columns:"
+    load = f"In python: {loader(path, table)}"
     brief = ", ".join(described(column, table, values=False) for column in table.columns)
-    whole = "\n".join([f"{start} {brief}", load, *titles, *header, *rows, *footer])
-    if tokens.estimate(whole) <= room:
+    titles, footer = lines_of(table.titles), lines_of(table.footer)
+    whole = "\n".join([f"{start} {brief}", load, *titles, *header, *rows, *footer, *notes])
+    if not table.summary.between and tokens.estimate(whole) <= room:
         return whole
     columns = "\n".join(f"- {described(column, table, values=True)}" for column in table.columns)
     lines = [start, tokens.ends(columns, room / 2), load, *header]
-    room -= tokens.estimate("\n".join(lines))
+    room -= tokens.estimate("\n".join([*lines, *notes]))
     matches = ranked(rows, find) if find.strip() else []
     # A sample of rows tells a model enough. More would only tempt it to add them up itself.
     wanted = [*range(min(_FIRST_ROWS, len(rows))), *matches[: max(5, room // 100)]]
@@ -173,22 +160,38 @@ def _outline(path: str, table: Table, room: int, find: str) -> str:
         if (room := room - tokens.estimate(rows[at]) - 1) < 0:
             break
         chosen.append(at)
-    left = f"[{len(table.rows) - len(chosen)} more rows are not shown. Use python on all of them.]"
-    return "\n".join([*lines, *(rows[at] for at in sorted(chosen)), left])
+    left = f"[{table.row_count - len(chosen)} more rows are not shown. Use python on all of them.]"
+    return "\n".join([*lines, *(rows[at] for at in sorted(chosen)), left, *notes])
+
+
+def _notes(table: Table, room: int, find: str) -> list[str]:
+    """Return as many of a sheet's comments and links as fit, those that match first."""
+    if not (sheet := table.sheet):
+        return []
+    chosen, notes = [], list(sheet.notes)
+    for at in dict.fromkeys([*ranked(notes, find), *range(len(notes))]):
+        if (room := room - tokens.estimate(notes[at]) - 1) < 0:
+            break
+        chosen.append(notes[at])
+    if left := sheet.note_count - len(chosen):
+        chosen.append(f"[{left} more comments or links are not shown.]")
+    return chosen
 
 
 def described(column: Column, table: Table, *, values: bool) -> str:
     """Return a column's name and type, and with `values` its texts, if it has only a few."""
     kind: str = column.kind
+    if column.values and {value.casefold() for value in column.values} <= {"true", "false"}:
+        return f"{column.name.strip()} (True or False)"
     if column.unclear_dates:
         kind = "dates as text; day or month may be first, so ask if it matters"
     elif len({value.casefold() for value in column.values}) < len(column.values):
         kind = "text in mixed case, so compare it with .str.lower()"
     elif column.strays:
-        strays = ", ".join(_literal(value[:30]) for value in column.strays)
+        strays = ", ".join(literal(value[:30]) for value in column.strays)
         kind = f"text, because it has {strays} among its numbers"
     elif len({n.decimal for n in column.notations}) > 1 and (marked := _unclear(column, table)):
-        kind = f"number; {marked} is read with {_literal(table.notation.decimal)} as decimal mark"
+        kind = f"number; {marked} is read with {literal(table.notation.decimal)} as decimal mark"
     text = f"{column.name.strip()} ({kind})"
     if values and column.kind == "text" and 0 < len(column.values) <= FEW_VALUES:
         return f"{text}: {', '.join(tokens.ends(value, 20) for value in column.values)}"
@@ -205,6 +208,10 @@ def _unclear(column: Column, table: Table) -> str | None:
 
 
 def _line(table: Table, row: Row) -> str:
+    cells = row.shown or row.cells
+    if table.sheet:
+        inside, filled = [cell_at(cells, at) for at in table.places], list(filter(None, cells))
+        cells = inside if list(filter(None, inside)) == filled else filled
     line = io.StringIO()
-    csv.writer(line, delimiter=table.delimiter or ",").writerow(row)
+    csv.writer(line, delimiter=table.delimiter or ",").writerow(cells)
     return line.getvalue().removesuffix("\r\n")

@@ -1,0 +1,122 @@
+"""Summarise a workbook's sheets, for the outline of its tables."""
+
+import io
+import itertools
+import resource
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, time
+from functools import cache, partial
+from typing import Any
+
+from python_calamine import CalamineWorkbook
+
+from ..summary import Row, Values, summarise
+from .formats import GENERAL
+from .sheet import Cell, Sheet
+
+#: So many cells of a sheet are read with their formats. Later sheets get fewer.
+_FIRST_CELLS, _FIRST_CELLS_IN_ALL, _LEAST_ROWS = 5000, 15_000, 30
+_QUICK_MEMORY = 270 << 20
+#: Calamine takes memory for every place up to the last row and column, however few are filled.
+_SPARSE_PLACES, _SPARSE_SHARE = 5_000_000, 0.05
+_MAX_NOTES, _MAX_MERGED_ROWS = 200, 1000
+
+
+def of_workbook(
+    content: bytes, kind: str, sheets: Iterator[Sheet], words: Sequence[str], is_quick: bool
+) -> Iterator[dict[str, Any]]:
+    """With `is_quick`, calamine reads the bulk of a long sheet, several times as fast.
+
+    It holds a whole sheet at once, and ends the process if that does not fit. Without `is_quick`,
+    a sheet of any size fits.
+    """
+    if is_quick:
+        most = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (min(_QUICK_MEMORY, most), most))
+    book = cache(lambda: CalamineWorkbook.from_filelike(io.BytesIO(content)))
+    cells_left = _FIRST_CELLS_IN_ALL
+    for sheet in sheets:
+        survey = _Survey()
+        rows = map(survey.listed, sheet.rows())
+        first = _first_rows(rows, min(_FIRST_CELLS, cells_left))
+        cells_left -= survey.filled
+        rest: Iterator[Values] = ((at, [cell.plain for cell in cells]) for at, cells in rows)
+        texts = partial(_texts, survey.digits)
+        if (following := next(rest, None)) and is_quick and not sheet.merged_columns:
+            rest = _rows_from(book(), sheet.name, following[0], survey)
+        elif following:
+            rest = itertools.chain([following], rest)
+        summary = summarise(first, rest, words, texts)
+        extras = sheet.finish()
+        yield {
+            "name": sheet.name,
+            "is_hidden": sheet.is_hidden,
+            "summary": vars(summary)
+            | {part: list(map(tuple, vars(summary)[part])) for part in ("first", "last", "matches")},
+            "width": survey.width,
+            "digits": list(survey.digits.items()),
+            "merged_columns": sorted(sheet.merged_columns),
+            "merged_rows": sheet.merged_rows[:_MAX_MERGED_ROWS],
+            "engine": {"xlsx": "openpyxl", "xls": "xlrd"}.get(kind) if survey.is_sparse else "calamine",
+            "notes": extras.notes[:_MAX_NOTES],
+            "note_count": len(extras.notes),
+            "omissions": extras.omissions(sheet.name),
+        }
+
+
+class _Survey:
+    """What has been seen of a sheet's cells."""
+
+    def __init__(self) -> None:
+        self.height = self.width = self.filled = 0
+        #: The columns whose numbers are filled with zeros, and to how many digits.
+        self.digits: dict[int, int] = {}
+
+    @property
+    def is_sparse(self) -> bool:
+        places = self.height * self.width
+        return places > _SPARSE_PLACES and self.filled < places * _SPARSE_SHARE
+
+    def listed(self, row: tuple[int, dict[int, Cell]]) -> tuple[int, list[Cell]]:
+        at, cells = row
+        listed = [Cell(None)] * (max(cells) + 1)
+        for column, cell in cells.items():
+            listed[column] = cell
+            if cell.format and cell.format.digits:
+                self.digits[column] = cell.format.digits
+        self.height, self.width = at + 1, max(self.width, len(listed))
+        self.filled += len(cells)
+        return at, listed
+
+
+def _first_rows(rows: Iterator[tuple[int, list[Cell]]], most_cells: int) -> list[Row]:
+    first = []
+    for at, cells in rows:
+        first.append(Row(at, [cell.plain for cell in cells], [cell.shown for cell in cells]))
+        if (most_cells := most_cells - len(cells)) <= 0 and len(first) >= _LEAST_ROWS:
+            break
+    return first
+
+
+def _rows_from(book: CalamineWorkbook, name: str, start: int, survey: _Survey) -> Iterator[Values]:
+    sheet = book.get_sheet_by_name(name)
+    # Its rows start at the first column that is used.
+    margin = [""] * (sheet.start or (0, 0))[1]
+    survey.width = max(survey.width, len(margin) + sheet.width)
+    for at, values in itertools.islice(enumerate(sheet.iter_rows()), start, None):
+        if values.count("") < len(values):
+            yield at, margin + values
+
+
+def _texts(digits: dict[int, int], column: int, values: Iterable[Any]) -> Iterator[str]:
+    """Write calamine's values as `Cell.plain` does."""
+    zeros = digits.get(column, 0)
+    for value in values:
+        if isinstance(value, str):
+            yield value
+        elif type(value) in (int, float):
+            yield GENERAL.plain(value).zfill(zeros)
+        elif isinstance(value, datetime):
+            yield value.isoformat(" ", "seconds")
+        else:
+            yield str(datetime.combine(value, time()) if isinstance(value, date) else value)
