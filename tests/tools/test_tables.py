@@ -16,13 +16,16 @@ SAME_TABLE = {
     "titled": "Costs,\n\nday,cost\n2030-01-23,1250.5\n,\n2030-02-02,-3\n\nTotal,1247.5\n",
     "spaced": "day , cost\n2030-01-23, 1250.5\n2030-02-02, -3\n",
     "ragged": "day,cost\n2030-01-23,1250.5,\n2030-02-02,-3,\n",
+    "declared": "sep=;\r\nday;cost\r\n2030-01-23;1250,5\r\n2030-02-02;-3\r\n;\r\n;\r\n",
+    "units": "day,cost\n,(EUR)\n2030-01-23,1250.5\n2030-02-02,-3\n",
+    "Japanese": "day,cost\n２０３０年１月２３日,１２５０．５\n2030年2月2日,－３\n",
 }
 
 
-def loaded(folder, text):
-    (file := folder / "t.csv").write_bytes(text.encode())
+def loaded(folder, text, encoding="utf-8"):
+    (file := folder / "t.csv").write_bytes(text.encode(encoding))
     names = {"pd": pd}
-    exec(loader(str(file), from_csv(text.encode()).tables[0]), names)
+    exec(loader(str(file), from_csv(file.read_bytes()).tables[0]), names)
     return names["df"]
 
 
@@ -53,7 +56,9 @@ def test_what_is_unclear_is_said_and_not_guessed():
 
 def test_a_long_table_gives_its_shape_and_the_rows_that_match():
     rows = "".join(f"item{n};{'food' if n % 2 else 'rent'};{n},5\n" for n in range(900))
-    shown = outline("t.csv", from_csv(f"item;kind;cost\n{rows}".encode()), 500, "What did item700 cost?")
+    shown = outline(
+        "t.csv", from_csv(f"item;kind;cost\n{rows}".encode()), 500, "What did item700 cost?"
+    )
     assert shown.splitlines() == [
         "A table of 900 rows. Columns:",
         *("- item (text)", "- kind (text): rent, food", "- cost (number)"),
@@ -63,3 +68,36 @@ def test_a_long_table_gives_its_shape_and_the_rows_that_match():
         "[896 more rows are not shown. Use python on all of them.]",
     ]
     assert tokens.estimate(shown) < 500
+
+
+@pytest.mark.parametrize(
+    ("encoding", "shop"),
+    [("cp1252", "Bäckerei Müller ½"), ("utf-16", "Café"), ("cp932", "東京の小さなパン屋さん")],
+)
+def test_the_loader_names_the_encoding(tmp_path, encoding, shop):
+    table = loaded(tmp_path, f"shop;cost\r\n{shop};1,5\r\n{shop};2\r\n", encoding)
+    assert table.to_dict("list") == {"shop": [shop, shop], "cost": [1.5, 2]}
+
+
+def test_a_word_is_a_blank_only_among_numbers(tmp_path):
+    table = loaded(tmp_path, "country,note,fee\nNA,-,2\nPT,None,NA\nN/A,ok,-\n,ok,3\n")
+    assert list(table["country"].fillna("")) == ["NA", "PT", "N/A", ""]
+    assert list(table["note"]) == ["-", "None", "ok", "ok"]
+    assert table["fee"].sum() == 5
+
+
+def test_what_first_appears_far_down_is_heeded(tmp_path):
+    rows = [f"{10_000 + n},PT,{n}" for n in range(30_000)]
+    rows[21_007] = '01067,NA,"21,007"'
+    text = "\n".join(["postcode,country,fee", *rows, "", "Total,,1"])
+    table = loaded(tmp_path, text)
+    assert list(table.iloc[21_007]) == ["01067", "NA", 21_007]
+    assert table["fee"].sum() == sum(range(30_000))
+    assert outline("t.csv", from_csv(text.encode()), 500).startswith("A table of 30000 rows.")
+
+
+def test_a_text_file_is_a_table_only_if_it_plainly_is_one():
+    table = "item\tcost\n" + "".join(f"item{n}\t{n}\n" for n in range(6))
+    letter = "Dear Ann, hello\n" + "Well, it rained\n" * 6
+    assert from_csv(table.encode("utf-16"), may_be_prose=True).tables
+    assert not from_csv(letter.encode(), may_be_prose=True).tables

@@ -115,7 +115,7 @@ class Table:
         rows = self.known_rows[self._start + len(self.heading) :]
         end = len(rows)
         for at in range(len(rows) - 1, max(0, len(rows) - 1 - _MAX_FOOTER_ROWS), -1):
-            label = next(cell.strip() for cell in rows[at].cells if cell.strip())
+            label = next(cell.strip() for cell in rows[at].texts if cell.strip())
             gap, filled = rows[at].at - rows[at - 1].at - 1, _filled(rows[at])
             is_note = gap >= _FAR or (gap and filled == 1 < len(self.top.cells))
             if _TOTAL.fullmatch(label) or is_note:
@@ -131,7 +131,9 @@ class Table:
     @property
     def span(self) -> int:
         """How many rows pandas reads from the heading to the last row, blank ones included."""
-        lines = range(self.heading[-1].at + 1 if self.heading else self.top.at, self.rows[-1].at + 1)
+        lines = range(
+            self.heading[-1].at + 1 if self.heading else self.top.at, self.rows[-1].at + 1
+        )
         empty = self.source.empty_lines if isinstance(self.source, Csv) else ()
         return len(lines) - sum(map(lines.__contains__, empty))
 
@@ -150,7 +152,7 @@ class Table:
         if not self.sheet:
             return list(range(len(self.top.cells)))
         rows = [*self.heading, *self.rows]
-        used = {at for row in rows for at, cell in enumerate(row.cells) if cell}
+        used = {at for row in rows for at, cell in enumerate(row.texts) if cell}
         return sorted(used | {at for at, cells in enumerate(self.summary.examples) if any(cells)})
 
     @property
@@ -165,7 +167,7 @@ class Table:
         """Each under the name that pandas gives it."""
         columns, seen, examples = [], Counter[str](), self.summary.examples
         for at in self.places:
-            title = cell_at(self.top.shown or self.top.cells, at)
+            title = cell_at(self.top.texts, at)
             name = (title or f"Unnamed: {at}") if self.has_header else f"column{len(columns) + 1}"
             cells = [cell_at(row.cells, at) for row in self.rows]
             cells += examples[at] if at < len(examples) else [""] * bool(self.summary.between)
@@ -187,7 +189,7 @@ def cell_at(cells: Sequence[str], at: int) -> str:
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row.cells)
+    return sum(bool(cell.strip()) for cell in row.texts)
 
 
 def _has_values(row: Row) -> bool:

@@ -10,6 +10,7 @@ from freehold.reader.table_layout import Csv, Table, cell_at
 
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")
 _EXPONENT = re.compile(r"\d[eE][-+]?\d")
+_NUMBER = re.compile(r"[-\d.: ]+")
 _MAX_LISTED = 20
 
 
@@ -64,10 +65,11 @@ def _options(table: Table) -> dict[str, Any]:
 
 def _needs_names(table: Table) -> bool:
     """In a sheet's header, pandas would keep a year as a number, and miss a merged title."""
-    if not table.has_header or (table.sheet and table.top.at in table.sheet.merged_rows):
-        return True
-    titles = [cell_at(table.top.cells, at) for at in table.places]
-    return bool(table.sheet) and any(title.replace(".", "")[:4].isdigit() for title in titles)
+    if not (table.has_header and table.sheet):
+        return not table.has_header
+    titles = [(cell_at(table.top.cells, at), cell_at(table.top.texts, at)) for at in table.places]
+    differ = any(shown != value.strip() or _NUMBER.fullmatch(value) for value, shown in titles)
+    return differ or table.top.at in table.sheet.merged_rows
 
 
 def _blanks(columns: list[Column]) -> list[str] | dict[str, list[str]]:

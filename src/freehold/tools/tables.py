@@ -132,7 +132,7 @@ def _name_of(table: Table) -> str:
 
 
 def _without_table(table: Table) -> str:
-    lines = [", ".join(filter(None, row.shown or ())) for row in table.known_rows]
+    lines = [", ".join(filter(None, row.texts)) for row in table.known_rows]
     return "\n".join([f"{_name_of(table)}:", *lines, *(table.sheet.notes if table.sheet else ())])
 
 
@@ -208,7 +208,7 @@ def _unclear(column: Column, table: Table) -> str | None:
 
 
 def _line(table: Table, row: Row) -> str:
-    cells = row.shown or row.cells
+    cells = row.texts
     if table.sheet:
         inside, filled = [cell_at(cells, at) for at in table.places], list(filter(None, cells))
         cells = inside if list(filter(None, inside)) == filled else filled

@@ -17,6 +17,7 @@ KNOWN_BLANKS = frozenset(
 
 _BATCH_CELLS, _LAST_ROWS, _MATCHES_PER_WORD = 20_000, 8, 20
 _FIRST_EXAMPLES, _EXAMPLES_PER_BATCH, _MAX_SHAPES, _MAX_EXAMPLE_LENGTH = 200, 4, 2000, 200
+_NUMBERS_PER_BATCH = 10
 _DIGITS = bytes.maketrans(b"023456789", b"111111111")
 
 #: The number of a row that is not empty, and its values.
@@ -32,6 +33,10 @@ class Row(NamedTuple):
     cells: list[str]
     #: What a person sees, where that is not the same.
     shown: list[str] | None = None
+
+    @property
+    def texts(self) -> list[str]:
+        return self.shown or self.cells
 
 
 @dataclass
@@ -58,6 +63,7 @@ def summarise(
 
     summary, columns = Summary(first), list[_Examples]()
     wanted = dict.fromkeys(words, _MATCHES_PER_WORD)
+    numbers = {int(word) for word in words if word.isdecimal()}
     size = 1 + _BATCH_CELLS // max([1, *(len(row.cells) for row in first)])
     held: list[Values] = []
     while more := list(itertools.islice(rest, size)):
@@ -68,15 +74,26 @@ def summarise(
         for at, values in enumerate(itertools.zip_longest(*(v for _, v in batch), fillvalue="")):
             if at == len(columns):
                 columns.append(_Examples(is_late=summary.between > len(batch)))
-            distinct = dict.fromkeys(values)
+            distinct = _distinct(values, numbers)
             cells = list(texts(at, distinct))
             columns[at].add(cells)
             for cell in _matching(cells, wanted):
-                found.add(values.index(list(distinct)[cell]))
+                found.add(values.index(distinct[cell]))
         summary.matches += [row_of(*batch[at]) for at in sorted(found)]
     summary.last = [row_of(*row) for row in held]
     summary.examples = [list(column.cells) for column in columns]
     return summary
+
+
+def _distinct(values: Sequence[Any], wanted: set[int]) -> list[Any]:
+    """Return each value once. Of a sheet's true numbers, which are all read alike, only a few."""
+    distinct = dict.fromkeys(values)
+    numbers = [value for value in distinct if type(value) is float]
+    if len(numbers) <= _NUMBERS_PER_BATCH:
+        return list(distinct)
+    kept = [*numbers[:_NUMBERS_PER_BATCH], min(numbers), max(numbers)]
+    kept += [number for number in numbers if abs(number) // 1 in wanted] if wanted else []
+    return [*(value for value in distinct if type(value) is not float), *kept]
 
 
 def one_of_each_shape(cells: Sequence[str]) -> dict[bytes, str]:

@@ -1,9 +1,11 @@
 """Excel's number formats, which say how a stored number is shown."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import cache, lru_cache
 from typing import Literal
 
@@ -15,10 +17,12 @@ LEAST_CODE_DIGITS = 3
 
 #: A file refers to these by number alone. Those that follow the reader's country are neutral here.
 _BUILT_IN = {
-    **{1: "0", 2: "0.00", 3: "#,##0", 4: "#,##0.00", 9: "0%", 10: "0.00%", 11: "0.00E+00"},
-    **{12: "# ?/?", 13: "# ??/??", 15: "d-mmm-yy", 16: "d-mmm", 17: "mmm-yy", 18: "h:mm AM/PM"},
-    **{19: "h:mm:ss AM/PM", 20: "h:mm", 21: "h:mm:ss", 22: ISO_MOMENT, 32: "h:mm", 33: "h:mm:ss"},
-    **{45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0", 48: "##0.0E+0"},
+    **dict(enumerate(("0", "0.00", "#,##0", "#,##0.00"), 1)),
+    **dict(enumerate(("0%", "0.00%", "0.00E+00", "# ?/?", "# ??/??"), 9)),
+    **dict(enumerate(("d-mmm-yy", "d-mmm", "mmm-yy", "h:mm AM/PM", "h:mm:ss AM/PM"), 15)),
+    **dict(enumerate(("h:mm", "h:mm:ss", ISO_MOMENT), 20)),
+    **dict(enumerate(("h:mm", "h:mm:ss"), 32)),
+    **dict(enumerate(("mm:ss", "[h]:mm:ss", "mm:ss.0", "##0.0E+0"), 45)),
     **dict.fromkeys((14, *range(27, 32), *range(34, 37), *range(50, 59)), ISO_DATE),
     **dict.fromkeys((5, 6, 37, 38, 41, 42), "#,##0;(#,##0)"),
     **dict.fromkeys((7, 8, 39, 40, 43, 44), "#,##0.00;(#,##0.00)"),
@@ -26,6 +30,9 @@ _BUILT_IN = {
 #: Other programs save Excel's own short date under these codes.
 _SHORT_DATES = {"m/d/yyyy": ISO_DATE, "m/d/yyyy h:mm": ISO_MOMENT}
 _LITERAL = r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general|am/pm|a/p|e[+-]'
+_SIMPLE = re.compile(r"[ $€£¥]*(#,##(?=0\b))?(0+)(?:\.(0+))?[ $€£¥]*(%?)[ $€£¥]*")
+_ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
+_SAMPLE, _MAX_SIMPLE = 1234567.891, 1e15
 _EPOCH = datetime.fromisoformat("1899-12-30")
 _DAYS_TO_1904, _LEAP_DAY_1900 = 1462, 60
 
@@ -42,6 +49,8 @@ class Format:
     hides_seconds: bool = False
 
     def shown(self, number: float) -> str:
+        if 0 < number < _MAX_SIMPLE and (simple := _simple_form(self)):
+            return simple(number)
         cut = (number * 86400 + 0.5) // 60 / 1440 if self.hides_seconds else number
         text = self.code and _formatted(self, cut)
         return text or self.plain(number).removesuffix(" 00:00:00")
@@ -73,7 +82,7 @@ def format_of(number: int, code: str | None, counts_from_1904: bool = False) -> 
     code = _SHORT_DATES.get(code.lower().replace("\\", ""), code)
     if code.lower() in ("", "general", "@"):
         return GENERAL
-    signs = re.sub(_LITERAL, "", code.lower()).partition(";")[0]
+    signs = _signs_of(code)
     if not re.search("[ymdhs]", signs):
         is_code = re.fullmatch(r"[0 /()-]+", signs) and signs.count("0") >= LEAST_CODE_DIGITS
         return Format(code, digits=signs.count("0") if is_code else 0)
@@ -83,6 +92,32 @@ def format_of(number: int, code: str | None, counts_from_1904: bool = False) -> 
     code = re.sub(rf"({_LITERAL}|s\]?\.0)|\.", lambda found: found[1] or '"."', code, flags=re.I)
     is_date = re.search("[yd]", signs) or not re.search(r"[hs\[]", signs)
     return Format(code, "date" if is_date else "time", 0, counts_from_1904, "s" not in signs)
+
+
+def _signs_of(code: str) -> str:
+    """Return what a code says of positive numbers, without its colours and its literal text."""
+    return re.sub(_LITERAL, "", code.lower()).partition(";")[0]
+
+
+@cache
+def _simple_form(format: Format) -> Callable[[float], str] | None:
+    """Return a function that shows a positive number, if the format is a plain amount.
+
+    Most cells of a long sheet are such, and this is ten times as fast as xlfmt. The text around
+    the number is taken from what xlfmt makes of a sample.
+    """
+    found = _SIMPLE.fullmatch(_signs_of(format.code))
+    if not found or re.search(r"\[[<>=]", format.code):
+        return None
+    places, scale = len(found[3] or ""), 100 if found[4] else 1
+    step, width = Decimal(10) ** -places, len(found[2]) + places + bool(places)
+    spec = ",f" if found[1] else f"0{width}f"
+
+    def digits(number: float) -> str:
+        return f"{(Decimal(repr(number)) * scale).quantize(step, context=_ROUNDING):{spec}}"
+
+    before, is_there, after = _formatted(format, _SAMPLE).partition(digits(_SAMPLE))
+    return (lambda number: f"{before}{digits(number)}{after}") if is_there else None
 
 
 @lru_cache(maxsize=1 << 14)

@@ -36,7 +36,7 @@ def _numbered_by_block(rows: Iterator[Row]) -> Iterator[tuple[int, Row]]:
 
 
 def _block(rows: Iterator[Row]) -> Iterator[str]:
-    """Columns that are empty are left out. If one is first used far down, the header comes again."""
+    """Empty columns are left out. If one is first used far down, the header comes again."""
     batch = list(itertools.islice(rows, _BATCH_ROWS))
     titles = next((at for at, (_, cells) in enumerate(batch) if len(cells) > 1), len(batch) == 1)
     for at, cells in batch[:titles]:

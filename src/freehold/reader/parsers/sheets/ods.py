@@ -22,7 +22,7 @@ _ROW_START = b"<table:table-row "
 #: Rows without any of these are only cells, and can be passed over without unbalancing the XML.
 _MORE_THAN_CELLS = (b"</table:table>", b"<draw:", b"<office:annotation", b"-rows>", b"-row-group")
 _ROW_REPEATS = re.compile(rb'number-rows-repeated="(\d+)"')
-_MAX_ROWS, _MAX_COLUMNS = 1 << 20, 1 << 14
+_MAX_REPEATS, _MAX_COLUMNS = 5_000_000, 1 << 14
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
 _DATE, _TIME = Format(kind="date"), Format(kind="time")
 
@@ -109,8 +109,10 @@ class _Workbook:
                 cells = self._cells(element, at, progress)
                 self._next_row = end = at + int(element.get(f"{_TABLE}number-rows-repeated", 1))
                 element.clear()
+                if (end - at) * len(cells) > _MAX_REPEATS:
+                    raise Unreadable(f"it repeats a row's cells over {_MAX_REPEATS:,} times")
                 if cells and not self._is_skipping:
-                    yield from ((n, dict(cells)) for n in range(at, min(end, at + _MAX_ROWS)))
+                    yield from ((number, dict(cells)) for number in range(at, end))
             elif element.tag == _COLUMN:
                 count = min(_repeats(element), _MAX_COLUMNS - len(progress.column_styles))
                 progress.column_styles += [attribute(element, "default-cell-style-name")] * count
@@ -169,7 +171,9 @@ class _Workbook:
 
 
 def _cell(element: Element, text: str, format: Format | None) -> Cell | None:
-    kind = element.get(_TYPE)
+    kind, formula = element.get(_TYPE), element.get(f"{_TABLE}formula")
+    if formula in ("of:=TRUE()", "of:=FALSE()"):  # LibreOffice makes these of Excel's booleans.
+        return Cell("TRUE" in formula)
     if element.get(_OWN_TYPE) == "error":
         return Cell(None, text=text or "#N/A")
     if kind in ("float", "percentage", "currency") and (number := element.get(f"{_OFFICE}value")):
@@ -187,7 +191,6 @@ def _cell(element: Element, text: str, format: Format | None) -> Cell | None:
         return Cell(element.get(f"{_OFFICE}boolean-value", "").lower() == "true")
     if (text := text or element.get(f"{_OFFICE}string-value", "")).strip():
         return Cell(text)
-    formula = element.get(f"{_TABLE}formula")
     is_stored = kind or element.find(_PARAGRAPH) is not None
     return Cell(None, text=f"={formula.partition('=')[2]}") if formula and not is_stored else None
 

@@ -91,7 +91,7 @@ class Sheet:
     merged_rows: list[int] = field(default_factory=list)
 
     def rows(self) -> Iterator[Row]:
-        """A merged label is repeated in each of its rows. An amount is not, since it counts once."""
+        """A merged label is repeated in each of its rows. An amount is not: it counts once."""
         labels: dict[int, tuple[int, Cell]] = {}
         for at, cells in self.stored_rows:
             if self.merges:

@@ -52,12 +52,16 @@ def of_workbook(
             "name": sheet.name,
             "is_hidden": sheet.is_hidden,
             "summary": vars(summary)
-            | {part: list(map(tuple, vars(summary)[part])) for part in ("first", "last", "matches")},
+            | {
+                part: list(map(tuple, vars(summary)[part])) for part in ("first", "last", "matches")
+            },
             "width": survey.width,
             "digits": list(survey.digits.items()),
             "merged_columns": sorted(sheet.merged_columns),
             "merged_rows": sheet.merged_rows[:_MAX_MERGED_ROWS],
-            "engine": {"xlsx": "openpyxl", "xls": "xlrd"}.get(kind) if survey.is_sparse else "calamine",
+            "engine": {"xlsx": "openpyxl", "xls": "xlrd"}.get(kind)
+            if survey.is_sparse
+            else "calamine",
             "notes": extras.notes[:_MAX_NOTES],
             "note_count": len(extras.notes),
             "omissions": extras.omissions(sheet.name),
@@ -99,7 +103,7 @@ def _first_rows(rows: Iterator[tuple[int, list[Cell]]], most_cells: int) -> list
 
 
 def _rows_from(book: CalamineWorkbook, name: str, start: int, survey: _Survey) -> Iterator[Values]:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     # Its rows start at the first column that is used.
     margin = [""] * (sheet.start or (0, 0))[1]
     survey.width = max(survey.width, len(margin) + sheet.width)
