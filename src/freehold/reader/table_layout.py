@@ -165,7 +165,7 @@ class Table:
     @cached_property
     def columns(self) -> list[Column]:
         """Each under the name that pandas gives it."""
-        columns, seen, examples = [], Counter[str](), self.summary.examples
+        columns, seen, examples = list[Column](), Counter[str](), self.summary.examples
         for at in self.places:
             title = cell_at(self.top.texts, at)
             name = (title or f"Unnamed: {at}") if self.has_header else f"column{len(columns) + 1}"
