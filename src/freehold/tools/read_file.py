@@ -13,6 +13,7 @@ from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
 from freehold.reader.preview import parser_at
 from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, decode, parser_for
+from freehold.reader.table_files import Tables
 from freehold.tools import tables
 from freehold.tools.files import FileTool, content_at
 from freehold.tools.photos import look_at
@@ -41,26 +42,27 @@ class ReadFile(FileTool, frozen=True):
         parser = await asyncio.to_thread(self._parser, place)
         if parser == "pictures":
             return await look_at(place, self.path, self.offset, partial(self._picture_text, place))
-        is_table = parser == "sheets" or suffix_of(self.path) in tables.SUFFIXES
-        may_outline = is_table and not (self.offset or self.line)
-        if may_outline and place.small and (outline := await self._outline(place)):
-            return Result(outline)
-        if parser == "text":
-            result, fits = await asyncio.to_thread(self._plain, place)
-        else:
-            result, fits = await self._document(place)
-        if may_outline and not fits and (outline := await self._outline(place)):
-            return Result(f"{outline}\n[To read it row by row, use line=1.]")
-        return result
+        found = Tables()
+        if not (self.offset or self.line):
+            found = await tables.tables_in(place, self.path, self.find)
+        if found.tables and place.small:
+            return await self._outline(place, found)
+        if not tables.is_surely_over(found, place.room):
+            if parser == "text":
+                result, fits = await asyncio.to_thread(self._plain, place)
+            else:
+                result, fits = await self._document(place)
+            if fits or not found.tables:
+                return result
+        return await self._outline(place, found, "\n[To read it row by row, use line=1.]")
 
     def _parser(self, place: Place) -> str:
         with place.workspace.reading(self.path) as file:
             return parser_at(self.path, file.read(HEAD_BYTES), file.seek(0, 2))
 
-    async def _outline(self, place: Place) -> str | None:
-        if found := await tables.tables_in(place, self.path):
-            return await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
-        return None
+    async def _outline(self, place: Place, found: Tables, hint: str = "") -> Result:
+        outline = await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
+        return Result(outline + hint, omissions=found.omissions)
 
     def _plain(self, place: Place) -> tuple[Result, bool]:
         """Return a part of a text file, and whether the whole file fits in one part."""
