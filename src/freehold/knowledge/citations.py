@@ -5,6 +5,7 @@ reveals nothing once the document is gone.
 """
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,12 +14,15 @@ import sqlalchemy as sa
 
 from freehold.accounts.people import Account
 from freehold.errors import NotFound
-from freehold.knowledge import collections, documents
+from freehold.knowledge import collections, documents, pages
 from freehold.labels import DataClass
 
 #: Bounds on the work for one link: places whose checksum fits, and text in other documents.
 _MAX_CANDIDATES = 50_000
 _MAX_CHARACTERS = 100_000_000
+#: How far from its place a passage is sought by its words.
+_NEARBY = 500_000
+_WORD = re.compile(r"[^\W_]+")
 
 
 @dataclass(frozen=True)
@@ -56,9 +60,27 @@ def find(
 
 
 def is_unchanging(tx: sa.Connection, document_id: str) -> bool:
-    """Return whether it is pasted text or a library file, neither of which can be edited."""
-    added_by = sa.select(documents.table.c.added_by).filter_by(id=document_id)
+    """Return whether it is pasted text or a library file that still has its first text."""
+    added_by = sa.select(documents.table.c.added_by).filter_by(id=document_id, has_changed=False)
     return tx.scalar(added_by) is not None
+
+
+def find_words(tx: sa.Connection, cited: Citation, passage: str) -> Citation | None:
+    """Return where a passage's words are now, in a text that is laid out differently."""
+    wanted = _WORD.findall(passage)
+    offset = max(0, cited.start - _NEARBY)
+    text = documents.text_of(tx, cited.document_id)[offset : cited.end + _NEARBY]
+    words = [
+        word
+        for start, end in pages.stretches_in(text, is_marked=True)
+        for word in _WORD.finditer(text, start, end)
+    ]
+    spaced = f" {' '.join(word[0] for word in words)} "
+    if not wanted or (at := spaced.find(f" {' '.join(wanted)} ")) < 0:
+        return None
+    first = spaced.count(" ", 0, at)
+    start, end = words[first].start(), words[first + len(wanted) - 1].end()
+    return Citation.of(cited.document_id, offset + start, text[start:end])
 
 
 def _possible_successors(
@@ -78,8 +100,7 @@ def _possible_successors(
 
 
 def _with_text(tx: sa.Connection, document_id: str) -> tuple[str, str]:
-    text = tx.scalar(sa.select(documents.texts.c.text).filter_by(id=document_id))
-    return document_id, text or ""
+    return document_id, documents.text_of(tx, document_id)
 
 
 def _start_in(text: str, cited: Citation) -> int | None:

@@ -25,7 +25,11 @@ table = sa.Table(
     sa.Column("data_class", sa.Text, nullable=False),
     flag("canonical"),
     sa.Column("problem", sa.Text),
+    sa.Column("folder", sa.Text),
+    flag("is_missing"),
 )
+#: The collections that freehold.toml sets up.
+CONFIGURED = (table.c.source != "library") & table.c.folder.is_(None)
 
 
 class Collection(BaseModel, from_attributes=True):
@@ -42,10 +46,21 @@ class Collection(BaseModel, from_attributes=True):
     canonical: bool
     #: Why its source could not be read, the last time.
     problem: str | None
+    #: The path of a folder that was connected on the page.
+    folder: str | None
+    #: Its folder was empty or gone, the last time, so its documents stay until they are removed.
+    is_missing: bool
+
+    def is_kept_by(self, account: Account) -> bool:
+        return self.owner_id == account.id or (account.admin and bool(self.group_name))
 
     def is_managed_by(self, account: Account) -> bool:
-        ours = self.owner_id == account.id or (account.admin and bool(self.group_name))
-        return ours and self.source == "library"
+        return self.is_kept_by(account) and (self.source == "library" or bool(self.folder))
+
+
+def synced(tx: sa.Connection) -> list[Collection]:
+    rows = tx.execute(sa.select(table).where(table.c.source != "library"))
+    return [Collection.model_validate(row) for row in rows]
 
 
 def visible(tx: sa.Connection, account: Account) -> list[Collection]:
@@ -88,14 +103,25 @@ def change(
     return get(tx, account, collection_id)
 
 
-def default_for(tx: sa.Connection, account: Account) -> Collection:
-    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
+def own_named(tx: sa.Connection, account: Account, name: str) -> Collection | None:
     for one in visible(tx, account):
-        if (one.name, one.source, one.group_name, one.project_id) == (
-            DEFAULT,
-            "library",
-            None,
-            None,
-        ):
+        if (one.name, one.source, one.group_name, one.project_id) == (name, "library", None, None):
             return one
-    return create(tx, account, name=DEFAULT)
+    return None
+
+
+def to_add_to(
+    tx: sa.Connection, account: Account, collection_id: str | None, name: str = DEFAULT
+) -> Collection:
+    """Without an id, return the account's own collection of that name, made if it is new."""
+    account.require("knowledge")
+    if collection_id is None:
+        own = sa.select(accounts.c.id).filter_by(id=account.id)
+        tx.execute(own.with_for_update(key_share=True))
+        return own_named(tx, account, name) or create(tx, account, name=name)
+    collection = get(tx, account, collection_id)
+    if collection.source != "library":
+        raise Forbidden("This collection follows its source. Add the document there.")
+    if collection.canonical and not collection.is_managed_by(account):
+        raise Forbidden("Only its owner or an admin can add to a canonical collection.")
+    return collection

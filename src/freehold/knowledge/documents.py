@@ -1,23 +1,32 @@
 """Documents: where each came from, its text, and its place in the index."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from freehold.accounts.people import Account
 from freehold.errors import Forbidden, NotFound
-from freehold.knowledge import collections
+from freehold.knowledge import collections, pages, picking
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.passages import Content
 from freehold.labels import DataClass, higher, up_to
 from freehold.search.index import Index, Passage, shelf_of
 from freehold.store import origins
-from freehold.store.schema import Page, metadata, new_id
+from freehold.store.schema import Page, Row, flag, metadata, new_id, now
 
-State = Literal["pending", "ready", "failed"]
+#: A folder's picture or recording is a candidate until it is read, and is skipped if it has no
+#: text. Neither is listed as a document.
+State = Literal["pending", "ready", "failed", "candidate", "skipped"]
+UNLISTED = ("candidate", "skipped")
+
+NO_TEXT, MUSIC = "It has no text.", "It is music."
+NO_DOCUMENT = (NO_TEXT, MUSIC)
+MAX_TITLE = 300
 
 table = sa.Table(
     "documents",
@@ -33,9 +42,24 @@ table = sa.Table(
     sa.Column("data_class", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("problem", sa.Text),
+    sa.Column("path", sa.Text),
+    sa.Column("kind", sa.Text),
+    sa.Column("modified_at", sa.BigInteger, nullable=False, server_default="0"),
+    # A person chose its title, so reading it does not change that.
+    flag("is_named"),
+    # It has had another text, in which a place meant another passage.
+    flag("has_changed"),
+    sa.Column("omissions", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("page_starts", sa.JSON, nullable=False, server_default="[]"),
+    sa.Column("page_unit", sa.Text, nullable=False, server_default="page"),
+    sa.Column("lane", sa.Text, nullable=False, server_default="documents"),
+    # From when it is to be read, in any state. A migration sets 0 to have it read again.
+    sa.Column("due_at", sa.BigInteger),
     sa.Index("documents_by_key", "collection_id", "key", unique=True),
     sa.Index("documents_by_state", "state", "collection_id"),
     sa.Index("documents_by_file", "file_id"),
+    sa.Index("documents_by_title", "title"),
+    sa.Index("documents_due", "lane", "due_at"),
 )
 texts = sa.Table(
     "document_texts",
@@ -45,7 +69,13 @@ texts = sa.Table(
     sa.Column("text", sa.Text, nullable=False),
 )
 
+LISTED = table.c.state.not_in(UNLISTED)
+
 _AT_ONCE = 500
+
+
+def _moment(stored: int | datetime) -> datetime:
+    return datetime.fromtimestamp(stored / 1000, UTC) if isinstance(stored, int) else stored
 
 
 class Document(BaseModel, from_attributes=True):
@@ -57,8 +87,17 @@ class Document(BaseModel, from_attributes=True):
     title: str
     data_class: DataClass
     state: State
-    #: Why it could not be read.
+    #: Why it could not be read, or what it waits for.
     problem: str | None
+    #: Its file's name, after the folders that it is in, and its kind, such as "pdf".
+    path: str | None
+    kind: str | None
+    #: The date of its file where that is known, and otherwise when it was added.
+    modified_at: Annotated[datetime, BeforeValidator(_moment)]
+    #: What could not be read, in words that follow "Not read:".
+    omissions: list[str]
+    #: Whether it is the newest of the documents with its title. None if there is no other.
+    is_newest: bool | None = None
 
 
 class Link(BaseModel):
@@ -72,6 +111,10 @@ class Excerpt(Document):
     start: int
     length: int
     links: list[Link]
+    #: The page on which the part starts, how many there are, and whether they are slides.
+    page: int | None
+    pages: int
+    page_unit: str
 
 
 class Counts(BaseModel):
@@ -81,20 +124,43 @@ class Counts(BaseModel):
     failed: int
 
 
+class Tally(Counts):
+    #: Pictures and recordings of a folder: those still to be read, which count as pending too,
+    #: and those that were left out. Neither count as documents.
+    candidates: int
+    skipped: int
+
+
+def to_be_read(
+    kind: str | None, modified_at: int | None, *, is_in_folder: bool = False
+) -> dict[str, Any]:
+    """Return the fields of a document whose file is new or has changed."""
+    lane, at = picking.lane_of(kind), now()
+    is_candidate = is_in_folder and lane != "documents"
+    return {
+        "state": "candidate" if is_candidate else "pending",
+        "problem": None,
+        "kind": kind,
+        "modified_at": _plausible(modified_at),
+        "lane": lane,
+        "due_at": at,
+    }
+
+
 def add(
     tx: sa.Connection, collection: Collection, key: str, data_class: DataClass, **fields: Any
 ) -> str:
-    """To be read in the background. One with the same key is read again."""
+    """Add a document, or change the one that has the same key."""
     same = sa.select(table).filter_by(collection_id=collection.id, key=key)
-    row = {
-        "state": "pending",
-        "version": "",
-        "data_class": higher(data_class, collection.data_class),
-    } | fields
+    row = {"data_class": higher(data_class, collection.data_class)} | fields
+    if "title" in row:
+        row["title"] = row["title"][:MAX_TITLE]
     if known := tx.execute(same).first():
         row["data_class"] = higher(data_class, known.data_class)
         if row["data_class"] != known.data_class:
             origins.record_raising(tx, [f"document:{known.id}"], data_class)
+        if row.get("state") == "candidate" and known.state in ("ready", "pending"):
+            row["state"] = "pending"  # It is a document already, and stays in the list.
         tx.execute(table.update().filter_by(id=known.id), row)
         return str(known.id)
     document_id = new_id()
@@ -104,33 +170,108 @@ def add(
     return document_id
 
 
+def change_unless_changed(tx: sa.Connection, row: Row, **fields: Any) -> Row | None:
+    """Return the row as it then is, or None if it was removed, replaced or renamed meanwhile."""
+    same = table.update().filter_by(
+        id=row.id, version=row.version, title=row.title, is_named=row.is_named
+    )
+    return tx.execute(same.values(fields).returning(table)).first()
+
+
 def fill(
     tx: sa.Connection,
     index: Index,
-    document_id: str,
-    version: str,
+    row: Row,
     content: Content,
     passages: Sequence[Passage],
+    again_at: int | None = None,
 ) -> None:
-    """Unless it was removed, or changed again, while it was being read."""
-    current = table.update().filter_by(id=document_id, version=version)
-    done = {"state": "ready", "problem": None, "title": content.title[:300]}
-    if row := tx.execute(
-        current.values(done).returning(table.c.collection_id, table.c.data_class)
-    ).first():
-        tx.execute(texts.delete().filter_by(id=document_id))
-        tx.execute(texts.insert().values(id=document_id, text=content.text, links=content.links))
-        index.put(tx, document_id, row.collection_id, row.data_class, passages)
+    """Store what was read. Passages that are as they were keep their vectors."""
+    earlier = text_of(tx, row.id)
+    done = change_unless_changed(
+        tx,
+        row,
+        state="ready",
+        problem=None,
+        due_at=again_at,
+        title=content.title[:MAX_TITLE],
+        kind=content.kind,
+        modified_at=_plausible(content.modified_at or row.modified_at),
+        omissions=content.omissions,
+        page_starts=content.page_starts,
+        page_unit=content.page_unit or "page",
+        has_changed=row.has_changed or earlier not in ("", content.text),
+    )
+    if done:
+        tx.execute(texts.delete().filter_by(id=row.id))
+        tx.execute(texts.insert().values(id=row.id, text=content.text, links=content.links))
+        if passages_of(tx, index, row.id) != [
+            Passage(p.text, p.start, p.heading) for p in passages
+        ]:
+            index.put(tx, row.id, done.collection_id, done.data_class, passages)
 
 
-def fail(tx: sa.Connection, index: Index, document_id: str, version: str, problem: str) -> None:
-    failed = {"state": "failed", "problem": problem.replace("\0", "")}
-    if tx.execute(table.update().filter_by(id=document_id, version=version), failed).rowcount:
-        empty(tx, index, document_id)
+def fail(tx: sa.Connection, index: Index, row: Row, problem: str) -> bool:
+    """Return whether it is now without text. An unchanged file keeps what was read of it before."""
+    if row.state == "ready":
+        change_unless_changed(tx, row, due_at=None)
+        return False
+    state = "skipped" if row.state in UNLISTED else "failed"
+    if not change_unless_changed(tx, row, state=state, problem=_storable(problem), due_at=None):
+        return False
+    empty(tx, index, row.id)
+    return True
+
+
+def postpone(tx: sa.Connection, row: Row, problem: str, until: int) -> None:
+    """A candidate that waits is not counted as work in progress, since it may be no document."""
+    fields: dict[str, Any] = {"due_at": until}
+    if row.state != "ready":
+        state = "skipped" if row.state in UNLISTED else "pending"
+        fields |= {"state": state, "problem": _storable(problem)}
+    change_unless_changed(tx, row, **fields)
+
+
+def try_again(tx: sa.Connection, collection_id: str) -> None:
+    """Have all that failed or waits read now."""
+    ours = table.update().filter_by(collection_id=collection_id).values(due_at=now())
+    tx.execute(ours.where(table.c.due_at > now()))
+    tx.execute(ours.filter_by(state="failed").values(state="pending", problem=None))
+    unsettled = ours.filter_by(state="skipped").where(table.c.problem.not_in(NO_DOCUMENT))
+    tx.execute(unsettled.values(state="candidate", problem=None))
+
+
+def text_of(tx: sa.Connection, document_id: str) -> str:
+    return tx.scalar(sa.select(texts.c.text).filter_by(id=document_id)) or ""
+
+
+def passages_of(tx: sa.Connection, index: Index, document_id: str) -> list[Passage]:
+    chunks = index.chunks.c
+    query = sa.select(chunks.text, chunks.start, chunks.heading).filter_by(item_id=document_id)
+    return [Passage(*row) for row in tx.execute(query.order_by(chunks.start))]
+
+
+def row_of(tx: sa.Connection, document_id: str, *, to_change: bool = False) -> Row:
+    query = sa.select(table).filter_by(id=document_id)
+    if row := tx.execute(query.with_for_update() if to_change else query).first():
+        return row
+    raise NotFound("There is no such document.")
+
+
+def is_only_use(tx: sa.Connection, document_id: str, file_id: str) -> bool:
+    """Return whether no chat, project or other document has ever taken in a library file."""
+    copies = origins.copies.c
+    other = (copies.source == f"file:{file_id}") & (copies.target != f"document:{document_id}")
+    # A project records no copy until a chat reads the file, and its package is above this one.
+    listed = sa.cast(sa.table("projects", sa.column("file_ids")).c.file_ids, sa.Text)
+    uses = sa.exists().where(other) | sa.exists().where(listed.contains(file_id))
+    return not tx.scalar(sa.select(uses))
 
 
 def empty(tx: sa.Connection, index: Index, document_id: str) -> None:
-    tx.execute(texts.delete().filter_by(id=document_id))
+    had_text = tx.execute(texts.delete().filter_by(id=document_id)).rowcount
+    emptied = {"omissions": [], "page_starts": []} | ({"has_changed": True} if had_text else {})
+    tx.execute(table.update().filter_by(id=document_id), emptied)
     index.remove(tx, [document_id])
 
 
@@ -172,15 +313,43 @@ def excerpt(
         sa.select(*part, texts.c.links).filter_by(id=document_id)
     ).first() or ("", 0, [])
     beside = sa.select(table).filter_by(collection_id=document.collection_id)
-    rows = tx.execute(beside).all() if names else []
-    # The key of an uploaded note is its file's id, so only its title can name it.
+    rows = tx.execute(beside.where(LISTED)).all() if names else []
     notes = {row.title.lower(): row.id for row in rows}
-    notes |= {PurePosixPath(row.key).stem.lower(): row.id for row in rows}
+    notes |= {PurePosixPath(row.path or row.key).stem.lower(): row.id for row in rows}
     links = [
         Link(name=n, document_id=notes.get(n.rpartition("/")[2].lower().removesuffix(".md")))
         for n in names
     ]
-    return Excerpt(**dict(document), text=text, start=start, length=whole, links=links)
+    row = row_of(tx, document_id)
+    return Excerpt(
+        **dict(document),
+        text=text,
+        start=start,
+        length=whole,
+        links=links,
+        page=pages.page_at(row.page_starts, start),
+        pages=len(row.page_starts),
+        page_unit=row.page_unit,
+    )
+
+
+def newest_among(
+    tx: sa.Connection,
+    titles: Sequence[str],
+    collection_ids: Sequence[str],
+    classes: Sequence[DataClass],
+) -> dict[str, bool]:
+    """Return, for each document that shares one of these titles, whether it is the newest."""
+    query = sa.select(table.c.id, table.c.title).where(
+        LISTED,
+        table.c.title.in_({*titles}),
+        table.c.collection_id.in_(collection_ids),
+        table.c.data_class.in_(classes),
+    )
+    namesakes = defaultdict(list)
+    for row in tx.execute(query.order_by(table.c.modified_at, table.c.id)):
+        namesakes[row.title].append(row.id)
+    return {one: one == ids[-1] for ids in namesakes.values() if len(ids) > 1 for one in ids}
 
 
 def page(
@@ -196,21 +365,36 @@ def page(
         .where(table.c.collection_id.in_(collection_ids), table.c.data_class.in_(classes))
         .order_by(table.c.id.desc())
     )
-    query = query.filter_by(state=state) if state else query
+    query = query.filter_by(state=state) if state else query.where(LISTED)
     query = query.where(table.c.id < cursor) if cursor else query
     found = [Document.model_validate(row) for row in tx.execute(query.limit(limit + 1))]
     return Page.of(found, limit, lambda document: document.id)
 
 
-def count(tx: sa.Connection, index: Index, collection_id: str) -> Counts:
+def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
     by_state = sa.select(table.c.state, sa.func.count()).filter_by(collection_id=collection_id)
-    counts = {state: number for state, number in tx.execute(by_state.group_by(table.c.state))}  # noqa: C416
+    counts = Counter(dict(tx.execute(by_state.group_by(table.c.state)).tuples().all()))
     waiting = index.waiting(
         [shelf_of(collection_id, data_class) for data_class in up_to("local-only")]
     )
-    unembedded = sa.select(sa.func.count()).where(table.c.id.in_(waiting), table.c.state == "ready")
-    return Counts(
-        documents=sum(counts.values()),
-        pending=counts.get("pending", 0) + tx.execute(unembedded).scalar_one(),
-        failed=counts.get("failed", 0),
+    unfinished = sa.select(sa.func.count()).where(
+        table.c.collection_id == collection_id,
+        table.c.state.in_(("ready", "failed")),
+        table.c.id.in_(waiting) | (table.c.due_at == 0),
     )
+    return Tally(
+        documents=counts["pending"] + counts["ready"] + counts["failed"],
+        pending=counts["pending"] + counts["candidate"] + tx.execute(unfinished).scalar_one(),
+        failed=counts["failed"],
+        candidates=counts["candidate"],
+        skipped=counts["skipped"],
+    )
+
+
+def _plausible(modified_at: int | None) -> int:
+    """A file from a device with a wrong clock must not stay the newest for ever."""
+    return now() if modified_at is None else min(max(modified_at, 0), now())
+
+
+def _storable(problem: str) -> str:
+    return problem.replace("\0", "")

@@ -3,22 +3,25 @@
 import asyncio
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from datetime import UTC, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from freehold.accounts.people import Account
-from freehold.errors import Forbidden
-from freehold.knowledge import collections, documents
+from freehold.errors import Forbidden, Invalid
+from freehold.knowledge import collections, documents, pages, picking
 from freehold.knowledge.citations import Citation
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.passages import Content
 from freehold.knowledge.sync import Sync
 from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
+from freehold.library.records import File
 from freehold.models import tokens
 from freehold.search.index import Hit, Index, Query
 from freehold.search.reader import Reader
@@ -26,7 +29,7 @@ from freehold.search.terms import query_terms, terms_of
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
-from freehold.store.schema import new_id
+from freehold.store.schema import made_at, new_id
 
 DROP_WORDS = "drop words"
 #: As a store in labels.
@@ -34,6 +37,8 @@ STORE = "the documents"
 
 _RERANKED = 10
 _SENTENCE = re.compile(r".+?(?:[.!?]\s|[。\n]|\Z)", re.DOTALL)
+_NEWEST = {True: "the newest with this title", False: "a newer document has this title"}
+_OMISSION_CHARACTERS = 120
 
 
 class Found(BaseModel):
@@ -47,6 +52,15 @@ class Found(BaseModel):
     end: int
     link: str
     data_class: DataClass
+    #: The page or slide that the passage is on.
+    page: int | None = None
+    page_unit: str = "page"
+    #: As its document has them.
+    path: str | None = None
+    kind: str | None = None
+    modified_at: datetime
+    is_newest: bool | None = None
+    omissions: list[str] = []
     closeness: float = Field(exclude=True)
 
     @property
@@ -70,8 +84,26 @@ class Found(BaseModel):
 
     @property
     def cited(self) -> str:
-        title = self.title.translate({ord(mark): " " for mark in "[]\\\n"})
-        return f"[{title}]({self.link})\n{self.text}"
+        """The passage as a model gets it. `runs.sources` reads the first line back."""
+        facts = f" ({_in_line('; '.join(self._facts))})" if self._facts else ""
+        return f"[{_in_line(self.title)}]({self.link}){facts}\n{self.text}"
+
+    @property
+    def _facts(self) -> list[str]:
+        facts = [f"{self.page_unit} {self.page}"] if self.page else []
+        if self.kind:
+            facts.append(self.kind.upper())
+        if self.path and "/" in self.path:
+            facts.append(f"in {self.path.rpartition('/')[0]}")
+        # The date of a file must not pass for a date that the document states.
+        if self.kind or self.is_newest is not None:
+            facts.append(f"saved {self.modified_at:%Y-%m-%d}")
+        if self.is_newest is not None:
+            facts.append(_NEWEST[self.is_newest])
+        if self.omissions:
+            more = f", and {len(self.omissions) - 1} more" if self.omissions[1:] else ""
+            facts.append(f"not read: {self.omissions[0][:_OMISSION_CHARACTERS]}{more}")
+        return facts
 
 
 @dataclass(frozen=True)
@@ -94,11 +126,11 @@ class Knowledge:
         passages = await asyncio.to_thread(content.passages)
 
         def add(tx: sa.Connection) -> str:
-            collection = _to_add_to(tx, account, collection_id)
-            added = documents.add(
-                tx, collection, new_id(), data_class, title=title, added_by=account.id
-            )
-            documents.fill(tx, self.index, added, "", content, passages)
+            collection = collections.to_add_to(tx, account, collection_id)
+            fields = documents.to_be_read(None, None)
+            fields |= {"title": title, "is_named": True, "added_by": account.id, "version": ""}
+            added = documents.add(tx, collection, new_id(), data_class, **fields)
+            documents.fill(tx, self.index, documents.row_of(tx, added), content, passages)
             return added
 
         return await self.database.write(add)
@@ -110,28 +142,47 @@ class Knowledge:
         title: str | None,
         file_id: str,
         data_class: DataClass | None,
+        modified_at: int | None = None,
     ) -> str:
         def add(tx: sa.Connection) -> str:
-            file, collection = (
-                records.get(tx, account.id, file_id),
-                _to_add_to(tx, account, collection_id),
+            file = records.get(tx, account.id, file_id)
+            collection = collections.to_add_to(tx, account, collection_id)
+            same = sa.select(documents.table).filter_by(
+                collection_id=collection.id, file_id=file.id
             )
-            fields = {
-                "title": title or PurePosixPath(file.name).stem,
-                "file_id": file.id,
-                "added_by": account.id,
-            }
-            named = higher(file.data_class, data_class or "public")
-            added = documents.add(tx, collection, file.id, named, **fields, version=new_id())
-            current = origins.record_reading(tx, file.labels, f"document:{added}").data_class
-            if higher(current, named) != named:  # The file's class is rising at this moment.
-                origins.record_raising(tx, [f"document:{added}"], current)
-            documents.empty(tx, self.index, added)  # Its old passages may have a lower class.
-            return added
+            known = tx.execute(same).first()
+            saved_at = modified_at or (known.modified_at if known else made_at(file.id))
+            fields = documents.to_be_read(picking.kind_named(file.name), saved_at)
+            if title or not known:
+                fields |= {"title": title or picking.title_of(file.name), "is_named": bool(title)}
+            if not known:
+                fields["path"] = file.name
+            key = known.key if known else file.id
+            return self.put_file(tx, account, collection, key, file, data_class, fields)
 
         account.require("library")
         added = await self.database.write(add)
         self.sync.wake()
+        return added
+
+    def put_file(
+        self,
+        tx: sa.Connection,
+        account: Account,
+        collection: Collection,
+        key: str,
+        file: File,
+        data_class: DataClass | None,
+        fields: dict[str, Any],
+    ) -> str:
+        """Make a library file the content of the document with this key, which may be new."""
+        named = higher(file.data_class, data_class or "public")
+        fields = {"file_id": file.id, "added_by": account.id, "version": new_id()} | fields
+        added = documents.add(tx, collection, key, named, **fields)
+        current = origins.record_reading(tx, file.labels, f"document:{added}").data_class
+        if higher(current, named) != named:  # The file's class is rising at this moment.
+            origins.record_raising(tx, [f"document:{added}"], current)
+        documents.empty(tx, self.index, added)  # Its old passages may have a lower class.
         return added
 
     async def drop_traces(self) -> None:
@@ -149,6 +200,30 @@ class Knowledge:
     ) -> list[Cleanup]:
         document = documents.get_own(tx, account, document_id)
         return self.delete_documents(tx, documents.table.c.id == document.id)
+
+    async def delete_missing(
+        self, account: Account, collection_id: str, classes: Sequence[DataClass], only: str | None
+    ) -> list[Cleanup]:
+        """Remove those of a synced collection's documents, or the one, that its source lacks."""
+        table = documents.table
+        collection = await self.database.read(collections.get, account, collection_id)
+        if collection.source == "library":
+            raise Invalid("This collection follows no source.")
+        present = await self.sync.keys_at_source(collection)
+
+        def delete(tx: sa.Connection) -> list[Cleanup]:
+            held = sa.select(table.c.id, table.c.key).filter_by(collection_id=collection_id)
+            rows = tx.execute(held.where(table.c.data_class.in_(classes))).all()
+            gone = [row.id for row in rows if row.key not in present and only in (None, row.id)]
+            if only and not gone:
+                raise Forbidden("This document is synced from its source. Delete it there.")
+            for document_id in gone:
+                documents.remove(tx, self.index, table.c.id == document_id)
+            return [cleanups.record(tx, DROP_WORDS)] if gone else []
+
+        left = await self.database.write(delete)
+        self.sync.wake(collection)
+        return left
 
     def delete_collection(
         self, tx: sa.Connection, account: Account, collection_id: str
@@ -184,19 +259,11 @@ class Knowledge:
             hits += [hit] * (taken[hit.item_id] <= per_document)
         if rerank:
             hits = await self.index.rerank(query, hits, _RERANKED)
-        return await self.database.read(_found, hits[:limit]) if hits else []
+        return await self.database.read(_found, reader, hits[:limit]) if hits else []
 
 
-def _to_add_to(tx: sa.Connection, account: Account, collection_id: str | None) -> Collection:
-    account.require("knowledge")
-    if collection_id is None:
-        return collections.default_for(tx, account)
-    collection = collections.get(tx, account, collection_id)
-    if collection.source != "library":
-        raise Forbidden("This collection follows its source. Add the document there.")
-    if collection.canonical and not collection.is_managed_by(account):
-        raise Forbidden("Only its owner or an admin can add to a canonical collection.")
-    return collection
+def _in_line(text: str) -> str:
+    return text.translate({ord(mark): " " for mark in "[]\\\n\r"})
 
 
 def _placed(document_id: str, start: int, text: str) -> dict[str, Any]:
@@ -204,17 +271,29 @@ def _placed(document_id: str, start: int, text: str) -> dict[str, Any]:
     return {"text": text, "start": start, "end": cited.end, "link": cited.link}
 
 
-def _found(tx: sa.Connection, hits: list[Hit]) -> list[Found]:
+def _found(tx: sa.Connection, reader: Reader, hits: list[Hit]) -> list[Found]:
     wanted = sa.select(documents.table).where(
         documents.table.c.id.in_({hit.item_id for hit in hits})
     )
     rows, found = {row.id: row for row in tx.execute(wanted)}, []
+    visible = collections.visible(tx, reader.account)
+    places = [one.id for one in visible if reader.sees_project(one.project_id)]
+    newest = documents.newest_among(tx, [r.title for r in rows.values()], places, reader.classes)
+    zone = ZoneInfo(reader.account.timezone) if reader.account.timezone else None
     for hit in (hit for hit in hits if hit.item_id in rows):
+        row = rows[hit.item_id]
         found.append(
             Found(
                 document_id=hit.item_id,
-                collection_id=rows[hit.item_id].collection_id,
-                title=rows[hit.item_id].title,
+                collection_id=row.collection_id,
+                title=row.title,
+                page=pages.page_at(row.page_starts, hit.passage.start),
+                page_unit=row.page_unit,
+                path=row.path,
+                kind=row.kind,
+                modified_at=datetime.fromtimestamp(row.modified_at / 1000, UTC).astimezone(zone),
+                is_newest=newest.get(row.id),
+                omissions=row.omissions,
                 score=hit.score,
                 **_placed(hit.item_id, hit.passage.start, hit.passage.text),
                 data_class=hit.data_class,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import yaml
 from semantic_text_splitter import MarkdownSplitter
 
+from freehold.knowledge import pages
 from freehold.search.index import Passage
 from freehold.store.text import paired
 
@@ -32,20 +33,35 @@ class Content:
     names: list[str] = field(default_factory=list)
     #: The notes that it links to.
     links: list[str] = field(default_factory=list)
+    #: The kind of its file, such as "pdf", and what of it could not be read.
+    kind: str | None = None
+    omissions: list[str] = field(default_factory=list)
+    #: "page" or "slide", if the reader found any.
+    page_unit: str | None = None
+    #: The text has lines such as `[Page 2]` that are the reader's, and not the document's.
+    is_marked: bool = False
+    #: Its date, if the source gives that only with the text.
+    modified_at: int | None = None
+
+    @property
+    def page_starts(self) -> list[int]:
+        starts = pages.starts_in(self.text)
+        return starts if self.page_unit or len(starts) > 1 else []
 
     def passages(self) -> list[Passage]:
         heading, text = " ".join([self.title, *self.names])[:300], self.text
         # In a script of wide characters, fewer of them fill the embedder's window.
         splitter = MarkdownSplitter(PASSAGE_BYTES * len(text) // max(1, len(text.encode())) or 1)
-        found, start = [], 0
-        while start < len(text):
-            end = start + _SPLIT_AT_ONCE
-            end = text.rfind("\n", start, end) + 1 or end if end < len(text) else end
-            found += [
-                Passage(part, start + at, heading)
-                for at, part in splitter.chunk_indices(text[start:end])
-            ]
-            start = end
+        found = []
+        for start, stop in pages.stretches_in(text, is_marked=self.is_marked):
+            while start < stop:
+                end = start + _SPLIT_AT_ONCE
+                end = text.rfind("\n", start, end) + 1 or end if end < stop else stop
+                found += [
+                    Passage(part, start + at, heading)
+                    for at, part in splitter.chunk_indices(text[start:end])
+                ]
+                start = end
         # Asking for the terms here keeps that work out of the transaction that stores them.
         return [passage for passage in found if passage.terms]
 

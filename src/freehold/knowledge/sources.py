@@ -3,17 +3,21 @@
 import asyncio
 import os
 import stat
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 from typing import Any, Protocol
 
 import aiohttp
 
 from freehold.errors import FreeholdError, Invalid, Unavailable
 from freehold.home import located
-from freehold.knowledge.passages import Content, note_of
-from freehold.reader.extraction import MAX_TEXT_BYTES, Transcribe
-from freehold.reader.parsers.kinds import PARSERS, suffix_of
-from freehold.reader.reader import MAX_FILE_BYTES, FileReader
+from freehold.knowledge import connecting, picking
+from freehold.knowledge.passages import Content
+from freehold.reader.extraction import MAX_TEXT_BYTES
+from freehold.reader.parsers.kinds import HEAD_BYTES
+from freehold.reader.reader import MAX_FILE_BYTES
 from freehold.settings.stores import CollectionSettings
 from freehold.settings.values import Secret
 from freehold.vault import Vault
@@ -22,104 +26,133 @@ from freehold.workspace.files import Workspace
 _PAGE = 10_000
 
 
+class Missing(Unavailable):
+    """The folder is not there."""
+
+
+class Empty(Missing):
+    """The folder has no files, which is also how the place of an unmounted disk looks."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    #: A text that changes when the document does.
+    version: str
+    #: The kind of its file, if it has one.
+    kind: str | None = None
+    modified_at: int | None = None
+
+
 class Source(Protocol):
     """Both raise `Unavailable` when the source is at fault, and then nothing is removed."""
 
-    async def listing(self) -> dict[str, str]:
-        """Every document's key, with a text that changes when it does.
+    async def listing(self) -> dict[str, Entry]:
+        """Return every document by its key. A key that ends in a slash is an unreadable part."""
 
-        A key that ends in a slash is a part that cannot be read.
-        """
-
-    async def read(self, key: str) -> Content: ...
+    async def read(self, key: str) -> Content | bytes:
+        """Return a document's text, or the file that has it."""
 
 
-def open_source(
-    home: Path,
-    name: str,
-    table: CollectionSettings,
-    reader: FileReader,
-    transcribe: Transcribe,
-    vault: Vault,
-) -> Source:
+def open_source(home: Path, name: str, table: CollectionSettings, vault: Vault) -> Source:
     if table.paperless and table.token:
         return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
-    return Folder(located(home, table.folder or ""), reader, transcribe)
-
-
-async def content_of(
-    reader: FileReader, name: str, content: bytes, transcribe: Transcribe
-) -> Content:
-    read = await reader.read(name, content, transcribe, in_background=True)
-    text, title = read.text, PurePosixPath(name).stem
-    if suffix_of(name) in (".md", ".markdown"):
-        return await asyncio.to_thread(note_of, title, text)
-    return Content(title, text)
+    return Folder(located(home, table.folder or ""), home)
 
 
 class Folder:
-    def __init__(self, path: Path, reader: FileReader, transcribe: Transcribe) -> None:
-        self._path, self._reader, self._transcribe = path, reader, transcribe
+    def __init__(self, path: Path, home: Path, *, is_connected: bool = False) -> None:
+        self._path, self._home, self._is_connected = path, home, is_connected
+        #: The files of the last listing, so that an unchanged one is not opened again.
+        self._seen: dict[str, Entry] = {}
 
-    async def listing(self) -> dict[str, str]:
+    async def listing(self) -> dict[str, Entry]:
         try:
             return await asyncio.to_thread(self._walk)
         except OSError as error:
-            raise Unavailable(f"The folder cannot be read: {error.strerror}.") from error
+            failure = Missing if isinstance(error, FileNotFoundError) else Unavailable
+            raise failure(f"The folder cannot be read: {error.strerror}.") from error
 
-    async def read(self, key: str) -> Content:
+    async def read(self, key: str) -> bytes:
         def read() -> bytes:
-            # Whoever can write to the folder must not reach other files through a link.
-            with Workspace(self._path.resolve()).reading(key) as file:
-                return file.read(MAX_FILE_BYTES + 1)
+            try:
+                return _start_of(self._top(), key, MAX_FILE_BYTES + 1)
+            except (FreeholdError, OSError):
+                if not os.path.lexists(self._path / key):
+                    raise Unavailable("The folder changed while it was being read.") from None
+                raise
 
-        try:
-            content = await asyncio.to_thread(read)
-        except (FreeholdError, OSError):
-            if not await asyncio.to_thread(os.path.lexists, self._path / key):
-                raise Unavailable("The folder changed while it was being read.") from None
-            raise
-        return await content_of(self._reader, key, content, self._transcribe)
+        return await asyncio.to_thread(read)
 
-    def _walk(self) -> dict[str, str]:
+    def _top(self) -> Path:
+        top = Path(os.path.realpath(self._path))
+        if self._is_connected and top != self._path:
+            raise Unavailable("The folder has become a link to another. Connect that one instead.")
+        return top
+
+    def _walk(self) -> dict[str, Entry]:
         def fail(error: OSError) -> None:
-            if not isinstance(error, PermissionError) or Path(error.filename) == self._path:
+            if Path(error.filename) == top:
                 raise error
-            found[f"{Path(error.filename).relative_to(self._path).as_posix()}/"] = ""
+            if isinstance(error, PermissionError):
+                closed[f"{Path(error.filename).relative_to(top).as_posix()}/"] = Entry("")
+            else:
+                raise Unavailable("The folder changed while it was being read.") from error
 
-        found: dict[str, str] = {}
-        anything = False
-        for folder, inside, names in os.walk(self._path, onerror=fail):
-            inside[:] = [name for name in inside if name[0] != "." and name != "lost+found"]
-            anything |= bool(inside) or any(name[0] != "." for name in names)
-            for name in names:
-                path = Path(folder, name)
-                key = path.relative_to(self._path).as_posix()
-                if (
-                    not name.startswith((".", "~$"))
-                    and suffix_of(name)[1:] in PARSERS
-                    and _is_text(key)
-                ):
-                    about = path.lstat()
-                    if stat.S_ISREG(about.st_mode):
-                        found[key] = f"{about.st_size} {about.st_mtime_ns} {about.st_mode}"
-        if not anything:  # That is how the place of a disk that is not mounted looks.
-            raise Unavailable("The folder is empty, so it is taken to be unmounted.")
-        return found
+        top, home = self._top(), self._home.resolve()
+        if self._is_connected:
+            connecting.require_allowed(top, self._home)
+        seen, closed, anything = dict[str, Entry](), dict[str, Entry](), False
+        for folder, inside, names in os.walk(top, onerror=fail):
+            inside[:] = [n for n in inside if not picking.is_hidden(n) and Path(folder, n) != home]
+            shown = [name for name in names if not picking.is_hidden(name)]
+            anything |= bool(inside or shown)
+            for name in shown:
+                key = Path(folder, name).relative_to(top).as_posix()
+                if _is_text(key) and (entry := self._entry(top, key)):
+                    seen[key] = entry
+        if not anything:
+            raise Empty("The folder is empty, so it is taken to be unmounted.")
+        self._seen = seen
+        return closed | {key: one for key, one in seen.items() if picking.is_wanted(one.kind)}
+
+    def _entry(self, top: Path, key: str) -> Entry | None:
+        try:
+            about = (top / key).lstat()
+        except FileNotFoundError:
+            raise Unavailable("The folder changed while it was being read.") from None
+        if not stat.S_ISREG(about.st_mode):
+            return None
+        version = f"{about.st_size} {about.st_mtime_ns} {about.st_mode}"
+        if (known := self._seen.get(key)) and known.version == version:
+            return known
+        if not (kind := picking.kind_named(key)):
+            try:
+                kind = picking.kind_found(key, _start_of(top, key, HEAD_BYTES))
+            except (FreeholdError, OSError):
+                return None
+        return Entry(version, kind, about.st_mtime_ns // 1_000_000)
+
+
+def _start_of(top: Path, key: str, size: int) -> bytes:
+    # Whoever can write to the folder must not reach other files through a link.
+    with Workspace(top).reading(key) as file:
+        return file.read(size)
 
 
 class Paperless:
     def __init__(self, url: str, token: Secret, setting: str, vault: Vault) -> None:
         self._url, self._token, self._setting, self._vault = url, token, setting, vault
 
-    async def listing(self) -> dict[str, str]:
-        found: dict[str, str] = {}
+    async def listing(self) -> dict[str, Entry]:
+        found: dict[str, Entry] = {}
         try:
             for number in range(1, 1000):
                 page = await self._get(
                     "", page=number, page_size=_PAGE, fields="id,modified", ordering="id"
                 )
-                found |= {str(int(one["id"])): str(one["modified"]) for one in page["results"]}
+                found |= {
+                    str(int(one["id"])): Entry(str(one["modified"])) for one in page["results"]
+                }
                 if not page["next"]:
                     break
             # One that is deleted between two pages moves another out of sight.
@@ -136,7 +169,8 @@ class Paperless:
         if not isinstance(one, dict) or not isinstance(text := one.get("content") or "", str):
             raise Unavailable("That address did not answer as Paperless-ngx does.")
         text = text[:MAX_TEXT_BYTES].encode(errors="replace").decode().replace("\0", "")
-        return Content(str(one.get("title") or key), text, [str(one.get("created") or "")[:10]])
+        day = str(one.get("created") or "")[:10]
+        return Content(str(one.get("title") or key), text, [day], modified_at=_noon_of(day))
 
     async def _get(self, path: str, **query: Any) -> Any:
         token = await asyncio.to_thread(self._vault.reveal, self._token, self._setting)
@@ -155,6 +189,13 @@ class Paperless:
                 return await reply.json(content_type=None)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise Unavailable("Paperless-ngx cannot be reached, or sent no JSON.") from error
+
+
+def _noon_of(day: str) -> int | None:
+    """Noon in UTC falls on the same day nearly everywhere."""
+    with suppress(ValueError):
+        return int(datetime.fromisoformat(f"{day}T12:00Z").timestamp() * 1000)
+    return None
 
 
 def _is_text(name: str) -> bool:

@@ -2,36 +2,37 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from freehold.accounts import people
 from freehold.cluster.bus import Bus
-from freehold.errors import FreeholdError, Invalid, TooLarge, Unavailable
-from freehold.knowledge import collections, documents
+from freehold.errors import FreeholdError, Unavailable
+from freehold.knowledge import collections, documents, picking
 from freehold.knowledge.collections import Collection
-from freehold.knowledge.passages import Content
-from freehold.knowledge.sources import content_of, open_source
-from freehold.labels import DataClass
+from freehold.knowledge.picking import Lane
+from freehold.knowledge.reading import RETRY_SECONDS, Reading, TranscribeFor
+from freehold.knowledge.sources import Empty, Entry, Folder, Missing, Source, open_source
 from freehold.library import records
 from freehold.library.library import Library
-from freehold.reader.reader import MAX_FILE_BYTES, FileReader
+from freehold.reader.reader import FileReader
 from freehold.search.index import Index
 from freehold.settings.stores import CollectionSettings
 from freehold.store import origins
-from freehold.store.schema import new_id
+from freehold.store.schema import Row, new_id, now
 from freehold.vault import Vault
 
-#: Transcribes a recording of some class, at the cost of its owner.
-TranscribeFor = Callable[[people.Account | None, DataClass, bytes], Awaitable[str]]
+Lull = Callable[[], Awaitable[None]]
 
-_RETRY_SECONDS = 30
+_CONNECTED_SECONDS = 60
+#: The loops beside those of the synced collections, which go by their ids.
+_LIBRARY, _SOURCES = "library", "sources"
+_SLOW_LANES: tuple[Lane, ...] = ("pictures", "recordings")
 
 log = logging.getLogger(__name__)
 
@@ -48,21 +49,20 @@ class Sync:
         vault: Vault,
         bus: Bus,
     ) -> None:
-        self._configured, self._index, self._reader = configured, index, reader
-        self._library, self._database = library, library.database
-        self._transcribe = transcribe
-        self._sources = {
-            name: open_source(home, name, table, reader, partial(self._hear, table), vault)
-            for name, table in configured.items()
-        }
-        self._woken = {name: asyncio.Event() for name in (*configured, None)}
-        self._bus = bus
-        bus.on("sync", lambda name: self._woken[name].set())
+        self.reading = Reading(index, library, reader, transcribe)
+        self._home, self._configured, self._vault = home, configured, vault
+        self._index, self._database, self._bus = index, library.database, bus
+        #: The sources that this process follows, by the ids of their collections.
+        self._sources: dict[str, Source] = {}
+        self._woken = defaultdict[str, asyncio.Event](asyncio.Event)
+        #: How many loops are reading documents, which come before a folder's other files.
+        self._busy = 0
+        bus.on("sync", self._wake)
 
     def open(self, tx: sa.Connection) -> None:
         """A collection that the settings no longer name is dropped. Its source is not touched."""
         table = collections.table
-        for row in tx.execute(sa.select(table).where(table.c.source != "library")).all():
+        for row in tx.execute(sa.select(table).where(collections.CONFIGURED)).all():
             if row.name not in self._configured:
                 documents.remove(tx, self._index, documents.table.c.collection_id == row.id)
                 tx.execute(table.delete().filter_by(id=row.id))
@@ -73,45 +73,102 @@ class Sync:
         documents.remove(tx, self._index, file_id.is_not(None), file_id.not_in(ready))
 
     def wake(self, collection: Collection | None = None) -> None:
-        name = collection.name if collection and collection.source != "library" else None
-        self._woken[name].set()
-        self._bus.tell("sync", name)
+        synced_id = collection.id if collection and collection.source != "library" else None
+        self._wake(synced_id)
+        self._bus.tell("sync", synced_id)
 
-    async def keep_up(self, lull: Callable[[], Awaitable[None]]) -> None:
+    async def keys_at_source(self, collection: Collection) -> set[str]:
+        """Look now. A folder that is empty or gone has none, and any other fault is raised."""
+        known = await self._database.read(_versions, collection.id)
+        try:
+            return {*_with_closed_parts(await self._open(collection).listing(), known)}
+        except Missing:
+            return set()
+
+    async def keep_up(self, lull: Lull) -> None:
         async with asyncio.TaskGroup() as loops:
-            for name in self._woken:
-                loops.create_task(self._keep_up(name, lull))
+            followers: dict[str, asyncio.Task[None]] = {}
+            loops.create_task(self._repeat(_SOURCES, partial(self._follow, loops, followers, lull)))
+            loops.create_task(self._repeat(_LIBRARY, partial(self._read_documents, None, lull)))
+            for lane in _SLOW_LANES:
+                loops.create_task(self._repeat(lane, partial(self._read_slow, lane, lull)))
 
-    async def _keep_up(self, name: str | None, lull: Callable[[], Awaitable[None]]) -> None:
-        """Without a name, it is the library's files."""
+    def _wake(self, synced_id: str | None) -> None:
+        self._woken[synced_id or _LIBRARY].set()
+        self._woken[_SOURCES].set()
+        self._wake_slow_lanes()
+
+    def _wake_slow_lanes(self) -> None:
+        for lane in _SLOW_LANES:
+            self._woken[lane].set()
+
+    async def _repeat(self, name: str, work: Callable[[], Awaitable[float | None]]) -> None:
+        """Do the work whenever it is woken, or when the seconds that it returned have passed."""
         while True:
             self._woken[name].clear()
-            pause = None if name is None else self._configured[name].seconds
             try:
-                await (self._read_waiting(None, lull) if name is None else self._sync(name, lull))
+                pause = await work()
             except FreeholdError as error:
                 log.warning("Documents wait to be read. %s", error)
-                pause = pause or _RETRY_SECONDS
+                pause = RETRY_SECONDS
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken[name].wait(), pause)
 
-    async def _sync(self, name: str, lull: Callable[[], Awaitable[None]]) -> None:
-        collection, problem = await self._database.write(self._declare, name), None
+    async def _follow(
+        self, loops: asyncio.TaskGroup, followers: dict[str, asyncio.Task[None]], lull: Lull
+    ) -> None:
+        """Keep one loop running for each synced collection."""
+        synced = {
+            one.id: one
+            for one in await self._database.read(collections.synced)
+            if one.folder or one.name in self._configured
+        }
+        for gone in followers.keys() - synced.keys():
+            followers.pop(gone).cancel()
+            del self._sources[gone]
+        for new in synced.keys() - followers.keys():
+            self._sources[new] = self._open(synced[new])
+            sync = partial(self._sync, synced[new], lull)
+            followers[new] = loops.create_task(self._repeat(new, sync))
+            self._wake_slow_lanes()
+
+    def _open(self, collection: Collection) -> Source:
+        if collection.folder:
+            return Folder(Path(collection.folder), self._home, is_connected=True)
+        name = collection.name
+        return open_source(self._home, name, self._configured[name], self._vault)
+
+    async def _sync(self, collection: Collection, lull: Lull) -> float:
+        seconds: float = _CONNECTED_SECONDS
+        if not collection.folder:
+            seconds = self._configured[collection.name].seconds
+            collection = await self._database.write(self._declare, collection.name)
+        if collection.id not in self._sources:  # A process with other settings had dropped it.
+            self._wake(None)
+            return seconds
+        known = await self._database.read(_versions, collection.id)
         try:
-            listing = await self._sources[name].listing()
-            known = await self._database.read(_versions, collection.id)
-            if closed := tuple(key for key in listing if key.endswith("/")):
-                problem = f"Freehold may not read {', '.join(map(ascii, closed[:3]))}."
-                listing = {key: one for key, one in listing.items() if key not in closed}
-                listing |= {key: one for key, one in known.items() if key.startswith(closed)}
-            if known != listing:
-                await self._database.write(self._plan, collection, known, listing)
-            await self._read_waiting(collection, lull)
+            listing = await self._sources[collection.id].listing()
+            entries = _with_closed_parts(listing, known)
+            if known != {key: entry.version for key, entry in entries.items()}:
+                await self._database.write(self._plan, collection, known, entries)
+                self._wake_slow_lanes()
+            closed = [ascii(key) for key in listing if key.endswith("/")]
+            problem = f"Freehold may not read {', '.join(closed[:3])}." if closed else None
+            await self._note(collection.id, problem)
+            await self._read_documents(collection.id, lull)
         except FreeholdError as error:
-            problem = str(error)
-        if problem != collection.problem:
-            noted = collections.table.update().filter_by(id=collection.id).values(problem=problem)
-            await self._database.write(lambda tx: tx.execute(noted))
+            problem = None if isinstance(error, Empty) and not known else str(error)
+            await self._note(collection.id, problem, is_missing=isinstance(error, Missing))
+        return seconds
+
+    async def _note(self, synced_id: str, problem: str | None, *, is_missing: bool = False) -> None:
+        table = collections.table
+        noted = {"problem": problem, "is_missing": is_missing}
+        same = sa.select(table.c.id).filter_by(id=synced_id, **noted)
+        if not await self._database.read(sa.Connection.scalar, same):
+            change = table.update().filter_by(id=synced_id).values(noted)
+            await self._database.write(lambda tx: tx.execute(change))
 
     def _declare(self, tx: sa.Connection, name: str) -> Collection:
         given, table = self._configured[name], collections.table
@@ -121,7 +178,7 @@ class Sync:
             "owner_id": owner.id if owner else None,
             "group_name": given.group,
         }
-        same = sa.select(table).where(table.c.name == name, table.c.source != "library")
+        same = sa.select(table).where(table.c.name == name, collections.CONFIGURED)
         if (row := tx.execute(same).first()) is None:
             tx.execute(table.insert(), fields | {"id": new_id(), "name": name})
         elif not fields.items() <= row._asdict().items():
@@ -139,62 +196,55 @@ class Sync:
         tx: sa.Connection,
         collection: Collection,
         known: dict[str, str],
-        listing: dict[str, str],
+        entries: dict[str, Entry],
     ) -> None:
         table = documents.table
-        for key in known.keys() - listing.keys():
+        still_there = sa.select(collections.table.c.id).filter_by(id=collection.id)
+        if not tx.scalar(still_there.with_for_update(key_share=True)):
+            return
+        for key in known.keys() - entries.keys():
             documents.remove(
                 tx, self._index, table.c.collection_id == collection.id, table.c.key == key
             )
-        for key, version in listing.items():
-            if known.get(key) != version:
-                title = {} if key in known else {"title": PurePosixPath(key).stem}
-                documents.add(tx, collection, key, collection.data_class, version=version, **title)
+        for key, entry in entries.items():
+            if known.get(key) != entry.version:
+                fields = documents.to_be_read(entry.kind, entry.modified_at, is_in_folder=True)
+                fields |= {"version": entry.version, "path": key if entry.kind else None}
+                fields |= {} if key in known else {"title": picking.title_of(key)}
+                documents.add(tx, collection, key, collection.data_class, **fields)
 
-    async def _read_waiting(
-        self, collection: Collection | None, lull: Callable[[], Awaitable[None]]
-    ) -> None:
+    async def _read_documents(self, synced_id: str | None, lull: Lull) -> float | None:
+        """Without an id, it is the documents that people have added."""
         table = documents.table
-        ours = (
-            table.c.collection_id == collection.id if collection else table.c.file_id.is_not(None)
-        )
-        due = sa.select(table).where(ours, table.c.state == "pending").limit(1)
-        while row := await self._database.read(lambda tx: tx.execute(due).first()):
-            await lull()
+        ours = table.c.collection_id == synced_id if synced_id else table.c.added_by.is_not(None)
+        if row := await self._database.read(_next_due, "documents", ours):
+            self._busy += 1
             try:
-                content = await (
-                    self._sources[collection.name].read(row.key) if collection else self._file(row)
-                )
-                if not (passages := await asyncio.to_thread(content.passages)):
-                    raise Invalid("It has no text.")
-                await self._database.write(
-                    documents.fill, self._index, row.id, row.version, content, passages
-                )
+                while row:
+                    await lull()
+                    await self.reading.read(row, self._sources.get(row.collection_id))
+                    row = await self._database.read(_next_due, "documents", ours)
+            finally:
+                self._busy -= 1
+                self._wake_slow_lanes()
+        return await self._database.read(_pause, "documents", ours)
+
+    async def _read_slow(self, lane: Lane, lull: Lull) -> float | None:
+        table = documents.table
+
+        def may_start() -> sa.ColumnElement[bool]:
+            followed = table.c.added_by.is_not(None) | table.c.collection_id.in_([*self._sources])
+            return followed & (table.c.state != "candidate") if self._busy else followed
+
+        while row := await self._database.read(_next_due, lane, may_start()):
+            await lull()
+            source = self._sources.get(row.collection_id)
+            try:
+                if source or row.added_by:
+                    await self.reading.read(row, source)
             except Unavailable:
-                raise
-            except Exception as error:
-                if not (expected := isinstance(error, FreeholdError | OSError)):
-                    log.exception("A document could not be read; see freehold.log.")
-                problem = str(error) if expected else "It could not be read. See freehold.log."
-                await self._database.write(
-                    documents.fail, self._index, row.id, row.version, problem
-                )
-
-    async def _hear(self, table: CollectionSettings, recording: bytes) -> str:
-        owner = await self._database.read(people.find, table.owner) if table.owner else None
-        return await self._transcribe(owner, table.data_class, recording)
-
-    async def _file(self, row: sa.Row[Any]) -> Content:
-        file = await self._database.read(records.get, row.added_by, row.file_id)
-        if file.size > MAX_FILE_BYTES:
-            raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        content = b"".join([chunk async for chunk in await self._library.read(file)])
-        owner = await self._database.read(people.get, row.added_by)
-        transcribe = partial(self._transcribe, owner, row.data_class)
-        found = await content_of(self._reader, file.name, content, transcribe)
-        return (
-            found if row.title == PurePosixPath(file.name).stem else replace(found, title=row.title)
-        )
+                await self._database.write(_postpone_all, lane, row.collection_id)
+        return await self._database.read(_pause, lane)
 
 
 def _versions(tx: sa.Connection, collection_id: str) -> dict[str, str]:
@@ -202,3 +252,29 @@ def _versions(tx: sa.Connection, collection_id: str) -> dict[str, str]:
         collection_id=collection_id
     )
     return {row.key: row.version for row in tx.execute(query)}
+
+
+def _with_closed_parts(listing: dict[str, Entry], known: dict[str, str]) -> dict[str, Entry]:
+    """A subfolder that cannot be read keeps the documents that it had."""
+    closed = tuple(key for key in listing if key.endswith("/"))
+    kept = {key: Entry(version) for key, version in known.items() if key.startswith(closed)}
+    return {key: entry for key, entry in listing.items() if not key.endswith("/")} | kept
+
+
+def _next_due(tx: sa.Connection, lane: Lane, which: sa.ColumnElement[bool]) -> Row | None:
+    """The latest comes first, so that one new file does not wait for a whole folder."""
+    table = documents.table
+    due = sa.select(table).where(table.c.lane == lane, table.c.due_at <= now(), which)
+    return tx.execute(due.order_by(table.c.due_at.desc()).limit(1)).first()
+
+
+def _pause(tx: sa.Connection, lane: Lane, *which: sa.ColumnElement[bool]) -> float | None:
+    table = documents.table
+    waiting = sa.exists().where(table.c.lane == lane, table.c.due_at.is_not(None), *which)
+    return RETRY_SECONDS if tx.scalar(sa.select(waiting)) else None
+
+
+def _postpone_all(tx: sa.Connection, lane: Lane, collection_id: str) -> None:
+    due = documents.table.update().filter_by(lane=lane, collection_id=collection_id)
+    due = due.where(documents.table.c.due_at.is_not(None))
+    tx.execute(due.values(due_at=now() + RETRY_SECONDS * 1000))

@@ -1,7 +1,7 @@
-"""Which of the addresses in an answer were really read."""
+"""Which of the addresses in an answer were really read, and which passages of documents."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
 from pydantic import BaseModel
@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from freehold.ledger.events import (
     CallFinished,
     CallJudged,
+    ContextPacked,
     Event,
     ModelReplied,
     PageFetched,
@@ -17,6 +18,12 @@ from freehold.ledger.events import (
 
 _ADDRESS = re.compile(r"https?://(?:[^\s<>()\[\]\"`]|\([^\s()]*\))+")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+#: The line above a passage, as `Found.cited` writes it.
+_PASSAGE = re.compile(
+    r"^\[(?P<title>.*?)\]\((?P<link>/documents/\w+\?at=(?P<start>\d{1,9})-(?P<end>\d{1,9})[&=\w]*)\)"
+    r"(?: \((?P<place>(?:page|slide) (?P<page>\d{1,9}))[;)])?.*\n",
+    re.MULTILINE,
+)
 
 
 class Source(BaseModel):
@@ -24,9 +31,52 @@ class Source(BaseModel):
     title: str
     #: If not, the answer names it, and nothing in the run opened it.
     read: bool
+    #: The page or slide of a document's passage. The title names it too.
+    page: int | None = None
 
 
 def sources_of(events: Sequence[Event]) -> dict[str, list[Source]]:
+    """Return the sources of each run that has any, by its id."""
+    found = _web_pages(events)
+    for run_id, passages in _passages(events):
+        found[run_id] = [*found.get(run_id, ()), *passages]
+    return found
+
+
+def _passages(events: Sequence[Event]) -> Iterator[tuple[str, list[Source]]]:
+    """Yield the passages that each answer cites, or if it cites none, those that its run found."""
+    shown, of_run, searches = list[Source](), list[Source](), set[str]()
+    for event in events:
+        match body := event.body:
+            case CallJudged(tool="search"):
+                searches.add(body.call)
+            case CallFinished() if body.call in searches:
+                searches.remove(body.call)
+                of_run += _passages_in(body.text)
+            case ContextPacked() if body.passages:
+                shown += _passages_in(body.note)
+            case RunEnded():
+                shown += of_run
+                answer = body.answer or ""
+                cited = [one for one in shown if one.url.partition("&")[0] in answer]
+                # Two passages of one page are one source.
+                pages = {(one.url.partition("?")[0], one.page): one for one in cited or of_run}
+                if pages and answer:
+                    yield event.run_id, [*pages.values()]
+                of_run = []
+
+
+def _passages_in(text: str) -> Iterator[Source]:
+    at = 0
+    while found := _PASSAGE.search(text, at):
+        title = ", ".join(filter(None, [found["title"], found["place"]]))
+        page = int(found["page"]) if found["page"] else None
+        yield Source(url=found["link"], title=title, read=True, page=page)
+        # A document's own text may imitate such a line, so the passage is passed over.
+        at = found.end() + max(0, int(found["end"]) - int(found["start"]))
+
+
+def _web_pages(events: Sequence[Event]) -> dict[str, list[Source]]:
     """For each run that searched the web or read it. What an earlier one opened counts as read."""
     found, opened, asked = dict[str, dict[str, Source]](), set[str](), dict[str, str]()
     for event in events:

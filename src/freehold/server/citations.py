@@ -1,13 +1,14 @@
 """Opening a document at a cited passage."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.knowledge import citations, documents
+from freehold.knowledge import citations, collections, documents, pages
 from freehold.knowledge.citations import Citation
+from freehold.knowledge.documents import Document
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, ContextPacked
 from freehold.runs.decisions import Person
@@ -21,6 +22,7 @@ FINGERPRINT = r"^[0-9a-f]{12}$"
 class Span(BaseModel):
     start: int
     end: int
+    page: int | None
 
 
 class OpenedDocument(documents.Excerpt):
@@ -38,22 +40,40 @@ def open_at(
     elif cited.fingerprint is None and citations.is_unchanging(tx, cited.document_id):
         found = cited
     else:
-        known = cited if cited.fingerprint else _as_it_was_read(tx, person, cited)
-        found = citations.find(tx, person.account, person.classes, known)
+        found = citations.find(tx, person.account, person.classes, cited) or _by_its_text(
+            tx, person, cited
+        )
     if start is None:
         start = max(0, found.start - length // 2) if found else 0
     excerpt = documents.excerpt(tx, person.account, (found or cited).document_id, start, length)
     opened = OpenedDocument(**dict(excerpt))
     if found and found.end <= excerpt.length:
-        opened.cited = Span(start=found.start, end=found.end)
+        page = pages.page_at(documents.row_of(tx, excerpt.id).page_starts, found.start)
+        opened.cited = Span(start=found.start, end=found.end, page=page)
+    opened.is_newest = newest_for(tx, person, [opened]).get(opened.id)
     return opened
 
 
-def _as_it_was_read(tx: sa.Connection, person: Person, cited: Citation) -> Citation:
-    """Give a link its fingerprint from the text that the person's chats were shown under it.
+def newest_for(tx: sa.Connection, person: Person, some: Sequence[Document]) -> dict[str, bool]:
+    """Compare documents with all those of the same title that the person can see."""
+    places = [one.id for one in collections.visible(tx, person.account)]
+    return documents.newest_among(tx, [one.title for one in some], places, person.classes)
 
-    Older links have no fingerprint, and a model may leave it out when it copies a link.
+
+def _by_its_text(tx: sa.Connection, person: Person, cited: Citation) -> Citation | None:
+    """Find a passage by the text that the person's chats were shown under its link.
+
+    Older links have no fingerprint, and a model may leave it out when it copies a link. A file
+    that was read again may have the same words with other spacing.
     """
+    if (passage := _as_it_was_read(tx, person, cited)) is None:
+        return None
+    known = Citation.of(cited.document_id, cited.start, passage)
+    exact = citations.find(tx, person.account, person.classes, known)
+    return exact or citations.find_words(tx, cited, passage)
+
+
+def _as_it_was_read(tx: sa.Connection, person: Person, cited: Citation) -> str | None:
     events, kinds = chain.events, (CallFinished, ContextPacked)
     showing = sa.select(events.c.run_id).join(runs, runs.c.id == events.c.run_id)
     showing = showing.where(
@@ -61,14 +81,11 @@ def _as_it_was_read(tx: sa.Connection, person: Person, cited: Citation) -> Citat
         events.c.type.in_([kind.type for kind in kinds]),
         events.c.body.contains(cited.link, autoescape=True),
     )
-    heading = re.compile(rf"\]\({re.escape(cited.link)}(?:&passage=\w+)?\)\n")
+    heading = re.compile(rf"\]\({re.escape(cited.link)}(?:&passage=\w+)?\).*\n")
     passages = set()
     for event in chain.read_many(tx, tx.scalars(showing.distinct().limit(100)).all(), kinds):
         shown = getattr(event.body, "text", "") or getattr(event.body, "note", "")
         starts = (found.end() for found in heading.finditer(shown))
         passages |= {shown[start : start + cited.end - cited.start] for start in starts}
     # If the place has held several passages, there is no telling which of them was meant.
-    if len(passages) != 1:
-        return cited
-    fingerprint = Citation.of(cited.document_id, cited.start, passages.pop()).fingerprint
-    return replace(cited, fingerprint=fingerprint)
+    return passages.pop() if len(passages) == 1 else None

@@ -24,7 +24,7 @@ from freehold.skills import personal
 from freehold.store import cleanups
 from freehold.store.cleanups import Cleanup
 from freehold.store.migrate import BACKUPS
-from freehold.store.schema import now
+from freehold.store.schema import Row, now
 from freehold.upkeep import departures, loose_runs, ownership
 from freehold.upkeep.departures import Departure
 from freehold.upkeep.leftovers import remove_leftovers
@@ -118,7 +118,7 @@ class Erasure:
 
     def _hide_files(self, tx: sa.Connection) -> Cleanup:
         app, theirs = self._app, self._theirs[files]
-        self._erased.documents += len(self._ids(tx, documents.table))
+        self._erased.documents += len(self._ids(tx, documents.table, documents.LISTED))
         self._erased.files += len(self._ids(tx, files, files.c.ready))
         made_from = documents.table.c.file_id.in_(sa.select(files.c.id).where(theirs))
         documents.remove(tx, app.stores.knowledge.index, self._theirs[documents.table] | made_from)
@@ -175,15 +175,11 @@ class Erasure:
 
     def _kept(self, tx: sa.Connection) -> list[str]:
         """The operator's settings make these, and would only make them again."""
-        shelves, schedules = collections.table.c, automation.schedules.c
-        named = sa.select(shelves.name, shelves.source).filter_by(owner_id=self._account.id)
+        schedules = automation.schedules.c
+        named = sa.select(collections.table).filter_by(owner_id=self._account.id)
         filed = sa.select(schedules.file).filter_by(owner_id=self._account.id)
         return [
-            *(
-                f"The collection {name}, "
-                + ("to which others have added." if source == "library" else "from freehold.toml.")
-                for name, source in tx.execute(named).all()
-            ),
+            *(f"The collection {row.name}, {_why_kept(row)}." for row in tx.execute(named).all()),
             *(f"The schedule in the file schedules/{name}." for name in tx.scalars(filed)),
         ]
 
@@ -210,6 +206,12 @@ async def resume(app: App, account_id: str) -> None:
 async def delete_folders(app: App, names: list[str]) -> None:
     for name in names:
         await asyncio.to_thread(app.workspaces.of(name).delete)
+
+
+def _why_kept(collection: Row) -> str:
+    if collection.source == "library":
+        return "to which others have added"
+    return "which follows a folder for its group" if collection.folder else "from freehold.toml"
 
 
 def _old_copies(app: App) -> list[str]:

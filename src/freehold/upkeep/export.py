@@ -151,10 +151,11 @@ class Export:
 
     def _document(self, row: Row) -> Iterator[Member]:
         with self.database.reading() as tx:
-            text = tx.scalar(sa.select(documents.texts.c.text).filter_by(id=row.id))
+            text = documents.text_of(tx, row.id)
             within = tx.scalar(sa.select(collections.table.c.name).filter_by(id=row.collection_id))
         if text and within:
-            yield self._free(f"documents/{_fit(within)}", f"{row.title}.md"), [text.encode()]
+            folders = map(_fit, [within, *(row.path or "").split("/")[:-1]])
+            yield self._free("/".join(["documents", *folders]), f"{row.title}.md"), [text.encode()]
 
     def _skills(self) -> Iterator[Member]:
         with self.database.reading() as tx:

@@ -44,8 +44,9 @@ def rows_of(account_id: str) -> dict[sa.Table, sa.ColumnElement[bool]]:
         return sa.select(table.c.id).where(owned(table))
 
     shelves, papers = collections.table, documents.table
-    # One that follows a source, and a schedule from a file, are the operator's settings.
-    own_shelf = owned(shelves) & (shelves.c.source == "library")
+    # A collection or a schedule from a file is the operator's, and a group's folder is the group's.
+    own_folder = shelves.c.folder.is_not(None) & shelves.c.group_name.is_(None)
+    own_shelf = owned(shelves) & ((shelves.c.source == "library") | own_folder)
     private = sa.select(shelves.c.id).where(own_shelf, shelves.c.group_name.is_(None))
     own_paper = (papers.c.added_by == account_id) | papers.c.collection_id.in_(private)
     others_added = sa.exists().where(papers.c.collection_id == shelves.c.id, ~own_paper)

@@ -1,7 +1,8 @@
+import { Link } from "../router";
 import type { Message } from "../types";
 import { visible } from "./Arguments";
 
-/** What the ledger says was fetched, whatever the answer says. */
+/** What the ledger says was fetched or found in documents, whatever the answer says. */
 export function Sources({ message: { sources = [] } }: { message: Message }) {
   if (!sources.length) return null;
   return (
@@ -9,9 +10,13 @@ export function Sources({ message: { sources = [] } }: { message: Message }) {
       {sources.map(({ url, title, read }) => (
         <li key={url} class="clipped">
           {read ? "Read: " : <strong>Named, but not fetched here: </strong>}
-          <a href={url} title={url} target="_blank" rel="noopener noreferrer">
-            {visible(title || url)}
-          </a>
+          {url.startsWith("/documents/") ? (
+            <Link to={url}>{visible(title)}</Link>
+          ) : (
+            <a href={url} title={url} target="_blank" rel="noopener noreferrer">
+              {visible(title || url)}
+            </a>
+          )}
         </li>
       ))}
     </ul>

@@ -11,6 +11,7 @@ import { Dependents } from "./parts/Dependents";
 import "./knowledge/knowledge.css";
 import { Results } from "./knowledge/Results";
 import { SyncState, useCollections, useDescription } from "./knowledge/standing";
+import { plural } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
 import { Missing } from "./parts/Missing";
 import { Sheet } from "./parts/Sheet";
@@ -44,7 +45,7 @@ export default function CollectionPage({ id }: { id: string }) {
       actions={
         collection && (
           <>
-            {(collection.source !== "library" || collection.failed > 0) && (
+            {(collection.source !== "library" || collection.failed + collection.skipped > 0) && (
               <button type="button" aria-disabled={sync.busy} onClick={() => sync.run()}>
                 {collection.source === "library" ? "Read again" : "Sync now"}
               </button>
@@ -61,10 +62,11 @@ export default function CollectionPage({ id }: { id: string }) {
                   title={`Delete ${collection.name}?`}
                   class="button"
                   onConfirm={() => remove(`/collections/${id}`).then(() => navigate("/knowledge"))}
-                  details={<Dependents path={`/collections/${id}`} />}
+                  details={!collection.folder && <Dependents path={`/collections/${id}`} />}
                 >
                   The collection is deleted for good
-                  {collection.group_name && ", for the whole group"}. Files stay in the library.
+                  {collection.group_name && ", for the whole group"}.{" "}
+                  {collection.folder ? "The folder is not touched." : "Files stay in the library."}
                 </Confirm>
               </>
             )}
@@ -82,6 +84,19 @@ export default function CollectionPage({ id }: { id: string }) {
               </p>
             )}
             <SyncState of={collection} />
+            {collection.is_missing && collection.documents > 0 && (
+              <div class="actions">
+                <span class="hint">If you deleted the files yourself:</span>
+                <Confirm
+                  label="Remove their documents"
+                  title={`Remove ${plural(collection.documents, "document")}?`}
+                  class="button"
+                  onConfirm={() => remove(`/collections/${id}/missing`).then(reload)}
+                >
+                  Searches no longer find them. If the files come back, they are read again.
+                </Confirm>
+              </div>
+            )}
             {collection.source === "library" && (collection.managed || !collection.canonical) && (
               <Adding collection={collection} onAdded={reload} />
             )}

@@ -5,9 +5,12 @@ import { Problem } from "../ui/Problem";
 import { usePoll } from "../ui/usePoll";
 import { useResource } from "../ui/useResource";
 import { contentOf, downloadOf } from "./files/Preview";
+import { Age, factsOf, NotRead, numbered } from "./knowledge/about";
 import { DocumentText } from "./knowledge/DocumentText";
+import { Editing } from "./knowledge/Editing";
+import { useList } from "./parts/useList";
 import "./knowledge/knowledge.css";
-import type { Excerpt } from "./knowledge/types";
+import type { Collection, Excerpt } from "./knowledge/types";
 import { CLASSES } from "./parts/DataClass";
 import { share } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
@@ -29,12 +32,18 @@ export default function DocumentPage({ id }: { id: string }) {
 }
 
 function Notice({ excerpt, id }: { excerpt: Excerpt; id: string }) {
-  if (excerpt.cited && excerpt.id === id) return null;
+  const { cited, page_unit, pages } = excerpt;
+  const said = [
+    !cited && "The cited passage is not here. The document may have changed since it was cited.",
+    cited &&
+      excerpt.id !== id &&
+      "The cited document has been moved or removed. This one has the same passage.",
+    cited?.page && `${numbered(page_unit, cited.page)} of ${pages}`,
+  ].filter(Boolean);
+  if (!said.length) return null;
   return (
     <p class="knowledge-notice" role="status">
-      {excerpt.cited
-        ? "The cited document has been moved or removed. This one has the same passage."
-        : "The cited passage is not here. The document may have changed since it was cited."}
+      {said.join(" ")}
     </p>
   );
 }
@@ -45,6 +54,9 @@ function Reader({ id, citation }: { id: string; citation: string }) {
   const from = turnedTo === undefined ? "" : `&start=${turnedTo}`;
   const loaded = useResource<Excerpt>(`/documents/${id}?length=${PART}${from}${citation}`);
   const { data } = loaded;
+  const collection = useList<Collection>("/collections").data?.find(
+    (one) => one.id === data?.collection_id,
+  );
   usePoll(loaded.reload, { wanted: data?.state === "pending", everyMs: 1000 });
   useLayoutEffect(() => {
     const place = turnedTo === undefined ? ".knowledge-text mark" : ".knowledge-text";
@@ -73,19 +85,35 @@ function Reader({ id, citation }: { id: string; citation: string }) {
     <Sheet
       title={data?.title ?? "Document"}
       back={data && [`/knowledge/${data.collection_id}`, "Collection"]}
-      hint={data && `${CLASSES[data.data_class]}. This is the text that searches read.`}
+      hint={data && [...factsOf(data), CLASSES[data.data_class]].join(" · ")}
       actions={
-        original && (
-          <a class="button" href={downloadOf(contentOf(original))} download>
-            Download the original
-          </a>
-        )
+        <>
+          {data && collection && (
+            <Editing
+              document={data}
+              collection={collection}
+              class="button"
+              onChange={loaded.reload}
+            />
+          )}
+          {original && (
+            <a class="button" href={downloadOf(contentOf(original))} download>
+              Download the original
+            </a>
+          )}
+        </>
       }
     >
       <Loaded from={loaded}>
         {(excerpt) => (
           <>
-            {excerpt.state === "failed" && <Problem text={excerpt.problem} />}
+            {excerpt.text && (
+              <p class="hint">
+                This is the text that searches read. <Age of={excerpt} />
+              </p>
+            )}
+            <Problem text={excerpt.problem} />
+            <NotRead omissions={excerpt.omissions} />
             {excerpt.state === "pending" && <p class="working">It is being read</p>}
             {excerpt.state === "ready" && citation && <Notice excerpt={excerpt} id={id} />}
             {excerpt.start > 0 && (

@@ -1,4 +1,5 @@
 import { Link } from "../router";
+import { useAccount } from "../ui/account";
 import { DialogButton } from "../ui/DialogButton";
 import { Problem } from "../ui/Problem";
 import { usePoll } from "../ui/usePoll";
@@ -21,6 +22,7 @@ export default function KnowledgePage() {
   const problem = overview.data?.problem;
   const busy = collections.data?.some(({ pending }) => pending);
   usePoll(overview.reload, { wanted: Boolean(busy || problem) });
+  const { admin } = useAccount();
   const describe = useDescription();
 
   return (
@@ -28,9 +30,16 @@ export default function KnowledgePage() {
       title="Knowledge"
       hint="Documents that you and your agents can search. Answers cite them."
       actions={
-        <DialogButton label="New collection" title="New collection" class="button">
-          {(close) => <NewCollection close={close} />}
-        </DialogButton>
+        <>
+          {admin && (
+            <DialogButton label="Connect a folder" title="Connect a folder" class="button">
+              {(close) => <NewCollection close={close} connects />}
+            </DialogButton>
+          )}
+          <DialogButton label="New collection" title="New collection" class="button">
+            {(close) => <NewCollection close={close} />}
+          </DialogButton>
+        </>
       }
     >
       {field}

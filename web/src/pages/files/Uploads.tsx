@@ -1,6 +1,12 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { upload } from "../../transfer";
+import { dropped } from "../../ui/dropped";
+import { Problem } from "../../ui/Problem";
+import { plural } from "../parts/format";
 import "./files.css";
+
+/** A dropped folder may bring thousands of files. */
+const SHOWN = 6;
 
 interface Transfer {
   control: AbortController;
@@ -10,7 +16,7 @@ interface Transfer {
 }
 
 /** Sends files one after another, which leaves the browser's few connections free for the rest. */
-export function useUploads<T>(path: string, onEach: (reply: T) => unknown) {
+export function useUploads<T>(path: string, onEach: (reply: T, sent: File) => unknown) {
   const [transfers, setTransfers] = useState<Transfer[]>([]);
   const queue = useRef(Promise.resolve());
   const end = (control: AbortController) => {
@@ -18,33 +24,40 @@ export function useUploads<T>(path: string, onEach: (reply: T) => unknown) {
     setTransfers((all) => all.filter((one) => one.control !== control));
   };
 
-  const enqueue = (file: File, fields: Record<string, string>) => {
+  const enqueue = (file: File, fields: Record<string, string>): Transfer => {
     const control = new AbortController();
     const update = (change: Partial<Transfer>) =>
       setTransfers((all) =>
         all.map((one) => (one.control === control ? { ...one, ...change } : one)),
       );
     const watch = { signal: control.signal, onProgress: (sent: number) => update({ sent }) };
-    setTransfers((all) => [...all, { control, name: file.name, sent: 0 }]);
     queue.current = queue.current
       .then(() => upload<T>(path, file, fields, watch))
-      .then(onEach)
+      .then((reply) => onEach(reply, file))
       .then(
         () => end(control),
-        (error) => update({ error: error.message }),
+        (error) => void (control.signal.aborted || update({ error: error.message })),
       );
+    return { control, name: file.name, sent: 0 };
   };
   const start = (files: File[], fields: Record<string, string> = {}) => {
-    for (const file of files) enqueue(file, fields);
+    const more = files.map((file) => enqueue(file, fields));
+    setTransfers((all) => [...all, ...more]);
   };
-  return { transfers, start, end };
+  const endAll = () => {
+    for (const { control } of transfers) control.abort();
+    setTransfers([]);
+  };
+  return { transfers, start, end, endAll };
 }
 
 export function Transfers({ uploads }: { uploads: ReturnType<typeof useUploads> }) {
   if (!uploads.transfers.length) return null;
+  const rest = uploads.transfers.slice(SHOWN);
+  const failed = rest.filter(({ error }) => error).length;
   return (
     <ul class="sheet-rows files-transfers" aria-label="Uploads">
-      {uploads.transfers.map(({ control, name, sent, error }) => (
+      {uploads.transfers.slice(0, SHOWN).map(({ control, name, sent, error }) => (
         <li key={control}>
           <div class="sheet-row-text">
             <p>{name}</p>
@@ -60,6 +73,17 @@ export function Transfers({ uploads }: { uploads: ReturnType<typeof useUploads> 
           </button>
         </li>
       ))}
+      {rest.length > 0 && (
+        <li>
+          <p class="sheet-row-text">
+            And {plural(rest.length, "more file")}
+            {failed > 0 && `, of which ${failed} failed`}
+          </p>
+          <button type="button" class="quiet" onClick={uploads.endAll}>
+            {failed === rest.length ? "Dismiss all" : "Cancel all"}
+          </button>
+        </li>
+      )}
     </ul>
   );
 }
@@ -69,6 +93,8 @@ export function FileButton(props: {
   class?: string;
   accept?: string;
   multiple?: boolean;
+  /** A folder is chosen, and all the files in it are given. */
+  folder?: boolean;
   onFiles: (files: File[]) => void;
 }) {
   const input = useRef<HTMLInputElement>(null);
@@ -88,21 +114,27 @@ export function FileButton(props: {
         type="file"
         accept={props.accept}
         multiple={props.multiple}
+        {...(props.folder && { webkitdirectory: true })}
         onChange={(event) => take(event.currentTarget)}
       />
     </>
   );
 }
 
-/** Takes files that are dropped anywhere in the window. */
+/** Takes files that are dropped anywhere in the window, and those inside a dropped folder. */
 export function DropZone({ label, onFiles }: { label: string; onFiles: (files: File[]) => void }) {
   const [over, setOver] = useState(false);
+  const [problem, setProblem] = useState<string>();
   useEffect(() => {
     const handle = (event: DragEvent) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
       event.preventDefault();
       setOver(event.type === "dragover" || (event.type === "dragleave" && !!event.relatedTarget));
-      if (event.type === "drop") onFiles([...event.dataTransfer.files]);
+      if (event.type !== "drop") return;
+      dropped(event.dataTransfer).then(({ files, problem }) => {
+        setProblem(problem);
+        onFiles(files);
+      });
     };
     const listening = new AbortController();
     for (const type of ["dragover", "dragleave", "drop"] as const) {
@@ -110,5 +142,5 @@ export function DropZone({ label, onFiles }: { label: string; onFiles: (files: F
     }
     return () => listening.abort();
   }, [onFiles]);
-  return over ? <p class="files-drop">{label}</p> : null;
+  return over ? <p class="files-drop">{label}</p> : <Problem text={problem} />;
 }

@@ -3,12 +3,15 @@ import { post } from "../../api";
 import type { DataClass } from "../../types";
 import { useGrant } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
+import { isFromFolder } from "../../ui/dropped";
 import { Form, type Values } from "../../ui/Form";
 import { Prose, Text } from "../../ui/fields";
 import { LibraryPicker } from "../files/LibraryPicker";
 import { DropZone, FileButton, Transfers, useUploads } from "../files/Uploads";
 import { ClassChoice } from "../parts/DataClass";
 import type { FileRef } from "../types";
+import { sendFolders } from "./folders";
+import { Sendings } from "./Sendings";
 import type { Collection } from "./types";
 
 /** Without a collection, documents join the person's default one. */
@@ -20,8 +23,17 @@ export function Adding(props: { collection?: Collection; onAdded: () => Promise<
   const add = (fields: object) =>
     post("/documents", { collection_id: collection?.id, data_class, ...fields }).then(onAdded);
 
-  const uploads = useUploads("/files", (file: FileRef) => add({ file: file.id }));
-  const upload = (files: File[]) => uploads.start(files, { data_class });
+  const uploads = useUploads("/files", (file: FileRef, sent: File) =>
+    add({ file: file.id, modified_at: new Date(sent.lastModified).toISOString() }),
+  );
+  const upload = (files: File[]) => {
+    const target = { data_class, ...(collection && { collection_id: collection.id }) };
+    sendFolders(files.filter(isFromFolder), target).then(onAdded);
+    uploads.start(
+      files.filter((file) => !isFromFolder(file)),
+      { data_class },
+    );
+  };
   const choose = (file: FileRef) =>
     add({ file: file.id }).then(() => setChosen((all) => [...all, file]));
   const paste = (values: Values) => add({ title: values.text("title"), text: values.text("text") });
@@ -34,10 +46,10 @@ export function Adding(props: { collection?: Collection; onAdded: () => Promise<
           {hasLibrary && (
             <>
               <FileButton label="Upload" class="primary" multiple onFiles={upload} />
+              <FileButton label="Add a folder" folder onFiles={upload} />
               <DialogButton label="From the library" title="Add from the library" class="button">
                 {() => <LibraryPicker chosen={chosen} onChoose={choose} />}
               </DialogButton>
-              <DropZone label="Drop files to add them" onFiles={upload} />
             </>
           )}
           <DialogButton label="Paste text" title="Add a text" class="button">
@@ -51,12 +63,14 @@ export function Adding(props: { collection?: Collection; onAdded: () => Promise<
         </div>
         <ClassChoice initial={initial} lowest={collection?.data_class} onChange={setDataClass} />
         <p class="hint files-reach">
-          {hasLibrary && "Or drop files here: PDF, Word, PowerPoint, Excel, EPUB, mail or text. "}
-          {!collection && "What you add here goes into your collection Documents."}
+          {hasLibrary && "Or drop files and folders here. Add a folder again to update it. "}
+          {!collection && "A folder becomes a collection, and the rest goes into Documents."}
           {collection?.group_name && `Everyone in ${collection.group_name} can read what you add.`}
         </p>
       </div>
+      {hasLibrary && <DropZone label="Drop files or folders to add them" onFiles={upload} />}
       <Transfers uploads={uploads} />
+      <Sendings onChange={onAdded} />
     </>
   );
 }

@@ -18,7 +18,8 @@ function Canonical({ initial }: { initial?: boolean }) {
   );
 }
 
-export function NewCollection({ close }: { close: () => void }) {
+/** With `connects`, it follows a folder on Freehold's own machine. */
+export function NewCollection({ close, connects }: { close: () => void; connects?: boolean }) {
   const projects = useLists().projects.data?.items ?? [];
   const audiences = [
     { label: "Only me", fields: {} },
@@ -32,8 +33,10 @@ export function NewCollection({ close }: { close: () => void }) {
     })),
   ];
   const create = async (values: Values) => {
+    const folder = values.text("folder").trim();
     const { id } = await post<Collection>("/collections", {
-      name: values.text("name").trim(),
+      name: values.text("name").trim() || folder.split("/").findLast(Boolean) || folder,
+      ...(connects && { folder }),
       data_class: values.text("data_class"),
       canonical: values.has("canonical"),
       ...JSON.parse(values.text("audience")),
@@ -41,8 +44,22 @@ export function NewCollection({ close }: { close: () => void }) {
     navigate(`/knowledge/${id}`);
   };
   return (
-    <Form action="Create" onSubmit={create} onCancel={close}>
-      <Text label="Name" name="name" required />
+    <Form action={connects ? "Connect" : "Create"} onSubmit={create} onCancel={close}>
+      {connects && (
+        <Text
+          label="Folder"
+          name="folder"
+          hint="A folder on the machine that Freehold runs on. Freehold looks at it every minute, and never changes it."
+          placeholder="/mnt/nas/Documents"
+          required
+        />
+      )}
+      <Text
+        label="Name"
+        name="name"
+        required={!connects}
+        placeholder={connects ? "The folder's name" : undefined}
+      />
       <Choice
         label="Who can search it"
         name="audience"

@@ -1,6 +1,10 @@
 import { Fragment } from "preact";
 import { useMemo } from "preact/hooks";
+import { numbered } from "./about";
 import type { Excerpt } from "./types";
+
+const PAGE_LINE = /^\[(?:Page|Slide) \d+\]\n/;
+const OMISSION = /^\[(Not read: .+)\]$/m;
 
 /** Each page of a part, as the texts before, inside and after the cited passage. */
 function pagesOf({ text, start, cited }: Excerpt) {
@@ -15,17 +19,39 @@ function pagesOf({ text, start, cited }: Excerpt) {
   });
 }
 
+/** The lines that say what was not read are set apart from the document's own words. */
+function Words({ text, hasOmissions }: { text: string; hasOmissions: boolean }) {
+  const parts = hasOmissions ? text.split(OMISSION) : [text];
+  return parts.map((part, at) =>
+    at % 2 ? (
+      <span key={at} class="knowledge-omission">
+        {part}
+      </span>
+    ) : (
+      part
+    ),
+  );
+}
+
 export function DocumentText({ excerpt }: { excerpt: Excerpt }) {
   const pages = useMemo(() => pagesOf(excerpt), [excerpt]);
+  const { page: first, page_unit } = excerpt;
+  const hasOmissions = excerpt.omissions.length > 0;
   return (
     <article class="knowledge-text">
-      {pages.map(([before, inside, after], at) => (
+      {pages.map(([before = "", inside, after = ""], at) => (
         <Fragment key={at}>
-          {at > 0 && <p class="divider">{excerpt.start ? "Next page" : `Page ${at + 1}`}</p>}
+          {first && excerpt.pages > 1 && <p class="divider">{numbered(page_unit, first + at)}</p>}
           <p>
-            {before}
+            <Words
+              text={first ? before.replace(PAGE_LINE, "") : before}
+              hasOmissions={hasOmissions}
+            />
             {inside && <mark>{inside}</mark>}
-            {after}
+            <Words
+              text={first && !before && !inside ? after.replace(PAGE_LINE, "") : after}
+              hasOmissions={hasOmissions}
+            />
           </p>
         </Fragment>
       ))}

@@ -11,25 +11,33 @@ import { Row, Rows } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 import { Switch } from "../parts/Switch";
 import { useList } from "../parts/useList";
+import { Age, factsOf, NotRead } from "./about";
+import { Editing } from "./Editing";
+import { isOver, useSendings } from "./folders";
 import type { Collection, Document } from "./types";
 
 export function Documents(props: { collection: Collection; onChange: () => Promise<void> }) {
-  const { id, documents, pending, failed, managed, source } = props.collection;
+  const { id, documents, pending, failed, skipped, managed, is_missing } = props.collection;
   const me = useAccount().id;
-  const [view, setView] = useState<"all" | "failed">("all");
-  const only = view === "failed" && failed ? "&state=failed" : "";
+  const views = {
+    all: "All",
+    ...(failed > 0 && { failed: `Could not be read (${count(failed)})` }),
+    ...(skipped > 0 && { skipped: `Left out (${count(skipped)})` }),
+  } as Record<string, string>;
+  const [chosen, setView] = useState("all");
+  const view = chosen in views ? chosen : "all";
+  const only = view === "all" ? "" : `&state=${view}`;
   const list = useList<Document>(`/documents?collection=${id}${only}`);
-  useEffect(() => void list.reload(), [documents, pending, failed]);
+  // A folder that is added again can change documents and leave every count as it was.
+  const sent = useSendings().filter(isOver).at(-1);
+  useEffect(() => void list.reload(), [documents, pending, failed, skipped, sent]);
+  const onChange = () => Promise.all([props.onChange(), list.reload()]);
+  const isOwn = ({ added_by }: Document) => Boolean(added_by) && (managed || added_by === me);
 
   return (
     <>
-      {failed > 0 && (
-        <Switch
-          label="Documents"
-          options={{ all: "All", failed: `Could not be read (${count(failed)})` }}
-          value={view}
-          onChange={setView}
-        />
+      {failed + skipped > 0 && (
+        <Switch label="Documents" options={views} value={view} onChange={setView} />
       )}
       <Rows list={list} empty="No documents yet.">
         {(document) => (
@@ -43,30 +51,43 @@ export function Documents(props: { collection: Collection; onChange: () => Promi
             tags={
               <>
                 <ClassTag of={document.data_class} />
+                <Age of={document} />
                 {document.state === "pending" && <Tag>Being read</Tag>}
               </>
             }
-            facts={source === "folder" ? [document.key] : undefined}
-            below={document.state === "failed" && <Problem text={document.problem} />}
-          >
-            {(managed || document.added_by === me) && (
+            facts={factsOf(document)}
+            below={
               <>
-                <RaiseButton
-                  path={`/documents/${document.id}`}
-                  of={document.data_class}
-                  subject={document.title}
-                  onRaised={list.reload}
-                />
-                <Confirm
-                  label="Remove"
-                  subject={document.title}
-                  title={`Remove ${document.title}?`}
-                  onConfirm={() => remove(`/documents/${document.id}`).then(props.onChange)}
-                >
-                  Searches no longer find it, and citations of it stop opening.{" "}
-                  {document.file_id ? "Its file stays in the library." : "Its text is deleted."}
-                </Confirm>
+                {document.state === "failed" ? (
+                  <Problem text={document.problem} />
+                ) : (
+                  document.problem && <p class="hint">{document.problem}</p>
+                )}
+                <NotRead omissions={document.omissions} most={2} />
               </>
+            }
+          >
+            {document.state !== "skipped" && (
+              <Editing document={document} collection={props.collection} onChange={onChange} />
+            )}
+            {isOwn(document) && (
+              <RaiseButton
+                path={`/documents/${document.id}`}
+                of={document.data_class}
+                subject={document.title}
+                onRaised={list.reload}
+              />
+            )}
+            {(isOwn(document) || is_missing) && (
+              <Confirm
+                label="Remove"
+                subject={document.title}
+                title={`Remove ${document.title}?`}
+                onConfirm={() => remove(`/documents/${document.id}`).then(props.onChange)}
+              >
+                Searches no longer find it, and citations of it stop opening.{" "}
+                {document.file_id ? "Its file stays in the library." : "Its text is deleted."}
+              </Confirm>
             )}
           </Row>
         )}

@@ -1,7 +1,9 @@
 import { Link } from "../../router";
 import { ClassTag } from "../parts/DataClass";
+import { day } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { useList } from "../parts/useList";
+import { Age, numbered, typeOf } from "./about";
 import type { Collection, Found } from "./types";
 
 const LEAD = 60;
@@ -22,7 +24,7 @@ export function Results(props: { q: string; only?: string; collections?: Collect
   const found = useList<Found>(`/search?${query}`);
   return (
     <Rows list={found} loading="Searching…" empty={`No document matches “${q}”.`}>
-      {({ link, title, text, data_class, collection_id }) => (
+      {({ link, title, text, data_class, collection_id, ...about }) => (
         <Row
           key={link}
           title={
@@ -30,8 +32,20 @@ export function Results(props: { q: string; only?: string; collections?: Collect
               {title}
             </Link>
           }
-          tags={<ClassTag of={data_class} />}
-          facts={collections && [collections.find(({ id }) => id === collection_id)?.name]}
+          tags={
+            <>
+              <ClassTag of={data_class} />
+              <Age of={about} />
+            </>
+          }
+          facts={[
+            about.page && numbered(about.page_unit, about.page),
+            typeOf(about.kind),
+            day(about.modified_at),
+            about.path?.includes("/")
+              ? about.path
+              : collections?.find(({ id }) => id === collection_id)?.name,
+          ]}
           below={
             <p class="sheet-excerpt" dir="auto">
               {aroundMatch(text, q)}

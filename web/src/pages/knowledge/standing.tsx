@@ -19,18 +19,20 @@ export function useCollections() {
 
 export function useDescription() {
   const projects = useLists().projects.data?.items;
-  return ({ project_id, group_name, source, documents }: Collection) => {
+  return ({ project_id, group_name, source, folder, documents }: Collection) => {
     const project = projects?.find(({ id }) => id === project_id)?.name ?? "";
     const audience = project_id ? `for the project ${project}` : "only for you";
     return [
       plural(documents, "document"),
       group_name ? `for the group ${group_name}` : audience,
-      SOURCES[source],
+      folder ? `follows ${folder}` : SOURCES[source],
     ].filter(Boolean);
   };
 }
 
-export function SyncState({ of: { documents, pending, problem } }: { of: Collection }) {
+export function SyncState({ of }: { of: Collection }) {
+  const { documents, candidates, problem } = of;
+  const pending = of.pending - candidates;
   return (
     <>
       {pending > 0 && (
@@ -38,6 +40,9 @@ export function SyncState({ of: { documents, pending, problem } }: { of: Collect
           Indexing: {count(documents - pending)} of {count(documents)} done
           <progress value={documents - pending} max={documents} />
         </label>
+      )}
+      {candidates > 0 && (
+        <p class="hint">Pictures and recordings still to look through: {count(candidates)}</p>
       )}
       <Problem text={problem} />
     </>

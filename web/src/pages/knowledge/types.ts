@@ -22,7 +22,16 @@ export interface Collection extends Counts {
   data_class: DataClass;
   canonical: boolean;
   problem: string | null;
+  /** The path of a folder that was connected on the page. */
+  folder: string | null;
+  /** Its folder is empty or gone, and its documents stay until they are removed. */
+  is_missing: boolean;
   managed: boolean;
+  /** The person can rename all its documents. */
+  kept: boolean;
+  /** Pictures and recordings of a folder: still to be read, and left out. */
+  candidates: number;
+  skipped: number;
 }
 
 export interface Document {
@@ -33,8 +42,14 @@ export interface Document {
   added_by: string | null;
   title: string;
   data_class: DataClass;
-  state: "pending" | "ready" | "failed";
+  state: "pending" | "ready" | "failed" | "candidate" | "skipped";
   problem: string | null;
+  path: string | null;
+  kind: string | null;
+  modified_at: string;
+  omissions: string[];
+  /** Among the documents with its title, if there are others. */
+  is_newest: boolean | null;
 }
 
 export interface Excerpt extends Document {
@@ -43,11 +58,17 @@ export interface Excerpt extends Document {
   /** Of the whole text. */
   length: number;
   /** Where the passage that was asked for is now, if it is still there. */
-  cited: { start: number; end: number } | null;
+  cited: { start: number; end: number; page: number | null } | null;
+  /** The page on which this part starts, and how many there are. */
+  page: number | null;
+  pages: number;
+  page_unit: string;
   links: { name: string; document_id: string | null }[];
 }
 
-export interface Found {
+export interface Found extends Pick<Document, "path" | "kind" | "modified_at" | "is_newest"> {
+  page: number | null;
+  page_unit: string;
   document_id: string;
   collection_id: string;
   title: string;

@@ -1,0 +1,75 @@
+"""Which folders of Freehold's own machine an admin may connect on the page.
+
+An admin is not the operator. Connecting must show them neither Freehold's data, nor the
+machine's secrets, nor a folder that is already somebody's collection.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from freehold.errors import Conflict, Forbidden, Invalid
+from freehold.home import located
+from freehold.knowledge.collections import Collection
+from freehold.settings import Settings
+from freehold.settings.values import Secret
+
+_SYSTEM = (
+    *("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr"),
+    *("/var/backups", "/var/cache", "/var/lib", "/var/log", "/var/mail", "/var/spool"),
+)
+_REMOVABLE_DISKS = Path("/run/media")
+
+
+def connectable(given: str, home: Path, settings: Settings, synced: Iterable[Collection]) -> Path:
+    """Return the folder's real path, or say why it cannot be connected."""
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user.)
+    if not path.is_absolute():
+        raise Invalid("Give the folder's whole path, such as /mnt/nas/Documents.")
+    path = _real(path)
+    require_allowed(path, home)
+    if any(_overlap(path, _real(located(home, file))) for file in _secret_files(settings)):
+        raise Forbidden("That folder holds a secret that freehold.toml names.")
+    taken = [one.folder for one in synced] + [one.folder for one in settings.collections.values()]
+    if any(_overlap(path, _real(located(home, other))) for other in taken if other):
+        raise Conflict("That folder, or one inside it or around it, is connected already.")
+    try:
+        os.scandir(path).close()
+    except OSError as error:
+        raise Invalid(f"Freehold cannot open that folder: {error.strerror}.") from None
+    return path
+
+
+def require_allowed(path: Path, home: Path) -> None:
+    # A part of the home, such as the library, may be a link to another disk.
+    if any(_overlap(path, _real(own)) for own in (home, *home.iterdir())):
+        raise Forbidden(
+            "That folder holds Freehold's own data, or lies inside it. Choose another, such as "
+            "the one with only your documents."
+        )
+    is_system = any(_overlap(path, _real(Path(one))) for one in _SYSTEM)
+    is_hidden = any(part.startswith(".") for part in path.parts)
+    if is_hidden or (is_system and not path.is_relative_to(_REMOVABLE_DISKS)):
+        raise Forbidden("Hidden folders and the system's own cannot be connected on the page.")
+
+
+def _secret_files(value: object) -> Iterator[str]:
+    match value:
+        case Secret(file=str(file)):
+            yield file
+        case BaseModel() | dict():
+            yield from _secret_files([*dict(value).values()])
+        case list() | tuple():
+            for inner in value:
+                yield from _secret_files(inner)
+
+
+def _real(path: Path) -> Path:
+    """`Path.resolve` raises at a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)

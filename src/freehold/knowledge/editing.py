@@ -1,0 +1,106 @@
+"""Renaming a document, and replacing its file."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import Account
+from freehold.errors import Conflict, Forbidden
+from freehold.knowledge import collections, documents, picking
+from freehold.knowledge.documents import MAX_TITLE, Document
+from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
+from freehold.library import records
+from freehold.library.library import Library
+from freehold.library.records import File
+from freehold.search.index import Passage
+from freehold.store import cleanups
+from freehold.store.cleanups import Cleanup
+from freehold.store.schema import made_at
+
+
+async def rename(knowledge: Knowledge, account: Account, document_id: str, title: str) -> None:
+    index, title = knowledge.index, title[:MAX_TITLE]
+
+    def renamed(tx: sa.Connection) -> list[Passage]:
+        document = documents.get(tx, account, document_id)
+        collection = collections.get(tx, account, document.collection_id)
+        if document.added_by != account.id and not collection.is_kept_by(account):
+            raise Forbidden("Only the person who added it, or the collection's owner, can do this.")
+        # After the title, a heading has a note's aliases and tags.
+        return [
+            replace(one, heading=(title + one.heading.removeprefix(document.title))[:MAX_TITLE])
+            for one in documents.passages_of(tx, index, document_id)
+        ]
+
+    # Asking for the terms here keeps that work out of the transaction that stores them.
+    prepared = await knowledge.database.read(lambda tx: {p: p for p in renamed(tx) if p.terms})
+
+    def store(tx: sa.Connection) -> None:
+        row = documents.row_of(tx, document_id, to_change=True)
+        passages = [prepared.get(one, one) for one in renamed(tx)]
+        documents.change_unless_changed(tx, row, title=title, is_named=True)
+        index.put(tx, row.id, row.collection_id, row.data_class, passages)
+
+    await knowledge.database.write(store)
+
+
+async def replace_file(
+    knowledge: Knowledge,
+    account: Account,
+    document_id: str,
+    file_id: str,
+    modified_at: int | None,
+    delete_earlier: bool,
+) -> list[Cleanup]:
+    """Return the cleanups that leave no trace of the earlier text."""
+    table, reading = documents.table, knowledge.sync.reading
+
+    def check(tx: sa.Connection) -> tuple[Document, File]:
+        document = documents.get_own(tx, account, document_id)
+        collections.to_add_to(tx, account, document.collection_id)
+        account.require("library")
+        file = records.get(tx, account.id, file_id)
+        twin = sa.select(table.c.title).filter_by(
+            collection_id=document.collection_id, file_id=file.id
+        )
+        if title := tx.scalar(twin.where(table.c.id != document_id)):
+            raise Conflict(f"That file is in this collection already, as {title}.")
+        return document, file
+
+    def store(tx: sa.Connection) -> list[Cleanup]:
+        row = documents.row_of(tx, document_id, to_change=True)
+        document, file = check(tx)
+        saved_at = modified_at or made_at(file.id)
+        fields = documents.to_be_read(picking.kind_named(file.name), saved_at)
+        # The title stays, as citations show it. A picked folder's document keeps its place there.
+        is_picked = "/" in row.key
+        path = str(PurePosixPath(row.path).parent / file.name) if is_picked else file.name
+        fields |= {"is_named": True, "path": path}
+        key = row.key if is_picked else file.id
+        documents.change_unless_changed(tx, row, key=key)
+        collection = collections.get(tx, account, row.collection_id)
+        knowledge.put_file(tx, account, collection, key, file, None, fields)
+        left = [cleanups.record(tx, DROP_WORDS)]
+        if delete_earlier and document.file_id and document.file_id != file.id:
+            left += delete_unused(tx, reading.library, account, document_id, document.file_id)
+        return left
+
+    await reading.require_readable((await knowledge.database.read(check))[1])
+    left = await knowledge.database.write(store)
+    knowledge.sync.wake()
+    return left
+
+
+def delete_unused(
+    tx: sa.Connection, library: Library, account: Account, document_id: str, file_id: str
+) -> list[Cleanup]:
+    """Delete a document's earlier file, unless it is shared, someone else's, or used elsewhere."""
+    for file in records.get_many(tx, account.id, [file_id]):
+        if (
+            file.mine
+            and file.space == "private"
+            and documents.is_only_use(tx, document_id, file.id)
+        ):
+            return [library.hide(tx, records.files.c.id == file.id)]
+    return []

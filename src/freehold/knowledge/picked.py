@@ -1,0 +1,210 @@
+"""Folders that a person picks on their own device, and may pick again once they have changed.
+
+Such a document's key is its adder's id and its path, so that the members of a group never replace
+each other's. Its version begins with its file's size and date.
+"""
+
+import asyncio
+import hashlib
+import io
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import BinaryIO, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from freehold.accounts.people import Account, accounts
+from freehold.errors import Forbidden, Invalid
+from freehold.knowledge import collections, documents, picking
+from freehold.knowledge.editing import delete_unused
+from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
+from freehold.labels import DataClass, Labels, higher
+from freehold.library import records
+from freehold.library.records import File
+from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
+from freehold.reader.reader import MAX_FILE_BYTES
+from freehold.store import cleanups
+from freehold.store.cleanups import Cleanup
+from freehold.store.schema import Row, new_id
+
+_MAX_PATH_BYTES, _MAX_NAME = 1500, 255
+_LANES = ("documents", "pictures", "recordings")
+
+
+class Gone(BaseModel):
+    id: str
+    path: str
+
+
+class Comparison(BaseModel):
+    #: The paths to send, with documents first.
+    wanted: list[str]
+    unchanged: int
+    #: How many files cannot be read, by their suffix or another reason. Hidden ones do not count.
+    left_out: dict[str, int]
+    #: The documents that came from this folder, and whose files are no longer in it.
+    gone: list[Gone]
+
+
+class Taken(BaseModel):
+    outcome: Literal["added", "updated", "unchanged", "left_out"]
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class Folder:
+    account: Account
+    #: The classes that the caller may see.
+    classes: Sequence[DataClass]
+    name: str
+    collection_id: str | None
+    data_class: DataClass
+
+    def compare(
+        self, tx: sa.Connection, files: Sequence[tuple[str, int, int | None]]
+    ) -> Comparison:
+        """Each file is given as its path, its size and its date."""
+        known = {row.key: row for row in self._rows(tx, self._is_ours)}
+        wanted, unchanged, left_out = [], 0, Counter[str]()
+        for path, size, modified_at in files:
+            row = known.pop(self._key(path), None)
+            if _is_hidden(path):
+                continue
+            if reason := _why_left_out(path, size):
+                left_out[reason] += 1
+            elif row and row.version.startswith(_stamp(size, modified_at)) and self._has_class(row):
+                unchanged += 1
+            else:
+                wanted.append(path)
+        wanted.sort(key=lambda path: _LANES.index(picking.lane_of(picking.kind_named(path))))
+        gone = [
+            Gone(id=row.id, path=row.path)
+            for row in known.values()
+            if row.state not in documents.UNLISTED and row.data_class in self.classes
+        ]
+        return Comparison(wanted=wanted, unchanged=unchanged, left_out=left_out, gone=gone)
+
+    async def take(
+        self, knowledge: Knowledge, path: str, content: BinaryIO, modified_at: int | None
+    ) -> tuple[Taken, list[Cleanup]]:
+        """Store a file, unless it cannot be read or is there already."""
+        if not _is_usable(path):
+            raise Invalid("A path has names with slashes between them, and no control characters.")
+        size, head, digest = await asyncio.to_thread(_measure, content)
+        kind = picking.kind_named(path) or picking.kind_found(path, head)
+        if _is_hidden(path) or size > MAX_FILE_BYTES or not picking.is_wanted(kind):
+            return Taken(outcome="left_out"), []
+        database, library = knowledge.database, knowledge.sync.reading.library
+        version = _stamp(size, modified_at) + new_id()
+        known, earlier = await database.read(self._known, path)
+        if known and earlier and earlier.sha256 == digest and self._has_class(known):
+            await database.write(documents.change_unless_changed, known, version=version)
+            return Taken(outcome="unchanged", id=known.id), []
+
+        collection = await database.write(self._collection)
+        least = higher(collection.data_class, known.data_class if known else "public")
+        labels = Labels(data_class=higher(self.data_class, least), untrusted=True)
+        name = path.rpartition("/")[2]
+        file = await library.add(self.account, name, content, "private", labels)
+
+        def store(tx: sa.Connection) -> tuple[Taken, list[Cleanup]]:
+            # The same folder may be on its way from two windows.
+            own = sa.select(accounts.c.id).filter_by(id=self.account.id)
+            tx.execute(own.with_for_update(key_share=True))
+            known, earlier = self._known(tx, path)
+            fields = documents.to_be_read(kind, modified_at, is_in_folder=True)
+            fields |= {"version": version, "path": f"{self.name}/{path}"}
+            fields |= {} if known else {"title": picking.title_of(name)}
+            place = self._collection(tx), self._key(path)
+            added = knowledge.put_file(tx, self.account, *place, file, None, fields)
+            if not known:
+                return Taken(outcome="added", id=added), []
+            # Dropping words rewrites the whole index, so it is done once, shortly after the last.
+            tx.execute(cleanups.table.delete().filter_by(kind=DROP_WORDS))
+            cleanups.record(tx, DROP_WORDS)
+            left = delete_unused(tx, library, self.account, added, earlier.id) if earlier else []
+            return Taken(outcome="updated", id=added), left
+
+        taken = await database.write(store)
+        knowledge.sync.wake()
+        return taken
+
+    def _key(self, path: str) -> str:
+        """Browsers differ in how they write an accent in a file's name."""
+        return unicodedata.normalize("NFC", f"{self.account.id}/{self.name}/{path}")
+
+    @property
+    def _is_ours(self) -> sa.ColumnElement[bool]:
+        """SQLite's LIKE would take the folders "Tax" and "tax" for one."""
+        start = self._key("")
+        return sa.func.substr(documents.table.c.key, 1, len(start)) == start
+
+    def _has_class(self, row: Row) -> bool:
+        return bool(higher(self.data_class, row.data_class) == row.data_class)
+
+    def _collection_id(self, tx: sa.Connection) -> str | None:
+        """Without a given one, it is where the folder went before, unless that is a group's."""
+        self.account.require("knowledge")
+        if self.collection_id:
+            return collections.to_add_to(tx, self.account, self.collection_id).id
+        table = documents.table
+        own = [one.id for one in collections.visible(tx, self.account) if not one.group_name]
+        earlier = sa.select(table.c.collection_id).where(
+            table.c.collection_id.in_(own), self._is_ours
+        )
+        return tx.scalar(earlier.order_by(table.c.collection_id).limit(1))
+
+    def _collection(self, tx: sa.Connection) -> collections.Collection:
+        return collections.to_add_to(tx, self.account, self._collection_id(tx), self.name)
+
+    def _rows(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> Sequence[Row]:
+        held = sa.select(documents.table).filter_by(collection_id=self._collection_id(tx))
+        return tx.execute(held.where(which)).all()
+
+    def _known(self, tx: sa.Connection, path: str) -> tuple[Row | None, File | None]:
+        """Return the document that has this path, and its file."""
+        for row in self._rows(tx, documents.table.c.key == self._key(path)):
+            if row.data_class not in self.classes:
+                raise Forbidden("This key cannot replace the document that has that path.")
+            return row, next(iter(records.get_many(tx, self.account.id, [row.file_id or ""])), None)
+        return None, None
+
+
+def _stamp(size: int, modified_at: int | None) -> str:
+    return f"{size} {modified_at} "
+
+
+def _is_hidden(path: str) -> bool:
+    return any(map(picking.is_hidden, path.split("/")))
+
+
+def _is_usable(path: str) -> bool:
+    names = path.split("/")
+    return (
+        len(path.encode(errors="replace")) <= _MAX_PATH_BYTES
+        and not any(char < " " for char in path)
+        and all(name.strip() and name != ".." and len(name) <= _MAX_NAME for name in names)
+    )
+
+
+def _why_left_out(path: str, size: int) -> str | None:
+    """A file without a suffix has to be sent, since only its content can tell."""
+    kind = picking.kind_named(path)
+    if (kind or picking.has_suffix(path)) and not picking.is_wanted(kind):
+        return suffix_of(path)
+    if size > MAX_FILE_BYTES:
+        return f"over {MAX_FILE_BYTES >> 20} MiB"
+    return None if _is_usable(path) else "with an unusable name"
+
+
+def _measure(content: BinaryIO) -> tuple[int, bytes, str]:
+    """Return a file's size, its start and its SHA-256."""
+    content.seek(0)
+    head = content.read(HEAD_BYTES)
+    digest = hashlib.sha256(head)
+    while chunk := content.read(1 << 20):
+        digest.update(chunk)
+    return content.seek(0, io.SEEK_END), head, digest.hexdigest()

@@ -1,0 +1,165 @@
+"""Read the documents that are due, and store what comes of each."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.errors import DiskFull, FreeholdError, Invalid, Outage, TooLarge, Unavailable
+from freehold.knowledge import collections, documents, picking
+from freehold.knowledge.passages import Content, note_of
+from freehold.knowledge.sources import Source
+from freehold.labels import DataClass
+from freehold.library import records
+from freehold.library.library import Library
+from freehold.library.records import File
+from freehold.reader.extraction import Text, Transcribe
+from freehold.reader.parsers.kinds import kind_of
+from freehold.reader.reader import MAX_FILE_BYTES, FileReader, parser_for
+from freehold.search.index import Index, Passage
+from freehold.store.schema import Row, now
+
+#: Transcribes a recording of some class, at the cost of its owner.
+TranscribeFor = Callable[[people.Account | None, DataClass, bytes], Awaitable[str]]
+
+RETRY_SECONDS = 30
+
+#: OCR finds a few stray letters in most photos.
+_FEWEST_LETTERS = 8
+_TRIAL_BYTES, _TRIAL_SECONDS = 1000, 5
+
+log = logging.getLogger(__name__)
+
+
+class _HasRecording(Exception):
+    """The file needs the speech model, which only the lane for recordings may wait for."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    index: Index
+    library: Library
+    reader: FileReader
+    transcribe: TranscribeFor
+
+    async def read(self, row: Row, source: Source | None) -> None:
+        """Raise `Unavailable` only if the source or the database is at fault."""
+        write, outages = self.library.database.write, list[Outage]()
+        try:
+            content = await self._content(row, source, self._transcriber(row, outages))
+            if row.is_named:
+                content = replace(content, title=row.title)
+            passages = await asyncio.to_thread(content.passages)
+            _require_text(row, content, passages)
+            # The rest of the file is stored now, and its recording is tried again.
+            again_at = _retry_time() if outages else None
+            await write(documents.fill, self.index, row, content, passages, again_at)
+        except _HasRecording:
+            await write(documents.change_unless_changed, row, lane="recordings")
+        except Unavailable as error:
+            if isinstance(error, DiskFull) or (source and not outages):
+                raise
+            await write(documents.postpone, row, str(error), _retry_time())
+        except Exception as error:
+            if not (expected := isinstance(error, FreeholdError | OSError)):
+                log.exception("A document could not be read; see freehold.log.")
+            problem = str(error) if expected else "It could not be read. See freehold.log."
+            await write(self._fail, row, problem)
+
+    async def require_readable(self, file: File) -> None:
+        """Try the start of a file, so that a bad one replaces nothing."""
+        content = await self._bytes_of(file)
+        try:
+            read = await self.reader.read(
+                file.name,
+                content,
+                _refuse_recording,
+                lambda size, seconds: size > _TRIAL_BYTES or seconds > _TRIAL_SECONDS,
+            )
+        except _HasRecording:
+            return
+        found = await asyncio.to_thread(_content_of, file.name, content, read)
+        if read.is_whole and not await asyncio.to_thread(found.passages):
+            raise Invalid(_without_text(found))
+
+    async def _content(self, row: Row, source: Source | None, transcribe: Transcribe) -> Content:
+        database = self.library.database
+        if source:
+            name, found = row.key, await source.read(row.key)
+        elif row.file_id:
+            file = await database.read(records.get, row.added_by, row.file_id)
+            name, found = row.path or file.name, await self._bytes_of(file)
+        else:
+            return Content(row.title, await database.read(documents.text_of, row.id))
+        if isinstance(found, Content):
+            return found
+        if row.state in documents.UNLISTED and row.lane == "recordings" and picking.is_music(found):
+            raise Invalid(documents.MUSIC)
+        read = await self.reader.read(name, found, transcribe, in_background=True)
+        return await asyncio.to_thread(_content_of, name, found, read)
+
+    async def _bytes_of(self, file: File) -> bytes:
+        if file.size > MAX_FILE_BYTES:
+            raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+        return b"".join([chunk async for chunk in await self.library.read(file)])
+
+    def _transcriber(self, row: Row, outages: list[Outage]) -> Transcribe:
+        async def transcribe(recording: bytes) -> str:
+            payer = await self.library.database.read(_payer_of, row)
+            try:
+                return await self.transcribe(payer, row.data_class, recording)
+            except Outage as error:
+                outages.append(error)
+                raise
+
+        return transcribe if row.lane == "recordings" else _refuse_recording
+
+    def _fail(self, tx: sa.Connection, row: Row, problem: str) -> None:
+        if not documents.fail(tx, self.index, row, problem):
+            return
+        # A picked folder's photos and music would otherwise fill the library for nothing.
+        if row.state in documents.UNLISTED and row.file_id and problem in documents.NO_DOCUMENT:
+            documents.change_unless_changed(tx, row, file_id=None)
+            if documents.is_only_use(tx, row.id, row.file_id):
+                self.library.hide(tx, records.files.c.id == row.file_id)
+
+
+async def _refuse_recording(recording: bytes) -> str:
+    raise _HasRecording
+
+
+def _content_of(name: str, content: bytes, read: Text) -> Content:
+    title, kind = picking.title_of(name), kind_of(name, content)
+    found = note_of(title, read.text) if kind in ("md", "markdown") else Content(title, read.text)
+    return replace(
+        found,
+        kind=kind,
+        omissions=read.omissions,
+        page_unit=read.page.unit.lower() if read.page.number else None,
+        is_marked=parser_for(name, content) != "text",
+    )
+
+
+def _require_text(row: Row, content: Content, passages: list[Passage]) -> None:
+    if row.state in documents.UNLISTED:
+        if sum(sum(map(str.isalnum, one.text)) for one in passages) < _FEWEST_LETTERS:
+            raise Invalid(documents.NO_TEXT)
+    elif not passages:
+        raise Invalid(_without_text(content))
+
+
+def _without_text(content: Content) -> str:
+    return " ".join([documents.NO_TEXT, *(f"Not read: {what}." for what in content.omissions[:3])])
+
+
+def _payer_of(tx: sa.Connection, row: Row) -> people.Account | None:
+    owner = sa.select(collections.table.c.owner_id).filter_by(id=row.collection_id)
+    account_id = row.added_by or tx.scalar(owner)
+    return people.get(tx, account_id) if account_id else None
+
+
+def _retry_time() -> int:
+    return now() + RETRY_SECONDS * 1000

@@ -1,0 +1,215 @@
+"""Folders that are picked on a person's device, or connected on Freehold's machine."""
+
+import asyncio
+import io
+import shutil
+import threading
+import zipfile
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from starlette.responses import Response
+
+from freehold.search.index import shelf_of
+from freehold.store import revisions
+from freehold.store.database import Database
+from tests.support.documents import indexed, titles
+from tests.support.embedder import searching
+from tests.support.installation import error_of, eventually
+from tests.support.model import use
+from tests.support.pages import pdf_of
+from tests.support.serving import Serving
+from tests.support.sound import SpeechServer, tone, wav
+
+MAY, JUNE = "2021-05-01T10:00:00Z", "2021-06-01T10:00:00Z"
+SONG = b"ID3\x03\0\0\0\0\0\x15TALB\0\0\0\x0b\0\0\0Blue Train" + b"\xff\xfb\x90\0" + bytes(400)
+
+
+def pick(user, files, **more):
+    """Do what the page does. Each file is given with its content and its date."""
+    listed = [{"path": p, "size": len(c), "modified_at": at} for p, (c, at) in files.items()]
+    compared = user.act("/api/folders/compare", folder="Home", files=listed, **more)
+    compared["outcomes"] = {}
+    for path in compared["wanted"]:
+        content, at = files[path]
+        fields = {"folder": "Home", "path": path, "modified_at": at} | more
+        sent = user.post("/api/folders/files", files={"file": ("x", content)}, data=fields)
+        compared["outcomes"][path] = sent.json()["outcome"]
+    return compared
+
+
+def by_path(user, **filters):
+    indexed(user)
+    return {one["path"]: one for one in user.read("/api/documents", **filters)["items"]}
+
+
+def test_a_folder_that_is_picked_again_is_updated(freehold, user):
+    files = {
+        "song.mp3": (SONG, MAY),
+        "2020/rent.txt": (b"Rent of Thistlewick", MAY),
+        "2021/rent.txt": (b"Rent in the attic", MAY),
+        "Letter of 1.3.2021": (b"Dear plumber", MAY),
+        "blob": (bytes(range(256)), MAY),
+        "old.txt": (b"Soon gone", MAY),
+        **dict.fromkeys(("a.exe", "b.exe", ".git/x.txt", "Thumbs.db", "a\tb.txt"), (b"x", MAY)),
+    }
+    first = pick(user, files)
+    assert first["left_out"] == {".exe": 2, "with an unusable name": 1}
+    assert (first["outcomes"]["blob"], first["wanted"][-1]) == ("left_out", "song.mp3")
+    before = by_path(user)
+    assert {one["title"] for one in before.values()} == {"rent", "Letter of 1.3.2021", "old"}
+    assert before["Home/2020/rent.txt"]["modified_at"] == MAY
+    [collection] = user.read("/api/collections")["items"]
+    assert [collection[key] for key in ("name", "documents", "skipped")] == ["Home", 4, 1]
+
+    user.change(f"/api/collections/{collection['id']}", name="Papers")
+    user.change(f"/api/documents/{before['Home/2020/rent.txt']['id']}", title="First flat")
+    files["2020/rent.txt"] = (b"Rent of the cellar", JUNE)
+    files["2021/rent.txt"] = (files["2021/rent.txt"][0], JUNE)
+    del files["old.txt"], files["blob"]
+    second = pick(user, files)
+    assert second["outcomes"] == {"2020/rent.txt": "updated", "2021/rent.txt": "unchanged"}
+    assert (second["unchanged"], [one["path"] for one in second["gone"]]) == (2, ["Home/old.txt"])
+    assert {p: one["id"] for p, one in by_path(user).items()} == {
+        p: one["id"] for p, one in before.items()
+    }
+    assert (titles(user, "cellar"), titles(user, "Thistlewick")) == (["First flat"], [])
+    assert len(user.read("/api/files")["items"]) == 4
+    assert pick(user, files)["wanted"] == []
+
+    pick(user, files, data_class="local-only")
+    assert by_path(user)["Home/2021/rent.txt"]["data_class"] == "local-only"
+    with zipfile.ZipFile(io.BytesIO(user.get("/api/me/export").content)) as exported:
+        assert exported.read("documents/Papers/Home/2020/First flat.md") == b"Rent of the cellar"
+    fields = {"folder": "Home", "path": "../up.txt"}
+    assert user.post("/api/folders/files", files={"file": b"x"}, data=fields).status_code == 400
+
+
+def test_an_admin_connects_a_folder_and_removes_its_last_note(freehold, user, tmp_path):
+    admin = freehold.user(admin=True)
+    (notes := tmp_path / "notes").mkdir()
+    (tmp_path / ".keys").mkdir()
+    (tmp_path / "home").symlink_to(freehold.home)
+    (note := notes / "Shed.md").write_text("Needs varnish.")
+
+    def connect(folder, who=admin):
+        return who.post("/api/collections", json={"name": "Notes", "folder": str(folder)})
+
+    assert "Only an admin" in error_of(connect(notes, user), 403)
+    for own in (freehold.home, freehold.home / "library", freehold.home.parent, tmp_path / "home"):
+        assert "own data" in error_of(connect(own), 403)
+    assert "Hidden" in error_of(connect(tmp_path / ".keys"), 403)
+    assert "whole path" in error_of(connect("notes"), 400)
+    assert "cannot open" in error_of(connect(tmp_path / "absent"), 400)
+    collection = f"/api/collections/{connect(notes).json()['id']}"
+    assert "connected already" in error_of(connect(tmp_path, freehold.user(admin=True)), 409)
+
+    [found] = eventually(lambda: admin.read("/api/search", q="varnish")["items"])
+    assert (found["data_class"], titles(user, "varnish")) == ("private", [])
+    document = f"/api/documents/{found['document_id']}"
+    admin.change(document, title="Outhouse")
+    note.write_text("Needs tar instead.")
+    admin.post(f"{collection}/sync")
+    eventually(lambda: titles(admin, "tar") == ["Outhouse"])
+    assert "Delete it there" in error_of(admin.delete(document), 403)
+
+    note.unlink()
+    admin.post(f"{collection}/sync")
+    eventually(lambda: admin.read("/api/collections")["items"][0]["is_missing"])
+    assert titles(admin, "tar") == ["Outhouse"]
+    assert admin.delete(document).is_success
+    assert titles(admin, "tar") == []
+    eventually(lambda: admin.read("/api/collections")["items"][0]["problem"] is None)
+
+    note.write_text("Needs creosote.")
+    admin.post(f"{collection}/sync")
+    eventually(lambda: titles(admin, "creosote"))
+    assert admin.post("/api/me/erase", json={"confirm": admin.name}).is_success
+    assert (freehold.tables_with("creosote"), freehold.tables_with(str(notes))) == ([], [])
+    assert note.exists()
+
+
+def test_photos_and_recordings_hold_up_no_document(install, keep, model, tmp_path):
+    from PIL import Image
+
+    class Slow(SpeechServer):
+        async def _reply(self, usual):
+            await asyncio.to_thread(may_answer.wait, 60)
+            return Response(status_code=503) if is_down else usual
+
+    may_answer, is_down, speech = threading.Event(), True, Slow()
+    (tmp_path / "memo.wav").write_bytes(wav(tone(0.5)))
+    (tmp_path / "song.mp3").write_bytes(SONG)
+    Image.new("RGB", (64, 64), "teal").save(tmp_path / "sea.jpg")
+    (tmp_path / "Agents paper").write_bytes(pdf_of("Agents need a gateway"))
+    (tmp_path / "README").write_text("Water the ferns")
+    (tmp_path / "script.py").write_text("ferns = 1")
+    (tmp_path / "blob").write_bytes(bytes(range(256)))
+    settings = f'{searching(model)}[speech.transcription]\nmodel = "ear"\nurl = "{keep(Serving(speech.app)).url}/v1"\n'
+    settings += f'[collections.all]\nfolder = "{tmp_path}"\ngroup = "members"\nseconds = 0.1\n'
+    user = install(extra=settings).start().user()
+    eventually(lambda: speech.heard)
+    (tmp_path / "late.txt").write_text("Arrived meanwhile")
+    eventually(lambda: titles(user, "meanwhile"))
+    may_answer.set()
+    assert {path: one["kind"] for path, one in by_path(user).items()} == {
+        "Agents paper": "pdf",
+        "README": "txt",
+        "late.txt": "txt",
+    }
+    left_out = {path: one["problem"] for path, one in by_path(user, state="skipped").items()}
+    assert "503" in left_out.pop("memo.wav")
+    assert left_out == {"song.mp3": "It is music.", "sea.jpg": "It has no text."}
+
+    is_down = False
+    user.post(f"/api/collections/{user.read('/api/collections')['items'][0]['id']}/sync")
+    eventually(lambda: titles(user, "heard") == ["memo"])
+
+
+@pytest.fixture
+def old_home(install, model, new_database, tmp_path):
+    """A home with one document that the old reader read, and one at which it failed."""
+    (disk := tmp_path / "disk").mkdir()
+    (disk / "lease.pdf").write_bytes(pdf_of("Sweep the stairs.", "The stopcock is red. Signed."))
+    (disk / "menu.txt").write_bytes("Crème brûlée für alle".encode("utf-16"))
+    synced = f'[collections.old]\nfolder = "{tmp_path / "mounted"}"\ngroup = "members"\n'
+    freehold = install(extra=searching(model) + synced, database=new_database())
+    first, passage = "Sweep the stairs.\n\f", "The  stopcock\nis red."
+    with closing(Database(freehold.home, freehold.database)) as database, database.writing() as tx:
+        revisions.upgrade(tx, "0014")
+
+        def insert(table, **row):
+            tx.execute(sa.table(table, *map(sa.column, row)).insert().values(row))
+
+        private = {"data_class": "private"}
+        insert("collections", id="c", name="old", group_name="members", source="folder", **private)
+        for name, state in (("lease.pdf", "ready"), ("menu.txt", "failed")):
+            about = (disk / name).stat()
+            version = f"{about.st_size} {about.st_mtime_ns} {about.st_mode}"
+            row = {"id": state, "key": name, "title": name[:-4], "version": version}
+            insert("documents", collection_id="c", state=state, **row, **private)
+        insert("document_texts", id="ready", text=first + passage, links=sa.literal_column("'[]'"))
+        chunk = {"item_id": "ready", "start": len(first), "text": passage, "terms": "stopcock"}
+        insert("knowledge_chunks", shelf=shelf_of("c", "private"), heading="", **chunk, **private)
+    return freehold.start()
+
+
+def test_what_the_old_reader_read_is_read_again(old_home, model, tmp_path):
+    user = old_home.user()
+    [found] = eventually(lambda: user.read("/api/search", q="stopcock")["items"])
+    assert (found["page"], found["kind"], found["path"]) == (2, "pdf", "lease.pdf")
+    user.ask(model.script(use("search", query="stopcock"), "Red."))
+
+    (tmp_path / "disk").rename(tmp_path / "mounted")
+    user.post("/api/collections/c/sync")
+    assert indexed(user)["failed"] == 0
+    assert (titles(user, "signed"), titles(user, "brûlée")) == (["lease"], ["menu"])
+    opened = user.get(f"/api{found['link']}").json()
+    assert (
+        opened["text"][opened["cited"]["start"] : opened["cited"]["end"]] == "The stopcock is red"
+    )
+
+    shutil.rmtree(tmp_path / "mounted")
+    assert user.delete("/api/collections/c/missing").is_success
+    assert indexed(user)["documents"] == 0
