@@ -7,6 +7,7 @@ import threading
 import zipfile
 from contextlib import closing
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from starlette.responses import Response
@@ -20,10 +21,26 @@ from tests.support.installation import error_of, eventually
 from tests.support.model import use
 from tests.support.pages import pdf_of
 from tests.support.serving import Serving
-from tests.support.sound import SpeechServer, tone, wav
+from tests.support.sound import RATE, SpeechServer, wav
 
 MAY, JUNE = "2021-05-01T10:00:00Z", "2021-06-01T10:00:00Z"
 SONG = b"ID3\x03\0\0\0\0\0\x15TALB\0\0\0\x0b\0\0\0Blue Train" + b"\xff\xfb\x90\0" + bytes(400)
+
+
+def babble():
+    """Vowels that pass for speech. A plain tone would never be sent to a speech server."""
+    time = np.arange(RATE // 4) / RATE
+    syllables = []
+    for at, formants in enumerate([(730, 1090, 2440), (270, 2290, 3010), (570, 840, 2410)] * 3):
+        pitch = 150 - 5 * at - 80 * time
+        phase = 2 * np.pi * np.cumsum(pitch) / RATE
+        sound = sum(
+            np.sin(n * phase) / n / (1 + ((n * pitch - peak * (0.7 + 2 * time)) / 80) ** 2)
+            for n in range(1, 30)
+            for peak in formants
+        )
+        syllables.append(sound / abs(sound).max() * np.sin(4 * np.pi * time) ** 0.5)
+    return wav(np.concatenate(syllables) * 16_000)
 
 
 def pick(user, files, **more):
@@ -139,14 +156,15 @@ def test_photos_and_recordings_hold_up_no_document(install, keep, model, tmp_pat
             return Response(status_code=503) if is_down else usual
 
     may_answer, is_down, speech = threading.Event(), True, Slow()
-    (tmp_path / "memo.wav").write_bytes(wav(tone(0.5)))
+    (tmp_path / "memo.wav").write_bytes(babble())
     (tmp_path / "song.mp3").write_bytes(SONG)
     Image.new("RGB", (64, 64), "teal").save(tmp_path / "sea.jpg")
     (tmp_path / "Agents paper").write_bytes(pdf_of("Agents need a gateway"))
     (tmp_path / "README").write_text("Water the ferns")
     (tmp_path / "script.py").write_text("ferns = 1")
     (tmp_path / "blob").write_bytes(bytes(range(256)))
-    settings = f'{searching(model)}[speech.transcription]\nmodel = "ear"\nurl = "{keep(Serving(speech.app)).url}/v1"\n'
+    url = keep(Serving(speech.app)).url
+    settings = f'{searching(model)}[speech.transcription]\nmodel = "ear"\nurl = "{url}/v1"\n'
     settings += f'[collections.all]\nfolder = "{tmp_path}"\ngroup = "members"\nseconds = 0.1\n'
     user = install(extra=settings).start().user()
     eventually(lambda: speech.heard)
@@ -164,7 +182,8 @@ def test_photos_and_recordings_hold_up_no_document(install, keep, model, tmp_pat
 
     is_down = False
     user.post(f"/api/collections/{user.read('/api/collections')['items'][0]['id']}/sync")
-    eventually(lambda: titles(user, "heard") == ["memo"])
+    assert "memo.wav" in by_path(user), by_path(user, state="skipped")
+    assert titles(user, "heard") == ["memo"]
 
 
 @pytest.fixture

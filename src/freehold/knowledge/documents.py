@@ -170,7 +170,7 @@ def add(
     return document_id
 
 
-def change_unless_changed(tx: sa.Connection, row: Row, **fields: Any) -> Row | None:
+def change_unless_changed(tx: sa.Connection, /, row: Row, **fields: Any) -> Row | None:
     """Return the row as it then is, or None if it was removed, replaced or renamed meanwhile."""
     same = table.update().filter_by(
         id=row.id, version=row.version, title=row.title, is_named=row.is_named
@@ -270,7 +270,9 @@ def is_only_use(tx: sa.Connection, document_id: str, file_id: str) -> bool:
 
 def empty(tx: sa.Connection, index: Index, document_id: str) -> None:
     had_text = tx.execute(texts.delete().filter_by(id=document_id)).rowcount
-    emptied = {"omissions": [], "page_starts": []} | ({"has_changed": True} if had_text else {})
+    emptied: dict[str, Any] = {"omissions": [], "page_starts": []}
+    if had_text:
+        emptied["has_changed"] = True
     tx.execute(table.update().filter_by(id=document_id), emptied)
     index.remove(tx, [document_id])
 

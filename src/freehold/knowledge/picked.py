@@ -52,6 +52,8 @@ class Comparison(BaseModel):
 class Taken(BaseModel):
     outcome: Literal["added", "updated", "unchanged", "left_out"]
     id: str | None = None
+    #: Giving it with the next files spares the search for it.
+    collection_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Folder:
         known, earlier = await database.read(self._known, path)
         if known and earlier and earlier.sha256 == digest and self._has_class(known):
             await database.write(documents.change_unless_changed, known, version=version)
-            return Taken(outcome="unchanged", id=known.id), []
+            return Taken(outcome="unchanged", id=known.id, collection_id=known.collection_id), []
 
         collection = await database.write(self._collection)
         least = higher(collection.data_class, known.data_class if known else "public")
@@ -118,15 +120,15 @@ class Folder:
             fields = documents.to_be_read(kind, modified_at, is_in_folder=True)
             fields |= {"version": version, "path": f"{self.name}/{path}"}
             fields |= {} if known else {"title": picking.title_of(name)}
-            place = self._collection(tx), self._key(path)
+            place = collections.get(tx, self.account, collection.id), self._key(path)
             added = knowledge.put_file(tx, self.account, *place, file, None, fields)
             if not known:
-                return Taken(outcome="added", id=added), []
+                return Taken(outcome="added", id=added, collection_id=collection.id), []
             # Dropping words rewrites the whole index, so it is done once, shortly after the last.
             tx.execute(cleanups.table.delete().filter_by(kind=DROP_WORDS))
             cleanups.record(tx, DROP_WORDS)
             left = delete_unused(tx, library, self.account, added, earlier.id) if earlier else []
-            return Taken(outcome="updated", id=added), left
+            return Taken(outcome="updated", id=added, collection_id=collection.id), left
 
         taken = await database.write(store)
         knowledge.sync.wake()
@@ -155,7 +157,8 @@ class Folder:
         earlier = sa.select(table.c.collection_id).where(
             table.c.collection_id.in_(own), self._is_ours
         )
-        return tx.scalar(earlier.order_by(table.c.collection_id).limit(1))
+        found: str | None = tx.scalar(earlier.order_by(table.c.collection_id).limit(1))
+        return found
 
     def _collection(self, tx: sa.Connection) -> collections.Collection:
         return collections.to_add_to(tx, self.account, self._collection_id(tx), self.name)

@@ -40,7 +40,7 @@ export function NotRead({ omissions, most }: { omissions: string[]; most?: numbe
   const shown = omissions.slice(0, most);
   const more = omissions.length - shown.length;
   return (
-    <p class="knowledge-omission">
+    <p class="hint knowledge-omission">
       Not read: {shown.join("; ")}
       {more > 0 && `; and ${more} more`}.
     </p>

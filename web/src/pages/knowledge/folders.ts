@@ -22,6 +22,11 @@ interface Comparison {
   gone: { id: string; path: string }[];
 }
 
+interface Taken {
+  outcome: "added" | "updated" | "unchanged" | "left_out";
+  collection_id: string | null;
+}
+
 export interface Sending extends Omit<Comparison, "wanted"> {
   folder: string;
   control: AbortController;
@@ -98,8 +103,8 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
     const fields = { ...target, folder, path, modified_at: dateOf(file) };
     const watch = { signal: control.signal, onProgress: () => {} };
     try {
-      type Taken = { outcome: "added" | "updated" | "unchanged" | "left_out" };
-      const { outcome } = await upload<Taken>("/folders/files", file, fields, watch);
+      const { outcome, collection_id } = await upload<Taken>("/folders/files", file, fields, watch);
+      if (collection_id) target = { ...target, collection_id };
       if (outcome !== "left_out") sending[outcome]++;
       else sending.left_out["without a suffix"] = (sending.left_out["without a suffix"] ?? 0) + 1;
       failedInARow = 0;
@@ -112,9 +117,9 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
       }
     }
     sending.sent++;
-    announce();
   };
 
+  const redrawing = setInterval(announce, 500);
   addEventListener("beforeunload", keepOpen);
   try {
     const listed = [...files].map(([path, file]) => ({
@@ -141,6 +146,7 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
     fail(folder, (error as Error).message);
     control.abort();
   }
+  clearInterval(redrawing);
   removeEventListener("beforeunload", keepOpen);
   sending.state = control.signal.aborted ? "stopped" : "done";
   announce();
