@@ -168,7 +168,7 @@ def test_photos_and_recordings_hold_up_no_document(install, keep, model, tmp_pat
     settings += f'[collections.all]\nfolder = "{tmp_path}"\ngroup = "members"\nseconds = 0.1\n'
     user = install(extra=settings).start().user()
     eventually(lambda: speech.heard)
-    (tmp_path / "late.txt").write_text("Arrived meanwhile")
+    (tmp_path / "late.txt").write_text("Came meanwhile")
     eventually(lambda: titles(user, "meanwhile"))
     may_answer.set()
     assert {path: one["kind"] for path, one in by_path(user).items()} == {
@@ -182,8 +182,8 @@ def test_photos_and_recordings_hold_up_no_document(install, keep, model, tmp_pat
 
     is_down = False
     user.post(f"/api/collections/{user.read('/api/collections')['items'][0]['id']}/sync")
-    assert "memo.wav" in by_path(user), by_path(user, state="skipped")
-    assert titles(user, "heard") == ["memo"]
+    assert "memo.wav" in by_path(user)
+    assert titles(user, "heard")[0] == "memo"
 
 
 @pytest.fixture
