@@ -76,7 +76,9 @@ def _documents(tx: sa.Connection, person: Person, which: sa.ColumnElement[bool])
     table, own_id = documents.table, person.account.id
     visible = {one.id: one.name for one in collections.visible(tx, person.reader.account)}
     query = sa.select(table, accounts.c.name).outerjoin(accounts, accounts.c.id == table.c.added_by)
-    rows = tx.execute(query.where(which).order_by(table.c.added_by == own_id, table.c.id)).all()
+    rows = tx.execute(
+        query.where(which, documents.LISTED).order_by(table.c.added_by == own_id, table.c.id)
+    ).all()
     named = [
         Doomed(
             title=row.title,

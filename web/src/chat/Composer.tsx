@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { patch } from "../api";
 import { useGrant } from "../ui/account";
+import { type Dropped, dropped } from "../ui/dropped";
 import { Icon, IconButton } from "../ui/Icon";
 import { lazy } from "../ui/lazy";
 import { Problem } from "../ui/Problem";
@@ -33,7 +34,7 @@ interface Props {
 }
 
 /** Whether files are being dragged over the window. */
-function useDrop(onDrop?: (files?: FileList) => void) {
+function useDrop(onDrop?: (drop: Dropped) => void) {
   const [over, setOver] = useState(false);
   const claim = (event: DragEvent) => {
     const hasFiles = Boolean(event.dataTransfer?.types.includes("Files"));
@@ -45,7 +46,7 @@ function useDrop(onDrop?: (files?: FileList) => void) {
   useEvent("dragleave", (event: DragEvent) => event.relatedTarget || setOver(false));
   useEvent("drop", (event: DragEvent) => {
     setOver(false);
-    if (claim(event)) onDrop?.(event.dataTransfer?.files);
+    if (claim(event) && event.dataTransfer) dropped(event.dataTransfer).then(onDrop);
   });
   return over;
 }
@@ -54,10 +55,10 @@ export function Composer({ place, source, activeId, onSend, onStop, children }: 
   const dataClass = source.data_class;
   const [draft, change] = useDraft(place);
   const canAttach = [useGrant("library"), useGrant("workspace")].every(Boolean);
-  const { uploads, add, dismiss } = useUploads(dataClass, (file) =>
+  const { uploads, add, addDropped, dismiss } = useUploads(dataClass, (file) =>
     change(({ files }) => ({ files: [...files, file] })),
   );
-  const dropping = useDrop(canAttach ? add : undefined);
+  const dropping = useDrop(canAttach ? addDropped : undefined);
   const speaks = useGrant("speech");
   const [wanted, setWanted] = useState<Wanted | undefined>(shared.talking ? "voice" : undefined);
   // Nothing takes the place of a dictation, whose words would be lost.

@@ -2,6 +2,9 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { newKey } from "../api";
 import { upload as transfer } from "../transfer";
 import type { Attachment, DataClass } from "../types";
+import { type Dropped, isFromFolder } from "../ui/dropped";
+
+const MAX_FROM_FOLDERS = 20;
 
 export interface Upload {
   key: string;
@@ -46,5 +49,20 @@ export function useUploads(dataClass: DataClass, onStored: (file: Attachment) =>
     );
   };
 
-  return { uploads, dismiss, add: (files?: FileList | null) => [...(files ?? [])].forEach(start) };
+  const addDropped = ({ files, problem }: Dropped) => {
+    const many = files.filter(isFromFolder).length;
+    const isTooMany = many > MAX_FROM_FOLDERS;
+    const error = isTooMany
+      ? `It has ${many} files, too many for a message. Add it on the Knowledge page, and ask here.`
+      : problem;
+    if (error) setUploads((all) => [...all, { key: newKey(), name: "Folder", share: 0, error }]);
+    files.filter((file) => !isTooMany || !isFromFolder(file)).forEach(start);
+  };
+
+  return {
+    uploads,
+    dismiss,
+    addDropped,
+    add: (files?: FileList | null) => [...(files ?? [])].forEach(start),
+  };
 }

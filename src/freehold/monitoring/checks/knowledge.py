@@ -51,6 +51,5 @@ async def _collection(subject: Subject, name: str) -> str:
     owner = await vault.database.read(people.find, table.owner or "")
     if not (table.group or owner):
         raise FreeholdError("Its owner names no account.")
-    transcribe = partial(subject.abilities.speech.text_of, None, table.data_class)
-    source = open_source(subject.home, name, table, subject.abilities.reader, transcribe, vault)
+    source = open_source(subject.home, name, table, vault)
     return f"its source lists {len(await source.listing())} documents"
