@@ -24,10 +24,11 @@ system_packages() {
 # Some wheels link to libraries that a minimal Debian or Ubuntu lacks.
 has_library() { python3 -c "import ctypes; ctypes.CDLL('$1')" 2>/dev/null; }
 
-# Prints the packages that the browser and the document toolchain lack.
+# Prints the packages that the browser, OCR and the document toolchain lack.
 missing_for_extras() {
   command -v chromium >/dev/null || echo chromium fonts-dejavu-core
   has_library libatomic.so.1 || echo libatomic1
+  command -v tesseract >/dev/null || echo tesseract-ocr
   command -v dot >/dev/null || echo graphviz
   [ -d /usr/share/fonts/truetype/liberation ] || echo fonts-liberation
   for part in impress writer calc; do

@@ -72,7 +72,7 @@ async def replace_file(
         row = documents.row_of(tx, document_id, to_change=True)
         document, file = check(tx)
         saved_at = modified_at or made_at(file.id)
-        fields = documents.to_be_read(picking.kind_named(file.name), saved_at)
+        fields = documents.to_be_read(picking.kind_named(file.name_with_suffix), saved_at)
         # The title stays, as citations show it. A picked folder's document keeps its place there.
         is_picked = "/" in row.key
         path = str(PurePosixPath(row.path).parent / file.name) if is_picked else file.name

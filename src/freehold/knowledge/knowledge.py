@@ -152,9 +152,12 @@ class Knowledge:
             )
             known = tx.execute(same).first()
             saved_at = modified_at or (known.modified_at if known else made_at(file.id))
-            fields = documents.to_be_read(picking.kind_named(file.name), saved_at)
+            fields = documents.to_be_read(picking.kind_named(file.name_with_suffix), saved_at)
             if title or not known:
-                fields |= {"title": title or picking.title_of(file.name), "is_named": bool(title)}
+                fields |= {
+                    "title": title or picking.title_of(file.name_with_suffix),
+                    "is_named": bool(title),
+                }
             if not known:
                 fields["path"] = file.name
             key = known.key if known else file.id

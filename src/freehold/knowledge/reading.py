@@ -74,14 +74,14 @@ class Reading:
         content = await self._bytes_of(file)
         try:
             read = await self.reader.read(
-                file.name,
+                file.name_with_suffix,
                 content,
                 _refuse_recording,
                 lambda size, seconds: size > _TRIAL_BYTES or seconds > _TRIAL_SECONDS,
             )
         except _HasRecording:
             return
-        found = await asyncio.to_thread(_content_of, file.name, content, read)
+        found = await asyncio.to_thread(_content_of, file.name_with_suffix, content, read)
         if read.is_whole and not await asyncio.to_thread(found.passages):
             raise Invalid(_without_text(found))
 
@@ -91,7 +91,7 @@ class Reading:
             name, found = row.key, await source.read(row.key)
         elif row.file_id:
             file = await database.read(records.get, row.added_by, row.file_id)
-            name, found = row.path or file.name, await self._bytes_of(file)
+            name, found = file.name_with_suffix, await self._bytes_of(file)
         else:
             return Content(row.title, await database.read(documents.text_of, row.id))
         if isinstance(found, Content):
@@ -104,7 +104,7 @@ class Reading:
     async def _bytes_of(self, file: File) -> bytes:
         if file.size > MAX_FILE_BYTES:
             raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
-        return b"".join([chunk async for chunk in await self.library.read(file)])
+        return await self.library.content(file)
 
     def _transcriber(self, row: Row, outages: list[Outage]) -> Transcribe:
         async def transcribe(recording: bytes) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0015"
-down_revision = "0014"
+revision = "0017"
+down_revision = "0016"
 
 _DOCUMENTS = """
     SELECT documents.id, key, version, title, state, source, files.name, files.created_at
