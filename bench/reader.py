@@ -47,8 +47,9 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from freehold.errors import FreeholdError, Invalid
+from freehold.reader.languages import Languages
 from freehold.reader.reader import FileReader
-from freehold.settings.__init__ import SandboxSettings
+from freehold.settings import SandboxSettings
 from freehold.settings.stores import KnowledgeSettings
 from freehold.store.database import Database
 from freehold.workspace.sandbox import Sandbox
@@ -158,7 +159,7 @@ async def read_with_freehold(documents: list[Document], home: Path) -> None:
     sandbox = Sandbox(home, SandboxSettings())
     await sandbox.probe()
     with closing(Database(home, None)) as database:
-        reader = FileReader(sandbox, KnowledgeSettings(), database)
+        reader = FileReader(sandbox, KnowledgeSettings(), Languages(home, database))
         for document in documents:
             content, began = document.path.read_bytes(), time.perf_counter()
             try:

@@ -2,6 +2,8 @@
 
 import asyncio
 import codecs
+import csv
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +15,7 @@ from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
 from freehold.reader.ranges import ReadRange
 from freehold.reader.reader import MAX_FILE_BYTES, FileReader, parser_for
-from freehold.reader.table_layout import from_csv
+from freehold.reader.table_files import delimiter_of
 from freehold.workspace.files import Workspace
 
 PART_BYTES = 64 << 10
@@ -96,10 +98,14 @@ class Preview:
             text = await self.reader.read("plain.txt", await self.read(0, self.size), _refuse)
             part = await asyncio.to_thread(_part_of, text, offset)
         suffix = suffix_of(self.path)
-        if suffix in (".csv", ".tsv") and (table := await asyncio.to_thread(from_csv, part.text)):
-            part.format, part.delimiter = "csv", table.delimiter
-        elif suffix not in (".md", ".markdown"):
+        if suffix not in (".md", ".markdown"):
             part.format = "plain"
+        if suffix in (".csv", ".tsv"):
+            with suppress(csv.Error):
+                part.delimiter, part.format = (
+                    await asyncio.to_thread(delimiter_of, part.text),
+                    "csv",
+                )
         return part
 
     async def _window(self, offset: int) -> Part:

@@ -41,7 +41,7 @@ def from_csv(content: bytes, words: Sequence[str] = (), *, may_be_prose: bool = 
     declared = _DECLARED.match(start)
     start = start[declared.end() :] if declared else start
     try:
-        delimiter = declared[1] if declared else _delimiter_of(start)
+        delimiter = declared[1] if declared else delimiter_of(start)
         if start.startswith("<?xml") or (may_be_prose and not _is_regular(start, delimiter)):
             return Tables()
         header = next((line for line in start[:20_000].splitlines() if delimiter in line), "")
@@ -118,7 +118,7 @@ def _reader(file: TextIO, delimiter: str, spaced: bool) -> Iterator[list[str]]:
     return csv.reader(file, delimiter=delimiter, skipinitialspace=spaced)
 
 
-def _delimiter_of(text: str) -> str:
+def delimiter_of(text: str) -> str:
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
     if not _regularity(text, delimiter) or _is_column_of_decimals(text[:20_000].split()):
         return ";" if "," in text else ","
