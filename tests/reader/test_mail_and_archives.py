@@ -59,6 +59,32 @@ def test_a_mail_gives_its_rich_version_once_and_a_mailbox_every_mail():
     assert "Subject: Reply\n\nWe take one." in text
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"To: a@\nCc: :;@\n\nMiete f\xfcr K\xf6ln",
+        b"Subject: Miete f\xfcr K\xf6ln\n\n",
+        b"Content-Type: multipart/mixed; boundary=X\n\nMiete f\xc3\xbcr K\xc3\xb6ln",
+        b"Content-Type: multipart/alternative; boundary=X\n\n--X\n\nMiete f\xfcr K\xf6ln\n"
+        b"--X\nContent-Type: text/html\n\n<html><br></html>\n--X--",
+        b"Content-Type: message/delivery-status\n\nStatus: Miete f\xc3\xbcr K\xc3\xb6ln",
+        b"Content-Type: message/rfc822; name=shop.com\nContent-Transfer-Encoding: base64\n\n"
+        + base64.b64encode(b"Subject: =?utf-8?q?Miete_f=C3=BCr_K=C3=B6ln?=\n\n"),
+    ],
+    ids=range(6),
+)
+def test_a_malformed_or_unusual_mail_loses_nothing(content):
+    assert "Miete für Köln" in parsed("a.eml", content)
+
+
+def test_a_mailbox_is_split_only_at_its_mails_and_outlasts_a_bad_one():
+    start = b"From a@example.org Mon Jan  4 09:00:00 2027\nSubject: A\n\n"
+    bodies = (b"Hello\n\nFrom Monday we open at 09:30 sharp\n", b"\0\1\2\n", b"Last\n")
+    text = parsed("all.mbox", b"".join(start + body for body in bodies))
+    for words in ("From Monday we open at 09:30", "[Not read: mail 2, because", "Last"):
+        assert words in text
+
+
 @on_one_database
 def test_a_model_reads_what_is_inside_and_is_told_what_it_cannot(user, model):
     archive = made.zipped(

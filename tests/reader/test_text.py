@@ -17,6 +17,8 @@ SAVED = [
     ("cp1252", "Name;Betrag\r\nMüller;12,50 €\r\n"),
     ("cp1252", "a,b\n" + "1,plain\n" * 60_000 + "2,Søren\n"),
     ("cp1250", "Imię;Miasto\nŁukasz;Łódź\n"),
+    ("iso8859-2", "Zażółć gęślą jaźń, proszę się śpieszyć\n"),
+    ("mac-roman", "Name,Ort\rMüller,Köln\rSchäfer,Düsseldorf\r"),
     ("cp1251", "Имя;Сумма\nИван;12\n"),
     ("cp1254", "Şube;Ödeme\nİstanbul;yaptı\n"),
     ("shift_jis", "名前,金額\n田中,1200\n"),
@@ -36,6 +38,10 @@ def test_text_is_the_same_however_it_was_saved(encoding, text):
     assert decode(text.encode(encoding))[0] == text
 
 
+def test_a_text_that_ends_in_half_a_character_is_read():
+    assert decode("Grüße aus Köln, schön €".encode()[:-1])[0] == "Grüße aus Köln, schön \ufffd"
+
+
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff")))
 def test_utf8_is_never_taken_for_something_else(text):
     assert decode(text.encode())[0] == text
@@ -53,6 +59,7 @@ def test_utf8_is_never_taken_for_something_else(text):
         ("Visit", b"From: a@example.org\r\nTo: b@example.org\r\nSubject: Hi\r\n\r\nHello", "eml"),
         ("letter.doc", b"{\\rtf1 Hello}", "rtf"),
         ("cars", b"BMW and ID3 are no pictures or songs", "txt"),
+        ("mail.html.j2", b"<html>", "j2"),
         ("template.js", b"<html>", "js"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -76,17 +83,17 @@ def test_a_model_reads_any_encoding_and_any_name(user, model):
 @on_one_database
 def test_an_edit_keeps_the_encoding_if_the_new_text_fits_in_it(freehold, model, user):
     script = model.script(
-        shell(r"printf 'Le caf\xe9 est ferm\xe9\r\n' | tee a b > c"),
+        shell(r"printf 'Le caf\xe9 est ferm\xe9\r\n' | tee a b > c.csv"),
         calls(
             call("edit_file", path="a", old="fermé", new="à côté"),
             call("edit_file", path="b", old="fermé", new="東"),
-            call("write_file", path="c", content="thé\n"),
+            call("write_file", path="c.csv", content="thé\n"),
         ),
         "Done.",
     )
     workspace = freehold.workspace(user.ask(script))
-    assert [(workspace / name).read_bytes() for name in "abc"] == [
+    assert [(workspace / name).read_bytes() for name in ("a", "b", "c.csv")] == [
         "Le café est à côté\r\n".encode("cp1252"),
-        "Le café est 東\r\n".encode("utf-8-sig"),
+        "Le café est 東\r\n".encode(),
         "thé\r\n".encode("utf-8-sig"),
     ]

@@ -191,8 +191,8 @@ def _type_of(name: str, content: bytes) -> FileType:
     is_unlisted = own and _usual(own) not in _FORMATS
     if is_unlisted and (kind in _WRAPPERS or kind not in _FORMATS):
         suffix = kind = own
-    elif kind == "txt" and "." not in name[1:]:
-        # Programs look for files such as Makefile and .env by their exact names.
+    elif kind == "txt" and not (own or ("." in name[1:] and " " in name)):
+        # Programs look for files such as Makefile, .env and access.log.1 by their names.
         suffix = ""
     else:
         suffix = own if _fits(own, kind) else kind

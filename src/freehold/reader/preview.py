@@ -48,7 +48,7 @@ def parser_at(path: str, head: bytes, size: int) -> str:
     """
     parser = parser_for(path, head)
     is_saved_page = path.startswith("files/") and size > _SOURCE_BYTES
-    is_source = parser == "html" and "htm" in suffix_of(path) and not is_saved_page
+    is_source = parser == "html" and not is_saved_page and suffix_of(path) not in (".xls", ".doc")
     return "text" if is_source else parser
 
 

@@ -102,19 +102,20 @@ class FileReader:
         digest = await asyncio.to_thread(lambda: hashlib.sha256(content).digest())
         spoken = await self.languages.tags()
         key = digest, name, *spoken
-        async with self._background_slots if in_background else self._slots:
-            if not (extraction := self._recent.take(key)):
-                messages = self._messages(name, content, "read", spoken, {})
-                extraction = Extraction(messages)
-            began = time.monotonic()
-            try:
-                while not (
-                    extraction.has_ended or is_enough(extraction.size, time.monotonic() - began)
-                ):
-                    await extraction.advance(transcribe)
-            except BaseException:
-                await extraction.close()
-                raise
+        slots = self._background_slots if in_background else self._slots
+        if not (extraction := self._recent.take(key)):
+            extraction = Extraction(
+                _in_turns(self._messages(name, content, "read", spoken, {}), slots)
+            )
+        began = time.monotonic()
+        try:
+            while not (
+                extraction.has_ended or is_enough(extraction.size, time.monotonic() - began)
+            ):
+                await extraction.advance(transcribe)
+        except BaseException:
+            await extraction.close()
+            raise
         if not (in_background or (extraction.is_provisional and extraction.has_ended)):
             self._recent.keep(key, extraction)
         return extraction.text
@@ -140,6 +141,19 @@ class FileReader:
     ) -> AsyncGenerator[Message]:
         orders = {"name": name, "operation": operation, "languages": spoken, "arguments": arguments}
         return process.messages(self.sandbox, self._limits, orders, content)
+
+
+async def _in_turns(
+    messages: AsyncGenerator[Message], slots: asyncio.Semaphore
+) -> AsyncGenerator[Message]:
+    """Hold a slot for one message at a time, so that a long scan lets other files through."""
+    async with aclosing(messages):
+        while True:
+            async with slots:
+                message = await anext(messages, None)
+            if message is None:
+                return
+            yield message
 
 
 def _require_small(content: bytes) -> None:

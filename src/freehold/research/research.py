@@ -130,4 +130,4 @@ def _name_of(got: Download) -> str:
     """Many addresses name no file, or name the script that made it."""
     if "html" in got.media_type:
         return "page.html"
-    return "page.eml" if got.media_type == "message/rfc822" else got.name
+    return {"message/rfc822": "page.eml", "text/plain": "page.txt"}.get(got.media_type, got.name)

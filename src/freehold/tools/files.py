@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field
 
 from freehold.errors import FreeholdError, Invalid
+from freehold.reader.parsers.kinds import suffix_of
 from freehold.reader.reader import decode, parser_for
 from freehold.tools import editing
 from freehold.tools.tool import Place, Result, SystemText, Tool
@@ -46,7 +47,10 @@ class FileTool(Tool, frozen=True):
         content = content_at(place, self.path, MAX_EDIT_BYTES)
         if parser_for(self.path, content) in ("text", "html", "mail"):
             with suppress(Invalid):
-                return decode(content)
+                text, encoding = decode(content)
+                # Saving a text that was not decoded whole would lose the rest.
+                if text.count("\ufffd") == content.count("\ufffd".encode()):
+                    return text, encoding
         raise Invalid(f"{self.path} is not a text file. Change it with python.")
 
     def diff(self, old: str, new: str) -> str:
@@ -78,7 +82,7 @@ class WriteFile(FileTool, frozen=True):
         styled = editing.in_style_of(old, self.content)
         # If only the line ends differ, they are what was to change. A small model just slipped.
         text = self.content if styled == old and not place.small else styled
-        content = _encoded(text, "utf-8" if encoding in ("ascii", "utf-8") else "utf-8-sig")
+        content = _encoded(self.path, text, _as_unicode(self.path, encoding))
         place.workspace.write(self.path, content)
         if place.small:
             return f"Saved {self.path}."
@@ -110,7 +114,7 @@ class EditFile(FileTool, frozen=True):
         text, encoding = self.text(place)
         if (changed := editing.edited(text, self.old, self.new, self.path)) == text:
             raise Invalid(f"That leaves {self.path} as it is. Give the changed text as `new`.")
-        place.workspace.write(self.path, _encoded(changed, encoding))
+        place.workspace.write(self.path, _encoded(self.path, changed, encoding))
 
 
 def content_at(place: Place, path: str, limit: int) -> bytes:
@@ -121,14 +125,19 @@ def content_at(place: Place, path: str, limit: int) -> bytes:
         return file.read(limit)
 
 
-def _encoded(text: str, encoding: str) -> bytes:
+def _encoded(path: str, text: str, encoding: str) -> bytes:
     """A file keeps its encoding, unless that lacks one of the new characters."""
     text = text.removeprefix("\ufeff") if encoding in ("utf-8-sig", "utf-16") else text
     try:
         return text.encode(encoding)
     except UnicodeEncodeError:
-        # Excel takes a file for UTF-8 only if it has the mark.
-        return text.encode("utf-8" if encoding == "ascii" else "utf-8-sig")
+        return text.encode(_as_unicode(path, encoding))
+
+
+def _as_unicode(path: str, encoding: str) -> str:
+    """Excel takes a table for UTF-8 only if it has the mark, which would break a script."""
+    was_for_excel = suffix_of(path) in (".csv", ".tsv") and encoding not in ("ascii", "utf-8")
+    return "utf-8-sig" if was_for_excel or encoding in ("utf-8-sig", "utf-16") else "utf-8"
 
 
 def _attachment(workspace: Workspace, path: str) -> str | None:

@@ -12,7 +12,7 @@ from freehold.reader.extraction import MAX_TEXT_BYTES, Text
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
 from freehold.reader.preview import parser_at
-from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, decode, parser_for
+from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, decode
 from freehold.reader.table_files import Tables
 from freehold.tools import tables
 from freehold.tools.files import FileTool, content_at
@@ -108,8 +108,9 @@ async def text_at(place: Place, path: str, is_enough: IsEnough) -> Text:
     """Return the text of a file in the workspace. A parser runs for a model only in the sandbox."""
     reader = place.abilities.reader
     content = await asyncio.to_thread(content_at, place, path, MAX_FILE_BYTES)
-    if parser_for(path, content) != "text":
-        reader.sandbox.require(place.workspace)
+    if parser_at(path, content, len(content)) == "text":
+        return await reader.read("source.txt", content, place.transcribe)
+    reader.sandbox.require(place.workspace)
     return await reader.read(path, content, place.transcribe, is_enough)
 
 

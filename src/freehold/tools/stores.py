@@ -211,7 +211,7 @@ class UseSkill(Tool, frozen=True):
         with Workspace(skill.folder.resolve()).reading(self.file) as file:
             content = await asyncio.to_thread(file.read, MAX_FILE_BYTES + 1)
         read = await place.abilities.reader.read(self.file, content, place.transcribe)
-        return Result(self._part(read.text, place))
+        return Result(self._part(read.text, place), omissions=read.omissions)
 
     def _part(self, text: str, place: Place) -> str:
         return Reading(io.BytesIO(text.encode()), place.room).show(self.offset)

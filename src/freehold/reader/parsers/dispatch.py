@@ -43,21 +43,28 @@ class Dispatcher:
         if self.inner_bytes > MAX_INNER_BYTES:
             raise OverLimit(f"it unpacks to more than {MAX_INNER_BYTES >> 30} GiB")
         yield f"\n[File: {name}]\n"
-        try:
-            for part in self.read(name, content, depth):
-                match part:
-                    # Only the outermost file's own pages can be cited by number.
-                    case Page():
-                        yield f"\n[{part.unit} {part.number} of {name}]\n"
-                    case Omission():
-                        yield Omission(f"in {name}, {part.what}")
-                    case _:
-                        yield part
-        except (OverLimit, MemoryError):
-            raise
-        except Exception as error:  # noqa: BLE001 (A parser can raise anything at a damaged file.)
-            yield Omission(f"{name}, because {cause_of(error)}")
+        yield from guarded(name, (_within(name, one) for one in self.read(name, content, depth)))
         yield f"\n[End of {name}]\n"
+
+
+def _within(name: str, part: Part) -> Part:
+    match part:
+        # Only the outermost file's own pages can be cited by number.
+        case Page():
+            return f"\n[{part.unit} {part.number} of {name}]\n"
+        case Omission():
+            return Omission(f"in {name}, {part.what}")
+    return part
+
+
+def guarded(name: str, parts: Iterator[Part]) -> Iterator[Part]:
+    """Turn the failure of one thing inside a file into an omission, so that the rest is read."""
+    try:
+        yield from parts
+    except (OverLimit, MemoryError):
+        raise
+    except Exception as error:  # noqa: BLE001 (A parser can raise anything at a damaged file.)
+        yield Omission(f"{name}, because {cause_of(error)}")
 
 
 def cause_of(error: BaseException) -> str:

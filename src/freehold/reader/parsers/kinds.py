@@ -100,7 +100,7 @@ def _text(named: str, head: bytes) -> str:
     parser = PARSERS.get(named)
     if parser in ("text", "html") or named in ("eml", "mbox"):
         return named
-    if parser is None and re.fullmatch(r"[a-z]{1,5}", named):
+    if parser is None and re.fullmatch(r"[a-z][a-z0-9]{0,7}", named):
         return named
     if _HTML.match(head.replace(b"\0", b"")):
         return "html"

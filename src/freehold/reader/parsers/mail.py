@@ -1,5 +1,6 @@
 """Mail: its headers, its body and its attachments."""
 
+import base64
 import email
 import email.policy
 import io
@@ -7,17 +8,23 @@ import mimetypes
 import re
 from collections.abc import Iterator
 from email.message import EmailMessage, MIMEPart
+from typing import cast
 
 import webencodings
 
 from . import html
+from .dispatch import guarded
 from .parts import Job, Omission, Part
 from .text import decode
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
-_NEXT_MAIL = re.compile(rb"(?:\A|\r?\n\r?\n)From \S+ .*\d\d:\d\d.*\r?\n")
+_NEXT_MAIL = re.compile(
+    rb"^From \S+ +\w{3},? [\w ]+ \d\d:\d\d[^\n]*\d{4}[^\n]*\n(?=[\w-]+:)", re.MULTILINE
+)
 #: A smaller picture inside the body is a logo or an icon.
 _LEAST_INLINE_PICTURE = 20_000
+_TAG = re.compile(rb"<[^<>]*>|&nbsp;")
+_AS_IT_CAME = email.policy.default.clone(refold_source="none")
 _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
 _ENCRYPTED = ("encrypted", "pkcs7-mime", "x-pkcs7-mime")
 
@@ -26,8 +33,8 @@ def read(content: bytes, job: Job) -> Iterator[Part]:
     if job.kind == "msg":
         yield from _outlook(content, job)
     elif job.kind == "mbox":
-        for one in filter(None, _NEXT_MAIL.split(content)):
-            yield from _mail(one, job)
+        for number, one in enumerate(filter(None, _NEXT_MAIL.split(content)), 1):
+            yield from guarded(f"mail {number}", _mail(one, job))
             yield "\n---\n\n"
     else:
         yield from _mail(content.removeprefix(b"\xef\xbb\xbf"), job)
@@ -35,17 +42,25 @@ def read(content: bytes, job: Job) -> Iterator[Part]:
 
 def _mail(content: bytes, job: Job) -> Iterator[Part]:
     mail = email.message_from_bytes(content, EmailMessage, policy=email.policy.default)
-    yield "".join(f"{name}: {mail[name]}\n" for name in _HEADERS if mail[name])
+    given = {name.title(): value for name, value in mail.raw_items()}
+    yield "".join(f"{name}: {_header(given[name])}\n" for name in _HEADERS if given.get(name))
     leaves = list(_leaves(mail))
     yield "".join(f"Attached: {name}\n" for part in leaves if (name := part.get_filename()))
     for part in leaves:
         yield from _part(part, job)
 
 
+def _header(value: str) -> str:
+    """Read a header as free text, because a malformed address makes its own parser raise."""
+    text = decode(value.encode("ascii", "surrogateescape").replace(b"\0", b""))[0]
+    return str(email.policy.default.header_factory("Subject", " ".join(text.split())))
+
+
 def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
     """Each part that has content of its own. Of alternatives, only the richest is taken."""
     subtype = part.get_content_subtype()
-    if part.get_content_maintype() != "multipart" or subtype in _ENCRYPTED:
+    has_parts = part.get_content_maintype() == "multipart" and part.is_multipart()
+    if not has_parts or subtype in _ENCRYPTED:
         if subtype not in _SIGNATURES:
             yield part
         return
@@ -53,28 +68,40 @@ def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
     if subtype == "alternative":
         # A plain version may be a stub, or have lost a table. An invitation is no version at all.
         invitations = [one for one in inner if one.get_content_subtype() == "calendar"]
-        inner = [one for one in inner if one not in invitations][-1:] + invitations
+        versions = [one for one in inner if one not in invitations and not _is_blank(one)]
+        inner = versions[-1:] + invitations
     for one in inner:
         yield from _leaves(one)
 
 
+def _is_blank(part: MIMEPart) -> bool:
+    content = part.get_payload(decode=True)
+    return isinstance(content, bytes) and not _TAG.sub(b"", content).strip()
+
+
 def _part(part: MIMEPart, job: Job) -> Iterator[Part]:
     media_type, name = part.get_content_type(), part.get_filename()
+    content, is_inline = part.get_payload(decode=True), not part.is_attachment()
     if part.get_content_subtype() in _ENCRYPTED:
         yield Omission("the mail's content, because it is encrypted")
-    elif media_type == "message/rfc822":
-        yield from job.read_inner(name or "forwarded.eml", part.get_content().as_bytes())
-    elif isinstance(content := part.get_payload(decode=True), bytes):
-        is_inline = not part.is_attachment()
-        if media_type.startswith("text/") and is_inline and not name:
-            text = _decoded(content, part.get_content_charset(""))
-            yield "\n"
-            yield from html.parts_of(text) if media_type == "text/html" else [f"{text}\n"]
-        elif is_inline and media_type.startswith("image/") and len(content) < _LEAST_INLINE_PICTURE:
-            yield f"[Picture: {name or 'without a name'}]\n"
-        else:
-            suffix = mimetypes.guess_extension(media_type) or ""
-            yield from job.read_inner(name or f"attachment{suffix}", content)
+    elif not isinstance(content, bytes):
+        # It is a forwarded mail, or the report in a bounce.
+        content = b"\n".join(
+            one.as_bytes(policy=_AS_IT_CAME) for one in cast(list[MIMEPart], part.get_payload())
+        )
+        if part.get("Content-Transfer-Encoding", "").lower() == "base64":
+            content = base64.b64decode(content)
+        suffix = ".eml" if media_type in ("message/rfc822", "message/global") else ".txt"
+        yield from job.read_inner((name or "enclosed").removesuffix(suffix) + suffix, content)
+    elif media_type.startswith(("text/", "multipart/")) and is_inline and not name:
+        text = _decoded(content, part.get_content_charset(""))
+        yield "\n"
+        yield from html.parts_of(text) if media_type == "text/html" else [f"{text}\n"]
+    elif is_inline and media_type.startswith("image/") and len(content) < _LEAST_INLINE_PICTURE:
+        yield f"[Picture: {name or 'without a name'}]\n"
+    else:
+        suffix = mimetypes.guess_extension(media_type) or ""
+        yield from job.read_inner(name or f"attachment{suffix}", content)
 
 
 def _decoded(content: bytes, charset: str) -> str:

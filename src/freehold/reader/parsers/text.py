@@ -7,7 +7,17 @@ from .parts import Job, Part, Unreadable
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "euc-jp", "iso2022-jp", "gb18030", "big5", "cp949", "koi8-r"),
+    *(
+        "cp932",
+        "euc-jp",
+        "iso2022-jp",
+        "gb18030",
+        "big5",
+        "cp949",
+        "koi8-r",
+        "iso8859-2",
+        "mac-roman",
+    ),
 )
 #: English with a lone £ or ½ fits several code pages about equally well, and this is the usual one.
 _WEIGHTS = {"cp1252": 2}
@@ -30,12 +40,16 @@ def encoding_of(content: bytes, among: Sequence[str] = _ENCODINGS) -> str:
 def decode(content: bytes) -> tuple[str, str]:
     """Return the text and its encoding. A byte-order mark is a part of the encoding."""
     encoding = encoding_of(content)
-    try:
-        if "\0" not in (text := content.decode(encoding)):
-            return text, encoding
-    except UnicodeDecodeError:
-        pass
-    raise Unreadable("it is neither text nor in a format that Freehold knows")
+    # A log that is being written can end in the middle of a character.
+    text = content.decode(encoding, "replace")
+    if "\0" in text or (encoding == "utf-8" and _is_noise(content, text)):
+        raise Unreadable("it is neither text nor in a format that Freehold knows")
+    return text, encoding
+
+
+def _is_noise(content: bytes, text: str) -> bool:
+    """Return whether more than the last character was lost in decoding."""
+    return text.count("\ufffd") > content.count("\ufffd".encode()) + 1
 
 
 def read(content: bytes, job: Job) -> Iterator[Part]:
