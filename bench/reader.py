@@ -11,7 +11,9 @@ Words. A word is a run of letters or a run of digits, after NFKC and case foldin
 Japanese character is a word. Markup is removed from the ground truth and from the outputs alike:
 comments such as `<!-- image -->`, pictures' and links' addresses, HTML tags for formatting, and the
 names of LaTeX commands. The share is of all the words in a format's Markdown ground truth. A word
-that occurs three times there and twice in the output counts as two found of three.
+that occurs three times there and twice in the output counts as two found of three. The labels
+`author:` and `time:` that docling puts before a comment are in no document, so they are left out of
+the ground truth. The strict share, which is printed in brackets where it differs, counts them too.
 
 Cells. These are the cells with words in the JSON ground truth's tables, a merged cell once, or in
 the Markdown's tables for a file without JSON. One is kept if a cell of a table in the output has
@@ -79,6 +81,7 @@ MARKUP = re.compile(
     r"<!--.*?-->|(?<=\])\((?:[^()\n]|\([^()\n]*\))*\)|</?(?:br|su[bp]|u|b|i)\s*/?>", re.S
 )
 FORMULA = re.compile(r"\$\$.+?\$\$|\$[^$\n]+\$", re.S)
+COMMENT_LABELS = re.compile(r"\[(author): [^\]\n]*?(?:, (time): [^\]\n]*)?\]: ")
 PICTURE = re.compile(r"!\[[^\]]*\]|\[Picture(?:: [^\]]*)?\]")
 
 #: A text, and the seconds that it took.
@@ -117,10 +120,15 @@ class Document:
     is_held_out: bool
     words: Counter[str]
     cells: Counter[str]
+    #: Those of the words that are docling's own.
+    labels: Counter[str]
     outputs: dict[str, Output] = field(default_factory=dict)
 
-    def missing_words(self, reader: str) -> Counter[str]:
-        return self.words - Counter(words(self.outputs[reader][0]))
+    def wanted_words(self, is_strict: bool = False) -> Counter[str]:
+        return self.words if is_strict else self.words - self.labels
+
+    def missing_words(self, reader: str, is_strict: bool = False) -> Counter[str]:
+        return self.wanted_words(is_strict) - Counter(words(self.outputs[reader][0]))
 
     def lost_cells(self, reader: str) -> Counter[str]:
         return self.cells - counted(output_cells(self.outputs[reader][0], self.path))
@@ -136,7 +144,9 @@ def documents_in(folder: Path) -> list[Document]:
                 cells = true_cells(json.loads(structure.read_bytes()))
             else:
                 cells = output_cells(text, markdown)
-            found.append(Document(path, len(found) % 2 == 1, Counter(words(text)), counted(cells)))
+            labels = Counter(w for pair in COMMENT_LABELS.findall(text) for w in pair if w)
+            is_held_out = len(found) % 2 == 1
+            found.append(Document(path, is_held_out, Counter(words(text)), counted(cells), labels))
     return found
 
 
@@ -171,13 +181,22 @@ async def read_with_freehold(documents: list[Document], home: Path) -> None:
         await reader.close()
 
 
+def share_found(documents: list[Document], reader: str) -> str:
+    def share(is_strict: bool) -> str:
+        wanted = sum(one.wanted_words(is_strict).total() for one in documents)
+        missing = sum(one.missing_words(reader, is_strict).total() for one in documents)
+        return f"{1 - missing / max(wanted, 1):.1%}"
+
+    usual, strict = share(is_strict=False), share(is_strict=True)
+    return usual if usual == strict else f"{usual} ({strict})"
+
+
 def row(name: str, documents: list[Document]) -> str:
     readers = ("Freehold", "MarkItDown")
-    wanted = sum(one.words.total() for one in documents)
-    missing = [sum(one.missing_words(reader).total() for one in documents) for reader in readers]
+    wanted = sum(one.wanted_words().total() for one in documents)
     columns = [
         *(name, len(documents), f"{wanted:,}"),
-        *(f"{1 - count / max(wanted, 1):.1%}" for count in missing),
+        *(share_found(documents, reader) for reader in readers),
         f"{sum(one.cells.total() for one in documents):,}",
         *(sum(one.lost_cells(reader).total() for one in documents) for reader in readers),
         *(f"{sum(one.outputs[reader][1] for one in documents):.1f} s" for reader in readers),
@@ -186,7 +205,8 @@ def row(name: str, documents: list[Document]) -> str:
 
 
 def report(title: str, formats: dict[str, list[Document]]) -> None:
-    print(f"\n{title}. Each pair of columns is Freehold, then MarkItDown.\n")
+    print(f"\n{title}. Each pair of columns is Freehold, then MarkItDown.")
+    print("A share in brackets also counts docling's own labels.\n")
     print("| Format | Files | Words | Found | Found | Cells | Lost | Lost | Time | Time |")
     print("|---" * 10 + "|")
     for name, documents in formats.items():
@@ -202,9 +222,6 @@ def main() -> None:
     parser.add_argument("data", type=lambda text: Path(text).absolute())
     parser.add_argument("--formats", nargs="+", choices=FOLDERS, default=FOLDERS)
     parser.add_argument("--details", action="store_true")
-    parser.add_argument(
-        "--cache", type=Path, default=Path(tempfile.gettempdir(), "markitdown.json")
-    )
     options = parser.parse_args()
     formats = {name: documents_in(options.data / name) for name in options.formats}
     documents = [one for found in formats.values() for one in found]
