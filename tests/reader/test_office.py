@@ -6,16 +6,19 @@ format. They are stored because LibreOffice takes seconds for each.
 
 import io
 import re
+import struct
 import zipfile
 from pathlib import Path
 
 import pytest
+from olefile import OleFileIO
 from PIL import Image, ImageDraw
 from pptx import Presentation
 from pptx.chart.data import CategoryChartData, XyChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from freehold.reader.parsers.office import mathtype
+from freehold.reader.parsers.office import mathtype, ole
+from freehold.reader.parsers.office.doc_file import DocFile, Table
 from freehold.reader.parsers.parts import Unreadable
 from tests.support.documents import zipped
 from tests.support.installation import on_one_database
@@ -275,9 +278,35 @@ def test_a_chart_gives_its_data_with_gaps_in_their_places():
     shapes.add_chart(XL_CHART_TYPE.XY_SCATTER, 0, 0, 9, 9, dots)
     deck.save(file := io.BytesIO())
     text = parsed("a.pptx", file.getvalue())
-    assert "[Chart: Heating]\n\n|  | Gas |\n" in text
+    assert "[Line chart: Heating]\n\n|  | Gas |\n" in text
     assert "| May | 31 |\n| June |  |\n| July | 12.5 |" in text
-    assert "| 3 | 98 |" in text
+    assert "[Scatter chart]\n\n|  | Height |\n| --- | --- |\n| 3 | 98 |" in text
+
+
+@pytest.mark.parametrize("name", [*LEASES, *DECKS])
+def test_a_comment_has_its_time_where_one_is_stored(name, monkeypatch):
+    monkeypatch.setattr("freehold.reader.parsers.office.pieces._LEAST_LETTERS", 0)
+    content = saved(name)
+    packed = 131 << 20 | 3 << 16 | 4 << 11 | 17 << 6 | 45
+    if name.endswith(".rtf"):
+        content = content.replace(b"atndate 0", b"atndate %d" % (packed - 2**31))
+    elif name.endswith(".ppt"):
+        start = b"\xe1\x2e\x1c\0\0\0\1\0\0\0"
+        time = struct.pack("<6H", 2031, 3, 2, 4, 17, 45)
+        content = content.replace(start + bytes(12), start + time)
+    elif name.endswith(".doc"):
+        file = DocFile(content)
+        table = ole.stream(file.ole, "1Table")
+        at = ole.number(file.main, 0x9A + 8 * Table.COMMENT_TIMES)
+        with OleFileIO(changed := io.BytesIO(content), write_mode=True) as writer:
+            writer.write_stream("1Table", table[:at] + struct.pack("<I", packed) + table[at + 4 :])
+            content = changed.getvalue()
+    else:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            parts = {one: archive.read(one) for one in archive.namelist()}
+        unknown, time = rb"0+-00-00T00:00:00", b"2031-03-04T17:45:50"
+        content = zipped({one: re.sub(unknown, time, part) for one, part in parts.items()})
+    assert "[Comment by Carla (2031-03-04 17:45): Commentword]" in parsed(name, content)
 
 
 def test_a_damaged_slide_or_a_cut_end_is_named_and_the_rest_is_read():

@@ -12,6 +12,7 @@ import orjson
 import pandas as pd
 import pytest
 import xlfmt
+import xlsxwriter
 from openpyxl.chart import BarChart, Reference
 from openpyxl.comments import Comment
 from openpyxl.drawing.image import Image
@@ -123,6 +124,13 @@ def copies(tmp_path_factory):
     trips.add_chart(chart, "J2")
     Picture.new("RGB", (60, 60)).save(picture := io.BytesIO(), "png")
     trips.add_image(Image(picture), "J22")
+    plan = book.create_sheet("Plan")
+    plan.append(["who", 2031, None, "Later"])
+    plan.append([None, "May", "June", "May", "June"])
+    plan.append(["Ada", 70, None, "away"])
+    plan.append(["Ben", 1, 2, 3, 4])
+    for cells in ("A1:A2", "B1:C1", "D1:E1", "B3:C3", "D3:E3"):
+        plan.merge_cells(cells)
     book.create_sheet("Gifts").append(["A kite"])
     book["Gifts"].sheet_state = "hidden"
     folder = tmp_path_factory.mktemp("copies")
@@ -136,7 +144,16 @@ def copies(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_format_gives_what_the_sheets_show(copies, kind):
-    assert list(filter(None, parsed("book", copies[kind]).split("\n"))) == [
+    # The chart has no stored data until LibreOffice saves it. That of XLS is not read.
+    chart = {
+        "xlsx": ["[Bar chart] Drawn from 'Trips'!$F$4:$F$5"],
+        "xls": [],
+        "ods": ["[Bar chart] Drawn from Trips.F4:Trips.F5", "|  | Column F |", "| --- | --- |"],
+    }[kind] + ["| 1 | 1.4 |", "| 2 | 1.4 |"] * (kind == "ods")
+    # LibreOffice dates a comment when it saves it as ODS.
+    text, dates = re.subn(r"(?<=Namibia) \([-\d :]+\)", "", parsed("book", copies[kind]))
+    assert dates == (kind == "ods")
+    assert list(filter(None, text.split("\n"))) == [
         *("## Sheet", "| Case | Value |", "| --- | --- |"),
         *(f"| {n} | {cell[2]} |" for n, cell in enumerate(CELLS)),
         *("## Trips", "Spring trips", "| who | country | postcode | phone | 2031 | day |"),
@@ -145,8 +162,11 @@ def test_every_format_gives_what_the_sheets_show(copies, kind):
         "| Ada | None | 10115 | +4930123456 | 1 | 4 Mar 2031 |",
         "| Ben |  | 04109 | 1E5 | N/A | 4 Mar 2031 |",
         *("Comment on C4: Namibia", "Link in B6: https://example.org/ben"),
-        '[Not read: a chart and a picture in the sheet "Trips"]',
-        *("## Gifts (hidden sheet)", "A kite"),
+        *chart,
+        f'[Not read: {"a chart and " * (kind != "ods")}a picture in the sheet "Trips"]',
+        *("## Plan", "| who | 2031 | 2031 | Later | Later |", "| --- | --- | --- | --- | --- |"),
+        *("| who | May | June | May | June |", "| Ada | 70 |  | away | away |"),
+        *("| Ben | 1 | 2 | 3 | 4 |", "## Gifts (hidden sheet)", "A kite"),
     ]
 
 
@@ -167,8 +187,88 @@ def test_an_outline_leaves_nothing_out_in_silence(copies):
     assert "\nAda,NA,01067,+4915112345678,1,4 Mar 2031\n" in shown
     assert "Comment on C4: Namibia" in shown
     assert shown.endswith(
-        'Hidden sheet "Gifts":\nA kite\n[Not read: a chart and a picture in the sheet "Trips"]'
+        'Hidden sheet "Gifts":\nA kite\n[Not read: a picture in the sheet "Trips"]'
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_equal_column_names_are_told_apart_by_the_merged_name_above(copies, tmp_path, kind):
+    table = loaded(tmp_path, copies[kind], 2)
+    assert list(table) == ["who", "2031 May", "2031 June", "Later May", "Later June"]
+    assert table["2031 May"].sum() == 71
+
+
+def text_of(rows, *merged):
+    book = workbook(rows)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    return parsed("a.xlsx", saved(book))
+
+
+def test_wide_titles_long_notes_and_typed_amounts_are_given_once():
+    days, long = [f"d{n}" for n in range(30)], "Ask first. " * 20
+    rows = [["Rota"], ["who", "June"], [None, *days], ["Ada", "On leave"], ["Ben", long]]
+    rows += [["Cy", "1,200 €"], ["Di", 2000], ["Helpers"], ["Ed", *days]]
+    text = text_of(rows, "A1:AE1", "B2:AE2", "B4:AE4", "B5:D5", "B6:D6", "B7:D7", "A8:C8")
+    assert text.count("June") == 30
+    for once in ("Rota", "On leave", long.strip(), "1,200 €", "2000", "Helpers"):
+        assert text.count(once) == 1, once
+
+
+def test_a_lone_cell_keeps_its_column_where_it_belongs_to_the_table():
+    rows = [["Bills"], [None, "Paid"], ["what", "May", "June"], ["gas", 1, 2]]
+    assert "\nBills\n\n|  | Paid | Paid |\n" in text_of(rows, "B2:C2")
+    rows = [["Food"], ["tea", 2], ["jam", 3], [], ["Home"], ["gas", 9], [], ["Cars"], ["a", "b"]]
+    assert text_of(rows).startswith(
+        "## Sheet\n\n| Food |  |\n| --- | --- |\n| tea | 2 |\n| jam | 3 |\n"
+        "| Home |  |\n| gas | 9 |\n\nCars\n\n| a | b |\n"
+    )
+
+
+def charted(count):
+    """A workbook whose second sheet is a chart with stored data."""
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet, chart = book.add_worksheet("Use"), book.add_chart({"type": "line"})
+        sheet.write_column(0, 0, ["day", *(f"d{n}" for n in range(count))])
+        sheet.write_column(0, 1, ["gas", *range(count)])
+        names, values = (["Use", 1, column, count, column] for column in (0, 1))
+        chart.add_series({"name": "=Use!$B$1", "categories": names, "values": values})
+        chart.set_title({"name": "Heating"})
+        book.add_chartsheet("Plot").set_chart(chart)
+    return file.getvalue()
+
+
+def test_a_chart_gives_its_data_and_is_no_table_of_the_outline():
+    line = "[Line chart: Heating] Drawn from Use!$A$2:$A$3, Use!$B$2:$B$3"
+    table = "|  | gas |\n| --- | --- |\n| d0 | 0 |\n| d1 | 1 |"
+    content = charted(2)
+    assert parsed("a.xlsx", content).endswith(f"## Plot\n\n{line}\n\n{table}\n\n")
+    found = tables_of(content)
+    assert (len(found.tables), found.omissions) == (1, [])
+    assert outline("a.xlsx", found, 2000).endswith(f'Sheet "Plot":\n{line}')
+    linked = rewritten(content, "xl/charts/chart1.xml", b">Use!", b">[1]Use!")
+    assert outline("a.xlsx", tables_of(linked), 2000).endswith(table)
+    damaged = rewritten(content, "xl/charts/chart1.xml", b"</c:chartSpace>", b"")
+    assert '[Not read: a chart in the sheet "Plot"]' in parsed("a.xlsx", damaged)
+
+
+def test_a_long_chart_names_its_range():
+    content = charted(2100)
+    assert parsed("a.xlsx", content).endswith("Drawn from Use!$A$2:$A$2101, Use!$B$2:$B$2101\n\n")
+    linked = rewritten(content, "xl/charts/chart1.xml", b">Use!", b">[1]Use!")
+    assert '[Not read: a chart in the sheet "Plot"]' in parsed("a.xlsx", linked)
+
+
+def test_a_thread_of_comments_has_its_times():
+    book = workbook([["tea"]])
+    book.active["A1"].comment = Comment("A stand-in", "Ada")
+    links = "xl/worksheets/_rels/sheet1.xml.rels"
+    link = b'<Relationship Id="t" Type="x/threadedComment" Target="/t.xml"/></Relationships>'
+    content = io.BytesIO(rewritten(saved(book), links, b"</Relationships>", link))
+    thread = '<threadedComment ref="A1" dT="2031-03-04T17:45:50.12"><text>Green?</text>'
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr("t.xml", f"<all>{thread}</threadedComment></all>")
+    assert "Comment on A1: (2031-03-04 17:45): Green?" in parsed("a.xlsx", content.getvalue())
 
 
 def test_a_formula_without_a_stored_result_is_shown_and_named():

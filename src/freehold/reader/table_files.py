@@ -92,6 +92,7 @@ def from_workbook(summaries: list[Message]) -> Tables:
             one["merged_rows"],
             one["notes"],
             one["note_count"],
+            one["spans"],
         )
         table = Table(Summary(**one["summary"] | parts), sheet)
         if table.known_rows and table.rows:

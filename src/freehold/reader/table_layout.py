@@ -46,9 +46,11 @@ class Sheet:
     #: Where a merged cell goes on below its first row, in order. Of the rows, only the first few.
     merged_columns: Sequence[int] = ()
     merged_rows: Sequence[int] = ()
-    #: The first of its comments, links and text boxes, and the number of them all.
+    #: The first of its charts, comments, links and text boxes, and the number of them all.
     notes: Sequence[str] = ()
     note_count: int = 0
+    #: The row, column and width of the first cells that are merged across columns.
+    spans: Sequence[Sequence[int]] = ()
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,16 @@ class Table:
         # A header may leave a column without a name, and rows may have notes beyond its end.
         above = at > 0 and rows[at - 1].at == rows[at].at - 1
         above = above and counts[at - 1] >= max(2, least - 1)
-        return at - 1 if above and _has_values(rows[at]) else at
+        at -= above and _has_values(rows[at])
+        return at + self._is_upper_header(rows[at : at + 3])
+
+    def _is_upper_header(self, rows: list[Row]) -> bool:
+        """Whether the first row's merged names group those of the second, with data below."""
+        if not self.sheet or len(rows) < 3 or rows[1].at != rows[0].at + 1:
+            return False
+        is_merged = any(row == rows[0].at for row, _, _ in self.sheet.spans)
+        is_text = not (_has_values(rows[0]) or _has_values(rows[1]))
+        return is_merged and is_text and _repeats_a_name(rows[1]) and _has_values(rows[2])
 
     @property
     def titles(self) -> list[Row]:
@@ -163,11 +174,27 @@ class Table:
         return max(len(self.summary.examples), *(len(row.cells) for row in [self.top, *self.rows]))
 
     @cached_property
+    def groups(self) -> dict[int, str]:
+        """By column, the merged name above the header, where that tells equal names apart."""
+        if not (self.sheet and self.has_header and self.titles):
+            return {}
+        if (above := self.titles[-1]).at != self.top.at - 1 or not _repeats_a_name(self.top):
+            return {}
+        return {
+            at: name
+            for row, column, width in self.sheet.spans
+            if row == above.at and width < len(self.places)
+            for at in self.places
+            if column <= at < column + width
+            if (name := cell_at(above.texts, column).strip()) != cell_at(self.top.texts, at)
+        }
+
+    @cached_property
     def columns(self) -> list[Column]:
         """Each under the name that pandas gives it."""
         columns, seen, examples = list[Column](), Counter[str](), self.summary.examples
         for at in self.places:
-            title = cell_at(self.top.texts, at)
+            title = " ".join(filter(None, [self.groups.get(at), cell_at(self.top.texts, at)]))
             name = (title or f"Unnamed: {at}") if self.has_header else f"column{len(columns) + 1}"
             cells = [cell_at(row.cells, at) for row in self.rows]
             cells += examples[at] if at < len(examples) else [""] * bool(self.summary.between)
@@ -190,6 +217,11 @@ def cell_at(cells: Sequence[str], at: int) -> str:
 
 def _filled(row: Row) -> int:
     return sum(bool(cell.strip()) for cell in row.texts)
+
+
+def _repeats_a_name(row: Row) -> bool:
+    names = list(filter(None, row.texts))
+    return len(set(names)) < len(names)
 
 
 def _has_values(row: Row) -> bool:

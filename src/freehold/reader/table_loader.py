@@ -69,7 +69,7 @@ def _needs_names(table: Table) -> bool:
         return not table.has_header
     titles = [(cell_at(table.top.cells, at), cell_at(table.top.texts, at)) for at in table.places]
     differ = any(shown != value.strip() or _NUMBER.fullmatch(value) for value, shown in titles)
-    return differ or table.top.at in table.sheet.merged_rows
+    return differ or bool(table.groups) or table.top.at in table.sheet.merged_rows
 
 
 def _blanks(columns: list[Column]) -> list[str] | dict[str, list[str]]:

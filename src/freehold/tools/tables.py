@@ -165,7 +165,7 @@ def _outline(path: str, table: Table, room: int, find: str) -> str:
 
 
 def _notes(table: Table, room: int, find: str) -> list[str]:
-    """Return as many of a sheet's comments and links as fit, those that match first."""
+    """Return as many of a sheet's charts, comments and links as fit, those that match first."""
     if not (sheet := table.sheet):
         return []
     chosen, notes = [], list(sheet.notes)
@@ -174,7 +174,7 @@ def _notes(table: Table, room: int, find: str) -> list[str]:
             break
         chosen.append(notes[at])
     if left := sheet.note_count - len(chosen):
-        chosen.append(f"[{left} more comments or links are not shown.]")
+        chosen.append(f"[{left} more charts, comments or links are not shown.]")
     return chosen
 
 

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from .. import timestamps
 from . import markdown, ole
 from .doc_file import OUTLINE_LEVEL, ROW_DEFINITION, DocFile, Properties, Table, list_uses, strings
 from .markdown import Cell, Run
@@ -122,9 +123,12 @@ class _Document:
             self._insets[at] = Inset(f"[^{place}]")
         authors = dict(enumerate(strings(file.table(Table.COMMENTERS))))
         comments = self._anchored(Table.COMMENT_MARKS, 30, Table.COMMENT_TEXTS, "comments")
-        for at, entry, start, end in comments:
+        times = file.table(Table.COMMENT_TIMES)
+        for place, (at, entry, start, end) in enumerate(comments):
             text = " ".join(self._blocks(start, end))
-            self._insets[at] = Inset(markdown.comment(authors.get(number(entry, 20, 2)), text))
+            time = timestamps.from_word(number(times, 18 * place))
+            author = authors.get(number(entry, 20, 2))
+            self._insets[at] = Inset(markdown.comment(author, time, text))
         # The store of pictures comes first, and one byte lies between it and the body's shapes.
         drawings = file.table(Table.DRAWINGS)
         pictures = [one for head in list(records(drawings))[:1] for one in head.find(PICTURE_ENTRY)]

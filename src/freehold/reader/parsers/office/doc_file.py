@@ -47,6 +47,7 @@ class Table(IntEnum):
     MARGIN_BOXES = 58
     LISTS = 73
     LIST_USES = 74
+    COMMENT_TIMES = 112
 
 
 class DocFile:
@@ -75,6 +76,8 @@ class DocFile:
         self.properties = cache(self._properties)
 
     def table(self, which: Table) -> bytes:
+        if which >= number(self.main, 0x98, 2):  # Older versions of Word have a shorter list.
+            return b""
         at = number(self.main, 0x9A + 8 * which)
         return self._tables[at : at + number(self.main, 0x9E + 8 * which)]
 

@@ -50,7 +50,9 @@ class _Marker:
         #: With this part in place of the lists' definitions, anydoc adds no numbers of its own.
         self.unnumbered = {numbering: self._new("numbering")}
         self._comments = {
-            attribute(one, "id"): markdown.comment(attribute(one, "author"), text_of(one))
+            attribute(one, "id"): markdown.comment(
+                attribute(one, "author"), attribute(one, "date"), text_of(one)
+            )
             for path in package.related(main, "comments")
             for one in within(package.xml(path), "comment")
         }

@@ -1,9 +1,10 @@
-"""The pictures, charts, SmartArt and embedded objects that DOCX and PPTX have in common."""
+"""The pictures, charts, SmartArt and embedded objects that Office's formats have in common."""
 
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 from . import markdown, ole
@@ -12,6 +13,62 @@ from .pieces import Inset, omitted, picture
 
 _READABLE = ("t", "blip", "chart", "relIds", "oleObj", "contentPart")
 _DAY_ZERO = date(1899, 12, 30)
+#: The usual names of the kinds of chart that the formats call something else.
+_KINDS = {
+    **dict.fromkeys(("circle", "ofPie"), "pie"),
+    "ring": "doughnut",
+    "filled-radar": "radar",
+    "boxWhisker": "box and whisker",
+    "clusteredColumn": "histogram",
+    "paretoLine": "Pareto",
+    "regionMap": "map",
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    #: Such as "bar", or "bar and line". It is empty if the file does not say.
+    kind: str
+    #: The first row has the names of the series.
+    rows: list[list[str]]
+    #: The cells of a workbook that it is drawn from.
+    ranges: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        titles: Iterable[str],
+        kinds: Iterable[str],
+        rows: list[list[str]],
+        ranges: Iterable[str],
+    ) -> "Chart":
+        kind = " and ".join(_distinct(_KINDS.get(one, one) for one in kinds))
+        return cls("; ".join(filter(None, titles)), kind, rows, _distinct(ranges))
+
+    @property
+    def has_data(self) -> bool:
+        return len(self.rows) > 1
+
+    @property
+    def label(self) -> str:
+        name = f"{self.kind[:1].upper()}{self.kind[1:]} chart" if self.kind else "Chart"
+        return markdown.labelled(name, self.title) or f"[{name}]"
+
+    @property
+    def table(self) -> str:
+        return markdown.plain_table(self.rows)
+
+    @property
+    def inset(self) -> Inset:
+        if self.has_data:
+            return Inset(pieces=[self.label, self.table])
+        named = f'the chart "{self.title}"' if self.title else "a chart"
+        return omitted(f"{named}, whose data is not stored in the document")
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, texts)))
 
 
 def choose_alternatives(root: Element) -> None:
@@ -36,7 +93,7 @@ def insets(package: Package, path: str, drawing: Element) -> Iterator[Inset]:
     for one in within(drawing, "blip", "imagedata", "chart", "relIds", "textpath", "contentPart"):
         match name_of(one):
             case "chart":
-                yield _chart(package.xml(target(one, "id")))
+                yield chart_in(package.xml(target(one, "id"))).inset
             case "relIds":
                 yield _smart_art(package.xml(target(one, "dm")))
             case "textpath":
@@ -57,15 +114,7 @@ def _description(image: Element) -> str:
     return ""
 
 
-def chart(title: str, rows: list[list[str]]) -> Inset:
-    if len(rows) < 2:
-        named = f'the chart "{title}"' if title else "a chart"
-        return omitted(f"{named}, whose data is not stored in the document")
-    label = markdown.labelled("Chart", title) or "[Chart]"
-    return Inset(pieces=[label, markdown.plain_table(rows)])
-
-
-def _chart(root: Element) -> Inset:
+def chart_in(root: Element) -> Chart:
     titles = (text_of(one) or " ".join(_values(one).values()) for one in within(root, "title"))
     columns: list[tuple[str, dict[int, str]]] = []
     categories = None
@@ -79,7 +128,13 @@ def _chart(root: Element) -> Inset:
     columns = [column for column in columns if column[1]]
     places = sorted({place for _, values in columns for place in values})
     rows = [[values.get(place, "") for _, values in columns] for place in places]
-    return chart("; ".join(filter(None, titles)), [[name for name, _ in columns], *rows])
+    kinds = [
+        one.get("layoutId") or re.sub("(3D)?Chart$", "", name_of(one.getparent()))
+        for one in within(root, "ser", "series")
+    ]
+    sources = within(root, "cat", "xVal", "strDim", "val", "yVal", "numDim", "bubbleSize")
+    ranges = (one.text or "" for source in sources for one in within(source, "f"))
+    return Chart.of(titles, kinds, [[name for name, _ in columns], *rows], ranges)
 
 
 def _values(source: Element) -> dict[int, str]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
+from ..timestamps import to_the_minute
+
 HIDDEN = "Hidden text"
 _TICKED, _UNTICKED = "☒", "☐"
 
@@ -66,8 +68,10 @@ def labelled(label: str, text: str) -> str:
     return f"[{label}: {' '.join(text.split())}]" if text.strip() else ""
 
 
-def comment(author: str | None, text: str) -> str:
-    return f" {labelled(by('Comment', author), text)} "
+def comment(author: str | None, time: str | None, text: str) -> str:
+    """The time is in the form of ISO 8601."""
+    label = by("Comment", author) + (f" ({shown})" if (shown := to_the_minute(time)) else "")
+    return f" {labelled(label, text)} "
 
 
 def box(is_ticked: bool) -> str:

@@ -31,7 +31,7 @@ def read(content: bytes) -> Iterator[Piece]:
     root, styles = package.required("content.xml"), package.xml("styles.xml")
     body = first(root, "body")[0]
     if name_of(body) == "chart":
-        return iter(_chart(body).pieces)
+        return iter(chart_in(body).inset.pieces)
     is_slides = name_of(body) == "presentation"
     if not is_slides:
         _append_margins(body, styles, marks)
@@ -72,11 +72,16 @@ def _append_margins(body: Element, styles: Element, marks: Marks) -> None:
                 body.extend([_paragraph(marks.add(Margin(label))), *margin])
 
 
-def _chart(body: Element) -> Inset:
+def chart_in(body: Element) -> drawings.Chart:
     rows = [[_words(cell) for cell in row] for row in within(body, "table-row")]
     titles = map(_words, within(body, "title", "subtitle"))
     shown = [["" if text == "NaN" else text for text in row] for row in rows]
-    return drawings.chart("; ".join(titles), shown)
+    kinds = (attribute(one, "class").partition(":")[2] for one in within(body, "chart", "series"))
+    ranges = [
+        attribute(one, "cell-range-address") or attribute(one, "values-cell-range-address")
+        for one in within(body, "categories", "domain", "series")
+    ]
+    return drawings.Chart.of(titles, kinds, shown, (r for r in ranges if "local-table" not in r))
 
 
 def _mark_lists(root: Element, styles: Element, marks: Marks) -> None:
@@ -132,7 +137,8 @@ class _Marker:
         for one in within(body, "tracked-changes"):
             replace(one)
         for one in within(body, "annotation"):
-            self._put(one, Inset(markdown.comment(one.findtext("{*}creator"), _words(one))))
+            author, time = one.findtext("{*}creator"), one.findtext("{*}date")
+            self._put(one, Inset(markdown.comment(author, time, _words(one))))
         for one in within(body, "change"):
             if (change := self._changes.get(attribute(one, "change-id"))) is not None:
                 self._put(one, Inset(markdown.labelled(_label(change), _words(change))))
@@ -196,7 +202,7 @@ class _Marker:
         body = first(root, "body")
         kind = name_of(body[0]) if body is not None and len(body) else ""
         if kind == "chart":
-            return _chart(body)
+            return chart_in(body).inset
         if kind not in _OBJECTS:
             return omitted("an embedded object")
         files = {"mimetype": f"application/vnd.oasis.opendocument.{kind}".encode()}

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 
+from .. import timestamps
 from ..parts import Page, Unreadable
 from . import markdown, ole
 from .markdown import Cell
@@ -16,7 +17,7 @@ _LOCKED = 0xF3D1C4DF
 _PAGE_LIST, _PAGE_ENTRY, _SLIDE_ATOM, _SHOW_ATOM = 0x0FF0, 0x03F3, 0x03EF, 0x03F9
 _STRING, _FOOTERS, _FOOTERS_ATOM, _COMMENT = 0x0FBA, 0x0FD9, 0x0FDA, 0x2EE0
 _OBJECT_ATOM, _OBJECT_REFERENCE, _CHILD_ANCHOR = 0x0FC3, 0x0BC1, 0xF00F
-_IS_TABLE = 0x39F
+_IS_TABLE, _COMMENT_ATOM = 0x39F, 0x2EE1
 _MAX_OBJECT_BYTES = 128 << 20
 
 
@@ -86,7 +87,7 @@ class _Deck:
                 if number(footers.atom(_FOOTERS_ATOM), 2, 2) & 0x20:
                     yield markdown.section("Footer", [_string(footers, 2)])
             for one in (found for tags in slide.find(TAGS) for found in tags.find(_COMMENT)):
-                yield markdown.comment(_string(one, 0), _string(one, 1)).strip()
+                yield _comment(one)
             if page := notes.get(number(slide.atom(_SLIDE_ATOM), 16)):
                 shapes = self._shapes(self._stored(number(page[0], 0)), page[1])
                 yield markdown.section("Speaker notes", (s for s in shapes if isinstance(s, str)))
@@ -118,6 +119,13 @@ class _Deck:
 
 def _string(outer: Record, instance: int) -> str:
     return "".join(wide(one.body) for one in outer.find(_STRING) if one.instance == instance)
+
+
+def _comment(record: Record) -> str:
+    """Its number is followed by the year, month, day of the week, day, hour and minute."""
+    atom = record.atom(_COMMENT_ATOM)
+    time = timestamps.from_fields(*(number(atom, at, 2) for at in (4, 6, 10, 12, 14)))
+    return markdown.comment(_string(record, 0), time, _string(record, 1)).strip()
 
 
 def _table(group: Record, texts: list[list[Record]]) -> str:

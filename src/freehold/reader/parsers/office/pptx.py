@@ -73,4 +73,5 @@ def _comments(package: Package, path: str, authors: dict[str, str]) -> Iterator[
     for part in package.related(path, "comments"):
         for one in within(package.xml(part), "cm", "reply"):
             text = one.findtext("{*}text") or text_of(one.find("{*}txBody"))
-            yield markdown.comment(authors.get(one.get("authorId")), text)
+            time = one.get("dt") or one.get("created")
+            yield markdown.comment(authors.get(one.get("authorId")), time, text)

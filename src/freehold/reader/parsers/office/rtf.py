@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from .. import timestamps
 from ..parts import Omission
 from . import markdown, ole
 from .marks import Item, Look, Margin, Marks, Meaning, convert
@@ -85,6 +86,12 @@ def _written(group: Group) -> bytes:
 def _content(group: Group) -> Group:
     """A group without the words that say what it is."""
     return group[2:] if group[:1] == [rb"\*"] else group[1:]
+
+
+def _time_of(comment: Group) -> str:
+    stored = b"".join(map(_written, _find(comment, b"atndate")))
+    bits = re.search(rb"-?\d{1,10}", stored)
+    return timestamps.from_word(int(bits[0])) if bits else ""
 
 
 def _binary(group: Group) -> bytes:
@@ -209,7 +216,9 @@ class _Marker:
             case b"atnauthor":
                 self._commenter = self._plain(_content(group))
             case b"annotation":
-                text = markdown.comment(self._commenter, self._plain(_content(group)))
+                text = markdown.comment(
+                    self._commenter, _time_of(group), self._plain(_content(group))
+                )
                 return [*self._show(Look()), self._mark(Inset(text))]
             case b"listtext" | b"pntext":
                 self._label = self._list_label(group)

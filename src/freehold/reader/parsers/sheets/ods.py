@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from ..parts import Unreadable
+from ..timestamps import to_the_minute
+from . import charts
 from .formats import GENERAL, ISO_DATE, ISO_MOMENT, LEAST_CODE_DIGITS, Format, format_of
 from .sheet import Cell, Extras, Merges, Row, Sheet
 from .streaming import attribute, events_in, name_of
@@ -23,6 +25,8 @@ _ROW_START = b"<table:table-row "
 _MORE_THAN_CELLS = (b"</table:table>", b"<draw:", b"<office:annotation", b"-rows>", b"-row-group")
 _ROW_REPEATS = re.compile(rb'number-rows-repeated="(\d+)"')
 _MAX_REPEATS, _MAX_COLUMNS = 5_000_000, 1 << 14
+#: An object says what it is after its styles, which are shorter than this.
+_STYLES_BYTES = 4 << 20
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
 _DATE, _TIME = Format(kind="date"), Format(kind="time")
 
@@ -133,8 +137,10 @@ class _Workbook:
                     cells.update(dict.fromkeys(range(column, min(end, _MAX_COLUMNS)), cell))
                     if cell.value is None and cell.text.startswith("="):
                         progress.extras.lacks_results = True
-                if span := element.get(f"{_TABLE}number-rows-spanned"):
-                    progress.merges[at, column] = at + int(span) - 1
+                height = int(element.get(f"{_TABLE}number-rows-spanned", 1))
+                width = int(element.get(f"{_TABLE}number-columns-spanned", 1))
+                if height > 1 or width > 1:
+                    progress.merges[at, column] = at + height - 1, column + width - 1
             column = end
         return cells
 
@@ -148,16 +154,25 @@ class _Workbook:
                     if not (target := attribute(link, "href")).startswith("#"):
                         extras.links.append((row, column, target))
             elif child.tag == f"{_OFFICE}annotation":
-                extras.comments.append((row, column, " ".join(map(_line, child.iter(_PARAGRAPH)))))
+                text = " ".join(map(_line, child.iter(_PARAGRAPH)))
+                # LibreOffice stores midnight where it knows only the day.
+                time = to_the_minute(child.findtext("{*}date")).removesuffix(" 00:00")
+                extras.comments.append((row, column, f"{text} ({time})" if time else text))
             else:
                 self._add_drawn(child, extras)
         return "\n".join(lines)
 
+    def _is_chart(self, part: str) -> bool:
+        with self._archive.open(part) as file:
+            return b"<office:chart" in file.read(_STYLES_BYTES)
+
     def _add_drawn(self, element: Element, extras: Extras) -> None:
         if (inner := element.find(f"{_DRAW}object")) is not None:
             part = f"{attribute(inner, 'href').removeprefix('./').rstrip('/')}/content.xml"
-            is_chart = part in self._archive.namelist() and b":chart>" in self._archive.read(part)
-            extras.unread["chart" if is_chart else "embedded file"] += 1
+            if part in self._archive.namelist() and self._is_chart(part):
+                extras.add(charts.read(self._archive.open(part)))
+            else:
+                extras.unread["embedded file"] += 1
         elif element.find(f"{_DRAW}object-ole") is not None:
             extras.unread["embedded file"] += 1
         elif element.find(f"{_DRAW}image") is not None:

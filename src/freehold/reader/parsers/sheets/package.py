@@ -9,11 +9,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ..parts import Unreadable
+from ..timestamps import to_the_minute
+from . import charts
 from .sheet import Extras, position
-from .streaming import name_of
+from .streaming import attribute, name_of
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_DRAWN = {"chart": "chart", "pic": "picture", "relIds": "diagram"}
+_DRAWN = {"pic": "picture", "relIds": "diagram"}
 
 
 class Package:
@@ -60,7 +62,7 @@ class Package:
                 if (place := position(comment.get("ref", ""))) not in threads:
                     extras.comments.append((*place, "".join(map(text_of, comment))))
         for part in self.related(sheet, "drawing"):
-            _add_drawn(self.xml(part), extras)
+            self._add_drawn(part, self.xml(part), extras)
         for kind in ("oleObject", "package"):
             extras.unread.update("embedded file" for _ in self.related(sheet, kind))
         return extras
@@ -73,8 +75,27 @@ class Package:
             for comment in self.xml(part).iterfind("{*}threadedComment"):
                 text, name = comment.findtext("{*}text", ""), names.get(comment.get("personId"))
                 thread = threads.setdefault(position(comment.get("ref", "")), [])
-                thread.append(f"{name}: {text}" if name else text)
+                time = to_the_minute(comment.get("dT"))
+                label = " ".join(filter(None, [name, time and f"({time})"]))
+                thread.append(f"{label}: {text}" if label else text)
         return [(*place, " / ".join(thread)) for place, thread in threads.items()]
+
+    def _add_drawn(self, part: str, element: Element, extras: Extras) -> None:
+        if (name := name_of(element)) == "chart":
+            target = self.relations(part).get(attribute(element, "id"), ("", ""))[1]
+            if target.lower() in self._members:
+                extras.add(charts.read(self.open(target)))
+            else:
+                extras.unread["chart"] += 1
+        elif name in _DRAWN:
+            extras.unread[_DRAWN[name]] += 1
+        elif name == "txBody":
+            lines = ["".join(t.text or "" for t in line.iterfind(".//{*}t")) for line in element]
+            if text := " ".join(lines).strip():
+                extras.text_boxes.append(text)
+        elif name != "Fallback":
+            for child in element:
+                self._add_drawn(part, child, extras)
 
 
 def text_of(string: Element) -> str:
@@ -90,15 +111,3 @@ def text_of(string: Element) -> str:
 
 def unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
-
-
-def _add_drawn(element: Element, extras: Extras) -> None:
-    if (name := name_of(element)) in _DRAWN:
-        extras.unread[_DRAWN[name]] += 1
-    elif name == "txBody":
-        lines = ["".join(t.text or "" for t in line.iterfind(".//{*}t")) for line in element]
-        if text := " ".join(lines).strip():
-            extras.text_boxes.append(text)
-    elif name != "Fallback":
-        for child in element:
-            _add_drawn(child, extras)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from .formats import GENERAL, Format
 
+_YEAR = re.compile(r"(19|20)\d\d")
+
 
 class Cell(NamedTuple):
     #: None for an error, and for a formula whose result the file does not store.
@@ -17,6 +19,8 @@ class Cell(NamedTuple):
     format: Format | None = None
     #: What the sheet shows, if the file says so itself.
     text: str = ""
+    #: The number of columns that it covers, if it is merged.
+    width: int = 1
 
     @property
     def shown(self) -> str:
@@ -37,11 +41,33 @@ class Cell(NamedTuple):
     def is_text(self) -> bool:
         return self.format is None and isinstance(self.value, str)
 
+    @property
+    def is_label(self) -> bool:
+        return self.format.kind == "date" if self.format else self.is_text
+
+    @property
+    def is_year(self) -> bool:
+        return bool(_YEAR.fullmatch(self.shown.strip()))
+
 
 #: A row's number, and its cells that are not empty, by column. Both count from 0.
 Row = tuple[int, dict[int, Cell]]
-#: The last row of each merged range, by the row and the column at which it starts.
-Merges = dict[tuple[int, int], int]
+#: The last row and column of each merged range, by its first row and column.
+Merges = dict[tuple[int, int], tuple[int, int]]
+
+
+class Chart(NamedTuple):
+    #: Its kind, its title and the ranges that it is drawn from.
+    line: str = ""
+    #: Its data as Markdown. It is empty if none is stored, or too much.
+    table: str = ""
+    is_long: bool = False
+    #: Its data is in the cells of this workbook too.
+    is_from_cells: bool = False
+
+    @property
+    def brief(self) -> str:
+        return self.line if self.is_from_cells else f"{self.line}\n{self.table}".strip()
 
 
 @dataclass
@@ -52,9 +78,16 @@ class Extras:
     comments: list[tuple[int, int, str]] = field(default_factory=list)
     links: list[tuple[int, int, str]] = field(default_factory=list)
     text_boxes: list[str] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
     #: How many there are of each thing that is not read, such as "chart".
     unread: Counter[str] = field(default_factory=Counter)
     lacks_results: bool = False
+
+    def add(self, chart: Chart) -> None:
+        if chart.line:
+            self.charts.append(chart)
+        if not (chart.table or (chart.is_long and chart.is_from_cells)):
+            self.unread["chart"] += 1
 
     @property
     def notes(self) -> list[str]:
@@ -98,9 +131,10 @@ class Sheet:
                 labels = {column: label for column, label in labels.items() if label[0] >= at}
                 repeated = {c: cell for c, (_, cell) in labels.items() if c not in cells}
                 for column, cell in cells.items():
-                    is_label = cell.is_text or (cell.format and cell.format.kind == "date")
-                    if is_label and (last := self.merges.get((at, column), at)) > at:
-                        labels[column] = last, cell
+                    if end := self.merges.get((at, column)):
+                        cells[column] = merged = cell._replace(width=end[1] - column + 1)
+                        if cell.is_label and end[0] > at:
+                            labels[column] = end[0], merged
                 self.merged_columns.update(repeated)
                 if repeated:
                     self.merged_rows.append(at)

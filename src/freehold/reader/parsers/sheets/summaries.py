@@ -19,7 +19,7 @@ _FIRST_CELLS, _FIRST_CELLS_IN_ALL, _LEAST_ROWS = 5000, 15_000, 30
 _QUICK_MEMORY = 270 << 20
 #: Calamine takes memory for every place up to the last row and column, however few are filled.
 _SPARSE_PLACES, _SPARSE_SHARE = 5_000_000, 0.05
-_MAX_NOTES, _MAX_MERGED_ROWS = 200, 1000
+_MAX_NOTES, _MAX_MERGED_ROWS, _MAX_SPANS = 200, 1000, 500
 
 
 def of_workbook(
@@ -48,6 +48,7 @@ def of_workbook(
             rest = itertools.chain([following], rest)
         summary = summarise(first, rest, words, texts)
         extras = sheet.finish()
+        notes = [*(chart.brief for chart in extras.charts), *extras.notes]
         yield {
             "name": sheet.name,
             "is_hidden": sheet.is_hidden,
@@ -59,11 +60,12 @@ def of_workbook(
             "digits": list(survey.digits.items()),
             "merged_columns": sorted(sheet.merged_columns),
             "merged_rows": sheet.merged_rows[:_MAX_MERGED_ROWS],
+            "spans": survey.spans,
             "engine": {"xlsx": "openpyxl", "xls": "xlrd"}.get(kind)
             if survey.is_sparse
             else "calamine",
-            "notes": extras.notes[:_MAX_NOTES],
-            "note_count": len(extras.notes),
+            "notes": notes[:_MAX_NOTES],
+            "note_count": len(notes),
             "omissions": extras.omissions(sheet.name),
         }
 
@@ -75,6 +77,8 @@ class _Survey:
         self.height = self.width = self.filled = 0
         #: The columns whose numbers are filled with zeros, and to how many digits.
         self.digits: dict[int, int] = {}
+        #: The row, column and width of the first cells that are merged across columns.
+        self.spans: list[tuple[int, int, int]] = []
 
     @property
     def is_sparse(self) -> bool:
@@ -86,6 +90,8 @@ class _Survey:
         listed = [Cell(None)] * (max(cells) + 1)
         for column, cell in cells.items():
             listed[column] = cell
+            if cell.width > 1 and len(self.spans) < _MAX_SPANS:
+                self.spans.append((at, column, cell.width))
             if cell.format and cell.format.digits:
                 self.digits[column] = cell.format.digits
         self.height, self.width = at + 1, max(self.width, len(listed))

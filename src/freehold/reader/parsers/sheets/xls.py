@@ -40,7 +40,7 @@ def sheets_in(content: bytes) -> Iterator[Sheet]:
     starts = [struct.unpack_from("<I", data)[0] for data in listed if data[5] == _WORKSHEET]
     for at in range(book.nsheets):
         sheet = book.sheet_by_index(at)
-        merges = {(row, column): end - 1 for row, end, column, _ in sheet.merged_cells}
+        merges = {(top, left): (end - 1, right - 1) for top, end, left, right in sheet.merged_cells}
         finish = partial(_extras, book, sheet, starts[at] if at < len(starts) else 0)
         yield Sheet(sheet.name, bool(sheet.visibility), _rows(sheet, formats), finish, merges)
         book.unload_sheet(at)

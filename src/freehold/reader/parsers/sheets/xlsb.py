@@ -36,9 +36,9 @@ def _sheet(
     extras, merges, relations = package.extras(workbook, part), {}, package.relations(part)
     for kind, data in _records(package, part):
         if kind in (_MERGE, _LINK):
-            row, last_row, column = struct.unpack_from("<3I", data)
+            row, last_row, column, last_column = struct.unpack_from("<4I", data)
             if kind == _MERGE:
-                merges[row, column] = last_row
+                merges[row, column] = last_row, last_column
             elif link := relations.get(_string(data, 16)[0]):
                 extras.links.append((row, column, link[1]))
     row, column, threads = 0, 0, {comment[:2] for comment in extras.comments}

@@ -56,7 +56,7 @@ class _Workbook:
                 element.clear()
             elif name == "mergeCell":
                 first, _, last = element.get("ref", "").partition(":")
-                merges[position(first)] = position(last)[0]
+                merges[position(first)] = position(last or first)
             elif name == "hyperlink" and (link := relations.get(attribute(element, "id"))):
                 extras.links.append((*position(element.get("ref", "")), link[1]))
         return merges
