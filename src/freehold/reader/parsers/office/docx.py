@@ -21,6 +21,7 @@ def read(content: bytes) -> Iterator[Piece]:
     main = next(iter(package.related("", "officeDocument")), "word/document.xml")
     roots = {main: package.required(main)}
     marker = _Marker(package, main, roots[main], marks)
+    unshown = _unshown_margins(package, main, roots[main])
     marker.mark(main, roots[main])
     for kind in ("footnotes", "endnotes", "header", "footer", "comments", "numbering"):
         for path in package.related(main, kind):
@@ -28,10 +29,24 @@ def read(content: bytes) -> Iterator[Piece]:
                 yield Omission(f"the {kind}, because that part of the file is damaged")
             elif kind.endswith("notes"):
                 roots[path] = marker.mark(path, root)
-            elif kind in ("header", "footer"):
+            elif kind in ("header", "footer") and path not in unshown:
                 label = marker.paragraph(marks.add(Margin(kind.title())))
                 first(roots[main], "body").extend([label, *marker.mark(path, root)])
     yield from convert(package.changed(roots | marker.unnumbered), "docx", marks)
+
+
+def _unshown_margins(package: Package, main: str, document: Element) -> set[str]:
+    """Word keeps a first page's or an even page's header after it has been switched off."""
+    settings = package.xml(next(iter(package.related(main, "settings")), "word/settings.xml"))
+    is_on = {
+        "first": any(map(_is_on, within(document, "titlePg"))),
+        "even": settings is not None and _is_on(first(settings, "evenAndOddHeaders")),
+    }
+    paths: dict[bool, set[str]] = {True: set(), False: set()}
+    for one in within(document, "headerReference", "footerReference"):
+        is_shown = is_on.get(attribute(one, "type"), True)
+        paths[is_shown].add(package.target(main, attribute(one, "id")))
+    return paths[False] - paths[True]
 
 
 def _is_on(switch: Element) -> bool:
@@ -104,11 +119,21 @@ class _Marker:
         """Turn into text what Word shows without storing it as text."""
         for one in self._all(root, "delText", "delInstrText"):
             one.tag = self._w + ("t" if name_of(one) == "delText" else "instrText")
+        for fonts in self._all(root, "rFonts"):
+            if "dings" in (font := attribute(fonts, "ascii")).lower() or font == "Symbol":
+                for text in fonts.getparent().getparent().iterchildren(f"{self._w}t"):
+                    letters = (
+                        one if one.isspace() else markdown.symbol(font, ord(one))
+                        for one in text.text or ""
+                    )
+                    text.text = "".join(letters)
         for one in self._all(root, "noBreakHyphen"):
             replace(one, [self._text("-")])
         for one in self._all(root, "sym"):
             letter = markdown.symbol(attribute(one, "font"), int(attribute(one, "char") or "0", 16))
             replace(one, [self._inset(Inset(letter))])
+        for one in root.findall(f".//{self._w}r/{self._w}tab"):
+            replace(one, [self._inset(Inset("\t"))])
         for one in self._all(root, "ruby"):
             base, reading = text_of(first(one, "rubyBase")), text_of(first(one, "rt"))
             replace(one, [self._text(f"{base}({reading})")])

@@ -14,7 +14,8 @@ _TICKED, _UNTICKED = "☒", "☐"
 _RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
 #: These say the same on the line as above it.
 _PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a|\[.*\]|\W*")
-_SPACES = re.compile(r"[ \t\r]{2,}|[\t\r]")
+_SPACES = re.compile(r"[ \r]{2,}|\r")
+_PAGE_NUMBER = re.compile(r"[\s*|./\u2013\u2014-]*\d{0,3}[\s*|./\u2013\u2014-]*")
 _AMOUNT = re.compile(r"(?:[A-Z]{3})?\W*\d[\d\W]*[^\d\s]{0,3}\W*")
 _LONGEST_REPEATED = 200
 #: A symbol font draws a letter as something else.
@@ -151,9 +152,10 @@ def code(text: str) -> str:
 
 
 def section(label: str, blocks: Iterable[str]) -> str:
-    """A header, a footer or a slide's notes. One that holds only a page number is left out."""
+    """A header, a footer or a slide's notes. A margin with only a page number is left out."""
     text = "\n\n".join(filter(None, blocks))
-    return "" if re.fullmatch(r"\W*\d{0,3}\W*", text) else f"[{label}]\n{text}"
+    is_page_number = label in ("Header", "Footer") and _PAGE_NUMBER.fullmatch(text)
+    return "" if is_page_number or not text.strip() else f"[{label}]\n{text}"
 
 
 def ordinal(number: int, style: str) -> str:

@@ -31,6 +31,7 @@ _BUILT_IN = {
 _SHORT_DATES = {"m/d/yyyy": ISO_DATE, "m/d/yyyy h:mm": ISO_MOMENT}
 _LITERAL = r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general|am/pm|a/p|e[+-]'
 _SIMPLE = re.compile(r"[ $€£¥]*(#,##(?=0\b))?(0+)(?:\.(0+))?[ $€£¥]*(%?)[ $€£¥]*")
+_NEGATIVE = re.compile(r"[-\u2212\u2013(▲△]|\b(?:DR|CR)\b", re.IGNORECASE)
 _ROUNDING = Context(prec=100, rounding=ROUND_HALF_UP)
 _SAMPLE, _MAX_SIMPLE = 1234567.891, 1e15
 _EPOCH = datetime.fromisoformat("1899-12-30")
@@ -49,11 +50,13 @@ class Format:
     hides_seconds: bool = False
 
     def shown(self, number: float) -> str:
+        if number < 0 and self.kind == "time":
+            return f"-{self.shown(-number)}"
         if 0 < number < _MAX_SIMPLE and (simple := _simple_form(self)):
             return simple(number)
         cut = (number * 86400 + 0.5) // 60 / 1440 if self.hides_seconds else number
         text = self.code and _formatted(self, cut)
-        return text or self.plain(number).removesuffix(" 00:00:00")
+        return signed(number, text) or self.plain(number).removesuffix(" 00:00:00")
 
     def plain(self, number: float) -> str:
         if self.kind != "number":
@@ -73,6 +76,12 @@ class Format:
 
 
 GENERAL = Format()
+
+
+def signed(number: float, shown: str) -> str:
+    """Add the minus to a negative amount that only its colour marks, since text has no colour."""
+    lacks_sign = number < 0 and re.search("[1-9]", shown) and not _NEGATIVE.search(shown)
+    return f"-{shown}" if lacks_sign else shown
 
 
 @cache
@@ -114,7 +123,8 @@ def _simple_form(format: Format) -> Callable[[float], str] | None:
     spec = ",f" if found[1] else f"0{width}f"
 
     def digits(number: float) -> str:
-        return f"{(Decimal(repr(number)) * scale).quantize(step, context=_ROUNDING):{spec}}"
+        kept = Decimal(f"{number:.15g}") * scale
+        return f"{kept.quantize(step, context=_ROUNDING):{spec}}"
 
     before, is_there, after = _formatted(format, _SAMPLE).partition(digits(_SAMPLE))
     return (lambda number: f"{before}{digits(number)}{after}") if is_there else None
@@ -124,7 +134,7 @@ def _simple_form(format: Format) -> Callable[[float], str] | None:
 def _formatted(format: Format, number: float) -> str:
     """Return "" where the format would hide the number, or cannot be applied to it."""
     try:
-        text = format_value(number, format.code, format.counts_from_1904)
+        text = format_value(float(f"{number:.15g}"), format.code, format.counts_from_1904)
     except (ArithmeticError, LookupError, ValueError):
         return ""
     return "" if text.startswith("###") else " ".join(text.split())

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 from ..parts import Omission, Part
 from .sheet import Cell, Row, Sheet, address
@@ -21,8 +21,9 @@ _SPECIAL = re.compile(r"[|\n\r\v\f\x85\u2028\u2029]")
 
 def parts_of(sheet: Sheet) -> Iterator[Part]:
     yield f"## {sheet.name}{' (hidden sheet)' * sheet.is_hidden}\n"
+    columns: list[int] = []
     for _, block in itertools.groupby(_numbered_by_block(sheet.rows()), lambda pair: pair[0]):
-        yield from _block(row for _, row in block)
+        columns = yield from _block((row for _, row in block), columns)
     extras = sheet.finish()
     if notes := extras.notes:
         yield "".join(f"\n{note}\n" for note in notes)
@@ -77,8 +78,11 @@ def _count_titles(rows: list[Row]) -> int:
     return count
 
 
-def _block(rows: Iterator[Row]) -> Iterator[str]:
-    """Empty columns are left out. If one is first used far down, the header comes again."""
+def _block(rows: Iterator[Row], above: list[int]) -> Generator[str, None, list[int]]:
+    """Empty columns are left out. If one is first used far down, the header comes again.
+
+    A block may go on with the table above, so it keeps that table's columns, and returns its own.
+    """
     batch = list(itertools.islice(rows, _BATCH_ROWS))
     titles = _count_titles(batch)
     for at, cells in batch[:titles]:
@@ -86,10 +90,12 @@ def _block(rows: Iterator[Row]) -> Iterator[str]:
         place = f"{address(at, column)}: " if max(at, column) >= _WIDE_GAP else ""
         yield f"\n{place}{cell.shown.strip()}\n"
     if not batch[titles:]:
-        return
+        return above
     batch, header, columns = batch[titles:], None, list[int]()
     while batch:
         used = sorted(set(columns).union(*(cells for _, cells in batch)))
+        if {*used} <= {*above}:
+            used = [column for column in above if column <= used[-1]]
         rows_of_cells = _spread([cells for _, cells in batch], used, is_start=header is None)
         if header is None:
             header = rows_of_cells.pop(0)
@@ -98,6 +104,7 @@ def _block(rows: Iterator[Row]) -> Iterator[str]:
             yield f"\n{_lines([header], columns)}|{' --- |' * len(columns)}\n"
         yield _lines(rows_of_cells, columns)
         batch = list(itertools.islice(rows, _BATCH_ROWS))
+    return above if {*columns} <= {*above} else columns
 
 
 def _spread(
