@@ -7,7 +7,7 @@ Each set has two halves. Tune search on the one that `--tuning` scores, and repo
 `DATA/scifact` has `corpus.jsonl.gz` (id, title, text) and `queries.jsonl` (text, relevant).
 `DATA/locomo` has a JSON file for each conversation: `turns` (id, time, text) and `questions`
 (question, evidence). `DATA/documents` has files of any readable kind. `languages` needs no data:
-its model-labelled questions are in `bench/questions/`.
+its model-labelled questions are in `bench/questions/`, with three sets for tuning.
 """
 
 import argparse
@@ -96,9 +96,14 @@ def locomo(freehold: Installation, folder: Path, tuning: bool) -> None:
 
 
 def languages(freehold: Installation, _folder: Path, tuning: bool) -> None:
+    folder = Path(__file__).with_name("questions")
+    for path in sorted(folder.glob("tuning*.yaml" if tuning else "report.yaml")):
+        print(path.name)
+        household(freehold.user(), yaml.safe_load(path.read_text("utf-8")))
+
+
+def household(user: User, data: dict) -> None:
     """The notes of all four languages are in one collection. Only totals are printed."""
-    path = Path(__file__).with_name("questions") / ("tuning.yaml" if tuning else "report.yaml")
-    user, data = freehold.user(), yaml.safe_load(path.read_text("utf-8"))
     ids = {
         note["id"]: user.act("/api/documents", title=note["title"], text=note["text"])["id"]
         for note in data["notes"]

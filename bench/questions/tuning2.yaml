@@ -1,0 +1,224 @@
+# Household notes and questions for bench/retrieval.py. A model wrote and labelled them.
+notes:
+- {id: de01, language: de, title: Heizung entlüften, text: 'Wenn die Heizkörper gluckern, das Ventil mit dem Vierkantschlüssel öffnen. Danach den Druck am Kessel auf 1,5 bar bringen.'}
+- {id: de02, language: de, title: Müllabfuhr, text: 'Die Restmülltonne wird dienstags geleert, Papier jeden zweiten Freitag. Bitte schon am Vorabend rausstellen.'}
+- {id: de03, language: de, title: Winterreifen, text: 'Die Reifen lagern beim Autohaus, Platz 114. Der Wechsel ist für den 20. Oktober gebucht und kostet 45 Euro.'}
+- {id: de04, language: de, title: Omas Apfelkuchen, text: 'Mürbeteig aus 300 g Mehl, 200 g Butter und 100 g Zucker kneten. Mit Boskoop belegen und 45 Minuten bei 180 Grad backen.'}
+- {id: de05, language: de, title: Ersatzschlüssel, text: 'Einer liegt bei der Nachbarin im zweiten Stock. Sie ist meist ab 16 Uhr da, einfach zweimal klingeln.'}
+- {id: de06, language: de, title: Zahnspange, text: Die Große muss sie 14 Stunden am Tag tragen. Sonntags die Schraube eine Vierteldrehung weiterstellen. Kontrolle ist alle sechs Wochen.}
+- {id: de07, language: de, title: Katze füttern, text: 'Minka bekommt morgens und abends je einen halben Beutel Nierendiät. Keine Milch geben, davon kriegt sie Durchfall.'}
+- {id: de08, language: de, title: Steuererklärung, text: 'Die Belege sammeln wir im grünen Ordner. Abgabe ist bis 31. Juli über Elster, die Handwerkerrechnungen nicht vergessen.'}
+- {id: de09, language: de, title: Waschmaschine Fehler E18, text: 'Meist ist das Flusensieb verstopft. Klappe unten rechts öffnen, Schüssel unterstellen und das Sieb herausdrehen.'}
+- {id: de10, language: de, title: Klavierunterricht, text: 'Mittwochs um 15:30 in der Musikschule, Raum 4. Absagen geht bis 24 Stunden vorher, sonst zahlen wir trotzdem.'}
+- {id: de11, language: de, title: Stromzähler, text: 'Er hängt im Keller hinter der grauen Tür. Stand am 1. Januar war 48.210 kWh, gemeldet wird online bei den Stadtwerken.'}
+- {id: de12, language: de, title: Ferienhaus an der Ostsee, text: 'Gebucht vom 3. bis 17. August in Zingst. Anreise ab 15 Uhr, Bettwäsche müssen wir mitbringen.'}
+- {id: de13, language: de, title: Bücherei, text: 'Romane dürfen wir vier Wochen behalten, Spiele nur zwei. Verlängern geht zweimal, danach kostet es 50 Cent pro Tag.'}
+- {id: de14, language: de, title: Opas Tabletten, text: 'Ramipril 5 mg nimmt er zum Frühstück, Simvastatin vor dem Schlafen. Die Wochenbox füllen wir samstags auf.'}
+- {id: de15, language: de, title: Fahrradschloss, text: 'Die Kombination ist 4172. Wenn es klemmt, hilft ein Tropfen Öl zwischen die Ringe.'}
+- {id: fr01, language: fr, title: Wifi de la maison, text: Le réseau s'appelle Tilleul et le mot de passe est sous la box. Les invités utilisent Tilleul-Amis.}
+- {id: fr02, language: fr, title: Cantine, text: 'Les repas se réservent sur le portail de la mairie avant jeudi minuit. Chacun coûte 4,20 euros, prélevés en fin de mois.'}
+- {id: fr03, language: fr, title: Pâte à crêpes, text: 'Mélanger 250 g de farine, quatre œufs et un demi-litre de lait. Laisser reposer une heure avant de cuire.'}
+- {id: fr04, language: fr, title: Contrôle technique, text: 'La Clio doit y passer avant le 12 mars. Le centre est derrière la gare, apporter la carte grise.'}
+- {id: fr05, language: fr, title: Ramonage, text: Le ramoneur vient chaque septembre pour le conduit du poêle. Garder son certificat dans le tiroir du buffet.}
+- {id: fr06, language: fr, title: Vaccins du chien, text: Le rappel contre la rage est prévu en mai. Le carnet de Filou est rangé avec sa laisse.}
+- {id: fr07, language: fr, title: Baby-sitter, text: 'Elle est libre le vendredi et le samedi soir, à 11 euros de l''heure. Il faut la raccompagner après 23 h.'}
+- {id: fr08, language: fr, title: Couper l'eau, text: 'La vanne générale est sous l''évier, derrière les produits ménagers. Tourner la poignée rouge d''un quart de tour.'}
+- {id: fr09, language: fr, title: Passeports, text: 'Ceux des jumeaux expirent en novembre. Pour les renouveler, il faut deux photos et un timbre fiscal.'}
+- {id: fr10, language: fr, title: Taille des rosiers, text: 'Rabattre à trois yeux début mars, après les gelées. Désinfecter le sécateur et pailler le pied.'}
+- {id: fr11, language: fr, title: Cadeau pour maman, text: Elle a repéré un foulard en soie bleu à la boutique du musée. On l'achète à trois pour ses soixante ans.}
+- {id: fr12, language: fr, title: Poux, text: Appliquer la lotion sur cheveux secs et passer le peigne fin. Recommencer sept jours après et laver les taies à 60 degrés.}
+- {id: fr13, language: fr, title: Détartrer la cafetière, text: 'Remplir le réservoir de vinaigre blanc dilué de moitié. Lancer un cycle, puis rincer deux fois.'}
+- {id: fr14, language: fr, title: Cours de natation, text: C'est le samedi à 10 h au petit bassin. Le bonnet est obligatoire et il faut un jeton pour le casier.}
+- {id: fr15, language: fr, title: Peinture du salon, text: 'Les murs sont en vert sauge mat, référence 412. Il reste un demi-pot au grenier pour les retouches.'}
+- {id: es01, language: es, title: Alquiler del piso, text: 'Son 850 euros, por transferencia antes del día 5. El contrato vence en junio y la fianza fue de dos meses.'}
+- {id: es02, language: es, title: Lentejas de la tía, text: 'Sofreír cebolla, zanahoria y chorizo con pimentón. Añadir las lentejas y cocer cuarenta minutos a fuego lento.'}
+- {id: es03, language: es, title: Alergia del niño, text: 'No puede tomar cacahuetes ni nueces. La adrenalina va en el bolsillo de su mochila; tras usarla, llamar al 112.'}
+- {id: es04, language: es, title: Aire acondicionado, text: Los filtros se lavan una vez al mes en verano. Lo dejamos a 25 grados y el mando usa pilas AAA.}
+- {id: es05, language: es, title: Boda de la prima, text: Es el 14 de septiembre a las seis en Toledo. El autobús a la finca sale de la plaza y hay que ir de largo.}
+- {id: es06, language: es, title: Entrenamiento de fútbol, text: 'Lunes y jueves a las 17:30 en el campo municipal. Llevar espinilleras y botas de tacos.'}
+- {id: es07, language: es, title: Riego de las orquídeas, text: Sumergir la maceta diez minutos cada domingo. Escurrir bien y no ponerlas al sol directo.}
+- {id: es08, language: es, title: Seguro del hogar, text: La póliza cubre robo y rotura de cristales. Los partes se dan por la aplicación en un plazo de siete días.}
+- {id: es09, language: es, title: Tinta de la impresora, text: 'Usa cartuchos 305 XL, negro y tricolor. Los compatibles dan error, mejor comprar originales.'}
+- {id: es10, language: es, title: Junta de vecinos, text: Se aprobó una derrama para cambiar el ascensor. Serán 60 euros mensuales durante un año.}
+- {id: es11, language: es, title: Gafas de papá, text: 'Tiene 2,25 dioptrías en el ojo derecho y 1,75 en el izquierdo. Las progresivas se encargaron en la óptica del mercado.'}
+- {id: es12, language: es, title: Adornos de Navidad, text: 'El árbol y las luces están en el trastero, balda de arriba. Las figuras del belén van en la caja roja.'}
+- {id: es13, language: es, title: Manchas de vino, text: Echar agua con gas enseguida y cubrir con bicarbonato. No frotar el mantel ni meterlo en la secadora.}
+- {id: es14, language: es, title: Paga semanal, text: La mayor recibe diez euros y el pequeño cinco. Se entrega los viernes y una parte va a la hucha.}
+- {id: es15, language: es, title: Bombona de butano, text: El repartidor pasa los miércoles por la mañana. Hay que dejar la vacía en el portal y avisar la víspera.}
+- {id: ja01, language: ja, title: 防災リュック, text: 玄関の棚に水と缶詰を三日分入れてある。避難所は第二小学校の体育館。}
+- {id: ja02, language: ja, title: 保育園の持ち物, text: 毎日おむつ五枚と着替え二組を持たせる。月曜は昼寝用のシーツも必要。}
+- {id: ja03, language: ja, title: お風呂のカビ取り, text: パッキンに漂白剤を塗り、ラップをして三十分置く。必ず換気扇を回すこと。}
+- {id: ja04, language: ja, title: 祖母の三回忌, text: 十一月九日の十時からお寺で行う。お布施は三万円を包む。}
+- {id: ja05, language: ja, title: うちのカレー, text: 玉ねぎ二個をあめ色になるまで炒める。ルーは甘口と中辛を半分ずつ、隠し味はすりおろしりんご。}
+- {id: ja06, language: ja, title: 金魚の世話, text: 水槽の水は二週間ごとに三分の一だけ替える。カルキ抜きを忘れず、餌は朝にひとつまみ。}
+- {id: ja07, language: ja, title: 年賀状, text: 今年は六十枚注文した。十二月二十五日までに投函し、喪中の家には出さない。}
+- {id: ja08, language: ja, title: 宅配ボックス, text: 一階の郵便受けの横にある。不在票の四桁の番号を押すと開く。}
+- {id: ja09, language: ja, title: 定期券の更新, text: 長男の通学定期は九月末で切れる。駅の窓口に学生証を持っていけば六か月分買える。}
+- {id: ja10, language: ja, title: 美容院, text: いつもの店は商店街の二階で、火曜が休み。カットは四千円、予約は電話のみ。}
+- {id: ja11, language: ja, title: 住宅ローン, text: 毎月二十七日に九万二千円が引き落とされる。固定金利は再来年の三月まで。}
+- {id: ja12, language: ja, title: 衣替え, text: 冬のセーターとコートは押し入れの上段にしまった。防虫剤は半年で交換する。}
+- {id: ja13, language: ja, title: 写真のバックアップ, text: 月末にスマホから外付けハードディスクへコピーする。フォルダは年ごとに分けている。}
+- {id: ja14, language: ja, title: 人間ドック, text: 夫は六月十日の八時に市民病院で受ける。前夜九時以降は絶食で、胃カメラもある。}
+- {id: ja15, language: ja, title: 包丁の研ぎ方, text: 砥石を十分ほど水に浸しておく。十五度の角度で片面二十回ずつ動かす。}
+questions:
+- {note: de01, language: de, kind: shared, text: Kesseldruck wie hoch}
+- {note: de01, language: de, kind: unshared, text: Radiator macht Geräusche und bleibt kalt}
+- {note: de02, language: de, kind: shared, text: Leerung Papiertonne}
+- {note: de02, language: de, kind: unshared, text: 'Wann holen sie den Abfall ab?'}
+- {note: de03, language: de, kind: shared, text: Termin Reifenwechsel}
+- {note: de03, language: de, kind: unshared, text: 'Wo sind die Räder für Schnee und Eis?'}
+- {note: de04, language: de, kind: shared, text: 'Wie viel Mehl kommt in den Kuchen?'}
+- {note: de04, language: de, kind: unshared, text: Großmutters Rezept für Obsttorte}
+- {note: de05, language: de, kind: shared, text: 'Wer hat unseren Schlüssel?'}
+- {note: de05, language: de, kind: unshared, text: 'ausgesperrt, wie komme ich in die Wohnung'}
+- {note: de06, language: de, kind: shared, text: Spange Tragezeit}
+- {note: de06, language: de, kind: unshared, text: 'Was hat der Kieferorthopäde gesagt?'}
+- {note: de07, language: de, kind: shared, text: Katzenfutter Menge}
+- {note: de07, language: de, kind: unshared, text: 'Was darf unser Stubentiger fressen?'}
+- {note: de08, language: de, kind: shared, text: Steuerbelege Ordner}
+- {note: de08, language: de, kind: unshared, text: Frist fürs Finanzamt}
+- {note: de09, language: de, kind: shared, text: Flusensieb reinigen}
+- {note: de09, language: de, kind: unshared, text: Wasser bleibt in der Trommel stehen}
+- {note: de10, language: de, kind: shared, text: Klavierstunde absagen}
+- {note: de10, language: de, kind: unshared, text: 'Wann ist der Pianokurs?'}
+- {note: de11, language: de, kind: shared, text: letzter Zählerstand}
+- {note: de11, language: de, kind: unshared, text: Energieverbrauch ablesen}
+- {note: de12, language: de, kind: shared, text: Ostseeferien Bettwäsche}
+- {note: de12, language: de, kind: unshared, text: 'Wo wohnen wir im Sommerurlaub am Meer?'}
+- {note: de13, language: de, kind: shared, text: 'Wie oft kann man Spiele verlängern?'}
+- {note: de13, language: de, kind: unshared, text: Leihfrist Bibliothek}
+- {note: de14, language: de, kind: shared, text: 'Welche Tablette zum Frühstück?'}
+- {note: de14, language: de, kind: unshared, text: Medikamente Großvater}
+- {note: de15, language: de, kind: shared, text: Schloss klemmt}
+- {note: de15, language: de, kind: unshared, text: Zahlencode fürs Bike}
+- {note: fr01, language: fr, kind: shared, text: réseau pour un invité}
+- {note: fr01, language: fr, kind: unshared, text: comment se connecter à internet}
+- {note: fr02, language: fr, kind: shared, text: réservation cantine}
+- {note: fr02, language: fr, kind: unshared, text: inscrire les enfants au déjeuner de l'école}
+- {note: fr03, language: fr, kind: shared, text: combien d'œufs par crêpe}
+- {note: fr03, language: fr, kind: unshared, text: recette pour la Chandeleur}
+- {note: fr04, language: fr, kind: shared, text: date contrôle Clio}
+- {note: fr04, language: fr, kind: unshared, text: inspection obligatoire de la voiture}
+- {note: fr05, language: fr, kind: shared, text: quand faire ramoner}
+- {note: fr05, language: fr, kind: unshared, text: nettoyage suie cheminée}
+- {note: fr06, language: fr, kind: shared, text: vaccination rage}
+- {note: fr06, language: fr, kind: unshared, text: prochaine piqûre chez le véto}
+- {note: fr07, language: fr, kind: shared, text: tarif baby-sitting}
+- {note: fr07, language: fr, kind: unshared, text: qui peut garder les enfants quand on sort}
+- {note: fr08, language: fr, kind: shared, text: où sont les vannes}
+- {note: fr08, language: fr, kind: unshared, text: 'fuite, tuyau éclaté, que faire'}
+- {note: fr09, language: fr, kind: shared, text: renouvellement passeport}
+- {note: fr09, language: fr, kind: unshared, text: validité des papiers d'identité pour voyager}
+- {note: fr10, language: fr, kind: shared, text: quand tailler le rosier}
+- {note: fr10, language: fr, kind: unshared, text: entretien des arbustes à fleurs épineux}
+- {note: fr11, language: fr, kind: shared, text: idées cadeaux maman}
+- {note: fr11, language: fr, kind: unshared, text: quoi offrir à ma mère pour son anniversaire}
+- {note: fr12, language: fr, kind: shared, text: lotion antipoux}
+- {note: fr12, language: fr, kind: unshared, text: 'ma fille se gratte la tête, elle a des lentes'}
+- {note: fr13, language: fr, kind: shared, text: détartrage vinaigre}
+- {note: fr13, language: fr, kind: unshared, text: calcaire dans la machine à expresso}
+- {note: fr14, language: fr, kind: shared, text: jetons casiers}
+- {note: fr14, language: fr, kind: unshared, text: horaire piscine}
+- {note: fr15, language: fr, kind: shared, text: repeindre un mur du salon}
+- {note: fr15, language: fr, kind: unshared, text: quelle couleur dans le séjour}
+- {note: es01, language: es, kind: shared, text: vencimiento contrato alquiler}
+- {note: es01, language: es, kind: unshared, text: cuánto le pagamos al casero}
+- {note: es02, language: es, kind: shared, text: cocción lentejas}
+- {note: es02, language: es, kind: unshared, text: receta de guiso de legumbres}
+- {note: es03, language: es, kind: shared, text: a qué es alérgico}
+- {note: es03, language: es, kind: unshared, text: reacción grave por frutos secos}
+- {note: es04, language: es, kind: shared, text: lavar filtro del aire}
+- {note: es04, language: es, kind: unshared, text: mantenimiento del aparato que enfría la casa}
+- {note: es05, language: es, kind: shared, text: autobuses boda}
+- {note: es05, language: es, kind: unshared, text: cuándo se casa la hija de mi tío}
+- {note: es06, language: es, kind: shared, text: qué días entrena}
+- {note: es06, language: es, kind: unshared, text: horario de práctica con el equipo de balompié}
+- {note: es07, language: es, kind: shared, text: cómo regar la orquídea}
+- {note: es07, language: es, kind: unshared, text: cuánta agua necesita la phalaenopsis}
+- {note: es08, language: es, kind: shared, text: cobertura póliza}
+- {note: es08, language: es, kind: unshared, text: 'han entrado ladrones, quién nos indemniza'}
+- {note: es09, language: es, kind: shared, text: qué cartucho compro}
+- {note: es09, language: es, kind: unshared, text: 'las hojas salen en blanco, recambio'}
+- {note: es10, language: es, kind: shared, text: importe derramas}
+- {note: es10, language: es, kind: unshared, text: cuota extra de la comunidad por el elevador}
+- {note: es11, language: es, kind: shared, text: dioptría ojo izquierdo}
+- {note: es11, language: es, kind: unshared, text: graduación de los lentes de mi padre}
+- {note: es12, language: es, kind: shared, text: luces navideñas}
+- {note: es12, language: es, kind: unshared, text: dónde guardamos el espumillón y el pesebre}
+- {note: es13, language: es, kind: shared, text: mantel manchado}
+- {note: es13, language: es, kind: unshared, text: se derramó una copa de tinto en la ropa}
+- {note: es14, language: es, kind: shared, text: paga del pequeño}
+- {note: es14, language: es, kind: unshared, text: cuánto dinero les damos a los hijos}
+- {note: es15, language: es, kind: shared, text: reparto de bombonas}
+- {note: es15, language: es, kind: unshared, text: se acabó el gas de la cocina}
+- {note: ja01, language: ja, kind: shared, text: 避難する場所}
+- {note: ja01, language: ja, kind: unshared, text: 地震のときどこへ逃げる？}
+- {note: ja02, language: ja, kind: shared, text: おむつは何枚持っていく？}
+- {note: ja02, language: ja, kind: unshared, text: 子どもを預ける朝の準備}
+- {note: ja03, language: ja, kind: shared, text: カビの取り方}
+- {note: ja03, language: ja, kind: unshared, text: 浴室の黒ずみ掃除}
+- {note: ja04, language: ja, kind: shared, text: お布施はいくら}
+- {note: ja04, language: ja, kind: unshared, text: おばあちゃんの法事はいつ}
+- {note: ja05, language: ja, kind: shared, text: カレーの隠し味}
+- {note: ja05, language: ja, kind: unshared, text: インド風の煮込み料理のレシピ}
+- {note: ja06, language: ja, kind: shared, text: 水替えの頻度}
+- {note: ja06, language: ja, kind: unshared, text: アクアリウムのお手入れ}
+- {note: ja07, language: ja, kind: shared, text: 年賀状の注文枚数}
+- {note: ja07, language: ja, kind: unshared, text: お正月のあいさつハガキの締め切り}
+- {note: ja08, language: ja, kind: shared, text: 宅配ボックスの開け方}
+- {note: ja08, language: ja, kind: unshared, text: 留守中に届いた荷物を受け取りたい}
+- {note: ja09, language: ja, kind: shared, text: 定期はいつ切れる？}
+- {note: ja09, language: ja, kind: unshared, text: 息子の電車のパスの期限}
+- {note: ja10, language: ja, kind: shared, text: 美容院を予約したい}
+- {note: ja10, language: ja, kind: unshared, text: 髪を切りに行きたい}
+- {note: ja11, language: ja, kind: shared, text: ローンの引き落とし日}
+- {note: ja11, language: ja, kind: unshared, text: 家を買ったときの借り入れの返済額}
+- {note: ja12, language: ja, kind: shared, text: セーターをしまった場所}
+- {note: ja12, language: ja, kind: unshared, text: 寒くなったら着る服はどこ}
+- {note: ja13, language: ja, kind: shared, text: スマホ写真のコピー}
+- {note: ja13, language: ja, kind: unshared, text: 撮った画像の保存先}
+- {note: ja14, language: ja, kind: shared, text: 胃カメラの前の絶食}
+- {note: ja14, language: ja, kind: unshared, text: 旦那の健康診断はいつ}
+- {note: ja15, language: ja, kind: shared, text: 包丁を研ぐ角度}
+- {note: ja15, language: ja, kind: unshared, text: ナイフの切れ味が悪い}
+- {note: de02, language: en, kind: across, text: which day is bin collection}
+- {note: de05, language: en, kind: across, text: who has our spare key}
+- {note: de09, language: fr, kind: across, text: le lave-linge ne vidange plus}
+- {note: de12, language: es, kind: across, text: casa de vacaciones en el Báltico}
+- {note: de14, language: ja, kind: across, text: おじいちゃんの薬}
+- {note: fr01, language: en, kind: across, text: internet password for guests}
+- {note: fr05, language: de, kind: across, text: 'Wann kommt der Schornsteinfeger?'}
+- {note: fr08, language: en, kind: across, text: how do I shut off the water}
+- {note: fr12, language: es, kind: across, text: tratamiento para piojos}
+- {note: fr14, language: en, kind: across, text: swimming lesson time}
+- {note: es01, language: en, kind: across, text: when is the rent due}
+- {note: es03, language: de, kind: across, text: Erdnussallergie Notfall}
+- {note: es09, language: en, kind: across, text: printer ink type}
+- {note: es12, language: fr, kind: across, text: où sont les décorations de Noël}
+- {note: es13, language: ja, kind: across, text: ワインのシミの落とし方}
+- {note: ja01, language: en, kind: across, text: emergency bag and evacuation shelter}
+- {note: ja03, language: de, kind: across, text: Schimmel im Bad entfernen}
+- {note: ja06, language: fr, kind: across, text: changer l'eau du poisson rouge}
+- {note: ja11, language: en, kind: across, text: monthly mortgage payment}
+- {note: ja15, language: es, kind: across, text: cómo afilar cuchillos}
+unanswerable:
+- {language: de, text: asdfghjklö}
+- {language: de, text: qwrtz üpß xcv}
+- {language: fr, text: azertyuiop qsd}
+- {language: es, text: ñlkjh ñlkj}
+- {language: ja, text: くぁｗせｄｒｆｔｇ}
+- {language: en, text: zzxcv bnmm}
+- {language: de, text: Angelschein beantragen}
+- {language: de, text: Aufstellung beim Schach}
+- {language: fr, text: location de skis}
+- {language: fr, text: récolte du miel des ruches}
+- {language: es, text: clases de tango}
+- {language: es, text: montar el telescopio}
+- {language: ja, text: ゴルフのスコア}
+- {language: ja, text: 選挙の投票時間}
+- {language: de, text: Erzähl mir einen Witz}
+- {language: de, text: 'Was ist 17 mal 23?'}
+- {language: fr, text: écris un poème sur la lune}
+- {language: es, text: traduce gracias al inglés}
+- {language: ja, text: 五分のタイマーをかけて}
+- {language: en, text: please make your answers shorter}

@@ -1,0 +1,224 @@
+# Household notes and questions for bench/retrieval.py. A model wrote and labelled them.
+notes:
+- {id: de01, language: de, title: Rauchmelder, text: Sie hängen im Flur und in beiden Schlafzimmern. Die 9-Volt-Batterien tauschen wir jeden März.}
+- {id: de02, language: de, title: Klassenfahrt, text: Die 6b fährt vom 12. bis 16. Mai in den Harz. Die 190 Euro sind bis Ostern zu überweisen.}
+- {id: de03, language: de, title: Sauerteig, text: Das Anstellgut einmal pro Woche mit 50 g Roggenmehl und 50 g Wasser auffrischen. Nach vier Stunden zurück in den Kühlschrank.}
+- {id: de04, language: de, title: Rasenmäher, text: 'Er braucht Super ohne Ethanol, der Kanister steht im Schuppen. Zum Starten dreimal den roten Knopf drücken.'}
+- {id: de05, language: de, title: Kaninchen, text: 'Heu muss immer da sein, Möhren gibt es nur als Leckerli. Der Stall wird samstags ausgemistet.'}
+- {id: de06, language: de, title: Testament, text: Das Original ist beim Amtsgericht hinterlegt. Eine Kopie liegt mit der Vorsorgevollmacht im Tresor.}
+- {id: de07, language: de, title: Schuhgrößen, text: 'Der Kleine trägt jetzt 28, die Große 35. Gummistiefel immer eine Nummer größer kaufen.'}
+- {id: de08, language: de, title: Handyvertrag, text: Er läuft bis Ende Februar und hat 20 GB. Die Kündigung muss einen Monat vorher raus.}
+- {id: de09, language: de, title: Zecken, text: Mit der Pinzette hautnah fassen und gerade herausziehen. Die Stelle markieren und bei ringförmiger Rötung zum Arzt.}
+- {id: de10, language: de, title: Chorprobe, text: 'Wir singen donnerstags um 19:30 im Gemeindehaus. Fürs Adventskonzert die schwarze Mappe mitnehmen.'}
+- {id: de11, language: de, title: Dachrinne, text: 'Im November das Laub herausholen, sonst läuft sie über. Die lange Leiter leiht uns der Schwager.'}
+- {id: de12, language: de, title: Bewohnerparkausweis, text: Er gilt für Zone C bis Ende April. Verlängert wird im Bürgeramt für 120 Euro.}
+- {id: de13, language: de, title: Zelt, text: 'Es liegt auf dem Dachboden neben den Isomatten. Zwei Heringe fehlen, und der Reißverschluss hakt.'}
+- {id: de14, language: de, title: Spülmaschine, text: 'Regeneriersalz kommt in die Öffnung unter dem Korb. Der Klarspüler steht auf Stufe 3, sonst gibt es Schlieren.'}
+- {id: de15, language: de, title: Blutspende, text: Das Rote Kreuz kommt jeden ersten Montag in die Turnhalle. Vorher viel trinken und den Ausweis einstecken.}
+- {id: it01, language: it, title: Ragù della nonna, text: Rosolare manzo e maiale con sedano e carota. Aggiungere la passata e far sobbollire tre ore.}
+- {id: it02, language: it, title: Salvavita, text: 'Il quadro elettrico è dietro la porta d''ingresso. Se scatta, spegnere il forno e rialzare la levetta blu.'}
+- {id: it03, language: it, title: Traghetto per la Sardegna, text: Si parte da Livorno il 28 luglio alle 22. Abbiamo la cabina e bisogna essere al porto due ore prima.}
+- {id: it04, language: it, title: Signora delle pulizie, text: Viene il martedì dalle nove a mezzogiorno. I contributi si versano ogni trimestre.}
+- {id: it05, language: it, title: Febbre della bimba, text: 'Sopra 38,5 diamo lo sciroppo di paracetamolo, con la dose scritta dalla pediatra. Se dura più di due giorni, telefonarle.'}
+- {id: it06, language: it, title: Raccolta delle olive, text: 'Cominciamo l''ultimo sabato di ottobre. Il frantoio è prenotato per lunedì, servono reti e venti cassette.'}
+- {id: it07, language: it, title: Bollo auto, text: Scade a fine gennaio e costa 186 euro. Si paga dal tabaccaio con la targa.}
+- {id: it08, language: it, title: Prima comunione, text: 'La cerimonia è il 18 maggio in parrocchia. La tunica va ritirata una settimana prima, le bomboniere sono già ordinate.'}
+- {id: it09, language: it, title: Formiche, text: 'Entrano dalla fessura sotto la finestra della cucina. Ha funzionato l''esca in gel, da rimettere ad aprile.'}
+- {id: it10, language: it, title: Palestra, text: L'abbonamento vale fino a dicembre e comprende pilates. Serve il certificato medico aggiornato.}
+- {id: it11, language: it, title: Garanzia del televisore, text: 'Comprato il 3 febbraio, è coperto per quattro anni. Lo scontrino è nella cartellina gialla.'}
+- {id: it12, language: it, title: Ripetizioni di matematica, text: Lo studente del terzo piano viene il mercoledì alle cinque. Prende quindici euro e ora fanno le equazioni.}
+- {id: it13, language: it, title: Cancello automatico, text: 'Se il telecomando non va, usare lo sblocco manuale sul motore. La chiavetta è nel cruscotto.'}
+- {id: it14, language: it, title: Parquet, text: 'Lavare con panno ben strizzato e sapone neutro. Dare la cera due volte l''anno, mai il vapore.'}
+- {id: it15, language: it, title: Pensione del nonno, text: 'Arriva in posta il primo del mese. Per ritirarla ho la delega, che sta insieme al libretto.'}
+- {id: pl01, language: pl, title: Ogórki kiszone, text: 'Na litr wody dajemy łyżkę soli kamiennej. Do słoika wkładamy koper, czosnek i chrzan.'}
+- {id: pl02, language: pl, title: Prawo jazdy syna, text: Egzamin praktyczny jest 9 kwietnia o ósmej. Ma zabrać dowód i dokupić dwie godziny na placu.}
+- {id: pl03, language: pl, title: Grób dziadków, text: 'Kwatera 12, rząd 4, od bocznej bramy. Miejsce jest opłacone do 2035 roku.'}
+- {id: pl04, language: pl, title: Rehabilitacja kolana, text: Zabiegi są we wtorki i piątki o 16. W domu trzeba robić trzy serie ćwiczeń z gumą.}
+- {id: pl05, language: pl, title: Drewno do kominka, text: Zamówiliśmy sześć metrów buku z tartaku. Musi schnąć pod wiatą do przyszłej jesieni.}
+- {id: pl06, language: pl, title: Pożyczka dla brata, text: 'W marcu dostał od nas trzy tysiące złotych. Oddaje po pięćset miesięcznie, zostały dwie raty.'}
+- {id: pl07, language: pl, title: Worki do odkurzacza, text: 'Pasuje tylko typ G, po cztery w paczce. Zapas leży w szafce w przedpokoju.'}
+- {id: pl08, language: pl, title: Alarm w domu, text: 'Uzbraja się go przyciskiem z kłódką, potem jest 30 sekund na wyjście. Fałszywe zgłoszenie odwołujemy w agencji ochrony.'}
+- {id: pl09, language: pl, title: Szambo, text: 'Wywóz zamawiamy co trzy tygodnie, kosztuje 320 zł. Kwity zachować dla gminy.'}
+- {id: pl10, language: pl, title: Wyjazd na narty, text: 'Jedziemy do Białki w drugim tygodniu ferii. Karnety kupione, kaski wypożyczymy pod wyciągiem.'}
+- {id: pl11, language: pl, title: Logopeda, text: Córka ćwiczy głoskę r w poniedziałki w poradni. Codziennie powtarzamy wierszyki przed lustrem.}
+- {id: pl12, language: pl, title: Garnitur w pralni, text: Do odbioru w czwartek po czternastej. Numerek jest przypięty do lodówki.}
+- {id: pl13, language: pl, title: Kompostownik, text: 'Wrzucamy obierki, fusy i skorupki jaj. Mięsa ani kości nie wolno, a całość przerzucamy wiosną.'}
+- {id: pl14, language: pl, title: Materac w sypialni, text: Ma 160 na 200 centymetrów i 24 wysokości. Obracamy go co pół roku.}
+- {id: pl15, language: pl, title: Grzyby, text: 'Najwięcej borowików rośnie za leśniczówką, przy starych dębach. Warto iść trzy dni po deszczu.'}
+- {id: zh01, language: zh, title: 饺子馅, text: 一斤猪肉配半棵白菜，白菜先用盐杀水。加姜末和香油，朝一个方向搅。}
+- {id: zh02, language: zh, title: 净水器滤芯, text: 前置棉芯每三个月换一次，反渗透膜两年一换。换完长按复位键五秒。}
+- {id: zh03, language: zh, title: 春节回老家, text: 腊月二十八坐高铁，早上七点从南站出发。车票提前十五天开售，记得抢。}
+- {id: zh04, language: zh, title: 书法班, text: 女儿每周六下午在少年宫上课。要带毛笔、墨汁和宣纸。}
+- {id: zh05, language: zh, title: 爷爷的助听器, text: 晚上取下来放进干燥盒。有啸叫就先清理耳塞，再重新戴好。}
+- {id: zh06, language: zh, title: 户口本, text: 和结婚证一起锁在书房第二个抽屉里。复印件在旁边的蓝色文件袋中。}
+- {id: zh07, language: zh, title: 抽油烟机, text: 油网每月用热水加小苏打泡半小时。接油盒满了要及时倒掉。}
+- {id: zh08, language: zh, title: 宝宝辅食, text: 满六个月先吃高铁米粉，再加南瓜泥。每种新食物观察三天。}
+- {id: zh09, language: zh, title: 电动车充电, text: 只能在小区北门的车棚充，扫码一元四小时。电池不许带上楼。}
+- {id: zh10, language: zh, title: 普洱茶, text: 茶饼放在阴凉通风处，远离异味。泡的时候取七克，第一泡倒掉。}
+- {id: zh11, language: zh, title: 晕车, text: 妈妈出发前半小时要吃一片药。让她坐前排，别看手机，备好塑料袋。}
+- {id: zh12, language: zh, title: 羽毛球场地, text: 每周日晚七点订了体育馆三号场。一小时六十元，和同事平摊。}
+- {id: zh13, language: zh, title: 搬家安排, text: 师傅下月八号早上九点到，一共两辆货车。易碎品自己打包，纸箱写上房间名。}
+- {id: zh14, language: zh, title: 鹦鹉, text: 每天添一勺小米，换一次清水。放出笼子前一定要关好窗户。}
+- {id: zh15, language: zh, title: 马桶堵了, text: 先用皮搋子连续压十几下。还不通就找物业，千万别再冲水。}
+questions:
+- {note: de01, language: de, kind: shared, text: Batterie für den Melder}
+- {note: de01, language: de, kind: unshared, text: Feueralarm piept an der Decke}
+- {note: de02, language: de, kind: shared, text: Fahrtkosten Klasse 6b}
+- {note: de02, language: de, kind: unshared, text: 'Wann geht es ins Schullandheim?'}
+- {note: de03, language: de, kind: shared, text: Sauerteig Auffrischung}
+- {note: de03, language: de, kind: unshared, text: Starter fürs Brot füttern}
+- {note: de04, language: de, kind: shared, text: Mäher startet nicht}
+- {note: de04, language: de, kind: unshared, text: 'Welches Benzin zum Grasschneiden?'}
+- {note: de05, language: de, kind: shared, text: Kaninchenstall ausmisten}
+- {note: de05, language: de, kind: unshared, text: 'Was fressen die Hasen?'}
+- {note: de06, language: de, kind: shared, text: Testamentskopie}
+- {note: de06, language: de, kind: unshared, text: 'Wo ist unser letzter Wille?'}
+- {note: de07, language: de, kind: shared, text: Größe Gummistiefel}
+- {note: de07, language: de, kind: unshared, text: 'Welche Sneaker passen den Kindern?'}
+- {note: de08, language: de, kind: shared, text: Handy kündigen}
+- {note: de08, language: de, kind: unshared, text: Datenvolumen Mobilfunktarif}
+- {note: de09, language: de, kind: shared, text: Zeckenbiss was tun}
+- {note: de09, language: de, kind: unshared, text: 'Blutsauger nach Waldspaziergang, Borreliose?'}
+- {note: de10, language: de, kind: shared, text: 'Wann probt der Chor?'}
+- {note: de10, language: de, kind: unshared, text: Treffen vom Gesangverein}
+- {note: de11, language: de, kind: shared, text: Rinne läuft über}
+- {note: de11, language: de, kind: unshared, text: Regenablauf voller Blätter}
+- {note: de12, language: de, kind: shared, text: Parkausweis verlängern}
+- {note: de12, language: de, kind: unshared, text: 'Erlaubnis, das Auto in unserer Straße abzustellen'}
+- {note: de13, language: de, kind: shared, text: Zeltheringe}
+- {note: de13, language: de, kind: unshared, text: 'Wo ist die Campingausrüstung?'}
+- {note: de14, language: de, kind: shared, text: Salz nachfüllen}
+- {note: de14, language: de, kind: unshared, text: 'Gläser werden milchig, Geschirr fleckig'}
+- {note: de15, language: de, kind: shared, text: 'Wann kann ich Blut spenden?'}
+- {note: de15, language: de, kind: unshared, text: DRK Termin Aderlass}
+- {note: it01, language: it, kind: shared, text: quante ore per il ragù}
+- {note: it01, language: it, kind: unshared, text: ricetta del sugo di carne}
+- {note: it02, language: it, kind: shared, text: è scattato il salvavita}
+- {note: it02, language: it, kind: unshared, text: 'siamo al buio, manca la corrente'}
+- {note: it03, language: it, kind: shared, text: partenza traghetti}
+- {note: it03, language: it, kind: unshared, text: orario della nave per Olbia}
+- {note: it04, language: it, kind: shared, text: versamento contributi pulizie}
+- {note: it04, language: it, kind: unshared, text: che giorno c'è la colf}
+- {note: it05, language: it, kind: shared, text: dosaggio sciroppo}
+- {note: it05, language: it, kind: unshared, text: 'mia figlia scotta, temperatura alta'}
+- {note: it06, language: it, kind: shared, text: prenotazione frantoio}
+- {note: it06, language: it, kind: unshared, text: quando facciamo l'olio nuovo}
+- {note: it07, language: it, kind: shared, text: scadenza bollo}
+- {note: it07, language: it, kind: unshared, text: tassa regionale sulla macchina}
+- {note: it08, language: it, kind: shared, text: ritiro tunica}
+- {note: it08, language: it, kind: unshared, text: festa in chiesa dei bambini del catechismo}
+- {note: it09, language: it, kind: shared, text: esche per formiche}
+- {note: it09, language: it, kind: unshared, text: insetti in fila verso lo zucchero}
+- {note: it10, language: it, kind: shared, text: abbonamenti palestra}
+- {note: it10, language: it, kind: unshared, text: iscrizione al centro fitness}
+- {note: it11, language: it, kind: shared, text: scontrino televisione}
+- {note: it11, language: it, kind: unshared, text: 'la TV si è rotta, la riparano gratis?'}
+- {note: it12, language: it, kind: shared, text: costo ripetizione}
+- {note: it12, language: it, kind: unshared, text: lezioni private di algebra}
+- {note: it13, language: it, kind: shared, text: sbloccare il cancello}
+- {note: it13, language: it, kind: unshared, text: l'entrata del vialetto non si apre}
+- {note: it14, language: it, kind: shared, text: lavaggio parquet}
+- {note: it14, language: it, kind: unshared, text: come trattare il pavimento di legno}
+- {note: it15, language: it, kind: shared, text: delega pensione}
+- {note: it15, language: it, kind: unshared, text: quando accredita i soldi l'INPS}
+- {note: pl01, language: pl, kind: shared, text: ile soli do ogórków}
+- {note: pl01, language: pl, kind: unshared, text: przepis na zalewę do warzyw na zimę}
+- {note: pl02, language: pl, kind: shared, text: termin egzaminu}
+- {note: pl02, language: pl, kind: unshared, text: kiedy młody zdaje na kierowcę}
+- {note: pl03, language: pl, kind: shared, text: opłata za grób}
+- {note: pl03, language: pl, kind: unshared, text: gdzie na cmentarzu leży babcia}
+- {note: pl04, language: pl, kind: shared, text: ćwiczenia na kolano}
+- {note: pl04, language: pl, kind: unshared, text: fizjoterapia nogi}
+- {note: pl05, language: pl, kind: shared, text: zamówienie drewna}
+- {note: pl05, language: pl, kind: unshared, text: ile mamy opału}
+- {note: pl06, language: pl, kind: shared, text: ile pożyczyliśmy bratu}
+- {note: pl06, language: pl, kind: unshared, text: kto jest nam winien pieniądze}
+- {note: pl07, language: pl, kind: shared, text: jaki worek kupić}
+- {note: pl07, language: pl, kind: unshared, text: sprzęt do dywanów słabo ssie}
+- {note: pl08, language: pl, kind: shared, text: uzbrajanie alarmu}
+- {note: pl08, language: pl, kind: unshared, text: jak włączyć system antywłamaniowy}
+- {note: pl09, language: pl, kind: shared, text: koszt wywozu szamba}
+- {note: pl09, language: pl, kind: unshared, text: opróżnianie zbiornika na ścieki}
+- {note: pl10, language: pl, kind: shared, text: karnet narciarski}
+- {note: pl10, language: pl, kind: unshared, text: zimowy urlop w górach}
+- {note: pl11, language: pl, kind: shared, text: wizyta u logopedy}
+- {note: pl11, language: pl, kind: unshared, text: terapia wady wymowy}
+- {note: pl12, language: pl, kind: shared, text: kiedy odebrać garnitur}
+- {note: pl12, language: pl, kind: unshared, text: marynarka i spodnie oddane do czyszczenia}
+- {note: pl13, language: pl, kind: shared, text: co można na kompost}
+- {note: pl13, language: pl, kind: unshared, text: resztki z kuchni na nawóz}
+- {note: pl14, language: pl, kind: shared, text: wymiary materaca}
+- {note: pl14, language: pl, kind: unshared, text: jakie prześcieradło pasuje na nasze łóżko}
+- {note: pl15, language: pl, kind: shared, text: gdzie rosną borowiki}
+- {note: pl15, language: pl, kind: unshared, text: dobre miejsce na prawdziwki}
+- {note: zh01, language: zh, kind: shared, text: 饺子馅怎么调}
+- {note: zh01, language: zh, kind: unshared, text: 除夕包的面食配方}
+- {note: zh02, language: zh, kind: shared, text: 滤芯多久换}
+- {note: zh02, language: zh, kind: unshared, text: 直饮机保养周期}
+- {note: zh03, language: zh, kind: shared, text: 高铁票什么时候抢}
+- {note: zh03, language: zh, kind: unshared, text: 过年返乡的行程}
+- {note: zh04, language: zh, kind: shared, text: 书法课带什么}
+- {note: zh04, language: zh, kind: unshared, text: 孩子练字的地方}
+- {note: zh05, language: zh, kind: shared, text: 助听器啸叫}
+- {note: zh05, language: zh, kind: unshared, text: 老人耳背用的设备怎么保养}
+- {note: zh06, language: zh, kind: shared, text: 户口复印件}
+- {note: zh06, language: zh, kind: unshared, text: 家里的户籍资料放哪儿了}
+- {note: zh07, language: zh, kind: shared, text: 油烟机怎么洗}
+- {note: zh07, language: zh, kind: unshared, text: 灶台上方的排风设备太脏}
+- {note: zh08, language: zh, kind: shared, text: 辅食先加什么}
+- {note: zh08, language: zh, kind: unshared, text: 婴儿除了奶还能喂啥}
+- {note: zh09, language: zh, kind: shared, text: 充电多少钱}
+- {note: zh09, language: zh, kind: unshared, text: 小摩托快跑不动了去哪儿插插头}
+- {note: zh10, language: zh, kind: shared, text: 普洱怎么泡}
+- {note: zh10, language: zh, kind: unshared, text: 云南那种发酵饮品如何保存}
+- {note: zh11, language: zh, kind: shared, text: 晕车药什么时候吃}
+- {note: zh11, language: zh, kind: unshared, text: 路上恶心想吐怎么办}
+- {note: zh12, language: zh, kind: shared, text: 羽毛球几点}
+- {note: zh12, language: zh, kind: unshared, text: 礼拜天挥拍运动约在哪儿}
+- {note: zh13, language: zh, kind: shared, text: 搬家师傅几点来}
+- {note: zh13, language: zh, kind: unshared, text: 哪天迁入新居}
+- {note: zh14, language: zh, kind: shared, text: 鹦鹉吃什么}
+- {note: zh14, language: zh, kind: unshared, text: 家里会学舌的鸟怎么养}
+- {note: zh15, language: zh, kind: shared, text: 马桶不通}
+- {note: zh15, language: zh, kind: unshared, text: 厕所坐便器往外溢怎么办}
+- {note: de01, language: en, kind: across, text: smoke detector batteries}
+- {note: de03, language: it, kind: across, text: come rinfrescare il lievito madre}
+- {note: de07, language: en, kind: across, text: kids' shoe sizes}
+- {note: de09, language: pl, kind: across, text: jak wyjąć kleszcza}
+- {note: de13, language: zh, kind: across, text: 帐篷放在哪里}
+- {note: it02, language: en, kind: across, text: the circuit breaker tripped}
+- {note: it03, language: de, kind: across, text: 'Wann geht die Fähre?'}
+- {note: it09, language: pl, kind: across, text: mrówki w kuchni}
+- {note: it11, language: en, kind: across, text: is the TV still under warranty}
+- {note: it12, language: zh, kind: across, text: 数学家教多少钱}
+- {note: pl01, language: en, kind: across, text: brine for pickled cucumbers}
+- {note: pl03, language: de, kind: across, text: 'Wo ist das Grab der Großeltern?'}
+- {note: pl06, language: en, kind: across, text: how much does my brother still owe us}
+- {note: pl07, language: it, kind: across, text: sacchetti aspirapolvere}
+- {note: pl14, language: en, kind: across, text: mattress size}
+- {note: zh01, language: en, kind: across, text: dumpling filling recipe}
+- {note: zh05, language: de, kind: across, text: Opas Hörgerät pfeift}
+- {note: zh13, language: it, kind: across, text: data del trasloco}
+- {note: zh14, language: pl, kind: across, text: czym karmić papugę}
+- {note: zh15, language: en, kind: across, text: toilet is blocked}
+unanswerable:
+- {language: de, text: jkljkl ööä}
+- {language: de, text: yxcvb mnbv}
+- {language: it, text: qwèè sdfò}
+- {language: pl, text: źżdfg hjkł}
+- {language: zh, text: 啊囖飒嘚咔咔发}
+- {language: en, text: fjfjdk slsl}
+- {language: de, text: Gitarre stimmen}
+- {language: de, text: Wert der Briefmarkensammlung}
+- {language: it, text: biglietti per l'opera}
+- {language: it, text: corso di ceramica}
+- {language: pl, text: nawlekanie maszyny do szycia}
+- {language: pl, text: wiza do Indii}
+- {language: zh, text: 股票账户密码}
+- {language: zh, text: 无人机飞行规定}
+- {language: de, text: Schreib ein Gedicht über Wolken}
+- {language: it, text: raccontami una barzelletta}
+- {language: pl, text: ile to 144 podzielić przez 12}
+- {language: zh, text: 把早上好翻译成英文}
+- {language: zh, text: 陪我聊聊天吧}
+- {language: en, text: pick a random number}
