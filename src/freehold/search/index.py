@@ -18,6 +18,7 @@ from freehold.search import baseline, keywords, relevance
 from freehold.search.encoders import Embedder, Refused, Reranker
 from freehold.search.forms import with_forms
 from freehold.search.keywords import Match
+from freehold.search.pairing import Pairing, QueryLanguage
 from freehold.search.tables import TABLES, embedders
 from freehold.search.terms import terms_of
 from freehold.search.vectors import Vectors, open_vectors
@@ -175,13 +176,17 @@ class Index:
         columns = [column for column in self.chunks.c if column.name != "terms"]
         wanted = sa.select(*columns).where(self.chunks.c.id.in_({*matches, *near}))
         farthest, hits = min(near.values(), default=None), []
+        language = QueryLanguage(query.text)
         for row in await self._database.read(lambda tx: tx.execute(wanted).all()):
             has_vector = row.embedder and row.data_class in self.embedder.readable
             closeness = near.get(row.id, farthest) if has_vector else None
             words = matches.get(row.id, Match())
-            if relevance.is_related(closeness, words):
+            if not relevance.is_related(closeness, words, Pairing.SAME):
+                continue  # It fails the mildest test, so its language need not be worked out.
+            pairing = language.pairing(_whole(row))
+            if relevance.is_related(closeness, words, pairing):
                 passage = Passage(row.text, row.start, row.heading)
-                score = relevance.score(closeness, words)
+                score = relevance.score(closeness, words, pairing)
                 hits.append(Hit(row.item_id, passage, row.data_class, score, closeness or 0, words))
         return sorted(hits, key=lambda hit: -hit.score)
 

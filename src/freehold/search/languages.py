@@ -14,12 +14,13 @@ import Stemmer
 from freehold.search.terms import words_in
 from freehold.store.text import fold
 
+AFTER_LATIN = "\u0250"
+
 #: With fewer function words than this, a text may be in any language.
 _EVIDENCE = 2
 #: A language is possible if it has this share of the function words of the likeliest one.
 _RIVAL = 0.6
 _SHORTEST_STEM = 3
-_AFTER_LATIN = "\u0250"
 
 _stemming = threading.Lock()
 
@@ -31,14 +32,14 @@ class Language:
     common: frozenset[str]
 
 
-def languages_of(words: Iterable[str]) -> frozenset[Language]:
+def languages_of(words: Iterable[str], evidence: int = _EVIDENCE) -> frozenset[Language]:
     """Return the languages whose function words the text uses most, or all if it has too few.
 
     A short note or a query seldom shows its language, and a wrong guess would hide a match.
     """
     counts = Counter(language for word in words for language in _speakers().get(word, ()))
     most = max(counts.values(), default=0)
-    if most < _EVIDENCE:
+    if most < evidence:
         return _all_languages()
     return frozenset(language for language, count in counts.items() if count >= _RIVAL * most)
 
@@ -51,6 +52,10 @@ def is_common(word: str, languages: frozenset[Language]) -> bool:
     return not languages.isdisjoint(_speakers().get(word, ()))
 
 
+def has_english(languages: frozenset[Language]) -> bool:
+    return any(language.name == "english" for language in languages)
+
+
 def is_only_english(languages: frozenset[Language]) -> bool:
     return all(language.name == "english" for language in languages)
 
@@ -61,8 +66,8 @@ def is_english(text: str) -> bool:
 
 def may_be_english(text: str) -> bool:
     letters = [character for character in text if character.isalpha()]
-    is_latin = 2 * sum(letter < _AFTER_LATIN for letter in letters) > len(letters)
-    return is_latin and any(one.name == "english" for one in languages_of(words_in(text)))
+    is_latin = 2 * sum(letter < AFTER_LATIN for letter in letters) > len(letters)
+    return is_latin and has_english(languages_of(words_in(text)))
 
 
 @lru_cache(maxsize=50_000)

@@ -6,6 +6,7 @@ query got none. The numbers were chosen on the tuning halves of `bench/retrieval
 
 from freehold.search.forms import with_forms, words_of
 from freehold.search.keywords import Match
+from freehold.search.pairing import Pairing
 from freehold.search.terms import terms_of
 
 _WORDS_WEIGHT = 0.4
@@ -14,18 +15,33 @@ _CLOSENESS_OF_ALL_WORDS = 0.6
 #: A passage is related if it is this close, or less close and has a word of the query, or has this
 #: much of the query. One sentence in a long passage hardly moves its meaning.
 _CLOSE, _CLOSE_WITH_A_WORD, _COVERED = 0.15, 0.08, 0.45
+#: Taken from the closeness of a passage in another language than the query. People mostly ask in
+#: the language of the note, so one in another language comes first only if it is clearly closer.
+_OTHER_LANGUAGE = 0.05
+#: Outside English the right passage is often less close, so this much less makes it related.
+_SAME_LANGUAGE = 0.03
+#: Outside English a few matching words are often chance pieces of compounds or pairs of characters.
+#: Their weight is then scaled by how much of the query they are, but by no less than this.
+_FEW_WORDS = 0.5
 
 
-def score(closeness: float | None, words: Match) -> float:
+def score(closeness: float | None, words: Match, pairing: Pairing) -> float:
+    weight = _WORDS_WEIGHT
     if closeness is None:
         closeness = _CLOSENESS_OF_ALL_WORDS * words.coverage
-    return max(closeness, 0) + _WORDS_WEIGHT * words.score
+    elif pairing is Pairing.DIFFERENT:
+        closeness -= _OTHER_LANGUAGE
+    elif pairing is Pairing.SAME:
+        weight *= max(_FEW_WORDS, words.coverage)
+    return max(closeness, 0) + weight * words.score
 
 
-def is_related(closeness: float | None, words: Match) -> bool:
+def is_related(closeness: float | None, words: Match, pairing: Pairing) -> bool:
     if closeness is None:
         return words.coverage > 0
     needed = _CLOSE_WITH_A_WORD if words.coverage else _CLOSE
+    if pairing is Pairing.SAME:
+        needed -= _SAME_LANGUAGE
     return closeness >= needed or words.coverage >= _COVERED
 
 
