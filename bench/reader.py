@@ -11,9 +11,12 @@ Words. A word is a run of letters or a run of digits, after NFKC and case foldin
 Japanese character is a word. Markup is removed from the ground truth and from the outputs alike:
 comments such as `<!-- image -->`, pictures' and links' addresses, HTML tags for formatting, and the
 names of LaTeX commands. The share is of all the words in a format's Markdown ground truth. A word
-that occurs three times there and twice in the output counts as two found of three. The labels
-`author:` and `time:` that docling puts before a comment are in no document, so they are left out of
-the ground truth. The strict share, which is printed in brackets where it differs, counts them too.
+that occurs three times there and twice in the output counts as two found of three.
+
+Times. The ground truth writes a date as midnight, and a comment's time to the millisecond after
+docling's own labels `author:` and `time:`. So those labels are left out, and times are compared to
+the minute, with midnight as no time, in the ground truth and both outputs alike. The strict
+figures, which are printed in brackets where they differ, do neither.
 
 Cells. These are the cells with words in the JSON ground truth's tables, a merged cell once, or in
 the Markdown's tables for a file without JSON. One is kept if a cell of a table in the output has
@@ -41,7 +44,7 @@ import tempfile
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,20 +84,26 @@ MARKUP = re.compile(
     r"<!--.*?-->|(?<=\])\((?:[^()\n]|\([^()\n]*\))*\)|</?(?:br|su[bp]|u|b|i)\s*/?>", re.S
 )
 FORMULA = re.compile(r"\$\$.+?\$\$|\$[^$\n]+\$", re.S)
-COMMENT_LABELS = re.compile(r"\[(author): [^\]\n]*?(?:, (time): [^\]\n]*)?\]: ")
+COMMENT_LABELS = re.compile(r"(?<=\[)author: |(?<=, )time: (?=\d)")
+TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?)?")
 PICTURE = re.compile(r"!\[[^\]]*\]|\[Picture(?:: [^\]]*)?\]")
 
 #: A text, and the seconds that it took.
 Output = tuple[str, float]
 
 
-def words(text: str) -> list[str]:
+def words(text: str, is_strict: bool) -> list[str]:
+    if not is_strict:
+        text = TIME.sub(
+            lambda at: f"{at[1]} {at[2]}".removesuffix(" 00:00"), COMMENT_LABELS.sub("", text)
+        )
     text = FORMULA.sub(lambda found: re.sub(r"\\[a-zA-Z]+", " ", found[0]), MARKUP.sub(" ", text))
     return WORD.findall(unicodedata.normalize("NFKC", html.unescape(text)).casefold())
 
 
-def counted(cells: Iterator[str]) -> Counter[str]:
-    return Counter(filter(None, ("".join(words(PICTURE.sub("", cell))) for cell in cells)))
+def counted(cells: Iterable[str], is_strict: bool) -> Counter[str]:
+    joined = ("".join(words(PICTURE.sub("", cell), is_strict)) for cell in cells)
+    return Counter(filter(None, joined))
 
 
 def true_cells(document: dict) -> Iterator[str]:
@@ -118,20 +127,20 @@ def output_cells(text: str, path: Path) -> Iterator[str]:
 class Document:
     path: Path
     is_held_out: bool
-    words: Counter[str]
-    cells: Counter[str]
-    #: Those of the words that are docling's own.
-    labels: Counter[str]
+    #: The ground truth.
+    text: str
+    cells: list[str]
     outputs: dict[str, Output] = field(default_factory=dict)
 
     def wanted_words(self, is_strict: bool = False) -> Counter[str]:
-        return self.words if is_strict else self.words - self.labels
+        return Counter(words(self.text, is_strict))
 
     def missing_words(self, reader: str, is_strict: bool = False) -> Counter[str]:
-        return self.wanted_words(is_strict) - Counter(words(self.outputs[reader][0]))
+        return self.wanted_words(is_strict) - Counter(words(self.outputs[reader][0], is_strict))
 
-    def lost_cells(self, reader: str) -> Counter[str]:
-        return self.cells - counted(output_cells(self.outputs[reader][0], self.path))
+    def lost_cells(self, reader: str, is_strict: bool = False) -> Counter[str]:
+        given = output_cells(self.outputs[reader][0], self.path)
+        return counted(self.cells, is_strict) - counted(given, is_strict)
 
 
 def documents_in(folder: Path) -> list[Document]:
@@ -144,9 +153,7 @@ def documents_in(folder: Path) -> list[Document]:
                 cells = true_cells(json.loads(structure.read_bytes()))
             else:
                 cells = output_cells(text, markdown)
-            labels = Counter(w for pair in COMMENT_LABELS.findall(text) for w in pair if w)
-            is_held_out = len(found) % 2 == 1
-            found.append(Document(path, is_held_out, Counter(words(text)), counted(cells), labels))
+            found.append(Document(path, len(found) % 2 == 1, text, list(cells)))
     return found
 
 
@@ -187,7 +194,17 @@ def share_found(documents: list[Document], reader: str) -> str:
         missing = sum(one.missing_words(reader, is_strict).total() for one in documents)
         return f"{1 - missing / max(wanted, 1):.1%}"
 
-    usual, strict = share(is_strict=False), share(is_strict=True)
+    return both_ways(share)
+
+
+def cells_lost(documents: list[Document], reader: str) -> str:
+    return both_ways(
+        lambda is_strict: str(sum(one.lost_cells(reader, is_strict).total() for one in documents))
+    )
+
+
+def both_ways(figure: Callable[[bool], str]) -> str:
+    usual, strict = figure(False), figure(True)
     return usual if usual == strict else f"{usual} ({strict})"
 
 
@@ -197,8 +214,8 @@ def row(name: str, documents: list[Document]) -> str:
     columns = [
         *(name, len(documents), f"{wanted:,}"),
         *(share_found(documents, reader) for reader in readers),
-        f"{sum(one.cells.total() for one in documents):,}",
-        *(sum(one.lost_cells(reader).total() for one in documents) for reader in readers),
+        f"{sum(counted(one.cells, is_strict=True).total() for one in documents):,}",
+        *(cells_lost(documents, reader) for reader in readers),
         *(f"{sum(one.outputs[reader][1] for one in documents):.1f} s" for reader in readers),
     ]
     return f"| {' | '.join(map(str, columns))} |"
@@ -206,7 +223,7 @@ def row(name: str, documents: list[Document]) -> str:
 
 def report(title: str, formats: dict[str, list[Document]]) -> None:
     print(f"\n{title}. Each pair of columns is Freehold, then MarkItDown.")
-    print("A share in brackets also counts docling's own labels.\n")
+    print("A figure in brackets is the strict one.\n")
     print("| Format | Files | Words | Found | Found | Cells | Lost | Lost | Time | Time |")
     print("|---" * 10 + "|")
     for name, documents in formats.items():

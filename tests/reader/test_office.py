@@ -367,3 +367,12 @@ def test_the_model_gets_a_footer_a_renamed_document_and_a_pasted_scan(user, mode
     assert "Please pay.\n\n[Footer]\nAccount 0044 1187" in results["letter.docx"]
     assert "2.1 Cats" in results["renamed.doc"]
     assert "boiler was serviced" in results["scan.docx"]
+
+
+def test_tabs_ticks_and_short_footers_are_kept_and_a_header_that_is_off_is_not():
+    tabbed = run("Salary") + "<w:r><w:tab/><w:tab/></w:r>" + run("900")
+    tick = '<w:r><w:rPr><w:rFonts w:ascii="Wingdings"/></w:rPr><w:t>þ</w:t></w:r>'
+    section = '<w:sectPr><w:headerReference w:type="first" r:id="header"/></w:sectPr>'
+    margins = {"header": f"<w:p>{run('Old firm')}</w:p>", "footer": f"<w:p>{run('£250')}</w:p>"}
+    text = parsed("a.docx", docx(f"<w:p>{tabbed}</w:p><w:p>{tick}</w:p>{section}", **margins))
+    assert text.split("\n\n")[:3] == ["Salary\t\t900", "☒", "[Footer]\n£250"]

@@ -41,6 +41,7 @@ CELLS = [
     (1067, "00000", "01067"),
     (0.1256, "0.0%", "12.6%"),
     (-1234.565, '#,##0.00 "€"', "-1,234.57 €"),
+    (-50, "#,##0.00;[Red]#,##0.00", "-50.00"),
     (0.1 + 0.2, "General", "0.3"),
     (4915112345678, "General", "4915112345678"),
     (MOMENT, "dd.mm.yyyy hh:mm", "04.03.2031 17:45"),
@@ -387,3 +388,13 @@ def test_a_long_sheet_is_outlined_from_all_of_its_rows(model, install):
     script = model.script(rename, use("read_file", path="guests"), add_up, "Done.")
     user.ask(script, files=[file["id"]])
     assert script.results[-1] == "(600, '01067', 'NA')"
+
+
+def test_rows_after_a_blank_one_stay_in_their_columns():
+    rows = [["Name", "Mon", "Tue", "Wed"], ["A", "Late", "Off", "Off"], [], ["B", None, "Early"]]
+    assert "| B |  | Early |" in parsed("rota.xlsx", saved(workbook(rows)))
+
+
+def test_numbers_are_rounded_as_a_sheet_does_and_hours_can_be_negative():
+    assert format_of(0, "0.00").shown(33.3 * 0.15) == "5.00"
+    assert format_of(0, "[h]:mm").shown(-0.25) == "-6:00"

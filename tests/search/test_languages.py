@@ -5,6 +5,7 @@ import math
 import pytest
 
 from freehold.search.baseline import UNRELATED
+from freehold.search.forms import words_of
 from freehold.search.pairing import Pairing, QueryLanguage
 from tests.support.documents import add, indexed, titles
 from tests.support.installation import table
@@ -68,3 +69,19 @@ def test_the_language_of_the_query_decides_only_between_notes_that_are_about_as_
     assert titles(user, "Where does rubbish go?") == []
     # One word of the query is too little to outvote a note that is closer in meaning.
     assert titles(user, "Wohin mit Schrott vom Haus?") == ["fr", "de"]
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ("Sam's birthday", ["sam"]),
+        ("Is Dan allergic to nuts?", ["dan"]),
+        ("is dan allergic to nuts", ["dan"]),
+        ("Ben Kim address", ["ben", "kim"]),
+        ("call Ali to confirm", ["ali"]),
+        ("NAS OS version", ["nas", "os"]),
+    ],
+)
+def test_a_name_is_not_taken_for_another_languages_function_word(query, names):
+    sure = [word for word in words_of(query) if not word.is_doubtful]
+    assert all(any(name in word.matches for word in sure) for name in names)

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 
 from freehold.search.languages import (
     Language,
+    has_english,
     is_common,
     is_only_english,
     is_sure,
     languages_of,
+    only_english,
     stems_of,
 )
 from freehold.search.terms import query_terms, terms_of, words_in
@@ -21,6 +23,7 @@ from freehold.store.text import fold
 
 MAX_WORDS = 48
 
+_WRITTEN_WORD = re.compile(r"\w+")
 _STEM, _PART = "§", "¶"
 _SHORTEST_PART, _LONGEST_PART = 3, 6
 #: How much of a match it is when the word is a part of a longer one.
@@ -77,7 +80,10 @@ def without_forms(terms: str) -> str:
 def words_of(query: str) -> list[Word]:
     """Return the words to look for. Function words are left out, unless there are no others."""
     words = words_in(query)
-    languages = languages_of(words)
+    names = _names_in(query)
+    languages = languages_of(word for word in words if word not in names)
+    # "Is Dan in?" has two Dutch function words, so English decides wherever it is possible.
+    deciding = only_english() if is_sure(languages) and has_english(languages) else languages
     found = {
         term: Word({term: 1}, is_doubtful=bool(_HIRAGANA.fullmatch(term)))
         for term in query_terms(query)[:MAX_WORDS]
@@ -85,7 +91,7 @@ def words_of(query: str) -> list[Word]:
     common = set()
     for word in dict.fromkeys(words):
         for term in found.keys() & terms_of(word):
-            if is_common(word, languages):
+            if word not in names and is_common(word, deciding):
                 found[term] = Word({term: 1}, is_doubtful=True)
                 common.add(term)
             elif _has_forms(word):
@@ -94,6 +100,19 @@ def words_of(query: str) -> list[Word]:
         worth = _FUNCTION_WORD if is_sure(languages) else 1
         return [Word({term: worth}) for term in found]
     return [word for term, word in found.items() if not (term in common and is_sure(languages))]
+
+
+def _names_in(query: str) -> set[str]:
+    """Return the words that are written as names. Many are function words in some language."""
+    written = _WRITTEN_WORD.findall(query)
+    # A first word has a capital anyway. It is a name before an 's, or as in "Ben Kim".
+    second = "".join(written[1:2])
+    is_first_a_name = second == "s" or (
+        second[:1].isupper() and is_common(second.lower(), languages_of(()))
+    )
+    capitalised = [word for word in written[not is_first_a_name :] if word[0].isupper()]
+    found = {word for one in capitalised for word in words_in(one)}
+    return {word for word in found if not is_common(word, only_english())}
 
 
 def _has_forms(word: str) -> bool:

@@ -56,6 +56,11 @@ def has_english(languages: frozenset[Language]) -> bool:
     return any(language.name == "english" for language in languages)
 
 
+@cache
+def only_english() -> frozenset[Language]:
+    return frozenset(one for one in _all_languages() if one.name == "english")
+
+
 def is_only_english(languages: frozenset[Language]) -> bool:
     return all(language.name == "english" for language in languages)
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from ..parts import Unreadable
 from ..timestamps import to_the_minute
 from . import charts
-from .formats import GENERAL, ISO_DATE, ISO_MOMENT, LEAST_CODE_DIGITS, Format, format_of
+from .formats import GENERAL, ISO_DATE, ISO_MOMENT, LEAST_CODE_DIGITS, Format, format_of, signed
 from .sheet import Cell, Extras, Merges, Row, Sheet
 from .streaming import attribute, events_in, name_of
 
@@ -193,7 +193,8 @@ def _cell(element: Element, text: str, format: Format | None) -> Cell | None:
         return Cell(None, text=text or "#N/A")
     if kind in ("float", "percentage", "currency") and (number := element.get(f"{_OFFICE}value")):
         is_general = kind == "float" and format is GENERAL
-        return Cell(float(number), format or GENERAL, "" if is_general else " ".join(text.split()))
+        shown = "" if is_general else signed(float(number), " ".join(text.split()))
+        return Cell(float(number), format or GENERAL, shown)
     if kind == "date":
         stored = element.get(f"{_OFFICE}date-value", "")
         moment = f"{stored[:10]} {stored[11:19] or '00:00:00'}"
