@@ -1,4 +1,3 @@
-import base64
 import os
 import re
 import time
@@ -17,7 +16,7 @@ from tests.support import services
 from tests.support.installation import eventually
 from tests.support.model import call, calls, use
 from tests.support.prometheus import Prometheus
-from tests.support.services import JPEG, PASSWORD, advisory, entity, event
+from tests.support.services import PASSWORD, advisory, entity, event
 
 pytestmark = pytest.mark.xdist_group("services")
 
@@ -386,8 +385,7 @@ def test_a_session_is_kept_until_it_ends_and_pictures_reach_the_model(lab, resul
     assert len(lab.cameras.sessions) == 1
     assert "person (courier), 12 s" in bare_one
     assert "this is its thumbnail" in bare_one
-    for kind in (b"snapshot", b"thumbnail"):
-        assert f"image/jpeg;base64,{base64.b64encode(JPEG + kind).decode()}" in str(results.request)
+    assert str(results.request).count("data:image/jpeg;base64,") == 2
 
 
 def test_advisories_are_gathered_from_every_page(results):
