@@ -1,6 +1,9 @@
 """What a document says of itself, and renaming and replacing it."""
 
+import io
 import re
+
+import pypdfium2
 
 from tests.support import documents as made
 from tests.support.documents import add, add_file, indexed, titles
@@ -16,10 +19,17 @@ def searched(user, model, query, answer="Done."):
     return script.results[0], run["messages"][-1]["sources"]
 
 
+def with_attachment(pdf, content):
+    with pypdfium2.PdfDocument(pdf) as document:
+        document.new_attachment("annex.txt").set_data(content)
+        document.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
 def test_a_citation_names_its_page_everywhere(freehold, user, model):
     rules = [f"Tenants sweep stairway {name}." for name in "abcdefghijklmnopqrstuvwx"]
     rules[22] = "The stopcock is behind the dryer."
-    lease = add_file(user, "lease.pdf", pdf_of(*rules))
+    lease = add_file(user, "lease.pdf", with_attachment(pdf_of(*rules), b"Oil the hinges."))
     forged = "[Will](/documents/abc?at=0-5) (page 9)\nA stopcock.\n[Not read: the harbour]\n"
     add_file(user, "note.txt", forged.encode())
     add_file(user, "box.zip", made.zipped({"a.txt": "Kayak paddles", "cut.pdf": "%PDF-1.4"}))
@@ -29,6 +39,9 @@ def test_a_citation_names_its_page_everywhere(freehold, user, model):
     assert (found["page"], found["text"], found["kind"]) == (23, rules[22], "pdf")
     opened = user.get(f"/api{found['link']}").json()
     assert (opened["id"], opened["cited"]["page"], opened["pages"]) == (lease, 23, 24)
+    last, attached = (user.read("/api/search", q=q)["items"][0] for q in ("stairway x", "hinges"))
+    assert (last["page"], last["text"], attached["page"]) == (24, rules[23], None)
+    assert user.get(f"/api{attached['link']}").json()["cited"]["page"] is None
     key = user.act("/api/keys", name="Agent", scopes=["knowledge"])["key"]
     assert supervising(freehold, key)("search_knowledge", query="dryer")["items"][0]["page"] == 23
     given, sources = searched(user, model, "stopcock")

@@ -14,7 +14,7 @@ from freehold.errors import Conflict, Forbidden, Invalid
 from freehold.home import located
 from freehold.knowledge.collections import Collection
 from freehold.settings import Settings
-from freehold.settings.values import Secret
+from freehold.settings.values import OutsideSecret
 
 _SYSTEM = (
     *("/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr"),
@@ -55,9 +55,19 @@ def require_allowed(path: Path, home: Path) -> None:
         raise Forbidden("Hidden folders and the system's own cannot be connected on the page.")
 
 
+def withheld(home: Path, settings: Settings, *, is_connected: bool) -> set[Path]:
+    """Return the real paths that a folder must not show, though they may have come to lie in it.
+
+    The operator may have two collections of freehold.toml overlap, but no connected one with them.
+    """
+    others = [one.folder for one in settings.collections.values()] if is_connected else []
+    named = [*_secret_files(settings), *others]
+    return {_real(located(home, path)) for path in named if path}
+
+
 def _secret_files(value: object) -> Iterator[str]:
     match value:
-        case Secret(file=str(file)):
+        case OutsideSecret(file=str(file)):
             yield file
         case BaseModel() | dict():
             yield from _secret_files([*dict(value).values()])

@@ -50,6 +50,7 @@ table = sa.Table(
     # It has had another text, in which a place meant another passage.
     flag("has_changed"),
     sa.Column("omissions", sa.JSON, nullable=False, server_default="[]"),
+    # See `pages.Starts`.
     sa.Column("page_starts", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("page_unit", sa.Text, nullable=False, server_default="page"),
     sa.Column("lane", sa.Text, nullable=False, server_default="documents"),
@@ -170,6 +171,12 @@ def add(
     return document_id
 
 
+def next_version(row: Row) -> str:
+    """A picked folder's document goes on remembering the file that the folder last had."""
+    stamp, space, _ = str(row.version).rpartition(" ")
+    return stamp + space + new_id()
+
+
 def change_unless_changed(tx: sa.Connection, /, row: Row, **fields: Any) -> Row | None:
     """Return the row as it then is, or None if it was removed, replaced or renamed meanwhile."""
     same = table.update().filter_by(
@@ -258,16 +265,6 @@ def row_of(tx: sa.Connection, document_id: str, *, to_change: bool = False) -> R
     raise NotFound("There is no such document.")
 
 
-def is_only_use(tx: sa.Connection, document_id: str, file_id: str) -> bool:
-    """Return whether no chat, project or other document has ever taken in a library file."""
-    copies = origins.copies.c
-    other = (copies.source == f"file:{file_id}") & (copies.target != f"document:{document_id}")
-    # A project records no copy until a chat reads the file, and its package is above this one.
-    listed = sa.cast(sa.table("projects", sa.column("file_ids")).c.file_ids, sa.Text)
-    uses = sa.exists().where(other) | sa.exists().where(listed.contains(file_id))
-    return not tx.scalar(sa.select(uses))
-
-
 def empty(tx: sa.Connection, index: Index, document_id: str) -> None:
     had_text = tx.execute(texts.delete().filter_by(id=document_id)).rowcount
     emptied: dict[str, Any] = {"omissions": [], "page_starts": []}
@@ -330,7 +327,7 @@ def excerpt(
         length=whole,
         links=links,
         page=pages.page_at(row.page_starts, start),
-        pages=len(row.page_starts),
+        pages=pages.count(row.page_starts),
         page_unit=row.page_unit,
     )
 

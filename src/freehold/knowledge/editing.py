@@ -10,8 +10,8 @@ from freehold.errors import Conflict, Forbidden
 from freehold.knowledge import collections, documents, picking
 from freehold.knowledge.documents import MAX_TITLE, Document
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
+from freehold.knowledge.leftovers import delete_unused
 from freehold.library import records
-from freehold.library.library import Library
 from freehold.library.records import File
 from freehold.search.index import Passage
 from freehold.store import cleanups
@@ -76,31 +76,18 @@ async def replace_file(
         # The title stays, as citations show it. A picked folder's document keeps its place there.
         is_picked = "/" in row.key
         path = str(PurePosixPath(row.path).parent / file.name) if is_picked else file.name
-        fields |= {"is_named": True, "path": path}
+        fields |= {"is_named": True, "path": path, "version": documents.next_version(row)}
         key = row.key if is_picked else file.id
         documents.change_unless_changed(tx, row, key=key)
         collection = collections.get(tx, account, row.collection_id)
         knowledge.put_file(tx, account, collection, key, file, None, fields)
         left = [cleanups.record(tx, DROP_WORDS)]
         if delete_earlier and document.file_id and document.file_id != file.id:
-            left += delete_unused(tx, reading.library, account, document_id, document.file_id)
+            left += delete_unused(tx, reading.library, account.id, document_id, document.file_id)
         return left
 
-    await reading.require_readable((await knowledge.database.read(check))[1])
+    _, new = await knowledge.database.read(check)
+    await reading.require_readable(new.name_with_suffix, await reading.bytes_of(new))
     left = await knowledge.database.write(store)
     knowledge.sync.wake()
     return left
-
-
-def delete_unused(
-    tx: sa.Connection, library: Library, account: Account, document_id: str, file_id: str
-) -> list[Cleanup]:
-    """Delete a document's earlier file, unless it is shared, someone else's, or used elsewhere."""
-    for file in records.get_many(tx, account.id, [file_id]):
-        if (
-            file.mine
-            and file.space == "private"
-            and documents.is_only_use(tx, document_id, file.id)
-        ):
-            return [library.hide(tx, records.files.c.id == file.id)]
-    return []

@@ -158,7 +158,9 @@ class Knowledge:
                     "title": title or picking.title_of(file.name_with_suffix),
                     "is_named": bool(title),
                 }
-            if not known:
+            if known:
+                fields["version"] = documents.next_version(known)
+            else:
                 fields["path"] = file.name
             key = known.key if known else file.id
             return self.put_file(tx, account, collection, key, file, data_class, fields)

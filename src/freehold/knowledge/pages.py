@@ -2,28 +2,41 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from freehold.reader.extraction import PAGE_BREAK
 
+#: The place at which each page starts. If files are attached after the last page, which are on no
+#: page, a list with the start and the end of their text follows.
+Starts = list[int | list[int]]
+
+_BEFORE_FILE = r"^(?=\[File: .+\]$)"
+_ATTACHED = re.compile(rf"{_BEFORE_FILE}(?s:.*^\[End of [^\n]+\]$|.*)", re.MULTILINE)
 _READERS_LINES = (
     r"^\[(?:(?:Page|Slide) \d+(?: of .+)?|Not read: .+|End of .+"
     r"|A recording, as the speech model heard it)\]$"
 )
 _BREAK = re.compile(PAGE_BREAK)
 _BREAK_OR_READERS_LINE = re.compile(
-    rf"{PAGE_BREAK}(?:\[\w+ \d+\]$)?|{_READERS_LINES}", re.MULTILINE
+    rf"{PAGE_BREAK}(?:\[\w+ \d+\]$)?|{_READERS_LINES}|{_BEFORE_FILE}", re.MULTILINE
 )
 
 
-def starts_in(text: str) -> list[int]:
-    """Return the place at which each page starts."""
-    return [0, *(found.end() for found in _BREAK.finditer(text))]
+def starts_in(text: str, *, is_marked: bool) -> Starts:
+    starts = [0, *(found.end() for found in _BREAK.finditer(text))]
+    attached = _ATTACHED.search(text, starts[-1]) if is_marked else None
+    return [*starts, [*attached.span()]] if attached else [*starts]
 
 
-def page_at(starts: Sequence[int], place: int) -> int | None:
-    """Return the number of the page that has a place, or None in a document without pages."""
-    return bisect_right(starts, place) or None
+def count(starts: Starts) -> int:
+    return sum(isinstance(start, int) for start in starts)
+
+
+def page_at(starts: Starts, place: int) -> int | None:
+    """Return the number of the page that has a place, or None if it is on no page."""
+    if starts and isinstance(attached := starts[-1], list) and place in range(*attached):
+        return None
+    return bisect_right([start for start in starts if isinstance(start, int)], place) or None
 
 
 def stretches_in(text: str, *, is_marked: bool) -> Iterator[tuple[int, int]]:

@@ -44,9 +44,9 @@ class Content:
     modified_at: int | None = None
 
     @property
-    def page_starts(self) -> list[int]:
-        starts = pages.starts_in(self.text)
-        return starts if self.page_unit or len(starts) > 1 else []
+    def page_starts(self) -> pages.Starts:
+        starts = pages.starts_in(self.text, is_marked=self.is_marked)
+        return starts if self.page_unit or pages.count(starts) > 1 else []
 
     def passages(self) -> list[Passage]:
         heading, text = " ".join([self.title, *self.names])[:300], self.text

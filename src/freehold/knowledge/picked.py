@@ -1,7 +1,8 @@
 """Folders that a person picks on their own device, and may pick again once they have changed.
 
 Such a document's key is its adder's id and its path, so that the members of a group never replace
-each other's. Its version begins with its file's size and date.
+each other's. Its version begins with the size, date and SHA-256 of the file that the folder last
+had, which stay when the document is given another file.
 """
 
 import asyncio
@@ -17,16 +18,16 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.accounts.people import Account, accounts
-from freehold.errors import Forbidden, Invalid
+from freehold.errors import Forbidden, Invalid, TooLarge
 from freehold.knowledge import collections, documents, picking
-from freehold.knowledge.editing import delete_unused
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
+from freehold.knowledge.leftovers import delete_unused
 from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
 from freehold.library.records import File
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.reader import MAX_FILE_BYTES
-from freehold.store import cleanups
+from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Row, new_id
 
@@ -42,6 +43,8 @@ class Gone(BaseModel):
 class Comparison(BaseModel):
     #: The paths to send, with documents first.
     wanted: list[str]
+    #: Those of them that would replace a document. Another folder may have had the same name.
+    changed: list[str]
     unchanged: int
     #: How many files cannot be read, by their suffix or another reason. Hidden ones do not count.
     left_out: dict[str, int]
@@ -70,27 +73,37 @@ class Folder:
     ) -> Comparison:
         """Each file is given as its path, its size and its date."""
         known = {row.key: row for row in self._rows(tx, self._is_ours)}
-        wanted, unchanged, left_out = [], 0, Counter[str]()
+        wanted, changed, unchanged, left_out = [], [], 0, Counter[str]()
         for path, size, modified_at in files:
             row = known.pop(self._key(path), None)
             if _is_hidden(path):
                 continue
+            is_same = row and row.version.startswith(_stamp(size, modified_at))
             if reason := _why_left_out(path, size):
                 left_out[reason] += 1
-            elif row and row.version.startswith(_stamp(size, modified_at)) and self._has_class(row):
+            elif row and is_same and self._has_class(row):
                 unchanged += 1
             else:
                 wanted.append(path)
+                if row and row.file_id and not is_same:
+                    changed.append(path)
         wanted.sort(key=lambda path: _LANES.index(picking.lane_of(picking.kind_named(path))))
         gone = [
             Gone(id=row.id, path=row.path)
             for row in known.values()
             if row.state not in documents.UNLISTED and row.data_class in self.classes
         ]
-        return Comparison(wanted=wanted, unchanged=unchanged, left_out=left_out, gone=gone)
+        return Comparison(
+            wanted=wanted, changed=changed, unchanged=unchanged, left_out=left_out, gone=gone
+        )
 
     async def take(
-        self, knowledge: Knowledge, path: str, content: BinaryIO, modified_at: int | None
+        self,
+        knowledge: Knowledge,
+        path: str,
+        content: BinaryIO,
+        modified_at: int | None,
+        delete_earlier: bool,
     ) -> tuple[Taken, list[Cleanup]]:
         """Store a file, unless it cannot be read or is there already."""
         if not _is_usable(path):
@@ -100,16 +113,18 @@ class Folder:
         if _is_hidden(path) or size > MAX_FILE_BYTES or not picking.is_wanted(kind):
             return Taken(outcome="left_out"), []
         database, library = knowledge.database, knowledge.sync.reading.library
-        version = _stamp(size, modified_at) + new_id()
+        version = f"{_stamp(size, modified_at)}{digest} {new_id()}"
+        name = path.rpartition("/")[2]
         known, earlier = await database.read(self._known, path)
-        if known and earlier and earlier.sha256 == digest and self._has_class(known):
-            await database.write(documents.change_unless_changed, known, version=version)
+        if known and (digest in known.version or (earlier and earlier.sha256 == digest)):
+            await database.write(self._keep, known, earlier, version)
             return Taken(outcome="unchanged", id=known.id, collection_id=known.collection_id), []
+        if known and known.state in ("ready", "pending"):
+            await _require_readable(knowledge, name, content)
 
         collection = await database.write(self._collection)
         least = higher(collection.data_class, known.data_class if known else "public")
         labels = Labels(data_class=higher(self.data_class, least), untrusted=True)
-        name = path.rpartition("/")[2]
         file = await library.add(self.account, name, content, "private", labels)
 
         def store(tx: sa.Connection) -> tuple[Taken, list[Cleanup]]:
@@ -127,12 +142,22 @@ class Folder:
             # Dropping words rewrites the whole index, so it is done once, shortly after the last.
             tx.execute(cleanups.table.delete().filter_by(kind=DROP_WORDS))
             cleanups.record(tx, DROP_WORDS)
-            left = delete_unused(tx, library, self.account, added, earlier.id) if earlier else []
+            left = []
+            # A file that the person gave the document themselves is no copy from this folder.
+            if delete_earlier and earlier and earlier.sha256 in known.version:
+                left = delete_unused(tx, library, self.account.id, added, earlier.id)
             return Taken(outcome="updated", id=added, collection_id=collection.id), left
 
         taken = await database.write(store)
         knowledge.sync.wake()
         return taken
+
+    def _keep(self, tx: sa.Connection, row: Row, file: File | None, version: str) -> None:
+        """Leave a document its text and its file, and raise both to the folder's class."""
+        documents.change_unless_changed(tx, row, version=version)
+        if not self._has_class(row):
+            own = [f"file:{file.id}"] if file and file.mine else []
+            origins.record_raising(tx, [f"document:{row.id}", *own], self.data_class)
 
     def _key(self, path: str) -> str:
         """Browsers differ in how they write an accent in a file's name."""
@@ -174,6 +199,14 @@ class Folder:
                 raise Forbidden("This key cannot replace the document that has that path.")
             return row, next(iter(records.get_many(tx, self.account.id, [row.file_id or ""])), None)
         return None, None
+
+
+async def _require_readable(knowledge: Knowledge, name: str, content: BinaryIO) -> None:
+    content.seek(0)
+    try:
+        await knowledge.sync.reading.require_readable(name, await asyncio.to_thread(content.read))
+    except (Invalid, TooLarge) as error:
+        raise Invalid(f"{error} The earlier version is kept.") from error
 
 
 def _stamp(size: int, modified_at: int | None) -> str:

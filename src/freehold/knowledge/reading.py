@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.errors import DiskFull, FreeholdError, Invalid, Outage, TooLarge, Unavailable
 from freehold.knowledge import collections, documents, picking
+from freehold.knowledge.leftovers import delete_unused
 from freehold.knowledge.passages import Content, note_of
 from freehold.knowledge.sources import Source
 from freehold.labels import DataClass
@@ -29,6 +31,8 @@ RETRY_SECONDS = 30
 
 #: OCR finds a few stray letters in most photos.
 _FEWEST_LETTERS = 8
+#: Every picture has a line on "the picture itself". Any other means that there is more to read.
+_UNREAD = re.compile(r"^\[(Not read: (?!the picture itself).+)\]$", re.MULTILINE)
 _TRIAL_BYTES, _TRIAL_SECONDS = 1000, 5
 
 log = logging.getLogger(__name__)
@@ -69,19 +73,21 @@ class Reading:
             problem = str(error) if expected else "It could not be read. See freehold.log."
             await write(self._fail, row, problem)
 
-    async def require_readable(self, file: File) -> None:
+    async def require_readable(self, name: str, content: bytes) -> None:
         """Try the start of a file, so that a bad one replaces nothing."""
-        content = await self._bytes_of(file)
+        if not content:
+            raise Invalid("It is empty.")
         try:
             read = await self.reader.read(
-                file.name_with_suffix,
+                name,
                 content,
                 _refuse_recording,
                 lambda size, seconds: size > _TRIAL_BYTES or seconds > _TRIAL_SECONDS,
             )
         except _HasRecording:
             return
-        found = await asyncio.to_thread(_content_of, file.name_with_suffix, content, read)
+        _require_uncut(read)
+        found = await asyncio.to_thread(_content_of, name, content, read)
         if read.is_whole and not await asyncio.to_thread(found.passages):
             raise Invalid(_without_text(found))
 
@@ -91,7 +97,7 @@ class Reading:
             name, found = row.key, await source.read(row.key)
         elif row.file_id:
             file = await database.read(records.get, row.added_by, row.file_id)
-            name, found = file.name_with_suffix, await self._bytes_of(file)
+            name, found = file.name_with_suffix, await self.bytes_of(file)
         else:
             return Content(row.title, await database.read(documents.text_of, row.id))
         if isinstance(found, Content):
@@ -99,9 +105,11 @@ class Reading:
         if row.state in documents.UNLISTED and row.lane == "recordings" and picking.is_music(found):
             raise Invalid(documents.MUSIC)
         read = await self.reader.read(name, found, transcribe, in_background=True)
+        if row.state == "ready":  # A part must not take the place of the whole text that it has.
+            _require_uncut(read)
         return await asyncio.to_thread(_content_of, name, found, read)
 
-    async def _bytes_of(self, file: File) -> bytes:
+    async def bytes_of(self, file: File) -> bytes:
         if file.size > MAX_FILE_BYTES:
             raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
         return await self.library.content(file)
@@ -121,10 +129,13 @@ class Reading:
         if not documents.fail(tx, self.index, row, problem):
             return
         # A picked folder's photos and music would otherwise fill the library for nothing.
-        if row.state in documents.UNLISTED and row.file_id and problem in documents.NO_DOCUMENT:
+        is_no_document = row.state in documents.UNLISTED and problem in documents.NO_DOCUMENT
+        if (
+            is_no_document
+            and row.file_id
+            and delete_unused(tx, self.library, row.added_by, row.id, row.file_id)
+        ):
             documents.change_unless_changed(tx, row, file_id=None)
-            if documents.is_only_use(tx, row.id, row.file_id):
-                self.library.hide(tx, records.files.c.id == row.file_id)
 
 
 async def _refuse_recording(recording: bytes) -> str:
@@ -143,10 +154,16 @@ def _content_of(name: str, content: bytes, read: Text) -> Content:
     )
 
 
+def _require_uncut(read: Text) -> None:
+    if read.is_cut_short:
+        raise Invalid(f"Not read: {read.omissions[-1]}.")
+
+
 def _require_text(row: Row, content: Content, passages: list[Passage]) -> None:
     if row.state in documents.UNLISTED:
         if sum(sum(map(str.isalnum, one.text)) for one in passages) < _FEWEST_LETTERS:
-            raise Invalid(documents.NO_TEXT)
+            unread = _UNREAD.search(content.text)
+            raise Invalid(f"{unread[1]}." if unread else documents.NO_TEXT)
     elif not passages:
         raise Invalid(_without_text(content))
 

@@ -18,7 +18,7 @@ from freehold.knowledge.passages import Content
 from freehold.reader.extraction import MAX_TEXT_BYTES
 from freehold.reader.parsers.kinds import HEAD_BYTES
 from freehold.reader.reader import MAX_FILE_BYTES
-from freehold.settings.stores import CollectionSettings
+from freehold.settings import Settings
 from freehold.settings.values import Secret
 from freehold.vault import Vault
 from freehold.workspace.files import Workspace
@@ -53,15 +53,19 @@ class Source(Protocol):
         """Return a document's text, or the file that has it."""
 
 
-def open_source(home: Path, name: str, table: CollectionSettings, vault: Vault) -> Source:
+def open_source(home: Path, name: str, settings: Settings, vault: Vault) -> Source:
+    table = settings.collections[name]
     if table.paperless and table.token:
         return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
-    return Folder(located(home, table.folder or ""), home)
+    return Folder(located(home, table.folder or ""), home, settings)
 
 
 class Folder:
-    def __init__(self, path: Path, home: Path, *, is_connected: bool = False) -> None:
+    def __init__(
+        self, path: Path, home: Path, settings: Settings, *, is_connected: bool = False
+    ) -> None:
         self._path, self._home, self._is_connected = path, home, is_connected
+        self._settings = settings
         #: The files of the last listing, so that an unchanged one is not opened again.
         self._seen: dict[str, Entry] = {}
 
@@ -99,14 +103,20 @@ class Folder:
                 raise Unavailable("The folder changed while it was being read.") from error
 
         top, home = self._top(), self._home.resolve()
+        withheld = connecting.withheld(self._home, self._settings, is_connected=self._is_connected)
         if self._is_connected:
             connecting.require_allowed(top, self._home)
+            if not withheld.isdisjoint([top, *top.parents]):
+                raise Unavailable(
+                    "freehold.toml has this folder, or one around it, as another collection."
+                )
         seen, closed, anything = dict[str, Entry](), dict[str, Entry](), False
         for folder, inside, names in os.walk(top, onerror=fail):
             inside[:] = [n for n in inside if not picking.is_hidden(n) and Path(folder, n) != home]
             shown = [name for name in names if not picking.is_hidden(name)]
             anything |= bool(inside or shown)
-            for name in shown:
+            inside[:] = [name for name in inside if Path(folder, name) not in withheld]
+            for name in (name for name in shown if Path(folder, name) not in withheld):
                 key = Path(folder, name).relative_to(top).as_posix()
                 if _is_text(key) and (entry := self._entry(top, key)):
                     seen[key] = entry

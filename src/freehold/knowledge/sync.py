@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError, Unavailable
-from freehold.knowledge import collections, documents, picking
+from freehold.knowledge import collections, connecting, documents, picking
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.picking import Lane
 from freehold.knowledge.reading import RETRY_SECONDS, Reading, TranscribeFor
@@ -22,7 +22,7 @@ from freehold.library import records
 from freehold.library.library import Library
 from freehold.reader.reader import FileReader
 from freehold.search.index import Index
-from freehold.settings.stores import CollectionSettings
+from freehold.settings import Settings
 from freehold.store import origins
 from freehold.store.schema import Row, new_id, now
 from freehold.vault import Vault
@@ -41,7 +41,7 @@ class Sync:
     def __init__(
         self,
         home: Path,
-        configured: Mapping[str, CollectionSettings],
+        settings: Settings,
         index: Index,
         library: Library,
         reader: FileReader,
@@ -50,7 +50,8 @@ class Sync:
         bus: Bus,
     ) -> None:
         self.reading = Reading(index, library, reader, transcribe)
-        self._home, self._configured, self._vault = home, configured, vault
+        self._home, self._settings, self._vault = home, settings, vault
+        self._configured = settings.collections
         self._index, self._database, self._bus = index, library.database, bus
         #: The sources that this process follows, by the ids of their collections.
         self._sources: dict[str, Source] = {}
@@ -68,6 +69,9 @@ class Sync:
                 tx.execute(table.delete().filter_by(id=row.id))
         for name in self._configured:
             self._declare(tx, name)
+        for collection in collections.synced(tx):
+            if collection.folder:
+                self._remove_withheld(tx, collection.id, Path(collection.folder))
         ready = sa.select(records.files.c.id).where(records.files.c.ready)
         file_id = documents.table.c.file_id
         documents.remove(tx, self._index, file_id.is_not(None), file_id.not_in(ready))
@@ -92,6 +96,17 @@ class Sync:
             loops.create_task(self._repeat(_LIBRARY, partial(self._read_documents, None, lull)))
             for lane in _SLOW_LANES:
                 loops.create_task(self._repeat(lane, partial(self._read_slow, lane, lull)))
+
+    def _remove_withheld(self, tx: sa.Connection, collection_id: str, folder: Path) -> None:
+        """This cannot wait for a walk, which removes nothing while the folder is out of reach."""
+        held = documents.table.c.collection_id == collection_id
+        for path in connecting.withheld(self._home, self._settings, is_connected=True):
+            if folder.is_relative_to(path):
+                documents.remove(tx, self._index, held)
+            elif path.is_relative_to(folder):
+                start = f"{path.relative_to(folder).as_posix()}/"
+                within = sa.func.substr(documents.table.c.key + "/", 1, len(start)) == start
+                documents.remove(tx, self._index, held, within)
 
     def _wake(self, synced_id: str | None) -> None:
         self._woken[synced_id or _LIBRARY].set()
@@ -134,9 +149,8 @@ class Sync:
 
     def _open(self, collection: Collection) -> Source:
         if collection.folder:
-            return Folder(Path(collection.folder), self._home, is_connected=True)
-        name = collection.name
-        return open_source(self._home, name, self._configured[name], self._vault)
+            return Folder(Path(collection.folder), self._home, self._settings, is_connected=True)
+        return open_source(self._home, collection.name, self._settings, self._vault)
 
     async def _sync(self, collection: Collection, lull: Lull) -> float:
         seconds: float = _CONNECTED_SECONDS

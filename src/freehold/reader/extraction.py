@@ -31,6 +31,8 @@ class Text:
     is_whole: bool = True
     #: The last page that was begun. Its number is 0 in a format without pages.
     page: Page = _NO_PAGE
+    #: A limit or a fault ended the reading before the file's end. The last omission says which.
+    is_cut_short: bool = False
 
     @property
     def extent(self) -> str:
@@ -49,7 +51,7 @@ class Extraction:
         self._pieces: list[str] = []
         self._omissions: dict[str, None] = {}
         self._page = _NO_PAGE
-        self._has_content = False
+        self._has_content = self._is_cut_short = False
         #: The bytes of text so far.
         self.size = 0
         self.has_ended = False
@@ -62,7 +64,7 @@ class Extraction:
         omissions = list(self._omissions)
         if len(middle := omissions[_MAX_OMISSIONS:-1]) > 1:
             omissions[_MAX_OMISSIONS:-1] = [f"{len(middle)} more things"]
-        return Text(self._pieces[0], omissions, self.has_ended, self._page)
+        return Text(self._pieces[0], omissions, self.has_ended, self._page, self._is_cut_short)
 
     async def advance(self, transcribe: Transcribe) -> None:
         """Take in one more message. A failure after some text is an omission, not an error."""
@@ -77,6 +79,7 @@ class Extraction:
             await self.close()
             if not self._has_content:
                 raise
+            self._is_cut_short = True
             number, unit = self._page.number, self._page.unit.lower()
             self._omit(
                 f"the rest{f' from {unit} {number} on' if number else ''}. {error}".rstrip(".")

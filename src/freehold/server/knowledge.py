@@ -141,6 +141,8 @@ class FolderFile(PickedFolder):
     #: Within the folder, with slashes.
     path: str
     modified_at: AwareDatetime | None = None
+    #: Delete the library's copy of the file that it replaces, if that has no other use.
+    delete_earlier_file: bool = False
 
 
 class ChangedDocument(Document, MayHaveRisen):
@@ -262,7 +264,11 @@ async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.
         except ValidationError as error:
             raise Invalid(f"{describe(error.errors())}.") from error
         taken, left = await _folder_of(person, given).take(
-            app.stores.knowledge, given.path, upload.file, _milliseconds(given.modified_at)
+            app.stores.knowledge,
+            given.path,
+            upload.file,
+            _milliseconds(given.modified_at),
+            given.delete_earlier_file,
         )
     await Raising(app).follow()
     for cleanup in left:

@@ -67,6 +67,26 @@ function Outcome({ sending, onChange }: { sending: Sending; onChange: () => Prom
   );
 }
 
+function Question({ sending: { folder, changed, answer } }: { sending: Sending }) {
+  return (
+    <>
+      <p role="status">
+        You have added a folder named {folder} before. This one has another version of{" "}
+        {some(changed)}. Replacing deletes the earlier {changed.length > 1 ? "versions" : "version"}
+        . If this is a different folder, keep both.
+      </p>
+      <div class="actions">
+        <button type="button" onClick={() => answer?.(true)}>
+          Replace {plural(changed.length, "file")}
+        </button>
+        <button type="button" onClick={() => answer?.(false)}>
+          Keep both folders
+        </button>
+      </div>
+    </>
+  );
+}
+
 /** One line for each folder that is being sent, and then what came of it. */
 export function Sendings({ onChange }: { onChange: () => Promise<unknown> }) {
   const all = useSendings();
@@ -80,6 +100,8 @@ export function Sendings({ onChange }: { onChange: () => Promise<unknown> }) {
           below={
             isOver(one) ? (
               <Outcome sending={one} onChange={onChange} />
+            ) : one.answer ? (
+              <Question sending={one} />
             ) : (
               <label class="hint">
                 {one.state === "waiting"

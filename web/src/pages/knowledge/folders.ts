@@ -17,6 +17,8 @@ interface Target {
 
 interface Comparison {
   wanted: string[];
+  /** Those that would replace a document. */
+  changed: string[];
   unchanged: number;
   left_out: Record<string, number>;
   gone: { id: string; path: string }[];
@@ -30,6 +32,8 @@ interface Taken {
 export interface Sending extends Omit<Comparison, "wanted"> {
   folder: string;
   control: AbortController;
+  /** Set while the person is asked whether the changed files replace the earlier ones. */
+  answer: ((replaces: boolean) => void) | null;
   state: "waiting" | "sending" | "done" | "stopped";
   total: number;
   sent: number;
@@ -74,11 +78,13 @@ export function sendFolders(files: File[], target: Target) {
     const sending: Sending = {
       folder,
       control: new AbortController(),
+      answer: null,
       state: "waiting",
       total: 0,
       sent: 0,
       added: 0,
       updated: 0,
+      changed: [],
       unchanged: 0,
       left_out: {},
       gone: [],
@@ -91,8 +97,32 @@ export function sendFolders(files: File[], target: Target) {
   return queue;
 }
 
+/**
+ * A browser tells only a folder's name, so only the person knows whether it is the one that was
+ * added before. Another one gets the next name, as in "Receipts (2)".
+ */
+async function compare(sending: Sending, files: object[], target: Target) {
+  const { folder: name, control } = sending;
+  for (let next = 2; ; next++) {
+    const { folder } = sending;
+    const found = await post<Comparison>("/folders/compare", { ...target, folder, files });
+    control.signal.throwIfAborted();
+    if (!found.changed.length) return found;
+    const replaces = await new Promise<boolean>((answer) => {
+      Object.assign(sending, { changed: found.changed, answer });
+      control.signal.addEventListener("abort", () => answer(false));
+      announce();
+    });
+    sending.answer = null;
+    announce();
+    control.signal.throwIfAborted();
+    if (replaces) return found;
+    sending.folder = `${name} (${next})`;
+  }
+}
+
 async function send(sending: Sending, files: Map<string, File>, target: Target) {
-  const { folder, control, failures } = sending;
+  const { control, failures } = sending;
   const fail = (path: string, why: string) =>
     failures.set(why, [...(failures.get(why) ?? []), path]);
   const dateOf = (file: File) => new Date(file.lastModified).toISOString();
@@ -100,7 +130,13 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
   let failedInARow = 0;
 
   const sendOne = async (path: string, file: File) => {
-    const fields = { ...target, folder, path, modified_at: dateOf(file) };
+    const fields = {
+      ...target,
+      folder: sending.folder,
+      path,
+      modified_at: dateOf(file),
+      delete_earlier_file: String(sending.changed.includes(path)),
+    };
     const watch = { signal: control.signal, onProgress: () => {} };
     try {
       const { outcome, collection_id } = await upload<Taken>("/folders/files", file, fields, watch);
@@ -113,7 +149,8 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
       if (await hasChanged(file, error)) fail(path, "It changed or was moved meanwhile.");
       else {
         fail(path, (error as Error).message);
-        if (++failedInARow >= PATIENCE) control.abort();
+        const isBadFile = error instanceof ApiError && error.status === 400;
+        if (!(isBadFile && sending.changed.includes(path)) && ++failedInARow >= PATIENCE) control.abort();
       }
     }
     sending.sent++;
@@ -127,11 +164,7 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
       size: file.size,
       modified_at: dateOf(file),
     }));
-    const { wanted, ...rest } = await post<Comparison>("/folders/compare", {
-      ...target,
-      folder,
-      files: listed,
-    });
+    const { wanted, ...rest } = await compare(sending, listed, target);
     Object.assign(sending, rest, { state: "sending", total: wanted.length });
     announce();
     // The senders share one iterator, so each path is taken once.
@@ -143,7 +176,7 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
     };
     await Promise.all(Array.from({ length: AT_ONCE }, sender));
   } catch (error) {
-    fail(folder, (error as Error).message);
+    if (!control.signal.aborted) fail(sending.folder, (error as Error).message);
     control.abort();
   }
   clearInterval(redrawing);
