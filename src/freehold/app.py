@@ -394,7 +394,7 @@ async def _stores(
         return await abilities.speech.text_of(payer, data_class, recording)
 
     reader = abilities.reader
-    sync = Sync(home, settings.collections, documents, library, reader, transcribe, vault, node.bus)
+    sync = Sync(home, settings, documents, library, reader, transcribe, vault, node.bus)
 
     def open_all(tx: sa.Connection) -> None:
         take_turn(tx, _OPENING)

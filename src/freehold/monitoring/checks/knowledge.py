@@ -51,5 +51,5 @@ async def _collection(subject: Subject, name: str) -> str:
     owner = await vault.database.read(people.find, table.owner or "")
     if not (table.group or owner):
         raise FreeholdError("Its owner names no account.")
-    source = open_source(subject.home, name, table, vault)
+    source = open_source(subject.home, name, subject.settings, vault)
     return f"its source lists {len(await source.listing())} documents"

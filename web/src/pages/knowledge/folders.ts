@@ -150,7 +150,8 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
       else {
         fail(path, (error as Error).message);
         const isBadFile = error instanceof ApiError && error.status === 400;
-        if (!(isBadFile && sending.changed.includes(path)) && ++failedInARow >= PATIENCE) control.abort();
+        if (!(isBadFile && sending.changed.includes(path)) && ++failedInARow >= PATIENCE)
+          control.abort();
       }
     }
     sending.sent++;
