@@ -75,10 +75,9 @@ def test_every_route_is_documented(freehold):
 
 
 def test_links_between_pages_lead_somewhere():
-    for path in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]:
-        for target in re.findall(
-            r"\]\((?!http)([^)#]+)", re.sub("`[^`\n]+`", "", path.read_text())
-        ):
+    for path in [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]:
+        prose = re.sub("(?s:```.*?```)|`[^`\n]+`", "", path.read_text())
+        for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
             assert (path.parent / target).exists(), f"{path.name} links to {target}"
 
 
