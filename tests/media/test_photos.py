@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from PIL import Image
 
+from freehold.library.filetypes import with_suffix
 from tests.support.installation import error_of, eventually, table
 from tests.support.model import Reply, ScriptedModel, call, calls, shell, use
 from tests.support.photos import (
@@ -44,7 +45,7 @@ def site(install_for_module, model, blind):
 
 
 def path_of(file):
-    return f"files/{file['id'][-6:]}/{file['name']}"
+    return f"files/{file['id'][-6:]}/{with_suffix(file['name'], file['suffix'])}"
 
 
 def read(user, server, files, chat, then="Read."):
