@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from freehold.reader.parsers import ocr
+from freehold.reader.parsers.ocr import lines
 from freehold.reader.parsers.parts import Unreadable
 from tests.support.pdfs import by_hand, drawn, fill_with, photographed, scanned, write
 from tests.support.reading import parsed, read_in_chat
@@ -56,7 +57,7 @@ def test_a_picture_without_text_gives_none():
 
 def test_without_the_extra_a_scan_names_what_it_needs(monkeypatch):
     monkeypatch.setitem(sys.modules, "rapidocr", None)
-    monkeypatch.setattr(ocr, "_engine", ocr._engine.__wrapped__)
+    monkeypatch.setattr(lines, "_engine", lines._engine.__wrapped__)
     text = parsed("a.pdf", scanned(photographed("Anything")))
     assert "[Not read: a scan or picture on page 1, because it takes OCR" in text
     assert "extra documents" in text

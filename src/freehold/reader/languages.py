@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from freehold.accounts.people import accounts
 from freehold.errors import Invalid
 from freehold.home import write_atomically
-from freehold.reader.parsers import ocr_tesseract
-from freehold.reader.parsers.ocr_languages import BUILT_IN, PACKS, language_of
+from freehold.reader.parsers.ocr import tesseract
+from freehold.reader.parsers.ocr.languages import BUILT_IN, PACKS, language_of
 from freehold.reader.parsers.parts import NEEDS_EXTRA
 from freehold.store.database import Database
 from freehold.workspace.sandbox import PATH
@@ -60,7 +60,7 @@ class Languages:
 
     async def listing(self) -> list[Language]:
         spoken = set(map(language_of, await self._database.read(_spoken)))
-        installed = await asyncio.to_thread(ocr_tesseract.installed, PATH)
+        installed = await asyncio.to_thread(tesseract.installed, PATH)
         listed = []
         for code in sorted({*spoken, *self._added()}):
             remedy = _remedy(code, installed)

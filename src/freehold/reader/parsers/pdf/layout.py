@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from statistics import median
 
-from . import pdf_bidi, pdf_tables
-from .pdf_words import Box, Line, Word, box_of, flowed, lines_of, phrases_in, text_of, turn
+from . import bidi, tables
+from .words import Box, Line, Word, box_of, flowed, lines_of, phrases_in, text_of, turn
 
 _LIST_ITEM = re.compile(r"(?:[a-z]|[ivx]+)[.)] ")
 _MAX_GUTTERS, _MAX_DEPTH = 40, 12
@@ -48,21 +48,21 @@ class _Layout:
         self.others = [word for word in words if word.angle != angle]
         self._rules = [] if angle % 90 else [rule.turned(angle) for rule in rules]
         self._across = [rule for rule in self._rules if rule.width > 8 * max(rule.height, 1)]
-        self._from_right = pdf_bidi.is_from_right("".join(word.text for word in self._words))
+        self._from_right = bidi.is_from_right("".join(word.text for word in self._words))
         self._size = median(word.box.height for word in self._words for _ in word.text[::4])
 
     def blocks(self) -> Iterator[str]:
-        words, tables = self._words, list[Word]()
-        for box, rows in pdf_tables.ruled(words + self._sideways(), self._rules):
+        words, finished = self._words, list[Word]()
+        for box, rows in tables.ruled(words + self._sideways(), self._rules):
             words = [word for word in words if not box.holds(word.box.centre)]
             self.others = [
                 word
                 for word in self.others
                 if word.angle % 90 or not box.holds(turn(*word.place.centre, self._angle))
             ]
-            text = pdf_tables.markdown(rows, self._from_right)
-            tables.append(_Table(text, box._replace(bottom=box.top + self._size)))
-        return self._region(phrases_in(words) + tables, 0)
+            text = tables.markdown(rows, self._from_right)
+            finished.append(_Table(text, box._replace(bottom=box.top + self._size)))
+        return self._region(phrases_in(words) + finished, 0)
 
     def _sideways(self) -> list[Word]:
         """The headings of narrow columns are often set on their side."""
@@ -143,9 +143,9 @@ class _Layout:
     def _column(self, lines: list[Line]) -> Iterator[str]:
         at = start = 0
         while at < len(lines):
-            if table := pdf_tables.aligned(lines, at, self._across):
+            if table := tables.aligned(lines, at, self._across):
                 yield from self._paragraphs(lines[start:at])
-                yield pdf_tables.markdown(pdf_tables.rows_of(table, self._across), self._from_right)
+                yield tables.markdown(tables.rows_of(table, self._across), self._from_right)
                 start = at = at + len(table)
             else:
                 at += 1

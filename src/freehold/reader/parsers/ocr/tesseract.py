@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageOps
 
-from .ocr_languages import PACKS_BY_SCRIPT, packs_for
+from .languages import PACKS_BY_SCRIPT, packs_for
 
 _LINE_HEIGHT = 40
 _ONE_LINE, _RAW_LINE = "7", "13"

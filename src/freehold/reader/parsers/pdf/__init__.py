@@ -10,12 +10,12 @@ from xml.etree.ElementTree import ParseError
 import pypdfium2
 from pypdfium2 import PdfiumError, raw
 
-from . import pdf_layout
-from .parts import Job, Omission, Page, Part, Unreadable
-from .pdf_annotations import Annotations, xfa_values
-from .pdf_graphics import Graphics
-from .pdf_scans import Scans
-from .pdf_text import PageText
+from ..parts import Job, Omission, Page, Part, Unreadable
+from . import layout
+from .annotations import Annotations, xfa_values
+from .graphics import Graphics
+from .scans import Scans
+from .text import PageText
 
 #: PDFium keeps every font and picture that it has met until the document is closed.
 _PAGES_PER_OPENING = 100
@@ -63,9 +63,9 @@ def _contents(page: Any, index: int, scans: Scans, job: Job) -> Iterator[Part]:
     if graphics.is_empty and _has_instructions(page.pdf, index):
         yield Omission(f"page {index + 1}, because it is damaged")
     words, unread = scans.completed(page, text, graphics)
-    angle = pdf_layout.main_angle(words) if words else -page.get_rotation() % 360
+    angle = layout.main_angle(words) if words else -page.get_rotation() % 360
     added = Annotations(page, words, angle)
-    if markdown := pdf_layout.markdown(added.filled_in(words), graphics.rules):
+    if markdown := layout.markdown(added.filled_in(words), graphics.rules):
         yield markdown
     if added.notes:
         yield "\n" + "".join(f"{note}\n" for note in dict.fromkeys(added.notes))

@@ -11,8 +11,8 @@ from typing import Any
 
 from pypdfium2 import raw
 
-from .pdf_bidi import FROM_RIGHT
-from .pdf_words import Box, Word, around, lines_of, turn
+from .bidi import FROM_RIGHT
+from .words import Box, Word, around, lines_of, turn
 
 #: PDFium gives a hyphen at the end of a line as U+0002, and no line end after it.
 _TOKEN = re.compile("[^\\s\x02]+\x02?|\x02")

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 from pypdfium2 import PdfAttachment, raw
 
-from . import pdf_bidi, pdf_layout
-from .pdf_words import Box, Word
+from . import bidi, layout
+from .words import Box, Word
 
 _MARKS = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",
@@ -114,7 +114,7 @@ class Annotations:
             y = min(levels, key=lambda level: abs(level - y), default=y)
             right = min(right, left + len(text) * _VALUE_HEIGHT / 2)
             box = Box(left, y - _VALUE_HEIGHT / 2, right, y + _VALUE_HEIGHT / 2)
-            self.values.append(Word(pdf_bidi.reordered(text), box, self._angle, is_value=True))
+            self.values.append(Word(bidi.reordered(text), box, self._angle, is_value=True))
 
     def _add_link(self, annotation: Any, box: Box) -> None:
         action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(annotation))
@@ -137,7 +137,7 @@ class Annotations:
 
     def _under(self, boxes: Sequence[Box]) -> str:
         words = [w for w in self._words if any(box.holds(w.place.centre) for box in boxes)]
-        return " ".join(pdf_layout.markdown(words).split())
+        return " ".join(layout.markdown(words).split())
 
 
 def xfa_values(document: Any) -> Iterator[str]:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Any
 
-from . import pdf_layout
-from .parts import Unreadable
-from .pdf_graphics import Graphics
-from .pdf_text import PageText
-from .pdf_words import Box, Word, phrases_in, turn
+from ..parts import Unreadable
+from . import layout
+from .graphics import Graphics
+from .text import PageText
+from .words import Box, Word, phrases_in, turn
 
 #: A picture that covers less of its page than this is taken for a logo.
 _LARGE = 0.06
@@ -76,12 +76,12 @@ def _unread_pictures(text: PageText, graphics: Graphics) -> list[Box]:
 
 
 def _recognised(page: Any, box: Box, languages: Sequence[str]) -> _Lines:
-    from . import ocr
+    from ..ocr.lines import lines_in
 
     scale = min(_DOTS_PER_POINT, _LONG_SIDE / max(box.width, box.height, 1))
     picture = page.render(scale, draw_annots=False, may_draw_forms=False).to_pil()
     try:
-        found = ocr.lines_in(picture, languages)
+        found = lines_in(picture, languages)
     except Unreadable as error:
         return [], str(error)
     shown = -page.get_rotation()
@@ -114,7 +114,7 @@ def _new(lines: Sequence[Word], words: Sequence[Word]) -> list[Word]:
 
 def _together(words: list[Word], lines: list[Word]) -> list[Word]:
     """Tilt what was typed onto a crooked scan as the scan is tilted, so that both share lines."""
-    angle = pdf_layout.main_angle(lines) if lines else 0
+    angle = layout.main_angle(lines) if lines else 0
     square = round(angle / 90) * 90 % 360
     if angle == square:
         return words + lines

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 
-from .pdf_words import Box, Line, Word, around, box_of, flowed, lines_of, text_of
+from .words import Box, Line, Word, around, box_of, flowed, lines_of, text_of
 
 Row = list[list[Word]]
 Span = tuple[float, float]

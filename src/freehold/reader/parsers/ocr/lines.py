@@ -1,4 +1,4 @@
-"""The text in a picture, whichever way up it lies.
+"""The lines of text in a picture, with their places.
 
 RapidOCR finds the lines, and reads those in Latin script, Chinese and Japanese. It gives spaces and
 stray letters for other scripts, so such lines go to Tesseract or are reported as unread.
@@ -16,11 +16,12 @@ from typing import Any
 import numpy
 from PIL import Image
 
-from . import ocr_tesseract, pdf_bidi, pdf_layout
-from .ocr_languages import packs_for
-from .ocr_tesseract import Reading
-from .parts import NEEDS_EXTRA, Unreadable
-from .pdf_words import Box, Word, turn
+from ..parts import NEEDS_EXTRA, Unreadable
+from ..pdf import bidi
+from ..pdf.words import Box, Word, turn
+from . import tesseract
+from .languages import packs_for
+from .tesseract import Reading
 
 _FINDING_SIDE = 1280
 _SAMPLE = 4
@@ -39,15 +40,6 @@ class Found:
     lines: list[Word]
     #: Why some of the text was not read, in words that follow "because".
     unread: str | None = None
-
-
-def text_in(picture: Image.Image, languages: Sequence[str]) -> str:
-    """Return the text of an RGB picture that may lie on its side, or raise `Unreadable`."""
-    found = lines_in(picture, languages)
-    if found.unread and not found.lines:
-        raise Unreadable(found.unread)
-    note = f"\n[Not read: some text, because {found.unread}]" if found.unread else ""
-    return (pdf_layout.markdown(found.lines) + note).strip()
 
 
 def lines_in(picture: Image.Image, languages: Sequence[str]) -> Found:
@@ -113,7 +105,7 @@ class _Line:
             max(self.width / 2 - 0.35 * self.height, 0.2 * self.height),
             0.35 * self.height,
         )
-        text = pdf_bidi.reordered(" ".join(self.reading.text.split()))
+        text = bidi.reordered(" ".join(self.reading.text.split()))
         return Word(text, Box(x - across, y - down, x + across, y + down), angle)
 
 
@@ -252,7 +244,7 @@ def _read_other_script(lines: list[_Line], doubtful: list[_Line], languages: Seq
         for line in lines:
             line.rotate(180)
             line.reading = _recognise(line.picture)
-    readings = ocr_tesseract.read([line.picture for line in lines], packs)
+    readings = tesseract.read([line.picture for line in lines], packs)
     for line, reading in zip(lines, readings, strict=True):
         is_other = _is_other_script(reading.text)
         if (is_other and reading.score > 0.8) or (not line.is_sure and reading.score > 0.5):
@@ -262,10 +254,10 @@ def _read_other_script(lines: list[_Line], doubtful: list[_Line], languages: Seq
 def _packs_that_fit(sample: list[Image.Image], languages: Sequence[str]) -> tuple[str, bool] | None:
     """Return the packs that read the sample well, and whether it is upside down."""
     both_ways = [*sample, *(piece.rotate(180) for piece in sample)]
-    for least, candidates in zip((0.6, 0.75), ocr_tesseract.choices(languages), strict=True):
+    for least, candidates in zip((0.6, 0.75), tesseract.choices(languages), strict=True):
         trials = []
         for packs in candidates:
-            readings = ocr_tesseract.read(both_ways, packs)
+            readings = tesseract.read(both_ways, packs)
             for is_inverted, half in enumerate((readings[: len(sample)], readings[len(sample) :])):
                 if _is_other_script("".join(reading.text for reading in half)):
                     trials.append((fmean(one.score for one in half), packs, bool(is_inverted)))
@@ -282,6 +274,6 @@ def _is_other_script(text: str) -> bool:
 
 def _cause(languages: Sequence[str]) -> str:
     cause = "it is in a script that cannot be read here yet, or is handwritten or blurred"
-    if set(packs_for(languages)) - ocr_tesseract.installed():
+    if set(packs_for(languages)) - tesseract.installed():
         return f"{cause}. An admin can see what to install under Admin, Languages"
     return f"{cause}. An admin can add languages under Admin, Languages"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from . import pdf_bidi
+from . import bidi
 
 #: A gap of this many times the text's height parts two phrases, such as the cells of a row.
 PHRASE_GAP = 0.8
@@ -155,7 +155,7 @@ def _joined(words: Sequence[Word]) -> Word:
 
 
 def text_of(line: Line, from_right: bool) -> str:
-    return pdf_bidi.reordered(" ".join(word.text for word in line), from_right)
+    return bidi.reordered(" ".join(word.text for word in line), from_right)
 
 
 def flowed(lines: Iterable[str]) -> str:

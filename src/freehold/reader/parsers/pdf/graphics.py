@@ -9,7 +9,7 @@ from typing import Any
 
 from pypdfium2 import PdfMatrix, raw
 
-from .pdf_words import Box, Word, around
+from .words import Box, Word, around
 
 _THIN = 3
 _MAX_DEPTH, _MAX_SEGMENTS = 15, 2000

@@ -1,0 +1,22 @@
+"""The text in a picture, whichever way up it lies."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..parts import Unreadable
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+
+def text_in(picture: "Image.Image", languages: Sequence[str]) -> str:
+    """Return the text of an RGB picture that may lie on its side, or raise `Unreadable`."""
+    # The server imports this package for its list of languages, and needs neither of these.
+    from ..pdf import layout
+    from .lines import lines_in
+
+    found = lines_in(picture, languages)
+    if found.unread and not found.lines:
+        raise Unreadable(found.unread)
+    note = f"\n[Not read: some text, because {found.unread}]" if found.unread else ""
+    return (layout.markdown(found.lines) + note).strip()
