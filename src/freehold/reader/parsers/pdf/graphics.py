@@ -25,7 +25,7 @@ class Graphics:
         #: Shapes with curves or slanted lines.
         self.curves: list[Box] = []
         self._panels: list[Box] = []
-        self._texts: list[Any] = []
+        self.texts: list[Any] = []
         self._images: list[Any] = []
         count = raw.FPDFPage_CountObjects(page)
         self.is_empty = count <= 0
@@ -33,7 +33,7 @@ class Graphics:
 
     def hide_text(self) -> None:
         """Leave the page's own text out when it is drawn, so that OCR sees what is under it."""
-        for text in self._texts:
+        for text in self.texts:
             raw.FPDFPageObj_SetIsActive(text, False)
 
     def fingerprint(self) -> bytes:
@@ -74,7 +74,7 @@ class Graphics:
         for drawn in objects:
             kind = raw.FPDFPageObj_GetType(drawn)
             if kind == raw.FPDF_PAGEOBJ_TEXT:
-                self._texts.append(drawn)
+                self.texts.append(drawn)
                 continue
             own = raw.FS_MATRIX()
             raw.FPDFPageObj_GetMatrix(drawn, own)
