@@ -74,7 +74,7 @@ def test_photos_are_seen_upright_small_and_bare_whatever_they_are_called(site, m
         "sideways.txt": on_its_side(red_above_blue()),
         "saved.jpg": on_its_side(red_above_blue(), "AVIF"),
         "large.jpg": large_photo(),
-        "cut.heic": HEIC[:-40],
+        "cut.heic": HEIC[:-90],
     }
     script, answer = read(user, model, files, user.chat(model="main"))
     sizes = [size_if_upright_and_bare(content) for content in shown_in(script.requests[-1])]
@@ -166,7 +166,7 @@ def test_a_clients_pictures_are_fitted_but_keep_their_size_for_a_model_alone(sit
         shown = shown_in(send(name, *contents)[0].requests[-1])
         assert [*map(size_if_upright_and_bare, shown)] == [(64, 128), size, size]
     assert shown[-1] == plain
-    assert "damaged" in error_of(send("main", HEIC[:-40])[1], 400)
+    assert "damaged" in error_of(send("main", HEIC[:-90])[1], 400)
 
 
 def test_thumbnails_of_files_and_working_copies(freehold, user, model):
