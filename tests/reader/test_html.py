@@ -99,3 +99,32 @@ def test_only_encrypted_chapters_make_a_book_unreadable():
     assert "Summer" in parsed("a.epub", encrypted("text/font.otf"))
     with pytest.raises(Unreadable, match="DRM"):
         parsed("a.epub", encrypted("text/part%20a.xhtml"))
+
+
+@pytest.mark.parametrize(
+    "head", ["<title>Gas</title>", "<head><title>Gas</title><style>p{}</style>"]
+)
+def test_a_page_without_a_body_tag_is_read_whole(head):
+    page = f"{head}<header>Bank</header><main><h1>Bill</h1><p>Pay 40</p></main>Thanks"
+    assert read(page) == "Title: Gas\n\nBank\n\n# Bill\n\nPay 40\n\nThanks"
+
+
+@pytest.mark.parametrize(
+    ("opening", "wanted"),
+    [
+        ('<div style="display: flex">', "Qty 2 15.00"),
+        ('<div class="d-flex">', "Qty 2 15.00"),
+        ("<style>@media print{.a,.line{display:grid}}</style><div class=line>", "Qty 2 15.00"),
+        ("<div class=unknown>", "Qty2 15.00"),
+        ("<div class=MsoNormal>", "Qty215.00"),
+        ("<div>", "Qty215.00"),
+    ],
+)
+def test_spans_that_their_style_sets_apart_do_not_fuse(opening, wanted):
+    assert read(f"{opening}Qty<span>2</span><span>15.00</span></div>") == wanted
+
+
+@pytest.mark.parametrize("head", ["<thead><th>Out<th>In</thead>", "<th>Out</th><th>In</th>"])
+def test_cells_without_a_row_are_a_row(head):
+    table = f"<table>{head}<tr><td><td>5</tr><tfoot><td>7<td>5</table>"
+    assert read(table) == "| Out | In |\n| --- | --- |\n|  | 5 |\n| 7 | 5 |"

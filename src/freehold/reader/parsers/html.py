@@ -5,6 +5,7 @@ import binascii
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 from lxml import etree
@@ -16,12 +17,14 @@ from .office.pieces import Piece, parts_from, picture
 from .parts import Job, Omission, Part
 from .text import decode
 
-_SKIPPED = {"head", "script", "style", "template", "rp", "datalist", "xml", "title", "desc"}
+#: The head is read, because the parser leaves in it what it does not know, such as `<main>`.
+_SKIPPED = {"script", "style", "template", "rp", "datalist", "xml", "title", "desc"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {
     *("address", "article", "aside", "body", "caption", "center", "dd", "details", "dialog", "div"),
     *("dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "hr"),
     *("legend", "li", "main", "nav", "p", "section", "summary", "table", "td", "th", "tr"),
+    "head",
 }
 _EMPHASIS: dict[str, dict[str, Any]] = {
     **{tag: {"is_bold": True} for tag in ("b", "strong")},
@@ -31,6 +34,10 @@ _EMPHASIS: dict[str, dict[str, Any]] = {
     "sup": {"is_raised": True},
 }
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
+_SPREADS = re.compile(r"display\s*:\s*(?:inline-|-webkit-)?(?:flex|grid)", re.I)
+_STANDS_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|table)", re.I)
+#: The common frameworks' classes for a flex or grid box. Their style sheets are seldom at hand.
+_SPREADING_CLASSES = {"flex", "inline-flex", "grid", "d-flex", "d-inline-flex", "d-grid"}
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 #: Mail is padded with characters that show nothing.
 _INVISIBLE = re.compile("[\u00ad\u034f\u200b\ufeff]|(?<![^\\s\u034f])\u200c")
@@ -63,6 +70,8 @@ def pieces_of(
         return
     if not is_book and (title := " ".join(root.findtext("head/title", "").split())):
         yield f"Title: {title}"
+    _add_missing_rows(root)
+    _space_out(root)
     writer = _Writer(load, is_book)
     for block in writer.blocks(root, _Context()):
         yield from [block, *writer.following]
@@ -70,6 +79,57 @@ def pieces_of(
     yield from writer.following
     if any(error.level_name == "FATAL" for error in parser.error_log):
         yield Omission("the rest of the page, because it is nested too deeply")
+
+
+def _add_missing_rows(root: Element) -> None:
+    """Put a row around cells that have none, as browsers do."""
+    for section in list(root.iter("table", "thead", "tbody", "tfoot")):
+        for is_cell, group in groupby(list(section), lambda child: child.tag in ("td", "th")):
+            if is_cell:
+                cells, row = list(group), section.makeelement("tr")
+                cells[0].addprevious(row)
+                row.extend(cells)
+
+
+def _space_out(root: Element) -> None:
+    """Put a space between elements that only their style keeps apart."""
+    spreading = _SPREADING_CLASSES | set(_classes_that_spread(root))
+    for parent in root.iter():
+        if not len(parent) or parent.tag in ("pre", "code"):
+            continue
+        classes = parent.get("class", "").split()
+        spreads = _SPREADS.search(parent.get("style", "")) or spreading.intersection(classes)
+        for child in parent:
+            if child.tag in _BLOCKS:
+                continue
+            if spreads or _STANDS_APART.search(child.get("style", "")):
+                if (before := child.getprevious()) is None:
+                    parent.text = f"{parent.text or ''} "
+                else:
+                    before.tail = f"{before.tail or ''} "
+                child.tail = f" {child.tail or ''}"
+            elif not child.tail and _are_two_figures(child, child.getnext()):
+                child.tail = " "
+
+
+def _classes_that_spread(root: Element) -> Iterator[str]:
+    for sheet in root.iter("style"):
+        for rule in (sheet.text or "").split("}"):
+            selectors, _, declarations = rule.rpartition("{")
+            if _SPREADS.search(declarations):
+                yield from re.findall(r"\.([\w-]+)\s*(?:,|$)", selectors)
+
+
+def _are_two_figures(one: Element, other: Element | None) -> bool:
+    """A class may set two elements apart through a style sheet that is not at hand."""
+    if other is None or {one.tag, other.tag} & {*_EMPHASIS, "sub", "u", "font"}:
+        return False
+    classes = (element.get("class", "") for element in (one, other, one.getparent()))
+    # Word and Outlook give every paragraph a class, and start a new span anywhere in a number.
+    if all(not name or "Mso" in name for name in classes):
+        return False
+    end, start = "".join(one.itertext())[-1:], "".join(other.itertext())[:1]
+    return end.isdigit() and start.isdigit()
 
 
 @dataclass(frozen=True)
