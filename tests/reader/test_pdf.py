@@ -94,6 +94,7 @@ def test_columns_are_read_one_after_the_other_between_header_and_footer():
 def test_a_split_word_is_mended_and_a_power_stays_raised():
     def page(canvas):
         write(canvas, 50, 700, "The tank was cleaned by the care-", "taker last week.")
+        write(canvas, 50, 500, "Ask the caretaker.")
         text = canvas.beginText(50, 600)
         text.textOut("It holds 10")
         text.setFont("Helvetica", 6)
@@ -267,3 +268,126 @@ def test_a_cell_that_fills_its_column_is_still_a_cell():
         write(canvas, 130, 700, "Count", "12", "2")
 
     assert "| Item | Count |\n|---|---|\n| Long copper pipe | 12 |\n| Valve | 2 |" in read(page)
+
+
+def write_rows(canvas, rows, step=14):
+    for x, column in zip((50, 120, 330, 400, 470), zip(*rows, strict=True), strict=False):
+        write(canvas, x, 700, *column, step=step)
+
+
+def as_markdown(rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+@pytest.mark.parametrize("lines", ["none", "under each day", "grid"])
+def test_each_entry_of_a_day_has_its_own_row(lines):
+    rows = [
+        ["Date", "Text", "Out", "In", "Balance"],
+        ["1 May", "Baker", "3.20", "", ""],
+        ["", "Wages", "", "900", ""],
+        ["2 May", "Refund", "", "8.00", ""],
+        ["", "Chemist", "4.10", "", "900.70"],
+        ["3 May", "Gas", "50.00", "", "850.70"],
+    ]
+
+    def page(canvas):
+        write_rows(canvas, rows)
+        levels = [710 - 14 * at for at in (0, 1, 3, 5, 6)]
+        if lines == "grid":
+            canvas.grid([45, 115, 325, 395, 465, 530], levels)
+        elif lines != "none":
+            canvas.lines([(45, y, 530, y) for y in levels])
+
+    assert read(page).endswith(as_markdown(rows[1:]))
+
+
+def test_an_amount_or_a_balance_beside_an_entrys_last_line_stays_in_its_row():
+    rows = [
+        ["Date", "Text", "Out", "In", "Balance"],
+        ["1 May", "Baker", "3.20", "", ""],
+        ["", "Leeds", "", "", "96.80"],
+        ["2 May", "Wages", "", "", ""],
+        ["", "April", "", "900.00", ""],
+        ["3 May", "Gas", "50.00", "", "946.80"],
+    ]
+    text = read(lambda canvas: write_rows(canvas, rows))
+    assert "| Baker Leeds | 3.20 |  | 96.80 |\n| 2 May | Wages April |  | 900.00 |" in text
+
+
+@pytest.mark.parametrize("card", ["XXXX XXXX XXXX 1234", "############1234", "PYMT DBTCRD"])
+def test_masked_numbers_and_abbreviations_are_not_garbage(card, monkeypatch):
+    monkeypatch.delattr("freehold.reader.parsers.pdf.scans._recognised")
+    rows = [[str(day), card, "2.50"] for day in range(1, 9)]
+    assert read(lambda canvas: write_rows(canvas, rows)).endswith(as_markdown(rows[1:]))
+
+
+@pytest.mark.parametrize(
+    ("end", "start", "earlier", "wanted"),
+    [
+        ("ida.berg-", "holm@example.org", "Bergholm", "ida.berg-holm@example.org"),
+        ("example.org/tax-", "forms", "", "example.org/tax-forms"),
+        ("INV-2024-", "0012", "", "INV-2024-0012"),
+        ("part-", "time", "", "part-time"),
+        ("land-", "lord,", "The Landlord.", "landlord,"),
+        ("pre-", "and postnatal", "", "pre- and postnatal"),
+    ],
+)
+def test_a_hyphen_at_a_lines_end_goes_only_with_evidence(end, start, earlier, wanted):
+    lines = f"{PROSE[0]} {end}", f"{start} today"
+    text = read(lambda c: write(c, 50, 700, earlier), lambda c: write(c, 50, 700, *lines))
+    assert f"edge {wanted} today" in text
+
+
+def test_justified_text_loses_its_hyphens_except_in_compounds():
+    def page(canvas):
+        ends = {"care-": "", "self-": "taker", "part-": "employed", "a-": "time", "": "b@c.de"}
+        for at, (end, start) in enumerate(ends.items()):
+            line = f"{start} {PROSE[0]} {end}".strip()
+            spare = (300 - canvas.stringWidth(line)) / line.count(" ")
+            canvas.drawString(50, 700 - 13 * at, line, wordSpace=spare)
+        write(canvas, 50, 500, "It is part-time.")
+
+    wanted = {"caretaker", "self-employed", "part-time", "a-b@c.de"}
+    assert wanted <= set(read(page).split())
+
+
+def test_a_soft_hyphen_goes_and_a_hard_one_stays():
+    shown = ") Tj 0 -16 Td (".join(["Ask the care=", "taker or a part-", "time cook"])
+    text = parsed("a.pdf", by_hand(shown, {"=": "\xad"}))
+    assert "Ask the caretaker or a part-time cook" in text
+
+
+def test_text_with_a_line_through_it_is_struck_out():
+    def page(canvas):
+        for y, before, struck, after, rise in (
+            (700, "Was ", "£120.00", "£90.00", 3),
+            (650, "Open ", "all day", " at noon", 2.5),
+            (600, "Pay ", "today", "", -1),
+        ):
+            write(canvas, 50, y, before + struck + after)
+            left = 50 + canvas.stringWidth(before)
+            canvas.rect(left, y + rise, canvas.stringWidth(struck), 0.6, stroke=0, fill=1)
+        write(canvas, 200, 550, "Target")
+        canvas.line(50, 553, 500, 553)
+        canvas.setLineWidth(14)
+        canvas.line(48, 503, 84, 503)
+        write(canvas, 50, 500, "Banner")
+
+    wanted = "Was ~~£120.00~~£90.00 Open ~~all day~~ at noon Pay today Target Banner"
+    assert " ".join(read(page).split()).endswith(wanted)
+
+
+def test_an_overlapped_word_is_kept_and_a_shadow_is_not():
+    rows = [
+        ["Date", "Text", "Ref", "Out"],
+        ["1 May", "CARD PAYMENT TO THE GARDEN SHOP 10101010 UK", "10", "3.20"],
+        ["2 May", "Gas", "11", "4.00"],
+    ]
+
+    def page(canvas):
+        for at, row in enumerate(rows):
+            write_rows(canvas, [[""] * 4] * at + [row])
+        write(canvas, 50, 500, "Paid in full")
+        write(canvas, 51.5, 499, "Paid in full")
+
+    assert read(page).endswith(as_markdown(rows[1:]) + "\nPaid in full\n")

@@ -14,6 +14,7 @@ from ..parts import Job, Omission, Page, Part, Unreadable
 from . import layout
 from .annotations import Annotations, xfa_values
 from .graphics import Graphics
+from .hyphens import Spelling
 from .scans import Scans
 from .text import PageText
 
@@ -27,12 +28,12 @@ _CAUSES = {
 
 def read(content: bytes, job: Job) -> Iterator[Part]:
     with closing(_opened(content)) as document:
-        count, scans = len(document), Scans(job.languages)
+        count, scans, spelling = len(document), Scans(job.languages), Spelling()
         for start in range(0, count, _PAGES_PER_OPENING):
             with closing(_opened(content)) as batch:
                 for index in range(start, min(count, start + _PAGES_PER_OPENING)):
                     yield Page(index + 1, count)
-                    yield from _page(batch, index, scans, job)
+                    yield from _page(batch, index, scans, spelling, job)
         if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
             yield from _xfa_form(document)
         for index in range(document.count_attachments()):
@@ -48,24 +49,25 @@ def _opened(content: bytes) -> Any:
     return document
 
 
-def _page(document: Any, index: int, scans: Scans, job: Job) -> Iterator[Part]:
+def _page(document: Any, index: int, scans: Scans, spelling: Spelling, job: Job) -> Iterator[Part]:
     try:
         with closing(document[index]) as page:
-            yield from _contents(page, index, scans, job)
+            yield from _contents(page, index, scans, spelling, job)
     except (PdfiumError, ArithmeticError, ValueError):
         # A damaged page may also load, and then give sizes and places that are no numbers.
         yield Omission(f"page {index + 1}, because it is damaged")
 
 
-def _contents(page: Any, index: int, scans: Scans, job: Job) -> Iterator[Part]:
+def _contents(page: Any, index: int, scans: Scans, spelling: Spelling, job: Job) -> Iterator[Part]:
     where = f"on page {index + 1}"
-    text, graphics = PageText(page), Graphics(page)
+    graphics = Graphics(page)
+    text = PageText(page, graphics)
     if graphics.is_empty and _has_instructions(page.pdf, index):
         yield Omission(f"page {index + 1}, because it is damaged")
     words, unread = scans.completed(page, text, graphics)
     angle = layout.main_angle(words) if words else -page.get_rotation() % 360
     added = Annotations(page, words, angle)
-    if markdown := layout.markdown(added.filled_in(words), graphics.rules):
+    if markdown := layout.markdown(added.filled_in(words), graphics.rules, spelling):
         yield markdown
     if added.notes:
         yield "\n" + "".join(f"{note}\n" for note in dict.fromkeys(added.notes))

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -22,10 +23,12 @@ class Graphics:
         self.pictures: list[Box] = []
         #: Horizontal and vertical lines.
         self.rules: list[Box] = []
+        #: The rules that stand alone, each as thick as it is drawn.
+        self.strokes: list[Box] = []
         #: Shapes with curves or slanted lines.
         self.curves: list[Box] = []
         self._panels: list[Box] = []
-        self._texts: list[Any] = []
+        self.texts: list[Any] = []
         self._images: list[Any] = []
         count = raw.FPDFPage_CountObjects(page)
         self.is_empty = count <= 0
@@ -33,7 +36,7 @@ class Graphics:
 
     def hide_text(self) -> None:
         """Leave the page's own text out when it is drawn, so that OCR sees what is under it."""
-        for text in self._texts:
+        for text in self.texts:
             raw.FPDFPageObj_SetIsActive(text, False)
 
     def fingerprint(self) -> bytes:
@@ -74,7 +77,7 @@ class Graphics:
         for drawn in objects:
             kind = raw.FPDFPageObj_GetType(drawn)
             if kind == raw.FPDF_PAGEOBJ_TEXT:
-                self._texts.append(drawn)
+                self.texts.append(drawn)
                 continue
             own = raw.FS_MATRIX()
             raw.FPDFPageObj_GetMatrix(drawn, own)
@@ -97,6 +100,7 @@ class Graphics:
             straight = [edge for edge in edges if min(edge.width, edge.height) < 1]
             if min(box.width, box.height) <= _THIN:
                 self.rules.append(box)
+                self.strokes.append(_thickened(box, path, matrix) if stroke.value else box)
                 continue
             if is_curved or len(straight) < len(edges):
                 self.curves.append(box)
@@ -104,6 +108,15 @@ class Graphics:
                 self._panels.append(box)
             if stroke.value:
                 self.rules += straight
+
+
+def _thickened(line: Box, path: Any, matrix: Any) -> Box:
+    width = ctypes.c_float()
+    raw.FPDFPageObj_GetStrokeWidth(path, width)
+    half = width.value * math.hypot(matrix.a, matrix.b) / 2
+    if line.width > line.height:
+        return line._replace(top=line.top - half, bottom=line.bottom + half)
+    return line._replace(left=line.left - half, right=line.right + half)
 
 
 def _inside(form: Any) -> Iterator[Any]:

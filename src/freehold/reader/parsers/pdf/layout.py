@@ -11,20 +11,27 @@ from itertools import groupby, pairwise
 from statistics import median
 
 from . import bidi, tables
-from .words import Box, Line, Word, box_of, flowed, lines_of, phrases_in, text_of, turn
+from .hyphens import Spelling
+from .words import SOFT_HYPHEN, Box, Line, Word, box_of, lines_of, phrases_in, text_of, turn
 
 _LIST_ITEM = re.compile(r"(?:[a-z]|[ivx]+)[.)] ")
+#: A figure that ends in a hyphen is negative, and not split.
+_SPLIT_WORD = re.compile(rf"[^\W\d]\S*[-\N{{HYPHEN}}{SOFT_HYPHEN}]$")
 _MAX_GUTTERS, _MAX_DEPTH = 40, 12
 
 
-def markdown(words: Sequence[Word], rules: Sequence[Box] = ()) -> str:
+def markdown(
+    words: Sequence[Word], rules: Sequence[Box] = (), spelling: Spelling | None = None
+) -> str:
     """Text that runs in another direction than most, such as a note in the margin, comes last."""
+    spelling = spelling or Spelling()
+    spelling.learn(words)
     blocks: list[str] = []
     while words:
-        layout = _Layout(words, rules)
+        layout = _Layout(words, rules, spelling)
         blocks += layout.blocks()
         words = layout.others
-    return "".join(f"{block}\n\n" for block in blocks)[:-1]
+    return "".join(f"{block}\n\n" for block in blocks)[:-1].replace(SOFT_HYPHEN, "-")
 
 
 def main_angle(words: Sequence[Word]) -> float:
@@ -42,7 +49,8 @@ class _Table(Word):
 class _Layout:
     """It lays out the words that run in the main direction, and leaves the rest in `others`."""
 
-    def __init__(self, words: Sequence[Word], rules: Sequence[Box]) -> None:
+    def __init__(self, words: Sequence[Word], rules: Sequence[Box], spelling: Spelling) -> None:
+        self._spelling = spelling
         self._angle = angle = main_angle(words)
         self._words = [word for word in words if word.angle == angle]
         self.others = [word for word in words if word.angle != angle]
@@ -60,7 +68,7 @@ class _Layout:
                 for word in self.others
                 if word.angle % 90 or not box.holds(turn(*word.place.centre, self._angle))
             ]
-            text = tables.markdown(rows, self._from_right)
+            text = tables.markdown(rows, self._from_right, self._spelling)
             finished.append(_Table(text, box._replace(bottom=box.top + self._size)))
         return self._region(phrases_in(words) + finished, 0)
 
@@ -145,7 +153,8 @@ class _Layout:
         while at < len(lines):
             if table := tables.aligned(lines, at, self._across):
                 yield from self._paragraphs(lines[start:at])
-                yield tables.markdown(tables.rows_of(table, self._across), self._from_right)
+                rows = tables.rows_of(table, self._across)
+                yield tables.markdown(rows, self._from_right, self._spelling)
                 start = at = at + len(table)
             else:
                 at += 1
@@ -155,33 +164,47 @@ class _Layout:
         boxes = [box_of(line) for line in lines]
         gaps = [below.top - above.bottom for above, below in pairwise(boxes)]
         usual = min(median(gaps or [0]), self._size)
-        start = 0
+        start, is_justified = 0, _is_justified(lines)
         for end, box in enumerate(boxes, 1):
             if (
                 end == len(lines)
                 or gaps[end - 1] > max(usual, 0) + 0.35 * box.height
                 or not 0.8 < boxes[end].height / box.height < 1.25
             ):
-                yield self._paragraph(lines[start:end], boxes[start:end])
+                yield self._paragraph(lines[start:end], boxes[start:end], is_justified)
                 start = end
 
-    def _paragraph(self, lines: list[Line], boxes: list[Box]) -> str:
+    def _paragraph(self, lines: list[Line], boxes: list[Box], is_justified: bool) -> str:
         """A line that stops short, as in an address or a list, keeps its line end."""
         texts = [text_of(line, self._from_right) for line in lines]
         # The heights of lines from OCR are too uneven to tell a heading by.
         is_typed = lines[0][0].order is not None
         if is_typed and boxes[0].height > 1.18 * self._size and sum(map(len, texts)) < 150:
-            return f"## {flowed(texts)}"
+            return f"## {self._spelling.flowed(texts)}"
         full = max(box.width for box in boxes)
         runs = [[texts[0]]]
         for above, box, text in zip(lines, boxes, texts[1:], strict=False):
             is_full = box.width > max(0.8 * full, 12 * box.height) and len(above) == 1
             goes_on = text[0].isalpha() and not (text[0].isupper() or _LIST_ITEM.match(text))
-            if goes_on and (is_full or runs[-1][-1].endswith("-")):
+            is_split = bool(_SPLIT_WORD.search(runs[-1][-1][-40:])) and text[0].isalnum()
+            if (goes_on and (is_full or is_split)) or (is_full and is_split):
                 runs[-1].append(text)
             else:
                 runs.append([text])
-        return "\n".join(map(flowed, runs))
+        return "\n".join(self._spelling.flowed(run, is_justified) for run in runs)
+
+
+def _is_justified(lines: Sequence[Line]) -> bool:
+    """Return whether the long lines end at one edge. Such text is usually hyphenated."""
+    boxes = [box_of(line) for line in lines]
+    widest = max((box.width for box in boxes), default=0)
+    if len(long := [box for box in boxes if box.width > 0.8 * widest]) < 3:
+        return False
+    edge = median(box.right for box in long)
+    # OCR places the end of a line less exactly.
+    slack = 0.4 if lines[0][0].order is None else 0.1
+    level = sum(abs(box.right - edge) < slack * box.height for box in long)
+    return level >= max(3, 0.6 * len(long))
 
 
 def _gutters(lines: Sequence[Line]) -> list[float]:

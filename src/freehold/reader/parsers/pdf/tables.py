@@ -3,10 +3,11 @@
 import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise, product
 from statistics import median
 
-from .words import Box, Line, Word, around, box_of, flowed, lines_of, text_of
+from .hyphens import Spelling
+from .words import Box, Line, Word, around, box_of, lines_of, text_of
 
 Row = list[list[Word]]
 Span = tuple[float, float]
@@ -17,17 +18,17 @@ _MAX_RULES = 3000
 _FIGURE = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[^\W\d]{1,3}\.?)?")
 
 
-def markdown(rows: Sequence[Row], from_right: bool) -> str:
-    texts = [[_text(cell, from_right) for cell in row] for row in rows if any(row)]
+def markdown(rows: Sequence[Row], from_right: bool, spelling: Spelling) -> str:
+    def text(cell: list[Word]) -> str:
+        lines = (text_of(line, from_right) for line in lines_of(cell))
+        return spelling.flowed(lines).replace("|", "\\|")
+
+    texts = [[text(cell) for cell in row] for row in rows if any(row)]
     columns = [column for column in zip(*texts, strict=True) if any(column)]
     if from_right:
         columns.reverse()
     lines = [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
     return "\n".join([lines[0], "|" + "---|" * len(columns), *lines[1:]])
-
-
-def _text(cell: list[Word], from_right: bool) -> str:
-    return flowed(text_of(line, from_right) for line in lines_of(cell)).replace("|", "\\|")
 
 
 def _is_figure(cell: Sequence[Word]) -> bool:
@@ -127,13 +128,36 @@ def _unstacked(row: Row, is_alone: bool) -> list[Row]:
     figures = sum(sum(map(_is_figure, lines)) for lines in cells if all(map(_is_figure, lines)))
     depths = sorted(map(len, cells))
     is_stack = depths[-2] >= 3 and (figures >= 3 or (is_alone and depths[-2] == depths[-1]))
-    if not (is_stack or (is_alone and depths[-2] == 2 and figures >= 2)):
+    is_stack = is_stack or (is_alone and depths[-2] == 2 and figures >= 2)
+    if not (is_stack or (figures >= 2 and depths[-1] >= 2)):
         return [row]
     column_of = {id(word): column for column, cell in enumerate(row) for word in cell}
     rows = []
     for line in lines_of(word for cell in row for word in cell):
         rows.append([[w for w in line if column_of[id(w)] == at] for at in range(len(row))])
-    return _unwrapped(rows, [])
+    # The lines may part the days only. Each entry then has its text and its amount on one line.
+    entries = {frozenset(_amounts(line)) for line in rows if _first_text(line) is not None}
+    return _unwrapped(rows, []) if is_stack or len(entries - {frozenset()}) > 1 else [row]
+
+
+def _first_text(row: Row) -> int | None:
+    return next((at for at, cell in enumerate(row) if cell and not _is_figure(cell)), None)
+
+
+def _amounts(row: Row) -> set[int]:
+    """Return the columns with figures, apart from dates and numbers before the row's text."""
+    start = (_first_text(row) or 0) + 1
+    return {at for at in range(start, len(row)) if _is_figure(row[at])}
+
+
+def _is_next_entry(row: Row, above: Row, together: set[tuple[int, int]]) -> bool:
+    """Return whether a line has an amount that cannot belong to the row above it.
+
+    `together` has the pairs of columns that some line fills both of. A debit and a credit are no
+    such pair. A debit and the balance are, and the balance may stand beside an entry's last line.
+    """
+    new = _amounts(row)
+    return bool(new) and not together.issuperset(product(_amounts(above), new))
 
 
 def aligned(lines: Sequence[Line], start: int, rules: Sequence[Box]) -> list[Line]:
@@ -223,12 +247,15 @@ def _unwrapped(rows: Sequence[Row], rules: Sequence[Box]) -> list[Row]:
     has_ruled_rows = sum(is_off) >= max(2, len(rows) / 4)
     before_full = [gap for gap, row in zip(gaps, rows[1:], strict=True) if row[0] and row[-1]]
     usual = median(before_full or gaps or [0])
+    together = {pair for row in rows for pair in combinations(sorted(_amounts(row)), 2)}
     joined = [rows[0]]
     for row, box, gap, is_parted in zip(rows[1:], boxes[1:], gaps, is_off, strict=True):
         pairs = list(zip(joined[-1], row, strict=True))
         is_new = any(old and _is_figure(cell) and _is_figure(old) for old, cell in pairs)
         is_new = is_new or any(word.is_value for cell in row for word in cell)
-        is_tight = gap < usual - 0.2 * box.height or gap < -0.2 * box.height
+        overlaps = gap < -0.2 * box.height
+        is_new = is_new or (not overlaps and _is_next_entry(row, joined[-1], together))
+        is_tight = overlaps or gap < usual - 0.2 * box.height
         is_partial = not row[0] and gap < 0.6 * box.height and sum(map(bool, row)) <= len(row) / 2
         if not (is_parted or is_new) and (is_tight or is_partial or has_ruled_rows):
             joined[-1] = [old + cell for old, cell in pairs]

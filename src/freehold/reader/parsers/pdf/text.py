@@ -4,15 +4,18 @@ import ctypes
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from pypdfium2 import raw
 
+from . import strikes
 from .bidi import FROM_RIGHT
-from .words import Box, Word, around, lines_of, turn
+from .graphics import Graphics
+from .words import SOFT_HYPHEN, Box, Word, around, lines_of, turn
 
 #: PDFium gives a hyphen at the end of a line as U+0002, and no line end after it.
 _TOKEN = re.compile("[^\\s\x02]+\x02?|\x02")
@@ -20,6 +23,9 @@ _TOKEN = re.compile("[^\\s\x02]+\x02?|\x02")
 _LEADER = re.compile(r"(?:\. ?){5,}|…{3,}")
 _UNMAPPED = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
 _LATIN_WORD, _VOWEL = re.compile("[A-Za-z]{4,}"), re.compile("[aeiouy]", re.I)
+#: What hides the digits of a card or an account, or fills a field.
+_MASK = re.compile(r"([Xx#])\1+|([!-~])\2{3,}")
+_MAX_HYPHENS = 100
 _PLAIN = re.compile(r"[(\"]?(?:[A-Z]?[a-z'-]+|\d[\d.,]*)[).,:;?!\"]*")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SPELLINGS = str.maketrans(
@@ -35,7 +41,7 @@ _SPELLINGS = str.maketrans(
 
 
 class PageText:
-    def __init__(self, page: Any) -> None:
+    def __init__(self, page: Any, graphics: Graphics) -> None:
         self._textpage = page.get_textpage()
         self._raw = self._textpage.raw
         self._matrix, self._rect = raw.FS_MATRIX(), raw.FS_RECTF()
@@ -48,14 +54,45 @@ class PageText:
         self._text = _LEADER.sub(lambda dots: " " * len(dots[0]), self._text)
         drawn = self._by_glyph() if FROM_RIGHT.search(self._text) else self._by_token()
         self.words = [word for word in map(self._spelled, drawn) if word.text]
+        # Some fonts call every hyphen soft, even one in the middle of a line.
+        if "\x02" in self._text and not re.search(f"{SOFT_HYPHEN}\\S", self._text):
+            self._find_soft_hyphens(page, graphics.texts)
         if _is_nonsense(" ".join(word.text for word in self.words)):
             self.words = [replace(word, is_garbled=True) for word in self.words]
+        strikes.mark(self.words, graphics.strokes, self._letters)
 
     def is_invisible(self, word: Word) -> bool:
         """A scanner lays the text that it recognised over the picture in this way."""
         drawn = raw.FPDFText_GetTextObject(self._raw, word.order)
         mode = raw.FPDFTextObj_GetTextRenderMode(drawn)
         return bool(mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE)
+
+    def _letters(self, word: Word) -> list[Box]:
+        """Where the word is not spelled as it is stored, its width is shared out evenly."""
+        start, count = word.order or 0, len(word.text)
+        if self._text.startswith(word.text, start):
+            return [self._glyph(at).box for at in range(start, start + count)]
+        edges = [word.box.left + word.box.width * at / count for at in range(count + 1)]
+        return [word.box._replace(left=left, right=right) for left, right in pairwise(edges)]
+
+    def _find_soft_hyphens(self, page: Any, texts: Sequence[Any]) -> None:
+        """PDFium tells which hyphen ends a line only if no text follows, so the rest is hidden."""
+        ends = {
+            word.order + len(word.text) - 1: word
+            for word in self.words
+            if word.text[-1] == "-" and word.order is not None
+        }
+        for drawn in texts:
+            raw.FPDFPageObj_SetIsActive(drawn, False)
+        for at in [at for at in ends if self._text.startswith("\x02", at)][:_MAX_HYPHENS]:
+            drawn = raw.FPDFText_GetTextObject(self._raw, at)
+            raw.FPDFPageObj_SetIsActive(drawn, True)
+            with closing(page.get_textpage()) as alone:
+                if raw.FPDFText_GetUnicode(alone, alone.count_chars() - 1) == ord(SOFT_HYPHEN):
+                    ends[at].text = ends[at].text[:-1] + SOFT_HYPHEN
+            raw.FPDFPageObj_SetIsActive(drawn, False)
+        for drawn in texts:
+            raw.FPDFPageObj_SetIsActive(drawn, True)
 
     def _by_token(self) -> list[Word]:
         words: list[Word] = []
@@ -218,7 +255,9 @@ def _ligature(letters: str) -> str:
 
 def _is_nonsense(text: str) -> bool:
     """A font with a wrong table of characters gives words without vowels, or mostly symbols."""
-    words = _LATIN_WORD.findall(text)
+    text = _MASK.sub(" ", text)
+    # A statement may repeat one abbreviation in every row.
+    words = set(_LATIN_WORD.findall(text))
     if len(words) >= 8 and sum(not _VOWEL.search(word) for word in words) > 0.4 * len(words):
         return True
     marks = re.sub(r"[-\s._=*•|+\u0300-\u1fff\u2010-\u27bf]", "", text)

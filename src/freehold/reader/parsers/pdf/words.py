@@ -14,6 +14,9 @@ from . import bidi
 
 #: A gap of this many times the text's height parts two phrases, such as the cells of a row.
 PHRASE_GAP = 0.8
+SOFT_HYPHEN = "\xad"
+#: It stands on both sides of text that is struck out.
+STRUCK = "~~"
 
 _MARKER = re.compile(r"[^\w\s]{1,2}|\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})[.)]|\[[x ]\]")
 _THOUSANDS = re.compile(r"^\W?\d{1,3} \d{3}\b")
@@ -125,12 +128,53 @@ def phrases_in(words: Iterable[Word]) -> list[Word]:
 
 def phrases_of(line: Line, edges: Sequence[float] = ()) -> Line:
     """Join the words that are only a space apart, and a bullet or a checkbox to its text."""
+    phrases = [
+        phrase for layer in _layers(_without_copies(line)) for phrase in _phrases(layer, edges)
+    ]
+    return sorted(phrases, key=lambda phrase: phrase.box.left)
+
+
+def _without_copies(line: Line) -> Line:
+    """Some programs draw pieces of a line again. A lone piece is more likely another cell."""
+    once = [line[0], *(word for last, word in pairwise(line) if not _is_copy(word, last))]
+    wholes = [once[0]]
+    for word in once[1:]:
+        if word.box.right > wholes[-1].box.right + 1 or word.text not in wholes[-1].text:
+            wholes.append(word)
+    return wholes if len(once) - len(wholes) >= 3 else once
+
+
+def _is_copy(word: Word, last: Word) -> bool:
+    """Text is drawn twice to give it a shadow or to make it bold."""
+    return word.text == last.text and word.box.left - last.box.left < min(
+        0.3 * word.box.height, 0.7 * word.box.width
+    )
+
+
+def _layers(line: Line) -> list[Line]:
+    """Part a cell's text that runs on over the next cell from the text of that cell."""
+    if not any(_collides(*pair) for pair in pairwise(line)):
+        return [line]
+    layers: list[Line] = []
+    for word in sorted(line, key=lambda word: word.order or 0):
+        if not layers or word.box.left < layers[-1][-1].box.right - 0.25 * word.box.height:
+            layers.append([])
+        layers[-1].append(word)
+    return layers
+
+
+def _collides(last: Word, word: Word) -> bool:
+    return (
+        word.box.left < last.box.right - 0.25 * word.box.height
+        and abs(word.box.bottom - last.box.bottom) < 0.1 * word.box.height
+        and all(one.order is not None and any(map(str.isalnum, one.text)) for one in (last, word))
+    )
+
+
+def _phrases(line: Line, edges: Sequence[float]) -> Line:
     groups = [[line[0]]]
     for word in line[1:]:
         last = groups[-1][-1]
-        if word.box.right < last.box.right + 1 and word.text in last.text:
-            # Text is drawn twice to give it a shadow or to make it bold.
-            continue
         # OCR gives whole phrases, so any gap parts them.
         reach = 0 if word.order is last.order is None and not word.is_value else PHRASE_GAP
         if len(groups[-1]) == 1 and _MARKER.fullmatch(last.text):
@@ -150,28 +194,13 @@ def _joined(words: Sequence[Word]) -> Word:
     # One large symbol must not make the whole phrase as tall as itself.
     longest = max(words, key=lambda word: len(word.text)).box
     box = Box(first.box.left, longest.top, max(word.box.right for word in words), longest.bottom)
-    text = " ".join(word.text for word in words)
+    text = _spaced(words)
     return Word(text, box, first.angle, first.order, any(word.is_value for word in words))
 
 
 def text_of(line: Line, from_right: bool) -> str:
-    return bidi.reordered(" ".join(word.text for word in line), from_right)
+    return bidi.reordered(_spaced(line), from_right)
 
 
-def flowed(lines: Iterable[str]) -> str:
-    """Join wrapped lines, mending the words that a hyphen split."""
-    pieces: list[str] = []
-    for line in lines:
-        end = pieces[-1][-2:] if pieces else ""
-        if end[1:] == "-" and end[0].isalnum():
-            if end[0].islower() and line[:1].islower():
-                pieces[-1] = pieces[-1][:-1]
-        elif end and not (_is_unspaced(end[-1]) and _is_unspaced(line[:1])):
-            pieces.append(" ")
-        pieces.append(line)
-    return "".join(pieces)
-
-
-def _is_unspaced(character: str) -> bool:
-    """Chinese and Japanese put no space between words."""
-    return "\u3000" <= character <= "\u9fff" or "\uff00" <= character <= "\uff9f"
+def _spaced(words: Sequence[Word]) -> str:
+    return " ".join(word.text for word in words).replace(f"{STRUCK} {STRUCK}", " ")
