@@ -369,8 +369,11 @@ def test_text_with_a_line_through_it_is_struck_out():
             canvas.rect(left, y + rise, canvas.stringWidth(struck), 0.6, stroke=0, fill=1)
         write(canvas, 200, 550, "Target")
         canvas.line(50, 553, 500, 553)
+        canvas.setLineWidth(14)
+        canvas.line(48, 503, 84, 503)
+        write(canvas, 50, 500, "Banner")
 
-    wanted = "Was ~~£120.00~~£90.00 Open ~~all day~~ at noon Pay today Target"
+    wanted = "Was ~~£120.00~~£90.00 Open ~~all day~~ at noon Pay today Target Banner"
     assert " ".join(read(page).split()).endswith(wanted)
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -22,6 +23,8 @@ class Graphics:
         self.pictures: list[Box] = []
         #: Horizontal and vertical lines.
         self.rules: list[Box] = []
+        #: The rules that stand alone, each as thick as it is drawn.
+        self.strokes: list[Box] = []
         #: Shapes with curves or slanted lines.
         self.curves: list[Box] = []
         self._panels: list[Box] = []
@@ -97,6 +100,7 @@ class Graphics:
             straight = [edge for edge in edges if min(edge.width, edge.height) < 1]
             if min(box.width, box.height) <= _THIN:
                 self.rules.append(box)
+                self.strokes.append(_thickened(box, path, matrix) if stroke.value else box)
                 continue
             if is_curved or len(straight) < len(edges):
                 self.curves.append(box)
@@ -104,6 +108,15 @@ class Graphics:
                 self._panels.append(box)
             if stroke.value:
                 self.rules += straight
+
+
+def _thickened(line: Box, path: Any, matrix: Any) -> Box:
+    width = ctypes.c_float()
+    raw.FPDFPageObj_GetStrokeWidth(path, width)
+    half = width.value * math.hypot(matrix.a, matrix.b) / 2
+    if line.width > line.height:
+        return line._replace(top=line.top - half, bottom=line.bottom + half)
+    return line._replace(left=line.left - half, right=line.right + half)
 
 
 def _inside(form: Any) -> Iterator[Any]:

@@ -59,7 +59,7 @@ class PageText:
             self._find_soft_hyphens(page, graphics.texts)
         if _is_nonsense(" ".join(word.text for word in self.words)):
             self.words = [replace(word, is_garbled=True) for word in self.words]
-        strikes.mark(self.words, graphics.rules, self._letters)
+        strikes.mark(self.words, graphics.strokes, self._letters)
 
     def is_invisible(self, word: Word) -> bool:
         """A scanner lays the text that it recognised over the picture in this way."""

@@ -128,9 +128,20 @@ def phrases_in(words: Iterable[Word]) -> list[Word]:
 
 def phrases_of(line: Line, edges: Sequence[float] = ()) -> Line:
     """Join the words that are only a space apart, and a bullet or a checkbox to its text."""
-    line = [line[0], *(word for last, word in pairwise(line) if not _is_copy(word, last))]
-    phrases = [phrase for layer in _layers(line) for phrase in _phrases(layer, edges)]
+    phrases = [
+        phrase for layer in _layers(_without_copies(line)) for phrase in _phrases(layer, edges)
+    ]
     return sorted(phrases, key=lambda phrase: phrase.box.left)
+
+
+def _without_copies(line: Line) -> Line:
+    """Some programs draw pieces of a line again. A lone piece is more likely another cell."""
+    once = [line[0], *(word for last, word in pairwise(line) if not _is_copy(word, last))]
+    wholes = [once[0]]
+    for word in once[1:]:
+        if word.box.right > wholes[-1].box.right + 1 or word.text not in wholes[-1].text:
+            wholes.append(word)
+    return wholes if len(once) - len(wholes) >= 3 else once
 
 
 def _is_copy(word: Word, last: Word) -> bool:
