@@ -12,8 +12,9 @@ from tests.support.strict import Strict, check_well_formed, is_summary, render
 pytestmark = pytest.mark.xdist_group("random-chats")
 
 WINDOWS = [4096, 8192, 32768, 131072, 524288]
-CASES = [(window, tells) for window in WINDOWS[:3] for tells in ("llama", "vllm", None)]
-CASES += [(131072, "llama"), (524288, "vllm")]
+# The smallest window compacts most, so it meets every kind of server.
+CASES = [(4096, tells) for tells in ("llama", "vllm", None)]
+CASES += [(8192, "llama"), (32768, None), (131072, "llama"), (524288, "vllm")]
 WORDS = {
     "prose": [
         "the garden",

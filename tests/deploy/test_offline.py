@@ -16,7 +16,7 @@ NAME_SERVICE = {
 
 def test_chat_tools_search_and_speech_work_and_nothing_reaches_for_the_outside(install, tmp_path):
     prepared = install("")
-    assert prepared.run("model", "pull", "tiny", "--all").stdout.count("Ready: ") == 6
+    assert prepared.run("model", "pull", "tiny", "--all").stdout.count("Ready: ") == 7
     (tmp_path / "home").mkdir()
     (prepared.home / "models").rename(tmp_path / "home/models")
 

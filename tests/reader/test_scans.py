@@ -63,8 +63,9 @@ def test_without_the_extra_a_scan_names_what_it_needs(monkeypatch):
     assert "extra documents" in text
 
 
-def test_an_admin_adds_languages_and_sees_what_is_missing(freehold, user, model):
-    admin, path = freehold.user(admin=True), "/api/admin/languages"
+def test_an_admin_adds_languages_and_sees_what_is_missing(install, model):
+    freehold = install().start()
+    user, admin, path = freehold.user(), freehold.user(admin=True), "/api/admin/languages"
 
     def listed():
         return {one.pop("code"): one for one in admin.read(path)["languages"]}
@@ -84,4 +85,3 @@ def test_an_admin_adds_languages_and_sees_what_is_missing(freehold, user, model)
     for code in ("ru", "dv"):
         admin.delete(f"{path}/{code}").raise_for_status()
     assert {"ru", "dv"} & listed().keys() == {"dv"}
-    user.patch("/api/me", json={"language": "en"}).raise_for_status()
