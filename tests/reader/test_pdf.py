@@ -138,8 +138,8 @@ def test_each_value_of_a_form_is_by_its_label():
         "| Deposit | 0950.00 |",
         "| Floor | Second |",
         "| Phone | [blank] |",
-        "[ ] Cat [x] Dog",
-        "[x] Monthly\n[ ] Yearly",
+        "[not ticked] Cat [ticked] Dog",
+        "[ticked] Monthly\n[not ticked] Yearly",
         "| Street | Town |\n|---|---|\n| Mill Lane 4 | Leeds |",
         "File number: 77-B",
     ):
@@ -154,7 +154,7 @@ def test_a_form_keeps_its_values_when_merged_into_another_file():
     merged.close()
     text = parsed("a.pdf", saved.getvalue())
     assert "| Deposit | 0950.00 |" in text
-    assert "[ ] Cat [x] Dog" in text
+    assert "[not ticked] Cat [ticked] Dog" in text
 
 
 def test_a_form_that_only_adobe_draws_gives_its_values():

@@ -11,6 +11,7 @@ from functools import partial
 from freehold.ledger.events import Body, MessageSorted, ModelReplied, NoteAdded, RunImported
 from freehold.models.endpoint import Endpoint
 from freehold.models.prompted import FIRST_READ, plain_text
+from freehold.reader.parsers.kinds import suffix_of
 from freehold.runs.asking import Asker
 from freehold.runs.guidance import cues, first_calls, sorting, targets
 from freehold.runs.guidance.apart import Apart
@@ -176,6 +177,10 @@ class Guide:
         has_settings = any(path.endswith(_SETTINGS) for path in self._files().attached)
         if not picked and has_settings and cues.switches_something(self._message()):
             kinds = [*dict.fromkeys(Kind.EDIT if kind == Kind.ACTION else kind for kind in kinds)]
+        # No edit can be made to a PDF, so a question about one is only a question.
+        attached = self._files().attached
+        if Kind.QUESTION in kinds and attached and all(suffix_of(p) == ".pdf" for p in attached):
+            kinds = [kind for kind in kinds if kind != Kind.EDIT]
         lacking = [kind for kind, tool in NEEDS.items() if not self.kit.can_use(tool)]
         possible = [kind for kind in kinds if kind not in lacking]
         if CHANGING.intersection(lacking, kinds):

@@ -154,7 +154,8 @@ def xfa_values(document: Any) -> Iterator[str]:
 
 
 def _tick(is_ticked: bool) -> str:
-    return "[x]" if is_ticked else "[ ]"
+    # A small model takes an empty pair of brackets for a ticked box.
+    return "[ticked]" if is_ticked else "[not ticked]"
 
 
 def _down(*heights: float) -> tuple[float, float]:
