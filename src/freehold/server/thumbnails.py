@@ -29,12 +29,9 @@ _AS_JPEG: dict[str, Any] = {
 @library.get("/files/{id}/thumbnail", **_AS_JPEG)
 async def file_thumbnail(id: Id, person: Who, app: TheApp, size: Side = _USUAL_SIDE) -> Response:
     file = await get_file(id, person, app)
-
-    async def read(end: int) -> bytes:
-        return b"".join([chunk async for chunk in await app.library.read(file, 0, end)])
-
-    _require_picture(file.name, await read(min(file.size, HEAD_BYTES)), file.size)
-    return await _thumbnail(app, person, file.name, await read(file.size), size)
+    head = await app.library.content(file, 0, min(file.size, HEAD_BYTES))
+    _require_picture(file.name, head, file.size)
+    return await _thumbnail(app, person, file.name, await app.library.content(file), size)
 
 
 @chats.get("/workspace/thumbnail", **_AS_JPEG)

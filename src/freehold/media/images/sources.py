@@ -26,7 +26,7 @@ class Sources:
 
     async def of_file(self, name: str, file: File) -> Source:
         _require_small(name, file.size)
-        content = b"".join([chunk async for chunk in await self.library.read(file)])
+        content = await self.library.content(file)
         return await self.of_content(name, content, file)
 
     async def of_content(self, name: str, content: bytes, file: File | None = None) -> Source:
