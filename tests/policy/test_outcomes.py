@@ -165,10 +165,14 @@ def test_replay_lists_each_past_outcome_that_a_draft_would_change(site, model, t
 
     files = admin.read("/api/admin/policy")["files"]
     assert admin.act("/api/admin/policy/replay", files=files)["changed"] == 0
-    shown = admin.act("/api/admin/policy/replay", files=files | {"more.cedar": rule})["changes"]
-    assert [(c["owner"], c["arguments"]) for c in shown] == [
-        (admin.name, {"room": "attic"}),
-        (member.name, None),
-    ]
+
+    def shown(rule):
+        changes = admin.act("/api/admin/policy/replay", files=files | {"more.cedar": rule})
+        ours = [c for c in changes["changes"] if c["owner"] in (admin.name, member.name)]
+        return [(c["owner"], c["arguments"] and c["arguments"]["room"]) for c in ours]
+
+    assert shown(rule) == [(admin.name, "attic")]
+    by_tool = 'forbid (principal, action, resource) when { context.effect == "read" };'
+    assert shown(by_tool)[1:] == [(admin.name, "hall"), (member.name, None), (member.name, None)]
     broken = admin.post("/api/admin/policy/replay", json={"files": {"a.cedar": "\nforbid"}})
     assert error_of(broken, 400).startswith("a.cedar, line 2")

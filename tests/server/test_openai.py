@@ -128,6 +128,8 @@ def test_bad_requests_raise_the_clients_own_errors(complete):
         complete("supervisor", {"role": "assistant", "content": "Hi"})
     with pytest.raises(openai.BadRequestError, match="n: "):
         complete("main", "Hi", n=2)
+    with pytest.raises(openai.BadRequestError, match="Send tools instead"):
+        complete("main", "Hi", functions=[{"name": "weather"}])
 
 
 @pytest.mark.parametrize("name", ["supervisor", "main"])

@@ -188,8 +188,10 @@ def test_what_a_killed_backup_left_is_removed_at_the_next_start(
     assert (earlier.read_bytes(), [*earlier.parent.iterdir()]) == (good.read_bytes(), [earlier])
 
     freehold.write("tmp/backup/freehold.db", "what a backup left while the server ran")
+    freehold.write("backups/schema-0012.tar.gz", "what a migration saved")
     (user := freehold.user()).act("/api/me/erase", confirm=user.name)
     assert not (freehold.home / "tmp/backup").exists()
+    assert not (freehold.home / "backups/schema-0012.tar.gz").exists()
 
 
 def test_a_database_is_not_migrated_under_a_running_server(install, new_database):

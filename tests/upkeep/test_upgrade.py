@@ -3,8 +3,10 @@
 import hashlib
 import io
 import json
+import os
 import shutil
 import tarfile
+import time
 import zipfile
 from contextlib import closing
 
@@ -149,9 +151,11 @@ def test_a_released_home_opens_whole(bare, released, facts, own_model, new_datab
     (home / "backups").unlink()
     for older in "abc":
         freehold.write(f"backups/schema-{older}.tar.gz", "")
+    for older, days in (("a", 9), ("b", 8)):
+        os.utime(home / f"backups/schema-{older}.tar.gz", (time.time() - days * 86400,) * 2)
     freehold.start()
-    kept = sorted(path.name for path in (home / "backups").iterdir())
-    assert (len(kept), kept[0]) == (3, f"schema-{RELEASED_SCHEMA}.tar.gz")
+    kept = [f"schema-{RELEASED_SCHEMA}.tar.gz", "schema-c.tar.gz"]
+    eventually(lambda: sorted(path.name for path in (home / "backups").iterdir()) == kept)
     assert changed_answers(freehold, facts) == []
     assert_usable(freehold, facts, own_model)
 

@@ -352,8 +352,11 @@ class Endpoint:
                 return Failed(str(error))
             case aiohttp.ClientConnectorError() | aiohttp.ConnectionTimeoutError():
                 # Waiting mends neither a wrong certificate nor https on a port that speaks http.
-                kind = Failed if isinstance(error, aiohttp.ClientSSLError) else Passing
-                unsent = kind(f"cannot be reached ({error}). Check that its server is running")
+                unsent = (
+                    Failed(f"cannot be reached ({error}). Check its url and its certificate")
+                    if isinstance(error, aiohttp.ClientSSLError)
+                    else Passing("cannot be reached. Check its url, and that its server is running")
+                )
                 unsent.was_free = True
                 return unsent
             case TimeoutError() if started:

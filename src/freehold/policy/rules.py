@@ -29,6 +29,7 @@ _MARKS: dict[str, Outcome] = {
     "redact": "redact",
     "record_only": "record_only",
 }
+_CONTENT_FACTS = ("arguments", "domains")
 _NOTES = {"id", "reason", "fixed", "waives", *_MARKS}
 
 
@@ -61,6 +62,15 @@ class Rule:
     def waived(self) -> list[str]:
         return self.notes.get("waives", "").replace(",", " ").split()
 
+    @property
+    def reads_content(self) -> bool:
+        """Whether the rule's effect depends on what a call's arguments say."""
+        if self.kind == "constrain" and (
+            self.constraint.max or self.constraint.set or self.constraint.drop
+        ):
+            return True
+        return _reads_content(self.tree["conditions"])
+
     @cached_property
     def constraint(self) -> Constraint:
         return Constraint.parse(self.notes["constrain"])
@@ -82,6 +92,20 @@ class Rule:
         """Return the line that has `word`, or else the rule's first."""
         at = max(0, self.text.rfind(word)) if word else 0
         return self.line + self.text.count("\n", 0, at)
+
+
+def _reads_content(node: object) -> bool:
+    """Return whether an expression uses the context for more than facts that hold no content."""
+    match node:
+        case {"left": {"Var": "context"}, "attr": str(fact)}:
+            return fact in _CONTENT_FACTS
+        case {"Var": "context"}:
+            return True
+        case dict():
+            return any(map(_reads_content, node.values()))
+        case list():
+            return any(map(_reads_content, node))
+    return False
 
 
 def parse(file: str, text: str) -> list[Rule]:

@@ -25,8 +25,10 @@ class Change(BaseModel):
     arguments: Json | None
 
 
-def replay(tx: sa.Connection, draft: Rulebook, since: int) -> Iterator[Change | None]:
-    """For each call from `since` on, newest run first: how it would change, or None."""
+def replay(
+    tx: sa.Connection, draft: Rulebook, since: int, only_owner: str | None = None
+) -> Iterator[Change | None]:
+    """Yield how each call from `since` on would change, or None. The newest run comes first."""
     run_id, seen = "", set[tuple[str, str, str]]()
     for event in chain.of_kind(tx, CallJudged, since):
         judged = event.body
@@ -40,6 +42,8 @@ def replay(tx: sa.Connection, draft: Rulebook, since: int) -> Iterator[Change | 
         proposal = Proposal(
             **judged.facts, **judged.model_dump(include={"tool", "effect", "arguments"})
         )
+        if only_owner not in (None, proposal.owner):
+            continue
         ruling = draft.decide(proposal)
         if (ruling.outcome, ruling.limits) == (judged.outcome, judged.limits):
             yield None

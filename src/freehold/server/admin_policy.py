@@ -42,6 +42,8 @@ class Draft(Input):
 
 class Replay(BaseModel):
     rules: list[Described]
+    #: Only the caller's own calls were replayed, because the draft would reveal other people's.
+    only_own_calls: bool
     calls: int = 0
     changed: int = 0
     #: The newest thousand.
@@ -72,10 +74,14 @@ async def replay_draft(given: Draft, admin: Who, app: TheApp) -> Replay:
     names, mentions = await app.tool_names(), mentions_in(draft.central)
     await names.ask(mentions)
     names.require(mentions)
+    # A series of drafts that test arguments could spell out what other people's calls said.
+    in_force = {rule.text for rule in (await app.policy.current()).central}
+    only_own_calls = any(rule.reads_content for rule in draft.central if rule.text not in in_force)
+    only_owner = admin.account.name if only_own_calls else None
 
     def run(tx: sa.Connection) -> Replay:
-        found = Replay(rules=describe_all(draft))
-        for change in replay(tx, draft, now() - given.days * 86_400_000):
+        found = Replay(rules=describe_all(draft), only_own_calls=only_own_calls)
+        for change in replay(tx, draft, now() - given.days * 86_400_000, only_owner):
             found.calls, found.changed = found.calls + 1, found.changed + bool(change)
             if change and len(found.changes) < MAX_LISTED:
                 if change.owner != admin.account.name:

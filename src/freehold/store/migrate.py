@@ -111,6 +111,18 @@ def _back_up(home: Path, database: Database, revision: str) -> None:
         for path in (*(home / key for key in KEYS), copy.finished()):
             if path.exists():
                 backup.add_path(path.name, path)
-    kept = sorted(folder.glob("schema-*.tar.gz"), key=lambda path: path.stat().st_mtime_ns)
-    for old in kept[:-_KEPT_BACKUPS]:
+    for old in _migration_backups(home)[:-_KEPT_BACKUPS]:
         old.unlink()
+
+
+def delete_migration_backups(home: Path, before: int) -> None:
+    """Delete the backups that migrations made before a time, which is given in milliseconds."""
+    for backup in _migration_backups(home):
+        if backup.stat().st_mtime * 1000 < before:
+            backup.unlink()
+
+
+def _migration_backups(home: Path) -> list[Path]:
+    """Return the backups that were made before migrations, oldest first."""
+    backups = (home / BACKUPS).glob("schema-*.tar.gz")
+    return sorted(backups, key=lambda path: path.stat().st_mtime_ns)

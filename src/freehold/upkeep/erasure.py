@@ -23,7 +23,7 @@ from freehold.runs.stopping import DROP_PREFIXES
 from freehold.skills import personal
 from freehold.store import cleanups
 from freehold.store.cleanups import Cleanup
-from freehold.store.migrate import BACKUPS
+from freehold.store.migrate import BACKUPS, delete_migration_backups
 from freehold.store.schema import Row, now
 from freehold.upkeep import departures, loose_runs, ownership
 from freehold.upkeep.departures import Departure
@@ -93,6 +93,7 @@ class Erasure:
             await self._erase_chats()
             await self._carry_out(await app.database.write(self._hide_files))
             await self._erase_folders()
+            await asyncio.to_thread(delete_migration_backups, app.home, now())
             if cleanup := await app.database.write(self._erase_the_rest):
                 await self._carry_out(cleanup)
                 return await asyncio.to_thread(remove_leftovers, app.home)
@@ -215,7 +216,7 @@ def _why_kept(collection: Row) -> str:
 
 
 def _old_copies(app: App) -> list[str]:
-    """Backups and what a move left are the operator's to delete, so they are only named."""
+    """Name the backups that an admin made and what a move left. Only an admin deletes those."""
     home = app.home
     folders = [home / BACKUPS, *sorted(home.glob("replaced-*"))]
     copies = [

@@ -23,11 +23,14 @@ from freehold.memory.tables import memories, uses
 from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, projects, runs
 from freehold.skills.personal import versions
 from freehold.store.cleanups import Cleanup, ask_for_vacuum
+from freehold.store.migrate import delete_migration_backups
 from freehold.store.schema import first_id, now
 from freehold.tasks.tables import CLOSED, tasks
 from freehold.upkeep import loose_runs
 
 KEY_DAYS = 30
+#: A backup from before a migration holds what people delete later, so it is not kept for long.
+MIGRATION_BACKUP_DAYS = 7
 
 _DAY_MS = 86_400_000
 _AT_ONCE = 200
@@ -68,6 +71,7 @@ def _is_clock_steady(home: Path) -> bool:
 async def _tidy(app: App) -> None:
     wanted, removed = app.settings.retention, dict.fromkeys(("chats", "runs", "files"), 0)
     await app.database.write(_drop_spent)
+    await asyncio.to_thread(delete_migration_backups, app.home, _ago(MIGRATION_BACKUP_DAYS))
     if wanted.run_days:
         before = _ago(wanted.run_days)
         removed["chats"] = await _remove_chats(app, before)

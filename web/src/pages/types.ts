@@ -144,6 +144,7 @@ export interface Change {
 
 export interface Replay {
   rules: Rule[];
+  only_own_calls: boolean;
   calls: number;
   changed: number;
   changes: Change[];

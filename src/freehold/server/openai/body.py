@@ -1,6 +1,6 @@
 """The body of a chat completion request."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
@@ -8,6 +8,23 @@ from freehold.ledger.events import Json, MemoryMode
 from freehold.needs import Needs
 from freehold.runs.completions import Completion
 from freehold.server.requests import Name
+
+#: Options that ask for another kind of answer, each with what to send instead. An answer that
+#: ignored one of them would look right and be wrong.
+_REFUSED_OPTIONS = {
+    "functions": "Send tools instead.",
+    "function_call": "Send tool_choice instead.",
+    "audio": "Send the answer to /v1/audio/speech instead.",
+    "web_search_options": "Name an agent as the model instead.",
+    **dict.fromkeys(
+        ("grammar", "json_schema", "structured_outputs", "regex", "ebnf"),
+        "Send response_format instead.",
+    ),
+    **dict.fromkeys(
+        ("guided_json", "guided_regex", "guided_choice", "guided_grammar"),
+        "Send response_format instead.",
+    ),
+}
 
 
 class _Passed(BaseModel, extra="allow"):
@@ -84,6 +101,14 @@ class CompletionRequest(Options):
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None
     logprobs: Literal[False] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unsupported_options(cls, body: Any) -> Any:
+        for name, advice in _REFUSED_OPTIONS.items():
+            if isinstance(body, dict) and body.get(name) not in (None, [], "", "none", "auto"):
+                raise ValueError(f"{name} is not supported. {advice}")
+        return body
 
     @model_validator(mode="after")
     def _one_name_for_the_limit(self) -> Self:

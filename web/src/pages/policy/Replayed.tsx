@@ -52,6 +52,8 @@ export function Replayed(props: {
         </strong>
         <p class="hint">
           Over the last {plural(props.days, "day")}.
+          {props.replay.only_own_calls &&
+            " A new rule reads what calls say, so only your own calls were tried."}
           {changed > changes.length && ` The newest ${count(changes.length)} are listed.`}
           {props.stale && " You have edited the draft since, so replay it again."}
         </p>
