@@ -1,7 +1,9 @@
 """How a small model is guided. The script stands for SmolLM3 on someone's llama-server."""
 
+import io
 import json
 
+import openpyxl
 import pytest
 from mcp.server import MCPServer
 
@@ -120,6 +122,19 @@ def test_a_table_is_outlined_and_summed_by_code_that_freehold_begins(small, pers
     for event in person.ledger(run["id"]):
         if event["type"] in ("model.requested", "aside.requested"):
             assert person.read(f"/api/runs/{run['id']}/requests/{event['seq']}")["messages"]
+
+
+def test_a_sum_over_a_workbook_loads_the_sheet_that_the_model_chose(small, person):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for sheet, prices in ((book.active, (1, 2)), (book.create_sheet("June"), (30, 40))):
+        for row in (("Item", "Price"), *zip(("tea", "jam"), prices, strict=True)):
+            sheet.append(row)
+    book.save(file)
+    code = ' all\nprint(df["Price"].sum())\n'
+    small.will(" Price\nChoice: 2\n", code, "It is 70.", sort="calculation")
+    attach(person, "What is the total for June?", "p.xlsx", file.getvalue())
+    assert "Sheet 2, June: Item (text): tea, jam; Price (number)" in small.read(0)
+    assert "<tool_response>\n70" in small.read(2)
 
 
 def test_a_follow_up_on_a_table_is_coded_in_the_chat(small, person):

@@ -34,11 +34,9 @@ _recent: dict[tuple[bytes, str], Tables] = {}
 
 @dataclass(frozen=True)
 class Loading:
-    #: The line of pandas that reads a file's first table.
+    #: The line of pandas that reads the table.
     line: str
     table: Table
-    #: The file has no other table.
-    is_only: bool
 
     @property
     def code(self) -> str:
@@ -46,14 +44,13 @@ class Loading:
         return f"import pandas as pd\n{self.line}\n"
 
 
-async def loading_of(place: Place, path: str) -> Loading | None:
-    """Return how pandas reads the table at a path, or None if there is no table."""
+async def loadings_of(place: Place, path: str) -> list[Loading]:
+    """Return how pandas reads each table in the file at a path."""
     with suppress(FreeholdError):
         path = await asyncio.to_thread(place.workspace.resolve, path)
-        if tables := (await tables_in(place, path)).tables:
-            line = await asyncio.to_thread(loader, path, tables[0])
-            return Loading(line, tables[0], is_only=len(tables) == 1)
-    return None
+        tables = (await tables_in(place, path)).tables
+        return [Loading(await asyncio.to_thread(loader, path, table), table) for table in tables]
+    return []
 
 
 async def tables_in(place: Place, path: str, find: str = "") -> Tables:

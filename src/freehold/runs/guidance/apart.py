@@ -60,15 +60,18 @@ class Apart:
         """Return the call that answers a first question about one table, or none for any other."""
         if self._last_answer() or len(self.files.meant) != 1 or not fits_a_case(message):
             return []
-        loading = await self.files.loading()
-        if (
-            not loading
-            or not loading.is_only
-            or not (columns := self.files.columns_of(loading.table))
-        ):
+        loadings = await self.files.loadings()
+        columns = [self.files.columns_of(loading.table) for loading in loadings]
+        if not columns or not all(columns) or len(columns) > calculating.MAX_SHEETS:
             return []
-        answer = await self.ask(calculating.calculating_question(message, columns))
-        arguments = calculating.code_in(answer, loading)
+        chosen: int | None = 0
+        if len(loadings) > 1:
+            question = calculating.sheet_question(message, loadings, columns)
+            chosen = calculating.sheet_in(await self.ask(question))
+        if chosen is None:
+            return []
+        answer = await self.ask(calculating.calculating_question(message, columns[chosen]))
+        arguments = calculating.code_in(answer, loadings[chosen])
         return [(Python.name, arguments)] if arguments else []
 
     async def _rewrite(self) -> list[FirstCall]:

@@ -6,8 +6,11 @@ to say first which rows count, it mostly filters them rightly.
 
 from freehold.ledger.events import Json
 from freehold.models import grammar
-from freehold.runs.guidance.question import Question, case_of
+from freehold.runs.guidance.question import Question, case_of, one_line
 from freehold.tools.tables import Loading
+
+#: A workbook with more tables than this is worked on in the chat.
+MAX_SHEETS = 6
 
 _MAX_TOKENS, _MAX_LINES = 200, 3
 _TASK = "Answer each message from the pandas table df. Say which rows count, and then print."
@@ -44,6 +47,51 @@ Rows: all, grouped by room
 print("Cost by room:", (df["count"] * df["each"]).groupby(df["room"]).sum().to_dict())
 
 """
+
+_SHEET_TASK = "Say which columns each message needs, and then which sheet has all of them."
+_SHEET_EXAMPLES = """Sheet 1, Members: name (text); fee (number)
+Sheet 2, Trips: day (date); name (text); km (number)
+Message: How far did Ann walk?
+Needs: name, km
+Choice: 2
+
+Sheet 1, May: item (text); cost (number)
+Sheet 2, June: item (text); cost (number)
+Message: What did we spend in all?
+Needs: cost of May and June
+Choice: several
+
+Sheet 1, May: item (text); cost (number)
+Sheet 2, June: item (text); cost (number)
+Message: What was the dearest thing in May?
+Needs: item, cost of May
+Choice: 1
+
+Sheet 1, Loans: book (text); days (number)
+Sheet 2, Books: book (text); author (text)
+Message: Which author is borrowed for longest?
+Needs: author, days
+Choice: several
+
+"""
+
+
+def sheet_question(message: str, loadings: list[Loading], columns: list[str]) -> Question:
+    """Ask which one table of a workbook answers a message. `columns` describes each table."""
+    lines, numbers = [], []
+    for number, (loading, described) in enumerate(zip(loadings, columns, strict=True), 1):
+        name = one_line(loading.table.sheet.name) if loading.table.sheet else "Table"
+        lines.append(f"Sheet {number}, {name}: {described}\n")
+        numbers.append(str(number))
+    case = f"{''.join(lines)}{case_of(message)}Needs:"
+    choices = grammar.remark_and_choice([*numbers, "several"])
+    return Question(_SHEET_TASK, _SHEET_EXAMPLES, case, choices)
+
+
+def sheet_in(answer: str) -> int | None:
+    """Return the index of the chosen table, or None if the message needs several."""
+    choice = answer.rpartition("\nChoice:")[2].strip()
+    return int(choice) - 1 if choice.isdecimal() else None
 
 
 def calculating_question(message: str, columns: str) -> Question:

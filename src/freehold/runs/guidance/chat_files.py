@@ -20,7 +20,7 @@ from freehold.reader.reader import decode
 from freehold.reader.table_columns import Column
 from freehold.reader.table_layout import Table
 from freehold.tools.results import REDACTED
-from freehold.tools.tables import FEW_VALUES, Loading, described, loading_of
+from freehold.tools.tables import FEW_VALUES, Loading, described, loadings_of
 from freehold.tools.tool import Place
 
 #: A file up to this size is edited by writing it out again.
@@ -77,13 +77,17 @@ class ChatFiles:
         """Return whether no call in the prompt has read or written the file."""
         return all(given.get("path") != path for given in self._arguments)
 
-    async def loading(self) -> Loading | None:
-        """Return how to load the table that is meant, if its outline has shown that."""
+    async def loadings(self) -> list[Loading]:
+        """Return how to load each table of the file that is meant, if its outline was shown."""
         for path in reversed(self.meant or self.prompt.files):
-            loading = await loading_of(self.place, path)
-            if loading and f"In python: {loading.line}" in self._shown:
-                return loading
-        return None
+            loadings = await loadings_of(self.place, path)
+            if loadings and f"In python: {loadings[0].line}" in self._shown:
+                return loadings
+        return []
+
+    async def loading(self) -> Loading | None:
+        """Return how to load the first table of the file that is meant."""
+        return next(iter(await self.loadings()), None)
 
     def columns_of(self, table: Table) -> str:
         """Describe the columns, with some texts of each. Return "" if any of it was withheld."""
