@@ -21,10 +21,18 @@ def _mentions(events: Sequence[Event]) -> Iterator[NotRead]:
             case CallJudged():
                 calls[event.run_id, body.call] = body
             case CallFinished() if body.omissions:
-                name = _subject(calls[event.run_id, body.call])
-                yield from (NotRead(name=name, what=what) for what in body.omissions)
+                call = calls[event.run_id, body.call]
+                yield from (_mention(call, what) for what in body.omissions)
             case PicturesRead():
                 yield from body.not_read
+
+
+def _mention(call: CallJudged, what: str) -> NotRead:
+    """A call that reads several files starts each omission with the path of its file."""
+    for path in call.arguments.get("files") or ():
+        if what.startswith(start := f"{path}: "):
+            return NotRead(name=PurePosixPath(path).name, what=what.removeprefix(start))
+    return NotRead(name=_subject(call), what=what)
 
 
 def _subject(call: CallJudged) -> str:
