@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
@@ -35,7 +34,7 @@ class Citation:
 
     @classmethod
     def of(cls, document_id: str, start: int, text: str) -> "Citation":
-        checksum = int(_code_points(text).sum(dtype=np.uint16))
+        checksum = sum(map(ord, text)) & 0xFFFF
         return cls(document_id, start, start + len(text), f"{checksum:04x}{_digest(text)}")
 
     @property
@@ -105,21 +104,19 @@ def _with_text(tx: sa.Connection, document_id: str) -> tuple[str, str]:
 
 def _start_in(text: str, cited: Citation) -> int | None:
     """Return the start nearest to the cited one at which the text has the passage."""
+    import numpy as np
+
     length, fingerprint = cited.end - cited.start, cited.fingerprint or ""
     if not 0 < length <= len(text):
         return None
     # Running sums give the checksum of every stretch at once, so only a few need to be hashed.
     sums = np.zeros(len(text) + 1, np.uint16)
-    np.cumsum(_code_points(text), dtype=np.uint16, out=sums[1:])
+    np.cumsum(np.frombuffer(text.encode("utf-32-le"), "<u4"), dtype=np.uint16, out=sums[1:])
     starts = np.flatnonzero(sums[length:] - sums[:-length] == int(fingerprint[:4], 16))
     for start in starts[np.argsort(abs(starts - cited.start))[:_MAX_CANDIDATES]].tolist():
         if _digest(text[start : start + length]) == fingerprint[4:]:
             return int(start)
     return None
-
-
-def _code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le"), "<u4")
 
 
 def _digest(text: str) -> str:
