@@ -5,6 +5,7 @@ import pytest
 
 from freehold.models import tokens
 from freehold.tools.reading import Reading
+from freehold.tools.stores import words_in_common
 
 FILLER = "The tenant keeps the rooms tidy and reports any damage without delay.\n\n"
 
@@ -33,6 +34,17 @@ def test_find_gives_the_start_and_the_passage_that_matches(end):
     shown = reading(text.replace("\n\n", end), 400).show(find="How long is my notice period?")
     assert re.match(r"Lease.*\[…\].*It is three months.*\[These are the start", shown, re.DOTALL)
     assert tokens.estimate(shown) < 460
+
+
+def test_an_unfinished_search_does_not_say_that_the_file_lacks_the_words():
+    start = Reading(io.BytesIO(FILLER.encode()), 200, unfinished="2 of 90 pages so far")
+    assert "in the part that was searched. Searched: only 2 of 90" in start.show(find="zebra")
+
+
+def test_words_in_common_are_counted_in_any_language():
+    query = "Wo sind die Rechnungen für die Kinder?"
+    assert words_in_common("Die Rechnung für das Kind ist in der Mappe.", query) == 2
+    assert words_in_common("Wo die Äpfel für die Torte sind, weiß er.", query) == 0
 
 
 def test_find_says_when_nothing_matches():

@@ -73,7 +73,8 @@ class Reading:
         if find.strip() and not offset:
             if found := self._matches(find):
                 return found
-            missing = f"None of those words are in it.{self._unsearched} "
+            where = "the part that was searched" if self._unsearched else "it"
+            missing = f"None of those words are in {where}.{self._unsearched} "
         more = "More follows" if self.unfinished else f"{self.size - following} more bytes"
         return f"{text}\n[{missing}{more}: continue with offset={following}]"
 
@@ -82,7 +83,7 @@ class Reading:
         if self.size > SEARCHED_BYTES:
             return f" Only the first {SEARCHED_BYTES >> 20} MiB were searched."
         if self.unfinished:
-            return f" Only {self.unfinished} could be searched. The same call searches further."
+            return f" Searched: only {self.unfinished}. To search on, call again with find."
         return ""
 
     def offset_of(self, line: int) -> int:

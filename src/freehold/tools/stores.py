@@ -24,7 +24,8 @@ from freehold.memory.records import Fact, Memory, Relation, Scope, Term
 from freehold.memory.tables import memories
 from freehold.models import tokens
 from freehold.reader.reader import MAX_FILE_BYTES
-from freehold.search.terms import query_terms, terms_of
+from freehold.search.forms import with_forms, words_of
+from freehold.search.terms import terms_of
 from freehold.skills.skills import Skill
 from freehold.store import origins
 from freehold.tools.reading import Reading
@@ -62,10 +63,16 @@ class Search(Tool, frozen=True):
         return reduce(or_, (one.labels for one in self._found), Labels())
 
     def _shared(self, passage: Found) -> int:
-        return len({*query_terms(self.query)} & {*terms_of(f"{passage.title} {passage.text}")})
+        return words_in_common(f"{passage.title} {passage.text}", self.query)
 
     async def run(self, place: Place) -> Result:
         return Result("\n\n".join(one.cited for one in self._found) or "No document matches.")
+
+
+def words_in_common(text: str, query: str) -> int:
+    """Return how many of the query's words the text has, in any form that search knows."""
+    terms = {*with_forms(" ".join(terms_of(text)), text).split()}
+    return sum(bool(word.found_in(terms)) for word in words_of(query) if not word.is_doubtful)
 
 
 class Recall(Tool, frozen=True):
