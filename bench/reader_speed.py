@@ -3,10 +3,12 @@
 Each file is attached to a chat in a newly started Freehold, whose scripted model calls `read_file`.
 "First part" runs from sending the message until the model has the result. "Whole" is the same for a
 second copy and a line far beyond the first part, which has the reader go through all of the file.
+"Small model" is the first part for a model that is guided, for which Freehold reads a third copy
+unasked and searches it for the words of the message. It has a Freehold of its own.
 A tenth of each file shows how the time grows.
 
-Memory is resident memory, sampled every 20 ms during both: the peak of the server's child processes
-together, which read the file, and the most that those and the server grew by.
+Memory is resident memory, sampled every 20 ms in the first Freehold: the peak of the server's child
+processes together, which read the file, and the most that those and the server grew by.
 """
 
 import io
@@ -98,6 +100,28 @@ def read(
     return arrivals[0] - began, script.results[-1]
 
 
+def first_read_of_a_small_model(name: str, content: bytes) -> float:
+    arrivals = []
+
+    def answer(request: dict) -> str:
+        if any(word in str(request["messages"][1:]) for word in ("garden", "school")):
+            arrivals.append(time.perf_counter())
+        return "Read."
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(ScriptedModel()) as model,
+        closing(Installation(Path(folder, "home"), table(model, extra='size = "small"'))) as home,
+    ):
+        model.otherwise = answer
+        user = home.start(fresh=True).user()
+        user.ask("The first chat after a start pays for some imports.")
+        file, chat = user.upload(name, content), user.chat()
+        began = time.perf_counter()
+        user.ask("What does it say about the boiler repair?", chat, files=[file["id"]])
+    return arrivals[0] - began
+
+
 def measure(case: str, suffix: str, content: bytes, lines: int) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -112,13 +136,14 @@ def measure(case: str, suffix: str, content: bytes, lines: int) -> None:
         assert any(word in start for word in WORDS[:7]), start
         assert "[Not read" not in later, later
         assert " so far" not in later, later
+    small = first_read_of_a_small_model(f"small{suffix}", content)
     sizes = " | ".join(f"{size >> 20} MiB" for size in (memory.children, memory.growth))
-    print(f"| {case} | {first:.1f} s | {whole:.1f} s | {sizes} |", flush=True)
+    print(f"| {case} | {first:.1f} s | {small:.1f} s | {whole:.1f} s | {sizes} |", flush=True)
 
 
 def main() -> None:
-    print("| File | First part | Whole | Reader's peak | Growth with the server |")
-    print("|---|---|---|---|---|")
+    print("| File | First part | Small model | Whole | Reader's peak | Growth with the server |")
+    print("|---|---|---|---|---|---|")
     for rows in (10_000, 100_000):
         measure(f"Workbook of {rows:,} rows", ".xlsx", workbook(rows), rows)
     for pages in (100, 1000):

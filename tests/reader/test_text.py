@@ -1,14 +1,16 @@
 """Text in the encodings that people save, and files whose names say nothing or mislead."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from freehold.reader.parsers.kinds import kind_of
-from freehold.reader.reader import decode
+from freehold.reader.reader import Encoding, decode
 from tests.support import documents as made
-from tests.support.installation import on_one_database
-from tests.support.model import call, calls, shell
+from tests.support.installation import eventually, on_one_database
+from tests.support.model import call, calls, shell, use
 from tests.support.reading import read_in_chat
 
 SAVED = [
@@ -36,6 +38,35 @@ SAVED = [
 @pytest.mark.parametrize(("encoding", "text"), SAVED, ids=range(len(SAVED)))
 def test_text_is_the_same_however_it_was_saved(encoding, text):
     assert decode(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize(("encoding", "text"), SAVED, ids=range(len(SAVED)))
+def test_text_in_one_encoding_is_not_called_garbled(encoding, text):
+    assert not Encoding.of(text.encode(encoding)).omissions
+
+
+@on_one_database
+def test_the_person_is_told_of_mixed_encodings_by_a_read_and_by_a_specialist(user, model):
+    mixed = "Name;Ort\nMüller;Köln\n".encode("cp1252") + "Jörg;Gießen\n".encode()
+    files = {"list.txt": mixed, "long.csv": mixed + b"Ann;12\n" * 9000, "fine.txt": b"Ann"}
+    files["box.zip"] = made.zipped({"old.txt": mixed})
+    ids = {name: user.upload(name, content)["id"] for name, content in files.items()}
+    paths = [f"files/{id[-6:]}/{name}" for name, id in ids.items()]
+    specialist = model.script(json.dumps({"summary": "Names.", "points": []}))
+    what = "some accented letters and signs, because the file seems to mix two encodings"
+    for step in (
+        calls(*(call("read_file", path=path) for path in paths)),
+        use("consult", specialist="summariser", job=specialist.text, files=paths),
+    ):
+        script = model.script(step, "Done.")
+        run_id = user.say(script, files=[*ids.values()])
+        eventually(lambda run_id=run_id: user.run(run_id)["state"] == "done")
+        assert user.run(run_id)["messages"][-1]["not_read"] == [
+            f"Not read in list.txt: {what}",
+            f"Not read in long.csv: {what}",
+            f"Not read in box.zip: in old.txt, {what}",
+        ]
+        assert "".join(script.results).count(what) == 3
 
 
 def test_a_text_that_ends_in_half_a_character_is_read():

@@ -14,7 +14,7 @@ from freehold.errors import Invalid
 from freehold.home import write_atomically
 from freehold.reader.parsers.ocr import tesseract
 from freehold.reader.parsers.ocr.languages import BUILT_IN, PACKS, language_of
-from freehold.reader.parsers.parts import NEEDS_EXTRA
+from freehold.reader.parsers.parts import needs_extra
 from freehold.store.database import Database
 from freehold.workspace.sandbox import PATH
 
@@ -84,7 +84,7 @@ class Languages:
 
 
 def ocr_problem() -> str | None:
-    return None if find_spec("rapidocr") else f"Reading scans {NEEDS_EXTRA}."
+    return None if find_spec("rapidocr") else f"Reading scans {needs_extra('documents')}."
 
 
 def _spoken(tx: sa.Connection) -> list[str]:

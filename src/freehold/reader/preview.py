@@ -14,14 +14,13 @@ from freehold.reader.extraction import MAX_TEXT_BYTES, Text, Transcribe, cleaned
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
 from freehold.reader.ranges import ReadRange
-from freehold.reader.reader import MAX_FILE_BYTES, FileReader, parser_for
+from freehold.reader.reader import MAX_FILE_BYTES, FileReader, enough_at, parser_for
 from freehold.reader.table_files import delimiter_of
 from freehold.workspace.files import Workspace
 
 PART_BYTES = 64 << 10
 
 _SOURCE_BYTES = 16 << 10
-#: Most files are read whole in the first time. A scan gives the pages that fit in the second.
 _PROMPT_SECONDS, _PATIENT_SECONDS = 0.5, 2
 _NOT_ASKED = "It is transcribed only when you ask"
 
@@ -80,10 +79,9 @@ class Preview:
         return await self._document(offset)
 
     async def _document(self, offset: int) -> Part:
-        def is_enough(size: int, seconds: float) -> bool:
-            is_late = seconds > _PATIENT_SECONDS and size > offset + 64
-            return is_late or (size > offset + PART_BYTES and seconds > _PROMPT_SECONDS)
-
+        is_enough = enough_at(
+            offset + PART_BYTES, offset, prompt=_PROMPT_SECONDS, patient=_PATIENT_SECONDS
+        )
         # The reader keeps its work by name. What it read without the recordings must not be
         # handed to somebody who wants them.
         name = self.path if self.transcribe else f"untranscribed/{self.path}"

@@ -1,10 +1,10 @@
 """The one way in to the parsers, which keeps the last few files for those who read in parts."""
 
 import asyncio
-import hashlib
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import dataclass
 from typing import Any
 
 from freehold.errors import Invalid, TooLarge
@@ -15,6 +15,7 @@ from freehold.reader.parsers import text
 from freehold.reader.parsers.kinds import HEAD_BYTES, kind_of, parser_of
 from freehold.reader.parsers.parts import Unreadable
 from freehold.reader.process import Message
+from freehold.reader.recent import Recent, digest_of
 from freehold.settings.stores import KnowledgeSettings
 from freehold.workspace.sandbox import Sandbox
 
@@ -24,7 +25,20 @@ MAX_FILE_BYTES = 128 << 20
 IsEnough = Callable[[int, float], bool]
 
 _AT_ONCE, _IN_BACKGROUND_AT_ONCE = 4, 2
-_KEPT, _KEPT_SECONDS = 4, 300
+_KEPT_EXTRACTIONS, _KEPT_ENCODINGS = 4, 100
+
+
+def enough_at(wanted: int, offset: int, *, prompt: float, patient: float) -> IsEnough:
+    """Stop at `wanted` bytes, but read on for `prompt` seconds, in which most files are read whole.
+
+    After `patient` seconds, any text beyond `offset` will do. A scan gives the pages that fit.
+    """
+
+    def is_enough(size: int, seconds: float) -> bool:
+        is_late = seconds > patient and size > offset + 64
+        return is_late or (size > wanted and seconds > prompt)
+
+    return is_enough
 
 
 def parser_for(name: str, content: bytes) -> str:
@@ -40,36 +54,16 @@ def decode(content: bytes) -> tuple[str, str]:
         raise Invalid(f"It cannot be read: {error}.") from None
 
 
-class _Recent:
-    """The last few extractions. An unfinished one has a process waiting until it is dropped."""
+@dataclass(frozen=True)
+class Encoding:
+    name: str
+    #: What comes out wrong in it, in words that follow "Not read:".
+    omissions: Sequence[str] = ()
 
-    def __init__(self) -> None:
-        self._kept: dict[object, tuple[Extraction, asyncio.TimerHandle]] = {}
-        self._closing: set[asyncio.Task[None]] = set()
-
-    def take(self, key: object) -> Extraction | None:
-        if key not in self._kept:
-            return None
-        extraction, timer = self._kept.pop(key)
-        timer.cancel()
-        return extraction
-
-    def keep(self, key: object, extraction: Extraction) -> None:
-        self._drop(key)
-        timer = asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._drop, key)
-        self._kept[key] = extraction, timer
-        if len(self._kept) > _KEPT:
-            self._drop(next(iter(self._kept)))
-
-    async def close(self) -> None:
-        for key in list(self._kept):
-            self._drop(key)
-        await asyncio.gather(*self._closing)
-
-    def _drop(self, key: object) -> None:
-        if extraction := self.take(key):
-            self._closing.add(task := asyncio.create_task(extraction.close()))
-            task.add_done_callback(self._closing.discard)
+    @classmethod
+    def of(cls, content: bytes) -> "Encoding":
+        decoded, name = decode(content)
+        return cls(name, text.omissions_in(decoded, name))
 
 
 class FileReader:
@@ -84,7 +78,18 @@ class FileReader:
         self._slots = asyncio.Semaphore(_AT_ONCE)
         #: A scan that is being indexed takes minutes, and must not keep a person waiting.
         self._background_slots = asyncio.Semaphore(_IN_BACKGROUND_AT_ONCE)
-        self._recent = _Recent()
+        #: An unfinished extraction has a process waiting until it is dropped.
+        self._recent = Recent(_KEPT_EXTRACTIONS, on_drop=self._close_soon)
+        self._closing: set[asyncio.Task[None]] = set()
+        self._encodings = Recent[Encoding](_KEPT_ENCODINGS)
+
+    async def encoding_of(self, content: bytes) -> Encoding:
+        """Return a text file's encoding. It is worked out once for all the parts that are read."""
+        digest = await digest_of(content)
+        if not (encoding := self._encodings.get(digest)):
+            encoding = await asyncio.to_thread(Encoding.of, content)
+            self._encodings.keep(digest, encoding)
+        return encoding
 
     async def read(
         self,
@@ -99,9 +104,8 @@ class FileReader:
         _require_small(content)
         if parser_for(name, content) == "text":
             return await asyncio.to_thread(_plain, content)
-        digest = await asyncio.to_thread(lambda: hashlib.sha256(content).digest())
         spoken = await self.languages.tags()
-        key = digest, name, *spoken
+        key = await digest_of(content), name, *spoken
         slots = self._background_slots if in_background else self._slots
         if not (extraction := self._recent.take(key)):
             extraction = Extraction(
@@ -134,7 +138,13 @@ class FileReader:
                 yield message
 
     async def close(self) -> None:
-        await self._recent.close()
+        self._encodings.clear()
+        self._recent.clear()
+        await asyncio.gather(*self._closing)
+
+    def _close_soon(self, extraction: Extraction) -> None:
+        self._closing.add(task := asyncio.create_task(extraction.close()))
+        task.add_done_callback(self._closing.discard)
 
     def _messages(
         self, name: str, content: bytes, operation: str, spoken: list[str], arguments: Message
@@ -164,4 +174,5 @@ def _require_small(content: bytes) -> None:
 def _plain(content: bytes) -> Text:
     if len(content) > MAX_TEXT_BYTES:
         raise TooLarge(f"Its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB.")
-    return Text(cleaned(decode(content)[0]))
+    decoded, encoding = decode(content)
+    return Text(cleaned(decoded), text.omissions_in(decoded, encoding))

@@ -12,7 +12,7 @@ from typing import TextIO
 from freehold.errors import Invalid
 from freehold.reader.parsers.summary import Row, Summary, summarise
 from freehold.reader.process import Message
-from freehold.reader.reader import FileReader, decode
+from freehold.reader.reader import Encoding, FileReader
 from freehold.reader.table_columns import COMMA
 from freehold.reader.table_layout import Csv, Sheet, Table
 
@@ -32,10 +32,16 @@ class Tables:
     omissions: list[str] = field(default_factory=list)
 
 
-def from_csv(content: bytes, words: Sequence[str] = (), *, may_be_prose: bool = False) -> Tables:
+def from_csv(
+    content: bytes,
+    words: Sequence[str] = (),
+    *,
+    may_be_prose: bool = False,
+    encoding: Encoding | None = None,
+) -> Tables:
     """Text that `may_be_prose` is a table only if it is plainly one, with a header and values."""
-    encoding = decode(content)[1]
-    file = io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+    encoding = encoding or Encoding.of(content)
+    file = io.TextIOWrapper(io.BytesIO(content), encoding.name, newline="")
     start = file.read(_SAMPLED_CHARACTERS)
     file.seek(0)
     declared = _DECLARED.match(start)
@@ -46,7 +52,7 @@ def from_csv(content: bytes, words: Sequence[str] = (), *, may_be_prose: bool = 
             return Tables()
         header = next((line for line in start[:20_000].splitlines() if delimiter in line), "")
         spaced = 0 < header.count(delimiter) == header.count(f"{delimiter} ")
-        source = Csv(delimiter, spaced, encoding)
+        source = Csv(delimiter, spaced, encoding.name)
         lines = itertools.islice(enumerate(_reader(file, delimiter, spaced)), bool(declared), None)
         rows = _filled_rows(lines, source)
         first = [Row(*row) for row in itertools.islice(rows, _FIRST_ROWS)]
@@ -56,7 +62,7 @@ def from_csv(content: bytes, words: Sequence[str] = (), *, may_be_prose: bool = 
     if not (first and table.rows):
         return Tables()
     is_plain = table.has_header and any(column.kind != "text" for column in table.columns)
-    return Tables([table] if is_plain or not may_be_prose else [])
+    return Tables([table] if is_plain or not may_be_prose else [], omissions=[*encoding.omissions])
 
 
 async def summaries_of(

@@ -2,17 +2,20 @@
 
 import asyncio
 import io
+from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO
 
 from pydantic import Field
 
 from freehold.errors import Invalid
+from freehold.ledger.events import PLANNED
+from freehold.models.prompted import FIRST_READ
 from freehold.reader.extraction import MAX_TEXT_BYTES, Text
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
 from freehold.reader.preview import parser_at
-from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, decode
+from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, enough_at
 from freehold.reader.table_files import Tables
 from freehold.tools import tables
 from freehold.tools.files import FileTool, content_at
@@ -23,8 +26,9 @@ from freehold.tools.tool import Place, Result
 #: A file of one of these kinds is shown without line numbers, if it fits in one part.
 _PROSE = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".csv", ".tsv", ".log")
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")
-#: Most files are read whole in the first time. A scan gives the pages that fit in the second.
 _PROMPT_SECONDS, _PATIENT_SECONDS = 1, 30
+#: How long the search goes on in the read that Freehold makes before a small model's first reply.
+_FIRST_SEARCH_SECONDS = 1.5
 
 
 class ReadFile(FileTool, frozen=True):
@@ -49,7 +53,7 @@ class ReadFile(FileTool, frozen=True):
             return await self._outline(place, found)
         if not tables.is_surely_over(found, place.room):
             if parser == "text":
-                result, fits = await asyncio.to_thread(self._plain, place)
+                result, fits = await self._plain(place)
             else:
                 result, fits = await self._document(place)
             if fits or not found.tables:
@@ -64,14 +68,16 @@ class ReadFile(FileTool, frozen=True):
         outline = await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
         return Result(outline + hint, omissions=found.omissions)
 
-    def _plain(self, place: Place) -> tuple[Result, bool]:
+    async def _plain(self, place: Place) -> tuple[Result, bool]:
         """Return a part of a text file, and whether the whole file fits in one part."""
         try:
             with place.workspace.reading(self.path) as file:
-                source = _as_utf8(file)
-                fits = Reading(source, place.room).fits()
+                source, omissions = await _as_utf8(place, file)
+                fits = await asyncio.to_thread(Reading(source, place.room).fits)
                 numbered = not place.small and not (fits and suffix_of(self.path) in _PROSE)
-                return Result(self._part(Reading(source, place.room, numbered))), fits
+                text = await asyncio.to_thread(self._part, Reading(source, place.room, numbered))
+                text += "".join(f"\n[Not read: {what}]" for what in omissions)
+                return Result(text, omissions=omissions), fits
         except NotText:
             raise Invalid(
                 f"{self.path} is neither text nor in a format that can be read. "
@@ -79,23 +85,24 @@ class ReadFile(FileTool, frozen=True):
             ) from None
 
     async def _document(self, place: Place) -> tuple[Result, bool]:
-        wanted = self.offset + place.room * BYTES_PER_TOKEN + 64
-        if self.find.strip() and not self.offset:
-            wanted = SEARCHED_BYTES
-
-        def is_enough(size: int, seconds: float) -> bool:
-            if self.line > 1:
-                return False
-            is_late = seconds > _PATIENT_SECONDS and size > self.offset + 64
-            return is_late or (size > wanted and seconds > _PROMPT_SECONDS)
-
-        read = await text_at(place, self.path, is_enough)
+        read = await text_at(place, self.path, self._is_enough(place))
         unfinished = "" if read.is_whole else f"{read.extent} so far"
         reading = Reading(io.BytesIO(read.text.encode()), place.room, unfinished=unfinished)
         text = await asyncio.to_thread(self._part, reading)
         if elsewhere := [what for what in read.omissions if what not in text]:
             text += f"\n[Not read elsewhere in this file: {'; '.join(elsewhere[:3])}]"
         return Result(text, omissions=read.omissions), await asyncio.to_thread(reading.fits)
+
+    def _is_enough(self, place: Place) -> IsEnough:
+        if self.line > 1:
+            return lambda size, seconds: False
+        wanted, prompt = self.offset + place.room * BYTES_PER_TOKEN + 64, float(_PROMPT_SECONDS)
+        if self.find.strip() and not self.offset:
+            if place.calls.first.id.startswith(PLANNED + FIRST_READ):
+                prompt = _FIRST_SEARCH_SECONDS
+            else:
+                wanted = SEARCHED_BYTES
+        return enough_at(wanted, self.offset, prompt=prompt, patient=_PATIENT_SECONDS)
 
     async def _picture_text(self, place: Place) -> Result:
         return (await self._document(place))[0]
@@ -114,18 +121,27 @@ async def text_at(place: Place, path: str, is_enough: IsEnough) -> Text:
     return await reader.read(path, content, place.transcribe, is_enough)
 
 
-def _as_utf8(file: BinaryIO) -> BinaryIO:
-    """A very large file is judged by its start, and is read in place if that is UTF-8."""
+async def _as_utf8(place: Place, file: BinaryIO) -> tuple[BinaryIO, Sequence[str]]:
+    """Return the file in UTF-8, and its omissions.
+
+    A very large file is judged by its start, and is read in place if that is UTF-8.
+    """
     size = file.seek(0, 2)
     file.seek(0)
-    if size > MAX_TEXT_BYTES and (size > MAX_FILE_BYTES or _starts_as_utf8(file)):
-        return file
+    if size > MAX_FILE_BYTES:
+        return file, ()
+    if size > MAX_TEXT_BYTES and await asyncio.to_thread(_starts_as_utf8, file):
+        return file, ()
     file.seek(0)
+    content = await asyncio.to_thread(file.read)
     try:
-        text, encoding = decode(file.read())
+        encoding = await place.abilities.reader.encoding_of(content)
     except Invalid:
         raise NotText from None
-    return file if encoding in _UTF8 else io.BytesIO(text.encode())
+    if encoding.name in _UTF8:
+        return file, ()
+    recoded = await asyncio.to_thread(lambda: content.decode(encoding.name, "replace").encode())
+    return io.BytesIO(recoded), encoding.omissions
 
 
 def _starts_as_utf8(file: BinaryIO) -> bool:

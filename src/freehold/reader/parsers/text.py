@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from .parts import Job, Part, Unreadable
+from .parts import Job, Omission, Part, Unreadable
 
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -21,6 +21,8 @@ _ENCODINGS = (
 )
 #: English with a lone £ or ½ fits several code pages about equally well, and this is the usual one.
 _WEIGHTS = {"cp1252": 2}
+_JUDGED_CHARACTERS = 100_000
+_MIXED = "some accented letters and signs, because the file seems to mix two encodings"
 
 
 def encoding_of(content: bytes, among: Sequence[str] = _ENCODINGS) -> str:
@@ -52,5 +54,19 @@ def _is_noise(content: bytes, text: str) -> bool:
     return text.count("\ufffd") > content.count("\ufffd".encode()) + 1
 
 
+def omissions_in(text: str, encoding: str) -> list[str]:
+    """Say if a decoded text looks garbled, as UTF-8 lines do in a file that has a code page."""
+    if encoding.startswith(("ascii", "utf")):
+        return []
+    from ftfy.badness import is_bad
+
+    # The check is slow, and lines from a second editor are mostly at one end of the file.
+    lines = "\n".join(dict.fromkeys(line for line in text.split("\n") if not line.isascii()))
+    ends = {lines[:_JUDGED_CHARACTERS], lines[-_JUDGED_CHARACTERS:]}
+    return [_MIXED] if any(map(is_bad, ends)) else []
+
+
 def read(content: bytes, job: Job) -> Iterator[Part]:
-    yield decode(content)[0]
+    text, encoding = decode(content)
+    yield text
+    yield from map(Omission, omissions_in(text, encoding))

@@ -1,5 +1,6 @@
 """Summarise a workbook's sheets, for the outline of its tables."""
 
+import gc
 import io
 import itertools
 import resource
@@ -33,6 +34,8 @@ def of_workbook(
     if is_quick:
         most = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (min(_QUICK_MEMORY, most), most))
+        # Rows hold no cycles, and searching them for some takes over a tenth of the time.
+        gc.set_threshold(100_000)
     book = cache(lambda: CalamineWorkbook.from_filelike(io.BytesIO(content)))
     cells_left = _FIRST_CELLS_IN_ALL
     for sheet in sheets:
