@@ -3,12 +3,12 @@
 import sys
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 from freehold.reader.parsers import ocr
 from freehold.reader.parsers.ocr import lines
 from freehold.reader.parsers.parts import Unreadable
-from tests.support.pdfs import by_hand, drawn, fill_with, photographed, scanned, write
+from tests.support.pdfs import FONT, by_hand, drawn, fill_with, photographed, scanned, write
 from tests.support.reading import parsed, read_in_chat
 
 pytestmark = pytest.mark.xdist_group("scans")
@@ -35,6 +35,29 @@ def test_a_stamped_scan_gives_its_table_and_its_stamp_and_a_text_layer_is_not_do
     text = parsed("a.pdf", drawn(page))
     assert text.endswith("| Tiles | 140 |\n|---|---|\n| Gutter | 85 |\n\nReceived 2 May\n")
     assert text.count("Roof report") == 1
+
+
+@pytest.mark.parametrize("degrees", [-4, 88])
+def test_a_crooked_table_keeps_its_narrow_columns_and_its_lone_digit(degrees):
+    rows = [
+        ("Date", "Item", "Qty", "Price", "Sum"),
+        ("03.01.", "Roof tiles", "140", "2.50", "350.00"),
+        ("04.01.", "Gutter pipe", "12", "18.00", "216.00"),
+        ("09.01.", "Nails", "8", "4.10", "32.80"),
+        ("11.01.", "Lead sheet", "305", "11.25", "3431.25"),
+    ]
+    picture = Image.new("RGB", (900, 420), "white")
+    pen, font, x = ImageDraw.Draw(picture), ImageFont.truetype(FONT, 26), 60
+    pen.text((x, 30), "Invoice for the repair of the roof in January", "black", font)
+    for at, column in enumerate(zip(*rows, strict=True)):
+        width = max(map(font.getlength, column))
+        for row, text in enumerate(column):
+            indent = width - font.getlength(text) if at > 1 else 0
+            pen.text((x + indent, 100 + 44 * row), text, "black", font)
+        x += width + 18.2
+    picture = picture.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="white")
+    table = [line for line in ocr.text_in(picture, ["en"]).split("\n") if line.startswith("| ")]
+    assert table == [f"| {' | '.join(row)} |" for row in rows]
 
 
 def test_a_page_whose_font_gives_garbage_is_read_as_it_looks():

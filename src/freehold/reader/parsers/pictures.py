@@ -8,6 +8,7 @@ from typing import Any
 from PIL import Image
 
 from .dispatch import cause_of
+from .ocr.languages import PARTLY_READ
 from .parts import Job, Omission, Page, Part
 from .pictures_decoding import flattened, is_animation, is_long, opened, pages_of, shown, strips_of
 
@@ -94,8 +95,8 @@ def _unseen(text: str) -> str:
     if not text:
         return "the picture itself (no text was found in it)"
     # OCR leaves this mark where it has found writing that it cannot read.
-    share = "some of its text" if "[Not read:" in text else "its text"
-    return f"the picture itself (only {share} was read)"
+    share = PARTLY_READ if "[Not read:" in text else "only its text was read"
+    return f"the picture itself ({share})"
 
 
 def _strips(image: Image.Image) -> Iterator[Image.Image]:

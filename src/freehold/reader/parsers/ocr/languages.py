@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+#: An omission has one of these phrases if another language pack may make more of its file readable.
+WHERE_TO_ADD, PARTLY_READ = "under Admin, Languages", "only some of its text was read"
+
 #: RapidOCR's own model has every letter of these.
 _BUILT_IN = (
     "af az bs ca cs cy da de en es et eu fi fil fo fr fy ga gd gl hr hu id is it ja la lb lt lv "

@@ -13,14 +13,13 @@ from functools import cache
 from statistics import fmean, median
 from typing import Any
 
-import numpy
 from PIL import Image
 
 from ..parts import NEEDS_EXTRA, Unreadable
 from ..pdf import bidi
 from ..pdf.words import Box, Word, turn
-from . import tesseract
-from .languages import packs_for
+from . import columns, tesseract
+from .languages import WHERE_TO_ADD, packs_for
 from .tesseract import Reading
 
 _FINDING_SIDE = 1280
@@ -48,6 +47,7 @@ def lines_in(picture: Image.Image, languages: Sequence[str]) -> Found:
     directions = _by_direction(_find(picture))
     for group in directions:
         _read(group, languages)
+        group += _lone_digits(picture, group)
     lines = [line for group in directions for line in group]
     lost = sum(line.width for line in lines if line.is_long and not line.is_legible)
     # Among many such lines, a short word that looks like Latin is of the other script too.
@@ -97,6 +97,11 @@ class _Line:
         self.picture, self.angle = self.picture.rotate(degrees, expand=True), self.angle + degrees
         if degrees % 180:
             self.width, self.height = self.height, self.width
+
+    def box(self, angle: float) -> Box:
+        """Return its place once text that runs at this angle is upright."""
+        (x, y), across, down = turn(*self.centre, angle), self.width / 2, self.height / 2
+        return Box(x - across, y - down, x + across, y + down)
 
     def as_word(self, angle: float) -> Word:
         x, y = turn(*self.centre, angle)
@@ -169,27 +174,24 @@ def _by_direction(lines: list[_Line]) -> list[list[_Line]]:
     (down if is_sideways else across).extend(short)
     for line in down:
         line.rotate(90)
-    groups = (across, down)
-    return [[part for line in group for part in _split(line)] for group in groups if group]
+    return [_by_column(group) for group in (across, down) if group]
 
 
-def _split(line: _Line) -> list[_Line]:
-    """The model may draw one box across the narrow gap between two columns."""
+def _by_column(lines: list[_Line]) -> list[_Line]:
+    angle = _common_angle(lines)
+    cuts = columns.cuts([columns.Strip(line.picture, line.box(angle)) for line in lines])
+    parts = [part for line, gaps in zip(lines, cuts, strict=True) for part in _split(line, gaps)]
+    boxes = [part.box(angle) for part in parts]
+    return [part for part in parts if not columns.is_sliver(part.box(angle), boxes)]
+
+
+def _split(line: _Line, gaps: Sequence[columns.Span]) -> list[_Line]:
+    if not gaps:
+        return [line]
     width, height = line.picture.size
-    band = numpy.asarray(line.picture.convert("L"))[height // 5 : height - height // 5]
-    contrast = numpy.abs(band - numpy.median(band)).max(axis=0)
-    inked = numpy.flatnonzero(contrast > 0.4 * contrast.max())
     margin = height // 4
-    blanks = numpy.diff(inked)
-    least = 0.7 * height
-    # In a long line, a gap that is much wider than its spaces is enough.
-    if len(spaces := blanks[blanks > 0.15 * height]) >= 8:
-        least = min(least, max(0.4 * height, 1.7 * float(numpy.median(spaces))))
-    gaps = [(inked[at], inked[at + 1]) for at in numpy.flatnonzero(blanks > least)]
     starts = [0, *(int(end) - margin for _, end in gaps)]
     ends = [*(int(start) + margin for start, _ in gaps), width]
-    if not gaps or any(end - start < 2 * height for start, end in zip(starts, ends, strict=True)):
-        return [line]
     parts = []
     for start, end in zip(starts, ends, strict=True):
         x, y = turn((start + end - width) / 2, 0, -line.angle)
@@ -220,6 +222,26 @@ def _read(lines: list[_Line], languages: Sequence[str]) -> None:
         doubtful and packs_for(languages)
     ):
         _read_other_script(lines, doubtful, languages)
+
+
+def _lone_digits(picture: Image.Image, lines: Sequence[_Line]) -> list[_Line]:
+    angle, found = _common_angle(lines), []
+
+    def cut(box: Box) -> _Line:
+        left, top, right, bottom = box
+        corners = (left, top), (right, top), (right, bottom), (left, bottom)
+        return _cut(picture, [list(turn(x, y, -angle)) for x, y in corners], 0)
+
+    for hole in columns.holes([line.box(angle) for line in lines]):
+        for start, end in columns.lone_marks(cut(hole).picture):
+            margin = hole.height / 4
+            line = cut(
+                hole._replace(left=hole.left + start - margin, right=hole.left + end + margin)
+            )
+            line.reading = _recognise(line.picture)
+            if line.reading.text.isdecimal() and line.is_sure:
+                found.append(line)
+    return found
 
 
 def _sample(lines: Sequence[_Line]) -> list[Image.Image]:
@@ -275,5 +297,5 @@ def _is_other_script(text: str) -> bool:
 def _cause(languages: Sequence[str]) -> str:
     cause = "it is in a script that cannot be read here yet, or is handwritten or blurred"
     if set(packs_for(languages)) - tesseract.installed():
-        return f"{cause}. An admin can see what to install under Admin, Languages"
-    return f"{cause}. An admin can add languages under Admin, Languages"
+        return f"{cause}. An admin can see what to install {WHERE_TO_ADD}"
+    return f"{cause}. An admin can add languages {WHERE_TO_ADD}"
