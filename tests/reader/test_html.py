@@ -128,3 +128,16 @@ def test_spans_that_their_style_sets_apart_do_not_fuse(opening, wanted):
 def test_cells_without_a_row_are_a_row(head):
     table = f"<table>{head}<tr><td><td>5</tr><tfoot><td>7<td>5</table>"
     assert read(table) == "| Out | In |\n| --- | --- |\n|  | 5 |\n| 7 | 5 |"
+
+
+@pytest.mark.parametrize(
+    ("html", "wanted"),
+    [
+        ("<div class=flex><span>Tea</span><span>£12</span><span>.50</span></div>", "Tea £12.50"),
+        ("<p class=p1><span class=s1>Pay 1</span><span class=s2>25</span></p>", "Pay 125"),
+        ("<pre><b><span class=a>1</span><span class=b>2</span></b></pre>", "```\n12\n```"),
+        ("<p class=flex>H<sub>2</sub>O</p>", "H2O"),
+    ],
+)
+def test_a_number_in_several_elements_stays_whole(html, wanted):
+    assert read(html) == wanted

@@ -146,6 +146,16 @@ def test_each_value_of_a_form_is_by_its_label():
         assert expected in text
 
 
+def test_a_box_stays_with_a_label_that_is_not_right_beside_it():
+    def page(canvas):
+        for x, label in ((50, "Gas"), (170, "Oil")):
+            for y in (700, 675):
+                canvas.acroForm.checkbox(checked=label == "Oil", x=x, y=y - 2, size=10)
+                write(canvas, x + 25, y, label)
+
+    assert read(page).count("| [not ticked] Gas | [ticked] Oil |") == 2
+
+
 def test_a_form_keeps_its_values_when_merged_into_another_file():
     merged = pypdfium2.PdfDocument.new()
     merged.import_pages(source := pypdfium2.PdfDocument(drawn(form)))
@@ -391,3 +401,13 @@ def test_an_overlapped_word_is_kept_and_a_shadow_is_not():
         write(canvas, 51.5, 499, "Paid in full")
 
     assert read(page).endswith(as_markdown(rows[1:]) + "\nPaid in full\n")
+
+
+def test_a_reference_number_on_an_entrys_second_line_stays_in_its_cell():
+    rows = [
+        ["Date", "Text", "Out", "In", "Balance"],
+        ["1 May", "Gas, customer", "3.20", "", "96.80"],
+        ["", "4711 0815", "", "", ""],
+        ["2 May", "Wages", "", "900.00", "996.80"],
+    ]
+    assert "| Gas, customer 4711 0815 | 3.20 |" in read(lambda canvas: write_rows(canvas, rows))

@@ -38,6 +38,10 @@ _SPREADS = re.compile(r"display\s*:\s*(?:inline-|-webkit-)?(?:flex|grid)", re.I)
 _STANDS_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|table)", re.I)
 #: The common frameworks' classes for a flex or grid box. Their style sheets are seldom at hand.
 _SPREADING_CLASSES = {"flex", "inline-flex", "grid", "d-flex", "d-inline-flex", "d-grid"}
+#: Word, Outlook, Apple's programs and Google Docs give their text such classes, and start a new
+#: span anywhere in a number.
+_EDITORS_CLASS = re.compile(r"Mso|^(?:[cps]\d+ ?)+$")
+_DECIMALS = re.compile(r"[.,]\d")
 _SPACE = re.compile(r"[ \t\r\n\f]+")
 #: Mail is padded with characters that show nothing.
 _INVISIBLE = re.compile("[\u00ad\u034f\u200b\ufeff]|(?<![^\\s\u034f])\u200c")
@@ -94,22 +98,34 @@ def _add_missing_rows(root: Element) -> None:
 def _space_out(root: Element) -> None:
     """Put a space between elements that only their style keeps apart."""
     spreading = _SPREADING_CLASSES | set(_classes_that_spread(root))
+    verbatim = {inner for outer in root.iter("pre", "code") for inner in outer.iter()}
     for parent in root.iter():
-        if not len(parent) or parent.tag in ("pre", "code"):
+        if not len(parent) or parent in verbatim:
             continue
         classes = parent.get("class", "").split()
         spreads = _SPREADS.search(parent.get("style", "")) or spreading.intersection(classes)
         for child in parent:
-            if child.tag in _BLOCKS:
+            if child.tag in _BLOCKS or child.tag == "sub":
                 continue
             if spreads or _STANDS_APART.search(child.get("style", "")):
-                if (before := child.getprevious()) is None:
-                    parent.text = f"{parent.text or ''} "
-                else:
-                    before.tail = f"{before.tail or ''} "
-                child.tail = f" {child.tail or ''}"
+                if not _goes_on(child):
+                    if (before := child.getprevious()) is None:
+                        parent.text = f"{parent.text or ''} "
+                    else:
+                        before.tail = f"{before.tail or ''} "
+                if child.tail and not _DECIMALS.match(child.tail):
+                    child.tail = f" {child.tail}"
+                elif not child.tail and not _goes_on(child.getnext()):
+                    child.tail = " "
             elif not child.tail and _are_two_figures(child, child.getnext()):
                 child.tail = " "
+
+
+def _goes_on(element: Element | None) -> bool:
+    """Return whether it belongs to the text before it, as the smaller cents of a price do."""
+    if element is None:
+        return False
+    return element.tag == "sub" or bool(_DECIMALS.match(next(element.itertext(), "")))
 
 
 def _classes_that_spread(root: Element) -> Iterator[str]:
@@ -125,8 +141,7 @@ def _are_two_figures(one: Element, other: Element | None) -> bool:
     if other is None or {one.tag, other.tag} & {*_EMPHASIS, "sub", "u", "font"}:
         return False
     classes = (element.get("class", "") for element in (one, other, one.getparent()))
-    # Word and Outlook give every paragraph a class, and start a new span anywhere in a number.
-    if all(not name or "Mso" in name for name in classes):
+    if all(not name or _EDITORS_CLASS.search(name) for name in classes):
         return False
     end, start = "".join(one.itertext())[-1:], "".join(other.itertext())[:1]
     return end.isdigit() and start.isdigit()

@@ -156,7 +156,8 @@ def _is_next_entry(row: Row, above: Row, together: set[tuple[int, int]]) -> bool
     `together` has the pairs of columns that some line fills both of. A debit and a credit are no
     such pair. A debit and the balance are, and the balance may stand beside an entry's last line.
     """
-    new = _amounts(row)
+    # A reference number may be all that a cell of text wraps onto its next line.
+    new = _amounts(row) - {_first_text(above)}
     return bool(new) and not together.issuperset(product(_amounts(above), new))
 
 

@@ -18,7 +18,9 @@ SOFT_HYPHEN = "\xad"
 #: It stands on both sides of text that is struck out.
 STRUCK = "~~"
 
-_MARKER = re.compile(r"[^\w\s]{1,2}|\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})[.)]|\[[x ]\]")
+_MARKER = re.compile(
+    r"[^\w\s]{1,2}|\(?(?:\d{1,2}|[a-z]|[ivx]{1,4})[.)]|\[(?:[x ]|(?:not )?ticked)\]"
+)
 _THOUSANDS = re.compile(r"^\W?\d{1,3} \d{3}\b")
 _PLACEHOLDERS = ("-", "\N{EN DASH}", "\N{EM DASH}")
 
