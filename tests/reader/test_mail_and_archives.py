@@ -77,6 +77,21 @@ def test_a_malformed_or_unusual_mail_loses_nothing(content):
     assert "Miete für Köln" in parsed("a.eml", content)
 
 
+@pytest.mark.parametrize("name", ["a.eml", "Visit", "all.mbox"])
+@pytest.mark.parametrize("line_end", [b"\r", b"\r\n", b" \n"])
+def test_a_mail_is_the_same_with_any_line_ends(name, line_end):
+    message = mail("Rent", "Miete", **{"sums.csv": b"May,640"})
+    message["To"] = "ana@example.org"
+    content = message.as_bytes()
+    if name == "all.mbox":
+        content = 2 * (b"From desk@example.org Mon Jan  4 09:00:00 2027\n" + content)
+    saved = b"".join(
+        line + (line_end if line else line_end.lstrip(b" ")) for line in content.splitlines()
+    )
+    assert "May,640" in (text := parsed(name, b"\xef\xbb\xbf" + saved))
+    assert text.split() == parsed(name, content).split()
+
+
 def test_a_mailbox_is_split_only_at_its_mails_and_outlasts_a_bad_one():
     start = b"From a@example.org Mon Jan  4 09:00:00 2027\nSubject: A\n\n"
     bodies = (b"Hello\n\nFrom Monday we open at 09:30 sharp\n", b"\0\1\2\n", b"Last\n")

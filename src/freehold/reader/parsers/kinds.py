@@ -104,6 +104,7 @@ def _text(named: str, head: bytes) -> str:
         return named
     if _HTML.match(head.replace(b"\0", b"")):
         return "html"
-    if _MAIL.match(head) and re.search(rb"^From:", head, re.M) and b"\nSubject:" in head:
+    lines = b"\n".join([b"", *head.removeprefix(b"\xef\xbb\xbf").splitlines(), b""])
+    if _MAIL.match(lines, 1) and b"\nFrom:" in lines and b"\nSubject:" in lines:
         return "eml"
     return "csv" if parser == "sheets" else "txt"

@@ -14,10 +14,12 @@ import webencodings
 
 from . import html
 from .dispatch import guarded
+from .kinds import HEAD_BYTES
 from .parts import Job, Omission, Part
 from .text import decode
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
+_ENCODING = "Content-Transfer-Encoding"
 _NEXT_MAIL = re.compile(
     rb"^From \S+ +\w{3},? [\w ]+ \d\d:\d\d[^\n]*\d{4}[^\n]*\n(?=[\w-]+:)", re.MULTILINE
 )
@@ -32,16 +34,26 @@ _ENCRYPTED = ("encrypted", "pkcs7-mime", "x-pkcs7-mime")
 def read(content: bytes, job: Job) -> Iterator[Part]:
     if job.kind == "msg":
         yield from _outlook(content, job)
-    elif job.kind == "mbox":
+        return
+    content = content.removeprefix(b"\xef\xbb\xbf")
+    # Old Mac programs end their lines with a carriage return alone.
+    if b"\n" not in content[:HEAD_BYTES]:
+        content = content.replace(b"\r", b"\n")
+    if job.kind == "mbox":
         for number, one in enumerate(filter(None, _NEXT_MAIL.split(content)), 1):
             yield from guarded(f"mail {number}", _mail(one, job))
             yield "\n---\n\n"
     else:
-        yield from _mail(content.removeprefix(b"\xef\xbb\xbf"), job)
+        yield from _mail(content, job)
 
 
 def _mail(content: bytes, job: Job) -> Iterator[Part]:
     mail = email.message_from_bytes(content, EmailMessage, policy=email.policy.default)
+    for part in mail.walk():
+        # The library leaves a part undecoded if a space or a comment follows its encoding's name.
+        encoding = part.get(_ENCODING)
+        if encoding and encoding.cte != encoding.lower():
+            part.replace_header(_ENCODING, encoding.cte)
     given = {name.title(): value for name, value in mail.raw_items()}
     yield "".join(f"{name}: {_header(given[name])}\n" for name in _HEADERS if given.get(name))
     leaves = list(_leaves(mail))
@@ -89,7 +101,7 @@ def _part(part: MIMEPart, job: Job) -> Iterator[Part]:
         content = b"\n".join(
             one.as_bytes(policy=_AS_IT_CAME) for one in cast(list[MIMEPart], part.get_payload())
         )
-        if part.get("Content-Transfer-Encoding", "").lower() == "base64":
+        if part.get(_ENCODING, "").lower() == "base64":
             content = base64.b64decode(content)
         suffix = ".eml" if media_type in ("message/rfc822", "message/global") else ".txt"
         yield from job.read_inner((name or "enclosed").removesuffix(suffix) + suffix, content)
