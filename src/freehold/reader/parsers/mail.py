@@ -49,11 +49,11 @@ def read(content: bytes, job: Job) -> Iterator[Part]:
 
 def _mail(content: bytes, job: Job) -> Iterator[Part]:
     mail = email.message_from_bytes(content, EmailMessage, policy=email.policy.default)
-    for part in mail.walk():
+    for inner in mail.walk():
         # The library leaves a part undecoded if a space or a comment follows its encoding's name.
-        encoding = part.get(_ENCODING)
+        encoding = inner.get(_ENCODING)
         if encoding and encoding.cte != encoding.lower():
-            part.replace_header(_ENCODING, encoding.cte)
+            inner.replace_header(_ENCODING, encoding.cte)
     given = {name.title(): value for name, value in mail.raw_items()}
     yield "".join(f"{name}: {_header(given[name])}\n" for name in _HEADERS if given.get(name))
     leaves = list(_leaves(mail))
