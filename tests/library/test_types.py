@@ -1,7 +1,9 @@
 """A file keeps its type whatever it is called."""
 
+import asyncio
 import gzip
 import io
+import os
 import random
 import zipfile
 from urllib.parse import unquote
@@ -9,6 +11,7 @@ from urllib.parse import unquote
 import httpx
 from PIL import Image
 
+from freehold.library.filetypes import identify
 from tests.support import documents as made
 from tests.support.model import call, calls, use
 from tests.support.sound import tone, wav
@@ -124,3 +127,17 @@ def test_working_copies_and_published_files_keep_their_type(model, user):
     reply = user.get(f"{workspace}/content", params={"path": "bare"})
     assert (reply.headers["content-type"], saved_as(reply)) == ("application/pdf", "bare.pdf")
     assert user.read(f"{workspace}/type", path="bare")["type_name"] == "PDF document"
+
+
+def test_a_zip_is_not_read_whole_to_tell_its_type():
+    class Counted(io.BytesIO):
+        bytes_read = 0
+
+        def read(self, size=-1):
+            self.bytes_read += len(content := super().read(size))
+            return content
+
+    with zipfile.ZipFile(file := Counted(made.docx("A")), "a") as archive:
+        archive.writestr("word/media/film.bin", os.urandom(2 << 20))
+    assert asyncio.run(identify("Letter", file)).suffix == ".docx"
+    assert file.bytes_read < 100_000

@@ -2,10 +2,12 @@
 
 import io
 import json
+import re
 
 import openpyxl
 import pytest
 from mcp.server import MCPServer
+from reportlab.pdfgen.canvas import Canvas
 
 from freehold.cli.qualify.house import READ_ONLY, House
 from freehold.models import tokens
@@ -86,6 +88,23 @@ def attach(person, text, name, content):
 
 def calls_of(run):
     return [(c["tool"], c["status"]) for message in run["messages"] for c in message["calls"]]
+
+
+def test_the_first_read_of_a_long_pdf_says_how_far_it_searched(small, person):
+    canvas = Canvas(file := io.BytesIO())
+    canvas.beginForm("terms")
+    for line in range(50):
+        canvas.drawString(60, 780 - 14 * line, f"Rule {line}: the tenant keeps the rooms tidy.")
+    canvas.endForm()
+    for page in range(3000):
+        canvas.doForm("terms")
+        canvas.drawString(60, 40, "The boiler is in the cellar." * (page == 0))
+        canvas.showPage()
+    canvas.save()
+    small.will("In the cellar.", sort="question")
+    attach(person, "Where is the boiler?", "rules.pdf", file.getvalue())
+    assert "in the cellar" in small.read(0)
+    assert re.search(r"Searched: only \d{1,3} of 3000 pages so far. To search on", small.read(0))
 
 
 def test_the_fixed_prompt_is_short_and_holds_nobodys_own_text(site, small, person):

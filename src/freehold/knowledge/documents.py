@@ -15,6 +15,7 @@ from freehold.knowledge import collections, pages, picking
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.passages import Content
 from freehold.labels import DataClass, higher, up_to
+from freehold.reader.parsers.ocr.languages import PARTLY_READ, WHERE_TO_ADD
 from freehold.search.index import Index, Passage, shelf_of
 from freehold.store import origins
 from freehold.store.schema import Page, Row, flag, metadata, new_id, now
@@ -73,6 +74,9 @@ texts = sa.Table(
 LISTED = table.c.state.not_in(UNLISTED)
 
 _AT_ONCE = 500
+_HAS_UNREAD_WRITING = (table.c.state == "ready") & sa.or_(
+    *(sa.cast(table.c.omissions, sa.Text).contains(one) for one in (WHERE_TO_ADD, PARTLY_READ))
+)
 
 
 def _moment(stored: int | datetime) -> datetime:
@@ -130,6 +134,8 @@ class Tally(Counts):
     #: and those that were left out. Neither count as documents.
     candidates: int
     skipped: int
+    #: Scans and photos with some writing that another language may make readable.
+    partly_read: int
 
 
 def to_be_read(
@@ -240,12 +246,22 @@ def postpone(tx: sa.Connection, row: Row, problem: str, until: int) -> None:
 
 
 def try_again(tx: sa.Connection, collection_id: str) -> None:
-    """Have all that failed or waits read now."""
+    """Have all that failed, waits or has unread writing read now."""
     ours = table.update().filter_by(collection_id=collection_id).values(due_at=now())
     tx.execute(ours.where(table.c.due_at > now()))
     tx.execute(ours.filter_by(state="failed").values(state="pending", problem=None))
     unsettled = ours.filter_by(state="skipped").where(table.c.problem.not_in(NO_DOCUMENT))
     tx.execute(unsettled.values(state="candidate", problem=None))
+    tx.execute(ours.where(_HAS_UNREAD_WRITING).values(due_at=0))
+
+
+def try_unread_writing_again(tx: sa.Connection) -> None:
+    """Read the scans and photos that a new language may help with."""
+    tx.execute(table.update().where(_HAS_UNREAD_WRITING).values(due_at=0))
+    unread = table.update().where(table.c.problem.contains(WHERE_TO_ADD))
+    unread = unread.values(problem=None, due_at=now())
+    tx.execute(unread.filter_by(state="failed").values(state="pending"))
+    tx.execute(unread.filter_by(state="skipped").values(state="candidate"))
 
 
 def text_of(tx: sa.Connection, document_id: str) -> str:
@@ -381,12 +397,16 @@ def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
         table.c.state.in_(("ready", "failed")),
         table.c.id.in_(waiting) | (table.c.due_at == 0),
     )
+    partly_read = sa.select(sa.func.count()).where(
+        table.c.collection_id == collection_id, _HAS_UNREAD_WRITING
+    )
     return Tally(
         documents=counts["pending"] + counts["ready"] + counts["failed"],
         pending=counts["pending"] + counts["candidate"] + tx.execute(unfinished).scalar_one(),
         failed=counts["failed"],
         candidates=counts["candidate"],
         skipped=counts["skipped"],
+        partly_read=tx.execute(partly_read).scalar_one(),
     )
 
 

@@ -6,7 +6,7 @@ import mimetypes
 import re
 import zipfile
 import zlib
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from pydantic import BaseModel
 
@@ -98,18 +98,22 @@ _WRAPPERS = ("zip", "doc", "tif", "mp4", "txt")
 _OTHER_KINDS = ("7z", "rar", "gz", "bz2", "xz", "tar", "mkv", "avi", "m4v", "3gp", "wmv", "psd")
 #: A double click runs these, so a name such as "Holiday.jpg" is never given one.
 _PROGRAMS = re.compile(r"\.(exe|com|scr|pif|msi|bat|cmd|lnk|hta|jse?|vb[se]|wsf|jar|command)")
-_ZIP_ENTRY, _MAX_ENTRIES = b"PK\x01\x02", 20_000
+_MAX_ENTRIES, _MAX_DIRECTORY_BYTES = 20_000, 4 << 20
 _TELLING, _TELLING_BYTES = ("mimetype", "[Content_Types].xml", "_rels/.rels"), 1 << 20
 _SUFFIX = re.compile(r"(?<=.)\.(\d?[a-z][a-z0-9]{0,11})[ .]*$", re.ASCII | re.IGNORECASE)
 
 
-async def identify(name: str, size: int, read: ReadRange) -> FileType:
+async def identify(name: str, file: BinaryIO) -> FileType:
     """Tell a file's type by its content, and by its name where the content does not say."""
+    return await asyncio.to_thread(lambda: _type_of(name, _telling_part(file)))
+
+
+async def identify_stored(name: str, size: int, read: ReadRange) -> FileType:
+    """Tell the type of a file in a store. An Office file or an archive is fetched whole."""
     content = await read(0, min(size, HEAD_BYTES)) if size else b""
-    # An Office file says what it is in a directory that can be anywhere in it.
     if is_container(content) and size <= MAX_FILE_BYTES:
-        content = await asyncio.to_thread(_outline, await read(0, size))
-    return await asyncio.to_thread(_type_of, name, content)
+        content = await read(0, size)
+    return await identify(name, io.BytesIO(content))
 
 
 def with_suffix(name: str, suffix: str) -> str:
@@ -151,28 +155,58 @@ def described(media_type: str, suffix: str) -> FileType:
     return FileType(media_type=media_type, suffix=suffix, type_name=name)
 
 
-def _outline(content: bytes) -> bytes:
+def _telling_part(file: BinaryIO) -> bytes:
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if not is_container(head := file.read(HEAD_BYTES)):
+        return head
+    if head.startswith(b"PK"):
+        return _outline(file) or head
+    # An old Office file says what it is in a directory that can be anywhere in it.
+    return head + file.read() if size <= MAX_FILE_BYTES else head
+
+
+class _ShortReads:
+    """A file that refuses a long read, since zipfile takes in a directory of any size at once."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+
+    def read(self, size: int = -1, /) -> bytes:
+        if size > _MAX_DIRECTORY_BYTES:
+            raise zipfile.BadZipFile
+        return self._file.read(size)
+
+
+def _outline(file: BinaryIO) -> bytes | None:
     """Return a zip with only what tells its kind: its members' names, and a few short members.
 
     This runs outside the sandbox, where a member that unpacks without end must not be unpacked.
     """
-    if not content.startswith(b"PK"):
-        return content
-    if content.count(_ZIP_ENTRY) > _MAX_ENTRIES:
-        return content[:HEAD_BYTES]
     try:
         with (
-            zipfile.ZipFile(io.BytesIO(content)) as whole,
+            zipfile.ZipFile(_ShortReads(file)) as whole,
             zipfile.ZipFile(outline := io.BytesIO(), "w") as short,
         ):
+            if len(whole.infolist()) > _MAX_ENTRIES:
+                return None
             for name, member in {one.filename: one for one in whole.infolist()}.items():
                 start = b""
                 if name in _TELLING and member.compress_type <= zipfile.ZIP_DEFLATED:
-                    with whole.open(member) as file:
-                        start = file.read(_TELLING_BYTES)
+                    with whole.open(member) as inner:
+                        start = inner.read(_TELLING_BYTES)
                 short.writestr(zipfile.ZipInfo(name), start)
-    except (zipfile.BadZipFile, zlib.error, EOFError, OverflowError, RuntimeError, ValueError):
-        return content[:HEAD_BYTES]
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        OverflowError,
+        RuntimeError,
+        ValueError,
+    ):
+        return None
     return outline.getvalue()
 
 

@@ -16,7 +16,6 @@ from freehold.labels import Labels
 from freehold.library import filetypes, records
 from freehold.library.records import File, Recipe, Space, files
 from freehold.library.stores import FOLDER, Stores
-from freehold.reader.ranges import ranges_of
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.database import Database
@@ -57,7 +56,7 @@ class Library:
         file_id, store = new_id(), self.stores.choose(owner.name if space == "private" else None)
         row: dict[str, object] = {**records.named(name)}
         telling_name = name if filetypes.has_known_suffix(name) else source_name or name
-        found = await filetypes.identify(telling_name, size, ranges_of(source))
+        found = await filetypes.identify(telling_name, source)
         row |= {"id": file_id, "owner_id": owner.id, "space": space, "store": store, "size": size}
         row |= {
             "ready": False,
@@ -122,7 +121,7 @@ class Library:
     async def _identify(self, file: File) -> None:
         # Its media type still tells the suffix that it had before any rename.
         read = partial(self.content, file)
-        found = await filetypes.identify(file.name_with_suffix, file.size, read)
+        found = await filetypes.identify_stored(file.name_with_suffix, file.size, read)
         change = files.update().filter_by(id=file.id)
         change = change.values(media_type=found.media_type, suffix=found.suffix)
         await self.database.write(sa.Connection.execute, change)

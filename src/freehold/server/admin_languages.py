@@ -4,6 +4,7 @@ import asyncio
 
 from pydantic import BaseModel
 
+from freehold.knowledge import documents
 from freehold.reader.languages import KNOWN, Language
 from freehold.server.requests import TheApp, Who, new_router
 
@@ -25,6 +26,8 @@ async def list_languages(admin: Who, app: TheApp) -> Listing:
 @router.put("/{code}")
 async def add_language(code: str, admin: Who, app: TheApp) -> Listing:
     await asyncio.to_thread(app.abilities.reader.languages.add, code)
+    await app.database.write(documents.try_unread_writing_again)
+    app.stores.knowledge.sync.wake()
     return await list_languages(admin, app)
 
 

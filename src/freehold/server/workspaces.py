@@ -94,7 +94,7 @@ async def download_working_copy(
     real, name = await asyncio.to_thread(workspace.resolve, path), PurePosixPath(path).name
     with workspace.reading(real) as file:
         size = file.seek(0, 2)
-        found = await filetypes.identify(name, size, ranges_of(file))
+        found = await filetypes.identify(name, file)
 
     async def chunks(start: int, end: int) -> AsyncIterator[bytes]:
         with workspace.reading(real) as file:
@@ -113,7 +113,7 @@ async def download_working_copy(
 async def identify_working_copy(id: Id, path: InnerPath, person: Who, app: TheApp) -> FileType:
     workspace = await workspace_of(app, person, id)
     with workspace.reading(await asyncio.to_thread(workspace.resolve, path)) as file:
-        return await filetypes.identify(PurePosixPath(path).name, file.seek(0, 2), ranges_of(file))
+        return await filetypes.identify(PurePosixPath(path).name, file)
 
 
 @router.get("/workspace/text")

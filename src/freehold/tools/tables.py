@@ -2,7 +2,6 @@
 
 import asyncio
 import csv
-import hashlib
 import io
 import re
 from contextlib import suppress
@@ -13,6 +12,7 @@ from freehold.models import tokens
 from freehold.reader.parsers.kinds import HEAD_BYTES, PARSERS, kind_of, suffix_of
 from freehold.reader.parsers.summary import Row
 from freehold.reader.reader import MAX_FILE_BYTES
+from freehold.reader.recent import Recent, digest_of
 from freehold.reader.table_columns import Column
 from freehold.reader.table_files import Tables, from_csv, from_workbook, summaries_of
 from freehold.reader.table_layout import Table, cell_at
@@ -27,9 +27,8 @@ FEW_VALUES = 8
 _FIRST_ROWS, _MAX_WORDS, _NAMED_OMISSIONS = 3, 24, 3
 _CSV, _MAYBE_CSV = ("csv", "tsv", "tab"), ("txt", "dat")
 _CONTAINERS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_KEPT, _KEPT_SECONDS = 4, 120
 #: The guidance of a small model asks for a table's line just after it was outlined.
-_recent: dict[tuple[bytes, str], Tables] = {}
+_recent = Recent[Tables](4)
 
 
 @dataclass(frozen=True)
@@ -60,22 +59,22 @@ async def tables_in(place: Place, path: str, find: str = "") -> Tables:
         return Tables()
     if kind == "workbook":
         place.abilities.reader.sandbox.require(place.workspace)
-    key = await asyncio.to_thread(lambda: (hashlib.sha256(content).digest(), path))
+    key = await digest_of(content), path
     words = _words_of(find)
-    if key in _recent and not words:
-        return _recent[key]
+    if not words and (found := _recent.get(key)):
+        return found
     try:
         if kind == "workbook":
             summaries = await summaries_of(place.abilities.reader, path, content, words)
             found = await asyncio.to_thread(from_workbook, summaries)
         else:
-            found = await asyncio.to_thread(from_csv, content, words, may_be_prose=kind not in _CSV)
+            encoding = await place.abilities.reader.encoding_of(content)
+            found = await asyncio.to_thread(
+                from_csv, content, words, may_be_prose=kind not in _CSV, encoding=encoding
+            )
     except Invalid:
         return Tables()  # Reading it as text says what is wrong, and gives what can be saved.
-    _recent[key] = found
-    asyncio.get_running_loop().call_later(_KEPT_SECONDS, _recent.pop, key, None)
-    if len(_recent) > _KEPT:
-        del _recent[next(iter(_recent))]
+    _recent.keep(key, found)
     return found
 
 

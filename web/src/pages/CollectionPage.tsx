@@ -45,7 +45,8 @@ export default function CollectionPage({ id }: { id: string }) {
       actions={
         collection && (
           <>
-            {(collection.source !== "library" || collection.failed + collection.skipped > 0) && (
+            {(collection.source !== "library" ||
+              collection.failed + collection.skipped + collection.partly_read > 0) && (
               <button type="button" aria-disabled={sync.busy} onClick={() => sync.run()}>
                 {collection.source === "library" ? "Read again" : "Sync now"}
               </button>

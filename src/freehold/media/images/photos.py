@@ -5,7 +5,6 @@ The reader decodes them in its sandbox. Nothing is kept on disk, so erasing a fi
 
 import asyncio
 import base64
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +14,7 @@ from freehold.media.images.pictures import Picture
 from freehold.reader.extraction import cleaned
 from freehold.reader.process import Message
 from freehold.reader.reader import FileReader
+from freehold.reader.recent import Recent, digest_of
 
 #: The longest side that a model is shown. Above it, providers shrink a picture themselves.
 MODEL_SIDE = 1568
@@ -25,7 +25,7 @@ MAX_VIEWS = 4
 
 #: A page of thumbnails must leave some of the reader's places to the chats.
 _THUMBNAILS_AT_ONCE = 2
-_KEPT_BYTES, _KEPT_SECONDS = 64 << 20, 300
+_KEPT_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,10 @@ class Photos:
         self._reader = reader
         self._thumbnail_slots = asyncio.Semaphore(_THUMBNAILS_AT_ONCE)
         #: A `/v1` client sends its pictures again with every turn, and a page asks for its own.
-        self._recent: dict[object, tuple[list[Message], asyncio.TimerHandle]] = {}
+        self._recent = Recent(_KEPT_BYTES, _size_of)
 
     async def close(self) -> None:
-        for key in list(self._recent):
-            self._drop(key)
+        self._recent.clear()
 
     async def views(
         self,
@@ -100,17 +99,11 @@ class Photos:
         self, owner_id: str, name: str, content: bytes, job: str, **arguments: Any
     ) -> list[Message]:
         """Run a job, unless it was run in the last few minutes."""
-        digest = await asyncio.to_thread(lambda: hashlib.sha256(content).digest())
         # With the owner in the key, a quick answer tells nobody what another person has.
-        key = owner_id, digest, job, *arguments.items()
-        if key in self._recent:
-            return self._recent[key][0]
-        messages = await self._run(name, content, job, **arguments)
-        self._drop(key)
-        timer = asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._drop, key)
-        self._recent[key] = messages, timer
-        while self._kept_bytes() > _KEPT_BYTES:
-            self._drop(next(iter(self._recent)))
+        key = owner_id, await digest_of(content), job, *arguments.items()
+        if (messages := self._recent.get(key)) is None:
+            messages = await self._run(name, content, job, **arguments)
+            self._recent.keep(key, messages)
         return messages
 
     async def _run(self, name: str, content: bytes, job: str, **arguments: Any) -> list[Message]:
@@ -120,12 +113,9 @@ class Photos:
         except (Invalid, TooLarge) as error:
             raise error.saying(f"{name}: {error}") from error
 
-    def _kept_bytes(self) -> int:
-        return sum(len(one.get("content", "")) for kept, _ in self._recent.values() for one in kept)
 
-    def _drop(self, key: object) -> None:
-        if key in self._recent:
-            self._recent.pop(key)[1].cancel()
+def _size_of(messages: list[Message]) -> int:
+    return sum(len(one.get("content", "")) for one in messages)
 
 
 def _picture(message: Message) -> Picture:

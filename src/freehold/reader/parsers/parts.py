@@ -8,9 +8,6 @@ def needs_extra(name: str) -> str:
     return f"needs the extra {name}. Start Freehold with scripts/run, which installs it"
 
 
-NEEDS_EXTRA = needs_extra("documents")
-
-
 class Unreadable(Exception):
     """The message names the cause in words that follow "It cannot be read:" and start with "it"."""
 

@@ -32,6 +32,8 @@ export interface Collection extends Counts {
   /** Pictures and recordings of a folder: still to be read, and left out. */
   candidates: number;
   skipped: number;
+  /** Scans and photos with some writing that another language may make readable. */
+  partly_read: number;
 }
 
 export interface Document {

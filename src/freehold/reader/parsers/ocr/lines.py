@@ -15,7 +15,7 @@ from typing import Any
 
 from PIL import Image
 
-from ..parts import NEEDS_EXTRA, Unreadable
+from ..parts import Unreadable, needs_extra
 from ..pdf import bidi
 from ..pdf.words import Box, Word, turn
 from . import columns, tesseract
@@ -119,7 +119,7 @@ def _engine() -> Any:
     try:
         from rapidocr import RapidOCR
     except ModuleNotFoundError:
-        raise Unreadable(f"it takes OCR to read, which {NEEDS_EXTRA}") from None
+        raise Unreadable(f"it takes OCR to read, which {needs_extra('documents')}") from None
     threads = max(1, min(4, (os.cpu_count() or 1) // 2))
     return RapidOCR(
         params={
