@@ -15,7 +15,7 @@ import psutil
 from bench.jobs.baseline import open_engine
 from freehold.cli.qualify.attempt import IDLE_AT_FIRST
 from freehold.cli.qualify.scratch import until_idle
-from freehold.models.artifacts import SMOLLM3, Choice
+from freehold.models.local.artifacts import SMOLLM3, Choice
 from tests.support.installation import Installation, User
 
 MESSAGES = [

@@ -10,7 +10,7 @@ from freehold.cli.main import cli
 from freehold.server.mcp.protocol import TOOLS
 from freehold.settings import Settings, load_settings
 from freehold.settings.values import Secret
-from freehold.tools.builtin import BUILT_IN
+from freehold.tools.registry import BUILT_IN
 
 PROJECT = Path(__file__).parents[1]
 SERVERS = ("mcp", "openapi", "http", "packages")

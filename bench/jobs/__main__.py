@@ -11,7 +11,7 @@ from bench.jobs.without.sitecustomize import IDEAS
 from freehold.cli.qualify.checks import judge
 from freehold.cli.qualify.jobs import Job, chosen, load_jobs
 from freehold.errors import FreeholdError
-from freehold.models.artifacts import BUILT_IN
+from freehold.models.local.artifacts import BUILT_IN
 
 HARNESSES = {"freehold": in_freehold.harness, "bare": bare.harness, "forge": in_forge.harness}
 

@@ -20,10 +20,10 @@ from freehold.cli.qualify.jobs import SECONDS, Job
 from freehold.cli.qualify.outcome import Outcome
 from freehold.cli.qualify.scratch import until_idle
 from freehold.ledger.events import Json
-from freehold.models.artifacts import BUILT_IN, Artifact
-from freehold.models.engines import llama
-from freehold.models.engines.launch import Plan
-from freehold.models.weights import Weights
+from freehold.models.local.artifacts import BUILT_IN, Artifact
+from freehold.models.local.engines import llama
+from freehold.models.local.engines.launch import Plan
+from freehold.models.local.weights import Weights
 from freehold.settings.models import ProfileSettings
 
 SYSTEM = (

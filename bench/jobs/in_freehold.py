@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.jobs.without import sitecustomize
 from freehold.cli.qualify.attempt import IDLE_AT_FIRST, IDLE_BETWEEN, attempt, start_model
 from freehold.cli.qualify.scratch import merged, open_scratch
-from freehold.models.artifacts import BUILT_IN
+from freehold.models.local.artifacts import BUILT_IN
 
 
 def built_in_name(options: argparse.Namespace) -> str | None:

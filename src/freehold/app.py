@@ -18,10 +18,13 @@ from freehold.accounts.throttle import SharedThrottle, drop_full_buckets
 from freehold.agents import rules_of
 from freehold.agents.roster import Roster
 from freehold.automation.automation import Automation
-from freehold.automation.programs.lane import Lane
+from freehold.automation.cli_agents.service import CliAgents
+from freehold.chats.holdings import holdings_of
+from freehold.chats.moving import Moving
+from freehold.chats.service import Chats
 from freehold.cluster.node import Node
 from freehold.cluster.nodes import Role
-from freehold.cluster.turns import Turns
+from freehold.cluster.semaphore import ClusterSemaphore
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.home import signing_key
@@ -36,50 +39,48 @@ from freehold.library.stores import Stores as ObjectStores
 from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
-from freehold.models import spending
+from freehold.models.billing import spending
 from freehold.models.catalogue import Catalogue
-from freehold.models.lanes import Lanes
-from freehold.models.prefixes.tiers import Tiers
+from freehold.models.local.prefixes.tiers import Tiers
+from freehold.models.scheduler import ModelScheduler
 from freehold.policy.files import WatchedPolicy
-from freehold.runs import handover, holds
-from freehold.runs.chats import Chats
-from freehold.runs.dispatch import Dispatch
-from freehold.runs.equipment import Equipment
-from freehold.runs.fixed_prompts import FixedPrompts
-from freehold.runs.holdings import holdings_of
+from freehold.runs import holds
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
-from freehold.runs.moving import Moving
-from freehold.runs.outages import Outages
-from freehold.runs.probes import Probes
 from freehold.runs.relay import Relay
-from freehold.runs.router import Router
-from freehold.runs.steward import Steward
-from freehold.runs.stopping import Stopping
-from freehold.runs.whereabouts import Whereabouts
-from freehold.runs.worker import Worker
 from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
 from freehold.settings import Settings
 from freehold.skills.skills import Skills
 from freehold.store.cleanups import Cleanups
-from freehold.store.database import Database, take_turn
+from freehold.store.database import Database, advisory_lock
 from freehold.store.migrate import open_database
-from freehold.tasks.board import Board
 from freehold.tasks.checkout import Checkout
-from freehold.tasks.desk import Desk
 from freehold.tasks.returns import Returns
-from freehold.tasks.tools import Duties
+from freehold.tasks.service import TaskService
+from freehold.tasks.slots import TaskSlots
+from freehold.tasks.tools import TaskTools
 from freehold.tools.abilities import Abilities
-from freehold.tools.builtin import BUILT_IN
 from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
 from freehold.tools.missing import ToolNames, in_words, missing_tools
+from freehold.tools.registry import BUILT_IN
 from freehold.tools.servers.load import load_servers, names_of
 from freehold.tools.servers.server import Surroundings
 from freehold.tools.tool import Scheduler, Stores
 from freehold.tools.toolbox import Toolbox
 from freehold.vault import Vault
+from freehold.worker.affinity import NodeAffinity
+from freehold.worker.equipment import Equipment
+from freehold.worker.executors.workflows import Dispatch
+from freehold.worker.host_mode import HostModeWatcher
+from freehold.worker.kinds import handover
+from freehold.worker.outages import Outages
+from freehold.worker.probes import Probes
+from freehold.worker.prompt.warming import FixedPrompts
+from freehold.worker.router import Router
+from freehold.worker.stopping import Stopping
+from freehold.worker.worker import Worker
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
@@ -100,14 +101,14 @@ class App:
     #: For each agent, the tools that it names and their servers lack.
     missing_tools: dict[str, list[str]]
     catalogue: Catalogue
-    steward: Steward
+    host_mode: HostModeWatcher
     sandbox: Sandbox
     live: Live
     journal: Journal
     chats: Chats
-    desk: Desk
+    tasks: TaskService
     automation: Automation
-    lane: Lane
+    lane: CliAgents
     stores: Stores
     abilities: Abilities
     reviews: Reviews
@@ -200,7 +201,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         commands = Commands(sandbox, node.bus)
         stack.push_async_callback(commands.close)
 
-        turns = Turns(node)
+        turns = ClusterSemaphore(node)
         abilities = Abilities.of(home, settings, vault, sandbox, around.egress, turns, space)
         stack.push_async_callback(abilities.close)
 
@@ -209,7 +210,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours, home)
 
         returns = Returns(home, settings.returns, vault)
-        await stack.enter_async_context(node.alone("returns", returns.keep_up))
+        await stack.enter_async_context(node.run_as_leader("returns", returns.run_forever))
         node.on_beat.append(returns.look)
 
         loop = asyncio.get_running_loop()
@@ -222,16 +223,16 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             return Checkout(sandbox, *folders)
 
         live, dispatch = Live(), Dispatch(node, settings.runs.concurrency)
-        stack.callback(asyncio.create_task(Relay(node, live).keep_up()).cancel)
-        board = Board(settings.tasks.slots, live, dispatch, returns.announce)
+        stack.callback(asyncio.create_task(Relay(node, live).run_forever()).cancel)
+        board = TaskSlots(settings.tasks.slots, live, dispatch, returns.announce)
         journal = Journal(ledger, live, board, halt)
         chats = Chats(journal, catalogue, agents, layers)
         stopping = Stopping(
             database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus, cleanups
         )
-        desk = Desk(home, settings, database, chats, stopping, board, open_checkout)
+        desk = TaskService(home, settings, database, chats, stopping, board, open_checkout)
         automation = Automation(home, settings, vault, chats, stopping)
-        lane = Lane(settings, catalogue, around)
+        lane = CliAgents(settings, catalogue, around)
         stores = await stack.enter_async_context(
             _stores(
                 settings,
@@ -246,14 +247,14 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         )
         cleanups.work[DROP_WORDS] = stores.knowledge.drop_traces
         reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
-        of_tasks = Duties(open_checkout)
+        of_tasks = TaskTools(open_checkout)
         equipment = Equipment(
             layers=layers,
             toolbox=toolbox,
             egress=around.egress,
             workspaces=workspaces,
             commands=commands,
-            whereabouts=Whereabouts(node, commands, toolbox),
+            whereabouts=NodeAffinity(node, commands, toolbox),
             library=library,
             agents=agents,
             subagents=settings.subagents,
@@ -267,9 +268,9 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
                 *handover.duties(agents, started),
             ],
         )
-        lanes = Lanes(lambda: settings.mode(catalogue.switches.mode).concurrency, turns)
+        lanes = ModelScheduler(lambda: settings.mode(catalogue.switches.mode).concurrency, turns)
         router = Router(catalogue, lanes, live, settings.runs.approval_hours)
-        steward = Steward(database, journal, catalogue, lanes)
+        steward = HostModeWatcher(database, journal, catalogue, lanes)
         worker = Worker(
             database,
             journal,
@@ -287,14 +288,14 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             with suppress(NotFound):
                 await database.write(journal.requeue, run_id)
         await desk.recover(before=node.oldest_start)
-        await stack.enter_async_context(node.alone("queue", dispatch.keep_tidy))
+        await stack.enter_async_context(node.run_as_leader("queue", dispatch.keep_tidy))
         await steward.look()
         stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
         probes = Probes(
             home, catalogue, settings.cloud, toolbox, library, abilities.research, abilities.images
         )
         outages = Outages(database, journal, probes)
-        await stack.enter_async_context(node.alone("outages", outages.keep_watch))
+        await stack.enter_async_context(node.run_as_leader("outages", outages.keep_watch))
 
         fixed_prompts = FixedPrompts(database, catalogue, equipment)
         stack.callback(asyncio.create_task(fixed_prompts.read_while_idle()).cancel)
@@ -312,12 +313,12 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
             automation=automation,
             lane=lane,
             catalogue=catalogue,
-            steward=steward,
+            host_mode=steward,
             sandbox=sandbox,
             live=live,
             journal=journal,
             chats=chats,
-            desk=desk,
+            tasks=desk,
             stores=stores,
             abilities=abilities,
             reviews=reviews,
@@ -347,7 +348,7 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
 
 
 def _open_ledger(tx: sa.Connection, home: Path) -> Ledger:
-    take_turn(tx, _OPENING)
+    advisory_lock(tx, _OPENING)
     spending.close_abandoned(tx)
     return Ledger.open(tx, home)
 
@@ -397,7 +398,7 @@ async def _stores(
     sync = Sync(home, settings, documents, library, reader, transcribe, vault, node.bus)
 
     def open_all(tx: sa.Connection) -> None:
-        take_turn(tx, _OPENING)
+        advisory_lock(tx, _OPENING)
         for part in (documents, facts, sync):
             part.open(tx)
 
@@ -406,7 +407,7 @@ async def _stores(
     async def keep_up() -> None:
         async with asyncio.TaskGroup() as loops:
             for part in (documents, facts, sync):
-                loops.create_task(part.keep_up(live.lull))
+                loops.create_task(part.run_forever(live.lull))
 
     async def look() -> None:
         if node.bus.peers:
@@ -421,7 +422,7 @@ async def _stores(
     )
     packs = Packs(memories, knowledge, policy)
     try:
-        async with node.alone(_INDEXING, keep_up):
+        async with node.run_as_leader(_INDEXING, keep_up):
             yield Stores(knowledge, memories, packs, Skills(home), schedules)
     finally:
         await asyncio.gather(embedder.close(), reranker.close(), return_exceptions=True)

@@ -2,7 +2,7 @@ import pytest
 
 from freehold.agents import load_agents
 from freehold.errors import FreeholdError
-from freehold.tools.builtin import BUILT_IN
+from freehold.tools.registry import BUILT_IN
 
 CLEAN = "---\ntools: [shell]\nmax_steps: 5\n---\nCook well.\nTaste often.\n"
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from freehold.automation.outputs import text
+from freehold.notifications.channels import text
 from tests.support.installation import eventually, table
 from tests.support.model import call, calls, use
 from tests.support.monitoring import press

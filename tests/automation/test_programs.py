@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from freehold.accounts import people
-from freehold.automation.programs.claude import Claude, Messages
-from freehold.automation.programs.codex import Codex, Responses
-from freehold.automation.programs.kind import Ending
+from freehold.automation.cli_agents.claude import Claude, Messages
+from freehold.automation.cli_agents.codex import Codex, Responses
+from freehold.automation.cli_agents.kind import Ending
 from freehold.errors import Forbidden
 from freehold.ledger import chain
 from freehold.monitoring.spans import RunSpans

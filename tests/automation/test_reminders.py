@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from freehold.automation import tables
-from freehold.automation.schedules import MAX_SCHEDULES
+from freehold.automation.schedules.service import MAX_SCHEDULES
 from freehold.store.schema import new_id
 from tests.support.installation import error_of, eventually
 from tests.support.model import use

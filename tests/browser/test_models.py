@@ -12,8 +12,8 @@ from starlette.applications import Starlette
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from freehold.models import spending
-from freehold.models.artifacts import TINY
+from freehold.models.billing import spending
+from freehold.models.local.artifacts import TINY
 from tests.support.browser import press, say, serious_faults
 from tests.support.installation import Installation, table
 from tests.support.model import Reply, use

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from freehold.models.artifacts import TINY
+from freehold.models.local.artifacts import TINY
 from tests.support.installation import Installation
 
 

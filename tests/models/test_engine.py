@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from bench.jobs.baseline import GaveUp, open_engine
-from freehold.models import grammar
-from freehold.models.artifacts import DEFAULT, SMOLLM3, TINY, Choice
-from freehold.tools.builtin import BUILT_IN
+from freehold.models.apis import grammar
+from freehold.models.local.artifacts import DEFAULT, SMOLLM3, TINY, Choice
+from freehold.tools.registry import BUILT_IN
 from tests.support.installation import eventually
 
 pytestmark = pytest.mark.xdist_group("engine")

@@ -4,7 +4,7 @@ import gguf
 import pytest
 from gguf.scripts.gguf_new_metadata import MetadataDetails, copy_with_new_metadata
 
-from freehold.models.artifacts import TINY
+from freehold.models.local.artifacts import TINY
 from tests.support.installation import eventually
 from tests.support.strict import TEMPLATE
 

@@ -9,7 +9,7 @@ import httpx
 import psutil
 import pytest
 
-from freehold.models.artifacts import SMALL, TINY
+from freehold.models.local.artifacts import SMALL, TINY
 from tests.support.installation import error_of, eventually
 
 pytestmark = pytest.mark.xdist_group("engine")

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from freehold.models.refusals import Overflow, Passing
-from freehold.models.stream import ReplyParser
+from freehold.models.apis.refusals import Overflow, TransientError
+from freehold.models.apis.stream import ReplyParser
 from tests.support.model import chunk
 from tests.support.strict import OVERFLOWS
 
@@ -142,5 +142,5 @@ def test_an_overflow_in_mid_stream_is_known_for_one(shape):
 
 
 def test_a_stream_of_empty_chunks_with_no_finish_has_failed():
-    with pytest.raises(Passing):
+    with pytest.raises(TransientError):
         parse([chunk(content="Half"), chunk(content=""), {"choices": []}])

@@ -3,10 +3,10 @@
 import jinja2
 import pytest
 
-from freehold.models.artifacts import DEFAULT
+from freehold.models.apis.probe import Traits
+from freehold.models.apis.templates import steady_template
 from freehold.models.endpoint import Endpoint
-from freehold.models.probe import Traits
-from freehold.models.templates import steady_template
+from freehold.models.local.artifacts import DEFAULT
 from freehold.settings.models import ModelSettings
 from tests.support.installation import table
 

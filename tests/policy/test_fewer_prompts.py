@@ -2,7 +2,7 @@ import pytest
 
 from freehold.accounts import people, tokens
 from freehold.ledger.events import RunSteered
-from freehold.tools.provenance import Heard
+from freehold.tools.provenance import Provenance
 from tests.support.installation import error_of
 from tests.support.model import call, calls, shell, use
 from tests.support.serving import READ_ONLY, over_http
@@ -188,4 +188,4 @@ def test_a_local_only_chat_reads_local_servers_and_asks_each_time_to_write(model
     ],
 )
 def test_only_a_whole_value_is_the_owners(said, typed):
-    assert Heard([RunSteered(text=said, origin="app")]).typed("b@a.co") is typed
+    assert Provenance([RunSteered(text=said, origin="app")]).typed("b@a.co") is typed

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 import freehold.app  # noqa: F401 (It imports every package that defines a tool.)
-from freehold.tools.builtin import BUILT_IN
 from freehold.tools.missing import DUTIES
+from freehold.tools.registry import BUILT_IN
 from freehold.tools.tool import Tool
 from tests.support.installation import Installation, error_of, eventually, table
 from tests.support.model import shell

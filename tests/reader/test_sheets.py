@@ -24,7 +24,7 @@ from freehold.reader.parsers.parts import Unreadable
 from freehold.reader.parsers.sheets.formats import format_of
 from freehold.reader.table_files import from_workbook
 from freehold.reader.table_loader import loader
-from freehold.tools.tables import outline
+from freehold.tools.content.tables import outline
 from tests.support.model import use
 from tests.support.reading import parsed, read_in_chat
 

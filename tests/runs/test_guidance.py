@@ -11,8 +11,8 @@ from reportlab.pdfgen.canvas import Canvas
 
 from freehold.cli.qualify.house import READ_ONLY, House
 from freehold.models import tokens
-from freehold.runs.guidance.kinds import Kind
-from freehold.runs.guidance.sorting import sorting_question
+from freehold.worker.guidance.kinds import Kind
+from freehold.worker.guidance.questions.sorting import sorting_question
 from tests.support.embedder import searching
 from tests.support.installation import Installation, eventually, table
 from tests.support.model import ScriptedModel, use

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from freehold.ledger.events import ModelReplied
-from freehold.models.text_calls import CallReader
-from freehold.runs.guidance.claims import claims_an_action
+from freehold.models.apis.text_calls import CallReader
+from freehold.worker.guidance.claims import claims_an_action
 from tests.support.installation import on_one_database
 from tests.support.model import Reply, chunk, use
 

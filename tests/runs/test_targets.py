@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from freehold.runs.guidance.confirming import confirmation
-from freehold.runs.guidance.cues import part_for
-from freehold.runs.guidance.goals import Goal
-from freehold.runs.guidance.kinds import Kind
-from freehold.runs.guidance.targets import plainly_meant, targets_in
 from freehold.tools.calls import Finished
+from freehold.worker.guidance.confirming import confirmation
+from freehold.worker.guidance.cues import part_for
+from freehold.worker.guidance.goals import Goal
+from freehold.worker.guidance.kinds import Kind
+from freehold.worker.guidance.targets import plainly_meant, targets_in
 
 LIGHTS = [{"id": n, "name": name} for n, name in enumerate(("Kitchen", "Bedroom", "Hall"))]
 LISTS = [{"id": 1, "name": "Shopping", "items": ["milk"]}, {"id": 2, "name": "Chores"}]

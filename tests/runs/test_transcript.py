@@ -1,8 +1,8 @@
 """How events that the model did not write become messages."""
 
+from freehold.chats.transcript import messages_of
 from freehold.labels import Labels
 from freehold.ledger import events as e
-from freehold.runs.transcript import messages_of
 
 ASKED = e.ModelRequested(model="m", options={}, digest="")
 

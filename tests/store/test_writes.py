@@ -35,7 +35,7 @@ def test_changes_that_commit_together_succeed_and_fail_apart(tmp_path, new_datab
         await asyncio.sleep(0)  # Each is now behind the one that holds the writer.
         hold.set()
         _, *outcomes = await asyncio.gather(ahead, *tries, return_exceptions=True)
-        return outcomes, await database.glance(NAMED.run, names=names)
+        return outcomes, await database.read_inline(NAMED.run, names=names)
 
     with open_database(tmp_path, new_database()) as database:
         names = ["a", "refused", "members", "refused last", "b'\"é"]

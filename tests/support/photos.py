@@ -5,7 +5,7 @@ import io
 
 from PIL import Image, ImageDraw, ImageFont
 
-from freehold.models.request import images_in
+from freehold.models.apis.request import images_in
 
 CAMERA = "SecretCam"
 #: It is stored on its side, and its EXIF names the camera.

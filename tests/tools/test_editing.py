@@ -1,7 +1,7 @@
 import pytest
 
 from freehold.errors import Invalid
-from freehold.tools.editing import edited, in_style_of
+from freehold.tools.content.editing import edited, in_style_of
 
 CODE = "def f(x):\n    if x:\n        return 1\n    return 2\n"
 

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from freehold.models import tokens
-from freehold.tools.reading import Reading
-from freehold.tools.stores import words_in_common
+from freehold.tools.builtin.stores import words_in_common
+from freehold.tools.content.reading import Reading
 
 FILLER = "The tenant keeps the rooms tidy and reports any damage without delay.\n\n"
 

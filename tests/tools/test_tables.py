@@ -4,7 +4,7 @@ import pytest
 from freehold.models import tokens
 from freehold.reader.table_files import from_csv
 from freehold.reader.table_loader import loader
-from freehold.tools.tables import outline
+from freehold.tools.content.tables import outline
 
 #: Each has a cost of 1250.5 on 23 January 2030, and one of -3 on 2 February.
 SAME_TABLE = {

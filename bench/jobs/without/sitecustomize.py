@@ -7,7 +7,7 @@ import os
 import sys
 from unittest.mock import AsyncMock, Mock, patch
 
-_GUIDANCE = "freehold.runs.guidance"
+_GUIDANCE = "freehold.worker.guidance"
 #: For each idea, the function that carries it out, and what stands in its place.
 IDEAS = {
     "sorting": (f"{_GUIDANCE}.guide.can_sort", Mock(return_value=False)),
@@ -19,7 +19,7 @@ IDEAS = {
     "loader": (f"{_GUIDANCE}.chat_files.ChatFiles.loading", AsyncMock(return_value=None)),
     "notes": (f"{_GUIDANCE}.notes.Notes.before_answer", Mock(return_value="")),
     "confirming": (f"{_GUIDANCE}.guide.confirmation", Mock(return_value=None)),
-    "corrections": ("freehold.runs.loop.corrections", Mock(return_value=[])),
+    "corrections": ("freehold.worker.loop.corrections", Mock(return_value=[])),
 }
 VARIABLE = "BENCH_WITHOUT"
 

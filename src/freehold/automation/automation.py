@@ -7,28 +7,29 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from freehold.automation import schedules, tables
+from freehold.automation import tables
 from freehold.automation.alarm import Alarm, Look
-from freehold.automation.alerts import Alerts
-from freehold.automation.clock import Clock
+from freehold.automation.alerts.investigations import Investigations
+from freehold.automation.alerts.service import Alerts
 from freehold.automation.courier import Courier
-from freehold.automation.inbox import Inbox
-from freehold.automation.investigations import Investigations
+from freehold.automation.inbox.service import Inbox
 from freehold.automation.messages import Messages
 from freehold.automation.notices import Notices
 from freehold.automation.outbox import Outbox
 from freehold.automation.reminders import Reminders
 from freehold.automation.reports import Reports
-from freehold.automation.schedule_files import ScheduleFiles
-from freehold.automation.schedules import SPENT_REMINDER, Schedules
+from freehold.automation.schedules import service
+from freehold.automation.schedules.clock import Clock
+from freehold.automation.schedules.files import ScheduleFiles
+from freehold.automation.schedules.service import SPENT_REMINDER, Schedules
+from freehold.automation.schedules.ticker import Ticker
 from freehold.automation.taps import Taps
-from freehold.automation.ticker import Ticker
+from freehold.chats.service import Chats
 from freehold.home import signing_key
-from freehold.runs.chats import Chats
-from freehold.runs.stopping import Stopping
 from freehold.settings import Settings
 from freehold.store.schema import first_id, now
 from freehold.vault import Vault
+from freehold.worker.stopping import Stopping
 
 KEPT_DAYS = 30
 
@@ -72,7 +73,7 @@ class Automation:
         listeners = {"schedule": self.ticker.ended, "alert": self._investigations.rested}
         journal.watchers += [Reports(self.outbox, listeners).watch, self._reminders.watch]
 
-    async def keep_up(self) -> None:
+    async def run_forever(self) -> None:
         """For one process at a time. Without it, nothing falls due and nothing is sent."""
         await asyncio.to_thread(self.files.look)  # A schedule whose file has changed must not run.
         self._clock.forget()
@@ -104,7 +105,7 @@ class Automation:
 
     async def _stop_orphans(self) -> None:
         """Stop the runs of schedules that were deleted without that, as by an earlier version."""
-        for schedule_id in await self._database.read(schedules.deleted_with_runs):
+        for schedule_id in await self._database.read(service.deleted_with_runs):
             await self._database.write(self.schedules.stop_runs, schedule_id)
 
     async def _keep_house(self) -> int:

@@ -10,17 +10,17 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.accounts.throttle import Throttle
-from freehold.automation import items
+from freehold.automation.inbox import items
 from freehold.automation.messages import Messages
 from freehold.automation.outbox import SENDER, THREAD, Outbox
-from freehold.automation.outputs.apprise import Apprise
-from freehold.automation.outputs.notes import Notes
-from freehold.automation.outputs.ntfy import Ntfy, new_pace
-from freehold.automation.outputs.output import Later, Message, Output, Unreachable
-from freehold.automation.outputs.zulip import Bot, Zulip
 from freehold.automation.tables import outbox as table
 from freehold.errors import FreeholdError, NotFound, Unanswered, Unavailable
 from freehold.home import located
+from freehold.notifications.channels.apprise import Apprise
+from freehold.notifications.channels.notes import Notes
+from freehold.notifications.channels.ntfy import Ntfy, new_pace
+from freehold.notifications.channels.output import Message, Output, RetryLater, Unreachable
+from freehold.notifications.channels.zulip import Bot, Zulip
 from freehold.settings import Settings
 from freehold.settings.automation import OutputSettings
 from freehold.store.schema import Row, made_at, now
@@ -95,9 +95,9 @@ class Courier:
             raise
         except Unanswered as error:
             if self._is_repeatable(row):
-                return await self._put_off(line, row, Later(str(error)))
+                return await self._put_off(line, row, RetryLater(str(error)))
             await self._note(row, "uncertain", str(error))
-        except Later as error:
+        except RetryLater as error:
             await self._put_off(line, row, error)
         except FreeholdError as error:
             await self._note(row, "failed", str(error))
@@ -107,7 +107,7 @@ class Courier:
             await self._note(row, "failed", "Freehold met an internal error.")
         return None
 
-    async def _put_off(self, line: str, row: Row, error: Later) -> None:
+    async def _put_off(self, line: str, row: Row, error: RetryLater) -> None:
         is_old = now() - made_at(row.id) > GIVE_UP_DAYS * 86_400_000
         if is_old and row.attempts >= _LEAST_ATTEMPTS:
             return await self._note(row, "failed", str(error))

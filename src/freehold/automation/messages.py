@@ -8,15 +8,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.automation import investigations, items
-from freehold.automation.items import Evidence, Item
+from freehold.automation.alerts import investigations
+from freehold.automation.inbox import items
+from freehold.automation.inbox.items import Evidence, Item
 from freehold.automation.notices import KEPT_IN, Notices
-from freehold.automation.outputs.output import Message
-from freehold.automation.outputs.text import one_line
-from freehold.automation.outputs.text import plain as plain_text
 from freehold.automation.taps import Tap, Taps, digest_for
+from freehold.notifications.channels.output import Message
+from freehold.notifications.channels.text import one_line
+from freehold.notifications.channels.text import plain as plain_text
 from freehold.runs import status
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
 from freehold.store.schema import Row, now, time_of
 
 _VERDICTS = {
@@ -43,7 +44,7 @@ class Messages:
     def of(self, tx: sa.Connection, owner: Account, row: Row) -> Message | None:
         """None if it has been overtaken. Raises if what it is about was deleted."""
         blank = Message(row.id, self.public_url)
-        item = items.get(tx, Person(owner, "notification"), row.item_id) if row.item_id else None
+        item = items.get(tx, Principal(owner, "notification"), row.item_id) if row.item_id else None
         kept_in = self.is_kept_in(tx, owner, item) if item else False
         if item and not kept_in:
             blank = replace(blank, thread=item.title)

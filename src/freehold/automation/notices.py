@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.automation import schedules, tables
-from freehold.automation.outputs.output import Message
+from freehold.automation import tables
+from freehold.automation.schedules import service
+from freehold.chats.queries import get_chat
+from freehold.chats.service import Chats
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
+from freehold.notifications.channels.output import Message
 from freehold.runs import status
-from freehold.runs.chats import Chats
-from freehold.runs.decisions import Person
-from freehold.runs.shelf import get_chat
+from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED, runs
 from freehold.store.schema import Row
 
@@ -31,7 +32,9 @@ class Notices:
         if chat_id is None:
             return False
         chat = get_chat(tx, owner.id, chat_id)
-        return self.chats.labels(tx, Person(owner, "notification"), chat).data_class == "local-only"
+        return (
+            self.chats.labels(tx, Principal(owner, "notification"), chat).data_class == "local-only"
+        )
 
     def task(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
         run = status.get_run(tx, owner.id, row.about["run"])
@@ -76,7 +79,7 @@ class Notices:
     def paused(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
         named = sa.select(tables.schedules).filter_by(id=row.about["schedule"], owner_id=owner.id)
         schedule = tx.execute(named).first()
-        if schedule is None or schedule.paused in (None, schedules.BY_ITS_OWNER):
+        if schedule is None or schedule.paused in (None, service.BY_ITS_OWNER):
             return None
         job = schedule.definition
         agent = self.chats.agents.get(job["agent"])

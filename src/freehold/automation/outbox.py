@@ -9,8 +9,9 @@ from pydantic import BaseModel
 
 from freehold.accounts import people
 from freehold.accounts.people import Account
-from freehold.automation import items, tables
+from freehold.automation import tables
 from freehold.automation.alarm import Alarm
+from freehold.automation.inbox import items
 from freehold.automation.tables import outbox
 from freehold.errors import NotFound
 from freehold.labels import Labels

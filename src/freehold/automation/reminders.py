@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from freehold.automation import items
 from freehold.automation.alarm import Alarm
+from freehold.automation.inbox import items
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import reminders
 from freehold.ledger.events import DecisionSettled, Event, RunWaiting

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from freehold.automation import items, schedules
-from freehold.automation.items import Outcome
+from freehold.automation.inbox import items
+from freehold.automation.inbox.items import Outcome
 from freehold.automation.outbox import Outbox
+from freehold.automation.schedules import service
 from freehold.automation.tables import items as table
 from freehold.errors import Conflict
 from freehold.ledger.events import UNATTENDED, Event, RunEnded, RunStarted, RunWaiting
@@ -66,7 +67,7 @@ class Reports:
     def _reopen(self, tx: sa.Connection, item_id: str, run_id: str) -> None:
         """Every way to try an item again comes through here."""
         if (item := items.row_of(tx, item_id)) and item.way == "schedule":
-            schedule = schedules.locked(tx, item.source)
+            schedule = service.locked(tx, item.source)
             if refusal := items.retry_refusal(item, schedule.changed_at if schedule else None):
                 raise Conflict(refusal)
             if items.unfinished(tx, source=item.source):

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from freehold.accounts import people
 from freehold.errors import Conflict, Unauthenticated
 from freehold.runs import decisions, status
-from freehold.runs.decisions import Person, Settlement
+from freehold.runs.decisions import Principal, Settlement
 from freehold.runs.journal import Journal
 from freehold.store.schema import now
 from freehold.tools.tool import digest_of
@@ -41,16 +41,16 @@ class Taps:
     def sign(self, tap: Tap) -> str:
         return self._serializer.dumps([value for _, value in tap])
 
-    def read(self, tx: sa.Connection, token: str) -> tuple[Person, Tap]:
+    def read(self, tx: sa.Connection, token: str) -> tuple[Principal, Tap]:
         try:
             tap = Tap(**dict(zip(Tap.model_fields, self._serializer.loads(token), strict=True)))
         except (BadData, UnicodeError):
             raise Unauthenticated(_REFUSED) from None
         if now() >= tap.expires_at or (account := people.get(tx, tap.owner)).disabled:
             raise Unauthenticated(_REFUSED)
-        return Person(account, "notification", limited=True), tap
+        return Principal(account, "notification", limited=True), tap
 
-    def decision(self, tx: sa.Connection, person: Person, tap: Tap) -> status.Decision:
+    def decision(self, tx: sa.Connection, person: Principal, tap: Tap) -> status.Decision:
         """Once it is settled, the token shows nothing more, and does nothing."""
         if not (found := decisions.get(tx, person, tap.id)).pending:
             raise Conflict("This decision is already settled.")
@@ -58,7 +58,7 @@ class Taps:
             raise Unauthenticated(_REFUSED)
         return found
 
-    def settle(self, tx: sa.Connection, person: Person, tap: Tap) -> None:
+    def settle(self, tx: sa.Connection, person: Principal, tap: Tap) -> None:
         self.decision(tx, person, tap)
         given = Settlement.model_validate({"verdict": tap.verdict})
         if decisions.settle(tx, self.journal, person, tap.id, given) == "expired":

@@ -52,7 +52,7 @@ class Installation:
 
     def agents(self) -> "Roster":
         from freehold.agents.roster import Roster
-        from freehold.tools.builtin import BUILT_IN
+        from freehold.tools.registry import BUILT_IN
         from freehold.tools.servers.load import names_of
 
         return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)

@@ -21,7 +21,7 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Print the events as JSON.")] = False,
 ) -> None:
     """Show what a run saw, proposed, was allowed and did."""
-    from freehold.runs.explain import events_of, request_at, story
+    from freehold.audit.explain import events_of, request_at, story
 
     with Installation().database() as database, database.reading() as tx:
         if request is not None:

@@ -20,10 +20,10 @@ def import_chats(
 ) -> None:
     """Import chats from Open WebUI. Those imported before gain their new messages."""
     from freehold.accounts import people
+    from freehold.chats.open_webui import importer
     from freehold.ledger.chain import Ledger
     from freehold.library.library import Library
     from freehold.library.stores import Stores
-    from freehold.runs.open_webui import importer
 
     installation = Installation()
     with installation.vault() as vault, file.open("rb") as export:

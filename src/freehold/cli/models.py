@@ -11,10 +11,10 @@ from freehold.cli.installation import Installation
 from freehold.cli.terminal import download_bar, inert, tell
 from freehold.errors import FreeholdError, NotFound
 from freehold.models.added import load_added
-from freehold.models.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
 from freehold.models.defaults import require_fit_as_default
-from freehold.models.download import Unobtainable, download
-from freehold.models.fallback import best_obtainable
+from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
+from freehold.models.local.download import Unobtainable, download
+from freehold.models.local.fallback import best_obtainable
 from freehold.models.switches import Switches
 from freehold.settings.models import Mode, ModelSettings, Offer, ProfileSettings
 from freehold.settings.values import Location
@@ -50,7 +50,7 @@ def list_models() -> None:
 async def _models(installation: Installation) -> list[list[str]]:
     from freehold.cli.client import connect
     from freehold.models.catalogue import Catalogue
-    from freehold.models.engines.engine import Engine
+    from freehold.models.local.engines.engine import Engine
 
     states, rows = {}, []
     if installation.is_hosted():

@@ -100,7 +100,7 @@ def replay(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
 ) -> None:
     """List every past call whose outcome a draft would change."""
-    from freehold.runs.replay import replay
+    from freehold.audit.replay import replay
     from freehold.store.schema import now
 
     installation, calls, changed = Installation(), 0, 0

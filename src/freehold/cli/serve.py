@@ -55,9 +55,9 @@ async def _serve(
     async with hosting(installation, listener, role) as app:
         node = app.node
         async with (
-            node.alone(LEAD, app.automation.keep_up),
-            node.alone("retention", lambda: keep_tidy(app)),
-            node.alone("backups", lambda: keep_backing_up(app)),
+            node.run_as_leader(LEAD, app.automation.run_forever),
+            node.run_as_leader("retention", lambda: keep_tidy(app)),
+            node.run_as_leader("backups", lambda: keep_backing_up(app)),
         ):
             gc.freeze()
             gc.enable()

@@ -19,7 +19,7 @@ from freehold.cluster.nodes import Member, Role
 from freehold.errors import FreeholdError, Outage, Service, Unavailable
 from freehold.home import signing_key
 from freehold.settings.cluster import ClusterSettings
-from freehold.store.database import Database, after_commit, take_turn
+from freehold.store.database import Database, advisory_lock, after_commit
 from freehold.store.schema import made_at, new_id
 
 Chore = Callable[[], Awaitable[object]]
@@ -112,7 +112,7 @@ class Node:
         return await self.database.write(nodes.pin, name, self.id) if self.is_shared else self.id
 
     @asynccontextmanager
-    async def alone(
+    async def run_as_leader(
         self, name: str, duty: Callable[[], Coroutine[Any, Any, object]]
     ) -> AsyncIterator[None]:
         """One process at a time does the duty. When it stops, another takes it up."""
@@ -144,7 +144,7 @@ class Node:
                 await self._parting(nodes.unpin, name, self.id)
 
     def _join(self, tx: sa.Connection) -> list[Member]:
-        self._bury(tx)
+        self._remove_dead_nodes(tx)
         for other in nodes.alive(tx):
             if other.silent_ms < self._lease * 1000 and not presence.is_known(self._home, other.id):
                 raise FreeholdError(
@@ -157,8 +157,8 @@ class Node:
         tx.execute(tables.nodes.insert().values(id=self.id, **about, **times))
         return nodes.alive(tx)
 
-    def _bury(self, tx: sa.Connection) -> None:
-        take_turn(tx, tables.nodes.name)
+    def _remove_dead_nodes(self, tx: sa.Connection) -> None:
+        advisory_lock(tx, tables.nodes.name)
         ended = [member.id for member in nodes.alive(tx) if self._has_ended(member)]
         nodes.remove(tx, ended)
         # After an outage everyone has been silent, so a process judges only what it has watched.
@@ -226,7 +226,7 @@ class Node:
                 await _attempt(chore)
 
     async def _give_up_others(self) -> None:
-        await self.database.write(self._bury)
+        await self.database.write(self._remove_dead_nodes)
         self._see(await self.database.read(nodes.alive))
 
     def _see(self, members: list[Member]) -> None:
@@ -256,7 +256,7 @@ class Node:
             )
 
     def _leave(self, tx: sa.Connection) -> None:
-        take_turn(tx, tables.nodes.name)
+        advisory_lock(tx, tables.nodes.name)
         nodes.remove(tx, [self.id])
         after_commit(tx, partial(presence.forget, self._home, self.id))
 

@@ -7,9 +7,9 @@ import orjson
 from freehold.context.prompt import Prompt, assistant
 from freehold.ledger.events import Json
 from freehold.models import tokens
-from freehold.models.anthropic import SIGNED
-from freehold.models.prompted import plain_text
-from freehold.models.request import REASONING
+from freehold.models.apis.anthropic import SIGNED
+from freehold.models.apis.prompted import plain_text
+from freehold.models.apis.request import REASONING
 
 MAX_PIECES = 8
 

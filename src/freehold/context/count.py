@@ -6,8 +6,8 @@ from freehold.context.prompt import Prompt
 from freehold.errors import ModelError
 from freehold.ledger.events import ModelReplied, ModelRequested
 from freehold.models import tokens
+from freehold.models.apis.request import REASONING, Request
 from freehold.models.endpoint import Endpoint
-from freehold.models.request import REASONING, Request
 
 # No Ollama has served a smaller window, and a smaller count is no real prompt's.
 _SMALLEST_WINDOW = 2048

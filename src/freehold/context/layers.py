@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from freehold.accounts.people import Account
 from freehold.agents import Agent
 from freehold.home import read_text
-from freehold.models.prompted import PERSONAL
+from freehold.models.apis.prompted import PERSONAL
 
 #: How much a model is told. A short prompt is for a small model, a full one for a roomy window.
 Detail = Literal["short", "plain", "full"]

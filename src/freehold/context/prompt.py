@@ -32,9 +32,9 @@ from freehold.ledger.events import (
     SkillLoaded,
 )
 from freehold.memory.quotes import marked_in
-from freehold.models.anthropic import SIGNED, unsigned
-from freehold.models.prompted import NOTE
-from freehold.models.request import REASONING, content_of, images_in
+from freehold.models.apis.anthropic import SIGNED, unsigned
+from freehold.models.apis.prompted import NOTE
+from freehold.models.apis.request import REASONING, content_of, images_in
 from freehold.workspace.files import renamed_path
 
 _NO_REPLY = "(Interrupted before replying.)"

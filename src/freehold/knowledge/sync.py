@@ -89,7 +89,7 @@ class Sync:
         except Missing:
             return set()
 
-    async def keep_up(self, lull: Lull) -> None:
+    async def run_forever(self, lull: Lull) -> None:
         async with asyncio.TaskGroup() as loops:
             followers: dict[str, asyncio.Task[None]] = {}
             loops.create_task(self._repeat(_SOURCES, partial(self._follow, loops, followers, lull)))

@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel, computed_field
 
 from freehold.accounts.people import Account, accounts
+from freehold.chats.queries import get_chat
+from freehold.chats.service import Chats
 from freehold.errors import Conflict, Forbidden, NotFound
 from freehold.labels import Labels, higher
 from freehold.runs import branch, projects, status
-from freehold.runs.chats import Chats
-from freehold.runs.decisions import Person
-from freehold.runs.shelf import get_chat
+from freehold.runs.decisions import Principal
 from freehold.skills import format, personal
 from freehold.skills.format import Text
 from freehold.store.schema import metadata
@@ -133,7 +133,10 @@ class Proposals:
             if not tx.execute(table.update().filter_by(id=chat_id, state="pending"), row).rowcount:
                 raise Conflict("This proposal is already settled.")
             return get(tx, account, chat_id)
-        person, titled = Person(account, "proposal"), {"title": f"Skill: {name}", "memory": "off"}
+        person, titled = (
+            Principal(account, "proposal"),
+            {"title": f"Skill: {name}", "memory": "off"},
+        )
         opened = self.chats.create(
             tx, person, WRITER, chat.model, labels.data_class, _project(tx, account), **titled
         )
@@ -156,7 +159,7 @@ class Proposals:
     def settle(
         self,
         tx: sa.Connection,
-        person: Person,
+        person: Principal,
         proposal_id: str,
         verdict: Verdict,
         digest: str | None,
@@ -197,7 +200,7 @@ class Proposals:
             told = f"Saved as version {saved.number} of [{saved.name}](/skills/{saved.name})."
         return self.chats.note(tx, person, proposal_id, said, told, Labels())
 
-    def reply(self, tx: sa.Connection, person: Person, chat_id: str, text: str) -> str | None:
+    def reply(self, tx: sa.Connection, person: Principal, chat_id: str, text: str) -> str | None:
         """Settle it, if the message plainly does. Anything else goes to the model, which cannot."""
         if (verdict := verdict_in(text)) and listed(tx, person.account, id=chat_id):
             chat = get_chat(tx, person.account.id, chat_id, lock=True)

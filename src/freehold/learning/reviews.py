@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic import Field, PrivateAttr
 
 from freehold.accounts import people
+from freehold.chats.queries import get_chat
 from freehold.errors import Conflict, NotFound
 from freehold.labels import DataClass, up_to
 from freehold.learning.proposals import WRITER, Proposals
@@ -16,14 +17,13 @@ from freehold.memory import quotes
 from freehold.models import tokens
 from freehold.needs import Needs
 from freehold.runs import branch
-from freehold.runs.decisions import Person
-from freehold.runs.shelf import get_chat
+from freehold.runs.decisions import Principal
 from freehold.runs.state import RunState
 from freehold.runs.tables import UNFINISHED, chats, runs
 from freehold.skills import format
 from freehold.skills.skills import Skills
 from freehold.store.schema import new_id
-from freehold.tools.tool import Place, Result, Spec, Tool
+from freehold.tools.tool import Result, Spec, Tool, ToolContext
 
 CHAT_TOKENS, SKILL_TOKENS = 3000, 1500
 
@@ -43,7 +43,7 @@ class ProposeSkill(Tool, frozen=True):
 
     _proposals: Proposals = PrivateAttr()
 
-    async def run(self, place: Place) -> Result:
+    async def run(self, place: ToolContext) -> Result:
         if len(place.calls.open) > 1:
             raise Conflict("Propose one skill, in a reply of its own.")
         classes = up_to(place.labels.data_class)
@@ -90,9 +90,9 @@ class Reviews:
             and (run.asked_to_learn or practice >= self.after)
             and "skills" in account.grants
         ):
-            self.start(tx, Person(account, run.started.origin), run.started.chat or "")
+            self.start(tx, Principal(account, run.started.origin), run.started.chat or "")
 
-    def start(self, tx: sa.Connection, person: Person, chat_id: str) -> str:
+    def start(self, tx: sa.Connection, person: Principal, chat_id: str) -> str:
         """A run of its own, with the chat's model and labels. One that is under way is enough."""
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
         person.account.require("skills")
@@ -126,7 +126,7 @@ class Reviews:
     def _brief(
         self,
         tx: sa.Connection,
-        person: Person,
+        person: Principal,
         chat_id: str,
         head_id: str,
         classes: tuple[DataClass, ...],

@@ -196,7 +196,7 @@ async def fetch(database: Database, run_id: str, after: int = 0) -> list[Event]:
         size = _SIZE_AFTER.scalar(tx, run=run_id, after=after) or 0
         return read(tx, run_id, after) if size < _SHORT else None
 
-    found = await database.glance(if_short) if database.is_sqlite else None
+    found = await database.read_inline(if_short) if database.is_sqlite else None
     return await database.read(read, run_id, after) if found is None else found
 
 

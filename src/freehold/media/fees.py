@@ -11,10 +11,10 @@ import sqlalchemy as sa
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid, ModelError, Outage, TooMany, Unavailable
 from freehold.ledger.events import Json
-from freehold.models import spending
-from freehold.models.spending import MICROS, CapReached, Crowded, table
+from freehold.models.billing import spending
+from freehold.models.billing.spending import MICROS, BudgetReserved, CapReached, table
 from freehold.settings.models import CloudSettings
-from freehold.store.database import Database, take_turn
+from freehold.store.database import Database, advisory_lock
 from freehold.store.schema import new_id
 
 _CROWDED_SECONDS = 0.25
@@ -48,7 +48,7 @@ class Tariff:
     def require_room(self, tx: sa.Connection, payer: Payer, units: float) -> None:
         """Raise `TooMany` if that many units would pass a cap."""
         if self.dollars_per_unit:
-            with suppress(Crowded):
+            with suppress(BudgetReserved):
                 self._check(tx, payer, self._row(payer, units))
 
     @asynccontextmanager
@@ -66,7 +66,7 @@ class Tariff:
             try:
                 await self.database.write(self._record, payer, row)
                 break
-            except Crowded:
+            except BudgetReserved:
                 await asyncio.sleep(_CROWDED_SECONDS)
         try:
             yield charge
@@ -78,7 +78,7 @@ class Tariff:
             await self.database.write(_correct, row["id"], self._micros(charge.units))
 
     def _record(self, tx: sa.Connection, payer: Payer, row: Json) -> None:
-        take_turn(tx, table.name)
+        advisory_lock(tx, table.name)
         self._check(tx, payer, row)
         tx.execute(table.insert(), row)
 

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
 
-from freehold.cluster.turns import Turns
+from freehold.cluster.semaphore import ClusterSemaphore
 from freehold.errors import FreeholdError
 
 
 class Gpus:
-    def __init__(self, limits: Mapping[str, int], turns: Turns | None = None) -> None:
+    def __init__(self, limits: Mapping[str, int], turns: ClusterSemaphore | None = None) -> None:
         self._limits, self._turns = limits, turns
         self._own = {name: asyncio.Semaphore(limit) for name, limit in limits.items()}
 

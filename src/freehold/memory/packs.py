@@ -179,7 +179,7 @@ class Packs:
 
     async def _find(self, wish: Wish) -> tuple[list[Memory], list[Found]]:
         query, reader = wish.query[:_QUERY_CHARACTERS], wish.reader
-        [stored] = await self.memories.database.glance(_STORED.run, owner=reader.account.id)
+        [stored] = await self.memories.database.read_inline(_STORED.run, owner=reader.account.id)
         patience = _UNASKED_SECONDS if wish.unasked else Query.patience
         found = await self._memories(wish, query, patience) if stored["memories"] else []
         if wish.alike or not stored["passages"]:

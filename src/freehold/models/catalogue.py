@@ -13,10 +13,10 @@ from freehold.labels import Labels
 from freehold.models.added import Added, load_added
 from freehold.models.defaults import require_fit_as_default, why_not_default
 from freehold.models.endpoint import Endpoint, open_session
-from freehold.models.engines.runtime import Runtime
 from freehold.models.hosted import Hosted
+from freehold.models.local.engines.runtime import Runtime
+from freehold.models.local.prefixes.tiers import Tiers
 from freehold.models.model import Model
-from freehold.models.prefixes.tiers import Tiers
 from freehold.models.routing import Circumstances, Route, Wanted, route
 from freehold.models.switches import Switches
 from freehold.settings import Settings
@@ -234,7 +234,7 @@ class Catalogue:
     def admit(self, name: str, account: Account, labels: Labels, *, picked: bool) -> Model:
         """Return the model, if this account may send it data with these labels."""
         model = self.named(name, account)
-        if barrier := model.barrier(account, labels.data_class, picked=picked):
+        if barrier := model.refusal_reason(account, labels.data_class, picked=picked):
             raise Forbidden(barrier)
         return model
 

@@ -14,24 +14,25 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Dialect, Json, ModelReplied, Spent, Wording
-from freehold.models import anthropic, tuning
-from freehold.models.anthropic_stream import AnthropicParser
-from freehold.models.budget import Budget
-from freehold.models.prefixes.opening import Opening
-from freehold.models.probe import Probe, Traits
-from freehold.models.refusals import (
+from freehold.models import tuning
+from freehold.models.apis import anthropic
+from freehold.models.apis.anthropic_stream import AnthropicParser
+from freehold.models.apis.probe import Probe, Traits
+from freehold.models.apis.refusals import (
     BrokeOff,
     Failed,
     NoImages,
     Overflow,
-    Passing,
     Rejected,
     Stalled,
+    TransientError,
     error_in,
     refusal,
 )
-from freehold.models.request import Request, has_images
-from freehold.models.stream import Listener, ReplyParser, Unheard
+from freehold.models.apis.request import Request, has_images
+from freehold.models.apis.stream import Listener, ReplyParser, Unheard
+from freehold.models.budget import Budget
+from freehold.models.local.prefixes.opening import Opening
 from freehold.settings.models import ModelSettings
 
 _TRAITS_SECONDS = 300
@@ -355,7 +356,9 @@ class Endpoint:
                 unsent = (
                     Failed(f"cannot be reached ({error}). Check its url and its certificate")
                     if isinstance(error, aiohttp.ClientSSLError)
-                    else Passing("cannot be reached. Check its url, and that its server is running")
+                    else TransientError(
+                        "cannot be reached. Check its url, and that its server is running"
+                    )
                 )
                 unsent.was_free = True
                 return unsent
@@ -399,11 +402,11 @@ def refusal_of(response: aiohttp.ClientResponse, body: bytes) -> ModelError:
     said = said or " ".join(body[:300].decode(errors="replace").split()) or response.reason
     error = refusal(f"answered {response.status}", said, response.status)
     match response.headers.get("X-Should-Retry"):
-        case "true" if not isinstance(error, Passing):
+        case "true" if not isinstance(error, TransientError):
             error = BrokeOff(str(error))
-        case "false" if isinstance(error, Passing):
+        case "false" if isinstance(error, TransientError):
             error = Failed(str(error))
-    if isinstance(error, Passing):
+    if isinstance(error, TransientError):
         error.retry_after = retry_after(response.headers)
     # A gateway that gave up waiting does not know what the model behind it went on to do.
     error.was_free = response.status not in (200, 502, 504, 524)

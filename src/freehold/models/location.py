@@ -19,7 +19,7 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
-from freehold.models.refusals import Failed, Passing
+from freehold.models.apis.refusals import Failed, TransientError
 from freehold.models.relays import Relay, litellm_relay, ollama_entry, ollama_relay, relay_by_tag
 from freehold.settings.values import Location
 
@@ -235,8 +235,8 @@ async def _status(http: aiohttp.ClientSession, url: str) -> int:
         return response.status
 
 
-def _unsent(problem: str) -> Passing:
-    error = Passing(problem)
+def _unsent(problem: str) -> TransientError:
+    error = TransientError(problem)
     error.was_free = True
     return error
 

@@ -10,7 +10,7 @@ from freehold.accounts.people import Account
 from freehold.labels import DataClass
 from freehold.ledger.events import Json
 from freehold.models.endpoint import Endpoint
-from freehold.models.engines.engine import Engine
+from freehold.models.local.engines.engine import Engine
 from freehold.settings.models import Offer, Price, Tuning
 from freehold.settings.values import Location, is_loopback
 
@@ -116,7 +116,9 @@ class Model:
         """The classes of data that may be sent to it."""
         return list(get_args(DataClass)[: 3 if self.location == "local" else 2 if picked else 1])
 
-    def barrier(self, account: Account, data_class: DataClass, *, picked: bool) -> str | None:
+    def refusal_reason(
+        self, account: Account, data_class: DataClass, *, picked: bool
+    ) -> str | None:
         """Why this account may not send it such data."""
         if not self.is_granted(account):
             return f"The model {self.name} is not granted to any group of {account.name}."

@@ -106,7 +106,7 @@ def _candidates(wanted: Wanted, now: Circumstances) -> list[tuple[Model, str]]:
 
 def _obstacle(model: Model, wanted: Wanted, *, may_ask: bool) -> str | None:
     name, needs, able = model.name, wanted.needs, model.offer.capabilities
-    if barrier := model.barrier(
+    if barrier := model.refusal_reason(
         wanted.account, wanted.data_class, picked=may_ask or bool(wanted.picked)
     ):
         return barrier

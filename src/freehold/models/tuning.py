@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from freehold.ledger.events import Json
-from freehold.models.probe import Traits
+from freehold.models.apis.probe import Traits
 from freehold.settings.models import Sampling, Tuning
 
 #: A model with fewer parameters than this is small.

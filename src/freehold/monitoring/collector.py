@@ -14,9 +14,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from freehold.automation.outputs.output import request, require_success
 from freehold.ledger.events import Json
 from freehold.monitoring.spans import Span
+from freehold.notifications.channels.output import request, require_success
 from freehold.settings.monitoring import TraceSettings
 from freehold.vault import Vault
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from freehold.ledger import events as e
-from freehold.models.prompted import plain_text
+from freehold.models.apis.prompted import plain_text
 
 MAX_CHARACTERS = 20_000
 MAX_MESSAGES = 50

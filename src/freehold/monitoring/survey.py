@@ -4,11 +4,11 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.accounts.people import accounts
-from freehold.automation.schedules import BY_ITS_OWNER
+from freehold.automation.schedules.service import BY_ITS_OWNER
 from freehold.automation.tables import items, outbox, schedules
 from freehold.cluster.nodes import Member, alive
 from freehold.ledger.chain import events, heads
-from freehold.models import spending
+from freehold.models.billing import spending
 from freehold.runs.tables import UNFINISHED, decisions, runs
 from freehold.store.schema import made_at, now
 

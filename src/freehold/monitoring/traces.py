@@ -12,13 +12,13 @@ from contextlib import asynccontextmanager, suppress
 import sqlalchemy as sa
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from freehold.automation.outputs.output import Later
 from freehold.errors import FreeholdError, Unanswered, Unavailable
 from freehold.labels import higher
 from freehold.ledger import chain
 from freehold.ledger.events import Event, RunEnded
 from freehold.monitoring.collector import Collector, encoded
 from freehold.monitoring.spans import RunSpans, shown
+from freehold.notifications.channels.output import RetryLater
 from freehold.runs import family
 from freehold.runs.journal import Journal
 from freehold.runs.tables import chats
@@ -69,7 +69,7 @@ class Traces:
             self._rung.clear()
             try:
                 await self._send_all()
-            except (Later, Unanswered, Unavailable) as error:
+            except (RetryLater, Unanswered, Unavailable) as error:
                 if pause == _GATHER_SECONDS:
                     log.warning("Traces wait for their collector. %s", error)
             except FreeholdError as error:

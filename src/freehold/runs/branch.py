@@ -17,12 +17,12 @@ from freehold.ledger.events import (
     RunStarted,
     RunSteered,
 )
-from freehold.models.prompted import plain_text
+from freehold.models.apis.prompted import plain_text
 from freehold.runs.tables import runs
 from freehold.store.statement import Statement, given
-from freehold.tools.history import History
-from freehold.tools.provenance import TELLING, Heard, leaves
-from freehold.tools.stores import Remember
+from freehold.tools.builtin.history import History
+from freehold.tools.builtin.stores import Remember
+from freehold.tools.provenance import TELLING, Provenance, leaves
 
 #: How far back the owner's words count. With no bound, a call would cost more as a chat grew.
 HEARD_RUNS = 50
@@ -99,9 +99,9 @@ def saved_messages(tx: sa.Connection, run_id: str, last_runs: int = 1 << 30) -> 
     return messages
 
 
-def heard(tx: sa.Connection, run_id: str) -> Heard:
+def heard(tx: sa.Connection, run_id: str) -> Provenance:
     events = chain.read_many(tx, newest_runs(tx, run_id, HEARD_RUNS), TELLING)
-    return Heard(event.body for event in events)
+    return Provenance(event.body for event in events)
 
 
 def _in_words(arguments: str) -> str:

@@ -39,7 +39,7 @@ _ALLOWED: dict[DecisionKind, tuple[tuple[Verdict, ...], str]] = {
 
 
 @dataclass(frozen=True)
-class Person:
+class Principal:
     """Who is acting, and by which way in."""
 
     account: Account
@@ -103,7 +103,7 @@ class Settlement(BaseModel, extra="forbid"):
         return self
 
 
-def get(tx: sa.Connection, person: Person, decision_id: str) -> status.Decision:
+def get(tx: sa.Connection, person: Principal, decision_id: str) -> status.Decision:
     if not person.may_see(
         (found := status.get_decision(tx, person.account.id, decision_id)).labels.data_class
     ):
@@ -112,7 +112,7 @@ def get(tx: sa.Connection, person: Person, decision_id: str) -> status.Decision:
 
 
 def settle(
-    tx: sa.Connection, journal: Journal, person: Person, decision_id: str, given: Settlement
+    tx: sa.Connection, journal: Journal, person: Principal, decision_id: str, given: Settlement
 ) -> Verdict:
     """Return the verdict that was recorded, which is `expired` if the given one came too late."""
     run_id = get(tx, person, decision_id).run_id
@@ -135,7 +135,7 @@ def settle(
     return settled.verdict
 
 
-def _answer_to(asked: DecisionOpened, answer: str | Json, person: Person) -> DecisionSettled:
+def _answer_to(asked: DecisionOpened, answer: str | Json, person: Principal) -> DecisionSettled:
     settled = partial(DecisionSettled, id=asked.id, origin=person.origin)
     if asked.form is None:
         if not isinstance(answer, str):
@@ -147,7 +147,7 @@ def _answer_to(asked: DecisionOpened, answer: str | Json, person: Person) -> Dec
 
 
 def _stand(
-    tx: sa.Connection, person: Person, run: RunState, asked: DecisionOpened, wish: Standing
+    tx: sa.Connection, person: Principal, run: RunState, asked: DecisionOpened, wish: Standing
 ) -> Json:
     if person.limited:
         raise Forbidden("A key with scopes or an expiry cannot make a standing approval.")

@@ -65,7 +65,7 @@ async def follow(
             if (events := viewer.events_after(seq)) is None:
                 events = await chain.fetch(database, run_id, seq)
                 if not events:
-                    await database.glance(status.require_run, owner_id, run_id)  # If deleted.
+                    await database.read_inline(status.require_run, owner_id, run_id)  # If deleted.
             for event in events:
                 seq = event.seq
                 if not isinstance(event.body, INTERJECTED):

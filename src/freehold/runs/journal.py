@@ -25,7 +25,7 @@ from freehold.ledger.events import (
 from freehold.runs import copying, family
 from freehold.runs.live import Live
 from freehold.runs.projection import project
-from freehold.runs.prompts import Prompts
+from freehold.runs.prompt_cache import PromptCache
 from freehold.runs.state import RunState
 from freehold.store.database import after_commit
 from freehold.tools.gateway import INTERRUPTED
@@ -54,7 +54,7 @@ class Journal:
         self.ledger = ledger
         self.live = live
         self.queue = queue
-        self.prompts = Prompts()
+        self.prompts = PromptCache()
         self.watchers: list[Watcher] = []
         #: Told of all new events once they are on disk, on the thread that wrote them.
         self.observers: list[Callable[[list[Event]], None]] = []

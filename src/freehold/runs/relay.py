@@ -34,7 +34,7 @@ class Relay:
         node.on_doubt.append(self._doubt)
         node.bus.tell("live again")  # What they said as this process joined, nobody here heard.
 
-    async def keep_up(self) -> None:
+    async def run_forever(self) -> None:
         while await self._stirred.wait():
             live, afresh, self._afresh = self._live, self._afresh, False
             active = {*live.drafts, *live.progress, *live.queued} if self._node.bus.peers else set()

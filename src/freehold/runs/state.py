@@ -39,7 +39,7 @@ from freehold.ledger.events import (
     RunWoken,
     labels_in,
 )
-from freehold.runs.placement import Placement
+from freehold.runs.routing_state import RoutingState
 from freehold.tools.calls import Calls, Finished
 
 State = Literal["queued", "running", "waiting"] | Ending
@@ -93,7 +93,7 @@ class RunState:
         self.state: State = "queued"
         self.ended = False
         self.calls = Calls()
-        self.placement = Placement(self.started)
+        self.routing = RoutingState(self.started)
         self.seq = 0
         #: The event that last put the run in the queue, and the claim of its present worker.
         self.ticket = self.claim = 0
@@ -156,7 +156,7 @@ class RunState:
         self.seq = event.seq
         self.state = state_after(body) or self.state
         self.calls.apply(body)
-        self.placement.apply(body)
+        self.routing.apply(body)
         self.labels |= labels_in(body) or self.labels
         if not isinstance(body, _NO_PROGRESS):
             self.fruitless_claims = 0

@@ -10,8 +10,8 @@ from pathlib import Path
 import orjson
 
 from freehold.errors import ModelError
-from freehold.models.child import Child
-from freehold.models.download import HUB_ENVIRONMENT
+from freehold.models.local.download import HUB_ENVIRONMENT
+from freehold.processes.child import Child
 from freehold.search.profiles import Profile
 
 IDLE_SECONDS = 1800

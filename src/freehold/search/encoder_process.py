@@ -14,7 +14,7 @@ import orjson
 from filelock import FileLock
 from tokenizers import Tokenizer
 
-from freehold.models.child import Parent
+from freehold.processes.child import Parent
 
 _MAX_THREADS = 8
 

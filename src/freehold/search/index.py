@@ -22,7 +22,7 @@ from freehold.search.pairing import Pairing, QueryLanguage
 from freehold.search.tables import TABLES, embedders
 from freehold.search.terms import terms_of
 from freehold.search.vectors import Vectors, open_vectors
-from freehold.store.database import Database, after_commit, take_turn
+from freehold.store.database import Database, advisory_lock, after_commit
 
 if TYPE_CHECKING:
     import numpy as np
@@ -103,7 +103,7 @@ class Index:
 
     def open(self, tx: sa.Connection) -> None:
         """Where the embedder has changed, every passage waits for a new vector."""
-        take_turn(tx, f"{embedders.name} {self.name}")
+        advisory_lock(tx, f"{embedders.name} {self.name}")
         self._vectors = open_vectors(tx, self.chunks, self._table)
         known = tx.execute(sa.select(embedders).filter_by(name=self.name)).first()
         if known and known.identity == self._identity:
@@ -209,7 +209,7 @@ class Index:
         ]
         return sorted(lifted, key=lambda hit: -hit.score) + hits[depth:]
 
-    async def keep_up(self, lull: Callable[[], Awaitable[None]]) -> None:
+    async def run_forever(self, lull: Callable[[], Awaitable[None]]) -> None:
         """Index whatever waits, for ever, in small batches that give way to chats."""
         if self.embedder.embedded and self._width:
             with suppress(FreeholdError):  # Loaded now, the models do not delay the first chat.
@@ -326,7 +326,7 @@ class Index:
 
     def _fit(self, tx: sa.Connection, width: int) -> None:
         """By what is stored, which another process may have changed."""
-        take_turn(tx, f"{embedders.name} {self.name}")
+        advisory_lock(tx, f"{embedders.name} {self.name}")
         if not self._is_current(tx):
             raise Conflict("The embedder was changed in another process. Restart this one.")
         if self._stored_width(tx) != width:

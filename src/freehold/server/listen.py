@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from freehold.app import App
 from freehold.errors import FreeholdError
-from freehold.server.api import build_api
+from freehold.server.application import build_api
 from freehold.server.failures import failure
 
 _OPEN_FILES = 16_384

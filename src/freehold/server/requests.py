@@ -16,7 +16,7 @@ from freehold.accounts import tokens
 from freehold.app import App
 from freehold.errors import Forbidden, Invalid, NotFound, TooLarge, Unauthenticated
 from freehold.ledger.events import Origin
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key
 
 COOKIE = "freehold"
@@ -129,26 +129,26 @@ TheApp = Annotated[App, Depends(_app)]
 class _Caller(HTTPBearer):
     """As a scheme, it also tells the API's description that a key is needed."""
 
-    async def __call__(self, request: Request) -> Person:  # type: ignore[override]
-        known: Person | None = getattr(request.state, "person", None)
+    async def __call__(self, request: Request) -> Principal:  # type: ignore[override]
+        known: Principal | None = getattr(request.state, "person", None)
         return known or await identify(request, request.scope["route"].tags[0])
 
 
 _person = _Caller(scheme_name="HTTPBearer")
 
 
-async def _starter(person: Annotated[Person, Depends(_person)], request: Request) -> Person:
+async def _starter(person: Annotated[Principal, Depends(_person)], request: Request) -> Principal:
     """Someone who is starting work."""
     await count_start(request.app.state.app, person)
     return person
 
 
-async def count_start(app: App, person: Person) -> None:
+async def count_start(app: App, person: Principal) -> None:
     limit = person.account.runs_per_minute or app.settings.runs.per_minute
     await app.starts.take(person.account.id, limit)
 
 
-async def identify(request: HTTPConnection, scope: str) -> Person:
+async def identify(request: HTTPConnection, scope: str) -> Principal:
     # A key that is wrong must fail, and not fall back to the cookie.
     scheme, _, token = request.headers.get(
         "authorization", f"Bearer {request.cookies.get(COOKIE, '')}"
@@ -156,7 +156,7 @@ async def identify(request: HTTPConnection, scope: str) -> Person:
     if scheme.lower() != "bearer" or not token:
         raise Unauthenticated("Sign in, or send the header Authorization: Bearer KEY.")
     app: App = request.app.state.app
-    account, kind, key = await app.database.glance(tokens.identify, token.strip())
+    account, kind, key = await app.database.read_inline(tokens.identify, token.strip())
     if key.scopes is not None and scope not in (*key.scopes, "status"):
         raise Forbidden(f"This key cannot be used for {scope}.")
     if scope == "admin" and not account.admin:
@@ -166,7 +166,7 @@ async def identify(request: HTTPConnection, scope: str) -> Person:
         account = account.model_copy(update={"grants": sorted({*account.grants} - {"library"})})
     limited = kind == "key" and bool(key.scopes or key.expires_at)
     scopes = frozenset(key.scopes) if key.scopes else None
-    person = Person(account, _ORIGINS[kind], limited, scopes, "tasks" in (scopes or ()))
+    person = Principal(account, _ORIGINS[kind], limited, scopes, "tasks" in (scopes or ()))
     if scope == "credentials":
         person.require_unlimited()
     return person
@@ -202,8 +202,8 @@ def _not_blank(text: str) -> str:
     return text
 
 
-Who = Annotated[Person, Depends(_person)]
-Starter = Annotated[Person, Depends(_starter)]
+Who = Annotated[Principal, Depends(_person)]
+Starter = Annotated[Principal, Depends(_starter)]
 IdempotencyKey = Annotated[Key | None, Depends(_key)]
 Id = Annotated[str, Path(), AfterValidator(_known_form)]
 Cursor = Annotated[str | None, Query(pattern="^[0-9a-f]{1,64}$")]

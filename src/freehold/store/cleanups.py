@@ -14,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.errors import FreeholdError
-from freehold.store.database import Database, take_turn
+from freehold.store.database import Database, advisory_lock
 from freehold.store.reserve import Reserve
 from freehold.store.schema import metadata, new_id
 
@@ -53,7 +53,7 @@ def strike(tx: sa.Connection, cleanup: Cleanup) -> None:
 def ask_for_vacuum(tx: sa.Connection) -> None:
     """Ask for deleted rows to be cleared from PostgreSQL's files. It replaces earlier requests."""
     if tx.dialect.name == "postgresql":
-        take_turn(tx, VACUUM)
+        advisory_lock(tx, VACUUM)
         tx.execute(table.delete().filter_by(kind=VACUUM))
         record(tx, VACUUM)
 

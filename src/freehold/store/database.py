@@ -54,7 +54,7 @@ def writer_of(tx: sa.Connection) -> str | None:
     return tx.get_execution_options().get(_WRITER)
 
 
-def take_turn(tx: sa.Connection, name: str) -> None:
+def advisory_lock(tx: sa.Connection, name: str) -> None:
     """Wait for every other transaction that has asked for this name. SQLite's always take turns."""
     if tx.dialect.name == "postgresql":
         tx.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
@@ -150,7 +150,7 @@ class Database:
 
         return await asyncio.wrap_future(self._readers.submit(run))
 
-    async def glance(
+    async def read_inline(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """`read`, for a few short rows. SQLite finds them sooner than a thread could be woken."""

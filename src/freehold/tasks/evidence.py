@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from freehold.ledger import chain
 from freehold.ledger.events import CallJudged, CallStarted, ChangedFile, CommandRun, CommandSeen
 from freehold.runs.tables import runs
-from freehold.tools.python import Python
-from freehold.tools.shell import Shell
+from freehold.tools.builtin.python import Python
+from freehold.tools.builtin.shell import Shell
 from freehold.workspace.files import Workspace
 
 MAX_COMMANDS = 200

@@ -6,13 +6,13 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from freehold.chats.queries import get_chat
 from freehold.errors import NotFound
 from freehold.labels import DataClass, higher
 from freehold.ledger import chain
 from freehold.ledger.events import Checkpointed, Evidence, Reported, Reviewed
 from freehold.runs import family, status
-from freehold.runs.decisions import Person
-from freehold.runs.shelf import get_chat
+from freehold.runs.decisions import Principal
 from freehold.runs.tables import runs
 from freehold.store.schema import Page, time_of
 from freehold.tasks import evidence
@@ -82,7 +82,7 @@ def assignment_of(tx: sa.Connection, task_id: str) -> Assignment:
 
 
 def list_tasks(
-    tx: sa.Connection, person: Person, states: list[State], cursor: str | None, limit: int
+    tx: sa.Connection, person: Principal, states: list[State], cursor: str | None, limit: int
 ) -> Page[Summary]:
     query = sa.select(tasks).filter_by(owner_id=person.account.id).order_by(tasks.c.id.desc())
     if states:
@@ -93,7 +93,7 @@ def list_tasks(
     return Page.of([_summary(tx, person, row) for row in rows], limit, lambda task: task.id)
 
 
-def get(tx: sa.Connection, person: Person, task_id: str) -> Task:
+def get(tx: sa.Connection, person: Principal, task_id: str) -> Task:
     row = tx.execute(sa.select(tasks).filter_by(id=task_id, owner_id=person.account.id)).first()
     if row is None:
         raise NotFound("There is no such task.")
@@ -130,7 +130,7 @@ def get(tx: sa.Connection, person: Person, task_id: str) -> Task:
     return task
 
 
-def _summary(tx: sa.Connection, person: Person, row: sa.Row[Any]) -> Summary:
+def _summary(tx: sa.Connection, person: Principal, row: sa.Row[Any]) -> Summary:
     chat = get_chat(tx, person.account.id, row.id)
     data_class = higher(chat.data_class, family.read(tx, chat.cursor).labels.data_class)
     withheld = not person.may_see(data_class)

@@ -44,7 +44,7 @@ class Returns:
         #: For each task, the latest of its senders, which take turns.
         self._senders: dict[str, asyncio.Task[None]] = {}
 
-    async def keep_up(self) -> None:
+    async def run_forever(self) -> None:
         """For one process at a time."""
         await self._write(_recover)
         self._at_work = True

@@ -22,7 +22,7 @@ from freehold.store.schema import new_id
 from freehold.tasks import evidence, records
 from freehold.tasks.assignment import Assignment, Points
 from freehold.tasks.checkout import GIT_SECONDS, Checkout
-from freehold.tools.tool import Brief, Delegation, Place, Question, Result, Spec, Tool
+from freehold.tools.tool import Brief, Delegation, Question, Result, Spec, Tool, ToolContext
 
 REVIEWER = "reviewer"
 MAX_CYCLES = 3
@@ -45,7 +45,7 @@ class Checkpoint(_Duty, frozen=True):
 
     text: str = Field(min_length=1, max_length=500)
 
-    async def run(self, place: Place) -> Result:
+    async def run(self, place: ToolContext) -> Result:
         return Result("Noted.", facts=[Checkpointed(text=self.text)])
 
 
@@ -56,7 +56,7 @@ class Verdict(_Duty, frozen=True):
 
     findings: list[Annotated[str, Field(min_length=1, max_length=2000)]] = Field(max_length=30)
 
-    async def run(self, place: Place) -> Result:
+    async def run(self, place: ToolContext) -> Result:
         self.require_last(place)
         summary = _listed(self.findings) or "No findings."
         return Result("Recorded.", facts=[ReviewConcluded(summary=summary, findings=self.findings)])
@@ -73,7 +73,7 @@ class Report(_Duty, frozen=True):
 
     _open: OpenCheckout = PrivateAttr()
 
-    async def run(self, place: Place) -> Result | Delegation:
+    async def run(self, place: ToolContext) -> Result | Delegation:
         self.require_last(place)
         await self._require_all_collected(place)
         assignment = await place.library.database.read(records.assignment_of, place.chat_id)
@@ -92,7 +92,9 @@ class Report(_Duty, frozen=True):
         brief = Brief(new_id(), REVIEWER, assignment.for_reviewer(result), "review")
         return Delegation([brief.id], report.model_dump_json(), brief)
 
-    async def resume(self, place: Place, resume: str, answer: Json | None) -> Result | Question:
+    async def resume(
+        self, place: ToolContext, resume: str, answer: Json | None
+    ) -> Result | Question:
         """The reviewer has ended, or the owner has answered the question that that raised."""
         report = Reported.model_validate_json(resume)
         ended = [*filter(None, place.calls.children.values())][-1]
@@ -122,7 +124,7 @@ class Report(_Duty, frozen=True):
         way_out = f'Say how to go on, or answer "{_AS_IT_IS}" to take the work as it is.'
         return Question(f"{found}\n\n{doubt}{way_out}", resume=resume)
 
-    async def _require_all_collected(self, place: Place) -> None:
+    async def _require_all_collected(self, place: ToolContext) -> None:
         if commands := await place.commands.uncollected(place.workspace):
             raise Conflict(
                 f"Refused: the command {', '.join(commands)} is uncollected. "
@@ -133,7 +135,9 @@ class Report(_Duty, frozen=True):
                 f"Refused: the subagent {', '.join(children)} is uncollected. Use collect first."
             )
 
-    async def _gather(self, place: Place, assignment: Assignment, checkout: Checkout) -> Reported:
+    async def _gather(
+        self, place: ToolContext, assignment: Assignment, checkout: Checkout
+    ) -> Reported:
         commit, omitted = None, list[str]()
         if assignment.repository:
             commit, omitted = await checkout.snapshot(self.summary.replace("\0", ""))
@@ -153,7 +157,7 @@ class Report(_Duty, frozen=True):
 
 
 @dataclass(frozen=True)
-class Duties:
+class TaskTools:
     open_checkout: OpenCheckout
 
     def __call__(self, started: RunStarted) -> list[Spec]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from freehold.browser.browsers import Browsers
-from freehold.cluster.turns import Turns
+from freehold.cluster.semaphore import ClusterSemaphore
 from freehold.documents.toolchain import Toolchain
 from freehold.media.gpus import Gpus
 from freehold.media.images.photos import Photos
@@ -41,7 +41,7 @@ class Abilities:
         vault: Vault,
         sandbox: Sandbox,
         egress: Egress,
-        turns: Turns | None = None,
+        turns: ClusterSemaphore | None = None,
         space: Space | None = None,
     ) -> Self:
         gpus = Gpus(settings.gpus, turns)

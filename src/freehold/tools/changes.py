@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from freehold.ledger.events import FilesChanged
+from freehold.tools.builtin.python import Python
+from freehold.tools.builtin.shell import CheckCommand
 from freehold.tools.judging import Judged
-from freehold.tools.python import Python
-from freehold.tools.shell import CheckCommand
-from freehold.tools.tool import Result, Use
+from freehold.tools.tool import Result, ToolCall
 from freehold.workspace.changes import Snapshot
 
 _LISTED = 50
@@ -19,7 +19,7 @@ _LISTED = 50
 class Watch:
     """The workspace as it was before a call. There is no snapshot if the call cannot change it."""
 
-    use: Use
+    use: ToolCall
     before: Snapshot | None
 
     @classmethod

@@ -16,7 +16,7 @@ from freehold.labels import Labels
 from freehold.ledger.events import Json
 from freehold.models import tokens
 from freehold.store.text import fold
-from freehold.tools.tool import Place, Result, Spec, Tool, declaration_of
+from freehold.tools.tool import Result, Spec, Tool, ToolContext, declaration_of
 
 CALL_TOOL = "call_tool"
 
@@ -33,10 +33,10 @@ class FindTools(Tool, frozen=True):
 
     query: str = Field("", max_length=500)
 
-    async def labels(self, place: Place) -> Labels:
+    async def labels(self, place: ToolContext) -> Labels:
         return place.finder.labels_of_search(self.query)
 
-    async def run(self, place: Place) -> Result:
+    async def run(self, place: ToolContext) -> Result:
         return Result(await place.finder.search(self.query, place.room))
 
 

@@ -21,7 +21,7 @@ from freehold.tools import outages
 from freehold.tools.calls import Call
 from freehold.tools.changes import Watch
 from freehold.tools.judging import Caller, Judge, Judged
-from freehold.tools.results import Screen
+from freehold.tools.results import ResultFilter
 from freehold.tools.tool import Delegation, Question, Result
 from freehold.vault import Vault
 
@@ -106,7 +106,7 @@ class Gateway:
             await self._execute(run, call, judged)
 
     async def _execute(self, run: Caller, call: Call, judged: Judged) -> None:
-        use, place, screen = judged.use, judged.place, Screen(self.vault, judged)
+        use, place, screen = judged.use, judged.place, ResultFilter(self.vault, judged)
         resume, answer = call.resumes, call.answer
         outage: Outage | None = None
         intent = CallStarted(
@@ -203,7 +203,7 @@ class Gateway:
 
 
 async def _record_result(
-    run: Caller, call: Call, result: Result, watch: Watch, screen: Screen
+    run: Caller, call: Call, result: Result, watch: Watch, screen: ResultFilter
 ) -> None:
     result = await asyncio.to_thread(watch.add_to, result, screen.text)
     result = await asyncio.to_thread(screen.result, result)

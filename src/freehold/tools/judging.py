@@ -16,15 +16,15 @@ from freehold.ledger.events import ANY_EFFECT, Body, CallJudged, Json, RunStarte
 from freehold.ledger.terms import Terms
 from freehold.policy import standing
 from freehold.policy.ruling import Policy, Proposal, Ruling
+from freehold.tools.builtin.python import Python
+from freehold.tools.builtin.research import through_a_server
+from freehold.tools.builtin.shell import Shell
 from freehold.tools.calls import Call, Calls
 from freehold.tools.conversion import spellings
 from freehold.tools.finding import unwrap
-from freehold.tools.provenance import Heard
-from freehold.tools.python import Python
-from freehold.tools.research import through_a_server
-from freehold.tools.shell import Shell
-from freehold.tools.tool import Delegation, Place, Spec, Use, digest_of
-from freehold.tools.toolbox import Kit
+from freehold.tools.provenance import Provenance
+from freehold.tools.tool import Delegation, Spec, ToolCall, ToolContext, digest_of
+from freehold.tools.toolbox import RunTools
 
 MAX_DEPTH = 32
 
@@ -42,20 +42,20 @@ class Caller(Protocol):
     @property
     def calls(self) -> Calls: ...
 
-    def kit(self, owner: Account, readable: Sequence[DataClass]) -> Kit: ...
+    def kit(self, owner: Account, readable: Sequence[DataClass]) -> RunTools: ...
 
     async def outward_elsewhere(self) -> set[str]:
         """The digests of the outward effects that the rest of its family has begun."""
 
     async def delegate(self, call_id: str, delegation: Delegation) -> None: ...
 
-    async def place(self) -> Place:
+    async def place(self) -> ToolContext:
         """With the account as it is now, so that a grant revoked during a wait counts."""
 
     async def require_here(self) -> None:
         """Raise, before a call is begun, if another process must make it."""
 
-    async def heard(self) -> Heard: ...
+    async def provenance(self) -> Provenance: ...
 
     async def record(self, *bodies: Body) -> None:
         """Commit events, or raise if the run was stopped or taken over."""
@@ -64,12 +64,12 @@ class Caller(Protocol):
 @dataclass(frozen=True)
 class Judged:
     spec: Spec
-    use: Use
+    use: ToolCall
     proposal: Proposal
     #: The last of each is about the call as it would run. Any before it narrowed the call.
     rulings: list[Ruling]
     events: list[CallJudged]
-    place: Place
+    place: ToolContext
     #: Of what the call will read.
     reads: Labels
     #: The standing approval that answers for a person.
@@ -121,7 +121,7 @@ class Judge:
             raise TooLarge(f"All {terms.max_calls} calls are used up. Report what you have found.")
         if spec.server:  # That may have taken a while.
             place = await run.place()
-        heard = await run.heard()
+        heard = await run.provenance()
         rulings: list[Ruling] = []
         events: list[CallJudged] = []
         for _ in range(_MAX_NARROWINGS):
@@ -181,7 +181,7 @@ class Judge:
 
 
 def propose(
-    spec: Spec, use: Use, labels: Labels, provenance: Json, **circumstances: Any
+    spec: Spec, use: ToolCall, labels: Labels, provenance: Json, **circumstances: Any
 ) -> Proposal:
     return Proposal(
         tool=spec.name,
@@ -215,7 +215,7 @@ def _event(call: Call, spec: Spec, proposal: Proposal, digest: str, ruling: Ruli
     )
 
 
-def _use(spec: Spec, arguments: Json, place: Place, *, narrowed: bool) -> Use:
+def _use(spec: Spec, arguments: Json, place: ToolContext, *, narrowed: bool) -> ToolCall:
     try:
         use = spec.parse(_plain(arguments)) if narrowed else _converted(spec, arguments)
     except Invalid as error:
@@ -228,7 +228,7 @@ def _use(spec: Spec, arguments: Json, place: Place, *, narrowed: bool) -> Use:
     return use.canonical(place)
 
 
-def _converted(spec: Spec, arguments: Json) -> Use:
+def _converted(spec: Spec, arguments: Json) -> ToolCall:
     """Parse the arguments as they are, or else with their types converted by the schema."""
     *first, last = spellings(_plain(arguments), spec.declaration["function"]["parameters"])
     for spelling in first:

@@ -13,8 +13,8 @@ from freehold.errors import Invalid
 from freehold.ledger.terms import Check
 from freehold.policy.cedar import rules_of_schedule
 from freehold.policy.names import Mention, mentions_in
-from freehold.tools.builtin import BUILT_IN
 from freehold.tools.finding import FindTools
+from freehold.tools.registry import BUILT_IN
 from freehold.tools.servers.calls import alias_of
 from freehold.tools.servers.server import Server
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from freehold.errors import DiskFull, Outage, Service
 from freehold.ledger.events import RunStarted
 from freehold.store.disk import Disk
+from freehold.tools.builtin.library import LibraryTool
 from freehold.tools.calls import Call, Calls
 from freehold.tools.judging import Judged
-from freehold.tools.library import LibraryTool
 
 #: A call that fails so often, while its server answers probes, is itself at fault.
 _MAX_DOUBTFUL_TRIES = 3

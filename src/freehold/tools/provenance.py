@@ -17,9 +17,9 @@ from freehold.ledger.events import (
     RunStarted,
     RunSteered,
 )
-from freehold.tools.tool import Spec, Use
+from freehold.tools.tool import Spec, ToolCall
 
-#: The events that `Heard` reads.
+#: The events that `Provenance` reads.
 TELLING = (RunStarted, RunSteered, DecisionSettled, CallJudged, CallFinished)
 #: In `domains`, for a destination that is not one plain address.
 NO_DOMAIN = "?"
@@ -38,7 +38,7 @@ _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+"
 _MAIL = re.compile(rf"[\w.+'-]+@({_HOST})", re.ASCII)
 
 
-class Heard:
+class Provenance:
     """What a branch has been told, and by whom."""
 
     def __init__(self, bodies: Iterable[Body]) -> None:
@@ -91,7 +91,7 @@ class Heard:
             return len(address.split()) == 1
         return bool(_ONE_ADDRESS.fullmatch(address)) and self.supplied(address)
 
-    def facts(self, spec: Spec, use: Use) -> Json:
+    def facts(self, spec: Spec, use: ToolCall) -> Json:
         """The part of a proposal that says where its arguments came from, and where they go."""
         typed, composed, addresses = [], [], []
         for name, value in use.arguments.items():

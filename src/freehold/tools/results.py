@@ -16,7 +16,7 @@ REDACTED = "[redacted]"
 
 
 @dataclass(frozen=True)
-class Screen:
+class ResultFilter:
     """Masks secrets, and applies the bounds of every ruling on the call."""
 
     vault: Vault

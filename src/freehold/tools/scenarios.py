@@ -14,9 +14,9 @@ from freehold.ledger.events import Origin, RunSteered
 from freehold.policy.cedar import Rulebook
 from freehold.policy.ruling import Outcome, Ruling
 from freehold.settings.values import MEMBERS
-from freehold.tools.builtin import BUILT_IN
 from freehold.tools.judging import propose
-from freehold.tools.provenance import Heard
+from freehold.tools.provenance import Provenance
+from freehold.tools.registry import BUILT_IN
 from freehold.tools.servers.calls import Definition
 from freehold.tools.servers.server import Server
 from freehold.tools.tool import Spec
@@ -82,7 +82,7 @@ def _spec(scenario: Scenario, servers: Mapping[str, Server]) -> Spec:
 def _decide(scenario: Scenario, rulebook: Rulebook, spec: Spec) -> Ruling:
     use, heard = (
         spec.parse(scenario.arguments),
-        Heard([RunSteered(text=scenario.said, origin=scenario.origin)]),
+        Provenance([RunSteered(text=scenario.said, origin=scenario.origin)]),
     )
     labels = Labels(
         data_class=scenario.data_class,

@@ -1,4 +1,4 @@
-"""What a tool is: a `Spec` that is offered, and for each call a `Use` that can have its effect."""
+"""What a tool is: a `Spec` that is offered, and for each call a `ToolCall` that can have its effect."""
 
 import hashlib
 import json
@@ -66,7 +66,7 @@ class Stores:
 
 
 @dataclass(frozen=True)
-class Place:
+class ToolContext:
     """All that a tool can touch."""
 
     run_id: str
@@ -137,7 +137,7 @@ class Question:
     #: The JSON Schema of the answer.
     form: Json | None = None
     link: str | None = None
-    #: What `Use.resume` needs in order to go on with the answer.
+    #: What `ToolCall.resume` needs in order to go on with the answer.
     resume: str | None = None
 
 
@@ -154,7 +154,7 @@ class Brief:
 
 @dataclass(frozen=True)
 class Delegation:
-    """The run waits for these children, and then `Use.resume` goes on."""
+    """The run waits for these children, and then `ToolCall.resume` goes on."""
 
     waits_for: Sequence[str]
     resume: str
@@ -164,7 +164,7 @@ class Delegation:
 Outcome = Result | Question | Delegation
 
 
-class Use(ABC):
+class ToolCall(ABC):
     """One call, with valid arguments."""
 
     @property
@@ -200,26 +200,26 @@ class Use(ABC):
         """The arguments that leave the machine, where its location is not local."""
         return self.arguments.keys()
 
-    async def labels(self, place: Place) -> Labels:
+    async def labels(self, place: ToolContext) -> Labels:
         """Of what it is about to read."""
         return Labels()
 
-    def preview(self, place: Place) -> str | None:
+    def preview(self, place: ToolContext) -> str | None:
         """What a person who is asked to approve it should see, besides its arguments."""
         return None
 
-    async def picture(self, place: Place) -> str | None:
+    async def picture(self, place: ToolContext) -> str | None:
         """A `data:` address of what they should see with it."""
         return None
 
-    def canonical(self, place: Place) -> Self:
+    def canonical(self, place: ToolContext) -> Self:
         """The same call in the one spelling that policy judges and people approve."""
         return self
 
     @abstractmethod
-    async def run(self, place: Place) -> Outcome: ...
+    async def run(self, place: ToolContext) -> Outcome: ...
 
-    async def resume(self, place: Place, resume: str, answer: Json | None) -> Outcome:
+    async def resume(self, place: ToolContext, resume: str, answer: Json | None) -> Outcome:
         """Go on after a wait. An answer has `text` or a form's fields, and is None if declined."""
         raise Invalid("This tool cannot go on after a question.")
 
@@ -230,7 +230,7 @@ class Spec:
     name: str
     #: As the model is told of it, perhaps under a shorter name.
     declaration: Json
-    parse: Callable[[Json], Use]
+    parse: Callable[[Json], ToolCall]
     grants: frozenset[str]
     timeout_seconds: float
     server: str | None = None
@@ -277,7 +277,7 @@ def _no_nul(text: str) -> str:
 SystemText = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 
 
-class Tool(BaseModel, Use, frozen=True, extra="forbid"):
+class Tool(BaseModel, ToolCall, frozen=True, extra="forbid"):
     """A built-in tool. Fields are the arguments, and the docstring is what the model reads."""
 
     name: ClassVar[str]
@@ -304,7 +304,7 @@ class Tool(BaseModel, Use, frozen=True, extra="forbid"):
     def spec_with(cls, **private: Any) -> Spec:
         """For a tool that needs more than its place has: each call gets these as `_NAME`."""
 
-        def parse(arguments: Json) -> Use:
+        def parse(arguments: Json) -> ToolCall:
             tool = cls.parse(arguments)
             for name, value in private.items():
                 setattr(tool, f"_{name}", value)
@@ -312,7 +312,7 @@ class Tool(BaseModel, Use, frozen=True, extra="forbid"):
 
         return replace(cls.spec(), parse=parse)
 
-    def require_last(self, place: Place) -> None:
+    def require_last(self, place: ToolContext) -> None:
         if len(place.calls.open) > 1:
             raise Conflict(f"Refused: {self.name} must be the last call of a reply.")
 

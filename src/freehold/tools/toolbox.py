@@ -16,8 +16,8 @@ from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Json
 from freehold.models import tokens
 from freehold.tools import finding
-from freehold.tools.builtin import BUILT_IN
 from freehold.tools.finding import FindTools
+from freehold.tools.registry import BUILT_IN
 from freehold.tools.servers.server import Server
 from freehold.tools.tool import Spec, declare
 
@@ -53,7 +53,7 @@ class Toolbox:
 
 
 @dataclass(frozen=True)
-class Kit:
+class RunTools:
     """The tools of one run, as things stand."""
 
     toolbox: Toolbox

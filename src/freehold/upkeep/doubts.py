@@ -5,7 +5,8 @@ from collections import Counter
 import sqlalchemy as sa
 
 from freehold.accounts.tokens import tokens
-from freehold.automation import schedules, tables
+from freehold.automation import tables
+from freehold.automation.schedules import service
 from freehold.errors import FreeholdError
 from freehold.ledger import chain
 from freehold.ledger.chain import Ledger
@@ -44,11 +45,11 @@ def cast(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
     ).rowcount
     due = sa.select(tables.schedules).where(tables.schedules.c.next_at <= now())
     for row in tx.execute(due).all():
-        if next_at := schedules.next_time(schedules.Definition.model_validate(row.definition)):
-            schedules.change(tx, row.id, next_at=next_at, skipped=row.skipped + 1)
+        if next_at := service.next_time(service.Definition.model_validate(row.definition)):
+            service.change(tx, row.id, next_at=next_at, skipped=row.skipped + 1)
             counts["Schedules that skip to their next time"] += 1
         else:
-            schedules.change(tx, row.id, next_at=None, paused=_MISSED)
+            service.change(tx, row.id, next_at=None, paused=_MISSED)
             counts["Schedules paused, whose one time has passed"] += 1
     tx.execute(tokens.delete().filter_by(kind="link"))  # Each works once, and may have.
     return +counts

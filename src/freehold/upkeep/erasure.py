@@ -19,7 +19,6 @@ from freehold.library.records import files
 from freehold.memory import forgetting, records
 from freehold.memory.tables import memories, uses
 from freehold.runs import tables as run
-from freehold.runs.stopping import DROP_PREFIXES
 from freehold.skills import personal
 from freehold.store import cleanups
 from freehold.store.cleanups import Cleanup
@@ -28,6 +27,7 @@ from freehold.store.schema import Row, now
 from freehold.upkeep import departures, loose_runs, ownership
 from freehold.upkeep.departures import Departure
 from freehold.upkeep.leftovers import remove_leftovers
+from freehold.worker.stopping import DROP_PREFIXES
 
 ERASE_ACCOUNT, DELETE_FOLDERS = "erase account", "delete folders"
 

@@ -18,14 +18,14 @@ import sqlalchemy as sa
 from freehold import vault
 from freehold.accounts import tokens
 from freehold.accounts.people import Account
+from freehold.chats import export, queries
 from freehold.errors import NotFound, Unavailable
 from freehold.knowledge import collections, documents
 from freehold.ledger.chain import events
 from freehold.library.records import file_of, files
 from freehold.library.stores import Stores
 from freehold.memory.tables import forgotten, memories
-from freehold.models import spending
-from freehold.runs import export, shelf
+from freehold.models.billing import spending
 from freehold.runs import tables as run
 from freehold.search.tables import TABLES
 from freehold.skills import personal
@@ -119,7 +119,7 @@ class Export:
     def _chat(self, row: Row) -> Iterator[Member]:
         with suppress(NotFound):
             with self.database.reading() as tx:
-                chat = shelf.get_chat(tx, self.account.id, row.id)
+                chat = queries.get_chat(tx, self.account.id, row.id)
                 markdown = export.as_markdown(tx, self.account.id, chat)
                 whole = export.as_json(tx, self.account.id, chat)
             folder = self._free("chats", f"{time_of(row.id):%Y-%m-%d} {row.title}")

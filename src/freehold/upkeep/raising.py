@@ -20,12 +20,12 @@ from freehold.ledger.events import LabelsRaised, RunWoken
 from freehold.library.records import files
 from freehold.memory.tables import memories, uses
 from freehold.runs import projects
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED, chats, runs
 from freehold.runs.tables import projects as project_rows
 from freehold.skills.personal import versions
 from freehold.store import origins
-from freehold.store.database import take_turn
+from freehold.store.database import advisory_lock
 from freehold.store.origins import copies, raised
 from freehold.store.schema import Row
 from freehold.upkeep import departures
@@ -101,7 +101,7 @@ class Raising:
                     await app.commands.take_offline(app.workspaces.of(workspace_id))
                 await database.write(_strike, pending)
 
-    async def report(self, person: Person, things: Sequence[str]) -> Raised:
+    async def report(self, person: Principal, things: Sequence[str]) -> Raised:
         """Follow the raise that the caller has recorded for these things, and say what came of it.
 
         The first is the one that the person chose. The others hold the same content.
@@ -109,7 +109,7 @@ class Raising:
         await self.follow(raised.c.thing.in_(things))
         return await self.app.database.read(self._report, person, things[0])
 
-    def _report(self, tx: sa.Connection, person: Person, thing: str) -> Raised:
+    def _report(self, tx: sa.Connection, person: Principal, thing: str) -> Raised:
         # A key with scopes must not learn the titles of things that it cannot read.
         owner_id = person.account.id if person.scopes is None and not person.is_a_model else ""
         risen = [one for name, one in self._risen.items() if name != thing]
@@ -127,7 +127,7 @@ class Raising:
 
     def _raise_copies(self, tx: sa.Connection, pending: dict[str, DataClass]) -> bool:
         """Return whether any thing rose."""
-        take_turn(tx, raised.name)
+        advisory_lock(tx, raised.name)
         has_risen = False
         for data_class in {*pending.values()}:
             reached = _reach(tx, [thing for thing in pending if pending[thing] == data_class])

@@ -24,7 +24,7 @@ async def resuming(app: App) -> AsyncIterator[None]:
     resumed = asyncio.create_task(app.cleanups.resume())
     try:
         await asyncio.wait([resumed], timeout=_PATIENCE_SECONDS)
-        async with app.node.alone("cleanups", partial(_retry_forever, app)):
+        async with app.node.run_as_leader("cleanups", partial(_retry_forever, app)):
             yield
     finally:
         resumed.cancel()

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from freehold.errors import FreeholdError
 from freehold.settings import load_settings
 from freehold.settings.servers import ServiceSettings
-from freehold.tools.servers.services.kinds import KINDS
+from freehold.tools.integrations.kinds import KINDS
 from tests.support import services
 from tests.support.installation import eventually
 from tests.support.model import call, calls, use

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from freehold.automation.schedules import Definition
+from freehold.automation.schedules.service import Definition
 from freehold.cli.client import Client
 from freehold.cli.qualify.jobs import SECONDS, Job
 from freehold.cli.qualify.outcome import TIMES, Outcome, Reminder

@@ -12,7 +12,7 @@ from freehold.errors import FreeholdError
 from freehold.home import located
 from freehold.ledger.events import Json
 from freehold.models.added import load_added
-from freehold.models.artifacts import artifacts_of
+from freehold.models.local.artifacts import artifacts_of
 from freehold.settings.models import ModelSettings, Offer
 from freehold.settings.stores import Service
 from freehold.settings.values import MEMBERS

@@ -21,8 +21,8 @@ from freehold.media.fees import unpaid
 from freehold.media.images import pictures
 from freehold.media.images.orders import MAX_OUTPUTS
 from freehold.media.images.pictures import Picture
+from freehold.models.apis.refusals import BrokeOff, is_an_outage, refusal
 from freehold.models.location import guard_for
-from freehold.models.refusals import BrokeOff, is_an_outage, refusal
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from freehold.errors import Invalid, ModelError, TooLarge
 from freehold.ledger.events import Json
-from freehold.models.child import Parent
+from freehold.processes.child import Parent
 
 THREADS = min(len(os.sched_getaffinity(0)), 4)
 

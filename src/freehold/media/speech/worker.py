@@ -8,8 +8,8 @@ import orjson
 
 from freehold.errors import Invalid, ModelError, TooLarge, Unavailable
 from freehold.ledger.events import Json
-from freehold.models.child import Child
-from freehold.models.download import HUB_ENVIRONMENT
+from freehold.models.local.download import HUB_ENVIRONMENT
+from freehold.processes.child import Child
 
 IDLE_SECONDS = 600
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from freehold.errors import FreeholdError
-from freehold.models.artifacts import Choice
-from freehold.models.engines.engine import Engine
 from freehold.models.hosted import Hosted
+from freehold.models.local.artifacts import Choice
+from freehold.models.local.engines.engine import Engine
 from freehold.models.model import Model
 from freehold.monitoring.checks.calling import calling
 from freehold.monitoring.checks.check import Check, Extra, Note, noted

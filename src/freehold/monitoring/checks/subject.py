@@ -15,7 +15,7 @@ from freehold.library.stores import Stores
 from freehold.models.catalogue import Catalogue
 from freehold.settings import Settings
 from freehold.tools.abilities import Abilities
-from freehold.tools.builtin import BUILT_IN
+from freehold.tools.registry import BUILT_IN
 from freehold.tools.servers.load import load_servers, names_of
 from freehold.tools.servers.server import Server, Surroundings
 from freehold.vault import Vault

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from freehold.accounts import people
 from freehold.agents import Agent, rules_of
 from freehold.app import App
-from freehold.automation import schedule_files
-from freehold.automation.schedules import Definition
+from freehold.automation.schedules import files
+from freehold.automation.schedules.service import Definition
 from freehold.automation.tables import schedules
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, Note
@@ -109,7 +109,7 @@ def _schedules(tx: sa.Connection, home: Path | None) -> Iterator[tuple[str, Defi
             title = f"A schedule of {accounts.get(row.owner_id, 'a removed account')}"
             yield title, Definition.model_validate(row.definition)
         elif home is None:
-            yield f"{schedule_files.FOLDER}/{row.file}", Definition.model_validate(row.definition)
-    for name, path in (schedule_files.paths_in(home) if home else {}).items():
+            yield f"{files.FOLDER}/{row.file}", Definition.model_validate(row.definition)
+    for name, path in (files.paths_in(home) if home else {}).items():
         with suppress(FreeholdError):  # Each file has a check of its own.
-            yield f"{schedule_files.FOLDER}/{name}", schedule_files.read(path)[1]
+            yield f"{files.FOLDER}/{name}", files.read(path)[1]

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from freehold.accounts import people
-from freehold.automation import schedule_files
+from freehold.automation.cli_agents.process import Installed
 from freehold.automation.courier import output_of
-from freehold.automation.outputs.apprise import Apprise
-from freehold.automation.outputs.output import Message, Output
-from freehold.automation.outputs.zulip import Bot, Zulip
-from freehold.automation.programs.process import Installed
+from freehold.automation.schedules import files
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, Extra, Note
 from freehold.monitoring.checks.reaching import reach_port
 from freehold.monitoring.checks.subject import Subject
+from freehold.notifications.channels.apprise import Apprise
+from freehold.notifications.channels.output import Message, Output
+from freehold.notifications.channels.zulip import Bot, Zulip
 from freehold.policy.cedar import rules_of_schedule
 from freehold.store.schema import new_id
 
@@ -25,7 +25,7 @@ def checks(subject: Subject) -> Iterator[Check]:
     for name in settings.programs:
         remedy = f"Install it, or set command in [programs.{name}]."
         yield Check(f"program {name}", partial(_program, subject, name), remedy)
-    for name, path in schedule_files.paths_in(subject.home).items():
+    for name, path in files.paths_in(subject.home).items():
         yield Check(f"schedule {name}", partial(_schedule, subject, path), f"Correct {path}.")
     for name in settings.webhooks:
         remedy = f"Check the account and the secret of [webhooks.{name}]."
@@ -49,7 +49,7 @@ async def _program(subject: Subject, name: str) -> None:
 
 
 async def _schedule(subject: Subject, path: Path) -> str:
-    owner, definition = await asyncio.to_thread(schedule_files.read, path)
+    owner, definition = await asyncio.to_thread(files.read, path)
     await _account(subject, owner)
     await asyncio.to_thread(rules_of_schedule, definition.rules)
     if definition.agent not in await asyncio.to_thread(subject.agents):

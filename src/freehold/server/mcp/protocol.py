@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from freehold.app import App
 from freehold.errors import FreeholdError, describe
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
 from freehold.server.mcp import stores, tasks
 from freehold.server.mcp.tool import McpTool
 from freehold.server.requests import MAX_BODY_BYTES
@@ -26,7 +26,7 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL)
 log = logging.getLogger(__name__)
 
 
-async def answer(app: App, person: Person, scope: Scope, receive: Receive, send: Send) -> None:
+async def answer(app: App, person: Principal, scope: Scope, receive: Receive, send: Send) -> None:
     if scope["method"] != "POST":
         return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
     offered = {name: tool for name, tool in TOOLS.items() if person.may(tool.scope)}

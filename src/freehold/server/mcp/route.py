@@ -8,9 +8,9 @@ from fastapi import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from freehold.app import App
-from freehold.automation.programs.relay import Headers, McpReply
+from freehold.automation.cli_agents.relay import Headers, McpReply
 from freehold.errors import Unauthenticated
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
 from freehold.server.requests import identify, require_own_site
 
 
@@ -28,7 +28,7 @@ class McpRoute:
         await _answer(request.app.state.app, person, scope, receive, send)
 
 
-async def answer_a_program(app: App, person: Person, headers: Headers, body: bytes) -> McpReply:
+async def answer_a_program(app: App, person: Principal, headers: Headers, body: bytes) -> McpReply:
     """A command-line agent has no key. Its lane knows whose it is by the socket that it came by."""
     incoming = asyncio.Queue[Message]()
     incoming.put_nowait({"type": "http.request", "body": body})
@@ -44,6 +44,6 @@ async def answer_a_program(app: App, person: Person, headers: Headers, body: byt
     return McpReply(start["status"], start["headers"], whole)
 
 
-async def _answer(app: App, person: Person, scope: Scope, receive: Receive, send: Send) -> None:
+async def _answer(app: App, person: Principal, scope: Scope, receive: Receive, send: Send) -> None:
     protocol = await asyncio.to_thread(importlib.import_module, f"{__package__}.protocol")
     await protocol.answer(app, person, scope, receive, send)

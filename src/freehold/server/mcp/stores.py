@@ -8,9 +8,9 @@ from freehold.app import App
 from freehold.knowledge.knowledge import Found
 from freehold.memory.packs import Pack
 from freehold.memory.records import Fact, Memory, Relation
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
+from freehold.server.api.library.memories import NewMemory, PackWish, make_pack, save_memory
 from freehold.server.mcp.tool import McpTool
-from freehold.server.memories import NewMemory, PackWish, make_pack, save_memory
 from freehold.store.schema import Page
 
 
@@ -23,7 +23,7 @@ class SearchKnowledge(McpTool):
     query: Annotated[str, Field(max_length=4000)]
     limit: Annotated[int, Field(ge=1, le=50)] = 5
 
-    async def run(self, app: App, person: Person) -> Page[Found]:
+    async def run(self, app: App, person: Principal) -> Page[Found]:
         return Page[Found](
             items=await app.stores.knowledge.search(person.reader, self.query, self.limit)
         )
@@ -36,7 +36,7 @@ class Recall(McpTool, PackWish):
     scope = "memory"
     reads = True
 
-    async def run(self, app: App, person: Person) -> Pack:
+    async def run(self, app: App, person: Principal) -> Pack:
         return await make_pack(app, person, self)
 
 
@@ -48,7 +48,7 @@ class ProposeMemory(McpTool):
     text: Fact
     relations: Annotated[list[Relation], Field(max_length=20)] = Field([])
 
-    async def run(self, app: App, person: Person) -> Memory:
+    async def run(self, app: App, person: Principal) -> Memory:
         return await save_memory(app, person, NewMemory(**dict(self), source="/mcp"))
 
 

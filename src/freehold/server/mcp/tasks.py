@@ -8,15 +8,15 @@ from pydantic import BaseModel, Field
 from freehold.app import App
 from freehold.errors import Invalid, NotFound
 from freehold.runs import decisions
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key
+from freehold.server.api.tasks import TaskOptions, options_for
 from freehold.server.mcp.tool import McpTool
 from freehold.server.requests import Text, count_start
-from freehold.server.tasks import TaskOptions, options_for
 from freehold.tasks import records
 from freehold.tasks.assignment import Label, Submission
-from freehold.tasks.desk import MAX_WAIT_SECONDS, Form
 from freehold.tasks.records import Summary, Task
+from freehold.tasks.service import MAX_WAIT_SECONDS, Form
 from freehold.tasks.tables import State
 from freehold.tools.tool import digest_of
 
@@ -38,12 +38,12 @@ class SubmitTask(McpTool, Submission):
 
     idempotency_key: Label | None = Field(None, description="Sent again, it gives the same task")
 
-    async def run(self, app: App, person: Person) -> Task:
+    async def run(self, app: App, person: Principal) -> Task:
         await count_start(app, person)
         key = self.idempotency_key and Key(
             self.idempotency_key, digest_of(self.model_dump(mode="json"))
         )
-        return await app.desk.submit(person, self, key or None)
+        return await app.tasks.submit(person, self, key or None)
 
 
 class Listed(TaskOptions):
@@ -57,7 +57,7 @@ class ListTasks(McpTool):
 
     state: State | None = None
 
-    async def run(self, app: App, person: Person) -> Listed:
+    async def run(self, app: App, person: Principal) -> Listed:
         states = [self.state] if self.state else []
         page = await app.database.read(records.list_tasks, person, states, None, 50)
         return Listed(**dict(await options_for(person, app)), tasks=page.items)
@@ -68,8 +68,8 @@ class ShowTask(_OfTask):
 
     reads = True
 
-    async def run(self, app: App, person: Person) -> Task:
-        return await app.desk.show(person, self.id)
+    async def run(self, app: App, person: Principal) -> Task:
+        return await app.tasks.show(person, self.id)
 
 
 class WaitTask(_OfTask):
@@ -79,8 +79,8 @@ class WaitTask(_OfTask):
 
     seconds: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)] = 50
 
-    async def run(self, app: App, person: Person) -> Task:
-        return await app.desk.show(person, self.id, self.seconds)
+    async def run(self, app: App, person: Principal) -> Task:
+        return await app.tasks.show(person, self.id, self.seconds)
 
 
 class SteerTask(_OfTask):
@@ -88,9 +88,9 @@ class SteerTask(_OfTask):
 
     text: Text
 
-    async def run(self, app: App, person: Person) -> Task:
+    async def run(self, app: App, person: Principal) -> Task:
         await count_start(app, person)
-        return await app.desk.steer(person, self.id, self.text, None)
+        return await app.tasks.steer(person, self.id, self.text, None)
 
 
 class Part(BaseModel):
@@ -112,10 +112,10 @@ class TaskDiff(_OfTask):
     offset: Annotated[int, Field(ge=0)] = 0
     commit: str | None = Field(None, pattern="^[0-9a-f]{40,64}$", description="The first part's")
 
-    async def run(self, app: App, person: Person) -> Part:
+    async def run(self, app: App, person: Principal) -> Part:
         if self.offset and not self.commit:
             raise Invalid("With an offset, give the commit that the first part named.")
-        commit, whole = await app.desk.export(person, self.id, self.form, self.commit)
+        commit, whole = await app.tasks.export(person, self.id, self.form, self.commit)
         end = self.offset + PART_BYTES
         if end < len(whole):
             end = whole.rfind(b"\n", self.offset, end) + 1 or end
@@ -129,8 +129,8 @@ class TaskDiff(_OfTask):
 class CancelTask(_OfTask):
     """Stop a task for good. Its chat and files are kept."""
 
-    async def run(self, app: App, person: Person) -> Task:
-        return await app.desk.cancel(person, self.id)
+    async def run(self, app: App, person: Principal) -> Task:
+        return await app.tasks.cancel(person, self.id)
 
 
 class AcceptTask(_OfTask):
@@ -138,8 +138,8 @@ class AcceptTask(_OfTask):
 
     scope = "accept"
 
-    async def run(self, app: App, person: Person) -> Task:
-        return await app.desk.accept(person, self.id)
+    async def run(self, app: App, person: Principal) -> Task:
+        return await app.tasks.accept(person, self.id)
 
 
 class DecideTask(_OfTask):
@@ -150,14 +150,14 @@ class DecideTask(_OfTask):
     decision: Label
     verdict: Literal["approve", "deny", "happened", "retry", "skip"]
 
-    async def run(self, app: App, person: Person) -> Task:
+    async def run(self, app: App, person: Principal) -> Task:
         if self.decision not in [
-            asked.id for asked in (await app.desk.show(person, self.id)).pending
+            asked.id for asked in (await app.tasks.show(person, self.id)).pending
         ]:
             raise NotFound("This task has no such decision pending.")
         given = decisions.Settlement(verdict=self.verdict)
         await app.database.write(decisions.settle, app.journal, person, self.decision, given)
-        return await app.desk.show(person, self.id)
+        return await app.tasks.show(person, self.id)
 
 
 TOOLS: dict[str, type[McpTool]] = {

@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import BaseModel
 
 from freehold.app import App
-from freehold.runs.decisions import Person
+from freehold.runs.decisions import Principal
 
 
 class McpTool(BaseModel, extra="forbid"):
@@ -15,4 +15,4 @@ class McpTool(BaseModel, extra="forbid"):
     reads: ClassVar[bool] = False
 
     @abstractmethod
-    async def run(self, app: App, person: Person) -> BaseModel: ...
+    async def run(self, app: App, person: Principal) -> BaseModel: ...

@@ -20,8 +20,8 @@ from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import pieces
 from freehold.media.speech.transcript import Hints, Transcript
 from freehold.server import sse, uploads
+from freehold.server.api.speech import Source
 from freehold.server.requests import Name, Starter, Text, TheApp, body_of, new_router
-from freehold.server.speech import Source
 from freehold.settings.speech import Language
 
 MAX_RECORDING_BYTES = 25 << 20

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
+from freehold.chats.completions import Completion
 from freehold.ledger.events import Json, MemoryMode
 from freehold.needs import Needs
-from freehold.runs.completions import Completion
 from freehold.server.requests import Name
 
 #: Options that ask for another kind of answer, each with what to send instead. An answer that

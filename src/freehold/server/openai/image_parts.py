@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from freehold.ledger.events import Json
 from freehold.media.images.photos import MODEL_SIDE, Photos
 from freehold.media.images.pictures import Picture, header_of
-from freehold.models.request import has_images
+from freehold.models.apis.request import has_images
 from freehold.reader.reader import parser_for
 
 _NAME = "An image"

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from freehold.chats.transcript import WITHDRAWALS
 from freehold.errors import ModelError
 from freehold.ledger.events import (
     ChildAsked,
@@ -16,7 +17,6 @@ from freehold.ledger.events import (
 )
 from freehold.runs.follow import Tokens, Update
 from freehold.runs.status import Decision
-from freehold.runs.transcript import WITHDRAWALS
 
 _WAITS_FOR = {
     "approval": "your approval to use {tool}",

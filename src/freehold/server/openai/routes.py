@@ -12,10 +12,11 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from freehold.app import App
+from freehold.chats import completions
 from freehold.errors import FreeholdError, NotFound, Unavailable
 from freehold.ledger.events import ChildAsked, Event, Json, RunWaiting
-from freehold.runs import completions, status
-from freehold.runs.decisions import Person
+from freehold.runs import status
+from freehold.runs.decisions import Principal
 from freehold.runs.follow import Heartbeat, Reset, Tokens, follow
 from freehold.runs.idempotency import once
 from freehold.server import sse
@@ -52,7 +53,7 @@ async def complete(
     given: CompletionRequest, request: Request, person: Starter, app: TheApp, key: IdempotencyKey
 ) -> Response:
     """An agent's name starts a governed run. A model's name asks that model alone."""
-    person, asked = Person(person.account, "openai"), given.completion()
+    person, asked = Principal(person.account, "openai"), given.completion()
     governed = app.chats.is_an_agent(asked.name)
     images = ImageParts(app.abilities.photos, person.account.id, keeps_size=not governed)
     await images.fit(asked.messages)
@@ -81,7 +82,7 @@ async def complete(
 @dataclass
 class _Exchange:
     app: App
-    person: Person
+    person: Principal
     asked: completions.Completion
     reply: Reply
     streaming: bool

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 from freehold.errors import FreeholdError, Unanswered
 from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
-from freehold.tools.archive import with_images_kept
+from freehold.tools.content.archive import with_images_kept
 from freehold.tools.servers import schemas
-from freehold.tools.tool import Place, Question, Result, Use, digest_of
+from freehold.tools.tool import Question, Result, ToolCall, ToolContext, digest_of
 
 if TYPE_CHECKING:
     from freehold.tools.servers.server import Server
@@ -58,7 +58,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class ServerCall(Use):
+class ServerCall(ToolCall):
     server: "Server"
     tool: Definition
     given: Json
@@ -108,20 +108,24 @@ class ServerCall(Use):
             and (name not in content or isinstance(value, dict | list))
         ]
 
-    async def labels(self, place: Place) -> Labels:
+    async def labels(self, place: ToolContext) -> Labels:
         stored = Labels.of_stored(self.server.name, self.server.settings.data_class)
         return stored | Labels.having_read(f"the result of {self.name}")
 
-    def preview(self, place: Place) -> str:
+    def preview(self, place: ToolContext) -> str:
         return f"These arguments go to the {self.location} tool server {self.server.name}."
 
-    async def run(self, place: Place) -> Result | Question:
+    async def run(self, place: ToolContext) -> Result | Question:
         return await self._masked(place, self.server.call(self, place))
 
-    async def resume(self, place: Place, resume: str, answer: Json | None) -> Result | Question:
+    async def resume(
+        self, place: ToolContext, resume: str, answer: Json | None
+    ) -> Result | Question:
         return await self._masked(place, self.server.resume(self, place, resume, answer))
 
-    async def _masked(self, place: Place, work: Awaitable[Result | Question]) -> Result | Question:
+    async def _masked(
+        self, place: ToolContext, work: Awaitable[Result | Question]
+    ) -> Result | Question:
         with self.server.masking(place.owner):
             try:
                 outcome = await work

@@ -32,7 +32,7 @@ def _load(settings: Settings, around: Surroundings) -> Iterator[Server]:
         yield from (OpenApiServer(name, table, around) for name, table in settings.openapi.items())
         yield from (DeclaredServer(name, table, around) for name, table in settings.http.items())
     if settings.services:
-        from freehold.tools.servers.services.kinds import KINDS
+        from freehold.tools.integrations.kinds import KINDS
 
         yield from (KINDS[t.kind](name, t, around) for name, t in settings.services.items())
     installed = entry_points(group=ENTRY_POINTS)

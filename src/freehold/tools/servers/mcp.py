@@ -27,7 +27,7 @@ from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.connection import Connection, Opener
 from freehold.tools.servers.oauth import SignIns
 from freehold.tools.servers.server import MAX_REPLY_BYTES, NeedsSignIn, Server, Surroundings
-from freehold.tools.tool import Place, Question, Result
+from freehold.tools.tool import Question, Result, ToolContext
 
 IDLE_SECONDS = 600
 #: A server of a protocol before 2026 asks with its request still open, so that must be held.
@@ -75,14 +75,14 @@ class McpServer(Server):
             await self.sign_ins.note_acceptance(owner, tool=None)
         return [Definition(tool.name, tool.description or "", tool.input_schema) for tool in tools]
 
-    async def call(self, use: ServerCall, place: Place) -> Result | Question:
+    async def call(self, use: ServerCall, place: ToolContext) -> Result | Question:
         outcome = await self._rounds(use, place, {"waiting": {}, "answers": {}, "round": 0})
         if self.sign_ins:
             await self.sign_ins.note_acceptance(place.owner, use.tool.name)
         return outcome
 
     async def resume(
-        self, use: ServerCall, place: Place, resume: str, answer: Json | None
+        self, use: ServerCall, place: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
         owner = place.owner
         state = json.loads(self.around.vault.unseal(resume, _PURPOSE))
@@ -122,7 +122,7 @@ class McpServer(Server):
         async with self._using(owner) as connection, self._plain_errors(owner):
             return await connection.list_tools()
 
-    async def _rounds(self, use: ServerCall, place: Place, state: Json) -> Result | Question:
+    async def _rounds(self, use: ServerCall, place: ToolContext, state: Json) -> Result | Question:
         """Since 2026 a server asks by ending its request, and is sent it again with the answers."""
         owner = place.owner
         while not state["waiting"]:
@@ -156,7 +156,7 @@ class McpServer(Server):
             await asyncio.sleep(0 if waiting else 0.25)
         return self._question(owner, state)
 
-    def _outcome(self, place: Place, connection: Connection, reply: Any) -> Result | Question:
+    def _outcome(self, place: ToolContext, connection: Connection, reply: Any) -> Result | Question:
         if isinstance(reply, types.CallToolResult):
             return result_of([*_parts(reply)], failed=bool(reply.is_error))
         question = self._question(place.owner, {"waiting": {"": _as_json(reply)}, "held": True})

@@ -15,7 +15,7 @@ from freehold.errors import Invalid, describe
 from freehold.settings.servers import PackageSettings
 from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.server import Server, Surroundings
-from freehold.tools.tool import Place, Result
+from freehold.tools.tool import Result, ToolContext
 
 
 class PackageServer(Server):
@@ -34,7 +34,7 @@ class PackageServer(Server):
     async def list_tools(self, owner: Account) -> list[Definition]:
         return await asyncio.to_thread(lambda: [*map(self._define, self._functions.values())])
 
-    async def call(self, use: ServerCall, place: Place) -> Result:
+    async def call(self, use: ServerCall, place: ToolContext) -> Result:
         tool = use.tool
         function = self._functions[tool.name]
         takes = inspect.signature(function).parameters

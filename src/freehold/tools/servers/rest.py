@@ -17,7 +17,7 @@ from freehold.settings.servers import HttpSettings, HttpTool, RestSettings
 from freehold.tools.servers import web
 from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.server import Server
-from freehold.tools.tool import Place, Result
+from freehold.tools.tool import Result, ToolContext
 
 JSON, FORM = "application/json", "application/x-www-form-urlencoded"
 
@@ -38,7 +38,7 @@ class RestServer(Server):
         if status == 401 and self.settings.credentials:
             raise FreeholdError(f"The tool server {self.name} refused the credentials (HTTP 401).")
 
-    async def call(self, use: ServerCall, place: Place) -> Result:
+    async def call(self, use: ServerCall, place: ToolContext) -> Result:
         owner, tool, arguments = place.owner, use.tool, use.given
 
         def placed(where: str) -> Json:

@@ -23,7 +23,7 @@ from freehold.settings.servers import ServerSettings
 from freehold.settings.values import Credential
 from freehold.tools.servers.calls import Definition, ServerCall, alias_of, is_among
 from freehold.tools.servers.schemas import MAX_DESCRIPTION, simplify
-from freehold.tools.tool import Place, Question, Result, Spec, declare
+from freehold.tools.tool import Question, Result, Spec, ToolContext, declare
 from freehold.vault import Vault
 from freehold.workspace.files import Workspaces
 from freehold.workspace.sandbox import Sandbox
@@ -91,11 +91,11 @@ class Server(ABC):
     async def list_tools(self, owner: Account) -> list[Definition]: ...
 
     @abstractmethod
-    async def call(self, use: ServerCall, place: Place) -> Result | Question:
+    async def call(self, use: ServerCall, place: ToolContext) -> Result | Question:
         """Raise `Unanswered` if the request may have been carried out with no reply."""
 
     async def resume(
-        self, use: ServerCall, place: Place, resume: str, answer: Json | None
+        self, use: ServerCall, place: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
         raise FreeholdError(f"The tool server {self.name} can no longer take this answer.")
 

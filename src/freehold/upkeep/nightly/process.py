@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from freehold.errors import Conflict, FreeholdError
-from freehold.models.child import Parent
+from freehold.processes.child import Parent
 from freehold.settings import load_settings
 from freehold.store.migrate import open_database
 from freehold.store.schema import now

@@ -9,7 +9,7 @@ from typing import Any
 from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
-from freehold.models.child import Child
+from freehold.processes.child import Child
 from freehold.store.backup_history import Failure, History, changing_history, read_history
 from freehold.store.schema import now
 from freehold.upkeep.leftovers import remove_leftovers

@@ -1,0 +1,94 @@
+"""Hold each of a program's requests to its turns, its owner's grant and the caps."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.errors import Forbidden
+from freehold.ledger.events import Spent
+from freehold.models.billing.spending import Bill, BudgetReserved, Size
+from freehold.models.model import Model
+from freehold.tools.tool import ToolContext
+from freehold.worker.probes import Greeter, Waiter, answers
+
+FREE = Spent(prompt_tokens=0, output_tokens=0)
+
+_CROWDED_SECONDS = 0.25
+_SUMMED = ("prompt_tokens", "cached_tokens", "cache_written_tokens", "output_tokens", "dollars")
+
+
+class OutOfTurns(Forbidden):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"It reached its limit of {limit} turns (max_turns).")
+
+
+@dataclass
+class Turn:
+    #: With None, it stands at the most that it can have cost.
+    owed: Spent | None = FREE
+    #: The program got a reply. A request that failed is no turn, even if it may have cost money.
+    was_answered: bool = False
+
+
+@dataclass
+class Meter:
+    model: Model
+    max_turns: int
+    place: ToolContext
+    #: Requests that the provider answered, and those in flight.
+    turns: int = 0
+    _charges: list[Spent] = field(default_factory=list)
+
+    @property
+    def spent(self) -> Spent:
+        charges = self._charges
+        return Spent(**{name: sum(getattr(one, name) or 0 for one in charges) for name in _SUMMED})
+
+    @asynccontextmanager
+    async def turn(self, size: Size) -> AsyncIterator[Turn]:
+        if self.turns >= self.max_turns:
+            raise OutOfTurns(self.max_turns)
+        self.turns += 1
+        place, waiter, turn = self.place, self._waiter, Turn()
+        bill = Bill(self.model, size, place.owner, waiter.agent, waiter.job)
+        try:
+            while True:
+                try:
+                    await place.library.database.write(self._reserve, bill)
+                    break
+                except BudgetReserved:
+                    await asyncio.sleep(_CROWDED_SECONDS)
+            yield turn
+        finally:
+            bill.abandoned = True
+            self.turns -= not turn.was_answered
+            self._charges.append(bill.charge(turn.owed))
+            # The program often exits, and this is cancelled, as soon as it has its last reply.
+            settling = asyncio.create_task(place.library.database.write(bill.settle, turn.owed))
+            try:
+                await asyncio.shield(settling)
+            except asyncio.CancelledError:
+                await settling
+                raise
+
+    async def probe(self, *, by_responses: bool) -> bool:
+        """Return whether the model answers a greeting, which costs far less than a turn."""
+        database = self.place.library.database
+        owner = await database.read(people.get, self.place.owner.id)
+        greeter = Greeter(database, self.place.payer.caps, owner, self._waiter)
+        return await answers(greeter.greet(self.model, by_responses=by_responses))
+
+    @property
+    def _waiter(self) -> Waiter:
+        payer = self.place.payer
+        return Waiter(payer.account.id, payer.agent, payer.job)
+
+    def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
+        bill.owner = owner = people.get(tx, bill.owner.id)
+        if barrier := self.model.refusal_reason(owner, self.place.labels.data_class, picked=True):
+            raise Forbidden(barrier)
+        bill.reserve(tx, self.place.payer.caps, None)

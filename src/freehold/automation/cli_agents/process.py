@@ -1,0 +1,123 @@
+"""Run a program in the sandbox until it ends, or has to be ended."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from freehold.automation.cli_agents.relay import Relay
+from freehold.errors import FreeholdError, NotFound
+from freehold.home import located
+from freehold.ledger.events import Json
+from freehold.settings.programs import ProgramSettings
+from freehold.workspace import mounts
+from freehold.workspace.files import Workspace
+from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
+
+#: The relay is on the sandbox's own loopback, and is no proxy.
+_DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
+_KEPT_OF_ERRORS = 1000
+
+
+@dataclass(frozen=True)
+class Installed:
+    """A program as it is on this machine."""
+
+    words: Sequence[str]
+    readable: Sequence[str]
+
+    @classmethod
+    def find(cls, home: Path, settings: ProgramSettings) -> "Installed":
+        first, *arguments = settings.command or [settings.kind]
+        program, readable = mounts.of_program(str(located(home, first)) if "/" in first else first)
+        # An npm package's launcher finds the real program in a package beside its own.
+        packages = [p for p in Path(program).resolve().parents if p.name == "node_modules"][-1:]
+        readable = [path for path in readable if not any(map(Path(path).is_relative_to, packages))]
+        named = [located(home, path) for path in settings.mounts]
+        for missing in (path for path in named if not path.exists()):
+            raise NotFound(f"Its mount {missing} does not exist.")
+        return cls([program, *arguments], [*readable, *map(str, [*packages, *named])])
+
+    def launch(self, arguments: Sequence[str], more: Mapping[str, str], relay: Relay) -> Launch:
+        search = ":".join([*(path for path in self.readable if path.endswith("/bin")), PATH])
+        return Launch(
+            [*self.words, *arguments],
+            proxy=relay,
+            environment={"PATH": search, **_DIRECT, **more},
+            readable=self.readable,
+            converses=True,
+        )
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    #: The lines of its output that are JSON objects.
+    events: list[Json]
+    #: The end of what it wrote as errors.
+    errors: str
+
+
+async def run(
+    sandbox: Sandbox,
+    workspace: Workspace,
+    launch: Launch,
+    relay: Relay,
+    prompt: str,
+    minutes: float,
+) -> Exit:
+    """Raises if it had to be ended. However this returns, no process is left."""
+    process = await sandbox.start(workspace, launch)
+    talking = asyncio.create_task(_talk(process, prompt, sandbox.limits.output_mib))
+    halted = asyncio.create_task(relay.halted.wait())
+    try:
+        await asyncio.wait(
+            [talking, halted], timeout=minutes * 60, return_when=asyncio.FIRST_COMPLETED
+        )
+        late = not talking.done()
+    finally:
+        halted.cancel()
+        if process.returncode is None:
+            kill(process)
+        await asyncio.gather(talking, return_exceptions=True)
+    for reason in relay.refusals:
+        raise FreeholdError(reason)
+    if late:
+        raise FreeholdError(f"It reached its limit of {minutes:g} minutes (max_minutes).")
+    return talking.result()
+
+
+async def _talk(process: asyncio.subprocess.Process, prompt: str, max_mib: int) -> Exit:
+    assert process.stdin
+    assert process.stdout
+    assert process.stderr
+    process.stdin.write(prompt.encode())
+    process.stdin.close()
+
+    async def read(stream: asyncio.StreamReader) -> bytearray:
+        # To the end even once it is killed, as a pipe that nobody reads is never seen to close.
+        said = bytearray()
+        while chunk := await stream.read(1 << 16):
+            if len(said) <= max_mib << 20:
+                said += chunk
+            elif process.returncode is None:
+                kill(process)
+        return said
+
+    output, errors = await asyncio.gather(read(process.stdout), read(process.stderr))
+    code = await process.wait()
+    if max(len(output), len(errors)) > max_mib << 20:
+        raise FreeholdError(f"It printed over {max_mib} MiB (sandbox.output_mib).")
+    tail = errors[-_KEPT_OF_ERRORS:].decode(errors="replace").strip()
+    return Exit(code, await asyncio.to_thread(_events_in, output), tail)
+
+
+def _events_in(output: bytearray) -> list[Json]:
+    events = []
+    for line in output.splitlines():
+        with suppress(orjson.JSONDecodeError):
+            events.append(orjson.loads(line))
+    return [event for event in events if isinstance(event, dict)]

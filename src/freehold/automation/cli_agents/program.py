@@ -1,0 +1,139 @@
+"""One configured command-line agent: whether it may run, and running it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from freehold.accounts import people
+from freehold.automation.cli_agents import process
+from freehold.automation.cli_agents.claude import Claude
+from freehold.automation.cli_agents.codex import Codex
+from freehold.automation.cli_agents.kind import Kind, Orders
+from freehold.automation.cli_agents.meter import Meter, OutOfTurns
+from freehold.automation.cli_agents.process import Exit, Installed
+from freehold.automation.cli_agents.relay import Headers, McpReply, Relay
+from freehold.automation.cli_agents.upstream import Upstream
+from freehold.errors import Forbidden, FreeholdError
+from freehold.ledger.events import AsideReplied, RunStarted
+from freehold.models.endpoint import Endpoint, open_session
+from freehold.models.model import Model
+from freehold.runs.decisions import Principal
+from freehold.settings.models import ModelSettings
+from freehold.settings.programs import ProgramSettings
+from freehold.store.schema import new_id
+from freehold.tools.servers.server import Surroundings
+from freehold.tools.tool import Result, ToolContext
+from freehold.workspace.sandbox import PROXY_PORT
+
+#: Among the workspaces. No chat's id can be this.
+SCRATCH = "+programs"
+KINDS: dict[str, Kind] = {"claude": Claude(), "codex": Codex()}
+
+#: How the result begins if the program had begun, and failed while its model was down.
+OUTAGE = "Its model was down, which does not count against the schedule."
+_NOT_REPEATED = "It may have done part of its work, so it is not run again by itself."
+
+McpHandler = Callable[[Principal, Headers, bytes], Awaitable[McpReply]]
+
+_RELAY = f"http://127.0.0.1:{PROXY_PORT}"
+#: With no limit on the reply there is none on its cost.
+_USUAL_OUTPUT = 16_000
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    settings: ProgramSettings
+    model: Model
+    provider: ModelSettings
+    key: str | None
+    around: Surroundings
+    mcp: "asyncio.Future[McpHandler]"
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.settings.kind]
+
+    def scopes(self, started: RunStarted) -> frozenset[str]:
+        # `/mcp` has all of the memory or none, and a task would have it too.
+        limited = started.memory != "write" or started.needs.memory is not None
+        return frozenset(self.settings.scopes) - ({"memory"} if limited else set())
+
+    def require(self, place: ToolContext) -> Installed:
+        """Raises unless it can run here. Whether the chat's data may leave is for policy."""
+        if place.started.needs.location == "local":
+            raise Forbidden(f"This agent needs a local model, and {self.name} uses a cloud one.")
+        if barrier := self.model.refusal_reason(place.owner, "public", picked=True):
+            raise Forbidden(barrier)
+        self.around.sandbox.require(place.workspace)
+        return Installed.find(self.around.home, self.settings)
+
+    async def run(self, place: ToolContext, prompt: str) -> Result:
+        """Raise `Outage` if its model is down and it has done nothing, so that it can run again."""
+        endpoint = self.model.source
+        assert isinstance(endpoint, Endpoint)
+        meter = Meter(self.model, self.settings.max_turns, place)
+        orders = self._orders(place)
+        async with open_session() as http:
+            upstream = Upstream(http, endpoint, self.key, self.kind.wire, orders, meter)
+            try:
+                result = Result(self._answer_in(await self._invoke(place, prompt, upstream)))
+            except FreeholdError as error:
+                failure = f"The command-line agent {self.name} failed. {error}"
+                if outage := upstream.outage:
+                    if not upstream.has_begun:
+                        raise outage from None
+                    failure = f"{OUTAGE} {outage} {failure} {_NOT_REPEATED}"
+                result = Result(failure, "error")
+        told = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
+        usage = AsideReplied(purpose="program", text=told, **meter.spent.spent)
+        return Result(result.text, result.status, facts=[usage])
+
+    def _orders(self, place: ToolContext) -> Orders:
+        return Orders(
+            model=self.provider.model or self.model.name,
+            max_output=self.provider.max_output or _USUAL_OUTPUT,
+            max_turns=self.settings.max_turns,
+            relay=_RELAY,
+            mcp=f"{_RELAY}/mcp" if self.scopes(place.started) else None,
+        )
+
+    async def _invoke(self, place: ToolContext, prompt: str, upstream: Upstream) -> Exit:
+        installed = await asyncio.to_thread(self.require, place)
+        scopes, kind, orders = self.scopes(place.started), self.kind, upstream.orders
+        workspace = self.around.workspaces.of(f"{SCRATCH}/{new_id()}", place.owner.name)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(asyncio.to_thread, workspace.delete)
+            relay = Relay(upstream, partial(self._at_mcp, place, scopes) if scopes else None)
+            stack.push_async_callback(relay.wait_closed)
+            stack.callback(relay.close)
+            launch = installed.launch(kind.arguments(orders), kind.environment(orders), relay)
+            minutes = self.settings.max_minutes
+            return await process.run(self.around.sandbox, workspace, launch, relay, prompt, minutes)
+
+    async def _at_mcp(
+        self, place: ToolContext, scopes: frozenset[str], headers: Headers, body: bytes
+    ) -> McpReply:
+        """As the account is now, so that a grant which is revoked meanwhile counts."""
+        owner = await place.library.database.read(people.get, place.owner.id)
+        if barrier := self.model.refusal_reason(owner, "private", picked=True):
+            raise Forbidden(barrier)
+        person = Principal(owner, "api", limited=True, scopes=scopes, is_a_model=True)
+        return await (await asyncio.shield(self.mcp))(person, headers, body)
+
+    def _answer_in(self, ended: Exit) -> str:
+        ending = self.kind.ending(ended.events)
+        if ending and ending.out_of_turns:
+            raise OutOfTurns(self.settings.max_turns)
+        if ending and ending.failed:
+            raise FreeholdError(f"It said: {ending.text}")
+        if ending is None or ended.code:
+            lacking = "" if ending else " and no result"
+            raise FreeholdError(
+                f"It exited with code {ended.code}{lacking}. {ended.errors}".strip()
+            )
+        if not ending.text.strip():
+            raise FreeholdError("It answered with nothing.")
+        return ending.text

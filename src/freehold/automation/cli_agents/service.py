@@ -1,0 +1,127 @@
+"""A command-line agent's whole run, as one outward effect."""
+
+import asyncio
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from typing import Self
+
+from freehold.automation.cli_agents.program import SCRATCH, McpHandler, Program
+from freehold.errors import Forbidden, FreeholdError
+from freehold.home import located
+from freehold.knowledge import knowledge
+from freehold.labels import Labels
+from freehold.ledger.events import RunStarted
+from freehold.memory import records
+from freehold.models.catalogue import Catalogue
+from freehold.settings import Settings
+from freehold.tools.servers.server import Surroundings
+from freehold.tools.tool import Result, Spec, Tool, ToolContext
+from freehold.worker.planned_calls import RUN_PROGRAM
+
+_STORES = {"knowledge": knowledge.STORE, "memory": records.STORE, "tasks": "the tasks"}
+#: For starting it and clearing up, so that its own time limit is met before the gateway's.
+_GRACE_SECONDS = 60
+
+
+class RunProgram(Tool, frozen=True):
+    """Have a command-line agent do the work, in a sandbox of its own."""
+
+    name = RUN_PROGRAM
+    declared_effect = "outward"
+    # Its model's grant is what counts.
+    grants = frozenset()
+
+    program: str
+    prompt: str
+
+    _program: Program
+
+    @property
+    def location(self) -> str:
+        return "cloud"
+
+    @property
+    def destinations(self) -> list[str]:
+        return ["program"]
+
+    async def labels(self, place: ToolContext) -> Labels:
+        read = (Labels.of_stored(store, "private") for store in self._stores(place))
+        return reduce(or_, read, Labels.having_read(f"the command-line agent {self.program}"))
+
+    def preview(self, place: ToolContext) -> str:
+        program, limits = self._program, self._program.settings
+        stores = self._stores(place)
+        return (
+            f"{limits.kind} sends this prompt to the cloud model {program.model.name}, and works "
+            f"for up to {limits.max_turns} turns and {limits.max_minutes:g} minutes."
+            + f" It can use {', '.join(stores)}, and send what it reads there."
+            * bool(stores)
+        )
+
+    def canonical(self, place: ToolContext) -> Self:
+        if self.program != self._program.name:
+            raise Forbidden(f"This run's command-line agent is {self._program.name}.")
+        # Nobody should be asked to approve a program that cannot run.
+        self._program.require(place)
+        return self
+
+    async def run(self, place: ToolContext) -> Result:
+        return await self._program.run(place, self.prompt)
+
+    def _stores(self, place: ToolContext) -> list[str]:
+        stores = [_STORES[scope] for scope in sorted(self._program.scopes(place.started))]
+        return stores + [f"the files in {path}" for path in self._program.settings.mounts]
+
+
+class CliAgents:
+    def __init__(self, settings: Settings, catalogue: Catalogue, around: Surroundings) -> None:
+        #: The server sets it. A run that was queued before a restart can get here first.
+        self.mcp: asyncio.Future[McpHandler] = asyncio.get_running_loop().create_future()
+        self._specs: dict[str, Spec] = {}
+        for name, table in settings.programs.items():
+            _check_mounts(around.home, settings, name)
+            provider, model = settings.models[table.model], catalogue.models[table.model]
+            secret, setting = provider.api_key, f"models.{table.model}.api_key"
+            key = around.vault.reveal(secret, setting) if secret else None
+            self._offer(Program(name, table, model, provider, key, around, self.mcp))
+        # What a crash left behind.
+        around.workspaces.of(SCRATCH).delete()
+
+    def duties(self, started: RunStarted) -> list[Spec]:
+        wanted = started.terms.program if started.terms and not started.root else None
+        return [self._specs[wanted.name]] if wanted and wanted.name in self._specs else []
+
+    def _offer(self, program: Program) -> None:
+        table, api = program.settings, program.kind.wire.api
+        if program.provider.api != api:
+            raise FreeholdError(
+                f'programs.{program.name}.model: {table.kind} needs a model with api = "{api}".'
+            )
+        self._specs[program.name] = replace(
+            RunProgram.spec_with(program=program),
+            timeout_seconds=table.max_minutes * 60 + _GRACE_SECONDS,
+            # An approval ends if the program would reach more, or send it elsewhere.
+            definition=[
+                table.model_dump(exclude={"max_turns", "max_minutes"}),
+                program.provider.url,
+            ],
+        )
+
+
+def _check_mounts(home: Path, settings: Settings, name: str) -> None:
+    """What a program can read goes to the cloud."""
+    folders = [
+        *((s.path, s.data_class) for s in settings.services.values()),
+        *((r.path, r.data_class) for r in settings.repositories.values()),
+        *((c.folder, c.data_class) for c in settings.collections.values()),
+    ]
+    kept_in = [located(home, path).resolve() for path, c in folders if path and c == "local-only"]
+    for path in settings.programs[name].mounts:
+        mount = located(home, path).resolve()
+        overlaps = any(mount.is_relative_to(kept) or kept.is_relative_to(mount) for kept in kept_in)
+        if overlaps or mount.is_relative_to(home):
+            raise FreeholdError(
+                f"programs.{name}.mounts: {path} is in the home, or has local-only data."
+            )

@@ -1,0 +1,144 @@
+"""Start each schedule's run when it is due, and note how it ended."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.automation import tables
+from freehold.automation.cli_agents.program import OUTAGE
+from freehold.automation.inbox import items
+from freehold.automation.inbox.items import Outcome
+from freehold.automation.inbox.service import Inbox, Work
+from freehold.automation.schedules import service, usefulness
+from freehold.automation.schedules.service import Definition, Schedules
+from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
+from freehold.labels import Labels
+from freehold.ledger import chain
+from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
+from freehold.ledger.terms import Check, Program, Terms
+from freehold.runs.decisions import Principal
+from freehold.runs.state import RunState
+from freehold.runs.tables import chats
+from freehold.store.database import Database
+from freehold.store.schema import Row, now
+from freehold.worker.planned_calls import CHECK
+from freehold.worker.stopping import Stopping
+
+#: A check that runs every minute would otherwise leave half a million chats a year.
+KEPT_IDLE = 20
+
+_PUT_OFF_MS = 30_000
+
+
+@dataclass(frozen=True)
+class Ticker:
+    database: Database
+    schedules: Schedules
+    inbox: Inbox
+    stopping: Stopping
+
+    async def look(self) -> int | None:
+        table = tables.schedules.c
+        query = sa.select(table.id, table.next_at).where(table.next_at.is_not(None))
+        first = query.order_by(table.next_at).limit(1)
+        due = await self.database.read(lambda tx: tx.execute(first).first())
+        if due is None or due.next_at > now():
+            return due and due.next_at
+        try:
+            await self.database.write(self._tick, due.id)
+        except Unavailable:
+            raise
+        except FreeholdError as error:
+            await self.database.write(self._give_up, due.id, f"It could not start. {error}")
+        for old in await self.database.read(_old_and_idle, due.id):
+            with suppress(NotFound):
+                await self.stopping.delete_chat(old.owner_id, old.chat_id)
+        return 0
+
+    def run_now(self, tx: sa.Connection, person: Principal, schedule_id: str) -> str:
+        row = service.locked(tx, service.get(tx, person, schedule_id).id)
+        if row is None or items.unfinished(tx, source=schedule_id):
+            raise Conflict("A run of this schedule is still under way.")
+        return self._start(tx, row)
+
+    def ended(self, tx: sa.Connection, item: Row, outcome: Outcome | None) -> None:
+        if outcome in (None, "cancelled") or (row := service.locked(tx, item.source)) is None:
+            return
+        if outcome == "failed":
+            if _failed_in_an_outage(tx, item.run_id):
+                return
+            service.change(tx, row.id, failures=(failures := row.failures + 1))
+            if failures >= self.schedules.settings.schedules.max_failures:
+                times = f"{failures} times in a row" if failures > 1 else "once"
+                self.schedules.pause_itself(tx, row, f"It failed {times}.")
+            return
+        # A change counts as seen only now, so that a run which fails does not swallow it.
+        found = RunState(chain.read(tx, item.run_id)).calls.planned.get(CHECK)
+        service.change(tx, row.id, failures=0, checked=found and Check.digest(found.text))
+
+    def _tick(self, tx: sa.Connection, schedule_id: str) -> None:
+        """The next time is counted from now, so however many were missed, this is one run."""
+        if (row := service.locked(tx, schedule_id)) is None or (row.next_at or now() + 1) > now():
+            return
+        service.change(
+            tx, row.id, next_at=service.next_time(Definition.model_validate(row.definition))
+        )
+        if reason := usefulness.case_against(tx, row):
+            self.schedules.pause_itself(tx, row, reason)
+        elif (busy := items.unfinished(tx, source=row.id)) and not row.definition["cron"]:
+            service.change(tx, row.id, next_at=now() + _PUT_OFF_MS)  # It has no other time.
+        elif busy:
+            service.change(tx, row.id, skipped=row.skipped + 1)
+        else:
+            service.change(tx, row.id, ticked_at=now())
+            self._start(tx, row)
+
+    def _give_up(self, tx: sa.Connection, schedule_id: str, reason: str) -> None:
+        if row := service.locked(tx, schedule_id):
+            self.schedules.pause_itself(tx, row, reason)
+
+    def _start(self, tx: sa.Connection, row: Row) -> str:
+        owner = people.get(tx, row.owner_id)
+        job = self.schedules.runnable(owner, Definition.model_validate(row.definition))
+        labels = Labels(**row.labels) | Labels(data_class=job.data_class)
+        labels |= Labels.of_origin("schedule", row.id)
+        if job.reminder:
+            due = Work(
+                "reminder", job.text, row.id, title=job.title, labels=labels, outputs=job.outputs
+            )
+            return self.inbox.remind(tx, owner, due)
+        program = Program(name=job.program, prompt=job.text) if job.program else None
+        work = Work(
+            "schedule",
+            job.text,
+            source=row.id,
+            agent=job.agent,
+            title=job.title,
+            labels=labels,
+            outputs=job.outputs,
+            terms=Terms(rules=job.rules, check=job.check, previous=row.checked, program=program),
+        )
+        return self.inbox.start(tx, owner, work)
+
+
+def _failed_in_an_outage(tx: sa.Connection, run_id: str) -> bool:
+    """Most work outwaits an outage. A call that may have had an effect can only fail in one."""
+    kinds = CallFinished, ModelReplied, RunWaiting, RunEnded
+    for pair in pairwise(event.body for event in chain.read_many(tx, [run_id], kinds)):
+        match pair:
+            case CallFinished(status="error"), RunWaiting(deferred=str()):
+                return True
+            case CallFinished(status="error"), RunEnded(error=str(why)) if why.startswith(OUTAGE):
+                return True
+    return False
+
+
+def _old_and_idle(tx: sa.Connection, schedule_id: str) -> list[Row]:
+    """Those in which nobody has said anything since."""
+    item, chat = tables.items.c, chats.c
+    query = sa.select(item.owner_id, item.chat_id).join(chats).where(chat.cursor == item.run_id)
+    query = query.where(item.source == schedule_id, item.outcome == "idle", ~chat.pinned)
+    return list(tx.execute(query.order_by(item.id.desc()).offset(KEPT_IDLE)))

@@ -1,0 +1,48 @@
+"""A chat as a file to keep."""
+
+from collections.abc import Iterator
+
+import orjson
+import sqlalchemy as sa
+
+from freehold.chats import transcript
+from freehold.chats.queries import Chat
+from freehold.ledger import chain
+from freehold.runs import branch, status
+from freehold.runs.tables import runs
+
+
+def as_json(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
+    """Every branch."""
+    of_chat = sa.select(runs.c.id).filter_by(chat_id=chat.id, purpose=None).order_by(runs.c.id)
+    whole = [
+        status.get_run(tx, owner_id, run_id).model_dump(mode="json")
+        | {"messages": [m.model_dump() for m in transcript.messages_of(tx, chain.read(tx, run_id))]}
+        for run_id in tx.scalars(of_chat).all()
+    ]
+    return orjson.dumps(chat.model_dump(mode="json") | {"runs": whole}, option=orjson.OPT_INDENT_2)
+
+
+def as_markdown(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
+    """The branch that is showing."""
+    run_ids = branch.newest_runs(tx, chat.head_id, 1 << 30) if chat.head_id else []
+    messages = (m for run_id in run_ids for m in transcript.messages_of(tx, chain.read(tx, run_id)))
+    return (
+        "\n\n".join([f"# {chat.title}", *(p for m in messages for p in _parts(m))]).encode() + b"\n"
+    )
+
+
+def _parts(message: transcript.Message) -> Iterator[str]:
+    yield "## You" if message.role == "user" else "## Freehold"
+    if message.withdrawn:
+        yield f"*A reply was withdrawn. {message.withdrawn}*"
+    elif message.text:
+        yield message.text
+    for file in message.files:
+        yield f"Attached: {file.name}"
+    for call in message.calls:
+        told = f"{call.tool} {call.arguments}\n{call.result or call.status}"
+        yield "\n".join(f"    {line}" for line in told.splitlines())
+    yield from message.not_read
+    if message.changes:
+        yield "\n".join(f"- {change.label} {change.name}".strip() for change in message.changes)

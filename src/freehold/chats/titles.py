@@ -1,0 +1,73 @@
+"""A chat's title: its first words at once, and a better one from the model where those are cut."""
+
+import sqlalchemy as sa
+
+from freehold.context.prompt import following
+from freehold.labels import Labels
+from freehold.ledger.chain import Head
+from freehold.ledger.events import RunEnded, RunStarted
+from freehold.models.endpoint import Endpoint
+from freehold.runs.journal import Journal
+from freehold.runs.state import RunState
+from freehold.runs.tables import chats
+from freehold.store.schema import new_id
+from freehold.worker.model_caller import ModelCaller
+
+_LENGTH = 60
+_MAX_TOKENS = 24
+_QUESTION = "[Title this chat in two to six words of the user's language. Reply with that alone.]"
+
+
+def first_words(text: str, length: int = _LENGTH) -> str:
+    words = " ".join(text.lstrip()[: 4 * length].replace("\0", "").split())
+    return words if len(words) <= length else words[: length - 1].rstrip() + "…"
+
+
+def is_wanted(run: RunState) -> bool:
+    """A short first message is its own title, and only the app shows titles."""
+    started = run.started
+    first = run.state == "done" and started.parent is None and started.origin == "app"
+    first = first and not (
+        started.task or started.root or started.purpose or run.routing.escalation
+    )
+    return first and first_words(started.text or "").endswith("…")
+
+
+def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
+    """A run of its own, with the chat's model and labels, so that no answer waits for it."""
+    if tx.scalar(sa.select(chats.c.id).where(chats.c.id == first.started.chat).with_for_update()):
+        same = first.started.model_dump(
+            include={"owner", "origin", "model_picked", "picked_local", "chat", "needs"}
+        )
+        own = {"parent": first.id, "model": first.routing.model, "job": first.job}
+        # The chat's class may have risen since that run ended.
+        data_class = tx.scalar(sa.select(chats.c.data_class).filter_by(id=first.started.chat))
+        labels = first.labels | Labels(data_class=data_class)
+        started = RunStarted(**same, **own, labels=labels, purpose="title")
+        journal.append(tx, Head(new_id()), [started])
+
+
+async def write(asker: ModelCaller) -> str | None:
+    """Ask at the end of the chat itself, which extends its cached prefix and evicts nothing."""
+    prompt = asker.claim.prompt
+    said: list[str] = []
+
+    async def ask(endpoint: Endpoint) -> None:
+        await asker.claim.load_quotes()
+        question = following(prompt.history, {"role": "user", "content": _QUESTION})
+        reply = await asker.aside(
+            endpoint, "title", len(prompt.history), question, _MAX_TOKENS, think=False
+        )
+        said.append("" if reply.truncated or reply.calls else reply.text)
+
+    while not said:
+        await asker.with_a_model(lambda: asker.with_retries(ask))
+    title = said[-1].strip().removeprefix("Title:").strip(" \"'*#.")
+    usable = title.isprintable() and 0 < len(title) <= _LENGTH
+    await asker.claim.record(RunEnded(state="done", answer=title if usable else None))
+    return title if usable else None
+
+
+def apply(tx: sa.Connection, chat_id: str | None, title: str) -> None:
+    still_first_words = (chats.c.id == chat_id) & chats.c.title.endswith("…")
+    tx.execute(chats.update().where(still_first_words).values(title=title))

@@ -1,0 +1,222 @@
+"""Ask a server what it is, how large its window is, and how many tokens a prompt has."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import quote
+
+import aiohttp
+import orjson
+
+from freehold.ledger.events import Json
+from freehold.models.apis.templates import SYSTEM_OVERRIDE
+
+_TIMEOUT = 10
+_LOAD_TIMEOUT = 600
+_HELLO: Json = {"messages": [{"role": "user", "content": "Hello"}]}
+
+
+@dataclass
+class Traits:
+    server: Literal["llama", "vllm", "sglang", "ollama", "other"] = "other"
+    window: int | None = None
+    max_output: int | None = None
+    #: The calls that it takes at once, where it makes the rest wait.
+    slots: int | None = None
+    parameters: int | None = None
+    #: The template lists the tools, and also shows earlier calls.
+    template_has_tools: bool = True
+    template_is_smollm3: bool = False
+    #: The template refuses a user's message that follows a tool's result.
+    template_alternates: bool = False
+    #: A request can turn its thinking on and off.
+    can_think: bool = False
+    thinks_by_default: bool = True
+    #: The template shows earlier turns' reasoning, so sending it back keeps the prompt stable.
+    template_keeps_reasoning: bool = False
+    #: The template ends in `<think>`, so the reply begins inside it.
+    template_opens_thinking: bool = False
+    sees_images: bool = True
+
+
+class Probe:
+    def __init__(
+        self, http: aiohttp.ClientSession, url: str, headers: dict[str, str], model: str
+    ) -> None:
+        self._http = http
+        self._url = url
+        self._root = url.removesuffix("/v1")
+        self._headers = headers
+        self._model = model
+
+    async def traits(self, *, local: bool) -> Traits:
+        """Raises aiohttp's errors if the server is not there or not ready."""
+        if local and (traits := _of_llama(await self.ask("/props"))):
+            await self._learn_thinking(traits)
+            match await self.ask("/models", base=self._url):
+                case {"data": [{"meta": {"n_params": int(parameters)}}]}:
+                    traits.parameters = parameters
+            return traits
+        if window := _window_in(listing := await self.ask("/models", base=self._url), self._model):
+            if not local:
+                return Traits(window=window)
+            traits = Traits("vllm", window)
+            match listing:
+                case {"data": [{"owned_by": "sglang"}, *_]}:
+                    traits.server = "sglang"
+            await self._learn_thinking(traits)
+            return traits
+        return await self._of_ollama() if local else Traits()
+
+    async def traits_of_anthropic(self) -> Traits:
+        match await self.ask(f"/models/{quote(self._model, safe='')}", base=self._url):
+            case {"max_input_tokens": int(window), "max_tokens": int(output)} if window >= 1024:
+                return Traits(window=window, max_output=output)
+        return Traits()
+
+    async def count(self, server: str, body: bytes) -> int | None:
+        """The exact size of a request's prompt, where the server can tell."""
+        with suppress(aiohttp.ClientError, TimeoutError):
+            fields = {k: v for k, v in orjson.loads(body).items() if k in _TEMPLATE_INPUTS}
+            answer = None
+            if server in ("vllm", "sglang"):
+                answer = await self.ask("/tokenize", fields)
+            elif server == "llama" and (prompt := await self._rendered(fields)):
+                answer = await self.ask("/tokenize", {"content": prompt, "add_special": True})
+            match answer:
+                case {"count": int(count)}:
+                    return count
+                case {"tokens": list(tokens)}:
+                    return len(tokens)
+        return None
+
+    async def tokens_before(self, marker: str, body: bytes) -> list[int]:
+        """The tokens of a llama-server's prompt up to the marker, or none if it is not there."""
+        fields = {k: v for k, v in orjson.loads(body).items() if k in _TEMPLATE_INPUTS}
+        text, found, _ = (await self._rendered(fields)).partition(marker)
+        if found:
+            match await self.ask("/tokenize", {"content": text, "add_special": True}):
+                case {"tokens": list(tokens)}:
+                    return tokens
+        return []
+
+    async def ask(
+        self,
+        path: str,
+        body: Json | None = None,
+        *,
+        base: str | None = None,
+        seconds: float = _TIMEOUT,
+    ) -> Any:
+        """Return the JSON at a path, or None if this kind of server has no such thing."""
+        async with self._http.request(
+            "GET" if body is None else "POST",
+            (base or self._root) + path,
+            data=None if body is None else io.BytesIO(orjson.dumps(body)),
+            headers=self._headers,
+            timeout=aiohttp.ClientTimeout(total=seconds),
+            allow_redirects=False,
+        ) as response:
+            if response.status in (429, 502, 503, 504):  # Busy, or still loading its weights.
+                response.raise_for_status()
+            with suppress(orjson.JSONDecodeError):
+                return orjson.loads(await response.read()) if response.status == 200 else None
+        return None
+
+    async def _rendered(self, fields: Json) -> str:
+        match await self.ask("/apply-template", fields):
+            case {"prompt": str(prompt)}:
+                return prompt
+        return ""
+
+    async def _learn_thinking(self, traits: Traits) -> None:
+        """Compare what the template makes of one message by default, and with each switch."""
+        usual = await self._hello(traits.server, {})
+        on = await self._hello(traits.server, {"chat_template_kwargs": {"enable_thinking": True}})
+        off = await self._hello(traits.server, {"chat_template_kwargs": {"enable_thinking": False}})
+        traits.can_think = on != off
+        traits.thinks_by_default = not (traits.can_think and usual == off)
+        traits.template_opens_thinking = _opens_thinking(on)
+
+    async def _hello(self, server: str, fields: Json) -> str:
+        """A short prompt as the server renders it: its text if that can be had, or its tokens."""
+        if server == "llama":
+            return await self._rendered(_HELLO | fields)
+        asked = _HELLO | fields | {"model": self._model, "return_token_strs": True}
+        match await self.ask("/tokenize", asked):
+            case {"token_strs": list(pieces)}:
+                return "".join(map(str, pieces)).replace("Ċ", "\n")  # Byte-level BPE's newline.
+            case {"tokens": list(tokens)}:
+                return str(tokens)
+        return ""
+
+    async def _of_ollama(self) -> Traits:
+        if not isinstance(loaded := await self.ask("/api/ps"), dict) or "models" not in loaded:
+            return Traits()
+        if not (window := _window_in(loaded, self._model)):
+            # Only a loaded model has a window. A request without a prompt loads it.
+            await self.ask("/api/generate", {"model": self._model}, seconds=_LOAD_TIMEOUT)
+            window = _window_in(await self.ask("/api/ps"), self._model)
+        traits = Traits("ollama", window, slots=1)
+        match shown := await self.ask("/api/show", {"model": self._model}):
+            case {"capabilities": list(able)}:
+                traits.template_has_tools, traits.sees_images = "tools" in able, "vision" in able
+                traits.can_think = "thinking" in able
+        match shown:
+            case {"model_info": {"general.parameter_count": int(parameters)}}:
+                traits.parameters = parameters
+        return traits
+
+
+_TEMPLATE_INPUTS = ("model", "messages", "tools", "chat_template_kwargs")
+
+
+def _of_llama(props: Any) -> Traits | None:
+    if not isinstance(props, dict) or not {"default_generation_settings", "chat_template_caps"} & {
+        *props
+    }:
+        return None
+    window = _field(props, "default_generation_settings", "n_ctx")
+    template = str(props.get("chat_template"))
+    return Traits(
+        "llama",
+        window if isinstance(window, int) and window > 0 else None,
+        slots=slots if isinstance(slots := props.get("total_slots"), int) and slots > 0 else None,
+        template_has_tools=all(
+            _field(props, "chat_template_caps", ability) is not False
+            for ability in ("supports_tools", "supports_tool_calls")
+        ),
+        template_is_smollm3=SYSTEM_OVERRIDE in template,
+        template_alternates="roles must alternate" in template,
+        template_keeps_reasoning=bool(
+            _field(props, "chat_template_caps", "supports_preserve_reasoning")
+        ),
+        sees_images=_field(props, "modalities", "vision") is not False,
+    )
+
+
+def _field(props: Json, table: str, name: str) -> Any:
+    return props[table].get(name) if isinstance(props.get(table), dict) else None
+
+
+def _window_in(listing: Any, model: str) -> int | None:
+    """Read `/v1/models` or Ollama's `/api/ps`."""
+    match listing:
+        case {"data": [dict(only)]}:  # SGLang serves its one model under any name.
+            entries = [only]
+        case {"data": list(listed)} | {"models": list(listed)}:
+            names = (model, f"{model}:latest")
+            entries = [
+                e for e in listed if isinstance(e, dict) and e.get("id", e.get("name")) in names
+            ]
+        case _:
+            return None
+    for entry in entries:
+        if isinstance(window := entry.get("max_model_len") or entry.get("context_length"), int):
+            return window
+    return None
+
+
+def _opens_thinking(prompt: str) -> bool:
+    return prompt.rstrip().endswith("<think>")

@@ -1,0 +1,112 @@
+"""What a server's errors mean, in each of the shapes that servers give them."""
+
+import re
+from typing import Any, TypeGuard
+
+from freehold.errors import ModelError
+from freehold.ledger.events import Spent
+
+#: With these a server, or its proxy, turns any request away for the time being.
+_TURNED_AWAY = (408, 409, 429, 503, 521, 522, 523, 529)
+#: These say that a server will never take such a request.
+_UNSUPPORTED = (501, 505)
+#: OpenAI answers 429 when an account has no credit, or a request exceeds its tokens for a minute.
+#: llama-server answers 500 when a template fails.
+_LASTING = re.compile(
+    r"insufficient_quota|request too large|jinja|chat.template|CallExpression", re.IGNORECASE
+)
+_OVERFLOW = re.compile(
+    r"exceed_context_size_error|context_length_exceeded|context (length|size|window)"
+    r"|maximum allowed length|prompt is too long",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(
+    r"(?:'n_ctx': |context length (?:is|of) |context (?:length|size) \(|allowed length \()(\d{4,})"
+)
+_QUOTES_OUTPUT = re.compile("failed to parse|error parsing tool call", re.IGNORECASE)
+_NO_IMAGES = re.compile(
+    r"image input is not supported|not a multimodal model|does not support (image|vision)"
+    r"|missing data required for image",
+    re.IGNORECASE,
+)
+
+
+class Failed(ModelError):
+    """The server is at fault, so another may do."""
+
+
+class TransientError(Failed):
+    """The server is away, busy or still loading, so the same request may well work later."""
+
+    retry_after: float = 0
+
+
+class Garbled(TransientError):
+    """The server could not parse what its model wrote. Another try may do, but waiting will not."""
+
+
+class BrokeOff(TransientError):
+    """The server took the request and then failed. It may be this request that it cannot bear."""
+
+
+class Stalled(BrokeOff):
+    """The server fell silent. That took long enough, so the request is not repeated at once."""
+
+
+class NotReady(TransientError):
+    """Freehold's own engine cannot get its weights or start, for a reason that may pass."""
+
+
+class Rejected(ModelError):
+    """The request itself is at fault."""
+
+
+class Overflow(Rejected):
+    """The prompt is larger than the window."""
+
+    window: int | None = None
+
+
+class Declined(Rejected):
+    """The model would not answer. What it read and wrote is charged for all the same."""
+
+    spent: Spent | None = None
+
+
+class NoImages(Rejected):
+    """The model cannot see images."""
+
+
+def is_an_outage(error: Exception) -> TypeGuard[TransientError]:
+    return isinstance(error, TransientError) and not isinstance(error, Garbled)
+
+
+def error_in(payload: Any) -> Any:
+    """Find the error in a body or a chunk. SGLang's is flat; the others wrap theirs."""
+    if not isinstance(payload, dict):
+        return None
+    return payload if payload.get("object") == "error" else payload.get("error")
+
+
+def refusal(lead: str, error: Any, status: int) -> ModelError:
+    said = error.get("message") or error if isinstance(error, dict) else error
+    message, everything = f"{lead}: {str(said)[:1000]}", str(error)[:10_000]
+    if _QUOTES_OUTPUT.search(everything):
+        return Garbled(message)  # The rest is the model's words, and says nothing of the server.
+    # llama-server has sent overflows as 500 and in mid-stream, so the status is no guide.
+    if _OVERFLOW.search(everything) and status != 429:
+        overflow = Overflow(message)
+        if stated := _WINDOW.search(everything):
+            overflow.window = int(stated[1])
+        return overflow
+    if re.search(r"tokens'? is too large", everything):
+        message += " (max_output sets that limit)"
+    if _NO_IMAGES.search(everything):
+        return NoImages(message)
+    if _LASTING.search(everything) and status in (429, 500):
+        return Failed(message)
+    if status in _TURNED_AWAY:
+        return TransientError(message)
+    if status >= 500 and status not in _UNSUPPORTED:
+        return BrokeOff(message)
+    return Rejected(message) if status in (400, 413, 422) else Failed(message)

@@ -1,0 +1,226 @@
+"""What each call cost. The most that a paid one can cost is set aside before it leaves."""
+
+import math
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+import sqlalchemy as sa
+
+from freehold.accounts.people import Account
+from freehold.cluster import nodes
+from freehold.errors import FreeholdError
+from freehold.ledger.events import Json, Spent
+from freehold.models.apis.request import Request, images_in, without_images
+from freehold.models.model import Model
+from freehold.settings.models import CloudSettings
+from freehold.store.database import advisory_lock, writer_of
+from freehold.store.schema import flag, metadata, new_id
+from freehold.store.statement import Statement
+
+#: A price per million tokens is also a price per token in these.
+MICROS = 1_000_000
+
+#: What a provider may add to a prompt, such as its own instructions for tools.
+_ADDED_TOKENS = 1000
+_IMAGE_TOKENS = 50_000
+#: Anthropic's price for writing to its cache and for reading from it, as shares of the input's.
+_WRITTEN, _READ = 1.25, 0.1
+
+_CLOSED = {"open": False, "node_id": None}
+_HELD = sa.text("node_id IS NOT NULL")
+
+# It holds no content, and so stays when a chat is deleted. Otherwise that would reset a cap.
+table = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    *(
+        sa.Column(name, sa.Text, nullable=False)
+        for name in ("day", "owner_id", "agent", "model", "job")
+    ),
+    flag("paid"),
+    # The amounts are still the most that they can be.
+    flag("open"),
+    *(
+        sa.Column(name, sa.BigInteger, nullable=False)
+        for name in ("micros", "prompt_tokens", "cached_tokens", "output_tokens")
+    ),
+    # The process that will settle it, while it is open.
+    sa.Column("node_id", sa.Text),
+    sa.Index("spending_by_node", "node_id", sqlite_where=_HELD, postgresql_where=_HELD),
+    sa.Index("spending_by_day", "paid", "day"),
+    sa.Index("spending_by_job", "job"),
+)
+
+_ADD = Statement(table.insert())
+
+
+class CapReached(FreeholdError):
+    def __init__(
+        self, message: str, cap: Literal["task", "daily", "hopeless"], raised_to: float
+    ) -> None:
+        super().__init__(message)
+        self.cap = cap
+        #: The dollars that the task would be allowed, if its owner let it go on.
+        self.raised_to = raised_to
+
+
+class BudgetReserved(Exception):
+    """It may fit once the calls in flight have been settled."""
+
+
+def today() -> str:
+    return datetime.now().astimezone().date().isoformat()
+
+
+def caps_for(account: Account, usual: CloudSettings) -> CloudSettings:
+    own = {"person_dollars": account.dollars_per_day, "person_tokens": account.tokens_per_day}
+    return usual.model_copy(update={name: n for name, n in own.items() if n is not None})
+
+
+def close_abandoned(tx: sa.Connection) -> None:
+    """A call that a crash cut off may have cost all that was set aside, so that stands."""
+    tx.execute(table.update().where(nodes.is_gone(table.c.node_id)), _CLOSED)
+
+
+def require_room(
+    tx: sa.Connection, row: Json, caps: CloudSettings, task_dollars: float | None, remedy: str
+) -> None:
+    """Raise unless the row fits under every cap. `remedy` is for one larger than a whole cap."""
+    held = table.c
+    of_day, own = held.day == row["day"], held.owner_id == row["owner_id"]
+    limits = [
+        ("This task's cap", held.job == row["job"], task_dollars or caps.task_dollars, MICROS),
+        ("Your daily quota", of_day & own, caps.person_dollars, MICROS),
+        ("Your daily quota", of_day & own, caps.person_tokens, 1),
+        (
+            "This agent's daily cap",
+            of_day & (held.agent == row["agent"]),
+            caps.agent_dollars,
+            MICROS,
+        ),
+        ("The daily cap", of_day, caps.day_dollars, MICROS),
+    ]
+    crowded = False
+    # A task's cap can be raised, so it is named only when no other is in the way.
+    for name, scope, limit, unit in (one for one in reversed(limits) if one[2] is not None):
+        names = ["micros"] if unit == MICROS else ["prompt_tokens", "output_tokens"]
+        amount, needed = sum(held[n] for n in names), sum(int(row[n]) for n in names)
+        query = sa.select(held.open, sa.func.sum(amount)).where(held.paid, scope)
+        used = {bool(is_open): int(n) for is_open, n in tx.execute(query.group_by(held.open))}
+        settled, room = used.get(False, 0), round((limit or 0) * unit)
+        crowded |= sum(used.values()) + needed > room
+        if settled + needed > room:
+            shown = [_shown(n, unit) for n in (room, settled, needed)]
+            daily: Literal["daily", "hopeless"] = "daily" if needed <= room else "hopeless"
+            raised_to = max(settled + needed, room + round(caps.task_dollars * MICROS))
+            raise CapReached(
+                f"{name} on cloud models is {shown[0]}. {shown[1]} is used, and the next request "
+                f"to {row['model']} can take up to {shown[2]}.{remedy if needed > room else ''}",
+                "task" if scope is limits[0][1] else daily,
+                math.ceil(raised_to / 10_000) / 100,
+            )
+    if crowded:
+        raise BudgetReserved
+
+
+@dataclass(frozen=True)
+class Size:
+    """What bounds the cost of a request, whoever wrote it."""
+
+    api: str
+    #: Without its images.
+    bytes: int
+    images: int
+    max_output: int
+
+    @classmethod
+    def of(cls, request: Request) -> "Size":
+        if images := sum(len(images_in(message)) for message in request.messages):
+            request = replace(request, messages=[*map(without_images, request.messages)])
+        # A request has no limit if it was made for a local model that has since moved to the
+        # cloud. Such a request is never sent.
+        max_output = request.options.get("max_tokens", 0)
+        return cls(request.dialect.api, len(request.body), images, max_output)
+
+
+@dataclass
+class Bill:
+    """For one call."""
+
+    model: Model
+    request: Request | Size
+    owner: Account
+    agent: str
+    #: The task, or the request with its retries and subagents.
+    job: str
+    id: str = field(default_factory=new_id)
+    #: Its caller has gone, though a thread may still be on the way to reserve for it.
+    abandoned: bool = False
+
+    def reserve(self, tx: sa.Connection, caps: CloudSettings, task_dollars: float | None) -> None:
+        advisory_lock(tx, table.name)
+        row = self._row(self._most)
+        remedy = " An admin can raise that, or lower the model's max_output."
+        require_room(tx, row, caps_for(self.owner, caps), task_dollars, remedy)
+        if self.abandoned:
+            raise BudgetReserved
+        tx.execute(table.insert(), row | {"open": True, "node_id": writer_of(tx)})
+
+    def charge(self, spent: Spent | None) -> Spent:
+        """What it comes to. Where a provider's figures are missing, the most that they can be."""
+        if self.model.price is None:
+            return spent or Spent()
+        if spent is None or spent.prompt_tokens is None or spent.output_tokens is None:
+            spent = self._most
+        return spent.model_copy(update={"dollars": self._micros(spent) / MICROS})
+
+    def settle(self, tx: sa.Connection, spent: Spent | None) -> None:
+        row = self._row(self.charge(spent))
+        if self.model.price:
+            advisory_lock(tx, table.name)
+            del row["day"]  # It belongs to the day on which it left.
+            tx.execute(table.update().filter_by(id=self.id, open=True), row | _CLOSED)
+        else:
+            _ADD.run(tx, **row)
+
+    def release(self, tx: sa.Connection) -> None:
+        """Take back what was set aside, and leave no record of a call."""
+        advisory_lock(tx, table.name)
+        tx.execute(table.delete().filter_by(id=self.id, open=True))
+
+    @cached_property
+    def _size(self) -> Size:
+        return self.request if isinstance(self.request, Size) else Size.of(self.request)
+
+    @property
+    def _most(self) -> Spent:
+        # A token is at least a byte, but an image costs by its size on screen.
+        size = self._size
+        prompt = size.bytes + _ADDED_TOKENS + size.images * _IMAGE_TOKENS
+        written, output = prompt * (size.api == "anthropic"), size.max_output
+        return Spent(prompt_tokens=prompt, cache_written_tokens=written, output_tokens=output)
+
+    def _micros(self, spent: Spent) -> int:
+        if (price := self.model.price) is None:
+            return 0
+        prompt, written = spent.prompt_tokens or 0, spent.cache_written_tokens or 0
+        cached = min(spent.cached_tokens or 0, prompt)
+        usual = price.input * (_READ if self._size.api == "anthropic" else 1)
+        cost = (prompt - cached + written * (_WRITTEN - 1)) * price.input
+        cost += cached * (usual if price.cached is None else min(price.cached, price.input))
+        return math.ceil(round(cost + (spent.output_tokens or 0) * price.output, 6))
+
+    def _row(self, spent: Spent) -> Json:
+        row = {"id": self.id, "day": today(), "owner_id": self.owner.id, "job": self.job}
+        row |= {"agent": self.agent, "model": self.model.name}
+        counts = {name: count or 0 for name, count in spent.usage.items()}
+        return row | counts | {"paid": bool(self.model.price), "micros": self._micros(spent)}
+
+
+def _shown(amount: int, unit: int) -> str:
+    if unit != MICROS:
+        return f"{amount:,} tokens"
+    return f"${amount / MICROS:,.{4 if 0 < amount < 10_000 else 2}f}"

@@ -1,0 +1,361 @@
+"""Which profiles are up. They start on demand and stop when idle, within a budget of memory.
+
+It is asked only by a profile's name. Paths, ports and flags come from the settings alone.
+"""
+
+import asyncio
+import errno
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import aiohttp
+
+from freehold.errors import FreeholdError, ModelError
+from freehold.models.apis.refusals import Failed, NotReady
+from freehold.models.endpoint import Endpoint
+from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice, artifacts_of, usable_memory
+from freehold.models.local.download import Progress, download
+from freehold.models.local.engines import gpus
+from freehold.models.local.engines.engine import Engine
+from freehold.models.local.engines.launch import OutOfMemory
+from freehold.models.local.fallback import best_obtainable
+from freehold.models.local.prefixes.tiers import Tiers
+from freehold.settings import Settings
+
+State = Literal["stopped", "downloading", "starting", "running", "failed"]
+
+_LOOK_SECONDS = 0.05
+#: After so many crashes in so long, it starts again only when it is asked for.
+_MAX_CRASHES, _CRASH_SECONDS = 3, 300
+#: Between two starts that probes ask for. Each can load gigabytes, or ask a hub that is overloaded.
+_LONGEST_PAUSE = 60
+
+log = logging.getLogger(__name__)
+
+
+class _ChoiceChanged(Exception):
+    """Another built-in model was chosen while one was being downloaded."""
+
+
+@dataclass
+class Tenant:
+    engine: Engine
+    #: Calls in flight, or waiting for it to start.
+    users: int = 0
+    last_used: float = 0
+    #: Accounts that asked to keep it up, and until when.
+    holds: dict[str, float] = field(default_factory=dict)
+    starting: asyncio.Task[None] | None = None
+    #: It takes no new call, and stops once those in flight are over.
+    leaving: int = 0
+    stopping: asyncio.Task[None] | None = None
+    failure: str | None = None
+    #: How many starts in a row have failed for a reason that may pass, and when to try again.
+    setbacks: int = 0
+    retry_at: float = 0
+    crashes: list[float] = field(default_factory=list)
+    has_run: bool = False
+
+    @property
+    def is_starting(self) -> bool:
+        return self.starting is not None and not self.starting.done()
+
+    @property
+    def error(self) -> Failed:
+        """Why it is not up after a start."""
+        if self.failure is None:
+            return NotReady(f"The model {self.engine.name} was stopped while it was starting.")
+        return NotReady(self.failure) if self.setbacks else Failed(self.failure)
+
+    def note_failure(self, cause: str, *, may_pass: bool) -> None:
+        self.failure = f"The model {self.engine.name} is not available. {cause}"
+        if not (may_pass and self.setbacks):
+            log.error(self.failure)
+        self.retry_at = time.monotonic() + min(2**self.setbacks, _LONGEST_PAUSE)
+        self.setbacks = self.setbacks + 1 if may_pass else 0
+
+    @property
+    def is_held(self) -> bool:
+        return any(until > time.monotonic() for until in self.holds.values())
+
+
+class Runtime:
+    def __init__(
+        self, http: aiohttp.ClientSession, home: Path, settings: Settings, tiers: Tiers | None
+    ) -> None:
+        self.artifacts = artifacts_of(home, settings)
+        self.tenants = {
+            name: Tenant(Engine(http, home, name, profile, self.artifacts, tiers))
+            for name, profile in settings.profiles.items()
+        }
+        given = settings.engine.memory_mib
+        self.budget = given << 20 if given else usable_memory() * 4 // 5
+        #: By artifact: downloads under way, and why the last one failed.
+        self.progress: dict[str, Progress] = {}
+        self.problems: dict[str, str] = {}
+        #: Why the last upgrade changed nothing.
+        self.upgrade_problem: str | None = None
+        self._upgrading: asyncio.Task[None] | None = None
+        self._home, self._settings = home, settings.engine
+        self._downloads: dict[str, asyncio.Task[ModelError | None]] = {}
+        self._room = asyncio.Lock()
+        self._idle_gpus: list[str] | None = None
+
+    def state(self, name: str) -> State:
+        tenant = self.tenants[name]
+        if tenant.is_starting:
+            return "downloading" if self.download_for(name) else "starting"
+        return "running" if tenant.engine.is_up else "failed" if tenant.failure else "stopped"
+
+    def download_for(self, name: str) -> Progress | None:
+        engine = self.tenants[name].engine
+        # One with no artifact of its own may be falling back to another built-in one.
+        falls_back = self.tenants[name].is_starting and not engine.profile.artifact
+        needed = (engine.draft, engine.artifact, *(BUILT_IN.values() if falls_back else ()))
+        under_way = (self.progress.get(artifact.name) for artifact in needed if artifact)
+        return next(filter(None, under_way), None)
+
+    async def idle_gpus(self) -> list[str]:
+        engines = [tenant.engine for tenant in self.tenants.values()]
+        if self._idle_gpus is None:
+            self._idle_gpus = await gpus.idle_gpus(self._home, [e.profile for e in engines])
+        return [] if any(engine.configuration.get("gpu") for engine in engines) else self._idle_gpus
+
+    async def acquire(self, name: str) -> Endpoint:
+        """It is not evicted until `release`."""
+        tenant = self.tenants[name]
+        while tenant.leaving:  # noqa: ASYNC110
+            await asyncio.sleep(_LOOK_SECONDS)
+        tenant.users += 1
+        try:
+            if starting := self.start(name):
+                # Stopping one run must not stop a download that others wait for.
+                await asyncio.wait([starting])
+            if endpoint := tenant.engine.endpoint:
+                return await endpoint.connect()
+            raise tenant.error
+        except BaseException:
+            self.release(name)
+            raise
+
+    async def ping(self, name: str) -> None:
+        """Start it if another try is due. Raise unless it comes up or its download advances."""
+        tenant = self.tenants[name]
+        if tenant.setbacks and not tenant.is_starting and time.monotonic() < tenant.retry_at:
+            raise tenant.error
+        starting = self.start(name)
+        while starting and not starting.done():
+            if (progress := self.download_for(name)) and progress.done:
+                return  # Those who wait should now see the download, and not why it once failed.
+            await asyncio.wait([starting], timeout=0.5)
+        if not tenant.engine.is_up:
+            raise tenant.error
+
+    def release(self, name: str) -> None:
+        self.tenants[name].users -= 1
+        self.tenants[name].last_used = time.monotonic()
+
+    def start(self, name: str) -> asyncio.Task[None] | None:
+        """Begin to start it, unless it is up. Return what to wait for."""
+        tenant = self.tenants[name]
+        if not (tenant.is_starting or tenant.engine.is_up):
+            tenant.starting = asyncio.create_task(self._start(tenant))
+        return tenant.starting if tenant.is_starting else None
+
+    def pull(self, artifact: Artifact) -> asyncio.Task[ModelError | None]:
+        if artifact.name not in self._downloads:
+            self.problems.pop(artifact.name, None)
+            self.progress[artifact.name] = Progress(title=artifact.title, done=0, total=0)
+            self._downloads[artifact.name] = asyncio.create_task(self._download(artifact))
+        return self._downloads[artifact.name]
+
+    def upgrade(self) -> None:
+        """Fetch a better built-in model in the background. The present one serves until then."""
+        if not self.is_upgrading:
+            self.upgrade_problem = None
+            self._upgrading = asyncio.create_task(self._upgrade())
+
+    @property
+    def is_upgrading(self) -> bool:
+        return self._upgrading is not None and not self._upgrading.done()
+
+    @property
+    def upgrade_progress(self) -> Progress | None:
+        under_way = (self.progress.get(name) for name in BUILT_IN if self.is_upgrading)
+        return next(filter(None, under_way), None)
+
+    async def stop(self, name: str, *, at_once: bool = False) -> None:
+        """Unless `at_once`, after the calls in flight."""
+        tenant = self.tenants[name]
+        if at_once and tenant.starting:
+            tenant.starting.cancel()
+            await asyncio.wait([tenant.starting])
+        tenant.leaving += 1
+        try:
+            while tenant.users and tenant.engine.is_up and not at_once:  # noqa: ASYNC110
+                await asyncio.sleep(_LOOK_SECONDS)
+            if not tenant.is_starting:
+                await tenant.engine.stop()
+        finally:
+            tenant.leaving -= 1
+
+    async def tend(self, allowed: Callable[[str], bool], default: str) -> None:
+        """Call this often. It waits for no call in flight."""
+        now = time.monotonic()
+        for name, tenant in self.tenants.items():
+            engine, idle = tenant.engine, now - tenant.last_used
+            unwanted = idle > self._settings.idle_minutes * 60 and not tenant.is_held
+            # The first chat of the morning must not wait for a load, unless the operator says so.
+            unwanted &= name != default or "idle_minutes" in self._settings.model_fields_set
+            if not allowed(name):
+                if tenant.is_starting or engine.is_up or engine.has_died:
+                    await self.stop(name, at_once=True)
+            elif tenant.is_starting or tenant.leaving:
+                continue
+            elif engine.has_died:
+                await self._revive(tenant)
+            elif engine.is_up:
+                engine.measure()
+                crowded = self._over_budget(self._up()) and tenant is self._victim(self._up())
+                crowded &= not any(other.leaving for other in self.tenants.values())
+                if (unwanted and not tenant.users) or crowded or engine.is_outdated:
+                    tenant.stopping = asyncio.create_task(self.stop(name))
+                    await asyncio.sleep(0)  # It is now marked as leaving.
+
+    async def close(self) -> None:
+        if self._upgrading:
+            self._upgrading.cancel()
+        await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
+        await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
+        # Last, since a profile that is still starting would begin its download again.
+        for task in self._downloads.values():
+            task.cancel()
+        await asyncio.gather(*self._downloads.values(), return_exceptions=True)
+
+    async def _revive(self, tenant: Tenant) -> None:
+        name, now = tenant.engine.name, time.monotonic()
+        tenant.crashes = [*(at for at in tenant.crashes if now - at < _CRASH_SECONDS), now]
+        if len(tenant.crashes) <= _MAX_CRASHES:
+            log.warning("The engine of %s died, and is starting again.", name)
+            self.start(name)
+        else:
+            tenant.failure = f"The engine of {name} keeps dying. See models/engine-{name}.log."
+            await self.stop(name)
+
+    async def _start(self, tenant: Tenant) -> None:
+        engine, tenant.failure = tenant.engine, None
+        try:
+            await engine.stop()
+            await self._obtain(engine)
+            async with self._room:
+                await self._make_room(tenant)
+                await engine.launch()
+                self._require_room_for(engine.memory)
+            tenant.last_used, tenant.has_run, tenant.setbacks = time.monotonic(), True, 0
+        except OutOfMemory as error:
+            needed, total = engine.guess or 0, usable_memory()
+            remedy = "Close other programs, or choose a smaller model or context."
+            if needed > total:
+                remedy = (
+                    f"It needs about {needed >> 20} MiB, and this machine has {total >> 20}. "
+                    "Choose a smaller model or context."
+                )
+            tenant.note_failure(f"{error} {remedy}", may_pass=needed <= total)
+        except (FreeholdError, OSError, aiohttp.ClientError) as error:
+            tenant.note_failure(str(error), may_pass=_may_pass(error))
+        finally:
+            if tenant.failure or engine.endpoint is None:
+                await engine.stop()
+
+    async def _make_room(self, tenant: Tenant) -> None:
+        self._require_room_for(tenant.engine.guess)
+        while self._over_budget([tenant, *(others := self._up())]):
+            await self.stop(self._victim(others).engine.name)
+
+    def _require_room_for(self, needed: int | None) -> None:
+        if self._settings.memory_mib and needed and needed > self.budget:
+            raise ModelError(
+                f"It needs about {needed >> 20} MiB, and engine.memory_mib is {self.budget >> 20}."
+            )
+
+    def _up(self) -> list[Tenant]:
+        return [tenant for tenant in self.tenants.values() if tenant.engine.is_up]
+
+    def _over_budget(self, tenants: list[Tenant]) -> bool:
+        return (
+            len(tenants) > 1 and sum(t.engine.memory or self.budget for t in tenants) > self.budget
+        )
+
+    def _victim(self, tenants: list[Tenant]) -> Tenant:
+        return min(tenants, key=lambda t: (t.users > 0, t.is_held, t.last_used))
+
+    async def _obtain(self, engine: Engine) -> None:
+        if engine.draft:
+            await self._fetch(engine.draft)
+        if engine.profile.artifact:
+            await self._fetch(engine.artifact)
+            return
+        # Someone who will not wait for a large download can choose another meanwhile.
+        while True:
+            with suppress(_ChoiceChanged):
+                choice = await self._obtain_chosen()
+                break
+        if choice.notice and not self.tenants[engine.name].has_run:
+            log.warning(choice.notice)
+
+    async def _obtain_chosen(self) -> Choice:
+        chosen = Choice.load(self._home)
+        fetch = partial(self._fetch, wanted=lambda: Choice.load(self._home) == chosen)
+        if chosen:
+            await fetch(chosen.artifact)
+            return chosen
+        best = await best_obtainable(fetch, last_resort=True)
+        if not Choice.load(self._home):
+            best.save(self._home)
+        return best
+
+    async def _upgrade(self) -> None:
+        chosen = Choice.load(self._home)
+        fetch = partial(self._fetch, wanted=lambda: Choice.load(self._home) == chosen)
+        try:
+            (await best_obtainable(fetch, last_resort=False)).save(self._home)
+        except _ChoiceChanged:
+            pass
+        except (ModelError, OSError) as error:
+            self.upgrade_problem = f"The model was not upgraded: {str(error).removesuffix('.')}."
+
+    async def _fetch(self, artifact: Artifact, wanted: Callable[[], bool] = lambda: True) -> None:
+        while not artifact.path(self._home).exists():
+            await asyncio.wait([pulling := self.pull(artifact)], timeout=0.5)
+            if pulling.done() and not pulling.cancelled() and (error := pulling.result()):
+                raise error
+            if not wanted():
+                if Choice.of(self._home).name != artifact.name:
+                    pulling.cancel()
+                raise _ChoiceChanged
+
+    async def _download(self, artifact: Artifact) -> ModelError | None:
+        if artifact.repository and not artifact.path(self._home).exists():
+            log.info(artifact.announcement)
+        try:
+            await download(
+                self._home, artifact, lambda at: self.progress.update({artifact.name: at})
+            )
+        except (ModelError, OSError) as error:
+            self.problems[artifact.name] = str(error)
+            return error if isinstance(error, ModelError) else ModelError(str(error))
+        finally:
+            del self._downloads[artifact.name], self.progress[artifact.name]
+        return None
+
+
+def _may_pass(error: Exception) -> bool:
+    """An engine that dies just after it has started shows only as a lost connection."""
+    is_short_of_resources = getattr(error, "errno", None) in (errno.ENOMEM, errno.EAGAIN)
+    return isinstance(error, NotReady | aiohttp.ClientConnectionError) or is_short_of_resources

@@ -1,0 +1,26 @@
+"""The fixed start of a prompt, which is the same for everyone and can be read ahead of time."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+from freehold.models.apis.request import Request
+
+#: Stands in an opening's request at the place where a person's own text would begin.
+OWN_TEXT = "FREEHOLD_OWN_TEXT_BEGINS_HERE"
+
+
+@dataclass(frozen=True)
+class Opening:
+    """Two openings are equal if their prompts are the same up to `OWN_TEXT`.
+
+    The engine's state for that part is shared between people, so it must hold nobody's own text.
+    """
+
+    request: Request = field(compare=False, repr=False)
+    digest: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        fixed, marker, _ = self.request.prompt.partition(OWN_TEXT.encode())
+        if not marker:
+            raise ValueError("The request of an opening must contain OWN_TEXT.")
+        object.__setattr__(self, "digest", hashlib.sha256(fixed).hexdigest()[:32])

@@ -1,0 +1,119 @@
+"""Prefixes that are in no slot. All engines share these bounds, and a prefix outlives its own."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from freehold.models.endpoint import Thread
+from freehold.models.local.artifacts import usable_memory
+from freehold.models.local.prefixes import sglang_pages
+from freehold.models.local.prefixes.disk import DiskTier
+from freehold.models.local.prefixes.opening import Opening
+from freehold.models.local.prefixes.snapshot import Snapshot
+from freehold.settings.models import EngineSettings
+
+_MAX_SNAPSHOTS = 64
+_MAX_OPENINGS = 32
+_OPENING = "opening-"
+#: SGLang writes pages in the background, so some can land after their request has ended.
+_LATE_PAGES_SECONDS = 2
+
+
+def thread_of(opening: Opening, *, whole: bool = True) -> Thread:
+    """An opening is kept as a thread that nobody owns. A part of one stays in memory only."""
+    return Thread("", _OPENING + opening.digest, saved=whole)
+
+
+@dataclass(eq=False)
+class Slot:
+    number: int
+    resident: Thread | None = None
+    unsaved: bool = False
+
+
+class Tiers:
+    def __init__(self, home: Path, settings: EngineSettings) -> None:
+        memory = settings.memory_cache_mib
+        self._memory_limit = min(usable_memory() // 8, 4 << 30) if memory is None else memory << 20
+        self._home = home
+        self._deleting_late_pages: asyncio.TimerHandle | None = None
+        self._disk = DiskTier(home, settings.disk_cache_mib << 20)
+        #: Of the engines that are up.
+        self.slots: set[Slot] = set()
+        #: By namespace and thread, least recently used first.
+        self._memory: dict[tuple[str, Thread], Snapshot] = {}
+        self._deleted: set[str] = set()
+        # One thread, so that a chat's deletion comes after every write that was begun for it.
+        self._writer = ThreadPoolExecutor(1, "prefixes")
+
+    def in_memory(self, namespace: str, thread: Thread) -> Snapshot | None:
+        return self._memory.get((namespace, thread))
+
+    def latest_of(self, namespace: str, owner: str) -> Snapshot | None:
+        newest_first = reversed(self._memory.items())
+        return next((s for (n, t), s in newest_first if (n, t.owner) == (namespace, owner)), None)
+
+    async def on_disk(self, namespace: str, thread: Thread) -> Path | None:
+        return await asyncio.wrap_future(self._writer.submit(self._disk.find, thread.id, namespace))
+
+    async def opening(self, namespace: str, opening: Opening) -> Snapshot | None:
+        """Find an opening in either tier, and count it as used in both."""
+        thread = thread_of(opening)
+        if snapshot := self.in_memory(namespace, thread):
+            self._writer.submit(self._disk.touch, thread.id, namespace)
+        else:
+            loading = self._writer.submit(self._disk.load, thread.id, namespace)
+            snapshot = await asyncio.wrap_future(loading)
+        if snapshot:
+            self._remember(namespace, thread, snapshot)
+        return snapshot
+
+    def keep(self, namespace: str, thread: Thread, snapshot: Snapshot) -> None:
+        if thread.id in self._deleted:
+            return
+        self._remember(namespace, thread, snapshot)
+        if thread.saved:
+            self._writer.submit(self._disk.store, thread.id, namespace, snapshot)
+        if thread.saved and thread.id.startswith(_OPENING):
+            self._memory.pop((namespace, replace(thread, saved=False)), None)
+            self._writer.submit(self._disk.prune, _OPENING, _MAX_OPENINGS)
+
+    def _remember(self, namespace: str, thread: Thread, snapshot: Snapshot) -> None:
+        self._memory.pop((namespace, thread), None)
+        self._memory[namespace, thread] = snapshot
+        while (
+            sum(kept.size for kept in self._memory.values()) > self._memory_limit
+            or len(self._memory) > _MAX_SNAPSHOTS
+        ):
+            del self._memory[next(iter(self._memory))]
+
+    async def forget(self, chat_id: str, run_ids: Sequence[str] = ()) -> None:
+        """A subagent's prefix is kept under its run's id."""
+        self._deleted |= {chat_id, *run_ids}
+        await self.drop([chat_id])
+
+    async def drop(self, chat_ids: Collection[str]) -> None:
+        """Discard what is cached for these chats, which may go on."""
+        gone = {*chat_ids, *self._deleted}
+        self._memory = {key: kept for key, kept in self._memory.items() if key[1].id not in gone}
+        for slot in self.slots:
+            slot.unsaved &= not (slot.resident and slot.resident.id in gone)
+        for chat_id in chat_ids:
+            await asyncio.wrap_future(self._writer.submit(self._disk.delete, chat_id))
+        if chat_ids and sglang_pages.folder_of(self._home).exists():
+            await self._delete_sglang_pages()
+
+    async def _delete_sglang_pages(self) -> None:
+        if self._deleting_late_pages:
+            self._deleting_late_pages.cancel()
+        self._deleting_late_pages = asyncio.get_running_loop().call_later(
+            _LATE_PAGES_SECONDS, self._writer.submit, sglang_pages.delete_all, self._home
+        )
+        await asyncio.to_thread(sglang_pages.delete_all, self._home)
+
+    def close(self) -> None:
+        if self._deleting_late_pages:
+            self._deleting_late_pages.cancel()
+        self._writer.shutdown()

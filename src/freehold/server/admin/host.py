@@ -1,0 +1,113 @@
+"""The machine, for admins: its mode, the default model, and the weights that it holds."""
+
+from pydantic import BaseModel
+
+from freehold.errors import Conflict, NotFound
+from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice
+from freehold.models.local.download import Progress
+from freehold.models.local.fallback import upgrade_for
+from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
+from freehold.settings.models import MODES, Mode, ModeSettings
+
+router = new_router("/api/admin", "admin")
+
+
+class ArtifactView(BaseModel):
+    name: str
+    title: str
+    repository: str | None
+    gigabytes: float | None
+    downloaded: bool
+    #: Its vision projector is still to be downloaded.
+    lacks_projector: bool
+    #: A profile that names no artifact can be switched to it, and whether it has been.
+    choosable: bool
+    chosen: bool
+    download: Progress | None
+    problem: str | None
+
+
+class Host(BaseModel):
+    mode: Mode
+    modes: dict[Mode, ModeSettings]
+    default_model: str
+    memory_budget_mib: int
+    #: GPUs that no profile would use.
+    idle_gpus: list[str]
+    artifacts: list[ArtifactView]
+
+
+class HostChange(Input):
+    mode: Mode | None = None
+    default_model: Name | None = None
+    #: A built-in one that has been downloaded.
+    artifact: Name | None = None
+
+
+def _artifact(app: TheApp, name: str) -> Artifact:
+    if artifact := app.catalogue.runtime.artifacts.get(name):
+        return artifact
+    raise NotFound("There is no such artifact.")
+
+
+@router.get("/host")
+async def get_host(admin: Who, app: TheApp) -> Host:
+    runtime, chosen = app.catalogue.runtime, Choice.of(app.home).name
+    follows = any(profile.artifact is None for profile in app.settings.profiles.values())
+    return Host(
+        mode=app.catalogue.switches.mode,
+        modes={name: app.settings.mode(name) for name in MODES},
+        default_model=app.catalogue.default,
+        memory_budget_mib=runtime.budget >> 20,
+        idle_gpus=await runtime.idle_gpus(),
+        artifacts=[
+            ArtifactView(
+                **artifact.model_dump(include={"name", "title", "repository", "gigabytes"}),
+                downloaded=artifact.path(app.home).exists(),
+                lacks_projector=bool(
+                    artifact.projector and not artifact.projector.path(app.home).exists()
+                ),
+                choosable=follows and name in BUILT_IN,
+                chosen=follows and name == chosen,
+                download=runtime.progress.get(name),
+                problem=runtime.problems.get(name),
+            )
+            for name, artifact in runtime.artifacts.items()
+        ],
+    )
+
+
+@router.patch("/host")
+async def change_host(given: HostChange, admin: Who, app: TheApp) -> Host:
+    """It is in force by the time of the reply."""
+    admin.require_a_person()
+    switches = app.catalogue.switches
+    if given.default_model:
+        app.catalogue.named(given.default_model, admin.account)
+    if given.artifact:
+        if not (
+            _artifact(app, given.artifact).path(app.home).exists() and given.artifact in BUILT_IN
+        ):
+            raise Conflict("Only a built-in artifact that has been downloaded can be chosen.")
+        Choice(name=given.artifact).save(app.home)
+    if given.default_model:
+        await app.catalogue.make_default(given.default_model)
+    if given.mode:
+        switches.set_mode(given.mode)
+    await app.host_mode.look()
+    return await get_host(admin, app)
+
+
+@router.post("/host/upgrade", status_code=204)
+async def upgrade_model(admin: Who, app: TheApp) -> None:
+    """Download a better built-in model in the background, and then switch to it."""
+    admin.require_a_person()
+    if not upgrade_for(Choice.of(app.home)):
+        raise Conflict("There is no better built-in model to switch to.")
+    app.catalogue.runtime.upgrade()
+
+
+@router.post("/artifacts/{name}/pull", status_code=204)
+async def pull_artifact(name: Id, admin: Who, app: TheApp) -> None:
+    """Begin to download it. The host shows the progress."""
+    app.catalogue.runtime.pull(_artifact(app, name))

@@ -1,0 +1,92 @@
+"""The policy in plain words, and what a draft would change."""
+
+import asyncio
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from freehold.audit.replay import Change, replay
+from freehold.policy.cedar import Rulebook
+from freehold.policy.names import mentions_in
+from freehold.policy.rules import MAX_CHARACTERS
+from freehold.policy.words import Described, describe_all
+from freehold.server.requests import Input, TheApp, Who, new_router
+from freehold.store.schema import now
+
+router = new_router("/api/admin/policy", "admin")
+
+MAX_LISTED = 1000
+
+FileName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}\.[cC][eE][dD][aA][rR]$")]
+
+
+class PolicyView(BaseModel):
+    digest: str
+    #: Why the files on disk are not the policy in force.
+    problem: str | None
+    #: Rules in force that name a tool or a tool server which does not exist, in words.
+    unknown_tools: list[str]
+    rules: list[Described]
+    #: The operator's files that are in force, by name.
+    files: dict[str, str]
+
+
+class Draft(Input):
+    #: In place of all the operator's files.
+    files: Annotated[
+        dict[FileName, Annotated[str, Field(max_length=MAX_CHARACTERS)]], Field(max_length=100)
+    ]
+    days: Annotated[int, Field(ge=1, le=36500)] = 30
+
+
+class Replay(BaseModel):
+    rules: list[Described]
+    #: Only the caller's own calls were replayed, because the draft would reveal other people's.
+    only_own_calls: bool
+    calls: int = 0
+    changed: int = 0
+    #: The newest thousand.
+    changes: list[Change] = []
+
+
+@router.get("")
+async def get_policy(admin: Who, app: TheApp) -> PolicyView:
+    rulebook = await app.policy.current()
+    names, mentions = await app.tool_names(), mentions_in(rulebook.rules)
+    await names.ask(mentions)
+    return PolicyView(
+        digest=rulebook.digest,
+        problem=app.policy.problem,
+        unknown_tools=names.faults(mentions),
+        rules=describe_all(rulebook),
+        files=app.policy.files,
+    )
+
+
+@router.post("/replay")
+async def replay_draft(given: Draft, admin: Who, app: TheApp) -> Replay:
+    """Nothing is saved. 400, with the file and the line, if the draft has an error.
+
+    Naming a tool that does not exist is an error.
+    """
+    draft = await asyncio.to_thread(Rulebook, given.files, app.policy.agents)
+    names, mentions = await app.tool_names(), mentions_in(draft.central)
+    await names.ask(mentions)
+    names.require(mentions)
+    # A series of drafts that test arguments could spell out what other people's calls said.
+    in_force = {rule.text for rule in (await app.policy.current()).central}
+    only_own_calls = any(rule.reads_content for rule in draft.central if rule.text not in in_force)
+    only_owner = admin.account.name if only_own_calls else None
+
+    def run(tx: sa.Connection) -> Replay:
+        found = Replay(rules=describe_all(draft), only_own_calls=only_own_calls)
+        for change in replay(tx, draft, now() - given.days * 86_400_000, only_owner):
+            found.calls, found.changed = found.calls + 1, found.changed + bool(change)
+            if change and len(found.changes) < MAX_LISTED:
+                if change.owner != admin.account.name:
+                    change.run_id = change.arguments = None
+                found.changes.append(change)
+        return found
+
+    return await app.database.read(run)

@@ -1,0 +1,38 @@
+"""Alerts, and their investigations."""
+
+from freehold.automation.alerts import investigations
+from freehold.automation.alerts.investigations import Investigation, StoredAlert
+from freehold.automation.alerts.service import Notification, Receipt
+from freehold.server.requests import Cursor, Id, Limit, TheApp, Who, new_router
+from freehold.store.schema import Page
+
+router = new_router("/api", "inbox")
+hook = new_router("/hooks", "alerts")
+
+
+@hook.post("/alertmanager")
+async def take_alerts(told: Notification, person: Who, app: TheApp) -> Receipt:
+    """It has no limit on rate, since Alertmanager would not send again what was refused."""
+    return await app.database.write(app.automation.alerts.take, person.account, told)
+
+
+@router.get("/alerts")
+async def list_alerts(
+    person: Who, app: TheApp, investigation: Cursor = None, cursor: Cursor = None, limit: Limit = 50
+) -> Page[StoredAlert]:
+    only = {"investigation_id": investigation} if investigation else {}
+    return await app.database.read(
+        investigations.alerts_of, person.account.id, cursor, limit, **only
+    )
+
+
+@router.get("/investigations")
+async def list_investigations(
+    person: Who, app: TheApp, cursor: Cursor = None, limit: Limit = 50
+) -> Page[Investigation]:
+    return await app.database.read(investigations.listed, person.account.id, cursor, limit)
+
+
+@router.get("/investigations/{id}")
+async def get_investigation(id: Id, person: Who, app: TheApp) -> Investigation:
+    return await app.database.read(investigations.get, person.account.id, id)

@@ -1,0 +1,198 @@
+"""Unattended work: sending it, and its reports, ratings and dead letters."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from fastapi import Query
+from pydantic import Field
+
+from freehold.app import App
+from freehold.automation import outbox
+from freehold.automation.inbox import items
+from freehold.automation.inbox.items import Evidence, Item, Rating, State
+from freehold.automation.inbox.service import Work
+from freehold.automation.outbox import Delivery
+from freehold.automation.schedules import service, usefulness
+from freehold.labels import DataClass, Labels
+from freehold.media.speech.plain import plain_speech
+from freehold.runs import status
+from freehold.runs.decisions import Principal
+from freehold.runs.idempotency import Key, once
+from freehold.runs.tables import UNFINISHED
+from freehold.server.api.chats import Started
+from freehold.server.requests import (
+    Cursor,
+    Id,
+    IdempotencyKey,
+    Input,
+    Limit,
+    Name,
+    Starter,
+    Text,
+    TheApp,
+    Title,
+    Who,
+    new_router,
+)
+from freehold.store.schema import Page, now
+
+router = new_router("/api/inbox", "inbox")
+
+_SPOKEN_CHARACTERS = 1000
+
+
+class NewItem(Input):
+    text: Text
+    #: Left out, the rules and then triage choose.
+    agent: Name | None = None
+    outputs: Annotated[list[Name], Field(max_length=20)] | None = None
+    data_class: DataClass = "private"
+
+    def as_work(self, **more: Any) -> Work:
+        labels = Labels(data_class=self.data_class)
+        return Work(text=self.text, agent=self.agent, outputs=self.outputs, labels=labels, **more)
+
+
+class Utterance(NewItem):
+    #: What is said under one name within half an hour is one chat.
+    conversation: Title | None = None
+    #: Home Assistant gives up after ten seconds, unless it is told otherwise.
+    wait: Annotated[float, Field(ge=0, le=120)] = 8
+
+
+class Spoken(Started):
+    speech: str
+    #: If not, the report follows through the owner's outputs.
+    finished: bool
+
+
+class ItemInFull(Item):
+    evidence: list[Evidence]
+    deliveries: list[Delivery]
+
+
+class Summary(items.Counts):
+    paused: int
+
+
+class NewRating(Input):
+    rating: Rating | None
+
+
+async def take(app: App, person: Principal, key: Key | None, work: Work) -> str:
+    def take(tx: sa.Connection) -> str:
+        return once(
+            tx, person.account.id, key, lambda: app.automation.inbox.take(tx, person.account, work)
+        )
+
+    return await app.database.write(take)
+
+
+@router.post("")
+async def send_work(given: NewItem, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
+    """The run ends with the report, whichever agents it passes through."""
+    return Started(run_id=await take(app, person, key, given.as_work(way="api")))
+
+
+@router.post("/voice")
+async def speak(given: Utterance, person: Starter, app: TheApp, key: IdempotencyKey) -> Spoken:
+    """The reply is plain words, to be read aloud."""
+    held_until = now() + int(given.wait * 1000) + 2000
+    work = given.as_work(way="voice", source=given.conversation or "", held_until=held_until)
+    run_id = await take(app, person, key, work)
+    with app.live.watch(run_id) as viewer, suppress(TimeoutError):
+        async with asyncio.timeout(given.wait):
+            while not app.live.closed:
+                viewer.woken.clear()
+                run = await app.database.read(status.get_run, person.account.id, run_id)
+                if run.pending or run.deferred or run.state not in UNFINISHED:
+                    break
+                await viewer.woken.wait()
+    run = await app.database.read(status.get_run, person.account.id, run_id)
+    finished = run.state not in UNFINISHED
+    may_hear = run.labels.data_class in person.classes
+    await app.database.write(app.automation.outbox.release, run_id, heard=finished and may_hear)
+    return Spoken(run_id=run_id, finished=finished, speech=_speech(run, may_hear))
+
+
+def _speech(run: status.Run, may_hear: bool) -> str:
+    said = {
+        "done": plain_speech(run.answer or "") if may_hear else "The answer is in Freehold.",
+        "failed": "Sorry, that failed. The reason is in Freehold.",
+        "cancelled": "That was stopped.",
+    }.get(run.state, "I am working on it, and will send you the answer.")
+    if run.deferred:
+        said = "I cannot do that just now. I will go on as soon as I can, and send you the answer."
+    if run.pending:
+        question = plain_speech(run.pending[0].question or "") * may_hear
+        said = question or "That needs your decision. I have asked you in Freehold."
+    if len(said) > _SPOKEN_CHARACTERS:
+        return f"{said[:_SPOKEN_CHARACTERS].rpartition(' ')[0]}. The rest is in Freehold."
+    return said or "Done."
+
+
+@router.get("")
+async def list_items(
+    person: Who,
+    app: TheApp,
+    state: State | None = None,
+    source: Annotated[str | None, Query(max_length=64, pattern=r"^[\w.-]+$")] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Item]:
+    """With `state=failed`, the dead letters. `source` is a schedule's id or a webhook's name."""
+    return await app.database.read(items.listed, person, state, source, cursor, limit)
+
+
+@router.get("/summary")
+async def get_summary(person: Who, app: TheApp) -> Summary:
+    """What needs a look: unread reports, dead letters, and schedules that paused themselves."""
+
+    def read(tx: sa.Connection) -> Summary:
+        paused = service.count_self_paused(tx, person.account.id)
+        return Summary(**dict(items.counts(tx, person)), paused=paused)
+
+    return await app.database.read(read)
+
+
+@router.get("/reminders")
+async def list_due_reminders(person: Who, app: TheApp) -> Page[Item]:
+    """The reminders that have come due and are unread. Reading an item's chat dismisses it."""
+    return Page(items=await app.database.read(items.due_reminders, person))
+
+
+@router.post("/read", status_code=204)
+async def mark_all_read(person: Who, app: TheApp) -> None:
+    await app.database.write(items.mark_read, person.account.id)
+
+
+@router.get("/{id}")
+async def get_item(id: Id, person: Who, app: TheApp) -> ItemInFull:
+    def read(tx: sa.Connection) -> ItemInFull:
+        item = items.get(tx, person, id)
+        sent = outbox.deliveries(tx, person.account.id, None, 100, item_id=id).items
+        return ItemInFull(**dict(item), evidence=items.evidence(tx, item), deliveries=sent)
+
+    return await app.database.read(read)
+
+
+@router.put("/{id}/rating", status_code=204)
+async def rate_report(id: Id, given: NewRating, person: Who, app: TheApp) -> None:
+    await app.database.write(usefulness.rate, app.automation.schedules, person, id, given.rating)
+
+
+@router.post("/{id}/retry")
+async def retry_item(id: Id, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
+    """It carries on from where it failed, and repeats no effect unasked."""
+
+    def retry(tx: sa.Connection) -> str:
+        return once(tx, person.account.id, key, lambda: app.automation.inbox.retry(tx, person, id))
+
+    return Started(run_id=await app.database.write(retry))
+
+
+@router.post("/{id}/dismiss", status_code=204)
+async def dismiss_item(id: Id, person: Who, app: TheApp) -> None:
+    await app.database.write(app.automation.inbox.dismiss, person, id)

@@ -1,0 +1,210 @@
+"""Chats and their messages."""
+
+from typing import Annotated, Literal, Self
+
+import sqlalchemy as sa
+from fastapi import Query, Response
+from pydantic import BaseModel, Field, model_validator
+
+from freehold.agents import SUPERVISOR
+from freehold.chats import export, queries, transcript
+from freehold.chats.renames import Moves
+from freehold.errors import Unavailable
+from freehold.labels import DataClass, Labels
+from freehold.ledger.events import MemoryMode
+from freehold.needs import Needs
+from freehold.runs.idempotency import once
+from freehold.server.downloads import disposition
+from freehold.server.requests import (
+    MAX_TEXT_CHARACTERS,
+    Change,
+    Cursor,
+    Id,
+    IdempotencyKey,
+    Input,
+    Limit,
+    Name,
+    Starter,
+    TheApp,
+    Title,
+    Who,
+    new_router,
+)
+from freehold.store import origins
+from freehold.store.cleanups import Cleanup
+from freehold.store.schema import Page
+from freehold.upkeep.raising import MayHaveRisen, Raising
+
+router = new_router("/api/chats", "chats")
+
+
+class NewChat(Input):
+    agent: Name | None = None
+    model: Name | None = None
+    data_class: DataClass | None = None
+    project_id: Name | None = None
+    memory: MemoryMode = "write"
+    needs: Needs = Needs()
+    #: Whether the model thinks before it answers. None leaves that to the model's settings.
+    thinking: bool | None = None
+
+
+class ChatChange(Change):
+    title: Title = "Untitled"
+    pinned: bool = False
+    archived: bool = False
+    unread: bool = False
+    model: Name | None = None
+    data_class: DataClass = "private"
+    project_id: Name | None = None
+    memory: MemoryMode = "write"
+    thinking: bool | None = None
+    #: Any run of the chat. The newest branch through it is shown.
+    head_id: Title = "none"
+
+
+class NewMessage(Input):
+    text: str = Field("", max_length=MAX_TEXT_CHARACTERS)
+    files: list[Name] = Field([], max_length=100)
+    #: For the run that it starts, in place of the chat's.
+    memory: MemoryMode | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.text.strip() and not self.files:
+            raise ValueError("text: must not be blank")
+        return self
+
+
+class LabelledChat(transcript.ChatWithMessages):
+    #: What its next run will carry, which files or its project can raise above `data_class`.
+    labels: Labels
+
+
+class ChangedChat(queries.Chat, MayHaveRisen):
+    #: The new path of each of its files that had to take another name in a move.
+    renamed: dict[str, str] = Field({}, exclude_if=lambda renamed: not renamed)
+
+
+class Created(BaseModel):
+    id: str
+
+
+class Started(BaseModel):
+    run_id: str
+
+
+@router.post("")
+async def create_chat(
+    person: Who, app: TheApp, key: IdempotencyKey, given: NewChat | None = None
+) -> Created:
+    given = given or NewChat()
+    choices = (
+        given.agent or SUPERVISOR,
+        given.model,
+        given.data_class or "private",
+        given.project_id,
+    )
+    more = given.model_dump(include={"memory", "needs", "thinking"})
+
+    def create(tx: sa.Connection) -> str:
+        return once(
+            tx, person.account.id, key, lambda: app.chats.create(tx, person, *choices, **more).id
+        )
+
+    return Created(id=await app.database.write(create))
+
+
+@router.get("")
+async def list_chats(
+    person: Who,
+    app: TheApp,
+    archived: bool = False,
+    pinned: bool | None = None,
+    project: Cursor = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[queries.Chat]:
+    only = {"archived": archived, "pinned": pinned, "project_id": project}
+    return await app.database.read(queries.list_chats, person.account.id, cursor, limit, **only)
+
+
+@router.get("/search")
+async def search_chats(
+    q: Annotated[str, Query(max_length=500)], person: Who, app: TheApp, limit: Limit = 20
+) -> Page[queries.Hit]:
+    return Page(items=await app.database.read(queries.search, person.account.id, q, limit))
+
+
+@router.get("/{id}")
+async def get_chat(id: Id, person: Who, app: TheApp, cursor: Cursor = None) -> LabelledChat:
+    """The chat with its newest page of messages. `messages.next` is the cursor for older ones."""
+
+    def read(tx: sa.Connection) -> LabelledChat:
+        chat = transcript.chat_with_messages(tx, person.account.id, id, cursor)
+        return LabelledChat(**dict(chat), labels=app.chats.labels(tx, person, chat))
+
+    return await app.database.read(read)
+
+
+@router.patch("/{id}")
+async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> ChangedChat:
+    """Its files follow it to another project. A class also raises all that was made in the chat."""
+    owner_id, changes = person.account.id, given.changes
+
+    def change(tx: sa.Connection) -> tuple[queries.Chat, Cleanup | None]:
+        before = queries.get_chat(tx, owner_id, id, lock=True)
+        app.chats.change(tx, person, id, **changes)
+        if "data_class" in changes:
+            origins.record_raising(tx, [f"chat:{id}"], given.data_class)
+        return before, app.moving.begin(tx, owner_id, before)
+
+    before, move = await app.database.write(change)
+    raised = None
+    if "data_class" in changes:
+        raised = await Raising(app).report(person, [f"chat:{id}"])
+    if move and (problem := await app.cleanups.carry_out(move)):
+        raise Unavailable(f"The chat has moved, and its files will follow by themselves. {problem}")
+    chat = await app.database.read(queries.get_chat, owner_id, id)
+    latest = Moves(renames=chat.moves.renames[len(before.moves.renames) :])
+    return ChangedChat(**dict(chat), raised=raised, renamed=latest.renamed_since(""))
+
+
+@router.get("/{id}/export")
+async def export_chat(
+    id: Id, person: Who, app: TheApp, format: Literal["json", "markdown"] = "json"
+) -> Response:
+    """JSON has every branch, and Markdown the one that is showing."""
+    chat = await app.database.read(queries.get_chat, person.account.id, id)
+    write, suffix = (export.as_json, "json") if format == "json" else (export.as_markdown, "md")
+    content = await app.database.read(write, person.account.id, chat)
+    media_type = "application/json" if format == "json" else "text/markdown"
+    return Response(
+        content, headers=disposition(f"{chat.title or 'Chat'}.{suffix}"), media_type=media_type
+    )
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_chat(id: Id, person: Who, app: TheApp) -> None:
+    """Erase the chat's contents from the ledger, and delete its workspace."""
+    await app.stopping.delete_chat(person.account.id, id)
+
+
+@router.post("/{id}/messages")
+async def send_message(
+    id: Id, given: NewMessage, person: Starter, app: TheApp, key: IdempotencyKey
+) -> Started:
+    """Start a run. If one is in progress, the message steers it, or answers its question."""
+
+    def send(tx: sa.Connection) -> str:
+        return once(
+            tx,
+            person.account.id,
+            key,
+            lambda: (
+                app.reviews.proposals.reply(tx, person, id, given.text)
+                or app.chats.send(tx, person, id, given.text, given.files, given.memory)
+            ),
+        )
+
+    return Started(run_id=await app.database.write(send))

@@ -1,0 +1,162 @@
+"""The library."""
+
+from functools import partial
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import Query, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ValidationError
+
+from freehold.accounts import people
+from freehold.app import App
+from freehold.errors import Invalid, describe
+from freehold.knowledge import documents
+from freehold.labels import DataClass, Labels, higher
+from freehold.library import records
+from freehold.library.records import File, Space
+from freehold.library.signed import Signer, require_signable
+from freehold.reader.preview import Part, Preview
+from freehold.server import uploads
+from freehold.server.api.library.previews import Offset, transcriber
+from freehold.server.downloads import send_file
+from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Who, address_of, new_router
+from freehold.store import origins
+from freehold.store.cleanups import Cleanup
+from freehold.store.schema import Page
+from freehold.tools.builtin.library import working_path
+from freehold.upkeep.raising import MayHaveRisen, Raising
+
+router = new_router("/api", "library")
+
+
+class Placement(Input):
+    space: Space = "private"
+    data_class: DataClass = "private"
+
+
+class FileChange(Input):
+    name: str | None = None
+    #: The least that it is to be. A class never falls.
+    data_class: DataClass | None = None
+
+
+class ChangedFile(File, MayHaveRisen):
+    pass
+
+
+class SignedUrl(BaseModel):
+    url: str
+    expires_in: float
+
+
+@router.post("/files", openapi_extra=uploads.documented(*Placement.model_fields))
+async def upload_file(request: Request, person: Who, app: TheApp) -> File:
+    person.account.require("library")
+    async with uploads.received(request) as (upload, form):
+        try:
+            place = Placement.model_validate(
+                {**request.query_params, **{k: v for k, v in form.items() if k != "file"}}
+            )
+        except ValidationError as error:
+            raise Invalid(f"{describe(error.errors())}.") from error
+        labels = Labels(data_class=place.data_class, untrusted=True)
+        # Browsers write a quotation mark in a form's file name this way.
+        name = (upload.filename or "").replace("%22", '"')
+        return await app.library.add(person.account, name, upload.file, place.space, labels)
+
+
+@router.get("/files")
+async def list_files(
+    person: Who,
+    app: TheApp,
+    q: Annotated[str, Query(max_length=500)] = "",
+    space: Space | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[File]:
+    person.account.require("library")
+    return await app.database.read(records.search, person.account.id, q, cursor, limit, space=space)
+
+
+@router.get("/files/{id}")
+async def get_file(id: Id, person: Who, app: TheApp) -> File:
+    file = await app.database.read(records.get, person.account.id, id)
+    person.account.require("library")
+    return file
+
+
+@router.patch("/files/{id}")
+async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> ChangedFile:
+    """The bytes never change. A higher class also raises everything that was made from the file."""
+    await get_file(id, person, app)
+
+    def change(tx: sa.Connection) -> bool:
+        file = records.get_own(tx, person.account.id, id)
+        name = file.name if given.name is None else given.name
+        records.change(tx, person.account.id, id, records.named(name))
+        data_class = higher(given.data_class or "public", file.data_class)
+        if has_risen := data_class != file.data_class:
+            origins.record_raising(tx, [f"file:{id}"], data_class)
+        return has_risen
+
+    raised = None
+    if await app.database.write(change):
+        raised = await Raising(app).report(person, [f"file:{id}"])
+    return ChangedFile(**dict(await get_file(id, person, app)), raised=raised)
+
+
+@router.delete("/files/{id}", status_code=204)
+async def delete_file(id: Id, person: Who, app: TheApp) -> None:
+    """The documents that were made from it go too."""
+
+    def delete(tx: sa.Connection) -> list[Cleanup]:
+        file = records.get_own(tx, person.account.id, id)
+        made = app.stores.knowledge.delete_documents(tx, documents.table.c.file_id == file.id)
+        return [*made, app.library.hide(tx, records.files.c.id == file.id)]
+
+    for cleanup in await app.database.write(delete):
+        await app.cleanups.carry_out(cleanup)
+
+
+@router.get("/files/{id}/content", response_class=StreamingResponse)
+async def download_file(
+    id: Id, request: Request, person: Who, app: TheApp, download: bool = False
+) -> StreamingResponse:
+    return await _send(request, app, await get_file(id, person, app), download)
+
+
+@router.get("/files/{id}/text")
+async def read_file(
+    id: Id, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
+) -> Part:
+    """A part of the file's text, as a model would read it."""
+    file = await get_file(id, person, app)
+    hear = transcriber(app, person, file.data_class) if transcribe else None
+    read = partial(app.library.content, file)
+    preview = Preview(app.abilities.reader, working_path(file), file.size, read, hear)
+    return await preview.part(offset)
+
+
+@router.post("/files/{id}/signed-url")
+async def sign_url(id: Id, request: Request, person: Who, app: TheApp) -> SignedUrl:
+    """For a processor that cannot hold a key. People get `/content`, which needs a sign-in."""
+    file = await get_file(id, person, app)
+    url = Signer(app.signing_key).address(address_of(request), person.account.id, file)
+    return SignedUrl(url=url, expires_in=app.settings.library.signed_url_seconds)
+
+
+@router.get("/signed/{token}", response_class=StreamingResponse)
+async def download_signed(token: str, request: Request, app: TheApp) -> StreamingResponse:
+    seconds = app.settings.library.signed_url_seconds
+    account_id, file_id = Signer(app.signing_key).read(token, seconds)
+    (await app.database.read(people.get, account_id)).require("library")
+    file = await app.database.read(records.get, account_id, file_id)
+    require_signable(file)  # Its class may have risen since.
+    return await _send(request, app, file, True)
+
+
+async def _send(request: Request, app: App, file: File, download: bool) -> StreamingResponse:
+    read = partial(app.library.read, file)
+    name = file.name_with_suffix
+    return await send_file(request, name, file.media_type, file.size, read, download=download)

@@ -1,0 +1,388 @@
+"""Collections, their documents, and search."""
+
+import asyncio
+from datetime import datetime
+from typing import Annotated, Self
+
+import sqlalchemy as sa
+from fastapi import Query, Request
+from pydantic import AfterValidator, AwareDatetime, Field, ValidationError, model_validator
+
+from freehold.errors import Forbidden, Invalid, describe
+from freehold.knowledge import collections, connecting, documents, editing, picked
+from freehold.knowledge.citations import Citation
+from freehold.knowledge.collections import Collection
+from freehold.knowledge.documents import Counts, Document, State, Tally
+from freehold.knowledge.knowledge import Found
+from freehold.labels import DataClass, higher
+from freehold.library import records as library
+from freehold.runs import projects
+from freehold.runs.decisions import Principal
+from freehold.server import uploads
+from freehold.server.api.chats import Created
+from freehold.server.api.library import citations
+from freehold.server.requests import (
+    Change,
+    Cursor,
+    Id,
+    Input,
+    Limit,
+    Text,
+    TheApp,
+    Title,
+    Who,
+    new_router,
+)
+from freehold.store import origins
+from freehold.store.schema import Page
+from freehold.upkeep.raising import MayHaveRisen, Raising
+
+router = new_router("/api", "knowledge")
+
+Offset = Annotated[int | None, Query(ge=0, le=1 << 30)]
+
+
+def _one_line(title: str) -> str | None:
+    return " ".join(title.replace("\0", "").split()) or None
+
+
+def _milliseconds(moment: datetime | None) -> int | None:
+    return None if moment is None else int(moment.timestamp() * 1000)
+
+
+#: A blank one counts as none.
+DocumentTitle = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
+
+
+class NewCollection(Input):
+    name: Title
+    project_id: Title | None = None
+    group_name: Title | None = None
+    canonical: bool = False
+    #: By default public, or private with a folder.
+    data_class: DataClass | None = None
+    #: A folder on Freehold's own machine, for it to follow. Only an admin can give one.
+    folder: Annotated[str, Field(max_length=1000, pattern=r"^[^\x00-\x1f]+$")] | None = None
+
+    @model_validator(mode="after")
+    def _one_audience(self) -> Self:
+        if self.project_id and self.group_name:
+            raise ValueError("a collection is a project's or a group's, and not both")
+        return self
+
+
+class CollectionChange(Change):
+    name: Title = "Untitled"
+    canonical: bool = False
+
+
+class CollectionView(Collection, Tally):
+    #: The caller can rename and delete it.
+    managed: bool
+    #: The caller can rename all its documents.
+    kept: bool
+
+
+class Overview(Counts):
+    #: Why passages are not being embedded.
+    problem: str | None
+
+
+class NewDocument(Input):
+    title: DocumentTitle | None = None
+    text: Text | None = None
+    file: Title | None = None
+    collection_id: Title | None = None
+    data_class: DataClass | None = None
+    #: When the file was last saved. By default, when it was uploaded.
+    modified_at: AwareDatetime | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.text is None) == (self.file is None):
+            raise ValueError("give either text or file")
+        return self
+
+
+class DocumentChange(Input):
+    title: DocumentTitle | None = None
+    #: A library file that takes the place of its content, and when that was last saved.
+    file: Title | None = None
+    modified_at: AwareDatetime | None = None
+    #: Delete the file that it had from the library, if it is the caller's and has no other use.
+    delete_earlier_file: bool = False
+    #: The least that it is to be. A class never falls.
+    data_class: DataClass | None = None
+
+    @model_validator(mode="after")
+    def _some_change(self) -> Self:
+        if not (self.title or self.file or self.data_class):
+            raise ValueError("give a title, a file or a data_class")
+        return self
+
+
+class PickedFolder(Input):
+    #: The folder's name. With no collection, it has one of the caller's own, of that name.
+    folder: Annotated[Title, Field(pattern=r"^[^\x00-\x1f/]+$")]
+    collection_id: Title | None = None
+    data_class: DataClass = "private"
+
+
+class ListedFile(Input):
+    path: str
+    size: Annotated[int, Field(ge=0)]
+    modified_at: AwareDatetime
+
+
+class FolderListing(PickedFolder):
+    files: list[ListedFile]
+
+
+class FolderFile(PickedFolder):
+    #: Within the folder, with slashes.
+    path: str
+    modified_at: AwareDatetime | None = None
+    #: Delete the library's copy of the file that it replaces, if that has no other use.
+    delete_earlier_file: bool = False
+
+
+class ChangedDocument(Document, MayHaveRisen):
+    pass
+
+
+@router.get("/collections")
+async def list_collections(person: Who, app: TheApp) -> Page[CollectionView]:
+    def read(tx: sa.Connection) -> list[CollectionView]:
+        return [
+            CollectionView(
+                **dict(one),
+                **dict(documents.count(tx, app.stores.knowledge.index, one.id)),
+                managed=one.is_managed_by(person.account),
+                kept=one.is_kept_by(person.account),
+            )
+            for one in collections.visible(tx, person.account)
+        ]
+
+    return Page(items=await app.database.read(read))
+
+
+@router.get("/knowledge")
+async def get_overview(person: Who, app: TheApp) -> Overview:
+    """Counts over all the caller's collections."""
+    each = (await list_collections(person, app)).items
+    totals = {name: sum(getattr(one, name) for one in each) for name in Counts.model_fields}
+    return Overview(**totals, problem=app.stores.knowledge.index.problem)
+
+
+@router.post("/collections")
+async def create_collection(given: NewCollection, person: Who, app: TheApp) -> Collection:
+    if given.canonical:
+        person.require_a_person()
+    if given.project_id:
+        await app.database.read(projects.get, person.account.id, given.project_id)
+    fields = given.model_dump() | {"data_class": given.data_class or "public"}
+    if given.folder:
+        person.require_a_person()
+        if not (person.account.admin and person.may("admin")):
+            raise Forbidden("Only an admin can connect a folder of Freehold's machine.")
+        known = app.home, app.settings, await app.database.read(collections.synced)
+        folder = str(await asyncio.to_thread(connecting.connectable, given.folder.strip(), *known))
+        fields |= {
+            "source": "folder",
+            "folder": folder,
+            "data_class": given.data_class or "private",
+        }
+    collection = await app.database.write(collections.create, person.account, **fields)
+    app.stores.knowledge.sync.wake(collection)
+    return collection
+
+
+@router.patch("/collections/{id}")
+async def change_collection(
+    id: Id, given: CollectionChange, person: Who, app: TheApp
+) -> Collection:
+    person.require_a_person()
+    return await app.database.write(collections.change, person.account, id, **given.changes)
+
+
+@router.delete("/collections/{id}", status_code=204)
+async def delete_collection(id: Id, person: Who, app: TheApp) -> None:
+    """Library files stay in the library, and a connected folder is not touched."""
+    person.require_a_person()
+    delete = app.stores.knowledge.delete_collection
+    for cleanup in await app.database.write(delete, person.account, id):
+        await app.cleanups.carry_out(cleanup)
+    app.stores.knowledge.sync.wake()
+
+
+@router.delete("/collections/{id}/missing", status_code=204)
+async def delete_missing(id: Id, person: Who, app: TheApp) -> None:
+    """Remove the documents that its source no longer has, even if that is all of them."""
+    person.require_a_person()
+    knowledge = app.stores.knowledge
+    for cleanup in await knowledge.delete_missing(person.account, id, person.classes, None):
+        await app.cleanups.carry_out(cleanup)
+
+
+@router.post("/collections/{id}/sync", status_code=204)
+async def sync_collection(id: Id, person: Who, app: TheApp) -> None:
+    """Look at its source now, and try again the documents that could not be read."""
+    collection = await app.database.read(collections.get, person.account, id)
+    await app.database.write(documents.try_again, id)
+    app.stores.knowledge.sync.wake(collection)
+
+
+@router.post("/documents")
+async def add_document(given: NewDocument, person: Who, app: TheApp) -> Created:
+    """It is indexed in the background. With no collection, it joins the caller's Documents."""
+    knowledge, place = app.stores.knowledge, (person.account, given.collection_id)
+    if given.file:
+        saved_at = _milliseconds(given.modified_at)
+        added = await knowledge.add_file(
+            *place, given.title, given.file, given.data_class, saved_at
+        )
+        await Raising(app).follow()  # It may have been there already, with a lower class.
+        return Created(id=added)
+    title, data_class = given.title or "Untitled", given.data_class or "private"
+    return Created(id=await knowledge.add_text(*place, title, given.text or "", data_class))
+
+
+@router.post("/folders/compare")
+async def compare_folder(given: FolderListing, person: Who, app: TheApp) -> picked.Comparison:
+    """Say which files of a folder on the caller's own device are worth sending."""
+    files = [(one.path, one.size, _milliseconds(one.modified_at)) for one in given.files]
+    return await app.database.read(_folder_of(person, given).compare, files)
+
+
+@router.post("/folders/files", openapi_extra=uploads.documented(*FolderFile.model_fields))
+async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.Taken:
+    """Add one file of a folder, or replace the document that has its path."""
+    person.account.require("knowledge")
+    person.account.require("library")
+    async with uploads.received(request) as (upload, form):
+        try:
+            given = FolderFile.model_validate({k: v for k, v in form.items() if k != "file"})
+        except ValidationError as error:
+            raise Invalid(f"{describe(error.errors())}.") from error
+        taken, left = await _folder_of(person, given).take(
+            app.stores.knowledge,
+            given.path,
+            upload.file,
+            _milliseconds(given.modified_at),
+            given.delete_earlier_file,
+        )
+    await Raising(app).follow()
+    for cleanup in left:
+        await app.cleanups.carry_out(cleanup)
+    return taken
+
+
+def _folder_of(person: Principal, given: PickedFolder) -> picked.Folder:
+    return picked.Folder(
+        person.account, person.classes, given.folder, given.collection_id, given.data_class
+    )
+
+
+@router.get("/documents")
+async def list_documents(
+    person: Who,
+    app: TheApp,
+    collection: Cursor = None,
+    state: State | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Document]:
+    def read(tx: sa.Connection) -> Page[Document]:
+        mine = collections.visible(tx, person.account)
+        ids = [one.id for one in mine if collection in (None, one.id)]
+        found = documents.page(tx, ids, person.classes, state, cursor, limit)
+        newest = citations.newest_for(tx, person, found.items)
+        for document in found.items:
+            document.is_newest = newest.get(document.id)
+        return found
+
+    return await app.database.read(read)
+
+
+@router.get("/documents/{id}")
+async def get_document(
+    id: Id,
+    person: Who,
+    app: TheApp,
+    start: Offset = None,
+    length: Annotated[int, Query(ge=0, le=1 << 20)] = 100_000,
+    at: Annotated[str | None, Query(pattern=citations.PLACE)] = None,
+    passage: Annotated[str | None, Query(pattern=citations.FINGERPRINT)] = None,
+) -> citations.OpenedDocument:
+    """With a link's `at` and `passage`, it is the document that has that passage now."""
+    first, last = map(int, (at or "0-0").split("-"))
+    cited = Citation(id, first, last, passage)
+    found = await app.database.read(citations.open_at, person, cited, start, length)
+    person.require_sight(found.data_class)
+    return found
+
+
+@router.patch("/documents/{id}")
+async def change_document(
+    id: Id, given: DocumentChange, person: Who, app: TheApp
+) -> ChangedDocument:
+    """Rename it, replace its file, or raise its class.
+
+    A higher class also raises the caller's own file of it, and all that was made from either.
+    """
+    knowledge, account = app.stores.knowledge, person.account
+    person.require_sight((await app.database.read(documents.get, account, id)).data_class)
+
+    def record(tx: sa.Connection, data_class: DataClass) -> list[str]:
+        document = documents.get_own(tx, account, id)
+        if higher(data_class, document.data_class) == document.data_class:
+            return []
+        files = library.get_many(tx, account.id, [document.file_id or ""])
+        things = [f"document:{id}", *(f"file:{file.id}" for file in files if file.mine)]
+        origins.record_raising(tx, things, data_class)
+        return things
+
+    raised = None
+    if given.file:
+        saved_at, delete = _milliseconds(given.modified_at), given.delete_earlier_file
+        left = await editing.replace_file(knowledge, account, id, given.file, saved_at, delete)
+        await Raising(app).follow()  # The new file may have a higher class.
+        for cleanup in left:
+            await app.cleanups.carry_out(cleanup)
+    if given.data_class and (things := await app.database.write(record, given.data_class)):
+        raised = await Raising(app).report(person, things)
+    if given.title:
+        await editing.rename(knowledge, account, id, given.title)
+    document = await app.database.read(documents.get, account, id)
+    return ChangedDocument(**dict(document), raised=raised)
+
+
+@router.delete("/documents/{id}", status_code=204)
+async def delete_document(id: Id, person: Who, app: TheApp) -> None:
+    """One that is synced can be removed only if its source no longer has it."""
+    knowledge, account = app.stores.knowledge, person.account
+    document = await app.database.read(documents.get, account, id)
+    person.require_sight(document.data_class)
+    if document.added_by:
+        left = await app.database.write(knowledge.delete_document, account, id)
+    else:
+        left = await knowledge.delete_missing(account, document.collection_id, person.classes, id)
+    for cleanup in left:
+        await app.cleanups.carry_out(cleanup)
+
+
+@router.get("/search")
+async def search(
+    q: Annotated[str, Query(max_length=4000)],
+    person: Who,
+    app: TheApp,
+    limit: Annotated[int, Query(ge=1, le=200)] = 10,
+    collection: Cursor = None,
+    rerank: bool = True,
+) -> Page[Found]:
+    """The best passage of each document, best first."""
+    return Page(
+        items=await app.stores.knowledge.search(
+            person.reader, q, limit, only=collection, rerank=rerank
+        )
+    )

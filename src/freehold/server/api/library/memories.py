@@ -1,0 +1,226 @@
+"""Memories, their graph, and context packs."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Literal, Self
+
+import sqlalchemy as sa
+from fastapi import Query
+from pydantic import AfterValidator, Field, model_validator
+
+from freehold.app import App
+from freehold.chats.queries import chats_with, get_chat
+from freehold.errors import Conflict, Forbidden, Invalid
+from freehold.labels import DataClass, Labels, higher
+from freehold.memory import forgetting, memories, records
+from freehold.memory.memories import Draft
+from freehold.memory.packs import Pack, Wish
+from freehold.memory.records import MAX_CHARACTERS, Fact, Memory, Relation, Scope, Status, Term, Use
+from freehold.runs import family, projects, status
+from freehold.runs.decisions import Principal
+from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Title, Who, new_router
+from freehold.store import cleanups, origins
+from freehold.store.cleanups import Cleanup
+from freehold.store.schema import Page
+from freehold.upkeep.raising import MayHaveRisen, Raising
+from freehold.worker.stopping import DROP_PREFIXES
+
+router = new_router("/api", "memory")
+
+
+def _in_range(time: datetime) -> datetime:
+    if not 1000 < time.year < 9000:
+        raise ValueError("must be between the years 1000 and 9000")
+    return time
+
+
+Time = Annotated[datetime, AfterValidator(_in_range)]
+
+
+class NewMemory(Input):
+    text: Fact
+    scope: Scope = "personal"
+    project_id: Title | None = None
+    data_class: DataClass = "private"
+    source: Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")] | None = None
+    occurred_at: Time | None = None
+    expires_at: Time | None = None
+    #: The memory that it contradicts.
+    replaces: Title | None = None
+    relations: Annotated[list[Relation], Field(max_length=20)] = Field([])
+
+    @model_validator(mode="after")
+    def _in_its_scope(self) -> Self:
+        if (self.scope == "project") != bool(self.project_id):
+            raise ValueError('project_id goes with the scope "project"')
+        return self
+
+
+class Promotion(Input):
+    #: By default, the run's answer.
+    text: Fact | None = None
+
+
+class MemoryChange(Input):
+    status: Literal["verified", "rejected"] | None = None
+    #: The least that it is to be. A class never falls.
+    data_class: DataClass | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.status and not self.data_class:
+            raise ValueError("give a status or a data_class")
+        return self
+
+
+class ChangedMemory(Memory, MayHaveRisen):
+    pass
+
+
+class PackWish(Input):
+    purpose: Term
+    query: Annotated[str, Field(max_length=1000)] = ""
+    #: Follow the relations of this too, so many steps.
+    entity: Term | None = None
+    depth: Annotated[int, Field(ge=1, le=4)] = 2
+    max_tokens: Annotated[int, Field(ge=50, le=32_000)] = 2000
+
+
+async def make_pack(app: App, person: Principal, given: PackWish) -> Pack:
+    fields = given.model_dump(include={"purpose", "max_tokens", "query", "depth"})
+    wish = Wish(person.reader, **fields, entity=given.entity or "", origin=person.origin)
+    await app.stores.packs.record(wish, pack := await app.stores.packs.make(wish))
+    return pack
+
+
+async def save_memory(app: App, person: Principal, given: NewMemory) -> Memory:
+    """What a model sends has been nowhere that labels could follow, so it is only a proposal."""
+    if given.project_id:
+        await app.database.read(projects.get, person.account.id, given.project_id)
+    draft = Draft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
+    labels = Labels(data_class=given.data_class, untrusted=person.is_a_model)
+    state: Status = "proposed" if person.is_a_model else "verified"
+    return await app.database.write(app.stores.memories.save, person.account, draft, labels, state)
+
+
+@router.post("/memories")
+async def add_memory(given: NewMemory, person: Who, app: TheApp) -> Memory:
+    """The owner's own entry is verified, and can be found at once."""
+    return await save_memory(app, person, given)
+
+
+@router.get("/memories")
+async def list_memories(
+    person: Who,
+    app: TheApp,
+    q: Annotated[str, Query(max_length=4000)] = "",
+    status: Status | Literal["expired"] = "verified",
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Memory]:
+    """With `q`, the best matches among those that hold. Without, the newest of a status."""
+    if q.strip():
+        return Page(
+            items=[
+                memory for memory, _ in await app.stores.memories.search(person.reader, q, limit)
+            ]
+        )
+    return await app.database.read(records.page, person.reader, status, cursor, limit)
+
+
+@router.post("/memories/pack")
+async def get_pack(given: PackWish, person: Who, app: TheApp) -> Pack:
+    return await make_pack(app, person, given)
+
+
+@router.get("/memories/graph")
+async def walk_graph(
+    entity: Annotated[Term, Query()],
+    person: Who,
+    app: TheApp,
+    depth: Annotated[int, Query(ge=1, le=4)] = 2,
+) -> Page[Memory]:
+    return Page(items=await app.database.read(memories.walk, person.reader, entity, depth))
+
+
+@router.get("/memories/entities")
+async def list_entities(person: Who, app: TheApp) -> Page[str]:
+    return Page(items=await app.database.read(memories.entities, person.reader))
+
+
+@router.get("/memories/{id}")
+async def get_memory(id: Id, person: Who, app: TheApp) -> Memory:
+    person.require_sight(
+        (found := await app.database.read(records.get, person.account, id)).data_class
+    )
+    return found
+
+
+@router.get("/memories/{id}/uses")
+async def list_uses(id: Id, person: Who, app: TheApp) -> Page[Use]:
+    """When it was put in a pack, and why."""
+    await get_memory(id, person, app)
+    return Page(items=await app.database.read(records.uses_of, person.account, id))
+
+
+@router.patch("/memories/{id}")
+async def change_memory(id: Id, given: MemoryChange, person: Who, app: TheApp) -> ChangedMemory:
+    """A higher class also raises its other versions, and all that was made from any of them."""
+    person.require_a_person()
+    await get_memory(id, person, app)
+
+    def change(tx: sa.Connection) -> tuple[Memory, list[str]]:
+        account = person.account
+        memory = records.get(tx, account, id, own=True)
+        if given.status:
+            memory = app.stores.memories.review(tx, account, id, given.status)
+        data_class = higher(given.data_class or "public", memory.data_class)
+        if data_class == memory.data_class:
+            return memory, []
+        things = [f"memory:{one.id}" for one in forgetting.with_versions(tx, account, memory)]
+        origins.record_raising(tx, things, data_class)
+        return memory.model_copy(update={"data_class": data_class}), things
+
+    memory, things = await app.database.write(change)
+    raised = await Raising(app).report(person, things) if things else None
+    return ChangedMemory(**dict(memory), raised=raised)
+
+
+@router.delete("/memories/{id}", status_code=204)
+async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) -> None:
+    """Its other versions and duplicates go too. With `undo`, what it superseded holds again."""
+    person.require_a_person()
+    await get_memory(id, person, app)
+
+    def forget(tx: sa.Connection) -> Cleanup:
+        find = partial(chats_with, tx, person.account.id)
+        chat_ids = app.stores.memories.forget(tx, person.account, id, find, undo=undo)
+        return cleanups.record(tx, DROP_PREFIXES, chat_ids=sorted(chat_ids))
+
+    await app.cleanups.carry_out(await app.database.write(forget))
+
+
+@router.post("/runs/{id}/remember")
+async def promote_outcome(
+    id: Id, person: Who, app: TheApp, given: Promotion | None = None
+) -> Memory:
+    """It has the run's labels. After untrusted content it is a proposal."""
+
+    def promote(tx: sa.Connection) -> Memory:
+        run = status.get_run(tx, person.account.id, id)
+        if not (text := (given and given.text) or (run.answer or "").replace("\0", "").strip()):
+            raise Conflict("This run has no answer to remember.")
+        if len(text) > MAX_CHARACTERS:
+            raise Invalid(f"A memory has at most {MAX_CHARACTERS} characters. Give a shorter text.")
+        labels = family.read(tx, id).labels
+        if run.chat_id:
+            labels |= app.chats.labels(tx, person, get_chat(tx, person.account.id, run.chat_id))
+        draft = Draft(text=text, source=f"/chats/{run.chat_id}" if run.chat_id else "", run_id=id)
+        return app.stores.memories.save(
+            tx, person.account, draft, labels, "proposed" if labels.untrusted else "verified"
+        )
+
+    person.require_a_person()
+    if not person.may("chats"):
+        raise Forbidden("This key cannot be used for chats.")
+    return await app.database.write(promote)

@@ -1,0 +1,201 @@
+"""A person's view into a chat's workspace."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import Query, Request, WebSocket, WebSocketDisconnect
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field, ValidationError
+
+from freehold.accounts import people
+from freehold.app import App
+from freehold.chats.queries import get_chat
+from freehold.errors import FreeholdError, Invalid
+from freehold.labels import Labels
+from freehold.library import filetypes
+from freehold.library.filetypes import FileType
+from freehold.library.records import File
+from freehold.reader.preview import Part, Preview
+from freehold.reader.ranges import ranges_of
+from freehold.runs.decisions import Principal
+from freehold.server.api.library.previews import Offset, transcriber
+from freehold.server.downloads import send_file
+from freehold.server.requests import (
+    Id,
+    Input,
+    TheApp,
+    Who,
+    identify,
+    new_router,
+    refuse_other_sites,
+)
+from freehold.store.schema import Page
+from freehold.workspace.files import Entry, Workspace
+from freehold.workspace.terminal import Terminal, open_terminal
+
+router = new_router("/api/chats/{id}", "chats")
+
+_RECHECK_SECONDS = 5
+
+InnerPath = Annotated[str, Query(min_length=1, max_length=1024, pattern=r"^[^\x00]+$")]
+
+
+class Publication(Input):
+    path: str = Field(max_length=1024, pattern=r"^[^\x00]+$")
+
+
+class Size(BaseModel):
+    rows: int = Field(ge=1, le=1000)
+    columns: int = Field(ge=1, le=1000)
+
+
+async def workspace_of(app: App, person: Principal, chat_id: str) -> Workspace:
+    chat = await app.database.read(get_chat, person.account.id, chat_id)
+    person.account.require("workspace")
+    acting = await app.database.read(people.get, chat.account_id or person.account.id)
+    return app.workspaces.of(chat.workspace_id, acting.name)
+
+
+async def _labels(app: App, person: Principal, chat_id: str) -> Labels:
+    return await app.database.read(
+        lambda tx: app.chats.labels(tx, person, get_chat(tx, person.account.id, chat_id))
+    )
+
+
+@router.get("/workspace")
+async def list_workspace(id: Id, person: Who, app: TheApp, path: InnerPath = ".") -> Page[Entry]:
+    workspace = await workspace_of(app, person, id)
+    return Page(items=await asyncio.to_thread(lambda: workspace.entries(workspace.resolve(path))))
+
+
+@router.delete("/workspace", status_code=204)
+async def delete_from_workspace(id: Id, path: InnerPath, person: Who, app: TheApp) -> None:
+    """Delete a file, a link or a whole folder. The path `.` empties the workspace."""
+    workspace, given = await workspace_of(app, person, id), PurePosixPath(path)
+    if given.name == "..":
+        raise Invalid(f"{path} does not name a file or a folder.")
+
+    def delete() -> None:
+        # The last name is left unresolved, so that a link is deleted and its target is not.
+        workspace.remove(str(PurePosixPath(workspace.resolve(str(given.parent)), given.name)))
+
+    await asyncio.to_thread(delete)
+
+
+@router.get("/workspace/content", response_class=StreamingResponse)
+async def download_working_copy(
+    id: Id, path: InnerPath, request: Request, person: Who, app: TheApp, download: bool = False
+) -> StreamingResponse:
+    workspace = await workspace_of(app, person, id)
+    real, name = await asyncio.to_thread(workspace.resolve, path), PurePosixPath(path).name
+    with workspace.reading(real) as file:
+        size = file.seek(0, 2)
+        found = await filetypes.identify(name, file)
+
+    async def chunks(start: int, end: int) -> AsyncIterator[bytes]:
+        with workspace.reading(real) as file:
+            file.seek(start)
+            while chunk := await asyncio.to_thread(file.read, min(end - file.tell(), 1 << 20)):
+                yield chunk
+
+    async def read(start: int, end: int) -> AsyncIterator[bytes]:
+        return chunks(start, end)
+
+    name = filetypes.with_suffix(name, found.suffix)
+    return await send_file(request, name, found.media_type, size, read, download=download)
+
+
+@router.get("/workspace/type")
+async def identify_working_copy(id: Id, path: InnerPath, person: Who, app: TheApp) -> FileType:
+    workspace = await workspace_of(app, person, id)
+    with workspace.reading(await asyncio.to_thread(workspace.resolve, path)) as file:
+        return await filetypes.identify(PurePosixPath(path).name, file)
+
+
+@router.get("/workspace/text")
+async def read_working_copy(
+    id: Id, path: InnerPath, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
+) -> Part:
+    """A part of the file's text, as a model would read it."""
+    workspace, hear = await workspace_of(app, person, id), None
+    if transcribe:
+        hear = transcriber(app, person, (await _labels(app, person, id)).data_class)
+    real = await asyncio.to_thread(workspace.resolve, path)
+    with workspace.reading(real) as file:
+        size, read = file.seek(0, 2), ranges_of(file)
+        return await Preview(app.abilities.reader, real, size, read, hear, workspace).part(offset)
+
+
+@router.post("/workspace/publish")
+async def publish(id: Id, given: Publication, person: Who, app: TheApp) -> File:
+    """Copy a file into one's own library, with the chat's labels."""
+    workspace = await workspace_of(app, person, id)
+    labels = await _labels(app, person, id)
+    with workspace.reading(await asyncio.to_thread(workspace.resolve, given.path)) as source:
+        name = PurePosixPath(given.path).name
+        return await app.library.add(person.account, name, source, "private", labels)
+
+
+@router.websocket("/terminal")
+async def terminal(id: Id, socket: WebSocket) -> None:
+    app: App = socket.app.state.app
+
+    async def admit() -> Workspace:
+        refuse_other_sites(socket)
+        person = await identify(socket, "chats")
+        workspace = await workspace_of(app, person, id)
+        if (
+            await app.database.write(app.chats.share_labels, person, id)
+        ).data_class == "local-only":
+            await app.commands.take_offline(workspace)
+        return workspace
+
+    async def held() -> list[str]:
+        return [*(await identify(socket, "chats")).account.grants]
+
+    async def stay_admitted(grants: list[str]) -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_SECONDS)
+            await admit()
+            if {*grants} - {*await held()}:  # It may have had a brand pack mounted.
+                raise FreeholdError("Your grants have changed. Open the terminal again.")
+
+    await socket.accept()
+    with suppress(WebSocketDisconnect, RuntimeError):  # Starlette's two ways to say that it left.
+        try:
+            workspace, grants = await admit(), await held()
+            equip = partial(app.abilities.documents.equip, grants=grants)
+            async with open_terminal(app.commands, workspace, equip) as shell:
+                work = [
+                    asyncio.create_task(w)
+                    for w in (_show(shell, socket), _type(socket, shell), stay_admitted(grants))
+                ]
+                try:
+                    done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
+                    done.pop().result()
+                finally:
+                    for task in work:
+                        task.cancel()
+                    await asyncio.gather(*work, return_exceptions=True)
+        except FreeholdError as error:
+            await socket.send_bytes(f"\r\n{error}\r\n".encode())
+        await socket.close()
+
+
+async def _show(shell: Terminal, socket: WebSocket) -> None:
+    while data := await shell.read():
+        await socket.send_bytes(data)
+        await asyncio.sleep(0)  # A command that never stops printing must not hold the loop.
+
+
+async def _type(socket: WebSocket, shell: Terminal) -> None:
+    with suppress(OSError):
+        while (message := await socket.receive())["type"] == "websocket.receive":
+            await shell.write(message.get("bytes") or b"")
+            with suppress(ValidationError):
+                size = Size.model_validate_json(message.get("text") or "")
+                shell.resize(size.rows, size.columns)

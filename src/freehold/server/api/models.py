@@ -1,0 +1,242 @@
+"""The models that a person has: their state, keeping one up, and which a request would get."""
+
+import time
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from freehold.accounts.people import Account
+from freehold.agents import SUPERVISOR
+from freehold.app import App
+from freehold.errors import Conflict, Forbidden, FreeholdError, NotFound
+from freehold.labels import DataClass
+from freehold.ledger.events import Json
+from freehold.models.catalogue import Catalogue
+from freehold.models.endpoint import Endpoint
+from freehold.models.hosted import PriceSource
+from freehold.models.local.download import Progress
+from freehold.models.local.engines.runtime import State, Tenant
+from freehold.models.model import Model
+from freehold.models.routing import Route, Wanted
+from freehold.needs import Latency, Needs
+from freehold.runs.decisions import Principal
+from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
+from freehold.settings.models import Price
+from freehold.store.schema import Page
+from freehold.tools.toolbox import RunTools
+
+router = new_router("/api", "models")
+
+
+class ProfileView(BaseModel):
+    state: State
+    artifact: str
+    title: str
+    #: As it was last started, or else as the settings have it.
+    engine: str
+    gpu: str | None
+    speculation: str
+    #: None if it takes the whole budget.
+    memory_mib: int | None
+    #: The host mode allows it.
+    allowed: bool
+    #: The caller keeps it up.
+    held: bool
+    download: Progress | None
+    failure: str | None
+
+
+class Standing(BaseModel):
+    """Where a model runs, what it costs, and which chats go to it unasked."""
+
+    location: str
+    #: False while its server has not said where it runs. Nothing is sent to it until then.
+    location_known: bool
+    #: The host to which its server passes requests on, although the settings call it local.
+    relayed_to: str | None
+    price: Price | None
+    price_from: PriceSource | None
+    #: New chats go to it.
+    default: bool
+    #: It was made the default. If it is a cloud model, it gets only public chats.
+    preferred: bool
+
+
+class ModelView(Standing):
+    name: str
+    granted: bool
+    #: It has not failed lately.
+    healthy: bool
+    #: Runs escalate to it.
+    in_lane: bool
+    capabilities: list[str]
+    latency: Latency
+    window: int | None
+    parallel: int | None
+    #: It gets the short prompt and the guidance for small models.
+    is_small: bool
+    #: The size, thinking and sampling that an admin has set on the page.
+    tuning: Json
+    calls_in_flight: int
+    calls_waiting: int
+    #: None for a server that Freehold does not start.
+    profile: ProfileView | None
+
+
+class Described(ModelView):
+    #: For an operator: all that it runs with, but for keys.
+    configuration: Json | None
+
+
+class Hold(Input):
+    minutes: Annotated[float, Field(gt=0, le=24 * 60)] = 60
+
+
+class Preflight(Input):
+    agent: Name = SUPERVISOR
+    model: Name | None = None
+    data_class: DataClass = "private"
+    needs: Needs = Needs()
+
+
+def is_operator(person: Principal) -> bool:
+    """Whoever has a terminal's token could open the home."""
+    return person.origin == "terminal" or (person.account.admin and person.may("admin"))
+
+
+def standing_of(catalogue: Catalogue, model: Model, account: Account | None) -> Standing:
+    """Describe the model as this account has it, or with None as the installation does."""
+    hosted = catalogue.hosted.get(model.name)
+    return Standing(
+        location=model.location,
+        location_known=hosted is None or hosted.is_located,
+        relayed_to=hosted.relay.host if hosted and hosted.relay else None,
+        price=model.price,
+        price_from=hosted.price_from if hosted and model.price else None,
+        default=model.name == (catalogue.default_for(account) or catalogue.default_for(None)),
+        preferred=model.name == catalogue.preferred,
+    )
+
+
+def _view(app: App, person: Principal, model: Model) -> ModelView:
+    now, runtime, profile = app.catalogue.circumstances(), app.catalogue.runtime, None
+    if tenant := runtime.tenants.get(model.name):
+        engine = tenant.engine
+        profile = ProfileView(
+            state=runtime.state(model.name),
+            artifact=engine.artifact.name,
+            title=engine.artifact.title,
+            engine=engine.configuration.get("engine", engine.profile.engine),
+            gpu=engine.configuration.get("gpu"),
+            speculation=engine.speculation,
+            memory_mib=engine.memory and engine.memory >> 20,
+            allowed=model.name not in now.barred,
+            held=tenant.holds.get(person.account.id, 0) > time.monotonic() and not tenant.failure,
+            download=runtime.download_for(model.name),
+            failure=tenant.failure,
+        )
+    in_flight, waiting = app.host_mode.lanes.load(model)
+    return ModelView(
+        **{
+            name: getattr(model, name)
+            for name in ("name", "window", "parallel", "is_small", "tuning")
+        },
+        **dict(standing_of(app.catalogue, model, person.account)),
+        **model.offer.model_dump(include={"capabilities", "latency"}),
+        granted=model.is_granted(person.account),
+        healthy=model.is_healthy,
+        in_lane=model.name in now.lane,
+        calls_in_flight=in_flight,
+        calls_waiting=waiting,
+        profile=profile,
+    )
+
+
+def _visible(app: App, person: Principal) -> dict[str, Model]:
+    models = app.catalogue.models.items()
+    return {n: m for n, m in models if m.is_granted(person.account) or is_operator(person)}
+
+
+def _get(app: App, person: Principal, name: str) -> Model:
+    if model := _visible(app, person).get(name):
+        return model
+    raise NotFound(f"There is no such model. Yours: {', '.join(_visible(app, person)) or 'none'}.")
+
+
+def _tenant(app: App, person: Principal, name: str) -> Tenant:
+    if tenant := app.catalogue.runtime.tenants.get(_get(app, person, name).name):
+        return tenant
+    raise Conflict(f"Freehold does not start or stop the server of {name}.")
+
+
+@router.get("/models")
+async def list_models(person: Who, app: TheApp) -> Page[ModelView]:
+    """Those that are granted to the caller. An admin sees all."""
+    await app.catalogue.locate(_visible(app, person).values())
+    return Page(items=[_view(app, person, model) for model in _visible(app, person).values()])
+
+
+@router.get("/models/{name:path}")
+async def get_model(name: Id, person: Who, app: TheApp) -> Described:
+    await app.catalogue.locate([_get(app, person, name)])
+    source = (model := _get(app, person, name)).source
+    if isinstance(source, Endpoint):
+        own = source.settings.model_dump(exclude={"api_key", "groups"}, exclude_none=True)
+        own["server"] = source.traits.server
+    else:
+        own = {
+            "artifact": source.artifact.model_dump(
+                include={"title", "repository", "file", "revision"}, exclude_none=True
+            )
+        } | source.configuration
+    return Described(
+        **dict(_view(app, person, model)), configuration=own if is_operator(person) else None
+    )
+
+
+@router.post("/models/{name}/acquire")
+async def acquire_model(name: Id, person: Who, app: TheApp, given: Hold | None = None) -> ModelView:
+    """Begin to start it. For that long it does not stop when idle, and is evicted last."""
+    tenant, now = _tenant(app, person, name), app.catalogue.circumstances()
+    if name in now.barred:
+        raise Conflict(f"The host mode {now.mode} does not allow the model {name}.")
+    tenant.holds[person.account.id] = time.monotonic() + (given or Hold()).minutes * 60
+    app.catalogue.runtime.start(name)
+    return _view(app, person, _get(app, person, name))
+
+
+@router.post("/models/{name}/release")
+async def release_model(name: Id, person: Who, app: TheApp) -> ModelView:
+    _tenant(app, person, name).holds.pop(person.account.id, None)
+    return _view(app, person, _get(app, person, name))
+
+
+@router.post("/models/{name}/stop")
+async def stop_model(name: Id, person: Who, app: TheApp) -> ModelView:
+    """After the calls in flight. It starts again when it is needed."""
+    tenant = _tenant(app, person, name)
+    if not is_operator(person):
+        raise Forbidden("Only an admin can do this.")
+    tenant.holds.clear()
+    await app.catalogue.runtime.stop(name, at_once=tenant.is_starting and not tenant.users)
+    return _view(app, person, _get(app, person, name))
+
+
+@router.post("/preflight")
+async def preflight(given: Preflight, person: Who, app: TheApp) -> Route:
+    """What would become of such a request now. Nothing is started."""
+    if given.agent not in app.agents:
+        raise NotFound(f"There is no agent {given.agent}.")
+    needs = app.chats.needs_of(given.agent, given.needs)
+    route = await app.catalogue.preflight(
+        Wanted(person.account, given.data_class, needs, given.model)
+    )
+    if route.model:
+        readable = app.catalogue.models[route.model].readable(picked=True)
+        kit = RunTools(app.toolbox, app.agents[given.agent], person.account, readable)
+        try:
+            for tool in needs.tools:
+                await kit.require(tool)
+        except FreeholdError as error:
+            return Route(outcome="refuse", reason=str(error))
+    return route

@@ -1,0 +1,145 @@
+"""Runs and their live events."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, suppress
+from typing import Annotated, Literal
+
+import sqlalchemy as sa
+from fastapi import Header, Response
+from fastapi.responses import StreamingResponse
+
+from freehold.audit import explain
+from freehold.audit.timeline import Step, timeline
+from freehold.chats import transcript
+from freehold.errors import NotFound, Unavailable
+from freehold.ledger.events import Event
+from freehold.runs import status
+from freehold.runs.follow import Heartbeat, Reset, Tokens, Update, follow
+from freehold.runs.idempotency import once
+from freehold.runs.live import Progress
+from freehold.runs.state import State
+from freehold.server import sse
+from freehold.server.api.chats import Started
+from freehold.server.requests import (
+    Cursor,
+    Id,
+    IdempotencyKey,
+    Input,
+    Limit,
+    Starter,
+    Text,
+    TheApp,
+    Who,
+    new_router,
+)
+from freehold.store.schema import Page
+
+router = new_router("/api/runs", "chats")
+
+
+class Regeneration(Input):
+    text: Text | None = None
+
+
+class Rating(Input):
+    rating: Literal[1, -1] | None
+
+
+@router.get("")
+async def list_runs(
+    person: Who, app: TheApp, state: State | None = None, cursor: Cursor = None, limit: Limit = 50
+) -> Page[status.Run]:
+    return await app.database.read(status.list_runs, person.account.id, state, cursor, limit)
+
+
+@router.get("/{id}")
+async def get_run(id: Id, person: Who, app: TheApp) -> transcript.RunWithMessages:
+    run = await app.database.read(transcript.run_with_messages, person.account.id, id)
+    if (draft := app.live.draft_of(id)) and draft.parts:
+        run.activity = None
+    run.progress = app.live.progress_of(id)
+    return run
+
+
+@router.get("/{id}/events", response_class=StreamingResponse)
+async def follow_run(
+    id: Id, person: Who, app: TheApp, last_event_id: Annotated[int, Header(ge=0)] = 0
+) -> StreamingResponse:
+    """Server-sent events: `ledger`, `token`, `reasoning`, `reset`, `progress` and `status`."""
+    await app.database.read_inline(status.require_run, person.account.id, id)
+
+    async def frames() -> AsyncIterator[bytes]:
+        # The status is already sent. A viewer that reconnects is told what went wrong.
+        with suppress(NotFound, Unavailable):
+            async with aclosing(follow(app.database, app.live, person.account.id, id)) as updates:
+                async for update in updates:
+                    if framed := b"".join(_frames(update, last_event_id)):
+                        yield framed
+
+    return sse.respond(frames())
+
+
+def _frames(update: Update, after: int) -> Iterator[bytes]:
+    match update:
+        case Event() if update.seq > after:
+            yield sse.frame(update.as_json(), "ledger", update.seq)
+        case Tokens():
+            for name, text in (("reasoning", update.reasoning), ("token", update.text)):
+                if text:
+                    yield sse.frame({"text": text, "turn": update.turn}, name)
+        case Reset():
+            yield sse.frame({"turn": update.turn}, "reset")
+        case Heartbeat(progress=Progress(text, share)):
+            yield sse.frame({"text": text, "share": share}, "progress")
+        case Heartbeat(waiting_seconds=int(seconds)):
+            yield sse.frame({"activity": "waiting for the model", "seconds": seconds}, "status")
+        case Heartbeat():
+            yield sse.HEARTBEAT
+
+
+@router.get("/{id}/requests/{seq}")
+async def get_request(id: Id, seq: int, person: Who, app: TheApp) -> Response:
+    """The exact request that the model was sent at a `model.requested` event."""
+    await app.database.read(status.get_run, person.account.id, id)
+    body = await app.database.read(explain.request_at, id, seq)
+    return Response(body, media_type="application/json")
+
+
+@router.post("/{id}/cancel")
+async def cancel_run(id: Id, person: Who, app: TheApp) -> status.Run:
+    await app.stopping.cancel(person.account.id, id)
+    return await app.database.read(status.get_run, person.account.id, id)
+
+
+@router.post("/{id}/retry")
+async def retry_run(id: Id, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
+    """Carry on from a failed run, in a new one."""
+
+    def retry(tx: sa.Connection) -> str:
+        return once(tx, person.account.id, key, lambda: app.chats.retry(tx, person, id))
+
+    return Started(run_id=await app.database.write(retry))
+
+
+@router.post("/{id}/regenerate")
+async def regenerate_run(
+    id: Id, person: Starter, app: TheApp, key: IdempotencyKey, given: Regeneration | None = None
+) -> Started:
+    """Make the request again on a new branch, with `text` in place of its message if given."""
+    text = given.text if given else None
+
+    def regenerate(tx: sa.Connection) -> str:
+        return once(tx, person.account.id, key, lambda: app.chats.regenerate(tx, person, id, text))
+
+    return Started(run_id=await app.database.write(regenerate))
+
+
+@router.put("/{id}/rating", status_code=204)
+async def rate_run(id: Id, given: Rating, person: Who, app: TheApp) -> None:
+    await app.database.write(status.rate, person.account.id, id, given.rating)
+
+
+@router.get("/{id}/timeline")
+async def get_timeline(id: Id, person: Who, app: TheApp) -> Page[Step]:
+    await app.database.read(status.get_run, person.account.id, id)
+    return Page(items=timeline(await app.database.read(explain.events_of, id)))

@@ -1,0 +1,134 @@
+"""Whether Freehold is ready, and what people should know about how it is running."""
+
+import asyncio
+
+from pydantic import BaseModel
+
+from freehold.errors import Unavailable
+from freehold.models.catalogue import Catalogue
+from freehold.models.local.artifacts import SMOLLM3, Choice
+from freehold.models.local.download import Progress
+from freehold.models.local.fallback import upgrade_for
+from freehold.models.routing import Wanted
+from freehold.monitoring.checks.tool_names import faults_in_force
+from freehold.server.api.storage import warning_for
+from freehold.server.requests import TheApp, Who, new_router
+from freehold.settings.models import Mode
+from freehold.store.backup_history import read_history
+
+router = new_router("", "status")
+
+
+class Health(BaseModel):
+    status: str = "ready"
+
+
+class Upgrade(BaseModel):
+    name: str
+    title: str
+    gigabytes: float
+
+
+class Status(BaseModel):
+    model: str
+    mode: Mode
+    #: The default model is being downloaded or loaded. Runs wait for it.
+    starting: bool = False
+    download: Progress | None = None
+    notices: list[str]
+    #: For an admin: a better built-in model that this home can switch to.
+    upgrade: Upgrade | None = None
+
+
+class ModelOption(BaseModel):
+    name: str
+    location: str
+    #: A chat can turn its thinking on and off.
+    can_think: bool
+
+
+class Options(BaseModel):
+    agents: list[dict[str, str]]
+    models: list[ModelOption]
+    #: The model that a new chat starts with, and the one that a public chat starts with.
+    default_model: str
+    public_model: str
+
+
+@router.get("/healthz")
+async def health(app: TheApp) -> Health:
+    runtime, name = app.catalogue.runtime, app.catalogue.default
+    first = name in runtime.tenants and not runtime.tenants[name].has_run
+    if first and runtime.state(name) == "starting":
+        raise Unavailable("The default model is loading.")
+    return Health()
+
+
+@router.get("/api/options")
+async def get_options(person: Who, app: TheApp) -> Options:
+    """What the caller can choose for a chat."""
+    catalogue = app.catalogue
+    await catalogue.locate(catalogue.granted(person.account))
+    private, public = (
+        catalogue.route(Wanted(person.account, data_class)).model
+        for data_class in ("private", "public")
+    )
+    return Options(
+        agents=[
+            a.model_dump(include={"name", "description", "data_class"})
+            for a in app.agents.values()
+            if a.listed
+        ],
+        models=[
+            ModelOption(name=m.name, location=m.location, can_think=m.can_think)
+            for m in catalogue.granted(person.account)
+        ],
+        default_model=private or public or catalogue.default,
+        public_model=public or catalogue.default,
+    )
+
+
+@router.get("/api/status")
+async def get_status(person: Who, app: TheApp) -> Status:
+    catalogue, name, notices = app.catalogue, app.catalogue.default, [app.sandbox.problem]
+    notices.append(await asyncio.to_thread(warning_for, app, person.account))
+    if person.account.admin:
+        unknown_tools = await faults_in_force(app)
+        notices += [app.policy.problem, *unknown_tools, _about_the_default(catalogue)]
+        notices += app.automation.files.problems.values()
+        notices.append(read_history(app.home).problem)
+        stuck = sorted({*app.cleanups.problems.values()})
+        notices += [f"A deletion or move is unfinished. {why}" for why in stuck]
+    found = Status(model=name, mode=catalogue.switches.mode, notices=[])
+    if tenant := (runtime := catalogue.runtime).tenants.get(name):
+        found.model, found.starting = tenant.engine.artifact.title, tenant.is_starting
+        found.download = runtime.download_for(name) if found.starting else runtime.upgrade_progress
+        choice = None if tenant.engine.profile.artifact else Choice.load(app.home)
+        # SmolLM3 is good enough for daily use, so no lasting notice is shown for it.
+        chosen = choice.notice if choice and choice.artifact is not SMOLLM3 else None
+        notices = [tenant.failure, chosen, *notices]
+        if choice and person.account.admin and (better := upgrade_for(choice)):
+            notices.append(runtime.upgrade_problem)
+            if not runtime.is_upgrading:
+                found.upgrade = Upgrade(
+                    name=better.name, title=better.title, gigabytes=better.gigabytes_in_all
+                )
+    found.notices = list(filter(None, notices))
+    return found
+
+
+def _about_the_default(catalogue: Catalogue) -> str | None:
+    """Tell an admin if the default model was configured as local, and has turned out not to be."""
+    hosted = catalogue.hosted.get(catalogue.preferred)
+    if hosted is None or hosted.relay is None:
+        return None
+    other = catalogue.default_for(None)
+    return (
+        f"The model {hosted.name} runs in the cloud, at {hosted.relay.host}, so a private chat "
+        "gets it only when its owner picks it. "
+        + (
+            f"New chats use {other}. Make it the default under Models."
+            if other
+            else "Add a local model under Admin, Models."
+        )
+    )

@@ -1,0 +1,116 @@
+"""Supervised tasks."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import BaseModel
+
+from freehold.app import App
+from freehold.runs.decisions import Principal
+from freehold.server.downloads import disposition
+from freehold.server.requests import (
+    Cursor,
+    Id,
+    IdempotencyKey,
+    Input,
+    Limit,
+    Starter,
+    Text,
+    TheApp,
+    Who,
+    new_router,
+)
+from freehold.store.schema import Page
+from freehold.tasks import records
+from freehold.tasks.assignment import Submission
+from freehold.tasks.records import Summary, Task
+from freehold.tasks.service import MAX_WAIT_SECONDS, Form
+from freehold.tasks.tables import State
+
+router = new_router("/api/tasks", "tasks")
+
+
+class Steering(Input):
+    text: Text
+
+
+class ReturnAddress(BaseModel):
+    name: str
+    needs_thread: bool
+
+
+class TaskOptions(BaseModel):
+    slots: int
+    #: Everyone's.
+    running: int
+    repositories: list[str]
+    return_addresses: list[ReturnAddress]
+    review: bool
+
+
+async def options_for(person: Principal, app: App) -> TaskOptions:
+    returns = app.tasks.returns(person.account).items()
+    return TaskOptions(
+        slots=app.tasks.board.slots,
+        running=await app.database.read(app.tasks.board.running),
+        repositories=list(app.tasks.repositories(person.account)),
+        return_addresses=[ReturnAddress(name=n, needs_thread=a.needs_thread) for n, a in returns],
+        review=app.settings.tasks.review,
+    )
+
+
+@router.post("")
+async def submit_task(given: Submission, person: Starter, app: TheApp, key: IdempotencyKey) -> Task:
+    """429 when every slot is taken. Nothing is queued."""
+    return await app.tasks.submit(person, given, key)
+
+
+@router.get("")
+async def list_tasks(
+    person: Who,
+    app: TheApp,
+    state: Annotated[list[State] | None, Query()] = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> Page[Summary]:
+    return await app.database.read(records.list_tasks, person, state or [], cursor, limit)
+
+
+@router.get("/options")
+async def get_task_options(person: Who, app: TheApp) -> TaskOptions:
+    return await options_for(person, app)
+
+
+@router.get("/{id}")
+async def get_task(
+    id: Id, person: Who, app: TheApp, wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS)] = 0
+) -> Task:
+    """With `wait`, the reply comes once the task needs someone, or after that many seconds."""
+    return await app.tasks.show(person, id, wait)
+
+
+@router.post("/{id}/steer")
+async def steer_task(
+    id: Id, given: Steering, person: Starter, app: TheApp, key: IdempotencyKey
+) -> Task:
+    """Answer its question, steer it, or send it back with feedback."""
+    return await app.tasks.steer(person, id, given.text, key)
+
+
+@router.get("/{id}/diff")
+async def get_diff(id: Id, person: Who, app: TheApp, form: Form = "diff") -> Response:
+    """`whole` includes the hand-over, and so does `bundle`."""
+    _, content = await app.tasks.export(person, id, form)
+    name = f"task-{id[-8:]}.{'bundle' if form == 'bundle' else 'diff'}"
+    return Response(content, headers=disposition(name), media_type="application/octet-stream")
+
+
+@router.post("/{id}/accept")
+async def accept_task(id: Id, person: Who, app: TheApp, run_id: Cursor = None) -> Task:
+    """With `run_id`, 409 if the task has run again since that run."""
+    return await app.tasks.accept(person, id, run_id)
+
+
+@router.post("/{id}/cancel")
+async def cancel_task(id: Id, person: Who, app: TheApp) -> Task:
+    return await app.tasks.cancel(person, id)

@@ -1,0 +1,303 @@
+"""All that a person or a supervising agent can do with a task, by whichever way in."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import sqlalchemy as sa
+
+from freehold.accounts import people
+from freehold.accounts.people import Account
+from freehold.chats import titles
+from freehold.chats.queries import get_chat
+from freehold.chats.service import Chats
+from freehold.errors import Conflict, Forbidden, Invalid, NotFound
+from freehold.home import located
+from freehold.labels import Labels, higher
+from freehold.ledger.events import RunEnded
+from freehold.needs import Needs
+from freehold.runs import idempotency
+from freehold.runs.decisions import Principal
+from freehold.runs.tables import chats
+from freehold.settings import Settings
+from freehold.settings.tasks import RepositorySettings, ReturnSettings
+from freehold.store.database import Database
+from freehold.store.schema import first_id, new_id
+from freehold.tasks import checkout, records
+from freehold.tasks.assignment import Assignment, Submission, Terms
+from freehold.tasks.records import Task
+from freehold.tasks.slots import TaskSlots
+from freehold.tasks.tables import CLOSED, tasks
+from freehold.tasks.tools import OpenCheckout
+from freehold.worker.stopping import Stopping
+
+Named = TypeVar("Named", RepositorySettings, ReturnSettings)
+Form = Literal["diff", "whole", "bundle"]
+
+MAX_WAIT_SECONDS = 600
+
+#: Each is a grant, and a scope of the same name.
+_STORES = ("library", "knowledge", "memory")
+_KEPT_SECONDS = 120
+
+
+@dataclass
+class TaskService:
+    home: Path
+    settings: Settings
+    database: Database
+    chats: Chats
+    stopping: Stopping
+    board: TaskSlots
+    open_checkout: OpenCheckout
+    #: Submissions whose checkouts are being made. Each has a slot set aside.
+    _preparing: set[str] = field(default_factory=set)
+    #: The latest export, for a caller that takes it in parts.
+    _exported: dict[tuple[str, str, Form], bytes] = field(default_factory=dict)
+    _admitting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def submit(
+        self, person: Principal, given: Submission, key: idempotency.Key | None
+    ) -> Task:
+        person.account.require("tasks")
+        if known := await self.database.read(idempotency.earlier, person.account.id, key):
+            return await self.show(person, known)
+        task_id, account = new_id(), await self.database.read(self._account_for, person)
+        assignment = await self._assign(person, given, task_id, account)
+        async with self._admitting:
+            await self.database.read(self.board.require_slot, len(self._preparing))
+            self._preparing.add(task_id)
+        # A caller that leaves must not leave a checkout with no task, or the other way round.
+        starting = self._start(person, given, key, task_id, assignment, account)
+        return await self.show(person, await asyncio.shield(starting))
+
+    async def show(self, person: Principal, task_id: str, wait: float = 0) -> Task:
+        """With `wait`, not before the task needs someone, or that many seconds have passed."""
+        live, until = self.chats.journal.live, asyncio.get_running_loop().time() + wait
+        with live.watch(task_id) as viewer:
+            while True:
+                viewer.woken.clear()
+                task = await self.database.read(records.get, person, task_id)
+                left = until - asyncio.get_running_loop().time()
+                if (
+                    live.closed
+                    or left <= 0
+                    or not (task.state == "running" or task.waiting_for_slot)
+                ):
+                    return task
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(viewer.woken.wait(), left)
+
+    async def steer(
+        self, person: Principal, task_id: str, text: str, key: idempotency.Key | None
+    ) -> Task:
+        """Answer its question, steer its run, or send feedback that starts it again."""
+
+        def send(tx: sa.Connection) -> str:
+            get_chat(tx, person.account.id, records.get(tx, person, task_id).id, lock=True)
+            task = records.get(tx, replace(person, scopes=None), task_id)
+            if task.state in CLOSED:
+                raise Conflict(f"This task is {task.state}.")
+            asked = next((decision for decision in task.pending if decision.question), None)
+            if (
+                asked
+                and asked.form
+                and not (person.may("decisions") and person.may_see(task.data_class))
+            ):
+                raise Forbidden("A tool server is asking, and only the owner can answer that.")
+            # A message undoes a report that it overtakes.
+            said = text if task.question else f"{text}\n\nWhen that is done, call report."
+            _withhold(tx, person, task_id)
+            self.chats.send(tx, _speaker(person), task_id, said)
+            return task_id
+
+        person.account.require("tasks")
+        await self.database.write(
+            lambda tx: idempotency.once(tx, person.account.id, key, lambda: send(tx))
+        )
+        return await self.show(person, task_id)
+
+    async def accept(self, person: Principal, task_id: str, run_id: str | None = None) -> Task:
+        """It only closes the task. With `run_id`, only if that run's report is still the latest."""
+
+        def accept(tx: sa.Connection) -> None:
+            if run_id not in (None, get_chat(tx, person.account.id, task_id, lock=True).cursor):
+                raise Conflict("This task has been sent back since. Look at it again.")
+            self.board.close(tx, task_id, "accepted", person.origin)
+
+        await self.show(person, task_id)
+        if not person.may("accept"):
+            raise Forbidden("This key may not accept work. That takes the scope accept.")
+        await self.database.write(accept)
+        return await self.show(person, task_id)
+
+    async def cancel(self, person: Principal, task_id: str) -> Task:
+        def cancel(tx: sa.Connection) -> str:
+            chat = get_chat(tx, person.account.id, records.get(tx, person, task_id).id, lock=True)
+            head, run = self.chats.journal.lock(tx, chat.cursor)
+            if not run.ended:
+                self.chats.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
+            self.board.close(tx, task_id, "cancelled", person.origin)
+            return run.id
+
+        await self.stopping.halt(await self.database.write(cancel))
+        await self.stopping.commands.stop_workspace(self.stopping.workspaces.of(task_id))
+        return await self.show(person, task_id)
+
+    async def export(
+        self, person: Principal, task_id: str, form: Form, commit: str | None = None
+    ) -> tuple[str, bytes]:
+        """The work as it was reported, or with no report as it stands, with its commit."""
+        task = await self.show(person, task_id)
+        if task.assignment is None:
+            raise Forbidden("This task is local-only, and this key counts as a cloud model's.")
+        if not (branch := task.assignment.branch):
+            raise Conflict("This task has no repository, and so no diff. Its files are listed.")
+        work = self.open_checkout(task_id, task.assignment.account)
+        if not (commit := commit or (task.evidence.commit if task.evidence else None)):
+            # While it works it may read something, so who may see it is asked again.
+            commit, _ = await work.snapshot("Unfinished work")
+            return await self.export(person, task_id, form, commit)
+        if (content := self._exported.get(key := (task_id, commit, form))) is None:
+            making = (
+                work.bundle(commit, branch)
+                if form == "bundle"
+                else work.diff(commit, whole=form == "whole")
+            )
+            self._exported = {key: (content := await making)}
+            asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._exported.clear)
+        return commit, content
+
+    def repositories(self, account: Account) -> dict[str, RepositorySettings]:
+        return _granted(self.settings.repositories, account)
+
+    def returns(self, account: Account) -> dict[str, ReturnSettings]:
+        return _granted(self.settings.returns, account)
+
+    async def recover(self, before: int) -> None:
+        """Use any slots that the settings added, and drop submissions that a crash cut short."""
+        await self.database.write(self.board.fill_slots)
+        workspaces = self.stopping.workspaces
+        known = await self.database.read(lambda tx: set(tx.scalars(sa.select(tasks.c.id))))
+        for task_id in workspaces.with_evidence() - known:
+            if task_id < first_id(before):  # Another process may be preparing a later one.
+                await asyncio.to_thread(workspaces.delete, task_id)
+
+    def _account_for(self, tx: sa.Connection, person: Principal) -> Account:
+        accounts = self.settings.tasks.accounts
+        if (name := accounts.get(person.account.name, accounts.get("*"))) is None:
+            return person.account
+        if (account := people.named(tx, name)).admin or account.disabled:
+            raise Forbidden(f"tasks.accounts: {name} must be an enabled account, and no admin.")
+        return account
+
+    async def _assign(
+        self, person: Principal, given: Submission, task_id: str, account: Account
+    ) -> Assignment:
+        assignment = Assignment(
+            **given.model_dump(include={*Terms.model_fields}),
+            account=account.name,
+            handed_over=given.patch is not None or given.handover is not None,
+        )
+        assignment.review = self.settings.tasks.review if given.review is None else given.review
+        model = self.chats.catalogue.models.get(given.model or "")
+        if model and model.location == "cloud" and not person.may("chats"):
+            raise Forbidden(f"Only the owner can pick the cloud model {model.name}.")
+        if given.needs.location == "cloud" and not person.may("chats"):
+            raise Forbidden("Only the owner can ask for a cloud model.")
+        if given.notify:
+            address = _named(self.returns(person.account), "return address", given.notify)
+            if address.needs_thread and not given.thread:
+                raise Invalid(f"The return address {given.notify} needs a thread.")
+        if name := given.repository:
+            account.require("workspace")
+            repository = _named(self.repositories(person.account), "repository", name)
+            revision = given.revision or repository.revision
+            assignment.revision = await checkout.resolve(self._path(repository), name, revision)
+            assignment.branch = f"freehold/{task_id[-8:]}"
+        return assignment
+
+    async def _start(
+        self,
+        person: Principal,
+        given: Submission,
+        key: idempotency.Key | None,
+        task_id: str,
+        assignment: Assignment,
+        account: Account,
+    ) -> str:
+        labels, started = Labels(), None
+        # A supervisor cannot claim that someone waits, and so get round the host mode.
+        needs = Needs(latency="background" if person.is_a_model else None) | given.needs
+        try:
+            if name := assignment.repository:
+                repository = self.settings.repositories[name]
+                labels = Labels.of_stored(f"the repository {name}", repository.data_class)
+                labels |= Labels.having_read(f"the repository {name}")
+                assignment.revision = await self.open_checkout(task_id, account.name).create(
+                    name,
+                    self._path(repository),
+                    assignment.revision or "",
+                    assignment.branch or "",
+                    given.handover if given.patch is None else given.patch.encode(),
+                )
+
+            def start(tx: sa.Connection) -> str:
+                chat = self.chats.create(
+                    tx,
+                    replace(person, origin="task"),
+                    given.agent or self.settings.tasks.agent,
+                    given.model,
+                    higher(given.data_class or "private", labels.data_class),
+                    id=task_id,
+                    memory="read",
+                    needs=needs.model_dump(),
+                    title=titles.first_words(assignment.objective),
+                    account_id=account.id if account.id != person.account.id else None,
+                )
+                row = {"id": task_id, "owner_id": person.account.id}
+                _withhold(tx, person, task_id)
+                self.board.add(tx, **row, assignment=assignment.model_dump())
+                self.chats.start(
+                    tx, _speaker(person), chat, None, labels, text=assignment.for_agent()
+                )
+                return task_id
+
+            async with self._admitting:
+                started = await self.database.write(
+                    lambda tx: idempotency.once(tx, person.account.id, key, lambda: start(tx))
+                )
+                self._preparing.discard(task_id)
+            return started
+        finally:
+            self._preparing.discard(task_id)
+            if started != task_id:
+                await asyncio.to_thread(self.stopping.workspaces.delete, task_id)
+
+    def _path(self, repository: RepositorySettings) -> Path:
+        return located(self.home, repository.path)
+
+
+def _withhold(tx: sa.Connection, person: Principal, task_id: str) -> None:
+    """A supervisor cannot have a task fetch what its own key may not read."""
+    if lacking := {grant for grant in _STORES if not person.may(grant)}:
+        held = tx.scalar(sa.select(chats.c.withheld).filter_by(id=task_id)) or ()
+        tx.execute(chats.update().filter_by(id=task_id).values(withheld=sorted({*held, *lacking})))
+
+
+def _speaker(person: Principal) -> Principal:
+    """Only in the app is it surely the owner who speaks. A coding agent has a terminal too."""
+    return person if person.origin == "app" else replace(person, origin="task")
+
+
+def _granted(named: dict[str, Named], account: Account) -> dict[str, Named]:
+    groups = set(account.groups)
+    return {name: table for name, table in named.items() if groups.intersection(table.groups)}
+
+
+def _named(named: dict[str, Named], kind: str, name: str) -> Named:
+    if name not in named:
+        raise NotFound(f"There is no {kind} {name}. You have: {', '.join(named) or 'none'}.")
+    return named[name]

@@ -1,0 +1,149 @@
+"""Which tasks hold a slot, and what state each is in. It stands between the journal and the queue.
+
+A task's state follows from its runs. It is worked out once, as a transaction is about to commit,
+so that a child's end and its parent's waking never look like a pause.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from freehold.errors import Conflict, TooMany
+from freehold.runs.journal import Queue
+from freehold.runs.live import Live
+from freehold.runs.tables import UNFINISHED, chats, runs
+from freehold.store.database import advisory_lock, after_commit, before_commit
+from freehold.store.schema import new_id, now
+from freehold.store.statement import Statement, given
+from freehold.tasks.tables import CLOSED, State, deliveries, tasks
+
+_ACTIONABLE = ("blocked", "ready_for_review", "interrupted", "failed")
+_RETRY_SECONDS = 30
+_TASK_OF = Statement(
+    sa.select(tasks.c.id).where(tasks.c.id == runs.c.chat_id, runs.c.id == given("run"))
+)
+
+
+class TaskSlots:
+    def __init__(
+        self,
+        slots: int,
+        live: Live,
+        queue: Queue,
+        announce: Callable[[str], None],
+    ) -> None:
+        self.slots = slots
+        self._live = live
+        self._queue = queue
+        self._announce = announce
+
+    def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
+        if task_id := _task_of(tx, run_id):
+            before_commit(tx, partial(self._hold, tx, task_id, run_id, ticket))
+        else:
+            self._queue.enqueue(tx, run_id, ticket)
+
+    def rested(self, tx: sa.Connection, run_id: str) -> None:
+        self._queue.rested(tx, run_id)
+        if task_id := _task_of(tx, run_id):
+            # Twice, so that it comes after every ticket of this transaction has been held.
+            before_commit(tx, partial(before_commit, tx, partial(self._settle, tx, task_id)))
+
+    def erased(self, tx: sa.Connection, chat_id: str) -> None:
+        self._queue.erased(tx, chat_id)
+        if tx.scalar(sa.select(tasks.c.id).filter_by(id=chat_id)):
+            advisory_lock(tx, tasks.name)
+            tx.execute(deliveries.delete().filter_by(task_id=chat_id))
+            tx.execute(tasks.delete().filter_by(id=chat_id))
+            self.fill_slots(tx)
+            after_commit(tx, partial(self._live.recorded, chat_id))
+
+    def require_slot(self, tx: sa.Connection, promised: int = 0) -> None:
+        if self.running(tx) + promised >= self.slots:
+            raise TooMany(
+                f"Freehold is busy: all {self.slots} task slots are taken. Nothing was queued.",
+                _RETRY_SECONDS,
+            )
+
+    def add(self, tx: sa.Connection, **row: Any) -> None:
+        """Before its first run starts."""
+        advisory_lock(tx, tasks.name)
+        self.require_slot(tx)
+        tx.execute(tasks.insert(), row | {"state": "running", "held": {}})
+
+    def close(self, tx: sa.Connection, task_id: str, state: State, origin: str) -> None:
+        task = self._take(tx, task_id)
+        if task.state != state and task.state in CLOSED:
+            raise Conflict(f"This task is already {task.state}.")
+        if state == "accepted" and task.state not in ("ready_for_review", state):
+            raise Conflict(f"This task is {task.state}. Only one that is ready can be accepted.")
+        closed = task.closed or {"at": now(), "origin": origin}
+        self._set(tx, task_id, state=state, held={}, held_since=None, closed=closed)
+        self.fill_slots(tx)
+
+    def running(self, tx: sa.Connection) -> int:
+        return tx.execute(sa.select(sa.func.count()).where(tasks.c.state == "running")).scalar_one()
+
+    def fill_slots(self, tx: sa.Connection) -> None:
+        advisory_lock(tx, tasks.name)
+        waiting = sa.select(tasks).where(
+            tasks.c.state == "blocked", tasks.c.held_since.is_not(None)
+        )
+        free = max(0, self.slots - self.running(tx))
+        for task in tx.execute(waiting.order_by(tasks.c.held_since).limit(free)).all():
+            self._release(tx, task.id, task.held)
+
+    def _hold(self, tx: sa.Connection, task_id: str, run_id: str, ticket: int) -> None:
+        if (task := self._take(tx, task_id)).state in CLOSED:
+            raise Conflict(f"This task is {task.state}, so nothing more runs in it.")
+        self._set(tx, task_id, held=task.held | {run_id: ticket})
+        before_commit(tx, partial(self._settle, tx, task_id))
+
+    def _settle(self, tx: sa.Connection, task_id: str) -> None:
+        if (task := self._take(tx, task_id)).state in CLOSED:
+            return
+        unfinished = sa.select(runs.c.id, runs.c.state, runs.c.deferred).filter_by(chat_id=task_id)
+        rows = tx.execute(unfinished.where(runs.c.state.in_(UNFINISHED)))
+        # A deferred run needs nobody, so its task keeps its slot and calls no one back.
+        states = {row.id: "deferred" if row.deferred else row.state for row in rows}
+        held = {run_id: ticket for run_id, ticket in task.held.items() if run_id in states}
+        if task.state == "running" and {*states.values()} - {"waiting"}:
+            self._release(tx, task_id, held)
+        elif held:
+            self._set(tx, task_id, state="blocked", held=held, held_since=task.held_since or now())
+        else:
+            state = "blocked" if states else _after_ending(tx, task_id)
+            self._set(tx, task_id, state=state, held={}, held_since=None)
+            if state != task.state and state in _ACTIONABLE and task.assignment["notify"]:
+                event = {"id": new_id(), "task_id": task_id, "state": state, "status": "pending"}
+                tx.execute(deliveries.insert(), event | {"attempts": 0, "detail": ""})
+                after_commit(tx, partial(self._announce, task_id))
+        self.fill_slots(tx)
+
+    def _release(self, tx: sa.Connection, task_id: str, held: dict[str, int]) -> None:
+        self._set(tx, task_id, state="running", held={}, held_since=None)
+        for run_id, ticket in held.items():
+            self._queue.enqueue(tx, run_id, ticket)
+
+    def _take(self, tx: sa.Connection, task_id: str) -> sa.Row[Any]:
+        advisory_lock(tx, tasks.name)
+        return tx.execute(sa.select(tasks).filter_by(id=task_id)).one()
+
+    def _set(self, tx: sa.Connection, task_id: str, **changes: Any) -> None:
+        tx.execute(tasks.update().filter_by(id=task_id), changes)
+        after_commit(tx, partial(self._live.recorded, task_id))
+
+
+def _task_of(tx: sa.Connection, run_id: str) -> str | None:
+    task_id: str | None = _TASK_OF.scalar(tx, run=run_id)
+    return task_id
+
+
+def _after_ending(tx: sa.Connection, task_id: str) -> State:
+    latest = sa.select(runs).where(runs.c.id == chats.c.cursor, chats.c.id == task_id)
+    run = tx.execute(latest).one()
+    if run.ending.get("concluded"):
+        return "ready_for_review"
+    return "failed" if run.state == "failed" and not run.ending.get("halted") else "interrupted"

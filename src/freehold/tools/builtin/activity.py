@@ -1,0 +1,27 @@
+"""The tool that reads what the owner's runs have done."""
+
+from pydantic import Field, PrivateAttr
+
+from freehold.labels import Labels
+from freehold.tools.tool import Result, Tool, ToolContext
+
+
+class Activity(Tool, frozen=True):
+    """List the owner's recent runs from the ledger: what ended, failed or waits, what reached
+    outside, and the tokens and money spent."""
+
+    name = "activity"
+    declared_effect = "read"
+    grants = frozenset({"schedules"})
+
+    hours: int = Field(24, ge=1, le=24 * 62)
+
+    #: Read together with its labels, so that it holds nothing that they do not cover.
+    _text: str = PrivateAttr()
+
+    async def labels(self, place: ToolContext) -> Labels:
+        self._text, labels = await place.activity(self.hours, place.reader.classes)
+        return labels
+
+    async def run(self, place: ToolContext) -> Result:
+        return Result(self._text)

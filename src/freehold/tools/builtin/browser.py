@@ -1,0 +1,300 @@
+"""The tool that drives the browser."""
+
+import base64
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from freehold.browser.browser import Browser
+from freehold.browser.pages import (
+    DOWNLOADS,
+    NO_PAGE,
+    NO_PASSWORDS,
+    Download,
+    Element,
+    View,
+    quoted,
+    site_of,
+    web_address,
+)
+from freehold.browser.telling import tell
+from freehold.errors import Forbidden, FreeholdError, Invalid, NotFound
+from freehold.labels import Labels
+from freehold.ledger.events import Effect, Json, LabelsRaised
+from freehold.library.records import File
+from freehold.tools.content.archive import archive
+from freehold.tools.tool import Outcome, Question, Result, Tool, ToolContext
+
+Action = Literal[
+    "navigate",
+    "snapshot",
+    "click",
+    "type",
+    "select",
+    "scroll",
+    "wait",
+    "tabs",
+    "close",
+    "screenshot",
+    "download",
+    "unblock",
+    "help",
+]
+
+#: As a store in labels.
+SITES = "sites in the browser"
+
+_TAKES: dict[str, tuple[str, ...]] = {
+    "navigate": ("url",),
+    "snapshot": ("part",),
+    "click": ("ref",),
+    "type": ("ref", "text", "enter"),
+    "select": ("ref", "text"),
+    "wait": ("text",),
+    "tabs": ("tab", "url"),
+    "close": ("tab",),
+    "download": ("ref", "url"),
+    "help": ("text",),
+}
+_NEEDS = {
+    "navigate": ["url"],
+    "click": ["ref"],
+    "type": ["ref"],
+    "select": ["ref", "text"],
+    "help": ["text"],
+}
+#: Arguments that Freehold adds, from what it knows of the page.
+_ADDED = ("site", "page", "element")
+_WAIT_SECONDS, _WAIT_FOR_TEXT_SECONDS = 3, 20
+_CONFIRMATION = {"type": "object", "properties": {}, "required": []}
+
+
+class BrowserTool(Tool, frozen=True):
+    """A browser with the user's sign-ins. navigate to `url` shows the page, with a `ref` for each
+    element. click, type `text` into, select the option `text` in, or download a `ref`. wait for
+    `text`. tabs switches to `tab`, or opens `url`. For a password or CAPTCHA, use help, with what
+    the user should do as `text`."""
+
+    name = "browser"
+    declared_effect = "read"
+    grants = frozenset({"browser"})
+    timeout_seconds = 900
+
+    action: Action
+    url: str = Field("", max_length=8000)
+    ref: str = Field("", pattern=r"^((f\d{1,6})?e\d{1,9})?$", description="Such as e12")
+    text: str = Field("", max_length=20_000)
+    enter: bool = Field(False, description="Press Enter after typing")
+    tab: int = Field(0, ge=0, lt=1 << 31)
+    part: int = Field(1, ge=1, lt=1 << 31, description="Of a long snapshot")
+
+    #: The page and the element as they were when the call was judged.
+    _view: View | None = PrivateAttr(None)
+    _element: Element | None = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_what_it_takes(cls, given: Json) -> Json:
+        """Small models fill in every parameter, and a constraint returns the added ones too."""
+        taken = ("action", *_TAKES.get(str(given.get("action")), ()))
+        unused = {*cls.model_fields, *_ADDED} - {*taken}
+        return {name: value for name, value in given.items() if name not in unused}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if missing := [name for name in _NEEDS.get(self.action, []) if not getattr(self, name)]:
+            raise ValueError(f"{self.action} needs {' and '.join(missing)}")
+        if self.action == "download" and bool(self.url) == bool(self.ref):
+            raise ValueError("download needs either ref or url")
+        return self
+
+    @property
+    def arguments(self) -> Json:
+        given = self.model_dump(exclude_defaults=True)
+        if self._element:
+            given["element"] = str(self._element)
+        if self._view and self.effect == "outward":
+            site = self._element.site if self._element else site_of(self._view.url)
+            given |= {"site": site, "page": self._view.url}
+        return given
+
+    @property
+    def identity(self) -> Json:
+        # The same button gets another reference when its page is loaded again.
+        return {name: value for name, value in self.arguments.items() if name != "ref"}
+
+    @property
+    def effect(self) -> Effect:
+        if self.action in ("type", "select", "unblock"):
+            return "outward"
+        if not self.ref or self._follows_a_link:
+            return "read"
+        harmless = self.action == "click" and self._view and not self._view.guarded
+        return "read" if harmless else "outward"
+
+    @property
+    def location(self) -> str:
+        return "cloud"
+
+    @property
+    def destinations(self) -> list[str]:
+        return [name for name in ("site", "url") if name in self.arguments]
+
+    @property
+    def visits(self) -> list[str]:
+        return ["url"]
+
+    @property
+    def sends(self) -> list[str]:
+        return ["url", "text"] if self.action in ("type", "select") else ["url"]
+
+    @property
+    def _follows_a_link(self) -> bool:
+        return self.action in ("click", "download") and bool(self._element and self._element.link)
+
+    def canonical(self, place: ToolContext) -> Self:
+        # Nobody should be asked to approve what cannot be done.
+        browser = _browser(place)
+        place.abilities.browser.require(browser.folder)
+        if self.action != "help":
+            browser.require_free()
+        if self.action in ("download", "screenshot"):
+            place.owner.require("library")
+        if self.url:
+            web_address(self.url)
+        self._view = browser.view(_job(place))
+        if self.ref or self.action == "unblock":
+            if not (self._view and site_of(self._view.url)):
+                raise NotFound(NO_PAGE)
+            self._element = self._view.elements.get(self.ref)
+        if self.ref and not self._element:
+            raise NotFound(f"The page has no element {self.ref}. Take a new snapshot.")
+        if self.action == "type" and self._element and self._element.password:
+            raise Invalid(NO_PASSWORDS)
+        return self
+
+    async def labels(self, place: ToolContext) -> Labels:
+        site = site_of(web_address(self.url) if self.url else self._view.url if self._view else "")
+        return Labels.having_read(f"the site {site}" if site else "a page in the browser")
+
+    def preview(self, place: ToolContext) -> str | None:
+        if self.effect != "outward" or not self._view:
+            return None
+        deed = {
+            "type": f"Type into {self._element}{', and press Enter,' * self.enter}",
+            "select": f"Choose {quoted(self.text)} in {self._element}",
+            "unblock": "Load the page again, and let it send data,",
+        }.get(self.action, f"Press {self._element}")
+        known = " It may be signed in as you." if self._view.signed_in else ""
+        return f"{deed} on {self.arguments['site']}.{known}"
+
+    async def picture(self, place: ToolContext) -> str | None:
+        (browser := _browser(place)).keep_for_a_decision(_job(place))
+        if self.effect == "outward" and browser.running:
+            with suppress(FreeholdError):  # The arguments still say what it is.
+                return _data(await browser.picture(_job(place), self.ref))
+        return None
+
+    async def run(self, place: ToolContext) -> Outcome:
+        browser, job = _browser(place), _job(place)
+        if self.action == "help":
+            browser.keep_for_a_decision(job)
+            where = f" on {site}" if self._view and (site := site_of(self._view.url)) else ""
+            question = f"Your help is needed in the browser{where}: {self.text}"
+            return Question(question, _CONFIRMATION, f"/browser?job={job}", resume="help")
+        if self.part > 1 and self._view:
+            return await self._report(place, self._view)
+        order, details = self._order()
+        if self.url:
+            details["url"] = await place.abilities.browser.reachable(self.url)
+        view = await browser.act(job, order, **details)
+        if place.calls.pending:  # Later calls of the same reply, which were asked about ahead.
+            browser.keep_for_a_decision(job)
+        return await self._report(place, view)
+
+    async def resume(self, place: ToolContext, resume: str, answer: Json | None) -> Outcome:
+        if answer is None:
+            return Result("The user chose not to help with this.", "denied")
+        (browser := _browser(place)).hand_back()
+        try:
+            return await self._report(place, await browser.act(_job(place), "snapshot"))
+        except NotFound:
+            return Result("The user has finished. Navigate to the page.")
+
+    def _order(self) -> tuple[str, dict[str, Any]]:
+        page = {"page": self._view.url} if self._view else {}
+        target = page | {"ref": self.ref, "element": self._element}
+        if self._follows_a_link:
+            return "follow" if self.action == "click" else "download", target
+        if self.ref:
+            approved = self.effect == "outward"
+            return "operate", target | {
+                "approved": approved,
+                **self.model_dump(include={"action", "text", "enter"}),
+            }
+        match self.action:
+            case "tabs" if self.url:
+                return "navigate", {"new": True}
+            case "tabs" | "close":
+                return self.action, {"tab": self.tab}
+            case "wait":
+                seconds = _WAIT_FOR_TEXT_SECONDS if self.text else _WAIT_SECONDS
+                return "wait", {"text": self.text, "seconds": seconds}
+        return self.action, page if self.action == "unblock" else {}
+
+    async def _report(self, place: ToolContext, view: View) -> Result:
+        # Where a link or a redirect leads is known only now.
+        read = await self.labels(place)
+        read |= Labels.having_read(f"the site {site}" if (site := site_of(view.url)) else None)
+        if view.signed_in:
+            read |= Labels.of_stored(SITES, "private")
+        facts = [LabelsRaised(labels=place.labels | read)]
+        kept = await _keep(place, view.download, read) if view.download else ""
+        if read.data_class not in place.readable:
+            if self.effect == "outward":
+                return Result("It was done. This chat's model may not read the page that followed.")
+            raise Forbidden("That site knows the user, so this chat's model may not read it.")
+        if self.action == "screenshot":
+            name = f"Screenshot of {site.partition('://')[2][:200] or 'the browser'}.jpg"
+            file = await archive(place, name, base64.b64decode(view.picture), read)
+            text = f"The screenshot follows. To show it to the user, write: !{_link(file)}"
+            return Result(text, images=[_data(view.picture)], facts=facts)
+        brief = self.action in ("click", "type", "select", "scroll")
+        told = view.url and tell(view, self._view if brief else None, self.part, place.room)
+        return Result("\n".join(filter(None, [kept, told])), facts=facts)
+
+
+def _browser(place: ToolContext) -> Browser:
+    return place.abilities.browser.of(place.owner)
+
+
+def _job(place: ToolContext) -> str:
+    """Subagents of one chat work at the same time, so each has tabs of its own."""
+    return place.run_id if place.started.delegator else place.chat_id or place.run_id
+
+
+def _data(picture: str) -> str:
+    return f"data:image/jpeg;base64,{picture}"
+
+
+def _link(file: File) -> str:
+    return f"[{file.name.replace('[', '(').replace(']', ')')}]({file.link})"
+
+
+async def _keep(place: ToolContext, download: Download, read: Labels) -> str:
+    browser, stored = _browser(place), PurePosixPath(download.file).name
+    name = " ".join("".join(filter(str.isprintable, download.name)).split())[-255:] or "download"
+    try:
+        with browser.folder.reading(browser.folder.resolve(f"{DOWNLOADS}/{stored}")) as content:
+            labels = place.labels | read
+            file = await place.library.add(place.owner, name, content, "private", labels)
+    except FreeholdError as error:
+        return f"The site gave a file, which could not be kept. {error}"
+    finally:
+        await browser.discard(stored)
+    return f"Saved in the library as {file.id}, {file.size} bytes. Its link: {_link(file)}"
+
+
+TOOLS: list[type[Tool]] = [BrowserTool]

@@ -1,0 +1,169 @@
+"""Tools that change files in the workspace, and what every tool for one file shares."""
+
+import asyncio
+import difflib
+from abc import abstractmethod
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field
+
+from freehold.errors import FreeholdError, Invalid
+from freehold.reader.parsers.kinds import suffix_of
+from freehold.reader.reader import decode, parser_for
+from freehold.tools.content import editing
+from freehold.tools.tool import Result, SystemText, Tool, ToolContext
+from freehold.workspace.changes import file_paths
+from freehold.workspace.files import MAX_ENTRIES, Workspace
+
+MAX_EDIT_BYTES = 16 << 20
+
+_MAX_DIFFED = 200_000
+_LISTED_FILES = 15
+
+
+class FileTool(Tool, frozen=True):
+    path: Annotated[SystemText, Field(max_length=1024)]
+
+    #: Whether the tool works only on a file that is already there.
+    needs_file: ClassVar[bool] = True
+
+    def canonical(self, place: ToolContext) -> Self:
+        path = place.workspace.resolve(self.path)
+        attached = _attachment(place.workspace, path) if self.needs_file else None
+        return self.model_copy(update={"path": attached or path})
+
+    async def run(self, place: ToolContext) -> Result:
+        if self.needs_file:
+            await asyncio.to_thread(_require_file, place.workspace, self.path)
+        return await self.apply(place)
+
+    @abstractmethod
+    async def apply(self, place: ToolContext) -> Result: ...
+
+    def text(self, place: ToolContext) -> tuple[str, str]:
+        """Return the file's text and its encoding."""
+        content = content_at(place, self.path, MAX_EDIT_BYTES)
+        if parser_for(self.path, content) in ("text", "html", "mail"):
+            with suppress(Invalid):
+                text, encoding = decode(content)
+                # Saving a text that was not decoded whole would lose the rest.
+                if text.count("\ufffd") == content.count("\ufffd".encode()):
+                    return text, encoding
+        raise Invalid(f"{self.path} is not a text file. Change it with python.")
+
+    def diff(self, old: str, new: str) -> str:
+        if len(old) + len(new) > _MAX_DIFFED:
+            return f"{self.path} is too long for a diff."
+        lines = difflib.unified_diff(
+            old.splitlines(), new.splitlines(), self.path, self.path, lineterm=""
+        )
+        return "\n".join(lines)
+
+
+class WriteFile(FileTool, frozen=True):
+    """Create or replace a text file in the workspace."""
+
+    name = "write_file"
+    declared_effect = "workspace"
+    needs_file = False
+
+    content: str
+
+    def preview(self, place: ToolContext) -> str:
+        return self.diff(self._old(place)[0], self.content)
+
+    async def apply(self, place: ToolContext) -> Result:
+        return Result(await asyncio.to_thread(self._write, place))
+
+    def _write(self, place: ToolContext) -> str:
+        old, encoding = self._old(place)
+        styled = editing.in_style_of(old, self.content)
+        # If only the line ends differ, they are what was to change. A small model just slipped.
+        text = self.content if styled == old and not place.small else styled
+        content = _encoded(self.path, text, _as_unicode(self.path, encoding))
+        place.workspace.write(self.path, content)
+        if place.small:
+            return f"Saved {self.path}."
+        return f"Wrote {len(content)} bytes to {self.path}."
+
+    def _old(self, place: ToolContext) -> tuple[str, str]:
+        with suppress(FreeholdError):
+            return self.text(place)
+        return "", "utf-8"
+
+
+class EditFile(FileTool, frozen=True):
+    """Replace one passage of a text file. `old` must occur exactly once."""
+
+    name = "edit_file"
+    declared_effect = "workspace"
+
+    old: str = Field(min_length=1)
+    new: str
+
+    def preview(self, place: ToolContext) -> str:
+        return self.diff(self.old, self.new)
+
+    async def apply(self, place: ToolContext) -> Result:
+        await asyncio.to_thread(self._edit, place)
+        return Result(f"Edited {self.path}.")
+
+    def _edit(self, place: ToolContext) -> None:
+        text, encoding = self.text(place)
+        if (changed := editing.edited(text, self.old, self.new, self.path)) == text:
+            raise Invalid(f"That leaves {self.path} as it is. Give the changed text as `new`.")
+        place.workspace.write(self.path, _encoded(self.path, changed, encoding))
+
+
+def content_at(place: ToolContext, path: str, limit: int) -> bytes:
+    with place.workspace.reading(path) as file:
+        if file.seek(0, 2) > limit:
+            raise FreeholdError(f"{path} is over {limit >> 20} MiB. Work on it with shell.")
+        file.seek(0)
+        return file.read(limit)
+
+
+def _encoded(path: str, text: str, encoding: str) -> bytes:
+    """A file keeps its encoding, unless that lacks one of the new characters."""
+    text = text.removeprefix("\ufeff") if encoding in ("utf-8-sig", "utf-16") else text
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError:
+        return text.encode(_as_unicode(path, encoding))
+
+
+def _as_unicode(path: str, encoding: str) -> str:
+    """Excel takes a table for UTF-8 only if it has the mark, which would break a script."""
+    was_for_excel = suffix_of(path) in (".csv", ".tsv") and encoding not in ("ascii", "utf-8")
+    return "utf-8-sig" if was_for_excel or encoding in ("utf-8-sig", "utf-16") else "utf-8"
+
+
+def _attachment(workspace: Workspace, path: str) -> str | None:
+    """The path of the one attached file that a missing path names. Models leave its folder out."""
+    given = PurePosixPath(path)
+    if str(given.parent) not in (".", "files") or workspace.exists(path):
+        return None
+    with suppress(FreeholdError):
+        folders = [entry.path for entry in workspace.entries("files") if entry.kind == "folder"]
+        copies = [copy for folder in folders if workspace.has(copy := f"{folder}/{given.name}")]
+        return copies[0] if len(copies) == 1 else None
+    return None
+
+
+def _require_file(workspace: Workspace, path: str) -> None:
+    """If a path is missing or a folder, raise an error that lists the files that are there."""
+    exists = workspace.exists(path)
+    if exists and not workspace.is_folder(path):
+        return
+    paths = file_paths(workspace, MAX_ENTRIES)
+    if exists:
+        paths = [other for other in paths if PurePosixPath(other).is_relative_to(path)]
+    else:
+        name = PurePosixPath(path).name
+        paths.sort(key=lambda other: PurePosixPath(other).name != name)
+    cause = f"{path} is a folder." if exists else f"{path}: No such file."
+    more = f" and {len(paths) - _LISTED_FILES} more" if len(paths) > _LISTED_FILES else ""
+    listed = f"The files are: {', '.join(paths[:_LISTED_FILES])}{more}."
+    raise Invalid(f"{cause} {listed if paths else 'There are no files to list.'}")

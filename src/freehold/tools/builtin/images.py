@@ -1,0 +1,150 @@
+"""The tool that makes and edits images."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Annotated, Self
+
+from pydantic import Field, PrivateAttr, StringConstraints
+
+from freehold.errors import Forbidden, FreeholdError, NotFound
+from freehold.labels import Labels
+from freehold.ledger.events import Effect
+from freehold.library import records
+from freehold.library.records import File
+from freehold.media.images import pictures
+from freehold.media.images.orders import MAX_INPUTS, MAX_PROMPT, Order, Source
+from freehold.media.images.sources import Sources
+from freehold.reader.reader import MAX_FILE_BYTES
+from freehold.settings.images import MAX_SECONDS, AnySize
+from freehold.tools.builtin.library import copy_in, working_path
+from freehold.tools.content.archive import shown
+from freehold.tools.tool import Result, SystemText, Tool, ToolContext
+
+_LINK = re.compile(r"/api/files/(\w+)/content")
+
+
+class Image(Tool, frozen=True):
+    """Make an image from `prompt`. To edit or combine images, list them in `images` and say the
+    change in `prompt`. The user sees the result, which is a new file in their library."""
+
+    name = "image"
+    grants = frozenset({"images", "library"})
+    declared_effect = "workspace"
+    # The studio's own limit comes first, and says more.
+    timeout_seconds = MAX_SECONDS + 120
+
+    prompt: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT)
+    ]
+    images: list[Annotated[SystemText, Field(max_length=1024)]] = Field(
+        [], max_length=MAX_INPUTS, description="Up to 3 library ids or workspace paths, in order"
+    )
+    size: AnySize = Field("", description="Such as 1024x768")
+    seed: int = Field(0, ge=0, lt=1 << 53, description="Only to repeat an earlier one")
+    workflow: str = Field("", max_length=100, description="Only if you were told its name")
+
+    _location: str = PrivateAttr("local")
+
+    @property
+    def location(self) -> str:
+        return self._location
+
+    @property
+    def effect(self) -> Effect:
+        return self.declared_effect if self.location == "local" else "outward"
+
+    @property
+    def destinations(self) -> list[str]:
+        # There is one server, so what matters is which files go there.
+        return ["images"] if self.images and self.effect == "outward" else []
+
+    def canonical(self, place: ToolContext) -> Self:
+        place.abilities.images.require_server()
+        named = [
+            link[1] if (link := _LINK.fullmatch(one)) else place.workspace.resolve(one)
+            for one in self.images
+        ]
+        use = self.model_copy(update={"images": named})
+        use._location = place.abilities.images.settings.location
+        return use
+
+    async def labels(self, place: ToolContext) -> Labels:
+        return place.abilities.images.labels_of(await self._order(place))
+
+    def preview(self, place: ToolContext) -> str:
+        settings = place.abilities.images.settings
+        inputs = ", with the images but not their metadata" if self.images else ""
+        price = settings.dollars_per_image
+        cost = f" It counts as ${price:g} towards the spending caps." if price else ""
+        return f"The prompt goes to the {self.location} image server{inputs}.{cost}"
+
+    async def picture(self, place: ToolContext) -> str | None:
+        with suppress(FreeholdError):  # Gone since it was judged, which running it will say.
+            if inputs := [source.picture for source in (await self._order(place)).sources]:
+                return (await asyncio.to_thread(pictures.side_by_side, inputs)).address
+        return None
+
+    async def run(self, place: ToolContext) -> Result:
+        studio, order = place.abilities.images, await self._order(place)
+        try:
+            made = await studio.make(place.library, place.payer, order, place.progress)
+        finally:
+            place.progress("", None)
+        files = await studio.archive(place.library, place.owner, order, made)
+        lines = [
+            f"Made {file.id} ({one.width}x{one.height}){await _copy(place, file)}: {shown(file)}"
+            for file, one in zip(files, made.pictures, strict=True)
+        ]
+        if (recipe := made.recipe).digest:
+            seed = "" if recipe.seed is None else f", seed {recipe.seed}"
+            lines.append(f"Workflow {recipe.workflow} ({recipe.digest[:12]}){seed}.")
+        return Result("\n".join(lines))
+
+    async def _order(self, place: ToolContext) -> Order:
+        sources = [await _source(place, named) for named in self.images]
+        seed = self.seed or None
+        return Order(self.prompt, place.labels, sources, self.size, seed, self.workflow)
+
+
+async def _source(place: ToolContext, named: str) -> Source:
+    """Never under its name in the library: a refusal comes before the chat takes its labels."""
+    read, owner = place.library.database.read, place.owner.id
+    sources = Sources(place.library, place.abilities.photos, owner)
+    if found := await read(records.get_many, owner, [named]):
+        return await sources.of_file(named, _readable(place, found[0]))
+    if not place.workspace.has(named):
+        raise NotFound(f"{named} is neither a library id nor a file in the workspace.")
+    content = await asyncio.to_thread(_read, place, named)
+    source = await sources.of_content(PurePosixPath(named).name, content)
+    # The class of its original may have risen since it was copied, to its usual place or another.
+    alike = await read(records.with_content, owner, source.sha256)
+    originals = [f for f in alike if working_path(f).rpartition("/")[0] == named.rpartition("/")[0]]
+    originals += [file for file in alike if file.mine and file.data_class == "local-only"]
+    return replace(source, file=_readable(place, originals[0])) if originals else source
+
+
+def _readable(place: ToolContext, file: File) -> File:
+    if file.data_class not in place.readable:
+        raise Forbidden(f"That file is {file.data_class}, which this chat's model may not read.")
+    return file
+
+
+def _read(place: ToolContext, path: str) -> bytes:
+    with place.workspace.reading(path) as file:
+        return file.read(MAX_FILE_BYTES + 1)
+
+
+async def _copy(place: ToolContext, file: File) -> str:
+    """A full workspace must not hide a result that is safe in the library."""
+    if "workspace" in place.owner.grants:
+        with suppress(FreeholdError, OSError):
+            path = f"files/{file.id[-6:]}/image.{file.name.rpartition('.')[2]}"
+            await copy_in(place.library, file, place.workspace, path)
+            return f", with a copy at {path}"
+    return ""
+
+
+TOOLS: list[type[Tool]] = [Image]

@@ -1,0 +1,148 @@
+"""The tool that reads a file of any format, a part at a time."""
+
+import asyncio
+import io
+from collections.abc import Sequence
+from functools import partial
+from typing import BinaryIO
+
+from pydantic import Field
+
+from freehold.errors import Invalid
+from freehold.ledger.events import PLANNED
+from freehold.models.apis.prompted import FIRST_READ
+from freehold.reader.extraction import MAX_TEXT_BYTES, Text
+from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
+from freehold.reader.parsers.text import encoding_of
+from freehold.reader.preview import parser_at
+from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, enough_at
+from freehold.reader.table_files import Tables
+from freehold.tools.builtin.files import FileTool, content_at
+from freehold.tools.content import tables
+from freehold.tools.content.photos import look_at
+from freehold.tools.content.reading import BYTES_PER_TOKEN, SEARCHED_BYTES, Find, NotText, Reading
+from freehold.tools.tool import Result, ToolContext
+
+#: A file of one of these kinds is shown without line numbers, if it fits in one part.
+_PROSE = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".csv", ".tsv", ".log")
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+_PROMPT_SECONDS, _PATIENT_SECONDS = 1, 30
+#: How long the search goes on in the read that Freehold makes before a small model's first reply.
+_FIRST_SEARCH_SECONDS = 1.5
+
+
+class ReadFile(FileTool, frozen=True):
+    """Read a text, table, document or image in the workspace."""
+
+    name = "read_file"
+    declared_effect = "read"
+    timeout_seconds = 1800
+
+    find: Find = ""
+    offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to go on from")
+    line: int = Field(0, ge=0, lt=1 << 31, description="Or the line to start at")
+
+    async def apply(self, place: ToolContext) -> Result:
+        parser = await asyncio.to_thread(self._parser, place)
+        if parser == "pictures":
+            return await look_at(place, self.path, self.offset, partial(self._picture_text, place))
+        found = Tables()
+        if not (self.offset or self.line):
+            found = await tables.tables_in(place, self.path, self.find)
+        if found.tables and place.small:
+            return await self._outline(place, found)
+        if not tables.is_surely_over(found, place.room):
+            if parser == "text":
+                result, fits = await self._plain(place)
+            else:
+                result, fits = await self._document(place)
+            if fits or not found.tables:
+                return result
+        return await self._outline(place, found, "\n[To read it row by row, use line=1.]")
+
+    def _parser(self, place: ToolContext) -> str:
+        with place.workspace.reading(self.path) as file:
+            return parser_at(self.path, file.read(HEAD_BYTES), file.seek(0, 2))
+
+    async def _outline(self, place: ToolContext, found: Tables, hint: str = "") -> Result:
+        outline = await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
+        return Result(outline + hint, omissions=found.omissions)
+
+    async def _plain(self, place: ToolContext) -> tuple[Result, bool]:
+        """Return a part of a text file, and whether the whole file fits in one part."""
+        try:
+            with place.workspace.reading(self.path) as file:
+                source, omissions = await _as_utf8(place, file)
+                fits = await asyncio.to_thread(Reading(source, place.room).fits)
+                numbered = not place.small and not (fits and suffix_of(self.path) in _PROSE)
+                text = await asyncio.to_thread(self._part, Reading(source, place.room, numbered))
+                text += "".join(f"\n[Not read: {what}]" for what in omissions)
+                return Result(text, omissions=omissions), fits
+        except NotText:
+            raise Invalid(
+                f"{self.path} is neither text nor in a format that can be read. "
+                "Convert or inspect it with python."
+            ) from None
+
+    async def _document(self, place: ToolContext) -> tuple[Result, bool]:
+        read = await text_at(place, self.path, self._is_enough(place))
+        unfinished = "" if read.is_whole else f"{read.extent} so far"
+        reading = Reading(io.BytesIO(read.text.encode()), place.room, unfinished=unfinished)
+        text = await asyncio.to_thread(self._part, reading)
+        if elsewhere := [what for what in read.omissions if what not in text]:
+            text += f"\n[Not read elsewhere in this file: {'; '.join(elsewhere[:3])}]"
+        return Result(text, omissions=read.omissions), await asyncio.to_thread(reading.fits)
+
+    def _is_enough(self, place: ToolContext) -> IsEnough:
+        if self.line > 1:
+            return lambda size, seconds: False
+        wanted, prompt = self.offset + place.room * BYTES_PER_TOKEN + 64, float(_PROMPT_SECONDS)
+        if self.find.strip() and not self.offset:
+            if place.calls.first.id.startswith(PLANNED + FIRST_READ):
+                prompt = _FIRST_SEARCH_SECONDS
+            else:
+                wanted = SEARCHED_BYTES
+        return enough_at(wanted, self.offset, prompt=prompt, patient=_PATIENT_SECONDS)
+
+    async def _picture_text(self, place: ToolContext) -> Result:
+        return (await self._document(place))[0]
+
+    def _part(self, reading: Reading) -> str:
+        return reading.show(self.offset or reading.offset_of(self.line), self.find)
+
+
+async def text_at(place: ToolContext, path: str, is_enough: IsEnough) -> Text:
+    """Return the text of a file in the workspace. A parser runs for a model only in the sandbox."""
+    reader = place.abilities.reader
+    content = await asyncio.to_thread(content_at, place, path, MAX_FILE_BYTES)
+    if parser_at(path, content, len(content)) == "text":
+        return await reader.read("source.txt", content, place.transcribe)
+    reader.sandbox.require(place.workspace)
+    return await reader.read(path, content, place.transcribe, is_enough)
+
+
+async def _as_utf8(place: ToolContext, file: BinaryIO) -> tuple[BinaryIO, Sequence[str]]:
+    """Return the file in UTF-8, and its omissions.
+
+    A very large file is judged by its start, and is read in place if that is UTF-8.
+    """
+    size = file.seek(0, 2)
+    file.seek(0)
+    if size > MAX_FILE_BYTES:
+        return file, ()
+    if size > MAX_TEXT_BYTES and await asyncio.to_thread(_starts_as_utf8, file):
+        return file, ()
+    file.seek(0)
+    content = await asyncio.to_thread(file.read)
+    try:
+        encoding = await place.abilities.reader.encoding_of(content)
+    except Invalid:
+        raise NotText from None
+    if encoding.name in _UTF8:
+        return file, ()
+    recoded = await asyncio.to_thread(lambda: content.decode(encoding.name, "replace").encode())
+    return io.BytesIO(recoded), encoding.omissions
+
+
+def _starts_as_utf8(file: BinaryIO) -> bool:
+    return encoding_of(file.read(1 << 20).rpartition(b"\n")[0]) in _UTF8

@@ -1,0 +1,42 @@
+"""The tool that proposes a schedule."""
+
+from typing import Self
+
+from pydantic import Field
+
+from freehold.tools.tool import Result, Tool, ToolContext
+
+
+class ProposeSchedule(Tool, frozen=True):
+    """Have `text` done on a schedule, once the user approves. Give `cron` or `at`."""
+
+    name = "schedule"
+    declared_effect = "lasting"
+    grants = frozenset({"schedules"})
+
+    title: str = Field(min_length=1, max_length=200)
+    text: str = Field(min_length=1, max_length=10_000, description="The whole job")
+    cron: str = Field("", max_length=200, description="Five fields, such as 30 7 * * 1-5")
+    at: str = Field("", max_length=40, description="One local time, such as 2031-05-04T09:00")
+    timezone: str = Field("", max_length=100, description="By default, the user's")
+    agent: str = Field("", max_length=200, description="By default, you")
+
+    def canonical(self, place: ToolContext) -> Self:
+        filled = self.model_copy(
+            update={
+                "timezone": self.timezone or place.stores.schedules.zone_of(place.owner),
+                "agent": self.agent or place.started.agent,
+            }
+        )
+        filled.preview(place)  # Nobody should be asked to approve one that cannot be kept.
+        return filled
+
+    def preview(self, place: ToolContext) -> str:
+        return f"{place.stores.schedules.describe(place.owner, self.arguments)}\n\n{self.text}"
+
+    async def run(self, place: ToolContext) -> Result:
+        schedules, started = place.stores.schedules, place.started
+        made = await place.library.database.write(
+            schedules.adopt, started.owner, self.arguments, place.labels
+        )
+        return Result(f"Scheduled. It can be changed or paused on [its page](/schedules/{made}).")

@@ -1,0 +1,270 @@
+"""Tools that search documents, recall and save memories, and load skills."""
+
+import asyncio
+import io
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Field, PrivateAttr
+
+from freehold.errors import Forbidden, Invalid, NotFound
+from freehold.knowledge.knowledge import Found
+from freehold.labels import Labels
+from freehold.ledger.events import ContextPacked, Json, LearningAsked, Remembered, SkillLoaded
+from freehold.memory import quotes, records
+from freehold.memory.memories import Draft, digest_of
+from freehold.memory.packs import Pack, Wish
+from freehold.memory.records import Fact, Memory, Relation, Scope, Term
+from freehold.memory.tables import memories
+from freehold.models import tokens
+from freehold.reader.reader import MAX_FILE_BYTES
+from freehold.search.forms import with_forms, words_of
+from freehold.search.terms import terms_of
+from freehold.skills.skills import Skill
+from freehold.store import origins
+from freehold.tools.content.reading import Reading
+from freehold.tools.tool import Result, Tool, ToolContext
+from freehold.workspace.files import Workspace
+
+_PASSAGES, _PASSAGES_OF_A_SMALL_MODEL = 5, 2
+_SIMILAR_TOKENS, _ALIKE = 250, 0.55
+_SAVED = re.compile(r"(?:Saved|Proposed) as (\w+)")
+
+
+class Search(Tool, frozen=True):
+    """Search the user's documents. Cite what you use by its link."""
+
+    name = "search"
+    declared_effect = "read"
+    grants = frozenset({"knowledge"})
+
+    query: str = Field(min_length=1, max_length=1000)
+
+    _found: list[Found] = PrivateAttr()
+
+    async def labels(self, place: ToolContext) -> Labels:
+        self._found, room = [], place.room
+        most = _PASSAGES_OF_A_SMALL_MODEL if place.small else _PASSAGES
+        for one in await place.stores.knowledge.search(
+            place.reader, self.query, most, per_document=2
+        ):
+            if place.small and self._found and self._shared(one) < self._shared(self._found[0]):
+                break  # It would cost seconds to read, and might be taken for the answer.
+            if place.small:
+                one = one.shortened(self.query, place.room // (2 + 3 * len(self._found)))
+            if (room := room - tokens.estimate(one.cited)) > 0 or not self._found:
+                self._found.append(one)
+        return reduce(or_, (one.labels for one in self._found), Labels())
+
+    def _shared(self, passage: Found) -> int:
+        return words_in_common(f"{passage.title} {passage.text}", self.query)
+
+    async def run(self, place: ToolContext) -> Result:
+        return Result("\n\n".join(one.cited for one in self._found) or "No document matches.")
+
+
+def words_in_common(text: str, query: str) -> int:
+    """Return how many of the query's words the text has, in any form that search knows."""
+    terms = {*with_forms(" ".join(terms_of(text)), text).split()}
+    return sum(bool(word.found_in(terms)) for word in words_of(query) if not word.is_doubtful)
+
+
+class Recall(Tool, frozen=True):
+    """Search memory by `query`, or follow the relations of an `entity`."""
+
+    name = "recall"
+    declared_effect = "read"
+    grants = frozenset({"memory"})
+
+    purpose: Term
+    query: str = Field("", max_length=1000)
+    entity: str = Field("", max_length=200, pattern=r"^[^\x00]*$")
+
+    _made: tuple[Wish, Pack] = PrivateAttr()
+
+    async def labels(self, place: ToolContext) -> Labels:
+        query = self.query or self.entity or self.purpose
+        wish = wish_in(
+            place, self.purpose, place.room // 2, query, entity=self.entity, approved=True
+        )
+        self._made = wish, await place.stores.packs.make(wish)
+        return self._made[1].labels
+
+    async def run(self, place: ToolContext) -> Result:
+        wish, pack = self._made
+        await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
+        return Result(pack.marked or "Nothing comes to mind.", facts=[packed(pack)])
+
+
+class Remember(Tool, frozen=True):
+    """Save one lasting fact. `replaces` is the id of a memory that it contradicts."""
+
+    name = "remember"
+    declared_effect = "workspace"
+    grants = frozenset({"memory"})
+
+    text: Fact
+    replaces: str = Field("", max_length=64)
+    relation: list[Term] = Field([], max_length=3, description="[subject, predicate, object]")
+    scope: Scope = "personal"
+    days: int = Field(0, ge=0, le=36_500, description="Until it expires")
+
+    _similar: tuple[Wish, Pack] | None = PrivateAttr(None)
+
+    async def labels(self, place: ToolContext) -> Labels:
+        purpose, but = "checking a new fact for contradictions", [self.replaces]
+        wish = wish_in(
+            place, purpose, _SIMILAR_TOKENS, self.text, unasked=True, but=but, alike=_ALIKE
+        )
+        with suppress(Forbidden):
+            self._similar = wish, await place.stores.packs.make(wish)
+        return self._similar[1].labels if self._similar else Labels()
+
+    async def run(self, place: ToolContext) -> Result:
+        if len(self.relation) not in (0, 3):
+            raise Invalid("A relation is a subject, a predicate and an object.")
+        if self.scope == "project" and not place.reader.project_id:
+            raise Invalid("This chat is in no project.")
+        memory = await place.library.database.write(self._save, place)
+        similar: list[Memory] = []
+        if self._similar:
+            wish, pack = self._similar
+            pack.memories = similar = [other for other in pack.memories if other.id != memory.id]
+            await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
+        lines = [f"Saved as {memory.id}."]
+        if memory.status == "proposed":
+            lines = [f"Proposed as {memory.id}. It counts once the user has approved it."]
+        if similar:
+            lines.append("If it contradicts one of these, call remember again with replaces:")
+            lines += [f"- {quotes.mark(other.id)} (id {other.id})" for other in similar]
+        saved = Remembered(
+            memory=memory.id, status=memory.status, beside=[other.id for other in similar]
+        )
+        return Result("\n".join(lines), facts=[saved])
+
+    def _save(self, tx: sa.Connection, place: ToolContext) -> Memory:
+        def current(*conditions: sa.ColumnElement[bool]) -> list[Memory]:
+            return records.where(tx, place.owner, records.current(place.reader), *conditions)
+
+        older = current(memories.c.id == self.replaces) if self.replaces else []
+        if self.replaces and not older:
+            raise NotFound("There is no such memory to replace.")
+        # A correction stays where the fact was, unless it is to be shared.
+        scope = older[0].scope if older and self.scope != "shared" else self.scope
+        named = dict(zip(("subject", "predicate", "object"), self.relation, strict=False))
+        draft = Draft(
+            text=self.text,
+            scope=scope,
+            project_id=place.reader.project_id if scope == "project" else None,
+            source=f"/chats/{place.chat_id}",
+            run_id=place.run_id,
+            expires_at=datetime.now(UTC) + timedelta(self.days) if self.days else None,
+            replaces=self.replaces or None,
+            relations=[Relation.model_validate(named)] if named else [],
+        )
+        # What everyone will read, and what a stranger's text may have put here, wait for the owner.
+        store, at_once = place.stores.memories, not place.labels.untrusted and scope != "shared"
+        same = memories.c.digest == digest_of(place.owner, self.text), memories.c.scope == scope
+        for known in current(*same):
+            adds = draft.expires_at != known.expires_at or any(
+                relation not in known.relations for relation in draft.relations
+            )
+            if adds:
+                draft.replaces = draft.replaces or known.id
+            elif self.replaces in ("", known.id):
+                origins.record_reading(tx, known.labels, f"chat:{place.chat_id}")
+                return known
+            elif at_once:
+                origins.record_reading(tx, known.labels, f"chat:{place.chat_id}")
+                return store.supersede(tx, place.owner, known, self.replaces)
+        return store.save(
+            tx, place.owner, draft, place.labels, "verified" if at_once else "proposed"
+        )
+
+
+class UseSkill(Tool, frozen=True):
+    """Load a skill, or a `file` of it. With no name, have this chat reviewed for a new skill."""
+
+    name = "skill"
+    declared_effect = "read"
+    grants = frozenset({"skills"})
+
+    skill: str = Field("", max_length=64, alias="name")
+    file: str = Field("", max_length=1024, pattern=r"^[^\x00]*$")
+    offset: int = Field(0, ge=0, lt=1 << 53)
+
+    async def labels(self, place: ToolContext) -> Labels:
+        return self._skill(place).labels if self.skill else Labels()
+
+    async def run(self, place: ToolContext) -> Result:
+        if not self.skill:
+            if place.started.task or place.started.purpose:
+                raise Invalid("Give a skill's name. Nothing is learned from this kind of chat.")
+            return Result(
+                "This chat will be reviewed once you have answered.", facts=[LearningAsked()]
+            )
+        skill = self._skill(place)
+        if not self.file:
+            loaded = [SkillLoaded(name=self.skill, digest=skill.digest)]
+            return Result(self._part(skill.loaded, place), facts=loaded)
+        if skill.folder is None or self.file not in skill.paths:
+            raise NotFound(f"Its files are: {', '.join(skill.paths) or 'none'}.")
+        with Workspace(skill.folder.resolve()).reading(self.file) as file:
+            content = await asyncio.to_thread(file.read, MAX_FILE_BYTES + 1)
+        read = await place.abilities.reader.read(self.file, content, place.transcribe)
+        return Result(self._part(read.text, place), omissions=read.omissions)
+
+    def _part(self, text: str, place: ToolContext) -> str:
+        return Reading(io.BytesIO(text.encode()), place.room).show(self.offset)
+
+    def _skill(self, place: ToolContext) -> Skill:
+        if self.skill not in place.skills:
+            raise NotFound(
+                f"There is no skill {self.skill}. The skills: {', '.join(place.skills) or 'none'}."
+            )
+        return place.skills[self.skill]
+
+
+def wish_in(place: ToolContext, purpose: str, max_tokens: int, query: str, **more: Any) -> Wish:
+    return Wish(
+        place.reader,
+        purpose,
+        max_tokens,
+        query,
+        agent=place.started.agent or "",
+        origin=place.started.origin,
+        untrusted=place.labels.untrusted,
+        **more,
+    )
+
+
+def without_saving(history: list[Json], memory_ids: Collection[str]) -> list[Json]:
+    """Empty the calls that saved these memories. Their relations say the same in other words."""
+    cleaned, savers = [], set()
+    for message in reversed(history):
+        if message["role"] == "tool":
+            if (saved := _SAVED.match(message["content"])) and saved[1] in memory_ids:
+                savers.add(message["tool_call_id"])
+        elif savers and (calls := message.get("tool_calls")):
+            emptied = {"name": Remember.name, "arguments": f'{{"text": "{quotes.FORGOTTEN}"}}'}
+            calls = [c | {"function": emptied} if c["id"] in savers else c for c in calls]
+            message, savers = message | {"tool_calls": calls}, set()
+        cleaned.append(message)
+    return cleaned[::-1]
+
+
+def packed(pack: Pack, note: str = "", labels: Labels | None = None) -> ContextPacked:
+    return ContextPacked(
+        **pack.model_dump(include={"purpose", "rules", "policy", "tokens"}),
+        pack=pack.id,
+        memories=[memory.id for memory in pack.memories],
+        passages=[passage.link for passage in pack.passages],
+        note=note,
+        labels=labels,
+    )

@@ -1,0 +1,64 @@
+"""Show a model a picture from the workspace."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from freehold.errors import FreeholdError, Invalid
+from freehold.media.images.photos import MAX_VIEWS, MODEL_SIDE, SMALL_MODEL_SIDE, Views
+from freehold.media.images.pictures import header_of
+from freehold.models.tokens import IMAGE_TOKENS
+from freehold.reader.reader import MAX_FILE_BYTES
+from freehold.tools.builtin.files import content_at
+from freehold.tools.tool import Result, ToolContext
+
+
+async def look_at(
+    place: ToolContext, path: str, offset: int, read_text: Callable[[], Awaitable[Result]]
+) -> Result:
+    """`offset` counts pages for a model that can see, and bytes of text for one that cannot."""
+    if not place.sees_images:
+        return await (read_text() if offset else _text_with_picture(place, path, read_text))
+    views = await _views(place, path, offset)
+    if not views.pictures:
+        raise Invalid(f"{path} has only {views.total} page(s). Read it without an offset.")
+    text, last = "The image follows.", offset + len(views.pictures)
+    if views.total > 1:
+        text = f"It has {views.total} parts. Parts {offset + 1} to {last} follow, as images."
+    if last < views.total:
+        text += f"\n[For more, continue with offset={last}]"
+    return Result(
+        text + "".join(f"\n[Not read: {what}]" for what in views.omissions),
+        images=[picture.address for picture in views.pictures],
+        picture_name=PurePosixPath(path).name,
+        omissions=views.omissions,
+    )
+
+
+async def views_of(place: ToolContext, name: str, content: bytes, first: int = 0) -> Views:
+    """Return as much of a picture as the run's model should be shown at once."""
+    # The web's own formats are shown even on a machine that has no sandbox.
+    if header_of(content) is None:
+        place.abilities.reader.sandbox.require(place.workspace)
+    count = max(1, min(place.room // IMAGE_TOKENS, MAX_VIEWS))
+    side = SMALL_MODEL_SIDE if place.small or count == 1 else MODEL_SIDE
+    return await place.abilities.photos.views(place.owner.id, name, content, side, first, count)
+
+
+async def _views(place: ToolContext, path: str, first: int) -> Views:
+    content = await asyncio.to_thread(content_at, place, path, MAX_FILE_BYTES)
+    return await views_of(place, path, content, first)
+
+
+async def _text_with_picture(
+    place: ToolContext, path: str, read_text: Callable[[], Awaitable[Result]]
+) -> Result:
+    """The picture stays in the chat, for a later model that can see it."""
+    views = await _views(place, path, 0)
+    try:
+        result = await read_text()
+    except FreeholdError as error:
+        what = f"the picture, and any text in it. {error}".rstrip(".")
+        result = Result(f"[Not read: {what}]", omissions=[what])
+    return replace(result, images=[picture.address for picture in views.pictures])

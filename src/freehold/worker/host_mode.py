@@ -1,0 +1,77 @@
+"""Keep the engines and the runs in step with the host mode, the models and the day."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from freehold.errors import NotFound, Unavailable
+from freehold.ledger.events import RunWoken
+from freehold.models.billing.spending import today
+from freehold.models.catalogue import Catalogue
+from freehold.models.routing import Circumstances
+from freehold.models.scheduler import ModelScheduler, Urgency
+from freehold.runs import status
+from freehold.runs.journal import Journal
+from freehold.store.database import Database
+
+_LOOK_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+def conditions_of(catalogue: Catalogue) -> object:
+    """When this changes, a deferred run may be able to go on."""
+    return catalogue.switches.mode, catalogue.switches.model, [*catalogue.models], today()
+
+
+@dataclass
+class HostModeWatcher:
+    database: Database
+    journal: Journal
+    catalogue: Catalogue
+    lanes: ModelScheduler
+    _seen: object = None
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def keep_watch(self) -> None:
+        while True:
+            try:
+                await self.look()
+            except (Unavailable, OSError) as error:
+                log.warning("Deferred runs were not looked at. %s", error)
+                await asyncio.sleep(10)
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def look(self) -> None:
+        async with self._turn:
+            self.catalogue.read_tunings()
+            now = self.catalogue.circumstances()
+            if changed := (seen := conditions_of(self.catalogue)) != self._seen:
+                self._enforce(now)
+            await self.catalogue.runtime.tend(lambda name: name not in now.barred, now.default)
+            if changed:
+                await self.wake_deferred()
+                self._seen = seen
+
+    async def wake_deferred(self) -> None:
+        """Each is routed afresh, and deferred again if it must be."""
+        for run_id in await self.database.read(status.deferred):
+            with suppress(NotFound):
+                await self.database.write(self._wake, run_id)
+
+    def _enforce(self, now: Circumstances) -> None:
+        self.lanes.drop(
+            lambda turn: (
+                turn.model.name in now.barred
+                or (turn.urgency is not Urgency.INTERACTIVE and not now.background)
+            )
+        )
+        self.lanes.review()
+
+    def _wake(self, tx: sa.Connection, run_id: str) -> None:
+        head, run = self.journal.lock(tx, run_id)
+        if run.state == "waiting" and not run.calls.blocked:
+            self.journal.append(tx, head, [RunWoken()])

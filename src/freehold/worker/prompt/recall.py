@@ -1,0 +1,79 @@
+"""What joins a prompt besides the chat: recalled memories and skills. And what must leave it."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from freehold.errors import Forbidden
+from freehold.ledger.events import Body, Json, PromptBuilt, SkillLoaded
+from freehold.memory import quotes
+from freehold.models import tokens
+from freehold.skills.skills import mentioned
+from freehold.tools.builtin.stores import packed, wish_in, without_saving
+from freehold.tools.tool import ToolContext
+from freehold.worker.claim import Claim
+
+_PURPOSE = "answering a message"
+
+
+async def brief(claim: Claim, place: ToolContext, recalls: bool, max_tokens: int) -> bool:
+    """Add what the unread message calls for. Return whether anything was added."""
+    prompt, said = claim.prompt, claim.state.unbriefed
+    claim.state.unbriefed = ""
+    if not said or not prompt.unread:
+        return False
+    labels, added, room = place.labels, list[Body](), place.room
+    for name in mentioned(place.skills, said):
+        if prompt.skills.get(name) == (digest := place.skills[name].digest):
+            continue
+        labels |= place.skills[name].labels
+        if tokens.estimate(text := place.skills[name].loaded) > room:
+            text = f"The skill {name} is too long to come with the message. Load it with the tool."
+        room -= tokens.estimate(text)
+        added.append(SkillLoaded(name=name, digest=digest, note=f"[{text}\n]", labels=labels))
+    if recalls and max_tokens and not place.started.purpose:
+        known = prompt.recalled | prompt.passages
+        wish = wish_in(place, _PURPOSE, max_tokens, said, unasked=True, but=known)
+        wish = replace(wish, untrusted=labels.untrusted)
+        with suppress(Forbidden):
+            if (pack := await place.stores.packs.make(wish)).marked:
+                await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
+                note = f"[{pack.written(briefly=place.small)}\n]"
+                added.append(packed(pack, note, labels | pack.labels))
+    if added:
+        await claim.record(*added)
+    return bool(added)
+
+
+async def without_the_forgotten(
+    claim: Claim, recalls: bool, system: str, tools: list[Json]
+) -> PromptBuilt | None:
+    """A new prompt, if this one holds a memory that it may no longer have."""
+    prompt = claim.prompt
+    await claim.load_quotes(recalls=recalls)
+    traces = await claim.read_inline(quotes.traces_of, prompt.memories, claim.state.started.chat)
+    traces = [trace for trace in traces if trace.id not in prompt.dropped]
+    gone = {trace.id for trace in traces} | (set() if recalls else prompt.recalled)
+    if not gone:
+        return None
+
+    def cleaned(value: Any) -> Any:
+        return quotes.scrub(quotes.fill(value, dict.fromkeys(gone, quotes.FORGOTTEN)), traces)
+
+    history = without_saving(prompt.history, {trace.id for trace in traces})
+    kept = {"messages": history, "notes": prompt.notes, "request": prompt.request}
+    kept["picture_names"] = prompt.picture_names
+    # What the person has just said goes as it is. Before it come messages that got no answer.
+    just_said = prompt.unread[-1:] if claim.state.said else []
+    kept["unread"] = prompt.unread[: len(prompt.unread) - len(just_said)]
+    changes = await asyncio.to_thread(cleaned, kept)
+    changes["unread"] += just_said
+    dropped = sorted(prompt.dropped | {trace.id for trace in traces})
+    return prompt.built(
+        system,
+        tools,
+        **changes,
+        dropped=dropped,
+        reason="start" if prompt.system is None else "memory forgotten",
+    )

@@ -1,0 +1,99 @@
+"""The fixed start of an agent's prompt, and reading it while the machine is idle."""
+
+import asyncio
+import logging
+import math
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from freehold.accounts import groups, people
+from freehold.accounts.people import Account
+from freehold.agents import SUPERVISOR
+from freehold.errors import FreeholdError
+from freehold.models.apis.prompted import PERSONAL
+from freehold.models.catalogue import Catalogue
+from freehold.models.endpoint import Endpoint
+from freehold.models.local.engines.engine import Engine
+from freehold.models.local.prefixes.opening import Opening
+from freehold.models.model import Model
+from freehold.settings.values import MEMBERS
+from freehold.store.database import Database
+from freehold.tools.builtin.escalate import Escalate
+from freehold.tools.missing import NOBODY
+from freehold.worker.equipment import Equipment
+from freehold.worker.guidance.apart import blank_questions
+from freehold.worker.guidance.guide import can_sort
+from freehold.worker.guidance.picking import listed_for_picking
+from freehold.worker.guidance.questions import filling, sorting
+from freehold.worker.prompt.openings import opening_of_chat, opening_of_question
+
+_LOOK_SECONDS = 0.5
+#: Accounts, grants and tool servers change seldom, and looking at them costs a little.
+_REVIEW_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class FixedPrompts:
+    """Has the default model read what its chats begin with, before anybody has to wait for it."""
+
+    database: Database
+    catalogue: Catalogue
+    equipment: Equipment
+    _read: set[Opening] = field(default_factory=set)
+
+    async def read_while_idle(self) -> None:
+        last, due = None, 0.0
+        clock = asyncio.get_running_loop().time
+        while True:
+            model = self.catalogue.models[self.catalogue.default]
+            # A profile is never started for this, and a server is asked only once it is in use.
+            source = model.source
+            endpoint = source.endpoint if isinstance(source, Engine) else source
+            if endpoint is not last:
+                self._read.clear()
+                last, due = endpoint, 0
+            if endpoint and clock() >= due and (endpoint.slots or endpoint.is_small):
+                try:
+                    await self._read_all(model, endpoint)
+                except FreeholdError as error:
+                    log.warning("The fixed prompts were not read ahead of time. %s", error)
+                due = clock() + _REVIEW_SECONDS
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _read_all(self, model: Model, endpoint: Endpoint) -> None:
+        accounts = await self.database.read(_each_kind_of_member)
+        first, later = list[Opening](), list[Opening]()
+        for account in filter(model.is_granted, accounts):
+            agent, small = self.equipment.agents[SUPERVISOR], model.is_small
+            kit = self.equipment.kit(agent, account, model.readable(picked=False), small=small)
+            if not self.catalogue.has_lane(account):
+                kit = replace(kit, without=[Escalate.name])
+            threshold = endpoint.budget.threshold if endpoint.budget else math.inf
+            shared, tools = await self.equipment.fixed_prompt(kit, threshold, afresh=False)
+            first.append(opening_of_chat(endpoint, shared, tools))
+            later.append(opening_of_chat(endpoint, shared + PERSONAL, tools))
+            if small and can_sort(endpoint):
+                questions = [
+                    sorting.sorting_question(""),
+                    sorting.sorting_question("", files=["file"]),
+                ]
+                if listed := listed_for_picking(await kit.others(), ""):
+                    questions.append(sorting.picking_question("", "", listed, listed))
+                questions += blank_questions() + (filling.blank_questions() if listed else [])
+                first += [opening_of_question(endpoint, question) for question in questions]
+        # Someone else's server would keep only the latest, so it gets no variants.
+        for opening in dict.fromkeys(first + later if endpoint.slots else first):
+            if opening not in self._read:
+                await endpoint.warm(opening)
+                self._read.add(opening)
+
+
+def _each_kind_of_member(tx: sa.Connection) -> list[Account]:
+    """Return an account for each set of groups, and one like the next member who will be added."""
+    grants = groups.grants_of(tx, [MEMBERS])
+    newcomer = NOBODY.model_copy(update={"groups": [MEMBERS], "grants": grants})
+    accounts = [newcomer, *(account for account in people.everyone(tx) if not account.disabled)]
+    return list({tuple(account.groups): account for account in accounts}.values())

@@ -1,0 +1,124 @@
+"""Stop a run, or delete a chat with everything that it holds."""
+
+import asyncio
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from freehold.chats.queries import get_chat
+from freehold.cluster.bus import Bus
+from freehold.errors import Conflict
+from freehold.ledger.events import RunEnded
+from freehold.memory import records
+from freehold.models.local.prefixes.tiers import Tiers
+from freehold.policy import standing
+from freehold.runs import idempotency, status
+from freehold.runs.journal import Journal
+from freehold.runs.tables import chats, conversations, decisions, passages, ratings, runs
+from freehold.store import cleanups, origins
+from freehold.store.cleanups import Cleanup, Cleanups
+from freehold.store.database import Database
+from freehold.tools.toolbox import Toolbox
+from freehold.worker.executors.workflows import Dispatch
+from freehold.workspace.commands import Commands
+from freehold.workspace.files import Workspaces
+
+DROP_PREFIXES = "drop prefixes"
+
+#: A process that does not answer can record nothing more for the run anyway.
+_PATIENCE_SECONDS = 2
+
+
+@dataclass
+class Stopping:
+    database: Database
+    journal: Journal
+    dispatch: Dispatch
+    commands: Commands
+    workspaces: Workspaces
+    prefixes: Tiers
+    toolbox: Toolbox
+    bus: Bus
+    cleanups: Cleanups
+
+    def __post_init__(self) -> None:
+        #: End whatever is still going on, in any process, for runs that have ended.
+        self.halt = self.bus.everywhere("halt", self._halt_here, _PATIENCE_SECONDS)
+        self._forget = self.bus.everywhere("forget chat", self._forget_here)
+        #: Discard what any engine has cached for these chats, which may go on.
+        self.drop_prefixes = self.bus.everywhere("drop prefixes", self.prefixes.drop)
+        self.cleanups.work["delete chat"] = self._clear_up_after
+        self.cleanups.work[DROP_PREFIXES] = lambda chat_ids: self.drop_prefixes(chat_ids)
+
+    async def cancel(self, owner_id: str, run_id: str) -> None:
+        """Once the ledger says so, no worker can start anything more. Then end what is running."""
+
+        def cancel(tx: sa.Connection) -> None:
+            status.get_run(tx, owner_id, run_id)
+            head, run = self.journal.lock(tx, run_id)
+            if not run.ended:
+                self.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
+
+        await self.database.write(cancel)
+        await self.halt(run_id)
+
+    async def cancel_all(self, owner_id: str) -> None:
+        busy = await self.database.read(
+            status.get_runs, owner_id, await self.commands.runs_with_commands()
+        )
+        for run_id in {
+            *await self.database.read(status.unfinished, owner_id),
+            *(run.id for run in busy),
+        }:
+            await self.cancel(owner_id, run_id)
+
+    async def delete_chat(
+        self, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
+    ) -> str | None:
+        """Delete a chat. If its workspace must wait for a later try, return the reason."""
+        cleanup = await self.database.write(self._erase, owner_id, chat_id, *only_if)
+        return await self.cleanups.carry_out(cleanup)
+
+    async def _clear_up_after(self, chat_id: str, run_ids: list[str]) -> None:
+        for run_id in run_ids:
+            self.journal.live.recorded(run_id)
+        await self.halt(*run_ids)  # Its commands too: in a project, the workspace stays.
+        await self._forget(chat_id, run_ids)
+        await self.commands.stop_workspace(self.workspaces.of(chat_id))
+        await asyncio.to_thread(self.workspaces.delete, chat_id)
+
+    async def _halt_here(self, *run_ids: str) -> None:
+        for run_id in run_ids:
+            self.toolbox.release(run_id)
+        interrupted = self.dispatch.interrupt(run_ids)
+        await self.commands.stop_here(*run_ids)
+        if interrupted:
+            # A task learns of it a moment later, and in that moment may start one more command.
+            await asyncio.wait(interrupted, timeout=_PATIENCE_SECONDS)
+            await self.commands.stop_here(*run_ids)
+
+    async def _forget_here(self, chat_id: str, run_ids: list[str]) -> None:
+        self.journal.prompts.forget(chat_id)
+        await self.prefixes.forget(chat_id, run_ids)
+
+    def _erase(
+        self, tx: sa.Connection, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
+    ) -> Cleanup:
+        if (chat := get_chat(tx, owner_id, chat_id, lock=True)).head_id:
+            self.journal.ledger.hold(tx, chat.head_id)  # From here on it starts no child.
+        if only_if and not tx.scalar(sa.select(chats.c.id).where(chats.c.id == chat_id, *only_if)):
+            raise Conflict("This chat has just been used.")
+        of_chat = sa.select(runs.c.id).where(runs.c.chat_id == chat_id)
+        run_ids = list(tx.scalars(of_chat))
+        for run_id in run_ids:
+            self.journal.ledger.erase(tx, run_id)
+        records.forget_chat(tx, chat_id)
+        standing.end_scope(tx, owner_id, chat_id)
+        idempotency.forget(tx, owner_id, [chat_id, *run_ids])
+        for table in (decisions, conversations, passages, ratings):
+            tx.execute(table.delete().where(table.c.run_id.in_(of_chat)))
+        tx.execute(runs.delete().where(runs.c.chat_id == chat_id))
+        tx.execute(chats.delete().where(chats.c.id == chat_id))
+        self.journal.queue.erased(tx, chat_id)
+        origins.forget_unless_copied(tx, f"chat:{chat_id}")
+        return cleanups.record(tx, "delete chat", chat_id=chat_id, run_ids=run_ids)
