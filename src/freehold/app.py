@@ -1,11 +1,11 @@
-"""Builds everything once, from the settings."""
+"""Build everything once from the settings, and start the work that goes on in the background."""
 
 import asyncio
 import logging
 import sys
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from freehold.cluster.node import Node
 from freehold.cluster.nodes import Role
 from freehold.cluster.semaphore import ClusterSemaphore
 from freehold.context.layers import Layers
-from freehold.errors import FreeholdError, NotFound, Unavailable
+from freehold.errors import FreeholdError, Unavailable
 from freehold.home import signing_key
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
 from freehold.knowledge.sync import Sync
@@ -34,129 +34,62 @@ from freehold.labels import DataClass
 from freehold.learning.proposals import Proposals
 from freehold.learning.reviews import Reviews
 from freehold.ledger.chain import Ledger
-from freehold.library.library import DELETE_FILES, Library
-from freehold.library.stores import Stores as ObjectStores
+from freehold.library.library import DELETE_FILES
 from freehold.media.fees import Payer
 from freehold.memory.memories import Memories
 from freehold.memory.packs import Packs
 from freehold.models.billing import spending
-from freehold.models.catalogue import Catalogue
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.models.scheduler import ModelScheduler
 from freehold.policy.files import WatchedPolicy
-from freehold.runs import holds
 from freehold.runs.journal import Journal
 from freehold.runs.live import Live
 from freehold.runs.relay import Relay
 from freehold.search.encoders import Embedder, Reranker
 from freehold.search.index import Index
+from freehold.services import Services
 from freehold.settings import Settings
-from freehold.skills.skills import Skills
 from freehold.store.cleanups import Cleanups
-from freehold.store.database import Database, advisory_lock
+from freehold.store.database import advisory_lock
 from freehold.store.migrate import open_database
 from freehold.tasks.checkout import Checkout
 from freehold.tasks.returns import Returns
 from freehold.tasks.service import TaskService
 from freehold.tasks.slots import TaskSlots
 from freehold.tasks.tools import TaskTools
-from freehold.tools.abilities import Abilities
 from freehold.tools.gateway import Gateway
 from freehold.tools.judging import Judge
 from freehold.tools.missing import ToolNames, in_words, missing_tools
 from freehold.tools.registry import BUILT_IN
 from freehold.tools.servers.load import load_servers, names_of
-from freehold.tools.servers.server import Surroundings
-from freehold.tools.tool import Scheduler, Stores
 from freehold.tools.toolbox import Toolbox
 from freehold.vault import Vault
+from freehold.worker import handover
 from freehold.worker.affinity import NodeAffinity
-from freehold.worker.equipment import Equipment
-from freehold.worker.executors.workflows import Dispatch
+from freehold.worker.executors.base import Executor
+from freehold.worker.executors.local import LocalExecutor
 from freehold.worker.host_mode import HostModeWatcher
-from freehold.worker.kinds import handover
 from freehold.worker.outages import Outages
 from freehold.worker.probes import Probes
-from freehold.worker.prompt.warming import FixedPrompts
-from freehold.worker.router import Router
+from freehold.worker.prompt.warming import PromptWarmer
 from freehold.worker.stopping import Stopping
+from freehold.worker.toolsets import FeatureTools, Toolsets
 from freehold.worker.worker import Worker
 from freehold.workspace.commands import Commands
-from freehold.workspace.files import Workspaces
-from freehold.workspace.sandbox import Sandbox
 from freehold.workspace.space import Space
 
 _OPENING, _INDEXING = "opening", "indexing"
+#: Tools block a thread while they read files or wait for a parser, so the default is too few.
+_THREADS = 32
 
-
-@dataclass(frozen=True)
-class App:
-    home: Path
-    settings: Settings
-    database: Database
-    node: Node
-    dispatch: Dispatch
-    passwords: Passwords
-    agents: Roster
-    #: For each agent, the tools that it names and their servers lack.
-    missing_tools: dict[str, list[str]]
-    catalogue: Catalogue
-    host_mode: HostModeWatcher
-    sandbox: Sandbox
-    live: Live
-    journal: Journal
-    chats: Chats
-    tasks: TaskService
-    automation: Automation
-    lane: CliAgents
-    stores: Stores
-    abilities: Abilities
-    reviews: Reviews
-    stopping: Stopping
-    moving: Moving
-    cleanups: Cleanups
-    library: Library
-    workspaces: Workspaces
-    space: Space
-    commands: Commands
-    toolbox: Toolbox
-    policy: WatchedPolicy
-    vault: Vault
-    #: How often each account starts work.
-    starts: SharedThrottle
-    signing_key: bytes
-    oidc_secret: str | None
-
-    async def tool_names(self) -> ToolNames:
-        return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))
-
-    async def check_agents(self) -> None:
-        accounts = await self.database.read(people.everyone)
-        found = await missing_tools(self.agents.values(), self.toolbox.servers, accounts)
-        self.missing_tools.clear()
-        self.missing_tools.update(found)
-        for problem in in_words(found):
-            logging.getLogger(__name__).error(problem)
-
-    async def catch_up(self) -> None:
-        """With what an admin changed through another process while this one was starting."""
-        self.catalogue.read_added()
-        async with self.policy.turn:
-            with self.policy.with_agents(rules_of(agents := self.agents.on_disk())):
-                self.agents.adopt(agents)
-
-    async def follow_agent(self, name: str, text: str | None) -> None:
-        """Another process has saved or deleted its file."""
-        async with self.policy.turn:
-            with self.policy.with_agents(rules_of(agents := self.agents.with_file(name, text))):
-                self.agents.adopt(agents)
+log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[App]:
-    """Freehold with its worker at work. On SQLite only one process may do this for a home."""
+async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator["App"]:
+    """Yield Freehold with its worker at work. On SQLite only one process may do this for a home."""
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     agents = Roster(home, BUILT_IN, names_of(settings), settings.named_agents)
-    layers = Layers.load(home, settings.schedules.timezone)
     policy = WatchedPolicy(home, rules_of(agents))
     async with AsyncExitStack() as stack:
         database = stack.enter_context(open_database(home, settings.database_url(home)))
@@ -164,272 +97,253 @@ async def running(home: Path, settings: Settings, role: Role) -> AsyncIterator[A
         vault.guard_logs()
         node = Node(home, database, settings.cluster, role)
         await stack.enter_async_context(node.joined())
-        ledger = await database.write(_open_ledger, home)
-        for chore in (spending.close_abandoned, drop_full_buckets):
-            node.on_loss.append(partial(database.write, chore))
-
-        tiers = stack.enter_context(closing(Tiers(home, settings.engine)))
-        catalogue = Catalogue(home, settings, vault, tiers if sys.platform == "linux" else None)
-        stack.push_async_callback(catalogue.close)
-        stack.callback(asyncio.create_task(catalogue.keep_locating()).cancel)
-        node.bus.on("endpoint", catalogue.follow)
-        if both := set(filter(agents.holds_its_name, catalogue.models)):
-            raise FreeholdError(
-                f"{both.pop()} names both an agent and a model. Rename one of them."
-            )
-
-        space = Space(home, partial(holdings_of, database), node.bus)
-        database.wait_for_room = space.outwait_commands
-        stack.callback(asyncio.create_task(space.keep_reserve()).cancel)
-
-        library = Library(database, ObjectStores(home, settings.library, vault))
-        library.require_room = space.require_library_room
-        cleanups = Cleanups(database, space.reserve)
-        cleanups.work[DELETE_FILES] = library.remove_hidden
-        sweeping = asyncio.create_task(_sweep(library, before=node.oldest_start))
-        stack.callback(sweeping.cancel)
-        identifying = asyncio.create_task(library.identify_old_files())
-        stack.callback(identifying.cancel)
-        # After an upgrade, a large library is finished in the background.
-        await asyncio.wait([identifying], timeout=3)
-
-        around = Surroundings.of(home, settings, vault)
-        around.egress.is_in_touch = lambda: node.is_in_touch
-        sandbox, workspaces = around.sandbox, around.workspaces
-        workspaces.space = space
-        await sandbox.probe()
-        commands = Commands(sandbox, node.bus)
-        stack.push_async_callback(commands.close)
-
-        turns = ClusterSemaphore(node)
-        abilities = Abilities.of(home, settings, vault, sandbox, around.egress, turns, space)
-        stack.push_async_callback(abilities.close)
-
-        toolbox = Toolbox(load_servers(settings, around), settings.tools.prompt_tokens)
-        stack.push_async_callback(toolbox.close)
-        gateway = Gateway(Judge(policy), vault, settings.runs.approval_hours, home)
-
-        returns = Returns(home, settings.returns, vault)
-        await stack.enter_async_context(node.run_as_leader("returns", returns.run_forever))
-        node.on_beat.append(returns.look)
-
-        loop = asyncio.get_running_loop()
-
-        def halt(run_id: str) -> None:
-            asyncio.run_coroutine_threadsafe(stopping.halt(run_id), loop)
-
-        def open_checkout(task_id: str, account: str) -> Checkout:
-            folders = workspaces.of(task_id, account), workspaces.evidence_of(task_id, account)
-            return Checkout(sandbox, *folders)
-
-        live, dispatch = Live(), Dispatch(node, settings.runs.concurrency)
-        stack.callback(asyncio.create_task(Relay(node, live).run_forever()).cancel)
-        board = TaskSlots(settings.tasks.slots, live, dispatch, returns.announce)
-        journal = Journal(ledger, live, board, halt)
-        chats = Chats(journal, catalogue, agents, layers)
-        stopping = Stopping(
-            database, journal, dispatch, commands, workspaces, tiers, toolbox, node.bus, cleanups
-        )
-        desk = TaskService(home, settings, database, chats, stopping, board, open_checkout)
-        automation = Automation(home, settings, vault, chats, stopping)
-        lane = CliAgents(settings, catalogue, around)
-        stores = await stack.enter_async_context(
-            _stores(
-                settings,
-                node,
-                around,
-                library,
-                abilities,
-                policy,
-                live,
-                automation.schedules,
-            )
-        )
-        cleanups.work[DROP_WORDS] = stores.knowledge.drop_traces
-        reviews = Reviews(Proposals(chats), stores.skills, settings.skills.review_after)
-        of_tasks = TaskTools(open_checkout)
-        equipment = Equipment(
-            layers=layers,
-            toolbox=toolbox,
-            egress=around.egress,
-            workspaces=workspaces,
-            commands=commands,
-            whereabouts=NodeAffinity(node, commands, toolbox),
-            library=library,
-            agents=agents,
-            subagents=settings.subagents,
-            stores=stores,
-            abilities=abilities,
-            pack_tokens=settings.memory.pack_tokens,
-            duties=lambda started: [
-                *of_tasks(started),
-                *reviews.duties(started),
-                *lane.duties(started),
-                *handover.duties(agents, started),
-            ],
-        )
-        lanes = ModelScheduler(lambda: settings.mode(catalogue.switches.mode).concurrency, turns)
-        router = Router(catalogue, lanes, live, settings.runs.approval_hours)
-        steward = HostModeWatcher(database, journal, catalogue, lanes)
-        worker = Worker(
-            database,
-            journal,
-            router,
-            gateway,
-            equipment,
-            reviews,
-            settings.cloud,
-            steward,
-            dispatch,
-        )
-        stack.push_async_callback(dispatch.stop)
-        await dispatch.start(worker.advance)
-        for run_id in await database.read(holds.unheld):
-            with suppress(NotFound):
-                await database.write(journal.requeue, run_id)
-        await desk.recover(before=node.oldest_start)
-        await stack.enter_async_context(node.run_as_leader("queue", dispatch.keep_tidy))
-        await steward.look()
-        stack.callback(asyncio.create_task(steward.keep_watch()).cancel)
-        probes = Probes(
-            home, catalogue, settings.cloud, toolbox, library, abilities.research, abilities.images
-        )
-        outages = Outages(database, journal, probes)
-        await stack.enter_async_context(node.run_as_leader("outages", outages.keep_watch))
-
-        fixed_prompts = FixedPrompts(database, catalogue, equipment)
-        stack.callback(asyncio.create_task(fixed_prompts.read_while_idle()).cancel)
-
-        key = signing_key(home)
-        app = App(
-            home=home,
-            settings=settings,
-            database=database,
-            node=node,
-            dispatch=dispatch,
-            passwords=Passwords(database, key),
-            agents=agents,
-            missing_tools={},
-            automation=automation,
-            lane=lane,
-            catalogue=catalogue,
-            host_mode=steward,
-            sandbox=sandbox,
-            live=live,
-            journal=journal,
-            chats=chats,
-            tasks=desk,
-            stores=stores,
-            abilities=abilities,
-            reviews=reviews,
-            library=library,
-            workspaces=workspaces,
-            space=space,
-            commands=commands,
-            toolbox=toolbox,
-            policy=policy,
-            vault=vault,
-            starts=SharedThrottle(
-                database, key, 60, "You are past your limit of {limit} runs a minute."
-            ),
-            signing_key=key,
-            oidc_secret=vault.reveal(settings.oidc.client_secret, "oidc.client_secret")
-            if settings.oidc
-            else None,
-            stopping=stopping,
-            moving=Moving(database, cleanups, workspaces, commands),
-            cleanups=cleanups,
-        )
-        node.bus.on("agent", app.follow_agent)
-        if node.is_shared:
-            await app.catch_up()
-        _share_the_leaders_news(app)
+        app = App(home, settings, vault, node, agents, policy)
+        stack.push_async_callback(app.close)
+        await app.start()
         yield app
 
 
-def _open_ledger(tx: sa.Connection, home: Path) -> Ledger:
-    advisory_lock(tx, _OPENING)
-    spending.close_abandoned(tx)
-    return Ledger.open(tx, home)
+class App(Services):
+    """Every service, with the parts that only a process which works on runs has."""
 
+    agents: Roster
+    node: Node
+    semaphore: ClusterSemaphore
+    space: Space
 
-def _share_the_leaders_news(app: App) -> None:
-    """What falls due is stored by any process, and found and watched by one."""
-    node, files, index = app.node, app.automation.files, app.stores.knowledge.index
+    def __init__(
+        self,
+        home: Path,
+        settings: Settings,
+        vault: Vault,
+        node: Node,
+        agents: Roster,
+        policy: WatchedPolicy,
+    ) -> None:
+        super().__init__(home, settings, vault)
+        self.node, self.agents, self.policy = node, agents, policy
+        self.layers = Layers.load(home, settings.schedules.timezone)
+        self.semaphore, self.live = ClusterSemaphore(node), Live()
+        #: For each agent, the tools that it names and their servers lack.
+        self.missing_tools: dict[str, list[str]] = {}
 
-    async def beat() -> None:
-        if node.bus.peers and node.leads:
-            app.automation.ring()
-            node.bus.tell("schedule files", dict(files.problems))
-        if node.does(_INDEXING):
-            node.bus.tell("index", index.problem)
+    async def start(self) -> None:
+        ledger = await self.database.write(self._open_ledger)
+        self._build_sign_in()
+        self._build_models()
+        await self._build_storage()
+        await self._build_tools()
+        await self._build_search()
+        await self._build_runs(ledger)
+        await self._start_worker()
+        self._follow_other_processes()
+        if self.node.is_shared:
+            await self.catch_up()
 
-    node.on_beat.append(beat)
-    node.bus.on("schedule files", partial(setattr, files, "problems"))
-    node.bus.on("index", partial(setattr, index, "problem"))
+    async def tool_names(self) -> ToolNames:
+        return ToolNames.for_admins(self.toolbox.servers, await self.database.read(people.everyone))
 
+    async def check_agents(self) -> None:
+        """Note and log the tools that agents name and no tool server has."""
+        accounts = await self.database.read(people.everyone)
+        found = await missing_tools(self.agents.values(), self.toolbox.servers, accounts)
+        self.missing_tools = dict(found)
+        for problem in in_words(found):
+            log.error(problem)
 
-@asynccontextmanager
-async def _stores(
-    settings: Settings,
-    node: Node,
-    around: Surroundings,
-    library: Library,
-    abilities: Abilities,
-    policy: WatchedPolicy,
-    live: Live,
-    schedules: Scheduler,
-) -> AsyncIterator[Stores]:
-    """Knowledge, memory and skills, with their work in the background."""
-    home, vault, database = around.home, around.vault, library.database
-    embedder, reranker = (
-        Embedder(home, settings.embeddings, vault),
-        Reranker(home, settings.rerank, vault),
-    )
-    documents, facts = (
-        Index(name, database, embedder, reranker) for name in ("knowledge", "memory")
-    )
+    async def catch_up(self) -> None:
+        """Take in what an admin changed through another process while this one was starting."""
+        self.catalogue.read_added()
+        async with self.policy.turn:
+            with self.policy.with_agents(rules_of(agents := self.agents.on_disk())):
+                self.agents.adopt(agents)
 
-    async def transcribe(owner: Account | None, data_class: DataClass, recording: bytes) -> str:
-        payer = Payer(owner, settings.cloud) if owner else None
-        return await abilities.speech.text_of(payer, data_class, recording)
+    async def follow_agent(self, name: str, text: str | None) -> None:
+        """Take in an agent's file that another process has saved or deleted."""
+        async with self.policy.turn:
+            with self.policy.with_agents(rules_of(agents := self.agents.with_file(name, text))):
+                self.agents.adopt(agents)
 
-    reader = abilities.reader
-    sync = Sync(home, settings, documents, library, reader, transcribe, vault, node.bus)
-
-    def open_all(tx: sa.Connection) -> None:
+    def _open_ledger(self, tx: sa.Connection) -> Ledger:
         advisory_lock(tx, _OPENING)
-        for part in (documents, facts, sync):
-            part.open(tx)
+        spending.close_abandoned(tx)
+        return Ledger.open(tx, self.home)
 
-    await database.write(open_all)
+    def _build_sign_in(self) -> None:
+        self.signing_key = signing_key(self.home)
+        self.passwords = Passwords(self.database, self.signing_key)
+        refusal = "You are past your limit of {limit} runs a minute."
+        #: Limits how often each account starts work.
+        self.starts = SharedThrottle(self.database, self.signing_key, 60, refusal)
+        self.oidc_secret = None
+        if oidc := self.settings.oidc:
+            self.oidc_secret = self.vault.reveal(oidc.client_secret, "oidc.client_secret")
 
-    async def keep_up() -> None:
-        async with asyncio.TaskGroup() as loops:
+    def _build_models(self) -> None:
+        self._tiers = self.exit_stack.enter_context(closing(Tiers(self.home, self.settings.engine)))
+        self.prefix_tiers = self._tiers if sys.platform == "linux" else None
+        for name in filter(self.agents.holds_its_name, self.catalogue.models):
+            raise FreeholdError(f"{name} names both an agent and a model. Rename one of them.")
+        self.model_scheduler = ModelScheduler(
+            lambda: self.settings.mode(self.catalogue.switches.mode).concurrency, self.semaphore
+        )
+        self._in_background(self.catalogue.keep_locating())
+
+    async def _build_storage(self) -> None:
+        self.space = Space(self.home, partial(holdings_of, self.database), self.node.bus)
+        self.database.wait_for_room = self.space.outwait_commands
+        self.library.require_room = self.space.require_library_room
+        self.cleanups = Cleanups(self.database, self.space.reserve)
+        self.cleanups.work[DELETE_FILES] = self.library.remove_hidden
+        self._in_background(self.space.keep_reserve())
+        self._in_background(self._remove_unfinished_uploads())
+        # After an upgrade, a large library is finished in the background.
+        await asyncio.wait([self._in_background(self.library.identify_old_files())], timeout=3)
+
+    async def _build_tools(self) -> None:
+        await self.sandbox.probe()
+        self.egress.is_in_touch = lambda: self.node.is_in_touch
+        self.commands = self.closed_at_exit(Commands(self.sandbox, self.node.bus))
+        # Building these now shows a fault in their settings at the start, and not in a run.
+        _ = self.research, self.browser, self.documents, self.images, self.speech, self.photos
+        servers = load_servers(self)
+        self.toolbox = self.closed_at_exit(Toolbox(servers, self.settings.tools.prompt_tokens))
+
+    async def _build_search(self) -> None:
+        home, settings, vault, database = self.home, self.settings, self.vault, self.database
+        embedder = self.closed_at_exit(Embedder(home, settings.embeddings, vault))
+        reranker = self.closed_at_exit(Reranker(home, settings.rerank, vault))
+        documents = Index("knowledge", database, embedder, reranker)
+        facts = Index("memory", database, embedder, reranker)
+        sync = Sync(
+            home, settings, documents, self.library, self.reader, self._hear, vault, self.node.bus
+        )
+        self.knowledge = Knowledge(database, documents, sync)
+        self.memories = Memories(database, facts, vault)
+        self.packs = Packs(self.memories, self.knowledge, self.policy)
+        self.cleanups.work[DROP_WORDS] = self.knowledge.drop_traces
+
+        def open_indexes(tx: sa.Connection) -> None:
+            advisory_lock(tx, _OPENING)
             for part in (documents, facts, sync):
-                loops.create_task(part.run_forever(live.lull))
+                part.open(tx)
 
-    async def look() -> None:
-        if node.bus.peers:
-            await asyncio.gather(documents.look(), facts.look())
+        async def keep_indexing() -> None:
+            async with asyncio.TaskGroup() as loops:
+                for part in (documents, facts, sync):
+                    loops.create_task(part.run_forever(self.live.lull))
+
+        await database.write(open_indexes)
+        await self._as_leader(_INDEXING, keep_indexing)
+
+    async def _build_runs(self, ledger: Ledger) -> None:
+        home, settings, database = self.home, self.settings, self.database
+        loop = asyncio.get_running_loop()
+
+        def halt(run_id: str) -> None:
+            asyncio.run_coroutine_threadsafe(self.stopping.halt(run_id), loop)
+
+        returns = Returns(home, settings.returns, self.vault)
+        await self._as_leader("returns", returns.run_forever)
+        self.node.on_beat.append(returns.look)
+        self.executor = _executor_for(self.node, settings.runs.concurrency)
+        slots = TaskSlots(settings.tasks.slots, self.live, self.executor, returns.announce)
+        self.journal = Journal(ledger, self.live, slots, halt)
+        self.chats = Chats(self.journal, self.catalogue, self.agents, self.layers)
+        self.stopping = Stopping(
+            self,
+            self.journal,
+            self.executor,
+            self._tiers,
+            self.toolbox,
+            self.node.bus,
+            self.cleanups,
+        )
+        self.moving = Moving(database, self.cleanups, self.workspaces, self.commands)
+        self.tasks = TaskService(
+            home, settings, database, self.chats, self.stopping, slots, self._open_checkout
+        )
+        self.automation = Automation(home, settings, self.vault, self.chats, self.stopping)
+        self.schedules = self.automation.schedules
+        self.cli_agents = CliAgents(self)
+        self.reviews = Reviews(Proposals(self.chats), self.skills, settings.skills.review_after)
+
+    async def _start_worker(self) -> None:
+        features: list[FeatureTools] = [
+            TaskTools(self._open_checkout),
+            self.reviews.duties,
+            self.cli_agents.duties,
+            partial(handover.tools_for, self.agents),
+        ]
+        toolsets = Toolsets(self, self.toolbox, features)
+        hours = self.settings.runs.approval_hours
+        gateway = Gateway(Judge(self.policy), self.vault, hours, self.home)
+        affinity = NodeAffinity(self.node, self.commands, self.toolbox)
+        self.host_mode = HostModeWatcher(self, self.journal)
+        worker = Worker(
+            self, self.journal, gateway, toolsets, affinity, self.host_mode, self.reviews
+        )
+        self._in_background(Relay(self.node, self.live).run_forever())
+        self.exit_stack.push_async_callback(self.executor.stop)
+        await self.executor.start(worker.advance, self.journal)
+        await self.tasks.recover(before=self.node.oldest_start)
+        await self.host_mode.poll()
+        self._in_background(self.host_mode.run_forever())
+        outages = Outages(self.database, self.journal, Probes(self, self.toolbox))
+        await self._as_leader("outages", outages.keep_watch)
+        self._in_background(PromptWarmer(self, toolsets).run_forever())
+
+    def _follow_other_processes(self) -> None:
+        """Any process can store what falls due, but only a leader acts on it and sees faults."""
+        node, files, index = self.node, self.automation.files, self.knowledge.index
+
+        async def on_beat() -> None:
+            if not node.bus.peers:
+                return
+            await asyncio.gather(index.look(), self.memories.index.look())
+            if node.leads:
+                self.automation.ring()
+                node.bus.tell("schedule files", dict(files.problems))
             if node.does(_INDEXING):
-                sync.wake()
+                self.knowledge.sync.wake()
+                node.bus.tell("index", index.problem)
 
-    node.on_beat.append(look)
-    knowledge, memories = (
-        Knowledge(database, documents, sync),
-        Memories(database, facts, vault),
-    )
-    packs = Packs(memories, knowledge, policy)
-    try:
-        async with node.run_as_leader(_INDEXING, keep_up):
-            yield Stores(knowledge, memories, packs, Skills(home), schedules)
-    finally:
-        await asyncio.gather(embedder.close(), reranker.close(), return_exceptions=True)
+        node.on_beat.append(on_beat)
+        for chore in (spending.close_abandoned, drop_full_buckets):
+            node.on_loss.append(partial(self.database.write, chore))
+        node.bus.on("agent", self.follow_agent)
+        node.bus.on("endpoint", self.catalogue.follow)
+        node.bus.on("schedule files", partial(setattr, files, "problems"))
+        node.bus.on("index", partial(setattr, index, "problem"))
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self.exit_stack.callback(task.cancel)
+        return task
+
+    async def _as_leader(self, name: str, work: Callable[[], Coroutine[None, None, None]]) -> None:
+        """Have one process of the installation do this work in the background."""
+        await self.exit_stack.enter_async_context(self.node.run_as_leader(name, work))
+
+    def _open_checkout(self, task_id: str, account: str) -> Checkout:
+        evidence = self.workspaces.evidence_of(task_id, account)
+        return Checkout(self.sandbox, self.workspaces.of(task_id, account), evidence)
+
+    async def _hear(self, owner: Account | None, data_class: DataClass, recording: bytes) -> str:
+        payer = Payer(owner, self.settings.cloud) if owner else None
+        return await self.speech.text_of(payer, data_class, recording)
+
+    async def _remove_unfinished_uploads(self) -> None:
+        try:
+            await self.library.sweep(self.node.oldest_start)
+        except Unavailable as error:
+            log.warning("Unfinished uploads could not be removed. %s", error)
 
 
-async def _sweep(library: Library, before: int) -> None:
-    try:
-        await library.sweep(before)
-    except Unavailable as error:
-        logging.getLogger(__name__).warning("Unfinished uploads could not be removed. %s", error)
+def _executor_for(node: Node, concurrency: int) -> Executor:
+    if not node.is_shared:
+        return LocalExecutor(node, concurrency)
+    # DBOS is slow to import, and a home on SQLite never needs it.
+    from freehold.worker.executors.workflows import WorkflowExecutor
+
+    return WorkflowExecutor(node, concurrency)

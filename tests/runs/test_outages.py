@@ -61,7 +61,7 @@ def test_all_kinds_of_work_outwait_a_model_across_a_crash(install, own_model, ne
     for run_id in waiting:
         assert "answered 503: Overloaded" in reason_of(user, run_id)
     assert user.read(f"/api/tasks/{task['id']}")["state"] == "running"
-    assert freehold.sql("SELECT * FROM holds") == []
+    assert freehold.sql("SELECT 1 FROM runs WHERE state IN ('queued', 'running')") == []
 
     events, asked = events_of(freehold), len(own_model.requests)
     eventually(lambda: len(own_model.requests) > asked)

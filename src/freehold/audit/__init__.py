@@ -1,0 +1,1 @@
+"""Explains afterwards what runs did, from the ledger alone."""

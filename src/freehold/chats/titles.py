@@ -2,23 +2,18 @@
 
 import sqlalchemy as sa
 
-from freehold.context.prompt import following
 from freehold.labels import Labels
 from freehold.ledger.chain import Head
-from freehold.ledger.events import RunEnded, RunStarted
-from freehold.models.endpoint import Endpoint
+from freehold.ledger.events import RunStarted
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.runs.tables import chats
 from freehold.store.schema import new_id
-from freehold.worker.model_caller import ModelCaller
 
-_LENGTH = 60
-_MAX_TOKENS = 24
-_QUESTION = "[Title this chat in two to six words of the user's language. Reply with that alone.]"
+MAX_LENGTH = 60
 
 
-def first_words(text: str, length: int = _LENGTH) -> str:
+def first_words(text: str, length: int = MAX_LENGTH) -> str:
     words = " ".join(text.lstrip()[: 4 * length].replace("\0", "").split())
     return words if len(words) <= length else words[: length - 1].rstrip() + "…"
 
@@ -45,27 +40,6 @@ def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
         labels = first.labels | Labels(data_class=data_class)
         started = RunStarted(**same, **own, labels=labels, purpose="title")
         journal.append(tx, Head(new_id()), [started])
-
-
-async def write(asker: ModelCaller) -> str | None:
-    """Ask at the end of the chat itself, which extends its cached prefix and evicts nothing."""
-    prompt = asker.claim.prompt
-    said: list[str] = []
-
-    async def ask(endpoint: Endpoint) -> None:
-        await asker.claim.load_quotes()
-        question = following(prompt.history, {"role": "user", "content": _QUESTION})
-        reply = await asker.aside(
-            endpoint, "title", len(prompt.history), question, _MAX_TOKENS, think=False
-        )
-        said.append("" if reply.truncated or reply.calls else reply.text)
-
-    while not said:
-        await asker.with_a_model(lambda: asker.with_retries(ask))
-    title = said[-1].strip().removeprefix("Title:").strip(" \"'*#.")
-    usable = title.isprintable() and 0 < len(title) <= _LENGTH
-    await asker.claim.record(RunEnded(state="done", answer=title if usable else None))
-    return title if usable else None
 
 
 def apply(tx: sa.Connection, chat_id: str | None, title: str) -> None:

@@ -106,7 +106,7 @@ class Client:
             return
         if any(member.role != "command" for member in self.hosted.node.members):
             self.hosted.node.begin_draining()
-            await self.hosted.dispatch.drained()
+            await self.hosted.executor.drained()
         elif await self.hosted.database.read(status.any_at_work):
             tell("No server is running, so this command finishes the runs. Ctrl+C leaves them.")
             while await self.hosted.database.read(status.any_at_work):  # noqa: ASYNC110

@@ -41,7 +41,7 @@ async def hosting(
         resuming(app),
         serving(app, listener),
     ):
-        app.dispatch.ready.set()
+        app.executor.ready.set()
         if role != "worker":
             host = Host(address=address_of(listener), temporary=role == "command")
             presence.announce(installation.home, app.node.id, host.model_dump_json())

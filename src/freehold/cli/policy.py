@@ -71,14 +71,14 @@ def try_scenarios(
 ) -> None:
     """Exit 0 only if every scenario has the outcome that it expects."""
     from freehold.policy.files import FOLDER
+    from freehold.services import Services
     from freehold.tools.scenarios import try_file
     from freehold.tools.servers.load import load_servers
-    from freehold.tools.servers.server import Surroundings
 
     installation = Installation()
     rulebook, settings = rulebook_of(installation, draft), installation.settings
     with installation.vault() as vault:
-        servers = load_servers(settings, Surroundings.of(installation.home, settings, vault))
+        servers = load_servers(Services(installation.home, settings, vault))
     paths = files or sorted(installation.home.glob(f"{FOLDER}/[!.]*.toml"))
     tried = [pair for path in paths for pair in try_file(path, rulebook, servers)]
     if not tried:

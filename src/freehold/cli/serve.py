@@ -74,7 +74,7 @@ async def _serve(
 
 
 async def _drained(app: App) -> None:
-    await app.dispatch.drained()
+    await app.executor.drained()
     # With nobody to take its run on, a request can only be sent the end of what is already done.
     soon = time.monotonic() + 1
     while app.node.requests and (app.node.takers or time.monotonic() < soon):  # noqa: ASYNC110

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy.dialects import postgresql, sqlite
 
-from freehold.cluster.tables import holds, nodes, pins
+from freehold.cluster.tables import nodes, pins, silent_nodes
 from freehold.store.schema import now
 
 #: A `command` does the work itself for want of a server, and soon ends.
@@ -58,12 +58,20 @@ def give_up(tx: sa.Connection, lease_ms: int) -> list[str]:
     """Remove those that have been silent for too long."""
     late = nodes.delete().where(nodes.c.seen_at < clock(tx) - lease_ms).returning(nodes.c.id)
     if gone := list(tx.scalars(late)):
-        tx.execute(holds.update().where(holds.c.node_id.in_(gone)).values(after_silence=True))
+        tx.execute(silent_nodes.insert(), [{"id": node_id} for node_id in gone])
     return gone
 
 
 def is_gone(node_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
     return node_id.is_not(None) & ~sa.exists().where(nodes.c.id == node_id)
+
+
+def is_alive(tx: sa.Connection, node_id: str) -> bool:
+    return tx.scalar(sa.select(nodes.c.id).filter_by(id=node_id)) is not None
+
+
+def went_silent(tx: sa.Connection, node_id: str) -> bool:
+    return tx.scalar(sa.select(silent_nodes.c.id).filter_by(id=node_id)) is not None
 
 
 def pin(tx: sa.Connection, name: str, node_id: str) -> str:

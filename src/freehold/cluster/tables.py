@@ -19,17 +19,8 @@ nodes = sa.Table(
     flag("draining"),
 )
 
-# Each run that needs a worker. Without a node it is in the queue.
-holds = sa.Table(
-    "holds",
-    metadata,
-    sa.Column("run_id", sa.Text, primary_key=True),
-    sa.Column("ticket", sa.Integer, nullable=False),
-    sa.Column("node_id", sa.Text),
-    flag("background"),
-    # Its last worker went silent, and for all that anyone knows is still alive.
-    flag("after_silence"),
-)
+# The nodes that were given up for their silence. For all that anyone knows, they are still alive.
+silent_nodes = sa.Table("silent_nodes", metadata, sa.Column("id", sa.Text, primary_key=True))
 
 # What only one node may have at a time.
 pins = sa.Table("pins", metadata, sa.Column("name", sa.Text, primary_key=True), _node())

@@ -43,17 +43,26 @@ class ProposeSkill(Tool, frozen=True):
 
     _proposals: Proposals = PrivateAttr()
 
-    async def run(self, place: ToolContext) -> Result:
-        if len(place.calls.open) > 1:
+    async def run(self, context: ToolContext) -> Result:
+        if len(context.calls.open) > 1:
             raise Conflict("Propose one skill, in a reply of its own.")
-        classes = up_to(place.labels.data_class)
-        held = await place.library.database.read(place.stores.skills.of, place.owner, classes)
+        classes = up_to(context.labels.data_class)
+        held = await context.services.database.read(
+            context.services.skills.of, context.owner, classes
+        )
         if self.skill in held and held[self.skill].version is None:
             raise Conflict(
                 "That is a shared skill, which only the operator changes. Use another name."
             )
-        given = place.owner, place.chat_id, place.labels, self.skill, self.description, self.body
-        proposal = await place.library.database.write(self._proposals.draft, *given)
+        given = (
+            context.owner,
+            context.chat_id,
+            context.labels,
+            self.skill,
+            self.description,
+            self.body,
+        )
+        proposal = await context.services.database.write(self._proposals.draft, *given)
         return Result(
             "Proposed.", facts=[SkillDrafted(summary=proposal.shown, proposal=proposal.id)]
         )

@@ -192,6 +192,8 @@ class RunReleased(Body, frozen=True):
     """The worker let go in good order, so the next claim does not count as a crash."""
 
     type = "run.released"
+    #: The process that must take the run, because it has what the next call needs.
+    to_node: str | None = None
 
 
 class RunRestored(Body, frozen=True):

@@ -2,16 +2,14 @@
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TypeVar
 
 from freehold.cluster.semaphore import ClusterSemaphore
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
-
-T = TypeVar("T")
 
 #: How long a place is kept for an interactive run while its tools work.
 _KEPT_SECONDS = 30
@@ -59,7 +57,9 @@ class ModelScheduler:
         )
         return working, waiting
 
-    async def take(self, turn: Slot, work: Callable[[], Awaitable[T]]) -> T:
+    @asynccontextmanager
+    async def holding(self, turn: Slot) -> AsyncIterator[None]:
+        """Wait for the slot, and hold it for the block. Raise `SlotRevoked` if it is taken away."""
         self._waiting.append(turn)
         turn._task = task = asyncio.current_task()
         assert task
@@ -70,7 +70,7 @@ class ModelScheduler:
             limit = turn.model.parallel if isinstance(turn.model.source, Endpoint) else None
             async with self._turns.at(f"model {turn.model.name}", limit, turn.urgency):
                 turn._begun = True
-                return await work()
+                yield
         except asyncio.CancelledError:
             if turn._dropped and not task.uncancel():
                 raise SlotRevoked from None

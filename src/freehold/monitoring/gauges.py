@@ -25,7 +25,7 @@ async def gauges(app: App) -> CollectorRegistry:
             gauge.labels(key).set(value)
 
     each("build_info", "The version of this process.", "version", {version("freehold"): 1})
-    loads = {name: app.host_mode.lanes.load(model) for name, model in app.catalogue.models.items()}
+    loads = {name: app.model_scheduler.load(model) for name, model in app.catalogue.models.items()}
     for at, (name, meaning) in enumerate([("working", "In flight."), ("waiting", "In line.")]):
         each(f"model_calls_{name}", meaning, "model", {m: load[at] for m, load in loads.items()})
     one("sandbox_up", "Whether commands can run here.", not app.sandbox.problem)

@@ -1,0 +1,1 @@
+"""Messages that Freehold sends to people and to other programs."""

@@ -1,1 +1,1 @@
-"""The loop, and everything that starts, steers, watches or ends a run."""
+"""The record of runs: their state, their status tables, and what viewers see of them."""

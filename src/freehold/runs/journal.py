@@ -18,6 +18,7 @@ from freehold.ledger.events import (
     DecisionSettled,
     Event,
     RunEnded,
+    RunReleased,
     RunStarted,
     RunWaiting,
     RunWoken,
@@ -34,6 +35,9 @@ from freehold.tools.gateway import INTERRUPTED
 class Queue(Protocol):
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
         """The run needs a worker."""
+
+    def reassign(self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None) -> None:
+        """The run's worker has let go of it, for this process or for any."""
 
     def rested(self, tx: sa.Connection, run_id: str) -> None:
         """The run waits, or has ended."""
@@ -82,6 +86,8 @@ class Journal:
             match body := event.body:
                 case RunStarted() | RunWoken():
                     self.queue.enqueue(tx, event.run_id, event.seq)
+                case RunReleased():
+                    self.queue.reassign(tx, event.run_id, event.seq, body.to_node)
                 case CallDelegated(child=str(child), started=RunStarted() as started):
                     self.append(tx, Head(child), [started])
                 case RunWaiting():
@@ -90,8 +96,9 @@ class Journal:
                     self._wind_up(tx, event.run_id, body)
             if isinstance(body, RunWaiting | RunEnded):
                 self.queue.rested(tx, event.run_id)
-            for watch in self.watchers * isinstance(body, RunStarted | RunWaiting | RunEnded):
-                watch(tx, event)
+            if isinstance(body, RunStarted | RunWaiting | RunEnded):
+                for watch in self.watchers:
+                    watch(tx, event)
         after_commit(tx, lambda: self.live.recorded(head.run_id, events))
         for observe in self.observers:
             after_commit(tx, partial(observe, events))
@@ -121,7 +128,7 @@ class Journal:
 
     def requeue(self, tx: sa.Connection, run_id: str) -> None:
         """It does no harm to a run that is already on its way to a worker."""
-        if (run := self.lock(tx, run_id)[1]).state in ("queued", "running"):
+        if (run := self.lock(tx, run_id)[1]).is_active:
             self.queue.enqueue(tx, run_id, run.ticket)
 
     def _surface(self, tx: sa.Connection, run_id: str) -> None:

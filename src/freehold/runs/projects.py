@@ -1,12 +1,13 @@
 """Projects: chats that share instructions, files and a workspace."""
 
+from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.errors import NotFound
-from freehold.labels import Labels
+from freehold.labels import DataClass, Labels
 from freehold.library import records
 from freehold.runs.tables import projects
 from freehold.store import origins
@@ -20,6 +21,9 @@ class Project(BaseModel):
     files: list[records.File]
     #: Of all that its chats have put in the workspace. Each of them can read it, so inherits them.
     labels: Labels
+
+    def files_within(self, classes: Collection[DataClass]) -> list[records.File]:
+        return [file for file in self.files if file.data_class in classes]
 
 
 def create(tx: sa.Connection, owner_id: str, **fields: Any) -> str:

@@ -97,6 +97,8 @@ class RunState:
         self.seq = 0
         #: The event that last put the run in the queue, and the claim of its present worker.
         self.ticket = self.claim = 0
+        #: The process that claimed it last.
+        self.node_id: str | None = None
         #: Claims since the run last got anywhere.
         self.fruitless_claims = 0
         self.steps = 0
@@ -133,6 +135,11 @@ class RunState:
             self.apply(event)
 
     @property
+    def is_active(self) -> bool:
+        """Whether the run has a worker or needs one, as against waiting or having ended."""
+        return self.state in ("queued", "running")
+
+    @property
     def job(self) -> str:
         """What shares one cap on spending: a task, or a request with its retries and subagents."""
         started = self.started
@@ -163,10 +170,10 @@ class RunState:
         self._follow_talk(body)
         self._follow_guidance(body)
         match body:
-            case RunStarted() | RunWoken():
+            case RunStarted() | RunWoken() | RunReleased():
                 self.ticket = event.seq
             case RunClaimed():
-                self.claim = event.seq
+                self.claim, self.node_id = event.seq, body.node
                 self.fruitless_claims += 1
             case HandedOver():
                 changes = {"agent": body.agent, "needs": body.needs}

@@ -106,6 +106,7 @@ class Run(BaseModel):
 _RATED = sa.select(runs, ratings.c.rating).outerjoin(ratings, ratings.c.run_id == runs.c.id)
 _THE_ONE = (runs.c.id == given("run")) & (runs.c.owner_id == given("owner"))
 _FIND, _GET = Statement(sa.select(runs.c.id).where(_THE_ONE)), Statement(_RATED.where(_THE_ONE))
+_FOR_QUEUEING = Statement(sa.select(runs.c.owner_id, runs.c.background).filter_by(id=given("run")))
 _BELOW = Statement(
     sa.select(runs.c.id, runs.c.delegator_id).where(runs.c.root_id.in_(given("roots")))
 )
@@ -141,11 +142,16 @@ def any_at_work(tx: sa.Connection) -> bool:
     return tx.scalar(query) is not None
 
 
-def place_in_line(tx: sa.Connection, run_id: str) -> int:
-    """How many of its owner's runs are queued or running."""
-    owner = sa.select(runs.c.owner_id).where(runs.c.id == run_id).correlate(None).scalar_subquery()
-    at_work = runs.c.state.in_(["queued", "running"]), runs.c.owner_id == owner
-    return tx.execute(sa.select(sa.func.count()).where(*at_work)).scalar_one()
+def needing_a_worker(tx: sa.Connection) -> list[str]:
+    """Return the ids of the runs that were running and then of those queued, each oldest first."""
+    query = sa.select(runs.c.id).where(runs.c.state.in_(["queued", "running"]))
+    return list(tx.scalars(query.order_by(runs.c.state == "queued", runs.c.id)))
+
+
+def owner_and_urgency(tx: sa.Connection, run_id: str) -> tuple[str, bool]:
+    """Return the id of a run's owner, and whether the run is background work."""
+    [row] = _FOR_QUEUEING.run(tx, run=run_id)
+    return row["owner_id"], row["background"]
 
 
 def deferred(tx: sa.Connection) -> dict[str, int]:

@@ -89,7 +89,7 @@ def build_api(app: App) -> FastAPI:
     api.include_router(thumbnails.library)
     api.include_router(thumbnails.chats)
     api.router.routes.append(Route("/mcp", McpRoute()))
-    app.lane.mcp.set_result(partial(answer_a_program, app))
+    app.cli_agents.mcp.set_result(partial(answer_a_program, app))
     if app.settings.oidc:
         # It holds the state and nonce of a sign-in in progress, and nothing else.
         api.add_middleware(

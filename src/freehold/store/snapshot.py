@@ -20,8 +20,8 @@ from freehold.store.disk import Disk
 from freehold.store.schema import now
 
 DATABASE = "freehold.db"
-#: Which processes are alive, and what each holds.
-DISPOSABLE = ("nodes", "holds", "pins", "turns", "rates")
+#: These say which processes are alive and what each has. `holds` is in schemas before 0018.
+DISPOSABLE = ("nodes", "silent_nodes", "holds", "pins", "turns", "rates")
 
 Rows = list[tuple[Any, ...]]
 

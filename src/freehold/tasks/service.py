@@ -143,7 +143,9 @@ class TaskService:
             return run.id
 
         await self.stopping.halt(await self.database.write(cancel))
-        await self.stopping.commands.stop_workspace(self.stopping.workspaces.of(task_id))
+        await self.stopping.services.commands.stop_workspace(
+            self.stopping.services.workspaces.of(task_id)
+        )
         return await self.show(person, task_id)
 
     async def export(
@@ -179,7 +181,7 @@ class TaskService:
     async def recover(self, before: int) -> None:
         """Use any slots that the settings added, and drop submissions that a crash cut short."""
         await self.database.write(self.board.fill_slots)
-        workspaces = self.stopping.workspaces
+        workspaces = self.stopping.services.workspaces
         known = await self.database.read(lambda tx: set(tx.scalars(sa.select(tasks.c.id))))
         for task_id in workspaces.with_evidence() - known:
             if task_id < first_id(before):  # Another process may be preparing a later one.
@@ -274,7 +276,7 @@ class TaskService:
         finally:
             self._preparing.discard(task_id)
             if started != task_id:
-                await asyncio.to_thread(self.stopping.workspaces.delete, task_id)
+                await asyncio.to_thread(self.stopping.services.workspaces.delete, task_id)
 
     def _path(self, repository: RepositorySettings) -> Path:
         return located(self.home, repository.path)

@@ -11,13 +11,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from freehold.errors import Conflict, TooMany
-from freehold.runs.journal import Queue
 from freehold.runs.live import Live
 from freehold.runs.tables import UNFINISHED, chats, runs
 from freehold.store.database import advisory_lock, after_commit, before_commit
 from freehold.store.schema import new_id, now
 from freehold.store.statement import Statement, given
 from freehold.tasks.tables import CLOSED, State, deliveries, tasks
+from freehold.worker.executors.base import Executor
 
 _ACTIONABLE = ("blocked", "ready_for_review", "interrupted", "failed")
 _RETRY_SECONDS = 30
@@ -31,28 +31,29 @@ class TaskSlots:
         self,
         slots: int,
         live: Live,
-        queue: Queue,
+        executor: Executor,
         announce: Callable[[str], None],
     ) -> None:
         self.slots = slots
         self._live = live
-        self._queue = queue
+        self._executor = executor
         self._announce = announce
 
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
         if task_id := _task_of(tx, run_id):
             before_commit(tx, partial(self._hold, tx, task_id, run_id, ticket))
         else:
-            self._queue.enqueue(tx, run_id, ticket)
+            self._executor.enqueue(tx, run_id, ticket)
+
+    def reassign(self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None) -> None:
+        self._executor.enqueue(tx, run_id, ticket, node_id)  # A task's run keeps its slot.
 
     def rested(self, tx: sa.Connection, run_id: str) -> None:
-        self._queue.rested(tx, run_id)
         if task_id := _task_of(tx, run_id):
             # Twice, so that it comes after every ticket of this transaction has been held.
             before_commit(tx, partial(before_commit, tx, partial(self._settle, tx, task_id)))
 
     def erased(self, tx: sa.Connection, chat_id: str) -> None:
-        self._queue.erased(tx, chat_id)
         if tx.scalar(sa.select(tasks.c.id).filter_by(id=chat_id)):
             advisory_lock(tx, tasks.name)
             tx.execute(deliveries.delete().filter_by(task_id=chat_id))
@@ -125,7 +126,7 @@ class TaskSlots:
     def _release(self, tx: sa.Connection, task_id: str, held: dict[str, int]) -> None:
         self._set(tx, task_id, state="running", held={}, held_since=None)
         for run_id, ticket in held.items():
-            self._queue.enqueue(tx, run_id, ticket)
+            self._executor.enqueue(tx, run_id, ticket)
 
     def _take(self, tx: sa.Connection, task_id: str) -> sa.Row[Any]:
         advisory_lock(tx, tasks.name)

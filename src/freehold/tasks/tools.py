@@ -45,7 +45,7 @@ class Checkpoint(_Duty, frozen=True):
 
     text: str = Field(min_length=1, max_length=500)
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         return Result("Noted.", facts=[Checkpointed(text=self.text)])
 
 
@@ -56,8 +56,8 @@ class Verdict(_Duty, frozen=True):
 
     findings: list[Annotated[str, Field(min_length=1, max_length=2000)]] = Field(max_length=30)
 
-    async def run(self, place: ToolContext) -> Result:
-        self.require_last(place)
+    async def run(self, context: ToolContext) -> Result:
+        self.require_last(context)
         summary = _listed(self.findings) or "No findings."
         return Result("Recorded.", facts=[ReviewConcluded(summary=summary, findings=self.findings)])
 
@@ -73,12 +73,12 @@ class Report(_Duty, frozen=True):
 
     _open: OpenCheckout = PrivateAttr()
 
-    async def run(self, place: ToolContext) -> Result | Delegation:
-        self.require_last(place)
-        await self._require_all_collected(place)
-        assignment = await place.library.database.read(records.assignment_of, place.chat_id)
-        checkout = self._open(place.chat_id, assignment.account)
-        report = await self._gather(place, assignment, checkout)
+    async def run(self, context: ToolContext) -> Result | Delegation:
+        self.require_last(context)
+        await self._require_all_collected(context)
+        assignment = await context.services.database.read(records.assignment_of, context.chat_id)
+        checkout = self._open(context.chat_id, assignment.account)
+        report = await self._gather(context, assignment, checkout)
         if not assignment.review:
             return _ready(report)
         # Without a checkout, the summary may be the whole of the work.
@@ -93,13 +93,15 @@ class Report(_Duty, frozen=True):
         return Delegation([brief.id], report.model_dump_json(), brief)
 
     async def resume(
-        self, place: ToolContext, resume: str, answer: Json | None
+        self, context: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
         """The reviewer has ended, or the owner has answered the question that that raised."""
         report = Reported.model_validate_json(resume)
-        ended = [*filter(None, place.calls.children.values())][-1]
+        ended = [*filter(None, context.calls.children.values())][-1]
         findings = ended.conclusion["findings"] if ended.conclusion else None
-        earlier = await place.library.database.read(chain.read_many, [place.run_id], [Reviewed])
+        earlier = await context.services.database.read(
+            chain.read_many, [context.run_id], [Reviewed]
+        )
         reviews = [event.body for event in earlier if isinstance(event.body, Reviewed)]
         cycle = reviews[-1].cycle + 1 if reviews and reviews[-1].answer is None else 1
         review = Reviewed(
@@ -124,27 +126,27 @@ class Report(_Duty, frozen=True):
         way_out = f'Say how to go on, or answer "{_AS_IT_IS}" to take the work as it is.'
         return Question(f"{found}\n\n{doubt}{way_out}", resume=resume)
 
-    async def _require_all_collected(self, place: ToolContext) -> None:
-        if commands := await place.commands.uncollected(place.workspace):
+    async def _require_all_collected(self, context: ToolContext) -> None:
+        if commands := await context.services.commands.uncollected(context.workspace):
             raise Conflict(
                 f"Refused: the command {', '.join(commands)} is uncollected. "
                 "Use check_command or stop_command first."
             )
-        if children := place.calls.uncollected:
+        if children := context.calls.uncollected:
             raise Conflict(
                 f"Refused: the subagent {', '.join(children)} is uncollected. Use collect first."
             )
 
     async def _gather(
-        self, place: ToolContext, assignment: Assignment, checkout: Checkout
+        self, context: ToolContext, assignment: Assignment, checkout: Checkout
     ) -> Reported:
         commit, omitted = None, list[str]()
         if assignment.repository:
             commit, omitted = await checkout.snapshot(self.summary.replace("\0", ""))
             files = await checkout.changes(commit)
         else:
-            files = await asyncio.to_thread(evidence.files, place.workspace)
-        commands = await place.library.database.read(evidence.commands, place.chat_id)
+            files = await asyncio.to_thread(evidence.files, context.workspace)
+        commands = await context.services.database.read(evidence.commands, context.chat_id)
         seen = Evidence(
             commit=commit,
             files=files[: evidence.MAX_FILES],

@@ -29,7 +29,7 @@ class Watch:
         writes = use.effect != "read" or isinstance(use, CheckCommand)
         if judged.spec.server or not writes:
             return cls(use, None)
-        return cls(use, await asyncio.to_thread(Snapshot, judged.place.workspace))
+        return cls(use, await asyncio.to_thread(Snapshot, judged.context.workspace))
 
     def add_to(self, result: Result, mask: Callable[[str], str]) -> Result:
         """The result with the changes as a fact. `mask` takes secrets out of the names."""

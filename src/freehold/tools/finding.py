@@ -33,11 +33,11 @@ class FindTools(Tool, frozen=True):
 
     query: str = Field("", max_length=500)
 
-    async def labels(self, place: ToolContext) -> Labels:
-        return place.finder.labels_of_search(self.query)
+    async def labels(self, context: ToolContext) -> Labels:
+        return context.finder.labels_of_search(self.query)
 
-    async def run(self, place: ToolContext) -> Result:
-        return Result(await place.finder.search(self.query, place.room))
+    async def run(self, context: ToolContext) -> Result:
+        return Result(await context.finder.search(self.query, context.room))
 
 
 class _Call(BaseModel, extra="forbid"):

@@ -106,27 +106,27 @@ class Gateway:
             await self._execute(run, call, judged)
 
     async def _execute(self, run: Caller, call: Call, judged: Judged) -> None:
-        use, place, screen = judged.use, judged.place, ResultFilter(self.vault, judged)
+        use, context, screen = judged.use, judged.context, ResultFilter(self.vault, judged)
         resume, answer = call.resumes, call.answer
         outage: Outage | None = None
         intent = CallStarted(
             call=call.id,
             effect=use.effect,
             digest=judged.event.digest,
-            labels=place.labels | judged.reads,
+            labels=context.labels | judged.reads,
             decision=call.settled.id if call.settled else None,
             standing=None if call.settled else judged.standing,
         )
         await run.record(*judged.events, intent)
         if intent.labels.data_class == "local-only":
-            await place.commands.take_offline(place.workspace)
+            await context.services.commands.take_offline(context.workspace)
         watch = await Watch.begin(judged)
         try:
             # Two subagents can be judged at once. Once both intents are in, one sees the other's.
             fresh = use.effect == "outward" and not (judged.proposal.repeat or resume)
             if fresh and intent.digest in await run.outward_elsewhere():
                 raise Conflict("Not run: another subagent began the very same call just now.")
-            work = use.resume(place, resume, answer) if resume else use.run(place)
+            work = use.resume(context, resume, answer) if resume else use.run(context)
             outcome = await asyncio.wait_for(work, screen.seconds)
             if isinstance(outcome, Delegation):
                 return await run.delegate(call.id, outcome)
@@ -182,7 +182,7 @@ class Gateway:
             ):
                 raise
             status = "Not finished" if call.resumes else "Not run"
-            text = self.vault.mask(f"{status}. {error}", (await run.place()).owner.id)[:4000]
+            text = self.vault.mask(f"{status}. {error}", (await run.context()).owner.id)[:4000]
             if isinstance(error, Forbidden):
                 return Result(f"{text} Tell the user, who can ask an admin.", "denied")
             return Result(text, "error")
@@ -192,8 +192,8 @@ class Gateway:
             "approval",
             judged.event,
             reason=judged.ruling.reason,
-            preview=await asyncio.to_thread(judged.use.preview, judged.place),
-            picture=await judged.use.picture(judged.place),
+            preview=await asyncio.to_thread(judged.use.preview, judged.context),
+            picture=await judged.use.picture(judged.context),
             expires_at=now() + int(self.approval_hours * 3_600_000),
             can_stand=not judged.ruling.afresh and judged.use.effect != "lasting",
             scopes=list(run.started.scopes),

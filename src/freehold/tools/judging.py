@@ -42,14 +42,14 @@ class Caller(Protocol):
     @property
     def calls(self) -> Calls: ...
 
-    def kit(self, owner: Account, readable: Sequence[DataClass]) -> RunTools: ...
+    def tools(self, owner: Account, readable: Sequence[DataClass]) -> RunTools: ...
 
     async def outward_elsewhere(self) -> set[str]:
         """The digests of the outward effects that the rest of its family has begun."""
 
     async def delegate(self, call_id: str, delegation: Delegation) -> None: ...
 
-    async def place(self) -> ToolContext:
+    async def context(self) -> ToolContext:
         """With the account as it is now, so that a grant revoked during a wait counts."""
 
     async def require_here(self) -> None:
@@ -69,7 +69,7 @@ class Judged:
     #: The last of each is about the call as it would run. Any before it narrowed the call.
     rulings: list[Ruling]
     events: list[CallJudged]
-    place: ToolContext
+    context: ToolContext
     #: Of what the call will read.
     reads: Labels
     #: The standing approval that answers for a person.
@@ -112,29 +112,29 @@ class Judge:
         name, arguments = unwrap(
             call.proposed.name, _parse(call.proposed.name, call.proposed.arguments)
         )
-        place = await run.place()
-        kit = run.kit(place.owner, place.readable)
-        name, arguments = through_a_server(place, name, arguments)
+        context = await run.context()
+        kit = run.tools(context.owner, context.readable)
+        name, arguments = through_a_server(context, name, arguments)
         spec = await kit.find(name, fresh=not call.resumes)
         terms = run.started.terms or Terms()
         if call.number > (terms.max_calls or call.number) and spec not in kit.duties:
             raise TooLarge(f"All {terms.max_calls} calls are used up. Report what you have found.")
         if spec.server:  # That may have taken a while.
-            place = await run.place()
+            context = await run.context()
         heard = await run.provenance()
         rulings: list[Ruling] = []
         events: list[CallJudged] = []
         for _ in range(_MAX_NARROWINGS):
-            use = await asyncio.to_thread(_use, spec, arguments, place, narrowed=bool(rulings))
+            use = await asyncio.to_thread(_use, spec, arguments, context, narrowed=bool(rulings))
             digest = digest_of([spec.name, use.identity])
             proposal = propose(
                 spec,
                 use,
-                place.labels,
+                context.labels,
                 await asyncio.to_thread(heard.facts, spec, use),
-                owner=place.owner.name,
-                groups=place.owner.groups,
-                grants=kit.toolbox.grants_of(place.owner),
+                owner=context.owner.name,
+                groups=context.owner.groups,
+                grants=kit.toolbox.grants_of(context.owner),
                 agent=run.agent.name,
                 lineage=run.started.lineage,
                 rules=terms.rules,
@@ -149,10 +149,10 @@ class Judge:
             arguments = ruling.narrowed
         else:
             raise Forbidden(f"No call can meet the constraints of {', '.join(ruling.rules)}.")
-        reads = Labels() if ruling.outcome == "deny" else await use.labels(place)
+        reads = Labels() if ruling.outcome == "deny" else await use.labels(context)
         held = None
         if ruling.outcome == "needs_approval" and not ruling.afresh:
-            held = await place.library.database.read(
+            held = await context.services.database.read(
                 standing.find,
                 run.started.owner,
                 run.started.scopes.items(),
@@ -160,7 +160,7 @@ class Judge:
                 proposal,
                 ruling.rules,
             )
-        return Judged(spec, use, proposal, rulings, events, place, reads, held)
+        return Judged(spec, use, proposal, rulings, events, context, reads, held)
 
     async def _decide(self, proposal: Proposal) -> Ruling:
         """Python can do all that a command can, so the rules about `shell` hold for it too."""
@@ -215,17 +215,17 @@ def _event(call: Call, spec: Spec, proposal: Proposal, digest: str, ruling: Ruli
     )
 
 
-def _use(spec: Spec, arguments: Json, place: ToolContext, *, narrowed: bool) -> ToolCall:
+def _use(spec: Spec, arguments: Json, context: ToolContext, *, narrowed: bool) -> ToolCall:
     try:
         use = spec.parse(_plain(arguments)) if narrowed else _converted(spec, arguments)
     except Invalid as error:
         if narrowed:
             raise Forbidden(f"The policy's constraint does not fit the tool: {error}.") from error
         # The fault can quote the schema.
-        hidden = spec.server_class == "local-only" != place.labels.data_class
+        hidden = spec.server_class == "local-only" != context.labels.data_class
         fault = "find_tools shows its parameters" if hidden else error
         raise Invalid(f"Invalid arguments for {spec.alias}: {fault}. {_CALL_AGAIN}") from error
-    return use.canonical(place)
+    return use.canonical(context)
 
 
 def _converted(spec: Spec, arguments: Json) -> ToolCall:

@@ -27,7 +27,7 @@ class ResultFilter:
         return min([self.judged.spec.timeout_seconds, *self._bounds("seconds")])
 
     def text(self, text: str) -> str:
-        text = self.vault.mask(text, self.judged.place.owner.id)
+        text = self.vault.mask(text, self.judged.context.owner.id)
         for patterns in self._bounds("redactions"):
             for pattern in patterns:
                 text = re.sub(pattern, _redact, text)
@@ -37,7 +37,7 @@ class ResultFilter:
         # Masked first, since a cut could leave half of a secret.
         text, images = self.text(result.text), result.images
         omissions = [self.text(what) for what in result.omissions]
-        most = max(RESULT_CHARACTERS, self.judged.place.room * 4)
+        most = max(RESULT_CHARACTERS, self.judged.context.room * 4)
         half = min([most, *self._bounds("characters")]) // 2
         if (over := len(text) - 2 * half) > 0:
             text = f"{text[:half]}\n[{over} characters left out]\n{text[half + over :]}"

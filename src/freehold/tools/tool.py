@@ -1,4 +1,4 @@
-"""What a tool is: a `Spec` that is offered, and for each call a `ToolCall` that can have its effect."""
+"""What a tool is: a `Spec` that a model is offered, and a `ToolCall` for each use of it."""
 
 import hashlib
 import json
@@ -10,25 +10,19 @@ from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import orjson
-import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, Invalid, describe
-from freehold.knowledge.knowledge import Knowledge
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose, RunStarted
-from freehold.library.library import Library
 from freehold.media.fees import Payer
-from freehold.memory.memories import Memories
-from freehold.memory.packs import Packs
 from freehold.models import tokens
 from freehold.network.proxy import Proxy
 from freehold.search.reader import Reader
-from freehold.skills.skills import Skill, Skills
-from freehold.tools.abilities import Abilities
+from freehold.services import Services
+from freehold.skills.skills import Skill
 from freehold.tools.calls import Calls
-from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace
 
 
@@ -40,49 +34,21 @@ class Finder(Protocol):
     async def search(self, query: str, room: int) -> str: ...
 
 
-class Scheduler(Protocol):
-    """`fields` are the arguments of the tool `schedule`."""
-
-    def zone_of(self, owner: Account) -> str: ...
-
-    def add_reminder(
-        self, tx: sa.Connection, owner: Account, text: str, when_fields: Json, labels: Labels
-    ) -> tuple[str, str]:
-        """Return its id, and its time in words."""
-
-    def describe(self, owner: Account, fields: Json) -> str:
-        """When it would run, in words. Raises if it could not."""
-
-    def adopt(self, tx: sa.Connection, owner_id: str, fields: Json, labels: Labels) -> str: ...
-
-
-@dataclass(frozen=True)
-class Stores:
-    knowledge: Knowledge
-    memories: Memories
-    packs: Packs
-    skills: Skills
-    schedules: Scheduler
-
-
 @dataclass(frozen=True)
 class ToolContext:
     """All that a tool can touch."""
 
+    services: Services
     run_id: str
     started: RunStarted
     calls: Calls
     workspace: Workspace
-    commands: Commands
     #: Makes a way out to some hosts, or with none named to any, that records them in the run.
     proxy: Callable[[Sequence[str]], Proxy]
     saved_messages: Callable[[], Awaitable[Sequence[str]]]
     #: The owner's runs of these classes in so many hours, in words, with their labels.
     activity: Callable[[int, Collection[DataClass]], Awaitable[tuple[str, Labels]]]
     finder: Finder
-    library: Library
-    stores: Stores
-    abilities: Abilities
     skills: Mapping[str, Skill]
     owner: Account
     payer: Payer
@@ -105,7 +71,7 @@ class ToolContext:
         return self.started.chat or ""
 
     async def transcribe(self, recording: bytes) -> str:
-        return await self.abilities.speech.text_of(self.payer, self.labels.data_class, recording)
+        return await self.services.speech.text_of(self.payer, self.labels.data_class, recording)
 
     @property
     def reader(self) -> Reader:
@@ -200,26 +166,26 @@ class ToolCall(ABC):
         """The arguments that leave the machine, where its location is not local."""
         return self.arguments.keys()
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         """Of what it is about to read."""
         return Labels()
 
-    def preview(self, place: ToolContext) -> str | None:
+    def preview(self, context: ToolContext) -> str | None:
         """What a person who is asked to approve it should see, besides its arguments."""
         return None
 
-    async def picture(self, place: ToolContext) -> str | None:
+    async def picture(self, context: ToolContext) -> str | None:
         """A `data:` address of what they should see with it."""
         return None
 
-    def canonical(self, place: ToolContext) -> Self:
+    def canonical(self, context: ToolContext) -> Self:
         """The same call in the one spelling that policy judges and people approve."""
         return self
 
     @abstractmethod
-    async def run(self, place: ToolContext) -> Outcome: ...
+    async def run(self, context: ToolContext) -> Outcome: ...
 
-    async def resume(self, place: ToolContext, resume: str, answer: Json | None) -> Outcome:
+    async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Outcome:
         """Go on after a wait. An answer has `text` or a form's fields, and is None if declined."""
         raise Invalid("This tool cannot go on after a question.")
 
@@ -312,8 +278,8 @@ class Tool(BaseModel, ToolCall, frozen=True, extra="forbid"):
 
         return replace(cls.spec(), parse=parse)
 
-    def require_last(self, place: ToolContext) -> None:
-        if len(place.calls.open) > 1:
+    def require_last(self, context: ToolContext) -> None:
+        if len(context.calls.open) > 1:
             raise Conflict(f"Refused: {self.name} must be the last call of a reply.")
 
     @classmethod

@@ -81,7 +81,7 @@ def from_memories(tx: sa.Connection, which: sa.ColumnElement[bool]) -> Iterator[
 
 def from_the_index(app: App, data_class: DataClass, item_id: str) -> Iterator[Trip]:
     """A document or memory of this class was sent to the embedder when it was added."""
-    readable = app.stores.knowledge.index.embedder.readable
+    readable = app.knowledge.index.embedder.readable
     if "local-only" not in readable and data_class in readable:
         yield "the cloud service that indexes texts for search", None, made_at(item_id)
 

@@ -122,13 +122,13 @@ class Erasure:
         self._erased.documents += len(self._ids(tx, documents.table, documents.LISTED))
         self._erased.files += len(self._ids(tx, files, files.c.ready))
         made_from = documents.table.c.file_id.in_(sa.select(files.c.id).where(theirs))
-        documents.remove(tx, app.stores.knowledge.index, self._theirs[documents.table] | made_from)
+        documents.remove(tx, app.knowledge.index, self._theirs[documents.table] | made_from)
         return app.library.hide(tx, theirs)
 
     async def _erase_folders(self) -> None:
         app, account = self._app, self._account
         with suppress(FreeholdError):  # Its profile is among the folders that go next.
-            await app.abilities.browser.by_hand(account, "erase")
+            await app.browser.by_hand(account, "erase")
         for server in app.toolbox.servers.values():
             if disconnect := getattr(server, "disconnect", None):
                 disconnect(account)
@@ -139,12 +139,12 @@ class Erasure:
         for name in await app.database.read(personal.current, account):
             # Their folders go first, since only the rows say where those are.
             gone = await app.database.read(personal.history, account, name)
-            await asyncio.to_thread(app.stores.skills.drop, gone)
+            await asyncio.to_thread(app.skills.drop, gone)
             await app.database.write(personal.delete, account, name)
 
     def _erase_the_rest(self, tx: sa.Connection) -> Cleanup | None:
         """Return None if work has come in, and another round is needed."""
-        stores, account = self._app.stores, self._account
+        stores, account = self._app, self._account
         # These have more to them than rows.
         whole = (run.chats, run.runs, run.projects, documents.table, personal.versions)
         if any(self._ids(tx, table) for table in whole) or self._ids(tx, files, files.c.ready):

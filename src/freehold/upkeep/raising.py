@@ -149,7 +149,7 @@ class Raising:
             self._offline.add(row.id)
         if higher(old_class := kind.data_class(row), data_class) == old_class:
             return False
-        stores = self.app.stores
+        stores = self.app
         match name:
             case "project":
                 projects.raise_labels(tx, row.id, Labels(data_class=data_class))

@@ -1,4 +1,4 @@
-"""A worker's hold on a run."""
+"""A worker's claim on a run, through which it reads and records. Only the latest claim holds."""
 
 import asyncio
 import logging
@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 import sqlalchemy as sa
 
 from freehold.accounts import people
+from freehold.cluster import nodes
 from freehold.context.prompt import Prompt
 from freehold.errors import Forbidden, NotFound, Unavailable
 from freehold.labels import Labels
@@ -27,7 +28,7 @@ from freehold.ledger.events import (
 )
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN
-from freehold.runs import branch, holds, projects
+from freehold.runs import branch, projects
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
 from freehold.runs.tables import chats
@@ -57,6 +58,7 @@ class Claim:
         self.state = state
         self.stopwatch = Stopwatch(state.worked_ms / 1000)
         self.prompt = Prompt()
+        self.live = journal.live
         #: The text that each of the prompt's marks stands for.
         self.quotes: dict[str, str] = {}
         self._unfolded = events
@@ -71,16 +73,17 @@ class Claim:
         if ticket == 1 and now() - made_at(run_id) < _NEW_MILLISECONDS:
             known = await _patiently(lambda: chain.fetch(database, run_id))
         # A request to a model alone does nothing before it is recorded, and both share a commit.
-        if known and (state := RunState(known)).state == "queued" and _is_alone(state.started):
+        if len(known) == 1 and _is_alone((state := RunState(known)).started):
             claim = cls(database, journal, state, known)
             claim._owed = True
             return claim
 
         def take(tx: sa.Connection) -> tuple[RunState, list[Event]]:
             head = journal.ledger.lock(tx, run_id)
-            claimed = _claim(tx, run_id, ticket)
+            if head.erased:
+                raise Superseded
             state = RunState(events := known + chain.read(tx, run_id, len(known)))
-            state.apply(*journal.append(tx, head, [claimed]))
+            state.apply(*journal.append(tx, head, [_claim(tx, state, ticket)]))
             return state, events
 
         return cls(database, journal, *await _patiently(lambda: database.write(take)))
@@ -136,7 +139,7 @@ class Claim:
     @property
     def can_take_back(self) -> bool:
         """OpenAI's streams have no way to tell a client to drop what it was sent."""
-        draft = self._journal.live.drafts.get(self.state.id)
+        draft = self.live.drafts.get(self.state.id)
         return self.state.started.origin != "openai" or not (draft and draft.parts)
 
     async def interject(self, body: Body) -> None:
@@ -176,7 +179,7 @@ class Claim:
             paid = self._owed and [getattr(b, "node", None) for b in breaks] == [writer_of(tx)]
             if head.erased or (breaks and not paid):
                 raise Superseded
-            owed = [_claim(tx, run_id, self.state.ticket)] if self._owed and not paid else []
+            owed = [RunClaimed(node=writer_of(tx))] if self._owed and not paid else []
             if not (bodies or owed) or any(event.body in bodies[:1] for event in missed):
                 return missed, True  # An earlier try committed, and only its reply was lost.
             if missed and only_if_current:
@@ -211,12 +214,16 @@ def _is_alone(started: RunStarted) -> bool:
     return started.agent is None and started.purpose is None
 
 
-def _claim(tx: sa.Connection, run_id: str, ticket: int) -> RunClaimed:
-    node_id = writer_of(tx) or ""
-    # A delivery may be repeated when the work is done, or is another's.
-    if (after_silence := holds.take(tx, run_id, ticket, node_id)) is None:
+def _claim(tx: sa.Connection, run: RunState, ticket: int) -> RunClaimed:
+    """Return this process's claim. A job may be delivered when it is done, or is another's."""
+    if not run.is_active or run.ticket != ticket:
         raise Superseded
-    return RunClaimed(node=node_id, after_silence=after_silence)
+    node_id = writer_of(tx)
+    if run.state == "queued" or run.node_id is None or run.node_id == node_id:
+        return RunClaimed(node=node_id)
+    if nodes.is_alive(tx, run.node_id):
+        raise Superseded
+    return RunClaimed(node=node_id, after_silence=nodes.went_silent(tx, run.node_id))
 
 
 def _authority(tx: sa.Connection, started: RunStarted) -> people.Account:

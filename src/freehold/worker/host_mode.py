@@ -12,10 +12,10 @@ from freehold.ledger.events import RunWoken
 from freehold.models.billing.spending import today
 from freehold.models.catalogue import Catalogue
 from freehold.models.routing import Circumstances
-from freehold.models.scheduler import ModelScheduler, Urgency
+from freehold.models.scheduler import Urgency
 from freehold.runs import status
 from freehold.runs.journal import Journal
-from freehold.store.database import Database
+from freehold.services import Services
 
 _LOOK_SECONDS = 0.5
 
@@ -29,47 +29,47 @@ def conditions_of(catalogue: Catalogue) -> object:
 
 @dataclass
 class HostModeWatcher:
-    database: Database
+    services: Services
     journal: Journal
-    catalogue: Catalogue
-    lanes: ModelScheduler
     _seen: object = None
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def keep_watch(self) -> None:
+    async def run_forever(self) -> None:
         while True:
             try:
-                await self.look()
+                await self.poll()
             except (Unavailable, OSError) as error:
                 log.warning("Deferred runs were not looked at. %s", error)
                 await asyncio.sleep(10)
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def look(self) -> None:
+    async def poll(self) -> None:
         async with self._turn:
-            self.catalogue.read_tunings()
-            now = self.catalogue.circumstances()
-            if changed := (seen := conditions_of(self.catalogue)) != self._seen:
+            self.services.catalogue.read_tunings()
+            now = self.services.catalogue.circumstances()
+            if changed := (seen := conditions_of(self.services.catalogue)) != self._seen:
                 self._enforce(now)
-            await self.catalogue.runtime.tend(lambda name: name not in now.barred, now.default)
+            await self.services.catalogue.runtime.tend(
+                lambda name: name not in now.barred, now.default
+            )
             if changed:
                 await self.wake_deferred()
                 self._seen = seen
 
     async def wake_deferred(self) -> None:
         """Each is routed afresh, and deferred again if it must be."""
-        for run_id in await self.database.read(status.deferred):
+        for run_id in await self.services.database.read(status.deferred):
             with suppress(NotFound):
-                await self.database.write(self._wake, run_id)
+                await self.services.database.write(self._wake, run_id)
 
     def _enforce(self, now: Circumstances) -> None:
-        self.lanes.drop(
+        self.services.model_scheduler.drop(
             lambda turn: (
                 turn.model.name in now.barred
                 or (turn.urgency is not Urgency.INTERACTIVE and not now.background)
             )
         )
-        self.lanes.review()
+        self.services.model_scheduler.review()
 
     def _wake(self, tx: sa.Connection, run_id: str) -> None:
         head, run = self.journal.lock(tx, run_id)

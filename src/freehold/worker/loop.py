@@ -8,36 +8,35 @@ from freehold.ledger.events import Body, ChildrenCollected, RunEnded, RunWaiting
 from freehold.ledger.terms import is_silence
 from freehold.tools.builtin.delegate import news_of
 from freehold.tools.calls import Calls
-from freehold.tools.gateway import Gateway
-from freehold.worker.agent_run import AgentRun
+from freehold.worker.active_run import ActiveRun
 from freehold.worker.guidance.corrections import corrections
 from freehold.worker.planned_calls import planned
+from freehold.worker.step import take_step
 
 MAX_REPEATED_FAILURES = 3
 
 
-async def run_agent(run: AgentRun, gateway: Gateway) -> None:
-    """Work until the run ends, must wait, or is another agent's.
+async def run_agent(run: ActiveRun) -> None:
+    """Work until the run ends, must wait, or is handed to another agent.
 
-    Both are recorded only if no message or verdict has arrived meanwhile, so none is ever missed.
+    An ending or a wait is recorded only if no message or verdict has arrived meanwhile, so none is
+    ever missed.
     """
-    agent = run.started.agent
-    while True:
-        rest: Body | None = None
+    claim, agent = run.claim, run.started.agent
+    while claim.state.is_active and run.started.agent == agent:
         if run.calls.open:
-            await gateway.carry_out(run)
-            rest = RunWaiting(for_children=not run.calls.pending) if run.calls.blocked else None
-        elif steps := planned(run.claim.state) or corrections(run.claim.state, run.claim.prompt):
-            await run.claim.record_if_current(*steps)
-        elif (rest := _ending(run)) is None:
+            await run.gateway.carry_out(run)
+            if run.calls.blocked:
+                await claim.record_if_current(RunWaiting(for_children=not run.calls.pending))
+        elif events := planned(claim.state) or corrections(claim.state, claim.prompt):
+            await claim.record_if_current(*events)
+        elif (ending := _ending(run)) is None:
             await run.require_here()
-            await run.ask_model()
-        elif rest.state == "done" and run.calls.uncollected:
-            rest = _gather(run.calls)
-        if rest:
-            await run.claim.record_if_current(rest)
-        if run.claim.state.state != "running" or run.started.agent != agent:
-            return
+            await take_step(run)
+        elif ending.state == "done" and run.calls.uncollected:
+            await claim.record_if_current(_gather(run.calls))
+        else:
+            await claim.record_if_current(ending)
 
 
 def _gather(calls: Calls) -> Body:
@@ -47,7 +46,7 @@ def _gather(calls: Calls) -> Body:
     return RunWaiting(for_children=True)
 
 
-def _ending(run: AgentRun) -> RunEnded | None:
+def _ending(run: ActiveRun) -> RunEnded | None:
     state = run.claim.state
     if state.conclusion and not state.steered:
         concluded = state.conclusion.model_dump()
@@ -70,7 +69,7 @@ def _ending(run: AgentRun) -> RunEnded | None:
     return None
 
 
-def _trouble(run: AgentRun, answer: str) -> str | None:
+def _trouble(run: ActiveRun, answer: str) -> str | None:
     """A model that could not do a scheduled job often says that all is well, or nothing."""
     calls = run.calls
     if not run.started.schedule or run.started.root:

@@ -4,22 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Self
 
 from freehold.accounts import people
 from freehold.errors import FreeholdError, ModelError, Outage, Service
 from freehold.ledger.events import Spent
-from freehold.library.library import Library
-from freehold.media.images.studio import Studio
 from freehold.models.apis.refusals import is_an_outage
 from freehold.models.apis.stream import Unheard
 from freehold.models.billing.spending import Bill, BudgetReserved
-from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
-from freehold.research.research import Research
 from freehold.runs.state import RunState
+from freehold.services import Services
 from freehold.settings.models import CloudSettings
 from freehold.store.database import Database
 from freehold.tools.outages import require_room
@@ -45,19 +41,14 @@ class Waiter:
 
 @dataclass(frozen=True)
 class Probes:
-    home: Path
-    catalogue: Catalogue
-    caps: CloudSettings
+    services: Services
     toolbox: Toolbox
-    library: Library
-    research: Research
-    images: Studio
 
     async def is_up(self, service: Service, waiter: Waiter) -> bool:
         return await answers(self._reach(service, waiter))
 
     async def _reach(self, service: Service, waiter: Waiter) -> None:
-        account = await self.library.database.read(people.get, waiter.account_id)
+        account = await self.services.database.read(people.get, waiter.account_id)
         match service.kind:
             case "model" | "responses":
                 await self._reach_model(service, account, waiter)
@@ -65,23 +56,26 @@ class Probes:
                 await server.ping(account)
             case "store":
                 # No file has this key. A store that says so is up.
-                await self.library.stores.get(service.name, "probe", 0, 1)
+                await self.services.library.stores.get(service.name, "probe", 0, 1)
             case "search":
-                await self.research.ping()
+                await self.services.research.ping()
             case "images":
-                await self.images.ping()
+                await self.services.images.ping()
             case "disk":
-                require_room(self.home)
+                require_room(self.services.home)
 
     async def _reach_model(self, service: Service, account: people.Account, waiter: Waiter) -> None:
-        model = self.catalogue.named(service.name, account)
-        if not model.is_granted(account) or model.name in self.catalogue.circumstances().barred:
+        model = self.services.catalogue.named(service.name, account)
+        if (
+            not model.is_granted(account)
+            or model.name in self.services.catalogue.circumstances().barred
+        ):
             return  # The run's own try is refused or deferred, and says why.
         if isinstance(model.source, Endpoint):
-            greeter = Greeter(self.library.database, self.caps, account, waiter)
+            greeter = Greeter(self.services.database, self.services.settings.cloud, account, waiter)
             await greeter.greet(model, by_responses=service.kind == "responses")
         else:
-            await self.catalogue.runtime.ping(model.name)
+            await self.services.catalogue.runtime.ping(model.name)
 
 
 async def answers(probe: Awaitable[object]) -> bool:

@@ -1,147 +1,230 @@
-"""Get a claimed run a turn on the right model: fail over, escalate, defer, or ask its owner."""
+"""Choose a run's model, wait for a slot on it, and decide what happens when it fails.
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+Every request to a model is made in this way:
 
+    if model := await router.choose_model():
+        async with router.failover(model), router.slot(model) as endpoint:
+            ...
+
+`failover` swallows the failures that another try may mend. The worker's loop then comes round
+again, and `choose_model` takes them into account.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+
+from freehold.accounts.people import Account
 from freehold.errors import Forbidden, Outage, Service
-from freehold.ledger.events import (
-    Body,
-    DecisionOpened,
-    Escalated,
-    Json,
-    ModelRouted,
-    RunStarted,
-    RunWaiting,
+from freehold.ledger.events import Body, DecisionOpened, Escalated, Json, ModelRouted, RunWaiting
+from freehold.models.apis.refusals import (
+    BrokeOff,
+    Failed,
+    NotReady,
+    Stalled,
+    TransientError,
+    is_an_outage,
 )
-from freehold.models.apis.refusals import BrokeOff, Failed, is_an_outage
 from freehold.models.billing.spending import CapReached
-from freehold.models.catalogue import Catalogue
+from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 from freehold.models.routing import Route, Wanted
-from freehold.models.scheduler import ModelScheduler, Slot, SlotRevoked, Urgency
-from freehold.runs.live import Live
+from freehold.models.scheduler import Slot, SlotRevoked, Urgency
 from freehold.runs.routing_state import CLOUD, SPEND
+from freehold.services import Services
 from freehold.store.schema import new_id, now
 from freehold.tools.tool import digest_of
 from freehold.worker.claim import Claim
 
-Work = Callable[[], Awaitable[None]]
-
+#: The pauses before each quick retry on the same model.
+RETRY_SECONDS = (0.5, 1, 2)
 #: A request that a server breaks off so often, while it answers probes, is itself at fault.
 MAX_DOUBTFUL_TRIES = 10
 
 
-@dataclass(frozen=True)
 class Router:
-    catalogue: Catalogue
-    lanes: ModelScheduler
-    live: Live
-    approval_hours: float
+    #: The run's account, as it was when the latest slot was given.
+    owner: Account
 
-    async def with_a_model(self, claim: Claim, work: Work) -> None:
-        """Do the work, or return with it undone and the run perhaps waiting.
+    def __init__(self, claim: Claim, services: Services) -> None:
+        self._claim, self._state, self._live = claim, claim.state, claim.live
+        self._catalogue, self._scheduler = services.catalogue, services.model_scheduler
+        self._approval_hours = services.settings.runs.approval_hours
+        #: The models that have failed the present request, and the retries on the latest one.
+        self._failures: dict[str, Failed] = {}
+        self._retries = 0
 
-        Raise `Outage` if no model could do it, and one of them may come back.
+    async def choose_model(self) -> Model | None:
+        """Return the model for the next request, or None if the run must wait for one.
+
+        Raise `Outage` if no model can answer, but one of them may come back.
         """
-        failures: dict[str, Failed] = {}
         while True:
-            state = claim.state
-            wanted = state.routing.wanted(await claim.owner(), state.labels)
-            route = await self.catalogue.preflight(wanted := replace(wanted, failed=failures))
-            if route.outcome == "refuse":
-                await self._escalate(claim, wanted, route, failures)
-                continue
-            if route.outcome != "use":
-                if route.outcome == "defer" or not state.started.is_attended:
-                    _raise_any_outage(claim, failures)
-                return await self._hold_up(claim, route)
-            model = self.catalogue.named(route.model or "", wanted.account)
-            if model.name != state.routing.model:
-                passed = (route.passed_over | {n: str(why) for n, why in failures.items()}).values()
-                await claim.record(
-                    ModelRouted(model=model.name, reason=" ".join([route.reason, *passed]))
-                )
-            try:
-                return await self._in_turn(claim, model, work)
-            except SlotRevoked:
-                return await claim.catch_up()
-            except CapReached as reached:
-                return await self._at_a_cap(claim, model, reached)
-            except Failed as failure:
-                model.note_health(answered=False)
-                failures[model.name] = failure
-                if not claim.can_take_back:
-                    raise
+            wanted = self._state.routing.wanted(await self._claim.owner(), self._state.labels)
+            wanted = replace(wanted, failed=self._failures)
+            route = await self._catalogue.preflight(wanted)
+            if route.outcome != "refuse":
+                break
+            await self._escalate(wanted, route)
+        if route.outcome != "use":
+            if route.outcome == "defer" or not self._state.started.is_attended:
+                self._raise_any_outage()
+            await self._wait_for_route(route)
+            return None
+        model = self._catalogue.named(route.model or "", wanted.account)
+        if model.name != self._state.routing.model:
+            failed = {name: str(failure) for name, failure in self._failures.items()}
+            reasons = [route.reason, *(route.passed_over | failed).values()]
+            await self._claim.record(ModelRouted(model=model.name, reason=" ".join(reasons)))
+        return model
 
-    def leave(self, claim: Claim) -> None:
-        state = claim.state
-        others_go_on = state.started.root or (state.state == "waiting" and state.calls.children)
-        self.lanes.leave(state.started.root or state.id, 1 if others_go_on else 0)
-
-    async def _in_turn(self, claim: Claim, model: Model, work: Work) -> None:
-        run_id, started = claim.state.id, claim.state.started
-
-        async def begin() -> None:
-            del self.live.queued[run_id]
-            await work()
-            model.note_health(answered=True)
-
-        self.live.queued[run_id] = now()
+    @asynccontextmanager
+    async def failover(self, model: Model) -> AsyncIterator[None]:
+        """Swallow a failure after which the run can try again, try another model, or wait."""
         try:
-            turn = Slot(model, started.owner, started.root or run_id, _urgency(started))
-            await self.lanes.take(turn, begin)
+            yield
+        except Failed as failure:
+            await self._note_failure(model, failure)
+            return
         except SlotRevoked:
-            if not claim.can_take_back:
+            if not self._claim.can_take_back:
                 raise Forbidden("The host mode changed in the middle of this reply.") from None
-            self.live.drafts.pop(run_id, None)
-            raise
-        finally:
-            self.live.queued.pop(run_id, None)
+            self._live.drafts.pop(self._state.id, None)
+            await self._claim.catch_up()
+        except CapReached as reached:
+            await self._wait_at_cap(model, reached)
+        else:
+            model.note_health(answered=True)
+        self._failures, self._retries = {}, 0
 
-    async def _escalate(
-        self, claim: Claim, wanted: Wanted, refusal: Route, failures: dict[str, Failed]
-    ) -> None:
-        """Raise, unless local models have failed and the cloud lane is open to this run."""
-        if not failures:
-            raise Forbidden(refusal.reason)
-        aside = claim.state.started.purpose in ("title", "lesson")
-        lane = self.catalogue.route(replace(wanted, escalated=True))
-        # Work that nobody attends must go on by itself, so it waits rather than ask for the cloud.
-        is_closed = wanted.escalated or aside or lane.outcome == "refuse"
-        if is_closed or (lane.outcome != "use" and not claim.state.started.is_attended):
-            _raise_any_outage(claim, failures)
-        if is_closed:
-            raise Failed(" ".join(map(str, failures.values())))
-        await claim.record(Escalated(reason=str(next(iter(failures.values())))))
+    @asynccontextmanager
+    async def slot(self, model: Model) -> AsyncIterator[Endpoint]:
+        """Wait for the run's turn on the model, load it if need be, and yield its endpoint."""
+        run_id, started = self._state.id, self._state.started
+        slot = Slot(model, started.owner, started.root or run_id, self._urgency())
+        async with AsyncExitStack() as stack:
+            self._live.queued[run_id] = now()
+            try:
+                await stack.enter_async_context(self._scheduler.holding(slot))
+            finally:
+                del self._live.queued[run_id]
+            self.owner = await self._claim.owner()
+            self.require_current_route(self.owner)
+            with self._claim.stopwatch.paused():
+                endpoint = await stack.enter_async_context(self._catalogue.reaching(self.admit()))
+            yield endpoint
 
-    async def _hold_up(self, claim: Claim, route: Route) -> None:
-        if route.outcome == "defer":
-            # Such a client holds its connection open, and has no way to hear of a long wait.
-            if claim.state.started.origin == "openai":
-                raise Forbidden(route.reason)
-            return await self._wait(claim, route.reason, RunWaiting(deferred=route.reason))
-        why = claim.state.routing.escalation or "This work needs a cloud model."
-        reason = (
-            f"{why} To go on, this private chat would be sent to the cloud model {route.model}."
+    def model_of(self, owner: Account) -> Model:
+        """Return the model to which the run is routed."""
+        return self._catalogue.named(self._state.routing.model, owner)
+
+    def require_current_route(self, owner: Account) -> None:
+        """Give up the slot if the run's data class has risen, or a grant was revoked, meanwhile."""
+        data_class, is_chosen = self._state.labels.data_class, self._state.routing.is_chosen
+        if self.model_of(owner).refusal_reason(owner, data_class, picked=is_chosen):
+            raise SlotRevoked
+
+    def admit(self) -> Model:
+        """Return the routed model, or raise if it may not be sent this run."""
+        routing = self._state.routing
+        return self._catalogue.admit(
+            routing.model, self.owner, self._state.labels, picked=routing.is_chosen
         )
-        return await self._ask(claim, CLOUD, {"model": route.model}, reason)
 
-    async def _at_a_cap(self, claim: Claim, model: Model, reached: CapReached) -> None:
-        if claim.state.started.agent is None or reached.cap == "hopeless":
+    def will_retry(self, failure: Exception) -> bool:
+        """Return whether to try the same model again soon. A long outage is waited out instead."""
+        if not isinstance(failure, TransientError) or isinstance(failure, Stalled | NotReady):
+            return False
+        if self._retries == len(RETRY_SECONDS) or not self._claim.can_take_back:
+            return False
+        is_long = self._state.outage is not None or failure.retry_after > RETRY_SECONDS[-1]
+        return not (is_an_outage(failure) and is_long and self._state.started.can_wait)
+
+    def leave(self) -> None:
+        """Free the slot that is kept between a run's steps, unless its subagents will need it."""
+        state = self._state
+        others_go_on = state.started.root or (state.state == "waiting" and state.calls.children)
+        self._scheduler.leave(state.started.root or state.id, 1 if others_go_on else 0)
+
+    def _urgency(self) -> Urgency:
+        started = self._state.started
+        if started.purpose == "lesson":
+            return Urgency.SPARE
+        is_waited_for = started.needs.latency != "background" and started.purpose != "title"
+        return Urgency.INTERACTIVE if is_waited_for else Urgency.BACKGROUND
+
+    async def _note_failure(self, model: Model, failure: Failed) -> None:
+        if isinstance(failure, TransientError) and self.will_retry(failure):
+            with self._claim.stopwatch.paused():
+                await asyncio.sleep(max(RETRY_SECONDS[self._retries], failure.retry_after))
+            self._retries += 1
+            return
+        model.note_health(answered=False)
+        self._failures[model.name], self._retries = failure, 0
+        if not self._claim.can_take_back:
+            raise failure
+
+    async def _escalate(self, wanted: Wanted, refusal: Route) -> None:
+        """Send the run to the cloud after its local models have failed. Raise if it may not go."""
+        if not self._failures:
+            raise Forbidden(refusal.reason)
+        started = self._state.started
+        cloud = self._catalogue.route(replace(wanted, escalated=True))
+        is_housekeeping = started.purpose in ("title", "lesson")
+        is_closed = wanted.escalated or is_housekeeping or cloud.outcome == "refuse"
+        # Work that nobody attends must go on by itself, so it waits rather than ask for the cloud.
+        if is_closed or (cloud.outcome != "use" and not started.is_attended):
+            self._raise_any_outage()
+        reasons = [str(failure) for failure in self._failures.values()]
+        if is_closed:
+            raise Failed(" ".join(reasons))
+        await self._claim.record(Escalated(reason=reasons[0]))
+
+    def _raise_any_outage(self) -> None:
+        """Raise `Outage` if a model that failed is down, and the run can wait for it."""
+        down = {name: failure for name, failure in self._failures.items() if is_an_outage(failure)}
+        outage = self._state.outage
+        if outage and outage.doubtful_tries + 1 >= MAX_DOUBTFUL_TRIES:
+            # The servers that break this request off are given up. Others may still come back.
+            down = {name: why for name, why in down.items() if not isinstance(why, BrokeOff)}
+        if down and self._state.started.can_wait:
+            raise Outage(
+                " ".join(map(str, self._failures.values())),
+                *(Service("model", name) for name in down),
+                is_certain=not any(isinstance(failure, BrokeOff) for failure in down.values()),
+                retry_after=min(failure.retry_after for failure in down.values()),
+            )
+
+    async def _wait_for_route(self, route: Route) -> None:
+        """Defer the run until the host mode changes, or ask whether it may go to the cloud."""
+        if route.outcome != "defer":
+            why = self._state.routing.escalation or "This work needs a cloud model."
+            offer = f"To go on, this private chat would be sent to the cloud model {route.model}."
+            await self._ask_owner(CLOUD, {"model": route.model}, f"{why} {offer}")
+        elif self._state.started.origin == "openai":
+            # Such a client holds its connection open, and has no way to hear of a long wait.
+            raise Forbidden(route.reason)
+        else:
+            await self._wait(route.reason, RunWaiting(deferred=route.reason))
+
+    async def _wait_at_cap(self, model: Model, reached: CapReached) -> None:
+        if self._state.started.agent is None or reached.cap == "hopeless":
             raise reached
         if reached.cap == "task":
             offer = f"Approve to let it spend up to ${reached.raised_to:,.2f}."
             terms = {"model": model.name, "dollars": reached.raised_to}
-            return await self._ask(claim, SPEND, terms, f"{reached} {offer}")
-        if claim.state.routing.waits_for_room:
-            return await self._wait(claim, str(reached), RunWaiting(deferred=str(reached)))
-        offer = "Approve to have it wait, and go on once there is room."
-        return await self._ask(claim, SPEND, {"model": model.name}, f"{reached} {offer}")
+            await self._ask_owner(SPEND, terms, f"{reached} {offer}")
+        elif self._state.routing.waits_for_room:
+            await self._wait(str(reached), RunWaiting(deferred=str(reached)))
+        else:
+            offer = "Approve to have it wait, and go on once there is room."
+            await self._ask_owner(SPEND, {"model": model.name}, f"{reached} {offer}")
 
-    async def _ask(self, claim: Claim, subject: str, terms: Json, reason: str) -> None:
-        if claim.state.started.purpose == "lesson":
+    async def _ask_owner(self, subject: str, terms: Json, reason: str) -> None:
+        if self._state.started.purpose == "lesson":
             raise Forbidden(reason)
-        asked = DecisionOpened(
+        approval = DecisionOpened(
             id=new_id(),
             kind="approval",
             call="",
@@ -149,36 +232,11 @@ class Router:
             arguments=terms,
             digest=digest_of([subject, terms]),
             reason=reason,
-            expires_at=now() + int(self.approval_hours * 3_600_000),
+            expires_at=now() + int(self._approval_hours * 3_600_000),
         )
-        await self._wait(claim, reason, asked, RunWaiting())
+        await self._wait(reason, approval, RunWaiting())
 
-    async def _wait(self, claim: Claim, reason: str, *bodies: Body) -> None:
-        if claim.state.started.agent is None:  # A title, or a request to a model alone.
+    async def _wait(self, reason: str, *bodies: Body) -> None:
+        if self._state.started.agent is None:  # A title or a completion cannot wait.
             raise Forbidden(reason)
-        await claim.record_if_current(*bodies)
-
-
-def _raise_any_outage(claim: Claim, failures: dict[str, Failed]) -> None:
-    state = claim.state
-    down = {name: failure for name, failure in failures.items() if is_an_outage(failure)}
-    if state.outage and state.outage.doubtful_tries + 1 >= MAX_DOUBTFUL_TRIES:
-        # The servers that break this request off are given up. Others may still come back.
-        down = {
-            name: failure for name, failure in down.items() if not isinstance(failure, BrokeOff)
-        }
-    is_certain = not any(isinstance(failure, BrokeOff) for failure in down.values())
-    if down and state.started.can_wait:
-        raise Outage(
-            " ".join(map(str, failures.values())),
-            *(Service("model", name) for name in down),
-            is_certain=is_certain,
-            retry_after=min(failure.retry_after for failure in down.values()),
-        )
-
-
-def _urgency(started: RunStarted) -> Urgency:
-    if started.purpose == "lesson":
-        return Urgency.SPARE
-    waited_for = started.needs.latency != "background" and started.purpose != "title"
-    return Urgency.INTERACTIVE if waited_for else Urgency.BACKGROUND
+        await self._claim.record_if_current(*bodies)

@@ -15,13 +15,11 @@ from freehold.policy import standing
 from freehold.runs import idempotency, status
 from freehold.runs.journal import Journal
 from freehold.runs.tables import chats, conversations, decisions, passages, ratings, runs
+from freehold.services import Services
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup, Cleanups
-from freehold.store.database import Database
 from freehold.tools.toolbox import Toolbox
-from freehold.worker.executors.workflows import Dispatch
-from freehold.workspace.commands import Commands
-from freehold.workspace.files import Workspaces
+from freehold.worker.executors.base import Executor
 
 DROP_PREFIXES = "drop prefixes"
 
@@ -31,11 +29,9 @@ _PATIENCE_SECONDS = 2
 
 @dataclass
 class Stopping:
-    database: Database
+    services: Services
     journal: Journal
-    dispatch: Dispatch
-    commands: Commands
-    workspaces: Workspaces
+    executor: Executor
     prefixes: Tiers
     toolbox: Toolbox
     bus: Bus
@@ -59,15 +55,15 @@ class Stopping:
             if not run.ended:
                 self.journal.cut_short(tx, head, run, RunEnded(state="cancelled"))
 
-        await self.database.write(cancel)
+        await self.services.database.write(cancel)
         await self.halt(run_id)
 
     async def cancel_all(self, owner_id: str) -> None:
-        busy = await self.database.read(
-            status.get_runs, owner_id, await self.commands.runs_with_commands()
+        busy = await self.services.database.read(
+            status.get_runs, owner_id, await self.services.commands.runs_with_commands()
         )
         for run_id in {
-            *await self.database.read(status.unfinished, owner_id),
+            *await self.services.database.read(status.unfinished, owner_id),
             *(run.id for run in busy),
         }:
             await self.cancel(owner_id, run_id)
@@ -76,7 +72,7 @@ class Stopping:
         self, owner_id: str, chat_id: str, *only_if: sa.ColumnElement[bool]
     ) -> str | None:
         """Delete a chat. If its workspace must wait for a later try, return the reason."""
-        cleanup = await self.database.write(self._erase, owner_id, chat_id, *only_if)
+        cleanup = await self.services.database.write(self._erase, owner_id, chat_id, *only_if)
         return await self.cleanups.carry_out(cleanup)
 
     async def _clear_up_after(self, chat_id: str, run_ids: list[str]) -> None:
@@ -84,18 +80,18 @@ class Stopping:
             self.journal.live.recorded(run_id)
         await self.halt(*run_ids)  # Its commands too: in a project, the workspace stays.
         await self._forget(chat_id, run_ids)
-        await self.commands.stop_workspace(self.workspaces.of(chat_id))
-        await asyncio.to_thread(self.workspaces.delete, chat_id)
+        await self.services.commands.stop_workspace(self.services.workspaces.of(chat_id))
+        await asyncio.to_thread(self.services.workspaces.delete, chat_id)
 
     async def _halt_here(self, *run_ids: str) -> None:
         for run_id in run_ids:
             self.toolbox.release(run_id)
-        interrupted = self.dispatch.interrupt(run_ids)
-        await self.commands.stop_here(*run_ids)
+        interrupted = self.executor.interrupt(run_ids)
+        await self.services.commands.stop_here(*run_ids)
         if interrupted:
             # A task learns of it a moment later, and in that moment may start one more command.
             await asyncio.wait(interrupted, timeout=_PATIENCE_SECONDS)
-            await self.commands.stop_here(*run_ids)
+            await self.services.commands.stop_here(*run_ids)
 
     async def _forget_here(self, chat_id: str, run_ids: list[str]) -> None:
         self.journal.prompts.forget(chat_id)

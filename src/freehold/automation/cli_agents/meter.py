@@ -38,7 +38,7 @@ class Turn:
 class Meter:
     model: Model
     max_turns: int
-    place: ToolContext
+    context: ToolContext
     #: Requests that the provider answered, and those in flight.
     turns: int = 0
     _charges: list[Spent] = field(default_factory=list)
@@ -53,12 +53,12 @@ class Meter:
         if self.turns >= self.max_turns:
             raise OutOfTurns(self.max_turns)
         self.turns += 1
-        place, waiter, turn = self.place, self._waiter, Turn()
-        bill = Bill(self.model, size, place.owner, waiter.agent, waiter.job)
+        context, waiter, turn = self.context, self._waiter, Turn()
+        bill = Bill(self.model, size, context.owner, waiter.agent, waiter.job)
         try:
             while True:
                 try:
-                    await place.library.database.write(self._reserve, bill)
+                    await context.services.database.write(self._reserve, bill)
                     break
                 except BudgetReserved:
                     await asyncio.sleep(_CROWDED_SECONDS)
@@ -68,7 +68,7 @@ class Meter:
             self.turns -= not turn.was_answered
             self._charges.append(bill.charge(turn.owed))
             # The program often exits, and this is cancelled, as soon as it has its last reply.
-            settling = asyncio.create_task(place.library.database.write(bill.settle, turn.owed))
+            settling = asyncio.create_task(context.services.database.write(bill.settle, turn.owed))
             try:
                 await asyncio.shield(settling)
             except asyncio.CancelledError:
@@ -77,18 +77,18 @@ class Meter:
 
     async def probe(self, *, by_responses: bool) -> bool:
         """Return whether the model answers a greeting, which costs far less than a turn."""
-        database = self.place.library.database
-        owner = await database.read(people.get, self.place.owner.id)
-        greeter = Greeter(database, self.place.payer.caps, owner, self._waiter)
+        database = self.context.services.database
+        owner = await database.read(people.get, self.context.owner.id)
+        greeter = Greeter(database, self.context.payer.caps, owner, self._waiter)
         return await answers(greeter.greet(self.model, by_responses=by_responses))
 
     @property
     def _waiter(self) -> Waiter:
-        payer = self.place.payer
+        payer = self.context.payer
         return Waiter(payer.account.id, payer.agent, payer.job)
 
     def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
         bill.owner = owner = people.get(tx, bill.owner.id)
-        if barrier := self.model.refusal_reason(owner, self.place.labels.data_class, picked=True):
+        if barrier := self.model.refusal_reason(owner, self.context.labels.data_class, picked=True):
             raise Forbidden(barrier)
-        bill.reserve(tx, self.place.payer.caps, None)
+        bill.reserve(tx, self.context.payer.caps, None)

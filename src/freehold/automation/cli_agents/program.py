@@ -20,10 +20,10 @@ from freehold.ledger.events import AsideReplied, RunStarted
 from freehold.models.endpoint import Endpoint, open_session
 from freehold.models.model import Model
 from freehold.runs.decisions import Principal
+from freehold.services import Services
 from freehold.settings.models import ModelSettings
 from freehold.settings.programs import ProgramSettings
 from freehold.store.schema import new_id
-from freehold.tools.servers.server import Surroundings
 from freehold.tools.tool import Result, ToolContext
 from freehold.workspace.sandbox import PROXY_PORT
 
@@ -49,7 +49,7 @@ class Program:
     model: Model
     provider: ModelSettings
     key: str | None
-    around: Surroundings
+    services: Services
     mcp: "asyncio.Future[McpHandler]"
 
     @property
@@ -61,25 +61,25 @@ class Program:
         limited = started.memory != "write" or started.needs.memory is not None
         return frozenset(self.settings.scopes) - ({"memory"} if limited else set())
 
-    def require(self, place: ToolContext) -> Installed:
+    def require(self, context: ToolContext) -> Installed:
         """Raises unless it can run here. Whether the chat's data may leave is for policy."""
-        if place.started.needs.location == "local":
+        if context.started.needs.location == "local":
             raise Forbidden(f"This agent needs a local model, and {self.name} uses a cloud one.")
-        if barrier := self.model.refusal_reason(place.owner, "public", picked=True):
+        if barrier := self.model.refusal_reason(context.owner, "public", picked=True):
             raise Forbidden(barrier)
-        self.around.sandbox.require(place.workspace)
-        return Installed.find(self.around.home, self.settings)
+        self.services.sandbox.require(context.workspace)
+        return Installed.find(self.services.home, self.settings)
 
-    async def run(self, place: ToolContext, prompt: str) -> Result:
+    async def run(self, context: ToolContext, prompt: str) -> Result:
         """Raise `Outage` if its model is down and it has done nothing, so that it can run again."""
         endpoint = self.model.source
         assert isinstance(endpoint, Endpoint)
-        meter = Meter(self.model, self.settings.max_turns, place)
-        orders = self._orders(place)
+        meter = Meter(self.model, self.settings.max_turns, context)
+        orders = self._orders(context)
         async with open_session() as http:
             upstream = Upstream(http, endpoint, self.key, self.kind.wire, orders, meter)
             try:
-                result = Result(self._answer_in(await self._invoke(place, prompt, upstream)))
+                result = Result(self._answer_in(await self._invoke(context, prompt, upstream)))
             except FreeholdError as error:
                 failure = f"The command-line agent {self.name} failed. {error}"
                 if outage := upstream.outage:
@@ -91,33 +91,35 @@ class Program:
         usage = AsideReplied(purpose="program", text=told, **meter.spent.spent)
         return Result(result.text, result.status, facts=[usage])
 
-    def _orders(self, place: ToolContext) -> Orders:
+    def _orders(self, context: ToolContext) -> Orders:
         return Orders(
             model=self.provider.model or self.model.name,
             max_output=self.provider.max_output or _USUAL_OUTPUT,
             max_turns=self.settings.max_turns,
             relay=_RELAY,
-            mcp=f"{_RELAY}/mcp" if self.scopes(place.started) else None,
+            mcp=f"{_RELAY}/mcp" if self.scopes(context.started) else None,
         )
 
-    async def _invoke(self, place: ToolContext, prompt: str, upstream: Upstream) -> Exit:
-        installed = await asyncio.to_thread(self.require, place)
-        scopes, kind, orders = self.scopes(place.started), self.kind, upstream.orders
-        workspace = self.around.workspaces.of(f"{SCRATCH}/{new_id()}", place.owner.name)
+    async def _invoke(self, context: ToolContext, prompt: str, upstream: Upstream) -> Exit:
+        installed = await asyncio.to_thread(self.require, context)
+        scopes, kind, orders = self.scopes(context.started), self.kind, upstream.orders
+        workspace = self.services.workspaces.of(f"{SCRATCH}/{new_id()}", context.owner.name)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(asyncio.to_thread, workspace.delete)
-            relay = Relay(upstream, partial(self._at_mcp, place, scopes) if scopes else None)
+            relay = Relay(upstream, partial(self._at_mcp, context, scopes) if scopes else None)
             stack.push_async_callback(relay.wait_closed)
             stack.callback(relay.close)
             launch = installed.launch(kind.arguments(orders), kind.environment(orders), relay)
             minutes = self.settings.max_minutes
-            return await process.run(self.around.sandbox, workspace, launch, relay, prompt, minutes)
+            return await process.run(
+                self.services.sandbox, workspace, launch, relay, prompt, minutes
+            )
 
     async def _at_mcp(
-        self, place: ToolContext, scopes: frozenset[str], headers: Headers, body: bytes
+        self, context: ToolContext, scopes: frozenset[str], headers: Headers, body: bytes
     ) -> McpReply:
         """As the account is now, so that a grant which is revoked meanwhile counts."""
-        owner = await place.library.database.read(people.get, place.owner.id)
+        owner = await context.services.database.read(people.get, context.owner.id)
         if barrier := self.model.refusal_reason(owner, "private", picked=True):
             raise Forbidden(barrier)
         person = Principal(owner, "api", limited=True, scopes=scopes, is_a_model=True)

@@ -14,9 +14,8 @@ from freehold.knowledge import knowledge
 from freehold.labels import Labels
 from freehold.ledger.events import RunStarted
 from freehold.memory import records
-from freehold.models.catalogue import Catalogue
+from freehold.services import Services
 from freehold.settings import Settings
-from freehold.tools.servers.server import Surroundings
 from freehold.tools.tool import Result, Spec, Tool, ToolContext
 from freehold.worker.planned_calls import RUN_PROGRAM
 
@@ -46,13 +45,13 @@ class RunProgram(Tool, frozen=True):
     def destinations(self) -> list[str]:
         return ["program"]
 
-    async def labels(self, place: ToolContext) -> Labels:
-        read = (Labels.of_stored(store, "private") for store in self._stores(place))
+    async def labels(self, context: ToolContext) -> Labels:
+        read = (Labels.of_stored(store, "private") for store in self._stores(context))
         return reduce(or_, read, Labels.having_read(f"the command-line agent {self.program}"))
 
-    def preview(self, place: ToolContext) -> str:
+    def preview(self, context: ToolContext) -> str:
         program, limits = self._program, self._program.settings
-        stores = self._stores(place)
+        stores = self._stores(context)
         return (
             f"{limits.kind} sends this prompt to the cloud model {program.model.name}, and works "
             f"for up to {limits.max_turns} turns and {limits.max_minutes:g} minutes."
@@ -60,34 +59,35 @@ class RunProgram(Tool, frozen=True):
             * bool(stores)
         )
 
-    def canonical(self, place: ToolContext) -> Self:
+    def canonical(self, context: ToolContext) -> Self:
         if self.program != self._program.name:
             raise Forbidden(f"This run's command-line agent is {self._program.name}.")
         # Nobody should be asked to approve a program that cannot run.
-        self._program.require(place)
+        self._program.require(context)
         return self
 
-    async def run(self, place: ToolContext) -> Result:
-        return await self._program.run(place, self.prompt)
+    async def run(self, context: ToolContext) -> Result:
+        return await self._program.run(context, self.prompt)
 
-    def _stores(self, place: ToolContext) -> list[str]:
-        stores = [_STORES[scope] for scope in sorted(self._program.scopes(place.started))]
+    def _stores(self, context: ToolContext) -> list[str]:
+        stores = [_STORES[scope] for scope in sorted(self._program.scopes(context.started))]
         return stores + [f"the files in {path}" for path in self._program.settings.mounts]
 
 
 class CliAgents:
-    def __init__(self, settings: Settings, catalogue: Catalogue, around: Surroundings) -> None:
+    def __init__(self, services: Services) -> None:
+        settings, catalogue = services.settings, services.catalogue
         #: The server sets it. A run that was queued before a restart can get here first.
         self.mcp: asyncio.Future[McpHandler] = asyncio.get_running_loop().create_future()
         self._specs: dict[str, Spec] = {}
         for name, table in settings.programs.items():
-            _check_mounts(around.home, settings, name)
+            _check_mounts(services.home, settings, name)
             provider, model = settings.models[table.model], catalogue.models[table.model]
             secret, setting = provider.api_key, f"models.{table.model}.api_key"
-            key = around.vault.reveal(secret, setting) if secret else None
-            self._offer(Program(name, table, model, provider, key, around, self.mcp))
+            key = services.vault.reveal(secret, setting) if secret else None
+            self._offer(Program(name, table, model, provider, key, services, self.mcp))
         # What a crash left behind.
-        around.workspaces.of(SCRATCH).delete()
+        services.workspaces.of(SCRATCH).delete()
 
     def duties(self, started: RunStarted) -> list[Spec]:
         wanted = started.terms.program if started.terms and not started.root else None

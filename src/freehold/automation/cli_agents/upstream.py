@@ -101,7 +101,7 @@ class Upstream:
 
     @contextmanager
     def _shown_waiting(self, outage: Outage) -> Iterator[None]:
-        place = self.meter.place
+        place = self.meter.context
         place.progress(f"Waiting for its model. {outage}", None)
         try:
             with place.waiting():

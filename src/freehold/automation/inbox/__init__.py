@@ -1,0 +1,1 @@
+"""Unattended work and its reports."""

@@ -1,0 +1,1 @@
+"""What calls to models cost, and the caps on it."""

@@ -1,0 +1,1 @@
+"""Models that Freehold itself downloads and starts."""

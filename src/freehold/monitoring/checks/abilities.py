@@ -17,7 +17,7 @@ _DRAWING = 5
 
 
 def checks(subject: Subject) -> Iterator[Check]:
-    abilities, settings = subject.abilities, subject.settings
+    abilities, settings = subject.services, subject.settings
 
     def granted(name: str, trial: Trial) -> Trial:
         return partial(_if_granted, subject, name, trial)
@@ -57,7 +57,7 @@ async def _if_granted(subject: Subject, name: str, trial: Trial) -> str | None:
 async def _research(subject: Subject) -> str | None:
     if tool := subject.settings.research.tool:
         await _search_tool(subject, tool)
-    found = await subject.abilities.research.check()
+    found = await subject.services.research.check()
     if found and found.endswith(" 0 results"):
         raise FreeholdError(f"{found} for a common word.")
     return found
@@ -81,16 +81,16 @@ async def _search_tool(subject: Subject, tool: str) -> None:
 async def _image(subject: Subject) -> str:
     if not (owner := next((a for a in await subject.accounts() if "images" in a.grants), None)):
         raise Note("not tried, as no account has the grant images yet.")
-    studio, order = subject.abilities.images, Order("A red apple on a table", Labels())
+    studio, order = subject.services.images, Order("A red apple on a table", Labels())
     await studio.check()
     payer = Payer(owner, subject.settings.cloud)
-    made = await studio.make(subject.library, payer, order, lambda text, share: None)
+    made = await studio.make(subject.services.library, payer, order, lambda text, share: None)
     return f"it made a {made.pictures[0].format} image from a prompt"
 
 
 async def _speech(subject: Subject) -> str | None:
     payers = (Payer(account, subject.settings.cloud) for account in await subject.accounts())
-    found = await subject.abilities.speech.check(next(payers, None))
+    found = await subject.services.speech.check(next(payers, None))
     # A voice of another language garbles the English sentence, so this is no failure.
     if len(quoted := re.findall(r'"(.*?)"', found or "", re.DOTALL)) > 1:
         said, heard = ({*re.findall(r"\w{4,}", text.lower())} for text in quoted[:2])

@@ -116,7 +116,7 @@ async def _sandbox(subject: Subject) -> str:
         workspace = Workspace(Path(folder))
         with closing(Proxy(Egress([]), lambda *_: asyncio.sleep(0))) as proxy:
             launch = Launch.shell("echo works > proof", proxy=proxy)
-            await (await subject.sandbox.start(workspace, launch)).communicate()
+            await (await subject.services.sandbox.start(workspace, launch)).communicate()
         with workspace.reading("proof") as proof:
             return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"
 

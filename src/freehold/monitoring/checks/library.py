@@ -19,7 +19,7 @@ _SIGNED = "/api/signed/"
 
 
 def checks(subject: Subject) -> Iterator[Check]:
-    for name in (stores := subject.library.stores).names:
+    for name in (stores := subject.services.library.stores).names:
         remedy = (
             "See that Freehold's user can write to library/ in the home."
             if name == FOLDER

@@ -19,13 +19,13 @@ _LOADING = 5
 
 
 def checks(subject: Subject) -> Iterator[Check]:
-    for model in subject.catalogue.models.values():
+    for model in subject.services.catalogue.models.values():
         name = f"model {model.name}"
         if isinstance(model.source, Engine):
             yield _of_profile(subject, name, model, model.source)
             continue
         remedy = "See that its server is up, and check its url, model and api_key."
-        hosted = subject.catalogue.hosted[model.name]
+        hosted = subject.services.catalogue.hosted[model.name]
         paying = Extra(
             "pays for a reply of a few words",
             partial(_hosted, subject, hosted, may_pay=True),
@@ -50,7 +50,7 @@ async def _hosted(subject: Subject, hosted: Hosted, *, may_pay: bool) -> str:
 
 def _of_profile(subject: Subject, name: str, model: Model, engine: Engine) -> Check:
     remedy = f"Free some memory, or choose smaller weights in [profiles.{model.name}]."
-    now, runtime = subject.catalogue.circumstances(), subject.catalogue.runtime
+    now, runtime = subject.services.catalogue.circumstances(), subject.services.catalogue.runtime
     fetched = (a for a in (engine.artifact, engine.draft) if a and a.repository)
     # A second copy might not fit beside the server's.
     elsewhere = subject.address and not subject.app
@@ -73,7 +73,7 @@ async def _unloaded(failure: str | None) -> None:
 
 
 async def _reply(subject: Subject, model: Model) -> str:
-    async with subject.catalogue.reaching(model) as endpoint:
+    async with subject.services.catalogue.reaching(model) as endpoint:
         await endpoint.greet()
     window = f"Its window is {model.window or 'unknown: set context'}."
     said = [f"{endpoint.settings.model or model.name} replied.", window]
@@ -101,5 +101,5 @@ async def _through_the_server(subject: Subject, model: Model) -> str:
 
 
 async def _gpus(subject: Subject) -> None:
-    if idle := await subject.catalogue.runtime.idle_gpus():
+    if idle := await subject.services.catalogue.runtime.idle_gpus():
         raise Note(f"{', '.join(idle)} sits idle. {_USE_THE_GPU}")

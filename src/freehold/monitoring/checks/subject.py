@@ -1,7 +1,7 @@
 """What the checks examine. Each part is made when it is needed, so a broken one fails alone."""
 
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,16 +10,12 @@ from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.agents.roster import Roster
 from freehold.app import App
-from freehold.library.library import Library
-from freehold.library.stores import Stores
-from freehold.models.catalogue import Catalogue
+from freehold.services import Services
 from freehold.settings import Settings
-from freehold.tools.abilities import Abilities
 from freehold.tools.registry import BUILT_IN
 from freehold.tools.servers.load import load_servers, names_of
-from freehold.tools.servers.server import Server, Surroundings
+from freehold.tools.servers.server import Server
 from freehold.vault import Vault
-from freehold.workspace.sandbox import Sandbox
 
 
 @dataclass
@@ -36,7 +32,7 @@ class Subject:
 
     async def __aenter__(self) -> Self:
         if not self.app:
-            await self.sandbox.probe()
+            await self.services.sandbox.probe()
         return self
 
     async def __aexit__(self, *failure: object) -> None:
@@ -52,40 +48,17 @@ class Subject:
         return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
 
     @cached_property
-    def _around(self) -> Surroundings:
-        return Surroundings.of(self.home, self.settings, self.vault)
-
-    @property
-    def sandbox(self) -> Sandbox:
-        return self.app.sandbox if self.app else self._around.sandbox
-
-    @cached_property
-    def library(self) -> Library:
+    def services(self) -> Services:
         if self.app:
-            return self.app.library
-        return Library(self.vault.database, Stores(self.home, self.settings.library, self.vault))
-
-    @cached_property
-    def catalogue(self) -> Catalogue:
-        if self.app:
-            return self.app.catalogue
-        catalogue = Catalogue(self.home, self.settings, self.vault)
-        self._made.push_async_callback(catalogue.close)
-        return catalogue
-
-    @cached_property
-    def abilities(self) -> Abilities:
-        if self.app:
-            return self.app.abilities
-        egress = self._around.egress
-        abilities = Abilities.of(self.home, self.settings, self.vault, self.sandbox, egress)
-        self._made.push_async_callback(abilities.close)
-        return abilities
+            return self.app
+        services = Services(self.home, self.settings, self.vault)
+        self._made.push_async_callback(services.close)
+        return services
 
     @cached_property
     def servers(self) -> dict[str, Server]:
         """Never a running server's own, which remember the tools of one that has since gone."""
-        servers = load_servers(self.settings, replace(self._around, sandbox=self.sandbox))
+        servers = load_servers(self.services)
         for server in servers.values():
             self._made.push_async_callback(server.close)
         return servers

@@ -55,7 +55,7 @@ class Output(ABC):
 
     @abstractmethod
     async def send(self, message: Message) -> str:
-        """Return a remark, if any. Raise `RetryLater`, `Unanswered`, or any other error to give up."""
+        """Return any remark. Raise `RetryLater`, `Unanswered`, or another error to give up."""
 
     @abstractmethod
     async def check(self) -> str:

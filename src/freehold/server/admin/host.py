@@ -94,7 +94,7 @@ async def change_host(given: HostChange, admin: Who, app: TheApp) -> Host:
         await app.catalogue.make_default(given.default_model)
     if given.mode:
         switches.set_mode(given.mode)
-    await app.host_mode.look()
+    await app.host_mode.poll()
     return await get_host(admin, app)
 
 

@@ -19,20 +19,20 @@ class Listing(BaseModel):
 
 @router.get("")
 async def list_languages(admin: Who, app: TheApp) -> Listing:
-    languages = await app.abilities.reader.languages.listing()
+    languages = await app.reader.languages.listing()
     return Listing(languages=languages, others=sorted({*KNOWN} - {one.code for one in languages}))
 
 
 @router.put("/{code}")
 async def add_language(code: str, admin: Who, app: TheApp) -> Listing:
-    await asyncio.to_thread(app.abilities.reader.languages.add, code)
+    await asyncio.to_thread(app.reader.languages.add, code)
     await app.database.write(documents.try_unread_writing_again)
-    app.stores.knowledge.sync.wake()
+    app.knowledge.sync.wake()
     return await list_languages(admin, app)
 
 
 @router.delete("/{code}")
 async def remove_language(code: str, admin: Who, app: TheApp) -> Listing:
     """A language stays for as long as it is somebody's own."""
-    await asyncio.to_thread(app.abilities.reader.languages.remove, code)
+    await asyncio.to_thread(app.reader.languages.remove, code)
     return await list_languages(admin, app)

@@ -130,8 +130,8 @@ async def list_grants(admin: Who, app: TheApp) -> Page[Grant]:
         s.grant: f"The {s.settings.location} tool server {s.name}"
         for s in app.toolbox.servers.values()
     }
-    skills = {f"skill:{name}": f"The shared skill {name}" for name in app.stores.skills.shared()[0]}
-    packs = {f"assets:{n}": f"The brand pack {n}" for n in app.abilities.documents.names}
+    skills = {f"skill:{name}": f"The shared skill {name}" for name in app.skills.shared()[0]}
+    packs = {f"assets:{n}": f"The brand pack {n}" for n in app.documents.names}
     return Page(
         items=[
             Grant(name=n, description=text)

@@ -18,11 +18,11 @@ class Keyless(Input):
 
 @router.get("")
 async def get_searching(admin: Who, app: TheApp) -> Searching:
-    return Searching(provider=app.abilities.research.provider)
+    return Searching(provider=app.research.provider)
 
 
 @router.put("")
 async def set_keyless(given: Keyless, admin: Who, app: TheApp) -> Searching:
     """A provider in the settings comes first."""
-    app.abilities.research.set_keyless(given.keyless)
+    app.research.set_keyless(given.keyless)
     return await get_searching(admin, app)

@@ -1,0 +1,1 @@
+"""The routes under `/api` that any signed-in person can use."""

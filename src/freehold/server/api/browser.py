@@ -86,14 +86,14 @@ Gesture = Annotated[
 async def _do(app: App, person: Principal, order: Order, /, **details: Any) -> Any:
     person.require_a_person()
     person.account.require("browser")
-    return await app.abilities.browser.by_hand(person.account, order, **details)
+    return await app.browser.by_hand(person.account, order, **details)
 
 
 @router.get("")
 async def show_browser(person: Who, app: TheApp) -> State:
     state, problem = await _do(app, person, "state"), None
     try:
-        app.abilities.browser.require(app.abilities.browser.of(person.account).folder)
+        app.browser.require(app.browser.of(person.account).folder)
     except FreeholdError as error:
         problem = str(error)
     return State(**state, problem=problem)
@@ -119,7 +119,7 @@ async def hand_back(person: Who, app: TheApp) -> None:
 async def open_site(given: Address, person: Who, app: TheApp) -> Opened:
     """Take over, and open a tab of one's own."""
     await _do(app, person, "state")  # No name is looked up for someone who has no browser.
-    url = await app.abilities.browser.reachable(given.url)
+    url = await app.browser.reachable(given.url)
     return Opened(id=await _do(app, person, "open", url=url))
 
 

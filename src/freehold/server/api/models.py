@@ -135,7 +135,7 @@ def _view(app: App, person: Principal, model: Model) -> ModelView:
             download=runtime.download_for(model.name),
             failure=tenant.failure,
         )
-    in_flight, waiting = app.host_mode.lanes.load(model)
+    in_flight, waiting = app.model_scheduler.load(model)
     return ModelView(
         **{
             name: getattr(model, name)

@@ -64,7 +64,7 @@ async def get_speech(source: Annotated[Source, Query()], person: Who, app: TheAp
     """Ask before recording, so that nobody speaks in vain."""
     person.account.require("speech")
     data_class = await app.database.read(source.highest, app, person)
-    ears, mouth = app.abilities.speech.transcriber, app.abilities.speech.synthesiser
+    ears, mouth = app.speech.transcriber, app.speech.synthesiser
     payer = Payer(person.account, app.settings.cloud)
     return SpeechOptions(
         voices=mouth.settings.voices,
@@ -102,7 +102,7 @@ async def read_aloud(
 
     data_class = await app.database.read(class_of_run)
     person.account.require("speech")
-    mouth = app.abilities.speech.synthesiser
+    mouth = app.speech.synthesiser
     mouth.require_ready(data_class)
     voice = mouth.voice(person.account.preferences.voice)
     payer = Payer(person.account, app.settings.cloud)

@@ -1,0 +1,1 @@
+"""The routes that other services call without an account's key."""

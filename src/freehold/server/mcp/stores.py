@@ -24,9 +24,7 @@ class SearchKnowledge(McpTool):
     limit: Annotated[int, Field(ge=1, le=50)] = 5
 
     async def run(self, app: App, person: Principal) -> Page[Found]:
-        return Page[Found](
-            items=await app.stores.knowledge.search(person.reader, self.query, self.limit)
-        )
+        return Page[Found](items=await app.knowledge.search(person.reader, self.query, self.limit))
 
 
 class Recall(McpTool, PackWish):

@@ -69,7 +69,7 @@ class TranscriptionRequest(Source):
 async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> StreamingResponse:
     """The input is read as Markdown, without its code and markup."""
     person.account.require("speech")
-    mouth, kind = app.abilities.speech.synthesiser, given.response_format
+    mouth, kind = app.speech.synthesiser, given.response_format
     asked = given.voice if isinstance(given.voice, str) else given.voice.id
     voice = mouth.voice(person.account.preferences.voice, asked)
     data_class = await app.database.read(given.highest, app, person)
@@ -124,7 +124,7 @@ async def transcribe(request: Request, person: Starter, app: TheApp) -> Response
     )
     data_class = await app.database.read(given.highest, app, person)
     payer = Payer(person.account, app.settings.cloud)
-    heard = await app.abilities.speech.transcriber.transcribe(
+    heard = await app.speech.transcriber.transcribe(
         recording, hints, data_class, request.is_disconnected, payer
     )
     return _as_asked(heard, given)

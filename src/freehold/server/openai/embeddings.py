@@ -27,7 +27,7 @@ class EmbeddingRequest(BaseModel):
 @router.post("/embeddings")
 async def embed(given: EmbeddingRequest, person: Starter, app: TheApp) -> Json:
     """Vectors of two models cannot be compared, so another model's name is refused."""
-    embedder = app.stores.knowledge.index.embedder
+    embedder = app.knowledge.index.embedder
     person.account.require("knowledge")
     if given.model not in ("default", embedder.model):
         raise Invalid(f"model: the embedder is {embedder.model}. Give that, or default.")

@@ -113,8 +113,8 @@ async def generate_image(
 async def edit_image(request: Request, person: Starter, app: TheApp) -> Response:
     """A form with files, or JSON whose `images` are library ids or `data:` addresses."""
     person.account.require("images")
-    app.abilities.images.require_server()
-    loader = Sources(app.library, app.abilities.photos, person.account.id)
+    app.images.require_server()
+    loader = Sources(app.library, app.photos, person.account.id)
     try:
         if request.headers.get("content-type", "").lower().startswith("application/json"):
             given = Edit.model_validate_json(await body_of(request, _MAX_BYTES))
@@ -159,7 +159,7 @@ async def _referred_to(loader: Sources, account: Account, image: Reference) -> S
 async def _respond(
     request: Request, app: App, account: Account, given: Generation, sources: Sequence[Source]
 ) -> Response:
-    studio = app.abilities.images
+    studio = app.images
     named = given.model in (PurePosixPath(path).stem for path in studio.settings.workflows)
     order = Order(
         given.prompt,

@@ -55,7 +55,7 @@ async def complete(
     """An agent's name starts a governed run. A model's name asks that model alone."""
     person, asked = Principal(person.account, "openai"), given.completion()
     governed = app.chats.is_an_agent(asked.name)
-    images = ImageParts(app.abilities.photos, person.account.id, keeps_size=not governed)
+    images = ImageParts(app.photos, person.account.id, keeps_size=not governed)
     await images.fit(asked.messages)
 
     def start(tx: sa.Connection) -> str:

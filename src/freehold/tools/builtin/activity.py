@@ -19,9 +19,9 @@ class Activity(Tool, frozen=True):
     #: Read together with its labels, so that it holds nothing that they do not cover.
     _text: str = PrivateAttr()
 
-    async def labels(self, place: ToolContext) -> Labels:
-        self._text, labels = await place.activity(self.hours, place.reader.classes)
+    async def labels(self, context: ToolContext) -> Labels:
+        self._text, labels = await context.activity(self.hours, context.reader.classes)
         return labels
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         return Result(self._text)

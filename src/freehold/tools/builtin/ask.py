@@ -14,5 +14,5 @@ class AskUser(Tool, frozen=True):
 
     question: str = Field(min_length=1, max_length=10_000)
 
-    async def run(self, place: ToolContext) -> Question:
+    async def run(self, context: ToolContext) -> Question:
         return Question(self.question)

@@ -154,17 +154,17 @@ class BrowserTool(Tool, frozen=True):
     def _follows_a_link(self) -> bool:
         return self.action in ("click", "download") and bool(self._element and self._element.link)
 
-    def canonical(self, place: ToolContext) -> Self:
+    def canonical(self, context: ToolContext) -> Self:
         # Nobody should be asked to approve what cannot be done.
-        browser = _browser(place)
-        place.abilities.browser.require(browser.folder)
+        browser = _browser(context)
+        context.services.browser.require(browser.folder)
         if self.action != "help":
             browser.require_free()
         if self.action in ("download", "screenshot"):
-            place.owner.require("library")
+            context.owner.require("library")
         if self.url:
             web_address(self.url)
-        self._view = browser.view(_job(place))
+        self._view = browser.view(_job(context))
         if self.ref or self.action == "unblock":
             if not (self._view and site_of(self._view.url)):
                 raise NotFound(NO_PAGE)
@@ -175,11 +175,11 @@ class BrowserTool(Tool, frozen=True):
             raise Invalid(NO_PASSWORDS)
         return self
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         site = site_of(web_address(self.url) if self.url else self._view.url if self._view else "")
         return Labels.having_read(f"the site {site}" if site else "a page in the browser")
 
-    def preview(self, place: ToolContext) -> str | None:
+    def preview(self, context: ToolContext) -> str | None:
         if self.effect != "outward" or not self._view:
             return None
         deed = {
@@ -190,36 +190,36 @@ class BrowserTool(Tool, frozen=True):
         known = " It may be signed in as you." if self._view.signed_in else ""
         return f"{deed} on {self.arguments['site']}.{known}"
 
-    async def picture(self, place: ToolContext) -> str | None:
-        (browser := _browser(place)).keep_for_a_decision(_job(place))
+    async def picture(self, context: ToolContext) -> str | None:
+        (browser := _browser(context)).keep_for_a_decision(_job(context))
         if self.effect == "outward" and browser.running:
             with suppress(FreeholdError):  # The arguments still say what it is.
-                return _data(await browser.picture(_job(place), self.ref))
+                return _data(await browser.picture(_job(context), self.ref))
         return None
 
-    async def run(self, place: ToolContext) -> Outcome:
-        browser, job = _browser(place), _job(place)
+    async def run(self, context: ToolContext) -> Outcome:
+        browser, job = _browser(context), _job(context)
         if self.action == "help":
             browser.keep_for_a_decision(job)
             where = f" on {site}" if self._view and (site := site_of(self._view.url)) else ""
             question = f"Your help is needed in the browser{where}: {self.text}"
             return Question(question, _CONFIRMATION, f"/browser?job={job}", resume="help")
         if self.part > 1 and self._view:
-            return await self._report(place, self._view)
+            return await self._report(context, self._view)
         order, details = self._order()
         if self.url:
-            details["url"] = await place.abilities.browser.reachable(self.url)
+            details["url"] = await context.services.browser.reachable(self.url)
         view = await browser.act(job, order, **details)
-        if place.calls.pending:  # Later calls of the same reply, which were asked about ahead.
+        if context.calls.pending:  # Later calls of the same reply, which were asked about ahead.
             browser.keep_for_a_decision(job)
-        return await self._report(place, view)
+        return await self._report(context, view)
 
-    async def resume(self, place: ToolContext, resume: str, answer: Json | None) -> Outcome:
+    async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Outcome:
         if answer is None:
             return Result("The user chose not to help with this.", "denied")
-        (browser := _browser(place)).hand_back()
+        (browser := _browser(context)).hand_back()
         try:
-            return await self._report(place, await browser.act(_job(place), "snapshot"))
+            return await self._report(context, await browser.act(_job(context), "snapshot"))
         except NotFound:
             return Result("The user has finished. Navigate to the page.")
 
@@ -244,35 +244,35 @@ class BrowserTool(Tool, frozen=True):
                 return "wait", {"text": self.text, "seconds": seconds}
         return self.action, page if self.action == "unblock" else {}
 
-    async def _report(self, place: ToolContext, view: View) -> Result:
+    async def _report(self, context: ToolContext, view: View) -> Result:
         # Where a link or a redirect leads is known only now.
-        read = await self.labels(place)
+        read = await self.labels(context)
         read |= Labels.having_read(f"the site {site}" if (site := site_of(view.url)) else None)
         if view.signed_in:
             read |= Labels.of_stored(SITES, "private")
-        facts = [LabelsRaised(labels=place.labels | read)]
-        kept = await _keep(place, view.download, read) if view.download else ""
-        if read.data_class not in place.readable:
+        facts = [LabelsRaised(labels=context.labels | read)]
+        kept = await _keep(context, view.download, read) if view.download else ""
+        if read.data_class not in context.readable:
             if self.effect == "outward":
                 return Result("It was done. This chat's model may not read the page that followed.")
             raise Forbidden("That site knows the user, so this chat's model may not read it.")
         if self.action == "screenshot":
             name = f"Screenshot of {site.partition('://')[2][:200] or 'the browser'}.jpg"
-            file = await archive(place, name, base64.b64decode(view.picture), read)
+            file = await archive(context, name, base64.b64decode(view.picture), read)
             text = f"The screenshot follows. To show it to the user, write: !{_link(file)}"
             return Result(text, images=[_data(view.picture)], facts=facts)
         brief = self.action in ("click", "type", "select", "scroll")
-        told = view.url and tell(view, self._view if brief else None, self.part, place.room)
+        told = view.url and tell(view, self._view if brief else None, self.part, context.room)
         return Result("\n".join(filter(None, [kept, told])), facts=facts)
 
 
-def _browser(place: ToolContext) -> Browser:
-    return place.abilities.browser.of(place.owner)
+def _browser(context: ToolContext) -> Browser:
+    return context.services.browser.of(context.owner)
 
 
-def _job(place: ToolContext) -> str:
+def _job(context: ToolContext) -> str:
     """Subagents of one chat work at the same time, so each has tabs of its own."""
-    return place.run_id if place.started.delegator else place.chat_id or place.run_id
+    return context.run_id if context.started.delegator else context.chat_id or context.run_id
 
 
 def _data(picture: str) -> str:
@@ -283,13 +283,15 @@ def _link(file: File) -> str:
     return f"[{file.name.replace('[', '(').replace(']', ')')}]({file.link})"
 
 
-async def _keep(place: ToolContext, download: Download, read: Labels) -> str:
-    browser, stored = _browser(place), PurePosixPath(download.file).name
+async def _keep(context: ToolContext, download: Download, read: Labels) -> str:
+    browser, stored = _browser(context), PurePosixPath(download.file).name
     name = " ".join("".join(filter(str.isprintable, download.name)).split())[-255:] or "download"
     try:
         with browser.folder.reading(browser.folder.resolve(f"{DOWNLOADS}/{stored}")) as content:
-            labels = place.labels | read
-            file = await place.library.add(place.owner, name, content, "private", labels)
+            labels = context.labels | read
+            file = await context.services.library.add(
+                context.owner, name, content, "private", labels
+            )
     except FreeholdError as error:
         return f"The site gave a file, which could not be kept. {error}"
     finally:

@@ -31,15 +31,15 @@ class Consult(Waiting, frozen=True):
     text: str = Field("", max_length=100_000)
     files: list[Annotated[SystemText, Field(max_length=1024)]] = Field([], max_length=50)
 
-    def canonical(self, place: ToolContext) -> Self:
-        if self.files and not place.finder.has(ReadFile.name):
+    def canonical(self, context: ToolContext) -> Self:
+        if self.files and not context.finder.has(ReadFile.name):
             raise Forbidden("This agent cannot read files.")
-        return self.model_copy(update={"files": [*map(place.workspace.resolve, self.files)]})
+        return self.model_copy(update={"files": [*map(context.workspace.resolve, self.files)]})
 
-    async def run(self, place: ToolContext) -> Delegation:
+    async def run(self, context: ToolContext) -> Delegation:
         parts, omissions = [self.text], list[str]()
         for path in self.files:
-            read = await text_at(place, path, lambda size, seconds: size > 4 * _MAX_CHARACTERS)
+            read = await text_at(context, path, lambda size, seconds: size > 4 * _MAX_CHARACTERS)
             parts.append(f"[The file {path}]\n{read.text}")
             omissions += [f"{path}: {what}" for what in read.omissions]
             if sum(map(len, parts)) > _MAX_CHARACTERS:
@@ -49,8 +49,8 @@ class Consult(Waiting, frozen=True):
         # The omissions wait in the ledger with the call, until the specialist has answered.
         return Delegation([brief.id], "\n".join([brief.id, *omissions]), brief)
 
-    async def resume(self, place: ToolContext, resume: str, answer: Json | None) -> Result:
-        result, omissions = await super().resume(place, resume, answer), resume.split("\n")[1:]
+    async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Result:
+        result, omissions = await super().resume(context, resume, answer), resume.split("\n")[1:]
         notes = [f"[Not read in {what}]" for what in omissions[:_NAMED_OMISSIONS]]
         if more := len(omissions) - len(notes):
             notes.append(f"[Not read: {more} more things]")

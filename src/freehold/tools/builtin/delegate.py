@@ -16,10 +16,12 @@ class Waiting(Tool, frozen=True):
     declared_effect = "read"
     grants = frozenset()
 
-    async def resume(self, place: ToolContext, resume: str, answer: Json | None) -> Result:
-        if children := place.calls.first.waits_for:
-            failed = any(getattr(place.calls.children[c], "state", "") != "done" for c in children)
-            return Result(news_of(place.calls, children), "error" if failed else "ok")
+    async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Result:
+        if children := context.calls.first.waits_for:
+            failed = any(
+                getattr(context.calls.children[c], "state", "") != "done" for c in children
+            )
+            return Result(news_of(context.calls, children), "error" if failed else "ok")
         return Result(f"Started the subagent {resume}. Get its answer with collect.")
 
 
@@ -32,7 +34,7 @@ class Delegate(Waiting, frozen=True):
     agent: str = Field("", max_length=200)
     background: bool = False
 
-    async def run(self, place: ToolContext) -> Delegation:
+    async def run(self, context: ToolContext) -> Delegation:
         brief = Brief(new_id(), self.agent, self.task)
         return Delegation([] if self.background else [brief.id], brief.id, brief)
 
@@ -44,10 +46,10 @@ class Collect(Waiting, frozen=True):
 
     id: str = ""
 
-    async def run(self, place: ToolContext) -> Delegation | Result:
-        if self.id and self.id not in place.calls.children:
+    async def run(self, context: ToolContext) -> Delegation | Result:
+        if self.id and self.id not in context.calls.children:
             raise NotFound(f"This run has no subagent {self.id}.")
-        if children := [self.id] if self.id else place.calls.uncollected:
+        if children := [self.id] if self.id else context.calls.uncollected:
             return Delegation(children, self.name)
         return Result("No subagent is left to collect.")
 

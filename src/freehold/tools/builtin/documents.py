@@ -23,19 +23,19 @@ class DocumentTool(Tool, frozen=True):
 
     path: Annotated[SystemText, Field(max_length=1024)]
 
-    def canonical(self, place: ToolContext) -> Self:
-        place.commands.sandbox.require(place.workspace)
-        return self.model_copy(update={"path": place.workspace.resolve(self.path)})
+    def canonical(self, context: ToolContext) -> Self:
+        context.services.commands.sandbox.require(context.workspace)
+        return self.model_copy(update={"path": context.workspace.resolve(self.path)})
 
-    async def report(self, place: ToolContext, *options: str) -> Report:
+    async def report(self, context: ToolContext, *options: str) -> Report:
         words = self.name, *options, "--", self.path
-        return await place.abilities.documents.run(place.workspace, place.owner.grants, *words)
+        return await context.services.documents.run(context.workspace, context.owner.grants, *words)
 
     async def result(
-        self, place: ToolContext, lines: Sequence[str], pictures: Sequence[str]
+        self, context: ToolContext, lines: Sequence[str], pictures: Sequence[str]
     ) -> Result:
-        shown = pictures[: place.abilities.documents.settings.pages_shown]
-        images = [await asyncio.to_thread(_address, place.workspace, path) for path in shown]
+        shown = pictures[: context.services.documents.settings.pages_shown]
+        images = [await asyncio.to_thread(_address, context.workspace, path) for path in shown]
         return Result("\n".join(lines), images=images)
 
 
@@ -51,20 +51,22 @@ class Deck(DocumentTool, frozen=True):
         "", max_length=1024, pattern=r"^[^\x00]*$", description="A brand pack, or a .pptx file"
     )
 
-    async def run(self, place: ToolContext) -> Result:
-        report = await self.report(place, f"--theme={self.theme}", f"--template={self.template}")
+    async def run(self, context: ToolContext) -> Result:
+        report = await self.report(context, f"--theme={self.theme}", f"--template={self.template}")
         lines = [f"Made {report.file}, with {report.pages} slides.", *_findings(report)]
         # A template's missing font is nothing that the outline could mend.
         if any(problem.startswith("Slide") for problem in report.problems):
             lines.append(f"Change {self.path} and call deck again.")
-        if not self.template and (packs := place.abilities.documents.packs(place.owner.grants)):
+        if not self.template and (packs := context.services.documents.packs(context.owner.grants)):
             lines.append(f"Brand packs that template can name: {', '.join(packs)}.")
-        if "library" in place.owner.grants:
-            with place.workspace.reading(place.workspace.resolve(report.file)) as made:
+        if "library" in context.owner.grants:
+            with context.workspace.reading(context.workspace.resolve(report.file)) as made:
                 name = PurePosixPath(report.file).name
-                file = await place.library.add(place.owner, name, made, "private", place.labels)
+                file = await context.services.library.add(
+                    context.owner, name, made, "private", context.labels
+                )
             lines.append(f"Give the user this link: [{file.name}]({file.link})")
-        return await self.result(place, lines, report.overviews)
+        return await self.result(context, lines, report.overviews)
 
 
 class Render(DocumentTool, frozen=True):
@@ -75,14 +77,14 @@ class Render(DocumentTool, frozen=True):
 
     page: int = Field(1, ge=1, le=100_000, description="The first page to show")
 
-    async def run(self, place: ToolContext) -> Result:
-        count = place.abilities.documents.settings.pages_shown
-        report = await self.report(place, f"--page={self.page}", f"--count={max(count, 1)}")
+    async def run(self, context: ToolContext) -> Result:
+        count = context.services.documents.settings.pages_shown
+        report = await self.report(context, f"--page={self.page}", f"--count={max(count, 1)}")
         lines = [f"{report.file} has {report.pages} page(s).", *_findings(report)]
         lines.append(f"Pictures: {', '.join(report.pictures)}")
         if (following := self.page + len(report.pictures)) <= report.pages:
             lines.append(f"[For more, continue with page={following}]")
-        return await self.result(place, lines, report.pictures)
+        return await self.result(context, lines, report.pictures)
 
 
 def _findings(report: Report) -> list[str]:

@@ -16,8 +16,8 @@ class Escalate(Tool, frozen=True):
 
     reason: str = Field(min_length=1, max_length=500)
 
-    async def run(self, place: ToolContext) -> Result:
-        if place.labels.data_class == "local-only" or place.started.needs.location == "local":
+    async def run(self, context: ToolContext) -> Result:
+        if context.labels.data_class == "local-only" or context.started.needs.location == "local":
             raise Forbidden("This work must stay on local models. Do the best that you can.")
         return Result(
             "Asked. Whichever model reads this is the one to finish the work.",

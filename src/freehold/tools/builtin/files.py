@@ -29,22 +29,22 @@ class FileTool(Tool, frozen=True):
     #: Whether the tool works only on a file that is already there.
     needs_file: ClassVar[bool] = True
 
-    def canonical(self, place: ToolContext) -> Self:
-        path = place.workspace.resolve(self.path)
-        attached = _attachment(place.workspace, path) if self.needs_file else None
+    def canonical(self, context: ToolContext) -> Self:
+        path = context.workspace.resolve(self.path)
+        attached = _attachment(context.workspace, path) if self.needs_file else None
         return self.model_copy(update={"path": attached or path})
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         if self.needs_file:
-            await asyncio.to_thread(_require_file, place.workspace, self.path)
-        return await self.apply(place)
+            await asyncio.to_thread(_require_file, context.workspace, self.path)
+        return await self.apply(context)
 
     @abstractmethod
-    async def apply(self, place: ToolContext) -> Result: ...
+    async def apply(self, context: ToolContext) -> Result: ...
 
-    def text(self, place: ToolContext) -> tuple[str, str]:
+    def text(self, context: ToolContext) -> tuple[str, str]:
         """Return the file's text and its encoding."""
-        content = content_at(place, self.path, MAX_EDIT_BYTES)
+        content = content_at(context, self.path, MAX_EDIT_BYTES)
         if parser_for(self.path, content) in ("text", "html", "mail"):
             with suppress(Invalid):
                 text, encoding = decode(content)
@@ -71,26 +71,26 @@ class WriteFile(FileTool, frozen=True):
 
     content: str
 
-    def preview(self, place: ToolContext) -> str:
-        return self.diff(self._old(place)[0], self.content)
+    def preview(self, context: ToolContext) -> str:
+        return self.diff(self._old(context)[0], self.content)
 
-    async def apply(self, place: ToolContext) -> Result:
-        return Result(await asyncio.to_thread(self._write, place))
+    async def apply(self, context: ToolContext) -> Result:
+        return Result(await asyncio.to_thread(self._write, context))
 
-    def _write(self, place: ToolContext) -> str:
-        old, encoding = self._old(place)
+    def _write(self, context: ToolContext) -> str:
+        old, encoding = self._old(context)
         styled = editing.in_style_of(old, self.content)
         # If only the line ends differ, they are what was to change. A small model just slipped.
-        text = self.content if styled == old and not place.small else styled
+        text = self.content if styled == old and not context.small else styled
         content = _encoded(self.path, text, _as_unicode(self.path, encoding))
-        place.workspace.write(self.path, content)
-        if place.small:
+        context.workspace.write(self.path, content)
+        if context.small:
             return f"Saved {self.path}."
         return f"Wrote {len(content)} bytes to {self.path}."
 
-    def _old(self, place: ToolContext) -> tuple[str, str]:
+    def _old(self, context: ToolContext) -> tuple[str, str]:
         with suppress(FreeholdError):
-            return self.text(place)
+            return self.text(context)
         return "", "utf-8"
 
 
@@ -103,22 +103,22 @@ class EditFile(FileTool, frozen=True):
     old: str = Field(min_length=1)
     new: str
 
-    def preview(self, place: ToolContext) -> str:
+    def preview(self, context: ToolContext) -> str:
         return self.diff(self.old, self.new)
 
-    async def apply(self, place: ToolContext) -> Result:
-        await asyncio.to_thread(self._edit, place)
+    async def apply(self, context: ToolContext) -> Result:
+        await asyncio.to_thread(self._edit, context)
         return Result(f"Edited {self.path}.")
 
-    def _edit(self, place: ToolContext) -> None:
-        text, encoding = self.text(place)
+    def _edit(self, context: ToolContext) -> None:
+        text, encoding = self.text(context)
         if (changed := editing.edited(text, self.old, self.new, self.path)) == text:
             raise Invalid(f"That leaves {self.path} as it is. Give the changed text as `new`.")
-        place.workspace.write(self.path, _encoded(self.path, changed, encoding))
+        context.workspace.write(self.path, _encoded(self.path, changed, encoding))
 
 
-def content_at(place: ToolContext, path: str, limit: int) -> bytes:
-    with place.workspace.reading(path) as file:
+def content_at(context: ToolContext, path: str, limit: int) -> bytes:
+    with context.workspace.reading(path) as file:
         if file.seek(0, 2) > limit:
             raise FreeholdError(f"{path} is over {limit >> 20} MiB. Work on it with shell.")
         file.seek(0)

@@ -25,13 +25,13 @@ class History(Tool, frozen=True):
     message: int = Field(0, ge=0, lt=1 << 53)
     offset: int = Field(0, ge=0, lt=1 << 53)
 
-    async def run(self, place: ToolContext) -> Result:
-        messages = await place.saved_messages()
+    async def run(self, context: ToolContext) -> Result:
+        messages = await context.saved_messages()
         if self.message:
-            return Result(self._reread(messages, place.room))
+            return Result(self._reread(messages, context.room))
         if not self.query.strip():
             raise FreeholdError(f"Give a query, or a message from 1 to {len(messages)}.")
-        return Result(await asyncio.to_thread(self._search, messages, place.room))
+        return Result(await asyncio.to_thread(self._search, messages, context.room))
 
     def _reread(self, messages: Sequence[str], room: int) -> str:
         if self.message > len(messages):

@@ -61,41 +61,43 @@ class Image(Tool, frozen=True):
         # There is one server, so what matters is which files go there.
         return ["images"] if self.images and self.effect == "outward" else []
 
-    def canonical(self, place: ToolContext) -> Self:
-        place.abilities.images.require_server()
+    def canonical(self, context: ToolContext) -> Self:
+        context.services.images.require_server()
         named = [
-            link[1] if (link := _LINK.fullmatch(one)) else place.workspace.resolve(one)
+            link[1] if (link := _LINK.fullmatch(one)) else context.workspace.resolve(one)
             for one in self.images
         ]
         use = self.model_copy(update={"images": named})
-        use._location = place.abilities.images.settings.location
+        use._location = context.services.images.settings.location
         return use
 
-    async def labels(self, place: ToolContext) -> Labels:
-        return place.abilities.images.labels_of(await self._order(place))
+    async def labels(self, context: ToolContext) -> Labels:
+        return context.services.images.labels_of(await self._order(context))
 
-    def preview(self, place: ToolContext) -> str:
-        settings = place.abilities.images.settings
+    def preview(self, context: ToolContext) -> str:
+        settings = context.services.images.settings
         inputs = ", with the images but not their metadata" if self.images else ""
         price = settings.dollars_per_image
         cost = f" It counts as ${price:g} towards the spending caps." if price else ""
         return f"The prompt goes to the {self.location} image server{inputs}.{cost}"
 
-    async def picture(self, place: ToolContext) -> str | None:
+    async def picture(self, context: ToolContext) -> str | None:
         with suppress(FreeholdError):  # Gone since it was judged, which running it will say.
-            if inputs := [source.picture for source in (await self._order(place)).sources]:
+            if inputs := [source.picture for source in (await self._order(context)).sources]:
                 return (await asyncio.to_thread(pictures.side_by_side, inputs)).address
         return None
 
-    async def run(self, place: ToolContext) -> Result:
-        studio, order = place.abilities.images, await self._order(place)
+    async def run(self, context: ToolContext) -> Result:
+        studio, order = context.services.images, await self._order(context)
         try:
-            made = await studio.make(place.library, place.payer, order, place.progress)
+            made = await studio.make(
+                context.services.library, context.payer, order, context.progress
+            )
         finally:
-            place.progress("", None)
-        files = await studio.archive(place.library, place.owner, order, made)
+            context.progress("", None)
+        files = await studio.archive(context.services.library, context.owner, order, made)
         lines = [
-            f"Made {file.id} ({one.width}x{one.height}){await _copy(place, file)}: {shown(file)}"
+            f"Made {file.id} ({one.width}x{one.height}){await _copy(context, file)}: {shown(file)}"
             for file, one in zip(files, made.pictures, strict=True)
         ]
         if (recipe := made.recipe).digest:
@@ -103,46 +105,46 @@ class Image(Tool, frozen=True):
             lines.append(f"Workflow {recipe.workflow} ({recipe.digest[:12]}){seed}.")
         return Result("\n".join(lines))
 
-    async def _order(self, place: ToolContext) -> Order:
-        sources = [await _source(place, named) for named in self.images]
+    async def _order(self, context: ToolContext) -> Order:
+        sources = [await _source(context, named) for named in self.images]
         seed = self.seed or None
-        return Order(self.prompt, place.labels, sources, self.size, seed, self.workflow)
+        return Order(self.prompt, context.labels, sources, self.size, seed, self.workflow)
 
 
-async def _source(place: ToolContext, named: str) -> Source:
+async def _source(context: ToolContext, named: str) -> Source:
     """Never under its name in the library: a refusal comes before the chat takes its labels."""
-    read, owner = place.library.database.read, place.owner.id
-    sources = Sources(place.library, place.abilities.photos, owner)
+    read, owner = context.services.database.read, context.owner.id
+    sources = Sources(context.services.library, context.services.photos, owner)
     if found := await read(records.get_many, owner, [named]):
-        return await sources.of_file(named, _readable(place, found[0]))
-    if not place.workspace.has(named):
+        return await sources.of_file(named, _readable(context, found[0]))
+    if not context.workspace.has(named):
         raise NotFound(f"{named} is neither a library id nor a file in the workspace.")
-    content = await asyncio.to_thread(_read, place, named)
+    content = await asyncio.to_thread(_read, context, named)
     source = await sources.of_content(PurePosixPath(named).name, content)
     # The class of its original may have risen since it was copied, to its usual place or another.
     alike = await read(records.with_content, owner, source.sha256)
     originals = [f for f in alike if working_path(f).rpartition("/")[0] == named.rpartition("/")[0]]
     originals += [file for file in alike if file.mine and file.data_class == "local-only"]
-    return replace(source, file=_readable(place, originals[0])) if originals else source
+    return replace(source, file=_readable(context, originals[0])) if originals else source
 
 
-def _readable(place: ToolContext, file: File) -> File:
-    if file.data_class not in place.readable:
+def _readable(context: ToolContext, file: File) -> File:
+    if file.data_class not in context.readable:
         raise Forbidden(f"That file is {file.data_class}, which this chat's model may not read.")
     return file
 
 
-def _read(place: ToolContext, path: str) -> bytes:
-    with place.workspace.reading(path) as file:
+def _read(context: ToolContext, path: str) -> bytes:
+    with context.workspace.reading(path) as file:
         return file.read(MAX_FILE_BYTES + 1)
 
 
-async def _copy(place: ToolContext, file: File) -> str:
+async def _copy(context: ToolContext, file: File) -> str:
     """A full workspace must not hide a result that is safe in the library."""
-    if "workspace" in place.owner.grants:
+    if "workspace" in context.owner.grants:
         with suppress(FreeholdError, OSError):
             path = f"files/{file.id[-6:]}/image.{file.name.rpartition('.')[2]}"
-            await copy_in(place.library, file, place.workspace, path)
+            await copy_in(context.services.library, file, context.workspace, path)
             return f", with a copy at {path}"
     return ""
 

@@ -58,10 +58,10 @@ class LibraryTool(Tool, frozen=True):
         # Everyone can read the shared library, so what matters is which file goes there.
         return ["path"] if self.effect == "outward" else []
 
-    def canonical(self, place: ToolContext) -> Self:
-        return self.model_copy(update={"path": self.path and place.workspace.resolve(self.path)})
+    def canonical(self, context: ToolContext) -> Self:
+        return self.model_copy(update={"path": self.path and context.workspace.resolve(self.path)})
 
-    def preview(self, place: ToolContext) -> str | None:
+    def preview(self, context: ToolContext) -> str | None:
         if self.action != "publish":
             return None
         where = (
@@ -69,49 +69,49 @@ class LibraryTool(Tool, frozen=True):
         )
         return f"A copy of {self.path} goes into {where}, as {self._title}."
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         if self.action == "fetch":
-            return (await self._file(place)).labels
+            return (await self._file(context)).labels
         labels = Labels()
-        for file in await self._listed(place) if self.action == "list" else []:
+        for file in await self._listed(context) if self.action == "list" else []:
             labels |= Labels.of_stored(records.LIBRARY, file.data_class)
             labels |= Labels.having_read("names in the library" if file.labels.untrusted else None)
         return labels
 
-    async def run(self, place: ToolContext) -> Result:
-        library, owner = place.library, place.owner
+    async def run(self, context: ToolContext) -> Result:
+        library, owner = context.services.library, context.owner
         if self.action == "list":
             lines = [
                 f"{f.id} {f.name_with_suffix} ({f.size} bytes, {f.space})"
-                for f in await self._listed(place)
+                for f in await self._listed(context)
             ]
             more = ["[Only the newest are shown. Search by title.]"] * (len(lines) == _LISTED)
             return Result("\n".join(lines + more) or "No file matches.")
         if self.action == "publish":
-            with place.workspace.reading(self.path) as source:
+            with context.workspace.reading(self.path) as source:
                 space: records.Space = "shared" if self.shared else "private"
                 file = await library.add(
                     owner,
                     self._title,
                     source,
                     space,
-                    place.labels,
+                    context.labels,
                     source_name=PurePosixPath(self.path).name,
                 )
             return Result(
                 f"Published as {file.id}. Give the user this link: [{file.name}]({file.link})"
             )
-        file = await self._file(place)
+        file = await self._file(context)
         if self.action == "fetch":
             path = self.path or working_path(file)
-            await copy_in(library, file, place.workspace, path)
+            await copy_in(library, file, context.workspace, path)
             return Result(f"A working copy is at {path} ({file.size} bytes).")
         # The new name is this chat's text, and would be shown wherever the file is.
-        if file.space == "shared" or (file.labels | place.labels).data_class != file.data_class:
+        if file.space == "shared" or (file.labels | context.labels).data_class != file.data_class:
             raise FreeholdError("Others could read that name. The user can rename it on the page.")
         changes = {
             **records.named(self.title),
-            "untrusted": file.untrusted or place.labels.untrusted,
+            "untrusted": file.untrusted or context.labels.untrusted,
         }
         await library.database.write(records.change, owner.id, file.id, changes)
         return Result(f"Renamed to {self.title}.")
@@ -120,17 +120,22 @@ class LibraryTool(Tool, frozen=True):
     def _title(self) -> str:
         return self.title or PurePosixPath(self.path).name
 
-    async def _file(self, place: ToolContext) -> File:
-        file = await place.library.database.read(records.get, place.owner.id, self.id)
-        if file.data_class not in place.readable:
+    async def _file(self, context: ToolContext) -> File:
+        file = await context.services.database.read(records.get, context.owner.id, self.id)
+        if file.data_class not in context.readable:
             raise FreeholdError(
                 f"That file is {file.data_class}, which this chat's model may not read."
             )
         return file
 
-    async def _listed(self, place: ToolContext) -> list[File]:
-        page = await place.library.database.read(
-            records.search, place.owner.id, self.title, None, _LISTED, classes=place.reader.classes
+    async def _listed(self, context: ToolContext) -> list[File]:
+        page = await context.services.database.read(
+            records.search,
+            context.owner.id,
+            self.title,
+            None,
+            _LISTED,
+            classes=context.reader.classes,
         )
         return page.items
 

@@ -26,7 +26,7 @@ class Plan(Tool, frozen=True):
             raise ValueError(f"done must hold numbers from 1 to {len(self.steps)}")
         return self
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         steps = [PlanStep(text=text, done=n in self.done) for n, text in enumerate(self.steps, 1)]
         following = next((step.text for step in steps if not step.done), None)
         text = f"The plan is saved. Next: {following}" if following else "Every step is done."

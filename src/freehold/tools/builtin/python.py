@@ -27,17 +27,17 @@ class Python(Tool, frozen=True):
 
     code: Annotated[SystemText, Field(max_length=MAX_ARGUMENT)]
 
-    def canonical(self, place: ToolContext) -> Self:
-        place.commands.sandbox.require(place.workspace)
+    def canonical(self, context: ToolContext) -> Self:
+        context.services.commands.sandbox.require(context.workspace)
         return self
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         launch = Launch(
             [sys.executable, "-P", _SCRIPT, self.code],
             readable=[_SCRIPT],
             environment={"PYTHONDONTWRITEBYTECODE": "1", "MPLBACKEND": "agg"},
         )
-        return await report(place, await start(place, launch), _WAIT, quiet=True)
+        return await report(context, await start(context, launch), _WAIT, quiet=True)
 
     def with_changes(self, result: Result, changes: FilesChanged | None) -> Result:
         """Say what the code wrote. Without that, a model takes silence for failure."""

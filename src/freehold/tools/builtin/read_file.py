@@ -42,40 +42,42 @@ class ReadFile(FileTool, frozen=True):
     offset: int = Field(0, ge=0, lt=1 << 53, description="The byte to go on from")
     line: int = Field(0, ge=0, lt=1 << 31, description="Or the line to start at")
 
-    async def apply(self, place: ToolContext) -> Result:
-        parser = await asyncio.to_thread(self._parser, place)
+    async def apply(self, context: ToolContext) -> Result:
+        parser = await asyncio.to_thread(self._parser, context)
         if parser == "pictures":
-            return await look_at(place, self.path, self.offset, partial(self._picture_text, place))
+            return await look_at(
+                context, self.path, self.offset, partial(self._picture_text, context)
+            )
         found = Tables()
         if not (self.offset or self.line):
-            found = await tables.tables_in(place, self.path, self.find)
-        if found.tables and place.small:
-            return await self._outline(place, found)
-        if not tables.is_surely_over(found, place.room):
+            found = await tables.tables_in(context, self.path, self.find)
+        if found.tables and context.small:
+            return await self._outline(context, found)
+        if not tables.is_surely_over(found, context.room):
             if parser == "text":
-                result, fits = await self._plain(place)
+                result, fits = await self._plain(context)
             else:
-                result, fits = await self._document(place)
+                result, fits = await self._document(context)
             if fits or not found.tables:
                 return result
-        return await self._outline(place, found, "\n[To read it row by row, use line=1.]")
+        return await self._outline(context, found, "\n[To read it row by row, use line=1.]")
 
-    def _parser(self, place: ToolContext) -> str:
-        with place.workspace.reading(self.path) as file:
+    def _parser(self, context: ToolContext) -> str:
+        with context.workspace.reading(self.path) as file:
             return parser_at(self.path, file.read(HEAD_BYTES), file.seek(0, 2))
 
-    async def _outline(self, place: ToolContext, found: Tables, hint: str = "") -> Result:
-        outline = await asyncio.to_thread(tables.outline, self.path, found, place.room, self.find)
+    async def _outline(self, context: ToolContext, found: Tables, hint: str = "") -> Result:
+        outline = await asyncio.to_thread(tables.outline, self.path, found, context.room, self.find)
         return Result(outline + hint, omissions=found.omissions)
 
-    async def _plain(self, place: ToolContext) -> tuple[Result, bool]:
+    async def _plain(self, context: ToolContext) -> tuple[Result, bool]:
         """Return a part of a text file, and whether the whole file fits in one part."""
         try:
-            with place.workspace.reading(self.path) as file:
-                source, omissions = await _as_utf8(place, file)
-                fits = await asyncio.to_thread(Reading(source, place.room).fits)
-                numbered = not place.small and not (fits and suffix_of(self.path) in _PROSE)
-                text = await asyncio.to_thread(self._part, Reading(source, place.room, numbered))
+            with context.workspace.reading(self.path) as file:
+                source, omissions = await _as_utf8(context, file)
+                fits = await asyncio.to_thread(Reading(source, context.room).fits)
+                numbered = not context.small and not (fits and suffix_of(self.path) in _PROSE)
+                text = await asyncio.to_thread(self._part, Reading(source, context.room, numbered))
                 text += "".join(f"\n[Not read: {what}]" for what in omissions)
                 return Result(text, omissions=omissions), fits
         except NotText:
@@ -84,44 +86,44 @@ class ReadFile(FileTool, frozen=True):
                 "Convert or inspect it with python."
             ) from None
 
-    async def _document(self, place: ToolContext) -> tuple[Result, bool]:
-        read = await text_at(place, self.path, self._is_enough(place))
+    async def _document(self, context: ToolContext) -> tuple[Result, bool]:
+        read = await text_at(context, self.path, self._is_enough(context))
         unfinished = "" if read.is_whole else f"{read.extent} so far"
-        reading = Reading(io.BytesIO(read.text.encode()), place.room, unfinished=unfinished)
+        reading = Reading(io.BytesIO(read.text.encode()), context.room, unfinished=unfinished)
         text = await asyncio.to_thread(self._part, reading)
         if elsewhere := [what for what in read.omissions if what not in text]:
             text += f"\n[Not read elsewhere in this file: {'; '.join(elsewhere[:3])}]"
         return Result(text, omissions=read.omissions), await asyncio.to_thread(reading.fits)
 
-    def _is_enough(self, place: ToolContext) -> IsEnough:
+    def _is_enough(self, context: ToolContext) -> IsEnough:
         if self.line > 1:
             return lambda size, seconds: False
-        wanted, prompt = self.offset + place.room * BYTES_PER_TOKEN + 64, float(_PROMPT_SECONDS)
+        wanted, prompt = self.offset + context.room * BYTES_PER_TOKEN + 64, float(_PROMPT_SECONDS)
         if self.find.strip() and not self.offset:
-            if place.calls.first.id.startswith(PLANNED + FIRST_READ):
+            if context.calls.first.id.startswith(PLANNED + FIRST_READ):
                 prompt = _FIRST_SEARCH_SECONDS
             else:
                 wanted = SEARCHED_BYTES
         return enough_at(wanted, self.offset, prompt=prompt, patient=_PATIENT_SECONDS)
 
-    async def _picture_text(self, place: ToolContext) -> Result:
-        return (await self._document(place))[0]
+    async def _picture_text(self, context: ToolContext) -> Result:
+        return (await self._document(context))[0]
 
     def _part(self, reading: Reading) -> str:
         return reading.show(self.offset or reading.offset_of(self.line), self.find)
 
 
-async def text_at(place: ToolContext, path: str, is_enough: IsEnough) -> Text:
+async def text_at(context: ToolContext, path: str, is_enough: IsEnough) -> Text:
     """Return the text of a file in the workspace. A parser runs for a model only in the sandbox."""
-    reader = place.abilities.reader
-    content = await asyncio.to_thread(content_at, place, path, MAX_FILE_BYTES)
+    reader = context.services.reader
+    content = await asyncio.to_thread(content_at, context, path, MAX_FILE_BYTES)
     if parser_at(path, content, len(content)) == "text":
-        return await reader.read("source.txt", content, place.transcribe)
-    reader.sandbox.require(place.workspace)
-    return await reader.read(path, content, place.transcribe, is_enough)
+        return await reader.read("source.txt", content, context.transcribe)
+    reader.sandbox.require(context.workspace)
+    return await reader.read(path, content, context.transcribe, is_enough)
 
 
-async def _as_utf8(place: ToolContext, file: BinaryIO) -> tuple[BinaryIO, Sequence[str]]:
+async def _as_utf8(context: ToolContext, file: BinaryIO) -> tuple[BinaryIO, Sequence[str]]:
     """Return the file in UTF-8, and its omissions.
 
     A very large file is judged by its start, and is read in place if that is UTF-8.
@@ -135,7 +137,7 @@ async def _as_utf8(place: ToolContext, file: BinaryIO) -> tuple[BinaryIO, Sequen
     file.seek(0)
     content = await asyncio.to_thread(file.read)
     try:
-        encoding = await place.abilities.reader.encoding_of(content)
+        encoding = await context.services.reader.encoding_of(content)
     except Invalid:
         raise NotText from None
     if encoding.name in _UTF8:

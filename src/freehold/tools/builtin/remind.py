@@ -25,18 +25,22 @@ class Remind(Tool, frozen=True):
 
     _time: Json = PrivateAttr(default_factory=dict)
 
-    def canonical(self, place: ToolContext) -> "Remind":
+    def canonical(self, context: ToolContext) -> "Remind":
         """Read the time now, so that nobody is asked to approve one that cannot be read."""
-        now = datetime.now(ZoneInfo(place.stores.schedules.zone_of(place.owner)))
-        self._time.update(read_when(self.when, now, place.owner.language).model_dump(mode="json"))
+        now = datetime.now(ZoneInfo(context.services.schedules.zone_of(context.owner)))
+        self._time.update(read_when(self.when, now, context.owner.language).model_dump(mode="json"))
         return self
 
-    def preview(self, place: ToolContext) -> str:
+    def preview(self, context: ToolContext) -> str:
         return f"Remind you {self.when}:\n\n{self.text}"
 
-    async def run(self, place: ToolContext) -> Result:
-        schedule_id, when = await place.library.database.write(
-            place.stores.schedules.add_reminder, place.owner, self.text, self._time, place.labels
+    async def run(self, context: ToolContext) -> Result:
+        schedule_id, when = await context.services.database.write(
+            context.services.schedules.add_reminder,
+            context.owner,
+            self.text,
+            self._time,
+            context.labels,
         )
         fact = ReminderSet(schedule=schedule_id, text=self.text, when=when)
         return Result(f"Done. The reminder is set: {when}.", facts=[fact])

@@ -33,23 +33,23 @@ class WebSearch(_OnTheWeb, frozen=True):
 
     query: str = Field(pattern=r"\S", max_length=500)
 
-    def canonical(self, place: ToolContext) -> Self:
-        place.abilities.research.require_provider()
+    def canonical(self, context: ToolContext) -> Self:
+        context.services.research.require_provider()
         return self
 
-    def preview(self, place: ToolContext) -> str:
+    def preview(self, context: ToolContext) -> str:
         return "This query goes to a search engine."
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         return Labels.having_read("a web search")
 
-    async def run(self, place: ToolContext) -> Result:
-        hits = (await place.abilities.research.search(self.query))[:_HITS]
+    async def run(self, context: ToolContext) -> Result:
+        hits = (await context.services.research.search(self.query))[:_HITS]
         lines = (
             f"{_line(h.title, 150)}\n{_line(h.url, 1000)}\n{_line(h.content, 300)}".strip()
             for h in hits
         )
-        listed = tokens.head("\n\n".join(lines), place.room)
+        listed = tokens.head("\n\n".join(lines), context.room)
         return Result(f"{listed}\n\n[Fetch a page before you cite it.]" if hits else "No results.")
 
 
@@ -75,26 +75,26 @@ class Fetch(_OnTheWeb, frozen=True):
     def destinations(self) -> list[str]:
         return ["url"]
 
-    def canonical(self, place: ToolContext) -> Self:
+    def canonical(self, context: ToolContext) -> Self:
         web_address(self._whole)
         return self
 
-    def preview(self, place: ToolContext) -> str:
+    def preview(self, context: ToolContext) -> str:
         return f"{web_address(self._whole).raw_host} gets this whole address."
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         return Labels.having_read(f"the page {self.url}")
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         hops: Hops = []
         try:
-            page = await place.abilities.research.read(
-                place.chat_id, self._whole, hops, place.transcribe, afresh=not self.offset
+            page = await context.services.research.read(
+                context.chat_id, self._whole, hops, context.transcribe, afresh=not self.offset
             )
         except FreeholdError as error:
             return Result(str(error), "error", facts=_reached(hops))
         content = io.BytesIO(page.text.replace("\0", "").encode(errors="replace"))
-        part = await asyncio.to_thread(Reading(content, place.room).show, self.offset, self.find)
+        part = await asyncio.to_thread(Reading(content, context.room).show, self.offset, self.find)
         text = f"{page.title}\nCite it as: {page.url}\n\n{part}"
         facts = [*_reached(hops), PageFetched(url=page.url, title=page.title)]
         return Result(text, facts=facts, omissions=page.omissions)
@@ -105,12 +105,12 @@ class Fetch(_OnTheWeb, frozen=True):
         return self.url.strip() if "://" in self.url[:20] else f"https://{self.url.strip()}"
 
 
-def through_a_server(place: ToolContext, name: str, arguments: Json) -> tuple[str, Json]:
+def through_a_server(context: ToolContext, name: str, arguments: Json) -> tuple[str, Json]:
     """Where a tool server searches, its tool is the real one, which policy and people see."""
-    settings = place.abilities.research.settings
+    settings = context.services.research.settings
     if name != WebSearch.name or not settings.tool:
         return name, arguments
-    place.owner.require("research")
+    context.owner.require("research")
     return settings.tool, {settings.argument: WebSearch.parse(arguments).query}
 
 

@@ -21,22 +21,24 @@ class ProposeSchedule(Tool, frozen=True):
     timezone: str = Field("", max_length=100, description="By default, the user's")
     agent: str = Field("", max_length=200, description="By default, you")
 
-    def canonical(self, place: ToolContext) -> Self:
+    def canonical(self, context: ToolContext) -> Self:
         filled = self.model_copy(
             update={
-                "timezone": self.timezone or place.stores.schedules.zone_of(place.owner),
-                "agent": self.agent or place.started.agent,
+                "timezone": self.timezone or context.services.schedules.zone_of(context.owner),
+                "agent": self.agent or context.started.agent,
             }
         )
-        filled.preview(place)  # Nobody should be asked to approve one that cannot be kept.
+        filled.preview(context)  # Nobody should be asked to approve one that cannot be kept.
         return filled
 
-    def preview(self, place: ToolContext) -> str:
-        return f"{place.stores.schedules.describe(place.owner, self.arguments)}\n\n{self.text}"
+    def preview(self, context: ToolContext) -> str:
+        return (
+            f"{context.services.schedules.describe(context.owner, self.arguments)}\n\n{self.text}"
+        )
 
-    async def run(self, place: ToolContext) -> Result:
-        schedules, started = place.stores.schedules, place.started
-        made = await place.library.database.write(
-            schedules.adopt, started.owner, self.arguments, place.labels
+    async def run(self, context: ToolContext) -> Result:
+        schedules, started = context.services.schedules, context.started
+        made = await context.services.database.write(
+            schedules.adopt, started.owner, self.arguments, context.labels
         )
         return Result(f"Scheduled. It can be changed or paused on [its page](/schedules/{made}).")

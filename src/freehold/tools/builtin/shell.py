@@ -52,22 +52,22 @@ class Shell(Tool, frozen=True):
     def effect(self) -> Effect:
         return "outward" if self.network else self.declared_effect
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         return Labels.having_read(f"the output of: {self.command}" if self.network else None)
 
     @property
     def identity(self) -> Json:
         return {"command": self.command.strip(), "network": self.network}
 
-    def canonical(self, place: ToolContext) -> Self:
+    def canonical(self, context: ToolContext) -> Self:
         # Nobody should be asked to approve a command that cannot run.
-        place.commands.sandbox.require(place.workspace)
+        context.services.commands.sandbox.require(context.workspace)
         return self
 
-    async def run(self, place: ToolContext) -> Result:
-        proxy = place.proxy(self.hosts) if self.network else None
-        command = await start(place, Launch.shell(self.command, proxy=proxy))
-        return await report(place, command, self.wait)
+    async def run(self, context: ToolContext) -> Result:
+        proxy = context.proxy(self.hosts) if self.network else None
+        command = await start(context, Launch.shell(self.command, proxy=proxy))
+        return await report(context, command, self.wait)
 
 
 class CheckCommand(Tool, frozen=True):
@@ -80,8 +80,10 @@ class CheckCommand(Tool, frozen=True):
     id: str
     wait: Wait = 60
 
-    async def run(self, place: ToolContext) -> Result:
-        return await report(place, place.commands.find(place.workspace, self.id), self.wait)
+    async def run(self, context: ToolContext) -> Result:
+        return await report(
+            context, context.services.commands.find(context.workspace, self.id), self.wait
+        )
 
 
 class StopCommand(Tool, frozen=True):
@@ -92,23 +94,23 @@ class StopCommand(Tool, frozen=True):
 
     id: str
 
-    async def run(self, place: ToolContext) -> Result:
-        command = place.commands.find(place.workspace, self.id)
+    async def run(self, context: ToolContext) -> Result:
+        command = context.services.commands.find(context.workspace, self.id)
         command.stop("you asked for that")
-        return replace(await report(place, command, None), status="ok")
+        return replace(await report(context, command, None), status="ok")
 
 
-async def start(place: ToolContext, launch: Launch) -> Command:
+async def start(context: ToolContext, launch: Launch) -> Command:
     """Start a program in the run's sandbox, with the skills and tools that its owner has."""
     # An imported skill's files are there once it is loaded, which labels the chat.
-    held = {n: s.folder for n, s in place.skills.items() if place.labels.covers(s.labels)}
+    held = {n: s.folder for n, s in context.skills.items() if context.labels.covers(s.labels)}
     binds = {f"{MOUNT}/{name}": str(folder) for name, folder in held.items() if folder}
     # Code that asks for today's date should get the person's, and not the server's.
-    zone = place.stores.schedules.zone_of(place.owner)
+    zone = context.services.schedules.zone_of(context.owner)
     clock = {"TZ": zone} if _is_installed(zone) else {}
     launch = replace(launch, binds=binds, environment={**clock, **launch.environment})
-    launch = place.abilities.documents.equip(launch, place.owner.grants)
-    return await place.commands.start(place.workspace, place.run_id, launch)
+    launch = context.services.documents.equip(launch, context.owner.grants)
+    return await context.services.commands.start(context.workspace, context.run_id, launch)
 
 
 def _is_installed(zone: str) -> bool:
@@ -116,7 +118,7 @@ def _is_installed(zone: str) -> bool:
 
 
 async def report(
-    place: ToolContext, command: Command, wait: int | None, quiet: bool = False
+    context: ToolContext, command: Command, wait: int | None, quiet: bool = False
 ) -> Result:
     """Wait for a command, and give its new output. `quiet` leaves out an ordinary exit code."""
     await command.wait(wait)
@@ -127,7 +129,7 @@ async def report(
         status = f"stopped, because {command.stopped}"
     else:
         status = f"exit code {command.exit_code}"
-    output = command.output.take(place.room * 2 if place.small else SHOWN_BYTES)
+    output = command.output.take(context.room * 2 if context.small else SHOWN_BYTES)
     notes = [*command.proxy.refusals] if command.proxy else []
     if "Read-only file system" in output and not quiet:
         notes.append(_READ_ONLY)

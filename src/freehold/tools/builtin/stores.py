@@ -48,16 +48,16 @@ class Search(Tool, frozen=True):
 
     _found: list[Found] = PrivateAttr()
 
-    async def labels(self, place: ToolContext) -> Labels:
-        self._found, room = [], place.room
-        most = _PASSAGES_OF_A_SMALL_MODEL if place.small else _PASSAGES
-        for one in await place.stores.knowledge.search(
-            place.reader, self.query, most, per_document=2
+    async def labels(self, context: ToolContext) -> Labels:
+        self._found, room = [], context.room
+        most = _PASSAGES_OF_A_SMALL_MODEL if context.small else _PASSAGES
+        for one in await context.services.knowledge.search(
+            context.reader, self.query, most, per_document=2
         ):
-            if place.small and self._found and self._shared(one) < self._shared(self._found[0]):
+            if context.small and self._found and self._shared(one) < self._shared(self._found[0]):
                 break  # It would cost seconds to read, and might be taken for the answer.
-            if place.small:
-                one = one.shortened(self.query, place.room // (2 + 3 * len(self._found)))
+            if context.small:
+                one = one.shortened(self.query, context.room // (2 + 3 * len(self._found)))
             if (room := room - tokens.estimate(one.cited)) > 0 or not self._found:
                 self._found.append(one)
         return reduce(or_, (one.labels for one in self._found), Labels())
@@ -65,7 +65,7 @@ class Search(Tool, frozen=True):
     def _shared(self, passage: Found) -> int:
         return words_in_common(f"{passage.title} {passage.text}", self.query)
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         return Result("\n\n".join(one.cited for one in self._found) or "No document matches.")
 
 
@@ -88,17 +88,17 @@ class Recall(Tool, frozen=True):
 
     _made: tuple[Wish, Pack] = PrivateAttr()
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         query = self.query or self.entity or self.purpose
         wish = wish_in(
-            place, self.purpose, place.room // 2, query, entity=self.entity, approved=True
+            context, self.purpose, context.room // 2, query, entity=self.entity, approved=True
         )
-        self._made = wish, await place.stores.packs.make(wish)
+        self._made = wish, await context.services.packs.make(wish)
         return self._made[1].labels
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         wish, pack = self._made
-        await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
+        await context.services.packs.record(wish, pack, context.chat_id, context.run_id)
         return Result(pack.marked or "Nothing comes to mind.", facts=[packed(pack)])
 
 
@@ -117,26 +117,26 @@ class Remember(Tool, frozen=True):
 
     _similar: tuple[Wish, Pack] | None = PrivateAttr(None)
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         purpose, but = "checking a new fact for contradictions", [self.replaces]
         wish = wish_in(
-            place, purpose, _SIMILAR_TOKENS, self.text, unasked=True, but=but, alike=_ALIKE
+            context, purpose, _SIMILAR_TOKENS, self.text, unasked=True, but=but, alike=_ALIKE
         )
         with suppress(Forbidden):
-            self._similar = wish, await place.stores.packs.make(wish)
+            self._similar = wish, await context.services.packs.make(wish)
         return self._similar[1].labels if self._similar else Labels()
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         if len(self.relation) not in (0, 3):
             raise Invalid("A relation is a subject, a predicate and an object.")
-        if self.scope == "project" and not place.reader.project_id:
+        if self.scope == "project" and not context.reader.project_id:
             raise Invalid("This chat is in no project.")
-        memory = await place.library.database.write(self._save, place)
+        memory = await context.services.database.write(self._save, context)
         similar: list[Memory] = []
         if self._similar:
             wish, pack = self._similar
             pack.memories = similar = [other for other in pack.memories if other.id != memory.id]
-            await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
+            await context.services.packs.record(wish, pack, context.chat_id, context.run_id)
         lines = [f"Saved as {memory.id}."]
         if memory.status == "proposed":
             lines = [f"Proposed as {memory.id}. It counts once the user has approved it."]
@@ -148,9 +148,9 @@ class Remember(Tool, frozen=True):
         )
         return Result("\n".join(lines), facts=[saved])
 
-    def _save(self, tx: sa.Connection, place: ToolContext) -> Memory:
+    def _save(self, tx: sa.Connection, context: ToolContext) -> Memory:
         def current(*conditions: sa.ColumnElement[bool]) -> list[Memory]:
-            return records.where(tx, place.owner, records.current(place.reader), *conditions)
+            return records.where(tx, context.owner, records.current(context.reader), *conditions)
 
         older = current(memories.c.id == self.replaces) if self.replaces else []
         if self.replaces and not older:
@@ -161,16 +161,19 @@ class Remember(Tool, frozen=True):
         draft = Draft(
             text=self.text,
             scope=scope,
-            project_id=place.reader.project_id if scope == "project" else None,
-            source=f"/chats/{place.chat_id}",
-            run_id=place.run_id,
+            project_id=context.reader.project_id if scope == "project" else None,
+            source=f"/chats/{context.chat_id}",
+            run_id=context.run_id,
             expires_at=datetime.now(UTC) + timedelta(self.days) if self.days else None,
             replaces=self.replaces or None,
             relations=[Relation.model_validate(named)] if named else [],
         )
         # What everyone will read, and what a stranger's text may have put here, wait for the owner.
-        store, at_once = place.stores.memories, not place.labels.untrusted and scope != "shared"
-        same = memories.c.digest == digest_of(place.owner, self.text), memories.c.scope == scope
+        store, at_once = (
+            context.services.memories,
+            not context.labels.untrusted and scope != "shared",
+        )
+        same = memories.c.digest == digest_of(context.owner, self.text), memories.c.scope == scope
         for known in current(*same):
             adds = draft.expires_at != known.expires_at or any(
                 relation not in known.relations for relation in draft.relations
@@ -178,13 +181,13 @@ class Remember(Tool, frozen=True):
             if adds:
                 draft.replaces = draft.replaces or known.id
             elif self.replaces in ("", known.id):
-                origins.record_reading(tx, known.labels, f"chat:{place.chat_id}")
+                origins.record_reading(tx, known.labels, f"chat:{context.chat_id}")
                 return known
             elif at_once:
-                origins.record_reading(tx, known.labels, f"chat:{place.chat_id}")
-                return store.supersede(tx, place.owner, known, self.replaces)
+                origins.record_reading(tx, known.labels, f"chat:{context.chat_id}")
+                return store.supersede(tx, context.owner, known, self.replaces)
         return store.save(
-            tx, place.owner, draft, place.labels, "verified" if at_once else "proposed"
+            tx, context.owner, draft, context.labels, "verified" if at_once else "proposed"
         )
 
 
@@ -199,47 +202,46 @@ class UseSkill(Tool, frozen=True):
     file: str = Field("", max_length=1024, pattern=r"^[^\x00]*$")
     offset: int = Field(0, ge=0, lt=1 << 53)
 
-    async def labels(self, place: ToolContext) -> Labels:
-        return self._skill(place).labels if self.skill else Labels()
+    async def labels(self, context: ToolContext) -> Labels:
+        return self._skill(context).labels if self.skill else Labels()
 
-    async def run(self, place: ToolContext) -> Result:
+    async def run(self, context: ToolContext) -> Result:
         if not self.skill:
-            if place.started.task or place.started.purpose:
+            if context.started.task or context.started.purpose:
                 raise Invalid("Give a skill's name. Nothing is learned from this kind of chat.")
             return Result(
                 "This chat will be reviewed once you have answered.", facts=[LearningAsked()]
             )
-        skill = self._skill(place)
+        skill = self._skill(context)
         if not self.file:
             loaded = [SkillLoaded(name=self.skill, digest=skill.digest)]
-            return Result(self._part(skill.loaded, place), facts=loaded)
+            return Result(self._part(skill.loaded, context), facts=loaded)
         if skill.folder is None or self.file not in skill.paths:
             raise NotFound(f"Its files are: {', '.join(skill.paths) or 'none'}.")
         with Workspace(skill.folder.resolve()).reading(self.file) as file:
             content = await asyncio.to_thread(file.read, MAX_FILE_BYTES + 1)
-        read = await place.abilities.reader.read(self.file, content, place.transcribe)
-        return Result(self._part(read.text, place), omissions=read.omissions)
+        read = await context.services.reader.read(self.file, content, context.transcribe)
+        return Result(self._part(read.text, context), omissions=read.omissions)
 
-    def _part(self, text: str, place: ToolContext) -> str:
-        return Reading(io.BytesIO(text.encode()), place.room).show(self.offset)
+    def _part(self, text: str, context: ToolContext) -> str:
+        return Reading(io.BytesIO(text.encode()), context.room).show(self.offset)
 
-    def _skill(self, place: ToolContext) -> Skill:
-        if self.skill not in place.skills:
-            raise NotFound(
-                f"There is no skill {self.skill}. The skills: {', '.join(place.skills) or 'none'}."
-            )
-        return place.skills[self.skill]
+    def _skill(self, context: ToolContext) -> Skill:
+        if self.skill not in context.skills:
+            names = ", ".join(context.skills) or "none"
+            raise NotFound(f"There is no skill {self.skill}. The skills: {names}.")
+        return context.skills[self.skill]
 
 
-def wish_in(place: ToolContext, purpose: str, max_tokens: int, query: str, **more: Any) -> Wish:
+def wish_in(context: ToolContext, purpose: str, max_tokens: int, query: str, **more: Any) -> Wish:
     return Wish(
-        place.reader,
+        context.reader,
         purpose,
         max_tokens,
         query,
-        agent=place.started.agent or "",
-        origin=place.started.origin,
-        untrusted=place.labels.untrusted,
+        agent=context.started.agent or "",
+        origin=context.started.origin,
+        untrusted=context.labels.untrusted,
         **more,
     )
 

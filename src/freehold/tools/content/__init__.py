@@ -1,0 +1,1 @@
+"""How tools show and change the content of files."""

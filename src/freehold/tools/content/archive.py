@@ -16,11 +16,13 @@ _NOT_PLAIN = re.compile(r"[\[\]\\`<]")
 
 
 async def archive(
-    place: ToolContext, name: str, content: bytes, read: Labels | None = None
+    context: ToolContext, name: str, content: bytes, read: Labels | None = None
 ) -> File:
     """As a new object. `read` has the labels that the call itself has added to its chat's."""
-    labels = place.labels | (read or Labels())
-    return await place.library.add(place.owner, name, io.BytesIO(content), "private", labels)
+    labels = context.labels | (read or Labels())
+    return await context.services.library.add(
+        context.owner, name, io.BytesIO(content), "private", labels
+    )
 
 
 def shown(image: File) -> str:
@@ -28,19 +30,21 @@ def shown(image: File) -> str:
     return f"![{_NOT_PLAIN.sub(' ', image.name)}]({image.link})"
 
 
-async def with_images_kept(place: ToolContext, result: Result, title: str, read: Labels) -> Result:
+async def with_images_kept(
+    context: ToolContext, result: Result, title: str, read: Labels
+) -> Result:
     """Verify its images, and archive them. The call has happened, so nothing here fails it."""
     # What policy keeps from the model must not be in the library for it to fetch.
-    keeps = "library" in place.owner.grants and not place.calls.first.redacted
+    keeps = "library" in context.owner.grants and not context.calls.first.redacted
     lines, images = [result.text], []
     for number, address in enumerate(result.images, 1):
         try:
             content = base64.b64decode(address.partition(",")[2])
             picture = await pictures.verified(f"Image {number}", content)
-            views = await views_of(place, f"Image {number}", content)
+            views = await views_of(context, f"Image {number}", content)
             images += [view.address for view in views.pictures]
             if keeps:
-                file = await archive(place, f"{title}.{picture.format}", content, read)
+                file = await archive(context, f"{title}.{picture.format}", content, read)
                 lines.append(f"In the library as {file.id}: {shown(file)}")
         except FreeholdError as error:
             lines.append(f"[Not kept. {error}]")

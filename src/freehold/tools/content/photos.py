@@ -15,12 +15,12 @@ from freehold.tools.tool import Result, ToolContext
 
 
 async def look_at(
-    place: ToolContext, path: str, offset: int, read_text: Callable[[], Awaitable[Result]]
+    context: ToolContext, path: str, offset: int, read_text: Callable[[], Awaitable[Result]]
 ) -> Result:
     """`offset` counts pages for a model that can see, and bytes of text for one that cannot."""
-    if not place.sees_images:
-        return await (read_text() if offset else _text_with_picture(place, path, read_text))
-    views = await _views(place, path, offset)
+    if not context.sees_images:
+        return await (read_text() if offset else _text_with_picture(context, path, read_text))
+    views = await _views(context, path, offset)
     if not views.pictures:
         raise Invalid(f"{path} has only {views.total} page(s). Read it without an offset.")
     text, last = "The image follows.", offset + len(views.pictures)
@@ -36,26 +36,26 @@ async def look_at(
     )
 
 
-async def views_of(place: ToolContext, name: str, content: bytes, first: int = 0) -> Views:
+async def views_of(context: ToolContext, name: str, content: bytes, first: int = 0) -> Views:
     """Return as much of a picture as the run's model should be shown at once."""
     # The web's own formats are shown even on a machine that has no sandbox.
     if header_of(content) is None:
-        place.abilities.reader.sandbox.require(place.workspace)
-    count = max(1, min(place.room // IMAGE_TOKENS, MAX_VIEWS))
-    side = SMALL_MODEL_SIDE if place.small or count == 1 else MODEL_SIDE
-    return await place.abilities.photos.views(place.owner.id, name, content, side, first, count)
+        context.services.reader.sandbox.require(context.workspace)
+    count = max(1, min(context.room // IMAGE_TOKENS, MAX_VIEWS))
+    side = SMALL_MODEL_SIDE if context.small or count == 1 else MODEL_SIDE
+    return await context.services.photos.views(context.owner.id, name, content, side, first, count)
 
 
-async def _views(place: ToolContext, path: str, first: int) -> Views:
-    content = await asyncio.to_thread(content_at, place, path, MAX_FILE_BYTES)
-    return await views_of(place, path, content, first)
+async def _views(context: ToolContext, path: str, first: int) -> Views:
+    content = await asyncio.to_thread(content_at, context, path, MAX_FILE_BYTES)
+    return await views_of(context, path, content, first)
 
 
 async def _text_with_picture(
-    place: ToolContext, path: str, read_text: Callable[[], Awaitable[Result]]
+    context: ToolContext, path: str, read_text: Callable[[], Awaitable[Result]]
 ) -> Result:
     """The picture stays in the chat, for a later model that can see it."""
-    views = await _views(place, path, 0)
+    views = await _views(context, path, 0)
     try:
         result = await read_text()
     except FreeholdError as error:

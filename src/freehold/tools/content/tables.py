@@ -43,32 +43,32 @@ class Loading:
         return f"import pandas as pd\n{self.line}\n"
 
 
-async def loadings_of(place: ToolContext, path: str) -> list[Loading]:
+async def loadings_of(context: ToolContext, path: str) -> list[Loading]:
     """Return how pandas reads each table in the file at a path."""
     with suppress(FreeholdError):
-        path = await asyncio.to_thread(place.workspace.resolve, path)
-        tables = (await tables_in(place, path)).tables
+        path = await asyncio.to_thread(context.workspace.resolve, path)
+        tables = (await tables_in(context, path)).tables
         return [Loading(await asyncio.to_thread(loader, path, table), table) for table in tables]
     return []
 
 
-async def tables_in(place: ToolContext, path: str, find: str = "") -> Tables:
+async def tables_in(context: ToolContext, path: str, find: str = "") -> Tables:
     """Return a CSV file's table or a workbook's. Any other file, or a damaged one, has none."""
-    kind, content = await asyncio.to_thread(_candidate, place, path)
+    kind, content = await asyncio.to_thread(_candidate, context, path)
     if not content:
         return Tables()
     if kind == "workbook":
-        place.abilities.reader.sandbox.require(place.workspace)
+        context.services.reader.sandbox.require(context.workspace)
     key = await digest_of(content), path
     words = _words_of(find)
     if not words and (found := _recent.get(key)):
         return found
     try:
         if kind == "workbook":
-            summaries = await summaries_of(place.abilities.reader, path, content, words)
+            summaries = await summaries_of(context.services.reader, path, content, words)
             found = await asyncio.to_thread(from_workbook, summaries)
         else:
-            encoding = await place.abilities.reader.encoding_of(content)
+            encoding = await context.services.reader.encoding_of(content)
             found = await asyncio.to_thread(
                 from_csv, content, words, may_be_prose=kind not in _CSV, encoding=encoding
             )
@@ -78,9 +78,9 @@ async def tables_in(place: ToolContext, path: str, find: str = "") -> Tables:
     return found
 
 
-def _candidate(place: ToolContext, path: str) -> tuple[str, bytes]:
+def _candidate(context: ToolContext, path: str) -> tuple[str, bytes]:
     """Return a file's kind, and its content if it may hold a table."""
-    with place.workspace.reading(path) as file:
+    with context.workspace.reading(path) as file:
         head = file.read(HEAD_BYTES)
         if head.startswith(_CONTAINERS):
             # Only the parsers can tell a workbook from another archive, if its name does not.

@@ -179,11 +179,11 @@ class Notes(Service[Errand]):
         return asyncio.Lock()
 
     def _open(self, owner: Account) -> Folder:
-        root = located(self.around.home, self.settings.path).resolve()
+        root = located(self.services.home, self.settings.path).resolve()
         # It is never made, since it may be on a disk that is not mounted.
         if not root.is_dir():
             raise Unavailable(f"The folder of {self.name} is not there: {root}.")
-        if self.around.home.is_relative_to(root):
+        if self.services.home.is_relative_to(root):
             raise Forbidden(f"The folder of {self.name} holds Freehold's home. Choose another.")
         return Folder(root, partial(self.mask, owner))
 

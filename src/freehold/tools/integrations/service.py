@@ -52,8 +52,8 @@ class Service(Server, Generic[A]):
     async def list_tools(self, owner: Account) -> list[Definition]:
         return [action.definition() for action in self.actions]
 
-    async def call(self, use: ServerCall, place: ToolContext) -> Result:
-        done = await self.perform(self._named[use.tool.name].parse(use.given), place.owner)
+    async def call(self, use: ServerCall, context: ToolContext) -> Result:
+        done = await self.perform(self._named[use.tool.name].parse(use.given), context.owner)
         return Result(done) if isinstance(done, str) else done
 
     async def probe(self, owner: Account) -> None:

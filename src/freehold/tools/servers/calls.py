@@ -108,25 +108,25 @@ class ServerCall(ToolCall):
             and (name not in content or isinstance(value, dict | list))
         ]
 
-    async def labels(self, place: ToolContext) -> Labels:
+    async def labels(self, context: ToolContext) -> Labels:
         stored = Labels.of_stored(self.server.name, self.server.settings.data_class)
         return stored | Labels.having_read(f"the result of {self.name}")
 
-    def preview(self, place: ToolContext) -> str:
+    def preview(self, context: ToolContext) -> str:
         return f"These arguments go to the {self.location} tool server {self.server.name}."
 
-    async def run(self, place: ToolContext) -> Result | Question:
-        return await self._masked(place, self.server.call(self, place))
+    async def run(self, context: ToolContext) -> Result | Question:
+        return await self._masked(context, self.server.call(self, context))
 
     async def resume(
-        self, place: ToolContext, resume: str, answer: Json | None
+        self, context: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
-        return await self._masked(place, self.server.resume(self, place, resume, answer))
+        return await self._masked(context, self.server.resume(self, context, resume, answer))
 
     async def _masked(
-        self, place: ToolContext, work: Awaitable[Result | Question]
+        self, context: ToolContext, work: Awaitable[Result | Question]
     ) -> Result | Question:
-        with self.server.masking(place.owner):
+        with self.server.masking(context.owner):
             try:
                 outcome = await work
             except (FreeholdError, TimeoutError):
@@ -135,10 +135,10 @@ class ServerCall(ToolCall):
                 # Whatever a server sends, the run goes on, and knows that the request has left.
                 log.exception("The reply of %s could not be read; see freehold.log.", self.name)
                 raise Unanswered(f"The reply of {self.name} could not be read.") from error
-        outcome = replace(outcome, text=self.server.mask(place.owner, outcome.text))
+        outcome = replace(outcome, text=self.server.mask(context.owner, outcome.text))
         if isinstance(outcome, Result) and outcome.images:
             title = f"{self.server.name} {self.tool.name}"[:200]
-            return await with_images_kept(place, outcome, title, await self.labels(place))
+            return await with_images_kept(context, outcome, title, await self.labels(context))
         return outcome
 
 

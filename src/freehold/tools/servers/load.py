@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from importlib.metadata import entry_points
 
 from freehold.errors import FreeholdError
+from freehold.services import Services
 from freehold.settings import Settings
 from freehold.settings.servers import PackageSettings, check_name
-from freehold.tools.servers.server import Server, Surroundings
+from freehold.tools.servers.server import Server
 
 ENTRY_POINTS = "freehold.tools"
 
@@ -15,26 +16,28 @@ def names_of(settings: Settings) -> list[str]:
     return list(dict.fromkeys([*settings.servers, *entry_points(group=ENTRY_POINTS).names]))
 
 
-def load_servers(settings: Settings, around: Surroundings) -> dict[str, Server]:
-    return {server.name: server for server in _load(settings, around)}
+def load_servers(services: Services) -> dict[str, Server]:
+    return {server.name: server for server in _load(services.settings, services)}
 
 
-def _load(settings: Settings, around: Surroundings) -> Iterator[Server]:
+def _load(settings: Settings, services: Services) -> Iterator[Server]:
     """A kind's libraries are imported only if it is used. MCP's take a second."""
     if settings.mcp:
         from freehold.tools.servers.mcp import McpServer
 
-        yield from (McpServer(name, table, around) for name, table in settings.mcp.items())
+        yield from (McpServer(name, table, services) for name, table in settings.mcp.items())
     if settings.openapi or settings.http:
         from freehold.tools.servers.openapi import OpenApiServer
         from freehold.tools.servers.rest import DeclaredServer
 
-        yield from (OpenApiServer(name, table, around) for name, table in settings.openapi.items())
-        yield from (DeclaredServer(name, table, around) for name, table in settings.http.items())
+        yield from (
+            OpenApiServer(name, table, services) for name, table in settings.openapi.items()
+        )
+        yield from (DeclaredServer(name, table, services) for name, table in settings.http.items())
     if settings.services:
         from freehold.tools.integrations.kinds import KINDS
 
-        yield from (KINDS[t.kind](name, t, around) for name, t in settings.services.items())
+        yield from (KINDS[t.kind](name, t, services) for name, t in settings.services.items())
     installed = entry_points(group=ENTRY_POINTS)
     for name in settings.packages.keys() - installed.names:
         raise FreeholdError(f"packages.{name}: no installed package offers tools by that name.")
@@ -47,4 +50,4 @@ def _load(settings: Settings, around: Surroundings) -> Iterator[Server]:
             table = settings.packages.get(check_name(entry.name), PackageSettings())
         except ValueError as error:
             raise FreeholdError(f"The entry point {entry.name}: {error}.") from error
-        yield PackageServer(entry, table, around)
+        yield PackageServer(entry, table, services)

@@ -20,13 +20,14 @@ from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Unanswered, Unavailable
 from freehold.ledger.events import Json
 from freehold.models.endpoint import retry_after
+from freehold.services import Services
 from freehold.settings.servers import McpSettings
 from freehold.tools import forms
 from freehold.tools.servers import stdio, web
 from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.connection import Connection, Opener
 from freehold.tools.servers.oauth import SignIns
-from freehold.tools.servers.server import MAX_REPLY_BYTES, NeedsSignIn, Server, Surroundings
+from freehold.tools.servers.server import MAX_REPLY_BYTES, NeedsSignIn, Server
 from freehold.tools.tool import Question, Result, ToolContext
 
 IDLE_SECONDS = 600
@@ -44,10 +45,10 @@ class McpServer(Server):
     list_seconds = 0
     settings: McpSettings
 
-    def __init__(self, name: str, settings: McpSettings, around: Surroundings) -> None:
-        super().__init__(name, settings, around)
+    def __init__(self, name: str, settings: McpSettings, services: Services) -> None:
+        super().__init__(name, settings, services)
         keyed = settings.token or "authorization" in map(str.lower, settings.headers)
-        self.sign_ins = SignIns(name, settings, around) if settings.url and not keyed else None
+        self.sign_ins = SignIns(name, settings, services) if settings.url and not keyed else None
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
         self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(
             partial(asyncio.Semaphore, MAX_AT_ONCE)
@@ -75,31 +76,31 @@ class McpServer(Server):
             await self.sign_ins.note_acceptance(owner, tool=None)
         return [Definition(tool.name, tool.description or "", tool.input_schema) for tool in tools]
 
-    async def call(self, use: ServerCall, place: ToolContext) -> Result | Question:
-        outcome = await self._rounds(use, place, {"waiting": {}, "answers": {}, "round": 0})
+    async def call(self, use: ServerCall, context: ToolContext) -> Result | Question:
+        outcome = await self._rounds(use, context, {"waiting": {}, "answers": {}, "round": 0})
         if self.sign_ins:
-            await self.sign_ins.note_acceptance(place.owner, use.tool.name)
+            await self.sign_ins.note_acceptance(context.owner, use.tool.name)
         return outcome
 
     async def resume(
-        self, use: ServerCall, place: ToolContext, resume: str, answer: Json | None
+        self, use: ServerCall, context: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
-        owner = place.owner
-        state = json.loads(self.around.vault.unseal(resume, _PURPOSE))
+        owner = context.owner
+        state = json.loads(self.services.vault.unseal(resume, _PURPOSE))
         key, asked = next(iter(state["waiting"].items()))
         reply = forms.reply_to(asked.get("requestedSchema"), answer)
         if "held" not in state:
             state["answers"][key] = reply
             del state["waiting"][key]
-            return await self._rounds(use, place, state)
-        connection = self._held.pop(place.run_id, None)
+            return await self._rounds(use, context, state)
+        connection = self._held.pop(context.run_id, None)
         if connection is None or not connection.is_open:
             raise Unanswered(f"The connection to {self.name} ended before the answer was given.")
         async with self._using(owner, connection):
             answering = connection.answer(types.ElicitResult.model_validate(reply))
             async with self._plain_errors(owner, use.tool.name, continues=True):
                 reply = await answering
-            return self._outcome(place, connection, reply)
+            return self._outcome(context, connection, reply)
 
     def release(self, run_id: str) -> None:
         if held := self._held.pop(run_id, None):
@@ -122,9 +123,11 @@ class McpServer(Server):
         async with self._using(owner) as connection, self._plain_errors(owner):
             return await connection.list_tools()
 
-    async def _rounds(self, use: ServerCall, place: ToolContext, state: Json) -> Result | Question:
+    async def _rounds(
+        self, use: ServerCall, context: ToolContext, state: Json
+    ) -> Result | Question:
         """Since 2026 a server asks by ending its request, and is sent it again with the answers."""
-        owner = place.owner
+        owner = context.owner
         while not state["waiting"]:
             if state["round"] >= MAX_ROUNDS:
                 raise FreeholdError(f"The tool server {self.name} asked over {MAX_ROUNDS} times.")
@@ -133,7 +136,7 @@ class McpServer(Server):
                 if not connection.has_listed:  # The list says which arguments go in headers too.
                     async with self._plain_errors(owner, continues=state["round"] > 0):
                         await connection.list_tools()
-                await self.around.egress.in_touch()
+                await self.services.egress.in_touch()
                 async with self._plain_errors(owner, use.tool.name, continues=state["round"] > 0):
                     reply = await connection.call(
                         use.tool.name,
@@ -142,7 +145,7 @@ class McpServer(Server):
                         request_state=state.get("token"),
                     )
                 if not isinstance(reply, types.InputRequiredResult):
-                    return self._outcome(place, connection, reply)
+                    return self._outcome(context, connection, reply)
             requests = reply.input_requests or {}
             if not all(isinstance(request, types.ElicitRequest) for request in requests.values()):
                 raise FreeholdError(f"The tool server {self.name} wants a model or files of ours.")
@@ -156,13 +159,15 @@ class McpServer(Server):
             await asyncio.sleep(0 if waiting else 0.25)
         return self._question(owner, state)
 
-    def _outcome(self, place: ToolContext, connection: Connection, reply: Any) -> Result | Question:
+    def _outcome(
+        self, context: ToolContext, connection: Connection, reply: Any
+    ) -> Result | Question:
         if isinstance(reply, types.CallToolResult):
             return result_of([*_parts(reply)], failed=bool(reply.is_error))
-        question = self._question(place.owner, {"waiting": {"": _as_json(reply)}, "held": True})
+        question = self._question(context.owner, {"waiting": {"": _as_json(reply)}, "held": True})
         self._held = {run_id: held for run_id, held in self._held.items() if held.is_open}
-        self.release(place.run_id)
-        self._held[place.run_id] = connection
+        self.release(context.run_id)
+        self._held[context.run_id] = connection
         return question
 
     def _question(self, owner: Account, state: Json) -> Question:
@@ -171,7 +176,7 @@ class McpServer(Server):
             f"The tool server {self.name} asks: {asked['message']}",
             form=forms.checked(asked.get("requestedSchema") or {}),
             link=forms.checked_link(asked.get("url")),
-            resume=self.around.vault.seal(json.dumps(state), _PURPOSE),
+            resume=self.services.vault.seal(json.dumps(state), _PURPOSE),
         )
 
     @asynccontextmanager
@@ -212,9 +217,9 @@ class McpServer(Server):
         return connection
 
     def _over_stdio(self, owner: Account, environment: dict[str, str], fail: stdio.Fail) -> Any:
-        folder = self.around.workspaces.of(f"{owner.id}.{self.name}", owner.name)
-        launch = stdio.launch_of(self.name, self.settings, environment, self.around)
-        return stdio.transport(self.around, folder, launch, fail)
+        folder = self.services.workspaces.of(f"{owner.id}.{self.name}", owner.name)
+        launch = stdio.launch_of(self.name, self.settings, environment, self.services)
+        return stdio.transport(self.services, folder, launch, fail)
 
     @asynccontextmanager
     async def _over_http(

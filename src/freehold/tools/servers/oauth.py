@@ -13,9 +13,9 @@ from pydantic import BaseModel
 from freehold.accounts.people import Account, accounts
 from freehold.errors import FreeholdError, Invalid, Unavailable
 from freehold.network.egress import Egress
+from freehold.services import Services
 from freehold.settings.servers import McpSettings
 from freehold.tools.servers import web
-from freehold.tools.servers.server import Surroundings
 from freehold.vault import INSTALLATION, Vault
 
 #: The page that a provider sends people back to. It differs by provider, so that one cannot pass
@@ -34,9 +34,9 @@ class Refusal(BaseModel):
 
 
 class SignIns:
-    def __init__(self, name: str, settings: McpSettings, around: Surroundings) -> None:
+    def __init__(self, name: str, settings: McpSettings, services: Services) -> None:
         self._name, self._url, self._settings = name, settings.url or "", settings
-        self._around = around
+        self._services = services
         self._challenge = f"challenge:{name}"
 
     async def note_refusal(
@@ -46,7 +46,7 @@ class SignIns:
         # Some servers guard only a few tools. Where there is nowhere to sign in, it was a hiccup.
         is_guarded = tool is not None and await self._has_a_provider(owner, challenge)
         text = Refusal(tool=tool if is_guarded else None, challenge=challenge).model_dump_json()
-        vault = self._around.vault
+        vault = self._services.vault
         await vault.database.write(vault.put, owner.id, self._challenge, text, _CHALLENGE_SECONDS)
 
     async def note_acceptance(self, owner: Account, tool: str | None) -> None:
@@ -56,7 +56,7 @@ class SignIns:
                 await self._forget_refusal(owner)
 
     async def refusal_of(self, owner: Account) -> Refusal | None:
-        vault = self._around.vault
+        vault = self._services.vault
         text = await vault.database.read(vault.get, owner.id, self._challenge)
         return Refusal.model_validate(json.loads(text) or {}) if text else None
 
@@ -70,7 +70,7 @@ class SignIns:
         return True
 
     async def _forget_refusal(self, owner: Account) -> None:
-        vault = self._around.vault
+        vault = self._services.vault
         await vault.database.write(vault.put, owner.id, self._challenge, None)
 
     @cached_property
@@ -78,7 +78,7 @@ class SignIns:
         try:
             return oauth.OAuthApp(
                 "Freehold",
-                store=_Store(self._around.vault),
+                store=_Store(self._services.vault),
                 client_metadata_url=self._settings.oauth.client_metadata_url,
                 server_settings={self._url: self._provider()},
                 http_client_factory=self._client,
@@ -118,7 +118,7 @@ class SignIns:
     def _provider(self) -> oauth.ServerSettings:
         given, key, client = self._settings.oauth, f"mcp.{self._name}.oauth.client_secret", None
         if given.client_id and given.issuer:
-            secret = given.client_secret and self._around.vault.reveal(given.client_secret, key)
+            secret = given.client_secret and self._services.vault.reveal(given.client_secret, key)
             client = oauth.RegisteredClient(
                 issuer=given.issuer, client_id=given.client_id, client_secret=secret
             )
@@ -136,7 +136,7 @@ class SignIns:
         if self._settings.location == "local":
             return web.new_client(web.Bounded())
         chosen = [httpx2.URL(url) for url in (self._url, self._settings.oauth.issuer) if url]
-        return web.new_client(_Checked(self._around.egress, {url.netloc for url in chosen}))
+        return web.new_client(_Checked(self._services.egress, {url.netloc for url in chosen}))
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:

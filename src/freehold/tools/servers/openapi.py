@@ -68,7 +68,7 @@ class OpenApiServer(RestServer):
                 )
             text = text_of(reply)
         else:
-            text = read_text(located(self.around.home, source))
+            text = read_text(located(self.services.home, source))
         try:
             return await asyncio.to_thread(lambda: [*_Document(text, self.settings).tools()])
         except (

@@ -12,9 +12,10 @@ from pydantic_core import to_json
 
 from freehold.accounts.people import Account
 from freehold.errors import Invalid, describe
+from freehold.services import Services
 from freehold.settings.servers import PackageSettings
 from freehold.tools.servers.calls import Definition, ServerCall, result_of
-from freehold.tools.servers.server import Server, Surroundings
+from freehold.tools.servers.server import Server
 from freehold.tools.tool import Result, ToolContext
 
 
@@ -22,8 +23,8 @@ class PackageServer(Server):
     kind = "packages"
     settings: PackageSettings
 
-    def __init__(self, entry: EntryPoint, settings: PackageSettings, around: Surroundings) -> None:
-        super().__init__(entry.name, settings, around)
+    def __init__(self, entry: EntryPoint, settings: PackageSettings, services: Services) -> None:
+        super().__init__(entry.name, settings, services)
         self._entry = entry
 
     @cached_property
@@ -34,12 +35,12 @@ class PackageServer(Server):
     async def list_tools(self, owner: Account) -> list[Definition]:
         return await asyncio.to_thread(lambda: [*map(self._define, self._functions.values())])
 
-    async def call(self, use: ServerCall, place: ToolContext) -> Result:
+    async def call(self, use: ServerCall, context: ToolContext) -> Result:
         tool = use.tool
         function = self._functions[tool.name]
         takes = inspect.signature(function).parameters
         filled = {name: value for name, value in self.settings.arguments.items() if name in takes}
-        arguments = use.given | await self.reveal(place.owner, filled)
+        arguments = use.given | await self.reveal(context.owner, filled)
         try:
             value = await asyncio.to_thread(validate_call(function), **arguments)
             value = await value if inspect.isawaitable(value) else value

@@ -38,8 +38,8 @@ class RestServer(Server):
         if status == 401 and self.settings.credentials:
             raise FreeholdError(f"The tool server {self.name} refused the credentials (HTTP 401).")
 
-    async def call(self, use: ServerCall, place: ToolContext) -> Result:
-        owner, tool, arguments = place.owner, use.tool, use.given
+    async def call(self, use: ServerCall, context: ToolContext) -> Result:
+        owner, tool, arguments = context.owner, use.tool, use.given
 
         def placed(where: str) -> Json:
             return {n: v for n, v in arguments.items() if tool.details["places"].get(n) == where}
@@ -105,7 +105,7 @@ class RestServer(Server):
         secret_headers, secret_query = dict[str, str](), dict[str, str]()
         if _origin(url) == _origin(self.settings.url):
             secret_headers, secret_query = await web.credentials_for(self, self.settings, owner)
-        await self.around.egress.in_touch()
+        await self.services.egress.in_touch()
         try:
             async with web.new_client(web.Bounded(), headers) as client:
                 address = httpx2.URL(url).copy_merge_params(query | secret_query)

@@ -10,23 +10,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Service, Unanswered, Unavailable
 from freehold.ledger.events import Effect, Json
-from freehold.network.egress import Egress
 from freehold.policy import standing
-from freehold.settings import Settings
+from freehold.services import Services
 from freehold.settings.servers import ServerSettings
 from freehold.settings.values import Credential
 from freehold.tools.servers.calls import Definition, ServerCall, alias_of, is_among
 from freehold.tools.servers.schemas import MAX_DESCRIPTION, simplify
 from freehold.tools.tool import Question, Result, Spec, ToolContext, declare
-from freehold.vault import Vault
-from freehold.workspace.files import Workspaces
-from freehold.workspace.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from freehold.tools.servers.oauth import SignIns
@@ -48,20 +43,6 @@ class NeedsSecret(FreeholdError):
     """The owner has to store a secret of their own."""
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    home: Path
-    vault: Vault
-    egress: Egress
-    sandbox: Sandbox
-    workspaces: Workspaces
-
-    @classmethod
-    def of(cls, home: Path, settings: Settings, vault: Vault) -> Self:
-        egress, sandbox = Egress(settings.network.allow_hosts), Sandbox(home, settings.sandbox)
-        return cls(home, vault, egress, sandbox, Workspaces(home, settings.sandbox.users))
-
-
 @dataclass
 class _Listing:
     definitions: list[Definition] = field(default_factory=list)
@@ -76,10 +57,10 @@ class Server(ABC):
     #: How long a list of tools is believed.
     list_seconds: ClassVar[float] = math.inf
 
-    def __init__(self, name: str, settings: ServerSettings, around: Surroundings) -> None:
+    def __init__(self, name: str, settings: ServerSettings, services: Services) -> None:
         self.name = name
         self.settings = settings
-        self.around = around
+        self.services = services
         self.sign_ins: SignIns | None = None
         self.grant = f"tools:{name}"
         self.title = f"{name} ({settings.description})" if settings.description else name
@@ -91,11 +72,11 @@ class Server(ABC):
     async def list_tools(self, owner: Account) -> list[Definition]: ...
 
     @abstractmethod
-    async def call(self, use: ServerCall, place: ToolContext) -> Result | Question:
+    async def call(self, use: ServerCall, context: ToolContext) -> Result | Question:
         """Raise `Unanswered` if the request may have been carried out with no reply."""
 
     async def resume(
-        self, use: ServerCall, place: ToolContext, resume: str, answer: Json | None
+        self, use: ServerCall, context: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
         raise FreeholdError(f"The tool server {self.name} can no longer take this answer.")
 
@@ -176,7 +157,7 @@ class Server(ABC):
         }
 
     def mask(self, owner: Account, text: str) -> str:
-        return self.around.vault.mask(text, owner.id, self._revealed[owner.id].values())
+        return self.services.vault.mask(text, owner.id, self._revealed[owner.id].values())
 
     def masked(self, owner: Account, value: Any) -> Any:
         """The texts in a schema. A short secret could be one of its keywords, and is left."""
@@ -184,7 +165,7 @@ class Server(ABC):
             return {key: self.masked(owner, inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [self.masked(owner, inner) for inner in value]
-        return self.around.vault.mask(value, owner.id) if isinstance(value, str) else value
+        return self.services.vault.mask(value, owner.id) if isinstance(value, str) else value
 
     @contextmanager
     def masking(self, owner: Account) -> Iterator[None]:
@@ -210,7 +191,7 @@ class Server(ABC):
         )
 
     async def _reveal(self, owner: Account, key: str, credential: Credential) -> str:
-        vault, setting = self.around.vault, f"{self.kind}.{self.name}: {key}"
+        vault, setting = self.services.vault, f"{self.kind}.{self.name}: {key}"
         if credential.personal is None:
             value = await asyncio.to_thread(vault.reveal, credential, setting)
         elif stored := await vault.database.read(vault.get, owner.id, credential.personal):
@@ -237,7 +218,7 @@ class Server(ABC):
         return listing.task
 
     async def _list(self, owner: Account, listing: _Listing) -> None:
-        vault = self.around.vault
+        vault = self.services.vault
         try:
             with self.masking(owner):
                 found = await asyncio.wait_for(self.list_tools(owner), self.patience)

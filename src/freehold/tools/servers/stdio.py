@@ -15,8 +15,9 @@ from mcp_types import jsonrpc_message_adapter
 from freehold.errors import FreeholdError, TooLarge, Unanswered
 from freehold.home import located
 from freehold.network.proxy import Proxy
+from freehold.services import Services
 from freehold.settings.servers import McpSettings
-from freehold.tools.servers.server import MAX_REPLY_BYTES, Surroundings
+from freehold.tools.servers.server import MAX_REPLY_BYTES
 from freehold.tools.servers.web import OVERSIZED, without_half_characters
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
@@ -31,12 +32,12 @@ log = logging.getLogger(__name__)
 
 
 def launch_of(
-    name: str, settings: McpSettings, environment: dict[str, str], around: Surroundings
+    name: str, settings: McpSettings, environment: dict[str, str], services: Services
 ) -> Launch:
     """It sees its own program, the paths among its arguments, and those in the settings."""
 
     def absolute(path: str) -> Path:
-        return located(around.home, path)
+        return located(services.home, path)
 
     async def note(host: str, port: int, addresses: list[str]) -> None:
         log.info(
@@ -59,7 +60,7 @@ def launch_of(
                 readable.append(str(path))
     return Launch(
         [program, *arguments],
-        proxy=Proxy(around.egress, note) if settings.network == "public" else None,
+        proxy=Proxy(services.egress, note) if settings.network == "public" else None,
         host_network=settings.network == "host",
         environment={"PATH": ":".join([*search, PATH])} | environment,
         readable=[*readable, *(str(absolute(path)) for path in settings.mounts)],
@@ -70,10 +71,10 @@ def launch_of(
 
 @asynccontextmanager
 async def transport(
-    around: Surroundings, folder: Workspace, launch: Launch, fail: Fail
+    services: Services, folder: Workspace, launch: Launch, fail: Fail
 ) -> AsyncIterator[Any]:
     """The SDK's own passes our environment on, and would take a line of any length."""
-    process = await around.sandbox.start(folder, launch)
+    process = await services.sandbox.start(folder, launch)
     heard, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
     errors = asyncio.create_task(_last_words(process))

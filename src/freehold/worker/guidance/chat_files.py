@@ -34,13 +34,13 @@ _PLAIN_TEXT = re.compile(r"[^,;\n]+")
 
 @dataclass(frozen=True)
 class ChatFiles:
-    place: ToolContext
+    context: ToolContext
     prompt: Prompt
     message: str
 
     @property
     def attached(self) -> list[str]:
-        return [file.path for file in self.place.started.files]
+        return [file.path for file in self.context.started.files]
 
     @cached_property
     def meant(self) -> list[str]:
@@ -80,7 +80,7 @@ class ChatFiles:
     async def loadings(self) -> list[Loading]:
         """Return how to load each table of the file that is meant, if its outline was shown."""
         for path in reversed(self.meant or self.prompt.files):
-            loadings = await loadings_of(self.place, path)
+            loadings = await loadings_of(self.context, path)
             if loadings and f"In python: {loadings[0].line}" in self._shown:
                 return loadings
         return []
@@ -135,7 +135,7 @@ class ChatFiles:
         return {"", *lines}
 
     def _text(self, path: str) -> str | None:
-        with suppress(FreeholdError), self.place.workspace.reading(path) as file:
+        with suppress(FreeholdError), self.context.workspace.reading(path) as file:
             if len(content := file.read(_READ_BYTES + 1)) <= _READ_BYTES:
                 return decode(content)[0].replace("\r\n", "\n")
         return None

@@ -30,7 +30,7 @@ _SEARCH_SECONDS = 3
 
 
 async def first_calls(kit: RunTools, files: ChatFiles, kinds: Collection[Kind]) -> list[FirstCall]:
-    place, message = files.place, files.message
+    context, message = files.context, files.message
     query = " ".join(_ADDRESS.sub("", message).split())[:_QUERY_CHARACTERS]
     calls: list[FirstCall] = []
     if kit.can_use(ReadFile.name):
@@ -39,13 +39,13 @@ async def first_calls(kit: RunTools, files: ChatFiles, kinds: Collection[Kind]) 
         unread = [*filter(files.is_untouched, [*sizes, *files.meant * needs_files])]
         for path in [*dict.fromkeys(unread)][:_MAX_FILES]:
             # The words to find are read twice, so they are given only where they may be needed.
-            find = {"find": query} if sizes.get(path, math.inf) > place.room * 2 else {}
+            find = {"find": query} if sizes.get(path, math.inf) > context.room * 2 else {}
             calls.append((ReadFile.name, {"path": path} | find))
-    if kit.can_use(Fetch.name) and place.labels.data_class != "local-only":
+    if kit.can_use(Fetch.name) and context.labels.data_class != "local-only":
         calls += [(Fetch.name, {"url": url, "find": query}) for url in _to_visit(message, kinds)]
     if calls or not query:
         return calls
-    if kit.can_use(Search.name) and await _documents_bear_on(place, query, kinds):
+    if kit.can_use(Search.name) and await _documents_bear_on(context, query, kinds):
         return [(Search.name, {"query": query})]
     return []
 
@@ -94,12 +94,12 @@ def wants_the_web(kit: RunTools, message: str, kinds: Collection[Kind]) -> bool:
     return Kind.WEB in kinds and not _ADDRESS.search(message) and kit.can_use(WebSearch.name)
 
 
-async def _documents_bear_on(place: ToolContext, query: str, kinds: Collection[Kind]) -> bool:
+async def _documents_bear_on(context: ToolContext, query: str, kinds: Collection[Kind]) -> bool:
     """Nothing that this finds reaches the model. It only decides whether to propose a search."""
     if kinds and {*kinds} <= {Kind.REMINDER, Kind.REMEMBER, Kind.ACTION}:
         return False
-    found = await place.stores.knowledge.search(
-        place.reader, query, 1, rerank=False, patience=_SEARCH_SECONDS
+    found = await context.services.knowledge.search(
+        context.reader, query, 1, rerank=False, patience=_SEARCH_SECONDS
     )
     if not found:
         return False

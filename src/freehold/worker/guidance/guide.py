@@ -47,13 +47,13 @@ def can_sort(endpoint: Endpoint) -> bool:
 
 @dataclass
 class Guide:
-    asker: ModelCaller
-    place: ToolContext
+    caller: ModelCaller
+    context: ToolContext
     kit: RunTools
 
     @property
     def run(self) -> RunState:
-        return self.asker.claim.state
+        return self.caller.claim.state
 
     async def prepare(self, endpoint: Endpoint) -> bool:
         """Record what must come before the model's next request. Return whether there was any."""
@@ -64,7 +64,7 @@ class Guide:
         else:
             events = await self._go_on(endpoint, self.run.sorted_as)
         if events:
-            await self.asker.claim.record_if_current(*events)
+            await self.caller.claim.record_if_current(*events)
         return bool(events)
 
     async def limit(self, endpoint: Endpoint) -> Limit:
@@ -82,10 +82,12 @@ class Guide:
         return limits.answer(run.sorted_as.kinds, run.calls_since_sorted)
 
     async def _picker(self, endpoint: Endpoint) -> Picker:
-        return Picker(self.kit, await self.kit.others(), partial(self.asker.put, endpoint))
+        return Picker(
+            self.kit, await self.kit.others(), partial(self.caller.ask_question, endpoint)
+        )
 
     def _files(self) -> ChatFiles:
-        return ChatFiles(self.place, self.asker.claim.prompt, self._message())
+        return ChatFiles(self.context, self.caller.claim.prompt, self._message())
 
     async def _go_on(self, endpoint: Endpoint, sorted_as: MessageSorted) -> list[Body]:
         """Return the next calls, the answer, or a note for the model. There may be none."""
@@ -103,7 +105,7 @@ class Guide:
             names = self._names(await self._picker(endpoint), picked)
             if answer := confirmation(message, goals, names):
                 return [RunImported(), ModelReplied(text=answer)]
-        has_memories = bool(self.asker.claim.prompt.recalled)
+        has_memories = bool(self.caller.claim.prompt.recalled)
         notes = Notes(self.kit, endpoint.dialect, part, picked, has_memories, self.run.lost_a_tool)
         note = notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
         return [note] if note else []
@@ -138,12 +140,14 @@ class Guide:
     def _earlier(self) -> str:
         """Return the last line of the person's message before this one."""
         said = [
-            plain_text(m["content"]) for m in self.asker.claim.prompt.history if m["role"] == "user"
+            plain_text(m["content"])
+            for m in self.caller.claim.prompt.history
+            if m["role"] == "user"
         ]
         return said[-2].rpartition("\n")[2] if len(said) > 1 else ""
 
     async def _begin(self, endpoint: Endpoint) -> list[Body]:
-        prompt = self.asker.claim.prompt
+        prompt = self.caller.claim.prompt
         message = self._message()
         earlier = prompt.request if prompt.unread else ""
         if earlier and cues.only_goes_on(message):
@@ -190,7 +194,7 @@ class Guide:
 
     def _message(self) -> str:
         """A message that has no words of its own, such as a retry, goes on with the last one."""
-        return self.run.said or self.asker.claim.prompt.request
+        return self.run.said or self.caller.claim.prompt.request
 
     def _names_a_tool(self, message: str) -> bool:
         """Whoever names a tool knows what they want, and the model is left to call it."""

@@ -1,0 +1,1 @@
+"""Prepares the prompt for an agent's next request."""

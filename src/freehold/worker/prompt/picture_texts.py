@@ -11,22 +11,21 @@ from freehold.ledger.events import NotRead, PicturesRead
 from freehold.media.images.photos import PictureText
 from freehold.models import tokens
 from freehold.tools.tool import ToolContext
-from freehold.vault import Vault
 
 #: Each takes seconds, while the person waits.
 _MAX_PICTURES = 8
 _TOO_MANY = PictureText("", f"the picture, because only the newest {_MAX_PICTURES} are read")
 
 
-async def read_pictures(place: ToolContext, prompt: Prompt, vault: Vault) -> PicturesRead:
+async def read_pictures(context: ToolContext, prompt: Prompt) -> PicturesRead:
     pictures = prompt.pictures_without_text()
     names = [name for name, _ in pictures]
-    found = await _texts(place, [address for _, address in pictures[-_MAX_PICTURES:]])
+    found = await _texts(context, [address for _, address in pictures[-_MAX_PICTURES:]])
     found = [_TOO_MANY] * (len(names) - len(found)) + found
-    share = place.room / max(1, sum(bool(one.text) for one in found))
+    share = context.room / max(1, sum(bool(one.text) for one in found))
     lines, not_read = [], []
     for name, one in zip(names, found, strict=True):
-        text = vault.mask(one.text, place.owner.id)
+        text = context.services.vault.mask(one.text, context.owner.id)
         not_read.append(NotRead(name=name, what=one.omission))
         if (start := tokens.head(text, share)) != text:
             not_read.append(NotRead(name=name, what="the end of its text, for lack of room"))
@@ -40,17 +39,17 @@ async def read_pictures(place: ToolContext, prompt: Prompt, vault: Vault) -> Pic
     return PicturesRead(note=note if lines else "", not_read=not_read)
 
 
-async def _texts(place: ToolContext, addresses: list[str]) -> list[PictureText]:
+async def _texts(context: ToolContext, addresses: list[str]) -> list[PictureText]:
     """A failure here must not end the chat."""
     if not addresses:
         return []
-    place.progress("Reading the text in the pictures", None)
+    context.progress("Reading the text in the pictures", None)
     try:
-        place.abilities.reader.sandbox.require(place.workspace)
+        context.services.reader.sandbox.require(context.workspace)
         contents = [base64.b64decode(address.partition(",")[2]) for address in addresses]
-        return await place.abilities.photos.texts(contents)
+        return await context.services.photos.texts(contents)
     except (FreeholdError, ValueError) as error:
         what = f"the picture, and any text in it. {error}".rstrip(".")
         return [PictureText("", what)] * len(addresses)
     finally:
-        place.progress("", None)
+        context.progress("", None)

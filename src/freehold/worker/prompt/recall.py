@@ -17,29 +17,31 @@ from freehold.worker.claim import Claim
 _PURPOSE = "answering a message"
 
 
-async def brief(claim: Claim, place: ToolContext, recalls: bool, max_tokens: int) -> bool:
+async def add_memories_and_skills(
+    claim: Claim, context: ToolContext, recalls: bool, max_tokens: int
+) -> bool:
     """Add what the unread message calls for. Return whether anything was added."""
     prompt, said = claim.prompt, claim.state.unbriefed
     claim.state.unbriefed = ""
     if not said or not prompt.unread:
         return False
-    labels, added, room = place.labels, list[Body](), place.room
-    for name in mentioned(place.skills, said):
-        if prompt.skills.get(name) == (digest := place.skills[name].digest):
+    labels, added, room = context.labels, list[Body](), context.room
+    for name in mentioned(context.skills, said):
+        if prompt.skills.get(name) == (digest := context.skills[name].digest):
             continue
-        labels |= place.skills[name].labels
-        if tokens.estimate(text := place.skills[name].loaded) > room:
+        labels |= context.skills[name].labels
+        if tokens.estimate(text := context.skills[name].loaded) > room:
             text = f"The skill {name} is too long to come with the message. Load it with the tool."
         room -= tokens.estimate(text)
         added.append(SkillLoaded(name=name, digest=digest, note=f"[{text}\n]", labels=labels))
-    if recalls and max_tokens and not place.started.purpose:
+    if recalls and max_tokens and not context.started.purpose:
         known = prompt.recalled | prompt.passages
-        wish = wish_in(place, _PURPOSE, max_tokens, said, unasked=True, but=known)
+        wish = wish_in(context, _PURPOSE, max_tokens, said, unasked=True, but=known)
         wish = replace(wish, untrusted=labels.untrusted)
         with suppress(Forbidden):
-            if (pack := await place.stores.packs.make(wish)).marked:
-                await place.stores.packs.record(wish, pack, place.chat_id, place.run_id)
-                note = f"[{pack.written(briefly=place.small)}\n]"
+            if (pack := await context.services.packs.make(wish)).marked:
+                await context.services.packs.record(wish, pack, context.chat_id, context.run_id)
+                note = f"[{pack.written(briefly=context.small)}\n]"
                 added.append(packed(pack, note, labels | pack.labels))
     if added:
         await claim.record(*added)

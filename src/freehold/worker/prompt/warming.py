@@ -12,21 +12,20 @@ from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR
 from freehold.errors import FreeholdError
 from freehold.models.apis.prompted import PERSONAL
-from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.local.engines.engine import Engine
 from freehold.models.local.prefixes.opening import Opening
 from freehold.models.model import Model
+from freehold.services import Services
 from freehold.settings.values import MEMBERS
-from freehold.store.database import Database
 from freehold.tools.builtin.escalate import Escalate
 from freehold.tools.missing import NOBODY
-from freehold.worker.equipment import Equipment
 from freehold.worker.guidance.apart import blank_questions
 from freehold.worker.guidance.guide import can_sort
 from freehold.worker.guidance.picking import listed_for_picking
 from freehold.worker.guidance.questions import filling, sorting
 from freehold.worker.prompt.openings import opening_of_chat, opening_of_question
+from freehold.worker.toolsets import Toolsets
 
 _LOOK_SECONDS = 0.5
 #: Accounts, grants and tool servers change seldom, and looking at them costs a little.
@@ -36,19 +35,18 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class FixedPrompts:
+class PromptWarmer:
     """Has the default model read what its chats begin with, before anybody has to wait for it."""
 
-    database: Database
-    catalogue: Catalogue
-    equipment: Equipment
+    services: Services
+    toolsets: Toolsets
     _read: set[Opening] = field(default_factory=set)
 
-    async def read_while_idle(self) -> None:
+    async def run_forever(self) -> None:
         last, due = None, 0.0
         clock = asyncio.get_running_loop().time
         while True:
-            model = self.catalogue.models[self.catalogue.default]
+            model = self.services.catalogue.models[self.services.catalogue.default]
             # A profile is never started for this, and a server is asked only once it is in use.
             source = model.source
             endpoint = source.endpoint if isinstance(source, Engine) else source
@@ -64,15 +62,15 @@ class FixedPrompts:
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def _read_all(self, model: Model, endpoint: Endpoint) -> None:
-        accounts = await self.database.read(_each_kind_of_member)
+        accounts = await self.services.database.read(_each_kind_of_member)
         first, later = list[Opening](), list[Opening]()
         for account in filter(model.is_granted, accounts):
-            agent, small = self.equipment.agents[SUPERVISOR], model.is_small
-            kit = self.equipment.kit(agent, account, model.readable(picked=False), small=small)
-            if not self.catalogue.has_lane(account):
+            agent, small = self.services.agents[SUPERVISOR], model.is_small
+            kit = self.toolsets.for_agent(agent, account, model.readable(picked=False), small=small)
+            if not self.services.catalogue.has_lane(account):
                 kit = replace(kit, without=[Escalate.name])
             threshold = endpoint.budget.threshold if endpoint.budget else math.inf
-            shared, tools = await self.equipment.fixed_prompt(kit, threshold, afresh=False)
+            shared, tools = await self.toolsets.fixed_prompt(kit, threshold, afresh=False)
             first.append(opening_of_chat(endpoint, shared, tools))
             later.append(opening_of_chat(endpoint, shared + PERSONAL, tools))
             if small and can_sort(endpoint):

@@ -1,0 +1,1 @@
+"""The routes for the inbox, schedules, alerts and outputs."""

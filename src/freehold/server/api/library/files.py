@@ -112,7 +112,7 @@ async def delete_file(id: Id, person: Who, app: TheApp) -> None:
 
     def delete(tx: sa.Connection) -> list[Cleanup]:
         file = records.get_own(tx, person.account.id, id)
-        made = app.stores.knowledge.delete_documents(tx, documents.table.c.file_id == file.id)
+        made = app.knowledge.delete_documents(tx, documents.table.c.file_id == file.id)
         return [*made, app.library.hide(tx, records.files.c.id == file.id)]
 
     for cleanup in await app.database.write(delete):
@@ -134,7 +134,7 @@ async def read_file(
     file = await get_file(id, person, app)
     hear = transcriber(app, person, file.data_class) if transcribe else None
     read = partial(app.library.content, file)
-    preview = Preview(app.abilities.reader, working_path(file), file.size, read, hear)
+    preview = Preview(app.reader, working_path(file), file.size, read, hear)
     return await preview.part(offset)
 
 

@@ -156,7 +156,7 @@ async def list_collections(person: Who, app: TheApp) -> Page[CollectionView]:
         return [
             CollectionView(
                 **dict(one),
-                **dict(documents.count(tx, app.stores.knowledge.index, one.id)),
+                **dict(documents.count(tx, app.knowledge.index, one.id)),
                 managed=one.is_managed_by(person.account),
                 kept=one.is_kept_by(person.account),
             )
@@ -171,7 +171,7 @@ async def get_overview(person: Who, app: TheApp) -> Overview:
     """Counts over all the caller's collections."""
     each = (await list_collections(person, app)).items
     totals = {name: sum(getattr(one, name) for one in each) for name in Counts.model_fields}
-    return Overview(**totals, problem=app.stores.knowledge.index.problem)
+    return Overview(**totals, problem=app.knowledge.index.problem)
 
 
 @router.post("/collections")
@@ -193,7 +193,7 @@ async def create_collection(given: NewCollection, person: Who, app: TheApp) -> C
             "data_class": given.data_class or "private",
         }
     collection = await app.database.write(collections.create, person.account, **fields)
-    app.stores.knowledge.sync.wake(collection)
+    app.knowledge.sync.wake(collection)
     return collection
 
 
@@ -209,17 +209,17 @@ async def change_collection(
 async def delete_collection(id: Id, person: Who, app: TheApp) -> None:
     """Library files stay in the library, and a connected folder is not touched."""
     person.require_a_person()
-    delete = app.stores.knowledge.delete_collection
+    delete = app.knowledge.delete_collection
     for cleanup in await app.database.write(delete, person.account, id):
         await app.cleanups.carry_out(cleanup)
-    app.stores.knowledge.sync.wake()
+    app.knowledge.sync.wake()
 
 
 @router.delete("/collections/{id}/missing", status_code=204)
 async def delete_missing(id: Id, person: Who, app: TheApp) -> None:
     """Remove the documents that its source no longer has, even if that is all of them."""
     person.require_a_person()
-    knowledge = app.stores.knowledge
+    knowledge = app.knowledge
     for cleanup in await knowledge.delete_missing(person.account, id, person.classes, None):
         await app.cleanups.carry_out(cleanup)
 
@@ -229,13 +229,13 @@ async def sync_collection(id: Id, person: Who, app: TheApp) -> None:
     """Look at its source now, and try again the documents that could not be read."""
     collection = await app.database.read(collections.get, person.account, id)
     await app.database.write(documents.try_again, id)
-    app.stores.knowledge.sync.wake(collection)
+    app.knowledge.sync.wake(collection)
 
 
 @router.post("/documents")
 async def add_document(given: NewDocument, person: Who, app: TheApp) -> Created:
     """It is indexed in the background. With no collection, it joins the caller's Documents."""
-    knowledge, place = app.stores.knowledge, (person.account, given.collection_id)
+    knowledge, place = app.knowledge, (person.account, given.collection_id)
     if given.file:
         saved_at = _milliseconds(given.modified_at)
         added = await knowledge.add_file(
@@ -265,7 +265,7 @@ async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.
         except ValidationError as error:
             raise Invalid(f"{describe(error.errors())}.") from error
         taken, left = await _folder_of(person, given).take(
-            app.stores.knowledge,
+            app.knowledge,
             given.path,
             upload.file,
             _milliseconds(given.modified_at),
@@ -330,7 +330,7 @@ async def change_document(
 
     A higher class also raises the caller's own file of it, and all that was made from either.
     """
-    knowledge, account = app.stores.knowledge, person.account
+    knowledge, account = app.knowledge, person.account
     person.require_sight((await app.database.read(documents.get, account, id)).data_class)
 
     def record(tx: sa.Connection, data_class: DataClass) -> list[str]:
@@ -360,7 +360,7 @@ async def change_document(
 @router.delete("/documents/{id}", status_code=204)
 async def delete_document(id: Id, person: Who, app: TheApp) -> None:
     """One that is synced can be removed only if its source no longer has it."""
-    knowledge, account = app.stores.knowledge, person.account
+    knowledge, account = app.knowledge, person.account
     document = await app.database.read(documents.get, account, id)
     person.require_sight(document.data_class)
     if document.added_by:
@@ -382,7 +382,5 @@ async def search(
 ) -> Page[Found]:
     """The best passage of each document, best first."""
     return Page(
-        items=await app.stores.knowledge.search(
-            person.reader, q, limit, only=collection, rerank=rerank
-        )
+        items=await app.knowledge.search(person.reader, q, limit, only=collection, rerank=rerank)
     )

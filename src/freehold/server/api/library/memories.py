@@ -89,7 +89,7 @@ class PackWish(Input):
 async def make_pack(app: App, person: Principal, given: PackWish) -> Pack:
     fields = given.model_dump(include={"purpose", "max_tokens", "query", "depth"})
     wish = Wish(person.reader, **fields, entity=given.entity or "", origin=person.origin)
-    await app.stores.packs.record(wish, pack := await app.stores.packs.make(wish))
+    await app.packs.record(wish, pack := await app.packs.make(wish))
     return pack
 
 
@@ -100,7 +100,7 @@ async def save_memory(app: App, person: Principal, given: NewMemory) -> Memory:
     draft = Draft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
     labels = Labels(data_class=given.data_class, untrusted=person.is_a_model)
     state: Status = "proposed" if person.is_a_model else "verified"
-    return await app.database.write(app.stores.memories.save, person.account, draft, labels, state)
+    return await app.database.write(app.memories.save, person.account, draft, labels, state)
 
 
 @router.post("/memories")
@@ -121,9 +121,7 @@ async def list_memories(
     """With `q`, the best matches among those that hold. Without, the newest of a status."""
     if q.strip():
         return Page(
-            items=[
-                memory for memory, _ in await app.stores.memories.search(person.reader, q, limit)
-            ]
+            items=[memory for memory, _ in await app.memories.search(person.reader, q, limit)]
         )
     return await app.database.read(records.page, person.reader, status, cursor, limit)
 
@@ -173,7 +171,7 @@ async def change_memory(id: Id, given: MemoryChange, person: Who, app: TheApp) -
         account = person.account
         memory = records.get(tx, account, id, own=True)
         if given.status:
-            memory = app.stores.memories.review(tx, account, id, given.status)
+            memory = app.memories.review(tx, account, id, given.status)
         data_class = higher(given.data_class or "public", memory.data_class)
         if data_class == memory.data_class:
             return memory, []
@@ -194,7 +192,7 @@ async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) ->
 
     def forget(tx: sa.Connection) -> Cleanup:
         find = partial(chats_with, tx, person.account.id)
-        chat_ids = app.stores.memories.forget(tx, person.account, id, find, undo=undo)
+        chat_ids = app.memories.forget(tx, person.account, id, find, undo=undo)
         return cleanups.record(tx, DROP_PREFIXES, chat_ids=sorted(chat_ids))
 
     await app.cleanups.carry_out(await app.database.write(forget))
@@ -216,7 +214,7 @@ async def promote_outcome(
         if run.chat_id:
             labels |= app.chats.labels(tx, person, get_chat(tx, person.account.id, run.chat_id))
         draft = Draft(text=text, source=f"/chats/{run.chat_id}" if run.chat_id else "", run_id=id)
-        return app.stores.memories.save(
+        return app.memories.save(
             tx, person.account, draft, labels, "proposed" if labels.untrusted else "verified"
         )
 

@@ -20,4 +20,4 @@ def transcriber(app: App, person: Principal, data_class: DataClass) -> Transcrib
     if person.scopes is not None and person.scopes.isdisjoint(("chats", "openai")):
         raise Forbidden("This key needs the scope chats to have a recording transcribed.")
     payer = Payer(person.account, app.settings.cloud)
-    return partial(app.abilities.speech.text_of, payer, data_class)
+    return partial(app.speech.text_of, payer, data_class)

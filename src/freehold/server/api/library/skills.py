@@ -66,14 +66,14 @@ def _view(skill: Skill) -> SkillView:
 
 
 def _get(tx: sa.Connection, app: App, person: Principal, name: str) -> Skill:
-    if found := app.stores.skills.of(tx, person.account, person.classes).get(name):
+    if found := app.skills.of(tx, person.account, person.classes).get(name):
         return found
     raise NotFound("There is no such skill.")
 
 
 def _shared(tx: sa.Connection, app: App, person: Principal) -> dict[str, Skill]:
     """Return the shared and built-in skills that the person is granted."""
-    return app.stores.skills.of(tx, person.account, classes=())
+    return app.skills.of(tx, person.account, classes=())
 
 
 def _class_of(tx: sa.Connection, app: App, person: Principal, proposal: Proposal) -> DataClass:
@@ -85,12 +85,12 @@ async def list_skills(person: Who, app: TheApp, version: Cursor = None) -> Liste
     """With the id of a `version`, only the skill that has it, whatever its name is now."""
 
     def read(tx: sa.Connection) -> Listed:
-        held = list(app.stores.skills.of(tx, person.account, person.classes).values())
+        held = list(app.skills.of(tx, person.account, person.classes).values())
         if version:
             wanted = personal.by_id(tx, person.account, version)
             held = [one for one in held if one.version and wanted and one.text.name == wanted.name]
         return Listed(
-            items=[*map(_view, held)], problems=app.stores.skills.shared()[1] * person.account.admin
+            items=[*map(_view, held)], problems=app.skills.shared()[1] * person.account.admin
         )
 
     return await app.database.read(read)
@@ -204,7 +204,7 @@ async def delete_skill(name: Id, person: Who, app: TheApp) -> None:
     """With all its versions."""
     person.require_a_person()
     await asyncio.to_thread(
-        app.stores.skills.drop, await app.database.write(personal.delete, person.account, name)
+        app.skills.drop, await app.database.write(personal.delete, person.account, name)
     )
 
 

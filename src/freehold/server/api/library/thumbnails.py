@@ -57,6 +57,6 @@ def _require_picture(name: str, head: bytes, size: int) -> None:
 
 
 async def _thumbnail(app: App, person: Principal, name: str, content: bytes, side: int) -> Response:
-    picture = await app.abilities.photos.thumbnail(person.account.id, name, content, side)
+    picture = await app.photos.thumbnail(person.account.id, name, content, side)
     headers = {"Cross-Origin-Resource-Policy": "same-origin"}
     return Response(picture.content, media_type=picture.media_type, headers=headers)

@@ -127,7 +127,7 @@ async def read_working_copy(
     real = await asyncio.to_thread(workspace.resolve, path)
     with workspace.reading(real) as file:
         size, read = file.seek(0, 2), ranges_of(file)
-        return await Preview(app.abilities.reader, real, size, read, hear, workspace).part(offset)
+        return await Preview(app.reader, real, size, read, hear, workspace).part(offset)
 
 
 @router.post("/workspace/publish")
@@ -168,7 +168,7 @@ async def terminal(id: Id, socket: WebSocket) -> None:
     with suppress(WebSocketDisconnect, RuntimeError):  # Starlette's two ways to say that it left.
         try:
             workspace, grants = await admit(), await held()
-            equip = partial(app.abilities.documents.equip, grants=grants)
+            equip = partial(app.documents.equip, grants=grants)
             async with open_terminal(app.commands, workspace, equip) as shell:
                 work = [
                     asyncio.create_task(w)

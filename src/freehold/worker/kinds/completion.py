@@ -1,0 +1,25 @@
+"""Answer a client that asks a model alone. It manages its own context, so nothing is changed."""
+
+from freehold.errors import FreeholdError
+from freehold.ledger.events import RunEnded
+from freehold.models.apis.refusals import NoImages
+from freehold.models.apis.request import has_images
+from freehold.worker.active_run import ActiveRun
+from freehold.worker.model_caller import ChatRequest
+
+
+async def complete(run: ActiveRun) -> None:
+    state, prompt = run.claim.state, run.claim.prompt
+    if state.asked and not state.reply:
+        # Its client lost the connection, and a second reply would be paid for and not read.
+        raise FreeholdError("Freehold restarted during this request. Send it again.")
+    while (reply := state.reply) is None:
+        if model := await run.router.choose_model():
+            async with run.router.failover(model), run.router.slot(model) as endpoint:
+                if not endpoint.dialect.images and any(map(has_images, prompt.messages)):
+                    raise NoImages(f"The model {endpoint.name} cannot see images.")
+                request = run.caller.request(
+                    endpoint, prompt.messages, prompt.tools, **state.started.options
+                )
+                await run.caller.ask(endpoint, ChatRequest(request, request.estimate))
+    await run.record(RunEnded(state="done", answer=reply.text, truncated=reply.truncated))
