@@ -69,7 +69,7 @@ from freehold.worker.affinity import NodeAffinity
 from freehold.worker.executors.base import Executor
 from freehold.worker.executors.local import LocalExecutor
 from freehold.worker.host_mode import HostModeWatcher
-from freehold.worker.outages import Outages
+from freehold.worker.outages import OutageWatcher
 from freehold.worker.probes import Probes
 from freehold.worker.prompt.warming import PromptWarmer
 from freehold.worker.stopping import Stopping
@@ -289,8 +289,8 @@ class App(Services):
         await self.tasks.recover(before=self.node.oldest_start)
         await self.host_mode.poll()
         self._in_background(self.host_mode.run_forever())
-        outages = Outages(self.database, self.journal, Probes(self, self.toolbox))
-        await self._as_leader("outages", outages.keep_watch)
+        outages = OutageWatcher(self.database, self.journal, Probes(self, self.toolbox))
+        await self._as_leader("outages", outages.run_forever)
         self._in_background(PromptWarmer(self, toolsets).run_forever())
 
     def _follow_other_processes(self) -> None:

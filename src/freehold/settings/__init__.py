@@ -79,7 +79,7 @@ class SandboxSettings(Table):
     memory_mib: PositiveInt = 4096
     file_mib: PositiveInt = 4096
     output_mib: PositiveInt = 64
-    #: Account to Linux user. Once this is set, an account that it lacks runs no command.
+    #: The Linux user of each account. Once this is set, an account that it lacks runs no command.
     users: dict[str, str] | None = None
 
 
@@ -120,12 +120,12 @@ class NetworkSettings(Table):
 
 
 class ToolSettings(Table):
-    #: What tool servers' tools may take of the prompt. The rest are found when they are needed.
+    #: The tokens of the prompt for tool servers' tools. The rest are found when they are needed.
     prompt_tokens: NonNegativeInt = 2000
 
 
 class SubagentSettings(Table):
-    """For one request. Steps and tokens are of all its subagents together."""
+    """The limits of one request. Steps and tokens are counted over all its subagents together."""
 
     depth: NonNegativeInt = 2
     count: NonNegativeInt = 8
@@ -139,7 +139,7 @@ class Settings(Table):
     secrets_key: OutsideSecret | None = None
     public_url: Url | None = None
     allowed_hosts: list[str] = []
-    #: Their word is taken for a request's scheme, and for who sent it.
+    #: The proxies that are believed about a request's scheme, and about who sent it.
     trusted_proxies: list[IPvAnyNetwork] = [ip_network("127.0.0.0/8"), ip_network("::1")]
     oidc: OidcSettings | None = None
     library: LibrarySettings = LibrarySettings()

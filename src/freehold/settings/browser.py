@@ -8,7 +8,7 @@ from freehold.settings.values import Table
 
 
 class BrowserSettings(Table):
-    #: By default, the first Chromium or Chrome on the PATH.
+    #: The browser's program. By default it is the first Chromium or Chrome on the PATH.
     program: str | None = None
     max_running: PositiveInt = 4
     idle_minutes: PositiveFloat = 10

@@ -8,8 +8,8 @@ from freehold.settings.values import Table
 
 
 class DocumentSettings(Table):
-    #: For making or rendering one file.
+    #: The time limit for making or rendering one file.
     seconds: Annotated[float, Field(gt=0, le=600)] = 180
     at_once: PositiveInt = 2
-    #: The pictures in one result.
+    #: The most pictures in one result.
     pages_shown: Annotated[int, Field(ge=0, le=20)] = 4

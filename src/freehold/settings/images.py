@@ -9,7 +9,7 @@ from freehold.settings.models import Dollars
 from freehold.settings.values import Location, Secret, Table, Url
 
 MAX_SECONDS = 3600
-#: For a cloud server whose price nobody has given. It is high, so that the caps stop work early.
+#: The price of a cloud server that was given none. It is high, so that the caps stop work early.
 ASSUMED_DOLLARS_PER_IMAGE = 0.25
 
 _SIDES = range(64, 4097)
@@ -24,7 +24,7 @@ def _check_size(size: str) -> str:
 
 
 Size = Annotated[str, AfterValidator(_check_size)]
-#: Empty leaves it to the server.
+#: An empty value leaves the choice to the server.
 AnySize = Annotated[
     str, AfterValidator(lambda size: "" if size in ("", "auto") else _check_size(size))
 ]
@@ -43,7 +43,7 @@ class ImageSettings(Table):
     workflows: list[str] = []
     model: str | None = None
     parameters: dict[str, str | int | float | bool] = {}
-    #: Dollars for one image.
+    #: The price of one image, in dollars.
     price: Dollars | None = None
 
     @property

@@ -14,7 +14,7 @@ EMBEDDED = "embedded"
 RESERVED_ARTIFACTS = ("default", "small", "tiny")
 BUILT_IN_ARTIFACTS = (*RESERVED_ARTIFACTS, "smollm3")
 
-#: With another value for one of these, people's prefixes would not be kept apart, or found.
+#: These engine options keep people's cached prefixes apart, so a profile cannot change them.
 _OWN_FLAGS = {
     *("host", "port", "api-key", "api-key-file", "model", "model-path", "served-model-name"),
     *("parallel", "ctx-size", "context-length", "model-draft", "spec-draft-model"),
@@ -28,7 +28,7 @@ Dollars = Annotated[float, Field(ge=0, le=1e9)]
 
 
 class Price(Table):
-    """Dollars per million tokens."""
+    """A model's prices, in dollars for a million tokens."""
 
     input: Dollars
     output: Dollars
@@ -41,7 +41,7 @@ ASSUMED_PRICE = Price(input=3, output=15)
 
 
 class Sampling(Table):
-    """What is left out is taken from a built-in model's card, or else left to the server."""
+    """How a model samples. What is left out comes from a built-in model's card, or the server."""
 
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -64,11 +64,11 @@ class Offer(Tuning):
     """What routing knows of a model, whoever runs it."""
 
     capabilities: list[Capability] = [CHAT]
-    #: With `background`, it is too slow to be chosen for someone who waits.
+    #: A `background` model is too slow to be chosen for someone who waits.
     latency: Latency = "interactive"
     context: Window | None = None
     max_output: PositiveInt | None = None
-    #: The calls that it takes at once.
+    #: How many requests the model takes at once.
     parallel: PositiveInt | None = None
 
 
@@ -101,7 +101,7 @@ class ModelSettings(Offer):
 
 
 class ArtifactSettings(Table):
-    """Weights: one file, or a whole checkpoint."""
+    """A model's weights, which are one file or a whole checkpoint."""
 
     repository: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
     file: Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")] | None = None
@@ -116,13 +116,13 @@ class ArtifactSettings(Table):
 
 
 class ProfileSettings(Offer):
-    #: By default, the built-in one that this home has chosen.
+    #: The weights to run. By default they are the built-in ones that this home has chosen.
     artifact: str | None = None
     engine: Literal["auto", "embedded", "llama-server", "sglang"] = "auto"
     program: str | None = None
     groups: list[str] = [MEMBERS]
     cache: Literal["f16", "q8_0", "q4_0", "fp8_e4m3"] | None = None
-    #: Or the number of the one to use.
+    #: A number selects that one GPU.
     gpu: bool | NonNegativeInt = True
     speculation: Literal["none", "ngram", "draft", "mtp"] | None = None
     draft: str | None = None
@@ -163,9 +163,9 @@ class EngineSettings(Table):
 
 
 class ModeSettings(Table):
-    #: Patterns, with `*`.
+    #: These are patterns of names, which may hold `*`.
     profiles: list[str] = ["*"]
-    #: Calls at once, to all the models on this machine together.
+    #: How many requests all the models on this machine take at once.
     concurrency: PositiveInt | None = None
     background: bool = True
 
@@ -178,7 +178,7 @@ MODES: dict[Mode, ModeSettings] = {
 
 
 class CloudSettings(Table):
-    #: In order. With none, no run escalates.
+    #: The cloud models to try, in order. With none, no run escalates.
     escalate_to: list[str] = []
     task_dollars: Dollars = 5
     agent_dollars: Dollars = 10

@@ -1,4 +1,4 @@
-"""Traces, logs and checks."""
+"""The settings of traces, logs and checks."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,7 +12,7 @@ Printable = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 
 class TraceSettings(Table):
-    #: Whole, and so usually ending in `/v1/traces`.
+    #: The collector's whole address, which usually ends in `/v1/traces`.
     url: ExactUrl
     location: Location = "local"
     content: bool = False
@@ -38,7 +38,7 @@ class TraceSettings(Table):
 
 
 class MonitoringSettings(Table):
-    #: Of standard error. The log file is always JSON.
+    #: The format of standard error. The log file is always JSON.
     log_format: Literal["text", "json"] = "text"
     check_seconds: Annotated[float, Field(gt=0, le=3600)] = 120
     traces: TraceSettings | None = None

@@ -8,7 +8,7 @@ from freehold.settings.values import Table, Url
 
 
 class ResearchSettings(Table):
-    #: It passes each query on to the internet, and so counts as cloud wherever it runs.
+    #: A SearXNG server. It passes each query on to the internet, so it always counts as cloud.
     searxng: Url | None = None
     #: A tool server's tool, as SERVER__TOOL, and the name of its argument for the query.
     tool: Annotated[str, Field(pattern=r"^\S+__\S+$")] | None = None

@@ -10,9 +10,9 @@ Days = Annotated[float, Field(gt=0, le=36500)]
 
 
 class RetentionSettings(Table):
-    """Without a number, for ever."""
+    """What is given no number of days is kept for ever."""
 
-    #: Since a chat was last used. Its runs go together, as each one's prompt rests on the last.
+    #: The days since a chat's last use. Its runs go together, as each prompt rests on the last.
     run_days: Days | None = None
-    #: Since a file was stored.
+    #: The days since a file was stored.
     file_days: Days | None = None

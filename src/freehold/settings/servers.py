@@ -41,7 +41,7 @@ class ServerSettings(Table):
     only: list[str] = ["*"]
     #: For a tool, the arguments that say where its effect lands.
     destinations: dict[str, list[str]] = {}
-    #: The class of what it returns.
+    #: The data class of what the server returns.
     data_class: DataClass = "private"
     timeout: Annotated[float, Field(gt=0, le=3600)] = 60
 
@@ -65,7 +65,7 @@ class WebSettings(ServerSettings):
 
 
 class OAuthSettings(Table):
-    """For a provider that does not register clients by itself."""
+    """The OAuth client for a provider that does not register clients by itself."""
 
     issuer: ExactUrl | None = None
     client_id: str | None = None
@@ -117,14 +117,14 @@ class RestSettings(WebSettings):
 
 
 class OpenApiSettings(RestSettings):
-    #: An address, or a path in the home.
+    #: The OpenAPI document's address, or its path in the home.
     document: str | None = None
 
 
 class HttpTool(Table):
     request: str
     description: str
-    #: Each is a description of a required text, or a JSON Schema.
+    #: Each parameter is a description of a required text, or a JSON Schema.
     parameters: dict[str, str | dict[str, Any]] = {}
     optional: list[str] = []
     body: Literal["json", "form"] = "json"
@@ -149,7 +149,7 @@ class ServiceSettings(RestSettings):
     url: Url = ""
     user: str = ""
     password: Credential | None = None
-    #: Absolute, or in the home.
+    #: The path is absolute, or relative to the home.
     path: str = ""
 
     @model_validator(mode="before")
@@ -175,7 +175,7 @@ class ServiceSettings(RestSettings):
 
 
 class PackageSettings(ServerSettings):
-    #: Nothing says where a package's code connects to.
+    #: A package counts as cloud by default, since nothing says where its code connects to.
     location: Location = "cloud"
     #: Arguments that Freehold fills in, and that the model never sees.
     arguments: Values = {}

@@ -17,13 +17,13 @@ PIPER_VOICE = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)
 
 
 class SpeechService(Service):
-    #: For a cloud server whose price nobody has given. It is high, so that caps stop work early.
+    #: The price of a cloud server that was given none. It is high, so that caps stop work early.
     assumed_price: ClassVar[float]
     #: How many seconds or characters a price is for.
     priced_units: ClassVar[int]
 
     gpu: str | None = None
-    #: Dollars for a minute of a recording, or for a million characters of text.
+    #: The price in dollars for a minute of a recording, or for a million characters of text.
     price: Dollars | None = None
 
     @property
@@ -47,7 +47,7 @@ class TranscriptionSettings(SpeechService):
     priced_units = 60
 
     whisper: WhisperSize = "base"
-    #: By default it is told from each recording.
+    #: By default the language is detected in each recording.
     language: Language | None = None
     max_minutes: Annotated[float, Field(gt=0, le=120)] = 30
 
@@ -56,7 +56,7 @@ class SynthesisSettings(SpeechService):
     assumed_price = 30
     priced_units = 1_000_000
 
-    #: What people choose from. The first is the default.
+    #: The voices that people choose from. The first is the default.
     voices: Annotated[list[VoiceName], Field(min_length=1)] = [
         "en_US-ljspeech-medium",
         "en_US-john-medium",

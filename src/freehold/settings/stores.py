@@ -13,7 +13,7 @@ class Service(Table):
     model: str | None = None
     api_key: Secret | None = None
     location: Location = "local"
-    #: For one in the cloud: the highest class that it may be sent.
+    #: The highest data class that the server may be sent, if it is in the cloud.
     data_class: Literal["public", "private"] = "public"
 
     @property
@@ -68,10 +68,10 @@ class KnowledgeSettings(Table):
 
 
 class MemorySettings(Table):
-    #: For what is recalled, unasked, with each message. With 0, nothing is.
+    #: The tokens for what is recalled unasked with each message. With 0, nothing is recalled.
     pack_tokens: NonNegativeInt = 400
 
 
 class SkillSettings(Table):
-    #: Tool-using steps in a chat after which it is reviewed. With 0, only on request.
+    #: A chat is reviewed after this many steps with tools. With 0, it is reviewed only on request.
     review_after: NonNegativeInt = 12

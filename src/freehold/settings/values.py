@@ -74,7 +74,7 @@ class OutsideSecret(Table):
 
 
 class Secret(OutsideSecret):
-    """One that is not needed to open the vault, and so can be in it."""
+    """A secret that is not needed to open the vault, and so can be kept in it."""
 
     sources = (*OutsideSecret.sources, "stored")
 
@@ -82,7 +82,7 @@ class Secret(OutsideSecret):
 
 
 class Credential(Secret):
-    """One that a tool server is given, which can differ from person to person."""
+    """A secret that a tool server is given, which can differ from person to person."""
 
     sources = (*Secret.sources, "personal")
 

@@ -35,7 +35,7 @@ from freehold.worker.prompt.fitting import Overflows
 from freehold.worker.router import Router
 from freehold.worker.toolsets import Toolsets
 
-#: The most tokens in one read, on a model that reads slowly, on a small one, and on any other.
+#: The most tokens in one read for a slow model, a small one, and any other.
 _SLOW_ROOM, _SMALL_ROOM, _LARGE_ROOM = 1000, 4000, 32_000
 #: The tools that a run goes without in each memory mode.
 _WITHOUT = {"off": (Recall.name, Remember.name), "read": (Remember.name,), "write": ()}
@@ -86,12 +86,14 @@ class ActiveRun:
         await subagents.delegate(self.claim, self.services, call_id, delegation)
 
     async def require_here(self) -> None:
+        """Raise `MoveToNode` if the run's next step must be taken in another process."""
         await self._affinity.require_here(self.claim.state)
 
     async def provenance(self) -> Provenance:
         return await self.claim.read(branch.heard, self.claim.state.id)
 
     async def outward_elsewhere(self) -> set[str]:
+        """Return the digests of the outward calls that the run's parent or subagents have made."""
         if not self.root_id:
             return set()
         return await self.claim.read(family.outward, self.root_id, self.claim.state.id)

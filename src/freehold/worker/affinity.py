@@ -1,4 +1,4 @@
-"""A run can be anywhere, until it needs something that lives in one process."""
+"""Move a run to the process that has its browser, its command, or its tool server's question."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -45,14 +45,14 @@ class NodeAffinity:
         if call.proposed.name == BrowserTool.name:
             return await self.node.pin(pin_of(run.started.account or run.started.owner))
         if call.asked and call.resumes and not self.toolbox.holds(run.id):
-            return await self._who("has question", run.id)
+            return await self._node_that_has("has question", run.id)
         if call.proposed.name in (CheckCommand.name, StopCommand.name):
             with suppress(ValueError, TypeError, KeyError):
                 command_id = str(orjson.loads(call.proposed.arguments)["id"])
                 if not self.commands.knows(command_id):
-                    return await self._who("has command", command_id)
+                    return await self._node_that_has("has command", command_id)
         return self.node.id
 
-    async def _who(self, question: str, name: str) -> str:
-        answers = await self.node.bus.ask_all(question, name)
+    async def _node_that_has(self, topic: str, name: str) -> str:
+        answers = await self.node.bus.ask_all(topic, name)
         return next((node_id for node_id, has in answers.items() if has), self.node.id)

@@ -1,4 +1,4 @@
-"""A worker's claim on a run, through which it reads and records. Only the latest claim holds."""
+"""A worker reads and records through its claim on a run. Only the latest claim may record."""
 
 import asyncio
 import logging
@@ -39,7 +39,7 @@ from freehold.worker.stopwatch import Stopwatch
 T = TypeVar("T")
 Check = Callable[[sa.Connection], None]
 
-#: No restart is as quick, so a run that crashes its worker is never new the second time.
+#: No restart is this quick, so a run that is younger has never been worked on.
 _NEW_MILLISECONDS = 200
 #: The events' times may differ from the stopwatch by this much before that is recorded.
 _DRIFT_MILLISECONDS = 2000
@@ -59,11 +59,10 @@ class Claim:
         self.stopwatch = Stopwatch(state.worked_ms / 1000)
         self.prompt = Prompt()
         self.live = journal.live
-        #: The text that each of the prompt's marks stands for.
+        #: The text of each memory that the prompt holds a placeholder for, by the memory's id.
         self.quotes: dict[str, str] = {}
-        self._unfolded = events
-        #: The claim itself has yet to be recorded.
-        self._owed = False
+        self._early_events = events
+        self._is_recorded = True
         self._database = database
         self._journal = journal
 
@@ -71,11 +70,11 @@ class Claim:
     async def take(cls, database: Database, journal: Journal, run_id: str, ticket: int) -> Self:
         known: list[Event] = []
         if ticket == 1 and now() - made_at(run_id) < _NEW_MILLISECONDS:
-            known = await _patiently(lambda: chain.fetch(database, run_id))
-        # A request to a model alone does nothing before it is recorded, and both share a commit.
-        if len(known) == 1 and _is_alone((state := RunState(known)).started):
+            known = await _with_retries(lambda: chain.fetch(database, run_id))
+        # A completion does nothing before it records its request, so its claim shares that commit.
+        if len(known) == 1 and _is_completion((state := RunState(known)).started):
             claim = cls(database, journal, state, known)
-            claim._owed = True
+            claim._is_recorded = False
             return claim
 
         def take(tx: sa.Connection) -> tuple[RunState, list[Event]]:
@@ -86,10 +85,11 @@ class Claim:
             state.apply(*journal.append(tx, head, [_claim(tx, state, ticket)]))
             return state, events
 
-        return cls(database, journal, *await _patiently(lambda: database.write(take)))
+        return cls(database, journal, *await _with_retries(lambda: database.write(take)))
 
     async def load_prompt(self) -> None:
-        parent, events, self._unfolded = self.state.started.parent, self._unfolded, []
+        """Build the prompt from the chat's earlier runs, which may be cached, and from this one."""
+        parent, events, self._early_events = self.state.started.parent, self._early_events, []
         prompt = self._journal.prompts.take(self.state) if parent else Prompt()
         if prompt is None:
             self.prompt = await self.read(branch.prompt_after, parent, events)
@@ -104,14 +104,14 @@ class Claim:
         self.quotes = dict.fromkeys(marks, FORGOTTEN) | texts
 
     async def owner(self) -> people.Account:
-        """The account whose authority the run has."""
+        """Return the account whose authority the run has."""
         return await self.read_inline(_authority, self.state.started)
 
     async def read(self, query: Callable[..., T], *arguments: Any) -> T:
-        return await _patiently(lambda: self._database.read(query, *arguments), self.stopwatch)
+        return await _with_retries(lambda: self._database.read(query, *arguments), self.stopwatch)
 
     async def read_inline(self, query: Callable[..., T], *arguments: Any) -> T:
-        return await _patiently(
+        return await _with_retries(
             lambda: self._database.read_inline(query, *arguments), self.stopwatch
         )
 
@@ -122,7 +122,7 @@ class Claim:
         return await self.read(projects.get, owner, project)
 
     async def record(self, *bodies: Body, check: Check | None = None) -> None:
-        """`check` may raise, in the same transaction, to keep them from being recorded."""
+        """Append events. `check` runs in the same transaction, and may raise to prevent that."""
         await self._commit(bodies, only_if_current=False, check=check)
 
     async def record_if_current(self, *bodies: Body, check: Check | None = None) -> bool:
@@ -130,20 +130,20 @@ class Claim:
         return await self._commit(bodies, only_if_current=True, check=check)
 
     async def catch_up(self) -> None:
-        """After work was cancelled, which may have been in the middle of recording."""
+        """Take in the events that a cancelled `record` may have committed."""
         await self._commit([], only_if_current=False)
 
     async def write(self, change: Callable[..., T], *arguments: Any) -> T:
-        return await _patiently(lambda: self._database.write(change, *arguments), self.stopwatch)
+        return await _with_retries(lambda: self._database.write(change, *arguments), self.stopwatch)
 
     @property
     def can_take_back(self) -> bool:
-        """OpenAI's streams have no way to tell a client to drop what it was sent."""
+        """Whether a reply can still be replaced. An OpenAI client cannot drop what it was sent."""
         draft = self.live.drafts.get(self.state.id)
         return self.state.started.origin != "openai" or not (draft and draft.parts)
 
     async def interject(self, body: Body) -> None:
-        """Record for a command, which goes on while its run waits, or another worker has it."""
+        """Record what a background command did, whether or not this claim is still the latest."""
 
         def append(tx: sa.Connection) -> None:
             head, current = self._journal.lock(tx, self.state.id)
@@ -154,6 +154,8 @@ class Claim:
         await self._database.write(append)
 
     async def fail(self, ending: RunEnded) -> None:
+        """End the run with an error, unless it was stopped or another worker has it."""
+
         def fail(tx: sa.Connection) -> None:
             try:
                 head, current = self._journal.lock(tx, self.state.id)
@@ -162,7 +164,7 @@ class Claim:
             if current.state == "running" and current.claim == self.state.claim:
                 self._journal.cut_short(tx, head, current, ending)
 
-        if self._owed:
+        if not self._is_recorded:
             await self.catch_up()
         await self.write(fail)
 
@@ -174,13 +176,10 @@ class Claim:
         def commit(tx: sa.Connection) -> tuple[list[Event], bool]:
             head = self._journal.hold(tx, run_id, self.state.started.root)
             missed = chain.read(tx, run_id, seen) if head.seq > seen else []
-            breaks = [e.body for e in missed if isinstance(e.body, RunClaimed | RunEnded)]
-            # An earlier try may have recorded the claim that was owed.
-            paid = self._owed and [getattr(b, "node", None) for b in breaks] == [writer_of(tx)]
-            if head.erased or (breaks and not paid):
+            claim = self._claim_to_record(tx, missed)
+            if head.erased:
                 raise Superseded
-            owed = [RunClaimed(node=writer_of(tx))] if self._owed and not paid else []
-            if not (bodies or owed) or any(event.body in bodies[:1] for event in missed):
+            if not (bodies or claim) or any(event.body in bodies[:1] for event in missed):
                 return missed, True  # An earlier try committed, and only its reply was lost.
             if missed and only_if_current:
                 return missed, False
@@ -188,13 +187,13 @@ class Claim:
                 check(tx)
             # An attachment may have raised the labels since these were made.
             raised = [labels for event in missed if (labels := labels_in(event.body))]
-            current = [*owed, *self._timing(), *(_raised(body, raised) for body in bodies)]
-            return missed + self._journal.append(
-                tx, head, current, self.state.started.project
-            ), True
+            new = [*claim, *self._timing(), *(_with_labels(body, raised) for body in bodies)]
+            appended = self._journal.append(tx, head, new, self.state.started.project)
+            return missed + appended, True
 
         events, recorded = await self.write(commit)
-        self._owed &= not any(isinstance(event.body, RunClaimed) for event in events)
+        if any(isinstance(event.body, RunClaimed) for event in events):
+            self._is_recorded = True
         for event in events:
             self.state.apply(event)
             self.prompt.apply(event.body)
@@ -202,15 +201,25 @@ class Claim:
                 self.stopwatch.reset()
         return recorded
 
+    def _claim_to_record(self, tx: sa.Connection, missed: list[Event]) -> list[RunClaimed]:
+        """Return this claim if it is not yet in the ledger. Raise if the run is no longer ours."""
+        breaks = [event.body for event in missed if isinstance(event.body, RunClaimed | RunEnded)]
+        if not breaks:
+            return [] if self._is_recorded else [RunClaimed(node=writer_of(tx))]
+        match breaks:
+            case [RunClaimed(node=node)] if node == writer_of(tx) and not self._is_recorded:
+                return []  # An earlier try recorded it.
+        raise Superseded
+
     def _timing(self) -> list[RunTimed]:
-        """The next worker learns from the ledger how much of the time limit is left."""
+        """Return an event that tells the next worker the time used, if it could not work it out."""
         worked_ms = int(self.stopwatch.seconds * 1000)
         has_drifted = abs(self.state.worked_ms_at(now()) - worked_ms) > _DRIFT_MILLISECONDS
         is_limited = self.state.started.agent and self.state.state == "running"
         return [RunTimed(worked_ms=worked_ms)] if has_drifted and is_limited else []
 
 
-def _is_alone(started: RunStarted) -> bool:
+def _is_completion(started: RunStarted) -> bool:
     return started.agent is None and started.purpose is None
 
 
@@ -234,13 +243,15 @@ def _authority(tx: sa.Connection, started: RunStarted) -> people.Account:
     return account
 
 
-def _raised(body: Body, others: list[Labels]) -> Body:
+def _with_labels(body: Body, others: list[Labels]) -> Body:
     own = labels_in(body)
     return body.model_copy(update={"labels": reduce(or_, others, own)}) if own and others else body
 
 
-async def _patiently(attempt: Callable[[], Awaitable[T]], stopwatch: Stopwatch | None = None) -> T:
-    """Outwait a full disk or a database that is down, holding on to what must be recorded."""
+async def _with_retries(
+    attempt: Callable[[], Awaitable[T]], stopwatch: Stopwatch | None = None
+) -> T:
+    """Try again until a full disk has room, or a database that is down is back."""
     try:
         return await attempt()
     except Unavailable as error:

@@ -37,10 +37,14 @@ class HandOver(Tool, frozen=True):
 
 
 def tools_for(agents: Mapping[str, Agent], started: RunStarted) -> list[Spec]:
+    """Return `hand_over`, if the run's agent has any agent to hand over to."""
     if started.root or started.task or (own := agents.get(started.agent or "")) is None:
         return []
-    names = [SUPERVISOR] * bool(started.terms and started.terms.falls_back) + own.hands_to
-    if not (takers := {name: agents[name] for name in names if name in agents.keys() - {own.name}}):
+    names = own.hands_to
+    if started.terms and started.terms.falls_back:
+        names = [SUPERVISOR, *names]
+    takers = {name: agents[name] for name in names if name in agents and name != own.name}
+    if not takers:
         return []
     declaration = declaration_of(HandOver, HandOver.name)
     choice = {"type": "string", "enum": [*takers], "default": next(iter(takers))}

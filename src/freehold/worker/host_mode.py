@@ -17,13 +17,13 @@ from freehold.runs import status
 from freehold.runs.journal import Journal
 from freehold.services import Services
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
 
 def conditions_of(catalogue: Catalogue) -> object:
-    """When this changes, a deferred run may be able to go on."""
+    """Return the conditions whose change may let a deferred run go on."""
     return catalogue.switches.mode, catalogue.switches.model, [*catalogue.models], today()
 
 
@@ -32,7 +32,7 @@ class HostModeWatcher:
     services: Services
     journal: Journal
     _seen: object = None
-    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def run_forever(self) -> None:
         while True:
@@ -41,32 +41,32 @@ class HostModeWatcher:
             except (Unavailable, OSError) as error:
                 log.warning("Deferred runs were not looked at. %s", error)
                 await asyncio.sleep(10)
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def poll(self) -> None:
-        async with self._turn:
-            self.services.catalogue.read_tunings()
-            now = self.services.catalogue.circumstances()
-            if changed := (seen := conditions_of(self.services.catalogue)) != self._seen:
+        async with self._lock:
+            catalogue = self.services.catalogue
+            catalogue.read_tunings()
+            now, seen = catalogue.circumstances(), conditions_of(catalogue)
+            changed = seen != self._seen
+            if changed:
                 self._enforce(now)
-            await self.services.catalogue.runtime.tend(
-                lambda name: name not in now.barred, now.default
-            )
+            await catalogue.runtime.tend(lambda name: name not in now.barred, now.default)
             if changed:
                 await self.wake_deferred()
                 self._seen = seen
 
     async def wake_deferred(self) -> None:
-        """Each is routed afresh, and deferred again if it must be."""
+        """Wake every deferred run. Each is routed afresh, and deferred again if it must be."""
         for run_id in await self.services.database.read(status.deferred):
             with suppress(NotFound):
                 await self.services.database.write(self._wake, run_id)
 
     def _enforce(self, now: Circumstances) -> None:
         self.services.model_scheduler.drop(
-            lambda turn: (
-                turn.model.name in now.barred
-                or (turn.urgency is not Urgency.INTERACTIVE and not now.background)
+            lambda slot: (
+                slot.model.name in now.barred
+                or (slot.urgency is not Urgency.INTERACTIVE and not now.background)
             )
         )
         self.services.model_scheduler.review()

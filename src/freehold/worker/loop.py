@@ -10,7 +10,7 @@ from freehold.tools.builtin.delegate import news_of
 from freehold.tools.calls import Calls
 from freehold.worker.active_run import ActiveRun
 from freehold.worker.guidance.corrections import corrections
-from freehold.worker.planned_calls import planned
+from freehold.worker.planned_calls import next_planned
 from freehold.worker.step import take_step
 
 MAX_REPEATED_FAILURES = 3
@@ -28,19 +28,19 @@ async def run_agent(run: ActiveRun) -> None:
             await run.gateway.carry_out(run)
             if run.calls.blocked:
                 await claim.record_if_current(RunWaiting(for_children=not run.calls.pending))
-        elif events := planned(claim.state) or corrections(claim.state, claim.prompt):
+        elif events := next_planned(claim.state) or corrections(claim.state, claim.prompt):
             await claim.record_if_current(*events)
         elif (ending := _ending(run)) is None:
             await run.require_here()
             await take_step(run)
         elif ending.state == "done" and run.calls.uncollected:
-            await claim.record_if_current(_gather(run.calls))
+            await claim.record_if_current(_collect_subagents(run.calls))
         else:
             await claim.record_if_current(ending)
 
 
-def _gather(calls: Calls) -> Body:
-    """The model has answered without hearing from its subagents. It hears, and answers again."""
+def _collect_subagents(calls: Calls) -> Body:
+    """Give the model its subagents' results, or wait for them. It has answered without them."""
     if all(calls.children[child] for child in calls.uncollected):
         return ChildrenCollected(children=calls.uncollected, text=news_of(calls, calls.uncollected))
     return RunWaiting(for_children=True)
@@ -55,8 +55,8 @@ def _ending(run: ActiveRun) -> RunEnded | None:
         # In unattended work, silence after the check means that there is nothing to report.
         has_called = any(state.started.terms or not call.planned for call in run.calls.finished)
         if reply.text.strip() or (has_called and not reply.truncated):
-            if trouble := _trouble(run, reply.text):
-                return RunEnded(state="failed", error=trouble, answer=reply.text)
+            if failure := _hidden_failure(run, reply.text):
+                return RunEnded(state="failed", error=failure, answer=reply.text)
             return RunEnded(state="done", answer=reply.text, truncated=reply.truncated)
         if reply.truncated:
             return _failed("The reply was truncated at the output limit before any answer began.")
@@ -69,8 +69,8 @@ def _ending(run: ActiveRun) -> RunEnded | None:
     return None
 
 
-def _trouble(run: ActiveRun, answer: str) -> str | None:
-    """A model that could not do a scheduled job often says that all is well, or nothing."""
+def _hidden_failure(run: ActiveRun, answer: str) -> str | None:
+    """Return why a scheduled job failed. Its model often says that all is well, or nothing."""
     calls = run.calls
     if not run.started.schedule or run.started.root:
         return None

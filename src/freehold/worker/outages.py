@@ -26,7 +26,7 @@ from freehold.worker.probes import Probes, Waiter
 
 OVERDUE_SECONDS = 15 * 60
 
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 _LONGEST_PROBE_PAUSE = 10
 _LONGEST_PAUSE = 20
 #: Each try of a run adds events. If so many fail while probes succeed, the tries become rare.
@@ -41,10 +41,10 @@ log = logging.getLogger(__name__)
 class _Wait:
     """What is known of one deferred run. The times are monotonic."""
 
-    #: The run's latest event when this was read.
+    #: The number of the run's latest event when this was read.
     seq: int
     waiter: Waiter
-    #: None if it is deferred for another reason.
+    #: This is None if the run is deferred for another reason.
     outage: OutageWait | None
     began: float = 0
     due: float = 0
@@ -62,29 +62,29 @@ class _Watch:
 
 
 @dataclass
-class Outages:
+class OutageWatcher:
     database: Database
     journal: Journal
     probes: Probes
     _waits: dict[str, _Wait] = field(default_factory=dict)
-    #: By service and account, since each person reaches a tool server with their own credentials.
+    #: The key is a service and an account, since each person has their own tool credentials.
     _watches: dict[tuple[Service, str], _Watch] = field(default_factory=dict)
 
-    async def keep_watch(self) -> None:
+    async def run_forever(self) -> None:
         try:
             while True:
-                await self._look()
-                await asyncio.sleep(_LOOK_SECONDS)
+                await self._poll()
+                await asyncio.sleep(_POLL_SECONDS)
         finally:
             for watch in self._watches.values():
                 if watch.task:
                     watch.task.cancel()
             self._watches.clear()
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         for run_id, seq in (await self.database.read_inline(status.deferred)).items():
             try:
-                await self._tend(run_id, seq)
+                await self._wake_if_due(run_id, seq)
             except Unavailable:
                 raise
             except FreeholdError as error:  # One deleted or damaged run must not hold up the rest.
@@ -92,7 +92,7 @@ class Outages:
         oldest = time.monotonic() - _REMEMBERED_SECONDS
         self._waits = {run_id: wait for run_id, wait in self._waits.items() if wait.seen > oldest}
 
-    async def _tend(self, run_id: str, seq: int) -> None:
+    async def _wake_if_due(self, run_id: str, seq: int) -> None:
         if (wait := self._waits.get(run_id)) is None or wait.seq != seq:
             if (wait := await self._read(run_id, wait)) is None:
                 return

@@ -1,4 +1,4 @@
-"""What an unattended run does without a model: its check, and a command-line agent."""
+"""Make the calls of an unattended run that need no model: its check, and a command-line agent."""
 
 import json
 from collections.abc import Mapping
@@ -19,8 +19,8 @@ CHECK, PROGRAM = "check", "program"
 RUN_PROGRAM = "run_program"
 
 
-def planned(run: RunState) -> list[Body]:
-    """The next call or the ending. With neither, it is the model's turn."""
+def next_planned(run: RunState) -> list[Body]:
+    """Return the run's next call or its ending. Return nothing if the model must take a step."""
     if (terms := run.started.terms) is None or run.asked:
         return []
     found = ""

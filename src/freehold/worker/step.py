@@ -13,8 +13,8 @@ from freehold.models.apis.request import has_images, without_images
 from freehold.models.endpoint import Endpoint
 from freehold.runs import family
 from freehold.worker.active_run import ActiveRun
+from freehold.worker.guidance.constraints import Constraint
 from freehold.worker.guidance.guide import Guide
-from freehold.worker.guidance.limits import Limit
 from freehold.worker.model_caller import ChatRequest
 from freehold.worker.prompt.fitting import Fitter
 from freehold.worker.prompt.picture_texts import read_pictures
@@ -64,17 +64,17 @@ class _Step:
         if self._claim.prompt.picture_names and not endpoint.dialect.images:
             await self._claim.record(await read_pictures(context, self._claim.prompt))
             return None
-        limit = Limit()
+        constraint = Constraint()
         if self._is_guided():
             await copy_attachments(self._claim, context)
             guide = Guide(self._run.caller, context, self._setup.tools)
             if await guide.prepare(endpoint):
                 return None
-            limit = await guide.limit(endpoint)
+            constraint = await guide.constraint(endpoint)
         while True:  # A message that arrives during a compaction may bring more attachments.
             await copy_attachments(self._claim, context)
             if prepared := await self._fitter.fit():
-                return self._held_to(limit, prepared)
+                return self._constrained(constraint, prepared)
 
     @asynccontextmanager
     async def mending_refused_prompts(self) -> AsyncIterator[None]:
@@ -94,33 +94,34 @@ class _Step:
                 raise
 
     def _is_guided(self) -> bool:
-        """A message that hardly fits the window must first be filed, and is then read in parts."""
+        """Return whether a small model is guided through this run. A very long message is not."""
         started = self._run.started
         is_everyday = started.agent == SUPERVISOR and started.origin in _GUIDED_ORIGINS
         if not self._setup.tools.small or not is_everyday or started.task or started.purpose:
             return False
         return tokens.estimate(self._claim.state.said) < self._setup.threshold / 4
 
-    def _held_to(self, limit: Limit, prepared: ChatRequest) -> ChatRequest:
+    def _constrained(self, constraint: Constraint, prepared: ChatRequest) -> ChatRequest:
         """Hold a small model's reply to the grammar and the first words that the guide chose."""
         request, asked_for = prepared.request, self._run.started.options
-        prepared = replace(prepared, is_code=limit.is_code)
+        prepared = replace(prepared, is_code=constraint.is_code)
         # That is possible only where Freehold itself writes the calls into the prompt as text.
-        if not (limit.grammar and request.dialect.grammar and request.dialect.wording != "plain"):
+        is_possible = request.dialect.grammar and request.dialect.wording != "plain"
+        if not (constraint.grammar and is_possible):
             return prepared
         # A model that thinks is left free, unless this step is a call that has not failed yet.
-        may_think = request.thinks and (limit.is_retry or not limit.prefill)
+        may_think = request.thinks and (constraint.is_retry or not constraint.prefill)
         if may_think or "response_format" in asked_for:
             return prepared
-        options: Json = {"think": False, "grammar": limit.grammar}
-        if limit.is_factual and "temperature" not in asked_for:
+        options: Json = {"think": False, "grammar": constraint.grammar}
+        if constraint.is_factual and "temperature" not in asked_for:
             options["temperature"] = _FACTUAL_TEMPERATURE
-        if limit.prefill:
+        if constraint.prefill:
             options["max_tokens"] = _CALL_TOKENS
-            if not limit.is_retry:
+            if not constraint.is_retry:
                 options["temperature"] = 0
         request = self._fitter.request(self._claim.prompt.messages, **options)
-        return replace(prepared, request=replace(request, prefill=limit.prefill))
+        return replace(prepared, request=replace(request, prefill=constraint.prefill))
 
     def _is_about_images(self, error: ModelError) -> bool:
         """Return whether the server refused images that came before the present message."""

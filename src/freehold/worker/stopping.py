@@ -23,8 +23,8 @@ from freehold.worker.executors.base import Executor
 
 DROP_PREFIXES = "drop prefixes"
 
-#: A process that does not answer can record nothing more for the run anyway.
-_PATIENCE_SECONDS = 2
+#: How long to wait for a process to stop a run. It can record nothing more for it anyway.
+_STOP_SECONDS = 2
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Stopping:
 
     def __post_init__(self) -> None:
         #: End whatever is still going on, in any process, for runs that have ended.
-        self.halt = self.bus.everywhere("halt", self._halt_here, _PATIENCE_SECONDS)
+        self.halt = self.bus.everywhere("halt", self._halt_here, _STOP_SECONDS)
         self._forget = self.bus.everywhere("forget chat", self._forget_here)
         #: Discard what any engine has cached for these chats, which may go on.
         self.drop_prefixes = self.bus.everywhere("drop prefixes", self.prefixes.drop)
@@ -47,7 +47,7 @@ class Stopping:
         self.cleanups.work[DROP_PREFIXES] = lambda chat_ids: self.drop_prefixes(chat_ids)
 
     async def cancel(self, owner_id: str, run_id: str) -> None:
-        """Once the ledger says so, no worker can start anything more. Then end what is running."""
+        """Record that the run is cancelled, so that nothing more can start, and end what runs."""
 
         def cancel(tx: sa.Connection) -> None:
             status.get_run(tx, owner_id, run_id)
@@ -59,13 +59,12 @@ class Stopping:
         await self.halt(run_id)
 
     async def cancel_all(self, owner_id: str) -> None:
-        busy = await self.services.database.read(
-            status.get_runs, owner_id, await self.services.commands.runs_with_commands()
-        )
-        for run_id in {
-            *await self.services.database.read(status.unfinished, owner_id),
-            *(run.id for run in busy),
-        }:
+        """Cancel a person's unfinished runs, and stop the commands that their ended runs left."""
+        database = self.services.database
+        with_commands = await self.services.commands.runs_with_commands()
+        busy = await database.read(status.get_runs, owner_id, with_commands)
+        unfinished = await database.read(status.unfinished, owner_id)
+        for run_id in {*unfinished, *(run.id for run in busy)}:
             await self.cancel(owner_id, run_id)
 
     async def delete_chat(
@@ -78,7 +77,7 @@ class Stopping:
     async def _clear_up_after(self, chat_id: str, run_ids: list[str]) -> None:
         for run_id in run_ids:
             self.journal.live.recorded(run_id)
-        await self.halt(*run_ids)  # Its commands too: in a project, the workspace stays.
+        await self.halt(*run_ids)  # A project's workspace stays, so stop their commands by run.
         await self._forget(chat_id, run_ids)
         await self.services.commands.stop_workspace(self.services.workspaces.of(chat_id))
         await asyncio.to_thread(self.services.workspaces.delete, chat_id)
@@ -90,7 +89,7 @@ class Stopping:
         await self.services.commands.stop_here(*run_ids)
         if interrupted:
             # A task learns of it a moment later, and in that moment may start one more command.
-            await asyncio.wait(interrupted, timeout=_PATIENCE_SECONDS)
+            await asyncio.wait(interrupted, timeout=_STOP_SECONDS)
             await self.services.commands.stop_here(*run_ids)
 
     async def _forget_here(self, chat_id: str, run_ids: list[str]) -> None:

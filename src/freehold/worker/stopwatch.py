@@ -1,4 +1,4 @@
-"""How long a run has worked, which is what its agent's time limit bounds."""
+"""Measure how long a run has worked, and hold it to its agent's time limit."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 
 class Stopwatch:
-    """It stands still during an outage, and a change of the system's clock does not move it."""
+    """A stopwatch pauses during an outage, and a change of the system's clock does not move it."""
 
     def __init__(self, seconds: float) -> None:
         #: The reading when it was last started or stopped, and when that was.

@@ -1,4 +1,4 @@
-"""Which tools an agent is offered, and the part of its prompt that is the same for everyone."""
+"""Choose the tools that an agent is offered, and build the shared part of its prompt."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The answer to a plain order that was carried out. Code writes it, at once and truthfully."""
+"""Confirm in code that a plain order was carried out, which is quicker and truer than a model."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ _FILE_TOOLS = (WriteFile.name, EditFile.name)
 
 
 def confirmation(message: str, goals: Sequence[Goal], names: Mapping[str, str]) -> str | None:
-    """Return None where the model must answer. `names` has a name for each `parameter=id`."""
+    """Return the answer, or None if the model must give it. `names` are by `parameter=id`."""
     if not cues.is_english(message) or cues.has_question(message):
         return None
     if not goals or not all(goal.is_met for goal in goals):
@@ -47,7 +47,7 @@ def _sentence(call: Finished) -> str | None:
 
 
 def _of_server(call: Finished, names: Mapping[str, str]) -> str | None:
-    """A result that repeats the arguments bears them out. Any other is for the model to explain."""
+    """Confirm a tool server's call if its result repeats its arguments. Else return None."""
     given = result = None
     with suppress(orjson.JSONDecodeError):
         given, result = orjson.loads(call.arguments), orjson.loads(call.text)
@@ -78,6 +78,8 @@ def _bears_out(key: str, shown: object, name: str, value: object) -> bool:
 
 def _setting(name: str, value: object) -> str:
     name = name.replace("_", " ")
-    if isinstance(value, bool):
-        return name if value else "off" if name == "on" else f"not {name}"
+    if value is True:
+        return name
+    if value is False:
+        return "off" if name == "on" else f"not {name}"
     return value if isinstance(value, str) else f"{name} {value}"

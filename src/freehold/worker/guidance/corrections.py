@@ -87,7 +87,7 @@ def _fault_in(text: str, run: RunState, prompt: Prompt) -> Correction | None:
 
 
 def _claims_too_much(text: str, run: RunState, prompt: Prompt) -> bool:
-    """An answer may rightly tell of an earlier turn's calls, or of what it has just read."""
+    """Return whether an answer claims what no call did. It may tell of earlier turns' calls."""
     results = [message for message in prompt.history if message["role"] == "tool"]
     if prompt.files and not results and claims.claims_contents(text):
         return True
@@ -95,9 +95,8 @@ def _claims_too_much(text: str, run: RunState, prompt: Prompt) -> bool:
     if any(map(_may_have_acted, finished)):
         return False
     has_news = len(results) > len(finished) or any(call.status == "ok" for call in finished)
-    is_innocent = (has_news and not cues.gives_an_order(run.said)) or cues.asks_for_writing(
-        run.said
-    )
+    only_reports = has_news and not cues.gives_an_order(run.said)
+    is_innocent = only_reports or cues.asks_for_writing(run.said)
     return (_was_asked_to_act(run) or not is_innocent) and claims.claims_an_action(text)
 
 
@@ -111,7 +110,7 @@ def _was_asked_to_act(run: RunState) -> bool:
 
 
 def _is_looping(run: RunState, prompt: Prompt) -> bool:
-    """A large model may be waiting for something to change, so it is given longer."""
+    """Return whether calls repeat. A large model gets longer, as it may be awaiting a change."""
     count = 2 if prompt.small else 4
     latest = run.calls.finished[-count:]
     return len(latest) == count and len({(c.tool, c.arguments, c.text) for c in latest}) == 1

@@ -122,7 +122,7 @@ def gives_an_order(message: str) -> bool:
 
 
 def has_question(message: str) -> bool:
-    """A polite "could you" is no question."""
+    """Return whether the message asks a question. A polite "could you" is none."""
     return bool(_WONDERS.search(message[:20_000]))
 
 
@@ -160,7 +160,7 @@ def calls_for(message: str, tool: str) -> bool:
 
 
 def asks_for_writing(message: str) -> bool:
-    """The answer to such a message speaks in the person's voice, so its "I" claims nothing."""
+    """Return whether a text is asked for. Its "I" is then the person's, and claims nothing."""
     return bool(_WRITING.search(message[:2000]))
 
 

@@ -14,7 +14,7 @@ from freehold.tools.tool import Spec, ToolContext
 from freehold.tools.toolbox import RunTools
 from freehold.worker.guidance import cues
 from freehold.worker.guidance.chat_files import ChatFiles
-from freehold.worker.guidance.kinds import Kind
+from freehold.worker.guidance.kinds import CHANGING, Kind
 from freehold.worker.guidance.targets import id_parameters
 
 FirstCall = tuple[str, Json]
@@ -29,35 +29,32 @@ _CLOSE = 0.4
 _SEARCH_SECONDS = 3
 
 
-async def first_calls(kit: RunTools, files: ChatFiles, kinds: Collection[Kind]) -> list[FirstCall]:
+async def first_calls(
+    tools: RunTools, files: ChatFiles, kinds: Collection[Kind]
+) -> list[FirstCall]:
     context, message = files.context, files.message
     query = " ".join(_ADDRESS.sub("", message).split())[:_QUERY_CHARACTERS]
     calls: list[FirstCall] = []
-    if kit.can_use(ReadFile.name):
+    if tools.can_use(ReadFile.name):
         sizes = {file.path: file.size for file in files.prompt.attachments}
         needs_files = not {*kinds}.isdisjoint((Kind.EDIT, Kind.CALCULATION, Kind.QUESTION))
-        unread = [*filter(files.is_untouched, [*sizes, *files.meant * needs_files])]
-        for path in [*dict.fromkeys(unread)][:_MAX_FILES]:
+        paths = dict.fromkeys([*sizes, *files.meant]) if needs_files else sizes
+        for path in list(filter(files.is_untouched, paths))[:_MAX_FILES]:
             # The words to find are read twice, so they are given only where they may be needed.
             find = {"find": query} if sizes.get(path, math.inf) > context.room * 2 else {}
             calls.append((ReadFile.name, {"path": path} | find))
-    if kit.can_use(Fetch.name) and context.labels.data_class != "local-only":
+    if tools.can_use(Fetch.name) and context.labels.data_class != "local-only":
         calls += [(Fetch.name, {"url": url, "find": query}) for url in _to_visit(message, kinds)]
     if calls or not query:
         return calls
-    if kit.can_use(Search.name) and await _documents_bear_on(context, query, kinds):
+    if tools.can_use(Search.name) and await _documents_bear_on(context, query, kinds):
         return [(Search.name, {"query": query})]
     return []
 
 
 def _to_visit(message: str, kinds: Collection[Kind]) -> list[str]:
-    """An address is not visited if it is only to be kept or passed on, or is doubted."""
-    is_only_kept = bool(kinds) and {*kinds} <= {
-        Kind.REMINDER,
-        Kind.REMEMBER,
-        Kind.ACTION,
-        Kind.EDIT,
-    }
+    """Return the addresses to fetch. Those that are only to be kept, or are doubted, are not."""
+    is_only_kept = bool(kinds) and {*kinds} <= CHANGING - {Kind.CREATE}
     if is_only_kept or cues.distrusts_its_links(message):
         return []
     addresses = dict.fromkeys(_ADDRESS.findall(message[:20_000]))
@@ -90,12 +87,12 @@ def takes_nothing(spec: Spec) -> bool:
     return not spec.declaration["function"]["parameters"]["required"]
 
 
-def wants_the_web(kit: RunTools, message: str, kinds: Collection[Kind]) -> bool:
-    return Kind.WEB in kinds and not _ADDRESS.search(message) and kit.can_use(WebSearch.name)
+def wants_the_web(tools: RunTools, message: str, kinds: Collection[Kind]) -> bool:
+    return Kind.WEB in kinds and not _ADDRESS.search(message) and tools.can_use(WebSearch.name)
 
 
 async def _documents_bear_on(context: ToolContext, query: str, kinds: Collection[Kind]) -> bool:
-    """Nothing that this finds reaches the model. It only decides whether to propose a search."""
+    """Return whether to propose a search. Nothing that is found here reaches the model."""
     if kinds and {*kinds} <= {Kind.REMINDER, Kind.REMEMBER, Kind.ACTION}:
         return False
     found = await context.services.knowledge.search(

@@ -47,7 +47,7 @@ class Goal:
 
 
 def goals_of(sorted_as: MessageSorted, calls: Sequence[Finished]) -> list[Goal]:
-    """`calls` are those that have finished since the message was sorted."""
+    """Return the message's goals, each with those of `calls` that were tries at it."""
     goals, picked = [], list(sorted_as.tools)
     for kind in map(Kind, sorted_as.kinds):
         if kind in (Kind.EDIT, Kind.CREATE):

@@ -1,7 +1,8 @@
 """Take a small model through a message, one simple choice at a time.
 
-Freehold sorts the message, makes the obvious first calls, and then has the model write each call
-that the message needs. Last, the model answers in words. All that the guide knows is in the ledger.
+Freehold sorts the message, which means that the model classifies what it asks for. Freehold makes
+the obvious first calls, and has the model write each further call that the message needs. Last, the
+model answers in words. All that the guide knows is in the ledger.
 """
 
 import re
@@ -19,12 +20,12 @@ from freehold.tools.finding import ranked
 from freehold.tools.tool import Spec, ToolContext
 from freehold.tools.toolbox import RunTools
 from freehold.worker.guidance import cues, first_calls, targets
-from freehold.worker.guidance.apart import Apart
 from freehold.worker.guidance.chat_files import ChatFiles
 from freehold.worker.guidance.confirming import confirmation
+from freehold.worker.guidance.constraints import Constraint, Constraints
 from freehold.worker.guidance.goals import NEEDS, Goal, goals_of, next_goal
+from freehold.worker.guidance.isolated_calls import IsolatedCalls
 from freehold.worker.guidance.kinds import CHANGING, Kind
-from freehold.worker.guidance.limits import Limit, Limits
 from freehold.worker.guidance.notes import NO_TARGET, Notes
 from freehold.worker.guidance.picking import MAKERS, Picker
 from freehold.worker.guidance.questions import sorting
@@ -39,7 +40,7 @@ _SETTINGS = (".json", ".ini", ".toml", ".yaml", ".yml", ".conf", ".cfg")
 
 
 def can_sort(endpoint: Endpoint) -> bool:
-    """Sorting needs a server that takes a grammar, and that keeps several prompts cached."""
+    """Return whether the model can classify messages. Its server must take a grammar."""
     traits = endpoint.traits
     is_able = (traits.parameters or _FEWEST_PARAMETERS) >= _FEWEST_PARAMETERS
     return traits.server == "llama" and is_able
@@ -49,7 +50,7 @@ def can_sort(endpoint: Endpoint) -> bool:
 class Guide:
     caller: ModelCaller
     context: ToolContext
-    kit: RunTools
+    tools: RunTools
 
     @property
     def run(self) -> RunState:
@@ -67,24 +68,23 @@ class Guide:
             await self.caller.claim.record_if_current(*events)
         return bool(events)
 
-    async def limit(self, endpoint: Endpoint) -> Limit:
+    async def constraint(self, endpoint: Endpoint) -> Constraint:
         """Return what the model's next reply must be."""
         run = self.run
         if run.sorted_as is None or not run.sorted_as.kinds:
-            return Limit()
+            return Constraint()
         picked = await self._picked(run.sorted_as)
-        limits = Limits(self.kit, self._files(), picked)
+        constraints = Constraints(self.tools, self._files(), picked)
         goals = goals_of(run.sorted_as, run.calls_since_sorted)
         if goal := next_goal(goals):
-            return await limits.call_for(goal, len(goals))
+            return await constraints.call_for(goal, len(goals))
         if self._must_search(run.sorted_as):
-            return limits.call_to(WebSearch.spec())
-        return limits.answer(run.sorted_as.kinds, run.calls_since_sorted)
+            return constraints.call_to(WebSearch.spec())
+        return constraints.answer(run.sorted_as.kinds, run.calls_since_sorted)
 
     async def _picker(self, endpoint: Endpoint) -> Picker:
-        return Picker(
-            self.kit, await self.kit.others(), partial(self.caller.ask_question, endpoint)
-        )
+        ask = partial(self.caller.ask_question, endpoint)
+        return Picker(self.tools, await self.tools.others(), ask)
 
     def _files(self) -> ChatFiles:
         return ChatFiles(self.context, self.caller.claim.prompt, self._message())
@@ -96,7 +96,11 @@ class Guide:
         kinds, goal = sorted_as.kinds, next_goal(goals)
         asked = next((kind for kind in kinds if kind not in CHANGING), "")
         part = cues.part_for(goal.kind if goal else asked, kinds, message)
-        if goal and not goal.calls and (events := await self._try_apart(endpoint, goal, part)):
+        if (
+            goal
+            and not goal.calls
+            and (events := await self._try_in_isolation(endpoint, goal, part))
+        ):
             return events
         # A program that asks for a format, or has its own instructions, must get the model's words.
         is_for_a_person = self.run.started.origin != "openai"
@@ -106,22 +110,24 @@ class Guide:
             if answer := confirmation(message, goals, names):
                 return [RunImported(), ModelReplied(text=answer)]
         has_memories = bool(self.caller.claim.prompt.recalled)
-        notes = Notes(self.kit, endpoint.dialect, part, picked, has_memories, self.run.lost_a_tool)
+        notes = Notes(
+            self.tools, endpoint.dialect, part, picked, has_memories, self.run.lost_a_tool
+        )
         note = notes.for_step(sorted_as, calls, will_search=self._must_search(sorted_as))
         return [note] if note else []
 
-    async def _try_apart(self, endpoint: Endpoint, goal: Goal, part: str) -> list[Body]:
+    async def _try_in_isolation(self, endpoint: Endpoint, goal: Goal, part: str) -> list[Body]:
         picker = await self._picker(endpoint)
-        apart = Apart(self._files(), picker.ask)
+        isolated = IsolatedCalls(self._files(), picker.ask)
         if not (spec := next((spec for spec in picker.others if spec.name == goal.tools[0]), None)):
-            return _proposed(await apart.calls_for(goal.kind, part))
+            return _proposed(await isolated.calls_for(goal.kind, part))
         lookup = first_calls.lookup_for(spec, picker.readers)
         found = [c for c in self.run.calls_since_sorted if lookup and c.tool == lookup.name]
         if not found or found[-1].status != "ok":
             return []
         server_calls = ServerCalls(spec, part, found[-1].text, picker.ask)
         try:
-            calls = await server_calls.propose(self._earlier(), has_context=apart.has_context)
+            calls = await server_calls.propose(self._earlier(), has_context=isolated.has_context)
         except NoSuchTarget:
             return [NoteAdded(note=NO_TARGET, unpicked=spec.name)]
         return _proposed(calls)
@@ -139,14 +145,12 @@ class Guide:
 
     def _earlier(self) -> str:
         """Return the last line of the person's message before this one."""
-        said = [
-            plain_text(m["content"])
-            for m in self.caller.claim.prompt.history
-            if m["role"] == "user"
-        ]
+        history = self.caller.claim.prompt.history
+        said = [plain_text(entry["content"]) for entry in history if entry["role"] == "user"]
         return said[-2].rpartition("\n")[2] if len(said) > 1 else ""
 
     async def _begin(self, endpoint: Endpoint) -> list[Body]:
+        """Sort a new message, pick its tools, and propose the obvious first calls."""
         prompt = self.caller.claim.prompt
         message = self._message()
         earlier = prompt.request if prompt.unread else ""
@@ -159,11 +163,10 @@ class Guide:
         if message and is_plain and can_sort(endpoint):
             wants = await sorting.sort(picker.ask, message, earlier, prompt.files)
         kinds = [*dict.fromkeys(want.kind for want in wants)]
-        calls = await first_calls.first_calls(self.kit, self._files(), kinds)
+        calls = await first_calls.first_calls(self.tools, self._files(), kinds)
         if not kinds:
-            picked = ranked([spec for spec in picker.others if spec.server], message)[
-                :_MAX_UNSORTED
-            ]
+            of_servers = [spec for spec in picker.others if spec.server]
+            picked = ranked(of_servers, message)[:_MAX_UNSORTED]
             sorted_as = MessageSorted(kinds=[], tools=[spec.name for spec in picked])
         else:
             picked = await picker.pick(message, earlier, wants)
@@ -173,11 +176,11 @@ class Guide:
         return [sorted_as, *_proposed(calls, FIRST_READ)]
 
     def _as_can_be_done(self, kinds: list[Kind], picked: list[Spec]) -> list[Kind]:
-        """A kind whose tool is missing counts as an action, for which no tool will be found."""
+        """Fit the kinds to the tools and files at hand. One whose tool is missing is an action."""
         if any(spec.name in MAKERS for spec in picked):
             kinds = [kind for kind in kinds if kind != Kind.CREATE]
         if picked and {*kinds}.isdisjoint((Kind.ACTION, Kind.STATUS)):
-            kinds = [*kinds, Kind.STATUS if self.kit.only_reads(picked[0]) else Kind.ACTION]
+            kinds = [*kinds, Kind.STATUS if self.tools.only_reads(picked[0]) else Kind.ACTION]
         # With no device to switch, "switch it on" beside a file of settings is about that file.
         has_settings = any(path.endswith(_SETTINGS) for path in self._files().attached)
         if not picked and has_settings and cues.switches_something(self._message()):
@@ -186,31 +189,33 @@ class Guide:
         attached = self._files().attached
         if Kind.QUESTION in kinds and attached and all(suffix_of(p) == ".pdf" for p in attached):
             kinds = [kind for kind in kinds if kind != Kind.EDIT]
-        lacking = [kind for kind, tool in NEEDS.items() if not self.kit.can_use(tool)]
+        lacking = [kind for kind, tool in NEEDS.items() if not self.tools.can_use(tool)]
         possible = [kind for kind in kinds if kind not in lacking]
         if CHANGING.intersection(lacking, kinds):
             possible.append(Kind.ACTION)
         return possible or [Kind.REPLY]
 
     def _message(self) -> str:
-        """A message that has no words of its own, such as a retry, goes on with the last one."""
+        """Return the person's message. A retry has no words of its own, and uses the last one."""
         return self.run.said or self.caller.claim.prompt.request
 
     def _names_a_tool(self, message: str) -> bool:
-        """Whoever names a tool knows what they want, and the model is left to call it."""
+        """Return whether the message names a tool. The model is then left to call it."""
         names = re.findall(r"\b[a-z]++_[a-z_]++\b", message[:20_000])
         names += re.findall(r"\b[Tt]he (\w+) tool\b", message[:20_000])
-        return any("__" in name or self.kit.can_use(name) for name in names)
+        return any("__" in name or self.tools.can_use(name) for name in names)
 
     async def _picked(self, sorted_as: MessageSorted) -> dict[str, Spec]:
         if not sorted_as.tools:
             return {}
-        return {spec.name: spec for spec in await self.kit.others() if spec.name in sorted_as.tools}
+        return {
+            spec.name: spec for spec in await self.tools.others() if spec.name in sorted_as.tools
+        }
 
     def _must_search(self, sorted_as: MessageSorted) -> bool:
         kinds = [*map(Kind, sorted_as.kinds)]
         untried = not self.run.calls_since_sorted
-        return untried and first_calls.wants_the_web(self.kit, self._message(), kinds)
+        return untried and first_calls.wants_the_web(self.tools, self._message(), kinds)
 
 
 def _proposed(calls: list[first_calls.FirstCall], mark: str = "apart_") -> list[Body]:

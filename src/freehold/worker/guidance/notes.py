@@ -30,7 +30,7 @@ _UNCHANGED = "No file was changed. Make the change that was asked for."
 
 @dataclass(frozen=True)
 class Notes:
-    kit: RunTools
+    tools: RunTools
     dialect: Dialect
     #: The part of the message that this step is about.
     message: str
@@ -89,7 +89,7 @@ class Notes:
         return _OFFLINE if Kind.WEB in kinds else ""
 
     def _found_little(self, kinds: set[str], calls: Sequence[Finished]) -> bool:
-        """A search returns its best passages even if none is to the point."""
+        """Return whether a search found under half of the question's words."""
         if Kind.PERSONAL not in kinds or any(call.tool != Search.name for call in calls):
             return False
         asked = {*query_terms(self.message[:2000])}
@@ -105,12 +105,12 @@ class Notes:
         through = "" if self.dialect.prompted else f", through {CALL_TOOL}"
         labels = Labels()
         for spec in specs:
-            labels |= self.kit.labels_of_search(spec.server) if spec.server else Labels()
+            labels |= self.tools.labels_of_search(spec.server) if spec.server else Labels()
         return NoteAdded(note=f"You can call{through}: {listed} {more}".strip(), labels=labels)
 
 
 def signature(spec: Spec) -> str:
-    """The model must read this while the person waits, so it is far shorter than the schema."""
+    """Describe a tool in one line, which a slow model reads far sooner than the schema."""
     function = (spec.declaration if spec.server else simplified(spec))["function"]
     schema, parameters = function["parameters"], []
     for name, field in schema["properties"].items():

@@ -29,14 +29,14 @@ def listed_for_picking(others: list[Spec], message: str) -> list[Spec]:
 
 @dataclass(frozen=True)
 class Picker:
-    kit: RunTools
+    tools: RunTools
     #: The tools that the fixed prompt leaves out.
     others: list[Spec]
     ask: Callable[[Question], Awaitable[str]]
 
     @property
     def readers(self) -> list[Spec]:
-        return [spec for spec in self.others if spec.server and self.kit.only_reads(spec)]
+        return [spec for spec in self.others if spec.server and self.tools.only_reads(spec)]
 
     async def pick(self, message: str, earlier: str, wants: list[sorting.Want]) -> list[Spec]:
         """Return the tools that a message needs. Each request in it is considered by itself."""
@@ -53,7 +53,7 @@ class Picker:
     async def _pick(
         self, message: str, earlier: str, kinds: list[Kind], listed: list[Spec]
     ) -> list[Spec]:
-        readers = [spec for spec in listed if self.kit.only_reads(spec)]
+        readers = [spec for spec in listed if self.tools.only_reads(spec)]
         if Kind.ACTION in kinds:
             allowed = listed
         elif Kind.STATUS in kinds:

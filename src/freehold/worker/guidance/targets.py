@@ -42,7 +42,7 @@ def id_parameters(spec: Spec) -> list[str]:
 
 
 def targets_in(listing: str, parameter: str) -> list[Target]:
-    """Return nothing unless the listing is JSON, with a list of objects that have ids."""
+    """Return the things in a listing, if it is JSON with a list of objects that have ids."""
     entries = None
     with suppress(orjson.JSONDecodeError):
         entries = orjson.loads(listing)
@@ -53,9 +53,9 @@ def targets_in(listing: str, parameter: str) -> list[Target]:
     targets = []
     for entry in entries:
         given = entry.get(parameter, entry.get("id")) if isinstance(entry, dict) else None
-        if not isinstance(given, str | int) or not (
-            parameter in entry or "id" in parameter.lower()
-        ):
+        if not isinstance(given, str | int):
+            return []
+        if parameter not in entry and "id" not in parameter.lower():
             return []
         name = next((entry[key] for key in _NAME_KEYS if isinstance(entry.get(key), str)), given)
         targets.append(Target(given, " ".join(str(name).split()), entry))
@@ -63,7 +63,7 @@ def targets_in(listing: str, parameter: str) -> list[Target]:
 
 
 def named_in(message: str, targets: list[Target]) -> list[Target]:
-    """Return those of which the message has the whole name."""
+    """Return the targets whose whole name is in the message."""
     said = {*terms_of(message[:2000])}
     terms = [{*query_terms(target.name)} for target in targets]
     found = [

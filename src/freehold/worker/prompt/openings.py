@@ -1,4 +1,4 @@
-"""The openings of a run's requests: the parts that hold nobody's own text, and can be shared."""
+"""Build the opening of a request: the part that holds nobody's own text, and can be shared."""
 
 from dataclasses import replace
 

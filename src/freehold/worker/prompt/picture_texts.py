@@ -12,7 +12,7 @@ from freehold.media.images.photos import PictureText
 from freehold.models import tokens
 from freehold.tools.tool import ToolContext
 
-#: Each takes seconds, while the person waits.
+#: Each picture takes seconds, while the person waits.
 _MAX_PICTURES = 8
 _TOO_MANY = PictureText("", f"the picture, because only the newest {_MAX_PICTURES} are read")
 
@@ -40,7 +40,7 @@ async def read_pictures(context: ToolContext, prompt: Prompt) -> PicturesRead:
 
 
 async def _texts(context: ToolContext, addresses: list[str]) -> list[PictureText]:
-    """A failure here must not end the chat."""
+    """Return the text of each picture. A failure is named there, and does not end the chat."""
     if not addresses:
         return []
     context.progress("Reading the text in the pictures", None)

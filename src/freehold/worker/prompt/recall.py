@@ -1,4 +1,4 @@
-"""What joins a prompt besides the chat: recalled memories and skills. And what must leave it."""
+"""Add recalled memories and skills to a prompt, and take forgotten memories out of it."""
 
 import asyncio
 from contextlib import suppress
@@ -51,7 +51,7 @@ async def add_memories_and_skills(
 async def without_the_forgotten(
     claim: Claim, recalls: bool, system: str, tools: list[Json]
 ) -> PromptBuilt | None:
-    """A new prompt, if this one holds a memory that it may no longer have."""
+    """Return a new prompt if this one holds a memory that it may no longer have."""
     prompt = claim.prompt
     await claim.load_quotes(recalls=recalls)
     traces = await claim.read_inline(quotes.traces_of, prompt.memories, claim.state.started.chat)

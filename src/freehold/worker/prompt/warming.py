@@ -1,4 +1,4 @@
-"""The fixed start of an agent's prompt, and reading it while the machine is idle."""
+"""Have the default model read the fixed start of its prompts while the machine is idle."""
 
 import asyncio
 import logging
@@ -20,14 +20,14 @@ from freehold.services import Services
 from freehold.settings.values import MEMBERS
 from freehold.tools.builtin.escalate import Escalate
 from freehold.tools.missing import NOBODY
-from freehold.worker.guidance.apart import blank_questions
 from freehold.worker.guidance.guide import can_sort
+from freehold.worker.guidance.isolated_calls import blank_questions
 from freehold.worker.guidance.picking import listed_for_picking
 from freehold.worker.guidance.questions import filling, sorting
 from freehold.worker.prompt.openings import opening_of_chat, opening_of_question
 from freehold.worker.toolsets import Toolsets
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 #: Accounts, grants and tool servers change seldom, and looking at them costs a little.
 _REVIEW_SECONDS = 30
 
@@ -36,8 +36,6 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class PromptWarmer:
-    """Has the default model read what its chats begin with, before anybody has to wait for it."""
-
     services: Services
     toolsets: Toolsets
     _read: set[Opening] = field(default_factory=set)
@@ -59,18 +57,19 @@ class PromptWarmer:
                 except FreeholdError as error:
                     log.warning("The fixed prompts were not read ahead of time. %s", error)
                 due = clock() + _REVIEW_SECONDS
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _read_all(self, model: Model, endpoint: Endpoint) -> None:
         accounts = await self.services.database.read(_each_kind_of_member)
         first, later = list[Opening](), list[Opening]()
+        agent, small = self.services.agents[SUPERVISOR], model.is_small
+        readable = model.readable(picked=False)
         for account in filter(model.is_granted, accounts):
-            agent, small = self.services.agents[SUPERVISOR], model.is_small
-            kit = self.toolsets.for_agent(agent, account, model.readable(picked=False), small=small)
+            offered = self.toolsets.for_agent(agent, account, readable, small=small)
             if not self.services.catalogue.has_lane(account):
-                kit = replace(kit, without=[Escalate.name])
+                offered = replace(offered, without=[Escalate.name])
             threshold = endpoint.budget.threshold if endpoint.budget else math.inf
-            shared, tools = await self.toolsets.fixed_prompt(kit, threshold, afresh=False)
+            shared, tools = await self.toolsets.fixed_prompt(offered, threshold, afresh=False)
             first.append(opening_of_chat(endpoint, shared, tools))
             later.append(opening_of_chat(endpoint, shared + PERSONAL, tools))
             if small and can_sort(endpoint):
@@ -78,7 +77,7 @@ class PromptWarmer:
                     sorting.sorting_question(""),
                     sorting.sorting_question("", files=["file"]),
                 ]
-                if listed := listed_for_picking(await kit.others(), ""):
+                if listed := listed_for_picking(await offered.others(), ""):
                     questions.append(sorting.picking_question("", "", listed, listed))
                 questions += blank_questions() + (filling.blank_questions() if listed else [])
                 first += [opening_of_question(endpoint, question) for question in questions]

@@ -97,7 +97,7 @@ def schema_for(spec: Spec, parameter: str, targets: Sequence[Target]) -> Json:
 
 
 def arguments_in(answer: str, message: str) -> list[Json]:
-    """Return nothing if the answer was cut off. A further call must come from the message."""
+    """Return each call's arguments. A further call counts only if the message has its values."""
     lines = dict.fromkeys(line.removeprefix("Arguments:").strip() for line in answer.splitlines())
     with suppress(ValueError):
         first, *more = [json.loads(line) for line in lines if line]

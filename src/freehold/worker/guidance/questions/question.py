@@ -12,7 +12,7 @@ _MESSAGE_TOKENS, _EARLIER_TOKENS = 160, 50
 
 @dataclass(frozen=True)
 class Question:
-    """The task and the examples are the same for everyone, so the engine has them cached."""
+    """A question's task and examples are the same for everyone, so the engine has them cached."""
 
     task: str
     #: Either a list that the model continues, or pairs of a message and its answer.

@@ -45,7 +45,7 @@ _EXAMPLES = [
 
 
 def rewriting_question(message: str, files: Mapping[str, str], last_answer: str = "") -> Question:
-    """`files` has the text of each file that the message may mean, by its path."""
+    """Ask for an edit. `files` has the text of each file that the message may mean, by its path."""
     examples = tuple(
         (f"{_shown(name, old)}\n\n{request}", f"{change}\n{_shown(name, new)}")
         for name, old, request, change, new in _EXAMPLES
@@ -66,7 +66,7 @@ def rewritten(answer: str, files: Mapping[str, str]) -> Json | None:
 
 
 def _by_name(files: Mapping[str, str]) -> dict[str, str]:
-    """Of two files with one name, the later is meant."""
+    """Return each path by its file's name. Of two files with one name, the later is meant."""
     return {PurePosixPath(path).name: path for path in files}
 
 

@@ -76,7 +76,7 @@ class Want:
 def sorting_question(
     message: str, earlier: str = "", files: Sequence[str] = (), *, restated_from: str = ""
 ) -> Question:
-    """`earlier` is the person's message before this one, and `files` are the chat's."""
+    """Ask what a message wants. `earlier` is the message before it, and `files` are the chat's."""
     examples = WITH_FILES if files else WITHOUT_FILES
     kinds = [kind for kind in Kind if any(kind in example.kinds for example in examples)]
     possible = list(kinds)
@@ -121,7 +121,7 @@ def _wants_in(answer: str) -> list[Want]:
 def picking_question(
     message: str, earlier: str, tools: Sequence[Spec], allowed: Sequence[Spec], most: int = 1
 ) -> Question:
-    """The servers' tools are all listed, so that the list is cached whichever are allowed."""
+    """Ask which tools a message needs. Every server's are listed, so that the list stays cached."""
     of_servers = "".join(_listed(spec) for spec in tools if spec.server)
     built_in = "".join(_listed(spec) for spec in allowed if not spec.server)
     return Question(

@@ -27,7 +27,7 @@ def blank_questions() -> list[Question]:
 
 
 @dataclass(frozen=True)
-class Apart:
+class IsolatedCalls:
     files: ChatFiles
     ask: Callable[[Question], Awaitable[str]]
 

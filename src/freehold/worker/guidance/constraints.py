@@ -28,7 +28,7 @@ _NEEDS_CODE = re.compile(
 
 
 @dataclass(frozen=True)
-class Limit:
+class Constraint:
     prefill: str = ""
     grammar: str = ""
     #: The reply should be Python to run.
@@ -40,13 +40,13 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Limits:
-    kit: RunTools
+class Constraints:
+    tools: RunTools
     files: ChatFiles
     #: The tools from outside the fixed prompt that were picked for the message, by name.
     picked: Mapping[str, Spec]
 
-    async def call_for(self, goal: Goal, goals: int) -> Limit:
+    async def call_for(self, goal: Goal, goals: int) -> Constraint:
         """Hold the reply to a call that meets the goal, which is one of `goals` in the message."""
         is_retry = bool(goal.calls)
         if goal.kind == Kind.CALCULATION:
@@ -61,40 +61,42 @@ class Limits:
             message = self.files.message
             most = MAX_CALLS if cues.means_several(message) else cues.parts_in(message) - goals + 1
             return self.call_to(spec, min(most, MAX_CALLS), is_retry)
-        return Limit()  # Its server has gone since the tool was picked.
+        return Constraint()  # Its server has gone since the tool was picked.
 
-    def call_to(self, spec: Spec, most: int = 1, is_retry: bool = False) -> Limit:
+    def call_to(self, spec: Spec, most: int = 1, is_retry: bool = False) -> Constraint:
         declaration = simplified(spec) if spec.name in EVERYDAY else spec.declaration
         rest = grammar.rest_of_calls(declaration, most)
-        return Limit(prompted.start_of_call(spec.alias), rest, is_retry=is_retry)
+        return Constraint(prompted.start_of_call(spec.alias), rest, is_retry=is_retry)
 
-    def answer(self, kinds: Collection[str], calls: Sequence[Finished]) -> Limit:
-        """Once the calls are made, the model answers. It may change nothing that was not asked."""
+    def answer(self, kinds: Collection[str], calls: Sequence[Finished]) -> Constraint:
+        """Hold the reply to an answer in words, so that the model changes nothing unasked."""
         message = self.files.message
         if {*kinds} <= CHANGING and not cues.has_question(message):
             has_failed = any(call.status != "ok" for call in calls)
-            return Limit(grammar=grammar.sentences(max(len(kinds), len(self.picked)) + has_failed))
+            return Constraint(
+                grammar=grammar.sentences(max(len(kinds), len(self.picked)) + has_failed)
+            )
         # Left to begin by itself, a small model says that it knows nothing about the user.
         is_personal = {*kinds} == {Kind.PERSONAL} and not calls and cues.is_english(message)
         if is_personal and self.files.prompt.recalled:
-            return Limit("From what you told me,", grammar.rest_of_answer())
+            return Constraint("From what you told me,", grammar.rest_of_answer())
         allowed, may_fetch = [], not calls and Kind.WEB in kinds and "://" in message
         has_links = may_fetch or any(call.tool == WebSearch.name for call in calls)
-        if has_links and len(calls) < _MAX_STEPS and self.kit.can_use(Fetch.name):
+        if has_links and len(calls) < _MAX_STEPS and self.tools.can_use(Fetch.name):
             allowed = [simplified(Fetch.spec())]
         is_factual = bool(calls) or Kind.QUESTION in kinds
-        return Limit(grammar=grammar.calls_or_text(allowed), is_factual=is_factual)
+        return Constraint(grammar=grammar.calls_or_text(allowed), is_factual=is_factual)
 
-    async def _new_file(self, is_retry: bool) -> Limit:
-        if self.kit.can_use(Python.name):
+    async def _new_file(self, is_retry: bool) -> Constraint:
+        if self.tools.can_use(Python.name):
             loading = await self.files.loading()
             if loading or _NEEDS_CODE.search(self.files.message):
                 return _code(loading, is_retry)
-        return Limit(prompted.start_of_file(None), grammar.rest_of_file(), is_retry=is_retry)
+        return Constraint(prompted.start_of_file(None), grammar.rest_of_file(), is_retry=is_retry)
 
-    def _edit(self, is_retry: bool) -> Limit:
+    def _edit(self, is_retry: bool) -> Constraint:
         paths = self.files.meant
-        if paths and paths[-1].endswith(".xlsx") and self.kit.can_use(Python.name):
+        if paths and paths[-1].endswith(".xlsx") and self.tools.can_use(Python.name):
             # Saving a workbook from pandas would lose its other sheets, titles and formats.
             start = f"import openpyxl\npath = {json.dumps(paths[-1], ensure_ascii=False)}\n"
             return _python(f"{start}book = openpyxl.load_workbook(path)\n", is_retry)
@@ -104,13 +106,13 @@ class Limits:
         for name, field in declaration["function"]["parameters"]["properties"].items():
             field["enum"] = choices.get(name, [])
         rest = grammar.rest_of_calls(declaration, MAX_CALLS)
-        return Limit(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
+        return Constraint(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
 
 
-def _code(loading: Loading | None, is_retry: bool) -> Limit:
+def _code(loading: Loading | None, is_retry: bool) -> Constraint:
     return _python(loading.code if loading else "", is_retry)
 
 
-def _python(first_lines: str, is_retry: bool) -> Limit:
+def _python(first_lines: str, is_retry: bool) -> Constraint:
     prefill = prompted.start_of_code() + first_lines
-    return Limit(prefill, grammar.rest_of_block(), is_code=True, is_retry=is_retry)
+    return Constraint(prefill, grammar.rest_of_block(), is_code=True, is_retry=is_retry)
