@@ -5,10 +5,10 @@ from typing import Any, Literal, NamedTuple, Self
 
 
 class FreeholdError(Exception):
-    """Shown as it is, with no traceback."""
+    """An expected failure, whose message is shown to the person without a traceback."""
 
     def saying(self, message: str) -> Self:
-        """The same failure in other words."""
+        """Return a copy of this error with another message."""
         reworded = self.__class__.__new__(self.__class__, message)
         vars(reworded).update(vars(self))
         return reworded
@@ -59,7 +59,7 @@ class Service(NamedTuple):
 
 
 class Outage(Unavailable):
-    """A service is down, busy or still starting, so waiting can mend this."""
+    """A service is down, busy or still starting, so the request may succeed later."""
 
     def __init__(
         self,
@@ -72,9 +72,9 @@ class Outage(Unavailable):
         super().__init__(message)
         #: The work can go on once any of these is back.
         self.services = services
-        #: If not, the service took the request and then failed, which the request may have caused.
+        #: False if the service accepted the request and then failed, perhaps because of it.
         self.is_certain = is_certain
-        #: The request, or an earlier one of the same call, reached the service.
+        #: Whether this request, or an earlier attempt at the same call, reached the service.
         self.was_sent = was_sent
         self.retry_after = retry_after
 
@@ -90,19 +90,19 @@ class Unanswered(FreeholdError):
 class ModelError(FreeholdError):
     """A model could not be reached, or gave no usable reply."""
 
-    #: The request never arrived, or was turned away, so nothing can be charged for it.
+    #: True if the request never arrived or was rejected, so that nothing can be charged for it.
     was_free = False
 
 
-def describe(found: Sequence[Mapping[str, Any]]) -> str:
-    """Put pydantic's faults in a line, without echoing values, which may be secret."""
-    faults = []
-    for fault in found[:5]:
-        if fault["type"] == "default_factory_not_called":
+def describe(errors: Sequence[Mapping[str, Any]]) -> str:
+    """Join pydantic's errors into one line, without the values, which may be secret."""
+    messages = []
+    for error in errors[:5]:
+        if error["type"] == "default_factory_not_called":
             continue
-        key = ".".join(str(part) for part in fault["loc"])
-        message = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "extra_forbidden":
+        key = ".".join(str(part) for part in error["loc"])
+        message = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "extra_forbidden":
             message = "unknown key"
-        faults.append(f"{key}: {message}" if key else message)
-    return "; ".join(faults)
+        messages.append(f"{key}: {message}" if key else message)
+    return "; ".join(messages)

@@ -1,4 +1,4 @@
-"""The one folder that holds all state."""
+"""The home: the one folder that holds all of Freehold's state."""
 
 import fcntl
 import os
@@ -11,12 +11,12 @@ import platformdirs
 
 from freehold.errors import FreeholdError
 
-#: The folder in which each process at work keeps a file locked.
+#: Each running process keeps a file locked in this folder, to show that it is alive.
 NODES = "nodes"
 
 
 def open_home() -> Path:
-    """Return the home, created if it is new, and closed to everyone but its owner."""
+    """Return the home. It is created if needed, and only its owner can access it."""
     named = os.environ.get("FREEHOLD_HOME")
     home = Path(named).expanduser().resolve() if named else platformdirs.user_data_path("freehold")
     try:
@@ -31,7 +31,8 @@ def open_home() -> Path:
 
 
 def located(home: Path, path: str) -> Path:
-    """A path in the settings. `Path.expanduser` would raise for a user who does not exist."""
+    """Resolve a path from the settings, which may be relative to the home or begin with `~`."""
+    # `Path.expanduser` would raise for a user who does not exist.
     return home / os.path.expanduser(path)  # noqa: PTH111
 
 
@@ -57,7 +58,7 @@ def is_file_locked(path: Path) -> bool:
 
 
 def signing_key(home: Path) -> bytes:
-    """For signed addresses and sign-ins in progress. Losing it only ends those early."""
+    """Return the key that signs links and unfinished sign-ins. Losing it only ends those early."""
     if not (path := home / "signing.key").exists():
         write_atomically(path, secrets.token_bytes(32), replace=False)
     return path.read_bytes()
@@ -66,7 +67,7 @@ def signing_key(home: Path) -> bytes:
 def write_atomically(
     path: Path, content: bytes, *, replace: bool = True, mode: int = 0o600
 ) -> None:
-    """Leave the old content or the new, whatever happens in between."""
+    """Write a file so that a crash leaves either its old content or the new, never a part."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
         with draft.open("wb") as file:

@@ -1,4 +1,4 @@
-"""What a chat branch has read. Labels only rise."""
+"""Labels say how private and how trustworthy a chat's content is. They only ever rise."""
 
 from typing import Literal, cast, get_args
 
@@ -9,7 +9,7 @@ ThingKind = Literal["chat", "project", "file", "document", "memory", "skill", "s
 
 
 def kind_of(thing: str) -> ThingKind:
-    """A thing that carries labels is named by its kind and its id, as in `file:ID`."""
+    """Return the kind of a labelled thing from its name, such as `file:ID`."""
     return cast(ThingKind, thing.partition(":")[0])
 
 
@@ -25,12 +25,12 @@ def up_to(data_class: DataClass) -> tuple[DataClass, ...]:
 class Labels(BaseModel, frozen=True):
     data_class: DataClass = "public"
     untrusted: bool = False
-    #: The latest untrusted things that it read, for a person who is asked to approve something.
+    #: The latest untrusted sources that were read, to show when a person approves a call.
     sources: tuple[str, ...] = ()
-    #: Where the stored private data that it read is kept: the library, or a tool server.
+    #: The stores from which private data was read, such as the library or a tool server.
     stores: tuple[str, ...] = ()
-    #: The things whose labels these are. Whatever stores the labels records a copy of each. They
-    #: are not themselves stored, and two labels that differ only in them are equal.
+    #: The things that these labels came from. Code that stores labels records a copy from each.
+    #: Origins are not stored with the labels, and do not count when labels are compared.
     origins: frozenset[str] = Field(frozenset(), exclude=True)
 
     @classmethod
@@ -49,7 +49,7 @@ class Labels(BaseModel, frozen=True):
         return self.model_copy(update={"origins": frozenset()}) if self.origins else self
 
     def covers(self, other: "Labels") -> bool:
-        """In all that policy reads. Sources are only for show, and only the latest are kept."""
+        """Return whether `other` adds nothing that policy reads. Sources are only for display."""
         return (self | other).model_copy(update={"sources": self.sources}) == self
 
     def __or__(self, other: "Labels") -> "Labels":

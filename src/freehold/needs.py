@@ -1,4 +1,4 @@
-"""What an agent or a request asks of a model. It never names one."""
+"""What an agent or a request needs from a model. Routing chooses a model that meets it."""
 
 from typing import Annotated, Literal
 
@@ -17,22 +17,22 @@ MemoryScope = Literal["personal", "project", "shared"]
 
 class Needs(BaseModel, frozen=True, extra="forbid"):
     capability: Capability | None = None
-    #: The smallest window, in tokens.
+    #: The smallest acceptable context window, in tokens.
     context: Annotated[int, Field(ge=0, le=1 << 30)] = 0
     latency: Latency | None = None
     location: Literal["local", "cloud"] | None = None
-    #: The scopes that it may recall from. By default, all.
+    #: The scopes of memory that the run may recall from. None means all of them.
     memory: Annotated[list[MemoryScope], Field(max_length=3)] | None = None
-    #: It cannot do without these.
+    #: The tools that the run cannot do without.
     tools: list[ToolName] = Field([], max_length=100)
 
-    def passed_to(self, agents: "Needs") -> "Needs":
-        """Another agent is bound as this one is, and asks of a model what it asks itself."""
+    def passed_to(self, agent_needs: "Needs") -> "Needs":
+        """Return another agent's needs, with this one's limits on location, latency and memory."""
         location = "local" if self.location == "local" else None
-        return agents | Needs(latency=self.latency, memory=self.memory, location=location)
+        return agent_needs | Needs(latency=self.latency, memory=self.memory, location=location)
 
     def __or__(self, request: "Needs") -> "Needs":
-        """An agent's, with a request's. Neither can take away what the other asks."""
+        """Combine an agent's needs with a request's. Neither can relax what the other asks."""
         scopes = [{*one.memory} for one in (self, request) if one.memory is not None]
         locations = (self.location, request.location)
         if self.capability and request.capability not in (None, self.capability):

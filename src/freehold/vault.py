@@ -1,4 +1,4 @@
-"""Secrets: encrypted in the database, and masked wherever they come back."""
+"""Store secrets encrypted in the database, and mask them in results and logs."""
 
 import base64
 import hashlib
@@ -25,7 +25,7 @@ from freehold.settings.values import SECRET_NAME, OutsideSecret, Secret
 from freehold.store.database import Database
 from freehold.store.schema import metadata, now
 
-#: In place of an account's id.
+#: The owner id of secrets that belong to the installation and not to an account.
 INSTALLATION = ""
 MASK = "[secret]"
 MAX_CHARACTERS = 16_000
@@ -40,8 +40,8 @@ SettingPath = tuple[str | int, ...]
 
 # A shorter secret may be an ordinary word. Masking it everywhere would spoil results, and would
 # let anyone find it by printing a word list.
-_DISTINCTIVE = 12
-_NONCE, _KEY_CHARACTERS = 12, 32
+_MIN_MASKED_LENGTH = 12
+_NONCE_BYTES, _KEY_CHARACTERS = 12, 32
 _PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)([^\s/]{1,1024})(?=@)")
 # Freehold keeps only hashes of its own keys and links, so they are known by their shape.
 _CREDENTIAL = re.compile(r"(\bBearer )[\w.~+/=-]{20,}|fh-[\w-]{43}")
@@ -50,7 +50,7 @@ table = sa.Table(
     "secrets",
     metadata,
     sa.Column("owner_id", sa.Text, primary_key=True),
-    # Freehold's own, such as sign-ins, have a colon, which a person's cannot have.
+    # Internal secrets, such as sign-in tokens, have a colon in their name. A person's cannot.
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("sealed", sa.Text, nullable=False),
     sa.Column("expires_at", sa.BigInteger),
@@ -61,11 +61,11 @@ class Vault:
     def __init__(
         self, home: Path, database: Database, key: OutsideSecret | None, *, checked: bool = True
     ) -> None:
-        """Unless `checked` is off, refuse a key that is lost, or that opens no stored secret."""
+        """With `checked`, raise if the key is missing or decrypts none of the stored secrets."""
         self.database = database
         self._home = home
-        self._learning = threading.Lock()
-        material = key.read(home, "secrets_key").encode() if key else self._own_key(checked)
+        self._lock = threading.Lock()
+        material = key.read(home, "secrets_key").encode() if key else self._load_key_file(checked)
         if len(material) < _KEY_CHARACTERS:
             raise FreeholdError("secrets_key: must have at least 32 random characters.")
         self._cipher = AESGCM(hashlib.sha256(material).digest())
@@ -94,14 +94,16 @@ class Vault:
         return [row.name for row in lost]
 
     def seal(self, text: str, purpose: str) -> str:
-        nonce = secrets.token_bytes(_NONCE)
+        nonce = secrets.token_bytes(_NONCE_BYTES)
         sealed = self._cipher.encrypt(nonce, text.encode(), purpose.encode())
         return base64.b64encode(nonce + sealed).decode()
 
     def unseal(self, sealed: str, purpose: str) -> str:
         try:
             raw = base64.b64decode(sealed)
-            return self._cipher.decrypt(raw[:_NONCE], raw[_NONCE:], purpose.encode()).decode()
+            return self._cipher.decrypt(
+                raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], purpose.encode()
+            ).decode()
         except (InvalidTag, ValueError):
             raise FreeholdError(
                 f"A secret was stored with another key. {LOST_KEY_REMEDY}"
@@ -116,7 +118,7 @@ class Vault:
     def put(
         self, tx: sa.Connection, owner_id: str, name: str, value: str | None, seconds: int = 0
     ) -> None:
-        """None deletes it."""
+        """Set a secret, which expires after `seconds` if that is given. None deletes it."""
         same = sa.and_(table.c.owner_id == owner_id, table.c.name == name)
         tx.execute(table.delete().where(same | (table.c.expires_at < now())))
         if value is not None:
@@ -127,7 +129,7 @@ class Vault:
             )
 
     def store(self, tx: sa.Connection, owner_id: str, name: str, value: str) -> None:
-        """Keep a secret that a person gave."""
+        """Validate and save a secret that a person entered."""
         if not re.fullmatch(SECRET_NAME, name):
             raise Invalid("A secret's name has up to 64 letters, digits and . - _")
         if not (value := value.strip()) or not value.isprintable() or len(value) > MAX_CHARACTERS:
@@ -143,7 +145,7 @@ class Vault:
         self.put(tx, owner_id, name, None)
 
     def reveal(self, secret: Secret, key: str) -> str:
-        """The secret of the installation that the setting `key` names."""
+        """Return the value of a secret in the settings. `key` names the setting in errors."""
         if secret.stored is None:
             return self.learn(INSTALLATION, secret.read(self._home, key))
         with self.database.reading() as tx:
@@ -152,16 +154,16 @@ class Vault:
         raise FreeholdError(f"{key}: it is not stored. Run: freehold secret set {secret.stored}")
 
     def learn(self, owner_id: str, value: str) -> str:
-        """Mask this from now on, in the log and in its owner's results."""
-        if len(value) >= _DISTINCTIVE:
-            with self._learning:
+        """Mask this value from now on, in the log and in its owner's results, and return it."""
+        if len(value) >= _MIN_MASKED_LENGTH:
+            with self._lock:
                 # Tokens are replaced every hour, so those not used for longest are dropped.
                 others = [known for known in self._known[owner_id] if known != value]
                 self._known[owner_id] = [*others[-2 * MAX_SECRETS :], value]
         return value
 
     def learn_all(self, settings: BaseModel) -> None:
-        """Every secret that the settings name, so that none is unmasked until its first use."""
+        """Start masking every secret in the settings now, before any of them is first used."""
         for _, secret in secrets_in(settings):
             with suppress(FreeholdError, OSError):  # Whatever needs it will say what is wrong.
                 if isinstance(secret, Secret):
@@ -174,10 +176,10 @@ class Vault:
                     self.learn(INSTALLATION, unquote(password))
 
     def screen(self, tx: sa.Connection, owner_ids: Iterable[str]) -> Callable[[str], str]:
-        """For text that leaves. It knows stored secrets that only other processes have used."""
+        """Return a function that masks outgoing text, even secrets this process has not used."""
         owners = {INSTALLATION, *owner_ids}
         stored = (self.get(tx, owner, name) or "" for owner in owners for name in names(tx, owner))
-        values = {value for value in stored if len(value) >= _DISTINCTIVE}
+        values = {value for value in stored if len(value) >= _MIN_MASKED_LENGTH}
         values.update(*(self._known[owner] for owner in owners))
         spellings = _longest_first(values)
         return lambda text: mask_credentials(_replaced(text, spellings))
@@ -190,27 +192,27 @@ class Vault:
             handler.addFilter(self)
 
     def filter(self, record: logging.LogRecord) -> bool:
-        """For a log handler."""
+        """Mask secrets in a log record. The vault is installed as a filter on log handlers."""
         known = {value for values in [*self._known.values()] for value in values}
         try:
             message = record.getMessage()
-        except (TypeError, ValueError, KeyError):  # Unlike a handler's, this reaches the caller.
+        except (TypeError, ValueError, KeyError):  # `logging` does not catch a filter's errors.
             message = str(record.msg)
         record.msg, record.args = _mask(message, known), None
         if record.exc_info:
             record.exc_text = _mask(logging.Formatter().formatException(record.exc_info), known)
         return True
 
-    def _own_key(self, checked: bool) -> bytes:
+    def _load_key_file(self, checked: bool) -> bytes:
         path = self._home / "secrets.key"
-        # A start makes the signing key after this one, so it must be looked for first.
+        # Startup creates the signing key after this key, so check for the signing key first.
         was_started = (self._home / "signing.key").exists()
-        is_there = path.exists()
-        if is_there and len(key := path.read_bytes().strip()) >= _KEY_CHARACTERS:
+        exists = path.exists()
+        if exists and len(key := path.read_bytes().strip()) >= _KEY_CHARACTERS:
             return key
-        if checked and (was_started or is_there or self._has_secrets()):
+        if checked and (was_started or exists or self._has_secrets()):
             raise FreeholdError(f"{path} is missing or empty. {LOST_KEY_REMEDY}")
-        # Of two processes that begin a new home together, the first one's key stays.
+        # If two processes create a new home at the same time, the first one's key is kept.
         write_atomically(path, secrets.token_hex(32).encode(), replace=not checked)
         return path.read_bytes()
 
@@ -225,7 +227,7 @@ def names(tx: sa.Connection, owner_id: str) -> list[str]:
 
 
 def mask_credentials(text: str) -> str:
-    """What is a secret by its shape: a key, a bearer token, or the password in an address."""
+    """Mask text that looks like a secret: an API key, a bearer token or a URL's password."""
     return _CREDENTIAL.sub(rf"\1{MASK}", _PASSWORD.sub(rf"\1{MASK}", text))
 
 
@@ -259,7 +261,7 @@ def _replaced(text: str, spellings: Iterable[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _spellings(value: str) -> set[str]:
-    """How a server may echo it: in an address, in JSON, or anywhere in base64."""
+    """Return the forms in which a server may echo a secret: in a URL, in JSON or in base64."""
     quoted = json.dumps(value)[1:-1]
     spellings = {value, quote(value), quote(value, safe=""), quote_plus(value), quoted}
     spellings |= {quoted.replace("/", r"\/"), json.dumps(quoted)[1:-1]}

@@ -1,1 +1,1 @@
-"""The commands."""
+"""The `freehold` command and its subcommands."""

@@ -16,10 +16,10 @@ from freehold.errors import NotFound
 from freehold.knowledge import collections, documents, pages
 from freehold.labels import DataClass
 
-#: Bounds on the work for one link: places whose checksum fits, and text in other documents.
+#: These bound the work for one link: the checksum matches tried, and the text read elsewhere.
 _MAX_CANDIDATES = 50_000
 _MAX_CHARACTERS = 100_000_000
-#: How far from its place a passage is sought by its words.
+#: How many characters around its old position are searched for a passage's words.
 _NEARBY = 500_000
 _WORD = re.compile(r"[^\W_]+")
 
@@ -29,7 +29,7 @@ class Citation:
     document_id: str
     start: int
     end: int
-    #: None in a link that has only the place.
+    #: None if the link gives only the position.
     fingerprint: str | None
 
     @classmethod
@@ -49,10 +49,13 @@ def find(
     """Return where the cited passage is now, or None if its words are no longer there."""
     try:
         documents.get(tx, account, cited.document_id)
-        texts: Iterator[tuple[str, str]] = iter([_with_text(tx, cited.document_id)])
+        text = documents.text_of(tx, cited.document_id)
+        texts: Iterator[tuple[str, str]] = iter([(cited.document_id, text)])
     except NotFound:
         texts = _possible_successors(tx, account, classes, cited.document_id)
-    for document_id, text in texts if cited.fingerprint else ():
+    if not cited.fingerprint:
+        return None
+    for document_id, text in texts:
         if (start := _start_in(text, cited)) is not None:
             return Citation(document_id, start, start + cited.end - cited.start, cited.fingerprint)
     return None
@@ -85,7 +88,7 @@ def find_words(tx: sa.Connection, cited: Citation, passage: str) -> Citation | N
 def _possible_successors(
     tx: sa.Connection, account: Account, classes: Sequence[DataClass], document_id: str
 ) -> Iterator[tuple[str, str]]:
-    """A note that was moved, renamed or indexed afresh is a document with a later id."""
+    """Yield newer documents, since a note that is moved, renamed or reindexed gets a new id."""
     table, left = documents.table, _MAX_CHARACTERS
     later = sa.select(table.c.id).where(
         table.c.id > document_id,
@@ -93,13 +96,10 @@ def _possible_successors(
         table.c.data_class.in_(classes),
     )
     for later_id in tx.scalars(later.order_by(table.c.id.desc())).all():
-        yield (found := _with_text(tx, later_id))
-        if (left := left - len(found[1])) < 0:
+        text = documents.text_of(tx, later_id)
+        yield later_id, text
+        if (left := left - len(text)) < 0:
             return
-
-
-def _with_text(tx: sa.Connection, document_id: str) -> tuple[str, str]:
-    return document_id, documents.text_of(tx, document_id)
 
 
 def _start_in(text: str, cited: Citation) -> int | None:

@@ -36,19 +36,19 @@ class Collection(BaseModel, from_attributes=True):
     id: str
     name: str
     owner_id: str | None
-    #: With neither of these it is private.
+    #: A collection with neither a project nor a group is private.
     project_id: str | None
     group_name: str | None
     source: Literal["library", "folder", "paperless"]
-    #: The least that its documents have.
+    #: The lowest data class that its documents can have.
     data_class: DataClass
-    #: It outranks memories.
+    #: Whether its passages outrank memories.
     canonical: bool
-    #: Why its source could not be read, the last time.
+    #: Why its source could not be read at the last attempt.
     problem: str | None
     #: The path of a folder that was connected on the page.
     folder: str | None
-    #: Its folder was empty or gone, the last time, so its documents stay until they are removed.
+    #: Whether its folder was empty or gone at the last sync. Its documents then stay until removed.
     is_missing: bool
 
     def is_kept_by(self, account: Account) -> bool:
@@ -113,7 +113,7 @@ def own_named(tx: sa.Connection, account: Account, name: str) -> Collection | No
 def to_add_to(
     tx: sa.Connection, account: Account, collection_id: str | None, name: str = DEFAULT
 ) -> Collection:
-    """Without an id, return the account's own collection of that name, made if it is new."""
+    """Return a collection the account may add to. With no id, find or create one by `name`."""
     account.require("knowledge")
     if collection_id is None:
         own = sa.select(accounts.c.id).filter_by(id=account.id)

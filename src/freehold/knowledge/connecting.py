@@ -24,7 +24,7 @@ _REMOVABLE_DISKS = Path("/run/media")
 
 
 def connectable(given: str, home: Path, settings: Settings, synced: Iterable[Collection]) -> Path:
-    """Return the folder's real path, or say why it cannot be connected."""
+    """Return the folder's real path, or raise if it may not be connected."""
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user.)
     if not path.is_absolute():
         raise Invalid("Give the folder's whole path, such as /mnt/nas/Documents.")
@@ -56,9 +56,9 @@ def require_allowed(path: Path, home: Path) -> None:
 
 
 def withheld(home: Path, settings: Settings, *, is_connected: bool) -> set[Path]:
-    """Return the real paths that a folder must not show, though they may have come to lie in it.
+    """Return the real paths that a synced folder must skip, should they come to be inside it.
 
-    The operator may have two collections of freehold.toml overlap, but no connected one with them.
+    Two collections of freehold.toml may overlap, but a connected folder may overlap neither.
     """
     others = [one.folder for one in settings.collections.values()] if is_connected else []
     named = [*_secret_files(settings), *others]
@@ -77,7 +77,7 @@ def _secret_files(value: object) -> Iterator[str]:
 
 
 def _real(path: Path) -> Path:
-    """`Path.resolve` raises at a loop of links."""
+    """Resolve links. `Path.resolve` would raise at a loop of them."""
     return Path(os.path.realpath(path))
 
 

@@ -34,7 +34,7 @@ table = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("collection_id", sa.Text, sa.ForeignKey("collections.id"), nullable=False),
-    # What its source calls it, and how that was when last seen.
+    # The source's name for the document, and the version that the source last reported.
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("version", sa.Text, nullable=False),
     sa.Column("file_id", sa.Text),
@@ -46,16 +46,17 @@ table = sa.Table(
     sa.Column("path", sa.Text),
     sa.Column("kind", sa.Text),
     sa.Column("modified_at", sa.BigInteger, nullable=False, server_default="0"),
-    # A person chose its title, so reading it does not change that.
+    # Whether a person chose the title, which reading the file then leaves alone.
     flag("is_named"),
-    # It has had another text, in which a place meant another passage.
+    # Whether its text has ever been replaced, so that old positions may mean other passages.
     flag("has_changed"),
     sa.Column("omissions", sa.JSON, nullable=False, server_default="[]"),
-    # See `pages.Starts`.
+    # `pages.Starts` describes the format.
     sa.Column("page_starts", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("page_unit", sa.Text, nullable=False, server_default="page"),
+    # The queue in which it is read. See `picking.ReadQueue`.
     sa.Column("lane", sa.Text, nullable=False, server_default="documents"),
-    # From when it is to be read, in any state. A migration sets 0 to have it read again.
+    # When it is next due to be read, whatever its state. 0 asks for it to be read again.
     sa.Column("due_at", sa.BigInteger),
     sa.Index("documents_by_key", "collection_id", "key", unique=True),
     sa.Index("documents_by_state", "state", "collection_id"),
@@ -73,13 +74,13 @@ texts = sa.Table(
 
 LISTED = table.c.state.not_in(UNLISTED)
 
-_AT_ONCE = 500
+_DELETE_BATCH = 500
 _HAS_UNREAD_WRITING = (table.c.state == "ready") & sa.or_(
     *(sa.cast(table.c.omissions, sa.Text).contains(one) for one in (WHERE_TO_ADD, PARTLY_READ))
 )
 
 
-def _moment(stored: int | datetime) -> datetime:
+def _to_datetime(stored: int | datetime) -> datetime:
     return datetime.fromtimestamp(stored / 1000, UTC) if isinstance(stored, int) else stored
 
 
@@ -94,11 +95,11 @@ class Document(BaseModel, from_attributes=True):
     state: State
     #: Why it could not be read, or what it waits for.
     problem: str | None
-    #: Its file's name, after the folders that it is in, and its kind, such as "pdf".
+    #: Its file's path within the source, and the file's kind, such as "pdf".
     path: str | None
     kind: str | None
     #: The date of its file where that is known, and otherwise when it was added.
-    modified_at: Annotated[datetime, BeforeValidator(_moment)]
+    modified_at: Annotated[datetime, BeforeValidator(_to_datetime)]
     #: What could not be read, in words that follow "Not read:".
     omissions: list[str]
     #: Whether it is the newest of the documents with its title. None if there is no other.
@@ -124,7 +125,7 @@ class Excerpt(Document):
 
 class Counts(BaseModel):
     documents: int
-    #: Not read yet, or not yet found by meaning.
+    #: The documents that are not read yet, or not embedded yet.
     pending: int
     failed: int
 
@@ -142,14 +143,14 @@ def to_be_read(
     kind: str | None, modified_at: int | None, *, is_in_folder: bool = False
 ) -> dict[str, Any]:
     """Return the fields of a document whose file is new or has changed."""
-    lane, at = picking.lane_of(kind), now()
-    is_candidate = is_in_folder and lane != "documents"
+    queue, at = picking.queue_of(kind), now()
+    is_candidate = is_in_folder and queue != "documents"
     return {
         "state": "candidate" if is_candidate else "pending",
         "problem": None,
         "kind": kind,
-        "modified_at": _plausible(modified_at),
-        "lane": lane,
+        "modified_at": _clamp_date(modified_at),
+        "lane": queue,
         "due_at": at,
     }
 
@@ -171,14 +172,13 @@ def add(
         tx.execute(table.update().filter_by(id=known.id), row)
         return str(known.id)
     document_id = new_id()
-    tx.execute(
-        table.insert(), row | {"id": document_id, "collection_id": collection.id, "key": key}
-    )
+    row |= {"id": document_id, "collection_id": collection.id, "key": key}
+    tx.execute(table.insert(), row)
     return document_id
 
 
 def next_version(row: Row) -> str:
-    """A picked folder's document goes on remembering the file that the folder last had."""
+    """Return a new version that keeps the stamp of the file that a picked folder last had."""
     stamp, space, _ = str(row.version).rpartition(" ")
     return stamp + space + new_id()
 
@@ -199,7 +199,7 @@ def fill(
     passages: Sequence[Passage],
     again_at: int | None = None,
 ) -> None:
-    """Store what was read. Passages that are as they were keep their vectors."""
+    """Store the text that was read. If its passages are unchanged, they keep their vectors."""
     earlier = text_of(tx, row.id)
     done = change_unless_changed(
         tx,
@@ -209,7 +209,7 @@ def fill(
         due_at=again_at,
         title=content.title[:MAX_TITLE],
         kind=content.kind,
-        modified_at=_plausible(content.modified_at or row.modified_at),
+        modified_at=_clamp_date(content.modified_at or row.modified_at),
         omissions=content.omissions,
         page_starts=content.page_starts,
         page_unit=content.page_unit or "page",
@@ -218,14 +218,13 @@ def fill(
     if done:
         tx.execute(texts.delete().filter_by(id=row.id))
         tx.execute(texts.insert().values(id=row.id, text=content.text, links=content.links))
-        if passages_of(tx, index, row.id) != [
-            Passage(p.text, p.start, p.heading) for p in passages
-        ]:
+        stored = passages_of(tx, index, row.id)
+        if stored != [Passage(p.text, p.start, p.heading) for p in passages]:
             index.put(tx, row.id, done.collection_id, done.data_class, passages)
 
 
 def fail(tx: sa.Connection, index: Index, row: Row, problem: str) -> bool:
-    """Return whether it is now without text. An unchanged file keeps what was read of it before."""
+    """Record a failed read, and return whether that emptied the document. A ready one is kept."""
     if row.state == "ready":
         change_unless_changed(tx, row, due_at=None)
         return False
@@ -237,7 +236,7 @@ def fail(tx: sa.Connection, index: Index, row: Row, problem: str) -> bool:
 
 
 def postpone(tx: sa.Connection, row: Row, problem: str, until: int) -> None:
-    """A candidate that waits is not counted as work in progress, since it may be no document."""
+    """Retry later. A waiting candidate is not counted as pending, as it may have no text."""
     fields: dict[str, Any] = {"due_at": until}
     if row.state != "ready":
         state = "skipped" if row.state in UNLISTED else "pending"
@@ -246,7 +245,7 @@ def postpone(tx: sa.Connection, row: Row, problem: str, until: int) -> None:
 
 
 def try_again(tx: sa.Connection, collection_id: str) -> None:
-    """Have all that failed, waits or has unread writing read now."""
+    """Schedule every document that failed, is postponed or was only partly read to be read now."""
     ours = table.update().filter_by(collection_id=collection_id).values(due_at=now())
     tx.execute(ours.where(table.c.due_at > now()))
     tx.execute(ours.filter_by(state="failed").values(state="pending", problem=None))
@@ -256,7 +255,7 @@ def try_again(tx: sa.Connection, collection_id: str) -> None:
 
 
 def try_unread_writing_again(tx: sa.Connection) -> None:
-    """Read the scans and photos that a new language may help with."""
+    """Schedule the scans and photos that a newly added OCR language may help to read."""
     tx.execute(table.update().where(_HAS_UNREAD_WRITING).values(due_at=0))
     unread = table.update().where(table.c.problem.contains(WHERE_TO_ADD))
     unread = unread.values(problem=None, due_at=now())
@@ -292,8 +291,8 @@ def empty(tx: sa.Connection, index: Index, document_id: str) -> None:
 
 def remove(tx: sa.Connection, index: Index, *conditions: sa.ColumnElement[bool]) -> int:
     ids = tx.scalars(table.delete().where(*conditions).returning(table.c.id)).all()
-    for start in range(0, len(ids), _AT_ONCE):
-        index.remove(tx, ids[start : start + _AT_ONCE])
+    for start in range(0, len(ids), _DELETE_BATCH):
+        index.remove(tx, ids[start : start + _DELETE_BATCH])
     return len(ids)
 
 
@@ -327,8 +326,8 @@ def excerpt(
     text, whole, names = tx.execute(
         sa.select(*part, texts.c.links).filter_by(id=document_id)
     ).first() or ("", 0, [])
-    beside = sa.select(table).filter_by(collection_id=document.collection_id)
-    rows = tx.execute(beside.where(LISTED)).all() if names else []
+    siblings = sa.select(table).filter_by(collection_id=document.collection_id)
+    rows = tx.execute(siblings.where(LISTED)).all() if names else []
     notes = {row.title.lower(): row.id for row in rows}
     notes |= {PurePosixPath(row.path or row.key).stem.lower(): row.id for row in rows}
     links = [
@@ -361,10 +360,10 @@ def newest_among(
         table.c.collection_id.in_(collection_ids),
         table.c.data_class.in_(classes),
     )
-    namesakes = defaultdict(list)
+    ids_by_title = defaultdict(list)
     for row in tx.execute(query.order_by(table.c.modified_at, table.c.id)):
-        namesakes[row.title].append(row.id)
-    return {one: one == ids[-1] for ids in namesakes.values() if len(ids) > 1 for one in ids}
+        ids_by_title[row.title].append(row.id)
+    return {one: one == ids[-1] for ids in ids_by_title.values() if len(ids) > 1 for one in ids}
 
 
 def page(
@@ -389,9 +388,8 @@ def page(
 def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
     by_state = sa.select(table.c.state, sa.func.count()).filter_by(collection_id=collection_id)
     counts = Counter(dict(tx.execute(by_state.group_by(table.c.state)).tuples().all()))
-    waiting = index.waiting(
-        [shelf_of(collection_id, data_class) for data_class in up_to("local-only")]
-    )
+    partitions = [shelf_of(collection_id, data_class) for data_class in up_to("local-only")]
+    waiting = index.waiting(partitions)
     unfinished = sa.select(sa.func.count()).where(
         table.c.collection_id == collection_id,
         table.c.state.in_(("ready", "failed")),
@@ -410,8 +408,8 @@ def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
     )
 
 
-def _plausible(modified_at: int | None) -> int:
-    """A file from a device with a wrong clock must not stay the newest for ever."""
+def _clamp_date(modified_at: int | None) -> int:
+    """Clamp a file's date, so that a device with a wrong clock cannot make it newest for ever."""
     return now() if modified_at is None else min(max(modified_at, 0), now())
 
 

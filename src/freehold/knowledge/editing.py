@@ -33,7 +33,7 @@ async def rename(knowledge: Knowledge, account: Account, document_id: str, title
             for one in documents.passages_of(tx, index, document_id)
         ]
 
-    # Asking for the terms here keeps that work out of the transaction that stores them.
+    # Computing the terms here keeps that work out of the transaction that stores them.
     prepared = await knowledge.database.read(lambda tx: {p: p for p in renamed(tx) if p.terms})
 
     def store(tx: sa.Connection) -> None:
@@ -53,7 +53,7 @@ async def replace_file(
     modified_at: int | None,
     delete_earlier: bool,
 ) -> list[Cleanup]:
-    """Return the cleanups that leave no trace of the earlier text."""
+    """Give a document another file, and return the cleanups that erase its earlier text."""
     table, reading = documents.table, knowledge.sync.reading
 
     def check(tx: sa.Connection) -> tuple[Document, File]:
@@ -61,10 +61,10 @@ async def replace_file(
         collections.to_add_to(tx, account, document.collection_id)
         account.require("library")
         file = records.get(tx, account.id, file_id)
-        twin = sa.select(table.c.title).filter_by(
+        duplicate = sa.select(table.c.title).filter_by(
             collection_id=document.collection_id, file_id=file.id
         )
-        if title := tx.scalar(twin.where(table.c.id != document_id)):
+        if title := tx.scalar(duplicate.where(table.c.id != document_id)):
             raise Conflict(f"That file is in this collection already, as {title}.")
         return document, file
 
@@ -81,13 +81,13 @@ async def replace_file(
         documents.change_unless_changed(tx, row, key=key)
         collection = collections.get(tx, account, row.collection_id)
         knowledge.put_file(tx, account, collection, key, file, None, fields)
-        left = [cleanups.record(tx, DROP_WORDS)]
+        pending = [cleanups.record(tx, DROP_WORDS)]
         if delete_earlier and document.file_id and document.file_id != file.id:
-            left += delete_unused(tx, reading.library, account.id, document_id, document.file_id)
-        return left
+            pending += delete_unused(tx, reading.library, account.id, document_id, document.file_id)
+        return pending
 
     _, new = await knowledge.database.read(check)
     await reading.require_readable(new.name_with_suffix, await reading.bytes_of(new))
-    left = await knowledge.database.write(store)
+    pending = await knowledge.database.write(store)
     knowledge.sync.wake()
-    return left
+    return pending

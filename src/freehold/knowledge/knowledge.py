@@ -32,10 +32,10 @@ from freehold.store.database import Database
 from freehold.store.schema import made_at, new_id
 
 DROP_WORDS = "drop words"
-#: As a store in labels.
+#: The name of this store in `Labels.stores`.
 STORE = "the documents"
 
-_RERANKED = 10
+_RERANK_DEPTH = 10
 _SENTENCE = re.compile(r".+?(?:[.!?]\s|[。\n]|\Z)", re.DOTALL)
 _NEWEST = {True: "the newest with this title", False: "a newer document has this title"}
 _OMISSION_CHARACTERS = 120
@@ -55,7 +55,7 @@ class Found(BaseModel):
     #: The page or slide that the passage is on.
     page: int | None = None
     page_unit: str = "page"
-    #: As its document has them.
+    #: These fields are copied from the passage's document.
     path: str | None = None
     kind: str | None = None
     modified_at: datetime
@@ -70,7 +70,7 @@ class Found(BaseModel):
         return stored | Labels.having_read(f"the document {self.title}")
 
     def shortened(self, query: str, room: int) -> "Found":
-        """The sentences around the one that best matches the query, as many as fit."""
+        """Return the passage cut to `room` tokens, around the sentence that best matches."""
         if tokens.estimate(self.text) <= room:
             return self
         sentences, wanted = _SENTENCE.findall(self.text), {*query_terms(query)}
@@ -80,13 +80,13 @@ class Found(BaseModel):
             first -= 1
         text = tokens.head("".join(sentences[first:]), room)
         start = self.start + len("".join(sentences[:first]))
-        return self.model_copy(update=_placed(self.document_id, start, text))
+        return self.model_copy(update=_position_fields(self.document_id, start, text))
 
     @property
     def cited(self) -> str:
-        """The passage as a model gets it. `runs.sources` reads the first line back."""
-        facts = f" ({_in_line('; '.join(self._facts))})" if self._facts else ""
-        return f"[{_in_line(self.title)}]({self.link}){facts}\n{self.text}"
+        """The passage as a model gets it. `chats.sources` parses the first line."""
+        facts = f" ({_without_link_syntax('; '.join(self._facts))})" if self._facts else ""
+        return f"[{_without_link_syntax(self.title)}]({self.link}){facts}\n{self.text}"
 
     @property
     def _facts(self) -> list[str]:
@@ -120,9 +120,8 @@ class Knowledge:
         text: str,
         data_class: DataClass,
     ) -> str:
-        content = Content(
-            title, text.replace("\0", "").removeprefix("\ufeff").replace("\r\n", "\n")
-        )
+        text = text.replace("\0", "").removeprefix("\ufeff").replace("\r\n", "\n")
+        content = Content(title, text)
         passages = await asyncio.to_thread(content.passages)
 
         def add(tx: sa.Connection) -> str:
@@ -154,10 +153,8 @@ class Knowledge:
             saved_at = modified_at or (known.modified_at if known else made_at(file.id))
             fields = documents.to_be_read(picking.kind_named(file.name_with_suffix), saved_at)
             if title or not known:
-                fields |= {
-                    "title": title or picking.title_of(file.name_with_suffix),
-                    "is_named": bool(title),
-                }
+                fields["title"] = title or picking.title_of(file.name_with_suffix)
+                fields["is_named"] = bool(title)
             if known:
                 fields["version"] = documents.next_version(known)
             else:
@@ -195,7 +192,7 @@ class Knowledge:
         await self.database.write(self.index.remove, [], without_trace=True)
 
     def delete_documents(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> list[Cleanup]:
-        """Return the cleanup that leaves no trace of them, if there were any."""
+        """Delete documents, and return the cleanup that erases their words from the index."""
         if not documents.remove(tx, self.index, which):
             return []
         return [cleanups.record(tx, DROP_WORDS)]
@@ -209,7 +206,7 @@ class Knowledge:
     async def delete_missing(
         self, account: Account, collection_id: str, classes: Sequence[DataClass], only: str | None
     ) -> list[Cleanup]:
-        """Remove those of a synced collection's documents, or the one, that its source lacks."""
+        """Delete the synced documents that the source no longer has, or `only` one of them."""
         table = documents.table
         collection = await self.database.read(collections.get, account, collection_id)
         if collection.source == "library":
@@ -217,8 +214,8 @@ class Knowledge:
         present = await self.sync.keys_at_source(collection)
 
         def delete(tx: sa.Connection) -> list[Cleanup]:
-            held = sa.select(table.c.id, table.c.key).filter_by(collection_id=collection_id)
-            rows = tx.execute(held.where(table.c.data_class.in_(classes))).all()
+            stored = sa.select(table.c.id, table.c.key).filter_by(collection_id=collection_id)
+            rows = tx.execute(stored.where(table.c.data_class.in_(classes))).all()
             gone = [row.id for row in rows if row.key not in present and only in (None, row.id)]
             if only and not gone:
                 raise Forbidden("This document is synced from its source. Delete it there.")
@@ -226,21 +223,21 @@ class Knowledge:
                 documents.remove(tx, self.index, table.c.id == document_id)
             return [cleanups.record(tx, DROP_WORDS)] if gone else []
 
-        left = await self.database.write(delete)
+        pending = await self.database.write(delete)
         self.sync.wake(collection)
-        return left
+        return pending
 
     def delete_collection(
         self, tx: sa.Connection, account: Account, collection_id: str
     ) -> list[Cleanup]:
         collections.get(tx, account, collection_id, to_change=True)
-        left = self.delete_documents(tx, documents.table.c.collection_id == collection_id)
+        pending = self.delete_documents(tx, documents.table.c.collection_id == collection_id)
         tx.execute(collections.table.delete().filter_by(id=collection_id))
-        return left
+        return pending
 
     async def search(
         self,
-        reader: Reader,
+        searcher: Reader,
         text: str,
         limit: int,
         *,
@@ -252,39 +249,39 @@ class Knowledge:
     ) -> list[Found]:
         places = [
             one.id
-            for one in await self.database.read(collections.visible, reader.account)
-            if reader.sees_project(one.project_id)
+            for one in await self.database.read(collections.visible, searcher.account)
+            if searcher.sees_project(one.project_id)
             and only in (None, one.id)
-            and one.canonical >= canonical
+            and (one.canonical or not canonical)
         ]
-        query = Query(text, reader.data_class, places, reader.classes, patience)
+        query = Query(text, searcher.data_class, places, searcher.classes, patience)
         taken, hits = Counter[str](), []
         for hit in await self.index.search(query):
             taken[hit.item_id] += 1
-            hits += [hit] * (taken[hit.item_id] <= per_document)
+            if taken[hit.item_id] <= per_document:
+                hits.append(hit)
         if rerank:
-            hits = await self.index.rerank(query, hits, _RERANKED)
-        return await self.database.read(_found, reader, hits[:limit]) if hits else []
+            hits = await self.index.rerank(query, hits, _RERANK_DEPTH)
+        return await self.database.read(_describe_hits, searcher, hits[:limit]) if hits else []
 
 
-def _in_line(text: str) -> str:
+def _without_link_syntax(text: str) -> str:
     return text.translate({ord(mark): " " for mark in "[]\\\n\r"})
 
 
-def _placed(document_id: str, start: int, text: str) -> dict[str, Any]:
+def _position_fields(document_id: str, start: int, text: str) -> dict[str, Any]:
     cited = Citation.of(document_id, start, text)
     return {"text": text, "start": start, "end": cited.end, "link": cited.link}
 
 
-def _found(tx: sa.Connection, reader: Reader, hits: list[Hit]) -> list[Found]:
-    wanted = sa.select(documents.table).where(
-        documents.table.c.id.in_({hit.item_id for hit in hits})
-    )
+def _describe_hits(tx: sa.Connection, searcher: Reader, hits: list[Hit]) -> list[Found]:
+    ids = {hit.item_id for hit in hits}
+    wanted = sa.select(documents.table).where(documents.table.c.id.in_(ids))
     rows, found = {row.id: row for row in tx.execute(wanted)}, []
-    visible = collections.visible(tx, reader.account)
-    places = [one.id for one in visible if reader.sees_project(one.project_id)]
-    newest = documents.newest_among(tx, [r.title for r in rows.values()], places, reader.classes)
-    zone = ZoneInfo(reader.account.timezone) if reader.account.timezone else None
+    visible = collections.visible(tx, searcher.account)
+    places = [one.id for one in visible if searcher.sees_project(one.project_id)]
+    newest = documents.newest_among(tx, [r.title for r in rows.values()], places, searcher.classes)
+    zone = ZoneInfo(searcher.account.timezone) if searcher.account.timezone else None
     for hit in (hit for hit in hits if hit.item_id in rows):
         row = rows[hit.item_id]
         found.append(
@@ -300,7 +297,7 @@ def _found(tx: sa.Connection, reader: Reader, hits: list[Hit]) -> list[Found]:
                 is_newest=newest.get(row.id),
                 omissions=row.omissions,
                 score=hit.score,
-                **_placed(hit.item_id, hit.passage.start, hit.passage.text),
+                **_position_fields(hit.item_id, hit.passage.start, hit.passage.text),
                 data_class=hit.data_class,
                 closeness=hit.closeness,
             )

@@ -1,4 +1,4 @@
-"""A text's pages, and the lines in it that the reader wrote and the document did not."""
+"""Find a text's pages, and the marker lines that the file reader added to it."""
 
 import re
 from bisect import bisect_right
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from freehold.reader.extraction import PAGE_BREAK
 
-#: The place at which each page starts. If files are attached after the last page, which are on no
-#: page, a list with the start and the end of their text follows.
+#: The offset at which each page starts. Files that are attached after the last page are on no page.
+#: If there are any, the last item is a list of the start and the end of their text.
 Starts = list[int | list[int]]
 
 _BEFORE_FILE = r"^(?=\[File: .+\]$)"
@@ -32,11 +32,11 @@ def count(starts: Starts) -> int:
     return sum(isinstance(start, int) for start in starts)
 
 
-def page_at(starts: Starts, place: int) -> int | None:
-    """Return the number of the page that has a place, or None if it is on no page."""
-    if starts and isinstance(attached := starts[-1], list) and place in range(*attached):
+def page_at(starts: Starts, offset: int) -> int | None:
+    """Return the number of the page that contains an offset, or None if it is on no page."""
+    if starts and isinstance(attached := starts[-1], list) and offset in range(*attached):
         return None
-    return bisect_right([start for start in starts if isinstance(start, int)], place) or None
+    return bisect_right([start for start in starts if isinstance(start, int)], offset) or None
 
 
 def stretches_in(text: str, *, is_marked: bool) -> Iterator[tuple[int, int]]:

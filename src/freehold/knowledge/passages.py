@@ -1,4 +1,4 @@
-"""A document's text as passages, and what a Markdown note says of itself."""
+"""Split a document's text into passages, and read a Markdown note's properties and links."""
 
 import re
 from collections import deque
@@ -29,7 +29,7 @@ _SPLIT_AT_ONCE = 200_000
 class Content:
     title: str
     text: str
-    #: Aliases and tags, which find it as its title does.
+    #: Aliases and tags, which are searched like the title.
     names: list[str] = field(default_factory=list)
     #: The notes that it links to.
     links: list[str] = field(default_factory=list)
@@ -38,9 +38,9 @@ class Content:
     omissions: list[str] = field(default_factory=list)
     #: "page" or "slide", if the reader found any.
     page_unit: str | None = None
-    #: The text has lines such as `[Page 2]` that are the reader's, and not the document's.
+    #: Whether the file reader added marker lines, such as `[Page 2]`, to the text.
     is_marked: bool = False
-    #: Its date, if the source gives that only with the text.
+    #: The document's date, for sources that give it only along with the text.
     modified_at: int | None = None
 
     @property
@@ -55,19 +55,20 @@ class Content:
         found = []
         for start, stop in pages.stretches_in(text, is_marked=self.is_marked):
             while start < stop:
-                end = start + _SPLIT_AT_ONCE
-                end = text.rfind("\n", start, end) + 1 or end if end < stop else stop
+                end = min(start + _SPLIT_AT_ONCE, stop)
+                if end < stop:  # Cut after a whole line, if there is one.
+                    end = text.rfind("\n", start, end) + 1 or end
                 found += [
                     Passage(part, start + at, heading)
                     for at, part in splitter.chunk_indices(text[start:end])
                 ]
                 start = end
-        # Asking for the terms here keeps that work out of the transaction that stores them.
+        # Computing the terms here keeps that work out of the transaction that stores them.
         return [passage for passage in found if passage.terms]
 
 
 def note_of(title: str, text: str) -> Content:
-    """Properties become lines of text, and a wiki-link the words that it shows."""
+    """Read a Markdown note. Properties become lines of text, and wiki-links become their words."""
     properties: dict[str, list[str]] = {}
     if found := _FRONT_MATTER.match(text):
         try:
@@ -84,29 +85,29 @@ def note_of(title: str, text: str) -> Content:
     links = dict.fromkeys((link["note"] or "").strip() for link in _WIKI_LINK.finditer(text))
     return Content(
         next(iter(properties.get("title", ())), title),
-        _WIKI_LINK.sub(_shown, text),
+        _WIKI_LINK.sub(_link_text, text),
         [*properties.get("aliases", ()), *properties.get("tags", ())],
         [*filter(None, links)][:_MAX_LINKS],
     )
 
 
 def _texts_in(value: object) -> list[str]:
-    """Aliases can make a short text a huge or endless tree, so only so much of it is walked."""
-    found, ahead = [], deque([value])
+    """Return a YAML value's strings. YAML aliases can make it endless, so the walk is bounded."""
+    found, queue = [], deque([value])
     for _ in range(_MAX_VALUES):
-        match ahead.popleft() if ahead else None:
+        match queue.popleft() if queue else None:
             case None:
                 break
             case str(text) if text:
                 found.append(text[:2000])
             case list(inner):
-                ahead.extend(inner[:_MAX_VALUES])
+                queue.extend(inner[:_MAX_VALUES])
             case dict(inner):
-                ahead.extend(part for pair in inner.items() for part in pair)
+                queue.extend(part for pair in inner.items() for part in pair)
     return found
 
 
-def _shown(link: re.Match[str]) -> str:
+def _link_text(link: re.Match[str]) -> str:
     if link["code"]:
         return link["code"]
     target = " ".join(filter(None, [link["note"], link["part"].lstrip("#^")]))

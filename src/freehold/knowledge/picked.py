@@ -32,7 +32,7 @@ from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Row, new_id
 
 _MAX_PATH_BYTES, _MAX_NAME = 1500, 255
-_LANES = ("documents", "pictures", "recordings")
+_QUEUE_ORDER = ("documents", "pictures", "recordings")
 
 
 class Gone(BaseModel):
@@ -55,7 +55,7 @@ class Comparison(BaseModel):
 class Taken(BaseModel):
     outcome: Literal["added", "updated", "unchanged", "left_out"]
     id: str | None = None
-    #: Giving it with the next files spares the search for it.
+    #: The client passes this with the next files, which saves looking the collection up.
     collection_id: str | None = None
 
 
@@ -71,8 +71,8 @@ class Folder:
     def compare(
         self, tx: sa.Connection, files: Sequence[tuple[str, int, int | None]]
     ) -> Comparison:
-        """Each file is given as its path, its size and its date."""
-        known = {row.key: row for row in self._rows(tx, self._is_ours)}
+        """Work out which files to upload. Each is given as its path, its size and its date."""
+        known = {row.key: row for row in self._rows(tx, self._in_this_folder)}
         wanted, changed, unchanged, left_out = [], [], 0, Counter[str]()
         for path, size, modified_at in files:
             row = known.pop(self._key(path), None)
@@ -87,7 +87,7 @@ class Folder:
                 wanted.append(path)
                 if row and row.file_id and not is_same:
                     changed.append(path)
-        wanted.sort(key=lambda path: _LANES.index(picking.lane_of(picking.kind_named(path))))
+        wanted.sort(key=lambda path: _QUEUE_ORDER.index(picking.queue_of(picking.kind_named(path))))
         gone = [
             Gone(id=row.id, path=row.path)
             for row in known.values()
@@ -117,7 +117,7 @@ class Folder:
         name = path.rpartition("/")[2]
         known, earlier = await database.read(self._known, path)
         if known and (digest in known.version or (earlier and earlier.sha256 == digest)):
-            await database.write(self._keep, known, earlier, version)
+            await database.write(self._update_unchanged, known, earlier, version)
             return Taken(outcome="unchanged", id=known.id, collection_id=known.collection_id), []
         if known and known.state in ("ready", "pending"):
             await _require_readable(knowledge, name, content)
@@ -134,25 +134,28 @@ class Folder:
             known, earlier = self._known(tx, path)
             fields = documents.to_be_read(kind, modified_at, is_in_folder=True)
             fields |= {"version": version, "path": f"{self.name}/{path}"}
-            fields |= {} if known else {"title": picking.title_of(name)}
+            if not known:
+                fields["title"] = picking.title_of(name)
             place = collections.get(tx, self.account, collection.id), self._key(path)
             added = knowledge.put_file(tx, self.account, *place, file, None, fields)
             if not known:
                 return Taken(outcome="added", id=added, collection_id=collection.id), []
-            # Dropping words rewrites the whole index, so it is done once, shortly after the last.
+            # Dropping words rewrites the whole index, so it runs once, after the last file.
             tx.execute(cleanups.table.delete().filter_by(kind=DROP_WORDS))
             cleanups.record(tx, DROP_WORDS)
-            left = []
+            pending = []
             # A file that the person gave the document themselves is no copy from this folder.
             if delete_earlier and earlier and earlier.sha256 in known.version:
-                left = delete_unused(tx, library, self.account.id, added, earlier.id)
-            return Taken(outcome="updated", id=added, collection_id=collection.id), left
+                pending = delete_unused(tx, library, self.account.id, added, earlier.id)
+            return Taken(outcome="updated", id=added, collection_id=collection.id), pending
 
         taken = await database.write(store)
         knowledge.sync.wake()
         return taken
 
-    def _keep(self, tx: sa.Connection, row: Row, file: File | None, version: str) -> None:
+    def _update_unchanged(
+        self, tx: sa.Connection, row: Row, file: File | None, version: str
+    ) -> None:
         """Leave a document its text and its file, and raise both to the folder's class."""
         documents.change_unless_changed(tx, row, version=version)
         if not self._has_class(row):
@@ -160,12 +163,12 @@ class Folder:
             origins.record_raising(tx, [f"document:{row.id}", *own], self.data_class)
 
     def _key(self, path: str) -> str:
-        """Browsers differ in how they write an accent in a file's name."""
+        """Return a document's key. It is normalised, since browsers differ on accents."""
         return unicodedata.normalize("NFC", f"{self.account.id}/{self.name}/{path}")
 
     @property
-    def _is_ours(self) -> sa.ColumnElement[bool]:
-        """SQLite's LIKE would take the folders "Tax" and "tax" for one."""
+    def _in_this_folder(self) -> sa.ColumnElement[bool]:
+        """Matches this folder's documents. SQLite's LIKE would confuse "Tax" and "tax"."""
         start = self._key("")
         return sa.func.substr(documents.table.c.key, 1, len(start)) == start
 
@@ -173,14 +176,14 @@ class Folder:
         return bool(higher(self.data_class, row.data_class) == row.data_class)
 
     def _collection_id(self, tx: sa.Connection) -> str | None:
-        """Without a given one, it is where the folder went before, unless that is a group's."""
+        """Return the given collection, or else the personal one that got this folder before."""
         self.account.require("knowledge")
         if self.collection_id:
             return collections.to_add_to(tx, self.account, self.collection_id).id
         table = documents.table
         own = [one.id for one in collections.visible(tx, self.account) if not one.group_name]
         earlier = sa.select(table.c.collection_id).where(
-            table.c.collection_id.in_(own), self._is_ours
+            table.c.collection_id.in_(own), self._in_this_folder
         )
         found: str | None = tx.scalar(earlier.order_by(table.c.collection_id).limit(1))
         return found
@@ -189,8 +192,8 @@ class Folder:
         return collections.to_add_to(tx, self.account, self._collection_id(tx), self.name)
 
     def _rows(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> Sequence[Row]:
-        held = sa.select(documents.table).filter_by(collection_id=self._collection_id(tx))
-        return tx.execute(held.where(which)).all()
+        stored = sa.select(documents.table).filter_by(collection_id=self._collection_id(tx))
+        return tx.execute(stored.where(which)).all()
 
     def _known(self, tx: sa.Connection, path: str) -> tuple[Row | None, File | None]:
         """Return the document that has this path, and its file."""
@@ -227,7 +230,7 @@ def _is_usable(path: str) -> bool:
 
 
 def _why_left_out(path: str, size: int) -> str | None:
-    """A file without a suffix has to be sent, since only its content can tell."""
+    """Return why a file is skipped. One with no suffix is sent, as only its content can tell."""
     kind = picking.kind_named(path)
     if (kind or picking.has_suffix(path)) and not picking.is_wanted(kind):
         return suffix_of(path)

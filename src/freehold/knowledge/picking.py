@@ -1,4 +1,4 @@
-"""Which of a folder's files are taken, and in which lane each is read."""
+"""Decide which of a folder's files become documents, and in which queue each is read."""
 
 import re
 from pathlib import PurePosixPath
@@ -6,8 +6,8 @@ from typing import Literal
 
 from freehold.reader.parsers.kinds import PARSERS, kind_of, parser_of, suffix_of
 
-#: Each lane is read by itself, so a slow picture or speech server holds up no document.
-Lane = Literal["documents", "pictures", "recordings"]
+#: Each queue is read separately, so that a slow picture or speech server delays no document.
+ReadQueue = Literal["documents", "pictures", "recordings"]
 
 _SYSTEM_NAMES = {
     *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "lost+found"),
@@ -26,7 +26,7 @@ def is_hidden(name: str) -> bool:
 
 
 def has_suffix(name: str) -> bool:
-    """The end of "Bill of 1.3.2031" or "To Dr. Okafor" is no suffix."""
+    """Return whether a name has a real suffix, unlike "Bill of 1.3.2031" or "To Dr. Okafor"."""
     return bool(_SUFFIX.fullmatch(suffix_of(name)))
 
 
@@ -56,7 +56,7 @@ def is_wanted(kind: str | None) -> bool:
     return kind is not None and kind not in _MUSIC_AND_FILMS
 
 
-def lane_of(kind: str | None) -> Lane:
+def queue_of(kind: str | None) -> ReadQueue:
     parser = parser_of(kind or "")
     if parser == "pictures":
         return "pictures"

@@ -24,7 +24,7 @@ from freehold.reader.reader import MAX_FILE_BYTES, FileReader, parser_for
 from freehold.search.index import Index, Passage
 from freehold.store.schema import Row, now
 
-#: Transcribes a recording of some class, at the cost of its owner.
+#: Transcribes a recording of a given data class, and charges the account for it.
 TranscribeFor = Callable[[people.Account | None, DataClass, bytes], Awaitable[str]]
 
 RETRY_SECONDS = 30
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 class _HasRecording(Exception):
-    """The file needs the speech model, which only the lane for recordings may wait for."""
+    """The file needs the speech model, so it must be moved to the queue for recordings."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Reading:
     transcribe: TranscribeFor
 
     async def read(self, row: Row, source: Source | None) -> None:
-        """Raise `Unavailable` only if the source or the database is at fault."""
+        """Read and store one document. Raises `Unavailable` only for the source or database."""
         write, outages = self.library.database.write, list[Outage]()
         try:
             content = await self._content(row, source, self._transcriber(row, outages))
@@ -68,13 +68,14 @@ class Reading:
                 raise
             await write(documents.postpone, row, str(error), _retry_time())
         except Exception as error:
-            if not (expected := isinstance(error, FreeholdError | OSError)):
+            problem = str(error)
+            if not isinstance(error, FreeholdError | OSError):
                 log.exception("A document could not be read; see freehold.log.")
-            problem = str(error) if expected else "It could not be read. See freehold.log."
+                problem = "It could not be read. See freehold.log."
             await write(self._fail, row, problem)
 
     async def require_readable(self, name: str, content: bytes) -> None:
-        """Try the start of a file, so that a bad one replaces nothing."""
+        """Raise unless the start of a file can be read, so that a bad file replaces nothing."""
         if not content:
             raise Invalid("It is empty.")
         try:
@@ -129,12 +130,9 @@ class Reading:
         if not documents.fail(tx, self.index, row, problem):
             return
         # A picked folder's photos and music would otherwise fill the library for nothing.
-        is_no_document = row.state in documents.UNLISTED and problem in documents.NO_DOCUMENT
-        if (
-            is_no_document
-            and row.file_id
-            and delete_unused(tx, self.library, row.added_by, row.id, row.file_id)
-        ):
+        if row.state not in documents.UNLISTED or problem not in documents.NO_DOCUMENT:
+            return
+        if row.file_id and delete_unused(tx, self.library, row.added_by, row.id, row.file_id):
             documents.change_unless_changed(tx, row, file_id=None)
 
 

@@ -23,7 +23,7 @@ from freehold.settings.values import Secret
 from freehold.vault import Vault
 from freehold.workspace.files import Workspace
 
-_PAGE = 10_000
+_PAGE_SIZE = 10_000
 
 
 class Missing(Unavailable):
@@ -31,7 +31,7 @@ class Missing(Unavailable):
 
 
 class Empty(Missing):
-    """The folder has no files, which is also how the place of an unmounted disk looks."""
+    """The folder has no files, which is also how the mount point of an unmounted disk looks."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Entry:
 
 
 class Source(Protocol):
-    """Both raise `Unavailable` when the source is at fault, and then nothing is removed."""
+    """Lists and reads documents. If it is at fault it raises `Unavailable`, and none is removed."""
 
     async def listing(self) -> dict[str, Entry]:
         """Return every document by its key. A key that ends in a slash is an unreadable part."""
@@ -79,7 +79,7 @@ class Folder:
     async def read(self, key: str) -> bytes:
         def read() -> bytes:
             try:
-                return _start_of(self._top(), key, MAX_FILE_BYTES + 1)
+                return _start_of(self._root(), key, MAX_FILE_BYTES + 1)
             except (FreeholdError, OSError):
                 if not os.path.lexists(self._path / key):
                     raise Unavailable("The folder changed while it was being read.") from None
@@ -87,65 +87,65 @@ class Folder:
 
         return await asyncio.to_thread(read)
 
-    def _top(self) -> Path:
-        top = Path(os.path.realpath(self._path))
-        if self._is_connected and top != self._path:
+    def _root(self) -> Path:
+        root = Path(os.path.realpath(self._path))
+        if self._is_connected and root != self._path:
             raise Unavailable("The folder has become a link to another. Connect that one instead.")
-        return top
+        return root
 
     def _walk(self) -> dict[str, Entry]:
         def fail(error: OSError) -> None:
-            if Path(error.filename) == top:
+            if Path(error.filename) == root:
                 raise error
             if isinstance(error, PermissionError):
-                closed[f"{Path(error.filename).relative_to(top).as_posix()}/"] = Entry("")
+                unreadable[f"{Path(error.filename).relative_to(root).as_posix()}/"] = Entry("")
             else:
                 raise Unavailable("The folder changed while it was being read.") from error
 
-        top, home = self._top(), self._home.resolve()
+        root, home = self._root(), self._home.resolve()
         withheld = connecting.withheld(self._home, self._settings, is_connected=self._is_connected)
         if self._is_connected:
-            connecting.require_allowed(top, self._home)
-            if not withheld.isdisjoint([top, *top.parents]):
+            connecting.require_allowed(root, self._home)
+            if not withheld.isdisjoint([root, *root.parents]):
                 raise Unavailable(
                     "freehold.toml has this folder, or one around it, as another collection."
                 )
-        seen, closed, anything = dict[str, Entry](), dict[str, Entry](), False
-        for folder, inside, names in os.walk(top, onerror=fail):
+        seen, unreadable, has_entries = dict[str, Entry](), dict[str, Entry](), False
+        for folder, inside, names in os.walk(root, onerror=fail):
             inside[:] = [n for n in inside if not picking.is_hidden(n) and Path(folder, n) != home]
             shown = [name for name in names if not picking.is_hidden(name)]
-            anything |= bool(inside or shown)
+            has_entries |= bool(inside or shown)
             inside[:] = [name for name in inside if Path(folder, name) not in withheld]
             for name in (name for name in shown if Path(folder, name) not in withheld):
-                key = Path(folder, name).relative_to(top).as_posix()
-                if _is_text(key) and (entry := self._entry(top, key)):
+                key = Path(folder, name).relative_to(root).as_posix()
+                if _is_valid_unicode(key) and (entry := self._entry(root, key)):
                     seen[key] = entry
-        if not anything:
+        if not has_entries:
             raise Empty("The folder is empty, so it is taken to be unmounted.")
         self._seen = seen
-        return closed | {key: one for key, one in seen.items() if picking.is_wanted(one.kind)}
+        return unreadable | {key: one for key, one in seen.items() if picking.is_wanted(one.kind)}
 
-    def _entry(self, top: Path, key: str) -> Entry | None:
+    def _entry(self, root: Path, key: str) -> Entry | None:
         try:
-            about = (top / key).lstat()
+            info = (root / key).lstat()
         except FileNotFoundError:
             raise Unavailable("The folder changed while it was being read.") from None
-        if not stat.S_ISREG(about.st_mode):
+        if not stat.S_ISREG(info.st_mode):
             return None
-        version = f"{about.st_size} {about.st_mtime_ns} {about.st_mode}"
+        version = f"{info.st_size} {info.st_mtime_ns} {info.st_mode}"
         if (known := self._seen.get(key)) and known.version == version:
             return known
         if not (kind := picking.kind_named(key)):
             try:
-                kind = picking.kind_found(key, _start_of(top, key, HEAD_BYTES))
+                kind = picking.kind_found(key, _start_of(root, key, HEAD_BYTES))
             except (FreeholdError, OSError):
                 return None
-        return Entry(version, kind, about.st_mtime_ns // 1_000_000)
+        return Entry(version, kind, info.st_mtime_ns // 1_000_000)
 
 
-def _start_of(top: Path, key: str, size: int) -> bytes:
+def _start_of(root: Path, key: str, size: int) -> bytes:
     # Whoever can write to the folder must not reach other files through a link.
-    with Workspace(top).reading(key) as file:
+    with Workspace(root).reading(key) as file:
         return file.read(size)
 
 
@@ -158,14 +158,14 @@ class Paperless:
         try:
             for number in range(1, 1000):
                 page = await self._get(
-                    "", page=number, page_size=_PAGE, fields="id,modified", ordering="id"
+                    "", page=number, page_size=_PAGE_SIZE, fields="id,modified", ordering="id"
                 )
                 found |= {
                     str(int(one["id"])): Entry(str(one["modified"])) for one in page["results"]
                 }
                 if not page["next"]:
                     break
-            # One that is deleted between two pages moves another out of sight.
+            # A deletion between two pages shifts the rest, so that one document would be missed.
             if len(found) == page["count"] and (
                 number == 1 or {*map(str, page.get("all", found))} == {*found}
             ):
@@ -202,11 +202,11 @@ class Paperless:
 
 
 def _noon_of(day: str) -> int | None:
-    """Noon in UTC falls on the same day nearly everywhere."""
+    """Return noon of a day in UTC, which falls on the same day nearly everywhere."""
     with suppress(ValueError):
         return int(datetime.fromisoformat(f"{day}T12:00Z").timestamp() * 1000)
     return None
 
 
-def _is_text(name: str) -> bool:
+def _is_valid_unicode(name: str) -> bool:
     return name.encode(errors="replace").decode() == name

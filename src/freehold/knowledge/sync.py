@@ -1,4 +1,4 @@
-"""Keep collections in step with their sources. All progress is rows, so it resumes anywhere."""
+"""Keep collections in step with their sources. Progress is in the database, so work can resume."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError, Unavailable
 from freehold.knowledge import collections, connecting, documents, picking
 from freehold.knowledge.collections import Collection
-from freehold.knowledge.picking import Lane
+from freehold.knowledge.picking import ReadQueue
 from freehold.knowledge.reading import RETRY_SECONDS, Reading, TranscribeFor
 from freehold.knowledge.sources import Empty, Entry, Folder, Missing, Source, open_source
 from freehold.library import records
@@ -27,12 +27,13 @@ from freehold.store import origins
 from freehold.store.schema import Row, new_id, now
 from freehold.vault import Vault
 
-Lull = Callable[[], Awaitable[None]]
+#: Waits until background work may go on without slowing a chat.
+WaitForIdle = Callable[[], Awaitable[None]]
 
 _CONNECTED_SECONDS = 60
-#: The loops beside those of the synced collections, which go by their ids.
+#: The names of two more loops. The loop of a synced collection is named by its id.
 _LIBRARY, _SOURCES = "library", "sources"
-_SLOW_LANES: tuple[Lane, ...] = ("pictures", "recordings")
+_SLOW_QUEUES: tuple[ReadQueue, ...] = ("pictures", "recordings")
 
 log = logging.getLogger(__name__)
 
@@ -56,19 +57,19 @@ class Sync:
         #: The sources that this process follows, by the ids of their collections.
         self._sources: dict[str, Source] = {}
         self._woken = defaultdict[str, asyncio.Event](asyncio.Event)
-        #: How many loops are reading documents, which come before a folder's other files.
+        #: How many loops are reading documents. A folder's pictures and recordings wait for them.
         self._busy = 0
         bus.on("sync", self._wake)
 
     def open(self, tx: sa.Connection) -> None:
-        """A collection that the settings no longer name is dropped. Its source is not touched."""
+        """Make the collections match the settings. Dropping one does not touch its source."""
         table = collections.table
         for row in tx.execute(sa.select(table).where(collections.CONFIGURED)).all():
             if row.name not in self._configured:
                 documents.remove(tx, self._index, documents.table.c.collection_id == row.id)
                 tx.execute(table.delete().filter_by(id=row.id))
         for name in self._configured:
-            self._declare(tx, name)
+            self._apply_settings(tx, name)
         for collection in collections.synced(tx):
             if collection.folder:
                 self._remove_withheld(tx, collection.id, Path(collection.folder))
@@ -82,40 +83,44 @@ class Sync:
         self._bus.tell("sync", synced_id)
 
     async def keys_at_source(self, collection: Collection) -> set[str]:
-        """Look now. A folder that is empty or gone has none, and any other fault is raised."""
+        """List the source now. An empty or missing folder has no keys, and other errors raise."""
         known = await self._database.read(_versions, collection.id)
         try:
-            return {*_with_closed_parts(await self._open(collection).listing(), known)}
+            return {*_keep_unreadable(await self._open(collection).listing(), known)}
         except Missing:
             return set()
 
-    async def run_forever(self, lull: Lull) -> None:
+    async def run_forever(self, until_idle: WaitForIdle) -> None:
         async with asyncio.TaskGroup() as loops:
-            followers: dict[str, asyncio.Task[None]] = {}
-            loops.create_task(self._repeat(_SOURCES, partial(self._follow, loops, followers, lull)))
-            loops.create_task(self._repeat(_LIBRARY, partial(self._read_documents, None, lull)))
-            for lane in _SLOW_LANES:
-                loops.create_task(self._repeat(lane, partial(self._read_slow, lane, lull)))
+            tasks: dict[str, asyncio.Task[None]] = {}
+            loops.create_task(
+                self._repeat(_SOURCES, partial(self._update_loops, loops, tasks, until_idle))
+            )
+            loops.create_task(
+                self._repeat(_LIBRARY, partial(self._read_documents, None, until_idle))
+            )
+            for queue in _SLOW_QUEUES:
+                loops.create_task(self._repeat(queue, partial(self._read_slow, queue, until_idle)))
 
     def _remove_withheld(self, tx: sa.Connection, collection_id: str, folder: Path) -> None:
-        """This cannot wait for a walk, which removes nothing while the folder is out of reach."""
-        held = documents.table.c.collection_id == collection_id
+        """Remove withheld documents at once, since a sync removes none from a missing folder."""
+        in_collection = documents.table.c.collection_id == collection_id
         for path in connecting.withheld(self._home, self._settings, is_connected=True):
             if folder.is_relative_to(path):
-                documents.remove(tx, self._index, held)
+                documents.remove(tx, self._index, in_collection)
             elif path.is_relative_to(folder):
                 start = f"{path.relative_to(folder).as_posix()}/"
                 within = sa.func.substr(documents.table.c.key + "/", 1, len(start)) == start
-                documents.remove(tx, self._index, held, within)
+                documents.remove(tx, self._index, in_collection, within)
 
     def _wake(self, synced_id: str | None) -> None:
         self._woken[synced_id or _LIBRARY].set()
         self._woken[_SOURCES].set()
-        self._wake_slow_lanes()
+        self._wake_slow_queues()
 
-    def _wake_slow_lanes(self) -> None:
-        for lane in _SLOW_LANES:
-            self._woken[lane].set()
+    def _wake_slow_queues(self) -> None:
+        for queue in _SLOW_QUEUES:
+            self._woken[queue].set()
 
     async def _repeat(self, name: str, work: Callable[[], Awaitable[float | None]]) -> None:
         """Do the work whenever it is woken, or when the seconds that it returned have passed."""
@@ -129,8 +134,11 @@ class Sync:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken[name].wait(), pause)
 
-    async def _follow(
-        self, loops: asyncio.TaskGroup, followers: dict[str, asyncio.Task[None]], lull: Lull
+    async def _update_loops(
+        self,
+        loops: asyncio.TaskGroup,
+        tasks: dict[str, asyncio.Task[None]],
+        until_idle: WaitForIdle,
     ) -> None:
         """Keep one loop running for each synced collection."""
         synced = {
@@ -138,45 +146,49 @@ class Sync:
             for one in await self._database.read(collections.synced)
             if one.folder or one.name in self._configured
         }
-        for gone in followers.keys() - synced.keys():
-            followers.pop(gone).cancel()
+        for gone in tasks.keys() - synced.keys():
+            tasks.pop(gone).cancel()
             del self._sources[gone]
-        for new in synced.keys() - followers.keys():
+        for new in synced.keys() - tasks.keys():
             self._sources[new] = self._open(synced[new])
-            sync = partial(self._sync, synced[new], lull)
-            followers[new] = loops.create_task(self._repeat(new, sync))
-            self._wake_slow_lanes()
+            sync = partial(self._sync, synced[new], until_idle)
+            tasks[new] = loops.create_task(self._repeat(new, sync))
+            self._wake_slow_queues()
 
     def _open(self, collection: Collection) -> Source:
         if collection.folder:
             return Folder(Path(collection.folder), self._home, self._settings, is_connected=True)
         return open_source(self._home, collection.name, self._settings, self._vault)
 
-    async def _sync(self, collection: Collection, lull: Lull) -> float:
+    async def _sync(self, collection: Collection, until_idle: WaitForIdle) -> float:
         seconds: float = _CONNECTED_SECONDS
         if not collection.folder:
             seconds = self._configured[collection.name].seconds
-            collection = await self._database.write(self._declare, collection.name)
+            collection = await self._database.write(self._apply_settings, collection.name)
         if collection.id not in self._sources:  # A process with other settings had dropped it.
             self._wake(None)
             return seconds
         known = await self._database.read(_versions, collection.id)
         try:
             listing = await self._sources[collection.id].listing()
-            entries = _with_closed_parts(listing, known)
+            entries = _keep_unreadable(listing, known)
             if known != {key: entry.version for key, entry in entries.items()}:
-                await self._database.write(self._plan, collection, known, entries)
-                self._wake_slow_lanes()
-            closed = [ascii(key) for key in listing if key.endswith("/")]
-            problem = f"Freehold may not read {', '.join(closed[:3])}." if closed else None
-            await self._note(collection.id, problem)
-            await self._read_documents(collection.id, lull)
+                await self._database.write(self._apply_listing, collection, known, entries)
+                self._wake_slow_queues()
+            unreadable = [ascii(key) for key in listing if key.endswith("/")]
+            problem = f"Freehold may not read {', '.join(unreadable[:3])}." if unreadable else None
+            await self._record_problem(collection.id, problem)
+            await self._read_documents(collection.id, until_idle)
         except FreeholdError as error:
             problem = None if isinstance(error, Empty) and not known else str(error)
-            await self._note(collection.id, problem, is_missing=isinstance(error, Missing))
+            await self._record_problem(
+                collection.id, problem, is_missing=isinstance(error, Missing)
+            )
         return seconds
 
-    async def _note(self, synced_id: str, problem: str | None, *, is_missing: bool = False) -> None:
+    async def _record_problem(
+        self, synced_id: str, problem: str | None, *, is_missing: bool = False
+    ) -> None:
         table = collections.table
         noted = {"problem": problem, "is_missing": is_missing}
         same = sa.select(table.c.id).filter_by(id=synced_id, **noted)
@@ -184,7 +196,7 @@ class Sync:
             change = table.update().filter_by(id=synced_id).values(noted)
             await self._database.write(lambda tx: tx.execute(change))
 
-    def _declare(self, tx: sa.Connection, name: str) -> Collection:
+    def _apply_settings(self, tx: sa.Connection, name: str) -> Collection:
         given, table = self._configured[name], collections.table
         owner = people.find(tx, given.owner) if given.owner else None
         fields = given.model_dump(include={"canonical", "data_class"}) | {
@@ -198,14 +210,14 @@ class Sync:
         elif not fields.items() <= row._asdict().items():
             tx.execute(table.update().filter_by(id=row.id), fields)
             if (row.data_class, row.source) != (given.data_class, fields["source"]):
-                held = documents.table.c.collection_id == row.id
-                ids = tx.scalars(sa.select(documents.table.c.id).where(held))
-                # The chats that have read them rise at this start.
+                in_collection = documents.table.c.collection_id == row.id
+                ids = tx.scalars(sa.select(documents.table.c.id).where(in_collection))
+                # The labels of the chats that have read these documents rise during this start.
                 origins.record_raising(tx, [f"document:{one}" for one in ids], given.data_class)
-                documents.remove(tx, self._index, held)
+                documents.remove(tx, self._index, in_collection)
         return Collection.model_validate(tx.execute(same).one())
 
-    def _plan(
+    def _apply_listing(
         self,
         tx: sa.Connection,
         collection: Collection,
@@ -224,71 +236,73 @@ class Sync:
             if known.get(key) != entry.version:
                 fields = documents.to_be_read(entry.kind, entry.modified_at, is_in_folder=True)
                 fields |= {"version": entry.version, "path": key if entry.kind else None}
-                fields |= {} if key in known else {"title": picking.title_of(key)}
+                if key not in known:
+                    fields["title"] = picking.title_of(key)
                 documents.add(tx, collection, key, collection.data_class, **fields)
 
-    async def _read_documents(self, synced_id: str | None, lull: Lull) -> float | None:
-        """Without an id, it is the documents that people have added."""
+    async def _read_documents(self, synced_id: str | None, until_idle: WaitForIdle) -> float | None:
+        """Read a synced collection's due documents, or with no id, those that people added."""
         table = documents.table
         ours = table.c.collection_id == synced_id if synced_id else table.c.added_by.is_not(None)
         if row := await self._database.read(_next_due, "documents", ours):
             self._busy += 1
             try:
                 while row:
-                    await lull()
+                    await until_idle()
                     await self.reading.read(row, self._sources.get(row.collection_id))
                     row = await self._database.read(_next_due, "documents", ours)
             finally:
                 self._busy -= 1
-                self._wake_slow_lanes()
-        return await self._database.read(_pause, "documents", ours)
+                self._wake_slow_queues()
+        return await self._database.read(_retry_delay, "documents", ours)
 
-    async def _read_slow(self, lane: Lane, lull: Lull) -> float | None:
+    async def _read_slow(self, queue: ReadQueue, until_idle: WaitForIdle) -> float | None:
         table = documents.table
 
         def may_start() -> sa.ColumnElement[bool]:
             followed = table.c.added_by.is_not(None) | table.c.collection_id.in_([*self._sources])
             return followed & (table.c.state != "candidate") if self._busy else followed
 
-        while row := await self._database.read(_next_due, lane, may_start()):
-            await lull()
+        while row := await self._database.read(_next_due, queue, may_start()):
+            await until_idle()
             source = self._sources.get(row.collection_id)
             try:
                 if source or row.added_by:
                     await self.reading.read(row, source)
             except Unavailable:
-                await self._database.write(_postpone_all, lane, row.collection_id)
-        return await self._database.read(_pause, lane)
+                await self._database.write(_postpone_all, queue, row.collection_id)
+        return await self._database.read(_retry_delay, queue)
 
 
 def _versions(tx: sa.Connection, collection_id: str) -> dict[str, str]:
-    query = sa.select(documents.table.c.key, documents.table.c.version).filter_by(
-        collection_id=collection_id
-    )
+    table = documents.table
+    query = sa.select(table.c.key, table.c.version).filter_by(collection_id=collection_id)
     return {row.key: row.version for row in tx.execute(query)}
 
 
-def _with_closed_parts(listing: dict[str, Entry], known: dict[str, str]) -> dict[str, Entry]:
+def _keep_unreadable(listing: dict[str, Entry], known: dict[str, str]) -> dict[str, Entry]:
     """A subfolder that cannot be read keeps the documents that it had."""
-    closed = tuple(key for key in listing if key.endswith("/"))
-    kept = {key: Entry(version) for key, version in known.items() if key.startswith(closed)}
+    unreadable = tuple(key for key in listing if key.endswith("/"))
+    kept = {key: Entry(version) for key, version in known.items() if key.startswith(unreadable)}
     return {key: entry for key, entry in listing.items() if not key.endswith("/")} | kept
 
 
-def _next_due(tx: sa.Connection, lane: Lane, which: sa.ColumnElement[bool]) -> Row | None:
-    """The latest comes first, so that one new file does not wait for a whole folder."""
+def _next_due(tx: sa.Connection, queue: ReadQueue, which: sa.ColumnElement[bool]) -> Row | None:
+    """Return the latest due document, so that one new file does not wait for a whole folder."""
     table = documents.table
-    due = sa.select(table).where(table.c.lane == lane, table.c.due_at <= now(), which)
+    due = sa.select(table).where(table.c.lane == queue, table.c.due_at <= now(), which)
     return tx.execute(due.order_by(table.c.due_at.desc()).limit(1)).first()
 
 
-def _pause(tx: sa.Connection, lane: Lane, *which: sa.ColumnElement[bool]) -> float | None:
+def _retry_delay(
+    tx: sa.Connection, queue: ReadQueue, *which: sa.ColumnElement[bool]
+) -> float | None:
     table = documents.table
-    waiting = sa.exists().where(table.c.lane == lane, table.c.due_at.is_not(None), *which)
+    waiting = sa.exists().where(table.c.lane == queue, table.c.due_at.is_not(None), *which)
     return RETRY_SECONDS if tx.scalar(sa.select(waiting)) else None
 
 
-def _postpone_all(tx: sa.Connection, lane: Lane, collection_id: str) -> None:
-    due = documents.table.update().filter_by(lane=lane, collection_id=collection_id)
+def _postpone_all(tx: sa.Connection, queue: ReadQueue, collection_id: str) -> None:
+    due = documents.table.update().filter_by(lane=queue, collection_id=collection_id)
     due = due.where(documents.table.c.due_at.is_not(None))
     tx.execute(due.values(due_at=now() + RETRY_SECONDS * 1000))

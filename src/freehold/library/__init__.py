@@ -1,1 +1,1 @@
-"""Durable originals: their records, and the stores that hold their bytes."""
+"""The library of original files: their records, and the stores that hold their bytes."""

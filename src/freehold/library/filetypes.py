@@ -1,4 +1,4 @@
-"""A file's type, which is told from its content once and does not follow its name afterwards."""
+"""Detect a file's type from its content. The type stays the same if the file is renamed."""
 
 import asyncio
 import io
@@ -28,7 +28,7 @@ class FileType(BaseModel):
 class _Format(NamedTuple):
     media_type: str
     name: str
-    #: Other suffixes under which such content is at home, separated by spaces.
+    #: Other suffixes that such content may have, separated by spaces.
     also: str = ""
 
 
@@ -99,17 +99,17 @@ _OTHER_KINDS = ("7z", "rar", "gz", "bz2", "xz", "tar", "mkv", "avi", "m4v", "3gp
 #: A double click runs these, so a name such as "Holiday.jpg" is never given one.
 _PROGRAMS = re.compile(r"\.(exe|com|scr|pif|msi|bat|cmd|lnk|hta|jse?|vb[se]|wsf|jar|command)")
 _MAX_ENTRIES, _MAX_DIRECTORY_BYTES = 20_000, 4 << 20
-_TELLING, _TELLING_BYTES = ("mimetype", "[Content_Types].xml", "_rels/.rels"), 1 << 20
+_TYPE_MEMBERS, _TYPE_MEMBER_BYTES = ("mimetype", "[Content_Types].xml", "_rels/.rels"), 1 << 20
 _SUFFIX = re.compile(r"(?<=.)\.(\d?[a-z][a-z0-9]{0,11})[ .]*$", re.ASCII | re.IGNORECASE)
 
 
 async def identify(name: str, file: BinaryIO) -> FileType:
-    """Tell a file's type by its content, and by its name where the content does not say."""
-    return await asyncio.to_thread(lambda: _type_of(name, _telling_part(file)))
+    """Detect a file's type from its content, or from its name where the content does not say."""
+    return await asyncio.to_thread(lambda: _type_of(name, _identifying_part(file)))
 
 
 async def identify_stored(name: str, size: int, read: ReadRange) -> FileType:
-    """Tell the type of a file in a store. An Office file or an archive is fetched whole."""
+    """Detect the type of a stored file. An Office file or an archive is fetched whole."""
     content = await read(0, min(size, HEAD_BYTES)) if size else b""
     if is_container(content) and size <= MAX_FILE_BYTES:
         content = await read(0, size)
@@ -131,7 +131,7 @@ def has_known_suffix(name: str) -> bool:
 def media_type_of(name: str) -> str:
     """Return the media type that a name suggests."""
     suffix = _suffix_in(name)
-    known = _FORMATS.get(_usual(suffix))
+    known = _FORMATS.get(_canonical(suffix))
     return known.media_type if known else _PYTHONS_TYPES.get(f".{suffix}", UNKNOWN)
 
 
@@ -146,7 +146,7 @@ def presumed_suffix(name: str, media_type: str) -> str:
 
 
 def described(media_type: str, suffix: str) -> FileType:
-    if known := _FORMATS.get(_usual(suffix[1:])):
+    if known := _FORMATS.get(_canonical(suffix[1:])):
         name = known.name
     elif suffix:
         name = f"{suffix[1:].upper()} file"
@@ -155,7 +155,7 @@ def described(media_type: str, suffix: str) -> FileType:
     return FileType(media_type=media_type, suffix=suffix, type_name=name)
 
 
-def _telling_part(file: BinaryIO) -> bytes:
+def _identifying_part(file: BinaryIO) -> bytes:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     if not is_container(head := file.read(HEAD_BYTES)):
@@ -180,7 +180,7 @@ class _ShortReads:
 
 
 def _outline(file: BinaryIO) -> bytes | None:
-    """Return a zip with only what tells its kind: its members' names, and a few short members.
+    """Return a zip with only what shows its kind: its members' names, and a few short members.
 
     This runs outside the sandbox, where a member that unpacks without end must not be unpacked.
     """
@@ -193,9 +193,9 @@ def _outline(file: BinaryIO) -> bytes | None:
                 return None
             for name, member in {one.filename: one for one in whole.infolist()}.items():
                 start = b""
-                if name in _TELLING and member.compress_type <= zipfile.ZIP_DEFLATED:
+                if name in _TYPE_MEMBERS and member.compress_type <= zipfile.ZIP_DEFLATED:
                     with whole.open(member) as inner:
-                        start = inner.read(_TELLING_BYTES)
+                        start = inner.read(_TYPE_MEMBER_BYTES)
                 short.writestr(zipfile.ZipInfo(name), start)
     except (
         zipfile.BadZipFile,
@@ -212,7 +212,7 @@ def _outline(file: BinaryIO) -> bytes | None:
 
 def _type_of(name: str, content: bytes) -> FileType:
     own, is_plain = _suffix_in(name), is_text(content[:HEAD_BYTES])
-    kind = _usual(kind_of(f"file.{own}", content)) if content else own
+    kind = _canonical(kind_of(f"file.{own}", content)) if content else own
     is_unrecognised = kind == "txt" and not is_plain
     if is_unrecognised or not (kind in _FORMATS or kind in _OTHER_KINDS):
         kind = own
@@ -222,7 +222,7 @@ def _type_of(name: str, content: bytes) -> FileType:
             kind = "xlsb"
         elif b"macroEnabled.main" in content:
             kind = f"{kind[:3]}m"
-    is_unlisted = own and _usual(own) not in _FORMATS
+    is_unlisted = own and _canonical(own) not in _FORMATS
     if is_unlisted and (kind in _WRAPPERS or kind not in _FORMATS):
         suffix = kind = own
     elif kind == "txt" and not (own or ("." in name[1:] and " " in name)):
@@ -245,12 +245,12 @@ def _suffix_in(name: str) -> str:
     return found[1].lower() if (found := _SUFFIX.search(name)) else ""
 
 
-def _usual(suffix: str) -> str:
+def _canonical(suffix: str) -> str:
     """Return the listed spelling of a suffix that has several."""
     spellings = {"jpeg": "jpg", "tiff": "tif", "heif": "heic", "htm": "html", "markdown": "md"}
     return spellings.get(suffix, suffix)
 
 
 def _fits(suffix: str, kind: str) -> bool:
-    known = _FORMATS.get(_usual(kind))
-    return _usual(suffix) == _usual(kind) or bool(known and suffix in known.also.split())
+    known = _FORMATS.get(_canonical(kind))
+    return _canonical(suffix) == _canonical(kind) or bool(known and suffix in known.also.split())

@@ -32,7 +32,7 @@ class Library:
     def __init__(self, database: Database, stores: Stores) -> None:
         self.database = database
         self.stores = stores
-        #: Raises if an account is past its quota. It takes the name, and whether the disk is used.
+        #: Raises if an account is over its quota. It takes the account's name and `on_disk`.
         self.require_room: Callable[[str, bool], None] = lambda name, on_disk: None
 
     async def add(
@@ -46,26 +46,20 @@ class Library:
         *,
         source_name: str = "",
     ) -> File:
-        """Return only once the original is stored, always under a new id.
+        """Store a file under a new id, and return once its bytes are safe.
 
-        `source_name` is what the file was called before, which tells the type of a text.
+        `source_name` is the file's earlier name, whose suffix helps to detect the type of a text.
         """
         owner.require("library")
         if (size := source.seek(0, io.SEEK_END)) > MAX_FILE_BYTES:
             raise TooLarge(TOO_LARGE)
         file_id, store = new_id(), self.stores.choose(owner.name if space == "private" else None)
         row: dict[str, object] = {**records.named(name)}
-        telling_name = name if filetypes.has_known_suffix(name) else source_name or name
-        found = await filetypes.identify(telling_name, source)
+        type_hint = name if filetypes.has_known_suffix(name) else source_name or name
+        found = await filetypes.identify(type_hint, source)
         row |= {"id": file_id, "owner_id": owner.id, "space": space, "store": store, "size": size}
-        row |= {
-            "ready": False,
-            "sha256": "",
-            "media_type": found.media_type,
-            "suffix": found.suffix,
-            "created_at": now(),
-            "recipe": recipe and recipe.model_dump(),
-        }
+        row |= {"media_type": found.media_type, "suffix": found.suffix, "created_at": now()}
+        row |= {"ready": False, "sha256": "", "recipe": recipe and recipe.model_dump()}
 
         def begin(tx: sa.Connection) -> None:
             own = origins.record_making(tx, labels, f"file:{file_id}")
@@ -74,15 +68,12 @@ class Library:
         await self.database.write(begin)
         try:
             await asyncio.to_thread(self.require_room, owner.name, store == FOLDER)
-            hashed = _Hashed(source, size)
+            hashed = _HashingReader(source, size)
             await self.stores.put(store, file_id, hashed.chunks())
             if hashed.missing:
                 raise Conflict("The file changed while it was being stored. Try again.")
-            done = (
-                files.update()
-                .filter_by(id=file_id)
-                .values(ready=True, sha256=hashed.sha256.hexdigest())
-            )
+            done = files.update().filter_by(id=file_id)
+            done = done.values(ready=True, sha256=hashed.sha256.hexdigest())
             if not await self.database.write(lambda tx: tx.execute(done).rowcount):
                 raise Conflict("The upload was removed before it had finished. Try again.")
         except (Conflict, TooLarge, Unavailable):
@@ -100,7 +91,7 @@ class Library:
         return b"".join([chunk async for chunk in await self.read(file, start, end)])
 
     async def identify_old_files(self) -> None:
-        """Tell the type of each file that an earlier version stored, which went by names alone."""
+        """Detect the type of each file that has no suffix recorded yet."""
         waiting = sa.select(files).where(files.c.ready, files.c.suffix.is_(None))
         while True:
             rows = await self.database.read(lambda tx: tx.execute(waiting).all())
@@ -119,7 +110,7 @@ class Library:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _identify(self, file: File) -> None:
-        # Its media type still tells the suffix that it had before any rename.
+        # The stored media type still implies the suffix that the file had before any rename.
         read = partial(self.content, file)
         found = await filetypes.identify_stored(file.name_with_suffix, file.size, read)
         change = files.update().filter_by(id=file.id)
@@ -135,7 +126,7 @@ class Library:
         return cleanups.record(tx, DELETE_FILES, file_ids=file_ids)
 
     async def remove_hidden(self, file_ids: list[str]) -> None:
-        """One store that is down does not hold up the others."""
+        """Delete hidden files for good. A store that is down does not hold up the others."""
         outages: dict[str, Unavailable] = {}
         for file_id in file_ids:
             query = sa.select(files.c.store).filter_by(id=file_id)
@@ -152,7 +143,7 @@ class Library:
     async def sweep(self, before: int) -> int:
         """Remove what a crash left half written or half deleted.
 
-        No upload that is still under way, in any process, may have begun `before`.
+        `before` must be earlier than the start of every upload that is under way, in any process.
         """
         query = sa.select(files.c.store, files.c.id).where(
             ~files.c.ready, files.c.created_at < before
@@ -166,7 +157,7 @@ class Library:
         return removed
 
     async def mismatches(self) -> list[str]:
-        """Objects without a record, and the reverse. No crash makes either, so both are left."""
+        """Report objects with no record and records with no object. No crash causes either."""
         query, found = sa.select(files.c.id, files.c.store, files.c.ready), []
         for store in self.stores.names:
             before = await self.database.read(lambda tx: tx.execute(query).all())
@@ -175,10 +166,8 @@ class Library:
             except Unavailable as error:
                 found.append(str(error))
                 continue
-            known = {
-                row.id
-                for row in [*before, *await self.database.read(lambda tx: tx.execute(query).all())]
-            }
+            after = await self.database.read(lambda tx: tx.execute(query).all())
+            known = {row.id for row in [*before, *after]}
             found += [f"{store}: the object {key} has no record" for key in sorted(keys - known)]
             lost = (
                 row.id for row in before if row.ready and row.store == store and row.id not in keys
@@ -187,13 +176,13 @@ class Library:
         return found
 
     async def remove(self, store: str, file_id: str) -> None:
-        """For a file that is not ready. Its record goes last, so a sweep can finish this."""
+        """Delete a file that is not ready. Its record goes last, so that a sweep can finish."""
         await self.stores.delete(store, file_id)
         await self.database.write(lambda tx: tx.execute(files.delete().filter_by(id=file_id)))
 
 
-class _Hashed:
-    """Hashes the very bytes that are stored. A command may be writing to the source meanwhile."""
+class _HashingReader:
+    """Hashes the bytes as they are stored, since a command may be changing the source meanwhile."""
 
     def __init__(self, source: BinaryIO, size: int) -> None:
         self.sha256 = hashlib.sha256()

@@ -1,4 +1,4 @@
-"""What the library holds. A person sees their own files and the shared space."""
+"""The records of the library's files. A person sees their own files and the shared ones."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -29,7 +29,7 @@ files = sa.Table(
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("sha256", sa.Text, nullable=False),
     sa.Column("media_type", sa.Text, nullable=False),
-    # Null for a file from an earlier version, until its content has been looked at.
+    # Null until the type of a file from an older version has been detected.
     sa.Column("suffix", sa.Text),
     sa.Column("data_class", sa.Text, nullable=False),
     sa.Column("untrusted", sa.Boolean, nullable=False),
@@ -40,7 +40,7 @@ files = sa.Table(
 )
 
 
-#: As a store in labels. No tool server can have this name.
+#: The name of this store in `Labels.stores`. No tool server can have this name.
 LIBRARY = "the library"
 
 
@@ -93,7 +93,7 @@ def file_of(row: sa.Row[Any], viewer_id: str) -> File:
 
 
 def named(name: str) -> dict[str, str]:
-    """A name is only ever shown, so it is kept as it came."""
+    """Validate a file's name and return its columns. It is only displayed, so is not cleaned."""
     if not name.strip() or len(name) > 255 or any(char < " " for char in name):
         raise Invalid("A file's name has 1 to 255 characters, and no control characters.")
     return {"name": name, "folded_name": fold(name)}

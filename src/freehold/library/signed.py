@@ -15,7 +15,7 @@ class Signer:
         return f"{base}/api/signed/{self._serializer.dumps([account_id, file.id])}"
 
     def read(self, token: str, seconds: int) -> tuple[str, str]:
-        """The ids of the account and the file."""
+        """Verify a token, and return the ids of its account and its file."""
         try:
             account_id, file_id = self._serializer.loads(token, max_age=seconds)
         except BadData as error:

@@ -1,4 +1,4 @@
-"""Where the bytes are: a folder in the home, or S3 buckets. An object's key is its file's id."""
+"""Store files' bytes in a folder of the home or in S3 buckets, keyed by the file's id."""
 
 import asyncio
 import re
@@ -29,7 +29,7 @@ class Missing(Unavailable):
 
 
 class Stores:
-    """Uses obstore's blocking calls, in threads. Its async ones can crash Python as it exits."""
+    """The configured stores. They use threads, as obstore's async calls can crash at exit."""
 
     def __init__(self, home: Path, settings: LibrarySettings, vault: Vault) -> None:
         self._folder = home / "library"
@@ -47,7 +47,7 @@ class Stores:
         return list(self._stores)
 
     def choose(self, account_name: str | None) -> str:
-        """The store for a new file: a person's private one, or with None, a shared one."""
+        """Return the store for an account's new private file, or with None, for a shared file."""
         own = [f"s3:{account_name}"] if account_name else []
         return next(name for name in (*own, MAIN, FOLDER) if name in self._stores)
 
@@ -61,12 +61,12 @@ class Stores:
                 sync(self._folder / key, self._folder)
 
     def read(self, store: str, key: str) -> Iterator[bytes]:
-        """The whole object, for a caller that may block."""
+        """Yield a whole object in chunks. This blocks."""
         with self._using(store) as objects:
             yield from map(bytes, obstore.get(objects, key).stream(min_chunk_size=1 << 20))
 
     async def get(self, store: str, key: str, start: int, end: int) -> AsyncIterator[bytes]:
-        """Fails here if the object is missing, before any of it is promised."""
+        """Return a stream of a byte range. A missing object raises here, before streaming."""
         with self._using(store) as objects:
             found = await asyncio.to_thread(
                 obstore.get, objects, key, options={"range": (start, end)} if end else {}
@@ -105,8 +105,8 @@ class Stores:
                     "The disk that holds the library is full. Free some space."
                 ) from error
             message = f"The library's store ({store}) failed: {cause}"
-            may_pass = isinstance(error, GenericError) and not _REFUSED.search(str(error))
-            if may_pass and store != FOLDER:
+            is_transient = isinstance(error, GenericError) and not _REFUSED.search(str(error))
+            if is_transient and store != FOLDER:
                 raise Outage(message, Service("store", store)) from error
             kind = Missing if isinstance(error, FileNotFoundError) else Unavailable
             raise kind(message) from error
@@ -118,7 +118,7 @@ def _s3(vault: Vault, key: str, bucket: Bucket) -> S3Store:
         prefix=_PREFIX,
         endpoint=bucket.url,
         region=bucket.region,
-        # Given none, the library would ask a cloud's metadata service for them.
+        # Without credentials, obstore would ask a cloud's metadata service for them.
         access_key_id=vault.reveal(bucket.access_key, f"{key}.access_key"),
         secret_access_key=vault.reveal(bucket.secret_key, f"{key}.secret_key"),
         client_options={"allow_http": True, "timeout": timedelta(hours=1)},

@@ -20,7 +20,7 @@ from freehold.store.schema import now
 Finder = Callable[[str], Iterable[str]]
 
 #: A shorter memory, such as "Yes", is in many chats by chance.
-_TELLING_CHARACTERS = 12
+_DISTINCTIVE_CHARACTERS = 12
 
 
 def with_versions(tx: sa.Connection, account: Account, memory: Memory) -> list[Memory]:
@@ -37,24 +37,24 @@ def with_versions(tx: sa.Connection, account: Account, memory: Memory) -> list[M
     return list(found.values())
 
 
-def forget(tx: sa.Connection, index: Index, gone: Collection[Memory], find: Finder) -> set[str]:
+def forget(tx: sa.Connection, index: Index, doomed: Collection[Memory], find: Finder) -> set[str]:
     """Delete these memories. Return the chats whose prompts must be rebuilt without them."""
     chat_ids: set[str] = set()
-    for memory in gone:
+    for memory in doomed:
         # A chat that had the memory loses all its values. Any other loses only its codes.
         codes = codes_in(memory.text)
-        whole = [memory.text.rstrip(".!")] if len(memory.text) > _TELLING_CHARACTERS else []
+        whole = [memory.text.rstrip(".!")] if len(memory.text) > _DISTINCTIVE_CHARACTERS else []
         repeating = {chat_id for text in [*codes, *whole] for chat_id in find(text)}
         values = dict.fromkeys(repeating, Values(alone=codes))
         values |= dict.fromkeys(_chats_that_had(tx, memory), values_in(memory))
         _delete(tx, memory, values)
         chat_ids |= values.keys()
-    index.remove(tx, [memory.id for memory in gone], without_trace=True)
+    index.remove(tx, [memory.id for memory in doomed], without_trace=True)
     return chat_ids
 
 
 def withdraw(tx: sa.Connection, index: Index, memory: Memory) -> set[str]:
-    """Undo the saving of a memory. Its values may be in the one that it replaced, so they stay."""
+    """Undo the saving of a memory. Its values are not hidden, as the older one may share them."""
     chat_ids = _chats_that_had(tx, memory)
     _delete(tx, memory, dict.fromkeys(chat_ids, Values()))
     index.remove(tx, [memory.id], without_trace=True)
@@ -63,7 +63,7 @@ def withdraw(tx: sa.Connection, index: Index, memory: Memory) -> set[str]:
 
 def _delete(tx: sa.Connection, memory: Memory, values_by_chat: dict[str, Values]) -> None:
     if tx.execute(memories.delete().filter_by(id=memory.id)).rowcount:
-        # A run may have recalled it, and not yet have recorded that. It finds the row by its id.
+        # A run may have recalled it without having recorded that yet, and finds this row by its id.
         rows = [
             asdict(Trace.of(memory.id, memory.text, values)) | {"chat_id": chat_id, "at": now()}
             for chat_id, values in (values_by_chat or {"": Values()}).items()
@@ -81,19 +81,21 @@ def _chats_that_had(tx: sa.Connection, memory: Memory) -> set[str]:
 
 
 def _related_to(tx: sa.Connection, memory: Memory) -> sa.ColumnElement[bool]:
-    held = memories.c
+    columns = memories.c
     # A proposal that was never accepted is no version of the memory that it meant to replace.
     replaced = memory.replaces if memory.status in ("verified", "superseded") else None
-    digest = tx.scalar(sa.select(held.digest).filter_by(id=memory.id))
+    digest = tx.scalar(sa.select(columns.digest).filter_by(id=memory.id))
     related = [
-        held.id.in_({replaced, memory.superseded_by} - {None}),
-        held.replaces == memory.id,
-        held.superseded_by == memory.id,
-        held.digest == digest,
+        columns.id.in_({replaced, memory.superseded_by} - {None}),
+        columns.replaces == memory.id,
+        columns.superseded_by == memory.id,
+        columns.digest == digest,
     ]
     # A chat that recalled it may have saved its code again, in other words.
     if codes := unique_codes_in(memory.text):
         recalled_in = sa.select("/chats/" + uses.c.chat_id).where(uses.c.memory_id == memory.id)
-        repeats = (sa.func.lower(held.text).contains(code, autoescape=True) for code in codes)
-        related.append(held.source.in_(recalled_in) & (held.id > memory.id) & sa.and_(*repeats))
+        repeats = (sa.func.lower(columns.text).contains(code, autoescape=True) for code in codes)
+        related.append(
+            columns.source.in_(recalled_in) & (columns.id > memory.id) & sa.and_(*repeats)
+        )
     return sa.or_(*related)

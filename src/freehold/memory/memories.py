@@ -27,7 +27,7 @@ from freehold.vault import Vault
 
 MAX_EDGES = 100
 
-_RERANKED = 25
+_RERANK_DEPTH = 25
 
 
 class Draft(BaseModel):
@@ -77,17 +77,17 @@ class Memories:
         return self.review(tx, account, memory_id, status)
 
     def review(self, tx: sa.Connection, account: Account, memory_id: str, status: Status) -> Memory:
-        """Only a verified memory is in the index, and only then does it supersede anything."""
+        """Change a memory's status. Only a verified one is indexed and supersedes others."""
         tx.execute(sa.select(memories.c.id).filter_by(id=memory_id).with_for_update())
         memory = records.get(tx, account, memory_id, own=True)
         if memory.status == status:
             return memory
         if memory.status != "proposed" and (memory.status, status) != ("verified", "rejected"):
             raise Conflict(f"This memory is already {memory.status}.")
-        self._set(tx, memory, status)
+        self._set_status(tx, memory, status)
         if status == "verified":
             for older in _contradicted_by(tx, account, memory):
-                self._set(tx, older, "superseded", by=memory.id)
+                self._set_status(tx, older, "superseded", by=memory.id)
         return records.get(tx, account, memory_id) if memory.mine else memory
 
     def supersede(
@@ -95,20 +95,23 @@ class Memories:
     ) -> Memory:
         if not (older := records.get(tx, account, older_id)).mine:
             raise NotFound("You have no such memory to replace.")
-        self._set(tx, older, "superseded", by=memory.id)
+        self._set_status(tx, older, "superseded", by=memory.id)
         return memory
 
     def forget(
         self, tx: sa.Connection, account: Account, memory_id: str, find: Finder, *, undo: bool
     ) -> set[str]:
-        """Return the chats that had it. With `undo`, it goes alone and what it replaced holds."""
+        """Delete a memory and its versions, and return the ids of the chats that had it.
+
+        With `undo`, only this version is deleted, and the memory that it replaced is restored.
+        """
         memory = records.get(tx, account, memory_id, own=True)
         if not undo:
             versions = forgetting.with_versions(tx, account, memory)
             return forgetting.forget(tx, self.index, versions, find)
-        replaced = records.where(tx, account, memories.c.superseded_by == memory.id)
-        for older in replaced if memory.mine else []:
-            self._set(tx, older, "verified")
+        if memory.mine:
+            for older in records.where(tx, account, memories.c.superseded_by == memory.id):
+                self._set_status(tx, older, "verified")
         return forgetting.withdraw(tx, self.index, memory)
 
     def raise_class(self, tx: sa.Connection, memory_id: str, data_class: DataClass) -> None:
@@ -118,16 +121,16 @@ class Memories:
 
     async def search(
         self,
-        reader: Reader,
+        searcher: Reader,
         text: str,
         limit: int,
         *,
         thorough: bool = True,
         patience: float = Query.patience,
     ) -> list[tuple[Memory, Hit]]:
-        """Without `thorough`, only direct matches, and no reranking."""
-        places = await self.database.read(_places, reader)
-        query = Query(text, reader.data_class, places, reader.classes, patience)
+        """Find memories. With `thorough`, add those saved close in time, and rerank them all."""
+        places = await self.database.read(_places, searcher)
+        query = Query(text, searcher.data_class, places, searcher.classes, patience)
         if not places:
             return []
         if await self.database.read(self._expired):
@@ -136,16 +139,14 @@ class Memories:
         hits = await self.index.search(query)
         if thorough and hits:
             hits = await self.database.read(
-                _with_neighbours, reader, text, hits, max(limit, _RERANKED)
+                _with_neighbours, searcher, text, hits, max(limit, _RERANK_DEPTH)
             )
-            hits = await self.index.rerank(query, hits, _RERANKED)
+            hits = await self.index.rerank(query, hits, _RERANK_DEPTH)
         wanted = memories.c.id.in_([hit.item_id for hit in hits[:limit]])
-        found = {
-            m.id: m
-            for m in await self.database.read(
-                records.where, reader.account, records.current(reader), wanted
-            )
-        }
+        rows = await self.database.read(
+            records.where, searcher.account, records.current(searcher), wanted
+        )
+        found = {memory.id: memory for memory in rows}
         return [
             (found[h.item_id].model_copy(update={"score": h.score}), h)
             for h in hits
@@ -158,7 +159,7 @@ class Memories:
             sa.select(memories.c.id).where(memories.c.expires_at <= now(), indexed).limit(5000)
         ).all()
 
-    def _set(
+    def _set_status(
         self, tx: sa.Connection, memory: Memory, status: Status, by: str | None = None
     ) -> None:
         changed = memories.update().filter_by(id=memory.id).values(status=status, superseded_by=by)
@@ -169,31 +170,31 @@ class Memories:
             self.index.remove(tx, [memory.id])
 
 
-def walk(tx: sa.Connection, reader: Reader, entity: str, depth: int) -> list[Memory]:
-    """The memories whose relations lead from an entity, in either direction, nearest first."""
-    seen, edge, found = set[str](), {_key(entity)}, dict[str, Memory]()
+def walk(tx: sa.Connection, searcher: Reader, entity: str, depth: int) -> list[Memory]:
+    """Return the memories that relations connect to an entity, either way, nearest first."""
+    seen, frontier, found = set[str](), {_key(entity)}, dict[str, Memory]()
     for _ in range(depth):
-        seen |= edge
+        seen |= frontier
         touching = sa.select(relations.c.memory_id).where(
-            relations.c.subject_key.in_(edge) | relations.c.object_key.in_(edge)
+            relations.c.subject_key.in_(frontier) | relations.c.object_key.in_(frontier)
         )
         conditions = (
-            records.current(reader),
+            records.current(searcher),
             memories.c.id.in_(touching),
             memories.c.id.not_in(found),
         )
-        step = records.where(tx, reader.account, *conditions, limit=MAX_EDGES - len(found))
+        step = records.where(tx, searcher.account, *conditions, limit=MAX_EDGES - len(found))
         found |= {memory.id: memory for memory in step}
         ends = [
             {_key(one.subject), _key(one.object)} for memory in step for one in memory.relations
         ]
-        edge = {key for pair in ends if pair & edge for key in pair} - seen
+        frontier = {key for pair in ends if pair & frontier for key in pair} - seen
     return list(found.values())
 
 
-def entities(tx: sa.Connection, reader: Reader) -> list[str]:
-    """The 500 that most relations name."""
-    rows = tx.execute(sa.select(relations).join(memories).where(records.current(reader)))
+def entities(tx: sa.Connection, searcher: Reader) -> list[str]:
+    """Return the 500 entities that the most relations name."""
+    rows = tx.execute(sa.select(relations).join(memories).where(records.current(searcher)))
     named = defaultdict(list)
     for name in (name for row in rows for name in (row.subject, row.object)):
         named[_key(name)].append(name)
@@ -208,10 +209,10 @@ def _contradicted_by(tx: sa.Connection, account: Account, memory: Memory) -> lis
     ids = {memory.replaces}
     for one in memory.relations:
         for other in tx.execute(sa.select(relations).filter_by(subject_key=_key(one.subject))):
-            rival = _key(other.predicate) == _key(one.predicate) and other.object_key != _key(
-                one.object
-            )
-            ids |= {other.memory_id} if rival and (one.sole or other.sole) else set()
+            if _key(other.predicate) != _key(one.predicate):
+                continue
+            if other.object_key != _key(one.object) and (one.sole or other.sole):
+                ids.add(other.memory_id)
     own = memories.c.owner_id == account.id, memories.c.status == "verified"
     return [
         older
@@ -224,20 +225,16 @@ def _contradicted_by(tx: sa.Connection, account: Account, memory: Memory) -> lis
     ]
 
 
-def _places(tx: sa.Connection, reader: Reader) -> list[str]:
-    held = memories.c.scope, memories.c.owner_id, memories.c.project_id
-    return sorted(
-        {
-            _place(row)
-            for row in tx.execute(sa.select(*held).where(records.current(reader)).distinct())
-        }
-    )
+def _places(tx: sa.Connection, searcher: Reader) -> list[str]:
+    query = sa.select(memories.c.scope, memories.c.owner_id, memories.c.project_id)
+    rows = tx.execute(query.where(records.current(searcher)).distinct())
+    return sorted({_place(row) for row in rows})
 
 
 def _with_neighbours(
-    tx: sa.Connection, reader: Reader, query: str, hits: list[Hit], limit: int
+    tx: sa.Connection, searcher: Reader, query: str, hits: list[Hit], limit: int
 ) -> list[Hit]:
-    current = sa.select(memories.c.id, memories.c.occurred_at).where(records.current(reader))
+    current = sa.select(memories.c.id, memories.c.occurred_at).where(records.current(searcher))
     rows = tx.execute(current.order_by(memories.c.occurred_at, memories.c.id))
     scores = sittings.scores_in_context(rows, hits, query)
     direct, top = {hit.item_id: hit for hit in hits}, [*scores][:limit]

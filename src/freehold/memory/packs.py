@@ -1,4 +1,4 @@
-"""A context pack: what is recalled for one purpose, cleared, filtered, bounded and recorded."""
+"""Recall a context pack: the memories and passages for one purpose that policy and size allow."""
 
 import re
 from collections.abc import Collection
@@ -21,18 +21,18 @@ from freehold.memory.tables import uses
 from freehold.models import tokens
 from freehold.policy.ruling import Policy, Proposal
 from freehold.search.index import Query
-from freehold.search.reader import Reader
 from freehold.search.relevance import has_most_words
+from freehold.search.reader import Reader
 from freehold.store.schema import new_id
 from freehold.store.statement import Statement, given
 
 TOOL = "recall"
 
 _MAX_MEMORIES, _MAX_PASSAGES = 30, 2
-_OF_A_LINE = 25
-#: A passage that comes unasked must be this close to the message, or have most of its words.
+_LINE_OVERHEAD_TOKENS = 25
+#: In automatic recall, a passage must be this close to the message, or have most of its words.
 _CLOSE_PASSAGE = 0.3
-_UNASKED_SECONDS = 3
+_AUTOMATIC_TIMEOUT_SECONDS = 3
 _QUERY_CHARACTERS = 1000
 _HAS_MEMORIES = sa.exists().where(
     (table.c.owner_id == given("owner")) | (table.c.scope == "shared")
@@ -43,30 +43,30 @@ _STORED = Statement(sa.select(_HAS_MEMORIES.label("memories"), _HAS_CANONICAL.la
 
 @dataclass(frozen=True)
 class Wish:
-    reader: Reader
+    searcher: Reader
     purpose: str
     max_tokens: int
     query: str = ""
-    #: Walk the graph from here too.
+    #: If an entity is named, the memories that are related to it are recalled too.
     entity: str = ""
     depth: int = 2
     agent: str = ""
     origin: str = "api"
     untrusted: bool = False
-    #: Nobody asked for it: it comes with a message, which must not wait long for it.
+    #: Whether the recall is automatic. It then comes with a message, which must not wait long.
     unasked: bool = False
     #: The gateway has let the call through, with a person's approval if it needed one.
     approved: bool = False
-    #: The ids of memories, and the links of passages, that the asker already has.
+    #: The ids of memories and the links of passages to leave out, since the caller has them.
     but: Collection[str] = ()
-    #: Only trusted memories at least this close, and no passages.
+    #: If this is set, only trusted memories at least this close are recalled, and no passages.
     alike: float = 0
 
 
 class Pack(BaseModel):
     id: str
     purpose: str
-    #: From canonical collections. Where one disagrees with a memory, it is right.
+    #: Passages from canonical collections. They outrank a memory that disagrees with them.
     passages: list[Found]
     memories: list[Memory]
     tokens: int
@@ -75,20 +75,22 @@ class Pack(BaseModel):
 
     @property
     def labels(self) -> Labels:
-        return reduce(
-            or_, [*(p.labels for p in self.passages), *(m.labels for m in self.memories)], Labels()
-        )
+        parts = [item.labels for item in self.passages] + [item.labels for item in self.memories]
+        return reduce(or_, parts, Labels())
 
     @property
     def marked(self) -> str:
-        """For a prompt, with a mark in place of each memory's text."""
+        """The pack as text for a prompt, with a mark in place of each memory's text."""
         return self.written(briefly=False)
 
     def written(self, *, briefly: bool) -> str:
-        """Amid ids and dates, a small model overlooks the memory itself."""
-        lines = ["From canonical documents, which outrank any memory:"] * bool(self.passages)
-        lines += [passage.cited for passage in self.passages]
-        lines += ["The user told you earlier:" if briefly else "From memory:"] * bool(self.memories)
+        """Return the pack as text. `briefly` omits ids and dates, which distract small models."""
+        lines = []
+        if self.passages:
+            lines.append("From canonical documents, which outrank any memory:")
+            lines += [passage.cited for passage in self.passages]
+        if self.memories:
+            lines.append("The user told you earlier:" if briefly else "From memory:")
         if briefly:  # With no dates, the order tells which of two facts is the newer.
             for memory in sorted(self.memories, key=lambda memory: memory.occurred_at):
                 whose = "" if memory.mine else " (said by someone else)"
@@ -107,13 +109,13 @@ class Packs:
     knowledge: Knowledge
     policy: Policy
 
-    async def make(self, wish: Wish) -> Pack:
-        """It has not been used until `record` says so."""
-        reader, account = wish.reader, wish.reader.account
+    async def make(self, request: Wish) -> Pack:
+        """Build a pack. Its memories count as used only once `record` is called."""
+        searcher, account = request.searcher, request.searcher.account
         arguments = {
-            "query": wish.query[:_QUERY_CHARACTERS],
-            "entity": wish.entity,
-            "purpose": wish.purpose,
+            "query": request.query[:_QUERY_CHARACTERS],
+            "entity": request.entity,
+            "purpose": request.purpose,
         }
         ruling = await self.policy.decide(
             Proposal(
@@ -124,20 +126,20 @@ class Packs:
                 needs=["memory"],
                 effect="read",
                 arguments=arguments,
-                agent=wish.agent,
-                origin=wish.origin,
-                untrusted=wish.untrusted,
-                data_class=reader.data_class,
+                agent=request.agent,
+                origin=request.origin,
+                untrusted=request.untrusted,
+                data_class=searcher.data_class,
             )
         )
         cleared = ruling.outcome in ("allow", "constrain", "redact") and ruling.narrowed is None
-        if not (cleared or wish.approved):
+        if not (cleared or request.approved):
             raise Forbidden(f"Policy does not clear this recall. {ruling.reason}".strip())
-        found, passages = await self._find(wish)
-        room = min(wish.max_tokens, (ruling.bounds.characters or 1 << 30) // 4)
+        found, passages = await self._find(request)
+        room = min(request.max_tokens, (ruling.bounds.characters or 1 << 30) // 4)
         pack = Pack(
             id=new_id(),
-            purpose=wish.purpose,
+            purpose=request.purpose,
             passages=[],
             memories=[],
             tokens=0,
@@ -145,64 +147,73 @@ class Packs:
             policy=ruling.policy,
         )
 
-        # On the whole text, since a cut could leave part of what a pattern would have matched.
-        def is_clear(item: Found | Memory) -> bool:
+        # Check before shortening, since a cut could leave half of what a pattern matches.
+        def has_no_redaction(item: Found | Memory) -> bool:
             return not any(re.search(pattern, item.text) for pattern in ruling.bounds.redactions)
 
-        passages, found = [*filter(is_clear, passages)], [*filter(is_clear, found)]
-        # Passages get up to two thirds, or a memory would be there without what outranks it.
-        share = room * 2 // 3 // max(1, len(passages)) - _OF_A_LINE
-        cut = [passage.shortened(wish.query, max(share, 10)) for passage in passages]
-        offered: list[Found | Memory] = [*(p for p in cut if p.link not in wish.but), *found]
+        passages, found = [*filter(has_no_redaction, passages)], [*filter(has_no_redaction, found)]
+        # Passages get up to two thirds of the room, so that memories cannot crowd them out.
+        share = room * 2 // 3 // max(1, len(passages)) - _LINE_OVERHEAD_TOKENS
+        cut = [passage.shortened(request.query, max(share, 10)) for passage in passages]
+        offered: list[Found | Memory] = [*(p for p in cut if p.link not in request.but), *found]
         for item in offered:
-            size = tokens.estimate(item.text) + _OF_A_LINE
+            size = tokens.estimate(item.text) + _LINE_OVERHEAD_TOKENS
             # A memory is given whole or not at all.
             if pack.tokens + size <= room:
                 pack.tokens += size
-                pack.passages += [item] if isinstance(item, Found) else []
-                pack.memories += [item] if isinstance(item, Memory) else []
+                if isinstance(item, Found):
+                    pack.passages.append(item)
+                else:
+                    pack.memories.append(item)
         return pack
 
     async def record(
-        self, wish: Wish, pack: Pack, chat_id: str | None = None, run_id: str | None = None
+        self, request: Wish, pack: Pack, chat_id: str | None = None, run_id: str | None = None
     ) -> None:
         def record(tx: sa.Connection) -> None:
             row = pack.model_dump(include={"purpose", "rules"})
-            row |= {"pack_id": pack.id, "account_id": wish.reader.account.id}
-            row |= {"origin": wish.origin, "chat_id": chat_id, "run_id": run_id}
-            still = sa.select(table.c.id).where(table.c.id.in_([m.id for m in pack.memories]))
-            for memory_id in tx.scalars(still.with_for_update(read=True)).all():
+            row |= {"pack_id": pack.id, "account_id": request.searcher.account.id}
+            row |= {"origin": request.origin, "chat_id": chat_id, "run_id": run_id}
+            existing = sa.select(table.c.id).where(table.c.id.in_([m.id for m in pack.memories]))
+            for memory_id in tx.scalars(existing.with_for_update(read=True)).all():
                 tx.execute(uses.insert(), row | {"memory_id": memory_id})
 
         if pack.memories:
             await self.memories.database.write(record)
 
-    async def _find(self, wish: Wish) -> tuple[list[Memory], list[Found]]:
-        query, reader = wish.query[:_QUERY_CHARACTERS], wish.reader
-        [stored] = await self.memories.database.read_inline(_STORED.run, owner=reader.account.id)
-        patience = _UNASKED_SECONDS if wish.unasked else Query.patience
-        found = await self._memories(wish, query, patience) if stored["memories"] else []
-        if wish.alike or not stored["passages"]:
+    async def _find(self, request: Wish) -> tuple[list[Memory], list[Found]]:
+        query, searcher = request.query[:_QUERY_CHARACTERS], request.searcher
+        [stored] = await self.memories.database.read_inline(_STORED.run, owner=searcher.account.id)
+        patience = _AUTOMATIC_TIMEOUT_SECONDS if request.unasked else Query.patience
+        found = await self._memories(request, query, patience) if stored["memories"] else []
+        if request.alike or not stored["passages"]:
             return found, []
         passages = await self.knowledge.search(
-            reader, query, _MAX_PASSAGES, canonical=True, rerank=not wish.unasked, patience=patience
+            searcher,
+            query,
+            _MAX_PASSAGES,
+            canonical=True,
+            rerank=not request.unasked,
+            patience=patience,
         )
-        return found, [p for p in passages if not wish.unasked or _bears_on(p, query)]
+        return found, [p for p in passages if not request.unasked or _is_relevant(p, query)]
 
-    async def _memories(self, wish: Wish, query: str, patience: float) -> list[Memory]:
+    async def _memories(self, request: Wish, query: str, patience: float) -> list[Memory]:
         found = []
-        if wish.entity:
+        if request.entity:
             found += await self.memories.database.read(
-                memories.walk, wish.reader, wish.entity, wish.depth
+                memories.walk, request.searcher, request.entity, request.depth
             )
         for memory, hit in await self.memories.search(
-            wish.reader, query, _MAX_MEMORIES, thorough=not wish.unasked, patience=patience
+            request.searcher, query, _MAX_MEMORIES, thorough=not request.unasked, patience=patience
         ):
-            if not wish.alike or (hit.closeness >= wish.alike and not memory.labels.untrusted):
+            if not request.alike or (
+                hit.closeness >= request.alike and not memory.labels.untrusted
+            ):
                 found.append(memory)
-        return [*{memory.id: memory for memory in found if memory.id not in wish.but}.values()]
+        return [*{memory.id: memory for memory in found if memory.id not in request.but}.values()]
 
 
-def _bears_on(passage: Found, query: str) -> bool:
+def _is_relevant(passage: Found, query: str) -> bool:
     """One sentence in a long passage hardly moves its meaning, so its words count too."""
     return passage.closeness >= _CLOSE_PASSAGE or has_most_words(passage.text, query)

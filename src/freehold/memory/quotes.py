@@ -1,5 +1,8 @@
-"""Memories in a prompt. The ledger holds only a mark for each, which is filled in for each request,
-so that forgetting one leaves no copy behind."""
+"""Quote memories in prompts, and hide forgotten ones.
+
+The ledger holds only a mark for each memory. The text is filled in for each request, so that
+forgetting a memory leaves no copy behind.
+"""
 
 import hashlib
 import json
@@ -38,7 +41,7 @@ def marked_in(value: Any) -> set[str]:
 
 
 def fill(value: Any, texts: Mapping[str, str]) -> Any:
-    """Only the marks that `texts` names. Anyone can type one, and it must fetch nothing."""
+    """Replace the marks that `texts` names. Anyone can type a mark, so others fetch nothing."""
     if not texts:
         return value
     return _each_text(
@@ -48,9 +51,9 @@ def fill(value: Any, texts: Mapping[str, str]) -> Any:
 
 @dataclass(frozen=True)
 class Values:
-    """Parts of a memory, in lower case."""
+    """The words of a memory, in lower case, that are hidden once it is forgotten."""
 
-    #: Each of these is hidden wherever it stands.
+    #: Each of these is hidden wherever it appears.
     alone: Collection[str] = ()
     #: These are everyday words. They are hidden in a message that has at least half of them.
     together: Collection[str] = ()
@@ -58,7 +61,7 @@ class Values:
 
 @dataclass(frozen=True)
 class Trace:
-    """By this, a forgotten memory is known where a model or a person repeated it or its values."""
+    """Fingerprints that recognise a forgotten memory, or its values, where a chat repeats them."""
 
     id: str
     length: int
@@ -77,10 +80,10 @@ class Trace:
         everyday = {digest for _, digest, is_alone in self.parts if not is_alone}
         matches = list(self._matches(text))
         found = everyday & {digest for _, _, digest in matches}
-        are_telling = len(found) >= max(2, len(everyday) / 2)
+        has_enough = len(found) >= max(2, len(everyday) / 2)
         kept, at = list[str](), 0
         for start, end, digest in matches:
-            if are_telling or digest not in everyday:
+            if has_enough or digest not in everyday:
                 kept += [text[at:start], FORGOTTEN]
                 at = end
         return "".join([*kept, text[at:]])
@@ -89,13 +92,16 @@ class Trace:
         """Yield the start, end and digest of each part in a text. The longest part wins."""
         at = 0
         for start in (found.start() for found in _WORD_START.finditer(text)):
-            for length, digests in self._by_length.items() if start >= at else ():
+            if start < at:
+                continue
+            for length, digests in self._by_length.items():
                 if (end := start + length) > len(text) or _MID_WORD.match(text, end):
                     continue
                 if _hint(text[start : min(end, start + 16)]) not in digests:
                     continue
                 if (digest := _fingerprint(self.id, text[start:end])[1]) in digests:
-                    yield start, (at := end), digest
+                    at = end
+                    yield start, end, digest
                     break
 
     @cached_property
@@ -112,10 +118,10 @@ def traces_of(
 ) -> list[Trace]:
     """Return the traces of these memories, and of any that the chat has had on any branch.
 
-    With `since`, only of those that were forgotten at that time or later.
+    With `since`, memories that were forgotten before that time are left out.
     """
     rows = [row for row in _TRACES.run(tx, ids=[*ids], chat=chat_id) if row["at"] >= since]
-    # A memory has a row for each chat. That with the most parts covers the others.
+    # A memory has a row for each chat. The row with the most parts covers the others.
     fullest = {row["id"]: row for row in sorted(rows, key=lambda row: len(row["parts"]))}
     return [
         Trace(row["id"], row["length"], row["digest"], tuple(map(tuple, row["parts"])))
@@ -137,7 +143,7 @@ def _fingerprint(salt: str, text: str) -> tuple[int, str]:
 
 
 def _hint(text: str) -> str:
-    """Eight bits, which rule out most places cheaply and tell next to nothing."""
+    """Return an 8-bit checksum, which rules out most positions cheaply and reveals very little."""
     return f"{zlib.crc32(text[:16].lower().encode()) & 255:02x}"
 
 
@@ -146,7 +152,7 @@ def _digest(salt: str, text: str) -> str:
 
 
 def _each_text(value: Any, change: Callable[[str], str], key: str = "") -> Any:
-    """The texts of messages, but not their roles, ids or images."""
+    """Apply `change` to the texts of messages, but not to their roles, ids or images."""
     match value:
         case dict():
             return {name: _each_text(inner, change, name) for name, inner in value.items()}

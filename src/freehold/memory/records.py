@@ -15,7 +15,7 @@ from freehold.memory.tables import forgotten, memories, relations, uses
 from freehold.search.reader import Reader
 from freehold.store.schema import Page, now, time_of
 
-#: As a store in labels.
+#: The name of this store in `Labels.stores`.
 STORE = "the memory"
 MAX_CHARACTERS = 4000
 
@@ -45,7 +45,7 @@ class Memory(BaseModel):
     project_id: str | None
     status: Status
     data_class: DataClass
-    #: It was drawn from untrusted content.
+    #: Whether it was drawn from untrusted content.
     untrusted: bool
     mine: bool
     source: str
@@ -71,30 +71,30 @@ class Use(BaseModel):
     at: datetime
     purpose: str
     origin: str
-    #: Of the policy that cleared it.
+    #: The policy rules that allowed the recall.
     rules: list[str]
     chat_id: str | None
     run_id: str | None
 
 
-def current(reader: Reader) -> sa.ColumnElement[bool]:
-    """Those that a search, a pack or a walk may give this reader."""
-    held = memories.c
-    own = held.owner_id == reader.account.id
-    if reader.in_chat:
-        own &= held.project_id.is_(None) | (held.project_id == reader.project_id)
+def current(searcher: Reader) -> sa.ColumnElement[bool]:
+    """Return the condition for the memories that may be recalled for this searcher."""
+    columns = memories.c
+    own = columns.owner_id == searcher.account.id
+    if searcher.in_chat:
+        own &= columns.project_id.is_(None) | (columns.project_id == searcher.project_id)
     return sa.and_(
-        sa.literal("memory" in reader.account.grants),
-        own | (held.scope == "shared"),
-        sa.true() if reader.scopes is None else held.scope.in_(reader.scopes),
-        held.status == "verified",
-        held.expires_at.is_(None) | (held.expires_at > now()),
-        held.data_class.in_(reader.classes),
+        sa.literal("memory" in searcher.account.grants),
+        own | (columns.scope == "shared"),
+        sa.true() if searcher.scopes is None else columns.scope.in_(searcher.scopes),
+        columns.status == "verified",
+        columns.expires_at.is_(None) | (columns.expires_at > now()),
+        columns.data_class.in_(searcher.classes),
     )
 
 
 def known_to(account: Account) -> sa.ColumnElement[bool]:
-    """On their own page, a person also sees their proposed, rejected and outdated ones."""
+    """Return the condition for what a person may view: all their own, and current shared ones."""
     return (memories.c.owner_id == account.id) | current(Reader(account))
 
 
@@ -104,18 +104,15 @@ def where(
     *conditions: sa.ColumnElement[bool],
     limit: int | None = None,
 ) -> list[Memory]:
-    """Newest first."""
+    """Return the memories that meet the conditions, newest first."""
     query = sa.select(memories).where(*conditions).order_by(memories.c.id.desc()).limit(limit)
     rows, related = tx.execute(query).mappings().all(), defaultdict(list)
     of_rows = relations.c.memory_id.in_([row["id"] for row in rows])
-    for one in (
-        tx.execute(sa.select(relations).where(of_rows).order_by(relations.c.position)).mappings()
-        if rows
-        else ()
-    ):
-        related[one["memory_id"]].append(
-            Relation(**{name: one[name] for name in Relation.model_fields})
-        )
+    if rows:
+        query = sa.select(relations).where(of_rows).order_by(relations.c.position)
+        for one in tx.execute(query).mappings():
+            fields = {name: one[name] for name in Relation.model_fields}
+            related[one["memory_id"]].append(Relation(**fields))
     return [_memory(row, account, related[row["id"]]) for row in rows]
 
 
@@ -129,34 +126,32 @@ def get(tx: sa.Connection, account: Account, memory_id: str, *, own: bool = Fals
 
 def page(
     tx: sa.Connection,
-    reader: Reader,
+    searcher: Reader,
     status: Status | Literal["expired"],
     cursor: str | None,
     limit: int,
 ) -> Page[Memory]:
-    account = reader.account
+    account = searcher.account
     own, conditions = memories.c.owner_id == account.id, [memories.c.id < cursor] if cursor else []
     if status == "verified":
-        conditions.append(current(reader))
+        conditions.append(current(searcher))
     else:
         conditions += [
             own,
-            memories.c.data_class.in_(reader.classes),
+            memories.c.data_class.in_(searcher.classes),
             memories.c.expires_at <= now() if status == "expired" else memories.c.status == status,
         ]
-    return Page.of(
-        where(tx, account, *conditions, limit=limit + 1), limit, lambda memory: memory.id
-    )
+    found = where(tx, account, *conditions, limit=limit + 1)
+    return Page.of(found, limit, lambda memory: memory.id)
 
 
 def texts_of(tx: sa.Connection, ids: Collection[str]) -> dict[str, str]:
-    return {
-        row.id: row.text for row in tx.execute(sa.select(memories).where(memories.c.id.in_(ids)))
-    }
+    rows = tx.execute(sa.select(memories).where(memories.c.id.in_(ids)))
+    return {row.id: row.text for row in rows}
 
 
 def uses_of(tx: sa.Connection, account: Account, memory_id: str) -> list[Use]:
-    """The newest 200. Of a shared memory, only the caller's own."""
+    """Return the latest 200 recalls of a memory by this account."""
     query = sa.select(uses).filter_by(
         memory_id=get(tx, account, memory_id).id, account_id=account.id
     )

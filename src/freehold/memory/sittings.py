@@ -1,7 +1,7 @@
-"""Memories that were saved close together in time, each of which tells of its neighbours.
+"""Score memories by their neighbours in a sitting: a run of memories saved close in time.
 
-What answers a question is often said just after the words that match it. The weights were chosen
-on the tuning half of LoCoMo.
+What answers a question is often said just after the words that match it. The weights were chosen on
+the tuning half of LoCoMo.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from freehold.search.index import Hit
 from freehold.search.terms import query_terms, terms_of
 
 _GAP_MS = 30 * 60_000
-#: How much a word of the query counts for a memory when it is in the one so many places away.
+#: How much a query word counts for a memory, by the distance to the memory that contains it.
 _WORDS_FROM = {-2: 0.6, -1: 0.8, 0: 1.0, 1: 0.6, 2: 0.5}
 #: The shares of a match's score that go to its neighbours, and to the answer if it is a question.
 _TO_NEIGHBOURS, _TO_ANSWER = 0.1, 0.4
@@ -25,15 +25,19 @@ def scores_in_context(rows: Iterable[Any], hits: Sequence[Hit], query: str) -> d
 
     `rows` has the `id` and `occurred_at` of every memory, in the order of time.
     """
-    direct, asked = {hit.item_id: hit for hit in hits}, {*query_terms(query)}
+    direct, query_words = {hit.item_id: hit for hit in hits}, {*query_terms(query)}
     scores = {}
     for sitting in _sittings(rows):
-        matches = {place: direct[one] for place, one in enumerate(sitting) if one in direct}
+        matches = {position: direct[one] for position, one in enumerate(sitting) if one in direct}
         best = max((hit.score for hit in matches.values()), default=0)
-        reached = {place + step for place in matches for step in _WORDS_FROM}
-        for place in sorted(place for place in reached if 0 <= place < len(sitting)):
-            near = {step: matches[place + step] for step in _WORDS_FROM if place + step in matches}
-            scores[sitting[place]] = best + _score(near, asked) + (_OPENING if place == 0 else 0)
+        reached = {position + step for position in matches for step in _WORDS_FROM}
+        for position in sorted(position for position in reached if 0 <= position < len(sitting)):
+            near = {
+                step: matches[position + step] for step in _WORDS_FROM if position + step in matches
+            }
+            scores[sitting[position]] = (
+                best + _score(near, query_words) + (_OPENING if position == 0 else 0)
+            )
     ranked = dict(sorted(scores.items(), key=lambda pair: -pair[1]))
     if (first := hits[0].item_id) in ranked:
         del ranked[first]
@@ -52,7 +56,7 @@ def _sittings(rows: Iterable[Any]) -> Iterator[list[str]]:
     yield sitting
 
 
-def _score(near: Mapping[int, Hit], asked: set[str]) -> float:
+def _score(near: Mapping[int, Hit], query_words: set[str]) -> float:
     """`near` holds the matches around one memory, by their distance from it."""
     score, covered = 0.0, dict[int, float]()
     for step, hit in near.items():
@@ -61,6 +65,6 @@ def _score(near: Mapping[int, Hit], asked: set[str]) -> float:
             covered[word] = max(covered.get(word, 0), share * _WORDS_FROM[step])
     if -1 in near and "?" in near[-1].passage.text:
         score += _TO_ANSWER * near[-1].score
-    if 0 in near and asked.intersection(terms_of(near[0].passage.text[:50])[:1]):
+    if 0 in near and query_words.intersection(terms_of(near[0].passage.text[:50])[:1]):
         score += _SUBJECT
     return score + sum(covered.values())

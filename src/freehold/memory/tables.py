@@ -1,4 +1,4 @@
-"""The tables of this package."""
+"""The tables for memories, their relations, their uses, and the traces of forgotten ones."""
 
 import sqlalchemy as sa
 
@@ -42,7 +42,7 @@ relations = sa.Table(
     sa.Index("relations_by_object", "object_key"),
 )
 
-# All that is left of a forgotten memory: enough to know its text on sight, and not to tell it.
+# A forgotten memory leaves only digests, which can recognise its text but not reproduce it.
 forgotten = sa.Table(
     "forgotten",
     metadata,
@@ -52,7 +52,7 @@ forgotten = sa.Table(
     sa.Column("at", sa.BigInteger, nullable=False, server_default="0"),
     # The length and digest of each of its values.
     sa.Column("parts", sa.JSON, nullable=False, server_default="[]"),
-    # A row for each chat that has had it, or that it was drawn from.
+    # There is a row for each chat that recalled the memory, or that it was drawn from.
     sa.Column("chat_id", sa.Text, primary_key=True),
     sa.Index("forgotten_by_chat", "chat_id"),
 )

@@ -1,4 +1,4 @@
-"""The parts of a memory that give it away, wherever they are repeated in other words."""
+"""Find the words of a memory that would reveal it, even if repeated in another sentence."""
 
 import re
 
@@ -8,7 +8,7 @@ from freehold.search.terms import COMMON
 
 _WORD = re.compile(r"\w+(?:[-.,:/@+'’]\w+)*")  # noqa: RUF001
 _PIECE = re.compile(r"[A-Za-z0-9]+")
-#: A sentence such as "The safe code is ...", up to where it states its value.
+#: Matches the start of a sentence such as "The safe code is ...", up to its value.
 _TOPIC = re.compile(
     r"(?:^|(?<=[.!?] ))(?:the|my|our|his|her|their|your|an?)\b[^.!?:=]{1,60}?"
     r"(?:\b(?:is|are|was|were)\b(?: called| named)?|[:=])",
@@ -22,7 +22,7 @@ _EVERYDAY_NUMBER = re.compile(
 _NAMES_A_SECRET = re.compile(
     r"\b(?:\w*(?<!post)(?<!zip)code|pin|pass(?:w\w*|phrase)|combination)\b", re.IGNORECASE
 )
-#: These say who a memory is about, and nothing of them.
+#: These words reveal nothing about the person.
 _FILLERS = COMMON | {"user", "not", "no", "all", "also"}
 #: If a memory states its value in no more words than this, each of them gives it away.
 _FEW_WORDS = 3
@@ -30,26 +30,26 @@ _RARE_LETTERS = 8
 
 
 def values_in(memory: Memory) -> Values:
-    """Names, numbers and long words give a memory away alone, and its other words together."""
+    """Sort a memory's words into those that reveal it alone and those that do so only together."""
     topics = [found.span() for found in _TOPIC.finditer(memory.text)]
-    telling, stated, of_topic = set[str](), set[str](), set[str]()
+    revealing, stated, of_topic = set[str](), set[str](), set[str]()
     for found in _WORD.finditer(memory.text):
         word = found[0].removesuffix("'s")
         if word.lower() in _FILLERS or len(word) < 2:
             continue
         if not (word.isalpha() and word.islower()) or len(word) >= _RARE_LETTERS:
-            telling.add(word.lower())
+            revealing.add(word.lower())
         elif any(start <= found.start() < end for start, end in topics):
             of_topic.add(word)
         else:
             stated.add(word)
     if len(stated) <= _FEW_WORDS or _NAMES_A_SECRET.search(memory.text):
-        telling |= stated
-    telling |= {relation.object.lower() for relation in memory.relations}
+        revealing |= stated
+    revealing |= {relation.object.lower() for relation in memory.relations}
     for code in codes_in(memory.text):  # A reply may group its digits in another way.
         pieces = _PIECE.findall(code)
-        telling |= {code, "".join(pieces), *(piece for piece in pieces if len(piece) > 2)}
-    return Values(alone=telling, together=(stated | of_topic) - telling)
+        revealing |= {code, "".join(pieces), *(piece for piece in pieces if len(piece) > 2)}
+    return Values(alone=revealing, together=(stated | of_topic) - revealing)
 
 
 def codes_in(text: str) -> set[str]:

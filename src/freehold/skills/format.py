@@ -21,7 +21,7 @@ NAME = r"^[a-z0-9]+(-[a-z0-9]+)*$"
 MAX_CHARACTERS = 100_000
 MAX_BYTES = 20 << 20
 MAX_FILES = 500
-LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git"}
+JUNK_NAMES = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git"}
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _NAME_LINE = re.compile(r"^name:.*", re.MULTILINE)
@@ -89,7 +89,7 @@ def decode(content: bytes) -> Text:
 
 
 def unpack(content: bytes) -> tuple[Text, dict[str, bytes]]:
-    """From a SKILL.md alone, or a zip that has one at its top or in its one folder."""
+    """Read a skill from a bare SKILL.md, or from a zip with one at its top or in its one folder."""
     if not content.startswith(b"PK"):
         return decode(content), {}
     try:
@@ -103,16 +103,11 @@ def unpack(content: bytes) -> tuple[Text, dict[str, bytes]]:
                 raise Invalid(f"The zip must hold one {MAIN}, and it has {len(mains)}.")
             files = {}
             for path, entry in entries.items():
-                if (
-                    path.is_absolute()
-                    or ".." in path.parts
-                    or stat.S_ISLNK(entry.external_attr >> 16)
-                ):
+                is_link = stat.S_ISLNK(entry.external_attr >> 16)
+                if is_link or path.is_absolute() or ".." in path.parts:
                     raise Invalid(f"The zip's {path} is a link, or leads out of it.")
-                if (
-                    entries.keys() & path.parents
-                    or max(len(part.encode()) for part in path.parts) > 255
-                ):
+                is_too_long = max(len(part.encode()) for part in path.parts) > 255
+                if is_too_long or entries.keys() & path.parents:
                     raise Invalid(f"The zip's {path} cannot be a file's path.")
                 if path.is_relative_to(mains[0].parent):
                     files[path.relative_to(mains[0].parent).as_posix()] = archive.read(entry)
@@ -129,5 +124,5 @@ def pack(text: Text, files: Mapping[str, bytes]) -> bytes:
 
 
 def _is_content(path: PurePosixPath, entry: zipfile.ZipInfo) -> bool:
-    litter = LITTER & {*path.parts}
-    return bool(path.parts) and not (entry.filename.endswith(("/", "\\")) or litter)
+    junk = JUNK_NAMES & {*path.parts}
+    return bool(path.parts) and not (entry.filename.endswith(("/", "\\")) or junk)

@@ -28,7 +28,7 @@ versions = sa.Table(
     sa.Column("description", sa.Text, nullable=False),
     sa.Column("data_class", sa.Text, nullable=False),
     flag("untrusted"),
-    # The version that brought its files, if it has any.
+    # The id of the version that stores this one's files, if it has any.
     sa.Column("files_of", sa.Text),
     sa.Column("source", sa.Text, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
@@ -53,13 +53,13 @@ files = sa.Table(
 
 
 class Version(BaseModel):
-    #: No two versions share one, so it says exactly what a change was made against.
+    #: Every version has its own id, so the id says exactly what a change was made against.
     id: str
     name: str
     number: int
     description: str
     data_class: DataClass
-    #: It was imported, so a chat that loads it has read untrusted content.
+    #: Whether it was imported. A chat that loads it has then read untrusted content.
     untrusted: bool
     files_of: str | None
     source: str
@@ -78,7 +78,7 @@ def current(tx: sa.Connection, account: Account) -> dict[str, Version]:
 
 
 def history(tx: sa.Connection, account: Account, name: str) -> list[Version]:
-    """Newest first."""
+    """Return every version of a skill, newest first."""
     if found := _where(tx, account, name=name):
         return found
     raise NotFound("You have no such skill.")
@@ -106,48 +106,48 @@ def save(
     """
     account.require("skills")
     tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
-    held = current(tx, account)
-    last = next((version for version in held.values() if version.id == base), None)
+    existing = current(tx, account)
+    last = next((version for version in existing.values() if version.id == base), None)
     if base and not last:
         raise Conflict(f"The skill {text.name} has changed since this was written.")
-    if held.get(text.name, last) is not last:
+    if existing.get(text.name, last) is not last:
         raise Conflict(f"You already have a skill named {text.name}.")
-    if last is None and len(held) >= MAX_SKILLS:
+    if last is None and len(existing) >= MAX_SKILLS:
         raise Invalid(f"That is past the limit of {MAX_SKILLS} skills.")
     if last:
         # A later version may hold what an earlier one did.
         labels |= Labels(data_class=last.data_class) | Labels.of_origin("skill", last.id)
         earlier = versions.update().filter_by(owner_id=account.id, name=last.name)
         tx.execute(earlier.values(name=text.name, current=False))
-    version_id, kept = new_id(), last if given is None else given
+    version_id = new_id()
     labels = origins.record_making(tx, labels, f"skill:{version_id}")
-    row = {
-        "id": version_id,
-        "owner_id": account.id,
-        "name": text.name,
-        "current": True,
-        "source": source,
-    }
+    kept = last if given is None else given
+    files_id = version_id if kept else None
+    if isinstance(kept, Version):
+        files_id = kept.files_of
     tx.execute(
         versions.insert().values(
-            **row,
-            **labels.model_dump(include={"data_class", "untrusted"}),
+            id=version_id,
+            owner_id=account.id,
+            name=text.name,
+            current=True,
+            source=source,
             number=last.number + 1 if last else 1,
             description=text.description,
             text=text.whole,
-            files_of=kept.files_of if isinstance(kept, Version) else version_id if kept else None,
+            files_of=files_id,
+            **labels.model_dump(include={"data_class", "untrusted"}),
         )
     )
-    for path, content in kept.items() if isinstance(kept, Mapping) else ():
-        tx.execute(files.insert().values(version_id=version_id, path=path, content=content))
+    if isinstance(kept, Mapping):
+        for path, content in kept.items():
+            tx.execute(files.insert().values(version_id=version_id, path=path, content=content))
     return current(tx, account)[text.name]
 
 
 def files_of(tx: sa.Connection, version: Version) -> dict[str, bytes]:
-    return {
-        row.path: row.content
-        for row in tx.execute(sa.select(files).filter_by(version_id=version.files_of))
-    }
+    rows = tx.execute(sa.select(files).filter_by(version_id=version.files_of))
+    return {row.path: row.content for row in rows}
 
 
 def delete(tx: sa.Connection, account: Account, name: str) -> list[Version]:

@@ -30,7 +30,7 @@ _BUILT_IN = Path(__file__).parents[1] / "documents" / "skills"
 @dataclass(frozen=True)
 class Skill:
     text: Text
-    #: None for one of the operator's, or a built-in one.
+    #: None for a shared or built-in skill, which has no versions.
     version: Version | None = None
     #: Where its scripts and assets are, if it has any.
     folder: Path | None = None
@@ -51,25 +51,23 @@ class Skill:
     def paths(self) -> list[str]:
         if self.folder is None:
             return []
-        tops = (top for top in self.folder.iterdir() if top.name not in format.LITTER)
+        tops = (top for top in self.folder.iterdir() if top.name not in format.JUNK_NAMES)
         inside = (p for top in tops if not top.is_symlink() for p in chain([top], top.rglob("*")))
         found = (
             p
             for p in islice(inside, 4 * format.MAX_FILES)
             if p.is_file()
             and not p.is_symlink()
-            and format.LITTER.isdisjoint(p.parts[len(self.folder.parts) :])
+            and format.JUNK_NAMES.isdisjoint(p.parts[len(self.folder.parts) :])
         )
         return sorted({path.relative_to(self.folder).as_posix() for path in found} - {MAIN})
 
     @property
     def loaded(self) -> str:
-        """As the model is given it."""
+        """The skill's text as the model gets it."""
         name, paths = self.text.name, ", ".join(self.paths[:50])
-        return (
-            f"The skill {name}:\n{self.text.body}"
-            + f"\nIts files, in {MOUNT}/{name}: {paths}" * bool(paths)
-        )
+        text = f"The skill {name}:\n{self.text.body}"
+        return f"{text}\nIts files, in {MOUNT}/{name}: {paths}" if paths else text
 
 
 class Skills:
@@ -84,19 +82,16 @@ class Skills:
         classes: Collection[DataClass],
         copy: Callable[[sa.Connection, Version], Path | None] | None = None,
     ) -> dict[str, Skill]:
-        """A person's own takes the place of a shared one of that name, and both of a built-in."""
+        """Return an account's skills. Personal ones override shared ones, and both built-ins."""
         if "skills" not in account.grants:
             return {}
-        found = {
-            n: s
-            for n, s in self.shared()[0].items()
-            if {"skill:*", f"skill:{n}"} & {*account.grants}
-        }
+        shared, _ = self.shared()
+        grants = {*account.grants}
+        found = {name: one for name, one in shared.items() if {"skill:*", f"skill:{name}"} & grants}
         for name, version in personal.current(tx, account).items():
             if version.data_class in classes:
-                found[name] = Skill(
-                    _parse(version.text), version, (copy or self._copy)(tx, version)
-                )
+                folder = (copy or self._copy)(tx, version)
+                found[name] = Skill(_parse(version.text), version, folder)
         if "documents" in account.grants:
             for text in _built_in():
                 found.setdefault(text.name, Skill(self._with_packs(text, account)))
@@ -105,7 +100,7 @@ class Skills:
     def at_hand(
         self, tx: sa.Connection, account: Account, classes: Collection[DataClass]
     ) -> dict[str, Skill] | None:
-        """`of`, unless it would first have to write a skill's files out."""
+        """Return the same as `of`, or None if a skill's files would first have to be written."""
         try:
             return self.of(tx, account, classes, copy=self._existing_copy)
         except FileNotFoundError:
@@ -115,13 +110,13 @@ class Skills:
         return (self._copies / version.files_of).resolve(strict=True) if version.files_of else None
 
     def _with_packs(self, text: Text, account: Account) -> Text:
-        """Its summary is how a model comes to know of the person's brand packs."""
+        """Add the person's brand packs to the pptx skill's description, for the model to see."""
         if text.name != "pptx" or not (packs := brands.granted(self._home, account.grants)):
             return text
         return replace(text, description=f"{text.description} Brand packs: {', '.join(packs)}.")
 
     def shared(self) -> tuple[dict[str, Skill], list[str]]:
-        """As they are now, and what is wrong with those that cannot be used."""
+        """Read the shared skills from disk. Return them, and the errors of the unusable ones."""
         found, problems = {}, []
         for path in sorted(self._shared.glob(f"[!.]*/{MAIN}")):
             try:
@@ -154,7 +149,7 @@ class Skills:
 
 
 def summaries(skills: Mapping[str, Skill], *, names_only: bool = False) -> str:
-    """The last layer of the instructions."""
+    """Return the list of skills that ends a model's instructions."""
     summarised = 0 if names_only else _SUMMARISED
     lines = [
         f"- {name}: {skill.text.description[:_SUMMARY] if number < summarised else ''}".rstrip()
@@ -169,11 +164,10 @@ def summarised_in(instructions: str) -> set[str]:
 
 
 def mentioned(skills: Mapping[str, Skill], text: str) -> list[str]:
-    """With $, / or @ in front, or by a name with a hyphen, which is no ordinary word."""
+    """Return the skills that a text names, after $, / or @, or by a name that has a hyphen."""
     found = re.findall(r"(?<![\w/.@-])([$/@]?)([a-z0-9][a-z0-9-]*)(?![\w/])", text[:20_000].lower())
-    return [
-        *dict.fromkeys(name for sign, name in found if name in skills and (sign or "-" in name))
-    ]
+    names = (name for sign, name in found if name in skills and (sign or "-" in name))
+    return list(dict.fromkeys(names))
 
 
 _parse = lru_cache(maxsize=1024)(format.parse)

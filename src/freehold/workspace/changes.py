@@ -26,7 +26,7 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @dataclass(frozen=True)
-class Version:
+class _FileVersion:
     size: int
     mode: int
     inode: int
@@ -42,7 +42,7 @@ class Changes:
 
 
 class Snapshot:
-    """A workspace as it is now."""
+    """The state of a workspace's files at one moment, to compare with later."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -57,7 +57,7 @@ class Snapshot:
                 budget -= version.size
 
     def changes(self) -> Changes | None:
-        """What has changed since. None if the workspace is too large to compare."""
+        """Return what has changed since the snapshot, or None if there are too many files."""
         before = self._versions
         if before is None or (after := _versions(self._workspace)) is None:
             return None
@@ -68,7 +68,7 @@ class Snapshot:
             _names(sorted(before.keys() - after.keys())),
         )
 
-    def _differs(self, path: str, old: Version, new: Version) -> bool:
+    def _differs(self, path: str, old: _FileVersion, new: _FileVersion) -> bool:
         if (old.size, old.mode) != (new.size, new.mode):
             return True
         if old == new:
@@ -78,18 +78,18 @@ class Snapshot:
 
 
 def file_paths(workspace: Workspace, limit: int) -> list[str]:
-    """Up to `limit` paths of files that are not hidden, those nearest to the top first."""
+    """Return up to `limit` paths of files that are not hidden, the shallowest first."""
     paths = [path for path in _versions(workspace) or () if "/." not in f"/{path}"]
     return _names(sorted(paths, key=lambda path: (path.count("/"), path))[:limit])
 
 
-def _versions(workspace: Workspace) -> dict[str, Version] | None:
+def _versions(workspace: Workspace) -> dict[str, _FileVersion] | None:
     versions = {}
-    for count, (path, about) in enumerate(_walk(str(workspace.root), None, "")):
+    for count, (path, info) in enumerate(_walk(str(workspace.root), None, "")):
         if count >= MAX_FILES:
             return None
-        if not stat.S_ISDIR(about.st_mode):
-            versions[path] = Version(about.st_size, about.st_mode, about.st_ino, about.st_ctime_ns)
+        if not stat.S_ISDIR(info.st_mode):
+            versions[path] = _FileVersion(info.st_size, info.st_mode, info.st_ino, info.st_ctime_ns)
     return versions
 
 
@@ -104,9 +104,9 @@ def _walk(name: str, parent: int | None, prefix: str) -> Iterator[tuple[str, os.
                 if entry.name in _IGNORED:
                     continue
                 with suppress(OSError):
-                    about = entry.stat(follow_symlinks=False)
-                    yield prefix + entry.name, about
-                    if stat.S_ISDIR(about.st_mode) and prefix.count("/") < _MAX_DEPTH:
+                    info = entry.stat(follow_symlinks=False)
+                    yield prefix + entry.name, info
+                    if stat.S_ISDIR(info.st_mode) and prefix.count("/") < _MAX_DEPTH:
                         yield from _walk(entry.name, folder, f"{prefix}{entry.name}/")
     finally:
         os.close(folder)
@@ -119,5 +119,5 @@ def _digest(workspace: Workspace, path: str) -> bytes | None:
 
 
 def _names(paths: list[str]) -> list[str]:
-    """The paths as text that can be stored. A file's name need not be UTF-8."""
+    """Return the paths as text that can be stored, since a file's name need not be UTF-8."""
     return [os.fsencode(path).decode(errors="replace") for path in paths]

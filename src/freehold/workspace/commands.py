@@ -1,4 +1,4 @@
-"""Commands in flight. One may outlive the call that started it, but not Freehold."""
+"""Running commands. One may outlive the tool call that started it, but not Freehold."""
 
 import asyncio
 import math
@@ -16,8 +16,8 @@ from freehold.workspace.watch import COMMAND, Watch
 
 MAX_RUNNING = 8
 
-_REMEMBERED = 1000
-_PATIENCE_SECONDS = 2
+_MAX_REMEMBERED = 1000
+_STOP_TIMEOUT_SECONDS = 2
 _RUN_STOPPED = "its run was stopped"
 _OFFLINE = "the workspace now holds local-only data"
 _OUT_OF_SPACE = "it ran out of space"
@@ -35,7 +35,7 @@ class Command:
         process: asyncio.subprocess.Process,
         workspace: Workspace,
         run_id: str,
-        box: Sandbox,
+        sandbox: Sandbox,
         proxy: WayOut | None,
         watch: Watch | None,
     ) -> None:
@@ -45,26 +45,26 @@ class Command:
         self.proxy = proxy
         self.watch = watch
         # Its saved output must leave room for the files that it writes.
-        most_saved = watch.first_limit.room // 2 if watch else math.inf
-        self.output = Output(workspace, _output_path(self.id), most_saved)
-        #: Why Freehold ended it, if it did.
+        max_saved = watch.first_limit.room // 2 if watch else math.inf
+        self.output = Output(workspace, _output_path(self.id), max_saved)
+        #: The reason why Freehold stopped the command, if it did.
         self.stopped: str | None = None
-        #: Its end has been reported to a model.
+        #: Whether the command's end has been reported to a model.
         self.collected = False
         self._process = process
-        self._file_bytes = box.limits.file_mib << 20
+        self._file_bytes = sandbox.limits.file_mib << 20
         if watch:
             watch.follow(process, lambda: self.stop(_OUT_OF_SPACE))
-        self._pump = asyncio.create_task(
-            self._collect(box.limits.max_seconds, box.limits.output_mib)
+        self._collector = asyncio.create_task(
+            self._collect(sandbox.limits.max_seconds, sandbox.limits.output_mib)
         )
 
     @property
     def exit_code(self) -> int | None:
-        return self._process.returncode if self._pump.done() else None
+        return self._process.returncode if self._collector.done() else None
 
     async def wait(self, seconds: float | None = None) -> None:
-        await asyncio.wait([self._pump], timeout=seconds)
+        await asyncio.wait([self._collector], timeout=seconds)
 
     def stop(self, reason: str) -> None:
         if self._process.returncode is None:
@@ -72,13 +72,13 @@ class Command:
             kill(self._process)
 
     def lack_of_space(self, output: str = "") -> str | None:
-        """What to do, if it has met a limit on space. `output` is what it has printed."""
+        """Return advice if the command ran into a limit on space, judging also by its output."""
         if not self.watch:
             return None
         if self.watch.limit.is_reached:
             return f"There is no room left. {self.watch.limit.advice}"
-        said_so = any(words in output for words in _FILE_TOO_LARGE)
-        if not (said_so or self.exit_code == 128 + signal.SIGXFSZ):
+        printed_error = any(words in output for words in _FILE_TOO_LARGE)
+        if not (printed_error or self.exit_code == 128 + signal.SIGXFSZ):
             return None
         if (first := self.watch.first_limit).room < self._file_bytes:
             return f"When it began, there was room for {amount(first.room)}. {first.advice}"
@@ -108,11 +108,11 @@ class Command:
 
 class Commands:
     def __init__(self, sandbox: Sandbox, bus: Bus) -> None:
-        """A workspace's commands can be in any process. Each knows it by its folder's name."""
+        """Commands can run in any process. Processes identify a workspace by its folder's name."""
         self.sandbox, self._bus = sandbox, bus
         self._known: dict[str, Command] = {}
         self._offline: set[str] = set()
-        self.stop_run = bus.everywhere("stop run", self.stop_here, _PATIENCE_SECONDS)
+        self.stop_run = bus.everywhere("stop run", self.stop_here, _STOP_TIMEOUT_SECONDS)
         self._stop_in = bus.everywhere("stop workspace", self._stop_workspace)
         self._offline_in = bus.everywhere("offline", self._take_offline)
         bus.on("uncollected", self._uncollected)
@@ -137,7 +137,7 @@ class Commands:
         self._known[command.id] = command
         if proxy and workspace.root.name in self._offline:
             command.stop(_OFFLINE)
-        for old in list(self._known.values())[:-_REMEMBERED]:
+        for old in list(self._known.values())[:-_MAX_REMEMBERED]:
             if old.exit_code is not None:
                 del self._known[old.id]
         return command
@@ -162,7 +162,7 @@ class Commands:
         return self._busy_runs() + await self._gather("busy runs")
 
     async def take_offline(self, workspace: Workspace) -> None:
-        """Call before local-only data enters: a command approved earlier could send it out."""
+        """Stop commands that have network access. Call this before local-only data enters."""
         await self._offline_in(workspace.root.name)
 
     async def stop_workspace(self, workspace: Workspace) -> None:
@@ -179,7 +179,7 @@ class Commands:
         return [one for answer in answers.values() for one in answer or ()]
 
     def _uncollected(self, name: str) -> list[str]:
-        """A person's terminal has no run, and a command that its run took with it is over."""
+        """Return unreported commands, except terminals and those stopped along with their run."""
         mine = (c for c in self._known.values() if c.run_id and c.workspace.root.name == name)
         return [c.id for c in mine if not c.collected and c.stopped != _RUN_STOPPED]
 

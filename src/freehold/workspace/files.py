@@ -1,8 +1,8 @@
-"""Files in a workspace, which the agent controls to the last link.
+"""Safe access to a workspace's files. The agent controls them all, including symbolic links.
 
-A path is first resolved as the sandbox would resolve it, so that policy judges the real target.
-It is then opened one name at a time without following links, so that a command that swaps a
-folder for a link in the meantime causes an error and not an escape.
+A path is first resolved as the sandbox would resolve it, so that policy judges the real target. It
+is then opened one name at a time without following links, so that a command that swaps a folder for
+a link in the meantime causes an error and not an escape.
 """
 
 import errno
@@ -28,8 +28,6 @@ MOUNT = PurePosixPath("/workspace")
 _MAX_STEPS = 256
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-
-
 MAX_ENTRIES = 5000
 
 Kind = Literal["file", "folder", "other"]
@@ -54,9 +52,9 @@ class Workspace:
         self.root = root
         #: The Linux user that its commands run as, where accounts are mapped to users.
         self.user = user
-        #: Why no command may run in it.
+        #: If it is not empty, the reason why no command may run in this workspace.
         self.refusal = refusal
-        #: Set if what it holds counts against someone's quota.
+        #: Set if the workspace's files count against someone's quota.
         self.meter = meter
 
     def create(self) -> None:
@@ -77,7 +75,7 @@ class Workspace:
         return stat.S_ISDIR(self._mode(path) or 0)
 
     def size_of(self, path: str) -> int:
-        """In bytes, or 0 if there is no such file."""
+        """Return a file's size in bytes, or 0 if there is no such file."""
         with suppress(FreeholdError), self.reading(path) as file:
             return file.seek(0, 2)
         return 0
@@ -94,21 +92,15 @@ class Workspace:
         with self.folder_of(f"{path}/_") as (folder, _), os.scandir(folder) as listing:
             for entry in itertools.islice(listing, MAX_ENTRIES):
                 with suppress(FileNotFoundError):
-                    about = entry.stat(follow_symlinks=False)
+                    info = entry.stat(follow_symlinks=False)
                     name = _UNDECODABLE.sub("\ufffd", entry.name)
-                    kind = _KINDS.get(stat.S_IFMT(about.st_mode), "other")
-                    found.append(
-                        Entry(
-                            name=name,
-                            path=str(PurePosixPath(path, name)),
-                            kind=kind,
-                            size=about.st_size,
-                        )
-                    )
+                    kind = _KINDS.get(stat.S_IFMT(info.st_mode), "other")
+                    entry_path = str(PurePosixPath(path, name))
+                    found.append(Entry(name=name, path=entry_path, kind=kind, size=info.st_size))
         return sorted(found, key=lambda entry: (entry.kind != "folder", entry.name.casefold()))
 
     def unlock(self) -> None:
-        """Undo a command's taking away of permissions. Call this only when none is running."""
+        """Restore permissions that a command removed. Call this only when none is running."""
         if self.root.exists():
             subprocess.run(["chmod", "-R", "u+rwX", self.root], check=False)
 
@@ -147,14 +139,14 @@ class Workspace:
 
     def resolve(self, path: str) -> str:
         """Return the path relative to the workspace, with no link, `.` or `..` left in it."""
-        here, left, steps = MOUNT, list(PurePosixPath(path).parts), 0
-        while left:
+        here, remaining, steps = MOUNT, list(PurePosixPath(path).parts), 0
+        while remaining:
             if (steps := steps + 1) > _MAX_STEPS:
                 raise Invalid(f"{path} is a loop of links, or over {_MAX_STEPS} names long.")
-            name = left.pop(0)
+            name = remaining.pop(0)
             here = here.parent if name == ".." else here / name
             if target := self.link_target(here):
-                here, left = here.parent, [*PurePosixPath(target).parts, *left]
+                here, remaining = here.parent, [*PurePosixPath(target).parts, *remaining]
         if _UNDECODABLE.search(str(here)):
             raise Invalid(f"{path} leads to a name that is not UTF-8. Use shell for it.")
         if not here.is_relative_to(MOUNT):
@@ -174,7 +166,7 @@ class Workspace:
                 os.close(handle)
 
     def append(self, path: str, content: bytes) -> None:
-        """In place, so that the file keeps its owner, and whatever else is written to it."""
+        """Append in place, so that the file keeps its owner and other writers lose nothing."""
         with self.folder_of(path) as (folder, name):
             flags = os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
             with os.fdopen(os.open(name, flags, dir_fd=folder), "ab") as file:
@@ -203,7 +195,7 @@ class Workspace:
             draft = f".draft-{secrets.token_hex(8)}"
             try:
                 with _new_file(folder, draft) as file:
-                    self._hand_over(file.fileno())
+                    self._set_owner(file.fileno())
                     yield file
                     file.flush()
                     os.fchmod(file.fileno(), mode & 0o777)
@@ -220,7 +212,7 @@ class Workspace:
         with self.folder_of(path, create=True) as (folder, name):
             return _new_file(folder, name)
 
-    def _hand_over(self, descriptor: int) -> None:
+    def _set_owner(self, descriptor: int) -> None:
         if self.user:
             os.fchown(descriptor, self.user.pw_uid, self.user.pw_gid)
 
@@ -234,6 +226,7 @@ class Workspace:
 
     @contextmanager
     def folder_of(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+        """Yield a descriptor of the path's parent folder, and the last name in the path."""
         *parents, name = PurePosixPath(path).parts or (".",)
         if path.startswith("/") or ".." in (*parents, name):
             raise ValueError(f"{path} was not resolved")
@@ -249,7 +242,7 @@ class Workspace:
                 outer, folder = folder, os.open(parent, _FOLDER, dir_fd=folder)
                 os.close(outer)
                 if create:
-                    self._hand_over(folder)
+                    self._set_owner(folder)
             yield folder, name
         except OSError as error:
             reason = "The disk is full" if error.errno == errno.ENOSPC else error.strerror
@@ -268,7 +261,7 @@ class Workspaces:
         self._linux_users = linux_users
 
     def evidence_of(self, workspace_id: str, account_name: str = "") -> Workspace:
-        """A folder beside a workspace, which no agent's command sees."""
+        """Return the folder for a task's evidence. It is beside the workspace, out of reach."""
         return self.of(workspace_id + EVIDENCE, account_name)
 
     def with_evidence(self) -> set[str]:
@@ -286,7 +279,7 @@ class Workspaces:
         return Workspace(root, *self._linux_user(account_name), meter)
 
     def _linux_user(self, account_name: str) -> tuple[pwd.struct_passwd | None, str]:
-        """The user that the account's commands run as, or the reason why it runs none."""
+        """Return the Linux user for the account's commands, or the reason why it runs none."""
         if self._linux_users is None:
             return None, ""
         with suppress(KeyError):
@@ -310,9 +303,8 @@ def renamed_path(path: str, renames: Mapping[str, str]) -> str:
 
 
 def _new_file(folder: int, name: str) -> BinaryIO:
-    return os.fdopen(
-        os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder), "wb"
-    )
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
+    return os.fdopen(descriptor, "wb")
 
 
 def _require_file(path: str, mode: int) -> None:

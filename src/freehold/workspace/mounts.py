@@ -1,4 +1,4 @@
-"""What of the machine's files a sandbox sees."""
+"""Decide which of the machine's files a sandbox can see."""
 
 import os
 import shutil
@@ -14,37 +14,37 @@ SYSTEM = (
 )
 NAME_SERVICE = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf")
 
-_OF_A_PREFIX = ("bin", "lib", "lib64", "pyvenv.cfg")
+_PREFIX_PARTS = ("bin", "lib", "lib64", "pyvenv.cfg")
 _MAX_LINKS = 20
 
 
 def options(
     home: Path, readable: Sequence[str], writable: Sequence[str], scratch_bytes: int
 ) -> list[str]:
-    """For bubblewrap. Where a path holds Freehold's home, that part is covered."""
-    words = ["--proc", "/proc", "--dev", "/dev"]
+    """Return bubblewrap's mount options. If a mounted path contains the home, that is hidden."""
+    args = ["--proc", "/proc", "--dev", "/dev"]
     for path in ("/tmp", "/dev/shm"):
-        words += ["--perms", "1777", "--size", str(scratch_bytes), "--tmpfs", path]
-    covers = []
+        args += ["--perms", "1777", "--size", str(scratch_bytes), "--tmpfs", path]
+    hidden = []
     for path in sorted({*readable, *writable}):
-        # Made on the way to the mount, these would be closed to a mapped user.
-        words += [word for parent in Path(path).parents[-2::-1] for word in ("--dir", str(parent))]
-        words += ["--bind" if path in writable else "--ro-bind-try", path, path]
+        # If bubblewrap created these parents implicitly, a mapped user could not enter them.
+        args += [arg for parent in Path(path).parents[-2::-1] for arg in ("--dir", str(parent))]
+        args += ["--bind" if path in writable else "--ro-bind-try", path, path]
         if home.is_relative_to(real := Path(path).resolve()):
-            covers.append(str(path / home.relative_to(real)))
-            words += ["--tmpfs", covers[-1]]
-    return words + [word for cover in covers for word in ("--remount-ro", cover)]
+            hidden.append(str(path / home.relative_to(real)))
+            args += ["--tmpfs", hidden[-1]]
+    return args + [arg for folder in hidden for arg in ("--remount-ro", folder)]
 
 
 def of_program(program: str) -> tuple[str, list[str]]:
-    """Where a program is, and the paths that it needs beyond the system's."""
+    """Return a program's path, and the paths outside the system's that it needs mounted."""
     if (found := shutil.which(program)) is None:
         raise FreeholdError(f"The program {program} was not found.")
     paths = []
     for file in _with_interpreter(Path(found).absolute()):
         for step in _links(file):
-            # Not the whole prefix, which for ~/bin/tool would be someone's home folder.
-            beside = [step.parents[1] / name for name in _OF_A_PREFIX if step.parent.name == "bin"]
+            # Mount only parts of the prefix, since that of ~/bin/tool is someone's home folder.
+            beside = [step.parents[1] / name for name in _PREFIX_PARTS if step.parent.name == "bin"]
             paths += beside or [step]
     inside = [path for path in paths if not any(map(path.is_relative_to, SYSTEM))]
     outermost = [path for path in inside if not any(parent in inside for parent in path.parents)]
@@ -56,8 +56,8 @@ def _with_interpreter(file: Path) -> Iterator[Path]:
     with file.open("rb") as content:
         first = content.readline(1024)
     if first.startswith(b"#!"):
-        for word in os.fsdecode(first[2:]).split():
-            if found := shutil.which(word):
+        for arg in os.fsdecode(first[2:]).split():
+            if found := shutil.which(arg):
                 yield Path(found)
 
 

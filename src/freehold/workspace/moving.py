@@ -47,7 +47,7 @@ def plan_moves(source: Workspace, target: Workspace, folder: str = ".") -> list[
 
 
 def make_moves(source: Workspace, target: Workspace, moves: list[Move]) -> None:
-    """A path that has been taken since the plan was made is left for the next plan."""
+    """Carry out the moves. One whose target has appeared since is left for the next plan."""
     for move in moves:
         with (
             source.folder_of(move.path) as (old_folder, old_name),
@@ -69,8 +69,8 @@ def copy_files(
 ) -> None:
     """Copy these files and folders.
 
-    No quota applies, since they were the chat's already. If the source is about to be deleted, the
-    first chat to want a file gets its very bytes, which needs no room.
+    No quota applies, since the chat already had them. If the source is about to be deleted, the
+    first chat that wants a file gets a hard link to it, which needs no room.
     """
     for path in dict.fromkeys(found for top in paths for found in _walk(source, top)):
         if target.exists(new_path := new_path_of(path)):
@@ -81,24 +81,24 @@ def copy_files(
             # Another chat's command may remove a file meanwhile, or make it unreadable.
             suppress(FileNotFoundError, PermissionError),
         ):
-            about = os.lstat(old_name, dir_fd=old_folder)
-            if stat.S_ISDIR(about.st_mode):
+            info = os.lstat(old_name, dir_fd=old_folder)
+            if stat.S_ISDIR(info.st_mode):
                 with target.folder_of(f"{new_path}/_", create=True):
                     pass
-            elif stat.S_ISLNK(about.st_mode):
+            elif stat.S_ISLNK(info.st_mode):
                 os.symlink(os.readlink(old_name, dir_fd=old_folder), new_name, dir_fd=new_folder)
-            elif not stat.S_ISREG(about.st_mode):
+            elif not stat.S_ISREG(info.st_mode):
                 continue
-            elif is_source_doomed and about.st_nlink == 1:
+            elif is_source_doomed and info.st_nlink == 1:
                 folders = {"src_dir_fd": old_folder, "dst_dir_fd": new_folder}
                 os.link(old_name, new_name, **folders, follow_symlinks=False)
             elif source.has(path):
-                if Disk.of(target.root).spare < about.st_size:
+                if Disk.of(target.root).spare < info.st_size:
                     raise DiskFull("The disk has no room for a copy of the chat's files.")
                 with source.reading(path) as old, target.writing(new_path) as new:
                     shutil.copyfileobj(old, new)
                 with target.reading(new_path) as written:
-                    os.fchmod(written.fileno(), about.st_mode & 0o777)
+                    os.fchmod(written.fileno(), info.st_mode & 0o777)
 
 
 def _merged(source: Workspace, target: Workspace, path: str) -> list[Move] | None:

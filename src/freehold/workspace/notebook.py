@@ -24,7 +24,7 @@ _USUAL_MODULES = {"pd": "pandas", "np": "numpy", "plt": "matplotlib.pyplot"} | {
     name: name for name in ("csv", "datetime", "json", "math", "os", "re", "statistics", "sys")
 }
 _LIBRARIES = ("pandas", "numpy", "openpyxl", "matplotlib", "PIL", "docx", "pptx", "reportlab")
-_LISTED = 15
+_MAX_LISTED_FILES = 15
 
 
 class _Stdout(io.TextIOWrapper):
@@ -38,7 +38,7 @@ class _Stdout(io.TextIOWrapper):
 
 
 def _prepare(tree: ast.Module, names: dict[str, Any]) -> None:
-    """Import the usual modules that the code uses, and make them print plainly."""
+    """Import the usual modules that the code uses without importing, and set how they print."""
     nodes = list(ast.walk(tree))
     variables = [node for node in nodes if isinstance(node, ast.Name)]
     imported = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
@@ -60,7 +60,7 @@ def _run(code: str, names: dict[str, Any], stdout: _Stdout) -> None:
     _prepare(tree, names)
     last = tree.body[-1] if tree.body else None
     match last:
-        # It returns a count of characters, which a model would take for a result.
+        # These calls return a count of characters, which a model would take for a result.
         case ast.Expr(ast.Call(ast.Attribute(attr="write" | "write_text" | "write_bytes"))):
             last = None
         case ast.Expr():
@@ -69,10 +69,10 @@ def _run(code: str, names: dict[str, Any], stdout: _Stdout) -> None:
     if isinstance(last, ast.Expr):
         value = eval(compile(ast.Expression(last.value), _SOURCE, "eval"), names)
         if value is not None:
-            print(_shown(value))
+            print(_format_value(value))
     elif not stdout.used:
         for name in _assigned(last):
-            print(f"{name} = {_shown(names[name])}")
+            print(f"{name} = {_format_value(names[name])}")
 
 
 def _assigned(statement: ast.stmt | None) -> list[str]:
@@ -86,13 +86,13 @@ def _assigned(statement: ast.stmt | None) -> list[str]:
     return []
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     # Fifteen digits are all that a float holds for certain. The rest is noise, as in 0.1 + 0.2.
     return str(float(f"{value:.15g}") if isinstance(value, float) else value)
 
 
 def _explain(error: Exception, names: dict[str, Any]) -> str:
-    """The failing line of the code, the exception, and what to do next."""
+    """Return the failing line of the code, the exception, and advice on what to do next."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == _SOURCE]
     number, message = frames[-1].lineno if frames else None, str(error)
     if isinstance(error, SyntaxError) and error.filename == _SOURCE:
@@ -128,7 +128,7 @@ def _files() -> str:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             yield from (str(Path(folder, name)) for name in sorted(files) if name[0] != ".")
 
-    return ", ".join(itertools.islice(visible(), _LISTED))
+    return ", ".join(itertools.islice(visible(), _MAX_LISTED_FILES))
 
 
 def main() -> None:
@@ -136,7 +136,7 @@ def main() -> None:
     linecache.cache[_SOURCE] = (len(code), None, code.splitlines(keepends=True), _SOURCE)
     warnings.simplefilter("ignore")
     sys.stdout = stdout = _Stdout(sys.stdout.detach(), "utf-8", "replace", line_buffering=True)  # type: ignore[union-attr]
-    # Last, so that a file of the workspace does not hide a library.
+    # The workspace comes last in the path, so that its files do not shadow a library.
     sys.path.append(str(Path.cwd()))
     # Pickle and dataclasses look for the code's own classes in the module of this name.
     script, module = sys.modules["__main__"], types.ModuleType("__main__")

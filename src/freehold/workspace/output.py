@@ -1,4 +1,4 @@
-"""A command's output: its two ends in memory, and all of it in a file once it is long."""
+"""A command's output. Its start and end stay in memory, and long output is saved to a file."""
 
 import math
 from contextlib import suppress
@@ -13,9 +13,9 @@ _END = SHOWN_BYTES // 2
 
 
 class Output:
-    def __init__(self, workspace: Workspace, path: str, most_saved: float = math.inf) -> None:
+    def __init__(self, workspace: Workspace, path: str, max_saved: float = math.inf) -> None:
         self.size = 0
-        self._most_saved = most_saved
+        self._max_saved = max_saved
         self._workspace = workspace
         self._path = path
         self._start = bytearray()
@@ -40,7 +40,7 @@ class Output:
         """Write the output so far to the file, and from now on the rest."""
         if self._file and self._file.closed:
             return
-        if self.size > self._most_saved:
+        if self.size > self._max_saved:
             self._failure = "the workspace has too little room."
             return
         try:
@@ -52,7 +52,7 @@ class Output:
             self._failure = str(error)
 
     def take(self, limit: int = SHOWN_BYTES) -> str:
-        """What has arrived since the last call, or its two ends if it is over `limit` bytes."""
+        """Return the output since the last call, without its middle if it is over `limit`."""
         unread, skipped = self._unread, self._skipped
         self._unread, self._skipped = bytearray(), 0
         end = min(limit // 2, _END)
@@ -72,6 +72,6 @@ class Output:
     def close(self) -> None:
         self._closed = True
         if self._file:
-            # A write that failed is tried again here; `keep` has already noted it.
+            # Closing retries a write that failed, and `keep` has already noted that failure.
             with suppress(OSError):
                 self._file.close()

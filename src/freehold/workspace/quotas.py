@@ -19,7 +19,7 @@ ASK_AN_ADMIN = "An admin can raise the quota on the page Admin > Storage."
 
 @dataclass(frozen=True)
 class Limit:
-    """One bound on writing, and how much of it is used."""
+    """One limit on disk space, and how much of it is used."""
 
     kind: Literal["workspace", "person", "disk"]
     used: int
@@ -44,7 +44,7 @@ class Limit:
 
     @property
     def advice(self) -> str:
-        """What stands in the way and what to do about it, for a model or a person."""
+        """A message for a model or a person that names the limit and says what to do."""
         share = f"{amount(self.used)} of its quota of {amount(self.most)}"
         if self.kind == "workspace":
             return f"This workspace holds {share}. Delete files from it. {ASK_AN_ADMIN}"
@@ -65,17 +65,17 @@ class Quotas(BaseModel):
 
     workspace_mib: Mebibytes | None = None
     person_mib: Mebibytes | None = None
-    #: By account id, in place of `person_mib`.
+    #: Quotas for single accounts, by id. Each overrides `person_mib`.
     people: dict[str, Mebibytes] = {}
 
     def of_workspace(self, used: int, taken: int, spare: int) -> Limit:
-        """`taken` is how much of the disk it takes, which for tiny files is their inodes' worth."""
+        """Return a workspace's limit. `taken` is its share of the disk, counting inodes too."""
         if self.workspace_mib:
             return Limit("workspace", used, self.workspace_mib << 20)
         return Limit("workspace", used, min(WORKSPACE_BYTES, _share(1 / 2, used, taken, spare)))
 
     def of_person(self, account_id: str, used: int, taken: int, spare: int | None) -> Limit:
-        """`taken` leaves out their files on S3. `spare` is None for a write to S3."""
+        """Return a person's limit. `taken` omits S3, and `spare` is None for a write to S3."""
         if mebibytes := self.people.get(account_id) or self.person_mib:
             return Limit("person", used, mebibytes << 20)
         if spare is None:
@@ -84,7 +84,7 @@ class Quotas(BaseModel):
 
 
 def _share(fraction: float, used: int, taken: int, spare: int) -> int:
-    """What `used` will be once its holder takes this fraction of the space that is left."""
+    """Return what `used` will be once its owner takes this fraction of the available space."""
     return max(0, used + int((spare + taken) * fraction) - taken)
 
 

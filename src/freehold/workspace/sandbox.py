@@ -1,4 +1,4 @@
-"""Bubblewrap: what a command can see, and how much it can use."""
+"""Run programs under bubblewrap, which limits what they can see and how much they can use."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ from freehold.workspace.files import MOUNT, Workspace
 from freehold.workspace.watch import PROGRAM, Watch
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
-#: On a sandbox's own loopback, where its way out listens.
+#: The port on the sandbox's own loopback interface on which its proxy listens.
 PROXY_PORT = 3128
 
 _MIB = 1 << 20
@@ -42,11 +42,11 @@ _PROXIED = {
     for name in ("http_proxy", "https_proxy", "all_proxy")
     for spelling in (name, name.upper())
 } | {"NODE_USE_ENV_PROXY": "1"}
-# Bubblewrap arms --die-with-parent some milliseconds in. So the command waits for a word from us,
-# and never begins if we were killed or stopped in that gap.
+# Bubblewrap arms --die-with-parent only after some milliseconds. So the command waits for a line
+# from Freehold, and never starts if Freehold was killed or stopped in that gap.
 _GATE = 'printf "\\0" && read -r && exec "$0" "$@"'
 _MISSING = "bubblewrap is not installed. Install it (apt install bubblewrap) and restart Freehold."
-_BLOCKED = (
+_BLOCKED_ADVICE = (
     "It needs bubblewrap 0.8 or later, and unprivileged user namespaces. On Ubuntu, allow those "
     "with an AppArmor profile for bwrap; in a container, with its seccomp and AppArmor options "
     "(see docs/sandbox.md). Then restart Freehold."
@@ -54,9 +54,9 @@ _BLOCKED = (
 
 
 class WayOut(Protocol):
-    """Serves the one socket through which a sandbox reaches anything."""
+    """A proxy that serves the one socket through which a sandbox can reach the network."""
 
-    #: Why it turned things away.
+    #: The reasons for which it has refused connections, in order.
     refusals: dict[str, None]
 
     async def serve(self, listener: socket.socket) -> None: ...
@@ -69,17 +69,17 @@ class Launch:
     """A program, and what it gets beyond its workspace and the system's files."""
 
     words: Sequence[str]
-    #: Its way out. Without one, it has no network.
+    #: Without a proxy, the program has no network.
     proxy: WayOut | None = None
     descriptors: Sequence[int] = ()
-    #: Folders that it can read, by where they appear.
+    #: Host folders to mount read-only, keyed by their path inside the sandbox.
     binds: Mapping[str, str] = field(default_factory=dict)
-    #: The rest is for programs that the operator chose.
+    #: The fields below are only for programs that the operator chose.
     host_network: bool = False
     environment: Mapping[str, str] = field(default_factory=dict)
     readable: Sequence[str] = ()
     writable: Sequence[str] = ()
-    #: Its input stays open, and its errors have a pipe of their own.
+    #: Whether stdin stays open and stderr gets a pipe of its own.
     converses: bool = False
     processes: int = _MAX_PROCESSES
     #: The largest file that it may write, where that is less than `sandbox.file_mib`.
@@ -91,13 +91,13 @@ class Launch:
 
 
 def kill(process: asyncio.subprocess.Process) -> None:
-    """End a sandbox. Its process 1 is in this group, and takes all the others with it."""
+    """Kill a sandbox. Its process 1 is in this process group, and all the others die with it."""
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
 
 
 def kill_with_reason(process: asyncio.subprocess.Process, reason: str) -> None:
-    """Whoever starts a program reports the last line of its errors as the reason that it ended."""
+    """Kill a sandbox after writing `reason` to its stderr, whose last line callers report."""
     with suppress(OSError):
         errors = os.open(f"/proc/{process.pid}/fd/2", os.O_WRONLY | os.O_NONBLOCK)
         try:
@@ -122,18 +122,14 @@ async def watched(
 
 
 def _identity(user: pwd.struct_passwd | None) -> tuple[list[str], list[str]]:
-    """Options for bubblewrap, and a command that runs first inside it."""
+    """Return bubblewrap's options for the user, and the command that switches to that user."""
     if user is None:
         return ["--unshare-user", "--disable-userns", "--uid", "1000", "--gid", "1000"], []
-    # That user cannot pass through the home, so root mounts the workspace and then steps down.
+    # A mapped user cannot enter the home, so root mounts the workspace and then drops privileges.
     needed = ("CAP_SETUID", "CAP_SETGID", "CAP_DAC_READ_SEARCH")
     ids = [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
-    return [word for cap in needed for word in ("--cap-add", cap)], [
-        "setpriv",
-        *ids,
-        "--inh-caps=-all",
-        "--",
-    ]
+    options = [word for cap in needed for word in ("--cap-add", cap)]
+    return options, ["setpriv", *ids, "--inh-caps=-all", "--"]
 
 
 class Sandbox:
@@ -154,7 +150,7 @@ class Sandbox:
                 await process.communicate()
             self.problem = None
         except FreeholdError as error:
-            self.problem = f"The shell tool is off. {error} {_BLOCKED}"
+            self.problem = f"The shell tool is off. {error} {_BLOCKED_ADVICE}"
 
     def require(self, workspace: Workspace) -> None:
         if problem := self.problem or workspace.refusal:
@@ -167,14 +163,14 @@ class Sandbox:
     async def start_unwatched(
         self, workspace: Workspace, launch: Launch
     ) -> asyncio.subprocess.Process:
-        """`start`, for a caller that has a `Watch` of its own."""
+        """Start a program for a caller that watches its use of space itself."""
         self.require(workspace)
         return await self._spawn(workspace, launch)
 
     async def _spawn(self, workspace: Workspace, launch: Launch) -> asyncio.subprocess.Process:
         await asyncio.to_thread(workspace.create)
         process = await asyncio.create_subprocess_exec(
-            *self._words(workspace, launch),
+            *self._command_line(workspace, launch),
             # Bubblewrap stays behind as process 1, where /proc shows its own environment.
             # So it must never have had ours; --clearenv would not be enough.
             env={**_ENVIRONMENT, **(_PROXIED if launch.proxy else {}), **launch.environment},
@@ -189,8 +185,8 @@ class Sandbox:
         assert process.stdout
         try:
             if (first := await process.stdout.read(1)) != b"\0":
-                said = first + await (process.stderr or process.stdout).read()
-                reason = said.decode(errors="replace").strip()
+                output = first + await (process.stderr or process.stdout).read()
+                reason = output.decode(errors="replace").strip()
                 raise FreeholdError(f"The sandbox does not start ({reason}).")
             if launch.proxy:
                 await launch.proxy.serve(await asyncio.to_thread(_listen_inside, process.pid))
@@ -202,12 +198,12 @@ class Sandbox:
             process.stdin.close()
         return process
 
-    def _words(self, workspace: Workspace, launch: Launch) -> list[str]:
+    def _command_line(self, workspace: Workspace, launch: Launch) -> list[str]:
         memory = self.limits.memory_mib * _MIB
         largest = self.limits.file_mib * _MIB
         if launch.file_bytes is not None:
             largest = min(largest, launch.file_bytes)
-        identity, becoming = _identity(workspace.user)
+        identity, switch_user = _identity(workspace.user)
         names = mounts.NAME_SERVICE if launch.host_network else ()
         readable = [*mounts.SYSTEM, *names, *launch.readable]
         return [
@@ -224,7 +220,7 @@ class Sandbox:
             ),
             # Both are in memory with no bound on their size.
             *("--remount-ro", "/dev", "--remount-ro", "/"),
-            *("--", *becoming, "prlimit", "--core=0", f"--nproc={launch.processes}"),
+            *("--", *switch_user, "prlimit", "--core=0", f"--nproc={launch.processes}"),
             *(f"--data={memory}", f"--fsize={largest}"),
             *("--", "bash", "-c", _GATE, *launch.words),
         ]

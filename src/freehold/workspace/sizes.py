@@ -24,15 +24,15 @@ class Size:
     largest_file: int = 0
     _linked: set[int] = field(default_factory=set, repr=False)
 
-    def add(self, about: os.stat_result) -> None:
+    def add(self, info: os.stat_result) -> None:
         self.entries += 1
-        if stat.S_ISREG(about.st_mode):
-            self.largest_file = max(self.largest_file, min(about.st_size, about.st_blocks * 512))
-        if about.st_nlink != 1 and not stat.S_ISDIR(about.st_mode):
-            if about.st_ino in self._linked:
+        if stat.S_ISREG(info.st_mode):
+            self.largest_file = max(self.largest_file, min(info.st_size, info.st_blocks * 512))
+        if info.st_nlink != 1 and not stat.S_ISDIR(info.st_mode):
+            if info.st_ino in self._linked:
                 return
-            self._linked.add(about.st_ino)
-        self.bytes += max(about.st_blocks * 512, ENTRY_BYTES)
+            self._linked.add(info.st_ino)
+        self.bytes += max(info.st_blocks * 512, ENTRY_BYTES)
 
 
 def measure(roots: Iterable[Path], sandboxes: Iterable[int] = ()) -> Size:
@@ -46,14 +46,14 @@ def measure(roots: Iterable[Path], sandboxes: Iterable[int] = ()) -> Size:
             continue
         except OSError:
             size.complete = False
-    for about in _open_files(sandboxes):
-        if about.st_nlink == 0 and about.st_dev in devices:
-            size.add(about)
+    for info in _open_files(sandboxes):
+        if info.st_nlink == 0 and info.st_dev in devices:
+            size.add(info)
     return Size(size.bytes, size.entries, size.complete, size.largest_file)
 
 
 def _add_tree(size: Size, root: Path) -> None:
-    """Only one folder is open at a time, so that the tree can be of any depth."""
+    """Count a tree with only one folder open at a time, so that it can be of any depth."""
     here = os.open(root, _FOLDER)
     try:
         trail = [(os.fstat(here), _add_folder(size, here))]
@@ -97,8 +97,8 @@ def _add_folder(size: Size, folder: int) -> list[str]:
     with os.scandir(folder) as listing:
         for entry in listing:
             with suppress(FileNotFoundError):
-                size.add(about := entry.stat(follow_symlinks=False))
-                if stat.S_ISDIR(about.st_mode):
+                size.add(info := entry.stat(follow_symlinks=False))
+                if stat.S_ISDIR(info.st_mode):
                     subfolders.append(entry.name)
     return subfolders
 

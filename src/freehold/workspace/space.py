@@ -1,4 +1,4 @@
-"""Keep count of how much each workspace and each person holds.
+"""Keep count of how much disk space each workspace and each person uses.
 
 Counting a large tree is slow, so counts are kept in memory. A workspace cannot have grown by more
 than the disk's free space has shrunk, and asking the disk costs almost nothing. So a large
@@ -23,27 +23,27 @@ from freehold.store.reserve import Reserve
 from freehold.workspace.quotas import ASK_AN_ADMIN, Limit, QuotaFile
 from freehold.workspace.sizes import ENTRY_BYTES, Size, measure
 
-#: The ending of the folder beside a task's workspace. The two count as one.
+#: The suffix of the evidence folder beside a task's workspace. The two are counted together.
 EVIDENCE = ".+evidence"
 
 #: A workspace with no more entries than this takes about a millisecond to count.
 _FEW_ENTRIES = 100
-#: A count is old after this long for each entry, which is some 200 times what it took.
+#: A count stays fresh for this long per entry, which is about 200 times as long as counting takes.
 _FRESH_SECONDS_PER_ENTRY = 0.001
 _HOLDINGS_SECONDS = 60
-_SURVEY_PATIENCE_SECONDS = 0.5
+_RECOUNT_WAIT_SECONDS = 0.5
 _RESERVE_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Holdings:
-    """What the database says that an account has."""
+    """The workspaces and library files that an account has, according to the database."""
 
     account_id: str = ""
     #: The ids after which its workspaces are named.
     ids: frozenset[str] = frozenset()
     library: int = 0
-    #: The parts of `library` that are on S3, and that are still to be written to the disk.
+    #: How many bytes of `library` are on S3, and how many are still to be written to the disk.
     in_buckets: int = 0
     arriving: int = 0
 
@@ -52,7 +52,7 @@ class Holdings:
 class Count:
     size: Size
     made_at: float
-    #: `Space.consumed` when the count began.
+    #: The value of `Space.consumed` when the count began.
     consumed: int
 
     @property
@@ -66,12 +66,12 @@ class Count:
 
 @dataclass
 class Use:
-    """What one account holds, as last counted."""
+    """How much space one account uses, as last counted."""
 
     holdings: Holdings = Holdings()
     read_at: float | None = None
     counts: dict[str, Count] = field(default_factory=dict)
-    survey: threading.Thread | None = None
+    recount: threading.Thread | None = None
 
     @property
     def workspaces(self) -> dict[str, int]:
@@ -86,14 +86,14 @@ class Space:
     def __init__(self, home: Path, holdings_of: Callable[[str], Holdings], bus: Bus) -> None:
         self.reserve, self.quotas = Reserve(home), QuotaFile(home)
         self.folder = home / "workspaces"
-        #: The process of each running sandbox, and its workspace.
+        #: The workspace of each running sandbox, by process id.
         self.sandboxes: dict[int, str] = {}
         #: The sum of every fall in the disk's free space that `disk` has seen.
         self.consumed = 0
         self._home, self._holdings_of, self._bus = home, holdings_of, bus
-        self._uses: dict[str, Use] = {}
+        self._usages: dict[str, Use] = {}
         self._latest = Disk.of(self.folder)
-        self._looking = threading.Lock()
+        self._disk_lock = threading.Lock()
         bus.on("counted", self._note_count_of_peer)
 
     async def keep_reserve(self) -> None:
@@ -102,7 +102,7 @@ class Space:
             await asyncio.sleep(_RESERVE_SECONDS)
 
     async def outwait_commands(self) -> bool:
-        """Return whether a full disk has room again. A command that filled it is stopped soon."""
+        """Wait briefly for a command that filled the disk to stop. Return whether there is room."""
         for _ in range(100):
             if (has_room := Disk.of(self._home).spare > 0) or not self.sandboxes:
                 break
@@ -110,8 +110,8 @@ class Space:
         return has_room
 
     def disk(self) -> Disk:
-        """The disk of the workspaces. This does not block."""
-        with self._looking:
+        """Measure the workspaces' disk and update `consumed`. This does not block."""
+        with self._disk_lock:
             before, now = self._latest, Disk.of(self.folder)
             self.consumed += max(0, before.free_bytes - now.free_bytes)
             inodes = max(0, before.free_inodes - now.free_inodes)
@@ -120,23 +120,23 @@ class Space:
         return now
 
     def known_use(self, account: str) -> Use:
-        """What is in memory, however old. This does not block."""
-        return self._uses.setdefault(account, Use())
+        """Return the account's cached usage, however old it is. This does not block."""
+        return self._usages.setdefault(account, Use())
 
-    def use(self, account: str, patience: float | None = _SURVEY_PATIENCE_SECONDS) -> Use:
-        """Bring the account's use up to date. Counts that outlast `patience` arrive later."""
+    def use(self, account: str, patience: float | None = _RECOUNT_WAIT_SECONDS) -> Use:
+        """Recount the account's usage. Counts that take longer than `patience` arrive later."""
         use = self.read_holdings(account)
-        if use.survey and patience is None:
-            use.survey.join()  # It began too early to show the latest changes.
-        if not (use.survey and use.survey.is_alive()):
-            survey = threading.Thread(target=self._survey, args=[account], daemon=True)
-            survey.start()
-            use.survey = survey
-        use.survey.join(patience)
+        if use.recount and patience is None:
+            use.recount.join()  # It began too early to show the latest changes.
+        if not (use.recount and use.recount.is_alive()):
+            recount = threading.Thread(target=self._recount, args=[account], daemon=True)
+            recount.start()
+            use.recount = recount
+        use.recount.join(patience)
         return use
 
     def recent_use(self, account: str) -> Use:
-        """This waits for the counts only the first time."""
+        """Return the account's usage, refreshed in the background. Only the first call waits."""
         if (read_at := (use := self.known_use(account)).read_at) is None:
             return self.use(account)
         if time.monotonic() - read_at > _HOLDINGS_SECONDS:
@@ -153,7 +153,7 @@ class Space:
     def count(self, account: str, name: str) -> Count:
         self.disk()
         consumed, counts = self.consumed, self.known_use(account).counts
-        running = [pid for pid, place in self.sandboxes.copy().items() if place == name]
+        running = [pid for pid, workspace in self.sandboxes.copy().items() if workspace == name]
         size = measure([self.folder / name, self.folder / f"{name}{EVIDENCE}"], running)
         if name not in counts or counts[name].size != size:
             self._bus.tell("counted", account, name, size.bytes, size.entries)
@@ -161,20 +161,20 @@ class Space:
         return count
 
     def workspace_limit(self, size: Size, spare: int) -> Limit:
-        """This does not block."""
+        """Return the limit of a workspace of this size. This does not block."""
         return self.quotas.read().of_workspace(size.bytes, self._taken_by(size), spare)
 
     def person_limit(self, use: Use, spare: int | None) -> Limit:
-        """This does not block."""
+        """Return the limit of an account with this usage. This does not block."""
         holdings = use.holdings
         taken = sum(self._taken_by(count.size) for count in use.counts.copy().values())
         taken += holdings.library - holdings.in_buckets
         return self.quotas.read().of_person(holdings.account_id, use.total, taken, spare)
 
     def require_library_room(self, account: str, on_disk: bool) -> None:
-        """Call this once the new file has its row, so that uploads count against each other."""
+        """Raise if an upload does not fit. Insert its row first, so that parallel ones count."""
 
-        def is_over(use: Use) -> Limit | None:
+        def exceeded_limit(use: Use) -> Limit | None:
             spare = Disk.of(self._home / "library").spare - use.holdings.arriving
             if on_disk and spare < 0:
                 return Limit("disk", 0, spare)
@@ -182,7 +182,9 @@ class Space:
             return limit if limit.room < 0 else None
 
         self.recent_use(account)
-        if is_over(self.read_holdings(account)) and (limit := is_over(self.use(account))):
+        if exceeded_limit(self.read_holdings(account)) and (
+            limit := exceeded_limit(self.use(account))
+        ):
             if limit.kind == "disk":
                 raise DiskFull(f"There is no room for this file. {limit.advice}")
             without = replace(limit, used=limit.used - self.known_use(account).holdings.arriving)
@@ -194,14 +196,14 @@ class Space:
     def _taken_by(self, size: Size) -> int:
         return max(size.bytes, size.entries * self._latest.bytes_per_inode)
 
-    def _survey(self, account: str) -> None:
+    def _recount(self, account: str) -> None:
         use = self.known_use(account)
         folders = (path.name.removesuffix(EVIDENCE) for path in self.folder.glob("*"))
-        theirs = {name for name in folders if name.partition(".")[0] in use.holdings.ids}
-        for name in use.counts.copy().keys() - theirs:
+        owned = {name for name in folders if name.partition(".")[0] in use.holdings.ids}
+        for name in use.counts.copy().keys() - owned:
             if not (self.folder / name).exists():
                 use.counts.pop(name, None)
-        for name in theirs:
+        for name in owned:
             if (count := use.counts.get(name)) is None or count.is_old:
                 self.count(account, name)
 
@@ -212,7 +214,7 @@ class Space:
 
 @dataclass(frozen=True)
 class Meter:
-    """The space of one workspace."""
+    """Measures one workspace, and checks it against the limits on space."""
 
     space: Space
     account: str
@@ -220,7 +222,7 @@ class Meter:
 
     @property
     def latest(self) -> Count:
-        """This does not block."""
+        """The workspace's most recent count. This does not block."""
         counts = self.space.known_use(self.account).counts
         return counts.get(self.name) or Count(Size(), made_at=0, consumed=0)
 
@@ -230,7 +232,7 @@ class Meter:
         return self.space.consumed - self.latest.consumed
 
     def limit(self, uncounted: int = 0) -> Limit:
-        """The limit that leaves the least room, by the latest counts. This does not block."""
+        """Return the limit with the least room, by the latest counts. This does not block."""
         space, spare = self.space, self.space.disk().spare
         if spare <= 0:
             return Limit("disk", 0, spare)
@@ -258,7 +260,7 @@ class Meter:
             self.count()
 
     def current_limit(self, wanted: int = 0) -> Limit:
-        """`limit`, with counts that are good enough to allow or refuse `wanted` more bytes."""
+        """Return the tightest limit, recounting if that may decide whether `wanted` bytes fit."""
         self.space.recent_use(self.account)
         self.count_if_in_doubt()
         limit = self.limit()

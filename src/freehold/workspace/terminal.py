@@ -21,7 +21,7 @@ class Terminal:
         os.set_blocking(descriptor, False)
 
     async def read(self) -> bytes:
-        """Return nothing once the shell has ended."""
+        """Return the shell's next output, or empty bytes once the shell has ended."""
         loop = asyncio.get_running_loop()
         while True:
             try:
@@ -49,24 +49,24 @@ class Terminal:
 
 @asynccontextmanager
 async def open_terminal(
-    commands: Commands, workspace: Workspace, equip: Callable[[Launch], Launch]
+    commands: Commands, workspace: Workspace, add_mounts: Callable[[Launch], Launch]
 ) -> AsyncIterator[Terminal]:
-    ours, theirs = os.openpty()
+    master, slave = os.openpty()
     shell: Command | None = None
     try:
         try:
             # The agent writes the workspace, so no start-up file there is trusted.
-            line = f"{_SETTINGS} exec setsid -cw bash --norc -i <&{theirs} >&0 2>&0"
-            launch = equip(Launch.shell(line, descriptors=[theirs]))
+            line = f"{_SETTINGS} exec setsid -cw bash --norc -i <&{slave} >&0 2>&0"
+            launch = add_mounts(Launch.shell(line, descriptors=[slave]))
             shell = await commands.start(workspace, "", launch)
             if shell.watch and (limit := shell.watch.first_limit).is_near:
-                os.write(theirs, f"{limit.advice} {_REOPEN}\n".encode())
+                os.write(slave, f"{limit.advice} {_REOPEN}\n".encode())
         finally:
-            os.close(theirs)
-        yield Terminal(ours)
+            os.close(slave)
+        yield Terminal(master)
         if shell.watch and shell.watch.has_stopped_it:
             raise FreeholdError(f"The terminal ran out of space. {shell.watch.limit.advice}")
     finally:
         if shell:
             shell.stop("its terminal was closed")
-        os.close(ours)
+        os.close(master)

@@ -12,15 +12,15 @@ from typing import Self
 from freehold.workspace.quotas import Limit
 from freehold.workspace.space import Meter
 
-#: The disk is looked at often enough to notice a writer of this many bytes a second in time.
-_FASTEST = 4 << 30
+#: The disk is polled often enough to catch a program that writes this many bytes a second.
+_FASTEST_WRITE_RATE = 4 << 30
 _LONGEST_INTERVAL = 0.25
-#: Between two counts there is a rest of several times what a count takes.
-_REST_SECONDS_PER_ENTRY = 0.00002
+#: The pause between two counts is several times as long as a count takes.
+_PAUSE_SECONDS_PER_ENTRY = 0.00002
 #: Deletions elsewhere on the disk can hide growth, so a count is also made now and then.
 _RECOUNT_SECONDS = 2
-#: How long a count may take while the disk's last space is going.
-_PATIENCE_SECONDS = 0.1
+#: How long a count may take while the disk is running out of space.
+_COUNT_TIMEOUT_SECONDS = 0.1
 
 #: The event loop keeps only weak references to its tasks.
 _watching: set[asyncio.Task[None]] = set()
@@ -34,24 +34,24 @@ class Strictness:
 
 
 COMMAND = Strictness(32 << 10, 0.005)
-#: The browser and tool servers mostly stand idle, and should work for someone over a quota.
+#: The browser and tool servers are mostly idle, and should work for someone who is over a quota.
 PROGRAM = Strictness(16 << 20, 0.05)
 
 
 class Watch:
-    """A program is stopped only if its own workspace has grown, so deleting always works."""
+    """Stops a program at a limit, but only if its workspace grew, so that deleting always works."""
 
     def __init__(self, meter: Meter, limit: Limit, strictness: Strictness) -> None:
-        #: The tightest limit when the program began, and when it was last looked at.
+        #: The tightest limit when the program started, and at the latest check.
         self.first_limit = self.limit = limit
         self.has_stopped_it = False
         self._meter = meter
         self._slack = min(strictness.slack, max(COMMAND.slack, meter.space.disk().total // 256))
         self._shortest_interval = strictness.shortest_interval
         self._first_size = meter.latest.size.bytes
-        #: What it may have written into folders that could not be counted.
+        #: The bytes that the program may have written into folders that could not be counted.
         self._uncounted = 0
-        #: Its workspace accounted for much of the disk's use between the last two counts.
+        #: Whether this workspace caused much of the disk's growth between the last two counts.
         self._is_growing = True
         self._task: asyncio.Task[None] | None = None
 
@@ -89,14 +89,14 @@ class Watch:
                 await asyncio.wait([ending], timeout=1)
             finally:
                 ending.cancel()
-            await self._settle()
+            await self._finish()
 
     def _interval(self) -> float:
         room = self.limit.room - self._meter.unseen
         # A workspace that is already full has nothing to lose but the disk's spare room.
         if self.limit.is_reached:
             room = self._meter.space.disk().spare // 4
-        return min(max(room / _FASTEST, self._shortest_interval), _LONGEST_INTERVAL)
+        return min(max(room / _FASTEST_WRITE_RATE, self._shortest_interval), _LONGEST_INTERVAL)
 
     def _may_be_over(self) -> bool:
         meter = self._meter
@@ -107,8 +107,8 @@ class Watch:
         if meter.unseen < self.limit.room - self.limit.margin:
             return False
         # When the disk is being used by someone else, a large tree is not counted again at once.
-        is_rested = meter.latest.age >= meter.latest.size.entries * _REST_SECONDS_PER_ENTRY
-        return is_rested or self._is_growing or self.limit.kind == "disk"
+        has_paused = meter.latest.age >= meter.latest.size.entries * _PAUSE_SECONDS_PER_ENTRY
+        return has_paused or self._is_growing or self.limit.kind == "disk"
 
     def _is_count_old(self) -> bool:
         latest = self._meter.latest
@@ -133,23 +133,23 @@ class Watch:
         if not (self.limit.is_reached and self._growth > self._slack):
             return False
         if self.limit.kind == "person":  # They may have deleted something elsewhere.
-            await asyncio.to_thread(meter.space.use, meter.account, _PATIENCE_SECONDS)
+            await asyncio.to_thread(meter.space.use, meter.account, _COUNT_TIMEOUT_SECONDS)
             self.limit = meter.limit(self._uncounted)
         return self.limit.is_reached
 
     async def _count_in_time(self) -> bool:
-        """Return False if the disk's last space is going, and the count is too slow to wait for."""
+        """Recount. Return False if the disk is running out and the count is too slow to await."""
         space, began = self._meter.space, time.monotonic()
         consumed = space.consumed
         counting = asyncio.ensure_future(asyncio.to_thread(self._meter.count))
         while not (await asyncio.wait([counting], timeout=self._shortest_interval))[0]:
-            is_going = space.disk().spare < 0 and space.consumed - consumed > self._slack
-            if is_going and time.monotonic() - began > _PATIENCE_SECONDS:
+            is_running_out = space.disk().spare < 0 and space.consumed - consumed > self._slack
+            if is_running_out and time.monotonic() - began > _COUNT_TIMEOUT_SECONDS:
                 return False
         return True
 
-    async def _settle(self) -> None:
-        """Count what it has left, and if it has filled the disk, make room for everyone's chats."""
+    async def _finish(self) -> None:
+        """Count what the program left. If it filled the disk, free the reserve so chats go on."""
         meter = self._meter
         await asyncio.to_thread(meter.count_if_in_doubt)
         limit = meter.limit()
@@ -158,13 +158,13 @@ class Watch:
         if limit.kind == "disk" and (self.has_stopped_it or self._growth > self._slack):
             if len(meter.space.sandboxes) > 1:
                 # Another program that is still writing must be stopped first.
-                await asyncio.sleep(2 * _PATIENCE_SECONDS)
+                await asyncio.sleep(2 * _COUNT_TIMEOUT_SECONDS)
             await asyncio.to_thread(meter.space.reserve.give_up_most)
 
 
 @contextmanager
 def _paused(process: asyncio.subprocess.Process) -> Iterator[None]:
-    """Processes that have left its group, such as a terminal's, go on running."""
+    """Pause a process group. Processes that have left it, such as a terminal's, keep running."""
 
     def send(number: int) -> None:
         if process.returncode is None:
