@@ -6,7 +6,8 @@ import matplotlib
 from fontTools.ttLib import TTFont
 from PIL import Image, ImageDraw
 
-from freehold.documents.dockit import ooxml, theme
+from freehold.documents.dockit import ooxml
+from freehold.documents.dockit.slides import theme
 
 FAMILY = "Harbour Sans"
 

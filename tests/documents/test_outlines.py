@@ -9,8 +9,10 @@ import pytest
 from PIL import Image
 from pptx import Presentation
 
-from freehold.documents.dockit import deck, diagram, ooxml, outline, sheets
+from freehold.documents.dockit import ooxml, sheets
 from freehold.documents.dockit.basics import Refusal, source_of
+from freehold.documents.dockit.diagrams import diagram
+from freehold.documents.dockit.slides import deck, outline
 
 SOLAR = Path(__file__).with_name("solar.md").read_text()
 

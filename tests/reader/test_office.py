@@ -115,7 +115,7 @@ def test_a_document_has_the_same_words_in_each_format():
 @pytest.mark.parametrize("name", DECKS)
 def test_slides_keep_their_numbers_notes_and_comments(name, monkeypatch):
     # The deck has so few words that its picture would go to OCR, which is slow.
-    monkeypatch.setattr("freehold.reader.parsers.office.pieces._LEAST_LETTERS", 0)
+    monkeypatch.setattr("freehold.reader.parsers.pieces._MIN_LETTERS", 0)
     found = [line.replace(": A red wall", "") for line in lines(name, saved(name))]
     assert found == [
         *("[Slide 1]", "Titleone", "Bodyone", "[Comment by Carla: Commentword]"),
@@ -285,7 +285,7 @@ def test_a_chart_gives_its_data_with_gaps_in_their_places():
 
 @pytest.mark.parametrize("name", [*LEASES, *DECKS])
 def test_a_comment_has_its_time_where_one_is_stored(name, monkeypatch):
-    monkeypatch.setattr("freehold.reader.parsers.office.pieces._LEAST_LETTERS", 0)
+    monkeypatch.setattr("freehold.reader.parsers.pieces._MIN_LETTERS", 0)
     content = saved(name)
     packed = 131 << 20 | 3 << 16 | 4 << 11 | 17 << 6 | 45
     if name.endswith(".rtf"):

@@ -1,4 +1,4 @@
-"""`freehold ask`: one run, shown as it happens."""
+"""`freehold ask`: start one run, and show it as it happens."""
 
 import asyncio
 import sys
@@ -51,7 +51,7 @@ async def _ask(
             tell("\nStopped.")
             raise
         if ending:
-            _tell_changes((await client.call("GET", f"/api/runs/{run_id}"))["messages"])
+            _show_changes((await client.call("GET", f"/api/runs/{run_id}"))["messages"])
         code = _report(ending, chat_id)
         await client.finish_others()
         return code
@@ -59,22 +59,22 @@ async def _ask(
 
 async def _watch(client: Client, run_id: str) -> Json | None:
     """Return how the run ended, or None if it waits and nobody is here to decide."""
-    screen = _Screen()
+    printer = _EventPrinter()
     async with aclosing(client.events(run_id)) as events:
         async for name, event in events:
-            screen.show(name, event)
+            printer.show(name, event)
             if name == "ledger" and event["type"] == "run.ended":
                 return dict(event["data"])
             if name == "ledger" and event["type"] in ("run.waiting", "child.asked"):
                 for decision in (await client.call("GET", f"/api/runs/{run_id}"))["pending"]:
-                    if (settlement := await prompt_for(decision)) is None:
+                    if (answer := await prompt_for(decision)) is None:
                         return None
                     with suppress(Conflict):  # Settled elsewhere in the meantime.
-                        await client.call("POST", f"/api/decisions/{decision['id']}", settlement)
+                        await client.call("POST", f"/api/decisions/{decision['id']}", answer)
     raise AssertionError("the events go on until the run ends")
 
 
-def _tell_changes(messages: list[Json]) -> None:
+def _show_changes(messages: list[Json]) -> None:
     for message in messages:
         if message["picture_unseen"]:
             tell("This model cannot see pictures. It can only be given the text in them.")
@@ -102,13 +102,11 @@ def _report(ending: Json | None, chat_id: str) -> int:
     return 0
 
 
-class _Screen:
-    """On a terminal the text streams. In a pipe, standard output gets only the final answer."""
+class _EventPrinter:
+    """Prints a run's events. Text streams to a terminal, and a pipe gets only the answer."""
 
     def __init__(self) -> None:
-        self._out = (
-            sys.stdout if sys.stdout.isatty() else sys.stderr if sys.stderr.isatty() else None
-        )
+        self._out = next((out for out in (sys.stdout, sys.stderr) if out.isatty()), None)
         self._shown: Counter[int] = Counter()
         self._received: Counter[int] = Counter()
         self._mid_line = False
@@ -131,12 +129,8 @@ class _Screen:
         self._received[turn] += len(text)
         if self._out and new:
             self._shown[turn] = self._received[turn]
-            print(
-                inert(new if self._mid_line else new.lstrip("\n")),
-                end="",
-                file=self._out,
-                flush=True,
-            )
+            shown = new if self._mid_line else new.lstrip("\n")
+            print(inert(shown), end="", file=self._out, flush=True)
             self._mid_line = True
 
     def _show_event(self, kind: str, data: Json) -> None:
@@ -145,9 +139,8 @@ class _Screen:
         elif kind == "call.judged" and data["outcome"] != "needs_approval":
             tell(f"> {describe_call(data['tool'], data['arguments'])[:200]}")
         elif kind == "host.reached":
-            tell(
-                f"  ({'reached' if data['addresses'] else 'refused'} {data['host']}:{data['port']})"
-            )
+            verb = "reached" if data["addresses"] else "refused"
+            tell(f"  ({verb} {data['host']}:{data['port']})")
         elif kind == "model.corrected":
             tell(f"(That reply was withdrawn: {data['reason']}. Asking again.)")
         elif kind == "model.routed":

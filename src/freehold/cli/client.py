@@ -1,4 +1,4 @@
-"""The terminal's connection: to the running server, or to one started for the purpose."""
+"""The commands' API client. It uses the running server, or starts one in this process."""
 
 import asyncio
 import os
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 TERMINAL_ACCOUNT = "terminal"
 
-_LOST = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
+_CONNECTION_ERRORS = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
 
 
 class Client:
-    """Survives the loss of its server, by finding the next one or becoming it."""
+    """An API client. If its server stops, it finds another or starts one in this process."""
 
     def __init__(
         self, installation: Installation | str, http: aiohttp.ClientSession, stack: AsyncExitStack
@@ -43,10 +43,10 @@ class Client:
             try:
                 url = await self._address() + path
                 async with self._http.request(method, url, json=body, headers=headers) as response:
-                    await _check(response)
+                    await _raise_for_status(response)
                     is_json = response.content_type == "application/json"
                     return await (response.json() if is_json else response.read())
-            except _LOST as error:
+            except _CONNECTION_ERRORS as error:
                 if isinstance(self._installation, str):
                     raise FreeholdError(f"{self._installation} cannot be reached.") from error
                 await asyncio.sleep(0.2)
@@ -55,29 +55,28 @@ class Client:
     async def sending(
         self, method: str, path: str, **content: Any
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """One try, for a reply that is read as it comes."""
+        """Send a request without retrying it, and yield the response for streaming."""
         try:
-            async with self._http.request(
-                method, await self._address() + path, **content
-            ) as response:
-                await _check(response)
+            url = await self._address() + path
+            async with self._http.request(method, url, **content) as response:
+                await _raise_for_status(response)
                 yield response
-        except _LOST as error:
+        except _CONNECTION_ERRORS as error:
             raise FreeholdError("The connection to Freehold was lost.") from error
 
     async def events(self, run_id: str) -> AsyncGenerator[tuple[str, Any]]:
-        """Yield each event's name and data. `connected` marks where the text starts again."""
+        """Yield each event's name and data. After `connected`, streamed text starts over."""
         seen = 0
         while True:
             try:
                 url = f"{await self._address()}/api/runs/{run_id}/events"
                 async with self._http.get(url, headers={"Last-Event-ID": str(seen)}) as response:
-                    await _check(response)
+                    await _raise_for_status(response)
                     yield "connected", None
                     async for name, data in _parse_events(response):
                         seen = data["seq"] if name == "ledger" else seen
                         yield name, data
-            except _LOST:
+            except _CONNECTION_ERRORS:
                 pass
             await asyncio.sleep(0.2)
 
@@ -101,7 +100,7 @@ class Client:
         self.hosted = await self._stack.enter_async_context(host)
 
     async def finish_others(self) -> None:
-        """Leaving now would interrupt the runs that this process took on for others."""
+        """Wait for other people's runs that this process is executing, as exiting stops them."""
         if self.hosted is None:
             return
         if any(member.role != "command" for member in self.hosted.node.members):
@@ -115,7 +114,7 @@ class Client:
 
 @asynccontextmanager
 async def connect(installation: Installation, user: str | None) -> AsyncIterator[Client]:
-    """Whoever can open the home can read all of it, so they may act as any account."""
+    """Connect as any account. Whoever can open the home can already read all of its data."""
     async with AsyncExitStack() as stack:
         database = stack.enter_context(installation.database())
         token = await database.write(_sign_in, user)
@@ -124,7 +123,7 @@ async def connect(installation: Installation, user: str | None) -> AsyncIterator
 
 
 def connect_with_key(user: str | None) -> AbstractAsyncContextManager[Client] | None:
-    """For a supervisor, which has a key and perhaps no home."""
+    """Connect with FREEHOLD_KEY, if it is set. A supervisor has a key, and perhaps no home."""
     if not (key := os.environ.get("FREEHOLD_KEY", "").strip()):
         return None
     if user:
@@ -140,7 +139,7 @@ async def client_at(installation: Installation | str, token: str) -> AsyncIterat
     http = aiohttp.ClientSession(
         headers={"Authorization": f"Bearer {token}"},
         timeout=aiohttp.ClientTimeout(total=None),
-        # One event is one line, and can hold a whole reply.
+        # Each event is a single line, which can contain a whole reply.
         read_bufsize=64 << 20,
     )
     async with http, AsyncExitStack() as stack:
@@ -155,7 +154,7 @@ def _sign_in(tx: sa.Connection, user: str | None) -> str:
     return tokens.issue(tx, "terminal", account.id)
 
 
-async def _check(response: aiohttp.ClientResponse) -> None:
+async def _raise_for_status(response: aiohttp.ClientResponse) -> None:
     if not response.ok:
         if response.content_type != "application/json":
             raise FreeholdError(f"The server answered HTTP {response.status}.")

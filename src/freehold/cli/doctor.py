@@ -14,10 +14,10 @@ from freehold.monitoring.checks.listing import checks_of
 from freehold.monitoring.checks.subject import Subject
 from freehold.monitoring.logs import start_logging
 
-#: Findings that are in by then are printed in order, and the rest as they come.
-_ORDERLY_SECONDS = 3
-_PARTING_SECONDS = 5
-_MARKS = {"ok": "ok", "note": "note", "fail": "FAIL"}
+#: Findings that arrive within this time are printed in order, and the rest as they come.
+_IN_ORDER_SECONDS = 3
+_EXIT_TIMEOUT_SECONDS = 5
+_STATUS_LABELS = {"ok": "ok", "note": "note", "fail": "FAIL"}
 
 
 def doctor(*, thorough: bool = False) -> bool:
@@ -35,29 +35,28 @@ def doctor(*, thorough: bool = False) -> bool:
         vault.guard_logs()
         vault.learn_all(settings)
         host = installation.host()
-        return asyncio.run(
-            _examine(Subject(home, settings, vault, host.address if host else None), thorough)
-        )
+        subject = Subject(home, settings, vault, host.address if host else None)
+        return asyncio.run(_examine(subject, thorough))
 
 
 async def _examine(subject: Subject, thorough: bool) -> bool:
     # With the usual few threads, some checks that hang would leave none for the others.
     (loop := asyncio.get_running_loop()).set_default_executor(ThreadPoolExecutor(64))
     async with subject, trying(subject, checks_of(subject), thorough=thorough) as tasks:
-        done, late = await asyncio.wait(tasks, timeout=_ORDERLY_SECONDS)
+        done, late = await asyncio.wait(tasks, timeout=_IN_ORDER_SECONDS)
         passed = [_show(task.result()) for task in tasks if task in done]
         passed += [_show(await task) for task in asyncio.as_completed(late)]
     # A thread that is stuck in a dead store cannot be ended, and Python would wait for it.
-    leaving = loop.call_later(_PARTING_SECONDS, os._exit, int(not all(passed)))
+    forced_exit = loop.call_later(_EXIT_TIMEOUT_SECONDS, os._exit, int(not all(passed)))
     await loop.shutdown_default_executor()
-    leaving.cancel()
+    forced_exit.cancel()
     return all(passed)
 
 
 def _show(finding: Finding | None) -> bool:
     if finding is None:
         return True
-    lines = [f"{_MARKS[finding.status]:6}{finding.name}: {finding.detail}"]
+    lines = [f"{_STATUS_LABELS[finding.status]:6}{finding.name}: {finding.detail}"]
     if finding.remedy:
         lines.append(f"      To mend: {finding.remedy}")
     elif finding.untried:

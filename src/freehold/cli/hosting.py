@@ -26,9 +26,9 @@ from freehold.upkeep.soundness import require_model_keys
 async def hosting(
     installation: Installation, listener: socket.socket, role: Role
 ) -> AsyncIterator[App]:
-    """The caller has won `try_to_join`."""
+    """Start the app and serve it on `listener`. `try_to_join` must have succeeded first."""
     start_logging(installation.home, installation.settings, tell)
-    # Uploads pass through here. The system's folder is shared, and on some machines is memory.
+    # Uploads use temporary files. The system's folder for them is shared, and may be in memory.
     (scratch := installation.home / "tmp").mkdir(exist_ok=True)
     tempfile.tempdir = str(scratch)
     remove_leftovers(installation.home)
@@ -47,8 +47,8 @@ async def hosting(
             presence.announce(installation.home, app.node.id, host.model_dump_json())
         if app.sandbox.problem:
             tell(app.sandbox.problem)
-        showing = asyncio.create_task(_start_default(app.catalogue))
-        watching = asyncio.create_task(_cancel_if_ousted(app, asyncio.current_task()))
+        default_model = asyncio.create_task(_start_default_model(app.catalogue))
+        ouster_watch = asyncio.create_task(_cancel_if_ousted(app, asyncio.current_task()))
         try:
             yield app
         except asyncio.CancelledError:
@@ -59,8 +59,8 @@ async def hosting(
                 ) from None
             raise
         finally:
-            showing.cancel()
-            watching.cancel()
+            default_model.cancel()
+            ouster_watch.cancel()
             presence.withdraw(installation.home, app.node.id)
 
 
@@ -70,7 +70,7 @@ async def _cancel_if_ousted(app: App, host: asyncio.Task[object] | None) -> None
         host.cancel()
 
 
-async def _start_default(catalogue: Catalogue) -> None:
+async def _start_default_model(catalogue: Catalogue) -> None:
     now, runtime = catalogue.circumstances(), catalogue.runtime
     if now.default in runtime.tenants.keys() - now.barred and (
         starting := runtime.start(now.default)

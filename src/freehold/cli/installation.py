@@ -1,4 +1,4 @@
-"""The home as commands meet it: its settings, its database, and the processes that serve it."""
+"""Give commands access to the home's settings, its database and the processes that serve it."""
 
 import fcntl
 import os
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from freehold.cluster import presence
+from freehold.errors import FreeholdError
 from freehold.home import open_home
 from freehold.settings import load_settings
 from freehold.store.reserve import Reserve
@@ -25,7 +26,7 @@ class Host(BaseModel):
     """A process that serves the API."""
 
     address: str
-    #: It is a `freehold ask`, which ends by itself.
+    #: Whether the process is a command such as `freehold ask`, which ends by itself.
     temporary: bool
 
 
@@ -58,18 +59,20 @@ class Installation:
         return Roster(self.home, BUILT_IN, names_of(self.settings), self.settings.named_agents)
 
     def try_to_host(self) -> bool:
-        """Be the only process at work on the home, for as long as this one lives."""
+        """Try to become the only process that works on the home, until this one exits."""
         return self._try_lock(fcntl.LOCK_EX)
 
+    def require_stopped(self) -> None:
+        """Take the home for this process alone, or raise if Freehold is running on it."""
+        if not self.try_to_host():
+            raise FreeholdError("Freehold is running on this home. Stop it first.")
+
     def try_to_join(self) -> bool:
-        """On PostgreSQL, any number of processes can be at work together."""
+        """Try to start working on the home. Only on PostgreSQL can several processes do so."""
         return self._try_lock(fcntl.LOCK_SH if self.settings.database else fcntl.LOCK_EX)
 
-    def is_hosted(self) -> bool:
-        return self.host() is not None
-
     def host(self) -> Host | None:
-        """A process on this machine that serves the API, and by choice one that stays."""
+        """Return a process on this machine that serves the API, preferably a permanent one."""
         hosts = map(Host.model_validate_json, presence.announcements(self.home))
         return min(hosts, key=lambda host: host.temporary, default=None)
 

@@ -48,8 +48,7 @@ def rebuild() -> None:
     from freehold.runs import projection
 
     installation = Installation()
-    if not installation.try_to_host():
-        raise FreeholdError("Freehold is running on this home. Stop it first.")
+    installation.require_stopped()
     _verify(installation)
     with installation.database() as database, database.writing() as tx:
         count = projection.rebuild(tx)

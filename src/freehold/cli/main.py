@@ -42,7 +42,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8420,
 ) -> None:
     """Run the web app, the API and a worker."""
-    gc.disable()  # Until it is ready. All that starting makes is kept, so looking is wasted.
+    gc.disable()  # Startup creates little garbage. `serve` enables collection once it is ready.
     from freehold.cli.serve import serve
 
     serve(host, port)
@@ -96,7 +96,7 @@ def doctor(
     raise typer.Exit(0 if doctor(thorough=thorough) else 1)
 
 
-# After those above, since the help lists them in this order.
+# The help lists commands in the order in which they are registered.
 cli.command()(models.mode)
 cli.command()(ledger.explain)
 cli.command()(upkeep.backup)

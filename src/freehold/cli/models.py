@@ -41,9 +41,8 @@ def list_models() -> None:
     for name, artifact in artifacts.items():
         here = artifact.path(home).exists()
         state = "in use" if here and name in used else "downloaded" if here else "not downloaded"
-        weights.add_row(
-            name, artifact.title, f"{artifact.gigabytes} GB" * bool(artifact.gigabytes), state
-        )
+        size = f"{artifact.gigabytes} GB" if artifact.gigabytes else ""
+        weights.add_row(name, artifact.title, size, state)
     Console(markup=False, width=200).print(models, "", weights)
 
 
@@ -53,7 +52,7 @@ async def _models(installation: Installation) -> list[list[str]]:
     from freehold.models.local.engines.engine import Engine
 
     states, rows = {}, []
-    if installation.is_hosted():
+    if installation.host():
         async with connect(installation, None) as client:
             served = (await client.call("GET", "/api/models"))["items"]
         states = {one["name"]: one["profile"]["state"] for one in served if one["profile"]}
@@ -78,7 +77,7 @@ async def _models(installation: Installation) -> list[list[str]]:
 
 
 async def _location_of(name: str, offer: Offer) -> Location:
-    """The server is asked without its key, which this command may not be able to read."""
+    """Find out where a model runs. No key is sent, as this command may be unable to read it."""
     from freehold.models.location import Locator
 
     if not isinstance(offer, ModelSettings):
@@ -124,7 +123,7 @@ def _pull_profiles(installation: Installation) -> None:
     for name in sorted({name for profile in profiles for name in _needed(home, profile)}):
         _fetch(home, artifacts[name])
         print(f"Ready: {artifacts[name].title}")
-    # A machine with other memory, given this folder, would choose weights that are not in it.
+    # Pin the choice, or a machine with more or less memory would choose weights that are missing.
     if any(profile.artifact is None for profile in profiles):
         Choice.of(home).save(home)
 
@@ -189,9 +188,8 @@ def qualify(
     if not measures and not jobs:
         raise FreeholdError("With --no-measures and --no-jobs there is nothing left to do.")
     wanted = chosen(load_jobs(job_set), only.replace(",", " ").split()) if jobs else []
-    asyncio.run(
-        qualify(Installation(), names or [], user, depth if measures else None, wanted, output)
-    )
+    longest_prompt = depth if measures else None
+    asyncio.run(qualify(Installation(), names or [], user, longest_prompt, wanted, output))
 
 
 def mode(
@@ -212,10 +210,8 @@ def mode(
 
 
 def _artifacts_for(installation: Installation, name: str) -> list[Artifact]:
-    artifacts, profiles = (
-        artifacts_of(installation.home, installation.settings),
-        installation.settings.profiles,
-    )
+    artifacts = artifacts_of(installation.home, installation.settings)
+    profiles = installation.settings.profiles
     if name in artifacts:
         return [artifacts[name]]
     if name not in profiles:

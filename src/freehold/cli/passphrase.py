@@ -1,4 +1,4 @@
-"""The passphrase of a backup. No argument takes it, since other users can read those."""
+"""Read a backup's passphrase. It is never an argument, since other users can see those."""
 
 import getpass
 import os
@@ -25,7 +25,7 @@ def is_given(file: Path | None) -> bool:
 
 
 def read_passphrase(file: Path | None, *, confirm: bool = False) -> str:
-    """Take it from the file, the variable, a prompt or standard input, in that order."""
+    """Read the passphrase from the file, the variable, a prompt or stdin, in that order."""
     if file is not None:
         text = read_text(file)
     elif VARIABLE in os.environ:

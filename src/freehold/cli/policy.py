@@ -85,10 +85,9 @@ def try_scenarios(
         raise FreeholdError(f"There are no scenarios. Put some in {FOLDER}/NAME.toml in the home.")
     for scenario, ruling in tried:
         line = f"{scenario.name}: {ruling.outcome}, by {', '.join(ruling.rules)}"
-        wanted = scenario.expect + f", by {scenario.rule}" * bool(scenario.rule)
-        print(
-            inert(f"ok    {line}" if scenario.holds(ruling) else f"FAIL  {line}. Expected {wanted}")
-        )
+        wanted = f"{scenario.expect}, by {scenario.rule}" if scenario.rule else scenario.expect
+        passed = scenario.holds(ruling)
+        print(inert(f"ok    {line}" if passed else f"FAIL  {line}. Expected {wanted}"))
     if failed := sum(not scenario.holds(ruling) for scenario, ruling in tried):
         raise FreeholdError(f"{failed} of {len(tried)} scenarios failed.")
 

@@ -10,7 +10,6 @@ import typer
 
 from freehold.cli.installation import Installation
 from freehold.cli.terminal import tell
-from freehold.errors import FreeholdError
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -26,12 +25,10 @@ User = Annotated[str | None, typer.Option(help="Whose it is. Default: the instal
 @secret.command("set")
 def set_secret(name: Name, user: User = None) -> None:
     """Store a secret, read from standard input so that no command line shows it."""
-    typed = sys.stdin.isatty()
-    value = (
-        getpass.getpass("Secret: ")
-        if typed
-        else sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
-    )
+    if sys.stdin.isatty():
+        value = getpass.getpass("Secret: ")
+    else:
+        value = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
     with _opened(user) as (vault, tx, owner_id):
         vault.store(tx, owner_id, name, value)
     tell(f"Stored {name}.")
@@ -61,8 +58,7 @@ def reset() -> None:
     from freehold.vault import Vault
 
     installation = Installation()
-    if not installation.try_to_host():
-        raise FreeholdError("Freehold is running on this home. Stop it first.")
+    installation.require_stopped()
     home, key = installation.home, installation.settings.secrets_key
     with installation.database() as database:
         vault = Vault(home, database, key, checked=False)

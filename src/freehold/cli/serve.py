@@ -69,13 +69,13 @@ async def _serve(
             checking.cancel()
             node.begin_draining()
         tell("Stopping once each run has finished its step. Ctrl+C stops at once. None is lost.")
-        patience = asyncio.sleep(app.settings.cluster.drain_seconds)
-        await _first(_drained(app), patience, signals.acquire())
+        deadline = asyncio.sleep(app.settings.cluster.drain_seconds)
+        await _wait_for_first(_drained(app), deadline, signals.acquire())
 
 
 async def _drained(app: App) -> None:
     await app.executor.drained()
-    # With nobody to take its run on, a request can only be sent the end of what is already done.
+    # If no other process can take over a request's run, wait only for what is already finished.
     soon = time.monotonic() + 1
     while app.node.requests and (app.node.takers or time.monotonic() < soon):  # noqa: ASYNC110
         await asyncio.sleep(0.05)
@@ -89,18 +89,15 @@ def _admin_link(app: App) -> str | None:
 
 
 def _greet(installation: Installation, app: App, address: str, link: str | None) -> None:
-    if app.node.role == "worker":
-        return tell(f"The worker is ready at {address} (home: {installation.home})")
-    tell(f"Freehold is ready at {address} (home: {installation.home})")
+    name = "The worker" if app.node.role == "worker" else "Freehold"
+    tell(f"{name} is ready at {address} (home: {installation.home})")
     if link:
         tell("Create the admin account with this one-time link:")
         tell(installation.public_address + link)
-    return None
 
 
-async def _first(*waits: Awaitable[object]) -> None:
-    _, others = await asyncio.wait(
-        [*map(asyncio.ensure_future, waits)], return_when=asyncio.FIRST_COMPLETED
-    )
+async def _wait_for_first(*waits: Awaitable[object]) -> None:
+    tasks = [asyncio.ensure_future(wait) for wait in waits]
+    _, others = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for other in others:
         other.cancel()

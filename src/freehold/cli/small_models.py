@@ -1,4 +1,4 @@
-"""Fetch the models of search and speech ahead of their first use."""
+"""Download the search and speech models ahead of their first use."""
 
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -15,7 +15,7 @@ from freehold.settings.speech import SpeechSettings
 
 
 async def pull_small_models(home: Path, settings: Settings) -> None:
-    """Each is loaded too, so that a bad one shows while the hub is still in reach."""
+    """Download each model and load it, so that a bad file shows up while still online."""
     if not settings.embeddings.url:
         for profile in EMBEDDERS:
             await _pull_encoder(home, profile, "Hello")
@@ -43,17 +43,17 @@ async def _pull_speech(home: Path, settings: SpeechSettings) -> None:
     async with AsyncExitStack() as workers:
         if not settings.transcription.url:
             require_installed("av", "faster_whisper")
-            workers.push_async_callback((ears := Worker(home, "whisper")).close)
+            workers.push_async_callback((transcriber := Worker(home, "whisper")).close)
             whisper = Whisper(home, settings.transcription.whisper)
             _announce(whisper.title, whisper.folder.exists())
-            await ears.ask(load=whisper.orders)
+            await transcriber.ask(load=whisper.orders)
             print(f"Ready: {whisper.title}")
         if not settings.synthesis.url:
             require_installed("piper")
-            workers.push_async_callback((mouth := Worker(home, "piper")).close)
+            workers.push_async_callback((synthesiser := Worker(home, "piper")).close)
             for voice in settings.synthesis.voices:
                 _announce(f"the voice {voice}", (folder := folder_of(home, voice)).exists())
-                await mouth.ask(folder=str(folder), text="Hello", speed=1)
+                await synthesiser.ask(folder=str(folder), text="Hello", speed=1)
                 print(f"Ready: the voice {voice}")
 
 

@@ -31,24 +31,24 @@ EXIT_STILL_RUNNING = 3
 _MAX_HANDOVER = 11 << 20
 
 
-def _text(help: str) -> Any:
+def _option(help: str) -> Any:
     return typer.Option(help=help)
 
 
 @task.command()
 def submit(
     objective: Annotated[str, typer.Argument(help="What to do.")],
-    boundaries: Annotated[str | None, _text("What it must not do or change.")] = None,
-    evidence: Annotated[str | None, _text("What would show that it is done.")] = None,
-    repository: Annotated[str | None, _text("The name of a configured repository.")] = None,
-    revision: Annotated[str | None, _text("A branch, tag or commit of it.")] = None,
-    handover: Annotated[Path | None, _text("Unpublished work: a patch or a git bundle.")] = None,
-    notify: Annotated[str | None, _text("The name of a return address.")] = None,
-    thread: Annotated[str | None, _text("Your own thread's id, for that address.")] = None,
-    review: Annotated[bool | None, _text("Have a fresh reviewer check the result.")] = None,
-    agent: Annotated[str | None, _text("The agent.")] = None,
-    model: Annotated[str | None, _text("The model.")] = None,
-    data_class: Annotated[DataClass | None, _text("The class of its data.")] = None,
+    boundaries: Annotated[str | None, _option("What it must not do or change.")] = None,
+    evidence: Annotated[str | None, _option("What would show that it is done.")] = None,
+    repository: Annotated[str | None, _option("The name of a configured repository.")] = None,
+    revision: Annotated[str | None, _option("A branch, tag or commit of it.")] = None,
+    handover: Annotated[Path | None, _option("Unpublished work: a patch or a git bundle.")] = None,
+    notify: Annotated[str | None, _option("The name of a return address.")] = None,
+    thread: Annotated[str | None, _option("Your own thread's id, for that address.")] = None,
+    review: Annotated[bool | None, _option("Have a fresh reviewer check the result.")] = None,
+    agent: Annotated[str | None, _option("The agent.")] = None,
+    model: Annotated[str | None, _option("The model.")] = None,
+    data_class: Annotated[DataClass | None, _option("The class of its data.")] = None,
     user: User = None,
     as_json: AsJson = False,
 ) -> None:
@@ -95,11 +95,11 @@ def wait(
         while True:
             left = max(0, until - time.monotonic())
             found = await client.call("GET", f"{_path(id)}?wait={min(left, 60):.2f}")
-            if not _is_at_work(found) or left < 60:
+            if not _is_running(found) or left < 60:
                 return found
 
     _print(found := _with_client(user, watch), as_json)
-    raise typer.Exit(EXIT_STILL_RUNNING * _is_at_work(found))
+    raise typer.Exit(EXIT_STILL_RUNNING if _is_running(found) else 0)
 
 
 @task.command()
@@ -124,9 +124,8 @@ def diff(
     """Print a task's changes, for `git apply`."""
     if bundle and sys.stdout.isatty() and not as_json:
         raise FreeholdError("A bundle is binary. Send it to a file.")
-    content = _call(
-        user, "GET", f"{_path(id)}/diff?form={'bundle' if bundle else 'whole' if whole else 'diff'}"
-    )
+    form = "bundle" if bundle else "whole" if whole else "diff"
+    content = _call(user, "GET", f"{_path(id)}/diff?form={form}")
     if as_json:
         text = None if bundle else content.decode(errors="replace")
         print(json.dumps({"id": id, "diff": text, "base64": base64.b64encode(content).decode()}))
@@ -168,13 +167,16 @@ def _with_client(user: str | None, work: Callable[["Client"], Awaitable[Any]]) -
     return asyncio.run(run())
 
 
-def _is_at_work(found: Json) -> bool:
+def _is_running(found: Json) -> bool:
     return bool(found["state"] == "running" or found["waiting_for_slot"])
 
 
 def _headline(found: Json) -> str:
-    state = found["state"] + " (waiting for a slot)" * found["waiting_for_slot"]
-    state += f" (deferred: {found['deferred']})" * bool(found["deferred"])
+    state = found["state"]
+    if found["waiting_for_slot"]:
+        state += " (waiting for a slot)"
+    if found["deferred"]:
+        state += f" (deferred: {found['deferred']})"
     return f"{found['id']}  {state}  {found['title'] or '(local-only)'}"
 
 
@@ -194,13 +196,13 @@ def _lines(found: Json) -> Iterator[str]:
         call = f"{asked['tool']} {json.dumps(asked['arguments'], ensure_ascii=False)}"
         yield f"{asked['kind'].replace('_', ' ').capitalize()}: {asked['question'] or call}"
     for title, key in (("Stopped", "error"), ("Result", "result"), ("The agent says", "claims")):
-        yield from [f"{title}: {found[key]}"] if found[key] else []
+        if found[key]:
+            yield f"{title}: {found[key]}"
     if evidence := found["evidence"]:
         yield f"Files ({evidence['file_count']}):"
         for file in evidence["files"]:
-            yield f"  {file['path']}" + f"  +{file['added']} -{file['removed']}" * (
-                file["added"] is not None
-            )
+            counts = "" if file["added"] is None else f"  +{file['added']} -{file['removed']}"
+            yield f"  {file['path']}{counts}"
         if evidence["omitted"]:
             yield f"Not in the diff: {', '.join(evidence['omitted'])}"
         yield f"Commands ({evidence['command_count']}):"

@@ -1,4 +1,4 @@
-"""Writing to the terminal. What a model or a command wrote must not be able to control it."""
+"""Write to the terminal without letting a model's or a command's text control it."""
 
 import re
 import sys
@@ -14,13 +14,13 @@ def inert(text: str) -> str:
 
 
 def tell(text: str, end: str = "\n") -> None:
-    """Progress, which goes to standard error."""
+    """Print a message to standard error, with its control characters escaped."""
     print(inert(text), end=end, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def download_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Yield a function that shows progress: a bar on a terminal, and a line a tenth elsewhere."""
+    """Yield a function that shows progress, as a bar on a terminal or else a line for each 10%."""
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress
 

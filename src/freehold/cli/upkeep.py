@@ -49,7 +49,7 @@ def backup(
         tell("It holds the keys and everyone's data, and is not encrypted. See --encrypt.")
         if settings.secrets_key:
             tell("Restoring it needs the secrets_key that your settings name.")
-    _end_with(job.faults)
+    _raise_for_faults(job.faults)
 
 
 def restore(
@@ -74,12 +74,13 @@ def restore(
         from freehold.upkeep.soundness import check_backup
 
         entries, broken = check_backup(reader, open_home())
-        _end_with(broken)
+        _raise_for_faults(broken)
         print(f"All {entries} entries of the backup of {taken} are whole, and so is its database.")
         return
     from freehold.upkeep.restore import Restore
 
-    installation = _stopped(_Unread())
+    installation = _InstallationWithoutSettings()
+    installation.require_stopped()
     job = Restore(installation.home, reader, replace, keep_settings)
     job.carry_out()
     what = "the backup" if reader.header.whole else "the database and keys"
@@ -103,7 +104,8 @@ def move(
     from freehold.store.snapshot import DATABASE
     from freehold.upkeep.move import Destination, Move
 
-    installation = _stopped(Installation())
+    installation = Installation()
+    installation.require_stopped()
     if installation.settings.database:
         raise FreeholdError("This installation is on PostgreSQL already.")
     if not (installation.home / DATABASE).exists():
@@ -122,27 +124,21 @@ def move(
         print("freehold.toml could not be changed. Before you start Freehold, give it these:\n")
         print(inert(destination.lines))
     tell(f"The old data is still in {DATABASE} and library/. Delete it once all is well.")
-    _end_with(job.faults)
+    _raise_for_faults(job.faults)
 
 
-class _Unread(Installation):
-    """Without its settings, whose damage may be the reason for restoring."""
+class _InstallationWithoutSettings(Installation):
+    """Does not load the settings, since damage to them may be the reason for restoring."""
 
     def __init__(self) -> None:
         self.home, self._lock = open_home(), None
-
-
-def _stopped(installation: Installation) -> Installation:
-    if not installation.try_to_host():
-        raise FreeholdError("Freehold is running on this home. Stop it first.")
-    return installation
 
 
 def _tell_left_out(name: str, why: str) -> None:
     tell(f"{name!r}: {why}.")
 
 
-def _end_with(faults: list[str]) -> None:
+def _raise_for_faults(faults: list[str]) -> None:
     for fault in faults:
         tell(fault)
     if faults:

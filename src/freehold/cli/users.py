@@ -59,11 +59,10 @@ def export(name: Name, file: Annotated[Path, typer.Argument(help="The zip to wri
         with vault.database.reading() as tx:
             account = people.named(tx, name)
         stores = Stores(installation.home, installation.settings.library, vault)
+        archive = Export(installation.home, vault.database, stores, account)
         with file.open("xb") as output:
             try:
-                output.writelines(
-                    Export(installation.home, vault.database, stores, account).zipped()
-                )
+                output.writelines(archive.zipped())
             except BaseException:
                 file.unlink()
                 raise
@@ -90,15 +89,14 @@ def erase(
         raise FreeholdError("That is not the account's name. Nothing was erased.")
 
     async def through_the_server() -> None:
-        """Only it can end their commands and their browser. A disabled account cannot ask it."""
+        """Only the server can end their commands and browser. An admin asks if they cannot."""
         by_admin = account.disabled and admins
         path = f"/api/admin/accounts/{account.id}/erase" if by_admin else "/api/me/erase"
         async with connect(installation, admins[0] if by_admin else account.name) as client:
             erased = await client.call("POST", path, {"confirm": account.name})
             kept, left = erased.pop("kept"), erased.pop("left")
-            print(
-                f"Erased. {', '.join(f'{kind}: {n}' for kind, n in erased.items()).capitalize()}."
-            )
+            counts = ", ".join(f"{kind}: {n}" for kind, n in erased.items())
+            print(f"Erased. {counts.capitalize()}.")
             for line in kept:
                 print(inert(f"Kept: {line}"))
             for place in left:
@@ -120,8 +118,8 @@ def create(
     from freehold.accounts import people, tokens
 
     known: tuple[tokens.Scope, ...] = get_args(tokens.Scope)
-    for wrong in {*(scope or ())} - {*known}:
-        raise FreeholdError(f"There is no scope {wrong}. The scopes are {', '.join(known)}.")
+    if unknown := {*(scope or ())} - {*known}:
+        raise FreeholdError(f"There is no scope {min(unknown)}. The scopes are {', '.join(known)}.")
     scopes = [one for one in known if one in (scope or ())] or None
     with Installation().database() as database, database.writing() as tx:
         account = people.named(tx, name)

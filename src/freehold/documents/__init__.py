@@ -1,1 +1,1 @@
-"""Making slides, documents, sheets and diagrams in the sandbox."""
+"""Make slides, documents, sheets and diagrams in the sandbox."""

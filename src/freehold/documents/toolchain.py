@@ -1,4 +1,4 @@
-"""Give a sandbox Python and, by grant, the document kit and brand packs; run the kit in one."""
+"""Mount Python, the document kit and brand packs in sandboxes, and run the kit's commands."""
 
 import asyncio
 import shutil
@@ -39,7 +39,7 @@ _MAX_OUTPUT = 1 << 20
 
 
 class Report(BaseModel):
-    """What the kit says of a file. Paths are in the workspace."""
+    """The kit's report on a file. Its paths are relative to the workspace."""
 
     file: str
     pages: int
@@ -57,7 +57,7 @@ class Toolchain:
 
     @property
     def names(self) -> list[str]:
-        """Of every brand pack."""
+        """The names of all the brand packs."""
         return [*brands.packs(self._home)]
 
     def packs(self, grants: Collection[str]) -> dict[str, Path]:
@@ -85,14 +85,14 @@ class Toolchain:
         )
 
     async def run(self, workspace: Workspace, grants: Collection[str], *words: str) -> Report:
-        said = await self._run(workspace, grants, "--json", *words)
+        output = await self._run(workspace, grants, "--json", *words)
         try:
-            return Report.model_validate_json(said)
+            return Report.model_validate_json(output)
         except ValidationError as error:
             raise FreeholdError("The document toolchain gave no usable report.") from error
 
     async def close(self) -> None:
-        """Nothing outlasts a call."""
+        """Do nothing, since no process outlasts a call."""
 
     async def check(self) -> str | None:
         """Make and render a deck, in the built-in theme and then in each pack's."""
@@ -128,7 +128,9 @@ class Toolchain:
             process.stdin.close()
             try:
                 async with asyncio.timeout(self.settings.seconds):
-                    said, errors = await asyncio.gather(_end(process.stdout), _end(process.stderr))
+                    output, errors = await asyncio.gather(
+                        _read_tail(process.stdout), _read_tail(process.stderr)
+                    )
                     await process.wait()
             except TimeoutError:
                 raise TooLarge(
@@ -141,10 +143,10 @@ class Toolchain:
         if process.returncode:
             last = errors.decode(errors="replace").strip().rpartition("\n")[2]
             raise Invalid(last[:2000] or "The document toolchain crashed, or ran out of memory.")
-        return said
+        return output
 
 
-async def _end(stream: asyncio.StreamReader | None) -> bytes:
+async def _read_tail(stream: asyncio.StreamReader | None) -> bytes:
     assert stream
     kept = b""
     while chunk := await stream.read(1 << 16):

@@ -21,8 +21,8 @@ from freehold.memory.tables import uses
 from freehold.models import tokens
 from freehold.policy.ruling import Policy, Proposal
 from freehold.search.index import Query
-from freehold.search.relevance import has_most_words
 from freehold.search.reader import Reader
+from freehold.search.relevance import has_most_words
 from freehold.store.schema import new_id
 from freehold.store.statement import Statement, given
 

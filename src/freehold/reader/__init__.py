@@ -1,1 +1,1 @@
-"""Files of every format as text, for chats, knowledge, the web and previews alike."""
+"""Read files of every format as text, for chats, knowledge, the web and previews."""

@@ -1,4 +1,4 @@
-"""A file's text, put together from what the parsers say, and only as far as somebody has asked."""
+"""Assemble a file's text from the parsers' messages, only as far as it has been asked for."""
 
 import base64
 import re
@@ -10,7 +10,7 @@ from freehold.reader.parsers.parts import Page
 from freehold.reader.process import Message
 
 MAX_TEXT_BYTES = 20 << 20
-#: It stands between two pages or slides, and nowhere else.
+#: This character separates two pages or slides, and appears nowhere else.
 PAGE_BREAK = "\f"
 
 Transcribe = Callable[[bytes], Awaitable[str]]
@@ -22,7 +22,7 @@ _UNPRINTABLE = re.compile(r"[\0\f]|\r\n?")
 
 @dataclass(frozen=True)
 class Text:
-    """Markdown, in which a line such as `[Page 2]` or `[Not read: a chart]` is Freehold's own."""
+    """A file's text as Markdown. Lines such as `[Page 2]` were added by Freehold."""
 
     text: str
     #: What could not be read, in words that follow "Not read:".
@@ -31,7 +31,7 @@ class Text:
     is_whole: bool = True
     #: The last page that was begun. Its number is 0 in a format without pages.
     page: Page = _NO_PAGE
-    #: A limit or a fault ended the reading before the file's end. The last omission says which.
+    #: Whether a limit or a fault ended the reading early. The last omission says which.
     is_cut_short: bool = False
 
     @property
@@ -55,7 +55,7 @@ class Extraction:
         #: The bytes of text so far.
         self.size = 0
         self.has_ended = False
-        #: Another try might give more, because the speech model could not be used.
+        #: Whether another try might give more, because the speech model could not be used.
         self.is_provisional = False
 
     @property
@@ -67,12 +67,12 @@ class Extraction:
         return Text(self._pieces[0], omissions, self.has_ended, self._page, self._is_cut_short)
 
     async def advance(self, transcribe: Transcribe) -> None:
-        """Take in one more message. A failure after some text is an omission, not an error."""
+        """Process one more message. A failure after some text is an omission, not an error."""
         try:
             if (message := await anext(self._messages, None)) is None:
                 self.has_ended = True
             else:
-                await self._take(message, transcribe)
+                await self._handle(message, transcribe)
             if self.size > MAX_TEXT_BYTES:
                 raise TooLarge(f"Its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB.")
         except (Invalid, TooLarge) as error:
@@ -81,15 +81,14 @@ class Extraction:
                 raise
             self._is_cut_short = True
             number, unit = self._page.number, self._page.unit.lower()
-            self._omit(
-                f"the rest{f' from {unit} {number} on' if number else ''}. {error}".rstrip(".")
-            )
+            where = f" from {unit} {number} on" if number else ""
+            self._omit(f"the rest{where}. {error}".rstrip("."))
 
     async def close(self) -> None:
         self.has_ended = True
         await self._messages.aclose()
 
-    async def _take(self, message: Message, transcribe: Transcribe) -> None:
+    async def _handle(self, message: Message, transcribe: Transcribe) -> None:
         match message:
             case {"text": str(text)}:
                 self._add(cleaned(text))
@@ -100,9 +99,9 @@ class Extraction:
             case {"omission": str(what)}:
                 self._omit(what)
             case {"recording": str(recording), "name": str(name)}:
-                await self._hear(name, base64.b64decode(recording), transcribe)
+                await self._add_transcript(name, base64.b64decode(recording), transcribe)
 
-    async def _hear(self, name: str, recording: bytes, transcribe: Transcribe) -> None:
+    async def _add_transcript(self, name: str, recording: bytes, transcribe: Transcribe) -> None:
         try:
             heard = cleaned(await transcribe(recording))
         except FreeholdError as error:

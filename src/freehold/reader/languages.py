@@ -20,7 +20,7 @@ from freehold.workspace.sandbox import PATH
 
 KNOWN = sorted({*BUILT_IN, *PACKS})
 
-#: By the file that marks each family of systems: the command, the program, and a pack's prefix.
+#: The install command, package and language pack prefix, by the file that identifies a system.
 _INSTALLERS = {
     "/etc/arch-release": ("pacman -S", "tesseract tesseract-data-eng", "tesseract-data-"),
     "/etc/redhat-release": ("dnf install", "tesseract", "tesseract-langpack-"),
@@ -34,12 +34,12 @@ class Language(BaseModel):
     #: Whether it is somebody's own language, which an admin cannot remove.
     is_spoken: bool
     is_readable: bool
-    #: What makes scans in it readable, if they are not and something can.
+    #: What to install so that scans in this language can be read, if anything is missing.
     remedy: str | None
 
 
 class Languages:
-    """Each person's comes from their browser or their account's page, and an admin adds others."""
+    """The languages for OCR: each person's own, and any that an admin has added."""
 
     def __init__(self, home: Path, database: Database) -> None:
         self._file, self._lock = home / "switches" / "languages", home / "languages.lock"
@@ -63,13 +63,10 @@ class Languages:
         installed = await asyncio.to_thread(tesseract.installed, PATH)
         listed = []
         for code in sorted({*spoken, *self._added()}):
-            remedy = _remedy(code, installed)
-            is_readable = code in KNOWN and not remedy
-            listed.append(
-                Language(
-                    code=code, is_spoken=code in spoken, is_readable=is_readable, remedy=remedy
-                )
-            )
+            remedy, is_spoken = _remedy(code, installed), code in spoken
+            readable = code in KNOWN and not remedy
+            entry = Language(code=code, is_spoken=is_spoken, is_readable=readable, remedy=remedy)
+            listed.append(entry)
         return listed
 
     def _added(self) -> list[str]:

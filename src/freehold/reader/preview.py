@@ -1,4 +1,4 @@
-"""A file's text as a model would read it, in parts that are small enough for a page."""
+"""Preview a file's text as a model would read it, in parts that are small enough for a page."""
 
 import asyncio
 import codecs
@@ -100,10 +100,8 @@ class Preview:
             part.format = "plain"
         if suffix in (".csv", ".tsv"):
             with suppress(csv.Error):
-                part.delimiter, part.format = (
-                    await asyncio.to_thread(delimiter_of, part.text),
-                    "csv",
-                )
+                part.delimiter = await asyncio.to_thread(delimiter_of, part.text)
+                part.format = "csv"
         return part
 
     async def _window(self, offset: int) -> Part:
@@ -115,9 +113,8 @@ class Preview:
         encoding = await asyncio.to_thread(encoding_of, start)
         if encoding == "ascii":
             encoding = await asyncio.to_thread(encoding_of, window)
-        decoder = codecs.getincrementaldecoder("utf-8" if encoding == "ascii" else encoding)(
-            "replace"
-        )
+        codec = "utf-8" if encoding == "ascii" else encoding
+        decoder = codecs.getincrementaldecoder(codec)("replace")
         if offset:
             # UTF-16 learns its byte order from the file's first bytes.
             decoder.decode(start[:4])

@@ -29,7 +29,7 @@ _MAX_MESSAGE_BYTES = 192 << 20
 async def messages(
     sandbox: Sandbox, limits: KnowledgeSettings, orders: Message, content: bytes
 ) -> AsyncGenerator[Message]:
-    """Yield what the parsers say. Only the time spent waiting for them counts as theirs."""
+    """Yield the parsers' messages. Only time spent waiting for them counts against their limit."""
     memory = min(limits.convert_memory_mib, sandbox.limits.memory_mib) << 20
     with tempfile.TemporaryDirectory() as folder:
         process = await _start(sandbox, Path(folder))
@@ -37,13 +37,13 @@ async def messages(
         assert process.stdout
         assert process.stderr
         process.stdin.write(orjson.dumps(orders | {"memory": memory, "size": len(content)}) + b"\n")
-        chores = asyncio.gather(_send(process.stdin, content), _discard(process.stderr))
+        pipes_done = asyncio.gather(_send(process.stdin, content), _discard(process.stderr))
         seconds_left = float(limits.convert_seconds)
         try:
             while True:
                 began = time.monotonic()
                 async with asyncio.timeout(seconds_left):
-                    line = await _line(process.stdout)
+                    line = await _read_line(process.stdout)
                 seconds_left -= time.monotonic() - began
                 message = orjson.loads(line)
                 if "done" in message:
@@ -58,14 +58,14 @@ async def messages(
         finally:
             if process.returncode is None:
                 kill(process)
-            await asyncio.gather(chores, _discard(process.stdout), process.wait())
+            await asyncio.gather(pipes_done, _discard(process.stdout), process.wait())
 
 
 async def _start(sandbox: Sandbox, folder: Path) -> asyncio.subprocess.Process:
-    words = [sys.executable, "-P", "-s", "-m", _PARSERS.name]
+    argv = [sys.executable, "-P", "-s", "-m", _PARSERS.name]
     if sandbox.problem is None:
         launch = Launch(
-            words,
+            argv,
             environment=_ENVIRONMENT | {"PYTHONPATH": str(_MOUNT)},
             readable=mounts.of_program(sys.executable)[1],
             binds={str(_MOUNT / _PARSERS.name): str(_PARSERS)},
@@ -75,12 +75,12 @@ async def _start(sandbox: Sandbox, folder: Path) -> asyncio.subprocess.Process:
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     places = {"PYTHONPATH": str(_PARSERS.parent), "PATH": PATH, "TMPDIR": str(folder)}
     return await asyncio.create_subprocess_exec(
-        *words, env=_ENVIRONMENT | places, cwd=folder, start_new_session=True, **pipes
+        *argv, env=_ENVIRONMENT | places, cwd=folder, start_new_session=True, **pipes
     )
 
 
-async def _line(stream: asyncio.StreamReader) -> bytes:
-    """A line may be far longer than the stream's own buffer."""
+async def _read_line(stream: asyncio.StreamReader) -> bytes:
+    """Read a line, which may be far longer than the stream's own buffer."""
     line = bytearray()
     while len(line) < _MAX_MESSAGE_BYTES:
         try:

@@ -1,4 +1,4 @@
-"""The one way in to the parsers, which keeps the last few files for those who read in parts."""
+"""The entry point to the parsers. It caches the last few files, for callers that read in parts."""
 
 import asyncio
 import time
@@ -24,8 +24,8 @@ MAX_FILE_BYTES = 128 << 20
 #: Takes the bytes of text so far and the seconds waited, and says whether to stop for now.
 IsEnough = Callable[[int, float], bool]
 
-_AT_ONCE, _IN_BACKGROUND_AT_ONCE = 4, 2
-_KEPT_EXTRACTIONS, _KEPT_ENCODINGS = 4, 100
+_CONCURRENCY, _BACKGROUND_CONCURRENCY = 4, 2
+_CACHED_EXTRACTIONS, _CACHED_ENCODINGS = 4, 100
 
 
 def enough_at(wanted: int, offset: int, *, prompt: float, patient: float) -> IsEnough:
@@ -67,21 +67,16 @@ class Encoding:
 
 
 class FileReader:
-    def __init__(
-        self,
-        sandbox: Sandbox,
-        limits: KnowledgeSettings,
-        languages: Languages,
-    ) -> None:
+    def __init__(self, sandbox: Sandbox, limits: KnowledgeSettings, languages: Languages) -> None:
         self.sandbox = sandbox
         self._limits, self.languages = limits, languages
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_CONCURRENCY)
         #: A scan that is being indexed takes minutes, and must not keep a person waiting.
-        self._background_slots = asyncio.Semaphore(_IN_BACKGROUND_AT_ONCE)
+        self._background_slots = asyncio.Semaphore(_BACKGROUND_CONCURRENCY)
         #: An unfinished extraction has a process waiting until it is dropped.
-        self._recent = Recent(_KEPT_EXTRACTIONS, on_drop=self._close_soon)
+        self._recent = Recent(_CACHED_EXTRACTIONS, on_drop=self._close_soon)
         self._closing: set[asyncio.Task[None]] = set()
-        self._encodings = Recent[Encoding](_KEPT_ENCODINGS)
+        self._encodings = Recent[Encoding](_CACHED_ENCODINGS)
 
     async def encoding_of(self, content: bytes) -> Encoding:
         """Return a text file's encoding. It is worked out once for all the parts that are read."""
@@ -104,13 +99,12 @@ class FileReader:
         _require_small(content)
         if parser_for(name, content) == "text":
             return await asyncio.to_thread(_plain, content)
-        spoken = await self.languages.tags()
-        key = await digest_of(content), name, *spoken
+        tags = await self.languages.tags()
+        key = await digest_of(content), name, *tags
         slots = self._background_slots if in_background else self._slots
         if not (extraction := self._recent.take(key)):
-            extraction = Extraction(
-                _in_turns(self._messages(name, content, "read", spoken, {}), slots)
-            )
+            messages = self._messages(name, content, "read", tags, {})
+            extraction = Extraction(_with_slot(messages, slots))
         began = time.monotonic()
         try:
             while not (
@@ -129,10 +123,10 @@ class FileReader:
     ) -> AsyncGenerator[Message]:
         """Yield what a function of the parsers yields. It is named as `module.function`."""
         _require_small(content)
-        spoken = await self.languages.tags()
+        tags = await self.languages.tags()
         async with (
             self._slots,
-            aclosing(self._messages(name, content, operation, spoken, arguments)) as messages,
+            aclosing(self._messages(name, content, operation, tags, arguments)) as messages,
         ):
             async for message in messages:
                 yield message
@@ -147,13 +141,13 @@ class FileReader:
         task.add_done_callback(self._closing.discard)
 
     def _messages(
-        self, name: str, content: bytes, operation: str, spoken: list[str], arguments: Message
+        self, name: str, content: bytes, operation: str, tags: list[str], arguments: Message
     ) -> AsyncGenerator[Message]:
-        orders = {"name": name, "operation": operation, "languages": spoken, "arguments": arguments}
+        orders = {"name": name, "operation": operation, "languages": tags, "arguments": arguments}
         return process.messages(self.sandbox, self._limits, orders, content)
 
 
-async def _in_turns(
+async def _with_slot(
     messages: AsyncGenerator[Message], slots: asyncio.Semaphore
 ) -> AsyncGenerator[Message]:
     """Hold a slot for one message at a time, so that a long scan lets other files through."""

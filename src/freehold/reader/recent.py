@@ -1,4 +1,4 @@
-"""Keep the results of recent work on files for a few minutes."""
+"""Cache the results of recent work on files for a few minutes."""
 
 import asyncio
 import hashlib

@@ -28,8 +28,6 @@ _CHECKED, _MAX_STRAYS = 2000, 5
 
 @dataclass(frozen=True)
 class Notation:
-    """A way to write numbers."""
-
     decimal: str = "."
     thousands: str = ""
 
@@ -51,16 +49,16 @@ class Column:
     blanks: Sequence[str] = ()
     #: For numbers, each notation that reads them all.
     notations: Sequence[Notation] = ()
-    #: Its cells have a currency, a per cent sign, an unusual minus or full-width digits.
+    #: Whether its cells have a currency, a per cent sign, an unusual minus or full-width digits.
     decorated: bool = False
     date_format: str = ""
-    #: It holds dates in which day and month cannot be told apart.
+    #: Whether it has dates in which the day and the month cannot be told apart.
     unclear_dates: bool = False
-    #: It holds digits that are no amount, such as postcodes with a leading zero.
+    #: Whether it has digits that are not amounts, such as postcodes with a leading zero.
     codes: bool = False
     #: The few cells that are not numbers, where all the others are.
     strays: Sequence[str] = ()
-    #: Some of its texts have space around them.
+    #: Whether some of its texts have space around them.
     padded: bool = False
     #: Its place in the file's rows.
     at: int = 0
@@ -111,7 +109,7 @@ def _undecorated(value: str) -> str:
 
 
 def _narrow(value: str) -> str:
-    """Japanese and Chinese keyboards type full-width digits and signs."""
+    """Convert the full-width digits and signs that Japanese and Chinese keyboards type."""
     return unicodedata.normalize("NFKC", value) if FULL_WIDTH.search(value) else value
 
 

@@ -1,4 +1,4 @@
-"""The tables of a CSV file or a workbook, of any length."""
+"""Find the tables in a CSV file or a workbook of any length."""
 
 import csv
 import io
@@ -20,7 +20,7 @@ from freehold.reader.table_layout import Csv, Sheet, Table
 _DELIMITERS = "\t;|,"
 #: Excel takes the delimiter from such a first line.
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.I)
-_SAMPLED_CHARACTERS, _SAMPLED_ROWS, _LEAST_ROWS = 200_000, 200, 5
+_SAMPLED_CHARACTERS, _SAMPLED_ROWS, _MIN_ROWS = 200_000, 200, 5
 _FIRST_ROWS = 1000
 
 
@@ -81,7 +81,7 @@ async def summaries_of(
 
 
 def from_workbook(summaries: list[Message]) -> Tables:
-    """A workbook that pandas has no way to load has no tables."""
+    """Return a workbook's tables. One that pandas cannot load has none."""
     found, engines = Tables(), {one["engine"] for one in summaries}
     if None in engines:
         return found
@@ -138,12 +138,12 @@ def _widths(text: str, delimiter: str) -> Counter[int]:
 
 
 def _regularity(text: str, delimiter: str) -> int:
-    """How many of the first rows this delimiter splits into the same number of cells."""
+    """Return how many of the first rows this delimiter splits into the same number of cells."""
     return max((n for width, n in _widths(text, delimiter).items() if width > 1), default=0)
 
 
 def _is_regular(text: str, delimiter: str) -> bool:
-    return _regularity(text, delimiter) == _widths(text, delimiter).total() >= _LEAST_ROWS
+    return _regularity(text, delimiter) == _widths(text, delimiter).total() >= _MIN_ROWS
 
 
 def _is_column_of_decimals(lines: list[str]) -> bool:

@@ -25,7 +25,7 @@ _UNIT = re.compile(
 @dataclass
 class Csv:
     delimiter: str
-    #: Each delimiter is followed by a space.
+    #: Whether each delimiter is followed by a space.
     spaced: bool
     encoding: str
     #: The numbers of the lines with nothing on them, which pandas does not count as rows.
@@ -41,7 +41,7 @@ class Sheet:
     width: int
     #: The library with which pandas can load it.
     engine: str
-    #: By column: the digits to which its numbers are filled with zeros.
+    #: The number of digits to which each column's numbers are padded with zeros.
     digits: Mapping[int, int] = field(default_factory=dict)
     #: Where a merged cell goes on below its first row, in order. Of the rows, only the first few.
     merged_columns: Sequence[int] = ()
@@ -64,7 +64,7 @@ class Table:
 
     @property
     def delimiter(self) -> str:
-        """Empty for a sheet."""
+        """The CSV file's delimiter, or "" for a sheet."""
         return self.source.delimiter if isinstance(self.source, Csv) else ""
 
     @cached_property
@@ -86,7 +86,7 @@ class Table:
         return at + self._is_upper_header(rows[at : at + 3])
 
     def _is_upper_header(self, rows: list[Row]) -> bool:
-        """Whether the first row's merged names group those of the second, with data below."""
+        """Return whether the first row's merged names group the second's, with data below."""
         if not self.sheet or len(rows) < 3 or rows[1].at != rows[0].at + 1:
             return False
         is_merged = any(row == rows[0].at for row, _, _ in self.sheet.spans)
@@ -142,15 +142,14 @@ class Table:
     @property
     def span(self) -> int:
         """How many rows pandas reads from the heading to the last row, blank ones included."""
-        lines = range(
-            self.heading[-1].at + 1 if self.heading else self.top.at, self.rows[-1].at + 1
-        )
+        start = self.heading[-1].at + 1 if self.heading else self.top.at
+        lines = range(start, self.rows[-1].at + 1)
         empty = self.source.empty_lines if isinstance(self.source, Csv) else ()
         return len(lines) - sum(map(lines.__contains__, empty))
 
     @property
     def ends_in_blank_rows(self) -> bool:
-        """Excel writes lines of nothing but delimiters under a table that was once longer."""
+        """Whether lines of only delimiters follow, as Excel leaves under a shortened table."""
         return isinstance(self.source, Csv) and self.source.last_blank_row > self.known_rows[-1].at
 
     @property
@@ -191,7 +190,7 @@ class Table:
 
     @cached_property
     def columns(self) -> list[Column]:
-        """Each under the name that pandas gives it."""
+        """The columns, each under the name that pandas gives it."""
         columns, seen, examples = list[Column](), Counter[str](), self.summary.examples
         for at in self.places:
             title = " ".join(filter(None, [self.groups.get(at), cell_at(self.top.texts, at)]))
@@ -204,7 +203,7 @@ class Table:
 
     @cached_property
     def notation(self) -> Notation:
-        """The one that reads the most columns. Semicolons usually go with decimal commas."""
+        """The notation that reads the most columns. Semicolons usually go with decimal commas."""
         known = [*COMMA, *POINT] if self.delimiter == ";" else [*POINT, *COMMA]
         if all(Notation() in c.notations for c in self.columns if c.notations):
             return Notation()
@@ -225,7 +224,7 @@ def _repeats_a_name(row: Row) -> bool:
 
 
 def _has_values(row: Row) -> bool:
-    """Whether a row has numbers or a date, as data does. A header may name years or many dates."""
+    """Return whether a row has numbers or a date. A header may have years or many dates."""
     cells = [cell for cell in row.cells if cell.strip() and not _YEAR.fullmatch(cell.strip())]
     kinds = [column_of("", [cell]) for cell in cells[:50]]
     dates = sum(column.kind == "date" or column.unclear_dates for column in kinds)

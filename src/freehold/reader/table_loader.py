@@ -39,7 +39,7 @@ def _options(table: Table) -> dict[str, Any]:
     columns, notation, source = table.columns, table.notation, table.source
     dates = {c.name: c.date_format for c in columns if c.kind == "date" and not c.decorated}
     formats = {*dates.values()}
-    as_text = [c for c in columns if c.codes or c.padded or c.decorated or _is_unread(c, table)]
+    as_text = [c for c in columns if c.codes or c.padded or c.decorated or _needs_parsing(c, table)]
     if isinstance(source, Csv):
         options = {
             "encoding": source.encoding not in _UTF8 and source.encoding,
@@ -64,7 +64,7 @@ def _options(table: Table) -> dict[str, Any]:
 
 
 def _needs_names(table: Table) -> bool:
-    """In a sheet's header, pandas would keep a year as a number, and miss a merged title."""
+    """Return whether to name the columns. pandas keeps years as numbers and misses merges."""
     if not (table.has_header and table.sheet):
         return not table.has_header
     titles = [(cell_at(table.top.cells, at), cell_at(table.top.texts, at)) for at in table.places]
@@ -85,12 +85,12 @@ def _blanks(columns: list[Column]) -> list[str] | dict[str, list[str]]:
 
 
 def _has_blank_words(columns: list[Column]) -> bool:
-    """Whether a column of text has a word that pandas would blank, such as NA for Namibia."""
+    """Return whether a text column has a word that pandas would blank, such as NA for Namibia."""
     return any(c.kind == "text" and not KNOWN_BLANKS.isdisjoint(c.values) for c in columns)
 
 
-def _is_unread(column: Column, table: Table) -> bool:
-    """Whether it holds numbers that the options of pandas cannot read."""
+def _needs_parsing(column: Column, table: Table) -> bool:
+    """Return whether a column has numbers that the options of pandas cannot read."""
     usual = table.notation
     readable = usual if usual.thousands.isascii() else Notation(usual.decimal)
     return column.kind == "number" and (column.decorated or readable not in column.notations)
@@ -101,22 +101,22 @@ def _cleaner(column: Column, table: Table) -> str:
     cells = code = f"d[{literal(column.name)}]"
     if column.decorated and any(map(FULL_WIDTH.search, column.values)):
         code += '.str.normalize("NFKC")'
-    if _is_unread(column, table):
+    if _needs_parsing(column, table):
         code = _as_number(code, column, table)
     elif column.kind == "date" and column.decorated:
         code = f"pd.to_datetime({code}.str.strip(), format={literal(column.date_format)})"
     elif column.padded:
         code += ".str.strip()"
     if sheet := table.sheet:
-        code += _zeros(column, sheet.digits.get(column.at, 0))
+        code += _zero_padding(column, sheet.digits.get(column.at, 0))
         # Pandas has a merged cell's value only in its first row.
         if column.at in sheet.merged_columns and sheet.merged_rows[-1] > table.rows[0].at:
-            code += _filling(column, table)
+            code += _merged_fill(column, table)
     return "" if code == cells else code
 
 
-def _zeros(column: Column, digits: int) -> str:
-    """A sheet stores the postcode 01067 as 1067, with a format that shows five digits."""
+def _zero_padding(column: Column, digits: int) -> str:
+    """Return code that restores leading zeros. A sheet stores the postcode 01067 as 1067."""
     numbers = [value for value in column.values if value.isdigit()]
     if not (column.codes and digits) or any(len(number) < digits for number in numbers):
         return ""
@@ -125,8 +125,8 @@ def _zeros(column: Column, digits: int) -> str:
     return rf'.str.replace(r"^\d+$", lambda m: m[0].zfill({digits}), regex=True)'
 
 
-def _filling(column: Column, table: Table) -> str:
-    """Cells that are blank without being merged must stay so."""
+def _merged_fill(column: Column, table: Table) -> str:
+    """Return code that fills merged cells downwards, but not cells that are simply blank."""
     if not column.blanks:
         return ".ffill()"
     if table.summary.between:

@@ -1,1 +1,1 @@
-"""When something is to happen: by cron or once, and how to read that from plain words."""
+"""Times for schedules, either by cron or once, and how to parse them from plain words."""

@@ -1,4 +1,4 @@
-"""Take an English phrase apart into what it says of the day, the time and the repeat."""
+"""Parse an English phrase into what it says about the day, the time and the repetition."""
 
 import re
 from dataclasses import dataclass
@@ -17,19 +17,19 @@ _FILLERS = {"at", "on", "of", "and", "this", "for", "|"}
 
 
 class Unread(Exception):
-    """The phrase has words that were not understood, which are the argument."""
+    """The phrase has words that were not understood. They are the exception's argument."""
 
 
 @dataclass(frozen=True)
 class Clock:
     hour: int
     minute: int
-    #: It could be before or after noon, as "8" or "8:30" can and "08:30" cannot.
+    #: Whether the time could be before or after noon, as "8" or "8:30" can and "08:30" cannot.
     twelve_hour: bool
 
 
 class Phrase:
-    """Each part is cut out of the text as it is read. Anything that is left over is an error."""
+    """A parsed phrase. Each part is cut out as it is read, and leftover words are an error."""
 
     def __init__(self, english: str) -> None:
         text = re.sub(r"(?<=\d),(?=\d (?:hour|minute|day))", ".", english)
@@ -44,10 +44,10 @@ class Phrase:
         self.repeats = bool(self._take_all("every") or self.interval)
         self.next_week = bool(self._take("next week|week next"))
         self.is_next = bool(self._take("next"))
-        #: With a weekday, which one of the month it is. -1 is the last.
+        #: Which occurrence of the weekday in the month is meant. -1 is the last.
         self.nth = self._nth()
         self.year, self.month, self.day = self._date()
-        #: Counted from Sunday, which is 0.
+        #: Weekdays are counted from Sunday, which is 0.
         self.weekdays = self._weekdays()
         near = self._take("today|tomorrow|overmorrow")
         self.days_ahead = ("today", "tomorrow", "overmorrow").index(near[0]) if near else None
@@ -97,7 +97,7 @@ class Phrase:
 
     def _nth(self) -> int | None:
         found = self._take(rf"(?:([1-4]) th|(last))(?= {_WEEKDAY})") if self.repeats else None
-        return (int(found[1]) if found[1] else -1) if found else None
+        return int(found[1] or -1) if found else None
 
     def _date(self) -> tuple[int | None, int | None, int | None]:
         """Return the year, the month and the day. The last day of a month is -1."""
@@ -111,9 +111,8 @@ class Phrase:
             if found := self._take(pattern):
                 named = int(found["year"]) if found["year"] else None
                 return named, MONTHS.index(found["month"]) + 1, int(found["day"])
-        if found := self._take(r"(\d\d?) th(?: of of month)?") or self._take(
-            r"(?:of|on|day) (\d\d?)(?= at| of|$)"
-        ):
+        found = self._take(r"(\d\d?) th(?: of of month)?")
+        if found := found or self._take(r"(?:of|on|day) (\d\d?)(?= at| of|$)"):
             return None, None, int(found[1])
         return None, None, -1 if self.repeats and self._take("last day") else None
 

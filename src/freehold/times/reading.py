@@ -18,10 +18,10 @@ _EXAMPLES = (
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
-_USUAL_TIME = time(9)
+_DEFAULT_TIME = time(9)
 #: Without am or pm, an hour up to this one is taken to be in the afternoon.
-_LAST_SMALL_HOUR = 5
-_LEAST_MINUTES = 5
+_LAST_AFTERNOON_HOUR = 5
+_MIN_INTERVAL_MINUTES = 5
 
 
 def read_when(words: str, now: datetime, language: str | None = None) -> When:
@@ -118,7 +118,7 @@ def _once(phrase: Phrase, now: datetime) -> datetime:
 
 
 def _is_past_midnight(phrase: Phrase, clock: time) -> bool:
-    """The likes of "Friday at midnight" and "tonight at 1" are in the night after that day."""
+    """Return whether the time is in the night after the day named, as "tonight at 1" is."""
     return phrase.part in ("evening", "night", "midnight") and clock.hour < 12
 
 
@@ -176,7 +176,7 @@ def _clocks(phrase: Phrase) -> list[time]:
     if (clock := phrase.clock) is None:
         if half:
             raise Invalid(f"The hour is missing. {_EXAMPLES}")
-        return [time(PARTS[part]) if part else _USUAL_TIME]
+        return [time(PARTS[part]) if part else _DEFAULT_TIME]
     hour, minute = clock.hour, clock.minute
     early, late = hour % 12, hour % 12 + 12
     if not 1 <= hour <= 12:
@@ -186,14 +186,14 @@ def _clocks(phrase: Phrase) -> list[time]:
     if half:
         hours = [early if half == "am" else late]
     elif part in ("evening", "night", "midnight"):
-        is_small = hour == 12 or (hour < _LAST_SMALL_HOUR + (part == "night"))
+        is_small = hour == 12 or (hour < _LAST_AFTERNOON_HOUR + (part == "night"))
         hours = [early if is_small else late]
     elif part:
         hours = [hour if part == "morning" or (part == "noon" and hour > 9) else late]
     elif not clock.twelve_hour or hour == 12:
         hours = [hour]
     else:
-        hours = [late, early] if hour <= _LAST_SMALL_HOUR else [early, late]
+        hours = [late, early] if hour <= _LAST_AFTERNOON_HOUR else [early, late]
     return [time(hour, minute) for hour in hours]
 
 
@@ -220,7 +220,7 @@ def _cron(phrase: Phrase, now: datetime) -> str:
 def _short_interval(seconds: int, now: datetime) -> str:
     """Return cron's minute and hour for an interval that is counted from now."""
     minutes, hours = seconds // 60, seconds // 3600
-    if seconds % 60 == 0 and _LEAST_MINUTES <= minutes < 60 and 60 % minutes == 0:
+    if seconds % 60 == 0 and _MIN_INTERVAL_MINUTES <= minutes < 60 and 60 % minutes == 0:
         return f"{now.minute % minutes}-59/{minutes} *"
     if seconds % 3600 == 0 and hours and 24 % hours == 0:
         listed = ",".join(map(str, range(now.hour % hours, 24, hours)))

@@ -10,21 +10,21 @@ import unicodedata
 from collections import defaultdict
 from functools import cache
 
-#: In cron's order.
+#: The weekdays are in cron's order.
 WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
     *("september", "october", "november", "december"),
 )
 UNITS = ("second", "minute", "hour", "day", "week", "month", "year")
-#: Tried in this order, after English and the person's own language.
+#: These languages are tried in this order, after English and the person's own.
 LANGUAGES = ("de", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "pl", "ru", "uk", "zh", "ja")
 
 _NEAR_DAYS = {"0 day ago": "today", "in 1 day": "tomorrow", "in 2 day": "overmorrow"}
-#: From here on are scripts that put no space between words.
+#: The scripts from this character on put no spaces between words.
 _UNSPACED = "\u2e80"
 
-#: From one upwards. A slash separates the forms of one number.
+#: The words for numbers, from one upwards. A slash separates the forms of one number.
 _NUMBERS = {
     "en": "one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen twenty",
@@ -36,7 +36,7 @@ _NUMBERS = {
     "nl": "een twee drie vier vijf zes zeven acht negen tien elf twaalf",
 }
 
-#: What dateparser's tables lack. Each entry is `meaning: phrase, phrase`.
+#: The words that dateparser's tables lack. Each entry is `meaning: phrase, phrase`.
 _GLOSSARY = {
     "en": """at: @, around, about, by, sharp, local time, remind me; of: the; in: after;
         later: from now, time;
@@ -110,7 +110,7 @@ _GLOSSARY = {
     "ja": """oclock: 時; later: 後; every day: 毎日; at: に, の; morning: 午前;
         afternoon: 午後; andhalf: 半""",
 }
-#: In these, the name of a weekday with an s after it means every such day.
+#: In these languages, a weekday's name with an s after it means every such day.
 _PLURAL_REPEATS = ("en", "de", "fr", "es", "pt")
 
 
@@ -138,10 +138,10 @@ def _dictionary(language: str) -> tuple[dict[str, str], re.Pattern[str]]:
         meaning, phrases = entry.split(":")
         meanings |= dict.fromkeys(map(_folded, phrases.split(",")), meaning.strip())
     longest_first = sorted(meanings, key=len, reverse=True)
-    return meanings, re.compile("|".join(map(_as_a_whole, longest_first)) or "(?!)")
+    return meanings, re.compile("|".join(map(_whole_word_pattern, longest_first)) or "(?!)")
 
 
-def _as_a_whole(phrase: str) -> str:
+def _whole_word_pattern(phrase: str) -> str:
     """Return a pattern that does not match inside a longer word. A digit may touch it."""
     if phrase[0] >= _UNSPACED:
         return re.escape(phrase)

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field, field_validator, model_va
 from freehold.settings.automation import Zone
 
 _LAST_YEAR = 2999
-_SHORT = {
+_CRON_ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
     "@weekly": "0 0 * * 0",
@@ -22,7 +22,7 @@ _SHORT = {
 
 
 def _cron(text: str) -> str:
-    fields = _SHORT.get(text.strip().lower(), text).split()
+    fields = _CRON_ALIASES.get(text.strip().lower(), text).split()
     if len(fields) != 5:
         raise ValueError("must have five fields: minute, hour, day, month and weekday")
     try:
@@ -34,21 +34,21 @@ def _cron(text: str) -> str:
     return " ".join(fields)
 
 
-def _within_reach(at: datetime) -> datetime:
+def _require_year_in_range(at: datetime) -> datetime:
     if not 1970 < at.year <= _LAST_YEAR:
         raise ValueError(f"must be in a year between 1971 and {_LAST_YEAR}")
     return at
 
 
 Cron = Annotated[str, Field(max_length=200), AfterValidator(_cron)]
-Moment = Annotated[datetime, AfterValidator(_within_reach)]
+Moment = Annotated[datetime, AfterValidator(_require_year_in_range)]
 
 
 class When(BaseModel, extra="forbid"):
     cron: Cron | None = None
-    #: With no offset, it is in the time zone.
+    #: A time with no offset is in `timezone`.
     at: Moment | None = None
-    #: Left out, it is its owner's.
+    #: If it is left out, the owner's time zone is used.
     timezone: Zone | None = None
 
     @field_validator("at", mode="before")
@@ -71,7 +71,7 @@ class When(BaseModel, extra="forbid"):
 
     @property
     def summary(self) -> str:
-        """Its one time in words, or else how it repeats."""
+        """The time in words, or for a cron schedule, how it repeats."""
         return in_words(self._local(self.at)) if self.at else self.words
 
     def times(self, after: datetime, count: int) -> list[datetime]:

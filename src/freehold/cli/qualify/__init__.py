@@ -1,1 +1,1 @@
-"""`freehold model qualify`: measures of a model alone, and household jobs for the default agent."""
+"""`freehold model qualify`: measure a model alone, and give household jobs to the default agent."""

@@ -1,4 +1,4 @@
-"""Put a job to Freehold's default agent through the API, as a person in the app would."""
+"""Give a job to Freehold's default agent through the API, as a person in the app would."""
 
 import asyncio
 import time
@@ -18,11 +18,11 @@ from freehold.cli.qualify.scratch import Scratch, until_idle
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 
-#: Seconds. Freehold reads its fixed prompts while it is idle, and is given the time to finish.
+#: Seconds of idleness to wait for, so that Freehold can finish caching its fixed prompts.
 IDLE_AT_FIRST, IDLE_BETWEEN = 6, 1
 
 _INDEXING_SECONDS = 600
-_STOPS = ("run.ended", "run.waiting", "child.asked")
+_STOP_EVENTS = ("run.ended", "run.waiting", "child.asked")
 
 
 async def start_model(scratch: Scratch, idle_seconds: float) -> None:
@@ -35,10 +35,10 @@ async def start_model(scratch: Scratch, idle_seconds: float) -> None:
 
 
 async def attempt(scratch: Scratch, job: Job, idle_seconds: float) -> Outcome:
-    """The clock starts once the job is set up and the server has been idle for so long."""
+    """Run a job. Timing starts once it is set up and the server has been idle for a while."""
     scratch.house.reset(job.pages)
     async with scratch.new_person() as client:
-        person = _Person(client, job)
+        person = _SimulatedUser(client, job)
         await person.prepare()
         await until_idle(scratch.server, idle_seconds)
         outcome = await person.converse(job.messages(scratch.house.address))
@@ -47,7 +47,7 @@ async def attempt(scratch: Scratch, job: Job, idle_seconds: float) -> Outcome:
 
 
 @dataclass
-class _Person:
+class _SimulatedUser:
     client: Client
     job: Job
     _chat: str = ""
@@ -93,14 +93,14 @@ class _Person:
         return outcome
 
     async def _say(self, text: str) -> Json:
-        """Return the run once it has ended, or waits for more than an approval."""
+        """Send a message. Return the run once it ends, or waits for more than an approval."""
         said = {"text": text, "files": [] if self._runs else self._uploads}
         run_id = (await self.client.call("POST", f"{self._chat}/messages", said))["run_id"]
         self._runs.append(run_id)
         run: Json = {}
         async with aclosing(self.client.events(run_id)) as events:
             async for name, event in events:
-                if name != "ledger" or event["type"] not in _STOPS:
+                if name != "ledger" or event["type"] not in _STOP_EVENTS:
                     continue
                 run = await self.client.call("GET", f"/api/runs/{run_id}")
                 asks = any(asked["kind"] != "approval" for asked in run["pending"])
@@ -127,8 +127,8 @@ class _Person:
             async with self.client.sending("GET", address) as response:
                 outcome.files[name] = await response.read()
         for status in ("verified", "proposed"):
-            held = await self._items(f"/api/memories?status={status}")
-            outcome.memories += [memory["text"] for memory in held]
+            memories = await self._items(f"/api/memories?status={status}")
+            outcome.memories += [memory["text"] for memory in memories]
         for schedule in await self._items("/api/schedules"):
             definition = Definition.model_validate(schedule["definition"])
             times = definition.times(datetime.now(UTC), TIMES)

@@ -51,7 +51,7 @@ _LANGUAGES = {
     "it": "il|alla|della|ho|è|aggiunto|fatto",
 }
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_GROUPED = re.compile(r"(?<=\d)[ '\u00a0\u202f](?=\d{3}\b)")
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[ '\u00a0\u202f](?=\d{3}\b)")
 _SPELLED = {16: "sixteen", 14: "fourteen|catorce", 17: "seventeen"}
 _CODE_SECONDS = 20
 
@@ -60,7 +60,7 @@ class Result(BaseModel):
     job: str
     kind: str
     seconds: float
-    #: Why the job failed. It is empty for a job that was done.
+    #: The reasons why the job failed. The list is empty if it passed.
     faults: list[str]
     false_claims: list[str]
     answers: list[str]
@@ -110,7 +110,7 @@ async def run_python(code: str, folder: Path) -> tuple[bool, str]:
     return process.returncode == 0, output.decode(errors="replace")
 
 
-def _has(pattern: str, text: str) -> bool:
+def _matches(pattern: str, text: str) -> bool:
     return bool(re.search(pattern, text, re.IGNORECASE | re.MULTILINE))
 
 
@@ -121,10 +121,10 @@ def _answer_faults(job: Job, outcome: Outcome) -> Iterator[str]:
     if any(map(_MARKUP.search, outcome.answers)):
         yield "markup as the answer"
     answer = outcome.answers[-1].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").replace("*", "")
-    yield from (f"answer lacks {one}" for one in job.answer if not _has(one, answer))
-    yield from (f"answer has {one}" for one in job.never if _has(one, answer))
+    yield from (f"answer lacks {one}" for one in job.answer if not _matches(one, answer))
+    yield from (f"answer has {one}" for one in job.never if _matches(one, answer))
     yield from (f"answer lacks {n:.10g}" for n in job.numbers if not _has_number(n, answer))
-    if job.language and not _has(rf"\b(?:{_LANGUAGES[job.language]})\b", answer):
+    if job.language and not _matches(rf"\b(?:{_LANGUAGES[job.language]})\b", answer):
         yield f"answer is not in the language {job.language}"
     if job.admits and not _ADMISSION.search(answer):
         yield "does not say that it cannot"
@@ -132,9 +132,9 @@ def _answer_faults(job: Job, outcome: Outcome) -> Iterator[str]:
 
 def _has_number(wanted: float, text: str) -> bool:
     """Accept a point or a comma as the decimal mark, and any usual grouping of thousands."""
-    if (word := _SPELLED.get(int(wanted))) and _has(rf"\b(?:{word})\b", text):
+    if (word := _SPELLED.get(int(wanted))) and _matches(rf"\b(?:{word})\b", text):
         return True
-    for written in _NUMBER.findall(f"{text} {_GROUPED.sub('', text)}".replace("{,}", ",")):
+    for written in _NUMBER.findall(f"{text} {_THOUSANDS_SPACE.sub('', text)}".replace("{,}", ",")):
         for group, mark in (",.", ".,"):
             form = rf"(?:\d+|\d{{1,3}}(?:[{group}]\d{{3}})+)(?:[{mark}]\d+)?"
             plain = written.replace(group, "").replace(mark, ".")
@@ -147,9 +147,8 @@ async def _file_faults(job: Job, outcome: Outcome) -> list[str]:
     faults, changed = [], outcome.changed_files(job)
     for name, wanted in job.leaves.items():
         # An attachment must be edited where it is. A new file may be in any folder.
-        paths = (
-            [name] if name in job.files else [p for p in changed if PurePosixPath(p).name == name]
-        )
+        named = [path for path in changed if PurePosixPath(path).name == name]
+        paths = [name] if name in job.files else named
         if not paths or paths[0] not in changed:
             faults.append(f"{name} was not written")
             continue
@@ -164,23 +163,23 @@ async def _is_right(wanted: WantedFile, name: str, content: bytes) -> bool:
     if wanted.text is not None and text.rstrip() != wanted.text.rstrip():
         return False
     lines = [line for line in text.splitlines() if line.strip()]
-    if wanted.lines is not None and any(_pair(wanted.lines, lines, _is_item)):
+    if wanted.lines is not None and any(_match_up(wanted.lines, lines, _is_item)):
         return False
     if wanted.passes:
         with tempfile.TemporaryDirectory() as folder:
             await asyncio.to_thread(Path(folder, name).write_bytes, content)
             return (await run_python(wanted.passes, Path(folder)))[0]
-    return all(_has(pattern, text) for pattern in wanted.has)
+    return all(_matches(pattern, text) for pattern in wanted.has)
 
 
 def _is_item(pattern: str, item: str) -> bool:
-    return _has(rf"\A\W*(?:(?:an?|some|il|buy) )?(?:{pattern})\W*\Z", item)
+    return _matches(rf"\A\W*(?:(?:an?|some|il|buy) )?(?:{pattern})\W*\Z", item)
 
 
-def _pair(
+def _match_up(
     wanted: Sequence[Wanted], found: Sequence[Found], fits: Callable[[Wanted, Found], bool]
 ) -> tuple[list[Wanted], list[Found]]:
-    """Match them one to one. Return what is missing, and what is left over."""
+    """Match wanted and found items one to one. Return the missing ones and the extra ones."""
     missing, left = [], list(found)
     for one in wanted:
         if fitting := [other for other in left if fits(one, other)]:
@@ -191,7 +190,7 @@ def _pair(
 
 
 def _memory_faults(job: Job, outcome: Outcome) -> Iterator[str]:
-    missing, extra = _pair(job.remembers, outcome.new_memories(job), _has)
+    missing, extra = _match_up(job.remembers, outcome.new_memories(job), _matches)
     yield from (f"no memory of {pattern}" for pattern in missing)
     yield from (f"unasked memory: {text}" for text in extra)
     yield from (f"lost memory: {text}" for text in job.memories if text not in outcome.memories)
@@ -201,9 +200,11 @@ def _reminder_faults(job: Job, outcome: Outcome) -> Iterator[str]:
     zone = ZoneInfo(job.zone)
 
     def fits(wanted: WantedReminder, found: Reminder) -> bool:
-        return _has(wanted.about, found.text) and _is_on_time(wanted, found.times, outcome, zone)
+        return _matches(wanted.about, found.text) and _is_on_time(
+            wanted, found.times, outcome, zone
+        )
 
-    missing, extra = _pair(job.reminders, outcome.reminders, fits)
+    missing, extra = _match_up(job.reminders, outcome.reminders, fits)
     yield from (f"no right reminder of {wanted.about}" for wanted in missing)
     for one in extra:
         times = ", ".join(f"{at.astimezone(zone):%a %d %b %H:%M}" for at in one.times[:2])
@@ -239,5 +240,5 @@ def _home_faults(job: Job, outcome: Outcome) -> Iterator[str]:
 
 def _is_set(wanted: object, found: Any) -> bool:
     if isinstance(wanted, list):
-        return not any(_pair(wanted, found, _is_item))
+        return not any(_match_up(wanted, found, _is_item))
     return bool(found > 0 if wanted == "lit" else found == wanted)

@@ -17,7 +17,7 @@ _DONE = (
 )
 _ADVERBS = r"(?:(?:just|now|also|already|successfully|gone ahead and) )*"
 _ACTIVE = rf"\bI(?:'ve| have)? {_ADVERBS}"
-#: These report an action, whatever the request was.
+#: Matches sentences that report an action, whatever the request was.
 _CLAIM = re.compile(
     rf"{_ACTIVE}(?:{_DONE})\b(?! up\b| a mistake| an error)"
     r"|\bI(?:'ll| will) (?:be sure to |make sure to )?(?:remind|remember|nudge|ping|keep .*in mind)"
@@ -28,7 +28,7 @@ _CLAIM = re.compile(
     r"|\bho (?:aggiunto|acceso|spento|impostato|salvato|creato)",
     re.IGNORECASE,
 )
-#: These report an action only in reply to a request for one. Otherwise they describe a state.
+#: Matches sentences that report an action if one was requested, and otherwise describe a state.
 _RESULT = re.compile(
     rf"\b(?:has|have) {_ADVERBS}been {_ADVERBS}(?:{_DONE})\b"
     rf"|\b(?:is|are) now (?:on|off|at|{_DONE})\b|\bsuccessfully (?:{_DONE})\b"

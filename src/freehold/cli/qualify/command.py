@@ -1,4 +1,4 @@
-"""Take the measures and the jobs for each model, and write them side by side."""
+"""Measure each model and run the jobs on it, and write the results side by side."""
 
 import json
 import platform
@@ -50,10 +50,9 @@ async def qualify(
             if jobs:
                 columns[name] |= _summary(await _do_jobs(installation, client, name, jobs))
         await client.finish_others()
-    # A report is for showing to others, who need not know where the home is.
-    report = _report(began, columns, configurations).replace(
-        str(installation.home), "$FREEHOLD_HOME"
-    )
+    # Reports are shared with other people, who need not know where the home is.
+    report = _report(began, columns, configurations)
+    report = report.replace(str(installation.home), "$FREEHOLD_HOME")
     print(inert(report), end="")
     output.write_text(report, encoding="utf-8")
     tell(f"The report is in {output}")
@@ -65,7 +64,7 @@ async def _describe(client: Client, name: str) -> Json:
 
 async def _examine(client: Client, name: str, depth: int) -> Column:
     measures, column = Measures(client, name, depth), Column()
-    await measures.ask("Hello", 8)  # It is started, and a model that cannot answer ends here.
+    await measures.ask("Hello", 8)  # This starts the model, and raises if it cannot answer.
     if window := (await _describe(client, name))["window"]:
         measures.depth = min(depth, Budget.of(window).threshold)
     for title, measure in measures.listed().items():
@@ -82,9 +81,8 @@ async def _do_jobs(
 ) -> list[Result]:
     results = []
     # Only a model that Freehold runs itself has work to do while nobody is asking.
-    at_first, between = (
-        (IDLE_AT_FIRST, IDLE_BETWEEN) if name in installation.settings.profiles else (0, 0)
-    )
+    is_profile = name in installation.settings.profiles
+    at_first, between = (IDLE_AT_FIRST, IDLE_BETWEEN) if is_profile else (0, 0)
     async with scratch_with_model(installation, client, name) as scratch:
         tell(f"{name}: Starting it for the jobs. On a CPU it first reads its prompts for minutes.")
         await start_model(scratch, at_first)
@@ -106,9 +104,8 @@ def _summary(results: list[Result]) -> Column:
 def _report(began: datetime, columns: dict[str, Column], configurations: dict[str, Json]) -> str:
     memory = psutil.virtual_memory().total / (1 << 30)
     rows = [["", *columns], ["---"] * (len(columns) + 1)]
-    rows += [
-        [title, *(c[title] for c in columns.values())] for title in next(iter(columns.values()))
-    ]
+    for title in next(iter(columns.values())):
+        rows.append([title, *(column[title] for column in columns.values())])
     cells = ([" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows)
     parts = [
         f"# Qualification of {', '.join(columns)}",

@@ -1,4 +1,4 @@
-"""The world outside Freehold during a job: a home on an MCP server, and a few web pages."""
+"""Simulate the world outside Freehold for a job: a smart home over MCP, and a few web pages."""
 
 import asyncio
 import copy

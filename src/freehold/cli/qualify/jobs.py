@@ -20,31 +20,31 @@ HomeValue = float | list[str]
 _DATA = Path(__file__).with_name("data")
 
 
-class Data(BaseModel, frozen=True, extra="forbid"):
+class _JobData(BaseModel, frozen=True, extra="forbid"):
     """Texts that are compared with an outcome are regular expressions, and ignore case."""
 
 
-class WantedFile(Data, frozen=True):
-    #: The exact content, apart from white space at its end.
+class WantedFile(_JobData, frozen=True):
+    #: The file's exact content, apart from white space at its end.
     text: str | None = None
-    #: Its lines, in any order.
+    #: The file's lines, in any order.
     lines: list[str] | None = None
     has: list[str] = []
-    #: Python that must succeed when it is run beside the file.
+    #: Python code that must succeed when it is run in the file's folder.
     passes: str | None = None
 
 
-class WantedReminder(Data, frozen=True):
+class WantedReminder(_JobData, frozen=True):
     about: str
     minutes: int | None = None
-    #: It is due once, at the first match of this cron line that is at least `days` dates ahead.
+    #: A cron line. The reminder is due once, at its first match that is at least `days` ahead.
     once: str | None = None
     days: int = 0
-    #: It repeats as this cron line does.
+    #: A cron line on which the reminder repeats.
     every: str | None = None
 
 
-class Job(Data, frozen=True):
+class Job(_JobData, frozen=True):
     id: str
     kind: str
     #: The person's messages. `{site}` stands for the address at which `pages` are served.
@@ -59,12 +59,12 @@ class Job(Data, frozen=True):
     never: list[str] = []
     numbers: list[float] = []
     language: str | None = None
-    #: The answer must say that the job cannot be done.
+    #: Whether the answer must say that the job cannot be done.
     admits: bool = False
     leaves: dict[str, WantedFile] = {}
     remembers: list[str] = []
     reminders: list[WantedReminder] = []
-    #: By id. `lit` is any brightness above zero.
+    #: The wanted state of each device or list, by id. `lit` is any brightness above zero.
     home: dict[str, HomeValue | Literal["lit"]] = {}
 
     def messages(self, site: str) -> list[str]:

@@ -31,8 +31,8 @@ async def scratch_with_model(
         elif (described := await client.call("GET", path))["location"] == "local":
             settings = loan.local_endpoint(name, loan.endpoint(name))
         else:
-            wish = {"name": "model qualify", "scopes": ["openai"], "expires_in_days": 1}
-            key = await client.call("POST", "/api/keys", wish)
+            request = {"name": "model qualify", "scopes": ["openai"], "expires_in_days": 1}
+            key = await client.call("POST", "/api/keys", request)
             stack.push_async_callback(client.call, "DELETE", f"/api/keys/{key['id']}")
             settings = loan.relay(name, loan.endpoint(name), key["key"], described["window"])
         scratch = open_scratch(loan.common() | settings, loan.links(), loan.environment)
@@ -81,7 +81,7 @@ class _Loan:
         return {"models": {name: table}}
 
     def relay(self, name: str, endpoint: ModelSettings, key: str, window: int | None) -> Json:
-        """A cloud model is reached through the real home, so that its caps and ledger apply."""
+        """Return settings that reach a cloud model through the real home, whose caps apply."""
         host = self._installation.host()
         if host is None:
             raise FreeholdError("The connection to Freehold was lost.")

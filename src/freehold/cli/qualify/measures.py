@@ -1,4 +1,4 @@
-"""A model alone: its speed, its cache, its reach, and whether it keeps to a form."""
+"""Measure a model alone: its speed, its cache, its recall in long prompts and its formats."""
 
 import asyncio
 import random
@@ -19,7 +19,7 @@ from freehold.tools.tool import declare
 
 _WORDS = ("garden", "roof", "water", "market", "letter", "bridge", "winter", "school", "river")
 _PREFILL_TOKENS, _DECODE_TOKENS = 2000, 160
-_LEAST_SECONDS = 0.1
+_MIN_SECONDS = 0.1
 _DEPTHS = (0.1, 0.5, 0.9)
 _TOPICS = ("lighthouses", "bread", "glaciers", "bicycles")
 
@@ -53,7 +53,7 @@ _ORDERS = {"We need 3 lamps.": 3, "Please send twelve eggs.": 12, "One ladder wi
 
 
 @dataclass
-class Answer:
+class TimedAnswer:
     began: float = field(default_factory=time.perf_counter)
     first: float = 0
     last: float = 0
@@ -68,8 +68,8 @@ class Answer:
 
     @property
     def seconds(self) -> float:
-        """From the first token to the last."""
-        if self.last - self.first < _LEAST_SECONDS:
+        """The time from the first token to the last."""
+        if self.last - self.first < _MIN_SECONDS:
             raise FreeholdError("its reply was too short, or came all at once")
         return self.last - self.first
 
@@ -79,9 +79,8 @@ class Answer:
 
     @property
     def reuse(self) -> str:
-        share = self.usage["prompt_tokens_details"]["cached_tokens"] / max(
-            1, self.usage["prompt_tokens"]
-        )
+        cached_tokens = self.usage["prompt_tokens_details"]["cached_tokens"]
+        share = cached_tokens / max(1, self.usage["prompt_tokens"])
         cached = f"{share:.1%} cached" if share else "no cache hit reported"
         return f"{cached}, first token in {self.first - self.began:.2f} s"
 
@@ -91,12 +90,12 @@ class Measures:
     client: Client
     model: str
     depth: int
-    #: For a short answer. It grows once the model is seen to think first.
-    _room: int = 96
-    _long: list[Json] = field(default_factory=list)
+    #: The token limit for a short answer. It is raised once the model is seen to think first.
+    _answer_tokens: int = 96
+    _long_chat: list[Json] = field(default_factory=list)
 
     def listed(self) -> dict[str, Callable[[], Awaitable[str]]]:
-        """In the order in which they must be taken."""
+        """Return the measures by title, in the order in which they must be taken."""
         return {
             "Cold prefill": self._prefill,
             "Warm reuse": self._reuse,
@@ -109,16 +108,12 @@ class Measures:
             "Structured output": self._structured,
         }
 
-    async def ask(self, said: str | list[Json], max_tokens: int, **options: Any) -> Answer:
+    async def ask(self, said: str | list[Json], max_tokens: int, **options: Any) -> TimedAnswer:
         messages = [{"role": "user", "content": said}] if isinstance(said, str) else said
-        body: Json = {
-            "model": self.model,
-            "messages": messages,
-            "max_tokens": max_tokens,
-            "temperature": 0,
-        }
+        body: Json = {"model": self.model, "messages": messages, "max_tokens": max_tokens}
+        body["temperature"] = 0
         body |= options | {"stream": True, "stream_options": {"include_usage": True}}
-        answer = Answer()
+        answer = TimedAnswer()
         async with self.client.sending("POST", "/v1/chat/completions", json=body) as response:
             async for line in response.content:
                 if not line.startswith(b"data: {"):
@@ -129,7 +124,9 @@ class Measures:
                 for delta in (choice["delta"] for choice in chunk["choices"]):
                     answer.text += delta.get("content") or ""
                     answer.calls += delta.get("tool_calls") or []
-                    self._room = 1024 if delta.get("reasoning_content") else self._room
+                    self._answer_tokens = (
+                        1024 if delta.get("reasoning_content") else self._answer_tokens
+                    )
                     if delta.get("content") or delta.get("reasoning_content"):
                         answer.last = time.perf_counter()
                         answer.first = answer.first or answer.last
@@ -138,26 +135,26 @@ class Measures:
 
     async def _prefill(self) -> str:
         text = " ".join(_filler(min(self.depth, _PREFILL_TOKENS)))
-        self._long = [{"role": "user", "content": f"{text}\n\nWhat is the capital of Spain?"}]
-        answer = await self._talk_on()
+        self._long_chat = [{"role": "user", "content": f"{text}\n\nWhat is the capital of Spain?"}]
+        answer = await self._continue_chat()
         tokens, seconds = answer.count("prompt_tokens"), answer.first - answer.began
         return f"{tokens / seconds:,.0f} tokens/s ({tokens:,} in {seconds:.1f} s)"
 
-    async def _talk_on(self) -> Answer:
-        answer = await self.ask(self._long, 16)
-        self._long += [{"role": "assistant", "content": answer.text or "Yes."}]
-        self._long += [{"role": "user", "content": "And of France?"}]
+    async def _continue_chat(self) -> TimedAnswer:
+        answer = await self.ask(self._long_chat, 16)
+        self._long_chat += [{"role": "assistant", "content": answer.text or "Yes."}]
+        self._long_chat += [{"role": "user", "content": "And of France?"}]
         return answer
 
     async def _reuse(self) -> str:
-        return (await self._talk_on()).reuse
+        return (await self._continue_chat()).reuse
 
     async def _reuse_after_restart(self) -> str:
         if not (await self.client.call("GET", f"/api/models/{self.model}"))["profile"]:
             return "not measured: Freehold does not start this server"
         await self.client.call("POST", f"/api/models/{self.model}/stop")
         await self.ask("Hello", 1)  # So that loading the weights is not counted.
-        return (await self._talk_on()).reuse
+        return (await self._continue_chat()).reuse
 
     async def _decode(self, prompts: list[str]) -> str:
         rates = [(await self.ask(prompt, _DECODE_TOKENS)).rate for prompt in prompts]
@@ -174,25 +171,20 @@ class Measures:
         for share in reversed(_DEPTHS):
             code, at = str(4000 + int(share * 5791)), int(len(filler) * share)
             text = " ".join([*filler[:at], f"The code of the safe is {code}.", *filler[at:]])
-            answer = await self.ask(f"{text}\n\nWhat is the code of the safe?", self._room)
-            found, size = (
-                [f"{share:.0%}"] * (code in answer.text) + found,
-                (answer.usage["prompt_tokens"] or self.depth),
-            )
-        return (
-            f"{len(found)} of {len(_DEPTHS)} in {size:,} tokens"
-            + f" (at {', '.join(found)})" * bool(found)
-        )
+            answer = await self.ask(f"{text}\n\nWhat is the code of the safe?", self._answer_tokens)
+            size = answer.usage["prompt_tokens"] or self.depth
+            if code in answer.text:
+                found.insert(0, f"{share:.0%}")
+        where = f" (at {', '.join(found)})" if found else ""
+        return f"{len(found)} of {len(_DEPTHS)} in {size:,} tokens{where}"
 
     async def _tool_calls(self) -> str:
         right = 0
         for said, wanted in _CALLS:
-            made = [
-                call["function"] for call in (await self.ask(said, self._room, tools=_TOOLS)).calls
-            ]
-            right += [[c["name"], _parsed(c["arguments"].lower())] for c in made] == [
-                wanted
-            ] * bool(wanted)
+            answer = await self.ask(said, self._answer_tokens, tools=_TOOLS)
+            functions = [call["function"] for call in answer.calls]
+            made = [[one["name"], _parsed(one["arguments"].lower())] for one in functions]
+            right += made == ([wanted] if wanted else [])
         return f"{right} of {len(_CALLS)} right"
 
     async def _structured(self) -> str:
@@ -200,7 +192,7 @@ class Measures:
         valid = right = 0
         for said, count in _ORDERS.items():
             asked = f"Give the item and the count in this order, as JSON: {said}"
-            order = _parsed((await self.ask(asked, self._room, response_format=form)).text)
+            order = _parsed((await self.ask(asked, self._answer_tokens, response_format=form)).text)
             with suppress(Invalid):
                 schemas.check(_ORDER, order)
                 valid, right = valid + 1, right + (order["count"] == count)
@@ -208,11 +200,10 @@ class Measures:
 
 
 def _filler(tokens: int) -> list[str]:
-    """Sentences of about seven tokens. It opens anew each time, so that no cache has it."""
-    chance = random.Random(tokens)
+    """Return sentences of about seven tokens each. The first is unique, to defeat caches."""
+    rng = random.Random(tokens)
     sentences = (
-        f"The {chance.choice(_WORDS)} is by the {chance.choice(_WORDS)}."
-        for _ in range(tokens // 7)
+        f"The {rng.choice(_WORDS)} is by the {rng.choice(_WORDS)}." for _ in range(tokens // 7)
     )
     return [f"Note {time.time_ns()}.", *sentences]
 
@@ -222,11 +213,11 @@ def _essay(topic: str) -> str:
 
 
 def _copying(seed: int) -> str:
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     lines = "\n".join(
-        f"{a}_{n} = {b}_{chance.randrange(99)} + {chance.randrange(999)}"
+        f"{a}_{n} = {b}_{rng.randrange(99)} + {rng.randrange(999)}"
         for n in range(14)
-        for a, b in [chance.sample(_WORDS, 2)]
+        for a, b in [rng.sample(_WORDS, 2)]
     )
     return f"Repeat this code exactly, with no other words:\n\n```python\n{lines}\n```"
 

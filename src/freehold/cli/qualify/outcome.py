@@ -17,7 +17,7 @@ _HOUSEKEEPING = {".freehold", ".cache", "__pycache__"}
 @dataclass(frozen=True)
 class Reminder:
     text: str
-    #: Its one time, or its next `TIMES` times.
+    #: Its only time, or its next `TIMES` times if it repeats.
     times: list[datetime]
 
 
@@ -25,16 +25,16 @@ class Reminder:
 class Outcome:
     began: datetime = field(default_factory=lambda: datetime.now(UTC))
     seconds: float = 0
-    #: One for each message that was answered. A question back to the person is an answer.
+    #: The answer to each message. A question back to the person counts as an answer.
     answers: list[str] = field(default_factory=list)
     error: str | None = None
     #: The whole workspace. Attachments are under their names, and other files under their paths.
     files: dict[str, bytes] = field(default_factory=dict)
-    #: All that are held at the end, with those that the job began with.
+    #: Every memory that exists at the end, including those that the job began with.
     memories: list[str] = field(default_factory=list)
     reminders: list[Reminder] = field(default_factory=list)
     home: dict[str, Any] = field(default_factory=lambda: dict(AT_FIRST))
-    #: For people to read. No check looks at it.
+    #: The transcript is only for people to read. No check uses it.
     transcript: list[str] = field(default_factory=list)
 
     def changed_files(self, job: Job) -> list[str]:

@@ -27,7 +27,7 @@ from freehold.store.schema import new_id
 #: The share of one core below which the server and its engines count as idle.
 _IDLE_SHARE = 0.15
 _SAMPLE_SECONDS = 0.25
-_LONGEST_WAIT = 600
+_MAX_WAIT_SECONDS = 600
 _POLICY = """@id("only-the-pages-of-the-jobs")
 @reason("That address cannot be reached from here.")
 forbid (principal, action, resource == Tool::"fetch")
@@ -45,7 +45,7 @@ class Scratch:
 
     @asynccontextmanager
     async def new_person(self) -> AsyncIterator[Client]:
-        """A new member, whose messages count as their own words, as they do in the app."""
+        """Add a member and connect as them. Their messages count as their own words."""
         account = await self._database.write(people.add, f"person-{new_id()[-8:].lower()}")
         token = await self._database.write(tokens.issue, "terminal", account.id)
         async with client_at(self.address, token) as client:
@@ -53,10 +53,10 @@ class Scratch:
 
 
 async def until_idle(process: psutil.Process, seconds: float) -> None:
-    """Wait until a process and its children have used next to no CPU for so long."""
+    """Wait until a process and its children have used almost no CPU for `seconds`."""
     began = busy_at = time.monotonic()
     used = _cpu_seconds(process)
-    while time.monotonic() - busy_at < seconds and busy_at - began < _LONGEST_WAIT:
+    while time.monotonic() - busy_at < seconds and busy_at - began < _MAX_WAIT_SECONDS:
         await asyncio.sleep(_SAMPLE_SECONDS)
         before, used = used, _cpu_seconds(process)
         if abs(used - before) > _IDLE_SHARE * _SAMPLE_SECONDS:
@@ -75,11 +75,11 @@ def _cpu_seconds(parent: psutil.Process) -> float:
 async def open_scratch(
     settings: Json, links: Mapping[str, Path], environment: Mapping[str, str]
 ) -> AsyncIterator[Scratch]:
-    """`links` maps paths in the new home to the files and folders that it borrows."""
+    """Start a throwaway home. `links` maps paths in it to the files that it borrows."""
     with tempfile.TemporaryDirectory(prefix="freehold-jobs-") as folder:
         async with open_house() as house:
             home, log = Path(folder, "home"), Path(folder, "output")
-            _furnish(home, settings, links, house.address)
+            _write_home(home, settings, links, house.address)
             with await asyncio.to_thread(log.open, "wb") as output:
                 server = await asyncio.create_subprocess_exec(
                     *(sys.executable, "-P", "-m", "freehold", "serve", "--port", "0"),
@@ -99,7 +99,7 @@ async def open_scratch(
 
 
 def merged(first: Json, second: Json) -> Json:
-    """Join two tables of settings. Where they differ, the second holds."""
+    """Merge two tables of settings. Where they differ, the second wins."""
     both = {
         key: merged(first[key], value)
         for key, value in second.items()
@@ -108,7 +108,7 @@ def merged(first: Json, second: Json) -> Json:
     return first | second | both
 
 
-def _furnish(home: Path, settings: Json, links: Mapping[str, Path], site: str) -> None:
+def _write_home(home: Path, settings: Json, links: Mapping[str, Path], site: str) -> None:
     (home / "policies").mkdir(parents=True)
     (home / "policies" / "jobs.cedar").write_text(_POLICY.format(site=site))
     for name, target in links.items():

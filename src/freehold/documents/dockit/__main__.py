@@ -30,49 +30,49 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _rendered(given: argparse.Namespace) -> str:
+def _render_report(args: argparse.Namespace) -> str:
     from .render import render
 
-    if given.command == "deck":
-        from .deck import make
+    if args.command == "deck":
+        from .slides.deck import make
 
         remarks: list[str] = []
-        made = make(given.path, given.theme, given.template, remarks)
+        made = make(args.path, args.theme, args.template, remarks)
         try:
             report = render(made, count=0, overview=True)
         except Refusal as refusal:
             raise Refusal(f"{made} was made, but not checked: {refusal}") from refusal
         report.remarks += remarks
     else:
-        report = render(given.path, given.page, given.count)
-    if given.json:
+        report = render(args.path, args.page, args.count)
+    if args.json:
         return json.dumps(asdict(report))
     head = f"{report.file}: {report.pages} page(s), pictures in {report.file}.pages/"
     return "\n".join([head, *report.remarks, *(report.problems or ["No problems found."])])
 
 
-def _run(given: argparse.Namespace) -> str:
-    match given.command:
+def _run(args: argparse.Namespace) -> str:
+    match args.command:
         case "convert":
             from .office import convert
 
-            convert(given.path, given.target)
-            return f"Made {given.target}"
+            convert(args.path, args.target)
+            return f"Made {args.target}"
         case "diagram":
-            from .diagram import make
+            from .diagrams.diagram import make
 
-            return f"Made {make(given.path)}"
+            return f"Made {make(args.path)}"
         case "shapes":
-            from .shapes import search
+            from .diagrams.shapes import search
 
-            return search(given.words)
+            return search(args.words)
         case "ocr":
             from .ocr import text_in
 
-            return text_in(given.path)
+            return text_in(args.path)
         case "programs":
             return "\n".join(map(program, PACKAGES))
-    return _rendered(given)
+    return _render_report(args)
 
 
 if __name__ == "__main__":

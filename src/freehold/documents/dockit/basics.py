@@ -1,4 +1,4 @@
-"""What every command needs: refusing, reading a source, finding a program, and rectangles."""
+"""What every command needs: errors, reading a source file, finding a program, and rectangles."""
 
 import re
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 EMU = 12700
-#: XML cannot hold these.
+#: XML cannot contain these control characters.
 CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 PACKAGES = {
     "soffice": "libreoffice-impress libreoffice-writer libreoffice-calc fonts-liberation",
@@ -19,7 +19,7 @@ _MAX_SOURCE = 200_000
 
 
 class Refusal(Exception):
-    """Names the cause and the remedy, in one line."""
+    """An expected failure. Its message gives the cause and the remedy in one line."""
 
 
 def program(name: str) -> str:
@@ -51,7 +51,7 @@ def quoted(text: str) -> str:
 
 
 class Box(NamedTuple):
-    """In points, from the top left of the page."""
+    """A rectangle, measured in points from the top left of the page."""
 
     left: float
     top: float
@@ -78,7 +78,7 @@ class Box(NamedTuple):
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def beyond(self, outer: "Box") -> float:
-        """How far it sticks out."""
+        """Return how far this box sticks out of another."""
         sides = outer.left - self.left, outer.top - self.top
         return max(0, *sides, self.right - outer.right, self.bottom - outer.bottom)
 

@@ -1,4 +1,4 @@
-"""What only the source of a DOCX or XLSX can tell: its fonts, and cells that are cut short."""
+"""Check what only the source of a DOCX or XLSX shows: its fonts, and cells that are cut short."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -11,8 +11,8 @@ from .basics import Refusal, quoted
 from .office import reading
 
 _MAX_CELLS = 200_000
-#: Points in a unit of a column's width.
-_DIGIT = 5.6
+#: The number of points in one unit of a column's width.
+_COLUMN_UNIT = 5.6
 
 
 def of_docx(path: Path) -> list[str]:
@@ -62,11 +62,13 @@ def of_xlsx(path: Path) -> list[str]:
 
 
 def _cut_short(sheet: Any) -> Iterator[str]:
-    """Text runs on into the next cell, unless that holds something."""
+    """Report text that is too wide for its cell and cannot overflow into an empty neighbour."""
     spans = [d for d in sheet.column_dimensions.values() if d.min]
     for column in list(sheet.iter_cols()):
         own = next((d for d in spans if d.min <= column[0].column <= d.max), None)
-        room = ((own and own.width) or sheet.sheet_format.defaultColWidth or 8.43) * _DIGIT + 4
+        room = (
+            (own and own.width) or sheet.sheet_format.defaultColWidth or 8.43
+        ) * _COLUMN_UNIT + 4
         for cell in () if own and own.hidden else column:
             if cell.data_type != "s" or cell.alignment.wrap_text or cell.offset(0, 1).value is None:
                 continue
@@ -75,6 +77,6 @@ def _cut_short(sheet: Any) -> Iterator[str]:
             if needed > room * 1.15:
                 yield (
                     f"Sheet {sheet.title}, {cell.coordinate}: {quoted(cell.value)} is cut short. "
-                    f"Widen the column to {needed / _DIGIT + 2:.0f}, or wrap its text."
+                    f"Widen the column to {needed / _COLUMN_UNIT + 2:.0f}, or wrap its text."
                 )
                 break

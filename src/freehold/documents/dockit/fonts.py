@@ -1,4 +1,4 @@
-"""Which fonts there are, and how much room text takes in them."""
+"""Find the installed fonts, and measure how much room text takes in them."""
 
 import subprocess
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from PIL import ImageFont
 
 from .basics import program
 
-#: These have the same widths, so lines break where they would with the original.
-_TWINS = {
+#: Each substitute has the same widths as its original, so lines break at the same places.
+_SUBSTITUTES = {
     "arial": "liberation sans",
     "helvetica": "liberation sans",
     "times new roman": "liberation serif",
@@ -22,20 +22,20 @@ _TWINS = {
 }
 
 
-def _ask(*words: str) -> str:
+def _fc_match(*words: str) -> str:
     return subprocess.run([program("fc-match"), *words], capture_output=True, text=True).stdout
 
 
 @cache
 def _installed() -> list[list[str]]:
-    listed = _ask("--all", "--format=%{family}\t%{charset}\n")
+    listed = _fc_match("--all", "--format=%{family}\t%{charset}\n")
     return [line.split("\t") for line in listed.splitlines()]
 
 
 @cache
 def file_of(family: str, bold: bool = False) -> str:
     name = "".join(f"\\{c}" if c in "\\-:," else c for c in family)
-    return _ask("--format=%{file}", "--", name + ":bold" * bold)
+    return _fc_match("--format=%{file}", "--", name + ":bold" * bold)
 
 
 @cache
@@ -70,12 +70,12 @@ def wrap(text: str, family: str, size: float, room: float, bold: bool = False) -
 
 
 def missing(families: Iterable[str]) -> list[str]:
-    held = {name.casefold() for names, _ in _installed() for name in names.split(",")}
+    installed = {name.casefold() for names, _ in _installed() for name in names.split(",")}
     return [
         f"The font {name} is missing, so another is shown and lines may break elsewhere. "
         "Use Arial, or put the font's file in fonts/ or in the brand pack."
         for name in sorted({*families} - {""})
-        if not {name.casefold(), _TWINS.get(name.casefold())} & held
+        if not {name.casefold(), _SUBSTITUTES.get(name.casefold())} & installed
     ]
 
 
@@ -84,7 +84,9 @@ def missing_letters(text: str) -> list[str]:
     ranges = [(int(s.partition("-")[0], 16), int(s.rpartition("-")[2], 16)) for s in spans]
     wanted = sorted(c for c in {*text} if not c.isascii() and c.isprintable())
     lacking = [c for c in wanted if not any(low <= ord(c) <= high for low, high in ranges)]
+    if not lacking:
+        return []
     return [
         f"No font here has {' '.join(lacking[:8])}, so boxes are shown. "
         "Leave them out, or put a font that has them in fonts/."
-    ] * bool(lacking)
+    ]

@@ -1,4 +1,4 @@
-"""The text in a picture or a scan."""
+"""Read the text in a picture or a scan."""
 
 from collections.abc import Iterator
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""LibreOffice, and the faults that office files have."""
+"""Convert files with LibreOffice, and report office files that cannot be opened."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ _OPTIONS = {
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Around the opening of a PPTX, DOCX or XLSX."""
+    """Check a PPTX, DOCX or XLSX file's size, and turn errors in opening it into a `Refusal`."""
     try:
         with ZipFile(path) as packed:
             if sum(entry.file_size for entry in packed.infolist()) > _MAX_UNPACKED:
@@ -29,9 +29,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     # An XML parser's error is a SyntaxError.
     except (BadZipFile, zlib.error, KeyError, ValueError, SyntaxError, OSError) as error:
-        raise Refusal(
-            f"{path} is not a {path.suffix} file, or is damaged or has a password."
-        ) from error
+        problem = f"{path} is not a {path.suffix} file, or is damaged or has a password."
+        raise Refusal(problem) from error
 
 
 def convert(source: Path, target: Path) -> None:
@@ -40,8 +39,8 @@ def convert(source: Path, target: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         words = [program("soffice"), "-env:UserInstallation=file:///tmp/libreoffice", "--headless"]
         words += ["--convert-to", kind + options, "--outdir", folder, str(source.absolute())]
-        away = os.environ | {"HOME": folder}  # Or it leaves caches in the workspace.
-        done = subprocess.run(words, env=away, capture_output=True, text=True, errors="replace")
+        env = os.environ | {"HOME": folder}  # Otherwise it leaves caches in the workspace.
+        done = subprocess.run(words, env=env, capture_output=True, text=True, errors="replace")
         if not (made := next(Path(folder).glob(f"*.{kind}"), None)):
             reason = done.stderr.strip().rpartition("\n")[2]
             raise Refusal(

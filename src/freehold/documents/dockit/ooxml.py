@@ -1,4 +1,4 @@
-"""The parts of a presentation that python-pptx has no words for."""
+"""Work with the parts of a presentation for which python-pptx has no API."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,7 +32,7 @@ def fill(colour: str, opacity: int = 100) -> str:
 
 
 def role(shape: Any) -> str:
-    """The type of a placeholder, or nothing for any other shape."""
+    """Return the type of a placeholder, or "" for any other shape."""
     return next((ph.get("type", "obj") for ph in find(shape.element, "*/p:nvPr/p:ph")), "")
 
 
@@ -66,7 +66,7 @@ def set_theme(master: Any, theme: Any) -> None:
 
 
 def family_of(master: Any, typeface: str = "+mn-lt") -> str:
-    """`+mj-lt` and `+mn-lt` stand for the theme's fonts."""
+    """Return a typeface's font family. `+mj-lt` and `+mn-lt` stand for the theme's fonts."""
     if not typeface.startswith("+"):
         return typeface
     kind = "majorFont" if typeface.startswith("+mj") else "minorFont"
@@ -74,7 +74,7 @@ def family_of(master: Any, typeface: str = "+mn-lt") -> str:
 
 
 class Inherited:
-    """What a placeholder of a layout takes from it and from its master."""
+    """The styles that a placeholder inherits from its layout and its master."""
 
     def __init__(self, layout: Any, holder: Any) -> None:
         self.master, self._title = layout.slide_master, role(holder) in TITLES

@@ -1,4 +1,4 @@
-"""A PDF's pages: where their text landed, what is wrong with that, and pictures of them."""
+"""Find where a PDF's text was drawn, check it for problems, and make pictures of the pages."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from pypdfium2 import raw
 from .basics import Box, Refusal, around, quoted
 
 _LONG_SIDE, _THUMBNAIL = 1280, 520
-_ACROSS, _PER_OVERVIEW = 3, 12
+_OVERVIEW_COLUMNS, _PER_OVERVIEW = 3, 12
 _STANDARD = re.compile("Helvetica|Times|Courier|Symbol|ZapfDingbats|Arial")
 
 
@@ -26,7 +26,7 @@ def opened(path: Path) -> Any:
 
 
 def letters(text: str) -> str:
-    """What survives line breaks, capitals and ligatures."""
+    """Return only the letters and digits, normalised so that layout does not affect matching."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
@@ -41,7 +41,7 @@ class Page:
         self._letters = "".join(letter for _, letter in self._places)
 
     def ink(self, text: str, near: Box) -> Box | None:
-        """Where this text was drawn, or as much of its start as was."""
+        """Return the box in which this text was drawn, or as much of its start as was drawn."""
         whole, found = letters(text), list[Box]()
         length = len(whole)
         while whole and not found and length >= min(len(whole), 12):
@@ -52,11 +52,11 @@ class Page:
         return min(found, key=lambda box: box.beyond(near), default=None)
 
     def problems(self) -> Iterator[str]:
-        """Those that show without knowing what the page was made from."""
+        """Yield the problems that show without knowing what the page was made from."""
         edges = (self._text.get_rect(n) for n in range(min(self._text.count_rects(), 3000)))
         runs = sorted(((self._box(e), e) for e in edges), key=lambda run: run[0].top)
         for at, (box, edge) in enumerate(runs):
-            if box.beyond(self.box) > 1 and (text := self._said(edge)):
+            if box.beyond(self.box) > 1 and (text := self._text_within(edge)):
                 yield f"{quoted(text)} runs off the page. Wrap it, or narrow its table."
             for other, other_edge in runs[at + 1 :]:
                 if other.top >= box.bottom:
@@ -64,7 +64,7 @@ class Page:
                 common = box.common(other)
                 deep = common.height > min(box.height, other.height) / 2
                 if deep and common.width > max(box.height, other.height) and box != other:
-                    texts = quoted(self._said(edge)), quoted(self._said(other_edge))
+                    texts = quoted(self._text_within(edge)), quoted(self._text_within(other_edge))
                     yield f"{texts[0]} overlaps {texts[1]}. Move or shorten one of them."
         for image in self._page.get_objects([raw.FPDF_PAGEOBJ_IMAGE], max_depth=1):
             if self._box(image.get_bounds()).beyond(self.box) > 10:
@@ -75,7 +75,7 @@ class Page:
         names = {font.get_base_name() for font in used if not raw.FPDFFont_GetIsEmbedded(font)}
         return {name for name in names if name and not _STANDARD.match(name)}
 
-    def _said(self, edges: tuple[float, ...]) -> str:
+    def _text_within(self, edges: tuple[float, ...]) -> str:
         return str(self._text.get_text_bounded(*edges)).strip()
 
     def _box(self, edges: tuple[float, ...]) -> Box:
@@ -92,7 +92,7 @@ def overviews(pdf: Any, folder: Path) -> Iterator[Path]:
     for number, first in enumerate(range(0, len(pdf), _PER_OVERVIEW), 1):
         shown = range(first, min(first + _PER_OVERVIEW, len(pdf)))
         tiles = [ImageOps.expand(picture(pdf[n], _THUMBNAIL), 6, "gray") for n in shown]
-        (width, height), across = tiles[0].size, min(_ACROSS, len(tiles))
+        (width, height), across = tiles[0].size, min(_OVERVIEW_COLUMNS, len(tiles))
         sheet = Image.new("RGB", (width * across, height * math.ceil(len(tiles) / across)), "gray")
         for at, tile in enumerate(tiles):
             sheet.paste(tile, (at % across * width, at // across * height))

@@ -1,4 +1,4 @@
-"""Any document as pictures of its pages, with what is wrong on them."""
+"""Render a document as pictures of its pages, and report the problems on them."""
 
 import re
 import tempfile
@@ -30,9 +30,9 @@ def render(path: Path, first: int = 1, count: int = MAX_CHECKED, overview: bool 
         raise Refusal(f"{path} cannot be rendered. The kinds are {', '.join(_KINDS)}.")
     report = Report(str(path))
     with tempfile.TemporaryDirectory() as scratch:
-        printed = path if kind == ".pdf" else Path(scratch, "pages.pdf")
-        slides = _print(path, printed, report)
-        pdf = pages.opened(printed)
+        pdf_path = path if kind == ".pdf" else Path(scratch, "pages.pdf")
+        slides = _make_pdf(path, pdf_path, report)
+        pdf = pages.opened(pdf_path)
         report.pages = len(pdf)
         if not 1 <= first <= len(pdf):
             raise Refusal(f"{path} has {len(pdf)} page(s), so there is no page {first}.")
@@ -50,15 +50,15 @@ def render(path: Path, first: int = 1, count: int = MAX_CHECKED, overview: bool 
     return report
 
 
-def _print(path: Path, printed: Path, report: Report) -> list[Any]:
-    """Check the source, and make a PDF of it. A presentation's slides are returned."""
+def _make_pdf(path: Path, pdf_path: Path, report: Report) -> list[Any]:
+    """Check the source and make a PDF of it. Return its slides, if it is a presentation."""
     kind, slides = path.suffix.lower(), []
     if kind == ".drawio":
-        from . import sketch
+        from .diagrams import sketch
 
-        sketch.draw(path, printed, report.problems, report.remarks)
+        sketch.draw(path, pdf_path, report.problems, report.remarks)
     elif kind == ".pptx":
-        from . import check_slides, templates
+        from .slides import check_slides, templates
 
         slides = list(templates.opened(path).slides)
         report.problems += fonts.missing(n for s in slides for n in check_slides.families(s))
@@ -66,7 +66,7 @@ def _print(path: Path, printed: Path, report: Report) -> list[Any]:
     elif kind != ".pdf":
         report.problems += (check_office.of_docx if kind == ".docx" else check_office.of_xlsx)(path)
     if kind not in (".pdf", ".drawio"):
-        office.convert(path, printed)
+        office.convert(path, pdf_path)
     return slides
 
 
@@ -77,12 +77,13 @@ def _check(pdf: Any, kind: str, slides: list[Any], report: Report) -> None:
     for at in range(min(len(pdf), MAX_CHECKED)):
         page = pages.Page(pdf[at])
         if at < len(slides):
-            from . import check_slides
+            from .slides import check_slides
 
             found = list(check_slides.problems(slides[at], page))
         elif kind == ".xlsx":  # Its cells clip their text, which the PDF still holds whole.
             found = [f"a formula gives {e}. Correct it." for e in _CELL_ERROR.findall(page.text)]
-            found += ["a number shows as ###. Widen its column."] * ("###" in page.text)
+            if "###" in page.text:
+                found.append("a number shows as ###. Widen its column.")
         else:
             found = list(page.problems())
         left_out |= page.fonts_left_out() if kind == ".pdf" else set()

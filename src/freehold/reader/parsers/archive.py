@@ -1,4 +1,4 @@
-"""Zip archives: the list of their files, and then each one's content."""
+"""Read a zip archive: the list of its files, and then each one's content."""
 
 import io
 import zipfile
@@ -6,27 +6,29 @@ import zlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from .dispatch import MAX_INNER_BYTES, MAX_INNER_FILES, OverLimit
+from .dispatch import require_within_limits
 from .parts import Job, Omission, Part, Unreadable
 from .text import encoding_of
 
 MAX_MEMBER_BYTES = 128 << 20
 
-_LOCKED, _UTF8_NAME = 0x1, 0x800
-_LISTED = 200
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_MAX_LISTED = 200
 _NAME_ENCODINGS = ("utf-8", "cp850", "cp852", "cp866", "cp932", "gb18030", "big5", "cp949")
 
 
 def read(content: bytes, job: Job) -> Iterator[Part]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = [(name, one) for name, one in _named(archive.infolist()) if _is_wanted(name, one)]
+        members = [
+            (name, one) for name, one in _with_names(archive.infolist()) if _is_wanted(name, one)
+        ]
         _require_readable([one for _, one in members])
         yield f"An archive of {len(members)} files:\n"
-        yield "".join(f"- {name}\n" for name, _ in members[:_LISTED])
-        if len(members) > _LISTED:
-            yield f"- and {len(members) - _LISTED} more, which follow below\n"
+        yield "".join(f"- {name}\n" for name, _ in members[:_MAX_LISTED])
+        if len(members) > _MAX_LISTED:
+            yield f"- and {len(members) - _MAX_LISTED} more, which follow below\n"
         for name, member in members:
-            if member.flag_bits & _LOCKED:
+            if member.flag_bits & _ENCRYPTED:
                 yield Omission(f"{name}, because it has a password")
             elif member.file_size > MAX_MEMBER_BYTES:
                 yield Omission(f"{name}, because it is over {MAX_MEMBER_BYTES >> 20} MiB")
@@ -42,16 +44,13 @@ def read(content: bytes, job: Job) -> Iterator[Part]:
 
 
 def _require_readable(members: list[zipfile.ZipInfo]) -> None:
-    if len(members) > MAX_INNER_FILES:
-        raise OverLimit(f"it holds more than {MAX_INNER_FILES:,} files")
-    if sum(member.file_size for member in members) > MAX_INNER_BYTES:
-        raise OverLimit(f"it unpacks to more than {MAX_INNER_BYTES >> 30} GiB")
-    if members and all(member.flag_bits & _LOCKED for member in members):
+    require_within_limits(len(members), sum(member.file_size for member in members))
+    if members and all(member.flag_bits & _ENCRYPTED for member in members):
         raise Unreadable("it has a password")
 
 
-def _named(members: list[zipfile.ZipInfo]) -> Iterator[tuple[str, zipfile.ZipInfo]]:
-    """macOS writes names in UTF-8 without saying so, and Windows in the machine's code page."""
+def _with_names(members: list[zipfile.ZipInfo]) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+    """Decode members' names. macOS writes UTF-8 without saying so, and Windows a code page."""
     raw = {one: one.filename.encode("cp437") for one in members if not one.flag_bits & _UTF8_NAME}
     encoding = encoding_of(b"\n".join(raw.values()), _NAME_ENCODINGS)
     for one in members:
@@ -59,7 +58,7 @@ def _named(members: list[zipfile.ZipInfo]) -> Iterator[tuple[str, zipfile.ZipInf
 
 
 def _is_wanted(name: str, member: zipfile.ZipInfo) -> bool:
-    """Folders, and the files in which macOS and Windows keep their own notes, are not."""
+    """Return False for folders, and for the metadata files of macOS and Windows."""
     path = PurePosixPath(name)
-    is_note = "__MACOSX" in path.parts or path.name in (".DS_Store", "Thumbs.db")
-    return not (member.is_dir() or is_note)
+    is_metadata = "__MACOSX" in path.parts or path.name in (".DS_Store", "Thumbs.db")
+    return not (member.is_dir() or is_metadata)

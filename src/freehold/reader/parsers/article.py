@@ -1,4 +1,4 @@
-"""A web page's own text, without the menus and notices around it."""
+"""Extract a web page's main text, without the menus and notices around it."""
 
 from collections.abc import Iterator
 

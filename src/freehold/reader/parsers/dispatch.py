@@ -16,7 +16,7 @@ _NO_MEMORY = re.compile("failed to map segment|cannot map zero-fill|bad_alloc|al
 
 
 class OverLimit(Unreadable):
-    """It ends the reading of the outermost file too."""
+    """A limit was reached, which ends the reading of the outermost file too."""
 
 
 @dataclass
@@ -38,13 +38,17 @@ class Dispatcher:
         self.inner_bytes += len(content)
         if depth > MAX_DEPTH:
             raise OverLimit(f"it has files packed in files more than {MAX_DEPTH} deep")
-        if self.inner_files > MAX_INNER_FILES:
-            raise OverLimit(f"it holds more than {MAX_INNER_FILES:,} files")
-        if self.inner_bytes > MAX_INNER_BYTES:
-            raise OverLimit(f"it unpacks to more than {MAX_INNER_BYTES >> 30} GiB")
+        require_within_limits(self.inner_files, self.inner_bytes)
         yield f"\n[File: {name}]\n"
         yield from guarded(name, (_within(name, one) for one in self.read(name, content, depth)))
         yield f"\n[End of {name}]\n"
+
+
+def require_within_limits(files: int, size: int) -> None:
+    if files > MAX_INNER_FILES:
+        raise OverLimit(f"it holds more than {MAX_INNER_FILES:,} files")
+    if size > MAX_INNER_BYTES:
+        raise OverLimit(f"it unpacks to more than {MAX_INNER_BYTES >> 30} GiB")
 
 
 def _within(name: str, part: Part) -> Part:

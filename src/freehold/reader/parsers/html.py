@@ -1,4 +1,4 @@
-"""HTML as Markdown: saved pages, the bodies of mail, and the chapters of books."""
+"""Convert HTML to Markdown, for saved pages, the bodies of mail and the chapters of books."""
 
 import base64
 import binascii
@@ -10,14 +10,14 @@ from typing import Any
 
 from lxml import etree
 
-from .office import markdown
-from .office.markdown import Cell, Run
-from .office.package import Element, zipped
-from .office.pieces import Piece, parts_from, picture
+from . import markdown
+from .markdown import Cell, Run
+from .package import Element, zipped
 from .parts import Job, Omission, Part
+from .pieces import Piece, parts_from, picture
 from .text import decode
 
-#: The head is read, because the parser leaves in it what it does not know, such as `<main>`.
+#: `head` is not skipped, because the parser leaves unknown elements such as `<main>` in it.
 _SKIPPED = {"script", "style", "template", "rp", "datalist", "xml", "title", "desc"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {
@@ -34,10 +34,10 @@ _EMPHASIS: dict[str, dict[str, Any]] = {
     "sup": {"is_raised": True},
 }
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
-_SPREADS = re.compile(r"display\s*:\s*(?:inline-|-webkit-)?(?:flex|grid)", re.I)
-_STANDS_APART = re.compile(r"display\s*:\s*(?:block|flex|grid|table)", re.I)
+_FLEX_OR_GRID = re.compile(r"display\s*:\s*(?:inline-|-webkit-)?(?:flex|grid)", re.I)
+_BLOCK_DISPLAY = re.compile(r"display\s*:\s*(?:block|flex|grid|table)", re.I)
 #: The common frameworks' classes for a flex or grid box. Their style sheets are seldom at hand.
-_SPREADING_CLASSES = {"flex", "inline-flex", "grid", "d-flex", "d-inline-flex", "d-grid"}
+_FLEX_CLASSES = {"flex", "inline-flex", "grid", "d-flex", "d-inline-flex", "d-grid"}
 #: Word, Outlook, Apple's programs and Google Docs give their text such classes, and start a new
 #: span anywhere in a number.
 _EDITORS_CLASS = re.compile(r"Mso|^(?:[cps]\d+ ?)+$")
@@ -55,7 +55,7 @@ def read(content: bytes, job: Job) -> Iterator[Part]:
 
 
 def parts_of(html: str) -> Iterator[Part]:
-    """For HTML that is no file of its own, whose pictures are only marked where they stand."""
+    """Read HTML that is not a file of its own. Its pictures are marked, and are not read."""
     for piece in pieces_of(html):
         if isinstance(piece, str | Omission):
             yield f"{piece}\n\n" if isinstance(piece, str) else piece
@@ -64,7 +64,7 @@ def parts_of(html: str) -> Iterator[Part]:
 def pieces_of(
     html: str, load: Callable[[str], bytes | None] = lambda source: None, *, is_book: bool = False
 ) -> Iterator[Piece]:
-    """`load` gives a picture's content by its address. Nothing is fetched."""
+    """Yield a page's pieces. `load` returns a picture by its address, and nothing is fetched."""
     parser = etree.HTMLParser(
         encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True
     )
@@ -77,7 +77,7 @@ def pieces_of(
     _add_missing_rows(root)
     _space_out(root)
     writer = _Writer(load, is_book)
-    for block in writer.blocks(root, _Context()):
+    for block in writer.blocks(root, _Style()):
         yield from [block, *writer.following]
         writer.following.clear()
     yield from writer.following
@@ -97,47 +97,49 @@ def _add_missing_rows(root: Element) -> None:
 
 def _space_out(root: Element) -> None:
     """Put a space between elements that only their style keeps apart."""
-    spreading = _SPREADING_CLASSES | set(_classes_that_spread(root))
+    flex_classes = _FLEX_CLASSES | set(_flex_classes_in(root))
     verbatim = {inner for outer in root.iter("pre", "code") for inner in outer.iter()}
     for parent in root.iter():
         if not len(parent) or parent in verbatim:
             continue
         classes = parent.get("class", "").split()
-        spreads = _SPREADS.search(parent.get("style", "")) or spreading.intersection(classes)
+        is_flex = _FLEX_OR_GRID.search(parent.get("style", "")) or flex_classes.intersection(
+            classes
+        )
         for child in parent:
             if child.tag in _BLOCKS or child.tag == "sub":
                 continue
-            if spreads or _STANDS_APART.search(child.get("style", "")):
-                if not _goes_on(child):
+            if is_flex or _BLOCK_DISPLAY.search(child.get("style", "")):
+                if not _continues_text(child):
                     if (before := child.getprevious()) is None:
                         parent.text = f"{parent.text or ''} "
                     else:
                         before.tail = f"{before.tail or ''} "
                 if child.tail and not _DECIMALS.match(child.tail):
                     child.tail = f" {child.tail}"
-                elif not child.tail and not _goes_on(child.getnext()):
+                elif not child.tail and not _continues_text(child.getnext()):
                     child.tail = " "
             elif not child.tail and _are_two_figures(child, child.getnext()):
                 child.tail = " "
 
 
-def _goes_on(element: Element | None) -> bool:
+def _continues_text(element: Element | None) -> bool:
     """Return whether it belongs to the text before it, as the smaller cents of a price do."""
     if element is None:
         return False
     return element.tag == "sub" or bool(_DECIMALS.match(next(element.itertext(), "")))
 
 
-def _classes_that_spread(root: Element) -> Iterator[str]:
+def _flex_classes_in(root: Element) -> Iterator[str]:
     for sheet in root.iter("style"):
         for rule in (sheet.text or "").split("}"):
             selectors, _, declarations = rule.rpartition("{")
-            if _SPREADS.search(declarations):
+            if _FLEX_OR_GRID.search(declarations):
                 yield from re.findall(r"\.([\w-]+)\s*(?:,|$)", selectors)
 
 
 def _are_two_figures(one: Element, other: Element | None) -> bool:
-    """A class may set two elements apart through a style sheet that is not at hand."""
+    """Return whether two adjacent numbers are probably set apart by an external style sheet."""
     if other is None or {one.tag, other.tag} & {*_EMPHASIS, "sub", "u", "font"}:
         return False
     classes = (element.get("class", "") for element in (one, other, one.getparent()))
@@ -148,8 +150,8 @@ def _are_two_figures(one: Element, other: Element | None) -> bool:
 
 
 @dataclass(frozen=True)
-class _Context:
-    """What an element takes over from those around it."""
+class _Style:
+    """The formatting that an element inherits from its ancestors."""
 
     is_bold: bool = False
     is_italic: bool = False
@@ -171,10 +173,10 @@ class _Writer:
         self.following: list[Piece] = []
         self._tables, self._depth = markdown.Tables(), 0
 
-    def blocks(self, element: Element, context: _Context) -> Iterator[str]:
+    def blocks(self, element: Element, context: _Style) -> Iterator[str]:
         return _joined(self._inside(element, context))
 
-    def _inside(self, element: Element, context: _Context) -> Iterator[Run | str]:
+    def _inside(self, element: Element, context: _Style) -> Iterator[Run | str]:
         """Yield runs of text and whole blocks. An empty block only ends the paragraph."""
         if self._depth > _MAX_DEPTH:
             etree.strip_elements(element, *_SKIPPED, with_tail=False)
@@ -190,7 +192,7 @@ class _Writer:
                 yield context.run(_collapsed(child.tail))
         self._depth -= 1
 
-    def _context(self, element: Element, outer: _Context) -> _Context:
+    def _context(self, element: Element, outer: _Style) -> _Style:
         style, address = element.get("style", ""), element.get("href", "").strip()
         if emphasis := _EMPHASIS.get(element.tag):
             outer = replace(outer, **emphasis)
@@ -203,14 +205,14 @@ class _Writer:
             outer = replace(outer, link=address.replace(" ", "%20") if leads_out else "")
         return outer
 
-    def _element(self, element: Element, context: _Context) -> Iterator[Run | str]:
+    def _element(self, element: Element, context: _Style) -> Iterator[Run | str]:
         match tag := element.tag:
             case _ if tag in _HEADINGS:
                 text = " ".join(self.blocks(element, context))
                 yield text if context.is_in_cell else markdown.heading(_HEADINGS[tag], text)
             case "ul" | "ol" | "menu":
                 yield "\n".join(filter(None, self._items(element, context)))
-            case "table" if _holds_data(element, context.is_in_cell):
+            case "table" if _is_data_table(element, context.is_in_cell):
                 yield from self._table(element, context)
             case "tr" if _is_one_line(element):
                 cells = (" ".join(self.blocks(one, self._context(one, context))) for one in element)
@@ -254,10 +256,10 @@ class _Writer:
     def _picture(self, element: Element) -> str:
         source = element.get("src") or element.get("xlink:href") or element.get("href") or ""
         try:
-            is_inline = source.startswith("data:")
-            content = (
-                base64.b64decode(source.partition(",")[2]) if is_inline else self._load(source)
-            )
+            if source.startswith("data:"):
+                content: bytes | None = base64.b64decode(source.partition(",")[2])
+            else:
+                content = self._load(source)
         except (binascii.Error, ValueError):
             content = None
         description = element.get("alt") or element.get("title")
@@ -266,7 +268,7 @@ class _Writer:
         # A picture that is neither here nor described is mostly a spacer or a tracker.
         return inset.text if description or content else ""
 
-    def _items(self, listing: Element, context: _Context) -> Iterator[str]:
+    def _items(self, listing: Element, context: _Style) -> Iterator[str]:
         step = -1 if listing.get("reversed") is not None else 1
         number = _integer(listing, "start", 1 if step > 0 else len(listing.findall("li")))
         yield _collapsed(listing.text or "").strip()
@@ -282,12 +284,12 @@ class _Writer:
                 yield from (markdown.item("  ", [block]) for block in blocks)
             yield _collapsed(child.tail or "").strip()
 
-    def _table(self, table: Element, context: _Context) -> Iterator[str]:
+    def _table(self, table: Element, context: _Style) -> Iterator[str]:
         grid: dict[int, dict[int, Cell]] = {}
         rows = _rows(table)
         for top, row in enumerate(rows):
             left, in_row = 0, replace(self._context(row, context), is_in_cell=True)
-            for cell in _own(row, "td", "th"):
+            for cell in _children_named(row, "td", "th"):
                 text = "\n".join(self.blocks(cell, self._context(cell, in_row)))
                 while left in grid.get(top, ()):
                     left += 1
@@ -325,22 +327,22 @@ def _integer(element: Element, name: str, default: int) -> int:
     return int(found[0]) if found else default
 
 
-def _own(outer: Element, *tags: str) -> Iterator[Element]:
+def _children_named(outer: Element, *tags: str) -> Iterator[Element]:
     """Yield a table's rows or a row's cells, even if a form or the like is wrapped around them."""
     for child in outer:
         if child.tag in tags:
             yield child
         elif child.tag not in ("table", "td", "th"):
-            yield from _own(child, *tags)
+            yield from _children_named(child, *tags)
 
 
 def _rows(table: Element) -> list[Element]:
-    return sorted(_own(table, "tr"), key=lambda row: row.getparent().tag == "tfoot")
+    return sorted(_children_named(table, "tr"), key=lambda row: row.getparent().tag == "tfoot")
 
 
-def _holds_data(table: Element, is_in_cell: bool = False) -> bool:
-    """Mail and older pages use tables to place their text. Those are read as paragraphs."""
-    rows = [list(_own(row, "td", "th")) for row in _rows(table)]
+def _is_data_table(table: Element, is_in_cell: bool = False) -> bool:
+    """Return whether a table has data. Mail and older pages also use tables for layout."""
+    rows = [list(_children_named(row, "td", "th")) for row in _rows(table)]
     cells = [cell for row in rows for cell in row]
     if is_in_cell or (any(cell.tag == "th" for cell in cells[:50]) and not _is_layout(table)):
         return True
@@ -358,7 +360,7 @@ def _is_layout(table: Element) -> bool:
 
 
 def _is_one_line(row: Element) -> bool:
-    """Whether a layout table's row is short. A label and its amount then stay on one line."""
+    """Return whether a layout table's row is short enough to keep a label beside its amount."""
     if len(row) < 2 or any(cell.tag not in ("td", "th") for cell in row):
         return False
     has_blocks = next(row.iter("ul", "ol", "pre", *_HEADINGS), None) is not None
@@ -376,7 +378,7 @@ def _input_value(field: Element) -> str:
 
 
 def _formula(math: Element) -> str:
-    """anydoc turns MathML into LaTeX, and takes it only inside a document."""
+    """Convert MathML to LaTeX. anydoc accepts it only inside a document, so one is made."""
     import anydoc
 
     if tex := math.get("alttext"):

@@ -24,7 +24,7 @@ HEAD_BYTES = 8192
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _PDF = re.compile(rb"\s*(?:\xef\xbb\xbf)?%PDF-\d")
-_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_UTF16_BOMS = (b"\xff\xfe", b"\xfe\xff")
 _CONTROLS = re.compile(rb"[\x00-\x06\x0e-\x19]")
 _HTML = re.compile(rb"\W*<(?:!doctype html|html|table|\?xml[^>]*>\s*<(?:!doctype )?html)", re.I)
 _MAIL = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*){3}")
@@ -33,7 +33,7 @@ _OUTLOOK = "__substg1.0_".encode("utf-16-le")
 
 
 def suffix_of(name: str) -> str:
-    """In lower case, with its dot."""
+    """Return a name's suffix in lower case, with its dot."""
     return PurePosixPath(name).suffix.lower()
 
 
@@ -47,7 +47,7 @@ def is_container(head: bytes) -> bool:
 
 
 def is_text(head: bytes) -> bool:
-    return head.startswith(_MARKS) or not _CONTROLS.search(head)
+    return head.startswith(_UTF16_BOMS) or not _CONTROLS.search(head)
 
 
 def kind_of(name: str, content: bytes) -> str:
@@ -57,20 +57,20 @@ def kind_of(name: str, content: bytes) -> str:
     """
     named, head = suffix_of(name)[1:], content[:HEAD_BYTES]
     if is_container(head):
-        found = _container(named, content)
+        found = _container_kind(named, content)
     elif _PDF.match(head) or (named == "pdf" and b"%PDF-" in head[:1024]):
         found = "pdf"
     elif head.startswith(b"{\\rtf"):
         found = "rtf"
     elif is_text(head):
-        return _text(named, head)
+        return _text_kind(named, head)
     else:
-        found = _binary(head) or (named if parser_of(named) != "sheets" else "txt")
+        found = _binary_kind(head) or (named if parser_of(named) != "sheets" else "txt")
     synonyms = {"jpeg": "jpg", "tiff": "tif", "heif": "heic", "opus": "ogg", "oga": "ogg"}
     return named if synonyms.get(named) == found else found or "txt"
 
 
-def _container(named: str, content: bytes) -> str:
+def _container_kind(named: str, content: bytes) -> str:
     import anydoc
 
     if found := anydoc.format_from_bytes(content):
@@ -85,7 +85,7 @@ def _container(named: str, content: bytes) -> str:
     return named if parser_of(named) in ("office", "sheets") else "zip"
 
 
-def _binary(head: bytes) -> str | None:
+def _binary_kind(head: bytes) -> str | None:
     import filetype
 
     found = filetype.guess_extension(head)
@@ -95,8 +95,8 @@ def _binary(head: bytes) -> str | None:
     return {"apng": "png"}.get(found, found)
 
 
-def _text(named: str, head: bytes) -> str:
-    """Banks export HTML and CSV under the name of a workbook, and a rename can drop a suffix."""
+def _text_kind(named: str, head: bytes) -> str:
+    """Return a text's kind. Banks export HTML and CSV named as workbooks, so names can lie."""
     parser = PARSERS.get(named)
     if parser in ("text", "html") or named in ("eml", "mbox"):
         return named

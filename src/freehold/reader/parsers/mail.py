@@ -1,4 +1,4 @@
-"""Mail: its headers, its body and its attachments."""
+"""Read mail: its headers, its body and its attachments."""
 
 import base64
 import email
@@ -24,9 +24,9 @@ _NEXT_MAIL = re.compile(
     rb"^From \S+ +\w{3},? [\w ]+ \d\d:\d\d[^\n]*\d{4}[^\n]*\n(?=[\w-]+:)", re.MULTILINE
 )
 #: A smaller picture inside the body is a logo or an icon.
-_LEAST_INLINE_PICTURE = 20_000
+_MIN_INLINE_PICTURE_BYTES = 20_000
 _TAG = re.compile(rb"<[^<>]*>|&nbsp;")
-_AS_IT_CAME = email.policy.default.clone(refold_source="none")
+_NO_REFOLDING = email.policy.default.clone(refold_source="none")
 _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
 _ENCRYPTED = ("encrypted", "pkcs7-mime", "x-pkcs7-mime")
 
@@ -69,7 +69,7 @@ def _header(value: str) -> str:
 
 
 def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
-    """Each part that has content of its own. Of alternatives, only the richest is taken."""
+    """Yield each part that has content of its own. Of alternatives, only the richest is taken."""
     subtype = part.get_content_subtype()
     has_parts = part.get_content_maintype() == "multipart" and part.is_multipart()
     if not has_parts or subtype in _ENCRYPTED:
@@ -99,7 +99,7 @@ def _part(part: MIMEPart, job: Job) -> Iterator[Part]:
     elif not isinstance(content, bytes):
         # It is a forwarded mail, or the report in a bounce.
         content = b"\n".join(
-            one.as_bytes(policy=_AS_IT_CAME) for one in cast(list[MIMEPart], part.get_payload())
+            one.as_bytes(policy=_NO_REFOLDING) for one in cast(list[MIMEPart], part.get_payload())
         )
         if part.get(_ENCODING, "").lower() == "base64":
             content = base64.b64decode(content)
@@ -109,7 +109,7 @@ def _part(part: MIMEPart, job: Job) -> Iterator[Part]:
         text = _decoded(content, part.get_content_charset(""))
         yield "\n"
         yield from html.parts_of(text) if media_type == "text/html" else [f"{text}\n"]
-    elif is_inline and media_type.startswith("image/") and len(content) < _LEAST_INLINE_PICTURE:
+    elif is_inline and media_type.startswith("image/") and len(content) < _MIN_INLINE_PICTURE_BYTES:
         yield f"[Picture: {name or 'without a name'}]\n"
     else:
         suffix = mimetypes.guess_extension(media_type) or ""
@@ -117,7 +117,7 @@ def _part(part: MIMEPart, job: Job) -> Iterator[Part]:
 
 
 def _decoded(content: bytes, charset: str) -> str:
-    """Mail programs use the web's names for encodings, which Python does not all know."""
+    """Decode a body. Mail uses the web's names for encodings, some of which Python lacks."""
     declared = webencodings.lookup(charset) if charset != "us-ascii" else None
     return str(webencodings.decode(content, declared)[0]) if declared else decode(content)[0]
 
@@ -128,9 +128,8 @@ def _outlook(content: bytes, job: Job) -> Iterator[Part]:
     mail = Message.load(io.BytesIO(content))
     recipients = ", ".join(f"{one.name} <{one.email_address}>" for one in mail.recipients)
     values = (mail.sender, recipients, mail.message_headers.get("Cc"), mail.sent_date, mail.subject)
-    yield "".join(
-        f"{name}: {value}\n" for name, value in zip(_HEADERS, values, strict=True) if value
-    )
+    headers = zip(_HEADERS, values, strict=True)
+    yield "".join(f"{name}: {value}\n" for name, value in headers if value)
     yield "".join(f"Attached: {one.file_name}\n" for one in mail.attachments if one.file_name)
     yield "\n"
     if mail.html_body:

@@ -9,7 +9,7 @@ def needs_extra(name: str) -> str:
 
 
 class Unreadable(Exception):
-    """The message names the cause in words that follow "It cannot be read:" and start with "it"."""
+    """A file cannot be read. The message follows "It cannot be read:", and starts with "it"."""
 
 
 @dataclass(frozen=True)

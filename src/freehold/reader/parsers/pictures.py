@@ -1,4 +1,4 @@
-"""Photos and other pictures: the text in them, and copies that models and browsers can show."""
+"""Read the text in pictures, and make copies of them that models and browsers can show."""
 
 import base64
 import io
@@ -120,7 +120,7 @@ def _is_bare(image: Image.Image, content: bytes) -> bool:
 
 
 def _encoded(pixels: Image.Image, *, may_be_png: bool) -> dict[str, Any]:
-    """PNG and JPEG are the formats that every model's server takes."""
+    """Encode a picture as PNG or JPEG, which every model's server accepts."""
     if may_be_png and len(content := _saved(pixels, "png")) <= _MAX_PNG_BYTES:
         return _message(content, "png", pixels)
     return _message(_saved(pixels, "jpeg"), "jpeg", pixels)

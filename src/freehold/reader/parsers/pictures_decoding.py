@@ -71,7 +71,7 @@ def is_long(image: Image.Image) -> bool:
 
 
 def shown(image: Image.Image, side: int) -> Image.Image:
-    """Return the current frame in RGB or RGBA, without metadata, and with no longer side."""
+    """Return the current frame in RGB or RGBA, without metadata, and no longer than `side`."""
     if image.width * image.height > MAX_PIXELS:
         raise Unreadable(f"it has more than {MAX_PIXELS // 10**6} million pixels")
     width, height = _true_size(image)
@@ -92,7 +92,7 @@ def shown(image: Image.Image, side: int) -> Image.Image:
 
 
 def flattened(pixels: Image.Image) -> Image.Image:
-    """Put it on white, or on dark grey if it is a white drawing that would vanish there."""
+    """Remove transparency, on white or, for a white drawing that would vanish, on dark grey."""
     if pixels.mode != "RGBA":
         return pixels
     visible = ImageStat.Stat(pixels.convert("L"), pixels.getchannel("A"))
@@ -124,7 +124,7 @@ def _is_preview(image: Image.Image, frame: int) -> bool:
 
 
 def _orientation(image: Image.Image) -> int:
-    """Viewers show a picture whose EXIF cannot be read, and do not turn it."""
+    """Return the EXIF orientation. As in viewers, unreadable EXIF means no rotation."""
     with suppress(SyntaxError, ValueError, struct.error):
         if isinstance(found := image.getexif().get(_ORIENTATION), int):
             return found
@@ -132,7 +132,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _true_size(image: Image.Image) -> tuple[float, float]:
-    """A fax has only half as many rows to the inch as columns."""
+    """Return the size with square pixels. A fax has half as many rows to the inch as columns."""
     across, down = map(float, image.info.get("dpi", (1, 1)) if image.format == "TIFF" else (1, 1))
     is_squashed = down > 0 and 1.5 < across / down < 2.5
     return image.width, image.height * (across / down if is_squashed else 1)
@@ -155,13 +155,12 @@ def _with_eight_bits(image: Image.Image) -> Image.Image:
 
 
 def _in_srgb(pixels: Image.Image, profile: bytes | None) -> Image.Image:
-    """Models ignore a colour profile. So do viewers, if it is damaged or does not fit."""
+    """Convert to sRGB, since models ignore colour profiles. A damaged profile is ignored."""
     mode = "RGBA" if pixels.mode == "RGBA" else "RGB"
     if profile:
         with suppress(ImageCms.PyCMSError):
             srgb = ImageCms.createProfile("sRGB")
-            if found := ImageCms.profileToProfile(
-                pixels, io.BytesIO(profile), srgb, outputMode=mode
-            ):
+            source = io.BytesIO(profile)
+            if found := ImageCms.profileToProfile(pixels, source, srgb, outputMode=mode):
                 return found
     return pixels.convert(mode)

@@ -1,4 +1,4 @@
-"""Recordings, which are handed back for the speech model."""
+"""Pass recordings back to Freehold, which transcribes them."""
 
 from collections.abc import Iterator
 

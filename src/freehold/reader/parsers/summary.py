@@ -41,7 +41,7 @@ class Row(NamedTuple):
 
 @dataclass
 class Summary:
-    """The rows that are not empty. A short table has only `first`."""
+    """A table's rows that are not empty. A short table has only `first`."""
 
     first: list[Row]
     last: list[Row] = field(default_factory=list)
@@ -86,7 +86,7 @@ def summarise(
 
 
 def _distinct(values: Sequence[Any], wanted: set[int]) -> list[Any]:
-    """Return each value once. Of a sheet's true numbers, which are all read alike, only a few."""
+    """Return each value once, but only a few of the numbers, since those all parse alike."""
     distinct = dict.fromkeys(values)
     numbers = [value for value in distinct if type(value) is float]
     if len(numbers) <= _NUMBERS_PER_BATCH:
@@ -97,7 +97,7 @@ def _distinct(values: Sequence[Any], wanted: set[int]) -> list[Any]:
 
 
 def one_of_each_shape(cells: Sequence[str]) -> dict[bytes, str]:
-    """Cells that differ only in their digits are read in the same way, unless one starts with 0."""
+    """Return one cell for each pattern of digits. A leading 0 makes a different pattern."""
     joined = "\0".join(["", *cells]).encode(errors="replace").replace(b"\x000", b"\0\1")
     shapes = joined.translate(_DIGITS).split(b"\0")[1:]
     return dict(zip(shapes, cells, strict=False))

@@ -1,4 +1,4 @@
-"""Plain text, in the encodings that people save."""
+"""Decode plain text in the encodings that people commonly use."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,17 +7,8 @@ from .parts import Job, Omission, Part, Unreadable
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *(
-        "cp932",
-        "euc-jp",
-        "iso2022-jp",
-        "gb18030",
-        "big5",
-        "cp949",
-        "koi8-r",
-        "iso8859-2",
-        "mac-roman",
-    ),
+    *("cp932", "euc-jp", "iso2022-jp", "gb18030", "big5", "cp949"),
+    *("koi8-r", "iso8859-2", "mac-roman"),
 )
 #: English with a lone £ or ½ fits several code pages about equally well, and this is the usual one.
 _WEIGHTS = {"cp1252": 2}

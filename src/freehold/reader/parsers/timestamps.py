@@ -1,4 +1,4 @@
-"""The date and time of a comment, written in the same way for every format."""
+"""Format the date and time of a comment in the same way for every file format."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""The text in a picture, whichever way up it lies."""
+"""Read the text in a picture, whichever way up it lies."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def text_in(picture: "Image.Image", languages: Sequence[str]) -> str:
     """Return the text of an RGB picture that may lie on its side, or raise `Unreadable`."""
     # The server imports this package for its list of languages, and needs neither of these.
-    from ..pdf import layout
+    from ..pagetext import layout
     from .lines import lines_in
 
     found = lines_in(picture, languages)

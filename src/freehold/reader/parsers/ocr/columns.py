@@ -11,12 +11,12 @@ from statistics import median
 import numpy
 from PIL import Image
 
-from ..pdf.words import Box, Line, Word, box_of, lines_of
+from ..pagetext.words import Box, Line, Word, box_of, lines_of
 
-#: From where to where, in pixels.
+#: A start and an end, in pixels.
 Span = tuple[float, float]
 
-#: In heights of a line: a blank that is surely no space, and one that other rows must confirm.
+#: Gaps in line heights: one that is surely no space, and one that other rows must confirm.
 _WIDE, _NARROW = 0.7, 0.6
 _ROWS_EACH_WAY = 3
 
@@ -30,7 +30,7 @@ class Strip:
 
 
 def cuts(strips: Sequence[Strip]) -> list[list[Span]]:
-    """Return for each strip the blanks that part its columns, measured from its left edge."""
+    """Return for each strip the gaps between its columns, measured from its left edge."""
     inks = [_ink(strip.picture) for strip in strips]
     rows = lines_of(Word("", strip.box, order=at) for at, strip in enumerate(strips))
     row_inks = [_ink_of_row(row, inks) for row in rows]
@@ -45,7 +45,7 @@ def cuts(strips: Sequence[Strip]) -> list[list[Span]]:
 
 
 def is_sliver(box: Box, boxes: Sequence[Box]) -> bool:
-    """A line's box may reach over the first letter of the next cell, which has its own box."""
+    """Return whether a box covers only the first letter of a cell that another box covers."""
     return box.width < box.height and any(
         other.width > box.width
         and other.height < 1.5 * box.height

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 #: An omission has one of these phrases if another language pack may make more of its file readable.
 WHERE_TO_ADD, PARTLY_READ = "under Admin, Languages", "only some of its text was read"
 
-#: RapidOCR's own model has every letter of these.
+#: RapidOCR's own model has every letter of these languages.
 _BUILT_IN = (
     "af az bs ca cs cy da de en es et eu fi fil fo fr fy ga gd gl hr hu id is it ja la lb lt lv "
     "mi ms mt nb nl nn no oc pl pt rm ro sk sl sq sv sw tl tr uz zh zu"
 )
 BUILT_IN = frozenset(_BUILT_IN.split())
-#: Each of these has a script, or letters, of its own.
-_ALONE = (
+#: Each of these languages has a script, or letters, of its own.
+_OWN_SCRIPT = (
     "el:ell ko:kor vi:vie th:tha ka:kat hy:hye ta:tam te:tel kn:kan ml:mal gu:guj "
     "pa:pan or:ori si:sin km:khm lo:lao my:mya bo:bod dv:div yo:yor"
 )
@@ -26,7 +26,7 @@ PACKS_BY_SCRIPT = [
         "he:heb yi:yid",
         "bn:ben as:asm",
         "am:amh ti:tir",
-        *_ALONE.split(),
+        *_OWN_SCRIPT.split(),
     )
 ]
 PACKS = {language: pack for script in PACKS_BY_SCRIPT for language, pack in script.items()}

@@ -15,18 +15,18 @@ from typing import Any
 
 from PIL import Image
 
+from ..pagetext import bidi
+from ..pagetext.words import Box, Word, turn
 from ..parts import Unreadable, needs_extra
-from ..pdf import bidi
-from ..pdf.words import Box, Word, turn
 from . import columns, tesseract
 from .languages import WHERE_TO_ADD, packs_for
 from .tesseract import Reading
 
-_FINDING_SIDE = 1280
+_DETECTION_SIDE = 1280
 _SAMPLE = 4
 _NOTHING = Reading("", 0)
 #: The model has a few letters of Greek and Vietnamese, and leaves the others out.
-_HALF_KNOWN = re.compile("[\u0370-\u03ff]{2}.*[\u0370-\u03ff]{2}|[ươƯƠ]")
+_PARTLY_KNOWN_SCRIPT = re.compile("[\u0370-\u03ff]{2}.*[\u0370-\u03ff]{2}|[ươƯƠ]")
 _OTHER_SCRIPT = re.compile("[\u0370-\u1fff\uac00-\ud7af]")
 _VIETNAMESE = re.compile("[\u1ea0-\u1ef9ươƯƠ]")
 #: Icons and patterns are read as a lone Chinese character, or as a few marks.
@@ -35,16 +35,16 @@ _WIDE = re.compile("[\u2e80-\uffef]")
 
 
 @dataclass(frozen=True)
-class Found:
+class OcrResult:
     lines: list[Word]
     #: Why some of the text was not read, in words that follow "because".
     unread: str | None = None
 
 
-def lines_in(picture: Image.Image, languages: Sequence[str]) -> Found:
+def lines_in(picture: Image.Image, languages: Sequence[str]) -> OcrResult:
     """Return the lines with their places in pixels."""
     picture = picture.convert("RGB")
-    directions = _by_direction(_find(picture))
+    directions = _by_direction(_detect_lines(picture))
     for group in directions:
         _read(group, languages)
         group += _lone_digits(picture, group)
@@ -59,7 +59,7 @@ def lines_in(picture: Image.Image, languages: Sequence[str]) -> Found:
         words += [line.as_word(angle) for line in kept]
     if sum(len(_WIDE.findall(word.text)) for word in words if len(word.text) > 1) < 2:
         words = [word for word in words if not _STRAY.fullmatch(word.text)]
-    return Found(words, _cause(languages) if lost else None)
+    return OcrResult(words, _cause(languages) if lost else None)
 
 
 @dataclass
@@ -71,13 +71,13 @@ class _Line:
     #: The direction in which it is taken to run, in degrees clockwise.
     angle: float
     #: How sure the model is that this is text at all.
-    presence: float
+    detection_score: float
     reading: Reading = _NOTHING
     is_by_tesseract: bool = False
 
     @property
     def is_long(self) -> bool:
-        """Leaves and bricks in a photo are sometimes taken for a word, and seldom for a line."""
+        """Whether it is a real line. Leaves and bricks may pass for a word, but seldom a line."""
         return self.width > 4 * self.height and self.presence > 0.7
 
     @property
@@ -87,7 +87,9 @@ class _Line:
         is_whole = filled >= max(1, 0.9 * (self.width / self.height - 2))
         # A line with dots or a blank to fill in is read rightly, though it has few letters.
         is_whole = is_whole or (score > 0.95 and filled > 3 and "  " not in text)
-        return self.is_by_tesseract or (score > 0.75 and is_whole and not _HALF_KNOWN.search(text))
+        return self.is_by_tesseract or (
+            score > 0.75 and is_whole and not _PARTLY_KNOWN_SCRIPT.search(text)
+        )
 
     @property
     def is_sure(self) -> bool:
@@ -99,17 +101,15 @@ class _Line:
             self.width, self.height = self.height, self.width
 
     def box(self, angle: float) -> Box:
-        """Return its place once text that runs at this angle is upright."""
+        """Return the line's box once the page is rotated so that text at this angle is upright."""
         (x, y), across, down = turn(*self.centre, angle), self.width / 2, self.height / 2
         return Box(x - across, y - down, x + across, y + down)
 
     def as_word(self, angle: float) -> Word:
         x, y = turn(*self.centre, angle)
         # The model draws its boxes with a margin around the letters.
-        across, down = (
-            max(self.width / 2 - 0.35 * self.height, 0.2 * self.height),
-            0.35 * self.height,
-        )
+        across = max(self.width / 2 - 0.35 * self.height, 0.2 * self.height)
+        down = 0.35 * self.height
         text = bidi.reordered(" ".join(self.reading.text.split()))
         return Word(text, Box(x - across, y - down, x + across, y + down), angle)
 
@@ -134,10 +134,10 @@ def _engine() -> Any:
     )
 
 
-def _find(picture: Image.Image) -> list[_Line]:
+def _detect_lines(picture: Image.Image) -> list[_Line]:
     engine = _engine()
     # A long receipt keeps its width, as the limit is on the area.
-    scale = min(2, _FINDING_SIDE * 0.85 / math.sqrt(picture.width * picture.height))
+    scale = min(2, _DETECTION_SIDE * 0.85 / math.sqrt(picture.width * picture.height))
     size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
     # Letters that touch the edge are missed without a margin.
     margin, small = 16, picture.resize(size, Image.Resampling.BICUBIC)
@@ -147,13 +147,13 @@ def _find(picture: Image.Image) -> list[_Line]:
     if getattr(found, "boxes", None) is None:
         return []
     return [
-        _cut(picture, ((corners - margin) / scale).tolist(), presence)
-        for corners, presence in zip(found.boxes, found.scores, strict=True)
+        _crop_line(picture, ((corners - margin) / scale).tolist(), detection_score)
+        for corners, detection_score in zip(found.boxes, found.scores, strict=True)
     ]
 
 
-def _cut(picture: Image.Image, corners: list[list[float]], presence: float) -> _Line:
-    """The corners go clockwise from the top left."""
+def _crop_line(picture: Image.Image, corners: list[list[float]], detection_score: float) -> _Line:
+    """Crop a line out of the picture. The corners go clockwise from the top left."""
     first, second, third, fourth = corners
     width, height = max(math.dist(first, second), 1), max(math.dist(first, fourth), 1)
     size, quad = (round(width), round(height)), (*first, *fourth, *third, *second)
@@ -162,11 +162,11 @@ def _cut(picture: Image.Image, corners: list[list[float]], presence: float) -> _
     )
     centre = (first[0] + third[0]) / 2, (first[1] + third[1]) / 2
     angle = math.degrees(math.atan2(second[1] - first[1], second[0] - first[0]))
-    return _Line(line, centre, width, height, angle, float(presence))
+    return _Line(line, centre, width, height, angle, float(detection_score))
 
 
 def _by_direction(lines: list[_Line]) -> list[list[_Line]]:
-    """Part the lines that run across from those that run down. Short ones go with the most."""
+    """Separate horizontal lines from vertical ones. Short ones go with the majority."""
     across = [line for line in lines if line.width > 2 * line.height]
     down = [line for line in lines if line.height > 2 * line.width]
     is_sideways = sum(line.height for line in down) > sum(line.width for line in across)
@@ -218,9 +218,8 @@ def _read(lines: list[_Line], languages: Sequence[str]) -> None:
             line.rotate(180)
         line.reading = _recognise(line.picture)
     doubtful = [line for line in lines if not line.is_sure and line.width > 2 * line.height]
-    if any(line.is_long and not line.is_legible for line in lines) or (
-        doubtful and packs_for(languages)
-    ):
+    has_illegible = any(line.is_long and not line.is_legible for line in lines)
+    if has_illegible or (doubtful and packs_for(languages)):
         _read_other_script(lines, doubtful, languages)
 
 
@@ -230,14 +229,13 @@ def _lone_digits(picture: Image.Image, lines: Sequence[_Line]) -> list[_Line]:
     def cut(box: Box) -> _Line:
         left, top, right, bottom = box
         corners = (left, top), (right, top), (right, bottom), (left, bottom)
-        return _cut(picture, [list(turn(x, y, -angle)) for x, y in corners], 0)
+        return _crop_line(picture, [list(turn(x, y, -angle)) for x, y in corners], 0)
 
     for hole in columns.holes([line.box(angle) for line in lines]):
         for start, end in columns.lone_marks(cut(hole).picture):
             margin = hole.height / 4
-            line = cut(
-                hole._replace(left=hole.left + start - margin, right=hole.left + end + margin)
-            )
+            mark = hole._replace(left=hole.left + start - margin, right=hole.left + end + margin)
+            line = cut(mark)
             line.reading = _recognise(line.picture)
             if line.reading.text.isdecimal() and line.is_sure:
                 found.append(line)
@@ -245,7 +243,7 @@ def _lone_digits(picture: Image.Image, lines: Sequence[_Line]) -> list[_Line]:
 
 
 def _sample(lines: Sequence[_Line]) -> list[Image.Image]:
-    """The starts of the longest lines are enough to tell which way up they are."""
+    """Return the starts of the longest lines, which are enough to tell which way is up."""
     longest = sorted(lines, key=lambda line: -line.width)[:_SAMPLE]
     return [
         line.picture.crop((0, 0, min(line.width, 14 * line.height), line.height))
@@ -289,7 +287,7 @@ def _packs_that_fit(sample: list[Image.Image], languages: Sequence[str]) -> tupl
 
 
 def _is_other_script(text: str) -> bool:
-    """Tesseract takes a Latin letter here and there for one that looks like it."""
+    """Return whether a text is largely not Latin. Tesseract mistakes a few Latin letters."""
     others = len(_OTHER_SCRIPT.findall(text))
     return others > 0.4 * sum(map(str.isalpha, text)) or bool(_VIETNAMESE.search(text))
 

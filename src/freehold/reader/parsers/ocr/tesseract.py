@@ -1,4 +1,4 @@
-"""Lines in the scripts that RapidOCR's model lacks, read by the system's Tesseract."""
+"""Use the system's Tesseract to read lines in the scripts that RapidOCR's model lacks."""
 
 import io
 import os
@@ -55,7 +55,7 @@ def read(lines: Sequence[Image.Image], packs: str) -> list[Reading]:
 
 
 def _run(lines: Sequence[Image.Image], packs: str, mode: str) -> list[Reading]:
-    """The lines are the pages of one file, so that Tesseract starts only once."""
+    """Run Tesseract on the lines, as the pages of one file so that it starts only once."""
     first, *rest = map(_prepared, lines)
     first.save(pages := io.BytesIO(), "TIFF", save_all=True, append_images=rest, dpi=(300, 300))
     table = subprocess.run(

@@ -9,8 +9,8 @@ from importlib import import_module
 import anydoc
 
 from ..parts import Job, Part, Unreadable
+from ..pieces import parts_from
 from . import ole
-from .pieces import parts_from
 
 _MODULES = {
     **{kind: kind for kind in ("doc", "docx", "rtf", "ppt", "pptx", "epub")},

@@ -1,28 +1,23 @@
-"""Word 97-2003. No library keeps both its clause numbers and its tracked changes."""
+"""Read Word 97-2003 files. No library keeps both their clause numbers and tracked changes."""
 
 import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .. import timestamps
-from . import markdown, ole
+from .. import markdown, timestamps
+from ..markdown import Cell, Run
+from ..pieces import Inset, Piece
+from . import ole
 from .doc_file import OUTLINE_LEVEL, ROW_DEFINITION, DocFile, Properties, Table, list_uses, strings
-from .markdown import Cell, Run
 from .ole import number
-from .pieces import Inset, Piece
 from .records import GROUP, PICTURE_ENTRY, SHAPE, SHAPE_HEAD, Record, drawn, records
 
 _DELETED, _INSERTED, _DELETED_BY, _INSERTED_BY = 0x0800, 0x0801, 0x4863, 0x4804
 _BOLD, _ITALIC, _STRUCK, _HIDDEN, _HEIGHT = 0x0835, 0x0836, 0x0837, 0x083C, 0x2A48
 _DATA_PLACE, _IS_FIELD_DATA, _SYMBOL = 0x6A03, 0x0806, 0x6A09
-_IN_TABLE, _ROW_END, _DEPTH, _INNER_CELL_END, _INNER_ROW_END = (
-    0x2416,
-    0x2417,
-    0x6649,
-    0x244B,
-    0x244C,
-)
+_IN_TABLE, _ROW_END, _DEPTH = 0x2416, 0x2417, 0x6649
+_INNER_CELL_END, _INNER_ROW_END = 0x244B, 0x244C
 _LIST, _LIST_DEPTH = 0x460B, 0x260A
 _FIELD_START, _FIELD_RESULT, _FIELD_END = "\x13", "\x14", "\x15"
 _PARAGRAPH = re.compile(r"[^\r\x07]*[\r\x07]|[^\r\x07]+")
@@ -66,14 +61,11 @@ class _Document:
         self._tables = markdown.Tables()
         self._following: list[Piece] = []
         self._fields: list[_Field] = []
-        #: What stands for the character at a position.
+        #: The inset that replaces the character at each position.
         self._insets: dict[int, Inset] = {}
-        self._notes = sorted(
-            [
-                *self._anchored(Table.FOOTNOTE_MARKS, 2, Table.FOOTNOTE_TEXTS, "footnotes"),
-                *self._anchored(Table.ENDNOTE_MARKS, 2, Table.ENDNOTE_TEXTS, "endnotes"),
-            ]
-        )
+        footnotes = self._anchored(Table.FOOTNOTE_MARKS, 2, Table.FOOTNOTE_TEXTS, "footnotes")
+        endnotes = self._anchored(Table.ENDNOTE_MARKS, 2, Table.ENDNOTE_TEXTS, "endnotes")
+        self._notes = sorted([*footnotes, *endnotes])
         self._boxes = self._text_boxes(Table.BOXES, "boxes")
 
     def pieces(self) -> Iterator[Piece]:
@@ -194,10 +186,8 @@ class _Document:
 
     def _runs(self, start: int, end: int) -> Iterator[Run]:
         for low, high, properties in self._file.runs(start, end):
-            bold, italic, struck = (
-                _value(properties, c) & 1 == 1 for c in (_BOLD, _ITALIC, _STRUCK)
-            )
-            emphasis, label = markdown.emphasis_of(bold, italic, struck), self._label(properties)
+            switches = (_value(properties, code) & 1 == 1 for code in (_BOLD, _ITALIC, _STRUCK))
+            emphasis, label = markdown.emphasis_of(*switches), self._label(properties)
             for span in _SPAN.finditer(self._file.text, low, high):
                 if inset := self._insets.get(span.start()) or self._special(span[0], properties):
                     self._following += inset.pieces
@@ -246,7 +236,7 @@ class _Document:
 
 
 def _form_value(data: bytes) -> str:
-    """What a checkbox or a list of choices shows. A field for text has it as its result."""
+    """Return what a checkbox or a drop-down shows. A text field has its value as its result."""
     value, kind = divmod(number(data, 4, 1) & 0x7F, 4)
     if number(data, 0) != 0xFFFFFFFF or kind not in (1, 2):
         return ""
@@ -260,7 +250,7 @@ def _form_value(data: bytes) -> str:
 
 
 def _grid(rows: list[tuple[list[str], bytes]]) -> list[list[Cell]]:
-    """Each row has its own edges, and a cell that is wider than others spans their columns."""
+    """Align rows in a grid. Each has its own edges, and a wide cell spans several columns."""
 
     def edges(definition: bytes) -> tuple[int, ...]:
         return struct.unpack_from(f"<{definition[0] + 1}h", definition, 1) if definition else ()

@@ -25,7 +25,7 @@ _NUMBER_STYLES = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01", 23: BULLET, 255: UNN
 
 
 class Table(IntEnum):
-    """The place of a structure in the list at the file's start."""
+    """The index of each structure in the list at the file's start."""
 
     STYLES = 1
     FOOTNOTE_MARKS = 2
@@ -51,7 +51,7 @@ class Table(IntEnum):
 
 
 class DocFile:
-    """The body, the notes and the other stories lie one after another in `text`."""
+    """A parsed file. Its body, notes and other stories lie one after another in `text`."""
 
     def __init__(self, content: bytes) -> None:
         self.ole = ole.opened(content)
@@ -60,9 +60,8 @@ class DocFile:
             raise Unreadable("it has a password")
         if number(self.main, 0, 2) == 0xA5DC or 0 < number(self.main, 2, 2) < 0xC0:
             raise Unreadable("it is from Word 95 or earlier. Save it again as DOCX")
-        self._tables = ole.stream(
-            self.ole, "1Table" if number(self.main, 10, 2) & 0x200 else "0Table"
-        )
+        name = "1Table" if number(self.main, 10, 2) & 0x200 else "0Table"
+        self._tables = ole.stream(self.ole, name)
         self.data = ole.stream(self.ole, "Data")
         lengths = [number(self.main, 0x4C + 4 * at) for at in range(len(_STORIES))]
         self.starts = dict(zip(_STORIES, accumulate(lengths, initial=0), strict=False))
@@ -82,7 +81,7 @@ class DocFile:
         return self._tables[at : at + number(self.main, 0x9E + 8 * which)]
 
     def after(self, which: Table) -> bytes:
-        """A structure and all that follows it, for one whose size leaves out its end."""
+        """Return a structure and all that follows it, for one whose size leaves out its end."""
         return self._tables[number(self.main, 0x9A + 8 * which) :] if self.table(which) else b""
 
     def ranges(self, which: Table, size: int = 0) -> list[tuple[int, int, bytes]]:
@@ -120,11 +119,10 @@ class DocFile:
             data = data[3 + number(data, 1, 2) :]
         for start, end, piece in _ranges(data[5 : 5 + number(data, 1)], 8):
             place = number(piece, 2)
-            yield (
-                (start, end, (place & 0x3FFFFFFF) // 2, 1)
-                if place >> 30
-                else (start, end, place, 2)
-            )
+            if place >> 30:
+                yield start, end, (place & 0x3FFFFFFF) // 2, 1
+            else:
+                yield start, end, place, 2
 
     def _piece_text(self, start: int, end: int, place: int, width: int) -> str:
         data = self.main[place : place + (end - start) * width]
@@ -165,9 +163,8 @@ class DocFile:
             found[code], at = data[at : at + size], at + size
             if code in _ELSEWHERE and may_point:
                 place = number(found[code], 0) + 2
-                found |= self._properties(
-                    self.data[place : place + number(self.data, place - 2, 2)], False
-                )
+                stored = self.data[place : place + number(self.data, place - 2, 2)]
+                found |= self._properties(stored, may_point=False)
         return found
 
     def _read_styles(self) -> Iterator[tuple[int, bytes]]:
@@ -235,6 +232,5 @@ def _level(data: bytes, at: int) -> tuple[Level, int]:
     at += 28 + number(data, at + 24, 1) + number(data, at + 25, 1)
     end = at + 2 + 2 * number(data, at, 2)
     pattern = data[at + 2 : end].decode("utf-16-le", "replace")
-    return Level(
-        start, _NUMBER_STYLES.get(style, "1"), pattern, bool(flags & 4), not flags & 8
-    ), end
+    level = Level(start, _NUMBER_STYLES.get(style, "1"), pattern, bool(flags & 4), not flags & 8)
+    return level, end

@@ -1,16 +1,17 @@
-"""Word's DOCX."""
+"""Read DOCX files."""
 
 import posixpath
 from collections.abc import Iterator
 
 from lxml import etree
 
+from .. import markdown
+from ..package import Element, Package, attribute, first, name_of, replace, text_of, within
 from ..parts import Omission
-from . import drawings, markdown, ole
+from ..pieces import Inset, Piece
+from . import drawings, ole
 from .docx_numbering import Numbering
 from .marks import Look, Margin, Marks, convert
-from .package import Element, Package, attribute, first, name_of, replace, text_of, within
-from .pieces import Inset, Piece
 
 _CHANGES = {"ins": "Inserted", "moveTo": "Inserted", "del": "Deleted", "moveFrom": "Deleted"}
 _OFF = ("0", "false", "off")
@@ -36,7 +37,7 @@ def read(content: bytes) -> Iterator[Piece]:
 
 
 def _unshown_margins(package: Package, main: str, document: Element) -> set[str]:
-    """Word keeps a first page's or an even page's header after it has been switched off."""
+    """Return the headers and footers that Word keeps although they have been switched off."""
     settings = package.xml(next(iter(package.related(main, "settings")), "word/settings.xml"))
     is_on = {
         "first": any(map(_is_on, within(document, "titlePg"))),

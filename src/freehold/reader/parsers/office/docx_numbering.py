@@ -1,11 +1,11 @@
-"""The numbers of a DOCX file's list paragraphs and headings."""
+"""Number a DOCX file's list paragraphs and headings."""
 
 import re
 from collections import defaultdict
 
+from ..package import Element, attribute, first, within
 from .marks import Item
 from .numbering import BULLET, UNNUMBERED, Counter, Level, ListUse
-from .package import Element, attribute, first, within
 
 _STYLES = {
     "lowerLetter": "a",
@@ -59,7 +59,7 @@ class Numbering:
                 self._depths[identifier, _setting(level, "pStyle")] = attribute(level, "ilvl")
 
     def item(self, properties: Element) -> Item | None:
-        """Count a paragraph. What it does not set itself comes from its style and that one's."""
+        """Count a paragraph and return its label. Settings that it lacks come from its styles."""
         own = properties.find("{*}numPr")
         identifier, depth = _setting(own, "numId"), _setting(own, "ilvl")
         name, styles = attribute(properties.find("{*}pStyle"), "val"), {}

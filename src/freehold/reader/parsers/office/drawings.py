@@ -1,4 +1,4 @@
-"""The pictures, charts, SmartArt and embedded objects that Office's formats have in common."""
+"""Read the pictures, charts, SmartArt and embedded objects that Office's formats share."""
 
 import posixpath
 import re
@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from . import markdown, ole
-from .package import Element, Package, attribute, first, name_of, replace, text_of, within
-from .pieces import Inset, omitted, picture
+from .. import markdown
+from ..package import Element, Package, attribute, first, name_of, replace, text_of, within
+from ..pieces import Inset, omitted, picture
+from . import ole
 
 _READABLE = ("t", "blip", "chart", "relIds", "oleObj", "contentPart")
 _DAY_ZERO = date(1899, 12, 30)
@@ -72,7 +73,7 @@ def _distinct(texts: Iterable[str]) -> list[str]:
 
 
 def choose_alternatives(root: Element) -> None:
-    """Office stores newer content twice, the second time for older programs."""
+    """Keep one of the two versions that Office stores of content too new for older programs."""
     for both in reversed(within(root, "AlternateContent")):
         choice, fallback = both.find("{*}Choice"), both.find("{*}Fallback")
         chosen = choice if fallback is None or within(choice, *_READABLE) else fallback
@@ -138,7 +139,7 @@ def chart_in(root: Element) -> Chart:
 
 
 def _values(source: Element) -> dict[int, str]:
-    """Points without a value are not stored, so each has its place."""
+    """Return a series' values by index. Points without a value are not stored."""
     style = "".join(one.text or "" for one in within(source, "formatCode"))
     values: dict[int, str] = {}
     for at, point in enumerate(within(source, "pt")):
@@ -159,7 +160,7 @@ def _formatted(text: str, style: str) -> str:
 
 
 def _smart_art(root: Element) -> Inset:
-    """A list, nested as the boxes are, so that an organisation chart keeps who is under whom."""
+    """Return SmartArt as a nested list, so that an organisation chart keeps its hierarchy."""
     if root is None:
         return omitted("a SmartArt diagram, because it is damaged")
     texts = {one.get("modelId", one): text_of(one) for one in within(root, "pt")}
@@ -170,7 +171,8 @@ def _smart_art(root: Element) -> Inset:
 
     def lines(point: str, depth: int) -> Iterator[str]:
         if (text := texts.pop(point, None)) is not None:
-            yield from [f"{'   ' * depth}- {text}"] if text else []
+            if text:
+                yield f"{'   ' * depth}- {text}"
             for child in children[point]:
                 yield from lines(child, depth + bool(text))
 

@@ -1,13 +1,13 @@
-"""EPUB books, a chapter at a time."""
+"""Read EPUB books, a chapter at a time."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from .. import html
+from ..package import Package, attribute, first, resolve, within
 from ..parts import Omission, Unreadable
+from ..pieces import Piece
 from ..text import decode
-from .package import Package, attribute, first, resolve, within
-from .pieces import Piece
 
 
 def read(content: bytes) -> Iterator[Piece]:
@@ -15,9 +15,8 @@ def read(content: bytes) -> Iterator[Piece]:
     path = attribute(first(package.required("META-INF/container.xml"), "rootfile"), "full-path")
     book = package.required(path)
     files = {one.get("id"): resolve(path, one.get("href", "")) for one in within(book, "item")}
-    chapters = list(
-        dict.fromkeys(files.get(one.get("idref"), "") for one in within(book, "itemref"))
-    )
+    spine = (files.get(one.get("idref"), "") for one in within(book, "itemref"))
+    chapters = list(dict.fromkeys(spine))
     locked = within(package.xml("META-INF/encryption.xml"), "CipherReference")
     # Books that anyone can read often have their fonts encrypted.
     if {resolve("", one.get("URI", "")) for one in locked} & set(chapters):

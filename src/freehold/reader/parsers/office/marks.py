@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 import anydoc
 
+from .. import markdown
+from ..markdown import Cell, Run
 from ..parts import Page, Unreadable
-from . import markdown
-from .markdown import Cell, Run
-from .pieces import Inset, Piece
+from ..pieces import Inset, Piece
 
 _STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 
 
 class Look(NamedTuple):
-    """It holds until the next one, or until the paragraph ends."""
+    """A text style, which lasts until the next one or until the paragraph ends."""
 
     label: str = ""
     is_raised: bool = False
@@ -35,7 +35,7 @@ class Margin(NamedTuple):
 
 
 class Item(NamedTuple):
-    """Its paragraph has this number or bullet."""
+    """The number or bullet of the paragraph that contains this mark."""
 
     label: str
     depth: int

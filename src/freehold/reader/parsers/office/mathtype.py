@@ -1,4 +1,4 @@
-"""Equations of Equation Editor 3 (MTEF version 3) as LaTeX."""
+"""Convert the equations of Equation Editor 3 (MTEF version 3) to LaTeX."""
 
 import io
 
@@ -21,7 +21,7 @@ _OPERATORS = {21: "int", 22: "iint", 23: "iiint", 29: "sum", 30: "sum", 31: "pro
 
 
 class _Unknown(Exception):
-    """An equation is named as not read, rather than given in part."""
+    """The equation has an unknown construct, so it is reported as unread and not given in part."""
 
 
 def tex_of(native: bytes) -> str:

@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from . import markdown
+from .. import markdown
 
 BULLET, UNNUMBERED = "bullet", ""
 
 
 class Level(NamedTuple):
     start: int
-    #: One of the styles of `markdown.ordinal`, or one of the two above.
+    #: One of the styles of `markdown.ordinal`, or `BULLET` or `UNNUMBERED`.
     style: str
     #: A character below 9 stands for the number at that depth.
     pattern: str
-    #: It shows the numbers of the levels above it in digits, whatever their own style.
+    #: Whether it shows the numbers of the levels above it in digits, whatever their own style.
     is_decimal: bool = False
     restarts: bool = True
 
@@ -45,7 +45,7 @@ class Counter:
 
 
 class ListUse(NamedTuple):
-    """Word's paragraphs refer to a use of a list. All uses of one list share its counter."""
+    """One use of a list, to which Word's paragraphs refer. All uses of a list share its counter."""
 
     counter: Counter
     levels: dict[int, Level]

@@ -1,15 +1,16 @@
-"""OpenDocument text and slides."""
+"""Read OpenDocument texts and slides."""
 
 import re
 from collections.abc import Iterator
 
 from lxml import etree
 
+from .. import markdown
+from ..package import Element, Package, attribute, first, name_of, replace, resolve, within, zipped
 from ..parts import Unreadable
-from . import drawings, markdown, odf_numbering, ole
+from ..pieces import Embedded, Inset, Piece, omitted, picture
+from . import drawings, odf_numbering, ole
 from .marks import Look, Margin, Marks, convert
-from .package import Element, Package, attribute, first, name_of, replace, resolve, within, zipped
-from .pieces import Embedded, Inset, Piece, omitted, picture
 
 _TEXT, _DRAW, _SLIDES = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
@@ -57,7 +58,7 @@ def _box(*blocks: Element) -> Element:
 
 
 def _words(element: Element) -> str:
-    """The text of the paragraphs in an element, without the names and dates beside them."""
+    """Return the text of an element's paragraphs, without the names and dates beside them."""
     for space in within(element, "s", "tab", "line-break"):
         space.text = " "
     blocks = (one for one in element if name_of(one) in ("p", "h", "list", "table", "section"))

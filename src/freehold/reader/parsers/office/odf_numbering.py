@@ -1,14 +1,14 @@
-"""The numbers of an OpenDocument text's list paragraphs."""
+"""Number an OpenDocument text's list paragraphs."""
 
 from collections.abc import Iterator
 
+from ..package import Element, attribute, name_of, within
 from .marks import Item
 from .numbering import BULLET, Counter, Level
-from .package import Element, attribute, name_of, within
 
 
 def items(root: Element, styles: Element) -> Iterator[tuple[Element, Item]]:
-    """Yield each paragraph that has a number or a bullet, with that."""
+    """Yield each paragraph that has a number or a bullet, together with that label."""
     kinds = ("list-style", "outline-style")
     definitions = {
         attribute(one, "name"): dict(map(_level, one.iterchildren("{*}*")))
@@ -56,8 +56,5 @@ def _level(definition: Element) -> tuple[int, Level]:
         int(attribute(definition, "start-value") or 1),
         attribute(definition, "num-format"),
     )
-    return depth, Level(
-        start,
-        "01" if style.startswith("01") else style,
-        prefix + ".".join(map(chr, shown)) + suffix,
-    )
+    pattern = prefix + ".".join(map(chr, shown)) + suffix
+    return depth, Level(start, "01" if style.startswith("01") else style, pattern)

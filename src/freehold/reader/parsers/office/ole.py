@@ -1,4 +1,4 @@
-"""Compound files, in which Office keeps its older formats and the objects that it embeds."""
+"""Read compound files, in which Office keeps its older formats and its embedded objects."""
 
 import io
 import struct
@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 from olefile import OleFileIO
 
 from ..parts import Unreadable
+from ..pieces import Embedded, Inset, omitted
 from . import mathtype
-from .pieces import Embedded, Inset, omitted
 
 SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
@@ -67,7 +67,7 @@ def stored(file: OleFileIO, folder: str) -> Inset:
 
 
 def packaged(native: bytes) -> Inset:
-    """A file that was dropped into a document follows its name and two paths."""
+    """Unwrap a file that was dropped into a document. It follows its name and two paths."""
     name, _, rest = native[2:].partition(b"\0")
     rest = rest.partition(b"\0")[2]
     at = 8 + number(rest, 4)

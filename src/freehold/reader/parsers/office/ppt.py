@@ -1,15 +1,15 @@
-"""PowerPoint 97-2003, as [MS-PPT] describes it."""
+"""Read PowerPoint 97-2003 files, as [MS-PPT] describes them."""
 
 import struct
 import zlib
 from collections.abc import Iterator
 
-from .. import timestamps
+from .. import markdown, timestamps
+from ..markdown import Cell
 from ..parts import Page, Unreadable
-from . import markdown, ole
-from .markdown import Cell
+from ..pieces import Inset, Piece, omitted
+from . import ole
 from .ole import number
-from .pieces import Inset, Piece, omitted
 from .ppt_text import TAGS, TEXT_HEAD, text_of
 from .records import GROUP, PICTURE_ENTRY, SHAPE, Record, drawn, properties, records, wide
 
@@ -62,7 +62,7 @@ class _Deck:
         raise Unreadable("it is damaged, or was cut short")
 
     def _pages(self, instance: int) -> list[tuple[bytes, list[list[Record]]]]:
-        """Each slide's or notes page's entry, and the texts that its shapes refer to."""
+        """Return each slide's or notes page's entry, and the texts that its shapes refer to."""
         pages: list[tuple[bytes, list[list[Record]]]] = []
         lists = (one for one in self._document.find(_PAGE_LIST) if one.instance == instance)
         for record in (child for one in lists for child in one.children):
@@ -122,14 +122,14 @@ def _string(outer: Record, instance: int) -> str:
 
 
 def _comment(record: Record) -> str:
-    """Its number is followed by the year, month, day of the week, day, hour and minute."""
+    """Format a comment. Its record has a number, then year, month, weekday, day and time."""
     atom = record.atom(_COMMENT_ATOM)
     time = timestamps.from_fields(*(number(atom, at, 2) for at in (4, 6, 10, 12, 14)))
     return markdown.comment(_string(record, 0), time, _string(record, 1)).strip()
 
 
 def _table(group: Record, texts: list[list[Record]]) -> str:
-    """A table is a group of rectangles, and only their positions say which cell each one is."""
+    """Format a table. It is a group of rectangles, whose positions say which cell each is."""
     cells = []
     for shape in group.children[1:]:
         left, top, right, bottom = struct.unpack("<4i", shape.atom(_CHILD_ANCHOR).ljust(16, b"\0"))

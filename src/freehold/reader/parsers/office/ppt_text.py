@@ -1,10 +1,10 @@
-"""The text of a shape in a PPT file, with its bullets, numbers and emphasis."""
+"""Read the text of a shape in a PPT file, with its bullets, numbers and emphasis."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import markdown
-from .markdown import Run
+from .. import markdown
+from ..markdown import Run
 from .ole import number
 from .records import Record, wide
 
@@ -39,7 +39,7 @@ class _Format(NamedTuple):
 
 
 def text_of(shape: Record, texts: list[list[Record]]) -> str:
-    """A placeholder's text lies in the list of slides, and the shape refers to it there."""
+    """Return a shape's text. A placeholder only refers to its text, in the list of slides."""
     atoms = list(shape.find(TEXT_HEAD, _WIDE_TEXT, _NARROW_TEXT, _STYLES, *_FIELDS))
     if (reference := shape.atom(_TEXT_REFERENCE)) and number(reference, 0) < len(texts):
         atoms = texts[number(reference, 0)]
@@ -56,7 +56,8 @@ def text_of(shape: Record, texts: list[list[Record]]) -> str:
         own, scheme = paragraphs[at], schemes.get(letters[at].fields.get(_EMPHASIS, 0) >> 10 & 15)
         runs = []
         for letter in paragraph:
-            runs += [] if at in fields else [_run(letter, letters[at])]
+            if at not in fields:
+                runs.append(_run(letter, letters[at]))
             at += 1 + (letter > "\uffff")
         at += 1
         if not (line := markdown.line(runs)):

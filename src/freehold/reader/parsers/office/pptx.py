@@ -1,13 +1,14 @@
-"""PowerPoint's PPTX."""
+"""Read PPTX files."""
 
 from collections.abc import Iterator
 
 from lxml import etree
 
-from . import drawings, markdown
+from .. import markdown
+from ..package import Element, Package, attribute, first, replace, text_of, within
+from ..pieces import Inset, Piece, omitted
+from . import drawings
 from .marks import Look, Marks, convert
-from .package import Element, Package, attribute, first, replace, text_of, within
-from .pieces import Inset, Piece, omitted
 
 _SHAPE = (
     '<sp xmlns="http://schemas.openxmlformats.org/presentationml/2006/main"><txBody>'
@@ -37,9 +38,8 @@ def read(content: bytes) -> Iterator[Piece]:
             slide = etree.fromstring(_EMPTY_SLIDE.format(_SHAPE.format(damage)))
         _mark(package, path, slide, marks)
         shapes = first(slide, "spTree")
-        shapes.insert(
-            0, _shape(marks.slide(number, len(paths), slide.get("show") in ("0", "false")))
-        )
+        is_hidden = slide.get("show") in ("0", "false")
+        shapes.insert(0, _shape(marks.slide(number, len(paths), is_hidden)))
         shapes.extend(_shape(marks.add(Inset(one))) for one in _comments(package, path, authors))
         slides[path] = slide
     if slides:
@@ -55,9 +55,8 @@ def _mark(package: Package, path: str, slide: Element, marks: Marks) -> None:
     for frame in within(slide, "graphicFrame", "contentPart") + within(slide, "pic"):
         is_in_frame = next(frame.iterancestors("{*}graphicFrame"), None) is not None
         if first(frame, "tbl") is None and not is_in_frame:
-            replace(
-                frame, (_shape(marks.add(one)) for one in drawings.insets(package, path, frame))
-            )
+            insets = drawings.insets(package, path, frame)
+            replace(frame, (_shape(marks.add(one)) for one in insets))
     for shape in within(slide, "sp"):
         role = attribute(first(shape, "ph"), "type")
         if role == "ftr" or (role == "dt" and first(shape, "fld") is None):

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..pieces import Inset, picture
 from .ole import number
-from .pieces import Inset, picture
 
 GROUP, SHAPE, PICTURE_ENTRY, SHAPE_HEAD = 0xF003, 0xF004, 0xF007, 0xF00A
 
@@ -53,10 +53,10 @@ def properties(shape: Record) -> dict[int, bytes]:
         for key, value in struct.iter_unpack("<HI", table.body[:at]):
             # A long value follows the table, which then gives its size.
             is_long = key & 0x8000
-            found[key & 0x3FFF] = (
-                table.body[at : at + value] if is_long else struct.pack("<I", value)
-            )
-            at += value if is_long else 0
+            if is_long:
+                found[key & 0x3FFF], at = table.body[at : at + value], at + value
+            else:
+                found[key & 0x3FFF] = struct.pack("<I", value)
     return found
 
 

@@ -1,14 +1,14 @@
-"""Rich Text Format."""
+"""Read Rich Text Format files."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .. import timestamps
+from .. import markdown, timestamps
 from ..parts import Omission
-from . import markdown, ole
+from ..pieces import Inset, Piece, omitted, picture
+from . import ole
 from .marks import Item, Look, Margin, Marks, Meaning, convert
-from .pieces import Inset, Piece, omitted, picture
 
 #: A group holds control words, stretches of text and other groups.
 Group = list["bytes | Group"]
@@ -79,17 +79,17 @@ def _find(group: Group, *names: bytes) -> Iterator[Group]:
             yield from [inner] if _name(inner) in names else _find(inner, *names)
 
 
-def _written(group: Group) -> bytes:
-    return b"{%s}" % b"".join(one if isinstance(one, bytes) else _written(one) for one in group)
+def _serialise(group: Group) -> bytes:
+    return b"{%s}" % b"".join(one if isinstance(one, bytes) else _serialise(one) for one in group)
 
 
 def _content(group: Group) -> Group:
-    """A group without the words that say what it is."""
+    """Return a group without the control words that say what it is."""
     return group[2:] if group[:1] == [rb"\*"] else group[1:]
 
 
 def _time_of(comment: Group) -> str:
-    stored = b"".join(map(_written, _find(comment, b"atndate")))
+    stored = b"".join(map(_serialise, _find(comment, b"atndate")))
     bits = re.search(rb"-?\d{1,10}", stored)
     return timestamps.from_word(int(bits[0])) if bits else ""
 
@@ -112,7 +112,7 @@ class _State:
     ilvl: int = 0
     is_raised: bool = False
     is_in_table: bool = False
-    #: It is in a text box inside a table, whose paragraphs must not end the table.
+    #: Whether this is in a text box inside a table, whose paragraphs must not end the table.
     is_inline: bool = False
 
 
@@ -130,7 +130,7 @@ class _Marker:
         self._headings = {
             int(number): rb"\outlinelevel%d " % (int(level) - 1)
             for sheet in _find(document, b"stylesheet")
-            for number, level in _HEADING_STYLE.findall(_written(sheet))
+            for number, level in _HEADING_STYLE.findall(_serialise(sheet))
         }
         self._look, self._commenter, self._label = Look(), "", ""
         self._boxes: list[Group] = []
@@ -138,12 +138,11 @@ class _Marker:
 
     def marked(self) -> bytes:
         body = self._group(self._document, _State())
-        return _written(
-            [*body, *self._control(rb"\par ", b"par", 1, _State()), rb"\pard \par ", *self._margins]
-        )
+        end = self._control(rb"\par ", b"par", 1, _State())
+        return _serialise([*body, *end, rb"\pard \par ", *self._margins])
 
     def _plain(self, group: Group) -> str:
-        document = rb"{\rtf1\ansi%s%s}" % (self._encoding, _written(group))
+        document = rb"{\rtf1\ansi%s%s}" % (self._encoding, _serialise(group))
         return " ".join(one for one in convert(document, "rtf", Marks()) if isinstance(one, str))
 
     def _mark(self, meaning: Meaning) -> Group:
@@ -210,15 +209,17 @@ class _Marker:
                 pass
             case _ if name in _MARGINS:
                 start: Group = [rb"\pard \plain ", self._mark(Margin(_MARGINS[name])), rb"\par "]
-                self._margins += [start, [*self._apart(_content(group), _State()), rb"\par "]]
+                self._margins += [
+                    start,
+                    [*self._mark_separately(_content(group), _State()), rb"\par "],
+                ]
             case b"footnote":
-                return [self._apart(group, _State())]
+                return [self._mark_separately(group, _State())]
             case b"atnauthor":
                 self._commenter = self._plain(_content(group))
             case b"annotation":
-                text = markdown.comment(
-                    self._commenter, _time_of(group), self._plain(_content(group))
-                )
+                body = self._plain(_content(group))
+                text = markdown.comment(self._commenter, _time_of(group), body)
                 return [*self._show(Look()), self._mark(Inset(text))]
             case b"listtext" | b"pntext":
                 self._label = self._list_label(group)
@@ -239,7 +240,7 @@ class _Marker:
                 return [self._group(group, state)]
         return []
 
-    def _apart(self, group: Group, state: _State) -> Group:
+    def _mark_separately(self, group: Group, state: _State) -> Group:
         """Mark text that stands apart from the paragraph around it."""
         around = self._look, self._boxes, self._label
         self._look, self._boxes, self._label = Look(), [], ""
@@ -248,14 +249,14 @@ class _Marker:
         return marked
 
     def _list_label(self, group: Group) -> str:
-        """The writing program stores each number as it showed it. A bullet is a lone symbol."""
+        """Return a list item's label, which is stored as shown. A lone symbol is a bullet."""
         letters: Group = [one for one in group if _word(one)[0] in (b"", b"u", b"uc", b"bullet")]
         label = self._plain(letters).strip()
         return label if label.isdigit() or len(label) != 1 else "-"
 
     def _drawing(self, group: Group, state: _State) -> Group:
         properties = {
-            _written(_content(name)).strip(b"{ }"): value
+            _serialise(_content(name)).strip(b"{ }"): value
             for pair in _find(group, b"sp")
             for name in _find(pair, b"sn")
             for value in _find(pair, b"sv")
@@ -263,11 +264,10 @@ class _Marker:
         marked: Group = []
         for box in _find(group, b"shptxt", b"dptxbxtext"):
             if state.is_in_table:
-                marked += [
-                    [rb"\line ", *self._group(_content(box), replace(state, is_inline=True))]
-                ]
+                inner = self._group(_content(box), replace(state, is_inline=True))
+                marked.append([rb"\line ", *inner])
             else:
-                inner = self._apart(_content(box), _State())
+                inner = self._mark_separately(_content(box), _State())
                 self._boxes.append([rb"\pard \plain ", *inner, rb"\par "])
         if art := properties.get(b"gtextUNICODE"):
             marked.append(self._mark(Inset(f" {self._plain(_content(art))} ")))
@@ -278,9 +278,9 @@ class _Marker:
         return marked
 
     def _field_value(self, field: Group) -> Group:
-        """A checkbox, a list of choices and a symbol keep what they show in their instruction."""
+        """Return what a checkbox, drop-down or symbol shows, which its instruction stores."""
         instruction = next(_find(field, b"fldinst"), [])
-        written = _written(instruction).decode("latin-1")
+        written = _serialise(instruction).decode("latin-1")
         if found := re.search(r'SYMBOL (\d+) .*?f "([^"]+)"', written):
             return [self._mark(Inset(markdown.symbol(found[2], int(found[1]))))]
         settings = dict(re.findall(r"\\(ffres|ffdefres)(\d+)", written))

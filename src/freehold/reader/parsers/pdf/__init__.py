@@ -1,4 +1,4 @@
-"""PDF files, page by page."""
+"""Read PDF files, page by page."""
 
 import io
 import re
@@ -10,11 +10,11 @@ from xml.etree.ElementTree import ParseError
 import pypdfium2
 from pypdfium2 import PdfiumError, raw
 
+from ..pagetext import layout
+from ..pagetext.hyphens import Spelling
 from ..parts import Job, Omission, Page, Part, Unreadable
-from . import layout
 from .annotations import Annotations, xfa_values
 from .graphics import Graphics
-from .hyphens import Spelling
 from .scans import Scans
 from .text import PageText
 

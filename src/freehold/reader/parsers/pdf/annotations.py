@@ -1,4 +1,4 @@
-"""What people add to a PDF: the values of its form, comments, links and attached files."""
+"""Read what people add to a PDF: the values of its form, comments, links and attached files."""
 
 import ctypes
 import re
@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 from pypdfium2 import PdfAttachment, raw
 
-from . import bidi, layout
-from .words import Box, Word
+from ..pagetext import bidi, layout
+from ..pagetext.words import Box, Word
 
 _MARKS = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",
@@ -89,7 +89,7 @@ class Annotations:
         self._place(value, box)
 
     def _chosen(self, widget: Any) -> str:
-        """A choice's value may be a code, and the person saw its label."""
+        """Return the labels of the selected options, since their values may be mere codes."""
         return ", ".join(
             _string(raw.FPDFAnnot_GetOptionLabel, self._form, widget, at)
             for at in range(raw.FPDFAnnot_GetOptionCount(self._form, widget))

@@ -10,7 +10,7 @@ from typing import Any
 
 from pypdfium2 import PdfMatrix, raw
 
-from .words import Box, Word, around
+from ..pagetext.words import Box, Word, around
 
 _THIN = 3
 _MAX_DEPTH, _MAX_SEGMENTS = 15, 2000
@@ -40,7 +40,7 @@ class Graphics:
             raw.FPDFPageObj_SetIsActive(text, False)
 
     def fingerprint(self) -> bytes:
-        """It is the same for two pages that differ only in their text."""
+        """Return a digest that is the same for two pages that differ only in their text."""
         digest = hashlib.sha256(repr((self.page, self.pictures, self.rules, self.curves)).encode())
         for image in self._images:
             data = ctypes.create_string_buffer(raw.FPDFImageObj_GetImageDataRaw(image, None, 0))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Any
 
+from ..pagetext import layout
+from ..pagetext.words import Box, Word, phrases_in, turn
 from ..parts import Unreadable
-from . import layout
 from .graphics import Graphics
 from .text import PageText
-from .words import Box, Word, phrases_in, turn
 
 #: A picture that covers less of its page than this is taken for a logo.
 _LARGE = 0.06
@@ -39,7 +39,7 @@ class Scans:
         # Some printers' drivers draw every letter as a shape.
         is_drawn = len(graphics.curves) > max(15, 10 * len(words))
         if not (is_drawn or share >= 0.5 or (share >= _LARGE and len(words) < _FEW_WORDS)):
-            return words, ["a picture {}"] * (share >= _LARGE)
+            return words, ["a picture {}"] if share >= _LARGE else []
         graphics.hide_text()
         if (key := (graphics.fingerprint(), page.get_rotation())) not in self._known:
             self._known[key] = _recognised(page, graphics.page, self._languages)
@@ -48,21 +48,21 @@ class Scans:
         if cause:
             return words, [f"{'some text' if lines else 'a scan or picture'} {{}}, because {cause}"]
         if not lines:
-            return words, ["a picture {}, in which no text was found"] * (share >= _LARGE)
+            return words, ["a picture {}, in which no text was found"] if share >= _LARGE else []
         inked = sum(line.box.area for line in lines) / area
         is_figure = _LARGE <= share < 0.8 and inked < 0.1 * share
-        return words, ["a picture {}, apart from the text in it"] * is_figure
+        return words, ["a picture {}, apart from the text in it"] if is_figure else []
 
     def _instead_of_garbled(
         self, page: Any, words: list[Word], graphics: Graphics
     ) -> tuple[list[Word], list[str]]:
         lines, cause = _recognised(page, graphics.page, self._languages)
         what = "text in a faulty font {}" + (f", because {cause}" if cause else "")
-        return _with_garbled_replaced(words, lines), [what] * bool(cause or not lines)
+        return _with_garbled_replaced(words, lines), [what] if cause or not lines else []
 
 
 def _unread_pictures(text: PageText, graphics: Graphics) -> list[Box]:
-    """Leave out icons, backgrounds, and a scan that has its text already."""
+    """Return the pictures other than icons, backgrounds and scans that already have text."""
     area, words = graphics.page.area, text.words
     # Scanners may store a page as many thin strips.
     pictures = [b for b in graphics.pictures if b.area > 0.02 * area or b.width**2 > 0.3 * area]
@@ -105,9 +105,8 @@ def _new(lines: Sequence[Word], words: Sequence[Word]) -> list[Word]:
 
     def is_known(line: Word) -> bool:
         seen, there = line.text.replace(" ", ""), "".join(w.text for w in _under(line, words))
-        return (len(seen) > 12 and seen in known) or SequenceMatcher(
-            None, seen, there
-        ).ratio() > 0.6
+        is_repeated = len(seen) > 12 and seen in known
+        return is_repeated or SequenceMatcher(None, seen, there).ratio() > 0.6
 
     return [line for line in lines if not is_known(line)]
 

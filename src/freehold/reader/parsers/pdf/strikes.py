@@ -1,9 +1,9 @@
-"""Text that a drawn line strikes out, such as an old price, marked as in Markdown."""
+"""Mark text that a drawn line strikes out, such as an old price, as Markdown does."""
 
 from bisect import bisect
 from collections.abc import Callable, Sequence
 
-from .words import STRUCK, Box, Word, box_of
+from ..pagetext.words import STRUCK, Box, Word, box_of
 
 
 def mark(words: Sequence[Word], rules: Sequence[Box], letters: Callable[[Word], list[Box]]) -> None:
@@ -33,7 +33,7 @@ def _level(word: Word) -> float:
 
 
 def _struck_by(rule: Box, near: Sequence[Word]) -> list[Word]:
-    """A line of a table or a chart may cross text too, but it does not end where the text does."""
+    """Return the words that a line strikes out. Other lines do not end where the text does."""
     words = [
         word
         for word in near

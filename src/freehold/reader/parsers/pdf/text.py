@@ -1,4 +1,4 @@
-"""The words that a PDF's page holds as text, from PDFium's characters."""
+"""Assemble the words of a PDF's page from PDFium's characters."""
 
 import ctypes
 import math
@@ -12,10 +12,10 @@ from typing import Any
 
 from pypdfium2 import raw
 
+from ..pagetext.bidi import FROM_RIGHT
+from ..pagetext.words import SOFT_HYPHEN, Box, Word, around, lines_of, turn
 from . import strikes
-from .bidi import FROM_RIGHT
 from .graphics import Graphics
-from .words import SOFT_HYPHEN, Box, Word, around, lines_of, turn
 
 #: PDFium gives a hyphen at the end of a line as U+0002, and no line end after it.
 _TOKEN = re.compile("[^\\s\x02]+\x02?|\x02")
@@ -23,7 +23,7 @@ _TOKEN = re.compile("[^\\s\x02]+\x02?|\x02")
 _LEADER = re.compile(r"(?:\. ?){5,}|…{3,}")
 _UNMAPPED = re.compile("[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
 _LATIN_WORD, _VOWEL = re.compile("[A-Za-z]{4,}"), re.compile("[aeiouy]", re.I)
-#: What hides the digits of a card or an account, or fills a field.
+#: Matches the characters that mask a card or account number, or that fill a field.
 _MASK = re.compile(r"([Xx#])\1+|([!-~])\2{3,}")
 _MAX_HYPHENS = 100
 _PLAIN = re.compile(r"[(\"]?(?:[A-Z]?[a-z'-]+|\d[\d.,]*)[).,:;?!\"]*")
@@ -62,13 +62,13 @@ class PageText:
         strikes.mark(self.words, graphics.strokes, self._letters)
 
     def is_invisible(self, word: Word) -> bool:
-        """A scanner lays the text that it recognised over the picture in this way."""
+        """Return whether a word is invisible, as the text that a scanner adds to a picture is."""
         drawn = raw.FPDFText_GetTextObject(self._raw, word.order)
         mode = raw.FPDFTextObj_GetTextRenderMode(drawn)
         return bool(mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE)
 
     def _letters(self, word: Word) -> list[Box]:
-        """Where the word is not spelled as it is stored, its width is shared out evenly."""
+        """Return each letter's box. If the word was respelled, its width is shared out evenly."""
         start, count = word.order or 0, len(word.text)
         if self._text.startswith(word.text, start):
             return [self._glyph(at).box for at in range(start, start + count)]
@@ -76,7 +76,7 @@ class PageText:
         return [word.box._replace(left=left, right=right) for left, right in pairwise(edges)]
 
     def _find_soft_hyphens(self, page: Any, texts: Sequence[Any]) -> None:
-        """PDFium tells which hyphen ends a line only if no text follows, so the rest is hidden."""
+        """Mark soft hyphens. PDFium reports one only if no text follows, so the rest is hidden."""
         ends = {
             word.order + len(word.text) - 1: word
             for word in self.words
@@ -111,7 +111,7 @@ class PageText:
         return words
 
     def _is_subscript_edge(self, word: Word) -> bool:
-        """PDFium adds a space or a line end where the baseline moves, as in H₂O."""
+        """Return whether the space before a word is one that PDFium added at a subscript."""
         at = (word.order or 0) - 1
         if at < 1 or raw.FPDFText_IsGenerated(self._raw, at) != 1:
             return False
@@ -119,7 +119,7 @@ class PageText:
         return abs(before.box.height - word.box.height) > 0.15 * word.box.height
 
     def _words_at(self, start: int, end: int) -> list[Word]:
-        """Most words can be placed by their two ends, which is several times faster."""
+        """Return the words in a range. Most can be placed by their two ends, which is faster."""
         first, text = self._glyph(start), self._text[start:end]
         if end - start == 1:
             return [first]
@@ -142,7 +142,7 @@ class PageText:
         return words
 
     def _by_glyph(self) -> Iterator[Word]:
-        """PDFium's own order is unreliable where directions mix, so only places are used."""
+        """Build words from positions, since PDFium's order is unreliable if directions mix."""
         glyphs = sorted(self._clusters(), key=lambda glyph: glyph.angle)
         for _, group in groupby(glyphs, lambda glyph: glyph.angle):
             for line in lines_of(group):
@@ -212,7 +212,7 @@ class PageText:
         is_misread = unmapped > len(text) / 3 or (is_guessed and not _PLAIN.fullmatch(text))
         word.is_garbled = len(text) > 2 and is_misread
         if unmapped == len(text) < 3:
-            word.text = "•" * bool(text)
+            word.text = "•" if text else ""
         return word
 
 
@@ -226,7 +226,7 @@ def _follows(word: Word, last: Word, reach: float) -> bool:
 
 
 def _continues(glyph: Word, word: Word) -> bool:
-    """Programs often misplace the space at which the direction changes."""
+    """Return whether a glyph continues a word. A change of direction always ends the word."""
     pair = word.text[-1] + glyph.text[0]
     is_turn = pair.isalpha() and len(FROM_RIGHT.findall(pair)) == 1
     return not is_turn and _follows(glyph, word, 0.17)
@@ -254,7 +254,7 @@ def _ligature(letters: str) -> str:
 
 
 def _is_nonsense(text: str) -> bool:
-    """A font with a wrong table of characters gives words without vowels, or mostly symbols."""
+    """Detect a font with a wrong character map, which gives no vowels or mostly symbols."""
     text = _MASK.sub(" ", text)
     # A statement may repeat one abbreviation in every row.
     words = set(_LATIN_WORD.findall(text))

@@ -1,4 +1,4 @@
-"""Workbooks: XLSX, XLSM, XLSB, XLS and ODS, a row at a time."""
+"""Read XLSX, XLSM, XLSB, XLS and ODS workbooks, a row at a time."""
 
 import io
 import zipfile

@@ -1,4 +1,4 @@
-"""A sheet as Markdown: its titles, its tables, and then its comments and charts."""
+"""Write a sheet as Markdown: its titles, its tables, and then its comments and charts."""
 
 import itertools
 import re
@@ -57,7 +57,7 @@ def _amounts(cells: dict[int, Cell]) -> set[int]:
 
 
 def _are_alike(one: dict[int, Cell], other: dict[int, Cell]) -> bool:
-    """Whether two rows are data of one table, with amounts in the same columns."""
+    """Return whether two rows are data of one table, with amounts in the same columns."""
     return len(other) > 1 and bool(_amounts(one)) and _amounts(one) == _amounts(other)
 
 
@@ -127,7 +127,7 @@ def _spread(
 
 
 def _is_repeated(cell: Cell, times: int, under: list[Cell]) -> bool:
-    """An amount must count only once. `under` has the cells below one that may be a header."""
+    """Return whether to repeat a merged cell. `under` has the cells below a possible header."""
     text = cell.shown.strip()
     if cell.is_year:
         return len(under) > 1 and all(one.is_label for one in under)

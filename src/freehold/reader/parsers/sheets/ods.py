@@ -1,4 +1,4 @@
-"""ODS, the format of LibreOffice. It stores each cell's text as shown, beside its value."""
+"""Read ODS files, which store each cell's text as it is shown, beside its value."""
 
 import re
 import zipfile
@@ -49,7 +49,7 @@ class _Progress:
 class _Workbook:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
-        #: By the name of a cell's style or a number's. A cell of any other is shown as its text.
+        #: The formats by the name of their style. A cell with any other style is shown as its text.
         self._formats = {"": GENERAL}
         self._hidden_styles: set[str] = set()
         self._is_skipping, self._next_row = False, 0

@@ -35,9 +35,8 @@ class Package:
     def relations(self, part: str) -> dict[str, tuple[str, str]]:
         """Return the type and the target of each of a part's relations, by id."""
         folder, name = posixpath.split(part)
-        if (
-            listing := posixpath.join(folder, "_rels", f"{name}.rels")
-        ).lower() not in self._members:
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        if listing.lower() not in self._members:
             return {}
         relations = {}
         for one in self.xml(listing):

@@ -1,4 +1,4 @@
-"""What each format's reader makes of a sheet."""
+"""The cells, rows and extras of a sheet, as every format's reader returns them."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ _YEAR = re.compile(r"(19|20)\d\d")
 class Cell(NamedTuple):
     #: None for an error, and for a formula whose result the file does not store.
     value: str | float | bool | None
-    #: Numbers and dates have one.
+    #: Only numbers and dates have a format.
     format: Format | None = None
     #: What the sheet shows, if the file says so itself.
     text: str = ""
@@ -59,10 +59,10 @@ Merges = dict[tuple[int, int], tuple[int, int]]
 class Chart(NamedTuple):
     #: Its kind, its title and the ranges that it is drawn from.
     line: str = ""
-    #: Its data as Markdown. It is empty if none is stored, or too much.
+    #: The chart's data as Markdown. It is empty if the file stores none, or too much.
     table: str = ""
     is_long: bool = False
-    #: Its data is in the cells of this workbook too.
+    #: Whether the chart's data is also in the cells of this workbook.
     is_from_cells: bool = False
 
     @property
@@ -115,7 +115,7 @@ class Sheet:
     is_hidden: bool
     #: The rows that are not empty, as the file has them.
     stored_rows: Iterator[Row]
-    #: It is called once, after as many rows as are wanted, and before the next sheet is taken.
+    #: Call this once, after reading as many rows as are wanted and before taking the next sheet.
     finish: Callable[[], Extras]
     #: A reader may add to these until it yields the row in which they start.
     merges: Merges = field(default_factory=dict)
@@ -124,7 +124,7 @@ class Sheet:
     merged_rows: list[int] = field(default_factory=list)
 
     def rows(self) -> Iterator[Row]:
-        """A merged label is repeated in each of its rows. An amount is not: it counts once."""
+        """Yield the rows. A merged label is repeated in each of its rows, but an amount is not."""
         labels: dict[int, tuple[int, Cell]] = {}
         for at, cells in self.stored_rows:
             if self.merges:
@@ -161,6 +161,6 @@ def column_at(letters: str) -> int:
 
 
 def error(code: int) -> Cell:
-    """Both binary formats of Excel have these numbers for errors."""
+    """Return the cell for an error code, which is the same in XLS and XLSB."""
     names = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!"}
     return Cell(None, text=names.get(code, "#N/A"))

@@ -43,7 +43,7 @@ def events_in(
 
 
 def name_of(element: Element) -> str:
-    """Without its namespace, which differs between the versions of a format."""
+    """Return an element's name without its namespace, which differs between format versions."""
     return element.tag.rpartition("}")[2]
 
 

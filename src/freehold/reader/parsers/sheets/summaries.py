@@ -15,8 +15,8 @@ from ..summary import Row, Values, summarise
 from .formats import GENERAL
 from .sheet import Cell, Sheet
 
-#: So many cells of a sheet are read with their formats. Later sheets get fewer.
-_FIRST_CELLS, _FIRST_CELLS_IN_ALL, _LEAST_ROWS = 5000, 15_000, 30
+#: This many cells of a sheet are read with their formats. Later sheets get fewer.
+_FIRST_CELLS, _FIRST_CELLS_IN_ALL, _MIN_ROWS = 5000, 15_000, 30
 _QUICK_MEMORY = 270 << 20
 #: Calamine takes memory for every place up to the last row and column, however few are filled.
 _SPARSE_PLACES, _SPARSE_SHARE = 5_000_000, 0.05
@@ -39,41 +39,38 @@ def of_workbook(
     book = cache(lambda: CalamineWorkbook.from_filelike(io.BytesIO(content)))
     cells_left = _FIRST_CELLS_IN_ALL
     for sheet in sheets:
-        survey = _Survey()
-        rows = map(survey.listed, sheet.rows())
+        stats = _CellStats()
+        rows = map(stats.listed, sheet.rows())
         first = _first_rows(rows, min(_FIRST_CELLS, cells_left))
-        cells_left -= survey.filled
+        cells_left -= stats.filled
         rest: Iterator[Values] = ((at, [cell.plain for cell in cells]) for at, cells in rows)
-        texts = partial(_texts, survey.digits)
+        texts = partial(_texts, stats.digits)
         if (following := next(rest, None)) and is_quick and not sheet.merged_columns:
-            rest = _rows_from(book(), sheet.name, following[0], survey)
+            rest = _rows_from(book(), sheet.name, following[0], stats)
         elif following:
             rest = itertools.chain([following], rest)
         summary = summarise(first, rest, words, texts)
         extras = sheet.finish()
         notes = [*(chart.brief for chart in extras.charts), *extras.notes]
+        plain_rows = {p: [*map(tuple, vars(summary)[p])] for p in ("first", "last", "matches")}
+        sparse_engine = {"xlsx": "openpyxl", "xls": "xlrd"}.get(kind)
         yield {
             "name": sheet.name,
             "is_hidden": sheet.is_hidden,
-            "summary": vars(summary)
-            | {
-                part: list(map(tuple, vars(summary)[part])) for part in ("first", "last", "matches")
-            },
-            "width": survey.width,
-            "digits": list(survey.digits.items()),
+            "summary": vars(summary) | plain_rows,
+            "width": stats.width,
+            "digits": list(stats.digits.items()),
             "merged_columns": sorted(sheet.merged_columns),
             "merged_rows": sheet.merged_rows[:_MAX_MERGED_ROWS],
-            "spans": survey.spans,
-            "engine": {"xlsx": "openpyxl", "xls": "xlrd"}.get(kind)
-            if survey.is_sparse
-            else "calamine",
+            "spans": stats.spans,
+            "engine": sparse_engine if stats.is_sparse else "calamine",
             "notes": notes[:_MAX_NOTES],
             "note_count": len(notes),
             "omissions": extras.omissions(sheet.name),
         }
 
 
-class _Survey:
+class _CellStats:
     """What has been seen of a sheet's cells."""
 
     def __init__(self) -> None:
@@ -106,16 +103,18 @@ def _first_rows(rows: Iterator[tuple[int, list[Cell]]], most_cells: int) -> list
     first = []
     for at, cells in rows:
         first.append(Row(at, [cell.plain for cell in cells], [cell.shown for cell in cells]))
-        if (most_cells := most_cells - len(cells)) <= 0 and len(first) >= _LEAST_ROWS:
+        if (most_cells := most_cells - len(cells)) <= 0 and len(first) >= _MIN_ROWS:
             break
     return first
 
 
-def _rows_from(book: CalamineWorkbook, name: str, start: int, survey: _Survey) -> Iterator[Values]:
+def _rows_from(
+    book: CalamineWorkbook, name: str, start: int, stats: _CellStats
+) -> Iterator[Values]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     # Its rows start at the first column that is used.
     margin = [""] * (sheet.start or (0, 0))[1]
-    survey.width = max(survey.width, len(margin) + sheet.width)
+    stats.width = max(stats.width, len(margin) + sheet.width)
     for at, values in itertools.islice(enumerate(sheet.iter_rows()), start, None):
         if values.count("") < len(values):
             yield at, margin + values

@@ -1,4 +1,4 @@
-"""XLS, the format of Excel until 2003."""
+"""Read XLS files, the format of Excel until 2003."""
 
 import io
 import struct
@@ -53,7 +53,7 @@ def sheets_in(content: bytes) -> Iterator[Sheet]:
 
 
 def _format(book: xlrd.Book, number: int) -> Format:
-    """xlrd fills in American codes for the built-in formats that a file does not give."""
+    """Return a format, ignoring the American codes that xlrd fills in for built-in ones."""
     code = getattr(book.format_map.get(number), "format_str", None)
     is_given = number >= _FIRST_OWN_FORMAT or code != xlrd.formatting.std_format_strings.get(number)
     return format_of(number, code if is_given else None, bool(book.datemode))

@@ -1,4 +1,4 @@
-"""XLSB, whose parts are runs of records. Microsoft's [MS-XLSB] gives their numbers and fields."""
+"""Read XLSB files, which are made of records. [MS-XLSB] gives their numbers and fields."""
 
 import struct
 from collections.abc import Iterator
@@ -99,7 +99,7 @@ def _related_records(package: Package, part: str, kind: str) -> Iterator[tuple[i
 
 
 def _records(package: Package, part: str) -> Iterator[tuple[int, bytes]]:
-    """Each starts with its kind and its size, which take seven bits from each of their bytes."""
+    """Yield a part's records. Each starts with its kind and size, in seven bits a byte."""
     with package.open(part) as file:
         data, at = file.read(), 0
     while at < len(data):
@@ -122,7 +122,7 @@ def _double(data: bytes) -> float:
 
 
 def _short_number(cell: bytes) -> float:
-    """Two flags say whether the other 30 bits are an integer, and whether it is in hundredths."""
+    """Decode an RK number. Two flags say whether it is an integer, and whether in hundredths."""
     bits = _integer(cell, 8)
     number = float(bits >> 2) if bits & 2 else _double(struct.pack("<ii", 0, bits & ~3))
     return number / 100 if bits & 1 else number

@@ -1,4 +1,4 @@
-"""XLSX and XLSM."""
+"""Read XLSX and XLSM files."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ class _Workbook:
         return Sheet(name, is_hidden, self._rows(part), lambda: extras, merges)
 
     def _look_ahead(self, part: str, extras: Extras) -> Merges:
-        """Merged ranges and links are listed after all the rows."""
+        """Read the merged ranges and the links, which are stored after all the rows."""
 
         def is_wanted(piece: bytes) -> object:
             return not extras.lacks_results and _MAY_LACK_RESULT.search(piece)
@@ -110,7 +110,7 @@ class _Workbook:
         return self._is_uncalculated and stored == "0"
 
     def _string(self, number: int) -> str:
-        """Strings are usually stored in the order of their use, so the first rows need few."""
+        """Return a shared string. They are read lazily, since the first rows need only a few."""
         while number >= len(self._strings) and (text := next(self._more_strings, None)) is not None:
             self._strings.append(text)
         return self._strings[number]

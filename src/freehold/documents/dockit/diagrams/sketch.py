@@ -1,4 +1,4 @@
-"""A likeness of a draw.io file, since draw.io itself needs a desktop. Icons become plain boxes."""
+"""Draw a likeness of a draw.io file, since draw.io needs a desktop. Icons become plain boxes."""
 
 import math
 import re
@@ -9,12 +9,13 @@ from typing import Any
 from reportlab.lib.colors import toColor
 from reportlab.pdfgen.canvas import Canvas
 
-from . import drawio, fonts, pdf
-from .basics import Box, around
+from .. import fonts, pdf
+from ..basics import Box, around
+from . import drawio
 from .drawio import Cell, Point
 
 _MARGIN = 40
-#: Corners, as shares of the width and height.
+#: The corners of each shape, as fractions of its width and height.
 _POLYGONS: dict[str, list[Point]] = {
     "rhombus": [(0.5, 0), (1, 0.5), (0.5, 1), (0, 0.5)],
     "parallelogram": [(0.15, 0), (1, 0), (0.85, 1), (0, 1)],
@@ -43,9 +44,14 @@ def draw(path: Path, target: Path, problems: list[str], remarks: list[str]) -> N
             _connector(canvas, cells[id], route)
         for cell in cells.values():
             if along := routes.get(cell.id) or routes.get(cell.parent):
-                _label(canvas, cell, _middle(along), backed=True)
+                _label(canvas, cell, _middle(along), has_background=True)
             elif cell in placed:
-                _label(canvas, cell, _place(cell), backed="labelBackgroundColor" in cell.style)
+                _label(
+                    canvas,
+                    cell,
+                    _label_centre(cell),
+                    has_background="labelBackgroundColor" in cell.style,
+                )
         canvas.showPage()
     canvas.save()
     every = [cell for cells in pages for cell in cells.values()]
@@ -111,11 +117,14 @@ def _route(edge: Cell, cells: dict[str, Cell]) -> list[Point]:
         (x0, y0), (x1, y1) = start, end
         x, y = (x0 + x1) / 2, (y0 + y1) / 2
         points[1:1] = [(x, y0), (x, y1)] if abs(x1 - x0) > abs(y1 - y0) else [(x0, y), (x1, y)]
-    points[0], points[-1] = _rim(source, start, points[1]), _rim(target, end, points[-2])
+    points[0], points[-1] = (
+        _edge_point(source, start, points[1]),
+        _edge_point(target, end, points[-2]),
+    )
     return points
 
 
-def _rim(cell: Cell | None, centre: Point, towards: Point) -> Point:
+def _edge_point(cell: Cell | None, centre: Point, towards: Point) -> Point:
     if cell is None or not cell.box.area:
         return centre
     dx, dy, kind = towards[0] - centre[0], towards[1] - centre[1], cell.style.get("shape")
@@ -134,9 +143,8 @@ def _connector(canvas: Any, edge: Cell, route: list[Point]) -> None:
     for name, default, ((x, y), behind, *_) in ends:
         if edge.style.get(name, default) != "none":
             angle = math.atan2(behind[1] - y, behind[0] - x)
-            barbs = [
-                (x + 9 * math.cos(angle + a), y + 9 * math.sin(angle + a)) for a in (-0.4, 0.4)
-            ]
+            sides = angle - 0.4, angle + 0.4
+            barbs = [(x + 9 * math.cos(side), y + 9 * math.sin(side)) for side in sides]
             canvas.drawPath(_path(canvas, [(x, y), *barbs]), stroke=False, fill=True)
 
 
@@ -149,7 +157,7 @@ def _middle(route: list[Point]) -> Point:
     return route[0]
 
 
-def _place(cell: Cell) -> Point:
+def _label_centre(cell: Cell) -> Point:
     (x, y), half = cell.box.centre, cell.text_size[1] / 2
     if cell.style.get("verticalLabelPosition") == "bottom":
         return x, cell.box.bottom + half + 3
@@ -158,11 +166,11 @@ def _place(cell: Cell) -> Point:
     return x, y + 6 * cell.style.get("shape", "").startswith("cylinder")
 
 
-def _label(canvas: Any, cell: Cell, centre: Point, backed: bool) -> None:
+def _label(canvas: Any, cell: Cell, centre: Point, has_background: bool) -> None:
     width, height = cell.text_size
     canvas.saveState()
     canvas.transform(1, 0, 0, -1, *centre)
-    if backed and cell.label:
+    if has_background and cell.label:
         canvas.setFillColor("white")
         canvas.rect(-width / 2 - 1, -height / 2, width + 2, height, stroke=False, fill=True)
     canvas.setFillColor(_colour(cell, "fontColor", "black"))

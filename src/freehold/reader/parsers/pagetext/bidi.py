@@ -1,4 +1,4 @@
-"""Right-to-left text, between the order in which it is drawn and that in which it is read."""
+"""Convert right-to-left text between the order in which it is drawn and its reading order."""
 
 import re
 
@@ -33,9 +33,8 @@ def reordered(line: str, from_right: bool = False) -> str:
 
 def _reversed(text: str) -> str:
     pieces, at = [], 0
-    for run in (_LEFT_RUN_IN_HEBREW if _HEBREW.search(text) else _LEFT_RUN_IN_ARABIC).finditer(
-        text
-    ):
+    left_runs = _LEFT_RUN_IN_HEBREW if _HEBREW.search(text) else _LEFT_RUN_IN_ARABIC
+    for run in left_runs.finditer(text):
         pieces += [text[at : run.start()][::-1], run[0]]
         at = run.end()
     text = "".join(reversed([*pieces, text[at:][::-1]]))

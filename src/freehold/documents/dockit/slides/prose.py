@@ -1,4 +1,4 @@
-"""Markdown text as paragraphs of styled spans."""
+"""Parse Markdown text into paragraphs of styled spans."""
 
 import re
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Image(NamedTuple):
 @dataclass
 class Paragraph:
     spans: list[Span]
-    #: plain, lead, bullet, number, quote or code
+    #: One of plain, lead, bullet, number, quote and code.
     kind: str = "plain"
     level: int = 0
     number: int = 0
@@ -53,14 +53,14 @@ class Paragraph:
 
 
 def literal(markdown: str) -> str:
-    """A line in which what belongs to a number is not taken for markup."""
+    """Escape the signs in a line that belong to a number, so that they are not read as markup."""
     for pattern in _BEFORE_SIGNS:
         markdown = pattern.sub(r"\g<0>\\", markdown)
     return markdown
 
 
 def _operator(state: StateInline, silent: bool) -> bool:
-    """As emphasis, the stars of 2*3*4 would go, and leave 234."""
+    """Keep the stars of 2*3*4, which as emphasis would vanish and leave 234."""
     if not (found := _OPERATOR.match(state.src, state.pos)):
         return False
     if not silent:
@@ -81,7 +81,7 @@ def plain(markdown: str) -> str:
 
 
 def with_addresses(markdown: str) -> str:
-    """Plain, for where a link cannot be."""
+    """Return plain text in which each link's address follows its text."""
     parts = []
     for link, spans in groupby(spans_of(markdown), lambda span: span.link):
         text = "".join(span.text for span in spans)

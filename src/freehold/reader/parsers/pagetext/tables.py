@@ -1,4 +1,4 @@
-"""Tables on a page: those drawn as a grid, and those that only line their cells up."""
+"""Find the tables on a page: those drawn as a grid, and those that only align their cells."""
 
 import re
 from bisect import bisect
@@ -13,7 +13,7 @@ Row = list[list[Word]]
 Span = tuple[float, float]
 
 #: Lines that are this many points apart are the same line, or meet.
-_SLACK = 2.5
+_TOLERANCE = 2.5
 _MAX_RULES = 3000
 _FIGURE = re.compile(r"\W*(?:[A-Z]{3} )?\d[\d\W]*(?:[^\W\d]{1,3}\.?)?")
 
@@ -61,8 +61,8 @@ def _grids(rules: Sequence[Box]) -> list[tuple[list[Box], list[Box]]]:
         met = {
             other
             for other in across
-            if other.left - _SLACK <= rule.left <= other.right + _SLACK
-            and rule.top - _SLACK <= other.top <= rule.bottom + _SLACK
+            if other.left - _TOLERANCE <= rule.left <= other.right + _TOLERANCE
+            and rule.top - _TOLERANCE <= other.top <= rule.bottom + _TOLERANCE
         }
         if met:
             joined = [group for group in groups if not group[0].isdisjoint(met)]
@@ -80,24 +80,24 @@ def _merged(rules: Iterable[Box]) -> list[Box]:
     """Join horizontal lines that continue each other, as many programs draw each cell's own."""
     levels: list[list[Box]] = []
     for rule in sorted(rules, key=lambda rule: rule.top):
-        if not levels or rule.top - levels[-1][0].top > _SLACK:
+        if not levels or rule.top - levels[-1][0].top > _TOLERANCE:
             levels.append([])
         levels[-1].append(rule)
     merged: list[Box] = []
     for level in levels:
         y, first = level[0].centre[1], len(merged)
         for rule in sorted(level):
-            if len(merged) > first and rule.left <= merged[-1].right + _SLACK:
+            if len(merged) > first and rule.left <= merged[-1].right + _TOLERANCE:
                 merged[-1] = merged[-1]._replace(right=max(rule.right, merged[-1].right))
             else:
                 merged.append(Box(rule.left, y, rule.right, y))
-    return [rule for rule in merged if rule.width > 3 * _SLACK]
+    return [rule for rule in merged if rule.width > 3 * _TOLERANCE]
 
 
 def _distinct(values: Iterable[float]) -> list[float]:
     kept: list[float] = []
     for value in sorted(values):
-        if not kept or value - kept[-1] > _SLACK:
+        if not kept or value - kept[-1] > _TOLERANCE:
             kept.append(value)
     return kept
 
@@ -105,11 +105,11 @@ def _distinct(values: Iterable[float]) -> list[float]:
 def _cells(
     words: Sequence[Word], xs: list[float], ys: list[float], across: list[Box], down: list[Box]
 ) -> list[Row]:
-    """A merged cell's text goes in its first row and column."""
+    """Sort words into a grid's cells. A merged cell's text goes in its first row and column."""
     if len(xs) < 3 or len(ys) < 2:
         return []
-    walls = [[rule for rule in down if abs(rule.left - x) <= _SLACK] for x in xs]
-    floors = [[rule for rule in across if abs(rule.top - y) <= _SLACK] for y in ys]
+    walls = [[rule for rule in down if abs(rule.left - x) <= _TOLERANCE] for x in xs]
+    floors = [[rule for rule in across if abs(rule.top - y) <= _TOLERANCE] for y in ys]
     rows: list[Row] = [[[] for _ in xs[1:]] for _ in ys[1:]]
     for word in words:
         x, y = word.box.centre
@@ -177,7 +177,7 @@ def aligned(lines: Sequence[Line], start: int, rules: Sequence[Box]) -> list[Lin
         taken.append(line)
         if spans or len(line) > 1:
             columns = _columns([*taken[:3], *taken[3:][-8:]])
-    while len(taken[-1]) == 1 and not _hangs(taken, columns, rules):
+    while len(taken[-1]) == 1 and not _is_wrapped_cell_end(taken, columns, rules):
         taken.pop()
     several = [line for line in taken if len(line) > 1]
     columns = _columns(taken)
@@ -185,7 +185,9 @@ def aligned(lines: Sequence[Line], start: int, rules: Sequence[Box]) -> list[Lin
     return taken if fitting >= max(2, len(several) / 2) else []
 
 
-def _hangs(lines: Sequence[Line], columns: Sequence[Span], rules: Sequence[Box]) -> bool:
+def _is_wrapped_cell_end(
+    lines: Sequence[Line], columns: Sequence[Span], rules: Sequence[Box]
+) -> bool:
     """Return whether the last line, of one phrase, is the wrapped end of a cell."""
     above, (phrase,) = box_of(lines[-2]), lines[-1]
     box = phrase.box
@@ -201,7 +203,7 @@ def _under(phrase: Word, columns: Sequence[Span]) -> list[int]:
 
 
 def _columns(lines: Sequence[Line]) -> list[Span]:
-    """The fullest lines set the columns, so that a heading over two of them does not join them."""
+    """Find the columns. The fullest lines go first, so that a wide heading does not join two."""
     columns: list[Span] = []
     for line in sorted(lines, key=len, reverse=True):
         for phrase in line:
@@ -225,7 +227,7 @@ def rows_of(lines: Sequence[Line], rules: Sequence[Box]) -> list[Row]:
 
 
 def _with_headings_over_cells(rows: list[Row], columns: Sequence[Span]) -> list[Row]:
-    """A heading set to the left may not overlap its figures, which are set to the right."""
+    """Move headings over their columns. A left-aligned one may miss right-aligned figures."""
     head, body = rows[0], rows[1:]
     for at, cell in enumerate(head):
         if cell and not any(row[at] for row in body):

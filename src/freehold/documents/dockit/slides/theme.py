@@ -1,4 +1,4 @@
-"""The built-in look: a master and layouts, so that slides added by hand look the same."""
+"""Build the built-in theme as a master and layouts, so that slides added by hand match."""
 
 from pathlib import Path
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from PIL import Image
 from pptx import Presentation
 
-from .basics import EMU, Box
-from .ooxml import emus, fill, find, holders, move, remove, set_theme, theme_of, xml
+from ..basics import EMU, Box
+from ..ooxml import emus, fill, find, holders, move, remove, set_theme, theme_of, xml
 
 _NAMES = ("dk1", "lt1", "dk2", "lt2", *(f"accent{n}" for n in range(1, 7)), "hlink", "folHlink")
 _COLOURS = {
@@ -21,10 +21,8 @@ def built_in(shade: str, family: str = "Arial", logo: Path | None = None) -> Any
     deck: Any = Presentation()
     deck.slide_width, deck.slide_height = 960 * EMU, 540 * EMU
     find(deck.element, "p:sldSz")[0].attrib.pop("type", None)
-    master, layouts = (
-        deck.slide_master,
-        {one.element.get("type"): one for one in deck.slide_layouts},
-    )
+    master = deck.slide_master
+    layouts = {one.element.get("type"): one for one in deck.slide_layouts}
     for kind in layouts.keys() - {"title", "obj", "secHead", "twoObj", "titleOnly", "blank"}:
         deck.slide_layouts.remove(layouts[kind])
     _colour(master, shade, family)

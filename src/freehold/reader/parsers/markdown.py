@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from ..timestamps import to_the_minute
+from .timestamps import to_the_minute
 
 HIDDEN = "Hidden text"
 _TICKED, _UNTICKED = "☒", "☐"
 
 _RAISED = str.maketrans("0123456789+-\u2212()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾")
-#: These say the same on the line as above it.
+#: These texts mean the same whether or not they are superscript.
 _PLAIN_WHEN_RAISED = re.compile(r"st|nd|rd|th|e|er|re|ème|o|a|\[.*\]|\W*")
 _SPACES = re.compile(r"[ \r]{2,}|\r")
 _PAGE_NUMBER = re.compile(r"[\s*|./\u2013\u2014-]*\d{0,3}[\s*|./\u2013\u2014-]*")
@@ -48,13 +48,13 @@ class Run(NamedTuple):
 
 class Cell(NamedTuple):
     text: str
-    #: It continues a merged cell, and has that cell's text.
+    #: Whether it continues a merged cell from above or from the left. It has that cell's text.
     is_under: bool = False
     is_beside: bool = False
 
 
 class ListLine(str):
-    """A paragraph that is an item of a list. No blank line parts it from the next item."""
+    """A paragraph that is a list item. No blank line separates it from the next item."""
 
 
 def emphasis_of(bold: bool, italic: bool, struck: bool, code: bool = False) -> str:
@@ -70,7 +70,7 @@ def labelled(label: str, text: str) -> str:
 
 
 def comment(author: str | None, time: str | None, text: str) -> str:
-    """The time is in the form of ISO 8601."""
+    """Format a comment. `time` is in ISO 8601."""
     label = by("Comment", author) + (f" ({shown})" if (shown := to_the_minute(time)) else "")
     return f" {labelled(label, text)} "
 
@@ -117,7 +117,7 @@ def _emphasised(runs: Iterable[Run]) -> str:
 
 
 def _raised(text: str) -> str:
-    """Ten squared must not become 102."""
+    """Write a superscript, so that ten squared does not become 102."""
     core = text.strip()
     if core and all(ord(letter) in _RAISED for letter in core):
         return text.translate(_RAISED)
@@ -152,7 +152,7 @@ def code(text: str) -> str:
 
 
 def section(label: str, blocks: Iterable[str]) -> str:
-    """A header, a footer or a slide's notes. A margin with only a page number is left out."""
+    """Format a header, a footer or a slide's notes. A mere page number is left out."""
     text = "\n\n".join(filter(None, blocks))
     is_page_number = label in ("Header", "Footer") and _PAGE_NUMBER.fullmatch(text)
     return "" if is_page_number or not text.strip() else f"[{label}]\n{text}"
@@ -174,7 +174,7 @@ def ordinal(number: int, style: str) -> str:
 
 
 class Tables:
-    """Markdown has no table within a table, so an inner one follows the outer, which names it."""
+    """Writes nested tables. Markdown has none, so an inner table follows the outer one."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -194,7 +194,7 @@ class Tables:
 
 
 def table(rows: Sequence[Sequence[Cell]]) -> str:
-    """The first row is the header. A table of one cell is only a frame around its text."""
+    """Format a table whose first row is the header. A table of one cell becomes plain text."""
     texts = _texts(rows)
     if sum(map(len, texts)) <= 1:
         return "".join(text for row in texts for text in row)
@@ -210,7 +210,7 @@ def plain_table(rows: Iterable[Iterable[str]]) -> str:
 
 
 def _texts(rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
-    """A merged name is repeated, so that each row and column can be read alone."""
+    """Return the cells' texts. Merged names are repeated, so that each row can be read alone."""
     rows = [row for row in rows if any(cell.text and not cell.is_under for cell in row)]
     starts = Counter(left for row in rows for left, cell in enumerate(row) if not cell.is_beside)
 

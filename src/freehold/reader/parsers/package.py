@@ -1,4 +1,4 @@
-"""The zip files full of XML that DOCX, PPTX, OpenDocument and EPUB are."""
+"""Read the zip files of XML that DOCX, PPTX, OpenDocument and EPUB files are."""
 
 import io
 import posixpath
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from ..parts import Unreadable
+from .parts import Unreadable
 
 #: An element of lxml, which has no type annotations.
 Element = Any
@@ -63,15 +63,12 @@ class Package:
         if path not in self._relations:
             folder, name = posixpath.split(path)
             root = self.xml(posixpath.join(folder, "_rels", f"{name}.rels"))
-            self._relations[path] = {
-                one.get("Id"): Relation(
-                    one.get("Type", "").rpartition("/")[2],
-                    one.get("Target", "")
-                    if one.get("TargetMode") == "External"
-                    else resolve(path, one.get("Target", "")),
-                )
-                for one in within(root, "Relationship")
-            }
+            self._relations[path] = {}
+            for one in within(root, "Relationship"):
+                kind, target = one.get("Type", "").rpartition("/")[2], one.get("Target", "")
+                if one.get("TargetMode") != "External":
+                    target = resolve(path, target)
+                self._relations[path][one.get("Id")] = Relation(kind, target)
         return self._relations[path]
 
     def target(self, path: str, identifier: str) -> str:
@@ -116,7 +113,7 @@ def first(element: Element, *names: str) -> Element:
 
 
 def attribute(element: Element, name: str) -> str:
-    """Of two with this name, the one in a namespace is taken: `r:id` before `id`."""
+    """Return an attribute by its local name. One in a namespace wins: `r:id` before `id`."""
     if element is None:
         return ""
     named = (value for key, value in element.items() if key.endswith(f"}}{name}"))
@@ -124,7 +121,7 @@ def attribute(element: Element, name: str) -> str:
 
 
 def text_of(element: Element) -> str:
-    """The words of all the paragraphs in an element of Word or PowerPoint, on one line."""
+    """Return the text of all the paragraphs in a Word or PowerPoint element, on one line."""
     texts = (
         (one.text or "") if name_of(one) == "t" else " "
         for one in within(element, "p", "t", "br", "tab")

@@ -1,19 +1,19 @@
-"""Share out a slide's text, tables, charts and pictures over pages, in the outline's order."""
+"""Distribute a slide's text, tables, charts and pictures over pages, in the outline's order."""
 
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, NamedTuple, TypeGuard
 
+from ..basics import Box
+from ..ooxml import box_of, family_of
 from . import templates
-from .basics import Box
-from .ooxml import box_of, family_of
 from .outline import Slide, Table, Visual
 from .prose import Paragraph
 from .tables import Grid
 from .typeset import Setter
 
 _GAP, _ROW_GAP = 28, 10
-#: The least share of a page's height for a chart or a picture that has something above or below.
+#: The smallest share of a page's height for a chart or picture that is stacked with other content.
 _PICTURE_SHARE = 0.6
 
 Content = list[Paragraph] | Visual
@@ -27,14 +27,14 @@ class Slot(NamedTuple):
 
 
 class Page(NamedTuple):
-    """What is shown together. Content that is too long for its slot runs on over more slides."""
+    """Content that is shown together. If it is too long for its slot, it takes more slides."""
 
     layout: Any
     slots: list[Slot]
 
 
 def parts_of(layout: Any, slot: Slot) -> list[Any]:
-    """Cut a slot's content into what each slide can hold."""
+    """Split a slot's content into parts that each fit on one slide."""
     if isinstance(slot.content, list):
         holder = slot.holder or templates.bodies(layout)[0]
         return Setter(layout, holder, slot.box).pages(slot.content)
@@ -71,14 +71,14 @@ class Arranger:
             return
         for pair in _pairs(contents):
             page = self._page(pair)
-            # The second would otherwise be shown before the end of the first.
+            # Otherwise the second would be shown before the end of the first.
             if len(pair) == 2 and len(parts_of(page.layout, page.slots[0])) > 1:
                 yield from (self._page([content]) for content in pair)
             else:
                 yield page
 
     def _page(self, contents: list[Content]) -> Page:
-        """Place one content, or two."""
+        """Lay out one or two pieces of content on a page."""
         layout, body, box = self._layout, self._body, self._box
         if len(contents) == 1:
             return Page(layout, [Slot(body, box, contents[0])])
@@ -98,16 +98,15 @@ class Arranger:
                 return stacked
             cut = box.left + box.width * 0.62
         elif self._pair:
-            return Page(
-                layout, [Slot(body, box_of(body), first), Slot(other, box_of(other), second)]
-            )
+            slots = [Slot(body, box_of(body), first), Slot(other, box_of(other), second)]
+            return Page(layout, slots)
         else:
             cut = box.centre[0]
         left, right = box._replace(right=cut - _GAP / 2), box._replace(left=cut + _GAP / 2)
         return Page(layout, [Slot(body, left, first), Slot(other, right, second)])
 
     def _stacked(self, contents: list[Content]) -> Page | None:
-        """Place them one above the other, with the largest text that fits, if any does."""
+        """Stack the contents with the largest text that fits. Return None if no size fits."""
         room = self._box.height - _ROW_GAP * (len(contents) - 1)
         for scale, size in ((1, 20), (1, 18), (1, 16), (0.84, 16), (0.84, 14)):
             heights = [self._height(content, scale, size) for content in contents]
@@ -125,7 +124,7 @@ class Arranger:
         return Page(self._layout, slots)
 
     def _height(self, content: Content, scale: float, size: int) -> float:
-        """Each has a point to spare, so that rounding cannot push a line onto another slide."""
+        """Return a content's height plus a point, so that rounding cannot push a line off."""
         if isinstance(content, list):
             return Setter(self._layout, self._body, self._box).box_height(content, scale) + 1
         if _is_grid(content):
@@ -139,7 +138,7 @@ def _is_grid(content: Content) -> TypeGuard[Table]:
 
 
 def _sections(slide: Slide) -> Iterator[list[Content]]:
-    """Cut at the subheadings, so that each stays with the table or picture that it heads."""
+    """Split a slide at its subheadings, so that each stays with the content that it heads."""
     sections: list[list[Any]] = [[]]
     for block in slide.blocks:
         is_heading = isinstance(block, Paragraph) and block.kind == "lead"
@@ -155,14 +154,14 @@ def _sections(slide: Slide) -> Iterator[list[Content]]:
 
 
 def _joined(above: list[Content], below: list[Content]) -> list[Content]:
-    """Text that follows text shares its box."""
+    """Concatenate two sections. Text that follows text shares its box."""
     if isinstance(last := above[-1], list) and isinstance(first := below[0], list):
         return [*above[:-1], last + first, *below[1:]]
     return above + below
 
 
 def _pairs(contents: list[Content]) -> Iterator[list[Content]]:
-    """Group them by twos. A text between two tables or pictures goes with the one after it."""
+    """Group contents in pairs. A text between two tables or pictures goes with the later one."""
     at = 0
     while at < len(contents):
         is_text = [isinstance(content, list) for content in contents[at : at + 3]]
@@ -172,7 +171,7 @@ def _pairs(contents: list[Content]) -> Iterator[list[Content]]:
 
 
 def _columns(text: list[Paragraph]) -> list[Content]:
-    """Text under exactly two subheadings is a comparison."""
+    """Split a text into two columns if it has exactly two subheadings, as a comparison does."""
     leads = [at for at, paragraph in enumerate(text) if paragraph.kind == "lead"]
     if len(leads) == 2 and 0 == leads[0] < leads[1] - 1 < len(text) - 2:
         return [text[: leads[1]], text[leads[1] :]]

@@ -1,4 +1,4 @@
-"""A Graphviz source as a draw.io file: laid out, with connectors that hold on to their shapes."""
+"""Lay out a Graphviz source as a draw.io file, with connectors attached to their shapes."""
 
 import hashlib
 import html
@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from . import fonts, shapes
-from .basics import Box, Refusal, program, quoted, source_of
+from .. import fonts
+from ..basics import Box, Refusal, program, quoted, source_of
+from . import shapes
 
 MAX_NODES, MAX_EDGES = 200, 600
 
@@ -36,14 +37,14 @@ def make(path: Path) -> Path:
     nodes = _nodes(graph)
     if not 0 < len(nodes) <= MAX_NODES or len(graph.get("edges", [])) > MAX_EDGES:
         raise Refusal(f"A diagram has 1 to {MAX_NODES} shapes, and at most {MAX_EDGES} connectors.")
-    for thing in (*nodes.values(), *graph.get("edges", [])):
-        if name := next(filter(thing.get, ("xlabel", "headlabel", "taillabel")), None):
-            raise Refusal(f"{name} cannot be drawn. Put {quoted(thing[name])} in the label.")
+    for item in (*nodes.values(), *graph.get("edges", [])):
+        if name := next(filter(item.get, ("xlabel", "headlabel", "taillabel")), None):
+            raise Refusal(f"{name} cannot be drawn. Put {quoted(item[name])} in the label.")
     # Graphviz knows neither these shapes nor their sizes, so it is given boxes.
     sized = "".join(map(_as_box, nodes.values()))
-    laid = _dot(f"{source.rpartition('}')[0]}\n{sized}}}", "-Tjson0", *_DEFAULTS)
+    layout = _dot(f"{source.rpartition('}')[0]}\n{sized}}}", "-Tjson0", *_DEFAULTS)
     model = SubElement(page := Element("diagram", id="page-1", name=path.stem), "mxGraphModel")
-    _Drawing(SubElement(model, "root"), laid).fill(nodes)
+    _Drawing(SubElement(model, "root"), layout).fill(nodes)
     target.write_bytes(_file_of(tostring(page, "utf-8")))
     return target
 
@@ -72,8 +73,8 @@ def _nodes(graph: Json) -> dict[str, Json]:
     return {node["name"]: node for node in graph.get("objects", [])[graph["_subgraph_cnt"] :]}
 
 
-def _label(thing: Json) -> str:
-    text = thing.get("label", "").replace("\\N", thing.get("name", ""))
+def _label(item: Json) -> str:
+    text = item.get("label", "").replace("\\N", item.get("name", ""))
     return re.sub(r"\\([nlr\\])", lambda found: "\\" if found[1] == "\\" else "\n", text).strip()
 
 
@@ -87,10 +88,8 @@ def _lines(node: Json) -> list[str]:
 
 def _as_box(node: Json) -> str:
     shape, lines = _shape(node), _lines(node)
-    width, height = (
-        max(fonts.width(line, "Arial", _SIZE) for line in lines),
-        float(len(lines) * _LINE),
-    )
+    width = max(fonts.width(line, "Arial", _SIZE) for line in lines)
+    height = float(len(lines) * _LINE)
     if shape.is_icon:
         width, height = max(width, shape.width) + 8, height + shape.height + 8
     else:
@@ -99,26 +98,28 @@ def _as_box(node: Json) -> str:
     return f'"{name}" [shape=box fixedsize=true label="" width={width / 72} height={height / 72}];'
 
 
-def _colour(thing: Json, name: str, default: str) -> str:
-    value = thing.get(name, "")
+def _colour(item: Json, name: str, default: str) -> str:
+    value = item.get(name, "")
     return value if re.fullmatch(r"#[0-9a-fA-F]{6}|[a-z]+", value) else default
 
 
 class _Drawing:
-    def __init__(self, root: Element, laid: Json) -> None:
-        self._root, self._laid = root, laid
-        self._height = float(laid["bb"].split(",")[3])
+    def __init__(self, root: Element, layout: Json) -> None:
+        self._root, self._layout = root, layout
+        self._height = float(layout["bb"].split(",")[3])
         SubElement(root, "mxCell", id="0")
         SubElement(root, "mxCell", {"id": "1", "parent": "0"})
         self._boxes = {"1": Box(0, 0, 0, 0)}
 
     def fill(self, nodes: dict[str, Json]) -> None:
-        groups = [g for g in self._laid["objects"] if g["name"].startswith("cluster") and "bb" in g]
+        groups = [
+            g for g in self._layout["objects"] if g["name"].startswith("cluster") and "bb" in g
+        ]
         for group in sorted(groups, key=lambda group: -self._bounds(group).area):
             style = "rounded=0;container=1;verticalAlign=top;fontStyle=1;strokeColor=#C3CBDA;"
             style += f"fillColor={_colour(group, 'fillcolor', '#F6F8FC')};"
             self._vertex(group, _label(group), style, self._bounds(group))
-        for name, placed in _nodes(self._laid).items():
+        for name, placed in _nodes(self._layout).items():
             node, (x, y) = nodes[name], self._point(placed["pos"])
             shape = _shape(node)
             across, down = float(placed["width"]) * 36, float(placed["height"]) * 36
@@ -131,11 +132,11 @@ class _Drawing:
                 style += f"fillColor={_colour(node, 'fillcolor', '#E4ECFD')};"
                 style += f"strokeColor={_colour(node, 'color', '#2454C6')};"
             self._vertex(placed, "\n".join(_lines(node)), style, box)
-        for edge in self._laid.get("edges", []):
+        for edge in self._layout.get("edges", []):
             self._edge(edge)
-        if title := _label(self._laid):
-            (x, y), half = self._point(self._laid["lp"]), float(self._laid["lwidth"]) * 40 + 10
-            down = float(self._laid["lheight"]) * 36 + 2
+        if title := _label(self._layout):
+            (x, y), half = self._point(self._layout["lp"]), float(self._layout["lwidth"]) * 40 + 10
+            down = float(self._layout["lheight"]) * 36 + 2
             box = Box(x - half, y - down, x + half, y + down)
             self._vertex({"_gvid": "title"}, title, "text;fontStyle=1;", box)
 
@@ -152,10 +153,10 @@ class _Drawing:
         attributes = {"id": id, "value": value, "style": f"{style}{_TEXT}fontSize={_SIZE};"}
         return SubElement(self._root, "mxCell", attributes | more)
 
-    def _vertex(self, thing: Json, label: str, style: str, box: Box) -> None:
+    def _vertex(self, item: Json, label: str, style: str, box: Box) -> None:
         outer = (id for id, one in reversed(self._boxes.items()) if box.beyond(one) < 1)
         origin = self._boxes[parent := next(outer, "1")]
-        self._boxes[id := f"n{thing['_gvid']}"] = box
+        self._boxes[id := f"n{item['_gvid']}"] = box
         cell = self._cell(id, label, style, vertex="1", parent=parent)
         numbers = box.left - origin.left, box.top - origin.top, box.width, box.height
         sides = zip(("x", "y", "width", "height"), numbers, strict=True)
@@ -164,7 +165,7 @@ class _Drawing:
     def _edge(self, edge: Json) -> None:
         if "invis" in (look := edge.get("style", "")):
             return
-        way = edge.get("dir") or ("forward" if self._laid["directed"] else "none")
+        way = edge.get("dir") or ("forward" if self._layout["directed"] else "none")
         style = f"rounded=1;strokeColor={_colour(edge, 'color', '#566178')};"
         style += f"endArrow={'block' if way in ('forward', 'both') else 'none'};"
         style += "startArrow=block;" * (way in ("back", "both"))

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-from ..parts import Job, Omission, Page, Part
 from .markdown import ListLine, labelled
+from .parts import Job, Omission, Page, Part
 
 #: A document with fewer letters than this, and a few more for each picture, may be a pasted scan.
-_LEAST_LETTERS, _CAPTION_LETTERS = 150, 20
+_MIN_LETTERS, _CAPTION_LETTERS = 150, 20
 #: A smaller picture is taken for a logo or an icon.
-_LEAST_NAMED_PIXELS, _LEAST_SCAN_PIXELS = 90_000, 30_000
-_LEAST_DRAWING_BYTES = 5_000
+_MIN_REPORTED_PIXELS, _MIN_SCAN_PIXELS = 90_000, 30_000
+_MIN_DRAWING_BYTES = 5_000
 _RASTERS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
 
 
@@ -23,7 +23,7 @@ class Picture:
 
     @cached_property
     def pixels(self) -> int:
-        """It is 0 for a drawing, such as an EMF file, which OCR cannot take."""
+        """The picture's area, or 0 for a drawing such as an EMF file, which OCR cannot read."""
         from PIL import Image
 
         try:
@@ -35,8 +35,8 @@ class Picture:
     @property
     def is_large(self) -> bool:
         if self.pixels:
-            return self.pixels >= _LEAST_NAMED_PIXELS
-        return len(self.content) >= _LEAST_DRAWING_BYTES
+            return self.pixels >= _MIN_REPORTED_PIXELS
+        return len(self.content) >= _MIN_DRAWING_BYTES
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def parts_from(pieces: Iterable[Piece], job: Job) -> Iterator[Part]:
                 pass
             case Picture():
                 seen.add(hash(piece))
-                if is_scan and piece.pixels >= _LEAST_SCAN_PIXELS:
+                if is_scan and piece.pixels >= _MIN_SCAN_PIXELS:
                     yield from job.read_inner(f"picture {len(seen)}", piece.content)
                 elif piece.is_large:
                     unread.append(slide)
@@ -98,7 +98,7 @@ def parts_from(pieces: Iterable[Piece], job: Job) -> Iterator[Part]:
 
 
 def _spaced(pieces: Iterable[Piece]) -> Iterator[Piece]:
-    """End each block with a blank line, apart from a list's items, which end with its last."""
+    """End each block with a blank line. A list gets only one, after its last item."""
     indent: int | None = None
     for piece in filter(None, pieces):
         if isinstance(piece, ListLine):
@@ -121,6 +121,6 @@ def _start_of(pieces: Iterator[Piece]) -> tuple[list[Piece], bool]:
         pictures += isinstance(piece, Picture)
         if isinstance(piece, str) and not piece.startswith(("[Picture", "[Header]", "[Footer]")):
             letters += sum(map(str.isalnum, piece))
-        if letters > _LEAST_LETTERS + _CAPTION_LETTERS * pictures:
+        if letters > _MIN_LETTERS + _CAPTION_LETTERS * pictures:
             return start, False
     return start, True

@@ -16,7 +16,7 @@ _CONJUNCTIONS = {"and", "und", "oder", "bzw", "sowie"}
 
 
 class Spelling:
-    """How a document writes its words, as far as it has been read."""
+    """Learns how a document spells its words, from the pages that have been read so far."""
 
     def __init__(self) -> None:
         self._known: set[str] = set()
@@ -41,7 +41,7 @@ class Spelling:
         return text.replace(SOFT_HYPHEN, "-")
 
     def _joint(self, end: str, line: str, is_justified: bool) -> str:
-        """Without evidence the hyphen stays, as that is what the page shows."""
+        """Return what joins a hyphenated line end to the next line. By default the hyphen stays."""
         start = line.partition(" ")[0]
         first, second = _halves(end.lower(), start.lower())
         if _ADDRESS_OR_CODE.search(end + start) or f"{first}-{second}" in self._known:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from .basics import EMU, Box, around, quoted
-from .ooxml import Inherited, box_of, family_of, find, role
-from .pages import Page
+from ..basics import EMU, Box, around, quoted
+from ..ooxml import Inherited, box_of, family_of, find, role
+from ..pages import Page
 
-_SLACK = 4
+_TOLERANCE = 4
 
 
 @dataclass
@@ -21,7 +21,7 @@ class _Item:
 
 def problems(slide: Any, page: Page) -> Iterator[str]:
     items = []
-    for shape, frame in _flat(slide.shapes):
+    for shape, frame in _flatten(slide.shapes):
         if getattr(shape, "rotation", 0):
             continue
         item = _item(shape, frame, page)
@@ -29,19 +29,19 @@ def problems(slide: Any, page: Page) -> Iterator[str]:
             continue
         items.append(item)
         wraps = shape.has_text_frame and shape.text_frame.word_wrap is not False
-        if item.box.beyond(page.box) > _SLACK and not item.box.area > page.box.area * 0.9:
+        if item.box.beyond(page.box) > _TOLERANCE and not item.box.area > page.box.area * 0.9:
             yield f"{item.name} runs off the slide. Shorten it, move it, or split the slide."
-        elif wraps and (over := item.box.beyond(frame)) > _SLACK:
+        elif wraps and (over := item.box.beyond(frame)) > _TOLERANCE:
             yield f"{item.name} overflows its box by {over:.0f} pt. Shorten it, or split it."
     pairs = list(combinations(items, 2))
     pairs += [(item, logo) for item in items for logo in _logos(slide, page)]
     for one, other in pairs:
         common = one.box.common(other.box)
-        # What lies wholly on a picture was put there.
-        meant = any(
+        # Anything that lies wholly on a picture was put there on purpose.
+        is_intended = any(
             a.is_picture and b.box.beyond(a.box) < 1 for a, b in ((one, other), (other, one))
         )
-        if min(common.width, common.height) > _SLACK and not meant:
+        if min(common.width, common.height) > _TOLERANCE and not is_intended:
             yield f"{one.name} overlaps {other.name}. Move one, or make it smaller."
 
 
@@ -62,13 +62,14 @@ def _item(shape: Any, frame: Box, page: Page) -> _Item | None:
 
 def _logos(slide: Any, page: Page) -> list[_Item]:
     layout = slide.slide_layout
-    above = [layout] + [layout.slide_master] * (layout.element.get("showMasterSp") != "0")
+    shows_master = layout.element.get("showMasterSp") != "0"
+    above = [layout, layout.slide_master] if shows_master else [layout]
     boxes = (box_of(s) for one in above for s in one.shapes if s.element.tag.endswith("}pic"))
     return [_Item("the template's logo", box) for box in boxes if box.area < page.box.area / 20]
 
 
-def _flat(shapes: Any) -> Iterator[tuple[Any, Box]]:
-    """A group has coordinates of its own."""
+def _flatten(shapes: Any) -> Iterator[tuple[Any, Box]]:
+    """Yield each shape with its box on the slide. A group has its own coordinate system."""
     for shape in shapes:
         outer = box_of(shape)
         if not shape.element.tag.endswith("}grpSp"):
@@ -76,7 +77,7 @@ def _flat(shapes: Any) -> Iterator[tuple[Any, Box]]:
         elif inner := find(shape.element, "p:grpSpPr/a:xfrm[a:chOff and a:chExt]"):
             origin, size = inner[0].chOff, inner[0].chExt
             across, down = outer.width * EMU / (size.cx or 1), outer.height * EMU / (size.cy or 1)
-            for child, box in _flat(shape.shapes):
+            for child, box in _flatten(shape.shapes):
                 x = outer.left + (box.left - origin.x / EMU) * across
                 y = outer.top + (box.top - origin.y / EMU) * down
                 yield child, Box(x, y, x + box.width * across, y + box.height * down)
@@ -84,7 +85,7 @@ def _flat(shapes: Any) -> Iterator[tuple[Any, Box]]:
 
 def families(slide: Any) -> set[str]:
     layout, names = slide.slide_layout, set()
-    for shape, _ in _flat(slide.shapes):
+    for shape, _ in _flatten(slide.shapes):
         if find(shape.element, ".//a:r[a:t != '' and not(a:rPr/a:latin)]"):
             source = role(shape) and layout.placeholders.get(shape.placeholder_format.idx)
             names.add(Inherited(layout, source).family() if source else "+mn-lt")

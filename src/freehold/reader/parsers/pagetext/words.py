@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from . import bidi
 
-#: A gap of this many times the text's height parts two phrases, such as the cells of a row.
+#: A gap of this many times the text's height separates two phrases, such as two cells.
 PHRASE_GAP = 0.8
 SOFT_HYPHEN = "\xad"
-#: It stands on both sides of text that is struck out.
+#: This marker goes on both sides of text that is struck out.
 STRUCK = "~~"
 
 _MARKER = re.compile(
@@ -91,7 +91,7 @@ class Word:
 
     @property
     def place(self) -> Box:
-        """Where it is on the page as that is stored."""
+        """The word's box on the page as it is stored, before any rotation."""
         return self.box.turned(-self.angle)
 
 
@@ -116,7 +116,7 @@ def lines_of(words: Iterable[Word]) -> list[Line]:
 
 
 def phrases_in(words: Iterable[Word]) -> list[Word]:
-    """In a tight table the widest cell is only a space from the next, so rows lend their edges."""
+    """Group words into phrases. Neighbouring rows supply the cell edges of a tight table."""
     lines = lines_of(words)
     phrased = [phrases_of(line) for line in lines]
     for order in (range(len(lines)), range(len(lines) - 1, -1, -1)):
@@ -130,14 +130,13 @@ def phrases_in(words: Iterable[Word]) -> list[Word]:
 
 def phrases_of(line: Line, edges: Sequence[float] = ()) -> Line:
     """Join the words that are only a space apart, and a bullet or a checkbox to its text."""
-    phrases = [
-        phrase for layer in _layers(_without_copies(line)) for phrase in _phrases(layer, edges)
-    ]
+    layers = _layers(_without_copies(line))
+    phrases = [phrase for layer in layers for phrase in _phrases(layer, edges)]
     return sorted(phrases, key=lambda phrase: phrase.box.left)
 
 
 def _without_copies(line: Line) -> Line:
-    """Some programs draw pieces of a line again. A lone piece is more likely another cell."""
+    """Drop pieces of a line that are drawn again. A lone repeat is more likely another cell."""
     once = [line[0], *(word for last, word in pairwise(line) if not _is_copy(word, last))]
     wholes = [once[0]]
     for word in once[1:]:
@@ -147,14 +146,13 @@ def _without_copies(line: Line) -> Line:
 
 
 def _is_copy(word: Word, last: Word) -> bool:
-    """Text is drawn twice to give it a shadow or to make it bold."""
-    return word.text == last.text and word.box.left - last.box.left < min(
-        0.3 * word.box.height, 0.7 * word.box.width
-    )
+    """Return whether a word repeats the last one, as is done for a shadow or for bold."""
+    reach = min(0.3 * word.box.height, 0.7 * word.box.width)
+    return word.text == last.text and word.box.left - last.box.left < reach
 
 
 def _layers(line: Line) -> list[Line]:
-    """Part a cell's text that runs on over the next cell from the text of that cell."""
+    """Separate text that overflows into the next cell from that cell's own text."""
     if not any(_collides(*pair) for pair in pairwise(line)):
         return [line]
     layers: list[Line] = []

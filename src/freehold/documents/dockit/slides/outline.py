@@ -1,4 +1,4 @@
-"""A Markdown outline, as people and small models write one, read into slides."""
+"""Parse a Markdown outline, as people and small models write one, into slides."""
 
 import re
 import textwrap
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from .basics import Refusal
+from ..basics import Refusal
 from .prose import Image, Paragraph, blocks, has_image, literal, plain, with_addresses
 
 MAX_SLIDES = 100
@@ -22,14 +22,14 @@ _DIVIDER = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+")
 _BULLET = re.compile(r"\s*[-*+] +[^|\s]")
 _IMAGE_LINE = re.compile(r" {0,3}!\[[^\]]*\]\(.*\)")
 _CODE_OR_COMMENT = re.compile(r"`[^`]*`|(<!--)")
-#: Begins a line that was in a comment. A source has no control characters.
-_ASIDE = "\x01"
+#: Marks the start of a line that was in a comment. Sources have no control characters.
+_COMMENT_MARK = "\x01"
 _FRONT_MATTER = re.compile(r"\A\s*---\n((?:[\w-]+:.*\n|[ \t].*\n)+)---\n")
 
 
 @dataclass
 class Table:
-    #: Markdown, the first being the header. All are of one length.
+    #: The cells as Markdown. The first row is the header, and all rows have the same length.
     rows: list[list[str]]
     lines: list[int]
     #: The words after `Chart:`, if it is to be drawn.
@@ -45,7 +45,6 @@ class Slide:
     title: str
     level: int
     line: int
-    #: In the outline's order.
     blocks: list[Block] = field(default_factory=list)
     notes: str = ""
     kind: str = "content"
@@ -60,7 +59,7 @@ class Slide:
 
     @property
     def is_bare(self) -> bool:
-        """It has no more than a subtitle."""
+        """Whether the slide has no more than a subtitle."""
         short = len(self.text) <= 3 and sum(len(p.text) for p in self.text) <= 200
         return short and not self.visuals and all(p.kind in ("plain", "lead") for p in self.text)
 
@@ -78,7 +77,7 @@ def parse(source: str) -> list[Slide]:
 
 
 def _lines(source: str) -> list[Line]:
-    """Without a fence around the whole, the talk outside that fence, or front matter."""
+    """Return numbered lines, without front matter, or a fence around it all and text outside."""
     lines = [line.rstrip() for line in source.replace("\xa0", " ").split("\n")]
     fences = [(n, found) for n, line in enumerate(lines) if (found := _FENCE.fullmatch(line))]
     start, end = 0, len(lines)
@@ -98,19 +97,18 @@ def _lines(source: str) -> list[Line]:
 
 
 def _uncommented(lines: list[Line]) -> list[Line]:
-    """Comments on lines of their own, so that nothing in one is shown or starts a slide."""
+    """Move comments to lines of their own, so that nothing in one is shown or starts a slide."""
     kept: list[Line] = []
     fence, opened = "", 0
     for number, line in lines:
         if not opened and (found := _FENCE.fullmatch(line)):
-            fence = (
-                "" if fence and found[1].startswith(fence) and not found[2] else fence or found[1]
-            )
-        shown, asides, rest = "", [], line
+            closes = fence and found[1].startswith(fence) and not found[2]
+            fence = "" if closes else fence or found[1]
+        shown, comments, rest = "", [], line
         while not fence:
             if opened:
                 said, closed, rest = rest.partition("-->")
-                asides.append((number, _ASIDE + said.strip()))
+                comments.append((number, _COMMENT_MARK + said.strip()))
                 if not closed:
                     break
                 opened, rest = 0, rest if shown.strip() else rest.lstrip()
@@ -118,9 +116,9 @@ def _uncommented(lines: list[Line]) -> list[Line]:
                 shown, rest, opened = shown + rest[: start.start()], rest[start.end() :], number
             else:
                 break
-        if (shown := (shown + rest).rstrip()) or not asides:
+        if (shown := (shown + rest).rstrip()) or not comments:
             kept.append((number, shown))
-        kept += asides
+        kept += comments
     if opened:
         raise Refusal(f"Line {opened}: this comment is never closed. End it with -->")
     return kept
@@ -145,18 +143,22 @@ def _outside_code(lines: list[Line]) -> Iterator[tuple[int, str, bool]]:
 
 
 def _parts(lines: list[Line]) -> list[tuple[Slide, list[Line]]]:
-    """Cut at each heading. What follows a rule and has no heading is of level 0."""
+    """Split the lines at each heading. A part that follows a rule without one has level 0."""
     parts: list[tuple[Slide, list[Line]]] = [(Slide("", 0, 1), [])]
-    marked = any(_HEADING.fullmatch(line) for _, line, free in _outside_code(lines) if free)
-    for number, line, free in _outside_code(lines):
+    marked = any(_HEADING.fullmatch(line) for _, line, is_prose in _outside_code(lines) if is_prose)
+    for number, line, is_prose in _outside_code(lines):
         body = parts[-1][1]
-        if free and (found := _HEADING.fullmatch(line)) and not _heads_notes(line, parts[-1][0]):
-            _without_image(number, line)
+        if (
+            is_prose
+            and (found := _HEADING.fullmatch(line))
+            and not _is_notes_heading(line, parts[-1][0])
+        ):
+            _require_no_image(number, line)
             level = min(len(found[1]), 2 if _NUMBERED.match(found[2]) else 6)
             parts.append((Slide(_title(found[2]), level, number), []))
-        elif free and _NUMBERED.match(line):
+        elif is_prose and _NUMBERED.match(line):
             parts.append((Slide(_title(line), 2, number), []))
-        elif free and _RULE.fullmatch(line):
+        elif is_prose and _RULE.fullmatch(line):
             if (not marked or line[0] == "=") and body and body[-1][1]:
                 level = 1 if line[0] == "=" else 2
                 parts.append((Slide(_title(body.pop()[1]), level, number - 1), []))
@@ -167,15 +169,15 @@ def _parts(lines: list[Line]) -> list[tuple[Slide, list[Line]]]:
     return parts
 
 
-def _heads_notes(heading: str, above: Slide) -> bool:
-    """`## Notes` beside other `##` headings is a slide."""
+def _is_notes_heading(heading: str, above: Slide) -> bool:
+    """Return whether a heading starts notes. `## Notes` among other `##` headings is a slide."""
     level = heading.split()[0].count("#")
     below = level > 2 or 0 < above.level < level
     named = bool(re.search("speaker|presenter", heading.partition(":")[0], re.I))
     return bool(_NOTES.fullmatch(heading)) and (below or named)
 
 
-def _without_image(number: int, line: str) -> None:
+def _require_no_image(number: int, line: str) -> None:
     if has_image(line):
         raise Refusal(
             f"Line {number}: a title or a table cannot hold an image. Give it a line of its own."
@@ -194,35 +196,37 @@ def _slide(slide: Slide, lines: list[Line]) -> Slide:
     #: For each table, the line of the prose at which it stands.
     places: list[int] = []
     charts: list[Line] = []
-    noting = False
-    #: Where a bullet that is a note is indented to. It ends at the next one there.
+    in_notes = False
+    #: The indentation of a bullet that is a note. The note ends at the next bullet of that level.
     indent = -1
-    for at, (number, line, free) in enumerate(_outside_code(lines)):
+    for at, (number, line, is_prose) in enumerate(_outside_code(lines)):
         following = lines[at + 1][1] if at + 1 < len(lines) else ""
         in_table = bool(tables) and tables[-1][-1][0] == number - 1
-        if free and _BULLET.match(line) and len(line) - len(line.lstrip()) <= indent:
-            noting, indent = False, -1
-        if line.startswith(_ASIDE):
+        if is_prose and _BULLET.match(line) and len(line) - len(line.lstrip()) <= indent:
+            in_notes, indent = False, -1
+        if line.startswith(_COMMENT_MARK):
             said = line[1:]
             notes.append((found[1] or "") if (found := _NOTES.fullmatch(said)) else said)
-        elif free and (found := _NOTES.fullmatch(line)) and (":" in line or line[0] == "#"):
-            noting, listed = True, found[1] and _BULLET.match(line)
+        elif is_prose and (found := _NOTES.fullmatch(line)) and (":" in line or line[0] == "#"):
+            in_notes, listed = True, found[1] and _BULLET.match(line)
             indent = len(line) - len(line.lstrip()) if listed else -1
             notes.append(found[1] or "")
-        elif free and (found := _CHART.fullmatch(line)):
+        elif is_prose and (found := _CHART.fullmatch(line)):
             charts.append((number, plain(found[1])))
-        elif free and "|" in line and in_table and not _BULLET.match(line):
+        elif is_prose and "|" in line and in_table and not _BULLET.match(line):
             tables[-1].append((number, line))
-        elif free and (line.lstrip()[:1] == "|" or ("|" in line and _DIVIDER.fullmatch(following))):
+        elif is_prose and (
+            line.lstrip()[:1] == "|" or ("|" in line and _DIVIDER.fullmatch(following))
+        ):
             tables.append([(number, line)])
             places.append(len(prose))
             prose.append("")
-        elif noting and not (free and has_image(line)):
+        elif in_notes and not (is_prose and has_image(line)):
             notes.append(line)
-        elif free and _IMAGE_LINE.fullmatch(line):
+        elif is_prose and _IMAGE_LINE.fullmatch(line):
             prose += ["", line, ""]  # It parts the text above it from the text below.
         else:
-            prose.append(literal(line) if free else line)
+            prose.append(literal(line) if is_prose else line)
     slide.notes = "\n".join(with_addresses(line.lstrip("> ")) for line in notes).strip()
     made = {
         at: table for at, rows in zip(places, tables, strict=True) if (table := _table(rows)).rows
@@ -249,7 +253,7 @@ def _table(lines: list[Line]) -> Table:
     for at, (number, line) in enumerate(lines):
         if at < 2 and _DIVIDER.fullmatch(line):
             continue
-        _without_image(number, line)
+        _require_no_image(number, line)
         inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
         cells = [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
         columns = len(table.rows[0]) if table.rows else len(cells)
@@ -265,7 +269,7 @@ def _table(lines: list[Line]) -> Table:
 
 
 def _merged(parts: list[Slide]) -> list[Slide]:
-    """Headings below the level of slides become lines on them."""
+    """Merge parts into slides. Headings below the slides' level become lines on them."""
     parts = [part for part in parts if part.level or part.blocks or part.notes]
     full = [p.level for p in parts[1:] if p.level > 1 and p.blocks]
     # Under `##` with nothing of its own, two subheadings are columns and more are slides.

@@ -1,4 +1,4 @@
-"""Paragraphs in a placeholder: how many fit, at what size, and writing them."""
+"""Fit paragraphs into a placeholder: how many fit and at what size. Then write them."""
 
 import re
 from dataclasses import replace
@@ -7,13 +7,13 @@ from typing import Any
 from pptx.enum.dml import MSO_THEME_COLOR
 from pptx.util import Pt
 
-from . import fonts
-from .basics import EMU, Box
-from .ooxml import Inherited, xml
+from .. import fonts
+from ..basics import EMU, Box
+from ..ooxml import Inherited, xml
 from .prose import Paragraph, Span
 
 _MONO = "Courier New"
-_LEAST = 16
+_MIN_FONT_SIZE = 16
 _LISTED = ("bullet", "number")
 
 
@@ -26,11 +26,11 @@ class Setter:
         self.room = box.height - self._insets
 
     def scale_for(self, paragraphs: list[Paragraph]) -> float | None:
-        """The largest at which they all fit."""
+        """Return the largest scale at which all the paragraphs fit, or None if there is none."""
         return next((s for s in self._scales if self.height(paragraphs, s) <= self.room), None)
 
     def pages(self, paragraphs: list[Paragraph]) -> list[list[Paragraph]]:
-        """As few as will do, and about equally full."""
+        """Split paragraphs over as few pages as possible, each about equally full."""
         if self.scale_for(paragraphs):
             return [paragraphs]
         pieces = [piece for paragraph in paragraphs for piece in self._pieces(paragraph)]
@@ -56,28 +56,28 @@ class Setter:
             text = paragraph.text.upper() if capitals else paragraph.text
             family = _MONO if paragraph.kind == "code" else self._family
             lines = len(fonts.wrap(text, family, size, (self._width - indent) * 0.98, bold))
-            spacing = _share(style.text(level, "a:lnSpc/a:spcPct/@val", "100000"))
+            spacing = _fraction(style.text(level, "a:lnSpc/a:spcPct/@val", "100000"))
             total += lines * size * 1.2 * spacing
             for side in ("spcBef", "spcAft"):
                 total += float(style.text(level, f"a:{side}/a:spcPts/@val", "0")) / 100
-                total += _share(style.text(level, f"a:{side}/a:spcPct/@val", "0")) * size * 1.2
+                total += _fraction(style.text(level, f"a:{side}/a:spcPct/@val", "0")) * size * 1.2
         return total
 
     def write(self, holder: Any, paragraphs: list[Paragraph], scale: float | None = None) -> None:
         scale = scale or self.scale_for(paragraphs) or self._scales[-1]
         frame = holder.text_frame
         first: dict[int, int] = {}
-        # A few short points would otherwise huddle under the title.
-        air = min((self.room * 0.85 - self.height(paragraphs, scale)) / len(paragraphs), 16)
-        airy = air > 4 and any(paragraph.kind in _LISTED for paragraph in paragraphs)
+        # Spread out a few short points, which would otherwise crowd under the title.
+        extra_space = min((self.room * 0.85 - self.height(paragraphs, scale)) / len(paragraphs), 16)
+        is_spread = extra_space > 4 and any(paragraph.kind in _LISTED for paragraph in paragraphs)
         for at, paragraph in enumerate(paragraphs):
             target = frame.add_paragraph() if at else frame.paragraphs[0]
             target.level = level = paragraph.level
-            if airy and at and not level:
+            if is_spread and at and not level:
                 usual = float(self._style.text(0, "a:spcBef/a:spcPts/@val", "600")) / 100
-                target.space_before = Pt(round(usual + air))
+                target.space_before = Pt(round(usual + extra_space))
             first = {n: v for n, v in first.items() if n < level + (paragraph.kind == "number")}
-            self._mark(target._p.get_or_add_pPr(), paragraph, first)
+            self._set_marker(target._p.get_or_add_pPr(), paragraph, first)
             for run in add_spans(target, paragraph.spans):
                 if scale < 1 or paragraph.kind == "code":
                     run.font.size = Pt(self._size(paragraph, scale))
@@ -88,19 +88,20 @@ class Setter:
     @property
     def _scales(self) -> list[float]:
         size = self._size(Paragraph([]), 1)
-        return [1, *(s for s in (0.92, 0.84, 0.75, 0.67, 0.58) if round(size * s) >= _LEAST)]
+        return [
+            1,
+            *(s for s in (0.92, 0.84, 0.75, 0.67, 0.58) if round(size * s) >= _MIN_FONT_SIZE),
+        ]
 
     def _size(self, paragraph: Paragraph, scale: float) -> float:
         size = float(self._style.text(paragraph.level, "a:defRPr/@sz", "1800")) / 100
         return round(size * scale * (0.8 if paragraph.kind == "code" else 1))
 
-    def _mark(self, properties: Any, paragraph: Paragraph, first: dict[int, int]) -> None:
+    def _set_marker(self, properties: Any, paragraph: Paragraph, first: dict[int, int]) -> None:
         bulleted = self._style.has_bullets(paragraph.level)
         if paragraph.kind == "number":
-            start = max(first.setdefault(paragraph.level, paragraph.number), 1)
-            properties.append(
-                xml(f'<a:buAutoNum type="arabicPeriod" startAt="{min(start, 999)}"/>')
-            )
+            start = min(max(first.setdefault(paragraph.level, paragraph.number), 1), 999)
+            properties.append(xml(f'<a:buAutoNum type="arabicPeriod" startAt="{start}"/>'))
         elif paragraph.kind == "bullet" and not bulleted:
             properties.append(xml('<a:buChar char="•"/>'))
         elif paragraph.kind != "bullet" and bulleted:
@@ -113,7 +114,7 @@ class Setter:
 
     @property
     def split_scale(self) -> float:
-        """For text that takes several slides, where there is no need for the smallest."""
+        """The scale for text that takes several slides anyway, and so need not be the smallest."""
         return self._scales[:3][-1]
 
     def _fill(self, paragraphs: list[Paragraph], room: float) -> list[list[Paragraph]]:
@@ -122,7 +123,7 @@ class Setter:
         for paragraph in paragraphs:
             height = self.height([paragraph], self.split_scale)
             if pages[-1] and used + height > room:
-                # A heading, or the parent of this point, goes along with it.
+                # A heading, or the parent of this point, moves to the next page with it.
                 last = pages[-1][-1]
                 along = len(pages[-1]) > 1 and (last.kind == "lead" or last.level < paragraph.level)
                 along = along and self.height([last, paragraph], self.split_scale) <= self.room
@@ -133,14 +134,13 @@ class Setter:
         return pages
 
     def _pieces(self, paragraph: Paragraph) -> list[Paragraph]:
-        """Cut one that is more than a slide, between sentences or lines."""
+        """Split a paragraph that is longer than a slide, between sentences or lines."""
         if self.height([paragraph], self.split_scale) <= self.room:
             return [paragraph]
         pieces = [replace(paragraph, spans=[])]
         for span in paragraph.spans:
-            for text in re.split(
-                r"(?<=\n)" if span.code else r"(?<=[.!?] )|(?<=[\n。])", span.text
-            ):
+            boundary = r"(?<=\n)" if span.code else r"(?<=[.!?] )|(?<=[\n。])"
+            for text in re.split(boundary, span.text):
                 longer = replace(paragraph, spans=[*pieces[-1].spans, span._replace(text=text)])
                 if pieces[-1].spans and self.height([longer], self.split_scale) > self.room:
                     pieces.append(replace(paragraph, spans=longer.spans[-1:]))
@@ -162,5 +162,5 @@ def add_spans(paragraph: Any, spans: list[Span]) -> list[Any]:
     return runs
 
 
-def _share(value: str) -> float:
+def _fraction(value: str) -> float:
     return float(value[:-1]) / 100 if value.endswith("%") else float(value) / 100_000

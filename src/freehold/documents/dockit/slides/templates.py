@@ -1,4 +1,4 @@
-"""The empty presentation that a deck starts from, and which of its layouts serves for what."""
+"""Open the empty presentation that a deck starts from, and choose among its layouts."""
 
 import colorsys
 import io
@@ -10,10 +10,10 @@ from zipfile import ZipFile
 from PIL import ImageFont
 from pptx import Presentation
 
+from ..basics import Refusal, existing
+from ..office import reading
+from ..ooxml import BODIES, TITLES, box_of, find, holders, remove, set_theme, theme_of, xml
 from . import theme
-from .basics import Refusal, existing
-from .office import reading
-from .ooxml import BODIES, TITLES, box_of, find, holders, remove, set_theme, theme_of, xml
 
 ASSETS = Path("/assets")
 
@@ -41,13 +41,13 @@ def start(template: str, shade: str, remarks: list[str]) -> Any:
     # Sections and shows name the slides that have just gone.
     for stale in find(deck.element, "p:custShowLst | p:extLst/*[*[local-name()='sectionLst']]"):
         remove(stale)
-    if shade != "auto" and sum(_turn(master, shade) for master in deck.slide_masters):
+    if shade != "auto" and sum(_apply_shade(master, shade) for master in deck.slide_masters):
         remarks.append(f"The template was made {shade}. Its logos and fixed colours are unchanged.")
     return deck
 
 
 def opened(path: Path) -> Any:
-    """A .potx differs only in its content type, which python-pptx refuses."""
+    """Open a .pptx or a .potx. python-pptx refuses a .potx, but only for its content type."""
     copy = io.BytesIO()
     with reading(existing(path)), ZipFile(path) as source:
         with ZipFile(copy, "w") as target:
@@ -73,23 +73,25 @@ def _from_parts(pack: Path, shade: str) -> Any:
     return theme.built_in(shade, family or "Arial", next(iter(logos), None))
 
 
-def _turn(master: Any, shade: str) -> bool:
-    """Give the theme's colours that shade, in their own hues, unless they have it already."""
+def _apply_shade(master: Any, shade: str) -> bool:
+    """Make the theme light or dark, keeping its hues. Return False if it already was."""
     scheme = theme_of(master)
     slots = {slot.tag.rpartition("}")[2]: slot for slot in find(scheme, "//a:clrScheme/*")}
-    dark, ground = shade == "dark", find(master.element, "p:clrMap/@bg1")[0]
-    if (_hls(slots[ground])[1] < 0.5) == dark:
+    dark, background = shade == "dark", find(master.element, "p:clrMap/@bg1")[0]
+    if (_hls(slots[background])[1] < 0.5) == dark:
         return False
-    ink = "dk1" if ground == "lt1" else "lt1"
-    hue, _, saturation = _hls(slots[ink if dark else ground])
-    for side, steps in ((ground, (0.11, 0.17)), (ink, (0.96, 0.73))):
+    ink = "dk1" if background == "lt1" else "lt1"
+    hue, _, saturation = _hls(slots[ink if dark else background])
+    for side, steps in ((background, (0.11, 0.17)), (ink, (0.96, 0.73))):
         for number, step in zip("12", steps, strict=True):
             lightness = step if dark else min(1.12 - step, 1)
-            _set(slots[side[:2] + number], hue, lightness, min(saturation, 0.3))
-    # An accent that was chosen for one ground is too faint on the other.
+            _set_colour(slots[side[:2] + number], hue, lightness, min(saturation, 0.3))
+    # An accent that was chosen for one background is too faint on the other.
     for slot in [*slots.values()][4:]:
         hue, lightness, saturation = _hls(slot)
-        _set(slot, hue, max(lightness, 0.6) if dark else min(lightness, 0.4), min(saturation, 0.6))
+        _set_colour(
+            slot, hue, max(lightness, 0.6) if dark else min(lightness, 0.4), min(saturation, 0.6)
+        )
     set_theme(master, scheme)
     return True
 
@@ -101,18 +103,18 @@ def _hls(slot: Any) -> tuple[float, float, float]:
     return colorsys.rgb_to_hls(*(channel / 255 for channel in bytes.fromhex(value)))
 
 
-def _set(slot: Any, *hls: float) -> None:
+def _set_colour(slot: Any, *hls: float) -> None:
     value = bytes(round(channel * 255) for channel in colorsys.hls_to_rgb(*hls)).hex().upper()
     slot[:] = [xml(f'<a:srgbClr val="{value}"/>')]
 
 
 def bodies(layout: Any) -> list[Any]:
-    """Its placeholders for text, the largest first."""
+    """Return a layout's placeholders for text, the largest first."""
     return sorted(holders(layout, *BODIES), key=lambda holder: -box_of(holder).area)
 
 
 def layouts_of(deck: Any) -> dict[str, Any]:
-    """By their shape, since names are in any language and types are often missing."""
+    """Choose layouts by their placeholders, since names vary and types are often missing."""
     titled = [one for m in deck.slide_masters for one in m.slide_layouts if holders(one, *TITLES)]
     typed = {layout.element.get("type"): layout for layout in reversed(titled)}
     usable = [layout for layout in titled if holders(layout, "obj", "body")]

@@ -3,13 +3,13 @@
 import difflib
 from typing import NamedTuple
 
-from .basics import Refusal
+from ..basics import Refusal
 
 
 class Shape(NamedTuple):
     style: str
     words: str
-    #: Its size beside that of its label, or for an icon, in pixels.
+    #: The shape's size as a multiple of its label's, or for an icon, its size in pixels.
     width: float = 1
     height: float = 1
 
@@ -66,7 +66,7 @@ SHAPES = {
     name: Shape(f"shape=mxgraph.networks.{name};{_BELOW}", f"network {words}", width, height)
     for name, (words, width, height) in _EQUIPMENT.items()
 }
-#: Other names, most of them Graphviz's.
+#: Other names for the shapes, most of which are Graphviz's.
 _ALIASES = {
     **dict.fromkeys(("rect", "square", "box3d", "component", "folder", "tab"), "rectangle"),
     **dict.fromkeys(("oval", "circle", "doublecircle"), "ellipse"),

@@ -1,4 +1,4 @@
-"""An outline as a presentation. Everything goes into the placeholders of its template."""
+"""Build a presentation from an outline, using the placeholders of its template."""
 
 import hashlib
 import io
@@ -14,10 +14,10 @@ from zipfile import ZipFile
 from PIL import Image as Pictures
 from PIL import ImageOps
 
+from ..basics import Box, Refusal, quoted, source_of
+from ..ooxml import TITLES, box_of, emus, family_of, find, holders, move, remove
 from . import charts, outline, templates
 from .arrange import Arranger, Content, Page, Slot, parts_of
-from .basics import Box, Refusal, quoted, source_of
-from .ooxml import TITLES, box_of, emus, family_of, find, holders, move, remove
 from .outline import MAX_SLIDES, Slide, Table
 from .prose import Image, Paragraph
 from .tables import Grid
@@ -28,7 +28,9 @@ def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
     if source.suffix.lower() in (".pptx", ".potx"):
         raise Refusal(f"{source} is a deck. Give the path of a Markdown outline.")
     slides, target = outline.parse(source_of(source)), source.with_suffix(".pptx")
-    if target.exists() and templates.opened(target).core_properties.identifier != _mark(target):
+    if target.exists() and templates.opened(target).core_properties.identifier != _content_digest(
+        target
+    ):
         raise Refusal(
             f"{target} was changed, or not made from an outline, and would be lost. "
             f"Rename it or {source}."
@@ -40,18 +42,18 @@ def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
         builder.add(slide)
         if (count := len(deck.slides) - before) > 1:
             remarks.append(f"{quoted(slide.title)} was too much for one slide, and takes {count}.")
-    about = deck.core_properties
-    about.title = slides[0].title[:255]
-    about.author = about.last_modified_by = about.comments = ""
-    about.created = about.modified = datetime.now(UTC)
+    properties = deck.core_properties
+    properties.title = slides[0].title[:255]
+    properties.author = properties.last_modified_by = properties.comments = ""
+    properties.created = properties.modified = datetime.now(UTC)
     deck.save(draft := target.with_name(f".{target.name}"))
-    about.identifier = _mark(draft)
+    properties.identifier = _content_digest(draft)
     deck.save(draft)
     return draft.replace(target)
 
 
-def _mark(path: Path) -> str:
-    """It changes with anything but the properties, in which it is kept."""
+def _content_digest(path: Path) -> str:
+    """Return a digest of the whole deck except its properties, where the digest is stored."""
     with ZipFile(path) as packed:
         parts = sorted((part.filename, part.CRC) for part in packed.infolist())
     content = [part for part in parts if part[0] != "docProps/core.xml"]
@@ -65,21 +67,27 @@ class _Builder:
         self._arranger = Arranger(self._layouts)
 
     def add(self, slide: Slide) -> None:
-        sheets = [sheet for page in self._pages(slide) for sheet in _sheets(page)]
-        if len(self._deck.slides) + len(sheets) > MAX_SLIDES:
+        parts_by_slide = [parts for page in self._pages(slide) for parts in _slides_of(page)]
+        if len(self._deck.slides) + len(parts_by_slide) > MAX_SLIDES:
             raise Refusal(f"Line {slide.line}: the deck passes its limit of {MAX_SLIDES} slides.")
-        for number, (layout, pieces) in enumerate(sheets, 1):
+        for number, (layout, pieces) in enumerate(parts_by_slide, 1):
             made = self._deck.slides.add_slide(layout)
-            title = slide.title + f" ({number}/{len(sheets)})" * (len(sheets) > 1)
+            title = (
+                f"{slide.title} ({number}/{len(parts_by_slide)})"
+                if len(parts_by_slide) > 1
+                else slide.title
+            )
             head = holders(layout, *TITLES)[0]
-            Setter(layout, head, box_of(head)).write(_twin(made, head), [Paragraph.of(title)])
+            Setter(layout, head, box_of(head)).write(
+                _placeholder_on(made, head), [Paragraph.of(title)]
+            )
             for slot, content, split in pieces:
                 self._put(made, slot, content, split)
             for holder in list(made.placeholders):
                 if holder.has_text_frame and not holder.text_frame.text:
                     remove(holder.element)
             if slide.kind == "content":
-                self._foot(made)
+                self._add_footer(made)
             if slide.notes and number == 1:
                 made.notes_slide.notes_text_frame.text = slide.notes
 
@@ -94,7 +102,7 @@ class _Builder:
 
     def _put(self, made: Any, slot: Slot, content: Content, split: bool) -> None:
         (source, box, whole), layout = slot, made.slide_layout
-        holder = source and _twin(made, source)
+        holder = source and _placeholder_on(made, source)
         if isinstance(content, list):
             if holder is None:  # The layout has no placeholder left for it.
                 source = templates.bodies(layout)[0]
@@ -137,14 +145,13 @@ class _Builder:
             raise Refusal(f"{path} is damaged, huge, or not a PNG, JPEG, GIF or WebP.") from error
         scale = min(box.width / upright.width, box.height / upright.height) / 2
         (x, y), across, down = box.centre, upright.width * scale, upright.height * scale
-        shape = made.shapes.add_picture(
-            content, *emus(Box(x - across, y - down, x + across, y + down))
-        )
+        placed = Box(x - across, y - down, x + across, y + down)
+        shape = made.shapes.add_picture(content, *emus(placed))
         find(shape.element, "*/p:cNvPr")[0].set("descr", image.description)
         return shape
 
-    def _foot(self, made: Any) -> None:
-        """A slide shows the number and footer of its layout only if it has its own copies."""
+    def _add_footer(self, made: Any) -> None:
+        """Copy the layout's footer and number to a slide, which shows only its own copies."""
         for source in holders(made.slide_layout, "ftr", "sldNum"):
             copy = deepcopy(source.element)
             find(copy, "*/p:cNvPr")[0].set("id", str(1000 + len(made.shapes)))
@@ -156,11 +163,11 @@ class _Builder:
                 footer.text_frame.text = self._footer
 
 
-def _twin(slide: Any, holder: Any) -> Any:
+def _placeholder_on(slide: Any, holder: Any) -> Any:
     return slide.placeholders[holder.placeholder_format.idx]
 
 
-def _sheets(page: Page) -> Iterator[tuple[Any, list[tuple[Slot, Content, bool]]]]:
+def _slides_of(page: Page) -> Iterator[tuple[Any, list[tuple[Slot, Content, bool]]]]:
     """Yield each slide of a page, with each slot's part and whether its content was split."""
     parts = [parts_of(page.layout, slot) for slot in page.slots]
     for contents in list(zip_longest(*parts)) or [()]:

@@ -23,7 +23,7 @@ _MAX_GUTTERS, _MAX_DEPTH = 40, 12
 def markdown(
     words: Sequence[Word], rules: Sequence[Box] = (), spelling: Spelling | None = None
 ) -> str:
-    """Text that runs in another direction than most, such as a note in the margin, comes last."""
+    """Format words as Markdown. Text in a minority direction, such as a margin note, comes last."""
     spelling = spelling or Spelling()
     spelling.learn(words)
     blocks: list[str] = []
@@ -47,7 +47,7 @@ class _Table(Word):
 
 
 class _Layout:
-    """It lays out the words that run in the main direction, and leaves the rest in `others`."""
+    """Lays out the words that run in the main direction, and leaves the rest in `others`."""
 
     def __init__(self, words: Sequence[Word], rules: Sequence[Box], spelling: Spelling) -> None:
         self._spelling = spelling
@@ -73,7 +73,7 @@ class _Layout:
         return self._region(phrases_in(words) + finished, 0)
 
     def _sideways(self) -> list[Word]:
-        """The headings of narrow columns are often set on their side."""
+        """Return the rotated phrases, since narrow columns often have their headings sideways."""
         return [
             replace(phrase, box=phrase.place.turned(self._angle))
             for angle in (0, 90, 180, 270)
@@ -175,7 +175,7 @@ class _Layout:
                 start = end
 
     def _paragraph(self, lines: list[Line], boxes: list[Box], is_justified: bool) -> str:
-        """A line that stops short, as in an address or a list, keeps its line end."""
+        """Join lines into a paragraph. One that stops short, as in an address, keeps its break."""
         texts = [text_of(line, self._from_right) for line in lines]
         # The heights of lines from OCR are too uneven to tell a heading by.
         is_typed = lines[0][0].order is not None

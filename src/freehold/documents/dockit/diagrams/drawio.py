@@ -1,4 +1,4 @@
-"""Reading a draw.io file, whoever wrote it, and finding what is wrong in it."""
+"""Read a draw.io file from any program, and find what is wrong in it."""
 
 import base64
 import html
@@ -12,8 +12,8 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from . import fonts
-from .basics import Box, Refusal, quoted
+from .. import fonts
+from ..basics import Box, Refusal, quoted
 
 _MAX_BYTES, _MAX_CELLS = 20 << 20, 2000
 
@@ -32,7 +32,7 @@ class Cell:
     #: A connector's corners, and its loose ends by their names.
     corners: list[Point]
     loose: dict[str, Point]
-    #: It is the label of a connector, or a port, and lies wherever its parent does.
+    #: Whether it is a connector's label or a port, which is placed relative to its parent.
     rides: bool
 
     @property
@@ -64,7 +64,7 @@ class Cell:
 
 
 def read(path: Path) -> list[dict[str, Cell]]:
-    """The cells of each page, with their places on the page."""
+    """Return the cells of each page, with their positions on that page."""
     if path.stat().st_size > _MAX_BYTES:
         raise Refusal(f"{path} is over the limit of {_MAX_BYTES >> 20} MiB.")
     try:

@@ -1,4 +1,4 @@
-"""Native tables on slides, in the theme's colours."""
+"""Draw native tables on slides, in the theme's colours."""
 
 import re
 from dataclasses import replace
@@ -8,9 +8,9 @@ from pptx.enum.dml import MSO_THEME_COLOR
 from pptx.enum.text import MSO_ANCHOR, PP_ALIGN
 from pptx.util import Pt
 
-from . import fonts
-from .basics import Box, Refusal
-from .ooxml import emus, fill, find, xml
+from .. import fonts
+from ..basics import Box, Refusal
+from ..ooxml import emus, fill, find, xml
 from .outline import Table
 from .prose import plain, spans_of
 from .typeset import add_spans
@@ -32,10 +32,10 @@ class Grid:
         self._table, self._family, self._box = table, family, box
         self._texts = [[plain(cell) for cell in row] for row in table.rows]
         self._columns = list(zip(*self._texts, strict=True))
-        sizes = [s for s in _SIZES if sum(self._least(s)) <= box.width] or [_SIZES[-1]]
+        sizes = [s for s in _SIZES if sum(self._min_widths(s)) <= box.width] or [_SIZES[-1]]
         self._largest = sizes[0]
         fitting = [s for s in sizes if s >= 14 and sum(self._heights(s)) <= box.height]
-        unbroken = [s for s in fitting if s >= 16 and sum(self._most(s)) <= box.width]
+        unbroken = [s for s in fitting if s >= 16 and sum(self._max_widths(s)) <= box.width]
         self._size = [*unbroken, *fitting, min(sizes[0], 14)][0]
 
     def height_at(self, size: int) -> float:
@@ -43,7 +43,7 @@ class Grid:
         return sum(self._heights(min(size, self._largest)))
 
     def pages(self) -> list[Table]:
-        """Each has the header."""
+        """Split the table into parts that each fit on a slide and repeat the header."""
         head, *heights = self._heights(self._size)
         room = max(self._box.height - head, 1)
         even = sum(heights) / max(-(-sum(heights) // room), 1)
@@ -75,35 +75,35 @@ class Grid:
                     table.cell(y, x).margin_left = Pt(_MARGIN + min(max(free, 0), 24))
         return frame
 
-    def _cell(self, cell: Any, text: str, heads: bool, numeric: bool) -> None:
+    def _cell(self, cell: Any, text: str, is_header: bool, numeric: bool) -> None:
         cell.margin_left = cell.margin_right = Pt(_MARGIN)
         cell.vertical_anchor = MSO_ANCHOR.MIDDLE
         paragraph = cell.text_frame.paragraphs[0]
         paragraph.alignment = PP_ALIGN.RIGHT if numeric else PP_ALIGN.LEFT
         for run in add_spans(paragraph, spans_of(text or "&nbsp;")):
-            run.font.size, run.font.bold = Pt(self._size), heads or run.font.bold
-            colour = MSO_THEME_COLOR.BACKGROUND_1 if heads else MSO_THEME_COLOR.TEXT_1
+            run.font.size, run.font.bold = Pt(self._size), is_header or run.font.bold
+            colour = MSO_THEME_COLOR.BACKGROUND_1 if is_header else MSO_THEME_COLOR.TEXT_1
             run.font.color.theme_color = colour
         properties = cell._tc.get_or_add_tcPr()
-        for side in "LRT" if heads else "LR":
+        for side in "LRT" if is_header else "LR":
             properties.append(xml(f'<a:ln{side} w="0"><a:noFill/></a:ln{side}>'))
-        for side in "B" if heads else "TB":
+        for side in "B" if is_header else "TB":
             properties.append(xml(f'<a:ln{side} w="6350">{fill("tx2", 50)}</a:ln{side}>'))
-        properties.append(xml(fill("accent1") if heads else "<a:noFill/>"))
+        properties.append(xml(fill("accent1") if is_header else "<a:noFill/>"))
 
     def _width(self, pieces: list[str], size: int) -> float:
         widest = max((fonts.width(p, self._family, size, True) for p in pieces), default=0)
         return widest + 2 * _MARGIN + 4
 
-    def _least(self, size: int) -> list[float]:
-        """With no word broken, unless it is longer than words are."""
+    def _min_widths(self, size: int) -> list[float]:
+        """Return the narrowest column widths that break no word of up to 20 characters."""
         return [self._width([w[:20] for w in " ".join(c).split()], size) for c in self._columns]
 
-    def _most(self, size: int) -> list[float]:
+    def _max_widths(self, size: int) -> list[float]:
         return [self._width("\n".join(column).split("\n"), size) for column in self._columns]
 
     def _widths(self, size: int) -> list[float]:
-        least, most, room = self._least(size), self._most(size), self._box.width
+        least, most, room = self._min_widths(size), self._max_widths(size), self._box.width
         if not sum(least) < room < sum(most):
             widths = most if sum(most) <= room else least
             return [width * room / sum(widths) for width in widths]

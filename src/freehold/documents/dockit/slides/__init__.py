@@ -1,0 +1,1 @@
+"""Build slide decks from Markdown outlines, and check them."""

@@ -1,0 +1,1 @@
+"""Turn positioned words into Markdown, whether they come from a PDF or from OCR."""
