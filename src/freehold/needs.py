@@ -37,12 +37,11 @@ class Needs(BaseModel, frozen=True, extra="forbid"):
         locations = (self.location, request.location)
         if self.capability and request.capability not in (None, self.capability):
             raise Invalid(f"needs.capability: this agent already needs {self.capability}.")
+        is_background = self.latency == "background"
         return Needs(
             capability=self.capability or request.capability,
             context=max(self.context, request.context),
-            latency="background"
-            if self.latency == "background"
-            else request.latency or self.latency,
+            latency="background" if is_background else request.latency or self.latency,
             location="local" if "local" in locations else self.location or request.location,
             memory=sorted(set.intersection(*scopes)) if scopes else None,
             tools=sorted({*self.tools, *request.tools})[:100],

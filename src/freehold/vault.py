@@ -101,13 +101,11 @@ class Vault:
     def unseal(self, sealed: str, purpose: str) -> str:
         try:
             raw = base64.b64decode(sealed)
-            return self._cipher.decrypt(
-                raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], purpose.encode()
-            ).decode()
+            nonce, ciphertext = raw[:_NONCE_BYTES], raw[_NONCE_BYTES:]
+            return self._cipher.decrypt(nonce, ciphertext, purpose.encode()).decode()
         except (InvalidTag, ValueError):
-            raise FreeholdError(
-                f"A secret was stored with another key. {LOST_KEY_REMEDY}"
-            ) from None
+            problem = f"A secret was stored with another key. {LOST_KEY_REMEDY}"
+            raise FreeholdError(problem) from None
 
     def get(self, tx: sa.Connection, owner_id: str, name: str) -> str | None:
         live = sa.or_(table.c.expires_at.is_(None), table.c.expires_at > now())
@@ -123,10 +121,9 @@ class Vault:
         tx.execute(table.delete().where(same | (table.c.expires_at < now())))
         if value is not None:
             sealed = self.seal(value, f"{owner_id}/{name}")
-            row = {"owner_id": owner_id, "name": name, "sealed": sealed}
-            tx.execute(
-                table.insert(), row | {"expires_at": now() + seconds * 1000 if seconds else None}
-            )
+            expires_at = now() + seconds * 1000 if seconds else None
+            row = {"owner_id": owner_id, "name": name, "sealed": sealed, "expires_at": expires_at}
+            tx.execute(table.insert(), row)
 
     def store(self, tx: sa.Connection, owner_id: str, name: str, value: str) -> None:
         """Validate and save a secret that a person entered."""

@@ -18,7 +18,7 @@ from pptx.chart.data import CategoryChartData, XyChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from freehold.reader.parsers.office import mathtype, ole
-from freehold.reader.parsers.office.doc_file import DocFile, Table
+from freehold.reader.parsers.office.doc_file import DocFile, Structure
 from freehold.reader.parsers.parts import Unreadable
 from tests.support.documents import zipped
 from tests.support.installation import on_one_database
@@ -297,7 +297,7 @@ def test_a_comment_has_its_time_where_one_is_stored(name, monkeypatch):
     elif name.endswith(".doc"):
         file = DocFile(content)
         table = ole.stream(file.ole, "1Table")
-        at = ole.number(file.main, 0x9A + 8 * Table.COMMENT_TIMES)
+        at = ole.number(file.main, 0x9A + 8 * Structure.COMMENT_TIMES)
         with OleFileIO(changed := io.BytesIO(content), write_mode=True) as writer:
             writer.write_stream("1Table", table[:at] + struct.pack("<I", packed) + table[at + 4 :])
             content = changed.getvalue()

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from freehold.app import App, running
-from freehold.cli.installation import Host, Installation
+from freehold.cli.installation import Installation, ServerProcess
 from freehold.cli.terminal import download_bar, tell
 from freehold.cluster import presence
 from freehold.cluster.nodes import Role
@@ -43,7 +43,7 @@ async def hosting(
     ):
         app.executor.ready.set()
         if role != "worker":
-            host = Host(address=address_of(listener), temporary=role == "command")
+            host = ServerProcess(address=address_of(listener), temporary=role == "command")
             presence.announce(installation.home, app.node.id, host.model_dump_json())
         if app.sandbox.problem:
             tell(app.sandbox.problem)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 DEFAULT_ADDRESS = "http://127.0.0.1:8420"
 
 
-class Host(BaseModel):
+class ServerProcess(BaseModel):
     """A process that serves the API."""
 
     address: str
@@ -71,9 +71,9 @@ class Installation:
         """Try to start working on the home. Only on PostgreSQL can several processes do so."""
         return self._try_lock(fcntl.LOCK_SH if self.settings.database else fcntl.LOCK_EX)
 
-    def host(self) -> Host | None:
+    def host(self) -> ServerProcess | None:
         """Return a process on this machine that serves the API, preferably a permanent one."""
-        hosts = map(Host.model_validate_json, presence.announcements(self.home))
+        hosts = map(ServerProcess.model_validate_json, presence.announcements(self.home))
         return min(hosts, key=lambda host: host.temporary, default=None)
 
     def _try_lock(self, kind: int) -> bool:

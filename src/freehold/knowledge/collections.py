@@ -110,14 +110,18 @@ def own_named(tx: sa.Connection, account: Account, name: str) -> Collection | No
     return None
 
 
+def lock_account(tx: sa.Connection, account: Account) -> None:
+    """Make the account's other transactions that add documents wait for this one."""
+    tx.execute(sa.select(accounts.c.id).filter_by(id=account.id).with_for_update(key_share=True))
+
+
 def to_add_to(
     tx: sa.Connection, account: Account, collection_id: str | None, name: str = DEFAULT
 ) -> Collection:
     """Return a collection the account may add to. With no id, find or create one by `name`."""
     account.require("knowledge")
     if collection_id is None:
-        own = sa.select(accounts.c.id).filter_by(id=account.id)
-        tx.execute(own.with_for_update(key_share=True))
+        lock_account(tx, account)
         return own_named(tx, account, name) or create(tx, account, name=name)
     collection = get(tx, account, collection_id)
     if collection.source != "library":

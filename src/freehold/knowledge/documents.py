@@ -323,9 +323,8 @@ def excerpt(
 ) -> Excerpt:
     document = get(tx, account, document_id)
     part = sa.func.substr(texts.c.text, start + 1, length), sa.func.length(texts.c.text)
-    text, whole, names = tx.execute(
-        sa.select(*part, texts.c.links).filter_by(id=document_id)
-    ).first() or ("", 0, [])
+    query = sa.select(*part, texts.c.links).filter_by(id=document_id)
+    text, whole, names = tx.execute(query).first() or ("", 0, [])
     siblings = sa.select(table).filter_by(collection_id=document.collection_id)
     rows = tx.execute(siblings.where(LISTED)).all() if names else []
     notes = {row.title.lower(): row.id for row in rows}
@@ -374,11 +373,8 @@ def page(
     cursor: str | None,
     limit: int,
 ) -> Page[Document]:
-    query = (
-        sa.select(table)
-        .where(table.c.collection_id.in_(collection_ids), table.c.data_class.in_(classes))
-        .order_by(table.c.id.desc())
-    )
+    visible = table.c.collection_id.in_(collection_ids), table.c.data_class.in_(classes)
+    query = sa.select(table).where(*visible).order_by(table.c.id.desc())
     query = query.filter_by(state=state) if state else query.where(LISTED)
     query = query.where(table.c.id < cursor) if cursor else query
     found = [Document.model_validate(row) for row in tx.execute(query.limit(limit + 1))]
@@ -388,16 +384,14 @@ def page(
 def count(tx: sa.Connection, index: Index, collection_id: str) -> Tally:
     by_state = sa.select(table.c.state, sa.func.count()).filter_by(collection_id=collection_id)
     counts = Counter(dict(tx.execute(by_state.group_by(table.c.state)).tuples().all()))
-    partitions = [shelf_of(collection_id, data_class) for data_class in up_to("local-only")]
-    waiting = index.waiting(partitions)
+    waiting = index.waiting([shelf_of(collection_id, one) for one in up_to("local-only")])
+    in_collection = table.c.collection_id == collection_id
     unfinished = sa.select(sa.func.count()).where(
-        table.c.collection_id == collection_id,
+        in_collection,
         table.c.state.in_(("ready", "failed")),
         table.c.id.in_(waiting) | (table.c.due_at == 0),
     )
-    partly_read = sa.select(sa.func.count()).where(
-        table.c.collection_id == collection_id, _HAS_UNREAD_WRITING
-    )
+    partly_read = sa.select(sa.func.count()).where(in_collection, _HAS_UNREAD_WRITING)
     return Tally(
         documents=counts["pending"] + counts["ready"] + counts["failed"],
         pending=counts["pending"] + counts["candidate"] + tx.execute(unfinished).scalar_one(),

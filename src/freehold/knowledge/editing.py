@@ -1,4 +1,4 @@
-"""Renaming a document, and replacing its file."""
+"""Rename a document, or replace its file."""
 
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -61,9 +61,8 @@ async def replace_file(
         collections.to_add_to(tx, account, document.collection_id)
         account.require("library")
         file = records.get(tx, account.id, file_id)
-        duplicate = sa.select(table.c.title).filter_by(
-            collection_id=document.collection_id, file_id=file.id
-        )
+        duplicate = sa.select(table.c.title).filter_by(file_id=file.id)
+        duplicate = duplicate.filter_by(collection_id=document.collection_id)
         if title := tx.scalar(duplicate.where(table.c.id != document_id)):
             raise Conflict(f"That file is in this collection already, as {title}.")
         return document, file

@@ -1,4 +1,4 @@
-"""Adding documents, and the one search that serves the chat, the page and `/mcp`."""
+"""Add, delete and search documents. One search serves the chat, the page and `/mcp`."""
 
 import asyncio
 import re
@@ -146,10 +146,8 @@ class Knowledge:
         def add(tx: sa.Connection) -> str:
             file = records.get(tx, account.id, file_id)
             collection = collections.to_add_to(tx, account, collection_id)
-            same = sa.select(documents.table).filter_by(
-                collection_id=collection.id, file_id=file.id
-            )
-            known = tx.execute(same).first()
+            same = sa.select(documents.table).filter_by(collection_id=collection.id)
+            known = tx.execute(same.filter_by(file_id=file.id)).first()
             saved_at = modified_at or (known.modified_at if known else made_at(file.id))
             fields = documents.to_be_read(picking.kind_named(file.name_with_suffix), saved_at)
             if title or not known:
@@ -282,8 +280,9 @@ def _describe_hits(tx: sa.Connection, searcher: Reader, hits: list[Hit]) -> list
     places = [one.id for one in visible if searcher.sees_project(one.project_id)]
     newest = documents.newest_among(tx, [r.title for r in rows.values()], places, searcher.classes)
     zone = ZoneInfo(searcher.account.timezone) if searcher.account.timezone else None
-    for hit in (hit for hit in hits if hit.item_id in rows):
-        row = rows[hit.item_id]
+    for hit in hits:
+        if (row := rows.get(hit.item_id)) is None:
+            continue
         found.append(
             Found(
                 document_id=hit.item_id,

@@ -1,4 +1,4 @@
-"""Deleting a library file that a document no longer needs."""
+"""Delete a library file that a document no longer needs."""
 
 import sqlalchemy as sa
 

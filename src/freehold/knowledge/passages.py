@@ -31,7 +31,6 @@ class Content:
     text: str
     #: Aliases and tags, which are searched like the title.
     names: list[str] = field(default_factory=list)
-    #: The notes that it links to.
     links: list[str] = field(default_factory=list)
     #: The kind of its file, such as "pdf", and what of it could not be read.
     kind: str | None = None
@@ -58,10 +57,8 @@ class Content:
                 end = min(start + _SPLIT_AT_ONCE, stop)
                 if end < stop:  # Cut after a whole line, if there is one.
                     end = text.rfind("\n", start, end) + 1 or end
-                found += [
-                    Passage(part, start + at, heading)
-                    for at, part in splitter.chunk_indices(text[start:end])
-                ]
+                chunks = splitter.chunk_indices(text[start:end])
+                found += [Passage(part, start + at, heading) for at, part in chunks]
                 start = end
         # Computing the terms here keeps that work out of the transaction that stores them.
         return [passage for passage in found if passage.terms]
@@ -78,9 +75,7 @@ def note_of(title: str, text: str) -> Content:
         if isinstance(loaded, dict):
             for name, value in loaded.items():
                 properties[paired(name).lower()] = [*map(paired, _texts_in(value))]
-            lines = [
-                f"{name}: {', '.join(values)}\n" for name, values in properties.items() if values
-            ]
+            lines = [f"{key}: {', '.join(texts)}\n" for key, texts in properties.items() if texts]
             text = "".join(lines)[:20_000] + text[found.end() :]
     links = dict.fromkeys((link["note"] or "").strip() for link in _WIKI_LINK.finditer(text))
     return Content(

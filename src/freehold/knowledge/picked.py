@@ -17,7 +17,7 @@ from typing import BinaryIO, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from freehold.accounts.people import Account, accounts
+from freehold.accounts.people import Account
 from freehold.errors import Forbidden, Invalid, TooLarge
 from freehold.knowledge import collections, documents, picking
 from freehold.knowledge.knowledge import DROP_WORDS, Knowledge
@@ -43,7 +43,7 @@ class Gone(BaseModel):
 class Comparison(BaseModel):
     #: The paths to send, with documents first.
     wanted: list[str]
-    #: Those of them that would replace a document. Another folder may have had the same name.
+    #: The wanted paths that would replace a document. Another folder may have had the same name.
     changed: list[str]
     unchanged: int
     #: How many files cannot be read, by their suffix or another reason. Hidden ones do not count.
@@ -128,9 +128,8 @@ class Folder:
         file = await library.add(self.account, name, content, "private", labels)
 
         def store(tx: sa.Connection) -> tuple[Taken, list[Cleanup]]:
-            # The same folder may be on its way from two windows.
-            own = sa.select(accounts.c.id).filter_by(id=self.account.id)
-            tx.execute(own.with_for_update(key_share=True))
+            # The same folder may be uploading from two windows.
+            collections.lock_account(tx, self.account)
             known, earlier = self._known(tx, path)
             fields = documents.to_be_read(kind, modified_at, is_in_folder=True)
             fields |= {"version": version, "path": f"{self.name}/{path}"}
@@ -182,9 +181,8 @@ class Folder:
             return collections.to_add_to(tx, self.account, self.collection_id).id
         table = documents.table
         own = [one.id for one in collections.visible(tx, self.account) if not one.group_name]
-        earlier = sa.select(table.c.collection_id).where(
-            table.c.collection_id.in_(own), self._in_this_folder
-        )
+        earlier = sa.select(table.c.collection_id).where(self._in_this_folder)
+        earlier = earlier.where(table.c.collection_id.in_(own))
         found: str | None = tx.scalar(earlier.order_by(table.c.collection_id).limit(1))
         return found
 

@@ -43,7 +43,7 @@ class _HasRecording(Exception):
 
 
 @dataclass(frozen=True)
-class Reading:
+class DocumentReader:
     index: Index
     library: Library
     reader: FileReader
@@ -78,13 +78,12 @@ class Reading:
         """Raise unless the start of a file can be read, so that a bad file replaces nothing."""
         if not content:
             raise Invalid("It is empty.")
+
+        def is_enough(size: int, seconds: float) -> bool:
+            return size > _TRIAL_BYTES or seconds > _TRIAL_SECONDS
+
         try:
-            read = await self.reader.read(
-                name,
-                content,
-                _refuse_recording,
-                lambda size, seconds: size > _TRIAL_BYTES or seconds > _TRIAL_SECONDS,
-            )
+            read = await self.reader.read(name, content, _refuse_recording, is_enough)
         except _HasRecording:
             return
         _require_uncut(read)

@@ -24,18 +24,19 @@ from freehold.vault import Vault
 from freehold.workspace.files import Workspace
 
 _PAGE_SIZE = 10_000
+_CHANGED = "The folder changed while it was being read."
 
 
-class Missing(Unavailable):
+class FolderMissing(Unavailable):
     """The folder is not there."""
 
 
-class Empty(Missing):
+class FolderEmpty(FolderMissing):
     """The folder has no files, which is also how the mount point of an unmounted disk looks."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class SourceEntry:
     #: A text that changes when the document does.
     version: str
     #: The kind of its file, if it has one.
@@ -46,7 +47,7 @@ class Entry:
 class Source(Protocol):
     """Lists and reads documents. If it is at fault it raises `Unavailable`, and none is removed."""
 
-    async def listing(self) -> dict[str, Entry]:
+    async def listing(self) -> dict[str, SourceEntry]:
         """Return every document by its key. A key that ends in a slash is an unreadable part."""
 
     async def read(self, key: str) -> Content | bytes:
@@ -56,24 +57,24 @@ class Source(Protocol):
 def open_source(home: Path, name: str, settings: Settings, vault: Vault) -> Source:
     table = settings.collections[name]
     if table.paperless and table.token:
-        return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
-    return Folder(located(home, table.folder or ""), home, settings)
+        return PaperlessSource(table.paperless, table.token, f"collections.{name}.token", vault)
+    return FolderSource(located(home, table.folder or ""), home, settings)
 
 
-class Folder:
+class FolderSource:
     def __init__(
         self, path: Path, home: Path, settings: Settings, *, is_connected: bool = False
     ) -> None:
         self._path, self._home, self._is_connected = path, home, is_connected
         self._settings = settings
         #: The files of the last listing, so that an unchanged one is not opened again.
-        self._seen: dict[str, Entry] = {}
+        self._seen: dict[str, SourceEntry] = {}
 
-    async def listing(self) -> dict[str, Entry]:
+    async def listing(self) -> dict[str, SourceEntry]:
         try:
             return await asyncio.to_thread(self._walk)
         except OSError as error:
-            failure = Missing if isinstance(error, FileNotFoundError) else Unavailable
+            failure = FolderMissing if isinstance(error, FileNotFoundError) else Unavailable
             raise failure(f"The folder cannot be read: {error.strerror}.") from error
 
     async def read(self, key: str) -> bytes:
@@ -82,7 +83,7 @@ class Folder:
                 return _start_of(self._root(), key, MAX_FILE_BYTES + 1)
             except (FreeholdError, OSError):
                 if not os.path.lexists(self._path / key):
-                    raise Unavailable("The folder changed while it was being read.") from None
+                    raise Unavailable(_CHANGED) from None
                 raise
 
         return await asyncio.to_thread(read)
@@ -93,14 +94,16 @@ class Folder:
             raise Unavailable("The folder has become a link to another. Connect that one instead.")
         return root
 
-    def _walk(self) -> dict[str, Entry]:
+    def _walk(self) -> dict[str, SourceEntry]:
         def fail(error: OSError) -> None:
             if Path(error.filename) == root:
                 raise error
             if isinstance(error, PermissionError):
-                unreadable[f"{Path(error.filename).relative_to(root).as_posix()}/"] = Entry("")
+                unreadable[f"{Path(error.filename).relative_to(root).as_posix()}/"] = SourceEntry(
+                    ""
+                )
             else:
-                raise Unavailable("The folder changed while it was being read.") from error
+                raise Unavailable(_CHANGED) from error
 
         root, home = self._root(), self._home.resolve()
         withheld = connecting.withheld(self._home, self._settings, is_connected=self._is_connected)
@@ -110,7 +113,7 @@ class Folder:
                 raise Unavailable(
                     "freehold.toml has this folder, or one around it, as another collection."
                 )
-        seen, unreadable, has_entries = dict[str, Entry](), dict[str, Entry](), False
+        seen, unreadable, has_entries = dict[str, SourceEntry](), dict[str, SourceEntry](), False
         for folder, inside, names in os.walk(root, onerror=fail):
             inside[:] = [n for n in inside if not picking.is_hidden(n) and Path(folder, n) != home]
             shown = [name for name in names if not picking.is_hidden(name)]
@@ -121,15 +124,15 @@ class Folder:
                 if _is_valid_unicode(key) and (entry := self._entry(root, key)):
                     seen[key] = entry
         if not has_entries:
-            raise Empty("The folder is empty, so it is taken to be unmounted.")
+            raise FolderEmpty("The folder is empty, so it is taken to be unmounted.")
         self._seen = seen
         return unreadable | {key: one for key, one in seen.items() if picking.is_wanted(one.kind)}
 
-    def _entry(self, root: Path, key: str) -> Entry | None:
+    def _entry(self, root: Path, key: str) -> SourceEntry | None:
         try:
             info = (root / key).lstat()
         except FileNotFoundError:
-            raise Unavailable("The folder changed while it was being read.") from None
+            raise Unavailable(_CHANGED) from None
         if not stat.S_ISREG(info.st_mode):
             return None
         version = f"{info.st_size} {info.st_mtime_ns} {info.st_mode}"
@@ -140,7 +143,7 @@ class Folder:
                 kind = picking.kind_found(key, _start_of(root, key, HEAD_BYTES))
             except (FreeholdError, OSError):
                 return None
-        return Entry(version, kind, info.st_mtime_ns // 1_000_000)
+        return SourceEntry(version, kind, info.st_mtime_ns // 1_000_000)
 
 
 def _start_of(root: Path, key: str, size: int) -> bytes:
@@ -149,20 +152,18 @@ def _start_of(root: Path, key: str, size: int) -> bytes:
         return file.read(size)
 
 
-class Paperless:
+class PaperlessSource:
     def __init__(self, url: str, token: Secret, setting: str, vault: Vault) -> None:
         self._url, self._token, self._setting, self._vault = url, token, setting, vault
 
-    async def listing(self) -> dict[str, Entry]:
-        found: dict[str, Entry] = {}
+    async def listing(self) -> dict[str, SourceEntry]:
+        found: dict[str, SourceEntry] = {}
+        query = {"page_size": _PAGE_SIZE, "fields": "id,modified", "ordering": "id"}
         try:
             for number in range(1, 1000):
-                page = await self._get(
-                    "", page=number, page_size=_PAGE_SIZE, fields="id,modified", ordering="id"
-                )
-                found |= {
-                    str(int(one["id"])): Entry(str(one["modified"])) for one in page["results"]
-                }
+                page = await self._get("", page=number, **query)
+                for one in page["results"]:
+                    found[str(int(one["id"]))] = SourceEntry(str(one["modified"]))
                 if not page["next"]:
                     break
             # A deletion between two pages shifts the rest, so that one document would be missed.
@@ -185,12 +186,11 @@ class Paperless:
     async def _get(self, path: str, **query: Any) -> Any:
         token = await asyncio.to_thread(self._vault.reveal, self._token, self._setting)
         headers = {"Authorization": f"Token {token}", "Accept": "application/json; version=9"}
+        url = f"{self._url}/api/documents/{path}"
         try:
             async with (
                 aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(120)) as http,
-                http.get(
-                    f"{self._url}/api/documents/{path}", params=query, allow_redirects=False
-                ) as reply,
+                http.get(url, params=query, allow_redirects=False) as reply,
             ):
                 if reply.status == 404:
                     raise Invalid("Paperless-ngx no longer has it.")

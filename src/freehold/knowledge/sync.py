@@ -16,8 +16,15 @@ from freehold.errors import FreeholdError, Unavailable
 from freehold.knowledge import collections, connecting, documents, picking
 from freehold.knowledge.collections import Collection
 from freehold.knowledge.picking import ReadQueue
-from freehold.knowledge.reading import RETRY_SECONDS, Reading, TranscribeFor
-from freehold.knowledge.sources import Empty, Entry, Folder, Missing, Source, open_source
+from freehold.knowledge.reading import RETRY_SECONDS, DocumentReader, TranscribeFor
+from freehold.knowledge.sources import (
+    FolderEmpty,
+    FolderMissing,
+    FolderSource,
+    Source,
+    SourceEntry,
+    open_source,
+)
 from freehold.library import records
 from freehold.library.library import Library
 from freehold.reader.reader import FileReader
@@ -50,7 +57,7 @@ class Sync:
         vault: Vault,
         bus: Bus,
     ) -> None:
-        self.reading = Reading(index, library, reader, transcribe)
+        self.reading = DocumentReader(index, library, reader, transcribe)
         self._home, self._settings, self._vault = home, settings, vault
         self._configured = settings.collections
         self._index, self._database, self._bus = index, library.database, bus
@@ -87,18 +94,15 @@ class Sync:
         known = await self._database.read(_versions, collection.id)
         try:
             return {*_keep_unreadable(await self._open(collection).listing(), known)}
-        except Missing:
+        except FolderMissing:
             return set()
 
     async def run_forever(self, until_idle: WaitForIdle) -> None:
         async with asyncio.TaskGroup() as loops:
-            tasks: dict[str, asyncio.Task[None]] = {}
-            loops.create_task(
-                self._repeat(_SOURCES, partial(self._update_loops, loops, tasks, until_idle))
-            )
-            loops.create_task(
-                self._repeat(_LIBRARY, partial(self._read_documents, None, until_idle))
-            )
+            update_loops = partial(self._update_loops, loops, {}, until_idle)
+            read_library = partial(self._read_documents, None, until_idle)
+            loops.create_task(self._repeat(_SOURCES, update_loops))
+            loops.create_task(self._repeat(_LIBRARY, read_library))
             for queue in _SLOW_QUEUES:
                 loops.create_task(self._repeat(queue, partial(self._read_slow, queue, until_idle)))
 
@@ -157,7 +161,9 @@ class Sync:
 
     def _open(self, collection: Collection) -> Source:
         if collection.folder:
-            return Folder(Path(collection.folder), self._home, self._settings, is_connected=True)
+            return FolderSource(
+                Path(collection.folder), self._home, self._settings, is_connected=True
+            )
         return open_source(self._home, collection.name, self._settings, self._vault)
 
     async def _sync(self, collection: Collection, until_idle: WaitForIdle) -> float:
@@ -180,10 +186,9 @@ class Sync:
             await self._record_problem(collection.id, problem)
             await self._read_documents(collection.id, until_idle)
         except FreeholdError as error:
-            problem = None if isinstance(error, Empty) and not known else str(error)
-            await self._record_problem(
-                collection.id, problem, is_missing=isinstance(error, Missing)
-            )
+            problem = None if isinstance(error, FolderEmpty) and not known else str(error)
+            is_missing = isinstance(error, FolderMissing)
+            await self._record_problem(collection.id, problem, is_missing=is_missing)
         return seconds
 
     async def _record_problem(
@@ -222,16 +227,15 @@ class Sync:
         tx: sa.Connection,
         collection: Collection,
         known: dict[str, str],
-        entries: dict[str, Entry],
+        entries: dict[str, SourceEntry],
     ) -> None:
         table = documents.table
         still_there = sa.select(collections.table.c.id).filter_by(id=collection.id)
         if not tx.scalar(still_there.with_for_update(key_share=True)):
             return
+        in_collection = table.c.collection_id == collection.id
         for key in known.keys() - entries.keys():
-            documents.remove(
-                tx, self._index, table.c.collection_id == collection.id, table.c.key == key
-            )
+            documents.remove(tx, self._index, in_collection, table.c.key == key)
         for key, entry in entries.items():
             if known.get(key) != entry.version:
                 fields = documents.to_be_read(entry.kind, entry.modified_at, is_in_folder=True)
@@ -280,10 +284,14 @@ def _versions(tx: sa.Connection, collection_id: str) -> dict[str, str]:
     return {row.key: row.version for row in tx.execute(query)}
 
 
-def _keep_unreadable(listing: dict[str, Entry], known: dict[str, str]) -> dict[str, Entry]:
-    """A subfolder that cannot be read keeps the documents that it had."""
+def _keep_unreadable(
+    listing: dict[str, SourceEntry], known: dict[str, str]
+) -> dict[str, SourceEntry]:
+    """Add the known documents of unreadable subfolders to a listing, so that they are kept."""
     unreadable = tuple(key for key in listing if key.endswith("/"))
-    kept = {key: Entry(version) for key, version in known.items() if key.startswith(unreadable)}
+    kept = {
+        key: SourceEntry(version) for key, version in known.items() if key.startswith(unreadable)
+    }
     return {key: entry for key, entry in listing.items() if not key.endswith("/")} | kept
 
 

@@ -11,7 +11,6 @@ from typing import BinaryIO, NamedTuple
 from pydantic import BaseModel
 
 from freehold.reader.parsers.kinds import HEAD_BYTES, is_container, is_text, kind_of
-from freehold.reader.ranges import ReadRange
 from freehold.reader.reader import MAX_FILE_BYTES
 
 UNKNOWN = "application/octet-stream"
@@ -19,7 +18,7 @@ UNKNOWN = "application/octet-stream"
 
 class FileType(BaseModel):
     media_type: str
-    #: With its dot. It is empty for a file such as a Makefile, which has none.
+    #: The suffix with its dot. It is empty for a file such as a Makefile, which has none.
     suffix: str
     #: The type in plain words, such as "Word document".
     type_name: str
@@ -94,26 +93,22 @@ _FORMATS = {
 _PYTHONS_TYPES = mimetypes.MimeTypes().types_map[True]
 #: Countless formats are one of these inside, such as an Android app or a camera's raw photo.
 _WRAPPERS = ("zip", "doc", "tif", "mp4", "txt")
-#: These are not read, but their content tells their suffix just as well.
+#: These kinds cannot be read, but their content still tells their suffix.
 _OTHER_KINDS = ("7z", "rar", "gz", "bz2", "xz", "tar", "mkv", "avi", "m4v", "3gp", "wmv", "psd")
 #: A double click runs these, so a name such as "Holiday.jpg" is never given one.
 _PROGRAMS = re.compile(r"\.(exe|com|scr|pif|msi|bat|cmd|lnk|hta|jse?|vb[se]|wsf|jar|command)")
 _MAX_ENTRIES, _MAX_DIRECTORY_BYTES = 20_000, 4 << 20
 _TYPE_MEMBERS, _TYPE_MEMBER_BYTES = ("mimetype", "[Content_Types].xml", "_rels/.rels"), 1 << 20
+_ZIP_ERRORS = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
+    *(OverflowError, RuntimeError, ValueError),
+)
 _SUFFIX = re.compile(r"(?<=.)\.(\d?[a-z][a-z0-9]{0,11})[ .]*$", re.ASCII | re.IGNORECASE)
 
 
 async def identify(name: str, file: BinaryIO) -> FileType:
     """Detect a file's type from its content, or from its name where the content does not say."""
     return await asyncio.to_thread(lambda: _type_of(name, _identifying_part(file)))
-
-
-async def identify_stored(name: str, size: int, read: ReadRange) -> FileType:
-    """Detect the type of a stored file. An Office file or an archive is fetched whole."""
-    content = await read(0, min(size, HEAD_BYTES)) if size else b""
-    if is_container(content) and size <= MAX_FILE_BYTES:
-        content = await read(0, size)
-    return await identify(name, io.BytesIO(content))
 
 
 def with_suffix(name: str, suffix: str) -> str:
@@ -133,16 +128,6 @@ def media_type_of(name: str) -> str:
     suffix = _suffix_in(name)
     known = _FORMATS.get(_canonical(suffix))
     return known.media_type if known else _PYTHONS_TYPES.get(f".{suffix}", UNKNOWN)
-
-
-def presumed_suffix(name: str, media_type: str) -> str:
-    """Return the suffix of a file of which only the name and a media type are known."""
-    own = _suffix_in(name)
-    if media_type not in (UNKNOWN, media_type_of(name), mimetypes.types_map.get(f".{own}")):
-        usual = (f".{kind}" for kind, known in _FORMATS.items() if known.media_type == media_type)
-        if suffix := next(usual, None) or mimetypes.guess_extension(media_type):
-            return suffix
-    return f".{own}" if own else ""
 
 
 def described(media_type: str, suffix: str) -> FileType:
@@ -197,15 +182,7 @@ def _outline(file: BinaryIO) -> bytes | None:
                     with whole.open(member) as inner:
                         start = inner.read(_TYPE_MEMBER_BYTES)
                 short.writestr(zipfile.ZipInfo(name), start)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        OverflowError,
-        RuntimeError,
-        ValueError,
-    ):
+    except _ZIP_ERRORS:
         return None
     return outline.getvalue()
 

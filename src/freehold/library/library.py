@@ -1,17 +1,16 @@
-"""Adding, reading and deleting files, so that records and objects agree after any crash."""
+"""Add, read and delete files, so that records and objects agree after any crash."""
 
 import asyncio
 import hashlib
 import io
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from typing import BinaryIO
 
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.errors import Conflict, Outage, TooLarge, Unavailable
+from freehold.errors import Conflict, TooLarge, Unavailable
 from freehold.labels import Labels
 from freehold.library import filetypes, records
 from freehold.library.records import File, Recipe, Space, files
@@ -24,8 +23,6 @@ from freehold.store.schema import new_id, now
 DELETE_FILES = "delete files"
 MAX_FILE_BYTES = 512 << 20
 TOO_LARGE = f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB."
-
-_RETRY_SECONDS = 60
 
 
 class Library:
@@ -90,33 +87,6 @@ class Library:
     async def content(self, file: File, start: int = 0, end: int | None = None) -> bytes:
         return b"".join([chunk async for chunk in await self.read(file, start, end)])
 
-    async def identify_old_files(self) -> None:
-        """Detect the type of each file that has no suffix recorded yet."""
-        waiting = sa.select(files).where(files.c.ready, files.c.suffix.is_(None))
-        while True:
-            rows = await self.database.read(lambda tx: tx.execute(waiting).all())
-            stores_down = set[str]()
-            for row in sorted(rows, key=lambda row: row.id, reverse=True):
-                if row.store in stores_down:
-                    continue
-                try:
-                    await self._identify(records.file_of(row, row.owner_id))
-                except Outage:
-                    stores_down.add(row.store)
-                except Unavailable:
-                    continue  # Its object is lost, which `mismatches` reports.
-            if not stores_down:
-                return
-            await asyncio.sleep(_RETRY_SECONDS)
-
-    async def _identify(self, file: File) -> None:
-        # The stored media type still implies the suffix that the file had before any rename.
-        read = partial(self.content, file)
-        found = await filetypes.identify_stored(file.name_with_suffix, file.size, read)
-        change = files.update().filter_by(id=file.id)
-        change = change.values(media_type=found.media_type, suffix=found.suffix)
-        await self.database.write(sa.Connection.execute, change)
-
     def hide(self, tx: sa.Connection, which: sa.ColumnElement[bool]) -> Cleanup:
         """Begin to delete these files. Nobody can see them now, and the cleanup does the rest."""
         hidden = files.update().where(which).values(ready=False, **records.named("deleted"))
@@ -145,9 +115,8 @@ class Library:
 
         `before` must be earlier than the start of every upload that is under way, in any process.
         """
-        query = sa.select(files.c.store, files.c.id).where(
-            ~files.c.ready, files.c.created_at < before
-        )
+        unfinished = sa.select(files.c.store, files.c.id).where(~files.c.ready)
+        query = unfinished.where(files.c.created_at < before)
         left = await self.database.read(lambda tx: tx.execute(query).all())
         removed = 0
         for store, file_id in left:
@@ -169,10 +138,8 @@ class Library:
             after = await self.database.read(lambda tx: tx.execute(query).all())
             known = {row.id for row in [*before, *after]}
             found += [f"{store}: the object {key} has no record" for key in sorted(keys - known)]
-            lost = (
-                row.id for row in before if row.ready and row.store == store and row.id not in keys
-            )
-            found += [f"{store}: the file {file_id} has no object" for file_id in lost]
+            stored = (row.id for row in before if row.ready and row.store == store)
+            found += [f"{store}: the file {one} has no object" for one in stored if one not in keys]
         return found
 
     async def remove(self, store: str, file_id: str) -> None:

@@ -33,9 +33,8 @@ class Stores:
 
     def __init__(self, home: Path, settings: LibrarySettings, vault: Vault) -> None:
         self._folder = home / "library"
-        self._stores: dict[str, LocalStore | S3Store] = {
-            FOLDER: LocalStore(self._folder, mkdir=True)
-        }
+        self._stores: dict[str, LocalStore | S3Store] = {}
+        self._stores[FOLDER] = LocalStore(self._folder, mkdir=True)
         buckets = {f"s3:{name}": (f"library.users.{name}", b) for name, b in settings.users.items()}
         if settings.s3:
             buckets[MAIN] = "library.s3", settings.s3
@@ -101,9 +100,8 @@ class Stores:
         except (BaseError, OSError) as error:
             cause = str(error).partition("\n")[0][:300]
             if "No space left" in cause:
-                raise DiskFull(
-                    "The disk that holds the library is full. Free some space."
-                ) from error
+                message = "The disk that holds the library is full. Free some space."
+                raise DiskFull(message) from error
             message = f"The library's store ({store}) failed: {cause}"
             is_transient = isinstance(error, GenericError) and not _REFUSED.search(str(error))
             if is_transient and store != FOLDER:

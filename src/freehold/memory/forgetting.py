@@ -95,7 +95,6 @@ def _related_to(tx: sa.Connection, memory: Memory) -> sa.ColumnElement[bool]:
     if codes := unique_codes_in(memory.text):
         recalled_in = sa.select("/chats/" + uses.c.chat_id).where(uses.c.memory_id == memory.id)
         repeats = (sa.func.lower(columns.text).contains(code, autoescape=True) for code in codes)
-        related.append(
-            columns.source.in_(recalled_in) & (columns.id > memory.id) & sa.and_(*repeats)
-        )
+        is_later = columns.id > memory.id
+        related.append(columns.source.in_(recalled_in) & is_later & sa.and_(*repeats))
     return sa.or_(*related)

@@ -1,4 +1,4 @@
-"""Saving, reviewing, forgetting and finding memories."""
+"""Save, review, forget and find memories."""
 
 import hashlib
 from collections import defaultdict
@@ -70,10 +70,8 @@ class Memories:
         tx.execute(memories.insert(), row | labels.model_dump(include={"data_class", "untrusted"}))
         for position, one in enumerate(draft.relations):
             keys = {"subject_key": _key(one.subject), "object_key": _key(one.object)}
-            tx.execute(
-                relations.insert(),
-                one.model_dump() | keys | {"memory_id": memory_id, "position": position},
-            )
+            place = {"memory_id": memory_id, "position": position}
+            tx.execute(relations.insert(), one.model_dump() | keys | place)
         return self.review(tx, account, memory_id, status)
 
     def review(self, tx: sa.Connection, account: Account, memory_id: str, status: Status) -> Memory:
@@ -138,14 +136,12 @@ class Memories:
         await self.index.catch_up(query)
         hits = await self.index.search(query)
         if thorough and hits:
-            hits = await self.database.read(
-                _with_neighbours, searcher, text, hits, max(limit, _RERANK_DEPTH)
-            )
+            depth = max(limit, _RERANK_DEPTH)
+            hits = await self.database.read(_with_neighbours, searcher, text, hits, depth)
             hits = await self.index.rerank(query, hits, _RERANK_DEPTH)
         wanted = memories.c.id.in_([hit.item_id for hit in hits[:limit]])
-        rows = await self.database.read(
-            records.where, searcher.account, records.current(searcher), wanted
-        )
+        current = records.current(searcher)
+        rows = await self.database.read(records.where, searcher.account, current, wanted)
         found = {memory.id: memory for memory in rows}
         return [
             (found[h.item_id].model_copy(update={"score": h.score}), h)
@@ -155,9 +151,8 @@ class Memories:
 
     def _expired(self, tx: sa.Connection) -> Sequence[str]:
         indexed = sa.exists().where(self.index.chunks.c.item_id == memories.c.id)
-        return tx.scalars(
-            sa.select(memories.c.id).where(memories.c.expires_at <= now(), indexed).limit(5000)
-        ).all()
+        expired = sa.select(memories.c.id).where(memories.c.expires_at <= now(), indexed)
+        return tx.scalars(expired.limit(5000)).all()
 
     def _set_status(
         self, tx: sa.Connection, memory: Memory, status: Status, by: str | None = None
@@ -178,12 +173,9 @@ def walk(tx: sa.Connection, searcher: Reader, entity: str, depth: int) -> list[M
         touching = sa.select(relations.c.memory_id).where(
             relations.c.subject_key.in_(frontier) | relations.c.object_key.in_(frontier)
         )
-        conditions = (
-            records.current(searcher),
-            memories.c.id.in_(touching),
-            memories.c.id.not_in(found),
-        )
-        step = records.where(tx, searcher.account, *conditions, limit=MAX_EDGES - len(found))
+        is_next = memories.c.id.in_(touching) & memories.c.id.not_in(found)
+        current, limit = records.current(searcher), MAX_EDGES - len(found)
+        step = records.where(tx, searcher.account, current, is_next, limit=limit)
         found |= {memory.id: memory for memory in step}
         ends = [
             {_key(one.subject), _key(one.object)} for memory in step for one in memory.relations

@@ -112,11 +112,8 @@ class Packs:
     async def make(self, request: Wish) -> Pack:
         """Build a pack. Its memories count as used only once `record` is called."""
         searcher, account = request.searcher, request.searcher.account
-        arguments = {
-            "query": request.query[:_QUERY_CHARACTERS],
-            "entity": request.entity,
-            "purpose": request.purpose,
-        }
+        query = request.query[:_QUERY_CHARACTERS]
+        arguments = {"query": query, "entity": request.entity, "purpose": request.purpose}
         ruling = await self.policy.decide(
             Proposal(
                 owner=account.name,
@@ -188,13 +185,9 @@ class Packs:
         found = await self._memories(request, query, patience) if stored["memories"] else []
         if request.alike or not stored["passages"]:
             return found, []
+        rerank = not request.unasked
         passages = await self.knowledge.search(
-            searcher,
-            query,
-            _MAX_PASSAGES,
-            canonical=True,
-            rerank=not request.unasked,
-            patience=patience,
+            searcher, query, _MAX_PASSAGES, canonical=True, rerank=rerank, patience=patience
         )
         return found, [p for p in passages if not request.unasked or _is_relevant(p, query)]
 
@@ -207,13 +200,12 @@ class Packs:
         for memory, hit in await self.memories.search(
             request.searcher, query, _MAX_MEMORIES, thorough=not request.unasked, patience=patience
         ):
-            if not request.alike or (
-                hit.closeness >= request.alike and not memory.labels.untrusted
-            ):
+            is_alike = hit.closeness >= request.alike and not memory.labels.untrusted
+            if is_alike or not request.alike:
                 found.append(memory)
         return [*{memory.id: memory for memory in found if memory.id not in request.but}.values()]
 
 
 def _is_relevant(passage: Found, query: str) -> bool:
-    """One sentence in a long passage hardly moves its meaning, so its words count too."""
+    """Return whether a passage is close in meaning or has most of the query's words."""
     return passage.closeness >= _CLOSE_PASSAGE or has_most_words(passage.text, query)

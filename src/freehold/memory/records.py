@@ -152,9 +152,8 @@ def texts_of(tx: sa.Connection, ids: Collection[str]) -> dict[str, str]:
 
 def uses_of(tx: sa.Connection, account: Account, memory_id: str) -> list[Use]:
     """Return the latest 200 recalls of a memory by this account."""
-    query = sa.select(uses).filter_by(
-        memory_id=get(tx, account, memory_id).id, account_id=account.id
-    )
+    memory = get(tx, account, memory_id)
+    query = sa.select(uses).filter_by(memory_id=memory.id, account_id=account.id)
     rows = tx.execute(query.order_by(uses.c.pack_id.desc()).limit(200)).mappings()
     return [Use(**row, at=time_of(row["pack_id"])) for row in rows]
 

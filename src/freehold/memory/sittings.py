@@ -31,13 +31,9 @@ def scores_in_context(rows: Iterable[Any], hits: Sequence[Hit], query: str) -> d
         matches = {position: direct[one] for position, one in enumerate(sitting) if one in direct}
         best = max((hit.score for hit in matches.values()), default=0)
         reached = {position + step for position in matches for step in _WORDS_FROM}
-        for position in sorted(position for position in reached if 0 <= position < len(sitting)):
-            near = {
-                step: matches[position + step] for step in _WORDS_FROM if position + step in matches
-            }
-            scores[sitting[position]] = (
-                best + _score(near, query_words) + (_OPENING if position == 0 else 0)
-            )
+        for at in sorted(at for at in reached if 0 <= at < len(sitting)):
+            near = {step: matches[at + step] for step in _WORDS_FROM if at + step in matches}
+            scores[sitting[at]] = best + _score(near, query_words) + (_OPENING if at == 0 else 0)
     ranked = dict(sorted(scores.items(), key=lambda pair: -pair[1]))
     if (first := hits[0].item_id) in ranked:
         del ranked[first]
@@ -57,7 +53,7 @@ def _sittings(rows: Iterable[Any]) -> Iterator[list[str]]:
 
 
 def _score(near: Mapping[int, Hit], query_words: set[str]) -> float:
-    """`near` holds the matches around one memory, by their distance from it."""
+    """Score one memory by the matches around it, which `near` has by their distance."""
     score, covered = 0.0, dict[int, float]()
     for step, hit in near.items():
         score += hit.score * (_TO_NEIGHBOURS if step else 1)

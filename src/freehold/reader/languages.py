@@ -29,7 +29,7 @@ _DEBIAN = "apt install", "tesseract-ocr", "tesseract-ocr-"
 
 
 class Language(BaseModel):
-    #: Such as "de".
+    #: The language's code, such as "de".
     code: str
     #: Whether it is somebody's own language, which an admin cannot remove.
     is_spoken: bool

@@ -36,7 +36,7 @@ class Part(BaseModel):
     omissions: list[str] = []
     #: How many pages or slides the whole file has, in a format that has them.
     pages: int | None = None
-    #: It is or holds a recording, which `transcribe=true` would read.
+    #: Whether the file is or contains a recording, which `transcribe=true` would read.
     can_transcribe: bool = False
 
 

@@ -43,7 +43,7 @@ COMMA = [Notation(",", mark) for mark in ("", ".", " ", "\xa0", "\u202f")]
 class Column:
     name: str
     kind: Literal["number", "date", "text"]
-    #: Its cells that are not blank, each once. Among texts, a word such as NA is no blank.
+    #: The distinct cells that are not blank. In a text column, a word such as NA is not blank.
     values: list[str]
     #: The cells that stand for a missing value, as they are written.
     blanks: Sequence[str] = ()
@@ -60,7 +60,7 @@ class Column:
     strays: Sequence[str] = ()
     #: Whether some of its texts have space around them.
     padded: bool = False
-    #: Its place in the file's rows.
+    #: The column's index in the file's rows.
     at: int = 0
 
 

@@ -14,9 +14,9 @@ from freehold.reader.parsers.summary import Row, Summary, summarise
 from freehold.reader.process import Message
 from freehold.reader.reader import Encoding, FileReader
 from freehold.reader.table_columns import COMMA
-from freehold.reader.table_layout import Csv, Sheet, Table
+from freehold.reader.table_layout import Csv, SheetInfo, Table
 
-#: Of two that fit equally well, the earlier is taken: a comma may be part of a number.
+#: If two delimiters fit equally well, the earlier one wins, as a comma may be part of a number.
 _DELIMITERS = "\t;|,"
 #: Excel takes the delimiter from such a first line.
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.I)
@@ -87,7 +87,7 @@ def from_workbook(summaries: list[Message]) -> Tables:
         return found
     for one in summaries:
         parts = {p: [Row(*row) for row in one["summary"][p]] for p in ("first", "last", "matches")}
-        sheet = Sheet(
+        sheet = SheetInfo(
             one["name"],
             one["is_hidden"],
             one["width"],

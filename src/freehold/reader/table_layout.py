@@ -35,7 +35,7 @@ class Csv:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SheetInfo:
     name: str
     is_hidden: bool
     width: int
@@ -43,7 +43,7 @@ class Sheet:
     engine: str
     #: The number of digits to which each column's numbers are padded with zeros.
     digits: Mapping[int, int] = field(default_factory=dict)
-    #: Where a merged cell goes on below its first row, in order. Of the rows, only the first few.
+    #: The columns, and the first few rows, in which a merged cell continues downwards.
     merged_columns: Sequence[int] = ()
     merged_rows: Sequence[int] = ()
     #: The first of its charts, comments, links and text boxes, and the number of them all.
@@ -56,11 +56,11 @@ class Sheet:
 @dataclass(frozen=True)
 class Table:
     summary: Summary
-    source: Csv | Sheet
+    source: Csv | SheetInfo
 
     @property
-    def sheet(self) -> Sheet | None:
-        return self.source if isinstance(self.source, Sheet) else None
+    def sheet(self) -> SheetInfo | None:
+        return self.source if isinstance(self.source, SheetInfo) else None
 
     @property
     def delimiter(self) -> str:

@@ -59,9 +59,8 @@ def parse(whole: str) -> Text:
         raise Invalid("name: it has 1 to 64 lowercase letters and digits, with single hyphens.")
     if not isinstance(description, str) or not 0 < len(description.strip()) <= 1024:
         raise Invalid("description: it has 1 to 1,024 characters.")
-    return Text(
-        name, " ".join(paired(description).split()), whole[found.end() :].strip(), fields, whole
-    )
+    description = " ".join(paired(description).split())
+    return Text(name, description, whole[found.end() :].strip(), fields, whole)
 
 
 def write(fields: Mapping[str, Any], body: str) -> Text:

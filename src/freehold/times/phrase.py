@@ -16,12 +16,12 @@ _HOUR_WORD = "(?:oclock|hour)"
 _FILLERS = {"at", "on", "of", "and", "this", "for", "|"}
 
 
-class Unread(Exception):
+class NotUnderstood(Exception):
     """The phrase has words that were not understood. They are the exception's argument."""
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeOfDay:
     hour: int
     minute: int
     #: Whether the time could be before or after noon, as "8" or "8:30" can and "08:30" cannot.
@@ -36,7 +36,7 @@ class Phrase:
         text = re.sub(r"(?<=\d)\.(?= |$)(?<!\.\d\.)(?<!\.\d\d\.)", " th", text.rstrip(".!") + " ")
         self._text = " ".join(re.sub(r"[,!\"]|(?<!\d)\.", " ", text).split())
         if re.search(rf"^\d+$|for {_SPAN}|every second \w+day", self._text):
-            raise Unread([self._text])  # These would be mistaken for a time or an interval.
+            raise NotUnderstood([self._text])  # These would be mistaken for a time or an interval.
         #: The time from now, as an amount of each unit.
         self.delay = self._delay()
         #: A count and a unit, as in "every 2 hours".
@@ -59,7 +59,7 @@ class Phrase:
             self.days_ahead = 0
         self.clock = self._clock()
         if left := [word for word in self._text.split() if word not in _FILLERS]:
-            raise Unread(left)
+            raise NotUnderstood(left)
 
     @property
     def has_time(self) -> bool:
@@ -124,17 +124,17 @@ class Phrase:
             days |= {0, 6}
         return sorted(days)
 
-    def _clock(self) -> Clock | None:
+    def _clock(self) -> TimeOfDay | None:
         if found := self._take(r"([12]?[05]|30)(?: minute)? (past|to) (\d\d?)|halfto (\d\d?)"):
             self._take(_HOUR_WORD)
             hour, minute = int(found[3] or found[4]), int(found[1] or 30)
             if found[2] != "past":
                 hour, minute = hour - 1 or 12, 60 - minute
-            return Clock(hour, minute, 1 <= hour <= 12)
+            return TimeOfDay(hour, minute, 1 <= hour <= 12)
         found = self._take(rf"(\d\d?)[:.](\d\d)(?::\d\d)?(?: {_HOUR_WORD})?") or self._take(
             rf"(\d\d?)(?: {_HOUR_WORD})?(?: (\d\d|andhalf)(?: minute)?)?"
         )
         if not found:
             return None
         hour, minute = int(found[1]), 30 if found[2] == "andhalf" else int(found[2] or 0)
-        return Clock(hour, minute, hour <= 12 and not found[1].startswith("0"))
+        return TimeOfDay(hour, minute, hour <= 12 and not found[1].startswith("0"))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 
 from freehold.errors import Invalid
-from freehold.times.phrase import PARTS, Phrase, Unread
+from freehold.times.phrase import PARTS, NotUnderstood, Phrase
 from freehold.times.vocabulary import LANGUAGES, to_english
 from freehold.times.when import When
 
@@ -61,7 +61,7 @@ def _phrase(words: str, language: str | None) -> Phrase:
             english = re.sub(r"\bhalf (?=\d)", "30 past ", english)
         if code == "en" and not re.fullmatch(r"(1[3-9]|2[0-3]) ?h", words):
             english = re.sub(r"^(\d+ hour)$", r"in \1", english)
-        with suppress(Unread):
+        with suppress(NotUnderstood):
             phrase = Phrase(english)
             if phrase.delay or phrase.interval or phrase.has_day:
                 return phrase

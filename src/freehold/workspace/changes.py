@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from freehold.errors import FreeholdError
 from freehold.workspace.files import Workspace
+from freehold.workspace.sizes import OPEN_FOLDER
 
 MAX_FILES = 20_000
 
@@ -22,7 +23,6 @@ _IGNORED = frozenset(
 )
 _MAX_DEPTH = 32
 _HASHED_FILE_BYTES, _HASHED_BYTES, _HASHED_FILES = 4 << 20, 16 << 20, 300
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _versions(workspace: Workspace) -> dict[str, _FileVersion] | None:
 
 def _walk(name: str, parent: int | None, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
     try:
-        folder = os.open(name, _FOLDER, dir_fd=parent)
+        folder = os.open(name, OPEN_FOLDER, dir_fd=parent)
     except OSError:  # It is not there yet, or a command has removed, locked or replaced it.
         return
     try:

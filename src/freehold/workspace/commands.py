@@ -1,4 +1,4 @@
-"""Running commands. One may outlive the tool call that started it, but not Freehold."""
+"""Track running commands. One may outlive the tool call that started it, but not Freehold."""
 
 import asyncio
 import math
@@ -10,9 +10,9 @@ from freehold.cluster.bus import Bus
 from freehold.errors import FreeholdError
 from freehold.store.disk import amount
 from freehold.workspace.files import Workspace
-from freehold.workspace.output import Output
+from freehold.workspace.output import CommandOutput
 from freehold.workspace.sandbox import Launch, Sandbox, WayOut, kill
-from freehold.workspace.watch import COMMAND, Watch
+from freehold.workspace.watch import COMMAND, SpaceWatch
 
 MAX_RUNNING = 8
 
@@ -37,7 +37,7 @@ class Command:
         run_id: str,
         sandbox: Sandbox,
         proxy: WayOut | None,
-        watch: Watch | None,
+        watch: SpaceWatch | None,
     ) -> None:
         self.id = secrets.token_hex(4)
         self.workspace = workspace
@@ -46,18 +46,17 @@ class Command:
         self.watch = watch
         # Its saved output must leave room for the files that it writes.
         max_saved = watch.first_limit.room // 2 if watch else math.inf
-        self.output = Output(workspace, _output_path(self.id), max_saved)
+        self.output = CommandOutput(workspace, _output_path(self.id), max_saved)
         #: The reason why Freehold stopped the command, if it did.
         self.stopped: str | None = None
         #: Whether the command's end has been reported to a model.
         self.collected = False
         self._process = process
-        self._file_bytes = sandbox.limits.file_mib << 20
+        limits = sandbox.limits
+        self._file_bytes = limits.file_mib << 20
         if watch:
             watch.follow(process, lambda: self.stop(_OUT_OF_SPACE))
-        self._collector = asyncio.create_task(
-            self._collect(sandbox.limits.max_seconds, sandbox.limits.output_mib)
-        )
+        self._collector = asyncio.create_task(self._collect(limits.max_seconds, limits.output_mib))
 
     @property
     def exit_code(self) -> int | None:
@@ -127,7 +126,7 @@ class Commands:
             raise FreeholdError(f"Not run, because {_OFFLINE}.")
         watch = None
         if meter := workspace.meter:
-            watch = await Watch.prepare(meter, COMMAND)
+            watch = await SpaceWatch.prepare(meter, COMMAND)
             # The kernel then stops one large file at once, which no watch could. A file that is
             # written anew is emptied first, so each must be allowed to reach its old size again.
             room = 0 if watch.first_limit.is_reached else watch.first_limit.room

@@ -21,13 +21,13 @@ from typing import BinaryIO, Literal
 from pydantic import BaseModel
 
 from freehold.errors import FreeholdError, Invalid
+from freehold.workspace.sizes import OPEN_FOLDER
 from freehold.workspace.space import EVIDENCE, Meter, Space
 
 MOUNT = PurePosixPath("/workspace")
 
 _MAX_STEPS = 256
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 MAX_ENTRIES = 5000
 
 Kind = Literal["file", "folder", "other"]
@@ -105,7 +105,7 @@ class Workspace:
             subprocess.run(["chmod", "-R", "u+rwX", self.root], check=False)
 
     def delete(self) -> None:
-        """Call this only when no command is running in it."""
+        """Delete the whole workspace. Call this only when no command is running in it."""
         self.unlock()
         # It follows no link, and unlike shutil.rmtree it copes with any depth of folders.
         if self.root.exists() and subprocess.run(["rm", "-rf", self.root], check=False).returncode:
@@ -234,12 +234,12 @@ class Workspace:
         try:
             if create:
                 self.create()
-            folder = os.open(self.root, _FOLDER)
+            folder = os.open(self.root, OPEN_FOLDER)
             for parent in parents:
                 if create:
                     with suppress(FileExistsError):
                         os.mkdir(parent, dir_fd=folder)
-                outer, folder = folder, os.open(parent, _FOLDER, dir_fd=folder)
+                outer, folder = folder, os.open(parent, OPEN_FOLDER, dir_fd=folder)
                 os.close(outer)
                 if create:
                     self._set_owner(folder)
@@ -288,10 +288,8 @@ class Workspaces:
                 return None, "sandbox.users needs Freehold to run as root."
             if user.pw_uid != 0:
                 return user, ""
-        unmapped = (
-            f"sandbox.users maps {account_name} to no ordinary Linux user, so it runs no command."
-        )
-        return None, unmapped
+        unmapped = f"sandbox.users maps {account_name} to no ordinary Linux user"
+        return None, f"{unmapped}, so it runs no command."
 
 
 def renamed_path(path: str, renames: Mapping[str, str]) -> str:

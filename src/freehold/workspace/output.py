@@ -12,7 +12,7 @@ SHOWN_BYTES = 6000
 _END = SHOWN_BYTES // 2
 
 
-class Output:
+class CommandOutput:
     def __init__(self, workspace: Workspace, path: str, max_saved: float = math.inf) -> None:
         self.size = 0
         self._max_saved = max_saved

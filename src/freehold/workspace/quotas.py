@@ -89,7 +89,7 @@ def _share(fraction: float, used: int, taken: int, spare: int) -> int:
 
 
 class QuotaFile:
-    """The quotas are a file in the home, so a change reaches every process at once."""
+    """Stores the quotas in a file of the home, so that a change reaches every process at once."""
 
     def __init__(self, home: Path) -> None:
         self._path, self._lock = home / "switches" / "quotas", home / "quotas.lock"

@@ -22,7 +22,7 @@ from freehold.errors import FreeholdError
 from freehold.settings import SandboxSettings
 from freehold.workspace import mounts
 from freehold.workspace.files import MOUNT, Workspace
-from freehold.workspace.watch import PROGRAM, Watch
+from freehold.workspace.watch import PROGRAM, SpaceWatch
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
 #: The port on the sandbox's own loopback interface on which its proxy listens.
@@ -113,11 +113,10 @@ async def watched(
     """Start a process that writes to the workspace, and end it if it runs out of space."""
     if workspace.meter is None:
         return await start()
-    watch = await Watch.prepare(workspace.meter, PROGRAM)
+    watch = await SpaceWatch.prepare(workspace.meter, PROGRAM)
     process = await start()
-    watch.follow(
-        process, lambda: kill_with_reason(process, f"It ran out of space. {watch.limit.advice}")
-    )
+    reason = "It ran out of space."
+    watch.follow(process, lambda: kill_with_reason(process, f"{reason} {watch.limit.advice}"))
     return process
 
 

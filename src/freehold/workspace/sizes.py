@@ -12,11 +12,11 @@ import psutil
 #: An entry counts as at least this many bytes, so that a quota also bounds the number of files.
 ENTRY_BYTES = 4096
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @dataclass
-class Size:
+class TreeSize:
     bytes: int = 0
     entries: int = 0
     #: False if a folder was locked, or was moved during the count.
@@ -35,9 +35,9 @@ class Size:
         self.bytes += max(info.st_blocks * 512, ENTRY_BYTES)
 
 
-def measure(roots: Iterable[Path], sandboxes: Iterable[int] = ()) -> Size:
+def measure(roots: Iterable[Path], sandboxes: Iterable[int] = ()) -> TreeSize:
     """Count what is under the roots, and deleted files that these sandboxes still hold open."""
-    size, devices = Size(), set()
+    size, devices = TreeSize(), set()
     for root in roots:
         try:
             devices.add(root.lstat().st_dev)
@@ -49,12 +49,12 @@ def measure(roots: Iterable[Path], sandboxes: Iterable[int] = ()) -> Size:
     for info in _open_files(sandboxes):
         if info.st_nlink == 0 and info.st_dev in devices:
             size.add(info)
-    return Size(size.bytes, size.entries, size.complete, size.largest_file)
+    return TreeSize(size.bytes, size.entries, size.complete, size.largest_file)
 
 
-def _add_tree(size: Size, root: Path) -> None:
+def _add_tree(size: TreeSize, root: Path) -> None:
     """Count a tree with only one folder open at a time, so that it can be of any depth."""
-    here = os.open(root, _FOLDER)
+    here = os.open(root, OPEN_FOLDER)
     try:
         trail = [(os.fstat(here), _add_folder(size, here))]
         while trail:
@@ -66,7 +66,7 @@ def _add_tree(size: Size, root: Path) -> None:
                 continue
             trail.pop()
             if trail:
-                outer = os.open("..", _FOLDER, dir_fd=here)
+                outer = os.open("..", OPEN_FOLDER, dir_fd=here)
                 os.close(here)
                 here = outer
                 # A command has moved the folder, so going up any further could leave the workspace.
@@ -77,9 +77,9 @@ def _add_tree(size: Size, root: Path) -> None:
         os.close(here)
 
 
-def _enter(size: Size, folder: int, name: str) -> int | None:
+def _enter(size: TreeSize, folder: int, name: str) -> int | None:
     try:
-        inner = os.open(name, _FOLDER, dir_fd=folder)
+        inner = os.open(name, OPEN_FOLDER, dir_fd=folder)
     except OSError as error:  # It is locked, or a command has removed or replaced it.
         size.complete = size.complete and not isinstance(error, PermissionError)
         return None
@@ -91,7 +91,7 @@ def _enter(size: Size, folder: int, name: str) -> int | None:
     return inner
 
 
-def _add_folder(size: Size, folder: int) -> list[str]:
+def _add_folder(size: TreeSize, folder: int) -> list[str]:
     """Count the folder's entries, and return the names of those that are folders."""
     subfolders = []
     with os.scandir(folder) as listing:

@@ -21,7 +21,7 @@ from freehold.errors import DiskFull, TooLarge, Unavailable
 from freehold.store.disk import Disk, amount
 from freehold.store.reserve import Reserve
 from freehold.workspace.quotas import ASK_AN_ADMIN, Limit, QuotaFile
-from freehold.workspace.sizes import ENTRY_BYTES, Size, measure
+from freehold.workspace.sizes import ENTRY_BYTES, TreeSize, measure
 
 #: The suffix of the evidence folder beside a task's workspace. The two are counted together.
 EVIDENCE = ".+evidence"
@@ -50,7 +50,7 @@ class Holdings:
 
 @dataclass(frozen=True)
 class Count:
-    size: Size
+    size: TreeSize
     made_at: float
     #: The value of `Space.consumed` when the count began.
     consumed: int
@@ -160,7 +160,7 @@ class Space:
         counts[name] = count = Count(size, time.monotonic(), consumed)
         return count
 
-    def workspace_limit(self, size: Size, spare: int) -> Limit:
+    def workspace_limit(self, size: TreeSize, spare: int) -> Limit:
         """Return the limit of a workspace of this size. This does not block."""
         return self.quotas.read().of_workspace(size.bytes, self._taken_by(size), spare)
 
@@ -182,18 +182,19 @@ class Space:
             return limit if limit.room < 0 else None
 
         self.recent_use(account)
-        if exceeded_limit(self.read_holdings(account)) and (
-            limit := exceeded_limit(self.use(account))
-        ):
-            if limit.kind == "disk":
-                raise DiskFull(f"There is no room for this file. {limit.advice}")
-            without = replace(limit, used=limit.used - self.known_use(account).holdings.arriving)
-            if limit.used - without.used > limit.most:
-                quota = amount(limit.most)
-                raise TooLarge(f"The upload is over your whole quota of {quota}. {ASK_AN_ADMIN}")
-            raise TooLarge(f"There is no room for this file. {without.advice}")
+        if not exceeded_limit(self.read_holdings(account)):
+            return
+        if not (limit := exceeded_limit(self.use(account))):
+            return
+        if limit.kind == "disk":
+            raise DiskFull(f"There is no room for this file. {limit.advice}")
+        without = replace(limit, used=limit.used - self.known_use(account).holdings.arriving)
+        if limit.used - without.used > limit.most:
+            quota = amount(limit.most)
+            raise TooLarge(f"The upload is over your whole quota of {quota}. {ASK_AN_ADMIN}")
+        raise TooLarge(f"There is no room for this file. {without.advice}")
 
-    def _taken_by(self, size: Size) -> int:
+    def _taken_by(self, size: TreeSize) -> int:
         return max(size.bytes, size.entries * self._latest.bytes_per_inode)
 
     def _recount(self, account: str) -> None:
@@ -208,7 +209,7 @@ class Space:
                 self.count(account, name)
 
     def _note_count_of_peer(self, account: str, name: str, size: int, entries: int) -> None:
-        count = Count(Size(size, entries), time.monotonic(), self.consumed)
+        count = Count(TreeSize(size, entries), time.monotonic(), self.consumed)
         self.known_use(account).counts[name] = count
 
 
@@ -224,7 +225,7 @@ class Meter:
     def latest(self) -> Count:
         """The workspace's most recent count. This does not block."""
         counts = self.space.known_use(self.account).counts
-        return counts.get(self.name) or Count(Size(), made_at=0, consumed=0)
+        return counts.get(self.name) or Count(TreeSize(), made_at=0, consumed=0)
 
     @property
     def unseen(self) -> int:
@@ -274,7 +275,7 @@ class Meter:
             raise TooLarge(f"There is no room for {amount(size)} more. {limit.advice}")
 
     def require_room_for_checkout(self) -> None:
-        """A repository's size is not known beforehand, so this is called once it is copied."""
+        """Raise if a repository that was just copied, whose size was unknown, filled the room."""
         if (limit := self.current_limit()).is_reached:
             raise TooLarge(f"There is no room for a copy of the repository. {limit.advice}")
 

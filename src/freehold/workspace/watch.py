@@ -38,7 +38,7 @@ COMMAND = Strictness(32 << 10, 0.005)
 PROGRAM = Strictness(16 << 20, 0.05)
 
 
-class Watch:
+class SpaceWatch:
     """Stops a program at a limit, but only if its workspace grew, so that deleting always works."""
 
     def __init__(self, meter: Meter, limit: Limit, strictness: Strictness) -> None:

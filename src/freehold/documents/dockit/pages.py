@@ -30,7 +30,7 @@ def letters(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
-class Page:
+class PdfPage:
     def __init__(self, page: Any) -> None:
         self._page, self._text = page, page.get_textpage()
         self._left, _, _, self._top = edges = page.get_bbox()

@@ -75,7 +75,7 @@ def _check(pdf: Any, kind: str, slides: list[Any], report: Report) -> None:
         report.remarks.append(f"Only the first {MAX_CHECKED} pages were checked.")
     left_out: set[str] = set()
     for at in range(min(len(pdf), MAX_CHECKED)):
-        page = pages.Page(pdf[at])
+        page = pages.PdfPage(pdf[at])
         if at < len(slides):
             from .slides import check_slides
 

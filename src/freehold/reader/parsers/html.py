@@ -11,7 +11,7 @@ from typing import Any
 from lxml import etree
 
 from . import markdown
-from .markdown import Cell, Run
+from .markdown import Cell, TextRun
 from .package import Element, zipped
 from .parts import Job, Omission, Part
 from .pieces import Piece, parts_from, picture
@@ -162,21 +162,21 @@ class _Style:
     link: str = ""
     label: str = ""
 
-    def run(self, text: str) -> Run:
+    def run(self, text: str) -> TextRun:
         emphasis = markdown.emphasis_of(self.is_bold, self.is_italic, self.is_struck, self.is_code)
-        return Run(text, emphasis, self.link, self.label, self.is_raised)
+        return TextRun(text, emphasis, self.link, self.label, self.is_raised)
 
 
 class _Writer:
     def __init__(self, load: Callable[[str], bytes | None], is_book: bool) -> None:
         self._load, self._is_book = load, is_book
         self.following: list[Piece] = []
-        self._tables, self._depth = markdown.Tables(), 0
+        self._tables, self._depth = markdown.NestedTables(), 0
 
     def blocks(self, element: Element, context: _Style) -> Iterator[str]:
         return _joined(self._inside(element, context))
 
-    def _inside(self, element: Element, context: _Style) -> Iterator[Run | str]:
+    def _inside(self, element: Element, context: _Style) -> Iterator[TextRun | str]:
         """Yield runs of text and whole blocks. An empty block only ends the paragraph."""
         if self._depth > _MAX_DEPTH:
             etree.strip_elements(element, *_SKIPPED, with_tail=False)
@@ -205,7 +205,7 @@ class _Writer:
             outer = replace(outer, link=address.replace(" ", "%20") if leads_out else "")
         return outer
 
-    def _element(self, element: Element, context: _Style) -> Iterator[Run | str]:
+    def _element(self, element: Element, context: _Style) -> Iterator[TextRun | str]:
         match tag := element.tag:
             case _ if tag in _HEADINGS:
                 text = " ".join(self.blocks(element, context))
@@ -225,9 +225,11 @@ class _Writer:
                 text = "".join(element.itertext())
                 yield text.strip() if context.is_in_cell else markdown.code(text)
             case _ if (shown := self._replaced(element)) is not None:
-                yield Run(shown, link=context.link * (tag == "img"), label=context.label)
+                yield TextRun(shown, link=context.link * (tag == "img"), label=context.label)
             case _:
-                edge: Run | str = "" if tag in _BLOCKS else Run(" " * (tag in ("text", "button")))
+                edge: TextRun | str = (
+                    "" if tag in _BLOCKS else TextRun(" " * (tag in ("text", "button")))
+                )
                 yield edge
                 yield from self._inside(element, context)
                 yield edge
@@ -307,10 +309,10 @@ class _Writer:
         yield self._tables.inner(cells) if context.is_in_cell else self._tables.outer(cells)
 
 
-def _joined(found: Iterator[Run | str]) -> Iterator[str]:
-    runs: list[Run] = []
+def _joined(found: Iterator[TextRun | str]) -> Iterator[str]:
+    runs: list[TextRun] = []
     for one in found:
-        if isinstance(one, Run):
+        if isinstance(one, TextRun):
             runs.append(one)
         else:
             yield from filter(None, [markdown.line(runs) if runs else "", one])

@@ -34,7 +34,7 @@ _SYMBOL = dict(
 )
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     """A stretch of text that looks the same throughout."""
 
     text: str
@@ -88,7 +88,7 @@ def symbol(font: str, code: int) -> str:
     return _SYMBOL.get(letter, letter) if font == "Symbol" else letter
 
 
-def line(runs: Iterable[Run]) -> str:
+def line(runs: Iterable[TextRun]) -> str:
     """Return a paragraph's text, without space around it."""
     text = ""
     for label, in_label in groupby((run for run in runs if run.text), lambda run: run.label):
@@ -100,7 +100,7 @@ def line(runs: Iterable[Run]) -> str:
     return "\n".join(one.strip() for one in _SPACES.sub(" ", text).strip().split("\n"))
 
 
-def _emphasised(runs: Iterable[Run]) -> str:
+def _emphasised(runs: Iterable[TextRun]) -> str:
     joined = []
     for (emphasis, is_raised), same in groupby(runs, lambda run: (run.emphasis, run.is_raised)):
         text = "".join(run.text for run in same)
@@ -173,7 +173,7 @@ def ordinal(number: int, style: str) -> str:
     return f"{number:02}" if style == "01" else str(number)
 
 
-class Tables:
+class NestedTables:
     """Writes nested tables. Markdown has none, so an inner table follows the outer one."""
 
     def __init__(self) -> None:

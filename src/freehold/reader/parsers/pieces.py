@@ -40,13 +40,13 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Embedded:
+class EmbeddedFile:
     name: str
     content: bytes
 
 
 #: A string is a block of Markdown, such as a paragraph or a table, without a line end.
-Piece = str | Page | Omission | Picture | Embedded
+Piece = str | Page | Omission | Picture | EmbeddedFile
 
 
 @dataclass
@@ -81,7 +81,7 @@ def parts_from(pieces: Iterable[Piece], job: Job) -> Iterator[Part]:
                     yield from job.read_inner(f"picture {len(seen)}", piece.content)
                 elif piece.is_large:
                     unread.append(slide)
-            case Embedded():
+            case EmbeddedFile():
                 yield from job.read_inner(piece.name, piece.content)
             case Page():
                 slide = piece.number

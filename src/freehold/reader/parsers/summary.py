@@ -27,7 +27,7 @@ Texts = Callable[[int, Iterable[Any]], Iterable[str]]
 
 
 class Row(NamedTuple):
-    #: Counted from 0, as pandas counts the rows that it reads.
+    #: The row's number, counted from 0 as pandas counts the rows that it reads.
     at: int
     #: The values that a program gets, as text.
     cells: list[str]
@@ -48,7 +48,7 @@ class Summary:
     #: The number of rows between those, and the ones that have a word that is looked for.
     between: int = 0
     matches: list[Row] = field(default_factory=list)
-    #: For each column, some cells from between: every kind of cell, but not every cell.
+    #: For each column, a sample of the cells between `first` and `last` that covers every kind.
     examples: list[list[str]] = field(default_factory=list)
 
 

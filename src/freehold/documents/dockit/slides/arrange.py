@@ -10,7 +10,7 @@ from . import templates
 from .outline import Slide, Table, Visual
 from .prose import Paragraph
 from .tables import Grid
-from .typeset import Setter
+from .typeset import Typesetter
 
 _GAP, _ROW_GAP = 28, 10
 #: The smallest share of a page's height for a chart or picture that is stacked with other content.
@@ -26,7 +26,7 @@ class Slot(NamedTuple):
     content: Content
 
 
-class Page(NamedTuple):
+class Arrangement(NamedTuple):
     """Content that is shown together. If it is too long for its slot, it takes more slides."""
 
     layout: Any
@@ -37,7 +37,7 @@ def parts_of(layout: Any, slot: Slot) -> list[Any]:
     """Split a slot's content into parts that each fit on one slide."""
     if isinstance(slot.content, list):
         holder = slot.holder or templates.bodies(layout)[0]
-        return Setter(layout, holder, slot.box).pages(slot.content)
+        return Typesetter(layout, holder, slot.box).pages(slot.content)
     if _is_grid(slot.content):
         return Grid(slot.content, family_of(layout.slide_master), slot.box).pages()
     return [slot.content]
@@ -49,7 +49,7 @@ class Arranger:
         self._body = templates.bodies(self._layout)[0]
         self._box = box_of(self._body)
 
-    def pages(self, slide: Slide) -> list[Page]:
+    def pages(self, slide: Slide) -> list[Arrangement]:
         if not slide.visuals:
             columns = _columns(slide.text)
             return [self._page(columns)] if columns else []
@@ -62,7 +62,7 @@ class Arranger:
                 groups.append(section)
         return [page for group in groups for page in self._group(group)]
 
-    def _group(self, contents: list[Content]) -> Iterator[Page]:
+    def _group(self, contents: list[Content]) -> Iterator[Arrangement]:
         # Beside a text with a later subheading, a table would seem to be under the wrong one.
         text = contents[0] if isinstance(contents[0], list) else []
         has_sections = any(paragraph.kind == "lead" for paragraph in text[1:])
@@ -77,21 +77,21 @@ class Arranger:
             else:
                 yield page
 
-    def _page(self, contents: list[Content]) -> Page:
+    def _page(self, contents: list[Content]) -> Arrangement:
         """Lay out one or two pieces of content on a page."""
         layout, body, box = self._layout, self._body, self._box
         if len(contents) == 1:
-            return Page(layout, [Slot(body, box, contents[0])])
+            return Arrangement(layout, [Slot(body, box, contents[0])])
         (first, second), other = contents, None
         if self._pair:
             layout, (body, other) = self._pair, sorted(templates.bodies(self._pair), key=box_of)
         if isinstance(first, list) and not isinstance(second, list):
-            height = Setter(layout, body, box).height(first, 1) + 8
+            height = Typesetter(layout, body, box).height(first, 1) + 8
             is_heading = first[-1].kind == "lead" and height < box.height * 0.4
             if is_heading or height < box.height * (0.4 if _is_grid(second) else 0.16):
                 above = box._replace(bottom=box.top + height)
                 below = box._replace(top=above.bottom + 6)
-                return Page(layout, [Slot(body, above, first), Slot(other, below, second)])
+                return Arrangement(layout, [Slot(body, above, first), Slot(other, below, second)])
             cut = box.left + box.width * 0.38
         elif isinstance(second, list) and not isinstance(first, list):
             if stacked := self._stacked(contents):
@@ -99,13 +99,13 @@ class Arranger:
             cut = box.left + box.width * 0.62
         elif self._pair:
             slots = [Slot(body, box_of(body), first), Slot(other, box_of(other), second)]
-            return Page(layout, slots)
+            return Arrangement(layout, slots)
         else:
             cut = box.centre[0]
         left, right = box._replace(right=cut - _GAP / 2), box._replace(left=cut + _GAP / 2)
-        return Page(layout, [Slot(body, left, first), Slot(other, right, second)])
+        return Arrangement(layout, [Slot(body, left, first), Slot(other, right, second)])
 
-    def _stacked(self, contents: list[Content]) -> Page | None:
+    def _stacked(self, contents: list[Content]) -> Arrangement | None:
         """Stack the contents with the largest text that fits. Return None if no size fits."""
         room = self._box.height - _ROW_GAP * (len(contents) - 1)
         for scale, size in ((1, 20), (1, 18), (1, 16), (0.84, 16), (0.84, 14)):
@@ -121,12 +121,12 @@ class Arranger:
             box = self._box._replace(top=top, bottom=top + height + (spare if is_picture else 0))
             slots.append(Slot(None if slots else self._body, box, content))
             top = box.bottom + _ROW_GAP
-        return Page(self._layout, slots)
+        return Arrangement(self._layout, slots)
 
     def _height(self, content: Content, scale: float, size: int) -> float:
         """Return a content's height plus a point, so that rounding cannot push a line off."""
         if isinstance(content, list):
-            return Setter(self._layout, self._body, self._box).box_height(content, scale) + 1
+            return Typesetter(self._layout, self._body, self._box).box_height(content, scale) + 1
         if _is_grid(content):
             grid = Grid(content, family_of(self._layout.slide_master), self._box)
             return grid.height_at(size) + 1

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..basics import EMU, Box, around, quoted
 from ..ooxml import Inherited, box_of, family_of, find, role
-from ..pages import Page
+from ..pages import PdfPage
 
 _TOLERANCE = 4
 
@@ -19,7 +19,7 @@ class _Item:
     is_picture: bool = False
 
 
-def problems(slide: Any, page: Page) -> Iterator[str]:
+def problems(slide: Any, page: PdfPage) -> Iterator[str]:
     items = []
     for shape, frame in _flatten(slide.shapes):
         if getattr(shape, "rotation", 0):
@@ -45,7 +45,7 @@ def problems(slide: Any, page: Page) -> Iterator[str]:
             yield f"{one.name} overlaps {other.name}. Move one, or make it smaller."
 
 
-def _item(shape: Any, frame: Box, page: Page) -> _Item | None:
+def _item(shape: Any, frame: Box, page: PdfPage) -> _Item | None:
     if getattr(shape, "has_chart", False):
         return _Item("the chart", frame)
     if shape.element.tag.endswith("}pic"):
@@ -60,7 +60,7 @@ def _item(shape: Any, frame: Box, page: Page) -> _Item | None:
     return _Item(name, around(inks)) if inks else None
 
 
-def _logos(slide: Any, page: Page) -> list[_Item]:
+def _logos(slide: Any, page: PdfPage) -> list[_Item]:
     layout = slide.slide_layout
     shows_master = layout.element.get("showMasterSp") != "0"
     above = [layout, layout.slide_master] if shows_master else [layout]

@@ -17,11 +17,11 @@ from PIL import ImageOps
 from ..basics import Box, Refusal, quoted, source_of
 from ..ooxml import TITLES, box_of, emus, family_of, find, holders, move, remove
 from . import charts, outline, templates
-from .arrange import Arranger, Content, Page, Slot, parts_of
+from .arrange import Arrangement, Arranger, Content, Slot, parts_of
 from .outline import MAX_SLIDES, Slide, Table
 from .prose import Image, Paragraph
 from .tables import Grid
-from .typeset import Setter
+from .typeset import Typesetter
 
 
 def make(source: Path, shade: str, template: str, remarks: list[str]) -> Path:
@@ -78,7 +78,7 @@ class _Builder:
                 else slide.title
             )
             head = holders(layout, *TITLES)[0]
-            Setter(layout, head, box_of(head)).write(
+            Typesetter(layout, head, box_of(head)).write(
                 _placeholder_on(made, head), [Paragraph.of(title)]
             )
             for slot, content, split in pieces:
@@ -91,13 +91,13 @@ class _Builder:
             if slide.notes and number == 1:
                 made.notes_slide.notes_text_frame.text = slide.notes
 
-    def _pages(self, slide: Slide) -> list[Page]:
+    def _pages(self, slide: Slide) -> list[Arrangement]:
         if slide.kind != "content":
             layout = self._layouts[slide.kind]
             text = [replace(paragraph, kind="plain") for paragraph in slide.text]
             slots = [Slot(holder, box_of(holder), text) for holder in templates.bodies(layout)[:1]]
             if slots or not text:
-                return [Page(layout, slots)]
+                return [Arrangement(layout, slots)]
         return self._arranger.pages(slide)
 
     def _put(self, made: Any, slot: Slot, content: Content, split: bool) -> None:
@@ -112,7 +112,7 @@ class _Builder:
             holder.element.getparent().append(holder.element)
             if box != box_of(source):
                 move(holder, box)
-            setter = Setter(layout, source, box)
+            setter = Typesetter(layout, source, box)
             return setter.write(holder, content, setter.split_scale if split else None)
         if isinstance(content, Image):
             shape = self._picture(made, content, box)
@@ -167,7 +167,7 @@ def _placeholder_on(slide: Any, holder: Any) -> Any:
     return slide.placeholders[holder.placeholder_format.idx]
 
 
-def _slides_of(page: Page) -> Iterator[tuple[Any, list[tuple[Slot, Content, bool]]]]:
+def _slides_of(page: Arrangement) -> Iterator[tuple[Any, list[tuple[Slot, Content, bool]]]]:
     """Yield each slide of a page, with each slot's part and whether its content was split."""
     parts = [parts_of(page.layout, slot) for slot in page.slots]
     for contents in list(zip_longest(*parts)) or [()]:

@@ -17,7 +17,7 @@ _MIN_FONT_SIZE = 16
 _LISTED = ("bullet", "number")
 
 
-class Setter:
+class Typesetter:
     def __init__(self, layout: Any, holder: Any, box: Box) -> None:
         self._style = style = Inherited(layout, holder)
         self._family = style.family()

@@ -20,11 +20,11 @@ from ..pagetext.words import Box, Word, turn
 from ..parts import Unreadable, needs_extra
 from . import columns, tesseract
 from .languages import WHERE_TO_ADD, packs_for
-from .tesseract import Reading
+from .tesseract import Recognition
 
 _DETECTION_SIDE = 1280
 _SAMPLE = 4
-_NOTHING = Reading("", 0)
+_NOTHING = Recognition("", 0)
 #: The model has a few letters of Greek and Vietnamese, and leaves the others out.
 _PARTLY_KNOWN_SCRIPT = re.compile("[\u0370-\u03ff]{2}.*[\u0370-\u03ff]{2}|[ươƯƠ]")
 _OTHER_SCRIPT = re.compile("[\u0370-\u1fff\uac00-\ud7af]")
@@ -72,7 +72,7 @@ class _Line:
     angle: float
     #: How sure the model is that this is text at all.
     detection_score: float
-    reading: Reading = _NOTHING
+    reading: Recognition = _NOTHING
     is_by_tesseract: bool = False
 
     @property
@@ -251,9 +251,9 @@ def _sample(lines: Sequence[_Line]) -> list[Image.Image]:
     ]
 
 
-def _recognise(line: Image.Image) -> Reading:
+def _recognise(line: Image.Image) -> Recognition:
     found = _engine()(line, use_det=False, use_rec=True)
-    return Reading(found.txts[0], found.scores[0]) if getattr(found, "txts", None) else _NOTHING
+    return Recognition(found.txts[0], found.scores[0]) if getattr(found, "txts", None) else _NOTHING
 
 
 def _read_other_script(lines: list[_Line], doubtful: list[_Line], languages: Sequence[str]) -> None:

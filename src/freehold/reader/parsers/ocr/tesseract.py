@@ -18,7 +18,7 @@ _MAX_GUESSES = 10
 _DIRECTION_MARKS = dict.fromkeys((0x200E, 0x200F))
 
 
-class Reading(NamedTuple):
+class Recognition(NamedTuple):
     text: str
     #: How sure the engine is, from 0 to 1.
     score: float
@@ -43,7 +43,7 @@ def choices(languages: Sequence[str]) -> Iterator[list[str]]:
     yield ["+".join([pack, *latin]) for pack in others[:_MAX_GUESSES]]
 
 
-def read(lines: Sequence[Image.Image], packs: str) -> list[Reading]:
+def read(lines: Sequence[Image.Image], packs: str) -> list[Recognition]:
     """Read pictures of one line each."""
     readings = _run(lines, packs, _ONE_LINE)
     # Tesseract sometimes finds no line in such a picture, and reads it when told not to look.
@@ -54,7 +54,7 @@ def read(lines: Sequence[Image.Image], packs: str) -> list[Reading]:
     return readings
 
 
-def _run(lines: Sequence[Image.Image], packs: str, mode: str) -> list[Reading]:
+def _run(lines: Sequence[Image.Image], packs: str, mode: str) -> list[Recognition]:
     """Run Tesseract on the lines, as the pages of one file so that it starts only once."""
     first, *rest = map(_prepared, lines)
     first.save(pages := io.BytesIO(), "TIFF", save_all=True, append_images=rest, dpi=(300, 300))
@@ -64,11 +64,11 @@ def _run(lines: Sequence[Image.Image], packs: str, mode: str) -> list[Reading]:
         capture_output=True,
         env={"PATH": os.environ.get("PATH", os.defpath), "OMP_THREAD_LIMIT": "1"},
     )
-    words: list[list[Reading]] = [[] for _ in lines]
+    words: list[list[Recognition]] = [[] for _ in lines]
     for row in table.stdout.decode(errors="replace").split("\n")[1:]:
         cells = row.split("\t")
         if len(cells) == 12 and (text := cells[11].translate(_DIRECTION_MARKS).strip()):
-            words[int(cells[1]) - 1].append(Reading(text, float(cells[10]) / 100))
+            words[int(cells[1]) - 1].append(Recognition(text, float(cells[10]) / 100))
     return [_joined(line, packs) for line in words]
 
 
@@ -80,10 +80,10 @@ def _prepared(line: Image.Image) -> Image.Image:
     return ImageOps.expand(grey, 8, 255)
 
 
-def _joined(words: Sequence[Reading], packs: str) -> Reading:
+def _joined(words: Sequence[Recognition], packs: str) -> Recognition:
     if not words:
-        return Reading("", 0)
+        return Recognition("", 0)
     # These scripts have no spaces between words, and Tesseract gives each syllable as one.
     space = "" if packs.startswith(("tha", "lao", "khm", "mya")) else " "
     score = fmean([word.score for word in words], [len(word.text) for word in words])
-    return Reading(space.join(word.text for word in words), score)
+    return Recognition(space.join(word.text for word in words), score)

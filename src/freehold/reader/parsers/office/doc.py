@@ -6,10 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .. import markdown, timestamps
-from ..markdown import Cell, Run
+from ..markdown import Cell, TextRun
 from ..pieces import Inset, Piece
 from . import ole
-from .doc_file import OUTLINE_LEVEL, ROW_DEFINITION, DocFile, Properties, Table, list_uses, strings
+from .doc_file import (
+    OUTLINE_LEVEL,
+    ROW_DEFINITION,
+    DocFile,
+    Properties,
+    Structure,
+    list_uses,
+    strings,
+)
 from .ole import number
 from .records import GROUP, PICTURE_ENTRY, SHAPE, SHAPE_HEAD, Record, drawn, records
 
@@ -57,16 +65,18 @@ class _OpenTable:
 class _Document:
     def __init__(self, file: DocFile) -> None:
         self._file, self._lists = file, list_uses(file)
-        self._editors = strings(file.table(Table.EDITORS)[6:])
-        self._tables = markdown.Tables()
+        self._editors = strings(file.table(Structure.EDITORS)[6:])
+        self._tables = markdown.NestedTables()
         self._following: list[Piece] = []
         self._fields: list[_Field] = []
         #: The inset that replaces the character at each position.
         self._insets: dict[int, Inset] = {}
-        footnotes = self._anchored(Table.FOOTNOTE_MARKS, 2, Table.FOOTNOTE_TEXTS, "footnotes")
-        endnotes = self._anchored(Table.ENDNOTE_MARKS, 2, Table.ENDNOTE_TEXTS, "endnotes")
+        footnotes = self._anchored(
+            Structure.FOOTNOTE_MARKS, 2, Structure.FOOTNOTE_TEXTS, "footnotes"
+        )
+        endnotes = self._anchored(Structure.ENDNOTE_MARKS, 2, Structure.ENDNOTE_TEXTS, "endnotes")
         self._notes = sorted([*footnotes, *endnotes])
-        self._boxes = self._text_boxes(Table.BOXES, "boxes")
+        self._boxes = self._text_boxes(Structure.BOXES, "boxes")
 
     def pieces(self) -> Iterator[Piece]:
         self._place_insets()
@@ -83,13 +93,13 @@ class _Document:
         yield from (text for text in margins if text.startswith("[Footer]"))
 
     def _anchored(
-        self, marks: Table, size: int, texts: Table, story: str
+        self, marks: Structure, size: int, texts: Structure, story: str
     ) -> Iterator[tuple[int, bytes, int, int]]:
         base = self._file.starts[story]
         pairs = zip(self._file.ranges(marks, size), self._file.ranges(texts), strict=False)
         return ((at, entry, base + start, base + end) for (at, _, entry), (start, end, _) in pairs)
 
-    def _text_boxes(self, which: Table, story: str) -> dict[int, tuple[int, int]]:
+    def _text_boxes(self, which: Structure, story: str) -> dict[int, tuple[int, int]]:
         """Return each box's text by the number of its shape. The last entry is never a box."""
         base = self._file.starts[story]
         return {
@@ -103,9 +113,9 @@ class _Document:
         # The first six stories are the lines that set footnotes apart.
         margins = [
             markdown.section(_MARGINS[at % 6], self._blocks(base + start, base + end))
-            for at, (start, end, _) in enumerate(self._file.ranges(Table.MARGINS)[6:])
+            for at, (start, end, _) in enumerate(self._file.ranges(Structure.MARGINS)[6:])
         ]
-        for start, end in self._text_boxes(Table.MARGIN_BOXES, "margin boxes").values():
+        for start, end in self._text_boxes(Structure.MARGIN_BOXES, "margin boxes").values():
             margins.append(markdown.section("Header", self._blocks(start, end)))
         return list(dict.fromkeys(margins))
 
@@ -113,16 +123,16 @@ class _Document:
         file = self._file
         for place, (at, *_) in enumerate(self._notes, 1):
             self._insets[at] = Inset(f"[^{place}]")
-        authors = dict(enumerate(strings(file.table(Table.COMMENTERS))))
-        comments = self._anchored(Table.COMMENT_MARKS, 30, Table.COMMENT_TEXTS, "comments")
-        times = file.table(Table.COMMENT_TIMES)
+        authors = dict(enumerate(strings(file.table(Structure.COMMENTERS))))
+        comments = self._anchored(Structure.COMMENT_MARKS, 30, Structure.COMMENT_TEXTS, "comments")
+        times = file.table(Structure.COMMENT_TIMES)
         for place, (at, entry, start, end) in enumerate(comments):
             text = " ".join(self._blocks(start, end))
             time = timestamps.from_word(number(times, 18 * place))
             author = authors.get(number(entry, 20, 2))
             self._insets[at] = Inset(markdown.comment(author, time, text))
         # The store of pictures comes first, and one byte lies between it and the body's shapes.
-        drawings = file.table(Table.DRAWINGS)
+        drawings = file.table(Structure.DRAWINGS)
         pictures = [one for head in list(records(drawings))[:1] for one in head.find(PICTURE_ENTRY)]
         body = next(records(drawings, 9 + number(drawings, 4)), Record(0, 0, True, b""))
         shapes = {
@@ -130,7 +140,7 @@ class _Document:
             for group in body.find(GROUP)
             for one in group.children
         }
-        for at, _, entry in file.ranges(Table.SHAPES, 26):
+        for at, _, entry in file.ranges(Structure.SHAPES, 26):
             inset = self._insets[at] = Inset()
             for shape in shapes.get(number(entry, 0), ()):
                 found = drawn(shape, pictures, file.main)
@@ -184,14 +194,14 @@ class _Document:
             return markdown.heading(level + 1, f"{label} {text}")
         return markdown.list_line(label, depth, text) if label else text
 
-    def _runs(self, start: int, end: int) -> Iterator[Run]:
+    def _runs(self, start: int, end: int) -> Iterator[TextRun]:
         for low, high, properties in self._file.runs(start, end):
             switches = (_value(properties, code) & 1 == 1 for code in (_BOLD, _ITALIC, _STRUCK))
             emphasis, label = markdown.emphasis_of(*switches), self._label(properties)
             for span in _SPAN.finditer(self._file.text, low, high):
                 if inset := self._insets.get(span.start()) or self._special(span[0], properties):
                     self._following += inset.pieces
-                    yield Run(inset.text + span[0][1:], label=label)
+                    yield TextRun(inset.text + span[0][1:], label=label)
                 elif self._fields and not self._fields[-1].is_in_result:
                     self._fields[-1].instruction += span[0]
                 elif all(one.is_in_result for one in self._fields):
@@ -200,7 +210,7 @@ class _Document:
                         font, code = struct.unpack("<HH", properties[_SYMBOL])
                         text = markdown.symbol(self._file.font(font), code) * len(text)
                     link = "".join([one.link for one in self._fields if one.link][-1:])
-                    yield Run(text, emphasis, link, label, _value(properties, _HEIGHT) == 1)
+                    yield TextRun(text, emphasis, link, label, _value(properties, _HEIGHT) == 1)
 
     def _label(self, properties: Properties) -> str:
         changes = ((_DELETED, _DELETED_BY, "Deleted"), (_INSERTED, _INSERTED_BY, "Inserted"))

@@ -24,7 +24,7 @@ ROW_DEFINITION, OUTLINE_LEVEL = 0xD608, 0x2640
 _NUMBER_STYLES = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01", 23: BULLET, 255: UNNUMBERED}
 
 
-class Table(IntEnum):
+class Structure(IntEnum):
     """The index of each structure in the list at the file's start."""
 
     STYLES = 1
@@ -69,22 +69,22 @@ class DocFile:
         self.text = "".join(self._piece_text(*piece) for piece in self._pieces)
         if len(self.text) < max(lengths[0], 1):
             raise Unreadable("it is damaged, or was cut short")
-        self._characters = self._formatting(Table.CHARACTER_PAGES)
-        self._paragraphs = self._formatting(Table.PARAGRAPH_PAGES)
+        self._characters = self._formatting(Structure.CHARACTER_PAGES)
+        self._paragraphs = self._formatting(Structure.PARAGRAPH_PAGES)
         self._styles = list(self._read_styles())
         self.properties = cache(self._properties)
 
-    def table(self, which: Table) -> bytes:
+    def table(self, which: Structure) -> bytes:
         if which >= number(self.main, 0x98, 2):  # Older versions of Word have a shorter list.
             return b""
         at = number(self.main, 0x9A + 8 * which)
         return self._tables[at : at + number(self.main, 0x9E + 8 * which)]
 
-    def after(self, which: Table) -> bytes:
+    def after(self, which: Structure) -> bytes:
         """Return a structure and all that follows it, for one whose size leaves out its end."""
         return self._tables[number(self.main, 0x9A + 8 * which) :] if self.table(which) else b""
 
-    def ranges(self, which: Table, size: int = 0) -> list[tuple[int, int, bytes]]:
+    def ranges(self, which: Structure, size: int = 0) -> list[tuple[int, int, bytes]]:
         return _ranges(self.table(which), size)
 
     def runs(self, start: int, end: int) -> Iterator[tuple[int, int, Properties]]:
@@ -107,14 +107,14 @@ class DocFile:
         return found
 
     def font(self, place: int) -> str:
-        data, at = self.table(Table.FONTS), 4
+        data, at = self.table(Structure.FONTS), 4
         for _ in range(place):
             at += 1 + number(data, at, 1)
         return wide(data[at + 40 : at + 1 + number(data, at, 1)]).partition("\0")[0]
 
     def _read_pieces(self) -> Iterator[tuple[int, int, int, int]]:
         """Yield each piece's first and last position, its place, and the width of a character."""
-        data = self.table(Table.PIECES)
+        data = self.table(Structure.PIECES)
         while data[:1] == b"\1":
             data = data[3 + number(data, 1, 2) :]
         for start, end, piece in _ranges(data[5 : 5 + number(data, 1)], 8):
@@ -130,17 +130,17 @@ class DocFile:
             return data.decode("cp1252", "replace")
         return "".join(map(chr, struct.unpack_from(f"<{len(data) // 2}H", data)))
 
-    def _formatting(self, which: Table) -> list[tuple[int, bytes]]:
+    def _formatting(self, which: Structure) -> list[tuple[int, bytes]]:
         """Return the positions at which the formatting changes, and what it changes to."""
         stored = []
         for _, _, entry in self.ranges(which, 4):
             place = 512 * (number(entry, 0) & 0x3FFFFF)
             page = self.main[place : place + 512]
-            count, size = number(page, 511, 1), 1 if which == Table.CHARACTER_PAGES else 13
+            count, size = number(page, 511, 1), 1 if which == Structure.CHARACTER_PAGES else 13
             for start, _, pointer in _ranges(page[: 4 + count * (4 + size)], size):
                 at = 2 * pointer[0]
                 length = number(page, at, 1) if at else 0
-                if at and which == Table.PARAGRAPH_PAGES:
+                if at and which == Structure.PARAGRAPH_PAGES:
                     at, length = (at, 2 * length - 1) if length else (at + 1, 2 * page[at + 1])
                 stored.append((start, page[at + 1 : at + 1 + length]))
         stored.sort(key=lambda one: one[0])
@@ -169,7 +169,7 @@ class DocFile:
 
     def _read_styles(self) -> Iterator[tuple[int, bytes]]:
         """Yield the style that each is based on, and its properties for paragraphs."""
-        data = self.table(Table.STYLES)
+        data = self.table(Structure.STYLES)
         at, fixed = 2 + number(data, 0, 2), number(data, 4, 2)
         for _ in range(number(data, 2, 2)):
             style = data[at + 2 : at + 2 + number(data, at, 2)]
@@ -204,13 +204,13 @@ def strings(data: bytes) -> list[str]:
 
 def list_uses(file: DocFile) -> dict[int, ListUse]:
     """Return the uses of lists, by the numbers with which paragraphs refer to them."""
-    data = file.after(Table.LISTS)
+    data = file.after(Structure.LISTS)
     at = 2 + 28 * number(data, 0, 2)
     lists: dict[int, dict[int, Level]] = defaultdict(dict)
     for head in range(2, at, 28):
         for depth in range(1 if number(data, head + 26, 1) & 1 else 9):
             lists[number(data, head)][depth], at = _level(data, at)
-    data = file.table(Table.LIST_USES)
+    data = file.table(Structure.LIST_USES)
     at = min(4 + 16 * number(data, 0), len(data))
     counters: dict[int, Counter] = defaultdict(Counter)
     uses = {}

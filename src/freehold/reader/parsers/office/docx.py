@@ -11,7 +11,7 @@ from ..parts import Omission
 from ..pieces import Inset, Piece
 from . import drawings, ole
 from .docx_numbering import Numbering
-from .marks import Look, Margin, Marks, convert
+from .marks import Margin, Marks, TextStyle, convert
 
 _CHANGES = {"ins": "Inserted", "moveTo": "Inserted", "del": "Deleted", "moveFrom": "Deleted"}
 _OFF = ("0", "false", "off")
@@ -152,7 +152,7 @@ class _Marker:
             paragraph.append(self._new("r", self._new("pict", *boxes)))
         replace(drawing, map(self._inset, drawings.insets(self._package, path, drawing)))
 
-    def _looks(self, root: Element) -> dict[Element, Look]:
+    def _looks(self, root: Element) -> dict[Element, TextStyle]:
         labels: dict[Element, str] = {}
         for switch in filter(_is_on, self._all(root, "vanish")):
             labels[switch.getparent().getparent()] = markdown.HIDDEN
@@ -167,7 +167,7 @@ class _Marker:
             for one in self._all(root, "vertAlign")
             if attribute(one, "val") == "superscript"
         }
-        return {run: Look(labels.get(run, ""), run in raised) for run in (*labels, *raised)}
+        return {run: TextStyle(labels.get(run, ""), run in raised) for run in (*labels, *raised)}
 
     def _number(self, root: Element) -> None:
         for properties in root.iterfind(f".//{self._w}p/{self._w}pPr"):

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from ..package import Element, attribute, first, within
-from .marks import Item
+from .marks import ListLabel
 from .numbering import BULLET, UNNUMBERED, Counter, Level, ListUse
 
 _STYLES = {
@@ -58,7 +58,7 @@ class Numbering:
             for level in within(shared, "lvl"):
                 self._depths[identifier, _setting(level, "pStyle")] = attribute(level, "ilvl")
 
-    def item(self, properties: Element) -> Item | None:
+    def item(self, properties: Element) -> ListLabel | None:
         """Count a paragraph and return its label. Settings that it lacks come from its styles."""
         own = properties.find("{*}numPr")
         identifier, depth = _setting(own, "numId"), _setting(own, "ilvl")
@@ -72,4 +72,4 @@ class Numbering:
         for name, style in styles.items():
             depth = depth or self._depths.get((identifier, name)) or _setting(style, "ilvl")
         label = use.label(int(depth or 0))
-        return Item(label, int(depth or 0)) if label else None
+        return ListLabel(label, int(depth or 0)) if label else None

@@ -29,7 +29,7 @@ _KINDS = {
 @dataclass(frozen=True)
 class Chart:
     title: str
-    #: Such as "bar", or "bar and line". It is empty if the file does not say.
+    #: The kind of chart, such as "bar" or "bar and line". It is empty if the file does not say.
     kind: str
     #: The first row has the names of the series.
     rows: list[list[str]]

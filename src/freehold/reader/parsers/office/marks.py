@@ -14,14 +14,14 @@ from typing import NamedTuple
 import anydoc
 
 from .. import markdown
-from ..markdown import Cell, Run
+from ..markdown import Cell, TextRun
 from ..parts import Page, Unreadable
 from ..pieces import Inset, Piece
 
 _STYLES = {"lower_alpha": "a", "upper_alpha": "A", "lower_roman": "i", "upper_roman": "I"}
 
 
-class Look(NamedTuple):
+class TextStyle(NamedTuple):
     """A text style, which lasts until the next one or until the paragraph ends."""
 
     label: str = ""
@@ -34,14 +34,14 @@ class Margin(NamedTuple):
     label: str
 
 
-class Item(NamedTuple):
+class ListLabel(NamedTuple):
     """The number or bullet of the paragraph that contains this mark."""
 
     label: str
     depth: int
 
 
-Meaning = Look | Margin | Item | Inset
+Meaning = TextStyle | Margin | ListLabel | Inset
 
 
 class Marks:
@@ -54,8 +54,8 @@ class Marks:
         self._meanings.append(meaning)
         return f"{self._prefix}{len(self._meanings) - 1}x"
 
-    def around(self, text: str, look: Look) -> str:
-        return text if look == Look() else self.add(look) + text + self.add(Look())
+    def around(self, text: str, look: TextStyle) -> str:
+        return text if look == TextStyle() else self.add(look) + text + self.add(TextStyle())
 
     def slide(self, number: int, of: int, is_hidden: bool) -> str:
         return self.add(Inset(pieces=[Page(number, of, "Slide"), "[Hidden slide]" * is_hidden]))
@@ -81,9 +81,9 @@ class _Writer:
         self._following: list[Piece] = []
         self._margins: list[tuple[str, list[str]]] = []
         self._notes: dict[str | None, int] = {}
-        self._look = Look()
-        self._item: Item | None = None
-        self._tables, self._tables_open = markdown.Tables(), 0
+        self._look = TextStyle()
+        self._item: ListLabel | None = None
+        self._tables, self._tables_open = markdown.NestedTables(), 0
 
     def pieces(self, document: anydoc.Document) -> Iterator[Piece]:
         body: list[Piece] = []
@@ -107,7 +107,7 @@ class _Writer:
         return [text for block in blocks if (text := self._block(block))]
 
     def _block(self, block: anydoc.Block) -> str:
-        self._look = Look()
+        self._look = TextStyle()
         match block.kind:
             case "list" if listing := block.list:
                 return "\n".join(filter(None, self._items(listing)))
@@ -159,7 +159,7 @@ class _Writer:
         self._tables_open -= 1
         return self._tables.inner(rows) if self._tables_open else self._tables.outer(rows)
 
-    def _runs(self, inlines: Iterable[anydoc.Inline], link: str = "") -> Iterator[Run]:
+    def _runs(self, inlines: Iterable[anydoc.Inline], link: str = "") -> Iterator[TextRun]:
         for inline in inlines:
             match inline.kind:
                 case "text" if style := inline.style:
@@ -169,25 +169,25 @@ class _Writer:
                     address = "" if target.kind == "anchor" else target.value
                     yield from self._runs(inline.content or (), address)
                 case "note_ref":
-                    yield Run(f"[^{self._note(inline.note_id)}]")
+                    yield TextRun(f"[^{self._note(inline.note_id)}]")
                 case "line_break":
-                    yield Run("\n", label=self._look.label)
+                    yield TextRun("\n", label=self._look.label)
                 case "math":
-                    yield Run(f"${inline.text}$", label=self._look.label)
+                    yield TextRun(f"${inline.text}$", label=self._look.label)
                 case "checkbox":
-                    yield Run(markdown.box(bool(inline.checked)))
+                    yield TextRun(markdown.box(bool(inline.checked)))
 
-    def _text(self, text: str, emphasis: str, link: str) -> Iterator[Run]:
+    def _text(self, text: str, emphasis: str, link: str) -> Iterator[TextRun]:
         for found in self._marks.split(text):
             match found:
-                case Look():
+                case TextStyle():
                     self._look = found
-                case Item():
+                case ListLabel():
                     self._item = found
                 case Margin():
                     self._margins.append((found.label, []))
                 case Inset():
                     self._following += found.pieces
-                    yield Run(found.text, label=self._look.label)
+                    yield TextRun(found.text, label=self._look.label)
                 case _:
-                    yield Run(found, emphasis, link, *self._look)
+                    yield TextRun(found, emphasis, link, *self._look)

@@ -8,9 +8,9 @@ from lxml import etree
 from .. import markdown
 from ..package import Element, Package, attribute, first, name_of, replace, resolve, within, zipped
 from ..parts import Unreadable
-from ..pieces import Embedded, Inset, Piece, omitted, picture
+from ..pieces import EmbeddedFile, Inset, Piece, omitted, picture
 from . import drawings, odf_numbering, ole
-from .marks import Look, Margin, Marks, convert
+from .marks import Margin, Marks, TextStyle, convert
 
 _TEXT, _DRAW, _SLIDES = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
@@ -119,7 +119,7 @@ class _Marker:
     def __init__(self, package: Package, marks: Marks, root: Element, styles: Element) -> None:
         self._package, self._marks = package, marks
         self._looks = {
-            attribute(one.getparent(), "name"): Look(
+            attribute(one.getparent(), "name"): TextStyle(
                 markdown.HIDDEN * (attribute(one, "display") == "none"),
                 bool(re.match(r"super|[1-9]", attribute(one, "text-position"))),
             )
@@ -151,7 +151,7 @@ class _Marker:
             self._drawing(one)
         for one in within(body, "table-index", "object-index", "user-index", "numbered-paragraph"):
             one.tag = f"{_TEXT}section"
-        self._mark_text(body, Look(), is_text=False)
+        self._mark_text(body, TextStyle(), is_text=False)
 
     def _put(self, element: Element, new: Inset | Element) -> None:
         """Replace an element with a mark or a frame, in the form that its place calls for."""
@@ -211,7 +211,7 @@ class _Marker:
             if name.startswith(f"{folder}/"):
                 files[name.removeprefix(f"{folder}/")] = self._package.read(name) or b""
         files.setdefault("META-INF/manifest.xml", b"<manifest/>")
-        return Inset(pieces=[Embedded(f"{folder}.{_OBJECTS[kind]}", zipped(files))])
+        return Inset(pieces=[EmbeddedFile(f"{folder}.{_OBJECTS[kind]}", zipped(files))])
 
     def _form_value(self, field: Element) -> str:
         if (control := self._controls.get(attribute(field, "control"))) is not None:
@@ -226,12 +226,12 @@ class _Marker:
         chosen = int(dict(given).get("Dropdown_Selected", 0))
         return "".join(entries[chosen : chosen + 1])
 
-    def _mark_text(self, element: Element, look: Look, is_text: bool) -> None:
+    def _mark_text(self, element: Element, look: TextStyle, is_text: bool) -> None:
         def marked(text: str | None) -> str | None:
             if not (text and is_text):
                 return text
             label = next(reversed(self._open.values()), look.label)
-            return self._marks.around(text, Look(label, look.is_raised))
+            return self._marks.around(text, TextStyle(label, look.is_raised))
 
         name = name_of(element)
         if name == "change-start":
@@ -241,12 +241,15 @@ class _Marker:
         elif name == "change-end":
             self._open.pop(attribute(element, "change-id"), None)
         elif name in ("p", "h", "span"):
-            own = self._looks.get(attribute(element, "style-name"), Look())
-            look, is_text = Look(own.label or look.label, own.is_raised or look.is_raised), True
+            own = self._looks.get(attribute(element, "style-name"), TextStyle())
+            look, is_text = (
+                TextStyle(own.label or look.label, own.is_raised or look.is_raised),
+                True,
+            )
         elif name in ("note", "frame"):
-            look, is_text = Look(), False
+            look, is_text = TextStyle(), False
         elif attribute(element, "showing-place-holder") == "true":
-            look = Look("Not filled in")
+            look = TextStyle("Not filled in")
         element.text = marked(element.text)
         for child in element:
             self._mark_text(child, look, is_text)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ..package import Element, attribute, name_of, within
-from .marks import Item
+from .marks import ListLabel
 from .numbering import BULLET, Counter, Level
 
 
-def items(root: Element, styles: Element) -> Iterator[tuple[Element, Item]]:
+def items(root: Element, styles: Element) -> Iterator[tuple[Element, ListLabel]]:
     """Yield each paragraph that has a number or a bullet, together with that label."""
     kinds = ("list-style", "outline-style")
     definitions = {
@@ -19,7 +19,7 @@ def items(root: Element, styles: Element) -> Iterator[tuple[Element, Item]]:
 
     def walk(
         listing: Element, style: str, counter: Counter, depth: int
-    ) -> Iterator[tuple[Element, Item]]:
+    ) -> Iterator[tuple[Element, ListLabel]]:
         style = attribute(listing, "style-name") or style
         levels = definitions.get(style) or {depth: Level(1, BULLET, "")}
         for item in listing:
@@ -30,7 +30,7 @@ def items(root: Element, styles: Element) -> Iterator[tuple[Element, Item]]:
                 elif name_of(item) == "list-item" and child is _start_of(item):
                     restart = attribute(item, "start-value")
                     if label := counter.label(levels, depth, int(restart) if restart else None):
-                        yield child, Item(label, depth)
+                        yield child, ListLabel(label, depth)
 
     for listing in within(root, "list"):
         if name_of(listing.getparent()) not in ("list-item", "list-header"):

@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from olefile import OleFileIO
 
 from ..parts import Unreadable
-from ..pieces import Embedded, Inset, omitted
+from ..pieces import EmbeddedFile, Inset, omitted
 from . import mathtype
 
 SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -41,7 +41,7 @@ def embedded(content: bytes | None, name: str = _NAME) -> Inset:
     if not content:
         return omitted("an object that is linked to the document, and not stored in it")
     if not content.startswith(SIGNATURE):
-        return Inset(pieces=[Embedded(name, content)])
+        return Inset(pieces=[EmbeddedFile(name, content)])
     try:
         return stored(opened(content), "")
     except (Unreadable, OSError, ValueError, struct.error):
@@ -54,13 +54,13 @@ def stored(file: OleFileIO, folder: str) -> Inset:
         if file.exists(folder + path):
             inside = ("/".join(one).removeprefix(folder) for one in file.listdir())
             streams = {name: stream(file, folder + name) for name in inside if "/" not in name}
-            return Inset(pieces=[Embedded(f"{_NAME}.{suffix}", _compound(streams))])
+            return Inset(pieces=[EmbeddedFile(f"{_NAME}.{suffix}", _compound(streams))])
     if equation := stream(file, f"{folder}Equation Native"):
         tex = mathtype.tex_of(equation)
         return Inset(f"${tex}$") if tex else omitted("an equation made with MathType")
     for path, suffix in (("Package", ""), ("package_stream", ".odt"), ("CONTENTS", "")):
         if (content := stream(file, folder + path)).startswith((b"PK", b"%PDF")):
-            return Inset(pieces=[Embedded(_NAME + suffix, content)])
+            return Inset(pieces=[EmbeddedFile(_NAME + suffix, content)])
     if (native := stream(file, f"{folder}\x01Ole10Native"))[4:6] == b"\2\0":
         return packaged(native[4:])
     return omitted("an embedded object of another program")

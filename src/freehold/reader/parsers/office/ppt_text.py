@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .. import markdown
-from ..markdown import Run
+from ..markdown import TextRun
 from .ole import number
 from .records import Record, wide
 
 TEXT_HEAD = 0x0F9F
 _WIDE_TEXT, _NARROW_TEXT, _TEXT_REFERENCE, _STYLES = 0x0FA0, 0x0FA8, 0x0F9E, 0x0FA1
 TAGS, _NUMBERS = 0x138B, 0x0FAC
-#: These stand for a slide's number, its date and its footer, in place of text.
+#: These records stand for a slide's number, its date and its footer, in place of text.
 _FIELDS = (0x0FD8, 0x0FF7, 0x0FF8, 0x0FF9, 0x0FFA)
 _TITLES, _BODIES = (0, 6), (1, 7, 8)
 #: Formatting is a mask, and then a field for each of these groups of bits that the mask has.
@@ -68,11 +68,11 @@ def text_of(shape: Record, texts: list[list[Record]]) -> str:
     return markdown.heading(2, " ".join(lines)) if role in _TITLES else "\n".join(lines)
 
 
-def _run(letter: str, look: _Format) -> Run:
+def _run(letter: str, look: _Format) -> TextRun:
     style = look.fields.get(_EMPHASIS, 0) & look.mask
     emphasis = markdown.emphasis_of(bool(style & 1), bool(style & 2), False)
     is_raised = 0 < look.fields.get(_HEIGHT, 0) <= 100
-    return Run(letter.replace("\v", "\n"), emphasis, is_raised=is_raised)
+    return TextRun(letter.replace("\v", "\n"), emphasis, is_raised=is_raised)
 
 
 def _label(scheme: tuple[str, int] | None, depth: int, counters: dict[int, int]) -> str:

@@ -8,7 +8,7 @@ from .. import markdown
 from ..package import Element, Package, attribute, first, replace, text_of, within
 from ..pieces import Inset, Piece, omitted
 from . import drawings
-from .marks import Look, Marks, convert
+from .marks import Marks, TextStyle, convert
 
 _SHAPE = (
     '<sp xmlns="http://schemas.openxmlformats.org/presentationml/2006/main"><txBody>'
@@ -65,7 +65,7 @@ def _mark(package: Package, path: str, slide: Element, marks: Marks) -> None:
     for run in within(slide, "r"):
         height = attribute(run.find("{*}rPr"), "baseline").rstrip("%")
         if height.isdigit() and int(height) and (text := run.find("{*}t")) is not None:
-            text.text = marks.around(text.text or "", Look(is_raised=True))
+            text.text = marks.around(text.text or "", TextStyle(is_raised=True))
 
 
 def _comments(package: Package, path: str, authors: dict[str, str]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from .. import markdown, timestamps
 from ..parts import Omission
 from ..pieces import Inset, Piece, omitted, picture
 from . import ole
-from .marks import Item, Look, Margin, Marks, Meaning, convert
+from .marks import ListLabel, Margin, Marks, Meaning, TextStyle, convert
 
 #: A group holds control words, stretches of text and other groups.
 Group = list["bytes | Group"]
@@ -22,7 +22,7 @@ _MARGINS = {
 }
 #: These groups hold settings or mathematics, in which no mark may be put.
 _UNTOUCHED = {b"fonttbl", b"colortbl", b"stylesheet", b"info", b"mmath", b"listtable"}
-#: These repeat something for older programs, or are not shown.
+#: These groups repeat something for older programs, or are not shown.
 _DROPPED = {b"nonshppict", b"shprslt", b"nonesttables", b"pn", b"xe", b"tc", b"atnid"}
 _LETTERS = {b"u", b"tab", b"emdash", b"endash", b"lquote", b"rquote", b"ldblquote", b"rdblquote"}
 
@@ -132,7 +132,7 @@ class _Marker:
             for sheet in _find(document, b"stylesheet")
             for number, level in _HEADING_STYLE.findall(_serialise(sheet))
         }
-        self._look, self._commenter, self._label = Look(), "", ""
+        self._look, self._commenter, self._label = TextStyle(), "", ""
         self._boxes: list[Group] = []
         self._margins: Group = []
 
@@ -148,19 +148,19 @@ class _Marker:
     def _mark(self, meaning: Meaning) -> Group:
         return [self.marks.add(meaning).encode()]
 
-    def _show(self, look: Look) -> Group:
+    def _show(self, look: TextStyle) -> Group:
         if look == self._look:
             return []
         self._look = look
         return [self._mark(look)]
 
-    def _look_of(self, state: _State) -> Look:
+    def _look_of(self, state: _State) -> TextStyle:
         label = markdown.HIDDEN if state.v else ""
         if state.deleted or state.revised:
             at = state.revauthdel if state.deleted else state.revauth
             author = "".join(self._authors[at : at + 1])
             label = markdown.by("Deleted" if state.deleted else "Inserted", author)
-        return Look(label, state.is_raised)
+        return TextStyle(label, state.is_raised)
 
     def _group(self, group: Group, outer: _State) -> Group:
         state = replace(outer)
@@ -199,8 +199,8 @@ class _Marker:
             case b"par" | b"cell" | b"nestcell" | b"sect":
                 boxes, self._boxes = self._boxes, []
                 label, self._label = self._label, ""
-                item = self._mark(Item(label, min(state.ilvl, 8))) if label else []
-                return [*self._show(Look()), item, token, *boxes]
+                item = self._mark(ListLabel(label, min(state.ilvl, 8))) if label else []
+                return [*self._show(TextStyle()), item, token, *boxes]
         return [token]
 
     def _inner(self, group: Group, state: _State) -> Group:
@@ -220,7 +220,7 @@ class _Marker:
             case b"annotation":
                 body = self._plain(_content(group))
                 text = markdown.comment(self._commenter, _time_of(group), body)
-                return [*self._show(Look()), self._mark(Inset(text))]
+                return [*self._show(TextStyle()), self._mark(Inset(text))]
             case b"listtext" | b"pntext":
                 self._label = self._list_label(group)
             case b"shpgrp":
@@ -243,7 +243,7 @@ class _Marker:
     def _mark_separately(self, group: Group, state: _State) -> Group:
         """Mark text that stands apart from the paragraph around it."""
         around = self._look, self._boxes, self._label
-        self._look, self._boxes, self._label = Look(), [], ""
+        self._look, self._boxes, self._label = TextStyle(), [], ""
         marked = [*self._group(group, state), *self._boxes]
         self._look, self._boxes, self._label = around
         return marked

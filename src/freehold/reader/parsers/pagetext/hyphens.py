@@ -9,7 +9,7 @@ from .words import SOFT_HYPHEN, Word
 _HYPHENS = ("-", "\N{HYPHEN}", SOFT_HYPHEN)
 _WORD = re.compile(r"\w+(?:-\w+)*")
 _ADDRESS_OR_CODE = re.compile(r"[@_\\/]|\w\.\w|[0-9]")
-#: These start a compound far more often than they are a word's first syllable.
+#: These words start a compound far more often than they are a word's first syllable.
 _PREFIXES = {"self", "non", "well", "half", "cross"}
 #: A hyphen before one of these stands for a word's ending, as in "pre- and postnatal".
 _CONJUNCTIONS = {"and", "und", "oder", "bzw", "sowie"}

@@ -8,7 +8,7 @@ from typing import Any
 from ..kinds import parser_of
 from ..parts import Job, Part, Unreadable
 from . import markdown, ods, summaries, xls, xlsb, xlsx
-from .package import Package
+from .package import WorkbookArchive
 from .sheet import Sheet
 
 
@@ -30,7 +30,7 @@ def _open(content: bytes) -> tuple[str, Iterator[Sheet]]:
     archive = zipfile.ZipFile(io.BytesIO(content))
     if "META-INF/manifest.xml" in archive.namelist() and "_rels/.rels" not in archive.namelist():
         return "ods", ods.sheets_in(archive)
-    package = Package(archive)
+    package = WorkbookArchive(archive)
     if not (workbook := package.related("", "officeDocument")):
         raise Unreadable("it is no workbook, or is damaged")
     if workbook[0].endswith(".bin"):

@@ -6,24 +6,24 @@ The office reader takes a tenth of a second to load, so it is imported only for 
 from collections import Counter
 from typing import IO, Any
 
-from .sheet import Chart
+from .sheet import SheetChart
 
 #: A larger chart would only repeat a long table, so the ranges that it draws are named instead.
 _MAX_CELLS = 2000
 
 
-def read(file: IO[bytes]) -> Chart:
+def read(file: IO[bytes]) -> SheetChart:
     """Read the chart in a part of an XLSX, XLSB or ODS file."""
     from ..office import drawings, odf
 
     if (root := _start_of(file)) is None:
-        return Chart()
+        return SheetChart()
     body = root.find("{*}body")
     chart = drawings.chart_in(root) if body is None else odf.chart_in(body)
     is_long = sum(map(len, chart.rows)) > _MAX_CELLS
     # A range in another workbook starts with that workbook's number or address.
     is_elsewhere = any("[" in one or "'#" in one for one in chart.ranges)
-    return Chart(
+    return SheetChart(
         f"{chart.label} Drawn from {', '.join(chart.ranges)}" if chart.ranges else chart.label,
         chart.table if chart.has_data and not is_long else "",
         is_long,

@@ -40,7 +40,7 @@ _DAYS_TO_1904, _LEAP_DAY_1900 = 1462, 60
 
 @dataclass(frozen=True, eq=False)
 class Format:
-    #: Empty for Excel's General.
+    #: The format's code, which is empty for Excel's General.
     code: str = ""
     kind: Literal["number", "date", "time"] = "number"
     #: Whole numbers are filled with zeros to this many digits, as postcodes are.

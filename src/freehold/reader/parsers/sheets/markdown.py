@@ -34,9 +34,9 @@ def parts_of(sheet: Sheet) -> Iterator[Part]:
 
 
 def _numbered_by_block(rows: Iterator[Row]) -> Iterator[tuple[int, Row]]:
-    """After an empty row, a row of nothing but text is taken for a new title or header.
+    """Number rows by block. After an empty row, a row of only text starts a new one.
 
-    The name of a section is neither. It stands alone between rows of the same columns.
+    The name of a section does not. It stands alone between rows of the same columns.
     """
     block, previous, above = 0, -1, dict[int, Cell]()
     for (at, cells), (_, below) in itertools.pairwise(itertools.chain(rows, [(0, {})])):
@@ -79,9 +79,10 @@ def _count_titles(rows: list[Row]) -> int:
 
 
 def _block(rows: Iterator[Row], above: list[int]) -> Generator[str, None, list[int]]:
-    """Empty columns are left out. If one is first used far down, the header comes again.
+    """Write a block of rows as titles and a table, and return the columns that it used.
 
-    A block may go on with the table above, so it keeps that table's columns, and returns its own.
+    Empty columns are left out. If one is first used far down, the header is repeated.
+    A block may continue the table above, so it keeps that table's columns.
     """
     batch = list(itertools.islice(rows, _BATCH_ROWS))
     titles = _count_titles(batch)

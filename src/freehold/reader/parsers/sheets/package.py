@@ -18,7 +18,7 @@ _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _DRAWN = {"pic": "picture", "relIds": "diagram"}
 
 
-class Package:
+class WorkbookArchive:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._members = {one.filename.replace("\\", "/").lower(): one for one in archive.infolist()}

@@ -13,7 +13,7 @@ _YEAR = re.compile(r"(19|20)\d\d")
 
 
 class Cell(NamedTuple):
-    #: None for an error, and for a formula whose result the file does not store.
+    #: The value is None for an error, and for a formula whose result the file does not store.
     value: str | float | bool | None
     #: Only numbers and dates have a format.
     format: Format | None = None
@@ -56,8 +56,8 @@ Row = tuple[int, dict[int, Cell]]
 Merges = dict[tuple[int, int], tuple[int, int]]
 
 
-class Chart(NamedTuple):
-    #: Its kind, its title and the ranges that it is drawn from.
+class SheetChart(NamedTuple):
+    #: A line that gives the chart's kind, its title and the ranges that it is drawn from.
     line: str = ""
     #: The chart's data as Markdown. It is empty if the file stores none, or too much.
     table: str = ""
@@ -74,16 +74,16 @@ class Chart(NamedTuple):
 class Extras:
     """What a sheet has beside its cells."""
 
-    #: Each is a row, a column and a text.
+    #: Each comment or link is a row, a column and a text.
     comments: list[tuple[int, int, str]] = field(default_factory=list)
     links: list[tuple[int, int, str]] = field(default_factory=list)
     text_boxes: list[str] = field(default_factory=list)
-    charts: list[Chart] = field(default_factory=list)
+    charts: list[SheetChart] = field(default_factory=list)
     #: How many there are of each thing that is not read, such as "chart".
     unread: Counter[str] = field(default_factory=Counter)
     lacks_results: bool = False
 
-    def add(self, chart: Chart) -> None:
+    def add(self, chart: SheetChart) -> None:
         if chart.line:
             self.charts.append(chart)
         if not (chart.table or (chart.is_long and chart.is_from_cells)):

@@ -26,10 +26,10 @@ _MAX_NOTES, _MAX_MERGED_ROWS, _MAX_SPANS = 200, 1000, 500
 def of_workbook(
     content: bytes, kind: str, sheets: Iterator[Sheet], words: Sequence[str], is_quick: bool
 ) -> Iterator[dict[str, Any]]:
-    """With `is_quick`, calamine reads the bulk of a long sheet, several times as fast.
+    """Yield each sheet's summary. With `is_quick`, calamine reads the bulk of a long sheet.
 
-    It holds a whole sheet at once, and ends the process if that does not fit. Without `is_quick`,
-    a sheet of any size fits.
+    That is several times as fast, but it holds a whole sheet at once, and ends the process if that
+    does not fit. Without `is_quick`, a sheet of any size fits.
     """
     if is_quick:
         most = resource.getrlimit(resource.RLIMIT_DATA)[1]

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from .formats import GENERAL, Format, format_of
-from .package import Package
+from .package import WorkbookArchive
 from .sheet import Cell, Row, Sheet, error
 
 _ROW, _SHORT_NUMBER, _SHARED_STRING, _STRING_ITEM, _FORMAT, _STYLE = 0, 2, 7, 19, 44, 47
@@ -14,7 +14,7 @@ _RICH_STRING, _SETTINGS, _SHEET, _MERGE, _LINK = 62, 153, 156, 176, 494
 _CELL_STYLES, _COMMENT, _COMMENT_TEXT = 617, 635, 637
 
 
-def sheets_in(package: Package, part: str) -> Iterator[Sheet]:
+def sheets_in(package: WorkbookArchive, part: str) -> Iterator[Sheet]:
     records = list(_records(package, part))
     counts_from_1904 = any(kind == _SETTINGS and data[0] & 1 for kind, data in records)
     formats = dict(enumerate(_formats(package, part, counts_from_1904)))
@@ -31,7 +31,12 @@ def sheets_in(package: Package, part: str) -> Iterator[Sheet]:
 
 
 def _sheet(
-    package: Package, workbook: str, part: str, name: str, is_hidden: bool, rows: Iterator[Row]
+    package: WorkbookArchive,
+    workbook: str,
+    part: str,
+    name: str,
+    is_hidden: bool,
+    rows: Iterator[Row],
 ) -> Sheet:
     extras, merges, relations = package.extras(workbook, part), {}, package.relations(part)
     for kind, data in _records(package, part):
@@ -81,7 +86,7 @@ def _cell(kind: int, data: bytes, formats: dict[int, Format], strings: list[str]
     return Cell(text) if text.strip() else None
 
 
-def _formats(package: Package, workbook: str, counts_from_1904: bool) -> Iterator[Format]:
+def _formats(package: WorkbookArchive, workbook: str, counts_from_1904: bool) -> Iterator[Format]:
     codes, are_of_cells = {}, False
     for kind, data in _related_records(package, workbook, "styles"):
         if kind == _FORMAT:
@@ -93,12 +98,12 @@ def _formats(package: Package, workbook: str, counts_from_1904: bool) -> Iterato
             yield format_of(number, codes.get(number), counts_from_1904)
 
 
-def _related_records(package: Package, part: str, kind: str) -> Iterator[tuple[int, bytes]]:
+def _related_records(package: WorkbookArchive, part: str, kind: str) -> Iterator[tuple[int, bytes]]:
     for related in package.related(part, kind):
         yield from _records(package, related)
 
 
-def _records(package: Package, part: str) -> Iterator[tuple[int, bytes]]:
+def _records(package: WorkbookArchive, part: str) -> Iterator[tuple[int, bytes]]:
     """Yield a part's records. Each starts with its kind and size, in seven bits a byte."""
     with package.open(part) as file:
         data, at = file.read(), 0

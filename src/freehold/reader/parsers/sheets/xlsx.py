@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from .formats import GENERAL, Format, format_of
-from .package import Package, text_of, unescaped
+from .package import WorkbookArchive, text_of, unescaped
 from .sheet import Cell, Extras, Merges, Row, Sheet, column_at, position
 from .streaming import attribute, events_in, name_of
 
@@ -15,12 +15,12 @@ _MAY_LACK_RESULT = re.compile(rb"</f>(?!<v>(?:[^<0]|0[^<]))")
 _YES = ("1", "true")
 
 
-def sheets_in(package: Package, part: str) -> Iterator[Sheet]:
+def sheets_in(package: WorkbookArchive, part: str) -> Iterator[Sheet]:
     return _Workbook(package, part).sheets()
 
 
 class _Workbook:
-    def __init__(self, package: Package, part: str) -> None:
+    def __init__(self, package: WorkbookArchive, part: str) -> None:
         self._package, self._part, self._root = package, part, package.xml(part)
         # Programs that cannot calculate store 0 for each formula, and ask Excel to do it.
         self._is_uncalculated = self._has("calcPr", "fullCalcOnLoad")
