@@ -78,7 +78,7 @@ class _Line:
     @property
     def is_long(self) -> bool:
         """Whether it is a real line. Leaves and bricks may pass for a word, but seldom a line."""
-        return self.width > 4 * self.height and self.presence > 0.7
+        return self.width > 4 * self.height and self.detection_score > 0.7
 
     @property
     def is_legible(self) -> bool:
