@@ -243,6 +243,7 @@ def test_a_connected_folder_gives_up_what_the_settings_name_later(install, model
     admin = freehold.user(admin=True)
     connected = admin.act("/api/collections", name="All", folder=str(tmp_path / "all"))["id"]
     eventually(lambda: len(by_path(admin)) == 4)
+    indexed(admin)  # A file that is listed but unread would stay pending once its folder is gone.
 
     freehold.kill()
     later = f'[collections.clinic]\nfolder = "{tmp_path}/all/Clinic"\ngroup = "members"\n'
