@@ -9,6 +9,7 @@ from contextlib import closing
 import httpx
 import pytest
 
+from tests.support.documents import docx, pdf
 from tests.support.installation import Installation, error_of, eventually, free_port, table
 from tests.support.model import call, calls, shell
 from tests.support.seaweed import ENVIRONMENT, Seaweed, bucket_table
@@ -186,6 +187,26 @@ def test_the_sweep_removes_what_a_crash_left_and_only_reports_the_rest(freehold,
     eventually(lambda: not freehold.sql("SELECT 1 FROM files WHERE NOT ready"))
     report = freehold.run("library", "sweep", expect=1).stdout.splitlines()
     assert report[1:] == [f"{freehold.store}: the object {unrecorded['id']} has no record"]
+
+
+def test_files_that_the_release_typed_by_name_get_their_types_at_the_start(freehold, user):
+    cases = [
+        ("Agents paper", "application/pdf", pdf("Agents"), ".pdf"),
+        ("Costs", "text/csv", b"item,cost", ".csv"),
+        ("Tidy up", "text/x-python", b"pass", ".py"),
+        ("main.c", "text/plain", b"int a;", ".c"),
+        ("Minutes", "application/octet-stream", docx("Agreed"), ".docx"),
+        ("scan.jpg", "image/jpeg", pdf("Scanned"), ".pdf"),
+        ("Out of reach", "application/pdf", b"a", ".pdf"),
+    ]
+    as_released = "UPDATE files SET suffix = NULL, media_type = :media_type WHERE id = :id"
+    for name, media_type, content, _ in cases:
+        freehold.sql(as_released, media_type=media_type, id=user.upload(name, content)["id"])
+    freehold.sql("UPDATE files SET store = 'gone' WHERE name = 'Out of reach'")
+    freehold.crash()
+    eventually(lambda: len(freehold.sql("SELECT 1 FROM files WHERE suffix IS NULL")) == 1)
+    files = freehold.client(user.key).read("/api/files", space="private")["items"]
+    assert {f["name"]: f["suffix"] for f in files} == {name: end for name, *_, end in cases}
 
 
 def test_an_upload_that_cannot_be_stored_is_an_error_and_leaves_no_file(install):

@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 from pydantic import BaseModel
 
 from freehold.reader.parsers.kinds import HEAD_BYTES, is_container, is_text, kind_of
+from freehold.reader.ranges import ReadRange
 from freehold.reader.reader import MAX_FILE_BYTES
 
 UNKNOWN = "application/octet-stream"
@@ -111,6 +112,14 @@ async def identify(name: str, file: BinaryIO) -> FileType:
     return await asyncio.to_thread(lambda: _type_of(name, _identifying_part(file)))
 
 
+async def identify_stored(name: str, size: int, read: ReadRange) -> FileType:
+    """Detect the type of a file in a store. An Office file or an archive is fetched whole."""
+    content = await read(0, min(size, HEAD_BYTES)) if size else b""
+    if is_container(content) and size <= MAX_FILE_BYTES:
+        content = await read(0, size)
+    return await identify(name, io.BytesIO(content))
+
+
 def with_suffix(name: str, suffix: str) -> str:
     """Return the name, with the suffix added unless the name already ends in one that fits."""
     if not suffix or _PROGRAMS.fullmatch(suffix):
@@ -128,6 +137,16 @@ def media_type_of(name: str) -> str:
     suffix = _suffix_in(name)
     known = _FORMATS.get(_canonical(suffix))
     return known.media_type if known else _PYTHONS_TYPES.get(f".{suffix}", UNKNOWN)
+
+
+def presumed_suffix(name: str, media_type: str) -> str:
+    """Return the suffix of a file of which only the name and a media type are known."""
+    own = _suffix_in(name)
+    if media_type not in (UNKNOWN, media_type_of(name), mimetypes.types_map.get(f".{own}")):
+        usual = (f".{kind}" for kind, known in _FORMATS.items() if known.media_type == media_type)
+        if suffix := next(usual, None) or mimetypes.guess_extension(media_type):
+            return suffix
+    return f".{own}" if own else ""
 
 
 def described(media_type: str, suffix: str) -> FileType:

@@ -5,12 +5,13 @@ import hashlib
 import io
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import BinaryIO
 
 import sqlalchemy as sa
 
 from freehold.accounts.people import Account
-from freehold.errors import Conflict, TooLarge, Unavailable
+from freehold.errors import Conflict, Outage, TooLarge, Unavailable
 from freehold.labels import Labels
 from freehold.library import filetypes, records
 from freehold.library.records import File, Recipe, Space, files
@@ -21,6 +22,8 @@ from freehold.store.database import Database
 from freehold.store.schema import new_id, now
 
 DELETE_FILES = "delete files"
+
+_RETRY_SECONDS = 60
 MAX_FILE_BYTES = 512 << 20
 TOO_LARGE = f"The file is over the limit of {MAX_FILE_BYTES >> 20} MiB."
 
@@ -94,6 +97,33 @@ class Library:
         for file_id in file_ids:
             origins.forget_unless_copied(tx, f"file:{file_id}")
         return cleanups.record(tx, DELETE_FILES, file_ids=file_ids)
+
+    async def identify_old_files(self) -> None:
+        """Detect the type of each file that the first release stored, which went by names alone."""
+        waiting = sa.select(files).where(files.c.ready, files.c.suffix.is_(None))
+        while True:
+            rows = await self.database.read(lambda tx: tx.execute(waiting).all())
+            stores_down = set[str]()
+            for row in sorted(rows, key=lambda row: row.id, reverse=True):
+                if row.store in stores_down:
+                    continue
+                try:
+                    await self._identify(records.file_of(row, row.owner_id))
+                except Outage:
+                    stores_down.add(row.store)
+                except Unavailable:
+                    continue  # Its object is lost, which `mismatches` reports.
+            if not stores_down:
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _identify(self, file: File) -> None:
+        # Its media type still tells the suffix that it had before any rename.
+        read = partial(self.content, file)
+        found = await filetypes.identify_stored(file.name_with_suffix, file.size, read)
+        change = files.update().filter_by(id=file.id)
+        change = change.values(media_type=found.media_type, suffix=found.suffix)
+        await self.database.write(sa.Connection.execute, change)
 
     async def remove_hidden(self, file_ids: list[str]) -> None:
         """Delete hidden files for good. A store that is down does not hold up the others."""

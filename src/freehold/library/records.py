@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from freehold.errors import Invalid, NotFound
 from freehold.labels import DataClass, Labels
-from freehold.library.filetypes import FileType, described, with_suffix
+from freehold.library.filetypes import FileType, described, presumed_suffix, with_suffix
 from freehold.store.schema import Page, metadata
 from freehold.store.text import fold, has_all
 
@@ -29,6 +29,7 @@ files = sa.Table(
     sa.Column("size", sa.BigInteger, nullable=False),
     sa.Column("sha256", sa.Text, nullable=False),
     sa.Column("media_type", sa.Text, nullable=False),
+    # It is null for a file from the first release, until its content has been looked at.
     sa.Column("suffix", sa.Text),
     sa.Column("data_class", sa.Text, nullable=False),
     sa.Column("untrusted", sa.Boolean, nullable=False),
@@ -86,7 +87,8 @@ class File(FileType):
 
 
 def file_of(row: sa.Row[Any], viewer_id: str) -> File:
-    fields = row._asdict() | dict(described(row.media_type, row.suffix or ""))
+    suffix = presumed_suffix(row.name, row.media_type) if row.suffix is None else row.suffix
+    fields = row._asdict() | dict(described(row.media_type, suffix))
     return File(**fields, mine=row.owner_id == viewer_id)
 
 
