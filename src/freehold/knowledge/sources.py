@@ -23,19 +23,20 @@ from freehold.settings.values import Secret
 from freehold.vault import Vault
 from freehold.workspace.files import Workspace
 
-_PAGE = 10_000
+_PAGE_SIZE = 10_000
+_CHANGED = "The folder changed while it was being read."
 
 
-class Missing(Unavailable):
+class FolderMissing(Unavailable):
     """The folder is not there."""
 
 
-class Empty(Missing):
-    """The folder has no files, which is also how the place of an unmounted disk looks."""
+class FolderEmpty(FolderMissing):
+    """The folder has no files, which is also how the mount point of an unmounted disk looks."""
 
 
 @dataclass(frozen=True)
-class Entry:
+class SourceEntry:
     #: A text that changes when the document does.
     version: str
     #: The kind of its file, if it has one.
@@ -44,9 +45,9 @@ class Entry:
 
 
 class Source(Protocol):
-    """Both raise `Unavailable` when the source is at fault, and then nothing is removed."""
+    """Lists and reads documents. If it is at fault it raises `Unavailable`, and none is removed."""
 
-    async def listing(self) -> dict[str, Entry]:
+    async def listing(self) -> dict[str, SourceEntry]:
         """Return every document by its key. A key that ends in a slash is an unreadable part."""
 
     async def read(self, key: str) -> Content | bytes:
@@ -56,116 +57,116 @@ class Source(Protocol):
 def open_source(home: Path, name: str, settings: Settings, vault: Vault) -> Source:
     table = settings.collections[name]
     if table.paperless and table.token:
-        return Paperless(table.paperless, table.token, f"collections.{name}.token", vault)
-    return Folder(located(home, table.folder or ""), home, settings)
+        return PaperlessSource(table.paperless, table.token, f"collections.{name}.token", vault)
+    return FolderSource(located(home, table.folder or ""), home, settings)
 
 
-class Folder:
+class FolderSource:
     def __init__(
         self, path: Path, home: Path, settings: Settings, *, is_connected: bool = False
     ) -> None:
         self._path, self._home, self._is_connected = path, home, is_connected
         self._settings = settings
         #: The files of the last listing, so that an unchanged one is not opened again.
-        self._seen: dict[str, Entry] = {}
+        self._seen: dict[str, SourceEntry] = {}
 
-    async def listing(self) -> dict[str, Entry]:
+    async def listing(self) -> dict[str, SourceEntry]:
         try:
             return await asyncio.to_thread(self._walk)
         except OSError as error:
-            failure = Missing if isinstance(error, FileNotFoundError) else Unavailable
+            failure = FolderMissing if isinstance(error, FileNotFoundError) else Unavailable
             raise failure(f"The folder cannot be read: {error.strerror}.") from error
 
     async def read(self, key: str) -> bytes:
         def read() -> bytes:
             try:
-                return _start_of(self._top(), key, MAX_FILE_BYTES + 1)
+                return _start_of(self._root(), key, MAX_FILE_BYTES + 1)
             except (FreeholdError, OSError):
                 if not os.path.lexists(self._path / key):
-                    raise Unavailable("The folder changed while it was being read.") from None
+                    raise Unavailable(_CHANGED) from None
                 raise
 
         return await asyncio.to_thread(read)
 
-    def _top(self) -> Path:
-        top = Path(os.path.realpath(self._path))
-        if self._is_connected and top != self._path:
+    def _root(self) -> Path:
+        root = Path(os.path.realpath(self._path))
+        if self._is_connected and root != self._path:
             raise Unavailable("The folder has become a link to another. Connect that one instead.")
-        return top
+        return root
 
-    def _walk(self) -> dict[str, Entry]:
+    def _walk(self) -> dict[str, SourceEntry]:
         def fail(error: OSError) -> None:
-            if Path(error.filename) == top:
+            if Path(error.filename) == root:
                 raise error
             if isinstance(error, PermissionError):
-                closed[f"{Path(error.filename).relative_to(top).as_posix()}/"] = Entry("")
+                unreadable[f"{Path(error.filename).relative_to(root).as_posix()}/"] = SourceEntry(
+                    ""
+                )
             else:
-                raise Unavailable("The folder changed while it was being read.") from error
+                raise Unavailable(_CHANGED) from error
 
-        top, home = self._top(), self._home.resolve()
+        root, home = self._root(), self._home.resolve()
         withheld = connecting.withheld(self._home, self._settings, is_connected=self._is_connected)
         if self._is_connected:
-            connecting.require_allowed(top, self._home)
-            if not withheld.isdisjoint([top, *top.parents]):
+            connecting.require_allowed(root, self._home)
+            if not withheld.isdisjoint([root, *root.parents]):
                 raise Unavailable(
                     "freehold.toml has this folder, or one around it, as another collection."
                 )
-        seen, closed, anything = dict[str, Entry](), dict[str, Entry](), False
-        for folder, inside, names in os.walk(top, onerror=fail):
+        seen, unreadable, has_entries = dict[str, SourceEntry](), dict[str, SourceEntry](), False
+        for folder, inside, names in os.walk(root, onerror=fail):
             inside[:] = [n for n in inside if not picking.is_hidden(n) and Path(folder, n) != home]
             shown = [name for name in names if not picking.is_hidden(name)]
-            anything |= bool(inside or shown)
+            has_entries |= bool(inside or shown)
             inside[:] = [name for name in inside if Path(folder, name) not in withheld]
             for name in (name for name in shown if Path(folder, name) not in withheld):
-                key = Path(folder, name).relative_to(top).as_posix()
-                if _is_text(key) and (entry := self._entry(top, key)):
+                key = Path(folder, name).relative_to(root).as_posix()
+                if _is_valid_unicode(key) and (entry := self._entry(root, key)):
                     seen[key] = entry
-        if not anything:
-            raise Empty("The folder is empty, so it is taken to be unmounted.")
+        if not has_entries:
+            raise FolderEmpty("The folder is empty, so it is taken to be unmounted.")
         self._seen = seen
-        return closed | {key: one for key, one in seen.items() if picking.is_wanted(one.kind)}
+        return unreadable | {key: one for key, one in seen.items() if picking.is_wanted(one.kind)}
 
-    def _entry(self, top: Path, key: str) -> Entry | None:
+    def _entry(self, root: Path, key: str) -> SourceEntry | None:
         try:
-            about = (top / key).lstat()
+            info = (root / key).lstat()
         except FileNotFoundError:
-            raise Unavailable("The folder changed while it was being read.") from None
-        if not stat.S_ISREG(about.st_mode):
+            raise Unavailable(_CHANGED) from None
+        if not stat.S_ISREG(info.st_mode):
             return None
-        version = f"{about.st_size} {about.st_mtime_ns} {about.st_mode}"
+        version = f"{info.st_size} {info.st_mtime_ns} {info.st_mode}"
         if (known := self._seen.get(key)) and known.version == version:
             return known
         if not (kind := picking.kind_named(key)):
             try:
-                kind = picking.kind_found(key, _start_of(top, key, HEAD_BYTES))
+                kind = picking.kind_found(key, _start_of(root, key, HEAD_BYTES))
             except (FreeholdError, OSError):
                 return None
-        return Entry(version, kind, about.st_mtime_ns // 1_000_000)
+        return SourceEntry(version, kind, info.st_mtime_ns // 1_000_000)
 
 
-def _start_of(top: Path, key: str, size: int) -> bytes:
+def _start_of(root: Path, key: str, size: int) -> bytes:
     # Whoever can write to the folder must not reach other files through a link.
-    with Workspace(top).reading(key) as file:
+    with Workspace(root).reading(key) as file:
         return file.read(size)
 
 
-class Paperless:
+class PaperlessSource:
     def __init__(self, url: str, token: Secret, setting: str, vault: Vault) -> None:
         self._url, self._token, self._setting, self._vault = url, token, setting, vault
 
-    async def listing(self) -> dict[str, Entry]:
-        found: dict[str, Entry] = {}
+    async def listing(self) -> dict[str, SourceEntry]:
+        found: dict[str, SourceEntry] = {}
+        query = {"page_size": _PAGE_SIZE, "fields": "id,modified", "ordering": "id"}
         try:
             for number in range(1, 1000):
-                page = await self._get(
-                    "", page=number, page_size=_PAGE, fields="id,modified", ordering="id"
-                )
-                found |= {
-                    str(int(one["id"])): Entry(str(one["modified"])) for one in page["results"]
-                }
+                page = await self._get("", page=number, **query)
+                for one in page["results"]:
+                    found[str(int(one["id"]))] = SourceEntry(str(one["modified"]))
                 if not page["next"]:
                     break
-            # One that is deleted between two pages moves another out of sight.
+            # A deletion between two pages shifts the rest, so that one document would be missed.
             if len(found) == page["count"] and (
                 number == 1 or {*map(str, page.get("all", found))} == {*found}
             ):
@@ -185,12 +186,11 @@ class Paperless:
     async def _get(self, path: str, **query: Any) -> Any:
         token = await asyncio.to_thread(self._vault.reveal, self._token, self._setting)
         headers = {"Authorization": f"Token {token}", "Accept": "application/json; version=9"}
+        url = f"{self._url}/api/documents/{path}"
         try:
             async with (
                 aiohttp.ClientSession(headers=headers, timeout=aiohttp.ClientTimeout(120)) as http,
-                http.get(
-                    f"{self._url}/api/documents/{path}", params=query, allow_redirects=False
-                ) as reply,
+                http.get(url, params=query, allow_redirects=False) as reply,
             ):
                 if reply.status == 404:
                     raise Invalid("Paperless-ngx no longer has it.")
@@ -202,11 +202,11 @@ class Paperless:
 
 
 def _noon_of(day: str) -> int | None:
-    """Noon in UTC falls on the same day nearly everywhere."""
+    """Return noon of a day in UTC, which falls on the same day nearly everywhere."""
     with suppress(ValueError):
         return int(datetime.fromisoformat(f"{day}T12:00Z").timestamp() * 1000)
     return None
 
 
-def _is_text(name: str) -> bool:
+def _is_valid_unicode(name: str) -> bool:
     return name.encode(errors="replace").decode() == name

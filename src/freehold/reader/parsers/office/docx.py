@@ -1,16 +1,17 @@
-"""Word's DOCX."""
+"""Read DOCX files."""
 
 import posixpath
 from collections.abc import Iterator
 
 from lxml import etree
 
+from .. import markdown
+from ..package import Element, Package, attribute, first, name_of, replace, text_of, within
 from ..parts import Omission
-from . import drawings, markdown, ole
+from ..pieces import Inset, Piece
+from . import drawings, ole
 from .docx_numbering import Numbering
-from .marks import Look, Margin, Marks, convert
-from .package import Element, Package, attribute, first, name_of, replace, text_of, within
-from .pieces import Inset, Piece
+from .marks import Margin, Marks, TextStyle, convert
 
 _CHANGES = {"ins": "Inserted", "moveTo": "Inserted", "del": "Deleted", "moveFrom": "Deleted"}
 _OFF = ("0", "false", "off")
@@ -36,7 +37,7 @@ def read(content: bytes) -> Iterator[Piece]:
 
 
 def _unshown_margins(package: Package, main: str, document: Element) -> set[str]:
-    """Word keeps a first page's or an even page's header after it has been switched off."""
+    """Return the headers and footers that Word keeps although they have been switched off."""
     settings = package.xml(next(iter(package.related(main, "settings")), "word/settings.xml"))
     is_on = {
         "first": any(map(_is_on, within(document, "titlePg"))),
@@ -151,7 +152,7 @@ class _Marker:
             paragraph.append(self._new("r", self._new("pict", *boxes)))
         replace(drawing, map(self._inset, drawings.insets(self._package, path, drawing)))
 
-    def _looks(self, root: Element) -> dict[Element, Look]:
+    def _looks(self, root: Element) -> dict[Element, TextStyle]:
         labels: dict[Element, str] = {}
         for switch in filter(_is_on, self._all(root, "vanish")):
             labels[switch.getparent().getparent()] = markdown.HIDDEN
@@ -166,7 +167,7 @@ class _Marker:
             for one in self._all(root, "vertAlign")
             if attribute(one, "val") == "superscript"
         }
-        return {run: Look(labels.get(run, ""), run in raised) for run in (*labels, *raised)}
+        return {run: TextStyle(labels.get(run, ""), run in raised) for run in (*labels, *raised)}
 
     def _number(self, root: Element) -> None:
         for properties in root.iterfind(f".//{self._w}p/{self._w}pPr"):

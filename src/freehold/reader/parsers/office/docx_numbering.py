@@ -1,11 +1,11 @@
-"""The numbers of a DOCX file's list paragraphs and headings."""
+"""Number a DOCX file's list paragraphs and headings."""
 
 import re
 from collections import defaultdict
 
-from .marks import Item
+from ..package import Element, attribute, first, within
+from .marks import ListLabel
 from .numbering import BULLET, UNNUMBERED, Counter, Level, ListUse
-from .package import Element, attribute, first, within
 
 _STYLES = {
     "lowerLetter": "a",
@@ -58,8 +58,8 @@ class Numbering:
             for level in within(shared, "lvl"):
                 self._depths[identifier, _setting(level, "pStyle")] = attribute(level, "ilvl")
 
-    def item(self, properties: Element) -> Item | None:
-        """Count a paragraph. What it does not set itself comes from its style and that one's."""
+    def item(self, properties: Element) -> ListLabel | None:
+        """Count a paragraph and return its label. Settings that it lacks come from its styles."""
         own = properties.find("{*}numPr")
         identifier, depth = _setting(own, "numId"), _setting(own, "ilvl")
         name, styles = attribute(properties.find("{*}pStyle"), "val"), {}
@@ -72,4 +72,4 @@ class Numbering:
         for name, style in styles.items():
             depth = depth or self._depths.get((identifier, name)) or _setting(style, "ilvl")
         label = use.label(int(depth or 0))
-        return Item(label, int(depth or 0)) if label else None
+        return ListLabel(label, int(depth or 0)) if label else None

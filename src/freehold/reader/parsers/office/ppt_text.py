@@ -1,17 +1,17 @@
-"""The text of a shape in a PPT file, with its bullets, numbers and emphasis."""
+"""Read the text of a shape in a PPT file, with its bullets, numbers and emphasis."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import markdown
-from .markdown import Run
+from .. import markdown
+from ..markdown import TextRun
 from .ole import number
 from .records import Record, wide
 
 TEXT_HEAD = 0x0F9F
 _WIDE_TEXT, _NARROW_TEXT, _TEXT_REFERENCE, _STYLES = 0x0FA0, 0x0FA8, 0x0F9E, 0x0FA1
 TAGS, _NUMBERS = 0x138B, 0x0FAC
-#: These stand for a slide's number, its date and its footer, in place of text.
+#: These records stand for a slide's number, its date and its footer, in place of text.
 _FIELDS = (0x0FD8, 0x0FF7, 0x0FF8, 0x0FF9, 0x0FFA)
 _TITLES, _BODIES = (0, 6), (1, 7, 8)
 #: Formatting is a mask, and then a field for each of these groups of bits that the mask has.
@@ -39,7 +39,7 @@ class _Format(NamedTuple):
 
 
 def text_of(shape: Record, texts: list[list[Record]]) -> str:
-    """A placeholder's text lies in the list of slides, and the shape refers to it there."""
+    """Return a shape's text. A placeholder only refers to its text, in the list of slides."""
     atoms = list(shape.find(TEXT_HEAD, _WIDE_TEXT, _NARROW_TEXT, _STYLES, *_FIELDS))
     if (reference := shape.atom(_TEXT_REFERENCE)) and number(reference, 0) < len(texts):
         atoms = texts[number(reference, 0)]
@@ -56,7 +56,8 @@ def text_of(shape: Record, texts: list[list[Record]]) -> str:
         own, scheme = paragraphs[at], schemes.get(letters[at].fields.get(_EMPHASIS, 0) >> 10 & 15)
         runs = []
         for letter in paragraph:
-            runs += [] if at in fields else [_run(letter, letters[at])]
+            if at not in fields:
+                runs.append(_run(letter, letters[at]))
             at += 1 + (letter > "\uffff")
         at += 1
         if not (line := markdown.line(runs)):
@@ -67,11 +68,11 @@ def text_of(shape: Record, texts: list[list[Record]]) -> str:
     return markdown.heading(2, " ".join(lines)) if role in _TITLES else "\n".join(lines)
 
 
-def _run(letter: str, look: _Format) -> Run:
+def _run(letter: str, look: _Format) -> TextRun:
     style = look.fields.get(_EMPHASIS, 0) & look.mask
     emphasis = markdown.emphasis_of(bool(style & 1), bool(style & 2), False)
     is_raised = 0 < look.fields.get(_HEIGHT, 0) <= 100
-    return Run(letter.replace("\v", "\n"), emphasis, is_raised=is_raised)
+    return TextRun(letter.replace("\v", "\n"), emphasis, is_raised=is_raised)
 
 
 def _label(scheme: tuple[str, int] | None, depth: int, counters: dict[int, int]) -> str:

@@ -1,11 +1,11 @@
-"""XLSX and XLSM."""
+"""Read XLSX and XLSM files."""
 
 import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from .formats import GENERAL, Format, format_of
-from .package import Package, text_of, unescaped
+from .package import WorkbookArchive, text_of, unescaped
 from .sheet import Cell, Extras, Merges, Row, Sheet, column_at, position
 from .streaming import attribute, events_in, name_of
 
@@ -15,12 +15,12 @@ _MAY_LACK_RESULT = re.compile(rb"</f>(?!<v>(?:[^<0]|0[^<]))")
 _YES = ("1", "true")
 
 
-def sheets_in(package: Package, part: str) -> Iterator[Sheet]:
+def sheets_in(package: WorkbookArchive, part: str) -> Iterator[Sheet]:
     return _Workbook(package, part).sheets()
 
 
 class _Workbook:
-    def __init__(self, package: Package, part: str) -> None:
+    def __init__(self, package: WorkbookArchive, part: str) -> None:
         self._package, self._part, self._root = package, part, package.xml(part)
         # Programs that cannot calculate store 0 for each formula, and ask Excel to do it.
         self._is_uncalculated = self._has("calcPr", "fullCalcOnLoad")
@@ -42,7 +42,7 @@ class _Workbook:
         return Sheet(name, is_hidden, self._rows(part), lambda: extras, merges)
 
     def _look_ahead(self, part: str, extras: Extras) -> Merges:
-        """Merged ranges and links are listed after all the rows."""
+        """Read the merged ranges and the links, which are stored after all the rows."""
 
         def is_wanted(piece: bytes) -> object:
             return not extras.lacks_results and _MAY_LACK_RESULT.search(piece)
@@ -110,7 +110,7 @@ class _Workbook:
         return self._is_uncalculated and stored == "0"
 
     def _string(self, number: int) -> str:
-        """Strings are usually stored in the order of their use, so the first rows need few."""
+        """Return a shared string. They are read lazily, since the first rows need only a few."""
         while number >= len(self._strings) and (text := next(self._more_strings, None)) is not None:
             self._strings.append(text)
         return self._strings[number]

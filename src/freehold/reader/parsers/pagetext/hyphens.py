@@ -9,14 +9,14 @@ from .words import SOFT_HYPHEN, Word
 _HYPHENS = ("-", "\N{HYPHEN}", SOFT_HYPHEN)
 _WORD = re.compile(r"\w+(?:-\w+)*")
 _ADDRESS_OR_CODE = re.compile(r"[@_\\/]|\w\.\w|[0-9]")
-#: These start a compound far more often than they are a word's first syllable.
+#: These words start a compound far more often than they are a word's first syllable.
 _PREFIXES = {"self", "non", "well", "half", "cross"}
 #: A hyphen before one of these stands for a word's ending, as in "pre- and postnatal".
 _CONJUNCTIONS = {"and", "und", "oder", "bzw", "sowie"}
 
 
 class Spelling:
-    """How a document writes its words, as far as it has been read."""
+    """Learns how a document spells its words, from the pages that have been read so far."""
 
     def __init__(self) -> None:
         self._known: set[str] = set()
@@ -41,7 +41,7 @@ class Spelling:
         return text.replace(SOFT_HYPHEN, "-")
 
     def _joint(self, end: str, line: str, is_justified: bool) -> str:
-        """Without evidence the hyphen stays, as that is what the page shows."""
+        """Return what joins a hyphenated line end to the next line. By default the hyphen stays."""
         start = line.partition(" ")[0]
         first, second = _halves(end.lower(), start.lower())
         if _ADDRESS_OR_CODE.search(end + start) or f"{first}-{second}" in self._known:
