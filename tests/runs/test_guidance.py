@@ -143,17 +143,38 @@ def test_a_table_is_outlined_and_summed_by_code_that_freehold_begins(small, pers
             assert person.read(f"/api/runs/{run['id']}/requests/{event['seq']}")["messages"]
 
 
-def test_a_sum_over_a_workbook_loads_the_sheet_that_the_model_chose(small, person):
+@pytest.mark.parametrize(
+    ("choice", "code", "result"),
+    [
+        (" Price\nChoice: June\n", 'df["Price"].sum()', "70"),
+        (" Fee\nChoice: June\n", 'df["Fee"].sum()', "11"),
+        (" Price\nChoice: several\n", 'df.groupby("Sheet")["Price"].sum().diff().min()', "-67"),
+    ],
+)
+def test_a_sum_over_a_workbook_loads_the_sheets_that_it_needs(small, person, choice, code, result):
     book, file = openpyxl.Workbook(), io.BytesIO()
-    for sheet, prices in ((book.active, (1, 2)), (book.create_sheet("June"), (30, 40))):
-        for row in (("Item", "Price"), *zip(("tea", "jam"), prices, strict=True)):
+    sheets = {
+        "Cover": [["Our accounts"], ["Kept by hand"]],
+        "May": [["Item", "Price"], ["tea", 1], ["jam", 2]],
+        "June": [["Item", "Price"], ["tea", 30], ["jam", 40]],
+        "Clubs": [["Club", "Fee"], ["chess", 5], ["choir", 6]],
+    }
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
             sheet.append(row)
     book.save(file)
-    code = ' all\nprint(df["Price"].sum())\n'
-    small.will(" Price\nChoice: 2\n", code, "It is 70.", sort="calculation")
-    attach(person, "What is the total for June?", "p.xlsx", file.getvalue())
-    assert "Sheet 2, June: Item (text): tea, jam; Price (number)" in small.read(0)
-    assert "<tool_response>\n70" in small.read(2)
+    small.will(choice, f" all\nprint({code})\n", "There it is.", sort="calculation")
+    attach(person, "What is the total?", "p.xlsx", file.getvalue())
+    assert "Sheet May: Item (text): tea, jam; Price (number)\nSheet June: the same" in small.read(0)
+    assert "Cover" not in small.read(0)
+    assert f"<tool_response>\n{result}" in small.read(2)
+
+
+def test_a_sum_over_this_year_is_given_the_date(small, person):
+    small.will(" all\nprint(len(df))\n", "Two.", sort="calculation")
+    attach(person, "How many this year?", "p.csv", b"Day,Price\n2024-05-01,1\n2024-06-13,3\n")
+    assert re.search(r"this year\? \(Today is \d{4}-\d\d-\d\d\.\)", small.read(0))
 
 
 def test_a_follow_up_on_a_table_is_coded_in_the_chat(small, person):

@@ -9,6 +9,7 @@ from freehold.runs.guidance.chat_files import ChatFiles
 from freehold.runs.guidance.first_calls import FirstCall
 from freehold.runs.guidance.kinds import Kind
 from freehold.runs.guidance.question import Question, fits_a_case
+from freehold.runs.guidance.sheets import MAX_SHEETS, Sheet, sheet_in, sheet_question
 from freehold.tools.files import WriteFile
 from freehold.tools.python import Python
 from freehold.tools.remind import Remind
@@ -61,17 +62,17 @@ class Apart:
         if self._last_answer() or len(self.files.meant) != 1 or not fits_a_case(message):
             return []
         loadings = await self.files.loadings()
-        columns = [self.files.columns_of(loading.table) for loading in loadings]
-        if not columns or not all(columns) or len(columns) > calculating.MAX_SHEETS:
+        tables = [Sheet(one, self.files.columns_of(one.table)) for one in loadings]
+        if not 0 < len(tables) <= MAX_SHEETS or not all(table.described for table in tables):
             return []
-        chosen: int | None = 0
-        if len(loadings) > 1:
-            question = calculating.sheet_question(message, loadings, columns)
-            chosen = calculating.sheet_in(await self.ask(question))
+        chosen: Sheet | None = tables[0]
+        if len(tables) > 1:
+            chosen = sheet_in(await self.ask(sheet_question(message, tables)), tables)
         if chosen is None:
             return []
-        answer = await self.ask(calculating.calculating_question(message, columns[chosen]))
-        arguments = calculating.code_in(answer, loadings[chosen])
+        clock = self.files.place.started.clock
+        answer = await self.ask(calculating.calculating_question(message, chosen.described, clock))
+        arguments = calculating.code_in(answer, chosen.loading)
         return [(Python.name, arguments)] if arguments else []
 
     async def _rewrite(self) -> list[FirstCall]:

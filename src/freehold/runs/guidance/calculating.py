@@ -4,13 +4,12 @@ With the rows in view it forgets which of them were asked about. Shown only the 
 to say first which rows count, it mostly filters them rightly.
 """
 
+import re
+
 from freehold.ledger.events import Json
 from freehold.models import grammar
-from freehold.runs.guidance.question import Question, case_of, one_line
+from freehold.runs.guidance.question import Question, case_of
 from freehold.tools.tables import Loading
-
-#: A workbook with more tables than this is worked on in the chat.
-MAX_SHEETS = 6
 
 _MAX_TOKENS, _MAX_LINES = 200, 3
 _TASK = "Answer each message from the pandas table df. Say which rows count, and then print."
@@ -48,53 +47,17 @@ print("Cost by room:", (df["count"] * df["each"]).groupby(df["room"]).sum().to_d
 
 """
 
-_SHEET_TASK = "Say which columns each message needs, and then which sheet has all of them."
-_SHEET_EXAMPLES = """Sheet 1, Members: name (text); fee (number)
-Sheet 2, Trips: day (date); name (text); km (number)
-Message: How far did Ann walk?
-Needs: name, km
-Choice: 2
-
-Sheet 1, May: item (text); cost (number)
-Sheet 2, June: item (text); cost (number)
-Message: What did we spend in all?
-Needs: cost of May and June
-Choice: several
-
-Sheet 1, May: item (text); cost (number)
-Sheet 2, June: item (text); cost (number)
-Message: What was the dearest thing in May?
-Needs: item, cost of May
-Choice: 1
-
-Sheet 1, Loans: book (text); days (number)
-Sheet 2, Books: book (text); author (text)
-Message: Which author is borrowed for longest?
-Needs: author, days
-Choice: several
-
-"""
+_RELATIVE_TIME = re.compile(
+    r"\b(?:this|last|past|today|yesterday|ago|dies\w+|letzte\w*|heute|gestern|cette|derni\w+)\b",
+    re.I,
+)
 
 
-def sheet_question(message: str, loadings: list[Loading], columns: list[str]) -> Question:
-    """Ask which one table of a workbook answers a message. `columns` describes each table."""
-    lines, numbers = [], []
-    for number, (loading, described) in enumerate(zip(loadings, columns, strict=True), 1):
-        name = one_line(loading.table.sheet.name) if loading.table.sheet else "Table"
-        lines.append(f"Sheet {number}, {name}: {described}\n")
-        numbers.append(str(number))
-    case = f"{''.join(lines)}{case_of(message)}Needs:"
-    choices = grammar.remark_and_choice([*numbers, "several"])
-    return Question(_SHEET_TASK, _SHEET_EXAMPLES, case, choices)
-
-
-def sheet_in(answer: str) -> int | None:
-    """Return the index of the chosen table, or None if the message needs several."""
-    choice = answer.rpartition("\nChoice:")[2].strip()
-    return int(choice) - 1 if choice.isdecimal() else None
-
-
-def calculating_question(message: str, columns: str) -> Question:
+def calculating_question(message: str, columns: str, clock: str = "") -> Question:
+    """`clock` is the run's note of the time. Without the date, a model makes up "this year"."""
+    today = re.search(r"\d{4}-\d\d-\d\d", clock.rpartition("Now:")[2])
+    if today and "(date)" in columns and _RELATIVE_TIME.search(message):
+        message += f" (Today is {today[0]}.)"
     case = f"Columns: {columns}\n{case_of(message)}Rows:"
     return Question(_TASK, _EXAMPLES, case, grammar.remark_and_prints(_MAX_LINES), _MAX_TOKENS)
 

@@ -82,12 +82,18 @@ class ChatFiles:
         for path in reversed(self.meant or self.prompt.files):
             loadings = await loadings_of(self.place, path)
             if loadings and f"In python: {loadings[0].line}" in self._shown:
-                return loadings
+                # A sheet with one column is mostly a cover or a list of notes.
+                return [one for one in loadings if len(one.table.columns) > 1] or loadings
         return []
 
     async def loading(self) -> Loading | None:
-        """Return how to load the first table of the file that is meant."""
-        return next(iter(await self.loadings()), None)
+        """Return how to load the table that the chat's code used last, or else the longest."""
+        loadings = await self.loadings()
+        for given in reversed(self._arguments):
+            for loading in loadings:
+                if loading.line in given.get("code", ""):
+                    return loading
+        return max(loadings, key=lambda loading: loading.table.row_count, default=None)
 
     def columns_of(self, table: Table) -> str:
         """Describe the columns, with some texts of each. Return "" if any of it was withheld."""

@@ -1,0 +1,109 @@
+"""Have a small model say which sheets of a workbook a calculation needs.
+
+It names the columns well, but often takes the wrong sheet for them. So the columns decide, and its
+choice only settles a tie.
+"""
+
+import re
+from dataclasses import dataclass
+
+from freehold.models import grammar
+from freehold.reader.table_loader import literal
+from freehold.runs.guidance.question import Question, case_of, one_line
+from freehold.tools.tables import Loading
+
+#: A workbook with more tables than this is worked on in the chat.
+MAX_SHEETS = 12
+
+_SEVERAL, _SHEET = "several", "Sheet"
+_TASK = "Say which columns each message needs, and then which sheet has all of them."
+_EXAMPLES = """Sheet Members: name (text); fee (number)
+Sheet Trips: day (date); name (text); km (number)
+Message: How far did Ann walk?
+Needs: name, km
+Choice: Trips
+
+Sheet May: item (text); cost (number)
+Sheet June: the same columns
+Message: What did we spend in all?
+Needs: cost of May and June
+Choice: several
+
+Sheet May: item (text); cost (number)
+Sheet June: the same columns
+Message: What was the dearest thing in May?
+Needs: item, cost of May
+Choice: May
+
+Sheet Loans: book (text); days (number)
+Sheet Books: book (text); author (text)
+Message: Which author is borrowed for longest?
+Needs: author, days
+Choice: several
+
+Sheet Spring: plant (text); height (number)
+Sheet Autumn: the same columns
+Message: How much taller was the oak in autumn than before?
+Needs: plant, height of Spring and Autumn
+Choice: several
+
+"""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    loading: Loading
+    #: Its columns, as they are described to the model.
+    described: str
+
+    @property
+    def name(self) -> str:
+        sheet = self.loading.table.sheet
+        return one_line(sheet.name) if sheet else "Table"
+
+    @property
+    def columns(self) -> list[str]:
+        return [column.name.strip() for column in self.loading.table.columns]
+
+
+def sheet_question(message: str, sheets: list[Sheet]) -> Question:
+    lines = []
+    for before, sheet in zip([None, *sheets], sheets, strict=False):
+        is_alike = before and before.columns == sheet.columns
+        lines.append(f"Sheet {sheet.name}: {'the same columns' if is_alike else sheet.described}\n")
+    choices = grammar.remark_and_choice([*(sheet.name for sheet in sheets), _SEVERAL])
+    return Question(_TASK, _EXAMPLES, f"{''.join(lines)}{case_of(message)}Needs:", choices)
+
+
+def sheet_in(answer: str, sheets: list[Sheet]) -> Sheet | None:
+    """Return the one table that serves, or None if the message needs tables of different shapes."""
+    needs, _, choice = answer.rpartition("\nChoice:")
+    named = {column for sheet in sheets for column in sheet.columns if _is_named(column, needs)}
+    fitting = [sheet for sheet in sheets if named <= {*sheet.columns}]
+    if len(fitting) == 1:
+        return fitting[0]
+    for sheet in fitting:
+        if sheet.name == choice.strip():
+            return sheet
+    are_alike = bool(fitting) and all(sheet.columns == fitting[0].columns for sheet in fitting)
+    if choice.strip() == _SEVERAL and are_alike and _SHEET not in fitting[0].columns:
+        return _stacked(fitting)
+    return None
+
+
+def _is_named(column: str, needs: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(column)}(?!\w)", needs, re.IGNORECASE))
+
+
+def _stacked(sheets: list[Sheet]) -> Sheet:
+    """Return sheets of one shape as one table, with a column that names each row's sheet."""
+    # A model compares a year with a number, which no text equals.
+    are_numbers = all(sheet.name.isdecimal() for sheet in sheets)
+    parts = []
+    for sheet in sheets:
+        name = literal(int(sheet.name) if are_numbers else sheet.name)
+        parts.append(f"{sheet.loading.line.removeprefix('df = ')}.assign({_SHEET}={name})")
+    line = f"df = pd.concat([{', '.join(parts)}], ignore_index=True)"
+    names = ", ".join(sheet.name for sheet in sheets)
+    described = f"{_SHEET} ({'number' if are_numbers else 'text'}): {names}; {sheets[0].described}"
+    return Sheet(Loading(line, sheets[0].loading.table), described)
