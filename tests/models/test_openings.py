@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 import pytest
 
 from freehold.models.apis.stream import Unheard
-from freehold.models.endpoint import Thread, open_session
 from freehold.models.local.artifacts import BUILT_IN, TINY
 from freehold.models.local.engines.engine import Engine
-from freehold.models.local.prefixes.opening import OWN_TEXT, Opening
+from freehold.models.local.prefixes.opening import OWN_TEXT, Opening, Thread
 from freehold.models.local.prefixes.tiers import Tiers
+from freehold.models.transport import open_session
 from freehold.settings.models import EngineSettings, ProfileSettings
 
 pytestmark = pytest.mark.xdist_group("engine")

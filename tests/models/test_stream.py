@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from freehold.models.apis.openai import OpenAiParser
 from freehold.models.apis.refusals import Overflow, TransientError
-from freehold.models.apis.stream import ReplyParser
 from tests.support.model import chunk
 from tests.support.strict import OVERFLOWS
 
@@ -33,7 +33,7 @@ def sliced(whole, sizes):
 def parse(chunks, sizes=(1,), newline="\n", **options):
     wire = "".join(f": ping\ndata: {json.dumps(c, ensure_ascii=False)}\n\n" for c in chunks)
     heard = Heard()
-    parser = ReplyParser(heard, **options)
+    parser = OpenAiParser(heard, **options)
     for data in sliced(f"{wire}data: [DONE]".replace("\n", newline).encode(), sizes):
         parser.feed(data)
     reply = parser.finish()
@@ -56,12 +56,12 @@ TEXTS = {
     "never closed": ("<think>Hm, so </thi", {}, "length", ("Hm, so </thi", "")),
     "opened by the template": (
         "Hm.</think>Yes </think>",
-        {"thinking": True},
+        {"opens_thinking": True},
         "stop",
         ("Hm.", "Yes </think>"),
     ),
-    "opened and cut short": ("Hm, so", {"thinking": True}, "length", ("Hm, so", "")),
-    "opened, but the server parses": ("Yes.", {"thinking": True}, "stop", ("", "Yes.")),
+    "opened and cut short": ("Hm, so", {"opens_thinking": True}, "length", ("Hm, so", "")),
+    "opened, but the server parses": ("Yes.", {"opens_thinking": True}, "stop", ("", "Yes.")),
 }
 
 
@@ -117,7 +117,7 @@ def test_calls_are_the_same_at_any_boundary(case, packets):
 
 @pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
 def test_reasoning_comes_under_either_name(field):
-    reply = parse([chunk(**{field: "Hm."}), chunk("length", content="Yes")], thinking=True)
+    reply = parse([chunk(**{field: "Hm."}), chunk("length", content="Yes")], opens_thinking=True)
     assert (reply.reasoning, reply.text) == ("Hm.", "Yes")
 
 

@@ -11,24 +11,25 @@ import sqlalchemy as sa
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid, ModelError, Outage, TooMany, Unavailable
 from freehold.ledger.events import Json
+from freehold.models.apis.refusals import free
 from freehold.models.billing import spending
 from freehold.models.billing.spending import MICROS, BudgetReserved, CapReached, table
 from freehold.settings.models import CloudSettings
 from freehold.store.database import Database, advisory_lock
 from freehold.store.schema import new_id
 
-_CROWDED_SECONDS = 0.25
+_RESERVED_SECONDS = 0.25
 _RETRY_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Payer:
-    """Whose caps a fee counts towards."""
+    """The account, agent and job whose caps a fee counts towards."""
 
     account: Account
     caps: CloudSettings
     agent: str = ""
-    #: What shares the cap of one task. Outside a run, that is one request to the API.
+    #: Fees with the same job share the cap of one task. Outside a run, a job is one API request.
     job: str = field(default_factory=new_id)
 
 
@@ -67,7 +68,7 @@ class Tariff:
                 await self.database.write(self._record, payer, row)
                 break
             except BudgetReserved:
-                await asyncio.sleep(_CROWDED_SECONDS)
+                await asyncio.sleep(_RESERVED_SECONDS)
         try:
             yield charge
         except FreeholdError as error:
@@ -109,10 +110,8 @@ class Tariff:
 
 
 def unpaid(message: str) -> ModelError:
-    """The error for a request that never arrived, or that the server turned away."""
-    error = ModelError(message)
-    error.was_free = True
-    return error
+    """Return the error for a request that never arrived, or that the server turned away."""
+    return free(ModelError(message))
 
 
 def _was_free(error: FreeholdError) -> bool:

@@ -10,20 +10,23 @@ from freehold.errors import FreeholdError
 
 
 class Gpus:
-    def __init__(self, limits: Mapping[str, int], turns: ClusterSemaphore | None = None) -> None:
-        self._limits, self._turns = limits, turns
+    def __init__(
+        self, limits: Mapping[str, int], semaphore: ClusterSemaphore | None = None
+    ) -> None:
+        self._limits, self._semaphore = limits, semaphore
         self._own = {name: asyncio.Semaphore(limit) for name, limit in limits.items()}
 
-    def turn_for(
+    def lock_for(
         self, name: str | None, key: str
     ) -> Callable[[], AbstractAsyncContextManager[None]]:
-        """For the setting `key`, at start."""
+        """Return a function that waits for this GPU. `key` names the setting in an error."""
         if name is not None and name not in self._limits:
             raise FreeholdError(f"{key}: {name} is not in the table [gpus].")
-        return nullcontext if name is None else partial(self._turn, name)
+        return nullcontext if name is None else partial(self._holding, name)
 
     @asynccontextmanager
-    async def _turn(self, name: str) -> AsyncIterator[None]:
-        shared = self._turns.at(f"gpu {name}", self._limits[name]) if self._turns else nullcontext()
+    async def _holding(self, name: str) -> AsyncIterator[None]:
+        semaphore, limit = self._semaphore, self._limits[name]
+        shared = semaphore.at(f"gpu {name}", limit) if semaphore else nullcontext()
         async with self._own[name], shared:
             yield

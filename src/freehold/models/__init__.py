@@ -1,1 +1,1 @@
-"""Ways to run weights: endpoints and the embedded engine."""
+"""The language models: which there are, which one a request goes to, and how it is sent."""

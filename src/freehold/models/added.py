@@ -1,4 +1,4 @@
-"""Endpoints that an admin added on the page. They are files in the home, as the settings are."""
+"""Endpoints that an admin added on the page. Each is kept as a file in the home."""
 
 import hashlib
 from pathlib import Path
@@ -12,7 +12,7 @@ from freehold.settings.models import ModelSettings
 class Added(BaseModel):
     name: str
     settings: ModelSettings
-    #: As the vault sealed it.
+    #: The API key, encrypted by the vault.
     sealed_key: str | None = None
 
     def save(self, home: Path) -> None:

@@ -12,21 +12,22 @@ from freehold.errors import Forbidden, NotFound
 from freehold.labels import Labels
 from freehold.models.added import Added, load_added
 from freehold.models.defaults import require_fit_as_default, why_not_default
-from freehold.models.endpoint import Endpoint, open_session
+from freehold.models.endpoint import Endpoint
 from freehold.models.hosted import Hosted
 from freehold.models.local.engines.runtime import Runtime
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.models.model import Model
 from freehold.models.routing import Circumstances, Route, Wanted, route
 from freehold.models.switches import Switches
+from freehold.models.transport import open_session
 from freehold.settings import Settings
 from freehold.settings.models import ModelSettings, Price, Tuning
 from freehold.vault import INSTALLATION, Vault
 
 #: How long routing and the pages wait for a server to say where its model runs. A request to
 #: the model always waits for the answer.
-_LOOK_SECONDS = 1
-_LOOK_AGAIN_SECONDS = 5
+_LOCATE_SECONDS = 1
+_LOCATE_AGAIN_SECONDS = 5
 
 
 class Catalogue:
@@ -81,7 +82,7 @@ class Catalogue:
     async def locate(self, models: Iterable[Model]) -> None:
         """Ask these models' servers where they run, without waiting long for any of them."""
         hosted = [self.hosted[model.name] for model in models if model.name in self.hosted]
-        await asyncio.gather(*(one.locate(_LOOK_SECONDS) for one in hosted))
+        await asyncio.gather(*(one.locate(_LOCATE_SECONDS) for one in hosted))
 
     async def keep_locating(self) -> None:
         """Ask the servers that have not answered yet, and those that relay.
@@ -91,7 +92,7 @@ class Catalogue:
         while True:
             doubtful = (one for one in self.hosted.values() if one.relay or not one.is_located)
             await self.locate([one.model for one in doubtful])
-            await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+            await asyncio.sleep(_LOCATE_AGAIN_SECONDS)
 
     @property
     def preferred(self) -> str:
@@ -111,7 +112,7 @@ class Catalogue:
         return self.default_for(None) or self.preferred
 
     def default_for(self, account: Account | None) -> str | None:
-        """The model that this account's new private chats get, unless it has just failed."""
+        """Return the model that this account's new private chats get, unless it has just failed."""
         for model in (self.models[self.preferred], *self.models.values()):
             if _can_be_default(model) and (account is None or model.is_granted(account)):
                 return model.name
@@ -129,16 +130,16 @@ class Catalogue:
             for profile in self._settings.profiles
             if not any(fnmatchcase(profile, pattern) for pattern in mode.profiles)
         ]
-        lane = self._settings.cloud.escalate_to
+        escalate_to = self._settings.cloud.escalate_to
         return Circumstances(
-            [*self.models.values()], self.preferred, lane, name, barred, mode.background
+            [*self.models.values()], self.preferred, escalate_to, name, barred, mode.background
         )
 
     def has_lane(self, account: Account) -> bool:
         return any(self.models[n].is_granted(account) for n in self._settings.cloud.escalate_to)
 
     def route(self, wanted: Wanted) -> Route:
-        """By what is known of the models now."""
+        """Route by what is known of the models now, without asking any server."""
         if wanted.picked:
             self.named(wanted.picked, wanted.account)
         return route(wanted, self.circumstances())
@@ -150,14 +151,14 @@ class Catalogue:
             if hosted in asked or not (wanted.needs.context or hosted.must_be_asked):
                 break
             asked.add(hosted)
-            await hosted.locate(_LOOK_SECONDS)
+            await hosted.locate(_LOCATE_SECONDS)
             if wanted.needs.context and not hosted.model.window_is_settled:
                 await hosted.endpoint.connect()
         return found
 
     @asynccontextmanager
     async def reaching(self, model: Model) -> AsyncIterator[Endpoint]:
-        """A profile is started if need be, and stays up for this block."""
+        """Yield the model's endpoint. A profile is started if need be, and stays up meanwhile."""
         if isinstance(model.source, Endpoint):
             yield await model.source.connect()
             return
@@ -191,7 +192,7 @@ class Catalogue:
             self.switches.set_model("")
 
     def follow(self, name: str, added: str | None) -> None:
-        """An endpoint has been added, as JSON, or removed, perhaps by another process."""
+        """Apply a change that any process made. `added` is an endpoint's JSON, or None if gone."""
         if added:
             if name not in self.added or self.added[name].model_dump_json() != added:
                 self._include_added(Added.model_validate_json(added))
@@ -234,8 +235,8 @@ class Catalogue:
     def admit(self, name: str, account: Account, labels: Labels, *, picked: bool) -> Model:
         """Return the model, if this account may send it data with these labels."""
         model = self.named(name, account)
-        if barrier := model.refusal_reason(account, labels.data_class, picked=picked):
-            raise Forbidden(barrier)
+        if reason := model.refusal_reason(account, labels.data_class, picked=picked):
+            raise Forbidden(reason)
         return model
 
     async def close(self) -> None:

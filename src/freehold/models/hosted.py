@@ -9,7 +9,7 @@ import aiohttp
 from freehold.models.endpoint import Endpoint
 from freehold.models.location import Locator
 from freehold.models.model import Model
-from freehold.models.relays import Relay
+from freehold.models.relays import RelayTarget
 from freehold.settings.models import ASSUMED_PRICE, ModelSettings, Price
 
 PriceSource = Literal["page", "settings", "server", "assumed"]
@@ -43,7 +43,7 @@ class Hosted:
         self._build()
 
     @property
-    def relay(self) -> Relay | None:
+    def relay(self) -> RelayTarget | None:
         return self._locator.relay if self._locator else None
 
     @property
@@ -63,7 +63,7 @@ class Hosted:
             await self._locator.look(seconds)
 
     def set_price(self, price: Price | None) -> None:
-        """Apply the price that an admin has set on the page, or with None the usual one."""
+        """Apply the price that an admin has set on the page. None restores the usual one."""
         if price != self._price_on_page:
             self._price_on_page = price
             priced = self.endpoint.settings.model_copy(update={"price": self._price[1]})
@@ -86,9 +86,7 @@ class Hosted:
             table = table.model_copy(update={"location": "cloud", "context": context})
         if table.location == "cloud":
             table = table.model_copy(update={"price": self._price[1]})
-        self.endpoint = self._new_endpoint(table)
-        if self._locator:
-            self.endpoint.guard = partial(self._locator.sending, table.location)
+        self.endpoint = self._new_endpoint(table, locator=self._locator)
         self.model = Model.at(self.endpoint)
 
     def _move(self) -> None:

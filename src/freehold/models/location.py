@@ -11,7 +11,6 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from functools import partial
 from typing import Any
 
 import aiohttp
@@ -19,22 +18,28 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json
-from freehold.models.apis.refusals import Failed, TransientError
-from freehold.models.relays import Relay, litellm_relay, ollama_entry, ollama_relay, relay_by_tag
+from freehold.models.apis.refusals import Failed, TransientError, free
+from freehold.models.relays import (
+    RelayTarget,
+    litellm_relay,
+    ollama_entry,
+    ollama_relay,
+    relay_by_tag,
+)
+from freehold.settings.images import ImageSettings
+from freehold.settings.stores import Service
 from freehold.settings.values import Location
-
-#: Takes the headers that the server needs, and is entered around one request.
-Guard = Callable[[dict[str, str]], AbstractAsyncContextManager[None]]
+from freehold.vault import Vault
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 #: For how long a working server that is neither Ollama nor LiteLLM is not asked again.
 _TRUSTED_SECONDS = 60
 #: The request itself would meet these too, so they are left for its sender to explain.
-_OF_THE_ADDRESS = (aiohttp.ClientConnectorError, aiohttp.InvalidURL, aiohttp.ClientResponseError)
-_UNSAID = "when asked where the model runs, so nothing was sent"
+_ADDRESS_ERRORS = (aiohttp.ClientConnectorError, aiohttp.InvalidURL, aiohttp.ClientResponseError)
+_NOT_SENT = "when asked where the model runs, so nothing was sent"
 
 
-class _Failing(Exception):
+class _ServerDown(Exception):
     """The server answered with a status that says that it is down or busy."""
 
     def __init__(self, status: int) -> None:
@@ -84,7 +89,7 @@ class Locator:
 
     @asynccontextmanager
     async def staying_local(self, table: str, headers: dict[str, str]) -> AsyncIterator[None]:
-        """Guard a request to the service in a table of the settings that says it is local."""
+        """Let a request leave only if the model is local, as its table of the settings says."""
         self._headers = headers
         try:
             await self._ask()
@@ -136,16 +141,16 @@ class Locator:
         try:
             async with aiohttp.ClientSession(timeout=_TIMEOUT, headers=self._headers) as http:
                 await self._learn(http)
-        except _Failing as failing:
-            return _unsent(f"answered {failing.status} {_UNSAID}")
+        except _ServerDown as failing:
+            return _unsent(f"answered {failing.status} {_NOT_SENT}")
         except Failed as refusal:
             return refusal
-        except _OF_THE_ADDRESS as error:
+        except _ADDRESS_ERRORS as error:
             return error
         except (aiohttp.ClientError, TimeoutError):
             # A server with one thread answers nothing else while it writes a long reply.
             if not self._is_plain:
-                return _unsent(f"gave no answer {_UNSAID}")
+                return _unsent(f"gave no answer {_NOT_SENT}")
         self.is_known, self._asked_at = True, time.monotonic()
         return None
 
@@ -156,7 +161,7 @@ class Locator:
                 if await ask(http):
                     self._announces, self._is_litellm = True, ask == self._ask_litellm
                     return
-        except _Failing as error:
+        except _ServerDown as error:
             if self._announces or not await self._answers_so_to_any_page(http, error.status):
                 raise
         self._announces = False
@@ -192,12 +197,9 @@ class Locator:
                     self._note(litellm_relay(self._model, deployments))
                     return True
             case None if await self._withholds(http, f"{self._root}/model/info"):
-                refusal = Failed(
-                    "will not say where the model runs, so nothing was sent. Let its key read "
-                    '/model/info, or set location = "cloud"'
-                )
-                refusal.was_free = True
-                raise refusal
+                advice = 'Let its key read /model/info, or set location = "cloud"'
+                problem = "will not say where the model runs, so nothing was sent"
+                raise free(Failed(f"{problem}. {advice}"))
         return False
 
     async def _withholds(self, http: aiohttp.ClientSession, url: str) -> bool:
@@ -219,12 +221,12 @@ class Locator:
         method = "POST" if body else "GET"
         async with http.request(method, url, json=body, allow_redirects=False) as response:
             if response.status in (408, 429) or (response.status >= 500 and response.status != 501):
-                raise _Failing(response.status)
+                raise _ServerDown(response.status)
             with suppress(orjson.JSONDecodeError):
                 return orjson.loads(await response.read()) if response.status == 200 else None
         return None
 
-    def _note(self, relay: Relay | None) -> None:
+    def _note(self, relay: RelayTarget | None) -> None:
         if relay != self.relay:
             self.relay = relay
             self.on_change()
@@ -235,14 +237,24 @@ async def _status(http: aiohttp.ClientSession, url: str) -> int:
         return response.status
 
 
-def _unsent(problem: str) -> TransientError:
-    error = TransientError(problem)
-    error.was_free = True
-    return error
+def _unsent(problem: str) -> ModelError:
+    return free(TransientError(problem))
 
 
-def guard_for(table: str, url: str | None, model: str | None, location: Location) -> Guard:
-    """Return the guard for a service's requests. One that is known to be cloud needs none."""
-    if url and model and location == "local":
-        return partial(Locator(url, model).staying_local, table)
-    return lambda headers: nullcontext()
+class ServiceAccess:
+    """The key and the location check of a server for images, speech, embedding or reranking."""
+
+    def __init__(self, table: str, settings: Service | ImageSettings, vault: Vault) -> None:
+        self._table, self._secret, self._vault = table, settings.api_key, vault
+        url, model, is_local = settings.url, settings.model, settings.location == "local"
+        self._locator = Locator(url, model) if url and model and is_local else None
+
+    async def headers(self) -> dict[str, str]:
+        if not self._secret:
+            return {}
+        key = await asyncio.to_thread(self._vault.reveal, self._secret, f"{self._table}.api_key")
+        return {"Authorization": f"Bearer {key}"}
+
+    def guard(self, headers: dict[str, str]) -> AbstractAsyncContextManager[None]:
+        """Enter this around each request. It raises if a model that should be local is not."""
+        return self._locator.staying_local(self._table, headers) if self._locator else nullcontext()

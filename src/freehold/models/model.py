@@ -1,10 +1,9 @@
-"""A way to run weights: someone else's server, or a profile that Freehold starts."""
+"""One model, which runs on somebody else's server or as a profile that Freehold starts."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import get_args
 
 from freehold.accounts.people import Account
 from freehold.labels import DataClass
@@ -38,7 +37,7 @@ class Model:
         return cls(endpoint.name, table.location, table.groups, table, endpoint)
 
     def tune(self, tuning: Tuning) -> None:
-        """Let the fields that are set take the place of those in its settings."""
+        """Override the model's settings with the fields that are set in `tuning`."""
         if (wanted := tuning.model_dump(exclude_unset=True, exclude_none=True)) == self.tuning:
             return
         self.tuning, changes, source = wanted, self._configured | wanted, self.source
@@ -82,7 +81,7 @@ class Model:
 
     @property
     def sees_images(self) -> bool:
-        """It is taken to see until its server has said otherwise."""
+        """Whether it can be shown images. That is assumed until its server says otherwise."""
         endpoint = self.source.endpoint if isinstance(self.source, Engine) else self.source
         return endpoint is None or endpoint.dialect.images
 
@@ -94,7 +93,7 @@ class Model:
 
     @property
     def window_is_settled(self) -> bool:
-        """If not, its server has yet to be asked."""
+        """Whether its window is known, or its server has been asked and did not say."""
         return isinstance(self.source, Engine) or self.source.was_probed or bool(self.window)
 
     @property
@@ -113,13 +112,15 @@ class Model:
         return not account.disabled and (by_group or f"model:{self.name}" in account.grants)
 
     def readable(self, *, picked: bool) -> list[DataClass]:
-        """The classes of data that may be sent to it."""
-        return list(get_args(DataClass)[: 3 if self.location == "local" else 2 if picked else 1])
+        """Return the classes of data that may be sent to this model."""
+        if self.location == "local":
+            return ["public", "private", "local-only"]
+        return ["public", "private"] if picked else ["public"]
 
     def refusal_reason(
         self, account: Account, data_class: DataClass, *, picked: bool
     ) -> str | None:
-        """Why this account may not send it such data."""
+        """Return why this account may not send the model such data, or None if it may."""
         if not self.is_granted(account):
             return f"The model {self.name} is not granted to any group of {account.name}."
         if data_class in self.readable(picked=picked):

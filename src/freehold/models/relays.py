@@ -24,7 +24,7 @@ _HOME_DOMAINS = (
 
 
 @dataclass(frozen=True)
-class Relay:
+class RelayTarget:
     """Where a server sends a model's requests, and what it knows of that model."""
 
     host: str
@@ -32,8 +32,8 @@ class Relay:
     price: Price | None = None
 
 
-def relay_by_tag(model: str) -> Relay | None:
-    return Relay(_OLLAMA_CLOUD) if _CLOUD_TAG.search(model.strip()) else None
+def relay_by_tag(model: str) -> RelayTarget | None:
+    return RelayTarget(_OLLAMA_CLOUD) if _CLOUD_TAG.search(model.strip()) else None
 
 
 def ollama_entry(models: list[Any], model: str) -> Json:
@@ -46,7 +46,7 @@ def ollama_entry(models: list[Any], model: str) -> Json:
     return {}
 
 
-def ollama_relay(model: str, described: Json) -> Relay | None:
+def ollama_relay(model: str, described: Json) -> RelayTarget | None:
     """Read a model's entry in `/api/tags`, merged with the answer from `/api/show`."""
     host = described.get("remote_host")
     if not (host or described.get("remote_model") or _CLOUD_NAME.search(_full_name(model))):
@@ -55,10 +55,10 @@ def ollama_relay(model: str, described: Json) -> Relay | None:
     window = None
     if isinstance(facts, dict):
         window = facts.get(f"{facts.get('general.architecture')}.context_length")
-    return Relay(_host_of(host) if host else _OLLAMA_CLOUD, _as_window(window))
+    return RelayTarget(_host_of(host) if host else _OLLAMA_CLOUD, _as_window(window))
 
 
-def litellm_relay(model: str, deployments: list[Json]) -> Relay | None:
+def litellm_relay(model: str, deployments: list[Json]) -> RelayTarget | None:
     """Read the list from `/model/info`. Any deployment of a name may get the next request."""
     serving = [one for one in deployments if one.get("model_name") == model]
     serving = serving or [
@@ -67,7 +67,7 @@ def litellm_relay(model: str, deployments: list[Json]) -> Relay | None:
     # A name that is not listed may be an alias of any of them.
     for deployment in serving or deployments:
         if host := _outside_host(deployment["litellm_params"]):
-            return Relay(host, *_window_and_price(deployment.get("model_info")))
+            return RelayTarget(host, *_window_and_price(deployment.get("model_info")))
     return None
 
 

@@ -11,7 +11,7 @@ from freehold.labels import DataClass
 from freehold.models.model import Model
 from freehold.needs import CHAT, Needs
 
-#: A model that can chat stands in for these, where none is set aside for them.
+#: Any model that can chat serves for these capabilities, if no model is set aside for them.
 GENERAL = ("long-documents", "code-review", "extraction", "classification", "evaluation")
 
 
@@ -27,7 +27,7 @@ class Wanted:
     #: The cloud models to which the owner has let this run go, and whether they have said no.
     cleared: Collection[str] = ()
     declined: bool = False
-    #: These have just failed it.
+    #: The models that have just failed this request.
     failed: Collection[str] = ()
     #: The picked model was a local one when it was picked.
     picked_local: bool = False
@@ -38,7 +38,7 @@ class Circumstances:
     models: Sequence[Model]
     default: str
     #: The cloud models that runs escalate to, in order.
-    lane: Sequence[str]
+    escalate_to: Sequence[str]
     mode: str
     #: The profiles that the mode keeps off.
     barred: Collection[str]
@@ -50,7 +50,7 @@ class Route(BaseModel):
     outcome: Literal["use", "ask", "defer", "refuse"]
     model: str | None = None
     reason: str
-    #: Why not the models that would have come first.
+    #: For each model that would have come first, why it was not chosen.
     passed_over: dict[str, str] = {}
 
 
@@ -77,17 +77,19 @@ _ESCALATED = "It is the cloud model for work that the local ones cannot do."
 
 
 def _candidates(wanted: Wanted, now: Circumstances) -> list[tuple[Model, str]]:
-    """In order, each with why it would be chosen. One that has lately failed comes last."""
+    """Return the models to try, best first, with the reason for each. Unhealthy ones come last."""
     named = {model.name: model for model in now.models}
     if wanted.picked:
         return [(named[wanted.picked], "You picked it.")]
-    # Models that are not theirs are not named to them, but for the default.
-    theirs = [m for m in now.models if m.is_granted(wanted.account) or m.name == now.default]
-    lane = [named[name] for name in now.lane if named[name] in theirs]
+    # A refusal names only the default and the models that the account has been granted.
+    visible = [m for m in now.models if m.is_granted(wanted.account) or m.name == now.default]
+    stronger = [named[name] for name in now.escalate_to if named[name] in visible]
     if wanted.needs.location == "cloud":
-        cloud = dict.fromkeys([*lane, *(model for model in theirs if model.location == "cloud")])
+        cloud = dict.fromkeys(
+            [*stronger, *(model for model in visible if model.location == "cloud")]
+        )
         return [(model, _ESCALATED) for model in sorted(cloud, key=lambda m: not m.is_healthy)]
-    near = [m for m in theirs if m.location == "local" or m.name == now.default]
+    near = [m for m in visible if m.location == "local" or m.name == now.default]
     capability, ranked = wanted.needs.capability, []
     for model in near:
         reasons = {
@@ -100,16 +102,16 @@ def _candidates(wanted: Wanted, now: Circumstances) -> list[tuple[Model, str]]:
         rank = [not model.is_healthy, *(not holds for holds in reasons.values())]
         ranked.append((rank, model, next(why for why, holds in reasons.items() if holds)))
     ranked.sort(key=lambda one: one[0])
-    escalations = sorted(lane, key=lambda model: not model.is_healthy) * wanted.escalated
+    escalations = sorted(stronger, key=lambda m: not m.is_healthy) if wanted.escalated else []
     return [*((model, _ESCALATED) for model in escalations), *((m, why) for _, m, why in ranked)]
 
 
 def _obstacle(model: Model, wanted: Wanted, *, may_ask: bool) -> str | None:
     name, needs, able = model.name, wanted.needs, model.offer.capabilities
-    if barrier := model.refusal_reason(
+    if reason := model.refusal_reason(
         wanted.account, wanted.data_class, picked=may_ask or bool(wanted.picked)
     ):
-        return barrier
+        return reason
     if wanted.picked_local and wanted.data_class not in model.readable(picked=False):
         return (
             f"{name} was a local model when you picked it, and now runs in the cloud. "

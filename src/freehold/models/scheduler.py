@@ -1,4 +1,4 @@
-"""Whose call goes to a model next. Someone who waits comes first, and people share alike."""
+"""Decide whose call goes to a model next. Interactive calls come first, and people share alike."""
 
 import asyncio
 import itertools
@@ -11,7 +11,7 @@ from freehold.cluster.semaphore import ClusterSemaphore
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 
-#: How long a place is kept for an interactive run while its tools work.
+#: How long a slot is kept for an interactive run while its tools work.
 _KEPT_SECONDS = 30
 
 
@@ -23,26 +23,26 @@ class Urgency(IntEnum):
 
 
 class SlotRevoked(Exception):
-    """The turn was taken away. The work can be done again."""
+    """The slot was given to more urgent work. The step can be done again."""
 
 
 @dataclass(eq=False)
 class Slot:
     model: Model
     owner: str
-    #: A run, with its subagents.
+    #: The id of the top-level run, which its subagents share.
     family: str
     urgency: Urgency
-    _given: asyncio.Event = field(default_factory=asyncio.Event)
+    _granted: asyncio.Event = field(default_factory=asyncio.Event)
     _task: asyncio.Task[object] | None = None
     _dropped: bool = False
-    #: It has a place among the other processes' calls too.
+    #: It also holds the semaphore that all processes share.
     _begun: bool = False
 
 
 class ModelScheduler:
-    def __init__(self, host_limit: Callable[[], int | None], turns: ClusterSemaphore) -> None:
-        self._host_limit, self._turns = host_limit, turns
+    def __init__(self, host_limit: Callable[[], int | None], semaphore: ClusterSemaphore) -> None:
+        self._host_limit, self._semaphore = host_limit, semaphore
         #: In order of arrival.
         self._waiting: list[Slot] = []
         self._working: list[Slot] = []
@@ -51,109 +51,107 @@ class ModelScheduler:
         self._count = itertools.count(1)
 
     def load(self, model: Model) -> tuple[int, int]:
-        """Calls in flight, and calls that wait."""
-        working, waiting = (
-            sum(t.model is model for t in ts) for ts in (self._working, self._waiting)
-        )
-        return working, waiting
+        """Return how many calls to the model are in flight, and how many wait."""
+        working = sum(slot.model is model for slot in self._working)
+        return working, sum(slot.model is model for slot in self._waiting)
 
     @asynccontextmanager
-    async def holding(self, turn: Slot) -> AsyncIterator[None]:
+    async def holding(self, slot: Slot) -> AsyncIterator[None]:
         """Wait for the slot, and hold it for the block. Raise `SlotRevoked` if it is taken away."""
-        self._waiting.append(turn)
-        turn._task = task = asyncio.current_task()
+        self._waiting.append(slot)
+        slot._task = task = asyncio.current_task()
         assert task
         try:
             self.review()
-            await turn._given.wait()
+            await slot._granted.wait()
             # Each process has engines of its own, while an endpoint is the same for all.
-            limit = turn.model.parallel if isinstance(turn.model.source, Endpoint) else None
-            async with self._turns.at(f"model {turn.model.name}", limit, turn.urgency):
-                turn._begun = True
+            limit = slot.model.parallel if isinstance(slot.model.source, Endpoint) else None
+            async with self._semaphore.at(f"model {slot.model.name}", limit, slot.urgency):
+                slot._begun = True
                 yield
         except asyncio.CancelledError:
-            if turn._dropped and not task.uncancel():
+            if slot._dropped and not task.uncancel():
                 raise SlotRevoked from None
             raise
         finally:
-            (self._working if turn in self._working else self._waiting).remove(turn)
-            if turn.urgency is Urgency.INTERACTIVE:
-                self._keep(turn, _KEPT_SECONDS)
+            (self._working if slot in self._working else self._waiting).remove(slot)
+            if slot.urgency is Urgency.INTERACTIVE:
+                self._keep(slot, _KEPT_SECONDS)
             self.review()
 
     def give_way(self) -> None:
-        """Call before each request. A turn can make several, and others must not wait for all."""
-        mine = next(turn for turn in self._working if turn._task is asyncio.current_task())
-        if urgent := [turn for turn in self._waiting if turn.urgency < mine.urgency]:
-            others, limit = [turn for turn in self._working if turn is not mine], self._host_limit()
-            if any(self._has_room(turn, others, limit) for turn in urgent):
+        """Raise `SlotRevoked` if more urgent work waits. Call it before each request of a step."""
+        mine = next(slot for slot in self._working if slot._task is asyncio.current_task())
+        if urgent := [slot for slot in self._waiting if slot.urgency < mine.urgency]:
+            others, limit = [slot for slot in self._working if slot is not mine], self._host_limit()
+            if any(self._has_room(slot, others, limit) for slot in urgent):
                 raise SlotRevoked
 
     def leave(self, family: str, after: float = 0) -> None:
-        """The run will ask nothing more. With `after`, another of its family soon may."""
+        """Free the slot that is kept for a run and its subagents, now or after some seconds."""
         if family in self._kept:
             self._keep(self._kept[family][0], after)
             self.review()
 
-    def drop(self, doomed: Callable[[Slot], bool]) -> None:
-        """A paid call in flight is left to finish. Cut off, it would be paid for twice."""
-        free = (turn for turn in self._working if turn.model.price is None or not turn._begun)
-        for turn in filter(doomed, [*self._waiting, *free]):
-            if turn._task and not turn._dropped:
-                turn._dropped = True
-                turn._task.cancel()
+    def drop(self, condition: Callable[[Slot], bool]) -> None:
+        """Revoke these slots, but not those of paid calls in flight, which would be paid twice."""
+        free = (slot for slot in self._working if slot.model.price is None or not slot._begun)
+        for slot in filter(condition, [*self._waiting, *free]):
+            if slot._task and not slot._dropped:
+                slot._dropped = True
+                slot._task.cancel()
 
     def review(self) -> None:
-        """Give out the places that are free."""
+        """Give out the slots that are free, and revoke those that hold up more urgent work."""
         limit = self._host_limit() if self._waiting else None
         while ready := [
-            turn for turn in self._waiting if self._has_room(turn, self._working, limit)
+            slot for slot in self._waiting if self._has_room(slot, self._working, limit)
         ]:
-            turn = min(ready, key=self._rank)
-            self._waiting.remove(turn)
-            self._working.append(turn)
-            self._last_served[turn.owner] = next(self._count)
-            turn._given.set()
+            slot = min(ready, key=self._rank)
+            self._waiting.remove(slot)
+            self._working.append(slot)
+            self._last_served[slot.owner] = next(self._count)
+            slot._granted.set()
         self.drop(self._is_in_the_way)
-        others = [t for t in (*self._waiting, *self._working) if t.urgency is not Urgency.SPARE]
+        others = [s for s in (*self._waiting, *self._working) if s.urgency is not Urgency.SPARE]
         self.drop(
-            lambda turn: (
-                turn.urgency is Urgency.SPARE
-                and turn._given.is_set()
-                and any(_compete(turn, other) for other in others)
+            lambda slot: (
+                slot.urgency is Urgency.SPARE
+                and slot._granted.is_set()
+                and any(_compete(slot, other) for other in others)
             )
         )
 
-    def _is_in_the_way(self, turn: Slot) -> bool:
-        """It waits for other processes' calls, and keeps a more urgent one from doing so."""
-        stalled = self._turns.node.bus.peers and turn._given.is_set() and not turn._begun
-        rivals = (other for other in self._waiting if other.model is turn.model)
-        return bool(stalled) and any(other.urgency < turn.urgency for other in rivals)
+    def _is_in_the_way(self, slot: Slot) -> bool:
+        """Return whether it waits for other processes' calls, ahead of a more urgent call."""
+        stalled = self._semaphore.node.bus.peers and slot._granted.is_set() and not slot._begun
+        rivals = (other for other in self._waiting if other.model is slot.model)
+        return bool(stalled) and any(other.urgency < slot.urgency for other in rivals)
 
-    def _rank(self, turn: Slot) -> tuple[int, int, int]:
-        has = sum(t.owner == turn.owner and t.model is turn.model for t in self._working)
-        return turn.urgency, has, self._last_served.get(turn.owner, 0)
+    def _rank(self, slot: Slot) -> tuple[int, int, int]:
+        has = sum(s.owner == slot.owner and s.model is slot.model for s in self._working)
+        return slot.urgency, has, self._last_served.get(slot.owner, 0)
 
-    def _has_room(self, turn: Slot, working: list[Slot], host_limit: int | None) -> bool:
-        ahead, model = list(working), turn.model
-        if turn.urgency is not Urgency.INTERACTIVE:
+    def _has_room(self, slot: Slot, working: list[Slot], host_limit: int | None) -> bool:
+        ahead, model = list(working), slot.model
+        if slot.urgency is not Urgency.INTERACTIVE:
             at_work = {other.family for other in ahead}
             ahead += [kept for family, (kept, _) in self._kept.items() if family not in at_work]
-        if turn.urgency is Urgency.SPARE:
-            others = (t for t in (*ahead, *self._waiting) if t.urgency is not Urgency.SPARE)
-            if any(_compete(turn, other) for other in others):
+        if slot.urgency is Urgency.SPARE:
+            others = (s for s in (*ahead, *self._waiting) if s.urgency is not Urgency.SPARE)
+            if any(_compete(slot, other) for other in others):
                 return False
         if model.parallel and sum(other.model is model for other in ahead) >= model.parallel:
             return False
         here = (other.model.is_on_this_machine for other in ahead)
         return not (host_limit and model.is_on_this_machine and sum(here) >= host_limit)
 
-    def _keep(self, turn: Slot, seconds: float) -> None:
-        if kept := self._kept.pop(turn.family, None):
+    def _keep(self, slot: Slot, seconds: float) -> None:
+        if kept := self._kept.pop(slot.family, None):
             kept[1].cancel()
         if seconds:
-            timer = asyncio.get_running_loop().call_later(seconds, self.leave, turn.family)
-            self._kept[turn.family] = turn, timer
+            timer = asyncio.get_running_loop().call_later(seconds, self.leave, slot.family)
+            self._kept[slot.family] = slot, timer
 
 
 def _compete(one: Slot, other: Slot) -> bool:

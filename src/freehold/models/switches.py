@@ -23,13 +23,13 @@ class Switches:
 
     @property
     def model(self) -> str:
-        """It lapses when `default_model` changes, so the later word counts."""
+        """The default model that an admin chose. It lapses when `default_model` is changed."""
         name, _, configured = self._read("model").partition("\n")
         return name if configured == self._configured else ""
 
     @property
     def tunings(self) -> dict[str, Tuning]:
-        """By model. The fields that are set take the place of those in the model's settings."""
+        """Each model's tuning. The fields that are set override those in its settings."""
         try:
             return _TUNINGS.validate_json(self._read("tuning") or "{}")
         except ValidationError:
@@ -42,7 +42,7 @@ class Switches:
 
     @property
     def prices(self) -> dict[str, Price]:
-        """By model. Each takes the place of the price in the model's settings."""
+        """Each model's price, which overrides the one in its settings."""
         try:
             return _PRICES.validate_json(self._read("prices") or "{}")
         except ValidationError:
@@ -59,7 +59,7 @@ class Switches:
         self._write("model", f"{name}\n{self._configured}")
 
     def _read(self, name: str) -> str:
-        # It is asked at every step, and most homes have none.
+        # This runs at every step, and most homes have no such folder.
         if not os.access(self._folder, os.F_OK):
             return ""
         try:

@@ -6,7 +6,7 @@ import string
 IMAGE_TOKENS = 1000
 
 _IMAGE = re.compile(rb'"url":"data:[^"]*"')
-# Tenths of a token for each byte. Digits and capitals are dear, as in hashes and base64.
+# The tenths of a token that a byte costs. Others, such as a hash's digits, cost a whole token.
 _TENTHS = {
     3: (string.ascii_lowercase + " ").encode(),
     6: bytes(range(128, 256)),
@@ -15,8 +15,8 @@ _TENTHS = {
 
 
 def estimate(data: bytes | str) -> int:
-    """It adds up over parts, so the difference of two estimates is that of the text between."""
-    # Only in serialised messages, where a quotation mark in someone's text is escaped.
+    """Estimate the tokens. The estimates of a text's parts add up to that of the whole."""
+    # Images are looked for only in JSON, where a quotation mark in someone's text is escaped.
     rest, images = (data.encode(), 0) if isinstance(data, str) else _IMAGE.subn(b"", data)
     tenths = 0
     for cost, members in _TENTHS.items():
@@ -26,12 +26,12 @@ def estimate(data: bytes | str) -> int:
 
 
 def at_least(data: bytes) -> int:
-    """A count that no tokeniser goes under: none puts more than two words in a token."""
+    """Return a lower bound. No tokeniser puts more than two words in a token."""
     return len(data.split()) * 9 // 20
 
 
 def head(text: str, tokens: float) -> str:
-    """The start of the text that fits."""
+    """Return as much of the text's start as fits in that many tokens."""
     text = text[: max(0, int(tokens * 10 / min(_TENTHS)))]
     while text and (size := estimate(text)) > tokens:
         text = text[: int(len(text) * tokens / size)]
@@ -39,7 +39,7 @@ def head(text: str, tokens: float) -> str:
 
 
 def ends(text: str, tokens: float) -> str:
-    """The text if it fits, and otherwise its two ends."""
+    """Return the text if it fits in that many tokens, and otherwise its two ends."""
     if len(head(text, tokens)) == len(text):
         return text
     half = tokens / 2 - 2

@@ -8,9 +8,9 @@ from freehold.settings.models import Sampling, Tuning
 
 #: A model with fewer parameters than this is small.
 SMALL_PARAMETERS = 14e9
-#: Tokens of thinking for a small model whose settings give no budget.
+#: A small model may think for this many tokens, if its settings give no budget.
 _CPU_BUDGET, _SMALL_BUDGET = 256, 1024
-#: Ends thinking that is cut off. After a bare closing tag in mid-sentence, a model writes nonsense.
+#: This ends thinking that is cut off. After a bare closing tag, a model writes nonsense.
 _TIME_IS_UP = "\n\nI have no more time to think, so I will reply now.\n"
 
 
@@ -18,7 +18,7 @@ class Card(BaseModel, frozen=True):
     """The sampling that a model's makers recommend."""
 
     plain: Sampling = Sampling()
-    #: Where it differs while the model thinks.
+    #: The sampling to use while the model thinks, if it differs.
     thinking: Sampling | None = None
 
 

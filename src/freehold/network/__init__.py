@@ -1,1 +1,1 @@
-"""The one way out to the network, for addresses that the operator did not choose."""
+"""Guards on connections to addresses that the operator did not choose, and helpers for HTTP."""

@@ -26,7 +26,7 @@ class Egress:
             await asyncio.sleep(0.2)
 
     async def resolve(self, host: str, port: int) -> list[str]:
-        """The addresses that may be used. Connect to one of them, and never to the name again."""
+        """Return the addresses that may be used. Connect to one, and never to the name again."""
         await self.in_touch()  # Looking a name up already sends it out.
         try:
             found = await asyncio.get_running_loop().getaddrinfo(
@@ -67,11 +67,11 @@ def is_public(address: Address) -> bool:
             return False
     if not address.is_global or address.is_multicast:
         return False
-    return not any(address in network for network in _nearby())
+    return not any(address in network for network in _own_networks())
 
 
-def _nearby() -> Iterator[ipaddress.IPv4Network | ipaddress.IPv6Network]:
-    """This machine can have public addresses, and with IPv6 so has everything on its network."""
+def _own_networks() -> Iterator[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    """Yield this machine's own addresses and IPv6 networks, which can look like public ones."""
     for entries in psutil.net_if_addrs().values():
         for entry in entries:
             if entry.family == socket.AF_INET:

@@ -10,7 +10,7 @@ from freehold.errors import Forbidden, FreeholdError, Invalid
 from freehold.network.egress import Egress, connect
 from freehold.settings.hosts import HostPattern
 
-#: Told of a host, its port, and the addresses about to be tried: none if it was refused.
+#: It is called with a host, its port, and the addresses to be tried, which are none if refused.
 #: It may raise to stop the connection.
 Witness = Callable[[str, int, list[str]], Awaitable[None]]
 
@@ -36,8 +36,8 @@ class Proxy:
         self._max_hosts = max_hosts
         self._only = [HostPattern.parse(text) for text in only]
         self._asked: set[tuple[str, int]] = set()
-        self._told: set[tuple[str, int, bool]] = set()
-        self._turn = asyncio.Lock()
+        self._recorded: set[tuple[str, int, bool]] = set()
+        self._recording = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._server: asyncio.Server | None = None
 
@@ -89,20 +89,20 @@ class Proxy:
                 raise Forbidden(f"{host} is not among the hosts that this command was allowed.")
             addresses = await self._egress.resolve(host, port)
         except FreeholdError:
-            await self._tell(host, port, [])
+            await self._record(host, port, [])
             raise
-        await self._tell(host, port, addresses)
+        await self._record(host, port, addresses)
         return addresses
 
-    async def _tell(self, host: str, port: int, addresses: list[str]) -> None:
-        async with self._turn:
-            if (host, port, bool(addresses)) not in self._told:
+    async def _record(self, host: str, port: int, addresses: list[str]) -> None:
+        async with self._recording:
+            if (host, port, bool(addresses)) not in self._recorded:
                 await self._witness(host, port, addresses)
-                self._told.add((host, port, bool(addresses)))
+                self._recorded.add((host, port, bool(addresses)))
 
 
 def _parse(head: bytes) -> tuple[str, int, bytes | None]:
-    """The host, the port, and the head to send on. A tunnel has none."""
+    """Return the host, the port, and the head to send on, which is None for a tunnel."""
     first, *fields = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
     try:
         method, target, version = first.decode("ascii").split(" ")

@@ -1,4 +1,4 @@
-"""Signatures as Standard Webhooks has them."""
+"""Sign a message as the Standard Webhooks specification says."""
 
 import base64
 import hmac

@@ -16,14 +16,21 @@ import orjson
 
 from freehold.ledger.events import Json
 
+_ENVIRONMENT = {
+    # onnxruntime reads this as it is imported, before it could be told in any other way.
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # The hub's Xet client would keep a cache and logs of its own outside the home.
+    "HF_HUB_DISABLE_XET": "1",
+}
 # The shell becomes the program, and leaves behind a watcher that ends the whole group.
 _WATCHED = 'exec 3<&0; (read _ <&3; kill -KILL 0) >&- 2>&- & exec "$@" >&2 </dev/null 3<&-'
 
 
 class Child:
-    def __init__(self, process: asyncio.subprocess.Process, *, leads: bool) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, *, leads_group: bool) -> None:
         self.process = process
-        self._leads = leads
+        self._leads_group = leads_group
 
     @classmethod
     async def start(
@@ -33,15 +40,15 @@ class Child:
         assert process.stdin
         # Orders can hold a key, which a command line would show to every user of the machine.
         process.stdin.write(orjson.dumps(orders) + b"\n")
-        return cls(process, leads=False)
+        return cls(process, leads_group=False)
 
     @classmethod
     async def start_program(
         cls, command: Sequence[str], environment: Mapping[str, str], log: Path
     ) -> "Child":
-        """One that knows nothing of Freehold. It ends with its parent too, and so do its own."""
+        """Start a program that knows nothing of Freehold. It and its children end with us."""
         process = await _spawn(["/bin/sh", "-c", _WATCHED, "sh", *command], environment, log)
-        return cls(process, leads=True)
+        return cls(process, leads_group=True)
 
     @property
     def is_alive(self) -> bool:
@@ -59,7 +66,7 @@ class Child:
             yield orjson.loads(line)
 
     async def ask(self, line: bytes | None) -> Json | None:
-        """For a child that converses: send a line, and take one report, or None if it has ended."""
+        """Send a line, if given. Return the next report, or None if the child has ended."""
         assert self.process.stdin
         assert self.process.stdout
         if line is not None:
@@ -69,7 +76,7 @@ class Child:
 
     async def stop(self) -> None:
         with suppress(ProcessLookupError):
-            if self._leads:
+            if self._leads_group:
                 os.killpg(self.process.pid, signal.SIGKILL)
             elif self.is_alive:
                 # `Process.kill` can reap one that has just ended, which asyncio then complains of.
@@ -88,18 +95,17 @@ async def _spawn(
             stdout=asyncio.subprocess.PIPE,
             stderr=errors,
             limit=16 << 20,
-            # onnxruntime reads this as it is imported, before it could be told in any other way.
-            env=os.environ | {"ORT_DISABLE_TELEMETRY": "1", **environment},
+            env={**os.environ, **_ENVIRONMENT, **environment},
             # Ctrl+C is for the parent, which ends its children in order.
             start_new_session=True,
         )
 
 
 class Parent:
-    """The child's side."""
+    """A child's connection to its parent."""
 
     def __init__(self, *, converses: bool = False) -> None:
-        """One that converses reads its input itself, and so sees it close."""
+        """With `converses`, the child reads further lines itself, and ends when they do."""
         self.orders: Json = orjson.loads(sys.stdin.readline())
         # Libraries print to standard output, which must carry only reports.
         self._reports = os.dup(1)

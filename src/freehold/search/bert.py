@@ -13,7 +13,7 @@ SOURCES = ("config.json", "tokenizer.json", "model.safetensors")
 
 
 def convert(folder: Path, target: Path, max_tokens: int) -> None:
-    """The graph takes one sequence, and gives its score or else the vector of its first token."""
+    """Write a graph that takes one sequence and gives its score, or its first token's vector."""
     graph = Graph(folder)
     is_modern = graph.config["model_type"] == "modernbert"
     tokens = _modern_bert(graph, max_tokens) if is_modern else _bert(graph)
@@ -74,7 +74,7 @@ def _rotation(graph: Graph, reach: str, max_tokens: int) -> list[str]:
     width = graph.config["hidden_size"] // graph.config["num_attention_heads"]
     speeds = graph.config[f"{reach}_rope_theta"] ** (-np.arange(0, width, 2) / width)
     angles = np.outer(np.arange(max_tokens), speeds)
-    return [graph.constant(turn(angles).astype(np.float32)) for turn in (np.cos, np.sin)]
+    return [graph.constant(function(angles).astype(np.float32)) for function in (np.cos, np.sin)]
 
 
 def _window(graph: Graph) -> str:

@@ -16,13 +16,13 @@ from freehold.search.languages import is_english
 if TYPE_CHECKING:
     import numpy as np
 
-#: Of each model's vectors. The large model is trained so that its own can be cut to this.
+#: The width of each model's vectors. The large model is trained so that its own can be cut to it.
 _WIDTH = 384
 _LARGE_SHARE = 0.75
 _LONG_CHARACTERS = 600
 #: One more number follows each model's vector, through which a query subtracts that model's
 #: baseline. It is small, so that it hardly affects which passages are neighbours in the index.
-_LEVER = 0.25
+_BASELINE_WEIGHT = 0.25
 
 
 class Blend:
@@ -41,7 +41,7 @@ class Blend:
         import numpy as np
 
         both = [n for n, t in enumerate(texts) if len(t) < _LONG_CHARACTERS or not is_english(t)]
-        small, large = np.full((2, len(texts), _WIDTH + 1), _LEVER, np.float32)
+        small, large = np.full((2, len(texts), _WIDTH + 1), _BASELINE_WEIGHT, np.float32)
         small[:, :_WIDTH] = await _embed(self._small, texts)
         share = np.zeros((len(texts), 1), np.float32)
         if both:
@@ -56,7 +56,7 @@ class Blend:
         async def part(model: Embedded) -> "np.ndarray":
             (row,) = await _embed(model, [text])
             usual = await self._baselines[model].of(row)
-            return np.append(row, np.float32(-usual / _LEVER)) / (1 - usual)
+            return np.append(row, np.float32(-usual / _BASELINE_WEIGHT)) / (1 - usual)
 
         return np.hstack(await asyncio.gather(part(self._small), part(self._large)))
 

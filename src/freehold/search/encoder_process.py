@@ -4,34 +4,30 @@ import base64
 import ctypes
 import os
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import orjson
-from filelock import FileLock
 from tokenizers import Tokenizer
 
+from freehold.ledger.events import Json
 from freehold.processes.child import Parent
+from freehold.processes.download import DownloadFailed, download_files, obtain
+from freehold.processes.on_demand import serve
 
 _MAX_THREADS = 8
 
 
-def _fetch(repository: str, revision: str, max_tokens: int, folder: Path) -> None:
-    from huggingface_hub import hf_hub_download
-
+def _build(orders: Json, staging: Path) -> Path:
     from freehold.search import bert
 
-    draft = folder.with_suffix(".download")
-    for name in bert.SOURCES:
-        if not (draft / name).exists():
-            hf_hub_download(repository, name, revision=revision, local_dir=draft)
-    bert.convert(draft, draft / "model.onnx", max_tokens)
-    (draft / "model.safetensors").unlink()
-    shutil.rmtree(draft / ".cache", ignore_errors=True)
-    draft.replace(folder)
+    download_files(orders["repository"], orders["revision"], bert.SOURCES, staging)
+    bert.convert(staging, staging / "model.onnx", orders["max_tokens"])
+    (staging / "model.safetensors").unlink()
+    shutil.rmtree(staging / ".cache", ignore_errors=True)
+    return staging
 
 
 def main() -> None:
@@ -39,11 +35,9 @@ def main() -> None:
     orders = parent.orders
     folder = Path(orders["folder"])
     try:
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                _fetch(orders["repository"], orders["revision"], orders["max_tokens"], folder)
-    except OSError as error:
-        parent.report(failed=" ".join(str(error.__cause__ or error).split())[:300])
+        obtain(folder, partial(_build, orders))
+    except DownloadFailed as error:
+        parent.report(failed=error.reason)
         return
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
@@ -56,13 +50,10 @@ def main() -> None:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
-    # One sequence to a thread: nothing is padded, and no result depends on its neighbours.
+    # Each thread encodes one sequence, so nothing is padded and no result depends on its batch.
     def encode(given: str | list[str]) -> np.ndarray:
-        tokens = (
-            tokenizer.encode(given)
-            if isinstance(given, str)
-            else tokenizer.encode(given[0], given[1])
-        )
+        first, second = (given, None) if isinstance(given, str) else given
+        tokens = tokenizer.encode(first, second)
         inputs = {
             "word": tokens.ids,
             "position": range(len(tokens.ids)),
@@ -71,11 +62,12 @@ def main() -> None:
         arrays = {name: np.array([values], np.int64) for name, values in inputs.items()}
         return np.asarray(session.run(None, arrays)[0][0])
 
-    parent.report(ready=True)
+    def answer(request: Json) -> Json:
+        rows = np.stack([*pool.map(encode, request["inputs"])])
+        return {"rows": base64.b64encode(rows.astype(np.float32).tobytes()).decode()}
+
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        for line in sys.stdin:
-            rows = np.stack([*pool.map(encode, orjson.loads(line))])
-            parent.report(rows=base64.b64encode(rows.astype(np.float32).tobytes()).decode())
+        serve(parent, answer)
 
 
 if __name__ == "__main__":

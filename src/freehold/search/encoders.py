@@ -1,6 +1,5 @@
 """The embedder and the reranker: embedded, or any server that the settings name."""
 
-import asyncio
 import hashlib
 import math
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import aiohttp
 
 from freehold.errors import ModelError
-from freehold.models.location import guard_for
+from freehold.models.location import ServiceAccess
 from freehold.search.baseline import Baseline, normalised
 from freehold.search.blend import Blend
 from freehold.search.embedded import Embedded
@@ -36,24 +35,20 @@ class _Encoder:
     ) -> None:
         self.readable = settings.readable
         self.embedded = [] if settings.url else [Embedded(home, profile) for profile in profiles]
-        self._name, self._vault, self._service = name, vault, settings
-        self._guard = guard_for(name, settings.url, settings.model, settings.location)
+        self._name, self._service = name, settings
+        self._access = ServiceAccess(name, settings, vault)
 
     async def close(self) -> None:
         for model in self.embedded:
             await model.close()
 
     async def _post(self, path: str, body: dict[str, Any]) -> Any:
-        service, headers = self._service, {}
-        if service.api_key:
-            key = await asyncio.to_thread(
-                self._vault.reveal, service.api_key, f"{self._name}.api_key"
-            )
-            headers["Authorization"] = f"Bearer {key}"
-        body |= {"model": service.model} if service.model else {}
+        service, headers = self._service, await self._access.headers()
+        if service.model:
+            body["model"] = service.model
         try:
             async with (
-                self._guard(headers),
+                self._access.guard(headers),
                 aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_SECONDS)) as http,
                 http.post(
                     f"{service.url}{path}", json=body, headers=headers, allow_redirects=False
@@ -77,9 +72,9 @@ class Embedder(_Encoder):
         super().__init__("embeddings", home, settings, EMBEDDERS, vault)
         self.settings = settings
         self.model = (settings.model or "default") if settings.url else EMBEDDER_NAME
-        decisive = settings.url or EMBEDDERS, settings.model, settings.passage_prefix, self.readable
-        #: Vectors are compared only with others of the same.
-        self.identity = hashlib.sha256(repr(decisive).encode()).hexdigest()[:16]
+        inputs = settings.url or EMBEDDERS, settings.model, settings.passage_prefix, self.readable
+        #: Vectors are comparable only if embedders with the same identity made them.
+        self.identity = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
         self._blend = Blend(*self.embedded) if self.embedded else None
         self._baseline = Baseline(self.embed_passages)
 
@@ -96,7 +91,7 @@ class Embedder(_Encoder):
         return row, await self._baseline.of(row)
 
     async def embed(self, texts: Sequence[str]) -> "np.ndarray":
-        """A row of length one for each."""
+        """Return a vector of length one for each text."""
         import numpy as np
 
         if self._blend:
@@ -107,12 +102,8 @@ class Embedder(_Encoder):
             rows = np.array([item["embedding"] for item in ordered], np.float32)
         except (LookupError, TypeError, ValueError, AttributeError):
             rows = np.empty(0, np.float32)
-        if (
-            rows.ndim != 2
-            or len(rows) != len(texts)
-            or not rows.size
-            or not np.isfinite(rows).all()
-        ):
+        has_all_rows = rows.ndim == 2 and len(rows) == len(texts) and rows.size
+        if not has_all_rows or not np.isfinite(rows).all():
             raise ModelError("The embeddings server did not give a vector for each text.")
         return normalised(rows)
 
@@ -126,7 +117,7 @@ class Reranker(_Encoder):
         return not self.embedded or all(map(may_be_english, texts))
 
     async def scores(self, query: str, texts: Sequence[str]) -> list[float]:
-        """Log-odds that each text answers the query."""
+        """Return the log-odds that each text answers the query."""
         if self.embedded:
             rows = await self.embedded[0].encode([(query, text) for text in texts])
             return list(memoryview(rows).cast("f"))

@@ -37,14 +37,14 @@ _HIRAGANA = re.compile("[\u3040-\u309f]+")
 
 
 @dataclass(frozen=True)
-class Word:
+class QueryWord:
     """A word of a query."""
 
     #: The terms and forms that find it, each with how much of a match it is, up to 1.
     matches: dict[str, float]
-    #: It may be a function word, as "door" is in Dutch. It then helps only to rank.
+    #: Whether it may be a function word, as "door" is in Dutch. It then only helps to rank.
     is_doubtful: bool = False
-    #: Stems that are longer than the parts in the index, which hold only how they start.
+    #: Stems that are longer than the parts in the index, which hold only a stem's start.
     long_stems: tuple[str, ...] = ()
 
     def found_in(self, terms: Collection[str]) -> dict[str, float]:
@@ -77,7 +77,7 @@ def without_forms(terms: str) -> str:
     return terms.partition(f" {_STEM}")[0]
 
 
-def words_of(query: str) -> list[Word]:
+def words_of(query: str) -> list[QueryWord]:
     """Return the words to look for. Function words are left out, unless there are no others."""
     words = words_in(query)
     names = _names_in(query)
@@ -85,20 +85,20 @@ def words_of(query: str) -> list[Word]:
     # "Is Dan in?" has two Dutch function words, so English decides wherever it is possible.
     deciding = only_english() if is_sure(languages) and has_english(languages) else languages
     found = {
-        term: Word({term: 1}, is_doubtful=bool(_HIRAGANA.fullmatch(term)))
+        term: QueryWord({term: 1}, is_doubtful=bool(_HIRAGANA.fullmatch(term)))
         for term in query_terms(query)[:MAX_WORDS]
     }
     common = set()
     for word in dict.fromkeys(words):
         for term in found.keys() & terms_of(word):
             if word not in names and is_common(word, deciding):
-                found[term] = Word({term: 1}, is_doubtful=True)
+                found[term] = QueryWord({term: 1}, is_doubtful=True)
                 common.add(term)
             elif _has_forms(word):
                 found[term] = _with_other_forms(word, term, languages)
     if all(word.is_doubtful for word in found.values()):
         worth = _FUNCTION_WORD if is_sure(languages) else 1
-        return [Word({term: worth}) for term in found]
+        return [QueryWord({term: worth}) for term in found]
     return [word for term, word in found.items() if not (term in common and is_sure(languages))]
 
 
@@ -110,7 +110,8 @@ def _names_in(query: str) -> set[str]:
     is_first_a_name = second == "s" or (
         second[:1].isupper() and is_common(second.lower(), languages_of(()))
     )
-    capitalised = [word for word in written[not is_first_a_name :] if word[0].isupper()]
+    candidates = written if is_first_a_name else written[1:]
+    capitalised = [word for word in candidates if word[0].isupper()]
     found = {word for one in capitalised for word in words_in(one)}
     return {word for word in found if not is_common(word, only_english())}
 
@@ -128,7 +129,7 @@ def _parts(stem: str) -> Iterator[str]:
         yield stem[cut : cut + _LONGEST_PART]
 
 
-def _with_other_forms(word: str, term: str, languages: frozenset[Language]) -> Word:
+def _with_other_forms(word: str, term: str, languages: frozenset[Language]) -> QueryWord:
     def share(piece: str) -> float:
         worth = 1 if len(piece) > _SHORTEST_PART else _SHORT_PIECE
         return worth * min(1, len(piece) / len(fold(word)))
@@ -136,8 +137,8 @@ def _with_other_forms(word: str, term: str, languages: frozenset[Language]) -> W
     stems = stems_of(word, languages)
     starts = {stem[:_LONGEST_PART] for stem in stems}
     # Another language's stemmer can leave three letters of a long word, which many words contain.
-    telling = [start for start in starts if len(start) > min(_SHORTEST_PART, len(word) - 3)]
-    matches = {_PART + start: _IN_COMPOUND * share(start) for start in telling}
+    selective = [start for start in starts if len(start) > min(_SHORTEST_PART, len(word) - 3)]
+    matches = {_PART + start: _IN_COMPOUND * share(start) for start in selective}
     if not is_only_english(languages):
         # The word may itself be a compound, of which a passage has one half as a word.
         cuts = range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1)
@@ -145,4 +146,4 @@ def _with_other_forms(word: str, term: str, languages: frozenset[Language]) -> W
         for half in (half for half in halves if len(half) > _SHORTEST_PART):
             matches |= {_STEM + stem: share(stem) for stem in stems_of(half, languages)}
     matches |= {_STEM + stem: 1 for stem in stems} | {term: 1}
-    return Word(matches, long_stems=tuple(stems - starts))
+    return QueryWord(matches, long_stems=tuple(stems - starts))

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 FUSED = "com.microsoft"
 INPUTS = ("word", "position", "token_type")
 
-# Seven bits: with eight, a CPU that lacks VNNI overflows as it adds the products up.
+# Weights use seven bits. With eight, a CPU that lacks VNNI overflows as it adds up the products.
 _LARGEST_FACTOR = 63
 _BLOCK = 128
 _LARGE = 1 << 22
@@ -62,7 +62,7 @@ class Graph:
         )
 
     def linear_in_blocks(self, value: str, name: str) -> str:
-        """Slower than `linear`, and exact enough for an input that has a few very large values."""
+        """Add a layer that is slower than `linear`, but exact enough for inputs with outliers."""
         [weight] = self._parameters(name)
         outputs, inputs = weight.shape
         small, scale = _quantised(weight.reshape(outputs, -1, _BLOCK), 127)

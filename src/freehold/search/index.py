@@ -1,4 +1,4 @@
-"""Passages, found by their words at once, and by their meaning once they have been embedded."""
+"""The search index. It finds a passage by its words at once, and by meaning once it is embedded."""
 
 import asyncio
 import hashlib
@@ -32,7 +32,6 @@ CANDIDATES = 100
 
 #: A query waits for the batch that an embedded model is working on, so those batches are short.
 _BATCH, _BATCH_CHARACTERS, _REMOTE_BATCH_CHARACTERS = 32, 3000, 64_000
-_FORMS_BATCH = 100
 _RETRY_SECONDS = 15
 #: After an upgrade everything waits to be embedded, and a search must not wait for all of it.
 _CATCH_UP_SECONDS = 30
@@ -45,15 +44,15 @@ log = logging.getLogger(__name__)
 class Passage:
     text: str
     start: int = 0
-    #: Searched with it: its document's title, say.
+    #: Text that is searched along with the passage, such as its document's title.
     heading: str = ""
-    #: Words that find it, and that say nothing of its meaning.
+    #: Words that keyword search matches, and that are left out of the embedding.
     tags: str = ""
 
     @cached_property
     def terms(self) -> str:
         terms = " ".join(terms_of(f"{self.heading} {self.tags} {self.text}"))
-        return with_forms(terms, _whole(self))
+        return with_forms(terms, _with_heading(self))
 
 
 @dataclass(frozen=True)
@@ -70,20 +69,21 @@ class Hit:
 @dataclass(frozen=True)
 class Query:
     text: str
-    #: Of the text itself, which goes to the embedder.
+    #: The data class of the query's text, which is sent to the embedder.
     data_class: DataClass
-    #: Whose passages, and of which classes.
+    #: The collections or memory owners to search, and the data classes that may be returned.
     places: Sequence[str]
     classes: Sequence[DataClass]
-    #: How long to wait for a model, before going on without it.
-    patience: float = 120
+    #: How many seconds to wait for a model before going on without it.
+    timeout: float = 120
 
     @property
-    def shelves(self) -> list[str]:
+    def partitions(self) -> list[str]:
         return [shelf_of(place, data_class) for place in self.places for data_class in self.classes]
 
 
 def shelf_of(place: str, data_class: DataClass) -> str:
+    """Return the key that groups the passages of one collection or owner and one data class."""
     return hashlib.sha256(f"{data_class} {place}".encode()).hexdigest()[:24]
 
 
@@ -102,14 +102,14 @@ class Index:
         self._loop = asyncio.get_running_loop()
 
     def open(self, tx: sa.Connection) -> None:
-        """Where the embedder has changed, every passage waits for a new vector."""
+        """Open the index. If the embedder has changed, every passage is queued to be embedded."""
         advisory_lock(tx, f"{embedders.name} {self.name}")
         self._vectors = open_vectors(tx, self.chunks, self._table)
         known = tx.execute(sa.select(embedders).filter_by(name=self.name)).first()
         if known and known.identity == self._identity:
             self._width = known.width
         else:
-            self._begin_again(tx, 0)
+            self._reset_vectors(tx, 0)
 
     def put(
         self,
@@ -131,12 +131,14 @@ class Index:
         ]
         self._replace(tx, item_id, rows)
 
-    def reshelve(self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass) -> None:
-        """Give an item's passages a higher class. They are embedded again if that class may be."""
+    def reclassify(
+        self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass
+    ) -> None:
+        """Move an item's passages to a higher data class. They are embedded again if it allows."""
         kept = self.chunks.c["item_id", "start", "heading", "text", "terms", "has_forms"]
         rows = tx.execute(sa.select(*kept).filter_by(item_id=item_id).order_by(self.chunks.c.id))
-        shelf = {"shelf": shelf_of(place, data_class), "data_class": data_class}
-        self._replace(tx, item_id, [row._asdict() | shelf for row in rows])
+        partition = {"shelf": shelf_of(place, data_class), "data_class": data_class}
+        self._replace(tx, item_id, [row._asdict() | partition for row in rows])
 
     def _replace(self, tx: sa.Connection, item_id: str, rows: list[dict[str, Any]]) -> None:
         self.remove(tx, [item_id])
@@ -152,25 +154,25 @@ class Index:
         deleted = self.chunks.delete().where(self.chunks.c.item_id.in_(item_ids))
         for row in tx.execute(deleted.returning(self.chunks.c.id, self.chunks.c.shelf)).all():
             gone[row.shelf].append(row.id)
-        for shelf, chunk_ids in gone.items():
-            self._vectors.removed(tx, shelf, chunk_ids)
+        for partition, chunk_ids in gone.items():
+            self._vectors.removed(tx, partition, chunk_ids)
         if without_trace and tx.dialect.name == "sqlite":  # FTS5 only marks words as deleted.
             words = f"{self.chunks.name}_words"
             tx.exec_driver_sql(f"INSERT INTO {words}({words}) VALUES ('optimize')")
 
-    def waiting(self, shelves: Sequence[str]) -> sa.Select[Any]:
-        """The items that have a passage still to be embedded."""
+    def waiting(self, partitions: Sequence[str]) -> sa.Select[Any]:
+        """Return a query for the ids of the items that have a passage still to be embedded."""
         chunks = self.chunks
         return sa.select(chunks.c.item_id).where(
-            chunks.c.embedder.is_(None), chunks.c.shelf.in_(shelves)
+            chunks.c.embedder.is_(None), chunks.c.shelf.in_(partitions)
         )
 
     async def search(self, query: Query) -> list[Hit]:
-        """The first stage: the passages that are related to the query, best first."""
-        if not query.shelves or not query.text.strip():
+        """Return the passages that are related to the query, best first, before any reranking."""
+        if not query.partitions or not query.text.strip():
             return []
         by_words = self._database.read(
-            keywords.best, self.chunks, query.shelves, query.text, 2 * CANDIDATES
+            keywords.best, self.chunks, query.partitions, query.text, 2 * CANDIDATES
         )
         matches, near = await asyncio.gather(by_words, self._nearest(query))
         columns = [column for column in self.chunks.c if column.name != "terms"]
@@ -183,7 +185,7 @@ class Index:
             words = matches.get(row.id, Match())
             if not relevance.is_related(closeness, words, Pairing.SAME):
                 continue  # It fails the mildest test, so its language need not be worked out.
-            pairing = language.pairing(_whole(row))
+            pairing = language.pairing(_with_heading(row))
             if relevance.is_related(closeness, words, pairing):
                 passage = Passage(row.text, row.start, row.heading)
                 score = relevance.score(closeness, words, pairing)
@@ -191,34 +193,34 @@ class Index:
         return sorted(hits, key=lambda hit: -hit.score)
 
     async def rerank(self, query: Query, hits: list[Hit], depth: int) -> list[Hit]:
-        """The cross-encoder adds to the first stage's score. Alone it ranks worse than both."""
+        """Add the reranker's score to that of each top hit. The sum ranks better than either."""
         top, reranker = hits[:depth], self._reranker
         classes = {query.data_class, *(hit.data_class for hit in top)}
-        texts = [_whole(hit.passage) for hit in top]
+        texts = [_with_heading(hit.passage) for hit in top]
         usable = reranker.settings.enabled and reranker.understands([query.text, *texts])
         if len(top) < 2 or not usable or not classes <= {*reranker.readable}:
             return hits
         try:
-            scores = await asyncio.wait_for(reranker.scores(query.text, texts), query.patience)
+            scores = await asyncio.wait_for(reranker.scores(query.text, texts), query.timeout)
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search was not reranked. %s", error)
             return hits
-        lifts = (_RERANK_SHARE * (score - min(scores)) for score in scores)
-        lifted = [
-            replace(hit, score=hit.score + lift) for hit, lift in zip(top, lifts, strict=True)
+        boosts = (_RERANK_SHARE * (score - min(scores)) for score in scores)
+        boosted = [
+            replace(hit, score=hit.score + boost) for hit, boost in zip(top, boosts, strict=True)
         ]
-        return sorted(lifted, key=lambda hit: -hit.score) + hits[depth:]
+        return sorted(boosted, key=lambda hit: -hit.score) + hits[depth:]
 
-    async def run_forever(self, lull: Callable[[], Awaitable[None]]) -> None:
+    async def run_forever(self, until_idle: Callable[[], Awaitable[None]]) -> None:
         """Index whatever waits, for ever, in small batches that give way to chats."""
         if self.embedder.embedded and self._width:
-            with suppress(FreeholdError):  # Loaded now, the models do not delay the first chat.
+            with suppress(FreeholdError):  # Loading the models now speeds up the first chat.
                 await self.embedder.embed_query("Hello")
         while True:
             self._woken.clear()
             try:
-                while await self._add_forms() or await self._embed_some():
-                    await lull()
+                while await self._embed_some():
+                    await until_idle()
                 self.problem = None
                 await self._woken.wait()
             except FreeholdError as error:
@@ -228,15 +230,15 @@ class Index:
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def look(self) -> None:
-        """For what another process has stored."""
+        """Pick up the passages and vectors that another process has stored."""
         self._width = await self._database.read(self._stored_width)
         self._woken.set()
 
     async def catch_up(self, query: Query) -> None:
-        """Embed what waits on these shelves first, for as long as the query can wait."""
+        """Embed the waiting passages in the query's partitions, for as long as it can wait."""
         with suppress(FreeholdError, TimeoutError):
-            async with asyncio.timeout(min(query.patience, _CATCH_UP_SECONDS)):
-                while await self._embed_some(query.shelves):
+            async with asyncio.timeout(min(query.timeout, _CATCH_UP_SECONDS)):
+                while await self._embed_some(query.partitions):
                     pass
 
     @property
@@ -249,38 +251,22 @@ class Index:
         if not (vectors and self._width and query.data_class in embedder.readable):
             return {}
         try:
-            row, usual = await asyncio.wait_for(embedder.embed_query(query.text), query.patience)
+            row, usual = await asyncio.wait_for(embedder.embed_query(query.text), query.timeout)
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search went by keyword only. %s", error)
             return {}
         if len(row) != self._width:  # The server has another model under the same name.
             with suppress(Conflict):
-                await self._database.write(self._fit, len(row))
+                await self._database.write(self._ensure_width, len(row))
             self._woken.set()
             return {}
-        cosines = await self._database.read(vectors.nearest, query.shelves, row, CANDIDATES)
+        cosines = await self._database.read(vectors.nearest, query.partitions, row, CANDIDATES)
         return {chunk_id: baseline.closeness(cosine, usual) for chunk_id, cosine in cosines.items()}
 
-    async def _add_forms(self) -> bool:
-        """Give forms to some passages that were stored without them. Return whether any were."""
-        chunks = self.chunks
-        due = sa.select(chunks).where(chunks.c.has_forms.is_(None)).limit(_FORMS_BATCH)
-
-        def analyse(tx: sa.Connection) -> list[dict[str, Any]]:
-            return [
-                {"chunk_id": row.id, "terms": with_forms(row.terms, _whole(row))}
-                for row in tx.execute(due)
-            ]
-
-        if changed := await self._database.read(analyse):
-            update = chunks.update().filter_by(id=sa.bindparam("chunk_id")).values(has_forms=True)
-            await self._database.write(lambda tx: tx.execute(update, changed).close())
-        return bool(changed)
-
-    async def _embed_some(self, shelves: Sequence[str] | None = None) -> bool:
+    async def _embed_some(self, partitions: Sequence[str] | None = None) -> bool:
         chunks = self.chunks
         due = sa.select(chunks).where(chunks.c.embedder.is_(None)).limit(_BATCH)
-        due = due if shelves is None else due.where(chunks.c.shelf.in_(shelves))
+        due = due if partitions is None else due.where(chunks.c.shelf.in_(partitions))
         if not await self._database.read(lambda tx: tx.execute(due.limit(1)).first()):
             return False
         async with self._embedding:
@@ -288,12 +274,11 @@ class Index:
             room = _BATCH_CHARACTERS if self.embedder.embedded else _REMOTE_BATCH_CHARACTERS
             for chunk in await self._database.read(lambda tx: tx.execute(due).all()):
                 if room > 0:
-                    batch, room = [*batch, chunk], room - len(chunk.text)
+                    batch.append(chunk)
+                    room -= len(chunk.text)
             sent = [chunk for chunk in batch if chunk.data_class in self.embedder.readable]
-            texts = [_whole(chunk) for chunk in sent]
-            await self._database.write(
-                self._keep, batch, sent, await self._embed(texts) if sent else None
-            )
+            rows = await self._embed([_with_heading(chunk) for chunk in sent]) if sent else None
+            await self._database.write(self._store_vectors, batch, sent, rows)
         return True
 
     async def _embed(self, texts: list[str]) -> "np.ndarray":
@@ -308,42 +293,38 @@ class Index:
                 raise ModelError(str(error)) from error
             return await self._embed([texts[0][: len(texts[0]) // 2]])
 
-    def _keep(
+    def _store_vectors(
         self, tx: sa.Connection, batch: list[Any], sent: list[Any], rows: "np.ndarray | None"
     ) -> None:
         assert self._vectors
         if rows is not None:
-            self._fit(tx, rows.shape[1])
+            self._ensure_width(tx, rows.shape[1])
         chunks = self.chunks
         done = chunks.update().where(
             chunks.c.id.in_([chunk.id for chunk in batch]), chunks.c.embedder.is_(None)
         )
-        still_there = {
-            *tx.scalars(done.values(embedder=self.embedder.identity).returning(chunks.c.id))
-        }
-        if rows is not None and (places := [n for n, c in enumerate(sent) if c.id in still_there]):
-            self._vectors.add(tx, [sent[place] for place in places], rows[places])
+        done = done.values(embedder=self.embedder.identity)
+        still_there = set(tx.scalars(done.returning(chunks.c.id)))
+        positions = [n for n, chunk in enumerate(sent) if chunk.id in still_there]
+        if rows is not None and positions:
+            self._vectors.add(tx, [sent[n] for n in positions], rows[positions])
 
-    def _fit(self, tx: sa.Connection, width: int) -> None:
-        """By what is stored, which another process may have changed."""
+    def _ensure_width(self, tx: sa.Connection, width: int) -> None:
+        """Reset the vectors unless the stored width, which any process may change, is `width`."""
         advisory_lock(tx, f"{embedders.name} {self.name}")
-        if not self._is_current(tx):
+        stored = tx.scalar(sa.select(embedders.c.identity).filter_by(name=self.name))
+        if stored != self._identity:
             raise Conflict("The embedder was changed in another process. Restart this one.")
         if self._stored_width(tx) != width:
-            self._begin_again(tx, width)
+            self._reset_vectors(tx, width)
         after_commit(tx, lambda: setattr(self, "_width", width))
 
-    def _is_current(self, tx: sa.Connection) -> bool:
-        return bool(
-            tx.scalar(sa.select(embedders.c.identity).filter_by(name=self.name)) == self._identity
-        )
-
     def _stored_width(self, tx: sa.Connection) -> int:
-        """0 where there are no vectors that this process's embedder could be compared with."""
+        """Return the width of the stored vectors, or 0 if another embedder made them."""
         own = sa.select(embedders.c.width).filter_by(name=self.name, identity=self._identity)
         return tx.scalar(own) or 0
 
-    def _begin_again(self, tx: sa.Connection, width: int) -> None:
+    def _reset_vectors(self, tx: sa.Connection, width: int) -> None:
         assert self._vectors
         self._vectors.reset(tx, width or 1)
         tx.execute(
@@ -354,5 +335,5 @@ class Index:
         after_commit(tx, lambda: setattr(self, "_width", width))
 
 
-def _whole(passage: Any) -> str:
+def _with_heading(passage: Any) -> str:
     return f"{passage.heading}\n{passage.text}".strip()

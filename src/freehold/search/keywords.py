@@ -1,4 +1,4 @@
-"""BM25. The database finds candidates, and they are scored here, by the searcher's own shelves."""
+"""Keyword search. The database finds candidates, and BM25 scores them by what the searcher sees."""
 
 import math
 from collections import Counter
@@ -9,16 +9,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from freehold.search.forms import Word, without_forms, words_of
+from freehold.search.forms import QueryWord, without_forms, words_of
 from freehold.search.terms import COMMON, query_terms
 
 _K1, _B = 1.2, 0.75
 _DOUBTFUL = 0.5
 #: Added to the score of a passage that has all of the query's words in the query's order.
 _IN_ORDER = 0.3
-#: To have the words of a query that is longer than this says more, so the score grows with it.
+#: Matching the words of a query longer than this is stronger evidence, so the score grows.
 _SHORT_QUERY = 4
-#: Counting a word's passages stops here, and a search reads about this many, so both are bounded.
+#: A word's passages are counted up to the first number. A search reads about the second.
 _COUNTED, _READ = 10_000, 12_000
 
 
@@ -26,7 +26,7 @@ _COUNTED, _READ = 10_000, 12_000
 class Match:
     #: BM25, scaled so that a passage of usual length with each word of a short query has about 1.
     score: float = 0
-    #: For each word of the query that the passage has, by its place, its share of the query.
+    #: The position and the share of the query of each query word that the passage has.
     shares: tuple[tuple[int, float], ...] = ()
 
     @property
@@ -37,39 +37,40 @@ class Match:
 
 @dataclass(frozen=True)
 class _Counted:
-    word: Word
+    word: QueryWord
     passages: int
     weight: float
 
 
 def best(
-    tx: sa.Connection, chunks: sa.Table, shelves: Sequence[str], query: str, limit: int
+    tx: sa.Connection, chunks: sa.Table, partitions: Sequence[str], query: str, limit: int
 ) -> dict[int, Match]:
-    total = tx.execute(sa.select(sa.func.count()).where(chunks.c.shelf.in_(shelves))).scalar_one()
-    words = [_counted(tx, chunks, shelves, word, total) for word in words_of(query)]
-    telling, read = list[_Counted](), 0
+    count = sa.select(sa.func.count()).where(chunks.c.shelf.in_(partitions))
+    total = tx.execute(count).scalar_one()
+    words = [_counted(tx, chunks, partitions, word, total) for word in words_of(query)]
+    selective, read = list[_Counted](), 0
     for one in sorted((one for one in words if one.passages), key=lambda one: one.passages):
         if read >= limit and read + one.passages > _READ:
             break
-        telling.append(one)
+        selective.append(one)
         read += one.passages
-    if not telling:
+    if not selective:
         return {}
-    wanted = {term for one in telling for term in one.word.matches}
-    ranked = _matching(tx, chunks, shelves, wanted).order_by(_rank(tx, chunks, telling))
+    wanted = {term for one in selective for term in one.word.matches}
+    ranked = _matching(tx, chunks, partitions, wanted).order_by(_rank(tx, chunks, selective))
     ids = tx.scalars(ranked.limit(limit)).all()
     rows = tx.execute(sa.select(chunks.c.id, chunks.c.terms).where(chunks.c.id.in_(ids))).all()
     lengths = {row.id: without_forms(row.terms).count(" ") + 1 for row in rows}
-    usual, pairs = sum(lengths.values()) / max(1, len(rows)), {*pairwise(query_terms(query))}
+    average, pairs = sum(lengths.values()) / max(1, len(rows)), {*pairwise(query_terms(query))}
     return {
-        row.id: _match(row.terms.split(), lengths[row.id] / usual, words, pairs) for row in rows
+        row.id: _match(row.terms.split(), lengths[row.id] / average, words, pairs) for row in rows
     }
 
 
 def _counted(
-    tx: sa.Connection, chunks: sa.Table, shelves: Sequence[str], word: Word, total: int
+    tx: sa.Connection, chunks: sa.Table, partitions: Sequence[str], word: QueryWord, total: int
 ) -> _Counted:
-    found = _matching(tx, chunks, shelves, word.matches).limit(_COUNTED).subquery()
+    found = _matching(tx, chunks, partitions, word.matches).limit(_COUNTED).subquery()
     count = tx.execute(sa.select(sa.func.count()).select_from(found)).scalar_one()
     if count == _COUNTED:
         count = max(count, total // 4)
@@ -80,16 +81,16 @@ def _counted(
 def _match(
     terms: list[str], length: float, words: Sequence[_Counted], pairs: set[tuple[str, str]]
 ) -> Match:
-    """`length` is the passage's, as a multiple of the usual one."""
+    """Score one passage. `length` is its length as a multiple of the average."""
     times, damping = Counter(terms), _K1 * (1 - _B + _B * length)
     whole = sum(one.weight for one in words if not one.word.is_doubtful)
     score, shares = 0.0, []
-    for place, one in enumerate(words):
-        if held := [(worth, times[term]) for term, worth in one.word.found_in(times).items()]:
+    for position, one in enumerate(words):
+        if present := [(worth, times[term]) for term, worth in one.word.found_in(times).items()]:
             share = one.weight / whole
-            score += share * max(worth * n * (_K1 + 1) / (n + damping) for worth, n in held)
+            score += share * max(worth * n * (_K1 + 1) / (n + damping) for worth, n in present)
             if not one.word.is_doubtful:
-                shares.append((place, share * max(worth for worth, _ in held)))
+                shares.append((position, share * max(worth for worth, _ in present)))
     if any(first in times and second in times for first, second in pairs):
         in_order = pairs.intersection(pairwise(term for term in terms if term not in COMMON))
         score += _IN_ORDER * len(in_order) / len(pairs)
@@ -97,21 +98,21 @@ def _match(
 
 
 def _matching(
-    tx: sa.Connection, chunks: sa.Table, shelves: Sequence[str], terms: Iterable[str]
+    tx: sa.Connection, chunks: sa.Table, partitions: Sequence[str], terms: Iterable[str]
 ) -> sa.Select[Any]:
     if tx.dialect.name == "postgresql":
-        return sa.select(chunks.c.id).where(chunks.c.shelf.in_(shelves), _has(chunks, terms))
+        return sa.select(chunks.c.id).where(chunks.c.shelf.in_(partitions), _has(chunks, terms))
     words = sa.table(f"{chunks.name}_words", sa.column("rowid"))
-    # Neither can hold a quotation mark, so quoting them is enough.
-    wanted = (" OR ".join(f'"{word}"' for word in some) for some in (terms, shelves))
+    # No term or partition can contain a quotation mark, so quoting them is enough.
+    wanted = (" OR ".join(f'"{word}"' for word in some) for some in (terms, partitions))
     match = "terms:({}) AND shelf:({})".format(*wanted)
     return sa.select(words.c.rowid).where(sa.literal_column(words.name).op("MATCH")(match))
 
 
 def _rank(tx: sa.Connection, chunks: sa.Table, words: Sequence[_Counted]) -> sa.ColumnElement[Any]:
     if tx.dialect.name == "postgresql":
-        held = (sa.case((_has(chunks, w.word.matches), w.weight), else_=0.0) for w in words)
-        return -sum(held, sa.literal(0.0))
+        present = (sa.case((_has(chunks, w.word.matches), w.weight), else_=0.0) for w in words)
+        return -sum(present, sa.literal(0.0))
     return sa.literal_column(f"bm25({chunks.name}_words, 1, 0)")
 
 

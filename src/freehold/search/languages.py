@@ -17,12 +17,12 @@ from freehold.store.text import fold
 AFTER_LATIN = "\u0250"
 
 #: With fewer function words than this, a text may be in any language.
-_EVIDENCE = 2
+_MIN_FUNCTION_WORDS = 2
 #: A language is possible if it has this share of the function words of the likeliest one.
-_RIVAL = 0.6
+_MIN_SHARE = 0.6
 _SHORTEST_STEM = 3
 
-_stemming = threading.Lock()
+_stemmer_lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +32,16 @@ class Language:
     common: frozenset[str]
 
 
-def languages_of(words: Iterable[str], evidence: int = _EVIDENCE) -> frozenset[Language]:
+def languages_of(words: Iterable[str], evidence: int = _MIN_FUNCTION_WORDS) -> frozenset[Language]:
     """Return the languages whose function words the text uses most, or all if it has too few.
 
     A short note or a query seldom shows its language, and a wrong guess would hide a match.
     """
-    counts = Counter(language for word in words for language in _speakers().get(word, ()))
+    counts = Counter(language for word in words for language in _languages_by_word().get(word, ()))
     most = max(counts.values(), default=0)
     if most < evidence:
         return _all_languages()
-    return frozenset(language for language, count in counts.items() if count >= _RIVAL * most)
+    return frozenset(language for language, count in counts.items() if count >= _MIN_SHARE * most)
 
 
 def is_sure(languages: frozenset[Language]) -> bool:
@@ -49,7 +49,7 @@ def is_sure(languages: frozenset[Language]) -> bool:
 
 
 def is_common(word: str, languages: frozenset[Language]) -> bool:
-    return not languages.isdisjoint(_speakers().get(word, ()))
+    return not languages.isdisjoint(_languages_by_word().get(word, ()))
 
 
 def has_english(languages: frozenset[Language]) -> bool:
@@ -80,7 +80,7 @@ def stems_of(word: str, languages: frozenset[Language]) -> frozenset[str]:
     """Return the word's stems without accents. The word itself is one of them."""
     script = unicodedata.name(word[0], "").partition(" ")[0]
     stemmers = [_stemmer(one.name) for one in languages if one.script == script]
-    with _stemming:  # A stemmer cannot be used by two threads at once.
+    with _stemmer_lock:  # A stemmer cannot be used by two threads at once.
         stems = {fold(stemmer.stemWord(word)) for stemmer in stemmers if stemmer}
     return frozenset(stem for stem in stems if len(stem) >= _SHORTEST_STEM) | {fold(word)}
 
@@ -96,7 +96,7 @@ def _all_languages() -> frozenset[Language]:
 
 
 @cache
-def _speakers() -> dict[str, list[Language]]:
+def _languages_by_word() -> dict[str, list[Language]]:
     """Return the languages of each function word."""
     found: dict[str, list[Language]] = {}
     for language in _all_languages():

@@ -8,7 +8,7 @@ class Profile:
     repository: str
     revision: str
     max_tokens: int
-    #: It stays loaded when idle, since chats wait for it and it takes seconds to start.
+    #: Whether it stays loaded when idle, because chats wait for it and it takes seconds to start.
     stays: bool = False
 
     @property
@@ -16,7 +16,7 @@ class Profile:
         return self.repository.partition("/")[2]
 
 
-#: The small and the large model of `blend.py`.
+#: The small and the large model of `blend.py`. Their repr is part of `Embedder.identity`.
 EMBEDDERS = (
     Profile(
         "ibm-granite/granite-embedding-97m-multilingual-r2",
@@ -32,7 +32,7 @@ EMBEDDERS = (
     ),
 )
 EMBEDDER_NAME = "granite-embedding-97m-311m-r2"
-#: It knows only English.
+#: The reranker understands only English.
 RERANKER = Profile(
     "cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a", 384
 )

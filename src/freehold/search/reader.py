@@ -1,4 +1,4 @@
-"""Whoever searches."""
+"""Who is searching, which decides the documents and memories that a search may return."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ from freehold.labels import DataClass, up_to
 @dataclass(frozen=True)
 class Reader:
     account: Account
-    #: The classes that they may be given, and the class of what they ask.
+    #: The data classes that may be returned, and the data class of the query.
     classes: Sequence[DataClass] = up_to("local-only")
     data_class: DataClass = "private"
     #: A chat sees only its own project's things. A person sees those of all their projects.
     in_chat: bool = False
     project_id: str | None = None
-    #: The scopes of memory that they may recall from. By default, all.
+    #: The scopes of memory that may be recalled from. None means all of them.
     scopes: Sequence[str] | None = None
 
     def sees_project(self, project_id: str | None) -> bool:

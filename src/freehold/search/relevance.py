@@ -15,8 +15,8 @@ _CLOSENESS_OF_ALL_WORDS = 0.6
 #: A passage is related if it is this close, or less close and has a word of the query, or has this
 #: much of the query. One sentence in a long passage hardly moves its meaning.
 _CLOSE, _CLOSE_WITH_A_WORD, _COVERED = 0.15, 0.08, 0.45
-#: Taken from the closeness of a passage in another language than the query. People mostly ask in
-#: the language of the note, so one in another language comes first only if it is clearly closer.
+#: This is taken from the closeness of a passage in another language than the query. People mostly
+#: ask in the note's language, so another comes first only if it is clearly closer.
 _OTHER_LANGUAGE = 0.05
 #: Outside English the right passage is often less close, so this much less makes it related.
 _SAME_LANGUAGE = 0.03

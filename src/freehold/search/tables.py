@@ -12,13 +12,13 @@ def _chunks(name: str) -> sa.Table:
         metadata,
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
         sa.Column("item_id", sa.Text, nullable=False),
-        # Who can read it, and its data class. Every search names the shelves that it may look on.
+        # The partition: who can read it, and its data class. Every search names its partitions.
         sa.Column("shelf", sa.Text, nullable=False),
         sa.Column("data_class", sa.Text, nullable=False),
         sa.Column("embedder", sa.Text),
         sa.Column("start", sa.Integer, nullable=False),
         sa.Column("terms", sa.Text, nullable=False),
-        # Null until `terms` ends with the forms of its words, which older passages lack.
+        # Whether `terms` ends with the forms of its words. It is set on every new passage.
         sa.Column("has_forms", sa.Boolean),
         sa.Column("heading", sa.Text, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
@@ -52,7 +52,7 @@ def _vectors(name: str) -> sa.Table:
 
 TABLES = {name: (_chunks(name), _vectors(name)) for name in ("knowledge", "memory")}
 
-# How each index's vectors were last made and kept.
+# This records which embedder made each index's vectors, and their width.
 embedders = sa.Table(
     "embedders",
     metadata,

@@ -28,7 +28,7 @@ def terms_of(text: str) -> list[str]:
 
 
 def query_terms(text: str) -> list[str]:
-    """Without the commonest English words, unless they are all that there is."""
+    """Return a query's terms without the commonest English words, unless it has no others."""
     terms = dict.fromkeys(_terms(text, single=False))
     return [term for term in terms if term not in COMMON] or list(terms)
 
@@ -45,7 +45,8 @@ def _terms(text: str, *, single: bool) -> Iterator[str]:
             yield word if word in COMMON else _stem(word[:_LONGEST])
         else:  # With no spaces to go by, each pair of characters stands for a word.
             yield from (run[at : at + 2] for at in range(len(run) - 1))
-            yield from run if single or len(run) == 1 else ()
+            if single or len(run) == 1:
+                yield from run
 
 
 @lru_cache(maxsize=50_000)
@@ -56,6 +57,6 @@ def _stem(word: str) -> str:
 
 @cache
 def _pattern() -> re.Pattern[str]:
-    """Python's \\w leaves out the vowel signs of Indian and other scripts."""
+    """Return the pattern for words. Python's \\w omits the vowel signs of Indian scripts."""
     signs = "".join(c for c in map(chr, range(0x300, 0xE00)) if unicodedata.category(c)[0] == "M")
     return re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{signs}])+)")

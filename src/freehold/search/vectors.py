@@ -19,15 +19,15 @@ log = logging.getLogger(__name__)
 
 class Vectors(Protocol):
     def reset(self, tx: sa.Connection, width: int) -> None:
-        """Drop them all, to take ones of this width."""
+        """Drop all vectors, and prepare for new ones of this width."""
 
     def add(self, tx: sa.Connection, chunks: Sequence[Any], rows: "np.ndarray") -> None: ...
 
-    def removed(self, tx: sa.Connection, shelf: str, chunk_ids: Collection[int]) -> None:
-        """Their rows go with their chunks."""
+    def removed(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
+        """Forget any cached vectors of deleted chunks. The database deletes the stored ones."""
 
     def nearest(
-        self, tx: sa.Connection, shelves: Sequence[str], query: "np.ndarray", limit: int
+        self, tx: sa.Connection, partitions: Sequence[str], query: "np.ndarray", limit: int
     ) -> dict[int, float]: ...
 
 
@@ -66,13 +66,13 @@ class Pgvector:
             ],
         )
 
-    def removed(self, tx: sa.Connection, shelf: str, chunk_ids: Collection[int]) -> None:
+    def removed(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
         pass
 
     def nearest(
-        self, tx: sa.Connection, shelves: Sequence[str], query: "np.ndarray", limit: int
+        self, tx: sa.Connection, partitions: Sequence[str], query: "np.ndarray", limit: int
     ) -> dict[int, float]:
-        # It goes on through other people's vectors until it has enough of the searcher's.
+        # An iterative scan goes on past other people's vectors until it has enough.
         tx.exec_driver_sql("SET LOCAL hnsw.iterative_scan = relaxed_order")
         tx.exec_driver_sql(f"SET LOCAL hnsw.ef_search = {min(2 * limit, 1000):d}")
         found = sa.text(
@@ -80,48 +80,50 @@ class Pgvector:
             "WHERE shelf = ANY(:shelves) ORDER BY distance LIMIT :limit"
         )
         rows = tx.execute(
-            found, {"query": str(query.tolist()), "shelves": [*shelves], "limit": limit}
+            found, {"query": str(query.tolist()), "shelves": [*partitions], "limit": limit}
         )
         return {row.chunk_id: -row.distance for row in rows}
 
 
-class _Shelf:
-    """It grows by doubling, so adding to it costs no more than what is added."""
+class _Partition:
+    """One partition's vectors in an array, which doubles when it is full."""
 
     def __init__(self, width: int) -> None:
         import numpy as np
 
-        self.places: dict[int, int] = {}
+        self.positions: dict[int, int] = {}
         self.ids: list[int] = []
         self.rows = np.empty((16, width), np.float32)
 
     def add(self, chunk_id: int, row: "np.ndarray") -> None:
         import numpy as np
 
-        if chunk_id not in self.places:
+        if chunk_id not in self.positions:
             if len(self.ids) == len(self.rows):
                 grown = np.empty((2 * len(self.rows), self.rows.shape[1]), np.float32)
-                grown[: len(self.ids)], self.rows = self.rows, grown
-            self.places[chunk_id], self.rows[len(self.ids)] = len(self.ids), row
+                grown[: len(self.ids)] = self.rows
+                self.rows = grown
+            self.positions[chunk_id] = len(self.ids)
+            self.rows[len(self.ids)] = row
             self.ids.append(chunk_id)
 
     def remove(self, chunk_id: int) -> None:
-        if (place := self.places.pop(chunk_id, None)) is not None:
+        if (position := self.positions.pop(chunk_id, None)) is not None:
             last = self.ids.pop()
             if last != chunk_id:
-                self.ids[place], self.places[last] = last, place
-                self.rows[place] = self.rows[len(self.ids)]
+                self.ids[position], self.positions[last] = last, position
+                self.rows[position] = self.rows[len(self.ids)]
 
 
 class InMemory:
     def __init__(self, chunks: sa.Table, vectors: sa.Table) -> None:
         self._chunks, self._table = chunks, vectors
-        self._shelves: dict[str, _Shelf] = {}
-        self._turn = threading.Lock()
+        self._partitions: dict[str, _Partition] = {}
+        self._lock = threading.Lock()
 
     def reset(self, tx: sa.Connection, width: int) -> None:
         tx.execute(self._table.delete())
-        after_commit(tx, self._shelves.clear)
+        after_commit(tx, self._partitions.clear)
 
     def add(self, tx: sa.Connection, chunks: Sequence[Any], rows: "np.ndarray") -> None:
         pairs = list(zip(chunks, rows, strict=True))
@@ -131,59 +133,55 @@ class InMemory:
         )
 
         def keep() -> None:
-            with self._turn:
+            with self._lock:
                 for chunk, row in pairs:
-                    if shelf := self._shelves.get(chunk.shelf):
-                        shelf.add(chunk.id, row)
+                    if partition := self._partitions.get(chunk.shelf):
+                        partition.add(chunk.id, row)
 
         after_commit(tx, keep)
 
-    def removed(self, tx: sa.Connection, shelf: str, chunk_ids: Collection[int]) -> None:
+    def removed(self, tx: sa.Connection, partition: str, chunk_ids: Collection[int]) -> None:
         def drop() -> None:
-            with self._turn:
-                for chunk_id in chunk_ids if shelf in self._shelves else ():
-                    self._shelves[shelf].remove(chunk_id)
+            with self._lock:
+                if cached := self._partitions.get(partition):
+                    for chunk_id in chunk_ids:
+                        cached.remove(chunk_id)
 
         after_commit(tx, drop)
 
     def nearest(
-        self, tx: sa.Connection, shelves: Sequence[str], query: "np.ndarray", limit: int
+        self, tx: sa.Connection, partitions: Sequence[str], query: "np.ndarray", limit: int
     ) -> dict[int, float]:
-        """It must be the transaction's first read, so that a shelf is loaded as it is now."""
+        """This must be the transaction's first read, so that a partition is loaded up to date."""
         import numpy as np
 
         found: list[tuple[int, float]] = []
-        with self._turn:
-            for name in shelves:
-                if name not in self._shelves or self._is_stale(tx, name):
-                    self._shelves[name] = self._load(tx, name, len(query))
-                shelf = self._shelves[name]
+        with self._lock:
+            for name in partitions:
+                if name not in self._partitions or self._is_stale(tx, name):
+                    self._partitions[name] = self._load(tx, name, len(query))
+                partition = self._partitions[name]
                 # A threaded BLAS would spin, and take the cores from the model.
-                scores = np.einsum("ij,j->i", shelf.rows[: len(shelf.ids)], query)
-                top = (
-                    np.argpartition(-scores, limit)[:limit]
-                    if len(scores) > limit
-                    else range(len(scores))
-                )
-                found += [(shelf.ids[place], float(scores[place])) for place in top]
+                scores = np.einsum("ij,j->i", partition.rows[: len(partition.ids)], query)
+                top = np.arange(len(scores))
+                if len(scores) > limit:
+                    top = np.argpartition(-scores, limit)[:limit]
+                found += [(partition.ids[position], float(scores[position])) for position in top]
         return dict(sorted(found, key=lambda pair: -pair[1])[:limit])
 
     def _is_stale(self, tx: sa.Connection, name: str) -> bool:
-        """On PostgreSQL another process may have changed the shelf."""
+        """Return whether another process has changed the partition, as it can on PostgreSQL."""
         if tx.dialect.name == "sqlite":
             return False
-        ids, held = self._table.c.chunk_id, self._shelves[name].ids
+        ids, cached = self._table.c.chunk_id, self._partitions[name].ids
         query = sa.select(sa.func.count(), sa.func.coalesce(sa.func.sum(ids), 0))
         query = query.select_from(self._table).join(self._chunks).filter_by(shelf=name)
-        return tuple(tx.execute(query).one()) != (len(held), sum(held))
+        return tuple(tx.execute(query).one()) != (len(cached), sum(cached))
 
-    def _load(self, tx: sa.Connection, name: str, width: int) -> _Shelf:
+    def _load(self, tx: sa.Connection, name: str, width: int) -> _Partition:
         import numpy as np
 
-        shelf, query = (
-            _Shelf(width),
-            sa.select(self._table).join(self._chunks).filter_by(shelf=name),
-        )
-        for row in tx.execute(query):
-            shelf.add(row.chunk_id, np.frombuffer(row.vector, "<f2"))
-        return shelf
+        partition = _Partition(width)
+        for row in tx.execute(sa.select(self._table).join(self._chunks).filter_by(shelf=name)):
+            partition.add(row.chunk_id, np.frombuffer(row.vector, "<f2"))
+        return partition

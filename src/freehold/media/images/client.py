@@ -22,40 +22,40 @@ from freehold.media.images import pictures
 from freehold.media.images.orders import MAX_OUTPUTS
 from freehold.media.images.pictures import Picture
 from freehold.models.apis.refusals import BrokeOff, is_an_outage, refusal
-from freehold.models.location import guard_for
+from freehold.models.location import ServiceAccess
+from freehold.network.retry import retry_after
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
 _SERVICE = Service("images")
 _CONNECT_SECONDS = 5
-_LONGEST_PAUSE = 60
 _MAX_REPLY_BYTES = MAX_OUTPUTS * pictures.MAX_BYTES
 
 
-class Client:
+class ImageClient:
     def __init__(self, settings: ImageSettings, vault: Vault) -> None:
         self._settings, self._vault = settings, vault
         self._session: aiohttp.ClientSession | None = None
-        self._errands: set[asyncio.Task[None]] = set()
-        self._guard = guard_for("images", settings.url, settings.model, settings.location)
+        self._cleanups: set[asyncio.Task[None]] = set()
+        self._access = ServiceAccess("images", settings, vault)
 
     async def close(self) -> None:
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        await asyncio.gather(*self._cleanups, return_exceptions=True)
         if self._session:
             await self._session.close()
 
     async def finish(self, work: Coroutine[None, None, None]) -> None:
-        """Carry it through, even if the caller is cancelled or Freehold is shutting down."""
-        self._errands.add(errand := asyncio.create_task(work))
-        errand.add_done_callback(self._errands.discard)
-        await asyncio.shield(errand)
+        """Run the work to its end, even if the caller is cancelled or Freehold is shutting down."""
+        self._cleanups.add(cleanup := asyncio.create_task(work))
+        cleanup.add_done_callback(self._cleanups.discard)
+        await asyncio.shield(cleanup)
 
     async def send(self, method: str, path: str, **request: Any) -> tuple[int, bytes]:
         url = path if "://" in path else f"{self._settings.url}{path}"
-        headers = await self._headers()
+        headers = await self._access.headers()
         try:
             async with (
-                self._guard(headers) if method == "POST" else nullcontext(),
+                self._access.guard(headers) if method == "POST" else nullcontext(),
                 self._http.request(method, url, headers=headers, **request) as reply,
             ):
                 content = bytearray()
@@ -75,8 +75,8 @@ class Client:
                 _SERVICE,
             ) from error
         except aiohttp.ClientError as error:
-            said = "The image server broke off its reply."
-            raise Outage(said, _SERVICE, is_certain=False, was_sent=True) from error
+            message = "The image server broke off its reply."
+            raise Outage(message, _SERVICE, is_certain=False, was_sent=True) from error
         if reply.status == 401:
             raise unpaid("The image server refused the key. An admin can set images.api_key.")
         if reply.status != 200:
@@ -84,17 +84,17 @@ class Client:
         return reply.status, bytes(content)
 
     def _raise_any_outage(self, reply: aiohttp.ClientResponse, content: bytearray) -> None:
-        """A status means what it does from a model, but a 500 is taken as this request's fault."""
+        """Read the status as a model's would be read, but take a 500 as this request's fault."""
         meaning = refusal("", content[:10_000].decode(errors="replace"), reply.status)
         if reply.status == 500 or not is_an_outage(meaning):
             return
-        was_sent, pause = isinstance(meaning, BrokeOff), reply.headers.get("Retry-After", "")
+        was_sent = isinstance(meaning, BrokeOff)
         raise Outage(
             f"The image server is down or busy: it answered HTTP {reply.status}.",
             _SERVICE,
             is_certain=not was_sent,
             was_sent=was_sent,
-            retry_after=min(float(pause), _LONGEST_PAUSE) if pause.isdecimal() else 0,
+            retry_after=retry_after(reply.headers),
         )
 
     async def read(self, method: str, path: str, **request: Any) -> bytes:
@@ -108,17 +108,17 @@ class Client:
 
     async def listen(self, path: str, **query: str) -> aiohttp.ClientWebSocketResponse:
         return await self._http.ws_connect(
-            f"{self._settings.url}{path}", params=query, headers=await self._headers()
+            f"{self._settings.url}{path}", params=query, headers=await self._access.headers()
         )
 
     def unexpected(self, status: int) -> FreeholdError:
-        advice = " An admin can check images.url and images.kind." * (status in (404, 405))
-        said = f"The image server answered HTTP {status}.{advice}"
-        return unpaid(said) if status < 500 else ModelError(said)
+        advice = " An admin can check images.url and images.kind." if status in (404, 405) else ""
+        message = f"The image server answered HTTP {status}.{advice}"
+        return unpaid(message) if status < 500 else ModelError(message)
 
-    def quote(self, said: object) -> str:
-        """A server's own words, which can echo its key."""
-        return " ".join(self._vault.mask(str(said), "").split())[:400]
+    def quote(self, message: object) -> str:
+        """Return a server's own words, shortened and with any secret masked."""
+        return " ".join(self._vault.mask(str(message), "").split())[:400]
 
     @property
     def _http(self) -> aiohttp.ClientSession:
@@ -133,22 +133,16 @@ class Client:
     async def _without_redirects(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """`ws_connect` has no `allow_redirects`."""
+        """Refuse a redirect. This is a middleware, as `ws_connect` has no `allow_redirects`."""
         if 300 <= (reply := await send(request)).status < 400:
             reply.close()
             raise self.unexpected(reply.status)
         return reply
 
-    async def _headers(self) -> dict[str, str]:
-        if not (secret := self._settings.api_key):
-            return {}
-        key = await asyncio.to_thread(self._vault.reveal, secret, "images.api_key")
-        return {"Authorization": f"Bearer {key}"}
-
 
 @contextmanager
 def before_the_job() -> Iterator[None]:
-    """Whatever fails here, the server has not been asked for an image, so asking is no repeat."""
+    """Mark any failure here as free and safe to retry, as no image has been asked for yet."""
     try:
         yield
     except Outage as outage:
@@ -161,7 +155,7 @@ def before_the_job() -> Iterator[None]:
 
 @contextmanager
 def after_the_job_was_taken() -> Iterator[None]:
-    """Whatever fails here, the server may have made the image, and may charge for it."""
+    """Mark any failure here as paid for, as the server may have made the image."""
     try:
         yield
     except Outage as outage:

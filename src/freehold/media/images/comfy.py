@@ -11,9 +11,9 @@ from freehold.errors import Invalid, ModelError
 from freehold.home import located
 from freehold.library.records import Recipe
 from freehold.media.images import workflows
-from freehold.media.images.client import Client, before_the_job
-from freehold.media.images.comfy_job import Job, lacking
-from freehold.media.images.orders import MAX_OUTPUTS, Made, Order, Report
+from freehold.media.images.client import ImageClient, before_the_job
+from freehold.media.images.comfy_job import ComfyJob, missing_part
+from freehold.media.images.orders import MAX_OUTPUTS, ImageResult, OnProgress, Order
 from freehold.media.images.workflows import Graph, Workflow
 from freehold.settings.images import ImageSettings
 
@@ -29,11 +29,11 @@ _WITHOUT_A_MODEL: Graph = {
 
 
 class Comfy:
-    def __init__(self, home: Path, settings: ImageSettings, client: Client) -> None:
+    def __init__(self, home: Path, settings: ImageSettings, client: ImageClient) -> None:
         self._paths = [located(home, path) for path in settings.workflows]
         self._size, self._client = settings.size, client
 
-    async def make(self, order: Order, addresses: Sequence[str], report: Report) -> Made:
+    async def make(self, order: Order, addresses: Sequence[str], report: OnProgress) -> ImageResult:
         for source in order.sources:
             # LoadImage makes a batch of the frames, so the job would run in full and then fail.
             if (frames := source.picture.frames) > MAX_OUTPUTS:
@@ -43,7 +43,7 @@ class Comfy:
         )
         seed = secrets.randbits(32) if order.seed is None else order.seed
         width, height = self._sides(order)
-        async with Job(self._client, workflow.name, report) as job:
+        async with ComfyJob(self._client, workflow.name, report) as job:
             with before_the_job():
                 inputs = addresses or [
                     await job.files.upload(source.picture, workflow.can_load_temporary_files)
@@ -53,18 +53,18 @@ class Comfy:
             values |= {"prompt": order.prompt, "seed": seed, "width": width, "height": height}
             made = await job.run(workflow.filled(values))
         used = seed if "seed" in workflow.marks else None
-        return Made(made, Recipe(workflow=workflow.name, digest=workflow.digest, seed=used))
+        return ImageResult(made, Recipe(workflow=workflow.name, digest=workflow.digest, seed=used))
 
     async def ping(self) -> None:
         await self._client.send("GET", "/system_stats")
 
     async def check(self) -> str:
-        """Loading a model can take minutes, so the job that it tries needs none."""
+        """Check the workflows, and run a job that needs no model, as loading one takes minutes."""
         stats = await self._client.json("GET", "/system_stats")
         for path in self._paths:
             await self._require_parts(await asyncio.to_thread(Workflow.read, path))
         if not (busy := (await self._client.json("GET", "/queue"))["queue_running"]):
-            async with Job(self._client, "for the check", lambda text, share: None) as job:
+            async with ComfyJob(self._client, "for the check", lambda text, share: None) as job:
                 await job.run(_WITHOUT_A_MODEL)
         version = self._client.quote(stats["system"].get("comfyui_version", ""))
         names = ", ".join(path.stem for path in self._paths)
@@ -81,7 +81,7 @@ class Comfy:
                 value = node["inputs"].get(name)
                 fixed = isinstance(value, str) and not workflows.is_marked(value)
                 if fixed and isinstance(choices, list) and value not in choices:
-                    raise ModelError(lacking(workflow.name, kind, name, value))
+                    raise ModelError(missing_part(workflow.name, kind, name, value))
 
     def _sides(self, order: Order) -> tuple[int, int]:
         width, height = map(int, (order.size or self._size).split("x"))

@@ -12,7 +12,7 @@ from typing import Any
 
 import aiohttp
 
-from freehold.media.images.client import Client
+from freehold.media.images.client import ImageClient
 from freehold.media.images.pictures import Picture
 from freehold.media.images.workflows import Graph
 
@@ -22,13 +22,13 @@ Address = dict[str, str]
 _WRITERS = ("SaveImage", "PreviewImage")
 
 
-class Files:
-    def __init__(self, client: Client) -> None:
+class JobFiles:
+    def __init__(self, client: ImageClient) -> None:
         self._client = client
         self._written: list[Address] = []
 
     async def upload(self, picture: Picture, is_temporary: bool) -> str:
-        """Return the name by which a node loads it."""
+        """Upload a picture, and return the name by which a node loads it."""
         # A file's own name may be private, and no two jobs may share a file that one will blank.
         address = {"filename": f"freehold-{uuid.uuid4().hex}.{picture.format}", "subfolder": ""}
         address["type"] = "temp" if is_temporary else "input"
@@ -38,7 +38,7 @@ class Files:
         return f"{name} [temp]" if stored.get("type") == "temp" else name
 
     def note_outputs(self, graph: Graph, outputs: Mapping[str, Any]) -> None:
-        """Another kind of node may answer a later job from its cache, with the same file."""
+        """Note the files to blank. Other kinds of node may give a later job the same file."""
         for key, node in graph.items():
             if node["class_type"] in _WRITERS:
                 self._written += images_of(outputs.get(key, {}))

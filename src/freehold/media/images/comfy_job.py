@@ -11,10 +11,10 @@ import orjson
 
 from freehold.errors import FreeholdError, ModelError
 from freehold.media.fees import unpaid
-from freehold.media.images.client import Client, after_the_job_was_taken, result_of
-from freehold.media.images.comfy_files import Files, images_of, with_temporary_outputs
+from freehold.media.images.client import ImageClient, after_the_job_was_taken, result_of
+from freehold.media.images.comfy_files import JobFiles, images_of, with_temporary_outputs
 from freehold.media.images.metadata import without_metadata
-from freehold.media.images.orders import MAX_OUTPUTS, Report
+from freehold.media.images.orders import MAX_OUTPUTS, OnProgress
 from freehold.media.images.pictures import Picture
 from freehold.media.images.workflows import Graph
 
@@ -26,18 +26,18 @@ _CHANGES = ("status", "execution_start")
 log = logging.getLogger(__name__)
 
 
-def lacking(workflow: str, node: str, field: str, value: object) -> str:
+def missing_part(workflow: str, node: str, field: str, value: object) -> str:
     return (
         f"ComfyUI does not have {value}, which the workflow {workflow} gives {node} as {field}. "
         "An admin can install it there, or change the workflow."
     )
 
 
-class Job:
+class ComfyJob:
     """Leaving it as a context removes it from the queue and the history, and blanks its files."""
 
-    def __init__(self, client: Client, name: str, report: Report) -> None:
-        self.files = Files(client)
+    def __init__(self, client: ImageClient, name: str, report: OnProgress) -> None:
+        self.files = JobFiles(client)
         self._client, self._name, self._report = client, name, report
         self._graph: Graph = {}
         self._id, self._listener = str(uuid.uuid4()), uuid.uuid4().hex
@@ -93,28 +93,27 @@ class Job:
             raise unpaid(self._refusal(reply))
 
     def _refusal(self, reply: dict[str, Any]) -> str:
-        quote, said = self._client.quote, reply.get("error")
-        if isinstance(said, dict):
-            said = said["message"]
+        quote, detail = self._client.quote, reply.get("error")
+        if isinstance(detail, dict):
+            detail = detail["message"]
         for node in (reply.get("node_errors") or {}).values():
             for fault in node["errors"]:
                 if fault["type"] == "value_not_in_list":
-                    field, value = (
-                        fault["extra_info"][k] for k in ("input_name", "received_value")
-                    )
-                    return lacking(self._name, node["class_type"], field, quote(value))
-                said = f"{node['class_type']}: {fault['message']} ({fault['details']})"
-        return f"ComfyUI refused the workflow {self._name}. {quote(said)}"
+                    extra = fault["extra_info"]
+                    field, value = extra["input_name"], extra["received_value"]
+                    return missing_part(self._name, node["class_type"], field, quote(value))
+                detail = f"{node['class_type']}: {fault['message']} ({fault['details']})"
+        return f"ComfyUI refused the workflow {self._name}. {quote(detail)}"
 
     async def _listen(self) -> None:
-        """Only for steps and promptness. Behind a proxy without WebSockets, polling suffices."""
+        """Follow the job's progress by WebSocket. Where a proxy blocks that, polling suffices."""
         with suppress(aiohttp.ClientError, FreeholdError, ValueError, LookupError, TypeError):
             async with await self._client.listen("/ws", clientId=self._listener) as socket:
                 async for message in socket:
                     if message.type is aiohttp.WSMsgType.TEXT:
-                        self._hear(message.json())
+                        self._on_message(message.json())
 
-    def _hear(self, message: dict[str, Any]) -> None:
+    def _on_message(self, message: dict[str, Any]) -> None:
         data = message["data"]
         if message["type"] in _CHANGES:
             self._changed.set()
@@ -123,7 +122,7 @@ class Job:
             self._report(f"Step {done} of {steps}", min(done / steps, 1))
 
     async def _ahead(self) -> int | None:
-        """How many jobs come first: -1 while it runs, and None once it has left the queue."""
+        """Return how many jobs come first, -1 while this one runs, and None once it is over."""
         queue = await self._client.json("GET", "/queue")
         running = [job[1] for job in queue["queue_running"]]
         # The list is a heap, and a job's first item is its priority.
@@ -150,8 +149,8 @@ class Job:
         if (status := history[self._id]["status"])["status_str"] == "success":
             return dict(history[self._id]["outputs"])
         if failure := dict(status["messages"]).get("execution_error"):
-            said = self._client.quote(f"{failure['node_type']}: {failure['exception_message']}")
-            raise ModelError(f"The workflow {self._name} failed in ComfyUI, at {said}")
+            detail = self._client.quote(f"{failure['node_type']}: {failure['exception_message']}")
+            raise ModelError(f"The workflow {self._name} failed in ComfyUI, at {detail}")
         raise ModelError("The job was interrupted in ComfyUI.")
 
     async def _clean_up(self) -> None:
@@ -164,7 +163,7 @@ class Job:
                 log.warning("The job %s or its files may still be in ComfyUI. %s", self._id, error)
 
     async def _withdraw(self) -> None:
-        """Leave nothing of it in the queue, or in the history that others can read."""
+        """Remove the job from the queue, and from the history that others can read."""
         if self._submitting:
             with suppress(FreeholdError):
                 await self._submitting

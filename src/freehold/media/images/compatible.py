@@ -11,23 +11,25 @@ import orjson
 from freehold.errors import FreeholdError, Invalid, ModelError
 from freehold.library.records import Recipe
 from freehold.media.fees import unpaid
-from freehold.media.images.client import Client, after_the_job_was_taken, result_of
-from freehold.media.images.orders import MAX_OUTPUTS, Made, Order, Report
+from freehold.media.images.client import ImageClient, after_the_job_was_taken, result_of
+from freehold.media.images.orders import MAX_OUTPUTS, ImageResult, OnProgress, Order
 from freehold.settings.images import ImageSettings
 
 
 class Compatible:
-    def __init__(self, settings: ImageSettings, client: Client) -> None:
+    def __init__(self, settings: ImageSettings, client: ImageClient) -> None:
         self._settings, self._client = settings, client
 
-    async def make(self, order: Order, addresses: Sequence[str], report: Report) -> Made:
+    async def make(self, order: Order, addresses: Sequence[str], report: OnProgress) -> ImageResult:
         settings = self._settings
         # No `response_format`: OpenAI's present models refuse it.
         fields: dict[str, Any] = {**order.options, **settings.parameters, "prompt": order.prompt}
         size = order.size or ("" if order.sources else settings.size)
         fields |= {k: v for k, v in {"model": settings.model, "size": size}.items() if v}
-        fields |= {} if order.seed is None else {"seed": order.seed}
-        fields |= {"images": [{"image_url": url} for url in addresses]} if addresses else {}
+        if order.seed is not None:
+            fields["seed"] = order.seed
+        if addresses:
+            fields["images"] = [{"image_url": url} for url in addresses]
         uploads = order.sources and not addresses
         report("Making the image", None)
         status, content = await self._client.send(
@@ -41,13 +43,13 @@ class Compatible:
             raise ModelError("The image server sent no image.")
         with after_the_job_was_taken():
             made = [await result_of(await self._content(image)) for image in found]
-        return Made(made, Recipe(model=settings.model, seed=order.seed))
+        return ImageResult(made, Recipe(model=settings.model, seed=order.seed))
 
     async def ping(self) -> None:
         await self._client.send("GET", "/models")
 
     async def check(self) -> str:
-        """An image may cost money, so it only asks for the models, which not all servers list."""
+        """Ask only for the list of models, which may be missing. An image could cost money."""
         status, _ = await self._client.send("GET", "/models")
         if status not in (200, 404, 405):
             raise self._client.unexpected(status)
@@ -68,10 +70,10 @@ class Compatible:
 
     def _refusal(self, status: int, content: bytes) -> FreeholdError:
         try:
-            said = self._client.quote(orjson.loads(content)["error"]["message"])
+            detail = self._client.quote(orjson.loads(content)["error"]["message"])
         except (ValueError, LookupError, TypeError):
             return self._client.unexpected(status)
-        message = f"The image server answered HTTP {status}: {said}"
+        message = f"The image server answered HTTP {status}: {detail}"
         if status in (400, 413, 422):
             return Invalid(message)
         return unpaid(message) if status < 500 else ModelError(message)

@@ -19,7 +19,7 @@ _QUALITY = 95
 
 
 def without_metadata(picture: Picture) -> Picture:
-    """An image that has none keeps its bytes. Another is turned upright and encoded again."""
+    """Return the picture upright and encoded again, or unchanged if it has no metadata."""
     from PIL import ImageSequence
 
     with decoded(picture) as image:

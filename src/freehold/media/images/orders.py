@@ -14,30 +14,30 @@ MAX_INPUTS = 3
 MAX_OUTPUTS = 4
 MAX_PROMPT = 32_000
 
-#: Takes how things stand, in words, and the share that is done if it is known.
-Report = Callable[[str, float | None], None]
+#: It is called with the progress in words, and the share that is done if that is known.
+OnProgress = Callable[[str, float | None], None]
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
     picture: Picture
-    #: Of the original, of which `picture` may be a copy in another format.
+    #: The hash of the original file. `picture` may be a copy of it in another format.
     sha256: str
-    #: Where it is in the library.
+    #: The original file, if it is in the library.
     file: File | None = None
 
 
 @dataclass(frozen=True)
 class Order:
     prompt: str
-    #: Of the prompt.
+    #: The labels of the prompt. Each source may have its own.
     labels: Labels
     sources: Sequence[Source] = ()
     size: str = ""
     seed: int | None = None
     workflow: str = ""
-    #: Passed on to a server that speaks OpenAI's protocol.
+    #: These are passed on to a server that speaks OpenAI's protocol.
     options: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -48,14 +48,14 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Made:
+class ImageResult:
     pictures: Sequence[Picture]
     recipe: Recipe
 
 
 class Backend(Protocol):
-    async def make(self, order: Order, addresses: Sequence[str], report: Report) -> Made:
-        """With `addresses`, the server fetches the sources from there."""
+    async def make(self, order: Order, addresses: Sequence[str], report: OnProgress) -> ImageResult:
+        """Make the images. With `addresses`, the server fetches the sources from there."""
 
     async def ping(self) -> None:
         """Raise `Outage` if the server is down. This sends nothing private, and costs nothing."""

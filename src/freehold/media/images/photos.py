@@ -23,7 +23,7 @@ SMALL_MODEL_SIDE = 1152
 #: The most pages or strips of one file that a model is shown at once.
 MAX_VIEWS = 4
 
-#: A page of thumbnails must leave some of the reader's places to the chats.
+#: A page of thumbnails must leave some of the reader's processes to the chats.
 _THUMBNAILS_AT_ONCE = 2
 _KEPT_BYTES = 64 << 20
 
@@ -65,7 +65,7 @@ class Photos:
         first: int = 0,
         count: int = MAX_VIEWS,
     ) -> Views:
-        about, *found = await self._kept(
+        about, *found = await self._run_cached(
             owner_id, name, content, "views", side=side, first=first, count=count
         )
         return Views([_picture(one) for one in found], about["total"], about["omissions"])
@@ -80,14 +80,14 @@ class Photos:
         keeps_transparency: bool = False,
     ) -> Picture:
         """Return the main picture, whole, as a PNG or a JPEG."""
-        [found] = await self._kept(
+        [found] = await self._run_cached(
             owner_id, name, content, "copy", side=side, keeps_transparency=keeps_transparency
         )
         return _picture(found)
 
     async def thumbnail(self, owner_id: str, name: str, content: bytes, side: int) -> Picture:
         async with self._thumbnail_slots:
-            [found] = await self._kept(owner_id, name, content, "thumbnail", side=side)
+            [found] = await self._run_cached(owner_id, name, content, "thumbnail", side=side)
         return _picture(found)
 
     async def texts(self, pictures: Sequence[bytes]) -> list[PictureText]:
@@ -95,7 +95,7 @@ class Photos:
         found = await self._run("The picture", b"".join(pictures), "texts", sizes=sizes)
         return [PictureText(cleaned(one["text"]), one["omission"]) for one in found]
 
-    async def _kept(
+    async def _run_cached(
         self, owner_id: str, name: str, content: bytes, job: str, **arguments: Any
     ) -> list[Message]:
         """Run a job, unless it was run in the last few minutes."""

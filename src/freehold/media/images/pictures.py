@@ -58,22 +58,22 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Header:
-    #: The longest one, in pixels.
+class PictureHeader:
+    #: The longest side, in pixels.
     side: int
     #: It has EXIF or XMP, which may say where it was taken, or that it lies on its side.
     has_metadata: bool
     is_jpeg: bool
 
 
-def header_of(content: bytes) -> Header | None:
+def header_of(content: bytes) -> PictureHeader | None:
     """Return None unless it starts as a PNG, JPEG, WebP or GIF. No pixel is decoded."""
     from PIL import Image
 
     try:
         with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
             has_metadata = not image.info.keys().isdisjoint(("exif", "xmp"))
-            return Header(max(image.size), has_metadata, image.format in ("JPEG", "MPO"))
+            return PictureHeader(max(image.size), has_metadata, image.format in ("JPEG", "MPO"))
     except (*_DAMAGED, Image.DecompressionBombError):
         return None
 
@@ -113,7 +113,7 @@ def _decode(name: str, content: bytes) -> Picture:
 
 
 def _orientation(image: "Image") -> int:
-    """Viewers show an image whose EXIF cannot be read, and do not turn it."""
+    """Return the EXIF orientation. If it cannot be read, take it as upright, as viewers do."""
     try:
         found = image.getexif().get(_ORIENTATION)
     except (SyntaxError, ValueError, struct.error):
@@ -140,7 +140,7 @@ def upright(pixels: "Image", original: "Image") -> "Image":
 
 
 def side_by_side(pictures: Sequence[Picture]) -> Picture:
-    """Small, and in their order."""
+    """Return one picture with a thumbnail of each, in order."""
     from PIL import Image
 
     sheet = Image.new("RGB", (_THUMBNAIL * len(pictures), _THUMBNAIL), "white")

@@ -16,11 +16,11 @@ from freehold.library.records import File
 from freehold.library.signed import Signer
 from freehold.media.fees import Payer, Tariff
 from freehold.media.gpus import Gpus
-from freehold.media.images.client import Client, before_the_job
+from freehold.media.images.client import ImageClient, before_the_job
 from freehold.media.images.comfy import Comfy
 from freehold.media.images.compatible import Compatible
 from freehold.media.images.metadata import without_metadata
-from freehold.media.images.orders import Backend, Made, Order, Report, Source
+from freehold.media.images.orders import Backend, ImageResult, OnProgress, Order, Source
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
@@ -33,8 +33,8 @@ class Studio:
     def __init__(self, home: Path, settings: ImageSettings, vault: Vault, gpus: Gpus) -> None:
         self.settings = settings
         self._home = home
-        self._turn = gpus.turn_for(settings.gpu, "images.gpu")
-        self._client = Client(settings, vault)
+        self._gpu = gpus.lock_for(settings.gpu, "images.gpu")
+        self._client = ImageClient(settings, vault)
         self._backend: Backend = (
             Comfy(home, settings, self._client)
             if settings.kind == "comfyui"
@@ -48,10 +48,10 @@ class Studio:
         await self._client.close()
 
     async def check(self) -> str | None:
-        """For the doctor. None where it is not set up."""
+        """Return what the doctor says of the image server, or None if there is none."""
         if not self.settings.url:
             return None
-        async with _answered(_CHECK_SECONDS):
+        async with _deadline(_CHECK_SECONDS):
             return await self._backend.check()
 
     async def ping(self) -> None:
@@ -68,7 +68,7 @@ class Studio:
             )
 
     def labels_of(self, order: Order) -> Labels:
-        """Of what it would make. Raises if the order may not go to the server."""
+        """Return the labels that the result would have. Raise if the order may not be sent."""
         self.require_server()
         labels = order.labels
         for source in order.sources:
@@ -84,8 +84,10 @@ class Studio:
             raise Forbidden("The image server is in the cloud, and cannot be sent local-only data.")
         return labels | Labels.having_read("an image from the cloud")
 
-    async def make(self, library: Library, payer: Payer, order: Order, report: Report) -> Made:
-        """Cancelling this withdraws the job."""
+    async def make(
+        self, library: Library, payer: Payer, order: Order, report: OnProgress
+    ) -> ImageResult:
+        """Make the images and charge for them. Cancelling this withdraws the job."""
         payer.account.require("images")
         self.labels_of(order)
         if self._jobs >= MAX_JOBS:
@@ -93,10 +95,10 @@ class Studio:
         self._jobs += 1
         try:
             report("Waiting for the GPU" if self.settings.gpu else "Starting", None)
-            async with _answered(self.settings.timeout), self._turn():
+            async with _deadline(self.settings.timeout), self._gpu():
                 # A proxy's 502 to the job itself would not say whether the job had arrived.
                 await self.ping()
-                sent = await _fit_to_send(order)
+                sent = await _without_metadata(order)
                 addresses = await self._addresses(library, payer.account, sent)
                 async with self.tariff.charging(payer, 1) as charge:
                     made = await self._backend.make(sent, addresses, report)
@@ -107,7 +109,7 @@ class Studio:
         return replace(made, recipe=made.recipe.model_copy(update={"inputs": inputs}))
 
     async def archive(
-        self, library: Library, owner: Account, order: Order, made: Made
+        self, library: Library, owner: Account, order: Order, made: ImageResult
     ) -> list[File]:
         labels = self.labels_of(order)
         return [
@@ -118,7 +120,7 @@ class Studio:
         ]
 
     async def _addresses(self, library: Library, owner: Account, order: Order) -> Sequence[str]:
-        """Signed once it has its turn, since they soon expire."""
+        """Return signed URLs of the sources. They soon expire, so call this after any wait."""
         if not (base := self.settings.inputs_from):
             return []
         signer, addresses = Signer(signing_key(self._home)), []
@@ -128,7 +130,7 @@ class Studio:
         return addresses
 
 
-async def _fit_to_send(order: Order) -> Order:
+async def _without_metadata(order: Order) -> Order:
     """A photo says where and when it was taken, which an image server has no need to know."""
     sources = [
         replace(source, picture=await asyncio.to_thread(without_metadata, source.picture))
@@ -153,7 +155,7 @@ async def _stored(library: Library, owner: Account, source: Source, labels: Labe
 
 
 @asynccontextmanager
-async def _answered(seconds: float) -> AsyncIterator[None]:
+async def _deadline(seconds: float) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(seconds):
             yield

@@ -22,7 +22,7 @@ Graph = dict[str, dict[str, Any]]
 @dataclass(frozen=True)
 class Workflow:
     name: str
-    #: SHA-256 of its file.
+    #: The SHA-256 of the workflow's file.
     digest: str
     graph: Graph
 
@@ -65,7 +65,7 @@ class Workflow:
         )
 
     def filled(self, values: Mapping[str, str | int]) -> Graph:
-        """In one pass over parsed values, so a prompt can add neither a node nor a mark."""
+        """Fill in the marks, in one pass over parsed values, so a prompt cannot add to them."""
 
         def fill(value: Any) -> Any:
             if not isinstance(value, str):
@@ -85,7 +85,7 @@ def is_marked(value: Any) -> bool:
 
 
 def choose(paths: Sequence[Path], name: str, inputs: int) -> Workflow:
-    """The first that takes so many images. One that is broken holds up no other."""
+    """Return the first workflow that takes that many images. Broken ones are skipped."""
     if name and not (named := [path for path in paths if path.stem == name]):
         known = ", ".join(path.stem for path in paths)
         raise Invalid(f"There is no workflow {name!r}. Leave it out, or give one of: {known}.")

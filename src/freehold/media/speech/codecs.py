@@ -56,7 +56,7 @@ def _too_long(max_seconds: float) -> TooLarge:
 
 
 def _count(file: InputContainer, max_seconds: float) -> int:
-    """Its packets. They are not kept, as a small one takes a hundred times its size."""
+    """Count the packets. They are not kept, as a small one takes a hundred times its size."""
     if not file.streams.audio:
         raise Invalid("The file has no sound track.")
     stream, count, ticks = file.streams.audio[0], 0, 0
@@ -107,7 +107,7 @@ class _Pipe(io.BytesIO):
 
 
 class Encoder:
-    """One file, in parts. If it is `held`, it comes at the end, with its length in its header."""
+    """Encodes one file in parts. If `held`, it all comes at the end, with its length stated."""
 
     def __init__(self, name: Format, *, held: bool = False) -> None:
         kind = FORMATS[name]

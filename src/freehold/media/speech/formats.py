@@ -2,23 +2,23 @@
 
 from typing import Literal, NamedTuple
 
-#: OpenAI's, which clients assume of bare samples.
+#: This is OpenAI's sample rate, which clients assume for raw samples.
 RATE = 24_000
 
 Format = Literal["mp3", "opus", "aac", "flac", "wav", "pcm"]
 
 
-class Kind(NamedTuple):
+class Encoding(NamedTuple):
     media_type: str
     container: str
     codec: str
 
 
-FORMATS: dict[Format, Kind] = {
-    "mp3": Kind("audio/mpeg", "mp3", "libmp3lame"),
-    "opus": Kind("audio/ogg", "ogg", "libopus"),
-    "aac": Kind("audio/aac", "adts", "aac"),
-    "flac": Kind("audio/flac", "flac", "flac"),
-    "wav": Kind("audio/wav", "wav", "pcm_s16le"),
-    "pcm": Kind("audio/pcm", "s16le", "pcm_s16le"),
+FORMATS: dict[Format, Encoding] = {
+    "mp3": Encoding("audio/mpeg", "mp3", "libmp3lame"),
+    "opus": Encoding("audio/ogg", "ogg", "libopus"),
+    "aac": Encoding("audio/aac", "adts", "aac"),
+    "flac": Encoding("audio/flac", "flac", "flac"),
+    "wav": Encoding("audio/wav", "wav", "pcm_s16le"),
+    "pcm": Encoding("audio/pcm", "s16le", "pcm_s16le"),
 }

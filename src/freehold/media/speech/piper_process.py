@@ -12,7 +12,10 @@ from piper import PiperConfig, PiperVoice, SynthesisConfig
 
 from freehold.errors import TooLarge
 from freehold.ledger.events import Json
-from freehold.media.speech.serving import THREADS, fetch, serve
+from freehold.media.speech.worker import THREADS
+from freehold.processes.child import Parent
+from freehold.processes.download import download_files, obtain
+from freehold.processes.on_demand import serve
 from freehold.settings.speech import PIPER_VOICE
 
 _REPOSITORY = "rhasspy/piper-voices"
@@ -28,13 +31,13 @@ def _voice(folder: Path) -> PiperVoice:
     assert named
     locale, language, speaker, quality = named.groups()
     files = (f"{named[0]}.onnx.json", f"{named[0]}.onnx")
-    sources = [f"{language}/{locale}/{speaker}/{quality}/{file}" for file in files]
+    subfolder = f"{language}/{locale}/{speaker}/{quality}"
 
-    def keep(downloads: Path, made: Path) -> None:
-        for source, file in zip(sources, files, strict=True):
-            (downloads / source).replace(made / file)
+    def build(staging: Path) -> Path:
+        download_files(_REPOSITORY, _REVISION, [f"{subfolder}/{file}" for file in files], staging)
+        return staging / subfolder
 
-    fetch(_REPOSITORY, _REVISION, sources, folder, keep)
+    obtain(folder, build)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
     # Each voice would keep the memory of its longest sentence.
@@ -65,4 +68,4 @@ def _answer(request: Json) -> Json:
 
 if __name__ == "__main__":
     onnxruntime.disable_telemetry_events()
-    serve(_answer)
+    serve(Parent(converses=True), _answer)

@@ -26,7 +26,7 @@ _NOT_PROSE = re.compile(r"<(?:pre|script|style|svg|!--)", re.I)
 
 
 def _operator(state: StateInline, silent: bool) -> bool:
-    """As emphasis, the stars of 2*3*4 would go, and leave 234."""
+    """Read a star between digits as an operator. As emphasis, 2*3*4 would become 234."""
     if not (found := _OPERATOR.match(state.src, state.pos)):
         return False
     if not silent:
@@ -57,7 +57,7 @@ def _words(part: Token) -> str:
 
 
 def plain_speech(markdown: str) -> str:
-    """Without code blocks, images, addresses or markup. Each block ends as a sentence does."""
+    """Return the words without code blocks, images, URLs or markup. Each block ends a sentence."""
     blocks = []
     for block in _PARSER.parse(markdown):
         if block.type == "html_block" and not _NOT_PROSE.search(block.content):
@@ -65,5 +65,5 @@ def plain_speech(markdown: str) -> str:
         words = "".join(map(_words, block.children or ()))
         words = _SILENT.sub("", _ADDRESS.sub("a link", words))
         if said := " ".join(_UNSPOKEN.sub(" ", words).split()):
-            blocks.append(said + "." * said[-1].isalnum())
+            blocks.append(f"{said}." if said[-1].isalnum() else said)
     return " ".join(blocks)

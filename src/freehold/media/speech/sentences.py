@@ -8,17 +8,17 @@ from freehold.media.speech.plain import plain_speech
 
 MAX_PIECE = 300
 
-# Not after a number, which may be a list's, nor after an initial or a title.
+# A full stop ends no sentence after a list's number, an initial or a title.
 _END = re.compile(
     r"(?:(?<!\d)(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bMrs)(?<!\bMs)\.|[!?…।؟]|(?<=\d{3})\.)"
     r"[\"')*_”»]{0,4} +(?=[^\sa-z])|[\u3002\uff01\uff1f]|\n"
 )
-# Until it is closed, its description would pass for text.
+# Until an image's brackets are closed, its description would pass for text.
 _IN_IMAGE = re.compile(r"!\[[^]\n]*\Z")
 
 
 def pieces(words: str) -> Iterator[str]:
-    """Sentences, and of a long one its parts."""
+    """Yield the sentences. A long one comes in several parts."""
     from semantic_text_splitter import TextSplitter
 
     splitter, start = TextSplitter(MAX_PIECE), 0
@@ -36,15 +36,15 @@ def halves(piece: str) -> tuple[str, str]:
 
 
 class Reader:
-    """Keeps its place in Markdown that grows."""
+    """Takes sentences from Markdown that is still growing, and remembers how far it has read."""
 
     def __init__(self) -> None:
         self._settled = 0
-        # Letters and digits, because markup that is closed later changes the rest.
+        # This counts letters and digits, because markup that is closed later changes the rest.
         self._read = 0
 
     def more(self, markdown: str, *, whole: bool) -> list[str]:
-        """The sentences that have been completed since it was last asked."""
+        """Return the sentences that have been completed since the last call."""
         ends = (found.end() for found in _END.finditer(markdown, self._settled))
         settled = len(markdown) if whole else max(ends, default=0)
         if settled <= self._settled or (not whole and _IN_IMAGE.search(markdown[:settled][-500:])):

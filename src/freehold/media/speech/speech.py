@@ -1,4 +1,4 @@
-"""Both directions of speech."""
+"""The speech service, which holds the transcriber and the synthesiser."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ class Speech:
         self.synthesiser = Synthesiser(home, settings.synthesis, vault, gpus)
 
     async def text_of(self, payer: Payer | None, data_class: DataClass, recording: bytes) -> str:
-        """Transcribe a file. One that is nobody's in particular has no caps to count towards."""
+        """Transcribe a file. `payer` is None for a group's file, which has no caps to count to."""
         if payer:
             payer.account.require("speech")
         elif self.transcriber.settings.location == "cloud":
@@ -35,7 +35,7 @@ class Speech:
         await self.synthesiser.close()
 
     async def check(self, payer: Payer | None) -> str | None:
-        """For the doctor: say something, and hear it. It fetches no model unless it must."""
+        """Speak a sample and transcribe it, for the doctor. Fetch a model only if it must."""
         try:
             self.transcriber.require_ready("public")
             self.synthesiser.require_ready("public")

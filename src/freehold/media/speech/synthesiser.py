@@ -12,13 +12,13 @@ from freehold.labels import DataClass
 from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.speech.formats import RATE, Format
-from freehold.media.speech.remote import Remote
+from freehold.media.speech.remote import SpeechServer
 from freehold.media.speech.sentences import halves
 from freehold.media.speech.worker import Worker, require_installed
 from freehold.settings.speech import SynthesisSettings
 from freehold.vault import Vault
 
-# Many clients can send no others.
+# These are OpenAI's voices, which are all that many clients can ask for.
 _STANDARD_NAMES = (
     *("default", "alloy", "ash", "ballad", "cedar", "coral", "echo", "fable", "marin"),
     *("nova", "onyx", "sage", "shimmer", "verse"),
@@ -35,7 +35,7 @@ def folder_of(home: Path, voice: str) -> Path:
 class Synthesiser:
     def __init__(self, home: Path, settings: SynthesisSettings, vault: Vault, gpus: Gpus) -> None:
         self.settings = settings
-        self.remote = Remote("synthesis", settings, vault, gpus) if settings.url else None
+        self.remote = SpeechServer("synthesis", settings, vault, gpus) if settings.url else None
         self._home, self._worker = home, Worker(home, "piper")
 
     def voice(self, preferred: str | None, asked: str = "default") -> str:
@@ -47,8 +47,9 @@ class Synthesiser:
         return preferred if preferred in voices else voices[0]
 
     def download(self, voice: str) -> str | None:
-        """What the next use of a voice has to fetch first."""
-        return None if self.remote or self._folder(voice).exists() else f"the voice {voice}"
+        """Return what the next use of a voice has to download first, if anything."""
+        is_ready = self.remote or folder_of(self._home, voice).exists()
+        return None if is_ready else f"the voice {voice}"
 
     def require_ready(self, data_class: DataClass) -> None:
         require_installed("av", *(() if self.remote else ("piper",)))
@@ -66,7 +67,7 @@ class Synthesiser:
         speed: float = 1,
         held: bool = False,
     ) -> AsyncIterator[bytes]:
-        """One file, in a part for each piece. Nothing is made before it is asked for."""
+        """Yield one audio file, in a part for each piece. A part is made when it is asked for."""
         self.require_ready(data_class)
         await asyncio.to_thread(import_module, "freehold.media.speech.codecs")
         from freehold.media.speech.codecs import Encoder, decode
@@ -84,14 +85,11 @@ class Synthesiser:
     async def clip(
         self, piece: str, voice: str, data_class: DataClass, payer: Payer | None
     ) -> bytes:
-        """An MP3 file of its own."""
+        """Return one piece as a whole MP3 file."""
         return b"".join([part async for part in self.speak([piece], voice, data_class, payer)])
 
     async def close(self) -> None:
         await self._worker.close()
-
-    def _folder(self, voice: str) -> Path:
-        return folder_of(self._home, voice)
 
     async def _sounds(
         self,
@@ -101,7 +99,7 @@ class Synthesiser:
         data_class: DataClass,
         payer: Payer | None,
     ) -> AsyncIterator[bytes]:
-        """What is too long for Piper to say in one turn is said in halves."""
+        """Yield the audio of each piece. One that is too long for Piper is said in halves."""
         for piece in pieces:
             try:
                 yield await self._sound(piece, voice, speed, data_class, payer)
@@ -116,14 +114,10 @@ class Synthesiser:
     ) -> bytes:
         if self.remote:
             body = {"model": self.settings.model, "input": text, "voice": voice, "speed": speed}
-            return await self.remote.post(
-                "/audio/speech",
-                data_class,
-                payer,
-                len(text),
-                json=body | {"response_format": "wav"},
-            )
+            body["response_format"] = "wav"
+            return await self.remote.post("/audio/speech", data_class, payer, len(text), json=body)
         if download := self.download(voice):
             log.info("Downloading %s from the model hub, for reading aloud.", download)
-        reply = await self._worker.ask(folder=str(self._folder(voice)), text=text, speed=speed)
+        folder = str(folder_of(self._home, voice))
+        reply = await self._worker.ask(folder=folder, text=text, speed=speed)
         return base64.b64decode(reply["sound"])

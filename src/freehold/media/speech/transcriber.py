@@ -16,7 +16,7 @@ from freehold.labels import DataClass
 from freehold.ledger.events import Json
 from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
-from freehold.media.speech.remote import Remote
+from freehold.media.speech.remote import SpeechServer
 from freehold.media.speech.transcript import NO_SPEECH, Hints, Transcript
 from freehold.media.speech.worker import Worker, require_installed
 from freehold.settings.speech import TranscriptionSettings, WhisperSize
@@ -28,9 +28,9 @@ _WHISPERS: dict[WhisperSize, tuple[str, int]] = {
     "base": ("e37978b90ca9030d5170a5c07aadb050351a65bb", 290),
     "small": ("973afd24965f72e36ca33b3055d56a652f456b4d", 967),
 }
-# Each is held in memory, decoded, while it is heard.
+# Few recordings are transcribed at once, because each is held in memory, decoded.
 _AT_ONCE, _LONG_AT_ONCE = 4, 2
-# Longer ones queue apart, so that they cannot take every place from dictation.
+# Longer recordings have a queue of their own, so that they cannot hold up dictation.
 _SHORT_SECONDS = 30
 
 log = logging.getLogger(__name__)
@@ -54,16 +54,16 @@ class Transcriber:
         self, home: Path, settings: TranscriptionSettings, vault: Vault, gpus: Gpus
     ) -> None:
         self.settings = settings
-        self.remote = Remote("transcription", settings, vault, gpus) if settings.url else None
+        self.remote = SpeechServer("transcription", settings, vault, gpus) if settings.url else None
         self._whisper = Whisper(home, settings.whisper)
         self._worker = Worker(home, "whisper")
-        self._room = asyncio.Semaphore(_AT_ONCE)
-        self._room_for_long = asyncio.Semaphore(_LONG_AT_ONCE)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._long_slots = asyncio.Semaphore(_LONG_AT_ONCE)
         self._numbers, self._jobs = itertools.count(), set[int]()
 
     @property
     def download(self) -> str | None:
-        """What the next use has to fetch first."""
+        """What the next use has to download first, if anything."""
         return None if self.remote or self._whisper.folder.exists() else self._whisper.title
 
     def require_ready(self, data_class: DataClass) -> None:
@@ -83,15 +83,15 @@ class Transcriber:
         if not recording:
             raise Invalid("The recording is empty.")
         hints = hints.model_copy(update={"language": hints.language or self.settings.language})
-        async with self._job(self._room) as job:
+        async with self._job(self._slots) as job:
             checked = await self._check(job, recording, hints)
             later = self.remote or checked["duration"] > _SHORT_SECONDS
-            heard = None if later else await self._hear(job, abandoned)
+            heard = None if later else await self._run_whisper(job, abandoned)
         if not (heard or self.remote):
-            async with self._job(self._room_for_long) as job:
+            async with self._job(self._long_slots) as job:
                 await self._check(job, recording, hints)
-                heard = await self._hear(job, abandoned)
-        heard = heard or await self._pass_on(recording, checked, hints, data_class, payer)
+                heard = await self._run_whisper(job, abandoned)
+        heard = heard or await self._ask_server(recording, checked, hints, data_class, payer)
         if not any(map(str.isalnum, heard.text)):
             raise Invalid(NO_SPEECH)
         return heard.model_copy(
@@ -102,8 +102,8 @@ class Transcriber:
         await self._worker.close()
 
     @asynccontextmanager
-    async def _job(self, room: asyncio.Semaphore) -> AsyncIterator[int]:
-        async with room:
+    async def _job(self, slots: asyncio.Semaphore) -> AsyncIterator[int]:
+        async with slots:
             self._jobs.add(job := next(self._numbers))
             try:
                 yield job
@@ -111,11 +111,11 @@ class Transcriber:
                 self._jobs.discard(job)
 
     async def _step(self, job: int, **more: object) -> Json:
-        # The set itself, as other jobs come and go while this one waits for its turn.
+        # The set is passed uncopied, as other jobs come and go while this request waits.
         return await self._worker.ask(job=job, wanted=self._jobs, **more)
 
     async def _check(self, job: int, recording: bytes, hints: Hints) -> Json:
-        """Also for a server, which would make words up for silence just as readily."""
+        """Refuse a recording without speech, for which any model would make words up."""
         return await self._step(
             job,
             recording=base64.b64encode(recording).decode(),
@@ -124,7 +124,7 @@ class Transcriber:
             model=self._whisper.orders,
         )
 
-    async def _hear(self, job: int, abandoned: Abandoned | None) -> Transcript:
+    async def _run_whisper(self, job: int, abandoned: Abandoned | None) -> Transcript:
         if self.download:
             log.info("Downloading %s from the model hub, for dictation.", self.download)
         language, segments, words = (await self._step(job))["language"], [], []
@@ -136,7 +136,7 @@ class Transcriber:
         text = "".join(segment["text"] for segment in segments)
         return Transcript(text=text, language=language, segments=segments, words=words or None)
 
-    async def _pass_on(
+    async def _ask_server(
         self,
         recording: bytes,
         checked: Json,

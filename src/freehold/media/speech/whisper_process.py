@@ -1,6 +1,6 @@
 """The child process that checks recordings, and runs Whisper on them.
 
-A recording is heard a segment to a request, so that a long one keeps nobody else waiting.
+Each request transcribes one segment, so that a long recording keeps nobody else waiting.
 """
 
 import base64
@@ -17,8 +17,11 @@ from faster_whisper.vad import get_speech_timestamps
 from freehold.errors import Invalid
 from freehold.ledger.events import Json
 from freehold.media.speech.codecs import decode
-from freehold.media.speech.serving import THREADS, fetch, serve
 from freehold.media.speech.transcript import NO_SPEECH, Hints
+from freehold.media.speech.worker import THREADS
+from freehold.processes.child import Parent
+from freehold.processes.download import download_files, obtain
+from freehold.processes.on_demand import serve
 
 _RATE = 16_000
 _WINDOW = 30 * _RATE
@@ -28,21 +31,27 @@ _jobs: dict[int, Iterator[Json]] = {}
 
 @cache
 def _model(repository: str, revision: str, folder: str) -> WhisperModel:
-    from freehold.media.speech import whisper_weights as weights
+    def build(staging: Path) -> Path:
+        from freehold.media.speech import whisper_weights
 
-    fetch(repository, revision, weights.SOURCES, Path(folder), weights.convert)
+        download_files(repository, revision, whisper_weights.SOURCES, staging)
+        (converted := staging / "converted").mkdir(exist_ok=True)
+        whisper_weights.convert(staging, converted)
+        return converted
+
+    obtain(Path(folder), build)
     return WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=THREADS)
 
 
 def _has_speech(audio: np.ndarray) -> bool:
-    """Whisper makes words up for silence and noise, so it is not asked."""
+    """Return whether a voice detector finds speech. Whisper makes words up for noise."""
     return any(
         get_speech_timestamps(audio[start : start + _WINDOW])
         for start in range(0, len(audio), _WINDOW)
     )
 
 
-def _hear(request: Json) -> Iterator[Json]:
+def _steps(request: Json) -> Iterator[Json]:
     decoded = decode(base64.b64decode(request.pop("recording")), _RATE, request["max_seconds"])
     audio = np.frombuffer(decoded.samples, np.int16).astype(np.float32) / 32768
     if not len(audio):
@@ -88,7 +97,7 @@ def _answer(request: Json) -> Json:
     for abandoned in _jobs.keys() - request["wanted"]:
         del _jobs[abandoned]
     if "recording" in request:
-        _jobs[request["job"]] = _hear(request)
+        _jobs[request["job"]] = _steps(request)
     if request["job"] not in _jobs:
         return {"failed": "Whisper stopped part of the way through. Try again."}
     if (step := next(_jobs[request["job"]], None)) is None:
@@ -98,4 +107,4 @@ def _answer(request: Json) -> Json:
 
 if __name__ == "__main__":
     onnxruntime.disable_telemetry_events()
-    serve(_answer)
+    serve(Parent(converses=True), _answer)

@@ -22,7 +22,7 @@ class _Weights:
         return self._tensors[f"model.{name}"]
 
     def linear(self, spec: Any, *names: str) -> None:
-        """Several are stacked into one. A key's projection has no bias."""
+        """Stack the named layers into one. A key's projection has no bias."""
         weights = [self[f"{name}.weight"] for name in names]
         biases = [
             np.zeros(len(weight), weight.dtype) if name.endswith("k_proj") else self[f"{name}.bias"]

@@ -1,6 +1,6 @@
 """llama.cpp grammars for the calls that `prompted` teaches a model to write.
 
-Left alone, a small model invents tools and leaves out arguments. Under this it cannot.
+Left alone, a small model invents tools and leaves out arguments. A grammar prevents that.
 """
 
 import json

@@ -4,7 +4,6 @@ import io
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
-from urllib.parse import quote
 
 import aiohttp
 import orjson
@@ -22,7 +21,7 @@ class Traits:
     server: Literal["llama", "vllm", "sglang", "ollama", "other"] = "other"
     window: int | None = None
     max_output: int | None = None
-    #: The calls that it takes at once, where it makes the rest wait.
+    #: How many requests the server works on at once, if it makes the rest wait.
     slots: int | None = None
     parameters: int | None = None
     #: The template lists the tools, and also shows earlier calls.
@@ -30,7 +29,7 @@ class Traits:
     template_is_smollm3: bool = False
     #: The template refuses a user's message that follows a tool's result.
     template_alternates: bool = False
-    #: A request can turn its thinking on and off.
+    #: A request can turn the model's thinking on and off.
     can_think: bool = False
     thinks_by_default: bool = True
     #: The template shows earlier turns' reasoning, so sending it back keeps the prompt stable.
@@ -45,20 +44,20 @@ class Probe:
         self, http: aiohttp.ClientSession, url: str, headers: dict[str, str], model: str
     ) -> None:
         self._http = http
-        self._url = url
+        self.url = url
         self._root = url.removesuffix("/v1")
         self._headers = headers
-        self._model = model
+        self.model = model
 
     async def traits(self, *, local: bool) -> Traits:
-        """Raises aiohttp's errors if the server is not there or not ready."""
+        """Tell llama-server, vLLM, SGLang and Ollama apart, and learn what the server can do."""
         if local and (traits := _of_llama(await self.ask("/props"))):
             await self._learn_thinking(traits)
-            match await self.ask("/models", base=self._url):
+            match await self.ask("/models", base=self.url):
                 case {"data": [{"meta": {"n_params": int(parameters)}}]}:
                     traits.parameters = parameters
             return traits
-        if window := _window_in(listing := await self.ask("/models", base=self._url), self._model):
+        if window := _window_in(listing := await self.ask("/models", base=self.url), self.model):
             if not local:
                 return Traits(window=window)
             traits = Traits("vllm", window)
@@ -69,17 +68,10 @@ class Probe:
             return traits
         return await self._of_ollama() if local else Traits()
 
-    async def traits_of_anthropic(self) -> Traits:
-        match await self.ask(f"/models/{quote(self._model, safe='')}", base=self._url):
-            case {"max_input_tokens": int(window), "max_tokens": int(output)} if window >= 1024:
-                return Traits(window=window, max_output=output)
-        return Traits()
-
     async def count(self, server: str, body: bytes) -> int | None:
-        """The exact size of a request's prompt, where the server can tell."""
+        """Return the exact number of tokens in a request's prompt, if the server can tell."""
         with suppress(aiohttp.ClientError, TimeoutError):
-            fields = {k: v for k, v in orjson.loads(body).items() if k in _TEMPLATE_INPUTS}
-            answer = None
+            fields, answer = _template_inputs(body), None
             if server in ("vllm", "sglang"):
                 answer = await self.ask("/tokenize", fields)
             elif server == "llama" and (prompt := await self._rendered(fields)):
@@ -92,9 +84,8 @@ class Probe:
         return None
 
     async def tokens_before(self, marker: str, body: bytes) -> list[int]:
-        """The tokens of a llama-server's prompt up to the marker, or none if it is not there."""
-        fields = {k: v for k, v in orjson.loads(body).items() if k in _TEMPLATE_INPUTS}
-        text, found, _ = (await self._rendered(fields)).partition(marker)
+        """Return the tokens of a llama-server's prompt up to the marker, if it has the marker."""
+        text, found, _ = (await self._rendered(_template_inputs(body))).partition(marker)
         if found:
             match await self.ask("/tokenize", {"content": text, "add_special": True}):
                 case {"tokens": list(tokens)}:
@@ -137,13 +128,13 @@ class Probe:
         off = await self._hello(traits.server, {"chat_template_kwargs": {"enable_thinking": False}})
         traits.can_think = on != off
         traits.thinks_by_default = not (traits.can_think and usual == off)
-        traits.template_opens_thinking = _opens_thinking(on)
+        traits.template_opens_thinking = on.rstrip().endswith("<think>")
 
     async def _hello(self, server: str, fields: Json) -> str:
-        """A short prompt as the server renders it: its text if that can be had, or its tokens."""
+        """Return a short prompt as the server renders it: as text if possible, else as tokens."""
         if server == "llama":
             return await self._rendered(_HELLO | fields)
-        asked = _HELLO | fields | {"model": self._model, "return_token_strs": True}
+        asked = _HELLO | fields | {"model": self.model, "return_token_strs": True}
         match await self.ask("/tokenize", asked):
             case {"token_strs": list(pieces)}:
                 return "".join(map(str, pieces)).replace("Ċ", "\n")  # Byte-level BPE's newline.
@@ -154,12 +145,12 @@ class Probe:
     async def _of_ollama(self) -> Traits:
         if not isinstance(loaded := await self.ask("/api/ps"), dict) or "models" not in loaded:
             return Traits()
-        if not (window := _window_in(loaded, self._model)):
+        if not (window := _window_in(loaded, self.model)):
             # Only a loaded model has a window. A request without a prompt loads it.
-            await self.ask("/api/generate", {"model": self._model}, seconds=_LOAD_TIMEOUT)
-            window = _window_in(await self.ask("/api/ps"), self._model)
+            await self.ask("/api/generate", {"model": self.model}, seconds=_LOAD_TIMEOUT)
+            window = _window_in(await self.ask("/api/ps"), self.model)
         traits = Traits("ollama", window, slots=1)
-        match shown := await self.ask("/api/show", {"model": self._model}):
+        match shown := await self.ask("/api/show", {"model": self.model}):
             case {"capabilities": list(able)}:
                 traits.template_has_tools, traits.sees_images = "tools" in able, "vision" in able
                 traits.can_think = "thinking" in able
@@ -169,13 +160,14 @@ class Probe:
         return traits
 
 
-_TEMPLATE_INPUTS = ("model", "messages", "tools", "chat_template_kwargs")
+def _template_inputs(body: bytes) -> Json:
+    wanted = ("model", "messages", "tools", "chat_template_kwargs")
+    return {key: value for key, value in orjson.loads(body).items() if key in wanted}
 
 
 def _of_llama(props: Any) -> Traits | None:
-    if not isinstance(props, dict) or not {"default_generation_settings", "chat_template_caps"} & {
-        *props
-    }:
+    marks = ("default_generation_settings", "chat_template_caps")
+    if not isinstance(props, dict) or props.keys().isdisjoint(marks):
         return None
     window = _field(props, "default_generation_settings", "n_ctx")
     template = str(props.get("chat_template"))
@@ -201,7 +193,7 @@ def _field(props: Json, table: str, name: str) -> Any:
 
 
 def _window_in(listing: Any, model: str) -> int | None:
-    """Read `/v1/models` or Ollama's `/api/ps`."""
+    """Return the model's window from the reply to `/v1/models` or to Ollama's `/api/ps`."""
     match listing:
         case {"data": [dict(only)]}:  # SGLang serves its one model under any name.
             entries = [only]
@@ -216,7 +208,3 @@ def _window_in(listing: Any, model: str) -> int | None:
         if isinstance(window := entry.get("max_model_len") or entry.get("context_length"), int):
             return window
     return None
-
-
-def _opens_thinking(prompt: str) -> bool:
-    return prompt.rstrip().endswith("<think>")

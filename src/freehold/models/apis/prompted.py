@@ -11,6 +11,7 @@ from contextlib import suppress
 import orjson
 
 from freehold.ledger.events import PLANNED, Json, Wording
+from freehold.models.apis.templates import SYSTEM_OVERRIDE
 from freehold.models.apis.text_calls import BLOCK_TAG, FILE_HEADING, RUN_CODE, WRITE_FILE
 
 #: In a system message, what follows this is one person's own. What precedes it is everyone's.
@@ -29,7 +30,7 @@ To call a tool, reply with only this, and wait for the result:
 {_OPEN}{{{{"name": "TOOL", "arguments": {{{{"PARAMETER": "VALUE"}}}}}}}}{_CLOSE}"""
 _EXAMPLES_NOTE = "The first {count} requests below only show the form. They did not happen."
 
-# The request, the tool, its arguments, its result, and the answer.
+# Each example has the request, the tool, its arguments, its result, and the answer.
 _EXAMPLES = [
     (
         "Use the shell tool to run echo ok > log.txt",
@@ -77,8 +78,6 @@ To call one, return a json object within <tool_call></tool_call> XML tags:
 </tool_call>"""
 _CODE_INSTRUCTIONS = "To run Python, put a fenced code block within <code></code> tags."
 _SMOLLM3_HEADER = "## Metadata\n\nReasoning Mode: /no_think\n\n## Custom Instructions\n\n"
-#: With this, SmolLM3's template adds nothing to the system message. It would add today's date.
-_SMOLLM3_OVERRIDE = "/system_override"
 
 
 def with_tools_as_text(messages: list[Json], tools: list[Json], wording: Wording) -> list[Json]:
@@ -97,7 +96,7 @@ def with_tools_as_text(messages: list[Json], tools: list[Json], wording: Wording
             parts.append(_CODE_INSTRUCTIONS)
     system = "\n\n".join(filter(None, parts)) + heading + personal
     if wording == "smollm3":
-        system = f"{_SMOLLM3_HEADER}{system}{_SMOLLM3_OVERRIDE}"
+        system = f"{_SMOLLM3_HEADER}{system}{SYSTEM_OVERRIDE}"
     return [{"role": "system", "content": system}, *_in_tagged_wording(messages)]
 
 
@@ -111,7 +110,7 @@ def start_of_code(fence: str = "```") -> str:
 
 
 def start_of_file(path: str | None, fence: str = "```") -> str:
-    """With no path, it ends where the model must write one."""
+    """Return the start of a block that writes a file. With no path, the model must write one."""
     heading = f"{BLOCK_TAG}\n{FILE_HEADING}"
     return f"{heading}{path}\n{fence}\n" if path else heading.rstrip()
 
@@ -195,10 +194,10 @@ def _without_first_reads(messages: list[Json]) -> Iterator[Json]:
     for before, message in itertools.pairwise([{"role": ""}, *messages]):
         calls = message.get("tool_calls") or []
         if before["role"] == "user" and calls and all(_is_first_read(call) for call in calls):
-            said = plain_text(before.get("content"))
+            request = plain_text(before.get("content"))
             for call in calls:
                 path = orjson.loads(call["function"]["arguments"]).get("path")
-                if path and (len(calls) > 1 or path not in said):
+                if path and (len(calls) > 1 or path not in request):
                     paths[call["id"]] = path
         elif path := paths.get(message.get("tool_call_id", "")):
             yield message | {"content": f"{FILE_HEADING}{path}\n{message['content']}"}

@@ -6,9 +6,9 @@ from typing import Any, TypeGuard
 from freehold.errors import ModelError
 from freehold.ledger.events import Spent
 
-#: With these a server, or its proxy, turns any request away for the time being.
+#: With these statuses a server, or its proxy, turns any request away for the time being.
 _TURNED_AWAY = (408, 409, 429, 503, 521, 522, 523, 529)
-#: These say that a server will never take such a request.
+#: These statuses say that a server will never take such a request.
 _UNSUPPORTED = (501, 505)
 #: OpenAI answers 429 when an account has no credit, or a request exceeds its tokens for a minute.
 #: llama-server answers 500 when a template fails.
@@ -32,7 +32,7 @@ _NO_IMAGES = re.compile(
 
 
 class Failed(ModelError):
-    """The server is at fault, so another may do."""
+    """The server is at fault, so another model may be tried."""
 
 
 class TransientError(Failed):
@@ -42,11 +42,11 @@ class TransientError(Failed):
 
 
 class Garbled(TransientError):
-    """The server could not parse what its model wrote. Another try may do, but waiting will not."""
+    """The server could not parse what its model wrote. A retry may work, with no need to wait."""
 
 
 class BrokeOff(TransientError):
-    """The server took the request and then failed. It may be this request that it cannot bear."""
+    """The server took the request and then failed. The request itself may be the cause."""
 
 
 class Stalled(BrokeOff):
@@ -77,6 +77,12 @@ class NoImages(Rejected):
     """The model cannot see images."""
 
 
+def free(error: ModelError) -> ModelError:
+    """Mark an error as that of a request that never arrived or was turned away, and return it."""
+    error.was_free = True
+    return error
+
+
 def is_an_outage(error: Exception) -> TypeGuard[TransientError]:
     return isinstance(error, TransientError) and not isinstance(error, Garbled)
 
@@ -89,8 +95,9 @@ def error_in(payload: Any) -> Any:
 
 
 def refusal(lead: str, error: Any, status: int) -> ModelError:
-    said = error.get("message") or error if isinstance(error, dict) else error
-    message, everything = f"{lead}: {str(said)[:1000]}", str(error)[:10_000]
+    """Classify a server's error. `lead` begins the message, as in "answered 500"."""
+    detail = (error.get("message") or error) if isinstance(error, dict) else error
+    message, everything = f"{lead}: {str(detail)[:1000]}", str(error)[:10_000]
     if _QUOTES_OUTPUT.search(everything):
         return Garbled(message)  # The rest is the model's words, and says nothing of the server.
     # llama-server has sent overflows as 500 and in mid-stream, so the status is no guide.

@@ -9,11 +9,11 @@ import orjson
 
 from freehold.ledger.events import Dialect, Json
 from freehold.models import tokens
-from freehold.models.apis import anthropic
-from freehold.models.apis.grammar import calls_or_text, grammar_for
-from freehold.models.apis.prompted import NOTE, STOP, with_note_in_text, with_tools_as_text
+from freehold.models.apis.api import unsigned
+from freehold.models.apis.prompted import with_note_in_text, with_tools_as_text
+from freehold.models.apis.table import APIS
 
-#: Where a message of Freehold's own keeps its reasoning, until the server's name for it is known.
+#: The key under which a message keeps its reasoning, until the server's name for it is known.
 REASONING = "freehold_reasoning"
 
 _UNSEEN = {"type": "text", "text": "[An image, which this model cannot see.]"}
@@ -21,6 +21,7 @@ _UNSEEN = {"type": "text", "text": "[An image, which this model cannot see.]"}
 
 @dataclass(frozen=True)
 class Request:
+    #: Messages, tools and options are kept in OpenAI's form, whichever API they are sent through.
     messages: list[Json]
     tools: list[Json]
     options: Json
@@ -34,31 +35,21 @@ class Request:
 
     @cached_property
     def body(self) -> bytes:
-        if self.dialect.api == "anthropic":
-            messages = map(with_note_in_text, self.messages)
-            if not self.dialect.images:
-                messages = map(without_images, messages)
-            return orjson.dumps(anthropic.body_of(list(messages), self.tools, self.options))
-        fields = self.options | {"stream": True, "stream_options": {"include_usage": True}}
-        if self.dialect.api == "openai-platform" and "max_tokens" in fields:
-            fields["max_completion_tokens"] = fields.pop("max_tokens")
-        if self.prompted:
-            fields = {"stop": [STOP]} | fields
-            fields.pop("tool_choice", None)
-            if self.dialect.grammar and fields.keys().isdisjoint(("response_format", "grammar")):
-                if self.dialect.wording == "plain":
-                    fields["grammar"] = grammar_for(self.tools)
-                elif not self.thinks:
-                    fields["grammar"] = calls_or_text(self.tools)
-        return orjson.dumps(fields)[:-1] + b"," + self.prompt[1:]
+        return APIS[self.dialect.api].body(self)
 
     @property
     def thinks(self) -> bool:
         return bool(self.options.get("chat_template_kwargs", {}).get("enable_thinking"))
 
+    @property
+    def plain_messages(self) -> list[Json]:
+        """The messages with Freehold's notes in their text, and no image that cannot be seen."""
+        messages = [with_note_in_text(message) for message in self.messages]
+        return messages if self.dialect.images else [*map(without_images, messages)]
+
     @cached_property
     def prompt(self) -> bytes:
-        """The part of the body that the model reads."""
+        """What the model reads, as JSON in OpenAI's form. Tokens are estimated from it."""
         sees, wording = self.dialect.images, self.dialect.wording
         messages = [
             message if sees and REASONING not in message else self._in_dialect(message)
@@ -68,7 +59,7 @@ class Request:
         if self.prompted or wording == "smollm3":
             written = with_tools_as_text(messages, self.tools, wording)
             return orjson.dumps({"messages": written + begun})
-        messages = [with_note_in_text(m) if NOTE in m else m for m in messages] + begun
+        messages = [*map(with_note_in_text, messages), *begun]
         if self.dialect.alternates:
             messages = _alternating(messages)
         return orjson.dumps(({"tools": self.tools} if self.tools else {}) | {"messages": messages})
@@ -83,7 +74,7 @@ class Request:
 
     def _in_dialect(self, message: Json) -> Json:
         if REASONING in message:
-            message = anthropic.unsigned(message)
+            message = unsigned(message)
             reasoning = message.pop(REASONING)
             if self.dialect.reasoning_field:
                 message[self.dialect.reasoning_field] = reasoning

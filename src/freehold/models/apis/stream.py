@@ -1,6 +1,7 @@
-"""Turn the bytes of an OpenAI-style stream into one reply."""
+"""Assemble one reply from a stream of server-sent events. Each API's parser reads its events."""
 
 import secrets
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -8,13 +9,12 @@ import orjson
 
 from freehold.errors import ModelError
 from freehold.ledger.events import Json, ModelReplied, ProposedCall
-from freehold.models.apis.refusals import BrokeOff, error_in, refusal
+from freehold.models.apis.refusals import BrokeOff, refusal
 from freehold.models.apis.tags import ThinkTags
+from freehold.network.sse import LineBuffer, field_of
 
 MAX_REPLY_BYTES = 16 << 20
 MAX_CALLS = 128
-
-_TIERS = ("device", "host", "storage")
 
 
 class Listener(Protocol):
@@ -23,7 +23,7 @@ class Listener(Protocol):
 
 class Unheard:
     def add(self, text: str, reasoning: str) -> None:
-        """For a reply that nobody watches."""
+        """Discard a part of a reply that nobody watches."""
 
 
 @dataclass
@@ -38,52 +38,55 @@ def new_call_id() -> str:
     return secrets.token_hex(5)[:9]
 
 
-class ReplyParser:
-    def __init__(self, listener: Listener, *, thinking: bool = False) -> None:
+class ReplyParser(ABC):
+    def __init__(self, listener: Listener, *, opens_thinking: bool = False) -> None:
+        """With `opens_thinking`, the prompt ends in `<think>`, so the reply begins as reasoning."""
         self.server_separates_reasoning = False
-        #: Chunks that held part of the reply. Keep-alives and the opening role do not count.
+        #: It grows with each part of the reply. Keep-alives and the opening role do not count.
         self.progress = 0
         self._listener = listener
-        self._line = bytearray()
+        self._lines = LineBuffer()
         self._size = 0
-        self._think = ThinkTags(opened=thinking)
+        self._think = ThinkTags(opened=opens_thinking)
         self._text: list[str] = []
         self._reasoning: list[str] = []
-        #: How many of those parts the listener has had.
-        self._told = 0
+        #: How many of the parts in `_text` the listener has been given.
+        self._forwarded = 0
         self._calls: list[_Call] = []
         self._by_index: dict[object, _Call] = {}
-        self._finish: str | None = None
+        #: It must be set by the end of the stream. "length" means that the reply was cut off.
+        self._finish_reason: str | None = None
         self._usage: Json = {}
 
+    @abstractmethod
+    def _read_event(self, event: Json) -> None:
+        """Pass one event on to `_add_text`, `_add_to_call`, `_note_usage` and `_finish_reason`."""
+
     def feed(self, data: bytes) -> None:
-        self._line += data
-        if b"\n" in data:
-            *lines, rest = bytes(self._line).split(b"\n")
-            self._line = bytearray(rest)
-            try:
-                for line in filter(None, lines):
-                    self._read_line(line)
-            finally:
-                self._tell()
-        if self._size + len(self._line) > MAX_REPLY_BYTES or len(self._calls) > MAX_CALLS:
+        try:
+            for line in filter(None, self._lines.feed(data)):
+                self._read_line(line)
+        finally:
+            self._forward()
+        size = self._size + len(self._lines.unfinished)
+        if size > MAX_REPLY_BYTES or len(self._calls) > MAX_CALLS:
             raise ModelError(
                 f"sent over {MAX_REPLY_BYTES >> 20} MiB or {MAX_CALLS} calls in a reply"
             )
 
     def finish(self) -> ModelReplied:
-        self._read_line(bytes(self._line))
-        self._tell()
-        if self._finish is None:
+        self._read_line(bytes(self._lines.unfinished))
+        self._forward()
+        if self._finish_reason is None:
             # Ollama turns an error in mid-stream into empty chunks.
             raise BrokeOff("ended its stream before the reply was complete")
         self._emit(*self._think.finish())
-        if self._think.only_presumed and self._finish != "length":
+        if self._think.only_presumed and self._finish_reason != "length":
             # It ended in good order with no closing tag, so there never was a think block.
-            self._tell()
+            self._forward()
             answer, self._reasoning = "".join(self._reasoning), [""] * len(self._text)
             self._emit("", answer)
-        self._tell()
+        self._forward()
         calls = [
             ProposedCall(
                 id=c.id or new_call_id(), name=c.name, arguments="".join(c.arguments) or "{}"
@@ -94,72 +97,53 @@ class ReplyParser:
             text="".join(self._text),
             reasoning="".join(self._reasoning),
             calls=calls,
-            truncated=self._finish == "length",
+            truncated=self._finish_reason == "length",
             **self._usage,
         )
 
     def _read_line(self, line: bytes) -> None:
-        name, _, data = line.partition(b":")
-        if name == b"error":  # As llama-server sent them in 2025.
-            raise refusal("failed in mid-reply", data.decode(errors="replace").strip(), 500)
-        if name != b"data" or (data := data.strip()) in (b"", b"[DONE]"):
+        name, data = field_of(line)
+        if name == b"error":  # Versions of llama-server from 2025 report errors in this field.
+            raise refusal("failed in mid-reply", data.decode(errors="replace"), 500)
+        if name != b"data" or data in (b"", b"[DONE]"):
             return
         try:
-            self._read_chunk(orjson.loads(data))
+            self._read_event(orjson.loads(data))
         except (ValueError, TypeError, AttributeError, LookupError) as error:
             start = data[:200].decode(errors="replace")
             raise ModelError(f"sent something that is not a chat chunk: {start}") from error
 
-    def _read_chunk(self, chunk: Json) -> None:
-        if error := error_in(chunk):
-            raise refusal("failed in mid-reply", error, 500)
-        if usage := chunk.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            self._note_usage(
-                prompt_tokens=usage.get("prompt_tokens"),
-                output_tokens=usage.get("completion_tokens"),
-                cached_tokens=(chunk.get("timings") or {}).get("cache_n", cached),
-            )
-        if "sglext" in chunk and (hits := (chunk["sglext"] or {}).get("cached_tokens_details")):
-            self._usage["cache_hits"] = {tier: _count(hits.get(tier) or 0) for tier in _TIERS}
-        if choices := chunk.get("choices"):
-            self._finish = choices[0].get("finish_reason") or self._finish
-            self._read_delta(choices[0].get("delta") or {})
-
     def _note_usage(self, **counts: int | None) -> None:
-        self._usage |= {name: _count(n) for name, n in counts.items() if n is not None}
+        self._usage |= {name: bounded_count(n) for name, n in counts.items() if n is not None}
 
-    def _read_delta(self, delta: Json) -> None:
-        if isinstance(delta.get("content"), list):
-            delta = delta | _from_parts(delta["content"])
-        # Nearly every chunk is a word of the answer, and nothing more.
-        if len(delta) == 1 and self._think.is_over and (word := _string(delta.get("content"))):
+    def _add_text(self, text: object, reasoning: object = None) -> None:
+        # Nearly every event is a word of the answer, and nothing more.
+        if reasoning is None and self._think.is_over and isinstance(text, str) and text:
             self.progress += 1
-            self._size += len(word)
-            self._emit("", word)
+            self._size += len(text)
+            self._emit("", text)
             return
-        reasoning = _string(delta.get("reasoning_content") or delta.get("reasoning"))
-        content, calls = _string(delta.get("content")), delta.get("tool_calls") or []
-        self.progress += bool(reasoning or content or calls)
-        self._size += len(reasoning) + len(content)
+        text, reasoning = _string(text), _string(reasoning)
+        self.progress += bool(text or reasoning)
+        self._size += len(text) + len(reasoning)
         if reasoning:
             self.server_separates_reasoning = True
             self._think.stop_presuming()
-        thought, text = self._think.feed(content)
-        self._emit(reasoning + thought, text)
-        for part in calls:
-            self._read_call(part)
+        thought, answer = self._think.feed(text)
+        self._emit(reasoning + thought, answer)
 
-    def _read_call(self, part: Json) -> None:
-        call, given_id = self._by_index.get(part.get("index")), _string(part.get("id"))
+    def _add_to_call(
+        self, index: object, call_id: object = None, name: object = None, arguments: object = None
+    ) -> None:
+        self.progress += 1
+        call, call_id = self._by_index.get(index), _string(call_id)
         # Ollama gives every call the index 0, so a new id opens a new call.
-        if call is None or (given_id and call.id and given_id != call.id):
-            call = self._by_index[part.get("index")] = _Call()
+        if call is None or (call_id and call.id and call_id != call.id):
+            call = self._by_index[index] = _Call()
             self._calls.append(call)
-        function = part.get("function") or {}
-        call.id = call.id or given_id
-        call.name = call.name or _string(function.get("name"))
-        if arguments := _string(function.get("arguments")):
+        call.id = call.id or call_id
+        call.name = call.name or _string(name)
+        if arguments := _string(arguments):
             call.arguments.append(arguments)
             self._size += len(arguments)
 
@@ -168,26 +152,14 @@ class ReplyParser:
             self._text.append(text)
             self._reasoning.append(reasoning)
 
-    def _tell(self) -> None:
-        """Chunks that arrive together reach the listener as one."""
-        if (told := self._told) < len(self._text):
-            self._told = len(self._text)
-            self._listener.add("".join(self._text[told:]), "".join(self._reasoning[told:]))
+    def _forward(self) -> None:
+        """Give the listener all that is new, so that events that arrive together count as one."""
+        if (start := self._forwarded) < len(self._text):
+            self._forwarded = len(self._text)
+            self._listener.add("".join(self._text[start:]), "".join(self._reasoning[start:]))
 
 
-def _from_parts(parts: list[Json]) -> Json:
-    """Mistral's reasoning models send content as parts, with their thinking nested in some."""
-    thoughts = [part["thinking"] for part in parts if part.get("type") == "thinking"]
-    return {"content": _text_in(parts), "reasoning_content": "".join(map(_text_in, thoughts))}
-
-
-def _text_in(parts: str | list[Json]) -> str:
-    if isinstance(parts, str):
-        return parts
-    return "".join(part["text"] for part in parts if part.get("type") == "text")
-
-
-def _count(value: int) -> int:
+def bounded_count(value: int) -> int:
     return min(abs(int(value)), 1 << 40)
 
 

@@ -34,7 +34,7 @@ class ThinkTags:
 
     @property
     def only_presumed(self) -> bool:
-        """Everything so far was taken for reasoning on the template's word alone."""
+        """Whether the text so far counts as reasoning only because the template opens a block."""
         return self._opened and not self._tagged
 
     @property

@@ -1,12 +1,12 @@
 """Chat templates to use where a model's own would make the engine read a prompt again."""
 
-#: Only SmolLM3's template knows this mark. It says that the system message is already complete.
+#: With this mark, SmolLM3's template adds nothing to the system message, not even today's date.
 SYSTEM_OVERRIDE = "/system_override"
 
 # Qwen3.5's template shows a reply one way until the next user message and another way after it,
 # which makes the engine read the whole last turn again. Later Qwen templates have this switch.
-_FORGETFUL = "if loop.index0 > ns.last_query_index"
-_STEADY = (
+_UNSTABLE = "if loop.index0 > ns.last_query_index"
+_STABLE = (
     "if (preserve_thinking is defined and preserve_thinking) or loop.index0 > ns.last_query_index"
 )
 
@@ -47,4 +47,4 @@ def steady_template(own: str) -> str:
     """Return a template to use in place of the model's own, or nothing if its own will do."""
     if SYSTEM_OVERRIDE in own:
         return _SMOLLM3.strip()
-    return own.replace(_FORGETFUL, _STEADY) if _FORGETFUL in own else ""
+    return own.replace(_UNSTABLE, _STABLE) if _UNSTABLE in own else ""

@@ -15,7 +15,7 @@ from freehold.ledger.events import ModelReplied, ProposedCall
 from freehold.models.apis.stream import MAX_CALLS, Listener, new_call_id
 
 #: A tool's name, and its arguments as JSON text.
-Written = tuple[str, str]
+TextCall = tuple[str, str]
 
 #: The tools whose text is written in a fenced block, where it needs no escaping.
 RUN_CODE, WRITE_FILE = "python", "write_file"
@@ -121,8 +121,8 @@ class CallReader:
 
 def split_calls(
     text: str, tools: Collection[str], *, code: bool = False
-) -> tuple[str, list[Written]]:
-    """Return the text before the calls, and the calls. What follows them is made up, and goes."""
+) -> tuple[str, list[TextCall]]:
+    """Return the text before the calls, and the calls. Any text after them is dropped."""
     if calls := _as_one_whole_call(text.strip(), tools):
         return "", calls
     for _, found in zip(range(_MAX_STARTS), _START.finditer(text), strict=False):
@@ -162,12 +162,12 @@ def has_markup(text: str) -> bool:
     return bool(re.search(rf"^ ?(?:{_TAG}|</?tool_response>|</tool_call>)", prose, re.MULTILINE))
 
 
-def _are_known(calls: list[Written], tools: Collection[str]) -> bool:
+def _are_known(calls: list[TextCall], tools: Collection[str]) -> bool:
     """Bare JSON may be the answer that was asked for. Tool servers' names have two underscores."""
     return all(name in tools or "__" in name for name, _ in calls)
 
 
-def _calls_that_end(reasoning: str, tools: Collection[str]) -> list[Written]:
+def _calls_that_end(reasoning: str, tools: Collection[str]) -> list[TextCall]:
     """Reasoning weighs calls that it then drops. Only those at its very end were meant."""
     for found in list(_START.finditer(reasoning))[-_MAX_STARTS:]:
         calls, rest = _read_calls(reasoning[found.start() :])
@@ -176,7 +176,7 @@ def _calls_that_end(reasoning: str, tools: Collection[str]) -> list[Written]:
     return []
 
 
-def _as_one_whole_call(text: str, tools: Collection[str]) -> list[Written]:
+def _as_one_whole_call(text: str, tools: Collection[str]) -> list[TextCall]:
     """Read a reply that is nothing but a call, in a code block or in Python's syntax."""
     block = _BLOCK.fullmatch(text)
     if block and block["language"] in ("", "json", "xml", "tool_call", "tool_code"):
@@ -195,15 +195,15 @@ def _as_one_whole_call(text: str, tools: Collection[str]) -> list[Written]:
     return []
 
 
-def _from_python(node: ast.expr) -> Written:
+def _from_python(node: ast.expr) -> TextCall:
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name) or node.args:
         raise ValueError("not a call with named arguments")
     return node.func.id, _dumps({k.arg: ast.literal_eval(k.value) for k in node.keywords})
 
 
-def _read_calls(text: str) -> tuple[list[Written], str]:
+def _read_calls(text: str) -> tuple[list[TextCall], str]:
     """Read calls from the start of the text, and return them with the text that is left."""
-    calls: list[Written] = []
+    calls: list[TextCall] = []
     position = 0
     while len(calls) <= MAX_CALLS:
         filler = _FILLER.match(text, position)
@@ -216,7 +216,7 @@ def _read_calls(text: str) -> tuple[list[Written], str]:
     return calls, text[position:]
 
 
-def _read_one(text: str, start: int, *, is_tagged: bool) -> tuple[list[Written], int]:
+def _read_one(text: str, start: int, *, is_tagged: bool) -> tuple[list[TextCall], int]:
     if opening := _XML_CALL.match(text, start):
         return _read_xml(text, opening)
     if is_tagged and (block := _BLOCK.match(text[start:])):
@@ -240,7 +240,7 @@ def _read_one(text: str, start: int, *, is_tagged: bool) -> tuple[list[Written],
         return [], start
 
 
-def _read_xml(text: str, opening: re.Match[str]) -> tuple[list[Written], int]:
+def _read_xml(text: str, opening: re.Match[str]) -> tuple[list[TextCall], int]:
     name, arguments, position = opening[1] or opening[2], {}, opening.end()
     if text[position:].lstrip().startswith("{"):
         body, closed, _ = text[position:].partition("</function>")
@@ -252,14 +252,14 @@ def _read_xml(text: str, opening: re.Match[str]) -> tuple[list[Written], int]:
     return [(name, _cut_off(arguments))], len(text)
 
 
-def _from_block(block: re.Match[str]) -> Written:
+def _from_block(block: re.Match[str]) -> TextCall:
     name, arguments = RUN_CODE, {"code": block["text"]}
     if block["path"]:
         name, arguments = WRITE_FILE, {"path": block["path"].strip(), "content": block["text"]}
     return name, _dumps(arguments) if block["closed"] else _cut_off(arguments)
 
 
-def _from_json(value: Any) -> Iterator[Written]:
+def _from_json(value: Any) -> Iterator[TextCall]:
     match value:
         case list(items) | {"tool_calls": list(items)}:
             for item in items:

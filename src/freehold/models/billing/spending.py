@@ -1,4 +1,4 @@
-"""What each call cost. The most that a paid one can cost is set aside before it leaves."""
+"""What each call cost. The most that a paid call can cost is reserved before it is sent."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -13,25 +13,24 @@ from freehold.cluster import nodes
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json, Spent
 from freehold.models.apis.request import Request, images_in, without_images
+from freehold.models.apis.table import APIS
 from freehold.models.model import Model
 from freehold.settings.models import CloudSettings
 from freehold.store.database import advisory_lock, writer_of
 from freehold.store.schema import flag, metadata, new_id
 from freehold.store.statement import Statement
 
-#: A price per million tokens is also a price per token in these.
+#: Millionths of a dollar. A price in dollars per million tokens is a price per token in these.
 MICROS = 1_000_000
 
-#: What a provider may add to a prompt, such as its own instructions for tools.
+#: A provider may add this many tokens to a prompt, such as its own instructions for tools.
 _ADDED_TOKENS = 1000
 _IMAGE_TOKENS = 50_000
-#: Anthropic's price for writing to its cache and for reading from it, as shares of the input's.
-_WRITTEN, _READ = 1.25, 0.1
 
 _CLOSED = {"open": False, "node_id": None}
-_HELD = sa.text("node_id IS NOT NULL")
+_HAS_NODE = sa.text("node_id IS NOT NULL")
 
-# It holds no content, and so stays when a chat is deleted. Otherwise that would reset a cap.
+# A row holds no content, and stays when its chat is deleted. Otherwise deleting would reset a cap.
 table = sa.Table(
     "spending",
     metadata,
@@ -41,15 +40,15 @@ table = sa.Table(
         for name in ("day", "owner_id", "agent", "model", "job")
     ),
     flag("paid"),
-    # The amounts are still the most that they can be.
+    # While a row is open, its amounts are the reserved maximum.
     flag("open"),
     *(
         sa.Column(name, sa.BigInteger, nullable=False)
         for name in ("micros", "prompt_tokens", "cached_tokens", "output_tokens")
     ),
-    # The process that will settle it, while it is open.
+    # The process that will settle an open row.
     sa.Column("node_id", sa.Text),
-    sa.Index("spending_by_node", "node_id", sqlite_where=_HELD, postgresql_where=_HELD),
+    sa.Index("spending_by_node", "node_id", sqlite_where=_HAS_NODE, postgresql_where=_HAS_NODE),
     sa.Index("spending_by_day", "paid", "day"),
     sa.Index("spending_by_job", "job"),
 )
@@ -68,7 +67,7 @@ class CapReached(FreeholdError):
 
 
 class BudgetReserved(Exception):
-    """It may fit once the calls in flight have been settled."""
+    """Calls in flight have reserved the rest of a cap. This call may fit once they are settled."""
 
 
 def today() -> str:
@@ -81,37 +80,37 @@ def caps_for(account: Account, usual: CloudSettings) -> CloudSettings:
 
 
 def close_abandoned(tx: sa.Connection) -> None:
-    """A call that a crash cut off may have cost all that was set aside, so that stands."""
+    """Close the open rows of dead processes. Each call may have cost all that was reserved."""
     tx.execute(table.update().where(nodes.is_gone(table.c.node_id)), _CLOSED)
 
 
 def require_room(
     tx: sa.Connection, row: Json, caps: CloudSettings, task_dollars: float | None, remedy: str
 ) -> None:
-    """Raise unless the row fits under every cap. `remedy` is for one larger than a whole cap."""
-    held = table.c
-    of_day, own = held.day == row["day"], held.owner_id == row["owner_id"]
+    """Raise unless the row fits under every cap. `remedy` is shown if no cap could hold it."""
+    column = table.c
+    of_day, own = column.day == row["day"], column.owner_id == row["owner_id"]
     limits = [
-        ("This task's cap", held.job == row["job"], task_dollars or caps.task_dollars, MICROS),
+        ("This task's cap", column.job == row["job"], task_dollars or caps.task_dollars, MICROS),
         ("Your daily quota", of_day & own, caps.person_dollars, MICROS),
         ("Your daily quota", of_day & own, caps.person_tokens, 1),
         (
             "This agent's daily cap",
-            of_day & (held.agent == row["agent"]),
+            of_day & (column.agent == row["agent"]),
             caps.agent_dollars,
             MICROS,
         ),
         ("The daily cap", of_day, caps.day_dollars, MICROS),
     ]
-    crowded = False
+    is_reserved = False
     # A task's cap can be raised, so it is named only when no other is in the way.
     for name, scope, limit, unit in (one for one in reversed(limits) if one[2] is not None):
         names = ["micros"] if unit == MICROS else ["prompt_tokens", "output_tokens"]
-        amount, needed = sum(held[n] for n in names), sum(int(row[n]) for n in names)
-        query = sa.select(held.open, sa.func.sum(amount)).where(held.paid, scope)
-        used = {bool(is_open): int(n) for is_open, n in tx.execute(query.group_by(held.open))}
+        amount, needed = sum(column[n] for n in names), sum(int(row[n]) for n in names)
+        query = sa.select(column.open, sa.func.sum(amount)).where(column.paid, scope)
+        used = {bool(is_open): int(n) for is_open, n in tx.execute(query.group_by(column.open))}
         settled, room = used.get(False, 0), round((limit or 0) * unit)
-        crowded |= sum(used.values()) + needed > room
+        is_reserved |= sum(used.values()) + needed > room
         if settled + needed > room:
             shown = [_shown(n, unit) for n in (room, settled, needed)]
             daily: Literal["daily", "hopeless"] = "daily" if needed <= room else "hopeless"
@@ -122,16 +121,16 @@ def require_room(
                 "task" if scope is limits[0][1] else daily,
                 math.ceil(raised_to / 10_000) / 100,
             )
-    if crowded:
+    if is_reserved:
         raise BudgetReserved
 
 
 @dataclass(frozen=True)
 class Size:
-    """What bounds the cost of a request, whoever wrote it."""
+    """The measures of a request that bound its cost, whether Freehold or a program wrote it."""
 
     api: str
-    #: Without its images.
+    #: The length of the body without its images.
     bytes: int
     images: int
     max_output: int
@@ -148,7 +147,7 @@ class Size:
 
 @dataclass
 class Bill:
-    """For one call."""
+    """The cost of one call, which is reserved before the call and settled after it."""
 
     model: Model
     request: Request | Size
@@ -157,7 +156,7 @@ class Bill:
     #: The task, or the request with its retries and subagents.
     job: str
     id: str = field(default_factory=new_id)
-    #: Its caller has gone, though a thread may still be on the way to reserve for it.
+    #: The caller has gone, though a thread may still be about to make the reservation.
     abandoned: bool = False
 
     def reserve(self, tx: sa.Connection, caps: CloudSettings, task_dollars: float | None) -> None:
@@ -170,7 +169,7 @@ class Bill:
         tx.execute(table.insert(), row | {"open": True, "node_id": writer_of(tx)})
 
     def charge(self, spent: Spent | None) -> Spent:
-        """What it comes to. Where a provider's figures are missing, the most that they can be."""
+        """Return the usage with its cost. If the provider gave no counts, assume the maximum."""
         if self.model.price is None:
             return spent or Spent()
         if spent is None or spent.prompt_tokens is None or spent.output_tokens is None:
@@ -181,13 +180,13 @@ class Bill:
         row = self._row(self.charge(spent))
         if self.model.price:
             advisory_lock(tx, table.name)
-            del row["day"]  # It belongs to the day on which it left.
+            del row["day"]  # A call counts for the day on which it was sent.
             tx.execute(table.update().filter_by(id=self.id, open=True), row | _CLOSED)
         else:
             _ADD.run(tx, **row)
 
     def release(self, tx: sa.Connection) -> None:
-        """Take back what was set aside, and leave no record of a call."""
+        """Cancel the reservation, and leave no record of a call."""
         advisory_lock(tx, table.name)
         tx.execute(table.delete().filter_by(id=self.id, open=True))
 
@@ -200,7 +199,7 @@ class Bill:
         # A token is at least a byte, but an image costs by its size on screen.
         size = self._size
         prompt = size.bytes + _ADDED_TOKENS + size.images * _IMAGE_TOKENS
-        written, output = prompt * (size.api == "anthropic"), size.max_output
+        written, output = prompt if APIS[size.api].cache_write_price > 1 else 0, size.max_output
         return Spent(prompt_tokens=prompt, cache_written_tokens=written, output_tokens=output)
 
     def _micros(self, spent: Spent) -> int:
@@ -208,8 +207,9 @@ class Bill:
             return 0
         prompt, written = spent.prompt_tokens or 0, spent.cache_written_tokens or 0
         cached = min(spent.cached_tokens or 0, prompt)
-        usual = price.input * (_READ if self._size.api == "anthropic" else 1)
-        cost = (prompt - cached + written * (_WRITTEN - 1)) * price.input
+        api = APIS[self._size.api]
+        usual = price.input * api.cache_read_price
+        cost = (prompt - cached + written * (api.cache_write_price - 1)) * price.input
         cost += cached * (usual if price.cached is None else min(price.cached, price.input))
         return math.ceil(round(cost + (spent.output_tokens or 0) * price.output, 6))
 

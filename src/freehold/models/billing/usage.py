@@ -22,13 +22,13 @@ class Amounts(BaseModel):
     prompt_tokens: int
     cached_tokens: int
     output_tokens: int
-    #: Of the prompt tokens.
+    #: The share of the prompt tokens that were cached.
     cached_share: float | None
     dollars: float
 
 
 class Group(Amounts):
-    #: Empty for the agent of a request to a model alone, or for a title.
+    #: Grouped by agent, it is empty for titles and for requests to a model alone.
     name: str
     days: dict[date, Amounts]
 
@@ -40,12 +40,12 @@ class Report(BaseModel):
     groups: list[Group]
     today_dollars: float
     month_dollars: float
-    #: For the whole month, at the daily mean so far.
+    #: What the whole month will cost, at the daily mean so far.
     projected_dollars: float
 
 
 def report(tx: sa.Connection, owner_id: str | None, by: Grouping, days: int) -> Report:
-    """Without an owner, everyone's. A call in flight counts once it has ended."""
+    """Sum one owner's usage, or with None everyone's. A call counts once it has ended."""
     last = date.fromisoformat(today())
     first, month = last - timedelta(days - 1), last.replace(day=1)
     name = accounts.c.name if by == "person" else table.c[by]
@@ -78,7 +78,7 @@ def report(tx: sa.Connection, owner_id: str | None, by: Grouping, days: int) -> 
 def by_agent(
     tx: sa.Connection, owner_id: str, since: int, until: int
 ) -> list[tuple[str, int, float]]:
-    """Each agent's tokens and dollars between two times."""
+    """Return each agent's tokens and dollars between two times."""
     sums = sa.func.sum(table.c.prompt_tokens + table.c.output_tokens), sa.func.sum(table.c.micros)
     query = sa.select(table.c.agent, *sums).filter_by(owner_id=owner_id, open=False)
     query = query.where(table.c.id.between(first_id(since), first_id(until)))

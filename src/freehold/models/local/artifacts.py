@@ -22,7 +22,7 @@ class Original(BaseModel, frozen=True):
     repository: str
     revision: str = "main"
     files: list[str]
-    #: Of the safetensors together, in bytes.
+    #: The total size of the safetensors, in bytes.
     size: int
     quantisation: Quantisation
 
@@ -30,22 +30,22 @@ class Original(BaseModel, frozen=True):
 class Artifact(BaseModel, frozen=True):
     name: str
     title: str
-    #: In the home's `models` folder, unless it is absolute.
+    #: The path of the weights. A relative one is in the home's `models` folder.
     place: str
-    #: None for weights that the operator put there.
+    #: It is None for weights that the operator supplied.
     repository: str | None = None
-    #: None for the whole repository.
+    #: With None, the whole repository is downloaded.
     file: str | None = None
     revision: str = "main"
     #: It is converted if it is in `repository` itself, or if the hub refuses `repository`.
     original: Original | None = None
-    #: Lets the model see images. The model also runs without it.
+    #: The weights that let the model see images. The model also runs without them.
     projector: "Artifact | None" = None
     gigabytes: float | None = None
     context: int = 32768
     card: Card = Card()
     can_think: bool = False
-    #: For a profile that does not say. It is on only where a gain has been measured.
+    #: The default for its profiles. It is on only where a gain has been measured.
     speculation: str = "none"
 
     def path(self, home: Path) -> Path:
@@ -155,7 +155,7 @@ def artifacts_of(home: Path, settings: Settings) -> dict[str, Artifact]:
 
 
 class Choice(BaseModel, validate_by_name=True, serialize_by_alias=True):
-    """Kept on disk, so that the model changes only when a person asks."""
+    """The built-in model that a home uses. It is saved, so it changes only when a person asks."""
 
     name: str = Field(alias="profile")
     #: Why this is not the default one, where Freehold made the choice.
@@ -188,7 +188,9 @@ class Choice(BaseModel, validate_by_name=True, serialize_by_alias=True):
     def notice(self) -> str | None:
         if self.reason is None:
             return None
-        warning = " It is for trying Freehold out, and is often wrong." * (self.artifact is TINY)
+        warning = (
+            " It is for trying Freehold out, and is often wrong." if self.name == "tiny" else ""
+        )
         advice = (
             "To use the default one anyway, run: freehold model use default"
             if self.name == self.for_memory(usable_memory()).name
@@ -201,7 +203,7 @@ class Choice(BaseModel, validate_by_name=True, serialize_by_alias=True):
 
 
 def usable_memory() -> int:
-    """The machine's memory, or the container's share of it."""
+    """Return the machine's memory, or the container's share of it."""
     limit = Path("/sys/fs/cgroup/memory.max")
     share = limit.read_text().strip() if limit.exists() else ""
     total = psutil.virtual_memory().total

@@ -28,7 +28,7 @@ _ROWS_AT_ONCE = 512
 def convert(
     source: Path, target: Path, quantisation: Quantisation, report: Callable[[int, int], None]
 ) -> None:
-    """`report` is told how many bytes are written, and how many there will be."""
+    """Write the GGUF. `report` is told how many bytes are written, and how many there will be."""
     config, tokenizer, chat = (
         json.loads((source / f"{name}.json").read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")

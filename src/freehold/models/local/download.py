@@ -11,9 +11,6 @@ from freehold.models.apis.refusals import NotReady
 from freehold.models.local.artifacts import Artifact
 from freehold.processes.child import Child
 
-# Xet would keep a cache and logs of its own outside the home.
-HUB_ENVIRONMENT = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_XET": "1"}
-
 log = logging.getLogger(__name__)
 
 
@@ -49,15 +46,13 @@ async def download(home: Path, artifact: Artifact, show: Callable[[Progress], No
         raise ModelError(f"The artifact {artifact.name} is not at {path}.")
     output, title = home / "models" / "download.log", artifact.title
     orders = {"artifact": artifact.model_dump(), "target": str(path)}
-    child = await Child.start(
-        "freehold.models.local.download_process", orders, HUB_ENVIRONMENT, output
-    )
+    child = await Child.start("freehold.models.local.download_process", orders, {}, output)
     try:
         async for report in child.reports():
             if "unobtainable" in report:
                 raise Unobtainable(report["unobtainable"])
             if "failed" in report:
-                kind = NotReady if report["may_pass"] else ModelError
+                kind = NotReady if report["is_transient"] else ModelError
                 raise kind(f"Cannot download {title}: {report['failed']}")
             show(Progress(title=title, **report))
         was_killed = await child.was_killed()

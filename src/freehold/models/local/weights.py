@@ -13,7 +13,7 @@ from freehold.models.apis.templates import steady_template
 
 
 class Weights(BaseModel):
-    #: Changes whenever a file is written or replaced.
+    #: This changes whenever one of the files is written or replaced.
     stamp: list[int]
     sha256: str
     #: Its own chat template, once an engine has reported it.
@@ -47,7 +47,7 @@ class Weights(BaseModel):
 
 
 def files_of(path: Path) -> list[Path]:
-    """A checkpoint's files, the parts of a split GGUF, or the one file."""
+    """Return a checkpoint's files, the parts of a split GGUF, or the one file."""
     if path.is_dir():
         return sorted(file for file in path.glob("[!.]*") if file.is_file())
     if split := re.fullmatch(r"(.*)-00001(-of-\d{5}\.gguf)", path.name):

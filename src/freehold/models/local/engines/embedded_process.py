@@ -29,7 +29,7 @@ def main() -> None:
     gpu = _offload(params, orders["gpu"])
     params.mmproj.path = orders["projector"]
     params.mmproj_use_gpu = bool(gpu)
-    # On a CPU it is slow for a short turn late in a chat, but a quantised cache needs it.
+    # On a CPU, flash attention is slow late in a chat, but a quantised cache needs it.
     flash = "ENABLED" if orders["cache"] != "f16" else "AUTO" if gpu else "DISABLED"
     params.flash_attn_type = getattr(
         xllamacpp.llama_flash_attn_type, f"LLAMA_FLASH_ATTN_TYPE_{flash}"
@@ -64,10 +64,8 @@ def _offload(params: Any, wanted: bool | int) -> str | None:
     if wanted is not True:
         if wanted >= len(gpus):
             sys.exit(f"The embedded engine sees no GPU number {wanted}.")
-        params.main_gpu, params.split_mode = (
-            wanted,
-            xllamacpp.llama_split_mode.LLAMA_SPLIT_MODE_NONE,
-        )
+        params.main_gpu = wanted
+        params.split_mode = xllamacpp.llama_split_mode.LLAMA_SPLIT_MODE_NONE
         return str(gpus[wanted])
     return ", ".join(gpus) or None
 

@@ -23,9 +23,9 @@ from freehold.models.local.weights import Weights, files_of
 from freehold.models.tuning import SMALL_PARAMETERS, Card
 from freehold.settings.models import ModelSettings, ProfileSettings, Tuning
 
-#: For a guess, until the process has been measured.
+#: Memory is estimated from these until the process has been measured.
 _BYTES_A_TOKEN, _OVERHEAD = 32 << 10, 128 << 20
-#: Before weights are loaded, their parameters are guessed from their size at four bits and a bit.
+#: Before weights are loaded, their parameters are guessed from their size at about five bits each.
 _BYTES_A_PARAMETER = 0.6
 #: The flags of llama-server that set sampling, with the names that a request has for them.
 _SAMPLING_FLAGS = {
@@ -91,41 +91,44 @@ class Engine:
 
     @property
     def is_outdated(self) -> bool:
-        return self.is_up and not (self._is_known and self._projector == self._projector_at_launch)
+        return self.is_up and not (
+            self._has_launched and self._projector == self._projector_at_launch
+        )
 
     @property
     def window(self) -> int:
-        """llama.cpp gives no more than the weights were trained for."""
+        """The context in tokens. llama.cpp gives no more than the weights were trained for."""
         asked = self.context
-        return min(asked, self._seen.window or asked) if self._is_known else asked
+        return min(asked, self._seen.window or asked) if self._has_launched else asked
 
     @property
     def is_small(self) -> bool:
         if self.profile.size != "auto" or self.profile.engine == "sglang":
             return self.profile.size == "small"
-        if self.profile.gpu is False or (self._is_known and not self.configuration["gpu"]):
+        if self.profile.gpu is False or (self._has_launched and not self.configuration["gpu"]):
             return True
         size = self._size_of(self.artifact) or (self.artifact.gigabytes or 0) * 1e9
-        seen = self._seen.parameters if self._is_known else None
+        seen = self._seen.parameters if self._has_launched else None
         return 0 < (seen or size / _BYTES_A_PARAMETER) < SMALL_PARAMETERS
 
     @property
     def can_think(self) -> bool:
-        return self._seen.can_think if self._is_known else self.artifact.can_think
+        return self._seen.can_think if self._has_launched else self.artifact.can_think
 
     @property
-    def guess(self) -> int | None:
-        """Of its memory. None if it takes all that there is, as SGLang does of its GPU."""
+    def estimated_memory(self) -> int | None:
+        """The bytes that it should need, or None if it takes all, as SGLang does of its GPU."""
         if self.profile.memory_mib or self.profile.engine == "sglang":
-            return self.profile.memory_mib and self.profile.memory_mib << 20
+            return self.profile.memory_mib << 20 if self.profile.memory_mib else None
         parts = (self.artifact, self.artifact.projector, self.draft)
         size = sum(self._size_of(part) for part in parts if part)
         return size + self.window * (self.parallel or 1) * _BYTES_A_TOKEN + _OVERHEAD
 
     @property
     def memory(self) -> int | None:
-        measured = self._is_known and not self.profile.memory_mib
-        return (guess := self.guess) and max(guess, self._measured if measured else 0)
+        measured = self._has_launched and not self.profile.memory_mib
+        estimate = self.estimated_memory
+        return estimate and max(estimate, self._measured if measured else 0)
 
     @property
     def _projector(self) -> Path | None:
@@ -133,7 +136,7 @@ class Engine:
         return path if projector and (path := projector.path(self._home)).exists() else None
 
     @property
-    def _is_known(self) -> bool:
+    def _has_launched(self) -> bool:
         return self.artifact == self._launched_with
 
     def _size_of(self, artifact: Artifact) -> int:
@@ -158,12 +161,12 @@ class Engine:
         path = artifact.path(self._home)
         weights = await asyncio.to_thread(Weights.of, self._home, path)
         self._projector_at_launch = self._projector
-        endpoint = await self._spawn_seeing(artifact, weights)
+        endpoint = await self._spawn_with_vision(artifact, weights)
         if weights.template is None and self.profile.engine != "sglang":
             weights.template = (await endpoint.probe.ask("/props") or {}).get("chat_template", "")
             weights.save(self._home, path)
             if weights.steady_template:
-                endpoint = await self._spawn_seeing(artifact, weights)
+                endpoint = await self._spawn_with_vision(artifact, weights)
         self._seen = (await endpoint.connect()).traits
         endpoint.settings.max_output = Budget.of(self.window, self.profile.max_output).output
         self.measure()
@@ -187,7 +190,7 @@ class Engine:
             if launched:
                 await launched.child.stop()
 
-    async def _spawn_seeing(self, artifact: Artifact, weights: Weights) -> Endpoint:
+    async def _spawn_with_vision(self, artifact: Artifact, weights: Weights) -> Endpoint:
         """Start with the vision projector, or without it if the engine cannot work with it."""
         if projector := self._projector_at_launch:
             with suppress(ModelError):

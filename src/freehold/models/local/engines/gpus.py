@@ -11,7 +11,7 @@ _LEAST_MEMORY = 2 << 30
 
 
 async def idle_gpus(home: Path, profiles: Collection[ProfileSettings]) -> list[str]:
-    """With no profile, the models are someone else's, and may well be on them."""
+    """Return the GPUs that no profile would use. With no profiles, another server may use them."""
     present = await _present() if profiles else []
     for profile in (profile for profile in profiles if present and profile.gpu is not False):
         program = profile.engine != "embedded" and find_program(home, profile, llama.PROGRAM)

@@ -75,8 +75,9 @@ class Plan:
 
     @property
     def failure(self) -> ModelError:
-        again = " If the file is damaged, delete it and it will be downloaded again."
-        hint = again * bool(self.artifact.repository)
+        hint = ""
+        if self.artifact.repository:
+            hint = " If the file is damaged, delete it and it will be downloaded again."
         if self.profile.speculation in ("draft", "mtp"):
             hint = f' These weights may not suit speculation = "{self.profile.speculation}".'
         return ModelError(
@@ -88,16 +89,15 @@ class Plan:
 class Launched:
     child: Child
     address: str
-    #: All that decides what the bytes of a cached prefix mean.
+    #: The settings that decide what the bytes of a cached prefix mean.
     representation: Json
-    #: The rest of how it was started.
+    #: The other settings with which it was started.
     details: Json
 
 
 def identity_of(representation: Json) -> str:
-    return hashlib.sha256(orjson.dumps(representation, option=orjson.OPT_SORT_KEYS)).hexdigest()[
-        :24
-    ]
+    canonical = orjson.dumps(representation, option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(canonical).hexdigest()[:24]
 
 
 def find_program(home: Path, profile: ProfileSettings, usual: str) -> str | None:
@@ -115,7 +115,7 @@ def require_program(plan: Plan, usual: str) -> str:
 
 
 async def output_of(*command: str) -> str:
-    """Nothing, if it cannot be run."""
+    """Return what a command prints, which is nothing if it cannot be run."""
     with suppress(OSError, subprocess.TimeoutExpired):
         done = await asyncio.to_thread(
             subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True, timeout=120

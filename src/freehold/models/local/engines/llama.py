@@ -15,7 +15,7 @@ from freehold.models.local.engines.launch import Launched, Plan
 from freehold.processes.child import Child
 
 PROGRAM = "llama-server"
-#: For weights whose card Freehold does not know.
+#: This applies to weights whose card Freehold does not know.
 _TEMPERATURE = 0.6
 
 # `ngram-mod` is left out, because it shares what it learns between people's prompts.
@@ -31,7 +31,7 @@ _DEVICE = re.compile(r"^\s+(\w+): (.+) \([1-9]\d* MiB, \d+ MiB free\)", re.MULTI
 
 
 async def gpus_of(program: str) -> dict[str, str]:
-    """By the program's names for them. A BLAS library is listed too, with no memory."""
+    """Return the GPUs by the program's names for them. A BLAS library lists no memory."""
     return dict(_DEVICE.findall(await launch.output_of(program, "--list-devices")))
 
 
@@ -45,13 +45,14 @@ async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
 
 
 async def _start_embedded(plan: Plan) -> Launched:
-    orders = _shared(plan) | _details(plan) | {"key": plan.key, "gpu": plan.profile.gpu}
+    shared, details = _representation(plan), _details(plan)
+    orders = shared | details | {"key": plan.key, "gpu": plan.profile.gpu}
     module = "freehold.models.local.engines.embedded_process"
     child = await Child.start(module, orders, _ENVIRONMENT, plan.log)
     try:
         async for report in child.reports():
             engine = {"engine": f"xllamacpp {version('xllamacpp')}", "gpu": report["gpu"]}
-            return Launched(child, report["address"], _shared(plan) | engine, _details(plan))
+            return Launched(child, report["address"], shared | engine, details)
         raise await plan.failure_of(child)
     except BaseException:
         await child.stop()
@@ -61,7 +62,8 @@ async def _start_embedded(plan: Plan) -> Launched:
 async def _start_program(
     http: aiohttp.ClientSession, plan: Plan, program: str, gpus: dict[str, str]
 ) -> Launched:
-    profile, shared, details, port = plan.profile, _shared(plan), _details(plan), launch.free_port()
+    profile, shared, details = plan.profile, _representation(plan), _details(plan)
+    port = launch.free_port()
     if not isinstance(profile.gpu, bool):
         gpus = dict([*gpus.items()][profile.gpu : profile.gpu + 1])
         if not gpus:
@@ -103,8 +105,8 @@ async def _start_program(
     return Launched(child, address, shared | engine | {"flags": profile.flags}, details)
 
 
-def _shared(plan: Plan) -> Json:
-    """The hash covers the quantisation, and the weights' own template."""
+def _representation(plan: Plan) -> Json:
+    """Return what a cached prefix depends on. The hash covers quantisation and own template."""
     return {
         "sha256": plan.weights.sha256,
         "template": plan.weights.steady_template,

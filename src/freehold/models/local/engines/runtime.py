@@ -30,10 +30,10 @@ from freehold.settings import Settings
 
 State = Literal["stopped", "downloading", "starting", "running", "failed"]
 
-_LOOK_SECONDS = 0.05
-#: After so many crashes in so long, it starts again only when it is asked for.
+_POLL_SECONDS = 0.05
+#: After this many crashes within this time, an engine starts again only when it is asked for.
 _MAX_CRASHES, _CRASH_SECONDS = 3, 300
-#: Between two starts that probes ask for. Each can load gigabytes, or ask a hub that is overloaded.
+#: The most seconds between two starts that probes ask for. Each start can load gigabytes.
 _LONGEST_PAUSE = 60
 
 log = logging.getLogger(__name__)
@@ -45,19 +45,21 @@ class _ChoiceChanged(Exception):
 
 @dataclass
 class Tenant:
+    """One profile's engine, with the state of its use and of its starts."""
+
     engine: Engine
-    #: Calls in flight, or waiting for it to start.
+    #: How many calls are in flight, or wait for it to start.
     users: int = 0
     last_used: float = 0
     #: Accounts that asked to keep it up, and until when.
     holds: dict[str, float] = field(default_factory=dict)
     starting: asyncio.Task[None] | None = None
-    #: It takes no new call, and stops once those in flight are over.
+    #: While this is above zero it takes no new call, and it stops once those in flight are over.
     leaving: int = 0
     stopping: asyncio.Task[None] | None = None
     failure: str | None = None
     #: How many starts in a row have failed for a reason that may pass, and when to try again.
-    setbacks: int = 0
+    failed_starts: int = 0
     retry_at: float = 0
     crashes: list[float] = field(default_factory=list)
     has_run: bool = False
@@ -71,14 +73,14 @@ class Tenant:
         """Why it is not up after a start."""
         if self.failure is None:
             return NotReady(f"The model {self.engine.name} was stopped while it was starting.")
-        return NotReady(self.failure) if self.setbacks else Failed(self.failure)
+        return NotReady(self.failure) if self.failed_starts else Failed(self.failure)
 
-    def note_failure(self, cause: str, *, may_pass: bool) -> None:
+    def note_failure(self, cause: str, *, transient: bool) -> None:
         self.failure = f"The model {self.engine.name} is not available. {cause}"
-        if not (may_pass and self.setbacks):
+        if not (transient and self.failed_starts):
             log.error(self.failure)
-        self.retry_at = time.monotonic() + min(2**self.setbacks, _LONGEST_PAUSE)
-        self.setbacks = self.setbacks + 1 if may_pass else 0
+        self.retry_at = time.monotonic() + min(2**self.failed_starts, _LONGEST_PAUSE)
+        self.failed_starts = self.failed_starts + 1 if transient else 0
 
     @property
     def is_held(self) -> bool:
@@ -104,7 +106,7 @@ class Runtime:
         self._upgrading: asyncio.Task[None] | None = None
         self._home, self._settings = home, settings.engine
         self._downloads: dict[str, asyncio.Task[ModelError | None]] = {}
-        self._room = asyncio.Lock()
+        self._launching = asyncio.Lock()
         self._idle_gpus: list[str] | None = None
 
     def state(self, name: str) -> State:
@@ -128,10 +130,10 @@ class Runtime:
         return [] if any(engine.configuration.get("gpu") for engine in engines) else self._idle_gpus
 
     async def acquire(self, name: str) -> Endpoint:
-        """It is not evicted until `release`."""
+        """Start a profile if need be, and return its endpoint. It stays up until `release`."""
         tenant = self.tenants[name]
         while tenant.leaving:  # noqa: ASYNC110
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         tenant.users += 1
         try:
             if starting := self.start(name):
@@ -147,7 +149,7 @@ class Runtime:
     async def ping(self, name: str) -> None:
         """Start it if another try is due. Raise unless it comes up or its download advances."""
         tenant = self.tenants[name]
-        if tenant.setbacks and not tenant.is_starting and time.monotonic() < tenant.retry_at:
+        if tenant.failed_starts and not tenant.is_starting and time.monotonic() < tenant.retry_at:
             raise tenant.error
         starting = self.start(name)
         while starting and not starting.done():
@@ -191,7 +193,7 @@ class Runtime:
         return next(filter(None, under_way), None)
 
     async def stop(self, name: str, *, at_once: bool = False) -> None:
-        """Unless `at_once`, after the calls in flight."""
+        """Stop a profile. Unless `at_once`, first wait for its calls in flight."""
         tenant = self.tenants[name]
         if at_once and tenant.starting:
             tenant.starting.cancel()
@@ -199,14 +201,14 @@ class Runtime:
         tenant.leaving += 1
         try:
             while tenant.users and tenant.engine.is_up and not at_once:  # noqa: ASYNC110
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
             if not tenant.is_starting:
                 await tenant.engine.stop()
         finally:
             tenant.leaving -= 1
 
     async def tend(self, allowed: Callable[[str], bool], default: str) -> None:
-        """Call this often. It waits for no call in flight."""
+        """Restart dead engines, and stop idle or barred ones. This waits for no call in flight."""
         now = time.monotonic()
         for name, tenant in self.tenants.items():
             engine, idle = tenant.engine, now - tenant.last_used
@@ -219,12 +221,14 @@ class Runtime:
             elif tenant.is_starting or tenant.leaving:
                 continue
             elif engine.has_died:
-                await self._revive(tenant)
+                await self._restart(tenant)
             elif engine.is_up:
                 engine.measure()
-                crowded = self._over_budget(self._up()) and tenant is self._victim(self._up())
-                crowded &= not any(other.leaving for other in self.tenants.values())
-                if (unwanted and not tenant.users) or crowded or engine.is_outdated:
+                must_make_room = self._over_budget(self._up()) and tenant is self._first_to_evict(
+                    self._up()
+                )
+                must_make_room &= not any(other.leaving for other in self.tenants.values())
+                if (unwanted and not tenant.users) or must_make_room or engine.is_outdated:
                     tenant.stopping = asyncio.create_task(self.stop(name))
                     await asyncio.sleep(0)  # It is now marked as leaving.
 
@@ -233,12 +237,12 @@ class Runtime:
             self._upgrading.cancel()
         await asyncio.gather(*(self.stop(name, at_once=True) for name in self.tenants))
         await asyncio.gather(*filter(None, (tenant.stopping for tenant in self.tenants.values())))
-        # Last, since a profile that is still starting would begin its download again.
+        # These come last, since a profile that is still starting would begin its download again.
         for task in self._downloads.values():
             task.cancel()
         await asyncio.gather(*self._downloads.values(), return_exceptions=True)
 
-    async def _revive(self, tenant: Tenant) -> None:
+    async def _restart(self, tenant: Tenant) -> None:
         name, now = tenant.engine.name, time.monotonic()
         tenant.crashes = [*(at for at in tenant.crashes if now - at < _CRASH_SECONDS), now]
         if len(tenant.crashes) <= _MAX_CRASHES:
@@ -253,30 +257,30 @@ class Runtime:
         try:
             await engine.stop()
             await self._obtain(engine)
-            async with self._room:
+            async with self._launching:
                 await self._make_room(tenant)
                 await engine.launch()
                 self._require_room_for(engine.memory)
-            tenant.last_used, tenant.has_run, tenant.setbacks = time.monotonic(), True, 0
+            tenant.last_used, tenant.has_run, tenant.failed_starts = time.monotonic(), True, 0
         except OutOfMemory as error:
-            needed, total = engine.guess or 0, usable_memory()
+            needed, total = engine.estimated_memory or 0, usable_memory()
             remedy = "Close other programs, or choose a smaller model or context."
             if needed > total:
                 remedy = (
                     f"It needs about {needed >> 20} MiB, and this machine has {total >> 20}. "
                     "Choose a smaller model or context."
                 )
-            tenant.note_failure(f"{error} {remedy}", may_pass=needed <= total)
+            tenant.note_failure(f"{error} {remedy}", transient=needed <= total)
         except (FreeholdError, OSError, aiohttp.ClientError) as error:
-            tenant.note_failure(str(error), may_pass=_may_pass(error))
+            tenant.note_failure(str(error), transient=_is_transient(error))
         finally:
             if tenant.failure or engine.endpoint is None:
                 await engine.stop()
 
     async def _make_room(self, tenant: Tenant) -> None:
-        self._require_room_for(tenant.engine.guess)
+        self._require_room_for(tenant.engine.estimated_memory)
         while self._over_budget([tenant, *(others := self._up())]):
-            await self.stop(self._victim(others).engine.name)
+            await self.stop(self._first_to_evict(others).engine.name)
 
     def _require_room_for(self, needed: int | None) -> None:
         if self._settings.memory_mib and needed and needed > self.budget:
@@ -292,7 +296,7 @@ class Runtime:
             len(tenants) > 1 and sum(t.engine.memory or self.budget for t in tenants) > self.budget
         )
 
-    def _victim(self, tenants: list[Tenant]) -> Tenant:
+    def _first_to_evict(self, tenants: list[Tenant]) -> Tenant:
         return min(tenants, key=lambda t: (t.users > 0, t.is_held, t.last_used))
 
     async def _obtain(self, engine: Engine) -> None:
@@ -355,7 +359,7 @@ class Runtime:
         return None
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     """An engine that dies just after it has started shows only as a lost connection."""
     is_short_of_resources = getattr(error, "errno", None) in (errno.ENOMEM, errno.EAGAIN)
     return isinstance(error, NotReady | aiohttp.ClientConnectionError) or is_short_of_resources

@@ -9,7 +9,6 @@ import orjson
 from freehold.errors import ModelError
 from freehold.home import located, read_text, write_atomically
 from freehold.ledger.events import Json
-from freehold.models.local.download import HUB_ENVIRONMENT
 from freehold.models.local.engines import launch
 from freehold.models.local.engines.launch import Launched, Plan
 from freehold.models.local.prefixes import sglang_pages
@@ -38,12 +37,12 @@ _DRAFTING = {
     "speculative-num-draft-tokens": 4,
 }
 _ALGORITHMS = {"mtp": "NEXTN", "draft": "STANDALONE"}
-#: These change how fast it is, and not what a cached page means.
-_NO_PART_OF_IT = (
+#: These flags change how fast SGLang is, and not what a cached page means.
+_SPEED_FLAGS = (
     *("hicache-size", "hicache-storage-backend-extra-config", "max-running-requests"),
     *("mem-fraction-static", "speculative-draft-model-path", "speculative-token-map"),
 )
-_ENVIRONMENT = HUB_ENVIRONMENT | {
+_ENVIRONMENT = {
     "HF_HUB_OFFLINE": "1",
     # Otherwise it drops a call to an unknown tool, and the model is never told.
     "SGLANG_FORWARD_UNKNOWN_TOOLS": "true",
@@ -62,7 +61,7 @@ async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
         "sha256": plan.weights.sha256,
         "draft_sha256": plan.draft_weights and plan.draft_weights.sha256,
         "token_map_sha256": mapped.sha256 if mapped else None,
-        "flags": {name: value for name, value in flags.items() if name not in _NO_PART_OF_IT},
+        "flags": {name: value for name, value in flags.items() if name not in _SPEED_FLAGS},
     }
     folder = sglang_pages.folder_of(plan.home) / launch.identity_of(representation)
     folder.mkdir(parents=True, exist_ok=True)
@@ -100,7 +99,7 @@ def _flags(plan: Plan) -> Json:
 
 
 def _stretched(plan: Plan) -> Json:
-    """Past the window that it was trained for, a model needs YaRN, or it writes nonsense."""
+    """Return the flags for YaRN. Without it, a model writes nonsense past its trained window."""
     nested, key, rope, trained = form = _positions(plan.path)
     if plan.context <= trained:
         return {}
@@ -122,7 +121,7 @@ def _stretched(plan: Plan) -> Json:
 
 
 def _positions(checkpoint: Path) -> tuple[bool, str, Json, int]:
-    """Where its configuration has the rotary settings, what they are, and its own window."""
+    """Return whether the rotary settings are nested, their key, their value, and the window."""
     try:
         config = orjson.loads(read_text(checkpoint / "config.json"))
         text = config.get("text_config", config)

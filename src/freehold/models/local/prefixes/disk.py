@@ -53,13 +53,13 @@ class DiskTier:
         return None
 
     def touch(self, chat_id: str, namespace: str) -> None:
-        """Count it as used, although it was taken from memory."""
+        """Mark a snapshot as used, although it was taken from memory."""
         with suppress(OSError):
             for path in self._folder.glob(f"{chat_id}.{namespace}.*"):
                 os.utime(path)
 
     def prune(self, start: str, keep: int) -> None:
-        """Of the files whose names start so, delete all but the most recently used."""
+        """Delete the files whose names begin with `start`, but for the most recently used."""
         with suppress(OSError):
             paths = sorted(self._folder.glob(f"{start}*"), key=lambda path: path.stat().st_mtime_ns)
             for path in paths[:-keep]:

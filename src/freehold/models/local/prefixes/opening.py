@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from freehold.models.apis.request import Request
 
-#: Stands in an opening's request at the place where a person's own text would begin.
+#: In an opening's request, this marks the place where a person's own text would begin.
 OWN_TEXT = "FREEHOLD_OWN_TEXT_BEGINS_HERE"
 
 
@@ -24,3 +24,16 @@ class Opening:
         if not marker:
             raise ValueError("The request of an opening must contain OWN_TEXT.")
         object.__setattr__(self, "digest", hashlib.sha256(fixed).hexdigest()[:32])
+
+
+@dataclass(frozen=True)
+class Thread:
+    """The conversation that a request continues. Its cached prefix is kept under this key."""
+
+    owner: str
+    #: It is empty for a one-off request, which starts from the opening and leaves nothing behind.
+    id: str
+    #: Whether it is a chat, whose cached prefix may be kept on disk and is deleted with it.
+    saved: bool
+    #: The fixed start of its prompts. A thread with no cached prefix of its own starts from there.
+    opening: Opening | None = field(default=None, compare=False)

@@ -10,10 +10,9 @@ from typing import TypeVar
 import aiohttp
 
 from freehold.models.apis.probe import Probe
-from freehold.models.endpoint import Thread
-from freehold.models.local.prefixes.opening import OWN_TEXT, Opening
+from freehold.models.local.prefixes.opening import OWN_TEXT, Opening, Thread
 from freehold.models.local.prefixes.snapshot import Snapshot
-from freehold.models.local.prefixes.tiers import Slot, Tiers, thread_of
+from freehold.models.local.prefixes.tiers import EngineSlot, Tiers, thread_of
 
 T = TypeVar("T")
 
@@ -32,14 +31,14 @@ class Slots:
     def __init__(
         self, tiers: Tiers, probe: Probe, namespace: str, links: Path, count: int, *, saves: bool
     ) -> None:
-        """Without `saves`, it only keeps people apart."""
+        """Without `saves`, no prefix is stored, and a slot is only emptied between people."""
         self._saves, self._is_closing = saves, False
         self._tiers, self._probe, self._namespace, self._links = tiers, probe, namespace, links
-        #: Least recently used first. A slot's lock is held for a request, and for a transfer.
-        self._locks = {Slot(number): asyncio.Lock() for number in range(count)}
-        self._taken: set[Slot] = set()
+        #: The least recently used slot is first. Its lock is held for a request or a transfer.
+        self._locks = {EngineSlot(number): asyncio.Lock() for number in range(count)}
+        self._taken: set[EngineSlot] = set()
         self._free = asyncio.Semaphore(count)
-        self._saving: dict[Slot, asyncio.Task[None]] = {}
+        self._saving: dict[EngineSlot, asyncio.Task[None]] = {}
         #: Requests that hold or wait for a slot, and when the last one ended.
         self._requests, self._last_request = 0, 0.0
         self._warming: dict[Opening, asyncio.Task[None]] = {}
@@ -86,7 +85,7 @@ class Slots:
         self._tiers.slots -= {*self._locks}
 
     @asynccontextmanager
-    async def _taking(self, thread: Thread | None) -> AsyncIterator[Slot]:
+    async def _taking(self, thread: Thread | None) -> AsyncIterator[EngineSlot]:
         async with self._free:
             free = [slot for slot in self._locks if slot not in self._taken]
             slot = next((slot for slot in free if thread and slot.resident == thread), free[0])
@@ -118,7 +117,7 @@ class Slots:
                 if await self._tiers.opening(self._namespace, opening):
                     return
                 async with self._taking(thread_of(opening, whole=False)) as slot:
-                    if not await _to_the_end(self._resume(slot, opening)):
+                    if not await _uninterrupted(self._resume(slot, opening)):
                         read = 0
                     read, began = min(read + step, len(tokens)), time.monotonic()
                     if not await self._read(slot, opening, tokens, read):
@@ -138,7 +137,7 @@ class Slots:
             return tokens[:-_UNSAFE_TOKENS]
         return []
 
-    async def _resume(self, slot: Slot, opening: Opening) -> bool:
+    async def _resume(self, slot: EngineSlot, opening: Opening) -> bool:
         """Put in the slot what has been read of an opening, and return whether there was any."""
         part = thread_of(opening, whole=False)
         if slot.resident == part:
@@ -146,10 +145,12 @@ class Slots:
         snapshot = self._tiers.in_memory(self._namespace, part)
         await self._save(slot)
         # A slot that cannot be emptied gets no resident, so that its state is never shared.
-        slot.resident = part if await self._act(slot, "erase") else None
-        return snapshot is not None and await self._act(slot, "restore", snapshot.path)
+        slot.resident = part if await self._slot_action(slot, "erase") else None
+        return snapshot is not None and await self._slot_action(slot, "restore", snapshot.path)
 
-    async def _read(self, slot: Slot, opening: Opening, tokens: list[int], count: int) -> bool:
+    async def _read(
+        self, slot: EngineSlot, opening: Opening, tokens: list[int], count: int
+    ) -> bool:
         """Evaluate the first tokens of an opening. If that is all of them, keep the state."""
         if slot.resident != thread_of(opening, whole=False):
             return False
@@ -164,15 +165,15 @@ class Slots:
         slot.unsaved = True
         if count == len(tokens):
             slot.resident = thread_of(opening)
-            await _to_the_end(self._save(slot))
+            await _uninterrupted(self._save(slot))
         return True
 
-    async def _save_when_idle(self, slot: Slot) -> None:
+    async def _save_when_idle(self, slot: EngineSlot) -> None:
         await asyncio.sleep(_IDLE_SECONDS)
         async with self._locks[slot]:
             await self._save(slot)
 
-    async def _hand_over(self, slot: Slot, thread: Thread | None) -> None:
+    async def _hand_over(self, slot: EngineSlot, thread: Thread | None) -> None:
         """Give the slot the thread's own prefix, or else its opening, or else its owner's."""
         opening = thread.opening if thread and self._saves else None
         # Held from here, so that making room for the last prefix does not evict the next.
@@ -181,11 +182,11 @@ class Slots:
             state = await self._tiers.opening(self._namespace, opening)
             if not state and (tokens := await self._tokens_of(opening)):
                 # The request would have to read these tokens anyway. This way they are kept.
-                await _to_the_end(self._resume(slot, opening))
+                await _uninterrupted(self._resume(slot, opening))
                 if await self._read(slot, opening, tokens, len(tokens)):
                     slot.resident = thread
                     return
-        await _to_the_end(self._replace(slot, thread, state))
+        await _uninterrupted(self._replace(slot, thread, state))
 
     async def _own_state(self, thread: Thread | None) -> Snapshot | Path | None:
         if not (thread and thread.id):
@@ -195,7 +196,7 @@ class Slots:
         return await self._tiers.on_disk(self._namespace, thread) if thread.saved else None
 
     async def _replace(
-        self, slot: Slot, thread: Thread | None, state: Snapshot | Path | None
+        self, slot: EngineSlot, thread: Thread | None, state: Snapshot | Path | None
     ) -> None:
         await self._save(slot)
         last, slot.resident = slot.resident, thread
@@ -206,17 +207,17 @@ class Slots:
             state = self._tiers.latest_of(self._namespace, thread.owner)
         path = state.path if isinstance(state, Snapshot) else state
         # Left in place, someone else's prompt would show in how much of this one is cached.
-        if not (path and await self._act(slot, "restore", path)):
-            await self._act(slot, "erase")
+        if not (path and await self._slot_action(slot, "restore", path)):
+            await self._slot_action(slot, "erase")
 
-    async def _save(self, slot: Slot) -> None:
+    async def _save(self, slot: EngineSlot) -> None:
         thread, unsaved, slot.unsaved = slot.resident, slot.unsaved, False
         if thread and unsaved and slot in self._tiers.slots:
             snapshot = Snapshot()
-            if await self._act(slot, "save", snapshot.path):
+            if await self._slot_action(slot, "save", snapshot.path):
                 self._tiers.keep(self._namespace, thread, snapshot)
 
-    async def _act(self, slot: Slot, action: str, file: Path | None = None) -> bool:
+    async def _slot_action(self, slot: EngineSlot, action: str, file: Path | None = None) -> bool:
         link = self._links / str(slot.number)
         with suppress(aiohttp.ClientError, OSError):
             if file:
@@ -229,7 +230,7 @@ class Slots:
         return False
 
 
-async def _to_the_end(work: Coroutine[None, None, T]) -> T:
+async def _uninterrupted(work: Coroutine[None, None, T]) -> T:
     """Put off a cancellation. The engine would go on with a transfer whose file was closed."""
     task = asyncio.create_task(work)
     try:

@@ -1,4 +1,4 @@
-"""Prefixes that are in no slot. All engines share these bounds, and a prefix outlives its own."""
+"""Cached prefixes in memory and on disk. All engines share them, and they outlive an engine."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -6,11 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from freehold.models.endpoint import Thread
 from freehold.models.local.artifacts import usable_memory
 from freehold.models.local.prefixes import sglang_pages
 from freehold.models.local.prefixes.disk import DiskTier
-from freehold.models.local.prefixes.opening import Opening
+from freehold.models.local.prefixes.opening import Opening, Thread
 from freehold.models.local.prefixes.snapshot import Snapshot
 from freehold.settings.models import EngineSettings
 
@@ -27,7 +26,7 @@ def thread_of(opening: Opening, *, whole: bool = True) -> Thread:
 
 
 @dataclass(eq=False)
-class Slot:
+class EngineSlot:
     number: int
     resident: Thread | None = None
     unsaved: bool = False
@@ -40,9 +39,9 @@ class Tiers:
         self._home = home
         self._deleting_late_pages: asyncio.TimerHandle | None = None
         self._disk = DiskTier(home, settings.disk_cache_mib << 20)
-        #: Of the engines that are up.
-        self.slots: set[Slot] = set()
-        #: By namespace and thread, least recently used first.
+        #: The slots of the engines that are up.
+        self.slots: set[EngineSlot] = set()
+        #: The key is a namespace and a thread. The least recently used snapshot is first.
         self._memory: dict[tuple[str, Thread], Snapshot] = {}
         self._deleted: set[str] = set()
         # One thread, so that a chat's deletion comes after every write that was begun for it.
@@ -90,7 +89,7 @@ class Tiers:
             del self._memory[next(iter(self._memory))]
 
     async def forget(self, chat_id: str, run_ids: Sequence[str] = ()) -> None:
-        """A subagent's prefix is kept under its run's id."""
+        """Discard a deleted chat's prefixes for good, and those of its subagents' runs."""
         self._deleted |= {chat_id, *run_ids}
         await self.drop([chat_id])
 
