@@ -75,7 +75,7 @@ class Query:
     places: Sequence[str]
     classes: Sequence[DataClass]
     #: How many seconds to wait for a model before going on without it.
-    timeout: float = 120
+    patience: float = 120
 
     @property
     def partitions(self) -> list[str]:
@@ -131,9 +131,7 @@ class Index:
         ]
         self._replace(tx, item_id, rows)
 
-    def reclassify(
-        self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass
-    ) -> None:
+    def reshelve(self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass) -> None:
         """Move an item's passages to a higher data class. They are embedded again if it allows."""
         kept = self.chunks.c["item_id", "start", "heading", "text", "terms", "has_forms"]
         rows = tx.execute(sa.select(*kept).filter_by(item_id=item_id).order_by(self.chunks.c.id))
@@ -201,7 +199,7 @@ class Index:
         if len(top) < 2 or not usable or not classes <= {*reranker.readable}:
             return hits
         try:
-            scores = await asyncio.wait_for(reranker.scores(query.text, texts), query.timeout)
+            scores = await asyncio.wait_for(reranker.scores(query.text, texts), query.patience)
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search was not reranked. %s", error)
             return hits
@@ -237,7 +235,7 @@ class Index:
     async def catch_up(self, query: Query) -> None:
         """Embed the waiting passages in the query's partitions, for as long as it can wait."""
         with suppress(FreeholdError, TimeoutError):
-            async with asyncio.timeout(min(query.timeout, _CATCH_UP_SECONDS)):
+            async with asyncio.timeout(min(query.patience, _CATCH_UP_SECONDS)):
                 while await self._embed_some(query.partitions):
                     pass
 
@@ -251,7 +249,7 @@ class Index:
         if not (vectors and self._width and query.data_class in embedder.readable):
             return {}
         try:
-            row, usual = await asyncio.wait_for(embedder.embed_query(query.text), query.timeout)
+            row, usual = await asyncio.wait_for(embedder.embed_query(query.text), query.patience)
         except (FreeholdError, TimeoutError) as error:
             log.warning("A search went by keyword only. %s", error)
             return {}
