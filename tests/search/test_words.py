@@ -1,5 +1,6 @@
 """Search by keyword, in any language."""
 
+from freehold.search.terms import terms_of
 from tests.support.documents import add, indexed, titles
 from tests.support.embedder import searching
 from tests.support.installation import eventually, table
@@ -34,13 +35,23 @@ def test_stems_and_parts_of_compounds_find_a_note_that_the_embedder_misses(user)
     assert {query: found(user, query) for query in WANTED} == WANTED
 
 
-def test_stems_find_a_note_while_the_embedder_is_away(install, own_model, new_database):
+def test_older_passages_get_their_stems_while_the_embedder_is_away(
+    install, own_model, new_database
+):
     freehold = install(table(own_model) + searching(own_model), database=new_database())
     del own_model.pages["/v1/embeddings"]
     user = freehold.start().user()
     for text in NOTES:
         add(user, "1", text)
     user.act("/api/memories", text="Die Haustür klemmt.", occurred_at="2021-03-04T10:00:00Z")
+    for name, tags in (("knowledge", ""), ("memory", "4 March 2021")):
+        for chunk_id, text in freehold.sql(f"SELECT id, text FROM {name}_chunks"):
+            older = f"UPDATE {name}_chunks SET terms = :terms, has_forms = NULL WHERE id = :id"
+            freehold.sql(older, terms=" ".join(terms_of(f"{tags} {text}")), id=chunk_id)
+    assert (titles(user, "Kuchen"), titles(user, "Apfelkuchen")) == ([], ["1"])
+
+    freehold.stop()
+    freehold.start()
     eventually(lambda: titles(user, "Kuchen") and user.read("/api/memories", q="Tür")["items"])
     assert {query: found(user, query) for query in WANTED} == WANTED
     assert [found(user, query) for query in UNRELATED] == [[]] * len(UNRELATED)

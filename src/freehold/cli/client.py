@@ -14,6 +14,7 @@ from freehold.accounts import people, tokens
 from freehold.cli.installation import DEFAULT_ADDRESS, Installation
 from freehold.cli.terminal import tell
 from freehold.errors import Conflict, FreeholdError
+from freehold.network.sse import read_events
 from freehold.runs import status
 from freehold.store.schema import new_id
 
@@ -74,7 +75,8 @@ class Client:
                 async with self._http.get(url, headers={"Last-Event-ID": str(seen)}) as response:
                     await _check(response)
                     yield "connected", None
-                    async for name, data in _parse_events(response):
+                    async for name, raw in read_events(response.content.iter_any()):
+                        data = orjson.loads(raw)
                         seen = data["seq"] if name == "ledger" else seen
                         yield name, data
             except _LOST:
@@ -161,13 +163,3 @@ async def _check(response: aiohttp.ClientResponse) -> None:
             raise FreeholdError(f"The server answered HTTP {response.status}.")
         kind = Conflict if response.status == 409 else FreeholdError
         raise kind((await response.json())["error"]["message"])
-
-
-async def _parse_events(response: aiohttp.ClientResponse) -> AsyncIterator[tuple[str, Any]]:
-    name = ""
-    async for line in response.content:
-        field, _, value = line.partition(b": ")
-        if field == b"event":
-            name = value.decode().strip()
-        elif field == b"data":
-            yield name, orjson.loads(value)

@@ -7,7 +7,7 @@ import orjson
 from freehold.context.prompt import Prompt, assistant
 from freehold.ledger.events import Json
 from freehold.models import tokens
-from freehold.models.apis.anthropic import SIGNED
+from freehold.models.apis.api import SIGNED
 from freehold.models.apis.prompted import plain_text
 from freehold.models.apis.request import REASONING
 

@@ -32,7 +32,7 @@ from freehold.ledger.events import (
     SkillLoaded,
 )
 from freehold.memory.quotes import marked_in
-from freehold.models.apis.anthropic import SIGNED, unsigned
+from freehold.models.apis.api import SIGNED, unsigned
 from freehold.models.apis.prompted import NOTE
 from freehold.models.apis.request import REASONING, content_of, images_in
 from freehold.workspace.files import renamed_path

@@ -311,7 +311,8 @@ class MessageFiled(Body, frozen=True):
 class Dialect(BaseModel, frozen=True):
     """How the prompt was written out for one server."""
 
-    api: Literal["openai", "openai-platform", "anthropic"] = "openai"
+    #: A key of the table in `models/apis/table.py`.
+    api: str = "openai"
     #: Tools were written into the messages, for a model whose template has none.
     prompted: bool = False
     grammar: bool = False

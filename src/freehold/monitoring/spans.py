@@ -8,6 +8,7 @@ from typing import Any
 
 from freehold.ledger import events as e
 from freehold.models.apis.prompted import plain_text
+from freehold.models.apis.table import APIS
 
 MAX_CHARACTERS = 20_000
 MAX_MESSAGES = 50
@@ -130,7 +131,7 @@ class RunSpans:
         model = asked.options.get("model", asked.model)
         facts = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": "anthropic" if asked.dialect.api == "anthropic" else "openai",
+            "gen_ai.provider.name": APIS[asked.dialect.api].provider,
             "gen_ai.request.model": model,
             "freehold.model": asked.model,
         }

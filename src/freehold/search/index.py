@@ -32,6 +32,7 @@ CANDIDATES = 100
 
 #: A query waits for the batch that an embedded model is working on, so those batches are short.
 _BATCH, _BATCH_CHARACTERS, _REMOTE_BATCH_CHARACTERS = 32, 3000, 64_000
+_FORMS_BATCH = 100
 _RETRY_SECONDS = 15
 #: After an upgrade everything waits to be embedded, and a search must not wait for all of it.
 _CATCH_UP_SECONDS = 30
@@ -217,7 +218,7 @@ class Index:
         while True:
             self._woken.clear()
             try:
-                while await self._embed_some():
+                while await self._add_forms() or await self._embed_some():
                     await until_idle()
                 self.problem = None
                 await self._woken.wait()
@@ -260,6 +261,22 @@ class Index:
             return {}
         cosines = await self._database.read(vectors.nearest, query.partitions, row, CANDIDATES)
         return {chunk_id: baseline.closeness(cosine, usual) for chunk_id, cosine in cosines.items()}
+
+    async def _add_forms(self) -> bool:
+        """Add word forms to some passages of the first release. Return whether any lacked them."""
+        chunks = self.chunks
+        due = sa.select(chunks).where(chunks.c.has_forms.is_(None)).limit(_FORMS_BATCH)
+
+        def analyse(tx: sa.Connection) -> list[dict[str, Any]]:
+            return [
+                {"chunk_id": row.id, "terms": with_forms(row.terms, _with_heading(row))}
+                for row in tx.execute(due)
+            ]
+
+        if changed := await self._database.read(analyse):
+            update = chunks.update().filter_by(id=sa.bindparam("chunk_id")).values(has_forms=True)
+            await self._database.write(lambda tx: tx.execute(update, changed).close())
+        return bool(changed)
 
     async def _embed_some(self, partitions: Sequence[str] | None = None) -> bool:
         chunks = self.chunks

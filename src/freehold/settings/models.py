@@ -21,6 +21,7 @@ _OWN_FLAGS = {
     *("slot-save-path", "cache-ram", "kv-unified", "config"),
 }
 
+ApiName = Literal["openai", "anthropic"]
 Mode = Literal["desktop", "compute", "studio"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Window = Annotated[int, Field(ge=1024)]
@@ -74,7 +75,7 @@ class Offer(Tuning):
 
 class ModelSettings(Offer):
     url: Url
-    api: Literal["openai", "anthropic"] = Field(
+    api: ApiName = Field(
         default_factory=lambda given: (
             "anthropic" if urlsplit(given["url"]).hostname == "api.anthropic.com" else "openai"
         )

@@ -30,7 +30,8 @@ from freehold.models.apis.request import Request
 from freehold.models.apis.stream import Unheard, new_call_id
 from freehold.models.apis.text_calls import CallReader
 from freehold.models.billing.spending import Bill, BudgetReserved
-from freehold.models.endpoint import Endpoint, Thread
+from freehold.models.endpoint import Endpoint
+from freehold.models.local.prefixes.opening import Thread
 from freehold.services import Services
 from freehold.settings.models import CloudSettings
 from freehold.worker.claim import Claim

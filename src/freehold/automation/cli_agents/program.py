@@ -17,8 +17,9 @@ from freehold.automation.cli_agents.relay import Headers, McpReply, Relay
 from freehold.automation.cli_agents.upstream import Upstream
 from freehold.errors import Forbidden, FreeholdError
 from freehold.ledger.events import AsideReplied, RunStarted
-from freehold.models.endpoint import Endpoint, open_session
+from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
+from freehold.models.transport import open_session
 from freehold.runs.decisions import Principal
 from freehold.services import Services
 from freehold.settings.models import ModelSettings

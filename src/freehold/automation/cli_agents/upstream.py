@@ -17,7 +17,9 @@ from freehold.automation.cli_agents.wire import Vetted, Wire
 from freehold.errors import Forbidden, ModelError, Outage, Service
 from freehold.ledger.events import Json
 from freehold.models.apis.refusals import BrokeOff, TransientError, is_an_outage
-from freehold.models.endpoint import Endpoint, refusal_of
+from freehold.models.endpoint import Endpoint
+from freehold.models.transport import explain, refusal_of
+from freehold.network.sse import LineBuffer, field_of
 
 #: In a row, and not for an outage. They are no turns, and a program may retry for ever.
 MAX_FAILURES = 6
@@ -146,7 +148,7 @@ class Upstream:
                         await response.write(line)
                     return response
             except (aiohttp.ClientError, ConnectionError, TimeoutError) as cause:
-                error = self.endpoint.explain(cause, started=False)
+                error = explain(cause, settings)
                 turn.owed = FREE if error.was_free else turn.owed
                 if not is_an_outage(error):
                     raise ModelError(f"The model {self.meter.model.name} {error}.") from None
@@ -170,15 +172,14 @@ class Upstream:
 
     async def _lines(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         """Whole, so that a key which a provider quotes is never split between two."""
-        rest, size = b"", 0
+        lines, size = LineBuffer(), 0
         async for chunk in reply.content.iter_any():
             if (size := size + len(chunk)) > _MAX_REPLY_BYTES:
                 raise ModelError(f"A reply from its model was over {_MAX_REPLY_BYTES >> 20} MiB.")
-            *lines, rest = (rest + chunk).split(b"\n")
-            for line in lines:
+            for line in lines.feed(chunk):
                 yield self._masked(line + b"\n")
-        if rest:
-            yield self._masked(rest)
+        if lines.unfinished:
+            yield self._masked(bytes(lines.unfinished))
 
     def _masked(self, line: bytes) -> bytes:
         return line.replace(self.key.encode(), b"[key]") if self.key else line
@@ -210,8 +211,9 @@ async def _opening_of(
 
 def _hear(wire: Wire, turn: Turn, line: bytes) -> Json:
     """Take in the counts of the event on this line, and return the event, which may be empty."""
+    name, data = field_of(line)
     with suppress(orjson.JSONDecodeError):
-        if line.startswith(b"data:") and isinstance(event := orjson.loads(line[5:]), dict):
+        if name == b"data" and isinstance(event := orjson.loads(data), dict):
             wire.hear(event)
             turn.owed = wire.spent
             return event

@@ -14,6 +14,7 @@ import orjson
 from freehold.cli.client import Client
 from freehold.errors import FreeholdError, Invalid
 from freehold.ledger.events import Json
+from freehold.network.sse import read_events
 from freehold.tools.servers import schemas
 from freehold.tools.tool import declare
 
@@ -120,10 +121,10 @@ class Measures:
         body |= options | {"stream": True, "stream_options": {"include_usage": True}}
         answer = Answer()
         async with self.client.sending("POST", "/v1/chat/completions", json=body) as response:
-            async for line in response.content:
-                if not line.startswith(b"data: {"):
+            async for _, data in read_events(response.content.iter_any()):
+                if data == b"[DONE]":
                     continue
-                if "error" in (chunk := orjson.loads(line[6:])):
+                if "error" in (chunk := orjson.loads(data)):
                     raise FreeholdError(chunk["error"]["message"])
                 answer.usage = chunk.get("usage") or answer.usage
                 for delta in (choice["delta"] for choice in chunk["choices"]):

@@ -12,7 +12,7 @@ from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
 from freehold.server.api.models import Standing, standing_of
 from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
-from freehold.settings.models import ModelSettings, Price, Tuning
+from freehold.settings.models import ApiName, ModelSettings, Price, Tuning
 from freehold.store.schema import Page
 
 router = new_router("/api/admin/models", "admin")
@@ -21,7 +21,7 @@ router = new_router("/api/admin/models", "admin")
 class NewModel(Input):
     name: str = Field(max_length=64, pattern=r"^[A-Za-z0-9][\w.:-]*$")
     url: str = Field(max_length=1000)
-    api: Literal["openai", "anthropic"] | None = None
+    api: ApiName | None = None
     model: Name | None = None
     #: The key itself. A path or a variable would let an admin read the server's other secrets.
     api_key: Annotated[str, Field(max_length=4000, pattern=r"^[!-~]*$")] | None = None

@@ -145,7 +145,7 @@ def _view(app: App, person: Principal, model: Model) -> ModelView:
         **model.offer.model_dump(include={"capabilities", "latency"}),
         granted=model.is_granted(person.account),
         healthy=model.is_healthy,
-        in_lane=model.name in now.lane,
+        in_lane=model.name in now.escalate_to,
         calls_in_flight=in_flight,
         calls_waiting=waiting,
         profile=profile,

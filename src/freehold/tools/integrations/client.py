@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Unanswered
 from freehold.ledger.events import Json
-from freehold.models.endpoint import retry_after
+from freehold.network.retry import retry_after
 from freehold.settings.servers import ServiceSettings
 from freehold.tools.integrations.service import Action, Service
 from freehold.tools.integrations.text import cut

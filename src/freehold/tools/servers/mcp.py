@@ -19,7 +19,7 @@ from mcp.shared import exceptions
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Unanswered, Unavailable
 from freehold.ledger.events import Json
-from freehold.models.endpoint import retry_after
+from freehold.network.retry import retry_after
 from freehold.services import Services
 from freehold.settings.servers import McpSettings
 from freehold.tools import forms

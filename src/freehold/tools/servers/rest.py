@@ -12,7 +12,7 @@ import httpx2
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid, TooLarge, Unanswered, Unavailable
 from freehold.ledger.events import Json
-from freehold.models.endpoint import retry_after
+from freehold.network.retry import retry_after
 from freehold.settings.servers import HttpSettings, HttpTool, RestSettings
 from freehold.tools.servers import web
 from freehold.tools.servers.calls import Definition, ServerCall, result_of
