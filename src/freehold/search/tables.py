@@ -18,7 +18,7 @@ def _chunks(name: str) -> sa.Table:
         sa.Column("embedder", sa.Text),
         sa.Column("start", sa.Integer, nullable=False),
         sa.Column("terms", sa.Text, nullable=False),
-        # Whether `terms` ends with the forms of its words. It is set on every new passage.
+        # It is null until `terms` ends with the forms of its words, which older passages lack.
         sa.Column("has_forms", sa.Boolean),
         sa.Column("heading", sa.Text, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
