@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -42,6 +43,8 @@ def site(keep, tmp_path_factory, model, narrow, postgres):
 @pytest.fixture
 def people(site, model):
     """One person at each server."""
+    # Without polls only a wake-up delivers a run, so a test knows where it goes.
+    site.sql("UPDATE dbos.queues SET polling_interval_sec = 3600")
     one = site.user("members", "surfers", admin=True, kind="terminal")
     other = site.second.client(one.key, one.name)
 
@@ -50,25 +53,35 @@ def people(site, model):
         return site.sql("SELECT 1 FROM nodes WHERE id = :node AND role = 'worker'", **claimed)
 
     eventually(lambda: reaches_the_worker(one) and reaches_the_worker(other))
-    eventually(lambda: not site.sql("SELECT 1 FROM holds"))
+    idle(site)
     return one, other
 
 
+def idle(site):
+    unfinished = "SELECT 1 FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'PENDING')"
+    eventually(lambda: not site.sql(unfinished))
+
+
 def holder(site, run_id):
-    query = "SELECT role FROM holds JOIN nodes ON id = node_id WHERE run_id = :run"
+    query = """SELECT role FROM dbos.workflow_status JOIN nodes ON id = executor_id
+        WHERE status = 'PENDING' AND starts_with(workflow_uuid, :run)"""
     return eventually(lambda: site.sql(query, run=run_id))[0].role
 
 
+def start(site, process):
+    """Start a process again, and wait until the others know of it and it no longer polls."""
+    process.start()
+    site.sql("UPDATE dbos.queues SET polling_interval_sec = 3600")
+    time.sleep(1.5)  # A heartbeat, and a last poll.
+
+
 @contextmanager
-def busy_worker(site, user, model):
-    """Meanwhile a run goes to one of the servers."""
-    script = model.script(Reply("Busy.", hold=(hold := threading.Event())))
-    run_id = user.say(script)
-    assert holder(site, run_id) == "worker"
-    eventually(lambda: script.requests)
+def without_the_worker(site):
+    """Meanwhile a run stays in the server that it was sent to."""
+    site.worker.stop()
+    time.sleep(1.5)  # A heartbeat.
     yield
-    hold.set()
-    user.rest(run_id)
+    start(site, site.worker)
 
 
 def text_until(events, ending):
@@ -87,7 +100,7 @@ def test_tokens_stop_and_decisions_cross_between_processes(site, people, model, 
     run_id = one.say(script)
     assert holder(site, run_id) == "worker"
     assert text_until(other.events(run_id), "so on") == long
-    late = site.another("serve").start()  # It was not there when the text went by.
+    start(site, late := site.another("serve"))  # It was not there when the text went by.
     assert text_until(late.client(one.key).events(run_id), "so on") == long
     late.stop()
 
@@ -104,13 +117,51 @@ def test_tokens_stop_and_decisions_cross_between_processes(site, people, model, 
     assert "This is a worker" in error_of(httpx.get(f"{site.worker.url}/api/chats"), 404)
 
 
+def test_a_paused_worker_loses_its_runs_and_its_lead(site, people, model, outside):
+    one, other = people
+    effect = outside.reach("sent", "; touch began; sleep 500")
+    cut = one.ask(model.script(calls(effect), "Done."))
+    one.act(f"/api/decisions/{cut['pending'][0]['id']}", verdict="approve")
+    eventually((site.workspace(cut) / "began").exists)
+    hold = threading.Event()
+    replies = iter(
+        [Reply(calls=[call("shell", command="touch stale")], hold=hold), "From the new."]
+    )
+    script = model.script(lambda request: next(replies))
+    run = one.run(one.say(script))
+    assert holder(site, cut["id"]) == holder(site, run["id"]) == "worker"
+    eventually(lambda: script.requests)
+
+    site.worker.process.send_signal(signal.SIGSTOP)
+    hold.set()
+    job_script, soon = model.script("Ticked."), datetime.now(UTC) + timedelta(seconds=3)
+    job = schedule(other, job_script, cron=None, at=soon.isoformat())
+    assert one.rest(run["id"])["answer"] == "From the new."
+    unknown = other.rest(cut["id"])["pending"][0]
+    assert unknown["kind"] == "unknown_outcome"
+    assert "may still land" in unknown["reason"]
+    item = eventually(lambda: one.read("/api/inbox", source=job["id"])["items"])[0]
+    assert ended(one, item["id"])["state"] == "reported"
+
+    counted = "SELECT count(*) FROM events WHERE run_id IN (:a, :b)"
+    before = site.sql(counted, a=run["id"], b=cut["id"])
+    site.worker.process.send_signal(signal.SIGCONT)
+    assert site.worker.process.wait(60) == 1
+    assert "taken over its runs" in site.worker.output
+    assert site.sql(counted, a=run["id"], b=cut["id"]) == before
+    assert not (site.workspace(run) / "stale").exists()
+    assert len(job_script.requests) == 1
+    assert other.decide(other.run(cut["id"]), "happened")["answer"] == "Done."
+    start(site, site.worker)
+
+
 def test_a_run_goes_to_its_command_and_stop_reaches_it(site, people, model):
     one, other = people
     waiting = "until [ -e go ]; do sleep 0.1; done; echo woke"
     first = model.script(
         shell(waiting, wait=0), shell("exec 9> held; flock 9; sleep 500", wait=0), "Begun."
     )
-    with busy_worker(site, one, model):
+    with without_the_worker(site):
         run = one.ask(first)
     (site.workspace(run) / "go").touch()
     command_id = first.results[0].split()[3].rstrip(":")
@@ -130,14 +181,14 @@ def test_a_run_goes_to_its_browser_and_to_the_server_that_asked_it(site, people,
     one, other = people
     shop, chat = keep(Shop()), one.chat(agent="surfer")
     opening = model.script(use("browser", action="navigate", url=f"{shop.url}/news"), "Open.")
-    one.ask(f"{opening.text} {shop.url}/news", chat)
     booking = model.script(use("house__book"), "Booked.")
-    asking = one.decide(one.ask(booking), "approve")
+    with without_the_worker(site):
+        one.ask(f"{opening.text} {shop.url}/news", chat)
+        asking = one.decide(one.ask(booking), "approve")
 
     looking = model.script(use("browser", action="snapshot"), "Seen.")
-    with busy_worker(site, one, model):
-        other.ask(looking, chat)
-        other.decide(asking, answer={"guests": 4})
+    other.ask(looking, chat)
+    other.decide(asking, answer={"guests": 4})
     assert "All is well" in looking.results[-1]
     assert booking.results == ["Booked for 4, window True."]
 
@@ -152,7 +203,10 @@ def test_slots_and_rates_hold_for_all_processes_together(site, people, model, na
     one, other = people
     hold = threading.Event()
     script = narrow.script(Reply("Narrow.", hold=hold))
-    runs = [user.say(script, user.chat(model="narrow")) for user in (one, other, one)]
+    with without_the_worker(site):
+        runs = [user.say(script, user.chat(model="narrow")) for user in (one, other)]
+        eventually(lambda: len(site.sql("SELECT 1 FROM turns")) == 2)
+    runs.append(one.say(script, one.chat(model="narrow")))
     eventually(lambda: len(site.sql("SELECT DISTINCT node_id FROM turns")) == 3 and script.requests)
     assert len(script.requests) == 1
     hold.set()
@@ -180,46 +234,6 @@ def test_what_an_admin_changes_on_one_server_holds_on_all(site, people, model, o
     assert "no model added" in error_of(one.post("/api/chats", json={"model": "added"}), 404)
 
 
-def test_a_paused_worker_loses_its_runs_and_its_lead(site, people, model, outside):
-    one, other = people
-    effect = outside.reach("sent", "; touch began; sleep 500")
-    cut = one.ask(model.script(calls(effect), "Done."))
-    one.act(f"/api/decisions/{cut['pending'][0]['id']}", verdict="approve")
-    eventually((site.workspace(cut) / "began").exists)
-    hold = threading.Event()
-    replies = iter(
-        [Reply(calls=[call("shell", command="touch stale")], hold=hold), "From the new."]
-    )
-    script = model.script(lambda request: next(replies))
-    fillers = [one.say(model.script(Reply("Busy.", hold=hold))) for _ in range(2)]
-    run = one.run(one.say(script))
-    assert holder(site, cut["id"]) == holder(site, run["id"]) == "worker"
-    eventually(lambda: script.requests)
-
-    site.worker.process.send_signal(signal.SIGSTOP)
-    hold.set()
-    job_script, soon = model.script("Ticked."), datetime.now(UTC) + timedelta(seconds=3)
-    job = schedule(other, job_script, cron=None, at=soon.isoformat())
-    assert one.rest(run["id"])["answer"] == "From the new."
-    unknown = other.rest(cut["id"])["pending"][0]
-    assert unknown["kind"] == "unknown_outcome"
-    assert "may still land" in unknown["reason"]
-    item = eventually(lambda: one.read("/api/inbox", source=job["id"])["items"])[0]
-    assert ended(one, item["id"])["state"] == "reported"
-
-    counted = "SELECT count(*) FROM events WHERE run_id IN (:a, :b)"
-    before = site.sql(counted, a=run["id"], b=cut["id"])
-    site.worker.process.send_signal(signal.SIGCONT)
-    assert site.worker.process.wait(60) == 1
-    assert "taken over its runs" in site.worker.output
-    assert site.sql(counted, a=run["id"], b=cut["id"]) == before
-    assert not (site.workspace(run) / "stale").exists()
-    assert len(job_script.requests) == 1
-    assert other.decide(other.run(cut["id"]), "happened")["answer"] == "Done."
-    assert [one.rest(run_id)["state"] for run_id in fillers] == ["done"] * 2
-    site.worker.start()
-
-
 def test_a_worker_that_is_told_to_stop_finishes_its_step_and_hands_on(site, people, model, outside):
     one = people[0]
     effect = outside.reach("sent", "; touch began; until [ -e go ]; do sleep 0.1; done")
@@ -236,7 +250,21 @@ def test_a_worker_that_is_told_to_stop_finishes_its_step_and_hands_on(site, peop
     assert one.rest(run["id"])["answer"] == "Done."
     assert [call["status"] for call in one.ledger(run["id"], "call.finished")] == ["ok"]
     assert len(one.ledger(run["id"], "run.released")) == 1
-    site.worker.start()
+    start(site, site.worker)
+
+
+def test_a_run_that_waits_for_a_dead_process_goes_to_another(site, people, model):
+    one = people[0]
+    site.worker.process.send_signal(signal.SIGSTOP)
+    run_id = one.say(model.script("Seen."))
+    site.sql(
+        """UPDATE dbos.workflow_status SET queue_name = 'node-' || nodes.id FROM nodes
+        WHERE role = 'worker' AND starts_with(workflow_uuid, :run)""",
+        run=run_id,
+    )
+    site.worker.kill()
+    assert one.rest(run_id)["answer"] == "Seen."
+    start(site, site.worker)
 
 
 def test_a_stream_at_v1_outlasts_a_drain_and_never_repeats_its_text(site, people, model):
@@ -254,9 +282,9 @@ def test_a_stream_at_v1_outlasts_a_drain_and_never_repeats_its_text(site, people
     hold.set()
     assert "data: [DONE]" in list(lines)
     assert site.second.process.wait(60) == 0
-    site.second.start()
+    start(site, site.second)
 
-    eventually(lambda: not site.sql("SELECT 1 FROM holds"))
+    idle(site)
     lines = stream(people[0], hold := threading.Event())
     assert any("once." in line for line in lines)
     site.worker.crash()

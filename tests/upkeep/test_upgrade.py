@@ -13,6 +13,7 @@ from contextlib import closing
 import httpx
 import pytest
 import sqlalchemy as sa
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
 from freehold.cluster.nodes import clock
 from freehold.cluster.tables import nodes
@@ -47,6 +48,8 @@ def facts(released, own_model):
     own_model.adopt(facts["approval"]["script"], shell("never asked for again"), "Ordered.")
     own_model.adopt(facts["question"]["script"], use("ask_user", question="Again?"), "Painted.")
     own_model.adopt(facts["schedule"]["script"], "Still quiet.")
+    for script in facts["queued"].values():
+        own_model.adopt(script, "Finished.")
     return facts
 
 
@@ -73,7 +76,25 @@ def move_unmigrated(home, url):
         for chunks, _ in TABLES.values():
             sequence = sa.func.pg_get_serial_sequence(chunks.name, "id")
             tx.execute(sa.select(sa.func.setval(sequence, sa.func.max(chunks.c.id))))
+        unfinished = "SELECT workflow_uuid, status FROM workflow_status WHERE status != 'SUCCESS'"
+        workflows = source.exec_driver_sql(unfinished).all()
     (home / "freehold.db").unlink()
+    assert {status for _, status in workflows} == {"ENQUEUED", "PENDING"}
+    enqueue_as_released(url, [name for name, _ in workflows])
+
+
+def enqueue_as_released(url, workflow_ids):
+    DBOS.migrate(url)
+    client = DBOSClient(
+        system_database_url=url,
+        serializer=DBOSPortableJSONSerializer(),
+        application_name="freehold",
+    )
+    for name in workflow_ids:
+        run_id, ticket, _ = name.split(".")
+        options = {"workflow_name": "advance", "queue_name": "runs", "app_version": "1"}
+        client.enqueue(options | {"workflow_id": name}, run_id, int(ticket), False)
+    client.destroy()
 
 
 def differences(was, now, path):
@@ -156,6 +177,15 @@ def test_a_released_home_opens_whole(bare, released, facts, own_model, new_datab
     freehold.start()
     kept = [f"schema-{RELEASED_SCHEMA}.tar.gz", "schema-c.tar.gz"]
     eventually(lambda: sorted(path.name for path in (home / "backups").iterdir()) == kept)
+    latecomer = freehold.client(facts["keys"]["latecomer"])
+    # The leader would find a run that has no job after 30 seconds. None may wait for that.
+    eventually(
+        lambda: {latecomer.run(one)["answer"] for one in facts["queued"]} == {"Finished."}, 25
+    )
+    if not freehold.database:
+        with freehold.transaction() as tx:
+            ours = {table.name for table in revisions.tables_at("head")}
+            assert all(map(revisions.is_machinery, {*sa.inspect(tx).get_table_names()} - ours))
     assert changed_answers(freehold, facts) == []
     assert_usable(freehold, facts, own_model)
 

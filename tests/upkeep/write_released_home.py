@@ -12,6 +12,7 @@ import socket
 import sys
 import tarfile
 import tempfile
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -146,6 +147,21 @@ def add_work(owner, model):
     }
 
 
+def leave_queued(freehold, key, model):
+    """Stop with one run cut off in its model call, and with others in the queue behind it."""
+    settings = (freehold.home / "freehold.toml").read_text()
+    narrow = "runs.concurrency = 1\ncluster.drain_seconds = 0\n"
+    freehold.write("freehold.toml", narrow + settings)
+    user, holds = freehold.start().client(key), [threading.Event() for _ in range(4)]
+    scripts = [model.script(Reply("Late.", hold=hold)) for hold in holds]
+    run_ids = [user.say(script) for script in scripts]
+    holds[0].set()  # The first never met the queue. The second is taken from it.
+    eventually(lambda: scripts[1].requests)
+    freehold.stop()
+    freehold.write("freehold.toml", settings)
+    return {run_id: script.text for run_id, script in zip(run_ids[1:], scripts[1:], strict=True)}
+
+
 def answers_to(user):
     """What the API says of everything that the account has."""
     lists = ["chats", "runs", "projects", "files", "memories", "collections", "documents", "skills"]
@@ -170,16 +186,19 @@ def write(source, folder, model):
     freehold.program = [sys.executable, "-c", PROGRAM]
     freehold.environment["PYTHONPATH"] = str(source)
     freehold.run("user", "add", "owner", "--admin")
-    freehold.run("user", "add", "member")
-    keys = {n: freehold.run("key", "create", n).stdout.strip() for n in ("owner", "member")}
+    for name in ("member", "latecomer"):
+        freehold.run("user", "add", name)
+    names = ("owner", "member", "latecomer")
+    keys = {name: freehold.run("key", "create", name).stdout.strip() for name in names}
     with closing(freehold.start()):
-        owner, member = (freehold.client(key, name) for name, key in keys.items())
+        owner, member = (freehold.client(keys[name], name) for name in names[:2])
         facts = {"address": model.address, "keys": keys}
         facts["scoped_key"] = add_people(freehold, owner, member, model)["key"]
         facts |= add_chats(owner, model) | add_stores(owner, model) | add_work(owner, model)
         freehold.run("backup", folder / "backup.tar.gz")
         facts["answers"] = {user.name: answers_to(user) for user in (owner, member)}
         freehold.stop()
+        facts["queued"] = leave_queued(freehold, keys["latecomer"], model)
     (folder / "facts.json").write_text(json.dumps(facts))
     for log in (*home.glob("freehold.log*"), folder / "home.output"):
         log.unlink()

@@ -8,12 +8,14 @@ import asyncio
 import contextvars
 import logging
 import secrets
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import psycopg
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 
@@ -32,8 +34,10 @@ _INTERACTIVE, _BACKGROUND = "runs", "background"
 #: Each process also has a queue of its own, for the runs that need its browser or its command.
 _OF_NODE = "node-"
 _TIDY_SECONDS, _DELETED_AT_ONCE = 30, 200
-#: A workflow that has returned is of use only to an operator who looks into a fault.
+#: A finished workflow is kept this long, for an operator who looks into a fault.
 _KEPT = timedelta(hours=1)
+_RETRY_SECONDS = 0.25
+_UNUSABLE = "Cannot use the database's queue."
 
 #: The columns of DBOS's documented status table that its API cannot aggregate.
 _workflows = sa.table(
@@ -47,24 +51,49 @@ _IS_ACTIVE = sa.text("status IN ('ENQUEUED', 'PENDING')")
 _IS_PENDING = _workflows.status == "PENDING"
 
 
+class _WaitingPool(sa.NullPool):
+    """Lends DBOS the database's connections, and waits while none can or should be had.
+
+    After a failed connection DBOS would sleep for up to 90 seconds, and its queues would stand
+    still long after an outage. A process whose lease has lapsed must take no workflows either.
+    """
+
+    def __init__(self, node: Node, may_wait: Callable[[], bool]) -> None:
+        super().__init__(node.database.engine.raw_connection)
+        self._node, self._may_wait = node, may_wait
+
+    def connect(self) -> sa.PoolProxiedConnection:
+        while True:
+            try:
+                if self._node.is_in_touch or not self._may_wait():
+                    return self._node.database.engine.raw_connection()
+            except (psycopg.OperationalError, sa.exc.TimeoutError) as error:
+                if not self._may_wait():
+                    raise Unavailable(_UNUSABLE) from error  # DBOS retries only the driver's.
+            time.sleep(_RETRY_SECONDS)
+
+
 class WorkflowExecutor(Executor):
     def __init__(self, node: Node, concurrency: int) -> None:
         super().__init__(node, concurrency)
+        shared, pool = self._database.engine, _WaitingPool(node, lambda: self._is_launched)
+        self._is_launched = False
+        self._engine = sa.Engine(pool, shared.dialect, shared.url, hide_parameters=True)
         self._client = DBOSClient(
-            system_database_engine=self._database.engine,
+            system_database_engine=self._engine,
             serializer=DBOSPortableJSONSerializer(),
             application_name=_APPLICATION,
             lazy=True,
         )
         self._queues = [_INTERACTIVE, _BACKGROUND, _OF_NODE + node.id]
-        self._is_launched = False
         self._tidying = AsyncExitStack()
 
     def enqueue(
         self, tx: sa.Connection, run_id: str, ticket: int, node_id: str | None = None
     ) -> None:
         owner_id, is_background = status.owner_and_urgency(tx, run_id)
-        queue = _OF_NODE + node_id if node_id else _shared_queue(is_background)
+        shared_queue = _BACKGROUND if is_background else _INTERACTIVE
+        queue = _OF_NODE + node_id if node_id else shared_queue
         self._client.enqueue_in_transaction(
             tx,
             {
@@ -72,32 +101,34 @@ class WorkflowExecutor(Executor):
                 "workflow_id": f"{run_id}.{ticket}.{secrets.token_hex(4)}",
                 "app_version": _VERSION,
                 "queue_name": queue,
-                "priority": _rank(tx, queue, owner_id),
+                "priority": _rank(tx, queue, owner_id, run_id),
                 "authenticated_user": owner_id,
             },
             run_id,
             ticket,
-            is_background,
+            queue,
         )
         after_commit(tx, partial(self._announce, queue, node_id))
 
     async def start(self, advance: Advance, journal: Journal) -> None:
-        self._advance = advance
+        self._advance, self._journal = advance, journal
         await self._launch()
         self._node.bus.on("queued", self._wake)
-        self._node.on_loss.append(self._recover)
+        self._node.on_doubt.append(partial(self._wake, *self._queues))
+        self._node.on_beat.append(self._recover)
         # This comes before any queue is woken, so that interrupted runs keep their places.
         await self._recover()
-        await super().start(advance, journal)
+        await self._enqueue_missing()
+        self._wake(*self._queues)
         await self._tidying.enter_async_context(self._node.run_as_leader("queue", self._keep_tidy))
 
     async def stop(self) -> None:
         self._is_launched = False
         await self._tidying.aclose()
         await super().stop()
-        # DBOS joins threads that may be waiting on this event loop, so it cannot be stopped on it.
-        with ThreadPoolExecutor(1) as thread:
-            await asyncio.wrap_future(thread.submit(DBOS.destroy, destroy_registry=True))
+        # DBOS has made its own threads the loop's default, and they end with it.
+        self._loop.set_default_executor(ThreadPoolExecutor())
+        await asyncio.to_thread(DBOS.destroy, destroy_registry=True)
 
     async def _launch(self) -> None:
         DBOS(
@@ -105,7 +136,7 @@ class WorkflowExecutor(Executor):
                 "name": _APPLICATION,
                 "application_version": _VERSION,
                 "executor_id": self._node.id,
-                "system_database_engine": self._database.engine,
+                "system_database_engine": self._engine,
                 "serializer": DBOSPortableJSONSerializer(),
                 "use_listen_notify": False,
                 "max_executor_threads": 32,
@@ -118,8 +149,8 @@ class WorkflowExecutor(Executor):
 
         # The ledger counts crashes, and gives up in a way that the owner can see.
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
-        async def workflow(run_id: str, ticket: int, is_background: bool) -> None:
-            await self._work_on(Job(run_id, ticket), _shared_queue(is_background))
+        async def workflow(run_id: str, ticket: int, queue: str) -> None:
+            await self._work_on(Job(run_id, ticket), queue)
 
         DBOS.listen_queues(self._queues)
         DBOS.launch()
@@ -129,20 +160,23 @@ class WorkflowExecutor(Executor):
 
     async def _work_on(self, job: Job, queue: str) -> None:
         """This is the body of every workflow."""
+        if workflow := asyncio.current_task():
+            # DBOS frees the worker as this task ends, but would fill it only at its next poll.
+            workflow.add_done_callback(lambda _: self._wake(queue))
         if task := self._begin(job):
             await asyncio.wait([task])
         if self._node.draining:
             await self._give_back(queue)
-        elif len(self._tasks) + 1 >= self._concurrency:
-            # DBOS frees the worker only once it has recorded that the workflow returned.
-            for seconds in (0.02, 0.2):
-                self._loop.call_later(seconds, self._wake, queue)
 
     async def _give_back(self, queue: str) -> None:
-        """Leave the current workflow to another process. DBOS cannot stop taking new ones."""
-        if self._is_launched and self._node.takers:
-            workflow_ids = [DBOS.workflow_id or ""]
-            resume = partial(self._client.resume_workflows, workflow_ids, queue_name=queue)
+        """Leave the current workflow to another process. DBOS cannot stop taking new ones.
+
+        A job that needs this very process would only come back, so it waits until this one is gone.
+        """
+        while self._is_launched and not self._node.takers:  # noqa: ASYNC110
+            await asyncio.sleep(_RETRY_SECONDS)
+        if self._is_launched and not queue.startswith(_OF_NODE):
+            resume = partial(self._client.resume_workflow, DBOS.workflow_id or "")
             await asyncio.to_thread(contextvars.Context().run, resume)
             self._announce(queue)
         await asyncio.Future()  # Returning would mark it as done.
@@ -163,32 +197,21 @@ class WorkflowExecutor(Executor):
         else:
             self._node.bus.tell("queued", queue, to=node_id)
 
-    def _wake(self, queue: str) -> None:
-        if self._is_launched:
-            DBOS.wake_queue(queue)
+    def _wake(self, *queues: str) -> None:
+        if self._is_launched and not self._node.draining:
+            for queue in queues:
+                DBOS.wake_queue(queue)
 
     async def _recover(self) -> None:
-        """Put the workflows of processes that have gone back in the shared queues."""
-
-        def recover() -> None:
-            with self._database.reading() as tx:
-                alive = [member.id for member in nodes.alive(tx)]
-                taken = sa.select(_workflows.executor_id).where(_IS_ACTIVE, _IS_PENDING).distinct()
-                gone = tx.scalars(taken.where(_workflows.executor_id.not_in(alive))).all()
-                stranded = sa.select(_workflows.workflow_uuid).where(
-                    _IS_ACTIVE,
-                    _workflows.queue_name.startswith(_OF_NODE),
-                    _workflows.queue_name.not_in([_OF_NODE + node_id for node_id in alive]),
-                )
-                stranded_ids = list(tx.scalars(stranded))
-            if gone:
-                DBOS.recover_workflows(list(gone))
-            if stranded_ids:
-                DBOS.resume_workflows(stranded_ids, queue_name=_INTERACTIVE)
-            for queue in (_INTERACTIVE, _BACKGROUND):
-                self._wake(queue)
-
-        await self._in_a_thread(recover)
+        """Put the work of processes that have gone back in the shared queues."""
+        executor_ids, stranded_ids = await self._database.read(_left_behind)
+        if executor_ids:
+            await self._in_a_thread(partial(DBOS.recover_workflows, executor_ids))
+            self._announce(_INTERACTIVE)
+            self._announce(_BACKGROUND)
+        if stranded_ids:
+            await self._in_a_thread(partial(DBOS.cancel_workflows, stranded_ids))
+            await self._enqueue_missing()
 
     def _runs_without_a_job(self, tx: sa.Connection) -> list[str]:
         active = tx.scalars(sa.select(_workflows.workflow_uuid).where(_IS_ACTIVE))
@@ -203,11 +226,10 @@ class WorkflowExecutor(Executor):
             await self._in_a_thread(self._delete_unused)
 
     def _delete_unused(self) -> None:
-        """Delete the workflows that returned a while ago, and the queues of processes now gone."""
-        before = datetime.now(UTC) - _KEPT
+        """Delete the workflows that finished a while ago, and the queues of processes now gone."""
         while finished := DBOS.list_workflows(
-            status="SUCCESS",
-            end_time=before.isoformat(),
+            status=["SUCCESS", "ERROR", "CANCELLED"],
+            end_time=(datetime.now(UTC) - _KEPT).isoformat(),
             limit=_DELETED_AT_ONCE,
             load_input=False,
             load_output=False,
@@ -219,26 +241,34 @@ class WorkflowExecutor(Executor):
         for name in set(names) - in_use:
             DBOS.delete_queue(name)
 
-    async def _in_a_thread(self, work: Callable[[], None]) -> None:
-        if not self._is_launched:  # The loop's threads belong to DBOS, and end with it.
-            return
+    async def _in_a_thread(self, work: Callable[[], object]) -> None:
         try:
-            await asyncio.to_thread(work)
+            if self._is_launched:
+                await asyncio.to_thread(work)
         except sa.exc.DBAPIError as error:
-            raise Unavailable("Cannot use the database's queue.") from error
+            raise Unavailable(_UNUSABLE) from error
 
 
-def _shared_queue(is_background: bool) -> str:
-    return _BACKGROUND if is_background else _INTERACTIVE
+def _left_behind(tx: sa.Connection) -> tuple[list[str], list[str]]:
+    """Return the gone processes that still have workflows, and the workflows in their queues."""
+    executor, queue = _workflows.executor_id, _workflows.queue_name
+    has_gone = _IS_PENDING & nodes.is_gone(executor)
+    is_stranded = queue.startswith(_OF_NODE) & nodes.is_gone(sa.func.replace(queue, _OF_NODE, ""))
+    return (
+        list(tx.scalars(sa.select(executor).where(_IS_ACTIVE, has_gone).distinct())),
+        list(tx.scalars(sa.select(_workflows.workflow_uuid).where(_IS_ACTIVE, is_stranded))),
+    )
 
 
-def _rank(tx: sa.Connection, queue: str, owner_id: str) -> int:
+def _rank(tx: sa.Connection, queue: str, owner_id: str, run_id: str) -> int:
+    """Return a job's fair rank. A run that its worker is handing on keeps the rank that it has."""
     priority = _workflows.priority
-    owners_last, last_started, first = tx.execute(
+    own, owners_last, last_started, first = tx.execute(
         sa.select(
+            sa.func.min(priority).filter(_workflows.workflow_uuid.startswith(f"{run_id}.")),
             sa.func.max(priority).filter(_workflows.authenticated_user == owner_id),
             sa.func.max(priority).filter(_IS_PENDING),
             sa.func.min(priority),
         ).where(_IS_ACTIVE, _workflows.queue_name == queue)
     ).one()
-    return fair_rank(owners_last or 0, last_started or first or 0)
+    return own or fair_rank(owners_last or 0, last_started or first or 0)

@@ -1,4 +1,4 @@
-"""Drop the table of runs that needed a worker, and on SQLite the tables that DBOS made.
+"""Drop both old queues: the table `holds`, and DBOS's workflows, with its tables on SQLite.
 
 Queued runs are found again from their status when Freehold starts.
 """
@@ -23,3 +23,8 @@ def upgrade() -> None:
     if op.get_bind().dialect.name == "sqlite":
         for name in _OF_DBOS:
             op.drop_table(name, if_exists=True)
+    elif sa.inspect(op.get_bind()).has_table("workflow_status", schema="dbos"):
+        op.execute(
+            "UPDATE dbos.workflow_status SET status = 'CANCELLED' "
+            "WHERE name = 'advance' AND status IN ('ENQUEUED', 'PENDING')"
+        )
