@@ -4,31 +4,27 @@ SQLAlchemy takes several times as long to prepare and wrap a short query as SQLi
 So on SQLite its SQL and conversions are kept, and go straight to the driver.
 """
 
-import json
-import re
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
-from sqlalchemy.sql.dml import UpdateBase
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.sql import operators, visitors
 
 Record = dict[str, Any]
-Source = sa.Select[*tuple[Any, ...]] | UpdateBase
+Source = sa.Select[*tuple[Any, ...]] | sa.UpdateBase
 
-_SQLITE = SQLiteDialect_pysqlite(paramstyle="named")
-#: Where SQLAlchemy would put a parameter for each member of a list.
-_LIST = re.compile(r"__\[POSTCOMPILE_(\w+)\]")
+_SQLITE = sqlite.dialect(paramstyle="named")
 
 
 def given(name: str) -> sa.BindParameter[Any]:
-    """A value that comes with each use. In an update, it must not have the name of a column."""
+    """Stand for a value that comes with each use. In an update, no column may have this name."""
     return sa.bindparam(name)
 
 
 def run_raw(tx: sa.Connection, sql: str, values: Mapping[str, Any] | None = None) -> list[Any]:
-    """On SQLite only. It raises what SQLAlchemy would."""
+    """Run SQL straight on SQLite's driver, and raise the errors that SQLAlchemy would."""
     driver: Any = tx.connection.dbapi_connection
     try:
         rows: list[Any] = driver.execute(sql, values or ()).fetchall()
@@ -40,7 +36,7 @@ def run_raw(tx: sa.Connection, sql: str, values: Mapping[str, Any] | None = None
 class Statement:
     def __init__(self, source: Source) -> None:
         self._source = source
-        #: By the names of the values, which for an insert or an update say what is set.
+        #: There is one for each set of names, which in an insert or an update say what is set.
         self._plans: dict[tuple[str, ...], _Plan] = {}
 
     def run(self, tx: sa.Connection, /, **values: Any) -> list[Record]:
@@ -70,13 +66,13 @@ class Statement:
 
 class _Plan:
     def __init__(self, source: Source, names: Sequence[str]) -> None:
-        compiled = source.compile(dialect=_SQLITE, column_keys=[*names])
-        self._sql = _LIST.sub(r"SELECT value FROM json_each(:\1)", compiled.string)
+        statement = visitors.replacement_traverse(source, {}, _list_as_json)
+        compiled = statement.compile(dialect=_SQLITE, column_keys=[*names])
+        self._sql = compiled.string
         self._fixed: Record = {}
         self._encoders: dict[str, Callable[[Any], Any]] = {}
         for bind, name in compiled.bind_names.items():
-            usual = bind.type.dialect_impl(_SQLITE).bind_processor(_SQLITE)
-            encode = _as_json if bind.expanding else usual
+            encode = bind.type.dialect_impl(_SQLITE).bind_processor(_SQLITE)
             if name not in names and not bind.required:
                 self._fixed[name] = encode(bind.value) if encode else bind.value
             elif encode:
@@ -100,5 +96,19 @@ class _Plan:
         return records
 
 
-def _as_json(members: Any) -> str:
-    return json.dumps([*members])
+class _JsonList(sa.TypeDecorator[Any]):
+    impl, cache_ok = sa.JSON, True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> list[Any]:
+        return list(value)
+
+
+def _list_as_json(element: Any, **_: Any) -> Any:
+    """Pass the list of an `IN` as one JSON value, so that the SQL is the same for any length."""
+    is_in = getattr(element, "operator", None) in (operators.in_op, operators.not_in_op)
+    if not (is_in and isinstance(members := element.right, sa.BindParameter)):
+        return None
+    name = members.key if members.required else None
+    as_json = sa.bindparam(name, members.value, _JsonList(), required=members.required)
+    rows = sa.select(sa.func.json_each(as_json).table_valued("value"))
+    return element.operator(element.left, rows)
