@@ -1,4 +1,4 @@
-"""Tell the other processes something, or ask them. With none, all of this does nothing."""
+"""Send messages and requests to the other processes. A process that is alone sends nothing."""
 
 import asyncio
 import inspect
@@ -6,22 +6,23 @@ import logging
 import secrets
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from freehold import errors
 from freehold.errors import FreeholdError, Unavailable
 
-#: It takes and returns only what JSON can hold.
+#: A handler takes and returns only what JSON can hold.
 Handler = Callable[..., Any]
 
-_AGAIN_SECONDS = 1
-#: For an answer whose asker never says that it has come.
+_RESEND_SECONDS = 1
+#: An answer that is never acknowledged is kept for this long.
 _REMEMBERED_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
 
-class Gone(Unavailable):
+class NodeGone(Unavailable):
     pass
 
 
@@ -33,41 +34,41 @@ class Bus:
         self._loop = asyncio.get_running_loop()
         self._handlers: dict[str, Handler] = {}
         self._asked: dict[str, asyncio.Future[Any]] = {}
-        #: A question that comes again gets the first one's answer.
+        #: A request that is sent again gets the answer of its first arrival.
         self._answers: dict[str, tuple[float, asyncio.Task[Any]]] = {}
-        self._errands: set[asyncio.Task[Any]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     def on(self, kind: str, handler: Handler) -> None:
         self._handlers[kind] = handler
 
     def tell(self, kind: str, *details: Any, to: str = "") -> None:
-        """From any thread. It may never arrive."""
+        """Send a message that may be lost, to one process or to all. Any thread may call this."""
         if self.peers:
             self._loop.call_soon_threadsafe(self.send, ["tell", to, "", kind, details])
 
     async def ask(self, node_id: str, kind: str, *details: Any) -> Any:
-        """It is carried out once, unless that process is given up first."""
+        """Return one process's answer. It handles the request once, unless it is removed first."""
         self._asked[name := secrets.token_hex(8)] = answer = self._loop.create_future()
         try:
             while not answer.done():
                 self.send(["ask", node_id, name, kind, details])
-                await asyncio.wait([answer], timeout=_AGAIN_SECONDS)
+                await asyncio.wait([answer], timeout=_RESEND_SECONDS)
                 if not answer.done() and node_id not in self.peers:
-                    raise Gone("The process that had this has stopped. Try again.")
+                    raise NodeGone("The process that had this has stopped. Try again.")
         finally:
             del self._asked[name]
-        self.send(["thanks", node_id, name, kind, None])
+        self.send(["acknowledge", node_id, name, kind, None])
         failure, result = answer.result()
         if failure:
             raise getattr(errors, failure)(result)
         return result
 
     async def ask_all(self, kind: str, *details: Any) -> dict[str, Any]:
-        """Each peer's answer. One that is silent holds this up until it is given up."""
+        """Return each peer's answer by its id. A silent peer is awaited until it is removed."""
         answers: dict[str, Any] = {}
 
         async def ask(node_id: str) -> None:
-            with suppress(Gone):
+            with suppress(NodeGone):
                 answers[node_id] = await self.ask(node_id, kind, *details)
 
         await asyncio.gather(*map(ask, self.peers))
@@ -76,17 +77,16 @@ class Bus:
     def everywhere(
         self, kind: str, work: Callable[..., Awaitable[None]], patience: float | None = None
     ) -> Callable[..., Coroutine[Any, Any, None]]:
-        """Return a function that does the work in every process. After `patience` seconds it
-        returns, and leaves the slow ones to follow."""
+        """Return a function that does the work everywhere, and awaits peers `patience` seconds."""
         self.on(kind, work)
 
         async def do(*details: Any) -> None:
-            others = [self._spawn(self.ask_all(kind, *details))] if self.peers else []
+            others = self._spawn(self.ask_all(kind, *details)) if self.peers else None
             await work(*details)
-            for errand in others:
-                await asyncio.wait([errand], timeout=patience)
-                if errand.done():
-                    errand.result()
+            if others:
+                await asyncio.wait([others], timeout=patience)
+                if others.done():
+                    others.result()
 
         return do
 
@@ -97,7 +97,7 @@ class Bus:
         if form == "answer":
             if (answer := self._asked.get(name)) and not answer.done():
                 answer.set_result(details)
-        elif form == "thanks":
+        elif form == "acknowledge":
             self._answers.pop(name, None)
         elif form == "tell":
             self._spawn(self._handle(kind, details))
@@ -106,16 +106,16 @@ class Bus:
                 recent = (now := self._loop.time()) - _REMEMBERED_SECONDS
                 self._answers = {n: kept for n, kept in self._answers.items() if kept[0] > recent}
                 self._answers[name] = now, self._spawn(self._handle(kind, details))
-            self._answers[name][1].add_done_callback(
-                lambda done: (
-                    done.cancelled() or self.send(["answer", sender, name, kind, done.result()])
-                )
-            )
+            self._answers[name][1].add_done_callback(partial(self._send_answer, sender, name))
+
+    def _send_answer(self, to: str, name: str, handled: asyncio.Task[Any]) -> None:
+        if not handled.cancelled():
+            self.send(["answer", to, name, "", handled.result()])
 
     async def close(self) -> None:
-        for errand in self._errands:
-            errand.cancel()
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _handle(self, kind: str, details: Any) -> tuple[str | None, Any]:
         try:
@@ -130,6 +130,6 @@ class Bus:
             return FreeholdError.__name__, "Another of Freehold's processes met an internal error."
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        self._errands.add(errand := asyncio.create_task(work))
-        errand.add_done_callback(self._errands.discard)
-        return errand
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task

@@ -1,4 +1,4 @@
-"""What the running task is at work on, for the log."""
+"""The id of the run that the current task works on, which the log adds to each line."""
 
 from contextvars import ContextVar
 

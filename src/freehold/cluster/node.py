@@ -1,4 +1,4 @@
-"""This process among the others: it keeps its lease, and notices who has lost theirs."""
+"""This process as a member of the cluster. It renews its lease and removes dead members."""
 
 import asyncio
 import logging
@@ -22,13 +22,13 @@ from freehold.settings.cluster import ClusterSettings
 from freehold.store.database import Database, advisory_lock, after_commit
 from freehold.store.schema import made_at, new_id
 
-Chore = Callable[[], Awaitable[object]]
+Callback = Callable[[], Awaitable[object]]
 
 #: The pin of the one process that keeps the clock and sends notifications.
 LEAD = "automation"
 
-_BEATS_BETWEEN_LOOKS = 10
-_PARTING_SECONDS = 2
+_BEATS_BETWEEN_SWEEPS = 10
+_EXIT_SECONDS = 2
 _RETRY_SECONDS = 5
 
 log = logging.getLogger(__name__)
@@ -42,23 +42,23 @@ class Node:
         #: Other processes may use the database too.
         self.is_shared = not database.is_sqlite
         self.bus = Bus(self.id)
-        #: As of the latest beat, the oldest first.
+        #: The processes that the latest heartbeat found, the oldest first.
         self.members: list[Member] = []
         self.draining = False
-        #: Requests that it is answering, which a drain waits for.
+        #: How many HTTP requests this process is answering. A drain waits for them.
         self.requests = 0
-        #: The others have given it up, and it can only end.
+        #: Set when the others have removed this process for its silence. It must then exit.
         self.ousted = asyncio.Event()
-        #: Where the database is shared, these are done at each beat, and when a process has ended.
-        self.on_beat: list[Chore] = []
-        self.on_loss: list[Chore] = []
-        #: Called when messages may have been missed, here or elsewhere.
+        #: On PostgreSQL, these are called at each heartbeat, and after a process has ended.
+        self.on_beat: list[Callback] = []
+        self.on_loss: list[Callback] = []
+        #: These are called when this process or another may have missed messages.
         self.on_doubt: list[Callable[[], object]] = []
         self._home, self._lease = home, settings.lease_seconds
         self._beat_seconds = min(1, self._lease / 5)
-        self._valid_until, self._steady_since = 0.0, 0.0
+        self._valid_until, self._connected_since = 0.0, 0.0
         self._duties: set[str] = set()
-        self._nudged, self._beaten = asyncio.Event(), asyncio.Event()
+        self._beat_now, self._has_beaten = asyncio.Event(), asyncio.Event()
 
     @property
     def leads(self) -> bool:
@@ -69,55 +69,54 @@ class Node:
 
     @property
     def is_in_touch(self) -> bool:
-        """If not, the others may have given it up, and no longer tell it anything."""
+        """Return whether the lease still holds. If not, the others may have taken over the runs."""
         return not self.is_shared or _clock() <= self._valid_until
 
     @property
     def oldest_start(self) -> int:
-        """Whatever was begun before this and is not finished, nobody is still doing."""
+        """Return when the oldest live process started. Unfinished work from before is abandoned."""
         return min(made_at(member.id) for member in self.members)
 
     @property
     def takers(self) -> list[Member]:
-        """Those to whom a run can be given."""
-        prompt = (one for one in self.members if one.silent_ms < self._lease * 1000 / 2)
-        willing = (one for one in prompt if not (self.draining and one.id == self.id))
-        return [one for one in willing if not one.draining]
+        """Return the processes that can take a run: those that are not silent or draining."""
+        heard = [one for one in self.members if one.silent_ms < self._lease * 1000 / 2]
+        return [one for one in heard if not (self.draining if one.id == self.id else one.draining)]
 
     @asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.enter_context(presence.present(self._home, self.id))
             self._valid_until = (began := _clock()) + self._lease
-            self._steady_since = began
+            self._connected_since = began
             try:
-                self._see(await self.database.write(self._join))
+                self._set_members(await self.database.write(self._join))
             except FreeholdError:
                 presence.forget(self._home, self.id)
                 raise
             self.database.writes_as(self.id)
             if self.is_shared:
-                await self._keep_in_touch(stack)
+                await self._start_heartbeat(stack)
             try:
                 yield
             finally:
-                await self._parting(self._leave)
+                await self._write_on_exit(self._leave)
 
     def begin_draining(self) -> None:
         self.draining = True
-        self._nudged.set()
+        self._beat_now.set()
 
     async def pin(self, name: str) -> str:
-        """Who has it, which is this process if nobody had. It stays there until that one ends."""
+        """Pin a name to this process, unless a live one has it. Return the id of its holder."""
         return await self.database.write(nodes.pin, name, self.id) if self.is_shared else self.id
 
     @asynccontextmanager
     async def run_as_leader(
         self, name: str, duty: Callable[[], Coroutine[Any, Any, object]]
     ) -> AsyncIterator[None]:
-        """One process at a time does the duty. When it stops, another takes it up."""
+        """Run `duty` in one process at a time. When that process stops, another takes over."""
 
-        async def take_up() -> None:
+        async def lead() -> None:
             while True:
                 with suppress(Unavailable):
                     if await self.pin(name) == self.id:
@@ -136,12 +135,12 @@ class Node:
                 await asyncio.sleep(_RETRY_SECONDS)
 
         try:
-            async with _beside(take_up()):
+            async with _in_background(lead()):
                 yield
         finally:
             self._duties.discard(name)
             if self.is_shared:
-                await self._parting(nodes.unpin, name, self.id)
+                await self._write_on_exit(nodes.unpin, name, self.id)
 
     def _join(self, tx: sa.Connection) -> list[Member]:
         self._remove_dead_nodes(tx)
@@ -162,8 +161,8 @@ class Node:
         ended = [member.id for member in nodes.alive(tx) if self._has_ended(member)]
         nodes.remove(tx, ended)
         # After an outage everyone has been silent, so a process judges only what it has watched.
-        if _clock() > self._steady_since + self._lease:
-            ended += nodes.give_up(tx, int(self._lease * 1000))
+        if _clock() > self._connected_since + self._lease:
+            ended += nodes.remove_silent(tx, int(self._lease * 1000))
         for node_id in ended:
             after_commit(tx, partial(presence.forget, self._home, node_id))
 
@@ -173,80 +172,80 @@ class Node:
         here = member.machine == presence.machine() and presence.is_known(self._home, member.id)
         return not self.is_shared or (here and not presence.is_locked(self._home, member.id))
 
-    async def _keep_in_touch(self, stack: AsyncExitStack) -> None:
+    async def _start_heartbeat(self, stack: AsyncExitStack) -> None:
         from freehold.cluster.wire import Wire  # SQLite has no use for PostgreSQL's driver.
 
         # A process that stalls in a transaction loses its locks before it loses its runs.
         self.database.guard(self._require_lease, idle_seconds=self._lease / 2)
-        # A connection of its own, so that no crowd of writers can hold a beat up.
-        pulse = stack.enter_context(closing(self.database.another()))
-        pulse.guard(lambda: None, idle_seconds=self._lease / 2)
+        # The heartbeat has a connection of its own, so that it never waits behind other writers.
+        heartbeat_database = stack.enter_context(closing(self.database.another()))
+        heartbeat_database.guard(lambda: None, idle_seconds=self._lease / 2)
         url, key = self.database.engine.url, signing_key(self._home)
         wire = Wire(url, key, self.id, self._receive, self._reconnected)
         self.bus.send = wire.send
-        self.bus.on("hello", self._doubt)
+        self.bus.on("hello", self._resynchronise)
         stack.push_async_callback(self.bus.close)
-        for work in (wire.keep_open(), self._keep_lease(pulse), self._do_chores()):
-            await stack.enter_async_context(_beside(work))
+        for work in (wire.keep_open(), self._keep_lease(heartbeat_database), self._run_callbacks()):
+            await stack.enter_async_context(_in_background(work))
 
-    async def _keep_lease(self, pulse: Database) -> None:
+    async def _keep_lease(self, heartbeat_database: Database) -> None:
         while not self.ousted.is_set():
-            self._nudged.clear()
-            await _attempt(partial(self._beat, pulse))
+            self._beat_now.clear()
+            await _attempt(partial(self._beat, heartbeat_database))
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._nudged.wait(), self._beat_seconds)
+                await asyncio.wait_for(self._beat_now.wait(), self._beat_seconds)
 
-    async def _beat(self, pulse: Database) -> None:
+    async def _beat(self, heartbeat_database: Database) -> None:
         began = _clock()
-        members = await pulse.write(nodes.renew, self.id, draining=self.draining)
+        members = await heartbeat_database.write(nodes.renew, self.id, draining=self.draining)
         if self.id not in {member.id for member in members}:
             self._valid_until = -math.inf
             self.ousted.set()
             return
         if _clock() > self._valid_until - self._lease / 2:
-            self._steady_since = _clock()
+            self._connected_since = _clock()
         self._valid_until = began + self._lease
-        self._see(members)
-        self._beaten.set()
+        self._set_members(members)
+        self._has_beaten.set()
 
-    async def _do_chores(self) -> None:
+    async def _run_callbacks(self) -> None:
         known, beats = {member.id for member in self.members}, 0
-        while await self._beaten.wait():
-            self._beaten.clear()
+        while await self._has_beaten.wait():
+            self._has_beaten.clear()
             late = (m for m in self.members if m.silent_ms > self._lease * 1000)
             if any(late) or any(map(self._has_ended, self.members)):
-                await _attempt(self._give_up_others)
+                await _attempt(self._drop_dead_members)
             present, beats = {member.id for member in self.members}, beats + 1
             if known - present:
-                self._doubt()
-            # Looking now and then also finds what a process took just as it was given up.
-            due = self.on_loss if known - present or beats % _BEATS_BETWEEN_LOOKS == 0 else []
+                self._resynchronise()
+            # Calling them now and then also finds what a process began just as it was removed.
+            due = self.on_loss if known - present or beats % _BEATS_BETWEEN_SWEEPS == 0 else []
             known = present
-            for chore in (*due, *self.on_beat):
-                await _attempt(chore)
+            for callback in (*due, *self.on_beat):
+                await _attempt(callback)
 
-    async def _give_up_others(self) -> None:
+    async def _drop_dead_members(self) -> None:
         await self.database.write(self._remove_dead_nodes)
-        self._see(await self.database.read(nodes.alive))
+        self._set_members(await self.database.read(nodes.alive))
 
-    def _see(self, members: list[Member]) -> None:
+    def _set_members(self, members: list[Member]) -> None:
         self.members = members
         self.bus.peers = {member.id for member in members} - {self.id}
 
     def _receive(self, sender: str, message: Any) -> None:
         if sender not in self.bus.peers:
             self.bus.peers = self.bus.peers | {sender}
-            self._nudged.set()
+            self._beat_now.set()
         self.bus.receive(sender, message)
 
     def _reconnected(self) -> None:
         self.bus.tell("hello")
-        self._doubt()
+        self._resynchronise()
 
-    def _doubt(self) -> None:
-        self._nudged.set()
-        for mend in self.on_doubt:
-            mend()
+    def _resynchronise(self) -> None:
+        self._beat_now.set()
+        for callback in self.on_doubt:
+            callback()
 
     def _require_lease(self) -> None:
         if not self.is_in_touch:
@@ -260,28 +259,27 @@ class Node:
         nodes.remove(tx, [self.id])
         after_commit(tx, partial(presence.forget, self._home, self.id))
 
-    async def _parting(self, change: Callable[..., object], *details: Any) -> None:
-        """If this fails, the others find out for themselves."""
+    async def _write_on_exit(self, change: Callable[..., object], *details: Any) -> None:
+        """Try a last write. If it fails, the others clear up when the lease lapses."""
         with suppress(Unavailable, TimeoutError):
-            await asyncio.wait_for(self.database.write(change, *details), _PARTING_SECONDS)
+            await asyncio.wait_for(self.database.write(change, *details), _EXIT_SECONDS)
 
 
 def _clock() -> float:
-    """Unlike the event loop's, it goes on while the machine is suspended."""
+    """Return monotonic seconds that, unlike the event loop's, count while the machine sleeps."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
-async def _attempt(chore: Chore) -> None:
+async def _attempt(callback: Callback) -> None:
     try:
-        await chore()
-    except Unavailable:
-        pass  # It comes round again.
+        with suppress(Unavailable):  # The next heartbeat tries again.
+            await callback()
     except Exception:
         log.exception("Looking after the other processes met an internal error; see freehold.log.")
 
 
 @asynccontextmanager
-async def _beside(work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
+async def _in_background(work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
     task = asyncio.create_task(work)
     try:
         yield

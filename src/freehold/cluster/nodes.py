@@ -10,7 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from freehold.cluster.tables import nodes, pins, silent_nodes
 from freehold.store.schema import now
 
-#: A `command` does the work itself for want of a server, and soon ends.
+#: A `command`, such as `freehold ask`, works on runs itself when no server is running.
 Role = Literal["serve", "worker", "command"]
 
 
@@ -20,25 +20,25 @@ class Member(BaseModel):
     machine: str
     version: str
     started_at: int
-    #: Since it last said that it is alive. On SQLite it is alone, and need not say.
+    #: The time since its latest heartbeat. It is 0 on SQLite, where there are none.
     silent_ms: int
     draining: bool
 
 
 def clock(tx: sa.Connection) -> sa.ColumnElement[int]:
-    """The database's, since the machines' own may differ."""
+    """Return the database's time in milliseconds, since the machines' clocks may differ."""
     if tx.dialect.name == "sqlite":
         return sa.literal(now())
     return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()) * 1000, sa.BigInteger)
 
 
 def insert(tx: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-    """One that can be told what to do on a conflict."""
+    """Return an insert that supports `ON CONFLICT` on either database."""
     return (sqlite if tx.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
 
 
 def alive(tx: sa.Connection) -> list[Member]:
-    """All that have not been given up, the oldest first."""
+    """Return the processes that have not been removed, the oldest first."""
     silent = sa.literal(0) if tx.dialect.name == "sqlite" else clock(tx) - nodes.c.seen_at
     query = sa.select(nodes, silent.label("silent_ms")).order_by(nodes.c.started_at, nodes.c.id)
     return [Member(**row._asdict()) for row in tx.execute(query)]
@@ -50,12 +50,11 @@ def renew(tx: sa.Connection, node_id: str, *, draining: bool) -> list[Member]:
 
 
 def remove(tx: sa.Connection, node_ids: Collection[str]) -> None:
-    """They have surely ended. Their runs are now nobody's."""
     tx.execute(nodes.delete().where(nodes.c.id.in_(node_ids)))
 
 
-def give_up(tx: sa.Connection, lease_ms: int) -> list[str]:
-    """Remove those that have been silent for too long."""
+def remove_silent(tx: sa.Connection, lease_ms: int) -> list[str]:
+    """Remove the processes whose leases have lapsed, and return their ids."""
     late = nodes.delete().where(nodes.c.seen_at < clock(tx) - lease_ms).returning(nodes.c.id)
     if gone := list(tx.scalars(late)):
         tx.execute(silent_nodes.insert(), [{"id": node_id} for node_id in gone])
@@ -75,7 +74,7 @@ def went_silent(tx: sa.Connection, node_id: str) -> bool:
 
 
 def pin(tx: sa.Connection, name: str, node_id: str) -> str:
-    """Take it if it is free, and return who has it."""
+    """Pin a name to this process if no other has it, and return the id of its holder."""
     while not (holder := tx.scalar(sa.select(pins.c.node_id).filter_by(name=name))):
         tx.execute(insert(tx, pins).values(name=name, node_id=node_id).on_conflict_do_nothing())
     return str(holder)

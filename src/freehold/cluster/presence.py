@@ -1,4 +1,4 @@
-"""Each process keeps a file in the home locked. The lock ends with it, however it ends."""
+"""Each process keeps a file in the home locked, so that others see at once when it dies."""
 
 import fcntl
 import socket
@@ -22,7 +22,7 @@ def present(home: Path, node_id: str) -> Iterator[None]:
 
 
 def announce(home: Path, node_id: str, text: str) -> None:
-    """For commands on the same machine."""
+    """Leave a text, such as a server's address, for the commands on this machine."""
     (home / NODES / f"{node_id}.{machine()}").write_text(text)
 
 
@@ -31,7 +31,7 @@ def withdraw(home: Path, node_id: str) -> None:
 
 
 def announcements(home: Path) -> Iterator[str]:
-    """Of the processes that are alive on this machine, the oldest first."""
+    """Yield the texts that live processes on this machine have left, the oldest first."""
     for path in sorted(home.glob(f"{NODES}/*.*")):
         node_id, _, made_on = path.name.partition(".")
         with suppress(FileNotFoundError):
@@ -44,7 +44,7 @@ def is_known(home: Path, node_id: str) -> bool:
 
 
 def is_locked(home: Path, node_id: str) -> bool:
-    """Only for a process of this machine: not every network file system passes locks on."""
+    """Return whether a process of this machine is alive. Locks may not cross a network."""
     return is_file_locked(home / NODES / node_id)
 
 

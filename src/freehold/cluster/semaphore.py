@@ -1,4 +1,4 @@
-"""Places at something that all processes share, such as a model server or a GPU."""
+"""Limit how many callers in all processes use one resource, such as a model server or a GPU."""
 
 import asyncio
 from collections import defaultdict
@@ -14,46 +14,44 @@ from freehold.errors import Unavailable
 from freehold.store.database import advisory_lock
 from freehold.store.schema import new_id
 
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 
 
 class ClusterSemaphore:
-    """Each process already keeps to a limit by itself. This holds them to it together."""
-
     def __init__(self, node: Node) -> None:
         self.node = node
-        self._mine: set[str] = set()
+        self._in_use: set[str] = set()
         self._was_used = False
         self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
-        self._errands: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         node.bus.on("turn", self._wake)
-        node.on_beat.append(self._give_back)
+        node.on_beat.append(self._release_unused)
 
     @asynccontextmanager
     async def at(self, name: str, limit: int | None, urgency: int = 0) -> AsyncIterator[None]:
-        """The lowest `urgency` goes first, and then whoever came first."""
+        """Hold one of `limit` slots. The lowest `urgency` goes first, and then the earliest."""
         if not (limit and self.node.is_shared):
             yield
             return
-        self._mine.add(turn_id := new_id())
+        self._in_use.add(slot_id := new_id())
         self._was_used = True
         try:
-            await self._wait(turn_id, name, limit, urgency)
+            await self._wait(slot_id, name, limit, urgency)
             yield
         finally:
-            self._mine.remove(turn_id)
-            self._errands.add(errand := asyncio.create_task(self._give_back()))
-            errand.add_done_callback(self._errands.discard)
+            self._in_use.remove(slot_id)
+            self._tasks.add(task := asyncio.create_task(self._release_unused()))
+            task.add_done_callback(self._tasks.discard)
 
-    async def _wait(self, turn_id: str, name: str, limit: int, urgency: int) -> None:
-        row = {"id": turn_id, "name": name, "node_id": self.node.id, "urgency": urgency}
+    async def _wait(self, slot_id: str, name: str, limit: int, urgency: int) -> None:
+        row = {"id": slot_id, "name": name, "node_id": self.node.id, "urgency": urgency}
 
         def take(tx: sa.Connection) -> bool:
             advisory_lock(tx, f"{turns.name} {name}")
             tx.execute(nodes.insert(tx, turns).values(row).on_conflict_do_nothing())
             order = turns.c.given.desc(), turns.c.urgency, turns.c.id
             first = sa.select(turns.c.id).filter_by(name=name).order_by(*order).limit(limit)
-            mine = turns.update().where(turns.c.id == turn_id, turns.c.id.in_(first))
+            mine = turns.update().where(turns.c.id == slot_id, turns.c.id.in_(first))
             return bool(tx.execute(mine.values(given=True)).rowcount)
 
         self._waiting[name].add(freed := asyncio.Event())
@@ -64,19 +62,21 @@ class ClusterSemaphore:
                     if await self.node.database.write(take):
                         return
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(freed.wait(), _LOOK_SECONDS)
+                    await asyncio.wait_for(freed.wait(), _POLL_SECONDS)
         finally:
             self._waiting[name].remove(freed)
 
-    async def _give_back(self) -> None:
-        def give_back(tx: sa.Connection) -> set[str]:
+    async def _release_unused(self) -> None:
+        def release(tx: sa.Connection) -> set[str]:
             held = tx.scalars(sa.select(turns.c.id).filter_by(node_id=self.node.id)).all()
-            over = [turn_id for turn_id in held if turn_id not in self._mine]
+            over = [slot_id for slot_id in held if slot_id not in self._in_use]
             freeing = turns.delete().where(turns.c.id.in_(over)).returning(turns.c.name)
             return set(tx.scalars(freeing)) if over else set()
 
-        with suppress(Unavailable):  # The next beat tries again.
-            for name in await self.node.database.write(give_back) if self._was_used else ():
+        if not self._was_used:
+            return
+        with suppress(Unavailable):  # The next heartbeat tries again.
+            for name in await self.node.database.write(release):
                 self._wake(name)
                 self.node.bus.tell("turn", name)
 

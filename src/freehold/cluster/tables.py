@@ -1,4 +1,4 @@
-"""The tables of this package. They say how processes stand, so none belongs in a backup."""
+"""The tables that hold the state of live processes. None of them belongs in a backup."""
 
 import sqlalchemy as sa
 
@@ -6,8 +6,8 @@ from freehold.store.schema import flag, metadata
 
 
 def _node() -> sa.Column[str]:
-    goes_with_it = sa.ForeignKey("nodes.id", ondelete="CASCADE")
-    return sa.Column("node_id", sa.Text, goes_with_it, nullable=False)
+    key = sa.ForeignKey("nodes.id", ondelete="CASCADE")
+    return sa.Column("node_id", sa.Text, key, nullable=False)
 
 
 nodes = sa.Table(
@@ -19,12 +19,13 @@ nodes = sa.Table(
     flag("draining"),
 )
 
-# The nodes that were given up for their silence. For all that anyone knows, they are still alive.
+# These nodes were removed for their silence, so they may still be running.
 silent_nodes = sa.Table("silent_nodes", metadata, sa.Column("id", sa.Text, primary_key=True))
 
-# What only one node may have at a time.
+# A pin gives one node something exclusive, such as a leader's duty or a person's browser.
 pins = sa.Table("pins", metadata, sa.Column("name", sa.Text, primary_key=True), _node())
 
+# Each row holds or awaits a slot of a `ClusterSemaphore`.
 turns = sa.Table(
     "turns",
     metadata,

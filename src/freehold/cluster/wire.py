@@ -23,19 +23,18 @@ _NONCE = 12
 _MAX_UNSENT = 10_000
 _RETRY_SECONDS = 0.5
 # Without these, a connection to a database whose machine has vanished would wait for hours.
-_WATCHFUL: dict[str, Any] = {
+_TIMEOUTS: dict[str, Any] = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
     "keepalives_interval": 3,
     "tcp_user_timeout": 20_000,
 }
 
-
 log = logging.getLogger(__name__)
 
 
 class Wire:
-    """They are sealed, since they hold tokens and keystrokes, and a database may log statements."""
+    """Encrypts messages, since they hold tokens and keystrokes and a database may log them."""
 
     def __init__(
         self,
@@ -49,24 +48,24 @@ class Wire:
         self._cipher = AESGCM(hashlib.sha256(b"wire" + key).digest())
         self._node_id, self._receive, self._connected = node_id, receive, connected
         self._unsent: deque[str] = deque(maxlen=_MAX_UNSENT)
-        self._stirred = asyncio.Event()
+        self._has_unsent = asyncio.Event()
 
     def send(self, message: Any) -> None:
         self._unsent.append(json.dumps(message))
-        self._stirred.set()
+        self._has_unsent.set()
 
     async def keep_open(self) -> None:
         while True:
             try:
                 async with (
-                    await self._connect() as inward,
-                    await self._connect() as outward,
+                    await self._connect() as incoming,
+                    await self._connect() as outgoing,
                     asyncio.TaskGroup() as both,
                 ):
-                    await inward.execute(f"LISTEN {_CHANNEL}")
-                    await outward.execute("SET synchronous_commit = off")
-                    both.create_task(self._listen(inward))
-                    both.create_task(self._speak(outward))
+                    await incoming.execute(f"LISTEN {_CHANNEL}")
+                    await outgoing.execute("SET synchronous_commit = off")
+                    both.create_task(self._listen(incoming))
+                    both.create_task(self._send_batches(outgoing))
                     self._connected()
             except* psycopg.Error:
                 pass
@@ -75,13 +74,13 @@ class Wire:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _connect(self) -> psycopg.AsyncConnection[Any]:
-        return await psycopg.AsyncConnection.connect(self._url, autocommit=True, **_WATCHFUL)
+        return await psycopg.AsyncConnection.connect(self._url, autocommit=True, **_TIMEOUTS)
 
-    async def _speak(self, connection: psycopg.AsyncConnection[Any]) -> None:
+    async def _send_batches(self, connection: psycopg.AsyncConnection[Any]) -> None:
         while True:
-            self._stirred.clear()
+            self._has_unsent.clear()
             if not self._unsent:
-                await self._stirred.wait()
+                await self._has_unsent.wait()
             batch, nonce = f"[{','.join(self._unsent)}]".encode(), secrets.token_bytes(_NONCE)
             self._unsent.clear()
             sealed = self._cipher.encrypt(nonce, batch, self._node_id.encode())

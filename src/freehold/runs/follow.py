@@ -1,4 +1,4 @@
-"""A run as a viewer sees it: its events, with its text in between."""
+"""Stream a run to a viewer: its events, with the model's text in between."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
@@ -44,9 +44,9 @@ class Reset:
 class Heartbeat:
     """The run goes on, with no event or text to show for it."""
 
-    #: When a request was sent that has had no word in reply, how long ago that was.
+    #: How long the run has waited for the first token of a reply, if it is waiting.
     waiting_seconds: int | None
-    #: Set where it has changed.
+    #: This is set only when the progress has changed.
     progress: Progress | None = None
 
 
@@ -64,8 +64,8 @@ async def follow(
             viewer.woken.clear()
             if (events := viewer.events_after(seq)) is None:
                 events = await chain.fetch(database, run_id, seq)
-                if not events:
-                    await database.read_inline(status.require_run, owner_id, run_id)  # If deleted.
+                if not events:  # The run may have been deleted.
+                    await database.read_inline(status.require_run, owner_id, run_id)
             for event in events:
                 seq = event.seq
                 if not isinstance(event.body, INTERJECTED):

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from freehold.ledger.events import Event
 
 _MAX_LULL_SECONDS = 20
-_MOST_HANDED = 16
+_MAX_UNREAD = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """How the running call stands."""
-
     text: str
     #: How much of it is done, from 0 to 1, where that is known.
     share: float | None
@@ -25,21 +23,21 @@ class Viewer:
         self.woken = asyncio.Event()
         #: The ledger may hold events that this viewer has not read.
         self.behind = True
-        self._handed: list[Event] = []
+        self._unread: list[Event] = []
 
     def hand(self, events: Sequence[Event]) -> None:
-        """With none, or with more than a slow viewer should hold, it must read the ledger."""
-        self._handed += events
-        if not events or len(self._handed) > _MOST_HANDED:
-            self._handed, self.behind = [], True
+        """Pass on new events. With none, or too many unread, the viewer must read the ledger."""
+        self._unread += events
+        if not events or len(self._unread) > _MAX_UNREAD:
+            self._unread, self.behind = [], True
         self.woken.set()
 
     def events_after(self, seq: int) -> list[Event] | None:
-        """None if only the ledger can tell."""
-        events = [event for event in self._handed if event.seq > seq]
+        """Return the events after `seq`, or None if they must be read from the ledger."""
+        events = [event for event in self._unread if event.seq > seq]
         whole = all(event.seq == due for due, event in enumerate(events, seq + 1))
         found = events if whole and not self.behind else None
-        self._handed, self.behind = [], False
+        self._unread, self.behind = [], False
         return found
 
 
@@ -63,6 +61,8 @@ class Draft:
 
 @dataclass
 class Mirror:
+    """What another process has sent of a run that it works on."""
+
     node_id: str
     draft: Draft | None = None
     #: The characters of text and of reasoning that the draft holds.
@@ -74,14 +74,13 @@ class Mirror:
 class Live:
     def __init__(self) -> None:
         self.drafts: dict[str, Draft] = {}
-        #: Runs that wait their turn for a model, and since when.
+        #: The runs that wait for a model's slot, each with the time at which it began to wait.
         self.queued: dict[str, int] = {}
         self.progress: dict[str, Progress] = {}
-        #: Told the run's id as each reply begins.
+        #: These are called with the run's id as each reply begins.
         self.first_tokens: list[Callable[[str], None]] = []
-        #: What the other processes have told of their runs.
         self.elsewhere: dict[str, Mirror] = {}
-        #: Told of each run that has changed here, and whether its ledger has.
+        #: This is called with each run that changes here, and whether its ledger has changed.
         self.changed: Callable[[str, bool], None] = lambda run_id, recorded: None
         self.closed = False
         self._viewers: dict[str, set[Viewer]] = {}
@@ -145,10 +144,9 @@ class Live:
             viewer.hand(events)
         self.changed(run_id, True)
 
-    def doubt(self) -> None:
-        """Any run may have changed without a word."""
+    def wake_all(self, behind: bool = False) -> None:
         for run_id in self._viewers:
-            self.wake(run_id, behind=True)
+            self.wake(run_id, behind)
 
     def wake(self, run_id: str, behind: bool = False) -> None:
         for viewer in self._viewers.get(run_id, ()):
@@ -157,5 +155,4 @@ class Live:
 
     def close(self) -> None:
         self.closed = True
-        for run_id in self._viewers:
-            self.wake(run_id)
+        self.wake_all()

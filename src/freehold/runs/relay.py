@@ -1,4 +1,4 @@
-"""Show the other processes what is live here, so that a viewer can be connected to any."""
+"""Send tokens and progress to the other processes, so that a viewer can connect to any."""
 
 import asyncio
 from dataclasses import astuple, dataclass
@@ -11,8 +11,8 @@ _EVERY_SECONDS = 0.025
 
 
 @dataclass(frozen=True, slots=True)
-class _Told:
-    """How much of a run the others have been told."""
+class _Sent:
+    """How much of a run has been sent to the other processes."""
 
     turn: int | None = None
     parts: int = 0
@@ -24,59 +24,62 @@ class _Told:
 class Relay:
     def __init__(self, node: Node, live: Live) -> None:
         self._node, self._live = node, live
-        self._told: dict[str, _Told] = {}
+        self._sent: dict[str, _Sent] = {}
         self._recorded: set[str] = set()
-        self._stirred = asyncio.Event()
-        self._afresh = False
-        live.changed = self._note
-        node.bus.on("live", self._hear)
-        node.bus.on("live again", self._start_again)
-        node.on_doubt.append(self._doubt)
-        node.bus.tell("live again")  # What they said as this process joined, nobody here heard.
+        self._has_changes = asyncio.Event()
+        self._must_resend = False
+        live.changed = self._note_change
+        node.bus.on("live", self._receive)
+        node.bus.on("live again", self._resend_all)
+        node.on_doubt.append(self._resynchronise)
+        node.bus.tell("live again")  # This process missed what they sent before it joined.
 
     async def run_forever(self) -> None:
-        while await self._stirred.wait():
-            live, afresh, self._afresh = self._live, self._afresh, False
+        while await self._has_changes.wait():
+            live, is_all, self._must_resend = self._live, self._must_resend, False
             active = {*live.drafts, *live.progress, *live.queued} if self._node.bus.peers else set()
-            news = [new for run_id in active if (new := self._news_of(run_id))]
-            over = self._told.keys() - active
-            if news or over or self._recorded or afresh:
-                told = self._node.id, afresh, [*self._recorded], news, [*over]
-                self._node.bus.tell("live", *told)
+            updates = [update for run_id in active if (update := self._update_of(run_id))]
+            gone = self._sent.keys() - active
+            if updates or gone or self._recorded or is_all:
+                message = self._node.id, is_all, [*self._recorded], updates, [*gone]
+                self._node.bus.tell("live", *message)
             self._recorded.clear()
-            for run_id in over:
-                del self._told[run_id]
+            for run_id in gone:
+                del self._sent[run_id]
             if not active:
-                self._stirred.clear()
+                self._has_changes.clear()
             await asyncio.sleep(_EVERY_SECONDS)
 
-    def _note(self, run_id: str, recorded: bool) -> None:
+    def _note_change(self, run_id: str, recorded: bool) -> None:
         if self._node.bus.peers:
-            self._recorded |= {run_id} if recorded else set()
-            self._stirred.set()
+            if recorded:
+                self._recorded.add(run_id)
+            self._has_changes.set()
 
-    def _news_of(self, run_id: str) -> list[Any] | None:
-        live, before = self._live, self._told.get(run_id, _Told())
+    def _update_of(self, run_id: str) -> list[Any] | None:
+        live, before = self._live, self._sent.get(run_id, _Sent())
         draft = live.drafts.get(run_id)
         queued, progress = live.queued.get(run_id), live.progress.get(run_id)
         turn, parts = (draft.turn, draft.parts) if draft else (None, [])
-        since = before if before.turn == turn else _Told()
+        since = before if before.turn == turn else _Sent()
         text, reasoning = ("".join(part[n] for part in parts[since.parts :]) for n in (0, 1))
         sizes = since.sizes[0] + len(text), since.sizes[1] + len(reasoning)
-        self._told[run_id] = now = _Told(turn, len(parts), sizes, queued, progress)
+        self._sent[run_id] = now = _Sent(turn, len(parts), sizes, queued, progress)
         if now == before:
             return None
         return [run_id, turn, since.sizes, text, reasoning, queued, progress and astuple(progress)]
 
-    def _hear(
-        self, node_id: str, afresh: bool, recorded: list[str], news: list[Any], over: list[str]
+    def _receive(
+        self, node_id: str, is_all: bool, recorded: list[str], updates: list[Any], gone: list[str]
     ) -> None:
         live = self._live
-        for run_id, *new in news:
-            if not self._mirror(node_id, run_id, *new):
+        for run_id, *update in updates:
+            if not self._mirror(node_id, run_id, *update):
                 self._node.bus.tell("live again", to=node_id)
             live.wake(run_id)
-        for run_id in live.elsewhere.keys() - {new[0] for new in news} if afresh else over:
+        if is_all:
+            gone = [*live.elsewhere.keys() - {update[0] for update in updates}]
+        for run_id in gone:
             if (mirror := live.elsewhere.get(run_id)) and mirror.node_id == node_id:
                 del live.elsewhere[run_id]
         for run_id in recorded:
@@ -93,7 +96,7 @@ class Relay:
         queued: int | None,
         progress: list[Any] | None,
     ) -> bool:
-        """False if some of the text was missed."""
+        """Apply another process's update to a run. Return False if earlier text was missed."""
         mirror = self._live.elsewhere.get(run_id)
         if not (mirror and mirror.draft and mirror.draft.turn == turn):
             draft = Draft(self._live, run_id, turn) if turn else None
@@ -107,13 +110,13 @@ class Relay:
             mirror.sizes = mirror.sizes[0] + len(part[0]), mirror.sizes[1] + len(part[1])
         return True
 
-    def _start_again(self) -> None:
-        self._told.clear()
-        self._afresh = True
-        self._stirred.set()
+    def _resend_all(self) -> None:
+        self._sent.clear()
+        self._must_resend = True
+        self._has_changes.set()
 
-    def _doubt(self) -> None:
+    def _resynchronise(self) -> None:
         live, peers = self._live, self._node.bus.peers
         live.elsewhere = {run: one for run, one in live.elsewhere.items() if one.node_id in peers}
-        live.doubt()
-        self._start_again()
+        live.wake_all(behind=True)
+        self._resend_all()

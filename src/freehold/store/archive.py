@@ -45,19 +45,19 @@ class Header(BaseModel):
     version: str
     revision: str
     taken_at: int
-    #: Otherwise it has only the database and the keys.
+    #: Whether the backup has the whole home, and not only the database and the keys.
     whole: bool
 
 
 @dataclass(frozen=True)
 class Entry:
-    #: From the home.
+    #: The path is relative to the home.
     path: str
     kind: Kind = "file"
     size: int = 0
     mode: int = 0o600
     changed: int = 0
-    #: A link's.
+    #: Where a link points.
     target: str = ""
 
     @classmethod
@@ -78,15 +78,15 @@ class Writer:
     def __init__(
         self, path: Path, output: gzip.GzipFile, manifest: IO[bytes], header: Header
     ) -> None:
-        #: Until the end, it can be changed to another in the same folder.
+        #: The caller may change this to another path in the same folder, until the end.
         self.path = path
         self._output, self._manifest = output, manifest
         text = header.model_dump_json().encode()
-        self._note(Entry(_HEADER, size=len(text)), "", [text])
+        self._write_listed(Entry(_HEADER, size=len(text)), "", [text])
 
     def add(self, entry: Entry, content: Iterable[bytes] = ()) -> None:
-        """`content` has the entry's size. A folder comes before what is in it."""
-        self._note(entry, _HOME, content)
+        """Add an entry, whose content must have its size. Add a folder before what it holds."""
+        self._write_listed(entry, _HOME, content)
 
     def add_path(self, name: str, path: Path) -> None:
         with path.open("rb") as file:
@@ -98,7 +98,7 @@ class Writer:
         self._write(Entry(_MANIFEST, size=size), "", chunks_of(self._manifest))
         self._output.write(bytes(2 * tarfile.BLOCKSIZE))
 
-    def _note(self, entry: Entry, prefix: str, content: Iterable[bytes]) -> None:
+    def _write_listed(self, entry: Entry, prefix: str, content: Iterable[bytes]) -> None:
         self._manifest.write(entry.line(self._write(entry, prefix, content)))
 
     def _write(self, entry: Entry, prefix: str, content: Iterable[bytes]) -> str:
@@ -123,7 +123,7 @@ def draft_of(path: Path) -> Path:
 def writing(
     path: Path, header: Header, passphrase: str | None = None, scratch: Path | None = None
 ) -> Iterator[Writer]:
-    """The file appears whole or not at all, and only its owner can read it.
+    """Write a backup, which appears whole or not at all, and which only its owner can read.
 
     The manifest is gathered unencrypted in `scratch`, which by default is the file's folder.
     """
@@ -148,7 +148,7 @@ def writing(
 
 
 class Reader:
-    """Nothing that it gives can be trusted before the last entry has been taken."""
+    """Reads a backup. Its entries are verified only once the last one has been read."""
 
     def __init__(self, path: Path, passphrase: str | None = None) -> None:
         """The passphrase is used only if the file is encrypted."""
@@ -177,7 +177,7 @@ class Reader:
                 chunks = _hashing(content, sha256)
                 entry = _entry_of(member)
                 if expected:
-                    self._admit(member, entry, folders)
+                    self._require_safe(member, entry, folders)
                     yield entry, chunks
                 for _ in chunks:
                     pass
@@ -187,11 +187,11 @@ class Reader:
     @contextmanager
     def _members(self) -> Iterator[Iterator[tuple[tarfile.TarInfo, Iterator[bytes]]]]:
         def members(file: gzip.GzipFile) -> Iterator[tuple[tarfile.TarInfo, Iterator[bytes]]]:
-            stranger = FreeholdError(f"{self.path} is not a backup of Freehold.")
-            with self._plain_errors(stranger):
+            not_a_backup = FreeholdError(f"{self.path} is not a backup of Freehold.")
+            with self._plain_errors(not_a_backup):
                 tar = tarfile.TarFile(fileobj=file)
                 if not (member := tar.next()) or member.name != _HEADER:
-                    raise stranger
+                    raise not_a_backup
             while member:
                 yield member, self._content(tar, member)
                 with self._plain_errors():
@@ -218,19 +218,19 @@ class Reader:
 
     def _header_in(self, text: bytes) -> Header:
         try:
-            told = json.loads(text)
-            newer = told["format"] > FORMAT or told["revision"] not in revisions.known()
+            fields = json.loads(text)
+            newer = fields["format"] > FORMAT or fields["revision"] not in revisions.known()
             if newer:
                 raise FreeholdError(
                     f"{self.path} was written by a newer version of Freehold "
-                    f"({told['version']}). Upgrade Freehold to restore it."
+                    f"({fields['version']}). Upgrade Freehold to restore it."
                 )
-            return Header.model_validate(told)
+            return Header.model_validate(fields)
         except (ValueError, LookupError, TypeError, ValidationError) as error:
             raise self._damaged("its header cannot be read") from error
 
-    def _admit(self, member: tarfile.TarInfo, entry: Entry, folders: set[str]) -> None:
-        """Each entry lies right in a folder that came before it, and so never behind a link."""
+    def _require_safe(self, member: tarfile.TarInfo, entry: Entry, folders: set[str]) -> None:
+        """Require an entry to lie in a folder that came before it, and so never behind a link."""
         folder, _, name = entry.path.rpartition("/")
         if (
             not member.name.startswith(_HOME)

@@ -24,7 +24,7 @@ class Made(BaseModel):
     #: No chain in it is broken, and no file of the library is lost or altered.
     good: bool
     encrypted: bool
-    #: Nightly backups made it. Otherwise `freehold backup` did, and it is never removed.
+    #: Whether it is a nightly backup. One that `freehold backup` made is never removed.
     nightly: bool
     #: The id of the oldest account, which tells this database from one that began again empty.
     first_account: str | None
@@ -36,7 +36,7 @@ class Failure(BaseModel):
 
 
 class History(BaseModel):
-    #: In the order in which they were made, which holds even if the clock was wrong.
+    #: These are in the order in which they were made, even if the clock was wrong.
     backups: list[Made] = []
     #: The time in the plan for which the latest nightly backup was made.
     night: int | None = None
@@ -62,7 +62,7 @@ class History(BaseModel):
 
 
 def read_history(home: Path) -> History:
-    """A history that cannot be read counts as empty, so no backup is removed on its word."""
+    """Return the history, or an empty one if it is unreadable, so that no backup is removed."""
     try:
         return History.model_validate_json((home / HISTORY).read_bytes())
     except (OSError, ValidationError):

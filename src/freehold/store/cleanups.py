@@ -95,7 +95,7 @@ class Cleanups:
             await self.carry_out(cleanup)
 
     async def retry(self) -> None:
-        """Another process may be at work on a new cleanup, so only one seen before is taken up."""
+        """Retry the cleanups that were seen before. Another process may be doing a newer one."""
         earlier, self._seen = self._seen, await self._database.read(unfinished)
         for cleanup in earlier:
             if cleanup not in self._seen:  # Another process did it, or a newer one replaced it.

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 _DATABASE = Service("database")
 _THREADS = 8
-_MOST_TOGETHER = 16
+_MAX_BATCH = 16
 _BEFORE_COMMIT = "freehold.before_commit"
 _AFTER_COMMIT = "freehold.after_commit"
 _WRITER = "freehold_node"
@@ -31,6 +31,7 @@ _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_READ_ONLY = "25006"
 _POSTGRES_DENIED = "42501"
 _SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 _FULL = (
     "The disk that holds the database is full. Delete files or chats that you no longer need, or "
     "ask an admin to free some space."
@@ -50,12 +51,12 @@ def before_commit(tx: sa.Connection, callback: Callable[[], object]) -> None:
 
 
 def writer_of(tx: sa.Connection) -> str | None:
-    """The node whose transaction it is."""
+    """Return the id of the process that this transaction belongs to."""
     return tx.get_execution_options().get(_WRITER)
 
 
 def advisory_lock(tx: sa.Connection, name: str) -> None:
-    """Wait for every other transaction that has asked for this name. SQLite's always take turns."""
+    """Lock a name until this transaction ends. SQLite needs no lock, as it has one writer."""
     if tx.dialect.name == "postgresql":
         tx.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
 
@@ -63,25 +64,24 @@ def advisory_lock(tx: sa.Connection, name: str) -> None:
 @dataclass(slots=True)
 class _Change:
     make: Callable[[sa.Connection], Any]
-    awaited: asyncio.Future[Any]
+    future: asyncio.Future[Any]
     result: Any = None
     error: BaseException | None = None
 
-    def tell(self) -> None:
-        if self.awaited.cancelled():
+    def resolve(self) -> None:
+        if self.future.cancelled():
             return
         if self.error:
-            self.awaited.set_exception(self.error)
+            self.future.set_exception(self.error)
         else:
-            self.awaited.set_result(self.result)
+            self.future.set_result(self.result)
 
 
 class Database:
     def __init__(self, home: Path, url: str | None) -> None:
         self.is_sqlite = url is None
         if url is None:
-            # One write connection, shared with the execution engine: writers queue in the
-            # process, and SQLite's write-ahead log race between connections cannot arise.
+            # With one write connection, writers queue in the process and never race for the log.
             self.engine = _sqlite(home / "freehold.db", connections=1)
             self._reader = _sqlite(home / "freehold.db", connections=_THREADS + 1)
         else:
@@ -89,21 +89,21 @@ class Database:
             self._reader = _postgres(url, isolation_level="REPEATABLE READ")
         #: Awaited when a write finds the disk full. If it returns True, the write is tried again.
         self.wait_for_room: Callable[[], Awaitable[bool]] | None = None
-        self._place = home, url
+        self._location = home, url
         self._require_lease: Callable[[], None] = lambda: None
         self._readers = ThreadPoolExecutor(_THREADS, "read")
         self._writers = ThreadPoolExecutor(1 if self.is_sqlite else _THREADS, "write")
         self._changes: deque[_Change] = deque()
 
     def another(self) -> "Database":
-        """The same database, with connections of its own."""
-        return Database(*self._place)
+        """Open the same database again, with connections of its own."""
+        return Database(*self._location)
 
     def writes_as(self, node_id: str) -> None:
         self.engine.update_execution_options(**{_WRITER: node_id})
 
     def guard(self, require_lease: Callable[[], None], idle_seconds: float) -> None:
-        """Nothing commits if `require_lease` raises, or once its transaction has stood idle."""
+        """Refuse each commit for which `require_lease` raises, and end idle transactions."""
         self._require_lease = require_lease
         self.engine.dispose()
 
@@ -115,7 +115,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """One consistent snapshot."""
+        """Yield a transaction that reads one consistent snapshot."""
         with _plain_errors(), self._reader.connect() as tx:
             if self.is_sqlite:
                 run_raw(tx, "BEGIN")
@@ -123,7 +123,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """One transaction, on disk when the block ends."""
+        """Yield a transaction that is on disk when the block ends."""
         callbacks: list[Callable[[], object]] = []
         with _plain_errors(), self.engine.begin() as tx:
             if self.is_sqlite:
@@ -153,11 +153,11 @@ class Database:
     async def read_inline(
         self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """`read`, for a few short rows. SQLite finds them sooner than a thread could be woken."""
+        """Read a few short rows. On SQLite it stays on the loop, which is quicker than a thread."""
         if not self.is_sqlite:
             return await self.read(query, *args, **kwargs)
         with _plain_errors():
-            run_raw(tx := self._on_the_loop, "BEGIN")
+            run_raw(tx := self._inline_connection, "BEGIN")
             try:
                 return query(tx, *args, **kwargs)
             finally:
@@ -186,44 +186,44 @@ class Database:
     def close(self) -> None:
         self._readers.shutdown()
         self._writers.shutdown()
-        if "_on_the_loop" in vars(self):
-            self._on_the_loop.close()
+        if "_inline_connection" in vars(self):
+            self._inline_connection.close()
         self._reader.dispose()
         self.engine.dispose()
 
     @cached_property
-    def _on_the_loop(self) -> sa.Connection:
+    def _inline_connection(self) -> sa.Connection:
         return self._reader.connect()
 
     def _enqueue(self, make: Callable[[sa.Connection], T]) -> asyncio.Future[T]:
-        awaited: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._changes.append(_Change(make, awaited))
-        self._writers.submit(self._commit_some)
-        return awaited
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._changes.append(_Change(make, future))
+        self._writers.submit(self._commit_batch)
+        return future
 
-    def _commit_some(self) -> None:
+    def _commit_batch(self) -> None:
         """SQLite has one writer, so the changes that wait for it share one trip to the disk."""
-        most = min(len(self._changes), _MOST_TOGETHER) if self.is_sqlite else 1
+        most = min(len(self._changes), _MAX_BATCH) if self.is_sqlite else 1
         taken = [self._changes.popleft() for _ in range(most)]
-        if not (changes := [change for change in taken if not change.awaited.cancelled()]):
+        if not (changes := [change for change in taken if not change.future.cancelled()]):
             return
         try:
             with self.writing() as tx:
                 for change in changes:
                     if len(changes) > 1:
-                        _make_apart(tx, change)
+                        _make_in_savepoint(tx, change)
                     else:
                         change.result = change.make(tx)
-        except BaseException as error:  # noqa: BLE001 (It is raised to each who waits.)
+        except BaseException as error:  # noqa: BLE001 (It is raised to every caller.)
             for change in changes:
                 change.error = error  # Its own may have rested on a change that is now undone.
         for change in changes:
-            change.awaited.get_loop().call_soon_threadsafe(change.tell)
+            change.future.get_loop().call_soon_threadsafe(change.resolve)
 
 
-def _make_apart(tx: sa.Connection, change: _Change) -> None:
-    """If it fails, the transaction goes on as if it had not been tried."""
-    told, last_parts = len(tx.info[_AFTER_COMMIT]), tx.info[_BEFORE_COMMIT]
+def _make_in_savepoint(tx: sa.Connection, change: _Change) -> None:
+    """Make a change in a savepoint, so that its failure does not undo the others."""
+    callbacks_before, last_parts = len(tx.info[_AFTER_COMMIT]), tx.info[_BEFORE_COMMIT]
     run_raw(tx, "SAVEPOINT change")
     try:
         with _plain_errors():
@@ -234,7 +234,7 @@ def _make_apart(tx: sa.Connection, change: _Change) -> None:
         if not getattr(tx.connection.dbapi_connection, "in_transaction", False):
             raise  # At a full disk or the like, SQLite undoes the others too.
         run_raw(tx, "ROLLBACK TO change")
-        del tx.info[_AFTER_COMMIT][told:]
+        del tx.info[_AFTER_COMMIT][callbacks_before:]
         change.error = error
     last_parts.clear()
     run_raw(tx, "RELEASE change")
@@ -253,12 +253,7 @@ def _sqlite(path: Path, connections: int) -> sa.Engine:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         # A commit changes a few short rows in many pages, and each page is written whole.
         connection.execute("PRAGMA page_size=2048")
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-        ):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

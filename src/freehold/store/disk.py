@@ -21,7 +21,7 @@ class Disk:
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        """The disk that holds `path`, or that will hold it once it is created."""
+        """Measure the disk that holds `path`, or that will hold it once it is created."""
         about = os.statvfs(path if path.exists() else path.parent)
         if not about.f_blocks:
             return cls(_UNBOUNDED, _UNBOUNDED, 0, 0)
@@ -30,14 +30,14 @@ class Disk:
 
     @property
     def free(self) -> int:
-        """In bytes. A disk that has only a tenth of its inodes left counts as nine tenths full."""
+        """Return the free bytes. A disk with a tenth of its inodes left is nine tenths full."""
         if not self.inodes:
             return self.free_bytes
         return min(self.free_bytes, self.total * self.free_inodes // self.inodes)
 
     @property
     def spare(self) -> int:
-        """What people's files may still take. The last free space is left to the database."""
+        """Return the bytes that people's files may still take. The rest is for the database."""
         return self.free - min(self.total // 32, _MOST_KEPT_FREE)
 
     @property
@@ -55,7 +55,7 @@ class Disk:
 
 
 def amount(size: int) -> str:
-    """A number of bytes as people read it, such as 1.5 GiB."""
+    """Return a number of bytes as people read it, such as 1.5 GiB."""
     for unit, power in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
         if size >= 1 << power:
             return f"{round(size / (1 << power), 1):g} {unit}"

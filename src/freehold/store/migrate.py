@@ -10,15 +10,14 @@ from filelock import FileLock
 from freehold.errors import FreeholdError
 from freehold.home import NODES, is_file_locked
 from freehold.store import revisions
-from freehold.store.database import Database
+from freehold.store.database import Database, advisory_lock
 
 BACKUPS = "backups"
 KEYS = ("ledger.key", "secrets.key", "signing.key")
-#: It is in the home while a restore exchanges the old contents for the new.
+#: This file is in the home while a restore exchanges the old contents for the new.
 HALF_RESTORED = "restore.unfinished"
 
 _KEPT_BACKUPS = 3
-_POSTGRES_LOCK = int.from_bytes(b"freehold")
 _ALIVE = sa.text(
     "SELECT DISTINCT machine, version FROM nodes "
     "WHERE seen_at > extract(epoch FROM clock_timestamp()) * 1000 - 60000 ORDER BY 1, 2"
@@ -81,14 +80,13 @@ def _migrate(home: Path, database: Database) -> None:
                 f"{home / BACKUPS}. Nothing was changed. {getattr(error, 'strerror', error)}"
             ) from error
     with database.writing() as tx:
-        if not database.is_sqlite:
-            tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
-            _require_alone(tx)  # One may have started during the backup.
+        advisory_lock(tx, "migration")
+        _require_alone(tx)  # Another process may have started during the backup.
         revisions.upgrade(tx)
 
 
 def _require_alone(tx: sa.Connection) -> None:
-    """Two versions must not run together. Another machine may have just migrated, though."""
+    """Refuse to migrate while another process runs, unless it has just done the migration."""
     if tx.dialect.name == "sqlite" or revisions.current(tx) == revisions.known()[-1]:
         return
     if sa.inspect(tx).has_table("nodes") and (alive := tx.execute(_ALIVE).all()):
@@ -100,7 +98,7 @@ def _require_alone(tx: sa.Connection) -> None:
 
 
 def _back_up(home: Path, database: Database, revision: str) -> None:
-    """One for each schema, so that a migration which fails at every start pushes out no other."""
+    """Keep one backup for each schema, so that a migration that keeps failing evicts none."""
     from freehold.store import archive, snapshot
 
     (folder := home / BACKUPS).mkdir(exist_ok=True)

@@ -33,7 +33,7 @@ raised = sa.Table(
     metadata,
     sa.Column("thing", sa.Text, primary_key=True),
     sa.Column("data_class", sa.Text, nullable=False),
-    # Its copies have yet to be raised.
+    # This is set until the thing's copies have been raised too.
     flag("is_pending"),
 )
 

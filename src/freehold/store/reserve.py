@@ -32,7 +32,7 @@ class Reserve:
 
     @property
     def held(self) -> int:
-        """How many bytes it has now."""
+        """Return how many bytes the reserve has now."""
         try:
             return _held(self._file.stat())
         except FileNotFoundError:
@@ -40,7 +40,7 @@ class Reserve:
 
     @property
     def owed(self) -> int:
-        """How many bytes it has lent, and will take back."""
+        """Return how many bytes the reserve has lent, and will take back."""
         try:
             return (about := self._file.stat()).st_size - _held(about)
         except FileNotFoundError:
@@ -87,7 +87,7 @@ class Reserve:
 
     @asynccontextmanager
     async def borrowed(self) -> AsyncIterator[None]:
-        """`lent`, for code on the event loop."""
+        """Do what `lent` does, without blocking the event loop."""
         if not self._is_needed():
             yield
             return
@@ -102,7 +102,7 @@ class Reserve:
         return Disk.of(self._home).free - self.owed < self._wanted() and self._file.exists()
 
     def _wanted(self) -> int:
-        """It grows with the database, since deleting from SQLite rewrites the deleted pages."""
+        """Return the full size. It grows with SQLite's file, since deleting rewrites pages."""
         size = _LEAST
         with suppress(FileNotFoundError):
             size += (self._home / "freehold.db").stat().st_size >> 20 << 20

@@ -8,7 +8,7 @@ _FOLDER = Path(__file__).with_name("migrations")
 
 
 def known() -> list[str]:
-    """Oldest first."""
+    """Return the revisions that this version knows, the oldest first."""
     return sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
 
 
@@ -28,7 +28,7 @@ def upgrade(tx: sa.Connection, revision: str = "head") -> None:
 
 
 def tables_at(revision: str) -> list[sa.Table]:
-    """As the migrations make them, each after those that it refers to. No keyword index is here."""
+    """Return a revision's tables, each after those that it refers to, without keyword indexes."""
     engine, found = sa.create_engine("sqlite://"), sa.MetaData()
     with engine.begin() as tx:
         upgrade(tx, revision)

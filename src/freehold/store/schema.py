@@ -17,18 +17,18 @@ metadata = sa.MetaData()
 
 
 def now() -> int:
-    """Milliseconds since the epoch, the form in which times are stored."""
+    """Return the milliseconds since the epoch, which is how times are stored."""
     return time.time_ns() // 1_000_000
 
 
 def new_id(*, at: int | None = None, after: str = "") -> str:
-    """An id that sorts by age, so that it can serve as a cursor, and in any case after another."""
+    """Return an id that sorts by age, so that it can be a cursor, and always after `after`."""
     microseconds = time.time_ns() // 1000 if at is None else at * 1000
     return f"{max(microseconds, int(after[:13] or '0', 16) + 1):013x}{secrets.token_hex(6)}"
 
 
 def first_id(at: int) -> str:
-    """Every id that is made from that time on sorts after this."""
+    """Return a text that sorts before every id that is made from that time on."""
     return f"{at * 1000:013x}"
 
 

@@ -1,4 +1,4 @@
-"""Either database as it was at one moment, in a SQLite file of its own."""
+"""Copy either database, as it was at one moment, into a SQLite file."""
 
 import shutil
 import sqlite3
@@ -41,14 +41,14 @@ class Snapshot:
         )
 
     def finished(self) -> Path:
-        """Closing it folds its log into the one file."""
+        """Close the copy, which folds its log into the one file, and return that file."""
         self.database.close()
         return self.folder / DATABASE
 
 
 @contextmanager
 def taken(source: Database, folder: Path) -> Iterator[Snapshot]:
-    """The caller sees to it that nobody else uses `folder`."""
+    """Yield a snapshot in `folder`, which nobody else may be using."""
     with scratch(folder), closing(Database(folder, None)) as copy:
         with source.reading() as tx:
             taken_at, revision = now(), revisions.current(tx) or ""
@@ -68,7 +68,7 @@ def taken(source: Database, folder: Path) -> Iterator[Snapshot]:
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
-    """An empty folder. Its name is always the same, so what a killed command left goes too."""
+    """Yield the folder, emptied of whatever a killed command left, and then delete it."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700, parents=True)
     try:
@@ -92,7 +92,7 @@ def lasting_tables(revision: str) -> list[sa.Table]:
 
 
 def rows_of(tx: sa.Connection, table: sa.Table) -> Iterator[Rows]:
-    """In batches, and alike from both databases. JSON stays the text that it was stored as."""
+    """Yield a table's rows in batches, alike from both databases. JSON stays as its text."""
     columns: list[Any] = [
         sa.cast(c, sa.Text) if isinstance(c.type, sa.JSON) else c for c in table.c
     ]
@@ -125,7 +125,7 @@ def _little_endian(sent: bytes) -> bytes:
 
 
 def _copy_pages(tx: sa.Connection, path: Path) -> None:
-    """Far quicker than rows. While a reader lasts, the server cannot empty its log."""
+    """Copy pages, which is quicker than rows. The server cannot empty its log meanwhile."""
     source = tx.connection.driver_connection
     assert source
     try:
@@ -136,7 +136,7 @@ def _copy_pages(tx: sa.Connection, path: Path) -> None:
 
 
 def _strip(copy: Database, revision: str) -> None:
-    """The queue is made again from the ledger. Its record of work done would block new work."""
+    """Remove the state of live processes, and the tables that DBOS had before schema 0018."""
     ours = {table.name for table in revisions.tables_at(revision)}
     with copy.writing() as tx:
         tx.exec_driver_sql("PRAGMA defer_foreign_keys=ON")

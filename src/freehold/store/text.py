@@ -11,7 +11,7 @@ _ACCENTS = re.compile("[\0\u0300-\u036f]")
 
 
 def fold(text: str) -> str:
-    """Without case or accents. Words are matched as substrings, which needs no word breaks."""
+    """Return the text without case or accents, for matching words as substrings."""
     return _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
@@ -24,5 +24,5 @@ def has_all(folded: sa.ColumnElement[str], query: str) -> sa.ColumnElement[bool]
 
 
 def paired(text: str) -> str:
-    """YAML leaves the two escapes in which JSON writes an emoji as halves, which UTF-8 refuses."""
+    """Join surrogate pairs, which YAML leaves of JSON's escapes for emoji and UTF-8 refuses."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
