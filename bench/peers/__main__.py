@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import sys
 import tempfile
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack, closing
 from pathlib import Path
 
 from bench.peers.measures import AT_REST, AT_WORK, MEASURES, warm_up
@@ -12,6 +12,7 @@ from bench.peers.model import scripted_model
 from bench.peers.product import Product
 from bench.peers.products import Freehold, LiteLLM, OpenWebUI
 from bench.peers.report import Row, draw, table
+from tests.support.postgres import Postgres
 
 PRODUCTS = {"freehold": Freehold, "open-webui": OpenWebUI, "litellm": LiteLLM}
 DOCS = Path(__file__).parents[2] / "docs"
@@ -60,16 +61,22 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PRODUCTS, default=[*PRODUCTS])
     parser.add_argument("--measure", nargs="+", choices=MEASURES, default=[*MEASURES])
     parser.add_argument("--publish", action="store_true", help="write the table and chart to docs/")
+    parser.add_argument("--postgres", action="store_true", help="put Freehold on PostgreSQL")
     given = parser.parse_args()
+    if given.publish and given.postgres:
+        parser.error("the published table is for the default database")
     if given.publish and ({*given.only}, {*given.measure}) != ({*PRODUCTS}, {*MEASURES}):
         parser.error("--publish needs every product and every measure")
-    with tempfile.TemporaryDirectory() as homes, scripted_model() as model:
+    with tempfile.TemporaryDirectory() as homes, scripted_model() as model, ExitStack() as stack:
         products = [
             kind(Path(homes, name), model, given.folder.resolve() / name)
             for name, kind in PRODUCTS.items()
             if name in given.only
         ]
         for product in products:
+            if given.postgres and isinstance(product, Freehold):
+                server = stack.enter_context(closing(Postgres(durable=True)))
+                product.database = server.new_database()
             if "size" in given.measure or not isinstance(product, Freehold):
                 product.install()
         rows = asyncio.run(measure(products, given.measure))

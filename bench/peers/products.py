@@ -32,6 +32,8 @@ app()
 
 class Freehold(Product):
     name, health = "Freehold", "/healthz"
+    #: The URL of a PostgreSQL database to use in place of SQLite.
+    database: str | None = None
 
     def install(self) -> None:
         """Only to be weighed. What runs is this checkout."""
@@ -42,7 +44,9 @@ class Freehold(Product):
         subprocess.run(command, cwd=_ROOT, env=os.environ | where, check=True)
 
     def launch(self) -> tuple[list[str | Path], dict[str, str]]:
-        (self.home / "freehold.toml").write_text(f'[models.{NAME}]\nurl = "{self.model}/v1"\n')
+        settings = f'database = "{self.database}"\n' if self.database else ""
+        settings += f'[models.{NAME}]\nurl = "{self.model}/v1"\n'
+        (self.home / "freehold.toml").write_text(settings)
         environment = {"FREEHOLD_HOME": str(self.home), "PATH": os.environ["PATH"]}
         return [sys.executable, "-m", "freehold", "serve"], environment
 

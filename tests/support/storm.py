@@ -21,11 +21,15 @@ from tests.support.model import OVERLOADED, calls, shell, use
 from tests.support.seaweed import ENVIRONMENT, bucket_table
 
 FAULTS = ("kill", "pause", "database", "storage", "model")
+#: These need each worker to be in a network namespace.
+NETWORK_FAULTS = ("partition", "flap")
 WORKERS = 3
 YEAR = 365 * 86_400
 
-_IN_AN_EFFECT = """SELECT 1 FROM holds JOIN heads USING (run_id) JOIN events USING (run_id, seq)
-    WHERE node_id = ANY(%s) AND (type = 'host.reached' OR body::json->>'effect' = 'outward')"""
+_IN_AN_EFFECT = """SELECT executor_id FROM dbos.workflow_status
+    JOIN heads ON run_id = split_part(workflow_uuid, '.', 1) JOIN events USING (run_id, seq)
+    WHERE status = 'PENDING' AND (type = 'host.reached' OR body::json->>'effect' = 'outward')"""
+_UNFINISHED = "SELECT 1 FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'PENDING')"
 #: What the model reads of an outward effect that it need not make again.
 _HAPPENED = ("received", "confirms", "user refused")
 _DEFERRED = "SELECT id FROM runs WHERE deferred IS NOT NULL"
@@ -85,28 +89,41 @@ def settings_for(model, gate, lease):
 
 
 class Storm:
-    def __init__(self, freehold, model, outside, postgres, gate, seed, lengths=None, clock=None):
-        """`lengths` adds an `outage`, a full `disk` or a `clock` jump, once each, in seconds."""
+    def __init__(
+        self, freehold, model, outside, postgres, gate, seed, lengths=None, clock=None, networks=()
+    ):
+        """`lengths` adds an `outage`, a full `disk` or a `clock` jump, once each, in seconds.
+
+        With `networks`, each worker runs in one of those namespaces, and they are cut off too.
+        """
         self.lengths, self.clock = lengths or {}, clock
         self.freehold, self.model, self.outside = freehold, model, outside
         self.postgres, self.gate, self.chance = postgres, gate, random.Random(seed)
         freehold.environment |= ENVIRONMENT
         self.user = freehold.start().user()
-        self.workers = [freehold.another("worker").start() for _ in range(WORKERS)]
+        self.workers = [freehold.another("worker") for _ in range(WORKERS)]
+        self.networks = dict(zip(self.workers, networks, strict=False))
+        for worker, network in self.networks.items():
+            worker.program = [*network.enter, *worker.program]
+        for worker in self.workers:
+            worker.start()
         #: The latest run of each request, by the request's number.
         self.runs, self.done, self.seen = {}, set(), Counter()
         self.needed_retry, self.notes = set(), []
         self._in_doubt = False
         self._asked_at = {}
+        self._connection = None
 
     def blow(self, runs, faults):
-        kinds = [*itertools.islice(itertools.cycle(FAULTS), faults), *self.lengths]
+        short = FAULTS + NETWORK_FAULTS if self.networks else FAULTS
+        kinds = [*itertools.islice(itertools.cycle(short), faults), *self.lengths]
         self.chance.shuffle(kinds)
         faults = len(kinds)
         for number, kind in enumerate(kinds, 1):
             while len(self.runs) < runs * number // faults:
                 self._start(len(self.runs))
-            self._tend_for(0 if kind in ("kill", "pause") else self.chance.uniform(0.3, 1.5))
+            if kind not in ("kill", "pause", *NETWORK_FAULTS):  # These wait for an effect.
+                self._tend_for(self.chance.uniform(0.3, 1.5))
             getattr(self, f"_{kind}")()
             self.seen[kind] += 1
             # Each fault is to meet runs at every stage, and not only a heap that has yet to start.
@@ -122,7 +139,8 @@ class Storm:
         for file in files:
             assert self.user.get(f"/api/files/{file['id']}/content").text == file["name"][:-4]
         assert {file["name"] for file in files} == {f"{n}.txt" for n in self.runs}
-        assert not self.freehold.sql("SELECT 1 FROM holds")
+        eventually(lambda: not self._look(_UNFINISHED))
+        self._connection.close()
         return self.freehold.run("ledger", "verify").stdout
 
     def _start(self, number):
@@ -198,26 +216,27 @@ class Storm:
             self.seen[verdict] += 1
 
     def _look(self, query, *values):
-        with psycopg.connect(self.freehold.database) as connection:
-            return [row[0] for row in connection.execute(query, values)]
+        if not self._connection or self._connection.closed:
+            self._connection = psycopg.connect(self.freehold.database, autocommit=True)
+        return [row[0] for row in self._connection.execute(query, values)]
 
     def _in_an_effect(self):
-        """Freeze a worker that has begun an outward effect, or any if there is none to come."""
+        """Return a worker that has begun an outward effect, or any if there is none to come."""
         while True:
             unfinished = self._tend()
-            busy = [worker for worker in self.workers if self._has_an_effect(worker)]
+            node_ids = self._look(_IN_AN_EFFECT)
+            busy = [worker for worker in self.workers if self._node_id(worker) in node_ids]
             if busy or not unfinished:
-                (worker := self.chance.choice(busy or self.workers)).process.send_signal(
-                    signal.SIGSTOP
-                )
-                return worker
+                self.seen["faults aimed at an effect"] += bool(busy)
+                return self.chance.choice(busy or self.workers)
             time.sleep(0.05)
 
-    def _has_an_effect(self, worker):
+    def _node_id(self, worker):
         folder = self.freehold.home / "nodes"
         files = psutil.Process(worker.process.pid).open_files()
-        own = [path.name for file in files if (path := Path(file.path)).parent == folder]
-        return self._look(_IN_AN_EFFECT, own)
+        # It also opens the others' files for a moment, but only to read.
+        own = (Path(file.path) for file in files if file.mode == "w")
+        return next((path.name for path in own if path.parent == folder), None)
 
     def _tend_for(self, seconds):
         deadline = time.monotonic() + seconds
@@ -229,20 +248,38 @@ class Storm:
         self._in_an_effect().crash()
 
     def _pause(self):
-        worker, self._in_doubt = self._in_an_effect(), True
+        (worker := self._in_an_effect()).process.send_signal(signal.SIGSTOP)
+        self._until_given_up(worker, then=lambda: worker.process.send_signal(signal.SIGCONT))
+
+    def _partition(self):
+        """The worker goes on running, but reaches nothing until its runs have been taken over."""
+        (network := self.networks[worker := self._in_an_effect()]).cut()
+        self._until_given_up(worker, then=network.mend)
+        eventually(lambda: not network.is_sending_to(self.outside.server_port), 150)
+
+    def _flap(self):
+        """The worker is cut off for less than its lease."""
+        (network := self.networks[self._in_an_effect()]).cut()
+        time.sleep(self.chance.uniform(0.5, 2))
+        network.mend()
+
+    def _until_given_up(self, worker, then):
+        """Nobody settles an unknown outcome until the worker has come back and exited."""
+        node_id, self._in_doubt = self._node_id(worker), True
 
         def is_given_up():
             self._tend()
-            return len(self._look("SELECT 1 FROM nodes")) <= WORKERS
+            return node_id not in self._look("SELECT id FROM nodes")
 
-        eventually(is_given_up, 120, longest_pause=0.5)
+        eventually(is_given_up, 120, longest_pause=0.2)
         self._tend_for(1)
-        worker.process.send_signal(signal.SIGCONT)
+        then()
         assert worker.process.wait(60) == 1
         self._in_doubt = False
         self._asked_at.clear()
 
     def _database(self):
+        self._connection.close()
         self.postgres.stop()
         time.sleep(self.chance.uniform(0.5, 3))
         self.postgres.start()
