@@ -15,15 +15,16 @@ PROGRAMS = Path(__file__).parents[2] / ".tools/servers/bin"
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *, durable=False):
+        # No test takes the machine down, so only a benchmark has commits flushed to its disk.
+        self._fsync = "on" if durable else "off"
         self._folder = tempfile.mkdtemp(prefix="freehold-postgres-")
         self._port = free_port()
         self._run("initdb", "--auth=trust", "--username=freehold", "--encoding=UTF8", "--no-sync")
         self.start()
 
     def start(self):
-        # No test takes the machine down, so nothing needs to be flushed to its disk.
-        options = f"-F -h 127.0.0.1 -p {self._port} -k {self._folder}"
+        options = f"-c fsync={self._fsync} -h 127.0.0.1 -p {self._port} -k {self._folder}"
         self._run("pg_ctl", "start", "--options", options, "--log", f"{self._folder}/log")
 
     def stop(self):
