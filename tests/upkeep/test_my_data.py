@@ -5,7 +5,9 @@ import zipfile
 import psutil
 import pytest
 
+from freehold.runs.tables import ROWS_OF_A_RUN
 from freehold.store import revisions
+from freehold.store.snapshot import DISPOSABLE
 from freehold.upkeep import ownership
 from tests.support.documents import add, add_file, indexed, titles, zipped
 from tests.support.embedder import searching
@@ -22,7 +24,21 @@ SECRET = "a secret that is long enough"
 def test_every_table_is_accounted_for():
     personal = {table.name for table in ownership.rows_of("")}
     assert personal.isdisjoint(ownership.IMPERSONAL)
-    assert personal | {*ownership.IMPERSONAL} == {t.name for t in revisions.tables_at("head")}
+    existing = {table.name for table in revisions.tables_at("head")}
+    assert personal | {*ownership.IMPERSONAL} == existing, "Name each table in ownership.py."
+
+
+def test_every_table_that_names_a_run_or_a_chat_is_accounted_for():
+    """Retention removes chats and runs, so their rows must go with them or be meant to stay."""
+    handled = {table.name for table in ROWS_OF_A_RUN}
+    handled |= {"runs", "events", "heads"}  # By `Journal.erase`.
+    handled |= {"forgotten", "memory_uses"}  # By `records.forget_chat`.
+    handled |= {"memories"}  # A memory outlives the chat that it came from.
+    handled |= {*DISPOSABLE}
+    for described in revisions.tables_at("head"):
+        if {"run_id", "chat_id"} & {*described.c.keys()} and described.name not in handled:
+            rules = {key.ondelete for key in described.foreign_keys}
+            assert "CASCADE" in rules, f"Deleting a chat leaves its rows in {described.name}."
 
 
 def make_little(user, model, word):

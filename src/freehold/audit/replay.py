@@ -20,7 +20,7 @@ class Change(BaseModel):
     after: Outcome
     rules_before: list[str]
     rules_after: list[str]
-    #: Left out, on the page, for another person's call.
+    #: The admin's page leaves these two out for another person's call.
     run_id: str | None
     arguments: Json | None
 
@@ -30,7 +30,7 @@ def replay(
 ) -> Iterator[Change | None]:
     """Yield how each call from `since` on would change, or None. The newest run comes first."""
     run_id, seen = "", set[tuple[str, str, str]]()
-    for event in chain.of_kind(tx, CallJudged, since):
+    for event in chain.of_type(tx, CallJudged, since):
         judged = event.body
         assert isinstance(judged, CallJudged)
         if event.run_id != run_id:

@@ -1,7 +1,7 @@
-"""A run as steps in time."""
+"""Turn a run's events into steps, each with a start and a duration."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, assert_never
 
 import orjson
 from pydantic import BaseModel
@@ -29,13 +29,13 @@ class Step(BaseModel):
     outcome: str | None = None
     rules: list[str] = []
     effect: e.Effect | None = None
-    #: A child's own run.
+    #: For a step of the kind `child`, the id of the child run.
     run_id: str | None = None
 
 
 def timeline(events: Sequence[e.Event]) -> list[Step]:
     steps: list[Step] = []
-    #: Steps that have begun: the model's request, calls by id, and decisions by id.
+    #: The steps that have begun and not ended, under keys such as "model" and "call ID".
     open_: dict[str, Step] = {}
     tools: dict[str, e.ProposedCall] = {}
     for event in events:
@@ -52,14 +52,16 @@ def timeline(events: Sequence[e.Event]) -> list[Step]:
             step = open_.pop(closing[0])
             step.duration_ms, step.status = at - step.start_ms, closing[1]
             step.detail = f"{step.detail}\n\n{closing[2]}".strip()
-            for name in body.spent.keys() & Step.model_fields if isinstance(body, e.Spent) else ():
-                setattr(step, name, getattr(body, name))
+            if isinstance(body, e.Spent):
+                for name in body.spent.keys() & Step.model_fields:
+                    setattr(step, name, getattr(body, name))
     return steps
 
 
 def _opening(
     body: e.Body, tools: dict[str, e.ProposedCall], open_: dict[str, Step]
 ) -> tuple[str, e.Json] | None:
+    """Return the key and the fields of the step that an event begins, if it begins one."""
     match body:
         case e.CallJudged() if _goes_on(open_.get(f"call {body.call}")):
             return None
@@ -76,17 +78,11 @@ def _opening(
             return f"child {child}", {"kind": "child", "title": title, "run_id": child}
         case e.ContextPacked() if body.note:
             counts = f"{len(body.memories)} memories and {len(body.passages)} passages"
-            return "", {
-                "kind": "prompt",
-                "title": "Recalled",
-                "detail": counts,
-                "rules": body.rules,
-            }
+            recalled = {"detail": counts, "rules": body.rules}
+            return "", {"kind": "prompt", "title": "Recalled"} | recalled
         case e.HostReached():
-            reached = {
-                "status": "ok" if body.addresses else "denied",
-                "detail": ", ".join(body.addresses),
-            }
+            status = "ok" if body.addresses else "denied"
+            reached = {"status": status, "detail": ", ".join(body.addresses)}
             return "", {"kind": "host", "title": f"{body.host}:{body.port}"} | reached
         case e.CallJudged() if body.outcome != "needs_approval" or f"call {body.call}" in open_:
             return f"call {body.call}", _judged(body)
@@ -102,6 +98,8 @@ def _opening(
         case e.RunEnded():
             ended = {"status": body.state, "detail": body.error or ""}
             return "", {"kind": "end", "title": body.state.capitalize()} | ended
+        case _ if not isinstance(body, e.KnownEvent):
+            assert_never(body)
     return None
 
 
@@ -124,7 +122,7 @@ def _routing(body: e.Body) -> tuple[str, e.Json] | None:
 
 
 def _goes_on(step: Step | None) -> bool:
-    """A call that waited for a child is judged again, and is still the same step."""
+    """Return whether a call that is judged again, after waiting for a child, has its step."""
     return step is not None and step.outcome == "allow"
 
 
@@ -134,6 +132,7 @@ def _judged(body: e.CallJudged) -> e.Json:
 
 
 def _closing(body: e.Body) -> tuple[str, str, str] | None:
+    """Return the key, the status and the text of the step that an event ends, if it ends one."""
     match body:
         case e.ModelReplied() | e.AsideReplied():
             return "model", "ok", body.text

@@ -1,10 +1,10 @@
-"""What a run really changed, according to its ledger and never to what its model said."""
+"""What a run really changed. This comes from its ledger, and never from what its model said."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Literal
+from typing import Literal, assert_never
 from urllib.parse import urlencode
 
 import sqlalchemy as sa
@@ -13,20 +13,7 @@ from pydantic import BaseModel
 from freehold.chats.renames import Moves
 from freehold.errors import NotFound
 from freehold.ledger import chain
-from freehold.ledger.events import (
-    CallDelegated,
-    CallFinished,
-    CallJudged,
-    CallPostponed,
-    CallStarted,
-    CommandSeen,
-    Event,
-    FilesChanged,
-    PicturesRead,
-    Remembered,
-    ReminderSet,
-    RunStarted,
-)
+from freehold.ledger import events as e
 from freehold.library import records as library
 from freehold.memory import records as memories
 from freehold.memory.quotes import FORGOTTEN
@@ -36,9 +23,9 @@ from freehold.workspace.files import renamed_path
 
 Action = Literal["created", "changed", "removed", "proposed", "done", "unknown"]
 
-_TELLING = (
-    *(CallJudged, CallStarted, CallPostponed, CallFinished, CallDelegated),
-    *(CommandSeen, FilesChanged, Remembered, ReminderSet, PicturesRead),
+_READ_OF_SUBAGENTS = (
+    *(e.CallJudged, e.CallStarted, e.CallPostponed, e.CallFinished, e.CallDelegated),
+    *(e.CommandSeen, e.FilesChanged, e.Remembered, e.ReminderSet, e.PicturesRead),
 )
 _LIBRARY_LINK = re.compile(r"\[([^\n\[]*)\]\(/api/files/([\w-]+)/content\)")
 _KEPT_IN_LIBRARY = re.compile(r"[Ii]n the library as ([\w-]+)")
@@ -53,16 +40,16 @@ class Change(BaseModel):
     #: What happened, in words that `name` completes.
     label: str
     name: str = ""
-    #: Of the reminder, memory, schedule or library file.
+    #: The id of the reminder, memory, schedule or library file.
     id: str | None = None
     #: Where to download it or see it.
     link: str | None = None
 
 
-def changes_of(tx: sa.Connection, events: Sequence[Event]) -> list[Change] | None:
-    """Take the events of one run, and then of its subagents. None if its ledger cannot tell."""
+def changes_of(tx: sa.Connection, events: Sequence[e.Event]) -> list[Change] | None:
+    """Return the changes in the events of a run and its subagents, or None if they do not say."""
     started = events[0].body
-    if not isinstance(started, RunStarted) or started.origin == "import":
+    if not isinstance(started, e.RunStarted) or started.origin == "import":
         return None
     tally = _Tally(tx, events[0].run_id, started)
     for event in sorted(events, key=lambda event: event.at):
@@ -72,20 +59,22 @@ def changes_of(tx: sa.Connection, events: Sequence[Event]) -> list[Change] | Non
     return tally.changes()
 
 
-def with_subagents(tx: sa.Connection, events: Sequence[Event]) -> list[Event]:
+def with_subagents(tx: sa.Connection, events: Sequence[e.Event]) -> list[e.Event]:
     children = [
         body.child
         for body in (event.body for event in events)
         # A reviewer works on a copy of the files.
-        if isinstance(body, CallDelegated) and body.child and body.started
+        if isinstance(body, e.CallDelegated) and body.child and body.started
         if body.started.purpose != "review"
     ]
-    theirs = with_subagents(tx, chain.read_many(tx, children, _TELLING)) if children else []
+    theirs = (
+        with_subagents(tx, chain.read_many(tx, children, _READ_OF_SUBAGENTS)) if children else []
+    )
     return [*events, *theirs]
 
 
 class _Tally:
-    def __init__(self, tx: sa.Connection, run_id: str, started: RunStarted) -> None:
+    def __init__(self, tx: sa.Connection, run_id: str, started: e.RunStarted) -> None:
         self.used_workspace = False
         self._tx, self._run_id, self._started = tx, run_id, started
         self._files: dict[str, Action] = {}
@@ -94,34 +83,36 @@ class _Tally:
         #: Why more files may have changed than are known.
         self._doubts: dict[str, None] = {}
         #: Calls by run and id: how each was judged, and those that were begun and have no result.
-        self._judged: dict[tuple[str, str], CallJudged] = {}
-        self._begun: dict[tuple[str, str], CallJudged] = {}
+        self._judged: dict[tuple[str, str], e.CallJudged] = {}
+        self._begun: dict[tuple[str, str], e.CallJudged] = {}
         self._running: set[str] = set()
 
-    def add(self, event: Event) -> None:
+    def add(self, event: e.Event) -> None:
         match body := event.body:
-            case CallJudged():
+            case e.CallJudged():
                 self._judged[event.run_id, body.call] = body
-            case CallStarted():
+            case e.CallStarted():
                 self._begun[event.run_id, body.call] = self._judged[event.run_id, body.call]
                 self.used_workspace |= body.effect != "read"
-            case CallPostponed():
+            case e.CallPostponed():
                 del self._begun[event.run_id, body.call]
-            case CallFinished() if call := self._begun.pop((event.run_id, body.call), None):
+            case e.CallFinished() if call := self._begun.pop((event.run_id, body.call), None):
                 if body.status == "ok":
                     self._others += self._results_of(call, body)
                 elif body.status != "error":
                     self._doubt(call)
-            case CommandSeen(exit_code=None):
+            case e.CommandSeen(exit_code=None):
                 self._running.add(body.id)
-            case CommandSeen():
+            case e.CommandSeen():
                 self._running.discard(body.id)
-            case FilesChanged():
+            case e.FilesChanged():
                 self._add_files(body)
-            case ReminderSet():
+            case e.ReminderSet():
                 self._others.append(_reminder(body))
-            case Remembered():
+            case e.Remembered():
                 self._others += self._memory(event.run_id, body)
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
 
     def changes(self) -> list[Change]:
         for call in self._begun.values():
@@ -135,8 +126,8 @@ class _Tally:
         files += [Change(kind="files", action="unknown", label=why) for why in self._doubts]
         return files + self._others
 
-    def _add_files(self, body: FilesChanged) -> None:
-        """Keep what is left in the end: a file that was made and removed again is no change."""
+    def _add_files(self, body: e.FilesChanged) -> None:
+        """Keep only the net effect: a file that was made and removed again is no change."""
         for path in body.created:
             self._files[path] = "changed" if self._files.get(path) == "removed" else "created"
         for path in body.changed:
@@ -165,16 +156,14 @@ class _Tally:
             link=link if self._started.chat and action != "removed" else None,
         )
 
-    def _doubt(self, call: CallJudged) -> None:
+    def _doubt(self, call: e.CallJudged) -> None:
         if call.effect == "workspace":
             self._doubts["A step was interrupted, and may have changed files."] = None
         elif call.effect != "read":
-            label = "May or may not have run:"
-            self._others.append(
-                Change(kind="call", action="unknown", label=label, name=_call(call))
-            )
+            label, name = "May or may not have run:", _call(call)
+            self._others.append(Change(kind="call", action="unknown", label=label, name=name))
 
-    def _results_of(self, call: CallJudged, result: CallFinished) -> list[Change]:
+    def _results_of(self, call: e.CallJudged, result: e.CallFinished) -> list[Change]:
         action, title = call.arguments.get("action"), str(call.arguments.get("title", ""))
         if call.tool == "schedule" and (made := _SCHEDULE_LINK.search(result.text)):
             where = {"id": made[1], "link": made[0]}
@@ -193,7 +182,7 @@ class _Tally:
         return kept
 
     def _kept(self, text: str) -> list[Change]:
-        """A page or a server wrote most of this text, so the library must confirm each file."""
+        """Return the library files that a result names. A page wrote it, so each is looked up."""
         kept = []
         for file_id in dict.fromkeys(_KEPT_IN_LIBRARY.findall(text)[-10:]):
             with suppress(NotFound):
@@ -201,7 +190,7 @@ class _Tally:
                 kept.append(_in_library(file.id, file.name, "Saved in the library:"))
         return kept
 
-    def _memory(self, run_id: str, saved: Remembered) -> list[Change]:
+    def _memory(self, run_id: str, saved: e.Remembered) -> list[Change]:
         maker = sa.select(memory_rows.c.run_id).where(memory_rows.c.id == saved.memory)
         if self._tx.execute(maker).first() not in (None, (run_id,)):
             return []  # It was known already.
@@ -218,7 +207,7 @@ class _Tally:
         ]
 
 
-def _reminder(body: ReminderSet) -> Change:
+def _reminder(body: e.ReminderSet) -> Change:
     return Change(
         kind="reminder",
         action="created",
@@ -234,8 +223,8 @@ def _in_library(file_id: str, name: str, label: str, action: Action = "created")
     return Change(kind="library", action=action, label=label, name=name, id=file_id, link=link)
 
 
-def _call(call: CallJudged) -> str:
-    """Such as "home: set light (room: hall, on: False)"."""
+def _call(call: e.CallJudged) -> str:
+    """Describe a call, as in "home: set light (room: hall, on: False)"."""
     given = ", ".join(
         f"{name}: {value}" for name, value in call.arguments.items() if value not in ("", [], None)
     )

@@ -25,7 +25,7 @@ from freehold.store.schema import new_id
 
 @dataclass(frozen=True)
 class Completion:
-    #: An agent's name or a model's.
+    #: The name of an agent or of a model.
     name: str
     messages: list[Json]
     tools: list[Json]
@@ -69,7 +69,7 @@ def remember(
 
 
 def joined_at(tx: sa.Connection, run_id: str) -> int:
-    """Where a client last spoke to a run. It has already been sent the text before that."""
+    """Return the `seq` of a client's last message to a run. It has all the text before that."""
     spoken = (e for e in chain.read(tx, run_id) if getattr(e.body, "origin", None) == "openai")
     return max((event.seq for event in spoken), default=0)
 
@@ -80,6 +80,7 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Principal, asked: Compl
     if last["role"] != "user" or not text.strip():
         raise Invalid("messages: for an agent, the last message must be the user's, and not empty.")
     options = {key: value for key, value in asked.options.items() if key != "tool_choice"}
+    request: Json = {"options": options, "memory": asked.memory}
 
     from_tools = any(message["role"] == "tool" for message in earlier)
     read = Labels.having_read("tool results that the client sent" if from_tools else None)
@@ -87,34 +88,16 @@ def _with_agent(tx: sa.Connection, chats: Chats, person: Principal, asked: Compl
         chat = get_chat(tx, person.account.id, known.chat_id or "", lock=True)
         head = chats.journal.lock(tx, chat.head_id or known.id)[1]
         if head.ended:
-            return chats.start(
-                tx,
-                person,
-                chat,
-                known.id,
-                Labels(),
-                text=text,
-                images=images,
-                options=options,
-                memory=asked.memory,
-            )
+            request |= {"text": text, "images": images}
+            return chats.start(tx, person, chat, known.id, Labels(), **request)
         if head.id == known.id and not images:
             return chats.send(tx, person, chat.id, text)
         read |= chats.labels(tx, person, chat)  # Another branch is at work in that chat.
 
     *history, question = _alternating(asked.messages)
-    return chats.start(
-        tx,
-        person,
-        chats.create(tx, person, asked.name, None, "private", needs=asked.needs.model_dump()),
-        None,
-        read,
-        text=_text(question),
-        images=_images(question),
-        history=history,
-        memory=asked.memory,
-        options=options,
-    )
+    request |= {"text": _text(question), "images": _images(question), "history": history}
+    chat = chats.create(tx, person, asked.name, None, "private", needs=asked.needs.model_dump())
+    return chats.start(tx, person, chat, None, read, **request)
 
 
 def _latest_match(
@@ -134,15 +117,11 @@ def _alternating(messages: list[Json]) -> list[Json]:
             if not turns or turns[-1][0] != role:
                 turns.append((role, []))
             turns[-1][1].append(message)
-    return [
-        {
-            "role": role,
-            "content": content_of(
-                "\n\n".join(map(_text, said)), [i for m in said for i in _images(m)]
-            ),
-        }
-        for role, said in turns
-    ]
+    merged = []
+    for role, said in turns:
+        images = [image for message in said for image in _images(message)]
+        merged.append({"role": role, "content": content_of("\n\n".join(map(_text, said)), images)})
+    return merged
 
 
 def _text(message: Json) -> str:

@@ -1,4 +1,4 @@
-"""A chat as a file to keep."""
+"""Export a chat as JSON or as Markdown."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from freehold.runs.tables import runs
 
 
 def as_json(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
-    """Every branch."""
+    """Return the chat with all its branches."""
     of_chat = sa.select(runs.c.id).filter_by(chat_id=chat.id, purpose=None).order_by(runs.c.id)
     whole = [
         status.get_run(tx, owner_id, run_id).model_dump(mode="json")
@@ -24,12 +24,11 @@ def as_json(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
 
 
 def as_markdown(tx: sa.Connection, owner_id: str, chat: Chat) -> bytes:
-    """The branch that is showing."""
+    """Return the branch that the chat currently shows."""
     run_ids = branch.newest_runs(tx, chat.head_id, 1 << 30) if chat.head_id else []
     messages = (m for run_id in run_ids for m in transcript.messages_of(tx, chain.read(tx, run_id)))
-    return (
-        "\n\n".join([f"# {chat.title}", *(p for m in messages for p in _parts(m))]).encode() + b"\n"
-    )
+    parts = [f"# {chat.title}", *(part for message in messages for part in _parts(message))]
+    return "\n\n".join(parts).encode() + b"\n"
 
 
 def _parts(message: transcript.Message) -> Iterator[str]:

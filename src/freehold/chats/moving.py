@@ -8,6 +8,7 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
+from typing import assert_never
 
 import sqlalchemy as sa
 
@@ -31,7 +32,6 @@ from freehold.workspace.files import Workspace, Workspaces, renamed_path
 from freehold.workspace.moving import Move, copy_files, make_moves, plan_moves
 
 _NAMING_FILES = (e.RunStarted, e.RunSteered, e.CallJudged, e.FilesChanged, e.CommandSeen)
-_RUNS_AT_ONCE = 200
 
 
 @dataclass
@@ -45,23 +45,21 @@ class Moving:
         self.cleanups.work |= {"move chat": self._move, "delete project": self._empty_project}
 
     def begin(self, tx: sa.Connection, owner_id: str, before: Chat) -> Cleanup | None:
-        """Call this in the transaction that may have changed the project of a locked chat."""
+        """Record a move if a locked chat's project has changed in this transaction."""
         old, new = before.shared_project, get_chat(tx, owner_id, before.id).shared_project
         if old == new:
             return None
         _begin_moving(tx, owner_id, before, new)
         if new:  # The project's labels rise before any file enters its workspace.
-            projects.raise_labels(
-                tx, new, labels_of(tx, owner_id, get_chat(tx, owner_id, before.id))
-            )
+            moved = get_chat(tx, owner_id, before.id)
+            projects.raise_labels(tx, new, labels_of(tx, owner_id, moved))
         about = {"owner_id": owner_id, "chat_id": before.id, "old": old, "new": new}
         return cleanups.record(tx, "move chat", **about, move_id=new_id())
 
     async def delete_project(self, owner_id: str, project_id: str) -> str | None:
         """Delete a project. If its workspace must wait for a later try, return the reason."""
-        return await self.cleanups.carry_out(
-            await self.database.write(_delete, owner_id, project_id)
-        )
+        cleanup = await self.database.write(_delete, owner_id, project_id)
+        return await self.cleanups.carry_out(cleanup)
 
     async def _empty_project(self, owner_id: str, project_id: str, chat_ids: list[str]) -> None:
         await self.commands.stop_workspace(self.workspaces.of(project_id))
@@ -99,7 +97,7 @@ class Moving:
     async def _leave(
         self, owner_id: str, chat: Chat, shared: Workspace, own: Workspace, is_doomed: bool
     ) -> None:
-        """The files are copied, because the project's other chats may rely on them."""
+        """Copy a chat's files out of a project. They stay there too, for its other chats."""
         paths, opened = await self.database.read(_paths_of, chat)
         paths |= await asyncio.to_thread(lambda: {path for path in opened if shared.has(path)})
         # A file that was renamed to make room gets its name back, unless the chat has used both.
@@ -156,12 +154,8 @@ def _delete(tx: sa.Connection, owner_id: str, project_id: str) -> Cleanup:
         _begin_moving(tx, owner_id, chat, None)
     tx.execute(chats.update().filter_by(project_id=project_id).values(project_id=None))
     tx.execute(project_rows.delete().filter_by(id=project_id))
-    about = {
-        "owner_id": owner_id,
-        "project_id": project_id,
-        "chat_ids": [chat.id for chat in sharing],
-    }
-    return cleanups.record(tx, "delete project", **about)
+    about = {"owner_id": owner_id, "project_id": project_id}
+    return cleanups.record(tx, "delete project", **about, chat_ids=[chat.id for chat in sharing])
 
 
 def _begin_moving(tx: sa.Connection, owner_id: str, chat: Chat, new: str | None) -> None:
@@ -182,31 +176,32 @@ def _paths_of(tx: sa.Connection, chat: Chat) -> tuple[set[str], set[str]]:
     own, opened = {path for paths in brought for path in paths}, set[str]()
     run_ids = tx.scalars(sa.select(runs.c.id).filter_by(chat_id=chat.id)).all()
     lists_changes = True
-    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-        for event in chain.read_intact(tx, run_ids[start : start + _RUNS_AT_ONCE], _NAMING_FILES):
-            now = partial(renamed_path, renames=chat.moves.renamed_since(event.run_id))
-            match body := event.body:
-                case e.RunStarted():
-                    own.update(now(file.path) for file in body.files)
-                    lists_changes = body.lists_changes
-                case e.RunSteered():
-                    own.update(now(file.path) for file in body.files)
-                case e.FilesChanged(more=0):
-                    own.update(map(now, [*body.created, *body.changed]))
-                case e.FilesChanged() | e.CommandSeen(exit_code=None):
-                    # Not all that it wrote is known, and none of it may be lost.
-                    own.add(".")
-                case e.CallJudged(tool="shell") if not lists_changes:
-                    own.add(".")
-                case e.CallJudged(arguments={"path": str(path)}):
-                    opened.add(now(path))
+    for event in chain.stream(tx, run_ids, _NAMING_FILES, skip_damaged=True):
+        now = partial(renamed_path, renames=chat.moves.renamed_since(event.run_id))
+        match body := event.body:
+            case e.RunStarted():
+                own.update(now(file.path) for file in body.files)
+                lists_changes = body.lists_changes
+            case e.RunSteered():
+                own.update(now(file.path) for file in body.files)
+            case e.FilesChanged(more=0):
+                own.update(map(now, [*body.created, *body.changed]))
+            case e.FilesChanged() | e.CommandSeen(exit_code=None):
+                # Not all that it wrote is known, and none of it may be lost.
+                own.add(".")
+            case e.CallJudged(tool="shell") if not lists_changes:
+                own.add(".")
+            case e.CallJudged(arguments={"path": str(path)}):
+                opened.add(now(path))
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
     # Changes inside a repository's own folder are not listed.
     own |= {str(folder / ".git") for path in own for folder in PurePosixPath(path).parents}
     return own, {path for path in opened if _is_inside(path)}
 
 
 def _is_inside(path: str) -> bool:
-    """A tool server's argument of the same name can be any text."""
+    """Return whether a path stays in the workspace. A tool server's `path` can be any text."""
     return "\0" not in path and not path.startswith("/") and ".." not in path.split("/")
 
 

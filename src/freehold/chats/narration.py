@@ -1,4 +1,4 @@
-"""A run as a listener hears it: its sentences as they are written, and what it waits for."""
+"""Turn a run into speech: its sentences as they are written, and what it waits for."""
 
 import asyncio
 import itertools
@@ -9,14 +9,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from freehold.ledger import chain
-from freehold.ledger.events import (
-    Event,
-    ModelReplied,
-    ModelRequested,
-    ReplyCorrected,
-    RunEnded,
-    RunWaiting,
-)
+from freehold.ledger import events as e
 from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import Reader, pieces
 from freehold.runs import status
@@ -40,14 +33,14 @@ class Sentence:
 @dataclass(frozen=True)
 class Waiting:
     decision: str
-    #: It is a question that was read out, and plain words answer it.
+    #: The decision is a question that was read out, and it can be answered by speaking.
     asks: bool
 
 
 async def narrate(
     database: Database, live: Live, owner_id: str, run_id: str, after: int
 ) -> AsyncGenerator[Sentence | Waiting | Heartbeat]:
-    """Without the turns up to `after`."""
+    """Yield what a listener should hear of a run, leaving out the turns up to `after`."""
     reader, markdown, turn, told = Reader(), "", 0, set[str]()
     withdrawn = await database.read(_withdrawn_turns, run_id)
     spoken = False
@@ -55,9 +48,9 @@ async def narrate(
         async for update in updates:
             said: list[str] = []
             match update:
-                case Event(body=ModelRequested()):
+                case e.Event(body=e.ModelRequested()):
                     spoken = False
-                case Event(body=ReplyCorrected()) if spoken:
+                case e.Event(body=e.ReplyCorrected()) if spoken:
                     said = ["I take that back."]
                 case Tokens() if (
                     update.turn > after and update.text and update.turn not in withdrawn
@@ -65,13 +58,13 @@ async def narrate(
                     spoken = True
                     markdown, turn = markdown + update.text, update.turn
                     said = await asyncio.to_thread(reader.more, markdown, whole=False)
-                case Event(body=ModelReplied() | RunEnded()):
+                case e.Event(body=e.ModelReplied() | e.RunEnded()):
                     said = await asyncio.to_thread(reader.more, markdown, whole=True)
                     reader, markdown = Reader(), ""
                 case Reset():
                     reader, markdown = Reader(), ""
                 # A subagent's decision makes no event in this run.
-                case Event(body=RunWaiting()) | Heartbeat():
+                case e.Event(body=e.RunWaiting()) | Heartbeat():
                     yield Heartbeat(None)
                     for decision in (await database.read(status.get_run, owner_id, run_id)).pending:
                         if decision.id not in told:
@@ -85,9 +78,9 @@ async def narrate(
 
 
 def _withdrawn_turns(tx: sa.Connection, run_id: str) -> set[int]:
-    events = chain.read_many(tx, [run_id], [ModelRequested, ReplyCorrected])
+    events = chain.read_many(tx, [run_id], [e.ModelRequested, e.ReplyCorrected])
     pairs = itertools.pairwise(events)
-    return {asked.seq for asked, then in pairs if isinstance(then.body, ReplyCorrected)}
+    return {asked.seq for asked, then in pairs if isinstance(then.body, e.ReplyCorrected)}
 
 
 def _question_in(decision: status.Decision) -> str:

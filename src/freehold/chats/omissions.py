@@ -7,7 +7,7 @@ from freehold.ledger.events import CallFinished, CallJudged, Event, NotRead, Pic
 
 
 def sentences_about(events: Sequence[Event]) -> list[str]:
-    """Return one for each file. It names a thing once, however often the file was read."""
+    """Return a sentence for each file. An omission is named once, however often it recurred."""
     by_file: dict[str, list[str]] = {}
     for one in dict.fromkeys(_mentions(events)):
         by_file.setdefault(one.name, []).append(one.what)
@@ -28,7 +28,7 @@ def _mentions(events: Sequence[Event]) -> Iterator[NotRead]:
 
 
 def _mention(call: CallJudged, what: str) -> NotRead:
-    """A call that reads several files starts each omission with the path of its file."""
+    """Name an omission's file. A call that reads several starts each omission with a path."""
     for path in call.arguments.get("files") or ():
         if what.startswith(start := f"{path}: "):
             return NotRead(name=PurePosixPath(path).name, what=what.removeprefix(start))

@@ -1,4 +1,4 @@
-"""Finding and arranging one's chats."""
+"""Get, list and search a person's chats."""
 
 import bisect
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ class Chat(BaseModel):
     id: str
     title: str
     agent: str
-    #: Set where the owner picked one. Otherwise routing chooses.
+    #: The model that the owner picked. With None, routing chooses.
     model: str | None
     data_class: DataClass
     head_id: str | None
@@ -34,9 +34,9 @@ class Chat(BaseModel):
     pinned: bool
     archived: bool
     unread: bool
-    #: For a person.
+    #: The chat waits for a person's decision.
     waiting: bool
-    #: It is a task's, which has the same id.
+    #: The chat belongs to a task, which has the same id.
     task: bool
     account_id: str | None
     #: It is about a proposed skill, which has the same id.
@@ -46,7 +46,7 @@ class Chat(BaseModel):
     #: Whether the model thinks before it answers. None leaves that to the model's settings.
     thinking: bool | None
     updated_at: datetime
-    #: Its latest run on any branch, or its own id while it has none.
+    #: The id of its latest run on any branch, or its own id while it has no run.
     cursor: str
     #: Its model was a local one when it was picked. None if that was not recorded.
     picked_local: bool | None = Field(None, exclude=True)
@@ -54,7 +54,7 @@ class Chat(BaseModel):
 
     @property
     def shared_project(self) -> str | None:
-        """Proposals are only filed together. Each has the labels of the chat that it came from."""
+        """The project whose workspace it uses. Proposals are filed in one, but share nothing."""
         return None if self.proposal else self.project_id
 
     @property
@@ -97,7 +97,10 @@ def get_chat(tx: sa.Connection, owner_id: str, chat_id: str, *, lock: bool = Fal
 def list_chats(
     tx: sa.Connection, /, owner_id: str, cursor: str | None, limit: int, **only: Any
 ) -> Page[Chat]:
-    """Most recently used first. A `/v1` client keeps its own list, and so does the inbox."""
+    """List chats by latest use.
+
+    Those of `/v1` and the inbox show only if pinned or in a project.
+    """
     unlisted = chats.c.origin.in_(["openai", *UNATTENDED])
     query = _ALL.where(chats.c.owner_id == owner_id)
     query = query.where(~unlisted | chats.c.pinned | chats.c.project_id.is_not(None))
@@ -111,7 +114,7 @@ def list_chats(
 
 
 def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit]:
-    """Chats whose title, or one of whose messages, has every word. Titles come first."""
+    """Find the chats whose title or a message has every word. Matching titles come first."""
     if not (words := words_of(query)):
         return []
     mine = sa.select(chats.c.id, chats.c.title).filter_by(owner_id=owner_id)
@@ -157,7 +160,7 @@ def _snippet(text: str, word: str) -> str:
     folded_at = fold(text).find(word)
     at = bisect.bisect_left(range(len(text)), folded_at, key=lambda n: len(fold(text[:n])))
     start = max(0, at - _BEFORE)
-    return "…" * (start > 0) + " ".join(text[start : start + _SHOWN].split())
+    return ("…" if start else "") + " ".join(text[start : start + _SHOWN].split())
 
 
 def _chat(row: Mapping[Any, Any]) -> Chat:

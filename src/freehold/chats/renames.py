@@ -18,7 +18,7 @@ class Renames(BaseModel, frozen=True):
 
 
 class Moves(BaseModel, frozen=True):
-    #: The labels of the projects out of which it has brought files.
+    #: The labels of the projects from which the chat has taken files.
     labels: Labels = Labels()
     renames: list[Renames] = []
     #: While its files are on their way, the projects that they are leaving and joining.

@@ -14,17 +14,8 @@ from freehold.context.layers import Layers
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
 from freehold.labels import DataClass, Labels, higher
 from freehold.ledger import chain
+from freehold.ledger import events as e
 from freehold.ledger.chain import Head
-from freehold.ledger.events import (
-    UNATTENDED,
-    Attachment,
-    MemoryMode,
-    ModelReplied,
-    RunEnded,
-    RunImported,
-    RunStarted,
-    RunSteered,
-)
 from freehold.library import records
 from freehold.memory import quotes
 from freehold.models.catalogue import Catalogue
@@ -72,19 +63,15 @@ class Chats:
             raise Invalid(f"{agent} is a specialist, which only another agent can consult.")
         chat_id = more.get("id") or new_id()
         data_class = higher(data_class, self.agents[agent].data_class)
-        row = {
-            "id": chat_id,
-            "owner_id": person.account.id,
-            "origin": person.origin,
-            "title": "",
-        } | more
+        row = {"id": chat_id, "owner_id": person.account.id, "origin": person.origin, "title": ""}
+        row |= more
         _ADD.run(tx, **row | {"agent": agent, "cursor": chat_id, "data_class": data_class})
         return self.change(tx, person, chat_id, model=model, project_id=project_id)
 
     def change(self, tx: sa.Connection, /, person: Principal, chat_id: str, **changes: Any) -> Chat:
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
         if changes.keys() & {"head_id", "project_id", "data_class", "memory"}:
-            self._require_at_rest(tx, chat)
+            self._require_idle(tx, chat)
         if "unread" in changes:
             changes["seen_at"] = 0 if changes.pop("unread") else now()
         if "head_id" in changes:
@@ -109,7 +96,10 @@ class Chats:
         return chat
 
     def share_labels(self, tx: sa.Connection, person: Principal, chat_id: str) -> Labels:
-        """Call before anything but a run puts the chat's data in its workspace."""
+        """Raise the labels of the chat's project to the chat's own, and return those.
+
+        Call this before anything other than a run puts the chat's data in its workspace.
+        """
         chat = get_chat(tx, person.account.id, chat_id)
         labels = self.labels(tx, person, chat)
         if chat.shared_project:
@@ -127,7 +117,7 @@ class Chats:
         chat_id: str,
         text: str,
         file_ids: Sequence[str] = (),
-        memory: MemoryMode | None = None,
+        memory: e.MemoryMode | None = None,
         data_class: DataClass = "public",
     ) -> str:
         """Return the run that will read the message: the one in progress, or a new one."""
@@ -150,28 +140,21 @@ class Chats:
         question = next((decision for decision in asked if decision.kind == "question"), None)
         if files or not question or not run.labels.covers(labels):
             labels |= run.labels
-            acting, placement = _acting(tx, person, chat), run.routing
-            if (
-                run.state == "waiting" and not run.calls.open
-            ):  # It is routed afresh when it goes on.
-                _require(self.catalogue.route(placement.wanted(acting, labels)))
+            acting, routing = _acting(tx, person, chat), run.routing
+            # A run that waits between two steps is routed afresh when it goes on.
+            if run.state == "waiting" and not run.calls.open:
+                _require(self.catalogue.route(routing.wanted(acting, labels)))
             else:
-                self.catalogue.admit(
-                    placement.model,
-                    acting,
-                    labels,
-                    picked=placement.is_chosen or run.state == "queued",
-                )
-            said = RunSteered(
+                picked = routing.is_chosen or run.state == "queued"
+                self.catalogue.admit(routing.model, acting, labels, picked=picked)
+            said = e.RunSteered(
                 text="" if question else text, origin=person.origin, files=files, labels=labels
             )
             self.journal.append(tx, head, [said], run.started.project)
         if question:
             # To answer is not to read, so whoever may write to the chat may do it.
-            answerer = replace(person, scopes=None)
-            decisions.settle(
-                tx, self.journal, answerer, question.id, decisions.Settlement(answer=text)
-            )
+            answerer, answer = replace(person, scopes=None), decisions.Settlement(answer=text)
+            decisions.settle(tx, self.journal, answerer, question.id, answer)
         return run.id
 
     def retry(self, tx: sa.Connection, person: Principal, run_id: str) -> str:
@@ -198,7 +181,7 @@ class Chats:
         if run.chat_id is None or run.purpose:
             raise Conflict("Only a run in a chat can be regenerated.")
         chat = get_chat(tx, person.account.id, run.chat_id, lock=True)
-        self._require_at_rest(tx, chat)
+        self._require_idle(tx, chat)
         if RunState(chain.read(tx, run_id)).started.terms:
             # It would go without its schedule's rules, and unreported.
             raise Conflict("Unattended work is not regenerated. Retry it, or send a new message.")
@@ -213,7 +196,7 @@ class Chats:
         new_run = self.start(tx, person, chat, asked.parent, Labels(), **said)
         # What followed an edited message answered the old one, so it stays on the old branch.
         for steer in [] if is_edit else steers:
-            again = RunSteered(
+            again = e.RunSteered(
                 text=quotes.scrub(steer.text, forgotten),
                 origin=person.origin if steer.is_owners else steer.origin,
                 files=steer.files,
@@ -234,7 +217,7 @@ class Chats:
         if chat.moves.pending:
             raise Conflict(MOVING)
         labels = self.labels(tx, person, chat) | read
-        started = RunStarted(
+        started = e.RunStarted(
             owner=person.account.id,
             origin=person.origin,
             chat=chat.id,
@@ -255,9 +238,8 @@ class Chats:
         )
         run_id = new_id(after=chat.cursor)
         self.journal.append(tx, Head(run_id), [started], chat.shared_project)
-        title = chat.title or titles.first_words(
-            started.text or " ".join(f.name for f in started.files)
-        )
+        text = started.text or " ".join(file.name for file in started.files)
+        title = chat.title or titles.first_words(text)
         _CHANGE.run(tx, chat=chat.id, head_id=run_id, cursor=run_id, title=title, archived=False)
         return run_id
 
@@ -265,32 +247,27 @@ class Chats:
         self, tx: sa.Connection, person: Principal, chat_id: str, said: str, told: str, read: Labels
     ) -> str:
         """Add an exchange to a locked chat, in which Freehold answers and no model is asked."""
-        self._require_at_rest(tx, chat := get_chat(tx, person.account.id, chat_id))
-        started = RunStarted(
+        chat = get_chat(tx, person.account.id, chat_id)
+        self._require_idle(tx, chat)
+        labels = self.labels(tx, person, chat) | read
+        started = e.RunStarted(
             owner=person.account.id,
             origin=person.origin,
             chat=chat_id,
             parent=chat.head_id,
             agent=chat.agent,
             model=chat.model or self.catalogue.default,
-            labels=origins.record_reading(
-                tx, self.labels(tx, person, chat) | read, f"chat:{chat_id}"
-            ),
+            labels=origins.record_reading(tx, labels, f"chat:{chat_id}"),
             text=said,
         )
-        bodies = [
-            started,
-            RunImported(),
-            ModelReplied(text=told),
-            RunEnded(state="done", answer=told),
-        ]
-        project(
-            tx, self.journal.ledger.append(tx, Head(run_id := new_id(after=chat.cursor)), bodies)
-        )
+        reply, ended = e.ModelReplied(text=told), e.RunEnded(state="done", answer=told)
+        run_id = new_id(after=chat.cursor)
+        bodies: list[e.Body] = [started, e.RunImported(), reply, ended]
+        project(tx, self.journal.ledger.append(tx, Head(run_id), bodies))
         _CHANGE.run(tx, chat=chat_id, head_id=run_id, cursor=run_id)
         return run_id
 
-    def _require_at_rest(self, tx: sa.Connection, chat: Chat) -> None:
+    def _require_idle(self, tx: sa.Connection, chat: Chat) -> None:
         if chat.head_id and not self.journal.lock(tx, chat.head_id)[1].ended:
             raise Conflict("A run is in progress in this chat. Let it finish, or stop it.")
 
@@ -301,7 +278,7 @@ class Chats:
         route = self.catalogue.route(replace(wanted, picked_local=self._was_picked_as_local(chat)))
         # With nobody there to be refused, the run starts, and its failure is reported.
         return route.model or (
-            self.catalogue.default if person.origin in UNATTENDED else _require(route)
+            self.catalogue.default if person.origin in e.UNATTENDED else _require(route)
         )
 
     def _was_picked_as_local(self, chat: Chat) -> bool:
@@ -311,7 +288,10 @@ class Chats:
         return bool((hosted := self.catalogue.hosted.get(chat.model)) and hosted.relay)
 
     def is_an_agent(self, name: str) -> bool:
-        """Where it could be a model's name too."""
+        """Return whether a name means an agent.
+
+        If a model has the same name, it means the model.
+        """
         return name in self.agents and name not in self.catalogue.models
 
     def needs_of(self, agent: str, asked: Needs, *, task: bool = False) -> Needs:
@@ -321,7 +301,7 @@ class Chats:
 
 
 def labels_of(tx: sa.Connection, owner_id: str, chat: Chat) -> Labels:
-    """Branches share a workspace, as a project's chats do. So they share their labels too."""
+    """Return a chat's labels. All branches and a project's chats share them, like a workspace."""
     own = Labels(data_class=chat.data_class) | Labels.of_origin("chat", chat.id)
     labels = own | family.read(tx, chat.cursor).labels | chat.moves.labels
     if project_id := chat.shared_project:
@@ -330,11 +310,13 @@ def labels_of(tx: sa.Connection, owner_id: str, chat: Chat) -> Labels:
     return labels
 
 
-def _request_of(tx: sa.Connection, run_id: str) -> tuple[RunStarted, int, list[RunSteered]]:
+def _request_of(tx: sa.Connection, run_id: str) -> tuple[e.RunStarted, int, list[e.RunSteered]]:
     """Return the message that a run answers, its time, and those sent while it was answered."""
-    events = chain.read_many(tx, [run_id], (RunStarted, RunSteered))
+    events = chain.read_many(tx, [run_id], (e.RunStarted, e.RunSteered))
     started, later = RunState(events[:1]).started, [event.body for event in events[1:]]
-    steers = [body for body in later if isinstance(body, RunSteered) and (body.text or body.files)]
+    steers = [
+        body for body in later if isinstance(body, e.RunSteered) and (body.text or body.files)
+    ]
     if started.text is None and started.parent:  # A retry has no message of its own.
         started, at, earlier = _request_of(tx, started.parent)
         return started, at, earlier + steers
@@ -347,8 +329,8 @@ def _require(route: Route) -> str:
     return route.model
 
 
-def _stricter(one: MemoryMode, other: MemoryMode) -> MemoryMode:
-    return min(one, other, key=get_args(MemoryMode).index)
+def _stricter(one: e.MemoryMode, other: e.MemoryMode) -> e.MemoryMode:
+    return min(one, other, key=get_args(e.MemoryMode).index)
 
 
 def _acting(tx: sa.Connection, person: Principal, chat: Chat) -> people.Account:
@@ -357,31 +339,25 @@ def _acting(tx: sa.Connection, person: Principal, chat: Chat) -> people.Account:
 
 def _attachments(
     tx: sa.Connection, person: Principal, file_ids: Sequence[str]
-) -> tuple[list[Attachment], Labels]:
+) -> tuple[list[e.Attachment], Labels]:
     attached, labels = [], Labels()
     for file_id in dict.fromkeys(file_ids):
         file = records.get(tx, person.account.id, file_id)
         for grant in ("library", "workspace"):
             person.account.require(grant)
-        attached.append(
-            Attachment(
-                id=file.id,
-                name=file.name,
-                size=file.size,
-                path=working_path(file),
-                media_type=file.media_type,
-            )
-        )
+        about = {"id": file.id, "name": file.name, "size": file.size, "path": working_path(file)}
+        attached.append(e.Attachment(**about, media_type=file.media_type))
         labels |= file.labels
     return attached, labels
 
 
 def _same_request(tx: sa.Connection, chat: Chat, run_id: str) -> dict[str, Any]:
-    """Each try inherits the outward effects of those before it, so the latest knows them all."""
+    """Return the fields that make a new run another try at the same request."""
     request_id = sa.func.coalesce(runs.c.request_id, runs.c.id)
     request = tx.scalar(sa.select(request_id).where(runs.c.id == run_id))
     tries = sa.select(sa.func.max(runs.c.id)).where(
         runs.c.chat_id == chat.id, request_id == request
     )
+    # Each try inherits the outward effects of those before it, so the latest knows them all.
     effects = family.outward(tx, tx.execute(tries).scalar_one())
     return {"request": request, "earlier_effects": sorted(effects)}

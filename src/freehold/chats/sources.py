@@ -6,15 +6,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
-from freehold.ledger.events import (
-    CallFinished,
-    CallJudged,
-    ContextPacked,
-    Event,
-    ModelReplied,
-    PageFetched,
-    RunEnded,
-)
+from freehold.ledger import events as e
 
 _ADDRESS = re.compile(r"https?://(?:[^\s<>()\[\]\"`]|\([^\s()]*\))+")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
@@ -29,13 +21,13 @@ _PASSAGE = re.compile(
 class Source(BaseModel):
     url: str
     title: str
-    #: If not, the answer names it, and nothing in the run opened it.
+    #: False if the answer names the address, but the run never opened it.
     read: bool
     #: The page or slide of a document's passage. The title names it too.
     page: int | None = None
 
 
-def sources_of(events: Sequence[Event]) -> dict[str, list[Source]]:
+def sources_of(events: Sequence[e.Event]) -> dict[str, list[Source]]:
     """Return the sources of each run that has any, by its id."""
     found = _web_pages(events)
     for run_id, passages in _passages(events):
@@ -43,19 +35,19 @@ def sources_of(events: Sequence[Event]) -> dict[str, list[Source]]:
     return found
 
 
-def _passages(events: Sequence[Event]) -> Iterator[tuple[str, list[Source]]]:
+def _passages(events: Sequence[e.Event]) -> Iterator[tuple[str, list[Source]]]:
     """Yield the passages that each answer cites, or if it cites none, those that its run found."""
     shown, of_run, searches = list[Source](), list[Source](), set[str]()
     for event in events:
         match body := event.body:
-            case CallJudged(tool="search"):
+            case e.CallJudged(tool="search"):
                 searches.add(body.call)
-            case CallFinished() if body.call in searches:
+            case e.CallFinished() if body.call in searches:
                 searches.remove(body.call)
                 of_run += _passages_in(body.text)
-            case ContextPacked() if body.passages:
+            case e.ContextPacked() if body.passages:
                 shown += _passages_in(body.note)
-            case RunEnded():
+            case e.RunEnded():
                 shown += of_run
                 answer = body.answer or ""
                 cited = [one for one in shown if one.url.partition("&")[0] in answer]
@@ -76,25 +68,25 @@ def _passages_in(text: str) -> Iterator[Source]:
         at = found.end() + max(0, int(found["end"]) - int(found["start"]))
 
 
-def _web_pages(events: Sequence[Event]) -> dict[str, list[Source]]:
-    """For each run that searched the web or read it. What an earlier one opened counts as read."""
+def _web_pages(events: Sequence[e.Event]) -> dict[str, list[Source]]:
+    """Return the pages of each run that used the web. Those of earlier runs count as read."""
     found, opened, asked = dict[str, dict[str, Source]](), set[str](), dict[str, str]()
     for event in events:
         match body := event.body:
             # Where a tool server searches, it is its tool that is judged.
-            case ModelReplied() if any(call.name == "web_search" for call in body.calls):
+            case e.ModelReplied() if any(call.name == "web_search" for call in body.calls):
                 found.setdefault(event.run_id, {})
-            case CallJudged(tool="fetch"):
+            case e.CallJudged(tool="fetch"):
                 found.setdefault(event.run_id, {})
                 asked[body.call] = str(body.arguments["url"])
-            case CallJudged(tool="browser"):
+            case e.CallJudged(tool="browser"):
                 asked[body.call] = str(body.arguments.get("url", ""))
-            case CallFinished() if (url := asked.pop(body.call, "")) and body.status == "ok":
+            case e.CallFinished() if (url := asked.pop(body.call, "")) and body.status == "ok":
                 opened.add(_key(url))
-            case PageFetched():
+            case e.PageFetched():
                 opened.add(_key(body.url))
                 found[event.run_id][body.url] = Source(url=body.url, title=body.title, read=True)
-            case RunEnded(answer=str(answer)) if event.run_id in found:
+            case e.RunEnded(answer=str(answer)) if event.run_id in found:
                 named = (url.rstrip(".,;:!?*_'") for url in _ADDRESS.findall(_CODE.sub("", answer)))
                 for url in (url for url in named if _key(url) not in opened):
                     found[event.run_id][url] = Source(url=url, title="", read=False)

@@ -1,4 +1,4 @@
-"""A chat's title: its first words at once, and a better one from the model where those are cut."""
+"""Give a chat a title: its first words at once, and a model's title if those are cut short."""
 
 import sqlalchemy as sa
 
@@ -19,17 +19,16 @@ def first_words(text: str, length: int = MAX_LENGTH) -> str:
 
 
 def is_wanted(run: RunState) -> bool:
-    """A short first message is its own title, and only the app shows titles."""
+    """Return whether this is the first turn of a chat in the app, and too long to be its title."""
     started = run.started
-    first = run.state == "done" and started.parent is None and started.origin == "app"
-    first = first and not (
-        started.task or started.root or started.purpose or run.routing.escalation
-    )
-    return first and first_words(started.text or "").endswith("…")
+    if started.task or started.root or started.purpose or run.routing.escalation:
+        return False
+    is_first = run.state == "done" and started.parent is None and started.origin == "app"
+    return is_first and first_words(started.text or "").endswith("…")
 
 
 def start(tx: sa.Connection, journal: Journal, first: RunState) -> None:
-    """A run of its own, with the chat's model and labels, so that no answer waits for it."""
+    """Start a separate run for the title, so that no answer waits for it."""
     if tx.scalar(sa.select(chats.c.id).where(chats.c.id == first.started.chat).with_for_update()):
         same = first.started.model_dump(
             include={"owner", "origin", "model_picked", "picked_local", "chat", "needs"}

@@ -1,10 +1,10 @@
-"""Runs as the messages that a person reads."""
+"""Turn the events of runs into the messages that a person reads."""
 
 import itertools
 import json
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
+from typing import Literal, assert_never
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -15,34 +15,7 @@ from freehold.chats.queries import Chat, get_chat
 from freehold.chats.sources import Source, sources_of
 from freehold.errors import NotFound
 from freehold.ledger import chain
-from freehold.ledger.events import (
-    PLANNED,
-    Attachment,
-    Body,
-    CallDelegated,
-    CallFinished,
-    CallJudged,
-    CallPostponed,
-    CallStarted,
-    CallStatus,
-    ContextPacked,
-    DecisionOpened,
-    Event,
-    ModelReplied,
-    ModelRequested,
-    PicturesRead,
-    PlanStep,
-    PlanWritten,
-    PromptBuilt,
-    ProposedCall,
-    Remembered,
-    ReplyCorrected,
-    RunEnded,
-    RunImported,
-    RunStarted,
-    RunSteered,
-    SkillLoaded,
-)
+from freehold.ledger import events as e
 from freehold.library.filetypes import media_type_of
 from freehold.memory import records
 from freehold.memory.quotes import FORGOTTEN, fill
@@ -66,9 +39,9 @@ WITHDRAWALS = {
 class ToolCall(BaseModel):
     id: str
     tool: str
-    #: As the model wrote them, which is not always JSON.
+    #: The arguments as the model wrote them, which is not always valid JSON.
     arguments: str
-    status: CallStatus | Literal["proposed", "waiting", "running"] = "proposed"
+    status: e.CallStatus | Literal["proposed", "waiting", "running"] = "proposed"
     result: str | None = None
     #: The run of the subagent or reviewer that it started.
     child: str | None = None
@@ -86,7 +59,7 @@ class Message(BaseModel):
     text: str
     reasoning: str = ""
     calls: list[ToolCall] = []
-    files: list[Attachment] = []
+    files: list[e.Attachment] = []
     #: For a person's message: the memories, by id, and the skills that came with it.
     recalled: dict[str, str] = {}
     skills: list[str] = []
@@ -96,10 +69,10 @@ class Message(BaseModel):
     after_compaction: bool = False
     #: Why this reply was not accepted. Its text is then no part of the answer.
     withdrawn: str | None = None
-    #: The rest is set on a run's last reply. This is what the run changed, once it has ended.
+    #: The fields from here on are set on a run's last reply. `changes` is set once it has ended.
     changes: list[Change] | None = None
     #: The model's latest plan.
-    plan: list[PlanStep] = []
+    plan: list[e.PlanStep] = []
     #: The run had a picture, and its model cannot see pictures.
     picture_unseen: bool = False
     #: Once the run has ended, a sentence for each file of which something could not be read.
@@ -138,55 +111,53 @@ def chat_with_messages(
     return ChatWithMessages(**dict(chat), messages=page, runs=runs, context=context)
 
 
-def messages_of(tx: sa.Connection, events: Sequence[Event]) -> list[Message]:
+def messages_of(tx: sa.Connection, events: Sequence[e.Event]) -> list[Message]:
     messages, call_id = _messages(events), ""
     for event in events:
         said = (m for m in reversed(messages) if m.run_id == event.run_id and m.seq < event.seq)
         match body := event.body:
-            case CallFinished():
+            case e.CallFinished():
                 call_id = body.call
-            case SkillLoaded() if body.note:
+            case e.SkillLoaded() if body.note:
                 next(m for m in said if m.role == "user").skills += [body.name]
-            case ContextPacked() if body.note:
+            case e.ContextPacked() if body.note:
                 next(m for m in said if m.role == "user").recalled |= _texts(tx, body.memories)
-            case ContextPacked() | Remembered():
+            case e.ContextPacked() | e.Remembered():
                 call = next(call for m in said for call in m.calls if call.id == call_id)
-                shown = body.beside if isinstance(body, Remembered) else body.memories
-                call.result, call.memory = (
-                    fill(call.result, _texts(tx, shown)),
-                    getattr(body, "memory", None),
-                )
+                shown = body.beside if isinstance(body, e.Remembered) else body.memories
+                call.result = fill(call.result, _texts(tx, shown))
+                call.memory = body.memory if isinstance(body, e.Remembered) else None
     last = {message.run_id: message for message in messages if message.role == "assistant"}
     for run_id, sources in sources_of(events).items():
         last[run_id].sources = sources
     for run_id, of_run in itertools.groupby(events, lambda event: event.run_id):
         if run_id in last:
-            _sum_up(tx, last[run_id], list(of_run))
+            _add_run_summary(tx, last[run_id], list(of_run))
     return messages
 
 
-def _sum_up(tx: sa.Connection, last: Message, events: Sequence[Event]) -> None:
+def _add_run_summary(tx: sa.Connection, last: Message, events: Sequence[e.Event]) -> None:
     """Add what concerns a whole run to its last reply."""
     tools, has_picture = dict[str, str](), False
     for event in events:
         match body := event.body:
-            case RunStarted() | RunSteered():
+            case e.RunStarted() | e.RunSteered():
                 types = (file.media_type or media_type_of(file.path) for file in body.files)
                 has_picture |= any(
                     kind.startswith("image/") and "svg" not in kind for kind in types
                 )
-            case CallJudged():
+            case e.CallJudged():
                 tools[body.call] = body.tool
             # A picture that the run made is for the person, and the model need not see it.
-            case CallFinished(image=str()) if tools.get(body.call) not in ("deck", "image"):
+            case e.CallFinished(image=str()) if tools.get(body.call) not in ("deck", "image"):
                 has_picture = True
-            case PicturesRead() if body.not_read:
+            case e.PicturesRead() if body.not_read:
                 has_picture = True
-            case ModelRequested():
+            case e.ModelRequested():
                 last.picture_unseen = has_picture and not body.dialect.images
-            case PlanWritten():
+            case e.PlanWritten():
                 last.plan = body.steps
-            case RunEnded():
+            case e.RunEnded():
                 family = with_subagents(tx, events)
                 last.changes = changes_of(tx, family)
                 last.not_read = omissions.sentences_about(family)
@@ -196,7 +167,7 @@ def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
     return dict.fromkeys(ids, FORGOTTEN) | records.texts_of(tx, ids)
 
 
-def _messages(events: Sequence[Event]) -> list[Message]:
+def _messages(events: Sequence[e.Event]) -> list[Message]:
     messages: list[Message] = []
     calls: dict[str, ToolCall] = {}
     reply: Message | None = None
@@ -204,26 +175,26 @@ def _messages(events: Sequence[Event]) -> list[Message]:
     for event in events:
         said = partial(Message, run_id=event.run_id, seq=event.seq, role="assistant")
         match body := event.body:
-            case RunStarted(text=str(text)) | RunSteered(text=text):
-                if isinstance(body, RunStarted):
+            case e.RunStarted(text=str(text)) | e.RunSteered(text=text):
+                if isinstance(body, e.RunStarted):
                     turn, reply = 0, None
                 messages.append(said(role="user", text=text, files=body.files))
-            case PromptBuilt(reason="compaction"):
+            case e.PromptBuilt(reason="compaction"):
                 compacted = True
-            case ModelRequested() | RunImported():
+            case e.ModelRequested() | e.RunImported():
                 turn = event.seq
-            case ModelReplied():
+            case e.ModelReplied():
                 calls = {proposed.id: _call(proposed) for proposed in body.calls}
                 reply = said(seq=turn or event.seq, text=body.text, reasoning=body.reasoning)
                 reply.calls = list(calls.values())
                 reply.after_compaction, compacted = compacted, False
                 messages.append(reply)
                 turn = 0
-            case ReplyCorrected() if reply:
+            case e.ReplyCorrected() if reply:
                 reply.withdrawn = WITHDRAWALS.get(body.reason, "It was not accepted.")
-            case RunEnded(answer=str(answer)) if body.conclusion or (reply and reply.withdrawn):
+            case e.RunEnded(answer=str(answer)) if body.conclusion or (reply and reply.withdrawn):
                 messages.append(said(text=answer))
-            case RunEnded() if body.partial:
+            case e.RunEnded() if body.partial:
                 messages.append(said(seq=turn or event.seq, text=body.partial))
             case _:
                 _update(calls, body)
@@ -232,26 +203,28 @@ def _messages(events: Sequence[Event]) -> list[Message]:
     return sorted(messages, key=lambda message: (order[message.run_id], message.seq))
 
 
-def _call(proposed: ProposedCall) -> ToolCall:
+def _call(proposed: e.ProposedCall) -> ToolCall:
     return ToolCall(
         id=proposed.id,
         tool=proposed.name,
         arguments=proposed.arguments,
-        planned=proposed.id.startswith(PLANNED),
+        planned=proposed.id.startswith(e.PLANNED),
     )
 
 
-def _update(calls: dict[str, ToolCall], body: Body) -> None:
+def _update(calls: dict[str, ToolCall], body: e.Body) -> None:
     """Apply an event to the call of the latest reply that it is about, if it is about one."""
     match body:
-        case CallJudged() if body.tool != calls[body.call].tool:
+        case e.CallJudged() if body.tool != calls[body.call].tool:
             calls[body.call].tool = body.tool
             calls[body.call].arguments = json.dumps(body.arguments, ensure_ascii=False)
-        case CallDelegated() if body.child:
+        case e.CallDelegated() if body.child:
             calls[body.call].child = body.child
-        case DecisionOpened() | CallPostponed() if body.call:
+        case e.DecisionOpened() | e.CallPostponed() if body.call:
             calls[body.call].status = "waiting"
-        case CallStarted():
+        case e.CallStarted():
             calls[body.call].status = "running"
-        case CallFinished():
+        case e.CallFinished():
             calls[body.call].status, calls[body.call].result = body.status, body.text
+        case _ if not isinstance(body, e.KnownEvent):
+            assert_never(body)

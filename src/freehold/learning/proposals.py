@@ -1,4 +1,4 @@
-"""A proposal: a chat in the owner's Skill Creation project, and the exact text that awaits them."""
+"""Proposed skills. Each is a chat in the project Skill Creation, and a text to approve."""
 
 import difflib
 import hashlib
@@ -25,7 +25,7 @@ WRITER = "skill-writer"
 
 Verdict = Literal["approve", "reject"]
 
-# The whole message must be one of these. "Yes" may answer another question, and is not.
+# The whole message must match. A bare "yes" does not, since it may answer another question.
 _IN_WORDS: dict[Verdict, re.Pattern[str]] = {
     "approve": re.compile(
         r"((yes|ok|okay|great|looks good) )?(please )?"
@@ -53,20 +53,20 @@ table = sa.Table(
 
 
 class Proposal(BaseModel, from_attributes=True):
-    #: Its chat's id.
+    #: The id of the proposal, and of its chat.
     id: str
     source_chat_id: str
     state: Literal["pending", "approved", "rejected"]
     name: str
     text: str
-    #: The version that it amends, and how.
+    #: The id of the version that it changes, if the skill exists.
     base: str | None
     diff: str
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def digest(self) -> str:
-        """An approval names this, and so holds for no other text."""
+        """An approval names this digest, so that it holds for no other text."""
         return hashlib.sha256(f"{self.base} {self.text}".encode()).hexdigest()
 
     @property
@@ -76,7 +76,7 @@ class Proposal(BaseModel, from_attributes=True):
             f"I propose {'a change to the' if self.base else 'a new'} skill `{self.name}`, "
             f"from [this chat](/chats/{self.source_chat_id}).",
             f"{fence}markdown\n{self.text}{fence}",
-            f"{fence}diff\n{self.diff}\n{fence}" * bool(self.base),
+            f"{fence}diff\n{self.diff}\n{fence}" if self.base else "",
             "Say *approve* or *reject*, or tell me what to change.",
         ]
         return "\n\n".join(filter(None, parts))
@@ -88,8 +88,8 @@ def listed(tx: sa.Connection, /, account: Account, **only: str) -> list[Proposal
 
 
 def get(tx: sa.Connection, account: Account, proposal_id: str) -> Proposal:
-    for found in listed(tx, account, id=proposal_id):
-        return found
+    if found := listed(tx, account, id=proposal_id):
+        return found[0]
     raise NotFound("There is no such proposal.")
 
 
@@ -112,11 +112,9 @@ class Proposals:
         description: str,
         body: str,
     ) -> Proposal:
-        """From a proposal's own chat it revises that. From any other it opens a new one."""
-        chat, last = (
-            get_chat(tx, account.id, chat_id, lock=True),
-            personal.current(tx, account).get(name),
-        )
+        """Revise the proposal if `chat_id` is a proposal's own chat, or else open a new one."""
+        chat = get_chat(tx, account.id, chat_id, lock=True)
+        last = personal.current(tx, account).get(name)
         if last and higher(last.data_class, labels.data_class) != labels.data_class:
             raise Conflict("That name is taken. Choose another.")
         kept = format.parse(last.text).fields if last else {}
@@ -133,27 +131,16 @@ class Proposals:
             if not tx.execute(table.update().filter_by(id=chat_id, state="pending"), row).rowcount:
                 raise Conflict("This proposal is already settled.")
             return get(tx, account, chat_id)
-        person, titled = (
-            Principal(account, "proposal"),
-            {"title": f"Skill: {name}", "memory": "off"},
-        )
+        person, project_id = Principal(account, "proposal"), _project(tx, account)
+        titled = {"title": f"Skill: {name}", "memory": "off"}
         opened = self.chats.create(
-            tx, person, WRITER, chat.model, labels.data_class, _project(tx, account), **titled
+            tx, person, WRITER, chat.model, labels.data_class, project_id, **titled
         )
-        tx.execute(
-            table.insert(),
-            row
-            | {
-                "id": opened.id,
-                "owner_id": account.id,
-                "source_chat_id": chat_id,
-                "state": "pending",
-            },
-        )
+        row |= {"id": opened.id, "owner_id": account.id, "source_chat_id": chat_id}
+        tx.execute(table.insert(), row | {"state": "pending"})
         proposal = get(tx, account, opened.id)
-        self.chats.note(
-            tx, person, opened.id, "What can be learned from my chat?", proposal.shown, labels
-        )
+        asked = "What can be learned from my chat?"
+        self.chats.note(tx, person, opened.id, asked, proposal.shown, labels)
         return proposal
 
     def settle(
@@ -165,7 +152,7 @@ class Proposals:
         digest: str | None,
         said: str,
     ) -> str:
-        """Return the run that records it. With no digest, it is the text last shown."""
+        """Record a verdict, and return its run. Without a digest, it is on the text last shown."""
         account = person.account
         chat = get_chat(tx, account.id, get(tx, account, proposal_id).id, lock=True)
         proposal = get(tx, account, proposal_id)
@@ -176,11 +163,8 @@ class Proposals:
             raise Conflict(f"This proposal is already {proposal.state}.")
         if verdict == "approve" and digest not in (None, proposal.digest):
             raise Conflict("The proposal has been revised since you saw it. Read it again.")
-        tx.execute(
-            table.update()
-            .filter_by(id=proposal_id)
-            .values(state="approved" if verdict == "approve" else "rejected")
-        )
+        state = "approved" if verdict == "approve" else "rejected"
+        tx.execute(table.update().filter_by(id=proposal_id).values(state=state))
         told = "Rejected. Nothing was changed."
         if verdict == "approve":
             last = personal.current(tx, account).get(proposal.name)
@@ -189,19 +173,13 @@ class Proposals:
                 data_class=self.chats.labels(tx, person, chat).data_class,
                 untrusted=bool(last and last.untrusted),
             )
-            saved = personal.save(
-                tx,
-                account,
-                format.parse(proposal.text),
-                labels,
-                f"/chats/{proposal_id}",
-                base=proposal.base,
-            )
+            text, source = format.parse(proposal.text), f"/chats/{proposal_id}"
+            saved = personal.save(tx, account, text, labels, source, base=proposal.base)
             told = f"Saved as version {saved.number} of [{saved.name}](/skills/{saved.name})."
         return self.chats.note(tx, person, proposal_id, said, told, Labels())
 
     def reply(self, tx: sa.Connection, person: Principal, chat_id: str, text: str) -> str | None:
-        """Settle it, if the message plainly does. Anything else goes to the model, which cannot."""
+        """Settle a proposal if a message is plainly a verdict. No model can settle one."""
         if (verdict := verdict_in(text)) and listed(tx, person.account, id=chat_id):
             chat = get_chat(tx, person.account.id, chat_id, lock=True)
             shown = _last_shown(tx, person.account, chat.head_id or "")
@@ -212,17 +190,14 @@ class Proposals:
 
 
 def _last_shown(tx: sa.Connection, account: Account, head_id: str) -> str | None:
-    """The first run of a proposal's chat shows it, and so does each that revises it."""
+    """Return the proposal as this branch last showed it, in its first run or in a revision."""
     runs = status.get_runs(tx, account.id, branch.newest_runs(tx, head_id, 1000))
     return next((r.answer for r in reversed(runs) if r.concluded or not r.parent_id), None)
 
 
 def _diff(old: str, new: Text) -> str:
-    return "\n".join(
-        difflib.unified_diff(
-            old.splitlines(), new.whole.splitlines(), "before", "after", lineterm=""
-        )
-    )
+    before, after = old.splitlines(), new.whole.splitlines()
+    return "\n".join(difflib.unified_diff(before, after, "before", "after", lineterm=""))
 
 
 def _project(tx: sa.Connection, account: Account) -> str:

@@ -46,33 +46,25 @@ class ProposeSkill(Tool, frozen=True):
     async def run(self, context: ToolContext) -> Result:
         if len(context.calls.open) > 1:
             raise Conflict("Propose one skill, in a reply of its own.")
-        classes = up_to(context.labels.data_class)
-        held = await context.services.database.read(
-            context.services.skills.of, context.owner, classes
-        )
+        services, classes = context.services, up_to(context.labels.data_class)
+        held = await services.database.read(services.skills.of, context.owner, classes)
         if self.skill in held and held[self.skill].version is None:
             raise Conflict(
                 "That is a shared skill, which only the operator changes. Use another name."
             )
-        given = (
-            context.owner,
-            context.chat_id,
-            context.labels,
-            self.skill,
-            self.description,
-            self.body,
+        text = (self.skill, self.description, self.body)
+        proposal = await services.database.write(
+            self._proposals.draft, context.owner, context.chat_id, context.labels, *text
         )
-        proposal = await context.services.database.write(self._proposals.draft, *given)
-        return Result(
-            "Proposed.", facts=[SkillDrafted(summary=proposal.shown, proposal=proposal.id)]
-        )
+        drafted = SkillDrafted(summary=proposal.shown, proposal=proposal.id)
+        return Result("Proposed.", facts=[drafted])
 
 
 @dataclass(frozen=True)
 class Reviews:
     proposals: Proposals
     skills: Skills
-    #: Tool-using steps after which a chat is reviewed unasked.
+    #: The number of steps with tools after which a chat is reviewed without being asked.
     after: int
 
     def duties(self, started: RunStarted) -> list[Spec]:
@@ -87,22 +79,16 @@ class Reviews:
         return bool(own and run.state == "done" and (practised or run.asked_to_learn))
 
     def after_run(self, tx: sa.Connection, run: RunState) -> None:
-        counted = (
-            chats.update()
-            .filter_by(id=run.started.chat)
-            .values(practice=chats.c.practice + run.tool_steps)
-        )
-        practice = tx.scalar(counted.returning(chats.c.practice))
+        """Count the run's steps with tools, and start a review if one is due or was asked for."""
+        of_chat = chats.update().filter_by(id=run.started.chat).returning(chats.c.practice)
+        practice = tx.scalar(of_chat.values(practice=chats.c.practice + run.tool_steps))
         account = people.get(tx, run.started.owner)
-        if (
-            practice is not None
-            and (run.asked_to_learn or practice >= self.after)
-            and "skills" in account.grants
-        ):
+        is_due = practice is not None and (run.asked_to_learn or practice >= self.after)
+        if is_due and "skills" in account.grants:
             self.start(tx, Principal(account, run.started.origin), run.started.chat or "")
 
     def start(self, tx: sa.Connection, person: Principal, chat_id: str) -> str:
-        """A run of its own, with the chat's model and labels. One that is under way is enough."""
+        """Start a run that reviews the chat, or return the one that is already doing so."""
         chat = get_chat(tx, person.account.id, chat_id, lock=True)
         person.account.require("skills")
         if chat.task or chat.proposal:
@@ -112,10 +98,8 @@ class Reviews:
         under_way = sa.select(runs.c.id).filter_by(chat_id=chat_id, purpose="lesson")
         if known := tx.scalar(under_way.where(runs.c.state.in_(UNFINISHED))):
             return str(known)
-        labels, latest = (
-            self.proposals.chats.labels(tx, person, chat),
-            RunState(chain.read(tx, chat.head_id)).started,
-        )
+        labels = self.proposals.chats.labels(tx, person, chat)
+        latest = RunState(chain.read(tx, chat.head_id)).started
         stays = latest.needs.location == "local"
         started = RunStarted(
             **latest.model_dump(include={"owner", "model", "model_picked", "picked_local", "chat"}),
@@ -149,15 +133,11 @@ class Reviews:
         said, known, room = "\n".join(quotes.scrub(kept, forgotten)), list[str](), SKILL_TOKENS
         held = self.skills.of(tx, person.account, classes)
         for name in sorted(held, key=lambda name: name not in said):
-            text = held[name].text
-            fits = (
-                held[name].version
-                and not held[name].labels.untrusted
-                and tokens.estimate(text.whole) <= room
-            )
-            known.append(
-                text.whole if fits else f"{name}: {text.description[:100]} (not shown, so leave it)"
-            )
+            skill, text = held[name], held[name].text
+            if skill.version and not skill.labels.untrusted and tokens.estimate(text.whole) <= room:
+                known.append(text.whole)
+            else:
+                known.append(f"{name}: {text.description[:100]} (not shown, so leave it)")
             room -= tokens.estimate(known[-1])
         existing = tokens.head("\n".join(known), 2 * SKILL_TOKENS) or "None."
         return (

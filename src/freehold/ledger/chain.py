@@ -1,11 +1,10 @@
-"""Append to a run's chain, read it, and erase its contents."""
+"""Append events to a run's hash chain, read them, and erase their contents."""
 
 import hashlib
 import hmac
 import logging
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,7 +44,7 @@ heads = sa.Table(
     sa.Column("seal", sa.Text, nullable=False),
 )
 
-_SAMPLED_RUNS = 10
+_SAMPLED_RUNS, _RUNS_AT_ONCE = 10, 200
 _LOCK = Statement(sa.select(heads).where(heads.c.run_id == given("run")).with_for_update())
 _ADD, _BEGIN = Statement(events.insert()), Statement(heads.insert())
 _MOVE = Statement(heads.update().where(heads.c.run_id == given("run")))
@@ -55,6 +54,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Head:
+    """The end of a run's chain. `Head(run_id)` is that of a run which has no events yet."""
+
     run_id: str
     seq: int = 0
     hash: str = ""
@@ -62,7 +63,7 @@ class Head:
 
 
 def digest_of(salt: str, body: str) -> str:
-    """The chain covers this in place of the body, so it outlives erasure and reveals nothing."""
+    """Return what the chain signs in place of a body, so that it verifies after an erasure."""
     return hashlib.sha256((salt + body).encode()).hexdigest()
 
 
@@ -104,7 +105,7 @@ class Ledger:
         return False
 
     def lock(self, tx: sa.Connection, run_id: str) -> Head:
-        """Return the head, which nobody else can move until the transaction ends."""
+        """Lock and return a run's head. Nobody else can append until the transaction ends."""
         [row] = _LOCK.run(tx, run=run_id)
         head = Head(run_id, row["seq"], row["hash"], row["erased"])
         if row["seal"] != self.seal(head):
@@ -131,11 +132,14 @@ class Ledger:
         return added
 
     def hold(self, tx: sa.Connection, run_id: str) -> None:
-        """Keep the head from moving until the transaction ends, even if it was altered."""
+        """Lock a run's head as `lock` does, but do not refuse one that was altered."""
         _LOCK.run(tx, run=run_id)
 
     def erase(self, tx: sa.Connection, run_id: str) -> None:
-        """Erase a run's contents. An altered head is not sealed again, so that it still shows."""
+        """Erase a run's contents.
+
+        An altered head is not sealed again, so the change still shows.
+        """
         row = _LOCK.first(tx, run=run_id)
         tx.execute(events.update().where(events.c.run_id == run_id).values(salt=None, body=None))
         if row and row["seal"] == self.seal(Head(run_id, row["seq"], row["hash"], row["erased"])):
@@ -145,44 +149,33 @@ class Ledger:
             log.warning("Run %s was erased, and its chain is broken.", run_id)
 
     def link(self, previous: str, row: dict[str, Any]) -> str:
+        """Return an event's hash, which covers the hash of the event before it."""
         covered = ("run_id", "seq", "type", "version", "at", "digest")
         return self._sign("event", previous, *(row[name] for name in covered))
 
     def seal(self, head: Head) -> str:
+        """Return a head's signature, without which the end of a chain could be cut off unseen."""
         return self._sign("head", head.run_id, head.seq, head.hash, head.erased)
 
     def _sign(self, *parts: object) -> str:
         return hmac.digest(self._key, orjson.dumps(parts, default=repr), "sha256").hex()
 
     def _move(self, tx: sa.Connection, head: Head, *, new: bool = False) -> None:
-        values = {
-            "seq": head.seq,
-            "hash": head.hash,
-            "erased": head.erased,
-            "seal": self.seal(head),
-        }
+        values = {"seq": head.seq, "hash": head.hash, "erased": head.erased}
         if new:
-            _BEGIN.run(tx, run_id=head.run_id, **values)
+            _BEGIN.run(tx, run_id=head.run_id, seal=self.seal(head), **values)
         else:
-            _MOVE.run(tx, run=head.run_id, **values)
+            _MOVE.run(tx, run=head.run_id, seal=self.seal(head), **values)
 
 
 _CONTENTS = sa.select(
     events.c.run_id, events.c.seq, events.c.at, events.c.type, events.c.version, events.c.body
 ).where(events.c.body.is_not(None))
-_AFTER = Statement(
-    _CONTENTS.where(events.c.run_id == given("run"), events.c.seq > given("after")).order_by(
-        events.c.seq
-    )
-)
-
-
+_IS_LATER = (events.c.run_id == given("run")) & (events.c.seq > given("after"))
+_AFTER = Statement(_CONTENTS.where(_IS_LATER).order_by(events.c.seq))
+_SIZE = sa.func.sum(sa.func.length(events.c.body)).label("size")
+_SIZE_AFTER = Statement(sa.select(_SIZE).where(_IS_LATER))
 _SHORT = 1 << 16
-_SIZE_AFTER = Statement(
-    sa.select(sa.func.sum(sa.func.length(events.c.body)).label("size")).where(
-        events.c.run_id == given("run"), events.c.seq > given("after")
-    )
-)
 
 
 def read(tx: sa.Connection, run_id: str, after: int = 0) -> list[Event]:
@@ -190,7 +183,7 @@ def read(tx: sa.Connection, run_id: str, after: int = 0) -> list[Event]:
 
 
 async def fetch(database: Database, run_id: str, after: int = 0) -> list[Event]:
-    """`read`, without a thread where there is little, and without stalling others where much."""
+    """Read a run's events. Only a long read takes a thread, so that it stalls nothing else."""
 
     def if_short(tx: sa.Connection) -> list[Event] | None:
         size = _SIZE_AFTER.scalar(tx, run=run_id, after=after) or 0
@@ -203,28 +196,34 @@ async def fetch(database: Database, run_id: str, after: int = 0) -> list[Event]:
 def read_many(
     tx: sa.Connection, run_ids: Sequence[str], only: Sequence[type[Body]] = ()
 ) -> list[Event]:
-    """The events of several runs, in the order in which the runs are named."""
-    found: dict[str, list[Event]] = {run_id: [] for run_id in run_ids}
-    query = _CONTENTS.where(events.c.run_id.in_(run_ids)).order_by(events.c.run_id, events.c.seq)
+    return list(stream(tx, run_ids, only))
+
+
+def stream(
+    tx: sa.Connection,
+    run_ids: Sequence[str],
+    only: Sequence[type[Body]] = (),
+    *,
+    skip_damaged: bool = False,
+) -> Iterator[Event]:
+    """Yield the events of these runs, run by run in the given order. `only` selects types."""
+    query = _CONTENTS.order_by(events.c.run_id, events.c.seq)
     if only:
         query = query.where(events.c.type.in_([kind.type for kind in only]))
-    for row in tx.execute(query):
-        found[row.run_id].append(_event(*row))
-    return [event for run in found.values() for event in run]
+    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
+        found = {run_id: list[Event]() for run_id in run_ids[start : start + _RUNS_AT_ONCE]}
+        for row in tx.execute(query.where(events.c.run_id.in_(list(found)))).all():
+            try:
+                found[row.run_id].append(_event(*row))
+            except FreeholdError:
+                if not skip_damaged:
+                    raise
+        for of_run in found.values():
+            yield from of_run
 
 
-def read_intact(
-    tx: sa.Connection, run_ids: Sequence[str], only: Sequence[type[Body]]
-) -> Iterator[Event]:
-    """Yield these kinds of event of these runs, and pass over any that are damaged."""
-    query = _CONTENTS.where(events.c.run_id.in_(run_ids), events.c.type.in_([k.type for k in only]))
-    for row in tx.execute(query.order_by(events.c.run_id, events.c.seq)).all():
-        with suppress(FreeholdError):
-            yield _event(*row)
-
-
-def of_kind(tx: sa.Connection, kind: type[Body], since: int) -> Iterator[Event]:
-    """From the newest run to the oldest, without holding them all in memory."""
+def of_type(tx: sa.Connection, kind: type[Body], since: int) -> Iterator[Event]:
+    """Yield all events of one type since a time, from the newest run to the oldest."""
     query = _CONTENTS.where(events.c.type == kind.type, events.c.at >= since)
     query = query.order_by(events.c.run_id.desc(), events.c.seq).execution_options(yield_per=200)
     return (_event(*row) for row in tx.execute(query))

@@ -1,4 +1,11 @@
-"""Every kind of event. Stored ledgers depend on these shapes: add to them, never reinterpret."""
+"""The events that make up a run.
+
+A run is a list of events, and everything else that is known about it is computed from that list.
+`Body`, at the end of this file, is the union of all event types, and the place to start reading.
+
+Stored ledgers depend on these shapes. A type may gain a field with a default. Any other change
+needs a new class with the same `type` and a higher `version`.
+"""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, get_args
@@ -12,18 +19,21 @@ from freehold.needs import Needs
 
 Json = dict[str, Any]
 Unattended = Literal["inbox", "webhook", "alert", "schedule"]
+#: The way by which a request or an answer reached Freehold.
 Origin = (
     Literal["app", "terminal", "api", "openai", "import", "task", "proposal", "notification"]
     | Unattended
 )
 UNATTENDED = get_args(Unattended)
-#: Where a person types or speaks for themselves.
+#: The origins at which the owner types or speaks in person.
 OWNERS_ORIGINS = ("app", "terminal")
+#: Where a standing approval applies.
 Scope = Literal["chat", "schedule", "always"]
 Effect = Literal["read", "workspace", "outward", "lasting"]
 DecisionKind = Literal["approval", "question", "unknown_outcome"]
 Verdict = Literal["approve", "deny", "answer", "happened", "retry", "skip", "expired", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted", "skipped"]
+#: Why Freehold started a run, or made a request, that no person asked for directly.
 Purpose = Literal[
     "summary",
     "title",
@@ -35,14 +45,16 @@ Purpose = Literal[
     "program",
     "guidance",
 ]
-#: `write` is read and write.
+#: The mode `write` allows reading too.
 MemoryMode = Literal["off", "read", "write"]
 Correction = Literal["empty", "markup", "unfinished", "gave up", "false claim"]
 Wording = Literal["plain", "smollm3", "hermes"]
 Ending = Literal["done", "failed", "cancelled"]
 
 
-class Body(BaseModel, frozen=True):
+class BaseBody(BaseModel, frozen=True):
+    """The base class of the event types. Annotate with `Body`, which mypy can check in full."""
+
     type: ClassVar[str]
     version: ClassVar[int] = 1
 
@@ -51,99 +63,104 @@ class Attachment(BaseModel, frozen=True):
     id: str
     name: str
     size: int
-    #: Where its working copy goes.
+    #: The path of its working copy in the workspace.
     path: str
     media_type: str = ""
 
 
-class RunStarted(Body, frozen=True):
+class RunStarted(BaseBody, frozen=True):
+    """The first event of every run. It holds the request, and how it is to be carried out."""
+
     type = "run.started"
     owner: str
     origin: Origin
     model: str
     labels: Labels
     model_picked: bool = False
-    #: The model was a local one when it was picked, so picking it was no consent to the cloud.
+    #: The model was local when it was picked, so the pick is no consent to use the cloud.
     picked_local: bool = False
     chat: str | None = None
     project: str | None = None
+    #: The run before this one on its branch of the chat.
     parent: str | None = None
-    #: The first run for the same request, where this one is a retry or a regeneration.
+    #: For a retry or a regeneration, the first run that was made for the same request.
     request: str | None = None
     files: list[Attachment] = []
-    #: Without an agent the run is one request to the model alone.
+    #: Without an agent, the run is a single model request and has no tools.
     agent: str | None = None
-    #: Set where Freehold started the run for itself.
     purpose: Purpose | None = None
     text: str | None = None
-    #: `data:` addresses.
+    #: Images, as `data:` URLs.
     images: list[str] = []
-    #: The time, as the model is told it.
+    #: The current time, in the words that the model reads.
     clock: str = ""
-    #: Messages that a `/v1` client supplied as what came before.
+    #: The earlier messages, when a `/v1` client supplies them.
     history: list[Json] = []
     #: Sampling options that a `/v1` client asked for.
     options: Json = {}
     #: Digests of the outward effects that earlier tries at the same request began.
     earlier_effects: list[str] = []
-    #: The text is from an earlier run, in which it was not the owner's own words.
+    #: The text was not written by the owner, whatever the origin says.
     borrowed: bool = False
     schedule: str | None = None
-    #: It works on a task, which is its chat's id too.
+    #: The run works on a task. The task has the same id as the chat.
     task: bool = False
-    #: The account whose authority it has, where that is not its owner's.
+    #: The account whose grants the run uses, if that is not the owner's.
     account: str | None = None
-    #: For a child: the run that delegated to it, the first of those, and their agents in order.
+    #: For a child run: the run that started it, the top-level run, and the agents above it.
     delegator: str | None = None
     root: str | None = None
     lineage: list[str] = []
     memory: MemoryMode = "write"
-    #: Its agent's and its request's together, with the latency settled.
+    #: What the agent and the request together require of a model.
     needs: Needs = Needs()
-    #: For a child: the task or the request whose cap it shares.
+    #: For a child run: the task or request whose spending cap it shares.
     job: str | None = None
-    #: Set where nobody attends it.
+    #: The rules and limits for unattended work. Other runs have none.
     terms: Terms | None = None
     #: The chat's switch for thinking. None leaves that to the model's settings.
     thinking: bool | None = None
-    #: The new path of each of the chat's files that a move has renamed since the run before.
+    #: Old and new paths of the files that were renamed when the chat last changed projects.
     renamed: dict[str, str] = {}
 
     @property
     def lists_changes(self) -> bool:
-        """Calls first recorded their changes to files in the version that added `thinking`."""
+        """Whether the run records `FilesChanged`, which came in the same version as `thinking`."""
         return "thinking" in self.model_fields_set
 
     @property
     def scopes(self) -> dict[Scope, str | None]:
-        """Those in which a standing approval can hold for this run."""
+        """The scopes of standing approvals that apply to this run, with the id that each names."""
         named: dict[Scope, str | None] = {
             "always": None,
             "chat": self.chat,
             "schedule": self.schedule,
         }
-        # The owner said always of their own chats.
+        # An approval for "always" covers only the owner's own chats.
         if self.account or self.origin in ("task", *UNATTENDED):
             del named["always"]
         return {scope: name for scope, name in named.items() if name or scope == "always"}
 
     @property
     def is_owners(self) -> bool:
+        """Whether the text is the owner's own words."""
         return self.origin in OWNERS_ORIGINS and not self.borrowed
 
     @property
     def can_wait(self) -> bool:
-        """A `/v1` client has no way to hear of a long wait, and a title is not worth one."""
+        """Whether the run may wait out an outage. `/v1` requests and titles fail at once."""
         return self.agent is not None and self.origin != "openai"
 
     @property
     def is_attended(self) -> bool:
-        """It is a turn of an ordinary chat, whose answer someone is waiting to read."""
+        """Whether this is a turn of an ordinary chat, whose answer someone is waiting to read."""
         works_alone = self.task or self.root or self.terms or self.needs.latency == "background"
         return self.origin in (*OWNERS_ORIGINS, "api", "openai") and not works_alone
 
 
-class RunSteered(Body, frozen=True):
+class RunSteered(BaseBody, frozen=True):
+    """Another message arrived while the run was in progress."""
+
     type = "run.steered"
     text: str
     origin: Origin
@@ -156,15 +173,15 @@ class RunSteered(Body, frozen=True):
         return self.origin in OWNERS_ORIGINS
 
 
-class LabelsRaised(Body, frozen=True):
+class LabelsRaised(BaseBody, frozen=True):
     """The run's project, or something that its chat has read, has higher labels than the run."""
 
     type = "run.labelled"
     labels: Labels
 
 
-class HandedOver(Body, frozen=True):
-    """The run is this agent's from here on."""
+class HandedOver(BaseBody, frozen=True):
+    """Another agent takes over the run."""
 
     type = "run.handed"
     agent: str
@@ -173,40 +190,40 @@ class HandedOver(Body, frozen=True):
     labels: Labels
 
 
-class RunImported(Body, frozen=True):
-    """No request was made for what follows: another product said it, or Freehold itself."""
+class RunImported(BaseBody, frozen=True):
+    """No model wrote the reply that follows. It was imported, or Freehold itself wrote it."""
 
     type = "run.imported"
 
 
-class RunClaimed(Body, frozen=True):
-    """A worker took the run. Any earlier worker can append nothing more."""
+class RunClaimed(BaseBody, frozen=True):
+    """A worker took the run. From now on, no earlier worker can append to it."""
 
     type = "run.claimed"
     node: str | None = None
-    #: The last worker was given up for its silence, so what it began may still be going on.
+    #: The previous worker stopped answering, so a call that it began may still be running.
     after_silence: bool = False
 
 
-class RunReleased(Body, frozen=True):
-    """The worker let go in good order, so the next claim does not count as a crash."""
+class RunReleased(BaseBody, frozen=True):
+    """The worker gave the run back on purpose, so the next claim does not count as a crash."""
 
     type = "run.released"
     #: The process that must take the run, because it has what the next call needs.
     to_node: str | None = None
 
 
-class RunRestored(Body, frozen=True):
-    """The run was unfinished in a backup. What it went on to do is lost, and may have happened."""
+class RunRestored(BaseBody, frozen=True):
+    """The run was restored from a backup. Anything that it did after the backup is unrecorded."""
 
     type = "run.restored"
     taken_at: int
-    #: Its pending decisions about outward calls, which carry a warning from here on.
+    #: The ids of its pending decisions about outward calls, which now carry a warning.
     warned: list[str] = []
 
 
-class RunTimed(Body, frozen=True):
-    """How long the run has worked. After a pause or a clock jump, the events' times mislead."""
+class RunTimed(BaseBody, frozen=True):
+    """The run's true working time, recorded when a pause or clock jump distorts events' times."""
 
     type = "run.timed"
     worked_ms: int
@@ -220,23 +237,29 @@ class Awaited(BaseModel, frozen=True):
     retry_after: float = 0
 
 
-class RunWaiting(Body, frozen=True):
+class RunWaiting(BaseBody, frozen=True):
+    """The run has no worker until it is woken. By default, it waits for a person's decision."""
+
     type = "run.waiting"
     for_children: bool = False
-    #: Why it may not work now, where it waits for no person.
+    #: Why the run may not work now, if it waits for neither a person nor a child.
     deferred: str | None = None
     #: An outage has kept it waiting so long that its owner should be told. Set once per outage.
     is_overdue: bool = False
     outage: Awaited | None = None
 
 
-class RunWoken(Body, frozen=True):
+class RunWoken(BaseBody, frozen=True):
+    """The wait is over, and the run is queued again."""
+
     type = "run.woken"
-    #: What it waited for has answered a probe.
+    #: The service that was down has answered a probe.
     after_probe: bool = False
 
 
-class RunEnded(Body, frozen=True):
+class RunEnded(BaseBody, frozen=True):
+    """The last event of every run."""
+
     type = "run.ended"
     state: Ending
     answer: str | None = None
@@ -245,18 +268,18 @@ class RunEnded(Body, frozen=True):
     truncated: bool = False
     #: What the model had written of a reply that it never finished.
     partial: str = ""
-    #: Set where the request, and not the model's server, was at fault.
+    #: Set if the request was at fault, and not the model's server.
     code: Literal["context_length_exceeded", "invalid_request", "insufficient_quota"] | None = None
-    #: It failed by meeting a limit.
+    #: The run failed because it reached a limit.
     halted: bool = False
-    #: The report or the verdict with which it ended itself.
+    #: The `Conclusion` with which the run ended, if it had one.
     conclusion: Json | None = None
-    #: Its check found that no model was needed.
+    #: The check of an unattended run found that there was nothing to ask a model.
     idle: bool = False
 
 
-class PromptBuilt(Body, frozen=True):
-    """The whole prompt at this point. Earlier events are not needed to make later requests."""
+class PromptBuilt(BaseBody, frozen=True):
+    """A snapshot of the whole prompt. Later requests need no event from before it."""
 
     type = "prompt.built"
     system: str
@@ -273,16 +296,17 @@ class PromptBuilt(Body, frozen=True):
         "handed over",
         "model changed",
     ] = "start"
+    #: These four hold what has arrived, but has not been sent to the model yet.
     unread: list[str] = []
     notes: list[str] = []
     attachments: list[Attachment] = []
     images: list[str] = []
     clock: str = ""
     request: str = ""
-    #: Every memory that the branch has had, and the forgotten ones that were taken out of it.
+    #: The ids of all memories that the branch has seen, and of those since removed from it.
     memories: list[str] = []
     dropped: list[str] = []
-    #: It is the short prompt of a small model.
+    #: This is the short prompt that small models get.
     small: bool = False
     #: The latest files that the branch was given or has written, oldest first.
     files: list[str] = []
@@ -293,17 +317,19 @@ class PromptBuilt(Body, frozen=True):
     picture_names: dict[str, str] = {}
 
 
-class InstructionsChanged(Body, frozen=True):
+class InstructionsChanged(BaseBody, frozen=True):
+    """The instructions changed. The model is told in `note`, so its cached prompt stays valid."""
+
     type = "prompt.instructions"
     instructions: str
     note: str
 
 
-class MessageFiled(Body, frozen=True):
-    """A message too large for the window went to a file, and `text` stands in for it."""
+class MessageFiled(BaseBody, frozen=True):
+    """A message too large for the context window was saved to a file, and `text` replaces it."""
 
     type = "prompt.filed"
-    #: In the history, or None for the unread message.
+    #: The message's index in the history, or None for the message that is not sent yet.
     position: int | None
     text: str
 
@@ -315,7 +341,7 @@ class Dialect(BaseModel, frozen=True):
     #: Tools were written into the messages, for a model whose template has none.
     prompted: bool = False
     grammar: bool = False
-    #: Whose wording the prompted tools are in. `plain` is Freehold's own.
+    #: The model family whose wording describes the prompted tools. `plain` is Freehold's own.
     wording: Wording = "plain"
     #: The server refuses a user's message that follows a tool's result.
     alternates: bool = False
@@ -323,20 +349,23 @@ class Dialect(BaseModel, frozen=True):
     images: bool = True
 
 
-class Requested(Body, frozen=True):
-    """A request, less what the events before it already say."""
+class Requested(BaseBody, frozen=True):
+    """The base class of model requests. The prompt is left out, as earlier events determine it."""
 
     model: str
     options: Json
     dialect: Dialect = Dialect()
+    #: The digest of the bytes that were sent, which proves that a rebuilt request is the same.
     digest: str
     #: The first words of the reply, which Freehold wrote for the model to continue.
     prefill: str = ""
 
 
 class ModelRequested(Requested, frozen=True):
+    """The model is about to be asked for the chat's next reply."""
+
     type = "model.requested"
-    #: The prompt's size three ways. The next count starts from these.
+    #: The prompt's size in bytes, in roughly estimated tokens, and in the best count of tokens.
     bytes: int = 0
     estimate: int = 0
     tokens: int | None = None
@@ -346,7 +375,7 @@ class ModelRequested(Requested, frozen=True):
 
 
 class AsideRequested(Requested, frozen=True):
-    """A request that is no part of the chat."""
+    """A model request outside the conversation, such as for a summary or a title."""
 
     type = "aside.requested"
     purpose: Purpose
@@ -355,8 +384,8 @@ class AsideRequested(Requested, frozen=True):
     messages: list[Json]
 
 
-class Spent(Body, frozen=True):
-    """The outcome of a request, with the tokens that the server reported."""
+class Spent(BaseBody, frozen=True):
+    """The tokens and the cost of one request. It is also the base class of a request's outcomes."""
 
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
@@ -386,7 +415,7 @@ class ModelFailed(Spent, frozen=True):
     error: str
 
 
-#: How the id of a call begins, where Freehold makes it and no model does. Its kind follows.
+#: The id of a call that Freehold plans by itself starts with this, and then names its kind.
 PLANNED = "planned_"
 
 
@@ -397,6 +426,8 @@ class ProposedCall(BaseModel, frozen=True):
 
 
 class ModelReplied(Spent, frozen=True):
+    """The model's answer, or the tool calls that it proposes."""
+
     type = "model.replied"
     text: str
     reasoning: str = ""
@@ -406,7 +437,7 @@ class ModelReplied(Spent, frozen=True):
     signed: dict[str, list[Json]] = {}
 
 
-class ModelRouted(Body, frozen=True):
+class ModelRouted(BaseBody, frozen=True):
     """The run's requests go to this model from here on."""
 
     type = "model.routed"
@@ -414,14 +445,16 @@ class ModelRouted(Body, frozen=True):
     reason: str
 
 
-class Escalated(Body, frozen=True):
-    """The run wants the cloud lane, because its model failed or is unsure."""
+class Escalated(BaseBody, frozen=True):
+    """The run asks for a cloud model, because its own model failed or is unsure."""
 
     type = "model.escalated"
     reason: str
 
 
-class CallJudged(Body, frozen=True):
+class CallJudged(BaseBody, frozen=True):
+    """Policy ruled on a proposed tool call. A call is judged again each time its run resumes."""
+
     type = "call.judged"
     call: str
     tool: str
@@ -435,37 +468,39 @@ class CallJudged(Body, frozen=True):
     facts: Json | None = None
     #: The narrowed arguments, bounds and masks that rules gave it.
     limits: Json = {}
-    #: Of the tool's description and schema.
+    #: A digest of the tool's description and schema.
     fingerprint: str | None = None
 
 
-class CallStarted(Body, frozen=True):
-    """The intent. It is on disk before the tool runs."""
+class CallStarted(BaseBody, frozen=True):
+    """The intent to run a call. It is on disk before the tool runs, so a crash cannot hide it."""
 
     type = "call.started"
     call: str
     effect: Effect
     digest: str
-    #: The branch's labels from here on. They rise first, since a crash can lose the result.
+    #: The branch's labels from here on. They rise now, because a crash can lose the result.
     labels: Labels
     decision: str | None = None
     #: The standing approval that it ran under.
     standing: str | None = None
 
 
-class CallPostponed(Body, frozen=True):
-    """The call met an outage and had no effect. It stands as it did before its intent."""
+class CallPostponed(BaseBody, frozen=True):
+    """The call met an outage and had no effect. It counts as not yet started."""
 
     type = "call.postponed"
     call: str
 
 
-class CallFinished(Body, frozen=True):
+class CallFinished(BaseBody, frozen=True):
+    """The result of a call, as the model reads it. A call that was denied has one too."""
+
     type = "call.finished"
     call: str
     status: CallStatus
     text: str
-    #: A `data:` address.
+    #: An image, as a `data:` URL.
     image: str | None = None
     more_images: list[str] = []
     #: What the images are called, if a model that cannot see should be given their text.
@@ -474,8 +509,8 @@ class CallFinished(Body, frozen=True):
     omissions: list[str] = []
 
 
-class HostReached(Body, frozen=True):
-    """One of the run's commands is about to connect. With no addresses, it was refused."""
+class HostReached(BaseBody, frozen=True):
+    """A command is about to connect to a host. If `addresses` is empty, it was refused."""
 
     type = "host.reached"
     host: str
@@ -483,18 +518,20 @@ class HostReached(Body, frozen=True):
     addresses: list[str]
 
 
-class PageFetched(Body, frozen=True):
+class PageFetched(BaseBody, frozen=True):
     type = "page.fetched"
-    #: After any redirects.
+    #: The URL after any redirects.
     url: str
     title: str
 
 
-class DecisionOpened(Body, frozen=True):
+class DecisionOpened(BaseBody, frozen=True):
+    """The run asks a person for an approval, an answer, or whether an interrupted call happened."""
+
     type = "decision.opened"
     id: str
     kind: DecisionKind
-    #: Empty where it is about the run's next request, and `tool` is `cloud` or `spend`.
+    #: Empty for a decision about the next model request. `tool` is then `cloud` or `spend`.
     call: str
     tool: str
     arguments: Json
@@ -503,7 +540,7 @@ class DecisionOpened(Body, frozen=True):
     question: str | None = None
     #: The diff, or a sentence that says what goes where.
     preview: str | None = None
-    #: A `data:` address.
+    #: An image, as a `data:` URL.
     picture: str | None = None
     rules: list[str] = []
     expires_at: int | None = None
@@ -511,7 +548,7 @@ class DecisionOpened(Body, frozen=True):
     #: The approval can be made a standing one.
     can_stand: bool = False
     scopes: list[Scope] = []
-    #: Names of arguments: those that say where the effect lands, and the owner's own words.
+    #: The arguments that say where the effect lands, and those whose values the owner typed.
     destinations: list[str] = []
     typed: list[str] = []
     #: For a tool server's question: the answer's schema, a page to visit, and its sealed state.
@@ -520,7 +557,7 @@ class DecisionOpened(Body, frozen=True):
     resume: str | None = None
 
 
-class DecisionSettled(Body, frozen=True):
+class DecisionSettled(BaseBody, frozen=True):
     type = "decision.settled"
     id: str
     verdict: Verdict
@@ -532,15 +569,15 @@ class DecisionSettled(Body, frozen=True):
     standing: Json | None = None
 
 
-class CommandSeen(Body, frozen=True):
-    """With no exit code, it was still running."""
+class CommandSeen(BaseBody, frozen=True):
+    """A tool looked at a shell command. If there is no exit code, it was still running."""
 
     type = "command.seen"
     id: str
     exit_code: int | None
 
 
-class FilesChanged(Body, frozen=True):
+class FilesChanged(BaseBody, frozen=True):
     """What the call that has just finished did to the workspace. The lists may be cut short."""
 
     type = "files.changed"
@@ -551,11 +588,11 @@ class FilesChanged(Body, frozen=True):
     more: int | None = 0
 
 
-class ReminderSet(Body, frozen=True):
+class ReminderSet(BaseBody, frozen=True):
     type = "reminder.set"
     schedule: str
     text: str
-    #: In words, in its owner's time zone.
+    #: The time in words, in the owner's time zone.
     when: str
 
 
@@ -564,14 +601,14 @@ class PlanStep(BaseModel, frozen=True):
     done: bool = False
 
 
-class PlanWritten(Body, frozen=True):
+class PlanWritten(BaseBody, frozen=True):
     """The model's plan for the run, which replaces any earlier one."""
 
     type = "plan.written"
     steps: list[PlanStep]
 
 
-class ReplyCorrected(Body, frozen=True):
+class ReplyCorrected(BaseBody, frozen=True):
     """The latest reply is not accepted as the answer. The model reads `note` and tries again."""
 
     type = "model.corrected"
@@ -579,22 +616,22 @@ class ReplyCorrected(Body, frozen=True):
     note: str
 
 
-class MessageSorted(Body, frozen=True):
-    """What the latest message asks for, which decides how a small model is guided."""
+class MessageSorted(BaseBody, frozen=True):
+    """The latest message was classified, which decides how a small model is guided."""
 
     type = "message.sorted"
-    #: Empty where the message could not be sorted, and the model is left to itself.
+    #: Empty if the message could not be classified. The model then gets no guidance.
     kinds: list[str]
-    #: The tools that were picked for it from outside the fixed prompt.
+    #: Extra tools that were picked for the message, beyond those in the fixed prompt.
     tools: list[str] = []
 
 
-class NoteAdded(Body, frozen=True):
+class NoteAdded(BaseBody, frozen=True):
     """Freehold tells the model something, after the newest message."""
 
     type = "prompt.noted"
     note: str
-    #: Set where the note quotes a tool server.
+    #: Set if the note quotes a tool server.
     labels: Labels | None = None
     #: A tool that was picked for the message, but has turned out to be of no use for it.
     unpicked: str = ""
@@ -603,11 +640,11 @@ class NoteAdded(Body, frozen=True):
 class NotRead(BaseModel, frozen=True):
     #: A file's name, or an address.
     name: str
-    #: Such as "a chart on page 3".
+    #: The part that was not read, such as "a chart on page 3".
     what: str
 
 
-class PicturesRead(Body, frozen=True):
+class PicturesRead(BaseBody, frozen=True):
     """The model cannot see the images in its prompt, and `note` gives it their text."""
 
     type = "prompt.pictures_read"
@@ -615,8 +652,8 @@ class PicturesRead(Body, frozen=True):
     not_read: list[NotRead]
 
 
-class CallDelegated(Body, frozen=True):
-    """The call goes on once these children have ended. One may start with this very event."""
+class CallDelegated(BaseBody, frozen=True):
+    """A call waits for child runs to end. If `started` is set, this event starts one of them."""
 
     type = "call.delegated"
     call: str
@@ -626,13 +663,15 @@ class CallDelegated(Body, frozen=True):
     started: RunStarted | None = None
 
 
-class ChildAsked(Body, frozen=True):
+class ChildAsked(BaseBody, frozen=True):
+    """A child run waits for decisions. This is recorded in the top-level run, for its viewers."""
+
     type = "child.asked"
     child: str
     decisions: list[str]
 
 
-class ChildEnded(Body, frozen=True):
+class ChildEnded(BaseBody, frozen=True):
     type = "child.ended"
     child: str
     state: Ending
@@ -641,32 +680,34 @@ class ChildEnded(Body, frozen=True):
     conclusion: Json | None
 
 
-class ChildrenCollected(Body, frozen=True):
-    """The model is told how children ended that it never asked after."""
+class ChildrenCollected(BaseBody, frozen=True):
+    """The model is told the results of child runs that it never asked for."""
 
     type = "child.collected"
     children: list[str]
     text: str
 
 
-class Checkpointed(Body, frozen=True):
+class Checkpointed(BaseBody, frozen=True):
+    """The agent that works on a task noted its progress."""
+
     type = "task.checkpointed"
     text: str
 
 
-class Reviewed(Body, frozen=True):
+class Reviewed(BaseBody, frozen=True):
     type = "task.reviewed"
     run: str
     cycle: int
     #: None if the reviewer gave no verdict.
     findings: list[str] | None
-    #: The owner's, where this review made the task ask.
+    #: The owner's answer, if this review led to a question.
     answer: str | None = None
 
 
 class ChangedFile(BaseModel, frozen=True):
     path: str
-    #: Lines, for a text in a checkout. Bytes, where there is no checkout.
+    #: Lines are counted for a text file in a checkout. Without a checkout, `size` gives bytes.
     added: int | None = None
     removed: int | None = None
     size: int | None = None
@@ -681,9 +722,9 @@ class CommandRun(BaseModel, frozen=True):
 
 
 class Evidence(BaseModel, frozen=True):
-    #: The reported files, in Freehold's own copy of the repository.
+    #: The commit that holds the reported files, in Freehold's own copy of the repository.
     commit: str | None
-    #: Both lists are bounded, and the counts are of all.
+    #: `files` and `commands` may be cut short. The two counts are always complete.
     files: list[ChangedFile]
     file_count: int
     #: Paths in the checkout that are not in the diff: ignored ones, and those in submodules.
@@ -692,8 +733,12 @@ class Evidence(BaseModel, frozen=True):
     command_count: int
 
 
-class ContextPacked(Body, frozen=True):
-    """A memory's text is never here. The note, or the call's result, has a mark for each."""
+class ContextPacked(BaseBody, frozen=True):
+    """Memories and passages were retrieved for the model.
+
+    A memory's text is never in the ledger, so that it can be forgotten. The note, or the result of
+    the call, has a placeholder for each memory.
+    """
 
     type = "memory.packed"
     pack: str
@@ -703,42 +748,44 @@ class ContextPacked(Body, frozen=True):
     tokens: int
     memories: list[str]
     passages: list[str]
-    #: Set where it comes unasked, with a message.
+    #: Set if they were recalled for a message, and not by a tool call.
     note: str = ""
     labels: Labels | None = None
 
 
-class Remembered(Body, frozen=True):
+class Remembered(BaseBody, frozen=True):
     type = "memory.saved"
     memory: str
     status: str
-    #: Similar ones, which the model was shown.
+    #: The ids of similar memories, which the model was shown.
     beside: list[str]
 
 
-class SkillLoaded(Body, frozen=True):
+class SkillLoaded(BaseBody, frozen=True):
     type = "skill.loaded"
     name: str
     digest: str
-    #: Set where a message mentioned it.
+    #: Set if the skill was loaded because a message mentioned it.
     note: str = ""
     labels: Labels | None = None
 
 
-class PartAnswered(Body, frozen=True):
-    """A specialist's answer for the next so many characters of its material."""
+class PartAnswered(BaseBody, frozen=True):
+    """A specialist answered for one more part of its material, of this many characters."""
 
     type = "specialist.answered"
     characters: int
     answer: Json
 
 
-class LearningAsked(Body, frozen=True):
+class LearningAsked(BaseBody, frozen=True):
+    """The chat is to be reviewed for a new skill when this run ends."""
+
     type = "skill.asked"
 
 
-class Conclusion(Body, frozen=True):
-    """The run ends with this, unless a message has arrived that it has not read."""
+class Conclusion(BaseBody, frozen=True):
+    """The base class of results that end a run, unless a message arrives that it has not read."""
 
     summary: str
 
@@ -759,26 +806,65 @@ class SkillDrafted(Conclusion, frozen=True):
     proposal: str
 
 
-#: Others add these to a run. They say nothing of whether its worker is alive.
+#: Events that change when, or on which worker, a run works.
+SchedulingEvent = RunClaimed | RunReleased | RunRestored | RunTimed | RunWaiting | RunWoken
+#: Events that change which agent or which model a run uses.
+RoutingEvent = HandedOver | LabelsRaised | ModelRouted | Escalated
+#: Events that change the prompt, other than messages, replies and results.
+PromptEvent = (
+    PromptBuilt | InstructionsChanged | MessageFiled | PicturesRead | ContextPacked | SkillLoaded
+)
+RequestEvent = ModelRequested | AsideRequested
+OutcomeEvent = ModelReplied | AsideReplied | ModelFailed
+#: Requests to models, and what came of them or took their place.
+ModelEvent = RequestEvent | OutcomeEvent | PartAnswered | RunImported
+#: Events that keep a model, above all a small one, on track.
+GuidanceEvent = MessageSorted | NoteAdded | ReplyCorrected | PlanWritten
+CallEvent = CallJudged | CallStarted | CallPostponed | CallFinished
+DecisionEvent = DecisionOpened | DecisionSettled
+#: What a tool reports that it did, apart from its result.
+ToolFact = (
+    HostReached
+    | PageFetched
+    | CommandSeen
+    | FilesChanged
+    | ReminderSet
+    | Remembered
+    | LearningAsked
+)
+ChildEvent = CallDelegated | ChildAsked | ChildEnded | ChildrenCollected
+#: The progress and the results of tasks and reviews.
+ReportEvent = Checkpointed | Reviewed | Reported | ReviewConcluded | SkillDrafted
+
+RunEvent = RunStarted | RunSteered | RunEnded | SchedulingEvent | RoutingEvent
+ConversationEvent = PromptEvent | ModelEvent | GuidanceEvent
+ToolEvent = CallEvent | DecisionEvent | ToolFact | ChildEvent | ReportEvent
+
+#: The types that every reader has decided about. A reader ignores those that it has no case for.
+KnownEvent = ToolEvent | ConversationEvent | RunEvent
+#: Every event type. Add a new one here first, as `KnownEvent | New`, and mypy lists the readers.
+#: Once each has a case for it or is meant to ignore it, move it into one of the groups.
+Body = KnownEvent
+BODIES: dict[tuple[str, int], type[Body]] = {
+    (body.type, body.version): body for body in get_args(Body)
+}
+
+#: Events that are added by others than the run's worker. They do not show that it is alive.
 INTERJECTED = (RunSteered, DecisionSettled, HostReached, ChildAsked, ChildEnded, RunRestored)
 
-#: Among the digests of a request's outward effects: it was restored, so any may have happened.
+#: In a set of digests of outward effects, this means that any effect may have happened.
 ANY_EFFECT = "any"
-
-BODIES = {
-    (body.type, body.version): body
-    for base in (Body, Requested, Spent, Conclusion)
-    for body in base.__subclasses__()
-    if hasattr(body, "type")
-}
 
 
 def labels_in(body: Body) -> Labels | None:
+    """Return the labels that an event adds to its run, if its type carries any."""
     return getattr(body, "labels", None)
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
+    """A body with its place in a run. `seq` counts from 1, and `at` is in ms since 1970."""
+
     run_id: str
     seq: int
     at: int

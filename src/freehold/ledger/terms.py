@@ -16,6 +16,7 @@ Phrase = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
 def is_silence(answer: str) -> bool:
+    """Return whether an answer only says that there is nothing to report."""
     return len(answer) < 40 and bool(_SILENCE.fullmatch(answer))
 
 
@@ -51,7 +52,7 @@ class Program(BaseModel, frozen=True):
 
 
 class Terms(BaseModel, frozen=True):
-    #: Added to the agent's instructions.
+    #: A text that is added to the agent's instructions.
     note: str = ""
     #: Cedar rules that narrow the agent's.
     rules: str = ""

@@ -8,7 +8,7 @@ from freehold.ledger.chain import Head, Ledger, digest_of, events, heads
 
 
 def verify(tx: sa.Connection, ledger: Ledger, expected: Iterable[str]) -> dict[str, str | None]:
-    """Map each run to its first fault, or to None. `expected` are runs known from elsewhere."""
+    """Return each run's first fault, or None. The runs in `expected` must be in the ledger."""
     run_ids = {
         *expected,
         *tx.scalars(sa.union(sa.select(heads.c.run_id), sa.select(events.c.run_id))),

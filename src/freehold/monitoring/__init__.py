@@ -1,1 +1,1 @@
-"""What an operator watches: metrics, traces, logs and checks of each whole path."""
+"""What an operator watches: metrics, traces, logs and health checks."""

@@ -1,4 +1,4 @@
-"""How things stand at a scrape. Every process gives the same `freehold_installation_` figures."""
+"""Gauges that are read at each scrape. Those of the installation are alike in all processes."""
 
 import asyncio
 import shutil

@@ -23,15 +23,15 @@ _LOCK_SECONDS = 0.05
 
 
 def start_logging(home: Path, settings: Settings, tell: Callable[[str], None]) -> None:
-    """Freehold's own messages go to the terminal too. Tracebacks go only where JSON does."""
+    """Log to the home's file and to the terminal. Tracebacks appear only in JSON."""
     handlers: list[logging.Handler] = [_SharedFile(home / "freehold.log")]
     if settings.monitoring.log_format == "json" and not sys.stderr.isatty():
         handlers.append(logging.StreamHandler(sys.stderr))
-        sys.stderr = _AsJson(sys.stderr)
+        sys.stderr = _JsonStream(sys.stderr)
     else:
-        logging.getLogger("freehold").addHandler(_Teller(tell))
+        logging.getLogger("freehold").addHandler(_TerminalHandler(tell))
     for handler in handlers:
-        handler.setFormatter(_Json())
+        handler.setFormatter(_JsonFormatter())
         logging.getLogger().addHandler(handler)
     logging.getLogger("freehold").setLevel(logging.INFO)
     # With a full disk the log cannot be written either, and that is not worth a traceback.
@@ -39,9 +39,9 @@ def start_logging(home: Path, settings: Settings, tell: Callable[[str], None]) -
 
 
 def log_as(node_id: str) -> None:
-    """A process has its id only once it has joined the others."""
+    """Add this process's id to later log lines. It has none until it joins the cluster."""
     for handler in logging.getLogger().handlers:
-        if isinstance(handler.formatter, _Json):
+        if isinstance(handler.formatter, _JsonFormatter):
             handler.formatter.node_id = node_id
 
 
@@ -51,7 +51,7 @@ def _line(level: str, logger: str, message: str, **more: str | None) -> str:
     return json.dumps({name: value for name, value in fields.items() if value is not None})
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     node_id: str | None = None
 
     def format(self, record: logging.LogRecord) -> str:
@@ -68,26 +68,26 @@ class _Json(logging.Formatter):
 
 
 class _SharedFile(logging.Handler):
-    """It is opened for each line, so no process writes on to a file that another has rotated."""
+    """Opens the file for each line, so that it never writes to one that was rotated away."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
         # On network storage, appending is not atomic.
-        self._turn = FileLock(f"{path}.lock")
+        self._lock = FileLock(f"{path}.lock")
 
     def emit(self, record: logging.LogRecord) -> None:
         line = f"{self.format(record)}\n".encode()
         with suppress(OSError), ExitStack() as stack:
             with suppress(Timeout, OSError):
-                stack.enter_context(self._turn.acquire(_LOCK_SECONDS, poll_interval=0.002))
+                stack.enter_context(self._lock.acquire(_LOCK_SECONDS, poll_interval=0.002))
                 if self._path.stat().st_size + len(line) > MAX_BYTES:
                     self._path.replace(f"{self._path}.1")
             with self._path.open("ab", buffering=0) as file:
                 file.write(line)
 
 
-class _Teller(logging.Handler):
+class _TerminalHandler(logging.Handler):
     def __init__(self, tell: Callable[[str], None]) -> None:
         super().__init__()
         self._tell = tell
@@ -98,7 +98,7 @@ class _Teller(logging.Handler):
             self._tell(mask_credentials(record.getMessage().strip()))
 
 
-class _AsJson(io.TextIOBase):
+class _JsonStream(io.TextIOBase):
     """Stands in for standard error, so that what is only printed is JSON too.
 
     That stays unmasked and out of the file: the link for the first admin is among it.

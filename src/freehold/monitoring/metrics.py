@@ -7,10 +7,9 @@ a model, so the number of series is bounded, and they tell nothing of anyone's c
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, get_args
+from typing import assert_never, get_args
 
 from prometheus_client import (
     CollectorRegistry,
@@ -36,7 +35,7 @@ _PROGRAM = "(program)"
 
 @dataclass(slots=True)
 class _Work:
-    """What a run has begun and not finished."""
+    """The model request and the tool calls that a run has begun and not finished."""
 
     model: str = ""
     asked_at: int = 0
@@ -95,9 +94,36 @@ class Metrics:
 
     def _recorded(self, events: list[e.Event]) -> None:
         for event in events:
-            # Pydantic makes `isinstance` slow, and this is on the way of every commit.
-            if count := _COUNTED.get(type(event.body)):
-                count(self, event, event.body)
+            self._count(event)
+
+    def _count(self, event: e.Event) -> None:
+        match body := event.body:
+            case e.RunStarted():
+                self._started.labels(body.origin).inc()
+            case e.RunWaiting() | e.RunReleased():
+                self._count_pause(event)
+            case e.RunEnded():
+                self._count_end(event, body)
+            case e.Requested():
+                work = self._work(event)
+                work.model, work.asked_at = body.model, event.at
+            case e.Spent():
+                self._count_reply(event, body)
+            case e.CallJudged():
+                self._rulings.labels(body.effect, body.outcome).inc()
+                # A server names its own tools, and may have thousands.
+                server, separator, _ = body.tool.partition("__")
+                self._work(event).tools[body.call] = f"{server}__*" if separator else server
+            case e.CallStarted():
+                self._work(event).called_at = event.at
+            case e.CallFinished():
+                self._count_result(event, body)
+            case e.DecisionOpened():
+                self._opened.labels(body.kind).inc()
+            case e.DecisionSettled():
+                self._settled.labels(body.verdict).inc()
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
 
     def _work(self, event: e.Event) -> _Work:
         with self._following:
@@ -107,27 +133,20 @@ class Metrics:
                 self._followed.popitem(last=False)
         return work
 
-    def _start(self, event: e.Event, body: e.RunStarted) -> None:
-        self._started.labels(body.origin).inc()
-
-    def _rest(self, event: e.Event, body: e.RunWaiting | e.RunReleased) -> None:
+    def _count_pause(self, event: e.Event) -> None:
         with self._following:
             # A call that waits for a person or a subagent can end without another ruling.
             if (work := self._followed.pop(event.run_id, None)) and work.tools:
                 self._followed[event.run_id] = _Work(tools=work.tools)
 
-    def _end(self, event: e.Event, body: e.RunEnded) -> None:
+    def _count_end(self, event: e.Event, body: e.RunEnded) -> None:
         self._ended.labels(body.state).inc()
         with self._following:
             work = self._followed.pop(event.run_id, None)
         if work and work.model:
             self._model_calls.labels(work.model, "interrupted").inc()
 
-    def _ask(self, event: e.Event, body: e.Requested) -> None:
-        work = self._work(event)
-        work.model, work.asked_at = body.model, event.at
-
-    def _hear(self, event: e.Event, body: e.Spent) -> None:
+    def _count_reply(self, event: e.Event, body: e.Spent) -> None:
         work = self._work(event)
         model, work.model = work.model, ""
         if not model:
@@ -143,41 +162,12 @@ class Metrics:
         if body.dollars and body.dollars > 0:
             self._dollars.labels(model).inc(body.dollars)
 
-    def _judge(self, event: e.Event, body: e.CallJudged) -> None:
-        self._rulings.labels(body.effect, body.outcome).inc()
-        # A server names its own tools, and may have thousands.
-        server, separator, _ = body.tool.partition("__")
-        self._work(event).tools[body.call] = f"{server}__*" if separator else server
-
-    def _call(self, event: e.Event, body: e.CallStarted) -> None:
-        self._work(event).called_at = event.at
-
-    def _finish(self, event: e.Event, body: e.CallFinished) -> None:
+    def _count_result(self, event: e.Event, body: e.CallFinished) -> None:
         work = self._work(event)
         tool, called_at, work.called_at = work.tools.pop(body.call, "other"), work.called_at, 0
         self._tool_calls.labels(tool, body.status).inc()
         if called_at:
             self._tool_time.labels(tool).observe(_seconds(called_at, event.at))
-
-    def _open(self, event: e.Event, body: e.DecisionOpened) -> None:
-        self._opened.labels(body.kind).inc()
-
-    def _settle(self, event: e.Event, body: e.DecisionSettled) -> None:
-        self._settled.labels(body.verdict).inc()
-
-
-_COUNTED: dict[type[e.Body], Callable[[Metrics, e.Event, Any], None]] = {
-    e.RunStarted: Metrics._start,
-    **dict.fromkeys((e.RunWaiting, e.RunReleased), Metrics._rest),
-    e.RunEnded: Metrics._end,
-    **dict.fromkeys((e.ModelRequested, e.AsideRequested), Metrics._ask),
-    **dict.fromkeys((e.ModelReplied, e.AsideReplied, e.ModelFailed), Metrics._hear),
-    e.CallJudged: Metrics._judge,
-    e.CallStarted: Metrics._call,
-    e.CallFinished: Metrics._finish,
-    e.DecisionOpened: Metrics._open,
-    e.DecisionSettled: Metrics._settle,
-}
 
 
 class _LogCounter(logging.Handler):

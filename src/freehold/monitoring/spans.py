@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, assert_never
 
 from freehold.ledger import events as e
 from freehold.models.apis.prompted import plain_text
@@ -29,7 +29,7 @@ class Span:
     parent: bytes
     name: str
     start: int
-    #: Freehold's own words, numbers, and names from the settings. None is left out.
+    #: Only Freehold's own words, numbers, and names from the settings. None values are dropped.
     attributes: e.Json
     #: What a person, a model or a tool wrote. It is sent only where content may be.
     content: e.Json = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Span:
 
 
 class RunSpans:
-    """Of one run that has ended. Ids and times are the ledger's, so any process makes the same."""
+    """The spans of a run that has ended. Any process makes the same ones from the ledger."""
 
     def __init__(self, events: Sequence[e.Event], parent: bytes) -> None:
         assert isinstance(events[0].body, e.RunStarted)
@@ -104,6 +104,8 @@ class RunSpans:
                 if body.answer:
                     answer = _said("assistant", body.answer)
                     self._run.content["gen_ai.output.messages"] = [_ending(answer, body)]
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
 
     def _of_model(self, event: e.Event) -> None:
         body = event.body
@@ -175,7 +177,7 @@ class RunSpans:
 
 
 def shown(span: Span, screen: Screen) -> e.Json:
-    """Its content as attributes: each text screened and cut, and each structure as JSON."""
+    """Return a span's content as attributes. Texts are masked and cut, and the rest is JSON."""
 
     def screened(value: Any) -> Any:
         if isinstance(value, dict):
@@ -198,7 +200,7 @@ def _id(event: e.Event) -> bytes:
 
 
 def _said(role: str, text: str, calls: Sequence[e.ProposedCall] = ()) -> e.Json:
-    parts = [{"type": "text", "content": text}] * bool(text)
+    parts = [{"type": "text", "content": text}] if text else []
     return {"role": role, "parts": parts + [{"type": "tool_call", **dict(c)} for c in calls]}
 
 

@@ -1,4 +1,7 @@
-"""How the whole installation stands. Each query uses an index, and none grows with the ledger."""
+"""Figures about the whole installation.
+
+Each query uses an index, and none grows with the ledger.
+"""
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -17,7 +20,7 @@ UNDELIVERED = ("pending", "sending", "failed", "uncertain")
 
 class Survey(BaseModel):
     nodes: list[Member]
-    #: Unfinished ones, by state.
+    #: The number of unfinished runs in each state.
     runs: dict[str, int]
     #: Those of them that will go on by themselves, once a model or a server is back or allowed.
     deferred: int
@@ -44,15 +47,11 @@ def survey(tx: sa.Connection) -> Survey:
     reasons = tx.scalars(sa.select(schedules.c.paused).where(schedules.c.paused.is_not(None)))
     spent = sa.select(sa.func.sum(spending.table.c.micros))
     micros = tx.scalar(spent.filter_by(paid=True, day=spending.today()))
+    deferred = sa.select(sa.func.count(runs.c.deferred)).where(runs.c.state.in_(UNFINISHED))
     return Survey(
         nodes=alive(tx),
         runs=_counts(tx, runs.c.state, UNFINISHED),
-        deferred=tx.scalar(
-            sa.select(sa.func.count()).where(
-                runs.c.state.in_(UNFINISHED), runs.c.deferred.is_not(None)
-            )
-        )
-        or 0,
+        deferred=tx.scalar(deferred) or 0,
         queued_seconds=_seconds_since(_first_queued(tx)),
         decisions=waiting,
         decision_seconds=_seconds_since(first and made_at(first)),
@@ -73,7 +72,7 @@ def _counts(
 
 
 def _first_queued(tx: sa.Connection) -> int | None:
-    """By its latest event, since a run that was woken may have begun days ago."""
+    """Return the earliest time at which a queued run had its latest event."""
     queued = sa.select(runs.c.id).where(runs.c.state == "queued", ~runs.c.background)
     latest = sa.select(events.c.at).filter_by(run_id=heads.c.run_id, seq=heads.c.seq)
     query = sa.select(sa.func.min(latest.scalar_subquery())).select_from(heads)

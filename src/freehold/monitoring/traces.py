@@ -40,8 +40,8 @@ class Traces:
         self._collector = Collector(settings, vault)
         #: Only ids wait, so an outage costs little memory, and a deleted chat is not sent after it.
         self._ended: deque[str] = deque(maxlen=MAX_WAITING)
-        self._in_hand: list[str] = []
-        self._rung = asyncio.Event()
+        self._batch: list[str] = []
+        self._has_work = asyncio.Event()
         self._loop = asyncio.get_running_loop()
 
     @asynccontextmanager
@@ -60,13 +60,13 @@ class Traces:
     def _recorded(self, events: list[Event]) -> None:
         if any(type(event.body) is RunEnded for event in events):
             self._ended.append(events[0].run_id)
-            self._loop.call_soon_threadsafe(self._rung.set)
+            self._loop.call_soon_threadsafe(self._has_work.set)
 
     async def _keep_sending(self) -> None:
         pause = _GATHER_SECONDS
-        while await self._rung.wait():
+        while await self._has_work.wait():
             await asyncio.sleep(pause)
-            self._rung.clear()
+            self._has_work.clear()
             try:
                 await self._send_all()
             except (RetryLater, Unanswered, Unavailable) as error:
@@ -74,36 +74,39 @@ class Traces:
                     log.warning("Traces wait for their collector. %s", error)
             except FreeholdError as error:
                 log.warning("Traces were refused, and are lost. %s Run: freehold doctor", error)
-                self._in_hand.clear()
+                self._batch.clear()
             except Exception:
                 log.exception("A trace met an internal error; see freehold.log.")
-                self._in_hand.clear()
+                self._batch.clear()
             else:
                 pause = _GATHER_SECONDS
                 continue
             pause = min(2 * pause, _LONGEST_PAUSE)
-            if self._in_hand or self._ended:
-                self._rung.set()
+            if self._batch or self._ended:
+                self._has_work.set()
 
     async def _send_all(self) -> None:
-        while self._in_hand or self._ended:
-            while self._ended and len(self._in_hand) < _BATCH_RUNS:
-                self._in_hand.append(self._ended.popleft())
+        while self._batch or self._ended:
+            while self._ended and len(self._batch) < _BATCH_RUNS:
+                self._batch.append(self._ended.popleft())
             batch, size = list[trace_pb2.Span](), 0
-            for run_id in [*self._in_hand]:
+            for run_id in [*self._batch]:
                 for span in await self._vault.database.read(self._trace, run_id):
                     if size > _BATCH_BYTES:
                         await self._collector.send(batch)
                         batch, size = [], 0
-                        del self._in_hand[: self._in_hand.index(run_id)]
+                        del self._batch[: self._batch.index(run_id)]
                     batch.append(span)
                     size += span.ByteSize()
             if batch:
                 await self._collector.send(batch)
-            self._in_hand.clear()
+            self._batch.clear()
 
     def _trace(self, tx: sa.Connection, run_id: str) -> list[trace_pb2.Span]:
-        """Nothing for a subagent, which goes with the run that began it all."""
+        """Return a run's spans.
+
+        A subagent has none of its own, as they go with the top-level run.
+        """
         try:
             return [] if family.root_of(tx, run_id) else [*self._spans(tx, run_id)]
         except sa.exc.SQLAlchemyError:

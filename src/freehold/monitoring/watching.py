@@ -1,4 +1,4 @@
-"""What is kept up for as long as a process lives."""
+"""Log failed runs and send traces, for as long as a process runs."""
 
 import asyncio
 import logging

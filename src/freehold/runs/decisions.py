@@ -1,4 +1,4 @@
-"""Settling what only a person can settle."""
+"""Settle approvals, questions and unknown outcomes on behalf of a person."""
 
 import json
 from dataclasses import dataclass
@@ -11,15 +11,7 @@ from pydantic import BaseModel, model_validator
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, Forbidden, Invalid, NotFound
 from freehold.labels import DataClass, up_to
-from freehold.ledger.events import (
-    DecisionKind,
-    DecisionOpened,
-    DecisionSettled,
-    Json,
-    Origin,
-    Scope,
-    Verdict,
-)
+from freehold.ledger import events as e
 from freehold.policy import standing
 from freehold.runs import status
 from freehold.runs.journal import Journal
@@ -28,7 +20,7 @@ from freehold.search.reader import Reader
 from freehold.store.schema import now
 from freehold.tools import forms
 
-_ALLOWED: dict[DecisionKind, tuple[tuple[Verdict, ...], str]] = {
+_ALLOWED: dict[e.DecisionKind, tuple[tuple[e.Verdict, ...], str]] = {
     "approval": (("approve", "deny"), 'An approval takes the verdict "approve" or "deny".'),
     "question": (("answer",), "A question takes an answer."),
     "unknown_outcome": (
@@ -40,20 +32,20 @@ _ALLOWED: dict[DecisionKind, tuple[tuple[Verdict, ...], str]] = {
 
 @dataclass(frozen=True)
 class Principal:
-    """Who is acting, and by which way in."""
+    """The account that is acting, the way by which it came in, and the limits of its key."""
 
     account: Account
-    origin: Origin
+    origin: e.Origin
     #: They hold a key with scopes or an expiry, and so must not obtain anything wider.
     limited: bool = False
-    #: Their key's. With none, they may do all that the account may.
+    #: The scopes of their key. With None, they may do all that the account may.
     scopes: frozenset[str] | None = None
-    #: A supervising agent, or any caller at `/mcp`.
+    #: The caller is a supervising agent, or came in at `/mcp`.
     is_a_model: bool = False
 
     @property
     def classes(self) -> tuple[DataClass, ...]:
-        """Of the documents, memories and skills that they may be given."""
+        """The data classes of the documents, memories and skills that they may be given."""
         return up_to("local-only" if self.may("local") else "private")
 
     @property
@@ -74,7 +66,7 @@ class Principal:
         return self.scopes is None or scope in self.scopes
 
     def may_see(self, data_class: DataClass) -> bool:
-        """A supervisor counts as a cloud model, unless its key says otherwise."""
+        """Return whether they may see this class. A supervising agent counts as a cloud model."""
         return data_class != "local-only" or self.may("local") or not self.is_a_model
 
     def require_unlimited(self) -> None:
@@ -83,15 +75,15 @@ class Principal:
 
 
 class Standing(BaseModel, extra="forbid"):
-    scope: Scope
-    #: The arguments that must be as they are now. By default, its destinations.
+    scope: e.Scope
+    #: The arguments that must keep their present values. By default, the call's destinations.
     pin: list[str] | None = None
 
 
 class Settlement(BaseModel, extra="forbid"):
     verdict: Literal["approve", "deny", "happened", "retry", "skip"] | None = None
-    #: For a question with a form, its fields or a text.
-    answer: str | Json | None = None
+    #: A question with a form takes the form's fields, or a text.
+    answer: str | e.Json | None = None
     standing: Standing | None = None
 
     @model_validator(mode="after")
@@ -104,16 +96,15 @@ class Settlement(BaseModel, extra="forbid"):
 
 
 def get(tx: sa.Connection, person: Principal, decision_id: str) -> status.Decision:
-    if not person.may_see(
-        (found := status.get_decision(tx, person.account.id, decision_id)).labels.data_class
-    ):
+    found = status.get_decision(tx, person.account.id, decision_id)
+    if not person.may_see(found.labels.data_class):
         raise Forbidden("That is local-only, and this key counts as a cloud model's.")
     return found
 
 
 def settle(
     tx: sa.Connection, journal: Journal, person: Principal, decision_id: str, given: Settlement
-) -> Verdict:
+) -> e.Verdict:
     """Return the verdict that was recorded, which is `expired` if the given one came too late."""
     run_id = get(tx, person, decision_id).run_id
     # Concurrent verdicts take turns on this lock, and all but the first find nothing pending.
@@ -127,16 +118,20 @@ def settle(
     if given.answer is not None:
         settled = _answer_to(asked, given.answer, person)
     elif verdict == "approve" and now() >= (asked.expires_at or 0):
-        settled = DecisionSettled(id=asked.id, verdict="expired")
+        settled = e.DecisionSettled(id=asked.id, verdict="expired")
     else:
-        held = given.standing and _stand(tx, person, run, asked, given.standing)
-        settled = DecisionSettled(id=asked.id, verdict=verdict, origin=person.origin, standing=held)
+        held = given.standing and _grant_standing(tx, person, run, asked, given.standing)
+        settled = e.DecisionSettled(
+            id=asked.id, verdict=verdict, origin=person.origin, standing=held
+        )
     journal.deliver(tx, head, run, settled)
     return settled.verdict
 
 
-def _answer_to(asked: DecisionOpened, answer: str | Json, person: Principal) -> DecisionSettled:
-    settled = partial(DecisionSettled, id=asked.id, origin=person.origin)
+def _answer_to(
+    asked: e.DecisionOpened, answer: str | e.Json, person: Principal
+) -> e.DecisionSettled:
+    settled = partial(e.DecisionSettled, id=asked.id, origin=person.origin)
     if asked.form is None:
         if not isinstance(answer, str):
             raise Invalid("This question takes a text.")
@@ -146,9 +141,9 @@ def _answer_to(asked: DecisionOpened, answer: str | Json, person: Principal) -> 
     return settled(verdict="answer", answer=json.dumps(values, ensure_ascii=False), values=values)
 
 
-def _stand(
-    tx: sa.Connection, person: Principal, run: RunState, asked: DecisionOpened, wish: Standing
-) -> Json:
+def _grant_standing(
+    tx: sa.Connection, person: Principal, run: RunState, asked: e.DecisionOpened, wish: Standing
+) -> e.Json:
     if person.limited:
         raise Forbidden("A key with scopes or an expiry cannot make a standing approval.")
     if not asked.can_stand:

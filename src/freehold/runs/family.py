@@ -1,4 +1,4 @@
-"""A run and the children that it delegates to. They share a workspace, and so their labels."""
+"""A family is a top-level run with all its child runs. They share a workspace and labels."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -9,20 +9,13 @@ import sqlalchemy as sa
 from freehold.errors import Forbidden
 from freehold.labels import Labels
 from freehold.ledger import chain
-from freehold.ledger.events import (
-    ANY_EFFECT,
-    CallPostponed,
-    CallStarted,
-    ModelFailed,
-    RunRestored,
-    RunStarted,
-)
+from freehold.ledger import events as e
 from freehold.runs.tables import UNFINISHED, USAGE, runs
 from freehold.settings import SubagentSettings
 from freehold.store.statement import Statement, given
 
-#: The children that a model asks for, and that the limits on subagents bound.
-HELPERS = ("subagent", "specialist")
+#: The limits on subagents apply to the children that a model asks for.
+_LIMITED_PURPOSES = ("subagent", "specialist")
 
 _RUN = given("run")
 _MEMBERS = Statement(
@@ -31,7 +24,7 @@ _MEMBERS = Statement(
     )
 )
 _ROOT = Statement(sa.select(runs.c.root_id).where(runs.c.id == _RUN))
-_TIES = Statement(
+_RELATIVES = Statement(
     sa.select(runs.c.id, runs.c.delegator_id, runs.c.state).where(
         (runs.c.id == _RUN) | (runs.c.delegator_id == _RUN)
     )
@@ -41,7 +34,7 @@ _TIES = Statement(
 @dataclass(frozen=True)
 class Family:
     labels: Labels
-    #: The number of subagents at every depth, and what they have used together.
+    #: The number of subagents at any depth, and the steps and tokens that they used together.
     subagents: int
     steps: int
     tokens: int
@@ -58,9 +51,9 @@ def includes(root_id: str) -> sa.ColumnElement[bool]:
 
 def read(tx: sa.Connection, root_id: str) -> Family:
     rows = _MEMBERS.run(tx, run=root_id)
-    subagents = [row for row in rows if row["purpose"] in HELPERS]
+    subagents = [row for row in rows if row["purpose"] in _LIMITED_PURPOSES]
     # A request that failed, as in an outage, is no step.
-    failed = chain.read_many(tx, [row["id"] for row in subagents], [ModelFailed])
+    failed = chain.read_many(tx, [row["id"] for row in subagents], [e.ModelFailed])
     return Family(
         labels=reduce(or_, (Labels(**row["labels"]) for row in rows), Labels()),
         subagents=len(subagents),
@@ -69,9 +62,9 @@ def read(tx: sa.Connection, root_id: str) -> Family:
     )
 
 
-def check_room(tx: sa.Connection, child: RunStarted, limits: SubagentSettings) -> None:
-    """Call this with the root's head locked."""
-    if child.purpose not in HELPERS:
+def check_room(tx: sa.Connection, child: e.RunStarted, limits: SubagentSettings) -> None:
+    """Raise if the family may not start this child. The root's head must be locked."""
+    if child.purpose not in _LIMITED_PURPOSES:
         return
     if child.purpose == "subagent" and len(child.lineage) > limits.depth:
         raise Forbidden(f"Subagents go only {limits.depth} deep. Do this part yourself.")
@@ -82,21 +75,20 @@ def check_room(tx: sa.Connection, child: RunStarted, limits: SubagentSettings) -
 
 
 def outward(tx: sa.Connection, root_id: str, but: str = "") -> set[str]:
-    """The digests of the outward effects that the family, and earlier tries, have begun."""
+    """Return the digests of the outward effects that the family or earlier tries have begun."""
     run_ids = tx.scalars(sa.select(runs.c.id).where(includes(root_id), runs.c.id != but)).all()
     digests, begun = set[str](), dict[tuple[str, str], list[str]]()
-    for event in chain.read_many(
-        tx, run_ids, (RunStarted, CallStarted, CallPostponed, RunRestored)
-    ):
+    types = (e.RunStarted, e.CallStarted, e.CallPostponed, e.RunRestored)
+    for event in chain.stream(tx, run_ids, types):
         match body := event.body:
-            case RunStarted():
+            case e.RunStarted():
                 digests |= {*body.earlier_effects}
-            case CallStarted(effect="outward"):
+            case e.CallStarted(effect="outward"):
                 begun.setdefault((event.run_id, body.call), []).append(body.digest)
-            case CallPostponed() if tries := begun.get((event.run_id, body.call)):
+            case e.CallPostponed() if tries := begun.get((event.run_id, body.call)):
                 tries.pop()  # That try never reached its server.
-            case RunRestored():
-                digests.add(ANY_EFFECT)
+            case e.RunRestored():
+                digests.add(e.ANY_EFFECT)
     return digests.union(*begun.values())
 
 
@@ -105,8 +97,8 @@ def root_of(tx: sa.Connection, run_id: str) -> str | None:
     return root_id
 
 
-def ties_of(tx: sa.Connection, run_id: str) -> tuple[str | None, list[str]]:
-    """The run that delegated to this one, and its own unfinished children."""
-    found = {row["id"]: row for row in _TIES.run(tx, run=run_id)}
+def delegator_and_children(tx: sa.Connection, run_id: str) -> tuple[str | None, list[str]]:
+    """Return the id of the run that started this one, and those of its unfinished children."""
+    found = {row["id"]: row for row in _RELATIVES.run(tx, run=run_id)}
     delegator = found.pop(run_id)["delegator_id"]
     return delegator, sorted(child for child, row in found.items() if row["state"] in UNFINISHED)

@@ -10,7 +10,7 @@ from freehold.errors import Conflict
 from freehold.runs.tables import idempotency_keys as keys
 from freehold.store.statement import Statement, given
 
-_TAKE_TURN = Statement(
+_LOCK_OWNER = Statement(
     sa.select(accounts.c.id).where(accounts.c.id == given("owner")).with_for_update(key_share=True)
 )
 _FIND = Statement(sa.select(keys).filter_by(owner_id=given("owner"), key=given("name")))
@@ -20,15 +20,16 @@ _ADD = Statement(keys.insert())
 @dataclass(frozen=True)
 class Key:
     name: str
-    #: Of the request, so that a key reused for something else is noticed.
+    #: A digest of the request, so that a key which is reused for another one is noticed.
     digest: str
 
 
 def once(tx: sa.Connection, owner_id: str, key: Key | None, start: Callable[[], str]) -> str:
+    """Call `start` and return its result, unless this key already has a result."""
     if key is None:
         return start()
-    # Twins that arrive together take turns on their owner's row.
-    _TAKE_TURN.run(tx, owner=owner_id)
+    # This lock makes identical requests that arrive together run one after the other.
+    _LOCK_OWNER.run(tx, owner=owner_id)
     if known := earlier(tx, owner_id, key):
         return known
     result_id = start()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 import sqlalchemy as sa
 
@@ -23,21 +23,11 @@ _CHANGE = Statement(
 
 
 def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
-    """Apply new events of one run."""
+    """Update the status tables with new events, which must all be of one run."""
     changes: dict[str, Any] = {}
     used = Counter[str]()
     for event in events:
-        if state := state_after(event.body):
-            changes |= {"state": state, "activity": None, "deferred": None}
-        if getattr(event.body, "for_children", False):
-            changes["activity"] = "waiting for a subagent"
-        elif deferred := getattr(event.body, "deferred", None):
-            changes["deferred"] = deferred
-        elif state in ("waiting", "done", "failed") or isinstance(event.body, e.ChildAsked):
-            changes["rested_at"] = event.at
-        if labels := e.labels_in(event.body):
-            changes["labels"] = labels.model_dump()
-        changes |= _meter(event.body)
+        changes |= _status(event) | _meter(event.body)
         used.update(_usage(event.body))
         match body := event.body:
             case e.RunStarted():
@@ -45,23 +35,41 @@ def project(tx: sa.Connection, events: Sequence[e.Event]) -> None:
                 changes.clear()
             case e.HandedOver():
                 changes["agent"] = body.agent
+            case e.ModelRouted():
+                changes["model"] = body.model
             case e.PromptBuilt():
                 changes["builds_prompt"] = True
             case e.RunEnded():
-                changes["ending"] = body.model_dump(
-                    include={"answer", "error", "truncated", "halted"}
-                )
-                changes["ending"]["concluded"] = body.conclusion is not None
+                ending = body.model_dump(include={"answer", "error", "truncated", "halted"})
+                changes["ending"] = ending | {"concluded": body.conclusion is not None}
             case e.DecisionOpened():
                 row = {"id": body.id, "run_id": event.run_id, "details": body.model_dump()}
                 tx.execute(decisions.insert(), row | {"pending": True})
             case e.DecisionSettled():
                 tx.execute(decisions.update().where(decisions.c.id == body.id), {"pending": False})
+            case e.RunRestored():
+                restored.add_warning(tx, body)
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
         _index(tx, event)
-        restored.warn(tx, event.body)
     if changes or used:
         more = {f"more_{name}": used[name] for name in USAGE}
         _CHANGE.run(tx, run=events[0].run_id, **changes, **more)
+
+
+def _status(event: e.Event) -> dict[str, Any]:
+    body, changes = event.body, dict[str, Any]()
+    if state := state_after(body):
+        changes |= {"state": state, "activity": None, "deferred": None}
+    if isinstance(body, e.RunWaiting) and body.for_children:
+        changes["activity"] = "waiting for a subagent"
+    elif isinstance(body, e.RunWaiting) and body.deferred:
+        changes["deferred"] = body.deferred
+    elif state in ("waiting", "done", "failed") or isinstance(body, e.ChildAsked):
+        changes["rested_at"] = event.at
+    if labels := e.labels_in(body):
+        changes["labels"] = labels.model_dump()
+    return changes
 
 
 def _index(tx: sa.Connection, event: e.Event) -> None:
@@ -78,19 +86,11 @@ def _meter(body: e.Body) -> dict[str, Any]:
     match body:
         case e.ModelRequested():
             sizes = {"meter_window": body.window, "meter_estimated": body.tokens}
-            return sizes | {
-                "meter_counted": None,
-                "meter_cached": None,
-                "activity": "waiting for the model",
-            }
+            unknown = {"meter_counted": None, "meter_cached": None}
+            return sizes | unknown | {"activity": "waiting for the model"}
         case e.ModelReplied():
-            return {
-                "meter_counted": body.prompt_tokens,
-                "meter_cached": body.cached_tokens,
-                "activity": None,
-            }
-        case e.ModelRouted():
-            return {"model": body.model}
+            counts = {"meter_counted": body.prompt_tokens, "meter_cached": body.cached_tokens}
+            return counts | {"activity": None}
         case e.AsideRequested(purpose="summary"):
             return {"activity": "summarising the chat"}
     return {}

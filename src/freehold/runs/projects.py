@@ -19,7 +19,7 @@ class Project(BaseModel):
     name: str
     instructions: str
     files: list[records.File]
-    #: Of all that its chats have put in the workspace. Each of them can read it, so inherits them.
+    #: The labels of all that its chats put in the workspace. Each of its chats inherits them.
     labels: Labels
 
     def files_within(self, classes: Collection[DataClass]) -> list[records.File]:
@@ -60,9 +60,8 @@ def raise_labels(tx: sa.Connection, project_id: str, labels: Labels) -> None:
     row = projects.c.id == project_id
     if held := tx.scalar(sa.select(projects.c.labels).where(row).with_for_update()):
         labels = origins.record_reading(tx, labels, f"project:{project_id}")
-        # What a chat read is that chat's to tell, and goes when it is deleted.
+        # The names of a chat's sources stay with the chat, so that they go when it is deleted.
         source = "files that this project's chats brought in" if labels.untrusted else None
-        raised = (
-            Labels(**held) | labels.model_copy(update={"sources": ()}) | Labels.having_read(source)
-        )
+        unnamed = labels.model_copy(update={"sources": ()})
+        raised = Labels(**held) | unnamed | Labels.having_read(source)
         tx.execute(projects.update().where(row), {"labels": raised.model_dump()})

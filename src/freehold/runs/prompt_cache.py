@@ -19,10 +19,13 @@ class _Kept:
 
 
 class PromptCache:
-    """Each is as a run left it. An ended run never changes, so no process can make one stale."""
+    """Holds each chat's prompt as its last run left it.
+
+    Ended runs never change, so none is stale.
+    """
 
     def __init__(self) -> None:
-        #: By chat, oldest first.
+        #: The entries by chat id, oldest first.
         self._kept: dict[str, _Kept] = {}
         self._bytes = 0
 
@@ -37,7 +40,7 @@ class PromptCache:
                 self.forget(next(iter(self._kept)))
 
     def take(self, run: RunState) -> Prompt | None:
-        """The prompt that this run starts from, which is then its own to change."""
+        """Remove and return the prompt that this run starts from. The run may then change it."""
         kept = self._kept.get(chat_id := run.started.chat or "")
         if kept is None or kept.run_id != run.started.parent or run.started.purpose:
             return None

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from freehold.ledger.events import Body, RunRestored
+from freehold.ledger.events import RunRestored
 from freehold.runs.tables import decisions
 
 
@@ -13,10 +13,8 @@ def in_words(restored: RunRestored) -> str:
     return f"Freehold was restored from a backup of {taken:%Y-%m-%d %H:%M} UTC."
 
 
-def warn(tx: sa.Connection, restored: Body) -> None:
-    """The warning joins the reason, which every way of asking shows."""
-    if not isinstance(restored, RunRestored):
-        return
+def add_warning(tx: sa.Connection, restored: RunRestored) -> None:
+    """Add a warning to the reason of each affected decision, which every interface shows."""
     warning = f"{in_words(restored)} This may have been done since. Check first."
     for row in tx.execute(sa.select(decisions).where(decisions.c.id.in_(restored.warned))).all():
         if warning not in (reason := row.details["reason"]):

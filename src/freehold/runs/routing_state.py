@@ -1,28 +1,20 @@
 """Where a run's requests go, and what its owner has said of the cloud, folded from its events."""
 
+from typing import assert_never
+
 from freehold.accounts.people import Account
 from freehold.labels import Labels
-from freehold.ledger.events import (
-    AsideReplied,
-    Body,
-    DecisionOpened,
-    DecisionSettled,
-    Escalated,
-    HandedOver,
-    ModelReplied,
-    ModelRouted,
-    RunStarted,
-)
+from freehold.ledger import events as e
 from freehold.models.routing import Wanted
 
-#: In place of a tool's name, in the decisions that are about a request.
+#: A decision about a model request has one of these in place of a tool's name.
 CLOUD, SPEND = "cloud", "spend"
 
 
 class RoutingState:
-    def __init__(self, started: RunStarted) -> None:
+    def __init__(self, started: e.RunStarted) -> None:
         self.model = started.model
-        #: Why it wants the cloud lane.
+        #: Why the run wants a cloud model, if it does.
         self.escalation: str | None = None
         self.declined = False
         #: The task's cap, where its owner has raised it.
@@ -31,16 +23,16 @@ class RoutingState:
         self.waits_for_room = False
         self._started = started
         self._needs = started.needs
-        #: The model has the prompt in its cache, which a new agent has no use for.
-        self._holds = True
-        self._cleared: set[str] = set()
-        self._asked: DecisionOpened | None = None
+        #: The model has the prompt in its cache. That is of no use after a handover.
+        self._is_cached = True
+        self._approved_models: set[str] = set()
+        self._asked: e.DecisionOpened | None = None
 
     @property
     def is_chosen(self) -> bool:
-        """The owner has picked or approved its model, knowing where that runs."""
+        """Whether the owner picked or approved the model, knowing where it runs."""
         is_picked = self._started.model_picked and not self._started.picked_local
-        return is_picked or self.model in self._cleared
+        return is_picked or self.model in self._approved_models
 
     def wanted(self, owner: Account, labels: Labels) -> Wanted:
         return Wanted(
@@ -49,32 +41,34 @@ class RoutingState:
             self._needs,
             picked=self._started.model if self._started.model_picked else None,
             picked_local=self._started.picked_local,
-            holder=self.model if self._holds else None,
+            holder=self.model if self._is_cached else None,
             escalated=self.escalation is not None,
-            cleared=self._cleared,
+            cleared=self._approved_models,
             declined=self.declined,
         )
 
-    def apply(self, body: Body) -> None:
+    def apply(self, body: e.Body) -> None:
         match body:
-            case ModelRouted():
+            case e.ModelRouted():
                 self.model = body.model
-            case Escalated():
+            case e.Escalated():
                 self.escalation = body.reason
-            case ModelReplied() | AsideReplied():
-                self.waits_for_room, self._holds = False, True
-            case HandedOver():
-                self._needs, self._holds = body.needs, False
-            case DecisionOpened(call=""):
+            case e.ModelReplied() | e.AsideReplied():
+                self.waits_for_room, self._is_cached = False, True
+            case e.HandedOver():
+                self._needs, self._is_cached = body.needs, False
+            case e.DecisionOpened(call=""):
                 self._asked = body
-            case DecisionSettled() if self._asked and body.id == self._asked.id:
+            case e.DecisionSettled() if self._asked and body.id == self._asked.id:
                 self._settle(self._asked, approved=body.verdict == "approve")
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
 
-    def _settle(self, asked: DecisionOpened, *, approved: bool) -> None:
+    def _settle(self, asked: e.DecisionOpened, *, approved: bool) -> None:
         if not approved:
             self.declined = True
         elif asked.tool == CLOUD:
-            self._cleared.add(asked.arguments["model"])
+            self._approved_models.add(asked.arguments["model"])
         elif "dollars" in asked.arguments:
             self.task_dollars = asked.arguments["dollars"]
         else:

@@ -11,11 +11,7 @@ from pydantic import BaseModel
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger.chain import heads
-from freehold.ledger.events import (
-    DecisionKind,
-    Json,
-    Purpose,
-)
+from freehold.ledger.events import DecisionKind, Json, Purpose
 from freehold.runs.state import State
 from freehold.runs.tables import UNFINISHED, USAGE, chats, decisions, ratings, runs
 from freehold.store.schema import Page
@@ -40,9 +36,9 @@ class Decision(BaseModel):
     picture: str | None = None
     expires_at: datetime | None
     can_stand: bool = False
-    #: Those for which it can stand.
+    #: The scopes for which the approval can be made a standing one.
     scopes: list[str] = []
-    #: Names of arguments: those that say where the effect lands, and the owner's own words.
+    #: The arguments that say where the effect lands, and those whose values the owner typed.
     destinations: list[str] = []
     typed: list[str] = []
     #: For a tool server's question: the JSON Schema of the answer, and a page to visit first.
@@ -54,7 +50,7 @@ class Decision(BaseModel):
 
 
 class Usage(BaseModel):
-    """Every request, summaries, titles and failed tries included."""
+    """The totals of all requests, including summaries, titles and failed tries."""
 
     model_calls: int
     prompt_tokens: int
@@ -63,7 +59,7 @@ class Usage(BaseModel):
 
 
 class Meter(BaseModel):
-    """The latest request's prompt, against the model's whole window."""
+    """The size of the latest request's prompt, and of the model's context window."""
 
     tokens: int | None = None
     window: int | None = None
@@ -82,7 +78,7 @@ class Run(BaseModel):
     state: State
     #: What a running run is doing while it has nothing to show.
     activity: str | None
-    #: Why it, or one of its children, may not work now, where it waits for no person.
+    #: Why it or a child may not work now, if that is not a wait for a person.
     deferred: str | None
     usage: Usage
     context: Meter
@@ -96,7 +92,7 @@ class Run(BaseModel):
     delegator_id: str | None
     #: Its subagents and reviewers at every depth, oldest first.
     children: list[str]
-    #: Its own, and its children's.
+    #: The pending decisions of the run and of its children.
     pending: list[Decision]
     rating: int | None
     #: The runs with the same parent, this one among them, oldest first.
@@ -155,7 +151,7 @@ def owner_and_urgency(tx: sa.Connection, run_id: str) -> tuple[str, bool]:
 
 
 def deferred(tx: sa.Connection) -> dict[str, int]:
-    """The deferred runs, oldest first, each with the `seq` of its latest event."""
+    """Return the deferred runs, oldest first, each with the `seq` of its latest event."""
     return {row["id"]: row["seq"] for row in _DEFERRED.run(tx)}
 
 
@@ -171,7 +167,7 @@ def get_run(tx: sa.Connection, owner_id: str, run_id: str) -> Run:
 
 
 def get_runs(tx: sa.Connection, owner_id: str, run_ids: Sequence[str]) -> list[Run]:
-    """Oldest first."""
+    """Return those of these runs that belong to the owner, oldest first."""
     query = _owned(owner_id).where(runs.c.id.in_(run_ids)).order_by(runs.c.id)
     return _runs(tx, tx.execute(query).mappings().all())
 

@@ -1,4 +1,4 @@
-"""The tables of this package. `runs`, `decisions` and `passages` only restate the ledger."""
+"""The tables of chats and runs. `runs`, `decisions` and `passages` only restate the ledger."""
 
 import sqlalchemy as sa
 
@@ -14,7 +14,7 @@ def _index_where_set(name: str) -> sa.Index:
 
 
 def _index_of_few(column: str, holds: sa.ColumnElement[bool]) -> sa.Index:
-    """Of some chats only, so that a turn in any other need not write to it."""
+    """Return a partial index, so that a turn in an ordinary chat need not write to it."""
     name = f"chats_by_{column.removesuffix('_id')}"
     return sa.Index(name, "owner_id", column, "cursor", sqlite_where=holds, postgresql_where=holds)
 
@@ -37,7 +37,7 @@ chats = sa.Table(
     sa.Column("seen_at", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("imported_as", sa.Text),
     sa.Column("account_id", sa.Text),
-    # Grants that its runs lack, because a key that has spoken in it does.
+    # Grants that its runs lack, because a key that has written in the chat lacks them.
     sa.Column("withheld", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("memory", sa.Text, nullable=False, server_default="write"),
     # Tool-using steps since it was last reviewed for a skill.
@@ -105,7 +105,7 @@ idempotency_keys = sa.Table(
     sa.Column("result_id", sa.Text, nullable=False),
 )
 
-# What a `/v1` client holds after each run, by which its next request finds the chat again.
+# A fingerprint of a `/v1` client's messages after each run, which its next request must match.
 conversations = sa.Table(
     "conversations",
     metadata,
@@ -141,7 +141,7 @@ ratings = sa.Table(
     sa.Column("rating", sa.Integer, nullable=False),
 )
 
-# The messages of chats, folded for searching.
+# The messages of chats, normalised for searching.
 passages = sa.Table(
     "passages",
     metadata,
@@ -149,3 +149,6 @@ passages = sa.Table(
     sa.Column("seq", sa.Integer, primary_key=True),
     sa.Column("folded", sa.Text, nullable=False),
 )
+
+#: The tables whose rows are deleted with their run.
+ROWS_OF_A_RUN = (decisions, conversations, passages, ratings)

@@ -1,1 +1,1 @@
-"""Keeping an installation for years: backups, moving, retention, and each person's own data."""
+"""Keeps an installation going for years: backups, moving, retention, and people's own data."""

@@ -32,35 +32,22 @@ from freehold.upkeep.soundness import LOST_FILES, broken_chains, require_model_k
 from freehold.vault import Vault
 
 LIBRARY, WORKSPACES = "library", "workspaces"
-#: After an account's id, among the workspaces. Its cookies are live sign-ins to other sites.
+#: The suffix of a browser profile among the workspaces. Its cookies are live sign-ins.
 BROWSER = ".+browser"
 
 _DISPOSABLE = (
     *("models", "cache", "tmp", "nodes", "*.lock", "freehold.log*", "lost+found"),
     *(BACKUPS, "replaced-*", RESTORE_SCRATCH, HALF_RESTORED, HISTORY),
 )
-_AT_ONCE = 500
 
 
 def is_disposable(name: str) -> bool:
-    """Of the names right in the home: those that no backup holds, and no restore touches."""
+    """Return whether backups and restores leave alone this entry at the top of the home."""
     return any(fnmatchcase(name, pattern) for pattern in _DISPOSABLE)
 
 
 def is_database(name: str) -> bool:
     return name in (snapshot.DATABASE + ending for ending in ("", "-wal", "-shm", "-journal"))
-
-
-def each_file(database: Database, *conditions: sa.ColumnElement[bool]) -> Iterator[Row]:
-    """With no transaction open in between."""
-    query, after = sa.select(files).where(*conditions).order_by(files.c.id).limit(_AT_ONCE), ""
-    while True:
-        with database.reading() as tx:
-            rows = tx.execute(query.where(files.c.id > after)).all()
-        if not rows:
-            return
-        yield from rows
-        after = rows[-1].id
 
 
 def check_folder(home: Path, folder: Path) -> None:
@@ -77,7 +64,7 @@ class Backup:
     home: Path
     database: Database
     stores: Stores
-    #: Is told of each file or secret that could not be copied.
+    #: This is called for each file or secret that could not be copied.
     note: trees.Report
     passphrase: str | None = None
     #: An encrypted backup holds the secrets that these read from variables and files.
@@ -97,7 +84,7 @@ class Backup:
         return cls(home, vault.database, stores, note, settings=settings, **options)
 
     def write(self, path: Path) -> Path:
-        """Return where it went. A backup with faults goes beside an earlier one, which stays."""
+        """Write the backup and return its path. One with faults never replaces an earlier one."""
         self._check_place(path)
         has_earlier = path.exists() and path.stat().st_size > 0
         self._shares_disk = path.parent.stat().st_dev == self.home.stat().st_dev
@@ -136,7 +123,7 @@ class Backup:
             raise FreeholdError(f"{path} exists and is not {what}. Choose another name.")
 
     def _require_new_home(self, has_earlier: bool) -> None:
-        """A database with no accounts is either new, or has lost its data."""
+        """Raise if the database has no accounts because it has lost its data."""
         if has_earlier or any(made.first_account for made in read_history(self.home).backups):
             raise FreeholdError(
                 "The database has no accounts, so its data may have been lost. No backup was "
@@ -165,7 +152,7 @@ class Backup:
             yield chunk
 
     def _require_room(self, needed: int) -> None:
-        """A backup that filled the home's disk would stop everyone's chats."""
+        """Raise if the backup would fill the home's disk, which would stop everyone's chats."""
         if Disk.of(self.home).spare < needed:
             raise DiskFull("The backup would fill the disk that Freehold runs on. Free some space.")
 
@@ -188,18 +175,20 @@ class Backup:
                 self.note(name, "its secret cannot be read here, so the backup lacks it")
 
     def _add_workspaces(self, writer: Writer, copy: Database) -> None:
-        """After the snapshot, so that each has at least what the ledger says was written."""
+        """Add the workspaces. They are newer than the snapshot, so they hold all that it names."""
         writer.add(Entry(WORKSPACES, "folder", mode=0o700))
         for root in sorted((self.home / WORKSPACES).glob("*")):
-            if not root.name.endswith(BROWSER) and _knows(copy, root.name.partition(".")[0]):
+            if not root.name.endswith(BROWSER) and _is_in_snapshot(
+                copy, root.name.partition(".")[0]
+            ):
                 for entry, content in trees.walk(root, f"{WORKSPACES}/{root.name}", self.note):
                     self._add(writer, entry, content)
 
     def _add_library(self, writer: Writer, copy: snapshot.Snapshot) -> None:
-        """The snapshot then names exactly the files that the backup holds."""
+        """Add the library, and remove from the snapshot each file that could not be added."""
         writer.add(Entry(LIBRARY, "folder", mode=0o700))
         earlier = len(self.faults)
-        for file in each_file(copy.database):
+        for file in objects.each_row(copy.database, files):
             if not (file.ready and self._add_object(writer, file, copy.folder)):
                 with copy.database.writing() as tx:
                     tx.execute(files.delete().filter_by(id=file.id))
@@ -208,7 +197,7 @@ class Backup:
 
     def _add_object(self, writer: Writer, file: Row, scratch: Path) -> bool:
         try:
-            with objects.held(self.stores.read(file.store, file.id), scratch) as held:
+            with objects.spooled(self.stores.read(file.store, file.id), scratch) as held:
                 changed = file.created_at // 1000
                 entry = Entry(f"{LIBRARY}/{file.id}", size=held.size, changed=changed)
                 self._add(writer, entry, held.chunks())
@@ -238,8 +227,8 @@ def _first_account(copy: Database) -> str | None:
     return first
 
 
-def _knows(copy: Database, owner: str) -> bool:
-    """A workspace that is newer than the snapshot would be nobody's, and could never be erased."""
+def _is_in_snapshot(copy: Database, owner: str) -> bool:
+    """Return whether a workspace's owner exists. One without an owner could never be erased."""
     with copy.reading() as tx:
         # A project that is being deleted may still hold the files of its chats.
         if any(owner == cleanup.about.get("project_id") for cleanup in cleanups.unfinished(tx)):

@@ -1,7 +1,8 @@
-"""Where the contents of some chats have already gone, outside Freehold. Nothing calls them back."""
+"""Find where the contents of chats have already gone outside Freehold, beyond its reach."""
 
 from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
+from typing import assert_never
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -15,11 +16,10 @@ from freehold.memory.tables import uses
 from freehold.runs.tables import runs
 from freehold.store.schema import made_at
 
-#: Where it went, and if that may be told, from which chat and when.
+#: Where content went, and from which chat and when, if the caller may know that.
 Trip = tuple[str, str | None, int | None]
 
-_TELLING = (e.ModelRequested, e.AsideRequested, e.CallJudged, e.CallStarted, e.HostReached)
-_AT_ONCE = 200
+_SENDING = (e.ModelRequested, e.AsideRequested, e.CallJudged, e.CallStarted, e.HostReached)
 
 
 class Departure(BaseModel):
@@ -50,24 +50,24 @@ def from_chats(tx: sa.Connection, app: App, since: Mapping[str, int]) -> Iterato
 
 def from_runs(tx: sa.Connection, app: App, which: sa.ColumnElement[bool]) -> Iterator[Trip]:
     chat_of = dict(tx.execute(sa.select(runs.c.id, runs.c.chat_id).where(which)).tuples().all())
-    run_ids, models = list(chat_of), app.catalogue.models
-    for start in range(0, len(run_ids), _AT_ONCE):
-        outward: dict[tuple[str, str], str] = {}
-        for event in chain.read_intact(tx, run_ids[start : start + _AT_ONCE], _TELLING):
-            place = None
-            match body := event.body:
-                case e.Requested(model=name) if name not in models:
-                    place = f"the model {name}, which is no longer set up"
-                case e.Requested(model=name) if models[name].location == "cloud":
-                    place = f"the cloud model {name}"
-                case e.CallJudged() if _leaves(body):
-                    outward[event.run_id, body.call] = f"the tool {body.tool}"
-                case e.CallStarted():
-                    place = outward.get((event.run_id, body.call))
-                case e.HostReached() if body.addresses:
-                    place = f"the host {body.host}"
-            if place:
-                yield place, chat_of[event.run_id], event.at
+    models, outward = app.catalogue.models, dict[tuple[str, str], str]()
+    for event in chain.stream(tx, list(chat_of), _SENDING, skip_damaged=True):
+        place = None
+        match body := event.body:
+            case e.Requested(model=name) if name not in models:
+                place = f"the model {name}, which is no longer set up"
+            case e.Requested(model=name) if models[name].location == "cloud":
+                place = f"the cloud model {name}"
+            case e.CallJudged() if _leaves(body):
+                outward[event.run_id, body.call] = f"the tool {body.tool}"
+            case e.CallStarted():
+                place = outward.get((event.run_id, body.call))
+            case e.HostReached() if body.addresses:
+                place = f"the host {body.host}"
+            case _ if not isinstance(body, e.KnownEvent):
+                assert_never(body)
+        if place:
+            yield place, chat_of[event.run_id], event.at
     sent = sa.select(outbox.c.id, outbox.c.output, items.c.chat_id).join(items)
     of_runs = items.c.run_id.in_(sa.select(runs.c.id).where(which))
     for row in tx.execute(sent.where(of_runs, outbox.c.status.in_(["sent", "uncertain"]))):
@@ -80,13 +80,13 @@ def from_memories(tx: sa.Connection, which: sa.ColumnElement[bool]) -> Iterator[
 
 
 def from_the_index(app: App, data_class: DataClass, item_id: str) -> Iterator[Trip]:
-    """A document or memory of this class was sent to the embedder when it was added."""
+    """Yield the cloud embedder, if it was sent this document or memory when that was added."""
     readable = app.knowledge.index.embedder.readable
     if "local-only" not in readable and data_class in readable:
         yield "the cloud service that indexes texts for search", None, made_at(item_id)
 
 
 def _leaves(call: e.CallJudged) -> bool:
-    """A command's own hosts are recorded one by one."""
+    """Return whether a call sends data outside. A command's hosts are recorded separately."""
     is_remote = (call.facts or {}).get("location", "local") != "local"
     return call.tool != "shell" and (call.effect == "outward" or is_remote)

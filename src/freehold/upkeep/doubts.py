@@ -1,4 +1,4 @@
-"""Whatever was still to be done in a backup may have been done since. None repeats unasked."""
+"""After a restore, hold back the work that was pending in the backup, as it may be done already."""
 
 from collections import Counter
 
@@ -21,8 +21,8 @@ _UNSENT = "Freehold was restored from a backup, and this may have been sent sinc
 _MISSED = "Its time came after a backup that was then restored, so it may have run already."
 
 
-def cast(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
-    """Return how many there are of each kind, in the words that tell an operator."""
+def hold_back(tx: sa.Connection, ledger: Ledger, taken_at: int) -> Counter[str]:
+    """Mark all pending work, and return how much there is of each kind, for the operator."""
     counts = Counter[str]()
     for run_id in tx.scalars(sa.select(runs.c.id).where(runs.c.state.in_(UNFINISHED))).all():
         try:

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from freehold.accounts import people
 from freehold.accounts.people import Account
-from freehold.accounts.tokens import tokens
 from freehold.app import App
 from freehold.automation import tables as automation
 from freehold.errors import Conflict, FreeholdError, NotFound, Unavailable
@@ -55,7 +54,7 @@ class Erasure:
         self._erased = Erased()
         #: Why some things are still there. One that fails does not keep the rest from going.
         self._problems: list[str | None] = []
-        #: Why it was given up, if it was.
+        #: Why the erasure was given up, if it was.
         self.failure = ""
 
     async def carry_out(self) -> Erased:
@@ -84,7 +83,7 @@ class Erasure:
             self.failure = str(error)
 
     async def _erase_in_rounds(self) -> None:
-        """Work that begins meanwhile is caught by the next round."""
+        """Erase everything. Work that begins meanwhile is caught by the next round."""
         app = self._app
         for _ in range(_ROUNDS):
             # A run whose chain is broken cannot be cancelled. It is erased like the others.
@@ -101,8 +100,7 @@ class Erasure:
 
     def _begin(self, tx: sa.Connection) -> Cleanup:
         """Record the intent to erase, and delete the keys, schedules and alerts that start work."""
-        starters = (tokens, automation.schedules, automation.alerts, automation.investigations)
-        self._delete(tx, *starters)
+        self._delete(tx, *ownership.STARTING_WORK)
         people.change(tx, self._account.id, erased_at=now())
         return cleanups.record(tx, ERASE_ACCOUNT, account_id=self._account.id)
 
@@ -133,9 +131,8 @@ class Erasure:
             if disconnect := getattr(server, "disconnect", None):
                 disconnect(account)
         names = list(ownership.private_folders(app.home, account.id))
-        await self._carry_out(
-            await app.database.write(cleanups.record, DELETE_FOLDERS, names=names)
-        )
+        cleanup = await app.database.write(cleanups.record, DELETE_FOLDERS, names=names)
+        await self._carry_out(cleanup)
         for name in await app.database.read(personal.current, account):
             # Their folders go first, since only the rows say where those are.
             gone = await app.database.read(personal.history, account, name)
@@ -144,21 +141,19 @@ class Erasure:
 
     def _erase_the_rest(self, tx: sa.Connection) -> Cleanup | None:
         """Return None if work has come in, and another round is needed."""
-        stores, account = self._app, self._account
-        # These have more to them than rows.
-        whole = (run.chats, run.runs, run.projects, documents.table, personal.versions)
+        app, account, whole = self._app, self._account, ownership.ERASED_BY_STEPS
         if any(self._ids(tx, table) for table in whole) or self._ids(tx, files, files.c.ready):
             return None
         self._erased.memories = len(memory_ids := self._ids(tx, memories))
         shared = records.where(tx, account, self._theirs[memories], memories.c.scope == "shared")
-        reminded = forgetting.forget(tx, stores.memories.index, shared, lambda text: ())
+        reminded = forgetting.forget(tx, app.memories.index, shared, lambda text: ())
         for start in range(0, len(memory_ids), _AT_ONCE):
-            stores.memories.index.remove(tx, memory_ids[start : start + _AT_ONCE])
+            app.memories.index.remove(tx, memory_ids[start : start + _AT_ONCE])
         self._delete(tx, *(table for table in self._theirs if table not in (events, files, *whole)))
-        for index in (stores.memories.index, stores.knowledge.index):
+        for index in (app.memories.index, app.knowledge.index):
             index.remove(tx, [], without_trace=True)
         people.change(tx, account.id, guidance="", preferences={}, timezone=None, language=None)
-        self._erased.kept = [*self._kept(tx), *_old_copies(self._app)]
+        self._erased.kept = [*self._kept(tx), *_old_copies(app)]
         return cleanups.record(tx, DROP_PREFIXES, chat_ids=sorted(reminded))
 
     def _departures(self, tx: sa.Connection) -> list[Departure]:
@@ -168,14 +163,13 @@ class Erasure:
             *departures.from_memories(tx, uses.c.account_id == owner_id),
         ]
         for table in (documents.table, memories):
-            for row in tx.execute(
-                sa.select(table.c.data_class, table.c.id).where(self._theirs[table])
-            ):
+            theirs = sa.select(table.c.data_class, table.c.id).where(self._theirs[table])
+            for row in tx.execute(theirs):
                 trips += departures.from_the_index(app, *row)
         return departures.summed_up(trips)
 
     def _kept(self, tx: sa.Connection) -> list[str]:
-        """The operator's settings make these, and would only make them again."""
+        """Describe what stays, because others use it or the settings would make it again."""
         schedules = automation.schedules.c
         named = sa.select(collections.table).filter_by(owner_id=self._account.id)
         filed = sa.select(schedules.file).filter_by(owner_id=self._account.id)
@@ -196,7 +190,7 @@ class Erasure:
 
 
 async def resume(app: App, account_id: str) -> None:
-    """Nobody waits for this erasure, so admins are told if it fails."""
+    """Finish an interrupted erasure. Nobody waits for it, so a failure is shown to admins."""
     erasure = Erasure(app, account := await app.database.read(people.get, account_id))
     await erasure.finish()
     if erasure.failure:

@@ -24,14 +24,13 @@ from freehold.knowledge import collections, documents
 from freehold.ledger.chain import events
 from freehold.library.records import file_of, files
 from freehold.library.stores import Stores
-from freehold.memory.tables import forgotten, memories
+from freehold.memory.tables import memories
 from freehold.models.billing import spending
 from freehold.runs import tables as run
-from freehold.search.tables import TABLES
 from freehold.skills import personal
 from freehold.store.database import Database
 from freehold.store.schema import Row, time_of
-from freehold.upkeep import ownership, trees
+from freehold.upkeep import objects, ownership, trees
 
 Member = tuple[str, Iterable[bytes]]
 
@@ -52,14 +51,9 @@ records/       The database's rows, one JSON object a line: schedules, the inbox
 Times in records/ are milliseconds since 1970. Passwords, keys, secrets, the browser's profile and
 what tool servers keep are not here. If anything else is missing, left-out.txt says why.
 """
-#: Credentials, indexes that are made from the rest, and what is exported as files.
-_NOT_AS_RECORDS = (
-    *(tokens.tokens, vault.table, run.idempotency_keys, run.conversations, run.passages, forgotten),
-    *(*TABLES["knowledge"], *TABLES["memory"], documents.texts, personal.files, run.decisions),
-)
+
 #: What one system or another refuses in a name, or takes for a path.
 _UNFIT = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]|[. ]$')
-_AT_ONCE = 50
 
 
 @dataclass
@@ -68,7 +62,7 @@ class Export:
     database: Database
     stores: Stores
     account: Account
-    #: With the last number that was given to a namesake.
+    #: The paths in use, each with the last number that was given to another of that name.
     _taken: dict[str, int] = field(default_factory=dict)
     _left_out: list[str] = field(default_factory=list)
 
@@ -98,7 +92,7 @@ class Export:
         for row in self._rows(run.chats, theirs[run.chats]):
             yield from self._chat(row)
         for row in self._rows(run.projects, theirs[run.projects]):
-            folder = self._free("projects", row.name)
+            folder = self._unused_path("projects", row.name)
             yield f"{folder}/instructions.md", [row.instructions.encode()]
             yield from self._workspace(row.id, folder)
         for row in self._rows(files, theirs[files] & files.c.ready):
@@ -111,7 +105,7 @@ class Export:
         yield "records/events.jsonl", self._events(theirs[run.runs])
         theirs[spending.table] = spending.table.c.owner_id == self.account.id
         for table, which in theirs.items():
-            if table not in (events, *_NOT_AS_RECORDS):
+            if table not in ownership.NOT_AS_RECORDS:
                 yield f"records/{table.name}.jsonl", map(_record, self._rows(table, which))
         if self._left_out:
             yield "left-out.txt", ["".join(self._left_out).encode()]
@@ -122,13 +116,16 @@ class Export:
                 chat = queries.get_chat(tx, self.account.id, row.id)
                 markdown = export.as_markdown(tx, self.account.id, chat)
                 whole = export.as_json(tx, self.account.id, chat)
-            folder = self._free("chats", f"{time_of(row.id):%Y-%m-%d} {row.title}")
+            folder = self._unused_path("chats", f"{time_of(row.id):%Y-%m-%d} {row.title}")
             yield f"{folder}/chat.md", [markdown]
             yield f"{folder}/chat.json", [whole]
             yield from self._workspace(row.id, folder)
 
     def _workspace(self, workspace_id: str, folder: str) -> Iterator[Member]:
-        """With no links, which whoever unpacks it might follow."""
+        """Yield a workspace's files.
+
+        Links are left out, since whoever unpacks might follow them.
+        """
         top = f"{folder}/workspace"
         folders = {folder: folder}
         for entry, content in trees.walk(self.home / "workspaces" / workspace_id, top, self._note):
@@ -136,27 +133,30 @@ class Export:
             if entry.kind == "link":
                 self._note(entry.path, f"it is a link to {entry.target!r}")
             elif entry.kind == "folder":
-                folders[entry.path] = self._free(folders[outer], name)
+                folders[entry.path] = self._unused_path(folders[outer], name)
             else:
-                yield self._free(folders[outer], name), content
+                yield self._unused_path(folders[outer], name), content
 
     def _file(self, row: Row) -> Iterator[Member]:
         content = self.stores.read(row.store, row.id)
         try:
             first = next(content, b"")
         except Unavailable as error:
-            return self._note(f"files/{row.name}", str(error))
+            self._note(f"files/{row.name}", str(error))
+            return
         name = file_of(row, self.account.id).name_with_suffix
-        yield self._free("files", name), itertools.chain([first], content)
-        return None
+        yield self._unused_path("files", name), itertools.chain([first], content)
 
     def _document(self, row: Row) -> Iterator[Member]:
         with self.database.reading() as tx:
             text = documents.text_of(tx, row.id)
             within = tx.scalar(sa.select(collections.table.c.name).filter_by(id=row.collection_id))
         if text and within:
-            folders = map(_fit, [within, *(row.path or "").split("/")[:-1]])
-            yield self._free("/".join(["documents", *folders]), f"{row.title}.md"), [text.encode()]
+            folders = map(_safe_name, [within, *(row.path or "").split("/")[:-1]])
+            yield (
+                self._unused_path("/".join(["documents", *folders]), f"{row.title}.md"),
+                [text.encode()],
+            )
 
     def _skills(self) -> Iterator[Member]:
         with self.database.reading() as tx:
@@ -165,7 +165,7 @@ class Export:
             with self.database.reading() as tx:
                 beside = personal.files_of(tx, version)
             for path, content in (beside | {"SKILL.md": version.text.encode()}).items():
-                yield "/".join(map(_fit, ["skills", name, *path.split("/")])), [content]
+                yield "/".join(map(_safe_name, ["skills", name, *path.split("/")])), [content]
 
     def _events(self, runs: sa.ColumnElement[bool]) -> Iterator[bytes]:
         for one in self._rows(run.runs, runs):
@@ -174,20 +174,11 @@ class Export:
                 yield _line(told | {"body": orjson.Fragment(row.body or "null")})
 
     def _rows(self, table: sa.Table, which: sa.ColumnElement[bool]) -> Iterator[Row]:
-        """No transaction stays open while a slow client reads."""
-        key = table.primary_key.columns
-        query = page = sa.select(table).where(which).order_by(*key).limit(_AT_ONCE)
-        while True:
-            with self.database.reading() as tx:
-                rows = tx.execute(page).all()
-            yield from rows
-            if len(rows) < _AT_ONCE:
-                return
-            page = query.where(sa.tuple_(*key) > tuple(rows[-1]._mapping[c] for c in key))
+        return objects.each_row(self.database, table, which)
 
-    def _free(self, folder: str, name: str) -> str:
-        """Two may have one name, or names that differ only in case."""
-        stem, dot, ending = _fit(name).rpartition(".")
+    def _unused_path(self, folder: str, name: str) -> str:
+        """Return a path that is not in use yet, even on a system that ignores case."""
+        stem, dot, ending = _safe_name(name).rpartition(".")
         stem, ending = (stem, dot + ending) if stem else (dot + ending, "")
         path = f"{folder}/{stem}{ending}"
         first = path.casefold()
@@ -202,7 +193,7 @@ class Export:
 
 
 class _Sink(io.RawIOBase):
-    """It cannot seek, so zipfile writes each size after its content."""
+    """Collects the zip's bytes. It cannot seek, so zipfile writes each size after the content."""
 
     def __init__(self) -> None:
         self._written = bytearray()
@@ -217,7 +208,7 @@ class _Sink(io.RawIOBase):
             self._written.clear()
 
 
-def _fit(name: str) -> str:
+def _safe_name(name: str) -> str:
     name = _UNFIT.sub("_", name.strip()) or "_"
     if len(whole := name.encode()) > 200:  # The ending says what kind of file it is.
         return (whole[:180] + b"_" + whole[-16:]).decode(errors="ignore")

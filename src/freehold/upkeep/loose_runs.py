@@ -1,17 +1,9 @@
-"""Runs that are in no chat: `/v1` requests to a model alone."""
+"""Erase the runs that belong to no chat, which are `/v1` requests to a model without an agent."""
 
 import sqlalchemy as sa
 
 from freehold.app import App
-from freehold.runs.tables import (
-    UNFINISHED,
-    conversations,
-    decisions,
-    idempotency_keys,
-    passages,
-    ratings,
-    runs,
-)
+from freehold.runs.tables import UNFINISHED, runs
 
 _AT_ONCE = 100
 
@@ -24,17 +16,7 @@ async def erase(app: App, which: sa.ColumnElement[bool], *, even_unfinished: boo
 
     def erase(tx: sa.Connection) -> list[str]:
         run_ids = list(tx.scalars(ended.where(which).limit(_AT_ONCE)))
-        for run_id in run_ids:
-            app.journal.ledger.erase(tx, run_id)
-        for table in (decisions, conversations, passages, ratings):
-            tx.execute(table.delete().where(table.c.run_id.in_(run_ids)))
-        owners = sa.select(runs.c.owner_id).where(runs.c.id.in_(run_ids))
-        keys = idempotency_keys.c
-        tx.execute(
-            idempotency_keys.delete().where(keys.owner_id.in_(owners), keys.result_id.in_(run_ids))
-        )
-        tx.execute(runs.delete().where(runs.c.id.in_(run_ids)))
-        return run_ids
+        return app.journal.erase(tx, runs.c.id.in_(run_ids))
 
     count = 0
     while run_ids := await app.database.write(erase):

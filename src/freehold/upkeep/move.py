@@ -1,4 +1,4 @@
-"""From SQLite and a folder to PostgreSQL and S3. The old data is only read."""
+"""Move an installation from SQLite and a folder to PostgreSQL and S3. The old data is only read."""
 
 import re
 import tomllib
@@ -18,7 +18,6 @@ from freehold.settings import Settings
 from freehold.store import revisions, snapshot
 from freehold.store.database import Database
 from freehold.upkeep import objects, postgres
-from freehold.upkeep.backup import each_file
 from freehold.upkeep.leftovers import MOVE_SCRATCH
 from freehold.upkeep.soundness import SETTINGS
 from freehold.vault import Vault
@@ -27,7 +26,7 @@ _TABLE = re.compile(r"^[ \t]*\[", re.MULTILINE)
 
 
 class Destination:
-    """The lines that an installation's settings gain."""
+    """The settings that name the new database and buckets, merged with the present ones."""
 
     def __init__(self, home: Path, now: Settings, path: Path) -> None:
         self._path = home / SETTINGS
@@ -44,14 +43,15 @@ class Destination:
         if not given.get("database") or given.keys() - {"database", "library"}:
             raise FreeholdError(f"{path} must set database, and may set library. Nothing else.")
         # A file's record names its store by the table, so it would seem to be there already.
-        for key, _, _ in sorted(_buckets(now) - _buckets(self.settings)):
+        if replaced := _buckets(now) - _buckets(self.settings):
+            key = min(replaced)[0]
             raise FreeholdError(
                 f"{path} names another bucket for {key}, which this installation has already. "
                 "Leave it out. To change buckets, restore a backup with --keep-settings."
             )
 
     def adopt(self) -> bool:
-        """Add them, if that keeps every line that is there, and means what it should."""
+        """Add the new lines to the settings file, if that is safe. Return whether it was done."""
         first = found.start() if (found := _TABLE.search(self.lines)) else len(self.lines)
         parts = (self.lines[:first], self._old, self.lines[first:])
         text = "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"
@@ -67,13 +67,13 @@ class Destination:
 
 @dataclass
 class Move:
-    """The caller has seen to it that nothing serves the home."""
+    """One move. The caller must make sure that nothing serves the home."""
 
     home: Path
     vault: Vault
     to: Settings
     replace: bool
-    #: None where an earlier try had copied them.
+    #: The number of rows that were copied, or None if an earlier try had copied them.
     rows: int | None = None
     files: int = 0
     set_aside: str | None = None
@@ -111,7 +111,7 @@ class Move:
         return False
 
     def _send_files(self, copy: snapshot.Snapshot, stores: Stores) -> None:
-        for file in each_file(self.vault.database, files.c.ready):
+        for file in objects.each_row(self.vault.database, files, files.c.ready):
             with copy.database.reading() as tx:
                 store = tx.execute(sa.select(files.c.store).filter_by(id=file.id)).scalar_one()
             if store == file.store:
@@ -119,7 +119,7 @@ class Move:
             with ExitStack() as stack:
                 try:
                     source = stores.read(file.store, file.id)
-                    held = stack.enter_context(objects.held(source, copy.folder))
+                    held = stack.enter_context(objects.spooled(source, copy.folder))
                 except Missing:
                     self.faults.append(f"{file.store}: the file {file.id} has no object")
                     continue

@@ -70,7 +70,7 @@ class SettingsEditor:
         return tomlkit.parse(text)
 
     def _write_secret(self, name: str, value: str) -> str:
-        """Return its path from the home. An earlier restore may have left files there."""
+        """Write a secret to a file with a new name, and return its path from the home."""
         (self._stage / SECRETS_FOLDER).mkdir(mode=0o700, exist_ok=True)
         file = f"{SECRETS_FOLDER}/{re.sub(r'[^A-Za-z0-9_.-]', '_', name)[:100]}-{token_hex(3)}"
         write_atomically(self._stage / file, value.encode())

@@ -1,4 +1,4 @@
-"""Carry the library's files from one store to another."""
+"""Read the library's files, and copy them from one store to another."""
 
 import asyncio
 import hashlib
@@ -17,10 +17,26 @@ from freehold.library.records import files
 from freehold.library.stores import FOLDER, Missing, Stores
 from freehold.store.archive import chunks_of
 from freehold.store.database import Database
+from freehold.store.schema import Row
+
+_ROWS_AT_ONCE = 50
+
+
+def each_row(database: Database, table: sa.Table, *only: sa.ColumnElement[bool]) -> Iterator[Row]:
+    """Yield a table's rows in pages, so that no transaction stays open while the caller works."""
+    key = table.primary_key.columns
+    query = page = sa.select(table).where(*only).order_by(*key).limit(_ROWS_AT_ONCE)
+    while True:
+        with database.reading() as tx:
+            rows = tx.execute(page).all()
+        yield from rows
+        if len(rows) < _ROWS_AT_ONCE:
+            return
+        page = query.where(sa.tuple_(*key) > tuple(rows[-1]._mapping[c] for c in key))
 
 
 def assign(database: Database, stores: Stores) -> None:
-    """A file stays in its bucket, if that is still named. Any other goes where a new one would."""
+    """Choose each file's store. It stays in its bucket if the settings still name that."""
     loose = files.update().where(files.c.store.not_in({*stores.names} - {FOLDER}))
     with database.writing() as tx:
         tx.execute(loose.filter_by(space="shared").values(store=stores.choose(None)))
@@ -30,7 +46,7 @@ def assign(database: Database, stores: Stores) -> None:
 
 
 @dataclass(frozen=True)
-class Held:
+class SpooledObject:
     file: IO[bytes]
     size: int
     sha256: str
@@ -41,14 +57,14 @@ class Held:
 
 
 @contextmanager
-def held(content: Iterable[bytes], scratch: Path) -> Iterator[Held]:
-    """An object is fetched whole before it is written anywhere, since it can vanish half-way."""
+def spooled(content: Iterable[bytes], scratch: Path) -> Iterator[SpooledObject]:
+    """Fetch a whole object before it is written anywhere, since it can vanish half-way."""
     with tempfile.SpooledTemporaryFile(8 << 20, dir=str(scratch)) as spool:
         sha256 = hashlib.sha256()
         for chunk in content:
             sha256.update(chunk)
             spool.write(chunk)
-        yield Held(spool, spool.tell(), sha256.hexdigest())
+        yield SpooledObject(spool, spool.tell(), sha256.hexdigest())
 
 
 def is_in(stores: Stores, store: str, key: str, sha256: str) -> bool:
@@ -61,12 +77,12 @@ def is_in(stores: Stores, store: str, key: str, sha256: str) -> bool:
 
 
 def require_reachable(stores: Stores, store: str) -> None:
-    """A missing object cannot be told from a missing bucket, so this lists the bucket."""
+    """Raise unless a store can be listed. Reading cannot tell a missing bucket from a file."""
     asyncio.run(stores.keys(store))
 
 
-def send(stores: Stores, store: str, key: str, content: Held) -> None:
-    """It is read back from a bucket."""
+def send(stores: Stores, store: str, key: str, content: SpooledObject) -> None:
+    """Write an object to a store. If that is a bucket, read it back and compare."""
     stores.write(store, key, content.chunks())
     if store != FOLDER and not is_in(stores, store, key, content.sha256):
         raise FreeholdError(f"The store {store} did not keep the file {key} as it was sent.")

@@ -1,4 +1,9 @@
-"""Which rows are one person's. Export and erasure go by this, and it names every table."""
+"""The one list of which rows belong to a person. Export, erasure and retention follow it.
+
+A new table goes in `rows_of` or in `IMPERSONAL`, and a test fails until it does. By default, a
+person's rows are exported as records, and deleted at the end of an erasure. The other lists here
+name the exceptions.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,9 +38,28 @@ IMPERSONAL = {
     "embedders": "The installation's.",
 } | dict.fromkeys(DISPOSABLE, "The state of processes.")
 
+#: An erasure deletes these rows first, so that they start no new work meanwhile.
+STARTING_WORK = (tokens, automation.schedules, automation.alerts, automation.investigations)
+#: These rows come with files or running work, so `Erasure` has a step for each of them.
+ERASED_BY_STEPS = (run.chats, run.runs, run.projects, documents.table, personal.versions)
+#: Credentials, indexes that are made from the rest, and what is exported in another form.
+NOT_AS_RECORDS = (
+    *(tokens, vault.table, run.idempotency_keys, run.conversations, run.passages, forgotten),
+    *(*TABLES["knowledge"], *TABLES["memory"], documents.texts, personal.files, run.decisions),
+    events,
+)
+#: Retention keeps a library file for as long as its id appears in one of these columns.
+NAMING_FILES = (
+    *(run.projects.c.file_ids, run.projects.c.instructions, documents.table.c.file_id),
+    *(automation.schedules.c.definition, memories.c.text, personal.versions.c.text),
+)
+
 
 def rows_of(account_id: str) -> dict[sa.Table, sa.ColumnElement[bool]]:
-    """Each table comes before those that its condition reads, and those that it refers to."""
+    """Return, for each table, the condition that selects a person's rows.
+
+    Rows are deleted in this order, so a table comes before those that it refers to or reads.
+    """
 
     def owned(table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.owner_id == account_id
@@ -43,21 +67,20 @@ def rows_of(account_id: str) -> dict[sa.Table, sa.ColumnElement[bool]]:
     def ids(table: sa.Table) -> sa.Select[str]:
         return sa.select(table.c.id).where(owned(table))
 
-    shelves, papers = collections.table, documents.table
+    collection, document = collections.table, documents.table
     # A collection or a schedule from a file is the operator's, and a group's folder is the group's.
-    own_folder = shelves.c.folder.is_not(None) & shelves.c.group_name.is_(None)
-    own_shelf = owned(shelves) & ((shelves.c.source == "library") | own_folder)
-    private = sa.select(shelves.c.id).where(own_shelf, shelves.c.group_name.is_(None))
-    own_paper = (papers.c.added_by == account_id) | papers.c.collection_id.in_(private)
-    others_added = sa.exists().where(papers.c.collection_id == shelves.c.id, ~own_paper)
-    paper_ids = sa.select(papers.c.id).where(own_paper)
+    own_folder = collection.c.folder.is_not(None) & collection.c.group_name.is_(None)
+    own_collection = owned(collection) & ((collection.c.source == "library") | own_folder)
+    private = sa.select(collection.c.id).where(own_collection, collection.c.group_name.is_(None))
+    own_document = (document.c.added_by == account_id) | document.c.collection_id.in_(private)
+    others_added = sa.exists().where(document.c.collection_id == collection.c.id, ~own_document)
+    document_ids = sa.select(document.c.id).where(own_document)
     rows: dict[sa.Table, sa.ColumnElement[bool]] = {}
-    for name, items in (("knowledge", paper_ids), ("memory", ids(memories))):
+    for name, items in (("knowledge", document_ids), ("memory", ids(memories))):
         chunks, vectors = TABLES[name]
         indexed = chunks.c.item_id.in_(items)
         rows[vectors] = vectors.c.chunk_id.in_(sa.select(chunks.c.id).where(indexed))
         rows[chunks] = indexed
-    of_runs = (events, run.decisions, run.conversations, run.passages, run.ratings)
     directly = (
         *(automation.outbox, automation.alerts, automation.investigations, automation.items),
         *(tasks, proposals.table, personal.versions, memories, standing.table, vault.table),
@@ -65,11 +88,11 @@ def rows_of(account_id: str) -> dict[sa.Table, sa.ColumnElement[bool]]:
     )
     return (
         rows
-        | {table: table.c.run_id.in_(ids(run.runs)) for table in of_runs}
+        | {table: table.c.run_id.in_(ids(run.runs)) for table in (events, *run.ROWS_OF_A_RUN)}
         | {
-            documents.texts: documents.texts.c.id.in_(paper_ids),
-            papers: own_paper,
-            shelves: own_shelf & ~others_added,
+            documents.texts: documents.texts.c.id.in_(document_ids),
+            document: own_document,
+            collection: own_collection & ~others_added,
             relations: relations.c.memory_id.in_(ids(memories)),
             uses: uses.c.account_id == account_id,
             forgotten: forgotten.c.chat_id.in_(ids(run.chats)),
@@ -85,5 +108,5 @@ def rows_of(account_id: str) -> dict[sa.Table, sa.ColumnElement[bool]]:
 
 
 def private_folders(home: Path, account_id: str) -> Iterator[str]:
-    """Among the workspaces: their browser's profile, and what tool servers keep for them."""
+    """Name the workspaces that hold a person's browser profile and their tool servers' data."""
     return (path.name for path in (home / "workspaces").glob(f"{account_id}.*"))

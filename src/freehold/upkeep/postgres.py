@@ -19,12 +19,12 @@ _ENGINE_SCHEMA = "dbos"
 
 
 def new_name() -> str:
-    """For the folder and the schema in which what was there is set aside."""
+    """Return a name for the folder and the schema in which old data is set aside."""
     return f"replaced-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3]
 
 
 def is_used(tx: sa.Connection) -> bool:
-    """On either database. One that has only been started on holds nothing to lose."""
+    """Return whether a database of either kind holds anything that would be a loss."""
     present = sa.inspect(tx).has_table
     return any(
         present(name) and tx.execute(sa.select(1).select_from(sa.table(name)).limit(1)).first()
@@ -33,8 +33,10 @@ def is_used(tx: sa.Connection) -> bool:
 
 
 def require_unserved(tx: sa.Connection, cluster: ClusterSettings) -> None:
-    """A process of another home holds no lock in this one."""
-    for member in nodes.alive(tx) if sa.inspect(tx).has_table("nodes") else ():
+    """Raise if a process works on this database. One of another home holds no lock in ours."""
+    if not sa.inspect(tx).has_table("nodes"):
+        return
+    for member in nodes.alive(tx):
         if member.silent_ms < cluster.lease_seconds * 1000:
             raise FreeholdError(
                 f"Freehold on {member.machine} is still at work on that PostgreSQL database. "
@@ -100,7 +102,7 @@ def differences(one: sa.Connection, other: sa.Connection, tables: Sequence[sa.Ta
 
 
 def _digest(tx: sa.Connection, table: sa.Table) -> int:
-    """A sum, since the two databases sort differently."""
+    """Return the sum of the rows' hashes, which does not depend on how a database sorts."""
     return sum(
         int.from_bytes(hashlib.sha256(repr(row).encode()).digest())
         for rows in snapshot.rows_of(tx, table)
@@ -125,7 +127,7 @@ def _copy(tx: sa.Connection, source: sa.Connection, table: sa.Table) -> int:
 
 
 def _index_vectors(tx: sa.Connection, source: sa.Connection, name: str) -> None:
-    """Otherwise every passage would have to be embedded again."""
+    """Move the stored vectors into pgvector, so that nothing has to be embedded again."""
     import numpy as np
 
     chunks, table = TABLES[name]

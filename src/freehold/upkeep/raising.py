@@ -99,7 +99,7 @@ class Raising:
             if not await database.write(self._raise_copies, pending):
                 for workspace_id in self._offline:
                     await app.commands.take_offline(app.workspaces.of(workspace_id))
-                await database.write(_strike, pending)
+                await database.write(_mark_done, pending)
 
     async def report(self, person: Principal, things: Sequence[str]) -> Raised:
         """Follow the raise that the caller has recorded for these things, and say what came of it.
@@ -149,14 +149,13 @@ class Raising:
             self._offline.add(row.id)
         if higher(old_class := kind.data_class(row), data_class) == old_class:
             return False
-        stores = self.app
         match name:
             case "project":
                 projects.raise_labels(tx, row.id, Labels(data_class=data_class))
             case "document":
-                documents.raise_class(tx, stores.knowledge.index, row.id, data_class)
+                documents.raise_class(tx, self.app.knowledge.index, row.id, data_class)
             case "memory":
-                stores.memories.raise_class(tx, row.id, data_class)
+                self.app.memories.raise_class(tx, row.id, data_class)
             case "schedule":
                 new = {"data_class": data_class}
                 changes = {"labels": row.labels | new, "definition": row.definition | new}
@@ -171,7 +170,7 @@ class Raising:
         return True
 
     def _tell_runs(self, tx: sa.Connection, chat_id: str, data_class: DataClass) -> None:
-        """A run that is under way takes its labels from its own events."""
+        """Record the new class in unfinished runs, which take their labels from their events."""
         journal = self.app.journal
         under_way = sa.select(runs.c.id).filter_by(chat_id=chat_id).order_by(runs.c.id)
         for run_id in tx.scalars(under_way.where(runs.c.state.in_(UNFINISHED))).all():
@@ -210,7 +209,7 @@ def _pending(tx: sa.Connection, *only: sa.ColumnElement[bool]) -> dict[str, Data
     return dict(tx.execute(query).tuples().all())
 
 
-def _strike(tx: sa.Connection, followed: dict[str, DataClass]) -> None:
+def _mark_done(tx: sa.Connection, followed: dict[str, DataClass]) -> None:
     for thing, data_class in followed.items():
         done = raised.update().filter_by(thing=thing, data_class=data_class)
         tx.execute(done.values(is_pending=False))

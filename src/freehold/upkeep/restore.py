@@ -1,4 +1,4 @@
-"""Put a backup in a home's place. All is made ready beside it, and what was there is kept."""
+"""Restore a backup into a home. All is prepared beside the old contents, which are kept."""
 
 import os
 from collections import Counter
@@ -34,13 +34,13 @@ _HOW = "Nothing was changed. With --replace, what is there is set aside first."
 
 @dataclass
 class Restore:
-    """The caller has seen to it that nothing serves the home."""
+    """One restore. The caller must make sure that nothing serves the home."""
 
     home: Path
     backup: Reader
     replace: bool
     keep_settings: bool
-    #: What will not be repeated.
+    #: How much pending work of each kind was held back.
     doubted: Counter[str] = field(default_factory=Counter)
     #: Where the old contents are now.
     set_aside: list[str] = field(default_factory=list)
@@ -67,7 +67,8 @@ class Restore:
             staged = stack.enter_context(closing(Database(stage, None)))
             with staged.writing() as tx:
                 revisions.upgrade(tx)
-                self.doubted = doubts.cast(tx, Ledger.open(tx, stage), self.backup.header.taken_at)
+                taken_at = self.backup.header.taken_at
+                self.doubted = doubts.hold_back(tx, Ledger.open(tx, stage), taken_at)
             if whole:
                 self._fill_library(stage, staged, _stores(stage, staged, settings))
             new = {path.name for path in stage.iterdir() if not is_database(path.name)} - kept
@@ -84,7 +85,7 @@ class Restore:
                 stack.enter_context(self._exchanged(stage, new, kept, aside))
 
     def _fit_settings(self, stage: Path) -> None:
-        """An encrypted backup must restore with nothing but its passphrase."""
+        """Adapt an encrypted backup's settings, so that its passphrase is all that it needs."""
         secrets, settings = outside_secrets.take(stage), self._staged_settings(stage)
         if self.keep_settings:
             if not settings.secrets_key:
@@ -119,7 +120,7 @@ class Restore:
         return None
 
     def _kept(self) -> set[str]:
-        """The home's settings, with the files from which they read how to reach its stores."""
+        """Name the home's settings, and the files that hold the secrets of its stores."""
         paths = (
             self._inside(secret.file)
             for key, secret in outside_secrets.named_in(load_settings(self.home))
@@ -128,7 +129,7 @@ class Restore:
         return {SETTINGS, *(path.parts[0] for path in paths if path)}
 
     def _staged_settings(self, stage: Path) -> Settings:
-        """Each secret is read from the file that it will be read from after the exchange."""
+        """Load the backup's settings, with each secret's file as it will be after the exchange."""
         settings = load_settings(stage)
         for _, secret in outside_secrets.named_in(settings):
             if secret.file:
@@ -137,7 +138,7 @@ class Restore:
         return settings
 
     def _inside(self, file: str) -> Path | None:
-        """From the home, if it is among what a restore exchanges."""
+        """Return a file's path from the home, if it is among what a restore replaces."""
         path = Path(os.path.relpath(located(self.home, file), self.home))
         top = path.parts[0] if path.parts else ".."
         return None if top == ".." or is_disposable(top) else path
@@ -169,7 +170,7 @@ class Restore:
             )
 
     def _unpack(self, stage: Path, kept: set[str]) -> None:
-        """This reads all of it, and so verifies it."""
+        """Unpack all but the library. This reads the whole backup, and so verifies it."""
         for entry, content in self.backup:
             top = entry.path.partition("/")[0]
             if top != LIBRARY and not is_disposable(top):
@@ -185,7 +186,7 @@ class Restore:
             (stage / name).symlink_to(self.home / name)
 
     def _fill_library(self, stage: Path, staged: Database, stores: Stores) -> None:
-        """Only now is it known where each file goes. The home needs no room for a bucket's."""
+        """Send each file straight to its store, so that the home needs no room for a bucket's."""
         objects.assign(staged, stores)
         for entry, content in self.backup:
             folder, _, file_id = entry.path.partition("/")
@@ -193,7 +194,7 @@ class Restore:
                 with staged.reading() as tx:
                     store = tx.scalar(sa.select(files.c.store).filter_by(id=file_id))
                 if store:
-                    with objects.held(content, stage) as held:
+                    with objects.spooled(content, stage) as held:
                         objects.send(stores, store, file_id, held)
 
     @contextmanager
@@ -225,7 +226,8 @@ class Restore:
                 marker.unlink()
             raise
         marker.unlink()
-        self.set_aside += [str(self.home / aside)] * bool(old)
+        if old:
+            self.set_aside.append(str(self.home / aside))
 
 
 def _stores(stage: Path, staged: Database, settings: Settings) -> Stores:

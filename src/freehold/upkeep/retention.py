@@ -11,22 +11,20 @@ import sqlalchemy as sa
 from freehold import vault
 from freehold.accounts.tokens import tokens
 from freehold.app import App
-from freehold.automation.tables import items, outbox, schedules
+from freehold.automation.tables import items, outbox
 from freehold.errors import Conflict, FreeholdError, NotFound
 from freehold.home import write_atomically
-from freehold.knowledge import documents
 from freehold.learning import proposals
 from freehold.ledger import events as e
 from freehold.ledger.chain import events
 from freehold.library.records import files
-from freehold.memory.tables import memories, uses
-from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, projects, runs
-from freehold.skills.personal import versions
+from freehold.memory.tables import uses
+from freehold.runs.tables import UNFINISHED, chats, idempotency_keys, runs
 from freehold.store.cleanups import Cleanup, ask_for_vacuum
 from freehold.store.migrate import delete_migration_backups
 from freehold.store.schema import first_id, now
 from freehold.tasks.tables import CLOSED, tasks
-from freehold.upkeep import loose_runs
+from freehold.upkeep import loose_runs, ownership
 
 KEY_DAYS = 30
 #: A backup from before a migration holds what people delete later, so it is not kept for long.
@@ -36,14 +34,14 @@ _DAY_MS = 86_400_000
 _AT_ONCE = 200
 _CLOCK_FILE, _JUMP_DAYS = "cache/tidied", 7
 _ID = re.compile("[0-9a-f]{25}(?![0-9a-f])")
-#: Where a file is attached, fetched, published or linked to.
+#: The types of event in which a file is attached, fetched, published or linked to.
 _NAMING = [kind.type for kind in (e.RunStarted, e.RunSteered, e.ModelReplied, e.CallFinished)]
 
 log = logging.getLogger(__name__)
 
 
 async def keep_tidy(app: App) -> None:
-    """It runs on one process of an installation, until it is cancelled."""
+    """Remove old data once a day, until cancelled. Only one process may run this."""
     while True:
         try:
             async with app.space.reserve.borrowed():
@@ -57,7 +55,7 @@ async def keep_tidy(app: App) -> None:
 
 
 def _is_clock_steady(home: Path) -> bool:
-    """A clock that has jumped may be wrong, so nothing counts as old for a day afterwards."""
+    """Return False for a day after the clock has jumped, since it may be wrong."""
     last_look, steady_from = now(), 0
     with suppress(FileNotFoundError, ValueError):
         last_look, steady_from = map(int, (home / _CLOCK_FILE).read_text().split())
@@ -70,16 +68,14 @@ def _is_clock_steady(home: Path) -> bool:
 
 async def _tidy(app: App) -> None:
     wanted, removed = app.settings.retention, dict.fromkeys(("chats", "runs", "files"), 0)
-    await app.database.write(_drop_spent)
+    await app.database.write(_delete_expired)
     await asyncio.to_thread(delete_migration_backups, app.home, _ago(MIGRATION_BACKUP_DAYS))
     if wanted.run_days:
         before = _ago(wanted.run_days)
         removed["chats"] = await _remove_chats(app, before)
         removed["runs"] = await loose_runs.erase(app, runs.c.id < first_id(before))
-        by_no_chat = uses.delete().where(
-            uses.c.chat_id.is_(None), uses.c.pack_id < first_id(before)
-        )
-        await app.database.write(lambda tx: tx.execute(by_no_chat))
+        by_no_chat = uses.c.chat_id.is_(None) & (uses.c.pack_id < first_id(before))
+        await app.database.write(lambda tx: tx.execute(uses.delete().where(by_no_chat)))
     if wanted.file_days:
         removed["files"] = await _remove_files(app, _ago(wanted.file_days))
     # A day is longer than any upload takes.
@@ -101,7 +97,7 @@ def _active_since(time: int) -> sa.ColumnElement[bool]:
     return runs.c.state.in_(UNFINISHED) | (latest >= time)
 
 
-def _drop_spent(tx: sa.Connection) -> None:
+def _delete_expired(tx: sa.Connection) -> None:
     for table in (tokens, vault.table):
         tx.execute(table.delete().where(table.c.expires_at < now()))
     # A key has no time of its own. One that steers an old run or task has that one's id.
@@ -148,17 +144,18 @@ async def _remove_files(app: App, before: int) -> int:
     began, after = now(), ""
     unused = await app.database.read(lambda tx: set(tx.scalars(old)))
 
-    def strike_next(tx: sa.Connection, run_id: str) -> str:
+    def keep_named(tx: sa.Connection, run_id: str) -> str:
+        """Keep the files that the next page of runs names, and return the page's last id."""
         page = sa.select(runs.c.id).where(runs.c.id > run_id).order_by(runs.c.id).limit(_AT_ONCE)
         run_ids = tx.scalars(page).all()
         unused.difference_update(_named_by_runs(tx, runs.c.id.in_(run_ids)))
         return run_ids[-1] if run_ids else ""
 
-    while unused and (after := await app.database.read(strike_next, after)):
+    while unused and (after := await app.database.read(keep_named, after)):
         pass
 
     def hide(tx: sa.Connection) -> list[Cleanup]:
-        """With a last look at what has happened meanwhile."""
+        """Hide the unused files, after checking the runs that were active meanwhile."""
         gone = sorted(unused - _named_by_runs(tx, _active_since(began)) - _named_elsewhere(tx))
         batches = (gone[start : start + _AT_ONCE] for start in range(0, len(gone), _AT_ONCE))
         return [app.library.hide(tx, files.c.id.in_(ids)) for ids in batches]
@@ -175,15 +172,8 @@ def _named_by_runs(tx: sa.Connection, which: sa.ColumnElement[bool]) -> set[str]
 
 
 def _named_elsewhere(tx: sa.Connection) -> set[str]:
-    columns = (
-        projects.c.file_ids,
-        projects.c.instructions,
-        documents.table.c.file_id,
-        schedules.c.definition,
-        memories.c.text,
-        versions.c.text,
-    )
-    return set().union(*(_ids_in(tx, sa.select(sa.cast(column, sa.Text))) for column in columns))
+    texts = (sa.select(sa.cast(column, sa.Text)) for column in ownership.NAMING_FILES)
+    return set().union(*(_ids_in(tx, query) for query in texts))
 
 
 def _ids_in(tx: sa.Connection, texts: sa.Select[str]) -> set[str]:

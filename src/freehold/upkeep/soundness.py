@@ -20,17 +20,10 @@ from freehold.upkeep.leftovers import CHECK_SCRATCH, backup_lock
 from freehold.vault import LOST_KEY_REMEDY, Vault
 
 SETTINGS = "freehold.toml"
-#: In a backup only. It has a line for each library file that was found lost or altered.
+#: This file exists only in a backup. It has a line for each lost or altered library file.
 LOST_FILES = "lost-files.txt"
 
-_NEEDED_FOR_CHECKING = (
-    *KEYS,
-    SETTINGS,
-    snapshot.DATABASE,
-    outside_secrets.FILE,
-    "endpoints",
-    LOST_FILES,
-)
+_CHECKED = (*KEYS, SETTINGS, snapshot.DATABASE, outside_secrets.FILE, "endpoints", LOST_FILES)
 
 
 def broken_chains(copy: Database, home: Path) -> list[str]:
@@ -44,7 +37,7 @@ def broken_chains(copy: Database, home: Path) -> list[str]:
 
 
 def require_model_keys(vault: Vault, home: Path) -> None:
-    """The keys of added models are sealed in files, which the vault does not check by itself."""
+    """Raise unless the vault opens the keys of added models, which are sealed in files."""
     for added in load_added(home):
         if added.sealed_key and not vault.opens(added.sealed_key, added.name):
             raise FreeholdError(
@@ -58,7 +51,7 @@ def check_backup(backup: Reader, home: Path) -> tuple[int, list[str]]:
         entries = 0
         for entry, content in backup:
             entries += 1
-            if entry.path.partition("/")[0] in _NEEDED_FOR_CHECKING:
+            if entry.path.partition("/")[0] in _CHECKED:
                 with suppress(FileExistsError):
                     trees.place(stage, entry, content)
         require_database(backup, stage)

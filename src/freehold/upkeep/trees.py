@@ -8,7 +8,7 @@ from pathlib import Path
 
 from freehold.store.archive import Entry
 
-#: Told of each path that is left out or incomplete, and why.
+#: This is called with each path that is left out or incomplete, and the reason.
 Report = Callable[[str, str], None]
 
 _MAX_DEPTH, _MAX_PATH_BYTES = 200, 3000
@@ -18,7 +18,7 @@ _CHUNK = 1 << 20
 def walk(
     root: Path, path: str, report: Report, *, follow: bool = False
 ) -> Iterator[tuple[Entry, Iterator[bytes]]]:
-    """`root` and all below it, under the name `path`. Only `root` itself can be followed."""
+    """Yield `root` and all below it, under the name `path`. No link below it is followed."""
     return _walk(None, str(root.resolve() if follow else root), path, report)
 
 
@@ -57,7 +57,7 @@ def _has_content(about: os.stat_result) -> bool:
 
 
 def _exactly(handle: int, entry: Entry, report: Report) -> Iterator[bytes]:
-    """The size has been promised, whatever a command does to the file meanwhile."""
+    """Yield exactly the size that the entry states, even if the file changes meanwhile."""
     left = entry.size
     while left and (chunk := os.read(handle, min(left, _CHUNK))):
         left -= len(chunk)
@@ -69,7 +69,7 @@ def _exactly(handle: int, entry: Entry, report: Report) -> Iterator[bytes]:
 
 
 def place(root: Path, entry: Entry, content: Iterator[bytes]) -> None:
-    """Nothing that is there already is written to, or followed."""
+    """Create an entry below `root`. Nothing that exists already is written to or followed."""
     path = root / entry.path
     if entry.kind == "link":
         path.symlink_to(entry.target)

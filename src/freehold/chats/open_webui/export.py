@@ -17,7 +17,7 @@ _NOT_AN_EXPORT = "This is not a chat export of Open WebUI, which is a JSON list 
 Content = str | list[Any] | None
 
 
-class Item(BaseModel):
+class OutputItem(BaseModel):
     """One step of an answer, as newer versions of Open WebUI store it."""
 
     type: str
@@ -31,24 +31,24 @@ class Item(BaseModel):
     code: str | None = None
 
 
-class Message(BaseModel):
+class ExportedMessage(BaseModel):
     parent: str | None = Field(None, alias="parentId")
     role: Literal["user", "assistant", "system"] = "assistant"
     content: Content = None
     model: str | None = None
     timestamp: float | None = Field(None, ge=0, lt=1e14)
-    output: list[Item] | None = None
+    output: list[OutputItem] | None = None
     error: Any = None
     files: list[Any] | None = None
 
 
-class History(BaseModel):
-    messages: dict[str, Message]
+class MessageTree(BaseModel):
+    messages: dict[str, ExportedMessage]
     current: str | None = Field(None, alias="currentId")
 
 
 class Contents(BaseModel):
-    history: History
+    history: MessageTree
 
 
 class ExportedChat(BaseModel):
@@ -67,14 +67,14 @@ def entries(export: BinaryIO) -> Iterator[Any]:
         raise Invalid(f"{_NOT_AN_EXPORT}.")
     export.seek(start)
     try:
-        yield from ijson.items(_Mended(export), "item")
+        yield from ijson.items(_SurrogateRepair(export), "item")
     except (ijson.JSONError, UnicodeError) as error:
         cause = str(error).partition("\n")[0]
         raise Invalid(f"{_NOT_AN_EXPORT}: {cause}. The chats before that point came in.") from error
 
 
-class _Mended:
-    """Where JavaScript cut a text in the middle of an emoji, it wrote an escape for half of one."""
+class _SurrogateRepair:
+    """Replaces the half of a surrogate pair that JavaScript writes when it cuts an emoji."""
 
     def __init__(self, export: BinaryIO) -> None:
         self._export = export

@@ -31,7 +31,7 @@ class Images:
 
     def __init__(self, library: Library, owner: Account) -> None:
         self._library, self._owner = library, owner
-        #: By address. None for one that could not be kept.
+        #: The library's file for each address, or None if the image could not be stored.
         self._files: dict[str, File | None] = {}
         self.problems: list[str] = []
 

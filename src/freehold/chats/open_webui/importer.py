@@ -43,7 +43,7 @@ class Report(BaseModel):
 
 
 async def import_chats(library: Library, ledger: Ledger, owner: Account, file: BinaryIO) -> Report:
-    """Each chat is one transaction, so an import that is cut off can be run again."""
+    """Import an export. Each chat is one transaction, so an interrupted import can be repeated."""
     report, entries = Report(), enumerate(export.entries(file), 1)
     while entry := await asyncio.to_thread(next, entries, None):
         (number, raw), images = entry, Images(library, owner)
@@ -51,7 +51,7 @@ async def import_chats(library: Library, ledger: Ledger, owner: Account, file: B
             source = ExportedChat.model_validate(raw)
             turns = await asyncio.to_thread(turns_of, source.chat.history.messages)
             job = _Import(ledger, owner.id, source, turns, images)
-            # A file cannot be stored inside a transaction, which therefore says what it lacks.
+            # A file cannot be stored inside a transaction, so `run` returns the ones it needs.
             while isinstance(outcome := await library.database.write(job.run), _Lacking):
                 for address in outcome.addresses:
                     await images.keep(address, outcome.labels)
@@ -81,7 +81,7 @@ class _Import:
     images: Images
 
     def run(self, tx: sa.Connection) -> str | _Lacking:
-        """Return the count of the report that this chat adds to, or what must be done first."""
+        """Return the field of the report that counts this chat, or the images to store first."""
         identity = {"owner_id": self.owner_id, "imported_as": f"open-webui:{self.source.id}"}
         advisory_lock(tx, " ".join(identity.values()))
         chat_id = tx.scalar(sa.select(chats.c.id).filter_by(**identity).with_for_update())
@@ -131,9 +131,8 @@ class _Import:
                 origins.record_raising(tx, [f"file:{file.id}"], labels.data_class)
         if files and chat and chat.shared_project:
             # The next run copies the attachments into the workspace that the project shares.
-            projects.raise_labels(
-                tx, chat.shared_project, labels | Labels.of_origin("chat", chat.id)
-            )
+            of_chat = labels | Labels.of_origin("chat", chat.id)
+            projects.raise_labels(tx, chat.shared_project, of_chat)
         return labels
 
     def _record(

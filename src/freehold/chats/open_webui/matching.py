@@ -20,7 +20,6 @@ from freehold.ledger import events as e
 from freehold.runs.tables import runs
 
 _NOTE = re.compile(rf"{re.escape(MISSING)}.*?\](?=\s|$)|{re.escape(EMPTY)}|{re.escape(LOST)}")
-_RUNS_AT_ONCE = 500
 
 Words = tuple[str, str, bool]
 
@@ -36,14 +35,11 @@ class ImportedRun:
 def imported_runs(tx: sa.Connection, chat_id: str) -> Iterator[ImportedRun]:
     """Yield the chat's runs that came from an export, oldest first."""
     of_chat = sa.select(runs.c.id).filter_by(chat_id=chat_id, purpose=None).order_by(runs.c.id)
-    run_ids = tx.scalars(of_chat).all()
-    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-        batch = run_ids[start : start + _RUNS_AT_ONCE]
-        events = chain.read_many(tx, batch, (e.RunStarted, e.ModelReplied, e.RunEnded))
-        for run_id, (first, *rest) in itertools.groupby(events, lambda event: event.run_id):
-            if isinstance(started := first.body, e.RunStarted) and started.origin == "import":
-                words = _words(started.text or "", (event.body for event in rest))
-                yield ImportedRun(run_id, started.parent, first.at, words)
+    events = chain.stream(tx, tx.scalars(of_chat).all(), (e.RunStarted, e.ModelReplied, e.RunEnded))
+    for run_id, (first, *rest) in itertools.groupby(events, lambda event: event.run_id):
+        if isinstance(started := first.body, e.RunStarted) and started.origin == "import":
+            words = _words(started.text or "", (event.body for event in rest))
+            yield ImportedRun(run_id, started.parent, first.at, words)
 
 
 def match(turns: Sequence[Turn], stored: Iterable[ImportedRun]) -> dict[Turn, str]:
@@ -52,8 +48,10 @@ def match(turns: Sequence[Turn], stored: Iterable[ImportedRun]) -> dict[Turn, st
     for run in stored:
         unclaimed[run.words].append(run)
     found: dict[Turn, str] = {}
+    if not unclaimed:
+        return found
     # The second pass finds turns whose parent has since been edited or deleted in Open WebUI.
-    for by_time in (False, True) if unclaimed else ():
+    for by_time in (False, True):
         for turn in (turn for turn in turns if turn not in found):
             alike = unclaimed[_words(turn.question, turn.answer)]
             parent = found.get(turn.parent, "") if turn.parent else None

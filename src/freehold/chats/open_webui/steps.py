@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import quote
 
 from freehold.chats.open_webui import markup
-from freehold.chats.open_webui.export import Item, Message
+from freehold.chats.open_webui.export import ExportedMessage, OutputItem
 from freehold.store.text import paired
 
 #: Begins the note that stands in for a file which the export only names.
@@ -29,21 +29,21 @@ class Reasoning:
 
 
 @dataclass(frozen=True)
-class Call:
+class ExportedCall:
     name: str
     arguments: str
     #: None if the call never finished.
     result: str | None
 
 
-Step = str | Reasoning | Call
+Step = str | Reasoning | ExportedCall
 
 
-def question_of(message: Message) -> str:
+def question_of(message: ExportedMessage) -> str:
     return _paragraphs(_text_of(message.content), _files(message.files))
 
 
-def steps_of(message: Message) -> list[Step]:
+def steps_of(message: ExportedMessage) -> list[Step]:
     items = message.output or []
     steps = list(_steps_in_items(items))
     if all(item.type != "message" for item in items):
@@ -51,7 +51,7 @@ def steps_of(message: Message) -> list[Step]:
         written = _steps_in_text(_text_of(message.content))
         steps += [step for step in written if isinstance(step, str) or not steps]
     # An image that a tool made is listed with the message too.
-    shown = [step.result or "" for step in steps if isinstance(step, Call)]
+    shown = [step.result or "" for step in steps if isinstance(step, ExportedCall)]
     shown += [step for step in steps if isinstance(step, str)]
     files = [
         file
@@ -61,7 +61,7 @@ def steps_of(message: Message) -> list[Step]:
     return [*steps, _files(files)]
 
 
-def _steps_in_items(items: list[Item]) -> Iterator[Step]:
+def _steps_in_items(items: list[OutputItem]) -> Iterator[Step]:
     results = {
         item.call_id: _paragraphs(_text_of(item.output), _files(item.files))
         for item in items
@@ -94,7 +94,7 @@ def _steps_in_text(text: str) -> Iterator[Step]:
             yield from _calls_in(part)
 
 
-def _calls_in(block: markup.Block) -> Iterator[Call]:
+def _calls_in(block: markup.Block) -> Iterator[ExportedCall]:
     given = {name: _decoded(value) for name, value in block.attributes.items()}
     if isinstance(given.get("content"), list):
         # The oldest form has one block for all the calls of a step, in OpenAI's format.
@@ -112,11 +112,11 @@ def _calls_in(block: markup.Block) -> Iterator[Call]:
     yield _call(block.attributes.get("name"), given.get("arguments"), result)
 
 
-def _call(name: Any, arguments: Any, result: str | None) -> Call:
-    return Call(_as_text(name) or "tool", _as_text(arguments) or "{}", result)
+def _call(name: Any, arguments: Any, result: str | None) -> ExportedCall:
+    return ExportedCall(_as_text(name) or "tool", _as_text(arguments) or "{}", result)
 
 
-def _code_call(code: str, output: Any) -> Call:
+def _code_call(code: str, output: Any) -> ExportedCall:
     streams = output.values() if isinstance(output, dict) else [output]
     printed = _PRINTED_IMAGE.sub(r"![](\g<0>)", _paragraphs(*map(_as_text, streams)))
     return _call("python", {"code": code}, None if output is None else printed)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from freehold.chats import titles
-from freehold.chats.open_webui.export import Message
-from freehold.chats.open_webui.steps import Call, Reasoning, question_of, steps_of
+from freehold.chats.open_webui.export import ExportedMessage
+from freehold.chats.open_webui.steps import ExportedCall, Reasoning, question_of, steps_of
 from freehold.errors import Invalid
 from freehold.ledger import events as e
 from freehold.models.apis.stream import new_call_id
@@ -26,7 +26,7 @@ class Turn:
     answer: list[e.Body]
 
 
-def turns_of(messages: dict[str, Message]) -> list[Turn]:
+def turns_of(messages: dict[str, ExportedMessage]) -> list[Turn]:
     """Return the turns with parents before their children, and older siblings first."""
     turns: list[Turn] = []
     turn_of: dict[str | None, Turn] = {}
@@ -49,7 +49,9 @@ def turns_of(messages: dict[str, Message]) -> list[Turn]:
     return turns
 
 
-def _pairs(messages: dict[str, Message]) -> Iterator[tuple[str | None, str | None, str | None]]:
+def _pairs(
+    messages: dict[str, ExportedMessage],
+) -> Iterator[tuple[str | None, str | None, str | None]]:
     """Yield the ids of the message before, a question and its reply."""
     children: dict[str | None, list[str]] = {}
     for key, message in sorted(messages.items(), key=lambda item: item[1].timestamp or 0):
@@ -68,7 +70,7 @@ def _pairs(messages: dict[str, Message]) -> Iterator[tuple[str | None, str | Non
             reached.append(key)
 
 
-def _events_of(message: Message | None) -> Iterator[e.Body]:
+def _events_of(message: ExportedMessage | None) -> Iterator[e.Body]:
     if message is None:
         yield e.RunEnded(state="cancelled")
         return
@@ -80,13 +82,12 @@ def _events_of(message: Message | None) -> Iterator[e.Body]:
                 texts.append(step)
             case Reasoning():
                 thoughts.append(step.text)
-            case Call():
+            case ExportedCall():
                 call = e.ProposedCall(id=new_call_id(), name=step.name, arguments=step.arguments)
                 yield e.ModelReplied(text=_joined(texts), reasoning=_joined(thoughts), calls=[call])
                 status: e.CallStatus = "skipped" if step.result is None else "ok"
-                yield e.CallFinished(
-                    call=call.id, status=status, text=step.result or "(No result.)"
-                )
+                result = step.result or "(No result.)"
+                yield e.CallFinished(call=call.id, status=status, text=result)
                 texts, thoughts = [], []
     text, reasoning = _joined(texts), _joined(thoughts)
     if text or reasoning:

@@ -1,1 +1,1 @@
-"""Each whole path, tried. `freehold doctor` and the status page share these."""
+"""The health checks of `freehold doctor` and the status page. `listing.py` names them all."""

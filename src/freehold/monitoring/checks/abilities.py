@@ -1,4 +1,4 @@
-"""Research, the browser, documents, images and speech. Each has a check of its own."""
+"""Check research, the browser, documents, images and speech."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _DRAWING = 5
 
 
 def checks(subject: Subject) -> Iterator[Check]:
-    abilities, settings = subject.services, subject.settings
+    services, settings = subject.services, subject.settings
 
     def granted(name: str, trial: Trial) -> Trial:
         return partial(_if_granted, subject, name, trial)
@@ -25,14 +25,14 @@ def checks(subject: Subject) -> Iterator[Check]:
     remedy = "See that the search engine is up, and check [research]."
     yield Check("research", granted("research", partial(_research, subject)), remedy)
     remedy = "Install Chromium, and see that the sandbox works. See docs/browser.md."
-    yield Check("browser", granted("browser", abilities.browser.check), remedy)
+    yield Check("browser", granted("browser", services.browser.check), remedy)
     remedy = "Install LibreOffice, and see that the sandbox works. See docs/documents.md."
-    yield Check("documents", granted("documents", abilities.documents.check), remedy)
+    yield Check("documents", granted("documents", services.documents.check), remedy)
 
     if settings.images.url:
         remedy = "See that the image server is up, and check [images]."
         drawing = Extra("has an image made", granted("images", partial(_image, subject)))
-        yield Check("images", granted("images", abilities.images.check), remedy, drawing, _DRAWING)
+        yield Check("images", granted("images", services.images.check), remedy, drawing, _DRAWING)
 
     remedy = "Check [speech], and see that its servers are up. See docs/speech.md."
     round_trip = granted("speech", partial(_speech, subject))

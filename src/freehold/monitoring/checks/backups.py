@@ -1,4 +1,4 @@
-"""Whether there is a recent good backup."""
+"""Check that there is a recent good backup."""
 
 import asyncio
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Freehold's own API, called from outside as one of its accounts."""
+"""Call Freehold's own HTTP API as one of its accounts."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -17,7 +17,7 @@ Call = Callable[..., Awaitable[Any]]
 
 @asynccontextmanager
 async def calling(subject: Subject, account: Account, *scopes: tokens.Scope) -> AsyncIterator[Call]:
-    """A path is asked for with a key that lasts as long as this block; an address, with none."""
+    """Yield a function that calls a path with a temporary key, or a full URL without one."""
     database = subject.vault.database
     key = await database.write(tokens.issue, "terminal", account.id, scopes=scopes, days=0.25)
 

@@ -1,4 +1,4 @@
-"""A check, and how many are tried at once."""
+"""What a health check is, and how checks are run side by side."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from freehold.monitoring.checks.subject import Subject
 from freehold.vault import INSTALLATION, mask_credentials
 
 Status = Literal["ok", "note", "fail"]
-#: Says what it found. With None there was nothing to try, as that part is not set up.
+#: A trial returns what it found, or None if that part is not set up. It raises to fail.
 Trial = Callable[[], Awaitable[str | None]]
 
 _PARTING_SECONDS = 3
@@ -24,17 +24,17 @@ log = logging.getLogger(__name__)
 
 
 class Note(Exception):
-    """Nothing failed, and yet the path is not shown to work."""
+    """A trial raises this if nothing failed, but it could not show that the feature works."""
 
 
 @dataclass(frozen=True)
 class Extra:
-    """The rest of a path, which costs money or bothers people, and is tried only when asked."""
+    """A fuller trial that costs money or bothers people, and so runs only on request."""
 
-    #: Completes "It ...".
+    #: What the trial does, in words that follow "It", such as "sends a message".
     cost: str
     trial: Trial
-    #: Asked after the plain trial, which may find that the path costs nothing and try all of it.
+    #: This is called after the ordinary trial, which may have been able to try everything.
     is_needed: Callable[[], bool] = lambda: True
 
 
@@ -44,7 +44,7 @@ class Check:
     trial: Trial
     remedy: str
     extra: Extra | None = None
-    #: Its time, in multiples of `monitoring.check_seconds`.
+    #: The check's time limit, in multiples of `monitoring.check_seconds`.
     patience: int = 1
 
 
@@ -54,7 +54,7 @@ class Finding(BaseModel):
     detail: str
     #: How to mend a failure.
     remedy: str | None = None
-    #: What the part that was left out would do.
+    #: What the fuller trial would do, if it was left out.
     untried: str | None = None
     seconds: float = 0
 

@@ -1,4 +1,4 @@
-"""What everything else rests on."""
+"""Check the basics: the disk, the database, the processes, the home's files and the sandbox."""
 
 import asyncio
 import tempfile
@@ -75,11 +75,8 @@ def _processes(subject: Subject) -> str:
     with subject.vault.database.reading() as tx:
         known = nodes.alive(tx)
     # One that crashed keeps its row until another process notices.
-    living = [
-        node
-        for node in known
-        if node.machine != presence.machine() or presence.is_locked(subject.home, node.id)
-    ]
+    here = presence.machine()
+    living = [n for n in known if n.machine != here or presence.is_locked(subject.home, n.id)]
     if not living:
         raise Note("none is running. Start one with: freehold serve")
     for node in living:

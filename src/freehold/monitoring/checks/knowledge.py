@@ -1,4 +1,4 @@
-"""The embedder, the reranker, and where collections come from."""
+"""Check the embedder, the reranker and the sources of collections."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""From storage to download."""
+"""Check each of the library's stores, and an upload with its download."""
 
 import secrets
 from collections.abc import Iterator

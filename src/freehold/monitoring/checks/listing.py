@@ -1,4 +1,7 @@
-"""All the checks that an installation's settings call for."""
+"""The list of health checks.
+
+A feature adds a module with a function `checks`, and names it here.
+"""
 
 from functools import partial
 
@@ -20,7 +23,8 @@ from freehold.monitoring.checks import (
 from freehold.monitoring.checks.check import Check
 from freehold.monitoring.checks.subject import Subject
 
-_GROUPS = {
+#: If a feature's settings are too broken to list its checks, it fails under its name here.
+FEATURES = {
     "home": home.checks,
     "backups": backups.checks,
     "library": library.checks,
@@ -38,7 +42,7 @@ _GROUPS = {
 
 def checks_of(subject: Subject) -> list[Check]:
     found: list[Check] = []
-    for name, checks in _GROUPS.items():
+    for name, checks in FEATURES.items():
         try:
             found += checks(subject)
         except (FreeholdError, OSError) as error:

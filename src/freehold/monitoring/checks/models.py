@@ -1,4 +1,4 @@
-"""A real reply from each model."""
+"""Check that each model gives a real reply."""
 
 import asyncio
 from collections.abc import Iterator
@@ -79,8 +79,9 @@ async def _reply(subject: Subject, model: Model) -> str:
     said = [f"{endpoint.settings.model or model.name} replied.", window]
     if isinstance(engine := model.source, Engine):
         said.append(f"It runs on {engine.configuration['gpu'] or 'the CPU'}.")
-        said.append("" if engine.profile.artifact else Choice.of(subject.home).notice or "")
-    return " ".join(said).rstrip()
+        if not engine.profile.artifact and (notice := Choice.of(subject.home).notice):
+            said.append(notice)
+    return " ".join(said)
 
 
 async def _through_the_server(subject: Subject, model: Model) -> str:

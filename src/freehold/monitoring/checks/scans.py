@@ -1,4 +1,4 @@
-"""Whether scans can be read in each of the household's languages."""
+"""Check that scans can be read in each of the household's languages."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -17,7 +17,6 @@ async def _languages(subject: Subject) -> str:
         raise Note(problem)
     languages = await Languages(subject.home, subject.vault.database).listing()
     if missing := [one for one in languages if not one.is_readable]:
-        raise Note(
-            "; ".join(f"{one.code} cannot be read. {one.remedy or ''}".strip() for one in missing)
-        )
+        problems = (f"{one.code} cannot be read. {one.remedy or ''}".strip() for one in missing)
+        raise Note("; ".join(problems))
     return f"OCR is installed for {', '.join(one.code for one in languages) or 'Latin script'}"

@@ -1,4 +1,4 @@
-"""Tool servers."""
+"""Check that each tool server answers, and has the tools that its settings name."""
 
 import asyncio
 import fnmatch

@@ -1,4 +1,4 @@
-"""The provider of single sign-on."""
+"""Check the provider of single sign-on."""
 
 import asyncio
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What the checks examine. Each part is made when it is needed, so a broken one fails alone."""
+"""The installation that is checked. Its parts are built on demand, so each can fail alone."""
 
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -23,9 +23,9 @@ class Subject:
     home: Path
     settings: Settings
     vault: Vault
-    #: Where a server of this home answers, if one does.
+    #: The URL of a running server of this home, if there is one.
     address: str | None
-    #: Set where the checks run inside that server, at the request of `asker`.
+    #: These two are set if the checks run inside that server, at an admin's request.
     app: App | None = None
     asker: Account | None = None
     _made: AsyncExitStack = field(default_factory=AsyncExitStack)
@@ -39,7 +39,7 @@ class Subject:
         await self._made.aclose()
 
     async def accounts(self) -> list[Account]:
-        """In the order in which to try things as them: the asker, other admins, and the rest."""
+        """Return the accounts to try things as: first the asker, then admins, then the rest."""
         everyone = await self.vault.database.read(people.everyone)
         asker = self.asker and self.asker.id
         return sorted(everyone, key=lambda account: (account.id != asker, not account.admin))
@@ -57,7 +57,7 @@ class Subject:
 
     @cached_property
     def servers(self) -> dict[str, Server]:
-        """Never a running server's own, which remember the tools of one that has since gone."""
+        """Fresh tool servers. A running app's own would remember the tools of one that is down."""
         servers = load_servers(self.services)
         for server in servers.values():
             self._made.push_async_callback(server.close)

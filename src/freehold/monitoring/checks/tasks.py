@@ -1,4 +1,4 @@
-"""What tasks depend on: their repositories, their return addresses, and the accounts they use."""
+"""Check what tasks depend on: repositories, return addresses, and the accounts they use."""
 
 import asyncio
 import shutil

@@ -1,4 +1,4 @@
-"""Whether every tool that a rule, an agent or a schedule names exists."""
+"""Check that every tool exists which a rule, an agent or a schedule names."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -22,23 +22,18 @@ from freehold.monitoring.checks.subject import Subject
 from freehold.policy.cedar import Rulebook
 from freehold.policy.files import read_files
 from freehold.policy.names import Mention, mentions_in
-from freehold.tools.missing import (
-    ToolNames,
-    in_words,
-    mentions_in_schedule,
-    mentions_in_tool_lists,
-)
+from freehold.tools.missing import ToolNames, in_words, mentions_in_schedule, mentions_in_tool_lists
 
 #: A page does not wait longer for tool servers. What they list later shows when it asks again.
 _PAGE_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Named:
+class ToolMentions:
     """Every tool that an installation's rules, schedules and agents name."""
 
     exact: list[Mention]
-    #: From agents' lists of tools, which can have patterns.
+    #: The entries of agents' lists of tools, which can be patterns.
     listed: list[Mention]
 
     @classmethod
@@ -76,7 +71,7 @@ def checks(subject: Subject) -> Iterator[Check]:
 async def faults_in_force(app: App) -> list[str]:
     """Return the faults to show an admin. It asks only servers that have never been asked."""
     rulebook, agents = await app.policy.current(), list(app.agents.values())
-    named = await app.database.read(Named.read, rulebook, agents, None)
+    named = await app.database.read(ToolMentions.read, rulebook, agents, None)
     names = await app.tool_names()
     with suppress(TimeoutError):
         await asyncio.wait_for(names.ask(named.all, again=False), _PAGE_SECONDS)
@@ -89,7 +84,9 @@ async def _check(subject: Subject) -> str:
         rulebook = await asyncio.to_thread(Rulebook, read_files(subject.home), rules_of(agents))
     except FreeholdError:
         raise Note("not tried, as the policy or an agent's file has an error.") from None
-    named = await subject.vault.database.read(Named.read, rulebook, agents.values(), subject.home)
+    named = await subject.vault.database.read(
+        ToolMentions.read, rulebook, agents.values(), subject.home
+    )
     names = ToolNames.for_admins(subject.servers, await subject.accounts())
     await names.ask(named.all)
     if faults := named.faults(names):
@@ -100,7 +97,7 @@ async def _check(subject: Subject) -> str:
 
 
 def _schedules(tx: sa.Connection, home: Path | None) -> Iterator[tuple[str, Definition]]:
-    """A schedule's title is its owner's business, so only the owner or the file is named."""
+    """Yield the schedules that name tools, each called by its file or owner. Titles are private."""
     accounts = {account.id: account.name for account in people.everyone(tx)}
     job = schedules.c.definition
     names_tools = (job["rules"].as_string() != "") | job["check"]["tool"].as_string().is_not(None)

@@ -53,12 +53,15 @@ class Plan(BaseModel):
         return next(due for due in times if due > at)
 
     def new_path(self, at: int) -> Path:
-        """The random part keeps it from replacing another file, even if the clock is wrong."""
+        """Return a path for a backup.
+
+        Its random part keeps it unique, even if the clock is wrong.
+        """
         name = f"freehold_{self._local(at):%Y-%m-%d_%H%M}_{secrets.token_hex(3)}.tar.gz"
         return Path(self.folder, name + age.SUFFIX if self.sealed_passphrase else name)
 
     def require_folder(self) -> None:
-        """Without its disk, a mount point is an empty folder on another one."""
+        """Raise unless the folder is on its disk. An unmounted disk leaves an empty folder."""
         if not (folder := Path(self.folder)).is_dir():
             raise FreeholdError(
                 f"The folder {folder} is missing. Is its disk connected? If the folder is gone "

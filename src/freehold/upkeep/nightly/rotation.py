@@ -14,7 +14,7 @@ def is_in_place(made: Made) -> bool:
 
 
 def rotate(home: Path, newest: Path, keep: int) -> None:
-    """Only good backups push out a good one. No file is touched that the history does not name."""
+    """Keep the newest backups. Only good ones displace a good one, and only recorded ones go."""
     nightly = [made for made in reversed(read_history(home).backups) if made.nightly]
     folder = newest.parent.resolve()
     newer: list[Made] = []

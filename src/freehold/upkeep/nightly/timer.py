@@ -18,7 +18,7 @@ from freehold.vault import INSTALLATION, mask_credentials
 
 _PROCESS, _LOG = "freehold.upkeep.nightly.process", "tmp/nightly-backup.log"
 # Any process can ask for a backup, and it does so through the history's file.
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 _BUSY_SECONDS = 10
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 60, 3600
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 async def keep_backing_up(app: App) -> None:
-    """It runs on one process of an installation, until it is cancelled."""
+    """Make the nightly backups until cancelled. Only one process may run this."""
     await _Timer(app).run()
 
 
@@ -40,21 +40,21 @@ class _Timer:
         if history.running or history.failure:
             # Freehold stopped in the middle of one, or the restart was meant to mend a failure.
             with suppress(OSError):
-                await self._note(running=False, requested=True)
+                await self._update_history(running=False, requested=True)
         while True:
             try:
-                await self._look()
+                await self._poll()
             except OSError as error:
                 log.warning("The state of the nightly backups could not be saved. %s", error)
                 await asyncio.sleep(self._next_pause())
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         try:
             plan, history = await asyncio.to_thread(self._read)
         except FreeholdError as error:
             if time.monotonic() >= self._retry_at:
-                await self._note(requested=False)
+                await self._update_history(requested=False)
                 await self._finish({"problem": str(error)}, night=None)
             return
         if plan is None:
@@ -62,7 +62,7 @@ class _Timer:
         # A night that differs is due, even an earlier one: the clock may have been ahead.
         night = plan.night_before(now())
         if history.requested or (night != history.night and time.monotonic() >= self._retry_at):
-            await self._note(requested=False, running=True)
+            await self._update_history(requested=False, running=True)
             await self._finish(await self._back_up(plan), night)
 
     def _read(self) -> tuple[Plan | None, History]:
@@ -84,7 +84,7 @@ class _Timer:
 
     async def _finish(self, report: Json, night: int | None) -> None:
         if report.get("busy"):
-            await self._note(running=False, requested=True)
+            await self._update_history(running=False, requested=True)
             await asyncio.sleep(_BUSY_SECONDS)
             return
         failure = None
@@ -96,14 +96,14 @@ class _Timer:
             self._retry_at, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
         else:
             self._retry_at, night = time.monotonic() + self._next_pause(), None
-        await self._note(running=False, failure=failure, night=night)
+        await self._update_history(running=False, failure=failure, night=night)
 
     def _next_pause(self) -> int:
         pause = self._retry_seconds
         self._retry_seconds = min(2 * pause, _LONGEST_RETRY_SECONDS)
         return pause
 
-    async def _note(self, **changes: Any) -> None:
+    async def _update_history(self, **changes: Any) -> None:
         def change() -> None:
             with changing_history(self._home) as history:
                 for name, value in changes.items():

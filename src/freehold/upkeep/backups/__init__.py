@@ -1,0 +1,1 @@
+"""Write, check and restore a backup of a whole installation."""

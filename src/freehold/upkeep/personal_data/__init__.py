@@ -1,0 +1,1 @@
+"""What belongs to each person: its export, its erasure, its retention and its data class."""
