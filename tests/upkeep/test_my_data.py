@@ -24,7 +24,7 @@ SECRET = "a secret that is long enough"
 def test_every_table_is_accounted_for():
     personal = {table.name for table in ownership.rows_of("")}
     assert personal.isdisjoint(ownership.IMPERSONAL)
-    existing = {table.name for table in revisions.tables_at("head")}
+    existing = {table.name for table in revisions.tables_at("head")} - {*DISPOSABLE}
     assert personal | {*ownership.IMPERSONAL} == existing, "Name each table in ownership.py."
 
 

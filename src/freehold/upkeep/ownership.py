@@ -22,10 +22,10 @@ from freehold.policy import standing
 from freehold.runs import tables as run
 from freehold.search.tables import TABLES
 from freehold.skills import personal
-from freehold.store.snapshot import DISPOSABLE
 from freehold.tasks.tables import deliveries, tasks
 
-#: Tables that hold nothing which a person said or gave, and why they stay.
+#: The tables that hold nothing which a person said or gave, and why each stays. Those that hold
+#: only the state of processes are in `store.snapshot.DISPOSABLE` instead.
 IMPERSONAL = {
     "accounts": "It stays, so that they can sign in. Its guidance and preferences are cleared.",
     "groups": "The admin's.",
@@ -36,7 +36,7 @@ IMPERSONAL = {
     "raised": "Ids and classes, for the same purpose.",
     "cleanups": "Ids, which go once the work is done.",
     "embedders": "The installation's.",
-} | dict.fromkeys(DISPOSABLE, "The state of processes.")
+}
 
 #: An erasure deletes these rows first, so that they start no new work meanwhile.
 STARTING_WORK = (tokens, automation.schedules, automation.alerts, automation.investigations)
