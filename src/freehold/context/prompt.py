@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 import orjson
 
@@ -16,6 +16,7 @@ from freehold.ledger.events import (
     HandedOver,
     InstructionsChanged,
     Json,
+    KnownEvent,
     MessageFiled,
     ModelReplied,
     ModelRequested,
@@ -178,6 +179,8 @@ class Prompt:
                 self._add_picture_texts(body.note)
             case FilesChanged():
                 self._remember_files([*body.changed, *body.created], gone=body.removed)
+            case _ if not isinstance(body, KnownEvent):
+                assert_never(body)
 
     def _add_result(self, result: CallFinished) -> None:
         self.history.append({"role": "tool", "tool_call_id": result.call, "content": result.text})

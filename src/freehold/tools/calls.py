@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 from pydantic_core import from_json
 
@@ -23,6 +24,7 @@ from freehold.ledger.events import (
     FilesChanged,
     HandedOver,
     Json,
+    KnownEvent,
     ModelReplied,
     ProposedCall,
     Remembered,
@@ -186,12 +188,8 @@ class Calls:
                 self._count(call := self.open.pop(body.call), worked=body.status == "ok")
                 self._collect(call.waits_for)
                 self._note(call, body)
-            case HandedOver():
-                self.hops, self._made = self.hops + 1, 0
-            case CallDelegated() | ChildEnded() | ChildrenCollected() | FilesChanged():
+            case _:
                 self._follow(body)
-            case ReminderSet() | Remembered():
-                self.finished[-1].made = body
 
     def _begin(self, intent: CallStarted) -> None:
         call = self.open[intent.call]
@@ -238,8 +236,12 @@ class Calls:
         self.error = told if result.status == "error" else self.error
         self.any_worked |= result.status == "ok"
 
-    def _follow(self, body: CallDelegated | ChildEnded | ChildrenCollected | FilesChanged) -> None:
+    def _follow(self, body: Body) -> None:
         match body:
+            case HandedOver():
+                self.hops, self._made = self.hops + 1, 0
+            case ReminderSet() | Remembered():
+                self.finished[-1].made = body
             case FilesChanged():
                 self.finished[-1].wrote = True
             case CallDelegated():
@@ -251,6 +253,8 @@ class Calls:
                 self.children[body.child] = body
             case ChildrenCollected():
                 self._collect(body.children)
+            case _ if not isinstance(body, KnownEvent):
+                assert_never(body)
 
     def _collect(self, children: list[str]) -> None:
         self.uncollected = [child for child in self.uncollected if child not in children]

@@ -21,8 +21,9 @@ from freehold.ledger.events import (
     ModelFailed,
     ModelReplied,
     ModelRequested,
+    OutcomeEvent,
     Purpose,
-    Requested,
+    RequestEvent,
     Spent,
 )
 from freehold.memory.quotes import fill
@@ -68,7 +69,7 @@ class _Exchange:
     is_open: bool = False
     is_settled: bool = False
 
-    async def record_request(self, event: Requested) -> bool:
+    async def record_request(self, event: RequestEvent) -> bool:
         """Record the request and reserve its cost. Return False if a message has just arrived."""
 
         def reserve(tx: sa.Connection) -> None:
@@ -83,7 +84,7 @@ class _Exchange:
             except BudgetReserved:
                 await asyncio.sleep(_RESERVED_SECONDS)
 
-    async def record_outcome(self, event: Spent) -> None:
+    async def record_outcome(self, event: OutcomeEvent) -> None:
         fields: Json = {"dollars": self.bill.charge(self.owed).dollars}
         if self.owed and self.owed is not _NOTHING:
             fields = self.owed.spent | fields

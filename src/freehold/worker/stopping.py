@@ -14,7 +14,7 @@ from freehold.models.local.prefixes.tiers import Tiers
 from freehold.policy import standing
 from freehold.runs import idempotency, status
 from freehold.runs.journal import Journal
-from freehold.runs.tables import chats, conversations, decisions, passages, ratings, runs
+from freehold.runs.tables import chats, runs
 from freehold.services import Services
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup, Cleanups
@@ -104,16 +104,10 @@ class Stopping:
             self.journal.ledger.hold(tx, chat.head_id)  # From here on it starts no child.
         if only_if and not tx.scalar(sa.select(chats.c.id).where(chats.c.id == chat_id, *only_if)):
             raise Conflict("This chat has just been used.")
-        of_chat = sa.select(runs.c.id).where(runs.c.chat_id == chat_id)
-        run_ids = list(tx.scalars(of_chat))
-        for run_id in run_ids:
-            self.journal.ledger.erase(tx, run_id)
+        run_ids = self.journal.erase(tx, runs.c.chat_id == chat_id)
         records.forget_chat(tx, chat_id)
         standing.end_scope(tx, owner_id, chat_id)
-        idempotency.forget(tx, owner_id, [chat_id, *run_ids])
-        for table in (decisions, conversations, passages, ratings):
-            tx.execute(table.delete().where(table.c.run_id.in_(of_chat)))
-        tx.execute(runs.delete().where(runs.c.chat_id == chat_id))
+        idempotency.forget(tx, owner_id, [chat_id])
         tx.execute(chats.delete().where(chats.c.id == chat_id))
         self.journal.queue.erased(tx, chat_id)
         origins.forget_unless_copied(tx, f"chat:{chat_id}")

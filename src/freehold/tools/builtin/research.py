@@ -96,8 +96,8 @@ class Fetch(_OnTheWeb, frozen=True):
         content = io.BytesIO(page.text.replace("\0", "").encode(errors="replace"))
         part = await asyncio.to_thread(Reading(content, context.room).show, self.offset, self.find)
         text = f"{page.title}\nCite it as: {page.url}\n\n{part}"
-        facts = [*_reached(hops), PageFetched(url=page.url, title=page.title)]
-        return Result(text, facts=facts, omissions=page.omissions)
+        fetched = PageFetched(url=page.url, title=page.title)
+        return Result(text, facts=[*_reached(hops), fetched], omissions=page.omissions)
 
     @property
     def _whole(self) -> str:
