@@ -6,8 +6,7 @@ from contextlib import closing
 import pytest
 
 import freehold.app  # noqa: F401 (It imports every package that defines a tool.)
-from freehold.tools.missing import DUTIES
-from freehold.tools.registry import BUILT_IN
+from freehold.tools.registry import BUILT_IN, FEATURE_TOOLS
 from freehold.tools.tool import Tool
 from tests.support.installation import Installation, error_of, eventually, table
 from tests.support.model import shell
@@ -102,4 +101,4 @@ def test_every_tool_that_only_some_runs_get_is_known():
         own = {tool.name} if "name" in vars(tool) and tool.__module__.startswith("freehold") else {}
         return set(own).union(*map(names, tool.__subclasses__()))
 
-    assert names(Tool) - {*BUILT_IN, "find_tools"} == {*DUTIES}
+    assert names(Tool) - {*BUILT_IN, "find_tools"} == {*FEATURE_TOOLS}

@@ -5,13 +5,13 @@ import pytest
 
 from freehold.models import tokens
 from freehold.tools.builtin.stores import words_in_common
-from freehold.tools.content.reading import Reading
+from freehold.tools.content.reading import TextPager
 
 FILLER = "The tenant keeps the rooms tidy and reports any damage without delay.\n\n"
 
 
 def reading(text, room=200):
-    return Reading(io.BytesIO(text.encode()), room)
+    return TextPager(io.BytesIO(text.encode()), room)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_find_gives_the_start_and_the_passage_that_matches(end):
 
 
 def test_an_unfinished_search_does_not_say_that_the_file_lacks_the_words():
-    start = Reading(io.BytesIO(FILLER.encode()), 200, unfinished="2 of 90 pages so far")
+    start = TextPager(io.BytesIO(FILLER.encode()), 200, unfinished="2 of 90 pages so far")
     assert "in the part that was searched. Searched: only 2 of 90" in start.show(find="zebra")
 
 

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from freehold.browser.pages import NO_PAGE, OpenTab, View
-from freehold.browser.process import Process
+from freehold.browser.process import DriverProcess
 from freehold.errors import Conflict, NotFound, Unanswered, Unavailable
 from freehold.settings.browser import BrowserSettings
 from freehold.workspace.files import Workspace
 
 #: An owner who has not looked for this long has walked away, and the agent may go on.
-HOLD_SECONDS = 300
+TAKEOVER_SECONDS = 300
 
 T = TypeVar("T")
 
@@ -30,19 +30,22 @@ def _checked(kind: type[T], reply: Any) -> T:
 
 class Browser:
     def __init__(
-        self, folder: Workspace, settings: BrowserSettings, start: Callable[[], Awaitable[Process]]
+        self,
+        folder: Workspace,
+        settings: BrowserSettings,
+        start: Callable[[], Awaitable[DriverProcess]],
     ) -> None:
         self.folder = folder
         #: When it will stop, unless it is used before.
         self.needed_until = 0.0
         self._settings, self._start = settings, start
-        self._process: Process | None = None
+        self._process: DriverProcess | None = None
         self._views: dict[str, View] = {}
         self._awaited: dict[str, float] = {}
-        self._held_until = 0.0
-        self._orders = 0
+        self._taken_until = 0.0
+        self._pending = 0
         self._changing = asyncio.Lock()
-        self._watch: asyncio.Task[None] | None = None
+        self._idle_task: asyncio.Task[None] | None = None
 
     @property
     def running(self) -> bool:
@@ -50,14 +53,14 @@ class Browser:
 
     @property
     def held(self) -> bool:
-        return time.monotonic() < self._held_until
+        return time.monotonic() < self._taken_until
 
     @property
     def busy(self) -> bool:
-        return self._orders > 0 or self.held
+        return self._pending > 0 or self.held
 
     def view(self, job: str) -> View | None:
-        """What the job saw last, on which its next call is judged."""
+        """Return what the job saw last, on which its next call is judged."""
         return self._views.get(job) if self.running else None
 
     def require_free(self) -> None:
@@ -67,7 +70,6 @@ class Browser:
             )
 
     async def act(self, job: str, order: str, **details: Any) -> View:
-        """Do something in a job's tabs."""
         self._awaited.pop(job, None)
         if not (self.running or "url" in details):
             raise NotFound(NO_PAGE)
@@ -77,7 +79,7 @@ class Browser:
         return view
 
     async def picture(self, job: str, ref: str) -> str:
-        """For a decision, with the element outlined. The job's next call is not judged on it."""
+        """Return a screenshot for an approval, with the element outlined."""
         return _checked(str, await self._ask("picture", as_agent=True, job=job, ref=ref))
 
     def keep_for_a_decision(self, job: str) -> None:
@@ -89,26 +91,26 @@ class Browser:
             await self._ask("discard", file=file)
 
     async def take_over(self) -> None:
-        """Return once whatever an agent was doing is over."""
-        self._held_until = time.monotonic() + HOLD_SECONDS
+        """Give the owner control, and return once the agent's current action is over."""
+        self._taken_until = time.monotonic() + TAKEOVER_SECONDS
         if self.running:
             await self._ask("settle")
 
     def hand_back(self) -> None:
-        self._held_until = 0
+        self._taken_until = 0
 
     async def tabs(self) -> list[OpenTab]:
-        """Asking does not count as use."""
+        """Return the open tabs. This does not keep an idle browser running."""
         if self._process and self.running:
             with suppress(Unanswered):
                 return _checked(list[OpenTab], await self._process.ask("list"))
         return []
 
     async def screen(self, tab: int) -> str:
-        """A JPEG in Base64."""
+        """Return a screenshot of the tab, as a JPEG in Base64."""
         self._require_running()
         if self.held:
-            self._held_until = time.monotonic() + HOLD_SECONDS
+            self._taken_until = time.monotonic() + TAKEOVER_SECONDS
         return _checked(str, await self._ask("screen", tab=tab, held=self.held))
 
     async def open(self, url: str) -> int:
@@ -119,7 +121,7 @@ class Browser:
         self._require_running()
         if not self.held:
             raise Conflict("Take over the browser first.")
-        self._held_until = time.monotonic() + HOLD_SECONDS
+        self._taken_until = time.monotonic() + TAKEOVER_SECONDS
         await self._ask("input", tab=tab, kind=kind, **details)
 
     async def erase(self) -> None:
@@ -137,13 +139,13 @@ class Browser:
             raise NotFound("That tab is closed.")
 
     async def _ask(self, order: str, *, as_agent: bool = False, **details: Any) -> Any:
-        self._orders += 1
+        self._pending += 1
         try:
             async with self._changing:
                 if not (self._process and self._process.running):
                     await self._stop()
                     self._process = await self._start()
-                    self._watch = asyncio.create_task(self._stop_when_idle())
+                    self._idle_task = asyncio.create_task(self._stop_when_idle())
             if as_agent:
                 self.require_free()
             return await self._process.ask(order, **details)
@@ -152,7 +154,7 @@ class Browser:
                 raise
             raise Unavailable(str(error)) from error
         finally:
-            self._orders -= 1
+            self._pending -= 1
             self._note_use()
 
     def _note_use(self) -> None:
@@ -164,13 +166,13 @@ class Browser:
             await asyncio.sleep(min(10, self._settings.idle_minutes * 60))
             async with self._changing:
                 if not self.busy and time.monotonic() >= self.needed_until:
-                    self._watch = None
+                    self._idle_task = None
                     return await self._stop()
 
     async def _stop(self) -> None:
-        if self._watch:
-            self._watch.cancel()
-        process, self._process, self._watch = self._process, None, None
+        if self._idle_task:
+            self._idle_task.cancel()
+        process, self._process, self._idle_task = self._process, None, None
         self._views.clear()
         self._awaited.clear()
         if process:

@@ -1,4 +1,4 @@
-"""Each person's browser."""
+"""Keep one browser for each person, within the limit on how many may run."""
 
 import asyncio
 import tempfile
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from freehold.accounts.people import Account
 from freehold.browser.browser import Browser
 from freehold.browser.pages import web_address
-from freehold.browser.process import Process, find_program
+from freehold.browser.process import DriverProcess, find_program
 from freehold.cluster.node import Node
 from freehold.errors import Unavailable
 from freehold.network.egress import Egress
@@ -18,14 +18,14 @@ from freehold.settings.browser import BrowserSettings
 from freehold.workspace.files import Workspace, Workspaces
 from freehold.workspace.sandbox import Sandbox
 
-#: Among the workspaces, after an account's id. No chat's id or tool server's name can be this.
+#: The suffix of a profile's workspace. No chat's id or tool server's name can end like this.
 _PROFILE = ".+browser"
 
 Order = Literal["state", "erase", "take_over", "hand_back", "open", "screen", "input"]
 
 
 def pin_of(owner_id: str) -> str:
-    """A profile can be open in only one process."""
+    """Return the key that ties a profile to one process, since only one can have it open."""
     return f"browser {owner_id}"
 
 
@@ -48,12 +48,12 @@ class Browsers:
             node.bus.on("browser", self._by_hand)
 
     def of(self, owner: Account) -> Browser:
-        """Nothing starts until it is given an address."""
+        """Return a person's browser, which starts only when it is given an address."""
         owner.require("browser")
         return self._of(owner.id, owner.name)
 
     async def by_hand(self, owner: Account, order: Order, **details: Any) -> Any:
-        """What the owner does themselves, in whichever process has their browser."""
+        """Carry out the owner's own order, in whichever process has their browser."""
         given, node = (owner.id, owner.name, order, details), self._node
         if node and (holder := await node.pin(pin_of(owner.id))) != node.id:
             return await node.bus.ask(holder, "browser", *given)
@@ -66,7 +66,7 @@ class Browsers:
         find_program(self._settings)
 
     async def reachable(self, text: str) -> str:
-        """The proxy is what enforces the rules. But Chromium does not pass its reasons on."""
+        """Return the URL, or raise with the reason that the proxy would refuse it."""
         parts = urlsplit(url := web_address(text))
         usual = 443 if parts.scheme == "https" else 80
         await self._egress.resolve(parts.hostname or "", parts.port or usual)
@@ -76,7 +76,7 @@ class Browsers:
         await asyncio.gather(*(browser.stop() for browser in self._browsers.values()))
 
     async def check(self) -> str | None:
-        """For the doctor. Having no browser is a fault only where the settings ask for one."""
+        """Test the browser for `doctor`. Its absence is a fault only if the settings ask for it."""
         try:
             program = find_program(self._settings)
         except Unavailable as error:
@@ -94,7 +94,7 @@ class Browsers:
     def _of(self, owner_id: str, name: str) -> Browser:
         folder = self._workspaces.of(owner_id + _PROFILE, name)
 
-        async def start() -> Process:
+        async def start() -> DriverProcess:
             if self._node and await self._node.pin(pin_of(owner_id)) != self._node.id:
                 raise Unavailable("Another of Freehold's processes has this browser. Try again.")
             return await self._start(folder)
@@ -109,7 +109,7 @@ class Browsers:
             return browser.hand_back()
         return await getattr(browser, order)(**details)
 
-    async def _start(self, folder: Workspace) -> Process:
+    async def _start(self, folder: Workspace) -> DriverProcess:
         self.require(folder)
         async with self._starting:
             running = [browser for browser in self._browsers.values() if browser.running]
@@ -120,4 +120,4 @@ class Browsers:
                         "allows. Try again shortly."
                     )
                 await min(idle, key=lambda browser: browser.needed_until).stop()
-            return await Process.start(self._sandbox, folder, self._settings, self._egress)
+            return await DriverProcess.start(self._sandbox, folder, self._settings, self._egress)

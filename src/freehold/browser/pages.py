@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from freehold.errors import Invalid, TooLarge
 
 WIDTH, HEIGHT = 1280, 800
-#: In a profile's folder.
+#: The folder for downloads, inside a profile's folder.
 DOWNLOADS = "downloads"
 NO_PAGE = "No page is open: the browser may have stopped since. Navigate to it again."
 NO_PASSWORDS = "Only the user may type a password. Ask them to with the action help."
@@ -19,7 +19,7 @@ _MAX_MESSAGE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
-class Limits:
+class PageLimits:
     load_seconds: float
     download_mib: int
     download_seconds: float
@@ -29,7 +29,7 @@ class Limits:
 class Element:
     role: str
     name: str
-    #: Of its own frame, which need not be the page's.
+    #: The site of the element's own frame, which need not be the page's.
     site: str
     #: Where it leads, if it is a plain link.
     link: str = ""
@@ -42,7 +42,7 @@ class Element:
 @dataclass(frozen=True)
 class Download:
     name: str
-    #: Its name among the downloads.
+    #: The file's name in the folder for downloads.
     file: str
 
 
@@ -79,7 +79,7 @@ def quoted(text: str) -> str:
 
 
 def site_of(url: str) -> str:
-    """Empty for what is not on the web."""
+    """Return a URL's scheme and host, or an empty string if it is not on the web."""
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -89,7 +89,7 @@ def site_of(url: str) -> str:
 
 
 def web_address(text: str) -> str:
-    """People and models leave the scheme out. Other schemes would open the profile's own files."""
+    """Return an http(s) URL, adding a missing scheme. Others could open the profile's files."""
     url = text.strip() if re.match(r"[^/?#]*://", text) else f"https://{text.strip()}"
     try:
         if site_of(url) and urlsplit(url).port != 0 and url.isprintable() and "\\" not in url:

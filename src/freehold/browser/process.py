@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from freehold import errors
-from freehold.browser.pages import Limits, packed, unpack
+from freehold.browser.pages import PageLimits, packed, unpack
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.settings.browser import BrowserSettings
@@ -24,13 +24,8 @@ _CODE = "/opt/driver"
 # Linux counts each of Chromium's threads as a process.
 _MAX_PROCESSES = 4096
 _START_SECONDS, _STOP_SECONDS = 90, 10
-_ERRORS = {
-    kind.__name__: kind
-    for kind in (
-        *(errors.Invalid, errors.NotFound, errors.Conflict),
-        *(errors.TooLarge, errors.Unanswered),
-    )
-}
+_KNOWN = (errors.Invalid, errors.NotFound, errors.Conflict, errors.TooLarge, errors.Unanswered)
+_ERRORS = {kind.__name__: kind for kind in _KNOWN}
 
 
 def find_program(settings: BrowserSettings) -> str:
@@ -49,7 +44,7 @@ def find_program(settings: BrowserSettings) -> str:
 
 def _launch(settings: BrowserSettings, egress: Egress) -> Launch:
     async def unrecorded(host: str, port: int, addresses: list[str]) -> None:
-        """The owner's own browsing goes this way too. A run has its pages in its results."""
+        """Record nothing, since the owner's own browsing uses this proxy too."""
 
     program, needed = mounts.of_program(find_program(settings))
     if ((folder := Path(program).resolve().parent) / "resources.pak").exists():
@@ -65,12 +60,12 @@ def _launch(settings: BrowserSettings, egress: Egress) -> Launch:
     )
 
 
-class Process:
+class DriverProcess:
     def __init__(self, process: asyncio.subprocess.Process, launch: Launch) -> None:
         self._process, self._launch = process, launch
         self._numbers = itertools.count()
         self._replies: dict[int, asyncio.Future[dict[str, Any]]] = {}
-        self._last_words = b""
+        self._stderr_tail = b""
         self._listening = asyncio.create_task(self._listen())
 
     @classmethod
@@ -79,7 +74,7 @@ class Process:
     ) -> Self:
         launch = await asyncio.to_thread(_launch, settings, egress)
         self = cls(await sandbox.start(folder, launch), launch)
-        limits = Limits(settings.load_seconds, settings.download_mib, settings.download_seconds)
+        limits = PageLimits(settings.load_seconds, settings.download_mib, settings.download_seconds)
         try:
             async with asyncio.timeout(_START_SECONDS):
                 await self.ask("start", proxy_port=PROXY_PORT, **vars(limits))
@@ -113,7 +108,7 @@ class Process:
         return reply.get("result")
 
     async def stop(self) -> None:
-        """The end of its input tells it to save the profile and go."""
+        """Close the driver's input, which tells it to save the profile and exit."""
         assert self._process.stdin
         self._process.stdin.close()
         await asyncio.wait([self._listening], timeout=_STOP_SECONDS)
@@ -128,7 +123,7 @@ class Process:
 
     async def _listen(self) -> None:
         assert self._process.stdout
-        complaints = asyncio.create_task(self._keep_last_words())
+        stderr = asyncio.create_task(self._read_stderr())
         try:
             # A page that has taken the browser over could send anything.
             with suppress(EOFError, ValueError, KeyError, TypeError, errors.TooLarge):
@@ -140,15 +135,15 @@ class Process:
             kill(self._process)
             assert self._launch.proxy
             self._launch.proxy.close()
-            await complaints
+            await stderr
             await self._process.communicate()
-            said = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
+            said = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
             ended = {"kind": "Unanswered", "error": f"The browser ended. {said}".strip()}
             for waiting in self._replies.values():
                 if not waiting.done():
                     waiting.set_result(ended)
 
-    async def _keep_last_words(self) -> None:
+    async def _read_stderr(self) -> None:
         assert self._process.stderr
         while chunk := await self._process.stderr.read(1 << 16):
-            self._last_words = (self._last_words + chunk)[-300:]
+            self._stderr_tail = (self._stderr_tail + chunk)[-300:]

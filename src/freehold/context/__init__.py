@@ -1,1 +1,1 @@
-"""What the model is shown."""
+"""Build the prompt that a model is sent, and keep it within the model's window."""

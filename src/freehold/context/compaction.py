@@ -51,7 +51,7 @@ class Room:
 
     @property
     def part(self) -> float:
-        """One part of something that is read in parts, which must not be filed in its turn."""
+        """The size of one part of a long read. It is small enough not to be moved to a file."""
         return self.free * 0.35
 
     def size(self, messages: list[Json]) -> int:
@@ -64,17 +64,18 @@ class Room:
 
 @dataclass(frozen=True)
 class Oversized:
-    #: In the history, or None for the unread message.
+    #: The message's index in the history, or None for the unread message.
     position: int | None
     text: str
-    #: How much of it can be shown.
+    #: How many tokens of it can be shown.
     share: float
 
 
 def oversized(prompt: Prompt, room: Room) -> list[Oversized]:
-    """The newest messages that no compaction could make room for."""
+    """Return the newest messages that no compaction could make room for."""
     if said := prompt.unread_message:
-        too_large = room.size([said]) > room.newest < tokens.estimate("".join(prompt.unread)) * 2
+        text_tokens = tokens.estimate("".join(prompt.unread))
+        too_large = room.size([said]) > room.newest and 2 * text_tokens > room.newest
         return [Oversized(None, "\n\n".join(prompt.unread), room.request)] if too_large else []
     start = max(_starts(prompt.history), default=0)
     if room.size(newest := prompt.history[start:]) <= room.newest:
@@ -95,7 +96,7 @@ def stand_in(message: Oversized, whereabouts: str) -> str:
 
 
 def cut_point(prompt: Prompt, room: Room) -> int:
-    """Where the kept messages begin. It is never between a call and its results."""
+    """Return where the kept messages begin. It is never between a call and its results."""
     history, said = prompt.history, prompt.unread_message
     cut, kept = len(history), room.size([said] if said else [])
     for start in reversed(_starts(history)):
@@ -108,7 +109,7 @@ def cut_point(prompt: Prompt, room: Room) -> int:
 
 
 def checkpointed(prompt: Prompt, cut: int, summary: str, room: Room, *, hint: bool) -> list[Json]:
-    """The history after a compaction. The summary is a user message: only one may be a system's."""
+    """Return the compacted history. Only one message may be a system's, so this is a user's."""
     recent = prompt.history[cut:]
     parts = [_CHECKPOINT, tokens.ends(summary.strip(), room.summary), *([_HINT] if hint else [])]
     if prompt.request and not prompt.unread and all(m["role"] != "user" for m in recent):
@@ -119,11 +120,9 @@ def checkpointed(prompt: Prompt, cut: int, summary: str, room: Room, *, hint: bo
 
 
 def summary_question(room: Room) -> Json:
-    """To follow the conversation itself, which the server then need not read again."""
-    return {
-        "role": "user",
-        "content": f"[This conversation is about to be cut short.] {_task(room)}",
-    }
+    """Return a request for a summary, to append to the chat that the server has cached."""
+    text = f"[This conversation is about to be cut short.] {_task(room)}"
+    return {"role": "user", "content": text}
 
 
 def piece_question(so_far: str, piece: str, room: Room) -> Json:
@@ -132,7 +131,7 @@ def piece_question(so_far: str, piece: str, room: Room) -> Json:
 
 
 def pieces(messages: list[Json], room: Room) -> list[str]:
-    """A transcript in a few pieces that each fit. If that is too few, long messages shrink."""
+    """Split a transcript into a few pieces that each fit, shortening long messages if needed."""
     lines, size = [_line(message) for message in messages], room.free * 0.7
     sizes = [tokens.estimate(line) + 1 for line in lines]
     share = float(max(sizes, default=0))

@@ -17,7 +17,7 @@ _SLACK_PER_REPLY = 6
 
 
 async def count(endpoint: Endpoint, prompt: Prompt, request: Request, threshold: float) -> int:
-    """The server's last count, plus an estimate of the rest. Near the threshold, its tokeniser."""
+    """Count a request from the server's last count. Near the threshold, ask its tokeniser."""
     known, new, new_bytes = 0, request.estimate, len(request.prompt)
     if measured := _measured(endpoint, prompt, request):
         asked, known = measured
@@ -32,15 +32,13 @@ async def count(endpoint: Endpoint, prompt: Prompt, request: Request, threshold:
 def check_all_was_read(
     endpoint: Endpoint, prompt: Prompt, request: Request, reply: ModelReplied
 ) -> None:
-    """Ollama drops the oldest messages that pass its window, and only its usage shows it."""
+    """Raise if the usage shows that the server dropped old messages, as Ollama silently does."""
     read = reply.prompt_tokens or 0
-    if (
-        endpoint.traits.server in ("llama", "vllm", "sglang")
-        or endpoint.settings.location == "cloud"
-    ):
+    never_truncates = endpoint.traits.server in ("llama", "vllm", "sglang")
+    if never_truncates or endpoint.settings.location == "cloud":
         return
     if any("reasoning" in key for key in set[str]().union(*request.messages) - {REASONING}):
-        return  # A client's own, which the template may rightly have dropped.
+        return  # The template may rightly have dropped a client's own reasoning fields.
     if read < _SMALLEST_PROMPT or request.estimate < _SMALLEST_WINDOW:
         return
     earlier = 0
@@ -70,11 +68,8 @@ def _measured(
     if prompt.measured is None:
         return None
     asked, reported = prompt.measured
-    same = (asked.model, asked.options["model"], asked.dialect) == (
-        endpoint.name,
-        request.options["model"],
-        request.dialect,
-    )
+    same_model = asked.model == endpoint.name and asked.options["model"] == request.options["model"]
+    same = same_model and asked.dialect == request.dialect
     # Some gateways report made-up usage.
     return prompt.measured if same and 0 < asked.estimate < 20 * reported else None
 

@@ -6,31 +6,8 @@ from typing import Any
 
 import orjson
 
-from freehold.ledger.events import (
-    Attachment,
-    Body,
-    CallFinished,
-    ChildrenCollected,
-    ContextPacked,
-    FilesChanged,
-    HandedOver,
-    InstructionsChanged,
-    Json,
-    MessageFiled,
-    ModelReplied,
-    ModelRequested,
-    NoteAdded,
-    PicturesRead,
-    PromptBuilt,
-    ProposedCall,
-    Remembered,
-    ReplyCorrected,
-    RunEnded,
-    RunImported,
-    RunStarted,
-    RunSteered,
-    SkillLoaded,
-)
+from freehold.ledger import events
+from freehold.ledger.events import Attachment, Body, Json, PromptBuilt, ProposedCall
 from freehold.memory.quotes import marked_in
 from freehold.models.apis.anthropic import SIGNED, unsigned
 from freehold.models.apis.prompted import NOTE
@@ -62,18 +39,18 @@ class Prompt:
         #: The person's latest message, which a compaction keeps word for word.
         self.request = ""
         #: The latest request whose size the server reported, and that size.
-        self.measured: tuple[ModelRequested, int] | None = None
-        self._asked: ModelRequested | None = None
+        self.measured: tuple[events.ModelRequested, int] | None = None
+        self._asked: events.ModelRequested | None = None
         #: Every memory that the branch has had, those whose marks it holds now, and the forgotten
         #: ones that have been taken out.
         self.memories, self.recalled, self.dropped = set[str](), set[str](), set[str]()
         #: The links of the canonical passages that it has been given since it was last built.
         self.passages: set[str] = set()
-        #: Loaded since the prompt was last built, each with the digest of its text.
+        #: The skills loaded since the prompt was last built, each with the digest of its text.
         self.skills: dict[str, str] = {}
         #: The system message and the tools are still those of an earlier agent.
         self.handed_over = False
-        #: It is the short prompt of a small model.
+        #: Whether this is the short prompt of a small model.
         self.small = False
         #: The latest files that the branch was given or has written, oldest first.
         self.files: list[str] = []
@@ -98,7 +75,7 @@ class Prompt:
         return {"role": "user", "content": content_of(text, self.images)}
 
     def pictures_without_text(self) -> list[tuple[str, str]]:
-        """Return the name and address of each that is still in the prompt, oldest first."""
+        """Return the name and URL of each picture whose text no model was given, oldest first."""
         addresses = [image for message in self.history for image in images_in(message)]
         return [
             (name, address)
@@ -107,7 +84,7 @@ class Prompt:
         ]
 
     def beside(self, shared: int | None, messages: list[Json]) -> tuple[list[Json], list[Json]]:
-        """The messages and tools of a request that starts as the chat does, or stands alone."""
+        """Return a side request's messages and tools. It starts with `shared` chat messages."""
         if shared is None:
             return messages, []
         return [*self.preamble, *self.history[:shared], *messages], self.tools
@@ -128,58 +105,58 @@ class Prompt:
         match body:
             case PromptBuilt():
                 self._rebuild(body)
-            case RunStarted():
+            case events.RunStarted():
                 self._start(body)
-            case RunSteered():
-                self.unread.append(_said(body))
+            case events.RunSteered():
+                self.unread.append(_user_text(body))
                 self._attach(body.files)
-            case RunImported():
+            case events.RunImported():
                 self._flush()
-            case InstructionsChanged():
+            case events.InstructionsChanged():
                 self.instructions = body.instructions
                 self._new_instructions = [body.note]
-            case MessageFiled(position=None):
+            case events.MessageFiled(position=None):
                 self.unread = [body.text]
-            case MessageFiled(position=int(position)):
+            case events.MessageFiled(position=int(position)):
                 self.history[position] = self.history[position] | {"content": body.text}
                 if self.history[position]["role"] == "user":
                     self.request = body.text
-            case ModelRequested():
+            case events.ModelRequested():
                 self._send(body)
-            case ModelReplied():
+            case events.ModelReplied():
                 self._receive(body)
-            case CallFinished():
+            case events.CallFinished():
                 self._add_result(body)
-            case RunEnded():
+            case events.RunEnded():
                 self._end(body)
             case _:
-                self._hear(body)
+                self._apply_addition(body)
 
-    def _hear(self, body: Body) -> None:
+    def _apply_addition(self, body: Body) -> None:
         match body:
-            case HandedOver():
+            case events.HandedOver():
                 self.handed_over = True
-            case ChildrenCollected():
+            case events.ChildrenCollected():
                 self.unread.append(f"[{body.text}\n]")
-            case ContextPacked():
+            case events.ContextPacked():
                 self.notes += filter(None, [body.note])
                 self.memories |= {*body.memories}
                 self.recalled |= {*body.memories}
                 self.passages |= {*body.passages}
-            case Remembered():
+            case events.Remembered():
                 self.memories |= {body.memory, *body.beside}
                 self.recalled |= {*body.beside}
-            case SkillLoaded():
+            case events.SkillLoaded():
                 self.notes += filter(None, [body.note])
                 self.skills[body.name] = body.digest
-            case NoteAdded() | ReplyCorrected():
+            case events.NoteAdded() | events.ReplyCorrected():
                 self._note(f"[{body.note}]")
-            case PicturesRead():
+            case events.PicturesRead():
                 self._add_picture_texts(body.note)
-            case FilesChanged():
+            case events.FilesChanged():
                 self._remember_files([*body.changed, *body.created], gone=body.removed)
 
-    def _add_result(self, result: CallFinished) -> None:
+    def _add_result(self, result: events.CallFinished) -> None:
         self.history.append({"role": "tool", "tool_call_id": result.call, "content": result.text})
         if result.image:  # Servers take images only in a user's message.
             images = [result.image, *result.more_images]
@@ -199,7 +176,7 @@ class Prompt:
             self._note(f"[{note}\n]")
 
     def _note(self, note: str) -> None:
-        """Add it to the newest message if no request has carried that, and else as a message."""
+        """Add a note to the newest message if that is unsent, and otherwise as a new message."""
         self._flush()
         newest = self.history[-1] if len(self.history) > self._sent else None
         if newest and newest["role"] != "assistant":
@@ -220,7 +197,7 @@ class Prompt:
     def _rename_files(self, renamed: dict[str, str]) -> None:
         self.files = [renamed_path(path, renamed) for path in self.files]
         told = [f"{old} is now {new}" for old, new in renamed.items()][:_MAX_RENAMES]
-        more = " Others have a number added in the same way." * (len(renamed) > _MAX_RENAMES)
+        more = " Others have a number added in the same way." if len(renamed) > _MAX_RENAMES else ""
         self.notes.append(
             f"[This chat has moved, and its own files have new names: {'; '.join(told)}.{more} "
             "A file that has one of the old names belongs to another chat.]"
@@ -233,7 +210,7 @@ class Prompt:
             return [said]
         return following(self.history, said)
 
-    def _end(self, ended: RunEnded) -> None:
+    def _end(self, ended: events.RunEnded) -> None:
         if ended.conclusion and ended.answer:
             self.history.append(assistant(ended.answer))
         elif ended.state == "cancelled" and ended.partial.strip():
@@ -249,20 +226,17 @@ class Prompt:
         marked = marked_in([built.messages, built.notes]) if built.memories else set()
         self.recalled = self.memories & marked
         self.history, self.answered, self.measured = list(built.messages), 0, None
-        self.notes, self.unread, self.images = (
-            list(built.notes),
-            list(built.unread),
-            list(built.images),
-        )
+        self.notes, self.unread = list(built.notes), list(built.unread)
+        self.images = list(built.images)
         self.clock, self.request, self._new_instructions = built.clock, built.request, []
 
-    def _start(self, started: RunStarted) -> None:
+    def _start(self, started: events.RunStarted) -> None:
         self.history += started.history
         earlier = [image for message in started.history for image in images_in(message)]
         self._name_pictures([*earlier, *started.images], "an earlier picture")
         if started.renamed:
             self._rename_files(started.renamed)
-        if said := _said(started):
+        if said := _user_text(started):
             self.unread.append(said)
             self.images += started.images
             self._attach(started.files)
@@ -271,7 +245,7 @@ class Prompt:
                 self.notes.append(f"[{time if self.clock.startswith(day) else started.clock}]")
                 self.clock = started.clock
 
-    def _send(self, asked: ModelRequested) -> None:
+    def _send(self, asked: events.ModelRequested) -> None:
         self._asked, self.attachments = asked, []
         self._flush()
         self._sent = len(self.history)
@@ -282,7 +256,7 @@ class Prompt:
             self.request = "\n\n".join(self.unread)
             self.notes, self._new_instructions, self.unread, self.images = [], [], [], []
 
-    def _receive(self, reply: ModelReplied) -> None:
+    def _receive(self, reply: events.ModelReplied) -> None:
         self.answered = len(self.history)
         if self._asked and reply.prompt_tokens:
             self.measured = self._asked, reply.prompt_tokens
@@ -291,17 +265,15 @@ class Prompt:
             if reply.calls:
                 message["tool_calls"] = [_replayable(call) for call in reply.calls]
             if reply.reasoning or reply.signed:
-                message |= {REASONING: reply.reasoning} | (
-                    {SIGNED: reply.signed} if reply.signed else {}
-                )
+                message[REASONING] = reply.reasoning
+            if reply.signed:
+                message[SIGNED] = reply.signed
             self.history.append(message)
 
 
-def _said(body: RunStarted | RunSteered) -> str:
-    """An attachment is only named. The model reads it if it needs to."""
-    attached = [
-        f"[Attached, in the workspace: {file.path} ({file.size} bytes)]" for file in body.files
-    ]
+def _user_text(body: events.RunStarted | events.RunSteered) -> str:
+    """Return the person's message. Attachments are only named, for the model to read."""
+    attached = [f"[Attached, in the workspace: {f.path} ({f.size} bytes)]" for f in body.files]
     return "\n".join([*attached, body.text or ""]).strip("\n") if attached else body.text or ""
 
 
@@ -318,7 +290,7 @@ def assistant(text: str) -> Json:
 
 
 def following(history: list[Json], said: Json) -> list[Json]:
-    """Strict templates refuse a user message that follows another, or a tool result."""
+    """Return a user message, after a filler reply where strict templates need one."""
     if history and history[-1]["role"] != "assistant":
         return [assistant(_NO_REPLY), said]
     return [said]

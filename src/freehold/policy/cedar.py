@@ -1,4 +1,4 @@
-"""A whole policy: the shipped rules, the operator's, and each agent's. Cedar says which apply."""
+"""Combine the shipped rules, the operator's and each agent's. Cedar says which apply."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ from freehold.policy.schema import request_for
 SHIPPED = "shipped"
 
 
-class _Set:
+class _RuleSet:
     """Rules that are all permits or all forbids, so that Cedar names each one that applies."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
@@ -46,17 +46,17 @@ class Rulebook:
         ]
         self.digest = hashlib.sha256(json.dumps(texts).encode()).hexdigest()
         self._sets = [
-            _Set([rule for rule in self.central if rule.tree["effect"] == effect])
+            _RuleSet([rule for rule in self.central if rule.tree["effect"] == effect])
             for effect in ("permit", "forbid")
         ]
-        self._agent_sets = {name: _Set(rules) for name, rules in self.of_agents.items() if rules}
+        self._own_sets = {name: _RuleSet(rules) for name, rules in self.of_agents.items() if rules}
 
     @property
     def rules(self) -> list[Rule]:
         return [*self.central, *(rule for own in self.of_agents.values() for rule in own)]
 
     def decide(self, proposal: Proposal) -> Ruling:
-        """A subagent's call must also pass as a call of each agent above it."""
+        """Rule on a call. A subagent's call must also pass as a call of each agent above it."""
         agents = dict.fromkeys([proposal.agent, *proposal.lineage])
         try:
             each = [self._applying(proposal.model_copy(update={"agent": a})) for a in agents]
@@ -71,10 +71,10 @@ class Rulebook:
     def _applying(self, proposal: Proposal) -> list[Rule]:
         central = [rule for found in self._sets for rule in found.applying(proposal)]
         waived = {name for rule in central for name in rule.waived}
-        own = self._agent_sets.get(proposal.agent)
+        own = self._own_sets.get(proposal.agent)
         return [
             *(own.applying(proposal) if own else ()),
-            *(of_schedule(proposal.rules).applying(proposal) if proposal.rules else ()),
+            *(_schedule_set(proposal.rules).applying(proposal) if proposal.rules else ()),
             *(r for r in central if r.name not in waived),
         ]
 
@@ -101,7 +101,7 @@ class Rulebook:
         bounds = Bounds(
             min((c.seconds for c in constraints if c.seconds), default=None),
             min((c.characters for c in constraints if c.characters), default=None),
-            [rule.notes["redact"] for rule in of("redact")],
+            [rule.annotations["redact"] for rule in of("redact")],
         )
         if arguments != proposal.arguments:
             return ruling("constrain", of("constrain"), narrowed=arguments, bounds=bounds)
@@ -125,26 +125,27 @@ def _central(files: Mapping[str, str]) -> list[Rule]:
             rules[rule.name] = rule
     waivable = [n for n, rule in rules.items() if rule.kind == "needs_approval" and not rule.fixed]
     for rule in rules.values():
-        for name in {*rule.waived} - {*waivable}:
+        if unknown := {*rule.waived} - {*waivable}:
+            name = min(unknown)
             raise rule.fault(f"@waives takes {', '.join(waivable)}, and not {name}", "@waives")
     return list(rules.values())
 
 
 @lru_cache(maxsize=256)
-def of_schedule(text: str) -> _Set:
-    return _Set(rules_of_schedule(text))
+def _schedule_set(text: str) -> _RuleSet:
+    return _RuleSet(rules_of_schedule(text))
 
 
 @lru_cache(maxsize=256)
 def rules_of_schedule(text: str) -> Sequence[Rule]:
-    return _narrowing("the schedule", "schedule", text)
+    return _narrowing_rules("the schedule", "schedule", text)
 
 
 def rules_of_agent(name: str, text: str) -> list[Rule]:
-    return _narrowing(f"the agent {name}", name, text)
+    return _narrowing_rules(f"the agent {name}", name, text)
 
 
-def _narrowing(whose: str, prefix: str, text: str) -> list[Rule]:
+def _narrowing_rules(whose: str, prefix: str, text: str) -> list[Rule]:
     rules = []
     for rule in parse(f"The rules of {whose}", text):
         if rule.tree["effect"] == "permit":
@@ -152,6 +153,7 @@ def _narrowing(whose: str, prefix: str, text: str) -> list[Rule]:
         if rule.kind == "constrain" and (rule.constraint.set or rule.constraint.drop):
             raise rule.fault("these rules can only narrow, so they cannot set or drop")
         # With the prefix, its name cannot pass for a central rule's.
-        notes = rule.notes | {"id": f"{prefix}/{rule.notes.get('id') or rule.line}"}
-        rules.append(Rule(rule.file, rule.line, rule.text, rule.tree | {"annotations": notes}))
+        name = f"{prefix}/{rule.annotations.get('id') or rule.line}"
+        tree = rule.tree | {"annotations": rule.annotations | {"id": name}}
+        rules.append(Rule(rule.file, rule.line, rule.text, tree))
     return rules

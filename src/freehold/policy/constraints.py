@@ -29,7 +29,7 @@ class Constraint(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_
         return constraint
 
     def apply(self, arguments: dict[str, Any], proposal: Proposal) -> dict[str, Any]:
-        """A rule may cover many tools, so an argument that this one does not take is left out."""
+        """Return the narrowed arguments. One that this tool does not take is not added."""
         known = proposal.defaults | arguments
         narrowed = {name: value for name, value in arguments.items() if name not in self.drop}
         narrowed |= {name: value for name, value in self.set.items() if name in known}
@@ -37,7 +37,8 @@ class Constraint(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_
             most, given = self.max[name], narrowed.get(name)
             given = proposal.defaults.get(name) if given is None else given
             if isinstance(given, int | float):
-                narrowed |= {name: most} if given > most else {}
+                if given > most:
+                    narrowed[name] = most
             elif given is None and proposal.effect == "read":
                 narrowed[name] = most
             else:  # It could mean any amount, and the most could be more than was meant.

@@ -21,14 +21,14 @@ log = logging.getLogger(__name__)
 
 
 def read_files(home: Path, drafts: Iterable[Path] = ()) -> dict[str, str]:
-    """A draft file stands in for the one of its name, and a draft folder for them all."""
-    paths = _in(home / FOLDER)
+    """Read the policy files. A draft file replaces its namesake, and a draft folder all."""
+    paths = _files_in(home / FOLDER)
     for draft in drafts:
-        paths = _in(draft) if draft.is_dir() else paths | {draft.name: draft}
+        paths = _files_in(draft) if draft.is_dir() else paths | {draft.name: draft}
     return {name: read_text(path) for name, path in paths.items()}
 
 
-def _in(folder: Path) -> dict[str, Path]:
+def _files_in(folder: Path) -> dict[str, Path]:
     # Unlike glob, this fails on a folder that cannot be read, and does not find it empty.
     paths = folder.iterdir() if folder.exists() else ()
     return {p.name: p for p in paths if p.suffix.lower() == ".cedar" and p.name[0] != "."}
@@ -42,7 +42,7 @@ class WatchedPolicy:
         self._home = home
         self._last_good = home / "policy-in-force.json"
         self.turn = asyncio.Lock()
-        self._seen = self._look()
+        self._seen = self._file_states()
         try:
             self._adopt()
         except (FreeholdError, OSError) as error:
@@ -50,33 +50,33 @@ class WatchedPolicy:
                 raise
             self.files = json.loads(self._last_good.read_bytes())
             self._rulebook = Rulebook(self.files, agents)
-            self._refuse(error)
+            self._keep_last_good(error)
 
     async def decide(self, proposal: Proposal) -> Ruling:
         return (await self.current()).decide(proposal)
 
     @contextmanager
     def with_agents(self, agents: Mapping[str, str]) -> Iterator[None]:
-        """Their rules are checked first, and in force if the block succeeds. Hold `turn`."""
+        """Check the agents' rules, and adopt them if the block succeeds. Call it with the lock."""
         rulebook = Rulebook(self.files, agents)
         yield
         self._rulebook, self.agents = rulebook, agents
 
     async def current(self) -> Rulebook:
         async with self.turn:
-            while (found := self._look()) != self._seen:
+            while (found := self._file_states()) != self._seen:
                 await asyncio.sleep(_SETTLE_SECONDS)
-                if self._look() == found:
+                if self._file_states() == found:
                     try:
                         await asyncio.to_thread(self._adopt)
                     except (FreeholdError, OSError) as error:
-                        self._refuse(error)
+                        self._keep_last_good(error)
                     self._seen = found
         return self._rulebook
 
-    def _look(self) -> object:
+    def _file_states(self) -> object:
         try:
-            states = {name: path.stat() for name, path in _in(self._home / FOLDER).items()}
+            states = {name: path.stat() for name, path in _files_in(self._home / FOLDER).items()}
         except OSError as error:
             return str(error)
         return {name: (s.st_ino, s.st_size, s.st_ctime_ns) for name, s in states.items()}
@@ -87,6 +87,6 @@ class WatchedPolicy:
         with suppress(OSError):  # A full disk must not keep a stricter policy from applying.
             write_atomically(self._last_good, json.dumps(files).encode())
 
-    def _refuse(self, error: Exception) -> None:
+    def _keep_last_good(self, error: Exception) -> None:
         self.problem = f"{error} The last good policy stays in force."
         log.error(self.problem)

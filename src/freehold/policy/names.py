@@ -11,7 +11,7 @@ from freehold.policy.rules import Rule
 class Mention:
     """One place that names a tool or a tool server."""
 
-    #: Where a person finds it, such as a file and a line.
+    #: Where a person can find the name, such as a file and a line.
     place: str
     name: str
     kind: Literal["Tool", "Server"] = "Tool"

@@ -1,4 +1,4 @@
-"""Cedar text as checked rules. Cedar's own errors name no line, so each rule is read alone."""
+"""Parse and check Cedar rules. Cedar's own errors name no line, so each is read alone."""
 
 import bisect
 import json
@@ -23,14 +23,14 @@ MAX_OPERATORS = 300
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"?|//[^\n]*|&&|\|\||\w+|\S', re.DOTALL)
 _OPERATORS = {"&&", "||", "+", "-", "*", ".", "[", "if"}
-_MARKS: dict[str, Outcome] = {
+_OUTCOMES: dict[str, Outcome] = {
     "approval": "needs_approval",
     "constrain": "constrain",
     "redact": "redact",
     "record_only": "record_only",
 }
 _CONTENT_FACTS = ("arguments", "domains")
-_NOTES = {"id", "reason", "fixed", "waives", *_MARKS}
+_ANNOTATIONS = {"id", "reason", "fixed", "waives", *_OUTCOMES}
 
 
 @dataclass(frozen=True)
@@ -41,44 +41,43 @@ class Rule:
     tree: Node
 
     @cached_property
-    def notes(self) -> dict[str, str]:
+    def annotations(self) -> dict[str, str]:
         return {name: text or "" for name, text in (self.tree.get("annotations") or {}).items()}
 
     @property
     def name(self) -> str:
-        return self.notes.get("id") or f"{PurePath(self.file).stem}:{self.line}"
+        return self.annotations.get("id") or f"{PurePath(self.file).stem}:{self.line}"
 
     @cached_property
     def kind(self) -> Outcome | Literal["waiver"]:
         if self.tree["effect"] == "permit":
-            return "waiver" if "waives" in self.notes else "allow"
-        return next((_MARKS[name] for name in self.notes if name in _MARKS), "deny")
+            return "waiver" if "waives" in self.annotations else "allow"
+        return next((_OUTCOMES[name] for name in self.annotations if name in _OUTCOMES), "deny")
 
     @property
     def fixed(self) -> bool:
-        return "fixed" in self.notes
+        return "fixed" in self.annotations
 
     @property
     def waived(self) -> list[str]:
-        return self.notes.get("waives", "").replace(",", " ").split()
+        return self.annotations.get("waives", "").replace(",", " ").split()
 
     @property
     def reads_content(self) -> bool:
         """Whether the rule's effect depends on what a call's arguments say."""
-        if self.kind == "constrain" and (
-            self.constraint.max or self.constraint.set or self.constraint.drop
-        ):
+        constraint = self.constraint if self.kind == "constrain" else None
+        if constraint and (constraint.max or constraint.set or constraint.drop):
             return True
         return _reads_content(self.tree["conditions"])
 
     @cached_property
     def constraint(self) -> Constraint:
-        return Constraint.parse(self.notes["constrain"])
+        return Constraint.parse(self.annotations["constrain"])
 
     @property
     def reason(self) -> str:
         return next(
-            filter(None, map(self.notes.get, ("reason", "approval", "record_only"))),
+            filter(None, map(self.annotations.get, ("reason", "approval", "record_only"))),
             f"The rule {self.name} {'asks for' if self.kind == 'needs_approval' else 'stops'} it.",
         )
 
@@ -143,13 +142,12 @@ def _read(file: str, line: int, text: str) -> Rule:
         parsed = json.loads(cedarpy.policies_to_json_str(text))
     except ValueError as error:
         hint = ". A rule ends with a semicolon" if not text.endswith(";") else ""
-        raise _fault(
-            file, line + _first_bad_line(text), f"not valid Cedar: {error}{hint}"
-        ) from error
+        line += _first_bad_line(text)
+        raise _fault(file, line, f"not valid Cedar: {error}{hint}") from error
     if parsed["templates"]:
         raise _fault(file, line, "a rule with ?principal or ?resource would never apply")
     rule = Rule(file, line, text, *parsed["staticPolicies"].values())
-    _check_notes(rule)
+    _check_annotations(rule)
     checked = cedarpy.validate_policies(text, json.dumps(schema_for(rule.tree)))
     if not checked.validation_passed:
         message = checked.errors[0].error.removeprefix("for policy `policy0`, ")
@@ -160,7 +158,7 @@ def _read(file: str, line: int, text: str) -> Rule:
 
 
 def _first_bad_line(text: str) -> int:
-    """Any start of a rule that is right so far fails only for ending early."""
+    """Find the line of a syntax error. The lines before it fail only for ending early."""
     lines = text.split("\n")
 
     def is_wrong(count: int) -> bool:
@@ -173,23 +171,22 @@ def _first_bad_line(text: str) -> int:
     return bisect.bisect_left(range(len(lines) - 1), True, key=is_wrong)
 
 
-def _check_notes(rule: Rule) -> None:
-    marks, permits = (
-        [name for name in rule.notes if name in _MARKS],
-        rule.tree["effect"] == "permit",
-    )
-    for name in rule.notes.keys() - _NOTES:
-        raise rule.fault(f"there is no @{name}. Use @{', @'.join(sorted(_NOTES))}", f"@{name}")
+def _check_annotations(rule: Rule) -> None:
+    marks = [name for name in rule.annotations if name in _OUTCOMES]
+    permits = rule.tree["effect"] == "permit"
+    if unknown := rule.annotations.keys() - _ANNOTATIONS:
+        name, known = min(unknown), ", @".join(sorted(_ANNOTATIONS))
+        raise rule.fault(f"there is no @{name}. Use @{known}", f"@{name}")
     if marks and permits:
         raise rule.fault(f"@{marks[0]} goes on a forbid, not on a permit", f"@{marks[0]}")
     if len(marks) > 1:
         raise rule.fault(f"@{marks[0]} and @{marks[1]} need a rule each", f"@{marks[1]}")
-    if "waives" in rule.notes and not (permits and rule.waived):
+    if "waives" in rule.annotations and not (permits and rule.waived):
         raise rule.fault("@waives goes on a permit, and names a rule that asks", "@waives")
     try:
         if rule.kind == "constrain":
-            Constraint.parse(rule.notes["constrain"])
-        if rule.kind == "redact" and re.compile(rule.notes["redact"]).fullmatch(""):
+            Constraint.parse(rule.annotations["constrain"])
+        if rule.kind == "redact" and re.compile(rule.annotations["redact"]).fullmatch(""):
             raise Invalid("@redact needs a pattern that takes at least one character")
     except (Invalid, re.error, OverflowError, RecursionError) as error:
         raise rule.fault(str(error), f"@{marks[0]}") from error

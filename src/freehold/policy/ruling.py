@@ -29,9 +29,9 @@ class Facts(BaseModel, frozen=True):
     read_private: bool = False
     #: The same outward effect came earlier in this request.
     repeat: bool = False
-    #: It is an outward effect of a request that was unfinished in a backup, since restored.
+    #: The call is an outward effect of a request that was unfinished in a restored backup.
     restored: bool = False
-    #: Names of arguments: the owner's own words, the model's, and the model's that are addresses.
+    #: The arguments that the owner typed, that the model composed, and of those the addresses.
     typed: list[str] = []
     composed: list[str] = []
     composed_addresses: list[str] = []
@@ -45,7 +45,7 @@ class Proposal(Facts, frozen=True):
     groups: list[str]
     #: The agents that delegated down to this one.
     lineage: list[str] = []
-    #: Its schedule's, which narrow the rest.
+    #: The rules of the run's schedule, which narrow the others.
     rules: str = ""
     tool: str
     server: str | None = None
@@ -56,7 +56,7 @@ class Proposal(Facts, frozen=True):
 
 @dataclass(frozen=True)
 class Bounds:
-    """What rules ask of a call that does run."""
+    """The limits and redactions that rules put on a call that runs."""
 
     seconds: float | None = None
     characters: int | None = None
@@ -73,7 +73,7 @@ class Ruling:
     #: Set where a constraint changes the arguments. The changed call must be judged in its turn.
     narrowed: dict[str, Any] | None = None
     bounds: Bounds = Bounds()
-    #: It needs an approval that no standing one can give.
+    #: The call needs a person's approval even if a standing approval covers it.
     afresh: bool = False
 
     def together_with(self, other: "Ruling") -> "Ruling":

@@ -15,7 +15,7 @@ _OF_SETS = {"contains", "containsAll", "containsAny", "isEmpty"}
 
 
 def schema_for(rule: Node) -> Node:
-    """Any tool can have any arguments, so each takes the type that the rule uses it as."""
+    """Return the schema for one rule. Each argument gets the type that the rule uses it as."""
     arguments: Node = {"type": "Record", "attributes": {}}
     for path, kind in _uses([condition["body"] for condition in rule["conditions"]]):
         record = arguments
@@ -55,7 +55,7 @@ def request_for(proposal: Proposal) -> tuple[Node, list[Node]]:
 
 
 def path_of(node: Any) -> list[str]:
-    """`context.a.b` as its three names. Any other expression has none."""
+    """Return the names in an expression such as `context.a.b`, and none for any other."""
     match node:
         case {"Var": str(name)}:
             return [name]
@@ -65,7 +65,7 @@ def path_of(node: Any) -> list[str]:
 
 
 def _value(value: Any) -> Any:
-    """Cedar has no nulls or fractions, and reads keys such as `__entity` as instructions."""
+    """Convert a value for Cedar, which has no nulls or fractions and obeys keys like `__entity`."""
     match value:
         case dict():
             kept = {k: v for k, v in value.items() if v is not None and not k.startswith("__")}

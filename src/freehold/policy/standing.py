@@ -45,12 +45,8 @@ class StandingApproval(BaseModel):
     fingerprint: str = Field(exclude=True)
 
     def covers(self, proposal: Proposal, rules: Collection[str]) -> bool:
-        given = proposal.arguments
-        if (
-            self.void
-            or {*rules} - {*self.rules}
-            or any(given.get(n) != v for n, v in self.pins.items())
-        ):
+        is_pinned = all(proposal.arguments.get(n) == v for n, v in self.pins.items())
+        if self.void or {*rules} - {*self.rules} or not is_pinned:
             return False
         # A destination that a server's tool does not declare was not foreseen by whoever approved.
         if proposal.server and {*proposal.destinations} - {*proposal.defaults} - {*self.pins}:
@@ -89,7 +85,7 @@ def find(
 
 
 def void_changed(tx: sa.Connection, owner_id: str, fingerprints: Mapping[str, str]) -> None:
-    """It stays void even if the tool changes back."""
+    """Void the approvals of tools that have changed. They stay void if a tool changes back."""
     for held in list_for(tx, owner_id):
         if not held.void and fingerprints.get(held.tool, held.fingerprint) != held.fingerprint:
             tx.execute(table.update().filter_by(id=held.id).values(void=True))

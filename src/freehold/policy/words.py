@@ -57,7 +57,7 @@ class Described(BaseModel):
 
 
 class _Unusual(Exception):
-    """It has no plain words."""
+    """The condition cannot be put into words."""
 
 
 def describe_all(rulebook: Rulebook) -> list[Described]:
@@ -79,13 +79,14 @@ def _sentence(rule: Rule, agent: str | None) -> str:
         "deny": "Deny",
         "needs_approval": "Ask a person before",
         "record_only": "Record, and do not run,",
-        "constrain": f"Apply the limits {rule.notes.get('constrain')} to",
-        "redact": f"Mask {rule.notes.get('redact')} in the result of",
+        "constrain": f"Apply the limits {rule.annotations.get('constrain')} to",
+        "redact": f"Mask {rule.annotations.get('redact')} in the result of",
         "waiver": f"Do not ask under {' or '.join(rule.waived)} for",
     }[rule.kind]
     tool, person = (rule.tree[part].get("entity") for part in ("resource", "principal"))
     words = f"{verb} {f'a call to {_entity(tool)}' if tool else 'any call'}"
-    words += f" by {_entity(person)}" * bool(person) + f" from the agent {agent}" * bool(agent)
+    words += f" by {_entity(person)}" if person else ""
+    words += f" from the agent {agent}" if agent else ""
     for number, condition in enumerate(rule.tree["conditions"]):
         try:
             clause = _clause(condition["body"])
@@ -106,9 +107,9 @@ def _clause(node: Node, negated: bool = False, within: str = "") -> str:
         return joined if within in ("", word) else f"({joined})"
     if operator == "has":
         named = _term({".": operands}).removeprefix("the argument ")
-        return f"the call has {'no ' * negated}{named}"
+        return f"the call has {'no ' if negated else ''}{named}"
     if operator == "isEmpty":
-        return f"it has {'no ' * (not negated)}{_term(operands['arg']).removeprefix('the ')}"
+        return f"it has {'' if negated else 'no '}{_term(operands['arg']).removeprefix('the ')}"
     if operator in _PHRASES:
         return _PHRASES[operator][negated].format(*map(_term, operands.values()))
     if (path := path_of(node)) and len(path) == 2 and path[1] in _FLAGS:

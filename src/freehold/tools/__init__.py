@@ -1,1 +1,1 @@
-"""The gateway, and the tools behind it."""
+"""The tools that models call, and the gateway through which every call passes."""

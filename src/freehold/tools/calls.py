@@ -1,60 +1,35 @@
-"""Where each tool call of a run stands, according to the ledger."""
+"""The state of each tool call of a run, folded from the ledger's events."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 
 from pydantic_core import from_json
 
-from freehold.ledger.events import (
-    ANY_EFFECT,
-    PLANNED,
-    Body,
-    CallDelegated,
-    CallFinished,
-    CallJudged,
-    CallPostponed,
-    CallStarted,
-    CallStatus,
-    ChildEnded,
-    ChildrenCollected,
-    DecisionOpened,
-    DecisionSettled,
-    Effect,
-    FilesChanged,
-    HandedOver,
-    Json,
-    ModelReplied,
-    ProposedCall,
-    Remembered,
-    ReminderSet,
-    RunClaimed,
-    RunRestored,
-    RunStarted,
-    RunWoken,
-)
+from freehold.ledger import events
+from freehold.ledger.events import ANY_EFFECT, PLANNED, Body, CallStatus, Effect, Json, ProposedCall
 
 
 @dataclass
 class Call:
     proposed: ProposedCall
-    #: The model's output limit fell inside it.
+    #: The model's output limit cut this call short.
     cut: bool = False
-    #: Its place among the calls of the run's present agent, from 1.
+    #: The call's position among those of the run's current agent, from 1.
     number: int = 0
-    judged: CallJudged | None = None
-    #: A ruling on it masks its result, if only one from before it was narrowed.
+    judged: events.CallJudged | None = None
+    #: Some ruling on this call redacts its result, perhaps one from before it was narrowed.
     redacted: bool = False
-    #: It was begun, and nothing says how it went.
-    intent: CallStarted | None = None
-    #: Whoever began it went silent, and may yet wake.
+    #: Set if the call was started and has no recorded result.
+    intent: events.CallStarted | None = None
+    #: The worker that started the call went silent, and may still finish it.
     may_still_land: bool = False
-    #: The latest decision about it. Beginning the call uses that decision up.
-    asked: DecisionOpened | None = None
-    settled: DecisionSettled | None = None
-    delegated: CallDelegated | None = None
-    #: Its decision is from before a restore, and whoever settles it has not been told of that.
+    #: The latest decision about this call. Starting the call uses that decision up.
+    asked: events.DecisionOpened | None = None
+    settled: events.DecisionSettled | None = None
+    delegated: events.CallDelegated | None = None
+    #: The decision predates a restore, and the person who settles it was not warned of that.
     unwarned: bool = False
-    #: The present try began because what the call waited for had answered a probe.
+    #: The current try began because the service that was down had answered a probe.
     follows_a_probe: bool = False
     #: How many earlier tries followed such a probe, and still met an outage.
     failures_after_probes: int = 0
@@ -69,12 +44,12 @@ class Call:
         return self.proposed.name, "" if self.cut else self.proposed.arguments
 
     @property
-    def pending(self) -> DecisionOpened | None:
+    def pending(self) -> events.DecisionOpened | None:
         return None if self.settled else self.asked
 
     @property
     def resumes(self) -> str | None:
-        """Where it stopped for a question that is now settled, or for children."""
+        """The token with which to resume the call after a settled question or a delegation."""
         if self.asked and self.asked.resume:
             return self.asked.resume if self.settled else None
         return self.delegated.resume if self.delegated else None
@@ -92,20 +67,18 @@ class Call:
 
 @dataclass
 class Finished:
-    """A call that has its result."""
-
     tool: str
     arguments: str
-    #: None if it was refused before policy saw it.
+    #: None if the call was refused before policy saw it.
     effect: Effect | None
     status: CallStatus
     text: str
-    #: Freehold proposed it, and no model did.
+    #: Freehold proposed the call, and no model did.
     planned: bool
-    #: It changed a file in the workspace.
+    #: The call changed a file in the workspace.
     wrote: bool = False
-    #: The reminder or the memory that it made.
-    made: ReminderSet | Remembered | None = None
+    #: The reminder or the memory that the call made.
+    made: events.ReminderSet | events.Remembered | None = None
 
 
 class Calls:
@@ -118,28 +91,29 @@ class Calls:
         self.outward: set[str] = set()
         #: For each call, how many replies have made it in vain since anything last worked.
         self.failures: Counter[tuple[str, str]] = Counter()
-        #: Each child with its ending, once it has one, and those that the model has yet to hear of.
-        self.children: dict[str, ChildEnded | None] = {}
+        #: How each subagent ended, or None while it runs, and those not yet reported to the model.
+        self.children: dict[str, events.ChildEnded | None] = {}
         self.uncollected: list[str] = []
         #: The results of the calls that Freehold itself planned, by kind.
-        self.planned: dict[str, CallFinished] = {}
-        #: The latest call that was refused, though not by its owner, and the latest that failed.
+        self.planned: dict[str, events.CallFinished] = {}
+        #: The result of the latest call that policy refused, and of the latest that failed.
         self.refusal = self.error = ""
         self.any_worked = False
         self.hops = 0
-        self._made = 0
+        self._call_count = 0
         self._warned: list[str] = []
         #: The pending decision about the run's next request, which belongs to no call.
-        self._own: DecisionOpened | None = None
+        self._run_decision: events.DecisionOpened | None = None
         self._failed_in_reply: set[tuple[str, str]] = set()
-        #: The call that was begun last as it stood before, and the digest that it added, if any.
+        #: What to restore if the latest call is postponed: its earlier state, and the digest it
+        #: added.
         self._before_intent: tuple[Call, set[str]] | None = None
 
     @property
     def blocked(self) -> bool:
-        """Calls run in order, so only the first one can hold the run up."""
+        """Whether the run waits for a person or a subagent. Only the first open call counts."""
         if not self.open:
-            return self._own is not None
+            return self._run_decision is not None
         return bool(self.first.pending) or not all(map(self.children.get, self.first.waits_for))
 
     @property
@@ -147,53 +121,52 @@ class Calls:
         return next(iter(self.open.values()))
 
     @property
-    def pending(self) -> list[DecisionOpened]:
-        return [*filter(None, [self._own, *(call.pending for call in self.open.values())])]
+    def pending(self) -> list[events.DecisionOpened]:
+        return [*filter(None, [self._run_decision, *(call.pending for call in self.open.values())])]
 
     def has_failed_before(self, call: Call) -> bool:
         """Return whether an earlier reply made the same call in vain, with no success since."""
-        return self.failures[call.signature] > (call.signature in self._failed_in_reply)
+        in_this_reply = 1 if call.signature in self._failed_in_reply else 0
+        return self.failures[call.signature] > in_this_reply
 
     def apply(self, body: Body) -> None:
         match body:
-            case RunStarted():
+            case events.RunStarted():
                 self.outward.update(body.earlier_effects)
-            case ModelReplied():
+            case events.ModelReplied():
                 self.open = {proposed.id: Call(proposed) for proposed in body.calls}
                 self.ids.update(self.open)
                 self._failed_in_reply.clear()
                 for call in self.open.values():
-                    call.number = self._made = self._made + 1
+                    call.number = self._call_count = self._call_count + 1
                     is_last = call.proposed is body.calls[-1]
                     call.cut = (body.truncated and is_last) or _ends_early(call.proposed.arguments)
-            case RunClaimed(after_silence=True) | RunRestored():
-                self._doubt(body)
-            case CallJudged():
+            case events.RunClaimed(after_silence=True) | events.RunRestored():
+                self._mark_uncertain(body)
+            case events.CallJudged():
                 self.open[body.call].judged = body
                 self.open[body.call].redacted |= "redactions" in body.limits
-            case DecisionOpened(call=""):
-                self._own = body
-            case DecisionOpened():
+            case events.DecisionOpened(call=""):
+                self._run_decision = body
+            case events.DecisionOpened():
                 call = self.open[body.call]
                 call.asked, call.settled, call.unwarned = body, None, False
-            case DecisionSettled():
+            case events.DecisionSettled():
                 self._settle(body)
-            case CallStarted():
+            case events.CallStarted():
                 self._begin(body)
-            case CallPostponed() | RunWoken() if self.open:
-                self._follow_outage(body)
-            case CallFinished():
-                self._count(call := self.open.pop(body.call), worked=body.status == "ok")
+            case events.CallPostponed() | events.RunWoken() if self.open:
+                self._apply_outage(body)
+            case events.CallFinished():
+                self._count_failures(call := self.open.pop(body.call), worked=body.status == "ok")
                 self._collect(call.waits_for)
-                self._note(call, body)
-            case HandedOver():
-                self.hops, self._made = self.hops + 1, 0
-            case CallDelegated() | ChildEnded() | ChildrenCollected() | FilesChanged():
-                self._follow(body)
-            case ReminderSet() | Remembered():
-                self.finished[-1].made = body
+                self._add_finished(call, body)
+            case events.HandedOver():
+                self.hops, self._call_count = self.hops + 1, 0
+            case _:
+                self._apply_related(body)
 
-    def _begin(self, intent: CallStarted) -> None:
+    def _begin(self, intent: events.CallStarted) -> None:
         call = self.open[intent.call]
         added = {intent.digest} - self.outward if intent.effect == "outward" else set()
         self._before_intent = replace(call), added
@@ -201,8 +174,8 @@ class Calls:
         call.may_still_land = False
         self.outward |= added
 
-    def _follow_outage(self, body: CallPostponed | RunWoken) -> None:
-        if isinstance(body, RunWoken):
+    def _apply_outage(self, body: events.CallPostponed | events.RunWoken) -> None:
+        if isinstance(body, events.RunWoken):
             self.first.follows_a_probe = body.after_probe
             return
         # Nothing happened, so the call keeps its approval, and making it is no repeat.
@@ -212,8 +185,8 @@ class Calls:
         self.open[call.id] = replace(call, failures_after_probes=failures)
         self.outward -= added
 
-    def _doubt(self, body: RunClaimed | RunRestored) -> None:
-        if isinstance(body, RunClaimed):
+    def _mark_uncertain(self, body: events.RunClaimed | events.RunRestored) -> None:
+        if isinstance(body, events.RunClaimed):
             for call in self.open.values():
                 call.may_still_land |= call.intent is not None
             return
@@ -222,7 +195,7 @@ class Calls:
         for call in self.open.values():
             call.unwarned = call.asked is not None and call.asked.id not in body.warned
 
-    def _note(self, call: Call, result: CallFinished) -> None:
+    def _add_finished(self, call: Call, result: events.CallFinished) -> None:
         tool = call.judged.tool if call.judged else call.proposed.name
         effect = call.judged.effect if call.judged else None
         planned = call.id.startswith(PLANNED)
@@ -232,32 +205,34 @@ class Calls:
         if planned:
             self.planned[call.id.split("_")[1]] = result
             return
-        told = f"{tool}: {result.text[:500]}"
+        summary = f"{tool}: {result.text[:500]}"
         if result.status == "denied" and not (call.settled and call.settled.verdict == "deny"):
-            self.refusal = told
-        self.error = told if result.status == "error" else self.error
+            self.refusal = summary
+        self.error = summary if result.status == "error" else self.error
         self.any_worked |= result.status == "ok"
 
-    def _follow(self, body: CallDelegated | ChildEnded | ChildrenCollected | FilesChanged) -> None:
+    def _apply_related(self, body: Body) -> None:
         match body:
-            case FilesChanged():
+            case events.FilesChanged():
                 self.finished[-1].wrote = True
-            case CallDelegated():
+            case events.ReminderSet() | events.Remembered():
+                self.finished[-1].made = body
+            case events.CallDelegated():
                 self.open[body.call].delegated = body
                 if body.child:
                     self.children[body.child] = None
                     self.uncollected.append(body.child)
-            case ChildEnded():
+            case events.ChildEnded():
                 self.children[body.child] = body
-            case ChildrenCollected():
+            case events.ChildrenCollected():
                 self._collect(body.children)
 
     def _collect(self, children: list[str]) -> None:
         self.uncollected = [child for child in self.uncollected if child not in children]
 
-    def _settle(self, body: DecisionSettled) -> None:
-        if self._own and self._own.id == body.id:
-            self._own = None
+    def _settle(self, body: events.DecisionSettled) -> None:
+        if self._run_decision and self._run_decision.id == body.id:
+            self._run_decision = None
         for call in self.open.values():
             if call.asked and call.asked.id == body.id:
                 call.settled = body
@@ -266,7 +241,7 @@ class Calls:
                 if body.verdict == "retry":
                     call.intent = None
 
-    def _count(self, call: Call, *, worked: bool) -> None:
+    def _count_failures(self, call: Call, *, worked: bool) -> None:
         signature = call.signature
         if worked:
             self.failures.clear()

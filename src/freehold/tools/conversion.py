@@ -16,14 +16,11 @@ _DECIMAL = re.compile(r"[-+]?(\d{1,18}\.\d*|\.\d+)", re.ASCII)
 
 
 def spellings(arguments: Json, schema: Json) -> list[Json]:
-    """The arguments as they were written, and then ever more converted, to try in that order.
+    """Return the arguments as written, then converted, then without nulls.
 
-    Nulls go last, because to some tools a null means "clear this" and not "leave it out".
+    Try them in that order. Nulls go last, because to some tools a null means "clear this".
     """
-    found = [arguments]
-    for drop_nulls in (False, True):
-        found.append(_converted(arguments, schema, drop_nulls))
-    return found
+    return [arguments, *(_converted(arguments, schema, drop_nulls) for drop_nulls in (False, True))]
 
 
 def _converted(value: Any, schema: Json, drop_nulls: bool) -> Any:
@@ -67,7 +64,7 @@ def _scalar(value: Any, kind: str | None) -> Any:
 
 
 def _chosen(value: Any, choices: list[Any]) -> Any:
-    """The one choice that a value is but for its case."""
+    """Return the one choice that equals the value apart from its case, or else the value."""
     if value in choices or not isinstance(value, str | int | float):
         return value
     alike = [one for one in choices if str(one).casefold() == str(value).strip().casefold()]

@@ -1,4 +1,4 @@
-"""The fixed pair through which a model reaches any number of tools."""
+"""`find_tools` and `call_tool`, through which a model reaches tools outside its prompt."""
 
 import json
 import math
@@ -47,16 +47,14 @@ class _Call(BaseModel, extra="forbid"):
     arguments: dict[str, Any]
 
 
-def pair(built_in: Sequence[str], servers: Sequence[str]) -> list[Json]:
-    """It names the servers and none of their tools, so it is the same whatever they offer."""
+def declarations(built_in: Sequence[str], servers: Sequence[str]) -> list[Json]:
+    """Declare both tools. No server's tools are named, so a change in those keeps the prompt."""
     find = FindTools.spec().declaration
     description = find["function"]["description"]
-    description += f" There are: {', '.join(built_in)}." * bool(built_in)
-    description += f" The servers: {'; '.join(servers)}." * bool(servers)
-    return [
-        find | {"function": find["function"] | {"description": description}},
-        _declaration_of_call(),
-    ]
+    description += f" There are: {', '.join(built_in)}." if built_in else ""
+    description += f" The servers: {'; '.join(servers)}." if servers else ""
+    find = find | {"function": find["function"] | {"description": description}}
+    return [find, _declaration_of_call()]
 
 
 @cache
@@ -65,7 +63,7 @@ def _declaration_of_call() -> Json:
 
 
 def unwrap(name: str, arguments: Json) -> tuple[str, Json]:
-    """The real tool and its arguments, which are all that policy and people ever see."""
+    """Return the tool and the arguments inside a `call_tool`. Policy and people see only those."""
     if name != CALL_TOOL:
         return name, arguments
     try:
@@ -81,7 +79,7 @@ def unwrap(name: str, arguments: Json) -> tuple[str, Json]:
 
 
 def search(specs: Sequence[Spec], query: str, room: int) -> str:
-    """The best matches with their schemas, or else as many names as fit."""
+    """Return the best matches with their schemas, or else as many tool names as fit."""
     found, matches = dict[str, str](), ranked(specs, query)
     for spec in matches[:_MATCHES]:
         line = json.dumps(spec.declaration["function"], ensure_ascii=False)
@@ -95,12 +93,12 @@ def search(specs: Sequence[Spec], query: str, room: int) -> str:
         return "\n".join(found.values())
     names = tokens.head(" ".join(spec.alias for spec in specs), room // 2)
     shown = names.split() if len(names.split()) == len(specs) else names.split()[:-1]
-    opening = "No tool matches. " * bool(query.strip())
+    opening = "No tool matches. " if query.strip() else ""
     return f"{opening}{len(shown)} of {len(specs)} tools: {', '.join(shown)}"
 
 
 def ranked(specs: Sequence[Spec], query: str) -> list[Spec]:
-    """The tools that have a word of the query, the best match first."""
+    """Return the tools that have a word of the query, the best match first."""
     wanted = _words(query)
     titles = [_words(spec.name) & wanted for spec in specs]
     texts = [_words(spec.declaration["function"]["description"]) & wanted for spec in specs]

@@ -28,7 +28,7 @@ def checked_link(link: str | None) -> str | None:
 
 
 def values_of(form: Json, answer: str | Json) -> Json | None:
-    """The fields that the person changed from their defaults, or None if they said no."""
+    """Return the fields that the person changed from their defaults, or None if they said no."""
     fields = form["properties"]
     if isinstance(answer, str):
         if not fields and answer.strip().lower() in _NO:
@@ -44,7 +44,7 @@ def values_of(form: Json, answer: str | Json) -> Json | None:
 
 
 def reply_to(form: Json | None, values: Json | None) -> Json:
-    """As MCP has it."""
+    """Return a person's answer as an MCP elicitation result."""
     if values is None:
         return {"action": "decline"}
     return {"action": "accept"} | ({} if form is None else {"content": _defaults(form) | values})

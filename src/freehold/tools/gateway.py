@@ -1,7 +1,6 @@
-"""The one door for effects: judge the call, record the intent, execute, record the result."""
+"""Every tool call passes here: judge it, record the intent, execute it, record the result."""
 
 import asyncio
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,11 +18,12 @@ from freehold.ledger.events import (
 from freehold.store.schema import new_id, now
 from freehold.tools import outages
 from freehold.tools.calls import Call
-from freehold.tools.changes import Watch
-from freehold.tools.judging import Caller, Judge, Judged
+from freehold.tools.changes import with_changes
+from freehold.tools.judging import CallingRun, Judge, JudgedCall
 from freehold.tools.results import ResultFilter
-from freehold.tools.tool import Delegation, Question, Result
+from freehold.tools.tool import Delegation, Outcome, Question, Result
 from freehold.vault import Vault
+from freehold.workspace.changes import Snapshot
 
 INTERRUPTED = Result(
     "Interrupted while it was running, so it may have done all, part or none of its work. "
@@ -53,14 +53,29 @@ _VERDICTS: dict[Verdict, Result] = {
 
 
 @dataclass(frozen=True)
+class _Unknown:
+    """The call was sent and got no answer, so it may or may not have had its effect."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class _Down:
+    """The call failed because something that it needs is down."""
+
+    outage: Outage
+    result: Result
+
+
+@dataclass(frozen=True)
 class Gateway:
     judge: Judge
     vault: Vault
     approval_hours: float
     home: Path
 
-    async def carry_out(self, run: Caller) -> None:
-        """Take the open calls, in order, until all have results or one needs a person.
+    async def carry_out(self, run: CallingRun) -> None:
+        """Run the open calls in order, until all have results or one needs a person.
 
         Raise `Outage` if the run must wait for something that a call needs.
         """
@@ -70,7 +85,7 @@ class Gateway:
         if run.calls.pending:
             await self._ask_ahead(run)
 
-    async def _advance(self, run: Caller, call: Call) -> None:
+    async def _advance(self, run: CallingRun, call: Call) -> None:
         if call.resumes and call.unwarned and call.judged and call.judged.effect == "outward":
             await run.record(_unknown(call.judged, _RESTORED))
         elif call.resumes:
@@ -88,7 +103,7 @@ class Gateway:
         else:
             await self._attempt(run, call)
 
-    async def _attempt(self, run: Caller, call: Call) -> None:
+    async def _attempt(self, run: CallingRun, call: Call) -> None:
         if run.started.can_wait and run.calls.has_failed_before(call):
             # A command cannot say that a full disk failed it. Repeats would only halt the run.
             outages.require_room(self.home)
@@ -100,65 +115,15 @@ class Gateway:
         elif judged.ruling.outcome == "record_only":
             noted = Result(f"Recorded, and not run. {judged.ruling.reason}", "skipped")
             await run.record(*judged.events, _finished(call, noted))
-        elif judged.needs_a_person and not _covers(call, judged):
+        elif judged.needs_a_person and not _is_approved(call, judged):
             await run.record(*judged.events, await self._approval(run, judged))
         else:
-            await self._execute(run, call, judged)
+            execution = _Execution(run, call, judged, self.vault)
+            snapshot = await execution.prepare()
+            outcome = await execution.execute()
+            await execution.finalise(outcome, snapshot)
 
-    async def _execute(self, run: Caller, call: Call, judged: Judged) -> None:
-        use, context, screen = judged.use, judged.context, ResultFilter(self.vault, judged)
-        resume, answer = call.resumes, call.answer
-        outage: Outage | None = None
-        intent = CallStarted(
-            call=call.id,
-            effect=use.effect,
-            digest=judged.event.digest,
-            labels=context.labels | judged.reads,
-            decision=call.settled.id if call.settled else None,
-            standing=None if call.settled else judged.standing,
-        )
-        await run.record(*judged.events, intent)
-        if intent.labels.data_class == "local-only":
-            await context.services.commands.take_offline(context.workspace)
-        watch = await Watch.begin(judged)
-        try:
-            # Two subagents can be judged at once. Once both intents are in, one sees the other's.
-            fresh = use.effect == "outward" and not (judged.proposal.repeat or resume)
-            if fresh and intent.digest in await run.outward_elsewhere():
-                raise Conflict("Not run: another subagent began the very same call just now.")
-            work = use.resume(context, resume, answer) if resume else use.run(context)
-            outcome = await asyncio.wait_for(work, screen.seconds)
-            if isinstance(outcome, Delegation):
-                return await run.delegate(call.id, outcome)
-        except (TimeoutError, Unanswered) as error:
-            late = f"It gave no answer in {screen.seconds:g} seconds."
-            outcome = Result(late if isinstance(error, TimeoutError) else str(error), "error")
-            if use.effect == "workspace":
-                outcome = INTERRUPTED
-            elif use.effect == "read":
-                if server := judged.spec.server:
-                    unanswered = f"The tool server {server} did not answer. {outcome.text}"
-                    outage = Outage(unanswered, Service("tools", server), is_certain=False)
-                outcome = Result(f"{outcome.text} Try once more, or tell the user.", "error")
-            else:
-                return await run.record(_unknown(judged.event, screen.text(outcome.text)))
-        except (FreeholdError, OSError) as error:
-            outcome = Result(str(error), "error")
-            outage = error if isinstance(error, Outage) else None
-        if isinstance(outcome, Question):
-            return await run.record(_decision("question", judged.event, **screen.question(outcome)))
-        if outage and outages.is_at_fault(outage, call):
-            outcome = Result(f"{outage} {_GIVEN_UP}", "error")
-        if outage is None or not outages.is_waited_out(outage, run.started, run.calls, call):
-            return await _record_result(run, call, outcome, watch, screen)
-        if outages.had_no_effect(outage, judged):
-            await run.record(CallPostponed(call=call.id))
-        else:
-            # The model reads of the failure once the outage is over, when it can do something.
-            await _record_result(run, call, outcome, watch, screen)
-        raise outage.saying(screen.text(str(outage)))
-
-    async def _ask_ahead(self, run: Caller) -> None:
+    async def _ask_ahead(self, run: CallingRun) -> None:
         """Open the approvals that later calls will need, so that a person sees them together."""
         earlier = run.calls.outward | await run.outward_elsewhere()
         for call in list(run.calls.open.values()):
@@ -169,17 +134,16 @@ class Gateway:
                 judged = await self._judge(run, call, earlier)
             except Outage:
                 continue  # It is judged when its turn comes.
-            if isinstance(judged, Judged) and judged.needs_a_person:
+            if isinstance(judged, JudgedCall) and judged.needs_a_person:
                 await run.record(*judged.events, await self._approval(run, judged))
                 earlier.add(judged.event.digest)
 
-    async def _judge(self, run: Caller, call: Call, earlier: Collection[str]) -> Judged | Result:
+    async def _judge(self, run: CallingRun, call: Call, earlier: set[str]) -> JudgedCall | Result:
         try:
             return await self.judge.judge(run, call, earlier)
         except FreeholdError as error:
-            if isinstance(error, Outage) and outages.is_waited_out(
-                error, run.started, run.calls, call
-            ):
+            outage = error if isinstance(error, Outage) else None
+            if outage and outages.is_waited_out(outage, run.started, run.calls, call):
                 raise
             status = "Not finished" if call.resumes else "Not run"
             text = self.vault.mask(f"{status}. {error}", (await run.context()).owner.id)[:4000]
@@ -187,50 +151,128 @@ class Gateway:
                 return Result(f"{text} Tell the user, who can ask an admin.", "denied")
             return Result(text, "error")
 
-    async def _approval(self, run: Caller, judged: Judged) -> DecisionOpened:
+    async def _approval(self, run: CallingRun, judged: JudgedCall) -> DecisionOpened:
         return _decision(
             "approval",
             judged.event,
             reason=judged.ruling.reason,
-            preview=await asyncio.to_thread(judged.use.preview, judged.context),
-            picture=await judged.use.picture(judged.context),
+            preview=await asyncio.to_thread(judged.tool_call.preview, judged.context),
+            picture=await judged.tool_call.picture(judged.context),
             expires_at=now() + int(self.approval_hours * 3_600_000),
-            can_stand=not judged.ruling.afresh and judged.use.effect != "lasting",
+            can_stand=not judged.ruling.afresh and judged.tool_call.effect != "lasting",
             scopes=list(run.started.scopes),
             destinations=judged.proposal.destinations,
             typed=judged.proposal.typed,
         )
 
 
-async def _record_result(
-    run: Caller, call: Call, result: Result, watch: Watch, screen: ResultFilter
-) -> None:
-    result = await asyncio.to_thread(watch.add_to, result, screen.text)
-    result = await asyncio.to_thread(screen.result, result)
-    await run.record(_finished(call, result), *result.facts)
+class _Execution:
+    """One try at a call that policy allows, in three phases: prepare, execute and finalise."""
+
+    def __init__(self, run: CallingRun, call: Call, judged: JudgedCall, vault: Vault) -> None:
+        self.run, self.call, self.judged = run, call, judged
+        self.filter = ResultFilter(vault, judged)
+        # Recording the intent uses up the call's decision, so these must be read before that.
+        self.resume, self.answer = call.resumes, call.answer
+
+    async def prepare(self) -> Snapshot | None:
+        """Record the intent. Return a snapshot of the workspace if the call can change it."""
+        call, judged, context = self.call, self.judged, self.judged.context
+        intent = CallStarted(
+            call=call.id,
+            effect=judged.tool_call.effect,
+            digest=judged.event.digest,
+            labels=context.labels | judged.reads,
+            decision=call.settled.id if call.settled else None,
+            standing=None if call.settled else judged.standing,
+        )
+        await self.run.record(*judged.events, intent)
+        if intent.labels.data_class == "local-only":
+            await context.services.commands.take_offline(context.workspace)
+        if judged.spec.server or not judged.tool_call.may_write:
+            return None
+        return await asyncio.to_thread(Snapshot, context.workspace)
+
+    async def execute(self) -> Outcome | _Unknown | _Down:
+        """Run the tool within its time limit. Return what happened, also if it failed."""
+        tool_call, context = self.judged.tool_call, self.judged.context
+        try:
+            # Two subagents can be judged at once. Once both intents are in, one sees the other's.
+            is_first = not (self.judged.proposal.repeat or self.resume)
+            is_new = is_first and tool_call.effect == "outward"
+            if is_new and self.judged.event.digest in await self.run.outward_elsewhere():
+                raise Conflict("Not run: another subagent began the very same call just now.")
+            async with asyncio.timeout(self.filter.seconds):
+                if self.resume:
+                    outcome = await tool_call.resume(context, self.resume, self.answer)
+                else:
+                    outcome = await tool_call.run(context)
+            if isinstance(outcome, Delegation):
+                await self.run.delegate(self.call.id, outcome)
+            return outcome
+        except TimeoutError:
+            return self._unanswered(f"It gave no answer in {self.filter.seconds:g} seconds.")
+        except Unanswered as error:
+            return self._unanswered(str(error))
+        except Outage as outage:
+            return _Down(outage, Result(str(outage), "error"))
+        except (FreeholdError, OSError) as error:
+            return Result(str(error), "error")
+
+    async def finalise(self, outcome: Outcome | _Unknown | _Down, before: Snapshot | None) -> None:
+        """Record the outcome, unless it is a delegation. Raise `Outage` if the run must wait."""
+        run, call, event = self.run, self.call, self.judged.event
+        match outcome:
+            case Result():
+                await self._record_result(outcome, before)
+            case Question():
+                await run.record(_decision("question", event, **self.filter.question(outcome)))
+            case _Unknown(cause):
+                await run.record(_unknown(event, self.filter.text(cause)))
+            case _Down(outage) if outages.is_at_fault(outage, call):
+                await self._record_result(Result(f"{outage} {_GIVEN_UP}", "error"), before)
+            case _Down(outage, result):
+                waits = outages.is_waited_out(outage, run.started, run.calls, call)
+                if waits and outages.had_no_effect(outage, self.judged):
+                    await run.record(CallPostponed(call=call.id))
+                else:
+                    await self._record_result(result, before)
+                if waits:
+                    raise outage.saying(self.filter.text(str(outage)))
+
+    def _unanswered(self, cause: str) -> Result | _Unknown | _Down:
+        if self.judged.tool_call.effect == "workspace":
+            return INTERRUPTED
+        if self.judged.tool_call.effect != "read":
+            return _Unknown(cause)
+        result = Result(f"{cause} Try once more, or tell the user.", "error")
+        if server := self.judged.spec.server:
+            message = f"The tool server {server} did not answer. {cause}"
+            return _Down(Outage(message, Service("tools", server), is_certain=False), result)
+        return result
+
+    async def _record_result(self, result: Result, before: Snapshot | None) -> None:
+        if before is not None:
+            result = await asyncio.to_thread(with_changes, result, before, self.filter)
+        result = await asyncio.to_thread(self.filter.result, result)
+        await self.run.record(_finished(self.call, result), *result.facts)
 
 
-def _covers(call: Call, judged: Judged) -> bool:
-    """Whether a person has agreed to this very call, knowing every rule that now asks."""
+def _is_approved(call: Call, judged: JudgedCall) -> bool:
+    """Return whether a person agreed to this exact call, knowing every rule that now asks."""
     if call.delegated:
         return True
-    if not call.asked or not call.settled or not _is_about(call.asked, judged):
+    if not call.asked or not call.settled or call.asked.arguments != judged.event.arguments:
         return False
     if call.resumes:
         return True
     if call.unwarned and judged.proposal.restored:
         return False
     retried = call.settled.verdict == "retry"
-    unchanged = call.asked.fingerprint in (None, judged.spec.fingerprint)
-    known = {*judged.event.rules} <= {*call.asked.rules, "restored", *["repeat"] * retried}
+    unchanged = call.asked.fingerprint == judged.spec.fingerprint
+    excused = {"restored", "repeat"} if retried else {"restored"}
+    known = {*judged.event.rules} <= {*call.asked.rules, *excused}
     return unchanged and known and (retried or now() < (call.asked.expires_at or 0))
-
-
-def _is_about(asked: DecisionOpened, judged: Judged) -> bool:
-    """One from before tools had fingerprints lacks the arguments that its tool has gained since."""
-    given, usual = judged.event.arguments, judged.proposal.defaults
-    gained = {} if asked.fingerprint else {name: usual.get(name) for name in given}
-    return gained | asked.arguments == given
 
 
 def _unknown(judged: CallJudged, cause: str) -> DecisionOpened:
@@ -238,20 +280,18 @@ def _unknown(judged: CallJudged, cause: str) -> DecisionOpened:
 
 
 def _decision(kind: DecisionKind, judged: CallJudged, **details: Any) -> DecisionOpened:
-    shared = judged.model_dump(
-        include={"call", "tool", "arguments", "digest", "rules", "fingerprint"}
-    )
+    fields = {"call", "tool", "arguments", "digest", "rules", "fingerprint"}
+    shared = judged.model_dump(include=fields)
     return DecisionOpened(id=new_id(), kind=kind, **shared, **details)
 
 
 def _finished(call: Call, result: Result) -> CallFinished:
-    first, more = next(iter(result.images), None), list(result.images[1:])
     return CallFinished(
         call=call.id,
         status=result.status,
         text=result.text,
-        image=first,
-        more_images=more,
+        image=result.images[0] if result.images else None,
+        more_images=list(result.images[1:]),
         picture_name=result.picture_name,
         omissions=list(result.omissions),
     )

@@ -1,4 +1,4 @@
-"""From what a model wrote to a ruling: find the real tool, check the arguments, ask policy."""
+"""Judge a call that a model wrote: find the tool, check the arguments, and ask policy."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -32,7 +32,7 @@ _MAX_NARROWINGS = 3
 _CALL_AGAIN = "Correct them and call it again."
 
 
-class Caller(Protocol):
+class CallingRun(Protocol):
     """The run on whose behalf the gateway acts."""
 
     @property
@@ -45,15 +45,15 @@ class Caller(Protocol):
     def tools(self, owner: Account, readable: Sequence[DataClass]) -> RunTools: ...
 
     async def outward_elsewhere(self) -> set[str]:
-        """The digests of the outward effects that the rest of its family has begun."""
+        """Return the digests of the outward effects that this run's relatives have started."""
 
     async def delegate(self, call_id: str, delegation: Delegation) -> None: ...
 
     async def context(self) -> ToolContext:
-        """With the account as it is now, so that a grant revoked during a wait counts."""
+        """Return a context with the account as it is now, so that a revoked grant counts."""
 
     async def require_here(self) -> None:
-        """Raise, before a call is begun, if another process must make it."""
+        """Raise if another process must make the next call."""
 
     async def provenance(self) -> Provenance: ...
 
@@ -62,17 +62,17 @@ class Caller(Protocol):
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedCall:
     spec: Spec
-    use: ToolCall
+    tool_call: ToolCall
     proposal: Proposal
-    #: The last of each is about the call as it would run. Any before it narrowed the call.
+    #: The last ruling and event are about the call as it will run. Earlier ones narrowed it.
     rulings: list[Ruling]
     events: list[CallJudged]
     context: ToolContext
-    #: Of what the call will read.
+    #: The labels of what the call will read.
     reads: Labels
-    #: The standing approval that answers for a person.
+    #: The id of the standing approval that covers the call, if there is one.
     standing: str | None
 
     @property
@@ -105,42 +105,42 @@ class Judged:
 class Judge:
     policy: Policy
 
-    async def judge(self, run: Caller, call: Call, earlier: Collection[str]) -> Judged:
-        """`earlier` has the digests of this request's outward effects. Raises for a bad call."""
+    async def judge(self, run: CallingRun, call: Call, earlier: Collection[str]) -> JudgedCall:
+        """Rule on a call, or raise if it is invalid. `earlier` has the earlier outward digests."""
         if call.cut:
             raise Invalid("It was cut short by the output limit. Do it in smaller steps.")
-        name, arguments = unwrap(
-            call.proposed.name, _parse(call.proposed.name, call.proposed.arguments)
-        )
+        proposed = call.proposed
+        name, arguments = unwrap(proposed.name, _parse_json(proposed.name, proposed.arguments))
         context = await run.context()
-        kit = run.tools(context.owner, context.readable)
+        tools = run.tools(context.owner, context.readable)
         name, arguments = through_a_server(context, name, arguments)
-        spec = await kit.find(name, fresh=not call.resumes)
+        spec = await tools.find(name, fresh=not call.resumes)
         terms = run.started.terms or Terms()
-        if call.number > (terms.max_calls or call.number) and spec not in kit.duties:
+        if terms.max_calls and call.number > terms.max_calls and spec not in tools.feature_tools:
             raise TooLarge(f"All {terms.max_calls} calls are used up. Report what you have found.")
-        if spec.server:  # That may have taken a while.
+        if spec.server:  # Listing its tools may have taken a while.
             context = await run.context()
-        heard = await run.provenance()
+        provenance = await run.provenance()
         rulings: list[Ruling] = []
         events: list[CallJudged] = []
         for _ in range(_MAX_NARROWINGS):
-            use = await asyncio.to_thread(_use, spec, arguments, context, narrowed=bool(rulings))
-            digest = digest_of([spec.name, use.identity])
+            narrowed = bool(rulings)
+            tool_call = await asyncio.to_thread(_parse_call, spec, arguments, context, narrowed)
+            digest = digest_of([spec.name, tool_call.identity])
             proposal = propose(
                 spec,
-                use,
+                tool_call,
                 context.labels,
-                await asyncio.to_thread(heard.facts, spec, use),
+                **await asyncio.to_thread(provenance.facts, spec, tool_call),
                 owner=context.owner.name,
                 groups=context.owner.groups,
-                grants=kit.toolbox.grants_of(context.owner),
+                grants=tools.toolbox.grants_of(context.owner),
                 agent=run.agent.name,
                 lineage=run.started.lineage,
                 rules=terms.rules,
                 origin=run.started.origin,
-                repeat=use.effect == "outward" and digest in earlier,
-                restored=use.effect == "outward" and ANY_EFFECT in earlier,
+                repeat=tool_call.effect == "outward" and digest in earlier,
+                restored=tool_call.effect == "outward" and ANY_EFFECT in earlier,
             )
             rulings.append(ruling := await self._decide(proposal))
             events.append(_event(call, spec, proposal, digest, ruling))
@@ -149,10 +149,10 @@ class Judge:
             arguments = ruling.narrowed
         else:
             raise Forbidden(f"No call can meet the constraints of {', '.join(ruling.rules)}.")
-        reads = Labels() if ruling.outcome == "deny" else await use.labels(context)
-        held = None
+        reads = Labels() if ruling.outcome == "deny" else await tool_call.labels(context)
+        approval = None
         if ruling.outcome == "needs_approval" and not ruling.afresh:
-            held = await context.services.database.read(
+            approval = await context.services.database.read(
                 standing.find,
                 run.started.owner,
                 run.started.scopes.items(),
@@ -160,10 +160,10 @@ class Judge:
                 proposal,
                 ruling.rules,
             )
-        return Judged(spec, use, proposal, rulings, events, context, reads, held)
+        return JudgedCall(spec, tool_call, proposal, rulings, events, context, reads, approval)
 
     async def _decide(self, proposal: Proposal) -> Ruling:
-        """Python can do all that a command can, so the rules about `shell` hold for it too."""
+        """Ask policy. Python can do all that a command can, so the rules on `shell` apply to it."""
         ruling = await self.policy.decide(proposal)
         if proposal.tool != Python.name or ruling.narrowed is not None:
             return ruling
@@ -180,23 +180,20 @@ class Judge:
         return ruling.together_with(other)
 
 
-def propose(
-    spec: Spec, use: ToolCall, labels: Labels, provenance: Json, **circumstances: Any
-) -> Proposal:
+def propose(spec: Spec, call: ToolCall, labels: Labels, **facts: Any) -> Proposal:
     return Proposal(
         tool=spec.name,
         server=spec.server,
         server_class=spec.server_class,
         needs=sorted(spec.grants),
         defaults={name: shown.get("default") for name, shown in spec.parameters.items()},
-        effect=use.effect,
-        location=use.location,
-        arguments=use.arguments,
+        effect=call.effect,
+        location=call.location,
+        arguments=call.arguments,
         data_class=labels.data_class,
         untrusted=labels.untrusted,
         read_private=bool({*labels.stores} - {spec.server}),
-        **provenance,
-        **circumstances,
+        **facts,
     )
 
 
@@ -215,49 +212,48 @@ def _event(call: Call, spec: Spec, proposal: Proposal, digest: str, ruling: Ruli
     )
 
 
-def _use(spec: Spec, arguments: Json, context: ToolContext, *, narrowed: bool) -> ToolCall:
+def _parse_call(spec: Spec, arguments: Json, context: ToolContext, narrowed: bool) -> ToolCall:
     try:
-        use = spec.parse(_plain(arguments)) if narrowed else _converted(spec, arguments)
+        parsed = spec.parse(_normalised(arguments)) if narrowed else _convert(spec, arguments)
     except Invalid as error:
         if narrowed:
             raise Forbidden(f"The policy's constraint does not fit the tool: {error}.") from error
-        # The fault can quote the schema.
-        hidden = spec.server_class == "local-only" != context.labels.data_class
+        # The error can quote the schema, which only a local-only chat may read.
+        hidden = spec.server_class == "local-only" and context.labels.data_class != "local-only"
         fault = "find_tools shows its parameters" if hidden else error
         raise Invalid(f"Invalid arguments for {spec.alias}: {fault}. {_CALL_AGAIN}") from error
-    return use.canonical(context)
+    return parsed.canonical(context)
 
 
-def _converted(spec: Spec, arguments: Json) -> ToolCall:
+def _convert(spec: Spec, arguments: Json) -> ToolCall:
     """Parse the arguments as they are, or else with their types converted by the schema."""
-    *first, last = spellings(_plain(arguments), spec.declaration["function"]["parameters"])
+    *first, last = spellings(_normalised(arguments), spec.declaration["function"]["parameters"])
     for spelling in first:
         with suppress(Invalid):
-            return spec.parse(_plain(spelling))
-    return spec.parse(_plain(last))
+            return spec.parse(_normalised(spelling))
+    return spec.parse(_normalised(last))
 
 
-def _parse(name: str, text: str) -> Json:
+def _parse_json(name: str, text: str) -> Json:
     try:
         arguments = from_json(text, allow_inf_nan=False)
     except ValueError as error:
-        raise Invalid(
-            f"Invalid arguments for {name}: Invalid JSON: {error}. {_CALL_AGAIN}"
-        ) from error
+        message = f"Invalid arguments for {name}: Invalid JSON: {error}. {_CALL_AGAIN}"
+        raise Invalid(message) from error
     if not isinstance(arguments, dict):
         raise Invalid(f"Invalid arguments for {name}: they must be an object. {_CALL_AGAIN}")
     return arguments
 
 
-def _plain(value: Any, depth: int = 0) -> Any:
-    """One spelling for each number, and none that the ledger cannot hold."""
+def _normalised(value: Any, depth: int = 0) -> Any:
+    """Return the value with whole floats as integers. Raise if the ledger cannot store it."""
     if depth > MAX_DEPTH:
         raise Invalid(f"they are nested over the limit of {MAX_DEPTH} levels")
     match value:
         case dict():
-            return {key: _plain(inner, depth + 1) for key, inner in value.items()}
+            return {key: _normalised(inner, depth + 1) for key, inner in value.items()}
         case list():
-            return [_plain(inner, depth + 1) for inner in value]
+            return [_normalised(inner, depth + 1) for inner in value]
         case int() | float() if not abs(value) < 1 << 63:
             raise Invalid("a number is too large")
         case float() if value.is_integer():

@@ -14,11 +14,11 @@ from freehold.ledger.terms import Check
 from freehold.policy.cedar import rules_of_schedule
 from freehold.policy.names import Mention, mentions_in
 from freehold.tools.finding import FindTools
-from freehold.tools.registry import BUILT_IN
-from freehold.tools.servers.calls import alias_of
+from freehold.tools.registry import BUILT_IN, FEATURE_TOOLS
+from freehold.tools.servers.definitions import alias_of
 from freehold.tools.servers.server import Server
 
-# For a server that no account has yet. One that wants a person's own secret is left unasked.
+# A stand-in for a server that is granted to no account yet. It has no personal secrets.
 NOBODY = Account(
     **dict.fromkeys(("id", "name", "guidance"), ""),
     **dict.fromkeys(("admin", "disabled", "sso"), False),
@@ -28,35 +28,33 @@ NOBODY = Account(
     preferences=Preferences(),
 )
 
-#: Tools that only certain runs are given. The packages above this one define them.
-DUTIES = ("checkpoint", "report", "verdict", "propose_skill", "hand_over", "run_program")
-_OWN = (*BUILT_IN, FindTools.name, *DUTIES)
+_OWN = (*BUILT_IN, FindTools.name, *FEATURE_TOOLS)
 
 
 @dataclass(frozen=True)
 class ToolNames:
-    """The tools that exist. A server that does not answer is given the benefit of the doubt."""
+    """The tools that exist. Any name is accepted for a server that does not answer."""
 
     servers: Mapping[str, Server]
     #: By server, the account whose list of tools counts. Other servers are not asked.
-    askers: Mapping[str, Account]
+    accounts: Mapping[str, Account]
 
     @classmethod
     def for_admins(cls, servers: Mapping[str, Server], accounts: Sequence[Account]) -> Self:
-        askers = {n: next(filter(s.is_granted, accounts), NOBODY) for n, s in servers.items()}
-        return cls(servers, askers)
+        granted = {n: next(filter(s.is_granted, accounts), NOBODY) for n, s in servers.items()}
+        return cls(servers, granted)
 
     @classmethod
     def for_owner(cls, servers: Mapping[str, Server], owner: Account) -> Self:
-        """It tells nothing of the tools of a server that is not granted to the owner."""
+        """Return the names that this owner may know: none from a server that is not granted."""
         return cls(servers, {name: owner for name, s in servers.items() if s.is_granted(owner)})
 
     async def ask(self, mentions: Iterable[Mention], *, again: bool = True) -> None:
         """Have the servers that are meant list their tools. The other methods use those lists."""
         prefixes = {_server_of(mention) for mention in mentions} - {""}
-        meant = {n for prefix in prefixes for n in _closest(prefix, self.servers)} & {*self.askers}
+        meant = {n for p in prefixes for n in _closest(p, self.servers) if n in self.accounts}
         await asyncio.gather(
-            *(self.servers[n].glance(self.askers[n], again=again, patient=True) for n in meant)
+            *(self.servers[n].glance(self.accounts[n], again=again, patient=True) for n in meant)
         )
 
     def unanswered(self, mentions: Iterable[Mention]) -> list[str]:
@@ -77,7 +75,8 @@ class ToolNames:
         return tools is not None and not any(fnmatchcase(tool, pattern) for tool in tools)
 
     def suggestion(self, name: str) -> str:
-        tools = [*_OWN, *(tool for server in self.askers for tool in self._tools_of(server) or ())]
+        of_servers = (tool for server in self.accounts for tool in self._tools_of(server) or ())
+        tools = [*_OWN, *of_servers]
         unprefixed = [tool for tool in tools if tool.partition("__")[2] == name]
         return _did_you_mean(unprefixed or _closest(name, tools))
 
@@ -86,7 +85,7 @@ class ToolNames:
         if mention.kind == "Server":
             if name in self.servers:
                 return None
-            return f"there is no tool server {name}.{_did_you_mean(_closest(name, self.askers))}"
+            return f"there is no tool server {name}.{_did_you_mean(_closest(name, self.accounts))}"
         if name in _OWN:
             return None
         whole = name.removesuffix("__*")
@@ -94,18 +93,15 @@ class ToolNames:
             return f'there is no tool {name}. A rule names a whole server as Server::"{whole}".'
         if server in self.servers:
             tools = self._tools_of(server)
-            if (
-                tools is None
-                or name in tools
-                or (mention.is_a_call and name in map(alias_of, tools))
-            ):
+            is_alias = mention.is_a_call and name in map(alias_of, tools or ())
+            if tools is None or name in tools or is_alias:
                 return None
         return f"there is no tool {name}.{self.suggestion(name)}"
 
     def _tools_of(self, server: str) -> list[str] | None:
-        if (asker := self.askers.get(server)) is None or self.servers[server].failure(asker):
+        if (account := self.accounts.get(server)) is None or self.servers[server].failure(account):
             return None
-        return [spec.name for spec in self.servers[server].known(asker)]
+        return [spec.name for spec in self.servers[server].known(account)]
 
 
 def mentions_in_schedule(rules: str, check: Check | None) -> list[Mention]:
@@ -114,7 +110,7 @@ def mentions_in_schedule(rules: str, check: Check | None) -> list[Mention]:
 
 
 def mentions_in_tool_lists(agents: Iterable[Agent]) -> list[Mention]:
-    """The names can be patterns. Built-in tools are checked when an agent's file is read."""
+    """Return the server tools and patterns that agents list. Built-in ones are checked earlier."""
     return [
         Mention(agent.name, tool)
         for agent in agents

@@ -1,4 +1,4 @@
-"""Which calls wait for something that is down, and which tell the model of it."""
+"""Decide whether a call waits for a service that is down, or fails at once."""
 
 import errno
 from pathlib import Path
@@ -8,7 +8,7 @@ from freehold.ledger.events import RunStarted
 from freehold.store.disk import Disk
 from freehold.tools.builtin.library import LibraryTool
 from freehold.tools.calls import Call, Calls
-from freehold.tools.judging import Judged
+from freehold.tools.judging import JudgedCall
 
 #: A call that fails so often, while its server answers probes, is itself at fault.
 _MAX_DOUBTFUL_TRIES = 3
@@ -44,9 +44,9 @@ def _is_of_a_tool(outage: Outage) -> bool:
     return any(service.kind in ("tools", "search", "images") for service in outage.services)
 
 
-def had_no_effect(outage: Outage, judged: Judged) -> bool:
-    """Return whether the call can be made again. Another may have done part of its work."""
-    if judged.use.effect == "read":
+def had_no_effect(outage: Outage, judged: JudgedCall) -> bool:
+    """Return whether the failed call certainly did nothing, so that it can be made again."""
+    if judged.tool_call.effect == "read":
         return True
     kinds = {service.kind for service in outage.services}
     if kinds == {"images"}:
@@ -55,7 +55,7 @@ def had_no_effect(outage: Outage, judged: Judged) -> bool:
         return kinds == {"tools"} and not outage.was_sent
     if kinds in ({"model"}, {"responses"}):
         return True  # A command-line agent reports an outage only before it has done anything.
-    return kinds == {"store"} and isinstance(judged.use, LibraryTool)
+    return kinds == {"store"} and isinstance(judged.tool_call, LibraryTool)
 
 
 def full_disk() -> Outage:

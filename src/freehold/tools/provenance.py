@@ -29,7 +29,7 @@ _FROM_OUTSIDE = ("fetch", "web_search", "browser", "search")
 _MAX_PLACES = 1000
 _OPENING, _CLOSING = "([{<\"'“‘«*`$€£#", ")]}>\"'”’»*`.,;:!?%"  # noqa: RUF001
 _UNSPACED = "\u2e80"  # From here on are scripts that put no space around a Latin word.
-# With a scheme, or a dotted name that has a path, a query or a port after it.
+# An address has a scheme, or is a dotted name followed by a path, a query or a port.
 _URL = re.compile(r"[/\\]{2}[^\s/]|\bwww\.|^\s*[\w@:-]+(\.[\w-]+)+([/?#]|:\d)", re.IGNORECASE)
 _ONE_ADDRESS = re.compile(r"(?:[^\s\"'`<>()\[\]{}|\\,;]|\(\w*\)|\[[\w:]*\])+")
 _NAMES_AN_ADDRESS = re.compile("url|uri|href|link|host|domain|site|endpoint|address|target|server")
@@ -39,7 +39,7 @@ _MAIL = re.compile(rf"[\w.+'-]+@({_HOST})", re.ASCII)
 
 
 class Provenance:
-    """What a branch has been told, and by whom."""
+    """The texts of a branch, each with its source: the owner, a tool or the model."""
 
     def __init__(self, bodies: Iterable[Body]) -> None:
         self.words: list[str] = []
@@ -58,23 +58,23 @@ class Provenance:
                     self.words += leaves(body.answer if body.values is None else body.values)
                 case CallJudged():
                     judged[body.call] = body
-                    # An echo of it is read without its escapes, and so must this be.
+                    # Results are compared without their escapes, so this must be too.
                     written = " ".join(leaves(_own_part(body)))
                     self._texts += [(None, _bare(text)) for text in {written, _unescaped(written)}]
                 case CallFinished() if call := judged.pop(body.call, None):
-                    self._hear(call, body)
+                    self._add_result(call, body)
 
-    def _hear(self, call: CallJudged, result: CallFinished) -> None:
+    def _add_result(self, call: CallJudged, result: CallFinished) -> None:
         if server := (call.facts or {}).get("server") or (call.tool in _FROM_OUTSIDE and call.tool):
             self._texts.append((server, _unescaped(result.text)))
         if call.tool in _FROM_OUTSIDE and result.status == "ok":
             self._visited |= {*leaves(call.arguments.get("url"))}
 
     def typed(self, value: str) -> bool:
-        return any(_stands_in(value, text) for text in self.words)
+        return any(_occurs_whole(value, text) for text in self.words)
 
     def supplied(self, value: str, by: str | None = None) -> bool:
-        """A server may echo what it was sent, so what the model wrote first is the model's."""
+        """Return whether a tool supplied the value, other than by echoing the model's words."""
         bare = _bare(value)
         for server, text in self._texts:
             # A short value, such as an id, turns up in the model's words by chance.
@@ -85,16 +85,16 @@ class Provenance:
                 return True
         return False
 
-    def _gave(self, address: str) -> bool:
-        """Alone. With the words that stood after it, it would carry those to its host."""
+    def _was_given(self, address: str) -> bool:
+        """Return whether the owner or a tool gave this address, with no other words attached."""
         if self.typed(address):
             return len(address.split()) == 1
         return bool(_ONE_ADDRESS.fullmatch(address)) and self.supplied(address)
 
-    def facts(self, spec: Spec, use: ToolCall) -> Json:
-        """The part of a proposal that says where its arguments came from, and where they go."""
+    def facts(self, spec: Spec, call: ToolCall) -> Json:
+        """Return the facts for policy on where a call's arguments came from and where they go."""
         typed, composed, addresses = [], [], []
-        for name, value in use.arguments.items():
+        for name, value in call.arguments.items():
             known = spec.parameters.get(name)
             # The name of an argument that the tool never offered can carry data too.
             values = [*leaves(value, known), *([name] if known is None else [])]
@@ -102,22 +102,23 @@ class Provenance:
             if values and not others:
                 typed.append(name)
             if not spec.server:
-                if name in use.visits:
-                    others = [t for t in values if t not in self._visited and not self._gave(t)]
-                    addresses += [name] * bool(others)
-                composed += [name] * bool(others and name in use.sends)
+                if name in call.visits:
+                    unvisited = (text for text in values if text not in self._visited)
+                    others = [text for text in unvisited if not self._was_given(text)]
+                    if others:
+                        addresses.append(name)
+                if others and name in call.sends:
+                    composed.append(name)
                 continue
             offered = [*leaves([(known or {}).get(key) for key in ("enum", "default")])]
             others = [text for text in others if text not in offered]
             if not all(self.supplied(text, spec.server) for text in others):
                 composed.append(name)
-            visited = (
-                t for t in values if spec.may_fetch and t not in offered and _is_address(name, t)
-            )
-            if not all(map(self._gave, visited)):
+            visited = (text for text in values if text not in offered and _is_address(name, text))
+            if spec.may_fetch and not all(map(self._was_given, visited)):
                 addresses.append(name)
-        destinations = [*use.destinations]
-        places = [[*leaves(use.arguments.get(name))] or [""] for name in destinations]
+        destinations = [*call.destinations]
+        places = [[*leaves(call.arguments.get(name))] or [""] for name in destinations]
         return {
             "typed": sorted(typed),
             "composed": sorted(composed),
@@ -128,7 +129,7 @@ class Provenance:
 
 
 def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
-    """The texts and numbers in a value. With its schema, also the keys that the schema lacks."""
+    """Yield the texts and numbers in a value. With a schema, also yield the keys that it lacks."""
     match value:
         case dict():
             for key, inner in value.items():
@@ -145,7 +146,7 @@ def leaves(value: Any, schema: Json | None = None) -> Iterator[str]:
 
 
 def _own_part(call: CallJudged) -> Json:
-    """An address that the model was given does not become its own by being visited."""
+    """Return the arguments that the model wrote itself, which omits an address it was given."""
     given = call.tool in _FROM_OUTSIDE and not (call.facts or {}).get("composed_addresses")
     return {name: value for name, value in call.arguments.items() if not (given and name == "url")}
 
@@ -156,7 +157,7 @@ def _is_address(name: str, text: str) -> bool:
 
 
 def _bare(text: str) -> str:
-    """Without what a server may tidy in an echo: case, escapes and punctuation."""
+    """Return the text without what a server may change in an echo: case, escapes, punctuation."""
     return re.sub(r"[\W_]+", "", unquote(text).casefold())
 
 
@@ -166,8 +167,8 @@ def _unescaped(text: str) -> str:
     return text
 
 
-def _stands_in(value: str, text: str) -> bool:
-    """As a whole: `bob@example.co` is not in `bob@example.com`, and no more is `b@example.com`."""
+def _occurs_whole(value: str, text: str) -> bool:
+    """Return whether the value occurs whole. `bob@example.co` is not in `bob@example.com`."""
     # A list of addresses may have no spaces.
     gaps: Sequence[str] = ',;"' if "@" in value else '"'
     at = -1

@@ -1,50 +1,27 @@
-"""The tools that ship with Freehold."""
+"""Find the built-in tools: every tool that a module under `builtin/` defines."""
 
-from freehold.tools.builtin import browser, documents, images, research
-from freehold.tools.builtin.activity import Activity
-from freehold.tools.builtin.ask import AskUser
-from freehold.tools.builtin.consult import Consult
-from freehold.tools.builtin.delegate import Collect, Delegate
-from freehold.tools.builtin.escalate import Escalate
-from freehold.tools.builtin.files import EditFile, WriteFile
-from freehold.tools.builtin.history import History
-from freehold.tools.builtin.library import LibraryTool
-from freehold.tools.builtin.plan import Plan
-from freehold.tools.builtin.python import Python
-from freehold.tools.builtin.read_file import ReadFile
-from freehold.tools.builtin.remind import Remind
-from freehold.tools.builtin.schedule import ProposeSchedule
-from freehold.tools.builtin.shell import CheckCommand, Shell, StopCommand
-from freehold.tools.builtin.stores import Recall, Remember, Search, UseSkill
+import importlib
+import pkgutil
+
+from freehold.tools import builtin
+from freehold.tools.finding import CALL_TOOL, FindTools
 from freehold.tools.tool import Tool
 
-_ALL: list[type[Tool]] = [
-    Shell,
-    Python,
-    CheckCommand,
-    StopCommand,
-    ReadFile,
-    WriteFile,
-    EditFile,
-    AskUser,
-    History,
-    LibraryTool,
-    Delegate,
-    Collect,
-    Consult,
-    Escalate,
-    Search,
-    Recall,
-    Remember,
-    UseSkill,
-    Remind,
-    ProposeSchedule,
-    Plan,
-    Activity,
-    *research.TOOLS,
-    *browser.TOOLS,
-    *documents.TOOLS,
-    *images.TOOLS,
-]
+#: Tools that a feature gives only to certain runs. The packages above this one define them.
+FEATURE_TOOLS = ("checkpoint", "report", "verdict", "propose_skill", "hand_over", "run_program")
 
-BUILT_IN = {tool.name: tool for tool in _ALL}
+
+def _discover() -> dict[str, type[Tool]]:
+    found: dict[str, type[Tool]] = {}
+    for module in pkgutil.walk_packages(builtin.__path__, f"{builtin.__name__}."):
+        for value in vars(importlib.import_module(module.name)).values():
+            is_tool = isinstance(value, type) and issubclass(value, Tool) and "name" in vars(value)
+            if not is_tool or value.__module__ != module.name:
+                continue
+            if value.name in (*found, *FEATURE_TOOLS, FindTools.name, CALL_TOOL):
+                raise ValueError(f"{module.name}: there is already a tool named {value.name}.")
+            found[value.name] = value
+    return dict(sorted(found.items()))
+
+
+BUILT_IN = _discover()

@@ -1,4 +1,4 @@
-"""What comes back from a tool, as the ledger and the model may have it."""
+"""Filter what a tool returns before the ledger stores it and the model reads it."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from freehold.ledger.events import Json
-from freehold.tools.judging import Judged
+from freehold.tools.judging import JudgedCall
 from freehold.tools.tool import Question, Result
 from freehold.vault import Vault
 
@@ -20,7 +20,7 @@ class ResultFilter:
     """Masks secrets, and applies the bounds of every ruling on the call."""
 
     vault: Vault
-    judged: Judged
+    judged: JudgedCall
 
     @property
     def seconds(self) -> float:
@@ -65,7 +65,7 @@ class ResultFilter:
 
 
 def _redact(found: re.Match[str]) -> str:
-    """The first group, where the pattern has one, and otherwise all that it matched."""
+    """Redact the match's first group if it has one, and otherwise the whole match."""
     if not found.re.groups or found[1] is None:
         return REDACTED
     start, end = (at - found.start() for at in found.span(1))

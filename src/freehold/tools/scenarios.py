@@ -17,7 +17,7 @@ from freehold.settings.values import MEMBERS
 from freehold.tools.judging import propose
 from freehold.tools.provenance import Provenance
 from freehold.tools.registry import BUILT_IN
-from freehold.tools.servers.calls import Definition
+from freehold.tools.servers.definitions import ToolDefinition
 from freehold.tools.servers.server import Server
 from freehold.tools.tool import Spec
 
@@ -33,7 +33,7 @@ class Scenario(BaseModel, extra="forbid", strict=True):
     said: str = ""
     user: str = "someone"
     groups: list[str] = [MEMBERS]
-    #: By default, those that the tool needs.
+    #: By default, the grants that the tool needs.
     grants: list[str] | None = None
     agent: str = SUPERVISOR
     origin: Origin = "app"
@@ -69,31 +69,29 @@ def try_file(
 
 
 def _spec(scenario: Scenario, servers: Mapping[str, Server]) -> Spec:
-    """No server is asked, so its tool is taken to have the arguments that it is given."""
+    """Return the tool's spec. No server is asked, so its tool takes whatever it is given."""
     server, _, name = scenario.tool.partition("__")
     if scenario.tool in BUILT_IN:
         return BUILT_IN[scenario.tool].spec()
     if server not in servers or not name:
         raise Invalid(f"{scenario.tool} is neither built in, nor of a tool server in the settings")
     schema = {"properties": dict.fromkeys(scenario.arguments, True)}
-    return servers[server].spec_of(Definition(name, "", schema))
+    return servers[server].spec_of(ToolDefinition(name, "", schema))
 
 
 def _decide(scenario: Scenario, rulebook: Rulebook, spec: Spec) -> Ruling:
-    use, heard = (
-        spec.parse(scenario.arguments),
-        Provenance([RunSteered(text=scenario.said, origin=scenario.origin)]),
-    )
+    call = spec.parse(scenario.arguments)
+    provenance = Provenance([RunSteered(text=scenario.said, origin=scenario.origin)])
     labels = Labels(
         data_class=scenario.data_class,
         untrusted=scenario.untrusted,
-        stores=("another store",) * scenario.read_private,
+        stores=("another store",) if scenario.read_private else (),
     )
     proposal = propose(
         spec,
-        use,
+        call,
         labels,
-        heard.facts(spec, use),
+        **provenance.facts(spec, call),
         owner=scenario.user,
         grants=sorted(spec.grants) if scenario.grants is None else scenario.grants,
         **scenario.model_dump(include={"groups", "agent", "origin", "repeat"}),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -15,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from freehold.accounts.people import Account
 from freehold.errors import Conflict, Invalid, describe
 from freehold.labels import DataClass, Labels
-from freehold.ledger.events import Body, CallStatus, Effect, Json, Purpose, RunStarted
+from freehold.ledger.events import Body, CallStatus, Effect, FilesChanged, Json, Purpose, RunStarted
 from freehold.media.fees import Payer
 from freehold.models import tokens
 from freehold.network.proxy import Proxy
@@ -36,17 +37,17 @@ class Finder(Protocol):
 
 @dataclass(frozen=True)
 class ToolContext:
-    """All that a tool can touch."""
+    """Everything that a tool can read or change."""
 
     services: Services
     run_id: str
     started: RunStarted
     calls: Calls
     workspace: Workspace
-    #: Makes a way out to some hosts, or with none named to any, that records them in the run.
+    #: Makes a proxy to these hosts, or to any if none is named, that records them in the run.
     proxy: Callable[[Sequence[str]], Proxy]
     saved_messages: Callable[[], Awaitable[Sequence[str]]]
-    #: The owner's runs of these classes in so many hours, in words, with their labels.
+    #: Describes the owner's runs of these classes in the last hours, and returns their labels.
     activity: Callable[[int, Collection[DataClass]], Awaitable[tuple[str, Labels]]]
     finder: Finder
     skills: Mapping[str, Skill]
@@ -55,7 +56,7 @@ class ToolContext:
     labels: Labels
     #: The classes of data that the run's model may be sent.
     readable: Sequence[DataClass]
-    #: Shows viewers how the call stands, and the share that is done. No words ends that.
+    #: Shows viewers a status line and the share that is done. An empty line removes it.
     progress: Callable[[str, float | None], None]
     #: The time that a tool spends inside this does not count against the agent's limit.
     waiting: Callable[[], AbstractContextManager[None]] = nullcontext
@@ -85,9 +86,9 @@ class ToolContext:
 class Result:
     text: str
     status: CallStatus = "ok"
-    #: `data:` addresses.
+    #: Each image is a `data:` URL.
     images: Sequence[str] = ()
-    #: Recorded with it.
+    #: Events that are recorded together with the result.
     facts: Sequence[Body] = ()
     #: What could not be read of a file, which the person is told.
     omissions: Sequence[str] = ()
@@ -103,16 +104,16 @@ class Question:
     #: The JSON Schema of the answer.
     form: Json | None = None
     link: str | None = None
-    #: What `ToolCall.resume` needs in order to go on with the answer.
+    #: The token that `ToolCall.resume` is given with the answer.
     resume: str | None = None
 
 
 @dataclass(frozen=True)
 class Brief:
-    """All that a child run is given."""
+    """The job that a child run is given."""
 
     id: str
-    #: Empty for its parent's.
+    #: If this is empty, the child has its parent's agent.
     agent: str
     text: str
     purpose: Purpose = "subagent"
@@ -132,6 +133,9 @@ Outcome = Result | Question | Delegation
 
 class ToolCall(ABC):
     """One call, with valid arguments."""
+
+    #: The arguments of a built-in tool that are addresses to which it connects.
+    visits: ClassVar[Collection[str]] = ()
 
     @property
     @abstractmethod
@@ -157,9 +161,9 @@ class ToolCall(ABC):
         return ()
 
     @property
-    def visits(self) -> Collection[str]:
-        """For a built-in tool, the arguments that are addresses to which it goes."""
-        return ()
+    def may_write(self) -> bool:
+        """Whether files in the workspace can change while this call runs."""
+        return self.effect != "read"
 
     @property
     def sends(self) -> Collection[str]:
@@ -167,19 +171,19 @@ class ToolCall(ABC):
         return self.arguments.keys()
 
     async def labels(self, context: ToolContext) -> Labels:
-        """Of what it is about to read."""
+        """Return the labels of what the call is about to read."""
         return Labels()
 
     def preview(self, context: ToolContext) -> str | None:
-        """What a person who is asked to approve it should see, besides its arguments."""
+        """Return what a person who approves the call should see besides its arguments."""
         return None
 
     async def picture(self, context: ToolContext) -> str | None:
-        """A `data:` address of what they should see with it."""
+        """Return the `data:` URL of an image to show with the approval."""
         return None
 
     def canonical(self, context: ToolContext) -> Self:
-        """The same call in the one spelling that policy judges and people approve."""
+        """Return the call in the one spelling that policy judges and people approve."""
         return self
 
     @abstractmethod
@@ -189,22 +193,31 @@ class ToolCall(ABC):
         """Go on after a wait. An answer has `text` or a form's fields, and is None if declined."""
         raise Invalid("This tool cannot go on after a question.")
 
+    def describe_changes(self, result: Result, changes: FilesChanged | None) -> Result:
+        """Return the result with whatever the model should be told about the changed files."""
+        return result
+
 
 @dataclass(frozen=True)
 class Spec:
-    #: As policy and people know it.
+    #: The full name, which policy and people use.
     name: str
-    #: As the model is told of it, perhaps under a shorter name.
+    #: What the model is sent. It may have a shortened name, the `alias`.
     declaration: Json
     parse: Callable[[Json], ToolCall]
     grants: frozenset[str]
     timeout_seconds: float
     server: str | None = None
     server_class: str = ""
-    #: All that its server says of it.
+    #: The description and schema from the tool's server, from which the fingerprint is made.
     definition: Any = None
-    #: An address among its arguments may be visited. Otherwise it is only a word in a query.
+    #: Whether the tool may connect to an address in its arguments, and not only search for it.
     may_fetch: bool = True
+    cue: str = ""
+
+    def is_cued_by(self, message: str) -> bool:
+        """Return whether the message has a word that suggests this tool to a small model."""
+        return bool(self.cue and re.search(self.cue, message[:2000], re.IGNORECASE))
 
     @property
     def alias(self) -> str:
@@ -216,7 +229,7 @@ class Spec:
 
     @cached_property
     def size(self) -> int:
-        """Of its declaration, in tokens."""
+        """The size of the declaration, in tokens."""
         return tokens.estimate(orjson.dumps(self.declaration))
 
     @cached_property
@@ -243,13 +256,24 @@ def _no_nul(text: str) -> str:
 SystemText = Annotated[str, Field(min_length=1), AfterValidator(_no_nul)]
 
 
-class Tool(BaseModel, ToolCall, frozen=True, extra="forbid"):
+class Arguments(BaseModel, extra="forbid"):
+    @classmethod
+    def parse(cls, arguments: Json) -> Self:
+        try:
+            return cls.model_validate(arguments)
+        except ValidationError as error:
+            raise Invalid(describe(error.errors())) from error
+
+
+class Tool(Arguments, ToolCall, frozen=True):
     """A built-in tool. Fields are the arguments, and the docstring is what the model reads."""
 
     name: ClassVar[str]
     declared_effect: ClassVar[Effect]
     grants: ClassVar[frozenset[str]] = frozenset({"workspace"})
     timeout_seconds: ClassVar[float] = 60
+    #: A small model can pick this tool for a message that matches this regular expression.
+    cue: ClassVar[str] = ""
 
     @property
     def arguments(self) -> Json:
@@ -260,15 +284,18 @@ class Tool(BaseModel, ToolCall, frozen=True, extra="forbid"):
         return self.declared_effect
 
     @classmethod
+    def declaration(cls) -> Json:
+        return declaration_of(cls, cls.name)
+
+    @classmethod
     @cache
     def spec(cls) -> Spec:
-        return Spec(
-            cls.name, declaration_of(cls, cls.name), cls.parse, cls.grants, cls.timeout_seconds
-        )
+        declaration = cls.declaration()
+        return Spec(cls.name, declaration, cls.parse, cls.grants, cls.timeout_seconds, cue=cls.cue)
 
     @classmethod
     def spec_with(cls, **private: Any) -> Spec:
-        """For a tool that needs more than its place has: each call gets these as `_NAME`."""
+        """Return a spec whose calls get each of these values as the private attribute `_NAME`."""
 
         def parse(arguments: Json) -> ToolCall:
             tool = cls.parse(arguments)
@@ -282,13 +309,6 @@ class Tool(BaseModel, ToolCall, frozen=True, extra="forbid"):
         if len(context.calls.open) > 1:
             raise Conflict(f"Refused: {self.name} must be the last call of a reply.")
 
-    @classmethod
-    def parse(cls, arguments: Json) -> Self:
-        try:
-            return cls.model_validate(arguments)
-        except ValidationError as error:
-            raise Invalid(describe(error.errors())) from error
-
 
 def declaration_of(arguments: type[BaseModel], name: str) -> Json:
     schema = arguments.model_json_schema()
@@ -298,9 +318,6 @@ def declaration_of(arguments: type[BaseModel], name: str) -> Json:
         parameter: {key: field[key] for key in shown if key in field}
         for parameter, field in schema["properties"].items()
     }
-    parameters = {
-        "type": "object",
-        "properties": properties,
-        "required": schema.get("required", []),
-    }
+    required = schema.get("required", [])
+    parameters = {"type": "object", "properties": properties, "required": required}
     return declare(name, " ".join(schema["description"].split()), parameters)

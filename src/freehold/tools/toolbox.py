@@ -32,7 +32,7 @@ _EVERYDAY_OPTIONS = ("find",)
 @dataclass(frozen=True)
 class Toolbox:
     servers: Mapping[str, Server]
-    #: What tool servers' tools may take of a prompt.
+    #: The most tokens that tool servers' declarations may take in a prompt.
     prompt_tokens: int
 
     def granted(self, owner: Account) -> list[Server]:
@@ -54,14 +54,14 @@ class Toolbox:
 
 @dataclass(frozen=True)
 class RunTools:
-    """The tools of one run, as things stand."""
+    """The tools that one run has now."""
 
     toolbox: Toolbox
     agent: Agent
     owner: Account
     #: The classes of data that the run's model may be sent.
     readable: Collection[DataClass]
-    duties: Sequence[Spec] = ()
+    feature_tools: Sequence[Spec] = ()
     #: Built-in tools that this run goes without.
     without: Collection[str] = ()
     small: bool = False
@@ -74,15 +74,15 @@ class RunTools:
         if "python" not in self._usable and "shell" in self._usable:
             everyday.append(self._usable["shell"])
         declared = [simplified(spec) for spec in everyday]
-        declared += [spec.declaration for spec in self.duties]
+        declared += [spec.declaration for spec in self.feature_tools]
         if self._servers or self._usable.keys() - {spec.name for spec in everyday}:
-            declared += finding.pair([], [server.name for server in self._servers])
+            declared += finding.declarations([], [server.name for server in self._servers])
         return declared
 
     async def others(self) -> list[Spec]:
         """Return the tools that a small model's prompt leaves out."""
         await asyncio.gather(*(server.glance(self.owner) for server in self._servers))
-        specs = [spec for server in self._open() for spec in self._specs(server)]
+        specs = [spec for server in self._searchable() for spec in self._specs(server)]
         return specs + [spec for name, spec in self._usable.items() if name not in EVERYDAY]
 
     def only_reads(self, spec: Spec) -> bool:
@@ -98,31 +98,30 @@ class RunTools:
         return name in self._usable
 
     async def declare(self, *, afresh: bool, most: float = math.inf) -> list[Json]:
-        """Past `most` tokens, the built-in tools that the agent lists last are left out."""
-        specs = [spec for spec in self._built_in if spec.name not in self._occasional]
+        """Return the prompt's tools. Past `most` tokens, the last built-in ones are left out."""
+        specs = [spec for spec in self._built_in if spec.name not in self._on_demand]
         titles = [server.title for server in self._servers]
-        pair = finding.pair([*self._occasional], titles) * self._finds
+        pair = finding.declarations([*self._on_demand], titles) if self._has_finder else []
         sizes = itertools.accumulate(spec.size for spec in specs)
         pair_size = tokens.estimate(orjson.dumps(pair))
         most -= pair_size
-        fitting = (
-            s for s, size in zip(specs, sizes, strict=True) if size <= most or s in self.duties
-        )
+        fitting = [spec for spec, size in zip(specs, sizes, strict=True) if size <= most]
+        fitting += [spec for spec in specs[len(fitting) :] if spec in self.feature_tools]
         declared = [spec.declaration for spec in fitting] + pair
         await asyncio.gather(*(s.glance(self.owner, again=afresh) for s in self._servers))
         left = most + pair_size - tokens.estimate(orjson.dumps(declared))
         room = min(self.toolbox.prompt_tokens, left)
-        for server in self._open():
+        for server in self._searchable():
             tools = [spec.declaration for spec in self._specs(server)]
             if tools and (size := tokens.estimate(orjson.dumps(tools))) <= room:
                 declared, room = declared + tools, room - size
         return declared
 
     def withdrew(self, declared: Collection[str]) -> bool:
-        """A server that is down, or has changed its list, is no reason to rebuild a prompt."""
+        """Return whether a declared tool was withdrawn. One on a granted server never counts."""
         servers = {server.name for server in self._servers}
         held = {spec.name for spec in self._built_in}
-        held |= {FindTools.name, finding.CALL_TOOL} if self._finds else set()
+        held |= {FindTools.name, finding.CALL_TOOL} if self._has_finder else set()
         return any(
             name.partition("__")[0] not in servers if "__" in name else name not in held
             for name in declared
@@ -132,20 +131,20 @@ class RunTools:
         return any(spec.name == name for spec in self._built_in)
 
     async def require(self, name: str) -> None:
-        """Raise, unless it has this tool."""
+        """Raise unless the agent has this tool and the owner has its grants."""
         try:
             spec = await self.find(name, fresh=False)
         except NotFound:
             raise Forbidden(f"This work needs the tool {name}, which its agent lacks.") from None
-        for grant in spec.grants - {*self.toolbox.grants_of(self.owner)}:
-            raise Forbidden(f"This work needs the tool {name}, and so the grant {grant}.")
+        if missing := spec.grants - {*self.toolbox.grants_of(self.owner)}:
+            raise Forbidden(f"This work needs the tool {name}, and so the grant {min(missing)}.")
 
     async def find(self, name: str, *, fresh: bool) -> Spec:
-        if duty := next((spec for spec in self.duties if spec.name == name), None):
-            return duty
+        if spec := next((spec for spec in self.feature_tools if spec.name == name), None):
+            return spec
         if name in BUILT_IN and self.agent.may_call(name) and name not in self.without:
             return BUILT_IN[name].spec()
-        if name == FindTools.name and self._finds:
+        if name == FindTools.name and self._has_finder:
             return FindTools.spec()
         server = self.toolbox.servers.get(name.partition("__")[0])
         if server and self.agent.may_use(server.name):
@@ -157,23 +156,23 @@ class RunTools:
             if spec and self.agent.may_call(spec.name):
                 return spec
         offered = [spec.name for spec in self._built_in]
-        offered += [f"those that {FindTools.name} finds"] * self._finds
-        raise NotFound(
-            f"There is no tool named {name!r}. The tools are: {', '.join(offered) or 'none'}."
-        )
+        if self._has_finder:
+            offered.append(f"those that {FindTools.name} finds")
+        names = ", ".join(offered) or "none"
+        raise NotFound(f"There is no tool named {name!r}. The tools are: {names}.")
 
     def labels_of_search(self, query: str) -> Labels:
         if self._named(query) or not self._servers:
             return Labels()
         labels = Labels.having_read("tool servers' descriptions of their tools")
-        kept = any(server.settings.data_class == "local-only" for server in self._open(query))
+        kept = any(server.settings.data_class == "local-only" for server in self._searchable(query))
         return labels | Labels(data_class="local-only" if kept else "public")
 
     async def search(self, query: str, room: int) -> str:
         if named := self._named(query):
             return finding.search(named, query, room)
         await asyncio.gather(*(s.glance(self.owner, patient=True) for s in self._servers))
-        specs = [spec for server in self._open(query) for spec in self._specs(server)]
+        specs = [spec for server in self._searchable(query) for spec in self._specs(server)]
         self._require_sought_servers(query, specs)
         # A small window may have had no room for some.
         specs += [spec for spec in self._built_in if spec.name not in self.unusable]
@@ -182,12 +181,12 @@ class RunTools:
 
     def _require_sought_servers(self, query: str, specs: Sequence[Spec]) -> None:
         """Raise if the tool that is sought is likely to be on a server that is down."""
-        for server in self._open(query):
+        for server in self._searchable(query):
             failure = server.failure(self.owner)
             if not isinstance(failure, Outage) or server.known(self.owner):
                 continue
             is_named = server.name.lower() in query.lower()
-            if is_named or not finding.ranked([*specs, *self._occasional.values()], query):
+            if is_named or not finding.ranked([*specs, *self._on_demand.values()], query):
                 raise failure.saying(server.trouble(self.owner) or "")
 
     @cached_property
@@ -199,25 +198,25 @@ class RunTools:
         )
         grants = {*self.owner.grants}
         held = (s for s in specs if s.grants <= grants and self.agent.may_call(s.name))
-        return [*held, *self.duties]
+        return [*held, *self.feature_tools]
 
     @cached_property
     def _usable(self) -> dict[str, Spec]:
-        specs = (spec for spec in self._built_in if spec not in self.duties)
+        specs = (spec for spec in self._built_in if spec not in self.feature_tools)
         return {spec.name: spec for spec in specs if spec.name not in self.unusable}
 
     @cached_property
-    def _occasional(self) -> dict[str, Spec]:
+    def _on_demand(self) -> dict[str, Spec]:
         """Built-in tools that the prompt only names."""
         return {spec.name: spec for spec in self._built_in if spec.name in self.agent.more_tools}
 
     @property
-    def _finds(self) -> bool:
-        return bool(self._servers or self._occasional or self.small)
+    def _has_finder(self) -> bool:
+        return bool(self._servers or self._on_demand or self.small)
 
     def _named(self, query: str) -> list[Spec]:
-        """Asked for by name, these come without any words of a tool server's."""
-        specs = [self._occasional.get(name) for name in query.replace(",", " ").split()]
+        """Return the built-in tools that the query names, if it consists only of such names."""
+        specs = [self._on_demand.get(name) for name in query.replace(",", " ").split()]
         return [*filter(None, specs)] if all(specs) else []
 
     @cached_property
@@ -228,8 +227,8 @@ class RunTools:
             if self.agent.may_use(server.name) and server.settings.data_class in self.readable
         ]
 
-    def _open(self, query: str = "") -> list[Server]:
-        """Descriptions can hold data. A local-only server's are read only by asking for them."""
+    def _searchable(self, query: str = "") -> list[Server]:
+        """Return the servers to search. A local-only one must be named: its list can hold data."""
         return [
             server
             for server in self._servers

@@ -1,4 +1,4 @@
-"""What a model can have done in its job's tabs."""
+"""The actions that a model can take in its job's tabs."""
 
 import asyncio
 import time
@@ -11,8 +11,8 @@ from playwright.async_api import Error, Locator
 from playwright.async_api import TimeoutError as Late
 
 from freehold.browser.driver import downloads
-from freehold.browser.driver.looking import PASSWORD, Look, at, look, photograph
-from freehold.browser.driver.profile import Profile, hide
+from freehold.browser.driver.profile import UserProfile, hide
+from freehold.browser.driver.reading import PASSWORD, PageReading, at, read_page, screenshot_of
 from freehold.browser.driver.tabs import Tab, Tabs, reason_of
 from freehold.browser.pages import HEIGHT, NO_PASSWORDS, WIDTH, Download, Element, View
 from freehold.errors import Conflict, FreeholdError, Invalid, NotFound, Unanswered, Unavailable
@@ -30,8 +30,8 @@ _OUTLINE = """(element) => {
 }"""
 
 
-class Agent:
-    def __init__(self, tabs: Tabs, profile: Profile) -> None:
+class AgentActions:
+    def __init__(self, tabs: Tabs, profile: UserProfile) -> None:
         self._tabs, self._profile = tabs, profile
         work: dict[str, Callable[..., Awaitable[Any]]] = {
             "navigate": self._navigate,
@@ -48,28 +48,28 @@ class Agent:
             "download": self._download,
         }
         self.orders: dict[str, Callable[..., Awaitable[Any]]] = {
-            name: partial(self._in_turn, step) for name, step in work.items()
+            name: partial(self._locked, step) for name, step in work.items()
         }
         self.orders |= {"discard": downloads.discard, "check": self._check}
 
-    async def _in_turn(self, step: Callable[..., Awaitable[Any]], job: str, **details: Any) -> Any:
-        async with self._tabs.turns[job]:
+    async def _locked(self, step: Callable[..., Awaitable[Any]], job: str, **details: Any) -> Any:
+        async with self._tabs.locks[job]:
             return await step(job, **details)
 
-    async def _look(self, tab: Tab) -> Look:
+    async def _look(self, tab: Tab) -> PageReading:
         async with tab.in_time():
             try:
-                return await look(tab, self._profile)
+                return await read_page(tab, self._profile)
             except Error:
                 tab.require_size()
                 await tab.settle()  # It went somewhere else while it was being read.
-                return await look(tab, self._profile)
+                return await read_page(tab, self._profile)
 
     async def _view(self, job: str, tab: Tab | None = None) -> View:
         tab = tab or self._tabs.current(job)
         return self._with_notes(tab, await self._look(tab))
 
-    def _with_notes(self, tab: Tab, seen: Look) -> View:
+    def _with_notes(self, tab: Tab, seen: PageReading) -> View:
         notes, tab.notes = [hide(seen.hidden, note) for note in tab.notes], []
         if tab.stopped:
             notes.append(
@@ -91,21 +91,21 @@ class Agent:
         await tab.settle()
         return await self._view(job, tab)
 
-    async def _verified(self, job: str, page: str, ref: str, element: dict[str, Any]) -> Look:
-        """The call was judged on an earlier view, perhaps hours ago."""
+    async def _recheck(self, job: str, page: str, ref: str, element: dict[str, Any]) -> PageReading:
+        """Read the page again, and raise if the element has changed since the call was judged."""
         seen = await self._look(self._tabs.current(job))
         if seen.view.url != page or seen.view.elements.get(ref) != Element(**element):
             raise Conflict(_CHANGED)
         return seen
 
     async def _follow(self, job: str, **target: Any) -> View:
-        """By its address. A click would run the link's script, which could do anything."""
-        return await self._navigate(job, (await self._verified(job, **target)).links[target["ref"]])
+        """Go to a link's address. A click would run the link's script, which could do anything."""
+        return await self._navigate(job, (await self._recheck(job, **target)).links[target["ref"]])
 
     async def _operate(
         self, job: str, action: str, text: str, enter: bool, approved: bool, **target: Any
     ) -> View:
-        seen, tab = await self._verified(job, **target), self._tabs.current(job)
+        seen, tab = await self._recheck(job, **target), self._tabs.current(job)
         if seen.view.guarded and not approved:
             raise Conflict(_CHANGED)
         control = at(tab.page, target["ref"])
@@ -129,19 +129,20 @@ class Agent:
                 raise Unanswered(self._profile.hide(reason)) from error
         finally:
             tab.wants_download = False
-        return await self._afterwards(job, tab)
+        return await self._view_after(job, tab)
 
     async def _prepare(
         self, control: Locator, action: str, text: str, enter: bool
     ) -> list[Callable[[], Awaitable[Any]]]:
-        """All that can be refused is refused here, when it is sure that nothing has happened."""
+        """Return the action's steps. Every refusal happens here, before anything has been done."""
         try:
             if action == "type":
                 if await control.evaluate(_TAKES_A_PASSWORD):
                     raise Invalid(NO_PASSWORDS)
                 if not await control.is_editable():
                     raise Invalid("That field cannot be changed.")
-                return [partial(control.fill, text), *[partial(control.press, "Enter")] * enter]
+                fill = partial(control.fill, text)
+                return [fill, partial(control.press, "Enter")] if enter else [fill]
             if action == "select":
                 if text not in await control.evaluate(_OPTIONS):
                     raise Invalid("It has no such option. If it is not a plain list, click it.")
@@ -151,8 +152,8 @@ class Agent:
             raise Conflict("Not done: it is disabled, or something covers it.") from error
         return [partial(control.click, no_wait_after=True)]
 
-    async def _afterwards(self, job: str, tab: Tab) -> View:
-        """The deed is done. If that were reported as a failure, the model would do it again."""
+    async def _view_after(self, job: str, tab: Tab) -> View:
+        """Return the view after an action. It never fails, or the model would repeat the action."""
         try:
             tab.require_size()
             now = self._tabs.current(job)
@@ -188,7 +189,7 @@ class Agent:
             await tab.settle()
         except Error as error:
             raise Unanswered(self._profile.hide(reason_of(error))) from error
-        return await self._afterwards(job, tab)
+        return await self._view_after(job, tab)
 
     async def _scroll(self, job: str) -> View:
         tab = self._tabs.current(job)
@@ -199,7 +200,7 @@ class Agent:
         return await self._view(job)
 
     async def _wait(self, job: str, text: str, seconds: float) -> View:
-        """It looks in the view, so that it cannot be used to guess what is hidden."""
+        """Wait for a text in the masked view, so that waiting cannot reveal what is hidden."""
         tab, deadline = self._tabs.current(job), time.monotonic() + seconds
         await asyncio.sleep(0 if text else seconds)
         while True:
@@ -227,31 +228,30 @@ class Agent:
 
     async def _screenshot(self, job: str) -> View:
         seen = await self._look(tab := self._tabs.current(job))
-        seen.view.picture = await photograph(tab, seen)
+        seen.view.picture = await screenshot_of(tab, seen)
         return self._with_notes(tab, seen)
 
     async def _picture(self, job: str, ref: str) -> str:
         seen = await self._look(tab := self._tabs.current(job))
         if ref not in seen.view.elements:
-            return await photograph(tab, seen)
+            return await screenshot_of(tab, seen)
         async with tab.in_time():
             outline = await at(tab.page, ref).evaluate_handle(_OUTLINE)
-            picture = await photograph(tab, seen)
+            picture = await screenshot_of(tab, seen)
             await outline.evaluate("(animation) => animation.cancel()")
         return picture
 
     async def _download(self, job: str, url: str = "", **target: Any) -> View:
-        url = url or (await self._verified(job, **target)).links[target["ref"]]
+        url = url or (await self._recheck(job, **target)).links[target["ref"]]
         # Any site could have redirected to one that knows the owner.
-        return View(
-            "", signed_in=True, download=self._named(await downloads.fetch(self._tabs, url))
-        )
+        download = self._named(await downloads.fetch(self._tabs, url))
+        return View("", signed_in=True, download=download)
 
     async def _check(self) -> str:
         tab = await self._tabs.new("")
         await tab.page.set_content("<button>Well</button>")
         seen = await self._look(tab)
-        if not (seen.view.elements and await photograph(tab, seen)):
+        if not (seen.view.elements and await screenshot_of(tab, seen)):
             raise Unavailable("The browser starts, but shows no page.")
         browser = self._tabs.context.browser
         return browser.version if browser else ""

@@ -10,7 +10,7 @@ from typing import Any
 from playwright import async_api as playwright
 
 from freehold.browser.driver.tabs import Tabs
-from freehold.browser.pages import DOWNLOADS, Download, Limits
+from freehold.browser.pages import DOWNLOADS, Download, PageLimits
 from freehold.errors import FreeholdError, TooLarge, Unavailable
 
 _FOLDER = Path(DOWNLOADS)
@@ -27,7 +27,7 @@ async def discard(file: str) -> None:
     (_FOLDER / file).unlink(missing_ok=True)
 
 
-def _too_large(limits: Limits) -> TooLarge:
+def _too_large(limits: PageLimits) -> TooLarge:
     return TooLarge(f"The file is over the limit of {limits.download_mib} MiB.")
 
 
@@ -37,7 +37,7 @@ def _largest_in_progress() -> int:
     return 0
 
 
-async def finish(download: playwright.Download, limits: Limits) -> Download:
+async def finish(download: playwright.Download, limits: PageLimits) -> Download:
     deadline, most = time.monotonic() + limits.download_seconds, limits.download_mib << 20
     ended = asyncio.create_task(download.failure())
     try:
@@ -59,7 +59,7 @@ async def finish(download: playwright.Download, limits: Limits) -> Download:
 
 
 async def fetch(tabs: Tabs, url: str) -> Download:
-    """In a page of its own. Whatever the address has is saved, even if Chromium could show it."""
+    """Download a URL in a page of its own, even if Chromium could show its content."""
     page, limits = await tabs.blank_page(), tabs.limits
     begun: asyncio.Queue[playwright.Download | FreeholdError] = asyncio.Queue()
     page.on("download", begun.put_nowait)
@@ -98,15 +98,16 @@ def _header(headers: list[dict[str, str]], name: str) -> str:
     return next((header["value"] for header in headers if header["name"].lower() == name), "")
 
 
-def _refusal(status: int, headers: list[dict[str, str]], limits: Limits) -> FreeholdError | None:
+def _refusal(
+    status: int, headers: list[dict[str, str]], limits: PageLimits
+) -> FreeholdError | None:
     if not status:
         return Unavailable("The site could not be reached.")
     if status != 200:
         return Unavailable(f"The site answered with the status {status}, and no file.")
     size = _header(headers, "content-length")
-    return (
-        _too_large(limits) if size.isdecimal() and int(size) > limits.download_mib << 20 else None
-    )
+    is_too_large = size.isdecimal() and int(size) > limits.download_mib << 20
+    return _too_large(limits) if is_too_large else None
 
 
 def _attached(headers: list[dict[str, str]]) -> list[dict[str, str]]:

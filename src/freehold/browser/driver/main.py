@@ -10,12 +10,12 @@ from typing import Any
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
 from freehold.browser.driver import downloads
-from freehold.browser.driver.agent import Agent
-from freehold.browser.driver.owner import Owner
-from freehold.browser.driver.profile import CHROMIUM, Profile
+from freehold.browser.driver.agent import AgentActions
+from freehold.browser.driver.owner import OwnerActions
+from freehold.browser.driver.profile import CHROMIUM, UserProfile
 from freehold.browser.driver.tabs import Tabs, reason_of
 from freehold.browser.driver.websockets import WebSocketGate
-from freehold.browser.pages import HEIGHT, WIDTH, Limits, packed, unpack
+from freehold.browser.pages import HEIGHT, WIDTH, PageLimits, packed, unpack
 from freehold.errors import FreeholdError
 
 # Chromium heeds only the last such list, so this one repeats Playwright's. The first two would
@@ -42,7 +42,7 @@ class Driver:
     def __init__(self, playwright: Playwright, program: str) -> None:
         self._playwright, self._program = playwright, program
         self._orders: dict[str, Callable[..., Awaitable[Any]]] = {"start": self._start}
-        self._open: tuple[BrowserContext, Profile] | None = None
+        self._open: tuple[BrowserContext, UserProfile] | None = None
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._input = asyncio.StreamReader()
 
@@ -87,7 +87,7 @@ class Driver:
         sys.stdout.buffer.flush()
 
     async def _start(self, proxy_port: int, **limits: Any) -> None:
-        profile, gate = Profile(), await WebSocketGate.open(proxy_port)
+        profile, gate = UserProfile(), await WebSocketGate.open(proxy_port)
         context = await self._playwright.chromium.launch_persistent_context(
             CHROMIUM,
             executable_path=self._program,
@@ -102,9 +102,9 @@ class Driver:
         context.on("close", lambda _: self._input.feed_eof())
         await profile.restore(context)
         self._open = context, profile
-        tabs = await Tabs.of(context, Limits(**limits))
+        tabs = await Tabs.of(context, PageLimits(**limits))
         gate.may_connect = tabs.may_connect
-        self._orders = Agent(tabs, profile).orders | Owner(tabs, profile).orders
+        self._orders = AgentActions(tabs, profile).orders | OwnerActions(tabs, profile).orders
 
     async def _save(self) -> None:
         if self._open:
@@ -112,7 +112,7 @@ class Driver:
                 await self._open[1].save(self._open[0])
 
     async def _keep_saving(self) -> None:
-        """A page can renew its cookies while nobody gives an order."""
+        """Save the profile regularly, since a page can renew its cookies between orders."""
         while True:
             await asyncio.sleep(_SAVE_SECONDS)
             await self._save()

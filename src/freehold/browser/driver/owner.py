@@ -1,4 +1,4 @@
-"""The owner's own eyes and hands on a tab."""
+"""The actions that the owner can take in a tab: see it, click and type."""
 
 import asyncio
 import base64
@@ -9,8 +9,8 @@ from typing import Any
 
 from playwright.async_api import Error, Page
 
-from freehold.browser.driver.looking import PASSWORD, TYPED
-from freehold.browser.driver.profile import Profile
+from freehold.browser.driver.profile import UserProfile
+from freehold.browser.driver.reading import PASSWORD, TYPED
 from freehold.browser.driver.tabs import Tab, Tabs
 from freehold.browser.pages import OpenTab
 from freehold.errors import FreeholdError
@@ -39,8 +39,8 @@ _EDITS = ("Backspace", "Delete")
 _TITLE_SECONDS = 0.5
 
 
-class Owner:
-    def __init__(self, tabs: Tabs, profile: Profile) -> None:
+class OwnerActions:
+    def __init__(self, tabs: Tabs, profile: UserProfile) -> None:
         self._tabs, self._profile = tabs, profile
         #: The keystrokes of the present entry, what is noted of it, and whether it is a secret.
         self._keys = ""
@@ -55,8 +55,8 @@ class Owner:
         }
 
     async def _settle(self) -> None:
-        for turn in [*self._tabs.turns.values()]:
-            async with turn:
+        for lock in [*self._tabs.locks.values()]:
+            async with lock:
                 pass
 
     async def _list(self) -> list[OpenTab]:
@@ -69,7 +69,7 @@ class Owner:
         latest_first = sorted(self._tabs.all, key=lambda tab: -tab.used)
         return await asyncio.gather(*map(describe, latest_first))
 
-    def _handle(self, tab: Tab) -> None:
+    def _hand_to_owner(self, tab: Tab) -> None:
         tab.may_send = True
         tab.stopped.clear()
         self._profile.note_visit(tab.page.url)
@@ -82,7 +82,7 @@ class Owner:
         return base64.b64encode(image).decode()
 
     async def _open(self, url: str) -> int:
-        self._handle(tab := await self._tabs.new(""))
+        self._hand_to_owner(tab := await self._tabs.new(""))
         try:
             await tab.go(url)
         except (Error, FreeholdError):
@@ -90,15 +90,15 @@ class Owner:
             raise
         await tab.settle()
         tab.require_size()
-        self._handle(tab)
+        self._hand_to_owner(tab)
         return tab.id
 
     async def _input(self, tab: int, kind: str, **details: Any) -> None:
         handled = self._tabs.numbered(tab)
         if kind == "close":
             return await handled.close()
-        async with self._tabs.turns[handled.job], asyncio.timeout(handled.limits.load_seconds):
-            self._handle(handled)
+        async with self._tabs.locks[handled.job], asyncio.timeout(handled.limits.load_seconds):
+            self._hand_to_owner(handled)
             if kind != "scroll":
                 handled.begin(kind)
             handled.notes, handled.used = [], time.monotonic()
@@ -111,7 +111,7 @@ class Owner:
     async def _type(self, page: Page, text: str | None, key: str) -> None:
         # The page can move the focus with each character, or leave with the last one.
         self._keys = self._keys + text if text else self._keys[:-1]
-        await self._note(page)
+        await self._remember_typed(page)
         if not text:
             await page.keyboard.press(key)
         elif len(text) > 100:
@@ -119,10 +119,10 @@ class Owner:
         else:
             async with _marking(page):
                 await page.keyboard.type(text)
-        await self._note(page)
+        await self._remember_typed(page)
 
-    async def _note(self, page: Page) -> None:
-        """Both the keystrokes and the field's value: a page may add spaces or dashes."""
+    async def _remember_typed(self, page: Page) -> None:
+        """Remember the keystrokes and the field's value, since a page may add spaces or dashes."""
         values, found = {self._keys}, False
         for frame in page.frames:
             with suppress(Error):
@@ -138,7 +138,7 @@ class Owner:
 
 @asynccontextmanager
 async def _marking(page: Page) -> AsyncIterator[None]:
-    """A code often has a field for each character, and one text passes through them all."""
+    """Mark every field that the typing passes through. A code often has one for each digit."""
     listening = []
     for frame in page.frames:
         with suppress(Error):

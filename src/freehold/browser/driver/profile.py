@@ -33,7 +33,7 @@ _LONG = 8
 
 
 def family_of(host: str) -> str:
-    """Too wide for a name under `co.uk`, which errs towards asking and hiding."""
+    """Return a host's last two labels. Under `co.uk` that errs towards asking and hiding."""
     return ".".join(host.split(".")[-2:])
 
 
@@ -41,7 +41,7 @@ def _families(urls: Iterable[str]) -> set[str]:
     return {family_of(host) for url in urls if (host := urlsplit(url).hostname)}
 
 
-class Profile:
+class UserProfile:
     def __init__(self) -> None:
         Path().chmod(0o700)
         try:
@@ -60,7 +60,7 @@ class Profile:
         self._secrets: list[str] = []
 
     async def restore(self, context: BrowserContext) -> None:
-        """Chromium drops session cookies when it ends, and writes the others only now and then."""
+        """Restore the saved cookies. Chromium drops session cookies, and seldom writes the rest."""
         if "cookies" not in self._kept:
             return
         await context.clear_cookies()
@@ -79,7 +79,7 @@ class Profile:
             self._kept = kept
 
     async def knows(self, context: BrowserContext, urls: Iterable[str]) -> bool:
-        """Whether any of these sites could tell who is asking."""
+        """Return whether any of these sites could tell who is asking."""
         cookies = {family_of(cookie.get("domain", "")) for cookie in await context.cookies()}
         return bool(_families(urls) & (cookies | self._visited))
 
@@ -87,7 +87,7 @@ class Profile:
         self._visited |= _families([url])
 
     def note_typed(self, values: list[str], earlier: list[str], *, secret: bool) -> None:
-        """`earlier` has the same entry as it stood a keystroke ago."""
+        """Remember typed values. They replace `earlier`, the same entry a keystroke ago."""
         for held in (self._secrets, self._typed):
             for value in earlier:
                 if value in held:
@@ -99,7 +99,7 @@ class Profile:
         del held[:-_MAX_VALUES]
 
     def pattern(self, url: str | None = None, more: Iterable[str] = ()) -> re.Pattern[str] | None:
-        """Matches secrets anywhere, and other entries on the sites where the owner has been."""
+        """Return a pattern for secrets, and on sites that the owner visited, for all they typed."""
         here = url is None or _families([url]) & self._visited
         values = {*self._secrets, *more, *(self._typed if here else ())}
         spellings = {
@@ -120,12 +120,12 @@ def hide(pattern: re.Pattern[str] | None, text: str) -> str:
 
 
 def _in_a_query(value: str) -> str:
-    """As a form sends it, which is not quite as Python would."""
+    """Encode a value as a form does, which differs a little from `quote_plus`."""
     return quote_plus(value, safe="*", errors="replace").replace("~", "%7E")
 
 
 def _expression(value: str) -> str:
-    """For Python and JavaScript alike. A gap in the middle of a word would give the value away."""
+    """Return a pattern for Python and JavaScript. A short value matches only as a whole word."""
     exact = "".join(f"\\x{ord(c):02x}" if c.isascii() and not c.isalnum() else c for c in value)
     return exact if len(value) >= _LONG else f"(?<![a-z0-9]){exact}(?![a-z0-9])"
 

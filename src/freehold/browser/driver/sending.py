@@ -27,7 +27,7 @@ async def guard(context: BrowserContext, may_send: Callable[[Request], bool]) ->
                 await route.abort("aborted")
 
     async def require_judged(event: dict[str, Any]) -> None:
-        """What a page sends as it is left has no frame, and Playwright lets it through unasked."""
+        """Stop what a closing page sends. It has no frame, so Playwright would let it through."""
         sent, which = event["request"], {"requestId": event["requestId"]}
         free = sent["method"] in _ONLY_ASKS or "redirectedRequestId" in event
         if judged := not free and sent["url"] in passed:
@@ -42,6 +42,5 @@ async def guard(context: BrowserContext, may_send: Callable[[Request], bool]) ->
     assert context.browser
     devtools = await context.browser.new_browser_cdp_session()
     devtools.on("Fetch.requestPaused", require_judged)
-    await devtools.send(
-        "Fetch.enable", {"patterns": [{"resourceType": t} for t in _OUTLIVE_A_PAGE]}
-    )
+    patterns = [{"resourceType": kind} for kind in _OUTLIVE_A_PAGE]
+    await devtools.send("Fetch.enable", {"patterns": patterns})

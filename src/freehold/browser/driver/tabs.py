@@ -22,7 +22,7 @@ from playwright.async_api import (
 from playwright.async_api import TimeoutError as Late
 
 from freehold.browser.driver import sending
-from freehold.browser.pages import NO_PAGE, Limits, site_of
+from freehold.browser.pages import NO_PAGE, PageLimits, site_of
 from freehold.errors import NotFound, TooLarge, Unavailable
 
 MAX_TABS, MAX_TABS_OF_A_JOB = 24, 6
@@ -36,7 +36,7 @@ _NO_ROUTE = ("ERR_TUNNEL_CONNECTION_FAILED", "ERR_HTTP_RESPONSE_CODE_FAILURE")
 
 
 def reason_of(error: Error) -> str:
-    """Without Playwright's name for the call, and its log."""
+    """Return an error's message without Playwright's name for the call and its log."""
     first = error.message.partition("\n")[0]
     return f"The browser says: {(first.partition(': ')[2] or first)[:300]}"
 
@@ -47,10 +47,10 @@ def _host_and_port(url: str) -> tuple[str | None, int]:
 
 
 class Tab:
-    def __init__(self, number: int, job: str, page: Page, limits: Limits) -> None:
+    def __init__(self, number: int, job: str, page: Page, limits: PageLimits) -> None:
         self.id, self.job, self.page, self.limits = number, job, page, limits
         self.used = time.monotonic()
-        #: From an approved action, or the owner's own, until the model goes somewhere else.
+        #: An approved action or the owner's own sets this, until the model goes somewhere else.
         self.may_send = False
         #: The sites to which it was kept from sending.
         self.stopped: set[str] = set()
@@ -64,14 +64,14 @@ class Tab:
         self.download: Download | None = None
         self.too_large = False
         #: The latest action, the question that it raised, and the one that it may say yes to.
-        self._deed: object = None
+        self._action: object = None
         self._refused: str | None = None
         self._expected: str | None = None
         #: Tabs that it has begun to open. One appears only once its server has answered.
         self.opening = 0
         self._heading_for = ""
         self._requests: set[Request] = set()
-        self._stirred = 0.0
+        self._last_activity = 0.0
         self._received: dict[str, int] = {}
 
     async def watch(self) -> None:
@@ -94,7 +94,7 @@ class Tab:
 
     @asynccontextmanager
     async def in_time(self) -> AsyncIterator[None]:
-        """Playwright puts no limit on a script, and a page that hangs never finishes one."""
+        """Close the page if the block takes too long. Playwright puts no limit on a script."""
         try:
             async with asyncio.timeout(self.limits.load_seconds):
                 yield
@@ -103,10 +103,10 @@ class Tab:
             self.require_size()
             raise Unavailable("The page does not answer, and was closed.") from error
 
-    def begin(self, deed: object) -> None:
-        """Only the same action, straight afterwards, says yes to the question that it raised."""
-        self._expected = self._refused if deed and deed == self._deed else None
-        self._deed, self._refused = deed, None
+    def begin(self, action: object) -> None:
+        """Start an action. Only a repeat of the previous one accepts the dialog that it raised."""
+        self._expected = self._refused if action and action == self._action else None
+        self._action, self._refused = action, None
 
     async def go(self, url: str) -> None:
         self.stopped.clear()
@@ -136,9 +136,9 @@ class Tab:
 
     async def settle(self) -> None:
         """Wait for the page to load, and briefly for what its scripts then ask for."""
-        self._stirred = began = time.monotonic()
+        self._last_activity = began = time.monotonic()
         while (now := time.monotonic()) < began + _MAX_SETTLING_SECONDS:
-            if not self._requests and now > self._stirred + _QUIET_SECONDS:
+            if not self._requests and now > self._last_activity + _QUIET_SECONDS:
                 break
             await asyncio.sleep(0.05)
         deadline = began + self.limits.load_seconds
@@ -193,7 +193,7 @@ class Tab:
 
     def _ended(self, request: Request) -> None:
         self._requests.discard(request)
-        self._stirred = time.monotonic()
+        self._last_activity = time.monotonic()
 
     def _count_from(self, event: dict[str, Any]) -> None:
         if event["type"] == "Document":
@@ -207,7 +207,7 @@ class Tab:
                 await self.close()
 
     async def _answer(self, dialog: Dialog) -> None:
-        """An open dialog freezes its page. So a question is told no, and yes if it comes again."""
+        """Close a dialog, which would freeze its page. Say no at first, and yes on a repeat."""
         asks, again = dialog.type == "confirm", ""
         agreed = dialog.type == "beforeunload"
         if asks and self.may_send and dialog.message == self._expected:
@@ -238,17 +238,17 @@ class Tab:
 
 
 class Tabs:
-    def __init__(self, context: BrowserContext, limits: Limits) -> None:
+    def __init__(self, context: BrowserContext, limits: PageLimits) -> None:
         self.context, self.limits = context, limits
         #: Each job does one thing at a time.
-        self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._tabs: list[Tab] = []
         self._numbers = itertools.count(1)
         # Chromium starts with a blank page, and a new one costs a process.
         self._spare = context.pages[:1]
 
     @classmethod
-    async def of(cls, context: BrowserContext, limits: Limits) -> Self:
+    async def of(cls, context: BrowserContext, limits: PageLimits) -> Self:
         self = cls(context, limits)
         await sending.guard(context, self._may_send)
         return self
@@ -328,5 +328,5 @@ class Tabs:
             return [tab for tab in self.all if tab.page == request.frame.page]
         except Error:
             # A form that opens a new tab sends before that tab exists.
-            acting = [tab for tab in self.all if self.turns[tab.job].locked()]
+            acting = [tab for tab in self.all if self.locks[tab.job].locked()]
             return [tab for tab in acting if site_of(tab.page.url) == request.headers.get("origin")]

@@ -26,7 +26,7 @@ class WebSocketGate:
 
     @property
     def chromium_flag(self) -> str:
-        """For WebSockets, Chromium prefers the proxy listed as `socks`, of whatever kind."""
+        """The flag that lists this proxy as `socks`, which Chromium prefers for WebSockets."""
         usual, own = self._proxy_port, self._server.sockets[0].getsockname()[1]
         rules = (("http", usual), ("https", usual), ("socks", own))
         return "--proxy-server=" + ";".join(f"{k}=http://127.0.0.1:{port}" for k, port in rules)

@@ -1,1 +1,1 @@
-"""The tools that ship with Freehold."""
+"""The built-in tools. `tools/registry.py` finds every tool in this folder and its subfolders."""

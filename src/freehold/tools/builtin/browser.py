@@ -1,6 +1,7 @@
 """The tool that drives the browser."""
 
 import base64
+import io
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, Literal, Self
@@ -19,7 +20,7 @@ from freehold.browser.pages import (
     site_of,
     web_address,
 )
-from freehold.browser.telling import tell
+from freehold.browser.text import page_text
 from freehold.errors import Forbidden, FreeholdError, Invalid, NotFound
 from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json, LabelsRaised
@@ -43,7 +44,7 @@ Action = Literal[
     "help",
 ]
 
-#: As a store in labels.
+#: The name under which labels list sites where the user is signed in.
 SITES = "sites in the browser"
 
 _TAKES: dict[str, tuple[str, ...]] = {
@@ -78,6 +79,8 @@ class BrowserTool(Tool, frozen=True):
     the user should do as `text`."""
 
     name = "browser"
+    cue = r"\b(?:browser|website|site|log ?in|sign in|click|fill in)\b"
+    visits = ("url",)
     declared_effect = "read"
     grants = frozenset({"browser"})
     timeout_seconds = 900
@@ -96,14 +99,14 @@ class BrowserTool(Tool, frozen=True):
 
     @model_validator(mode="before")
     @classmethod
-    def _only_what_it_takes(cls, given: Json) -> Json:
-        """Small models fill in every parameter, and a constraint returns the added ones too."""
+    def _drop_unused_arguments(cls, given: Json) -> Json:
+        """Drop unused arguments. Small models fill in all, and a constraint returns added ones."""
         taken = ("action", *_TAKES.get(str(given.get("action")), ()))
         unused = {*cls.model_fields, *_ADDED} - {*taken}
         return {name: value for name, value in given.items() if name not in unused}
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _require_arguments(self) -> Self:
         if missing := [name for name in _NEEDS.get(self.action, []) if not getattr(self, name)]:
             raise ValueError(f"{self.action} needs {' and '.join(missing)}")
         if self.action == "download" and bool(self.url) == bool(self.ref):
@@ -143,10 +146,6 @@ class BrowserTool(Tool, frozen=True):
         return [name for name in ("site", "url") if name in self.arguments]
 
     @property
-    def visits(self) -> list[str]:
-        return ["url"]
-
-    @property
     def sends(self) -> list[str]:
         return ["url", "text"] if self.action in ("type", "select") else ["url"]
 
@@ -164,7 +163,7 @@ class BrowserTool(Tool, frozen=True):
             context.owner.require("library")
         if self.url:
             web_address(self.url)
-        self._view = browser.view(_job(context))
+        self._view = browser.view(_tab_owner(context))
         if self.ref or self.action == "unblock":
             if not (self._view and site_of(self._view.url)):
                 raise NotFound(NO_PAGE)
@@ -182,23 +181,24 @@ class BrowserTool(Tool, frozen=True):
     def preview(self, context: ToolContext) -> str | None:
         if self.effect != "outward" or not self._view:
             return None
-        deed = {
-            "type": f"Type into {self._element}{', and press Enter,' * self.enter}",
+        action = {
+            "type": f"Type into {self._element}{', and press Enter,' if self.enter else ''}",
             "select": f"Choose {quoted(self.text)} in {self._element}",
             "unblock": "Load the page again, and let it send data,",
         }.get(self.action, f"Press {self._element}")
         known = " It may be signed in as you." if self._view.signed_in else ""
-        return f"{deed} on {self.arguments['site']}.{known}"
+        return f"{action} on {self.arguments['site']}.{known}"
 
     async def picture(self, context: ToolContext) -> str | None:
-        (browser := _browser(context)).keep_for_a_decision(_job(context))
+        browser = _browser(context)
+        browser.keep_for_a_decision(_tab_owner(context))
         if self.effect == "outward" and browser.running:
             with suppress(FreeholdError):  # The arguments still say what it is.
-                return _data(await browser.picture(_job(context), self.ref))
+                return _data_url(await browser.picture(_tab_owner(context), self.ref))
         return None
 
     async def run(self, context: ToolContext) -> Outcome:
-        browser, job = _browser(context), _job(context)
+        browser, job = _browser(context), _tab_owner(context)
         if self.action == "help":
             browser.keep_for_a_decision(job)
             where = f" on {site}" if self._view and (site := site_of(self._view.url)) else ""
@@ -219,7 +219,7 @@ class BrowserTool(Tool, frozen=True):
             return Result("The user chose not to help with this.", "denied")
         (browser := _browser(context)).hand_back()
         try:
-            return await self._report(context, await browser.act(_job(context), "snapshot"))
+            return await self._report(context, await browser.act(_tab_owner(context), "snapshot"))
         except NotFound:
             return Result("The user has finished. Navigate to the page.")
 
@@ -229,11 +229,8 @@ class BrowserTool(Tool, frozen=True):
         if self._follows_a_link:
             return "follow" if self.action == "click" else "download", target
         if self.ref:
-            approved = self.effect == "outward"
-            return "operate", target | {
-                "approved": approved,
-                **self.model_dump(include={"action", "text", "enter"}),
-            }
+            details = self.model_dump(include={"action", "text", "enter"})
+            return "operate", target | details | {"approved": self.effect == "outward"}
         match self.action:
             case "tabs" if self.url:
                 return "navigate", {"new": True}
@@ -251,31 +248,31 @@ class BrowserTool(Tool, frozen=True):
         if view.signed_in:
             read |= Labels.of_stored(SITES, "private")
         facts = [LabelsRaised(labels=context.labels | read)]
-        kept = await _keep(context, view.download, read) if view.download else ""
+        kept = await _save_download(context, view.download, read) if view.download else ""
         if read.data_class not in context.readable:
             if self.effect == "outward":
                 return Result("It was done. This chat's model may not read the page that followed.")
             raise Forbidden("That site knows the user, so this chat's model may not read it.")
         if self.action == "screenshot":
             name = f"Screenshot of {site.partition('://')[2][:200] or 'the browser'}.jpg"
-            file = await archive(context, name, base64.b64decode(view.picture), read)
+            file = await archive(context, name, io.BytesIO(base64.b64decode(view.picture)), read)
             text = f"The screenshot follows. To show it to the user, write: !{_link(file)}"
-            return Result(text, images=[_data(view.picture)], facts=facts)
+            return Result(text, images=[_data_url(view.picture)], facts=facts)
         brief = self.action in ("click", "type", "select", "scroll")
-        told = view.url and tell(view, self._view if brief else None, self.part, context.room)
-        return Result("\n".join(filter(None, [kept, told])), facts=facts)
+        text = view.url and page_text(view, self._view if brief else None, self.part, context.room)
+        return Result("\n".join(filter(None, [kept, text])), facts=facts)
 
 
 def _browser(context: ToolContext) -> Browser:
     return context.services.browser.of(context.owner)
 
 
-def _job(context: ToolContext) -> str:
-    """Subagents of one chat work at the same time, so each has tabs of its own."""
+def _tab_owner(context: ToolContext) -> str:
+    """Return the id that owns this run's tabs. Subagents work at once, so each has its own."""
     return context.run_id if context.started.delegator else context.chat_id or context.run_id
 
 
-def _data(picture: str) -> str:
+def _data_url(picture: str) -> str:
     return f"data:image/jpeg;base64,{picture}"
 
 
@@ -283,20 +280,14 @@ def _link(file: File) -> str:
     return f"[{file.name.replace('[', '(').replace(']', ')')}]({file.link})"
 
 
-async def _keep(context: ToolContext, download: Download, read: Labels) -> str:
+async def _save_download(context: ToolContext, download: Download, read: Labels) -> str:
     browser, stored = _browser(context), PurePosixPath(download.file).name
     name = " ".join("".join(filter(str.isprintable, download.name)).split())[-255:] or "download"
     try:
         with browser.folder.reading(browser.folder.resolve(f"{DOWNLOADS}/{stored}")) as content:
-            labels = context.labels | read
-            file = await context.services.library.add(
-                context.owner, name, content, "private", labels
-            )
+            file = await archive(context, name, content, read)
     except FreeholdError as error:
         return f"The site gave a file, which could not be kept. {error}"
     finally:
         await browser.discard(stored)
     return f"Saved in the library as {file.id}, {file.size} bytes. Its link: {_link(file)}"
-
-
-TOOLS: list[type[Tool]] = [BrowserTool]

@@ -8,18 +8,18 @@ from pydantic import Field
 from freehold.errors import Forbidden, TooLarge
 from freehold.ledger.events import Json
 from freehold.store.schema import new_id
-from freehold.tools.builtin.delegate import Waiting
+from freehold.tools.builtin.delegate import SubagentTool
 from freehold.tools.builtin.read_file import ReadFile, text_at
 from freehold.tools.tool import Brief, Delegation, Result, SystemText, ToolContext
 
-#: What parts a specialist's job from its material.
+#: The text that separates a specialist's job from its material.
 MATERIAL = "\n\nThe material:\n"
 
 _MAX_CHARACTERS = 2_000_000
 _NAMED_OMISSIONS = 5
 
 
-class Consult(Waiting, frozen=True):
+class Consult(SubagentTool, frozen=True):
     """Give one job to a specialist: summariser, code-reviewer, extractor, classifier or
     evaluator. It sees only `text` and `files`."""
 

@@ -11,21 +11,20 @@ from freehold.tools.calls import Calls
 from freehold.tools.tool import Brief, Delegation, Result, Tool, ToolContext
 
 
-class Waiting(Tool, frozen=True):
+class SubagentTool(Tool, frozen=True):
     # A child starts together with the record of it, so after a crash this is safe to do again.
     declared_effect = "read"
     grants = frozenset()
 
     async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Result:
         if children := context.calls.first.waits_for:
-            failed = any(
-                getattr(context.calls.children[c], "state", "") != "done" for c in children
-            )
+            endings = [context.calls.children[child] for child in children]
+            failed = any(not ended or ended.state != "done" for ended in endings)
             return Result(news_of(context.calls, children), "error" if failed else "ok")
         return Result(f"Started the subagent {resume}. Get its answer with collect.")
 
 
-class Delegate(Waiting, frozen=True):
+class Delegate(SubagentTool, frozen=True):
     """Hand a job to a subagent, which shares the workspace and sees nothing of this chat."""
 
     name = "delegate"
@@ -39,7 +38,7 @@ class Delegate(Waiting, frozen=True):
         return Delegation([] if self.background else [brief.id], brief.id, brief)
 
 
-class Collect(Waiting, frozen=True):
+class Collect(SubagentTool, frozen=True):
     """Wait for a background subagent, or with no id for all of them."""
 
     name = "collect"

@@ -13,6 +13,7 @@ from freehold.errors import FreeholdError, Invalid
 from freehold.reader.parsers.kinds import suffix_of
 from freehold.reader.reader import decode, parser_for
 from freehold.tools.content import editing
+from freehold.tools.content.reading import content_at
 from freehold.tools.tool import Result, SystemText, Tool, ToolContext
 from freehold.workspace.changes import file_paths
 from freehold.workspace.files import MAX_ENTRIES, Workspace
@@ -117,16 +118,8 @@ class EditFile(FileTool, frozen=True):
         context.workspace.write(self.path, _encoded(self.path, changed, encoding))
 
 
-def content_at(context: ToolContext, path: str, limit: int) -> bytes:
-    with context.workspace.reading(path) as file:
-        if file.seek(0, 2) > limit:
-            raise FreeholdError(f"{path} is over {limit >> 20} MiB. Work on it with shell.")
-        file.seek(0)
-        return file.read(limit)
-
-
 def _encoded(path: str, text: str, encoding: str) -> bytes:
-    """A file keeps its encoding, unless that lacks one of the new characters."""
+    """Encode the text as the file was, unless that encoding lacks one of the new characters."""
     text = text.removeprefix("\ufeff") if encoding in ("utf-8-sig", "utf-16") else text
     try:
         return text.encode(encoding)
@@ -135,13 +128,13 @@ def _encoded(path: str, text: str, encoding: str) -> bytes:
 
 
 def _as_unicode(path: str, encoding: str) -> str:
-    """Excel takes a table for UTF-8 only if it has the mark, which would break a script."""
+    """Choose a UTF-8 variant. Excel needs the byte order mark, which would break a script."""
     was_for_excel = suffix_of(path) in (".csv", ".tsv") and encoding not in ("ascii", "utf-8")
     return "utf-8-sig" if was_for_excel or encoding in ("utf-8-sig", "utf-16") else "utf-8"
 
 
 def _attachment(workspace: Workspace, path: str) -> str | None:
-    """The path of the one attached file that a missing path names. Models leave its folder out."""
+    """Return the one attached file that a missing path names. Models leave its folder out."""
     given = PurePosixPath(path)
     if str(given.parent) not in (".", "files") or workspace.exists(path):
         return None

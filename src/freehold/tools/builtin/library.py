@@ -25,6 +25,7 @@ class LibraryTool(Tool, frozen=True):
     publish `path` to give the user a link, or rename `id` to `title`."""
 
     name = "library"
+    cue = r"\b(?:library|publish|my files|uploaded)\b"
     grants = frozenset({"library", "workspace"})
     declared_effect = "workspace"
     timeout_seconds = 1800
@@ -38,7 +39,7 @@ class LibraryTool(Tool, frozen=True):
     shared: bool = False
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _require_arguments(self) -> Self:
         if missing := [name for name in _NEEDS.get(self.action, []) if not getattr(self, name)]:
             raise ValueError(f"{self.action} needs {' and '.join(missing)}")
         return self
@@ -64,9 +65,9 @@ class LibraryTool(Tool, frozen=True):
     def preview(self, context: ToolContext) -> str | None:
         if self.action != "publish":
             return None
-        where = (
-            "the shared library, which every account can read" if self.shared else "your library"
-        )
+        where = "your library"
+        if self.shared:
+            where = "the shared library, which every account can read"
         return f"A copy of {self.path} goes into {where}, as {self._title}."
 
     async def labels(self, context: ToolContext) -> Labels:
@@ -85,22 +86,18 @@ class LibraryTool(Tool, frozen=True):
                 f"{f.id} {f.name_with_suffix} ({f.size} bytes, {f.space})"
                 for f in await self._listed(context)
             ]
-            more = ["[Only the newest are shown. Search by title.]"] * (len(lines) == _LISTED)
-            return Result("\n".join(lines + more) or "No file matches.")
+            if len(lines) == _LISTED:
+                lines.append("[Only the newest are shown. Search by title.]")
+            return Result("\n".join(lines) or "No file matches.")
         if self.action == "publish":
             with context.workspace.reading(self.path) as source:
                 space: records.Space = "shared" if self.shared else "private"
+                name, labels = PurePosixPath(self.path).name, context.labels
                 file = await library.add(
-                    owner,
-                    self._title,
-                    source,
-                    space,
-                    context.labels,
-                    source_name=PurePosixPath(self.path).name,
+                    owner, self._title, source, space, labels, source_name=name
                 )
-            return Result(
-                f"Published as {file.id}. Give the user this link: [{file.name}]({file.link})"
-            )
+            link = f"[{file.name}]({file.link})"
+            return Result(f"Published as {file.id}. Give the user this link: {link}")
         file = await self._file(context)
         if self.action == "fetch":
             path = self.path or working_path(file)
@@ -109,10 +106,8 @@ class LibraryTool(Tool, frozen=True):
         # The new name is this chat's text, and would be shown wherever the file is.
         if file.space == "shared" or (file.labels | context.labels).data_class != file.data_class:
             raise FreeholdError("Others could read that name. The user can rename it on the page.")
-        changes = {
-            **records.named(self.title),
-            "untrusted": file.untrusted or context.labels.untrusted,
-        }
+        untrusted = file.untrusted or context.labels.untrusted
+        changes = {**records.named(self.title), "untrusted": untrusted}
         await library.database.write(records.change, owner.id, file.id, changes)
         return Result(f"Renamed to {self.title}.")
 
@@ -123,25 +118,18 @@ class LibraryTool(Tool, frozen=True):
     async def _file(self, context: ToolContext) -> File:
         file = await context.services.database.read(records.get, context.owner.id, self.id)
         if file.data_class not in context.readable:
-            raise FreeholdError(
-                f"That file is {file.data_class}, which this chat's model may not read."
-            )
+            reason = f"That file is {file.data_class}, which this chat's model may not read."
+            raise FreeholdError(reason)
         return file
 
     async def _listed(self, context: ToolContext) -> list[File]:
-        page = await context.services.database.read(
-            records.search,
-            context.owner.id,
-            self.title,
-            None,
-            _LISTED,
-            classes=context.reader.classes,
-        )
+        read, owner, classes = context.services.database.read, context.owner, context.reader.classes
+        page = await read(records.search, owner.id, self.title, None, _LISTED, classes=classes)
         return page.items
 
 
 def working_path(file: File) -> str:
-    """Two files of one name get two paths."""
+    """Return the path of a file's working copy. Two files of one name get different paths."""
     name = file.name_with_suffix.replace("/", "_").encode()[-200:].decode(errors="ignore")
     return f"files/{file.id[-6:]}/{name if name.strip('.') else 'file'}"
 

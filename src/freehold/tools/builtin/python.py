@@ -39,7 +39,7 @@ class Python(Tool, frozen=True):
         )
         return await report(context, await start(context, launch), _WAIT, quiet=True)
 
-    def with_changes(self, result: Result, changes: FilesChanged | None) -> Result:
+    def describe_changes(self, result: Result, changes: FilesChanged | None) -> Result:
         """Say what the code wrote. Without that, a model takes silence for failure."""
         notes = []
         if changes and (written := [*changes.created, *changes.changed]):

@@ -3,12 +3,12 @@
 import asyncio
 import io
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from typing import BinaryIO
 
 from pydantic import Field
 
-from freehold.errors import Invalid
+from freehold.errors import FreeholdError, Invalid
 from freehold.ledger.events import PLANNED
 from freehold.models.apis.prompted import FIRST_READ
 from freehold.reader.extraction import MAX_TEXT_BYTES, Text
@@ -17,10 +17,10 @@ from freehold.reader.parsers.text import encoding_of
 from freehold.reader.preview import parser_at
 from freehold.reader.reader import MAX_FILE_BYTES, IsEnough, enough_at
 from freehold.reader.table_files import Tables
-from freehold.tools.builtin.files import FileTool, content_at
-from freehold.tools.content import tables
-from freehold.tools.content.photos import look_at
-from freehold.tools.content.reading import BYTES_PER_TOKEN, SEARCHED_BYTES, Find, NotText, Reading
+from freehold.tools.builtin.files import FileTool
+from freehold.tools.content import reading, tables
+from freehold.tools.content.photos import show_picture, views_at
+from freehold.tools.content.reading import Find, NotText, TextPager, content_at
 from freehold.tools.tool import Result, ToolContext
 
 #: A file of one of these kinds is shown without line numbers, if it fits in one part.
@@ -45,9 +45,9 @@ class ReadFile(FileTool, frozen=True):
     async def apply(self, context: ToolContext) -> Result:
         parser = await asyncio.to_thread(self._parser, context)
         if parser == "pictures":
-            return await look_at(
-                context, self.path, self.offset, partial(self._picture_text, context)
-            )
+            if context.sees_images:
+                return await show_picture(context, self.path, self.offset)
+            return await self._picture_text(context)
         found = Tables()
         if not (self.offset or self.line):
             found = await tables.tables_in(context, self.path, self.find)
@@ -75,9 +75,10 @@ class ReadFile(FileTool, frozen=True):
         try:
             with context.workspace.reading(self.path) as file:
                 source, omissions = await _as_utf8(context, file)
-                fits = await asyncio.to_thread(Reading(source, context.room).fits)
+                fits = await asyncio.to_thread(TextPager(source, context.room).fits)
                 numbered = not context.small and not (fits and suffix_of(self.path) in _PROSE)
-                text = await asyncio.to_thread(self._part, Reading(source, context.room, numbered))
+                pager = TextPager(source, context.room, numbered)
+                text = await asyncio.to_thread(self._part, pager)
                 text += "".join(f"\n[Not read: {what}]" for what in omissions)
                 return Result(text, omissions=omissions), fits
         except NotText:
@@ -89,28 +90,38 @@ class ReadFile(FileTool, frozen=True):
     async def _document(self, context: ToolContext) -> tuple[Result, bool]:
         read = await text_at(context, self.path, self._is_enough(context))
         unfinished = "" if read.is_whole else f"{read.extent} so far"
-        reading = Reading(io.BytesIO(read.text.encode()), context.room, unfinished=unfinished)
-        text = await asyncio.to_thread(self._part, reading)
+        pager = TextPager(io.BytesIO(read.text.encode()), context.room, unfinished=unfinished)
+        text = await asyncio.to_thread(self._part, pager)
         if elsewhere := [what for what in read.omissions if what not in text]:
             text += f"\n[Not read elsewhere in this file: {'; '.join(elsewhere[:3])}]"
-        return Result(text, omissions=read.omissions), await asyncio.to_thread(reading.fits)
+        return Result(text, omissions=read.omissions), await asyncio.to_thread(pager.fits)
 
     def _is_enough(self, context: ToolContext) -> IsEnough:
         if self.line > 1:
             return lambda size, seconds: False
-        wanted, prompt = self.offset + context.room * BYTES_PER_TOKEN + 64, float(_PROMPT_SECONDS)
+        wanted = self.offset + context.room * reading.BYTES_PER_TOKEN + 64
+        prompt: float = _PROMPT_SECONDS
         if self.find.strip() and not self.offset:
             if context.calls.first.id.startswith(PLANNED + FIRST_READ):
                 prompt = _FIRST_SEARCH_SECONDS
             else:
-                wanted = SEARCHED_BYTES
+                wanted = reading.SEARCHED_BYTES
         return enough_at(wanted, self.offset, prompt=prompt, patient=_PATIENT_SECONDS)
 
     async def _picture_text(self, context: ToolContext) -> Result:
-        return (await self._document(context))[0]
+        """Return a picture's text. The picture stays in the chat, for a later model that sees."""
+        if self.offset:
+            return (await self._document(context))[0]
+        views = await views_at(context, self.path, 0)
+        try:
+            result, _ = await self._document(context)
+        except FreeholdError as error:
+            what = f"the picture, and any text in it. {error}".rstrip(".")
+            result = Result(f"[Not read: {what}]", omissions=[what])
+        return replace(result, images=[picture.address for picture in views.pictures])
 
-    def _part(self, reading: Reading) -> str:
-        return reading.show(self.offset or reading.offset_of(self.line), self.find)
+    def _part(self, pager: TextPager) -> str:
+        return pager.show(self.offset or pager.offset_of(self.line), self.find)
 
 
 async def text_at(context: ToolContext, path: str, is_enough: IsEnough) -> Text:

@@ -35,12 +35,7 @@ class Remind(Tool, frozen=True):
         return f"Remind you {self.when}:\n\n{self.text}"
 
     async def run(self, context: ToolContext) -> Result:
-        schedule_id, when = await context.services.database.write(
-            context.services.schedules.add_reminder,
-            context.owner,
-            self.text,
-            self._time,
-            context.labels,
-        )
+        write, add = context.services.database.write, context.services.schedules.add_reminder
+        schedule_id, when = await write(add, context.owner, self.text, self._time, context.labels)
         fact = ReminderSet(schedule=schedule_id, text=self.text, when=when)
         return Result(f"Done. The reminder is set: {when}.", facts=[fact])

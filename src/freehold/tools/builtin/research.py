@@ -11,13 +11,13 @@ from freehold.labels import Labels
 from freehold.ledger.events import HostReached, Json, PageFetched
 from freehold.models import tokens
 from freehold.research.download import Hops, web_address
-from freehold.tools.content.reading import Find, Reading
+from freehold.tools.content.reading import Find, TextPager
 from freehold.tools.tool import Result, Tool, ToolContext
 
 _HITS = 8
 
 
-class _OnTheWeb(Tool, frozen=True):
+class _WebTool(Tool, frozen=True):
     declared_effect = "read"
     grants = frozenset({"research"})
 
@@ -26,7 +26,7 @@ class _OnTheWeb(Tool, frozen=True):
         return "cloud"
 
 
-class WebSearch(_OnTheWeb, frozen=True):
+class WebSearch(_WebTool, frozen=True):
     """Search the web."""
 
     name = "web_search"
@@ -53,19 +53,16 @@ class WebSearch(_OnTheWeb, frozen=True):
         return Result(f"{listed}\n\n[Fetch a page before you cite it.]" if hits else "No results.")
 
 
-class Fetch(_OnTheWeb, frozen=True):
+class Fetch(_WebTool, frozen=True):
     """Read a web page or PDF as text."""
 
     name = "fetch"
     timeout_seconds = 180
+    visits = ("url",)
 
     url: str = Field(min_length=1, max_length=4000)
     find: Find = ""
     offset: int = Field(0, ge=0)
-
-    @property
-    def visits(self) -> list[str]:
-        return ["url"]
 
     @property
     def sends(self) -> list[str]:
@@ -76,11 +73,11 @@ class Fetch(_OnTheWeb, frozen=True):
         return ["url"]
 
     def canonical(self, context: ToolContext) -> Self:
-        web_address(self._whole)
+        web_address(self._full_url)
         return self
 
     def preview(self, context: ToolContext) -> str:
-        return f"{web_address(self._whole).raw_host} gets this whole address."
+        return f"{web_address(self._full_url).raw_host} gets this whole address."
 
     async def labels(self, context: ToolContext) -> Labels:
         return Labels.having_read(f"the page {self.url}")
@@ -89,24 +86,25 @@ class Fetch(_OnTheWeb, frozen=True):
         hops: Hops = []
         try:
             page = await context.services.research.read(
-                context.chat_id, self._whole, hops, context.transcribe, afresh=not self.offset
+                context.chat_id, self._full_url, hops, context.transcribe, afresh=not self.offset
             )
         except FreeholdError as error:
             return Result(str(error), "error", facts=_reached(hops))
         content = io.BytesIO(page.text.replace("\0", "").encode(errors="replace"))
-        part = await asyncio.to_thread(Reading(content, context.room).show, self.offset, self.find)
+        pager = TextPager(content, context.room)
+        part = await asyncio.to_thread(pager.show, self.offset, self.find)
         text = f"{page.title}\nCite it as: {page.url}\n\n{part}"
         facts = [*_reached(hops), PageFetched(url=page.url, title=page.title)]
         return Result(text, facts=facts, omissions=page.omissions)
 
     @property
-    def _whole(self) -> str:
-        """People write example.org, and mean it."""
+    def _full_url(self) -> str:
+        """The URL, with https:// in front if it has no scheme."""
         return self.url.strip() if "://" in self.url[:20] else f"https://{self.url.strip()}"
 
 
 def through_a_server(context: ToolContext, name: str, arguments: Json) -> tuple[str, Json]:
-    """Where a tool server searches, its tool is the real one, which policy and people see."""
+    """Redirect `web_search` to a tool server's tool, if the settings name one."""
     settings = context.services.research.settings
     if name != WebSearch.name or not settings.tool:
         return name, arguments
@@ -120,6 +118,3 @@ def _reached(hops: Hops) -> list[HostReached]:
 
 def _line(text: str | None, most: int) -> str:
     return " ".join((text or "").split())[:most]
-
-
-TOOLS: list[type[Tool]] = [WebSearch, Fetch]

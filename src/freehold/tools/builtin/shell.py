@@ -31,6 +31,7 @@ class Shell(Tool, frozen=True):
     """Run a bash command in the workspace. One that outlasts `wait` goes on in the background."""
 
     name = "shell"
+    cue = r"`|\b(?:run|execute|install|command|terminal|shell|bash|git|unzip)\b"
     declared_effect = "workspace"
     timeout_seconds = _MAX_WAIT + 30
 
@@ -45,7 +46,7 @@ class Shell(Tool, frozen=True):
 
     @property
     def destinations(self) -> list[str]:
-        # Not the command, which may run a script that the model can rewrite.
+        # The command is no destination, since it may run a script that the model can rewrite.
         return ["hosts"] if self.network else []
 
     @property
@@ -80,10 +81,13 @@ class CheckCommand(Tool, frozen=True):
     id: str
     wait: Wait = 60
 
+    @property
+    def may_write(self) -> bool:
+        return True  # The background command writes while this call waits for it.
+
     async def run(self, context: ToolContext) -> Result:
-        return await report(
-            context, context.services.commands.find(context.workspace, self.id), self.wait
-        )
+        command = context.services.commands.find(context.workspace, self.id)
+        return await report(context, command, self.wait)
 
 
 class StopCommand(Tool, frozen=True):

@@ -28,7 +28,7 @@ from freehold.search.forms import with_forms, words_of
 from freehold.search.terms import terms_of
 from freehold.skills.skills import Skill
 from freehold.store import origins
-from freehold.tools.content.reading import Reading
+from freehold.tools.content.reading import TextPager
 from freehold.tools.tool import Result, Tool, ToolContext
 from freehold.workspace.files import Workspace
 
@@ -143,9 +143,8 @@ class Remember(Tool, frozen=True):
         if similar:
             lines.append("If it contradicts one of these, call remember again with replaces:")
             lines += [f"- {quotes.mark(other.id)} (id {other.id})" for other in similar]
-        saved = Remembered(
-            memory=memory.id, status=memory.status, beside=[other.id for other in similar]
-        )
+        beside = [other.id for other in similar]
+        saved = Remembered(memory=memory.id, status=memory.status, beside=beside)
         return Result("\n".join(lines), facts=[saved])
 
     def _save(self, tx: sa.Connection, context: ToolContext) -> Memory:
@@ -169,10 +168,8 @@ class Remember(Tool, frozen=True):
             relations=[Relation.model_validate(named)] if named else [],
         )
         # What everyone will read, and what a stranger's text may have put here, wait for the owner.
-        store, at_once = (
-            context.services.memories,
-            not context.labels.untrusted and scope != "shared",
-        )
+        at_once = not context.labels.untrusted and scope != "shared"
+        store = context.services.memories
         same = memories.c.digest == digest_of(context.owner, self.text), memories.c.scope == scope
         for known in current(*same):
             adds = draft.expires_at != known.expires_at or any(
@@ -186,9 +183,8 @@ class Remember(Tool, frozen=True):
             elif at_once:
                 origins.record_reading(tx, known.labels, f"chat:{context.chat_id}")
                 return store.supersede(tx, context.owner, known, self.replaces)
-        return store.save(
-            tx, context.owner, draft, context.labels, "verified" if at_once else "proposed"
-        )
+        status: records.Status = "verified" if at_once else "proposed"
+        return store.save(tx, context.owner, draft, context.labels, status)
 
 
 class UseSkill(Tool, frozen=True):
@@ -209,9 +205,8 @@ class UseSkill(Tool, frozen=True):
         if not self.skill:
             if context.started.task or context.started.purpose:
                 raise Invalid("Give a skill's name. Nothing is learned from this kind of chat.")
-            return Result(
-                "This chat will be reviewed once you have answered.", facts=[LearningAsked()]
-            )
+            text = "This chat will be reviewed once you have answered."
+            return Result(text, facts=[LearningAsked()])
         skill = self._skill(context)
         if not self.file:
             loaded = [SkillLoaded(name=self.skill, digest=skill.digest)]
@@ -224,7 +219,7 @@ class UseSkill(Tool, frozen=True):
         return Result(self._part(read.text, context), omissions=read.omissions)
 
     def _part(self, text: str, context: ToolContext) -> str:
-        return Reading(io.BytesIO(text.encode()), context.room).show(self.offset)
+        return TextPager(io.BytesIO(text.encode()), context.room).show(self.offset)
 
     def _skill(self, context: ToolContext) -> Skill:
         if self.skill not in context.skills:

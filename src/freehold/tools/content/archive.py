@@ -4,6 +4,7 @@ import base64
 import io
 import re
 from dataclasses import replace
+from typing import BinaryIO
 
 from freehold.errors import FreeholdError
 from freehold.labels import Labels
@@ -16,24 +17,22 @@ _NOT_PLAIN = re.compile(r"[\[\]\\`<]")
 
 
 async def archive(
-    context: ToolContext, name: str, content: bytes, read: Labels | None = None
+    context: ToolContext, name: str, content: BinaryIO, read: Labels | None = None
 ) -> File:
-    """As a new object. `read` has the labels that the call itself has added to its chat's."""
+    """Add a private file to the library. `read` has the labels that the call has added."""
     labels = context.labels | (read or Labels())
-    return await context.services.library.add(
-        context.owner, name, io.BytesIO(content), "private", labels
-    )
+    return await context.services.library.add(context.owner, name, content, "private", labels)
 
 
 def shown(image: File) -> str:
-    """In a result or an answer, this shows the image in the chat."""
+    """Return the Markdown that shows the image in the chat."""
     return f"![{_NOT_PLAIN.sub(' ', image.name)}]({image.link})"
 
 
 async def with_images_kept(
     context: ToolContext, result: Result, title: str, read: Labels
 ) -> Result:
-    """Verify its images, and archive them. The call has happened, so nothing here fails it."""
+    """Verify and archive a result's images. The call has happened, so nothing here fails it."""
     # What policy keeps from the model must not be in the library for it to fetch.
     keeps = "library" in context.owner.grants and not context.calls.first.redacted
     lines, images = [result.text], []
@@ -44,7 +43,8 @@ async def with_images_kept(
             views = await views_of(context, f"Image {number}", content)
             images += [view.address for view in views.pictures]
             if keeps:
-                file = await archive(context, f"{title}.{picture.format}", content, read)
+                name = f"{title}.{picture.format}"
+                file = await archive(context, name, io.BytesIO(content), read)
                 lines.append(f"In the library as {file.id}: {shown(file)}")
         except FreeholdError as error:
             lines.append(f"[Not kept. {error}]")

@@ -13,7 +13,7 @@ _COMPARED_LINES, _SHOWN_LINES = 20_000, 12
 
 
 def in_style_of(old: str, new: str) -> str:
-    """The new content of a file, with the old one's line ends and final line end."""
+    """Return a file's new content with the line ends, and the final line end, of the old."""
     if not old or not new:
         return new
     end = _usual_end(old)
@@ -25,7 +25,7 @@ def in_style_of(old: str, new: str) -> str:
 
 
 def edited(text: str, old: str, new: str, path: str) -> str:
-    """Replace the one passage that is `old`, but for its line ends and indentation."""
+    """Replace the one passage that matches `old`, ignoring line ends and indentation."""
     old, new = _LINE_END.sub("\n", old), _LINE_END.sub("\n", new)
     found = _find(text, old, new)
     if not found and all(map(_LINE_NUMBER.match, lines_of(old))):
@@ -46,14 +46,14 @@ def edited(text: str, old: str, new: str, path: str) -> str:
 
 
 def _find(text: str, old: str, new: str) -> list[tuple[int, int, str]]:
-    """Where `old` starts and ends each time, with what should stand there."""
+    """Return the start, the end and the replacement of each occurrence of `old`."""
     pattern = r"(?:\r\n|\n|\r(?!\n))".join(map(re.escape, old.split("\n")))
     exact = [(*match.span(), new) for match in re.finditer(pattern, text)]
     return exact or _find_lines(text, old, new)
 
 
 def _find_lines(text: str, old: str, new: str) -> list[tuple[int, int, str]]:
-    """Like `_find`, for whole lines that are the same but for the space around them."""
+    """Return the same as `_find`, for whole lines that differ only in the space around them."""
     wanted, lines = old.strip("\n").split("\n"), lines_of(text)
     bare, stripped = [line.strip() for line in wanted], [line.strip() for line in lines]
     if not any(bare):

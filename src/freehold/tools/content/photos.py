@@ -1,26 +1,20 @@
 """Show a model a picture from the workspace."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from pathlib import PurePosixPath
 
-from freehold.errors import FreeholdError, Invalid
+from freehold.errors import Invalid
 from freehold.media.images.photos import MAX_VIEWS, MODEL_SIDE, SMALL_MODEL_SIDE, Views
 from freehold.media.images.pictures import header_of
 from freehold.models.tokens import IMAGE_TOKENS
 from freehold.reader.reader import MAX_FILE_BYTES
-from freehold.tools.builtin.files import content_at
+from freehold.tools.content.reading import content_at
 from freehold.tools.tool import Result, ToolContext
 
 
-async def look_at(
-    context: ToolContext, path: str, offset: int, read_text: Callable[[], Awaitable[Result]]
-) -> Result:
-    """`offset` counts pages for a model that can see, and bytes of text for one that cannot."""
-    if not context.sees_images:
-        return await (read_text() if offset else _text_with_picture(context, path, read_text))
-    views = await _views(context, path, offset)
+async def show_picture(context: ToolContext, path: str, offset: int) -> Result:
+    """Show a picture to a model that can see. `offset` counts the picture's pages or parts."""
+    views = await views_at(context, path, offset)
     if not views.pictures:
         raise Invalid(f"{path} has only {views.total} page(s). Read it without an offset.")
     text, last = "The image follows.", offset + len(views.pictures)
@@ -46,19 +40,6 @@ async def views_of(context: ToolContext, name: str, content: bytes, first: int =
     return await context.services.photos.views(context.owner.id, name, content, side, first, count)
 
 
-async def _views(context: ToolContext, path: str, first: int) -> Views:
+async def views_at(context: ToolContext, path: str, first: int) -> Views:
     content = await asyncio.to_thread(content_at, context, path, MAX_FILE_BYTES)
     return await views_of(context, path, content, first)
-
-
-async def _text_with_picture(
-    context: ToolContext, path: str, read_text: Callable[[], Awaitable[Result]]
-) -> Result:
-    """The picture stays in the chat, for a later model that can see it."""
-    views = await _views(context, path, 0)
-    try:
-        result = await read_text()
-    except FreeholdError as error:
-        what = f"the picture, and any text in it. {error}".rstrip(".")
-        result = Result(f"[Not read: {what}]", omissions=[what])
-    return replace(result, images=[picture.address for picture in views.pictures])

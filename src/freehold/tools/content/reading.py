@@ -8,9 +8,10 @@ from typing import Annotated, BinaryIO
 
 from pydantic import Field
 
-from freehold.errors import Invalid
+from freehold.errors import FreeholdError, Invalid
 from freehold.models import tokens
 from freehold.search.terms import query_terms, terms_of
+from freehold.tools.tool import ToolContext
 
 Find = Annotated[str, Field(max_length=2000, description="Words to look for, if it is long")]
 
@@ -40,7 +41,7 @@ def _decode(content: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Passage:
+class _Passage:
     #: The number of its first line.
     line: int
     text: str
@@ -49,7 +50,7 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TextPager:
     file: BinaryIO
     #: The most tokens to show.
     room: int
@@ -65,7 +66,7 @@ class Reading:
         return not self.unfinished and self._part(0)[1] >= self.size
 
     def show(self, offset: int = 0, find: str = "") -> str:
-        """The whole lines from a byte on, or the passages that match `find` if not all fit."""
+        """Return whole lines from a byte on, or the passages that match `find` if not all fit."""
         text, following = self._part(offset)
         if following >= self.size and not self.unfinished:
             return text or f"[nothing to read: it has {self.size} bytes]"
@@ -87,14 +88,14 @@ class Reading:
         return ""
 
     def offset_of(self, line: int) -> int:
-        """The byte at which a line starts, counting lines from 1."""
+        """Return the byte at which a line starts, counting lines from 1."""
         self.file.seek(0)
         while line > 1 and (piece := self.file.readline(1 << 20)):
             line -= piece.endswith(b"\n")
         return self.file.tell()
 
     def _part(self, offset: int) -> tuple[str, int]:
-        """As many whole lines as fit, and the byte that follows them."""
+        """Return as many whole lines as fit, and the byte that follows them."""
         offset, text = self._window(offset, self.room * BYTES_PER_TOKEN)
         number = self._line_at(offset) if self.numbered else 1
         room, shown = self.room, list[str]()
@@ -112,7 +113,7 @@ class Reading:
         return "".join(shown).replace("\ufeff", "", 1).replace("\f[", "["), offset
 
     def _window(self, offset: int, length: int) -> tuple[int, str]:
-        """About `length` bytes of whole characters, and the byte at which they start."""
+        """Return the byte at which whole characters start, and about `length` bytes of them."""
         self.file.seek(offset := min(offset, self.size))
         content = self.file.read(length + 8)
         start, end = _character_start(content, 0), _character_start(content, length + 4)
@@ -127,7 +128,7 @@ class Reading:
         return f"{number}\t" if self.numbered else ""
 
     def _matches(self, find: str) -> str | None:
-        """The first lines and the best passages, in the text's order. None if nothing matches."""
+        """Return the first lines and the best passages in the text's order, or None."""
         text = self._window(0, SEARCHED_BYTES)[1].removeprefix("\ufeff")
         passages = _passages(text, min(max(_PASSAGE_TOKENS, self.room // 40), self.room // 3))
         if not (best := ranked([passage.text for passage in passages], find, _WEAKEST_MATCH)):
@@ -151,14 +152,22 @@ class Reading:
         return f"{joined.rstrip()}\n[{note} For the rest, find other words or leave find out.]"
 
 
+def content_at(context: ToolContext, path: str, limit: int) -> bytes:
+    with context.workspace.reading(path) as file:
+        if file.seek(0, 2) > limit:
+            raise FreeholdError(f"{path} is over {limit >> 20} MiB. Work on it with shell.")
+        file.seek(0)
+        return file.read(limit)
+
+
 def lines_of(text: str) -> list[str]:
-    """The lines with their ends. Unlike `splitlines`, it counts them as editors and grep do."""
+    """Return the lines with their ends. Unlike `splitlines`, this counts as grep does."""
     *ended, last = text.split("\n")
     return [f"{line}\n" for line in ended] + ([last] if last else [])
 
 
 def ranked(texts: list[str], query: str, weakest: float = 0) -> list[int]:
-    """The places of the texts that have a word of the query, the best first, by BM25.
+    """Return the indexes of the texts that have a word of the query, the best first, by BM25.
 
     Those that score less than the share `weakest` of the best are left out.
     """
@@ -175,8 +184,8 @@ def ranked(texts: list[str], query: str, weakest: float = 0) -> list[int]:
     return sorted((at for at in scores if scores[at] >= least), key=lambda at: -scores[at])
 
 
-def _passages(text: str, size: int) -> list[Passage]:
-    """Runs of lines of up to `size` tokens, which end with a paragraph where they can."""
+def _passages(text: str, size: int) -> list[_Passage]:
+    """Split the text into passages of up to `size` tokens, at paragraphs where possible."""
     passages, first, held, used = [], 1, "", 0
     page = held_page = ""
     for number, line in enumerate(lines_of(text), 1):
@@ -185,15 +194,15 @@ def _passages(text: str, size: int) -> list[Passage]:
             cost = tokens.estimate(piece)
             paragraph_ended = held.endswith(("\n\n", "\n\r\n")) and used > size / 3
             if held and (used + cost > size or paragraph_ended or starts_page):
-                passages.append(Passage(first, held, held_page))
+                passages.append(_Passage(first, held, held_page))
                 first, held, used, held_page = number, "", 0, "" if starts_page else page
             held, used = held + piece, used + cost
         page = line if starts_page else page
-    return [*passages, Passage(first, held, held_page)]
+    return [*passages, _Passage(first, held, held_page)]
 
 
 def _pieces(line: str, size: int) -> list[str]:
-    """A long line cut after sentences or words, in pieces of up to `size` tokens."""
+    """Split a long line after sentences or words, into pieces of up to `size` tokens."""
     pieces, at = [], 0
     while at < len(line):
         piece = tokens.head(line[at : at + size * BYTES_PER_TOKEN], size) or line[at]

@@ -106,7 +106,7 @@ def is_surely_over(found: Tables, room: int) -> bool:
 
 
 def outline(path: str, found: Tables, room: int, find: str = "") -> str:
-    """The shape of each table, with all of its rows if they fit and otherwise a few."""
+    """Describe the shape of each table, with all of its rows if they fit and otherwise a few."""
     ending = [f"[Not read: {what}]" for what in found.omissions[:_NAMED_OMISSIONS]]
     if more := len(found.omissions) - len(ending):
         ending.append(f"[Not read: {more} more things]")
@@ -195,10 +195,9 @@ def described(column: Column, table: Table, *, values: bool) -> str:
 
 
 def _unclear(column: Column, table: Table) -> str | None:
-    """A value such as 1.234, if no column of the table shows which mark is the decimal one."""
-    if table.sheet or any(
-        len({n.decimal for n in other.notations}) == 1 for other in table.columns
-    ):
+    """Return a value such as 1.234, if no column shows which mark is the decimal one."""
+    marks = ({n.decimal for n in other.notations} for other in table.columns)
+    if table.sheet or any(len(possible) == 1 for possible in marks):
         return None
     return next((value for value in column.values if "." in value or "," in value), None)
 

@@ -14,7 +14,7 @@ from freehold.errors import FreeholdError, Outage, Unanswered
 from freehold.ledger.events import Json
 from freehold.models.endpoint import retry_after
 from freehold.settings.servers import ServiceSettings
-from freehold.tools.integrations.service import Action, Service
+from freehold.tools.integrations.service import Action, Integration
 from freehold.tools.integrations.text import cut
 from freehold.tools.servers import web
 from freehold.tools.servers.rest import RestServer, text_of
@@ -33,12 +33,16 @@ _STATUSES = {
 }
 
 
-class Request(Action):
+class WebAction(Action):
     @abstractmethod
-    async def run(self, client: "Client") -> str | Result: ...
+    async def run(self, client: "ServiceClient") -> str | Result: ...
 
 
-class WebService(Service[Request], RestServer):
+class WebQuery(WebAction):
+    effect = "read"
+
+
+class WebIntegration(Integration[WebAction], RestServer):
     settings: ServiceSettings
     #: A route that answers 503 while the service starts, which can take many minutes.
     readiness: ClassVar[str | None] = None
@@ -48,8 +52,8 @@ class WebService(Service[Request], RestServer):
         if self.readiness:
             await self.require_answer(self.request(owner, "GET", self.readiness, {}))
 
-    async def perform(self, action: Request, owner: Account) -> str | Result:
-        return await action.run(Client(self, owner))
+    async def perform(self, action: WebAction, owner: Account) -> str | Result:
+        return await action.run(ServiceClient(self, owner))
 
     async def request(
         self, owner: Account, method: str, path: str, query: Json, **content: Any
@@ -63,10 +67,10 @@ class WebService(Service[Request], RestServer):
 
 
 @dataclass
-class Client:
-    """A service, as one person."""
+class ServiceClient:
+    """Sends one action's requests to a service, with one person's credentials."""
 
-    service: WebService
+    service: WebIntegration
     owner: Account
     _has_sent: bool = False
 
@@ -104,9 +108,8 @@ class Client:
             what = f"The service {name} {_STATUSES.get(status, 'failed')} (HTTP {status})"
             message = f"{what}: {said}." if said else f"{what}."
             if status in web.BUSY:
-                raise self.service.outage(
-                    message, was_sent=True, retry_after=retry_after(reply.headers)
-                )
+                wait = retry_after(reply.headers)
+                raise self.service.outage(message, was_sent=True, retry_after=wait)
             raise FreeholdError(message)
 
     def unrecognised(self) -> Unanswered:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from freehold.errors import FreeholdError, Invalid, NotFound, TooLarge
 from freehold.tools.integrations.links import key_of
-from freehold.tools.integrations.markdown import Note
+from freehold.tools.integrations.markdown import MarkdownNote
 from freehold.workspace.files import Workspace
 
 MAX_FILES = 50_000
@@ -18,7 +18,7 @@ MAX_NOTE_BYTES = 1 << 20
 
 
 def inside(path: str) -> str:
-    """The one spelling of a path in the folder. The folder itself is empty."""
+    """Return the canonical spelling of a path in the folder. The folder itself is ""."""
     parts = PurePosixPath(path).parts
     if path.startswith("/") or not is_legible(path) or any(part[0] == "." for part in parts):
         raise ValueError("must be a path inside the notes, with no name that starts with a dot")
@@ -34,8 +34,8 @@ def is_note(path: str) -> bool:
 
 
 @dataclass
-class Folder:
-    """For one call, so that it sees the files as they then are."""
+class NotesFolder:
+    """The notes as one call sees them. The list of files is cached for that call."""
 
     root: Path
     mask: Callable[[str], str]
@@ -54,28 +54,28 @@ class Folder:
 
     @property
     def caveat(self) -> str:
-        """What a look at every note had to leave out."""
+        """A note on the files that could not be read, or an empty string."""
         some = ", ".join(sorted(self._skipped)[:3])
         return f"\n[{len(self._skipped)} could not be read, such as {some}]" if some else ""
 
-    def notes(self) -> Iterator[Note]:
+    def notes(self) -> Iterator[MarkdownNote]:
         for path in filter(is_note, self.files):
             try:
                 yield self.read(path)
             except FreeholdError:
                 self._skipped.add(path)
 
-    def read(self, path: str) -> Note:
+    def read(self, path: str) -> MarkdownNote:
         content, changed = self._load(path := self.stored(path))
-        text = _decoded(path, content)
-        return Note(path, self.mask(text.replace("\r\n", "\n").replace("\r", "\n")), changed)
+        text = _decoded(path, content).replace("\r\n", "\n").replace("\r", "\n")
+        return MarkdownNote(path, self.mask(text), changed)
 
     def create(self, path: str, text: str) -> None:
         with Workspace(self.root).new_file(self.stored(path)) as file:
             file.write(_as_lines(text, b"\n"))
 
     def append(self, path: str, text: str) -> None:
-        """What is there stays byte for byte, and the new lines end as its own do."""
+        """Append lines with the note's own line ends. The existing bytes do not change."""
         old, _ = self._load(path := self.stored(path))
         _decoded(path, old)
         ending = b"\r\n" if b"\r\n" in old else b"\n"
@@ -86,7 +86,7 @@ class Folder:
         Workspace(self.root).append(path, more)
 
     def stored(self, path: str) -> str:
-        """As it is spelled on disk, where macOS keeps accents apart from their letters."""
+        """Return the path as it is on disk, where macOS keeps accents apart from their letters."""
         found = self.root
         for part in PurePosixPath(path).parts:
             spellings = (part, *(unicodedata.normalize(form, part) for form in ("NFC", "NFD")))
@@ -94,7 +94,7 @@ class Folder:
         return "/".join(found.relative_to(self.root).parts)
 
     def within(self, folder: str) -> Callable[[str], bool]:
-        """A folder that is misspelt must not pass for one with nothing to report."""
+        """Return a test for the paths in a folder. Raise if there is no such folder."""
 
         def holds(path: str) -> bool:
             return not folder or key_of(path).startswith(f"{key_of(folder)}/")

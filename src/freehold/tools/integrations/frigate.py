@@ -8,14 +8,14 @@ from pydantic import BaseModel, Field
 
 from freehold.accounts.people import Account
 from freehold.ledger.events import Json
-from freehold.tools.integrations.client import Client, Request, WebService
+from freehold.tools.integrations.client import ServiceClient, WebIntegration, WebQuery
 from freehold.tools.integrations.text import moment
-from freehold.tools.servers.calls import result_of
+from freehold.tools.servers.definitions import result_of
 from freehold.tools.servers.rest import segment
 from freehold.tools.tool import Result
 
 _PAGE = 30
-#: Its token is kept among a person's revealed secrets, and so is masked as they are.
+#: The session token is kept among a person's revealed secrets, so that it is masked too.
 _SESSION = "session"
 
 
@@ -37,17 +37,16 @@ class _Event(BaseModel):
     def in_words(self) -> str:
         what = f"{self.label} ({self.sub_label})" if self.sub_label else self.label
         parts = [f"{moment(self.start_time)} {self.camera}: {what}"]
-        parts += [f"in {' and '.join(self.zones)}"] * bool(self.zones)
+        parts += [f"in {' and '.join(self.zones)}"] if self.zones else []
         parts += [f"{self.end_time - self.start_time:.0f} s" if self.end_time else "still there"]
         parts += [f"score {self.data.score:.0%}"] if self.data and self.data.score else []
         return ", ".join([*parts, f"id {self.id}"])
 
 
-class Events(Request):
+class Events(WebQuery):
     """List what the cameras detected, newest first, 30 at a time."""
 
     tool = "events"
-    effect = "read"
 
     camera: str = Field("", max_length=200)
     label: str = Field("", max_length=200, description="Such as: person")
@@ -55,7 +54,7 @@ class Events(Request):
     hours: float = Field(24, gt=0, le=24 * 366, description="How far back")
     before: float = Field(0, ge=0, description="For the next page, as the last one says")
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         given = {"cameras": self.camera, "labels": self.label, "zones": self.zone}
         query: Json = {n: value for n, value in (given | {"before": self.before}).items() if value}
         query |= {"after": time.time() - self.hours * 3600, "limit": _PAGE + 1}
@@ -68,15 +67,14 @@ class Events(Request):
         return "\n".join([client.short(one.in_words, 350) for one in page] + more) or "No events."
 
 
-class Snapshot(Request):
+class Snapshot(WebQuery):
     """Look at the picture of an event."""
 
     tool = "snapshot"
-    effect = "read"
 
     id: str = Field(min_length=1, max_length=100)
 
-    async def run(self, client: Client) -> Result:
+    async def run(self, client: ServiceClient) -> Result:
         path = f"/api/events/{segment('id', self.id)}"
         about = client.short((await client.get(_Event, path)).in_words, 350)
         reply = await client.send("GET", f"{path}/snapshot.jpg", {})
@@ -90,7 +88,7 @@ class Snapshot(Request):
         return result_of([about, ("image/jpeg", reply.content)])
 
 
-class Frigate(WebService):
+class Frigate(WebIntegration):
     actions = (Events, Snapshot)
 
     async def request(
@@ -100,10 +98,8 @@ class Frigate(WebService):
             return await super().request(owner, method, path, query, **content)
 
         async def send(token: str) -> httpx2.Response:
-            headers = {"Authorization": f"Bearer {token}"}
-            return await self.send(
-                owner, method, self.settings.url + path, query, headers, **content
-            )
+            url, headers = self.settings.url + path, {"Authorization": f"Bearer {token}"}
+            return await self.send(owner, method, url, query, headers, **content)
 
         token = self._revealed[owner.id].get(_SESSION)
         if token and (reply := await send(token)).status_code != 401:
@@ -113,7 +109,7 @@ class Frigate(WebService):
     async def _sign_in(self, owner: Account) -> str:
         body = {"user": self.settings.user, "password": await self.password(owner)}
         reply = await self.send(owner, "POST", f"{self.settings.url}/api/login", {}, {}, json=body)
-        (client := Client(self, owner)).require_success(reply)
+        (client := ServiceClient(self, owner)).require_success(reply)
         cookies = dict(
             line.partition(";")[0].partition("=")[::2]
             for line in reply.headers.get_list("set-cookie")

@@ -12,10 +12,11 @@ from pydantic import BaseModel, Field, field_validator
 
 from freehold.ledger.events import Json
 from freehold.store.text import fold
-from freehold.tools.integrations.client import Client, Request, WebService
+from freehold.tools.integrations.client import ServiceClient, WebAction, WebIntegration, WebQuery
 from freehold.tools.integrations.text import listing, moment
-from freehold.tools.servers.calls import Definition, ServerCall
+from freehold.tools.servers.definitions import ToolDefinition
 from freehold.tools.servers.rest import text_of
+from freehold.tools.servers.server import ServerCall
 from freehold.tools.tool import Spec, ToolCall
 
 _DOTTED = r"[a-z0-9_]{1,100}\.[a-z0-9_]{1,255}"
@@ -51,16 +52,15 @@ class _Responded(BaseModel):
     service_response: Any
 
 
-class States(Request):
+class States(WebQuery):
     """List entities with their states."""
 
     tool = "states"
-    effect = "read"
 
     search: str = Field("", max_length=200, description="Words in the id, name or device class")
     state: str = Field("", max_length=255, description="Only those in it, such as: unavailable")
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         found = [one for one in await client.get(list[_State], "/api/states") if self._fits(one)]
         return _listed(client, found) or "No entity matches."
 
@@ -71,15 +71,14 @@ class States(Request):
         return named and fold(self.state) in ("", fold(one.state))
 
 
-class State(Request):
+class State(WebQuery):
     """Give one entity's state and attributes."""
 
     tool = "state"
-    effect = "read"
 
     entity: str = Field(pattern=f"^{_DOTTED}$", description="Such as: light.kitchen")
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         found = await client.get(_State, f"/api/states/{self.entity}")
         shown = sorted(n for n in found.attributes if n.removesuffix("_local") not in _UNSHOWN)
         lines = (client.short(f"{name}: {_plain(found.attributes[name])}", 300) for name in shown)
@@ -87,7 +86,7 @@ class State(Request):
         return f"{heading}\n{listing(lines, len(shown), 60, 'It has more attributes.')}".rstrip()
 
 
-class CallService(Request):
+class CallService(WebAction):
     """Operate a device, by calling a service."""
 
     tool = "call_service"
@@ -111,7 +110,7 @@ class CallService(Request):
                 raise ValueError(f"{key} cannot be all. Name each entity")
         return data
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         reply = await self._send(client, responds := self.response)
         # Some services must be asked for a response and others must not. Either is refused
         # before the service runs, so asking the other way repeats nothing.
@@ -122,14 +121,17 @@ class CallService(Request):
             changed, said = answer.changed_states, _plain(answer.service_response)
         else:
             changed, said = client.read(list[_State], reply), ""
-        # An entity that does not exist gets the same reply as one that is slow to report.
-        unchanged = "No state has changed yet. Check the entity's state."
         lines = [f"Called {self.service}."]
-        lines += [f"Response: {client.short(said, 6000)}"] * responds
-        lines += [f"Changed:\n{_listed(client, changed, 20)}"] * bool(changed)
-        return "\n".join(lines + [unchanged] * bool(self.entity and not (changed or responds)))
+        if responds:
+            lines.append(f"Response: {client.short(said, 6000)}")
+        if changed:
+            lines.append(f"Changed:\n{_listed(client, changed, 20)}")
+        elif self.entity and not responds:
+            # An entity that does not exist gets the same reply as one that is slow to report.
+            lines.append("No state has changed yet. Check the entity's state.")
+        return "\n".join(lines)
 
-    async def _send(self, client: Client, responds: bool) -> httpx2.Response:
+    async def _send(self, client: ServiceClient, responds: bool) -> httpx2.Response:
         body = self.data | ({"entity_id": self.entity} if self.entity else {})
         path = f"/api/services/{self.service.replace('.', '/')}"
         return await client.send("POST", path, {"return_response": responds or None}, json=body)
@@ -150,18 +152,18 @@ class _TargetedCall(ServerCall):
         return [*super().destinations, OTHER_TARGETS]
 
 
-class HomeAssistant(WebService):
+class HomeAssistant(WebIntegration):
     actions = (States, State, CallService)
 
-    def spec_of(self, tool: Definition) -> Spec:
+    def spec_of(self, tool: ToolDefinition) -> Spec:
         spec = super().spec_of(tool)
 
         def parse(arguments: Json) -> ToolCall:
             # A call that policy has narrowed is parsed again, with the argument that was added.
             given = {name: value for name, value in arguments.items() if name != OTHER_TARGETS}
-            use = spec.parse(given)
+            call = spec.parse(given)
             targets = _targets_of(given.get("data", {}))
-            return _TargetedCall(self, tool, given, targets) if targets else use
+            return _TargetedCall(self, tool, given, targets) if targets else call
 
         return replace(spec, parse=parse)
 
@@ -187,7 +189,7 @@ def _targets_in(key: str, value: Any) -> Iterator[str]:
             yield from filter(None, parts)
 
 
-def _listed(client: Client, states: Sequence[_State], most: int = 100) -> str:
+def _listed(client: ServiceClient, states: Sequence[_State], most: int = 100) -> str:
     lines = (client.short(line, 300) for line in sorted(one.in_words for one in states))
     return listing(lines, len(states), most, "Use states with a narrower search.")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from freehold.tools.integrations.markdown import Note, anchor
+from freehold.tools.integrations.markdown import MarkdownNote, anchor
 
 _WIKI = re.compile(r"(?<!\\)\[\[([^\[\]]+)\]\]")
 _INLINE = re.compile(r"(?<!\\)\]\(\s*(?:<([^<>]+)>|((?:[^\s()]|\([^\s()]*\))+))(?:\s[^()]*)?\)")
@@ -17,7 +17,7 @@ _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Link:
+class NoteLink:
     note: str
     line: int
     written: str
@@ -26,9 +26,11 @@ class Link:
     is_wiki: bool
 
 
-def dead_links(files: Sequence[str], notes: Iterable[Note]) -> Iterator[tuple[Link, str]]:
-    """Each with what is wrong with it."""
-    index, links = _Index(files), list[Link]()
+def dead_links(
+    files: Sequence[str], notes: Iterable[MarkdownNote]
+) -> Iterator[tuple[NoteLink, str]]:
+    """Return each link that leads nowhere, with what is wrong with it."""
+    index, links = _Index(files), list[NoteLink]()
     for note in notes:
         index.add(note)
         links += _links_in(note)
@@ -48,12 +50,12 @@ class _Index:
                 self._paths.setdefault("/".join(parts[:at]) or ".", "")
             self._paths[key_of(path)] = path
 
-    def add(self, note: Note) -> None:
+    def add(self, note: MarkdownNote) -> None:
         self._anchors[note.path] = note.anchors()
         for alias in note.aliases():
             self._names[key_of(alias)].append(note.path)
 
-    def fault_of(self, link: Link) -> str | None:
+    def fault_of(self, link: NoteLink) -> str | None:
         start = "" if link.target.startswith("/") else posixpath.dirname(link.note)
         beside = posixpath.normpath(posixpath.join(start, link.target.lstrip("/")))
         if beside.split("/")[0] == "..":
@@ -70,23 +72,23 @@ class _Index:
         return None if not link.heading or any(has) else "no such heading"
 
 
-def _links_in(note: Note) -> Iterator[Link]:
+def _links_in(note: MarkdownNote) -> Iterator[NoteLink]:
     for number, line in note.prose():
         for found in _WIKI.finditer(line):
             # In a table, the bar before the shown text has a backslash.
             target, *headings = found[1].partition("|")[0].removesuffix("\\").split("#")
             heading = headings[-1] if headings else ""
-            yield Link(note.path, number, found[0], target.strip(), heading, is_wiki=True)
+            yield NoteLink(note.path, number, found[0], target.strip(), heading, is_wiki=True)
         defined = filter(None, [_DEFINITION.fullmatch(line)])
         for found in (*_INLINE.finditer(_WIKI.sub("", line)), *defined):
             if not _ELSEWHERE.match(written := found[1] or found[2]):
                 target, _, heading = written.partition("#")
                 target = unquote(target.partition("?")[0])
-                yield Link(note.path, number, written, target, unquote(heading), is_wiki=False)
+                yield NoteLink(note.path, number, written, target, unquote(heading), is_wiki=False)
 
 
 def key_of(name: str) -> str:
-    """macOS and Windows ignore case, and macOS stores accents apart from their letters."""
+    """Return a name's key for comparison, which ignores case and how accents are encoded."""
     return unicodedata.normalize("NFC", name).casefold()
 
 

@@ -5,8 +5,8 @@ import time
 from pydantic import BaseModel, Field
 
 from freehold.tools.integrations import series
-from freehold.tools.integrations.client import Client, Request, WebService
-from freehold.tools.integrations.series import Answer, Series
+from freehold.tools.integrations.client import ServiceClient, WebIntegration, WebQuery
+from freehold.tools.integrations.series import QueryReply, Series
 from freehold.tools.integrations.text import fitting, labelled, listing, moment
 
 _NANOSECONDS = 10**9
@@ -21,28 +21,27 @@ class _Found(BaseModel):
     result: list[_Stream] | list[Series]
 
 
-class Search(Request):
+class Search(WebQuery):
     """Search the logs with LogQL. Gives the newest lines first."""
 
     tool = "search"
-    effect = "read"
 
     query: str = Field(min_length=1, max_length=4000, description='Such as: {job="x"} |= "error"')
     hours: float = Field(1, gt=0, le=24 * 30, description="How far back")
     limit: int = Field(30, ge=1, le=200)
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         # One more than is shown tells whether there are more.
         asked = {"query": self.query, "limit": self.limit + 1, "direction": "backward"}
         path = "/loki/api/v1/query_range"
-        data = (await client.get(Answer[_Found], path, **asked, **_window(self.hours))).data
+        data = (await client.get(QueryReply[_Found], path, **asked, **_window(self.hours))).data
         found = data.result if data else []
         if counted := [one for one in found if isinstance(one, Series)]:
             return series.table(client, counted)
         streams = [one for one in found if isinstance(one, _Stream) and one.values]
         return self._lines(client, streams) if streams else "No lines."
 
-    def _lines(self, client: Client, streams: list[_Stream]) -> str:
+    def _lines(self, client: ServiceClient, streams: list[_Stream]) -> str:
         shared = dict(set.intersection(*({*one.stream.items()} for one in streams)))
         entries = [(at, line, one.stream) for one in streams for at, line in one.values]
         entries.sort(key=lambda entry: entry[0], reverse=True)
@@ -54,26 +53,25 @@ class Search(Request):
 
         lines = fitting((in_words(*entry) for entry in entries), self.limit)
         more = f"[The newest {len(lines)} are shown. Narrow the query for older ones.]"
-        heading = [f"From {client.short(labelled(shared), 500)}"] * bool(shared)
-        return "\n".join(heading + lines + [more] * (len(lines) < len(entries)))
+        heading = [f"From {client.short(labelled(shared), 500)}"] if shared else []
+        return "\n".join(heading + lines + ([more] if len(lines) < len(entries) else []))
 
 
-class ListLabels(Request):
+class ListLabels(WebQuery):
     """List the labels that the last day's logs have, or the values of one."""
 
     tool = "labels"
-    effect = "read"
 
     name: str = Field("", max_length=200, pattern=r"^\w*$")
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         path = f"/loki/api/v1/label/{self.name}/values" if self.name else "/loki/api/v1/labels"
-        found = sorted((await client.get(Answer[list[str]], path, **_window(24))).data or [])
+        found = sorted((await client.get(QueryReply[list[str]], path, **_window(24))).data or [])
         lines = (client.short(one, 200) for one in found)
         return listing(lines, len(found), 200, "Match others with =~.") or "There are none."
 
 
-class Loki(WebService):
+class Loki(WebIntegration):
     actions = (Search, ListLabels)
     readiness = "/ready"
 

@@ -1,4 +1,4 @@
-"""What a note holds. It is scanned by line, as a full parser would take minutes over a vault."""
+"""Scan a Markdown note line by line. A full parser would take minutes over a vault."""
 
 import re
 from collections.abc import Iterator
@@ -25,19 +25,19 @@ _ADDRESS = re.compile(r"\]\([^()]*\)")
 
 
 def anchor(heading: str) -> str:
-    """Editors make different slugs of a heading, and all keep its letters and digits."""
+    """Reduce a heading to its letters and digits, which every editor's slug keeps."""
     return re.sub(r"[\W_]+", "", fold(heading))
 
 
 @dataclass(frozen=True)
-class Note:
+class MarkdownNote:
     path: str
     text: str
     changed: float
 
     @cached_property
     def lines(self) -> list[tuple[int, str]]:
-        """Numbered, without those in fenced code."""
+        """The lines outside fenced code, each with its number."""
         kept, fence = [], ""
         for number, line in enumerate(self.text.split("\n"), 1):
             found = _FENCE.match(line)
@@ -78,7 +78,7 @@ class Note:
         return []
 
     def todos(self) -> Iterator[tuple[int, str, date]]:
-        """Each with its day: the one in its line or in the path, or that of the last edit."""
+        """Yield the open TODOs, each dated by its line, the note's path or the last edit."""
         edited = datetime.fromtimestamp(self.changed, UTC).astimezone().date()
         for number, line in self.lines:
             box = _BOX.match(line)

@@ -12,41 +12,44 @@ from freehold.accounts.people import Account
 from freehold.errors import Forbidden, Unavailable
 from freehold.home import located
 from freehold.store.text import fold, words_of
-from freehold.tools.integrations.folder import Folder, inside, is_note
+from freehold.tools.integrations.folder import NotesFolder, inside, is_note
 from freehold.tools.integrations.links import dead_links
-from freehold.tools.integrations.service import Action, Service
+from freehold.tools.integrations.service import Action, Integration
 from freehold.tools.integrations.text import MAX_CHARACTERS, cut, listing
-from freehold.tools.servers.calls import Definition
+from freehold.tools.servers.definitions import ToolDefinition
 
 
-def _of_a_note(path: str) -> str:
+def _note_path(path: str) -> str:
     if not (path := inside(path)):
         raise ValueError("must name a note")
     return path if is_note(path) else f"{path}.md"
 
 
 NotePath = Annotated[
-    str, Field(max_length=1000, description="Such as: House/Roof.md"), AfterValidator(_of_a_note)
+    str, Field(max_length=1000, description="Such as: House/Roof.md"), AfterValidator(_note_path)
 ]
 Within = Annotated[str, Field(max_length=1000, description="Only in this"), AfterValidator(inside)]
 Text = Annotated[str, Field(min_length=1, max_length=100_000)]
 
 
-class Errand(Action):
+class NotesAction(Action):
     @abstractmethod
-    def run(self, notes: Folder) -> str: ...
+    def run(self, notes: NotesFolder) -> str: ...
 
 
-class List(Errand):
+class NotesQuery(NotesAction):
+    effect = "read"
+
+
+class List(NotesQuery):
     """List the notes, 100 at a time."""
 
     tool = "list"
-    effect = "read"
 
     folder: Within = ""
     offset: int = Field(0, ge=0)
 
-    def run(self, notes: Folder) -> str:
+    def run(self, notes: NotesFolder) -> str:
         wanted = notes.within(self.folder)
         paths = [path for path in notes.files if is_note(path) and wanted(path)]
         rest = paths[self.offset :]
@@ -54,30 +57,28 @@ class List(Errand):
         return (listing(rest, len(rest), 100, advice) or "No notes.") + notes.caveat
 
 
-class Read(Errand):
+class Read(NotesQuery):
     """Read a note."""
 
     tool = "read"
-    effect = "read"
 
     path: NotePath
     offset: int = Field(0, ge=0)
 
-    def run(self, notes: Folder) -> str:
+    def run(self, notes: NotesFolder) -> str:
         text, end = notes.read(self.path).text, self.offset + MAX_CHARACTERS
-        more = f"\n[There is more. Call again with offset = {end}]" * (len(text) > end)
+        more = f"\n[There is more. Call again with offset = {end}]" if len(text) > end else ""
         return text[self.offset : end] + more or f"[The note has {len(text)} characters.]"
 
 
-class Search(Errand):
+class Search(NotesQuery):
     """Find the notes that hold all of some words."""
 
     tool = "search"
-    effect = "read"
 
     query: str = Field(pattern=r"\S", max_length=500)
 
-    def run(self, notes: Folder) -> str:
+    def run(self, notes: NotesFolder) -> str:
         words, found = words_of(self.query), []
         for note in notes.notes():
             name, text = fold(note.path), fold(note.text)
@@ -91,16 +92,15 @@ class Search(Errand):
         return (listing(best, len(found), 20, "Add a word.") or "No note matches.") + notes.caveat
 
 
-class Todos(Errand):
+class Todos(NotesQuery):
     """List unticked boxes and TODO lines, oldest first."""
 
     tool = "todos"
-    effect = "read"
 
     days: int = Field(0, ge=0, description="Only those at least this old")
     folder: Within = ""
 
-    def run(self, notes: Folder) -> str:
+    def run(self, notes: NotesFolder) -> str:
         today, wanted = datetime.now().astimezone().date(), notes.within(self.folder)
         found = sorted(
             (day, note.path, number, cut(line, 200))
@@ -114,15 +114,14 @@ class Todos(Errand):
         return (listing(lines, len(found), 50, advice) or "No open TODOs.") + notes.caveat
 
 
-class DeadLinks(Errand):
+class DeadLinks(NotesQuery):
     """List the links between notes that lead to no file or heading."""
 
     tool = "dead_links"
-    effect = "read"
 
     folder: Within = ""
 
-    def run(self, notes: Folder) -> str:
+    def run(self, notes: NotesFolder) -> str:
         wanted = notes.within(self.folder)
         lines = [
             f"{link.note}:{link.line}: {cut(link.written, 200)} ({fault})"
@@ -132,7 +131,7 @@ class DeadLinks(Errand):
         return (listing(lines, len(lines), 50, "Name a folder.") or "No dead links.") + notes.caveat
 
 
-class Append(Errand):
+class Append(NotesAction):
     """Add lines to the end of a note that exists."""
 
     tool = "append"
@@ -141,12 +140,12 @@ class Append(Errand):
     path: NotePath
     text: Text
 
-    def run(self, notes: Folder) -> str:
+    def run(self, notes: NotesFolder) -> str:
         notes.append(self.path, self.text)
         return f"Added to {self.path}."
 
 
-class Create(Errand):
+class Create(NotesAction):
     """Make a new note. It never replaces one."""
 
     tool = "create"
@@ -155,19 +154,19 @@ class Create(Errand):
     path: NotePath
     text: Text
 
-    def run(self, notes: Folder) -> str:
+    def run(self, notes: NotesFolder) -> str:
         notes.create(self.path, self.text)
         return f"Created {self.path}."
 
 
-class Notes(Service[Errand]):
+class NotesVault(Integration[NotesAction]):
     actions = (List, Read, Search, Todos, DeadLinks, Append, Create)
 
-    async def list_tools(self, owner: Account) -> list[Definition]:
+    async def list_tools(self, owner: Account) -> list[ToolDefinition]:
         await asyncio.to_thread(self._open, owner)
         return await super().list_tools(owner)
 
-    async def perform(self, action: Errand, owner: Account) -> str:
+    async def perform(self, action: NotesAction, owner: Account) -> str:
         notes = await asyncio.to_thread(self._open, owner)
         if action.effect == "read":
             return await asyncio.to_thread(action.run, notes)
@@ -178,14 +177,14 @@ class Notes(Service[Errand]):
     def _writing(self) -> asyncio.Lock:
         return asyncio.Lock()
 
-    def _open(self, owner: Account) -> Folder:
+    def _open(self, owner: Account) -> NotesFolder:
         root = located(self.services.home, self.settings.path).resolve()
         # It is never made, since it may be on a disk that is not mounted.
         if not root.is_dir():
             raise Unavailable(f"The folder of {self.name} is not there: {root}.")
         if self.services.home.is_relative_to(root):
             raise Forbidden(f"The folder of {self.name} holds Freehold's home. Choose another.")
-        return Folder(root, partial(self.mask, owner))
+        return NotesFolder(root, partial(self.mask, owner))
 
 
 def _age(days: int) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field
 
 from freehold.ledger.events import Json
-from freehold.tools.integrations.client import Client, Request, WebService
+from freehold.tools.integrations.client import ServiceClient, WebIntegration, WebQuery
 from freehold.tools.integrations.text import listing
 from freehold.tools.servers.rest import segment
 
@@ -15,10 +15,8 @@ _UNFINISHED = f"[OSV had more after {_MAX_PAGES} pages, so this is incomplete.]"
 _NONE = "No known advisories."
 _NAMES = "PyPI npm Go crates.io Maven NuGet RubyGems Packagist Hex Pub Debian Ubuntu Alpine"
 #: OSV takes one spelling only.
-_ECOSYSTEMS = {name.lower(): name for name in _NAMES.split()} | {
-    "pip": "PyPI",
-    "cargo": "crates.io",
-}
+_ECOSYSTEMS = {name.lower(): name for name in _NAMES.split()}
+_ECOSYSTEMS |= {"pip": "PyPI", "cargo": "crates.io"}
 # Python's extras and markers are no part of a name or a version.
 _PINNED = re.compile(
     r"(@?[^\s@=<>~!\[]+)(?:\[[^\]]*\])?\s*(?:==|@|\s)\s*(\w[\w.:+~!-]*)\s*(?:;.*)?"
@@ -54,7 +52,7 @@ class _Affected(BaseModel):
 
     @property
     def events(self) -> list[dict[str, str]]:
-        """Of versions. A commit's hash tells nobody what to install."""
+        """The events of the version ranges. A commit's hash tells nobody what to install."""
         return [event for one in self.ranges if one.type != "GIT" for event in one.events]
 
 
@@ -99,20 +97,19 @@ class _Pages(BaseModel):
     results: list[_Page]
 
 
-class Query(Request):
+class Query(WebQuery):
     """List the advisories for one package, with the versions that fix them."""
 
     tool = "query"
-    effect = "read"
 
     ecosystem: Ecosystem
     name: str = Field(min_length=1, max_length=300)
     version: str = Field("", max_length=100, description="Left out, all versions")
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         found, token = list[_Advisory](), ""
         for _ in range(_MAX_PAGES):
-            asked = _question(self.ecosystem, self.name, self.version, token)
+            asked = _query_body(self.ecosystem, self.name, self.version, token)
             page = await client.post(_Page, "/v1/query", asked)
             found += page.vulns
             if not (token := page.next_page_token):
@@ -123,18 +120,17 @@ class Query(Request):
         return f"{text}\n{_UNFINISHED}".lstrip() if token else text or _NONE
 
 
-class QueryBatch(Request):
+class QueryBatch(WebQuery):
     """Check up to 1,000 packages at once. Gives the ids of their advisories."""
 
     tool = "query_batch"
-    effect = "read"
 
     ecosystem: Ecosystem
     packages: list[Annotated[str, Field(max_length=400), AfterValidator(_pinned)]] = Field(
         min_length=1, max_length=1000, description="Each as name@version"
     )
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         found = {package: set[str]() for package in sorted(self.packages)}
         tokens = dict.fromkeys(found, "")
         for _ in range(_MAX_PAGES):
@@ -145,31 +141,29 @@ class QueryBatch(Request):
             answered = dict(zip(tokens, pages, strict=True))
             for package, page in answered.items():
                 found[package] |= {one.id for one in page.vulns}
-            if not (
-                tokens := {p: t for p, page in answered.items() if (t := page.next_page_token)}
-            ):
+            tokens = {p: one.next_page_token for p, one in answered.items() if one.next_page_token}
+            if not tokens:
                 break
-        lines = [f"{package}: {_some(sorted(ids))}" for package, ids in found.items() if ids]
+        lines = [f"{package}: {_abbreviated(sorted(ids))}" for package, ids in found.items() if ids]
         if not (lines or tokens):
             return _NONE
         parts = [f"{len(lines)} of {len(found)} packages have advisories."]
-        parts += [listing(lines, len(lines), 100, "Ask about fewer packages.")] * bool(lines)
-        return "\n".join(parts + [_UNFINISHED] * bool(tokens))
+        parts += [listing(lines, len(lines), 100, "Ask about fewer packages.")] if lines else []
+        return "\n".join([*parts, _UNFINISHED] if tokens else parts)
 
     def _about(self, package: str, token: str) -> Json:
         name, _, version = package.rpartition("@")
-        return _question(self.ecosystem, name, version, token)
+        return _query_body(self.ecosystem, name, version, token)
 
 
-class Details(Request):
+class Details(WebQuery):
     """Read one advisory."""
 
     tool = "details"
-    effect = "read"
 
     id: str = Field(min_length=1, max_length=100)
 
-    async def run(self, client: Client) -> str:
+    async def run(self, client: ServiceClient) -> str:
         found = await client.get(_Advisory, f"/v1/vulns/{segment('id', self.id)}")
         lines = [f"{found.heading}: {found.summary}".removesuffix(": ")]
         lines += [f"Severity: {one.get('score')}" for one in found.severity[:2]]
@@ -178,25 +172,26 @@ class Details(Request):
             package = " ".join(one.package.get(key, "") for key in ("ecosystem", "name")).strip()
             if package:
                 lines.append(f"Affects {package}: {events or 'no range of versions is given'}")
-        lines += [f"[And {len(found.affected) - 10} more packages.]"] * (len(found.affected) > 10)
+        if len(found.affected) > 10:
+            lines.append(f"[And {len(found.affected) - 10} more packages.]")
         lines += [f"See {one['url']}" for one in found.references[:5] if "url" in one]
         short = [client.short(line, 400) for line in lines]
         return "\n".join([*short, client.short(found.details, 3000)]).rstrip()
 
 
-class Osv(WebService):
+class Osv(WebIntegration):
     actions = (Query, QueryBatch, Details)
 
 
-def _question(ecosystem: str, name: str, version: str, token: str) -> Json:
+def _query_body(ecosystem: str, name: str, version: str, token: str) -> Json:
     asked = {"package": {"name": name, "ecosystem": ecosystem}, "version": version}
     return {key: value for key, value in (asked | {"page_token": token}).items() if value}
 
 
 def _same(one: str, other: str) -> bool:
-    """As PyPI compares names."""
+    """Return whether two package names are equal, as PyPI compares them."""
     return re.sub(r"[-_.]+", "-", one).lower() == re.sub(r"[-_.]+", "-", other).lower()
 
 
-def _some(ids: list[str]) -> str:
-    return ", ".join(ids[:8]) + f" and {len(ids) - 8} more" * (len(ids) > 8)
+def _abbreviated(ids: list[str]) -> str:
+    return ", ".join(ids[:8]) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")

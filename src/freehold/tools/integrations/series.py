@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from freehold.tools.integrations.client import Client
+from freehold.tools.integrations.client import ServiceClient
 from freehold.tools.integrations.text import labelled, listing
 
 T = TypeVar("T")
@@ -15,7 +15,7 @@ NO_SERIES = "No series."
 MAX_SERIES = 50
 
 
-class Answer(BaseModel, Generic[T]):
+class QueryReply(BaseModel, Generic[T]):
     status: Literal["success"]
     #: Loki leaves it out where a list would be empty.
     data: T | None = None
@@ -30,7 +30,7 @@ class Series(BaseModel):
 
     @property
     def in_words(self) -> str:
-        """With no time, so that the same values are the same text."""
+        """The values as text. Times are left out, so that the same values give the same text."""
         if self.value:
             return self.value[1]
         if self.histogram:
@@ -49,7 +49,7 @@ class Series(BaseModel):
         return f"{said} ({len(numbers)} points)"
 
 
-def table(client: Client, found: Sequence[Series]) -> str:
+def table(client: ServiceClient, found: Sequence[Series]) -> str:
     # The order in which they come differs from one evaluation to the next.
     named = sorted((labelled(one.metric), one.in_words) for one in found)
     lines = (f"{client.short(name, 500)} {value}" for name, value in named)

@@ -1,24 +1,21 @@
-"""A tool server whose tools are Freehold's own code, and so can say what they do."""
+"""The base of the integrations: tool servers whose tools are Freehold's own code."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, Generic, Self, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import ClassVar, Generic, TypeVar
 
 from freehold.accounts.people import Account
-from freehold.errors import Invalid, describe
 from freehold.ledger.events import Effect, Json
 from freehold.settings.servers import ServiceSettings
-from freehold.tools.servers.calls import Definition, ServerCall
-from freehold.tools.servers.server import Server
-from freehold.tools.tool import Result, Spec, ToolCall, ToolContext
+from freehold.tools.servers.definitions import ToolDefinition
+from freehold.tools.servers.server import Server, ServerCall
+from freehold.tools.tool import Arguments, Result, Spec, ToolCall, ToolContext
 
 
-class Action(BaseModel, extra="forbid"):
-    """Fields are the arguments, and the docstring is what the model reads."""
+class Action(Arguments):
+    """One tool of an integration. Fields are the arguments, and the model reads the docstring."""
 
     tool: ClassVar[str]
     effect: ClassVar[Effect] = "outward"
@@ -26,22 +23,15 @@ class Action(BaseModel, extra="forbid"):
     destinations: ClassVar[Sequence[str] | None] = None
 
     @classmethod
-    def definition(cls) -> Definition:
+    def definition(cls) -> ToolDefinition:
         schema = cls.model_json_schema()
-        return Definition(cls.tool, " ".join(schema.pop("description").split()), schema)
-
-    @classmethod
-    def parse(cls, arguments: Json) -> Self:
-        try:
-            return cls.model_validate(arguments)
-        except ValidationError as error:
-            raise Invalid(describe(error.errors())) from error
+        return ToolDefinition(cls.tool, " ".join(schema.pop("description").split()), schema)
 
 
 A = TypeVar("A", bound=Action)
 
 
-class Service(Server, Generic[A]):
+class Integration(Server, Generic[A]):
     kind = "services"
     settings: ServiceSettings
     actions: Sequence[type[A]]
@@ -49,11 +39,11 @@ class Service(Server, Generic[A]):
     @abstractmethod
     async def perform(self, action: A, owner: Account) -> str | Result: ...
 
-    async def list_tools(self, owner: Account) -> list[Definition]:
+    async def list_tools(self, owner: Account) -> list[ToolDefinition]:
         return [action.definition() for action in self.actions]
 
-    async def call(self, use: ServerCall, context: ToolContext) -> Result:
-        done = await self.perform(self._named[use.tool.name].parse(use.given), context.owner)
+    async def call(self, call: ServerCall, context: ToolContext) -> Result:
+        done = await self.perform(self._named[call.tool.name].parse(call.given), context.owner)
         return Result(done) if isinstance(done, str) else done
 
     async def probe(self, owner: Account) -> None:
@@ -70,7 +60,7 @@ class Service(Server, Generic[A]):
     def destinations_of(self, tool: str) -> Sequence[str] | None:
         return self.settings.destinations.get(tool, self._named[tool].destinations)
 
-    def spec_of(self, tool: Definition) -> Spec:
+    def spec_of(self, tool: ToolDefinition) -> Spec:
         def parse(arguments: Json) -> ToolCall:
             # Nobody should be asked to approve a call that will be refused.
             self._named[tool.name].parse(arguments)

@@ -20,17 +20,17 @@ def fitting(lines: Iterable[str], most: int) -> list[str]:
 def listing(lines: Iterable[str], total: int, most: int, advice: str) -> str:
     kept = fitting(lines, most)
     note = f"[{len(kept)} of {total} are shown. {advice}]"
-    return "\n".join(kept + [note] * (len(kept) < total))
+    return "\n".join([*kept, note] if len(kept) < total else kept)
 
 
 def cut(text: str, most: int) -> str:
-    """To one line. Mask it first, since a cut could leave half of a secret."""
+    """Shorten a text to one line. Mask it first, since a cut could leave half of a secret."""
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[:most]}…"
 
 
 def labelled(labels: Mapping[str, str]) -> str:
-    """As a selector, which can be pasted into the next query."""
+    """Write labels as a selector, which can be pasted into the next query."""
     name, rest = labels.get("__name__", ""), sorted(labels.keys() - {"__name__"})
     pairs = ", ".join(f"{key}={json.dumps(labels[key], ensure_ascii=False)}" for key in rest)
     return f"{name}{{{pairs}}}" if pairs or not name else name

@@ -21,7 +21,7 @@ _CLOSING_SECONDS = 2
 class Connection:
     def __init__(self, opener: Opener, credentials: object) -> None:
         loop = asyncio.get_running_loop()
-        #: What it was opened with. Once a secret has changed, it is of no more use.
+        #: The credentials that opened the connection. It is not reused once they have changed.
         self.credentials = credentials
         self.has_listed = False
         self._client: asyncio.Future[Client] = loop.create_future()
@@ -41,9 +41,8 @@ class Connection:
     def close_after(self, seconds: float | None) -> None:
         if self._expiry:
             self._expiry.cancel()
-        self._expiry = (
-            asyncio.get_running_loop().call_later(seconds, self.close) if seconds else None
-        )
+        loop = asyncio.get_running_loop()
+        self._expiry = loop.call_later(seconds, self.close) if seconds else None
 
     def close(self, cause: Exception | None = None) -> None:
         if self.is_open:
@@ -82,11 +81,8 @@ class Connection:
         futures = [future for future in wanted if future]
         await asyncio.wait([*futures, self._ended], return_when=asyncio.FIRST_COMPLETED)
         for future in futures:
-            if (
-                future.done()
-                and not future.cancelled()
-                and (self.is_open or not future.exception())
-            ):
+            is_ready = future.done() and not future.cancelled()
+            if is_ready and (self.is_open or not future.exception()):
                 return future.result()
         raise self._ended.result()
 
@@ -98,7 +94,7 @@ class Connection:
                 elicitation_callback=self._elicit,
                 validate_tool_results=False,
                 cache=None,
-                middleware=[_mend],
+                middleware=[_add_missing_types],
             ) as client:
                 self._client.set_result(client)
                 await asyncio.wait([self._ended])
@@ -118,8 +114,8 @@ class Connection:
             return await self._answer
 
 
-async def _mend(message: Any, call_next: Any) -> Any:
-    """The SDK refuses a result with no type, and a whole list for one tool's untyped schema."""
+async def _add_missing_types(message: Any, call_next: Any) -> Any:
+    """Add the types that some servers omit, without which the SDK refuses their replies."""
     result = await call_next(message)
     if message.method == "tools/call":
         result.setdefault("resultType", "complete")

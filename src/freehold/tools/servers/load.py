@@ -21,7 +21,7 @@ def load_servers(services: Services) -> dict[str, Server]:
 
 
 def _load(settings: Settings, services: Services) -> Iterator[Server]:
-    """A kind's libraries are imported only if it is used. MCP's take a second."""
+    """Yield the servers. Each kind is imported only if it is used, since MCP takes a second."""
     if settings.mcp:
         from freehold.tools.servers.mcp import McpServer
 
@@ -30,16 +30,15 @@ def _load(settings: Settings, services: Services) -> Iterator[Server]:
         from freehold.tools.servers.openapi import OpenApiServer
         from freehold.tools.servers.rest import DeclaredServer
 
-        yield from (
-            OpenApiServer(name, table, services) for name, table in settings.openapi.items()
-        )
+        yield from (OpenApiServer(name, t, services) for name, t in settings.openapi.items())
         yield from (DeclaredServer(name, table, services) for name, table in settings.http.items())
     if settings.services:
         from freehold.tools.integrations.kinds import KINDS
 
         yield from (KINDS[t.kind](name, t, services) for name, t in settings.services.items())
     installed = entry_points(group=ENTRY_POINTS)
-    for name in settings.packages.keys() - installed.names:
+    if missing := settings.packages.keys() - installed.names:
+        name = min(missing)
         raise FreeholdError(f"packages.{name}: no installed package offers tools by that name.")
     for entry in installed:
         from freehold.tools.servers.packages import PackageServer

@@ -24,10 +24,10 @@ from freehold.services import Services
 from freehold.settings.servers import McpSettings
 from freehold.tools import forms
 from freehold.tools.servers import stdio, web
-from freehold.tools.servers.calls import Definition, ServerCall, result_of
 from freehold.tools.servers.connection import Connection, Opener
+from freehold.tools.servers.definitions import ToolDefinition, result_of
 from freehold.tools.servers.oauth import SignIns
-from freehold.tools.servers.server import MAX_REPLY_BYTES, NeedsSignIn, Server
+from freehold.tools.servers.server import NeedsSignIn, Server, ServerCall
 from freehold.tools.tool import Question, Result, ToolContext
 
 IDLE_SECONDS = 600
@@ -38,6 +38,7 @@ MAX_ROUNDS = 20
 
 _STARTING_SECONDS = 60
 _PURPOSE = "question"
+_BROKEN_OFF = (Unanswered, exceptions.ConnectionClosedError, httpx2.TransportError, OSError)
 
 
 class McpServer(Server):
@@ -50,12 +51,10 @@ class McpServer(Server):
         keyed = settings.token or "authorization" in map(str.lower, settings.headers)
         self.sign_ins = SignIns(name, settings, services) if settings.url and not keyed else None
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
-        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(
-            partial(asyncio.Semaphore, MAX_AT_ONCE)
-        )
+        self._slots = defaultdict[str, asyncio.Semaphore](partial(asyncio.Semaphore, MAX_AT_ONCE))
         self._held: dict[str, Connection] = {}
         self._all: set[Connection] = set()
-        # It would log what servers send, which can be private. A fault goes to its caller.
+        # The SDK would log what servers send, which can be private. Errors go to the caller.
         for library in ("mcp", "client"):
             logging.getLogger(library).setLevel(logging.CRITICAL)
 
@@ -63,7 +62,7 @@ class McpServer(Server):
     def patience(self) -> float:
         return max(self.settings.timeout, _STARTING_SECONDS if self.settings.command else 0)
 
-    async def list_tools(self, owner: Account) -> list[Definition]:
+    async def list_tools(self, owner: Account) -> list[ToolDefinition]:
         try:
             was_connected = any(connection.is_open for connection in self._idle[owner.id])
             tools = await self._list_once(owner)
@@ -74,16 +73,16 @@ class McpServer(Server):
             tools = await self._list_once(owner)
         if self.sign_ins:
             await self.sign_ins.note_acceptance(owner, tool=None)
-        return [Definition(tool.name, tool.description or "", tool.input_schema) for tool in tools]
+        return [ToolDefinition(t.name, t.description or "", t.input_schema) for t in tools]
 
-    async def call(self, use: ServerCall, context: ToolContext) -> Result | Question:
-        outcome = await self._rounds(use, context, {"waiting": {}, "answers": {}, "round": 0})
+    async def call(self, call: ServerCall, context: ToolContext) -> Result | Question:
+        outcome = await self._rounds(call, context, {"waiting": {}, "answers": {}, "round": 0})
         if self.sign_ins:
-            await self.sign_ins.note_acceptance(context.owner, use.tool.name)
+            await self.sign_ins.note_acceptance(context.owner, call.tool.name)
         return outcome
 
     async def resume(
-        self, use: ServerCall, context: ToolContext, resume: str, answer: Json | None
+        self, call: ServerCall, context: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
         owner = context.owner
         state = json.loads(self.services.vault.unseal(resume, _PURPOSE))
@@ -92,13 +91,13 @@ class McpServer(Server):
         if "held" not in state:
             state["answers"][key] = reply
             del state["waiting"][key]
-            return await self._rounds(use, context, state)
+            return await self._rounds(call, context, state)
         connection = self._held.pop(context.run_id, None)
         if connection is None or not connection.is_open:
             raise Unanswered(f"The connection to {self.name} ended before the answer was given.")
         async with self._using(owner, connection):
             answering = connection.answer(types.ElicitResult.model_validate(reply))
-            async with self._plain_errors(owner, use.tool.name, continues=True):
+            async with self._sdk_errors(owner, call.tool.name, continues=True):
                 reply = await answering
             return self._outcome(context, connection, reply)
 
@@ -120,13 +119,13 @@ class McpServer(Server):
         await asyncio.gather(*(c.holder for c in self._all), return_exceptions=True)
 
     async def _list_once(self, owner: Account) -> list[types.Tool]:
-        async with self._using(owner) as connection, self._plain_errors(owner):
+        async with self._using(owner) as connection, self._sdk_errors(owner):
             return await connection.list_tools()
 
     async def _rounds(
-        self, use: ServerCall, context: ToolContext, state: Json
+        self, call: ServerCall, context: ToolContext, state: Json
     ) -> Result | Question:
-        """Since 2026 a server asks by ending its request, and is sent it again with the answers."""
+        """Call the tool, and under the 2026 protocol call it again with each round of answers."""
         owner = context.owner
         while not state["waiting"]:
             if state["round"] >= MAX_ROUNDS:
@@ -134,13 +133,13 @@ class McpServer(Server):
             answers = {k: types.ElicitResult.model_validate(v) for k, v in state["answers"].items()}
             async with self._using(owner) as connection:
                 if not connection.has_listed:  # The list says which arguments go in headers too.
-                    async with self._plain_errors(owner, continues=state["round"] > 0):
+                    async with self._sdk_errors(owner, continues=state["round"] > 0):
                         await connection.list_tools()
                 await self.services.egress.in_touch()
-                async with self._plain_errors(owner, use.tool.name, continues=state["round"] > 0):
+                async with self._sdk_errors(owner, call.tool.name, continues=state["round"] > 0):
                     reply = await connection.call(
-                        use.tool.name,
-                        use.given,
+                        call.tool.name,
+                        call.given,
                         input_responses=answers or None,
                         request_state=state.get("token"),
                     )
@@ -203,7 +202,7 @@ class McpServer(Server):
             self._idle[owner.id].append(connection)
 
     async def _connection(self, owner: Account) -> Connection:
-        credentials: Any = await web.credentials_for(self, self.settings, owner)
+        credentials: Any = await self.web_credentials(owner, self.settings)
         opener: Opener = partial(self._over_http, owner, credentials)
         if self.settings.command:
             credentials = await self.reveal(owner, self.settings.env)
@@ -226,7 +225,7 @@ class McpServer(Server):
         self, owner: Account, credentials: web.Credentials, fail: stdio.Fail
     ) -> AsyncIterator[Any]:
         async def check(response: httpx2.Response) -> None:
-            """The SDK would report these with no status."""
+            """Fail with the HTTP status, which the SDK would leave out."""
             if response.request.method != "POST":
                 return
             if (status := response.status_code) in web.LOST_BY_A_PROXY:
@@ -237,25 +236,23 @@ class McpServer(Server):
             elif status == 401 and not self.sign_ins:
                 fail(FreeholdError("it refused the credentials (HTTP 401)"))
 
-        url = httpx2.URL(self.settings.url or "")
-        async with web.new_client(web.Bounded(fail), credentials[0]) as client:
+        url, (headers, query) = self.settings.url or "", credentials
+        if query:
+            url = str(httpx2.URL(url).copy_merge_params(query))
+        async with web.new_client(web.Bounded(fail), headers) as client:
             client.event_hooks["response"].append(check)
-            if self.sign_ins and not credentials[1]:
+            if self.sign_ins and not query:
                 client.auth = self.sign_ins.auth(owner)
             async with streamable_http_client(
-                str(url.copy_merge_params(credentials[1]))
-                if credentials[1]
-                else self.settings.url or "",
-                http_client=client,
-                max_sse_event_size=2 * MAX_REPLY_BYTES,
+                url, http_client=client, max_sse_event_size=2 * web.MAX_REPLY_BYTES
             ) as streams:
                 yield streams
 
     @asynccontextmanager
-    async def _plain_errors(
+    async def _sdk_errors(
         self, owner: Account, tool: str | None = None, *, continues: bool = False
     ) -> AsyncIterator[None]:
-        """Give the tool that is called, if any, and whether an earlier request began that call."""
+        """Translate the SDK's errors. `continues` means that an earlier request began the call."""
         it, sent = f"The tool server {self.name}", tool is not None
         try:
             yield
@@ -264,20 +261,14 @@ class McpServer(Server):
         except oauth.AuthorizationRequiredError as error:
             if self.sign_ins:
                 await self.sign_ins.note_refusal(owner, tool, error.challenge)
-            raise NeedsSignIn(
-                f"{it} needs the user to sign in, on the [Tools page](/tools)."
-            ) from error
+            message = f"{it} needs the user to sign in, on the [Tools page](/tools)."
+            raise NeedsSignIn(message) from error
         except (*web.UNSENT, oauth.OAuthError, exceptions.SessionNotFoundError) as error:
             message = f"{it} cannot be reached: {_brief(error)}."
-            if _may_pass(error):
+            if _is_transient(error):
                 raise self.outage(message, was_sent=continues) from error
             raise Unavailable(message) from error
-        except (
-            Unanswered,
-            exceptions.ConnectionClosedError,
-            httpx2.TransportError,
-            OSError,
-        ) as error:
+        except _BROKEN_OFF as error:
             message = f"{it} broke off: {_brief(error)}."
             if sent:
                 raise Unanswered(message) from error
@@ -285,11 +276,10 @@ class McpServer(Server):
                 raise Unavailable(message) from error
             raise self.outage(message, was_sent=continues) from error
         except (exceptions.MCPError, FreeholdError, ValueError, RuntimeError) as error:
-            garbled = (
-                isinstance(error, ValueError) or getattr(error, "code", 0) == types.PARSE_ERROR
-            )
+            code = getattr(error, "code", 0)
+            garbled = isinstance(error, ValueError) or code == types.PARSE_ERROR
             reason = "it sent something that is not MCP" if garbled else _brief(error)
-            caution = " It may have carried the request out even so." * sent
+            caution = " It may have carried the request out even so." if sent else ""
             kind = _Refused if type(error) is exceptions.MCPError and not garbled else FreeholdError
             raise kind(f"{it} failed: {reason}.{caution}") from error
 
@@ -298,7 +288,7 @@ class _Refused(FreeholdError):
     """The server answered in good order, so the connection is still sound."""
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     if isinstance(error, oauth.OAuthError):
         return isinstance(error, oauth.OAuthUnavailableError)
     return not web.is_lasting(error)
@@ -320,32 +310,28 @@ def _parts(result: types.CallToolResult) -> Iterator[str | tuple[str, bytes]]:
             case types.ResourceLink(name=name, uri=uri):
                 yield f"[A link to {name}: {uri}]"
             case binary:
+                encoded = getattr(binary, "data", "") or getattr(binary, "blob", "")
                 try:
-                    data = base64.b64decode(
-                        getattr(binary, "data", "") or getattr(binary, "blob", "")
-                    )
+                    data = base64.b64decode(encoded)
                 except ValueError:
                     data = b""
                 yield getattr(binary, "mime_type", None) or "data", data
-    if (structured := result.structured_content) is not None and not _is_told(result):
+    if (structured := result.structured_content) is not None and not _repeats_text(result):
         yield json.dumps(structured, ensure_ascii=False)
 
 
-def _is_told(result: types.CallToolResult) -> bool:
-    """Whether the text already says what the structured content does, as most servers' does."""
-    told: list[Any] = []
-    for block in (block for block in result.content if isinstance(block, types.TextContent)):
-        try:
-            told.append(json.loads(block.text))
-        except (ValueError, RecursionError):
-            told.append(block.text)
+def _repeats_text(result: types.CallToolResult) -> bool:
+    """Return whether the text already says what the structured content does."""
     texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
-    forms_, structured = (
-        [told, texts, *told[:1], *texts[:1], "\n".join(texts)],
-        result.structured_content,
-    )
+    parsed: list[Any] = []
+    for text in texts:
+        try:
+            parsed.append(json.loads(text))
+        except (ValueError, RecursionError):
+            parsed.append(text)
+    variants = [parsed, texts, *parsed[:1], *texts[:1], "\n".join(texts)]
+    values = [structured := result.structured_content]
     # Servers wrap a plain value under a name of their choice, such as `result` or `content`.
-    wrapped = (
-        [*structured.values()] if isinstance(structured, dict) and len(structured) == 1 else []
-    )
-    return bool(told) and any(value in forms_ for value in (structured, *wrapped))
+    if isinstance(structured, dict) and len(structured) == 1:
+        values += structured.values()
+    return bool(texts) and any(value in variants for value in values)

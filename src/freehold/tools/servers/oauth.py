@@ -25,7 +25,7 @@ RETURN_PATH = "/tools/signed-in/{issuer_hash}"
 _CHALLENGE_SECONDS = 86_400
 
 
-class Refusal(BaseModel):
+class SignInRefusal(BaseModel):
     """The latest request for which the server asked a person to sign in."""
 
     #: The tool that needs the sign-in. None if it is the server as a whole.
@@ -42,11 +42,11 @@ class SignIns:
     async def note_refusal(
         self, owner: Account, tool: str | None, challenge: oauth.Challenge | None
     ) -> None:
-        """What the server asks of a person may be more scopes. Any process may sign them in."""
+        """Store the server's challenge, such as more scopes, so that any process can answer it."""
         # Some servers guard only a few tools. Where there is nowhere to sign in, it was a hiccup.
         is_guarded = tool is not None and await self._has_a_provider(owner, challenge)
-        text = Refusal(tool=tool if is_guarded else None, challenge=challenge).model_dump_json()
-        vault = self._services.vault
+        refusal = SignInRefusal(tool=tool if is_guarded else None, challenge=challenge)
+        vault, text = self._services.vault, refusal.model_dump_json()
         await vault.database.write(vault.put, owner.id, self._challenge, text, _CHALLENGE_SECONDS)
 
     async def note_acceptance(self, owner: Account, tool: str | None) -> None:
@@ -55,10 +55,10 @@ class SignIns:
             if (refusal := await self.refusal_of(owner)) and refusal.tool in (None, tool):
                 await self._forget_refusal(owner)
 
-    async def refusal_of(self, owner: Account) -> Refusal | None:
+    async def refusal_of(self, owner: Account) -> SignInRefusal | None:
         vault = self._services.vault
         text = await vault.database.read(vault.get, owner.id, self._challenge)
-        return Refusal.model_validate(json.loads(text) or {}) if text else None
+        return SignInRefusal.model_validate(json.loads(text) or {}) if text else None
 
     async def _has_a_provider(self, owner: Account, challenge: oauth.Challenge | None) -> bool:
         if challenge and (challenge.resource_metadata_url or challenge.insufficient_scope):
@@ -96,9 +96,9 @@ class SignIns:
         return False
 
     async def start(self, owner: Account, address: str) -> str:
-        """The provider's page to send the person to. `address` is where they reach Freehold."""
+        """Return the provider's sign-in page. `address` is where the person reaches Freehold."""
         refusal = await self.refusal_of(owner)
-        with self._plain_errors():
+        with self._sdk_errors():
             request = await self.auth(owner).start_authorization(
                 refusal.challenge if refusal else None,
                 session_id=owner.id,
@@ -107,12 +107,12 @@ class SignIns:
         return request.url
 
     async def finish(self, owner: Account, returned_to: str) -> None:
-        with self._plain_errors():
+        with self._sdk_errors():
             await self._app.finish_authorization(returned_to, user_id=owner.id, session_id=owner.id)
         await self._forget_refusal(owner)
 
     async def sign_out(self, owner: Account) -> None:
-        with self._plain_errors():
+        with self._sdk_errors():
             await self.auth(owner).delete_tokens()
 
     def _provider(self) -> oauth.ServerSettings:
@@ -132,14 +132,14 @@ class SignIns:
         )
 
     def _client(self) -> httpx2.AsyncClient:
-        """The server names its provider. One in the cloud must not name a machine of ours."""
+        """Return a client for the provider. A cloud server must not point it at a private host."""
         if self._settings.location == "local":
             return web.new_client(web.Bounded())
         chosen = [httpx2.URL(url) for url in (self._url, self._settings.oauth.issuer) if url]
-        return web.new_client(_Checked(self._services.egress, {url.netloc for url in chosen}))
+        return web.new_client(_PublicOnly(self._services.egress, {url.netloc for url in chosen}))
 
     @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
+    def _sdk_errors(self) -> Iterator[None]:
         try:
             yield
         except oauth.PreRegistrationRequiredError as error:
@@ -154,7 +154,7 @@ class SignIns:
             raise kind(f"Signing in to {self._name} failed: {reason}.") from error
 
 
-class _Checked(web.Bounded):
+class _PublicOnly(web.Bounded):
     def __init__(self, egress: Egress, configured: set[bytes]) -> None:
         super().__init__()
         self._egress, self._configured = egress, configured
@@ -182,16 +182,16 @@ class _Store:
         self._vault = vault
 
     async def get(self, key: oauth.StoreKey, /) -> str | None:
-        return self._learn(key, await self._vault.database.read(self._vault.get, *_place(key)))
+        return self._learn(key, await self._vault.database.read(self._vault.get, *_vault_key(key)))
 
     async def compare_and_set(
         self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
         def swap(tx: sa.Connection) -> bool:
-            owner = sa.select(accounts.c.id).filter_by(id=_place(key)[0])
+            owner = sa.select(accounts.c.id).filter_by(id=_vault_key(key)[0])
             tx.execute(owner.with_for_update(key_share=True))
-            if same := self._vault.get(tx, *_place(key)) == expected:
-                self._vault.put(tx, *_place(key), value, ttl or 0)
+            if same := self._vault.get(tx, *_vault_key(key)) == expected:
+                self._vault.put(tx, *_vault_key(key), value, ttl or 0)
             return same
 
         self._learn(key, value)
@@ -201,9 +201,9 @@ class _Store:
         holds_tokens = value and key.kind in ("tokens", "grant_tokens")
         if holds_tokens and (tokens := oauth.StoredTokens.model_validate_json(value or "").tokens):
             for token in filter(None, (tokens.access_token, tokens.refresh_token)):
-                self._vault.learn(_place(key)[0], token)
+                self._vault.learn(_vault_key(key)[0], token)
         return value
 
 
-def _place(key: oauth.StoreKey) -> tuple[str, str]:
+def _vault_key(key: oauth.StoreKey) -> tuple[str, str]:
     return key.context.user_id if key.context else INSTALLATION, f"oauth:{key}"

@@ -16,24 +16,19 @@ from freehold.errors import Invalid, Unavailable
 from freehold.home import located, read_text
 from freehold.ledger.events import Json
 from freehold.settings.servers import OpenApiSettings
-from freehold.tools.servers.calls import Definition
+from freehold.tools.servers.definitions import ToolDefinition
 from freehold.tools.servers.rest import FORM, JSON, RestServer, text_of
 from freehold.tools.servers.schemas import follow
 from freehold.tools.servers.web import without_half_characters
 
 _METHODS = ("get", "post", "put", "patch", "delete")
-_NOT_THE_MODELS = {
-    "authorization",
-    "cookie",
-    "host",
-    "accept",
-    "content-type",
-    "content-length",
-    "transfer-encoding",
-    "x-http-method-override",
+_RESERVED = {
+    *("authorization", "cookie", "host", "accept", "content-type", "content-length"),
+    *("transfer-encoding", "x-http-method-override"),
 }
 _MAX_PIECES = 5_000_000
 _MAX_HOPS = 10
+_MALFORMED = (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 _BOOLEAN = "tag:yaml.org,2002:bool"
 
 log = logging.getLogger(__name__)
@@ -57,48 +52,39 @@ class OpenApiServer(RestServer):
     list_seconds = 60
     settings: OpenApiSettings
 
-    async def list_tools(self, owner: Account) -> list[Definition]:
+    async def list_tools(self, owner: Account) -> list[ToolDefinition]:
         source = self.settings.document or f"{self.settings.url}/openapi.json"
         if source.startswith(("http://", "https://")):
             reply = await self.send(owner, "GET", source, {}, {})
             self.require_up(reply)
             if not reply.is_success:
-                raise Unavailable(
-                    f"{source} answered HTTP {reply.status_code}. Check the key document."
-                )
+                status = reply.status_code
+                raise Unavailable(f"{source} answered HTTP {status}. Check the key document.")
             text = text_of(reply)
         else:
             text = read_text(located(self.services.home, source))
         try:
             return await asyncio.to_thread(lambda: [*_Document(text, self.settings).tools()])
-        except (
-            yaml.YAMLError,
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            RecursionError,
-        ) as error:
+        except _MALFORMED as error:
             reason = " ".join(str(error).split())[:300]
             raise Invalid(f"{source} is not a usable OpenAPI 3 document: {reason}.") from error
 
 
 class _Document:
     def __init__(self, text: str, settings: OpenApiSettings) -> None:
-        self._root = (
-            json.loads(without_half_characters(text.encode()))
-            if text.lstrip().startswith("{")
-            else _from_yaml(text)
-        )
+        if text.lstrip().startswith("{"):
+            self._root = json.loads(without_half_characters(text.encode()))
+        else:
+            self._root = _from_yaml(text)
         if not isinstance(self._root, dict) or not str(self._root.get("openapi")).startswith("3"):
             raise ValueError("it has no `openapi: 3` field. Swagger 2 must be converted first")
-        self._reserved = _NOT_THE_MODELS | {n.lower() for n in (*settings.headers, *settings.query)}
+        self._reserved = _RESERVED | {n.lower() for n in (*settings.headers, *settings.query)}
         # The document never chooses the host. It gives the path, where the settings have none.
         declared = urlsplit((self._root.get("servers") or [{}])[0].get("url", "")).path.strip("/")
         usable = declared and "{" not in declared and not urlsplit(settings.url).path
         self._base = f"/{declared}" if usable else ""
 
-    def tools(self) -> Iterator[Definition]:
+    def tools(self) -> Iterator[ToolDefinition]:
         seen = set()
         for path, item in self._root.get("paths", {}).items():
             item = self._resolved(item) if path.startswith("/") else {}
@@ -112,7 +98,7 @@ class _Document:
                 except _Dangling as error:
                     log.warning("The operation %s is left out: %s.", name, error)
 
-    def _tool(self, name: str, method: str, path: str, item: Json) -> Definition | None:
+    def _tool(self, name: str, method: str, path: str, item: Json) -> ToolDefinition | None:
         operation, properties, places, required = item[method], {}, {}, set()
         listed = [*item.get("parameters", []), *operation.get("parameters", [])]
         # Where two share a name, the path's is the one that the call cannot do without.
@@ -134,11 +120,8 @@ class _Document:
                 encoding = FORM if FORM in media else JSON if "*" in media else media
                 whole = self._writable(self._resolved(content[media].get("schema", {})))
                 fields = whole.get("properties", {})
-                if (
-                    not fields
-                    or fields.keys() & properties
-                    or whole.keys() & {"allOf", "anyOf", "oneOf"}
-                ):
+                is_combined = whole.keys() & {"allOf", "anyOf", "oneOf"}
+                if not fields or fields.keys() & properties or is_combined:
                     fields, whole = {"body": whole}, {"required": ["body"]}
                     places["body"] = "body"
                 properties |= fields
@@ -151,11 +134,12 @@ class _Document:
         }
         about = (operation.get(key) for key in ("summary", "description"))
         description = "\n".join(map(str, filter(None, about))) or f"{method.upper()} {path}"
-        details = {"method": method.upper(), "path": self._base + path, "places": places}
-        return Definition(name, description, self._whole(schema), details | {"body": encoding})
+        details: Json = {"method": method.upper(), "path": self._base + path, "places": places}
+        details["body"] = encoding
+        return ToolDefinition(name, description, self._self_contained(schema), details)
 
     def _writable(self, schema: Json) -> Json:
-        """Without the properties that only the server sets, which are required only of it."""
+        """Return the schema without its read-only properties, which only the server sets."""
         if not isinstance(properties := schema.get("properties"), dict):
             return schema
         kept = {
@@ -176,8 +160,8 @@ class _Document:
             raise _Dangling(f"{reference} is not in it, and other files are not read")
         return target
 
-    def _whole(self, schema: Json) -> Json:
-        """With a copy of each schema that it refers to, so that it can be checked alone."""
+    def _self_contained(self, schema: Json) -> Json:
+        """Return the schema with a copy of each one that it refers to, so that it stands alone."""
         references: dict[str, int] = {}
 
         def copy(node: Any) -> Any:
@@ -186,9 +170,8 @@ class _Document:
             if not isinstance(node, dict):
                 return node
             if isinstance(reference := node.get("$ref"), str):
-                return {
-                    "$ref": f"#/definitions/{references.setdefault(reference, len(references))}"
-                }
+                number = references.setdefault(reference, len(references))
+                return {"$ref": f"#/definitions/{number}"}
             return _from_3_0({key: copy(value) for key, value in self._writable(node).items()})
 
         whole, definitions = copy(schema), list[Any]()
@@ -199,7 +182,7 @@ class _Document:
 
 
 def _from_3_0(schema: Json) -> Json:
-    """In the terms of today's JSON Schema."""
+    """Convert OpenAPI 3.0's `nullable` and exclusive bounds to current JSON Schema."""
     if schema.get("nullable") is True and isinstance(schema.get("type"), str):
         schema["type"] = [schema["type"], "null"]
     for bound in ("minimum", "maximum"):
@@ -210,7 +193,7 @@ def _from_3_0(schema: Json) -> Json:
 
 
 def _from_yaml(text: str) -> Any:
-    """Through JSON, which makes text of dates, and shows how far the aliases would expand."""
+    """Load YAML through JSON, which turns dates into text and limits how far aliases expand."""
     pieces = json.JSONEncoder(default=str).iterencode(yaml.load(text, _Yaml))
     written = "".join(islice(pieces, _MAX_PIECES))
     if next(pieces, None):

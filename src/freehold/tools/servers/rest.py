@@ -15,8 +15,8 @@ from freehold.ledger.events import Json
 from freehold.models.endpoint import retry_after
 from freehold.settings.servers import HttpSettings, HttpTool, RestSettings
 from freehold.tools.servers import web
-from freehold.tools.servers.calls import Definition, ServerCall, result_of
-from freehold.tools.servers.server import Server
+from freehold.tools.servers.definitions import ToolDefinition, result_of
+from freehold.tools.servers.server import Server, ServerCall
 from freehold.tools.tool import Result, ToolContext
 
 JSON, FORM = "application/json", "application/x-www-form-urlencoded"
@@ -32,14 +32,14 @@ class RestServer(Server):
     settings: RestSettings
 
     async def probe(self, owner: Account) -> None:
-        status = (await self._knock(owner)).status_code
+        status = (await self._send_options(owner)).status_code
         if status >= 500 and status != 501:  # With 501 it only says that it does not know OPTIONS.
             raise Unavailable(f"The tool server {self.name} answered HTTP {status}.")
         if status == 401 and self.settings.credentials:
             raise FreeholdError(f"The tool server {self.name} refused the credentials (HTTP 401).")
 
-    async def call(self, use: ServerCall, context: ToolContext) -> Result:
-        owner, tool, arguments = context.owner, use.tool, use.given
+    async def call(self, call: ServerCall, context: ToolContext) -> Result:
+        owner, tool, arguments = context.owner, call.tool, call.given
 
         def placed(where: str) -> Json:
             return {n: v for n, v in arguments.items() if tool.details["places"].get(n) == where}
@@ -72,11 +72,11 @@ class RestServer(Server):
         part = text_of(reply) if _TEXTUAL.search(media_type) else (media_type, reply.content)
         if reply.is_success:
             return result_of([part if reply.content else f"HTTP {reply.status_code}"])
-        moved = ". Redirects are not followed" * reply.is_redirect
+        moved = ". Redirects are not followed" if reply.is_redirect else ""
         return result_of([f"HTTP {reply.status_code}{moved}", part], failed=True)
 
     async def ping(self, owner: Account) -> None:
-        await self.require_answer(self._knock(owner))
+        await self.require_answer(self._send_options(owner))
         await super().ping(owner)
 
     async def require_answer(self, request: Awaitable[httpx2.Response]) -> None:
@@ -85,7 +85,7 @@ class RestServer(Server):
         except (Unanswered, TimeoutError) as error:
             raise self.outage(f"The tool server {self.name} does not answer.") from error
 
-    async def _knock(self, owner: Account) -> httpx2.Response:
+    async def _send_options(self, owner: Account) -> httpx2.Response:
         """Send OPTIONS, because any declared request could have an effect, even a GET."""
         return await self.send(owner, "OPTIONS", self.settings.url, {}, {})
 
@@ -94,17 +94,11 @@ class RestServer(Server):
             raise self.outage(f"The tool server {self.name} answered HTTP {status}.", was_sent=True)
 
     async def send(
-        self,
-        owner: Account,
-        method: str,
-        url: str,
-        query: Json,
-        headers: dict[str, str],
-        **content: Any,
+        self, owner: Account, method: str, url: str, query: Json, headers: Json, **content: Any
     ) -> httpx2.Response:
         secret_headers, secret_query = dict[str, str](), dict[str, str]()
         if _origin(url) == _origin(self.settings.url):
-            secret_headers, secret_query = await web.credentials_for(self, self.settings, owner)
+            secret_headers, secret_query = await self.web_credentials(owner, self.settings)
         await self.services.egress.in_touch()
         try:
             async with web.new_client(web.Bounded(), headers) as client:
@@ -125,7 +119,7 @@ class DeclaredServer(RestServer):
     kind = "http"
     settings: HttpSettings
 
-    async def list_tools(self, owner: Account) -> list[Definition]:
+    async def list_tools(self, owner: Account) -> list[ToolDefinition]:
         return [_declared(name, tool) for name, tool in self.settings.tools.items()]
 
 
@@ -133,7 +127,7 @@ def text_of(reply: httpx2.Response) -> str:
     return reply.content.decode(reply.encoding or "utf-8", "replace").removeprefix("\ufeff")
 
 
-def _declared(name: str, tool: HttpTool) -> Definition:
+def _declared(name: str, tool: HttpTool) -> ToolDefinition:
     method, path = tool.request.split(" ")
     in_path, has_body = _PLACEHOLDER.findall(path), method not in ("GET", "DELETE")
     properties = {name: {"type": "string"} for name in in_path} | {
@@ -145,11 +139,11 @@ def _declared(name: str, tool: HttpTool) -> Definition:
     places = {n: "path" if n in in_path else "field" if has_body else "query" for n in properties}
     body = has_body and (FORM if tool.body == "form" else JSON)
     details = {"method": method, "path": path, "places": places, "body": body}
-    return Definition(name, tool.description, schema, details)
+    return ToolDefinition(name, tool.description, schema, details)
 
 
 def segment(name: str, value: Any) -> str:
-    """One value stays one segment, so that it cannot reach another route."""
+    """Quote a value as one path segment, so that it cannot reach another route."""
     text = _text(value)
     # Some servers decode a path before they resolve its dots.
     if not text or {".", ".."} & {*re.split(r"[/\\]", text)}:

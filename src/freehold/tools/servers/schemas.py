@@ -32,23 +32,19 @@ def check(schema: Json, value: Json) -> None:
         reason = str(error).partition("\n")[0][:200]
         raise Invalid(f"the tool's own schema cannot be used: {reason}") from error
     if faults:
-        raise Invalid(
-            "; ".join(
-                f"{'.'.join(map(str, f.instance_path))}: {f.message[-300:]}".removeprefix(": ")
-                for f in faults
-            )
-        )
+        lines = (f"{'.'.join(map(str, f.instance_path))}: {f.message[-300:]}" for f in faults)
+        raise Invalid("; ".join(line.removeprefix(": ") for line in lines))
 
 
 def simplify(schema: Json) -> Json:
-    """Engines turn schemas into grammars, and one that they cannot fails every request."""
+    """Reduce a schema to what engines can make a grammar of. Any other fails every request."""
     simple = _Simplifier(schema).simplify(schema, 0)
     parts = {"properties": simple.get("properties", {}), "required": simple.get("required", [])}
     return {"type": "object"} | parts
 
 
 def follow(root: Json, reference: str) -> Any:
-    """What a reference within the same document names, or None."""
+    """Return what a reference within the same document names, or None."""
     if not re.match("#(/|$)", reference):
         return None
     found: Any = root
@@ -90,7 +86,7 @@ class _Simplifier:
         return simple
 
     def _flat(self, schema: Any, hops: int = 0) -> Json:
-        """With its references and alternatives merged into it."""
+        """Return the schema with its references and alternatives merged into it."""
         self._left -= 1
         if not isinstance(schema, dict):
             return {}

@@ -8,29 +8,37 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Outage, Service, Unanswered, Unavailable
+from freehold.labels import Labels
 from freehold.ledger.events import Effect, Json
 from freehold.policy import standing
 from freehold.services import Services
-from freehold.settings.servers import ServerSettings
+from freehold.settings.servers import ServerSettings, WebSettings
 from freehold.settings.values import Credential
-from freehold.tools.servers.calls import Definition, ServerCall, alias_of, is_among
-from freehold.tools.servers.schemas import MAX_DESCRIPTION, simplify
-from freehold.tools.tool import Question, Result, Spec, ToolContext, declare
+from freehold.tools.content.archive import with_images_kept
+from freehold.tools.servers import schemas, web
+from freehold.tools.servers.definitions import ToolDefinition, alias_of, is_among
+from freehold.tools.tool import Outcome, Question, Result, Spec, ToolCall, ToolContext, declare
 
 if TYPE_CHECKING:
     from freehold.tools.servers.oauth import SignIns
 
 MAX_TOOLS = 5000
-MAX_REPLY_BYTES = 16 << 20
 
 _GLANCE_SECONDS = 1
 _FIRST_GLANCE_SECONDS = 15
+#: These arguments hold what is sent. Any other argument is taken to say where it goes.
+_CONTENT = (
+    *("body", "caption", "comment", "content", "description", "message", "note", "subject"),
+    *("summary", "text", "title"),
+)
+_QUERIES = ("q", "query", "search", "keywords", "limit", "count", "page", "offset", "cursor")
+_EMPTY: Sequence[Any] = (None, "", [], {})
 
 log = logging.getLogger(__name__)
 
@@ -45,16 +53,104 @@ class NeedsSecret(FreeholdError):
 
 @dataclass
 class _Listing:
-    definitions: list[Definition] = field(default_factory=list)
+    definitions: list[ToolDefinition] = field(default_factory=list)
     specs: list[Spec] = field(default_factory=list)
     failure: FreeholdError | None = None
     at: float = -math.inf
     task: asyncio.Task[None] | None = None
 
 
+@dataclass(frozen=True)
+class ServerCall(ToolCall):
+    server: "Server"
+    tool: ToolDefinition
+    given: Json
+
+    @classmethod
+    def parse(cls, server: "Server", tool: ToolDefinition, arguments: Json) -> Self:
+        schemas.check(tool.schema, arguments)
+        return cls(server, tool, arguments)
+
+    @property
+    def name(self) -> str:
+        return f"{self.server.name}__{self.tool.name}"
+
+    @property
+    def arguments(self) -> Json:
+        return self.given
+
+    @property
+    def effect(self) -> Effect:
+        return self.server.effect_of(self.name)
+
+    @property
+    def location(self) -> str:
+        return self.server.settings.location
+
+    @property
+    def identity(self) -> Json:
+        return {
+            name: value
+            for name, value in self.given.items()
+            if value not in (*_EMPTY, self.tool.parameters.get(name, {}).get("default"))
+        }
+
+    @property
+    def destinations(self) -> list[str]:
+        given = {name: value for name, value in self.given.items() if value not in _EMPTY}
+        listed = self.server.destinations_of(self.tool.name)
+        # A list with a wrong name would leave the real destination unwatched.
+        if listed is not None and {*listed} <= self.tool.parameters.keys():
+            return [name for name in given if name in listed]
+        content = (*_CONTENT, *_QUERIES) if self.effect == "read" else _CONTENT
+        # A `message` that is an object can hold its own recipients.
+        return [
+            name
+            for name, value in given.items()
+            if not isinstance(value, bool)
+            and (name not in content or isinstance(value, dict | list))
+        ]
+
+    async def labels(self, context: ToolContext) -> Labels:
+        stored = Labels.of_stored(self.server.name, self.server.settings.data_class)
+        return stored | Labels.having_read(f"the result of {self.name}")
+
+    def preview(self, context: ToolContext) -> str:
+        return f"These arguments go to the {self.location} tool server {self.server.name}."
+
+    async def run(self, context: ToolContext) -> Result | Question:
+        with self._reply_errors(context.owner):
+            outcome = await self.server.call(self, context)
+        return await self._finish(context, outcome)
+
+    async def resume(self, context: ToolContext, resume: str, answer: Json | None) -> Outcome:
+        with self._reply_errors(context.owner):
+            outcome = await self.server.resume(self, context, resume, answer)
+        return await self._finish(context, outcome)
+
+    @contextmanager
+    def _reply_errors(self, owner: Account) -> Iterator[None]:
+        with self.server.masking(owner):
+            try:
+                yield
+            except (FreeholdError, TimeoutError):
+                raise
+            except Exception as error:
+                # Whatever a server sends, the run goes on, and knows that the request has left.
+                log.exception("The reply of %s could not be read; see freehold.log.", self.name)
+                raise Unanswered(f"The reply of {self.name} could not be read.") from error
+
+    async def _finish(self, context: ToolContext, outcome: Result | Question) -> Result | Question:
+        outcome = replace(outcome, text=self.server.mask(context.owner, outcome.text))
+        if isinstance(outcome, Result) and outcome.images:
+            title = f"{self.server.name} {self.tool.name}"[:200]
+            return await with_images_kept(context, outcome, title, await self.labels(context))
+        return outcome
+
+
 class Server(ABC):
     kind: ClassVar[str]
-    #: How long a list of tools is believed.
+    #: How long a list of tools is cached.
     list_seconds: ClassVar[float] = math.inf
 
     def __init__(self, name: str, settings: ServerSettings, services: Services) -> None:
@@ -64,27 +160,28 @@ class Server(ABC):
         self.sign_ins: SignIns | None = None
         self.grant = f"tools:{name}"
         self.title = f"{name} ({settings.description})" if settings.description else name
-        self.title += ", found only by its name" * (settings.data_class == "local-only")
+        if settings.data_class == "local-only":
+            self.title += ", found only by its name"
         self._listings: defaultdict[str, _Listing] = defaultdict(_Listing)
         self._revealed: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     @abstractmethod
-    async def list_tools(self, owner: Account) -> list[Definition]: ...
+    async def list_tools(self, owner: Account) -> list[ToolDefinition]: ...
 
     @abstractmethod
-    async def call(self, use: ServerCall, context: ToolContext) -> Result | Question:
+    async def call(self, call: ServerCall, context: ToolContext) -> Result | Question:
         """Raise `Unanswered` if the request may have been carried out with no reply."""
 
     async def resume(
-        self, use: ServerCall, context: ToolContext, resume: str, answer: Json | None
+        self, call: ServerCall, context: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
         raise FreeholdError(f"The tool server {self.name} can no longer take this answer.")
 
     async def probe(self, owner: Account) -> None:  # noqa: B027
-        """Raise if it cannot be used, where listing its tools would not show that."""
+        """Raise if the server cannot be used, where listing its tools would not show that."""
 
     async def ping(self, owner: Account) -> None:
-        """Raise `Outage` while it is down. This must have no effect."""
+        """Raise `Outage` while the server is down. This must have no effect on it."""
         await self._require_listing(owner)
 
     def outage(self, message: str, *, was_sent: bool = False, retry_after: float = 0) -> Outage:
@@ -95,7 +192,7 @@ class Server(ABC):
         """Let go of whatever is held for a run that has ended."""
 
     def holds(self, run_id: str) -> bool:
-        """Whether a connection waits here for the answer to its question."""
+        """Return whether a connection in this process waits for the run's answer to a question."""
         return False
 
     @property
@@ -117,7 +214,7 @@ class Server(ABC):
         return "read" if is_among(name, self.settings.read_only) else "outward"
 
     def destinations_of(self, tool: str) -> Sequence[str] | None:
-        """None where they have to be inferred."""
+        """Return the tool's destination arguments, or None if they have to be inferred."""
         return self.settings.destinations.get(tool)
 
     def known(self, owner: Account) -> list[Spec]:
@@ -130,19 +227,19 @@ class Server(ABC):
         return listing.failure
 
     def trouble(self, owner: Account) -> str | None:
-        """For the model. What follows a colon may be the server's words, which have no labels."""
+        """Describe the failure for a model. The server's own words have no labels, and are cut."""
         ours, theirs, _ = str(self.failure(owner) or "").partition(": ")
         return f"{ours}. The [Tools page](/tools) says why." if theirs else ours or None
 
     async def glance(self, owner: Account, *, again: bool = True, patient: bool = False) -> None:
-        """Ask for its tools, without letting a slow server hold up a chat."""
+        """Refresh the list of tools, without letting a slow server hold up a chat."""
         first = self._listings[owner.id].task is None
         if first or again:
             seconds = _FIRST_GLANCE_SECONDS if first or patient else _GLANCE_SECONDS
             await asyncio.wait([self._refresh(owner)], timeout=seconds)
 
     async def find(self, owner: Account, name: str, *, fresh: bool) -> Spec | None:
-        """As it is now. So a server that is down fails here, before anyone is asked anything."""
+        """Return a tool's spec. With `fresh`, a server that is down fails before any approval."""
         listing = self._listings[owner.id]
         if fresh or not listing.specs:
             await self._require_listing(owner)
@@ -156,11 +253,21 @@ class Server(ABC):
             for key, value in values.items()
         }
 
+    async def web_credentials(self, owner: Account, settings: WebSettings) -> web.Credentials:
+        headers = dict(settings.headers)
+        if token := settings.token:
+            prefix = token.prefix or "Bearer "
+            headers["Authorization"] = token.model_copy(update={"prefix": prefix})
+        revealed = await self.reveal(owner, headers)
+        for name, value in revealed.items():
+            web.check_header(name, value)
+        return revealed, await self.reveal(owner, settings.query)
+
     def mask(self, owner: Account, text: str) -> str:
         return self.services.vault.mask(text, owner.id, self._revealed[owner.id].values())
 
     def masked(self, owner: Account, value: Any) -> Any:
-        """The texts in a schema. A short secret could be one of its keywords, and is left."""
+        """Mask the texts in a schema. Short secrets are left, since they could be its keywords."""
         if isinstance(value, dict):
             return {key: self.masked(owner, inner) for key, inner in value.items()}
         if isinstance(value, list):
@@ -169,19 +276,18 @@ class Server(ABC):
 
     @contextmanager
     def masking(self, owner: Account) -> Iterator[None]:
-        """A failure's message can quote what the server was sent."""
+        """Mask secrets in the errors of this block, which can quote what the server was sent."""
         try:
             yield
         except FreeholdError as error:
             raise error.saying(self.mask(owner, str(error))) from None
 
-    def spec_of(self, tool: Definition) -> Spec:
+    def spec_of(self, tool: ToolDefinition) -> Spec:
         name = f"{self.name}__{tool.name}"
+        description = tool.description[: schemas.MAX_DESCRIPTION]
         return Spec(
             name=name,
-            declaration=declare(
-                alias_of(name), tool.description[:MAX_DESCRIPTION], simplify(tool.schema)
-            ),
+            declaration=declare(alias_of(name), description, schemas.simplify(tool.schema)),
             parse=partial(ServerCall.parse, self, tool),
             grants=frozenset({self.grant}),
             timeout_seconds=self.settings.timeout,
@@ -243,13 +349,11 @@ class Server(ABC):
             listing.failure = Unavailable(f"The tools of {self.name} could not be read.")
         listing.at = time.monotonic()
 
-    def _specs(self, owner: Account, found: list[Definition]) -> list[Spec]:
+    def _specs(self, owner: Account, found: list[ToolDefinition]) -> list[Spec]:
         offered = {tool.name: tool for tool in found if is_among(tool.name, self.settings.only)}
-        return [
-            self.spec_of(
-                Definition(
-                    t.name, self.mask(owner, t.description), self.masked(owner, t.schema), t.details
-                )
-            )
-            for _, t in sorted(offered.items())
-        ]
+        specs = []
+        for _, tool in sorted(offered.items()):
+            description = self.mask(owner, tool.description)
+            schema = self.masked(owner, tool.schema)
+            specs.append(self.spec_of(replace(tool, description=description, schema=schema)))
+        return specs

@@ -17,15 +17,14 @@ from freehold.home import located
 from freehold.network.proxy import Proxy
 from freehold.services import Services
 from freehold.settings.servers import McpSettings
-from freehold.tools.servers.server import MAX_REPLY_BYTES
-from freehold.tools.servers.web import OVERSIZED, without_half_characters
+from freehold.tools.servers.web import MAX_REPLY_BYTES, OVERSIZED, without_half_characters
 from freehold.workspace import mounts
 from freehold.workspace.files import Workspace
 from freehold.workspace.sandbox import PATH, Launch, kill
 
 Fail = Callable[[Exception], object]
 
-_LAST_WORDS = 600
+_STDERR_CHARACTERS = 600
 _NOT_MOUNTED = ("/proc", "/dev", "/sys")
 
 log = logging.getLogger(__name__)
@@ -34,19 +33,14 @@ log = logging.getLogger(__name__)
 def launch_of(
     name: str, settings: McpSettings, environment: dict[str, str], services: Services
 ) -> Launch:
-    """It sees its own program, the paths among its arguments, and those in the settings."""
+    """Describe the server's sandbox. It can read its program, its path arguments and its mounts."""
 
     def absolute(path: str) -> Path:
         return located(services.home, path)
 
     async def note(host: str, port: int, addresses: list[str]) -> None:
-        log.info(
-            "The tool server %s %s %s:%d.",
-            name,
-            "reached" if addresses else "was refused",
-            host,
-            port,
-        )
+        verb = "reached" if addresses else "was refused"
+        log.info("The tool server %s %s %s:%d.", name, verb, host, port)
 
     first, *arguments = settings.command or []
     program, readable = mounts.of_program(str(absolute(first)) if "/" in first else first)
@@ -73,17 +67,15 @@ def launch_of(
 async def transport(
     services: Services, folder: Workspace, launch: Launch, fail: Fail
 ) -> AsyncIterator[Any]:
-    """The SDK's own passes our environment on, and would take a line of any length."""
+    """Start the server. The SDK's transport would leak our environment and take endless lines."""
     process = await services.sandbox.start(folder, launch)
-    heard, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
-    errors = asyncio.create_task(_last_words(process))
-    tasks = [
-        errors,
-        *map(asyncio.create_task, (_read(process, heard, errors, fail), _write(process, to_say))),
-    ]
+    received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+    errors = asyncio.create_task(_stderr_tail(process))
+    reading = asyncio.create_task(_read(process, received, errors, fail))
+    tasks = [errors, reading, asyncio.create_task(_write(process, to_send))]
     try:
-        with heard, incoming, outgoing, to_say:
+        with received, incoming, outgoing, to_send:
             yield incoming, outgoing
     finally:
         kill(process)
@@ -97,7 +89,7 @@ async def transport(
 
 async def _read(
     process: asyncio.subprocess.Process,
-    heard: MemoryObjectSendStream[SessionMessage | Exception],
+    received: MemoryObjectSendStream[SessionMessage | Exception],
     errors: asyncio.Task[str],
     fail: Fail,
 ) -> None:
@@ -120,28 +112,29 @@ async def _read(
                 fail(FreeholdError("it sent something that is not MCP"))
                 return
             since_a_message = len(pending)
-            await heard.send(SessionMessage(message))
+            await received.send(SessionMessage(message))
     await asyncio.wait([errors], timeout=1)
     said = errors.result() if errors.done() else ""
     fail(Unanswered(f"its program ended{f', saying: {said}' if said else ''}"))
 
 
 async def _write(
-    process: asyncio.subprocess.Process, to_say: MemoryObjectReceiveStream[SessionMessage]
+    process: asyncio.subprocess.Process, to_send: MemoryObjectReceiveStream[SessionMessage]
 ) -> None:
     assert process.stdin
-    async for said in to_say:
+    async for said in to_send:
         with suppress(OSError):  # The reader reports its end.
             line = said.message.model_dump_json(by_alias=True, exclude_unset=True)
             process.stdin.write(f"{line}\n".encode())
             await process.stdin.drain()
 
 
-async def _last_words(process: asyncio.subprocess.Process) -> str:
+async def _stderr_tail(process: asyncio.subprocess.Process) -> str:
     assert process.stderr
     kept = b""
     while chunk := await process.stderr.read(1 << 16):
-        kept = (kept + chunk)[-4 * _LAST_WORDS :]
-    # Whole lines only, as a secret that was cut in two could not be masked.
-    lines = kept.decode(errors="replace").splitlines()[len(kept) == 4 * _LAST_WORDS :]
+        kept = (kept + chunk)[-4 * _STDERR_CHARACTERS :]
+    # Keep only whole lines, since a secret that was cut in two could not be masked.
+    first = 1 if len(kept) == 4 * _STDERR_CHARACTERS else 0
+    lines = kept.decode(errors="replace").splitlines()[first:]
     return " ".join(" ".join(lines[-3:]).split())

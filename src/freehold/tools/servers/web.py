@@ -7,12 +7,10 @@ from functools import cache
 
 import httpx2
 
-from freehold.accounts.people import Account
 from freehold.errors import Invalid, TooLarge
-from freehold.settings.servers import WebSettings
-from freehold.tools.servers.server import MAX_REPLY_BYTES, Server
 
-#: After these, the request did not leave.
+MAX_REPLY_BYTES = 16 << 20
+#: After one of these errors, the request has certainly not been sent.
 UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 #: What a proxy answers when it lost track of a request that it passed on.
 LOST_BY_A_PROXY = (502, 504)
@@ -22,18 +20,8 @@ OVERSIZED = f"its reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB"
 
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
+#: The headers and the query parameters that authenticate a request.
 Credentials = tuple[dict[str, str], dict[str, str]]
-
-
-async def credentials_for(server: Server, settings: WebSettings, owner: Account) -> Credentials:
-    """The headers, and the query."""
-    headers = dict(settings.headers)
-    if token := settings.token:
-        headers["Authorization"] = token.model_copy(update={"prefix": token.prefix or "Bearer "})
-    revealed = await server.reveal(owner, headers)
-    for name, value in revealed.items():
-        check_header(name, value)
-    return revealed, await server.reveal(owner, settings.query)
 
 
 def is_lasting(unsent: BaseException | None) -> bool:
@@ -49,12 +37,12 @@ def check_header(name: str, value: str) -> None:
 
 
 def without_half_characters(json: bytes) -> bytes:
-    """JavaScript leaves one wherever it cuts an emoji, and strict parsers refuse it."""
+    """Replace lone surrogates. JavaScript makes them by cutting emoji, and parsers refuse them."""
     return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], json)
 
 
 def new_client(transport: "Bounded", headers: dict[str, str] | None = None) -> httpx2.AsyncClient:
-    """For one person, since it keeps cookies. The gateway bounds the time."""
+    """Return a client for one person, since it keeps cookies. The gateway limits the time."""
     return httpx2.AsyncClient(
         transport=transport,
         headers={"User-Agent": "Freehold"} | (headers or {}),
@@ -65,7 +53,7 @@ def new_client(transport: "Bounded", headers: dict[str, str] | None = None) -> h
 
 class Bounded(httpx2.AsyncHTTPTransport):
     def __init__(self, on_excess: Callable[[TooLarge], object] = lambda _: None) -> None:
-        super().__init__(verify=_trust())
+        super().__init__(verify=_ssl_context())
         self._on_excess = on_excess
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -74,13 +62,13 @@ class Bounded(httpx2.AsyncHTTPTransport):
         response = await super().handle_async_request(request)
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         packed = response.headers.get("content-encoding", "identity") != "identity"
-        response.stream = _Counted(response.stream, packed, self._on_excess)
+        response.stream = _SizeLimited(response.stream, packed, self._on_excess)
         if re.search("json|event-stream", response.headers.get("content-type", "")):
-            response.stream = _Mended(response.stream)
+            response.stream = _WithoutHalfCharacters(response.stream)
         return response
 
 
-class _Counted(httpx2.AsyncByteStream):
+class _SizeLimited(httpx2.AsyncByteStream):
     def __init__(
         self, stream: httpx2.AsyncByteStream, packed: bool, on_excess: Callable[[TooLarge], object]
     ) -> None:
@@ -99,7 +87,7 @@ class _Counted(httpx2.AsyncByteStream):
         await self._stream.aclose()
 
 
-class _Mended(httpx2.AsyncByteStream):
+class _WithoutHalfCharacters(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 
@@ -118,5 +106,5 @@ class _Mended(httpx2.AsyncByteStream):
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()

@@ -1,4 +1,4 @@
-"""A view in words, in parts that fit a model's room."""
+"""Write a page as text, in parts that fit a model's budget."""
 
 import textwrap
 
@@ -12,31 +12,30 @@ _LINE = 600
 _FRAME_TOKENS, _FEWEST_TOKENS = 300, 200
 
 
-def tell(view: View, before: View | None, part: int, room: int) -> str:
-    """With `before`, a page that is mostly the same is told by what is new on it."""
+def page_text(view: View, before: View | None, part: int, room: int) -> str:
+    """Return one part of a page, or only its new lines if it is mostly the same as `before`."""
     head = [f"Page: {view.url[:_LINE]} {view.title}", *(f"[{note[:_LINE]}]" for note in view.notes)]
     budget = max(room - _FRAME_TOKENS, _FEWEST_TOKENS)
     if before and before.url == view.url:
         old, new = {*before.lines}, {*view.lines}
         added, gone = [line for line in view.lines if line not in old], len(old - new)
         if max(len(added), gone) <= len(new) / 2 and len(news := _parts(added, budget)) == 1:
-            lost = [f"[Lines that are gone or replaced: {gone}.]"] * bool(gone)
+            lost = [f"[Lines that are gone or replaced: {gone}.]"] if gone else []
             body = ["New on the page:", *news[0]] if added else ["Nothing is new on the page."]
             return "\n".join([*head, *body, *lost])
     parts = _parts(view.lines, budget)
     if part > len(parts):
         raise Invalid(f"The page's last part is {len(parts)}.")
     more = f"[Part {part} of {len(parts)}. For more: snapshot with part={part + 1}]"
-    return "\n".join([*head, *parts[part - 1], *[more] * (part < len(parts))])
+    return "\n".join([*head, *parts[part - 1], *([more] if part < len(parts) else [])])
 
 
 def _parts(lines: list[str], budget: int) -> list[list[str]]:
     parts: list[list[str]] = [[]]
     spent = characters = 0
     for whole in lines:
-        for line in (
-            textwrap.wrap(whole, _LINE, break_on_hyphens=False) if whole[_LINE:] else [whole]
-        ):
+        is_long = len(whole) > _LINE
+        for line in textwrap.wrap(whole, _LINE, break_on_hyphens=False) if is_long else [whole]:
             cost = tokens.estimate(line) + 1
             if parts[-1] and (spent + cost > budget or characters + len(line) > _MAX_CHARACTERS):
                 parts.append([])

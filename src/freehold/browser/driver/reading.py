@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 
 from playwright.async_api import Error, Locator, Page
 
-from freehold.browser.driver.profile import HIDDEN, Profile, hide
+from freehold.browser.driver.profile import HIDDEN, UserProfile, hide
 from freehold.browser.driver.tabs import Tab
 from freehold.browser.pages import Element, View, quoted, site_of
 from freehold.errors import TooLarge
@@ -64,14 +64,14 @@ def _walk(nodes: list[Node | str]) -> Iterator[Node]:
 
 
 @dataclass
-class Look:
+class PageReading:
     view: View
     hidden: re.Pattern[str] | None
     #: Where each plain link really leads, which the view may hide in part.
     links: dict[str, str] = field(default_factory=dict)
 
     def address(self, url: str) -> str:
-        """The site is never hidden, as approvals are about it."""
+        """Return the URL with typed values hidden. Its site stays, since approvals are about it."""
         site = site_of(url)
         return site + hide(self.hidden, _SITE.sub("", url)) if site else "about:blank"
 
@@ -95,7 +95,7 @@ class Look:
         if not (ref and (role in _CONTROLS or node.get("cursor"))):
             ref = ""
             if role in _UNSAID or (role == "listitem" and text):
-                return " ".join(filter(None, ["-" * (role == "listitem"), name, text]))
+                return " ".join(filter(None, ["-" if role == "listitem" else "", name, text]))
         words = [role, quoted(name) if name else ""]
         words += [f"[{state}]" for state in (*_STATES, "password") if node.get(state)]
         if ref:
@@ -116,7 +116,7 @@ def _is_plain(cell: Node | str) -> bool:
 
 
 def _words_in(node: Node) -> str:
-    """What to call a control that has no name."""
+    """Return a name for a control that has none."""
     if node["role"] in _FIELDS:
         return str(node.get("placeholder", ""))
     inner = [
@@ -128,7 +128,7 @@ def _words_in(node: Node) -> str:
 
 
 def _link_of(node: Node, base: str) -> str:
-    """Any other link does something only through a script, and so is a control."""
+    """Return a plain link's address. A link that works only by script counts as a control."""
     if node["role"] == "link" and node.get("url", "#") not in ("", "#"):
         with suppress(ValueError):
             if site_of(link := urljoin(base, node["url"].strip())):
@@ -136,7 +136,7 @@ def _link_of(node: Node, base: str) -> str:
     return ""
 
 
-async def look(tab: Tab, profile: Profile) -> Look:
+async def read_page(tab: Tab, profile: UserProfile) -> PageReading:
     page = tab.page
     facts = await page.evaluate(_MEASURE)
     for what, most in (("elements", MAX_ELEMENTS), ("characters", MAX_CHARACTERS)):
@@ -153,7 +153,7 @@ async def look(tab: Tab, profile: Profile) -> Look:
     )
     await asyncio.gather(*(_locate(page, node) for node in frames[:_MAX_FRAMES]))
     # A field's value can also be part of the name of what is around it.
-    seen = Look(View(""), profile.pattern(url, values))
+    seen = PageReading(View(""), profile.pattern(url, values))
     view = seen.view
     view.url, view.title = seen.address(url), hide(seen.hidden, await page.title())[:_MAX_NAME]
     try:
@@ -164,11 +164,8 @@ async def look(tab: Tab, profile: Profile) -> Look:
         raise TooLarge(f"The page has over {MAX_CHARACTERS:,} characters, the limit.")
     known = await profile.knows(page.context, [frame.url for frame in page.frames])
     view.signed_in = known or bool(facts["stored"])
-    view.guarded = bool(
-        view.signed_in
-        or (tab.may_send or tab.stopped)
-        or (frames or await page.locator("form").count())
-    )
+    can_send = view.signed_in or tab.may_send or tab.stopped
+    view.guarded = bool(can_send or frames or await page.locator("form").count())
     return seen
 
 
@@ -189,7 +186,7 @@ async def _inspect(page: Page, node: Node, usual: re.Pattern[str] | None, *, kno
 
 
 async def _locate(page: Page, node: Node) -> None:
-    """A frame can claim any base address, so the browser is asked where it really is."""
+    """Ask the browser for a frame's real site, since a frame can claim any base address."""
     with suppress(Error):
         handle = await at(page, node["ref"]).element_handle(timeout=_BRIEFLY)
         if frame := await handle.content_frame():
@@ -197,7 +194,7 @@ async def _locate(page: Page, node: Node) -> None:
         await handle.dispose()
 
 
-async def photograph(tab: Tab, seen: Look) -> str:
+async def screenshot_of(tab: Tab, seen: PageReading) -> str:
     covered = [frame.locator(f"{PASSWORD}, [{TYPED}]") for frame in tab.page.frames]
     if seen.hidden:
         covered += [frame.get_by_text(seen.hidden) for frame in tab.page.frames]

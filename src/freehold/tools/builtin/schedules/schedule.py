@@ -11,6 +11,7 @@ class ProposeSchedule(Tool, frozen=True):
     """Have `text` done on a schedule, once the user approves. Give `cron` or `at`."""
 
     name = "schedule"
+    cue = r"\b(?:every|each|daily|weekly|monthly|schedule)\b"
     declared_effect = "lasting"
     grants = frozenset({"schedules"})
 
@@ -22,19 +23,15 @@ class ProposeSchedule(Tool, frozen=True):
     agent: str = Field("", max_length=200, description="By default, you")
 
     def canonical(self, context: ToolContext) -> Self:
-        filled = self.model_copy(
-            update={
-                "timezone": self.timezone or context.services.schedules.zone_of(context.owner),
-                "agent": self.agent or context.started.agent,
-            }
-        )
+        timezone = self.timezone or context.services.schedules.zone_of(context.owner)
+        agent = self.agent or context.started.agent
+        filled = self.model_copy(update={"timezone": timezone, "agent": agent})
         filled.preview(context)  # Nobody should be asked to approve one that cannot be kept.
         return filled
 
     def preview(self, context: ToolContext) -> str:
-        return (
-            f"{context.services.schedules.describe(context.owner, self.arguments)}\n\n{self.text}"
-        )
+        description = context.services.schedules.describe(context.owner, self.arguments)
+        return f"{description}\n\n{self.text}"
 
     async def run(self, context: ToolContext) -> Result:
         schedules, started = context.services.schedules, context.started

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from freehold.documents.toolchain import GRANT, Report
 from freehold.media.images.pictures import MAX_BYTES
+from freehold.tools.content.archive import archive
 from freehold.tools.tool import Result, SystemText, Tool, ToolContext
 from freehold.workspace.files import Workspace
 
@@ -35,7 +36,7 @@ class DocumentTool(Tool, frozen=True):
         self, context: ToolContext, lines: Sequence[str], pictures: Sequence[str]
     ) -> Result:
         shown = pictures[: context.services.documents.settings.pages_shown]
-        images = [await asyncio.to_thread(_address, context.workspace, path) for path in shown]
+        images = [await asyncio.to_thread(_data_url, context.workspace, path) for path in shown]
         return Result("\n".join(lines), images=images)
 
 
@@ -45,6 +46,7 @@ class Deck(DocumentTool, frozen=True):
     draws it. `Notes:` starts speaker notes. To revise, edit the file and call again."""
 
     name = "deck"
+    cue = r"\b(?:slides?|deck|powerpoint|pptx|pr[eéä]senta\w+|folien|diapositiv\w+)\b"
 
     theme: Literal["auto", "light", "dark"] = "auto"
     template: str = Field(
@@ -54,17 +56,14 @@ class Deck(DocumentTool, frozen=True):
     async def run(self, context: ToolContext) -> Result:
         report = await self.report(context, f"--theme={self.theme}", f"--template={self.template}")
         lines = [f"Made {report.file}, with {report.pages} slides.", *_findings(report)]
-        # A template's missing font is nothing that the outline could mend.
+        # Editing the outline cannot mend a font that the template lacks.
         if any(problem.startswith("Slide") for problem in report.problems):
             lines.append(f"Change {self.path} and call deck again.")
         if not self.template and (packs := context.services.documents.packs(context.owner.grants)):
             lines.append(f"Brand packs that template can name: {', '.join(packs)}.")
         if "library" in context.owner.grants:
             with context.workspace.reading(context.workspace.resolve(report.file)) as made:
-                name = PurePosixPath(report.file).name
-                file = await context.services.library.add(
-                    context.owner, name, made, "private", context.labels
-                )
+                file = await archive(context, PurePosixPath(report.file).name, made)
             lines.append(f"Give the user this link: [{file.name}]({file.link})")
         return await self.result(context, lines, report.overviews)
 
@@ -95,9 +94,6 @@ def _findings(report: Report) -> list[str]:
     return [*report.remarks[:_PROBLEMS], verdict, *lines]
 
 
-def _address(workspace: Workspace, path: str) -> str:
+def _data_url(workspace: Workspace, path: str) -> str:
     with workspace.reading(workspace.resolve(path)) as file:
         return f"data:image/png;base64,{base64.b64encode(file.read(MAX_BYTES)).decode()}"
-
-
-TOOLS: list[type[Tool]] = [Deck, Render]

@@ -11,12 +11,13 @@ class Activity(Tool, frozen=True):
     outside, and the tokens and money spent."""
 
     name = "activity"
+    cue = r"\b(?:activity|overnight|digest|you (?:do|done|been doing))\b"
     declared_effect = "read"
     grants = frozenset({"schedules"})
 
     hours: int = Field(24, ge=1, le=24 * 62)
 
-    #: Read together with its labels, so that it holds nothing that they do not cover.
+    #: The text is read together with its labels, so that they cover all of it.
     _text: str = PrivateAttr()
 
     async def labels(self, context: ToolContext) -> Labels:

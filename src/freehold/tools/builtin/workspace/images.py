@@ -26,14 +26,15 @@ from freehold.tools.tool import Result, SystemText, Tool, ToolContext
 _LINK = re.compile(r"/api/files/(\w+)/content")
 
 
-class Image(Tool, frozen=True):
+class MakeImage(Tool, frozen=True):
     """Make an image from `prompt`. To edit or combine images, list them in `images` and say the
     change in `prompt`. The user sees the result, which is a new file in their library."""
 
     name = "image"
+    cue = r"\b(?:image\w*|picture|photo|draw\w*|paint\w*|illustrat\w+|logo|bild)\b"
     grants = frozenset({"images", "library"})
     declared_effect = "workspace"
-    # The studio's own limit comes first, and says more.
+    # The image service's own time limit is shorter, and gives a better message.
     timeout_seconds = MAX_SECONDS + 120
 
     prompt: Annotated[
@@ -67,9 +68,9 @@ class Image(Tool, frozen=True):
             link[1] if (link := _LINK.fullmatch(one)) else context.workspace.resolve(one)
             for one in self.images
         ]
-        use = self.model_copy(update={"images": named})
-        use._location = context.services.images.settings.location
-        return use
+        copy = self.model_copy(update={"images": named})
+        copy._location = context.services.images.settings.location
+        return copy
 
     async def labels(self, context: ToolContext) -> Labels:
         return context.services.images.labels_of(await self._order(context))
@@ -82,20 +83,19 @@ class Image(Tool, frozen=True):
         return f"The prompt goes to the {self.location} image server{inputs}.{cost}"
 
     async def picture(self, context: ToolContext) -> str | None:
-        with suppress(FreeholdError):  # Gone since it was judged, which running it will say.
+        with suppress(FreeholdError):  # An input has gone since. Running the call will say so.
             if inputs := [source.picture for source in (await self._order(context)).sources]:
                 return (await asyncio.to_thread(pictures.side_by_side, inputs)).address
         return None
 
     async def run(self, context: ToolContext) -> Result:
-        studio, order = context.services.images, await self._order(context)
+        studio, library = context.services.images, context.services.library
+        order = await self._order(context)
         try:
-            made = await studio.make(
-                context.services.library, context.payer, order, context.progress
-            )
+            made = await studio.make(library, context.payer, order, context.progress)
         finally:
             context.progress("", None)
-        files = await studio.archive(context.services.library, context.owner, order, made)
+        files = await studio.archive(library, context.owner, order, made)
         lines = [
             f"Made {file.id} ({one.width}x{one.height}){await _copy(context, file)}: {shown(file)}"
             for file, one in zip(files, made.pictures, strict=True)
@@ -112,7 +112,7 @@ class Image(Tool, frozen=True):
 
 
 async def _source(context: ToolContext, named: str) -> Source:
-    """Never under its name in the library: a refusal comes before the chat takes its labels."""
+    """Load an input image. Errors omit its library name, which the chat may not yet know."""
     read, owner = context.services.database.read, context.owner.id
     sources = Sources(context.services.library, context.services.photos, owner)
     if found := await read(records.get_many, owner, [named]):
@@ -140,13 +140,10 @@ def _read(context: ToolContext, path: str) -> bytes:
 
 
 async def _copy(context: ToolContext, file: File) -> str:
-    """A full workspace must not hide a result that is safe in the library."""
+    """Copy the image into the workspace if it fits. It is already safe in the library."""
     if "workspace" in context.owner.grants:
         with suppress(FreeholdError, OSError):
             path = f"files/{file.id[-6:]}/image.{file.name.rpartition('.')[2]}"
             await copy_in(context.services.library, file, context.workspace, path)
             return f", with a copy at {path}"
     return ""
-
-
-TOOLS: list[type[Tool]] = [Image]

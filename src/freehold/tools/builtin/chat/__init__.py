@@ -1,0 +1,1 @@
+"""Tools that concern the chat itself and the person in it."""

@@ -1,0 +1,1 @@
+"""Tools for reminders, schedules and the work that they did."""

@@ -1,0 +1,1 @@
+"""Tools that work on files and run programs in the workspace."""
