@@ -119,7 +119,7 @@ def test_a_small_model_can_pick_it_for_a_message_with_its_keyword(tmp_path):
             return " count_words\n"
         if last.endswith(("Wants:", "Class:")):
             return " action\n"
-        return ' {"text": "one two"}\n' if "count_words" in last else "Done."
+        return ' {"text": "one two"}}\n</tool_call>' if last.endswith('"arguments":') else "Done."
 
     with closing(ScriptedModel()) as model:
         model.otherwise = reply

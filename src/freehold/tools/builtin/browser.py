@@ -4,7 +4,7 @@ import base64
 import io
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -80,7 +80,7 @@ class BrowserTool(Tool, frozen=True):
 
     name = "browser"
     cue = r"\b(?:browser|website|site|log ?in|sign in|click|fill in)\b"
-    visits = ("url",)
+    visits: ClassVar = ("url",)
     declared_effect = "read"
     grants = frozenset({"browser"})
     timeout_seconds = 900

@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field
 
@@ -58,7 +58,7 @@ class Fetch(_WebTool, frozen=True):
 
     name = "fetch"
     timeout_seconds = 180
-    visits = ("url",)
+    visits: ClassVar = ("url",)
 
     url: str = Field(min_length=1, max_length=4000)
     find: Find = ""
