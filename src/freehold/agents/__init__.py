@@ -113,6 +113,10 @@ def parse(
         agent = Agent.model_validate(fields | {"name": name, "instructions": instructions})
     except ValidationError as error:
         raise Invalid(f"{where}: {describe(error.errors())}.") from error
+    if "*" in agent.tools:  # It stands for the built-in tools that the file does not name.
+        others = [tool for tool in known_tools if tool not in (*agent.tools, *agent.more_tools)]
+        named = [tool for tool in agent.tools if tool != "*"]
+        agent = agent.model_copy(update={"tools": named + others})
     known = [*known_tools, *(f"{server}__*" for server in (*servers, "*"))]
     for key, among in (("tools", known), ("more_tools", known_tools)):
         for tool in getattr(agent, key):

@@ -72,16 +72,6 @@ _WARY = re.compile(
     r"\b(?:phishing|scam|spam|suspicious|legit\w*|safe to|(?:don.?t|not) (?:open|click|visit))\b",
     re.IGNORECASE,
 )
-#: The words that make a built-in tool from outside the fixed prompt worth offering.
-_CALLS_FOR = {
-    "shell": r"`|\b(?:run|execute|install|command|terminal|shell|bash|git|unzip)\b",
-    "deck": r"\b(?:slides?|deck|powerpoint|pptx|pr[eéä]senta\w+|folien|diapositiv\w+)\b",
-    "image": r"\b(?:image\w*|picture|photo|draw\w*|paint\w*|illustrat\w+|logo|bild)\b",
-    "browser": r"\b(?:browser|website|site|log ?in|sign in|click|fill in)\b",
-    "library": r"\b(?:library|publish|my files|uploaded)\b",
-    "schedule": r"\b(?:every|each|daily|weekly|monthly|schedule)\b",
-    "activity": r"\b(?:activity|overnight|digest|you (?:do|done|been doing))\b",
-}
 _PLAIN_WORDS = 9
 _DATA = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".log")
 _PROGRAMS = (".py", ".js", ".ts", ".sh", ".rb", ".go", ".rs", ".java", ".c", ".cpp", ".php")
@@ -152,11 +142,6 @@ def part_for(kind: str, kinds: Sequence[str], message: str) -> str:
             if len(parts := joint.split(message.strip())) == len(kinds):
                 return parts[kinds.index(kind)]
     return message
-
-
-def calls_for(message: str, tool: str) -> bool:
-    """Return whether a message has a word that goes with this built-in tool."""
-    return tool in _CALLS_FOR and bool(re.search(_CALLS_FOR[tool], message[:2000], re.IGNORECASE))
 
 
 def asks_for_writing(message: str) -> bool:
