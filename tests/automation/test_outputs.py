@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from freehold.notifications.channels import text
+from freehold.notifications.channels import zulip
 from tests.support.installation import eventually, table
 from tests.support.model import call, calls, use
 from tests.support.monitoring import press
@@ -59,7 +59,7 @@ def test_a_report_reaches_each_kind_of_output_as_inert_text(home, member, model)
     )
 )
 def test_nothing_that_is_made_inert_for_zulip_is_a_link_or_a_mention(written):
-    page = MarkdownIt().render(text.for_zulip(written))
+    page = MarkdownIt().render(zulip.escape(written))
     assert not re.search(
         r"<a |<img|@_?(\*|<em|<strong)|example", re.sub("(?s)<code.*?</code>", "", page)
     )

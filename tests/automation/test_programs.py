@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from freehold.accounts import people
+from freehold.automation.cli_agents.adapter import FinalResult
 from freehold.automation.cli_agents.claude import Claude, Messages
 from freehold.automation.cli_agents.codex import Codex, Responses
-from freehold.automation.cli_agents.kind import Ending
 from freehold.errors import Forbidden
 from freehold.ledger import chain
 from freehold.monitoring.spans import RunSpans
@@ -440,18 +440,18 @@ def test_an_image_is_reserved_as_one_and_not_by_its_bytes():
 
 def test_a_stream_that_breaks_off_has_no_counts():
     wire = Messages()
-    wire.hear({"type": "message_start", "message": {"usage": {"input_tokens": 9}}})
-    wire.hear({"type": "message_delta", "usage": {"output_tokens": 3, "input_tokens": None}})
+    wire.read_usage({"type": "message_start", "message": {"usage": {"input_tokens": 9}}})
+    wire.read_usage({"type": "message_delta", "usage": {"output_tokens": 3, "input_tokens": None}})
     assert wire.spent is None
-    wire.hear({"type": "message_stop"})
+    wire.read_usage({"type": "message_stop"})
     assert (wire.spent.prompt_tokens, wire.spent.output_tokens) == (9, 3)
 
 
 def test_endings_that_the_stand_in_does_not_have():
     assert Claude().ending([{"type": "result", "subtype": "error_max_turns"}]).out_of_turns
     broken = {"type": "result", "subtype": "error_during_execution", "errors": ["No disk"]}
-    assert Claude().ending([broken]) == Ending("No disk", failed=True)
+    assert Claude().ending([broken]) == FinalResult("No disk", failed=True)
     retried = [{"type": "error", "message": "Reconnecting"}]
     retried += [{"type": "item.completed", "item": {"type": "agent_message", "text": "Fine"}}]
-    assert Codex().ending([*retried, {"type": "turn.completed"}]) == Ending("Fine")
+    assert Codex().ending([*retried, {"type": "turn.completed"}]) == FinalResult("Fine")
     assert Codex().ending(retried).failed

@@ -97,3 +97,21 @@ def test_a_rate_limit_is_waited_out_and_a_refusal_is_not_retried(
     member.rest(item_id := send(member, model.script("Hello."), agent="storage", outputs=["team"]))
     (delivery,) = delivered(member, item_id)
     assert (delivery["status"], min(2, delivery["attempts"])) == (status, attempts)
+
+
+@pytest.mark.parametrize(("output", "to"), [("Zulip conversation", "6"), ("Zulip sender", [8])])
+def test_a_stored_reply_is_delivered_by_the_name_of_its_output(home, model, say, output, to):
+    """These names are in the rows of existing homes, so they must keep their meaning."""
+    script = model.script(answer := f"Stored for the {output}.")
+    say(home.zulip.hook(f"Tomatoes? {script.text}", 8, channel="garden", topic=output))
+    home.zulip.awaited(answer)
+    item_id = home.chatter.read("/api/inbox")["items"][0]["id"]
+    delivered(home.chatter, item_id)
+    home.freehold.sql(
+        "UPDATE outbox SET status = 'pending', output = :output WHERE item_id = :id",
+        output=output,
+        id=item_id,
+    )
+    home.chatter.post("/api/outputs/notes/test")  # This wakes the sender.
+    assert [sent["status"] for sent in delivered(home.chatter, item_id)] == ["sent"]
+    assert [m["to"] for m in home.zulip.messages if answer in m["content"]] == ["6", to]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from freehold.store.schema import new_id
 from tests.support.installation import eventually, free_port
 from tests.support.outside import Outside
 from tests.support.tasks import REPORT, rested, submit
@@ -154,3 +155,20 @@ def test_delivery_is_recorded_apart_and_can_be_uncertain(site, model):
     site.crash()
     task = rested(user, task)
     assert (task["state"], task["deliveries"][0]["status"]) == ("ready_for_review", "uncertain")
+
+
+def test_a_tasks_events_wait_in_order_and_hold_up_no_other_task(site, model, hook):
+    hook.statuses = [503] * 100
+    user, task, first = delivery(site, model, "hook", until=["pending"])
+    site.sql(
+        "INSERT INTO deliveries (id, task_id, state, status, attempts, detail) "
+        "VALUES (:id, :task, 'failed', 'pending', 0, '')",
+        id=(second := new_id()),
+        task=task["id"],
+    )
+    assert delivery(site, model, "local")[2]["status"] == "sent"
+    assert second not in [headers["Webhook-Id"] for headers, _ in hook.posts]
+    hook.statuses = []
+    eventually(lambda: {sent["status"] for sent in rested(user, task)["deliveries"]} == {"sent"})
+    ids = [headers["Webhook-Id"] for headers, _ in hook.posts]
+    assert [sent for sent in ids if sent in (first["id"], second)][-2:] == [first["id"], second]

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from freehold.agents.front_matter import front_matter
+from freehold import front_matter
 from freehold.errors import Invalid, describe
 from freehold.home import read_text
 from freehold.labels import DataClass
@@ -29,20 +29,20 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
     instructions: str
     description: str = ""
     tools: list[str] = []
-    #: Built-in tools that it looks up when it needs them, and that take no room until then.
+    #: These built-in tools take no room in the prompt until the agent looks them up.
     more_tools: list[str] = []
-    #: The agents to which it may hand its work.
+    #: The agent may hand its work over to these agents.
     hands_to: list[str] = []
-    #: The least class of any chat with it.
+    #: Any chat with the agent has at least this data class.
     data_class: DataClass = "public"
     max_steps: PositiveInt = 50
     max_minutes: PositiveFloat = 120
-    #: Cedar rules that narrow the central ones.
+    #: These Cedar rules narrow the central ones.
     rules: str = ""
-    #: It is offered wherever an agent can be picked.
+    #: A listed agent is offered wherever an agent can be picked.
     listed: bool = True
     needs: Needs = Needs()
-    #: With a JSON Schema for its answer, it is a specialist.
+    #: An agent with a JSON Schema for its answer is a specialist.
     output: dict[str, Any] | None = None
 
     _above: Sequence["Agent"] = PrivateAttr(())
@@ -56,7 +56,7 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
         return self
 
     def under(self, above: Sequence["Agent"]) -> "Agent":
-        """As a subagent, which may do nothing that those above it may not."""
+        """Return this agent as a subagent, which may do nothing that those above it may not."""
         agent = self.model_copy()
         agent._above = above
         return agent
@@ -77,7 +77,7 @@ class Agent(BaseModel, frozen=True, extra="forbid", strict=True):
 
 
 def paths_of(home: Path) -> dict[str, Path]:
-    """The built-in agents, then the operator's, which replace those of the same name."""
+    """Return each agent's file. The operator's files replace built-in ones of the same name."""
     paths = [*sorted(BUILT_IN_FOLDER.glob("*.md")), *sorted(home.glob("agents/[!.]*.md"))]
     return {path.stem: path for path in sorted(paths, key=lambda path: path.stem != SUPERVISOR)}
 
@@ -89,7 +89,7 @@ def load_agents(
         name: parse(name, read_text(path), str(path), known_tools, servers)
         for name, path in paths_of(home).items()
     }
-    check_ties(agents)
+    check_handovers(agents)
     return agents
 
 
@@ -97,7 +97,7 @@ def rules_of(agents: Mapping[str, Agent]) -> dict[str, str]:
     return {name: agent.rules for name, agent in agents.items()}
 
 
-def check_ties(agents: Mapping[str, Agent]) -> None:
+def check_handovers(agents: Mapping[str, Agent]) -> None:
     for agent in agents.values():
         for name in agent.hands_to:
             if name not in agents or agents[name].output or name == TRIAGER:
@@ -107,8 +107,9 @@ def check_ties(agents: Mapping[str, Agent]) -> None:
 def parse(
     name: str, text: str, where: str, known_tools: Collection[str], servers: Collection[str]
 ) -> Agent:
-    fields, instructions = front_matter(text, where)
-    fields |= {"listed": False} if "output" in fields else {}
+    fields, instructions = front_matter.parse_strictly(text, where)
+    if "output" in fields:
+        fields["listed"] = False
     try:
         agent = Agent.model_validate(fields | {"name": name, "instructions": instructions})
     except ValidationError as error:
@@ -116,7 +117,7 @@ def parse(
     known = [*known_tools, *(f"{server}__*" for server in (*servers, "*"))]
     for key, among in (("tools", known), ("more_tools", known_tools)):
         for tool in getattr(agent, key):
-            if ("{}__*".format(tool.partition("__")[0]) if "__" in tool else tool) not in among:
+            if (f"{tool.partition('__')[0]}__*" if "__" in tool else tool) not in among:
                 raise Invalid(
                     f"{where}: {key}: there is no {tool}. The tools are {', '.join(among)}."
                 )

@@ -11,7 +11,7 @@ from freehold.agents import (
     SUPERVISOR,
     TRIAGER,
     Agent,
-    check_ties,
+    check_handovers,
     load_agents,
     parse,
     paths_of,
@@ -51,15 +51,14 @@ class Roster(Mapping[str, Agent]):
         return self._path(name).exists()
 
     def holds_its_name(self, name: str) -> bool:
-        """At `/v1` one name can mean only one thing. A built-in agent gives way to a model."""
+        """Return whether no model may take this name. Most built-in agents give way to one."""
         return name == SUPERVISOR or (name in self and self.has_own_file(name))
 
     def text_of(self, name: str) -> str | None:
         return read_text(path) if (path := paths_of(self._home).get(name)) else None
 
     def draft(self, name: str, text: str | None, base: str | None) -> dict[str, Agent]:
-        """The agents as they would be with this file, or with none. `base` is the digest of the
-        text that was edited."""
+        """Return the agents as they would be after an edit of the text whose digest is `base`."""
         if name not in self and not re.fullmatch(NAME, name):
             raise Invalid("An agent's name has up to 64 small letters, digits, - and _.")
         if text is None and not self.has_own_file(name):
@@ -89,7 +88,7 @@ class Roster(Mapping[str, Agent]):
         return self._home / "agents" / f"{name}.md"
 
     def _checked(self, agents: dict[str, Agent]) -> dict[str, Agent]:
-        check_ties(agents)
+        check_handovers(agents)
         for key, name in self._named.items():
             if name not in agents or agents[name].output:
                 raise Invalid(f"{key} needs an agent {name} that can take work.")

@@ -1,1 +1,1 @@
-"""Unattended work: the inbox, schedules, alerts, and word of them to their owners."""
+"""Unattended work: the inbox, schedules, alerts, and the notifications about them."""

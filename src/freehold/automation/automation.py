@@ -1,41 +1,41 @@
-"""The parts of this package, put together, and the loops that keep them going."""
+"""Build the parts of this package, and run their background loops."""
 
 import asyncio
 import time
-from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from freehold.automation import tables
-from freehold.automation.alarm import Alarm, Look
 from freehold.automation.alerts.investigations import Investigations
 from freehold.automation.alerts.service import Alerts
-from freehold.automation.courier import Courier
 from freehold.automation.inbox.service import Inbox
-from freehold.automation.messages import Messages
+from freehold.automation.messages import MessageComposer
 from freehold.automation.notices import Notices
 from freehold.automation.outbox import Outbox
-from freehold.automation.reminders import Reminders
+from freehold.automation.reminders import DecisionReminders
 from freehold.automation.reports import Reports
 from freehold.automation.schedules import service
-from freehold.automation.schedules.clock import Clock
+from freehold.automation.schedules.clock import ClockGuard
 from freehold.automation.schedules.files import ScheduleFiles
 from freehold.automation.schedules.service import SPENT_REMINDER, Schedules
 from freehold.automation.schedules.ticker import Ticker
+from freehold.automation.sender import NotificationSender
 from freehold.automation.taps import Taps
 from freehold.chats.service import Chats
 from freehold.home import signing_key
+from freehold.notifications.channels.output import open_channels
 from freehold.settings import Settings
 from freehold.store.schema import first_id, now
+from freehold.times.poller import Poller
 from freehold.vault import Vault
 from freehold.worker.stopping import Stopping
 
 KEPT_DAYS = 30
 
 _FILES_MS = _CLOCK_MS = 3000
-#: What is old goes by the clock, which has had an hour by then to be put right after a start.
-_FIRST_TIDY_SECONDS = 3600
+#: Old rows are found by the clock, so a clock that is wrong at the start gets an hour to be set.
+_FIRST_PRUNE_SECONDS = 3600
 
 
 class Automation:
@@ -55,46 +55,41 @@ class Automation:
         self.ticker = Ticker(database, self.schedules, self.inbox, stopping)
         self.alerts = Alerts(settings.alerts)
         self.taps = Taps(signing_key(home), journal)
-        self.messages = Messages(
+        self.messages = MessageComposer(
             settings.public_url or "", self.taps, settings.runs.approval_hours, Notices(chats)
         )
-        self.courier = Courier(home, settings, vault, self.outbox, self.messages)
+        self.channels = open_channels(home, settings, vault)
+        self._sender = NotificationSender(vault, self.outbox, self.channels, self.messages)
         self._database = database
         self._investigations = Investigations(database, self.alerts, self.inbox)
-        self._reminders = Reminders(database, journal, self.outbox, settings.runs)
-        self._clock = Clock(database)
-        self._tidy_at = time.monotonic() + _FIRST_TIDY_SECONDS
-        self._looks: dict[Alarm, Look] = {
-            self.schedules.alarm: self.ticker.look,
-            self.alerts.alarm: self._investigations.look,
-            self._reminders.alarm: self._reminders.look,
-            **{a: partial(self.courier.look, line) for line, a in self.outbox.alarms.items()},
-        }
-        listeners = {"schedule": self.ticker.ended, "alert": self._investigations.rested}
+        self._reminders = DecisionReminders(database, journal, self.outbox, settings.runs)
+        self._clock = ClockGuard(database)
+        self._prune_at = time.monotonic() + _FIRST_PRUNE_SECONDS
+        listeners = {"schedule": self.ticker.on_outcome, "alert": self._investigations.on_outcome}
         journal.watchers += [Reports(self.outbox, listeners).watch, self._reminders.watch]
 
     async def run_forever(self) -> None:
-        """For one process at a time. Without it, nothing falls due and nothing is sent."""
-        await asyncio.to_thread(self.files.look)  # A schedule whose file has changed must not run.
-        self._clock.forget()
-        looks = self._looks | {
-            Alarm(): self._keep_house,
-            Alarm(): self._check_clock,
-            Alarm(): self._stop_orphans,
+        """Start what falls due and send notifications. Only one process at a time may run this."""
+        await asyncio.to_thread(self.files.poll)  # A schedule whose file has changed must not run.
+        self._clock.assume_set_back()
+        polls = {
+            self.schedules.poller: self.ticker.poll,
+            self.alerts.poller: self._investigations.poll,
+            self._reminders.poller: self._reminders.poll,
+            Poller(): self._poll_files_and_prune,
+            Poller(): self._check_clock,
+            Poller(): self._stop_orphans,
         }
+        # Any loop can store a wrong time, even during a jump of the clock that lasts seconds.
         async with asyncio.TaskGroup() as loops:
-            for alarm, look in looks.items():
-                loops.create_task(alarm.keep(partial(self._noting_the_time, look)))
+            loops.create_task(self._sender.run_forever(self._clock.observe))
+            for poller, poll in polls.items():
+                loops.create_task(poller.run_forever(poll, self._clock.observe))
 
     def ring(self) -> None:
-        """Another process may have stored something."""
-        for alarm in self._looks:
-            alarm.ring()
-
-    async def _noting_the_time(self, look: Look) -> int | None:
-        """Any loop can store a wrong time, also in a jump that is over within seconds."""
-        self._clock.note()
-        return await look()
+        """Have every loop poll now, since another process may have stored something."""
+        for part in (self.schedules, self.alerts, self._reminders, self.outbox):
+            part.poller.wake()
 
     async def _check_clock(self) -> int:
         if self._clock.was_set_back:
@@ -104,26 +99,26 @@ class Automation:
         return now() + _CLOCK_MS
 
     async def _stop_orphans(self) -> None:
-        """Stop the runs of schedules that were deleted without that, as by an earlier version."""
+        """Stop the runs of deleted schedules. An upgraded home can still have some."""
         for schedule_id in await self._database.read(service.deleted_with_runs):
             await self._database.write(self.schedules.stop_runs, schedule_id)
 
-    async def _keep_house(self) -> int:
-        await asyncio.to_thread(self.files.look)
-        if time.monotonic() > self._tidy_at:
-            await self._database.write(_tidy)
-            self._tidy_at = time.monotonic() + 86_400
+    async def _poll_files_and_prune(self) -> int:
+        await asyncio.to_thread(self.files.poll)
+        if time.monotonic() > self._prune_at:
+            await self._database.write(_delete_old_rows)
+            self._prune_at = time.monotonic() + 86_400
         return now() + _FILES_MS
 
 
-def _tidy(tx: sa.Connection) -> None:
+def _delete_old_rows(tx: sa.Connection) -> None:
     outbox, alerts, cases = tables.outbox, tables.alerts, tables.investigations
     before = now() - KEPT_DAYS * 86_400_000
     old_id = first_id(before)
     tx.execute(outbox.delete().where(outbox.c.id < old_id, outbox.c.status != "pending"))
     tx.execute(alerts.delete().where(alerts.c.resolved_at < before))
-    timed = tables.schedules.c
-    long_spent = SPENT_REMINDER, timed.ticked_at < before, timed.file.is_(None)
-    tx.execute(tables.schedules.delete().where(*long_spent))
+    schedule = tables.schedules.c
+    old_reminder = SPENT_REMINDER, schedule.ticked_at < before, schedule.file.is_(None)
+    tx.execute(tables.schedules.delete().where(*old_reminder))
     has_alerts = sa.exists().where(alerts.c.investigation_id == cases.c.id)
     tx.execute(cases.delete().where(cases.c.id < old_id, cases.c.state == "closed", ~has_alerts))

@@ -1,4 +1,4 @@
-"""The words for a task that has come to rest, a long outage and a schedule that has paused."""
+"""The messages about a task that has ended, a long outage, and a schedule that paused itself."""
 
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED, runs
 from freehold.store.schema import Row
 
-KEPT_IN = "It is local-only, so its text stays in Freehold."
+LOCAL_ONLY = "It is local-only, so its text stays in Freehold."
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,17 @@ class Notices:
     chats: Chats
 
     def is_local_only(self, tx: sa.Connection, owner: Account, chat_id: str | None) -> bool:
-        """Go by the whole chat as it is now. Its class can rise while a message waits."""
+        """Check the whole chat as it is now, since its class can rise while a message waits."""
         if chat_id is None:
             return False
         chat = get_chat(tx, owner.id, chat_id)
-        return (
-            self.chats.labels(tx, Principal(owner, "notification"), chat).data_class == "local-only"
-        )
+        labels = self.chats.labels(tx, Principal(owner, "notification"), chat)
+        return labels.data_class == "local-only"
 
     def task(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
         run = status.get_run(tx, owner.id, row.about["run"])
         chat = get_chat(tx, owner.id, run.chat_id or "")
-        if chat.cursor != run.id:  # It has been sent back since.
+        if chat.cursor != run.id:  # The task has been sent back for more work since.
             return None
         if run.concluded:
             news = "A task is ready for review"
@@ -49,13 +48,13 @@ class Notices:
             news = "A task stopped without a report"
         message = replace(blank, path=f"/tasks/{chat.id}", urgent=not run.concluded)
         if self.is_local_only(tx, owner, chat.id):
-            return replace(message, title=news, text=KEPT_IN)
+            return replace(message, title=news, text=LOCAL_ONLY)
         text = "\n\n".join(filter(None, [run.error, run.answer]))
         return replace(message, title=f"{news}: {chat.title}", text=text, thread=chat.title)
 
     def outage(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
         run = status.get_run(tx, owner.id, row.about["run"])
-        if (reason := _lasting_reason(tx, row)) is None or _was_told(tx, row, reason):
+        if (reason := _lasting_reason(tx, row)) is None or _was_announced(tx, row, reason):
             return None
         chat = get_chat(tx, owner.id, run.chat_id or "")
         path = f"/tasks/{chat.id}" if chat.task else f"/chats/{chat.id}"
@@ -73,7 +72,7 @@ class Notices:
         )
         if self.is_local_only(tx, owner, chat.id):
             # The reason can quote a server's error, and that can quote the request.
-            return replace(message, title="Work is held up by an outage", text=KEPT_IN)
+            return replace(message, title="Work is held up by an outage", text=LOCAL_ONLY)
         return replace(message, title=f"Held up by an outage: {chat.title}", text=reason)
 
     def paused(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
@@ -102,8 +101,8 @@ def _lasting_reason(tx: sa.Connection, row: Row) -> str | None:
     return overdue.body.deferred
 
 
-def _was_told(tx: sa.Connection, row: Row, reason: str) -> bool:
-    """Return whether this output has heard of another run that the same outage still holds up."""
+def _was_announced(tx: sa.Connection, row: Row, reason: str) -> bool:
+    """Return whether this output was told of another run that the same outage still holds up."""
     outbox = tables.outbox
     sent = sa.select(outbox).filter_by(owner_id=row.owner_id, output=row.output, status="sent")
     sent = sent.join(runs, runs.c.id == outbox.c.about["run"].as_string()).where(
@@ -117,5 +116,5 @@ def _was_told(tx: sa.Connection, row: Row, reason: str) -> bool:
 
 
 def _cause(reason: str) -> str:
-    """Leave out the server's own words, which can differ for each request."""
+    """Return a reason without the server's own words, which can differ for each request."""
     return reason.partition(": ")[0]

@@ -1,4 +1,4 @@
-"""Which outputs are to hear of what. A row commits with the thing that it tells of."""
+"""Decide which outputs get which notification, and queue it in the transaction that causes it."""
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
@@ -10,23 +10,20 @@ from pydantic import BaseModel
 from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.automation import tables
-from freehold.automation.alarm import Alarm
-from freehold.automation.inbox import items
 from freehold.automation.tables import outbox
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger.events import Event, Json
+from freehold.notifications.channels.output import is_direct
 from freehold.runs.tables import runs
 from freehold.settings import Settings
-from freehold.settings.automation import OutputSettings
+from freehold.settings.channels import CHANNELS, OutputSettings
 from freehold.store.database import after_commit
 from freehold.store.schema import Page, Row, new_id, time_of
-
-#: In place of an output's name: the Zulip conversation that an item came from, and its sender.
-THREAD, SENDER = "Zulip conversation", "Zulip sender"
+from freehold.times.poller import Poller
 
 Kind = Literal["report", "failure", "decision", "notice"]
-#: `uncertain` may have arrived. `dropped` was no longer needed.
+#: An `uncertain` message may have arrived. A `dropped` one was no longer needed.
 Status = Literal["pending", "sending", "sent", "failed", "uncertain", "dropped"]
 
 
@@ -54,18 +51,22 @@ def is_owner(output: OutputSettings, account: Account) -> bool:
     return people.fold_name(output.owner or "") == account.name
 
 
+def conversation_output(service: str) -> str:
+    """Return the output name that stands for the conversation from which an item came."""
+    return f"{CHANNELS[service].title} conversation"
+
+
+def sender_output(service: str) -> str:
+    """Return the output name that stands for a direct message to the person who sent an item."""
+    return f"{CHANNELS[service].title} sender"
+
+
 class Outbox:
     def __init__(self, settings: Settings) -> None:
         self.outputs: Mapping[str, OutputSettings] = settings.outputs
-        self._trusted = settings.zulip.trusted_channels if settings.zulip else []
-        #: One for each line, whose messages leave one at a time.
-        self.alarms = {self.line_of(name): Alarm() for name in (*self.outputs, THREAD)}
-
-    def line_of(self, name: str) -> str:
-        """A server's limit is for all its topics together. And ntfy can mistake a request that
-        has a key for one that has none, if both come from one address at once."""
-        output = self.outputs.get(name)
-        return output.url or name if output and output.service != "zulip" else THREAD
+        self._bots = settings.bots
+        #: This wakes the `NotificationSender`.
+        self.poller = Poller()
 
     def usable(self, account: Account) -> dict[str, OutputSettings]:
         return {
@@ -75,8 +76,11 @@ class Outbox:
         }
 
     def require(self, account: Account, names: Collection[str]) -> None:
-        for name in sorted({*names} - (usable := self.usable(account)).keys()):
-            raise NotFound(f"There is no output {name}. Yours: {', '.join(usable) or 'none'}.")
+        usable = self.usable(account)
+        if unknown := set(names) - usable.keys():
+            raise NotFound(
+                f"There is no output {min(unknown)}. Yours: {', '.join(usable) or 'none'}."
+            )
 
     def report(self, tx: sa.Connection, item: Row, *, failed: bool) -> None:
         owner = people.get(tx, item.owner_id)
@@ -84,12 +88,7 @@ class Outbox:
         if failed:
             names = self._for_people([*names, *self._usual(owner, item)])
         if item.reply:
-            labels = Labels(
-                **tx.execute(sa.select(runs.c.labels).filter_by(id=item.run_id)).scalar_one()
-            )
-            # Others read this conversation, and the answer may hold what only its owner can.
-            personal = labels.stores and item.reply.get("channel") not in self._trusted
-            names += [self._privately(tx, item, "the answer") if personal else THREAD]
+            names.append(self._output_for_answer(tx, item))
         kind: Kind = "failure" if failed else "report"
         self._add(tx, owner.id, names, kind, {"run": item.run_id}, item.id, item.held_until)
 
@@ -103,11 +102,13 @@ class Outbox:
             self._add(tx, owner_id, names, "report", about, None)
 
     def outage(self, tx: sa.Connection, owner_id: str, item: Row | None, overdue: Event) -> None:
-        """Tell the owner that a run has waited long. The courier sends one for each outage."""
+        """Tell the owner that a run has waited long. Only one notice for each outage is sent."""
         owner = people.get(tx, owner_id)
         names = self._for_people(self._usual(owner, item))
-        if item:
-            names += [SENDER] if item.reply else self._for_people(self._named(owner, item))
+        if item and item.reply:
+            names.append(sender_output(item.way))
+        elif item:
+            names += self._for_people(self._named(owner, item))
         about = {"topic": "outage", "run": overdue.run_id, "seq": overdue.seq}
         self._add(tx, owner_id, names, "notice", about, item.id if item else None)
 
@@ -118,7 +119,9 @@ class Outbox:
             names += self._named(owner, item)
         names = self._for_people(names)
         if item and item.reply:
-            names += [SENDER if about["chased"] else self._privately(tx, item, "a question")]
+            if not about["chased"]:
+                self._point_to_direct_message(tx, item, "a question")
+            names.append(sender_output(item.way))
         self._add(tx, owner_id, names, "decision", about, item.id if item else None)
 
     def notice(
@@ -131,8 +134,8 @@ class Outbox:
     ) -> None:
         """Queue a notice, for the outputs of the item's report if there is an item.
 
-        `about` has a `topic`, for which the words are made as it leaves. Or it has Freehold's own
-        words, as a `title`, a `text` and a `path`.
+        `about` has either a `topic`, from which the text is composed when it is sent, or
+        Freehold's own words as a `title`, a `text` and a `path`.
         """
         owner = people.get(tx, owner_id)
         names = self._for_people(self._named(owner, item) if item else self._usual(owner, None))
@@ -141,28 +144,37 @@ class Outbox:
         )
 
     def drop_unsent(self, tx: sa.Connection, source: str) -> None:
-        """Drop the messages about a source's items that have not left yet."""
+        """Drop the unsent messages about a source's items."""
         theirs = outbox.c.item_id.in_(sa.select(tables.items.c.id).filter_by(source=source))
         tx.execute(
             outbox.update().filter_by(status="pending").where(theirs).values(status="dropped")
         )
 
     def release(self, tx: sa.Connection, item_id: str, *, heard: bool) -> None:
-        """Nobody waits any longer. One who has heard the answer needs no notification unasked."""
+        """Send what was held while a caller waited. If they heard the answer, skip the defaults."""
         tx.execute(tables.items.update().filter_by(id=item_id).values(held_until=0))
         held = outbox.update().filter_by(item_id=item_id, status="pending")
-        if heard and (item := items.row_of(tx, item_id)) and item.outputs is None:
-            told = outbox.c.output.in_(self._for_people(self.outputs))
-            tx.execute(held.where(told, outbox.c.kind == "report").values(status="dropped"))
+        item = tx.execute(sa.select(tables.items).filter_by(id=item_id)).first()
+        if heard and item and item.outputs is None:
+            to_people = outbox.c.output.in_(self._for_people(self.outputs))
+            tx.execute(held.where(to_people, outbox.c.kind == "report").values(status="dropped"))
         tx.execute(held.values(due_at=0))
-        for alarm in self.alarms.values():
-            after_commit(tx, alarm.ring)
+        after_commit(tx, self.poller.wake)
 
-    def _privately(self, tx: sa.Connection, item: Row, what: str) -> str:
-        if item.reply.get("users") != [item.reply["sender"]]:
+    def _output_for_answer(self, tx: sa.Connection, item: Row) -> str:
+        labels = tx.execute(sa.select(runs.c.labels).filter_by(id=item.run_id)).scalar_one()
+        bot = self._bots.get(item.way)
+        is_trusted = bot is not None and item.reply.get("channel") in bot.trusted_channels
+        if is_trusted or not Labels(**labels).stores:
+            return conversation_output(item.way)
+        # Others read this conversation, and the answer may hold what only its owner may read.
+        self._point_to_direct_message(tx, item, "the answer")
+        return sender_output(item.way)
+
+    def _point_to_direct_message(self, tx: sa.Connection, item: Row, what: str) -> None:
+        if not is_direct(item.reply):
             about = {"title": "", "text": f"I have sent you {what} directly.", "path": ""}
-            self._add(tx, item.owner_id, [THREAD], "notice", about, item.id)
-        return SENDER
+            self._add(tx, item.owner_id, [conversation_output(item.way)], "notice", about, item.id)
 
     def _named(self, owner: Account, item: Row) -> list[str]:
         if item.outputs is None:
@@ -171,11 +183,16 @@ class Outbox:
         return usable if usable or not item.outputs else self._usual(owner, item)
 
     def _usual(self, owner: Account, item: Row | None) -> list[str]:
-        own = (n for n, o in self.outputs.items() if o.default and is_owner(o, owner))
-        return [name for name in own if not (item and item.reply and self.line_of(name) == THREAD)]
+        """Return the owner's default outputs, except those of the service that gets the reply."""
+        replies_on = item.way if item and item.reply else None
+        return [
+            name
+            for name, output in self.outputs.items()
+            if output.default and is_owner(output, owner) and output.service != replies_on
+        ]
 
     def _for_people(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if self.outputs[name].service != "vault"]
+        return [name for name in names if CHANNELS[self.outputs[name].service].notifies]
 
     def _add(
         self,
@@ -191,4 +208,4 @@ class Outbox:
         for name in dict.fromkeys(names):
             own = {"id": new_id(), "output": name, "status": "pending", "due_at": due_at}
             tx.execute(outbox.insert(), row | own)
-            after_commit(tx, self.alarms[self.line_of(name)].ring)
+            after_commit(tx, self.poller.wake)

@@ -1,11 +1,10 @@
-"""A waiting decision is announced, chased, and in the end given up."""
+"""Announce a waiting decision, remind its owner of it, and finally let it expire."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from freehold.automation.alarm import Alarm
 from freehold.automation.inbox import items
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import reminders
@@ -15,21 +14,22 @@ from freehold.runs.tables import chats, decisions, runs
 from freehold.settings import RunSettings
 from freehold.store.database import Database, after_commit
 from freehold.store.schema import Row, made_at, now
+from freehold.times.poller import Poller
 
-_AT_ONCE = 100
+_BATCH = 100
 _DAY_MS = 86_400_000
 #: If Freehold seems to have been off for this long, the clock may be wrong. An expiry cannot be
-#: undone, so it then waits a day for the clock to be put right.
+#: undone, so it then waits a day for the clock to be corrected.
 _SUSPECT_MS = 30 * _DAY_MS
 
 
 @dataclass(frozen=True)
-class Reminders:
+class DecisionReminders:
     database: Database
     journal: Journal
     outbox: Outbox
     settings: RunSettings
-    alarm: Alarm = field(default_factory=Alarm)
+    poller: Poller = field(default_factory=Poller)
 
     def watch(self, tx: sa.Connection, event: Event) -> None:
         if not isinstance(event.body, RunWaiting):
@@ -37,13 +37,13 @@ class Reminders:
         known = sa.exists().where(reminders.c.id == decisions.c.id)
         for asked in tx.execute(_pending().where(runs.c.id == event.run_id, ~known)).all():
             tx.execute(reminders.insert(), {"id": asked.id, "due_at": self._next_for(asked)})
-            after_commit(tx, self.alarm.ring)
-            # Whoever is in a chat sees it there, and is told only if they leave it waiting.
+            after_commit(tx, self.poller.wake)
+            # Someone in a chat sees the decision there, and is notified only if they leave it.
             if (item := items.of_run(tx, event.run_id)) or asked.origin == "task":
                 self.outbox.decision(tx, asked.owner_id, item, {"id": asked.id, "chased": False})
 
-    async def look(self) -> int | None:
-        first = sa.select(reminders).order_by(reminders.c.due_at).limit(_AT_ONCE)
+    async def poll(self) -> int | None:
+        first = sa.select(reminders).order_by(reminders.c.due_at).limit(_BATCH)
         rows = await self.database.read(lambda tx: tx.execute(first).all())
         for row in rows:
             if row.due_at > now():
@@ -62,7 +62,7 @@ class Reminders:
 
     def _remind(self, tx: sa.Connection, decision_id: str, late_ms: int) -> None:
         asked = tx.execute(_pending().where(decisions.c.id == decision_id)).first()
-        # One that was asked while the clock was ahead is due only when it has had its full time.
+        # A decision made while the clock was ahead expires only when it has had its full time.
         if asked and made_at(asked.id) <= now() < self._expiry_of(asked):
             about = {"id": decision_id, "chased": True}
             self.outbox.decision(tx, asked.owner_id, items.of_run(tx, asked.run_id), about)
@@ -80,7 +80,7 @@ class Reminders:
         tx.execute(reminders.delete().filter_by(id=decision_id))
 
     def _next_for(self, asked: Row) -> int:
-        """Reminders that were missed while Freehold was down come as one."""
+        """Return when to act next. Reminders missed while Freehold was down are sent as one."""
         times = (
             made_at(asked.id) + int(minutes * 60_000) for minutes in self.settings.chase_minutes
         )

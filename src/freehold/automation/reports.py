@@ -1,7 +1,4 @@
-"""Note how an item or a task ended, or that an outage lasts, and queue word of it for its owner.
-
-Both commit with the event of the run.
-"""
+"""Record how an item or a task ended, and queue its report, in the run's own transaction."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,23 +17,23 @@ from freehold.runs.tables import chats, runs
 from freehold.store.schema import Row
 from freehold.store.statement import Statement, given
 
-#: Told of an item that waits, with no outcome, or that has ended.
+#: A listener is called when an item has ended, and with no outcome when it begins to wait.
 Listener = Callable[[sa.Connection, Row, Outcome | None], None]
 
-#: For a turn in an ordinary chat, this is the only query here.
+#: For a run in an ordinary chat, this is the only query that is made here.
 _RUN = Statement(
     sa.select(chats.c.origin, runs.c.owner_id, runs.c.purpose).where(
         chats.c.id == runs.c.chat_id, runs.c.id == given("run")
     )
 )
 #: Nobody is waiting for the runs that Freehold starts for these purposes.
-_UNASKED = ("title", "lesson")
+_BACKGROUND_PURPOSES = ("title", "lesson")
 
 
 @dataclass(frozen=True)
 class Reports:
     outbox: Outbox
-    #: By way in.
+    #: The keys are values of an item's `way`.
     listeners: Mapping[str, Listener]
 
     def watch(self, tx: sa.Connection, event: Event) -> None:
@@ -44,15 +41,15 @@ class Reports:
             case RunStarted(request=str(item_id)) if body.terms:
                 self._reopen(tx, item_id, event.run_id)
             case RunWaiting() | RunEnded():
-                self._rested(tx, event, body)
+                self._on_rest(tx, event, body)
 
-    def _rested(self, tx: sa.Connection, event: Event, body: RunWaiting | RunEnded) -> None:
+    def _on_rest(self, tx: sa.Connection, event: Event, body: RunWaiting | RunEnded) -> None:
         if (run := _RUN.first(tx, run=event.run_id)) is None:
             return
         item = items.of_run(tx, event.run_id) if run["origin"] in UNATTENDED else None
         outcome = None
         if isinstance(body, RunWaiting):
-            if body.is_overdue and run["purpose"] not in _UNASKED:
+            if body.is_overdue and run["purpose"] not in _BACKGROUND_PURPOSES:
                 self.outbox.outage(tx, run["owner_id"], item, event)
         elif item and item.run_id == event.run_id:
             outcome = _outcome(item, body)
@@ -65,7 +62,7 @@ class Reports:
             listener(tx, item, outcome)
 
     def _reopen(self, tx: sa.Connection, item_id: str, run_id: str) -> None:
-        """Every way to try an item again comes through here."""
+        """Point an item at a new attempt. Every retry passes here, however it was requested."""
         if (item := items.row_of(tx, item_id)) and item.way == "schedule":
             schedule = service.locked(tx, item.source)
             if refusal := items.retry_refusal(item, schedule.changed_at if schedule else None):

@@ -20,19 +20,19 @@ def _count(name: str) -> sa.Column[int]:
 items = sa.Table(
     "inbox_items",
     metadata,
-    # Its first run's.
+    # An item has the id of its first run.
     _id(),
     _owner(),
     sa.Column("chat_id", sa.Text, sa.ForeignKey("chats.id", ondelete="CASCADE"), nullable=False),
-    # Its latest try.
+    # This is the run of the latest attempt.
     sa.Column("run_id", sa.Text, nullable=False),
     sa.Column("way", sa.Text, nullable=False),
-    # The schedule, investigation, webhook or Zulip conversation.
+    # This identifies the schedule, investigation, webhook or conversation that it came from.
     sa.Column("source", sa.Text, nullable=False),
     sa.Column("outcome", sa.Text),
     sa.Column("outputs", sa.JSON),
     sa.Column("reply", sa.JSON),
-    # Until then someone is waiting for the answer, and no output is told.
+    # Until this time a caller is waiting for the answer, and no report is sent.
     _count("held_until"),
     sa.Column("rating", sa.Text),
     _count("rated_at"),
@@ -54,11 +54,11 @@ schedules = sa.Table(
     sa.Column("next_at", sa.BigInteger),
     _count("failures"),
     _count("skipped"),
-    # The digest of its check's result when its work was last done.
+    # This is the digest of what its check returned when the work was last done.
     sa.Column("checked", sa.Text),
-    # Ratings from before this no longer count against it.
+    # Ratings from before this time no longer count against the schedule.
     _count("resumed_at"),
-    # Runs from before this had another job, or other bounds, and are not tried again.
+    # Runs from before this time had another job or other rules, and cannot be retried.
     _count("changed_at"),
     _count("ticked_at"),
     sa.Index("schedules_by_owner", "owner_id", "id"),
@@ -70,7 +70,7 @@ investigations = sa.Table(
     metadata,
     _id(),
     _owner(),
-    # The digest of its route and its grouping labels. A storm's is empty.
+    # This is the digest of its route and its grouping labels, or empty for a storm.
     sa.Column("grouping", sa.Text, nullable=False),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("agent", sa.Text, nullable=False),
@@ -78,7 +78,7 @@ investigations = sa.Table(
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("starts_at", sa.BigInteger, nullable=False),
     sa.Column("item_id", sa.Text),
-    # The most alerts that Alertmanager left out of one message.
+    # This is the largest number of alerts that Alertmanager left out of one message.
     _count("truncated"),
     sa.Index("investigations_by_owner", "owner_id", "id"),
     sa.Index("investigations_by_state", "state"),
@@ -99,7 +99,7 @@ alerts = sa.Table(
     sa.Index("alerts_by_investigation", "investigation_id"),
 )
 
-# A message is made from the ledger as it leaves, so a row holds only Freehold's own words.
+# A message is composed from the ledger when it is sent, so a row holds only Freehold's own words.
 outbox = sa.Table(
     "outbox",
     metadata,
@@ -118,7 +118,7 @@ outbox = sa.Table(
     sa.Index("outbox_by_item", "item_id"),
 )
 
-# For each waiting decision, when it is next to be chased, or to expire.
+# Each waiting decision has a row, with the time of its next reminder or of its expiry.
 reminders = sa.Table(
     "reminders",
     metadata,

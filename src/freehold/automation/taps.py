@@ -22,7 +22,7 @@ _REFUSED = "This link is not valid, or has expired."
 class Tap(BaseModel, frozen=True):
     kind: Literal["decision", "rating"]
     owner: str
-    #: The decision or the item.
+    #: This is the id of the decision, or of the item to rate.
     id: str
     verdict: str
     digest: str = ""
@@ -51,7 +51,7 @@ class Taps:
         return Principal(account, "notification", limited=True), tap
 
     def decision(self, tx: sa.Connection, person: Principal, tap: Tap) -> status.Decision:
-        """Once it is settled, the token shows nothing more, and does nothing."""
+        """Return the token's decision. Raise once it is settled, so the token shows no more."""
         if not (found := decisions.get(tx, person, tap.id)).pending:
             raise Conflict("This decision is already settled.")
         if digest_for(found) != tap.digest:

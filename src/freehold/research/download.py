@@ -1,4 +1,4 @@
-"""Get one address. Each hop of a redirect must pass the network rules."""
+"""Download one address. Each hop of a redirect must pass the network rules."""
 
 import asyncio
 import socket
@@ -16,7 +16,7 @@ MAX_REDIRECTS = 8
 MAX_PAGE_BYTES, MAX_DOCUMENT_BYTES = 5 << 20, 32 << 20
 SECONDS = 30
 
-_MOVED = (301, 302, 303, 307, 308)
+_REDIRECTS = (301, 302, 303, 307, 308)
 _LONG_HEADERS: dict[str, Any] = {"max_line_size": 1 << 16, "max_field_size": 1 << 16}
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Freehold)",
@@ -25,17 +25,17 @@ _HEADERS = {
 
 
 @dataclass(frozen=True)
-class Download:
-    #: After any redirects.
+class Downloaded:
+    #: This is the address after any redirects.
     url: str
     media_type: str
     charset: str
-    #: As its server or its address has it.
+    #: The file name comes from the server, or else from the address.
     name: str
     content: bytes
 
 
-#: Each host that was wanted, with its port and the addresses allowed: none if it was refused.
+#: Each hop is a host, a port and the allowed addresses. A refused host has no addresses.
 Hops = list[tuple[str, int, list[str]]]
 
 
@@ -52,7 +52,7 @@ def web_address(text: str) -> URL:
     return url.with_fragment(None)
 
 
-async def download(egress: Egress, address: str, hops: Hops) -> Download:
+async def download(egress: Egress, address: str, hops: Hops) -> Downloaded:
     url, cookies = web_address(address), aiohttp.CookieJar()
     try:
         async with asyncio.timeout(SECONDS):
@@ -66,7 +66,7 @@ async def download(egress: Egress, address: str, hops: Hops) -> Download:
                         url, headers=_HEADERS, allow_redirects=False, **_LONG_HEADERS
                     ) as reply,
                 ):
-                    if reply.status not in _MOVED or "Location" not in reply.headers:
+                    if reply.status not in _REDIRECTS or "Location" not in reply.headers:
                         return await _read(reply)
                     url = web_address(str(url.join(URL(reply.headers["Location"]))))
     except TimeoutError:
@@ -80,38 +80,37 @@ async def download(egress: Egress, address: str, hops: Hops) -> Download:
     raise Unavailable(f"It redirects over {MAX_REDIRECTS} times.")
 
 
-async def _admit(egress: Egress, url: URL, hops: Hops) -> "_Pinned":
+async def _admit(egress: Egress, url: URL, hops: Hops) -> "_PinnedResolver":
     host, port = url.raw_host or "", url.port or 0
     try:
         hops.append((host, port, await egress.resolve(host, port)))
     except Forbidden:
         hops.append((host, port, []))
         raise
-    return _Pinned(hops[-1][2])
+    return _PinnedResolver(hops[-1][2])
 
 
-async def _read(reply: aiohttp.ClientResponse) -> Download:
+async def _read(reply: aiohttp.ClientResponse) -> Downloaded:
     if reply.status >= 300:
         raise Unavailable(f"{reply.url.host} answered HTTP {reply.status}.")
     media_type = reply.content_type if "Content-Type" in reply.headers else ""
     if media_type.partition("/")[0] in ("image", "audio", "video", "font"):
         raise Invalid(f"That is {media_type[:60]}, and not a page or a document.")
-    most = MAX_PAGE_BYTES if media_type.startswith("text/") else MAX_DOCUMENT_BYTES
+    limit = MAX_PAGE_BYTES if media_type.startswith("text/") else MAX_DOCUMENT_BYTES
     content = bytearray()
     async for chunk in reply.content.iter_chunked(1 << 16):
         content += chunk
-        if max(len(content), reply.content_length or 0) > most:
-            raise TooLarge(f"It is over the limit of {most >> 20} MiB.")
+        if max(len(content), reply.content_length or 0) > limit:
+            raise TooLarge(f"It is over the limit of {limit >> 20} MiB.")
     media_type = media_type or ("text/html" if b"<html" in content[:2000].lower() else "text/plain")
-    name = (
-        reply.content_disposition.filename if reply.content_disposition else ""
-    ) or reply.url.name
-    return Download(str(reply.url), media_type, reply.charset or "", name, bytes(content))
+    disposition = reply.content_disposition
+    name = (disposition.filename if disposition else None) or reply.url.name
+    return Downloaded(str(reply.url), media_type, reply.charset or "", name, bytes(content))
 
 
 @dataclass
-class _Pinned(AbstractResolver):
-    """Asked again, a name could give another address than the one that was judged."""
+class _PinnedResolver(AbstractResolver):
+    """Gives the addresses that were checked, since a second lookup could give others."""
 
     addresses: list[str]
 

@@ -14,19 +14,19 @@ SECONDS = 20
 NO_EXTRA = "This needs the extra research. Start Freehold with scripts/run, which installs it."
 
 
-class Hit(BaseModel, from_attributes=True):
+class WebResult(BaseModel, from_attributes=True):
     url: str | None = Field(None, validation_alias=AliasChoices("url", "href"))
     title: str | None = None
     content: str | None = Field(None, validation_alias=AliasChoices("content", "body"))
 
 
 class _Found(BaseModel):
-    results: list[Hit]
+    results: list[WebResult]
     unresponsive_engines: list[list[str]] = []
 
 
 @asynccontextmanager
-async def _asking_searxng(url: str, **query: str) -> AsyncIterator[aiohttp.ClientResponse]:
+async def _request_searxng(url: str, **query: str) -> AsyncIterator[aiohttp.ClientResponse]:
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(SECONDS)) as http,
@@ -44,14 +44,14 @@ async def _asking_searxng(url: str, **query: str) -> AsyncIterator[aiohttp.Clien
 
 
 async def ping_searxng(url: str) -> None:
-    """Ask for its front page, which sends nothing to its engines."""
-    async with _asking_searxng(f"{url}/"):
+    """Ask for SearXNG's front page, which sends nothing to its engines."""
+    async with _request_searxng(f"{url}/"):
         pass
 
 
-async def searxng(url: str, query: str) -> list[Hit]:
+async def searxng(url: str, query: str) -> list[WebResult]:
     try:
-        async with _asking_searxng(f"{url}/search", q=query, format="json") as reply:
+        async with _request_searxng(f"{url}/search", q=query, format="json") as reply:
             advice = {
                 403: " Add json to search.formats in its settings.yml.",
                 429: " Its limiter allows few of these. Turn it off, or let this machine pass.",
@@ -69,13 +69,13 @@ async def searxng(url: str, query: str) -> list[Hit]:
     return [hit for hit in found.results if hit.url]
 
 
-async def duckduckgo(query: str) -> list[Hit]:
+async def duckduckgo(query: str) -> list[WebResult]:
     require_extra("ddgs")
     return await asyncio.to_thread(_duckduckgo, query)
 
 
-def _duckduckgo(query: str) -> list[Hit]:
-    # The library's front door turns to other engines by itself, which nobody has agreed to.
+def _duckduckgo(query: str) -> list[WebResult]:
+    # The library's main class falls back to other engines, which nobody has agreed to.
     from ddgs.engines.duckduckgo import Duckduckgo
     from ddgs.exceptions import DDGSException
 
@@ -85,7 +85,7 @@ def _duckduckgo(query: str) -> list[Hit]:
         raise Unavailable("DuckDuckGo cannot be reached.") from error
     if found is None:
         raise Unavailable("DuckDuckGo refused the search, as it does after many. Try again later.")
-    return [Hit.model_validate(one) for one in found if one.href]
+    return [WebResult.model_validate(one) for one in found if one.href]
 
 
 def require_extra(module: str) -> None:

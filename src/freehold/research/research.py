@@ -15,20 +15,20 @@ from freehold.network.egress import Egress
 from freehold.reader.extraction import Transcribe
 from freehold.reader.reader import FileReader, parser_for
 from freehold.research import providers
-from freehold.research.download import MAX_PAGE_BYTES, Download, Hops, download
-from freehold.research.providers import Hit
+from freehold.research.download import MAX_PAGE_BYTES, Downloaded, Hops, download
+from freehold.research.providers import WebResult
 from freehold.settings.research import ResearchSettings
 
 Provider = Literal["searxng", "tool", "duckduckgo"]
 
 READ_SECONDS = 120
 
-_KEPT = 16
+_CACHED_PAGES = 16
 _THE_REST = "the rest, which would take too long"
 
 
 @dataclass(frozen=True)
-class Page:
+class WebPage:
     url: str
     title: str
     text: str
@@ -43,8 +43,8 @@ class Research:
         self._switch = home / "switches" / "keyless-search"
         self._egress = egress
         self._files = files
-        #: By reader and address, so that the parts of a page are of one and the same text.
-        self._recent = OrderedDict[tuple[str, str], Page]()
+        #: Pages are cached by reader and address, so that all parts come from the same text.
+        self._recent = OrderedDict[tuple[str, str], WebPage]()
 
     @property
     def provider(self) -> Provider | None:
@@ -65,7 +65,7 @@ class Research:
                 "No web search is set up. An admin can switch one on under Admin, Research."
             )
 
-    async def search(self, query: str) -> list[Hit]:
+    async def search(self, query: str) -> list[WebResult]:
         self.require_provider()
         await self._egress.in_touch()
         if self.settings.searxng:
@@ -79,7 +79,7 @@ class Research:
 
     async def read(
         self, reader: str, url: str, hops: Hops, transcribe: Transcribe, *, afresh: bool
-    ) -> Page:
+    ) -> WebPage:
         if afresh or (reader, url) not in self._recent:
             got = await download(self._egress, url, hops)
             try:
@@ -89,7 +89,7 @@ class Research:
             except TimeoutError:
                 raise TooLarge(f"Reading it took over {READ_SECONDS} seconds.") from None
         self._recent.move_to_end((reader, url))
-        while len(self._recent) > _KEPT:
+        while len(self._recent) > _CACHED_PAGES:
             self._recent.popitem(last=False)
         return self._recent[reader, url]
 
@@ -101,7 +101,7 @@ class Research:
             return None
         return f"{self.provider} gave {len(await self.search('weather'))} results"
 
-    async def _page(self, got: Download, transcribe: Transcribe) -> Page:
+    async def _page(self, got: Downloaded, transcribe: Transcribe) -> WebPage:
         title, name = got.name or got.url, _name_of(got)
         parser, declared = parser_for(name, got.content), webencodings.lookup(got.charset)
         omissions: list[str] = []
@@ -123,11 +123,11 @@ class Research:
                 text, omissions = f"{text}\n[Not read: {_THE_REST}]", [*omissions, _THE_REST]
         if not text.strip():
             raise Invalid("It has no text. A page that is made by scripts needs the browser.")
-        return Page(got.url, " ".join(title.split())[:200], text.strip(), omissions)
+        return WebPage(got.url, " ".join(title.split())[:200], text.strip(), omissions)
 
 
-def _name_of(got: Download) -> str:
-    """Many addresses name no file, or name the script that made it."""
+def _name_of(got: Downloaded) -> str:
+    """Name a download by its type, since many addresses name no file or name a script."""
     if "html" in got.media_type:
         return "page.html"
     return {"message/rfc822": "page.eml", "text/plain": "page.txt"}.get(got.media_type, got.name)

@@ -1,21 +1,13 @@
-"""The settings of unattended work: how it arrives, and where word of it goes."""
+"""The settings of the inbox, schedules, alerts and webhooks."""
 
 import re
 import zoneinfo
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
 from freehold.labels import DataClass
-from freehold.settings.values import Secret, Table, Url
-
-#: For each service, the keys that it needs, and those that it may have.
-_KEYS = {
-    "ntfy": ({"url", "topic"}, {"token", "burst"}),
-    "zulip": (set(), {"channel", "topic"}),
-    "apprise": ({"address"}, set[str]()),
-    "vault": ({"path"}, set()),
-}
+from freehold.settings.values import Secret, Table
 
 
 def _zone(name: str) -> str:
@@ -43,18 +35,18 @@ class InboxRule(Table):
 
 class InboxSettings(Table):
     rules: list[InboxRule] = []
-    #: Unfinished items that one person may have.
+    #: One person may have at most this many unfinished items.
     backlog: PositiveInt = 200
 
 
 class ScheduleSettings(Table):
-    #: By default, the machine's.
+    #: The default is the machine's time zone.
     timezone: Zone | None = None
     max_failures: PositiveInt = 3
 
 
 class AlertRoute(Table):
-    #: Patterns, with `*`. All must match.
+    #: The values are patterns in which `*` is a wildcard. All of them must match.
     labels: dict[str, str]
     agent: str
     outputs: list[str] | None = None
@@ -74,52 +66,8 @@ class AlertSettings(Table):
 class WebhookSettings(Table):
     account: str
     secret: Secret
-    #: What to do with each body.
+    #: This tells the agent what to do with each request's body.
     text: str
     agent: str | None = None
     outputs: list[str] | None = None
     data_class: DataClass = "private"
-
-
-class ZulipSettings(Table):
-    url: Url
-    email: str
-    api_key: Secret
-    token: Secret
-    #: A sender's id or address, to an account.
-    accounts: dict[str, str] = {}
-    #: Channels whose members may read answers that draw on private data.
-    trusted_channels: list[str] = []
-
-
-class OutputSettings(Table):
-    service: Literal["ntfy", "zulip", "apprise", "vault"]
-    #: It is this account's alone. Otherwise it is shared by `groups`.
-    owner: str | None = None
-    groups: list[str] = []
-    #: Its owner's reports go to it where they name no output.
-    default: bool = True
-    url: Url | None = None
-    topic: str | None = None
-    token: Secret | None = None
-    #: Messages to ntfy in five minutes.
-    burst: PositiveInt = 60
-    channel: str | None = None
-    address: Secret | None = None
-    path: str | None = None
-
-    @model_validator(mode="after")
-    def _fits_its_service(self) -> Self:
-        needed, optional = _KEYS[self.service]
-        given = self.model_fields_set - {"service", "owner", "groups", "default"}
-        for key in sorted(needed - given):
-            raise ValueError(f"{self.service} needs {key}")
-        for key in sorted(given - needed - optional):
-            raise ValueError(f"{key} does not go with {self.service}")
-        if bool(self.owner) == bool(self.groups):
-            raise ValueError("give either owner or groups")
-        if self.service == "zulip" and not (self.channel or self.owner):
-            raise ValueError("zulip needs channel, or an owner to write to directly")
-        if self.service == "ntfy" and not re.fullmatch("[-_A-Za-z0-9]{1,64}", self.topic or ""):
-            raise ValueError("topic has up to 64 letters, digits, - and _")
-        return self

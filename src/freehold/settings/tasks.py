@@ -1,4 +1,4 @@
-"""The settings of tasks: where work comes from, and where word of it goes."""
+"""The settings of tasks, their repositories and their return addresses."""
 
 from typing import Annotated, Self
 
@@ -12,7 +12,7 @@ class TaskSettings(Table):
     slots: PositiveInt = 2
     agent: str = "supervisor"
     review: bool = False
-    #: A submitter's name, or `*`, to the account whose authority their tasks have.
+    #: This maps a submitter's name, or `*`, to the account whose authority their tasks have.
     accounts: dict[str, str] = {}
 
 
@@ -38,7 +38,7 @@ class ReturnSettings(Table):
         return bool(self.ssh) or any("{thread}" in word for word in self.command or ())
 
     @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    def _check_transport(self) -> Self:
         if [self.url, self.command, self.ssh].count(None) != 2:
             raise ValueError("give one of url, command and ssh")
         if bool(self.url) != bool(self.secret):

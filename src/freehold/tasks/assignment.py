@@ -1,4 +1,4 @@
-"""What a task is asked to do, and how the agent and its reviewer are told."""
+"""What a task is asked to do, and the prompts for its agent and its reviewer."""
 
 from typing import Annotated, Self
 
@@ -10,7 +10,7 @@ from freehold.needs import Needs
 THREAD = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$"
 
 
-_HOW = (
+_INSTRUCTIONS = (
     "Nobody is watching. Use checkpoint to note progress, and ask_user only if you cannot go on. "
     "When the work is done and checked, call report: without that it does not count."
 )
@@ -23,20 +23,17 @@ def _not_blank(text: str) -> str:
 
 
 def _as_text(given: object) -> object:
-    is_list = isinstance(given, list) and all(isinstance(line, str) for line in given)
-    return (
-        "\n".join(f"- {line}" for line in given)
-        if is_list and isinstance(given, list)
-        else given or ""
-    )
+    if isinstance(given, list) and all(isinstance(line, str) for line in given):
+        return "\n".join(f"- {line}" for line in given)
+    return given or ""
 
 
-#: A text, or a list of texts.
+#: This accepts a text, or a list of texts that becomes bullet points.
 Points = Annotated[str, Field(max_length=20_000), BeforeValidator(_as_text)]
 Label = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")]
 
 
-class Terms(BaseModel):
+class AssignmentFields(BaseModel):
     objective: Annotated[str, Field(max_length=100_000), AfterValidator(_not_blank)]
     boundaries: Points = Field("", description="What it must not do or change")
     evidence_wanted: Points = Field("", description="What would show that it is done")
@@ -49,7 +46,7 @@ class Terms(BaseModel):
     review: bool | None = Field(None, description="Have a fresh reviewer check the result")
 
 
-class Submission(Terms, extra="forbid"):
+class Submission(AssignmentFields, extra="forbid"):
     patch: str | None = Field(None, description="Unpublished work, as a git patch")
     handover: Base64Bytes | None = Field(None, description="Or a patch or git bundle, in base64")
     agent: Label | None = None
@@ -69,24 +66,19 @@ class Submission(Terms, extra="forbid"):
         return self
 
 
-class Assignment(Terms):
-    """With its defaults filled in, and its revision resolved to a commit."""
+class Assignment(AssignmentFields):
+    """A submission with its defaults filled in, and its revision resolved to a commit."""
 
     branch: str | None = None
     handed_over: bool = False
-    #: The name of the account whose authority it has.
+    #: This names the account with whose authority the task runs.
     account: str
 
     def for_agent(self) -> str:
         place = f"The workspace is a checkout of {self.repository}, on the branch {self.branch}."
-        return _sections(
-            {
-                "Objective": self.objective,
-                "Boundaries": self.boundaries,
-                "Evidence wanted": self.evidence_wanted,
-            },
-            f"{place} " * bool(self.repository) + _HOW,
-        )
+        parts = {"Objective": self.objective, "Boundaries": self.boundaries}
+        parts["Evidence wanted"] = self.evidence_wanted
+        return _sections(parts, f"{place} {_INSTRUCTIONS}" if self.repository else _INSTRUCTIONS)
 
     def for_reviewer(self, result: str) -> str:
         parts = {"Objective": self.objective, "Boundaries": self.boundaries, "Result": result}

@@ -23,7 +23,7 @@ MAX_BYTES = 256 << 20
 GIT_SECONDS = 900
 
 _STORE = "store.git"
-_PLAIN = {
+_ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": "/dev/null",
     "GIT_CONFIG_NOSYSTEM": "1",
     **{f"GIT_{role}_NAME": "Freehold" for role in ("AUTHOR", "COMMITTER")},
@@ -106,14 +106,14 @@ async def resolve(source: Path, name: str, revision: str) -> str:
 @dataclass(frozen=True)
 class Checkout:
     sandbox: Sandbox
-    #: The agent's, and the one that holds the store.
+    #: `workspace` is the agent's, and `own` holds Freehold's copy of the repository.
     workspace: Workspace
     own: Workspace
 
     async def create(
         self, name: str, source: Path, commit: str, branch: str, handover: bytes | None
     ) -> str:
-        """Copy that commit's history and no more. Return it, or where a bundle leaves it."""
+        """Copy only that commit's history. Return the commit, or a bundle's merge base with it."""
         self.sandbox.require(self.workspace)
         store, hashes = self.own.root / _STORE, "sha1" if len(commit) == 40 else "sha256"
         await _git("init", "-q", "--bare", "--template=", f"--object-format={hashes}", store)
@@ -142,8 +142,8 @@ class Checkout:
     async def snapshot(self, message: str) -> tuple[str, list[str]]:
         """Commit the checkout's files in the store. Return the commit, and what it leaves out."""
         root = str(self.workspace.root)
-        said = await self._run(_SNAPSHOT, root, message, readable=[root])
-        commit, *omitted = said.decode(errors="replace").split("\0")[:-1]
+        output = await self._run(_SNAPSHOT, root, message, readable=[root])
+        commit, *omitted = output.decode(errors="replace").split("\0")[:-1]
         return commit, [path for path in omitted if not path.startswith(".freehold/")]
 
     async def changes(self, commit: str) -> list[ChangedFile]:
@@ -155,9 +155,9 @@ class Checkout:
         ]
 
     async def diff(self, commit: str, *, whole: bool = False, binary: bool = True) -> bytes:
-        """What the agent changed, and with `whole` the hand-over too."""
-        options = ["--binary"] * binary + ["start" if whole else "base", commit]
-        return await self._run('git diff --no-ext-diff "$@" --', *options)
+        """Return what the agent changed. With `whole`, include the hand-over."""
+        flags, base = ["--binary"] if binary else [], "start" if whole else "base"
+        return await self._run('git diff --no-ext-diff "$@" --', *flags, base, commit)
 
     async def bundle(self, commit: str, branch: str) -> bytes:
         return await self._run(_EXPORT, commit, branch)
@@ -169,7 +169,7 @@ class Checkout:
     async def _take_over(self, handover: bytes) -> None:
         is_bundle = handover.startswith((b"# v2 git bundle", b"# v3 git bundle"))
         if not is_bundle:
-            handover = _as_git_wrote_it(handover)
+            handover = _normalise_patch(handover)
         await asyncio.to_thread(self.own.write, "handover", handover)
         try:
             await self._run(_BUNDLE if is_bundle else _PATCH)
@@ -187,7 +187,7 @@ class Checkout:
     ) -> bytes:
         launch = Launch(
             ["bash", "-euo", "pipefail", "-c", script, "git", *map(str, words)],
-            environment=_PLAIN
+            environment=_ENVIRONMENT
             | {"GIT_DIR": f"/workspace/{_STORE}", "GIT_INDEX_FILE": "/tmp/index"},
             readable=readable,
             writable=writable,
@@ -196,7 +196,7 @@ class Checkout:
         return await _finish(await self.sandbox.start(self.own, launch))
 
 
-def _as_git_wrote_it(patch: bytes) -> bytes:
+def _normalise_patch(patch: bytes) -> bytes:
     patch = patch.removeprefix(b"\xef\xbb\xbf")
     if b"\0" in patch[:100]:
         raise Invalid("The patch is not UTF-8. Write it with: git diff --output=FILE")
@@ -212,7 +212,7 @@ async def _git(*words: str | Path, into: Workspace | None = None) -> str:
     start = partial(
         asyncio.create_subprocess_exec,
         *(git, *_ANY_OWNER, *words),
-        env=_PLAIN | {"PATH": os.environ.get("PATH", os.defpath)},
+        env=_ENVIRONMENT | {"PATH": os.environ.get("PATH", os.defpath)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -233,11 +233,8 @@ async def _finish(process: asyncio.subprocess.Process) -> bytes:
                 if len(output) > MAX_BYTES:
                     raise TooLarge(f"The changes are over the limit of {MAX_BYTES >> 20} MiB.")
             if await process.wait():
-                raise Invalid(
-                    " ".join((await errors).replace(b"\0", b"").decode(errors="replace").split())[
-                        -600:
-                    ]
-                )
+                reason = (await errors).replace(b"\0", b"").decode(errors="replace")
+                raise Invalid(" ".join(reason.split())[-600:])
     except TimeoutError:
         raise FreeholdError(f"Git took over {GIT_SECONDS} seconds.") from None
     finally:

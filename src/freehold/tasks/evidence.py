@@ -1,4 +1,4 @@
-"""What Freehold itself saw of a task: its commands, and its files."""
+"""Gather what Freehold itself observed of a task: its commands and its files."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -24,11 +24,11 @@ def runs_of(tx: sa.Connection, task_id: str) -> list[str]:
 
 
 def commands(tx: sa.Connection, task_id: str) -> list[CommandRun]:
-    """Every command of every run, in the order in which they began."""
+    """Return the commands of all the task's runs, in the order in which they began."""
     events = chain.read_many(tx, runs_of(tx, task_id), (CallJudged, CallStarted, CommandSeen))
     found: list[CommandRun] = []
     lines: dict[str, str | None] = {}
-    #: A run's command that has yet to be given its id, and all those that have one.
+    # These hold positions in `found`: by run until the command has an id, and then by that id.
     unnamed, named = dict[str, int](), dict[str, int]()
     for event in sorted(events, key=lambda event: event.at):
         match body := event.body:
@@ -37,12 +37,9 @@ def commands(tx: sa.Connection, task_id: str) -> list[CommandRun]:
                 unnamed.pop(event.run_id, None)
             case CallStarted() if line := lines[event.run_id]:
                 unnamed[event.run_id] = len(found)
-                shown = (
-                    line
-                    if len(line) <= _SHOWN
-                    else f"{line[: _SHOWN // 2]} […] {line[-_SHOWN // 2 :]}"
-                )
-                found.append(CommandRun(command=shown, run=event.run_id, seq=event.seq))
+                if len(line) > _SHOWN:
+                    line = f"{line[: _SHOWN // 2]} […] {line[-_SHOWN // 2 :]}"
+                found.append(CommandRun(command=line, run=event.run_id, seq=event.seq))
             case CommandSeen():
                 if event.run_id in unnamed:
                     named[body.id] = unnamed.pop(event.run_id)
@@ -58,7 +55,7 @@ def _line_of(call: CallJudged) -> str | None:
 
 
 def files(workspace: Workspace) -> list[ChangedFile]:
-    """For a task with no checkout, in which every file is new."""
+    """List the files of a task that has no checkout, where every file is new."""
     return list(islice(_walk(workspace), 20 * MAX_FILES))
 
 

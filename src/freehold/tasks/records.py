@@ -1,7 +1,7 @@
-"""A task's compact record. Its full trace is its chat."""
+"""Read a task's compact record. The full trace is in its chat."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -14,7 +14,7 @@ from freehold.ledger.events import Checkpointed, Evidence, Reported, Reviewed
 from freehold.runs import family, status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import runs
-from freehold.store.schema import Page, time_of
+from freehold.store.schema import Page, Row, time_of
 from freehold.tasks import evidence
 from freehold.tasks.assignment import Assignment
 from freehold.tasks.tables import State, deliveries, tasks
@@ -25,15 +25,14 @@ MAX_CHECKPOINTS = 20
 class Summary(BaseModel):
     id: str
     state: State
-    #: It has what it needs to go on, and waits its turn.
     waiting_for_slot: bool
-    #: Why it may not work now. It goes on by itself.
+    #: This says why the task cannot work now. It resumes by itself.
     deferred: str | None
     chat_id: str
     run_id: str
     created_at: datetime
     data_class: DataClass
-    #: It is local-only, and the caller counts as a cloud model. All else is left out.
+    #: The content is left out, since the task is local-only and the caller is a cloud model.
     withheld: bool = False
     title: str | None = None
     repository: str | None = None
@@ -46,7 +45,7 @@ class Note(BaseModel):
 
 class Closing(BaseModel):
     at: datetime
-    #: The way in by which it was accepted or cancelled.
+    #: This is the interface through which the task was accepted or cancelled.
     origin: str
 
 
@@ -63,13 +62,13 @@ class Task(Summary):
     checkpoints: list[Note] = []
     question: str | None = None
     pending: list[status.Decision] = []
-    #: The report's summary, and what the agent says of how it checked the work.
+    #: `result` is the report's summary, and `claims` is how the agent says it checked the work.
     result: str | None = None
     claims: str | None = None
-    #: What Freehold saw.
+    #: The evidence is what Freehold itself observed.
     evidence: Evidence | None = None
     reviews: list[Reviewed] = []
-    #: Why it stopped, or its last words, where it did not report.
+    #: If there is no report, this is why the task stopped, or its last message.
     error: str | None = None
     deliveries: list[Delivery] = []
     closed: Closing | None = None
@@ -104,43 +103,37 @@ def get(tx: sa.Connection, person: Principal, task_id: str) -> Task:
         return task
     run = status.get_run(tx, person.account.id, task.run_id)
     task.assignment, task.pending = Assignment(**row.assignment), run.pending
-    for asked in task.pending * person.is_a_model:
-        asked.picture = None  # It can show a site on which its owner is signed in.
+    if person.is_a_model:
+        for asked in task.pending:
+            asked.picture = None  # It can show a site on which its owner is signed in.
     if run.state == "waiting":
         task.question = next((asked.question for asked in run.pending if asked.question), None)
-    for event in chain.read_many(
-        tx, evidence.runs_of(tx, task_id), (Checkpointed, Reviewed, Reported)
-    ):
+    run_ids = evidence.runs_of(tx, task_id)
+    for event in chain.read_many(tx, run_ids, (Checkpointed, Reviewed, Reported)):
         match body := event.body:
             case Checkpointed():
-                task.checkpoints = [*task.checkpoints, Note(at=event.at, text=body.text)][
-                    -MAX_CHECKPOINTS:
-                ]
+                task.checkpoints.append(Note(at=event.at, text=body.text))
             case Reviewed():
                 task.reviews.append(body)
             case Reported() if run.concluded:
                 task.result, task.claims, task.evidence = body.summary, body.claims, body.evidence
+    del task.checkpoints[:-MAX_CHECKPOINTS]
     if task.state in ("interrupted", "failed"):
-        said = (
-            f"It stopped without a report, saying: {run.answer}"
-            if run.answer
-            else "It was stopped."
-        )
-        task.error = (run.error or said)[:2000]
+        last_words = run.answer and f"It stopped without a report, saying: {run.answer}"
+        task.error = (run.error or last_words or "It was stopped.")[:2000]
     return task
 
 
-def _summary(tx: sa.Connection, person: Principal, row: sa.Row[Any]) -> Summary:
+def _summary(tx: sa.Connection, person: Principal, row: Row) -> Summary:
     chat = get_chat(tx, person.account.id, row.id)
     data_class = higher(chat.data_class, family.read(tx, chat.cursor).labels.data_class)
     withheld = not person.may_see(data_class)
+    deferred = sa.select(sa.func.max(runs.c.deferred)).where(family.includes(chat.cursor))
     return Summary(
         id=row.id,
         state=row.state,
         waiting_for_slot=row.held_since is not None,
-        deferred=tx.scalar(
-            sa.select(sa.func.max(runs.c.deferred)).where(family.includes(chat.cursor))
-        ),
+        deferred=tx.scalar(deferred),
         chat_id=row.id,
         run_id=chat.cursor,
         created_at=time_of(row.id),

@@ -1,6 +1,7 @@
-"""All that a person or a supervising agent can do with a task, by whichever way in."""
+"""Submit, show, steer, accept, cancel and export tasks, for people and supervising agents."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,21 +27,22 @@ from freehold.settings.tasks import RepositorySettings, ReturnSettings
 from freehold.store.database import Database
 from freehold.store.schema import first_id, new_id
 from freehold.tasks import checkout, records
-from freehold.tasks.assignment import Assignment, Submission, Terms
+from freehold.tasks.assignment import Assignment, AssignmentFields, Submission
 from freehold.tasks.records import Task
 from freehold.tasks.slots import TaskSlots
 from freehold.tasks.tables import CLOSED, tasks
 from freehold.tasks.tools import OpenCheckout
-from freehold.worker.stopping import Stopping
+from freehold.workspace.commands import Commands
+from freehold.workspace.files import Workspaces
 
 Named = TypeVar("Named", RepositorySettings, ReturnSettings)
 Form = Literal["diff", "whole", "bundle"]
 
 MAX_WAIT_SECONDS = 600
 
-#: Each is a grant, and a scope of the same name.
+#: Each of these names both a grant and a key's scope.
 _STORES = ("library", "knowledge", "memory")
-_KEPT_SECONDS = 120
+_EXPORT_CACHE_SECONDS = 120
 
 
 @dataclass
@@ -49,12 +51,15 @@ class TaskService:
     settings: Settings
     database: Database
     chats: Chats
-    stopping: Stopping
+    workspaces: Workspaces
+    commands: Commands
+    #: This ends whatever a cancelled run still has going, in any process.
+    halt: Callable[[str], Awaitable[object]]
     board: TaskSlots
     open_checkout: OpenCheckout
-    #: Submissions whose checkouts are being made. Each has a slot set aside.
+    #: These submissions are still getting their checkouts, and each has a slot reserved.
     _preparing: set[str] = field(default_factory=set)
-    #: The latest export, for a caller that takes it in parts.
+    #: The latest export is cached for a caller that fetches it in parts.
     _exported: dict[tuple[str, str, Form], bytes] = field(default_factory=dict)
     _admitting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -74,18 +79,15 @@ class TaskService:
         return await self.show(person, await asyncio.shield(starting))
 
     async def show(self, person: Principal, task_id: str, wait: float = 0) -> Task:
-        """With `wait`, not before the task needs someone, or that many seconds have passed."""
+        """Return a task, after waiting up to `wait` seconds for it to need someone."""
         live, until = self.chats.journal.live, asyncio.get_running_loop().time() + wait
         with live.watch(task_id) as viewer:
             while True:
                 viewer.woken.clear()
                 task = await self.database.read(records.get, person, task_id)
                 left = until - asyncio.get_running_loop().time()
-                if (
-                    live.closed
-                    or left <= 0
-                    or not (task.state == "running" or task.waiting_for_slot)
-                ):
+                is_busy = task.state == "running" or task.waiting_for_slot
+                if live.closed or left <= 0 or not is_busy:
                     return task
                 with suppress(TimeoutError):
                     await asyncio.wait_for(viewer.woken.wait(), left)
@@ -93,7 +95,7 @@ class TaskService:
     async def steer(
         self, person: Principal, task_id: str, text: str, key: idempotency.Key | None
     ) -> Task:
-        """Answer its question, steer its run, or send feedback that starts it again."""
+        """Answer a task's question, steer its run, or send feedback that starts it again."""
 
         def send(tx: sa.Connection) -> str:
             get_chat(tx, person.account.id, records.get(tx, person, task_id).id, lock=True)
@@ -101,16 +103,13 @@ class TaskService:
             if task.state in CLOSED:
                 raise Conflict(f"This task is {task.state}.")
             asked = next((decision for decision in task.pending if decision.question), None)
-            if (
-                asked
-                and asked.form
-                and not (person.may("decisions") and person.may_see(task.data_class))
-            ):
+            may_answer_forms = person.may("decisions") and person.may_see(task.data_class)
+            if asked and asked.form and not may_answer_forms:
                 raise Forbidden("A tool server is asking, and only the owner can answer that.")
-            # A message undoes a report that it overtakes.
-            said = text if task.question else f"{text}\n\nWhen that is done, call report."
+            # A message cancels a report that is under way, so the agent must report again.
+            message = text if task.question else f"{text}\n\nWhen that is done, call report."
             _withhold(tx, person, task_id)
-            self.chats.send(tx, _speaker(person), task_id, said)
+            self.chats.send(tx, _speaker(person), task_id, message)
             return task_id
 
         person.account.require("tasks")
@@ -120,7 +119,7 @@ class TaskService:
         return await self.show(person, task_id)
 
     async def accept(self, person: Principal, task_id: str, run_id: str | None = None) -> Task:
-        """It only closes the task. With `run_id`, only if that run's report is still the latest."""
+        """Close a task, and merge nothing. With `run_id`, that run must still be the latest."""
 
         def accept(tx: sa.Connection) -> None:
             if run_id not in (None, get_chat(tx, person.account.id, task_id, lock=True).cursor):
@@ -142,16 +141,14 @@ class TaskService:
             self.board.close(tx, task_id, "cancelled", person.origin)
             return run.id
 
-        await self.stopping.halt(await self.database.write(cancel))
-        await self.stopping.services.commands.stop_workspace(
-            self.stopping.services.workspaces.of(task_id)
-        )
+        await self.halt(await self.database.write(cancel))
+        await self.commands.stop_workspace(self.workspaces.of(task_id))
         return await self.show(person, task_id)
 
     async def export(
         self, person: Principal, task_id: str, form: Form, commit: str | None = None
     ) -> tuple[str, bytes]:
-        """The work as it was reported, or with no report as it stands, with its commit."""
+        """Return the commit and content of the reported work, or else of the work so far."""
         task = await self.show(person, task_id)
         if task.assignment is None:
             raise Forbidden("This task is local-only, and this key counts as a cloud model's.")
@@ -159,17 +156,16 @@ class TaskService:
             raise Conflict("This task has no repository, and so no diff. Its files are listed.")
         work = self.open_checkout(task_id, task.assignment.account)
         if not (commit := commit or (task.evidence.commit if task.evidence else None)):
-            # While it works it may read something, so who may see it is asked again.
+            # The data class can rise during the snapshot, so access is checked again.
             commit, _ = await work.snapshot("Unfinished work")
             return await self.export(person, task_id, form, commit)
         if (content := self._exported.get(key := (task_id, commit, form))) is None:
-            making = (
-                work.bundle(commit, branch)
-                if form == "bundle"
-                else work.diff(commit, whole=form == "whole")
-            )
-            self._exported = {key: (content := await making)}
-            asyncio.get_running_loop().call_later(_KEPT_SECONDS, self._exported.clear)
+            if form == "bundle":
+                content = await work.bundle(commit, branch)
+            else:
+                content = await work.diff(commit, whole=form == "whole")
+            self._exported = {key: content}
+            asyncio.get_running_loop().call_later(_EXPORT_CACHE_SECONDS, self._exported.clear)
         return commit, content
 
     def repositories(self, account: Account) -> dict[str, RepositorySettings]:
@@ -181,11 +177,10 @@ class TaskService:
     async def recover(self, before: int) -> None:
         """Use any slots that the settings added, and drop submissions that a crash cut short."""
         await self.database.write(self.board.fill_slots)
-        workspaces = self.stopping.services.workspaces
         known = await self.database.read(lambda tx: set(tx.scalars(sa.select(tasks.c.id))))
-        for task_id in workspaces.with_evidence() - known:
+        for task_id in self.workspaces.with_evidence() - known:
             if task_id < first_id(before):  # Another process may be preparing a later one.
-                await asyncio.to_thread(workspaces.delete, task_id)
+                await asyncio.to_thread(self.workspaces.delete, task_id)
 
     def _account_for(self, tx: sa.Connection, person: Principal) -> Account:
         accounts = self.settings.tasks.accounts
@@ -199,7 +194,7 @@ class TaskService:
         self, person: Principal, given: Submission, task_id: str, account: Account
     ) -> Assignment:
         assignment = Assignment(
-            **given.model_dump(include={*Terms.model_fields}),
+            **given.model_dump(include={*AssignmentFields.model_fields}),
             account=account.name,
             handed_over=given.patch is not None or given.handover is not None,
         )
@@ -276,21 +271,21 @@ class TaskService:
         finally:
             self._preparing.discard(task_id)
             if started != task_id:
-                await asyncio.to_thread(self.stopping.services.workspaces.delete, task_id)
+                await asyncio.to_thread(self.workspaces.delete, task_id)
 
     def _path(self, repository: RepositorySettings) -> Path:
         return located(self.home, repository.path)
 
 
 def _withhold(tx: sa.Connection, person: Principal, task_id: str) -> None:
-    """A supervisor cannot have a task fetch what its own key may not read."""
+    """Deny the task those stores that the submitter's own key may not read."""
     if lacking := {grant for grant in _STORES if not person.may(grant)}:
         held = tx.scalar(sa.select(chats.c.withheld).filter_by(id=task_id)) or ()
         tx.execute(chats.update().filter_by(id=task_id).values(withheld=sorted({*held, *lacking})))
 
 
 def _speaker(person: Principal) -> Principal:
-    """Only in the app is it surely the owner who speaks. A coding agent has a terminal too."""
+    """Attribute a message to the owner only in the app, since coding agents use terminals too."""
     return person if person.origin == "app" else replace(person, origin="task")
 
 

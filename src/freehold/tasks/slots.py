@@ -1,4 +1,4 @@
-"""Which tasks hold a slot, and what state each is in. It stands between the journal and the queue.
+"""Keep each task's state, and pass its runs from the journal to the executor when it has a slot.
 
 A task's state follows from its runs. It is worked out once, as a transaction is about to commit,
 so that a child's end and its parent's waking never look like a pause.
@@ -14,7 +14,7 @@ from freehold.errors import Conflict, TooMany
 from freehold.runs.live import Live
 from freehold.runs.tables import UNFINISHED, chats, runs
 from freehold.store.database import advisory_lock, after_commit, before_commit
-from freehold.store.schema import new_id, now
+from freehold.store.schema import Row, new_id, now
 from freehold.store.statement import Statement, given
 from freehold.tasks.tables import CLOSED, State, deliveries, tasks
 from freehold.worker.executors.base import Executor
@@ -28,16 +28,12 @@ _TASK_OF = Statement(
 
 class TaskSlots:
     def __init__(
-        self,
-        slots: int,
-        live: Live,
-        executor: Executor,
-        announce: Callable[[str], None],
+        self, slots: int, live: Live, executor: Executor, wake_sender: Callable[[], None]
     ) -> None:
         self.slots = slots
         self._live = live
         self._executor = executor
-        self._announce = announce
+        self._wake_sender = wake_sender
 
     def enqueue(self, tx: sa.Connection, run_id: str, ticket: int) -> None:
         if task_id := _task_of(tx, run_id):
@@ -50,8 +46,8 @@ class TaskSlots:
 
     def rested(self, tx: sa.Connection, run_id: str) -> None:
         if task_id := _task_of(tx, run_id):
-            # Twice, so that it comes after every ticket of this transaction has been held.
-            before_commit(tx, partial(before_commit, tx, partial(self._settle, tx, task_id)))
+            # Deferring twice puts this after every `_hold` of the transaction.
+            before_commit(tx, partial(before_commit, tx, partial(self._update_state, tx, task_id)))
 
     def erased(self, tx: sa.Connection, chat_id: str) -> None:
         if tx.scalar(sa.select(tasks.c.id).filter_by(id=chat_id)):
@@ -69,13 +65,13 @@ class TaskSlots:
             )
 
     def add(self, tx: sa.Connection, **row: Any) -> None:
-        """Before its first run starts."""
+        """Store a task in a free slot. Call this before its first run starts."""
         advisory_lock(tx, tasks.name)
         self.require_slot(tx)
         tx.execute(tasks.insert(), row | {"state": "running", "held": {}})
 
     def close(self, tx: sa.Connection, task_id: str, state: State, origin: str) -> None:
-        task = self._take(tx, task_id)
+        task = self._lock(tx, task_id)
         if task.state != state and task.state in CLOSED:
             raise Conflict(f"This task is already {task.state}.")
         if state == "accepted" and task.state not in ("ready_for_review", state):
@@ -89,25 +85,23 @@ class TaskSlots:
 
     def fill_slots(self, tx: sa.Connection) -> None:
         advisory_lock(tx, tasks.name)
-        waiting = sa.select(tasks).where(
-            tasks.c.state == "blocked", tasks.c.held_since.is_not(None)
-        )
+        waiting = sa.select(tasks).filter_by(state="blocked").where(tasks.c.held_since.is_not(None))
         free = max(0, self.slots - self.running(tx))
         for task in tx.execute(waiting.order_by(tasks.c.held_since).limit(free)).all():
             self._release(tx, task.id, task.held)
 
     def _hold(self, tx: sa.Connection, task_id: str, run_id: str, ticket: int) -> None:
-        if (task := self._take(tx, task_id)).state in CLOSED:
+        if (task := self._lock(tx, task_id)).state in CLOSED:
             raise Conflict(f"This task is {task.state}, so nothing more runs in it.")
         self._set(tx, task_id, held=task.held | {run_id: ticket})
-        before_commit(tx, partial(self._settle, tx, task_id))
+        before_commit(tx, partial(self._update_state, tx, task_id))
 
-    def _settle(self, tx: sa.Connection, task_id: str) -> None:
-        if (task := self._take(tx, task_id)).state in CLOSED:
+    def _update_state(self, tx: sa.Connection, task_id: str) -> None:
+        if (task := self._lock(tx, task_id)).state in CLOSED:
             return
         unfinished = sa.select(runs.c.id, runs.c.state, runs.c.deferred).filter_by(chat_id=task_id)
         rows = tx.execute(unfinished.where(runs.c.state.in_(UNFINISHED)))
-        # A deferred run needs nobody, so its task keeps its slot and calls no one back.
+        # A deferred run needs nobody, so its task keeps its slot and sends no return event.
         states = {row.id: "deferred" if row.deferred else row.state for row in rows}
         held = {run_id: ticket for run_id, ticket in task.held.items() if run_id in states}
         if task.state == "running" and {*states.values()} - {"waiting"}:
@@ -120,7 +114,7 @@ class TaskSlots:
             if state != task.state and state in _ACTIONABLE and task.assignment["notify"]:
                 event = {"id": new_id(), "task_id": task_id, "state": state, "status": "pending"}
                 tx.execute(deliveries.insert(), event | {"attempts": 0, "detail": ""})
-                after_commit(tx, partial(self._announce, task_id))
+                after_commit(tx, self._wake_sender)
         self.fill_slots(tx)
 
     def _release(self, tx: sa.Connection, task_id: str, held: dict[str, int]) -> None:
@@ -128,7 +122,7 @@ class TaskSlots:
         for run_id, ticket in held.items():
             self._executor.enqueue(tx, run_id, ticket)
 
-    def _take(self, tx: sa.Connection, task_id: str) -> sa.Row[Any]:
+    def _lock(self, tx: sa.Connection, task_id: str) -> Row:
         advisory_lock(tx, tasks.name)
         return tx.execute(sa.select(tasks).filter_by(id=task_id)).one()
 

@@ -14,12 +14,12 @@ CLOSED = ("accepted", "cancelled")
 tasks = sa.Table(
     "tasks",
     metadata,
-    # Its chat's id.
+    # A task has the id of its chat.
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("owner_id", sa.Text, sa.ForeignKey("accounts.id"), nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("assignment", sa.JSON, nullable=False),
-    # The tickets of its runs that are ready to go on, and since when they have lacked a slot.
+    # These are the tickets of its runs that wait for a slot, and the time when the wait began.
     sa.Column("held", sa.JSON, nullable=False),
     sa.Column("held_since", sa.BigInteger),
     sa.Column("closed", sa.JSON),

@@ -28,17 +28,17 @@ REVIEWER = "reviewer"
 MAX_CYCLES = 3
 
 _MAX_REVIEWED = 400_000
-_AS_IT_IS = "ready"
+_ACCEPT_ANSWER = "ready"
 
 OpenCheckout = Callable[[str, str], Checkout]
 
 
-class _Duty(Tool, frozen=True):
+class _TaskTool(Tool, frozen=True):
     declared_effect = "read"
     grants = frozenset()
 
 
-class Checkpoint(_Duty, frozen=True):
+class Checkpoint(_TaskTool, frozen=True):
     """Note your progress in a sentence, for whoever looks in on the task."""
 
     name = "checkpoint"
@@ -49,7 +49,7 @@ class Checkpoint(_Duty, frozen=True):
         return Result("Noted.", facts=[Checkpointed(text=self.text)])
 
 
-class Verdict(_Duty, frozen=True):
+class Verdict(_TaskTool, frozen=True):
     """End the review. Give one finding for each defect, or none if the work is sound."""
 
     name = "verdict"
@@ -62,7 +62,7 @@ class Verdict(_Duty, frozen=True):
         return Result("Recorded.", facts=[ReviewConcluded(summary=summary, findings=self.findings)])
 
 
-class Report(_Duty, frozen=True):
+class Report(_TaskTool, frozen=True):
     """Hand the finished task in. Freehold attaches the diff, the commands and the files."""
 
     name = "report"
@@ -86,7 +86,8 @@ class Report(_Duty, frozen=True):
         if commit := report.evidence.commit:
             diff = (await checkout.diff(commit, binary=False)).decode(errors="replace")
             result = diff[:_MAX_REVIEWED] or "Nothing was changed."
-            result += "\n[The diff is cut here. Read the files.]" * (len(diff) > _MAX_REVIEWED)
+            if len(diff) > _MAX_REVIEWED:
+                result += "\n[The diff is cut here. Read the files.]"
         if omitted := report.evidence.omitted:
             result += f"\n[In the checkout, and not in the diff: {', '.join(omitted)}]"
         brief = Brief(new_id(), REVIEWER, assignment.for_reviewer(result), "review")
@@ -95,7 +96,7 @@ class Report(_Duty, frozen=True):
     async def resume(
         self, context: ToolContext, resume: str, answer: Json | None
     ) -> Result | Question:
-        """The reviewer has ended, or the owner has answered the question that that raised."""
+        """Continue after the reviewer has ended, or the owner has answered about its review."""
         report = Reported.model_validate_json(resume)
         ended = [*filter(None, context.calls.children.values())][-1]
         findings = ended.conclusion["findings"] if ended.conclusion else None
@@ -107,23 +108,19 @@ class Report(_Duty, frozen=True):
         review = Reviewed(
             run=ended.child, cycle=cycle, findings=findings, answer=answer and answer["text"]
         )
-        if findings == [] or (review.answer or "").strip(" \n.\"'").lower() == _AS_IT_IS:
+        if findings == [] or (review.answer or "").strip(" \n.\"'").lower() == _ACCEPT_ANSWER:
             return _ready(report, review)
-        found = (
-            f"The review found:\n{_listed(findings)}"
-            if findings
-            else (
-                f"The reviewer gave no verdict. {ended.error or ended.answer or 'It was stopped.'}"[
-                    :2000
-                ]
-            )
-        )
+        if findings:
+            found = f"The review found:\n{_listed(findings)}"
+        else:
+            reason = ended.error or ended.answer or "It was stopped."
+            found = f"The reviewer gave no verdict. {reason}"[:2000]
         if review.answer is not None:
             return Result(f"{found}\n\nYou are told: {review.answer}", facts=[review])
         if findings and cycle < MAX_CYCLES:
             return Result(f"Not ready. {found}\nMend these, and report again.", facts=[review])
-        doubt = f"That is review {MAX_CYCLES}, so the design may be at fault. " * bool(findings)
-        way_out = f'Say how to go on, or answer "{_AS_IT_IS}" to take the work as it is.'
+        doubt = f"That is review {MAX_CYCLES}, so the design may be at fault. " if findings else ""
+        way_out = f'Say how to go on, or answer "{_ACCEPT_ANSWER}" to take the work as it is.'
         return Question(f"{found}\n\n{doubt}{way_out}", resume=resume)
 
     async def _require_all_collected(self, context: ToolContext) -> None:

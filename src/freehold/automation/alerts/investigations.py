@@ -1,4 +1,4 @@
-"""An investigation: the one run for a group of alerts, from its start to their resolution."""
+"""Start one run for each group of alerts, and close the investigation when they resolve."""
 
 import json
 from collections import Counter
@@ -34,7 +34,7 @@ class Investigation(BaseModel):
     id: str
     title: str
     agent: str
-    #: With `resolved`, its alerts are over and its run is not.
+    #: `resolved` means that its alerts are over, and its run may not be.
     state: Literal["gathering", "open", "resolved", "closed"]
     storm: bool
     starts_at: datetime
@@ -42,14 +42,14 @@ class Investigation(BaseModel):
     alerts: int
     firing: int
     repeats: int
-    #: The most alerts that Alertmanager left out of one message.
+    #: This is the largest number of alerts that Alertmanager left out of one message.
     truncated: int
     created_at: datetime
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def only_counted(self) -> int:
-        """How many of its alerts the agent is told of only as a count for each name."""
+        """The number of alerts that the agent sees only in a count for each name."""
         return max(0, self.alerts - _QUOTED)
 
 
@@ -57,7 +57,7 @@ class StoredAlert(BaseModel):
     id: str
     fingerprint: str
     started: str
-    #: None for one that was first heard of when it was over.
+    #: This is None if the alert had already resolved when it first arrived.
     investigation_id: str | None
     labels: dict[str, str]
     annotations: dict[str, str]
@@ -116,12 +116,11 @@ class Investigations:
     alerts: Alerts
     inbox: Inbox
 
-    async def look(self) -> int | None:
+    async def poll(self) -> int | None:
         query = sa.select(table).where(table.c.state.in_(["gathering", "resolved"]))
+        rows = await self.database.read(lambda tx: tx.execute(query.order_by(table.c.id)).all())
         later = []
-        for row in await self.database.read(
-            lambda tx: tx.execute(query.order_by(table.c.id)).all()
-        ):
+        for row in rows:
             if row.state == "resolved":
                 await self.database.write(self._close, row.id)
             elif row.starts_at <= now():
@@ -130,16 +129,13 @@ class Investigations:
                 later.append(row.starts_at)
         return min(later, default=None)
 
-    def rested(self, tx: sa.Connection, item: Row, outcome: Outcome | None) -> None:
-        after_commit(tx, self.alerts.alarm.ring)
+    def on_outcome(self, tx: sa.Connection, item: Row, outcome: Outcome | None) -> None:
+        after_commit(tx, self.alerts.poller.wake)
 
     def _begin(self, tx: sa.Connection, investigation_id: str) -> None:
         advisory_lock(tx, alerts.name)
-        if not (
-            row := tx.execute(
-                sa.select(table).filter_by(id=investigation_id, state="gathering")
-            ).first()
-        ):
+        gathering = sa.select(table).filter_by(id=investigation_id, state="gathering")
+        if (row := tx.execute(gathering).first()) is None:
             return
         agent = self.inbox.chats.agents.get(row.agent)
         work = Work(
@@ -164,16 +160,15 @@ class Investigations:
             if not run.ended:
                 shown = status.get_run(tx, row.owner_id, run.id)
                 is_held_up = run.state == "waiting" and (shown.pending or shown.deferred)
-                # An unapproved fix is no longer wanted. One that has begun is seen out.
+                # An unapproved fix is no longer wanted. One that has begun may finish.
                 if not is_held_up or family.outward(tx, run.id):
                     return
-                journal.cut_short(tx, head, run, _overtaken(tx, shown))
+                journal.cut_short(tx, head, run, _ending_on_resolution(tx, shown))
                 was_stopped = True
         tx.execute(table.update().filter_by(id=row.id).values(state="closed"))
         if item and was_stopped:
-            self.inbox.outbox.notice(
-                tx, row.owner_id, {"topic": "report", "run": item.run_id}, item
-            )
+            about = {"topic": "report", "run": item.run_id}
+            self.inbox.outbox.notice(tx, row.owner_id, about, item)
         elif item:
             count = get(tx, row.owner_id, row.id).alerts
             text = "The alert is over." if count == 1 else f"All {count} alerts are over."
@@ -203,7 +198,7 @@ class Investigations:
         )
 
 
-def _overtaken(tx: sa.Connection, run: status.Run) -> RunEnded:
+def _ending_on_resolution(tx: sa.Connection, run: status.Run) -> RunEnded:
     """Return the ending of a run whose alerts resolved while it waited: why, and what it found."""
     if fixes := sorted({asked.tool for asked in run.pending if asked.kind == "approval"}):
         why = (
@@ -215,7 +210,7 @@ def _overtaken(tx: sa.Connection, run: status.Run) -> RunEnded:
     else:
         why = f"The alert resolved while the investigation was held up. {run.deferred}"
     messages = transcript.messages_of(tx, chain.read_many(tx, [run.id, *run.children]))
-    said = [m.text.strip() for m in messages if m.role == "assistant" and not m.withdrawn]
-    if found := "\n\n".join(filter(None, said)):
+    texts = [m.text.strip() for m in messages if m.role == "assistant" and not m.withdrawn]
+    if found := "\n\n".join(filter(None, texts)):
         return RunEnded(state="cancelled", error=why, answer=f"What it had found:\n\n{found}")
     return RunEnded(state="cancelled", error=why, answer="It had not yet named a cause.")

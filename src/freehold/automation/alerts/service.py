@@ -10,24 +10,24 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from freehold.accounts.people import Account
-from freehold.automation.alarm import Alarm
 from freehold.automation.schedules.clock import TOLERANCE_MS
 from freehold.automation.tables import alerts, investigations
 from freehold.chats import titles
 from freehold.settings.automation import AlertRoute, AlertSettings
 from freehold.store.database import advisory_lock, after_commit
 from freehold.store.schema import first_id, made_at, new_id, now
+from freehold.times.poller import Poller
 from freehold.tools.tool import digest_of
 
 MAX_ALERTS = 10_000
 STORM = ""
 
-#: Later than this, an alert that begins again is news, and the earlier report is not about it.
+#: An alert that fires again joins its earlier investigation only if that is younger than this.
 _JOIN_MS = 15 * 60_000
-#: With so many recent investigations of a group still open, its alerts gather as a storm's do.
+#: With this many open investigations of a group, its alerts are gathered as in a storm.
 _PER_GROUP = 3
-#: So long after its resolution, "firing" is no longer a message that was overtaken on its way.
-_OVERTAKEN_MS = 60_000
+#: For this long after an alert resolves, "firing" is taken for a message that arrived late.
+_LATE_MS = 60_000
 _HOUR_MS = 3_600_000
 _BATCH = 500
 
@@ -61,38 +61,40 @@ class Receipt(BaseModel):
 @dataclass(frozen=True)
 class Alerts:
     settings: AlertSettings
-    alarm: Alarm = field(default_factory=Alarm)
+    poller: Poller = field(default_factory=Poller)
 
-    def take(self, tx: sa.Connection, owner: Account, told: Notification) -> Receipt:
+    def take(self, tx: sa.Connection, owner: Account, message: Notification) -> Receipt:
         owner.require("inbox")
         advisory_lock(tx, alerts.name)
-        intake = _Intake(tx, self.settings, owner.id, told.alerts)
-        for alert in told.alerts:
+        intake = _Intake(tx, self.settings, owner.id, message.alerts)
+        for alert in message.alerts:
             intake.add(alert)
-        intake.finish(told.truncated)
-        after_commit(tx, self.alarm.ring)
+        intake.finish(message.truncated)
+        after_commit(tx, self.poller.wake)
         return intake.receipt
 
 
 class _Intake:
-    """One message. Its rows are read and written together, since a storm's has thousands."""
+    """Stores one message's alerts. It works in batches, since a storm has thousands."""
 
     def __init__(
-        self, tx: sa.Connection, settings: AlertSettings, owner_id: str, told: Sequence[Alert]
+        self, tx: sa.Connection, settings: AlertSettings, owner_id: str, sent: Sequence[Alert]
     ) -> None:
         self.receipt = Receipt()
         self._tx = tx
         self._settings = settings
         self._owner_id = owner_id
-        #: By fingerprint, and then by start.
-        self._known: dict[str, dict[str, dict[str, Any]]] = {a.identity: {} for a in told}
+        #: The stored alerts are kept by fingerprint, and then by start time.
+        self._known: dict[str, dict[str, dict[str, Any]]] = {a.identity: {} for a in sent}
         self._new: list[dict[str, Any]] = []
         self._changed: dict[str, dict[str, Any]] = {}
         self._joinable: dict[str, str] = {}
-        prints = [*self._known]
-        for at in range(0, len(prints), _BATCH):
+        identities = [*self._known]
+        for at in range(0, len(identities), _BATCH):
             query = sa.select(alerts).filter_by(owner_id=owner_id)
-            for row in tx.execute(query.where(alerts.c.fingerprint.in_(prints[at : at + _BATCH]))):
+            for row in tx.execute(
+                query.where(alerts.c.fingerprint.in_(identities[at : at + _BATCH]))
+            ):
                 self._known[row.fingerprint][row.started] = row._asdict()
 
     def add(self, alert: Alert) -> None:
@@ -103,7 +105,7 @@ class _Intake:
             if alert.status == "firing":
                 self._fire(row, alert)
         elif alert.status == "firing":
-            if row["resolved_at"] and now() - row["resolved_at"] > _OVERTAKEN_MS:
+            if row["resolved_at"] and now() - row["resolved_at"] > _LATE_MS:
                 self._fire(row, alert)
             else:
                 row["repeats"] += 1
@@ -143,7 +145,7 @@ class _Intake:
     def _fire(self, row: dict[str, Any], alert: Alert) -> None:
         self.receipt.new += 1
         examined_in = None
-        # It has begun again, so an earlier episode is over, even if word of that never came.
+        # It has begun again, so an earlier episode is over, even if nobody said so.
         for earlier in self._known[alert.identity].values():
             if earlier is not row and not earlier["resolved_at"]:
                 earlier["resolved_at"] = now()
@@ -170,7 +172,7 @@ class _Intake:
         return is_open and now() - made_at(investigation_id) < _JOIN_MS
 
     def _investigation(self, grouping: str, route: AlertRoute, title: str) -> str:
-        """Return one that has not begun. An agent never hears of alerts that come after that."""
+        """Return an investigation that has not begun, since its agent sees no later alerts."""
         # One that was resolved before it began has cost nothing.
         begun = [row for row in self._recent if row["item_id"] or row["state"] == "gathering"]
         counted = [
@@ -194,15 +196,12 @@ class _Intake:
 
     @cached_property
     def _recent(self) -> list[dict[str, Any]]:
-        """Newest first, and without those that were made while the clock was ahead."""
+        """The recent investigations, newest first, except any made while the clock was ahead."""
         since = now() - max(_HOUR_MS, 2 * int(self._settings.storm_seconds * 1000))
         query = sa.select(investigations).filter_by(owner_id=self._owner_id)
-        query = query.where(
-            investigations.c.id.between(first_id(since), first_id(now() + TOLERANCE_MS))
-        )
-        return [
-            row._asdict() for row in self._tx.execute(query.order_by(investigations.c.id.desc()))
-        ]
+        is_recent = investigations.c.id.between(first_id(since), first_id(now() + TOLERANCE_MS))
+        query = query.where(is_recent).order_by(investigations.c.id.desc())
+        return [row._asdict() for row in self._tx.execute(query)]
 
     def _open(self, grouping: str, route: AlertRoute, title: str, starts_at: int) -> str:
         row = {

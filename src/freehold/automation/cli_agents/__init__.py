@@ -1,1 +1,1 @@
-"""The command-line agent lane."""
+"""Run a command-line agent, such as Claude Code or Codex, in the sandbox for a schedule."""

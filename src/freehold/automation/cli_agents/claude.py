@@ -5,25 +5,32 @@ from typing import Any
 
 import orjson
 
-from freehold.automation.cli_agents.kind import Ending, Kind, Orders
-from freehold.automation.cli_agents.wire import Wire, count, objects, refused
+from freehold.automation.cli_agents.adapter import (
+    Adapter,
+    FinalResult,
+    LaunchOptions,
+    ProviderApi,
+    count,
+    objects,
+    refused,
+)
 from freehold.ledger.events import Json, Spent
 
 _PLAIN = ("text", "thinking", "redacted_thinking", "tool_use")
-#: Others, such as a longer window or a faster mode, have prices of their own.
+#: Only these betas pass. Others, such as a longer window or a faster mode, cost extra.
 _BETAS = (
     *("claude-code-", "interleaved-thinking-", "thinking-token-count-", "context-management-"),
     *("per-turn-control-", "effort-", "fine-grained-tool-streaming-", "structured-outputs-"),
 )
 
 
-class Messages(Wire):
+class Messages(ProviderApi):
     api, route, output_field = "anthropic", "messages", "max_tokens"
     fields = (
         *("messages", "system", "tools", "tool_choice", "stream", "stop_sequences", "thinking"),
         *("temperature", "top_p", "top_k", "output_config", "context_management"),
     )
-    barred = ("mcp_servers", "container")
+    forbidden_fields = ("mcp_servers", "container")
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +57,7 @@ class Messages(Wire):
         headers = {"anthropic-version": version, "anthropic-beta": betas, "x-api-key": key}
         return {name: value for name, value in headers.items() if value}
 
-    def hear(self, event: Json) -> None:
+    def read_usage(self, event: Json) -> None:
         message = event.get("message")
         usage = (message if isinstance(message, dict) else event).get("usage")
         if isinstance(usage, dict):
@@ -86,38 +93,40 @@ def _check_cache(block: Json) -> None:
             raise refused("a cache that lasts", control["ttl"])
 
 
-class Claude(Kind):
+class Claude(Adapter):
     wire = Messages
 
-    def arguments(self, orders: Orders) -> list[str]:
-        servers = {"freehold": {"type": "http", "url": orders.mcp}} if orders.mcp else {}
+    def arguments(self, options: LaunchOptions) -> list[str]:
+        servers = {"freehold": {"type": "http", "url": options.mcp}} if options.mcp else {}
         return [
             *("-p", "--bare", "--output-format", "json", "--no-session-persistence"),
-            *("--model", orders.model, "--max-turns", str(orders.max_turns)),
+            *("--model", options.model, "--max-turns", str(options.max_turns)),
             # Nobody is there to ask, and the sandbox is the boundary.
             *("--permission-mode", "bypassPermissions"),
             *("--mcp-config", orjson.dumps({"mcpServers": servers}).decode()),
             "--strict-mcp-config",
         ]
 
-    def environment(self, orders: Orders) -> dict[str, str]:
+    def environment(self, options: LaunchOptions) -> dict[str, str]:
         return {
-            "ANTHROPIC_BASE_URL": orders.relay,
-            # It does not start without one.
+            "ANTHROPIC_BASE_URL": options.relay,
+            # The program does not start without a key.
             "ANTHROPIC_API_KEY": "added-outside-the-sandbox",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            # It fits its budget for thinking under this, which the relay cannot do for it.
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(orders.max_output),
+            # It keeps its thinking budget under this, which the relay cannot do for it.
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(options.max_output),
         }
 
-    def ending(self, events: Sequence[Json]) -> Ending | None:
+    def ending(self, events: Sequence[Json]) -> FinalResult | None:
         result = next((e for e in reversed(events) if e.get("type") == "result"), None)
         if result is None:
             return None
         text, subtype = str(result.get("result") or ""), result.get("subtype")
         # An error from the API comes with the subtype `success`.
         if subtype == "success" and not result.get("is_error"):
-            return Ending(text)
+            return FinalResult(text)
         if isinstance(errors := result.get("errors"), list):
             text = text or " ".join(map(str, errors))
-        return Ending(text or str(subtype), failed=True, out_of_turns=subtype == "error_max_turns")
+        return FinalResult(
+            text or str(subtype), failed=True, out_of_turns=subtype == "error_max_turns"
+        )

@@ -3,8 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from freehold.automation.cli_agents.kind import Ending, Kind, Orders
-from freehold.automation.cli_agents.wire import Wire, count, objects, refused
+from freehold.automation.cli_agents.adapter import (
+    Adapter,
+    FinalResult,
+    LaunchOptions,
+    ProviderApi,
+    count,
+    objects,
+    refused,
+)
 from freehold.ledger.events import Json, Spent
 
 _TEXTS = ("input_text", "output_text", "refusal", "reasoning_text")
@@ -12,18 +19,18 @@ _ITEMS = (
     *("message", "reasoning", "function_call", "function_call_output", "custom_tool_call"),
     *("custom_tool_call_output", "tool_search_call", "tool_search_output", "additional_tools"),
 )
-#: It comes with requests that have their tools among the input.
+#: This header comes with requests that have their tools among the input.
 _LITE = "x-openai-internal-codex-responses-lite"
 _FINAL = ("response.completed", "response.incomplete", "response.failed")
 
 
-class Responses(Wire):
+class Responses(ProviderApi):
     api, route, output_field = "openai", "responses", "max_output_tokens"
     fields = (
         *("input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "stream"),
         *("reasoning", "text", "include", "temperature", "top_p", "prompt_cache_key"),
     )
-    barred = ("previous_response_id", "conversation", "prompt", "background")
+    forbidden_fields = ("previous_response_id", "conversation", "prompt", "background")
 
     def fixed(self) -> Json:
         return {"store": False}
@@ -50,7 +57,7 @@ class Responses(Wire):
         headers = {"Authorization": key and f"Bearer {key}", _LITE: given.get(_LITE)}
         return {name: value for name, value in headers.items() if value}
 
-    def hear(self, event: Json) -> None:
+    def read_usage(self, event: Json) -> None:
         reply = event.get("response") if event.get("type") in _FINAL else event
         if isinstance(reply, dict) and isinstance(usage := reply.get("usage"), dict):
             self.spent = Spent(
@@ -75,13 +82,13 @@ def _check_tools(tools: Any) -> None:
                 raise refused("the provider's tool", tool.get("type"))
 
 
-class Codex(Kind):
+class Codex(Adapter):
     wire = Responses
 
-    def arguments(self, orders: Orders) -> list[str]:
+    def arguments(self, options: LaunchOptions) -> list[str]:
         settings = {
             "model_provider": '"freehold"',
-            "model_providers.freehold": f'{{name="Freehold",base_url="{orders.relay}/v1"}}',
+            "model_providers.freehold": f'{{name="Freehold",base_url="{options.relay}/v1"}}',
             "approval_policy": '"never"',
             "web_search": '"disabled"',
             "features.image_generation": "false",
@@ -89,29 +96,28 @@ class Codex(Kind):
             # A subagent starts from the saved thread, and none is saved.
             "agents.enabled": "false",
         }
-        if orders.mcp:
-            # Unless it is required, the first request may leave without its tools.
-            settings["mcp_servers.freehold"] = f'{{url="{orders.mcp}",required=true}}'
+        if options.mcp:
+            # Unless the server is required, the first request may lack its tools.
+            settings["mcp_servers.freehold"] = f'{{url="{options.mcp}",required=true}}'
         return [
-            *("exec", "--json", "--skip-git-repo-check", "--ephemeral", "-m", orders.model),
+            *("exec", "--json", "--skip-git-repo-check", "--ephemeral", "-m", options.model),
             # Its own sandbox cannot start inside Freehold's, which is the boundary.
             *("-s", "danger-full-access"),
             *(word for name, value in settings.items() for word in ("-c", f"{name}={value}")),
             "-",
         ]
 
-    def ending(self, events: Sequence[Json]) -> Ending | None:
+    def ending(self, events: Sequence[Json]) -> FinalResult | None:
         answer, ending = "", None
         for event in events:
             match event:
                 case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
                     answer = str(text)
                 case {"type": "turn.completed"}:
-                    ending = Ending(answer)
+                    ending = FinalResult(answer)
                 # It reports an error for each retry too, so a completed turn outranks one.
-                case {"type": "turn.failed", "error": {"message": message}} | {
-                    "type": "error",
-                    "message": message,
-                }:
-                    ending = Ending(str(message), failed=True)
+                case {"type": "turn.failed", "error": {"message": message}}:
+                    ending = FinalResult(str(message), failed=True)
+                case {"type": "error", "message": message}:
+                    ending = FinalResult(str(message), failed=True)
         return ending

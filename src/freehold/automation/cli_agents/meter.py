@@ -1,4 +1,4 @@
-"""Hold each of a program's requests to its turns, its owner's grant and the caps."""
+"""Check each request against the program's turn limit, its owner's grant and the caps."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -17,7 +17,7 @@ from freehold.worker.probes import Greeter, Waiter, answers
 
 FREE = Spent(prompt_tokens=0, output_tokens=0)
 
-_CROWDED_SECONDS = 0.25
+_BUDGET_RETRY_SECONDS = 0.25
 _SUMMED = ("prompt_tokens", "cached_tokens", "cache_written_tokens", "output_tokens", "dollars")
 
 
@@ -27,19 +27,19 @@ class OutOfTurns(Forbidden):
 
 
 @dataclass
-class Turn:
-    #: With None, it stands at the most that it can have cost.
+class MeteredTurn:
+    #: None means that the cost is unknown, so the most that it can have cost is charged.
     owed: Spent | None = FREE
     #: The program got a reply. A request that failed is no turn, even if it may have cost money.
     was_answered: bool = False
 
 
 @dataclass
-class Meter:
+class TurnMeter:
     model: Model
     max_turns: int
     context: ToolContext
-    #: Requests that the provider answered, and those in flight.
+    #: This counts the requests that the provider answered, and those in flight.
     turns: int = 0
     _charges: list[Spent] = field(default_factory=list)
 
@@ -49,11 +49,11 @@ class Meter:
         return Spent(**{name: sum(getattr(one, name) or 0 for one in charges) for name in _SUMMED})
 
     @asynccontextmanager
-    async def turn(self, size: Size) -> AsyncIterator[Turn]:
+    async def turn(self, size: Size) -> AsyncIterator[MeteredTurn]:
         if self.turns >= self.max_turns:
             raise OutOfTurns(self.max_turns)
         self.turns += 1
-        context, waiter, turn = self.context, self._waiter, Turn()
+        context, waiter, turn = self.context, self._waiter, MeteredTurn()
         bill = Bill(self.model, size, context.owner, waiter.agent, waiter.job)
         try:
             while True:
@@ -61,7 +61,7 @@ class Meter:
                     await context.services.database.write(self._reserve, bill)
                     break
                 except BudgetReserved:
-                    await asyncio.sleep(_CROWDED_SECONDS)
+                    await asyncio.sleep(_BUDGET_RETRY_SECONDS)
             yield turn
         finally:
             bill.abandoned = True
@@ -89,6 +89,6 @@ class Meter:
 
     def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
         bill.owner = owner = people.get(tx, bill.owner.id)
-        if barrier := self.model.refusal_reason(owner, self.context.labels.data_class, picked=True):
-            raise Forbidden(barrier)
+        if refusal := self.model.refusal_reason(owner, self.context.labels.data_class, picked=True):
+            raise Forbidden(refusal)
         bill.reserve(tx, self.context.payer.caps, None)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import orjson
 
-from freehold.automation.cli_agents.relay import Relay
+from freehold.automation.cli_agents.relay import SandboxRelay
 from freehold.errors import FreeholdError, NotFound
 from freehold.home import located
 from freehold.ledger.events import Json
@@ -19,12 +19,12 @@ from freehold.workspace.sandbox import PATH, Launch, Sandbox, kill
 
 #: The relay is on the sandbox's own loopback, and is no proxy.
 _DIRECT = {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
-_KEPT_OF_ERRORS = 1000
+_STDERR_BYTES = 1000
 
 
 @dataclass(frozen=True)
 class Installed:
-    """A program as it is on this machine."""
+    """An installed program's command, and the paths that it must be able to read."""
 
     words: Sequence[str]
     readable: Sequence[str]
@@ -37,11 +37,13 @@ class Installed:
         packages = [p for p in Path(program).resolve().parents if p.name == "node_modules"][-1:]
         readable = [path for path in readable if not any(map(Path(path).is_relative_to, packages))]
         named = [located(home, path) for path in settings.mounts]
-        for missing in (path for path in named if not path.exists()):
-            raise NotFound(f"Its mount {missing} does not exist.")
+        if missing := [path for path in named if not path.exists()]:
+            raise NotFound(f"Its mount {missing[0]} does not exist.")
         return cls([program, *arguments], [*readable, *map(str, [*packages, *named])])
 
-    def launch(self, arguments: Sequence[str], more: Mapping[str, str], relay: Relay) -> Launch:
+    def launch(
+        self, arguments: Sequence[str], more: Mapping[str, str], relay: SandboxRelay
+    ) -> Launch:
         search = ":".join([*(path for path in self.readable if path.endswith("/bin")), PATH])
         return Launch(
             [*self.words, *arguments],
@@ -55,9 +57,8 @@ class Installed:
 @dataclass(frozen=True)
 class Exit:
     code: int
-    #: The lines of its output that are JSON objects.
+    #: These are the lines of stdout that are JSON objects, and the end of stderr.
     events: list[Json]
-    #: The end of what it wrote as errors.
     errors: str
 
 
@@ -65,11 +66,11 @@ async def run(
     sandbox: Sandbox,
     workspace: Workspace,
     launch: Launch,
-    relay: Relay,
+    relay: SandboxRelay,
     prompt: str,
     minutes: float,
 ) -> Exit:
-    """Raises if it had to be ended. However this returns, no process is left."""
+    """Run the program, and raise if it had to be stopped. No process is ever left behind."""
     process = await sandbox.start(workspace, launch)
     talking = asyncio.create_task(_talk(process, prompt, sandbox.limits.output_mib))
     halted = asyncio.create_task(relay.halted.wait())
@@ -83,8 +84,8 @@ async def run(
         if process.returncode is None:
             kill(process)
         await asyncio.gather(talking, return_exceptions=True)
-    for reason in relay.refusals:
-        raise FreeholdError(reason)
+    if relay.refusals:
+        raise FreeholdError(next(iter(relay.refusals)))
     if late:
         raise FreeholdError(f"It reached its limit of {minutes:g} minutes (max_minutes).")
     return talking.result()
@@ -98,20 +99,20 @@ async def _talk(process: asyncio.subprocess.Process, prompt: str, max_mib: int) 
     process.stdin.close()
 
     async def read(stream: asyncio.StreamReader) -> bytearray:
-        # To the end even once it is killed, as a pipe that nobody reads is never seen to close.
-        said = bytearray()
+        # Read on after a kill, since a pipe that nobody reads is never seen to close.
+        data = bytearray()
         while chunk := await stream.read(1 << 16):
-            if len(said) <= max_mib << 20:
-                said += chunk
+            if len(data) <= max_mib << 20:
+                data += chunk
             elif process.returncode is None:
                 kill(process)
-        return said
+        return data
 
     output, errors = await asyncio.gather(read(process.stdout), read(process.stderr))
     code = await process.wait()
     if max(len(output), len(errors)) > max_mib << 20:
         raise FreeholdError(f"It printed over {max_mib} MiB (sandbox.output_mib).")
-    tail = errors[-_KEPT_OF_ERRORS:].decode(errors="replace").strip()
+    tail = errors[-_STDERR_BYTES:].decode(errors="replace").strip()
     return Exit(code, await asyncio.to_thread(_events_in, output), tail)
 
 

@@ -8,12 +8,12 @@ from functools import partial
 
 from freehold.accounts import people
 from freehold.automation.cli_agents import process
+from freehold.automation.cli_agents.adapter import Adapter, LaunchOptions
 from freehold.automation.cli_agents.claude import Claude
 from freehold.automation.cli_agents.codex import Codex
-from freehold.automation.cli_agents.kind import Kind, Orders
-from freehold.automation.cli_agents.meter import Meter, OutOfTurns
+from freehold.automation.cli_agents.meter import OutOfTurns, TurnMeter
 from freehold.automation.cli_agents.process import Exit, Installed
-from freehold.automation.cli_agents.relay import Headers, McpReply, Relay
+from freehold.automation.cli_agents.relay import Headers, McpReply, SandboxRelay
 from freehold.automation.cli_agents.upstream import Upstream
 from freehold.errors import Forbidden, FreeholdError
 from freehold.ledger.events import AsideReplied, RunStarted
@@ -27,23 +27,23 @@ from freehold.store.schema import new_id
 from freehold.tools.tool import Result, ToolContext
 from freehold.workspace.sandbox import PROXY_PORT
 
-#: Among the workspaces. No chat's id can be this.
+#: This is the folder of programs' workspaces. It cannot be a chat's id.
 SCRATCH = "+programs"
-KINDS: dict[str, Kind] = {"claude": Claude(), "codex": Codex()}
+ADAPTERS: dict[str, Adapter] = {"claude": Claude(), "codex": Codex()}
 
-#: How the result begins if the program had begun, and failed while its model was down.
+#: A result starts with this if the program had begun, and failed while its model was down.
 OUTAGE = "Its model was down, which does not count against the schedule."
 _NOT_REPEATED = "It may have done part of its work, so it is not run again by itself."
 
 McpHandler = Callable[[Principal, Headers, bytes], Awaitable[McpReply]]
 
 _RELAY = f"http://127.0.0.1:{PROXY_PORT}"
-#: With no limit on the reply there is none on its cost.
-_USUAL_OUTPUT = 16_000
+#: A reply needs some limit, or its cost would have none.
+_DEFAULT_MAX_OUTPUT = 16_000
 
 
 @dataclass(frozen=True)
-class Program:
+class CliAgent:
     name: str
     settings: ProgramSettings
     model: Model
@@ -53,8 +53,8 @@ class Program:
     mcp: "asyncio.Future[McpHandler]"
 
     @property
-    def kind(self) -> Kind:
-        return KINDS[self.settings.kind]
+    def kind(self) -> Adapter:
+        return ADAPTERS[self.settings.kind]
 
     def scopes(self, started: RunStarted) -> frozenset[str]:
         # `/mcp` has all of the memory or none, and a task would have it too.
@@ -62,11 +62,11 @@ class Program:
         return frozenset(self.settings.scopes) - ({"memory"} if limited else set())
 
     def require(self, context: ToolContext) -> Installed:
-        """Raises unless it can run here. Whether the chat's data may leave is for policy."""
+        """Raise unless the program can run here. Policy decides whether the data may leave."""
         if context.started.needs.location == "local":
             raise Forbidden(f"This agent needs a local model, and {self.name} uses a cloud one.")
-        if barrier := self.model.refusal_reason(context.owner, "public", picked=True):
-            raise Forbidden(barrier)
+        if refusal := self.model.refusal_reason(context.owner, "public", picked=True):
+            raise Forbidden(refusal)
         self.services.sandbox.require(context.workspace)
         return Installed.find(self.services.home, self.settings)
 
@@ -74,10 +74,10 @@ class Program:
         """Raise `Outage` if its model is down and it has done nothing, so that it can run again."""
         endpoint = self.model.source
         assert isinstance(endpoint, Endpoint)
-        meter = Meter(self.model, self.settings.max_turns, context)
-        orders = self._orders(context)
+        meter = TurnMeter(self.model, self.settings.max_turns, context)
+        options = self._options(context)
         async with open_session() as http:
-            upstream = Upstream(http, endpoint, self.key, self.kind.wire, orders, meter)
+            upstream = Upstream(http, endpoint, self.key, self.kind.wire, options, meter)
             try:
                 result = Result(self._answer_in(await self._invoke(context, prompt, upstream)))
             except FreeholdError as error:
@@ -87,14 +87,14 @@ class Program:
                         raise outage from None
                     failure = f"{OUTAGE} {outage} {failure} {_NOT_REPEATED}"
                 result = Result(failure, "error")
-        told = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
-        usage = AsideReplied(purpose="program", text=told, **meter.spent.spent)
+        summary = f"{self.name} took {meter.turns} of {meter.max_turns} turns on {self.model.name}."
+        usage = AsideReplied(purpose="program", text=summary, **meter.spent.spent)
         return Result(result.text, result.status, facts=[usage])
 
-    def _orders(self, context: ToolContext) -> Orders:
-        return Orders(
+    def _options(self, context: ToolContext) -> LaunchOptions:
+        return LaunchOptions(
             model=self.provider.model or self.model.name,
-            max_output=self.provider.max_output or _USUAL_OUTPUT,
+            max_output=self.provider.max_output or _DEFAULT_MAX_OUTPUT,
             max_turns=self.settings.max_turns,
             relay=_RELAY,
             mcp=f"{_RELAY}/mcp" if self.scopes(context.started) else None,
@@ -102,26 +102,28 @@ class Program:
 
     async def _invoke(self, context: ToolContext, prompt: str, upstream: Upstream) -> Exit:
         installed = await asyncio.to_thread(self.require, context)
-        scopes, kind, orders = self.scopes(context.started), self.kind, upstream.orders
+        scopes, kind, options = self.scopes(context.started), self.kind, upstream.options
         workspace = self.services.workspaces.of(f"{SCRATCH}/{new_id()}", context.owner.name)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(asyncio.to_thread, workspace.delete)
-            relay = Relay(upstream, partial(self._at_mcp, context, scopes) if scopes else None)
+            relay = SandboxRelay(
+                upstream, partial(self._call_mcp, context, scopes) if scopes else None
+            )
             stack.push_async_callback(relay.wait_closed)
             stack.callback(relay.close)
-            launch = installed.launch(kind.arguments(orders), kind.environment(orders), relay)
+            launch = installed.launch(kind.arguments(options), kind.environment(options), relay)
             minutes = self.settings.max_minutes
             return await process.run(
                 self.services.sandbox, workspace, launch, relay, prompt, minutes
             )
 
-    async def _at_mcp(
+    async def _call_mcp(
         self, context: ToolContext, scopes: frozenset[str], headers: Headers, body: bytes
     ) -> McpReply:
-        """As the account is now, so that a grant which is revoked meanwhile counts."""
+        """Answer a request to `/mcp`. The account is read again, in case a grant was revoked."""
         owner = await context.services.database.read(people.get, context.owner.id)
-        if barrier := self.model.refusal_reason(owner, "private", picked=True):
-            raise Forbidden(barrier)
+        if refusal := self.model.refusal_reason(owner, "private", picked=True):
+            raise Forbidden(refusal)
         person = Principal(owner, "api", limited=True, scopes=scopes, is_a_model=True)
         return await (await asyncio.shield(self.mcp))(person, headers, body)
 

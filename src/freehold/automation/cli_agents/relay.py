@@ -1,4 +1,4 @@
-"""All that a program can reach: one route of its provider's, and `/mcp`."""
+"""The only server that a program can reach. It serves one provider route, and `/mcp`."""
 
 import asyncio
 import socket
@@ -14,12 +14,12 @@ from freehold.automation.cli_agents.upstream import Upstream
 from freehold.errors import FreeholdError, TooLarge
 from freehold.network.proxy import MAX_CONNECTIONS
 
-#: As ASGI has them.
+#: Headers are in ASGI's form.
 Headers = Sequence[tuple[bytes, bytes]]
 
 _MAX_REQUEST_BYTES = 32 << 20
-#: Each can hold a whole request in memory.
-_AT_ONCE = 8
+#: Requests are limited, since each is held whole in memory.
+_MAX_REQUESTS = 8
 #: A program sends these to `/mcp` as it starts. They change nothing.
 _HANDSHAKE = ("initialize", "notifications/initialized", "server/discover", "ping")
 
@@ -41,15 +41,15 @@ class _Server(web.Server):
             transport.close()
 
 
-class Relay:
+class SandboxRelay:
     def __init__(self, upstream: Upstream, mcp: Mcp | None) -> None:
-        #: Why the program must not go on. It would only retry if it were told.
+        #: These are reasons to stop the program. If it were only told, it would retry.
         self.refusals: dict[str, None] = {}
         self.halted = asyncio.Event()
         self._upstream, self._mcp = upstream, mcp
         self._server = _Server(self._answer, access_log=None)
         self._listening: asyncio.Server | None = None
-        self._room = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_REQUESTS)
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def serve(self, listener: socket.socket) -> None:
@@ -66,7 +66,7 @@ class Relay:
             connection.force_close()
 
     async def wait_closed(self) -> None:
-        """Until every request is settled."""
+        """Wait until every request has ended and been billed."""
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -74,7 +74,7 @@ class Relay:
         assert task
         self._tasks.add(task)
         try:
-            async with self._room:
+            async with self._slots:
                 return await self._route(request)
         except FreeholdError as error:
             self.refusals[str(error)] = None

@@ -1,4 +1,4 @@
-"""A command-line agent's whole run, as one outward effect."""
+"""The tool that runs a command-line agent. Its whole run counts as one outward call."""
 
 import asyncio
 from dataclasses import replace
@@ -7,7 +7,7 @@ from operator import or_
 from pathlib import Path
 from typing import Self
 
-from freehold.automation.cli_agents.program import SCRATCH, McpHandler, Program
+from freehold.automation.cli_agents.program import SCRATCH, CliAgent, McpHandler
 from freehold.errors import Forbidden, FreeholdError
 from freehold.home import located
 from freehold.knowledge import knowledge
@@ -20,7 +20,7 @@ from freehold.tools.tool import Result, Spec, Tool, ToolContext
 from freehold.worker.planned_calls import RUN_PROGRAM
 
 _STORES = {"knowledge": knowledge.STORE, "memory": records.STORE, "tasks": "the tasks"}
-#: For starting it and clearing up, so that its own time limit is met before the gateway's.
+#: This allows for starting and cleaning up, so the program's limit comes before the gateway's.
 _GRACE_SECONDS = 60
 
 
@@ -29,13 +29,13 @@ class RunProgram(Tool, frozen=True):
 
     name = RUN_PROGRAM
     declared_effect = "outward"
-    # Its model's grant is what counts.
+    # The grant of the program's model is checked instead.
     grants = frozenset()
 
     program: str
     prompt: str
 
-    _program: Program
+    _program: CliAgent
 
     @property
     def location(self) -> str:
@@ -52,11 +52,10 @@ class RunProgram(Tool, frozen=True):
     def preview(self, context: ToolContext) -> str:
         program, limits = self._program, self._program.settings
         stores = self._stores(context)
+        access = f" It can use {', '.join(stores)}, and send what it reads there." if stores else ""
         return (
             f"{limits.kind} sends this prompt to the cloud model {program.model.name}, and works "
-            f"for up to {limits.max_turns} turns and {limits.max_minutes:g} minutes."
-            + f" It can use {', '.join(stores)}, and send what it reads there."
-            * bool(stores)
+            f"for up to {limits.max_turns} turns and {limits.max_minutes:g} minutes.{access}"
         )
 
     def canonical(self, context: ToolContext) -> Self:
@@ -77,7 +76,7 @@ class RunProgram(Tool, frozen=True):
 class CliAgents:
     def __init__(self, services: Services) -> None:
         settings, catalogue = services.settings, services.catalogue
-        #: The server sets it. A run that was queued before a restart can get here first.
+        #: The server sets this, perhaps after a run that was queued before a restart needs it.
         self.mcp: asyncio.Future[McpHandler] = asyncio.get_running_loop().create_future()
         self._specs: dict[str, Spec] = {}
         for name, table in settings.programs.items():
@@ -85,15 +84,15 @@ class CliAgents:
             provider, model = settings.models[table.model], catalogue.models[table.model]
             secret, setting = provider.api_key, f"models.{table.model}.api_key"
             key = services.vault.reveal(secret, setting) if secret else None
-            self._offer(Program(name, table, model, provider, key, services, self.mcp))
-        # What a crash left behind.
+            self._offer(CliAgent(name, table, model, provider, key, services, self.mcp))
+        # A crash may have left workspaces behind.
         services.workspaces.of(SCRATCH).delete()
 
     def duties(self, started: RunStarted) -> list[Spec]:
         wanted = started.terms.program if started.terms and not started.root else None
         return [self._specs[wanted.name]] if wanted and wanted.name in self._specs else []
 
-    def _offer(self, program: Program) -> None:
+    def _offer(self, program: CliAgent) -> None:
         table, api = program.settings, program.kind.wire.api
         if program.provider.api != api:
             raise FreeholdError(
@@ -111,16 +110,20 @@ class CliAgents:
 
 
 def _check_mounts(home: Path, settings: Settings, name: str) -> None:
-    """What a program can read goes to the cloud."""
+    """Refuse mounts of the home or of local-only data, since a program sends what it reads."""
     folders = [
         *((s.path, s.data_class) for s in settings.services.values()),
         *((r.path, r.data_class) for r in settings.repositories.values()),
         *((c.folder, c.data_class) for c in settings.collections.values()),
     ]
-    kept_in = [located(home, path).resolve() for path, c in folders if path and c == "local-only"]
+    local_only = [
+        located(home, path).resolve() for path, c in folders if path and c == "local-only"
+    ]
     for path in settings.programs[name].mounts:
         mount = located(home, path).resolve()
-        overlaps = any(mount.is_relative_to(kept) or kept.is_relative_to(mount) for kept in kept_in)
+        overlaps = any(
+            mount.is_relative_to(kept) or kept.is_relative_to(mount) for kept in local_only
+        )
         if overlaps or mount.is_relative_to(home):
             raise FreeholdError(
                 f"programs.{name}.mounts: {path} is in the home, or has local-only data."

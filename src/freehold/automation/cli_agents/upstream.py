@@ -11,15 +11,14 @@ import aiohttp
 import orjson
 from aiohttp import web
 
-from freehold.automation.cli_agents.kind import Orders
-from freehold.automation.cli_agents.meter import FREE, Meter, Turn
-from freehold.automation.cli_agents.wire import Vetted, Wire
+from freehold.automation.cli_agents.adapter import CheckedRequest, LaunchOptions, ProviderApi
+from freehold.automation.cli_agents.meter import FREE, MeteredTurn, TurnMeter
 from freehold.errors import Forbidden, ModelError, Outage, Service
 from freehold.ledger.events import Json
 from freehold.models.apis.refusals import BrokeOff, TransientError, is_an_outage
 from freehold.models.endpoint import Endpoint, refusal_of
 
-#: In a row, and not for an outage. They are no turns, and a program may retry for ever.
+#: Consecutive failures, outages aside, have a limit of their own since they count as no turns.
 MAX_FAILURES = 6
 
 _LONGEST_PAUSE = 10
@@ -36,12 +35,12 @@ class Upstream:
     http: aiohttp.ClientSession
     endpoint: Endpoint
     key: str | None
-    wire: type[Wire]
-    orders: Orders
-    meter: Meter
+    wire: type[ProviderApi]
+    options: LaunchOptions
+    meter: TurnMeter
     #: The program has had some of a reply or has called a tool, so it must not be run again.
     has_begun: bool = False
-    #: How the latest request found the provider away or overloaded, if it did.
+    #: This is set if the latest request found the provider down or overloaded.
     fault: TransientError | None = None
     _failures: int = 0
 
@@ -62,13 +61,13 @@ class Upstream:
         return self.wire.route == "responses"
 
     async def forward(self, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
-        """Raises if the program must not go on.
+        """Forward a request, and raise if the program must be stopped.
 
         An outage ends a program that has not begun, so that its run can wait at no cost. Any
         other program is kept waiting for its reply, since it would give up after a few errors.
         """
         try:
-            vetted = self.wire().vet(body, self.orders.model, self.orders.max_output)
+            vetted = self.wire().vet(body, self.options.model, self.options.max_output)
         except Forbidden as error:
             raise Forbidden(f"It made {error}, which Freehold does not pass on.") from None
         pauses = _pauses()
@@ -86,13 +85,13 @@ class Upstream:
                 waiting.enter_context(self._shown_waiting(outage))
                 await asyncio.sleep(max(next(pauses), outage.retry_after))
                 if not outage.is_certain:
-                    await self._wait_for_a_greeting(request, outage, pauses)
+                    await self._wait_for_probe(request, outage, pauses)
         return web.Response(status=502)
 
-    async def _wait_for_a_greeting(
+    async def _wait_for_probe(
         self, request: web.BaseRequest, outage: Outage, pauses: Iterator[float]
     ) -> None:
-        """A request that breaks off may be charged for, and may itself be the cause."""
+        """Probe cheaply, since a request that broke off may cost money or be the cause."""
         while not await self.meter.probe(by_responses=self._uses_responses):
             if not _is_connected(request):
                 return
@@ -101,16 +100,16 @@ class Upstream:
 
     @contextmanager
     def _shown_waiting(self, outage: Outage) -> Iterator[None]:
-        place = self.meter.context
-        place.progress(f"Waiting for its model. {outage}", None)
+        context = self.meter.context
+        context.progress(f"Waiting for its model. {outage}", None)
         try:
-            with place.waiting():
+            with context.waiting():
                 yield
         finally:
-            place.progress("", None)
+            context.progress("", None)
 
     async def _try(
-        self, request: web.BaseRequest, vetted: Vetted, waiting: ExitStack
+        self, request: web.BaseRequest, vetted: CheckedRequest, waiting: ExitStack
     ) -> web.StreamResponse:
         """Raise `TransientError` at an outage, as long as the program has had none of the reply."""
         wire, settings = self.wire(), self.endpoint.settings
@@ -142,7 +141,7 @@ class Upstream:
                     await response.prepare(request)
                     await response.write(opening)
                     async for line in lines:
-                        self.fault = _outage_in(_hear(wire, turn, line)) or self.fault
+                        self.fault = _outage_in(_read_event(wire, turn, line)) or self.fault
                         await response.write(line)
                     return response
             except (aiohttp.ClientError, ConnectionError, TimeoutError) as cause:
@@ -158,18 +157,18 @@ class Upstream:
                     request.transport.close()
                 return web.Response(status=502)
 
-    async def _refused(self, reply: aiohttp.ClientResponse, turn: Turn) -> web.Response:
-        said = b"".join([line async for line in self._lines(reply)])
-        error = refusal_of(reply, said)
+    async def _refused(self, reply: aiohttp.ClientResponse, turn: MeteredTurn) -> web.Response:
+        body = b"".join([line async for line in self._lines(reply)])
+        error = refusal_of(reply, body)
         turn.owed = FREE if error.was_free else None
         if is_an_outage(error):
             raise error
         self.fault = None
         self._note_failure(f"The model {self.meter.model.name} {error}")
-        return web.Response(status=reply.status, headers=_headers_of(reply), body=said)
+        return web.Response(status=reply.status, headers=_headers_of(reply), body=body)
 
     async def _lines(self, reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-        """Whole, so that a key which a provider quotes is never split between two."""
+        """Yield whole lines, so that a key which the provider quotes can be masked."""
         rest, size = b"", 0
         async for chunk in reply.content.iter_any():
             if (size := size + len(chunk)) > _MAX_REPLY_BYTES:
@@ -191,28 +190,28 @@ class Upstream:
 
 
 async def _opening_of(
-    lines: AsyncIterator[bytes], wire: Wire, turn: Turn, *, is_stream: bool
+    lines: AsyncIterator[bytes], wire: ProviderApi, turn: MeteredTurn, *, is_stream: bool
 ) -> bytes:
     """Read a stream up to the first event with some of the reply, and any other reply whole."""
     held = bytearray()
     async for line in lines:
         held += line
-        if is_stream and (event := _hear(wire, turn, line)):
+        if is_stream and (event := _read_event(wire, turn, line)):
             if fault := _outage_in(event):
                 raise fault
             if event.get("type") not in _PREAMBLE:
                 return bytes(held)
     if is_stream:
         raise BrokeOff("closed the connection before its reply began")
-    _hear(wire, turn, b"data:" + held)
+    _read_event(wire, turn, b"data:" + held)
     return bytes(held)
 
 
-def _hear(wire: Wire, turn: Turn, line: bytes) -> Json:
-    """Take in the counts of the event on this line, and return the event, which may be empty."""
+def _read_event(wire: ProviderApi, turn: MeteredTurn, line: bytes) -> Json:
+    """Record the usage in this line's event, and return the event, which may be empty."""
     with suppress(orjson.JSONDecodeError):
         if line.startswith(b"data:") and isinstance(event := orjson.loads(line[5:]), dict):
-            wire.hear(event)
+            wire.read_usage(event)
             turn.owed = wire.spent
             return event
     return {}

@@ -1,4 +1,4 @@
-"""The inbox as its owner sees it: each piece of unattended work, with its report."""
+"""Queries of the inbox, whose items are pieces of unattended work with their reports."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -16,39 +16,37 @@ from freehold.ledger.events import CallFinished, CallJudged, CallStatus, Effect
 from freehold.ledger.terms import is_silence
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import chats, decisions, runs
+from freehold.settings.channels import ChatService
 from freehold.store.schema import Page, Row, made_at, now, time_of
 
-Way = Literal["api", "voice", "zulip", "webhook", "alert", "schedule", "reminder"]
-#: With `idle`, a check found that no model was needed. With `silent`, it had nothing to say.
+Way = Literal["api", "voice", ChatService, "webhook", "alert", "schedule", "reminder"]
+#: `idle` means that a check found no need for a model, and `silent` that nothing was reported.
 Outcome = Literal["reported", "silent", "idle", "failed", "cancelled"]
 State = Literal["working", "waiting"] | Outcome
 Rating = Literal["useful", "acted", "noise"]
 
 _EXCERPT = 300
-_MOST_DUE = 50
-# These say nothing of the world, and a memory's text must be in no other place.
+_MAX_DUE = 50
+# These tools show nothing about the outside world, and a memory's text must not be copied.
 _NO_EVIDENCE = ("find_tools", "hand_over", "history", "recall", "remember", "run_program")
 
 
 class Item(BaseModel):
-    #: Its first run's.
+    #: An item has the id of its first run. `run_id` is that of its latest attempt.
     id: str
     chat_id: str
-    #: Its latest try.
     run_id: str
     way: Way
     source: str
     title: str
     agent: str
     state: State
-    #: Why it, or a subagent of its, cannot work now. It goes on by itself.
+    #: This says why its run or a subagent cannot work now. It resumes by itself.
     deferred: str | None
-    #: It has a decision for its owner.
+    #: A decision is waiting for its owner.
     asks: bool
     report: str | None
-    #: Why it failed, or why Freehold stopped it.
     error: str | None
-    #: Why it cannot be tried again.
     retry_refusal: str | None
     labels: Labels
     rating: Rating | None
@@ -58,7 +56,7 @@ class Item(BaseModel):
 
 
 class Evidence(BaseModel):
-    """A call as the ledger has it, whatever the model says of it."""
+    """A tool call as the ledger records it, whatever the model claims."""
 
     tool: str
     effect: Effect
@@ -69,12 +67,12 @@ class Evidence(BaseModel):
 
 class Counts(BaseModel):
     unread: int
-    #: Dead letters: failed, and neither tried again nor dismissed.
+    #: This counts the failed items that have been neither retried nor dismissed.
     failed: int
 
 
 def get(tx: sa.Connection, person: Principal, item_id: str) -> Item:
-    if row := tx.execute(_seen_by(person).where(items.c.id == item_id)).first():
+    if row := tx.execute(_visible_to(person).where(items.c.id == item_id)).first():
         return _item(row)
     raise NotFound("There is no such item.")
 
@@ -87,8 +85,8 @@ def listed(
     cursor: str | None,
     limit: int,
 ) -> Page[Item]:
-    """Without a state or a source, those that had nothing to say are left out."""
-    query, outcome = _seen_by(person), items.c.outcome
+    """Return a page of items. Idle and silent ones appear only under a state or a source."""
+    query, outcome = _visible_to(person), items.c.outcome
     if state in ("working", "waiting"):
         query = query.where(outcome.is_(None), (runs.c.state == "waiting") == (state == "waiting"))
     elif state:
@@ -103,14 +101,14 @@ def listed(
 
 def due_reminders(tx: sa.Connection, person: Principal) -> list[Item]:
     """Return the reminders that have been delivered and not yet read, with the newest first."""
-    query = _seen_by(person).where(items.c.outcome == "reported", items.c.way == "reminder")
+    query = _visible_to(person).where(items.c.outcome == "reported", items.c.way == "reminder")
     query = query.where(runs.c.rested_at > chats.c.seen_at).order_by(items.c.id.desc())
-    return [*map(_item, tx.execute(query.limit(_MOST_DUE)))]
+    return [*map(_item, tx.execute(query.limit(_MAX_DUE)))]
 
 
 def counts(tx: sa.Connection, person: Principal) -> Counts:
     def count(*conditions: sa.ColumnElement[bool]) -> int:
-        query = _seen_by(person).where(*conditions).with_only_columns(sa.func.count())
+        query = _visible_to(person).where(*conditions).with_only_columns(sa.func.count())
         return tx.execute(query).scalar_one()
 
     return Counts(
@@ -135,7 +133,7 @@ def unfinished(tx: sa.Connection, **only: str) -> Sequence[str]:
 
 def deferrals(tx: sa.Connection, person: Principal) -> dict[str, str]:
     """Return, for each source whose unfinished item is deferred, the reason."""
-    rows = tx.execute(_seen_by(person).where(items.c.outcome.is_(None)))
+    rows = tx.execute(_visible_to(person).where(items.c.outcome.is_(None)))
     return {row.source: row.deferred for row in rows if row.deferred}
 
 
@@ -153,14 +151,14 @@ def retry_refusal(item: Row, schedule_changed_at: int | None) -> str | None:
 
 
 def of_run(tx: sa.Connection, run_id: str) -> Row | None:
-    """The item that this run, or the run that it is a child of, is working on."""
+    """Return the item on which this run, or its top-level run, is working."""
     root = sa.func.coalesce(runs.c.root_id, runs.c.id)
     query = sa.select(items).where(items.c.chat_id == runs.c.chat_id, items.c.run_id == root)
     return tx.execute(query.where(runs.c.id == run_id)).first()
 
 
 def evidence(tx: sa.Connection, item: Item) -> list[Evidence]:
-    """Of its latest try, those before it, and their children."""
+    """Return the tool calls of all the item's attempts, including those of subagents."""
     between = runs.c.id >= item.id, sa.func.coalesce(runs.c.root_id, runs.c.id) <= item.run_id
     run_ids = tx.scalars(sa.select(runs.c.id).filter_by(chat_id=item.chat_id).where(*between)).all()
     judged, found = dict[tuple[str, str], CallJudged](), []
@@ -177,7 +175,7 @@ def evidence(tx: sa.Connection, item: Item) -> list[Evidence]:
     return found
 
 
-def _seen_by(person: Principal) -> sa.Select[*tuple[Any, ...]]:
+def _visible_to(person: Principal) -> sa.Select[*tuple[Any, ...]]:
     of_run = (runs.c[name] for name in ("agent", "state", "ending", "labels", "rested_at"))
     of_chat = chats.c.title, chats.c.seen_at, chats.c.data_class
     member = runs.alias()

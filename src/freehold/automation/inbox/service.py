@@ -1,4 +1,4 @@
-"""Take in unattended work. It is a run from the moment that it is stored."""
+"""Take in unattended work. Each item becomes a run as soon as it is stored."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -19,10 +19,12 @@ from freehold.labels import Labels
 from freehold.ledger.events import Json, Unattended
 from freehold.ledger.terms import NOTHING, Terms
 from freehold.needs import Needs
+from freehold.notifications.channels.output import is_direct
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED
 from freehold.settings.automation import InboxSettings
+from freehold.settings.channels import CHAT_SERVICES
 from freehold.store.schema import Row, made_at, now
 
 _REPORT = (
@@ -33,16 +35,16 @@ _QUIET = f"{_REPORT} If there is nothing that the owner needs to hear, reply onl
 _NOTES: dict[Way, str] = {
     "api": _REPORT,
     "voice": "Your reply is read aloud. Use a sentence or two, with no lists, links or markup.",
-    "zulip": "Your reply is posted as a chat message. Keep it short.",
+    **dict.fromkeys(CHAT_SERVICES, "Your reply is posted as a chat message. Keep it short."),
     "webhook": _QUIET,
     "alert": _REPORT,
     "schedule": _QUIET,
 }
 _ORIGINS: dict[Way, Unattended] = {"webhook": "webhook", "alert": "alert", "schedule": "schedule"}
-#: Someone is waiting for the answer.
-_SPOKEN: tuple[Way, ...] = ("voice", "zulip")
+#: Someone is waiting for the answer to work that arrives in these ways.
+_INTERACTIVE: tuple[Way, ...] = ("voice", *CHAT_SERVICES)
 _CONVERSATION_MS = 30 * 60_000
-_MATCHED = 4000
+_MATCHED_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,13 @@ class Work:
     way: Way
     text: str
     source: str = ""
-    #: Without one, the rules and then triage choose.
+    #: With no agent, the inbox's rules choose one, and otherwise the triager does.
     agent: str | None = None
     title: str = ""
     labels: Labels = field(default_factory=lambda: Labels(data_class="private"))
-    #: Without any, its owner's usual ones.
+    #: None stands for the owner's default outputs.
     outputs: list[str] | None = None
-    #: The Zulip conversation that it came from.
+    #: For work from a chat service, this is the conversation that gets the reply.
     reply: Json | None = None
     held_until: int = 0
     terms: Terms = field(default_factory=Terms)
@@ -82,17 +84,17 @@ class Inbox:
     settings: InboxSettings
 
     def take(self, tx: sa.Connection, account: Account, work: Work) -> str:
-        """Work that someone sent. Return its run."""
+        """Start or continue a run for work that someone sent, and return the run's id."""
         account.require("inbox")
         self.outbox.require(account, work.outputs or ())
-        if len(items.unfinished(tx, owner_id=account.id)) >= self.settings.backlog:
-            backlog = self.settings.backlog
+        backlog = self.settings.backlog
+        if len(items.unfinished(tx, owner_id=account.id)) >= backlog:
             raise TooMany(f"Your inbox has {backlog} unfinished items, which is its limit.", 60)
         addressed = self._addressed(work.text)
         chat = self._conversation(tx, account, work)
         run = status.get_run(tx, account.id, chat.head_id) if chat and chat.head_id else None
         if chat and run and run.state in UNFINISHED:
-            # What is said goes to that run only if it would read it now, and report back here.
+            # The message joins that run only if the run would read it now and reply here.
             asks = any(decision.kind == "question" for decision in run.pending)
             listens = asks or (run.state != "waiting" and not self._by_rule(work.text))
             meant = (work.agent or addressed) in (None, chat.agent)
@@ -120,7 +122,7 @@ class Inbox:
             None,
             work.labels.data_class,
             title=titles.first_words(work.title),
-            needs=Needs(latency=None if work.way in _SPOKEN else "background").model_dump(),
+            needs=Needs(latency=None if work.way in _INTERACTIVE else "background").model_dump(),
         )
         # The operator gave that kind of work to that agent, perhaps for the tools that it lacks.
         falls_back = person.origin == "inbox" or work.agent is None
@@ -165,19 +167,19 @@ class Inbox:
         return agent.name if agent and agent.listed else None
 
     def _by_rule(self, text: str) -> str | None:
-        rules = (
-            r for r in self.settings.rules if re.search(r.match, text[:_MATCHED], re.IGNORECASE)
-        )
-        return next((rule.agent for rule in rules), None)
+        for rule in self.settings.rules:
+            if re.search(rule.match, text[:_MATCHED_CHARACTERS], re.IGNORECASE):
+                return rule.agent
+        return None
 
     def _conversation(self, tx: sa.Connection, account: Account, work: Work) -> Chat | None:
-        """The chat that has asked a question here, or else what was lately said here."""
-        if work.way not in _SPOKEN or not work.source:
+        """Return the chat that asked the sender a question, or this conversation's recent chat."""
+        if work.way not in _INTERACTIVE or not work.source:
             return None
         latest = sa.select(table.c.chat_id).filter_by(owner_id=account.id, way=work.way)
         latest = latest.order_by(table.c.id.desc()).limit(1)
-        if work.reply and work.reply.get("users") == [work.reply["sender"]]:
-            # Questions are put directly, wherever their work came from.
+        if work.reply and is_direct(work.reply):
+            # Questions are asked in direct messages, wherever the work came from.
             pending = status.pending_decisions(tx, account.id)
             asking = [decision.chat_id for decision in pending if decision.kind == "question"]
             if chat_id := tx.scalar(latest.where(table.c.chat_id.in_(asking))):

@@ -1,4 +1,4 @@
-"""Put stored times right after the clock has been ahead.
+"""Correct stored times after the clock has been ahead.
 
 A clock that is ahead cannot be told from a long time switched off. It shows only afterwards, as
 times in the database that have not come yet.
@@ -36,24 +36,22 @@ _NEVER_AHEAD = (
 
 
 @dataclass
-class Clock:
+class ClockGuard:
     database: Database
-    #: The latest time that this process has seen.
-    _latest: int = sys.maxsize
+    _latest_seen: int = sys.maxsize
 
-    def forget(self) -> None:
-        """Assume the worst, since another process may have had the wrong time."""
-        self._latest = sys.maxsize
+    def assume_set_back(self) -> None:
+        """Force a check of the stored times, since another process may have had a wrong clock."""
+        self._latest_seen = sys.maxsize
 
-    def note(self) -> None:
-        self._latest = max(self._latest, now())
+    def observe(self) -> None:
+        self._latest_seen = max(self._latest_seen, now())
 
     @property
     def was_set_back(self) -> bool:
-        return self._latest > _horizon()
+        return self._latest_seen > _horizon()
 
     async def correct_stored_times(self) -> None:
-        """Nothing is written where nothing is wrong."""
         began = now()
         for schedule_id in await self.database.read(_mistimed_schedules):
             await self.database.write(_reschedule, schedule_id)
@@ -65,7 +63,7 @@ class Clock:
         for column, condition in too_late:
             if await self.database.read(_any_row, condition):
                 await self.database.write(_set_to_now, column, condition)
-        self._latest = began
+        self._latest_seen = began
 
 
 def _horizon() -> int:
@@ -84,15 +82,15 @@ def _set_to_now(
 
 def _mistimed_schedules(tx: sa.Connection) -> Sequence[str]:
     rows = tx.execute(sa.select(tables.schedules))
-    return [row.id for row in rows if _right_time(row) != row.next_at]
+    return [row.id for row in rows if _correct_next_time(row) != row.next_at]
 
 
 def _reschedule(tx: sa.Connection, schedule_id: str) -> None:
     if row := service.locked(tx, schedule_id):
-        service.change(tx, row.id, next_at=_right_time(row))
+        service.change(tx, row.id, next_at=_correct_next_time(row))
 
 
-def _right_time(row: Row) -> int | None:
+def _correct_next_time(row: Row) -> int | None:
     """Return when a schedule is next due. One that ran early still runs at its proper time."""
     if row.paused:
         return None

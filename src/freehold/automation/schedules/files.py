@@ -7,8 +7,8 @@ from pathlib import Path
 import sqlalchemy as sa
 from pydantic import ValidationError
 
+from freehold import front_matter
 from freehold.accounts import people
-from freehold.agents.front_matter import front_matter
 from freehold.automation.schedules import service
 from freehold.automation.schedules.service import Definition, Schedules
 from freehold.automation.tables import schedules as table
@@ -28,8 +28,8 @@ def paths_in(home: Path) -> dict[str, Path]:
 
 
 def read(path: Path) -> tuple[str, Definition]:
-    """Its owner's name, and what it says."""
-    fields, text = front_matter(read_text(path), str(path))
+    """Return the name of the schedule's owner, and its definition."""
+    fields, text = front_matter.parse_strictly(read_text(path), str(path))
     if not isinstance(owner := fields.pop("owner", None), str):
         raise Invalid(f"{path}: owner: name the account whose schedule it is.")
     try:
@@ -43,23 +43,24 @@ class ScheduleFiles:
     home: Path
     database: Database
     schedules: Schedules
-    #: By file. A schedule whose file has a fault goes on as it last was.
+    #: The keys are file names. A schedule whose file has a fault keeps its last definition.
     problems: dict[str, str] = field(default_factory=dict)
     _seen: dict[str, object] = field(default_factory=dict)
-    #: Files that were missing at the last look. An editor removes one for a moment as it saves.
+    #: These files were missing at the last poll. An editor can remove one briefly as it saves.
     _missing: set[str] = field(default_factory=set)
     _has_rows: bool = True
 
-    def look(self) -> None:
+    def poll(self) -> None:
         try:
             paths = paths_in(self.home)
         except OSError as error:
-            return self._refuse("", f"Cannot read {self.home / FOLDER}: {error.strerror}.")
-        self.problems = {name: told for name, told in self.problems.items() if name in paths}
+            self._report("", f"Cannot read {self.home / FOLDER}: {error.strerror}.")
+            return
+        self.problems = {name: text for name, text in self.problems.items() if name in paths}
         for name, path in paths.items():
             try:
                 state = (found := path.stat()).st_ino, found.st_size, found.st_ctime_ns
-                # A fault can be mended elsewhere, as by creating the account.
+                # A fault can be fixed outside the file, for example by creating the account.
                 if self._seen.get(name) != state or name in self.problems:
                     self._adopt(path, *read(path))
                     self._seen[name], self._has_rows = state, True
@@ -67,23 +68,20 @@ class ScheduleFiles:
             except Unavailable:
                 raise
             except (FreeholdError, OSError) as error:
-                self._refuse(name, str(error) if str(path) in str(error) else f"{path}: {error}")
+                self._report(name, str(error) if str(path) in str(error) else f"{path}: {error}")
         if self._has_rows:
             self._drop_all_but({*paths})
-        return None
 
     def _adopt(self, path: Path, owner_name: str, definition: Definition) -> None:
         with self.database.writing() as tx:
             owner = people.named(tx, owner_name)
-            row = service.locked(
-                tx, tx.scalar(sa.select(table.c.id).filter_by(file=path.name)) or ""
-            )
-            if row and row.owner_id == owner.id:
-                return self.schedules.redefine(tx, owner, row, definition)
-            if row:
+            schedule_id = tx.scalar(sa.select(table.c.id).filter_by(file=path.name))
+            if row := service.locked(tx, schedule_id or ""):
+                if row.owner_id == owner.id:
+                    self.schedules.redefine(tx, owner, row, definition)
+                    return
                 self.schedules.remove(tx, row.id)
             self.schedules.create(tx, owner, definition, file=path.name)
-        return None
 
     def _drop_all_but(self, names: set[str]) -> None:
         filed = sa.select(table.c.id, table.c.file).where(table.c.file.is_not(None))
@@ -95,7 +93,7 @@ class ScheduleFiles:
             self._seen.pop(row.file, None)
         self._missing, self._has_rows = {row.file for row in rows} - names, bool(rows)
 
-    def _refuse(self, name: str, problem: str) -> None:
+    def _report(self, name: str, problem: str) -> None:
         if self.problems.get(name) != problem:
             log.error(problem)
         self.problems[name] = problem

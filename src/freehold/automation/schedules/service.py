@@ -1,4 +1,4 @@
-"""Schedules: what they are, and the changes that people make to them."""
+"""Create, read, change and delete schedules."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,6 @@ from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.agents import SUPERVISOR
 from freehold.automation import tables
-from freehold.automation.alarm import Alarm
 from freehold.automation.inbox import items
 from freehold.automation.outbox import Outbox
 from freehold.automation.tables import schedules as table
@@ -31,6 +30,7 @@ from freehold.settings import Settings
 from freehold.store import origins
 from freehold.store.database import advisory_lock, after_commit
 from freehold.store.schema import Row, new_id, now
+from freehold.times.poller import Poller
 from freehold.times.when import When, in_words
 from freehold.tools.missing import ToolNames, mentions_in_schedule
 from freehold.tools.servers.server import Server
@@ -39,13 +39,13 @@ from freehold.tools.tool import digest_of
 MAX_SCHEDULES = 200
 BY_ITS_OWNER = "You paused it."
 
-#: A standing approval was given for the job as it then was.
-_THE_JOB = {"text", "agent", "check", "program"}
+#: A change to one of these fields ends the schedule's standing approvals.
+_JOB_FIELDS = {"text", "agent", "check", "program"}
 _SHOWN_TIMES = 3
 #: Two reminders with one text are the same if their times are closer than this.
 _SAME_SECONDS = 60
 
-#: Matches a reminder that had one time, and has been delivered.
+#: This matches a one-time reminder that has been delivered.
 SPENT_REMINDER = sa.and_(
     sa.func.coalesce(table.c.definition["reminder"].as_boolean(), False),
     table.c.next_at.is_(None),
@@ -62,13 +62,13 @@ class Definition(When):
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
     agent: Name = SUPERVISOR
     check: Check | None = None
-    #: A command-line agent, which does the work in a model's place.
+    #: This names a command-line agent that does the work in place of a model.
     program: Name | None = None
-    #: Left out, its owner's usual ones.
+    #: None stands for the owner's default outputs.
     outputs: Annotated[list[Name], Field(max_length=20)] | None = None
     data_class: DataClass = "private"
     rules: Annotated[str, Field(max_length=20_000)] = ""
-    #: Its text is delivered as it is, and no agent or model is involved.
+    #: A reminder's text is delivered as it is, and no agent or model is involved.
     reminder: bool = False
 
     @model_validator(mode="after")
@@ -79,29 +79,28 @@ class Definition(When):
 
 
 class Edit(Definition):
-    #: The `digest` of the schedule that was edited. With it, a newer edit is never undone.
+    #: This is the `digest` that the editor saw. If it is given, a newer edit is never undone.
     base: Annotated[str, Field(max_length=100)] | None = None
 
 
 class Schedule(BaseModel):
     id: str
     definition: Definition
-    #: It changes whenever the definition does.
     digest: str
-    #: When it runs, in words.
+    #: This says in words when the schedule runs.
     words: str
     next: list[datetime]
     next_in_words: list[str]
-    #: Why it is paused.
+    #: This is the reason for the pause, if there is one.
     paused: str | None
     paused_itself: bool
-    #: The file in the home that defines it.
+    #: This names the file in the home that defines the schedule, if one does.
     file: str | None
-    #: In a row.
+    #: This counts consecutive failures.
     failures: int
-    #: Times that it was due while its last run was still under way.
+    #: This counts the times that it fell due while its last run was still under way.
     skipped: int
-    #: Why its present run cannot work now. It goes on by itself.
+    #: This says why its current run cannot work now. The run resumes by itself.
     deferred: str | None
 
 
@@ -109,7 +108,7 @@ def _digest(definition: Definition) -> str:
     return digest_of(definition.model_dump(mode="json"))
 
 
-def _shown(row: Row, deferred: str | None) -> Schedule:
+def _to_schedule(row: Row, deferred: str | None) -> Schedule:
     definition = Definition.model_validate(row.definition)
     times = definition.times(datetime.now(UTC), _SHOWN_TIMES) if row.next_at else []
     derived = {"words": definition.words, "next": times, "next_in_words": [*map(in_words, times)]}
@@ -125,7 +124,7 @@ def listed(tx: sa.Connection, /, person: Principal, **only: str) -> list[Schedul
     query = sa.select(table).filter_by(owner_id=person.account.id, **only).order_by(table.c.id)
     rows = [row for row in tx.execute(query) if row.definition["data_class"] in person.classes]
     deferrals = items.deferrals(tx, person)
-    return [_shown(row, deferrals.get(row.id)) for row in rows]
+    return [_to_schedule(row, deferrals.get(row.id)) for row in rows]
 
 
 def get(tx: sa.Connection, person: Principal, schedule_id: str) -> Schedule:
@@ -165,10 +164,10 @@ class Schedules:
     chats: Chats
     outbox: Outbox
     settings: Settings
-    #: Called on any thread, to end whatever a cancelled run still has going.
+    #: This ends whatever a cancelled run still has going. Any thread may call it.
     halt: Callable[[str], object]
     servers: Mapping[str, Server]
-    alarm: Alarm = field(default_factory=Alarm)
+    poller: Poller = field(default_factory=Poller)
 
     def zone_of(self, owner: Account) -> str:
         """Return the account's time zone, or the home's if the account has none."""
@@ -188,15 +187,15 @@ class Schedules:
         counted = sa.select(sa.func.count()).where(table.c.owner_id == owner.id, ~SPENT_REMINDER)
         if tx.execute(counted).scalar_one() >= MAX_SCHEDULES:
             raise Invalid(f"That is past the limit of {MAX_SCHEDULES} schedules. Delete one first.")
-        next_at = next_time(definition) if "file" in more else _to_come(definition)
+        next_at = next_time(definition) if "file" in more else _require_next_time(definition)
         row: Json = {"id": new_id(), "owner_id": owner.id, "labels": {}, "next_at": next_at} | more
         tx.execute(table.insert(), row | {"definition": definition.model_dump(mode="json")})
-        after_commit(tx, self.alarm.ring)
+        after_commit(tx, self.poller.wake)
         return str(row["id"])
 
     def edit(self, tx: sa.Connection, person: Principal, schedule_id: str, given: Edit) -> None:
         _require_changeable(person, get(tx, person, schedule_id))
-        row = _still_there(tx, schedule_id)
+        row = _lock_existing(tx, schedule_id)
         new = self.checked(person.account, Definition(**given.model_dump(exclude={"base"})))
         present = _digest(Definition.model_validate(row.definition))
         # The same save can come twice, if its first reply was lost.
@@ -213,28 +212,27 @@ class Schedules:
                 f"data_class: it came from a {row.labels['data_class']} chat, and stays so."
             )
         changes: Json = {"definition": new.model_dump(mode="json")}
-        if new.model_dump(include={*When.model_fields}) != old.model_dump(
-            include={*When.model_fields}
-        ):
-            next_at = next_time(new) if row.file else _to_come(new)
+        timing = {*When.model_fields}
+        if new.model_dump(include=timing) != old.model_dump(include=timing):
+            next_at = next_time(new) if row.file else _require_next_time(new)
             changes["next_at"] = None if row.paused else next_at
         if old.reminder and not new.reminder:
             # Its text may be a model's, which nobody has approved as a job for an agent.
             raise Invalid("reminder: a reminder cannot become a job. Make a new schedule.")
-        if new.model_dump(include=_THE_JOB) != old.model_dump(include=_THE_JOB):
+        if new.model_dump(include=_JOB_FIELDS) != old.model_dump(include=_JOB_FIELDS):
             standing.end_scope(tx, owner.id, row.id)
             changes["checked"] = None
         if "checked" in changes or (new.rules, new.data_class) != (old.rules, old.data_class):
             changes["changed_at"] = now()
         change(tx, row.id, **changes)
-        after_commit(tx, self.alarm.ring)
+        after_commit(tx, self.poller.wake)
 
     def delete(self, tx: sa.Connection, person: Principal, schedule_id: str) -> None:
         _require_changeable(person, get(tx, person, schedule_id))
         self.remove(tx, schedule_id)
 
     def remove(self, tx: sa.Connection, schedule_id: str) -> None:
-        """Delete it and stop its run. Its reports stay in the inbox."""
+        """Delete a schedule and stop its run. Its reports stay in the inbox."""
         # A run that ends locks itself and then its schedule, so the same order avoids a deadlock.
         self.stop_runs(tx, schedule_id)
         if (row := locked(tx, schedule_id)) is None:
@@ -261,15 +259,15 @@ class Schedules:
     def set_paused(
         self, tx: sa.Connection, person: Principal, schedule_id: str, paused: bool
     ) -> None:
-        row = _still_there(tx, get(tx, person, schedule_id).id)
+        row = _lock_existing(tx, get(tx, person, schedule_id).id)
         person.require_a_person()
         if paused:
             change(tx, row.id, paused=BY_ITS_OWNER, next_at=None)
-        elif row.paused and not paused:
+        elif row.paused:
             job = self.checked(person.account, Definition.model_validate(row.definition))
             next_at = next_time(job) or _if_missed(row, job)
             change(tx, row.id, paused=None, failures=0, resumed_at=now(), next_at=next_at)
-            after_commit(tx, self.alarm.ring)
+            after_commit(tx, self.poller.wake)
 
     def pause_itself(self, tx: sa.Connection, row: Row, reason: str) -> None:
         if row.paused:
@@ -285,7 +283,7 @@ class Schedules:
         return self.runnable(owner, given)
 
     def runnable(self, owner: Account, given: Definition) -> Definition:
-        """Return it with its time zone settled. Raise if this account could not run it."""
+        """Return the definition with its time zone filled in. Raise if the owner cannot run it."""
         owner.require("schedules")
         if not given.reminder:
             self._require_worker(owner, given)
@@ -293,7 +291,7 @@ class Schedules:
         return given.model_copy(update={"timezone": given.timezone or self.zone_of(owner)})
 
     def _require_worker(self, owner: Account, given: Definition) -> None:
-        """Raise unless its agent, check and program can do the work."""
+        """Raise unless the definition's agent, check and program can do the work."""
         agent = self.chats.agents.get(given.agent)
         if agent is None or agent.output:
             names = ", ".join(name for name, one in self.chats.agents.items() if one.listed)
@@ -316,12 +314,12 @@ class Schedules:
 
     def describe(self, owner: Account, fields: Json) -> str:
         definition = self.checked(owner, _proposed(fields))
-        _to_come(definition)
+        _require_next_time(definition)
         times = "; ".join(map(in_words, definition.times(datetime.now(UTC), _SHOWN_TIMES)))
         return f"{definition.words}, by the agent {definition.agent}. Next: {times}."
 
     def adopt(self, tx: sa.Connection, owner_id: str, fields: Json, labels: Labels) -> str:
-        """The owner has read its text, so it is trusted. It keeps the rest of its chat's labels."""
+        """Save an approved proposal. Its text is now trusted, and it keeps its other labels."""
         labels = origins.record_making(tx, labels, f"schedule:{(schedule_id := new_id())}")
         kept = Labels(data_class=labels.data_class, stores=labels.stores).model_dump()
         definition = _proposed(fields | {"data_class": labels.data_class})
@@ -348,7 +346,7 @@ class Schedules:
         return self.create(tx, owner, new, id=schedule_id, labels=labels.model_dump()), new.summary
 
 
-def _still_there(tx: sa.Connection, schedule_id: str) -> Row:
+def _lock_existing(tx: sa.Connection, schedule_id: str) -> Row:
     """Lock a schedule that was just read, and may have been deleted since."""
     if (row := locked(tx, schedule_id)) is None:
         raise NotFound("There is no such schedule.")
@@ -369,7 +367,7 @@ def _proposed(fields: Json) -> Definition:
 
 
 def _is_same_reminder(old: Definition, new: Definition) -> bool:
-    """Asked for twice, "in 20 minutes" gives two times that are a few seconds apart."""
+    """Compare loosely, since "in 20 minutes" gives a slightly later time when it is repeated."""
     if not old.reminder or old.text.casefold() != new.text.casefold():
         return False
     if (old.data_class == "local-only") != (new.data_class == "local-only"):
@@ -384,12 +382,12 @@ def _is_same_reminder(old: Definition, new: Definition) -> bool:
 
 
 def _if_missed(row: Row, once: When) -> int | None:
-    """Its one time, if that went by while it was paused."""
+    """Return a one-time schedule's time, if that passed while the schedule was paused."""
     at = int(once.times(datetime.fromtimestamp(0, UTC), 1)[0].timestamp() * 1000)
     return at if row.ticked_at < at else None
 
 
-def _to_come(definition: When) -> int:
+def _require_next_time(definition: When) -> int:
     if next_at := next_time(definition):
         return next_at
     raise Invalid(f"at: that time has passed in {definition.timezone}.")

@@ -1,7 +1,7 @@
-"""Start each schedule's run when it is due, and note how it ended."""
+"""Start each schedule's run when it is due, and record how it ended."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import sqlalchemy as sa
@@ -30,7 +30,7 @@ from freehold.worker.stopping import Stopping
 #: A check that runs every minute would otherwise leave half a million chats a year.
 KEPT_IDLE = 20
 
-_PUT_OFF_MS = 30_000
+_POSTPONE_MS = 30_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Ticker:
     inbox: Inbox
     stopping: Stopping
 
-    async def look(self) -> int | None:
+    async def poll(self) -> int | None:
         table = tables.schedules.c
         query = sa.select(table.id, table.next_at).where(table.next_at.is_not(None))
         first = query.order_by(table.next_at).limit(1)
@@ -64,7 +64,7 @@ class Ticker:
             raise Conflict("A run of this schedule is still under way.")
         return self._start(tx, row)
 
-    def ended(self, tx: sa.Connection, item: Row, outcome: Outcome | None) -> None:
+    def on_outcome(self, tx: sa.Connection, item: Row, outcome: Outcome | None) -> None:
         if outcome in (None, "cancelled") or (row := service.locked(tx, item.source)) is None:
             return
         if outcome == "failed":
@@ -75,21 +75,20 @@ class Ticker:
                 times = f"{failures} times in a row" if failures > 1 else "once"
                 self.schedules.pause_itself(tx, row, f"It failed {times}.")
             return
-        # A change counts as seen only now, so that a run which fails does not swallow it.
+        # The check's result is stored only now, so that a failed run does not hide a change.
         found = RunState(chain.read(tx, item.run_id)).calls.planned.get(CHECK)
         service.change(tx, row.id, failures=0, checked=found and Check.digest(found.text))
 
     def _tick(self, tx: sa.Connection, schedule_id: str) -> None:
-        """The next time is counted from now, so however many were missed, this is one run."""
+        """Start a schedule that is due. However many times it missed, it runs once."""
         if (row := service.locked(tx, schedule_id)) is None or (row.next_at or now() + 1) > now():
             return
-        service.change(
-            tx, row.id, next_at=service.next_time(Definition.model_validate(row.definition))
-        )
-        if reason := usefulness.case_against(tx, row):
+        job = Definition.model_validate(row.definition)
+        service.change(tx, row.id, next_at=service.next_time(job))
+        if reason := usefulness.reason_to_pause(tx, row):
             self.schedules.pause_itself(tx, row, reason)
-        elif (busy := items.unfinished(tx, source=row.id)) and not row.definition["cron"]:
-            service.change(tx, row.id, next_at=now() + _PUT_OFF_MS)  # It has no other time.
+        elif (busy := items.unfinished(tx, source=row.id)) and not job.cron:
+            service.change(tx, row.id, next_at=now() + _POSTPONE_MS)  # It has no other time.
         elif busy:
             service.change(tx, row.id, skipped=row.skipped + 1)
         else:
@@ -105,27 +104,18 @@ class Ticker:
         job = self.schedules.runnable(owner, Definition.model_validate(row.definition))
         labels = Labels(**row.labels) | Labels(data_class=job.data_class)
         labels |= Labels.of_origin("schedule", row.id)
-        if job.reminder:
-            due = Work(
-                "reminder", job.text, row.id, title=job.title, labels=labels, outputs=job.outputs
-            )
-            return self.inbox.remind(tx, owner, due)
-        program = Program(name=job.program, prompt=job.text) if job.program else None
         work = Work(
-            "schedule",
-            job.text,
-            source=row.id,
-            agent=job.agent,
-            title=job.title,
-            labels=labels,
-            outputs=job.outputs,
-            terms=Terms(rules=job.rules, check=job.check, previous=row.checked, program=program),
+            "schedule", job.text, row.id, title=job.title, labels=labels, outputs=job.outputs
         )
-        return self.inbox.start(tx, owner, work)
+        if job.reminder:
+            return self.inbox.remind(tx, owner, replace(work, way="reminder"))
+        program = Program(name=job.program, prompt=job.text) if job.program else None
+        terms = Terms(rules=job.rules, check=job.check, previous=row.checked, program=program)
+        return self.inbox.start(tx, owner, replace(work, agent=job.agent, terms=terms))
 
 
 def _failed_in_an_outage(tx: sa.Connection, run_id: str) -> bool:
-    """Most work outwaits an outage. A call that may have had an effect can only fail in one."""
+    """Return whether a call failed in an outage. One that may have had an effect cannot wait."""
     kinds = CallFinished, ModelReplied, RunWaiting, RunEnded
     for pair in pairwise(event.body for event in chain.read_many(tx, [run_id], kinds)):
         match pair:
@@ -137,7 +127,7 @@ def _failed_in_an_outage(tx: sa.Connection, run_id: str) -> bool:
 
 
 def _old_and_idle(tx: sa.Connection, schedule_id: str) -> list[Row]:
-    """Those in which nobody has said anything since."""
+    """Return the schedule's oldest idle items, except those whose chats someone has used."""
     item, chat = tables.items.c, chats.c
     query = sa.select(item.owner_id, item.chat_id).join(chats).where(chat.cursor == item.run_id)
     query = query.where(item.source == schedule_id, item.outcome == "idle", ~chat.pinned)

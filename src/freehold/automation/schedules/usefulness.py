@@ -1,4 +1,4 @@
-"""What people make of reports, and the rule by which a schedule that is of no use stops."""
+"""Ratings of reports, and the rule that pauses a schedule whose reports are not useful."""
 
 from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
@@ -17,15 +17,15 @@ from freehold.errors import Conflict
 from freehold.runs.decisions import Principal
 from freehold.store.schema import Row, first_id, now, time_of
 
-LEAST_RATINGS, RATING_DAYS, LEAST_SHARE = 5, 14, 0.3
-MOST_NOISE, NOISE_DAYS = 5, 7
+MIN_RATINGS, RATING_DAYS, MIN_SHARE = 5, 14, 0.3
+MAX_NOISE, NOISE_DAYS = 5, 7
 PLOTTED_DAYS = 28
 
 _DAY_MS = 86_400_000
 
 
 class Day(BaseModel):
-    """The runs that began on it."""
+    """The numbers of runs that began on one day, by rating or outcome."""
 
     day: date
     useful: int = 0
@@ -38,18 +38,14 @@ class Day(BaseModel):
 
 class Usefulness(BaseModel):
     days: list[Day]
-    #: The ratings that count now, and the share of them that are useful or acted on.
+    #: `share` is the part of the recent `ratings` that say useful or acted on.
     ratings: int
     share: float | None
     recent_noise: int
 
 
 def rate(
-    tx: sa.Connection,
-    all_schedules: Schedules,
-    person: Principal,
-    item_id: str,
-    rating: Rating | None,
+    tx: sa.Connection, schedules: Schedules, person: Principal, item_id: str, rating: Rating | None
 ) -> None:
     if (item := items.get(tx, person, item_id)).state != "reported":
         raise Conflict("Only a report can be rated.")
@@ -57,18 +53,18 @@ def rate(
     if rating != item.rating:
         tx.execute(table.update().filter_by(id=item_id).values(rating=rating, rated_at=now()))
     items.mark_read(tx, person.account.id, id=item_id)
-    if schedule and (reason := case_against(tx, schedule)):
-        all_schedules.pause_itself(tx, schedule, reason)
+    if schedule and (reason := reason_to_pause(tx, schedule)):
+        schedules.pause_itself(tx, schedule, reason)
 
 
-def case_against(tx: sa.Connection, schedule: Row) -> str | None:
+def reason_to_pause(tx: sa.Connection, schedule: Row) -> str | None:
     ratings, good, noise = _tally(tx, schedule)
-    if noise >= MOST_NOISE:
+    if noise >= MAX_NOISE:
         return f"{noise} of its reports were marked as noise in {NOISE_DAYS} days."
-    if ratings >= LEAST_RATINGS and good / ratings < LEAST_SHARE:
+    if ratings >= MIN_RATINGS and good / ratings < MIN_SHARE:
         return (
             f"Of {ratings} reports rated in {RATING_DAYS} days, {good} were useful or acted on, "
-            f"which is under {LEAST_SHARE:.0%}."
+            f"which is under {MIN_SHARE:.0%}."
         )
     return None
 
@@ -93,11 +89,10 @@ def of(tx: sa.Connection, schedule: Schedule) -> Usefulness:
 
 
 def _tally(tx: sa.Connection, schedule: Row) -> tuple[int, int, int]:
-    """The ratings that count, the good ones among them, and the recent noise."""
+    """Count the recent ratings, the good ones among them, and the latest marks of noise."""
     since = max(now() - RATING_DAYS * _DAY_MS, schedule.resumed_at)
-    query = sa.select(table.c.rating, table.c.rated_at).filter_by(
-        source=schedule.id, way="schedule"
-    )
+    query = sa.select(table.c.rating, table.c.rated_at)
+    query = query.filter_by(source=schedule.id, way="schedule")
     rows = tx.execute(query.where(table.c.rating.is_not(None), table.c.rated_at > since)).all()
     noise = [row.rated_at for row in rows if row.rating == "noise"]
     return len(rows), len(rows) - len(noise), sum(at > now() - NOISE_DAYS * _DAY_MS for at in noise)

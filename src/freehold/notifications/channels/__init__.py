@@ -1,1 +1,1 @@
-"""The services to which messages go, one in each file."""
+"""One module for each service that `settings.channels.CHANNELS` lists."""

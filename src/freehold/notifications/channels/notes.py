@@ -1,46 +1,55 @@
-"""A folder of Markdown notes."""
+"""A folder of Markdown notes, which the settings call a vault."""
 
 import asyncio
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
-from freehold.home import write_atomically
+from freehold.home import located, write_atomically
 from freehold.notifications.channels import text
-from freehold.notifications.channels.output import Message, Output, Unreachable
+from freehold.notifications.channels.output import Channel, Message, Output, Unreachable
 from freehold.store.schema import time_of
 
+_NAMED_FENCE = re.compile(r"^([ >*+\d.)-]*+(?:`{3,}+(?!.*`)|~{3,}+)) *+(?=\S)", re.MULTILINE)
 
-@dataclass(frozen=True)
-class Notes(Output):
+
+class Notes(Channel):
     repeatable = True
 
-    folder: Path
-
-    async def send(self, message: Message) -> str:
+    async def send(self, output: Output, message: Message) -> str:
+        folder = located(self.home, output.settings.path or "")
         try:
-            return await asyncio.to_thread(self._write, message)
+            await asyncio.to_thread(_write, folder, message)
         except OSError as error:
-            raise Unreachable(f"Cannot write to {self.folder}: {error.strerror}.") from error
-
-    async def check(self) -> str:
-        if not os.access(self.folder if self.folder.exists() else self.folder.parent, os.W_OK):
-            raise Unreachable(f"Cannot write to {self.folder}.")
-        return f"notes go to {self.folder}"
-
-    def _write(self, message: Message) -> str:
-        title, at = text.one_line(message.title), time_of(message.id).astimezone()
-        words = " ".join(re.sub(r"[^\w -]", " ", title).split())[:50]
-        path = self.folder / f"{at:%Y-%m-%d} {words} {message.id[-6:]}.md"
-        fields = {"created": at.replace(microsecond=0), "source": message.link or "Freehold"}
-        parts = (f"# {title}" * bool(title), message.text, message.footer)
-        body = text.for_notes("\n\n".join(filter(None, parts)))
-        # Only the last folder is made, since a missing vault may be a disk that is not mounted.
-        self.folder.mkdir(exist_ok=True)
-        note = f"---\n{yaml.safe_dump(fields)}---\n{body}\n"
-        if not path.exists():  # Its owner may have edited it since the first try.
-            write_atomically(path, note.encode(), mode=self.folder.stat().st_mode & 0o666)
+            raise Unreachable(f"Cannot write to {folder}: {error.strerror}.") from error
         return ""
+
+    async def check(self, output: Output) -> str:
+        folder = located(self.home, output.settings.path or "")
+        if not os.access(folder if folder.exists() else folder.parent, os.W_OK):
+            raise Unreachable(f"Cannot write to {folder}.")
+        return f"notes go to {folder}"
+
+
+def _write(folder: Path, message: Message) -> None:
+    title, at = text.one_line(message.title), time_of(message.id).astimezone()
+    words = " ".join(re.sub(r"[^\w -]", " ", title).split())[:50]
+    path = folder / f"{at:%Y-%m-%d} {words} {message.id[-6:]}.md"
+    fields = {"created": at.replace(microsecond=0), "source": message.link or "Freehold"}
+    body = _escape(
+        "\n\n".join(filter(None, [title and f"# {title}", message.text, message.footer]))
+    )
+    # Only the last folder is made, since a missing vault may be a disk that is not mounted.
+    folder.mkdir(exist_ok=True)
+    note = f"---\n{yaml.safe_dump(fields)}---\n{body}\n"
+    if not path.exists():  # Its owner may have edited it since the first attempt.
+        write_atomically(path, note.encode(), mode=folder.stat().st_mode & 0o666)
+
+
+def _escape(words: str) -> str:
+    """Disarm images, which editors load, and the tags and code that their plug-ins run."""
+    words = _NAMED_FENCE.sub(r"\1text ", text.visible(words))
+    words = re.sub(r"`\s*(\$?=)", r"`'\1", words)
+    return re.sub(r"<(?=[^\s\d=])", "&lt;", words).replace("![", "! [")

@@ -1,4 +1,4 @@
-"""A notification's buttons. The token is the body of a POST, and is all the authority there is."""
+"""The routes behind a notification's buttons. The token in the body is their only authority."""
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
@@ -16,14 +16,14 @@ router = APIRouter(prefix="/hooks/tap", tags=["hooks"])
 
 class Shown(BaseModel):
     verdict: str
-    #: For a verdict on a decision. A rating has none.
+    #: This is None if the token is for a rating.
     decision: status.Decision | None = None
     title: str
 
 
 @router.post("")
 async def tap(request: Request, response: Response, app: TheApp) -> dict[str, str]:
-    """409 once the decision is settled, by this token or in any other way."""
+    """Carry out the token's verdict or rating. A decision that is already settled gives 409."""
     token, automation = await _token(request), app.automation
 
     def act(tx: sa.Connection) -> str:
@@ -35,7 +35,7 @@ async def tap(request: Request, response: Response, app: TheApp) -> dict[str, st
             usefulness.rate(tx, automation.schedules, person, tapped.id, rating)
         return tapped.verdict
 
-    # A stranger does not get to hold up writers.
+    # Checking the token in a read first keeps a stranger from holding up writers.
     await app.database.read(automation.taps.read, token)
     # ntfy's web app presses a button from its own origin.
     response.headers["Access-Control-Allow-Origin"] = "*"
@@ -44,17 +44,17 @@ async def tap(request: Request, response: Response, app: TheApp) -> dict[str, st
 
 @router.post("/check")
 async def check(request: Request, app: TheApp) -> Shown:
-    """What the token would do. It does nothing."""
+    """Show what the token would do, without doing it."""
     token, taps, messages = await _token(request), app.automation.taps, app.automation.messages
 
     def read(tx: sa.Connection) -> Shown:
         person, tapped = taps.read(tx, token)
         if tapped.kind == "rating":
             item = items.get(tx, person, tapped.id)
-            title = "A report" if messages.is_kept_in(tx, person.account, item) else item.title
+            title = "A report" if messages.is_local_only(tx, person.account, item) else item.title
             return Shown(verdict=tapped.verdict, title=title)
         asked = taps.decision(tx, person, tapped)
-        if messages.is_kept_in(tx, person.account, asked):
+        if messages.is_local_only(tx, person.account, asked):
             raise Forbidden("This chat has become local-only. Sign in to decide.")
         return Shown(verdict=tapped.verdict, decision=asked, title=asked.chat_title or "")
 

@@ -1,7 +1,7 @@
-"""What the relay must know of a provider's API."""
+"""What Freehold must know about a command-line agent, and about its provider's API."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,15 +13,15 @@ from freehold.models.billing.spending import Size
 
 
 @dataclass(frozen=True)
-class Vetted:
+class CheckedRequest:
     """A request that can cost no more than its tokens, and makes the provider fetch nothing."""
 
     body: bytes
     size: Size
 
 
-class Wire(ABC):
-    """One request and its reply."""
+class ProviderApi(ABC):
+    """Checks one request to a provider, and reads the usage from its reply."""
 
     api: ClassVar[str]
     route: ClassVar[str]
@@ -29,32 +29,34 @@ class Wire(ABC):
     #: Any other field is left out, since nobody knows what a new one costs.
     fields: ClassVar[Collection[str]]
     #: Without one of these the request would mean something else, so it is refused.
-    barred: ClassVar[Collection[str]]
+    forbidden_fields: ClassVar[Collection[str]]
 
     def __init__(self) -> None:
-        #: Set once the provider has given its final counts.
+        #: This is set once the provider has given its final counts.
         self.spent: Spent | None = None
 
-    def vet(self, written: bytes, model: str, max_output: int) -> Vetted:
+    def vet(self, written: bytes, model: str, max_output: int) -> CheckedRequest:
         try:
             given = orjson.loads(written)
         except orjson.JSONDecodeError:
             given = None
         if not isinstance(given, dict):
             raise Forbidden("a request that is not a JSON object")
-        for name in (name for name in self.barred if given.get(name)):
+        for name in (name for name in self.forbidden_fields if given.get(name)):
             raise Forbidden(f"a request with {name}")
         asked = given.get(self.output_field)
         output = min(asked, max_output) if type(asked) is int and asked > 0 else max_output
         body = {name: value for name, value in given.items() if name in self.fields}
         body |= {"model": model, self.output_field: output}
         try:
-            # What leaves is what was checked, and not the program's own spelling of it.
+            # The body is encoded again, so that what is sent is exactly what was checked.
             sent = orjson.dumps(body | self.fixed())
         except orjson.JSONEncodeError:
             raise Forbidden("a request that is nested too deeply") from None
         images = [*self.check(body)]
-        return Vetted(sent, Size(self.api, len(sent) - sum(map(len, images)), len(images), output))
+        return CheckedRequest(
+            sent, Size(self.api, len(sent) - sum(map(len, images)), len(images), output)
+        )
 
     def fixed(self) -> Json:
         return {}
@@ -67,12 +69,46 @@ class Wire(ABC):
     def headers(self, given: Mapping[str, str], key: str | None) -> dict[str, str]: ...
 
     @abstractmethod
-    def hear(self, event: Json) -> None:
-        """Take in an event of the stream, or a whole reply."""
+    def read_usage(self, event: Json) -> None:
+        """Take any token counts from an event of the stream, or from a whole reply."""
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    """A program's options. The relay enforces them, even if the program ignores them."""
+
+    #: This is the provider's name for the model.
+    model: str
+    max_output: int
+    max_turns: int
+    relay: str
+    #: This is None if the program may use none of Freehold's tools.
+    mcp: str | None
+
+
+@dataclass(frozen=True)
+class FinalResult:
+    text: str
+    failed: bool = False
+    out_of_turns: bool = False
+
+
+class Adapter(ABC):
+    wire: ClassVar[type[ProviderApi]]
+
+    @abstractmethod
+    def arguments(self, options: LaunchOptions) -> list[str]:
+        """Return arguments that make the program read its prompt from stdin and print JSON."""
+
+    def environment(self, options: LaunchOptions) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def ending(self, events: Sequence[Json]) -> FinalResult | None: ...
 
 
 def objects(value: Any) -> list[Json]:
-    """The parts of something that is text, or else one part, or else a list of them."""
+    """Return the objects in a field that may hold text, one object or a list of objects."""
     if value is None or isinstance(value, str):
         return []
     parts = value if isinstance(value, list) else [value]
