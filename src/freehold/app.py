@@ -53,7 +53,7 @@ from freehold.store.cleanups import Cleanups
 from freehold.store.database import advisory_lock
 from freehold.store.migrate import open_database
 from freehold.tasks.checkout import Checkout
-from freehold.tasks.returns import Returns
+from freehold.tasks.returns import ReturnSender
 from freehold.tasks.service import TaskService
 from freehold.tasks.slots import TaskSlots
 from freehold.tasks.tools import TaskTools
@@ -243,11 +243,11 @@ class App(Services):
         def halt(run_id: str) -> None:
             asyncio.run_coroutine_threadsafe(self.stopping.halt(run_id), loop)
 
-        returns = Returns(home, settings.returns, self.vault)
+        returns = ReturnSender(home, settings.returns, self.vault)
         await self._as_leader("returns", returns.run_forever)
-        self.node.on_beat.append(returns.look)
+        self.node.on_beat.append(returns.on_heartbeat)
         self.executor = _executor_for(self.node, settings.runs.concurrency)
-        slots = TaskSlots(settings.tasks.slots, self.live, self.executor, returns.announce)
+        slots = TaskSlots(settings.tasks.slots, self.live, self.executor, returns.poller.wake)
         self.journal = Journal(ledger, self.live, slots, halt)
         self.chats = Chats(self.journal, self.catalogue, self.agents, self.layers)
         self.stopping = Stopping(
@@ -261,7 +261,15 @@ class App(Services):
         )
         self.moving = Moving(database, self.cleanups, self.workspaces, self.commands)
         self.tasks = TaskService(
-            home, settings, database, self.chats, self.stopping, slots, self._open_checkout
+            home,
+            settings,
+            database,
+            self.chats,
+            self.workspaces,
+            self.commands,
+            self.stopping.halt,
+            slots,
+            self._open_checkout,
         )
         self.automation = Automation(home, settings, self.vault, self.chats, self.stopping)
         self.schedules = self.automation.schedules

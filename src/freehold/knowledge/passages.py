@@ -2,18 +2,19 @@
 
 import re
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-import yaml
 from semantic_text_splitter import MarkdownSplitter
 
+from freehold import front_matter
+from freehold.errors import Invalid
 from freehold.knowledge import pages
 from freehold.search.index import Passage
 from freehold.store.text import paired
 
 PASSAGE_BYTES = 1800
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 # Code comes first, since brackets in it are no link.
 _WIKI_LINK = re.compile(
     r"(?P<code>^[ \t]*```(?s:.*?)(?:^[ \t]*```|\Z)|`[^`\n]{1,500}`)"
@@ -69,18 +70,15 @@ class Content:
 def note_of(title: str, text: str) -> Content:
     """Properties become lines of text, and a wiki-link the words that it shows."""
     properties: dict[str, list[str]] = {}
-    if found := _FRONT_MATTER.match(text):
-        try:
-            loaded = yaml.load(found[1], yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError):
-            loaded = None
-        if isinstance(loaded, dict):
+    block, body = front_matter.split(text)
+    with suppress(Invalid):
+        if block and (loaded := front_matter.load_as_text(block)) is not None:
             for name, value in loaded.items():
                 properties[paired(name).lower()] = [*map(paired, _texts_in(value))]
             lines = [
                 f"{name}: {', '.join(values)}\n" for name, values in properties.items() if values
             ]
-            text = "".join(lines)[:20_000] + text[found.end() :]
+            text = "".join(lines)[:20_000] + body
     links = dict.fromkeys((link["note"] or "").strip() for link in _WIKI_LINK.finditer(text))
     return Content(
         next(iter(properties.get("title", ())), title),

@@ -24,12 +24,11 @@ from freehold.settings.automation import (
     AlertSettings,
     InboxRule,
     InboxSettings,
-    OutputSettings,
     ScheduleSettings,
     WebhookSettings,
-    ZulipSettings,
 )
 from freehold.settings.browser import BrowserSettings
+from freehold.settings.channels import CHANNELS, CHAT_SERVICES, ChannelTables
 from freehold.settings.cluster import ClusterSettings
 from freehold.settings.documents import DocumentSettings
 from freehold.settings.hosts import Host
@@ -133,7 +132,7 @@ class SubagentSettings(Table):
     tokens: PositiveInt = 2_000_000
 
 
-class Settings(Table):
+class Settings(ChannelTables):
     default_model: str | None = None
     database: OutsideSecret | str | None = None
     secrets_key: OutsideSecret | None = None
@@ -164,8 +163,6 @@ class Settings(Table):
     schedules: ScheduleSettings = ScheduleSettings()
     alerts: AlertSettings = AlertSettings()
     webhooks: dict[Name, WebhookSettings] = {}
-    zulip: ZulipSettings | None = None
-    outputs: dict[Name, OutputSettings] = {}
     programs: dict[Name, ProgramSettings] = {}
     research: ResearchSettings = ResearchSettings()
     browser: BrowserSettings = BrowserSettings()
@@ -233,11 +230,11 @@ class Settings(Table):
 
     @model_validator(mode="after")
     def _outputs_can_be_reached(self) -> Self:
-        services = {output.service for output in self.outputs.values()} - {"vault"}
-        if (services or self.zulip) and not self.public_url:
+        services = {output.service for output in self.outputs.values()}
+        if (self.bots or any(CHANNELS[name].notifies for name in services)) and not self.public_url:
             raise ValueError("public_url is required, for the links in notifications")
-        if "zulip" in services and not self.zulip:
-            raise ValueError("an output to zulip needs the table [zulip]")
+        if missing := services.intersection(CHAT_SERVICES) - self.bots.keys():
+            raise ValueError(f"an output to {min(missing)} needs the table [{min(missing)}]")
         for key, table in self._routes.items():
             _among(f"{key}.outputs", getattr(table, "outputs", None) or (), self.outputs)
         return self

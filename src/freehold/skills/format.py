@@ -13,6 +13,7 @@ from typing import Any
 
 import yaml
 
+from freehold import front_matter
 from freehold.errors import Invalid, TooLarge
 from freehold.store.text import paired
 
@@ -23,7 +24,6 @@ MAX_BYTES = 20 << 20
 MAX_FILES = 500
 LITTER = {"__MACOSX", ".DS_Store", "Thumbs.db", ".git"}
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.{0,20000}?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _NAME_LINE = re.compile(r"^name:.*", re.MULTILINE)
 
 
@@ -43,25 +43,21 @@ def parse(whole: str) -> Text:
         raise Invalid(f"{MAIN} holds a NUL character. Save it as UTF-8 text.")
     if len(whole) > MAX_CHARACTERS:
         raise Invalid(f"{MAIN} has at most {MAX_CHARACTERS} characters.")
-    if not (found := _FRONT_MATTER.match(whole)):
+    block, body = front_matter.split(whole)
+    if not block:
         raise Invalid(f"{MAIN} must begin with its name and description, between two lines of ---.")
     try:
-        fields = yaml.load(found[1], yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        reason = " ".join(str(error).split())
+        fields = front_matter.load_as_text(block) or {}
+    except Invalid as error:
         raise Invalid(
-            f"The front matter is not valid YAML. Quote any text with a colon. {reason}"
+            f"The front matter is not valid YAML. Quote any text with a colon. {error}"
         ) from error
-    name, description = (
-        fields.get(key) if isinstance(fields, dict) else None for key in ("name", "description")
-    )
+    name, description = fields.get("name"), fields.get("description")
     if not isinstance(name, str) or len(name) > 64 or not re.fullmatch(NAME, name):
         raise Invalid("name: it has 1 to 64 lowercase letters and digits, with single hyphens.")
     if not isinstance(description, str) or not 0 < len(description.strip()) <= 1024:
         raise Invalid("description: it has 1 to 1,024 characters.")
-    return Text(
-        name, " ".join(paired(description).split()), whole[found.end() :].strip(), fields, whole
-    )
+    return Text(name, " ".join(paired(description).split()), body.strip(), fields, whole)
 
 
 def write(fields: Mapping[str, Any], body: str) -> Text:

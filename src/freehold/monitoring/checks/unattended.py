@@ -7,16 +7,21 @@ from pathlib import Path
 
 from freehold.accounts import people
 from freehold.automation.cli_agents.process import Installed
-from freehold.automation.courier import output_of
 from freehold.automation.schedules import files
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check, Extra, Note
 from freehold.monitoring.checks.reaching import reach_port
 from freehold.monitoring.checks.subject import Subject
 from freehold.notifications.channels.apprise import Apprise
-from freehold.notifications.channels.output import Message, Output
-from freehold.notifications.channels.zulip import Bot, Zulip
+from freehold.notifications.channels.output import (
+    Channel,
+    ChatChannel,
+    Message,
+    Output,
+    open_channels,
+)
 from freehold.policy.cedar import rules_of_schedule
+from freehold.settings.channels import CHANNELS
 from freehold.store.schema import new_id
 
 
@@ -30,13 +35,16 @@ def checks(subject: Subject) -> Iterator[Check]:
     for name in settings.webhooks:
         remedy = f"Check the account and the secret of [webhooks.{name}]."
         yield Check(f"webhook {name}", partial(_webhook, subject, name), remedy)
-    if settings.zulip:
-        remedy = "See that Zulip is up, and check [zulip]."
-        yield Check("zulip", partial(_zulip, subject, Bot(settings.zulip, subject.vault)), remedy)
-    for name in settings.outputs:
+    channels = open_channels(subject.home, settings, subject.vault)
+    for service, channel in channels.items():
+        if isinstance(channel, ChatChannel):
+            remedy = f"See that {CHANNELS[service].title} is up, and check [{service}]."
+            yield Check(service, partial(_bot, subject, service, channel), remedy)
+    for name, output in settings.outputs.items():
         remedy = f"See that its service is up, and check [outputs.{name}]."
-        sending = Extra("sends a message", partial(_send, subject, name))
-        yield Check(f"output {name}", partial(_reach, subject, name), remedy, sending)
+        arguments = subject, name, channels[output.service]
+        sending = Extra("sends a message", partial(_send, *arguments))
+        yield Check(f"output {name}", partial(_reach, *arguments), remedy, sending)
 
 
 async def _account(subject: Subject, name: str) -> people.Account:
@@ -67,39 +75,29 @@ async def _webhook(subject: Subject, name: str) -> str:
     return f"it listens at /hooks/webhooks/{name}"
 
 
-async def _zulip(subject: Subject, bot: Bot) -> str:
-    for name in bot.settings.accounts.values():
+async def _bot(subject: Subject, service: str, channel: ChatChannel) -> str:
+    for name in subject.settings.bots[service].accounts.values():
         await _account(subject, name)
-    return await bot.check()
+    return await channel.check_bot()
 
 
 async def _output(subject: Subject, name: str) -> Output:
-    settings, table = subject.settings, subject.settings.outputs[name]
-    if table.owner:
-        await _account(subject, table.owner)
-    if table.service == "zulip" and settings.zulip:
-        bot = Bot(settings.zulip, subject.vault)
-        if table.channel:
-            return Zulip(bot, table.channel, table.topic)
-        return Zulip(bot, [bot.user_of(await _account(subject, table.owner or ""))])
-    return output_of(subject.home, name, table, subject.vault)
+    table = subject.settings.outputs[name]
+    return Output(name, table, await _account(subject, table.owner) if table.owner else None)
 
 
-async def _reach(subject: Subject, name: str) -> str:
-    found = await (output := await _output(subject, name)).check()
-    if isinstance(output, Zulip):
-        to = f"the user {output.to[0]}" if isinstance(output.to, list) else output.to
-        return f"{found}, which writes to {to}"
-    if isinstance(output, Apprise):
-        if (server := output.server()) is None:
+async def _reach(subject: Subject, name: str, channel: Channel) -> str:
+    found = await channel.check(output := await _output(subject, name))
+    if isinstance(channel, Apprise):
+        if (server := channel.server(output)) is None:
             raise Note(f"{found}. Only a test message can show that it works.")
         await reach_port(*server)
         return f"{found}, and its server takes connections"
     return found
 
 
-async def _send(subject: Subject, name: str) -> str:
+async def _send(subject: Subject, name: str, channel: Channel) -> str:
     site, text = subject.settings.public_url or "", f"The output {name} works."
     message = Message(new_id(), site, "/inbox", "A test from Freehold", text)
-    remark = await (await _output(subject, name)).send(message)
+    remark = await channel.send(await _output(subject, name), message)
     return f"a test message was sent. {remark}".strip()

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 
-import yaml
-
+from freehold import front_matter
+from freehold.errors import Invalid
 from freehold.store.text import fold
 
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(\n|$)", re.DOTALL)
 _FENCE = re.compile(r"[\s>]*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})(.*)")
 _CODE = re.compile(r"``.{1,1000}?``|`[^`]{1,1000}`|%%.{1,1000}?%%")
 _BOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])\s+\[(.)\]\s+\S")
@@ -67,12 +66,10 @@ class Note:
         return found
 
     def aliases(self) -> list[str]:
-        front = _FRONT_MATTER.match(self.text)
-        if front and "aliases" in front[0]:
-            # This loader leaves every value as the text that was written.
-            with suppress(yaml.YAMLError, RecursionError):
-                fields = yaml.load(front[1], yaml.BaseLoader)
-                given = fields.get("aliases") if isinstance(fields, dict) else None
+        block, _ = front_matter.split(self.text, max_characters=len(self.text))
+        if block and "aliases" in block:
+            with suppress(Invalid):
+                given = (front_matter.load_as_text(block) or {}).get("aliases")
                 names = given if isinstance(given, list) else [given]
                 return [name for name in names if isinstance(name, str)]
         return []
