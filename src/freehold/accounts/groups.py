@@ -1,4 +1,4 @@
-"""Groups add grants, each independently of the others."""
+"""Groups and their grants. An account has the grants of all its groups."""
 
 import re
 from collections.abc import Sequence
@@ -44,8 +44,8 @@ class Group(BaseModel, from_attributes=True):
 
 
 def grants_of(tx: sa.Connection, names: Sequence[str]) -> list[str]:
-    held = _GRANTS_OF.scalars(tx, names=names)
-    return sorted({grant for grants in held for grant in grants})
+    per_group = _GRANTS_OF.scalars(tx, names=names)
+    return sorted({grant for grants in per_group for grant in grants})
 
 
 def list_groups(tx: sa.Connection) -> list[Group]:
@@ -64,6 +64,6 @@ def put(tx: sa.Connection, name: str, grants: Sequence[str]) -> Group:
 
 
 def ensure(tx: sa.Connection, names: Sequence[str]) -> None:
-    """A group comes into being, with no grants, when it is first named."""
+    """Create, with no grants, each named group that does not exist yet."""
     for name in {*names} - {*tx.scalars(sa.select(groups.c.name))}:
         put(tx, name, [])

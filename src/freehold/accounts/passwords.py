@@ -19,13 +19,13 @@ _TRIES_PER_ADDRESS = 100
 
 
 def new_link(tx: sa.Connection, account_id: str | None) -> str:
-    """The path of a one-time link. The token is in the fragment, which no proxy logs."""
+    """Return the path of a new one-time link. Its token is in the fragment, which no proxy logs."""
     tokens.revoke_all(tx, account_id, "link")
     return f"/welcome#{tokens.issue(tx, 'link', account_id)}"
 
 
 def link_account(tx: sa.Connection, token: str) -> Account | None:
-    """Whose password a link sets, or None if it creates the first admin."""
+    """Return the account whose password a link sets, or None if it creates the first admin."""
     if account_id := tokens.link_target(tx, token):
         if (account := people.get(tx, account_id)).disabled:
             raise Unauthenticated("This account is disabled.")
@@ -45,13 +45,15 @@ class Passwords:
 
     async def redeem(self, token: str, name: str, password: str) -> str:
         """Use up a link to set a password, and return a cookie."""
-        await self._database.write(link_account, token)  # Before the work of hashing.
+        await self._database.write(
+            link_account, token
+        )  # Refuse a bad link before the slow hashing.
         hashed = await self._hash_new(password)
 
         def redeem(tx: sa.Connection) -> str:
             account = link_account(tx, token) or people.add(tx, name, admin=True)
             tokens.revoke(tx, token)
-            return _set(tx, account.id, hashed)
+            return _store_hash(tx, account.id, hashed)
 
         return await self._database.write(redeem)
 
@@ -59,10 +61,10 @@ class Passwords:
         """Sign the account out everywhere, and return a new cookie."""
         if not await self._check(account.name, current, address):
             raise Forbidden("The current password is wrong.")
-        return await self._database.write(_set, account.id, await self._hash_new(new))
+        return await self._database.write(_store_hash, account.id, await self._hash_new(new))
 
     async def sign_in(self, name: str, password: str, address: str) -> str:
-        """Return a cookie."""
+        """Check a name and password, and return a new cookie."""
         if account_id := await self._check(name, password, address):
             return await self._database.write(tokens.issue, "cookie", account_id)
         raise Unauthenticated("The name or the password is wrong, or the account is disabled.")
@@ -75,7 +77,7 @@ class Passwords:
         }
         for key, limit in limits.items():
             await self._tries.take(key, limit)
-        account_id, hashed = await self._database.read(_stored, name)
+        account_id, hashed = await self._database.read(_id_and_hash, name)
         if hashed is None:
             await self._hash(password)  # An unknown name takes as long as a wrong password.
         elif await self._verify(password, hashed):
@@ -91,24 +93,24 @@ class Passwords:
 
     async def _hash(self, password: str) -> str:
         async with self._hashing:
-            return await asyncio.to_thread(self._argon2.hash, _normal(password))
+            return await asyncio.to_thread(self._argon2.hash, _normalize(password))
 
     async def _verify(self, password: str, hashed: str) -> bool:
         async with self._hashing:
-            return await asyncio.to_thread(self._argon2.verify, _normal(password), hashed)
+            return await asyncio.to_thread(self._argon2.verify, _normalize(password), hashed)
 
 
-def _set(tx: sa.Connection, account_id: str, hashed: str) -> str:
+def _store_hash(tx: sa.Connection, account_id: str, hashed: str) -> str:
     people.change(tx, account_id, password_hash=hashed)
     tokens.revoke_all(tx, account_id, "cookie", "link")
     return tokens.issue(tx, "cookie", account_id)
 
 
-def _normal(password: str) -> str:
+def _normalize(password: str) -> str:
     return unicodedata.normalize("NFKC", password)
 
 
-def _stored(tx: sa.Connection, name: str) -> tuple[str | None, str | None]:
+def _id_and_hash(tx: sa.Connection, name: str) -> tuple[str | None, str | None]:
     if (account := people.find(tx, name)) and not account.disabled:
         query = sa.select(accounts.c.password_hash).where(accounts.c.id == account.id)
         return account.id, tx.scalar(query)

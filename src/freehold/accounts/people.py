@@ -1,4 +1,4 @@
-"""Accounts."""
+"""The table of accounts, and the functions that read and change it."""
 
 import re
 import unicodedata
@@ -46,12 +46,12 @@ class Preferences(BaseModel, frozen=True, extra="forbid"):
     theme: Literal["system", "light", "dark"] = "system"
     enter_sends: bool = True
     model: Annotated[str, Field(max_length=200)] | None = None
-    #: For reading aloud. One that is no longer offered counts as none.
+    #: The voice for reading aloud. One that is no longer offered is ignored.
     voice: Annotated[str, Field(max_length=200)] | None = None
 
 
-class Standing(BaseModel, frozen=True):
-    """What an admin sees of an account."""
+class AccountSummary(BaseModel, frozen=True):
+    """The fields of an account that an admin can see."""
 
     id: str
     name: str
@@ -65,7 +65,7 @@ class Standing(BaseModel, frozen=True):
     tokens_per_day: int | None
 
 
-class Account(Standing, frozen=True):
+class Account(AccountSummary, frozen=True):
     grants: list[str]
     #: What the person wants every agent to know.
     guidance: str
@@ -103,12 +103,12 @@ def change(tx: sa.Connection, /, account_id: str, **changes: Any) -> Account:
     return get(tx, account_id)
 
 
-def administer(tx: sa.Connection, /, account_id: str, **changes: Any) -> Account:
-    """Change an account, unless that would leave nobody able to change it back."""
-    able = sa.select(accounts.c.id).where(accounts.c.admin, ~accounts.c.disabled)
-    tx.execute(able.order_by(accounts.c.id).with_for_update(key_share=True)).all()
+def change_keeping_an_admin(tx: sa.Connection, /, account_id: str, **changes: Any) -> Account:
+    """Change an account, unless that would leave no enabled admin."""
+    admins = sa.select(accounts.c.id).where(accounts.c.admin, ~accounts.c.disabled)
+    tx.execute(admins.order_by(accounts.c.id).with_for_update(key_share=True)).all()
     account = change(tx, account_id, **changes)
-    if not tx.execute(able.limit(1)).first():
+    if not tx.execute(admins.limit(1)).first():
         raise Conflict("That would leave Freehold with no admin. Make someone else one first.")
     return account
 

@@ -13,11 +13,11 @@ from freehold.settings import OidcSettings
 def sign_in(
     tx: sa.Connection, settings: OidcSettings, claims: Mapping[str, Any]
 ) -> str | Forbidden:
-    """Return a cookie, or the refusal. That is not raised, so that lost groups are still saved."""
+    """Return a cookie, or the refusal. Raising it would roll back the removal of lost groups."""
     theirs = claims.get(settings.groups_claim) or []
     theirs = {str(group) for group in (theirs if isinstance(theirs, list) else [theirs])}
     groups = [ours for name, ours in settings.groups.items() if name in theirs]
-    # By subject and never by name, which many providers let a person choose.
+    # Match accounts by subject, since many providers let a person choose their own name.
     subject = f"{settings.issuer} {claims['sub']}"
     account = people.where(tx, people.accounts.c.subject == subject)
     if account is None and groups:

@@ -15,7 +15,7 @@ _MAX_KEYS = 50_000
 
 
 class Throttle:
-    """For each key, a bucket that refills in `seconds`."""
+    """A rate limit for one process. Each key has a token bucket that refills in `seconds`."""
 
     def __init__(self, seconds: float, refusal: str) -> None:
         self._seconds = seconds
@@ -42,7 +42,7 @@ class Throttle:
 
 
 class SharedThrottle:
-    """The same, for all the processes of an installation together."""
+    """A rate limit that all the processes of an installation share."""
 
     def __init__(self, database: Database, secret: bytes, seconds: float, refusal: str) -> None:
         self._database, self._secret, self._seconds = database, secret, seconds
@@ -66,7 +66,7 @@ class SharedThrottle:
             await self._database.write(lambda tx: tx.execute(change))
 
     def _hidden(self, key: str) -> str:
-        """People type their password where their name belongs."""
+        """Return the key's HMAC, since people sometimes type their password as their name."""
         return hmac.digest(self._secret, key.encode(errors="replace"), "sha256").hex()
 
     def _take(self, tx: sa.Connection, key: str, limit: int) -> None:

@@ -51,9 +51,8 @@ tokens = sa.Table(
 
 LIFETIME_DAYS: dict[Kind, int | None] = {"key": None, "cookie": 30, "terminal": 7, "link": 7}
 
-
 _ID_LENGTH = 16
-_HELD = Statement(
+_FIND_VALID = Statement(
     sa.select(tokens).where(
         tokens.c.hash == given("token"),
         tokens.c.kind != "link",
@@ -62,10 +61,10 @@ _HELD = Statement(
 )
 
 
-class Key(BaseModel):
+class ApiKey(BaseModel):
     id: str
     name: str
-    #: What it may be used for. Without any, everything that its account may do.
+    #: What the key may be used for. None allows everything that its account may do.
     scopes: list[Scope] | None
     created_at: datetime
     expires_at: datetime | None
@@ -97,14 +96,14 @@ def issue(
     return token
 
 
-def identify(tx: sa.Connection, token: str) -> tuple[Account, Kind, Key]:
-    held = _HELD.first(tx, token=_hash(token), now=now())
-    if held and not (account := people.get(tx, held["account_id"])).disabled:
-        return account, held["kind"], _key(held)
+def identify(tx: sa.Connection, token: str) -> tuple[Account, Kind, ApiKey]:
+    row = _FIND_VALID.first(tx, token=_hash(token), now=now())
+    if row and not (account := people.get(tx, row["account_id"])).disabled:
+        return account, row["kind"], _key(row)
     raise Unauthenticated("This key or sign-in is unknown, has expired, or was disabled.")
 
 
-def keys_of(tx: sa.Connection, account_id: str, token: str | None = None) -> list[Key]:
+def keys_of(tx: sa.Connection, account_id: str, token: str | None = None) -> list[ApiKey]:
     query = sa.select(tokens).filter_by(account_id=account_id, kind="key").order_by("created_at")
     rows = tx.execute(query.filter_by(hash=_hash(token)) if token else query)
     return [*map(_key, rows.mappings())]
@@ -112,20 +111,20 @@ def keys_of(tx: sa.Connection, account_id: str, token: str | None = None) -> lis
 
 def revoke_key(tx: sa.Connection, account_id: str, key_id: str) -> None:
     theirs = tokens.delete().filter_by(account_id=account_id, kind="key")
-    if not tx.execute(
-        theirs.where(sa.func.substr(tokens.c.hash, 1, _ID_LENGTH) == key_id)
-    ).rowcount:
+    has_id = sa.func.substr(tokens.c.hash, 1, _ID_LENGTH) == key_id
+    if not tx.execute(theirs.where(has_id)).rowcount:
         raise NotFound("There is no such key.")
 
 
-def _key(row: Mapping[Any, Any]) -> Key:
-    return Key(**row, id=row["hash"][:_ID_LENGTH])
+def _key(row: Mapping[Any, Any]) -> ApiKey:
+    return ApiKey(**row, id=row["hash"][:_ID_LENGTH])
 
 
 def link_target(tx: sa.Connection, token: str) -> str | None:
     """Return the account that a link is for, holding the link until the transaction ends."""
-    query = sa.select(tokens.c.account_id).where(_valid(token), _is_link()).with_for_update()
-    if row := tx.execute(query).first():
+    query = sa.select(tokens.c.account_id).filter_by(hash=_hash(token), kind="link")
+    unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > now())
+    if row := tx.execute(query.where(unexpired).with_for_update()).first():
         account_id: str | None = row.account_id
         return account_id
     raise Unauthenticated("This link was already used or has expired. Ask for a new one.")
@@ -137,15 +136,6 @@ def revoke(tx: sa.Connection, token: str) -> None:
 
 def revoke_all(tx: sa.Connection, account_id: str | None, *kinds: Kind) -> None:
     tx.execute(tokens.delete().where(tokens.c.account_id == account_id, tokens.c.kind.in_(kinds)))
-
-
-def _is_link() -> sa.ColumnElement[bool]:
-    return tokens.c.kind == "link"
-
-
-def _valid(token: str) -> sa.ColumnElement[bool]:
-    unexpired = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > now())
-    return (tokens.c.hash == _hash(token)) & unexpired
 
 
 def _hash(token: str) -> str:

@@ -22,7 +22,6 @@ from freehold.server.admin import (
 )
 from freehold.server.admin import models as admin_models
 from freehold.server.api import (
-    approvals,
     browser,
     chats,
     decisions,
@@ -51,15 +50,16 @@ from freehold.server.api.library import (
 )
 from freehold.server.auth import accounts, keys, oidc
 from freehold.server.failures import handle_failures
-from freehold.server.guard import Guard
+from freehold.server.guard import HostGuard
 from freehold.server.hooks import incoming, taps
-from freehold.server.mcp.route import McpRoute, answer_a_program
+from freehold.server.mcp.route import McpRoute, answer_cli_agent
 from freehold.server.openai import audio, embeddings, images
 from freehold.server.openai import routes as openai
 from freehold.server.pages import add_pages
 
 
-def build_api(app: App) -> FastAPI:
+def build_routes() -> FastAPI:
+    """Return the API's routes without an App, which is enough for the OpenAPI document."""
     api = FastAPI(
         title="Freehold",
         version=version("freehold"),
@@ -68,30 +68,34 @@ def build_api(app: App) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    api.state.app, api.state.metrics = app, Metrics(app)
-    handle_failures(api)
     for resource in (
-        # Routes are tried in order, so those of every turn come first.
+        # Routes are tried in order, so those that every chat message uses come first.
         *(chats, runs, openai),
         *(status, accounts, oidc, keys, people, admin_models, policy),
-        *(approvals, secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
+        *(secrets, tool_servers, tasks, knowledge, memories, skills, embeddings),
         *(models, host, usage, storage, my_data, metrics, checks, backups),
         *(research, languages, browser, images, audio, speech),
         *(inbox, schedules, alerts, outputs, incoming, taps, agents),
-        *(decisions, projects, imports, files, workspaces, deleting),
+        *(decisions, projects, imports, files, workspaces),
     ):
         api.include_router(resource.router)
-    api.include_router(accounts.credentials)
-    api.include_router(secrets.admin)
-    api.include_router(usage.admin)
-    api.include_router(storage.admin)
-    api.include_router(alerts.hook)
-    api.include_router(thumbnails.library)
-    api.include_router(thumbnails.chats)
+    for router in (
+        *(accounts.credentials, secrets.admin, usage.admin, storage.admin, my_data.admin),
+        *(deleting.of_files, deleting.of_collections, deleting.of_memories),
+        *(decisions.approvals, alerts.hook, thumbnails.library, thumbnails.chats),
+    ):
+        api.include_router(router)
+    return api
+
+
+def build_api(app: App) -> FastAPI:
+    api = build_routes()
+    api.state.app, api.state.metrics = app, Metrics(app)
+    handle_failures(api)
     api.router.routes.append(Route("/mcp", McpRoute()))
-    app.cli_agents.mcp.set_result(partial(answer_a_program, app))
+    app.cli_agents.mcp.set_result(partial(answer_cli_agent, app))
     if app.settings.oidc:
-        # It holds the state and nonce of a sign-in in progress, and nothing else.
+        # This cookie holds only the state and nonce of a sign-in in progress.
         api.add_middleware(
             SessionMiddleware,
             app.signing_key.hex(),
@@ -100,8 +104,8 @@ def build_api(app: App) -> FastAPI:
             path="/api/oidc",
             https_only=(app.settings.public_url or "").startswith("https"),
         )
-    api.add_middleware(storage.LendReserve, reserve=app.space.reserve)
-    api.add_middleware(Guard, settings=app.settings)
-    api.add_middleware(metrics.Counting, metrics=api.state.metrics)
+    api.add_middleware(storage.DiskReserveMiddleware, reserve=app.space.reserve)
+    api.add_middleware(HostGuard, settings=app.settings)
+    api.add_middleware(metrics.MetricsMiddleware, metrics=api.state.metrics)
     add_pages(api)
     return api

@@ -21,9 +21,8 @@ async def send_file(
     request: Request, name: str, media_type: str, size: int, read: Reader, *, download: bool
 ) -> StreamingResponse:
     inline = bool(_INLINE.fullmatch(media_type))
-    wanted = (
-        None if "if-range" in request.headers else _range(request.headers.get("range", ""), size)
-    )
+    range_header = "" if "if-range" in request.headers else request.headers.get("range", "")
+    wanted = _range(range_header, size)
     start, end = wanted or (0, size)
     headers = disposition(name, "inline" if inline and not download else "attachment") | {
         "Accept-Ranges": "bytes",
@@ -41,14 +40,13 @@ async def send_file(
 
 
 def _range(header: str, size: int) -> tuple[int, int] | None:
-    """A header that is not one simple range is ignored, as the standard allows."""
+    """Return the start and end of one simple range. The standard lets us ignore any other form."""
     asked = _RANGE.fullmatch(header)
     if not asked or not (asked[1] or asked[2]) or not size:
         return None
     start = int(asked[1]) if asked[1] else max(0, size - int(asked[2]))
     end = min(size, int(asked[2]) + 1) if asked[1] and asked[2] else size
     if start >= end:
-        raise HTTPException(
-            416, f"The file has {size} bytes.", {"Content-Range": f"bytes */{size}"}
-        )
+        headers = {"Content-Range": f"bytes */{size}"}
+        raise HTTPException(416, f"The file has {size} bytes.", headers)
     return start, end

@@ -1,4 +1,4 @@
-"""Every failure leaves in one shape, which is also OpenAI's."""
+"""Turn exceptions into error responses, all in the format of OpenAI's errors."""
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError

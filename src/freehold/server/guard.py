@@ -1,4 +1,4 @@
-"""What holds for every request: a known host name, and replies that no browser reinterprets."""
+"""Middleware that refuses unknown host names, and sets headers against sniffing and caching."""
 
 import ipaddress
 import socket
@@ -11,22 +11,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from freehold.server.failures import failure
 from freehold.settings import Settings
 
-# A monitor may know the process by any name. One is public, and the other needs a key.
-_BY_ANY_NAME = ("/healthz", "/metrics")
+# A monitor may use any host name. /healthz is public, and /metrics needs a key.
+_ANY_HOST_PATHS = ("/healthz", "/metrics")
 
 
-class Guard:
+class HostGuard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         machine = socket.gethostname().lower()
         public = urlsplit(settings.public_url or "").hostname
-        self._names = {
-            "localhost",
-            machine,
-            f"{machine}.local",
-            public,
-            *map(str.lower, settings.allowed_hosts),
-        }
+        self._names = {"localhost", machine, f"{machine}.local", public}
+        self._names.update(name.lower() for name in settings.allowed_hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -37,13 +32,16 @@ class Guard:
                     headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        if self._is_ours(Headers(scope=scope).get("host", "")) or scope["path"] in _BY_ANY_NAME:
+        if (
+            self._is_known_host(Headers(scope=scope).get("host", ""))
+            or scope["path"] in _ANY_HOST_PATHS
+        ):
             await self._app(scope, receive, send_guarded)
         else:
-            told = "This host name is unknown. Add it to allowed_hosts, or set public_url."
-            await JSONResponse(failure(told, "invalid_request_error"), 400)(scope, receive, send)
+            message = "This host name is unknown. Add it to allowed_hosts, or set public_url."
+            await JSONResponse(failure(message, "invalid_request_error"), 400)(scope, receive, send)
 
-    def _is_ours(self, host: str) -> bool:
+    def _is_known_host(self, host: str) -> bool:
         # Another site can point its own name at this machine, but cannot make a browser send an
         # address, or one of our names, as the host.
         try:

@@ -44,45 +44,45 @@ def address_of(listener: socket.socket) -> str:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # The command that runs the server handles them.
+        yield  # The command that runs the server handles signals.
 
 
-def _allow_many_sockets() -> None:
-    """A stream takes two, and most systems start a process with room for 1,024."""
-    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+def _raise_open_file_limit() -> None:
+    """Raise the limit on open files, which is often 1,024. Each stream needs two sockets."""
+    allowed, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard_limit == resource.RLIM_INFINITY else min(_OPEN_FILES, hard_limit)
     if 0 <= allowed < wanted:
         with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard_limit))
 
 
-def _door(app: App, api: ASGIApp) -> ASGIApp:
+def _with_node_rules(app: App, api: ASGIApp) -> ASGIApp:
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         path, reply = scope["path"], api
-        # Other work is stored for the next start. A client at /v1 would not be there for it.
+        # While draining, other work is queued for the next start, but a /v1 client cannot wait.
         if app.node.draining and (
             path == "/healthz" or (path.startswith("/v1/") and not app.node.takers)
         ):
             reply = JSONResponse(failure("This process is stopping.", "server_error"), 503)
         elif app.node.role == "worker" and path not in ("/healthz", "/metrics"):
-            told = "This is a worker. The app and the API are at freehold serve."
-            reply = JSONResponse(failure(told, "invalid_request_error"), 404)
-        # A viewer of events can come back to another server. Whoever waits at /v1 cannot.
-        awaited = scope.get("method", "GET") != "GET"
-        app.node.requests += awaited
+            message = "This is a worker. The app and the API are at freehold serve."
+            reply = JSONResponse(failure(message, "invalid_request_error"), 404)
+        # A GET can be repeated at another server, so shutdown waits only for other requests.
+        blocks_drain = scope.get("method", "GET") != "GET"
+        app.node.requests += blocks_drain
         try:
             await reply(scope, receive, send)
         finally:
-            app.node.requests -= awaited
+            app.node.requests -= blocks_drain
 
     return answer
 
 
 @asynccontextmanager
 async def serving(app: App, listener: socket.socket) -> AsyncIterator[None]:
-    _allow_many_sockets()
+    _raise_open_file_limit()
     config = uvicorn.Config(
-        _door(app, build_api(app)),
+        _with_node_rules(app, build_api(app)),
         forwarded_allow_ips=[*map(str, app.settings.trusted_proxies)],
         log_config=None,
         access_log=False,

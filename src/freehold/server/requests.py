@@ -6,23 +6,22 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import orjson
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+import sqlalchemy as sa
+from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from pydantic import AfterValidator, BaseModel, Field
 from starlette.requests import HTTPConnection
 
 from freehold.accounts import tokens
 from freehold.app import App
-from freehold.errors import Forbidden, Invalid, NotFound, TooLarge, Unauthenticated
+from freehold.errors import Forbidden, Invalid, TooLarge, Unauthenticated
 from freehold.ledger.events import Origin
 from freehold.runs.decisions import Principal
-from freehold.runs.idempotency import Key
+from freehold.runs.idempotency import Key, once
 
 COOKIE = "freehold"
 MAX_BODY_BYTES = 16 << 20
 MAX_DEPTH = 64
-MAX_TEXT_CHARACTERS = 2_000_000
 
 _ORIGINS: dict[tokens.Kind, Origin] = {"cookie": "app", "terminal": "terminal", "key": "api"}
 
@@ -34,20 +33,21 @@ class _BoundedRoute(APIRoute):
         async def bounded(request: Request) -> Response:
             if request.method not in ("GET", "HEAD"):
                 refuse_other_sites(request)
-                # No body is read for a caller who may not send it. An upload reads its own.
-                if self._needs_person():
+                # Authenticate before reading the body. An upload route reads its own body.
+                if self._requires_sign_in():
                     request.state.person = await identify(request, str(self.tags[0]))
                 if not self.openapi_extra:
-                    request = await _read(request)
+                    request = await _read_json(request)
             return await handle(request)
 
         return bounded
 
-    def _needs_person(self) -> bool:
-        return any(needed.call in (_person, _starter) for needed in self.dependant.dependencies)
+    def _requires_sign_in(self) -> bool:
+        calls = [dependency.call for dependency in self.dependant.dependencies]
+        return _authenticate in calls or _within_rate_limit in calls
 
 
-class _ReadRequest(Request):
+class _ParsedRequest(Request):
     content: bytes
     parsed: Any
 
@@ -59,24 +59,24 @@ class _ReadRequest(Request):
 
 
 def new_router(prefix: str, tag: str) -> APIRouter:
-    """The tag is also the scope that a key needs."""
+    """Return a router whose tag is also the scope that an API key needs for its routes."""
     return APIRouter(prefix=prefix, tags=[tag], route_class=_BoundedRoute)
 
 
-async def body_of(request: Request, most: int = MAX_BODY_BYTES) -> bytes:
-    too_large = TooLarge(f"The request is over the limit of {most >> 20} MiB.")
-    if int(request.headers.get("content-length", 0)) > most:
+async def body_of(request: Request, max_bytes: int = MAX_BODY_BYTES) -> bytes:
+    too_large = TooLarge(f"The request is over the limit of {max_bytes >> 20} MiB.")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
     content = bytearray()
     async for chunk in request.stream():
         content += chunk
-        if len(content) > most:
+        if len(content) > max_bytes:
             raise too_large
     return bytes(content)
 
 
-async def _read(request: Request) -> Request:
-    read = _ReadRequest(request.scope, request.receive)
+async def _read_json(request: Request) -> Request:
+    read = _ParsedRequest(request.scope, request.receive)
     read.content = await body_of(request)
     if read.content:
         if not request.headers.get("content-type", "").lower().startswith("application/json"):
@@ -126,20 +126,20 @@ async def _app(request: Request) -> App:
 TheApp = Annotated[App, Depends(_app)]
 
 
-class _Caller(HTTPBearer):
-    """As a scheme, it also tells the API's description that a key is needed."""
+class _Authenticator(HTTPBearer):
+    """Identifies the caller, and declares bearer authentication in the OpenAPI document."""
 
     async def __call__(self, request: Request) -> Principal:  # type: ignore[override]
         known: Principal | None = getattr(request.state, "person", None)
         return known or await identify(request, request.scope["route"].tags[0])
 
 
-_person = _Caller(scheme_name="HTTPBearer")
+_authenticate = _Authenticator(scheme_name="HTTPBearer")
+Who = Annotated[Principal, Depends(_authenticate)]
 
 
-async def _starter(person: Annotated[Principal, Depends(_person)], request: Request) -> Principal:
-    """Someone who is starting work."""
-    await count_start(request.app.state.app, person)
+async def _within_rate_limit(person: Who, app: TheApp) -> Principal:
+    await count_start(app, person)
     return person
 
 
@@ -173,55 +173,30 @@ async def identify(request: HTTPConnection, scope: str) -> Principal:
 
 
 def address_of(request: Request) -> str:
-    """Where people reach Freehold."""
+    """Return the URL at which people reach Freehold."""
     app: App = request.app.state.app
     return app.settings.public_url or str(request.base_url).rstrip("/")
 
 
-async def _key(
+async def _idempotency_key(
     request: Request,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> Key | None:
     if idempotency_key is None:
         return None
     body = await request.json() if await request.body() else None
-    meaning = orjson.dumps([request.url.path, body], option=orjson.OPT_SORT_KEYS)
-    return Key(idempotency_key, hashlib.sha256(meaning).hexdigest())
+    canonical = orjson.dumps([request.url.path, body], option=orjson.OPT_SORT_KEYS)
+    return Key(idempotency_key, hashlib.sha256(canonical).hexdigest())
 
 
-def _known_form(given: str) -> str:
-    # PostgreSQL refuses some characters even in a comparison.
-    if not given.isprintable():
-        raise NotFound("There is no such thing.")
-    return given
+async def write_once(
+    app: App, person: Principal, key: Key | None, create: Callable[[sa.Connection], str]
+) -> str:
+    """Run `create` in a transaction and return its id, or the id that this key gave before."""
+    return await app.database.write(lambda tx: once(tx, person.account.id, key, lambda: create(tx)))
 
 
-def _not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("must not be blank")
-    return text
-
-
-Who = Annotated[Principal, Depends(_person)]
-Starter = Annotated[Principal, Depends(_starter)]
-IdempotencyKey = Annotated[Key | None, Depends(_key)]
-Id = Annotated[str, Path(), AfterValidator(_known_form)]
-Cursor = Annotated[str | None, Query(pattern="^[0-9a-f]{1,64}$")]
-Limit = Annotated[int, Query(ge=1, le=1000)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Title = Annotated[
-    str, Field(max_length=200, pattern=r"^[^\x00-\x1f]+$"), AfterValidator(_not_blank)
-]
-Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(_not_blank)]
-
-
-class Input(BaseModel, extra="forbid"):
-    """A misspelt `data_class` must not pass unnoticed."""
-
-
-class Change(Input):
-    """A field that is left out stays as it is."""
-
-    @property
-    def changes(self) -> dict[str, Any]:
-        return self.model_dump(include=self.model_fields_set)
+#: The caller of a route that starts work, which counts against their limit of runs per minute.
+Starter = Annotated[Principal, Depends(_within_rate_limit)]
+#: The Idempotency-Key header with a digest of the request, for `write_once`.
+KeyHeader = Annotated[Key | None, Depends(_idempotency_key)]

@@ -3,9 +3,15 @@
 from collections.abc import AsyncIterator
 
 import orjson
-from fastapi.responses import StreamingResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 
 HEARTBEAT = b": waiting\n\n"
+
+
+class Documented(JSONResponse):
+    """As a route's `response_class`, this makes its `response_model` describe each event's data."""
+
+    media_type = "text/event-stream"
 
 
 def frame(data: object, event: str | None = None, event_id: int | None = None) -> bytes:

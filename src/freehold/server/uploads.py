@@ -22,15 +22,16 @@ _NO_ROOM = (
 )
 
 
-def documented(*fields: str) -> dict[str, Any]:
-    """What marks a route as an upload, which reads its own body."""
-    properties = {"file": {"type": "string", "format": "binary"}} | {
-        f: {"type": "string"} for f in fields
-    }
-    schema = {"type": "object", "properties": properties, "required": ["file"]}
-    return {
-        "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}
-    }
+def documented(*fields: str, required: tuple[str, ...] = ("file",)) -> dict[str, Any]:
+    """Return an upload route's `openapi_extra`. The first required field holds the file.
+
+    A route that has one reads its own body.
+    """
+    properties = {required[0]: {"type": "string", "format": "binary"}}
+    properties |= {field: {"type": "string"} for field in fields}
+    schema = {"type": "object", "properties": properties, "required": list(required)}
+    content = {"multipart/form-data": {"schema": schema}}
+    return {"requestBody": {"required": True, "content": content}}
 
 
 @asynccontextmanager
@@ -43,26 +44,29 @@ async def received(request: Request) -> AsyncIterator[tuple[UploadFile, FormData
 
 @asynccontextmanager
 async def form_of(
-    request: Request, most: int, too_large: str, *, files: int, fields: int
+    request: Request, max_bytes: int, too_large: str, *, files: int, fields: int
 ) -> AsyncIterator[FormData]:
-    """`most` is for the bytes of its files together."""
-    most += _FORM_BYTES
-    if (length := int(request.headers.get("content-length", 0))) > most:
+    """Parse a multipart form. `max_bytes` limits the size of all its files together."""
+    max_bytes += _FORM_BYTES
+    if (length := int(request.headers.get("content-length", 0))) > max_bytes:
         raise TooLarge(too_large)
     home, size = request.app.state.app.home, 0
 
-    async def counted() -> Message:
+    async def receive_within_limits() -> Message:
         nonlocal size
         message = await request.receive()
-        if (size := size + len(message.get("body", b""))) > most:
+        if (size := size + len(message.get("body", b""))) > max_bytes:
             raise TooLarge(too_large)
-        # The disk must hold the rest of it, and then the copy that is kept.
-        if (whole := max(length, size)) > _SPOOLED_BYTES and 2 * whole - size > Disk.of(home).spare:
+        # The disk needs room for the rest of the upload, and then for the stored copy.
+        whole = max(length, size)
+        if whole > _SPOOLED_BYTES and 2 * whole - size > Disk.of(home).spare:
             raise DiskFull(_NO_ROOM)
         return message
 
     try:
-        form = await Request(request.scope, counted).form(max_files=files, max_fields=fields)
+        form = await Request(request.scope, receive_within_limits).form(
+            max_files=files, max_fields=fields
+        )
     except ValueError as error:
         raise Invalid(f"The form is malformed: {error}.") from error
     except OSError as error:

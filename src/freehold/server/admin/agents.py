@@ -1,4 +1,4 @@
-"""The agents' files."""
+"""Routes that list, edit and delete the agents' files."""
 
 import asyncio
 from typing import Annotated
@@ -12,39 +12,40 @@ from freehold.errors import Conflict, NotFound
 from freehold.labels import DataClass
 from freehold.policy.cedar import rules_of_agent
 from freehold.policy.names import mentions_in
-from freehold.server.requests import Id, Input, TheApp, Who, new_router
+from freehold.server.inputs import Id, Input
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/admin/agents", "admin")
 
 
-class Listed(BaseModel):
+class AgentSummary(BaseModel):
     name: str
     description: str
     tools: list[str]
     listed: bool
     data_class: DataClass
     built_in: bool
-    #: The home has a file for it.
+    #: Whether the home has a file for this agent.
     own_file: bool
-    #: Tools that it names, and that their server lacks.
+    #: The tools that the agent names but their server does not offer.
     missing: list[str]
 
 
-class AgentFile(Listed):
+class AgentFile(AgentSummary):
     text: str
     digest: str
 
 
-class Edit(Input):
+class AgentEdit(Input):
     text: Annotated[str, Field(min_length=1, max_length=100_000)]
     #: The digest of the text that was edited. A new agent has none.
     base: str | None = None
 
 
 @router.get("")
-async def list_agents(person: Who, app: TheApp) -> Page[Listed]:
-    return Page(items=[_listed(app, name) for name in app.agents])
+async def list_agents(person: Who, app: TheApp) -> Page[AgentSummary]:
+    return Page(items=[_summary(app, name) for name in app.agents])
 
 
 @router.get("/{name}")
@@ -52,12 +53,12 @@ async def get_agent(name: Id, person: Who, app: TheApp) -> AgentFile:
     if name not in app.agents:
         raise NotFound("There is no such agent.")
     text = app.agents.text_of(name) or ""
-    return AgentFile(**dict(_listed(app, name)), text=text, digest=text and digest_of(text))
+    return AgentFile(**dict(_summary(app, name)), text=text, digest=text and digest_of(text))
 
 
 @router.put("/{name}")
-async def save_agent(name: Id, given: Edit, person: Who, app: TheApp) -> AgentFile:
-    """It is in force at once. A file with a fault is refused, and nothing changes."""
+async def save_agent(name: Id, given: AgentEdit, person: Who, app: TheApp) -> AgentFile:
+    """Save an agent and apply it at once. An invalid file is refused, and nothing changes."""
     if name in app.catalogue.models:
         raise Conflict(f"{name} is the name of a model.")
     await _require_tools_of_rules(app, name, given)
@@ -67,11 +68,11 @@ async def save_agent(name: Id, given: Edit, person: Who, app: TheApp) -> AgentFi
 
 @router.delete("/{name}", status_code=204)
 async def delete_agent(name: Id, person: Who, app: TheApp) -> None:
-    """A built-in agent of that name comes back."""
+    """Delete an agent's file. If it replaced a built-in agent, that one is used again."""
     await _change(app, name, None, None)
 
 
-async def _require_tools_of_rules(app: App, name: str, given: Edit) -> None:
+async def _require_tools_of_rules(app: App, name: str, given: AgentEdit) -> None:
     agents = await asyncio.to_thread(app.agents.draft, name, given.text, given.base or None)
     mentions = mentions_in(await asyncio.to_thread(rules_of_agent, name, agents[name].rules))
     names = await app.tool_names()
@@ -91,9 +92,9 @@ async def _change(app: App, name: str, text: str | None, base: str | None) -> No
     await app.check_agents()
 
 
-def _listed(app: App, name: str) -> Listed:
+def _summary(app: App, name: str) -> AgentSummary:
     agent = app.agents[name]
-    return Listed(
+    return AgentSummary(
         **agent.model_dump(include={"name", "description", "listed", "data_class"}),
         tools=[*agent.tools, *agent.more_tools],
         built_in=app.agents.is_built_in(name),

@@ -12,9 +12,10 @@ from pydantic import BaseModel, Field
 
 from freehold.app import App
 from freehold.errors import Conflict, FreeholdError, Unavailable
-from freehold.server.requests import Input, TheApp, Who, new_router
+from freehold.server.inputs import Input
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.automation import Zone
-from freehold.store.backup_history import Made, changing_history, read_history
+from freehold.store.backup_history import changing_history, read_history
 from freehold.store.schema import now
 from freehold.upkeep.nightly import plan as plans
 from freehold.upkeep.nightly.plan import Keep, Plan, TimeOfDay
@@ -32,10 +33,10 @@ _LISTING_SECONDS, _PREPARING_SECONDS = 2, 20
 class NewPlan(Input):
     folder: Annotated[str, Field(max_length=1000, pattern=r"^[^\x00-\x1f]+$")]
     time: TimeOfDay = "03:30"
-    #: By default, the caller's own.
+    #: The default is the caller's time zone.
     timezone: Zone | None = None
     keep: Keep = 7
-    #: If it is left out, the present one stays. With null, backups are not encrypted.
+    #: If this is left out, the current passphrase stays. With null, backups are not encrypted.
     passphrase: Annotated[str, Field(max_length=1000)] | None = None
 
 
@@ -46,11 +47,11 @@ class PlanView(BaseModel):
     keep: int
     encrypted: bool
     next: datetime
-    #: If so, the backups would be lost with the disk that they are meant to outlast.
+    #: Whether the folder is on the home's disk, so that one disk failure would lose both.
     on_home_disk: bool
 
 
-class BackupView(BaseModel):
+class BackupView(BaseModel, from_attributes=True):
     path: str
     size: int
     taken_at: datetime
@@ -59,18 +60,18 @@ class BackupView(BaseModel):
     nightly: bool
 
 
-class FailureView(BaseModel):
+class FailureView(BaseModel, from_attributes=True):
     at: datetime
     cause: str
 
 
 class Backups(BaseModel):
     plan: PlanView | None
-    #: One is being made, or is about to be.
+    #: Whether a backup is being made, or is about to be.
     running: bool
     failure: FailureView | None
     last_good: BackupView | None
-    #: Those whose files are still in place, the newest first.
+    #: The backups whose files still exist, newest first.
     backups: list[BackupView]
 
 
@@ -80,14 +81,14 @@ async def get_backups(admin: Who, app: TheApp) -> Backups:
     plan = await asyncio.to_thread(_readable_plan, app.home)
     listed = history.backups[::-1]
     with suppress(Unavailable):
-        listed = await _on_disk(lambda: [*filter(is_in_place, listed)], _LISTING_SECONDS)
+        listed = await _in_disk_thread(lambda: [*filter(is_in_place, listed)], _LISTING_SECONDS)
     failure, last_good = history.failure, history.last_good
     return Backups(
         plan=plan and _plan_view(plan, app.home),
         running=history.running or history.requested,
-        failure=failure and FailureView(at=_moment(failure.at), cause=failure.cause),
-        last_good=last_good and _backup_view(last_good),
-        backups=[*map(_backup_view, listed)],
+        failure=failure and FailureView.model_validate(failure),
+        last_good=last_good and BackupView.model_validate(last_good),
+        backups=[*map(BackupView.model_validate, listed)],
     )
 
 
@@ -102,11 +103,11 @@ async def set_plan(given: NewPlan, admin: Who, app: TheApp) -> Backups:
     elif old and "passphrase" not in given.model_fields_set:
         sealed = old.sealed_passphrase
     if old and old.folder == str(folder):
-        # Its disk may be away just now, and the bare mount point must not take its place.
+        # The disk may be unmounted now, and the empty mount point must not be used instead.
         mount_point = Path(old.mount_point)
-        await _on_disk(old.remake_folder, _PREPARING_SECONDS)
+        await _in_disk_thread(old.remake_folder, _PREPARING_SECONDS)
     else:
-        mount_point = await _on_disk(
+        mount_point = await _in_disk_thread(
             lambda: plans.prepare_folder(app.home, folder), _PREPARING_SECONDS
         )
     plan = Plan(
@@ -152,13 +153,13 @@ def _request_backup(app: App, new_plan: Plan | None = None) -> None:
 
 
 def _readable_plan(home: Path) -> Plan | None:
-    """A damaged plan shows as the last failure, and is mended by setting a new one."""
+    """Return the plan, or None if it is missing or damaged. Damage shows as the last failure."""
     with suppress(FreeholdError):
         return plans.load_plan(home)
     return None
 
 
-async def _on_disk(work: Callable[[], T], seconds: float) -> T:
+async def _in_disk_thread(work: Callable[[], T], seconds: float) -> T:
     try:
         return await asyncio.wait_for(asyncio.wrap_future(_disk_threads.submit(work)), seconds)
     except TimeoutError:
@@ -169,14 +170,6 @@ def _plan_view(plan: Plan, home: Path) -> PlanView:
     return PlanView(
         **plan.model_dump(),
         encrypted=bool(plan.sealed_passphrase),
-        next=_moment(plan.night_after(now())),
+        next=datetime.fromtimestamp(plan.night_after(now()) / 1000, UTC),
         on_home_disk=plan.mount_point == str(plans.mount_point_of(home)),
     )
-
-
-def _backup_view(made: Made) -> BackupView:
-    return BackupView(**made.model_dump() | {"taken_at": _moment(made.taken_at)})
-
-
-def _moment(at: int) -> datetime:
-    return datetime.fromtimestamp(at / 1000, UTC)

@@ -1,4 +1,4 @@
-"""For the status page: how the installation stands, and whether each whole path works."""
+"""Routes for the status page: the state of the installation, and end-to-end checks."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -10,13 +10,14 @@ from pydantic import Field
 
 from freehold.app import App
 from freehold.errors import NotFound
-from freehold.monitoring.checks.check import trying
+from freehold.monitoring.checks.check import Finding, trying
 from freehold.monitoring.checks.listing import checks_of
 from freehold.monitoring.checks.subject import Subject
 from freehold.monitoring.survey import Survey, survey
 from freehold.runs.decisions import Principal
 from freehold.server import sse
-from freehold.server.requests import Input, Name, TheApp, Who, new_router
+from freehold.server.inputs import Input, Name
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/admin", "admin")
@@ -24,9 +25,9 @@ router = new_router("/api/admin", "admin")
 _HEARTBEAT_SECONDS = 15
 
 
-class Wanted(Input):
+class CheckRequest(Input):
     names: Annotated[list[Name], Field(min_length=1, max_length=10_000)]
-    #: Also do what costs money or bothers people.
+    #: Whether to include the steps that cost money or notify people.
     thorough: bool = False
 
 
@@ -37,21 +38,22 @@ async def get_survey(person: Who, app: TheApp) -> Survey:
 
 @router.get("/checks")
 async def list_checks(request: Request, person: Who, app: TheApp) -> Page[str]:
-    """Their names. Nothing is tried."""
+    """List the names of the checks, without running them."""
     async with _subject(request, person, app) as subject:
         return Page(items=[check.name for check in checks_of(subject)])
 
 
-@router.post("/checks", response_class=StreamingResponse)
+@router.post("/checks", response_class=sse.Documented, response_model=Finding)
 async def try_checks(
-    given: Wanted, request: Request, person: Who, app: TheApp
+    given: CheckRequest, request: Request, person: Who, app: TheApp
 ) -> StreamingResponse:
-    """Server-sent events: a `finding` as each check ends. One with nothing to try gives none."""
-    for name in sorted({*given.names} - {*(await list_checks(request, person, app)).items}):
-        raise NotFound(f"There is no check {name}.")
+    """Run checks, and send a server-sent `finding` event as each one ends with a result."""
+    known = await list_checks(request, person, app)
+    if unknown := set(given.names) - set(known.items):
+        raise NotFound(f"There is no check {min(unknown)}.")
     frames: asyncio.Queue[bytes] = asyncio.Queue()
 
-    async def examine() -> None:
+    async def run_checks() -> None:
         async with _subject(request, person, app) as subject:
             checks = [check for check in checks_of(subject) if check.name in given.names]
             async with trying(subject, checks, thorough=given.thorough) as tasks:
@@ -64,8 +66,8 @@ async def try_checks(
             yield frame
         work.result()
 
-    # It goes on if the caller leaves, since a check that is cut short can leave its file behind.
-    work = asyncio.create_task(examine())
+    # The checks go on if the caller leaves, since an interrupted one can leave a file behind.
+    work = asyncio.create_task(run_checks())
     work.add_done_callback(lambda _: frames.put_nowait(b""))
     return sse.respond(stream())
 
@@ -78,7 +80,7 @@ async def _next(frames: asyncio.Queue[bytes]) -> bytes:
 
 
 def _subject(request: Request, person: Principal, app: App) -> Subject:
-    # The socket's own address, and not the Host header, since a key is sent there.
+    # A key is sent to this address, so it comes from the socket and not from the Host header.
     host, port = request.scope["server"]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     return Subject(app.home, app.settings, app.vault, address, app, person.account)

@@ -6,7 +6,8 @@ from freehold.errors import Conflict, NotFound
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice
 from freehold.models.local.download import Progress
 from freehold.models.local.fallback import upgrade_for
-from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
+from freehold.server.inputs import Id, Input, Name
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.models import MODES, Mode, ModeSettings
 
 router = new_router("/api/admin", "admin")
@@ -18,9 +19,9 @@ class ArtifactView(BaseModel):
     repository: str | None
     gigabytes: float | None
     downloaded: bool
-    #: Its vision projector is still to be downloaded.
+    #: Whether its vision projector is still to be downloaded.
     lacks_projector: bool
-    #: A profile that names no artifact can be switched to it, and whether it has been.
+    #: Whether a profile that names no artifact can be switched to this one, and whether it was.
     choosable: bool
     chosen: bool
     download: Progress | None
@@ -40,7 +41,7 @@ class Host(BaseModel):
 class HostChange(Input):
     mode: Mode | None = None
     default_model: Name | None = None
-    #: A built-in one that has been downloaded.
+    #: The name of a built-in artifact that has been downloaded.
     artifact: Name | None = None
 
 
@@ -79,15 +80,14 @@ async def get_host(admin: Who, app: TheApp) -> Host:
 
 @router.patch("/host")
 async def change_host(given: HostChange, admin: Who, app: TheApp) -> Host:
-    """It is in force by the time of the reply."""
+    """Change the host mode, default model or artifact. The change applies before the reply."""
     admin.require_a_person()
     switches = app.catalogue.switches
     if given.default_model:
         app.catalogue.named(given.default_model, admin.account)
     if given.artifact:
-        if not (
-            _artifact(app, given.artifact).path(app.home).exists() and given.artifact in BUILT_IN
-        ):
+        is_downloaded = _artifact(app, given.artifact).path(app.home).exists()
+        if not is_downloaded or given.artifact not in BUILT_IN:
             raise Conflict("Only a built-in artifact that has been downloaded can be chosen.")
         Choice(name=given.artifact).save(app.home)
     if given.default_model:
@@ -109,5 +109,5 @@ async def upgrade_model(admin: Who, app: TheApp) -> None:
 
 @router.post("/artifacts/{name}/pull", status_code=204)
 async def pull_artifact(name: Id, admin: Who, app: TheApp) -> None:
-    """Begin to download it. The host shows the progress."""
+    """Start downloading an artifact. `GET /api/admin/host` shows the progress."""
     app.catalogue.runtime.pull(_artifact(app, name))

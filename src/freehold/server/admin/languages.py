@@ -11,20 +11,22 @@ from freehold.server.requests import TheApp, Who, new_router
 router = new_router("/api/admin/languages", "admin")
 
 
-class Listing(BaseModel):
+class LanguageList(BaseModel):
     languages: list[Language]
-    #: The codes of those that can be added.
+    #: The codes of the languages that can be added.
     others: list[str]
 
 
 @router.get("")
-async def list_languages(admin: Who, app: TheApp) -> Listing:
+async def list_languages(admin: Who, app: TheApp) -> LanguageList:
     languages = await app.reader.languages.listing()
-    return Listing(languages=languages, others=sorted({*KNOWN} - {one.code for one in languages}))
+    return LanguageList(
+        languages=languages, others=sorted({*KNOWN} - {one.code for one in languages})
+    )
 
 
 @router.put("/{code}")
-async def add_language(code: str, admin: Who, app: TheApp) -> Listing:
+async def add_language(code: str, admin: Who, app: TheApp) -> LanguageList:
     await asyncio.to_thread(app.reader.languages.add, code)
     await app.database.write(documents.try_unread_writing_again)
     app.knowledge.sync.wake()
@@ -32,7 +34,7 @@ async def add_language(code: str, admin: Who, app: TheApp) -> Listing:
 
 
 @router.delete("/{code}")
-async def remove_language(code: str, admin: Who, app: TheApp) -> Listing:
-    """A language stays for as long as it is somebody's own."""
+async def remove_language(code: str, admin: Who, app: TheApp) -> LanguageList:
+    """Remove a language. It stays in use while it is the language of some account."""
     await asyncio.to_thread(app.reader.languages.remove, code)
     return await list_languages(admin, app)

@@ -19,7 +19,7 @@ router = new_router("", "metrics")
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def get_metrics(request: Request, person: Who, app: TheApp) -> PlainTextResponse:
-    """In Prometheus's text format."""
+    """Return the metrics in Prometheus's text format."""
     if not person.account.admin:
         raise Forbidden("Only an admin's key can read the metrics.")
     registries = request.app.state.metrics.registry, await gauges(app)
@@ -27,7 +27,7 @@ async def get_metrics(request: Request, person: Who, app: TheApp) -> PlainTextRe
     return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-class Counting:
+class MetricsMiddleware:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
         self._metrics = metrics
@@ -37,8 +37,8 @@ class Counting:
             return await self._app(scope, receive, send)
         began, answered = time.perf_counter(), False
 
-        # Not a coroutine, so a streamed chunk pays for one test of a flag.
-        def watched(message: Message) -> Awaitable[None]:
+        # This is not a coroutine, so that a streamed chunk costs only the test of a flag.
+        def count_and_send(message: Message) -> Awaitable[None]:
             nonlocal answered
             if not answered:
                 answered = True
@@ -46,9 +46,9 @@ class Counting:
             return send(message)
 
         try:
-            await self._app(scope, receive, watched)
+            await self._app(scope, receive, count_and_send)
         except Exception:
-            if not answered:  # The handler that answers this is further out.
+            if not answered:  # An outer handler sends the 500 for this exception.
                 self._count(scope, 500, began)
             raise
 

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from freehold.errors import Conflict, Invalid, ModelError, NotFound, describe
+from freehold.errors import Conflict, Invalid, ModelError, NotFound
 from freehold.ledger.events import Json
 from freehold.models.added import Added
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
-from freehold.server.api.models import Standing, standing_of
-from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
+from freehold.server.api.models import ModelPlacement, placement_of
+from freehold.server.inputs import Id, Input, Name, invalid_as_400
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.models import ModelSettings, Price, Tuning
 from freehold.store.schema import Page
 
@@ -23,7 +24,7 @@ class NewModel(Input):
     url: str = Field(max_length=1000)
     api: Literal["openai", "anthropic"] | None = None
     model: Name | None = None
-    #: The key itself. A path or a variable would let an admin read the server's other secrets.
+    #: The key itself, because a path or variable would let an admin read the server's secrets.
     api_key: Annotated[str, Field(max_length=4000, pattern=r"^[!-~]*$")] | None = None
     location: Literal["local", "cloud"] | None = None
     groups: Annotated[list[Name], Field(max_length=200)] | None = None
@@ -33,7 +34,7 @@ class NewModel(Input):
     tuning: Tuning = Tuning()
 
 
-class EndpointView(Standing):
+class EndpointView(ModelPlacement):
     name: str
     url: str | None
     model: str | None
@@ -43,13 +44,18 @@ class EndpointView(Standing):
     tuning: Json
 
 
+def _require_model(catalogue: Catalogue, name: str) -> None:
+    if name not in catalogue.models:
+        raise NotFound("There is no such model.")
+
+
 def _view(catalogue: Catalogue, model: Model) -> EndpointView:
     settings = model.source.settings if isinstance(model.source, Endpoint) else None
     return EndpointView(
         name=model.name,
         url=settings.url if settings else None,
         model=settings.model if settings else None,
-        **dict(standing_of(catalogue, model, None)),
+        **dict(placement_of(catalogue, model, None)),
         groups=list(model.groups),
         removable=model.name in catalogue.added,
         tuning=model.tuning,
@@ -64,17 +70,14 @@ async def list_endpoints(admin: Who, app: TheApp) -> Page[EndpointView]:
 
 @router.post("")
 async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
-    """The endpoint is kept only if it answers. A cloud model cannot be made the default."""
+    """Add a model endpoint, if it answers. A cloud model cannot be made the default."""
     if app.agents.holds_its_name(given.name) or given.name in app.catalogue.models:
         raise Conflict(f"{given.name} already names a model or an agent.")
+    fields = given.model_dump(exclude={"name", "api_key", "default", "tuning"}, exclude_none=True)
     try:
-        fields = given.model_dump(
-            exclude={"name", "api_key", "default", "tuning"}, exclude_none=True
-        )
-        added = Added(name=given.name, settings=ModelSettings(**fields))
-        await app.catalogue.add(added, given.api_key or None, default=given.default)
-    except ValidationError as error:
-        raise Invalid(f"{describe(error.errors())}.") from error
+        with invalid_as_400():
+            added = Added(name=given.name, settings=ModelSettings(**fields))
+            await app.catalogue.add(added, given.api_key or None, default=given.default)
     except ModelError as error:
         raise Invalid(str(error)) from error
     app.catalogue.tune(added.name, given.tuning)
@@ -85,8 +88,7 @@ async def add_model(given: NewModel, admin: Who, app: TheApp) -> EndpointView:
 @router.put("/{name:path}/tuning")
 async def tune_model(name: Id, given: Tuning, admin: Who, app: TheApp) -> EndpointView:
     """Replace the size, thinking and sampling set here. What is left out follows the settings."""
-    if name not in app.catalogue.models:
-        raise NotFound("There is no such model.")
+    _require_model(app.catalogue, name)
     app.catalogue.tune(name, given)
     return _view(app.catalogue, app.catalogue.models[name])
 
@@ -94,8 +96,7 @@ async def tune_model(name: Id, given: Tuning, admin: Who, app: TheApp) -> Endpoi
 @router.put("/{name:path}/price")
 async def set_price(name: Id, given: Price, admin: Who, app: TheApp) -> EndpointView:
     """Set what the caps count for a cloud model, in place of the price in its settings."""
-    if name not in app.catalogue.models:
-        raise NotFound("There is no such model.")
+    _require_model(app.catalogue, name)
     await app.catalogue.locate([app.catalogue.models[name]])
     if app.catalogue.models[name].location != "cloud":
         raise Conflict(f"{name} runs on your own machines, so it has no price.")
@@ -106,8 +107,7 @@ async def set_price(name: Id, given: Price, admin: Who, app: TheApp) -> Endpoint
 @router.delete("/{name:path}/price", status_code=204)
 async def reset_price(name: Id, admin: Who, app: TheApp) -> None:
     """Go back to the price in the model's settings, or to the assumed one."""
-    if name not in app.catalogue.models:
-        raise NotFound("There is no such model.")
+    _require_model(app.catalogue, name)
     app.catalogue.set_price(name, None)
 
 

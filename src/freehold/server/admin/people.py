@@ -7,8 +7,9 @@ from fastapi import Request
 from pydantic import BaseModel, Field
 
 from freehold.accounts import groups, passwords, people, tokens
-from freehold.accounts.people import Standing
-from freehold.server.requests import Change, Id, Input, Name, TheApp, Who, address_of, new_router
+from freehold.accounts.people import AccountSummary
+from freehold.server.inputs import Change, Id, Input, Name
+from freehold.server.requests import TheApp, Who, address_of, new_router
 from freehold.settings.models import Dollars
 from freehold.store.schema import Page
 
@@ -32,11 +33,11 @@ class AccountChange(Change):
     tokens_per_day: Annotated[int, Field(ge=0, le=1 << 50)] | None = None
 
 
-class Link(BaseModel):
+class PasswordLink(BaseModel):
     link: str
 
 
-class Invited(Standing, frozen=True):
+class InvitedAccount(AccountSummary, frozen=True):
     link: str
 
 
@@ -50,33 +51,31 @@ class Grant(BaseModel):
 
 
 @router.get("/accounts")
-async def list_accounts(admin: Who, app: TheApp) -> Page[Standing]:
-    return Page(items=[Standing(**dict(a)) for a in await app.database.read(people.everyone)])
+async def list_accounts(admin: Who, app: TheApp) -> Page[AccountSummary]:
+    return Page(items=[AccountSummary(**dict(a)) for a in await app.database.read(people.everyone)])
 
 
 @router.post("/accounts")
-async def invite(given: NewAccount, request: Request, admin: Who, app: TheApp) -> Invited:
+async def invite(given: NewAccount, request: Request, admin: Who, app: TheApp) -> InvitedAccount:
     """Create an account. Its owner sets a password through the link."""
-
     admin.require_unlimited()
 
-    def invite(tx: sa.Connection) -> Invited:
+    def invite(tx: sa.Connection) -> InvitedAccount:
         account = people.add(tx, given.name, admin=given.admin, groups=given.groups)
-        return Invited(
-            **dict(account), link=address_of(request) + passwords.new_link(tx, account.id)
-        )
+        link = address_of(request) + passwords.new_link(tx, account.id)
+        return InvitedAccount(**dict(account), link=link)
 
     return await app.database.write(invite)
 
 
 @router.patch("/accounts/{id}")
-async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) -> Standing:
+async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) -> AccountSummary:
     if given.admin:
         admin.require_unlimited()
 
     def change(tx: sa.Connection) -> people.Account:
         was_disabled = people.get(tx, id).disabled
-        account = people.administer(tx, id, **given.changes)
+        account = people.change_keeping_an_admin(tx, id, **given.changes)
         if account.disabled != was_disabled:
             tokens.revoke_all(tx, id, "cookie", "terminal", "link")
         return account
@@ -86,18 +85,18 @@ async def change_account(id: Id, given: AccountChange, admin: Who, app: TheApp) 
         await app.stopping.cancel_all(id)
     if given.changes.keys() & {"dollars_per_day", "tokens_per_day"}:
         await app.host_mode.wake_deferred()
-    return Standing(**dict(account))
+    return AccountSummary(**dict(account))
 
 
 @router.post("/accounts/{id}/link")
-async def reset_password(id: Id, request: Request, admin: Who, app: TheApp) -> Link:
+async def reset_password(id: Id, request: Request, admin: Who, app: TheApp) -> PasswordLink:
     admin.require_unlimited()
     path = await app.database.write(lambda tx: passwords.new_link(tx, people.get(tx, id).id))
-    return Link(link=address_of(request) + path)
+    return PasswordLink(link=address_of(request) + path)
 
 
 @router.get("/accounts/{id}/keys")
-async def list_their_keys(id: Id, admin: Who, app: TheApp) -> Page[tokens.Key]:
+async def list_their_keys(id: Id, admin: Who, app: TheApp) -> Page[tokens.ApiKey]:
     return Page(items=await app.database.read(lambda tx: tokens.keys_of(tx, people.get(tx, id).id)))
 
 
@@ -123,18 +122,13 @@ async def delete_group(name: Id, admin: Who, app: TheApp) -> None:
 
 @router.get("/grants")
 async def list_grants(admin: Who, app: TheApp) -> Page[Grant]:
-    models = {
-        f"model:{m.name}": f"The {m.location} model {m.name}" for m in app.catalogue.models.values()
-    }
-    servers = {
-        s.grant: f"The {s.settings.location} tool server {s.name}"
-        for s in app.toolbox.servers.values()
-    }
-    skills = {f"skill:{name}": f"The shared skill {name}" for name in app.skills.shared()[0]}
-    packs = {f"assets:{n}": f"The brand pack {n}" for n in app.documents.names}
-    return Page(
-        items=[
-            Grant(name=n, description=text)
-            for n, text in (groups.GRANTS | models | servers | skills | packs).items()
-        ]
-    )
+    grants = dict(groups.GRANTS)
+    for model in app.catalogue.models.values():
+        grants[f"model:{model.name}"] = f"The {model.location} model {model.name}"
+    for server in app.toolbox.servers.values():
+        grants[server.grant] = f"The {server.settings.location} tool server {server.name}"
+    for name in app.skills.shared()[0]:
+        grants[f"skill:{name}"] = f"The shared skill {name}"
+    for name in app.documents.names:
+        grants[f"assets:{name}"] = f"The brand pack {name}"
+    return Page(items=[Grant(name=name, description=text) for name, text in grants.items()])

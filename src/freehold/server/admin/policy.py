@@ -11,7 +11,8 @@ from freehold.policy.cedar import Rulebook
 from freehold.policy.names import mentions_in
 from freehold.policy.rules import MAX_CHARACTERS
 from freehold.policy.words import Described, describe_all
-from freehold.server.requests import Input, TheApp, Who, new_router
+from freehold.server.inputs import Input
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import now
 
 router = new_router("/api/admin/policy", "admin")
@@ -32,8 +33,8 @@ class PolicyView(BaseModel):
     files: dict[str, str]
 
 
-class Draft(Input):
-    #: In place of all the operator's files.
+class PolicyDraft(Input):
+    #: The policy files to try, in place of all the operator's files.
     files: Annotated[
         dict[FileName, Annotated[str, Field(max_length=MAX_CHARACTERS)]], Field(max_length=100)
     ]
@@ -42,11 +43,11 @@ class Draft(Input):
 
 class Replay(BaseModel):
     rules: list[Described]
-    #: Only the caller's own calls were replayed, because the draft would reveal other people's.
+    #: Whether only the caller's calls were replayed, because the draft would reveal others'.
     only_own_calls: bool
     calls: int = 0
     changed: int = 0
-    #: The newest thousand.
+    #: The newest 1,000 calls that the draft would judge differently.
     changes: list[Change] = []
 
 
@@ -65,8 +66,8 @@ async def get_policy(admin: Who, app: TheApp) -> PolicyView:
 
 
 @router.post("/replay")
-async def replay_draft(given: Draft, admin: Who, app: TheApp) -> Replay:
-    """Nothing is saved. 400, with the file and the line, if the draft has an error.
+async def replay_draft(given: PolicyDraft, admin: Who, app: TheApp) -> Replay:
+    """Replay past calls against a draft, without saving it. An error gives 400 and its line.
 
     Naming a tool that does not exist is an error.
     """
@@ -82,8 +83,11 @@ async def replay_draft(given: Draft, admin: Who, app: TheApp) -> Replay:
     def run(tx: sa.Connection) -> Replay:
         found = Replay(rules=describe_all(draft), only_own_calls=only_own_calls)
         for change in replay(tx, draft, now() - given.days * 86_400_000, only_owner):
-            found.calls, found.changed = found.calls + 1, found.changed + bool(change)
-            if change and len(found.changes) < MAX_LISTED:
+            found.calls += 1
+            if not change:
+                continue
+            found.changed += 1
+            if len(found.changes) < MAX_LISTED:
                 if change.owner != admin.account.name:
                     change.run_id = change.arguments = None
                 found.changes.append(change)

@@ -3,26 +3,27 @@
 from pydantic import BaseModel
 
 from freehold.research.research import Provider
-from freehold.server.requests import Input, TheApp, Who, new_router
+from freehold.server.inputs import Input
+from freehold.server.requests import TheApp, Who, new_router
 
 router = new_router("/api/admin/research", "admin")
 
 
-class Searching(BaseModel):
+class SearchProvider(BaseModel):
     provider: Provider | None
 
 
-class Keyless(Input):
+class KeylessSearch(Input):
     keyless: bool
 
 
 @router.get("")
-async def get_searching(admin: Who, app: TheApp) -> Searching:
-    return Searching(provider=app.research.provider)
+async def get_searching(admin: Who, app: TheApp) -> SearchProvider:
+    return SearchProvider(provider=app.research.provider)
 
 
 @router.put("")
-async def set_keyless(given: Keyless, admin: Who, app: TheApp) -> Searching:
-    """A provider in the settings comes first."""
+async def set_keyless(given: KeylessSearch, admin: Who, app: TheApp) -> SearchProvider:
+    """Turn search without an API key on or off. A provider in the settings takes precedence."""
     app.research.set_keyless(given.keyless)
     return await get_searching(admin, app)

@@ -13,23 +13,18 @@ from freehold.errors import Unavailable
 from freehold.labels import DataClass, Labels
 from freehold.ledger.events import MemoryMode
 from freehold.needs import Needs
-from freehold.runs.idempotency import once
 from freehold.server.downloads import disposition
-from freehold.server.requests import (
+from freehold.server.inputs import (
     MAX_TEXT_CHARACTERS,
     Change,
     Cursor,
     Id,
-    IdempotencyKey,
     Input,
     Limit,
     Name,
-    Starter,
-    TheApp,
     Title,
-    Who,
-    new_router,
 )
+from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
@@ -59,14 +54,14 @@ class ChatChange(Change):
     project_id: Name | None = None
     memory: MemoryMode = "write"
     thinking: bool | None = None
-    #: Any run of the chat. The newest branch through it is shown.
+    #: A run of the chat. The newest branch that contains it becomes the visible one.
     head_id: Title = "none"
 
 
 class NewMessage(Input):
     text: str = Field("", max_length=MAX_TEXT_CHARACTERS)
     files: list[Name] = Field([], max_length=100)
-    #: For the run that it starts, in place of the chat's.
+    #: The memory mode for this message's run, in place of the chat's.
     memory: MemoryMode | None = None
 
     @model_validator(mode="after")
@@ -77,12 +72,12 @@ class NewMessage(Input):
 
 
 class LabelledChat(transcript.ChatWithMessages):
-    #: What its next run will carry, which files or its project can raise above `data_class`.
+    #: The labels of the chat's next run. Files or its project can raise them above `data_class`.
     labels: Labels
 
 
 class ChangedChat(queries.Chat, MayHaveRisen):
-    #: The new path of each of its files that had to take another name in a move.
+    #: The new path of each file that was renamed when the chat moved to another project.
     renamed: dict[str, str] = Field({}, exclude_if=lambda renamed: not renamed)
 
 
@@ -96,23 +91,19 @@ class Started(BaseModel):
 
 @router.post("")
 async def create_chat(
-    person: Who, app: TheApp, key: IdempotencyKey, given: NewChat | None = None
+    person: Who, app: TheApp, key: KeyHeader, given: NewChat | None = None
 ) -> Created:
     given = given or NewChat()
-    choices = (
-        given.agent or SUPERVISOR,
-        given.model,
-        given.data_class or "private",
-        given.project_id,
-    )
+    agent, data_class = given.agent or SUPERVISOR, given.data_class or "private"
     more = given.model_dump(include={"memory", "needs", "thinking"})
 
     def create(tx: sa.Connection) -> str:
-        return once(
-            tx, person.account.id, key, lambda: app.chats.create(tx, person, *choices, **more).id
+        chat = app.chats.create(
+            tx, person, agent, given.model, data_class, given.project_id, **more
         )
+        return chat.id
 
-    return Created(id=await app.database.write(create))
+    return Created(id=await write_once(app, person, key, create))
 
 
 @router.get("")
@@ -138,7 +129,7 @@ async def search_chats(
 
 @router.get("/{id}")
 async def get_chat(id: Id, person: Who, app: TheApp, cursor: Cursor = None) -> LabelledChat:
-    """The chat with its newest page of messages. `messages.next` is the cursor for older ones."""
+    """Return the chat with its newest messages. `messages.next` is the cursor for older ones."""
 
     def read(tx: sa.Connection) -> LabelledChat:
         chat = transcript.chat_with_messages(tx, person.account.id, id, cursor)
@@ -149,7 +140,7 @@ async def get_chat(id: Id, person: Who, app: TheApp, cursor: Cursor = None) -> L
 
 @router.patch("/{id}")
 async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> ChangedChat:
-    """Its files follow it to another project. A class also raises all that was made in the chat."""
+    """Change a chat. Its files move with it, and a higher class also raises what was made in it."""
     owner_id, changes = person.account.id, given.changes
 
     def change(tx: sa.Connection) -> tuple[queries.Chat, Cleanup | None]:
@@ -174,7 +165,7 @@ async def change_chat(id: Id, given: ChatChange, person: Who, app: TheApp) -> Ch
 async def export_chat(
     id: Id, person: Who, app: TheApp, format: Literal["json", "markdown"] = "json"
 ) -> Response:
-    """JSON has every branch, and Markdown the one that is showing."""
+    """Export a chat. JSON holds every branch, and Markdown only the visible one."""
     chat = await app.database.read(queries.get_chat, person.account.id, id)
     write, suffix = (export.as_json, "json") if format == "json" else (export.as_markdown, "md")
     content = await app.database.read(write, person.account.id, chat)
@@ -192,19 +183,13 @@ async def delete_chat(id: Id, person: Who, app: TheApp) -> None:
 
 @router.post("/{id}/messages")
 async def send_message(
-    id: Id, given: NewMessage, person: Starter, app: TheApp, key: IdempotencyKey
+    id: Id, given: NewMessage, person: Starter, app: TheApp, key: KeyHeader
 ) -> Started:
     """Start a run. If one is in progress, the message steers it, or answers its question."""
 
     def send(tx: sa.Connection) -> str:
-        return once(
-            tx,
-            person.account.id,
-            key,
-            lambda: (
-                app.reviews.proposals.reply(tx, person, id, given.text)
-                or app.chats.send(tx, person, id, given.text, given.files, given.memory)
-            ),
-        )
+        if run_id := app.reviews.proposals.reply(tx, person, id, given.text):
+            return run_id
+        return app.chats.send(tx, person, id, given.text, given.files, given.memory)
 
-    return Started(run_id=await app.database.write(send))
+    return Started(run_id=await write_once(app, person, key, send))

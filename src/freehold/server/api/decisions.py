@@ -1,21 +1,24 @@
-"""Approvals, questions and unknown outcomes."""
+"""Routes for decisions, and for the standing approvals that settling one can create."""
 
 from freehold.errors import Conflict
 from freehold.ledger.events import Json
+from freehold.policy import standing
 from freehold.runs import decisions, status
-from freehold.server.requests import Id, Text, TheApp, Who, new_router
+from freehold.server.inputs import Id, Text
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/decisions", "decisions")
+approvals = new_router("/api/approvals", "decisions")
 
 
-class Settlement(decisions.Settlement):
+class SettlementInput(decisions.Settlement):
     answer: Text | Json | None = None
 
 
 @router.get("")
 async def list_decisions(person: Who, app: TheApp) -> Page[status.Decision]:
-    """All that waits for the caller, oldest first."""
+    """List the decisions that wait for the caller, oldest first."""
     pending = await app.database.read(status.pending_decisions, person.account.id)
     return Page(items=[asked for asked in pending if person.may_see(asked.labels.data_class)])
 
@@ -26,8 +29,21 @@ async def get_decision(id: Id, person: Who, app: TheApp) -> status.Decision:
 
 
 @router.post("/{id}")
-async def settle_decision(id: Id, given: Settlement, person: Who, app: TheApp) -> status.Decision:
-    """409 if it is already settled, or has expired."""
+async def settle_decision(
+    id: Id, given: SettlementInput, person: Who, app: TheApp
+) -> status.Decision:
+    """Settle a decision. The status is 409 if it is already settled or has expired."""
     if await app.database.write(decisions.settle, app.journal, person, id, given) == "expired":
         raise Conflict("This approval has expired, so the call was not run.")
     return await get_decision(id, person, app)
+
+
+@approvals.get("")
+async def list_approvals(person: Who, app: TheApp) -> Page[standing.StandingApproval]:
+    """List the caller's standing approvals, newest first."""
+    return Page(items=await app.database.read(standing.list_for, person.account.id))
+
+
+@approvals.delete("/{id}", status_code=204)
+async def revoke_approval(id: Id, person: Who, app: TheApp) -> None:
+    await app.database.write(standing.revoke, person.account.id, id)

@@ -1,4 +1,4 @@
-"""Moving in from other products."""
+"""Routes that import data from other products."""
 
 from fastapi import Request
 
@@ -11,7 +11,7 @@ router = new_router("/api/imports", "chats")
 
 @router.post("/open-webui", openapi_extra=uploads.documented())
 async def import_open_webui(request: Request, person: Who, app: TheApp) -> importer.Report:
-    """A chat that was imported before gains only its new messages."""
+    """Import Open WebUI's export. A chat that was imported before gains only its new messages."""
     async with uploads.received(request) as (upload, _):
         ledger = app.journal.ledger
         return await importer.import_chats(app.library, ledger, person.account, upload.file)

@@ -1,4 +1,4 @@
-"""The models that a person has: their state, keeping one up, and which a request would get."""
+"""Routes that show a person's models, keep one loaded, and predict where a request would go."""
 
 import time
 from typing import Annotated
@@ -20,8 +20,10 @@ from freehold.models.model import Model
 from freehold.models.routing import Route, Wanted
 from freehold.needs import Latency, Needs
 from freehold.runs.decisions import Principal
-from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
+from freehold.server.inputs import Id, Input, Name
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.models import Price
+from freehold.settings.values import Location
 from freehold.store.schema import Page
 from freehold.tools.toolbox import RunTools
 
@@ -32,48 +34,48 @@ class ProfileView(BaseModel):
     state: State
     artifact: str
     title: str
-    #: As it was last started, or else as the settings have it.
+    #: The engine that last ran the model, or else the one in the settings.
     engine: str
     gpu: str | None
     speculation: str
-    #: None if it takes the whole budget.
+    #: The memory that the model needs, or None if it takes the whole budget.
     memory_mib: int | None
-    #: The host mode allows it.
+    #: Whether the host mode allows this model.
     allowed: bool
-    #: The caller keeps it up.
+    #: Whether the caller has asked to keep this model loaded.
     held: bool
     download: Progress | None
     failure: str | None
 
 
-class Standing(BaseModel):
-    """Where a model runs, what it costs, and which chats go to it unasked."""
+class ModelPlacement(BaseModel):
+    """Where a model runs, what it costs, and whether it is the default."""
 
-    location: str
+    location: Location
     #: False while its server has not said where it runs. Nothing is sent to it until then.
     location_known: bool
     #: The host to which its server passes requests on, although the settings call it local.
     relayed_to: str | None
     price: Price | None
     price_from: PriceSource | None
-    #: New chats go to it.
+    #: Whether new chats use this model.
     default: bool
-    #: It was made the default. If it is a cloud model, it gets only public chats.
+    #: Whether an admin chose it as the default. A cloud model still gets only public chats.
     preferred: bool
 
 
-class ModelView(Standing):
+class ModelView(ModelPlacement):
     name: str
     granted: bool
-    #: It has not failed lately.
+    #: False if the model has failed recently.
     healthy: bool
-    #: Runs escalate to it.
+    #: Whether runs can escalate to this model.
     in_lane: bool
     capabilities: list[str]
     latency: Latency
     window: int | None
     parallel: int | None
-    #: It gets the short prompt and the guidance for small models.
+    #: Whether the model gets the short prompt and the guidance for small models.
     is_small: bool
     #: The size, thinking and sampling that an admin has set on the page.
     tuning: Json
@@ -83,12 +85,12 @@ class ModelView(Standing):
     profile: ProfileView | None
 
 
-class Described(ModelView):
-    #: For an operator: all that it runs with, but for keys.
+class ModelDetails(ModelView):
+    #: The model's settings without its keys. Only an operator sees them.
     configuration: Json | None
 
 
-class Hold(Input):
+class KeepLoaded(Input):
     minutes: Annotated[float, Field(gt=0, le=24 * 60)] = 60
 
 
@@ -100,14 +102,14 @@ class Preflight(Input):
 
 
 def is_operator(person: Principal) -> bool:
-    """Whoever has a terminal's token could open the home."""
+    """Return whether this is an admin, or a terminal's user, who could open the home anyway."""
     return person.origin == "terminal" or (person.account.admin and person.may("admin"))
 
 
-def standing_of(catalogue: Catalogue, model: Model, account: Account | None) -> Standing:
+def placement_of(catalogue: Catalogue, model: Model, account: Account | None) -> ModelPlacement:
     """Describe the model as this account has it, or with None as the installation does."""
     hosted = catalogue.hosted.get(model.name)
-    return Standing(
+    return ModelPlacement(
         location=model.location,
         location_known=hosted is None or hosted.is_located,
         relayed_to=hosted.relay.host if hosted and hosted.relay else None,
@@ -137,11 +139,12 @@ def _view(app: App, person: Principal, model: Model) -> ModelView:
         )
     in_flight, waiting = app.model_scheduler.load(model)
     return ModelView(
-        **{
-            name: getattr(model, name)
-            for name in ("name", "window", "parallel", "is_small", "tuning")
-        },
-        **dict(standing_of(app.catalogue, model, person.account)),
+        name=model.name,
+        window=model.window,
+        parallel=model.parallel,
+        is_small=model.is_small,
+        tuning=model.tuning,
+        **dict(placement_of(app.catalogue, model, person.account)),
         **model.offer.model_dump(include={"capabilities", "latency"}),
         granted=model.is_granted(person.account),
         healthy=model.is_healthy,
@@ -171,36 +174,38 @@ def _tenant(app: App, person: Principal, name: str) -> Tenant:
 
 @router.get("/models")
 async def list_models(person: Who, app: TheApp) -> Page[ModelView]:
-    """Those that are granted to the caller. An admin sees all."""
+    """List the models that are granted to the caller. An admin sees all models."""
     await app.catalogue.locate(_visible(app, person).values())
     return Page(items=[_view(app, person, model) for model in _visible(app, person).values()])
 
 
 @router.get("/models/{name:path}")
-async def get_model(name: Id, person: Who, app: TheApp) -> Described:
+async def get_model(name: Id, person: Who, app: TheApp) -> ModelDetails:
     await app.catalogue.locate([_get(app, person, name)])
-    source = (model := _get(app, person, name)).source
+    model = _get(app, person, name)
+    configuration = _configuration_of(model) if is_operator(person) else None
+    return ModelDetails(**dict(_view(app, person, model)), configuration=configuration)
+
+
+def _configuration_of(model: Model) -> Json:
+    source = model.source
     if isinstance(source, Endpoint):
-        own = source.settings.model_dump(exclude={"api_key", "groups"}, exclude_none=True)
-        own["server"] = source.traits.server
-    else:
-        own = {
-            "artifact": source.artifact.model_dump(
-                include={"title", "repository", "file", "revision"}, exclude_none=True
-            )
-        } | source.configuration
-    return Described(
-        **dict(_view(app, person, model)), configuration=own if is_operator(person) else None
-    )
+        settings = source.settings.model_dump(exclude={"api_key", "groups"}, exclude_none=True)
+        return settings | {"server": source.traits.server}
+    shown = {"title", "repository", "file", "revision"}
+    artifact = source.artifact.model_dump(include=shown, exclude_none=True)
+    return {"artifact": artifact} | source.configuration
 
 
 @router.post("/models/{name}/acquire")
-async def acquire_model(name: Id, person: Who, app: TheApp, given: Hold | None = None) -> ModelView:
-    """Begin to start it. For that long it does not stop when idle, and is evicted last."""
+async def acquire_model(
+    name: Id, person: Who, app: TheApp, given: KeepLoaded | None = None
+) -> ModelView:
+    """Start loading a model. For `minutes` it does not stop when idle, and is evicted last."""
     tenant, now = _tenant(app, person, name), app.catalogue.circumstances()
     if name in now.barred:
         raise Conflict(f"The host mode {now.mode} does not allow the model {name}.")
-    tenant.holds[person.account.id] = time.monotonic() + (given or Hold()).minutes * 60
+    tenant.holds[person.account.id] = time.monotonic() + (given or KeepLoaded()).minutes * 60
     app.catalogue.runtime.start(name)
     return _view(app, person, _get(app, person, name))
 
@@ -213,7 +218,7 @@ async def release_model(name: Id, person: Who, app: TheApp) -> ModelView:
 
 @router.post("/models/{name}/stop")
 async def stop_model(name: Id, person: Who, app: TheApp) -> ModelView:
-    """After the calls in flight. It starts again when it is needed."""
+    """Stop a model once its calls in flight have ended. It starts again when it is needed."""
     tenant = _tenant(app, person, name)
     if not is_operator(person):
         raise Forbidden("Only an admin can do this.")
@@ -224,7 +229,7 @@ async def stop_model(name: Id, person: Who, app: TheApp) -> ModelView:
 
 @router.post("/preflight")
 async def preflight(given: Preflight, person: Who, app: TheApp) -> Route:
-    """What would become of such a request now. Nothing is started."""
+    """Return how such a request would be routed now, without starting anything."""
     if given.agent not in app.agents:
         raise NotFound(f"There is no agent {given.agent}.")
     needs = app.chats.needs_of(given.agent, given.needs)
@@ -233,10 +238,10 @@ async def preflight(given: Preflight, person: Who, app: TheApp) -> Route:
     )
     if route.model:
         readable = app.catalogue.models[route.model].readable(picked=True)
-        kit = RunTools(app.toolbox, app.agents[given.agent], person.account, readable)
+        tools = RunTools(app.toolbox, app.agents[given.agent], person.account, readable)
         try:
             for tool in needs.tools:
-                await kit.require(tool)
+                await tools.require(tool)
         except FreeholdError as error:
             return Route(outcome="refuse", reason=str(error))
     return route

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 
-from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 
 from freehold.accounts import people
@@ -10,20 +9,21 @@ from freehold.accounts.people import Account
 from freehold.app import App
 from freehold.errors import Invalid
 from freehold.server.downloads import disposition
-from freehold.server.requests import Id, Input, Name, TheApp, Who, new_router
+from freehold.server.inputs import Id, Input, Name
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.upkeep.erasure import Erased, Erasure
 from freehold.upkeep.export import Export
 
-own = new_router("/api", "credentials")
+router = new_router("/api", "credentials")
 admin = new_router("/api/admin", "admin")
 
 
 class Confirmation(Input):
-    #: The account's name.
+    #: The account's name, typed as a confirmation.
     confirm: Name
 
 
-@own.get(
+@router.get(
     "/me/export",
     response_class=StreamingResponse,
     responses={200: {"content": {"application/zip": {}}}},
@@ -35,9 +35,9 @@ async def export_my_data(person: Who, app: TheApp) -> StreamingResponse:
     return StreamingResponse(export.zipped(), headers=headers, media_type="application/zip")
 
 
-@own.post("/me/erase")
+@router.post("/me/erase")
 async def erase_my_data(given: Confirmation, person: Who, app: TheApp) -> Erased:
-    """The account stays, with its password. Its keys are revoked."""
+    """Erase the caller's data and revoke their keys. The account and its password stay."""
     return await _erase(app, person.account, given)
 
 
@@ -51,8 +51,3 @@ async def _erase(app: App, account: Account, given: Confirmation) -> Erased:
     if people.fold_name(given.confirm) != account.name:
         raise Invalid(f"Nothing was erased. To confirm, give the account's name, {account.name}.")
     return await Erasure(app, account).carry_out()
-
-
-router = APIRouter()
-router.include_router(own)
-router.include_router(admin)

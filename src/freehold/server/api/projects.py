@@ -1,4 +1,4 @@
-"""Projects."""
+"""Routes for projects, which give several chats the same instructions and files."""
 
 from typing import Annotated
 
@@ -7,7 +7,8 @@ from pydantic import Field
 
 from freehold.runs import projects
 from freehold.runs.projects import Project
-from freehold.server.requests import Change, Id, Name, TheApp, Title, Who, new_router
+from freehold.server.inputs import Change, Id, Name, Title
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/projects", "chats")
@@ -29,9 +30,8 @@ async def create_project(given: NewProject, person: Who, app: TheApp) -> Project
         person.account.require("library")
 
     def create(tx: sa.Connection) -> Project:
-        return projects.get(
-            tx, person.account.id, projects.create(tx, person.account.id, **given.changes)
-        )
+        project_id = projects.create(tx, person.account.id, **given.changes)
+        return projects.get(tx, person.account.id, project_id)
 
     return await app.database.write(create)
 
@@ -55,5 +55,5 @@ async def change_project(id: Id, given: ProjectChange, person: Who, app: TheApp)
 
 @router.delete("/{id}", status_code=204)
 async def delete_project(id: Id, person: Who, app: TheApp) -> None:
-    """Its chats stay, each with its own files. The rest of its workspace goes."""
+    """Delete a project and its workspace. Its chats stay, each with its own files."""
     await app.moving.delete_project(person.account.id, id)

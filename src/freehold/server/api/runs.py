@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, suppress
 from typing import Annotated, Literal
 
-import sqlalchemy as sa
 from fastapi import Header, Response
 from fastapi.responses import StreamingResponse
 
@@ -15,23 +14,12 @@ from freehold.errors import NotFound, Unavailable
 from freehold.ledger.events import Event
 from freehold.runs import status
 from freehold.runs.follow import Heartbeat, Reset, Tokens, Update, follow
-from freehold.runs.idempotency import once
 from freehold.runs.live import Progress
 from freehold.runs.state import State
 from freehold.server import sse
 from freehold.server.api.chats import Started
-from freehold.server.requests import (
-    Cursor,
-    Id,
-    IdempotencyKey,
-    Input,
-    Limit,
-    Starter,
-    Text,
-    TheApp,
-    Who,
-    new_router,
-)
+from freehold.server.inputs import Cursor, Id, Input, Limit, Text
+from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
 from freehold.store.schema import Page
 
 router = new_router("/api/runs", "chats")
@@ -41,7 +29,7 @@ class Regeneration(Input):
     text: Text | None = None
 
 
-class Rating(Input):
+class RunRating(Input):
     rating: Literal[1, -1] | None
 
 
@@ -69,7 +57,7 @@ async def follow_run(
     await app.database.read_inline(status.require_run, person.account.id, id)
 
     async def frames() -> AsyncIterator[bytes]:
-        # The status is already sent. A viewer that reconnects is told what went wrong.
+        # The HTTP status is already sent. A client learns of the error when it reconnects.
         with suppress(NotFound, Unavailable):
             async with aclosing(follow(app.database, app.live, person.account.id, id)) as updates:
                 async for update in updates:
@@ -99,7 +87,7 @@ def _frames(update: Update, after: int) -> Iterator[bytes]:
 
 @router.get("/{id}/requests/{seq}")
 async def get_request(id: Id, seq: int, person: Who, app: TheApp) -> Response:
-    """The exact request that the model was sent at a `model.requested` event."""
+    """Return the exact request that the model was sent at a `model.requested` event."""
     await app.database.read(status.get_run, person.account.id, id)
     body = await app.database.read(explain.request_at, id, seq)
     return Response(body, media_type="application/json")
@@ -112,30 +100,26 @@ async def cancel_run(id: Id, person: Who, app: TheApp) -> status.Run:
 
 
 @router.post("/{id}/retry")
-async def retry_run(id: Id, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
-    """Carry on from a failed run, in a new one."""
-
-    def retry(tx: sa.Connection) -> str:
-        return once(tx, person.account.id, key, lambda: app.chats.retry(tx, person, id))
-
-    return Started(run_id=await app.database.write(retry))
+async def retry_run(id: Id, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+    """Start a new run that continues a failed one."""
+    run_id = await write_once(app, person, key, lambda tx: app.chats.retry(tx, person, id))
+    return Started(run_id=run_id)
 
 
 @router.post("/{id}/regenerate")
 async def regenerate_run(
-    id: Id, person: Starter, app: TheApp, key: IdempotencyKey, given: Regeneration | None = None
+    id: Id, person: Starter, app: TheApp, key: KeyHeader, given: Regeneration | None = None
 ) -> Started:
     """Make the request again on a new branch, with `text` in place of its message if given."""
     text = given.text if given else None
-
-    def regenerate(tx: sa.Connection) -> str:
-        return once(tx, person.account.id, key, lambda: app.chats.regenerate(tx, person, id, text))
-
-    return Started(run_id=await app.database.write(regenerate))
+    run_id = await write_once(
+        app, person, key, lambda tx: app.chats.regenerate(tx, person, id, text)
+    )
+    return Started(run_id=run_id)
 
 
 @router.put("/{id}/rating", status_code=204)
-async def rate_run(id: Id, given: Rating, person: Who, app: TheApp) -> None:
+async def rate_run(id: Id, given: RunRating, person: Who, app: TheApp) -> None:
     await app.database.write(status.rate, person.account.id, id, given.rating)
 
 

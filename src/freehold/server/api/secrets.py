@@ -1,4 +1,4 @@
-"""Secrets: a person's own, and the installation's. They go in, and never come out."""
+"""Routes for a person's secrets and the installation's. No route returns a secret's value."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 from freehold import vault
 from freehold.app import App
 from freehold.runs.decisions import Principal
-from freehold.server.requests import Id, Input, TheApp, Who, new_router
+from freehold.server.inputs import Id, Input
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
 
@@ -20,11 +21,11 @@ class NewSecret(Input):
 class SecretView(BaseModel):
     name: str
     stored: bool
-    #: The tool servers that are given it.
+    #: The tool servers that use this secret.
     servers: list[str]
 
 
-def _wanted(app: App, person: Principal, owner_id: str) -> list[tuple[str, str]]:
+def _required_secrets(app: App, person: Principal, owner_id: str) -> list[tuple[str, str]]:
     shared = owner_id == vault.INSTALLATION
     servers = app.toolbox.servers.values() if shared else app.toolbox.granted(person.account)
     return [
@@ -38,19 +39,14 @@ def _wanted(app: App, person: Principal, owner_id: str) -> list[tuple[str, str]]
 def _routes(router: APIRouter, owner_of: Callable[[Principal], str]) -> APIRouter:
     @router.get("")
     async def list_secrets(person: Who, app: TheApp) -> Page[SecretView]:
-        """Those that are stored, and those that the settings ask for."""
+        """List the stored secrets, and those that the settings ask for."""
         stored = await app.database.read(vault.names, owner_of(person))
-        wanted = _wanted(app, person, owner_of(person))
-        return Page(
-            items=[
-                SecretView(
-                    name=name,
-                    stored=name in stored,
-                    servers=sorted({s for n, s in wanted if n == name}),
-                )
-                for name in sorted({*stored, *dict(wanted)})
-            ]
-        )
+        wanted = _required_secrets(app, person, owner_of(person))
+        items = []
+        for name in sorted({*stored, *dict(wanted)}):
+            servers = sorted({server for secret, server in wanted if secret == name})
+            items.append(SecretView(name=name, stored=name in stored, servers=servers))
+        return Page(items=items)
 
     @router.put("/{name}", status_code=204)
     async def store_secret(name: Id, given: NewSecret, person: Who, app: TheApp) -> None:

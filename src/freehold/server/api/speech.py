@@ -1,4 +1,4 @@
-"""What the app needs of speech, beyond OpenAI's routes."""
+"""The speech routes that the web app needs in addition to OpenAI's."""
 
 import base64
 from collections.abc import AsyncIterator
@@ -22,21 +22,22 @@ from freehold.media.speech.transcriber import Transcriber
 from freehold.runs import projects, status
 from freehold.runs.decisions import Principal
 from freehold.server import sse
-from freehold.server.requests import Id, TheApp, Who, new_router
+from freehold.server.inputs import Id
+from freehold.server.requests import TheApp, Who, new_router
 
 router = new_router("/api", "chats")
 
 Reference = Annotated[str, Field(max_length=64, pattern=r"^[\w-]+$")]
 
 
-class Source(BaseModel):
-    """What the words belong to. The highest class among these decides where they may go."""
+class SpeechSource(BaseModel):
+    """The chat or project of some speech. Their highest data class decides where it may be sent."""
 
     data_class: DataClass = "private"
     chat_id: Reference | None = None
     project_id: Reference | None = None
 
-    def highest(self, tx: sa.Connection, app: App, person: Principal) -> DataClass:
+    def highest_class(self, tx: sa.Connection, app: App, person: Principal) -> DataClass:
         found, owner_id = self.data_class, person.account.id
         if self.chat_id:
             chat = queries.get_chat(tx, owner_id, self.chat_id)
@@ -54,26 +55,28 @@ class SpeechOptions(BaseModel):
     max_minutes: float
     #: What the next dictation downloads first.
     download: str | None
-    #: Why each direction would be refused.
+    #: Why transcription and synthesis would be refused, if they would.
     cannot_hear: str | None
     cannot_speak: str | None
 
 
 @router.get("/speech")
-async def get_speech(source: Annotated[Source, Query()], person: Who, app: TheApp) -> SpeechOptions:
-    """Ask before recording, so that nobody speaks in vain."""
+async def get_speech(
+    source: Annotated[SpeechSource, Query()], person: Who, app: TheApp
+) -> SpeechOptions:
+    """Return the voices and limits, and whether speech would be refused. Ask before recording."""
     person.account.require("speech")
-    data_class = await app.database.read(source.highest, app, person)
-    ears, mouth = app.speech.transcriber, app.speech.synthesiser
+    data_class = await app.database.read(source.highest_class, app, person)
+    transcriber, synthesiser = app.speech.transcriber, app.speech.synthesiser
     payer = Payer(person.account, app.settings.cloud)
     return SpeechOptions(
-        voices=mouth.settings.voices,
-        voice=mouth.voice(person.account.preferences.voice),
-        unfetched=list(filter(mouth.download, mouth.settings.voices)),
-        max_minutes=ears.settings.max_minutes,
-        download=ears.download,
-        cannot_hear=await app.database.read(_refusal, ears, data_class, payer),
-        cannot_speak=await app.database.read(_refusal, mouth, data_class, payer),
+        voices=synthesiser.settings.voices,
+        voice=synthesiser.voice(person.account.preferences.voice),
+        unfetched=list(filter(synthesiser.download, synthesiser.settings.voices)),
+        max_minutes=transcriber.settings.max_minutes,
+        download=transcriber.download,
+        cannot_hear=await app.database.read(_refusal, transcriber, data_class, payer),
+        cannot_speak=await app.database.read(_refusal, synthesiser, data_class, payer),
     )
 
 
@@ -97,33 +100,36 @@ async def read_aloud(
 
     def class_of_run(tx: sa.Connection) -> DataClass:
         run = status.get_run(tx, person.account.id, id)
-        source = Source(data_class=run.labels.data_class, chat_id=run.chat_id)
-        return source.highest(tx, app, person)
+        source = SpeechSource(data_class=run.labels.data_class, chat_id=run.chat_id)
+        return source.highest_class(tx, app, person)
 
     data_class = await app.database.read(class_of_run)
     person.account.require("speech")
-    mouth = app.speech.synthesiser
-    mouth.require_ready(data_class)
-    voice = mouth.voice(person.account.preferences.voice)
+    synthesiser = app.speech.synthesiser
+    synthesiser.require_ready(data_class)
+    voice = synthesiser.voice(person.account.preferences.voice)
     payer = Payer(person.account, app.settings.cloud)
 
     async def spoken(sentence: Sentence) -> bytes:
         # The class can rise while the run goes on.
-        clip = await mouth.clip(sentence.text, voice, await app.database.read(class_of_run), payer)
+        clip = await synthesiser.clip(
+            sentence.text, voice, await app.database.read(class_of_run), payer
+        )
         return sse.frame(asdict(sentence) | {"mp3": base64.b64encode(clip).decode()}, "sentence")
 
     async def frames() -> AsyncIterator[bytes]:
-        if download := mouth.download(voice):
+        if download := synthesiser.download(voice):
             yield sse.frame({"what": download}, "download")
-        story = narrate(app.database, app.live, person.account.id, id, after)
+        narration = narrate(app.database, app.live, person.account.id, id, after)
         try:
-            async with aclosing(story):
-                async for part in story:
+            async with aclosing(narration):
+                async for part in narration:
                     if isinstance(part, Sentence):
                         yield await spoken(part)
+                    elif isinstance(part, Waiting):
+                        yield sse.frame(asdict(part), "waiting")
                     else:
-                        waits = isinstance(part, Waiting)
-                        yield sse.frame(asdict(part), "waiting") if waits else sse.HEARTBEAT
+                        yield sse.HEARTBEAT
             run = await app.database.read(status.get_run, person.account.id, id)
             if run.state == "failed":
                 yield await spoken(Sentence("That failed. The reason is on the screen.", after))

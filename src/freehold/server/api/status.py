@@ -5,6 +5,7 @@ import asyncio
 from pydantic import BaseModel
 
 from freehold.errors import Unavailable
+from freehold.labels import DataClass
 from freehold.models.catalogue import Catalogue
 from freehold.models.local.artifacts import SMOLLM3, Choice
 from freehold.models.local.download import Progress
@@ -14,6 +15,7 @@ from freehold.monitoring.checks.tool_names import faults_in_force
 from freehold.server.api.storage import warning_for
 from freehold.server.requests import TheApp, Who, new_router
 from freehold.settings.models import Mode
+from freehold.settings.values import Location
 from freehold.store.backup_history import read_history
 
 router = new_router("", "status")
@@ -32,7 +34,7 @@ class Upgrade(BaseModel):
 class Status(BaseModel):
     model: str
     mode: Mode
-    #: The default model is being downloaded or loaded. Runs wait for it.
+    #: Whether the default model is being downloaded or loaded, so that runs must wait.
     starting: bool = False
     download: Progress | None = None
     notices: list[str]
@@ -40,15 +42,21 @@ class Status(BaseModel):
     upgrade: Upgrade | None = None
 
 
-class ModelOption(BaseModel):
+class AgentOption(BaseModel, from_attributes=True):
     name: str
-    location: str
-    #: A chat can turn its thinking on and off.
+    description: str
+    data_class: DataClass
+
+
+class ModelOption(BaseModel, from_attributes=True):
+    name: str
+    location: Location
+    #: Whether a chat can turn this model's thinking on and off.
     can_think: bool
 
 
-class Options(BaseModel):
-    agents: list[dict[str, str]]
+class ChatOptions(BaseModel):
+    agents: list[AgentOption]
     models: list[ModelOption]
     #: The model that a new chat starts with, and the one that a public chat starts with.
     default_model: str
@@ -65,24 +73,17 @@ async def health(app: TheApp) -> Health:
 
 
 @router.get("/api/options")
-async def get_options(person: Who, app: TheApp) -> Options:
-    """What the caller can choose for a chat."""
+async def get_options(person: Who, app: TheApp) -> ChatOptions:
+    """List the agents and models that the caller can choose for a chat."""
     catalogue = app.catalogue
     await catalogue.locate(catalogue.granted(person.account))
     private, public = (
         catalogue.route(Wanted(person.account, data_class)).model
         for data_class in ("private", "public")
     )
-    return Options(
-        agents=[
-            a.model_dump(include={"name", "description", "data_class"})
-            for a in app.agents.values()
-            if a.listed
-        ],
-        models=[
-            ModelOption(name=m.name, location=m.location, can_think=m.can_think)
-            for m in catalogue.granted(person.account)
-        ],
+    return ChatOptions(
+        agents=[AgentOption.model_validate(agent) for agent in app.agents.values() if agent.listed],
+        models=[ModelOption.model_validate(model) for model in catalogue.granted(person.account)],
         default_model=private or public or catalogue.default,
         public_model=public or catalogue.default,
     )
@@ -94,7 +95,7 @@ async def get_status(person: Who, app: TheApp) -> Status:
     notices.append(await asyncio.to_thread(warning_for, app, person.account))
     if person.account.admin:
         unknown_tools = await faults_in_force(app)
-        notices += [app.policy.problem, *unknown_tools, _about_the_default(catalogue)]
+        notices += [app.policy.problem, *unknown_tools, _relayed_default_notice(catalogue)]
         notices += app.automation.files.problems.values()
         notices.append(read_history(app.home).problem)
         stuck = sorted({*app.cleanups.problems.values()})
@@ -117,18 +118,15 @@ async def get_status(person: Who, app: TheApp) -> Status:
     return found
 
 
-def _about_the_default(catalogue: Catalogue) -> str | None:
+def _relayed_default_notice(catalogue: Catalogue) -> str | None:
     """Tell an admin if the default model was configured as local, and has turned out not to be."""
     hosted = catalogue.hosted.get(catalogue.preferred)
     if hosted is None or hosted.relay is None:
         return None
-    other = catalogue.default_for(None)
+    advice = "Add a local model under Admin, Models."
+    if other := catalogue.default_for(None):
+        advice = f"New chats use {other}. Make it the default under Models."
     return (
         f"The model {hosted.name} runs in the cloud, at {hosted.relay.host}, so a private chat "
-        "gets it only when its owner picks it. "
-        + (
-            f"New chats use {other}. Make it the default under Models."
-            if other
-            else "Add a local model under Admin, Models."
-        )
+        f"gets it only when its owner picks it. {advice}"
     )

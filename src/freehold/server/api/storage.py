@@ -13,7 +13,8 @@ from freehold.accounts import people
 from freehold.accounts.people import Account
 from freehold.app import App
 from freehold.runs.tables import chats, projects
-from freehold.server.requests import Change, Id, Input, TheApp, Who, new_router
+from freehold.server.inputs import Change, Id, Input
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.disk import Disk
 from freehold.store.reserve import Reserve
 from freehold.workspace.quotas import Mebibytes
@@ -43,7 +44,7 @@ class Storage(BaseModel):
 
 
 class OwnStorage(Storage):
-    #: What a new workspace may hold.
+    #: The number of bytes that a new workspace may hold.
     workspace_quota: int
     largest: list[LargeWorkspace]
 
@@ -51,7 +52,7 @@ class OwnStorage(Storage):
 class PersonStorage(Storage):
     id: str
     name: str
-    #: Their own quota, in place of the usual one.
+    #: This person's own quota, in place of the default.
     quota_mib: int | None
 
 
@@ -59,18 +60,18 @@ class AllStorage(BaseModel):
     total: int
     free: int
     reserve: int
-    #: The usual quotas, where an admin has set them.
+    #: The default quotas, if an admin has set them.
     workspace_mib: int | None
     person_mib: int | None
     people: list[PersonStorage]
 
 
-class UsualQuotas(Change):
+class DefaultQuotas(Change):
     workspace_mib: Mebibytes | None = None
     person_mib: Mebibytes | None = None
 
 
-class OwnQuota(Input):
+class AccountQuota(Input):
     quota_mib: Mebibytes | None
 
 
@@ -108,14 +109,14 @@ async def get_all_storage(person: Who, app: TheApp) -> AllStorage:
 
 
 @admin.patch("", status_code=204)
-async def set_usual_quotas(given: UsualQuotas, person: Who, app: TheApp) -> None:
-    """Null restores the default. Nothing is deleted if someone already holds more."""
+async def set_usual_quotas(given: DefaultQuotas, person: Who, app: TheApp) -> None:
+    """Set the default quotas. Null restores the built-in one. No files are deleted."""
     async with app.space.reserve.borrowed():
         await asyncio.to_thread(app.space.quotas.change, **given.changes)
 
 
 @admin.patch("/{id}", status_code=204)
-async def set_own_quota(id: Id, given: OwnQuota, person: Who, app: TheApp) -> None:
+async def set_own_quota(id: Id, given: AccountQuota, person: Who, app: TheApp) -> None:
     """Give one account a quota of its own. Null gives it the usual one."""
     account = await app.database.read(people.get, id)
     async with app.space.reserve.borrowed():
@@ -123,7 +124,7 @@ async def set_own_quota(id: Id, given: OwnQuota, person: Who, app: TheApp) -> No
 
 
 def warning_for(app: App, account: Account) -> str | None:
-    """A notice about space. Admins hear of a low disk first, as they can do the most about it."""
+    """Return a warning about disk space, if one is due. Admins are warned earlier than others."""
     disk = Disk.of(app.home)
     if account.admin and disk.is_low:
         return (
@@ -137,13 +138,13 @@ def warning_for(app: App, account: Account) -> str | None:
         )
     use = app.space.known_use(account.name)
     if use.total and app.space.person_limit(use, disk.spare).is_near:
-        # Something may have been deleted since. This is asked again every few seconds.
+        # Measure again, since files may have been deleted. The web app asks every few seconds.
         limit = app.space.person_limit(app.space.use(account.name, patience=0.1), disk.spare)
         return limit.advice if limit.is_near else None
     return None
 
 
-class LendReserve:
+class DiskReserveMiddleware:
     """Middleware that lets people stop work, delete things and sign in when the disk is full."""
 
     def __init__(self, app: ASGIApp, reserve: Reserve) -> None:
@@ -176,15 +177,12 @@ def _storage_of(app: App, account: Account) -> Storage:
 def _largest(tx: sa.Connection, owner_id: str, sizes: dict[str, int]) -> list[LargeWorkspace]:
     ids = [id for id in heapq.nlargest(_LISTED, sizes, key=sizes.__getitem__) if sizes[id]]
     titled = sa.union_all(
-        *(
-            sa.select(sa.literal(kind), table.c.id, title).where(
-                table.c.owner_id == owner_id, table.c.id.in_(ids)
-            )
-            for kind, table, title in (
-                ("chat", chats, chats.c.title),
-                ("project", projects, projects.c.name),
-            )
-        )
+        sa.select(sa.literal("chat"), chats.c.id, chats.c.title).where(
+            chats.c.owner_id == owner_id, chats.c.id.in_(ids)
+        ),
+        sa.select(sa.literal("project"), projects.c.id, projects.c.name).where(
+            projects.c.owner_id == owner_id, projects.c.id.in_(ids)
+        ),
     )
     found = [
         LargeWorkspace(kind=kind, id=id, title=title, bytes=sizes[id])

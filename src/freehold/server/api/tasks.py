@@ -8,18 +8,8 @@ from pydantic import BaseModel
 from freehold.app import App
 from freehold.runs.decisions import Principal
 from freehold.server.downloads import disposition
-from freehold.server.requests import (
-    Cursor,
-    Id,
-    IdempotencyKey,
-    Input,
-    Limit,
-    Starter,
-    Text,
-    TheApp,
-    Who,
-    new_router,
-)
+from freehold.server.inputs import Cursor, Id, Input, Limit, Text
+from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router
 from freehold.store.schema import Page
 from freehold.tasks import records
 from freehold.tasks.assignment import Submission
@@ -41,7 +31,7 @@ class ReturnAddress(BaseModel):
 
 class TaskOptions(BaseModel):
     slots: int
-    #: Everyone's.
+    #: The number of running tasks, counting those of all accounts.
     running: int
     repositories: list[str]
     return_addresses: list[ReturnAddress]
@@ -60,8 +50,8 @@ async def options_for(person: Principal, app: App) -> TaskOptions:
 
 
 @router.post("")
-async def submit_task(given: Submission, person: Starter, app: TheApp, key: IdempotencyKey) -> Task:
-    """429 when every slot is taken. Nothing is queued."""
+async def submit_task(given: Submission, person: Starter, app: TheApp, key: KeyHeader) -> Task:
+    """Start a task. If every slot is taken, the status is 429 and nothing is queued."""
     return await app.tasks.submit(person, given, key)
 
 
@@ -90,16 +80,14 @@ async def get_task(
 
 
 @router.post("/{id}/steer")
-async def steer_task(
-    id: Id, given: Steering, person: Starter, app: TheApp, key: IdempotencyKey
-) -> Task:
-    """Answer its question, steer it, or send it back with feedback."""
+async def steer_task(id: Id, given: Steering, person: Starter, app: TheApp, key: KeyHeader) -> Task:
+    """Answer a task's question, steer it, or send it back with feedback."""
     return await app.tasks.steer(person, id, given.text, key)
 
 
 @router.get("/{id}/diff")
 async def get_diff(id: Id, person: Who, app: TheApp, form: Form = "diff") -> Response:
-    """`whole` includes the hand-over, and so does `bundle`."""
+    """Download a task's changes. The forms `whole` and `bundle` include the work handed over."""
     _, content = await app.tasks.export(person, id, form)
     name = f"task-{id[-8:]}.{'bundle' if form == 'bundle' else 'diff'}"
     return Response(content, headers=disposition(name), media_type="application/octet-stream")
@@ -107,7 +95,7 @@ async def get_diff(id: Id, person: Who, app: TheApp, form: Form = "diff") -> Res
 
 @router.post("/{id}/accept")
 async def accept_task(id: Id, person: Who, app: TheApp, run_id: Cursor = None) -> Task:
-    """With `run_id`, 409 if the task has run again since that run."""
+    """Accept a task's result. With `run_id`, the status is 409 if the task has run again since."""
     return await app.tasks.accept(person, id, run_id)
 
 

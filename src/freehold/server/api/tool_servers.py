@@ -9,8 +9,11 @@ from pydantic import BaseModel, Field
 from freehold.accounts.people import Account
 from freehold.app import App
 from freehold.errors import Invalid, NotFound
+from freehold.labels import DataClass
 from freehold.ledger.events import Effect
-from freehold.server.requests import Id, Input, TheApp, Who, address_of, new_router
+from freehold.server.inputs import Id, Input
+from freehold.server.requests import TheApp, Who, address_of, new_router
+from freehold.settings.values import Location
 from freehold.store.schema import Page
 from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server
 
@@ -19,8 +22,8 @@ if TYPE_CHECKING:
 
 router = new_router("/api/tool-servers", "credentials")
 
-State = Literal["ready", "needs_sign_in", "needs_secret", "unavailable"]
-_STATES: dict[type, State] = {
+ServerState = Literal["ready", "needs_sign_in", "needs_secret", "unavailable"]
+_STATES: dict[type, ServerState] = {
     type(None): "ready",
     NeedsSignIn: "needs_sign_in",
     NeedsSecret: "needs_secret",
@@ -37,29 +40,29 @@ class ServerView(BaseModel):
     name: str
     kind: str
     description: str
-    location: str
-    data_class: str
-    state: State
+    location: Location
+    data_class: DataClass
+    state: ServerState
     problem: str | None
     signed_in: bool
     tools: list[ToolView]
 
 
-class Address(Input):
+class SignInUrl(Input):
     url: Annotated[str, Field(max_length=16_000)]
 
 
 @router.get("")
 async def list_servers(person: Who, app: TheApp) -> Page[ServerView]:
-    """Each is asked for its tools."""
+    """List the caller's tool servers, asking each for its tools."""
     servers = app.toolbox.granted(person.account)
     return Page(items=await asyncio.gather(*(_view(server, person.account) for server in servers)))
 
 
 @router.post("/signed-in", status_code=204)
-async def finish_sign_in(given: Address, person: Who, app: TheApp) -> None:
-    """`url` is the whole address that the provider sent the browser back to."""
-    # They share one store, in which the address finds its own server.
+async def finish_sign_in(given: SignInUrl, person: Who, app: TheApp) -> None:
+    """Finish a sign-in. `url` is the whole address that the provider sent the browser back to."""
+    # All servers share one store of sign-ins, so any of them can finish this one.
     sign_ins = [s.sign_ins for s in app.toolbox.granted(person.account) if s.sign_ins]
     if not sign_ins:
         raise Invalid("No sign-in is in progress.")
@@ -67,11 +70,10 @@ async def finish_sign_in(given: Address, person: Who, app: TheApp) -> None:
 
 
 @router.post("/{name}/sign-in")
-async def start_sign_in(name: Id, request: Request, person: Who, app: TheApp) -> Address:
-    """The provider's page, for the person to open."""
-    return Address(
-        url=await _sign_ins(app, person.account, name).start(person.account, address_of(request))
-    )
+async def start_sign_in(name: Id, request: Request, person: Who, app: TheApp) -> SignInUrl:
+    """Start a sign-in, and return the provider's page for the person to open."""
+    sign_ins = _sign_ins(app, person.account, name)
+    return SignInUrl(url=await sign_ins.start(person.account, address_of(request)))
 
 
 @router.delete("/{name}/sign-in", status_code=204)
@@ -90,7 +92,7 @@ async def _view(server: Server, owner: Account) -> ServerView:
     await server.glance(owner, patient=True)
     failure, sign_ins = server.failure(owner), server.sign_ins
     signed_in = bool(sign_ins and await sign_ins.is_signed_in(owner))
-    # Some list their tools to anyone, and ask only when one is called.
+    # Some servers list their tools to anyone, and ask for a sign-in only when a tool is called.
     if sign_ins and not signed_in and await sign_ins.refusal_of(owner):
         failure = failure or NeedsSignIn("A call needed a sign-in.")
     tools = [

@@ -1,4 +1,4 @@
-"""What has been used and spent: a person's own, and for an admin everyone's."""
+"""Routes that report tokens and spending: a person's own, and for an admin everyone's."""
 
 from typing import Annotated
 
@@ -16,29 +16,29 @@ admin = new_router("/api/admin/usage", "admin")
 Days = Annotated[int, Query(ge=1, le=366)]
 
 
-class Report(usage.Report):
-    #: In one's own report, with one's own quotas.
+class UsageAndCaps(usage.Report):
+    #: The spending caps. In a person's own report, they include that person's quotas.
     caps: CloudSettings
 
 
 @router.get("")
 async def get_usage(person: Who, app: TheApp) -> status.Usage:
-    """All the model requests of the caller's saved runs."""
+    """Return the totals over all model requests in the caller's saved runs."""
     return await app.database.read(status.total_usage, person.account.id)
 
 
 @router.get("/report")
 async def get_own_report(
     person: Who, app: TheApp, by: usage.Grouping = "model", days: Days = 30
-) -> Report:
+) -> UsageAndCaps:
     account = person.account
     found = await app.database.read(usage.report, account.id, by, days)
-    return Report(**dict(found), caps=caps_for(account, app.settings.cloud))
+    return UsageAndCaps(**dict(found), caps=caps_for(account, app.settings.cloud))
 
 
 @admin.get("")
 async def get_whole_report(
     person: Who, app: TheApp, by: usage.Grouping = "person", days: Days = 30
-) -> Report:
+) -> UsageAndCaps:
     found = await app.database.read(usage.report, None, by, days)
-    return Report(**dict(found), caps=app.settings.cloud)
+    return UsageAndCaps(**dict(found), caps=app.settings.cloud)

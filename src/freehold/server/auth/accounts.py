@@ -8,16 +8,8 @@ from pydantic import BaseModel, Field
 
 from freehold.accounts import passwords, people, tokens
 from freehold.accounts.people import Account
-from freehold.server.requests import (
-    COOKIE,
-    Change,
-    Input,
-    Name,
-    TheApp,
-    Who,
-    address_of,
-    new_router,
-)
+from freehold.server.inputs import Change, Input, Name
+from freehold.server.requests import COOKIE, TheApp, Who, address_of, new_router
 from freehold.settings.automation import Zone
 
 router = new_router("/api", "account")
@@ -31,17 +23,17 @@ class Credentials(Input):
     password: Password
 
 
-class Link(Input):
+class LinkToken(Input):
     token: Name
 
 
-class Redemption(Link):
-    #: Needed only by the link that creates the admin.
+class LinkRedemption(LinkToken):
+    #: The account's name. Only the link that creates the first admin needs it.
     name: Annotated[str, Field(max_length=200)] = ""
     password: Password
 
 
-class OwnChange(Change):
+class ProfileChange(Change):
     guidance: Annotated[str, Field(max_length=4000)] = ""
     preferences: people.Preferences = people.Preferences()
     #: An IANA name, such as Europe/Lisbon. With null, the home's zone is used.
@@ -55,7 +47,7 @@ class PasswordChange(Input):
     new: Password
 
 
-class WaysIn(BaseModel):
+class SignInOptions(BaseModel):
     #: The label of the single sign-on button.
     oidc: str | None
 
@@ -70,7 +62,7 @@ async def get_me(person: Who) -> Account:
 
 
 @router.patch("/me")
-async def change_me(given: OwnChange, person: Who, app: TheApp) -> Account:
+async def change_me(given: ProfileChange, person: Who, app: TheApp) -> Account:
     changes = given.changes
     if "preferences" in changes:
         named = given.preferences.model_dump(exclude_unset=True)
@@ -82,21 +74,22 @@ async def change_me(given: OwnChange, person: Who, app: TheApp) -> Account:
 async def change_password(
     given: PasswordChange, person: Who, app: TheApp, request: Request, response: Response
 ) -> None:
-    """Signs every other browser out."""
-    cookie = await app.passwords.change(person.account, given.current, given.new, _caller(request))
+    """Change the caller's password, and sign every other browser out."""
+    cookie = await app.passwords.change(
+        person.account, given.current, given.new, _client_address(request)
+    )
     set_cookie(request, response, cookie)
 
 
 @router.get("/sign-in")
-async def ways_in(app: TheApp) -> WaysIn:
-    return WaysIn(oidc=app.settings.oidc.label if app.settings.oidc else None)
+async def ways_in(app: TheApp) -> SignInOptions:
+    return SignInOptions(oidc=app.settings.oidc.label if app.settings.oidc else None)
 
 
 @router.post("/sign-in", status_code=204)
 async def sign_in(given: Credentials, app: TheApp, request: Request, response: Response) -> None:
-    set_cookie(
-        request, response, await app.passwords.sign_in(given.name, given.password, _caller(request))
-    )
+    cookie = await app.passwords.sign_in(given.name, given.password, _client_address(request))
+    set_cookie(request, response, cookie)
 
 
 @router.post("/sign-out", status_code=204)
@@ -106,21 +99,23 @@ async def sign_out(person: Who, app: TheApp, request: Request, response: Respons
 
 
 @router.post("/links/check")
-async def check_link(given: Link, app: TheApp) -> LinkTarget:
+async def check_link(given: LinkToken, app: TheApp) -> LinkTarget:
     """Say whose password a link sets. `name` is null if it creates the admin."""
     account = await app.database.write(passwords.link_account, given.token)
     return LinkTarget(name=account.name if account else None)
 
 
 @router.post("/links/redeem", status_code=204)
-async def redeem_link(given: Redemption, app: TheApp, request: Request, response: Response) -> None:
-    """Use a link up to set a password, and sign in."""
+async def redeem_link(
+    given: LinkRedemption, app: TheApp, request: Request, response: Response
+) -> None:
+    """Set a password with a one-time link, and sign in."""
     cookie = await app.passwords.redeem(given.token, given.name, given.password)
     set_cookie(request, response, cookie)
 
 
-def _caller(request: Request) -> str:
-    """Whose tries these are. Behind a trusted proxy, the server has put in the client's address."""
+def _client_address(request: Request) -> str:
+    """Return the address that attempts count against: the client's, behind a trusted proxy."""
     host = request.client.host if request.client else ""
     try:
         address = ipaddress.IPv6Address(host)

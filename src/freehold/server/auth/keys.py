@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from freehold.accounts import tokens
-from freehold.server.requests import Id, Input, TheApp, Title, Who, new_router
+from freehold.server.inputs import Id, Input, Title
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/keys", "credentials")
@@ -17,13 +18,13 @@ class NewKey(Input):
     expires_in_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
 
 
-class IssuedKey(tokens.Key):
+class IssuedKey(tokens.ApiKey):
     key: str
 
 
 @router.post("")
 async def create_key(given: NewKey, person: Who, app: TheApp) -> IssuedKey:
-    """The reply is the only time that the key is shown."""
+    """Create an API key. The reply is the only time that the key is shown."""
     secret = await app.database.write(
         tokens.issue,
         "key",
@@ -37,7 +38,7 @@ async def create_key(given: NewKey, person: Who, app: TheApp) -> IssuedKey:
 
 
 @router.get("")
-async def list_keys(person: Who, app: TheApp) -> Page[tokens.Key]:
+async def list_keys(person: Who, app: TheApp) -> Page[tokens.ApiKey]:
     return Page(items=await app.database.read(tokens.keys_of, person.account.id))
 
 

@@ -1,5 +1,7 @@
 """Signing in through an OpenID provider."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
@@ -19,30 +21,33 @@ router = new_router("/api/oidc", "sign-in")
 @router.get("/start", response_class=RedirectResponse)
 async def start(request: Request, app: TheApp) -> RedirectResponse:
     callback = f"{address_of(request)}/api/oidc/callback"
-    outcome = await _at_provider(app, lambda client: client.authorize_redirect(request, callback))
-    return outcome if isinstance(outcome, RedirectResponse) else _refused(outcome)
+    settings = _settings(app)
+    try:
+        with _provider(app, settings) as client:
+            redirect: RedirectResponse = await client.authorize_redirect(request, callback)
+    except FreeholdError as error:
+        return _show_error(error)
+    return redirect
 
 
 @router.get("/callback", response_class=RedirectResponse)
 async def callback(request: Request, app: TheApp) -> RedirectResponse:
-    async def claims_of(client: Any) -> dict[str, Any]:
-        token = await client.authorize_access_token(request)
-        claims = dict(token["userinfo"])  # From the ID token, whose signature and nonce held.
-        if _settings(app).groups_claim not in claims:
-            more = await client.userinfo(token=token)
-            claims = dict(more) | claims if more["sub"] == claims["sub"] else claims
-        return claims
-
-    outcome = await _at_provider(app, claims_of)
-    if isinstance(outcome, dict):
-        try:
-            outcome = await app.database.write(sso.sign_in, _settings(app), outcome)
-        except FreeholdError as error:
-            outcome = error
-    if not isinstance(outcome, str):
-        return _refused(outcome)
+    settings = _settings(app)
+    try:
+        with _provider(app, settings) as client:
+            token = await client.authorize_access_token(request)
+            claims = dict(token["userinfo"])  # Authlib has checked its signature and nonce.
+            if settings.groups_claim not in claims:
+                more = await client.userinfo(token=token)
+                if more["sub"] == claims["sub"]:
+                    claims = dict(more) | claims
+        cookie = await app.database.write(sso.sign_in, settings, claims)
+    except FreeholdError as error:
+        return _show_error(error)
+    if isinstance(cookie, FreeholdError):
+        return _show_error(cookie)
     response = RedirectResponse("/", 302)
-    set_cookie(request, response, outcome)
+    set_cookie(request, response, cookie)
     return response
 
 
@@ -52,10 +57,10 @@ def _settings(app: App) -> OidcSettings:
     return app.settings.oidc
 
 
-async def _at_provider(app: App, step: Any) -> Any:
-    """Return what the step does, or the error if the provider lets it down."""
-    settings = _settings(app)
-    # Slow to import, and most installations never need them.
+@contextmanager
+def _provider(app: App, settings: OidcSettings) -> Iterator[Any]:
+    """Yield a client of the provider, and turn its failures into a FreeholdError."""
+    # These are slow to import, and most installations never need them.
     import httpx2
     from authlib.common.errors import AuthlibBaseError
     from authlib.integrations.starlette_client import OAuth
@@ -69,10 +74,10 @@ async def _at_provider(app: App, step: Any) -> Any:
         client_kwargs={"scope": settings.scope, "code_challenge_method": "S256"},
     )
     try:
-        return await step(client)
+        yield client
     except (AuthlibBaseError, JoseError, httpx2.HTTPError, KeyError, ValueError) as error:
-        return FreeholdError(f"Signing in with {settings.label} failed: {error}")
+        raise FreeholdError(f"Signing in with {settings.label} failed: {error}") from error
 
 
-def _refused(error: Exception) -> RedirectResponse:
+def _show_error(error: Exception) -> RedirectResponse:
     return RedirectResponse(f"/?error={quote(str(error)[:300])}", 302)

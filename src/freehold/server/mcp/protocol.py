@@ -1,4 +1,4 @@
-"""One MCP request. There are no sessions, so a restart loses nothing."""
+"""Answer one MCP request. There are no sessions, so a restart loses nothing."""
 
 import logging
 from importlib.metadata import version
@@ -21,7 +21,7 @@ from freehold.server.requests import MAX_BODY_BYTES
 
 TOOLS = tasks.TOOLS | stores.TOOLS
 
-# It would log the requests that it cannot read, and they can be private.
+# The SDK logs requests that it cannot parse, and those can be private.
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
 log = logging.getLogger(__name__)
 

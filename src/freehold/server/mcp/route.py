@@ -1,4 +1,4 @@
-"""Who may call `/mcp`. The SDK takes a second to import, so that waits for the first caller."""
+"""Authenticate callers of `/mcp`. The SDK is slow to import, so the first request imports it."""
 
 import asyncio
 import importlib
@@ -21,15 +21,15 @@ class McpRoute:
         if "authorization" not in request.headers:
             raise Unauthenticated("Send the header Authorization: Bearer KEY.")
         person = await identify(request, "status")  # Each tool has a scope of its own.
-        # The caller is a model. It gets more than a supervisor's part only if its key says so.
+        # The caller is a model, so a key without scopes gets only the scope tasks.
         person = replace(
             person, origin="api", scopes=person.scopes or frozenset({"tasks"}), is_a_model=True
         )
         await _answer(request.app.state.app, person, scope, receive, send)
 
 
-async def answer_a_program(app: App, person: Principal, headers: Headers, body: bytes) -> McpReply:
-    """A command-line agent has no key. Its lane knows whose it is by the socket that it came by."""
+async def answer_cli_agent(app: App, person: Principal, headers: Headers, body: bytes) -> McpReply:
+    """Answer a command-line agent, which is identified by its socket and has no API key."""
     incoming = asyncio.Queue[Message]()
     incoming.put_nowait({"type": "http.request", "body": body})
     sent: list[Message] = []

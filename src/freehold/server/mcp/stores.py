@@ -9,7 +9,7 @@ from freehold.knowledge.knowledge import Found
 from freehold.memory.packs import Pack
 from freehold.memory.records import Fact, Memory, Relation
 from freehold.runs.decisions import Principal
-from freehold.server.api.library.memories import NewMemory, PackWish, make_pack, save_memory
+from freehold.server.api.library.memories import NewMemory, PackInput, make_pack, save_memory
 from freehold.server.mcp.tool import McpTool
 from freehold.store.schema import Page
 
@@ -27,7 +27,7 @@ class SearchKnowledge(McpTool):
         return Page[Found](items=await app.knowledge.search(person.reader, self.query, self.limit))
 
 
-class Recall(McpTool, PackWish):
+class Recall(McpTool, PackInput):
     """Get a context pack from the owner's memory: by `query`, by a walk along the relations of an
     `entity`, or both. The owner sees your `purpose`. Passages outrank memories."""
 

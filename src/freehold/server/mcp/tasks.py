@@ -11,8 +11,9 @@ from freehold.runs import decisions
 from freehold.runs.decisions import Principal
 from freehold.runs.idempotency import Key
 from freehold.server.api.tasks import TaskOptions, options_for
+from freehold.server.inputs import Text
 from freehold.server.mcp.tool import McpTool
-from freehold.server.requests import Text, count_start
+from freehold.server.requests import count_start
 from freehold.tasks import records
 from freehold.tasks.assignment import Label, Submission
 from freehold.tasks.records import Summary, Task
@@ -28,7 +29,7 @@ INSTRUCTIONS = (
 PART_BYTES = 60_000
 
 
-class _OfTask(McpTool):
+class _TaskTool(McpTool):
     id: Label
 
 
@@ -40,13 +41,13 @@ class SubmitTask(McpTool, Submission):
 
     async def run(self, app: App, person: Principal) -> Task:
         await count_start(app, person)
-        key = self.idempotency_key and Key(
-            self.idempotency_key, digest_of(self.model_dump(mode="json"))
-        )
-        return await app.tasks.submit(person, self, key or None)
+        key = None
+        if self.idempotency_key:
+            key = Key(self.idempotency_key, digest_of(self.model_dump(mode="json")))
+        return await app.tasks.submit(person, self, key)
 
 
-class Listed(TaskOptions):
+class TaskList(TaskOptions):
     tasks: list[Summary]
 
 
@@ -57,13 +58,13 @@ class ListTasks(McpTool):
 
     state: State | None = None
 
-    async def run(self, app: App, person: Principal) -> Listed:
+    async def run(self, app: App, person: Principal) -> TaskList:
         states = [self.state] if self.state else []
         page = await app.database.read(records.list_tasks, person, states, None, 50)
-        return Listed(**dict(await options_for(person, app)), tasks=page.items)
+        return TaskList(**dict(await options_for(person, app)), tasks=page.items)
 
 
-class ShowTask(_OfTask):
+class ShowTask(_TaskTool):
     """A task's state, checkpoints, question, result and evidence."""
 
     reads = True
@@ -72,7 +73,7 @@ class ShowTask(_OfTask):
         return await app.tasks.show(person, self.id)
 
 
-class WaitTask(_OfTask):
+class WaitTask(_TaskTool):
     """Wait until a task needs you, and show it. If it is still running, call this again."""
 
     reads = True
@@ -83,7 +84,7 @@ class WaitTask(_OfTask):
         return await app.tasks.show(person, self.id, self.seconds)
 
 
-class SteerTask(_OfTask):
+class SteerTask(_TaskTool):
     """Answer a task's question, steer it while it runs, or send it back with feedback."""
 
     text: Text
@@ -93,7 +94,7 @@ class SteerTask(_OfTask):
         return await app.tasks.steer(person, self.id, self.text, None)
 
 
-class Part(BaseModel):
+class DiffPart(BaseModel):
     content: str
     encoding: Literal["text", "base64"]
     size: int
@@ -102,7 +103,7 @@ class Part(BaseModel):
     next: int | None
 
 
-class TaskDiff(_OfTask):
+class TaskDiff(_TaskTool):
     """A task's changes for `git apply`, in parts. `whole` includes the hand-over, and `bundle` is
     a git bundle. What is not UTF-8 comes in base64."""
 
@@ -112,7 +113,7 @@ class TaskDiff(_OfTask):
     offset: Annotated[int, Field(ge=0)] = 0
     commit: str | None = Field(None, pattern="^[0-9a-f]{40,64}$", description="The first part's")
 
-    async def run(self, app: App, person: Principal) -> Part:
+    async def run(self, app: App, person: Principal) -> DiffPart:
         if self.offset and not self.commit:
             raise Invalid("With an offset, give the commit that the first part named.")
         commit, whole = await app.tasks.export(person, self.id, self.form, self.commit)
@@ -122,18 +123,18 @@ class TaskDiff(_OfTask):
         rest = {"commit": commit, "size": len(whole), "next": end if end < len(whole) else None}
         part = whole[self.offset : end]
         if self.form != "bundle" and (text := part.decode(errors="ignore")).encode() == part:
-            return Part(content=text, encoding="text", **rest)
-        return Part(content=base64.b64encode(part).decode(), encoding="base64", **rest)
+            return DiffPart(content=text, encoding="text", **rest)
+        return DiffPart(content=base64.b64encode(part).decode(), encoding="base64", **rest)
 
 
-class CancelTask(_OfTask):
+class CancelTask(_TaskTool):
     """Stop a task for good. Its chat and files are kept."""
 
     async def run(self, app: App, person: Principal) -> Task:
         return await app.tasks.cancel(person, self.id)
 
 
-class AcceptTask(_OfTask):
+class AcceptTask(_TaskTool):
     """Close a task that is ready for review as accepted. Nothing is pushed or merged."""
 
     scope = "accept"
@@ -142,7 +143,7 @@ class AcceptTask(_OfTask):
         return await app.tasks.accept(person, self.id)
 
 
-class DecideTask(_OfTask):
+class DecideTask(_TaskTool):
     """Settle one of a task's pending approvals or unknown outcomes."""
 
     scope = "decisions"
@@ -151,9 +152,8 @@ class DecideTask(_OfTask):
     verdict: Literal["approve", "deny", "happened", "retry", "skip"]
 
     async def run(self, app: App, person: Principal) -> Task:
-        if self.decision not in [
-            asked.id for asked in (await app.tasks.show(person, self.id)).pending
-        ]:
+        task = await app.tasks.show(person, self.id)
+        if self.decision not in [decision.id for decision in task.pending]:
             raise NotFound("This task has no such decision pending.")
         given = decisions.Settlement(verdict=self.verdict)
         await app.database.write(decisions.settle, app.journal, person, self.decision, given)

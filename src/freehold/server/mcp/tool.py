@@ -10,7 +10,7 @@ from freehold.runs.decisions import Principal
 
 
 class McpTool(BaseModel, extra="forbid"):
-    #: What the caller's key needs.
+    #: The scope that the caller's key needs.
     scope: ClassVar[str] = "tasks"
     reads: ClassVar[bool] = False
 

@@ -10,22 +10,23 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.types import Send
 
-from freehold.errors import FreeholdError, Invalid, describe
+from freehold.errors import FreeholdError, Invalid
 from freehold.media.fees import Payer
 from freehold.media.speech.formats import FORMATS, Format
 from freehold.media.speech.plain import plain_speech
 from freehold.media.speech.sentences import pieces
 from freehold.media.speech.transcript import Hints, Transcript
 from freehold.server import sse, uploads
-from freehold.server.api.speech import Source
-from freehold.server.requests import Name, Starter, Text, TheApp, body_of, new_router
+from freehold.server.api.speech import SpeechSource
+from freehold.server.inputs import Name, Text, invalid_as_400
+from freehold.server.requests import Starter, TheApp, body_of, new_router
 from freehold.settings.speech import Language
 
 MAX_RECORDING_BYTES = 25 << 20
-# OpenAI takes no more than this. Up to it, a WAV or FLAC file waits so as to state its length.
+# OpenAI's limit on the input. Up to it, WAV and FLAC are buffered so as to state their length.
 _SHORT_TEXT = 4096
 
 router = new_router("/v1/audio", "openai")
@@ -33,7 +34,7 @@ router = new_router("/v1/audio", "openai")
 log = logging.getLogger(__name__)
 
 
-class _Sound(StreamingResponse):
+class _AudioStream(StreamingResponse):
     async def stream_response(self, send: Send) -> None:
         try:
             await super().stream_response(send)
@@ -46,9 +47,9 @@ class VoiceId(BaseModel):
     id: Name
 
 
-class SpeechRequest(Source):
+class SpeechRequest(SpeechSource):
     input: Text
-    #: There is one model, whatever it is called.
+    #: There is only one speech model, so this name is ignored.
     model: str = "default"
     voice: Name | VoiceId = "default"
     response_format: Format = "mp3"
@@ -56,7 +57,7 @@ class SpeechRequest(Source):
     stream_format: Literal["audio", "sse"] = "audio"
 
 
-class TranscriptionRequest(Source):
+class TranscriptionRequest(SpeechSource):
     model: str = "default"
     language: Language | None = None
     prompt: Annotated[str, Field(max_length=4000)] | None = None
@@ -67,25 +68,27 @@ class TranscriptionRequest(Source):
 
 @router.post("/speech", response_class=StreamingResponse)
 async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> StreamingResponse:
-    """The input is read as Markdown, without its code and markup."""
+    """Read Markdown aloud, leaving out its code and markup."""
     person.account.require("speech")
-    mouth, kind = app.speech.synthesiser, given.response_format
+    synthesiser, kind = app.speech.synthesiser, given.response_format
     asked = given.voice if isinstance(given.voice, str) else given.voice.id
-    voice = mouth.voice(person.account.preferences.voice, asked)
-    data_class = await app.database.read(given.highest, app, person)
+    voice = synthesiser.voice(person.account.preferences.voice, asked)
+    data_class = await app.database.read(given.highest_class, app, person)
     sentences = pieces(await asyncio.to_thread(plain_speech, textwrap.dedent(given.input)))
     if (opening := await asyncio.to_thread(next, sentences, "")) == "":
         raise Invalid("input: there is nothing to say, once code and markup are left out.")
     held = kind in ("wav", "flac") and len(given.input) <= _SHORT_TEXT
     sentences = itertools.chain([opening], sentences)
     payer = Payer(person.account, app.settings.cloud)
-    if mouth.remote and mouth.settings.dollars_per_unit:
+    if synthesiser.remote and synthesiser.settings.dollars_per_unit:
         # A text that would pass a cap is refused whole, and not paid for and then cut off.
         spoken = await asyncio.to_thread(list, sentences)
-        await app.database.read(mouth.remote.require_room, payer, sum(map(len, spoken)))
+        await app.database.read(synthesiser.remote.require_room, payer, sum(map(len, spoken)))
         sentences = itertools.chain(spoken)
-    parts = mouth.speak(sentences, voice, data_class, payer, kind, speed=given.speed, held=held)
-    # Until something is sent, a failure can still have its status.
+    parts = synthesiser.speak(
+        sentences, voice, data_class, payer, kind, speed=given.speed, held=held
+    )
+    # Wait for the first audio, so that an early failure still gets its HTTP status.
     while not (first := await anext(parts, None)):
         if first is None:
             raise Invalid("input: the voice found nothing in it to say.")
@@ -97,8 +100,8 @@ async def speak(given: SpeechRequest, person: Starter, app: TheApp) -> Streaming
 
     headers = {"X-Accel-Buffering": "no"}
     if given.stream_format == "sse":
-        return _Sound(_as_events(sound()), headers=headers, media_type="text/event-stream")
-    return _Sound(sound(), headers=headers, media_type=FORMATS[kind].media_type)
+        return _AudioStream(_as_events(sound()), headers=headers, media_type="text/event-stream")
+    return _AudioStream(sound(), headers=headers, media_type=FORMATS[kind].media_type)
 
 
 async def _as_events(sound: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
@@ -112,26 +115,24 @@ async def _as_events(sound: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 )
 async def transcribe(request: Request, person: Starter, app: TheApp) -> Response:
     person.account.require("speech")
-    recording, fields, units = await _form_of(request)
-    try:
+    recording, fields, units = await _read_form(request)
+    with invalid_as_400():
         given = TranscriptionRequest.model_validate(fields)
-    except ValidationError as error:
-        raise Invalid(f"{describe(error.errors())}.") from error
     hints = Hints(
         **given.model_dump(include={"language", "prompt", "temperature"}),
         timed=given.response_format not in ("json", "text"),
         words=given.response_format == "verbose_json" and "word" in units,
     )
-    data_class = await app.database.read(given.highest, app, person)
+    data_class = await app.database.read(given.highest_class, app, person)
     payer = Payer(person.account, app.settings.cloud)
-    heard = await app.speech.transcriber.transcribe(
+    transcript = await app.speech.transcriber.transcribe(
         recording, hints, data_class, request.is_disconnected, payer
     )
-    return _as_asked(heard, given)
+    return _transcript_response(transcript, given)
 
 
-async def _form_of(request: Request) -> tuple[bytes, dict[str, Any], list[Any]]:
-    """The library's limit on an upload is far higher than a recording's."""
+async def _read_form(request: Request) -> tuple[bytes, dict[str, Any], list[Any]]:
+    """Return the recording, the form's fields and the timestamp units."""
     body = await body_of(request, MAX_RECORDING_BYTES)
 
     async def again() -> dict[str, Any]:
@@ -142,18 +143,18 @@ async def _form_of(request: Request) -> tuple[bytes, dict[str, Any], list[Any]]:
         return await file.read(), fields, form.getlist("timestamp_granularities[]")
 
 
-def _as_asked(heard: Transcript, given: TranscriptionRequest) -> Response:
+def _transcript_response(transcript: Transcript, given: TranscriptionRequest) -> Response:
     if given.stream:
-        delta = sse.frame({"type": "transcript.text.delta", "delta": heard.text})
-        done = sse.frame({"type": "transcript.text.done", "text": heard.text})
+        delta = sse.frame({"type": "transcript.text.delta", "delta": transcript.text})
+        done = sse.frame({"type": "transcript.text.done", "text": transcript.text})
         return Response(delta + done, media_type="text/event-stream")
     match given.response_format:
         case "json":
-            return JSONResponse({"text": heard.text})
+            return JSONResponse({"text": transcript.text})
         case "text":
-            return PlainTextResponse(f"{heard.text}\n")
+            return PlainTextResponse(f"{transcript.text}\n")
         case "verbose_json":
-            return JSONResponse({"task": "transcribe"} | heard.model_dump(exclude_none=True))
+            return JSONResponse({"task": "transcribe"} | transcript.model_dump(exclude_none=True))
         case kind:
             media_type = "text/vtt" if kind == "vtt" else "text/plain"
-            return Response(heard.subtitles(kind), media_type=media_type)
+            return Response(transcript.subtitles(kind), media_type=media_type)

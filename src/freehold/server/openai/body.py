@@ -7,8 +7,10 @@ from pydantic import BaseModel, Field, PositiveInt, model_validator
 from freehold.chats.completions import Completion
 from freehold.ledger.events import Json, MemoryMode
 from freehold.needs import Needs
-from freehold.server.requests import Name
+from freehold.server.inputs import Name
 
+_GRAMMAR_OPTIONS = ["grammar", "json_schema", "structured_outputs", "regex", "ebnf"]
+_GRAMMAR_OPTIONS += ["guided_json", "guided_regex", "guided_choice", "guided_grammar"]
 #: Options that ask for another kind of answer, each with what to send instead. An answer that
 #: ignored one of them would look right and be wrong.
 _REFUSED_OPTIONS = {
@@ -16,56 +18,49 @@ _REFUSED_OPTIONS = {
     "function_call": "Send tool_choice instead.",
     "audio": "Send the answer to /v1/audio/speech instead.",
     "web_search_options": "Name an agent as the model instead.",
-    **dict.fromkeys(
-        ("grammar", "json_schema", "structured_outputs", "regex", "ebnf"),
-        "Send response_format instead.",
-    ),
-    **dict.fromkeys(
-        ("guided_json", "guided_regex", "guided_choice", "guided_grammar"),
-        "Send response_format instead.",
-    ),
+    **dict.fromkeys(_GRAMMAR_OPTIONS, "Send response_format instead."),
 }
 
 
-class _Passed(BaseModel, extra="allow"):
-    """What Freehold does not read reaches the model as it came."""
+class _PassThrough(BaseModel, extra="allow"):
+    """A part of the request whose unknown fields are passed to the model unchanged."""
 
 
-class TextPart(_Passed):
+class TextPart(_PassThrough):
     type: Literal["text"]
     text: str
 
 
-class ImageUrl(_Passed):
+class ImageUrl(_PassThrough):
     # The model's server would fetch any other address, from inside the operator's network.
     url: str = Field(pattern="^data:image/")
 
 
-class ImagePart(_Passed):
+class ImagePart(_PassThrough):
     type: Literal["image_url"]
     image_url: ImageUrl
 
 
-class CalledFunction(_Passed):
+class CalledFunction(_PassThrough):
     name: str
     arguments: str
 
 
-class ToolCall(_Passed):
+class OpenAiToolCall(_PassThrough):
     function: CalledFunction
 
 
-class Message(_Passed):
+class OpenAiMessage(_PassThrough):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[Annotated[TextPart | ImagePart, Field(discriminator="type")]] | None = None
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: list[OpenAiToolCall] | None = None
 
 
-class Function(_Passed):
+class Function(_PassThrough):
     name: str
 
 
-class Tool(_Passed):
+class OpenAiTool(_PassThrough):
     function: Function
 
 
@@ -73,8 +68,8 @@ class StreamOptions(BaseModel):
     include_usage: bool = False
 
 
-class Options(BaseModel):
-    """Others are dropped: servers have private options that reach other users' state."""
+class GenerationOptions(BaseModel):
+    """The options that reach the model. Others could reach other users' state in its server."""
 
     temperature: float | None = None
     top_p: float | None = None
@@ -92,15 +87,18 @@ class Options(BaseModel):
     parallel_tool_calls: bool | None = None
 
 
-class CompletionRequest(Options):
+class CompletionRequest(GenerationOptions):
     model: Name
-    messages: list[Message] = Field(min_length=1, max_length=10_000)
-    tools: Annotated[list[Tool], Field(max_length=1000)] | None = None
+    messages: list[OpenAiMessage] = Field(min_length=1, max_length=10_000)
+    tools: Annotated[list[OpenAiTool], Field(max_length=1000)] | None = None
     max_completion_tokens: Annotated[PositiveInt, Field(le=1 << 31)] | None = None
     stream: bool | None = False
     stream_options: StreamOptions | None = None
     n: Literal[1] | None = None
     logprobs: Literal[False] | None = None
+    #: These two are Freehold's own, and apply when `model` names an agent.
+    memory: MemoryMode = "write"
+    needs: Needs = Needs()
 
     @model_validator(mode="before")
     @classmethod
@@ -115,15 +113,11 @@ class CompletionRequest(Options):
         self.max_tokens = self.max_completion_tokens or self.max_tokens
         return self
 
-    #: For an agent.
-    memory: MemoryMode = "write"
-    needs: Needs = Needs()
-
     def completion(self) -> Completion:
         tools = [] if self.tool_choice == "none" else self.tools or []
-        wanted = set(Options.model_fields) - (
-            set() if tools else {"tool_choice", "parallel_tool_calls"}
-        )
+        wanted = set(GenerationOptions.model_fields)
+        if not tools:
+            wanted -= {"tool_choice", "parallel_tool_calls"}
         return Completion(
             name=self.model,
             memory=self.memory,

@@ -17,11 +17,11 @@ _NAME = "An image"
 class ImageParts:
     photos: Photos
     owner_id: str
-    #: A program that has a model to itself may count on pixel positions.
+    #: Whether to keep the size, since a client that calls a model directly may use pixel positions.
     keeps_size: bool
 
     async def fit(self, messages: list[Json]) -> None:
-        """Change them in place. The same picture always gives the same bytes."""
+        """Convert the messages' images in place. The same image always gives the same bytes."""
         for message in filter(has_images, messages):
             parts = message["content"]
             message["content"] = [new for part in parts for new in await self._fitted(part)]

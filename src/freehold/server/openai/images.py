@@ -9,29 +9,24 @@ from typing import Annotated, Any, Literal, Self
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BaseModel, Field, StringConstraints, model_validator
 from starlette.datastructures import UploadFile
 
 from freehold.accounts.people import Account
 from freehold.app import App
-from freehold.errors import Invalid, ModelError, Outage, describe
+from freehold.errors import Invalid, ModelError, Outage
 from freehold.labels import Labels
 from freehold.ledger.events import Json
 from freehold.library import records
 from freehold.library.signed import Signer
 from freehold.media.fees import Payer
 from freehold.media.images import pictures
-from freehold.media.images.orders import (
-    MAX_INPUTS,
-    MAX_OUTPUTS,
-    MAX_PROMPT,
-    Order,
-    Source,
-)
+from freehold.media.images.orders import MAX_INPUTS, MAX_OUTPUTS, MAX_PROMPT, Order, Source
 from freehold.media.images.sources import Sources
 from freehold.server import uploads
 from freehold.server.failures import failure
-from freehold.server.openai.routes import unless_abandoned
+from freehold.server.inputs import invalid_as_400
+from freehold.server.openai.routes import cancel_on_disconnect
 from freehold.server.requests import Starter, TheApp, address_of, body_of, new_router
 from freehold.settings.images import AnySize
 
@@ -40,29 +35,24 @@ router = new_router("/v1/images", "openai")
 _MAX_BYTES = MAX_INPUTS * pictures.MAX_BYTES
 _HOW_MANY = f"image: send from 1 to {MAX_INPUTS} images."
 _OPTIONS = {"quality", "style", "background", "output_format"}
-_EDIT_FORM = {
-    "type": "object",
-    "properties": {"image": {"type": "string", "format": "binary"}, "prompt": {"type": "string"}},
-    "required": ["image", "prompt"],
-}
 
-Word = Annotated[str, Field(max_length=200)]
+ShortText = Annotated[str, Field(max_length=200)]
 
 
-class Generation(BaseModel):
+class ImageGeneration(BaseModel):
     prompt: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_PROMPT)
     ]
-    #: A workflow's name chooses it. Clients send names of their own, which are passed over.
-    model: Word = ""
+    #: The name of a workflow. Other names are ignored, since clients send their own.
+    model: ShortText = ""
     n: int = Field(1, ge=1, le=MAX_OUTPUTS)
     size: AnySize = ""
     seed: int | None = Field(None, ge=0, lt=1 << 53)
     response_format: Literal["b64_json", "url"] = "b64_json"
     stream: bool = False
-    quality: Word = ""
-    style: Word = ""
-    background: Word = ""
+    quality: ShortText = ""
+    style: ShortText = ""
+    background: ShortText = ""
     output_format: Literal["", "png", "jpeg", "webp"] = ""
 
     @model_validator(mode="before")
@@ -71,23 +61,23 @@ class Generation(BaseModel):
         return {k: v for k, v in given.items() if v is not None} if type(given) is dict else given
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _refuse_streaming(self) -> Self:
         if self.stream:
             raise ValueError("stream: partial images are not supported")
         return self
 
 
-class Reference(BaseModel):
-    file_id: Word = ""
+class ImageReference(BaseModel):
+    file_id: ShortText = ""
     image_url: str = ""
 
 
-class Edit(Generation):
-    images: list[Reference] = Field([], max_length=MAX_INPUTS)
+class ImageEdit(ImageGeneration):
+    images: list[ImageReference] = Field([], max_length=MAX_INPUTS)
     mask: Any = None
 
     @model_validator(mode="after")
-    def _unmasked(self) -> Self:
+    def _refuse_mask(self) -> Self:
         if self.mask is not None:
             raise ValueError("mask: it is not supported. Say in the prompt what is to change")
         return self
@@ -95,43 +85,35 @@ class Edit(Generation):
 
 @router.post("/generations")
 async def generate_image(
-    given: Generation, request: Request, person: Starter, app: TheApp
+    given: ImageGeneration, request: Request, person: Starter, app: TheApp
 ) -> Response:
     person.account.require("images")
-    return await unless_abandoned(request, _respond(request, app, person.account, given, []))
+    return await cancel_on_disconnect(request, _respond(request, app, person.account, given, []))
 
 
-@router.post(
-    "/edits",
-    openapi_extra={
-        "requestBody": {
-            "required": True,
-            "content": {"multipart/form-data": {"schema": _EDIT_FORM}},
-        }
-    },
-)
+@router.post("/edits", openapi_extra=uploads.documented("prompt", required=("image", "prompt")))
 async def edit_image(request: Request, person: Starter, app: TheApp) -> Response:
-    """A form with files, or JSON whose `images` are library ids or `data:` addresses."""
+    """Edit images, sent as a form or as JSON with library ids or `data:` addresses."""
     person.account.require("images")
     app.images.require_server()
     loader = Sources(app.library, app.photos, person.account.id)
-    try:
+    with invalid_as_400():
         if request.headers.get("content-type", "").lower().startswith("application/json"):
-            given = Edit.model_validate_json(await body_of(request, _MAX_BYTES))
-            sources = [await _referred_to(loader, person.account, one) for one in given.images]
+            given = ImageEdit.model_validate_json(await body_of(request, _MAX_BYTES))
+            sources = [await _load_reference(loader, person.account, one) for one in given.images]
         else:
-            given, sources = await _uploaded(loader, request)
-    except ValidationError as error:
-        raise Invalid(f"{describe(error.errors())}.") from error
+            given, sources = await _load_uploads(loader, request)
     if not sources:
         raise Invalid(_HOW_MANY)
-    return await unless_abandoned(request, _respond(request, app, person.account, given, sources))
+    return await cancel_on_disconnect(
+        request, _respond(request, app, person.account, given, sources)
+    )
 
 
-async def _uploaded(loader: Sources, request: Request) -> tuple[Edit, list[Source]]:
+async def _load_uploads(loader: Sources, request: Request) -> tuple[ImageEdit, list[Source]]:
     too_large = f"An image has at most {pictures.MAX_BYTES >> 20} MiB."
     async with uploads.form_of(request, _MAX_BYTES, too_large, files=17, fields=32) as form:
-        given = Edit.model_validate(dict(form))
+        given = ImageEdit.model_validate(dict(form))
         parts = [part for name, part in form.multi_items() if name in ("image", "image[]")]
         files = [part for part in parts if isinstance(part, UploadFile)]
         if len(files) != len(parts) or len(files) > MAX_INPUTS:
@@ -142,7 +124,7 @@ async def _uploaded(loader: Sources, request: Request) -> tuple[Edit, list[Sourc
         ]
 
 
-async def _referred_to(loader: Sources, account: Account, image: Reference) -> Source:
+async def _load_reference(loader: Sources, account: Account, image: ImageReference) -> Source:
     if image.file_id:
         account.require("library")
         file = await loader.library.database.read(records.get, account.id, image.file_id)
@@ -157,10 +139,10 @@ async def _referred_to(loader: Sources, account: Account, image: Reference) -> S
 
 
 async def _respond(
-    request: Request, app: App, account: Account, given: Generation, sources: Sequence[Source]
+    request: Request, app: App, account: Account, given: ImageGeneration, sources: Sequence[Source]
 ) -> Response:
-    studio = app.images
-    named = given.model in (PurePosixPath(path).stem for path in studio.settings.workflows)
+    images = app.images
+    named = given.model in (PurePosixPath(path).stem for path in images.settings.workflows)
     order = Order(
         given.prompt,
         Labels(data_class="private", untrusted=bool(sources)),
@@ -169,19 +151,19 @@ async def _respond(
         workflow=given.model if named else "",
         options=given.model_dump(include=_OPTIONS, exclude_defaults=True),
     )
-    local_only = studio.labels_of(order).data_class == "local-only"
+    local_only = images.labels_of(order).data_class == "local-only"
     if given.response_format == "url":
         account.require("library")
         if local_only:
             raise Invalid("response_format: a local-only image has no address. Ask for b64_json.")
     payer = Payer(account, app.settings.cloud)
     # A request that would pass a cap is refused whole, before a part of it has been paid for.
-    await app.database.read(studio.tariff.require_room, payer, given.n)
+    await app.database.read(images.tariff.require_room, payer, given.n)
     data: list[Json] = []
     while len(data) < given.n:
         order = replace(order, seed=None if given.seed is None else given.seed + len(data))
         try:
-            made = await studio.make(app.library, payer, order, lambda text, share: None)
+            made = await images.make(app.library, payer, order, lambda text, share: None)
         except (ModelError, Outage) as error:
             if isinstance(error, Outage) and not (error.was_sent or data):
                 raise
@@ -191,7 +173,7 @@ async def _respond(
         if "library" not in account.grants:
             data += [{"b64_json": picture.base64} for picture in made.pictures]
             continue
-        files = await studio.archive(app.library, account, order, made)
+        files = await images.archive(app.library, account, order, made)
         for file, picture in zip(files, made.pictures, strict=True):
             if given.response_format == "url":
                 url = Signer(app.signing_key).address(address_of(request), account.id, file)

@@ -26,7 +26,7 @@ _WAITS_FOR = {
 
 
 class Reply:
-    def __init__(self, run_id: str, name: str, address: str, *, governed: bool) -> None:
+    def __init__(self, run_id: str, name: str, address: str, *, is_agent: bool) -> None:
         self.run_id = run_id
         self.finish_reason: str | None = None
         self.streamed: list[str] = []
@@ -34,8 +34,8 @@ class Reply:
         self.failure_code: str | None = None
         self._head = {"id": f"chatcmpl-{run_id}", "created": int(time.time()), "model": name}
         self._address = address
-        self._governed = governed
-        self._said = self._reasoning = ""
+        self._is_agent = is_agent
+        self._text = self._reasoning = ""
         self._calls: list[Json] = []
         self._usage: Counter[str] = Counter()
         self._asked: set[str] = set()
@@ -52,7 +52,7 @@ class Reply:
         match body:
             case ModelReplied():
                 return self._replied(body)
-            case ReplyCorrected() if self._said.strip():
+            case ReplyCorrected() if self._text.strip():
                 # What has been streamed cannot be taken back, so the reader is told.
                 why = WITHDRAWALS.get(body.reason, "")
                 self.streamed.append(f"\n\n(That reply was withdrawn. {why})")
@@ -105,8 +105,8 @@ class Reply:
         }
 
     def _replied(self, reply: ModelReplied) -> Json | None:
-        self._said, self._reasoning = reply.text, reply.reasoning
-        if self._governed or not reply.calls:
+        self._text, self._reasoning = reply.text, reply.reasoning
+        if self._is_agent or not reply.calls:
             return None
         self._calls = [
             {"id": call.id, "type": "function", "function": call.model_dump(exclude={"id"})}

@@ -6,9 +6,9 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 import anyio
-import sqlalchemy as sa
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from freehold.app import App
@@ -18,63 +18,77 @@ from freehold.ledger.events import ChildAsked, Event, Json, RunWaiting
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.runs.follow import Heartbeat, Reset, Tokens, follow
-from freehold.runs.idempotency import once
 from freehold.server import sse
 from freehold.server.failures import failure
 from freehold.server.openai.body import CompletionRequest
 from freehold.server.openai.image_parts import ImageParts
 from freehold.server.openai.reply import Reply
-from freehold.server.requests import IdempotencyKey, Starter, TheApp, Who, address_of, new_router
+from freehold.server.requests import (
+    KeyHeader,
+    Starter,
+    TheApp,
+    Who,
+    address_of,
+    new_router,
+    write_once,
+)
 
 router = new_router("/v1", "openai")
 
 
+class OpenAiModel(BaseModel):
+    id: str
+    object: str = "model"
+    created: int = 0
+    owned_by: str = "freehold"
+
+
+class OpenAiModels(BaseModel):
+    object: str = "list"
+    data: list[OpenAiModel]
+
+
 @router.get("/models")
-async def list_models(person: Who, app: TheApp) -> Json:
-    """The agents, then the models that are granted to the caller."""
-    agents = (
-        name for name, agent in app.agents.items() if agent.listed and app.chats.is_an_agent(name)
-    )
-    names = [*agents, *(model.name for model in app.catalogue.granted(person.account))]
-    data = [{"id": name, "object": "model", "created": 0, "owned_by": "freehold"} for name in names]
-    return {"object": "list", "data": data}
+async def list_models(person: Who, app: TheApp) -> OpenAiModels:
+    """List the agents, and then the models that are granted to the caller."""
+    names = [name for name, agent in app.agents.items() if agent.listed]
+    names = [name for name in names if app.chats.is_an_agent(name)]
+    names += [model.name for model in app.catalogue.granted(person.account)]
+    return OpenAiModels(data=[OpenAiModel(id=name) for name in names])
 
 
 @router.get("/models/{name:path}")
-async def get_model(name: str, person: Who, app: TheApp) -> Json:
-    models: list[Json] = (await list_models(person, app))["data"]
-    if found := next((model for model in models if model["id"] == name), None):
-        return found
+async def get_model(name: str, person: Who, app: TheApp) -> OpenAiModel:
+    for model in (await list_models(person, app)).data:
+        if model.id == name:
+            return model
     raise NotFound("There is no such model.")
 
 
 @router.post("/chat/completions")
 async def complete(
-    given: CompletionRequest, request: Request, person: Starter, app: TheApp, key: IdempotencyKey
+    given: CompletionRequest, request: Request, person: Starter, app: TheApp, key: KeyHeader
 ) -> Response:
-    """An agent's name starts a governed run. A model's name asks that model alone."""
+    """An agent's name starts a run with tools and policy. A model's name asks only that model."""
     person, asked = Principal(person.account, "openai"), given.completion()
-    governed = app.chats.is_an_agent(asked.name)
-    images = ImageParts(app.photos, person.account.id, keeps_size=not governed)
+    is_agent = app.chats.is_an_agent(asked.name)
+    images = ImageParts(app.photos, person.account.id, keeps_size=not is_agent)
     await images.fit(asked.messages)
-
-    def start(tx: sa.Connection) -> str:
-        return once(
-            tx, person.account.id, key, lambda: completions.start(tx, app.chats, person, asked)
-        )
-
-    run_id = await app.database.write(start)
-    reply = Reply(run_id, asked.name, address_of(request), governed=governed)
-    exchange = _Exchange(app, person, asked, reply, bool(given.stream), may_return=key is not None)
+    run_id = await write_once(
+        app, person, key, lambda tx: completions.start(tx, app.chats, person, asked)
+    )
+    reply = Reply(run_id, asked.name, address_of(request), is_agent=is_agent)
+    exchange = _Exchange(
+        app, person, asked, reply, bool(given.stream), can_reconnect=key is not None
+    )
     try:
-        response = await unless_abandoned(request, exchange.respond(given))
+        response = await cancel_on_disconnect(request, exchange.respond(given))
     except FreeholdError as error:
         # OpenAI's clients repeat a request after a 5xx, which would repeat the run's effects.
         code = reply.failure_code
         body = failure(str(error), "run_failed", code)
-        response = JSONResponse(
-            body, {None: 502, "insufficient_quota": 429}.get(code, 400), {"X-Should-Retry": "false"}
-        )
+        http_status = {None: 502, "insufficient_quota": 429}.get(code, 400)
+        response = JSONResponse(body, http_status, {"X-Should-Retry": "false"})
     response.headers["X-Freehold-Run"] = run_id
     return response
 
@@ -87,7 +101,7 @@ class _Exchange:
     reply: Reply
     streaming: bool
     #: With an idempotency key, a client that loses its connection can come back for the answer.
-    may_return: bool
+    can_reconnect: bool
 
     async def respond(self, given: CompletionRequest) -> Response:
         deltas = self._deltas()
@@ -120,8 +134,8 @@ class _Exchange:
         """Yield the reply's deltas, and an empty one now and then while there is none."""
         app, owner_id, run_id = self.app, self.person.account.id, self.reply.run_id
         try:
-            governed, sent = app.chats.is_an_agent(self.asked.name), None
-            joined = await app.database.read(completions.joined_at, run_id) if governed else 0
+            is_agent, sent = app.chats.is_an_agent(self.asked.name), None
+            joined = await app.database.read(completions.joined_at, run_id) if is_agent else 0
             async with aclosing(follow(app.database, app.live, owner_id, run_id)) as updates:
                 async for update in updates:
                     if isinstance(update, Tokens) and update.turn < joined:
@@ -130,7 +144,7 @@ class _Exchange:
                         sent = update.turn
                     elif self.streaming and isinstance(update, Reset) and update.turn == sent:
                         # OpenAI's streams have no way to take text back.
-                        if not self.may_return:
+                        if not self.can_reconnect:
                             await app.stopping.cancel(owner_id, run_id)
                         raise Unavailable("The reply was cut off. Send the request again.")
                     if (delta := self.reply.read(update)) or isinstance(update, Heartbeat):
@@ -140,7 +154,7 @@ class _Exchange:
                         break
         except (asyncio.CancelledError, GeneratorExit):
             # Closing the connection is how these clients say Stop.
-            if not (self.may_return or app.live.closed or self.reply.finish_reason):
+            if not (self.can_reconnect or app.live.closed or self.reply.finish_reason):
                 with anyio.CancelScope(shield=True), suppress(NotFound, Unavailable):
                     await app.stopping.cancel(owner_id, run_id)
             raise
@@ -148,7 +162,7 @@ class _Exchange:
             raise Unavailable(
                 f"Freehold is shutting down. Run {run_id} will go on when it is back."
             )
-        if governed:
+        if is_agent:
             said = "".join(self.reply.streamed) if self.streaming else self.reply.answer
             with suppress(NotFound, Unavailable):
                 await app.database.write(
@@ -164,8 +178,8 @@ class _Exchange:
         return run.pending if current else []
 
 
-async def unless_abandoned(request: Request, work: Coroutine[None, None, Response]) -> Response:
-    """Cancel the work if the client goes away. The body is read, so only that can arrive."""
+async def cancel_on_disconnect(request: Request, work: Coroutine[None, None, Response]) -> Response:
+    """Cancel the work if the client disconnects. The request's body must have been read."""
     working, leaving = asyncio.create_task(work), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)

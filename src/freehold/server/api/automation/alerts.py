@@ -3,7 +3,8 @@
 from freehold.automation.alerts import investigations
 from freehold.automation.alerts.investigations import Investigation, StoredAlert
 from freehold.automation.alerts.service import Notification, Receipt
-from freehold.server.requests import Cursor, Id, Limit, TheApp, Who, new_router
+from freehold.server.inputs import Cursor, Id, Limit
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api", "inbox")
@@ -12,7 +13,7 @@ hook = new_router("/hooks", "alerts")
 
 @hook.post("/alertmanager")
 async def take_alerts(told: Notification, person: Who, app: TheApp) -> Receipt:
-    """It has no limit on rate, since Alertmanager would not send again what was refused."""
+    """Receive alerts. There is no rate limit, since Alertmanager does not resend refused ones."""
     return await app.database.write(app.automation.alerts.take, person.account, told)
 
 

@@ -19,23 +19,11 @@ from freehold.labels import DataClass, Labels
 from freehold.media.speech.plain import plain_speech
 from freehold.runs import status
 from freehold.runs.decisions import Principal
-from freehold.runs.idempotency import Key, once
+from freehold.runs.idempotency import Key
 from freehold.runs.tables import UNFINISHED
 from freehold.server.api.chats import Started
-from freehold.server.requests import (
-    Cursor,
-    Id,
-    IdempotencyKey,
-    Input,
-    Limit,
-    Name,
-    Starter,
-    Text,
-    TheApp,
-    Title,
-    Who,
-    new_router,
-)
+from freehold.server.inputs import Cursor, Id, Input, Limit, Name, Text, Title
+from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
 from freehold.store.schema import Page, now
 
 router = new_router("/api/inbox", "inbox")
@@ -45,7 +33,7 @@ _SPOKEN_CHARACTERS = 1000
 
 class NewItem(Input):
     text: Text
-    #: Left out, the rules and then triage choose.
+    #: If no agent is named, the inbox's rules choose one, and failing that the triage agent does.
     agent: Name | None = None
     outputs: Annotated[list[Name], Field(max_length=20)] | None = None
     data_class: DataClass = "private"
@@ -55,25 +43,25 @@ class NewItem(Input):
         return Work(text=self.text, agent=self.agent, outputs=self.outputs, labels=labels, **more)
 
 
-class Utterance(NewItem):
-    #: What is said under one name within half an hour is one chat.
+class VoiceRequest(NewItem):
+    #: Requests with the same conversation name within half an hour share a chat.
     conversation: Title | None = None
-    #: Home Assistant gives up after ten seconds, unless it is told otherwise.
+    #: The seconds to wait for the answer. By default, Home Assistant gives up after ten.
     wait: Annotated[float, Field(ge=0, le=120)] = 8
 
 
-class Spoken(Started):
+class VoiceReply(Started):
     speech: str
-    #: If not, the report follows through the owner's outputs.
+    #: If the run is not finished, its report is sent later through the owner's outputs.
     finished: bool
 
 
-class ItemInFull(Item):
+class ItemDetails(Item):
     evidence: list[Evidence]
     deliveries: list[Delivery]
 
 
-class Summary(items.Counts):
+class InboxSummary(items.Counts):
     paused: int
 
 
@@ -82,23 +70,19 @@ class NewRating(Input):
 
 
 async def take(app: App, person: Principal, key: Key | None, work: Work) -> str:
-    def take(tx: sa.Connection) -> str:
-        return once(
-            tx, person.account.id, key, lambda: app.automation.inbox.take(tx, person.account, work)
-        )
-
-    return await app.database.write(take)
+    inbox = app.automation.inbox
+    return await write_once(app, person, key, lambda tx: inbox.take(tx, person.account, work))
 
 
 @router.post("")
-async def send_work(given: NewItem, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
-    """The run ends with the report, whichever agents it passes through."""
+async def send_work(given: NewItem, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+    """Send work to the inbox. The run's answer is the report, whichever agents work on it."""
     return Started(run_id=await take(app, person, key, given.as_work(way="api")))
 
 
 @router.post("/voice")
-async def speak(given: Utterance, person: Starter, app: TheApp, key: IdempotencyKey) -> Spoken:
-    """The reply is plain words, to be read aloud."""
+async def speak(given: VoiceRequest, person: Starter, app: TheApp, key: KeyHeader) -> VoiceReply:
+    """Send a voice assistant's request, and return plain text to read aloud."""
     held_until = now() + int(given.wait * 1000) + 2000
     work = given.as_work(way="voice", source=given.conversation or "", held_until=held_until)
     run_id = await take(app, person, key, work)
@@ -114,7 +98,7 @@ async def speak(given: Utterance, person: Starter, app: TheApp, key: Idempotency
     finished = run.state not in UNFINISHED
     may_hear = run.labels.data_class in person.classes
     await app.database.write(app.automation.outbox.release, run_id, heard=finished and may_hear)
-    return Spoken(run_id=run_id, finished=finished, speech=_speech(run, may_hear))
+    return VoiceReply(run_id=run_id, finished=finished, speech=_speech(run, may_hear))
 
 
 def _speech(run: status.Run, may_hear: bool) -> str:
@@ -126,7 +110,7 @@ def _speech(run: status.Run, may_hear: bool) -> str:
     if run.deferred:
         said = "I cannot do that just now. I will go on as soon as I can, and send you the answer."
     if run.pending:
-        question = plain_speech(run.pending[0].question or "") * may_hear
+        question = plain_speech(run.pending[0].question or "") if may_hear else ""
         said = question or "That needs your decision. I have asked you in Freehold."
     if len(said) > _SPOKEN_CHARACTERS:
         return f"{said[:_SPOKEN_CHARACTERS].rpartition(' ')[0]}. The rest is in Freehold."
@@ -142,24 +126,24 @@ async def list_items(
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Item]:
-    """With `state=failed`, the dead letters. `source` is a schedule's id or a webhook's name."""
+    """List inbox items. `source` is a schedule's id or a webhook's name."""
     return await app.database.read(items.listed, person, state, source, cursor, limit)
 
 
 @router.get("/summary")
-async def get_summary(person: Who, app: TheApp) -> Summary:
-    """What needs a look: unread reports, dead letters, and schedules that paused themselves."""
+async def get_summary(person: Who, app: TheApp) -> InboxSummary:
+    """Count unread reports, failed items, and schedules that paused themselves."""
 
-    def read(tx: sa.Connection) -> Summary:
+    def read(tx: sa.Connection) -> InboxSummary:
         paused = service.count_self_paused(tx, person.account.id)
-        return Summary(**dict(items.counts(tx, person)), paused=paused)
+        return InboxSummary(**dict(items.counts(tx, person)), paused=paused)
 
     return await app.database.read(read)
 
 
 @router.get("/reminders")
 async def list_due_reminders(person: Who, app: TheApp) -> Page[Item]:
-    """The reminders that have come due and are unread. Reading an item's chat dismisses it."""
+    """List the unread reminders that are due. Reading an item's chat dismisses it."""
     return Page(items=await app.database.read(items.due_reminders, person))
 
 
@@ -169,11 +153,11 @@ async def mark_all_read(person: Who, app: TheApp) -> None:
 
 
 @router.get("/{id}")
-async def get_item(id: Id, person: Who, app: TheApp) -> ItemInFull:
-    def read(tx: sa.Connection) -> ItemInFull:
+async def get_item(id: Id, person: Who, app: TheApp) -> ItemDetails:
+    def read(tx: sa.Connection) -> ItemDetails:
         item = items.get(tx, person, id)
         sent = outbox.deliveries(tx, person.account.id, None, 100, item_id=id).items
-        return ItemInFull(**dict(item), evidence=items.evidence(tx, item), deliveries=sent)
+        return ItemDetails(**dict(item), evidence=items.evidence(tx, item), deliveries=sent)
 
     return await app.database.read(read)
 
@@ -184,13 +168,12 @@ async def rate_report(id: Id, given: NewRating, person: Who, app: TheApp) -> Non
 
 
 @router.post("/{id}/retry")
-async def retry_item(id: Id, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
-    """It carries on from where it failed, and repeats no effect unasked."""
-
-    def retry(tx: sa.Connection) -> str:
-        return once(tx, person.account.id, key, lambda: app.automation.inbox.retry(tx, person, id))
-
-    return Started(run_id=await app.database.write(retry))
+async def retry_item(id: Id, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+    """Continue a failed item from where it failed. No effect is repeated without asking."""
+    inbox = app.automation.inbox
+    return Started(
+        run_id=await write_once(app, person, key, lambda tx: inbox.retry(tx, person, id))
+    )
 
 
 @router.post("/{id}/dismiss", status_code=204)

@@ -4,7 +4,8 @@ from pydantic import BaseModel
 
 from freehold.automation import outbox
 from freehold.automation.outbox import Delivery
-from freehold.server.requests import Cursor, Id, Limit, Starter, TheApp, Who, new_router
+from freehold.server.inputs import Cursor, Id, Limit
+from freehold.server.requests import Starter, TheApp, Who, new_router
 from freehold.store.schema import Page
 
 router = new_router("/api/outputs", "inbox")
@@ -13,9 +14,9 @@ router = new_router("/api/outputs", "inbox")
 class Output(BaseModel):
     name: str
     service: str
-    #: It is the caller's alone.
+    #: Whether this output belongs to the caller alone.
     own: bool
-    #: Their reports go to it where they name no output.
+    #: Whether the caller's reports go here when they name no output.
     default: bool
 
 
@@ -24,9 +25,8 @@ async def list_outputs(person: Who, app: TheApp) -> Page[Output]:
     found = []
     for name, output in app.automation.outbox.usable(person.account).items():
         own = outbox.is_owner(output, person.account)
-        found.append(
-            Output(name=name, service=output.service, own=own, default=own and output.default)
-        )
+        is_default = own and output.default
+        found.append(Output(name=name, service=output.service, own=own, default=is_default))
     return Page(items=found)
 
 
@@ -39,7 +39,7 @@ async def list_deliveries(
 
 @router.post("/{name}/test", status_code=204)
 async def send_test(name: Id, person: Starter, app: TheApp) -> None:
-    """How it went is among the deliveries."""
+    """Send a test message. Its outcome appears among the deliveries."""
     app.automation.outbox.require(person.account, [name])
     about = {"title": "A test from Freehold", "text": "This output works.", "path": "/inbox"}
     await app.database.write(app.automation.outbox.notice, person.account.id, about, only=name)

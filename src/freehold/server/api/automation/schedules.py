@@ -1,11 +1,10 @@
-"""Schedules."""
+"""Routes for schedules and reminders."""
 
 import asyncio
 from datetime import UTC, datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-import sqlalchemy as sa
 from fastapi import Query
 from pydantic import BaseModel, Field
 
@@ -15,9 +14,9 @@ from freehold.automation.schedules.service import Definition, Edit, Schedule
 from freehold.automation.schedules.usefulness import Usefulness
 from freehold.labels import Labels
 from freehold.runs.decisions import Principal
-from freehold.runs.idempotency import once
 from freehold.server.api.chats import Started
-from freehold.server.requests import Id, IdempotencyKey, Input, Starter, TheApp, Who, new_router
+from freehold.server.inputs import Id, Input
+from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router, write_once
 from freehold.store.schema import Page
 from freehold.times.reading import MAX_CHARACTERS, read_when
 from freehold.times.when import Moment, When, in_words
@@ -26,19 +25,19 @@ from freehold.tools.missing import ToolNames, mentions_in_schedule
 router = new_router("/api/schedules", "schedules")
 
 
-class Asked(When):
+class PreviewQuery(When):
     after: Moment | None = None
     count: Annotated[int, Field(ge=1, le=1000)] = 5
 
 
-class Preview(Page[str]):
+class SchedulePreview(Page[str]):
     words: str
     in_words: list[str]
 
 
 class NewReminder(Input):
     text: Annotated[str, Field(min_length=1, max_length=1000)]
-    #: In plain words, such as "tomorrow at 9" or "every Monday at 7pm".
+    #: The time in plain words, such as "tomorrow at 9" or "every Monday at 7pm".
     when: Annotated[str, Field(max_length=MAX_CHARACTERS)]
 
 
@@ -47,8 +46,8 @@ class ScheduleOptions(BaseModel):
     programs: list[str]
 
 
-async def _list_named_tools(app: App, person: Principal, given: Definition) -> None:
-    """Saving checks the names against the tool servers' lists, and cannot wait for them."""
+async def _fetch_tool_lists(app: App, person: Principal, given: Definition) -> None:
+    """Fetch the lists of the tool servers named. Saving checks them, and cannot wait for them."""
     mentions = await asyncio.to_thread(mentions_in_schedule, given.rules, given.check)
     await ToolNames.for_owner(app.toolbox.servers, person.account).ask(mentions)
 
@@ -59,50 +58,46 @@ async def list_schedules(person: Who, app: TheApp) -> Page[Schedule]:
 
 
 @router.post("")
-async def create_schedule(
-    given: Definition, person: Who, app: TheApp, key: IdempotencyKey
-) -> Schedule:
+async def create_schedule(given: Definition, person: Who, app: TheApp, key: KeyHeader) -> Schedule:
     person.require_a_person()
     person.require_sight(given.data_class)
-    await _list_named_tools(app, person, given)
-
-    def create(tx: sa.Connection) -> Schedule:
-        owner = person.account
-        made = once(tx, owner.id, key, lambda: app.automation.schedules.create(tx, owner, given))
-        return service.get(tx, person, made)
-
-    return await app.database.write(create)
+    await _fetch_tool_lists(app, person, given)
+    schedules, owner = app.automation.schedules, person.account
+    schedule_id = await write_once(app, person, key, lambda tx: schedules.create(tx, owner, given))
+    return await get_schedule(schedule_id, person, app)
 
 
 @router.post("/reminders")
 async def create_reminder(given: NewReminder, person: Who, app: TheApp) -> Schedule:
-    """The time is read in the account's zone. The same reminder, set twice, is saved once."""
+    """Set a reminder, in the account's time zone. The same reminder set twice is saved once."""
     person.require_a_person()
     person.require_sight("private")
-    known, owner = app.automation.schedules, person.account
-    now = datetime.now(ZoneInfo(known.zone_of(owner)))
+    schedules, owner = app.automation.schedules, person.account
+    now = datetime.now(ZoneInfo(schedules.zone_of(owner)))
     when = await asyncio.to_thread(read_when, given.when, now, owner.language)
     made, _ = await app.database.write(
-        known.add_reminder, owner, given.text, when.model_dump(), Labels(data_class="private")
+        schedules.add_reminder, owner, given.text, when.model_dump(), Labels(data_class="private")
     )
     return await get_schedule(made, person, app)
 
 
 @router.get("/preview")
-async def preview(asked: Annotated[Asked, Query()], person: Who, app: TheApp) -> Preview:
-    """The next times, in ISO 8601 with their offset."""
+async def preview(
+    asked: Annotated[PreviewQuery, Query()], person: Who, app: TheApp
+) -> SchedulePreview:
+    """Return the next times that a schedule would run, in ISO 8601 with their offset."""
     asked.timezone = asked.timezone or app.automation.schedules.zone_of(person.account)
     times = asked.times(asked.after or datetime.now(UTC), asked.count)
-    return Preview(
+    return SchedulePreview(
         items=[at.isoformat() for at in times], words=asked.words, in_words=[*map(in_words, times)]
     )
 
 
 @router.get("/options")
 async def get_schedule_options(person: Who, app: TheApp) -> ScheduleOptions:
-    known = app.automation.schedules
+    schedules = app.automation.schedules
     return ScheduleOptions(
-        timezone=known.zone_of(person.account), programs=known.programs(person.account)
+        timezone=schedules.zone_of(person.account), programs=schedules.programs(person.account)
     )
 
 
@@ -113,19 +108,19 @@ async def get_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
 
 @router.put("/{id}")
 async def edit_schedule(id: Id, given: Edit, person: Who, app: TheApp) -> Schedule:
-    """With `base`, 409 unless that is its present `digest`.
+    """Replace a schedule. With `base`, the status is 409 unless that is its current `digest`.
 
     A change of its text, agent, check or program ends its standing approvals.
     """
     person.require_sight(given.data_class)
-    await _list_named_tools(app, person, given)
+    await _fetch_tool_lists(app, person, given)
     await app.database.write(app.automation.schedules.edit, person, id, given)
     return await get_schedule(id, person, app)
 
 
 @router.delete("/{id}", status_code=204)
 async def delete_schedule(id: Id, person: Who, app: TheApp) -> None:
-    """Its run is stopped if it has one, and its earlier runs cannot be tried again."""
+    """Delete a schedule and stop its current run. Its earlier runs can no longer be retried."""
     await app.database.write(app.automation.schedules.delete, person, id)
 
 
@@ -137,21 +132,17 @@ async def pause_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
 
 @router.post("/{id}/resume")
 async def resume_schedule(id: Id, person: Who, app: TheApp) -> Schedule:
-    """Its failures and ratings so far no longer count against it."""
+    """Resume a schedule. Its earlier failures and ratings no longer count against it."""
     await app.database.write(app.automation.schedules.set_paused, person, id, False)
     return await get_schedule(id, person, app)
 
 
 @router.post("/{id}/run")
-async def run_schedule(id: Id, person: Starter, app: TheApp, key: IdempotencyKey) -> Started:
-    """Now, even if it is paused. 409 while a run of it is under way."""
-
-    def run(tx: sa.Connection) -> str:
-        return once(
-            tx, person.account.id, key, lambda: app.automation.ticker.run_now(tx, person, id)
-        )
-
-    return Started(run_id=await app.database.write(run))
+async def run_schedule(id: Id, person: Starter, app: TheApp, key: KeyHeader) -> Started:
+    """Run a schedule now, even if it is paused. The status is 409 if it is already running."""
+    ticker = app.automation.ticker
+    run_id = await write_once(app, person, key, lambda tx: ticker.run_now(tx, person, id))
+    return Started(run_id=run_id)
 
 
 @router.get("/{id}/usefulness")

@@ -14,8 +14,8 @@ from freehold.ledger.events import CallFinished, ContextPacked
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import runs
 
-#: The forms of a link's `at` and `passage`.
-PLACE = r"^\d{1,9}-\d{1,9}$"
+#: The patterns of a citation link's `at` and `passage` parameters.
+RANGE = r"^\d{1,9}-\d{1,9}$"
 FINGERPRINT = r"^[0-9a-f]{12}$"
 
 
@@ -40,9 +40,8 @@ def open_at(
     elif cited.fingerprint is None and citations.is_unchanging(tx, cited.document_id):
         found = cited
     else:
-        found = citations.find(tx, person.account, person.classes, cited) or _by_its_text(
-            tx, person, cited
-        )
+        found = citations.find(tx, person.account, person.classes, cited)
+        found = found or _find_by_text(tx, person, cited)
     if start is None:
         start = max(0, found.start - length // 2) if found else 0
     excerpt = documents.excerpt(tx, person.account, (found or cited).document_id, start, length)
@@ -54,26 +53,30 @@ def open_at(
     return opened
 
 
-def newest_for(tx: sa.Connection, person: Principal, some: Sequence[Document]) -> dict[str, bool]:
+def newest_for(
+    tx: sa.Connection, person: Principal, compared: Sequence[Document]
+) -> dict[str, bool]:
     """Compare documents with all those of the same title that the person can see."""
-    places = [one.id for one in collections.visible(tx, person.account)]
-    return documents.newest_among(tx, [one.title for one in some], places, person.classes)
+    collection_ids = [one.id for one in collections.visible(tx, person.account)]
+    return documents.newest_among(
+        tx, [one.title for one in compared], collection_ids, person.classes
+    )
 
 
-def _by_its_text(tx: sa.Connection, person: Principal, cited: Citation) -> Citation | None:
+def _find_by_text(tx: sa.Connection, person: Principal, cited: Citation) -> Citation | None:
     """Find a passage by the text that the person's chats were shown under its link.
 
     Older links have no fingerprint, and a model may leave it out when it copies a link. A file
     that was read again may have the same words with other spacing.
     """
-    if (passage := _as_it_was_read(tx, person, cited)) is None:
+    if (passage := _passage_as_shown(tx, person, cited)) is None:
         return None
     known = Citation.of(cited.document_id, cited.start, passage)
     exact = citations.find(tx, person.account, person.classes, known)
     return exact or citations.find_words(tx, cited, passage)
 
 
-def _as_it_was_read(tx: sa.Connection, person: Principal, cited: Citation) -> str | None:
+def _passage_as_shown(tx: sa.Connection, person: Principal, cited: Citation) -> str | None:
     events, kinds = chain.events, (CallFinished, ContextPacked)
     showing = sa.select(events.c.run_id).join(runs, runs.c.id == events.c.run_id)
     showing = showing.where(

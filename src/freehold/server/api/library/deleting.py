@@ -1,7 +1,6 @@
-"""What else goes when a file, a collection or a memory is deleted, so that a dialog can name it."""
+"""Routes that list what is deleted along with a file, a collection or a memory."""
 
 import sqlalchemy as sa
-from fastapi import APIRouter
 from pydantic import BaseModel
 
 from freehold.accounts.people import Account, accounts
@@ -12,29 +11,30 @@ from freehold.memory import records as memories
 from freehold.memory.records import Memory
 from freehold.runs import projects
 from freehold.runs.decisions import Principal
-from freehold.server.requests import Id, TheApp, Who, new_router
+from freehold.server.inputs import Id
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store.schema import Page
 
-of_files, of_collections, of_memories = (
-    new_router("/api", scope) for scope in ("library", "knowledge", "memory")
-)
+of_files = new_router("/api", "library")
+of_collections = new_router("/api", "knowledge")
+of_memories = new_router("/api", "memory")
 
-_NAMED = 20
+_MAX_LISTED = 20
 
 
-class Doomed(BaseModel):
+class DependentDocument(BaseModel):
     title: str
     collection: str
     #: The name of the person who added it, if that was someone else.
     added_by: str | None
-    #: It was pasted, so the library has no file of it.
+    #: Whether the document was pasted, so that the library has no file of it.
     is_only_copy: bool
 
 
 class Dependents(BaseModel):
-    #: Up to 20 of the documents that go, other people's first. Only those that the caller can see.
-    documents: list[Doomed]
-    #: How many documents go in all, and how many of those other people added.
+    #: Up to 20 of the affected documents that the caller can see, other people's first.
+    documents: list[DependentDocument]
+    #: How many documents are deleted in all, and how many of those other people added.
     total: int
     of_others: int
     #: The names of the caller's projects that lose the file.
@@ -61,7 +61,7 @@ async def get_dependents_of_collection(id: Id, person: Who, app: TheApp) -> Depe
 
 @of_memories.get("/memories/{id}/versions")
 async def list_versions(id: Id, person: Who, app: TheApp) -> Page[Memory]:
-    """Its corrections, what it corrected, and their duplicates. All are forgotten with it."""
+    """List a memory's other versions and their duplicates, which are all forgotten with it."""
 
     def read(tx: sa.Connection, account: Account) -> list[Memory]:
         memory = memories.get(tx, account, id, own=True)
@@ -80,7 +80,7 @@ def _documents(tx: sa.Connection, person: Principal, which: sa.ColumnElement[boo
         query.where(which, documents.LISTED).order_by(table.c.added_by == own_id, table.c.id)
     ).all()
     named = [
-        Doomed(
+        DependentDocument(
             title=row.title,
             collection=visible[row.collection_id],
             added_by=None if row.added_by == own_id else row.name,
@@ -90,9 +90,4 @@ def _documents(tx: sa.Connection, person: Principal, which: sa.ColumnElement[boo
         if row.collection_id in visible and row.data_class in person.classes
     ]
     of_others = sum(row.added_by != own_id for row in rows)
-    return Dependents(documents=named[:_NAMED], total=len(rows), of_others=of_others)
-
-
-router = APIRouter()
-for part in (of_files, of_collections, of_memories):
-    router.include_router(part)
+    return Dependents(documents=named[:_MAX_LISTED], total=len(rows), of_others=of_others)

@@ -1,4 +1,4 @@
-"""The library."""
+"""Routes that upload, list, read and delete the library's files."""
 
 from functools import partial
 from typing import Annotated
@@ -6,11 +6,10 @@ from typing import Annotated
 import sqlalchemy as sa
 from fastapi import Query, Request
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from freehold.accounts import people
 from freehold.app import App
-from freehold.errors import Invalid, describe
 from freehold.knowledge import documents
 from freehold.labels import DataClass, Labels, higher
 from freehold.library import records
@@ -20,7 +19,8 @@ from freehold.reader.preview import Part, Preview
 from freehold.server import uploads
 from freehold.server.api.library.previews import Offset, transcriber
 from freehold.server.downloads import send_file
-from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Who, address_of, new_router
+from freehold.server.inputs import Cursor, Id, Input, Limit, invalid_as_400
+from freehold.server.requests import TheApp, Who, address_of, new_router
 from freehold.store import origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
@@ -30,18 +30,18 @@ from freehold.upkeep.raising import MayHaveRisen, Raising
 router = new_router("/api", "library")
 
 
-class Placement(Input):
+class UploadOptions(Input):
     space: Space = "private"
     data_class: DataClass = "private"
 
 
 class FileChange(Input):
     name: str | None = None
-    #: The least that it is to be. A class never falls.
+    #: A higher data class for the file. A lower one is ignored.
     data_class: DataClass | None = None
 
 
-class ChangedFile(File, MayHaveRisen):
+class ChangedLibraryFile(File, MayHaveRisen):
     pass
 
 
@@ -50,20 +50,18 @@ class SignedUrl(BaseModel):
     expires_in: float
 
 
-@router.post("/files", openapi_extra=uploads.documented(*Placement.model_fields))
+@router.post("/files", openapi_extra=uploads.documented(*UploadOptions.model_fields))
 async def upload_file(request: Request, person: Who, app: TheApp) -> File:
     person.account.require("library")
     async with uploads.received(request) as (upload, form):
-        try:
-            place = Placement.model_validate(
+        with invalid_as_400():
+            options = UploadOptions.model_validate(
                 {**request.query_params, **{k: v for k, v in form.items() if k != "file"}}
             )
-        except ValidationError as error:
-            raise Invalid(f"{describe(error.errors())}.") from error
-        labels = Labels(data_class=place.data_class, untrusted=True)
+        labels = Labels(data_class=options.data_class, untrusted=True)
         # Browsers write a quotation mark in a form's file name this way.
         name = (upload.filename or "").replace("%22", '"')
-        return await app.library.add(person.account, name, upload.file, place.space, labels)
+        return await app.library.add(person.account, name, upload.file, options.space, labels)
 
 
 @router.get("/files")
@@ -87,8 +85,8 @@ async def get_file(id: Id, person: Who, app: TheApp) -> File:
 
 
 @router.patch("/files/{id}")
-async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> ChangedFile:
-    """The bytes never change. A higher class also raises everything that was made from the file."""
+async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> ChangedLibraryFile:
+    """Rename a file or raise its class. A higher class also raises everything made from it."""
     await get_file(id, person, app)
 
     def change(tx: sa.Connection) -> bool:
@@ -103,12 +101,12 @@ async def change_file(id: Id, given: FileChange, person: Who, app: TheApp) -> Ch
     raised = None
     if await app.database.write(change):
         raised = await Raising(app).report(person, [f"file:{id}"])
-    return ChangedFile(**dict(await get_file(id, person, app)), raised=raised)
+    return ChangedLibraryFile(**dict(await get_file(id, person, app)), raised=raised)
 
 
 @router.delete("/files/{id}", status_code=204)
 async def delete_file(id: Id, person: Who, app: TheApp) -> None:
-    """The documents that were made from it go too."""
+    """Delete a file, and the documents that were made from it."""
 
     def delete(tx: sa.Connection) -> list[Cleanup]:
         file = records.get_own(tx, person.account.id, id)
@@ -130,17 +128,17 @@ async def download_file(
 async def read_file(
     id: Id, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
 ) -> Part:
-    """A part of the file's text, as a model would read it."""
+    """Return a part of the file's text, as a model would read it."""
     file = await get_file(id, person, app)
-    hear = transcriber(app, person, file.data_class) if transcribe else None
+    transcribe_audio = transcriber(app, person, file.data_class) if transcribe else None
     read = partial(app.library.content, file)
-    preview = Preview(app.reader, working_path(file), file.size, read, hear)
+    preview = Preview(app.reader, working_path(file), file.size, read, transcribe_audio)
     return await preview.part(offset)
 
 
 @router.post("/files/{id}/signed-url")
 async def sign_url(id: Id, request: Request, person: Who, app: TheApp) -> SignedUrl:
-    """For a processor that cannot hold a key. People get `/content`, which needs a sign-in."""
+    """Return a short-lived download URL for a program that cannot hold an API key."""
     file = await get_file(id, person, app)
     url = Signer(app.signing_key).address(address_of(request), person.account.id, file)
     return SignedUrl(url=url, expires_in=app.settings.library.signed_url_seconds)
@@ -152,7 +150,7 @@ async def download_signed(token: str, request: Request, app: TheApp) -> Streamin
     account_id, file_id = Signer(app.signing_key).read(token, seconds)
     (await app.database.read(people.get, account_id)).require("library")
     file = await app.database.read(records.get, account_id, file_id)
-    require_signable(file)  # Its class may have risen since.
+    require_signable(file)  # The file's class may have risen since the URL was signed.
     return await _send(request, app, file, True)
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Self
 
 import sqlalchemy as sa
 from fastapi import Query, Request
-from pydantic import AfterValidator, AwareDatetime, Field, ValidationError, model_validator
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
-from freehold.errors import Forbidden, Invalid, describe
+from freehold.errors import Forbidden
 from freehold.knowledge import collections, connecting, documents, editing, picked
 from freehold.knowledge.citations import Citation
 from freehold.knowledge.collections import Collection
@@ -21,18 +21,8 @@ from freehold.runs.decisions import Principal
 from freehold.server import uploads
 from freehold.server.api.chats import Created
 from freehold.server.api.library import citations
-from freehold.server.requests import (
-    Change,
-    Cursor,
-    Id,
-    Input,
-    Limit,
-    Text,
-    TheApp,
-    Title,
-    Who,
-    new_router,
-)
+from freehold.server.inputs import Change, Cursor, Id, Input, Limit, Text, Title, invalid_as_400
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store import origins
 from freehold.store.schema import Page
 from freehold.upkeep.raising import MayHaveRisen, Raising
@@ -50,7 +40,7 @@ def _milliseconds(moment: datetime | None) -> int | None:
     return None if moment is None else int(moment.timestamp() * 1000)
 
 
-#: A blank one counts as none.
+#: A blank title counts as no title.
 DocumentTitle = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 
 
@@ -59,7 +49,7 @@ class NewCollection(Input):
     project_id: Title | None = None
     group_name: Title | None = None
     canonical: bool = False
-    #: By default public, or private with a folder.
+    #: The default is public, or private if the collection follows a folder.
     data_class: DataClass | None = None
     #: A folder on Freehold's own machine, for it to follow. Only an admin can give one.
     folder: Annotated[str, Field(max_length=1000, pattern=r"^[^\x00-\x1f]+$")] | None = None
@@ -77,13 +67,13 @@ class CollectionChange(Change):
 
 
 class CollectionView(Collection, Tally):
-    #: The caller can rename and delete it.
+    #: Whether the caller can rename and delete the collection.
     managed: bool
-    #: The caller can rename all its documents.
+    #: Whether the caller can rename all of its documents.
     kept: bool
 
 
-class Overview(Counts):
+class KnowledgeOverview(Counts):
     #: Why passages are not being embedded.
     problem: str | None
 
@@ -106,12 +96,12 @@ class NewDocument(Input):
 
 class DocumentChange(Input):
     title: DocumentTitle | None = None
-    #: A library file that takes the place of its content, and when that was last saved.
+    #: A library file that replaces the document's content, and when that file was last saved.
     file: Title | None = None
     modified_at: AwareDatetime | None = None
-    #: Delete the file that it had from the library, if it is the caller's and has no other use.
+    #: Whether to delete the replaced library file, if it is the caller's and has no other use.
     delete_earlier_file: bool = False
-    #: The least that it is to be. A class never falls.
+    #: A higher data class for the document. A lower one is ignored.
     data_class: DataClass | None = None
 
     @model_validator(mode="after")
@@ -121,8 +111,8 @@ class DocumentChange(Input):
         return self
 
 
-class PickedFolder(Input):
-    #: The folder's name. With no collection, it has one of the caller's own, of that name.
+class FolderInput(Input):
+    #: The folder's name. Without `collection_id`, the caller's collection of this name is used.
     folder: Annotated[Title, Field(pattern=r"^[^\x00-\x1f/]+$")]
     collection_id: Title | None = None
     data_class: DataClass = "private"
@@ -134,12 +124,12 @@ class ListedFile(Input):
     modified_at: AwareDatetime
 
 
-class FolderListing(PickedFolder):
+class FolderListing(FolderInput):
     files: list[ListedFile]
 
 
-class FolderFile(PickedFolder):
-    #: Within the folder, with slashes.
+class FolderFile(FolderInput):
+    #: The file's path within the folder, with forward slashes.
     path: str
     modified_at: AwareDatetime | None = None
     #: Delete the library's copy of the file that it replaces, if that has no other use.
@@ -167,11 +157,11 @@ async def list_collections(person: Who, app: TheApp) -> Page[CollectionView]:
 
 
 @router.get("/knowledge")
-async def get_overview(person: Who, app: TheApp) -> Overview:
-    """Counts over all the caller's collections."""
+async def get_overview(person: Who, app: TheApp) -> KnowledgeOverview:
+    """Count the documents in all of the caller's collections."""
     each = (await list_collections(person, app)).items
     totals = {name: sum(getattr(one, name) for one in each) for name in Counts.model_fields}
-    return Overview(**totals, problem=app.knowledge.index.problem)
+    return KnowledgeOverview(**totals, problem=app.knowledge.index.problem)
 
 
 @router.post("/collections")
@@ -187,11 +177,7 @@ async def create_collection(given: NewCollection, person: Who, app: TheApp) -> C
             raise Forbidden("Only an admin can connect a folder of Freehold's machine.")
         known = app.home, app.settings, await app.database.read(collections.synced)
         folder = str(await asyncio.to_thread(connecting.connectable, given.folder.strip(), *known))
-        fields |= {
-            "source": "folder",
-            "folder": folder,
-            "data_class": given.data_class or "private",
-        }
+        fields.update(source="folder", folder=folder, data_class=given.data_class or "private")
     collection = await app.database.write(collections.create, person.account, **fields)
     app.knowledge.sync.wake(collection)
     return collection
@@ -207,7 +193,7 @@ async def change_collection(
 
 @router.delete("/collections/{id}", status_code=204)
 async def delete_collection(id: Id, person: Who, app: TheApp) -> None:
-    """Library files stay in the library, and a connected folder is not touched."""
+    """Delete a collection and its documents. Library files and a connected folder are kept."""
     person.require_a_person()
     delete = app.knowledge.delete_collection
     for cleanup in await app.database.write(delete, person.account, id):
@@ -217,7 +203,7 @@ async def delete_collection(id: Id, person: Who, app: TheApp) -> None:
 
 @router.delete("/collections/{id}/missing", status_code=204)
 async def delete_missing(id: Id, person: Who, app: TheApp) -> None:
-    """Remove the documents that its source no longer has, even if that is all of them."""
+    """Remove the documents that the collection's source no longer has, even if that is all."""
     person.require_a_person()
     knowledge = app.knowledge
     for cleanup in await knowledge.delete_missing(person.account, id, person.classes, None):
@@ -226,7 +212,7 @@ async def delete_missing(id: Id, person: Who, app: TheApp) -> None:
 
 @router.post("/collections/{id}/sync", status_code=204)
 async def sync_collection(id: Id, person: Who, app: TheApp) -> None:
-    """Look at its source now, and try again the documents that could not be read."""
+    """Read the collection's source now, and retry the documents that could not be read."""
     collection = await app.database.read(collections.get, person.account, id)
     await app.database.write(documents.try_again, id)
     app.knowledge.sync.wake(collection)
@@ -234,14 +220,14 @@ async def sync_collection(id: Id, person: Who, app: TheApp) -> None:
 
 @router.post("/documents")
 async def add_document(given: NewDocument, person: Who, app: TheApp) -> Created:
-    """It is indexed in the background. With no collection, it joins the caller's Documents."""
+    """Add a document, to be indexed in the background. The default collection is Documents."""
     knowledge, place = app.knowledge, (person.account, given.collection_id)
     if given.file:
         saved_at = _milliseconds(given.modified_at)
         added = await knowledge.add_file(
             *place, given.title, given.file, given.data_class, saved_at
         )
-        await Raising(app).follow()  # It may have been there already, with a lower class.
+        await Raising(app).follow()  # The document may have existed with a lower class.
         return Created(id=added)
     title, data_class = given.title or "Untitled", given.data_class or "private"
     return Created(id=await knowledge.add_text(*place, title, given.text or "", data_class))
@@ -260,11 +246,9 @@ async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.
     person.account.require("knowledge")
     person.account.require("library")
     async with uploads.received(request) as (upload, form):
-        try:
+        with invalid_as_400():
             given = FolderFile.model_validate({k: v for k, v in form.items() if k != "file"})
-        except ValidationError as error:
-            raise Invalid(f"{describe(error.errors())}.") from error
-        taken, left = await _folder_of(person, given).take(
+        taken, cleanups = await _folder_of(person, given).take(
             app.knowledge,
             given.path,
             upload.file,
@@ -272,12 +256,12 @@ async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.
             given.delete_earlier_file,
         )
     await Raising(app).follow()
-    for cleanup in left:
+    for cleanup in cleanups:
         await app.cleanups.carry_out(cleanup)
     return taken
 
 
-def _folder_of(person: Principal, given: PickedFolder) -> picked.Folder:
+def _folder_of(person: Principal, given: FolderInput) -> picked.Folder:
     return picked.Folder(
         person.account, person.classes, given.folder, given.collection_id, given.data_class
     )
@@ -311,10 +295,10 @@ async def get_document(
     app: TheApp,
     start: Offset = None,
     length: Annotated[int, Query(ge=0, le=1 << 20)] = 100_000,
-    at: Annotated[str | None, Query(pattern=citations.PLACE)] = None,
+    at: Annotated[str | None, Query(pattern=citations.RANGE)] = None,
     passage: Annotated[str | None, Query(pattern=citations.FINGERPRINT)] = None,
 ) -> citations.OpenedDocument:
-    """With a link's `at` and `passage`, it is the document that has that passage now."""
+    """Return part of a document. With `at` and `passage`, find where that passage is now."""
     first, last = map(int, (at or "0-0").split("-"))
     cited = Citation(id, first, last, passage)
     found = await app.database.read(citations.open_at, person, cited, start, length)
@@ -326,7 +310,7 @@ async def get_document(
 async def change_document(
     id: Id, given: DocumentChange, person: Who, app: TheApp
 ) -> ChangedDocument:
-    """Rename it, replace its file, or raise its class.
+    """Rename a document, replace its file, or raise its class.
 
     A higher class also raises the caller's own file of it, and all that was made from either.
     """
@@ -338,19 +322,19 @@ async def change_document(
         if higher(data_class, document.data_class) == document.data_class:
             return []
         files = library.get_many(tx, account.id, [document.file_id or ""])
-        things = [f"document:{id}", *(f"file:{file.id}" for file in files if file.mine)]
-        origins.record_raising(tx, things, data_class)
-        return things
+        raised_ids = [f"document:{id}", *(f"file:{file.id}" for file in files if file.mine)]
+        origins.record_raising(tx, raised_ids, data_class)
+        return raised_ids
 
     raised = None
     if given.file:
         saved_at, delete = _milliseconds(given.modified_at), given.delete_earlier_file
-        left = await editing.replace_file(knowledge, account, id, given.file, saved_at, delete)
+        cleanups = await editing.replace_file(knowledge, account, id, given.file, saved_at, delete)
         await Raising(app).follow()  # The new file may have a higher class.
-        for cleanup in left:
+        for cleanup in cleanups:
             await app.cleanups.carry_out(cleanup)
-    if given.data_class and (things := await app.database.write(record, given.data_class)):
-        raised = await Raising(app).report(person, things)
+    if given.data_class and (raised_ids := await app.database.write(record, given.data_class)):
+        raised = await Raising(app).report(person, raised_ids)
     if given.title:
         await editing.rename(knowledge, account, id, given.title)
     document = await app.database.read(documents.get, account, id)
@@ -359,15 +343,17 @@ async def change_document(
 
 @router.delete("/documents/{id}", status_code=204)
 async def delete_document(id: Id, person: Who, app: TheApp) -> None:
-    """One that is synced can be removed only if its source no longer has it."""
+    """Delete a document. A synced one can be deleted only if its source no longer has it."""
     knowledge, account = app.knowledge, person.account
     document = await app.database.read(documents.get, account, id)
     person.require_sight(document.data_class)
     if document.added_by:
-        left = await app.database.write(knowledge.delete_document, account, id)
+        cleanups = await app.database.write(knowledge.delete_document, account, id)
     else:
-        left = await knowledge.delete_missing(account, document.collection_id, person.classes, id)
-    for cleanup in left:
+        cleanups = await knowledge.delete_missing(
+            account, document.collection_id, person.classes, id
+        )
+    for cleanup in cleanups:
         await app.cleanups.carry_out(cleanup)
 
 
@@ -380,7 +366,6 @@ async def search(
     collection: Cursor = None,
     rerank: bool = True,
 ) -> Page[Found]:
-    """The best passage of each document, best first."""
-    return Page(
-        items=await app.knowledge.search(person.reader, q, limit, only=collection, rerank=rerank)
-    )
+    """Return the best passage of each matching document, best first."""
+    found = await app.knowledge.search(person.reader, q, limit, only=collection, rerank=rerank)
+    return Page(items=found)

@@ -18,7 +18,8 @@ from freehold.memory.packs import Pack, Wish
 from freehold.memory.records import MAX_CHARACTERS, Fact, Memory, Relation, Scope, Status, Term, Use
 from freehold.runs import family, projects, status
 from freehold.runs.decisions import Principal
-from freehold.server.requests import Cursor, Id, Input, Limit, TheApp, Title, Who, new_router
+from freehold.server.inputs import Cursor, Id, Input, Limit, Title
+from freehold.server.requests import TheApp, Who, new_router
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
 from freehold.store.schema import Page
@@ -45,7 +46,7 @@ class NewMemory(Input):
     source: Annotated[str, Field(max_length=500, pattern=r"^[^\x00]*$")] | None = None
     occurred_at: Time | None = None
     expires_at: Time | None = None
-    #: The memory that it contradicts.
+    #: The id of the memory that this one supersedes.
     replaces: Title | None = None
     relations: Annotated[list[Relation], Field(max_length=20)] = Field([])
 
@@ -56,14 +57,14 @@ class NewMemory(Input):
         return self
 
 
-class Promotion(Input):
-    #: By default, the run's answer.
+class RunMemory(Input):
+    #: The text to remember. The default is the run's answer.
     text: Fact | None = None
 
 
 class MemoryChange(Input):
     status: Literal["verified", "rejected"] | None = None
-    #: The least that it is to be. A class never falls.
+    #: A higher data class for the memory. A lower one is ignored.
     data_class: DataClass | None = None
 
     @model_validator(mode="after")
@@ -77,24 +78,25 @@ class ChangedMemory(Memory, MayHaveRisen):
     pass
 
 
-class PackWish(Input):
+class PackInput(Input):
     purpose: Term
     query: Annotated[str, Field(max_length=1000)] = ""
-    #: Follow the relations of this too, so many steps.
+    #: Also include the memories related to this entity, up to `depth` relations away.
     entity: Term | None = None
     depth: Annotated[int, Field(ge=1, le=4)] = 2
     max_tokens: Annotated[int, Field(ge=50, le=32_000)] = 2000
 
 
-async def make_pack(app: App, person: Principal, given: PackWish) -> Pack:
+async def make_pack(app: App, person: Principal, given: PackInput) -> Pack:
     fields = given.model_dump(include={"purpose", "max_tokens", "query", "depth"})
     wish = Wish(person.reader, **fields, entity=given.entity or "", origin=person.origin)
-    await app.packs.record(wish, pack := await app.packs.make(wish))
+    pack = await app.packs.make(wish)
+    await app.packs.record(wish, pack)
     return pack
 
 
 async def save_memory(app: App, person: Principal, given: NewMemory) -> Memory:
-    """What a model sends has been nowhere that labels could follow, so it is only a proposal."""
+    """Save a memory. One from a model is only proposed, since its labels cannot be known."""
     if given.project_id:
         await app.database.read(projects.get, person.account.id, given.project_id)
     draft = Draft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
@@ -105,7 +107,7 @@ async def save_memory(app: App, person: Principal, given: NewMemory) -> Memory:
 
 @router.post("/memories")
 async def add_memory(given: NewMemory, person: Who, app: TheApp) -> Memory:
-    """The owner's own entry is verified, and can be found at once."""
+    """Add a memory. One that its owner enters is verified, and can be found at once."""
     return await save_memory(app, person, given)
 
 
@@ -118,16 +120,15 @@ async def list_memories(
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> Page[Memory]:
-    """With `q`, the best matches among those that hold. Without, the newest of a status."""
+    """With `q`, search the memories in force. Otherwise list those of a status, newest first."""
     if q.strip():
-        return Page(
-            items=[memory for memory, _ in await app.memories.search(person.reader, q, limit)]
-        )
+        matches = await app.memories.search(person.reader, q, limit)
+        return Page(items=[memory for memory, _ in matches])
     return await app.database.read(records.page, person.reader, status, cursor, limit)
 
 
 @router.post("/memories/pack")
-async def get_pack(given: PackWish, person: Who, app: TheApp) -> Pack:
+async def get_pack(given: PackInput, person: Who, app: TheApp) -> Pack:
     return await make_pack(app, person, given)
 
 
@@ -148,22 +149,21 @@ async def list_entities(person: Who, app: TheApp) -> Page[str]:
 
 @router.get("/memories/{id}")
 async def get_memory(id: Id, person: Who, app: TheApp) -> Memory:
-    person.require_sight(
-        (found := await app.database.read(records.get, person.account, id)).data_class
-    )
+    found = await app.database.read(records.get, person.account, id)
+    person.require_sight(found.data_class)
     return found
 
 
 @router.get("/memories/{id}/uses")
 async def list_uses(id: Id, person: Who, app: TheApp) -> Page[Use]:
-    """When it was put in a pack, and why."""
+    """List when a memory was put in a context pack, and why."""
     await get_memory(id, person, app)
     return Page(items=await app.database.read(records.uses_of, person.account, id))
 
 
 @router.patch("/memories/{id}")
 async def change_memory(id: Id, given: MemoryChange, person: Who, app: TheApp) -> ChangedMemory:
-    """A higher class also raises its other versions, and all that was made from any of them."""
+    """Verify or reject a memory, or raise the class of all its versions and what came of them."""
     person.require_a_person()
     await get_memory(id, person, app)
 
@@ -175,18 +175,18 @@ async def change_memory(id: Id, given: MemoryChange, person: Who, app: TheApp) -
         data_class = higher(given.data_class or "public", memory.data_class)
         if data_class == memory.data_class:
             return memory, []
-        things = [f"memory:{one.id}" for one in forgetting.with_versions(tx, account, memory)]
-        origins.record_raising(tx, things, data_class)
-        return memory.model_copy(update={"data_class": data_class}), things
+        raised_ids = [f"memory:{one.id}" for one in forgetting.with_versions(tx, account, memory)]
+        origins.record_raising(tx, raised_ids, data_class)
+        return memory.model_copy(update={"data_class": data_class}), raised_ids
 
-    memory, things = await app.database.write(change)
-    raised = await Raising(app).report(person, things) if things else None
+    memory, raised_ids = await app.database.write(change)
+    raised = await Raising(app).report(person, raised_ids) if raised_ids else None
     return ChangedMemory(**dict(memory), raised=raised)
 
 
 @router.delete("/memories/{id}", status_code=204)
 async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) -> None:
-    """Its other versions and duplicates go too. With `undo`, what it superseded holds again."""
+    """Forget a memory with its versions and duplicates. `undo` restores what it superseded."""
     person.require_a_person()
     await get_memory(id, person, app)
 
@@ -200,9 +200,9 @@ async def forget_memory(id: Id, person: Who, app: TheApp, undo: bool = False) ->
 
 @router.post("/runs/{id}/remember")
 async def promote_outcome(
-    id: Id, person: Who, app: TheApp, given: Promotion | None = None
+    id: Id, person: Who, app: TheApp, given: RunMemory | None = None
 ) -> Memory:
-    """It has the run's labels. After untrusted content it is a proposal."""
+    """Save a run's answer as a memory with its labels. After untrusted content it is a proposal."""
 
     def promote(tx: sa.Connection) -> Memory:
         run = status.get_run(tx, person.account.id, id)

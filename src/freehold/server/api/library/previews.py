@@ -16,7 +16,7 @@ Offset = Annotated[int, Query(ge=0, lt=1 << 53, description="A reply's `next_off
 
 
 def transcriber(app: App, person: Principal, data_class: DataClass) -> Transcribe:
-    """Return what transcribes a recording of this class, at the cost of the person who asks."""
+    """Return a function that transcribes a recording of this class at the caller's cost."""
     if person.scopes is not None and person.scopes.isdisjoint(("chats", "openai")):
         raise Forbidden("This key needs the scope chats to have a recording transcribed.")
     payer = Payer(person.account, app.settings.cloud)

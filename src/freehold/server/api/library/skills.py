@@ -4,7 +4,7 @@ import asyncio
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import Path, Request, Response
+from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from freehold.app import App
@@ -17,7 +17,8 @@ from freehold.runs.decisions import Principal
 from freehold.server import uploads
 from freehold.server.api.chats import Started
 from freehold.server.downloads import disposition
-from freehold.server.requests import Cursor, Id, Input, Starter, TheApp, Title, Who, new_router
+from freehold.server.inputs import Cursor, Id, Input, Title
+from freehold.server.requests import Starter, TheApp, Who, new_router
 from freehold.skills import format, personal
 from freehold.skills.personal import Version
 from freehold.skills.skills import Skill
@@ -29,27 +30,27 @@ router = new_router("/api", "skills")
 class SkillView(BaseModel):
     name: str
     description: str
-    #: None for a shared one, which the operator keeps, or a built-in one.
+    #: None for a shared or built-in skill.
     version: Version | None
     text: str
     files: list[str]
 
 
-class Listed(Page[SkillView]):
+class SkillList(Page[SkillView]):
     #: For an admin: what is wrong with shared skills that cannot be used.
     problems: list[str]
 
 
-class SkillText(Input):
+class SkillInput(Input):
     text: Annotated[str, Field(max_length=format.MAX_CHARACTERS)]
-    #: The id of the version that it replaces, and renames if the text has another name.
+    #: The id of the version to replace. If the text has another name, the skill is renamed.
     base: Title | None = None
-    #: For a new skill: the shared one whose files it takes. By default, the one of the same name.
+    #: The shared skill whose files a new skill copies. The default is the one of the same name.
     copy_of: Title | None = None
     data_class: DataClass = "private"
 
 
-class Decision(Input):
+class ProposalVerdict(Input):
     verdict: Verdict
     digest: Title
 
@@ -81,24 +82,25 @@ def _class_of(tx: sa.Connection, app: App, person: Principal, proposal: Proposal
 
 
 @router.get("/skills")
-async def list_skills(person: Who, app: TheApp, version: Cursor = None) -> Listed:
-    """With the id of a `version`, only the skill that has it, whatever its name is now."""
+async def list_skills(person: Who, app: TheApp, version: Cursor = None) -> SkillList:
+    """List skills. With `version`, list only the skill that has the version with that id."""
 
-    def read(tx: sa.Connection) -> Listed:
-        held = list(app.skills.of(tx, person.account, person.classes).values())
+    def read(tx: sa.Connection) -> SkillList:
+        skills = list(app.skills.of(tx, person.account, person.classes).values())
         if version:
             wanted = personal.by_id(tx, person.account, version)
-            held = [one for one in held if one.version and wanted and one.text.name == wanted.name]
-        return Listed(
-            items=[*map(_view, held)], problems=app.skills.shared()[1] * person.account.admin
-        )
+            skills = [
+                one for one in skills if one.version and wanted and one.text.name == wanted.name
+            ]
+        problems = app.skills.shared()[1] if person.account.admin else []
+        return SkillList(items=[*map(_view, skills)], problems=problems)
 
     return await app.database.read(read)
 
 
 @router.post("/skills")
-async def save_skill(given: SkillText, person: Who, app: TheApp) -> Version:
-    """409 if the skill is no longer at the version `base`, or if the name is another skill's."""
+async def save_skill(given: SkillInput, person: Who, app: TheApp) -> Version:
+    """Save a skill. The status is 409 if `base` is outdated, or the name is another skill's."""
 
     def save(tx: sa.Connection) -> Version:
         text, shared = format.parse(given.text), _shared(tx, app, person)
@@ -123,7 +125,7 @@ async def save_skill(given: SkillText, person: Who, app: TheApp) -> Version:
 
 @router.post("/skills/import", openapi_extra=uploads.documented("name", "replace"))
 async def import_skill(request: Request, person: Who, app: TheApp) -> Version:
-    """A SKILL.md, or a zip of a skill's folder.
+    """Import a SKILL.md, or a zip of a skill's folder.
 
     409 if its name is taken. Then give it another `name`, or set `replace` to `true`.
     """
@@ -166,11 +168,8 @@ async def export_skill(name: Id, person: Who, app: TheApp) -> Response:
         skill = _get(tx, app, person, name)
         return format.pack(skill.text, skill.files)
 
-    return Response(
-        await app.database.read(pack),
-        headers=disposition(f"{name}.zip"),
-        media_type="application/zip",
-    )
+    content = await app.database.read(pack)
+    return Response(content, headers=disposition(f"{name}.zip"), media_type="application/zip")
 
 
 @router.get("/skills/{name}/versions")
@@ -180,20 +179,19 @@ async def list_versions(name: Id, person: Who, app: TheApp) -> Page[Version]:
 
 
 @router.post("/skills/{name}/versions/{seq}/restore")
-async def restore_version(
-    name: Id, seq: Annotated[int, Path()], person: Who, app: TheApp
-) -> Version:
-    """It comes back as a new version."""
+async def restore_version(name: Id, seq: int, person: Who, app: TheApp) -> Version:
+    """Restore an earlier version of a skill, as a new version."""
 
     def restore(tx: sa.Connection) -> Version:
         found = personal.history(tx, person.account, name)
-        for old in (v for v in found if v.number == seq and v.data_class in person.classes):
-            # It keeps the name that the skill has now.
-            text, source = format.renamed(format.parse(old.text), name), f"version {seq}"
-            return personal.save(
-                tx, person.account, text, old.labels, source, base=found[0].id, given=old
-            )
-        raise NotFound("There is no such version.")
+        old = next((version for version in found if version.number == seq), None)
+        if old is None or old.data_class not in person.classes:
+            raise NotFound("There is no such version.")
+        # The restored version keeps the name that the skill has now.
+        text, source = format.renamed(format.parse(old.text), name), f"version {seq}"
+        return personal.save(
+            tx, person.account, text, old.labels, source, base=found[0].id, given=old
+        )
 
     person.require_a_person()
     return await app.database.write(restore)
@@ -201,23 +199,22 @@ async def restore_version(
 
 @router.delete("/skills/{name}", status_code=204)
 async def delete_skill(name: Id, person: Who, app: TheApp) -> None:
-    """With all its versions."""
+    """Delete a skill with all its versions."""
     person.require_a_person()
-    await asyncio.to_thread(
-        app.skills.drop, await app.database.write(personal.delete, person.account, name)
-    )
+    deleted = await app.database.write(personal.delete, person.account, name)
+    await asyncio.to_thread(app.skills.drop, deleted)
 
 
 @router.post("/chats/{id}/learn")
 async def review_chat(id: Id, person: Starter, app: TheApp) -> Started:
-    """Start the background review. Its answer is the proposal, or that there is nothing to keep."""
+    """Start a review of the chat, which proposes a skill or says that there is nothing to keep."""
     person.require_a_person()
     return Started(run_id=await app.database.write(app.reviews.start, person, id))
 
 
 @router.get("/proposals")
 async def list_proposals(person: Who, app: TheApp) -> Page[Proposal]:
-    """Those that wait for the caller."""
+    """List the proposed skills that wait for the caller's verdict."""
 
     def read(tx: sa.Connection) -> list[Proposal]:
         pending = proposals.listed(tx, person.account, state="pending")
@@ -236,8 +233,8 @@ async def get_proposal(id: Id, person: Who, app: TheApp) -> Proposal:
 
 
 @router.post("/proposals/{id}")
-async def settle_proposal(id: Id, given: Decision, person: Who, app: TheApp) -> Proposal:
-    """409 if it is settled, was revised since that digest, or its skill has changed."""
+async def settle_proposal(id: Id, given: ProposalVerdict, person: Who, app: TheApp) -> Proposal:
+    """Approve or reject a proposal. The status is 409 if it or its skill has changed since."""
     said = given.verdict.capitalize()
     await get_proposal(id, person, app)
     await app.database.write(

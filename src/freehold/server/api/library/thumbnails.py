@@ -12,7 +12,8 @@ from freehold.reader.reader import MAX_FILE_BYTES, parser_for
 from freehold.runs.decisions import Principal
 from freehold.server.api.library.files import get_file
 from freehold.server.api.library.workspaces import InnerPath, workspace_of
-from freehold.server.requests import Id, TheApp, Who, new_router
+from freehold.server.inputs import Id
+from freehold.server.requests import TheApp, Who, new_router
 
 library = new_router("/api", "library")
 chats = new_router("/api/chats/{id}", "chats")

@@ -1,4 +1,4 @@
-"""A person's view into a chat's workspace."""
+"""Routes for the files and the terminal of a chat's workspace."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -24,15 +24,8 @@ from freehold.reader.ranges import ranges_of
 from freehold.runs.decisions import Principal
 from freehold.server.api.library.previews import Offset, transcriber
 from freehold.server.downloads import send_file
-from freehold.server.requests import (
-    Id,
-    Input,
-    TheApp,
-    Who,
-    identify,
-    new_router,
-    refuse_other_sites,
-)
+from freehold.server.inputs import Id, Input
+from freehold.server.requests import TheApp, Who, identify, new_router, refuse_other_sites
 from freehold.store.schema import Page
 from freehold.workspace.files import Entry, Workspace
 from freehold.workspace.terminal import Terminal, open_terminal
@@ -48,7 +41,7 @@ class Publication(Input):
     path: str = Field(max_length=1024, pattern=r"^[^\x00]+$")
 
 
-class Size(BaseModel):
+class TerminalSize(BaseModel):
     rows: int = Field(ge=1, le=1000)
     columns: int = Field(ge=1, le=1000)
 
@@ -56,8 +49,8 @@ class Size(BaseModel):
 async def workspace_of(app: App, person: Principal, chat_id: str) -> Workspace:
     chat = await app.database.read(get_chat, person.account.id, chat_id)
     person.account.require("workspace")
-    acting = await app.database.read(people.get, chat.account_id or person.account.id)
-    return app.workspaces.of(chat.workspace_id, acting.name)
+    account = await app.database.read(people.get, chat.account_id or person.account.id)
+    return app.workspaces.of(chat.workspace_id, account.name)
 
 
 async def _labels(app: App, person: Principal, chat_id: str) -> Labels:
@@ -120,14 +113,14 @@ async def identify_working_copy(id: Id, path: InnerPath, person: Who, app: TheAp
 async def read_working_copy(
     id: Id, path: InnerPath, person: Who, app: TheApp, offset: Offset = 0, transcribe: bool = False
 ) -> Part:
-    """A part of the file's text, as a model would read it."""
-    workspace, hear = await workspace_of(app, person, id), None
+    """Return a part of the file's text, as a model would read it."""
+    workspace, transcribe_audio = await workspace_of(app, person, id), None
     if transcribe:
-        hear = transcriber(app, person, (await _labels(app, person, id)).data_class)
+        transcribe_audio = transcriber(app, person, (await _labels(app, person, id)).data_class)
     real = await asyncio.to_thread(workspace.resolve, path)
     with workspace.reading(real) as file:
         size, read = file.seek(0, 2), ranges_of(file)
-        return await Preview(app.reader, real, size, read, hear, workspace).part(offset)
+        return await Preview(app.reader, real, size, read, transcribe_audio, workspace).part(offset)
 
 
 @router.post("/workspace/publish")
@@ -144,35 +137,38 @@ async def publish(id: Id, given: Publication, person: Who, app: TheApp) -> File:
 async def terminal(id: Id, socket: WebSocket) -> None:
     app: App = socket.app.state.app
 
-    async def admit() -> Workspace:
+    async def authorize() -> Workspace:
         refuse_other_sites(socket)
         person = await identify(socket, "chats")
         workspace = await workspace_of(app, person, id)
-        if (
-            await app.database.write(app.chats.share_labels, person, id)
-        ).data_class == "local-only":
+        labels = await app.database.write(app.chats.share_labels, person, id)
+        if labels.data_class == "local-only":
             await app.commands.take_offline(workspace)
         return workspace
 
-    async def held() -> list[str]:
+    async def current_grants() -> list[str]:
         return [*(await identify(socket, "chats")).account.grants]
 
-    async def stay_admitted(grants: list[str]) -> None:
+    async def recheck_access(grants: list[str]) -> None:
         while True:
             await asyncio.sleep(_RECHECK_SECONDS)
-            await admit()
-            if {*grants} - {*await held()}:  # It may have had a brand pack mounted.
+            await authorize()
+            if {*grants} - {*await current_grants()}:  # The shell may have a brand pack mounted.
                 raise FreeholdError("Your grants have changed. Open the terminal again.")
 
     await socket.accept()
-    with suppress(WebSocketDisconnect, RuntimeError):  # Starlette's two ways to say that it left.
+    with suppress(WebSocketDisconnect, RuntimeError):  # Starlette raises either on a disconnect.
         try:
-            workspace, grants = await admit(), await held()
+            workspace, grants = await authorize(), await current_grants()
             equip = partial(app.documents.equip, grants=grants)
             async with open_terminal(app.commands, workspace, equip) as shell:
                 work = [
                     asyncio.create_task(w)
-                    for w in (_show(shell, socket), _type(socket, shell), stay_admitted(grants))
+                    for w in (
+                        _send_output(shell, socket),
+                        _receive_input(socket, shell),
+                        recheck_access(grants),
+                    )
                 ]
                 try:
                     done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
@@ -186,16 +182,16 @@ async def terminal(id: Id, socket: WebSocket) -> None:
         await socket.close()
 
 
-async def _show(shell: Terminal, socket: WebSocket) -> None:
+async def _send_output(shell: Terminal, socket: WebSocket) -> None:
     while data := await shell.read():
         await socket.send_bytes(data)
         await asyncio.sleep(0)  # A command that never stops printing must not hold the loop.
 
 
-async def _type(socket: WebSocket, shell: Terminal) -> None:
+async def _receive_input(socket: WebSocket, shell: Terminal) -> None:
     with suppress(OSError):
         while (message := await socket.receive())["type"] == "websocket.receive":
             await shell.write(message.get("bytes") or b"")
             with suppress(ValidationError):
-                size = Size.model_validate_json(message.get("text") or "")
+                size = TerminalSize.model_validate_json(message.get("text") or "")
                 shell.resize(size.rows, size.columns)
