@@ -5,7 +5,6 @@ import { useBrowserLocale } from "./pages/account/locale";
 import { usePath } from "./router";
 import { Shell } from "./Shell";
 import { SignIn, Welcome } from "./SignIn";
-import type { Account } from "./types";
 import { ACCOUNT_CHANGED, AccountContext } from "./ui/account";
 import { lazy } from "./ui/lazy";
 import { Pending } from "./ui/Pending";
@@ -22,7 +21,7 @@ export function App() {
 }
 
 function Session() {
-  const me = useResource<Account>("/me");
+  const me = useResource("/me");
   const [signedOut, setSignedOut] = useState(false);
   useEvent(SIGNED_OUT, () => setSignedOut(true));
   useEvent(ACCOUNT_CHANGED, me.reload);

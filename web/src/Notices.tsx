@@ -1,7 +1,6 @@
 import { post } from "./api";
 import { useLists } from "./chat/finding/lists";
 import { Link } from "./router";
-import type { Status } from "./types";
 import { Download } from "./ui/Download";
 import { useAction } from "./ui/useAction";
 import { useEvent } from "./ui/useEvent";
@@ -11,7 +10,7 @@ import { useResource } from "./ui/useResource";
 export const HOST_CHANGED = "freehold:host";
 
 export function Notices({ offline }: { offline: boolean }) {
-  const { data, reload } = useResource<Status>("/status");
+  const { data, reload } = useResource("/status");
   // The mode can also be switched from a terminal, or by another admin.
   usePoll(reload, { everyMs: data?.starting || data?.download ? 1000 : 10_000 });
   useEvent(HOST_CHANGED, reload);

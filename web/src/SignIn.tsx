@@ -2,14 +2,14 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { post } from "./api";
 import mark from "./mark.svg";
-import { keepPlace } from "./place";
+import { rememberPath } from "./returnPath";
 import { Problem } from "./ui/Problem";
 import { useAction } from "./ui/useAction";
 import { useResource } from "./ui/useResource";
 
 type Fields = Record<string, FormDataEntryValue>;
 
-function Gate({ title, children }: { title: string; children: ComponentChildren }) {
+function SignInLayout({ title, children }: { title: string; children: ComponentChildren }) {
   return (
     <main class="gate">
       <img src={mark} alt="" width="44" height="44" />
@@ -61,7 +61,7 @@ function CredentialsForm(props: {
 }
 
 export function SignIn() {
-  const provider = useResource<{ oidc: string | null }>("/sign-in").data?.oidc;
+  const provider = useResource("/sign-in").data?.oidc;
   const [failure] = useState(() => new URLSearchParams(location.search).get("error"));
   useEffect(() => {
     // Left in the address, the message would come back with every reload.
@@ -73,11 +73,11 @@ export function SignIn() {
     location.reload();
   };
   return (
-    <Gate title="Sign in to Freehold">
+    <SignInLayout title="Sign in to Freehold">
       <Problem text={failure && `Single sign-on failed: ${failure.slice(0, 300)}`} />
       <CredentialsForm action="Sign in" onSubmit={signIn} />
       {provider && (
-        <a class="button" href="/api/oidc/start" onClick={keepPlace}>
+        <a class="button" href="/api/oidc/start" onClick={rememberPath}>
           Continue with {provider}
         </a>
       )}
@@ -85,7 +85,7 @@ export function SignIn() {
         No account yet? On the first start, open the link that Freehold printed in its terminal.
         After that, ask your admin.
       </p>
-    </Gate>
+    </SignInLayout>
   );
 }
 
@@ -94,9 +94,7 @@ export function Welcome() {
   const token = location.hash.slice(1) || "none";
   const [link, setLink] = useState<{ name?: string | null; error?: string }>({});
   useEffect(() => {
-    post<{ name: string | null }>("/links/check", { token }).then(setLink, (error) =>
-      setLink({ error: error.message }),
-    );
+    post("/links/check", { token }).then(setLink, (error) => setLink({ error: error.message }));
   }, [token]);
 
   const redeem = async (fields: Fields) => {
@@ -104,7 +102,7 @@ export function Welcome() {
     location.replace("/");
   };
   return (
-    <Gate title="Welcome to Freehold">
+    <SignInLayout title="Welcome to Freehold">
       <Problem text={link.error} />
       {link.error && <a href="/">Go to sign-in</a>}
       {link.name !== undefined && (
@@ -115,6 +113,6 @@ export function Welcome() {
           onSubmit={redeem}
         />
       )}
-    </Gate>
+    </SignInLayout>
   );
 }

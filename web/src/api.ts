@@ -1,3 +1,5 @@
+import type { Reply } from "./routes";
+
 export class ApiError extends Error {
   /** `status` is 0 when there was no reply. */
   constructor(
@@ -29,11 +31,14 @@ export function failure(status: number, reply?: { error?: { message?: string } }
   return new ApiError(reply?.error?.message ?? `The server answered ${status}.`, status);
 }
 
-export const get = <T>(path: string) => call<T>("GET", path);
-export const post = <T>(path: string, body?: unknown, key?: string) =>
-  call<T>("POST", path, body, key);
-export const patch = <T>(path: string, body: unknown) => call<T>("PATCH", path, body);
-export const put = <T>(path: string, body: unknown) => call<T>("PUT", path, body);
+// A reply's type follows from its path. A path that is kept in a variable needs `as const`.
+export const get = <P extends string>(path: P) => call<Reply<P>>("GET", path);
+export const post = <P extends string>(path: P, body?: unknown, key?: string) =>
+  call<Reply<P, "post">>("POST", path, body, key);
+export const patch = <P extends string>(path: P, body: unknown) =>
+  call<Reply<P, "patch">>("PATCH", path, body);
+export const put = <P extends string>(path: P, body: unknown) =>
+  call<Reply<P, "put">>("PUT", path, body);
 export const remove = (path: string) => call<null>("DELETE", path);
 
 /** `crypto.randomUUID` is missing on plain HTTP, which home networks use. */

@@ -1,6 +1,6 @@
 import { render } from "preact";
 import { App } from "./App";
-import { returnToPlace } from "./place";
+import { restorePath } from "./returnPath";
 import "./styles/base.css";
 import "./styles/forms.css";
 import "./styles/shell.css";
@@ -11,5 +11,5 @@ import "./styles/markdown.css";
 import { restoreTheme } from "./ui/theme";
 
 restoreTheme();
-returnToPlace();
+restorePath();
 render(<App />, document.getElementById("app") as HTMLElement);

@@ -1,9 +1,10 @@
 import { ApiError, failure } from "./api";
+import type { Reply } from "./routes";
 
 const MAX_UPLOAD = 512 * 1024 ** 2;
 
 /** For a reply that is wanted as it is, and not as JSON. */
-export async function reach(url: string, options?: RequestInit): Promise<Response> {
+export async function fetchOrThrow(url: string, options?: RequestInit): Promise<Response> {
   const response = await fetch(url, options).catch(() => {
     throw failure(0);
   });
@@ -12,13 +13,13 @@ export async function reach(url: string, options?: RequestInit): Promise<Respons
 }
 
 /** `fetch` cannot report how much of a body it has sent. */
-export function upload<T>(
-  path: string,
+export function upload<P extends string>(
+  path: P,
   file: File,
   fields: Record<string, string>,
   watch: { onProgress: (share: number) => void; signal: AbortSignal },
 ) {
-  return new Promise<T>((resolve, reject) => {
+  return new Promise<Reply<P, "post">>((resolve, reject) => {
     watch.signal.throwIfAborted();
     if (file.size > MAX_UPLOAD) throw new ApiError("A file can be 512 MiB at most.", 413);
     const body = new FormData();

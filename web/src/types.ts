@@ -1,237 +1,131 @@
-/** The shapes of the public API, as far as the app reads them. */
+/** Names for the API's types. Each comes from its route, so renaming a Python class breaks none. */
 
-export interface Page<T> {
-  items: T[];
-  next: string | null;
-}
+import type { Body, ItemOf, Query, Reply, ReplyAt } from "./routes";
 
-export interface Account {
-  id: string;
-  name: string;
-  admin: boolean;
-  sso: boolean;
-  groups: string[];
-  grants: string[];
-  guidance: string;
-  erased_at: number | null;
-  preferences: Preferences;
-  timezone: string | null;
-  language: string | null;
-}
+/** A reply's type, as a form sends it back: it may leave these fields out. */
+type Optional<T, Field extends keyof T> = Omit<T, Field> & Partial<Pick<T, Field>>;
 
-export interface Preferences {
-  theme: "system" | "light" | "dark";
-  enter_sends: boolean;
-  model: string | null;
-}
+// Accounts
+export type Account = Reply<"/me">;
+export type Preferences = Account["preferences"];
+export type AccountSummary = ItemOf<"/admin/accounts">;
+export type Key = ItemOf<"/keys">;
+export type Group = ItemOf<"/admin/groups">;
+export type Grant = ItemOf<"/admin/grants">;
+export type Erased = Reply<"/me/erase", "post">;
+export type Departure = Erased["left"][number];
+export type ImportReport = Reply<"/imports/open-webui", "post">;
 
-export interface Options {
-  agents: { name: string; description: string; data_class: DataClass }[];
-  models: { name: string; location: "local" | "cloud"; can_think: boolean }[];
-  default_model: string;
-  public_model: string;
-}
+// Chats and runs
+export type Chat = ItemOf<"/chats">;
+export type ChatWithMessages = Reply<"/chats/{id}">;
+export type SearchHit = ItemOf<"/chats/search">;
+export type Run = ItemOf<"/runs">;
+export type RunWithMessages = Reply<"/runs/{id}">;
+export type RunProgress = NonNullable<RunWithMessages["progress"]>;
+export type Meter = Run["context"];
+export type Labels = Run["labels"];
+export type DataClass = Labels["data_class"];
+export type Message = RunWithMessages["messages"][number];
+export type ToolCall = Message["calls"][number];
+export type PlanStep = Message["plan"][number];
+export type Change = NonNullable<Message["changes"]>[number];
+export type Attachment = Omit<Message["files"][number], "path">;
+export type Step = ItemOf<"/runs/{id}/timeline">;
+export type SpeechOptions = Reply<"/speech">;
 
-export type DataClass = "public" | "private" | "local-only";
+// Decisions and policy
+export type Decision = Reply<"/decisions/{id}">;
+export type StandingApproval = ItemOf<"/approvals">;
+export type TapDetails = ReplyAt<"/hooks/tap/check", "post">;
+export type PolicyInForce = Reply<"/admin/policy">;
+export type Rule = PolicyInForce["rules"][number];
+export type Replay = Reply<"/admin/policy/replay", "post">;
+export type ReplayedCall = Replay["changes"][number];
 
-export interface Labels {
-  data_class: DataClass;
-  untrusted: boolean;
-  sources: string[];
-}
+// Files and knowledge
+export type LibraryFile = Reply<"/files/{id}">;
+export type FileRef = Pick<LibraryFile, "id" | "name" | "size">;
+export type Space = LibraryFile["space"];
+export type FileType = Reply<"/chats/{id}/workspace/type">;
+export type TextPart = Reply<"/files/{id}/text">;
+export type Raised = NonNullable<Reply<"/files/{id}", "patch">["raised"]>;
+export type Entry = ItemOf<"/chats/{id}/workspace">;
+export type Collection = ItemOf<"/collections">;
+export type Document = ItemOf<"/documents">;
+export type Excerpt = Reply<"/documents/{id}">;
+export type FolderComparison = Reply<"/folders/compare", "post">;
 
-export interface Attachment {
-  id: string;
-  name: string;
-  size: number;
-  media_type?: string;
-}
+// Memories and skills
+export type Memory = Reply<"/memories/{id}">;
+export type Relation = Memory["relations"][number];
+export type Skill = Reply<"/skills/{name}">;
+export type Version = NonNullable<Skill["version"]>;
+export type Proposal = Reply<"/proposals/{id}">;
 
-export interface Project {
-  id: string;
-  name: string;
-}
+// Tasks
+export type Task = Reply<"/tasks/{id}">;
+export type TaskSummary = ItemOf<"/tasks">;
+export type TaskState = Task["state"];
+export type TaskOptions = Reply<"/tasks/options">;
+export type Assignment = NonNullable<Task["assignment"]>;
+export type TaskEvidence = NonNullable<Task["evidence"]>;
+export type ChangedFile = TaskEvidence["files"][number];
+export type Review = Task["reviews"][number];
+export type TaskDelivery = Task["deliveries"][number];
 
-export type Mode = "desktop" | "compute" | "studio";
+// The inbox, schedules and alerts
+export type Item = ItemOf<"/inbox">;
+export type ItemDetails = Reply<"/inbox/{id}">;
+export type ItemOrigin = Item["way"];
+export type ItemState = Item["state"];
+export type Rating = NonNullable<Item["rating"]>;
+export type ItemEvidence = ItemDetails["evidence"][number];
+export type Output = ItemOf<"/outputs">;
+export type Delivery = ItemOf<"/outputs/deliveries">;
+export type Schedule = Reply<"/schedules/{id}">;
+export type Definition = Optional<Omit<Schedule["definition"], "check">, "cron" | "at"> & {
+  check: Check | null;
+};
+export type When = Pick<Definition, "cron" | "at" | "timezone">;
+export type Check = Optional<NonNullable<Schedule["definition"]["check"]>, "contains" | "lacks">;
+export type Usefulness = Reply<"/schedules/{id}/usefulness">;
+export type ReportKind = Exclude<keyof Usefulness["days"][number], "day">;
+export type Investigation = ItemOf<"/investigations">;
 
-export interface Progress {
-  title: string;
-  done: number;
-  /** 0 until the size is known. */
-  total: number;
-  converting: boolean;
-}
+// Models and usage
+export type Model = ItemOf<"/admin/models">;
+export type OfferedModel = ItemOf<"/models">;
+export type ModelPlacement = Pick<Model, keyof Model & keyof OfferedModel>;
+export type Profile = NonNullable<OfferedModel["profile"]>;
+export type Tuning = Body<"/admin/models/{name}/tuning", "put">;
+export type Host = Reply<"/admin/host">;
+export type Mode = Host["mode"];
+export type ModeRules = Host["modes"][string];
+export type Artifact = Host["artifacts"][number];
+export type Progress = NonNullable<Artifact["download"]>;
+export type UsageReport = Reply<"/usage/report">;
+export type UsageGroup = UsageReport["groups"][number];
+export type Amounts = Omit<UsageReport["total"], "cached_share">;
+export type Grouping = NonNullable<Query<"/usage/report">["by"]>;
 
-export interface Status {
-  model: string;
-  mode: Mode;
-  starting: boolean;
-  download: Progress | null;
-  notices: string[];
-  /** A better built-in model that an admin can switch this home to. */
-  upgrade: { name: string; title: string; gigabytes: number } | null;
-}
+// Tools
+export type ToolServer = ItemOf<"/tool-servers">;
+export type BrowserState = Reply<"/browser">;
+export type Tab = BrowserState["tabs"][number];
+export type Gesture = WithoutTab<Body<"/browser/input", "post">>;
+type WithoutTab<Input> = Input extends unknown ? Omit<Input, "tab"> : never;
 
-/** What needs a look: reports, dead letters, and schedules that paused themselves. */
-export interface InboxSummary {
-  unread: number;
-  failed: number;
-  paused: number;
-}
-
-/** JSON Schema as a tool server wrote it. */
-export type FieldSchema = Record<string, unknown>;
-
-export interface FormSchema {
-  properties: Record<string, FieldSchema>;
-  required: unknown[];
-}
-
-export interface Decision {
-  id: string;
-  kind: "approval" | "question" | "unknown_outcome";
-  run_id: string;
-  chat_id: string | null;
-  chat_title: string | null;
-  /** Empty where it is about a request to a model. `tool` is then "cloud" or "spend". */
-  call: string;
-  tool: string;
-  arguments: Record<string, unknown>;
-  reason: string;
-  question: string | null;
-  rules: string[];
-  labels: Labels;
-  preview: string | null;
-  /** A `data:` address of what the call would act on. */
-  picture: string | null;
-  expires_at: string | null;
-  can_stand: boolean;
-  /** Those for which it can stand. */
-  scopes: string[];
-  destinations: string[];
-  typed: string[];
-  form: FormSchema | null;
-  link: string | null;
-}
-
-export interface Meter {
-  tokens: number | null;
-  window: number | null;
-  basis: "counted" | "estimated" | "unknown";
-  cached_share: number | null;
-}
-
-export interface Run {
-  id: string;
-  chat_id: string;
-  parent_id: string | null;
-  /** The run that started this one, as a subagent or a reviewer. */
-  delegator_id: string | null;
-  purpose: "summary" | "title" | "subagent" | "review" | "lesson" | "specialist" | null;
-  state: "queued" | "running" | "waiting" | "done" | "failed" | "cancelled";
-  error: string | null;
-  truncated: boolean;
-  activity: string | null;
-  /** Why a waiting run may not work now. It goes on by itself. */
-  deferred: string | null;
-  usage: { model_calls: number };
-  context: Meter;
-  pending: Decision[];
-  model: string;
-  siblings: string[];
-  rating: 1 | -1 | null;
-}
-
-export interface ToolCall {
-  id: string;
-  tool: string;
-  arguments: string;
-  status:
-    | "proposed"
-    | "waiting"
-    | "running"
-    | "ok"
-    | "error"
-    | "denied"
-    | "interrupted"
-    | "skipped";
-  result: string | null;
-  child: string | null;
-  /** The memory that it saved or proposed. */
-  memory: string | null;
-  /** Freehold made the call itself, without asking the model. */
-  planned: boolean;
-}
-
-/** Something that a run really did, according to its ledger. */
-export interface Change {
-  kind: "file" | "files" | "reminder" | "memory" | "schedule" | "library" | "call";
-  action: "created" | "changed" | "removed" | "proposed" | "done" | "unknown";
-  label: string;
-  name: string;
-  id: string | null;
-  link: string | null;
-}
-
-export interface PlanStep {
-  text: string;
-  done: boolean;
-}
-
-export interface Message {
-  run_id: string;
-  seq: number;
-  role: "user" | "assistant";
-  text: string;
-  reasoning: string;
-  calls: ToolCall[];
-  files?: Attachment[];
-  /** The memories, by id, and the skills that came with a person's message. */
-  recalled?: Record<string, string>;
-  skills?: string[];
-  after_compaction?: boolean;
-  sources?: { url: string; title: string; read: boolean }[];
-  /** Why this reply was not accepted. Its text is then no part of the answer. */
-  withdrawn?: string | null;
-  /** These four are set on a run's last reply. */
-  changes?: Change[] | null;
-  plan?: PlanStep[];
-  picture_unseen?: boolean;
-  not_read?: string[];
-}
-
-export interface RunWithMessages extends Run {
-  messages: Message[];
-}
-
-export interface Chat {
-  thinking: boolean | null;
-  id: string;
-  title: string;
-  agent: string;
-  model: string | null;
-  data_class: DataClass;
-  head_id: string | null;
-  project_id: string | null;
-  pinned: boolean;
-  archived: boolean;
-  unread: boolean;
-  waiting: boolean;
-  task: boolean;
-  proposal: boolean;
-  memory: "off" | "read" | "write";
-  updated_at: string;
-}
-
-export interface SearchHit {
-  chat_id: string;
-  title: string;
-  run_id: string | null;
-  snippet: string;
-}
-
-export interface ChatWithMessages extends Chat {
-  labels: { data_class: DataClass };
-  messages: Page<Message>;
-  runs: Run[];
-}
+// The installation
+export type Survey = Reply<"/admin/status">;
+export type ClusterNode = Survey["nodes"][number];
+export type Finding = Reply<"/admin/checks", "post">;
+export type Agent = ItemOf<"/admin/agents">;
+export type AgentFile = Reply<"/admin/agents/{name}">;
+export type BackupStatus = Reply<"/admin/backups">;
+export type BackupPlan = NonNullable<BackupStatus["plan"]>;
+export type Backup = BackupStatus["backups"][number];
+export type OwnStorage = Reply<"/storage">;
+export type AllStorage = Reply<"/admin/storage">;
+export type PersonStorage = AllStorage["people"][number];
+export type StorageUse = Pick<OwnStorage, keyof OwnStorage & keyof PersonStorage>;

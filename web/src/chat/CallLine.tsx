@@ -1,8 +1,7 @@
 import { Link } from "../router";
-import type { ToolCall } from "../types";
+import type { RunProgress, ToolCall } from "../types";
 import { Arguments, visible } from "./Arguments";
 import { CallImages } from "./CallImages";
-import type { Progress } from "./useLiveRun";
 
 const VERBS = new Map([
   ["shell", "Run"],
@@ -126,7 +125,7 @@ function verbOf(tool: string, values: Record<string, unknown>) {
 interface Props {
   call: ToolCall;
   /** Of its run's running call. */
-  progress?: Progress | null;
+  progress?: RunProgress | null;
   /** What the model has written in its run. */
   answers: string[];
 }

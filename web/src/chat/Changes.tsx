@@ -28,7 +28,7 @@ function Words({ change: { label, name, link } }: { change: Change }) {
 
 function Reminder({ change }: { change: Change }) {
   const path = `/schedules/${change.id}`;
-  const { data, error, reload } = useResource<unknown>(path);
+  const { data, error, reload } = useResource(path);
   const undo = useAction(() => remove(path).finally(reload));
   if (error?.status === 404) {
     return <span role="status">This reminder has been removed: {visible(change.name)}</span>;

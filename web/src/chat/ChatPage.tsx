@@ -11,16 +11,17 @@ import { Pending } from "../ui/Pending";
 import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
 import { useTitle } from "../ui/useTitle";
-import { Composer, type Send } from "./Composer";
+import { Composer } from "./Composer";
 import { ContextMeter } from "./ContextMeter";
 import { ChatMenu } from "./finding/ChatMenu";
 import { changeChat, chatsChanged, useLists } from "./finding/lists";
 import { Pickers } from "./Pickers";
 import type { RunActions } from "./RunTools";
 import { RunView } from "./RunView";
-import { useAnswerers } from "./useAnswerers";
+import type { Send } from "./send";
 import { useBlocks } from "./useBlocks";
 import { useChat } from "./useChat";
+import { useModelLabels } from "./useModelLabels";
 import { useReveal } from "./useReveal";
 
 const ProposalCard = lazy(() => import("./learning/ProposalCard"));
@@ -80,7 +81,7 @@ export function ChatPage({ id }: { id: string }) {
   const action = useAction((work: () => Promise<unknown>) => work());
   const [raising, setRaising] = useState<DataClass>();
   const blocks = useBlocks(runs);
-  const answerers = useAnswerers(runs);
+  const answerers = useModelLabels(runs);
   useTitle(chat?.title);
 
   const showNewRun = async () => {
@@ -89,7 +90,7 @@ export function ChatPage({ id }: { id: string }) {
     chatsChanged();
   };
   const send: Send = async (message, key) => {
-    const sent = await post<{ run_id: string }>(`/chats/${id}/messages`, message, key);
+    const sent = await post(`/chats/${id}/messages`, message, key);
     showNewRun();
     return { ...sent, chat_id: id };
   };

@@ -9,6 +9,7 @@ import { Problem } from "../ui/Problem";
 import { useAction } from "../ui/useAction";
 import { useEvent } from "../ui/useEvent";
 import { FileChip, UploadChip } from "./FileChip";
+import type { Send } from "./send";
 import type { Source } from "./speech/requests";
 import { SPEECH_WANTED, shared, type Wanted, want } from "./speech/wanted";
 import { useDraft } from "./useDraft";
@@ -16,11 +17,6 @@ import { hasKeyboard, useSendKey } from "./useSendKey";
 import { useUploads } from "./useUploads";
 
 const SpeechBar = lazy(() => import("./speech/SpeechBar"));
-
-export type Send = (
-  message: { text: string; files: string[] },
-  key: string,
-) => Promise<{ chat_id: string; run_id: string }>;
 
 interface Props {
   /** Where the draft is kept. */

@@ -2,9 +2,10 @@ import { newKey, post } from "../api";
 import mark from "../mark.svg";
 import { Link, navigate, useQuery } from "../router";
 import { useAccount } from "../ui/account";
-import { Composer, type Send } from "./Composer";
+import { Composer } from "./Composer";
 import { chatsChanged, useLists } from "./finding/lists";
 import { type Choices, Pickers } from "./Pickers";
+import type { Send } from "./send";
 import { usePicks } from "./useDraft";
 
 export function NewChatPage() {
@@ -32,16 +33,8 @@ export function NewChatPage() {
 
   const send: Send = async (message, key) => {
     storePicks((now) => now);
-    const { id } = await post<{ id: string }>(
-      "/chats",
-      { ...choices, project_id },
-      `chat-${attempt}`,
-    );
-    const sent = await post<{ run_id: string }>(
-      `/chats/${id}/messages`,
-      message,
-      `${attempt}-${key}`,
-    );
+    const { id } = await post("/chats", { ...choices, project_id }, `chat-${attempt}`);
+    const sent = await post(`/chats/${id}/messages`, message, `${attempt}-${key}`);
     storePicks(() => null);
     navigate(`/chats/${id}`);
     chatsChanged();

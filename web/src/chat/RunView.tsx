@@ -1,5 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Message } from "../types";
+import type { Message, RunWithMessages } from "../types";
 import { Markdown } from "../ui/Markdown";
 import { CallLine } from "./CallLine";
 import { Changes } from "./Changes";
@@ -10,12 +10,12 @@ import { SubagentDecision } from "./decisions/SubagentDecision";
 import { Remembered } from "./learning/Remembered";
 import { NotRead } from "./NotRead";
 import { type RunActions, RunTools } from "./RunTools";
-import { Said } from "./Said";
 import { Sources } from "./Sources";
-import { awaitsSubagent, type Draft, isOver, type LiveRun } from "./useLiveRun";
+import { UserMessage } from "./UserMessage";
+import { awaitsSubagent, type Draft, isOver } from "./useLiveRun";
 
 interface Props {
-  run: LiveRun;
+  run: RunWithMessages;
   drafts?: Record<number, Draft>;
   /** Its model, where that is worth saying. */
   answerer?: string;
@@ -47,10 +47,25 @@ export function RunView(props: Props) {
   return useMemo(() => <Exchange {...props} />, Object.values(props));
 }
 
+const EMPTY_REPLY: Omit<Message, "run_id" | "seq" | "text" | "reasoning"> = {
+  role: "assistant",
+  calls: [],
+  files: [],
+  recalled: {},
+  skills: [],
+  sources: [],
+  after_compaction: false,
+  withdrawn: null,
+  changes: null,
+  plan: [],
+  picture_unseen: false,
+  not_read: [],
+};
+
 function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
   const streaming = Object.entries(drafts)
     .map(([turn, draft]): Message => {
-      return { ...draft, run_id: run.id, seq: Number(turn), role: "assistant", calls: [] };
+      return { ...EMPTY_REPLY, ...draft, run_id: run.id, seq: Number(turn) };
     })
     .filter(({ seq, text, reasoning }) => {
       return (text || reasoning) && !run.messages.some((message) => message.seq === seq);
@@ -69,7 +84,7 @@ function Exchange({ run, drafts = {}, answerer, last, busy, actions }: Props) {
     <div class="run" id={`run-${run.id}`} tabIndex={-1}>
       {messages.map((message, at) =>
         message.role === "user" ? (
-          <Said
+          <UserMessage
             key={message.seq}
             message={message}
             onEdit={at === 0 && !busy ? (text) => actions.edit(run.id, text) : undefined}

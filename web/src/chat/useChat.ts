@@ -13,6 +13,7 @@ const askedIn = (run?: Run) => run?.pending.map(({ id }) => id).join();
 function runsOf(page: ChatWithMessages): RunWithMessages[] {
   return page.runs.map((run) => ({
     ...run,
+    progress: null,
     messages: page.messages.items.filter((message) => message.run_id === run.id),
   }));
 }
@@ -31,7 +32,7 @@ function withNewest(old: RunWithMessages[], page: RunWithMessages[]) {
 
 /** A chat and the runs of its current branch, oldest first, kept current. */
 export function useChat(id: string) {
-  const { data, error, reload } = useResource<ChatWithMessages>(`/chats/${id}`);
+  const { data, error, reload } = useResource(`/chats/${id}`);
   const [runs, setRuns] = useState<RunWithMessages[]>([]);
   useLayoutEffect(() => data && setRuns((old) => withNewest(old, runsOf(data))), [data]);
   useEvent(CHATS_CHANGED, reload);
@@ -79,7 +80,7 @@ export function useChat(id: string) {
 
   const earlier = runs[0]?.parent_id;
   const loadEarlier = async () => {
-    const page = runsOf(await get<ChatWithMessages>(`/chats/${id}?cursor=${earlier}`));
+    const page = runsOf(await get(`/chats/${id}?cursor=${earlier}`));
     setRuns((old) => (old[0]?.parent_id === earlier ? [...page, ...old] : old));
   };
 

@@ -8,14 +8,6 @@ export interface Draft {
   reasoning: string;
 }
 
-/** How the running call stands. */
-export interface Progress {
-  text: string;
-  share: number | null;
-}
-
-export type LiveRun = RunWithMessages & { progress?: Progress | null };
-
 const RECONNECT_MS = 1000;
 const SUBAGENT_MS = 3000;
 
@@ -49,7 +41,7 @@ export function useLiveRun(runId: string | undefined, onUpdate: (run: RunWithMes
       fetching = true;
       while (stale && !stopped) {
         stale = false;
-        const run = await get<RunWithMessages>(`/runs/${runId}`).catch(() => null);
+        const run = await get(`/runs/${runId}`).catch(() => null);
         if (stopped) return;
         setOffline(!run);
         if (run) onUpdate(run);

@@ -40,7 +40,7 @@ export function useUploads(dataClass: DataClass, onStored: (file: Attachment) =>
     const request = new AbortController();
     requests.set(key, request);
     const watch = { onProgress: (share: number) => update({ share }), signal: request.signal };
-    transfer<Attachment>("/files", file, { data_class: dataClass }, watch).then(
+    transfer("/files", file, { data_class: dataClass }, watch).then(
       ({ id, name, size, media_type }) => {
         onStored({ id, name, size, media_type });
         dismiss(key);

@@ -3,6 +3,7 @@ import { post, put, remove } from "../api";
 import { settle } from "../chat/decisions/settle";
 import { useLists } from "../chat/finding/lists";
 import { navigate, useQuery } from "../router";
+import type { Gesture, Tab } from "../types";
 import { Confirm } from "../ui/DialogButton";
 import { IconButton } from "../ui/Icon";
 import { Problem } from "../ui/Problem";
@@ -11,13 +12,15 @@ import { usePoll } from "../ui/usePoll";
 import { useResource } from "../ui/useResource";
 import "./browser/browser.css";
 import { Screen } from "./browser/Screen";
-import type { BrowserState, Gesture, Tab } from "./browser/types";
 import { useGestures } from "./browser/useGestures";
 import { Sheet } from "./parts/Sheet";
 
 function Window(props: { tab: Tab; held: boolean; send: (gesture: Gesture) => void }) {
   const { tab, held, send } = props;
-  const command = (kind: Gesture["kind"]) => ({ disabled: !held, onClick: () => send({ kind }) });
+  const command = (kind: "back" | "reload" | "close") => ({
+    disabled: !held,
+    onClick: () => send({ kind }),
+  });
   return (
     <div class="browser-window">
       <div class="browser-row">
@@ -35,7 +38,7 @@ function Window(props: { tab: Tab; held: boolean; send: (gesture: Gesture) => vo
 }
 
 export default function BrowserPage() {
-  const { data, error, reload } = useResource<BrowserState>("/browser");
+  const { data, error, reload } = useResource("/browser");
   usePoll(reload, { everyMs: 1000 });
   const gestures = useGestures();
   const [chosen, choose] = useState<number>();
@@ -64,7 +67,7 @@ export default function BrowserPage() {
     const form = event.currentTarget as HTMLFormElement;
     change.run(async () => {
       const address = Object.fromEntries(new FormData(form));
-      choose((await post<{ id: number }>("/browser/tabs", address)).id);
+      choose((await post("/browser/tabs", address)).id);
       form.reset();
     });
   };

@@ -10,7 +10,7 @@ import { Documents } from "./knowledge/Documents";
 import { Dependents } from "./parts/Dependents";
 import "./knowledge/knowledge.css";
 import { Results } from "./knowledge/Results";
-import { SyncState, useCollections, useDescription } from "./knowledge/standing";
+import { SyncState, useCollections, useDescription } from "./knowledge/status";
 import { plural } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
 import { Missing } from "./parts/Missing";

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { Link, useQuery } from "../router";
+import type { Excerpt } from "../types";
 import { useAccount } from "../ui/account";
 import { Problem } from "../ui/Problem";
 import { usePoll } from "../ui/usePoll";
@@ -10,7 +11,6 @@ import { DocumentText } from "./knowledge/DocumentText";
 import { Editing } from "./knowledge/Editing";
 import { useList } from "./parts/useList";
 import "./knowledge/knowledge.css";
-import type { Collection, Excerpt } from "./knowledge/types";
 import { CLASSES } from "./parts/DataClass";
 import { share } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
@@ -52,11 +52,9 @@ function Reader({ id, citation }: { id: string; citation: string }) {
   const me = useAccount();
   const [turnedTo, turnTo] = useState<number>();
   const from = turnedTo === undefined ? "" : `&start=${turnedTo}`;
-  const loaded = useResource<Excerpt>(`/documents/${id}?length=${PART}${from}${citation}`);
+  const loaded = useResource(`/documents/${id}?length=${PART}${from}${citation}`);
   const { data } = loaded;
-  const collection = useList<Collection>("/collections").data?.find(
-    (one) => one.id === data?.collection_id,
-  );
+  const collection = useList("/collections").data?.find((one) => one.id === data?.collection_id);
   usePoll(loaded.reload, { wanted: data?.state === "pending", everyMs: 1000 });
   useLayoutEffect(() => {
     const place = turnedTo === undefined ? ".knowledge-text mark" : ".knowledge-text";

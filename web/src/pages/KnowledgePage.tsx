@@ -8,8 +8,7 @@ import { Adding } from "./knowledge/Adding";
 import { NewCollection } from "./knowledge/CollectionForms";
 import "./knowledge/knowledge.css";
 import { Results } from "./knowledge/Results";
-import { SyncState, useCollections, useDescription } from "./knowledge/standing";
-import type { Overview } from "./knowledge/types";
+import { SyncState, useCollections, useDescription } from "./knowledge/status";
 import { count } from "./parts/format";
 import { Row, Rows } from "./parts/Rows";
 import { Sheet, Tag } from "./parts/Sheet";
@@ -18,7 +17,7 @@ import { useSearch } from "./parts/useSearch";
 export default function KnowledgePage() {
   const { q, field } = useSearch("Search documents", { kept: true });
   const collections = useCollections();
-  const overview = useResource<Overview>("/knowledge");
+  const overview = useResource("/knowledge");
   const problem = overview.data?.problem;
   const busy = collections.data?.some(({ pending }) => pending);
   usePoll(overview.reload, { wanted: Boolean(busy || problem) });

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { patch, remove } from "../api";
+import type { LibraryFile, Space } from "../types";
 import { Confirm, DialogButton } from "../ui/DialogButton";
 import { Form, type Values } from "../ui/Form";
 import { Text } from "../ui/fields";
@@ -15,7 +16,6 @@ import { Sheet } from "./parts/Sheet";
 import { Switch } from "./parts/Switch";
 import { useList } from "./parts/useList";
 import { useSearch } from "./parts/useSearch";
-import type { LibraryFile, Space } from "./types";
 
 const SPACES = { private: "My files", shared: "Shared" };
 const REACH: Record<string, string> = {
@@ -33,7 +33,7 @@ export default function LibraryPage() {
   const [dataClass, setDataClass] = useState("private");
   const { q, field } = useSearch("Search files");
 
-  const files = useList<LibraryFile>(`/files?${new URLSearchParams({ space, ...(q && { q }) })}`);
+  const files = useList(`/files?${new URLSearchParams({ space, ...(q && { q }) })}`);
   const uploads = useUploads("/files", files.reload);
   const add = (chosen: File[]) => uploads.start(chosen, { space, data_class: dataClass });
   const where = space === "shared" ? "share them with everyone" : "add them to your own";

@@ -1,8 +1,8 @@
 import { visible } from "../chat/Arguments";
 import { CHATS_CHANGED, chatsChanged } from "../chat/finding/lists";
 import { MemoryLink, MemoryVerdict } from "../chat/learning/MemoryVerdict";
-import type { Memory } from "../chat/learning/types";
 import { Link, navigate } from "../router";
+import type { Memory } from "../types";
 import { useEvent } from "../ui/useEvent";
 import { useResource } from "../ui/useResource";
 import { MemoryButtons, useScope } from "./memory/MemoryRows";
@@ -16,15 +16,6 @@ import { isMissing, Missing } from "./parts/Missing";
 import { Row, Rows } from "./parts/Rows";
 import { Section, Sheet } from "./parts/Sheet";
 import { useList } from "./parts/useList";
-
-interface Use {
-  at: string;
-  purpose: string;
-  origin: string;
-  rules: string[];
-  chat_id: string | null;
-  run_id: string | null;
-}
 
 const STATUSES = {
   verified: "Verified",
@@ -72,7 +63,7 @@ function About({ memory }: { memory: Memory }) {
 }
 
 function Uses({ id }: { id: string }) {
-  const uses = useList<Use>(`/memories/${id}/uses`);
+  const uses = useList(`/memories/${id}/uses`);
   return (
     <Section title="Uses" hint="When it was recalled for you, and why.">
       <Rows list={uses} empty="It has not been used yet.">
@@ -95,7 +86,7 @@ function Uses({ id }: { id: string }) {
 }
 
 export default function MemoryPage({ id }: { id: string }) {
-  const loaded = useResource<Memory>(`/memories/${id}`);
+  const loaded = useResource(`/memories/${id}`);
   useEvent(CHATS_CHANGED, loaded.reload);
   if (isMissing(loaded.error)) {
     return (

@@ -9,7 +9,6 @@ import { Artifacts } from "./models/Artifacts";
 import { ModelRow } from "./models/ModelRow";
 import { Modes } from "./models/Modes";
 import "./models/models.css";
-import type { Host, OfferedModel } from "./models/types";
 import { bytes } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
 import { Rows } from "./parts/Rows";
@@ -18,8 +17,8 @@ import { useList } from "./parts/useList";
 
 export default function ModelsPage() {
   const { admin } = useAccount();
-  const models = useList<OfferedModel>("/models");
-  const host = useResource<Host>(admin ? "/admin/host" : null);
+  const models = useList("/models");
+  const host = useResource(admin ? "/admin/host" : null);
   const reload = useCallback(
     () => Promise.all([models.reload(), host.reload()]),
     [models.reload, host.reload],

@@ -9,7 +9,6 @@ import { Loaded } from "./parts/Loaded";
 import { Sheet } from "./parts/Sheet";
 import { readHandover } from "./tasks/handover";
 import { RepositoryFields, ReturnFields } from "./tasks/TermFields";
-import type { Task, TaskOptions } from "./tasks/types";
 
 const TEXTS = [
   "objective",
@@ -22,7 +21,7 @@ const TEXTS = [
 ];
 
 export default function NewTaskPage() {
-  const options = useResource<TaskOptions>("/tasks/options");
+  const options = useResource("/tasks/options");
   // The key stays until the terms change, so that sending again cannot start a second task.
   const sent = useRef({ terms: "", key: "" });
   const submit = async (values: Values, form: HTMLFormElement) => {
@@ -35,7 +34,7 @@ export default function NewTaskPage() {
     if (!values.text("objective").trim()) throw new Error("Say what the objective is.");
     const terms = JSON.stringify(body);
     if (terms !== sent.current.terms) sent.current = { terms, key: newKey() };
-    const { id } = await post<Task>("/tasks", body, sent.current.key);
+    const { id } = await post("/tasks", body, sent.current.key);
     chatsChanged();
     navigate(`/tasks/${id}`, { replace: true });
   };

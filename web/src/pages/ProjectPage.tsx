@@ -8,13 +8,12 @@ import { Loaded } from "./parts/Loaded";
 import { Sheet } from "./parts/Sheet";
 import { Chats } from "./project/Chats";
 import { Files } from "./project/Files";
-import type { Project } from "./types";
 
 const announce = () => dispatchEvent(new Event("freehold:chats"));
 
 export default function ProjectPage({ id }: { id: string }) {
-  const path = `/projects/${id}`;
-  const project = useResource<Project>(path);
+  const path = `/projects/${id}` as const;
+  const project = useResource(path);
   const save = async (values: Values) => {
     await patch(path, {
       name: values.text("name").trim(),

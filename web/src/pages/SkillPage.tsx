@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { remove } from "../api";
 import { visible } from "../chat/Arguments";
 import { Link, navigate } from "../router";
+import type { Version } from "../types";
 import { Confirm } from "../ui/DialogButton";
 import { useResource } from "../ui/useResource";
 import { CLASSES } from "./parts/DataClass";
@@ -10,11 +11,10 @@ import { Loaded } from "./parts/Loaded";
 import { isMissing, Missing } from "./parts/Missing";
 import { Sheet } from "./parts/Sheet";
 import { Editor } from "./skills/Editor";
-import type { Skill, Version } from "./skills/types";
 import { Versions } from "./skills/Versions";
 
 export default function SkillPage({ name }: { name: string }) {
-  const loaded = useResource<Skill>(`/skills/${name}`);
+  const loaded = useResource(`/skills/${name}`);
   const skill = loaded.data;
   const [editing, setEditing] = useState(false);
   const show = async (saved: Version) => {

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { useLists } from "../chat/finding/lists";
 import { Link, navigate } from "../router";
+import type { Skill, Version } from "../types";
 import { Problem } from "../ui/Problem";
 import { useResource } from "../ui/useResource";
 import { FileButton } from "./files/Uploads";
@@ -8,7 +9,6 @@ import { ClassTag } from "./parts/DataClass";
 import { Row, Rows } from "./parts/Rows";
 import { Section, Sheet, Tag } from "./parts/Sheet";
 import { Editor } from "./skills/Editor";
-import type { Skill, Version } from "./skills/types";
 import { useImporter } from "./skills/useImporter";
 
 const open = ({ name }: Version) => navigate(`/skills/${name}`);
@@ -53,7 +53,7 @@ function SkillRow({ name, description, version }: Skill) {
 }
 
 export default function SkillsPage() {
-  const { data, error } = useResource<{ items: Skill[]; problems: string[] }>("/skills");
+  const { data, error } = useResource("/skills");
   const [writing, setWriting] = useState(false);
   const importer = useImporter(open);
   if (writing) {

@@ -3,19 +3,12 @@ import { type ApiError, failure } from "../api";
 import { visible } from "../chat/Arguments";
 import { Call, questionOf, Untrusted } from "../chat/decisions/Evidence";
 import mark from "../mark.svg";
-import type { Decision } from "../types";
+import type { TapDetails } from "../types";
 import { Pending } from "../ui/Pending";
 import { Problem } from "../ui/Problem";
 import { useEvent } from "../ui/useEvent";
 import { useTitle } from "../ui/useTitle";
 import "./tap.css";
-
-interface Shown {
-  verdict: string;
-  /** A rating has none. */
-  decision: Decision | null;
-  title: string;
-}
 
 const VERDICTS: Record<string, [button: string, done: string]> = {
   approve: ["Approve", "Approved"],
@@ -67,10 +60,13 @@ export default function TapPage() {
 }
 
 function Tap({ token }: { token: string }) {
-  const [shown, setShown] = useState<Shown>();
+  const [shown, setShown] = useState<TapDetails>();
   const [error, setError] = useState<ApiError>();
   const [stage, setStage] = useState<"asking" | "sending" | "done">("asking");
-  useEffect(() => void send<Shown>("/hooks/tap/check", token).then(setShown, setError), [token]);
+  useEffect(
+    () => void send<TapDetails>("/hooks/tap/check", token).then(setShown, setError),
+    [token],
+  );
 
   const decide = () => {
     setStage("sending");
@@ -91,7 +87,7 @@ function Tap({ token }: { token: string }) {
   if (stage === "done") return <Ending title={done} words="You can close this page." />;
   return (
     <>
-      <Matter {...shown} />
+      <TapSubject {...shown} />
       <Problem text={error?.message} />
       <button
         type="button"
@@ -108,7 +104,7 @@ function Tap({ token }: { token: string }) {
   );
 }
 
-function Matter({ verdict, decision, title }: Shown) {
+function TapSubject({ verdict, decision, title }: TapDetails) {
   const asking = verdict === "deny" ? "Deny this request?" : "Approve this request?";
   const heading = !decision
     ? "Rate this report?"

@@ -2,21 +2,21 @@ import { Deferred } from "../chat/Deferred";
 import { DecisionCard } from "../chat/decisions/DecisionCard";
 import { SubagentDecision } from "../chat/decisions/SubagentDecision";
 import { Link } from "../router";
+import type { Task } from "../types";
 import { useGrant } from "../ui/account";
 import { Problem } from "../ui/Problem";
 import { Loaded } from "./parts/Loaded";
 import { Sheet } from "./parts/Sheet";
 import { Closing } from "./tasks/Closing";
 import { Changes } from "./tasks/diff/Changes";
+import { EvidenceSection } from "./tasks/EvidenceSection";
 import { Checkpoints, Deliveries, Reviews } from "./tasks/History";
 import { Report } from "./tasks/Report";
-import { Seen } from "./tasks/Seen";
 import { Steer } from "./tasks/Steer";
-import { isClosed, StandingTag } from "./tasks/standing";
+import { isClosed, StatusTag } from "./tasks/status";
 import { Terms } from "./tasks/Terms";
 import "./tasks/tasks.css";
 import { isMissing, Missing } from "./parts/Missing";
-import type { Task } from "./tasks/types";
 import { useTask } from "./tasks/useTask";
 
 export default function TaskPage({ id }: { id: string }) {
@@ -52,7 +52,7 @@ function Now({ task }: { task: Task }) {
     <>
       <div class="sheet-line">
         <span role="status">
-          <StandingTag task={task} />
+          <StatusTag task={task} />
         </span>
         <Link to={`/chats/${task.chat_id}`}>Full chat</Link>
         {useGrant("workspace") && <Link to={`/chats/${task.chat_id}/workspace`}>Workspace</Link>}
@@ -82,7 +82,7 @@ function Work({ task }: { task: Task }) {
   return (
     <>
       {task.result && <Report result={task.result} claims={task.claims} />}
-      {task.evidence && <Seen evidence={task.evidence} />}
+      {task.evidence && <EvidenceSection evidence={task.evidence} />}
       {task.reviews.length > 0 && <Reviews reviews={task.reviews} />}
       {/* While a question is open, steering would be taken for its answer. */}
       {!isClosed(task) && !task.question && <Steer task={task} />}

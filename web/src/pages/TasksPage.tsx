@@ -7,15 +7,14 @@ import { useList } from "./parts/useList";
 import { Board, Closed } from "./tasks/Board";
 import "./tasks/tasks.css";
 import { usePoll } from "../ui/usePoll";
-import type { Summary, TaskOptions } from "./tasks/types";
 
 const OPEN = ["running", "blocked", "ready_for_review", "interrupted", "failed"]
   .map((state) => `state=${state}`)
   .join("&");
 
 export default function TasksPage() {
-  const open = useList<Summary>(`/tasks?${OPEN}`, { all: true });
-  const { data: options, reload } = useResource<TaskOptions>("/tasks/options");
+  const open = useList(`/tasks?${OPEN}`, { all: true });
+  const { data: options, reload } = useResource("/tasks/options");
   usePoll(open.reload);
   usePoll(reload);
   return (

@@ -1,7 +1,7 @@
 import { useEffect } from "preact/hooks";
 import { awaitsSubagent } from "../chat/useLiveRun";
 import { Link } from "../router";
-import type { Run } from "../types";
+import type { Run, Step } from "../types";
 import { useResource } from "../ui/useResource";
 import { count, dollars, duration, share } from "./parts/format";
 import { Loaded } from "./parts/Loaded";
@@ -9,7 +9,6 @@ import { Figures, Sheet } from "./parts/Sheet";
 import { useList } from "./parts/useList";
 import { StepRow } from "./timeline/StepRow";
 import "./timeline/timeline.css";
-import type { Step } from "./types";
 
 const POLL_MS = 1500;
 const STATES: Record<Run["state"], string> = {
@@ -35,8 +34,8 @@ function titleOf(run?: Run) {
 }
 
 export default function TimelinePage({ runId }: { runId: string }) {
-  const run = useResource<Run>(`/runs/${runId}`);
-  const steps = useList<Step>(`/runs/${runId}/timeline`, { all: true });
+  const run = useResource(`/runs/${runId}`);
+  const steps = useList(`/runs/${runId}/timeline`, { all: true });
   const live = ["queued", "running", "waiting"].includes(run.data?.state ?? "");
   useEffect(() => {
     if (!live) return;

@@ -4,10 +4,9 @@ import { useList } from "./parts/useList";
 import { Approvals } from "./tools/Approvals";
 import { Servers } from "./tools/Servers";
 import "./tools/tools.css";
-import type { ToolServer } from "./types";
 
 export default function ToolsPage() {
-  const servers = useList<ToolServer>("/tool-servers");
+  const servers = useList("/tool-servers");
   return (
     <Sheet title="Tools" hint="What Freehold can reach for you, and what it may do without asking.">
       <Servers servers={servers} />

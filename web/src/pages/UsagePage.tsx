@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import type { Grouping } from "../types";
 import { useAccount } from "../ui/account";
 import { useResource } from "../ui/useResource";
 import { Loaded } from "./parts/Loaded";
@@ -7,7 +8,6 @@ import { Switch } from "./parts/Switch";
 import { Plots } from "./usage/Plots";
 import { Spending } from "./usage/Spending";
 import { Tables } from "./usage/Tables";
-import type { Grouping, Report } from "./usage/types";
 import "./usage/usage.css";
 
 const GROUPINGS = { model: "Model", agent: "Agent", person: "Person" };
@@ -40,9 +40,7 @@ export default function UsagePage() {
 function Usage({ own }: { own: boolean }) {
   const [by, setBy] = useState<Grouping>(own ? "model" : "person");
   const [days, setDays] = useState("30");
-  const loaded = useResource<Report>(
-    `${own ? "/usage/report" : "/admin/usage"}?by=${by}&days=${days}`,
-  );
+  const loaded = useResource(`${own ? "/usage/report" : "/admin/usage"}?by=${by}&days=${days}`);
   const groupings = Object.entries(GROUPINGS).filter(([name]) => !own || name !== "person");
   return (
     <Loaded from={loaded}>

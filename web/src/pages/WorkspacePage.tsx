@@ -2,6 +2,7 @@ import { type ComponentChildren, Fragment } from "preact";
 import { useState } from "preact/hooks";
 import { post, remove } from "../api";
 import { Link } from "../router";
+import type { Entry } from "../types";
 import { useGrant } from "../ui/account";
 import { Confirm } from "../ui/DialogButton";
 import { Problem } from "../ui/Problem";
@@ -14,10 +15,9 @@ import { Row, Rows } from "./parts/Rows";
 import { Sheet, Tag } from "./parts/Sheet";
 import { useList } from "./parts/useList";
 import { TerminalSection } from "./terminal/TerminalSection";
-import type { Entry } from "./types";
 
 export default function WorkspacePage({ chatId }: { chatId: string }) {
-  const chat = useResource<{ title: string }>(`/chats/${chatId}`);
+  const chat = useResource(`/chats/${chatId}`);
   return (
     <Sheet
       title="Workspace"
@@ -40,9 +40,9 @@ export default function WorkspacePage({ chatId }: { chatId: string }) {
   );
 }
 
-function Browser({ base }: { base: string }) {
+function Browser({ base }: { base: `/chats/${string}/workspace` }) {
   const [trail, setTrail] = useState<string[]>([]);
-  const entries = useList<Entry>(`${base}?path=${encodeURIComponent(trail.join("/") || ".")}`);
+  const entries = useList(`${base}?path=${encodeURIComponent(trail.join("/") || ".")}`);
   const enter = (path: string) => {
     setTrail(path.split("/").filter((part) => part && part !== "."));
     // The folder's own button is about to go, and the keyboard's place with it.

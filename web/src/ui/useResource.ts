@@ -1,5 +1,6 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { type ApiError, get } from "../api";
+import type { Reply } from "../routes";
 
 const RETRY_MS = 2000;
 
@@ -7,14 +8,14 @@ const RETRY_MS = 2000;
  * What the API has at a path, if there is one to ask. While the server is away it keeps the last
  * reply, and tries again.
  */
-export function useResource<T>(path: string | null) {
-  const [state, setState] = useState<{ data?: T; error?: ApiError }>({});
+export function useResource<P extends string>(path: P | null) {
+  const [state, setState] = useState<{ data?: Reply<P>; error?: ApiError }>({});
   const latest = useRef(0);
   const reload = useCallback(async () => {
     if (path === null) return;
     const mine = ++latest.current;
     try {
-      const data = await get<T>(path);
+      const data = await get(path);
       if (mine === latest.current) setState({ data });
     } catch (error) {
       if (mine === latest.current) setState((old) => ({ ...old, error: error as ApiError }));

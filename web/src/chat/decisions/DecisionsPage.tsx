@@ -1,6 +1,5 @@
 import { useEffect } from "preact/hooks";
 import { Link, navigate } from "../../router";
-import type { Decision } from "../../types";
 import { Pending } from "../../ui/Pending";
 import { useResource } from "../../ui/useResource";
 import { useTitle } from "../../ui/useTitle";
@@ -8,10 +7,10 @@ import { useLists } from "../finding/lists";
 import { DecisionCard } from "./DecisionCard";
 
 export default function DecisionsPage({ id }: { id?: string }) {
-  return id ? <ToItsChat key={id} id={id} /> : <AllThatWaits />;
+  return id ? <RedirectToChat key={id} id={id} /> : <PendingDecisions />;
 }
 
-function AllThatWaits() {
+function PendingDecisions() {
   const { decisions, proposedSkills, proposedMemories } = useLists();
   const { data, error, reload } = decisions;
   const skills = proposedSkills.data?.items ?? [];
@@ -51,8 +50,8 @@ function AllThatWaits() {
 }
 
 /** A link to a decision leads to its chat, where it can be judged in context. */
-function ToItsChat({ id }: { id: string }) {
-  const { data, error } = useResource<Decision>(`/decisions/${id}`);
+function RedirectToChat({ id }: { id: string }) {
+  const { data, error } = useResource(`/decisions/${id}`);
   useEffect(() => {
     if (data) navigate(data.chat_id ? `/chats/${data.chat_id}` : "/decisions", { replace: true });
   }, [data]);

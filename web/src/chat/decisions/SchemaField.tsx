@@ -1,9 +1,10 @@
 /** One field of a tool server's form. The schema is the server's, so any part may be malformed. */
 
-import type { FieldSchema } from "../../types";
 import type { Values } from "../../ui/Form";
 import { Choice, Field, Tick, Ticks } from "../../ui/fields";
 import { visible } from "../Arguments";
+
+export type FieldSchema = Record<string, unknown>;
 
 const INPUTS = new Map<unknown, string>([
   ["email", "email"],

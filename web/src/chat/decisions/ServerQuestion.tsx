@@ -1,12 +1,18 @@
 import { useState } from "preact/hooks";
-import type { Decision, FormSchema } from "../../types";
+import type { Decision } from "../../types";
 import { Form, type Values } from "../../ui/Form";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { webAddress } from "../../ui/webAddress";
 import { visible } from "../Arguments";
-import { answerTo, SchemaField } from "./SchemaField";
+import { answerTo, type FieldSchema, SchemaField } from "./SchemaField";
 import { settle } from "./settle";
+
+/** JSON Schema as a tool server wrote it. The API passes it on as any object. */
+interface FormSchema {
+  properties: Record<string, FieldSchema>;
+  required: unknown[];
+}
 
 /** A control named `elements` or `action` would shadow that property of its form. */
 const controlName = (at: number) => `field-${at}`;
@@ -27,8 +33,9 @@ function PageToVisit({ link }: { link: string }) {
   );
 }
 
-export default function ServerQuestion(props: { decision: Decision; form: FormSchema }) {
-  const { decision, form } = props;
+export default function ServerQuestion(props: { decision: Decision; form: object }) {
+  const { decision } = props;
+  const form = props.form as FormSchema;
   const fields = Object.entries(form.properties);
   const decline = useAction(() => settle(decision, { verdict: "deny" }));
   const [edited] = useState(() => new Set<string>());

@@ -28,7 +28,7 @@ export function ChatMenu({ chat, label }: { chat: Chat; label: string }) {
     change({ unread: true });
   };
   const move = async (project_id: string | null) => {
-    const moved = await patch<{ renamed?: Record<string, string> }>(`/chats/${chat.id}`, {
+    const moved = await patch(`/chats/${chat.id}`, {
       project_id,
     });
     setRenamed(Object.entries(moved.renamed ?? {}));

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { get } from "../../api";
 import { navigate } from "../../router";
-import type { Page, SearchHit } from "../../types";
+import type { SearchHit } from "../../types";
 import { Dialog } from "../../ui/Dialog";
 import { Icon, IconButton } from "../../ui/Icon";
 import { Pending } from "../../ui/Pending";
@@ -17,7 +17,7 @@ function useSearch(query: string) {
     if (!query) return;
     let wanted = true;
     const search = () =>
-      get<Page<SearchHit>>(`/chats/search?${new URLSearchParams({ q: query })}`).then(
+      get(`/chats/search?${new URLSearchParams({ q: query })}`).then(
         ({ items }) => wanted && setFound({ query, hits: items }),
         (error) => wanted && setFound({ query, error }),
       );

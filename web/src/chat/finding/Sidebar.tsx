@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
 import { Link, navigate } from "../../router";
-import type { Project } from "../../types";
 import { useAccount } from "../../ui/account";
 import { FormDialog } from "../../ui/Dialog";
 import type { Values } from "../../ui/Form";
@@ -13,13 +12,13 @@ import { useAction } from "../../ui/useAction";
 import { ChatList } from "./ChatList";
 import { dateGroups } from "./dateGroups";
 import { chatsChanged, useLists } from "./lists";
-import { Place, Places } from "./Places";
+import { PageLink, PageLinks } from "./PageLinks";
 
 function Projects() {
   const { projects } = useLists();
   const [adding, setAdding] = useState(false);
   const create = async (values: Values) => {
-    const { id } = await post<Project>("/projects", { name: values.text("name") });
+    const { id } = await post("/projects", { name: values.text("name") });
     chatsChanged();
     navigate(`/projects/${id}`);
   };
@@ -85,10 +84,10 @@ export function Sidebar({ onSearch }: { onSearch: () => void }) {
           <span class="clipped">Search</span>
           <kbd>Ctrl K</kbd>
         </button>
-        <Place to="/decisions" icon="decisions" label="Decisions" waiting={decisions.data} />
+        <PageLink to="/decisions" icon="decisions" label="Decisions" waiting={decisions.data} />
       </div>
       <div class="lists">
-        <Places />
+        <PageLinks />
         <Projects />
         <ChatList heading="Pinned" chats={pinned.data?.items ?? []} />
         {showMore(pinned.more)}

@@ -1,12 +1,11 @@
 import { createContext } from "preact";
 import { useCallback, useContext, useState } from "preact/hooks";
 import { patch } from "../../api";
-import type { Chat, Decision, InboxSummary, Options, Page, Project } from "../../types";
+import type { Chat } from "../../types";
 import { hasInbox, useAccount, useGrant } from "../../ui/account";
 import { useEvent } from "../../ui/useEvent";
 import { usePoll } from "../../ui/usePoll";
 import { useResource } from "../../ui/useResource";
-import type { Memory, Proposal } from "../learning/types";
 
 export const CHATS_CHANGED = "freehold:chats";
 export const chatsChanged = () => void dispatchEvent(new Event(CHATS_CHANGED));
@@ -20,7 +19,7 @@ const MOST = 1000;
 /** The newest chats that match a filter, and a way to see more of them. */
 export function useChats(filter: string) {
   const [limit, setLimit] = useState(STEP);
-  const chats = useResource<Page<Chat>>(`/chats?${filter}&limit=${limit}`);
+  const chats = useResource(`/chats?${filter}&limit=${limit}`);
   useEvent(CHATS_CHANGED, chats.reload);
   const more = chats.data?.next && limit < MOST ? () => setLimit(limit + STEP) : undefined;
   return { ...chats, more };
@@ -29,14 +28,12 @@ export function useChats(filter: string) {
 export function useListsSource() {
   const recent = useChats("archived=false&pinned=false");
   const pinned = useChats("archived=false&pinned=true");
-  const decisions = useResource<Page<Decision>>("/decisions");
-  const projects = useResource<Page<Project>>("/projects");
-  const options = useResource<Options>("/options");
-  const proposedSkills = useResource<Page<Proposal>>(useGrant("skills") ? "/proposals" : null);
-  const proposedMemories = useResource<Page<Memory>>(
-    useGrant("memory") ? "/memories?status=proposed" : null,
-  );
-  const inbox = useResource<InboxSummary>(hasInbox(useAccount().grants) ? "/inbox/summary" : null);
+  const decisions = useResource("/decisions");
+  const projects = useResource("/projects");
+  const options = useResource("/options");
+  const proposedSkills = useResource(useGrant("skills") ? "/proposals" : null);
+  const proposedMemories = useResource(useGrant("memory") ? "/memories?status=proposed" : null);
+  const inbox = useResource(hasInbox(useAccount().grants) ? "/inbox/summary" : null);
   const waiting = [decisions, proposedSkills, proposedMemories, inbox];
   useEvent(CHATS_CHANGED, () => Promise.all([...waiting, projects].map((list) => list.reload())));
   useEvent("popstate", options.reload);

@@ -1,28 +1,27 @@
 import { useEffect, useState } from "preact/hooks";
 import { get, post } from "../../api";
 import { Link } from "../../router";
-import type { Page, Run } from "../../types";
+import type { Proposal } from "../../types";
 import { TitledDialog } from "../../ui/Dialog";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { useEvent } from "../../ui/useEvent";
 import { chatsChanged } from "../finding/lists";
 import { isOver } from "../useLiveRun";
-import type { Proposal } from "./types";
 
 const POLL_MS = 700;
 
 /** Has a chat reviewed, and gives the proposal that came of it, or null. */
 async function review(chatId: string, signal: AbortSignal) {
-  const { run_id } = await post<{ run_id: string }>(`/chats/${chatId}/learn`);
+  const { run_id } = await post(`/chats/${chatId}/learn`);
   while (!signal.aborted) {
-    const run = await get<Run>(`/runs/${run_id}`);
+    const run = await get(`/runs/${run_id}`);
     if (isOver(run) && run.state !== "done") throw new Error(run.error ?? "It was stopped.");
     if (isOver(run)) break;
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
   chatsChanged();
-  const { items } = await get<Page<Proposal>>("/proposals");
+  const { items } = await get("/proposals");
   // Ids sort by time, which tells this review's proposal from an earlier one's.
   return items.find(({ id, source_chat_id }) => source_chat_id === chatId && id > run_id) ?? null;
 }

@@ -1,15 +1,15 @@
 import { patch } from "../../api";
 import { Link } from "../../router";
+import type { Memory } from "../../types";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { useResource } from "../../ui/useResource";
 import { visible } from "../Arguments";
 import { chatsChanged } from "../finding/lists";
-import type { Memory } from "./types";
 
 /** Another memory, by its text. */
 export function MemoryLink({ id }: { id: string }) {
-  const { data, error } = useResource<Memory>(`/memories/${id}`);
+  const { data, error } = useResource(`/memories/${id}`);
   if (error?.status === 404) return <>a memory that has been forgotten</>;
   return <Link to={`/memory/${id}`}>{data?.text ?? "another memory"}</Link>;
 }

@@ -8,7 +8,6 @@ import { useResource } from "../../ui/useResource";
 import { visible } from "../Arguments";
 import { Preview } from "../decisions/Evidence";
 import { chatsChanged } from "../finding/lists";
-import type { Proposal } from "./types";
 
 interface Props {
   chatId: string;
@@ -18,7 +17,7 @@ interface Props {
 }
 
 export default function ProposalCard({ chatId, headId, busy }: Props) {
-  const { data: proposal, error, reload } = useResource<Proposal>(`/proposals/${chatId}`);
+  const { data: proposal, error, reload } = useResource(`/proposals/${chatId}`);
   useEffect(() => void reload(), [headId, busy]);
   const settle = useAction((verdict: string) =>
     post(`/proposals/${chatId}`, { verdict, digest: proposal?.digest })

@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
+import type { Memory } from "../../types";
 import { TitledDialog } from "../../ui/Dialog";
 import { Form, type Values } from "../../ui/Form";
 import { IconButton } from "../../ui/Icon";
 import { chatsChanged } from "../finding/lists";
 import { Remembered } from "./Remembered";
-import type { Memory } from "./types";
 
 interface Props {
   runId: string;
@@ -17,7 +17,7 @@ const takeFocus = (button: HTMLButtonElement | null) => button?.focus();
 function RememberDialog({ runId, answer, onClose }: Props & { onClose: () => void }) {
   const [saved, setSaved] = useState<Memory>();
   const save = async (values: Values) => {
-    setSaved(await post<Memory>(`/runs/${runId}/remember`, { text: values.text("text") }));
+    setSaved(await post(`/runs/${runId}/remember`, { text: values.text("text") }));
     chatsChanged();
   };
   return (

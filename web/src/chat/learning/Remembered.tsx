@@ -9,13 +9,12 @@ import { useResource } from "../../ui/useResource";
 import { visible } from "../Arguments";
 import { CHATS_CHANGED, chatsChanged } from "../finding/lists";
 import { MemoryVerdict } from "./MemoryVerdict";
-import type { Memory } from "./types";
 
 const WORDS = { verified: "Remembered", rejected: "Rejected", superseded: "Since superseded" };
 
 /** A memory that a run saved or proposed, as it stands now. */
 export function Remembered({ id, runId }: { id: string; runId: string }) {
-  const { data: memory, error, reload } = useResource<Memory>(`/memories/${id}`);
+  const { data: memory, error, reload } = useResource(`/memories/${id}`);
   useEvent(CHATS_CHANGED, reload);
   const undo = useAction(() => remove(`/memories/${id}?undo=true`).finally(chatsChanged));
   if (error?.status === 404) {

@@ -1,5 +1,5 @@
 import { ApiError, newKey, SIGNED_OUT } from "../../api";
-import type { Send } from "../Composer";
+import type { Send } from "../send";
 import { type Microphone, type Opening, openMicrophone } from "./microphone";
 import { Reading, SPEAKING } from "./playback";
 import { downloading, optionsFor, type Source, transcribe } from "./requests";

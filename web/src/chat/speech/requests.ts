@@ -8,20 +8,10 @@ export interface Source {
   project_id?: string;
 }
 
-export interface SpeechOptions {
-  voices: string[];
-  voice: string;
-  unfetched: string[];
-  max_minutes: number;
-  download: string | null;
-  cannot_hear: string | null;
-  cannot_speak: string | null;
-}
-
 const fieldsOf = (source: Source) => Object.entries(source).filter(([, value]) => value);
 
 export const optionsFor = (source: Source) =>
-  get<SpeechOptions>(`/speech?${new URLSearchParams(fieldsOf(source))}`);
+  get(`/speech?${new URLSearchParams(fieldsOf(source))}`);
 
 export async function request(path: string, init: RequestInit) {
   const response = await fetch(path, init).catch(() => {

@@ -1,18 +1,12 @@
 import { useState } from "preact/hooks";
+import type { ImportReport } from "../../types";
 import { FileButton, Transfers, useUploads } from "../files/Uploads";
 import { count, plural } from "../parts/format";
 import { Section } from "../parts/Sheet";
 
-interface Report {
-  imported: number;
-  updated: number;
-  skipped: number;
-  problems: string[];
-}
-
 export function Import() {
-  const [report, setReport] = useState<Report>();
-  const uploads = useUploads<Report>("/imports/open-webui", (result) => {
+  const [report, setReport] = useState<ImportReport>();
+  const uploads = useUploads("/imports/open-webui", (result) => {
     setReport(result);
     dispatchEvent(new Event("freehold:chats"));
   });

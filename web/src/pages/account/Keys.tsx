@@ -7,7 +7,6 @@ import { KeyRows } from "../parts/KeyRows";
 import { Section } from "../parts/Sheet";
 import { ShownOnce } from "../parts/ShownOnce";
 import { useList } from "../parts/useList";
-import type { Key } from "../types";
 
 const SCOPES = [
   { name: "openai", description: "The OpenAI-compatible API under /v1." },
@@ -34,7 +33,7 @@ const SCOPES = [
 ];
 
 export function Keys({ admin }: { admin: boolean }) {
-  const keys = useList<Key>("/keys");
+  const keys = useList("/keys");
   return (
     <Section
       title="API keys"
@@ -56,7 +55,7 @@ function NewKey(props: { admin: boolean; onMade: () => void; close: () => void }
   const make = async (values: Values) => {
     const scopes = access === "all" ? null : values.all("scopes");
     if (scopes?.length === 0) throw new Error("Tick at least one scope.");
-    const made = await post<{ key: string }>("/keys", {
+    const made = await post("/keys", {
       name: values.text("name"),
       scopes,
       expires_in_days: values.number("days") ?? undefined,

@@ -1,22 +1,18 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
+import type { Erased } from "../../types";
 import { ACCOUNT_CHANGED } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form } from "../../ui/Form";
 import { Text } from "../../ui/fields";
-import { type Departure, Departures } from "../parts/Raise";
+import { Departures } from "../parts/Raise";
 import { Section } from "../parts/Sheet";
-
-interface Erased {
-  kept: string[];
-  left: Departure[];
-}
 
 export function OwnData({ name }: { name: string }) {
   const [erased, setErased] = useState<Erased>();
   const erase = async (confirm: string) => {
     try {
-      setErased(await post<Erased>("/me/erase", { confirm }));
+      setErased(await post("/me/erase", { confirm }));
     } finally {
       // Most of the data is gone even if some files have yet to follow.
       dispatchEvent(new Event("freehold:chats"));

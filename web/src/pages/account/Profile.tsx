@@ -7,7 +7,7 @@ import { useResource } from "../../ui/useResource";
 
 export function Profile({ account }: { account: Account }) {
   const { theme, enter_sends, model } = account.preferences;
-  const options = useResource<{ models: { name: string }[] }>("/options");
+  const options = useResource("/options");
   // Until the list has loaded, saving must not drop the model that is set.
   const models = options.data?.models.map(({ name }) => name) ?? (model ? [model] : []);
 

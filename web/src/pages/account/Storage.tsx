@@ -1,29 +1,18 @@
 import { Link } from "../../router";
+import type { StorageUse } from "../../types";
 import { useResource } from "../../ui/useResource";
 import { bytes } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
 import { Row } from "../parts/Rows";
 import { Figures, Section, Tag } from "../parts/Sheet";
 
-/** In bytes. */
-export interface Use {
-  used: number;
-  quota: number;
-  workspaces: number;
-  library: number;
-}
-
-interface OwnUse extends Use {
-  largest: { kind: "chat" | "project"; id: string; title: string; bytes: number }[];
-}
-
-export function FullTag({ use }: { use: Use }) {
+export function FullTag({ use }: { use: StorageUse }) {
   if (use.used >= use.quota * 0.99) return <Tag tone="bad">Full</Tag>;
   return use.used >= use.quota * 0.9 ? <Tag tone="wary">Almost full</Tag> : null;
 }
 
 export function Storage() {
-  const storage = useResource<OwnUse>("/storage");
+  const storage = useResource("/storage");
   return (
     <Section
       title="Storage"

@@ -4,10 +4,8 @@ import { count, share } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
 import { Figures, Section } from "../parts/Sheet";
 
-type Totals = Record<"model_calls" | "prompt_tokens" | "cached_tokens" | "output_tokens", number>;
-
 export function Usage() {
-  const usage = useResource<Totals>("/usage");
+  const usage = useResource("/usage");
   return (
     <Section
       title="Usage"

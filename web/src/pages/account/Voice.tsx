@@ -1,8 +1,9 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { patch } from "../../api";
 import { play } from "../../chat/speech/playback";
-import { downloading, request, type SpeechOptions } from "../../chat/speech/requests";
+import { downloading, request } from "../../chat/speech/requests";
 import { wake } from "../../chat/speech/wanted";
+import type { SpeechOptions } from "../../types";
 import { Form } from "../../ui/Form";
 import { Choice } from "../../ui/fields";
 import { Problem } from "../../ui/Problem";
@@ -69,7 +70,7 @@ function Picker({ options, reload }: { options: SpeechOptions; reload: () => voi
 }
 
 export function Voice() {
-  const { data, error, reload } = useResource<SpeechOptions>("/speech");
+  const { data, error, reload } = useResource("/speech");
   return (
     <Section title="Reading aloud" hint="How answers sound, in voice mode too.">
       {data ? <Picker options={data} reload={reload} /> : <Problem text={error?.message} />}

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { ApiError, get, put, remove } from "../../api";
 import { Link, navigate } from "../../router";
+import type { AgentFile } from "../../types";
 import { Confirm } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Prose } from "../../ui/fields";
@@ -9,7 +10,6 @@ import { useResource } from "../../ui/useResource";
 import { Loaded } from "../parts/Loaded";
 import { isMissing, Missing } from "../parts/Missing";
 import { Sheet } from "../parts/Sheet";
-import type { AgentFile } from "../types";
 import { AgentTags, FILE_HINT, missingInWords } from "./Agents";
 
 function Editor(props: { agent: AgentFile; onSaved: () => Promise<void> }) {
@@ -17,14 +17,14 @@ function Editor(props: { agent: AgentFile; onSaved: () => Promise<void> }) {
   const [first] = useState(props.agent);
   const [base, setBase] = useState(first.digest);
   const [rival, setRival] = useState<AgentFile>();
-  const path = `/admin/agents/${first.name}`;
+  const path = `/admin/agents/${first.name}` as const;
 
   const save = async (values: Values) => {
     try {
-      setBase((await put<AgentFile>(path, { text: values.text("text"), base })).digest);
+      setBase((await put(path, { text: values.text("text"), base })).digest);
     } catch (error) {
       if (!(error instanceof ApiError) || error.status !== 409) throw error;
-      const now = await get<AgentFile>(path).catch(() => undefined);
+      const now = await get(path).catch(() => undefined);
       if (now?.digest === base) throw error;
       setRival(now);
       setBase(now?.digest ?? "");
@@ -61,8 +61,8 @@ function Editor(props: { agent: AgentFile; onSaved: () => Promise<void> }) {
 }
 
 export function AgentPage({ name }: { name: string }) {
-  const path = `/admin/agents/${name}`;
-  const loaded = useResource<AgentFile>(path);
+  const path = `/admin/agents/${name}` as const;
+  const loaded = useResource(path);
   const agent = loaded.data;
   // Its text must outlive a deletion from elsewhere.
   if (isMissing(loaded.error) && !agent) {

@@ -1,5 +1,6 @@
 import { put } from "../../api";
 import { Link, navigate } from "../../router";
+import type { Agent } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Prose, Text } from "../../ui/fields";
@@ -7,7 +8,6 @@ import { ClassTag } from "../parts/DataClass";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
-import type { Agent } from "../types";
 
 const TEMPLATE = `---
 description: What it is for. Triage reads this to choose an agent.
@@ -57,7 +57,7 @@ function NewAgent({ close }: { close: () => void }) {
 }
 
 export function Agents() {
-  const agents = useList<Agent>("/admin/agents");
+  const agents = useList("/admin/agents");
   return (
     <Section
       title="Agents"

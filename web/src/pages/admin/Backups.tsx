@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { post, put, remove } from "../../api";
+import type { Backup, BackupPlan, BackupStatus } from "../../types";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Choice, Field, Text } from "../../ui/fields";
@@ -12,33 +13,6 @@ import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 
-interface Plan {
-  folder: string;
-  time: string;
-  timezone: string;
-  keep: number;
-  encrypted: boolean;
-  next: string;
-  on_home_disk: boolean;
-}
-
-interface Backup {
-  path: string;
-  size: number;
-  taken_at: string;
-  good: boolean;
-  encrypted: boolean;
-  nightly: boolean;
-}
-
-interface State {
-  plan: Plan | null;
-  running: boolean;
-  failure: { at: string; cause: string } | null;
-  last_good: Backup | null;
-  backups: Backup[];
-}
-
 type Reload = () => Promise<unknown>;
 
 const PATH = "/admin/backups";
@@ -47,7 +21,7 @@ const zoneOf = (plan?: { timezone: string } | null) =>
   plan?.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export function Backups() {
-  const state = useResource<State>(PATH);
+  const state = useResource(PATH);
   usePoll(state.reload, { everyMs: state.data?.running ? 1000 : 10_000 });
   return (
     <Loaded from={state}>
@@ -68,7 +42,7 @@ export function Backups() {
   );
 }
 
-function Nightly({ plan, running, failure, last_good, reload }: State & { reload: Reload }) {
+function Nightly({ plan, running, failure, last_good, reload }: BackupStatus & { reload: Reload }) {
   const backUp = useAction(() => post(PATH).then(reload));
   const busy = running || backUp.busy;
   const latest = last_good
@@ -94,7 +68,7 @@ function Nightly({ plan, running, failure, last_good, reload }: State & { reload
   );
 }
 
-function PlanRow({ plan, reload }: { plan: Plan; reload: Reload }) {
+function PlanRow({ plan, reload }: { plan: BackupPlan; reload: Reload }) {
   return (
     <ul class="sheet-rows">
       <Row
@@ -131,7 +105,7 @@ function PlanRow({ plan, reload }: { plan: Plan; reload: Reload }) {
   );
 }
 
-function PlanForm(props: { plan?: Plan; onSaved: Reload; onCancel?: () => void }) {
+function PlanForm(props: { plan?: BackupPlan; onSaved: Reload; onCancel?: () => void }) {
   const { plan } = props;
   const initial = !plan ? "new" : plan.encrypted ? "same" : "none";
   const [protection, setProtection] = useState(initial);

@@ -1,8 +1,9 @@
+import type { Finding } from "../../types";
 import { Problem } from "../../ui/Problem";
 import { duration, plural } from "../parts/format";
 import { Row } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
-import { type Finding, useChecks } from "./useChecks";
+import { useChecks } from "./useChecks";
 
 const TAGS = {
   ok: <Tag tone="good">Works</Tag>,

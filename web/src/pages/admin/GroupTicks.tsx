@@ -1,5 +1,5 @@
+import type { Group } from "../../types";
 import { Ticks } from "../../ui/fields";
-import type { Group } from "../types";
 
 /** The group that an account and a local model start in. */
 export const MEMBERS = "members";

@@ -1,4 +1,5 @@
 import { put, remove } from "../../api";
+import type { Grant, Group } from "../../types";
 import { ACCOUNT_CHANGED } from "../../ui/account";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
@@ -7,15 +8,14 @@ import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";
 import { type List, useList } from "../parts/useList";
-import type { Grant, Group, Model } from "../types";
 import { MEMBERS } from "./GroupTicks";
 
 const pathOf = (name: string) => `/admin/groups/${encodeURIComponent(name)}`;
 
 export function Groups() {
-  const groups = useList<Group>("/admin/groups", { all: true });
-  const grants = useList<Grant>("/admin/grants", { all: true });
-  const models = useList<Model>("/admin/models", { all: true });
+  const groups = useList("/admin/groups", { all: true });
+  const grants = useList("/admin/grants", { all: true });
+  const models = useList("/admin/models", { all: true });
   // A model can name its groups itself, and an empty box beside it would mislead.
   const explain = (grant: Grant, group?: Group): Grant => {
     const model = models.data?.find(({ name }) => grant.name === `model:${name}`);

@@ -9,17 +9,10 @@ import { Loaded } from "../parts/Loaded";
 import { Row } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 
-interface Language {
-  code: string;
-  is_spoken: boolean;
-  is_readable: boolean;
-  remedy: string | null;
-}
-
 const PATH = "/admin/languages";
 
 export function Languages() {
-  const listing = useResource<{ languages: Language[]; others: string[] }>(PATH);
+  const listing = useResource(PATH);
   const removal = useAction((code: string) => remove(`${PATH}/${code}`).then(listing.reload));
   return (
     <Section

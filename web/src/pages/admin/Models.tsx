@@ -1,25 +1,24 @@
 import { useState } from "preact/hooks";
 import { post, remove } from "../../api";
 import { Link } from "../../router";
+import type { Group, Model } from "../../types";
 import { ACCOUNT_CHANGED } from "../../ui/account";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Choice, Text, Tick } from "../../ui/fields";
-import { relayFact, StandingTags } from "../models/Standing";
+import { PlacementTags, relayFact } from "../models/PlacementTags";
 import { TuningFields, tuningOf } from "../models/Tuning";
-import type { Standing } from "../models/types";
 import { Loaded } from "../parts/Loaded";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";
 import { type List, useList } from "../parts/useList";
-import type { Group, Model } from "../types";
 import { GroupTicks, MEMBERS } from "./GroupTicks";
 
 const PRICE = "Dollars per million tokens.";
 
 export function Models() {
-  const models = useList<Model & Standing>("/admin/models");
-  const groups = useList<Group>("/admin/groups", { all: true });
+  const models = useList("/admin/models");
+  const groups = useList("/admin/groups", { all: true });
   const audience = (model: Model) => {
     const granted = groups.data?.filter(({ grants }) => grants.includes(`model:${model.name}`));
     const names = new Set([...model.groups, ...(granted ?? []).map(({ name }) => name)]);
@@ -49,7 +48,7 @@ export function Models() {
           <Row
             key={model.name}
             title={model.name}
-            tags={<StandingTags model={model} />}
+            tags={<PlacementTags model={model} />}
             facts={[
               model.url ?? "Runs inside Freehold",
               model.model,

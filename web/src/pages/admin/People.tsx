@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { patch, post } from "../../api";
+import type { AccountSummary, Group } from "../../types";
 import { ACCOUNT_CHANGED, useAccount } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
@@ -11,7 +12,6 @@ import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 import { ShownOnce } from "../parts/ShownOnce";
 import { type List, useList } from "../parts/useList";
-import type { Group, Key, Person } from "../types";
 import { GroupTicks, MEMBERS } from "./GroupTicks";
 
 const ADMIN_HINT = "Manages people, groups and models.";
@@ -19,8 +19,8 @@ const QUOTA_HINT = "On cloud models. Empty is the usual quota, and 0 allows none
 
 export function People() {
   const myId = useAccount().id;
-  const people = useList<Person>("/admin/accounts");
-  const groups = useList<Group>("/admin/groups", { all: true });
+  const people = useList("/admin/accounts");
+  const groups = useList("/admin/groups", { all: true });
   return (
     <Section
       title="People"
@@ -51,14 +51,14 @@ export function People() {
 }
 
 function PersonRow(props: {
-  person: Person;
+  person: AccountSummary;
   isMe: boolean;
   groups: List<Group>;
   onChange: () => Promise<void>;
 }) {
   const { person } = props;
   const { name } = person;
-  const path = `/admin/accounts/${person.id}`;
+  const path = `/admin/accounts/${person.id}` as const;
   const save = async (values: Values) => {
     await patch(path, {
       admin: values.has("admin"),
@@ -148,7 +148,7 @@ function Invite(props: { groups: Group[]; onMade: () => void; close: () => void 
   const invite = async (values: Values) => {
     const name = values.text("name").trim();
     const person = { name, admin: values.has("admin"), groups: values.all("groups") };
-    setMade(await post<{ name: string; link: string }>("/admin/accounts", person));
+    setMade(await post("/admin/accounts", person));
     props.onMade();
   };
   if (made) return <OneTimeLink {...made} close={props.close} />;
@@ -161,9 +161,17 @@ function Invite(props: { groups: Group[]; onMade: () => void; close: () => void 
   );
 }
 
-function Reset({ name, path, close }: { name: string; path: string; close: () => void }) {
+function Reset({
+  name,
+  path,
+  close,
+}: {
+  name: string;
+  path: `/admin/accounts/${string}/link`;
+  close: () => void;
+}) {
   const [link, setLink] = useState("");
-  const make = async () => setLink((await post<{ link: string }>(path)).link);
+  const make = async () => setLink((await post(path)).link);
   if (link) return <OneTimeLink name={name} link={link} close={close} />;
   return (
     <Form action="Create link" onSubmit={make} onCancel={close}>
@@ -180,6 +188,6 @@ function OneTimeLink({ name, link, close }: { name: string; link: string; close:
   );
 }
 
-function TheirKeys({ path }: { path: string }) {
-  return <KeyRows list={useList<Key>(path)} path={path} />;
+function TheirKeys({ path }: { path: `/admin/accounts/${string}/keys` }) {
+  return <KeyRows list={useList(path)} path={path} />;
 }

@@ -5,17 +5,9 @@ import { Section } from "../parts/Sheet";
 import { Draft } from "../policy/Draft";
 import { Rules } from "../policy/Rules";
 import "../policy/policy.css";
-import type { Rule } from "../types";
-
-interface InForce {
-  problem: string | null;
-  unknown_tools: string[];
-  rules: Rule[];
-  files: Record<string, string>;
-}
 
 export function Policy() {
-  const policy = useResource<InForce>("/admin/policy");
+  const policy = useResource("/admin/policy");
   return (
     <>
       <Section title="Policy" hint="The rules in force. Every call to a tool is judged by them.">

@@ -5,8 +5,6 @@ import { useResource } from "../../ui/useResource";
 import { Loaded } from "../parts/Loaded";
 import { Section } from "../parts/Sheet";
 
-type Provider = "searxng" | "tool" | "duckduckgo" | null;
-
 const WORDS = {
   searxng: "Searches go through SearXNG, as freehold.toml says.",
   tool: "Searches go through a tool server, as freehold.toml says.",
@@ -14,7 +12,7 @@ const WORDS = {
 };
 
 export function Research() {
-  const searching = useResource<{ provider: Provider }>("/admin/research");
+  const searching = useResource("/admin/research");
   const { run, busy, error } = useAction((keyless: boolean) =>
     put("/admin/research", { keyless }).then(searching.reload),
   );

@@ -1,3 +1,4 @@
+import type { ClusterNode } from "../../types";
 import { usePoll } from "../../ui/usePoll";
 import { useResource } from "../../ui/useResource";
 import { count, dollars, duration, moment } from "../parts/format";
@@ -6,30 +7,10 @@ import { Row } from "../parts/Rows";
 import { Figures, Section, Tag } from "../parts/Sheet";
 import { Checks } from "./Checks";
 
-interface Member {
-  id: string;
-  role: string;
-  machine: string;
-  version: string;
-  started_at: number;
-  silent_ms: number;
-  draining: boolean;
-}
-
-interface Survey {
-  nodes: Member[];
-  runs: Record<"queued" | "running" | "waiting", number>;
-  deferred: number;
-  decisions: number;
-  outbox: Record<"pending" | "sending" | "failed" | "uncertain", number>;
-  dead_letters: number;
-  dollars_today: number;
-}
-
 /** Each says every second that it is alive. */
 const SILENT_MS = 5000;
 
-function Process({ id, role, machine, version, started_at, silent_ms, draining }: Member) {
+function Process({ id, role, machine, version, started_at, silent_ms, draining }: ClusterNode) {
   return (
     <Row
       title={`${role} on ${machine}`}
@@ -46,7 +27,7 @@ function Process({ id, role, machine, version, started_at, silent_ms, draining }
 }
 
 export function Status() {
-  const survey = useResource<Survey>("/admin/status");
+  const survey = useResource("/admin/status");
   usePoll(survey.reload, { everyMs: 5000 });
   return (
     <>
@@ -55,12 +36,12 @@ export function Status() {
           {({ runs, outbox, ...now }) => (
             <Figures
               values={{
-                "Runs at work": count(runs.running),
-                "Runs queued": count(runs.queued),
+                "Runs at work": count(runs.running ?? 0),
+                "Runs queued": count(runs.queued ?? 0),
                 "Runs waiting to go on": count(now.deferred),
                 "Decisions waiting": count(now.decisions),
-                "Messages to send": count(outbox.pending + outbox.sending),
-                "Messages that failed": count(outbox.failed + outbox.uncertain),
+                "Messages to send": count((outbox.pending ?? 0) + (outbox.sending ?? 0)),
+                "Messages that failed": count((outbox.failed ?? 0) + (outbox.uncertain ?? 0)),
                 "Dead letters": count(now.dead_letters),
                 "Spent today": now.dollars_today ? dollars(now.dollars_today) : "$0",
               }}

@@ -1,30 +1,16 @@
 import { patch } from "../../api";
+import type { PersonStorage } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount } from "../../ui/fields";
 import { useResource } from "../../ui/useResource";
-import { FullTag, type Use } from "../account/Storage";
+import { FullTag } from "../account/Storage";
 import { bytes } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
 import { Row } from "../parts/Rows";
 import { Figures, Section, Tag } from "../parts/Sheet";
 
 const PATH = "/admin/storage";
-
-interface PersonUse extends Use {
-  id: string;
-  name: string;
-  quota_mib: number | null;
-}
-
-interface AllUse {
-  total: number;
-  free: number;
-  reserve: number;
-  workspace_mib: number | null;
-  person_mib: number | null;
-  people: PersonUse[];
-}
 
 function mebibytes(values: Values, name: string) {
   const gibibytes = values.number(name);
@@ -35,7 +21,7 @@ function mebibytes(values: Values, name: string) {
 const gibibytes = (mib: number | null) => (mib === null ? null : Number((mib / 1024).toFixed(4)));
 
 export function Storage() {
-  const storage = useResource<AllUse>(PATH);
+  const storage = useResource(PATH);
   const save = (values: Values) =>
     patch(PATH, {
       workspace_mib: mebibytes(values, "workspace"),
@@ -91,7 +77,7 @@ export function Storage() {
   );
 }
 
-function PersonRow({ person, onChange }: { person: PersonUse; onChange: () => Promise<void> }) {
+function PersonRow({ person, onChange }: { person: PersonStorage; onChange: () => Promise<void> }) {
   const save = (values: Values) =>
     patch(`${PATH}/${person.id}`, { quota_mib: mebibytes(values, "quota") }).then(onChange);
   return (

@@ -1,14 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { failure, get } from "../../api";
-
-export interface Finding {
-  name: string;
-  status: "ok" | "note" | "fail";
-  detail: string;
-  remedy: string | null;
-  untried: string | null;
-  seconds: number;
-}
+import type { Finding } from "../../types";
 
 /** `EventSource` cannot post, and would start again once the checks had ended. */
 async function* findingsOf(names: string[], thorough: boolean, signal: AbortSignal) {
@@ -50,7 +42,7 @@ export function useChecks() {
   };
 
   const attemptAll = () =>
-    get<{ items: string[] }>("/admin/checks").then(
+    get("/admin/checks").then(
       ({ items }) => {
         setChecks(new Map());
         return attempt(items);

@@ -4,10 +4,9 @@ import { moment, plural } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
-import type { Alert } from "./types";
 
 export function AlertRows({ investigation }: { investigation: string }) {
-  const alerts = useLive(useList<Alert>(`/alerts?investigation=${investigation}&limit=20`));
+  const alerts = useLive(useList(`/alerts?investigation=${investigation}&limit=20`));
   return (
     <Rows list={alerts} empty="It has no alerts.">
       {({ id, started, labels: { alertname, ...labels }, annotations, repeats, resolved_at }) => (

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { Link, useQuery } from "../../router";
+import type { Investigation } from "../../types";
 import { useResource } from "../../ui/useResource";
 import { useLive } from "../inbox/useLive";
 import { count, moment, plural } from "../parts/format";
@@ -9,7 +10,6 @@ import { Tag, type Tone } from "../parts/Sheet";
 import { Snippet } from "../parts/Snippet";
 import { useList } from "../parts/useList";
 import { AlertRows } from "./AlertRows";
-import type { Investigation } from "./types";
 
 const STATES: Record<Investigation["state"], [words: string, tone?: Tone]> = {
   gathering: ["Gathering alerts", "wary"],
@@ -64,7 +64,7 @@ function InvestigationRow({ of, unfolded = false }: { of: Investigation; unfolde
 }
 
 function One({ id }: { id: string }) {
-  const loaded = useLive(useResource<Investigation>(`/investigations/${encodeURIComponent(id)}`));
+  const loaded = useLive(useResource(`/investigations/${encodeURIComponent(id)}`));
   return (
     <>
       <Loaded from={loaded}>
@@ -82,7 +82,7 @@ function One({ id }: { id: string }) {
 }
 
 function All() {
-  const investigations = useLive(useList<Investigation>("/investigations?limit=20"));
+  const investigations = useLive(useList("/investigations?limit=20"));
   if (investigations.data?.length === 0)
     return (
       <Snippet title="No alerts have arrived" text={RECEIVER}>

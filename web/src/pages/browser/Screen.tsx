@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Gesture } from "./types";
+import type { Gesture } from "../../types";
 
 const WIDTH = 1280;
 const HEIGHT = 800;

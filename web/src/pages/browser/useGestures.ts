@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import { post } from "../../api";
-import type { Gesture } from "./types";
+import type { Gesture } from "../../types";
 
 /** Sends gestures one at a time, since keystrokes must arrive in order. */
 export function useGestures() {
@@ -23,10 +23,11 @@ export function useGestures() {
 
   const send = (tab: number, gesture: Gesture) => {
     const last = queue.current.at(-1);
-    const same = last?.tab === tab && last.kind === gesture.kind;
-    if (same && last.text) last.text += gesture.text;
-    else if (same && last.down) last.down += gesture.down ?? 0;
-    else queue.current.push({ ...gesture, tab });
+    const isSameTab = last?.tab === tab;
+    if (isSameTab && last.kind === "text" && gesture.kind === "text") last.text += gesture.text;
+    else if (isSameTab && last.kind === "scroll" && gesture.kind === "scroll" && last.down) {
+      last.down += gesture.down ?? 0;
+    } else queue.current.push({ ...gesture, tab });
     sent.current = sent.current.then(sendNext);
   };
   return { send, error, finished: () => sent.current };

@@ -14,7 +14,7 @@ function breakLines(tokens: Token[]) {
   }
 }
 
-function Stretch({ text }: { text: string }) {
+function TextBlock({ text }: { text: string }) {
   return useMemo(() => {
     const tokens = parse(text);
     for (const table of tokens.filter((token) => token.type === "table") as Tokens.Table[]) {
@@ -35,7 +35,7 @@ export function DocumentText({ text }: { text: string }) {
             {piece}
           </p>
         ) : (
-          <Stretch key={at} text={piece} />
+          <TextBlock key={at} text={piece} />
         ),
       )}
     </div>

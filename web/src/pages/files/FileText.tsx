@@ -1,30 +1,21 @@
 import { useEffect, useState } from "preact/hooks";
 import { get } from "../../api";
+import type { TextPart } from "../../types";
 import { Pending } from "../../ui/Pending";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { inApi, viewOf } from "./addresses";
 import { CsvTable, DocumentText } from "./DocumentText";
 
-interface Part {
-  text: string;
-  format: "markdown" | "plain" | "csv";
-  delimiter: string | null;
-  next_offset: number | null;
-  omissions: string[];
-  pages: number | null;
-  can_transcribe: boolean;
-}
-
 /** All the parts so far as one, and whether recordings were transcribed for them. */
-type Read = Part & { transcribed: boolean };
+type Read = TextPart & { transcribed: boolean };
 
 /** A file's text as a model would read it, a part at a time. */
 export function FileText({ url }: { url: string }) {
   const [read, setRead] = useState<Read>();
   const load = useAction(async (transcribed: boolean, earlier?: Read) => {
     const query = { offset: `${earlier?.next_offset ?? 0}`, transcribe: `${transcribed}` };
-    const part = await get<Part>(inApi(viewOf(url, "text", query)));
+    const part = (await get(inApi(viewOf(url, "text", query)))) as TextPart;
     const { format, delimiter } = earlier ?? part;
     setRead({ ...part, format, delimiter, transcribed, text: (earlier?.text ?? "") + part.text });
   });
@@ -66,7 +57,7 @@ export function FileText({ url }: { url: string }) {
   );
 }
 
-function Body({ text, format, delimiter, omissions }: Part) {
+function Body({ text, format, delimiter, omissions }: TextPart) {
   if (!text.trim()) return omissions.length ? null : <p class="sheet-empty">It has no text.</p>;
   if (format === "markdown") return <DocumentText text={text} />;
   if (delimiter) return <CsvTable text={text} delimiter={delimiter} />;

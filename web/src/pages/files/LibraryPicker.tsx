@@ -1,17 +1,17 @@
+import type { FileRef } from "../../types";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { bytes } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { useList } from "../parts/useList";
 import { useSearch } from "../parts/useSearch";
-import type { FileRef, LibraryFile } from "../types";
 
 export function LibraryPicker(props: {
   chosen: FileRef[];
   onChoose: (file: FileRef) => Promise<void>;
 }) {
   const { q, field } = useSearch("Search files");
-  const files = useList<LibraryFile>(q ? `/files?q=${encodeURIComponent(q)}` : "/files");
+  const files = useList(q ? `/files?q=${encodeURIComponent(q)}` : "/files");
   const choose = useAction(props.onChoose);
   return (
     <>

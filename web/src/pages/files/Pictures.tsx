@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
+import type { FileType } from "../../types";
 import { Icon, type IconName } from "../../ui/Icon";
-import type { FileType } from "../types";
 import { viewOf } from "./addresses";
 import "./files.css";
 

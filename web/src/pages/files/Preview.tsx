@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
+import type { FileType } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { useResource } from "../../ui/useResource";
 import { bytes } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
-import type { FileType } from "../types";
 import { inApi, typeOf } from "./addresses";
 import { FileText } from "./FileText";
 import { isPicture, Picture } from "./Pictures";
@@ -55,9 +55,11 @@ function Content({ name, size, url, type }: Source & { type: FileType }) {
   );
 }
 
+type TypePath = `/files/${string}` | `/chats/${string}/workspace/type?${string}`;
+
 function Preview(source: Source) {
   const { size, url } = source;
-  const type = useResource<FileType>(inApi(typeOf(url)));
+  const type = useResource(inApi(typeOf(url)) as TypePath);
   return (
     <>
       <div class="actions">

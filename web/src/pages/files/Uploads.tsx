@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { Reply } from "../../routes";
 import { upload } from "../../transfer";
 import { dropped } from "../../ui/dropped";
 import { Problem } from "../../ui/Problem";
@@ -16,7 +17,10 @@ interface Transfer {
 }
 
 /** Sends files one after another, which leaves the browser's few connections free for the rest. */
-export function useUploads<T>(path: string, onEach: (reply: T, sent: File) => unknown) {
+export function useUploads<P extends string>(
+  path: P,
+  onEach: (reply: Reply<P, "post">, sent: File) => unknown,
+) {
   const [transfers, setTransfers] = useState<Transfer[]>([]);
   const queue = useRef(Promise.resolve());
   const end = (control: AbortController) => {
@@ -32,8 +36,8 @@ export function useUploads<T>(path: string, onEach: (reply: T, sent: File) => un
       );
     const watch = { signal: control.signal, onProgress: (sent: number) => update({ sent }) };
     queue.current = queue.current
-      .then(() => upload<T>(path, file, fields, watch))
-      .then((reply) => onEach(reply, file))
+      .then(() => upload<string>(path, file, fields, watch))
+      .then((reply) => onEach(reply as Reply<P, "post">, file))
       .then(
         () => end(control),
         (error) => void (control.signal.aborted || update({ error: error.message })),

@@ -1,8 +1,8 @@
 import { visible } from "../../chat/Arguments";
+import type { ItemEvidence } from "../../types";
 import { Section, Tag } from "../parts/Sheet";
-import type { Evidence } from "./types";
 
-export function Calls({ evidence }: { evidence: Evidence[] }) {
+export function Calls({ evidence }: { evidence: ItemEvidence[] }) {
   return (
     <Section
       title="Evidence"

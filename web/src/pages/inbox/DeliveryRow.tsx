@@ -1,8 +1,8 @@
 import { Link } from "../../router";
+import type { Delivery } from "../../types";
 import { moment, plural } from "../parts/format";
 import { Row } from "../parts/Rows";
 import { Tag, type Tone } from "../parts/Sheet";
-import type { Delivery } from "./types";
 
 const KINDS: Record<Delivery["kind"], string> = {
   report: "A report",

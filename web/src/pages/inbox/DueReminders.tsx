@@ -1,6 +1,6 @@
 import { useEffect } from "preact/hooks";
 import { CHATS_CHANGED, changeChat } from "../../chat/finding/lists";
-import type { Page } from "../../types";
+import type { Item } from "../../types";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { useEvent } from "../../ui/useEvent";
@@ -8,7 +8,6 @@ import { useResource } from "../../ui/useResource";
 import { moment } from "../parts/format";
 import { notify } from "./notifications";
 import "./reminders.css";
-import type { Item } from "./types";
 
 const POLL_MS = 3000;
 
@@ -29,7 +28,7 @@ function Reminder({ item }: { item: Item }) {
 
 /** The reminders that have come due, shown above every page until they are dismissed. */
 export function DueReminders() {
-  const { data, reload } = useResource<Page<Item>>("/inbox/reminders");
+  const { data, reload } = useResource("/inbox/reminders");
   useEvent(CHATS_CHANGED, reload);
   // Unlike other polls, this one goes on in a hidden tab, which is when a notification matters.
   useEffect(() => {

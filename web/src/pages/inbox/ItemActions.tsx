@@ -1,9 +1,9 @@
 import { post, put } from "../../api";
 import { changeChat, chatsChanged } from "../../chat/finding/lists";
+import type { Item, Rating } from "../../types";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { usePostOnce } from "../parts/usePostOnce";
-import type { Item, Rating } from "./types";
 import { RATINGS } from "./words";
 
 /** Pressing the chosen one again takes the rating back. */

@@ -4,7 +4,7 @@ import { DecisionCard } from "../../chat/decisions/DecisionCard";
 import { SubagentDecision } from "../../chat/decisions/SubagentDecision";
 import { changeChat, chatsChanged } from "../../chat/finding/lists";
 import { Link } from "../../router";
-import type { Run } from "../../types";
+import type { Item } from "../../types";
 import { Markdown } from "../../ui/Markdown";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
@@ -17,12 +17,11 @@ import { Section, Sheet } from "../parts/Sheet";
 import { Calls } from "./Calls";
 import { DeliveryRow } from "./DeliveryRow";
 import { Ratings, Retry, Stop } from "./ItemActions";
-import type { Item, ItemInFull } from "./types";
 import { useLive } from "./useLive";
-import { isOpen, StateTag, wayOf } from "./words";
+import { isOpen, originOf, StateTag } from "./words";
 
 export function ItemPage({ id }: { id: string }) {
-  const loaded = useLive(useResource<ItemInFull>(`/inbox/${id}`));
+  const loaded = useLive(useResource(`/inbox/${id}`));
   const item = loaded.data;
   const markRead = useAction((chatId: string) => changeChat(chatId, { unread: false }));
   useEffect(() => void (item?.unread && markRead.run(item.chat_id)), [item?.unread]);
@@ -40,13 +39,13 @@ export function ItemPage({ id }: { id: string }) {
     <Sheet
       title={item?.title || "Inbox"}
       back={["/inbox", "Inbox"]}
-      hint={item && [wayOf(item), item.agent, moment(item.created_at)].join(" · ")}
+      hint={item && [originOf(item), item.agent, moment(item.created_at)].join(" · ")}
     >
       <Loaded from={loaded}>
         {(item) => (
           <>
             <Links item={item} />
-            {isOpen(item) ? <UnderWay key={item.run_id} item={item} /> : <Ending item={item} />}
+            {isOpen(item) ? <OpenItem key={item.run_id} item={item} /> : <Ending item={item} />}
             <Calls evidence={item.evidence} />
             {item.deliveries.length > 0 && (
               <Section title="Deliveries">
@@ -79,8 +78,8 @@ function Links({ item }: { item: Item }) {
   );
 }
 
-function UnderWay({ item }: { item: Item }) {
-  const pending = useLive(useResource<Run>(`/runs/${item.run_id}`)).data?.pending ?? [];
+function OpenItem({ item }: { item: Item }) {
+  const pending = useLive(useResource(`/runs/${item.run_id}`)).data?.pending ?? [];
   return (
     <>
       {item.deferred && <Deferred reason={item.deferred} />}

@@ -1,4 +1,5 @@
 import { Link } from "../../router";
+import type { Item } from "../../types";
 import { Markdown } from "../../ui/Markdown";
 import { ClassTag } from "../parts/DataClass";
 import { moment } from "../parts/format";
@@ -6,14 +7,13 @@ import { Row, Rows } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
 import { Ratings, Retry } from "./ItemActions";
-import type { Item } from "./types";
 import { useLive } from "./useLive";
-import { StateTag, wayOf } from "./words";
+import { originOf, StateTag } from "./words";
 
 const SHOWN_LINES = 8;
 const SHOWN_CHARACTERS = 600;
 
-function Beginning({ item, report }: { item: Item; report: string }) {
+function ReportStart({ item, report }: { item: Item; report: string }) {
   const lines = report.split("\n", SHOWN_LINES).join("\n");
   // Half an address must not become a link.
   const shown =
@@ -34,7 +34,7 @@ function Outcome({ item }: { item: Item }) {
   if (item.state === "reported")
     return (
       <>
-        <Beginning item={item} report={item.report ?? ""} />
+        <ReportStart item={item} report={item.report ?? ""} />
         {item.way !== "reminder" && <Ratings item={item} />}
       </>
     );
@@ -42,7 +42,7 @@ function Outcome({ item }: { item: Item }) {
     return (
       <>
         {item.error && <p class="hint">{item.error}</p>}
-        {item.report && <Beginning item={item} report={item.report} />}
+        {item.report && <ReportStart item={item} report={item.report} />}
       </>
     );
   if (item.state !== "failed") return item.deferred && <p class="hint">{item.deferred}</p>;
@@ -55,7 +55,7 @@ function Outcome({ item }: { item: Item }) {
 }
 
 export function ItemRows({ query, empty }: { query: string; empty: string }) {
-  const items = useLive(useList<Item>(`/inbox?limit=20${query && `&${query}`}`));
+  const items = useLive(useList(`/inbox?limit=20${query && `&${query}`}`));
   return (
     <Rows list={items} empty={empty}>
       {(item) => (
@@ -68,7 +68,7 @@ export function ItemRows({ query, empty }: { query: string; empty: string }) {
               <ClassTag of={item.labels.data_class} />
             </>
           }
-          facts={[wayOf(item), item.way !== "reminder" && item.agent, moment(item.created_at)]}
+          facts={[originOf(item), item.way !== "reminder" && item.agent, moment(item.created_at)]}
           below={<Outcome item={item} />}
         />
       )}

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
+import type { Output } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
@@ -8,7 +9,6 @@ import { Section, Tag } from "../parts/Sheet";
 import { Snippet } from "../parts/Snippet";
 import { useList } from "../parts/useList";
 import { DeliveryRow } from "./DeliveryRow";
-import type { Delivery, Output } from "./types";
 import { useLive } from "./useLive";
 
 const example = (owner: string) => `public_url = "${location.origin}"
@@ -63,8 +63,8 @@ function OutputRow({ output, onSent }: { output: Output; onSent: () => unknown }
 
 export function Outputs() {
   const { name } = useAccount();
-  const outputs = useList<Output>("/outputs");
-  const deliveries = useLive(useList<Delivery>("/outputs/deliveries?limit=20"));
+  const outputs = useList("/outputs");
+  const deliveries = useLive(useList("/outputs/deliveries?limit=20"));
   return (
     <>
       {outputs.data?.length === 0 ? (

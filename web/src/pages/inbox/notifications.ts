@@ -1,6 +1,6 @@
 /** The browser's own notifications, for reminders. */
 
-import type { Item } from "./types";
+import type { Item } from "../../types";
 
 const NEWEST_SHOWN = "freehold:notified";
 

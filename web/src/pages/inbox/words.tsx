@@ -1,5 +1,5 @@
+import type { Item, ItemOrigin, ItemState, Rating } from "../../types";
 import { Tag, type Tone } from "../parts/Sheet";
-import type { Item, Rating, State, Way } from "./types";
 
 export const RATINGS: Record<Rating, string> = {
   useful: "Useful",
@@ -7,7 +7,7 @@ export const RATINGS: Record<Rating, string> = {
   noise: "Noise",
 };
 
-const WAYS: Record<Way, string> = {
+const WAYS: Record<ItemOrigin, string> = {
   api: "Sent by you",
   voice: "Voice",
   zulip: "Zulip",
@@ -17,7 +17,7 @@ const WAYS: Record<Way, string> = {
   reminder: "Reminder",
 };
 
-const STATES: Record<State, [words: string, tone?: Tone]> = {
+const STATES: Record<ItemState, [words: string, tone?: Tone]> = {
   working: ["Working"],
   waiting: ["Needs you", "wary"],
   reported: ["Reported"],
@@ -27,7 +27,7 @@ const STATES: Record<State, [words: string, tone?: Tone]> = {
   cancelled: ["Stopped"],
 };
 
-export const wayOf = ({ way, source }: Item) =>
+export const originOf = ({ way, source }: Item) =>
   way === "webhook" ? `Webhook ${source}` : WAYS[way];
 export const isOpen = ({ state }: Item) => state === "working" || state === "waiting";
 

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
-import type { DataClass } from "../../types";
+import type { Collection, DataClass, FileRef } from "../../types";
 import { useGrant } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
 import { isFromFolder } from "../../ui/dropped";
@@ -9,10 +9,8 @@ import { Prose, Text } from "../../ui/fields";
 import { LibraryPicker } from "../files/LibraryPicker";
 import { DropZone, FileButton, Transfers, useUploads } from "../files/Uploads";
 import { ClassChoice } from "../parts/DataClass";
-import type { FileRef } from "../types";
+import { FolderUploads } from "./FolderUploads";
 import { sendFolders } from "./folders";
-import { Sendings } from "./Sendings";
-import type { Collection } from "./types";
 
 /** Without a collection, documents join the person's default one. */
 export function Adding(props: { collection?: Collection; onAdded: () => Promise<unknown> }) {
@@ -70,7 +68,7 @@ export function Adding(props: { collection?: Collection; onAdded: () => Promise<
       </div>
       {hasLibrary && <DropZone label="Drop files or folders to add them" onFiles={upload} />}
       <Transfers uploads={uploads} />
-      <Sendings onChange={onAdded} />
+      <FolderUploads onChange={onAdded} />
     </>
   );
 }

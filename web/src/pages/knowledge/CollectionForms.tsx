@@ -1,11 +1,11 @@
 import { patch, post } from "../../api";
 import { useLists } from "../../chat/finding/lists";
 import { navigate } from "../../router";
+import type { Collection } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Form, type Values } from "../../ui/Form";
 import { Choice, Text, Tick } from "../../ui/fields";
 import { ClassChoice } from "../parts/DataClass";
-import type { Collection } from "./types";
 
 function Canonical({ initial }: { initial?: boolean }) {
   return (
@@ -34,7 +34,7 @@ export function NewCollection({ close, connects }: { close: () => void; connects
   ];
   const create = async (values: Values) => {
     const folder = values.text("folder").trim();
-    const { id } = await post<Collection>("/collections", {
+    const { id } = await post("/collections", {
       name: values.text("name").trim() || folder.split("/").findLast(Boolean) || folder,
       ...(connects && { folder }),
       data_class: values.text("data_class"),

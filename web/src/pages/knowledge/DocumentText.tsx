@@ -1,7 +1,7 @@
 import { Fragment } from "preact";
 import { useMemo } from "preact/hooks";
+import type { Excerpt } from "../../types";
 import { numbered } from "./about";
-import type { Excerpt } from "./types";
 
 const PAGE_LINE = /^\[(?:Page|Slide) \d+\]\n/;
 const OMISSION = /^\[(Not read: .+)\]$/m;

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { remove } from "../../api";
 import { Link } from "../../router";
+import type { Collection, Document } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Confirm } from "../../ui/DialogButton";
 import { Problem } from "../../ui/Problem";
@@ -13,8 +14,7 @@ import { Switch } from "../parts/Switch";
 import { useList } from "../parts/useList";
 import { Age, factsOf, NotRead } from "./about";
 import { Editing } from "./Editing";
-import { isOver, useSendings } from "./folders";
-import type { Collection, Document } from "./types";
+import { isOver, useFolderUploads } from "./folders";
 
 export function Documents(props: { collection: Collection; onChange: () => Promise<void> }) {
   const { id, documents, pending, failed, skipped, managed, is_missing } = props.collection;
@@ -27,9 +27,9 @@ export function Documents(props: { collection: Collection; onChange: () => Promi
   const [chosen, setView] = useState("all");
   const view = chosen in views ? chosen : "all";
   const only = view === "all" ? "" : `&state=${view}`;
-  const list = useList<Document>(`/documents?collection=${id}${only}`);
+  const list = useList(`/documents?collection=${id}${only}`);
   // A folder that is added again can change documents and leave every count as it was.
-  const sent = useSendings().filter(isOver).at(-1);
+  const sent = useFolderUploads().filter(isOver).at(-1);
   useEffect(() => void list.reload(), [documents, pending, failed, skipped, sent]);
   const onChange = () => Promise.all([props.onChange(), list.reload()]);
   const isOwn = ({ added_by }: Document) => Boolean(added_by) && (managed || added_by === me);

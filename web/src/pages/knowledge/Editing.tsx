@@ -1,11 +1,10 @@
 import { patch, remove } from "../../api";
 import { upload } from "../../transfer";
+import type { Collection, Document } from "../../types";
 import { useAccount, useGrant } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Field, Text, Tick } from "../../ui/fields";
-import type { FileRef } from "../types";
-import type { Collection, Document } from "./types";
 
 /** The buttons that rename a document and replace its file, for those who may. */
 export function Editing(props: {
@@ -23,7 +22,7 @@ export function Editing(props: {
   const replace = async (values: Values, form: HTMLFormElement) => {
     const chosen = new FormData(form).get("file") as File;
     const watch = { signal: new AbortController().signal, onProgress: () => {} };
-    const file = await upload<FileRef>("/files", chosen, { data_class }, watch);
+    const file = await upload("/files", chosen, { data_class }, watch);
     await patch(`/documents/${id}`, {
       file: file.id,
       modified_at: new Date(chosen.lastModified).toISOString(),

@@ -1,10 +1,10 @@
 import { Link } from "../../router";
+import type { Collection } from "../../types";
 import { ClassTag } from "../parts/DataClass";
 import { day } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { useList } from "../parts/useList";
 import { Age, numbered, typeOf } from "./about";
-import type { Collection, Found } from "./types";
 
 const LEAD = 60;
 
@@ -21,7 +21,7 @@ function aroundMatch(text: string, q: string) {
 export function Results(props: { q: string; only?: string; collections?: Collection[] }) {
   const { q, only, collections } = props;
   const query = new URLSearchParams({ q, limit: "20", ...(only && { collection: only }) });
-  const found = useList<Found>(`/search?${query}`);
+  const found = useList(`/search?${query}`);
   return (
     <Rows list={found} loading="Searching…" empty={`No document matches “${q}”.`}>
       {({ link, title, text, data_class, collection_id, ...about }) => (

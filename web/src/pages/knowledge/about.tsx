@@ -1,8 +1,8 @@
 /** What is said of a document, wherever it is shown. */
 
+import type { Document } from "../../types";
 import { moment } from "../parts/format";
 import { Tag } from "../parts/Sheet";
-import type { Document } from "./types";
 
 const TYPES: Record<string, string> = Object.fromEntries(
   Object.entries({

@@ -3,7 +3,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { ApiError, post } from "../../api";
 import { upload } from "../../transfer";
-import type { DataClass } from "../../types";
+import type { DataClass, FolderComparison } from "../../types";
 import { pathOf } from "../../ui/dropped";
 
 const AT_ONCE = 3;
@@ -15,21 +15,7 @@ interface Target {
   data_class: DataClass;
 }
 
-interface Comparison {
-  wanted: string[];
-  /** Those that would replace a document. */
-  changed: string[];
-  unchanged: number;
-  left_out: Record<string, number>;
-  gone: { id: string; path: string }[];
-}
-
-interface Taken {
-  outcome: "added" | "updated" | "unchanged" | "left_out";
-  collection_id: string | null;
-}
-
-export interface Sending extends Omit<Comparison, "wanted"> {
+export interface FolderUpload extends Omit<FolderComparison, "wanted"> {
   folder: string;
   control: AbortController;
   /** Set while the person is asked whether the changed files replace the earlier ones. */
@@ -43,16 +29,16 @@ export interface Sending extends Omit<Comparison, "wanted"> {
   failures: Map<string, string[]>;
 }
 
-let all: Sending[] = [];
+let all: FolderUpload[] = [];
 let queue = Promise.resolve();
 const watchers = new Set<() => void>();
 const announce = () => {
   for (const watcher of watchers) watcher();
 };
 
-export const isOver = ({ state }: Sending) => state === "done" || state === "stopped";
+export const isOver = ({ state }: FolderUpload) => state === "done" || state === "stopped";
 
-export function useSendings() {
+export function useFolderUploads() {
   const [, redraw] = useState({});
   useEffect(() => {
     const watcher = () => redraw({});
@@ -62,7 +48,7 @@ export function useSendings() {
   return all;
 }
 
-export function dismiss(sending: Sending) {
+export function dismiss(sending: FolderUpload) {
   all = all.filter((one) => one !== sending);
   announce();
 }
@@ -75,7 +61,7 @@ export function sendFolders(files: File[], target: Target) {
     folders.set(folder, (folders.get(folder) ?? new Map()).set(rest.join("/"), file));
   }
   for (const [folder, inside] of folders) {
-    const sending: Sending = {
+    const sending: FolderUpload = {
       folder,
       control: new AbortController(),
       answer: null,
@@ -101,11 +87,11 @@ export function sendFolders(files: File[], target: Target) {
  * A browser tells only a folder's name, so only the person knows whether it is the one that was
  * added before. Another one gets the next name, as in "Receipts (2)".
  */
-async function compare(sending: Sending, files: object[], target: Target) {
+async function compare(sending: FolderUpload, files: object[], target: Target) {
   const { folder: name, control } = sending;
   for (let next = 2; ; next++) {
     const { folder } = sending;
-    const found = await post<Comparison>("/folders/compare", { ...target, folder, files });
+    const found = await post("/folders/compare", { ...target, folder, files });
     control.signal.throwIfAborted();
     if (!found.changed.length) return found;
     const replaces = await new Promise<boolean>((answer) => {
@@ -121,7 +107,7 @@ async function compare(sending: Sending, files: object[], target: Target) {
   }
 }
 
-async function send(sending: Sending, files: Map<string, File>, target: Target) {
+async function send(sending: FolderUpload, files: Map<string, File>, target: Target) {
   const { control, failures } = sending;
   const fail = (path: string, why: string) =>
     failures.set(why, [...(failures.get(why) ?? []), path]);
@@ -139,7 +125,7 @@ async function send(sending: Sending, files: Map<string, File>, target: Target) 
     };
     const watch = { signal: control.signal, onProgress: () => {} };
     try {
-      const { outcome, collection_id } = await upload<Taken>("/folders/files", file, fields, watch);
+      const { outcome, collection_id } = await upload("/folders/files", file, fields, watch);
       if (collection_id) target = { ...target, collection_id };
       if (outcome !== "left_out") sending[outcome]++;
       else sending.left_out["without a suffix"] = (sending.left_out["without a suffix"] ?? 0) + 1;

@@ -29,7 +29,7 @@ function Walk({ entity }: { entity: string }) {
 
 export function Entities() {
   const entity = useQuery("entity");
-  const entities = useList<string>("/memories/entities");
+  const entities = useList("/memories/entities");
   useEvent(CHATS_CHANGED, entities.reload);
   if (entity) return <Walk entity={entity} />;
   return (

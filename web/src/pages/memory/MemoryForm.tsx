@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
 import { useLists } from "../../chat/finding/lists";
-import type { Memory, Relation } from "../../chat/learning/types";
+import type { Memory, Relation } from "../../types";
 import { Form, type Values } from "../../ui/Form";
 import { Choice, Field, Prose } from "../../ui/fields";
 import { IconButton } from "../../ui/Icon";
@@ -64,7 +64,7 @@ export function MemoryForm(props: {
   const save = async (values: Values) => {
     const [scope, project_id] = values.text("scope").split(" ");
     const until = values.text("until");
-    const saved = await post<Memory>("/memories", {
+    const saved = await post("/memories", {
       text: values.text("text"),
       scope,
       project_id,

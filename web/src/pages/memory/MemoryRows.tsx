@@ -2,8 +2,8 @@ import { remove } from "../../api";
 import { visible } from "../../chat/Arguments";
 import { CHATS_CHANGED, chatsChanged, useLists } from "../../chat/finding/lists";
 import { MemoryVerdict } from "../../chat/learning/MemoryVerdict";
-import type { Memory } from "../../chat/learning/types";
 import { Link } from "../../router";
+import type { Memory } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { useEvent } from "../../ui/useEvent";
@@ -23,7 +23,7 @@ export function useScope({ scope, project_id, mine }: Memory) {
 }
 
 function Forgetting({ id }: { id: string }) {
-  const versions = useList<Memory>(`/memories/${id}/versions`).data ?? [];
+  const versions = useList(`/memories/${id}/versions`).data ?? [];
   return (
     <>
       {versions.length > 0 && (
@@ -109,8 +109,10 @@ function MemoryRow({ memory }: { memory: Memory }) {
   );
 }
 
-export function MemoryRows({ path, empty }: { path: string; empty: string }) {
-  const list = useList<Memory>(path);
+type ListPath = `/memories?${string}` | `/memories/graph?${string}`;
+
+export function MemoryRows({ path, empty }: { path: ListPath; empty: string }) {
+  const list = useList(path);
   useEvent(CHATS_CHANGED, list.reload);
   return (
     <Rows list={list} empty={empty}>

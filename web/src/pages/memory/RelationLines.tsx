@@ -1,5 +1,5 @@
-import type { Memory } from "../../chat/learning/types";
 import { Link } from "../../router";
+import type { Memory } from "../../types";
 
 export function EntityLink({ name }: { name: string }) {
   return (

@@ -1,9 +1,9 @@
 import { post } from "../../api";
+import type { Artifact } from "../../types";
 import { Download } from "../../ui/Download";
 import { Problem } from "../../ui/Problem";
 import { Row } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
-import type { Artifact } from "./types";
 import { changeHost, useChange } from "./useChange";
 
 function ArtifactRow({ artifact }: { artifact: Artifact }) {

@@ -1,14 +1,14 @@
 import { post } from "../../api";
+import type { OfferedModel, Profile } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Download } from "../../ui/Download";
 import { Problem } from "../../ui/Problem";
 import { bytes, count, plural } from "../parts/format";
 import { Row } from "../parts/Rows";
 import { Tag, type Tone } from "../parts/Sheet";
+import { PlacementTags, relayFact } from "./PlacementTags";
 import { PriceButton, priceFact } from "./Price";
-import { relayFact, StandingTags } from "./Standing";
 import { TuneButton } from "./Tuning";
-import type { OfferedModel, Profile } from "./types";
 import { changeHost, useChange } from "./useChange";
 
 const STATES: Record<Profile["state"], [words: string, tone?: Tone]> = {
@@ -31,7 +31,7 @@ function Tags({ model }: { model: OfferedModel }) {
   const [state, tone] = profile ? STATES[profile.state] : [];
   return (
     <>
-      <StandingTags model={model} />
+      <PlacementTags model={model} />
       {state && <Tag tone={tone}>{state}</Tag>}
       {profile?.held && <Tag>Kept by you</Tag>}
       {profile && !profile.allowed && <Tag tone="wary">Off in this mode</Tag>}

@@ -1,8 +1,7 @@
-import type { Mode } from "../../types";
+import type { Host, Mode, ModeRules } from "../../types";
 import { plural } from "../parts/format";
 import { Row } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
-import type { Host, ModeRules } from "./types";
 import { changeHost, useChange } from "./useChange";
 
 function profilesOf({ profiles }: ModeRules) {
@@ -28,7 +27,7 @@ function ModeRow({ mode, host }: { mode: Mode; host: Host }) {
     <Row
       title={mode.charAt(0).toUpperCase() + mode.slice(1)}
       tags={current && <Tag tone="good">Current</Tag>}
-      facts={[inWords(host.modes[mode])]}
+      facts={[inWords(host.modes[mode] as ModeRules)]}
       below={problem}
     >
       {!current && button("Switch", () => changeHost({ mode }))}

@@ -1,21 +1,21 @@
 import { put, remove } from "../../api";
 import { HOST_CHANGED } from "../../Notices";
+import type { ModelPlacement } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount } from "../../ui/fields";
 import { dollars } from "../parts/format";
-import type { Standing } from "./types";
 
 const UNIT = "Dollars per million tokens.";
 
-export function priceFact({ price, price_from }: Standing) {
+export function priceFact({ price, price_from }: ModelPlacement) {
   if (!price) return null;
   const cached = price.cached === null ? "" : `${dollars(price.cached)} cached, `;
   const words = `${dollars(price.input)} in, ${cached}${dollars(price.output)} out per million tokens`;
   return price_from === "assumed" ? `${words} (assumed)` : words;
 }
 
-export function PriceButton({ name, model }: { name: string; model: Standing }) {
+export function PriceButton({ name, model }: { name: string; model: ModelPlacement }) {
   const path = `/admin/models/${encodeURIComponent(name)}/price`;
   const save = async (values: Values) => {
     const [input, output, cached] = ["input", "output", "cached"].map((n) => values.number(n));

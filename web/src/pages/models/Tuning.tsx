@@ -1,15 +1,15 @@
 import { put } from "../../api";
 import { HOST_CHANGED } from "../../Notices";
+import type { Tuning } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Amount, Choice } from "../../ui/fields";
-import type { Tuning } from "./types";
 
 export function tuningOf(values: Values): Tuning {
   const number = (name: keyof Tuning) => values.number(name) ?? undefined;
   return {
-    size: values.text("size") || undefined,
-    thinking: values.text("thinking") || undefined,
+    size: (values.text("size") || undefined) as Tuning["size"],
+    thinking: (values.text("thinking") || undefined) as Tuning["thinking"],
     thinking_budget: number("thinking_budget"),
     temperature: number("temperature"),
     top_p: number("top_p"),

@@ -2,22 +2,10 @@ import { useResource } from "../../ui/useResource";
 import { plural } from "./format";
 import { Loaded } from "./Loaded";
 
-interface Found {
-  documents: {
-    title: string;
-    collection: string;
-    added_by: string | null;
-    is_only_copy: boolean;
-  }[];
-  total: number;
-  of_others: number;
-  projects: string[];
-}
-
 /** Names what else goes when the file or collection at `path` is deleted. */
-export function Dependents({ path }: { path: string }) {
+export function Dependents({ path }: { path: `/${"files" | "collections"}/${string}` }) {
   return (
-    <Loaded from={useResource<Found>(`${path}/dependents`)}>
+    <Loaded from={useResource(`${path}/dependents`)}>
       {({ documents, total, of_others, projects }) => (
         <>
           {total > 0 && (

@@ -1,6 +1,6 @@
 import { remove } from "../../api";
+import type { Key } from "../../types";
 import { Confirm } from "../../ui/DialogButton";
-import type { Key } from "../types";
 import { day } from "./format";
 import { Row, Rows } from "./Rows";
 import { Tag } from "./Sheet";

@@ -1,22 +1,11 @@
 import { useState } from "preact/hooks";
 import { patch } from "../../api";
 import { Link } from "../../router";
-import type { DataClass } from "../../types";
+import type { DataClass, Departure, Raised } from "../../types";
 import { TitledDialog } from "../../ui/Dialog";
 import { Form, type Values } from "../../ui/Form";
 import { ClassChoice } from "./DataClass";
 import { day, plural } from "./format";
-
-export interface Departure {
-  to: string;
-  at: string | null;
-}
-
-interface Raised {
-  items: { kind: keyof typeof KINDS; id: string; title: string }[];
-  others: number;
-  left: Departure[];
-}
 
 const KINDS = {
   chat: ["Chat", "/chats/"],
@@ -72,7 +61,7 @@ function Report({ raised: { items, others, left } }: { raised: Raised }) {
 
 interface Props {
   /** Where the API keeps the thing. */
-  path: string;
+  path: `/${"chats" | "files" | "documents" | "memories"}/${string}`;
   lowest: DataClass;
   onRaised: () => unknown;
   close: () => void;
@@ -89,7 +78,7 @@ export function RaiseForm({
   const [raised, setRaised] = useState<Raised | null>();
   const raise = async (values: Values) => {
     const data_class = values.text("data_class") || lowest;
-    setRaised((await patch<{ raised?: Raised }>(path, { data_class })).raised ?? null);
+    setRaised((await patch(path, { data_class })).raised ?? null);
     await onRaised();
   };
   if (raised !== undefined) {

@@ -2,20 +2,19 @@ import { put, remove } from "../../api";
 import { Confirm, DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Text } from "../../ui/fields";
-import type { Secret } from "../types";
 import { Row, Rows } from "./Rows";
 import { Section, Tag } from "./Sheet";
 import { useList } from "./useList";
 
 /** A person's secrets, or the installation's. */
 export function Secrets(props: {
-  path: string;
+  path: "/secrets" | "/admin/secrets";
   title: string;
   hint: string;
   empty: string;
   onChange?: () => void;
 }) {
-  const secrets = useList<Secret>(props.path);
+  const secrets = useList(props.path);
   const pathOf = (name: string) => `${props.path}/${encodeURIComponent(name)}`;
   const changed = () => {
     props.onChange?.();

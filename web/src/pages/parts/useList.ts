@@ -1,16 +1,27 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { get } from "../../api";
-import type { Page } from "../../types";
+import type { ItemOf } from "../../routes";
 import { useResource } from "../../ui/useResource";
 
-export type List<T> = ReturnType<typeof useList<T>>;
+interface Page<T> {
+  items: T[];
+  next: string | null;
+}
+
+export interface List<T> {
+  data: T[] | undefined;
+  error: Error | undefined;
+  reload: () => Promise<void>;
+  more: (() => void) | undefined;
+}
 
 const after = (path: string, cursor: string) =>
   `${path}${path.includes("?") ? "&" : "?"}cursor=${encodeURIComponent(cursor)}`;
 
 /** A paged list. A reload fetches as many pages as were shown, so the view keeps its place. */
-export function useList<T>(path: string, { all = false } = {}) {
-  const first = useResource<Page<T>>(path);
+export function useList<P extends string>(path: P, { all = false } = {}): List<ItemOf<P>> {
+  type T = ItemOf<P>;
+  const first = useResource<string>(path) as Omit<List<T>, "data" | "more"> & { data?: Page<T> };
   const [wanted, setWanted] = useState({ path, pages: 1 });
   const [longer, setLonger] = useState<{ path: string; page?: Page<T>; error?: Error }>();
   const pages = wanted.path === path ? wanted.pages : 1;
@@ -22,7 +33,7 @@ export function useList<T>(path: string, { all = false } = {}) {
     let current = true;
     const follow = async (page: Page<T>) => {
       for (let have = 1; current && page.next && (all || have < pages); have++) {
-        const { items, next } = await get<Page<T>>(after(path, page.next));
+        const { items, next } = (await get(after(path, page.next))) as Page<T>;
         page = { items: [...page.items, ...items], next };
       }
       if (current) setLonger({ path, page });

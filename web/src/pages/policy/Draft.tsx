@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
+import type { Replay } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form, type Values } from "../../ui/Form";
 import { Choice, Field, Text } from "../../ui/fields";
 import { Section } from "../parts/Sheet";
-import type { Replay } from "../types";
 import { Replayed } from "./Replayed";
 
 type Files = Record<string, string>;

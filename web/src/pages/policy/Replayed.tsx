@@ -1,14 +1,14 @@
 import { useState } from "preact/hooks";
 import { Arguments, visible } from "../../chat/Arguments";
+import type { Replay, ReplayedCall } from "../../types";
 import { count, day, plural } from "../parts/format";
 import { Outcome } from "../parts/Outcome";
 import { Row } from "../parts/Rows";
-import type { Change, Replay } from "../types";
 import { RuleRows } from "./Rules";
 
 const PAGE = 25;
 
-function ChangeRow({ change }: { change: Change }) {
+function ChangeRow({ change }: { change: ReplayedCall }) {
   return (
     <Row
       title={visible(change.tool)}

@@ -1,7 +1,7 @@
+import type { Rule } from "../../types";
 import { Outcome } from "../parts/Outcome";
 import { Row } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
-import type { Rule } from "../types";
 
 /** `files` names the operator's. */
 export function Rules({ rules, files }: { rules: Rule[]; files: string[] }) {

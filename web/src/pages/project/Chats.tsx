@@ -4,15 +4,8 @@ import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
 
-interface ListedChat {
-  id: string;
-  title: string;
-  waiting: boolean;
-  updated_at: string;
-}
-
 export function Chats({ id }: { id: string }) {
-  const chats = useList<ListedChat>(`/chats?project=${id}`);
+  const chats = useList(`/chats?project=${id}`);
   return (
     <Section title="Chats">
       <Rows list={chats} empty="No chats yet.">

@@ -1,4 +1,5 @@
 import { get, patch } from "../../api";
+import type { FileRef } from "../../types";
 import { useGrant } from "../../ui/account";
 import { DialogButton } from "../../ui/DialogButton";
 import { Problem } from "../../ui/Problem";
@@ -9,13 +10,16 @@ import { DropZone, FileButton, Transfers, useUploads } from "../files/Uploads";
 import { bytes } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { Section } from "../parts/Sheet";
-import type { FileRef, Project } from "../types";
 
-export function Files(props: { path: string; files: FileRef[]; onChange: () => Promise<void> }) {
+export function Files(props: {
+  path: `/projects/${string}`;
+  files: FileRef[];
+  onChange: () => Promise<void>;
+}) {
   const hasLibrary = useGrant("library");
   // The list is replaced whole, and may have changed since an upload began.
   const change = async (edit: (ids: string[]) => string[]) => {
-    const { files } = await get<Project>(props.path);
+    const { files } = await get(props.path);
     await patch(props.path, { files: [...new Set(edit(files.map(({ id }) => id)))] });
     await props.onChange();
   };

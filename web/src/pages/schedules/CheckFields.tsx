@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
+import type { Check } from "../../types";
 import type { Values } from "../../ui/Form";
 import { Choice, Prose, Text } from "../../ui/fields";
-import type { Check } from "./types";
 
 const CONDITIONS = {
   always: "Every time",

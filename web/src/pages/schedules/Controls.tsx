@@ -2,16 +2,16 @@ import { post, remove } from "../../api";
 import { Deferred } from "../../chat/Deferred";
 import { chatsChanged } from "../../chat/finding/lists";
 import { navigate } from "../../router";
+import type { Schedule } from "../../types";
 import { Confirm } from "../../ui/DialogButton";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { usePostOnce } from "../parts/usePostOnce";
-import { StandingTag } from "./standing";
-import type { Schedule } from "./types";
+import { StatusTag } from "./status";
 
 export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () => void }) {
   const { paused, file, definition } = schedule;
-  const path = `/schedules/${schedule.id}`;
+  const path = `/schedules/${schedule.id}` as const;
   const postOnce = usePostOnce();
   const { run, busy, error } = useAction((act: () => Promise<unknown>) =>
     act().finally(chatsChanged),
@@ -22,7 +22,7 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
     </button>
   );
   const runNow = async () => {
-    const { run_id } = await postOnce<{ run_id: string }>(`${path}/run`);
+    const { run_id } = await postOnce(`${path}/run`);
     navigate(`/inbox/${run_id}`);
   };
   const deleteIt = () =>
@@ -33,7 +33,7 @@ export function Controls({ schedule, onEdit }: { schedule: Schedule; onEdit: () 
   return (
     <>
       <div class="sheet-line" role="status">
-        <StandingTag schedule={schedule} />
+        <StatusTag schedule={schedule} />
         {schedule.words}
       </div>
       {schedule.paused_itself && (

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 import { ApiError, get, put } from "../../api";
+import type { Definition, Schedule } from "../../types";
 import { Section, Sheet } from "../parts/Sheet";
 import { ScheduleForm } from "./ScheduleForm";
 import { Terms } from "./Terms";
-import type { Definition, Schedule } from "./types";
 
 export function EditSchedule(props: {
   schedule: Schedule;
@@ -14,13 +14,13 @@ export function EditSchedule(props: {
   const [opened, setOpened] = useState(props.schedule);
   // Someone else's version, once it has been shown. Only then may a save replace it.
   const [newer, setNewer] = useState<Schedule>();
-  const path = `/schedules/${opened.id}`;
+  const path = `/schedules/${opened.id}` as const;
 
   const save = async (changed: Definition) => {
     try {
       await put(path, { ...changed, base: (newer ?? opened).digest });
     } catch (error) {
-      if (error instanceof ApiError && error.status === 409) setNewer(await get<Schedule>(path));
+      if (error instanceof ApiError && error.status === 409) setNewer(await get(path));
       throw error;
     }
     await props.reload();

@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
+import type { Schedule } from "../../types";
 import { Form, type Values } from "../../ui/Form";
 import { Text } from "../../ui/fields";
 import { notificationPermission } from "../inbox/notifications";
 import { Section } from "../parts/Sheet";
-import type { Schedule } from "./types";
 
 function AllowNotifications() {
   const [permission, setPermission] = useState(notificationPermission);
@@ -22,7 +22,7 @@ export function NewReminder({ onSet }: { onSet: () => unknown }) {
   const [made, setMade] = useState<Schedule>();
   const create = async (values: Values) => {
     const reminder = { text: values.text("text"), when: values.text("when") };
-    setMade(await post<Schedule>("/schedules/reminders", reminder));
+    setMade(await post("/schedules/reminders", reminder));
     onSet();
   };
   return (

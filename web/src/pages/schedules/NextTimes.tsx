@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
+import type { When } from "../../types";
 import { useResource } from "../../ui/useResource";
-import type { When } from "./types";
 
 const TYPING_PAUSE_MS = 200;
 
@@ -15,9 +15,7 @@ export function Times({ words }: { words: string[] }) {
 }
 
 function Answer({ query }: { query: string }) {
-  const { data, error } = useResource<{ words: string; in_words: string[] }>(
-    `/schedules/preview?count=3&${query}`,
-  );
+  const { data, error } = useResource(`/schedules/preview?count=3&${query}`);
   if (error) return <p class="inbox-error">{error.message}</p>;
   if (!data) return null;
   if (!data.in_words.length) return <p class="inbox-error">That time has passed.</p>;
@@ -31,7 +29,7 @@ function Answer({ query }: { query: string }) {
 
 /** The server works them out, so they are the times at which it will really run. */
 export function NextTimes({ when }: { when: When | null }) {
-  const typed = when ? String(new URLSearchParams(Object.entries(when))) : "";
+  const typed = when ? String(new URLSearchParams(Object.entries(when) as string[][])) : "";
   const [query, setQuery] = useState(typed);
   useEffect(() => {
     const timer = setTimeout(() => setQuery(typed), TYPING_PAUSE_MS);

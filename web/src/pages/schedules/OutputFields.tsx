@@ -1,7 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Values } from "../../ui/Form";
 import { Choice, Ticks } from "../../ui/fields";
-import type { Output } from "../inbox/types";
 import { useList } from "../parts/useList";
 
 export function outputsOf(values: Values): string[] | null {
@@ -9,7 +8,7 @@ export function outputsOf(values: Values): string[] | null {
 }
 
 export function OutputFields({ initial }: { initial: string[] | null }) {
-  const outputs = useList<Output>("/outputs").data ?? [];
+  const outputs = useList("/outputs").data ?? [];
   const [choice, setChoice] = useState(initial ? (initial.length ? "chosen" : "none") : "usual");
   const usual = outputs.filter((output) => output.default).map(({ name }) => name);
   // One that is gone stays in view, so that saving does not drop it unseen.

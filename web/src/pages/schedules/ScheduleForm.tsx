@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { DataClass } from "../../types";
+import type { DataClass, Definition } from "../../types";
 import { Form, type Values } from "../../ui/Form";
 import { Choice, Prose, Text } from "../../ui/fields";
 import { useResource } from "../../ui/useResource";
@@ -8,7 +8,6 @@ import { ClassChoice } from "../parts/DataClass";
 import { CheckFields, checkOf } from "./CheckFields";
 import { OutputFields, outputsOf } from "./OutputFields";
 import { timingOf, whenOf } from "./timing";
-import type { Definition } from "./types";
 import { WhenFields } from "./WhenFields";
 
 export const blank = (timezone: string): Definition => ({
@@ -25,7 +24,7 @@ export const blank = (timezone: string): Definition => ({
 });
 
 function ProgramChoice({ initial }: { initial: string | null }) {
-  const offered = useResource<{ programs: string[] }>("/schedules/options").data?.programs ?? [];
+  const offered = useResource("/schedules/options").data?.programs ?? [];
   const names = [...new Set([...offered, ...(initial ? [initial] : [])])];
   if (!names.length) return null;
   return (

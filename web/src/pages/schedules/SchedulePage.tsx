@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { Link, navigate } from "../../router";
+import type { Definition } from "../../types";
 import { useAccount } from "../../ui/account";
 import { useResource } from "../../ui/useResource";
 import { browserZone } from "../account/locale";
@@ -14,14 +15,13 @@ import { EditSchedule } from "./EditSchedule";
 import { blank, ScheduleForm } from "./ScheduleForm";
 import "./schedules.css";
 import { Terms } from "./Terms";
-import type { Definition, Schedule } from "./types";
 import { UsefulnessPlot } from "./UsefulnessPlot";
 
 export function NewSchedulePage() {
   const postOnce = usePostOnce();
   const { timezone } = useAccount();
   const create = async (definition: Definition) => {
-    const { id } = await postOnce<Schedule>("/schedules", definition);
+    const { id } = await postOnce("/schedules", definition);
     navigate(`/schedules/${id}`, { replace: true });
   };
   return (
@@ -37,7 +37,7 @@ export function NewSchedulePage() {
 }
 
 export function SchedulePage({ id }: { id: string }) {
-  const loaded = useLive(useResource<Schedule>(`/schedules/${id}`));
+  const loaded = useLive(useResource(`/schedules/${id}`));
   const definition = loaded.data?.definition;
   const [editing, setEditing] = useState(false);
 

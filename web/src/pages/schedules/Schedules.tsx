@@ -1,12 +1,12 @@
 import { Link } from "../../router";
+import type { Schedule } from "../../types";
 import { useGrant } from "../../ui/account";
 import { useLive } from "../inbox/useLive";
 import { Row, Rows } from "../parts/Rows";
 import { Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
 import { NewReminder } from "./NewReminder";
-import { StandingTag } from "./standing";
-import type { Schedule } from "./types";
+import { StatusTag } from "./status";
 
 const isOver = ({ paused, deferred, next_in_words }: Schedule) =>
   !paused && !deferred && !next_in_words.length;
@@ -18,7 +18,7 @@ function ScheduleRow({ schedule }: { schedule: Schedule }) {
       title={<Link to={`/schedules/${id}`}>{definition.title}</Link>}
       tags={
         <>
-          <StandingTag schedule={schedule} />
+          <StatusTag schedule={schedule} />
           {file && <Tag>From a file</Tag>}
         </>
       }
@@ -35,7 +35,7 @@ function ScheduleRow({ schedule }: { schedule: Schedule }) {
 }
 
 export function Schedules() {
-  const list = useLive(useList<Schedule>("/schedules"));
+  const list = useLive(useList("/schedules"));
   const data = list.data?.toSorted(
     (a, b) =>
       Number(b.paused_itself) - Number(a.paused_itself) || Number(isOver(a)) - Number(isOver(b)),

@@ -1,9 +1,9 @@
 import { visible } from "../../chat/Arguments";
+import type { Check, Schedule } from "../../types";
 import { CLASSES } from "../parts/DataClass";
 import { Facts } from "../parts/Facts";
 import { plural } from "../parts/format";
 import { Times } from "./NextTimes";
-import type { Check, Schedule } from "./types";
 
 function CheckInWords({ check: { tool, arguments: given, contains, lacks } }: { check: Check }) {
   const condition = contains ? `contains “${contains}”` : lacks ? `lacks “${lacks}”` : "changes";

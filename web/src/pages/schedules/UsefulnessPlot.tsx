@@ -1,3 +1,4 @@
+import type { ReportKind, Usefulness } from "../../types";
 import { useResource } from "../../ui/useResource";
 import { useLive } from "../inbox/useLive";
 import { RATINGS } from "../inbox/words";
@@ -5,9 +6,8 @@ import { count, share } from "../parts/format";
 import { Loaded } from "../parts/Loaded";
 import { Legend, StackedBars } from "../parts/Plot";
 import { Figures, Section } from "../parts/Sheet";
-import type { Kind, Usefulness } from "./types";
 
-const KINDS: Record<Kind, string> = {
+const KINDS: Record<ReportKind, string> = {
   ...RATINGS,
   failed: "Failed",
   unrated: "Not rated",
@@ -18,7 +18,7 @@ const RULE =
   "It pauses itself when five reports are marked as noise in 7 days, or when at least five are rated in 14 days and under 30% of them were useful or acted on. Unrated reports pause nothing.";
 
 function Bars({ days }: Pick<Usefulness, "days">) {
-  const series = (Object.keys(KINDS) as Kind[]).map((kind) => ({
+  const series = (Object.keys(KINDS) as ReportKind[]).map((kind) => ({
     name: KINDS[kind],
     days: Object.fromEntries(days.map((one) => [one.day, one[kind]])),
     total: days.reduce((sum, one) => sum + one[kind], 0),
@@ -40,7 +40,7 @@ function Bars({ days }: Pick<Usefulness, "days">) {
 }
 
 export function UsefulnessPlot({ id }: { id: string }) {
-  const loaded = useLive(useResource<Usefulness>(`/schedules/${id}/usefulness`));
+  const loaded = useLive(useResource(`/schedules/${id}/usefulness`));
   return (
     <Section title="Usefulness" hint={RULE}>
       <Loaded from={loaded}>

@@ -1,6 +1,6 @@
 /** Between a schedule's cron and the plainer choices of its form. */
 
-import type { When } from "./types";
+import type { When } from "../../types";
 
 export const REPEATS = {
   daily: "Every day",
@@ -48,7 +48,8 @@ function wallClock(at: string, timeZone: string) {
   return local.replace(" ", "T").slice(0, 16);
 }
 
-export function timingOf({ cron, at, timezone }: When): Timing {
+export function timingOf({ cron, at, ...when }: When): Timing {
+  const timezone = when.timezone as string; // The server gives every saved schedule one.
   const timing = { ...USUAL, timezone, cron: cron ?? "" };
   if (at) return { ...timing, repeat: "once", at: wallClock(at, timezone) };
   if (!cron) return timing;

@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
 import { get, post } from "../../api";
+import type { Skill, Version } from "../../types";
 import { Form, type Values } from "../../ui/Form";
 import { Prose } from "../../ui/fields";
 import { ClassChoice } from "../parts/DataClass";
 import "./skills.css";
-import type { Skill, Version } from "./types";
 
 const TEMPLATE = `---
 name: my-skill
@@ -18,12 +18,12 @@ const nameIn = (text: string) => /^name:\s*["']?([a-z0-9-]+)/m.exec(text)?.[1];
 
 /** The present version of the skill that had this one, or null if that skill was deleted. */
 async function successorOf(version: Version) {
-  const { items } = await get<{ items: Skill[] }>(`/skills?version=${version.id}`);
+  const { items } = await get(`/skills?version=${version.id}`);
   return items[0]?.version ?? null;
 }
 
 async function skillNamed(name?: string) {
-  const { items } = await get<{ items: Skill[] }>("/skills");
+  const { items } = await get("/skills");
   return items.find((skill) => skill.name === name);
 }
 
@@ -73,9 +73,7 @@ export function Editor(props: {
     const base = await (seen ? baseOfEdit(seen, nameIn(text)) : baseOfNew(nameIn(text)));
     const copy_of = own ? undefined : skill?.name;
     const data_class = values.text("data_class");
-    await props.onSaved(
-      await post<Version>("/skills", { text, base: base?.id, copy_of, data_class }),
-    );
+    await props.onSaved(await post("/skills", { text, base: base?.id, copy_of, data_class }));
   };
   const lowest = own?.data_class;
   return (

@@ -1,12 +1,12 @@
 import { post } from "../../api";
 import { Link } from "../../router";
+import type { Version } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form } from "../../ui/Form";
 import { moment } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
-import type { Version } from "./types";
 
 function origin(source: string) {
   if (source.startsWith("/chats/")) return <Link to={source}>from a proposal</Link>;
@@ -14,8 +14,8 @@ function origin(source: string) {
 }
 
 export function Versions(props: { current: Version; onChange: () => Promise<void> }) {
-  const path = `/skills/${props.current.name}/versions`;
-  const versions = useList<Version>(path);
+  const path = `/skills/${props.current.name}/versions` as const;
+  const versions = useList(path);
   return (
     <Section title="Versions" hint="One that you restore comes back as a new version.">
       <Rows list={versions} empty="No versions.">

@@ -1,19 +1,19 @@
 import { useState } from "preact/hooks";
 import { ApiError } from "../../api";
 import { upload } from "../../transfer";
+import type { Version } from "../../types";
 import { TitledDialog } from "../../ui/Dialog";
 import { Form } from "../../ui/Form";
 import { Text } from "../../ui/fields";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
-import type { Version } from "./types";
 
 /** Imports a skill's file. If its name is taken, `status` holds the question of what to do. */
 export function useImporter(onImported: (version: Version) => unknown) {
   const [clash, setClash] = useState<{ file: File; message: string }>();
   const send = (file: File, fields: Record<string, string>) => {
     const watch = { onProgress: () => {}, signal: new AbortController().signal };
-    return upload<Version>("/skills/import", file, fields, watch).then(onImported);
+    return upload("/skills/import", file, fields, watch).then(onImported);
   };
   const start = useAction((file: File) =>
     send(file, {}).catch((error) => {

@@ -1,14 +1,14 @@
 import { useState } from "preact/hooks";
 import { Link } from "../../router";
+import type { TaskSummary } from "../../types";
 import { usePoll } from "../../ui/usePoll";
 import { moment } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { useList } from "../parts/useList";
-import { type Standing, StandingTag, standingOf } from "./standing";
-import type { Summary } from "./types";
+import { StatusTag, statusOf, type TaskStatus } from "./status";
 
 /** What needs a person comes first. */
-const LANES: [title: string, standings: Standing[]][] = [
+const COLUMNS: [title: string, statuses: TaskStatus[]][] = [
   ["Needs you", ["blocked"]],
   ["Ready for review", ["ready_for_review"]],
   ["Interrupted or failed", ["interrupted", "failed"]],
@@ -17,11 +17,11 @@ const LANES: [title: string, standings: Standing[]][] = [
   ["Waiting for a slot", ["waiting_for_slot"]],
 ];
 
-function TaskRow({ task, tagged }: { task: Summary; tagged: boolean }) {
+function TaskRow({ task, tagged }: { task: TaskSummary; tagged: boolean }) {
   return (
     <Row
       title={<Link to={`/tasks/${task.id}`}>{task.title || "Untitled"}</Link>}
-      tags={tagged && <StandingTag task={task} />}
+      tags={tagged && <StatusTag task={task} />}
       facts={[
         task.repository,
         task.data_class === "local-only" && "local-only",
@@ -32,20 +32,20 @@ function TaskRow({ task, tagged }: { task: Summary; tagged: boolean }) {
   );
 }
 
-export function Board({ tasks }: { tasks: Summary[] }) {
+export function Board({ tasks }: { tasks: TaskSummary[] }) {
   return (
     <>
-      {LANES.map(([title, standings]) => {
-        const here = tasks.filter((task) => standings.includes(standingOf(task)));
+      {COLUMNS.map(([title, statuses]) => {
+        const here = tasks.filter((task) => statuses.includes(statusOf(task)));
         if (!here.length) return null;
         return (
-          <section key={title} class="task-lane" data-standing={standings[0]} aria-label={title}>
+          <section key={title} class="task-lane" data-standing={statuses[0]} aria-label={title}>
             <h2>
               {title} <span class="hint">{here.length}</span>
             </h2>
             <ul class="sheet-rows">
               {here.map((task) => (
-                <TaskRow key={task.id} task={task} tagged={standings.length > 1} />
+                <TaskRow key={task.id} task={task} tagged={statuses.length > 1} />
               ))}
             </ul>
           </section>
@@ -56,7 +56,7 @@ export function Board({ tasks }: { tasks: Summary[] }) {
 }
 
 function ClosedRows() {
-  const closed = useList<Summary>("/tasks?state=accepted&state=cancelled&limit=20");
+  const closed = useList("/tasks?state=accepted&state=cancelled&limit=20");
   usePoll(closed.reload);
   return (
     <Rows list={closed} empty="No task has been accepted or cancelled.">

@@ -1,9 +1,9 @@
 import { useState } from "preact/hooks";
 import { post } from "../../api";
 import { chatsChanged } from "../../chat/finding/lists";
+import type { Task } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { Form } from "../../ui/Form";
-import type { Task } from "./types";
 
 const act = (path: string, close: () => void) => () => post(path).then(close).finally(chatsChanged);
 

@@ -1,8 +1,8 @@
 import { Link } from "../../router";
+import type { Review, Task, TaskDelivery } from "../../types";
 import { moment, plural } from "../parts/format";
 import { Row } from "../parts/Rows";
 import { Section, Tag, type Tone } from "../parts/Sheet";
-import type { Delivery, Review, Task } from "./types";
 
 export function Checkpoints({ notes }: { notes: Task["checkpoints"] }) {
   return (
@@ -53,7 +53,7 @@ export function Reviews({ reviews }: { reviews: Review[] }) {
   );
 }
 
-const DELIVERIES: Record<Delivery["status"], [meaning: string, tone?: Tone]> = {
+const DELIVERIES: Record<TaskDelivery["status"], [meaning: string, tone?: Tone]> = {
   pending: ["It has not arrived yet"],
   sending: ["It has not arrived yet"],
   sent: ["It was taken", "good"],
@@ -61,7 +61,7 @@ const DELIVERIES: Record<Delivery["status"], [meaning: string, tone?: Tone]> = {
   uncertain: ["It may have arrived, and is not sent again", "wary"],
 };
 
-export function Deliveries({ deliveries }: { deliveries: Delivery[] }) {
+export function Deliveries({ deliveries }: { deliveries: TaskDelivery[] }) {
   return (
     <Section title="Return events" hint="The return address is told only the task's id and state.">
       <ul class="sheet-rows">

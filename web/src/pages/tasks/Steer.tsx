@@ -1,9 +1,9 @@
 import { post } from "../../api";
 import { chatsChanged } from "../../chat/finding/lists";
 import { useDraft } from "../../chat/useDraft";
+import type { Task } from "../../types";
 import { Form } from "../../ui/Form";
 import { Field } from "../../ui/fields";
-import type { Task } from "./types";
 
 const STEERING = {
   label: "Steer it",

@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
+import type { TaskOptions } from "../../types";
 import { Choice, Field, Text } from "../../ui/fields";
 import { bytes } from "../parts/format";
 import { MAX_HANDOVER } from "./handover";
-import type { TaskOptions } from "./types";
 
 const orNone = (names: string[]): [string, string][] => [
   ["", "None"],

@@ -1,7 +1,7 @@
 import { visible } from "../../chat/Arguments";
+import type { Assignment } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Section } from "../parts/Sheet";
-import type { Assignment } from "./types";
 
 export function Terms({ assignment }: { assignment: Assignment }) {
   const { repository, revision, notify, thread, account } = assignment;

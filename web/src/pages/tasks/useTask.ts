@@ -1,10 +1,10 @@
 import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import { type ApiError, get } from "../../api";
 import { CHATS_CHANGED } from "../../chat/finding/lists";
+import type { Task } from "../../types";
 import { useEvent } from "../../ui/useEvent";
 import { isMissing } from "../parts/Missing";
-import { isAtWork } from "./standing";
-import type { Task } from "./types";
+import { isActive } from "./status";
 
 /** A checkpoint does not end a wait, so a long one would hide progress. */
 const WAIT_SECONDS = 3;
@@ -21,7 +21,7 @@ export function useTask(id: string) {
       const mine = ++latest.current;
       clearTimeout(timer.current);
       try {
-        const data = await get<Task>(`/tasks/${id}?wait=${wait}`);
+        const data = await get(`/tasks/${id}?wait=${wait}`);
         if (mine === latest.current) setState({ data });
       } catch (error) {
         if (mine === latest.current) setState((old) => ({ ...old, error: error as ApiError }));
@@ -36,7 +36,7 @@ export function useTask(id: string) {
   useEffect(() => {
     const { data, error } = state;
     if (document.hidden || !(data || error) || isMissing(error)) return;
-    const atWork = data && !error && isAtWork(data);
+    const atWork = data && !error && isActive(data);
     timer.current = atWork
       ? setTimeout(() => load(WAIT_SECONDS), BETWEEN_WAITS_MS)
       : setTimeout(() => load(), POLL_MS);

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { reach } from "../../transfer";
+import { fetchOrThrow } from "../../transfer";
 import { plural } from "../parts/format";
 import { Loaded, type Resource } from "../parts/Loaded";
 import { Switch } from "../parts/Switch";
@@ -23,7 +23,7 @@ export function ExactRequest({ path }: { path: string }) {
   // Kept as text, because parsing it and writing it again would not give the same bytes.
   const [body, setBody] = useState<Resource<string>>({});
   useEffect(() => {
-    reach(path)
+    fetchOrThrow(path)
       .then((response) => response.text())
       .then(
         (data) => setBody({ data }),

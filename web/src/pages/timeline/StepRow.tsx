@@ -1,10 +1,10 @@
 import { visible } from "../../chat/Arguments";
 import { Link } from "../../router";
+import type { Step } from "../../types";
 import { DialogButton } from "../../ui/DialogButton";
 import { count, dollars, duration, share } from "../parts/format";
 import { Outcome } from "../parts/Outcome";
 import { Tag } from "../parts/Sheet";
-import type { Step } from "../types";
 import { ExactRequest } from "./ExactRequest";
 
 const SHORT_DETAIL = 90;

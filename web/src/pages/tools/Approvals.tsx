@@ -2,16 +2,16 @@ import { useEffect } from "preact/hooks";
 import { remove } from "../../api";
 import { Arguments, visible } from "../../chat/Arguments";
 import { Link } from "../../router";
+import type { StandingApproval, ToolServer } from "../../types";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
 import { day } from "../parts/format";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 import { useList } from "../parts/useList";
-import type { StandingApproval, ToolServer } from "../types";
 
 export function Approvals({ servers }: { servers?: ToolServer[] }) {
-  const approvals = useList<StandingApproval>("/approvals");
+  const approvals = useList("/approvals");
   // Asking a server for its tools is what finds that one has changed.
   useEffect(() => void (servers && approvals.reload()), [servers, approvals.reload]);
   return (

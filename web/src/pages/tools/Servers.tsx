@@ -1,4 +1,5 @@
 import { post, remove } from "../../api";
+import type { ToolServer } from "../../types";
 import { useAccount } from "../../ui/account";
 import { Problem } from "../../ui/Problem";
 import { useAction } from "../../ui/useAction";
@@ -6,7 +7,6 @@ import { webAddress } from "../../ui/webAddress";
 import { Row, Rows } from "../parts/Rows";
 import { Section, Tag } from "../parts/Sheet";
 import type { List } from "../parts/useList";
-import type { ToolServer } from "../types";
 import { ToolList } from "./ToolList";
 
 const STATES = {
@@ -38,10 +38,10 @@ export function Servers({ servers }: { servers: List<ToolServer> }) {
 
 function Server({ server, onChange }: { server: ToolServer; onChange: () => Promise<void> }) {
   const { name, state, signed_in: signedIn } = server;
-  const path = `/tool-servers/${encodeURIComponent(name)}/sign-in`;
+  const path = `/tool-servers/${encodeURIComponent(name)}/sign-in` as const;
   const { run, busy, error } = useAction((action: () => Promise<unknown>) => action());
   const signIn = async () => {
-    const url = webAddress((await post<{ url: string }>(path)).url);
+    const url = webAddress((await post(path)).url);
     if (!url) throw new Error("The address that it gave for signing in is not a web page.");
     location.assign(url);
   };

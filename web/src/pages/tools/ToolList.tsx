@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
 import { visible } from "../../chat/Arguments";
+import type { ToolServer } from "../../types";
 import { count, plural } from "../parts/format";
 import { Tag } from "../parts/Sheet";
-import type { ToolServer } from "../types";
 
 const PAGE = 50;
 const FEW = 8;

@@ -1,13 +1,13 @@
+import type { UsageReport } from "../../types";
 import { dollars, share } from "../parts/format";
 import { Legend, StackedBars } from "../parts/Plot";
 import { ShareLines } from "./ShareLines";
 import { daysOf, nameOf, seriesOf, tokensOf } from "./series";
-import type { Report } from "./types";
 
 const compact = (value: number) =>
   value.toLocaleString(undefined, { notation: "compact", maximumSignificantDigits: 3 });
 
-export function Plots({ report }: { report: Report }) {
+export function Plots({ report }: { report: UsageReport }) {
   const { total } = report;
   const series = seriesOf(report).map((one) => ({ ...one, name: nameOf(one) }));
   const shown = { days: daysOf(report), series, numbers: "The tables below have the numbers." };

@@ -1,5 +1,5 @@
+import type { Amounts } from "../../types";
 import { Frame, type Props, percent, type Series, shortDay } from "../parts/Plot";
-import type { Amounts } from "./types";
 
 /** For shares of one. A day without use has no share, and leaves a gap in its line. */
 export function ShareLines(props: Props<Amounts> & { summary: string }) {

@@ -1,8 +1,8 @@
+import type { UsageReport } from "../../types";
 import { dollars, plural } from "../parts/format";
 import { Figures } from "../parts/Sheet";
-import type { Report } from "./types";
 
-function capsInWords({ caps }: Report, own: boolean) {
+function capsInWords({ caps }: UsageReport, own: boolean) {
   const { person_dollars: money, person_tokens: tokens } = caps;
   const quotas = [money !== null && dollars(money), tokens !== null && plural(tokens, "token")];
   const quota = quotas.filter(Boolean).join(" and ");
@@ -13,7 +13,7 @@ function capsInWords({ caps }: Report, own: boolean) {
 }
 
 /** Today against the daily cap, and the month. */
-export function Spending({ report, own }: { report: Report; own: boolean }) {
+export function Spending({ report, own }: { report: UsageReport; own: boolean }) {
   const { today_dollars: today, caps } = report;
   const quota = own ? (caps.person_dollars ?? Infinity) : Infinity;
   const cap = Math.min(quota, caps.day_dollars);

@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
+import type { Amounts, UsageReport } from "../../types";
 import { count, dollars, share } from "../parts/format";
 import { shortDay } from "../parts/Plot";
 import { daysOf, nameOf } from "./series";
-import type { Amounts, Report } from "./types";
 
 const COLUMNS: Record<string, (amounts: Amounts) => string> = {
   Cost: (used) => dollars(used.dollars),
@@ -47,7 +47,7 @@ function Table(props: { label: string; headings: string[]; lines: Line[]; total?
 }
 
 /** The numbers of the plots, with every group by itself. */
-export function Tables({ report, heading }: { report: Report; heading: string }) {
+export function Tables({ report, heading }: { report: UsageReport; heading: string }) {
   // A year of a large household is many thousands of rows.
   const [open, setOpen] = useState(false);
   const byDay = () =>

@@ -1,8 +1,8 @@
 import { useMemo, useState } from "preact/hooks";
+import type { Task } from "../../../types";
 import { bytes, plural } from "../../parts/format";
 import { Loaded } from "../../parts/Loaded";
 import { Section } from "../../parts/Sheet";
-import type { Task } from "../types";
 import "./diff.css";
 import { FileView } from "./FileView";
 import { type Diff, MAX_READ, useDiff } from "./useDiff";

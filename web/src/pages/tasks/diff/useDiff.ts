@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { failure } from "../../../api";
-import { reach } from "../../../transfer";
+import { fetchOrThrow } from "../../../transfer";
 import type { Resource } from "../../parts/Loaded";
 import { type FileDiff, filesOf } from "./parse";
 
@@ -13,7 +13,7 @@ export interface Diff {
 }
 
 async function read(url: string, signal: AbortSignal): Promise<Diff> {
-  const reader = (await reach(url, { signal })).body?.getReader();
+  const reader = (await fetchOrThrow(url, { signal })).body?.getReader();
   const decoder = new TextDecoder();
   let text = "";
   for (let size = 0; reader; ) {

@@ -1,8 +1,8 @@
+import type { ModelPlacement } from "../../types";
 import { Tag } from "../parts/Sheet";
-import type { Standing } from "./types";
 
 /** Whether a model is the default, and where it runs. */
-export function StandingTags({ model }: { model: Standing }) {
+export function PlacementTags({ model }: { model: ModelPlacement }) {
   return (
     <>
       {model.default && <Tag tone="good">Default</Tag>}
@@ -14,5 +14,5 @@ export function StandingTags({ model }: { model: Standing }) {
   );
 }
 
-export const relayFact = ({ relayed_to: host }: Standing) =>
+export const relayFact = ({ relayed_to: host }: ModelPlacement) =>
   host && `its server passes chats on to ${host}`;

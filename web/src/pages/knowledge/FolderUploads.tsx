@@ -3,7 +3,7 @@ import { Confirm } from "../../ui/DialogButton";
 import { Problem } from "../../ui/Problem";
 import { count, plural } from "../parts/format";
 import { Row } from "../parts/Rows";
-import { dismiss, isOver, type Sending, useSendings } from "./folders";
+import { dismiss, type FolderUpload, isOver, useFolderUploads } from "./folders";
 
 const NAMED = 5;
 
@@ -12,7 +12,7 @@ function some(names: string[], most = NAMED) {
   return names.slice(0, most).join(", ") + more;
 }
 
-function summaryOf({ state, added, updated, unchanged }: Sending) {
+function summaryOf({ state, added, updated, unchanged }: FolderUpload) {
   const counts = Object.entries({ added, updated, unchanged }).filter(([, files]) => files);
   const said = counts.map(([what, files], at) =>
     at ? `${count(files)} ${what}` : `${plural(files, "file")} ${what}`,
@@ -21,7 +21,7 @@ function summaryOf({ state, added, updated, unchanged }: Sending) {
   return `${said.join(", ") || "Nothing was added"}.${rest}`;
 }
 
-function LeftOut({ left_out }: Pick<Sending, "left_out">) {
+function LeftOut({ left_out }: Pick<FolderUpload, "left_out">) {
   const kinds = Object.entries(left_out).sort((a, b) => b[1] - a[1]);
   const total = kinds.reduce((sum, [, files]) => sum + files, 0);
   if (!total) return null;
@@ -33,7 +33,13 @@ function LeftOut({ left_out }: Pick<Sending, "left_out">) {
   );
 }
 
-function Outcome({ sending, onChange }: { sending: Sending; onChange: () => Promise<unknown> }) {
+function Outcome({
+  sending,
+  onChange,
+}: {
+  sending: FolderUpload;
+  onChange: () => Promise<unknown>;
+}) {
   const { gone, failures } = sending;
   const removeGone = async () => {
     for (const { id } of [...gone]) {
@@ -67,7 +73,7 @@ function Outcome({ sending, onChange }: { sending: Sending; onChange: () => Prom
   );
 }
 
-function Question({ sending: { folder, changed, answer } }: { sending: Sending }) {
+function Question({ sending: { folder, changed, answer } }: { sending: FolderUpload }) {
   return (
     <>
       <p role="status">
@@ -88,8 +94,8 @@ function Question({ sending: { folder, changed, answer } }: { sending: Sending }
 }
 
 /** One line for each folder that is being sent, and then what came of it. */
-export function Sendings({ onChange }: { onChange: () => Promise<unknown> }) {
-  const all = useSendings();
+export function FolderUploads({ onChange }: { onChange: () => Promise<unknown> }) {
+  const all = useFolderUploads();
   if (!all.length) return null;
   return (
     <ul class="sheet-rows files-transfers" aria-label="Folders">

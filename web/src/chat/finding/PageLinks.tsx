@@ -1,15 +1,16 @@
 import { Link } from "../../router";
-import type { Page } from "../../types";
 import { hasInbox, useAccount } from "../../ui/account";
 import { Icon, type IconName } from "../../ui/Icon";
 import { useLists } from "./lists";
 
-export function Place(props: {
+type Page = { items: unknown[]; next: string | null };
+
+export function PageLink(props: {
   to: string;
   icon: IconName;
   label: string;
   /** What waits there for the person. */
-  waiting?: Page<unknown>;
+  waiting?: Page;
 }) {
   const { waiting } = props;
   return (
@@ -26,7 +27,7 @@ export function Place(props: {
   );
 }
 
-function InboxPlace() {
+function InboxLink() {
   const { unread = 0, failed = 0, paused = 0 } = useLists().inbox.data ?? {};
   const count = unread + failed + paused;
   return (
@@ -39,22 +40,24 @@ function InboxPlace() {
 }
 
 /** The pages that a person's grants open. */
-export function Places() {
+export function PageLinks() {
   const { grants } = useAccount();
   const { proposedMemories, proposedSkills } = useLists();
-  const place = (name: IconName, label: string, waiting?: Page<unknown>) =>
-    grants.includes(name) && <Place to={`/${name}`} icon={name} label={label} waiting={waiting} />;
+  const place = (name: IconName, label: string, waiting?: Page) =>
+    grants.includes(name) && (
+      <PageLink to={`/${name}`} icon={name} label={label} waiting={waiting} />
+    );
   return (
     <div class="places">
-      {hasInbox(grants) && <InboxPlace />}
+      {hasInbox(grants) && <InboxLink />}
       {place("tasks", "Tasks")}
       {place("library", "Library")}
       {place("knowledge", "Knowledge")}
       {place("memory", "Memory", proposedMemories.data)}
       {place("skills", "Skills", proposedSkills.data)}
       {grants.includes("browser") && place("browser", "Browser")}
-      <Place to="/tools" icon="tools" label="Tools" />
-      <Place to="/models" icon="models" label="Models" />
+      <PageLink to="/tools" icon="tools" label="Tools" />
+      <PageLink to="/models" icon="models" label="Models" />
     </div>
   );
 }

@@ -2,7 +2,7 @@ import type { RunWithMessages } from "../types";
 import { useLists } from "./finding/lists";
 
 /** By run, the model that answered, where it is in the cloud or is not the one before. */
-export function useAnswerers(runs: RunWithMessages[]) {
+export function useModelLabels(runs: RunWithMessages[]) {
   const models = useLists().options.data?.models ?? [];
   const answerers = new Map<string, string>();
   let before: string | undefined;

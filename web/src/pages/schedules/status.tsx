@@ -1,7 +1,7 @@
+import type { Schedule } from "../../types";
 import { Tag } from "../parts/Sheet";
-import type { Schedule } from "./types";
 
-export function StandingTag({ schedule }: { schedule: Schedule }) {
+export function StatusTag({ schedule }: { schedule: Schedule }) {
   if (schedule.paused_itself) return <Tag tone="bad">Paused itself</Tag>;
   if (schedule.paused) return <Tag tone="wary">Paused</Tag>;
   if (schedule.deferred) return <Tag>Will go on by itself</Tag>;

@@ -1,16 +1,16 @@
 /** What is said of a collection, in the list and on its page. */
 
 import { useLists } from "../../chat/finding/lists";
+import type { Collection } from "../../types";
 import { Problem } from "../../ui/Problem";
 import { usePoll } from "../../ui/usePoll";
 import { count, plural } from "../parts/format";
 import { useList } from "../parts/useList";
-import type { Collection } from "./types";
 
 const SOURCES = { library: "", folder: "follows a folder", paperless: "follows Paperless-ngx" };
 
 export function useCollections() {
-  const collections = useList<Collection>("/collections");
+  const collections = useList("/collections");
   const busy = collections.data?.some(({ pending }) => pending);
   // A source can bring new documents at any time.
   usePoll(collections.reload, { everyMs: busy ? 1000 : 5000 });

@@ -10,9 +10,10 @@ function withStorage(use: () => void) {
   }
 }
 
-export const keepPlace = () => withStorage(() => sessionStorage.setItem(NAME, location.pathname));
+export const rememberPath = () =>
+  withStorage(() => sessionStorage.setItem(NAME, location.pathname));
 
-export const returnToPlace = () =>
+export const restorePath = () =>
   withStorage(() => {
     const path = sessionStorage.getItem(NAME);
     sessionStorage.removeItem(NAME);

@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { visible } from "../../chat/Arguments";
+import type { ChangedFile, TaskEvidence } from "../../types";
 import { bytes, count } from "../parts/format";
 import { Section, Tag } from "../parts/Sheet";
 import { LineCounts } from "./LineCounts";
-import type { ChangedFile, Evidence } from "./types";
 
 const AT_FIRST = 10;
 
@@ -53,7 +53,7 @@ function Exit({ code }: { code: number | null }) {
   return <Tag tone={code ? "bad" : "good"}>exit {code}</Tag>;
 }
 
-export function Seen({ evidence }: { evidence: Evidence }) {
+export function EvidenceSection({ evidence }: { evidence: TaskEvidence }) {
   const { omitted } = evidence;
   return (
     <Section title="What Freehold saw" hint="Recorded by Freehold itself, whatever the agent says.">

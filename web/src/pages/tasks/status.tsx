@@ -1,10 +1,10 @@
+import type { TaskState, TaskSummary } from "../../types";
 import { Tag, type Tone } from "../parts/Sheet";
-import type { State, Summary } from "./types";
 
 /** A state, with the waits that need nobody told apart. */
-export type Standing = State | "waiting_for_slot" | "deferred";
+export type TaskStatus = TaskState | "waiting_for_slot" | "deferred";
 
-const WORDS: Record<Standing, [words: string, tone?: Tone]> = {
+const WORDS: Record<TaskStatus, [words: string, tone?: Tone]> = {
   running: ["Running"],
   waiting_for_slot: ["Waiting for a slot"],
   deferred: ["Will go on by itself"],
@@ -16,15 +16,15 @@ const WORDS: Record<Standing, [words: string, tone?: Tone]> = {
   cancelled: ["Cancelled"],
 };
 
-export function standingOf(task: Summary): Standing {
+export function statusOf(task: TaskSummary): TaskStatus {
   if (task.waiting_for_slot) return "waiting_for_slot";
   return task.state === "running" && task.deferred ? "deferred" : task.state;
 }
 
-export const isClosed = ({ state }: Summary) => state === "accepted" || state === "cancelled";
-export const isAtWork = (task: Summary) => task.state === "running" || task.waiting_for_slot;
+export const isClosed = ({ state }: TaskSummary) => state === "accepted" || state === "cancelled";
+export const isActive = (task: TaskSummary) => task.state === "running" || task.waiting_for_slot;
 
-export function StandingTag({ task }: { task: Summary }) {
-  const [words, tone] = WORDS[standingOf(task)];
+export function StatusTag({ task }: { task: TaskSummary }) {
+  const [words, tone] = WORDS[statusOf(task)];
   return <Tag tone={tone}>{words}</Tag>;
 }

@@ -46,7 +46,7 @@ function Editor(props: { text: string; onEdit: Edit; onClose: () => void }) {
 }
 
 /** A person's message. */
-export function Said({ message, onEdit }: { message: Message; onEdit?: Edit }) {
+export function UserMessage({ message, onEdit }: { message: Message; onEdit?: Edit }) {
   const [editing, setEditing] = useState(false);
   const { text, files = [] } = message;
   if (editing && onEdit)
