@@ -1,3 +1,4 @@
+import gc
 from contextlib import ExitStack, closing
 
 import httpx
@@ -5,10 +6,12 @@ import pytest
 from hypothesis import settings
 
 from tests.support.embedder import searching
+from tests.support.in_process import InProcess
 from tests.support.installation import Installation, table
 from tests.support.model import ScriptedModel
 from tests.support.outside import Outside
 from tests.support.postgres import Postgres
+from tests.support.quick import QUICK
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -16,14 +19,37 @@ settings.load_profile("seeded")
 httpx.get.__kwdefaults__["timeout"].read = 60
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run only the quick tier, on SQLite.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("quick") and collection_path.is_file() and collection_path not in QUICK:
+        return True
+    return None
+
+
+def needs_postgres(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return "postgres" in item.fixturenames or parameters.get("new_database") == "postgres"
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Keep the tests of the shared installation together, or every worker would run two of it."""
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[*filter(needs_postgres, items)])
+        items[:] = [item for item in items if not needs_postgres(item)]
+    # The tests of the shared installation stay together, or every worker would run two of it.
     for item in items:
         if "freehold" in item.fixturenames and not item.get_closest_marker("xdist_group"):
             database = item.callspec.params["new_database"]
             half = item.path.parent.name < "s" if database == "sqlite" else ""
             item.add_marker(pytest.mark.xdist_group(f"shared-{database}{half}"))
+
+
+def pytest_collection_finish():
+    # What the test modules have imported stays, and every full collection would walk through it.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +108,13 @@ def keep():
 def install_for_module(keep, tmp_path_factory, model):
     """One installation for a module, which is marked to stay on one worker."""
     return lambda more: keep(Installation(tmp_path_factory.mktemp("home"), table(model) + more))
+
+
+@pytest.fixture(scope="module")
+def in_process(keep, tmp_path_factory, model):
+    """A running installation inside the test's own process, which a module's tests share."""
+    home = tmp_path_factory.mktemp("in-process")
+    return keep(InProcess(home, table(model) + searching(model))).start()
 
 
 @pytest.fixture(scope="session")

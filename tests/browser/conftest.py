@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.browser import launch, sign_in
+from tests.support.embedder import searching
 from tests.support.installation import Installation, table
 
 expect.set_options(timeout=30_000)
@@ -27,7 +28,7 @@ def page(browser):
 @pytest.fixture(scope="session")
 def household(tmp_path_factory, model):
     """A server that tests share, each with accounts of its own."""
-    settings = f'default_model = "main"\n{table(model)}{table(model, "second")}'
+    settings = f'default_model = "main"\n{table(model)}{table(model, "second")}{searching(model)}'
     with closing(Installation(tmp_path_factory.mktemp("household"), settings)) as installation:
         installation.write("agents/brief.md", "---\ntools: []\n---\nBe brief.")
         yield installation.start()

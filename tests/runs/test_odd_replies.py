@@ -11,8 +11,9 @@ from PIL import Image
 from freehold.ledger.events import ModelReplied
 from freehold.models.apis.text_calls import CallReader
 from freehold.worker.guidance.claims import claims_an_action
-from tests.support.installation import on_one_database
 from tests.support.model import Reply, chunk, use
+
+pytestmark = pytest.mark.xdist_group("odd-replies")
 
 TOOLS = ["write_file", "read_file", "python", "remind"]
 WRITE = ("write_file", {"path": "a.txt", "content": "hi"})
@@ -22,6 +23,11 @@ AS_XML = (
     "<parameter=content>\nhi\n</parameter>\n</function>\n</tool_call>"
 )
 RECORDED = json.loads(Path(__file__).with_name("recorded_replies.json").read_text())
+
+
+@pytest.fixture
+def freehold(in_process):
+    return in_process
 
 
 class Shown(list):
@@ -144,7 +150,6 @@ def test_a_claim_is_told_from_other_talk(answer, claims):
     assert claims_an_action(answer) == claims
 
 
-@on_one_database
 def test_a_call_left_in_the_text_runs_and_is_never_shown(freehold, model, user):
     run = user.ask(model.script(AS_XML, "Done."))
     assert (freehold.workspace(run) / "a.txt").read_text().strip() == "hi"
@@ -152,7 +157,6 @@ def test_a_call_left_in_the_text_runs_and_is_never_shown(freehold, model, user):
     assert run["answer"] == "".join(streamed) == "Done."
 
 
-@on_one_database
 @pytest.mark.parametrize(
     "cut",
     [AS_XML[:-35], f"<tool_call>{AS_JSON[:-4]}", "<code>\nFile: a.txt\n```\nhi\n"],
@@ -165,7 +169,6 @@ def test_a_call_that_is_cut_off_never_runs(freehold, model, user, cut):
     assert not (freehold.workspace(run) / "a.txt").exists()
 
 
-@on_one_database
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [
@@ -182,14 +185,12 @@ def test_a_reply_that_cannot_stand_is_sent_back_once(model, user, reply, reason)
     assert script.bodies[1].startswith(script.bodies[0].removesuffix(b"]}"))
 
 
-@on_one_database
 def test_a_claim_with_a_call_behind_it_stands(model, user):
     script = model.script(use("write_file", path="a.txt", content="hi"), "I saved a.txt.")
     assert user.ask(script)["answer"] == "I saved a.txt."
     assert len(script.requests) == 2
 
 
-@on_one_database
 def test_the_contents_of_an_unread_attachment_are_challenged(model, user):
     script = model.script("The file says that all is well.", "I have not read it.")
     said = {"text": script.text, "files": [user.upload("note.txt", b"Flood!")["id"]]}
@@ -198,14 +199,12 @@ def test_the_contents_of_an_unread_attachment_are_challenged(model, user):
     assert "You have not read that file" in script.requests[1]["messages"][-1]["content"]
 
 
-@on_one_database
 def test_a_model_that_goes_in_circles_is_told(model, user):
     script = model.script(*[use("shell", command="echo same")] * 4, "It says same.")
     user.ask(script)
     assert ["same call before" in result for result in script.results] == [False] * 3 + [True]
 
 
-@on_one_database
 def test_no_turn_is_invented_before_a_photo(model, user):
     Image.new("RGB", (8, 8), "red").save(photo := io.BytesIO(), "PNG")
     make = f"echo {base64.b64encode(photo.getvalue()).decode()} | base64 -d > red.png"

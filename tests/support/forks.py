@@ -13,16 +13,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-# A template holds no more of Freehold than each of its commands would import anyway, so a command
-# that lacks an import still fails. Libraries may be loaded early.
+from freehold.cli.main import cli
+
+# The first use of each command is forked from the lean template, which holds no more of Freehold
+# than every command imports, so a command that lacks an import still fails. That fork also ends
+# the slow way, through the interpreter's own clean-up. Libraries may be loaded early.
 _LIBRARIES = ["alembic.command", "alembic.config", "psycopg", "sqlalchemy.dialects.postgresql"]
-_FOR_COMMANDS = ["freehold.cli.main", *_LIBRARIES, "aiohttp", "fastapi", "httpx", "rich.table"]
-_FOR_SERVERS = ["freehold.cli.main", "freehold.cli.serve", *_LIBRARIES, "mcp"]
+_LIBRARIES += ["aiohttp", "fastapi", "rich.table"]
+_LEAN = ["freehold.cli.main", *_LIBRARIES]
+_FULL = [*_LEAN, "freehold.cli.serve", "dbos", "mcp"]
 #: How the names of variables begin that the interpreter, or an import, reads only once.
 _READ_ONCE = ("PYTHON", "LD_", "LANG", "LC_", "HOME", "TMPDIR", "SSL", "DBOS", "OTEL", "TYPER")
 
 _ENVIRONMENT = dict(os.environ)
-_templates = {}
+_templates, _commands_used = {}, set()
 _making = threading.Lock()
 
 
@@ -35,16 +39,25 @@ def can_fork(environment):
 
 def fork(arguments, environment, streams, lineage=0):
     """Forks of one lineage share a hash seed, and so the order of their sets."""
-    serving = arguments[:1] in (("serve",), ("worker",))
+    command = _command_of(arguments)
     with _making:
-        if (key := (serving, lineage)) not in _templates:
-            _templates[key] = _Template(_FOR_SERVERS if serving else _FOR_COMMANDS)
+        is_lean = command not in {("serve",), ("worker",), *_commands_used}
+        _commands_used.add(command)
+        if (key := (is_lean, lineage)) not in _templates:
+            _templates[key] = _Template(_LEAN if is_lean else _FULL)
     order = {
+        "exits_at_once": not is_lean,
         "arguments": [os.fspath(argument) for argument in arguments],
         "environment": {name: os.fspath(value) for name, value in environment.items()},
         "folder": str(Path.cwd()),
     }
     return Fork(_templates[key], _templates[key].ask(order, streams), arguments)
+
+
+def _command_of(arguments):
+    """Return the words that name a command, such as `("backup",)` or `("user", "add")`."""
+    has_subcommands = arguments[:1] in [(group.name,) for group in cli.registered_groups]
+    return tuple(arguments[: 2 if has_subcommands else 1])
 
 
 class _Template:

@@ -21,7 +21,7 @@ import sqlalchemy as sa
 from freehold.accounts import people, tokens
 from freehold.store import reserve
 from freehold.store.migrate import open_database
-from tests.support import forks
+from tests.support import forks, migrated
 
 OVER = ("done", "failed", "cancelled")
 PROGRAM = (sys.executable, "-m", "freehold")
@@ -46,7 +46,10 @@ def free_port():
 
 
 class Installation:
-    """Its processes are forks, which spares their imports. `fresh` asks for a new interpreter."""
+    """Its processes are forks, which spares their imports, and its database is a migrated copy.
+
+    `fresh` asks for a new interpreter, which also migrates a new database itself.
+    """
 
     def __init__(self, home, settings="", database=None):
         self.home = home
@@ -58,6 +61,7 @@ class Installation:
         self._log = home.with_name(f"{home.name}.output")
         self._users, self._others = [], []
         self._starts = 0
+        self._provided = set()
         self.configure(settings)
 
     def another(self, role):
@@ -83,9 +87,17 @@ class Installation:
     def _can_fork(self):
         return tuple(self.program) == PROGRAM and forks.can_fork(self.environment)
 
+    def _provide_database(self):
+        if not self._can_fork():
+            return
+        if not self.database:
+            migrated.provide_sqlite(self.home)
+        elif self.database not in self._provided:
+            migrated.provide_postgres(self.database)
+            self._provided.add(self.database)
+
     def run(self, *arguments, typed="", expect=0, fresh=False):
-        # `ask` imports a server part of the way through, which only a new interpreter tries.
-        if fresh or arguments[:1] == ("ask",) or not self._can_fork():
+        if fresh or not self._can_fork():
             result = subprocess.run(
                 [*self.program, *arguments],
                 env=self.environment,
@@ -108,6 +120,7 @@ class Installation:
                     command, env=self.environment, stdout=log, stderr=log
                 )
             else:
+                self._provide_database()
                 # A restart changes the order of sets, and what must outlast one cannot rest on it.
                 streams = [nothing.fileno(), log.fileno(), log.fileno()]
                 self.process = forks.fork(arguments, self.environment, streams, self._starts % 2)
@@ -170,6 +183,7 @@ class Installation:
 
     @contextmanager
     def transaction(self):
+        self._provide_database()
         with open_database(self.home, self.database) as database, database.writing() as tx:
             yield tx
 

@@ -2,8 +2,8 @@
 
 _QUICK = """
 import runpy
-from freehold.models.engines import runtime
-from freehold.runs import outages
+from freehold.models.local.engines import runtime
+from freehold.worker import outages
 
 outages._LONGEST_PAUSE, outages._LOOK_SECONDS, outages._LONGEST_PROBE_PAUSE = 0, 0.02, 0.2
 runtime._LONGEST_PAUSE = 0.2

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 
 import jinja2
 
@@ -66,6 +67,14 @@ def render(request):
 
 
 def count(text):
+    # Each request repeats the messages of the one before, and no token spans two messages.
+    first, *others = text.split("\n<|im_start|>")
+    parts = [first, *(f"<|im_start|>{other}" for other in others)]
+    return sum(_count_part(f"{part}\n") for part in parts[:-1]) + _count_part(parts[-1])
+
+
+@lru_cache(maxsize=256)
+def _count_part(text):
     return _TOKEN.subn("", text)[1]
 
 

@@ -3,6 +3,7 @@
 It runs as a script, and `forks.py` is its client. It must start no thread, since a fork has none.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -11,6 +12,7 @@ import runpy
 import signal
 import socket
 import sys
+import threading
 import time
 
 
@@ -42,17 +44,37 @@ def become(order, streams):
     sys.argv[1:] = order["arguments"]
 
 
+def exit_at_once(status):
+    """End as Python does, but without freeing each object, which would copy all of their pages."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    os._exit(status)
+
+
 if __name__ == "__main__":
     gc.disable()
     for name in sys.argv[2:]:
         importlib.import_module(name)
+    if "freehold.app" in sys.modules:
+        # Each backup and restore asks for this, which runs every migration unless it is cached.
+        from freehold.store import revisions
+
+        revisions.tables_at(revisions.known()[-1])
     assert "huggingface_hub" not in sys.modules, "it would miss a test's HF_ENDPOINT"
     # A collection in a fork would touch every object, and so copy every page.
     gc.freeze()
     # After Ctrl+C, the fixtures still ask how their forks ended.
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
     with socket.socket(fileno=int(sys.argv[1])) as channel:
-        become(*await_command(channel))
+        order, streams = await_command(channel)
+        become(order, streams)
     signal.signal(signal.SIGINT, on_interrupt)
     gc.enable()
-    runpy.run_module("freehold", run_name="__main__", alter_sys=True)
+    try:
+        runpy.run_module("freehold", run_name="__main__", alter_sys=True)
+    except SystemExit as ending:
+        if order["exits_at_once"] and isinstance(ending.code, int):
+            exit_at_once(ending.code)
+        raise

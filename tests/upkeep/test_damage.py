@@ -15,7 +15,7 @@ from freehold.store.database import Database
 from tests.support import forks
 from tests.support.installation import eventually
 
-pytestmark = pytest.mark.xdist_group("upkeep")
+pytestmark = pytest.mark.xdist_group("damage")
 
 
 @pytest.fixture(scope="module")

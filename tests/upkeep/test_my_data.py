@@ -3,7 +3,6 @@ import json
 import zipfile
 
 import psutil
-import pytest
 
 from freehold.store import revisions
 from freehold.upkeep import ownership
@@ -13,8 +12,6 @@ from tests.support.installation import error_of, eventually, table
 from tests.support.model import calls, shell, use
 from tests.support.tasks import REPORT, rested, submit
 from tests.support.unattended import alert, fire, run_once, schedule
-
-pytestmark = pytest.mark.xdist_group("upkeep")
 
 SECRET = "a secret that is long enough"
 

@@ -20,8 +20,6 @@ from freehold.upkeep.nightly.rotation import rotate
 from tests.monitoring.test_checks import by_name
 from tests.support.installation import error_of, eventually
 
-pytestmark = pytest.mark.xdist_group("upkeep")
-
 BACKUPS, PLAN = "/api/admin/backups", "/api/admin/backups/plan"
 PASSPHRASE = "a passphrase for the nights"
 DAY = 86_400_000

@@ -1,12 +1,8 @@
-import pytest
-
 from tests.support.documents import add_file
 from tests.support.embedder import searching
 from tests.support.installation import eventually, table
 from tests.support.model import calls
 from tests.support.tasks import REPORT, rested, submit
-
-pytestmark = pytest.mark.xdist_group("upkeep")
 
 
 def test_only_what_is_old_finished_and_unused_is_removed(install, new_database, model, outside):

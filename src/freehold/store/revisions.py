@@ -1,5 +1,6 @@
 """The versions of the schema."""
 
+from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -27,14 +28,15 @@ def upgrade(tx: sa.Connection, revision: str = "head") -> None:
     command.upgrade(options, revision)
 
 
-def tables_at(revision: str) -> list[sa.Table]:
+@cache
+def tables_at(revision: str) -> tuple[sa.Table, ...]:
     """As the migrations make them, each after those that it refers to. No keyword index is here."""
     engine, found = sa.create_engine("sqlite://"), sa.MetaData()
     with engine.begin() as tx:
         upgrade(tx, revision)
         found.reflect(tx, only=lambda name, _: not is_machinery(name))
     engine.dispose()
-    return found.sorted_tables
+    return tuple(found.sorted_tables)
 
 
 def is_machinery(table: str) -> bool:
