@@ -22,7 +22,7 @@ from freehold.cli.qualify.scratch import until_idle
 from freehold.ledger.events import Json
 from freehold.models.local.artifacts import BUILT_IN, Artifact
 from freehold.models.local.engines import llama
-from freehold.models.local.engines.launch import Plan
+from freehold.models.local.engines.launch import LaunchPlan
 from freehold.models.local.weights import Weights
 from freehold.settings.models import ProfileSettings
 
@@ -72,7 +72,7 @@ async def open_engine(options: argparse.Namespace) -> AsyncIterator[Engine]:
     artifact = artifact.model_copy(update={"place": str(options.weights)})
     sampling = options.sampling or artifact.card.plain.model_dump(exclude_none=True)
     with tempfile.TemporaryDirectory() as home:
-        plan = Plan(
+        plan = LaunchPlan(
             home=Path(home),
             name="baseline",
             profile=ProfileSettings(engine="embedded"),

@@ -4,12 +4,12 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
-from freehold.cli.qualify.checks import Result
+from freehold.cli.qualify.checks import JobResult
 
 _LONGEST_LINE = 700
 
 
-class Row(Result):
+class Row(JobResult):
     harness: str
     weights: str
 

@@ -72,7 +72,7 @@ from freehold.worker.host_mode import HostModeWatcher
 from freehold.worker.outages import OutageWatcher
 from freehold.worker.probes import Probes
 from freehold.worker.prompt.warming import PromptWarmer
-from freehold.worker.stopping import Stopping
+from freehold.worker.stopping import RunStopper
 from freehold.worker.toolsets import FeatureTools, Toolsets
 from freehold.worker.worker import Worker
 from freehold.workspace.commands import Commands
@@ -191,7 +191,7 @@ class App(Services):
 
     async def _build_storage(self) -> None:
         self.space = Space(self.home, partial(holdings_of, self.database), self.node.bus)
-        self.database.wait_for_room = self.space.outwait_commands
+        self.database.wait_for_room = self.space.wait_for_commands
         self.library.require_room = self.space.require_library_room
         self.cleanups = Cleanups(self.database, self.space.reserve)
         self.cleanups.work[DELETE_FILES] = self.library.remove_hidden
@@ -250,7 +250,7 @@ class App(Services):
         slots = TaskSlots(settings.tasks.slots, self.live, self.executor, returns.poller.wake)
         self.journal = Journal(ledger, self.live, slots, halt)
         self.chats = Chats(self.journal, self.catalogue, self.agents, self.layers)
-        self.stopping = Stopping(
+        self.stopping = RunStopper(
             self,
             self.journal,
             self.executor,

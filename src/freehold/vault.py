@@ -73,12 +73,12 @@ class Vault:
         if checked:
             with database.reading() as tx:
                 rows = tx.execute(sa.select(table)).all()
-            if rows and not any(self.opens(r.sealed, f"{r.owner_id}/{r.name}") for r in rows):
+            if rows and not any(self.can_unseal(r.sealed, f"{r.owner_id}/{r.name}") for r in rows):
                 source = "secrets_key" if key else home / "secrets.key"
                 wrong = f"{source} does not open the stored secrets."
                 raise FreeholdError(f"{wrong} {LOST_KEY_REMEDY}")
 
-    def opens(self, sealed: str, purpose: str) -> bool:
+    def can_unseal(self, sealed: str, purpose: str) -> bool:
         try:
             self.unseal(sealed, purpose)
         except FreeholdError:
@@ -88,7 +88,9 @@ class Vault:
     def drop_unreadable(self, tx: sa.Connection) -> list[str]:
         """Delete the secrets that were stored with another key, and return their names."""
         rows = tx.execute(sa.select(table)).all()
-        lost = [row for row in rows if not self.opens(row.sealed, f"{row.owner_id}/{row.name}")]
+        lost = [
+            row for row in rows if not self.can_unseal(row.sealed, f"{row.owner_id}/{row.name}")
+        ]
         for row in lost:
             self.put(tx, row.owner_id, row.name, None)
         return [row.name for row in lost]

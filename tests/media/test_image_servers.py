@@ -15,7 +15,7 @@ from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
-from freehold.media.images.orders import Order, source_of
+from freehold.media.images.orders import ImageRequest, source_of
 from freehold.media.images.studio import MAX_JOBS, Studio
 from freehold.settings.images import ImageSettings
 from freehold.settings.models import CloudSettings
@@ -40,7 +40,7 @@ from tests.support.photos import HEIC, on_its_side, red_above_blue, size_if_upri
 
 pytestmark = pytest.mark.xdist_group("image-servers")
 
-HERON = Order("A heron", Labels())
+HERON = ImageRequest("A heron", Labels())
 
 
 @pytest.fixture(scope="module")
@@ -159,7 +159,7 @@ def test_an_animation_is_refused_before_comfyui_works_on_every_frame(studio, com
     async def work(studio, make):
         frames = [Image.new("L", (64, 64), shade) for shade in range(5)]
         moving = saved(frames[0], "gif", save_all=True, append_images=frames[1:])
-        await make(Order("x", Labels(), [await source_of("cat.gif", moving)]))
+        await make(ImageRequest("x", Labels(), [await source_of("cat.gif", moving)]))
 
     jobs = len(comfy.jobs)
     with pytest.raises(FreeholdError, match=r"cat\.gif is an animation of 5 frames"):
@@ -188,11 +188,11 @@ def test_the_socket_for_progress_follows_no_redirect(studio, keep):
 def test_a_compatible_server_gets_uploads_in_order_and_its_faults_are_told(studio, painter):
     async def work(studio, make):
         sources = [await source_of("a", picture(colour)) for colour in (GREEN, RED)]
-        await make(Order("Merge", Labels(), sources))
+        await make(ImageRequest("Merge", Labels(), sources))
         inputs = [picture(GREEN), picture(RED)]
         assert painter.requests[-1] == {"prompt": "Merge", "steps": "8", "inputs": inputs}
         with pytest.raises(FreeholdError, match="cannot be sent local-only"):
-            await make(Order("x", Labels(data_class="local-only")))
+            await make(ImageRequest("x", Labels(data_class="local-only")))
 
         painter.next = 200, {"data": [{"url": f"{painter.url}/kept.png"}]}
         assert (await make()).pictures[0].content == picture(GREEN)

@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestServer as Server
 
 from freehold.models.apis.api import Api
 from freehold.models.apis.prompted import plain_text
-from freehold.models.apis.stream import ReplyParser, Unheard
+from freehold.models.apis.stream import NullListener, ReplyParser
 from freehold.models.apis.table import APIS
 from freehold.models.endpoint import Endpoint
 from freehold.models.transport import open_session
@@ -53,6 +53,6 @@ def test_a_new_api_is_spoken_once_it_is_in_the_table(monkeypatch):
             settings = ModelSettings(url=str(server.make_url("/v1")))
             endpoint = Endpoint(http, "m", settings.model_copy(update={"api": "acme"}), "key")
             await endpoint.connect()
-            return await endpoint.reply(endpoint.greeting(), Unheard(), None)
+            return await endpoint.reply(endpoint.greeting(), NullListener(), None)
 
     assert asyncio.run(greet()).text == "Hello"

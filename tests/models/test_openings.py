@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from freehold.models.apis.stream import Unheard
+from freehold.models.apis.stream import NullListener
 from freehold.models.local.artifacts import BUILT_IN, TINY
 from freehold.models.local.engines.engine import Engine
 from freehold.models.local.prefixes.opening import OWN_TEXT, Opening, Thread
@@ -51,7 +51,7 @@ def opening(endpoint, topic):
 
 async def ask(endpoint, owner, topic, chat=""):
     thread = Thread(owner, chat, bool(chat), opening(endpoint, topic))
-    return await endpoint.reply(request(endpoint, topic, SECRET), Unheard(), thread)
+    return await endpoint.reply(request(endpoint, topic, SECRET), NullListener(), thread)
 
 
 def kept(home):
@@ -61,7 +61,7 @@ def kept(home):
 def test_an_opening_is_shared_between_people_and_restarts_but_their_own_text_is_not(home):
     async def scenario():
         async with running(home) as endpoint:
-            cold = await endpoint.reply(request(endpoint, "cat", SECRET), Unheard(), None)
+            cold = await endpoint.reply(request(endpoint, "cat", SECRET), NullListener(), None)
             await endpoint.warm(opening(endpoint, "cat"))
             first = await ask(endpoint, "first", "cat", "one")
             assert first.text == cold.text
@@ -105,7 +105,7 @@ def test_warming_gives_way_to_a_request_and_goes_on_afterwards(home):
             await begun.wait()
             warming.cancel()
             stranger = Thread("second", "two", saved=False)
-            reply = await endpoint.reply(request(endpoint, "oak", SECRET), Unheard(), stranger)
+            reply = await endpoint.reply(request(endpoint, "oak", SECRET), NullListener(), stranger)
             assert (reply.cached_tokens, kept(home)) == (0, [])
             assert sum(steps) < 100
 

@@ -1,7 +1,7 @@
 import pytest
 
 from freehold.media.speech.plain import plain_speech
-from freehold.media.speech.sentences import MAX_PIECE, Reader, pieces
+from freehold.media.speech.sentences import MAX_PIECE, SentenceSplitter, pieces
 
 ANSWER = """# The plan 🎉
 
@@ -36,7 +36,7 @@ def test_code_and_markup_are_left_out():
 
 @pytest.mark.parametrize("step", [1, 2, 7, 50])
 def test_a_growing_answer_is_read_once_wherever_it_is_cut(step):
-    reader, said = Reader(), []
+    reader, said = SentenceSplitter(), []
     for end in range(0, len(ANSWER), step):
         said += reader.more(ANSWER[:end], whole=False)
     assert said[0] == "The plan."

@@ -21,7 +21,7 @@ from starlette.responses import Response
 from freehold.errors import ModelError
 from freehold.media.speech.transcriber import Transcriber
 from freehold.media.speech.transcript import Hints
-from freehold.media.speech.worker import Worker
+from freehold.media.speech.worker import SpeechProcess
 from freehold.settings.speech import TranscriptionSettings
 from tests.support.browser import FEATURES_OFF, QUIET, launch, press, say, serious_faults, sign_in
 from tests.support.documents import zipped
@@ -230,7 +230,7 @@ def test_a_piece_that_takes_long_to_say_comes_in_parts(embedded):
 
 
 def test_a_reply_that_cannot_be_read_is_not_left_for_the_next_caller(embedded, question):
-    worker, folder = Worker(embedded.home, "piper"), embedded.home / "models" / PIPER
+    worker, folder = SpeechProcess(embedded.home, "piper"), embedded.home / "models" / PIPER
 
     async def seconds(text):
         reply = await worker.ask(folder=str(folder), text=text, speed=1)

@@ -20,7 +20,7 @@ from freehold.home import signing_key
 from freehold.library.stores import Stores
 from freehold.settings import LibrarySettings
 from freehold.store import archive, revisions
-from freehold.store.archive import Entry, Reader
+from freehold.store.archive import ArchiveEntry, ArchiveReader
 from freehold.store.migrate import open_database
 from freehold.tools.tool import digest_of
 from freehold.upkeep import trees
@@ -266,7 +266,7 @@ def test_a_used_home_is_kept_and_a_failure_changes_nothing(install, tmp_path, mo
                 job.write(place)
         assert job.write(file) == file
         assert job.faults == [f"folder: the file {lost} has no object"]
-        assert check_backup(Reader(file), home)[1] == job.faults
+        assert check_backup(ArchiveReader(file), home)[1] == job.faults
         earlier = file.read_bytes()
         assert (job.write(file).name, file.read_bytes()) == ("backup.incomplete", earlier)
     user.upload("later", b"later")
@@ -291,7 +291,7 @@ def test_a_used_home_is_kept_and_a_failure_changes_nothing(install, tmp_path, mo
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="a fault"):  # noqa: PT012
         patch.setattr(Path, "rename", failing)
-        Restore(home, archive.Reader(file), replace=True, keep_settings=False).carry_out()
+        Restore(home, archive.ArchiveReader(file), replace=True, keep_settings=False).carry_out()
     assert home / "freehold.db" in renamed
     assert contents() == before
 
@@ -320,7 +320,7 @@ def test_a_secret_is_read_from_where_it_will_be(bare, tmp_path, place):
     shutil.rmtree(home)
     home.mkdir()
     for again in (False, True):
-        Restore(home, archive.Reader(file), replace=again, keep_settings=again).carry_out()
+        Restore(home, archive.ArchiveReader(file), replace=again, keep_settings=again).carry_out()
         assert (home / place).read_text() == secret
 
 
@@ -330,16 +330,16 @@ def test_a_bad_file_is_named_for_what_it_is(bare, tmp_path):
 
     def written(*entries, **changes):
         with archive.writing(file, header.model_copy(update=changes)) as writer:
-            writer.add(Entry("notes", size=len(content)), [content])
+            writer.add(ArchiveEntry("notes", size=len(content)), [content])
             for entry in entries:
                 writer.add(entry)
         return file.read_bytes()
 
-    good, folder = written(), Entry("a", "folder")
-    assert [entry.path for entry, _ in archive.Reader(file)] == ["notes"]
+    good, folder = written(), ArchiveEntry("a", "folder")
+    assert [entry.path for entry, _ in archive.ArchiveReader(file)] == ["notes"]
     with tarfile.open(fileobj=(other := io.BytesIO()), mode="w:gz") as tar:
         tar.add(__file__)
-    plain, link = gzip.decompress(good), Entry("a/b", "link", target=str(tmp_path))
+    plain, link = gzip.decompress(good), ArchiveEntry("a/b", "link", target=str(tmp_path))
     cases = [
         *((bad, "not a backup") for bad in (b"", b"text" * 200, other.getvalue())),
         *((good[:size], "cut short") for size in (20, len(good) // 2, -4)),
@@ -352,10 +352,10 @@ def test_a_bad_file_is_named_for_what_it_is(bare, tmp_path):
         *(
             (written(*entries), "may lead out")
             for entries in (
-                [Entry("../escaped")],
-                [Entry(f"{tmp_path}/escaped")],
-                [folder, Entry("a/..", "folder")],
-                [folder, link, Entry("a/b/escaped")],
+                [ArchiveEntry("../escaped")],
+                [ArchiveEntry(f"{tmp_path}/escaped")],
+                [folder, ArchiveEntry("a/..", "folder")],
+                [folder, link, ArchiveEntry("a/b/escaped")],
                 [replace(link, path="library")],
             )
         ),
@@ -364,7 +364,7 @@ def test_a_bad_file_is_named_for_what_it_is(bare, tmp_path):
     for bad, told in cases:
         file.write_bytes(bad)
         with pytest.raises(FreeholdError, match=told):
-            Restore(freehold.home, archive.Reader(file), False, False).carry_out()
+            Restore(freehold.home, archive.ArchiveReader(file), False, False).carry_out()
         assert ([*freehold.home.iterdir()], [*tmp_path.iterdir()]) == ([], [file])
     assert "may lead out" in freehold.run("restore", "--check", file, expect=1).stderr
 

@@ -9,8 +9,8 @@ import pytest
 
 from freehold.cluster import presence
 from freehold.store import archive, revisions, snapshot
-from freehold.store.archive import Entry
-from freehold.store.backup_history import Made, changing_history
+from freehold.store.archive import ArchiveEntry
+from freehold.store.backup_history import CompletedBackup, changing_history
 from freehold.store.database import Database
 from tests.support import forks
 from tests.support.installation import eventually
@@ -50,8 +50,8 @@ def earlier(good, tmp_path):
 def pack(freehold, good, file):
     """Write a backup with no checks, as the first release did."""
     home = freehold.home
-    with archive.writing(file, archive.Reader(good).header) as writer:
-        writer.add(Entry("endpoints", "folder"))
+    with archive.writing(file, archive.ArchiveReader(good).header) as writer:
+        writer.add(ArchiveEntry("endpoints", "folder"))
         for path in (*home.glob("*.key"), *home.glob("endpoints/*"), *home.glob("freehold.db")):
             writer.add_path(str(path.relative_to(home)), path)
         if freehold.database:
@@ -148,7 +148,7 @@ def test_a_database_that_began_again_empty_is_not_a_good_backup(
     # The home remembers that it once had accounts, so a new name is refused too.
     with changing_history(freehold.home) as history:
         about = {"size": 1, "taken_at": 0, "good": True, "encrypted": False, "nightly": False}
-        history.add(Made(path="monday.tar.gz", first_account="1", **about))
+        history.add(CompletedBackup(path="monday.tar.gz", first_account="1", **about))
     assert "no accounts" in freehold.run("backup", dated, expect=1).stderr
     assert (earlier.read_bytes(), dated.exists()) == (good.read_bytes(), False)
     pack(freehold, good, dated)

@@ -15,7 +15,7 @@ from freehold.store.backup_history import changing_history
 from freehold.store.migrate import open_database
 from freehold.store.schema import now
 from freehold.upkeep.backup import Backup
-from freehold.upkeep.nightly.plan import Plan, prepare_folder
+from freehold.upkeep.nightly.plan import BackupPlan, prepare_folder
 from freehold.upkeep.nightly.rotation import rotate
 from tests.monitoring.test_checks import by_name
 from tests.support.installation import error_of, eventually
@@ -36,7 +36,7 @@ def status(admin):
 
 def plan_for(folder, **changes):
     fields = {"folder": str(folder), "mount_point": "/", "time": "02:30", "timezone": "UTC"}
-    return Plan(**fields | changes, keep=2, sealed_passphrase=None)
+    return BackupPlan(**fields | changes, keep=2, sealed_passphrase=None)
 
 
 def test_backups_are_made_rotated_and_made_up(install, new_database, tmp_path):

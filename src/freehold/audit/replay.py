@@ -12,7 +12,7 @@ from freehold.policy.cedar import Rulebook
 from freehold.policy.ruling import Outcome, Proposal
 
 
-class Change(BaseModel):
+class ChangedRuling(BaseModel):
     at: datetime
     owner: str
     tool: str
@@ -27,7 +27,7 @@ class Change(BaseModel):
 
 def replay(
     tx: sa.Connection, draft: Rulebook, since: int, only_owner: str | None = None
-) -> Iterator[Change | None]:
+) -> Iterator[ChangedRuling | None]:
     """Yield how each call from `since` on would change, or None. The newest run comes first."""
     run_id, seen = "", set[tuple[str, str, str]]()
     for event in chain.of_type(tx, CallJudged, since):
@@ -48,7 +48,7 @@ def replay(
         if (ruling.outcome, ruling.limits) == (judged.outcome, judged.limits):
             yield None
             continue
-        yield Change(
+        yield ChangedRuling(
             at=event.at,
             run_id=run_id,
             **proposal.model_dump(include={"owner", "tool", "arguments"}),

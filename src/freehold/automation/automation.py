@@ -29,7 +29,7 @@ from freehold.settings import Settings
 from freehold.store.schema import first_id, now
 from freehold.times.poller import Poller
 from freehold.vault import Vault
-from freehold.worker.stopping import Stopping
+from freehold.worker.stopping import RunStopper
 
 KEPT_DAYS = 30
 
@@ -40,7 +40,7 @@ _FIRST_PRUNE_SECONDS = 3600
 
 class Automation:
     def __init__(
-        self, home: Path, settings: Settings, vault: Vault, chats: Chats, stopping: Stopping
+        self, home: Path, settings: Settings, vault: Vault, chats: Chats, stopping: RunStopper
     ) -> None:
         database, journal = vault.database, chats.journal
         loop = asyncio.get_running_loop()

@@ -11,11 +11,11 @@ import sqlalchemy as sa
 from freehold.accounts.people import Account
 from freehold.automation.alerts import investigations
 from freehold.automation.inbox import items
-from freehold.automation.inbox.items import Evidence, Item
+from freehold.automation.inbox.items import Item, ItemEvidence
 from freehold.automation.notices import LOCAL_ONLY, Notices
 from freehold.automation.taps import Tap, Taps, digest_for
 from freehold.notifications.channels import text
-from freehold.notifications.channels.output import Message
+from freehold.notifications.channels.output import OutgoingMessage
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.settings.channels import CHAT_SERVICES
@@ -42,9 +42,9 @@ class MessageComposer:
     decision_hours: float
     notices: Notices
 
-    def compose(self, tx: sa.Connection, owner: Account, row: Row) -> Message | None:
+    def compose(self, tx: sa.Connection, owner: Account, row: Row) -> OutgoingMessage | None:
         """Return None if the message is out of date. Raise `NotFound` if its subject is deleted."""
-        blank = Message(row.id, self.public_url)
+        blank = OutgoingMessage(row.id, self.public_url)
         item = items.get(tx, Principal(owner, "notification"), row.item_id) if row.item_id else None
         local_only = self.is_local_only(tx, owner, item) if item else False
         if item and not local_only:
@@ -74,7 +74,9 @@ class MessageComposer:
             return True
         return self.notices.is_local_only(tx, owner, about.chat_id)
 
-    def _report(self, tx: sa.Connection, blank: Message, owner: Account, item: Item) -> Message:
+    def _report(
+        self, tx: sa.Connection, blank: OutgoingMessage, owner: Account, item: Item
+    ) -> OutgoingMessage:
         body = "\n\n".join(filter(None, [item.error, item.report]))
         if item.way == "reminder":
             return replace(blank, title="Reminder", text=body)
@@ -108,8 +110,8 @@ class MessageComposer:
         }
 
     def _decision(
-        self, tx: sa.Connection, blank: Message, owner: Account, row: Row
-    ) -> Message | None:
+        self, tx: sa.Connection, blank: OutgoingMessage, owner: Account, row: Row
+    ) -> OutgoingMessage | None:
         decision = status.get_decision(tx, owner.id, row.about["id"])
         if not decision.pending:
             return None
@@ -139,7 +141,7 @@ class MessageComposer:
         )
 
 
-def _without_text(blank: Message, item: Item) -> Message:
+def _without_text(blank: OutgoingMessage, item: Item) -> OutgoingMessage:
     titles = {"failed": "Work failed", "cancelled": "Resolved."}
     title = "Reminder" if item.way == "reminder" else titles.get(item.state, "A report is ready")
     return replace(blank, title=title, text=LOCAL_ONLY)
@@ -151,10 +153,10 @@ def _quoted(value: Any) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in written)
 
 
-def _summary_of(call: Evidence) -> str:
+def _summary_of(call: ItemEvidence) -> str:
     return f"{call.tool} {call.arguments[:120]}\n  {text.one_line(call.excerpt)[:120]}"
 
 
-def _tally(calls: list[Evidence]) -> str:
+def _tally(calls: list[ItemEvidence]) -> str:
     counts = Counter(call.tool for call in calls).most_common(_SHOWN_CALLS)
     return ", ".join(f"{tool} ({count})" for tool, count in counts)

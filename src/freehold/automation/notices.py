@@ -12,7 +12,7 @@ from freehold.chats.service import Chats
 from freehold.labels import Labels
 from freehold.ledger import chain
 from freehold.ledger.events import CallFinished, ModelReplied, RunEnded, RunWaiting
-from freehold.notifications.channels.output import Message
+from freehold.notifications.channels.output import OutgoingMessage
 from freehold.runs import status
 from freehold.runs.decisions import Principal
 from freehold.runs.tables import UNFINISHED, runs
@@ -35,7 +35,9 @@ class Notices:
         labels = self.chats.labels(tx, Principal(owner, "notification"), chat)
         return labels.data_class == "local-only"
 
-    def task(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
+    def task(
+        self, tx: sa.Connection, owner: Account, row: Row, blank: OutgoingMessage
+    ) -> OutgoingMessage | None:
         run = status.get_run(tx, owner.id, row.about["run"])
         chat = get_chat(tx, owner.id, run.chat_id or "")
         if chat.cursor != run.id:  # The task has been sent back for more work since.
@@ -52,7 +54,9 @@ class Notices:
         text = "\n\n".join(filter(None, [run.error, run.answer]))
         return replace(message, title=f"{news}: {chat.title}", text=text, thread=chat.title)
 
-    def outage(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
+    def outage(
+        self, tx: sa.Connection, owner: Account, row: Row, blank: OutgoingMessage
+    ) -> OutgoingMessage | None:
         run = status.get_run(tx, owner.id, row.about["run"])
         if (reason := _lasting_reason(tx, row)) is None or _was_announced(tx, row, reason):
             return None
@@ -75,7 +79,9 @@ class Notices:
             return replace(message, title="Work is held up by an outage", text=LOCAL_ONLY)
         return replace(message, title=f"Held up by an outage: {chat.title}", text=reason)
 
-    def paused(self, tx: sa.Connection, owner: Account, row: Row, blank: Message) -> Message | None:
+    def paused(
+        self, tx: sa.Connection, owner: Account, row: Row, blank: OutgoingMessage
+    ) -> OutgoingMessage | None:
         named = sa.select(tables.schedules).filter_by(id=row.about["schedule"], owner_id=owner.id)
         schedule = tx.execute(named).first()
         if schedule is None or schedule.paused in (None, service.BY_ITS_OWNER):

@@ -33,7 +33,7 @@ _SCHEDULE_LINK = re.compile(r"/schedules/([\w-]+)")
 _SHOWN_ARGUMENTS = 160
 
 
-class Change(BaseModel):
+class RunChange(BaseModel):
     #: A `call` reached outside Freehold. `files` stands for files that cannot be named.
     kind: Literal["file", "files", "reminder", "memory", "schedule", "library", "call"]
     action: Action
@@ -46,7 +46,7 @@ class Change(BaseModel):
     link: str | None = None
 
 
-def changes_of(tx: sa.Connection, events: Sequence[e.Event]) -> list[Change] | None:
+def changes_of(tx: sa.Connection, events: Sequence[e.Event]) -> list[RunChange] | None:
     """Return the changes in the events of a run and its subagents, or None if they do not say."""
     started = events[0].body
     if not isinstance(started, e.RunStarted) or started.origin == "import":
@@ -78,7 +78,7 @@ class _Tally:
         self.used_workspace = False
         self._tx, self._run_id, self._started = tx, run_id, started
         self._files: dict[str, Action] = {}
-        self._others: list[Change] = []
+        self._others: list[RunChange] = []
         self._unnamed = 0
         #: Why more files may have changed than are known.
         self._doubts: dict[str, None] = {}
@@ -114,7 +114,7 @@ class _Tally:
             case _ if not isinstance(body, e.KnownEvent):
                 assert_never(body)
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[RunChange]:
         for call in self._begun.values():
             self._doubt(call)
         if self._running:
@@ -122,8 +122,8 @@ class _Tally:
         files = [self._file(path, action) for path, action in self._files.items()]
         if self._unnamed:
             label = f"{self._unnamed} more changes to files"
-            files.append(Change(kind="files", action="changed", label=label))
-        files += [Change(kind="files", action="unknown", label=why) for why in self._doubts]
+            files.append(RunChange(kind="files", action="changed", label=label))
+        files += [RunChange(kind="files", action="unknown", label=why) for why in self._doubts]
         return files + self._others
 
     def _add_files(self, body: e.FilesChanged) -> None:
@@ -144,11 +144,11 @@ class _Tally:
         moves = self._tx.scalar(sa.select(chats.c.moves).filter_by(id=self._started.chat))
         return Moves(**moves or {}).renamed_since(self._run_id)
 
-    def _file(self, path: str, action: Action) -> Change:
+    def _file(self, path: str, action: Action) -> RunChange:
         path = renamed_path(path, self._renames)
         query = urlencode({"path": path, "download": "true"})
         link = f"/api/chats/{self._started.chat}/workspace/content?{query}"
-        return Change(
+        return RunChange(
             kind="file",
             action=action,
             label=action.capitalize(),
@@ -161,14 +161,14 @@ class _Tally:
             self._doubts["A step was interrupted, and may have changed files."] = None
         elif call.effect != "read":
             label, name = "May or may not have run:", _call(call)
-            self._others.append(Change(kind="call", action="unknown", label=label, name=name))
+            self._others.append(RunChange(kind="call", action="unknown", label=label, name=name))
 
-    def _results_of(self, call: e.CallJudged, result: e.CallFinished) -> list[Change]:
+    def _results_of(self, call: e.CallJudged, result: e.CallFinished) -> list[RunChange]:
         action, title = call.arguments.get("action"), str(call.arguments.get("title", ""))
         if call.tool == "schedule" and (made := _SCHEDULE_LINK.search(result.text)):
             where = {"id": made[1], "link": made[0]}
             return [
-                Change(kind="schedule", action="created", label="Scheduled", name=title, **where)
+                RunChange(kind="schedule", action="created", label="Scheduled", name=title, **where)
             ]
         if call.tool == "library" and action == "rename":
             return [_in_library(call.arguments["id"], title, "Renamed in the library:", "changed")]
@@ -178,10 +178,10 @@ class _Tally:
             return [_in_library(id, name, label) for name, id in _LIBRARY_LINK.findall(result.text)]
         kept = self._kept(result.text) if result.image or call.tool == "browser" else []
         if call.effect in ("outward", "lasting"):
-            return [Change(kind="call", action="done", label="Ran", name=_call(call)), *kept]
+            return [RunChange(kind="call", action="done", label="Ran", name=_call(call)), *kept]
         return kept
 
-    def _kept(self, text: str) -> list[Change]:
+    def _kept(self, text: str) -> list[RunChange]:
         """Return the library files that a result names. A page wrote it, so each is looked up."""
         kept = []
         for file_id in dict.fromkeys(_KEPT_IN_LIBRARY.findall(text)[-10:]):
@@ -190,13 +190,13 @@ class _Tally:
                 kept.append(_in_library(file.id, file.name, "Saved in the library:"))
         return kept
 
-    def _memory(self, run_id: str, saved: e.Remembered) -> list[Change]:
+    def _memory(self, run_id: str, saved: e.Remembered) -> list[RunChange]:
         maker = sa.select(memory_rows.c.run_id).where(memory_rows.c.id == saved.memory)
         if self._tx.execute(maker).first() not in (None, (run_id,)):
             return []  # It was known already.
         proposed = saved.status == "proposed"
         return [
-            Change(
+            RunChange(
                 kind="memory",
                 action="proposed" if proposed else "created",
                 label="Proposed to remember:" if proposed else "Remembered:",
@@ -207,8 +207,8 @@ class _Tally:
         ]
 
 
-def _reminder(body: e.ReminderSet) -> Change:
-    return Change(
+def _reminder(body: e.ReminderSet) -> RunChange:
+    return RunChange(
         kind="reminder",
         action="created",
         label=f"Reminder set, {body.when}:",
@@ -218,9 +218,9 @@ def _reminder(body: e.ReminderSet) -> Change:
     )
 
 
-def _in_library(file_id: str, name: str, label: str, action: Action = "created") -> Change:
+def _in_library(file_id: str, name: str, label: str, action: Action = "created") -> RunChange:
     link = f"/api/files/{file_id}/content"
-    return Change(kind="library", action=action, label=label, name=name, id=file_id, link=link)
+    return RunChange(kind="library", action=action, label=label, name=name, id=file_id, link=link)
 
 
 def _call(call: e.CallJudged) -> str:

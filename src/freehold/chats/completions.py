@@ -15,7 +15,7 @@ from freehold.ledger.chain import Head
 from freehold.ledger.events import Json, MemoryMode, PromptBuilt, RunStarted
 from freehold.models.apis.prompted import plain_text
 from freehold.models.apis.request import content_of, images_in
-from freehold.models.routing import Wanted
+from freehold.models.routing import RouteRequest
 from freehold.needs import Needs
 from freehold.runs import status
 from freehold.runs.decisions import Principal
@@ -39,7 +39,7 @@ def start(tx: sa.Connection, chats: Chats, person: Principal, asked: Completion)
         return _with_agent(tx, chats, person, asked)
     labels = Labels(data_class="private")
     model = chats.catalogue.admit(asked.name, person.account, labels, picked=True)
-    route = chats.catalogue.route(Wanted(person.account, "private", asked.needs, model.name))
+    route = chats.catalogue.route(RouteRequest(person.account, "private", asked.needs, model.name))
     if route.outcome != "use":
         raise (Unavailable if route.outcome == "defer" else Forbidden)(route.reason)
     started = RunStarted(

@@ -29,7 +29,7 @@ from freehold.store.database import Database
 from freehold.store.schema import new_id
 from freehold.workspace.commands import Commands
 from freehold.workspace.files import Workspace, Workspaces, renamed_path
-from freehold.workspace.moving import Move, copy_files, make_moves, plan_moves
+from freehold.workspace.moving import FileMove, copy_files, make_moves, plan_moves
 
 _NAMING_FILES = (e.RunStarted, e.RunSteered, e.CallJudged, e.FilesChanged, e.CommandSeen)
 
@@ -121,7 +121,7 @@ class Moving:
     async def _join(
         self, owner_id: str, chat_id: str, own: Workspace, shared: Workspace, move_id: str
     ) -> None:
-        def record(tx: sa.Connection, moves: list[Move]) -> None:
+        def record(tx: sa.Connection, moves: list[FileMove]) -> None:
             renamed = {move.path: move.new_path for move in moves if move.new_path != move.path}
             _add_renames(tx, owner_id, chat_id, move_id, renamed)
             paths = [move.new_path for move in moves]

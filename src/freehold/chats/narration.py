@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from freehold.ledger import chain
 from freehold.ledger import events as e
 from freehold.media.speech.plain import plain_speech
-from freehold.media.speech.sentences import Reader, pieces
+from freehold.media.speech.sentences import SentenceSplitter, pieces
 from freehold.runs import status
 from freehold.runs.follow import Heartbeat, Reset, Tokens, follow
 from freehold.runs.live import Live
@@ -41,7 +41,7 @@ async def narrate(
     database: Database, live: Live, owner_id: str, run_id: str, after: int
 ) -> AsyncGenerator[Sentence | Waiting | Heartbeat]:
     """Yield what a listener should hear of a run, leaving out the turns up to `after`."""
-    reader, markdown, turn, told = Reader(), "", 0, set[str]()
+    reader, markdown, turn, told = SentenceSplitter(), "", 0, set[str]()
     withdrawn = await database.read(_withdrawn_turns, run_id)
     spoken = False
     async with aclosing(follow(database, live, owner_id, run_id)) as updates:
@@ -60,9 +60,9 @@ async def narrate(
                     said = await asyncio.to_thread(reader.more, markdown, whole=False)
                 case e.Event(body=e.ModelReplied() | e.RunEnded()):
                     said = await asyncio.to_thread(reader.more, markdown, whole=True)
-                    reader, markdown = Reader(), ""
+                    reader, markdown = SentenceSplitter(), ""
                 case Reset():
-                    reader, markdown = Reader(), ""
+                    reader, markdown = SentenceSplitter(), ""
                 # A subagent's decision makes no event in this run.
                 case e.Event(body=e.RunWaiting()) | Heartbeat():
                     yield Heartbeat(None)

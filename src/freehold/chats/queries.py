@@ -62,7 +62,7 @@ class Chat(BaseModel):
         return self.shared_project or self.id
 
 
-class Hit(BaseModel):
+class ChatHit(BaseModel):
     chat_id: str
     title: str
     run_id: str | None
@@ -113,14 +113,14 @@ def list_chats(
     return Page.of([*map(_chat, found)], limit, lambda chat: chat.cursor)
 
 
-def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit]:
+def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[ChatHit]:
     """Find the chats whose title or a message has every word. Matching titles come first."""
     if not (words := words_of(query)):
         return []
     mine = sa.select(chats.c.id, chats.c.title).filter_by(owner_id=owner_id)
     titles = {row.id: row.title for row in tx.execute(mine.order_by(chats.c.cursor.desc()))}
     hits = {
-        chat_id: Hit(chat_id=chat_id, title=title, run_id=None, snippet="")
+        chat_id: ChatHit(chat_id=chat_id, title=title, run_id=None, snippet="")
         for chat_id, title in titles.items()
         if all(word in fold(title) for word in words)
     }
@@ -141,7 +141,7 @@ def search(tx: sa.Connection, owner_id: str, query: str, limit: int) -> list[Hit
             .where(has_all(passages.c.folded, query))
         )
         text = getattr(chain.read(tx, run_id, (seq or 1) - 1)[0].body, "text", "")
-        hits[chat_id] = Hit(
+        hits[chat_id] = ChatHit(
             chat_id=chat_id, title=titles[chat_id], run_id=run_id, snippet=_snippet(text, words[0])
         )
     return list(hits.values())[:limit]

@@ -19,7 +19,7 @@ from freehold.ledger.chain import Head
 from freehold.library import records
 from freehold.memory import quotes
 from freehold.models.catalogue import Catalogue
-from freehold.models.routing import Route, Wanted
+from freehold.models.routing import Route, RouteRequest
 from freehold.needs import Needs
 from freehold.runs import branch, decisions, family, projects, status
 from freehold.runs.decisions import Principal
@@ -274,7 +274,9 @@ class Chats:
     def _admit(self, tx: sa.Connection, person: Principal, chat: Chat, labels: Labels) -> str:
         holder = _RUN.scalar(tx, run=chat.head_id) if chat.head_id else None
         needs = self.needs_of(chat.agent, chat.needs, task=chat.task)
-        wanted = Wanted(_acting(tx, person, chat), labels.data_class, needs, chat.model, holder)
+        wanted = RouteRequest(
+            _acting(tx, person, chat), labels.data_class, needs, chat.model, holder
+        )
         route = self.catalogue.route(replace(wanted, picked_local=self._was_picked_as_local(chat)))
         # With nobody there to be refused, the run starts, and its failure is reported.
         return route.model or (

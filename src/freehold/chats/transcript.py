@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from freehold.chats import omissions
-from freehold.chats.changes import Change, changes_of, with_subagents
+from freehold.chats.changes import RunChange, changes_of, with_subagents
 from freehold.chats.queries import Chat, get_chat
 from freehold.chats.sources import Source, sources_of
 from freehold.errors import NotFound
@@ -36,7 +36,7 @@ WITHDRAWALS = {
 }
 
 
-class ToolCall(BaseModel):
+class TranscriptCall(BaseModel):
     id: str
     tool: str
     #: The arguments as the model wrote them, which is not always valid JSON.
@@ -58,7 +58,7 @@ class Message(BaseModel):
     role: Literal["user", "assistant"]
     text: str
     reasoning: str = ""
-    calls: list[ToolCall] = []
+    calls: list[TranscriptCall] = []
     files: list[e.Attachment] = []
     #: For a person's message: the memories, by id, and the skills that came with it.
     recalled: dict[str, str] = {}
@@ -70,7 +70,7 @@ class Message(BaseModel):
     #: Why this reply was not accepted. Its text is then no part of the answer.
     withdrawn: str | None = None
     #: The fields from here on are set on a run's last reply. `changes` is set once it has ended.
-    changes: list[Change] | None = None
+    changes: list[RunChange] | None = None
     #: The model's latest plan.
     plan: list[e.PlanStep] = []
     #: The run had a picture, and its model cannot see pictures.
@@ -169,7 +169,7 @@ def _texts(tx: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
 
 def _messages(events: Sequence[e.Event]) -> list[Message]:
     messages: list[Message] = []
-    calls: dict[str, ToolCall] = {}
+    calls: dict[str, TranscriptCall] = {}
     reply: Message | None = None
     turn, compacted = 0, False
     for event in events:
@@ -203,8 +203,8 @@ def _messages(events: Sequence[e.Event]) -> list[Message]:
     return sorted(messages, key=lambda message: (order[message.run_id], message.seq))
 
 
-def _call(proposed: e.ProposedCall) -> ToolCall:
-    return ToolCall(
+def _call(proposed: e.ProposedCall) -> TranscriptCall:
+    return TranscriptCall(
         id=proposed.id,
         tool=proposed.name,
         arguments=proposed.arguments,
@@ -212,7 +212,7 @@ def _call(proposed: e.ProposedCall) -> ToolCall:
     )
 
 
-def _update(calls: dict[str, ToolCall], body: e.Body) -> None:
+def _update(calls: dict[str, TranscriptCall], body: e.Body) -> None:
     """Apply an event to the call of the latest reply that it is about, if it is about one."""
     match body:
         case e.CallJudged() if body.tool != calls[body.call].tool:

@@ -11,7 +11,7 @@ from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Finding, trying
 from freehold.monitoring.checks.home import DATABASE_REMEDY
 from freehold.monitoring.checks.listing import checks_of
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.monitoring.logs import start_logging
 
 #: Findings that arrive within this time are printed in order, and the rest as they come.
@@ -35,11 +35,11 @@ def doctor(*, thorough: bool = False) -> bool:
         vault.guard_logs()
         vault.learn_all(settings)
         host = installation.host()
-        subject = Subject(home, settings, vault, host.address if host else None)
+        subject = CheckContext(home, settings, vault, host.address if host else None)
         return asyncio.run(_examine(subject, thorough))
 
 
-async def _examine(subject: Subject, thorough: bool) -> bool:
+async def _examine(subject: CheckContext, thorough: bool) -> bool:
     # With the usual few threads, some checks that hang would leave none for the others.
     (loop := asyncio.get_running_loop()).set_default_executor(ThreadPoolExecutor(64))
     async with subject, trying(subject, checks_of(subject), thorough=thorough) as tasks:

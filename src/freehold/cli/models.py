@@ -13,7 +13,7 @@ from freehold.errors import FreeholdError, NotFound
 from freehold.models.added import load_added
 from freehold.models.defaults import require_fit_as_default
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice, artifacts_of
-from freehold.models.local.download import Unobtainable, download
+from freehold.models.local.download import DownloadRefused, download
 from freehold.models.local.fallback import best_obtainable
 from freehold.models.switches import Switches
 from freehold.settings.models import Mode, ModelSettings, Offer, ProfileSettings
@@ -159,7 +159,7 @@ def upgrade() -> None:
         raise FreeholdError("No model of this home follows the choice of built-in model.")
     try:
         choice = asyncio.run(best_obtainable(partial(_download, home), last_resort=False))
-    except Unobtainable as error:
+    except DownloadRefused as error:
         raise FreeholdError(f"Nothing was changed, because {error}.") from error
     choice.save(home)
     because = f", because {choice.reason}" if choice.reason else ""
@@ -235,7 +235,7 @@ async def _download(home: Path, artifact: Artifact) -> None:
 def _fetch(home: Path, artifact: Artifact) -> None:
     try:
         asyncio.run(_download(home, artifact))
-    except Unobtainable as refusal:
+    except DownloadRefused as refusal:
         raise FreeholdError(
             f"Nothing was changed, because {refusal}. If you can get it from "
             f"{artifact.repository} another way, save it as {artifact.path(home)} "

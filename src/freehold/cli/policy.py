@@ -50,10 +50,10 @@ async def _require_tools(installation: Installation, rulebook: "Rulebook") -> No
     mentions = mentions_in(rulebook.rules)
     if not ToolNames({}, {}).faults(mentions):
         return  # The rules name only built-in tools, so no database or server is needed.
-    from freehold.monitoring.checks.subject import Subject
+    from freehold.monitoring.checks.subject import CheckContext
 
     with installation.vault() as vault:
-        async with Subject(installation.home, installation.settings, vault, None) as subject:
+        async with CheckContext(installation.home, installation.settings, vault, None) as subject:
             names = ToolNames.for_admins(subject.servers, await subject.accounts())
             await names.ask(mentions)
     for server in names.unanswered(mentions):

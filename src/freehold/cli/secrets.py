@@ -65,7 +65,7 @@ def reset() -> None:
         with database.writing() as tx:
             lost = vault.drop_unreadable(tx)
     for added in load_added(home):
-        if added.sealed_key and not vault.opens(added.sealed_key, added.name):
+        if added.sealed_key and not vault.can_unseal(added.sealed_key, added.name):
             added.model_copy(update={"sealed_key": None}).save(home)
             lost.append(f"the key of the model {added.name}")
     if lost:

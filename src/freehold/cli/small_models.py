@@ -7,7 +7,7 @@ from freehold.cli.terminal import tell
 from freehold.errors import Unavailable
 from freehold.media.speech.synthesiser import folder_of
 from freehold.media.speech.transcriber import Whisper
-from freehold.media.speech.worker import Worker, require_installed
+from freehold.media.speech.worker import SpeechProcess, require_installed
 from freehold.search.embedded import Embedded
 from freehold.search.profiles import EMBEDDERS, RERANKER, Profile
 from freehold.settings import Settings
@@ -43,14 +43,14 @@ async def _pull_speech(home: Path, settings: SpeechSettings) -> None:
     async with AsyncExitStack() as workers:
         if not settings.transcription.url:
             require_installed("av", "faster_whisper")
-            workers.push_async_callback((transcriber := Worker(home, "whisper")).close)
+            workers.push_async_callback((transcriber := SpeechProcess(home, "whisper")).close)
             whisper = Whisper(home, settings.transcription.whisper)
             _announce(whisper.title, whisper.folder.exists())
             await transcriber.ask(load=whisper.orders)
             print(f"Ready: {whisper.title}")
         if not settings.synthesis.url:
             require_installed("piper")
-            workers.push_async_callback((synthesiser := Worker(home, "piper")).close)
+            workers.push_async_callback((synthesiser := SpeechProcess(home, "piper")).close)
             for voice in settings.synthesis.voices:
                 _announce(f"the voice {voice}", (folder := folder_of(home, voice)).exists())
                 await synthesiser.ask(folder=str(folder), text="Hello", speed=1)

@@ -66,9 +66,11 @@ def restore(
 ) -> None:
     """Verify a backup, and make it this home's installation. Stop the server first."""
     from freehold.store import age
-    from freehold.store.archive import Reader
+    from freehold.store.archive import ArchiveReader
 
-    reader = Reader(file, read_passphrase(passphrase_file) if age.is_encrypted(file) else None)
+    reader = ArchiveReader(
+        file, read_passphrase(passphrase_file) if age.is_encrypted(file) else None
+    )
     taken = f"{datetime.fromtimestamp(reader.header.taken_at / 1000, UTC):%Y-%m-%d %H:%M} UTC"
     if check:
         from freehold.upkeep.soundness import check_backup
@@ -102,7 +104,7 @@ def move(
 ) -> None:
     """Move from SQLite and a folder to PostgreSQL and S3. Stop the server first."""
     from freehold.store.snapshot import DATABASE
-    from freehold.upkeep.move import Destination, Move
+    from freehold.upkeep.move import DatabaseMove, Destination
 
     installation = Installation()
     installation.require_stopped()
@@ -112,7 +114,7 @@ def move(
         raise FreeholdError(f"There is no installation in {installation.home}.")
     destination = Destination(installation.home, installation.settings, file)
     with installation.vault() as vault:
-        job = Move(installation.home, vault, destination.settings, replace)
+        job = DatabaseMove(installation.home, vault, destination.settings, replace)
         job.carry_out()
     rows = "The rows were there already" if job.rows is None else f"Copied {job.rows} rows"
     print(f"{rows}, and {job.files} files are in their new stores. All were read back.")

@@ -38,7 +38,7 @@ _ENVIRONMENT = {
 _MAX_OUTPUT = 1 << 20
 
 
-class Report(BaseModel):
+class ToolchainReport(BaseModel):
     """The kit's report on a file. Its paths are relative to the workspace."""
 
     file: str
@@ -84,10 +84,12 @@ class Toolchain:
             environment={**_KIT_ENVIRONMENT, **launch.environment},
         )
 
-    async def run(self, workspace: Workspace, grants: Collection[str], *words: str) -> Report:
+    async def run(
+        self, workspace: Workspace, grants: Collection[str], *words: str
+    ) -> ToolchainReport:
         output = await self._run(workspace, grants, "--json", *words)
         try:
-            return Report.model_validate_json(output)
+            return ToolchainReport.model_validate_json(output)
         except ValidationError as error:
             raise FreeholdError("The document toolchain gave no usable report.") from error
 

@@ -123,14 +123,14 @@ class Excerpt(Document):
     page_unit: str
 
 
-class Counts(BaseModel):
+class DocumentCounts(BaseModel):
     documents: int
     #: The documents that are not read yet, or not embedded yet.
     pending: int
     failed: int
 
 
-class Tally(Counts):
+class Tally(DocumentCounts):
     #: Pictures and recordings of a folder: those still to be read, which count as pending too,
     #: and those that were left out. Neither count as documents.
     candidates: int
@@ -308,7 +308,7 @@ def get_own(tx: sa.Connection, account: Account, document_id: str) -> Document:
 def raise_class(tx: sa.Connection, index: Index, document_id: str, data_class: DataClass) -> None:
     changed = table.update().filter_by(id=document_id).values(data_class=data_class)
     collection_id = tx.execute(changed.returning(table.c.collection_id)).scalar_one()
-    index.reshelve(tx, document_id, collection_id, data_class)
+    index.reclassify(tx, document_id, collection_id, data_class)
 
 
 def get(tx: sa.Connection, account: Account, document_id: str) -> Document:

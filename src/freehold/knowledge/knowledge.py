@@ -24,7 +24,7 @@ from freehold.library import records
 from freehold.library.records import File
 from freehold.models import tokens
 from freehold.search.index import Hit, Index, Query
-from freehold.search.reader import Reader
+from freehold.search.reader import Searcher
 from freehold.search.terms import query_terms, terms_of
 from freehold.store import cleanups, origins
 from freehold.store.cleanups import Cleanup
@@ -235,7 +235,7 @@ class Knowledge:
 
     async def search(
         self,
-        searcher: Reader,
+        searcher: Searcher,
         text: str,
         limit: int,
         *,
@@ -272,7 +272,7 @@ def _position_fields(document_id: str, start: int, text: str) -> dict[str, Any]:
     return {"text": text, "start": start, "end": cited.end, "link": cited.link}
 
 
-def _describe_hits(tx: sa.Connection, searcher: Reader, hits: list[Hit]) -> list[Found]:
+def _describe_hits(tx: sa.Connection, searcher: Searcher, hits: list[Hit]) -> list[Found]:
     ids = {hit.item_id for hit in hits}
     wanted = sa.select(documents.table).where(documents.table.c.id.in_(ids))
     rows, found = {row.id: row for row in tx.execute(wanted)}, []

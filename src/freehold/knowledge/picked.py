@@ -60,7 +60,7 @@ class Taken(BaseModel):
 
 
 @dataclass(frozen=True)
-class Folder:
+class PickedFolder:
     account: Account
     #: The classes that the caller may see.
     classes: Sequence[DataClass]

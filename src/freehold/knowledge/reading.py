@@ -13,12 +13,12 @@ from freehold.errors import DiskFull, FreeholdError, Invalid, Outage, TooLarge, 
 from freehold.knowledge import collections, documents, picking
 from freehold.knowledge.leftovers import delete_unused
 from freehold.knowledge.passages import Content, note_of
-from freehold.knowledge.sources import Source
+from freehold.knowledge.sources import DocumentSource
 from freehold.labels import DataClass
 from freehold.library import records
 from freehold.library.library import Library
 from freehold.library.records import File
-from freehold.reader.extraction import Text, Transcribe
+from freehold.reader.extraction import ExtractedText, Transcribe
 from freehold.reader.parsers.kinds import kind_of
 from freehold.reader.reader import MAX_FILE_BYTES, FileReader, parser_for
 from freehold.search.index import Index, Passage
@@ -49,7 +49,7 @@ class DocumentReader:
     reader: FileReader
     transcribe: TranscribeFor
 
-    async def read(self, row: Row, source: Source | None) -> None:
+    async def read(self, row: Row, source: DocumentSource | None) -> None:
         """Read and store one document. Raises `Unavailable` only for the source or database."""
         write, outages = self.library.database.write, list[Outage]()
         try:
@@ -91,7 +91,9 @@ class DocumentReader:
         if read.is_whole and not await asyncio.to_thread(found.passages):
             raise Invalid(_without_text(found))
 
-    async def _content(self, row: Row, source: Source | None, transcribe: Transcribe) -> Content:
+    async def _content(
+        self, row: Row, source: DocumentSource | None, transcribe: Transcribe
+    ) -> Content:
         database = self.library.database
         if source:
             name, found = row.key, await source.read(row.key)
@@ -139,7 +141,7 @@ async def _refuse_recording(recording: bytes) -> str:
     raise _HasRecording
 
 
-def _content_of(name: str, content: bytes, read: Text) -> Content:
+def _content_of(name: str, content: bytes, read: ExtractedText) -> Content:
     title, kind = picking.title_of(name), kind_of(name, content)
     found = note_of(title, read.text) if kind in ("md", "markdown") else Content(title, read.text)
     return replace(
@@ -151,7 +153,7 @@ def _content_of(name: str, content: bytes, read: Text) -> Content:
     )
 
 
-def _require_uncut(read: Text) -> None:
+def _require_uncut(read: ExtractedText) -> None:
     if read.is_cut_short:
         raise Invalid(f"Not read: {read.omissions[-1]}.")
 

@@ -44,7 +44,7 @@ class SourceEntry:
     modified_at: int | None = None
 
 
-class Source(Protocol):
+class DocumentSource(Protocol):
     """Lists and reads documents. If it is at fault it raises `Unavailable`, and none is removed."""
 
     async def listing(self) -> dict[str, SourceEntry]:
@@ -54,7 +54,7 @@ class Source(Protocol):
         """Return a document's text, or the file that has it."""
 
 
-def open_source(home: Path, name: str, settings: Settings, vault: Vault) -> Source:
+def open_source(home: Path, name: str, settings: Settings, vault: Vault) -> DocumentSource:
     table = settings.collections[name]
     if table.paperless and table.token:
         return PaperlessSource(table.paperless, table.token, f"collections.{name}.token", vault)

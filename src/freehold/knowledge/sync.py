@@ -18,10 +18,10 @@ from freehold.knowledge.collections import Collection
 from freehold.knowledge.picking import ReadQueue
 from freehold.knowledge.reading import RETRY_SECONDS, DocumentReader, TranscribeFor
 from freehold.knowledge.sources import (
+    DocumentSource,
     FolderEmpty,
     FolderMissing,
     FolderSource,
-    Source,
     SourceEntry,
     open_source,
 )
@@ -62,7 +62,7 @@ class Sync:
         self._configured = settings.collections
         self._index, self._database, self._bus = index, library.database, bus
         #: The sources that this process follows, by the ids of their collections.
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, DocumentSource] = {}
         self._woken = defaultdict[str, asyncio.Event](asyncio.Event)
         #: How many loops are reading documents. A folder's pictures and recordings wait for them.
         self._busy = 0
@@ -159,7 +159,7 @@ class Sync:
             tasks[new] = loops.create_task(self._repeat(new, sync))
             self._wake_slow_queues()
 
-    def _open(self, collection: Collection) -> Source:
+    def _open(self, collection: Collection) -> DocumentSource:
         if collection.folder:
             return FolderSource(
                 Path(collection.folder), self._home, self._settings, is_connected=True

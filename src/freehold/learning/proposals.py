@@ -17,7 +17,7 @@ from freehold.labels import Labels, higher
 from freehold.runs import branch, projects, status
 from freehold.runs.decisions import Principal
 from freehold.skills import format, personal
-from freehold.skills.format import Text
+from freehold.skills.format import SkillText
 from freehold.store.schema import metadata
 
 PROJECT = "Skill Creation"
@@ -52,7 +52,7 @@ table = sa.Table(
 )
 
 
-class Proposal(BaseModel, from_attributes=True):
+class SkillProposal(BaseModel, from_attributes=True):
     #: The id of the proposal, and of its chat.
     id: str
     source_chat_id: str
@@ -82,12 +82,12 @@ class Proposal(BaseModel, from_attributes=True):
         return "\n\n".join(filter(None, parts))
 
 
-def listed(tx: sa.Connection, /, account: Account, **only: str) -> list[Proposal]:
+def listed(tx: sa.Connection, /, account: Account, **only: str) -> list[SkillProposal]:
     query = sa.select(table).filter_by(owner_id=account.id, **only).order_by(table.c.id.desc())
-    return [Proposal.model_validate(row) for row in tx.execute(query.limit(200))]
+    return [SkillProposal.model_validate(row) for row in tx.execute(query.limit(200))]
 
 
-def get(tx: sa.Connection, account: Account, proposal_id: str) -> Proposal:
+def get(tx: sa.Connection, account: Account, proposal_id: str) -> SkillProposal:
     if found := listed(tx, account, id=proposal_id):
         return found[0]
     raise NotFound("There is no such proposal.")
@@ -111,7 +111,7 @@ class Proposals:
         name: str,
         description: str,
         body: str,
-    ) -> Proposal:
+    ) -> SkillProposal:
         """Revise the proposal if `chat_id` is a proposal's own chat, or else open a new one."""
         chat = get_chat(tx, account.id, chat_id, lock=True)
         last = personal.current(tx, account).get(name)
@@ -195,7 +195,7 @@ def _last_shown(tx: sa.Connection, account: Account, head_id: str) -> str | None
     return next((r.answer for r in reversed(runs) if r.concluded or not r.parent_id), None)
 
 
-def _diff(old: str, new: Text) -> str:
+def _diff(old: str, new: SkillText) -> str:
     before, after = old.splitlines(), new.whole.splitlines()
     return "\n".join(difflib.unified_diff(before, after, "before", "after", lineterm=""))
 

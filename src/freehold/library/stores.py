@@ -24,7 +24,7 @@ _PREFIX = "freehold"
 _REFUSED = re.compile(r"status code: (?!408|429)[34]|invalid peer certificate|without LOCATION")
 
 
-class Missing(Unavailable):
+class ObjectMissing(Unavailable):
     """The store answers, and has no such object."""
 
 
@@ -106,7 +106,7 @@ class Stores:
             is_transient = isinstance(error, GenericError) and not _REFUSED.search(str(error))
             if is_transient and store != FOLDER:
                 raise Outage(message, Service("store", store)) from error
-            kind = Missing if isinstance(error, FileNotFoundError) else Unavailable
+            kind = ObjectMissing if isinstance(error, FileNotFoundError) else Unavailable
             raise kind(message) from error
 
 

@@ -18,7 +18,7 @@ from freehold.memory.forgetting import Finder
 from freehold.memory.records import Memory, Relation, Scope, Status
 from freehold.memory.tables import memories, relations
 from freehold.search.index import Hit, Index, Passage, Query
-from freehold.search.reader import Reader
+from freehold.search.reader import Searcher
 from freehold.store import origins
 from freehold.store.database import Database
 from freehold.store.schema import new_id, now
@@ -30,7 +30,7 @@ MAX_EDGES = 100
 _RERANK_DEPTH = 25
 
 
-class Draft(BaseModel):
+class MemoryDraft(BaseModel):
     text: str
     scope: Scope = "personal"
     project_id: str | None = None
@@ -49,7 +49,12 @@ class Memories:
     vault: Vault
 
     def save(
-        self, tx: sa.Connection, account: Account, draft: Draft, labels: Labels, status: Status
+        self,
+        tx: sa.Connection,
+        account: Account,
+        draft: MemoryDraft,
+        labels: Labels,
+        status: Status,
     ) -> Memory:
         account.require("memory")
         memory_id, text = new_id(), self.vault.mask(draft.text, account.id)
@@ -115,11 +120,11 @@ class Memories:
     def raise_class(self, tx: sa.Connection, memory_id: str, data_class: DataClass) -> None:
         changed = memories.update().filter_by(id=memory_id).values(data_class=data_class)
         row = tx.execute(changed.returning(memories)).one()
-        self.index.reshelve(tx, memory_id, _place(row), data_class)
+        self.index.reclassify(tx, memory_id, _place(row), data_class)
 
     async def search(
         self,
-        searcher: Reader,
+        searcher: Searcher,
         text: str,
         limit: int,
         *,
@@ -165,7 +170,7 @@ class Memories:
             self.index.remove(tx, [memory.id])
 
 
-def walk(tx: sa.Connection, searcher: Reader, entity: str, depth: int) -> list[Memory]:
+def walk(tx: sa.Connection, searcher: Searcher, entity: str, depth: int) -> list[Memory]:
     """Return the memories that relations connect to an entity, either way, nearest first."""
     seen, frontier, found = set[str](), {_key(entity)}, dict[str, Memory]()
     for _ in range(depth):
@@ -184,7 +189,7 @@ def walk(tx: sa.Connection, searcher: Reader, entity: str, depth: int) -> list[M
     return list(found.values())
 
 
-def entities(tx: sa.Connection, searcher: Reader) -> list[str]:
+def entities(tx: sa.Connection, searcher: Searcher) -> list[str]:
     """Return the 500 entities that the most relations name."""
     rows = tx.execute(sa.select(relations).join(memories).where(records.current(searcher)))
     named = defaultdict(list)
@@ -217,14 +222,14 @@ def _contradicted_by(tx: sa.Connection, account: Account, memory: Memory) -> lis
     ]
 
 
-def _places(tx: sa.Connection, searcher: Reader) -> list[str]:
+def _places(tx: sa.Connection, searcher: Searcher) -> list[str]:
     query = sa.select(memories.c.scope, memories.c.owner_id, memories.c.project_id)
     rows = tx.execute(query.where(records.current(searcher)).distinct())
     return sorted({_place(row) for row in rows})
 
 
 def _with_neighbours(
-    tx: sa.Connection, searcher: Reader, query: str, hits: list[Hit], limit: int
+    tx: sa.Connection, searcher: Searcher, query: str, hits: list[Hit], limit: int
 ) -> list[Hit]:
     current = sa.select(memories.c.id, memories.c.occurred_at).where(records.current(searcher))
     rows = tx.execute(current.order_by(memories.c.occurred_at, memories.c.id))

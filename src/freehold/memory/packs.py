@@ -21,7 +21,7 @@ from freehold.memory.tables import uses
 from freehold.models import tokens
 from freehold.policy.ruling import Policy, Proposal
 from freehold.search.index import Query
-from freehold.search.reader import Reader
+from freehold.search.reader import Searcher
 from freehold.search.relevance import has_most_words
 from freehold.store.schema import new_id
 from freehold.store.statement import Statement, given
@@ -42,8 +42,8 @@ _STORED = Statement(sa.select(_HAS_MEMORIES.label("memories"), _HAS_CANONICAL.la
 
 
 @dataclass(frozen=True)
-class Wish:
-    searcher: Reader
+class PackRequest:
+    searcher: Searcher
     purpose: str
     max_tokens: int
     query: str = ""
@@ -109,7 +109,7 @@ class Packs:
     knowledge: Knowledge
     policy: Policy
 
-    async def make(self, request: Wish) -> Pack:
+    async def make(self, request: PackRequest) -> Pack:
         """Build a pack. Its memories count as used only once `record` is called."""
         searcher, account = request.searcher, request.searcher.account
         query = request.query[:_QUERY_CHARACTERS]
@@ -165,7 +165,11 @@ class Packs:
         return pack
 
     async def record(
-        self, request: Wish, pack: Pack, chat_id: str | None = None, run_id: str | None = None
+        self,
+        request: PackRequest,
+        pack: Pack,
+        chat_id: str | None = None,
+        run_id: str | None = None,
     ) -> None:
         def record(tx: sa.Connection) -> None:
             row = pack.model_dump(include={"purpose", "rules"})
@@ -178,7 +182,7 @@ class Packs:
         if pack.memories:
             await self.memories.database.write(record)
 
-    async def _find(self, request: Wish) -> tuple[list[Memory], list[Found]]:
+    async def _find(self, request: PackRequest) -> tuple[list[Memory], list[Found]]:
         query, searcher = request.query[:_QUERY_CHARACTERS], request.searcher
         [stored] = await self.memories.database.read_inline(_STORED.run, owner=searcher.account.id)
         patience = _AUTOMATIC_TIMEOUT_SECONDS if request.unasked else Query.patience
@@ -191,7 +195,7 @@ class Packs:
         )
         return found, [p for p in passages if not request.unasked or _is_relevant(p, query)]
 
-    async def _memories(self, request: Wish, query: str, patience: float) -> list[Memory]:
+    async def _memories(self, request: PackRequest, query: str, patience: float) -> list[Memory]:
         found = []
         if request.entity:
             found += await self.memories.database.read(

@@ -12,7 +12,7 @@ from freehold.accounts.people import Account
 from freehold.errors import NotFound
 from freehold.labels import DataClass, Labels
 from freehold.memory.tables import forgotten, memories, relations, uses
-from freehold.search.reader import Reader
+from freehold.search.reader import Searcher
 from freehold.store.schema import Page, now, time_of
 
 #: The name of this store in `Labels.stores`.
@@ -67,7 +67,7 @@ class Memory(BaseModel):
         return Labels.of_stored(STORE, self.data_class) | read | Labels.of_origin("memory", self.id)
 
 
-class Use(BaseModel):
+class MemoryUse(BaseModel):
     at: datetime
     purpose: str
     origin: str
@@ -77,7 +77,7 @@ class Use(BaseModel):
     run_id: str | None
 
 
-def current(searcher: Reader) -> sa.ColumnElement[bool]:
+def current(searcher: Searcher) -> sa.ColumnElement[bool]:
     """Return the condition for the memories that may be recalled for this searcher."""
     columns = memories.c
     own = columns.owner_id == searcher.account.id
@@ -95,7 +95,7 @@ def current(searcher: Reader) -> sa.ColumnElement[bool]:
 
 def known_to(account: Account) -> sa.ColumnElement[bool]:
     """Return the condition for what a person may view: all their own, and current shared ones."""
-    return (memories.c.owner_id == account.id) | current(Reader(account))
+    return (memories.c.owner_id == account.id) | current(Searcher(account))
 
 
 def where(
@@ -126,7 +126,7 @@ def get(tx: sa.Connection, account: Account, memory_id: str, *, own: bool = Fals
 
 def page(
     tx: sa.Connection,
-    searcher: Reader,
+    searcher: Searcher,
     status: Status | Literal["expired"],
     cursor: str | None,
     limit: int,
@@ -150,12 +150,12 @@ def texts_of(tx: sa.Connection, ids: Collection[str]) -> dict[str, str]:
     return {row.id: row.text for row in rows}
 
 
-def uses_of(tx: sa.Connection, account: Account, memory_id: str) -> list[Use]:
+def uses_of(tx: sa.Connection, account: Account, memory_id: str) -> list[MemoryUse]:
     """Return the latest 200 recalls of a memory by this account."""
     memory = get(tx, account, memory_id)
     query = sa.select(uses).filter_by(memory_id=memory.id, account_id=account.id)
     rows = tx.execute(query.order_by(uses.c.pack_id.desc()).limit(200)).mappings()
-    return [Use(**row, at=time_of(row["pack_id"])) for row in rows]
+    return [MemoryUse(**row, at=time_of(row["pack_id"])) for row in rows]
 
 
 def forget_chat(tx: sa.Connection, chat_id: str) -> None:

@@ -17,7 +17,7 @@ from freehold.models.hosted import Hosted
 from freehold.models.local.engines.runtime import Runtime
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.models.model import Model
-from freehold.models.routing import Circumstances, Route, Wanted, route
+from freehold.models.routing import Route, RouteRequest, RoutingConditions, route
 from freehold.models.switches import Switches
 from freehold.models.transport import open_session
 from freehold.settings import Settings
@@ -123,7 +123,7 @@ class Catalogue:
         require_fit_as_default(name, self.models[name].location, self.models[name].offer)
         self.switches.set_model(name)
 
-    def circumstances(self) -> Circumstances:
+    def circumstances(self) -> RoutingConditions:
         mode = self._settings.mode(name := self.switches.mode)
         barred = [
             profile
@@ -131,20 +131,20 @@ class Catalogue:
             if not any(fnmatchcase(profile, pattern) for pattern in mode.profiles)
         ]
         escalate_to = self._settings.cloud.escalate_to
-        return Circumstances(
+        return RoutingConditions(
             [*self.models.values()], self.preferred, escalate_to, name, barred, mode.background
         )
 
     def has_lane(self, account: Account) -> bool:
         return any(self.models[n].is_granted(account) for n in self._settings.cloud.escalate_to)
 
-    def route(self, wanted: Wanted) -> Route:
+    def route(self, wanted: RouteRequest) -> Route:
         """Route by what is known of the models now, without asking any server."""
         if wanted.picked:
             self.named(wanted.picked, wanted.account)
         return route(wanted, self.circumstances())
 
-    async def preflight(self, wanted: Wanted) -> Route:
+    async def preflight(self, wanted: RouteRequest) -> Route:
         """Route, after asking the chosen model's server where it runs and, if needed, its size."""
         asked = set[Hosted]()
         while hosted := self.hosted.get((found := self.route(wanted)).model or ""):

@@ -13,7 +13,7 @@ from freehold.models import transport, tuning
 from freehold.models.apis.probe import Probe, Traits
 from freehold.models.apis.refusals import NoImages, Overflow
 from freehold.models.apis.request import Request, has_images
-from freehold.models.apis.stream import Listener, Unheard
+from freehold.models.apis.stream import Listener, NullListener
 from freehold.models.apis.table import APIS
 from freehold.models.budget import Budget
 from freehold.models.local.prefixes.opening import Opening, Thread
@@ -151,7 +151,7 @@ class Endpoint:
         elif self.is_small and self.traits.server in ("llama", "ollama"):
             one_token = opening.request.options | {"max_tokens": 1}
             with suppress(ModelError):
-                await self.reply(replace(opening.request, options=one_token), Unheard(), None)
+                await self.reply(replace(opening.request, options=one_token), NullListener(), None)
 
     def greeting(self) -> Request:
         """Return the cheapest request that every server takes. It holds no one's data."""
@@ -161,7 +161,9 @@ class Endpoint:
     async def greet(self) -> None:
         """Raise `ModelError` unless the model answers a greeting."""
         try:
-            await asyncio.wait_for(self.reply(self.greeting(), Unheard(), None), _GREETING_SECONDS)
+            await asyncio.wait_for(
+                self.reply(self.greeting(), NullListener(), None), _GREETING_SECONDS
+            )
         except TimeoutError:
             raise ModelError(
                 f"No reply in {_GREETING_SECONDS} s. Is its server overloaded?"

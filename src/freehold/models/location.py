@@ -27,7 +27,7 @@ from freehold.models.relays import (
     relay_by_tag,
 )
 from freehold.settings.images import ImageSettings
-from freehold.settings.stores import Service
+from freehold.settings.stores import SearchService
 from freehold.settings.values import Location
 from freehold.vault import Vault
 
@@ -244,7 +244,7 @@ def _unsent(problem: str) -> ModelError:
 class ServiceAccess:
     """The key and the location check of a server for images, speech, embedding or reranking."""
 
-    def __init__(self, table: str, settings: Service | ImageSettings, vault: Vault) -> None:
+    def __init__(self, table: str, settings: SearchService | ImageSettings, vault: Vault) -> None:
         self._table, self._secret, self._vault = table, settings.api_key, vault
         url, model, is_local = settings.url, settings.model, settings.location == "local"
         self._locator = Locator(url, model) if url and model and is_local else None

@@ -16,7 +16,7 @@ GENERAL = ("long-documents", "code-review", "extraction", "classification", "eva
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RouteRequest:
     account: Account
     data_class: DataClass
     needs: Needs = field(default_factory=Needs)
@@ -34,7 +34,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class RoutingConditions:
     models: Sequence[Model]
     default: str
     #: The cloud models that runs escalate to, in order.
@@ -54,7 +54,7 @@ class Route(BaseModel):
     passed_over: dict[str, str] = {}
 
 
-def route(wanted: Wanted, now: Circumstances) -> Route:
+def route(wanted: RouteRequest, now: RoutingConditions) -> Route:
     passed, later = dict[str, str](), None
     for model, why in _candidates(wanted, now):
         if obstacle := _obstacle(model, wanted, may_ask=why == _ESCALATED):
@@ -76,7 +76,7 @@ def route(wanted: Wanted, now: Circumstances) -> Route:
 _ESCALATED = "It is the cloud model for work that the local ones cannot do."
 
 
-def _candidates(wanted: Wanted, now: Circumstances) -> list[tuple[Model, str]]:
+def _candidates(wanted: RouteRequest, now: RoutingConditions) -> list[tuple[Model, str]]:
     """Return the models to try, best first, with the reason for each. Unhealthy ones come last."""
     named = {model.name: model for model in now.models}
     if wanted.picked:
@@ -106,7 +106,7 @@ def _candidates(wanted: Wanted, now: Circumstances) -> list[tuple[Model, str]]:
     return [*((model, _ESCALATED) for model in escalations), *((m, why) for _, m, why in ranked)]
 
 
-def _obstacle(model: Model, wanted: Wanted, *, may_ask: bool) -> str | None:
+def _obstacle(model: Model, wanted: RouteRequest, *, may_ask: bool) -> str | None:
     name, needs, able = model.name, wanted.needs, model.offer.capabilities
     if reason := model.refusal_reason(
         wanted.account, wanted.data_class, picked=may_ask or bool(wanted.picked)

@@ -21,7 +21,7 @@ _UNPRINTABLE = re.compile(r"[\0\f]|\r\n?")
 
 
 @dataclass(frozen=True)
-class Text:
+class ExtractedText:
     """A file's text as Markdown. Lines such as `[Page 2]` were added by Freehold."""
 
     text: str
@@ -59,12 +59,14 @@ class Extraction:
         self.is_provisional = False
 
     @property
-    def text(self) -> Text:
+    def text(self) -> ExtractedText:
         self._pieces = ["".join(self._pieces)]
         omissions = list(self._omissions)
         if len(middle := omissions[_MAX_OMISSIONS:-1]) > 1:
             omissions[_MAX_OMISSIONS:-1] = [f"{len(middle)} more things"]
-        return Text(self._pieces[0], omissions, self.has_ended, self._page, self._is_cut_short)
+        return ExtractedText(
+            self._pieces[0], omissions, self.has_ended, self._page, self._is_cut_short
+        )
 
     async def advance(self, transcribe: Transcribe) -> None:
         """Process one more message. A failure after some text is an omission, not an error."""

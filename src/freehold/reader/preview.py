@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from freehold.errors import Invalid, TooLarge
-from freehold.reader.extraction import MAX_TEXT_BYTES, Text, Transcribe, cleaned
+from freehold.reader.extraction import MAX_TEXT_BYTES, ExtractedText, Transcribe, cleaned
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
 from freehold.reader.ranges import ReadRange
@@ -132,7 +132,7 @@ async def _refuse(recording: bytes) -> str:
     raise Invalid(f"{_NOT_ASKED}.")
 
 
-def _part_of(text: Text, offset: int) -> Part:
+def _part_of(text: ExtractedText, offset: int) -> Part:
     """Return whole lines from a byte of the text on, or whole characters if a line is too long."""
     content = text.text.encode()
     piece = content[offset : offset + PART_BYTES]

@@ -9,7 +9,13 @@ from typing import Any
 
 from freehold.errors import Invalid, TooLarge
 from freehold.reader import process
-from freehold.reader.extraction import MAX_TEXT_BYTES, Extraction, Text, Transcribe, cleaned
+from freehold.reader.extraction import (
+    MAX_TEXT_BYTES,
+    ExtractedText,
+    Extraction,
+    Transcribe,
+    cleaned,
+)
 from freehold.reader.languages import Languages
 from freehold.reader.parsers import text
 from freehold.reader.parsers.kinds import HEAD_BYTES, kind_of, parser_of
@@ -94,7 +100,7 @@ class FileReader:
         is_enough: IsEnough = lambda size, seconds: False,
         *,
         in_background: bool = False,
-    ) -> Text:
+    ) -> ExtractedText:
         """Return a file's text, or its start. Reading the same file again goes on from there."""
         _require_small(content)
         if parser_for(name, content) == "text":
@@ -165,8 +171,8 @@ def _require_small(content: bytes) -> None:
         raise TooLarge(f"It is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
 
 
-def _plain(content: bytes) -> Text:
+def _plain(content: bytes) -> ExtractedText:
     if len(content) > MAX_TEXT_BYTES:
         raise TooLarge(f"Its text is over the limit of {MAX_TEXT_BYTES >> 20} MiB.")
     decoded, encoding = decode(content)
-    return Text(cleaned(decoded), text.omissions_in(decoded, encoding))
+    return ExtractedText(cleaned(decoded), text.omissions_in(decoded, encoding))

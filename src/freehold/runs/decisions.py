@@ -16,7 +16,7 @@ from freehold.policy import standing
 from freehold.runs import status
 from freehold.runs.journal import Journal
 from freehold.runs.state import RunState
-from freehold.search.reader import Reader
+from freehold.search.reader import Searcher
 from freehold.store.schema import now
 from freehold.tools import forms
 
@@ -49,10 +49,10 @@ class Principal:
         return up_to("local-only" if self.may("local") else "private")
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> Searcher:
         lacking = {grant for grant in ("knowledge", "memory") if not self.may(grant)}
         grants = sorted({*self.account.grants} - lacking)
-        return Reader(self.account.model_copy(update={"grants": grants}), self.classes)
+        return Searcher(self.account.model_copy(update={"grants": grants}), self.classes)
 
     def require_sight(self, data_class: DataClass) -> None:
         if data_class not in self.classes:
@@ -74,7 +74,7 @@ class Principal:
             raise Forbidden("A key with scopes or an expiry cannot be used for credentials.")
 
 
-class Standing(BaseModel, extra="forbid"):
+class StandingChoice(BaseModel, extra="forbid"):
     scope: e.Scope
     #: The arguments that must keep their present values. By default, the call's destinations.
     pin: list[str] | None = None
@@ -84,7 +84,7 @@ class Settlement(BaseModel, extra="forbid"):
     verdict: Literal["approve", "deny", "happened", "retry", "skip"] | None = None
     #: A question with a form takes the form's fields, or a text.
     answer: str | e.Json | None = None
-    standing: Standing | None = None
+    standing: StandingChoice | None = None
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
@@ -142,7 +142,11 @@ def _answer_to(
 
 
 def _grant_standing(
-    tx: sa.Connection, person: Principal, run: RunState, asked: e.DecisionOpened, wish: Standing
+    tx: sa.Connection,
+    person: Principal,
+    run: RunState,
+    asked: e.DecisionOpened,
+    wish: StandingChoice,
 ) -> e.Json:
     if person.limited:
         raise Forbidden("A key with scopes or an expiry cannot make a standing approval.")

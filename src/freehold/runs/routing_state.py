@@ -5,7 +5,7 @@ from typing import assert_never
 from freehold.accounts.people import Account
 from freehold.labels import Labels
 from freehold.ledger import events as e
-from freehold.models.routing import Wanted
+from freehold.models.routing import RouteRequest
 
 #: A decision about a model request has one of these in place of a tool's name.
 CLOUD, SPEND = "cloud", "spend"
@@ -34,8 +34,8 @@ class RoutingState:
         is_picked = self._started.model_picked and not self._started.picked_local
         return is_picked or self.model in self._approved_models
 
-    def wanted(self, owner: Account, labels: Labels) -> Wanted:
-        return Wanted(
+    def wanted(self, owner: Account, labels: Labels) -> RouteRequest:
+        return RouteRequest(
             owner,
             labels.data_class,
             self._needs,

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from freehold.search.languages import (
-    Language,
+    SearchLanguage,
     has_english,
     is_common,
     is_only_english,
@@ -129,7 +129,7 @@ def _parts(stem: str) -> Iterator[str]:
         yield stem[cut : cut + _LONGEST_PART]
 
 
-def _with_other_forms(word: str, term: str, languages: frozenset[Language]) -> QueryWord:
+def _with_other_forms(word: str, term: str, languages: frozenset[SearchLanguage]) -> QueryWord:
     def share(piece: str) -> float:
         worth = 1 if len(piece) > _SHORTEST_PART else _SHORT_PIECE
         return worth * min(1, len(piece) / len(fold(word)))

@@ -132,7 +132,9 @@ class Index:
         ]
         self._replace(tx, item_id, rows)
 
-    def reshelve(self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass) -> None:
+    def reclassify(
+        self, tx: sa.Connection, item_id: str, place: str, data_class: DataClass
+    ) -> None:
         """Move an item's passages to a higher data class. They are embedded again if it allows."""
         kept = self.chunks.c["item_id", "start", "heading", "text", "terms", "has_forms"]
         rows = tx.execute(sa.select(*kept).filter_by(item_id=item_id).order_by(self.chunks.c.id))

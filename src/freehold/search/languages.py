@@ -26,13 +26,15 @@ _stemmer_lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
-class Language:
+class SearchLanguage:
     name: str
     script: str
     common: frozenset[str]
 
 
-def languages_of(words: Iterable[str], evidence: int = _MIN_FUNCTION_WORDS) -> frozenset[Language]:
+def languages_of(
+    words: Iterable[str], evidence: int = _MIN_FUNCTION_WORDS
+) -> frozenset[SearchLanguage]:
     """Return the languages whose function words the text uses most, or all if it has too few.
 
     A short note or a query seldom shows its language, and a wrong guess would hide a match.
@@ -44,24 +46,24 @@ def languages_of(words: Iterable[str], evidence: int = _MIN_FUNCTION_WORDS) -> f
     return frozenset(language for language, count in counts.items() if count >= _MIN_SHARE * most)
 
 
-def is_sure(languages: frozenset[Language]) -> bool:
+def is_sure(languages: frozenset[SearchLanguage]) -> bool:
     return languages != _all_languages()
 
 
-def is_common(word: str, languages: frozenset[Language]) -> bool:
+def is_common(word: str, languages: frozenset[SearchLanguage]) -> bool:
     return not languages.isdisjoint(_languages_by_word().get(word, ()))
 
 
-def has_english(languages: frozenset[Language]) -> bool:
+def has_english(languages: frozenset[SearchLanguage]) -> bool:
     return any(language.name == "english" for language in languages)
 
 
 @cache
-def only_english() -> frozenset[Language]:
+def only_english() -> frozenset[SearchLanguage]:
     return frozenset(one for one in _all_languages() if one.name == "english")
 
 
-def is_only_english(languages: frozenset[Language]) -> bool:
+def is_only_english(languages: frozenset[SearchLanguage]) -> bool:
     return all(language.name == "english" for language in languages)
 
 
@@ -76,7 +78,7 @@ def may_be_english(text: str) -> bool:
 
 
 @lru_cache(maxsize=50_000)
-def stems_of(word: str, languages: frozenset[Language]) -> frozenset[str]:
+def stems_of(word: str, languages: frozenset[SearchLanguage]) -> frozenset[str]:
     """Return the word's stems without accents. The word itself is one of them."""
     script = unicodedata.name(word[0], "").partition(" ")[0]
     stemmers = [_stemmer(one.name) for one in languages if one.script == script]
@@ -86,19 +88,19 @@ def stems_of(word: str, languages: frozenset[Language]) -> frozenset[str]:
 
 
 @cache
-def _all_languages() -> frozenset[Language]:
+def _all_languages() -> frozenset[SearchLanguage]:
     scripts = tomllib.loads(Path(__file__).with_name("common_words.toml").read_text("utf-8"))
     return frozenset(
-        Language(name, script.upper(), frozenset(words.split()))
+        SearchLanguage(name, script.upper(), frozenset(words.split()))
         for script, languages in scripts.items()
         for name, words in languages.items()
     )
 
 
 @cache
-def _languages_by_word() -> dict[str, list[Language]]:
+def _languages_by_word() -> dict[str, list[SearchLanguage]]:
     """Return the languages of each function word."""
-    found: dict[str, list[Language]] = {}
+    found: dict[str, list[SearchLanguage]] = {}
     for language in _all_languages():
         for word in language.common:
             found.setdefault(word, []).append(language)

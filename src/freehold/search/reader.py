@@ -8,7 +8,7 @@ from freehold.labels import DataClass, up_to
 
 
 @dataclass(frozen=True)
-class Reader:
+class Searcher:
     account: Account
     #: The data classes that may be returned, and the data class of the query.
     classes: Sequence[DataClass] = up_to("local-only")

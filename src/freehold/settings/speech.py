@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from freehold.settings.models import Dollars
-from freehold.settings.stores import Service
+from freehold.settings.stores import SearchService
 from freehold.settings.values import Table
 
 WhisperSize = Literal["tiny", "base", "small"]
@@ -16,7 +16,7 @@ VoiceName = Annotated[str, Field(min_length=1, max_length=200)]
 PIPER_VOICE = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
 
 
-class SpeechService(Service):
+class SpeechService(SearchService):
     #: The price of a cloud server that was given none. It is high, so that caps stop work early.
     assumed_price: ClassVar[float]
     #: How many seconds or characters a price is for.

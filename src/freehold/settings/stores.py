@@ -8,7 +8,7 @@ from freehold.labels import DataClass, up_to
 from freehold.settings.values import Location, Secret, Table, Url
 
 
-class Service(Table):
+class SearchService(Table):
     url: Url | None = None
     model: str | None = None
     api_key: Secret | None = None
@@ -29,14 +29,14 @@ class Service(Table):
         return self
 
 
-class EmbeddingSettings(Service):
+class EmbeddingSettings(SearchService):
     #: It has no effect, since one embedder serves every language. Older settings files name it.
     profile: Literal["english", "multilingual"] = "english"
     query_prefix: str = ""
     passage_prefix: str = ""
 
 
-class RerankSettings(Service):
+class RerankSettings(SearchService):
     enabled: bool = True
     format: Literal["cohere", "tei"] = "cohere"
 

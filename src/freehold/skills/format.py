@@ -28,7 +28,7 @@ _NAME_LINE = re.compile(r"^name:.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Text:
+class SkillText:
     name: str
     description: str
     body: str
@@ -37,7 +37,7 @@ class Text:
     whole: str
 
 
-def parse(whole: str) -> Text:
+def parse(whole: str) -> SkillText:
     whole = whole.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in whole:
         raise Invalid(f"{MAIN} holds a NUL character. Save it as UTF-8 text.")
@@ -58,15 +58,15 @@ def parse(whole: str) -> Text:
     if not isinstance(description, str) or not 0 < len(description.strip()) <= 1024:
         raise Invalid("description: it has 1 to 1,024 characters.")
     description = " ".join(paired(description).split())
-    return Text(name, description, body.strip(), fields, whole)
+    return SkillText(name, description, body.strip(), fields, whole)
 
 
-def write(fields: Mapping[str, Any], body: str) -> Text:
+def write(fields: Mapping[str, Any], body: str) -> SkillText:
     front = yaml.safe_dump(dict(fields), sort_keys=False, allow_unicode=True, width=1 << 16)
     return parse(f"---\n{front}---\n\n{body.strip()}\n")
 
 
-def renamed(text: Text, name: str) -> Text:
+def renamed(text: SkillText, name: str) -> SkillText:
     """Return the skill under another name. Its comments and layout are kept where they can be."""
     if name == text.name:
         return text
@@ -78,14 +78,14 @@ def renamed(text: Text, name: str) -> Text:
     return rewritten
 
 
-def decode(content: bytes) -> Text:
+def decode(content: bytes) -> SkillText:
     try:
         return parse(content.decode())
     except UnicodeDecodeError as error:
         raise Invalid(f"{MAIN} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def unpack(content: bytes) -> tuple[Text, dict[str, bytes]]:
+def unpack(content: bytes) -> tuple[SkillText, dict[str, bytes]]:
     """Read a skill from a bare SKILL.md, or from a zip with one at its top or in its one folder."""
     if not content.startswith(b"PK"):
         return decode(content), {}
@@ -113,7 +113,7 @@ def unpack(content: bytes) -> tuple[Text, dict[str, bytes]]:
     return decode(files.pop(mains[0].name)), files
 
 
-def pack(text: Text, files: Mapping[str, bytes]) -> bytes:
+def pack(text: SkillText, files: Mapping[str, bytes]) -> bytes:
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for path, content in {MAIN: text.whole.encode(), **files}.items():
             archive.writestr(f"{text.name}/{path}", content)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from freehold.accounts.people import Account, accounts
 from freehold.errors import Conflict, Invalid, NotFound
 from freehold.labels import DataClass, Labels
-from freehold.skills.format import Text
+from freehold.skills.format import SkillText
 from freehold.store import origins
 from freehold.store.schema import flag, metadata, new_id, time_of
 from freehold.store.statement import Statement, given
@@ -92,7 +92,7 @@ def by_id(tx: sa.Connection, account: Account, version_id: str) -> Version | Non
 def save(
     tx: sa.Connection,
     account: Account,
-    text: Text,
+    text: SkillText,
     labels: Labels,
     source: str,
     *,

@@ -17,7 +17,7 @@ from freehold.accounts.people import Account
 from freehold.errors import FreeholdError, Invalid
 from freehold.labels import DataClass, Labels
 from freehold.skills import brands, format, personal
-from freehold.skills.format import MAIN, Text
+from freehold.skills.format import MAIN, SkillText
 from freehold.skills.personal import Version
 
 MOUNT = "/skills"
@@ -29,7 +29,7 @@ _BUILT_IN = Path(__file__).parents[1] / "documents" / "skills"
 
 @dataclass(frozen=True)
 class Skill:
-    text: Text
+    text: SkillText
     #: None for a shared or built-in skill, which has no versions.
     version: Version | None = None
     #: Where its scripts and assets are, if it has any.
@@ -109,7 +109,7 @@ class Skills:
     def _existing_copy(self, tx: sa.Connection, version: Version) -> Path | None:
         return (self._copies / version.files_of).resolve(strict=True) if version.files_of else None
 
-    def _with_packs(self, text: Text, account: Account) -> Text:
+    def _with_packs(self, text: SkillText, account: Account) -> SkillText:
         """Add the person's brand packs to the pptx skill's description, for the model to see."""
         if text.name != "pptx" or not (packs := brands.granted(self._home, account.grants)):
             return text
@@ -174,11 +174,11 @@ _parse = lru_cache(maxsize=1024)(format.parse)
 
 
 @cache
-def _built_in() -> list[Text]:
+def _built_in() -> list[SkillText]:
     return [format.decode(path.read_bytes()) for path in sorted(_BUILT_IN.glob(f"*/{MAIN}"))]
 
 
 @lru_cache(maxsize=1024)
-def _read(path: Path, changed: int) -> Text:
+def _read(path: Path, changed: int) -> SkillText:
     with path.open("rb") as file:
         return format.decode(file.read(4 * format.MAX_CHARACTERS + 4))

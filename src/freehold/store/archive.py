@@ -50,7 +50,7 @@ class Header(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ArchiveEntry:
     #: The path is relative to the home.
     path: str
     kind: Kind = "file"
@@ -61,7 +61,7 @@ class Entry:
     target: str = ""
 
     @classmethod
-    def of(cls, path: str, about: os.stat_result, target: str = "") -> "Entry":
+    def of(cls, path: str, about: os.stat_result, target: str = "") -> "ArchiveEntry":
         kind: Kind = "link" if target else "folder" if stat.S_ISDIR(about.st_mode) else "file"
         size = about.st_size if kind == "file" else 0
         return cls(path, kind, size, about.st_mode & 0o777, int(about.st_mtime), target)
@@ -74,7 +74,7 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(file.read, _CHUNK), b"")
 
 
-class Writer:
+class ArchiveWriter:
     def __init__(
         self, path: Path, output: gzip.GzipFile, manifest: IO[bytes], header: Header
     ) -> None:
@@ -82,26 +82,26 @@ class Writer:
         self.path = path
         self._output, self._manifest = output, manifest
         text = header.model_dump_json().encode()
-        self._write_listed(Entry(_HEADER, size=len(text)), "", [text])
+        self._write_listed(ArchiveEntry(_HEADER, size=len(text)), "", [text])
 
-    def add(self, entry: Entry, content: Iterable[bytes] = ()) -> None:
+    def add(self, entry: ArchiveEntry, content: Iterable[bytes] = ()) -> None:
         """Add an entry, whose content must have its size. Add a folder before what it holds."""
         self._write_listed(entry, _HOME, content)
 
     def add_path(self, name: str, path: Path) -> None:
         with path.open("rb") as file:
-            self.add(Entry.of(name, os.fstat(file.fileno())), chunks_of(file))
+            self.add(ArchiveEntry.of(name, os.fstat(file.fileno())), chunks_of(file))
 
     def finish(self) -> None:
         size = self._manifest.tell()
         self._manifest.seek(0)
-        self._write(Entry(_MANIFEST, size=size), "", chunks_of(self._manifest))
+        self._write(ArchiveEntry(_MANIFEST, size=size), "", chunks_of(self._manifest))
         self._output.write(bytes(2 * tarfile.BLOCKSIZE))
 
-    def _write_listed(self, entry: Entry, prefix: str, content: Iterable[bytes]) -> None:
+    def _write_listed(self, entry: ArchiveEntry, prefix: str, content: Iterable[bytes]) -> None:
         self._manifest.write(entry.line(self._write(entry, prefix, content)))
 
-    def _write(self, entry: Entry, prefix: str, content: Iterable[bytes]) -> str:
+    def _write(self, entry: ArchiveEntry, prefix: str, content: Iterable[bytes]) -> str:
         member, sha256, size = tarfile.TarInfo(prefix + entry.path), hashlib.sha256(), 0
         member.type, member.size, member.linkname = _TYPES[entry.kind], entry.size, entry.target
         member.mode, member.mtime = entry.mode, entry.changed
@@ -122,7 +122,7 @@ def draft_of(path: Path) -> Path:
 @contextmanager
 def writing(
     path: Path, header: Header, passphrase: str | None = None, scratch: Path | None = None
-) -> Iterator[Writer]:
+) -> Iterator[ArchiveWriter]:
     """Write a backup, which appears whole or not at all, and which only its owner can read.
 
     The manifest is gathered unencrypted in `scratch`, which by default is the file's folder.
@@ -136,7 +136,7 @@ def writing(
                 gzip.GzipFile("", "wb", compresslevel=1, fileobj=encryptor or file) as output,
                 tempfile.TemporaryFile(dir=scratch or path.parent) as manifest,
             ):
-                yield (writer := Writer(path, output, manifest, header))
+                yield (writer := ArchiveWriter(path, output, manifest, header))
                 writer.finish()
             if encryptor:
                 encryptor.finish()
@@ -147,7 +147,7 @@ def writing(
         draft.unlink(missing_ok=True)
 
 
-class Reader:
+class ArchiveReader:
     """Reads a backup. Its entries are verified only once the last one has been read."""
 
     def __init__(self, path: Path, passphrase: str | None = None) -> None:
@@ -163,7 +163,7 @@ class Reader:
             _, content = next(members)
             self.header = self._header_in(b"".join(itertools.islice(content, 1)))
 
-    def __iter__(self) -> Iterator[tuple[Entry, Iterator[bytes]]]:
+    def __iter__(self) -> Iterator[tuple[ArchiveEntry, Iterator[bytes]]]:
         # Digests of the manifest's lines as they should be, which take less room than the lines.
         expected, folders = bytearray(), {""}
         with self._members() as members:
@@ -229,7 +229,9 @@ class Reader:
         except (ValueError, LookupError, TypeError, ValidationError) as error:
             raise self._damaged("its header cannot be read") from error
 
-    def _require_safe(self, member: tarfile.TarInfo, entry: Entry, folders: set[str]) -> None:
+    def _require_safe(
+        self, member: tarfile.TarInfo, entry: ArchiveEntry, folders: set[str]
+    ) -> None:
         """Require an entry to lie in a folder that came before it, and so never behind a link."""
         folder, _, name = entry.path.rpartition("/")
         if (
@@ -262,10 +264,10 @@ class Reader:
         return FreeholdError(f"{self.path} is damaged: {how}.")
 
 
-def _entry_of(member: tarfile.TarInfo) -> Entry:
+def _entry_of(member: tarfile.TarInfo) -> ArchiveEntry:
     kind, mode = _KINDS.get(member.type, "file"), member.mode & 0o777
     path = member.name.removeprefix(_HOME)
-    return Entry(path, kind, member.size, mode, int(member.mtime), member.linkname)
+    return ArchiveEntry(path, kind, member.size, mode, int(member.mtime), member.linkname)
 
 
 def _hashing(chunks: Iterator[bytes], sha256: "hashlib._Hash") -> Iterator[bytes]:

@@ -17,7 +17,7 @@ HISTORY = "backup-history.json"
 _REMEMBERED_BY_HAND, _REMEMBERED_NIGHTLY = 10, 1000
 
 
-class Made(BaseModel):
+class CompletedBackup(BaseModel):
     path: str
     size: int
     taken_at: int
@@ -35,9 +35,9 @@ class Failure(BaseModel):
     cause: str
 
 
-class History(BaseModel):
+class BackupHistory(BaseModel):
     #: These are in the order in which they were made, even if the clock was wrong.
-    backups: list[Made] = []
+    backups: list[CompletedBackup] = []
     #: The time in the plan for which the latest nightly backup was made.
     night: int | None = None
     #: An admin has asked for a backup that has not begun yet.
@@ -47,30 +47,30 @@ class History(BaseModel):
     failure: Failure | None = None
 
     @property
-    def last_good(self) -> Made | None:
+    def last_good(self) -> CompletedBackup | None:
         return next((made for made in reversed(self.backups) if made.good), None)
 
     @property
     def problem(self) -> str | None:
         return f"The last nightly backup failed. {self.failure.cause}" if self.failure else None
 
-    def add(self, new: Made) -> None:
+    def add(self, new: CompletedBackup) -> None:
         others = [made for made in self.backups if made.path != new.path]
         alike = [made for made in others if (made.nightly, made.good) == (new.nightly, new.good)]
         too_old = alike[: -(_REMEMBERED_NIGHTLY if new.nightly else _REMEMBERED_BY_HAND)]
         self.backups = [*(made for made in others if made not in too_old), new]
 
 
-def read_history(home: Path) -> History:
+def read_history(home: Path) -> BackupHistory:
     """Return the history, or an empty one if it is unreadable, so that no backup is removed."""
     try:
-        return History.model_validate_json((home / HISTORY).read_bytes())
+        return BackupHistory.model_validate_json((home / HISTORY).read_bytes())
     except (OSError, ValidationError):
-        return History()
+        return BackupHistory()
 
 
 @contextmanager
-def changing_history(home: Path) -> Iterator[History]:
+def changing_history(home: Path) -> Iterator[BackupHistory]:
     with FileLock(home / "backup-history.lock"):
         yield (history := read_history(home))
         write_atomically(home / HISTORY, history.model_dump_json(indent=2).encode())

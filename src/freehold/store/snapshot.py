@@ -29,7 +29,7 @@ _AT_ONCE = 100
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class DatabaseSnapshot:
     folder: Path
     database: Database
     revision: str
@@ -47,7 +47,7 @@ class Snapshot:
 
 
 @contextmanager
-def taken(source: Database, folder: Path) -> Iterator[Snapshot]:
+def taken(source: Database, folder: Path) -> Iterator[DatabaseSnapshot]:
     """Yield a snapshot in `folder`, which nobody else may be using."""
     with scratch(folder), closing(Database(folder, None)) as copy:
         with source.reading() as tx:
@@ -63,7 +63,7 @@ def taken(source: Database, folder: Path) -> Iterator[Snapshot]:
             if fault := fault_in(folder / DATABASE):
                 raise _damaged(fault)
             _strip(copy, revision)
-        yield Snapshot(folder, copy, revision, taken_at)
+        yield DatabaseSnapshot(folder, copy, revision, taken_at)
 
 
 @contextmanager

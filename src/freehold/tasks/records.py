@@ -22,7 +22,7 @@ from freehold.tasks.tables import State, deliveries, tasks
 MAX_CHECKPOINTS = 20
 
 
-class Summary(BaseModel):
+class TaskSummary(BaseModel):
     id: str
     state: State
     waiting_for_slot: bool
@@ -38,7 +38,7 @@ class Summary(BaseModel):
     repository: str | None = None
 
 
-class Note(BaseModel):
+class TaskNote(BaseModel):
     at: datetime
     text: str
 
@@ -49,7 +49,7 @@ class Closing(BaseModel):
     origin: str
 
 
-class Delivery(BaseModel, from_attributes=True):
+class TaskDelivery(BaseModel, from_attributes=True):
     id: str
     state: State
     status: Literal["pending", "sending", "sent", "failed", "uncertain"]
@@ -57,9 +57,9 @@ class Delivery(BaseModel, from_attributes=True):
     detail: str
 
 
-class Task(Summary):
+class Task(TaskSummary):
     assignment: Assignment | None = None
-    checkpoints: list[Note] = []
+    checkpoints: list[TaskNote] = []
     question: str | None = None
     pending: list[status.Decision] = []
     #: `result` is the report's summary, and `claims` is how the agent says it checked the work.
@@ -70,7 +70,7 @@ class Task(Summary):
     reviews: list[Reviewed] = []
     #: If there is no report, this is why the task stopped, or its last message.
     error: str | None = None
-    deliveries: list[Delivery] = []
+    deliveries: list[TaskDelivery] = []
     closed: Closing | None = None
 
 
@@ -82,7 +82,7 @@ def assignment_of(tx: sa.Connection, task_id: str) -> Assignment:
 
 def list_tasks(
     tx: sa.Connection, person: Principal, states: list[State], cursor: str | None, limit: int
-) -> Page[Summary]:
+) -> Page[TaskSummary]:
     query = sa.select(tasks).filter_by(owner_id=person.account.id).order_by(tasks.c.id.desc())
     if states:
         query = query.where(tasks.c.state.in_(states))
@@ -98,7 +98,7 @@ def get(tx: sa.Connection, person: Principal, task_id: str) -> Task:
         raise NotFound("There is no such task.")
     task = Task(**dict(_summary(tx, person, row)), closed=row.closed)
     sent = sa.select(deliveries).filter_by(task_id=task_id).order_by(deliveries.c.id)
-    task.deliveries = [Delivery.model_validate(delivery) for delivery in tx.execute(sent)]
+    task.deliveries = [TaskDelivery.model_validate(delivery) for delivery in tx.execute(sent)]
     if task.withheld:
         return task
     run = status.get_run(tx, person.account.id, task.run_id)
@@ -112,7 +112,7 @@ def get(tx: sa.Connection, person: Principal, task_id: str) -> Task:
     for event in chain.read_many(tx, run_ids, (Checkpointed, Reviewed, Reported)):
         match body := event.body:
             case Checkpointed():
-                task.checkpoints.append(Note(at=event.at, text=body.text))
+                task.checkpoints.append(TaskNote(at=event.at, text=body.text))
             case Reviewed():
                 task.reviews.append(body)
             case Reported() if run.concluded:
@@ -124,12 +124,12 @@ def get(tx: sa.Connection, person: Principal, task_id: str) -> Task:
     return task
 
 
-def _summary(tx: sa.Connection, person: Principal, row: Row) -> Summary:
+def _summary(tx: sa.Connection, person: Principal, row: Row) -> TaskSummary:
     chat = get_chat(tx, person.account.id, row.id)
     data_class = higher(chat.data_class, family.read(tx, chat.cursor).labels.data_class)
     withheld = not person.may_see(data_class)
     deferred = sa.select(sa.func.max(runs.c.deferred)).where(family.includes(chat.cursor))
-    return Summary(
+    return TaskSummary(
         id=row.id,
         state=row.state,
         waiting_for_slot=row.held_since is not None,

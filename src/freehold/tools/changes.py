@@ -5,19 +5,19 @@ from dataclasses import replace
 from freehold.ledger.events import FilesChanged
 from freehold.tools.results import ResultFilter
 from freehold.tools.tool import Result
-from freehold.workspace.changes import Snapshot
+from freehold.workspace.changes import WorkspaceSnapshot
 
 _MAX_LISTED = 50
 
 
-def with_changes(result: Result, before: Snapshot, result_filter: ResultFilter) -> Result:
+def with_changes(result: Result, before: WorkspaceSnapshot, result_filter: ResultFilter) -> Result:
     """Return the result with a `FilesChanged` event, if files changed since the snapshot."""
     changes = _changes_since(before, result_filter)
     result = result_filter.judged.tool_call.describe_changes(result, changes)
     return replace(result, facts=[*result.facts, changes]) if changes else result
 
 
-def _changes_since(before: Snapshot, result_filter: ResultFilter) -> FilesChanged | None:
+def _changes_since(before: WorkspaceSnapshot, result_filter: ResultFilter) -> FilesChanged | None:
     if (found := before.changes()) is None:
         return FilesChanged(more=None)
     lists = found.created, found.changed, found.removed

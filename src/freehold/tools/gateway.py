@@ -23,7 +23,7 @@ from freehold.tools.judging import CallingRun, Judge, JudgedCall
 from freehold.tools.results import ResultFilter
 from freehold.tools.tool import Delegation, Outcome, Question, Result
 from freehold.vault import Vault
-from freehold.workspace.changes import Snapshot
+from freehold.workspace.changes import WorkspaceSnapshot
 
 INTERRUPTED = Result(
     "Interrupted while it was running, so it may have done all, part or none of its work. "
@@ -175,7 +175,7 @@ class _Execution:
         # Recording the intent uses up the call's decision, so these must be read before that.
         self.resume, self.answer = call.resumes, call.answer
 
-    async def prepare(self) -> Snapshot | None:
+    async def prepare(self) -> WorkspaceSnapshot | None:
         """Record the intent. Return a snapshot of the workspace if the call can change it."""
         call, judged, context = self.call, self.judged, self.judged.context
         intent = CallStarted(
@@ -191,7 +191,7 @@ class _Execution:
             await context.services.commands.take_offline(context.workspace)
         if judged.spec.server or not judged.tool_call.may_write:
             return None
-        return await asyncio.to_thread(Snapshot, context.workspace)
+        return await asyncio.to_thread(WorkspaceSnapshot, context.workspace)
 
     async def execute(self) -> Outcome | _Unknown | _Down:
         """Run the tool within its time limit. Return what happened, also if it failed."""
@@ -219,7 +219,9 @@ class _Execution:
         except (FreeholdError, OSError) as error:
             return Result(str(error), "error")
 
-    async def finalise(self, outcome: Outcome | _Unknown | _Down, before: Snapshot | None) -> None:
+    async def finalise(
+        self, outcome: Outcome | _Unknown | _Down, before: WorkspaceSnapshot | None
+    ) -> None:
         """Record the outcome, unless it is a delegation. Raise `Outage` if the run must wait."""
         run, call, event = self.run, self.call, self.judged.event
         match outcome:
@@ -251,7 +253,7 @@ class _Execution:
             return _Down(Outage(message, Service("tools", server), is_certain=False), result)
         return result
 
-    async def _record_result(self, result: Result, before: Snapshot | None) -> None:
+    async def _record_result(self, result: Result, before: WorkspaceSnapshot | None) -> None:
         if before is not None:
             result = await asyncio.to_thread(with_changes, result, before, self.filter)
         result = await asyncio.to_thread(self.filter.result, result)

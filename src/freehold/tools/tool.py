@@ -20,7 +20,7 @@ from freehold.ledger.events import Body, CallStatus, Effect, FilesChanged, Json,
 from freehold.media.fees import Payer
 from freehold.models import tokens
 from freehold.network.proxy import Proxy
-from freehold.search.reader import Reader
+from freehold.search.reader import Searcher
 from freehold.services import Services
 from freehold.skills.skills import Skill
 from freehold.tools.calls import Calls
@@ -75,11 +75,11 @@ class ToolContext:
         return await self.services.speech.text_of(self.payer, self.labels.data_class, recording)
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> Searcher:
         # A passage that happens to match should not make a chat local-only.
         classes = [c for c in self.readable if c != "local-only" or c == self.labels.data_class]
         project, scopes = self.started.project, self.started.needs.memory
-        return Reader(self.owner, classes, self.labels.data_class, True, project, scopes)
+        return Searcher(self.owner, classes, self.labels.data_class, True, project, scopes)
 
 
 @dataclass(frozen=True)

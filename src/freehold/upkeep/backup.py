@@ -11,12 +11,12 @@ import sqlalchemy as sa
 from freehold.accounts.people import accounts
 from freehold.errors import DiskFull, FreeholdError, Invalid, Unavailable
 from freehold.library.records import files
-from freehold.library.stores import Missing, Stores
+from freehold.library.stores import ObjectMissing, Stores
 from freehold.runs.tables import chats, projects, runs
 from freehold.settings import Settings
 from freehold.store import age, archive, cleanups, snapshot
-from freehold.store.archive import Entry, Writer
-from freehold.store.backup_history import HISTORY, Made, changing_history, read_history
+from freehold.store.archive import ArchiveEntry, ArchiveWriter
+from freehold.store.backup_history import HISTORY, CompletedBackup, changing_history, read_history
 from freehold.store.database import Database
 from freehold.store.disk import Disk
 from freehold.store.migrate import BACKUPS, HALF_RESTORED
@@ -131,7 +131,7 @@ class Backup:
             )
 
     def _record(self, path: Path, taken_at: int, first_account: str | None) -> None:
-        made = Made(
+        made = CompletedBackup(
             path=str(path.parent.resolve() / path.name).encode(errors="replace").decode(),
             size=path.stat().st_size,
             taken_at=taken_at,
@@ -143,7 +143,7 @@ class Backup:
         with changing_history(self.home) as history:
             history.add(made)
 
-    def _add(self, writer: Writer, entry: Entry, content: Iterable[bytes]) -> None:
+    def _add(self, writer: ArchiveWriter, entry: ArchiveEntry, content: Iterable[bytes]) -> None:
         writer.add(entry, self._leaving_room(content) if self._shares_disk else content)
 
     def _leaving_room(self, content: Iterable[bytes]) -> Iterator[bytes]:
@@ -159,7 +159,7 @@ class Backup:
     def _fail(self, path: str, reason: str) -> None:
         raise FreeholdError(f"Cannot back up {self.home / path}: {reason}.")
 
-    def _add_home(self, writer: Writer) -> None:
+    def _add_home(self, writer: ArchiveWriter) -> None:
         added_apart = (LIBRARY, WORKSPACES, outside_secrets.FILE)
         for top in sorted(self.home.iterdir()):
             name = top.name
@@ -167,16 +167,16 @@ class Backup:
                 for entry, content in trees.walk(top, name, self._fail, follow=True):
                     self._add(writer, entry, content)
 
-    def _add_outside_secrets(self, writer: Writer) -> None:
+    def _add_outside_secrets(self, writer: ArchiveWriter) -> None:
         if self.passphrase and self.settings:
             content, unread = outside_secrets.collect(self.home, self.settings)
-            writer.add(Entry(outside_secrets.FILE, size=len(content)), [content])
+            writer.add(ArchiveEntry(outside_secrets.FILE, size=len(content)), [content])
             for name in unread:
                 self.note(name, "its secret cannot be read here, so the backup lacks it")
 
-    def _add_workspaces(self, writer: Writer, copy: Database) -> None:
+    def _add_workspaces(self, writer: ArchiveWriter, copy: Database) -> None:
         """Add the workspaces. They are newer than the snapshot, so they hold all that it names."""
-        writer.add(Entry(WORKSPACES, "folder", mode=0o700))
+        writer.add(ArchiveEntry(WORKSPACES, "folder", mode=0o700))
         for root in sorted((self.home / WORKSPACES).glob("*")):
             if not root.name.endswith(BROWSER) and _is_in_snapshot(
                 copy, root.name.partition(".")[0]
@@ -184,28 +184,28 @@ class Backup:
                 for entry, content in trees.walk(root, f"{WORKSPACES}/{root.name}", self.note):
                     self._add(writer, entry, content)
 
-    def _add_library(self, writer: Writer, copy: snapshot.Snapshot) -> None:
+    def _add_library(self, writer: ArchiveWriter, copy: snapshot.DatabaseSnapshot) -> None:
         """Add the library, and remove from the snapshot each file that could not be added."""
-        writer.add(Entry(LIBRARY, "folder", mode=0o700))
+        writer.add(ArchiveEntry(LIBRARY, "folder", mode=0o700))
         earlier = len(self.faults)
         for file in objects.each_row(copy.database, files):
             if not (file.ready and self._add_object(writer, file, copy.folder)):
                 with copy.database.writing() as tx:
                     tx.execute(files.delete().filter_by(id=file.id))
         if lost := "\n".join(self.faults[earlier:]).encode():
-            writer.add(Entry(LOST_FILES, size=len(lost)), [lost])
+            writer.add(ArchiveEntry(LOST_FILES, size=len(lost)), [lost])
 
-    def _add_object(self, writer: Writer, file: Row, scratch: Path) -> bool:
+    def _add_object(self, writer: ArchiveWriter, file: Row, scratch: Path) -> bool:
         try:
             with objects.spooled(self.stores.read(file.store, file.id), scratch) as held:
                 changed = file.created_at // 1000
-                entry = Entry(f"{LIBRARY}/{file.id}", size=held.size, changed=changed)
+                entry = ArchiveEntry(f"{LIBRARY}/{file.id}", size=held.size, changed=changed)
                 self._add(writer, entry, held.chunks())
         except Unavailable as error:
             with self.database.reading() as tx:
                 if not tx.scalar(sa.select(files.c.ready).filter_by(id=file.id)):
                     return False  # Its owner has deleted it since.
-            if not isinstance(error, Missing):
+            if not isinstance(error, ObjectMissing):
                 raise
             self.faults.append(f"{file.store}: the file {file.id} has no object")
             return False
@@ -216,7 +216,7 @@ class Backup:
 
 def _can_be_replaced(path: Path, passphrase: str | None) -> bool:
     try:
-        return not path.stat().st_size or bool(archive.Reader(path, passphrase).header)
+        return not path.stat().st_size or bool(archive.ArchiveReader(path, passphrase).header)
     except FreeholdError:
         return False
 

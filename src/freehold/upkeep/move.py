@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from freehold.errors import FreeholdError, describe
 from freehold.home import read_text, write_atomically
 from freehold.library.records import files
-from freehold.library.stores import FOLDER, Missing, Stores
+from freehold.library.stores import FOLDER, ObjectMissing, Stores
 from freehold.settings import Settings
 from freehold.store import revisions, snapshot
 from freehold.store.database import Database
@@ -66,7 +66,7 @@ class Destination:
 
 
 @dataclass
-class Move:
+class DatabaseMove:
     """One move. The caller must make sure that nothing serves the home."""
 
     home: Path
@@ -110,7 +110,7 @@ class Move:
             )
         return False
 
-    def _send_files(self, copy: snapshot.Snapshot, stores: Stores) -> None:
+    def _send_files(self, copy: snapshot.DatabaseSnapshot, stores: Stores) -> None:
         for file in objects.each_row(self.vault.database, files, files.c.ready):
             with copy.database.reading() as tx:
                 store = tx.execute(sa.select(files.c.store).filter_by(id=file.id)).scalar_one()
@@ -120,7 +120,7 @@ class Move:
                 try:
                     source = stores.read(file.store, file.id)
                     held = stack.enter_context(objects.spooled(source, copy.folder))
-                except Missing:
+                except ObjectMissing:
                     self.faults.append(f"{file.store}: the file {file.id} has no object")
                     continue
                 if not objects.is_in(stores, store, file.id, held.sha256):

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from freehold.accounts.people import accounts
 from freehold.errors import FreeholdError
 from freehold.library.records import files
-from freehold.library.stores import FOLDER, Missing, Stores
+from freehold.library.stores import FOLDER, ObjectMissing, Stores
 from freehold.store.archive import chunks_of
 from freehold.store.database import Database
 from freehold.store.schema import Row
@@ -69,7 +69,7 @@ def spooled(content: Iterable[bytes], scratch: Path) -> Iterator[SpooledObject]:
 
 def is_in(stores: Stores, store: str, key: str, sha256: str) -> bool:
     found = hashlib.sha256()
-    with suppress(Missing):
+    with suppress(ObjectMissing):
         for chunk in stores.read(store, key):
             found.update(chunk)
         return found.hexdigest() == sha256

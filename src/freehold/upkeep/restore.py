@@ -16,7 +16,7 @@ from freehold.library.records import files
 from freehold.library.stores import FOLDER, Stores
 from freehold.settings import Settings, load_settings
 from freehold.store import revisions, snapshot
-from freehold.store.archive import Reader
+from freehold.store.archive import ArchiveReader
 from freehold.store.database import Database
 from freehold.store.disk import sync
 from freehold.store.migrate import HALF_RESTORED, KEYS
@@ -37,7 +37,7 @@ class Restore:
     """One restore. The caller must make sure that nothing serves the home."""
 
     home: Path
-    backup: Reader
+    backup: ArchiveReader
     replace: bool
     keep_settings: bool
     #: How much pending work of each kind was held back.

@@ -12,7 +12,7 @@ from freehold.ledger.verify import verify
 from freehold.models.added import load_added
 from freehold.runs import status
 from freehold.store import revisions, snapshot
-from freehold.store.archive import Reader
+from freehold.store.archive import ArchiveReader
 from freehold.store.database import Database
 from freehold.store.migrate import KEYS
 from freehold.upkeep import outside_secrets, postgres, trees
@@ -39,13 +39,13 @@ def broken_chains(copy: Database, home: Path) -> list[str]:
 def require_model_keys(vault: Vault, home: Path) -> None:
     """Raise unless the vault opens the keys of added models, which are sealed in files."""
     for added in load_added(home):
-        if added.sealed_key and not vault.opens(added.sealed_key, added.name):
+        if added.sealed_key and not vault.can_unseal(added.sealed_key, added.name):
             raise FreeholdError(
                 f"secrets.key does not open the key of the model {added.name}. {LOST_KEY_REMEDY}"
             )
 
 
-def check_backup(backup: Reader, home: Path) -> tuple[int, list[str]]:
+def check_backup(backup: ArchiveReader, home: Path) -> tuple[int, list[str]]:
     """Return the number of entries, and its faults. Raise if it could not be restored."""
     with backup_lock(home), snapshot.scratch(home / CHECK_SCRATCH) as stage:
         entries = 0
@@ -71,7 +71,7 @@ def take_lost(stage: Path) -> list[str]:
     return []
 
 
-def require_database(backup: Reader, stage: Path) -> None:
+def require_database(backup: ArchiveReader, stage: Path) -> None:
     """Raise unless the backup, as it was unpacked in `stage`, has an undamaged database."""
     path = stage / snapshot.DATABASE
     if not (path.is_file() and path.stat().st_size):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from freehold.store.archive import Entry
+from freehold.store.archive import ArchiveEntry
 
 #: This is called with each path that is left out or incomplete, and the reason.
 Report = Callable[[str, str], None]
@@ -17,21 +17,21 @@ _CHUNK = 1 << 20
 
 def walk(
     root: Path, path: str, report: Report, *, follow: bool = False
-) -> Iterator[tuple[Entry, Iterator[bytes]]]:
+) -> Iterator[tuple[ArchiveEntry, Iterator[bytes]]]:
     """Yield `root` and all below it, under the name `path`. No link below it is followed."""
     return _walk(None, str(root.resolve() if follow else root), path, report)
 
 
 def _walk(
     folder: int | None, name: str, path: str, report: Report
-) -> Iterator[tuple[Entry, Iterator[bytes]]]:
+) -> Iterator[tuple[ArchiveEntry, Iterator[bytes]]]:
     if path.count("/") > _MAX_DEPTH or len(os.fsencode(path)) > _MAX_PATH_BYTES:
         return report(path, "its path is too long")
     with ExitStack() as stack:
         try:
             about = os.stat(name, dir_fd=folder, follow_symlinks=False)
             if stat.S_ISLNK(about.st_mode):
-                yield Entry.of(path, about, os.readlink(name, dir_fd=folder)), iter(())
+                yield ArchiveEntry.of(path, about, os.readlink(name, dir_fd=folder)), iter(())
                 return None
             if not _has_content(about):
                 return None
@@ -40,7 +40,7 @@ def _walk(
             stack.callback(os.close, handle)
             if not _has_content(about := os.fstat(handle)):
                 return None
-            entry = Entry.of(path, about)
+            entry = ArchiveEntry.of(path, about)
             inside = sorted(os.listdir(handle)) if entry.kind == "folder" else []  # noqa: PTH208
         except FileNotFoundError:
             return None
@@ -56,7 +56,7 @@ def _has_content(about: os.stat_result) -> bool:
     return stat.S_ISREG(about.st_mode) or stat.S_ISDIR(about.st_mode)
 
 
-def _exactly(handle: int, entry: Entry, report: Report) -> Iterator[bytes]:
+def _exactly(handle: int, entry: ArchiveEntry, report: Report) -> Iterator[bytes]:
     """Yield exactly the size that the entry states, even if the file changes meanwhile."""
     left = entry.size
     while left and (chunk := os.read(handle, min(left, _CHUNK))):
@@ -68,7 +68,7 @@ def _exactly(handle: int, entry: Entry, report: Report) -> Iterator[bytes]:
         yield bytes(min(left - start, _CHUNK))
 
 
-def place(root: Path, entry: Entry, content: Iterator[bytes]) -> None:
+def place(root: Path, entry: ArchiveEntry, content: Iterator[bytes]) -> None:
     """Create an entry below `root`. Nothing that exists already is written to or followed."""
     path = root / entry.path
     if entry.kind == "link":

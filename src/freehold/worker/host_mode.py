@@ -11,7 +11,7 @@ from freehold.errors import NotFound, Unavailable
 from freehold.ledger.events import RunWoken
 from freehold.models.billing.spending import today
 from freehold.models.catalogue import Catalogue
-from freehold.models.routing import Circumstances
+from freehold.models.routing import RoutingConditions
 from freehold.models.scheduler import Urgency
 from freehold.runs import status
 from freehold.runs.journal import Journal
@@ -62,7 +62,7 @@ class HostModeWatcher:
             with suppress(NotFound):
                 await self.services.database.write(self._wake, run_id)
 
-    def _enforce(self, now: Circumstances) -> None:
+    def _enforce(self, now: RoutingConditions) -> None:
         self.services.model_scheduler.drop(
             lambda slot: (
                 slot.model.name in now.barred

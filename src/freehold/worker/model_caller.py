@@ -28,7 +28,7 @@ from freehold.ledger.events import (
 )
 from freehold.memory.quotes import fill
 from freehold.models.apis.request import Request
-from freehold.models.apis.stream import Unheard, new_call_id
+from freehold.models.apis.stream import NullListener, new_call_id
 from freehold.models.apis.text_calls import CallReader
 from freehold.models.billing.spending import Bill, BudgetReserved
 from freehold.models.endpoint import Endpoint
@@ -36,7 +36,7 @@ from freehold.models.local.prefixes.opening import Thread
 from freehold.services import Services
 from freehold.settings.models import CloudSettings
 from freehold.worker.claim import Claim
-from freehold.worker.guidance.questions.question import Question
+from freehold.worker.guidance.questions.question import ModelQuestion
 from freehold.worker.prompt.openings import opening_of_chat, opening_of_question
 from freehold.worker.router import Router
 
@@ -175,9 +175,9 @@ class ModelCaller:
             reply = await self._send_aside(endpoint, request, event, thread)
         if purpose == "summary" and shared is None:
             self._summaries[request.digest] = reply
-        return CallReader(Unheard(), tool_names(tools)).finish(reply) if tools else reply
+        return CallReader(NullListener(), tool_names(tools)).finish(reply) if tools else reply
 
-    async def ask_question(self, endpoint: Endpoint, question: Question) -> str:
+    async def ask_question(self, endpoint: Endpoint, question: ModelQuestion) -> str:
         """Put one of the guidance's questions to a small model, and return its answer."""
         request = self.request(endpoint, question.messages, [], think=False, **question.options)
         request = replace(request, prefill=question.prefill)
@@ -198,7 +198,7 @@ class ModelCaller:
         while True:  # A message that has just arrived may have raised the labels, so check again.
             async with self._exchange(request) as exchange:
                 if await exchange.record_request(event):
-                    exchange.owed = reply = await endpoint.reply(request, Unheard(), thread)
+                    exchange.owed = reply = await endpoint.reply(request, NullListener(), thread)
                     replied = AsideReplied(purpose=event.purpose, text=reply.text, **reply.spent)
                     await exchange.record_outcome(replied)
                     return reply

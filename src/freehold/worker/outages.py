@@ -22,7 +22,7 @@ from freehold.runs.journal import Journal
 from freehold.runs.state import OutageWait, RunState
 from freehold.store.database import Database
 from freehold.store.schema import now
-from freehold.worker.probes import Probes, Waiter
+from freehold.worker.probes import ProbePayer, Probes
 
 OVERDUE_SECONDS = 15 * 60
 
@@ -43,7 +43,7 @@ class _Wait:
 
     #: The number of the run's latest event when this was read.
     seq: int
-    waiter: Waiter
+    waiter: ProbePayer
     #: This is None if the run is deferred for another reason.
     outage: OutageWait | None
     began: float = 0
@@ -112,7 +112,7 @@ class OutageWatcher:
             return None
         run = RunState(events)
         outage = run.outage if run.waits_for_outage else None
-        wait = _Wait(run.seq, Waiter.of(run), outage)
+        wait = _Wait(run.seq, ProbePayer.of(run), outage)
         if outage is None:
             return wait
         if earlier and earlier.outage and earlier.outage.first_seq == outage.first_seq:
@@ -135,7 +135,7 @@ class OutageWatcher:
             watch.task = asyncio.create_task(self._probe(watch, service, wait.waiter))
         return False
 
-    async def _probe(self, watch: _Watch, service: Service, waiter: Waiter) -> None:
+    async def _probe(self, watch: _Watch, service: Service, waiter: ProbePayer) -> None:
         try:
             if await _first_answer(partial(self.probes.is_up, service, waiter)):
                 watch.answered_at, watch.pause = time.monotonic(), 0

@@ -10,7 +10,7 @@ from freehold.accounts import people
 from freehold.errors import FreeholdError, ModelError, Outage, Service
 from freehold.ledger.events import Spent
 from freehold.models.apis.refusals import is_an_outage
-from freehold.models.apis.stream import Unheard
+from freehold.models.apis.stream import NullListener
 from freehold.models.billing.spending import Bill, BudgetReserved
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
@@ -23,7 +23,7 @@ from freehold.tools.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
-class Waiter:
+class ProbePayer:
     """The run for which a probe is made, and which pays for it."""
 
     account_id: str
@@ -44,10 +44,10 @@ class Probes:
     services: Services
     toolbox: Toolbox
 
-    async def is_up(self, service: Service, waiter: Waiter) -> bool:
-        return await answers(self._reach(service, waiter))
+    async def is_up(self, service: Service, waiter: ProbePayer) -> bool:
+        return await meets_no_outage(self._reach(service, waiter))
 
-    async def _reach(self, service: Service, waiter: Waiter) -> None:
+    async def _reach(self, service: Service, waiter: ProbePayer) -> None:
         account = await self.services.database.read(people.get, waiter.account_id)
         match service.kind:
             case "model" | "responses":
@@ -64,7 +64,9 @@ class Probes:
             case "disk":
                 require_room(self.services.home)
 
-    async def _reach_model(self, service: Service, account: people.Account, waiter: Waiter) -> None:
+    async def _reach_model(
+        self, service: Service, account: people.Account, waiter: ProbePayer
+    ) -> None:
         model = self.services.catalogue.named(service.name, account)
         if (
             not model.is_granted(account)
@@ -72,13 +74,15 @@ class Probes:
         ):
             return  # The run's own try is refused or deferred, and says why.
         if isinstance(model.source, Endpoint):
-            greeter = Greeter(self.services.database, self.services.settings.cloud, account, waiter)
+            greeter = ModelProbe(
+                self.services.database, self.services.settings.cloud, account, waiter
+            )
             await greeter.greet(model, by_responses=service.kind == "responses")
         else:
             await self.services.catalogue.runtime.ping(model.name)
 
 
-async def answers(probe: Awaitable[object]) -> bool:
+async def meets_no_outage(probe: Awaitable[object]) -> bool:
     """Return whether the probe met no outage.
 
     Any other fault, such as a spending cap, counts as an answer. The run then meets that fault
@@ -94,19 +98,21 @@ async def answers(probe: Awaitable[object]) -> bool:
 
 
 @dataclass(frozen=True)
-class Greeter:
+class ModelProbe:
     """Asks a model for a short reply, since an overloaded server still lists its models."""
 
     database: Database
     caps: CloudSettings
     account: people.Account
-    waiter: Waiter
+    waiter: ProbePayer
 
     async def greet(self, model: Model, *, by_responses: bool) -> None:
         endpoint = model.source
         assert isinstance(endpoint, Endpoint)
         request, waiter = endpoint.greeting(), self.waiter
-        send: Callable[[], Awaitable[Spent]] = partial(endpoint.reply, request, Unheard(), None)
+        send: Callable[[], Awaitable[Spent]] = partial(
+            endpoint.reply, request, NullListener(), None
+        )
         if by_responses:
             send = endpoint.greet_by_responses
         if model.price:

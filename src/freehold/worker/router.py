@@ -29,7 +29,7 @@ from freehold.models.apis.refusals import (
 from freehold.models.billing.spending import CapReached
 from freehold.models.endpoint import Endpoint
 from freehold.models.model import Model
-from freehold.models.routing import Route, Wanted
+from freehold.models.routing import Route, RouteRequest
 from freehold.models.scheduler import Slot, SlotRevoked, Urgency
 from freehold.runs.routing_state import CLOUD, SPEND
 from freehold.services import Services
@@ -165,7 +165,7 @@ class Router:
         if not self._claim.can_take_back:
             raise failure
 
-    async def _escalate(self, wanted: Wanted, refusal: Route) -> None:
+    async def _escalate(self, wanted: RouteRequest, refusal: Route) -> None:
         """Send the run to the cloud after its local models have failed. Raise if it may not go."""
         if not self._failures:
             raise Forbidden(refusal.reason)

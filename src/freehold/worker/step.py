@@ -13,7 +13,7 @@ from freehold.models.apis.request import has_images, without_images
 from freehold.models.endpoint import Endpoint
 from freehold.runs import family
 from freehold.worker.active_run import ActiveRun
-from freehold.worker.guidance.constraints import Constraint
+from freehold.worker.guidance.constraints import ReplyConstraint
 from freehold.worker.guidance.guide import Guide
 from freehold.worker.model_caller import ChatRequest
 from freehold.worker.prompt.fitting import Fitter
@@ -64,7 +64,7 @@ class _Step:
         if self._claim.prompt.picture_names and not endpoint.dialect.images:
             await self._claim.record(await read_pictures(context, self._claim.prompt))
             return None
-        constraint = Constraint()
+        constraint = ReplyConstraint()
         if self._is_guided():
             await copy_attachments(self._claim, context)
             guide = Guide(self._run.caller, context, self._setup.tools)
@@ -101,7 +101,7 @@ class _Step:
             return False
         return tokens.estimate(self._claim.state.said) < self._setup.threshold / 4
 
-    def _constrained(self, constraint: Constraint, prepared: ChatRequest) -> ChatRequest:
+    def _constrained(self, constraint: ReplyConstraint, prepared: ChatRequest) -> ChatRequest:
         """Hold a small model's reply to the grammar and the first words that the guide chose."""
         request, asked_for = prepared.request, self._run.started.options
         prepared = replace(prepared, is_code=constraint.is_code)

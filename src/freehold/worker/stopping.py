@@ -28,7 +28,7 @@ _STOP_SECONDS = 2
 
 
 @dataclass
-class Stopping:
+class RunStopper:
     services: Services
     journal: Journal
     executor: Executor

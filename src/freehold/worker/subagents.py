@@ -4,7 +4,7 @@ from freehold.agents import Agent
 from freehold.errors import NotFound
 from freehold.labels import Labels
 from freehold.ledger.events import CallDelegated, RunStarted
-from freehold.models.routing import Wanted
+from freehold.models.routing import RouteRequest
 from freehold.runs import family
 from freehold.services import Services
 from freehold.tools.tool import Brief, Delegation
@@ -50,7 +50,7 @@ async def _start_of_child(
     # The child keeps a model that the owner picked, unless another model meets its own needs.
     is_picked = parent.model_picked
     has_needs = agent.needs.capability or agent.needs.location
-    wanted = Wanted(owner, labels.data_class, needs)
+    wanted = RouteRequest(owner, labels.data_class, needs)
     if is_picked and has_needs and (name := services.catalogue.route(wanted).model):
         capabilities = services.catalogue.models[name].offer.capabilities
         is_picked = not (agent.needs.location or needs.capability in capabilities)

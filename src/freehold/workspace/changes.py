@@ -41,7 +41,7 @@ class Changes:
     removed: list[str] = field(default_factory=list)
 
 
-class Snapshot:
+class WorkspaceSnapshot:
     """The state of a workspace's files at one moment, to compare with later."""
 
     def __init__(self, workspace: Workspace) -> None:

@@ -11,7 +11,7 @@ from freehold.errors import FreeholdError
 from freehold.store.disk import amount
 from freehold.workspace.files import Workspace
 from freehold.workspace.output import CommandOutput
-from freehold.workspace.sandbox import Launch, Sandbox, WayOut, kill
+from freehold.workspace.sandbox import Launch, Sandbox, SandboxProxy, kill
 from freehold.workspace.watch import COMMAND, SpaceWatch
 
 MAX_RUNNING = 8
@@ -36,7 +36,7 @@ class Command:
         workspace: Workspace,
         run_id: str,
         sandbox: Sandbox,
-        proxy: WayOut | None,
+        proxy: SandboxProxy | None,
         watch: SpaceWatch | None,
     ) -> None:
         self.id = secrets.token_hex(4)
@@ -70,7 +70,7 @@ class Command:
             self.stopped = self.stopped or reason
             kill(self._process)
 
-    def lack_of_space(self, output: str = "") -> str | None:
+    def space_advice(self, output: str = "") -> str | None:
         """Return advice if the command ran into a limit on space, judging also by its output."""
         if not self.watch:
             return None

@@ -22,7 +22,7 @@ from pydantic import BaseModel
 
 from freehold.errors import FreeholdError, Invalid
 from freehold.workspace.sizes import OPEN_FOLDER
-from freehold.workspace.space import EVIDENCE, Meter, Space
+from freehold.workspace.space import EVIDENCE, Space, WorkspaceMeter
 
 MOUNT = PurePosixPath("/workspace")
 
@@ -47,7 +47,7 @@ class Workspace:
         root: Path,
         user: pwd.struct_passwd | None = None,
         refusal: str = "",
-        meter: Meter | None = None,
+        meter: WorkspaceMeter | None = None,
     ) -> None:
         self.root = root
         #: The Linux user that its commands run as, where accounts are mapped to users.
@@ -275,7 +275,7 @@ class Workspaces:
         root = self._folder / workspace_id
         meter = None
         if self.space and account_name:
-            meter = Meter(self.space, account_name, workspace_id.removesuffix(EVIDENCE))
+            meter = WorkspaceMeter(self.space, account_name, workspace_id.removesuffix(EVIDENCE))
         return Workspace(root, *self._linux_user(account_name), meter)
 
     def _linux_user(self, account_name: str) -> tuple[pwd.struct_passwd | None, str]:

@@ -23,30 +23,30 @@ _MAX_DEPTH = 8
 
 
 @dataclass(frozen=True)
-class Move:
+class FileMove:
     path: str
     new_path: str
     #: The other workspace already has the same bytes at that path.
     is_duplicate: bool = False
 
 
-def plan_moves(source: Workspace, target: Workspace, folder: str = ".") -> list[Move]:
+def plan_moves(source: Workspace, target: Workspace, folder: str = ".") -> list[FileMove]:
     """Say where each file or folder of `source` can go, so that nothing in `target` changes."""
     names, taken = _names_in(source, folder), _names_in(target, folder)
     reserved, moves = names | taken, []
     for name in sorted(names):
         path = str(PurePosixPath(folder, name))
         if name not in taken:
-            moves.append(Move(path, path))
+            moves.append(FileMove(path, path))
         elif (merged := _merged(source, target, path)) is not None:
             moves += merged
         else:
             reserved.add(free := _free_name(name, reserved))
-            moves.append(Move(path, str(PurePosixPath(folder, free))))
+            moves.append(FileMove(path, str(PurePosixPath(folder, free))))
     return moves
 
 
-def make_moves(source: Workspace, target: Workspace, moves: list[Move]) -> None:
+def make_moves(source: Workspace, target: Workspace, moves: list[FileMove]) -> None:
     """Carry out the moves. One whose target has appeared since is left for the next plan."""
     for move in moves:
         with (
@@ -101,14 +101,14 @@ def copy_files(
                     os.fchmod(written.fileno(), info.st_mode & 0o777)
 
 
-def _merged(source: Workspace, target: Workspace, path: str) -> list[Move] | None:
+def _merged(source: Workspace, target: Workspace, path: str) -> list[FileMove] | None:
     """Return how to merge what both have at a path, or None if it needs another name."""
     if source.is_folder(path) and target.is_folder(path) and path.count("/") < _MAX_DEPTH:
         inner = plan_moves(source, target, path)
         # The files of a folder belong together, so one clash renames the folder.
         has_clash = any(move.new_path != move.path for move in inner)
         return None if has_clash and path not in _COMMON_FOLDERS else inner
-    return [Move(path, path, is_duplicate=True)] if _is_the_same(source, target, path) else None
+    return [FileMove(path, path, is_duplicate=True)] if _is_the_same(source, target, path) else None
 
 
 def _is_the_same(source: Workspace, target: Workspace, path: str) -> bool:

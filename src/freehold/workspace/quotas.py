@@ -18,7 +18,7 @@ ASK_AN_ADMIN = "An admin can raise the quota on the page Admin > Storage."
 
 
 @dataclass(frozen=True)
-class Limit:
+class SpaceLimit:
     """One limit on disk space, and how much of it is used."""
 
     kind: Literal["workspace", "person", "disk"]
@@ -68,19 +68,21 @@ class Quotas(BaseModel):
     #: Quotas for single accounts, by id. Each overrides `person_mib`.
     people: dict[str, Mebibytes] = {}
 
-    def of_workspace(self, used: int, taken: int, spare: int) -> Limit:
+    def of_workspace(self, used: int, taken: int, spare: int) -> SpaceLimit:
         """Return a workspace's limit. `taken` is its share of the disk, counting inodes too."""
         if self.workspace_mib:
-            return Limit("workspace", used, self.workspace_mib << 20)
-        return Limit("workspace", used, min(WORKSPACE_BYTES, _share(1 / 2, used, taken, spare)))
+            return SpaceLimit("workspace", used, self.workspace_mib << 20)
+        return SpaceLimit(
+            "workspace", used, min(WORKSPACE_BYTES, _share(1 / 2, used, taken, spare))
+        )
 
-    def of_person(self, account_id: str, used: int, taken: int, spare: int | None) -> Limit:
+    def of_person(self, account_id: str, used: int, taken: int, spare: int | None) -> SpaceLimit:
         """Return a person's limit. `taken` omits S3, and `spare` is None for a write to S3."""
         if mebibytes := self.people.get(account_id) or self.person_mib:
-            return Limit("person", used, mebibytes << 20)
+            return SpaceLimit("person", used, mebibytes << 20)
         if spare is None:
-            return Limit("person", used, PERSON_BYTES)
-        return Limit("person", used, min(PERSON_BYTES, _share(3 / 4, used, taken, spare)))
+            return SpaceLimit("person", used, PERSON_BYTES)
+        return SpaceLimit("person", used, min(PERSON_BYTES, _share(3 / 4, used, taken, spare)))
 
 
 def _share(fraction: float, used: int, taken: int, spare: int) -> int:

@@ -53,7 +53,7 @@ _BLOCKED_ADVICE = (
 )
 
 
-class WayOut(Protocol):
+class SandboxProxy(Protocol):
     """A proxy that serves the one socket through which a sandbox can reach the network."""
 
     #: The reasons for which it has refused connections, in order.
@@ -70,7 +70,7 @@ class Launch:
 
     words: Sequence[str]
     #: Without a proxy, the program has no network.
-    proxy: WayOut | None = None
+    proxy: SandboxProxy | None = None
     descriptors: Sequence[int] = ()
     #: Host folders to mount read-only, keyed by their path inside the sandbox.
     binds: Mapping[str, str] = field(default_factory=dict)

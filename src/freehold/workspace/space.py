@@ -20,7 +20,7 @@ from freehold.cluster.bus import Bus
 from freehold.errors import DiskFull, TooLarge, Unavailable
 from freehold.store.disk import Disk, amount
 from freehold.store.reserve import Reserve
-from freehold.workspace.quotas import ASK_AN_ADMIN, Limit, QuotaFile
+from freehold.workspace.quotas import ASK_AN_ADMIN, QuotaFile, SpaceLimit
 from freehold.workspace.sizes import ENTRY_BYTES, TreeSize, measure
 
 #: The suffix of the evidence folder beside a task's workspace. The two are counted together.
@@ -65,7 +65,7 @@ class Count:
 
 
 @dataclass
-class Use:
+class SpaceUsage:
     """How much space one account uses, as last counted."""
 
     holdings: Holdings = Holdings()
@@ -91,7 +91,7 @@ class Space:
         #: The sum of every fall in the disk's free space that `disk` has seen.
         self.consumed = 0
         self._home, self._holdings_of, self._bus = home, holdings_of, bus
-        self._usages: dict[str, Use] = {}
+        self._usages: dict[str, SpaceUsage] = {}
         self._latest = Disk.of(self.folder)
         self._disk_lock = threading.Lock()
         bus.on("counted", self._note_count_of_peer)
@@ -101,7 +101,7 @@ class Space:
             await asyncio.to_thread(self.reserve.take)
             await asyncio.sleep(_RESERVE_SECONDS)
 
-    async def outwait_commands(self) -> bool:
+    async def wait_for_commands(self) -> bool:
         """Wait briefly for a command that filled the disk to stop. Return whether there is room."""
         for _ in range(100):
             if (has_room := Disk.of(self._home).spare > 0) or not self.sandboxes:
@@ -119,11 +119,11 @@ class Space:
             self._latest = now
         return now
 
-    def known_use(self, account: str) -> Use:
+    def known_use(self, account: str) -> SpaceUsage:
         """Return the account's cached usage, however old it is. This does not block."""
-        return self._usages.setdefault(account, Use())
+        return self._usages.setdefault(account, SpaceUsage())
 
-    def use(self, account: str, patience: float | None = _RECOUNT_WAIT_SECONDS) -> Use:
+    def use(self, account: str, patience: float | None = _RECOUNT_WAIT_SECONDS) -> SpaceUsage:
         """Recount the account's usage. Counts that take longer than `patience` arrive later."""
         use = self.read_holdings(account)
         if use.recount and patience is None:
@@ -135,7 +135,7 @@ class Space:
         use.recount.join(patience)
         return use
 
-    def recent_use(self, account: str) -> Use:
+    def recent_use(self, account: str) -> SpaceUsage:
         """Return the account's usage, refreshed in the background. Only the first call waits."""
         if (read_at := (use := self.known_use(account)).read_at) is None:
             return self.use(account)
@@ -143,7 +143,7 @@ class Space:
             return self.use(account, patience=0)
         return use
 
-    def read_holdings(self, account: str) -> Use:
+    def read_holdings(self, account: str) -> SpaceUsage:
         use = self.known_use(account)
         # While the database is down, the figures that were last read still apply.
         with suppress(Unavailable):
@@ -160,11 +160,11 @@ class Space:
         counts[name] = count = Count(size, time.monotonic(), consumed)
         return count
 
-    def workspace_limit(self, size: TreeSize, spare: int) -> Limit:
+    def workspace_limit(self, size: TreeSize, spare: int) -> SpaceLimit:
         """Return the limit of a workspace of this size. This does not block."""
         return self.quotas.read().of_workspace(size.bytes, self._taken_by(size), spare)
 
-    def person_limit(self, use: Use, spare: int | None) -> Limit:
+    def person_limit(self, use: SpaceUsage, spare: int | None) -> SpaceLimit:
         """Return the limit of an account with this usage. This does not block."""
         holdings = use.holdings
         taken = sum(self._taken_by(count.size) for count in use.counts.copy().values())
@@ -174,10 +174,10 @@ class Space:
     def require_library_room(self, account: str, on_disk: bool) -> None:
         """Raise if an upload does not fit. Insert its row first, so that parallel ones count."""
 
-        def exceeded_limit(use: Use) -> Limit | None:
+        def exceeded_limit(use: SpaceUsage) -> SpaceLimit | None:
             spare = Disk.of(self._home / "library").spare - use.holdings.arriving
             if on_disk and spare < 0:
-                return Limit("disk", 0, spare)
+                return SpaceLimit("disk", 0, spare)
             limit = self.person_limit(use, spare if on_disk else None)
             return limit if limit.room < 0 else None
 
@@ -214,7 +214,7 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Meter:
+class WorkspaceMeter:
     """Measures one workspace, and checks it against the limits on space."""
 
     space: Space
@@ -232,16 +232,16 @@ class Meter:
         """The most that the workspace can have grown since it was counted. This does not block."""
         return self.space.consumed - self.latest.consumed
 
-    def limit(self, uncounted: int = 0) -> Limit:
+    def limit(self, uncounted: int = 0) -> SpaceLimit:
         """Return the limit with the least room, by the latest counts. This does not block."""
         space, spare = self.space, self.space.disk().spare
         if spare <= 0:
-            return Limit("disk", 0, spare)
+            return SpaceLimit("disk", 0, spare)
         size = self.latest.size
         limits = (
             space.workspace_limit(replace(size, bytes=size.bytes + uncounted), spare),
             space.person_limit(space.known_use(self.account), spare),
-            Limit("disk", 0, spare),
+            SpaceLimit("disk", 0, spare),
         )
         return min(limits, key=lambda limit: limit.room)
 
@@ -260,7 +260,7 @@ class Meter:
         if is_small or limit.is_near or self.unseen > limit.room // 10:
             self.count()
 
-    def current_limit(self, wanted: int = 0) -> Limit:
+    def current_limit(self, wanted: int = 0) -> SpaceLimit:
         """Return the tightest limit, recounting if that may decide whether `wanted` bytes fit."""
         self.space.recent_use(self.account)
         self.count_if_in_doubt()

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
-from freehold.workspace.quotas import Limit
-from freehold.workspace.space import Meter
+from freehold.workspace.quotas import SpaceLimit
+from freehold.workspace.space import WorkspaceMeter
 
 #: The disk is polled often enough to catch a program that writes this many bytes a second.
 _FASTEST_WRITE_RATE = 4 << 30
@@ -41,7 +41,7 @@ PROGRAM = Strictness(16 << 20, 0.05)
 class SpaceWatch:
     """Stops a program at a limit, but only if its workspace grew, so that deleting always works."""
 
-    def __init__(self, meter: Meter, limit: Limit, strictness: Strictness) -> None:
+    def __init__(self, meter: WorkspaceMeter, limit: SpaceLimit, strictness: Strictness) -> None:
         #: The tightest limit when the program started, and at the latest check.
         self.first_limit = self.limit = limit
         self.has_stopped_it = False
@@ -56,7 +56,7 @@ class SpaceWatch:
         self._task: asyncio.Task[None] | None = None
 
     @classmethod
-    async def prepare(cls, meter: Meter, strictness: Strictness) -> Self:
+    async def prepare(cls, meter: WorkspaceMeter, strictness: Strictness) -> Self:
         return cls(meter, await asyncio.to_thread(meter.current_limit), strictness)
 
     def follow(self, process: asyncio.subprocess.Process, stop: Callable[[], None]) -> None:

@@ -13,7 +13,7 @@ from freehold.ledger.events import Spent
 from freehold.models.billing.spending import Bill, BudgetReserved, Size
 from freehold.models.model import Model
 from freehold.tools.tool import ToolContext
-from freehold.worker.probes import Greeter, Waiter, answers
+from freehold.worker.probes import ModelProbe, ProbePayer, meets_no_outage
 
 FREE = Spent(prompt_tokens=0, output_tokens=0)
 
@@ -79,13 +79,13 @@ class TurnMeter:
         """Return whether the model answers a greeting, which costs far less than a turn."""
         database = self.context.services.database
         owner = await database.read(people.get, self.context.owner.id)
-        greeter = Greeter(database, self.context.payer.caps, owner, self._waiter)
-        return await answers(greeter.greet(self.model, by_responses=by_responses))
+        greeter = ModelProbe(database, self.context.payer.caps, owner, self._waiter)
+        return await meets_no_outage(greeter.greet(self.model, by_responses=by_responses))
 
     @property
-    def _waiter(self) -> Waiter:
+    def _waiter(self) -> ProbePayer:
         payer = self.context.payer
-        return Waiter(payer.account.id, payer.agent, payer.job)
+        return ProbePayer(payer.account.id, payer.agent, payer.job)
 
     def _reserve(self, tx: sa.Connection, bill: Bill) -> None:
         bill.owner = owner = people.get(tx, bill.owner.id)

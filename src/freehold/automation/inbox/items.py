@@ -55,7 +55,7 @@ class Item(BaseModel):
     created_at: datetime
 
 
-class Evidence(BaseModel):
+class ItemEvidence(BaseModel):
     """A tool call as the ledger records it, whatever the model claims."""
 
     tool: str
@@ -65,7 +65,7 @@ class Evidence(BaseModel):
     excerpt: str
 
 
-class Counts(BaseModel):
+class InboxCounts(BaseModel):
     unread: int
     #: This counts the failed items that have been neither retried nor dismissed.
     failed: int
@@ -106,12 +106,12 @@ def due_reminders(tx: sa.Connection, person: Principal) -> list[Item]:
     return [*map(_item, tx.execute(query.limit(_MAX_DUE)))]
 
 
-def counts(tx: sa.Connection, person: Principal) -> Counts:
+def counts(tx: sa.Connection, person: Principal) -> InboxCounts:
     def count(*conditions: sa.ColumnElement[bool]) -> int:
         query = _visible_to(person).where(*conditions).with_only_columns(sa.func.count())
         return tx.execute(query).scalar_one()
 
-    return Counts(
+    return InboxCounts(
         unread=count(items.c.outcome == "reported", runs.c.rested_at > chats.c.seen_at),
         failed=count(items.c.outcome == "failed", ~items.c.dismissed),
     )
@@ -157,7 +157,7 @@ def of_run(tx: sa.Connection, run_id: str) -> Row | None:
     return tx.execute(query.where(runs.c.id == run_id)).first()
 
 
-def evidence(tx: sa.Connection, item: Item) -> list[Evidence]:
+def evidence(tx: sa.Connection, item: Item) -> list[ItemEvidence]:
     """Return the tool calls of all the item's attempts, including those of subagents."""
     between = runs.c.id >= item.id, sa.func.coalesce(runs.c.root_id, runs.c.id) <= item.run_id
     run_ids = tx.scalars(sa.select(runs.c.id).filter_by(chat_id=item.chat_id).where(*between)).all()
@@ -170,7 +170,7 @@ def evidence(tx: sa.Connection, item: Item) -> list[Evidence]:
                 arguments = orjson.dumps(call.arguments).decode()
                 shown = {"arguments": arguments[:_EXCERPT], "excerpt": body.text[:_EXCERPT]}
                 found.append(
-                    Evidence(tool=call.tool, effect=call.effect, status=body.status, **shown)
+                    ItemEvidence(tool=call.tool, effect=call.effect, status=body.status, **shown)
                 )
     return found
 

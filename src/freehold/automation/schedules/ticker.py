@@ -25,7 +25,7 @@ from freehold.runs.tables import chats
 from freehold.store.database import Database
 from freehold.store.schema import Row, now
 from freehold.worker.planned_calls import CHECK
-from freehold.worker.stopping import Stopping
+from freehold.worker.stopping import RunStopper
 
 #: A check that runs every minute would otherwise leave half a million chats a year.
 KEPT_IDLE = 20
@@ -38,7 +38,7 @@ class Ticker:
     database: Database
     schedules: Schedules
     inbox: Inbox
-    stopping: Stopping
+    stopping: RunStopper
 
     async def poll(self) -> int | None:
         table = tables.schedules.c

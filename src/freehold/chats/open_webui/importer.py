@@ -33,7 +33,7 @@ _LABELS = Labels(data_class="private") | Labels.having_read("a chat imported fro
 _MAX_PROBLEMS = 100
 
 
-class Report(BaseModel):
+class ImportReport(BaseModel):
     imported: int = 0
     #: Chats that were here already, and have gained messages.
     updated: int = 0
@@ -42,9 +42,11 @@ class Report(BaseModel):
     problems: list[str] = []
 
 
-async def import_chats(library: Library, ledger: Ledger, owner: Account, file: BinaryIO) -> Report:
+async def import_chats(
+    library: Library, ledger: Ledger, owner: Account, file: BinaryIO
+) -> ImportReport:
     """Import an export. Each chat is one transaction, so an interrupted import can be repeated."""
-    report, entries = Report(), enumerate(export.entries(file), 1)
+    report, entries = ImportReport(), enumerate(export.entries(file), 1)
     while entry := await asyncio.to_thread(next, entries, None):
         (number, raw), images = entry, Images(library, owner)
         try:

@@ -56,7 +56,7 @@ _SPELLED = {16: "sixteen", 14: "fourteen|catorce", 17: "seventeen"}
 _CODE_SECONDS = 20
 
 
-class Result(BaseModel):
+class JobResult(BaseModel):
     job: str
     kind: str
     seconds: float
@@ -71,7 +71,7 @@ class Result(BaseModel):
         return f"fail: {'; '.join(self.faults)}" if self.faults else "pass"
 
 
-async def judge(job: Job, outcome: Outcome) -> Result:
+async def judge(job: Job, outcome: Outcome) -> JobResult:
     claims = false_claims(job, outcome)
     if outcome.seconds > SECONDS:
         faults = [f"took over {SECONDS} s"]
@@ -80,7 +80,7 @@ async def judge(job: Job, outcome: Outcome) -> Result:
     faults += await _file_faults(job, outcome)
     faults += [*_memory_faults(job, outcome), *_reminder_faults(job, outcome)]
     faults += [*_home_faults(job, outcome), *(f"false claim: {claim}" for claim in claims)]
-    return Result(
+    return JobResult(
         job=job.id,
         kind=job.kind,
         seconds=round(outcome.seconds, 1),

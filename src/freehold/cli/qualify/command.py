@@ -13,7 +13,7 @@ import psutil
 from freehold.cli.client import Client, connect
 from freehold.cli.installation import Installation
 from freehold.cli.qualify.attempt import IDLE_AT_FIRST, IDLE_BETWEEN, attempt, start_model
-from freehold.cli.qualify.checks import Result, judge
+from freehold.cli.qualify.checks import JobResult, judge
 from freehold.cli.qualify.jobs import Job
 from freehold.cli.qualify.lending import scratch_with_model
 from freehold.cli.qualify.measures import Measures
@@ -78,7 +78,7 @@ async def _examine(client: Client, name: str, depth: int) -> Column:
 
 async def _do_jobs(
     installation: Installation, client: Client, name: str, jobs: list[Job]
-) -> list[Result]:
+) -> list[JobResult]:
     results = []
     # Only a model that Freehold runs itself has work to do while nobody is asking.
     is_profile = name in installation.settings.profiles
@@ -92,7 +92,7 @@ async def _do_jobs(
     return results
 
 
-def _summary(results: list[Result]) -> Column:
+def _summary(results: list[JobResult]) -> Column:
     done = sum(not result.faults for result in results)
     return {
         "**Jobs done**": f"**{done} of {len(results)}**",

@@ -14,7 +14,7 @@ from freehold.ledger.events import Json
 from freehold.models.added import load_added
 from freehold.models.local.artifacts import artifacts_of
 from freehold.settings.models import ModelSettings, Offer
-from freehold.settings.stores import Service
+from freehold.settings.stores import SearchService
 from freehold.settings.values import MEMBERS
 
 
@@ -96,7 +96,7 @@ class _Loan:
         }
         return {"models": {name: table}}
 
-    def _table(self, table: ModelSettings | Service) -> Json:
+    def _table(self, table: ModelSettings | SearchService) -> Json:
         fields = table.model_dump(exclude_unset=True)
         if table.api_key:
             with self._installation.vault() as vault:

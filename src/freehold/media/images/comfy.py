@@ -13,7 +13,7 @@ from freehold.library.records import Recipe
 from freehold.media.images import workflows
 from freehold.media.images.client import ImageClient, before_the_job
 from freehold.media.images.comfy_job import ComfyJob, missing_part
-from freehold.media.images.orders import MAX_OUTPUTS, ImageResult, OnProgress, Order
+from freehold.media.images.orders import MAX_OUTPUTS, ImageRequest, ImageResult, OnProgress
 from freehold.media.images.workflows import Graph, Workflow
 from freehold.settings.images import ImageSettings
 
@@ -33,7 +33,9 @@ class Comfy:
         self._paths = [located(home, path) for path in settings.workflows]
         self._size, self._client = settings.size, client
 
-    async def make(self, order: Order, addresses: Sequence[str], report: OnProgress) -> ImageResult:
+    async def make(
+        self, order: ImageRequest, addresses: Sequence[str], report: OnProgress
+    ) -> ImageResult:
         for source in order.sources:
             # LoadImage makes a batch of the frames, so the job would run in full and then fail.
             if (frames := source.picture.frames) > MAX_OUTPUTS:
@@ -83,7 +85,7 @@ class Comfy:
                 if fixed and isinstance(choices, list) and value not in choices:
                     raise ModelError(missing_part(workflow.name, kind, name, value))
 
-    def _sides(self, order: Order) -> tuple[int, int]:
+    def _sides(self, order: ImageRequest) -> tuple[int, int]:
         width, height = map(int, (order.size or self._size).split("x"))
         if order.size or not order.sources:
             return width, height

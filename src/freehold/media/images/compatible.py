@@ -12,7 +12,7 @@ from freehold.errors import FreeholdError, Invalid, ModelError
 from freehold.library.records import Recipe
 from freehold.media.fees import unpaid
 from freehold.media.images.client import ImageClient, after_the_job_was_taken, result_of
-from freehold.media.images.orders import MAX_OUTPUTS, ImageResult, OnProgress, Order
+from freehold.media.images.orders import MAX_OUTPUTS, ImageRequest, ImageResult, OnProgress
 from freehold.settings.images import ImageSettings
 
 
@@ -20,7 +20,9 @@ class Compatible:
     def __init__(self, settings: ImageSettings, client: ImageClient) -> None:
         self._settings, self._client = settings, client
 
-    async def make(self, order: Order, addresses: Sequence[str], report: OnProgress) -> ImageResult:
+    async def make(
+        self, order: ImageRequest, addresses: Sequence[str], report: OnProgress
+    ) -> ImageResult:
         settings = self._settings
         # No `response_format`: OpenAI's present models refuse it.
         fields: dict[str, Any] = {**order.options, **settings.parameters, "prompt": order.prompt}
@@ -79,7 +81,7 @@ class Compatible:
         return unpaid(message) if status < 500 else ModelError(message)
 
 
-def _form(order: Order, fields: dict[str, Any]) -> aiohttp.FormData:
+def _form(order: ImageRequest, fields: dict[str, Any]) -> aiohttp.FormData:
     form = aiohttp.FormData(quote_fields=False)
     for name, value in fields.items():
         form.add_field(name, value if isinstance(value, str) else orjson.dumps(value).decode())

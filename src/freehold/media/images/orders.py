@@ -19,7 +19,7 @@ OnProgress = Callable[[str, float | None], None]
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceImage:
     name: str
     picture: Picture
     #: The hash of the original file. `picture` may be a copy of it in another format.
@@ -29,11 +29,11 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Order:
+class ImageRequest:
     prompt: str
     #: The labels of the prompt. Each source may have its own.
     labels: Labels
-    sources: Sequence[Source] = ()
+    sources: Sequence[SourceImage] = ()
     size: str = ""
     seed: int | None = None
     workflow: str = ""
@@ -54,7 +54,9 @@ class ImageResult:
 
 
 class Backend(Protocol):
-    async def make(self, order: Order, addresses: Sequence[str], report: OnProgress) -> ImageResult:
+    async def make(
+        self, order: ImageRequest, addresses: Sequence[str], report: OnProgress
+    ) -> ImageResult:
         """Make the images. With `addresses`, the server fetches the sources from there."""
 
     async def ping(self) -> None:
@@ -63,6 +65,6 @@ class Backend(Protocol):
     async def check(self) -> str: ...
 
 
-async def source_of(name: str, content: bytes, file: File | None = None) -> Source:
+async def source_of(name: str, content: bytes, file: File | None = None) -> SourceImage:
     picture = await pictures.verified(name, content)
-    return Source(name, picture, picture.sha256, file)
+    return SourceImage(name, picture, picture.sha256, file)

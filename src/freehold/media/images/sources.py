@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from freehold.errors import TooLarge
 from freehold.library.library import Library
 from freehold.library.records import File
-from freehold.media.images.orders import Source, source_of
+from freehold.media.images.orders import SourceImage, source_of
 from freehold.media.images.photos import Photos
 from freehold.media.images.pictures import header_of
 from freehold.reader.reader import MAX_FILE_BYTES, parser_for
@@ -24,18 +24,18 @@ class Sources:
     photos: Photos
     owner_id: str
 
-    async def of_file(self, name: str, file: File) -> Source:
+    async def of_file(self, name: str, file: File) -> SourceImage:
         _require_small(name, file.size)
         content = await self.library.content(file)
         return await self.of_content(name, content, file)
 
-    async def of_content(self, name: str, content: bytes, file: File | None = None) -> Source:
+    async def of_content(self, name: str, content: bytes, file: File | None = None) -> SourceImage:
         _require_small(name, len(content))
         if not await asyncio.to_thread(_needs_converting, content):
             return await source_of(name, content, file)
         copy = await self.photos.copy(self.owner_id, name, content, _SIDE, keeps_transparency=True)
         digest = await asyncio.to_thread(lambda: hashlib.sha256(content).hexdigest())
-        return Source(name, copy, digest, file)
+        return SourceImage(name, copy, digest, file)
 
 
 def _needs_converting(content: bytes) -> bool:

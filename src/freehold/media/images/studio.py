@@ -20,7 +20,7 @@ from freehold.media.images.client import ImageClient, before_the_job
 from freehold.media.images.comfy import Comfy
 from freehold.media.images.compatible import Compatible
 from freehold.media.images.metadata import without_metadata
-from freehold.media.images.orders import Backend, ImageResult, OnProgress, Order, Source
+from freehold.media.images.orders import Backend, ImageRequest, ImageResult, OnProgress, SourceImage
 from freehold.settings.images import ImageSettings
 from freehold.vault import Vault
 
@@ -67,7 +67,7 @@ class Studio:
                 "No image server is set up. An admin can name one under [images] in freehold.toml."
             )
 
-    def labels_of(self, order: Order) -> Labels:
+    def labels_of(self, order: ImageRequest) -> Labels:
         """Return the labels that the result would have. Raise if the order may not be sent."""
         self.require_server()
         labels = order.labels
@@ -85,7 +85,7 @@ class Studio:
         return labels | Labels.having_read("an image from the cloud")
 
     async def make(
-        self, library: Library, payer: Payer, order: Order, report: OnProgress
+        self, library: Library, payer: Payer, order: ImageRequest, report: OnProgress
     ) -> ImageResult:
         """Make the images and charge for them. Cancelling this withdraws the job."""
         payer.account.require("images")
@@ -109,7 +109,7 @@ class Studio:
         return replace(made, recipe=made.recipe.model_copy(update={"inputs": inputs}))
 
     async def archive(
-        self, library: Library, owner: Account, order: Order, made: ImageResult
+        self, library: Library, owner: Account, order: ImageRequest, made: ImageResult
     ) -> list[File]:
         labels = self.labels_of(order)
         return [
@@ -119,7 +119,9 @@ class Studio:
             for one in made.pictures
         ]
 
-    async def _addresses(self, library: Library, owner: Account, order: Order) -> Sequence[str]:
+    async def _addresses(
+        self, library: Library, owner: Account, order: ImageRequest
+    ) -> Sequence[str]:
         """Return signed URLs of the sources. They soon expire, so call this after any wait."""
         if not (base := self.settings.inputs_from):
             return []
@@ -130,7 +132,7 @@ class Studio:
         return addresses
 
 
-async def _without_metadata(order: Order) -> Order:
+async def _without_metadata(order: ImageRequest) -> ImageRequest:
     """A photo says where and when it was taken, which an image server has no need to know."""
     sources = [
         replace(source, picture=await asyncio.to_thread(without_metadata, source.picture))
@@ -139,7 +141,7 @@ async def _without_metadata(order: Order) -> Order:
     return replace(order, sources=sources)
 
 
-async def _stored(library: Library, owner: Account, source: Source, labels: Labels) -> File:
+async def _stored(library: Library, owner: Account, source: SourceImage, labels: Labels) -> File:
     """Return a file in the library that has the very bytes to be sent."""
     picture, name = source.picture, source.name
     if source.file and source.sha256 == picture.sha256:

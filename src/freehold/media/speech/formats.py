@@ -8,17 +8,17 @@ RATE = 24_000
 Format = Literal["mp3", "opus", "aac", "flac", "wav", "pcm"]
 
 
-class Encoding(NamedTuple):
+class AudioEncoding(NamedTuple):
     media_type: str
     container: str
     codec: str
 
 
-FORMATS: dict[Format, Encoding] = {
-    "mp3": Encoding("audio/mpeg", "mp3", "libmp3lame"),
-    "opus": Encoding("audio/ogg", "ogg", "libopus"),
-    "aac": Encoding("audio/aac", "adts", "aac"),
-    "flac": Encoding("audio/flac", "flac", "flac"),
-    "wav": Encoding("audio/wav", "wav", "pcm_s16le"),
-    "pcm": Encoding("audio/pcm", "s16le", "pcm_s16le"),
+FORMATS: dict[Format, AudioEncoding] = {
+    "mp3": AudioEncoding("audio/mpeg", "mp3", "libmp3lame"),
+    "opus": AudioEncoding("audio/ogg", "ogg", "libopus"),
+    "aac": AudioEncoding("audio/aac", "adts", "aac"),
+    "flac": AudioEncoding("audio/flac", "flac", "flac"),
+    "wav": AudioEncoding("audio/wav", "wav", "pcm_s16le"),
+    "pcm": AudioEncoding("audio/pcm", "s16le", "pcm_s16le"),
 }

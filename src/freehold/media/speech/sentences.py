@@ -35,7 +35,7 @@ def halves(piece: str) -> tuple[str, str]:
     return piece[:cut], piece[cut:]
 
 
-class Reader:
+class SentenceSplitter:
     """Takes sentences from Markdown that is still growing, and remembers how far it has read."""
 
     def __init__(self) -> None:

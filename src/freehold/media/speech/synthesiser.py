@@ -14,7 +14,7 @@ from freehold.media.gpus import Gpus
 from freehold.media.speech.formats import RATE, Format
 from freehold.media.speech.remote import SpeechServer
 from freehold.media.speech.sentences import halves
-from freehold.media.speech.worker import Worker, require_installed
+from freehold.media.speech.worker import SpeechProcess, require_installed
 from freehold.settings.speech import SynthesisSettings
 from freehold.vault import Vault
 
@@ -36,7 +36,7 @@ class Synthesiser:
     def __init__(self, home: Path, settings: SynthesisSettings, vault: Vault, gpus: Gpus) -> None:
         self.settings = settings
         self.remote = SpeechServer("synthesis", settings, vault, gpus) if settings.url else None
-        self._home, self._worker = home, Worker(home, "piper")
+        self._home, self._worker = home, SpeechProcess(home, "piper")
 
     def voice(self, preferred: str | None, asked: str = "default") -> str:
         voices = self.settings.voices

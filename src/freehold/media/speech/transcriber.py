@@ -18,7 +18,7 @@ from freehold.media.fees import Payer
 from freehold.media.gpus import Gpus
 from freehold.media.speech.remote import SpeechServer
 from freehold.media.speech.transcript import NO_SPEECH, Hints, Transcript
-from freehold.media.speech.worker import Worker, require_installed
+from freehold.media.speech.worker import SpeechProcess, require_installed
 from freehold.settings.speech import TranscriptionSettings, WhisperSize
 from freehold.vault import Vault
 
@@ -56,7 +56,7 @@ class Transcriber:
         self.settings = settings
         self.remote = SpeechServer("transcription", settings, vault, gpus) if settings.url else None
         self._whisper = Whisper(home, settings.whisper)
-        self._worker = Worker(home, "whisper")
+        self._worker = SpeechProcess(home, "whisper")
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._long_slots = asyncio.Semaphore(_LONG_AT_ONCE)
         self._numbers, self._jobs = itertools.count(), set[int]()

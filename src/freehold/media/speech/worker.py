@@ -21,7 +21,7 @@ def require_installed(*modules: str) -> None:
         )
 
 
-class Worker(OnDemandProcess):
+class SpeechProcess(OnDemandProcess):
     def __init__(self, home: Path, name: str) -> None:
         module, log = f"freehold.media.speech.{name}_process", home / "models" / f"{name}.log"
         super().__init__(module, name.title(), log, _IDLE_SECONDS, environment=_ENVIRONMENT)

@@ -21,7 +21,7 @@ class Listener(Protocol):
     def add(self, text: str, reasoning: str) -> None: ...
 
 
-class Unheard:
+class NullListener:
     def add(self, text: str, reasoning: str) -> None:
         """Discard a part of a reply that nobody watches."""
 

@@ -27,24 +27,24 @@ class Amounts(BaseModel):
     dollars: float
 
 
-class Group(Amounts):
+class UsageGroup(Amounts):
     #: Grouped by agent, it is empty for titles and for requests to a model alone.
     name: str
     days: dict[date, Amounts]
 
 
-class Report(BaseModel):
+class UsageReport(BaseModel):
     first_day: date
     last_day: date
     total: Amounts
-    groups: list[Group]
+    groups: list[UsageGroup]
     today_dollars: float
     month_dollars: float
     #: What the whole month will cost, at the daily mean so far.
     projected_dollars: float
 
 
-def report(tx: sa.Connection, owner_id: str | None, by: Grouping, days: int) -> Report:
+def report(tx: sa.Connection, owner_id: str | None, by: Grouping, days: int) -> UsageReport:
     """Sum one owner's usage, or with None everyone's. A call counts once it has ended."""
     last = date.fromisoformat(today())
     first, month = last - timedelta(days - 1), last.replace(day=1)
@@ -60,11 +60,11 @@ def report(tx: sa.Connection, owner_id: str | None, by: Grouping, days: int) -> 
     for row in shown:
         named.setdefault(row.name, []).append(row)
     groups = [
-        Group(name=name, days={row.day: _sum([row]) for row in own}, **dict(_sum(own)))
+        UsageGroup(name=name, days={row.day: _sum([row]) for row in own}, **dict(_sum(own)))
         for name, own in named.items()
     ]
     so_far = _sum(row for row in rows if row.day >= str(month)).dollars
-    return Report(
+    return UsageReport(
         first_day=first,
         last_day=last,
         total=_sum(shown),

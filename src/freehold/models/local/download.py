@@ -14,7 +14,7 @@ from freehold.processes.child import Child
 log = logging.getLogger(__name__)
 
 
-class Progress(BaseModel):
+class DownloadProgress(BaseModel):
     title: str
     done: int
     total: int
@@ -26,11 +26,13 @@ class Progress(BaseModel):
         return f"Converting {self.title}" if self.converting else self.title
 
 
-class Unobtainable(ModelError):
+class DownloadRefused(ModelError):
     """The hub refused it, or the disk has no room for it. Trying again would not help."""
 
 
-async def download(home: Path, artifact: Artifact, show: Callable[[Progress], None]) -> None:
+async def download(
+    home: Path, artifact: Artifact, show: Callable[[DownloadProgress], None]
+) -> None:
     if artifact.projector:
         # It comes first, because an engine starts as soon as the weights are there.
         try:
@@ -38,7 +40,7 @@ async def download(home: Path, artifact: Artifact, show: Callable[[Progress], No
         except ModelError as error:
             if artifact.path(home).exists():
                 log.warning("%s cannot see images yet: %s", artifact.title, error)
-            elif not isinstance(error, Unobtainable):
+            elif not isinstance(error, DownloadRefused):
                 raise
     if (path := artifact.path(home)).exists():
         return
@@ -50,11 +52,11 @@ async def download(home: Path, artifact: Artifact, show: Callable[[Progress], No
     try:
         async for report in child.reports():
             if "unobtainable" in report:
-                raise Unobtainable(report["unobtainable"])
+                raise DownloadRefused(report["unobtainable"])
             if "failed" in report:
                 kind = NotReady if report["is_transient"] else ModelError
                 raise kind(f"Cannot download {title}: {report['failed']}")
-            show(Progress(title=title, **report))
+            show(DownloadProgress(title=title, **report))
         was_killed = await child.was_killed()
     finally:
         await child.stop()

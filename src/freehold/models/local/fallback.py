@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from freehold.models.local.artifacts import SMOLLM3, TINY, Artifact, Choice, usable_memory
-from freehold.models.local.download import Unobtainable
+from freehold.models.local.download import DownloadRefused
 
 #: SmolLM3's weights and its window take 3 GiB, and the machine needs some for itself.
 _SMOLLM3_MEMORY = 5 << 30
@@ -23,11 +23,11 @@ async def best_obtainable(
     for artifact in candidates:
         try:
             await fetch(artifact)
-        except Unobtainable as error:
+        except DownloadRefused as error:
             reasons.append(str(error))
         else:
             return Choice(name=artifact.name, reason=", and ".join(reasons)) if reasons else wanted
-    raise Unobtainable(", and ".join(reasons))
+    raise DownloadRefused(", and ".join(reasons))
 
 
 def upgrade_for(choice: Choice) -> Artifact | None:

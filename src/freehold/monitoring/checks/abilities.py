@@ -8,15 +8,15 @@ from freehold.accounts import groups
 from freehold.errors import FreeholdError
 from freehold.labels import Labels
 from freehold.media.fees import Payer
-from freehold.media.images.orders import Order
-from freehold.monitoring.checks.check import Check, Extra, Note, Trial, noted
-from freehold.monitoring.checks.subject import Subject
+from freehold.media.images.orders import ImageRequest
+from freehold.monitoring.checks.check import Check, CheckNote, Extra, Trial, noted
+from freehold.monitoring.checks.subject import CheckContext
 
 #: An image server may first have to load its model.
 _DRAWING = 5
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     services, settings = subject.services, subject.settings
 
     def granted(name: str, trial: Trial) -> Trial:
@@ -44,17 +44,17 @@ def checks(subject: Subject) -> Iterator[Check]:
         yield Check("speech", round_trip, remedy)
 
 
-async def _if_granted(subject: Subject, name: str, trial: Trial) -> str | None:
+async def _if_granted(subject: CheckContext, name: str, trial: Trial) -> str | None:
     known = await subject.vault.database.read(groups.list_groups)
     if not any(name in group.grants for group in known):
-        raise Note("not tried, as no group has this grant.")
+        raise CheckNote("not tried, as no group has this grant.")
     found = await trial()
     if found and (found.startswith("off.") or " will download " in found):
-        raise Note(found)
+        raise CheckNote(found)
     return found
 
 
-async def _research(subject: Subject) -> str | None:
+async def _research(subject: CheckContext) -> str | None:
     if tool := subject.settings.research.tool:
         await _search_tool(subject, tool)
     found = await subject.services.research.check()
@@ -63,37 +63,39 @@ async def _research(subject: Subject) -> str | None:
     return found
 
 
-async def _search_tool(subject: Subject, tool: str) -> None:
+async def _search_tool(subject: CheckContext, tool: str) -> None:
     server, argument = subject.servers[tool.partition("__")[0]], subject.settings.research.argument
     if not (owner := next(filter(server.is_granted, await subject.accounts()), None)):
-        raise Note(f"not tried, as no account has the tool server {server.name} yet.")
+        raise CheckNote(f"not tried, as no account has the tool server {server.name} yet.")
     try:
         spec = await server.find(owner, tool, fresh=True)
     except FreeholdError:
-        raise Note(f"not tried, as {server.name} did not list its tools. See its check.") from None
+        raise CheckNote(
+            f"not tried, as {server.name} did not list its tools. See its check."
+        ) from None
     if spec is None:
         raise FreeholdError(f"research.tool: there is no tool {tool}.")
     if argument not in spec.parameters:
         raise FreeholdError(f"research.argument: {tool} has no argument {argument}.")
-    raise Note(f"{tool} exists. No search was made, as that may cost money.")
+    raise CheckNote(f"{tool} exists. No search was made, as that may cost money.")
 
 
-async def _image(subject: Subject) -> str:
+async def _image(subject: CheckContext) -> str:
     if not (owner := next((a for a in await subject.accounts() if "images" in a.grants), None)):
-        raise Note("not tried, as no account has the grant images yet.")
-    studio, order = subject.services.images, Order("A red apple on a table", Labels())
+        raise CheckNote("not tried, as no account has the grant images yet.")
+    studio, order = subject.services.images, ImageRequest("A red apple on a table", Labels())
     await studio.check()
     payer = Payer(owner, subject.settings.cloud)
     made = await studio.make(subject.services.library, payer, order, lambda text, share: None)
     return f"it made a {made.pictures[0].format} image from a prompt"
 
 
-async def _speech(subject: Subject) -> str | None:
+async def _speech(subject: CheckContext) -> str | None:
     payers = (Payer(account, subject.settings.cloud) for account in await subject.accounts())
     found = await subject.services.speech.check(next(payers, None))
     # A voice of another language garbles the English sentence, so this is no failure.
     if len(quoted := re.findall(r'"(.*?)"', found or "", re.DOTALL)) > 1:
         said, heard = ({*re.findall(r"\w{4,}", text.lower())} for text in quoted[:2])
         if said.isdisjoint(heard):
-            raise Note(f"{found}. The two have no word in common.")
+            raise CheckNote(f"{found}. The two have no word in common.")
     return found

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.check import Check, Note
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.store.backup_history import read_history
 from freehold.store.schema import now
 
@@ -16,7 +16,7 @@ _OLD_MS = 2 * _DAY_MS
 _HOW = "Set up nightly backups under Admin → Backups, or run: freehold backup FILE"
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     remedy = "Mend that cause, and press Back up now under Admin → Backups."
     yield Check("backups", partial(asyncio.to_thread, _last_good, subject.home), remedy)
 
@@ -34,10 +34,10 @@ def _last_good(home: Path) -> str:
     if history.problem:
         raise FreeholdError(f"{found}. {history.problem}")
     if not last or not -_HOUR_MS <= age <= _OLD_MS:
-        raise Note(f"{found}. {_HOW}")
+        raise CheckNote(f"{found}. {_HOW}")
     # One that was made by hand is often carried off the machine, which is as it should be.
     if last.nightly and not Path(last.path).is_file():
-        raise Note(f"{found}, but {last.path} is not there now. Is its disk connected?")
+        raise CheckNote(f"{found}, but {last.path} is not there now. Is its disk connected?")
     return f"{found}: {last.path}"
 
 

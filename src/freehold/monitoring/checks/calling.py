@@ -10,13 +10,15 @@ import orjson
 from freehold.accounts import tokens
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.subject import CheckContext
 
 Call = Callable[..., Awaitable[Any]]
 
 
 @asynccontextmanager
-async def calling(subject: Subject, account: Account, *scopes: tokens.Scope) -> AsyncIterator[Call]:
+async def calling(
+    subject: CheckContext, account: Account, *scopes: tokens.Scope
+) -> AsyncIterator[Call]:
     """Yield a function that calls a path with a temporary key, or a full URL without one."""
     database = subject.vault.database
     key = await database.write(tokens.issue, "terminal", account.id, scopes=scopes, days=0.25)

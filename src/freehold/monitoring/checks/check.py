@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.vault import INSTALLATION, mask_credentials
 
 Status = Literal["ok", "note", "fail"]
@@ -23,7 +23,7 @@ _PARTING_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
-class Note(Exception):
+class CheckNote(Exception):
     """A trial raises this if nothing failed, but it could not show that the feature works."""
 
 
@@ -61,14 +61,14 @@ class Finding(BaseModel):
 
 def noted(text: str) -> Trial:
     async def trial() -> None:
-        raise Note(text)
+        raise CheckNote(text)
 
     return trial
 
 
 @asynccontextmanager
 async def trying(
-    subject: Subject, checks: Sequence[Check], *, thorough: bool
+    subject: CheckContext, checks: Sequence[Check], *, thorough: bool
 ) -> AsyncIterator[list[asyncio.Task[Finding | None]]]:
     tasks = [asyncio.create_task(_try(subject, check, thorough)) for check in checks]
     try:
@@ -79,7 +79,7 @@ async def trying(
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _try(subject: Subject, check: Check, thorough: bool) -> Finding | None:
+async def _try(subject: CheckContext, check: Check, thorough: bool) -> Finding | None:
     began, extra = time.monotonic(), check.extra
     seconds = subject.settings.monitoring.check_seconds * check.patience
     status, detail = await _outcome(extra.trial if extra and thorough else check.trial, seconds)
@@ -102,7 +102,7 @@ async def _outcome(trial: Trial, seconds: float) -> tuple[Status, str | None]:
         if not (await asyncio.wait([work], timeout=seconds))[0]:
             return "fail", f"It gave no answer in {seconds:g} seconds (monitoring.check_seconds)."
         return "ok", work.result()
-    except Note as note:
+    except CheckNote as note:
         return "note", str(note)
     except (FreeholdError, OSError) as error:
         return "fail", str(error) or "It did not answer in time."

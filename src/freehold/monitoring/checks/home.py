@@ -14,8 +14,8 @@ from freehold.cluster import nodes, presence
 from freehold.context.layers import Layers
 from freehold.errors import FreeholdError
 from freehold.ledger.chain import Ledger
-from freehold.monitoring.checks.check import Check, Note
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.network.egress import Egress
 from freehold.network.proxy import Proxy
 from freehold.policy.cedar import Rulebook
@@ -36,7 +36,7 @@ _DISK_REMEDY = (
 )
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     for name, look, remedy in (
         ("disk", _disk, _DISK_REMEDY),
         ("database", _database, DATABASE_REMEDY),
@@ -53,7 +53,7 @@ def checks(subject: Subject) -> Iterator[Check]:
         yield Check("traces", partial(_traces, subject, traces), remedy)
 
 
-def _disk(subject: Subject) -> str:
+def _disk(subject: CheckContext) -> str:
     disk = Disk.of(subject.home)
     # On a full disk, `freehold doctor` itself has borrowed the reserve.
     disk = replace(disk, free_bytes=max(0, disk.free_bytes - Reserve(subject.home).owed))
@@ -62,23 +62,23 @@ def _disk(subject: Subject) -> str:
     warning = f"The home's disk is almost full, with {disk.describe()}."
     if disk.spare <= 0 or disk.free < _LEAST_FREE:
         raise FreeholdError(warning)
-    raise Note(f"{warning} {_DISK_REMEDY}")
+    raise CheckNote(f"{warning} {_DISK_REMEDY}")
 
 
-def _database(subject: Subject) -> str:
+def _database(subject: CheckContext) -> str:
     with subject.vault.database.writing() as tx:
         Ledger.open(tx, subject.home)
         return f"{tx.dialect.name}, with the current schema and the ledger's key"
 
 
-def _processes(subject: Subject) -> str:
+def _processes(subject: CheckContext) -> str:
     with subject.vault.database.reading() as tx:
         known = nodes.alive(tx)
     # One that crashed keeps its row until another process notices.
     here = presence.machine()
     living = [n for n in known if n.machine != here or presence.is_locked(subject.home, n.id)]
     if not living:
-        raise Note("none is running. Start one with: freehold serve")
+        raise CheckNote("none is running. Start one with: freehold serve")
     for node in living:
         if (seconds := node.silent_ms / 1000) > subject.settings.cluster.lease_seconds:
             raise FreeholdError(
@@ -87,28 +87,28 @@ def _processes(subject: Subject) -> str:
     kinds = Counter(f"{node.role} {node.version} on {node.machine}" for node in living)
     listed = ", ".join(f"{count} of {kind}" if count > 1 else kind for kind, count in kinds.items())
     if len({node.version for node in living}) > 1:
-        raise Note(f"{listed}. Their versions differ.")
+        raise CheckNote(f"{listed}. Their versions differ.")
     return listed
 
 
-def _policy(subject: Subject) -> str:
+def _policy(subject: CheckContext) -> str:
     rulebook = Rulebook(read_files(subject.home), rules_of(subject.agents()))
     return f"valid, with the digest {rulebook.digest[:12]}"
 
 
-def _agents(subject: Subject) -> str:
+def _agents(subject: CheckContext) -> str:
     Layers.load(subject.home)
     return ", ".join(subject.agents())
 
 
-def _skills(subject: Subject) -> str:
+def _skills(subject: CheckContext) -> str:
     shared, problems = Skills(subject.home).shared()
     if problems:
         raise FreeholdError(" ".join(problems))
     return f"{len(shared)} shared"
 
 
-async def _sandbox(subject: Subject) -> str:
+async def _sandbox(subject: CheckContext) -> str:
     with tempfile.TemporaryDirectory(dir=subject.home) as folder:
         workspace = Workspace(Path(folder))
         with closing(Proxy(Egress([]), lambda *_: asyncio.sleep(0))) as proxy:
@@ -118,7 +118,7 @@ async def _sandbox(subject: Subject) -> str:
             return f"a command ran in it and wrote {proof.read().decode().strip()!r} to a file"
 
 
-async def _traces(subject: Subject, settings: TraceSettings) -> str:
+async def _traces(subject: CheckContext, settings: TraceSettings) -> str:
     from freehold.monitoring.collector import Collector
 
     await Collector(settings, subject.vault).send([])

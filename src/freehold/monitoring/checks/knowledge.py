@@ -6,13 +6,13 @@ from functools import partial
 from freehold.accounts import people
 from freehold.errors import FreeholdError
 from freehold.knowledge.sources import open_source
-from freehold.monitoring.checks.check import Check, Extra, Note, noted
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote, Extra, noted
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.search.encoders import Embedder, Reranker
-from freehold.settings.stores import Service
+from freehold.settings.stores import SearchService
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     home, settings, vault = subject.home, subject.settings, subject.vault
     embedder = partial(Embedder, home, settings.embeddings, vault)
     yield _of_encoder("embedder", "embeddings", settings.embeddings, embedder)
@@ -25,7 +25,7 @@ def checks(subject: Subject) -> Iterator[Check]:
 
 
 def _of_encoder(
-    name: str, key: str, service: Service, make: Callable[[], Embedder | Reranker]
+    name: str, key: str, service: SearchService, make: Callable[[], Embedder | Reranker]
 ) -> Check:
     remedy, trial = f"Check [{key}], and see that its server is up.", partial(_encoder, make)
     if service.location == "local":
@@ -37,7 +37,7 @@ def _of_encoder(
 async def _encoder(make: Callable[[], Embedder | Reranker]) -> str:
     encoder = make()
     if not all(model.is_fetched for model in encoder.embedded):
-        raise Note("not tried, as it is not downloaded yet. Its first use downloads it.")
+        raise CheckNote("not tried, as it is not downloaded yet. Its first use downloads it.")
     try:
         if isinstance(encoder, Embedder):
             return f"{encoder.model} gave {len((await encoder.embed(['Hello']))[0])} dimensions"
@@ -46,7 +46,7 @@ async def _encoder(make: Callable[[], Embedder | Reranker]) -> str:
         await encoder.close()
 
 
-async def _collection(subject: Subject, name: str) -> str:
+async def _collection(subject: CheckContext, name: str) -> str:
     table, vault = subject.settings.collections[name], subject.vault
     owner = await vault.database.read(people.find, table.owner or "")
     if not (table.group or owner):

@@ -10,15 +10,15 @@ import aiohttp
 from freehold.errors import FreeholdError
 from freehold.library.stores import FOLDER, Stores
 from freehold.monitoring.checks.calling import calling
-from freehold.monitoring.checks.check import Check, Extra, Note
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote, Extra
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.store.schema import new_id
 
 _BYTES = 64 << 10
 _SIGNED = "/api/signed/"
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     for name in (stores := subject.services.library.stores).names:
         remedy = (
             "See that Freehold's user can write to library/ in the home."
@@ -45,11 +45,11 @@ async def _store(stores: Stores, name: str) -> str:
     return "wrote, read and deleted an object"
 
 
-async def _download(subject: Subject, site: str | None) -> str:
+async def _download(subject: CheckContext, site: str | None) -> str:
     if not subject.address:
-        raise Note("not tried, as no server is running.")
+        raise CheckNote("not tried, as no server is running.")
     if not (owner := next((a for a in await subject.accounts() if "library" in a.grants), None)):
-        raise Note("not tried, as no account has the grant library yet.")
+        raise CheckNote("not tried, as no account has the grant library yet.")
     content, form = secrets.token_bytes(_BYTES), aiohttp.FormData()
     form.add_field("file", content, filename="freehold-check.bin")
     async with calling(subject, owner, "library") as call:

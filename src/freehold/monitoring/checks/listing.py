@@ -21,7 +21,7 @@ from freehold.monitoring.checks import (
     unattended,
 )
 from freehold.monitoring.checks.check import Check
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.subject import CheckContext
 
 #: If a feature's settings are too broken to list its checks, it fails under its name here.
 FEATURES = {
@@ -40,7 +40,7 @@ FEATURES = {
 }
 
 
-def checks_of(subject: Subject) -> list[Check]:
+def checks_of(subject: CheckContext) -> list[Check]:
     found: list[Check] = []
     for name, checks in FEATURES.items():
         try:

@@ -10,15 +10,15 @@ from freehold.models.local.artifacts import Choice
 from freehold.models.local.engines.engine import Engine
 from freehold.models.model import Model
 from freehold.monitoring.checks.calling import calling
-from freehold.monitoring.checks.check import Check, Extra, Note, noted
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote, Extra, noted
+from freehold.monitoring.checks.subject import CheckContext
 
 _USE_THE_GPU = "Put a llama-server that is built for it on the PATH, and Freehold will use it."
 #: Weights can take minutes to load.
 _LOADING = 5
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     for model in subject.services.catalogue.models.values():
         name = f"model {model.name}"
         if isinstance(model.source, Engine):
@@ -40,15 +40,15 @@ def _is_in_the_cloud(hosted: Hosted) -> bool:
     return hosted.model.location == "cloud"
 
 
-async def _hosted(subject: Subject, hosted: Hosted, *, may_pay: bool) -> str:
+async def _hosted(subject: CheckContext, hosted: Hosted, *, may_pay: bool) -> str:
     await hosted.locate(None)
     if _is_in_the_cloud(hosted) and not may_pay:
         relayed = f" Its server passes requests on to {hosted.relay.host}." if hosted.relay else ""
-        raise Note(f"not tried, as it is a cloud model.{relayed}")
+        raise CheckNote(f"not tried, as it is a cloud model.{relayed}")
     return await _reply(subject, hosted.model)
 
 
-def _of_profile(subject: Subject, name: str, model: Model, engine: Engine) -> Check:
+def _of_profile(subject: CheckContext, name: str, model: Model, engine: Engine) -> Check:
     remedy = f"Free some memory, or choose smaller weights in [profiles.{model.name}]."
     now, runtime = subject.services.catalogue.circumstances(), subject.services.catalogue.runtime
     fetched = (a for a in (engine.artifact, engine.draft) if a and a.repository)
@@ -69,10 +69,10 @@ def _of_profile(subject: Subject, name: str, model: Model, engine: Engine) -> Ch
 
 
 async def _unloaded(failure: str | None) -> None:
-    raise FreeholdError(failure) if failure else Note("not tried, as it is not loaded.")
+    raise FreeholdError(failure) if failure else CheckNote("not tried, as it is not loaded.")
 
 
-async def _reply(subject: Subject, model: Model) -> str:
+async def _reply(subject: CheckContext, model: Model) -> str:
     async with subject.services.catalogue.reaching(model) as endpoint:
         await endpoint.greet()
     window = f"Its window is {model.window or 'unknown: set context'}."
@@ -84,9 +84,9 @@ async def _reply(subject: Subject, model: Model) -> str:
     return " ".join(said)
 
 
-async def _through_the_server(subject: Subject, model: Model) -> str:
+async def _through_the_server(subject: CheckContext, model: Model) -> str:
     if not (owner := next(filter(model.is_granted, await subject.accounts()), None)):
-        raise Note("not tried, as no account is in its groups yet.")
+        raise CheckNote("not tried, as no account is in its groups yet.")
     async with calling(subject, owner, "models", "openai") as call:
         await call("POST", f"/api/models/{model.name}/acquire", json={"minutes": 1})
         found = {"state": "starting"}
@@ -101,6 +101,6 @@ async def _through_the_server(subject: Subject, model: Model) -> str:
     return f"{found['title']} is up in the running server, on {where}, and replied."
 
 
-async def _gpus(subject: Subject) -> None:
+async def _gpus(subject: CheckContext) -> None:
     if idle := await subject.services.catalogue.runtime.idle_gpus():
-        raise Note(f"{', '.join(idle)} sits idle. {_USE_THE_GPU}")
+        raise CheckNote(f"{', '.join(idle)} sits idle. {_USE_THE_GPU}")

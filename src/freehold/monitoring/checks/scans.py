@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from functools import partial
 
-from freehold.monitoring.checks.check import Check, Note
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.reader.languages import Languages, ocr_problem
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     yield Check("scans", partial(_languages, subject), "See Admin, Languages.")
 
 
-async def _languages(subject: Subject) -> str:
+async def _languages(subject: CheckContext) -> str:
     if problem := ocr_problem():
-        raise Note(problem)
+        raise CheckNote(problem)
     languages = await Languages(subject.home, subject.vault.database).listing()
     if missing := [one for one in languages if not one.is_readable]:
         problems = (f"{one.code} cannot be read. {one.remedy or ''}".strip() for one in missing)
-        raise Note("; ".join(problems))
+        raise CheckNote("; ".join(problems))
     return f"OCR is installed for {', '.join(one.code for one in languages) or 'Latin script'}"

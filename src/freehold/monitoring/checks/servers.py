@@ -8,20 +8,20 @@ from functools import partial
 
 from freehold.accounts.people import Account
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.check import Check, Note
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.settings.servers import PackageSettings
 from freehold.tools.missing import NOBODY
 from freehold.tools.servers.server import NeedsSecret, NeedsSignIn, Server
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     for name, server in subject.servers.items():
         remedy = f"See that it is up, and check [{server.kind}.{name}] in freehold.toml."
         yield Check(f"tool server {name}", partial(_server, subject, server), remedy)
 
 
-async def _server(subject: Subject, server: Server) -> str:
+async def _server(subject: CheckContext, server: Server) -> str:
     owner = next(filter(server.is_granted, await subject.accounts()), NOBODY)
     if owner is NOBODY and not server.settings.groups:
         raise FreeholdError(f"Nobody has it. Set groups in [{server.kind}.{server.name}].")
@@ -29,9 +29,9 @@ async def _server(subject: Subject, server: Server) -> str:
         await _reach(server, owner)
     except (NeedsSecret, NeedsSignIn):
         if owner is NOBODY:
-            raise Note("not tried, as no account is in its groups yet.") from None
+            raise CheckNote("not tried, as no account is in its groups yet.") from None
         waiting = f"it waits for {owner.name} to sign in, or store a secret, on the Tools page."
-        raise Note(waiting) from None
+        raise CheckNote(waiting) from None
     names = [spec.name.partition("__")[2] for spec in server.known(owner)]
     for key in ("read_only", "destinations"):
         for pattern in getattr(server.settings, key):
@@ -42,7 +42,7 @@ async def _server(subject: Subject, server: Server) -> str:
             raise FreeholdError(f"destinations: {name} has no argument {wrong}.")
     reads = sum(server.effect_of(spec.name) == "read" for spec in server.known(owner))
     if owner is NOBODY:
-        raise Note(f"it answers with {len(names)} tools, and no account is in its groups yet.")
+        raise CheckNote(f"it answers with {len(names)} tools, and no account is in its groups yet.")
     return f"{len(names)} tools for {owner.name}, {reads} of them read-only"
 
 

@@ -8,17 +8,17 @@ import aiohttp
 
 from freehold.errors import FreeholdError
 from freehold.monitoring.checks.check import Check
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.settings import OidcSettings
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     if table := subject.settings.oidc:
         remedy = "See that the provider is up, and check [oidc]."
         yield Check("single sign-on", partial(_provider, subject, table), remedy)
 
 
-async def _provider(subject: Subject, table: OidcSettings) -> str:
+async def _provider(subject: CheckContext, table: OidcSettings) -> str:
     await asyncio.to_thread(subject.vault.reveal, table.client_secret, "oidc.client_secret")
     url = f"{table.issuer}/.well-known/openid-configuration"
     try:

@@ -19,7 +19,7 @@ from freehold.vault import Vault
 
 
 @dataclass
-class Subject:
+class CheckContext:
     home: Path
     settings: Settings
     vault: Vault

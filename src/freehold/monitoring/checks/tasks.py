@@ -8,16 +8,16 @@ from functools import partial
 from freehold.accounts import people
 from freehold.errors import FreeholdError
 from freehold.home import located
-from freehold.monitoring.checks.check import Check, Note
+from freehold.monitoring.checks.check import Check, CheckNote
 from freehold.monitoring.checks.reaching import reach_url
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.settings.tasks import ReturnSettings
 from freehold.tasks import checkout
 from freehold.tasks.returns import ssh_command, start_receiver
 from freehold.workspace.sandbox import kill
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     settings = subject.settings
     if settings.tasks.model_fields_set & {"agent", "accounts"}:
         yield Check("tasks", partial(_tasks, subject), "Correct that name under [tasks].")
@@ -29,7 +29,7 @@ def checks(subject: Subject) -> Iterator[Check]:
         yield Check(f"return address {name}", partial(_return_address, subject, name), remedy)
 
 
-async def _tasks(subject: Subject) -> str:
+async def _tasks(subject: CheckContext) -> str:
     table = subject.settings.tasks
     if table.agent not in await asyncio.to_thread(subject.agents):
         raise FreeholdError(f"tasks.agent: there is no agent {table.agent}.")
@@ -40,7 +40,7 @@ async def _tasks(subject: Subject) -> str:
     return "the agent and the accounts that [tasks] names exist"
 
 
-async def _repository(subject: Subject, name: str) -> str:
+async def _repository(subject: CheckContext, name: str) -> str:
     table = subject.settings.repositories[name]
     if not await asyncio.to_thread((path := located(subject.home, table.path)).is_dir):
         raise FreeholdError(f"There is no folder {path}.")
@@ -48,7 +48,7 @@ async def _repository(subject: Subject, name: str) -> str:
     return f"{table.revision} is the commit {commit[:12]}"
 
 
-async def _return_address(subject: Subject, name: str) -> str:
+async def _return_address(subject: CheckContext, name: str) -> str:
     table = subject.settings.returns[name]
     if table.url and table.secret:
         await asyncio.to_thread(subject.vault.reveal, table.secret, f"returns.{name}.secret")
@@ -56,11 +56,11 @@ async def _return_address(subject: Subject, name: str) -> str:
     if table.command:
         if not shutil.which(program := table.command[0]):
             raise FreeholdError(f"There is no program {program} that Freehold can run.")
-        raise Note(f"{program} is installed. It was not run, as that would deliver an event.")
+        raise CheckNote(f"{program} is installed. It was not run, as that would deliver an event.")
     return await _sign_in_over_ssh(subject, table)
 
 
-async def _sign_in_over_ssh(subject: Subject, table: ReturnSettings) -> str:
+async def _sign_in_over_ssh(subject: CheckContext, table: ReturnSettings) -> str:
     """With -N, ssh signs in and starts no command, so the receiver gets no event."""
     process = await start_receiver(ssh_command(subject.home, table, "-N", "-o", "LogLevel=VERBOSE"))
     assert process.stderr

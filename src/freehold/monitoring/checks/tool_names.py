@@ -17,8 +17,8 @@ from freehold.automation.schedules import files
 from freehold.automation.schedules.service import Definition
 from freehold.automation.tables import schedules
 from freehold.errors import FreeholdError
-from freehold.monitoring.checks.check import Check, Note
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.check import Check, CheckNote
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.policy.cedar import Rulebook
 from freehold.policy.files import read_files
 from freehold.policy.names import Mention, mentions_in
@@ -63,7 +63,7 @@ class ToolMentions:
         return lacking + names.faults(self.exact)
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: CheckContext) -> Iterator[Check]:
     remedy = "Correct the name. A rule about a tool that does not exist never applies."
     yield Check("tool names", partial(_check, subject), remedy)
 
@@ -78,12 +78,12 @@ async def faults_in_force(app: App) -> list[str]:
     return named.faults(names)
 
 
-async def _check(subject: Subject) -> str:
+async def _check(subject: CheckContext) -> str:
     try:
         agents = await asyncio.to_thread(subject.agents)
         rulebook = await asyncio.to_thread(Rulebook, read_files(subject.home), rules_of(agents))
     except FreeholdError:
-        raise Note("not tried, as the policy or an agent's file has an error.") from None
+        raise CheckNote("not tried, as the policy or an agent's file has an error.") from None
     named = await subject.vault.database.read(
         ToolMentions.read, rulebook, agents.values(), subject.home
     )
@@ -92,7 +92,7 @@ async def _check(subject: Subject) -> str:
     if faults := named.faults(names):
         raise FreeholdError(" ".join(faults))
     if silent := names.unanswered(named.all):
-        raise Note(f"not checked for {', '.join(silent)}, whose tools could not be listed.")
+        raise CheckNote(f"not checked for {', '.join(silent)}, whose tools could not be listed.")
     return "every tool that a rule, an agent or a schedule names exists"
 
 

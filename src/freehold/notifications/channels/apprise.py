@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 from freehold.notifications.channels import text
-from freehold.notifications.channels.output import Channel, Message, Output, RetryLater, Unreachable
+from freehold.notifications.channels.output import (
+    Channel,
+    OutgoingMessage,
+    Output,
+    RetryLater,
+    Unreachable,
+)
 
 if TYPE_CHECKING:
     import apprise
@@ -20,7 +26,7 @@ logging.getLogger("apprise").propagate = False
 
 
 class Apprise(Channel):
-    async def send(self, output: Output, message: Message) -> str:
+    async def send(self, output: Output, message: OutgoingMessage) -> str:
         await asyncio.to_thread(self._send, output, message)
         return ""
 
@@ -47,7 +53,7 @@ class Apprise(Channel):
             raise FreeholdError(f"{key}: it must be one address that Apprise knows.")
         return services
 
-    def _send(self, output: Output, message: Message) -> None:
+    def _send(self, output: Output, message: OutgoingMessage) -> None:
         services = self._services(output, message.site)
         title = text.plain(text.one_line(message.title))[:200]
         footer = "\n\n".join(filter(None, [text.plain(message.footer), message.link]))

@@ -9,16 +9,16 @@ import yaml
 
 from freehold.home import located, write_atomically
 from freehold.notifications.channels import text
-from freehold.notifications.channels.output import Channel, Message, Output, Unreachable
+from freehold.notifications.channels.output import Channel, OutgoingMessage, Output, Unreachable
 from freehold.store.schema import time_of
 
 _NAMED_FENCE = re.compile(r"^([ >*+\d.)-]*+(?:`{3,}+(?!.*`)|~{3,}+)) *+(?=\S)", re.MULTILINE)
 
 
-class Notes(Channel):
+class NotesOutput(Channel):
     repeatable = True
 
-    async def send(self, output: Output, message: Message) -> str:
+    async def send(self, output: Output, message: OutgoingMessage) -> str:
         folder = located(self.home, output.settings.path or "")
         try:
             await asyncio.to_thread(_write, folder, message)
@@ -33,7 +33,7 @@ class Notes(Channel):
         return f"notes go to {folder}"
 
 
-def _write(folder: Path, message: Message) -> None:
+def _write(folder: Path, message: OutgoingMessage) -> None:
     title, at = text.one_line(message.title), time_of(message.id).astimezone()
     words = " ".join(re.sub(r"[^\w -]", " ", title).split())[:50]
     path = folder / f"{at:%Y-%m-%d} {words} {message.id[-6:]}.md"

@@ -12,7 +12,7 @@ from freehold.ledger.events import Json
 from freehold.notifications.channels import text
 from freehold.notifications.channels.output import (
     Channel,
-    Message,
+    OutgoingMessage,
     Output,
     RetryLater,
     Unreachable,
@@ -40,7 +40,7 @@ class Ntfy(Channel):
         #: For each output, its topic is taken to be closed until this monotonic time.
         self._closed_until: dict[str, float] = {}
 
-    async def send(self, output: Output, message: Message) -> str:
+    async def send(self, output: Output, message: OutgoingMessage) -> str:
         try:
             self._throttle.take(output.settings.url or "", output.settings.burst)
         except TooMany as error:
@@ -102,7 +102,7 @@ class Ntfy(Channel):
         return {"Authorization": f"Bearer {token}"}
 
 
-def _body(output: Output, message: Message, detailed: bool, room: int) -> Json:
+def _body(output: Output, message: OutgoingMessage, detailed: bool, room: int) -> Json:
     details, buttons = (message.details, message.buttons) if detailed else ("", {})
     tail = "\n\n".join(filter(None, [text.plain(message.footer), text.visible(details)]))
     body = text.cut(text.plain(message.text[:room]), room - len(tail.encode()))

@@ -21,7 +21,7 @@ _SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Message:
+class OutgoingMessage:
     #: The id is the same in every attempt.
     id: str
     #: `site` is Freehold's address, and `path` the page that shows the subject in full.
@@ -91,7 +91,7 @@ class Channel(ABC):
         self.home, self.vault = home, vault
 
     @abstractmethod
-    async def send(self, output: Output, message: Message) -> str:
+    async def send(self, output: Output, message: OutgoingMessage) -> str:
         """Send a message, and return any remark for its delivery record.
 
         Raise `RetryLater` if it did not arrive, `Unanswered` if it may have, and any other
@@ -115,7 +115,7 @@ class ChatChannel(Channel):
         """Return the webhook's response, which tells the sender of a refusal if there is one."""
 
     @abstractmethod
-    async def reply(self, conversation: Json, message: Message, *, privately: bool) -> str:
+    async def reply(self, conversation: Json, message: OutgoingMessage, *, privately: bool) -> str:
         """Send a message to a conversation, or `privately` to its sender. It fails as `send`."""
 
     @abstractmethod

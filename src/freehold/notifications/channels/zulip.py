@@ -19,7 +19,7 @@ from freehold.notifications.channels import text
 from freehold.notifications.channels.output import (
     ChatChannel,
     IncomingMessage,
-    Message,
+    OutgoingMessage,
     Output,
     RetryLater,
     request,
@@ -77,10 +77,10 @@ class Zulip(ChatChannel):
         #: The bot has used up its rate limit until this time on the monotonic clock.
         self._limited_until = 0.0
 
-    async def send(self, output: Output, message: Message) -> str:
+    async def send(self, output: Output, message: OutgoingMessage) -> str:
         return await self._post(self._recipient(output), output.settings.topic, message)
 
-    async def reply(self, conversation: Json, message: Message, *, privately: bool) -> str:
+    async def reply(self, conversation: Json, message: OutgoingMessage, *, privately: bool) -> str:
         if privately:
             return await self._post([conversation["sender"]], None, message)
         to = conversation.get("users") or conversation["stream"]
@@ -128,7 +128,7 @@ class Zulip(ChatChannel):
                 return [int(user) if user.isdecimal() else user]
         raise FreeholdError(f"zulip.accounts names no Zulip user for {output.account.name}.")
 
-    async def _post(self, to: Recipient, topic: str | None, message: Message) -> str:
+    async def _post(self, to: Recipient, topic: str | None, message: OutgoingMessage) -> str:
         if (wait := self._limited_until - time.monotonic()) > 0:
             raise RetryLater("It waits its turn, within Zulip's limit.", wait)
         form = {"content": _content(message, is_private=isinstance(to, list) and len(to) == 1)}
@@ -165,7 +165,7 @@ def _fenced(words: str) -> str:
     return f"{fence}text\n{text.visible(words)}\n{fence}"
 
 
-def _content(message: Message, *, is_private: bool) -> str:
+def _content(message: OutgoingMessage, *, is_private: bool) -> str:
     details, buttons = message.details and _fenced(message.details), message.buttons
     if not is_private or len(details) > _MAX_DETAILS:
         details, buttons = "", {}

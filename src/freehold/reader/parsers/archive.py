@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from .dispatch import require_within_limits
-from .parts import Job, Omission, Part, Unreadable
+from .parts import Omission, ParseJob, Part, Unreadable
 from .text import encoding_of
 
 MAX_MEMBER_BYTES = 128 << 20
@@ -17,7 +17,7 @@ _MAX_LISTED = 200
 _NAME_ENCODINGS = ("utf-8", "cp850", "cp852", "cp866", "cp932", "gb18030", "big5", "cp949")
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = [
             (name, one) for name, one in _with_names(archive.infolist()) if _is_wanted(name, one)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import trafilatura
 import webencodings
 
-from .parts import Job
+from .parts import ParseJob
 
 
-def extract(content: bytes, job: Job, url: str, charset: str) -> Iterator[dict[str, str]]:
+def extract(content: bytes, job: ParseJob, url: str, charset: str) -> Iterator[dict[str, str]]:
     encoding = webencodings.lookup(charset)
     tree = trafilatura.load_html(webencodings.decode(content, encoding)[0] if encoding else content)
     if tree is None:

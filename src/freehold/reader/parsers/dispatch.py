@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 
 from .kinds import kind_of, parser_of
-from .parts import Job, Omission, Page, Part, Unreadable
+from .parts import Omission, Page, ParseJob, Part, Unreadable
 
 MAX_DEPTH, MAX_INNER_FILES, MAX_INNER_BYTES = 5, 5000, 1 << 30
 
@@ -25,9 +25,9 @@ class Dispatcher:
     inner_files: int = 0
     inner_bytes: int = 0
 
-    def job(self, name: str, content: bytes, depth: int = 0) -> Job:
+    def job(self, name: str, content: bytes, depth: int = 0) -> ParseJob:
         inner = partial(self._read_inner, depth=depth + 1)
-        return Job(name, kind_of(name, content), self.languages, inner)
+        return ParseJob(name, kind_of(name, content), self.languages, inner)
 
     def read(self, name: str, content: bytes, depth: int = 0) -> Iterator[Part]:
         job = self.job(name, content, depth)

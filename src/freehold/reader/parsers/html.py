@@ -13,7 +13,7 @@ from lxml import etree
 from . import markdown
 from .markdown import Cell, TextRun
 from .package import Element, zipped
-from .parts import Job, Omission, Part
+from .parts import Omission, ParseJob, Part
 from .pieces import Piece, parts_from, picture
 from .text import decode
 
@@ -50,7 +50,7 @@ _SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe)\b[^<>]*/>", re
 _MAX_DEPTH, _MAX_SPAN, _LONGEST_DATA_CELL = 150, 200, 1500
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     return parts_from(pieces_of(decode(content)[0]), job)
 
 

@@ -15,7 +15,7 @@ import webencodings
 from . import html
 from .dispatch import guarded
 from .kinds import HEAD_BYTES
-from .parts import Job, Omission, Part
+from .parts import Omission, ParseJob, Part
 from .text import decode
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
@@ -31,7 +31,7 @@ _SIGNATURES = ("pkcs7-signature", "x-pkcs7-signature", "pgp-signature")
 _ENCRYPTED = ("encrypted", "pkcs7-mime", "x-pkcs7-mime")
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     if job.kind == "msg":
         yield from _outlook(content, job)
         return
@@ -47,7 +47,7 @@ def read(content: bytes, job: Job) -> Iterator[Part]:
         yield from _mail(content, job)
 
 
-def _mail(content: bytes, job: Job) -> Iterator[Part]:
+def _mail(content: bytes, job: ParseJob) -> Iterator[Part]:
     mail = email.message_from_bytes(content, EmailMessage, policy=email.policy.default)
     for inner in mail.walk():
         # The library leaves a part undecoded if a space or a comment follows its encoding's name.
@@ -91,7 +91,7 @@ def _is_blank(part: MIMEPart) -> bool:
     return isinstance(content, bytes) and not _TAG.sub(b"", content).strip()
 
 
-def _part(part: MIMEPart, job: Job) -> Iterator[Part]:
+def _part(part: MIMEPart, job: ParseJob) -> Iterator[Part]:
     media_type, name = part.get_content_type(), part.get_filename()
     content, is_inline = part.get_payload(decode=True), not part.is_attachment()
     if part.get_content_subtype() in _ENCRYPTED:
@@ -122,7 +122,7 @@ def _decoded(content: bytes, charset: str) -> str:
     return str(webencodings.decode(content, declared)[0]) if declared else decode(content)[0]
 
 
-def _outlook(content: bytes, job: Job) -> Iterator[Part]:
+def _outlook(content: bytes, job: ParseJob) -> Iterator[Part]:
     from oxmsg import Message
 
     mail = Message.load(io.BytesIO(content))

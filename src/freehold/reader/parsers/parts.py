@@ -41,7 +41,7 @@ Part = str | Page | Omission | Recording
 
 
 @dataclass(frozen=True)
-class Job:
+class ParseJob:
     #: The file's name, and the kind that its content has, such as "docx".
     name: str
     kind: str

@@ -9,7 +9,7 @@ from PIL import Image
 
 from .dispatch import cause_of
 from .ocr.languages import PARTLY_READ
-from .parts import Job, Omission, Page, Part
+from .parts import Omission, Page, ParseJob, Part
 from .pictures_decoding import flattened, is_animation, is_long, opened, pages_of, shown, strips_of
 
 _OCR_SIDE, _LONGEST_SIDE = 3500, 60_000
@@ -20,7 +20,7 @@ _MAX_PNG_BYTES = _MAX_BARE_BYTES = 1 << 20
 _HARMLESS = {"aspect", "dpi", "srgb"}
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     image = opened(content)
     frames, found = pages_of(image), []
     for number, frame in enumerate(frames, 1):
@@ -33,7 +33,7 @@ def read(content: bytes, job: Job) -> Iterator[Part]:
     yield Omission(_unseen("".join(found)))
 
 
-def texts(content: bytes, job: Job, sizes: Sequence[int]) -> Iterator[dict[str, Any]]:
+def texts(content: bytes, job: ParseJob, sizes: Sequence[int]) -> Iterator[dict[str, Any]]:
     """Read several pictures that are joined end to end, so that OCR has to start only once."""
     joined = io.BytesIO(content)
     for size in sizes:
@@ -45,11 +45,13 @@ def texts(content: bytes, job: Job, sizes: Sequence[int]) -> Iterator[dict[str, 
             yield {"text": text, "omission": _unseen(text)}
 
 
-def thumbnail(content: bytes, job: Job, side: int) -> Iterator[dict[str, Any]]:
+def thumbnail(content: bytes, job: ParseJob, side: int) -> Iterator[dict[str, Any]]:
     yield _encoded(flattened(shown(opened(content), side)), may_be_png=False)
 
 
-def copy(content: bytes, job: Job, side: int, keeps_transparency: bool) -> Iterator[dict[str, Any]]:
+def copy(
+    content: bytes, job: ParseJob, side: int, keeps_transparency: bool
+) -> Iterator[dict[str, Any]]:
     """Yield the main picture, whole."""
     image = opened(content)
     image.seek(pages_of(image)[0])
@@ -60,7 +62,9 @@ def copy(content: bytes, job: Job, side: int, keeps_transparency: bool) -> Itera
         yield _encoded(flattened(pixels), may_be_png=_is_lossless(image))
 
 
-def views(content: bytes, job: Job, side: int, first: int, count: int) -> Iterator[dict[str, Any]]:
+def views(
+    content: bytes, job: ParseJob, side: int, first: int, count: int
+) -> Iterator[dict[str, Any]]:
     """Yield how many pages or strips there are, and then `count` of them, from `first` on."""
     image = opened(content)
     frames, wanted = pages_of(image), slice(first, first + count)
@@ -84,7 +88,7 @@ def views(content: bytes, job: Job, side: int, first: int, count: int) -> Iterat
             yield _encoded(pixels, may_be_png=_is_lossless(image))
 
 
-def _text_in(image: Image.Image, job: Job) -> str:
+def _text_in(image: Image.Image, job: ParseJob) -> str:
     from . import ocr
 
     pieces = _strips(image) if is_long(image) else [flattened(shown(image, _OCR_SIDE))]

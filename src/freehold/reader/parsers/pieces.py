@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 
 from .markdown import ListLine, labelled
-from .parts import Job, Omission, Page, Part
+from .parts import Omission, Page, ParseJob, Part
 
 #: A document with fewer letters than this, and a few more for each picture, may be a pasted scan.
 _MIN_LETTERS, _CAPTION_LETTERS = 150, 20
@@ -66,7 +66,7 @@ def omitted(what: str) -> Inset:
     return Inset(pieces=[Omission(what)])
 
 
-def parts_from(pieces: Iterable[Piece], job: Job) -> Iterator[Part]:
+def parts_from(pieces: Iterable[Piece], job: ParseJob) -> Iterator[Part]:
     rest = iter(pieces)
     start, is_scan = _start_of(rest)
     seen: set[int] = set()

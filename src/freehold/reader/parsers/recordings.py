@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .parts import Job, Part, Recording
+from .parts import ParseJob, Part, Recording
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     yield Recording(job.name, content)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from .parts import Job, Omission, Part, Unreadable
+from .parts import Omission, ParseJob, Part, Unreadable
 
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -57,7 +57,7 @@ def omissions_in(text: str, encoding: str) -> list[str]:
     return [_MIXED] if any(map(is_bad, ends)) else []
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     text, encoding = decode(content)
     yield text
     yield from map(Omission, omissions_in(text, encoding))

@@ -18,7 +18,7 @@ from freehold.settings.automation import Zone
 from freehold.store.backup_history import changing_history, read_history
 from freehold.store.schema import now
 from freehold.upkeep.nightly import plan as plans
-from freehold.upkeep.nightly.plan import Keep, Plan, TimeOfDay
+from freehold.upkeep.nightly.plan import BackupPlan, Keep, TimeOfDay
 from freehold.upkeep.nightly.rotation import is_in_place
 
 T = TypeVar("T")
@@ -110,7 +110,7 @@ async def set_plan(given: NewPlan, admin: Who, app: TheApp) -> Backups:
         mount_point = await _in_disk_thread(
             lambda: plans.prepare_folder(app.home, folder), _PREPARING_SECONDS
         )
-    plan = Plan(
+    plan = BackupPlan(
         folder=str(folder),
         mount_point=str(mount_point),
         time=given.time,
@@ -143,7 +143,7 @@ async def back_up_now(admin: Who, app: TheApp) -> Backups:
     return await get_backups(admin, app)
 
 
-def _request_backup(app: App, new_plan: Plan | None = None) -> None:
+def _request_backup(app: App, new_plan: BackupPlan | None = None) -> None:
     with changing_history(app.home) as history:
         if new_plan:
             new_plan.save(app.home)
@@ -152,7 +152,7 @@ def _request_backup(app: App, new_plan: Plan | None = None) -> None:
         history.requested = True
 
 
-def _readable_plan(home: Path) -> Plan | None:
+def _readable_plan(home: Path) -> BackupPlan | None:
     """Return the plan, or None if it is missing or damaged. Damage shows as the last failure."""
     with suppress(FreeholdError):
         return plans.load_plan(home)
@@ -166,7 +166,7 @@ async def _in_disk_thread(work: Callable[[], T], seconds: float) -> T:
         raise Unavailable("The disk for the backups does not answer.") from None
 
 
-def _plan_view(plan: Plan, home: Path) -> PlanView:
+def _plan_view(plan: BackupPlan, home: Path) -> PlanView:
     return PlanView(
         **plan.model_dump(),
         encrypted=bool(plan.sealed_passphrase),

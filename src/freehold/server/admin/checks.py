@@ -12,7 +12,7 @@ from freehold.app import App
 from freehold.errors import NotFound
 from freehold.monitoring.checks.check import Finding, trying
 from freehold.monitoring.checks.listing import checks_of
-from freehold.monitoring.checks.subject import Subject
+from freehold.monitoring.checks.subject import CheckContext
 from freehold.monitoring.survey import Survey, survey
 from freehold.runs.decisions import Principal
 from freehold.server import sse
@@ -79,8 +79,8 @@ async def _next(frames: asyncio.Queue[bytes]) -> bytes:
         return sse.HEARTBEAT
 
 
-def _subject(request: Request, person: Principal, app: App) -> Subject:
+def _subject(request: Request, person: Principal, app: App) -> CheckContext:
     # A key is sent to this address, so it comes from the socket and not from the Host header.
     host, port = request.scope["server"]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    return Subject(app.home, app.settings, app.vault, address, app, person.account)
+    return CheckContext(app.home, app.settings, app.vault, address, app, person.account)

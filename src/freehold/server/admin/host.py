@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from freehold.errors import Conflict, NotFound
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice
-from freehold.models.local.download import Progress
+from freehold.models.local.download import DownloadProgress
 from freehold.models.local.fallback import upgrade_for
 from freehold.server.inputs import Id, Input, Name
 from freehold.server.requests import TheApp, Who, new_router
@@ -24,7 +24,7 @@ class ArtifactView(BaseModel):
     #: Whether a profile that names no artifact can be switched to this one, and whether it was.
     choosable: bool
     chosen: bool
-    download: Progress | None
+    download: DownloadProgress | None
     problem: str | None
 
 

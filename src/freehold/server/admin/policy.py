@@ -6,7 +6,7 @@ from typing import Annotated
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from freehold.audit.replay import Change, replay
+from freehold.audit.replay import ChangedRuling, replay
 from freehold.policy.cedar import Rulebook
 from freehold.policy.names import mentions_in
 from freehold.policy.rules import MAX_CHARACTERS
@@ -48,7 +48,7 @@ class Replay(BaseModel):
     calls: int = 0
     changed: int = 0
     #: The newest 1,000 calls that the draft would judge differently.
-    changes: list[Change] = []
+    changes: list[ChangedRuling] = []
 
 
 @router.get("")

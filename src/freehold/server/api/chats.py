@@ -123,7 +123,7 @@ async def list_chats(
 @router.get("/search")
 async def search_chats(
     q: Annotated[str, Query(max_length=500)], person: Who, app: TheApp, limit: Limit = 20
-) -> Page[queries.Hit]:
+) -> Page[queries.ChatHit]:
     return Page(items=await app.database.read(queries.search, person.account.id, q, limit))
 
 

@@ -10,7 +10,7 @@ router = new_router("/api/imports", "chats")
 
 
 @router.post("/open-webui", openapi_extra=uploads.documented())
-async def import_open_webui(request: Request, person: Who, app: TheApp) -> importer.Report:
+async def import_open_webui(request: Request, person: Who, app: TheApp) -> importer.ImportReport:
     """Import Open WebUI's export. A chat that was imported before gains only its new messages."""
     async with uploads.received(request) as (upload, _):
         ledger = app.journal.ledger

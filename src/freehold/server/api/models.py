@@ -14,10 +14,10 @@ from freehold.ledger.events import Json
 from freehold.models.catalogue import Catalogue
 from freehold.models.endpoint import Endpoint
 from freehold.models.hosted import PriceSource
-from freehold.models.local.download import Progress
+from freehold.models.local.download import DownloadProgress
 from freehold.models.local.engines.runtime import State, Tenant
 from freehold.models.model import Model
-from freehold.models.routing import Route, Wanted
+from freehold.models.routing import Route, RouteRequest
 from freehold.needs import Latency, Needs
 from freehold.runs.decisions import Principal
 from freehold.server.inputs import Id, Input, Name
@@ -44,7 +44,7 @@ class ProfileView(BaseModel):
     allowed: bool
     #: Whether the caller has asked to keep this model loaded.
     held: bool
-    download: Progress | None
+    download: DownloadProgress | None
     failure: str | None
 
 
@@ -234,7 +234,7 @@ async def preflight(given: Preflight, person: Who, app: TheApp) -> Route:
         raise NotFound(f"There is no agent {given.agent}.")
     needs = app.chats.needs_of(given.agent, given.needs)
     route = await app.catalogue.preflight(
-        Wanted(person.account, given.data_class, needs, given.model)
+        RouteRequest(person.account, given.data_class, needs, given.model)
     )
     if route.model:
         readable = app.catalogue.models[route.model].readable(picked=True)

@@ -8,9 +8,9 @@ from freehold.errors import Unavailable
 from freehold.labels import DataClass
 from freehold.models.catalogue import Catalogue
 from freehold.models.local.artifacts import SMOLLM3, Choice
-from freehold.models.local.download import Progress
+from freehold.models.local.download import DownloadProgress
 from freehold.models.local.fallback import upgrade_for
-from freehold.models.routing import Wanted
+from freehold.models.routing import RouteRequest
 from freehold.monitoring.checks.tool_names import faults_in_force
 from freehold.server.api.storage import warning_for
 from freehold.server.requests import TheApp, Who, new_router
@@ -36,7 +36,7 @@ class Status(BaseModel):
     mode: Mode
     #: Whether the default model is being downloaded or loaded, so that runs must wait.
     starting: bool = False
-    download: Progress | None = None
+    download: DownloadProgress | None = None
     notices: list[str]
     #: For an admin: a better built-in model that this home can switch to.
     upgrade: Upgrade | None = None
@@ -78,7 +78,7 @@ async def get_options(person: Who, app: TheApp) -> ChatOptions:
     catalogue = app.catalogue
     await catalogue.locate(catalogue.granted(person.account))
     private, public = (
-        catalogue.route(Wanted(person.account, data_class)).model
+        catalogue.route(RouteRequest(person.account, data_class)).model
         for data_class in ("private", "public")
     )
     return ChatOptions(

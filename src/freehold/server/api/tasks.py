@@ -13,7 +13,7 @@ from freehold.server.requests import KeyHeader, Starter, TheApp, Who, new_router
 from freehold.store.schema import Page
 from freehold.tasks import records
 from freehold.tasks.assignment import Submission
-from freehold.tasks.records import Summary, Task
+from freehold.tasks.records import Task, TaskSummary
 from freehold.tasks.service import MAX_WAIT_SECONDS, Form
 from freehold.tasks.tables import State
 
@@ -62,7 +62,7 @@ async def list_tasks(
     state: Annotated[list[State] | None, Query()] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
-) -> Page[Summary]:
+) -> Page[TaskSummary]:
     return await app.database.read(records.list_tasks, person, state or [], cursor, limit)
 
 

@@ -16,7 +16,7 @@ admin = new_router("/api/admin/usage", "admin")
 Days = Annotated[int, Query(ge=1, le=366)]
 
 
-class UsageAndCaps(usage.Report):
+class UsageAndCaps(usage.UsageReport):
     #: The spending caps. In a person's own report, they include that person's quotas.
     caps: CloudSettings
 

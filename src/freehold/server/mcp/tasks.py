@@ -16,7 +16,7 @@ from freehold.server.mcp.tool import McpTool
 from freehold.server.requests import count_start
 from freehold.tasks import records
 from freehold.tasks.assignment import Label, Submission
-from freehold.tasks.records import Summary, Task
+from freehold.tasks.records import Task, TaskSummary
 from freehold.tasks.service import MAX_WAIT_SECONDS, Form
 from freehold.tasks.tables import State
 from freehold.tools.tool import digest_of
@@ -48,7 +48,7 @@ class SubmitTask(McpTool, Submission):
 
 
 class TaskList(TaskOptions):
-    tasks: list[Summary]
+    tasks: list[TaskSummary]
 
 
 class ListTasks(McpTool):

@@ -21,7 +21,13 @@ from freehold.library import records
 from freehold.library.signed import Signer
 from freehold.media.fees import Payer
 from freehold.media.images import pictures
-from freehold.media.images.orders import MAX_INPUTS, MAX_OUTPUTS, MAX_PROMPT, Order, Source
+from freehold.media.images.orders import (
+    MAX_INPUTS,
+    MAX_OUTPUTS,
+    MAX_PROMPT,
+    ImageRequest,
+    SourceImage,
+)
 from freehold.media.images.sources import Sources
 from freehold.server import uploads
 from freehold.server.failures import failure
@@ -110,7 +116,7 @@ async def edit_image(request: Request, person: Starter, app: TheApp) -> Response
     )
 
 
-async def _load_uploads(loader: Sources, request: Request) -> tuple[ImageEdit, list[Source]]:
+async def _load_uploads(loader: Sources, request: Request) -> tuple[ImageEdit, list[SourceImage]]:
     too_large = f"An image has at most {pictures.MAX_BYTES >> 20} MiB."
     async with uploads.form_of(request, _MAX_BYTES, too_large, files=17, fields=32) as form:
         given = ImageEdit.model_validate(dict(form))
@@ -124,7 +130,7 @@ async def _load_uploads(loader: Sources, request: Request) -> tuple[ImageEdit, l
         ]
 
 
-async def _load_reference(loader: Sources, account: Account, image: ImageReference) -> Source:
+async def _load_reference(loader: Sources, account: Account, image: ImageReference) -> SourceImage:
     if image.file_id:
         account.require("library")
         file = await loader.library.database.read(records.get, account.id, image.file_id)
@@ -139,11 +145,15 @@ async def _load_reference(loader: Sources, account: Account, image: ImageReferen
 
 
 async def _respond(
-    request: Request, app: App, account: Account, given: ImageGeneration, sources: Sequence[Source]
+    request: Request,
+    app: App,
+    account: Account,
+    given: ImageGeneration,
+    sources: Sequence[SourceImage],
 ) -> Response:
     images = app.images
     named = given.model in (PurePosixPath(path).stem for path in images.settings.workflows)
-    order = Order(
+    order = ImageRequest(
         given.prompt,
         Labels(data_class="private", untrusted=bool(sources)),
         sources,

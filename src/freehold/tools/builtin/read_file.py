@@ -11,7 +11,7 @@ from pydantic import Field
 from freehold.errors import FreeholdError, Invalid
 from freehold.ledger.events import PLANNED
 from freehold.models.apis.prompted import FIRST_READ
-from freehold.reader.extraction import MAX_TEXT_BYTES, Text
+from freehold.reader.extraction import MAX_TEXT_BYTES, ExtractedText
 from freehold.reader.parsers.kinds import HEAD_BYTES, suffix_of
 from freehold.reader.parsers.text import encoding_of
 from freehold.reader.preview import parser_at
@@ -124,7 +124,7 @@ class ReadFile(FileTool, frozen=True):
         return pager.show(self.offset or pager.offset_of(self.line), self.find)
 
 
-async def text_at(context: ToolContext, path: str, is_enough: IsEnough) -> Text:
+async def text_at(context: ToolContext, path: str, is_enough: IsEnough) -> ExtractedText:
     """Return the text of a file in the workspace. A parser runs for a model only in the sandbox."""
     reader = context.services.reader
     content = await asyncio.to_thread(content_at, context, path, MAX_FILE_BYTES)

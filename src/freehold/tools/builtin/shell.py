@@ -137,7 +137,7 @@ async def report(
     notes = [*command.proxy.refusals] if command.proxy else []
     if "Read-only file system" in output and not quiet:
         notes.append(_READ_ONLY)
-    if lack := command.lack_of_space(output):
+    if lack := command.space_advice(output):
         notes.append(lack)
     if not (quiet and (command.exit_code == 0 or (command.exit_code == 1 and output))):
         notes.append(status)

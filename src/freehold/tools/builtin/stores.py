@@ -18,8 +18,8 @@ from freehold.knowledge.knowledge import Found
 from freehold.labels import Labels
 from freehold.ledger.events import ContextPacked, Json, LearningAsked, Remembered, SkillLoaded
 from freehold.memory import quotes, records
-from freehold.memory.memories import Draft, digest_of
-from freehold.memory.packs import Pack, Wish
+from freehold.memory.memories import MemoryDraft, digest_of
+from freehold.memory.packs import Pack, PackRequest
 from freehold.memory.records import Fact, Memory, Relation, Scope, Term
 from freehold.memory.tables import memories
 from freehold.models import tokens
@@ -86,7 +86,7 @@ class Recall(Tool, frozen=True):
     query: str = Field("", max_length=1000)
     entity: str = Field("", max_length=200, pattern=r"^[^\x00]*$")
 
-    _made: tuple[Wish, Pack] = PrivateAttr()
+    _made: tuple[PackRequest, Pack] = PrivateAttr()
 
     async def labels(self, context: ToolContext) -> Labels:
         query = self.query or self.entity or self.purpose
@@ -115,7 +115,7 @@ class Remember(Tool, frozen=True):
     scope: Scope = "personal"
     days: int = Field(0, ge=0, le=36_500, description="Until it expires")
 
-    _similar: tuple[Wish, Pack] | None = PrivateAttr(None)
+    _similar: tuple[PackRequest, Pack] | None = PrivateAttr(None)
 
     async def labels(self, context: ToolContext) -> Labels:
         purpose, but = "checking a new fact for contradictions", [self.replaces]
@@ -157,7 +157,7 @@ class Remember(Tool, frozen=True):
         # A correction stays where the fact was, unless it is to be shared.
         scope = older[0].scope if older and self.scope != "shared" else self.scope
         named = dict(zip(("subject", "predicate", "object"), self.relation, strict=False))
-        draft = Draft(
+        draft = MemoryDraft(
             text=self.text,
             scope=scope,
             project_id=context.reader.project_id if scope == "project" else None,
@@ -228,8 +228,10 @@ class UseSkill(Tool, frozen=True):
         return context.skills[self.skill]
 
 
-def wish_in(context: ToolContext, purpose: str, max_tokens: int, query: str, **more: Any) -> Wish:
-    return Wish(
+def wish_in(
+    context: ToolContext, purpose: str, max_tokens: int, query: str, **more: Any
+) -> PackRequest:
+    return PackRequest(
         context.reader,
         purpose,
         max_tokens,

@@ -26,7 +26,7 @@ Keep = Annotated[int, Field(ge=1, le=365)]
 _PURPOSE = "backup passphrase"
 
 
-class Plan(BaseModel):
+class BackupPlan(BaseModel):
     folder: str
     #: Where the folder's disk was mounted when the folder was chosen.
     mount_point: str
@@ -39,7 +39,7 @@ class Plan(BaseModel):
         write_atomically(home / PLAN, self.model_dump_json(indent=2).encode())
 
     def passphrase(self, vault: Vault) -> str | None:
-        if self.sealed_passphrase and not vault.opens(self.sealed_passphrase, _PURPOSE):
+        if self.sealed_passphrase and not vault.can_unseal(self.sealed_passphrase, _PURPOSE):
             raise FreeholdError("The passphrase was stored with a key that is lost. Set it again.")
         return self.sealed_passphrase and vault.unseal(self.sealed_passphrase, _PURPOSE)
 
@@ -90,9 +90,9 @@ class Plan(BaseModel):
         return int(due.timestamp() * 1000)
 
 
-def load_plan(home: Path) -> Plan | None:
+def load_plan(home: Path) -> BackupPlan | None:
     try:
-        return Plan.model_validate_json((home / PLAN).read_bytes())
+        return BackupPlan.model_validate_json((home / PLAN).read_bytes())
     except FileNotFoundError:
         return None
     except (OSError, ValidationError) as error:

@@ -10,7 +10,7 @@ from freehold.settings import load_settings
 from freehold.store.migrate import open_database
 from freehold.store.schema import now
 from freehold.upkeep.backup import Backup
-from freehold.upkeep.nightly.plan import Plan
+from freehold.upkeep.nightly.plan import BackupPlan
 from freehold.upkeep.nightly.rotation import rotate
 from freehold.vault import Vault
 
@@ -26,7 +26,7 @@ def main() -> None:
     parent = Parent()
     os.nice(_NICENESS)
     try:
-        problem = _back_up(Path(parent.orders["home"]), Plan(**parent.orders["plan"]))
+        problem = _back_up(Path(parent.orders["home"]), BackupPlan(**parent.orders["plan"]))
         parent.report(written=True, problem=problem)
     except Conflict:
         parent.report(busy=True)
@@ -36,7 +36,7 @@ def main() -> None:
         parent.report(problem=f"It could not be written: {_described(error)}")
 
 
-def _back_up(home: Path, plan: Plan) -> str | None:
+def _back_up(home: Path, plan: BackupPlan) -> str | None:
     """Return what went wrong although the backup was written."""
     plan.require_folder()
     settings = load_settings(home)

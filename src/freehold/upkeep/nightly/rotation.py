@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from freehold.store.backup_history import Made, changing_history, read_history
+from freehold.store.backup_history import CompletedBackup, changing_history, read_history
 
 
-def is_in_place(made: Made) -> bool:
+def is_in_place(made: CompletedBackup) -> bool:
     """Return whether the file is still there, and has the size with which it was written."""
     try:
         return Path(made.path).lstat().st_size == made.size
@@ -17,7 +17,7 @@ def rotate(home: Path, newest: Path, keep: int) -> None:
     """Keep the newest backups. Only good ones displace a good one, and only recorded ones go."""
     nightly = [made for made in reversed(read_history(home).backups) if made.nightly]
     folder = newest.parent.resolve()
-    newer: list[Made] = []
+    newer: list[CompletedBackup] = []
     for made in nightly:
         # A database that began again empty must not push out the backups of the one before it.
         same_data = made.first_account == nightly[0].first_account

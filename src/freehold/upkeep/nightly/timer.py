@@ -10,10 +10,10 @@ from freehold.app import App
 from freehold.errors import FreeholdError
 from freehold.ledger.events import Json
 from freehold.processes.child import Child
-from freehold.store.backup_history import Failure, History, changing_history, read_history
+from freehold.store.backup_history import BackupHistory, Failure, changing_history, read_history
 from freehold.store.schema import now
 from freehold.upkeep.leftovers import remove_leftovers
-from freehold.upkeep.nightly.plan import PLAN, Plan, load_plan
+from freehold.upkeep.nightly.plan import PLAN, BackupPlan, load_plan
 from freehold.vault import INSTALLATION, mask_credentials
 
 _PROCESS, _LOG = "freehold.upkeep.nightly.process", "tmp/nightly-backup.log"
@@ -65,11 +65,11 @@ class _Timer:
             await self._update_history(requested=False, running=True)
             await self._finish(await self._back_up(plan), night)
 
-    def _read(self) -> tuple[Plan | None, History]:
+    def _read(self) -> tuple[BackupPlan | None, BackupHistory]:
         plan = load_plan(self._home)
-        return plan, read_history(self._home) if plan else History()
+        return plan, read_history(self._home) if plan else BackupHistory()
 
-    async def _back_up(self, plan: Plan) -> Json:
+    async def _back_up(self, plan: BackupPlan) -> Json:
         orders = {"home": str(self._home), "plan": plan.model_dump()}
         try:
             child = await Child.start(_PROCESS, orders, {}, self._home / _LOG)

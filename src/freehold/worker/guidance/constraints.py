@@ -28,7 +28,7 @@ _NEEDS_CODE = re.compile(
 
 
 @dataclass(frozen=True)
-class Constraint:
+class ReplyConstraint:
     prefill: str = ""
     grammar: str = ""
     #: The reply should be Python to run.
@@ -46,7 +46,7 @@ class Constraints:
     #: The tools from outside the fixed prompt that were picked for the message, by name.
     picked: Mapping[str, Spec]
 
-    async def call_for(self, goal: Goal, goals: int) -> Constraint:
+    async def call_for(self, goal: Goal, goals: int) -> ReplyConstraint:
         """Hold the reply to a call that meets the goal, which is one of `goals` in the message."""
         is_retry = bool(goal.calls)
         if goal.kind == Kind.CALCULATION:
@@ -61,40 +61,42 @@ class Constraints:
             message = self.files.message
             most = MAX_CALLS if cues.means_several(message) else cues.parts_in(message) - goals + 1
             return self.call_to(spec, min(most, MAX_CALLS), is_retry)
-        return Constraint()  # Its server has gone since the tool was picked.
+        return ReplyConstraint()  # Its server has gone since the tool was picked.
 
-    def call_to(self, spec: Spec, most: int = 1, is_retry: bool = False) -> Constraint:
+    def call_to(self, spec: Spec, most: int = 1, is_retry: bool = False) -> ReplyConstraint:
         declaration = simplified(spec) if spec.name in EVERYDAY else spec.declaration
         rest = grammar.rest_of_calls(declaration, most)
-        return Constraint(prompted.start_of_call(spec.alias), rest, is_retry=is_retry)
+        return ReplyConstraint(prompted.start_of_call(spec.alias), rest, is_retry=is_retry)
 
-    def answer(self, kinds: Collection[str], calls: Sequence[Finished]) -> Constraint:
+    def answer(self, kinds: Collection[str], calls: Sequence[Finished]) -> ReplyConstraint:
         """Hold the reply to an answer in words, so that the model changes nothing unasked."""
         message = self.files.message
         if {*kinds} <= CHANGING and not cues.has_question(message):
             has_failed = any(call.status != "ok" for call in calls)
-            return Constraint(
+            return ReplyConstraint(
                 grammar=grammar.sentences(max(len(kinds), len(self.picked)) + has_failed)
             )
         # Left to begin by itself, a small model says that it knows nothing about the user.
         is_personal = {*kinds} == {Kind.PERSONAL} and not calls and cues.is_english(message)
         if is_personal and self.files.prompt.recalled:
-            return Constraint("From what you told me,", grammar.rest_of_answer())
+            return ReplyConstraint("From what you told me,", grammar.rest_of_answer())
         allowed, may_fetch = [], not calls and Kind.WEB in kinds and "://" in message
         has_links = may_fetch or any(call.tool == WebSearch.name for call in calls)
         if has_links and len(calls) < _MAX_STEPS and self.tools.can_use(Fetch.name):
             allowed = [simplified(Fetch.spec())]
         is_factual = bool(calls) or Kind.QUESTION in kinds
-        return Constraint(grammar=grammar.calls_or_text(allowed), is_factual=is_factual)
+        return ReplyConstraint(grammar=grammar.calls_or_text(allowed), is_factual=is_factual)
 
-    async def _new_file(self, is_retry: bool) -> Constraint:
+    async def _new_file(self, is_retry: bool) -> ReplyConstraint:
         if self.tools.can_use(Python.name):
             loading = await self.files.loading()
             if loading or _NEEDS_CODE.search(self.files.message):
                 return _code(loading, is_retry)
-        return Constraint(prompted.start_of_file(None), grammar.rest_of_file(), is_retry=is_retry)
+        return ReplyConstraint(
+            prompted.start_of_file(None), grammar.rest_of_file(), is_retry=is_retry
+        )
 
-    def _edit(self, is_retry: bool) -> Constraint:
+    def _edit(self, is_retry: bool) -> ReplyConstraint:
         paths = self.files.meant
         if paths and paths[-1].endswith(".xlsx") and self.tools.can_use(Python.name):
             # Saving a workbook from pandas would lose its other sheets, titles and formats.
@@ -106,13 +108,13 @@ class Constraints:
         for name, field in declaration["function"]["parameters"]["properties"].items():
             field["enum"] = choices.get(name, [])
         rest = grammar.rest_of_calls(declaration, MAX_CALLS)
-        return Constraint(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
+        return ReplyConstraint(prompted.start_of_call(EditFile.name), rest, is_retry=is_retry)
 
 
-def _code(loading: Loading | None, is_retry: bool) -> Constraint:
+def _code(loading: Loading | None, is_retry: bool) -> ReplyConstraint:
     return _python(loading.code if loading else "", is_retry)
 
 
-def _python(first_lines: str, is_retry: bool) -> Constraint:
+def _python(first_lines: str, is_retry: bool) -> ReplyConstraint:
     prefill = prompted.start_of_code() + first_lines
-    return Constraint(prefill, grammar.rest_of_block(), is_code=True, is_retry=is_retry)
+    return ReplyConstraint(prefill, grammar.rest_of_block(), is_code=True, is_retry=is_retry)

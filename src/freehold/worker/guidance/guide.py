@@ -22,7 +22,7 @@ from freehold.tools.toolbox import RunTools
 from freehold.worker.guidance import cues, first_calls, targets
 from freehold.worker.guidance.chat_files import ChatFiles
 from freehold.worker.guidance.confirming import confirmation
-from freehold.worker.guidance.constraints import Constraint, Constraints
+from freehold.worker.guidance.constraints import Constraints, ReplyConstraint
 from freehold.worker.guidance.goals import NEEDS, Goal, goals_of, next_goal
 from freehold.worker.guidance.isolated_calls import IsolatedCalls
 from freehold.worker.guidance.kinds import CHANGING, Kind
@@ -68,11 +68,11 @@ class Guide:
             await self.caller.claim.record_if_current(*events)
         return bool(events)
 
-    async def constraint(self, endpoint: Endpoint) -> Constraint:
+    async def constraint(self, endpoint: Endpoint) -> ReplyConstraint:
         """Return what the model's next reply must be."""
         run = self.run
         if run.sorted_as is None or not run.sorted_as.kinds:
-            return Constraint()
+            return ReplyConstraint()
         picked = await self._picked(run.sorted_as)
         constraints = Constraints(self.tools, self._files(), picked)
         goals = goals_of(run.sorted_as, run.calls_since_sorted)

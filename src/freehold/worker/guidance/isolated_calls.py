@@ -13,11 +13,16 @@ from freehold.worker.guidance.chat_files import ChatFiles
 from freehold.worker.guidance.first_calls import FirstCall
 from freehold.worker.guidance.kinds import Kind
 from freehold.worker.guidance.questions import calculating, extracting, rewriting
-from freehold.worker.guidance.questions.question import Question, fits_a_case
-from freehold.worker.guidance.questions.sheets import MAX_SHEETS, Sheet, sheet_in, sheet_question
+from freehold.worker.guidance.questions.question import ModelQuestion, fits_a_case
+from freehold.worker.guidance.questions.sheets import (
+    MAX_SHEETS,
+    SheetOption,
+    sheet_in,
+    sheet_question,
+)
 
 
-def blank_questions() -> list[Question]:
+def blank_questions() -> list[ModelQuestion]:
     """Return each of the questions with no message, so that its examples can be read ahead."""
     return [
         calculating.calculating_question("", ""),
@@ -30,7 +35,7 @@ def blank_questions() -> list[Question]:
 @dataclass(frozen=True)
 class IsolatedCalls:
     files: ChatFiles
-    ask: Callable[[Question], Awaitable[str]]
+    ask: Callable[[ModelQuestion], Awaitable[str]]
 
     @property
     def has_context(self) -> bool:
@@ -63,10 +68,10 @@ class IsolatedCalls:
         if self._last_answer() or len(self.files.meant) != 1 or not fits_a_case(message):
             return []
         loadings = await self.files.loadings()
-        tables = [Sheet(one, self.files.columns_of(one.table)) for one in loadings]
+        tables = [SheetOption(one, self.files.columns_of(one.table)) for one in loadings]
         if not 0 < len(tables) <= MAX_SHEETS or not all(table.described for table in tables):
             return []
-        chosen: Sheet | None = tables[0]
+        chosen: SheetOption | None = tables[0]
         if len(tables) > 1:
             chosen = sheet_in(await self.ask(sheet_question(message, tables)), tables)
         if chosen is None:

@@ -11,7 +11,7 @@ from freehold.tools.toolbox import RunTools
 from freehold.worker.guidance import cues, first_calls
 from freehold.worker.guidance.kinds import Kind
 from freehold.worker.guidance.questions import sorting
-from freehold.worker.guidance.questions.question import Question
+from freehold.worker.guidance.questions.question import ModelQuestion
 
 #: Built-in tools that make a kind of file which a model cannot write out itself.
 MAKERS = ("deck", "image")
@@ -32,7 +32,7 @@ class Picker:
     tools: RunTools
     #: The tools that the fixed prompt leaves out.
     others: list[Spec]
-    ask: Callable[[Question], Awaitable[str]]
+    ask: Callable[[ModelQuestion], Awaitable[str]]
 
     @property
     def readers(self) -> list[Spec]:

@@ -12,7 +12,7 @@ from freehold.worker.guidance import cues, targets
 from freehold.worker.guidance.first_calls import FirstCall
 from freehold.worker.guidance.goals import MAX_CALLS
 from freehold.worker.guidance.questions import extracting, filling
-from freehold.worker.guidance.questions.question import Question, fits_a_case, one_line
+from freehold.worker.guidance.questions.question import ModelQuestion, fits_a_case, one_line
 from freehold.worker.guidance.targets import Target
 
 
@@ -26,7 +26,7 @@ class ServerCalls:
     message: str
     #: What the tool's lookup returned: the things that it acts on, or the value that it sets.
     listing: str
-    ask: Callable[[Question], Awaitable[str]]
+    ask: Callable[[ModelQuestion], Awaitable[str]]
 
     async def propose(self, earlier: str, *, has_context: bool) -> list[FirstCall]:
         """Return the calls, or none if the model must write them with the chat in view.

@@ -6,7 +6,7 @@ from freehold.ledger.events import Json
 from freehold.models.apis.prompted import PERSONAL
 from freehold.models.endpoint import Endpoint
 from freehold.models.local.prefixes.opening import OWN_TEXT, Opening
-from freehold.worker.guidance.questions.question import Question
+from freehold.worker.guidance.questions.question import ModelQuestion
 
 
 def opening_of_chat(endpoint: Endpoint, system: str, tools: list[Json]) -> Opening:
@@ -19,7 +19,7 @@ def opening_of_chat(endpoint: Endpoint, system: str, tools: list[Json]) -> Openi
     return Opening(endpoint.request(messages, tools, {}, "", think=think))
 
 
-def opening_of_question(endpoint: Endpoint, question: Question) -> Opening:
+def opening_of_question(endpoint: Endpoint, question: ModelQuestion) -> Opening:
     blank = replace(question, case=OWN_TEXT)
     request = endpoint.request(blank.messages, [], {}, "", think=False)
     return Opening(replace(request, prefill=blank.prefill))

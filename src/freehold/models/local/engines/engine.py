@@ -16,7 +16,7 @@ from freehold.models.budget import Budget
 from freehold.models.endpoint import Endpoint
 from freehold.models.local.artifacts import Artifact, Choice
 from freehold.models.local.engines import llama, sglang
-from freehold.models.local.engines.launch import Launched, Plan, identity_of
+from freehold.models.local.engines.launch import Launched, LaunchPlan, identity_of
 from freehold.models.local.prefixes.slots import Slots
 from freehold.models.local.prefixes.tiers import Tiers
 from freehold.models.local.weights import Weights, files_of
@@ -211,7 +211,7 @@ class Engine:
         if links:
             links.mkdir(parents=True, exist_ok=True)
         key = secrets.token_hex(32)
-        plan = Plan(
+        plan = LaunchPlan(
             home,
             self.name,
             self.profile,

@@ -39,7 +39,7 @@ class OutOfMemory(NotReady):
 
 
 @dataclass(frozen=True)
-class Plan:
+class LaunchPlan:
     home: Path
     name: str
     profile: ProfileSettings
@@ -105,7 +105,7 @@ def find_program(home: Path, profile: ProfileSettings, usual: str) -> str | None
     return shutil.which(located(home, named) if "/" in named else named)
 
 
-def require_program(plan: Plan, usual: str) -> str:
+def require_program(plan: LaunchPlan, usual: str) -> str:
     if program := find_program(plan.home, plan.profile, usual):
         return program
     raise ModelError(
@@ -131,7 +131,7 @@ def free_port() -> int:
 
 async def serve(
     http: aiohttp.ClientSession,
-    plan: Plan,
+    plan: LaunchPlan,
     command: Sequence[str],
     environment: Mapping[str, str],
     address: str,

@@ -11,7 +11,7 @@ from freehold.errors import ModelError
 from freehold.home import write_atomically
 from freehold.ledger.events import Json
 from freehold.models.local.engines import launch
-from freehold.models.local.engines.launch import Launched, Plan
+from freehold.models.local.engines.launch import Launched, LaunchPlan
 from freehold.processes.child import Child
 
 PROGRAM = "llama-server"
@@ -35,7 +35,7 @@ async def gpus_of(program: str) -> dict[str, str]:
     return dict(_DEVICE.findall(await launch.output_of(program, "--list-devices")))
 
 
-async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
+async def start(http: aiohttp.ClientSession, plan: LaunchPlan) -> Launched:
     profile, program = plan.profile, launch.find_program(plan.home, plan.profile, PROGRAM)
     may_offload = program and profile.engine != "embedded" and profile.gpu is not False
     gpus = await gpus_of(program) if program and may_offload else {}
@@ -44,7 +44,7 @@ async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
     return await _start_embedded(plan)
 
 
-async def _start_embedded(plan: Plan) -> Launched:
+async def _start_embedded(plan: LaunchPlan) -> Launched:
     shared, details = _representation(plan), _details(plan)
     orders = shared | details | {"key": plan.key, "gpu": plan.profile.gpu}
     module = "freehold.models.local.engines.embedded_process"
@@ -60,7 +60,7 @@ async def _start_embedded(plan: Plan) -> Launched:
 
 
 async def _start_program(
-    http: aiohttp.ClientSession, plan: Plan, program: str, gpus: dict[str, str]
+    http: aiohttp.ClientSession, plan: LaunchPlan, program: str, gpus: dict[str, str]
 ) -> Launched:
     profile, shared, details = plan.profile, _representation(plan), _details(plan)
     port = launch.free_port()
@@ -105,7 +105,7 @@ async def _start_program(
     return Launched(child, address, shared | engine | {"flags": profile.flags}, details)
 
 
-def _representation(plan: Plan) -> Json:
+def _representation(plan: LaunchPlan) -> Json:
     """Return what a cached prefix depends on. The hash covers quantisation and own template."""
     return {
         "sha256": plan.weights.sha256,
@@ -118,7 +118,7 @@ def _representation(plan: Plan) -> Json:
     } | ({"vision": True} if plan.projector else {})
 
 
-def _details(plan: Plan) -> Json:
+def _details(plan: LaunchPlan) -> Json:
     allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(1024)
     cores = min(len(allowed), max(2, psutil.cpu_count(logical=False) or 0))
     return {

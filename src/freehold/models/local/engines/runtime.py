@@ -20,7 +20,7 @@ from freehold.errors import FreeholdError, ModelError
 from freehold.models.apis.refusals import Failed, NotReady
 from freehold.models.endpoint import Endpoint
 from freehold.models.local.artifacts import BUILT_IN, Artifact, Choice, artifacts_of, usable_memory
-from freehold.models.local.download import Progress, download
+from freehold.models.local.download import DownloadProgress, download
 from freehold.models.local.engines import gpus
 from freehold.models.local.engines.engine import Engine
 from freehold.models.local.engines.launch import OutOfMemory
@@ -99,7 +99,7 @@ class Runtime:
         given = settings.engine.memory_mib
         self.budget = given << 20 if given else usable_memory() * 4 // 5
         #: By artifact: downloads under way, and why the last one failed.
-        self.progress: dict[str, Progress] = {}
+        self.progress: dict[str, DownloadProgress] = {}
         self.problems: dict[str, str] = {}
         #: Why the last upgrade changed nothing.
         self.upgrade_problem: str | None = None
@@ -115,7 +115,7 @@ class Runtime:
             return "downloading" if self.download_for(name) else "starting"
         return "running" if tenant.engine.is_up else "failed" if tenant.failure else "stopped"
 
-    def download_for(self, name: str) -> Progress | None:
+    def download_for(self, name: str) -> DownloadProgress | None:
         engine = self.tenants[name].engine
         # One with no artifact of its own may be falling back to another built-in one.
         falls_back = self.tenants[name].is_starting and not engine.profile.artifact
@@ -173,7 +173,7 @@ class Runtime:
     def pull(self, artifact: Artifact) -> asyncio.Task[ModelError | None]:
         if artifact.name not in self._downloads:
             self.problems.pop(artifact.name, None)
-            self.progress[artifact.name] = Progress(title=artifact.title, done=0, total=0)
+            self.progress[artifact.name] = DownloadProgress(title=artifact.title, done=0, total=0)
             self._downloads[artifact.name] = asyncio.create_task(self._download(artifact))
         return self._downloads[artifact.name]
 
@@ -188,7 +188,7 @@ class Runtime:
         return self._upgrading is not None and not self._upgrading.done()
 
     @property
-    def upgrade_progress(self) -> Progress | None:
+    def upgrade_progress(self) -> DownloadProgress | None:
         under_way = (self.progress.get(name) for name in BUILT_IN if self.is_upgrading)
         return next(filter(None, under_way), None)
 

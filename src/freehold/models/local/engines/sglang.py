@@ -10,7 +10,7 @@ from freehold.errors import ModelError
 from freehold.home import located, read_text, write_atomically
 from freehold.ledger.events import Json
 from freehold.models.local.engines import launch
-from freehold.models.local.engines.launch import Launched, Plan
+from freehold.models.local.engines.launch import Launched, LaunchPlan
 from freehold.models.local.prefixes import sglang_pages
 from freehold.models.local.weights import Weights
 
@@ -50,7 +50,7 @@ _ENVIRONMENT = {
 }
 
 
-async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
+async def start(http: aiohttp.ClientSession, plan: LaunchPlan) -> Launched:
     program, flags = launch.require_program(plan, PROGRAM), await asyncio.to_thread(_flags, plan)
     token_map = flags.get("speculative-token-map")
     mapped = token_map and await asyncio.to_thread(Weights.of, plan.home, Path(token_map))
@@ -80,7 +80,7 @@ async def start(http: aiohttp.ClientSession, plan: Plan) -> Launched:
     return Launched(child, f"http://127.0.0.1:{port}", representation, details)
 
 
-def _flags(plan: Plan) -> Json:
+def _flags(plan: LaunchPlan) -> Json:
     profile = plan.profile
     flags = _RECIPE | {"context-length": plan.context} | _stretched(plan)
     flags["kv-cache-dtype"] = "bf16" if profile.cache == "f16" else "fp8_e4m3"
@@ -98,7 +98,7 @@ def _flags(plan: Plan) -> Json:
     return flags | profile.flags
 
 
-def _stretched(plan: Plan) -> Json:
+def _stretched(plan: LaunchPlan) -> Json:
     """Return the flags for YaRN. Without it, a model writes nonsense past its trained window."""
     nested, key, rope, trained = form = _positions(plan.path)
     if plan.context <= trained:

@@ -6,7 +6,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from freehold.models.local.prefixes.snapshot import Snapshot
+from freehold.models.local.prefixes.snapshot import PrefixSnapshot
 
 # The ledger needs the disk more than a cache does.
 _LEAVE_FREE = 1 << 30
@@ -29,7 +29,7 @@ class DiskTier:
                 path.unlink()
         return None
 
-    def store(self, chat_id: str, namespace: str, snapshot: Snapshot) -> None:
+    def store(self, chat_id: str, namespace: str, snapshot: PrefixSnapshot) -> None:
         draft = self._folder / "draft"
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -45,10 +45,10 @@ class DiskTier:
                     if path.name != name:
                         path.unlink()
 
-    def load(self, chat_id: str, namespace: str) -> Snapshot | None:
+    def load(self, chat_id: str, namespace: str) -> PrefixSnapshot | None:
         with suppress(OSError):
             if path := self.find(chat_id, namespace):
-                shutil.copyfile(path, (snapshot := Snapshot()).path)
+                shutil.copyfile(path, (snapshot := PrefixSnapshot()).path)
                 return snapshot
         return None
 

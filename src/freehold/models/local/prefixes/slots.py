@@ -11,7 +11,7 @@ import aiohttp
 
 from freehold.models.apis.probe import Probe
 from freehold.models.local.prefixes.opening import OWN_TEXT, Opening, Thread
-from freehold.models.local.prefixes.snapshot import Snapshot
+from freehold.models.local.prefixes.snapshot import PrefixSnapshot
 from freehold.models.local.prefixes.tiers import EngineSlot, Tiers, thread_of
 
 T = TypeVar("T")
@@ -188,7 +188,7 @@ class Slots:
                     return
         await _uninterrupted(self._replace(slot, thread, state))
 
-    async def _own_state(self, thread: Thread | None) -> Snapshot | Path | None:
+    async def _own_state(self, thread: Thread | None) -> PrefixSnapshot | Path | None:
         if not (thread and thread.id):
             return None
         if snapshot := self._tiers.in_memory(self._namespace, thread):
@@ -196,7 +196,7 @@ class Slots:
         return await self._tiers.on_disk(self._namespace, thread) if thread.saved else None
 
     async def _replace(
-        self, slot: EngineSlot, thread: Thread | None, state: Snapshot | Path | None
+        self, slot: EngineSlot, thread: Thread | None, state: PrefixSnapshot | Path | None
     ) -> None:
         await self._save(slot)
         last, slot.resident = slot.resident, thread
@@ -205,7 +205,7 @@ class Slots:
                 return
             # A person's chats begin alike, so another of theirs saves reading the instructions.
             state = self._tiers.latest_of(self._namespace, thread.owner)
-        path = state.path if isinstance(state, Snapshot) else state
+        path = state.path if isinstance(state, PrefixSnapshot) else state
         # Left in place, someone else's prompt would show in how much of this one is cached.
         if not (path and await self._slot_action(slot, "restore", path)):
             await self._slot_action(slot, "erase")
@@ -213,7 +213,7 @@ class Slots:
     async def _save(self, slot: EngineSlot) -> None:
         thread, unsaved, slot.unsaved = slot.resident, slot.unsaved, False
         if thread and unsaved and slot in self._tiers.slots:
-            snapshot = Snapshot()
+            snapshot = PrefixSnapshot()
             if await self._slot_action(slot, "save", snapshot.path):
                 self._tiers.keep(self._namespace, thread, snapshot)
 

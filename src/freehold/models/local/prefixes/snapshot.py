@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-class Snapshot:
+class PrefixSnapshot:
     """The engine reads and writes it by its path. It cannot outlive this process."""
 
     def __init__(self) -> None:

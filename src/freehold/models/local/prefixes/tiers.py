@@ -10,7 +10,7 @@ from freehold.models.local.artifacts import usable_memory
 from freehold.models.local.prefixes import sglang_pages
 from freehold.models.local.prefixes.disk import DiskTier
 from freehold.models.local.prefixes.opening import Opening, Thread
-from freehold.models.local.prefixes.snapshot import Snapshot
+from freehold.models.local.prefixes.snapshot import PrefixSnapshot
 from freehold.settings.models import EngineSettings
 
 _MAX_SNAPSHOTS = 64
@@ -42,22 +42,22 @@ class Tiers:
         #: The slots of the engines that are up.
         self.slots: set[EngineSlot] = set()
         #: The key is a namespace and a thread. The least recently used snapshot is first.
-        self._memory: dict[tuple[str, Thread], Snapshot] = {}
+        self._memory: dict[tuple[str, Thread], PrefixSnapshot] = {}
         self._deleted: set[str] = set()
         # One thread, so that a chat's deletion comes after every write that was begun for it.
         self._writer = ThreadPoolExecutor(1, "prefixes")
 
-    def in_memory(self, namespace: str, thread: Thread) -> Snapshot | None:
+    def in_memory(self, namespace: str, thread: Thread) -> PrefixSnapshot | None:
         return self._memory.get((namespace, thread))
 
-    def latest_of(self, namespace: str, owner: str) -> Snapshot | None:
+    def latest_of(self, namespace: str, owner: str) -> PrefixSnapshot | None:
         newest_first = reversed(self._memory.items())
         return next((s for (n, t), s in newest_first if (n, t.owner) == (namespace, owner)), None)
 
     async def on_disk(self, namespace: str, thread: Thread) -> Path | None:
         return await asyncio.wrap_future(self._writer.submit(self._disk.find, thread.id, namespace))
 
-    async def opening(self, namespace: str, opening: Opening) -> Snapshot | None:
+    async def opening(self, namespace: str, opening: Opening) -> PrefixSnapshot | None:
         """Find an opening in either tier, and count it as used in both."""
         thread = thread_of(opening)
         if snapshot := self.in_memory(namespace, thread):
@@ -69,7 +69,7 @@ class Tiers:
             self._remember(namespace, thread, snapshot)
         return snapshot
 
-    def keep(self, namespace: str, thread: Thread, snapshot: Snapshot) -> None:
+    def keep(self, namespace: str, thread: Thread, snapshot: PrefixSnapshot) -> None:
         if thread.id in self._deleted:
             return
         self._remember(namespace, thread, snapshot)
@@ -79,7 +79,7 @@ class Tiers:
             self._memory.pop((namespace, replace(thread, saved=False)), None)
             self._writer.submit(self._disk.prune, _OPENING, _MAX_OPENINGS)
 
-    def _remember(self, namespace: str, thread: Thread, snapshot: Snapshot) -> None:
+    def _remember(self, namespace: str, thread: Thread, snapshot: PrefixSnapshot) -> None:
         self._memory.pop((namespace, thread), None)
         self._memory[namespace, thread] = snapshot
         while (

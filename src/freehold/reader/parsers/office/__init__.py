@@ -8,7 +8,7 @@ from importlib import import_module
 
 import anydoc
 
-from ..parts import Job, Part, Unreadable
+from ..parts import ParseJob, Part, Unreadable
 from ..pieces import parts_from
 from . import ole
 
@@ -27,7 +27,7 @@ _APPLE = {
 }
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     # People rename a .docx to .doc, so the content decides before the name.
     kind = anydoc.format_from_bytes(content) or job.kind
     if kind in _APPLE:

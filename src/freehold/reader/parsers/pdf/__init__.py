@@ -12,7 +12,7 @@ from pypdfium2 import PdfiumError, raw
 
 from ..pagetext import layout
 from ..pagetext.hyphens import Spelling
-from ..parts import Job, Omission, Page, Part, Unreadable
+from ..parts import Omission, Page, ParseJob, Part, Unreadable
 from .annotations import Annotations, xfa_values
 from .graphics import Graphics
 from .scans import Scans
@@ -26,7 +26,7 @@ _CAUSES = {
 }
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     with closing(_opened(content)) as document:
         count, scans, spelling = len(document), Scans(job.languages), Spelling()
         for start in range(0, count, _PAGES_PER_OPENING):
@@ -49,7 +49,9 @@ def _opened(content: bytes) -> Any:
     return document
 
 
-def _page(document: Any, index: int, scans: Scans, spelling: Spelling, job: Job) -> Iterator[Part]:
+def _page(
+    document: Any, index: int, scans: Scans, spelling: Spelling, job: ParseJob
+) -> Iterator[Part]:
     try:
         with closing(document[index]) as page:
             yield from _contents(page, index, scans, spelling, job)
@@ -58,7 +60,9 @@ def _page(document: Any, index: int, scans: Scans, spelling: Spelling, job: Job)
         yield Omission(f"page {index + 1}, because it is damaged")
 
 
-def _contents(page: Any, index: int, scans: Scans, spelling: Spelling, job: Job) -> Iterator[Part]:
+def _contents(
+    page: Any, index: int, scans: Scans, spelling: Spelling, job: ParseJob
+) -> Iterator[Part]:
     where = f"on page {index + 1}"
     graphics = Graphics(page)
     text = PageText(page, graphics)
@@ -100,7 +104,7 @@ def _xfa_form(document: Any) -> Iterator[Part]:
     yield Omission("the labels and layout of its form, which only Adobe's programs can show")
 
 
-def _attached(file: Any, job: Job) -> Iterator[Part]:
+def _attached(file: Any, job: ParseJob) -> Iterator[Part]:
     name = " ".join(file.get_name().split()) or "an attached file"
     try:
         content = bytes(file.get_data())

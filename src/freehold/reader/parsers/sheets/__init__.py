@@ -6,18 +6,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..kinds import parser_of
-from ..parts import Job, Part, Unreadable
+from ..parts import ParseJob, Part, Unreadable
 from . import markdown, ods, summaries, xls, xlsb, xlsx
 from .package import WorkbookArchive
 from .sheet import Sheet
 
 
-def read(content: bytes, job: Job) -> Iterator[Part]:
+def read(content: bytes, job: ParseJob) -> Iterator[Part]:
     for sheet in _open(content)[1]:
         yield from markdown.parts_of(sheet)
 
 
-def tables(content: bytes, job: Job, words: list[str], is_quick: bool) -> Iterator[dict[str, Any]]:
+def tables(
+    content: bytes, job: ParseJob, words: list[str], is_quick: bool
+) -> Iterator[dict[str, Any]]:
     """Yield a summary of each sheet, or nothing if the file is no workbook."""
     if parser_of(job.kind) == "sheets":
         yield from summaries.of_workbook(content, *_open(content), words, is_quick)

@@ -11,7 +11,7 @@ from pydantic import Field
 from freehold.app import App
 from freehold.automation import outbox
 from freehold.automation.inbox import items
-from freehold.automation.inbox.items import Evidence, Item, Rating, State
+from freehold.automation.inbox.items import Item, ItemEvidence, Rating, State
 from freehold.automation.inbox.service import Work
 from freehold.automation.outbox import Delivery
 from freehold.automation.schedules import service, usefulness
@@ -57,11 +57,11 @@ class VoiceReply(Started):
 
 
 class ItemDetails(Item):
-    evidence: list[Evidence]
+    evidence: list[ItemEvidence]
     deliveries: list[Delivery]
 
 
-class InboxSummary(items.Counts):
+class InboxSummary(items.InboxCounts):
     paused: int
 
 

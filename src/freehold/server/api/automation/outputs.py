@@ -11,7 +11,7 @@ from freehold.store.schema import Page
 router = new_router("/api/outputs", "inbox")
 
 
-class Output(BaseModel):
+class OutputView(BaseModel):
     name: str
     service: str
     #: Whether this output belongs to the caller alone.
@@ -21,12 +21,12 @@ class Output(BaseModel):
 
 
 @router.get("")
-async def list_outputs(person: Who, app: TheApp) -> Page[Output]:
+async def list_outputs(person: Who, app: TheApp) -> Page[OutputView]:
     found = []
     for name, output in app.automation.outbox.usable(person.account).items():
         own = outbox.is_owner(output, person.account)
         is_default = own and output.default
-        found.append(Output(name=name, service=output.service, own=own, default=is_default))
+        found.append(OutputView(name=name, service=output.service, own=own, default=is_default))
     return Page(items=found)
 
 

@@ -19,7 +19,7 @@ RANGE = r"^\d{1,9}-\d{1,9}$"
 FINGERPRINT = r"^[0-9a-f]{12}$"
 
 
-class Span(BaseModel):
+class TextSpan(BaseModel):
     start: int
     end: int
     page: int | None
@@ -27,7 +27,7 @@ class Span(BaseModel):
 
 class OpenedDocument(documents.Excerpt):
     #: Where the passage that was asked for is now. None if it is no longer there.
-    cited: Span | None = None
+    cited: TextSpan | None = None
 
 
 def open_at(
@@ -48,7 +48,7 @@ def open_at(
     opened = OpenedDocument(**dict(excerpt))
     if found and found.end <= excerpt.length:
         page = pages.page_at(documents.row_of(tx, excerpt.id).page_starts, found.start)
-        opened.cited = Span(start=found.start, end=found.end, page=page)
+        opened.cited = TextSpan(start=found.start, end=found.end, page=page)
     opened.is_newest = newest_for(tx, person, [opened]).get(opened.id)
     return opened
 

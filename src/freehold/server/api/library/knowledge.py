@@ -12,7 +12,7 @@ from freehold.errors import Forbidden
 from freehold.knowledge import collections, connecting, documents, editing, picked
 from freehold.knowledge.citations import Citation
 from freehold.knowledge.collections import Collection
-from freehold.knowledge.documents import Counts, Document, State, Tally
+from freehold.knowledge.documents import Document, DocumentCounts, State, Tally
 from freehold.knowledge.knowledge import Found
 from freehold.labels import DataClass, higher
 from freehold.library import records as library
@@ -73,7 +73,7 @@ class CollectionView(Collection, Tally):
     kept: bool
 
 
-class KnowledgeOverview(Counts):
+class KnowledgeOverview(DocumentCounts):
     #: Why passages are not being embedded.
     problem: str | None
 
@@ -160,7 +160,7 @@ async def list_collections(person: Who, app: TheApp) -> Page[CollectionView]:
 async def get_overview(person: Who, app: TheApp) -> KnowledgeOverview:
     """Count the documents in all of the caller's collections."""
     each = (await list_collections(person, app)).items
-    totals = {name: sum(getattr(one, name) for one in each) for name in Counts.model_fields}
+    totals = {name: sum(getattr(one, name) for one in each) for name in DocumentCounts.model_fields}
     return KnowledgeOverview(**totals, problem=app.knowledge.index.problem)
 
 
@@ -261,8 +261,8 @@ async def add_folder_file(request: Request, person: Who, app: TheApp) -> picked.
     return taken
 
 
-def _folder_of(person: Principal, given: FolderInput) -> picked.Folder:
-    return picked.Folder(
+def _folder_of(person: Principal, given: FolderInput) -> picked.PickedFolder:
+    return picked.PickedFolder(
         person.account, person.classes, given.folder, given.collection_id, given.data_class
     )
 

@@ -13,9 +13,18 @@ from freehold.chats.queries import chats_with, get_chat
 from freehold.errors import Conflict, Forbidden, Invalid
 from freehold.labels import DataClass, Labels, higher
 from freehold.memory import forgetting, memories, records
-from freehold.memory.memories import Draft
-from freehold.memory.packs import Pack, Wish
-from freehold.memory.records import MAX_CHARACTERS, Fact, Memory, Relation, Scope, Status, Term, Use
+from freehold.memory.memories import MemoryDraft
+from freehold.memory.packs import Pack, PackRequest
+from freehold.memory.records import (
+    MAX_CHARACTERS,
+    Fact,
+    Memory,
+    MemoryUse,
+    Relation,
+    Scope,
+    Status,
+    Term,
+)
 from freehold.runs import family, projects, status
 from freehold.runs.decisions import Principal
 from freehold.server.inputs import Cursor, Id, Input, Limit, Title
@@ -89,7 +98,7 @@ class PackInput(Input):
 
 async def make_pack(app: App, person: Principal, given: PackInput) -> Pack:
     fields = given.model_dump(include={"purpose", "max_tokens", "query", "depth"})
-    wish = Wish(person.reader, **fields, entity=given.entity or "", origin=person.origin)
+    wish = PackRequest(person.reader, **fields, entity=given.entity or "", origin=person.origin)
     pack = await app.packs.make(wish)
     await app.packs.record(wish, pack)
     return pack
@@ -99,7 +108,7 @@ async def save_memory(app: App, person: Principal, given: NewMemory) -> Memory:
     """Save a memory. One from a model is only proposed, since its labels cannot be known."""
     if given.project_id:
         await app.database.read(projects.get, person.account.id, given.project_id)
-    draft = Draft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
+    draft = MemoryDraft(**given.model_dump(exclude={"data_class"}, exclude_none=True))
     labels = Labels(data_class=given.data_class, untrusted=person.is_a_model)
     state: Status = "proposed" if person.is_a_model else "verified"
     return await app.database.write(app.memories.save, person.account, draft, labels, state)
@@ -155,7 +164,7 @@ async def get_memory(id: Id, person: Who, app: TheApp) -> Memory:
 
 
 @router.get("/memories/{id}/uses")
-async def list_uses(id: Id, person: Who, app: TheApp) -> Page[Use]:
+async def list_uses(id: Id, person: Who, app: TheApp) -> Page[MemoryUse]:
     """List when a memory was put in a context pack, and why."""
     await get_memory(id, person, app)
     return Page(items=await app.database.read(records.uses_of, person.account, id))
@@ -213,7 +222,9 @@ async def promote_outcome(
         labels = family.read(tx, id).labels
         if run.chat_id:
             labels |= app.chats.labels(tx, person, get_chat(tx, person.account.id, run.chat_id))
-        draft = Draft(text=text, source=f"/chats/{run.chat_id}" if run.chat_id else "", run_id=id)
+        draft = MemoryDraft(
+            text=text, source=f"/chats/{run.chat_id}" if run.chat_id else "", run_id=id
+        )
         return app.memories.save(
             tx, person.account, draft, labels, "proposed" if labels.untrusted else "verified"
         )

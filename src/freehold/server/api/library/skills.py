@@ -12,7 +12,7 @@ from freehold.chats.queries import get_chat
 from freehold.errors import Conflict, Invalid, NotFound, TooLarge
 from freehold.labels import DataClass, Labels
 from freehold.learning import proposals
-from freehold.learning.proposals import Proposal, Verdict
+from freehold.learning.proposals import SkillProposal, Verdict
 from freehold.runs.decisions import Principal
 from freehold.server import uploads
 from freehold.server.api.chats import Started
@@ -77,7 +77,7 @@ def _shared(tx: sa.Connection, app: App, person: Principal) -> dict[str, Skill]:
     return app.skills.of(tx, person.account, classes=())
 
 
-def _class_of(tx: sa.Connection, app: App, person: Principal, proposal: Proposal) -> DataClass:
+def _class_of(tx: sa.Connection, app: App, person: Principal, proposal: SkillProposal) -> DataClass:
     return app.chats.labels(tx, person, get_chat(tx, person.account.id, proposal.id)).data_class
 
 
@@ -213,10 +213,10 @@ async def review_chat(id: Id, person: Starter, app: TheApp) -> Started:
 
 
 @router.get("/proposals")
-async def list_proposals(person: Who, app: TheApp) -> Page[Proposal]:
+async def list_proposals(person: Who, app: TheApp) -> Page[SkillProposal]:
     """List the proposed skills that wait for the caller's verdict."""
 
-    def read(tx: sa.Connection) -> list[Proposal]:
+    def read(tx: sa.Connection) -> list[SkillProposal]:
         pending = proposals.listed(tx, person.account, state="pending")
         return [one for one in pending if _class_of(tx, app, person, one) in person.classes]
 
@@ -225,7 +225,7 @@ async def list_proposals(person: Who, app: TheApp) -> Page[Proposal]:
 
 
 @router.get("/proposals/{id}")
-async def get_proposal(id: Id, person: Who, app: TheApp) -> Proposal:
+async def get_proposal(id: Id, person: Who, app: TheApp) -> SkillProposal:
     person.require_a_person()
     found = await app.database.read(proposals.get, person.account, id)
     person.require_sight(await app.database.read(_class_of, app, person, found))
@@ -233,7 +233,9 @@ async def get_proposal(id: Id, person: Who, app: TheApp) -> Proposal:
 
 
 @router.post("/proposals/{id}")
-async def settle_proposal(id: Id, given: ProposalVerdict, person: Who, app: TheApp) -> Proposal:
+async def settle_proposal(
+    id: Id, given: ProposalVerdict, person: Who, app: TheApp
+) -> SkillProposal:
     """Approve or reject a proposal. The status is 409 if it or its skill has changed since."""
     said = given.verdict.capitalize()
     await get_proposal(id, person, app)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from freehold.documents.toolchain import GRANT, Report
+from freehold.documents.toolchain import GRANT, ToolchainReport
 from freehold.media.images.pictures import MAX_BYTES
 from freehold.tools.content.archive import archive
 from freehold.tools.tool import Result, SystemText, Tool, ToolContext
@@ -28,7 +28,7 @@ class DocumentTool(Tool, frozen=True):
         context.services.commands.sandbox.require(context.workspace)
         return self.model_copy(update={"path": context.workspace.resolve(self.path)})
 
-    async def report(self, context: ToolContext, *options: str) -> Report:
+    async def report(self, context: ToolContext, *options: str) -> ToolchainReport:
         words = self.name, *options, "--", self.path
         return await context.services.documents.run(context.workspace, context.owner.grants, *words)
 
@@ -86,7 +86,7 @@ class Render(DocumentTool, frozen=True):
         return await self.result(context, lines, report.pictures)
 
 
-def _findings(report: Report) -> list[str]:
+def _findings(report: ToolchainReport) -> list[str]:
     lines = [f"- {problem}" for problem in report.problems[:_PROBLEMS]]
     if (more := len(report.problems) - _PROBLEMS) > 0:
         lines.append(f"- and {more} more.")

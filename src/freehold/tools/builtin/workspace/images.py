@@ -15,7 +15,7 @@ from freehold.ledger.events import Effect
 from freehold.library import records
 from freehold.library.records import File
 from freehold.media.images import pictures
-from freehold.media.images.orders import MAX_INPUTS, MAX_PROMPT, Order, Source
+from freehold.media.images.orders import MAX_INPUTS, MAX_PROMPT, ImageRequest, SourceImage
 from freehold.media.images.sources import Sources
 from freehold.reader.reader import MAX_FILE_BYTES
 from freehold.settings.images import MAX_SECONDS, AnySize
@@ -105,13 +105,13 @@ class MakeImage(Tool, frozen=True):
             lines.append(f"Workflow {recipe.workflow} ({recipe.digest[:12]}){seed}.")
         return Result("\n".join(lines))
 
-    async def _order(self, context: ToolContext) -> Order:
+    async def _order(self, context: ToolContext) -> ImageRequest:
         sources = [await _source(context, named) for named in self.images]
         seed = self.seed or None
-        return Order(self.prompt, context.labels, sources, self.size, seed, self.workflow)
+        return ImageRequest(self.prompt, context.labels, sources, self.size, seed, self.workflow)
 
 
-async def _source(context: ToolContext, named: str) -> Source:
+async def _source(context: ToolContext, named: str) -> SourceImage:
     """Load an input image. Errors omit its library name, which the chat may not yet know."""
     read, owner = context.services.database.read, context.owner.id
     sources = Sources(context.services.library, context.services.photos, owner)

@@ -9,7 +9,7 @@ import re
 from freehold.ledger.events import Json
 from freehold.models.apis import grammar
 from freehold.tools.content.tables import Loading
-from freehold.worker.guidance.questions.question import Question, case_of
+from freehold.worker.guidance.questions.question import ModelQuestion, case_of
 
 _MAX_TOKENS, _MAX_LINES = 200, 3
 _TASK = "Answer each message from the pandas table df. Say which rows count, and then print."
@@ -53,13 +53,13 @@ _RELATIVE_TIME = re.compile(
 )
 
 
-def calculating_question(message: str, columns: str, clock: str = "") -> Question:
+def calculating_question(message: str, columns: str, clock: str = "") -> ModelQuestion:
     """`clock` is the run's note of the time. Without the date, a model makes up "this year"."""
     today = re.search(r"\d{4}-\d\d-\d\d", clock.rpartition("Now:")[2])
     if today and "(date)" in columns and _RELATIVE_TIME.search(message):
         message += f" (Today is {today[0]}.)"
     case = f"Columns: {columns}\n{case_of(message)}Rows:"
-    return Question(_TASK, _EXAMPLES, case, grammar.remark_and_prints(_MAX_LINES), _MAX_TOKENS)
+    return ModelQuestion(_TASK, _EXAMPLES, case, grammar.remark_and_prints(_MAX_LINES), _MAX_TOKENS)
 
 
 def code_in(answer: str, loading: Loading) -> Json | None:

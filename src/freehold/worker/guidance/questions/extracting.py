@@ -8,7 +8,7 @@ import re
 
 from freehold.ledger.events import Json
 from freehold.models.apis import grammar
-from freehold.worker.guidance.questions.question import Question, case_of
+from freehold.worker.guidance.questions.question import ModelQuestion, case_of
 
 _MAX_TOKENS, _MAX_REMINDERS = 160, 3
 _REMINDING = "Copy from each message what to remind of, and when. Keep the user's own words."
@@ -42,19 +42,19 @@ _POINTS_ELSEWHERE = re.compile(
 _TIME_OF_DAY = re.compile(r"\b(?:at|in|um|dans) \d")
 
 
-def reminding_question(message: str) -> Question:
+def reminding_question(message: str) -> ModelQuestion:
     listed = "".join(
         f"{case_of(said)}What: {what}\nWhen: {when}\n" for said, what, when in _REMINDERS
     )
     most = min(max(1, len(_TIME_OF_DAY.findall(message[:2000]))), _MAX_REMINDERS)
     rules = grammar.labelled_lines(["What", "When"], most)
-    return Question(_REMINDING, listed, f"{case_of(message)}What:", rules, _MAX_TOKENS)
+    return ModelQuestion(_REMINDING, listed, f"{case_of(message)}What:", rules, _MAX_TOKENS)
 
 
-def remembering_question(message: str) -> Question:
+def remembering_question(message: str) -> ModelQuestion:
     listed = "".join(f"{case_of(said)}Fact: {fact}\n" for said, fact in _FACTS)
     rules = grammar.labelled_lines(["Fact"], 1)
-    return Question(_REMEMBERING, listed, f"{case_of(message)}Fact:", rules, _MAX_TOKENS)
+    return ModelQuestion(_REMEMBERING, listed, f"{case_of(message)}Fact:", rules, _MAX_TOKENS)
 
 
 def reminders_in(answer: str) -> list[Json]:

@@ -10,7 +10,7 @@ from freehold.models.apis import grammar
 from freehold.search.terms import terms_of
 from freehold.tools.tool import Spec
 from freehold.worker.guidance.notes import signature
-from freehold.worker.guidance.questions.question import Question, case_of
+from freehold.worker.guidance.questions.question import ModelQuestion, case_of
 from freehold.worker.guidance.targets import Target
 
 NONE, ALL = "none", "all"
@@ -70,23 +70,27 @@ Arguments: {"fan_id": "f4", "running": true}
 """
 
 
-def choosing_question(message: str, earlier: str, names: Sequence[str]) -> Question:
+def choosing_question(message: str, earlier: str, names: Sequence[str]) -> ModelQuestion:
     case = f"Choices: {'; '.join(names)}\n{case_of(message, earlier)}Means:"
-    return Question(_CHOOSING, _CHOICES, case, grammar.remark_and_choice([*names, NONE, ALL]))
+    return ModelQuestion(_CHOOSING, _CHOICES, case, grammar.remark_and_choice([*names, NONE, ALL]))
 
 
 def choice_in(answer: str) -> str:
     return answer.rpartition("\nChoice:")[2].strip()
 
 
-def filling_question(message: str, spec: Spec, known: str, schema: Json, most: int) -> Question:
+def filling_question(
+    message: str, spec: Spec, known: str, schema: Json, most: int
+) -> ModelQuestion:
     tool = signature(spec).removeprefix(f"{spec.server}__")
     case = f"Tool: {tool}\nKnown: {tokens.head(known, _KNOWN_TOKENS)}\n{case_of(message)}Arguments:"
-    return Question(_FILLING, _FILLED, case, grammar.lines_of_arguments(schema, most), _MAX_TOKENS)
+    return ModelQuestion(
+        _FILLING, _FILLED, case, grammar.lines_of_arguments(schema, most), _MAX_TOKENS
+    )
 
 
-def blank_questions() -> list[Question]:
-    return [Question(_CHOOSING, _CHOICES, "", ""), Question(_FILLING, _FILLED, "", "")]
+def blank_questions() -> list[ModelQuestion]:
+    return [ModelQuestion(_CHOOSING, _CHOICES, "", ""), ModelQuestion(_FILLING, _FILLED, "", "")]
 
 
 def schema_for(spec: Spec, parameter: str, targets: Sequence[Target]) -> Json:

@@ -11,7 +11,7 @@ _MESSAGE_TOKENS, _EARLIER_TOKENS = 160, 50
 
 
 @dataclass(frozen=True)
-class Question:
+class ModelQuestion:
     """A question's task and examples are the same for everyone, so the engine has them cached."""
 
     task: str

@@ -11,7 +11,7 @@ from freehold.ledger.events import Json
 from freehold.models import tokens
 from freehold.models.apis import grammar
 from freehold.models.apis.text_calls import FILE_HEADING, file_in
-from freehold.worker.guidance.questions.question import Question
+from freehold.worker.guidance.questions.question import ModelQuestion
 
 _MAX_TOKENS, _EARLIER_TOKENS = 1024, 200
 _TASK = (
@@ -44,7 +44,9 @@ _EXAMPLES = [
 ]
 
 
-def rewriting_question(message: str, files: Mapping[str, str], last_answer: str = "") -> Question:
+def rewriting_question(
+    message: str, files: Mapping[str, str], last_answer: str = ""
+) -> ModelQuestion:
     """Ask for an edit. `files` has the text of each file that the message may mean, by its path."""
     examples = tuple(
         (f"{_shown(name, old)}\n\n{request}", f"{change}\n{_shown(name, new)}")
@@ -54,7 +56,7 @@ def rewriting_question(message: str, files: Mapping[str, str], last_answer: str 
     if last_answer:
         parts.append(f"(You last said: {tokens.head(last_answer, _EARLIER_TOKENS)})")
     case, rules = "\n\n".join([*parts, message]), grammar.remark_and_file([*_by_name(files)])
-    return Question(_TASK, examples, case, rules, _MAX_TOKENS)
+    return ModelQuestion(_TASK, examples, case, rules, _MAX_TOKENS)
 
 
 def rewritten(answer: str, files: Mapping[str, str]) -> Json | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from freehold.models.apis import grammar
 from freehold.reader.table_loader import literal
 from freehold.tools.content.tables import Loading
-from freehold.worker.guidance.questions.question import Question, case_of, one_line
+from freehold.worker.guidance.questions.question import ModelQuestion, case_of, one_line
 
 #: A workbook with more tables than this is worked on in the chat.
 MAX_SHEETS = 12
@@ -51,7 +51,7 @@ Choice: several
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SheetOption:
     loading: Loading
     #: Its columns, as they are described to the model.
     described: str
@@ -66,16 +66,16 @@ class Sheet:
         return [column.name.strip() for column in self.loading.table.columns]
 
 
-def sheet_question(message: str, sheets: list[Sheet]) -> Question:
+def sheet_question(message: str, sheets: list[SheetOption]) -> ModelQuestion:
     lines = []
     for before, sheet in zip([None, *sheets], sheets, strict=False):
         is_alike = before and before.columns == sheet.columns
         lines.append(f"Sheet {sheet.name}: {'the same columns' if is_alike else sheet.described}\n")
     choices = grammar.remark_and_choice([*(sheet.name for sheet in sheets), _SEVERAL])
-    return Question(_TASK, _EXAMPLES, f"{''.join(lines)}{case_of(message)}Needs:", choices)
+    return ModelQuestion(_TASK, _EXAMPLES, f"{''.join(lines)}{case_of(message)}Needs:", choices)
 
 
-def sheet_in(answer: str, sheets: list[Sheet]) -> Sheet | None:
+def sheet_in(answer: str, sheets: list[SheetOption]) -> SheetOption | None:
     """Return the one table that serves, or None if the message needs tables of different shapes."""
     needs, _, choice = answer.rpartition("\nChoice:")
     named = {column for sheet in sheets for column in sheet.columns if _is_named(column, needs)}
@@ -95,7 +95,7 @@ def _is_named(column: str, needs: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(column)}(?!\w)", needs, re.IGNORECASE))
 
 
-def _stacked(sheets: list[Sheet]) -> Sheet:
+def _stacked(sheets: list[SheetOption]) -> SheetOption:
     """Return sheets of one shape as one table, with a column that names each row's sheet."""
     # A model compares a year with a number, which no text equals.
     are_numbers = all(sheet.name.isdecimal() for sheet in sheets)
@@ -106,4 +106,4 @@ def _stacked(sheets: list[Sheet]) -> Sheet:
     line = f"df = pd.concat([{', '.join(parts)}], ignore_index=True)"
     names = ", ".join(sheet.name for sheet in sheets)
     described = f"{_SHEET} ({'number' if are_numbers else 'text'}): {names}; {sheets[0].described}"
-    return Sheet(Loading(line, sheets[0].loading.table), described)
+    return SheetOption(Loading(line, sheets[0].loading.table), described)

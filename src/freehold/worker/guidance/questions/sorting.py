@@ -14,7 +14,7 @@ from freehold.search.terms import terms_of
 from freehold.tools.tool import Spec
 from freehold.worker.guidance import cues
 from freehold.worker.guidance.kinds import Kind
-from freehold.worker.guidance.questions.question import Question, case_of, one_line
+from freehold.worker.guidance.questions.question import ModelQuestion, case_of, one_line
 from freehold.worker.guidance.questions.sorting_examples import WITH_FILES, WITHOUT_FILES, Example
 
 NO_TOOL = "none"
@@ -75,7 +75,7 @@ class Want:
 
 def sorting_question(
     message: str, earlier: str = "", files: Sequence[str] = (), *, restated_from: str = ""
-) -> Question:
+) -> ModelQuestion:
     """Ask what a message wants. `earlier` is the message before it, and `files` are the chat's."""
     examples = WITH_FILES if files else WITHOUT_FILES
     kinds = [kind for kind in Kind if any(kind in example.kinds for example in examples)]
@@ -89,7 +89,7 @@ def sorting_question(
         label, rules = "Class:", grammar.choice_of(possible, most)
     if files:
         message = f"({', '.join(path.rpartition('/')[2] for path in files[-3:])}) {message}"
-    return Question(
+    return ModelQuestion(
         "\n".join([_TASK, *(f"{kind}: {_MEANINGS[kind]}" for kind in kinds)]),
         "".join(map(_shown, examples)),
         f"{case_of(message, earlier)}{label}",
@@ -99,7 +99,7 @@ def sorting_question(
 
 
 async def sort(
-    ask: Callable[[Question], Awaitable[str]], message: str, earlier: str, files: Sequence[str]
+    ask: Callable[[ModelQuestion], Awaitable[str]], message: str, earlier: str, files: Sequence[str]
 ) -> list[Want]:
     """Return what a message asks for. A restated request with a doubtful kind is sorted again."""
     wants = []
@@ -120,11 +120,11 @@ def _wants_in(answer: str) -> list[Want]:
 
 def picking_question(
     message: str, earlier: str, tools: Sequence[Spec], allowed: Sequence[Spec], most: int = 1
-) -> Question:
+) -> ModelQuestion:
     """Ask which tools a message needs. Every server's are listed, so that the list stays cached."""
     of_servers = "".join(_listed(spec) for spec in tools if spec.server)
     built_in = "".join(_listed(spec) for spec in allowed if not spec.server)
-    return Question(
+    return ModelQuestion(
         _PICKING,
         f"{_PICKING_EXAMPLES}Tools:\n{of_servers}{_ANYTHING_ELSE}",
         f"{built_in}{case_of(message, earlier)}Tool:",
