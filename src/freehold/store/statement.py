@@ -66,7 +66,7 @@ class Statement:
 
 class _Plan:
     def __init__(self, source: Source, names: Sequence[str]) -> None:
-        statement = visitors.replacement_traverse(source, {}, _list_as_json)
+        statement: Any = visitors.replacement_traverse(source, {}, _list_as_json)
         compiled = statement.compile(dialect=_SQLITE, column_keys=[*names])
         self._sql = compiled.string
         self._fixed: Record = {}
