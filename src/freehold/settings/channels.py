@@ -30,7 +30,7 @@ CHANNELS = {
     "ntfy": ChannelSpec("ntfy", "ntfy:Ntfy", ("topic", "url"), ("token", "burst")),
     "zulip": ChannelSpec("Zulip", "zulip:Zulip", (), ("channel", "topic")),
     "apprise": ChannelSpec("Apprise", "apprise:Apprise", ("address",)),
-    "vault": ChannelSpec("Notes", "notes:Notes", ("path",), notifies=False),
+    "vault": ChannelSpec("Notes", "notes:NotesChannel", ("path",), notifies=False),
 }
 
 

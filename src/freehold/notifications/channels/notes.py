@@ -15,7 +15,7 @@ from freehold.store.schema import time_of
 _NAMED_FENCE = re.compile(r"^([ >*+\d.)-]*+(?:`{3,}+(?!.*`)|~{3,}+)) *+(?=\S)", re.MULTILINE)
 
 
-class NotesOutput(Channel):
+class NotesChannel(Channel):
     repeatable = True
 
     async def send(self, output: Output, message: OutgoingMessage) -> str:
