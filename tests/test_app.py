@@ -1,5 +1,6 @@
 """The app, built inside the test's own process."""
 
+import asyncio
 import threading
 from contextlib import closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from freehold.errors import FreeholdError
 from freehold.runs import status
+from freehold.worker.worker import Worker
 from tests.support.in_process import InProcess
 from tests.support.installation import eventually, table
 from tests.support.model import Reply, calls
@@ -39,3 +41,28 @@ def test_an_app_that_cannot_start_says_why(own):
     own.write("agents/main.md", "Be brief.")
     with pytest.raises(FreeholdError, match="main names both an agent and a model"):
         own.start()
+
+
+def test_a_damaged_unfinished_run_does_not_keep_the_app_from_starting(own, model):
+    slow = model.script(Reply("Late.", hold=(hold := threading.Event())))
+    damaged = own.start().user().say(slow)
+    eventually(lambda: slow.requests)
+    own.stop()
+    hold.set()
+    own.sql("DELETE FROM events WHERE run_id = :run AND seq = 1", run=damaged)
+    assert own.start().user().ask("Hello")["state"] == "done"
+
+
+def test_a_run_that_is_interrupted_just_after_its_ending_ends_once(own, monkeypatch):
+    is_following_up = threading.Event()
+
+    async def follow_up(*_):
+        is_following_up.set()
+        await asyncio.Future()
+
+    monkeypatch.setattr(Worker, "_follow_up", follow_up)
+    run_id = own.start().user().say("Hello")
+    assert is_following_up.wait(10)
+    own.stop()
+    types = own.sql("SELECT type FROM events WHERE run_id = :run ORDER BY seq", run=run_id)
+    assert types[-1].type == "run.ended"

@@ -146,18 +146,24 @@ def test_a_table_is_outlined_and_summed_by_code_that_freehold_begins(small, pers
 @pytest.mark.parametrize(
     ("choice", "code", "result"),
     [
-        (" Price\nChoice: June\n", 'df["Price"].sum()', "70"),
-        (" Fee\nChoice: June\n", 'df["Fee"].sum()', "11"),
-        (" Price\nChoice: several\n", 'df.groupby("Sheet")["Price"].sum().diff().min()', "-67"),
+        (" Price\nChoice: June\n", 'df[df["Month"] == "June"]["Price"].sum()', "70"),
+        (" Price\nChoice: several\n", 'df.groupby("Month")["Price"].sum().diff().min()', "-67"),
+        (" Fee\nChoice: Clubs\n", 'df["Fee"].sum()', "11"),
+        (" Club, Fee, Price\nChoice: Teams\n", 'df["Fee"].sum()', "9"),
+        (" Fee\nChoice: several\n", 'df.groupby("Sheet")["Fee"].sum().diff().min()', "-2"),
+        (" Km\nChoice: June\n", 'df["Km"].sum()', "8"),
     ],
 )
 def test_a_sum_over_a_workbook_loads_the_sheets_that_it_needs(small, person, choice, code, result):
     book, file = openpyxl.Workbook(), io.BytesIO()
     sheets = {
         "Cover": [["Our accounts"], ["Kept by hand"]],
+        "Checked": [["Accounts"], ["Checked in", 2024]],
         "May": [["Item", "Price"], ["tea", 1], ["jam", 2]],
         "June": [["Item", "Price"], ["tea", 30], ["jam", 40]],
         "Clubs": [["Club", "Fee"], ["chess", 5], ["choir", 6]],
+        "Teams": [["Club", "Fee"], ["darts", 4], ["bowls", 5]],
+        "Walks": [["Route", "Km"], ["hill", 5], ["lake", 3]],
     }
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
@@ -167,8 +173,17 @@ def test_a_sum_over_a_workbook_loads_the_sheets_that_it_needs(small, person, cho
     small.will(choice, f" all\nprint({code})\n", "There it is.", sort="calculation")
     attach(person, "What is the total?", "p.xlsx", file.getvalue())
     assert "Sheet May: Item (text): tea, jam; Price (number)\nSheet June: the same" in small.read(0)
-    assert "Cover" not in small.read(0)
+    assert not re.search("Cover|Checked", small.read(0))
     assert f"<tool_response>\n{result}" in small.read(2)
+
+
+@pytest.mark.parametrize(
+    ("message", "is_refused"), [("I need the price of jam.", False), ("I need this posted.", True)]
+)
+def test_an_order_to_tell_what_a_file_says_needs_no_tool(small, person, message, is_refused):
+    small.will("Well.", sort="action")
+    attach(person, message, "p.csv", b"Item,Price\ntea,1\njam,3\n")
+    assert ("You have no tool for this" in small.read(0)) == is_refused
 
 
 def test_a_sum_over_this_year_is_given_the_date(small, person):

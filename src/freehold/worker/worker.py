@@ -82,8 +82,9 @@ class Worker:
             await claim.record(RunReleased(to_node=move.node_id))
         except asyncio.CancelledError:
             # The process is shutting down. After Stop the run has ended, and this is refused.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(claim.record(RunReleased()), 2)
+            if claim.state.is_active:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(claim.record(RunReleased()), 2)
             raise
         finally:
             self.journal.live.drafts.pop(claim.state.id, None)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from freehold.cluster import current
 from freehold.cluster.node import Node
-from freehold.errors import FreeholdError
+from freehold.errors import Unavailable
 from freehold.runs import status
 from freehold.runs.journal import Journal
 
@@ -92,8 +92,11 @@ class Executor(ABC):
         for run_id in await self._database.read(self._runs_without_a_job):
             try:
                 await self._database.write(self._journal.requeue, run_id)
-            except FreeholdError as error:
-                log.warning("Run %s cannot go on: %s", run_id, error)
+            except Unavailable:
+                raise
+            except Exception:
+                # One damaged run must not keep the others, or the server, from starting.
+                log.exception("Run %s cannot go on; see freehold.log.", run_id)
 
     def _begin(self, job: Job) -> asyncio.Task[None] | None:
         """Start a task for the job, unless it has one or this process should not take it."""

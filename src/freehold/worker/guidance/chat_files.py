@@ -29,6 +29,7 @@ _FILE_NAME = re.compile(r"\w\.(?:txt|md|csv|json|ini|toml|ya?ml|py|js|sh|html|xl
 _READ_BYTES, _MAX_LINES = 1 << 20, 200
 #: A longer text of a column is not shown to a model that calculates.
 _TEXT_CHARACTERS = 100
+_COVER_ROWS = 5
 _PLAIN_TEXT = re.compile(r"[^,;\n]+")
 
 
@@ -82,8 +83,7 @@ class ChatFiles:
         for path in reversed(self.meant or self.prompt.files):
             loadings = await loadings_of(self.context, path)
             if loadings and f"In python: {loadings[0].line}" in self._shown:
-                # A sheet with one column is mostly a cover or a list of notes.
-                return [one for one in loadings if len(one.table.columns) > 1] or loadings
+                return [one for one in loadings if not _is_a_cover(one.table)] or loadings
         return []
 
     async def loading(self) -> Loading | None:
@@ -145,3 +145,8 @@ class ChatFiles:
             if len(content := file.read(_READ_BYTES + 1)) <= _READ_BYTES:
                 return decode(content)[0].replace("\r\n", "\n")
         return None
+
+
+def _is_a_cover(table: Table) -> bool:
+    """Return whether a sheet looks like a cover or a list of notes, and holds no records."""
+    return len(table.columns) < 2 or (not table.has_header and table.row_count <= _COVER_ROWS)

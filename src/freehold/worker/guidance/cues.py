@@ -23,6 +23,11 @@ _WONDERS = re.compile(
 _GOES_ON = re.compile(
     r"^(?:and|also|same|(?:what|how) about|und|et|y)\b|\b(?:too|as well)\W*$", re.I
 )
+_WANTS_A_FACT = re.compile(
+    r"\s*(?:please )?(?:I need|I want|(?:give|get|tell|show) me|find|look up)"
+    r" (?!(?:you|to|this|these|it|an?)\b)",
+    re.IGNORECASE,
+)
 _ALL = re.compile(
     r"\b(?:all|every\w*|both|lights|alle\w*|beide|tou[st]\w*|tod[oa]s?|tutt\w)\b", re.I
 )
@@ -124,6 +129,11 @@ def only_goes_on(message: str) -> bool:
 
 def switches_something(message: str) -> bool:
     return bool(re.search(r"\b(?:turn|switch|set|enable|disable)\b", message[:2000], re.IGNORECASE))
+
+
+def asks_for_a_fact(message: str) -> bool:
+    """Return whether a message that is worded as an order only asks to be told something."""
+    return bool(_WANTS_A_FACT.match(message[:2000]))
 
 
 def means_several(message: str) -> bool:

@@ -182,11 +182,14 @@ class Guide:
         if picked and {*kinds}.isdisjoint((Kind.ACTION, Kind.STATUS)):
             kinds = [*kinds, Kind.STATUS if self.tools.only_reads(picked[0]) else Kind.ACTION]
         # With no device to switch, "switch it on" beside a file of settings is about that file.
-        has_settings = any(path.endswith(_SETTINGS) for path in self._files().attached)
+        attached = self._files().attached
+        has_settings = any(path.endswith(_SETTINGS) for path in attached)
         if not picked and has_settings and cues.switches_something(self._message()):
             kinds = [*dict.fromkeys(Kind.EDIT if kind == Kind.ACTION else kind for kind in kinds)]
+        # Beside a file, "I need Lev's number" is a question about that file.
+        if not picked and attached and cues.asks_for_a_fact(self._message()):
+            kinds = [*dict.fromkeys(Kind.QUESTION if k == Kind.ACTION else k for k in kinds)]
         # No edit can be made to a PDF, so a question about one is only a question.
-        attached = self._files().attached
         if Kind.QUESTION in kinds and attached and all(suffix_of(p) == ".pdf" for p in attached):
             kinds = [kind for kind in kinds if kind != Kind.EDIT]
         lacking = [kind for kind, tool in NEEDS.items() if not self.tools.can_use(tool)]

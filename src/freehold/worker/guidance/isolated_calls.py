@@ -73,7 +73,7 @@ class IsolatedCalls:
             return []
         chosen: SheetOption | None = tables[0]
         if len(tables) > 1:
-            chosen = sheet_in(await self.ask(sheet_question(message, tables)), tables)
+            chosen = sheet_in(await self.ask(sheet_question(message, tables)), tables, message)
         if chosen is None:
             return []
         clock = self.files.context.started.clock

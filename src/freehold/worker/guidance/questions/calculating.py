@@ -13,10 +13,10 @@ from freehold.worker.guidance.questions.question import ModelQuestion, case_of
 
 _MAX_TOKENS, _MAX_LINES = 200, 3
 _TASK = "Answer each message from the pandas table df. Say which rows count, and then print."
-_EXAMPLES = """Columns: day (date); shop (text): Aldi, Lidl; cost (number)
+_EXAMPLES = """Columns: day (date); shop (text): Aldi, Lidl; items (number); paid (number)
 Message: dare I ask what we've blown at Lidl
 Rows: shop is Lidl
-print("Spent at Lidl:", df[df["shop"] == "Lidl"]["cost"].sum())
+print("Spent at Lidl:", df[df["shop"] == "Lidl"]["paid"].sum())
 
 Columns: player (text): Ann, Bo, Cy; round (number); points (number)
 Message: What's the average score, and who did best?
@@ -33,6 +33,11 @@ Columns: Datum (date); Strecke (text): Wald, See; km (number)
 Message: Wie oft bin ich im Mai gelaufen?
 Rows: Datum is in May
 print("Runs in May:", len(df[df["Datum"].dt.month == 5]))
+
+Columns: day (date); pet (text): Rex, Mia; treatment (text): jab, check; fee (number)
+Message: How much has the vet had from us?
+Rows: all
+print("Total:", df["fee"].sum())
 
 Columns: Week (text); Rain (number)
 Message: Which week was driest, and how much fell in all?

@@ -1,10 +1,11 @@
 """Have a small model say which sheets of a workbook a calculation needs.
 
-It names the columns well, but often takes the wrong sheet for them. So the columns decide, and its
-choice only settles a tie.
+It names the right columns and often a few more, but may take the wrong sheet for them. So the sheet
+with most of those columns wins, and its choice only settles a tie.
 """
 
 import re
+from calendar import month_abbr, month_name
 from dataclasses import dataclass
 
 from freehold.models.apis import grammar
@@ -16,6 +17,7 @@ from freehold.worker.guidance.questions.question import ModelQuestion, case_of, 
 MAX_SHEETS = 12
 
 _SEVERAL, _SHEET = "several", "Sheet"
+_PERIODS = {"Year": r"(19|20)\d\d", "Month": "|".join([*month_name[1:], *month_abbr[1:]])}
 _TASK = "Say which columns each message needs, and then which sheet has all of them."
 _EXAMPLES = """Sheet Members: name (text); fee (number)
 Sheet Trips: day (date); name (text); km (number)
@@ -75,19 +77,36 @@ def sheet_question(message: str, sheets: list[SheetOption]) -> ModelQuestion:
     return ModelQuestion(_TASK, _EXAMPLES, f"{''.join(lines)}{case_of(message)}Needs:", choices)
 
 
-def sheet_in(answer: str, sheets: list[SheetOption]) -> SheetOption | None:
+def sheet_in(answer: str, sheets: list[SheetOption], message: str) -> SheetOption | None:
     """Return the one table that serves, or None if the message needs tables of different shapes."""
     needs, _, choice = answer.rpartition("\nChoice:")
     named = {column for sheet in sheets for column in sheet.columns if _is_named(column, needs)}
-    fitting = [sheet for sheet in sheets if named <= {*sheet.columns}]
-    if len(fitting) == 1:
-        return fitting[0]
-    for sheet in fitting:
-        if sheet.name == choice.strip():
-            return sheet
-    are_alike = bool(fitting) and all(sheet.columns == fitting[0].columns for sheet in fitting)
-    if choice.strip() == _SEVERAL and are_alike and _SHEET not in fitting[0].columns:
-        return _stacked(fitting)
+    # A column that the person named too is surely needed, and so is each one of several sheets.
+    required = {column for column in named if _is_named(column, message)}
+    if choice.strip() == _SEVERAL:
+        required = named
+    most = max(len(named & {*sheet.columns}) for sheet in sheets)
+    fitting = [
+        sheet
+        for sheet in sheets
+        if required <= {*sheet.columns} and len(named & {*sheet.columns}) == most
+    ]
+    if len(fitting) < 2:
+        return next(iter(fitting), None)
+    are_alike = all(sheet.columns == fitting[0].columns for sheet in fitting)
+    period = _period_of(fitting)
+    # Given one month's sheet, a model still filters by the month, in a column that it makes up.
+    wants_all = period or choice.strip() == _SEVERAL
+    if are_alike and wants_all and (period or _SHEET) not in fitting[0].columns:
+        return _stacked(fitting, period or _SHEET)
+    return next((sheet for sheet in fitting if sheet.name == choice.strip()), None)
+
+
+def _period_of(sheets: list[SheetOption]) -> str | None:
+    """Return "Year" or "Month" if each sheet is named after one."""
+    for period, pattern in _PERIODS.items():
+        if all(re.fullmatch(pattern, sheet.name, re.IGNORECASE) for sheet in sheets):
+            return period
     return None
 
 
@@ -95,15 +114,15 @@ def _is_named(column: str, needs: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(column)}(?!\w)", needs, re.IGNORECASE))
 
 
-def _stacked(sheets: list[SheetOption]) -> SheetOption:
+def _stacked(sheets: list[SheetOption], column: str) -> SheetOption:
     """Return sheets of one shape as one table, with a column that names each row's sheet."""
     # A model compares a year with a number, which no text equals.
     are_numbers = all(sheet.name.isdecimal() for sheet in sheets)
     parts = []
     for sheet in sheets:
         name = literal(int(sheet.name) if are_numbers else sheet.name)
-        parts.append(f"{sheet.loading.line.removeprefix('df = ')}.assign({_SHEET}={name})")
+        parts.append(f"{sheet.loading.line.removeprefix('df = ')}.assign({column}={name})")
     line = f"df = pd.concat([{', '.join(parts)}], ignore_index=True)"
     names = ", ".join(sheet.name for sheet in sheets)
-    described = f"{_SHEET} ({'number' if are_numbers else 'text'}): {names}; {sheets[0].described}"
+    described = f"{column} ({'number' if are_numbers else 'text'}): {names}; {sheets[0].described}"
     return SheetOption(Loading(line, sheets[0].loading.table), described)
